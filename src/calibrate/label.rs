@@ -1,0 +1,39 @@
+//! A person's word on whether a run's warning was right, kept beside its timeline.
+
+use std::{fs, io::ErrorKind, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+const FILE: &str = "label.json";
+const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    format: u64,
+    label: bool,
+}
+
+impl Label {
+    pub fn write(run_dir: &Path, label: bool) -> Result<()> {
+        let path = run_dir.join(FILE);
+        let text = serde_json::to_string(&Self { format: FORMAT, label })? + "\n";
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn read(run_dir: &Path) -> Result<Option<bool>> {
+        let path = run_dir.join(FILE);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes?,
+        };
+        let Self { format, label } = serde_json::from_str(&crate::text::lossy(&bytes))
+            .with_context(|| format!("{} is damaged: label the run again", path.display()))?;
+        ensure!(
+            format <= FORMAT,
+            "{} has format {format}, and this Foreman reads up to {FORMAT}: upgrade Foreman",
+            path.display()
+        );
+        Ok(Some(label))
+    }
+}

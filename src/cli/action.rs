@@ -1,0 +1,115 @@
+//! `foreman action`: read the event, run, deliver, report.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{CANCELLED, exit_status, run};
+use crate::{
+    error::SetupError,
+    github::{Assignment, Boundary, Check, Delivery, GitHub, Skip},
+    process::family,
+    repo::{Baseline, Repo},
+    report::Verdict,
+    supervisor::{Courier, Parts, Plan},
+    timeline::Timeline,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run the post step, which tidies up if the main step was killed
+    #[arg(long)]
+    post: bool,
+}
+
+pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
+    let github = GitHub::from_environment(&cancel).map_err(SetupError::from)?;
+    // The runner gives the post step the same arguments, so only the program's name can differ.
+    if args.post || std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("foreman-post")) {
+        return github.post().await.map(|()| 0);
+    }
+    let mut check = None;
+    let result = match github.assignment().await {
+        Ok(assignment) => {
+            check = github.open_check(&assignment).await;
+            carry_out(&github, &assignment, check.as_ref(), &cancel).await
+        }
+        Err(error) => match error.downcast_ref() {
+            Some(Skip(reason)) => return github.publish_skip(reason).map(|()| 0),
+            None => Err(SetupError::from(error).into()),
+        },
+    };
+    if let Err(error) = &result {
+        github.publish_error(check.as_ref(), error).await;
+    }
+    result.or_else(|error| if cancel.is_cancelled() { Ok(CANCELLED) } else { Err(error) })
+}
+
+async fn carry_out(
+    github: &GitHub,
+    assignment: &Assignment,
+    check: Option<&Check>,
+    cancel: &CancellationToken,
+) -> Result<u8> {
+    let run_dir = crate::private_dir("foreman-run-")?;
+    let boundary = github.boundary(assignment).map_err(SetupError::from)?;
+    let mut delivery = None;
+    let supervised = tokio::select! {
+        timeline = supervise(github, assignment, &boundary, run_dir.path(), &mut delivery, cancel) => timeline,
+        never = github.keep_up_to_date(check, run_dir.path()) => match never {},
+    };
+    family::sweep_all().await;
+    let restored = boundary.restore();
+    // After Foreman's own failure, the timeline still says what became of the work.
+    let (timeline, status) = match supervised {
+        Ok(timeline) => (timeline, None),
+        Err(error) if error.is::<SetupError>() => return Err(error),
+        Err(error) => match Timeline::open(run_dir.path()) {
+            Ok(timeline) if Verdict::of(&timeline) == Verdict::Error => (timeline, Some(super::FAILED)),
+            _ => {
+                return Err(error.context(
+                    delivery.and_then(|delivery| delivery.whereabouts()).unwrap_or("no work was pushed".into()),
+                ));
+            }
+        },
+    };
+    let ending = timeline.ending().context("the timeline has no ending")?;
+    github.tolerate("The checkout was not restored", restored);
+    github.publish(assignment, check, delivery.as_deref(), &timeline, ending, run_dir.path()).await?;
+    Ok(match Verdict::of(&timeline) {
+        Verdict::CheckNeutral => 0,
+        Verdict::Escalate | Verdict::CheckFailed if !assignment.settings.fail_on_escalate => 0,
+        _ => status.unwrap_or(exit_status(&timeline)),
+    })
+}
+
+async fn supervise(
+    github: &GitHub,
+    assignment: &Assignment,
+    boundary: &Boundary,
+    run_dir: &Path,
+    delivery: &mut Option<Arc<Delivery>>,
+    cancel: &CancellationToken,
+) -> Result<Timeline> {
+    let prepare = async {
+        boundary.hide_secrets()?;
+        let setup = github.set_up(assignment, boundary).await?;
+        let baseline = Baseline { base: Some(assignment.base().into()), uncommitted_is_work: false };
+        let repo = Arc::new(Repo::open(assignment.checkout.clone(), &setup.reader, &baseline)?);
+        *delivery = github.delivery(assignment, &repo)?.map(Arc::new);
+        let plan = Plan {
+            run: assignment.run().into(),
+            run_dir: run_dir.into(),
+            settings: assignment.settings.clone(),
+            variables: github.variables.clone(),
+            mode: assignment.mode(&repo)?,
+            repo,
+            runner: setup.runner.clone(),
+            courier: delivery.clone().map(|delivery| delivery as Arc<dyn Courier>),
+        };
+        anyhow::Ok((Parts::new(plan)?, setup))
+    };
+    let (parts, _setup) = prepare.await.map_err(SetupError::from)?;
+    run::watch(parts, run_dir, cancel.clone()).await
+}

@@ -1,0 +1,48 @@
+//! `foreman report`.
+
+use anyhow::Result;
+
+use super::{InRepo, print, runs, tell};
+use crate::{
+    error::SetupError,
+    report::{self, RunResult, markdown},
+    timeline::Timeline,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's id or directory [default: the latest]
+    run: Option<String>,
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
+    #[command(flatten)]
+    place: InRepo,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Html,
+    Markdown,
+    Json,
+    Svg,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let dir = runs::find(&args.place.repo, args.run.as_deref()).map_err(SetupError::from)?;
+    let timeline = Timeline::open(&dir).map_err(SetupError::from)?;
+    if timeline.torn {
+        tell("The timeline's last line was cut short, and is left out.");
+    }
+    let lead = if timeline.ending().is_none() {
+        "The timeline has no ending: the run is still going, or was killed."
+    } else {
+        ""
+    };
+    print(&match args.format {
+        Format::Html => report::html(&timeline)?,
+        Format::Markdown => markdown::render(&timeline, markdown::Page { lead, ..markdown::Page::default() }),
+        Format::Json => RunResult::new(&timeline, &dir).json()?,
+        Format::Svg => report::svg(&timeline)?,
+    })?;
+    Ok(0)
+}

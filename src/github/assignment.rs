@@ -1,0 +1,290 @@
+//! Turns the event into a job: its text, its settings, its key, and the commit to work from.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    GitHub,
+    marker::{Answer, Approvable, Marker, with_answers},
+    remote::Remote,
+    trigger::{Trigger, digest},
+};
+use crate::{
+    repo::{Checkout, Repo},
+    settings::{self, CREDENTIALS, JOB_LIMIT, Settings, credentials::GITHUB_TOKEN},
+    supervisor::new_run_id,
+    text,
+    timeline::{Mode, Waiver},
+};
+
+/// The event is nothing to act on. It travels as an error, and ends in `SKIPPED`.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Skip(pub String);
+
+impl Skip {
+    pub(super) fn because<T>(reason: impl Into<String>) -> Result<T> {
+        Err(Self(reason.into()).into())
+    }
+}
+
+pub struct Assignment {
+    pub settings: Settings,
+    pub checkout: Checkout,
+    pub(super) remote: Remote,
+    /// What an escalation of this run would record, but for the result.
+    pub(super) marker: Marker,
+    /// The commit that is checked out, which the delivered commits follow.
+    pub(super) head: String,
+    /// The issue where the question was asked, or that is the job.
+    pub(super) issue: Option<u64>,
+    pub(super) has_worker: bool,
+    approval: Option<(String, Approvable)>,
+}
+
+impl Assignment {
+    pub fn base(&self) -> &str {
+        &self.marker.base
+    }
+
+    pub fn run(&self) -> &str {
+        &self.marker.run
+    }
+
+    pub fn mode(&self, repo: &Repo) -> Result<Mode> {
+        Ok(match &self.approval {
+            _ if !self.has_worker => Mode::Check { work: repo.capture()? },
+            None => Mode::Work,
+            Some((by, Approvable { tree, gates })) => {
+                let work = repo.capture()?;
+                // The checkout may also hold what `setup` left, which is not delivered.
+                let tree = if repo.objects()?.tree_of(&self.head)? == *tree { work.tree.clone() } else { tree.clone() };
+                Mode::Approved { work, waiver: Waiver { by: by.clone(), tree, gates: gates.clone() } }
+            }
+        })
+    }
+}
+
+impl GitHub {
+    /// Leaves the commit to work from checked out. A [`Skip`] is among the errors.
+    pub async fn assignment(&self) -> Result<Assignment> {
+        let trigger = self.trigger().await?;
+        let checkout = Checkout::find(&self.workflow.workspace, true)
+            .context("the workflow needs `actions/checkout` before this step")?;
+        let remote = Remote::new(self);
+        let here = checkout.resolve("HEAD")?;
+        let settings_from = match &trigger {
+            Trigger::Pull { base, .. } => Some(base.as_str()),
+            Trigger::Comment { marker, .. } => Some(marker.settings_from.as_str()),
+            Trigger::Branch | Trigger::Issue { .. } => None,
+        };
+        settings_from.map(|commit| remote.fetch_commit(&checkout, commit)).transpose()?;
+        let settings = self.settings(&checkout, settings_from)?;
+        let on_branch = checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok().or(self.workflow.branch.clone());
+        let marker = Marker {
+            key: self.key(&settings, &trigger),
+            step: self.step_id(),
+            base: here.clone(),
+            settings_from: settings_from.unwrap_or(&here).into(),
+            target: on_branch.unwrap_or(self.workflow.text("/repository/default_branch").into()),
+            job: Some(settings.job.clone()),
+            ..Marker::default()
+        };
+        let mut assignment = Assignment {
+            settings,
+            checkout,
+            remote,
+            marker,
+            head: here,
+            issue: None,
+            has_worker: true,
+            approval: None,
+        };
+        match trigger {
+            Trigger::Branch => self.stand_down_if_waiting(&assignment.marker.key).await?,
+            Trigger::Pull { number, head, base, branch, from_fork } => {
+                (assignment.marker.pull, assignment.marker.target, assignment.head) = (Some(number), branch, head);
+                self.assign_pull(&mut assignment, &base, from_fork).await?;
+            }
+            Trigger::Issue { number, label } => self.assign_issue(&mut assignment, number, &label)?,
+            Trigger::Comment { issue, marker, by, answer } => {
+                assignment.issue = Some(issue);
+                resume(&mut assignment, *marker, by, answer)?;
+            }
+        }
+        let Assignment { settings, checkout, remote, marker, head, .. } = &mut assignment;
+        settings.job = marker.job.clone().unwrap_or_default();
+        settings.require_job()?;
+        marker.job = Some(self.redactor.redact(&settings.job).into());
+        settings.job = with_answers(&settings.job, &marker.answers);
+        marker.answers.iter_mut().for_each(|answer| answer.text = self.redactor.redact(&answer.text).into());
+        marker.run = new_run_id();
+        remote.check_out(checkout, head)?;
+        Ok(assignment)
+    }
+
+    /// From `commit` if there is one, since the work under review must not set its own terms.
+    fn settings(&self, checkout: &Checkout, commit: Option<&str>) -> Result<Settings> {
+        let root = &checkout.root;
+        let stored = |path: &str, limit| -> Result<Option<String>> {
+            let blob = commit
+                .and_then(|commit| checkout.git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[]).ok());
+            blob.map(|bytes| text::from_file_bytes(path, &bytes, limit)).transpose()
+        };
+        // Foreman is root here, and a link in the checkout could name any file.
+        let stays_inside = |path: &Path| -> Result<()> {
+            let escapes = path.starts_with(root) && path.canonicalize().is_ok_and(|real| !real.starts_with(root));
+            ensure!(!escapes, "{} leads outside the checkout: make it a plain file", path.display());
+            Ok(())
+        };
+        let file = match commit {
+            Some(_) => stored(settings::FILE, settings::FILE_LIMIT)?,
+            None => stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?,
+        };
+        let read_job = |path: &Path| {
+            let path = root.join(path);
+            match path
+                .strip_prefix(root)
+                .ok()
+                .map(|inside| stored(&inside.to_string_lossy(), JOB_LIMIT))
+                .transpose()?
+                .flatten()
+            {
+                Some(job) => Ok(job),
+                None => stays_inside(&path).and_then(|()| text::read_file(&path, JOB_LIMIT)),
+            }
+        };
+        Settings { full_access: true, ..Settings::default() }.layered_with(
+            root,
+            file.as_deref(),
+            &self.inputs,
+            read_job,
+        )
+    }
+
+    fn key(&self, settings: &Settings, trigger: &Trigger) -> String {
+        let slug = |text: &str| {
+            let words: Vec<_> =
+                text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+            words.join("-").chars().take(48).collect::<String>().trim_end_matches('-').to_owned()
+        };
+        let key = match &settings.key {
+            Some(key) if slug(key) == *key => key.clone(),
+            // Two keys must not become one.
+            Some(key) => slug(&format!("{} {}", slug(key).chars().take(39).collect::<String>(), digest(&[key]))),
+            None => {
+                let values = self.workflow.matrix.as_object().into_iter().flat_map(|matrix| matrix.values());
+                let name = slug(&values.fold(self.workflow.job.clone(), |name, value| format!("{name} {value}")));
+                format!("{name}-{}", digest(&[&self.step_id(), &settings.job]))
+            }
+        };
+        match trigger {
+            Trigger::Pull { number, .. } if !settings.job.is_empty() => format!("{key}-pr-{number}"),
+            Trigger::Issue { number, .. } => format!("{key}-issue-{number}"),
+            _ => key,
+        }
+    }
+
+    async fn stand_down_if_waiting(&self, key: &str) -> Result<()> {
+        if self.workflow.event_name != "schedule" {
+            return Ok(());
+        }
+        if let Some(Some(pull)) =
+            self.tolerate("Cannot tell whether earlier work awaits review", self.open_pull_of(key).await)
+        {
+            return Skip::because(format!(
+                "Earlier work awaits review: {}",
+                pull["html_url"].as_str().unwrap_or_default()
+            ));
+        }
+        let escalations =
+            self.tolerate("Cannot tell whether a question awaits its answer", self.open_escalations(key).await);
+        match escalations.iter().flatten().find(|(_, marker)| marker.pauses) {
+            Some((issue, _)) => Skip::because(format!(
+                "A question awaits its answer: {}",
+                issue["html_url"].as_str().unwrap_or_default()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    async fn assign_pull(&self, assignment: &mut Assignment, base: &str, from_fork: bool) -> Result<()> {
+        let Assignment { settings, checkout, remote, marker, head, has_worker, .. } = assignment;
+        *has_worker = !settings.job.is_empty();
+        if from_fork {
+            if *has_worker {
+                return Skip::because("The pull request is from a fork, where Foreman does no job.");
+            }
+            let mut secrets =
+                CREDENTIALS.iter().map(|credential| credential.variable).filter(|name| *name != GITHUB_TOKEN);
+            let has_secret = secrets.any(|name| self.variables.get(name).is_some())
+                || settings.pass_env.iter().any(|name| {
+                    self.variables.get(name).and_then(|value| crate::secrets::in_variable(name, value)).is_some()
+                });
+            ensure!(
+                !has_secret && self.workflow.event_name == "pull_request",
+                "a fork's code would run beside secrets: check forks on `pull_request`, with no secret given to this step"
+            );
+        }
+        if *has_worker {
+            if self.workflow.text("/action") == "synchronize" && self.pushed_by_foreman(&marker.key, head).await {
+                return Skip::because("The new commits are Foreman's own.");
+            }
+            marker.base.clone_from(head);
+            return remote.fetch_commit(checkout, head);
+        }
+        let comparison = self
+            .api
+            .get(&format!("compare/{base}...{head}?per_page=1"))
+            .await
+            .context("cannot find the pull request's merge base")?;
+        marker.base = comparison["merge_base_commit"]["sha"].as_str().context("GitHub named no merge base")?.into();
+        remote.fetch_history(checkout, &marker.base, head)?;
+        let (title, body) = (self.workflow.text("/pull_request/title"), self.workflow.text("/pull_request/body"));
+        marker.job = Some(
+            format!("Do what this pull request describes.\n\n{title}\n\n{body}").replace("\r\n", "\n").trim().into(),
+        );
+        Ok(())
+    }
+
+    fn assign_issue(&self, assignment: &mut Assignment, number: u64, label: &str) -> Result<()> {
+        let Assignment { settings, marker, issue, .. } = assignment;
+        if !settings.labels.is_empty() && !settings.labels.iter().any(|own| own.to_lowercase() == label.to_lowercase())
+        {
+            return Skip::because("The label is not one of `labels`.");
+        }
+        (*issue, marker.job_issue) = (Some(number), Some(number));
+        // The text is the event's, so an edit after the labelling changes nothing.
+        let (title, body) = (self.workflow.text("/issue/title"), self.workflow.text("/issue/body"));
+        marker.job = Some(
+            format!("Resolve this issue: {title}\n\n{body}\n\n{}", settings.job).replace("\r\n", "\n").trim().into(),
+        );
+        Ok(())
+    }
+}
+
+fn resume(assignment: &mut Assignment, mut marker: Marker, by: String, answer: Option<String>) -> Result<()> {
+    let Assignment { checkout, remote, .. } = &assignment;
+    let saved = marker
+        .branch
+        .as_ref()
+        .map(|branch| remote.fetch_history(checkout, &marker.base, &format!("refs/heads/{branch}")));
+    assignment.head = match saved
+        .transpose()
+        .context("cannot fetch the saved branch: if it was deleted, close the issue and run the job again")?
+    {
+        Some(tip) => tip,
+        None => remote.fetch_commit(checkout, &marker.base).map(|()| marker.base.clone())?,
+    };
+    if marker.job.is_none() && assignment.settings.job.is_empty() {
+        bail!("the job was too long to keep in the escalation: put it in a `job-file`");
+    }
+    marker.job.get_or_insert_with(|| assignment.settings.job.clone());
+    match answer {
+        Some(text) => marker.answers.push(Answer { by, text }),
+        None => assignment.approval = marker.approvable.clone().map(|approvable| (by, approvable)),
+    }
+    assignment.marker = marker;
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Everything that knows about GitHub: the event, the container, and each report that goes out.
+
+mod api;
+mod artifact;
+mod assignment;
+mod boundary;
+mod check;
+pub mod commands;
+mod delivery;
+mod git_controls;
+mod history;
+pub mod inputs;
+mod issue;
+mod marker;
+mod post;
+mod publish;
+mod pull;
+mod remote;
+mod setup;
+mod trigger;
+mod workflow;
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use self::{api::Api, workflow::Workflow};
+pub use self::{
+    assignment::{Assignment, Skip},
+    boundary::Boundary,
+    check::Check,
+    delivery::Delivery,
+    publish::Outputs,
+    setup::Setup,
+};
+use crate::{
+    secrets::Redactor,
+    settings::{
+        Layer, Variables,
+        credentials::{GITHUB_TOKEN, PUSH_TOKEN},
+    },
+    text,
+};
+
+/// One run of the action's step.
+pub struct GitHub {
+    pub variables: Variables,
+    inputs: Layer,
+    workflow: Workflow,
+    api: Api,
+    /// Opens pull requests, so that they can start the repository's own workflows.
+    pull_api: Api,
+    redactor: Redactor,
+    cancel: CancellationToken,
+    /// What went wrong without ending the run, each with its fix.
+    problems: Mutex<Vec<String>>,
+}
+
+impl GitHub {
+    pub fn from_environment(cancel: &CancellationToken) -> Result<Self> {
+        let mut variables = Variables::of_process();
+        let inputs = inputs::read(&mut variables);
+        commands::mask(&variables.secrets());
+        let workflow = Workflow::read(&variables)?;
+        let redactor = variables.redactor();
+        let connect = |token| Api::new(&workflow, token, &redactor, cancel);
+        let token = variables.get(GITHUB_TOKEN);
+        let (api, pull_api) = (connect(token)?, connect(variables.get(PUSH_TOKEN).or(token))?);
+        Ok(Self {
+            inputs: inputs?,
+            variables,
+            workflow,
+            api,
+            pull_api,
+            redactor,
+            cancel: cancel.clone(),
+            problems: Mutex::default(),
+        })
+    }
+
+    /// Names a failure in the log and in the reports, and lets the run go on.
+    pub fn tolerate<T>(&self, what: &str, result: Result<T>) -> Option<T> {
+        let problem = |error| {
+            let problem = text::line(&self.redactor.clean(&format!("{what}: {error:#}")), 700);
+            commands::annotate("warning", &[], &problem);
+            self.problems.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
+        };
+        result.map_err(problem).ok()
+    }
+}

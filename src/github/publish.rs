@@ -1,0 +1,348 @@
+//! Sends out each report. One that fails is named in the others, which still go out.
+
+use std::{fs, path::Path, sync::PoisonError};
+
+use anyhow::Result;
+
+use super::{
+    Assignment, Check, Delivery, GitHub, artifact,
+    check::{Conclusion, SUMMARY_LIMIT, annotation},
+    commands,
+    delivery::Pushed,
+    marker::{Approvable, Marker},
+};
+use crate::{
+    process::Account,
+    report::{
+        Verdict, escape,
+        markdown::{self, Page},
+    },
+    text,
+    timeline::{Ending, Finding, Gate, GateState, Rule, Timeline},
+};
+
+const BODY_LIMIT: usize = 65_000;
+const STEP_SUMMARY_LIMIT: usize = 1_000_000;
+/// The runner shows no more for a step.
+const MOST_LOG_ANNOTATIONS: usize = 10;
+
+#[derive(Default)]
+pub struct Outputs {
+    outcome: String,
+    reason: String,
+    evidence: String,
+    branch: String,
+    pull_request_url: String,
+    issue_url: String,
+    check_run_url: String,
+    run_dir: String,
+}
+
+impl Outputs {
+    pub const NAMES: [&str; 8] =
+        ["outcome", "reason", "evidence", "branch", "pull-request-url", "issue-url", "check-run-url", "run-dir"];
+
+    fn write(&self) -> Result<()> {
+        let values = [
+            &self.outcome,
+            &self.reason,
+            &self.evidence,
+            &self.branch,
+            &self.pull_request_url,
+            &self.issue_url,
+            &self.check_run_url,
+            &self.run_dir,
+        ];
+        Self::NAMES.into_iter().zip(values).try_for_each(|(name, value)| commands::set("GITHUB_OUTPUT", name, value))
+    }
+}
+
+struct Publication<'a> {
+    github: &'a GitHub,
+    assignment: &'a Assignment,
+    timeline: &'a Timeline,
+    ending: &'a Ending,
+    verdict: Verdict,
+    pushed: Option<Pushed>,
+    outputs: Outputs,
+    has_artifact: bool,
+}
+
+impl GitHub {
+    pub async fn publish(
+        &self,
+        assignment: &Assignment,
+        check: Option<&Check>,
+        delivery: Option<&Delivery>,
+        timeline: &Timeline,
+        ending: &Ending,
+        run_dir: &Path,
+    ) -> Result<()> {
+        let pushed = delivery.and_then(Delivery::pushed);
+        let outputs = Outputs {
+            outcome: ending.outcome.to_string(),
+            reason: ending.reason.clone(),
+            evidence: ending.evidence.map(|evidence| evidence.to_string()).unwrap_or_default(),
+            branch: pushed
+                .as_ref()
+                .map(|pushed| pushed.branch.clone())
+                .or(assignment.marker.branch.clone())
+                .unwrap_or_default(),
+            run_dir: self
+                .tolerate("The run directory was not copied", self.copy_out(assignment, run_dir))
+                .unwrap_or_default(),
+            ..Outputs::default()
+        };
+        let mut publication = Publication {
+            github: self,
+            assignment,
+            timeline,
+            ending,
+            verdict: Verdict::of(timeline),
+            pushed,
+            outputs,
+            has_artifact: false,
+        };
+        // After a cancel there are seconds left, and a check left open is the worst to lose.
+        let is_hurried = self.cancel.is_cancelled();
+        if !is_hurried {
+            publication.upload(run_dir).await;
+        }
+        if !assignment.settings.dry_run && assignment.has_worker {
+            publication.ask_or_offer().await;
+        }
+        publication.conclude(check).await;
+        if is_hurried {
+            tokio::time::timeout(std::time::Duration::from_millis(1500), publication.upload(run_dir)).await.ok();
+        }
+        self.tolerate(
+            "The step summary was not written",
+            commands::append("GITHUB_STEP_SUMMARY", &publication.page("", true, STEP_SUMMARY_LIMIT)),
+        );
+        publication.outputs.write()
+    }
+
+    pub fn publish_skip(&self, reason: &str) -> Result<()> {
+        commands::annotate("notice", &[("title", "Foreman: SKIPPED")], reason);
+        commands::append("GITHUB_STEP_SUMMARY", &format!("## SKIPPED\n{}\n", escape::own(reason)))?;
+        Outputs { outcome: "SKIPPED".into(), reason: reason.into(), ..Outputs::default() }.write()
+    }
+
+    /// For a run that has no ending to report.
+    pub async fn publish_error(&self, check: Option<&Check>, error: &anyhow::Error) {
+        let reason = text::ends(&self.redactor.clean(&format!("{error:#}")), 4000).into_owned();
+        let (outcome, conclusion) =
+            if self.cancel.is_cancelled() { ("CANCELLED", "cancelled") } else { ("ERROR", "failure") };
+        commands::annotate("error", &[("title", "Foreman could not go on")], &reason);
+        let summary = format!(
+            "## ❌ {outcome}\nForeman could not go on.\n\n{}\n[The run]({})\n",
+            escape::block(&reason),
+            self.workflow.run_url()
+        );
+        let mut outputs = Outputs { outcome: outcome.into(), reason: text::line(&reason, 500), ..Outputs::default() };
+        if let Some(check) = check {
+            let end = Conclusion { conclusion, title: "Foreman could not go on", summary: &summary, annotations: &[] };
+            outputs.check_run_url = self.finish_check(check, &end).await.unwrap_or_default();
+        }
+        self.tolerate(
+            "The outputs were not written",
+            commands::append("GITHUB_STEP_SUMMARY", &summary).and_then(|()| outputs.write()),
+        );
+    }
+
+    async fn finish_check(&self, check: &Check, end: &Conclusion<'_>) -> Option<String> {
+        let url = self.tolerate("The check run was not completed", self.complete(check, end).await)?;
+        self.remember("check", &());
+        Some(url)
+    }
+
+    /// Later steps run outside the container, where only a path in the workspace means the same.
+    fn copy_out(&self, assignment: &Assignment, run_dir: &Path) -> Result<String> {
+        let runs = assignment.checkout.runs_dir();
+        let target = runs.join(assignment.run());
+        fs::remove_dir_all(&target).ok();
+        fs::create_dir_all(&target)?;
+        for entry in fs::read_dir(run_dir)? {
+            let entry = entry?;
+            fs::copy(entry.path(), target.join(entry.file_name()))?;
+        }
+        if nix::unistd::geteuid().is_root() {
+            Account::owner_of(&assignment.checkout.root)?.take_over(runs.parent().unwrap_or(&runs))?;
+        }
+        Ok(target.strip_prefix(&self.workflow.workspace).unwrap_or(&target).to_string_lossy().into())
+    }
+}
+
+impl Publication<'_> {
+    async fn upload(&mut self, run_dir: &Path) {
+        let name = format!("foreman-{}-{}", self.assignment.marker.key, self.assignment.run());
+        let uploaded = artifact::upload(&self.github.variables, &name, run_dir).await;
+        self.has_artifact = self.github.tolerate("The artifact was not uploaded", uploaded) == Some(true);
+    }
+
+    async fn ask_or_offer(&mut self) {
+        let (github, assignment) = (self.github, self.assignment);
+        if self.verdict == Verdict::Escalate {
+            let escalated = async {
+                let marker = self.marker().line()?;
+                let body = format!("{}\n{marker}", self.page(&self.how_to_answer(), false, BODY_LIMIT - marker.len()));
+                github
+                    .escalate(assignment, &body, &format!("{} The description has the latest question.", self.news()))
+                    .await
+            };
+            self.outputs.issue_url =
+                github.tolerate("The question was not posted", escalated.await).unwrap_or_default();
+            return;
+        }
+        let delivered = self.pushed.as_ref().filter(|_| self.verdict == Verdict::Finish);
+        match (delivered, assignment.marker.pull) {
+            (Some(pushed), Some(number)) if pushed.branch == assignment.marker.target => {
+                self.outputs.pull_request_url = github.workflow.url(&format!("pull/{number}"))
+            }
+            (Some(pushed), _) => {
+                let closes = assignment.marker.job_issue.map(|number| format!("Closes #{number}.")).unwrap_or_default();
+                let opened = github.open_pull(assignment, &pushed.branch, &self.page(&closes, false, BODY_LIMIT)).await;
+                self.outputs.pull_request_url =
+                    github.tolerate("The pull request was not opened", opened).unwrap_or_default();
+            }
+            (None, _) => {}
+        }
+        // Whoever asked gets the whole report when there is no pull request to hold it.
+        let news = if delivered.is_some() || github.cancel.is_cancelled() {
+            self.news()
+        } else {
+            self.page("", false, BODY_LIMIT)
+        };
+        if delivered.is_some() || assignment.issue.is_some() {
+            github
+                .tolerate("The issue was not updated", github.follow_up(assignment, &news, delivered.is_some()).await);
+        }
+    }
+
+    async fn conclude(&mut self, check: Option<&Check>) {
+        let (conclusion, level) = match self.verdict {
+            Verdict::Finish => ("success", "notice"),
+            Verdict::Escalate => ("action_required", "warning"),
+            Verdict::CheckNeutral => ("neutral", "warning"),
+            Verdict::Cancelled => ("cancelled", "warning"),
+            Verdict::CheckFailed | Verdict::Error | Verdict::Running => ("failure", "failure"),
+        };
+        let findings: Vec<&Finding> = self.ending.findings.iter().filter(|finding| !finding.path.is_empty()).collect();
+        let annotations: Vec<_> = findings.iter().map(|finding| annotation(finding, level)).collect();
+        let (title, summary) = (markdown::title(self.timeline), self.page("", false, SUMMARY_LIMIT));
+        let end = |annotations| Conclusion { conclusion, title: &title, summary: &summary, annotations };
+        let mut url = None;
+        if let Some(check) = check {
+            // The lines of a finding are lines of the work, so its annotation goes where the work is.
+            let on_pushed = self
+                .pushed
+                .as_ref()
+                .filter(|pushed| pushed.commit != check.sha)
+                .map(|pushed| check.on_pushed(&pushed.commit));
+            url = self.github.finish_check(check, &end(if on_pushed.is_some() { &[] } else { &annotations })).await;
+            if let Some(check) = on_pushed {
+                url = self
+                    .github
+                    .tolerate(
+                        "The pushed commit has no check run",
+                        self.github.complete(&check, &end(&annotations)).await,
+                    )
+                    .or(url);
+            }
+        }
+        let in_log = if level == "failure" { "error" } else { level };
+        if url.is_none() {
+            for finding in findings.iter().take(MOST_LOG_ANNOTATIONS) {
+                let (line, kind) = (finding.line.to_string(), finding.kind.to_string());
+                commands::annotate(
+                    in_log,
+                    &[("file", &finding.path), ("line", &line), ("title", &kind)],
+                    &finding.message,
+                );
+            }
+        }
+        if self.verdict != Verdict::Finish && findings.is_empty() {
+            commands::annotate(in_log, &[("title", "Foreman")], &title);
+        }
+        self.outputs.check_run_url = url.unwrap_or_default();
+    }
+
+    fn page(&self, first: &str, chart: bool, limit: usize) -> String {
+        let problems = self.github.problems.lock().unwrap_or_else(PoisonError::into_inner).join("\n");
+        let problems = if problems.is_empty() {
+            problems
+        } else {
+            format!("\n\n**Not everything reached GitHub:**\n\n{}", escape::block(&text::head(&problems, 4000)))
+        };
+        let lead = format!("{first} {}{problems}", self.links());
+        markdown::render(self.timeline, Page { lead: lead.trim_start(), chart, limit: Some(limit) })
+    }
+
+    fn news(&self) -> String {
+        format!("**{}** {}", escape::own(&markdown::title(self.timeline)), self.links())
+    }
+
+    /// The next step, and where things are.
+    fn links(&self) -> String {
+        let (workflow, outputs, marker) = (&self.github.workflow, &self.outputs, &self.assignment.marker);
+        let in_url = |branch: &str| super::api::query(branch).replace("%2F", "/");
+        let compare = workflow.url(&format!("compare/{}...{}", in_url(&marker.target), in_url(&outputs.branch)));
+        let mut links = Vec::new();
+        if self.assignment.settings.dry_run {
+            links.push("This is a dry run: nothing was pushed or posted.".into());
+        }
+        if !outputs.issue_url.is_empty() {
+            links.push(format!("**Next: [answer the question]({}).**", outputs.issue_url));
+        }
+        if !outputs.pull_request_url.is_empty() {
+            links.push(format!("**Next: [review the pull request]({}).**", outputs.pull_request_url));
+        } else if !outputs.branch.is_empty() {
+            links.push(format!("The work is on {} ([compare]({compare}?expand=1)).", escape::span(&outputs.branch)));
+        }
+        links.push(match self.has_artifact {
+            true => format!("[The run]({}) has the full report and the patch, as an artifact.", workflow.run_url()),
+            false => format!(
+                "[The run]({}) has no artifact: the report and the patch are at the step's `run-dir` output.",
+                workflow.run_url()
+            ),
+        });
+        links.join(" ")
+    }
+
+    fn approvable(&self) -> Option<Approvable> {
+        let pushed = self.pushed.as_ref().filter(|pushed| pushed.is_whole)?;
+        let lacks_only_an_opinion = matches!(
+            self.ending.rule,
+            Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
+        );
+        let listed = self.ending.gates.iter().filter(|report| match report.state {
+            GateState::Shut | GateState::Waived => true,
+            GateState::NotChecked => lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier),
+            GateState::Open | GateState::NotNeeded => false,
+        });
+        let gates: Vec<_> = listed.map(|report| report.gate).collect();
+        (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived()))
+            .then(|| Approvable { tree: pushed.tree.clone(), gates })
+    }
+
+    fn how_to_answer(&self) -> String {
+        let approval = self.approvable().map(|approvable| {
+            let gates: Vec<_> = approvable.gates.iter().map(|gate| format!("“{}”", gate.title())).collect();
+            format!(", or `/foreman approve` to waive {} for exactly this work", gates.join(" and "))
+        });
+        format!("**To go on, comment `/foreman` and your answer**{}.", approval.unwrap_or_default())
+    }
+
+    fn marker(&self) -> Marker {
+        Marker {
+            branch: Some(self.outputs.branch.clone()).filter(|branch| !branch.is_empty()),
+            approvable: self.approvable(),
+            // These may pass by themselves, or are mended outside the issue.
+            pauses: !matches!(
+                self.ending.rule,
+                Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::NotDelivered
+            ),
+            ..self.assignment.marker.clone()
+        }
+    }
+}

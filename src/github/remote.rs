@@ -1,0 +1,160 @@
+//! Fetches from and pushes to GitHub, by a URL and a token of Foreman's own.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use tokio_util::sync::CancellationToken;
+
+use super::GitHub;
+use crate::{
+    repo::{Checkout, Git},
+    settings::credentials::{GITHUB_TOKEN, PUSH_TOKEN},
+};
+
+#[derive(Clone)]
+pub struct Remote {
+    server: String,
+    url: String,
+    token: Option<String>,
+    cancel: CancellationToken,
+}
+
+impl Remote {
+    pub fn new(github: &GitHub) -> Self {
+        let workflow = &github.workflow;
+        Self {
+            server: workflow.server_url.clone(),
+            url: format!("{}/{}.git", workflow.server_url, workflow.repository),
+            token: github.variables.get(PUSH_TOKEN).or(github.variables.get(GITHUB_TOKEN)).map(String::from),
+            cancel: github.cancel.clone(),
+        }
+    }
+
+    fn connect(&self, git: &Git) -> Git {
+        let header = format!("http.{}/.extraheader", self.server);
+        let settings = [
+            ("core.hooksPath", "/dev/null"),
+            ("credential.helper", ""),
+            ("http.lowSpeedLimit", "1"),
+            ("http.lowSpeedTime", "120"),
+            ("gc.auto", "0"),
+            ("maintenance.auto", "false"),
+        ];
+        // The empty value drops the header that the checkout saved: GitHub refuses two.
+        let git = settings.iter().fold(git.clone(), |git, (key, value)| git.config(key, value));
+        match &self.token {
+            Some(token) => git.config(&header, "").config(
+                &header,
+                &format!("AUTHORIZATION: basic {}", STANDARD.encode(format!("x-access-token:{token}"))),
+            ),
+            None => git,
+        }
+    }
+
+    /// Fetching and pushing can both be repeated safely. A refusal will not change.
+    fn retrying(&self, git: &Git, args: &[&str]) -> Result<String> {
+        let refusals =
+            ["rejected", "error: 40", "denied", "not found", "couldn't find", "not our ref", "could not read username"];
+        let may_pass = |error: &anyhow::Error| {
+            let said = error.to_string().to_lowercase();
+            !self.cancel.is_cancelled()
+                && (said.contains("timeout") || !refusals.iter().any(|refusal| said.contains(refusal)))
+        };
+        let back_off = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(4);
+        (|| git.text(args)).retry(back_off).sleep(std::thread::sleep).when(may_pass).call()
+    }
+
+    pub fn fetch_commit(&self, checkout: &Checkout, commit: &str) -> Result<()> {
+        ensure!(
+            !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            "the event names no commit to work from"
+        );
+        if checkout.resolve(commit).is_err() {
+            // A full clone must not become a shallow one.
+            let depth = checkout.common_dir.join("shallow").exists().then_some("--depth=1");
+            self.fetch(checkout, depth, commit)?;
+        }
+        Ok(())
+    }
+
+    /// Fetches `tip` with its history back to `base`, and returns its commit.
+    pub fn fetch_history(&self, checkout: &Checkout, base: &str, tip: &str) -> Result<String> {
+        self.fetch_commit(checkout, base)?;
+        let mut depth = 16;
+        loop {
+            let is_shallow = checkout.common_dir.join("shallow").exists();
+            let commit = self.fetch(checkout, is_shallow.then_some(&format!("--depth={depth}")), tip)?;
+            if !is_shallow
+                || depth > 10_000
+                || checkout.git.text(&["merge-base", "--is-ancestor", base, &commit]).is_ok()
+            {
+                return Ok(commit);
+            }
+            depth *= 8;
+        }
+    }
+
+    fn fetch(&self, checkout: &Checkout, depth: Option<&str>, what: &str) -> Result<String> {
+        let args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]
+            .into_iter()
+            .chain(depth)
+            .chain([self.url.as_str(), what]);
+        self.retrying(&self.connect(&checkout.git), &args.collect::<Vec<_>>())
+            .with_context(|| format!("cannot fetch {what}"))?;
+        checkout.resolve("FETCH_HEAD")
+    }
+
+    pub fn check_out(&self, checkout: &Checkout, commit: &str) -> Result<()> {
+        if checkout.resolve("HEAD")? != commit {
+            let checked_out = self.connect(&checkout.git).text(&["checkout", "--quiet", "--detach", commit]);
+            checked_out
+                .context("cannot check out the commit to work from: an earlier step may have changed its files")?;
+        }
+        Ok(())
+    }
+
+    /// Fails as a push would for want of permission, and changes nothing.
+    pub fn probe(&self, checkout: &Checkout, branch: &str) -> Result<()> {
+        explained(self.connect(&checkout.git).text(&[
+            "push",
+            "--dry-run",
+            "--no-verify",
+            &self.url,
+            &format!("HEAD:refs/heads/{branch}-probe"),
+        ]))
+    }
+
+    /// Never forced.
+    pub fn push(&self, store: &Git, commit: &str, branch: &str, lfs_objects: &[String]) -> Result<()> {
+        // Negotiating finds the base on the server, so that a partial clone need not send it.
+        let git = self.connect(store).config("push.negotiate", "true");
+        for objects in lfs_objects.chunks(100) {
+            let args = ["lfs", "push", "--object-id", &self.url].into_iter().chain(objects.iter().map(String::as_str));
+            self.retrying(&git.clone().config("lfs.locksverify", "false"), &args.collect::<Vec<_>>())
+                .context("cannot upload the Git LFS files")?;
+        }
+        explained(
+            self.retrying(
+                &git,
+                &["push", "--no-verify", "--no-thin", &self.url, &format!("{commit}:refs/heads/{branch}")],
+            ),
+        )
+    }
+}
+
+fn explained(pushed: Result<String>) -> Result<()> {
+    pushed.map(drop).map_err(|error| match error.to_string() {
+        said if said.contains("error: 403") || said.contains("denied") => {
+            error.context("add `contents: write` to the workflow's `permissions`")
+        }
+        said if said.contains("could not read Username") => {
+            error.context("the token was rejected, so check `github-token` and `push-token`")
+        }
+        said if said.contains("remote rejected") => {
+            error.context("GitHub refused the push, so check the repository's rulesets and `push-token`")
+        }
+        _ => error,
+    })
+}

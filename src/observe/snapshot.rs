@@ -1,0 +1,120 @@
+//! Puts the job, the work and the worker's activity into one bounded text.
+
+use anyhow::Result;
+
+use super::{Diff, Journal};
+use crate::{
+    repo::Repo,
+    secrets::Redactor,
+    text,
+    timeline::{Commit, Work},
+};
+
+pub const SNAPSHOT_BUDGET: usize = 24_000;
+
+pub struct Snapshot {
+    job: String,
+    rules: String,
+    journal: Journal,
+    work: Work,
+    commits: String,
+    diff: Diff,
+}
+
+impl Snapshot {
+    pub fn new(
+        job: &str,
+        rules: &str,
+        journal: Journal,
+        repo: &Repo,
+        work: &Work,
+        redactor: &Redactor,
+    ) -> Result<Self> {
+        let objects = repo.objects()?;
+        let describe =
+            |commit: &Commit| format!("{} {}\n", &commit.id[..8], text::line(&redactor.redact(&commit.subject), 120));
+        Ok(Self {
+            job: redactor.clean(job),
+            rules: redactor.clean(rules),
+            journal,
+            work: work.clone(),
+            commits: objects.commits(&repo.base, &work.head).iter().map(describe).collect(),
+            diff: Diff::new(&objects, &objects.changes(&repo.start_tree, &work.tree)?, redactor, SNAPSHOT_BUDGET)?,
+        })
+    }
+
+    /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave.
+    pub fn render(&self, budget: usize) -> String {
+        let share = |percent: usize| budget * percent / 100;
+        let journal = &self.journal;
+        let mut parts = [
+            section("job", &text::ends(&self.job, share(20))),
+            section("repository_rules", &text::ends(&self.rules, share(13))),
+            section("status", &self.status()),
+            section("supervisor_history", &text::tail(&journal.history(), share(4))),
+            section("previous_assessment", &self.previous_assessment()),
+            section("worker_activity_claims", &text::tail(&journal.activity(), share(15))),
+            section("worker_final_reply_claims", &text::ends(journal.reply.as_deref().unwrap_or_default(), share(6))),
+            section("checks_run_by_supervisor", &text::ends(&self.checks(), share(8))),
+            section("commits", &text::tail(&self.commits, share(4))),
+        ]
+        .concat();
+        let frame = section("diff", ".").len();
+        parts += &section("diff", &self.diff.render(budget.saturating_sub(parts.len() + frame)));
+        text::head(&parts, budget).into_owned()
+    }
+
+    fn status(&self) -> String {
+        let journal = &self.journal;
+        let size =
+            format!("{} changed, {}.", text::count(self.work.files, "file"), text::count(self.work.commits, "commit"));
+        if journal.turn == 0 {
+            return format!("No worker is running: the work is presented as complete. {size}");
+        }
+        format!(
+            "The worker {}. Attempt {}, turn {}, {} since the start. {size}",
+            if journal.reply.is_some() { "has ended its turn" } else { "is still working" },
+            journal.attempt,
+            journal.turn,
+            text::duration(journal.elapsed_ms),
+        )
+    }
+
+    fn previous_assessment(&self) -> String {
+        let answers = self.journal.answers.iter().flat_map(|answers| answers.known());
+        answers.map(|(id, probability)| format!("{id} {probability:.2}")).collect::<Vec<_>>().join(", ")
+    }
+
+    fn checks(&self) -> String {
+        let about =
+            |tree: &str| if tree == self.work.tree { "On this work" } else { "On an earlier state of the work" };
+        let mut lines = Vec::new();
+        if let Some((found, verdict)) =
+            self.journal.verification.as_ref().and_then(|found| Some((found, found.verdict.as_ref()?)))
+        {
+            let result = if verdict.pass { "passed it" } else { "rejected it" };
+            lines.push(format!("{}, an independent verifier {result}.", about(&found.tree)));
+            lines.extend(verdict.findings.iter().map(|finding| format!("- {finding}")));
+        }
+        if let Some(inspection) = &self.journal.inspection {
+            lines.extend(
+                inspection.findings.iter().take(10).map(|finding| format!("{}: {finding}", about(&inspection.tree))),
+            );
+            lines.extend(
+                inspection
+                    .verify
+                    .iter()
+                    .map(|run| format!("{}, {run} Its output ends:\n{}", about(&inspection.tree), run.output)),
+            );
+        }
+        lines.join("\n")
+    }
+}
+
+/// A named part of a prompt, which its content cannot close. Nothing, if there is no content.
+pub fn section(name: &str, content: &str) -> String {
+    match content.trim_end() {
+        "" => String::new(),
+        content => format!("<{name}>\n{}\n</{name}>\n", content.replace(&format!("</{name}"), &format!("<\\{name}"))),
+    }
+}

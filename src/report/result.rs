@@ -1,0 +1,50 @@
+//! The result of a run, for a script.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::view;
+use crate::timeline::{Action, Evidence, Finding, GateReport, Outcome, Rule, Timeline};
+
+#[derive(Serialize)]
+pub struct RunResult<'a> {
+    /// `None` for a run that has no ending.
+    outcome: Option<Outcome>,
+    reason: &'a str,
+    evidence: Option<Evidence>,
+    run_dir: String,
+    base: &'a str,
+    head: Option<&'a str>,
+    changed_files: &'a [String],
+    actions: Vec<Action>,
+    rule: Option<Rule>,
+    question: Option<&'a str>,
+    gates: &'a [GateReport],
+    findings: &'a [Finding],
+}
+
+impl<'a> RunResult<'a> {
+    pub fn new(timeline: &'a Timeline, run_dir: &Path) -> Self {
+        let (ending, saved) = (timeline.ending(), timeline.saved());
+        Self {
+            outcome: ending.map(|ending| ending.outcome),
+            reason: view::reason(timeline),
+            evidence: ending.and_then(|ending| ending.evidence),
+            run_dir: run_dir.to_string_lossy().into(),
+            base: &timeline.start.base,
+            head: saved.map(|saved| saved.work.head.as_str()),
+            changed_files: saved.map_or(&[], |saved| &saved.changed_files),
+            actions: timeline.interventions().map(|(_, decision)| decision.action).collect(),
+            rule: ending.map(|ending| ending.rule),
+            question: ending.and_then(|ending| ending.question.as_deref()),
+            gates: ending.map_or(&[], |ending| &ending.gates),
+            findings: ending.map_or(&[], |ending| &ending.findings),
+        }
+    }
+
+    /// One line, which a workflow runner cannot take for a command.
+    pub fn json(&self) -> serde_json::Result<String> {
+        Ok(serde_json::to_string(self)?.replace("##[", "#\\u0023["))
+    }
+}

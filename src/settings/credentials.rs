@@ -1,0 +1,111 @@
+//! Keys and tokens. They stay out of [`Settings`](super::Settings), which is stored.
+
+use std::collections::BTreeMap;
+
+use crate::secrets::{self, Redactor};
+
+pub struct Credential {
+    /// The action's input.
+    pub input: &'static str,
+    /// The environment variable.
+    pub variable: &'static str,
+    pub help: &'static str,
+}
+
+pub const GITHUB_TOKEN: &str = "GITHUB_TOKEN";
+pub const PUSH_TOKEN: &str = "FOREMAN_PUSH_TOKEN";
+pub const JUDGE_KEY: &str = "FOREMAN_JUDGE_API_KEY";
+pub const TYPESAFE_KEY: &str = "TYPESAFE_API_KEY";
+pub const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+pub const CLAUDE_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+pub const OPENAI_KEY: &str = "OPENAI_API_KEY";
+pub const GEMINI_KEY: &str = "GEMINI_API_KEY";
+pub const OPENROUTER_KEY: &str = "OPENROUTER_API_KEY";
+
+pub const CREDENTIALS: &[Credential] = &[
+    Credential {
+        input: "github-token",
+        variable: GITHUB_TOKEN,
+        help: "The token for checks, issues, pull requests and pushes. By default the workflow's own.",
+    },
+    Credential {
+        input: "push-token",
+        variable: PUSH_TOKEN,
+        help: "A token for pushes and pull requests alone. It can change workflows, and its pull requests start your CI.",
+    },
+    Credential {
+        input: "anthropic-api-key",
+        variable: ANTHROPIC_KEY,
+        help: "The key for Claude Code, and for the `anthropic` judge and writer.",
+    },
+    Credential {
+        input: "claude-code-oauth-token",
+        variable: CLAUDE_TOKEN,
+        help: "A Claude subscription token for Claude Code, in place of a key.",
+    },
+    Credential {
+        input: "openai-api-key",
+        variable: OPENAI_KEY,
+        help: "The key for Codex, and for the `openai` and `openai-decisions` judges.",
+    },
+    Credential { input: "gemini-api-key", variable: GEMINI_KEY, help: "The key for Gemini CLI." },
+    Credential {
+        input: "openrouter-api-key",
+        variable: OPENROUTER_KEY,
+        help: "The key for Pi or OpenCode on OpenRouter, and for a judge there.",
+    },
+    Credential { input: "typesafe-api-key", variable: TYPESAFE_KEY, help: "The key for the `systemone` judge." },
+    Credential {
+        input: "judge-api-key",
+        variable: JUDGE_KEY,
+        help: "A key for the judge alone, which the worker never sees.",
+    },
+];
+
+/// Whether only Foreman has any use for this variable.
+pub fn is_foremans_alone(name: &str) -> bool {
+    [GITHUB_TOKEN, "GH_TOKEN", PUSH_TOKEN, JUDGE_KEY, TYPESAFE_KEY].contains(&name)
+}
+
+/// Whether this variable leads an agent to its model.
+pub fn is_model_variable(name: &str) -> bool {
+    const PREFIXES: [&str; 7] =
+        ["ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_GEMINI_", "OPENROUTER_"];
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Foreman's own environment variables, credentials included. An empty one is unset.
+#[derive(Clone, Default)]
+pub struct Variables(BTreeMap<String, String>);
+
+impl Variables {
+    pub fn of_process() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self(std::env::vars_os().filter_map(text).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// Every value that is, or by its name looks like, a secret.
+    pub fn secrets(&self) -> Vec<String> {
+        let credentials = CREDENTIALS.iter().filter_map(|credential| self.get(credential.variable));
+        let others = self.iter().filter_map(|(name, value)| secrets::in_variable(name, value));
+        credentials.map(String::from).chain(others).collect()
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(self.secrets())
+    }
+}

@@ -1,0 +1,159 @@
+//! Reads `.github/foreman.yml`.
+
+use std::{collections::BTreeMap, fmt};
+
+use anyhow::{Result, anyhow};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::{CREDENTIALS, Given, Layer, OwnQuestion, Probability, Settings, unknown_name};
+
+pub const FILE: &str = ".github/foreman.yml";
+pub const FILE_LIMIT: usize = 1024 * 1024;
+const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
+
+#[derive(Default)]
+pub struct Parsed {
+    pub layer: Layer,
+    pub thresholds: BTreeMap<String, Probability>,
+    pub questions: Vec<OwnQuestion>,
+}
+
+pub fn parse(text: &str) -> Result<Parsed> {
+    yaml_serde::Deserializer::from_str(text).deserialize_any(Document).map_err(|error| match error.location() {
+        Some(place) => {
+            let suffix = format!(" at line {} column {}", place.line(), place.column());
+            let cause = error.to_string().replacen(&suffix, "", 1);
+            anyhow!("{FILE}, line {}: {cause}", place.line())
+        }
+        None => anyhow!("{FILE}: {error}"),
+    })
+}
+
+// Keys and values are checked inside visitors, because only errors raised there carry a line.
+struct Document;
+
+impl<'de> Visitor<'de> for Document {
+    type Value = Parsed;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("lines of the form `name: value`")
+    }
+
+    fn visit_none<E>(self) -> Result<Parsed, E> {
+        Ok(Parsed::default())
+    }
+
+    fn visit_unit<E>(self) -> Result<Parsed, E> {
+        Ok(Parsed::default())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
+        let mut parsed = Parsed::default();
+        let mut seen = Vec::new();
+        while let Some(name) = map.next_key_seed(Key(&seen))? {
+            match name.as_str() {
+                "thresholds" => parsed.thresholds = map.next_value()?,
+                "questions" => parsed.questions = map.next_value()?,
+                _ => drop(parsed.layer.insert(name.clone(), map.next_value_seed(ValueOf(&name))?)),
+            }
+            seen.push(name);
+        }
+        Ok(parsed)
+    }
+}
+
+/// Holds the keys that came before.
+struct Key<'a>(&'a [String]);
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = String;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key<'_> {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the name of a setting")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<String, E> {
+        let specs = Settings::specs();
+        let spec = specs.iter().find(|spec| spec.name == name);
+        if self.0.iter().any(|seen| seen == name) {
+            Err(E::custom(format!("`{name}` is set twice: keep one")))
+        } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| spec.scope.in_file()) {
+            Ok(name.to_owned())
+        } else if spec.is_some() || CREDENTIALS.iter().any(|credential| credential.input == name) {
+            Err(E::custom(format!(
+                "`{name}` cannot be set in this file: give it in the workflow, or where you run Foreman"
+            )))
+        } else {
+            Err(E::custom(unknown_name(name, specs.iter().map(|spec| spec.name.as_str()).chain(FILE_ONLY))))
+        }
+    }
+}
+
+struct ValueOf<'a>(&'a str);
+
+impl ValueOf<'_> {
+    fn check<E: de::Error>(self, given: Given) -> Result<Given, E> {
+        if !given.is_unset() {
+            Settings::default()
+                .set(self.0, &given)
+                .map_err(|expected| E::custom(format!("must be {expected}, not {given}")))?;
+        }
+        Ok(given)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for ValueOf<'_> {
+    type Value = Given;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Given, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for ValueOf<'_> {
+    type Value = Given;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a value or a list (put text that holds a colon in quotes)")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Given, E> {
+        self.visit_str("")
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Given, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Given, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Given, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Given, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Given, E> {
+        self.check(Given::Text(value.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Given, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = sequence.next_element()? {
+            items.push(item);
+        }
+        self.check(Given::Items(items))
+    }
+}

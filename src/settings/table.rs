@@ -1,0 +1,169 @@
+//! Every setting, declared once. Flags, inputs, the file and the reference page follow from it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::questions::{OwnQuestion, Probability};
+use super::value::{Effort, Given, JudgeKind, Kind, Seconds, Value, Words, WorkerKind, WriterKind};
+
+/// Where a setting may be given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    Anywhere,
+    /// Whoever can edit the file must not be able to redirect a key or widen access.
+    FlagOrInput,
+    InputOrFile,
+    Input,
+}
+
+impl Scope {
+    pub fn has_flag(self) -> bool {
+        matches!(self, Self::Anywhere | Self::FlagOrInput)
+    }
+
+    pub fn in_file(self) -> bool {
+        matches!(self, Self::Anywhere | Self::InputOrFile)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: String,
+    pub kind: Kind,
+    pub default: &'static str,
+    pub scope: Scope,
+    pub help: &'static str,
+}
+
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $field:ident: $type:ty = $default:literal, $scope:ident;)+) => {
+        /// Holds no credential, because it is stored in the timeline.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "kebab-case")]
+        pub struct Settings {
+            $($(#[doc = $help])+ pub $field: $type,)+
+            /// In the file alone, as is `questions`.
+            pub thresholds: BTreeMap<String, Probability>,
+            pub questions: Vec<OwnQuestion>,
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self {
+                    $($field: Value::from_text($default).expect("a valid default"),)+
+                    thresholds: BTreeMap::new(),
+                    questions: Vec::new(),
+                }
+            }
+        }
+
+        impl Settings {
+            pub fn specs() -> Vec<Spec> {
+                vec![$(Spec {
+                    name: stringify!($field).replace('_', "-"),
+                    kind: <$type>::KIND,
+                    default: $default,
+                    scope: Scope::$scope,
+                    help: concat!($($help),+).trim(),
+                }),+]
+            }
+
+            pub(super) fn set(&mut self, name: &str, given: &Given) -> Result<(), String> {
+                match name.replace('-', "_").as_str() {
+                    $(stringify!($field) => self.$field = Value::from_given(given)?,)+
+                    _ => return Err("a known setting".into()),
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+settings! {
+    /// The work, as free text.
+    job: String = "", Anywhere;
+    /// A file that holds the job.
+    job_file: Option<String> = "", Anywhere;
+    /// The agent to run.
+    worker: WorkerKind = "claude", Anywhere;
+    /// The shell command of the `command` and `acp` workers.
+    worker_command: Option<String> = "", Anywhere;
+    /// Extra arguments for the agent, split as a shell would.
+    worker_args: Words = "", Anywhere;
+    /// The worker's model, if not the agent's own default.
+    model: Option<String> = "", Anywhere;
+    /// Lets the agent run any command. On by default in the action. Off leaves the agent's own
+    /// permission rules in force, with edits allowed.
+    full_access: bool = "false", FlagOrInput;
+    /// A shell command that must pass, such as `cargo test`.
+    verify: Option<String> = "", Anywhere;
+    /// Globs that the work may not change without a person. One without a slash matches at any
+    /// depth.
+    protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md", Anywhere;
+    /// With a passing `verify`, doing nothing is a FINISH without a verifier's word.
+    allow_no_changes: bool = "false", Anywhere;
+    /// Who answers the questions about the run.
+    judge: JudgeKind = "auto", Anywhere;
+    /// The judge's base URL, as its provider's SDK takes it.
+    judge_url: Option<String> = "", FlagOrInput;
+    /// The judge's model, if not the provider's small one.
+    judge_model: Option<String> = "", Anywhere;
+    /// The shell command of the `command` judge.
+    judge_command: Option<String> = "", Anywhere;
+    /// Tries for each call to the judge.
+    judge_attempts: u64 = "3", Anywhere;
+    /// Time between assessments while the worker is busy.
+    min_interval_seconds: Seconds = "20", Anywhere;
+    /// Time between assessments while the worker is quiet.
+    max_interval_seconds: Seconds = "45", Anywhere;
+    /// Warnings are muted for this long, or until there is a change, a commit or an ended turn.
+    warmup_seconds: Seconds = "120", Anywhere;
+    /// A warning acts only on its second high answer in a row.
+    confirm_warnings: bool = "true", Anywhere;
+    /// Time that a worker has to recover once a steering message is delivered.
+    steer_grace_seconds: Seconds = "60", Anywhere;
+    /// Silence that counts as a hang. A running tool, and `verify`, get three times as long.
+    idle_seconds: Seconds = "900", Anywhere;
+    /// Sends back an agent that stops with a promise, with work left, or with an empty reply.
+    back_to_work: bool = "true", Anywhere;
+    /// The probability of a promise, or of work left, at which the agent is sent back.
+    back_to_work_threshold: f64 = "0.5", Anywhere;
+    /// Who writes the instruction that sends an agent back. `template` needs no model.
+    writer: WriterKind = "auto", Anywhere;
+    /// The writer's model, if not the provider's small one.
+    writer_model: Option<String> = "", Anywhere;
+    /// How hard the writer's model thinks.
+    writer_effort: Effort = "low", Anywhere;
+    /// The deadline of the whole run. Keep it below the workflow job's own timeout.
+    timeout_minutes: f64 = "120", Anywhere;
+    /// The most that workers and verifiers may cost, all attempts together.
+    max_cost_usd: Option<f64> = "", Anywhere;
+    /// The most tokens that workers and verifiers may use, all attempts together.
+    max_tokens: Option<u64> = "", Anywhere;
+    /// How many times a worker that ended its turn may be sent back.
+    max_resumes: u64 = "5", Anywhere;
+    /// How many fresh workers may follow a stopped or crashed one.
+    max_retries: u64 = "1", Anywhere;
+    /// Names this job's branches, check and issue. By default it is made from the workflow, its
+    /// job, the matrix values and the job's text.
+    key: Option<String> = "", Input;
+    /// A shell command that installs what the project needs. It runs as root, without the tokens.
+    setup: Option<String> = "", InputOrFile;
+    /// The version of the agent to install, if not the one that Foreman is tested with.
+    worker_version: Option<String> = "", InputOrFile;
+    /// The account, by name or number, that runs the worker and `verify`. The image's is `agent`.
+    worker_user: Option<String> = "", InputOrFile;
+    /// Names of further environment variables that the worker and `verify` may see.
+    pass_env: Vec<String> = "", Input;
+    /// Labels for pull requests and escalation issues.
+    labels: Vec<String> = "foreman", InputOrFile;
+    /// Who is assigned to escalation issues.
+    assignees: Vec<String> = "", InputOrFile;
+    /// Opens pull requests as drafts.
+    draft: bool = "false", InputOrFile;
+    /// Fails the step on ESCALATE.
+    fail_on_escalate: bool = "true", InputOrFile;
+    /// Runs the job and writes the summary and outputs, but changes nothing on GitHub.
+    dry_run: bool = "false", InputOrFile;
+}

@@ -1,0 +1,189 @@
+//! The types that a setting can have, and how each is read from text.
+
+use std::{fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+/// What a setting takes, for flags, the JSON Schema and the reference page.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Text,
+    Switch,
+    Count,
+    Number,
+    List,
+    Choice(&'static [&'static str]),
+}
+
+/// A value as it was given: text from a flag or an input, or a sequence from the file.
+#[derive(Clone, Debug)]
+pub enum Given {
+    Text(String),
+    Items(Vec<String>),
+}
+
+/// An error is the end of the sentence "NAME must be …".
+pub trait Value: Sized {
+    const KIND: Kind;
+
+    fn from_text(text: &str) -> Result<Self, String>;
+
+    fn from_given(given: &Given) -> Result<Self, String> {
+        match given {
+            Given::Text(text) => Self::from_text(text.trim()),
+            Given::Items(_) => Err("one value".into()),
+        }
+    }
+}
+
+impl Value for String {
+    const KIND: Kind = Kind::Text;
+    fn from_text(text: &str) -> Result<Self, String> {
+        Ok(text.replace("\r\n", "\n"))
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    const KIND: Kind = T::KIND;
+    fn from_text(text: &str) -> Result<Self, String> {
+        let unset = text.is_empty() || (T::KIND != Kind::Text && text.eq_ignore_ascii_case("none"));
+        if unset { Ok(None) } else { T::from_text(text).map(Some) }
+    }
+}
+
+impl Value for bool {
+    const KIND: Kind = Kind::Switch;
+    fn from_text(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(true),
+            "false" | "no" | "off" => Ok(false),
+            _ => Err("true or false".into()),
+        }
+    }
+}
+
+impl Value for u64 {
+    const KIND: Kind = Kind::Count;
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| "a whole number, 0 or more".into())
+    }
+}
+
+impl Value for f64 {
+    const KIND: Kind = Kind::Number;
+    fn from_text(text: &str) -> Result<Self, String> {
+        // The ceiling keeps every sum of times far from overflow.
+        let number = text.parse().ok().filter(|number| (0.0..=1e7).contains(number));
+        number.ok_or_else(|| "a number from 0 to 10000000, such as 20 or 0.5".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seconds(pub f64);
+
+impl Seconds {
+    pub fn millis(self) -> u64 {
+        (self.0 * 1000.0).ceil() as u64
+    }
+
+    pub fn duration(self) -> Duration {
+        Duration::from_millis(self.millis())
+    }
+}
+
+impl Value for Seconds {
+    const KIND: Kind = Kind::Number;
+    fn from_text(text: &str) -> Result<Self, String> {
+        f64::from_text(text).map(Self)
+    }
+}
+
+impl Value for Vec<String> {
+    const KIND: Kind = Kind::List;
+
+    /// Items are separated by lines or commas, but a glob's `{a,b}` stays whole.
+    fn from_text(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("none") {
+            return Ok(Vec::new());
+        }
+        let mut depth = 0;
+        let items = text.split(|c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            c == '\n' || (c == ',' && depth <= 0)
+        });
+        Ok(items.map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect())
+    }
+
+    fn from_given(given: &Given) -> Result<Self, String> {
+        match given {
+            Given::Text(text) => Self::from_text(text.trim()),
+            Given::Items(items) => Ok(items.clone()),
+        }
+    }
+}
+
+/// Arguments for a program, split as a shell would.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Words(pub Vec<String>);
+
+impl Value for Words {
+    const KIND: Kind = Kind::List;
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        let text = if text == "none" { "" } else { text };
+        let words = shell_words::split(&text.replace("\r\n", "\n"));
+        words.map(Self).map_err(|_| "arguments with matching quotes".into())
+    }
+
+    fn from_given(given: &Given) -> Result<Self, String> {
+        match given {
+            Given::Text(text) => Self::from_text(text.trim()),
+            Given::Items(items) => Ok(Self(items.clone())),
+        }
+    }
+}
+
+macro_rules! choice {
+    ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name { $(#[serde(rename = $text)] $variant),+ }
+
+        impl Value for $name {
+            const KIND: Kind = Kind::Choice(&[$($text),+]);
+            fn from_text(text: &str) -> Result<Self, String> {
+                match text.to_ascii_lowercase().as_str() {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err(format!("one of {}", [$($text),+].join(", "))),
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $text),+ })
+            }
+        }
+    };
+}
+
+choice!(WorkerKind {
+    Claude = "claude",
+    Codex = "codex",
+    Pi = "pi",
+    OpenCode = "opencode",
+    Gemini = "gemini",
+    Acp = "acp",
+    Command = "command",
+});
+choice!(JudgeKind {
+    Auto = "auto",
+    SystemOne = "systemone",
+    OpenAiDecisions = "openai-decisions",
+    OpenAi = "openai",
+    Anthropic = "anthropic",
+    Worker = "worker",
+    Command = "command",
+    Rules = "rules",
+});
+choice!(WriterKind { Auto = "auto", Anthropic = "anthropic", OpenAi = "openai", Template = "template" });
+choice!(Effort { Low = "low", Medium = "medium", High = "high" });

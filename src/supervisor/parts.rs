@@ -1,0 +1,98 @@
+//! Puts a run together, and refuses one that cannot work before any worker starts.
+
+use std::{fs, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result};
+
+use super::Courier;
+use crate::{
+    evidence::{Inspector, findings::secret},
+    judge::Judge,
+    observe::Rules,
+    process::Runner,
+    repo::Repo,
+    secrets::Redactor,
+    settings::{Settings, Variables},
+    timeline::{Event, FORMAT, Mode, Question, Start},
+    worker::Worker,
+};
+
+/// What the caller brings.
+pub struct Plan {
+    pub run: String,
+    pub run_dir: PathBuf,
+    pub settings: Settings,
+    pub variables: Variables,
+    pub repo: Arc<Repo>,
+    /// For the worker and every configured command.
+    pub runner: Runner,
+    pub mode: Mode,
+    pub courier: Option<Arc<dyn Courier>>,
+}
+
+pub struct Parts {
+    pub(super) start: Start,
+    pub(super) run_dir: PathBuf,
+    pub(super) repo: Arc<Repo>,
+    pub(super) worker: Worker,
+    pub(super) judge: Judge,
+    pub(super) inspector: Arc<Inspector>,
+    pub(super) redactor: Redactor,
+    pub(super) courier: Option<Arc<dyn Courier>>,
+}
+
+/// Sorts by time.
+pub fn new_run_id() -> String {
+    let random = uuid::Uuid::new_v4().simple().to_string();
+    format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), &random[..4])
+}
+
+impl Parts {
+    pub fn new(plan: Plan) -> Result<Self> {
+        let Plan { run, run_dir, settings, variables, repo, runner, mode, courier } = plan;
+        let root = &repo.checkout.root;
+        settings.require_job()?;
+        let worker = Worker::new(&settings, &runner, &variables);
+        let has_worker = !matches!(mode, Mode::Check { .. });
+        if has_worker {
+            worker.check(root)?;
+        }
+        let judge = Judge::new(&settings, &variables, &runner, has_worker.then_some(&worker), root)?;
+        let (rules, redactor) = (Rules::read(&repo)?, variables.redactor());
+        let start = Start {
+            format: FORMAT,
+            foreman_version: env!("CARGO_PKG_VERSION").into(),
+            run,
+            started_at: jiff::Timestamp::now(),
+            base: repo.base.clone(),
+            start_tree: repo.start_tree.clone(),
+            rules: crate::text::ends(&redactor.clean(&rules.text), 16_000).into_owned(),
+            judge: judge.info.clone(),
+            worker: worker.abilities(),
+            mode,
+            questions: Question::all(&settings)?,
+            settings,
+        };
+        fs::create_dir_all(&run_dir)
+            .with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))?;
+        // A worker may run `git reset --hard` on changes that exist nowhere else.
+        let base_tree = repo.objects()?.tree_of(&repo.base)?;
+        if base_tree != repo.start_tree && courier.is_none() {
+            let redacted = secret::scrub(&repo, &redactor, &base_tree, &repo.start_tree)?;
+            repo.write_patch(&base_tree, &redacted, &run_dir.join("start.patch"))?;
+        }
+        let inspector = Inspector::new(repo.clone(), &start.settings, &rules, &runner, &redactor, run_dir.clone())?;
+        Ok(Self { start, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, courier })
+    }
+
+    /// The one point that every event passes before it is stored, shown, judged or posted.
+    pub(super) fn redact(&self, event: Event) -> Event {
+        let redacted = serde_json::to_value(event).and_then(|mut value| {
+            self.redactor.redact_json(&mut value);
+            serde_json::from_value(value)
+        });
+        redacted.unwrap_or_else(|_| Event::Failed {
+            message: "a secret has the value of one of Foreman's own words: change it".into(),
+        })
+    }
+}

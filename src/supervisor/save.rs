@@ -1,0 +1,98 @@
+//! Ends everything that runs, and saves the work. This happens on every way out.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{Parts, Supervisor};
+use crate::{
+    blocking,
+    evidence::findings::secret,
+    process::family,
+    repo::Repo,
+    text,
+    timeline::{Event, Outcome, Saved, Work},
+};
+
+pub const PATCH: &str = "work.patch";
+/// The runner allows 7.5 seconds after a cancel, and the reports need their part.
+const TIME_AFTER_CANCEL: Duration = Duration::from_millis(5000);
+/// A turn answers a stop sooner than this, unless it is still copying the checkout.
+const STOP_WAIT: Duration = Duration::from_millis(2500);
+
+/// Takes the work off the machine. A FINISH waits for it.
+pub trait Courier: Send + Sync {
+    fn deliver(&self, repo: &Repo, work: &Work, outcome: Outcome) -> Result<()>;
+}
+
+impl Supervisor<'_> {
+    /// `gated` is the work that the gates saw, if the run ended between turns.
+    pub(super) fn save(&mut self, gated: Option<Work>, outcome: Outcome) {
+        self.wake_at = None;
+        let mut tasks = std::mem::take(&mut self.tasks);
+        let (turn, cancel) = (self.turns.stop(), self.cancel.clone());
+        let check_was_cut_short = self.inspected.is_some() && outcome != Outcome::Finish;
+        self.spawn(|parts| async move {
+            let saving = async {
+                tasks.shutdown().await;
+                if let Some(turn) = turn {
+                    tokio::time::timeout(STOP_WAIT, turn).await.ok();
+                }
+                family::sweep().await;
+                let parts = parts.clone();
+                blocking(move || parts.save(gated, check_was_cut_short, outcome)).await
+            };
+            let too_late = async {
+                cancel.cancelled().await;
+                tokio::time::sleep(TIME_AFTER_CANCEL).await;
+            };
+            let saved = tokio::select! {
+                saved = saving => saved,
+                () = too_late => Err(anyhow::anyhow!("the run was cancelled, and time ran out")),
+            };
+            Ok(Event::Saved(saved.unwrap_or_else(|error| Saved {
+                work: parts.repo.last_seen().unwrap_or_default(),
+                problem: Some(format!("{error:#}")),
+                ..Saved::default()
+            })))
+        });
+    }
+}
+
+impl Parts {
+    fn save(&self, gated: Option<Work>, check_was_cut_short: bool, outcome: Outcome) -> Result<Saved> {
+        let repo = &self.repo;
+        let mut problems = Vec::new();
+        let work = match gated {
+            Some(work) => {
+                if check_was_cut_short {
+                    problems.extend(self.inspector.undo_leftovers(&work).err());
+                }
+                work
+            }
+            None => repo.capture().or_else(|error| {
+                problems.push(error.context("only an earlier state of the work is saved"));
+                repo.last_seen().context("the checkout could not be read")
+            })?,
+        };
+        // Each way of saving is tried, whatever became of the other.
+        let patch = secret::scrub(repo, &self.redactor, &repo.start_tree, &work.tree)
+            .and_then(|redacted| repo.write_patch(&repo.start_tree, &redacted, &self.run_dir.join(PATCH)));
+        problems.extend(patch.err());
+        problems.extend(self.courier.as_ref().and_then(|courier| courier.deliver(repo, &work, outcome).err()));
+
+        let objects = repo.objects()?;
+        let changes = objects.changes(&repo.start_tree, &work.tree)?;
+        let mut commits = objects.commits(&repo.base, &work.head);
+        for commit in &mut commits {
+            commit.subject = text::line(&self.redactor.redact(&commit.subject), 200);
+        }
+        let problems: Vec<_> = problems.iter().map(|problem| format!("{problem:#}")).collect();
+        Ok(Saved {
+            changed_files: changes.iter().map(|change| change.name().into_owned()).collect(),
+            commits,
+            work,
+            problem: (!problems.is_empty()).then(|| problems.join("\n")),
+        })
+    }
+}

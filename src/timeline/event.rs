@@ -1,0 +1,187 @@
+//! The lines of a timeline.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Commit, Decision, Ending, Gate, Inspection, Judgement, Proof, Question, Step, Verification, Work};
+use crate::settings::{JudgeKind, Settings};
+
+/// Raise it, with a migration in the reader, when an older reader would misread a timeline.
+pub const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Since the start of the run.
+    pub at_ms: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Started(Box<Start>),
+    /// The judge's view of the job, before any worker.
+    Screened(Judgement),
+    /// The worker said or printed something. A flood is sampled.
+    Output {
+        text: String,
+    },
+    ToolStarted {
+        tool: String,
+        input: String,
+    },
+    ToolFinished(Step),
+    Spent(Spend),
+    SteerDelivered,
+    TurnEnded {
+        turn: u64,
+        reply: String,
+        work: Work,
+    },
+    WorkerFailed {
+        turn: u64,
+        fault: Fault,
+        message: String,
+    },
+    WorkerStopped {
+        turn: u64,
+    },
+    Assessed(Assessment),
+    /// The snapshot was the same as the last one, so the judge was not called.
+    Unchanged {
+        ask: u64,
+    },
+    Reviewed(Review),
+    Inspected(Inspection),
+    Proved(Proof),
+    Verified(Verification),
+    Saved(Saved),
+    /// A time that the policy asked for has come.
+    Woke,
+    Cancelled,
+    /// Foreman itself could not go on.
+    Failed {
+        message: String,
+    },
+    Decided(Decision),
+    Ended(Box<Ending>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub format: u64,
+    pub foreman_version: String,
+    pub run: String,
+    pub started_at: jiff::Timestamp,
+    /// The commit that the work is measured from.
+    pub base: String,
+    /// The base, with whatever was uncommitted at the start.
+    pub start_tree: String,
+    /// The repository's rules for agents, as they were at the start.
+    pub rules: String,
+    pub judge: JudgeInfo,
+    pub worker: Abilities,
+    pub mode: Mode,
+    pub questions: Vec<Question>,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JudgeInfo {
+    /// Never `auto`: this is what was picked.
+    pub kind: JudgeKind,
+    pub model: Option<String>,
+}
+
+impl JudgeInfo {
+    pub fn reads_the_job(&self) -> bool {
+        self.kind != JudgeKind::Rules
+    }
+}
+
+impl std::fmt::Display for JudgeInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.model {
+            Some(model) => write!(f, "{} ({model})", self.kind),
+            None => self.kind.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Abilities {
+    /// Takes a message in mid-turn.
+    pub steers: bool,
+    /// Remembers earlier turns.
+    pub converses: bool,
+    pub reports_cost: bool,
+    pub reports_tokens: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Mode {
+    /// A worker does the job.
+    Work,
+    /// A person approved saved work. A worker starts only if another gate is shut.
+    Approved { work: Work, waiver: Waiver },
+    /// Somebody else's work is put through the gates, with no worker.
+    Check { work: Work },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiver {
+    pub by: String,
+    pub tree: String,
+    pub gates: Vec<Gate>,
+}
+
+/// Totals for the run so far, as far as the agent reports them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub tokens: u64,
+    pub cost_usd: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Credentials,
+    Quota,
+    /// The agent stopped itself at the cost limit.
+    Budget,
+    /// The agent cannot run as it is set up.
+    Setup,
+    Outage,
+    Overflow,
+    Crash,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assessment {
+    /// Which of the policy's requests this answers.
+    pub ask: u64,
+    pub turn: u64,
+    pub work: Work,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+}
+
+/// Back to Work's look at a final reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub turn: u64,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub reason: String,
+    pub instruction: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    pub work: Work,
+    pub changed_files: Vec<String>,
+    pub commits: Vec<Commit>,
+    /// Why the work did not get where it had to go.
+    pub problem: Option<String>,
+}

@@ -1,0 +1,90 @@
+//! One finished tool call, with what the loop rules need to know of text that is too long to keep.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::text;
+
+pub const TOOL_TEXT_KEPT: usize = 400;
+const CLOCK: &str =
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]?|[0-9]+:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?|(?-u:\b)1[0-9]{9,18}(?-u:\b)";
+
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(CLOCK));
+/// What differs between two runs of a command that did the same.
+static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"{CLOCK}|[0-9]+(?:\.[0-9]+)? ?(?:[mµun]?s|secs?|seconds?)(?-u:\b)|0x[0-9a-f]{{6,}}|/tmp/\.?tmp[a-z0-9_.]+"
+    ))
+});
+static EDITING_TOOL: LazyLock<Regex> = LazyLock::new(|| pattern("edit|write|patch|create|replace|filechange"));
+static EDITING_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"sed -i|perl -[a-z]*i|tee |apply_patch|git apply|patch -|(?:^|[^>&2=-])>>? ?[a-z0-9_./"'$]|\.write(?:_text)?\(|^(?:mv|cp|rm) "#,
+    )
+});
+static WAITING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:^|[ ;&(\n'])(?:sleep|wait|watch)(?:$|[ ;'])|^(?:bashoutput|taskoutput|write_stdin|monitor) ")
+});
+static STILL_GOING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"still running|in[ _]progress|(?:^|status[": >=]*|state[": >=]*|\t)(?:running|pending|queued|building)\s*(?:$|[.<",\t\n])"#,
+    )
+});
+
+fn pattern(source: &str) -> Regex {
+    RegexBuilder::new(source).case_insensitive(true).build().expect("the pattern is valid")
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub tool: String,
+    pub input: String,
+    pub output: String,
+    pub failed: bool,
+    pub effect: StepEffect,
+    /// Digests of the whole input and output, without their timestamps and durations.
+    pub action: u64,
+    pub result: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepEffect {
+    Edits,
+    Waits,
+    Other,
+}
+
+impl Step {
+    /// Takes redacted text.
+    pub fn new(tool: &str, input: &str, output: &str, failed: bool) -> Self {
+        let call = format!("{tool} {input}");
+        let effect = if tool != "write_stdin"
+            && (EDITING_TOOL.is_match(tool) || EDITING_COMMAND.is_match(&input.replace("/dev/null", "")))
+        {
+            StepEffect::Edits
+        } else if WAITING.is_match(&call) || STILL_GOING.is_match(&text::ends(output, TOOL_TEXT_KEPT)) {
+            StepEffect::Waits
+        } else {
+            StepEffect::Other
+        };
+        let kept = |whole: &str| text::ends(whole.trim(), TOOL_TEXT_KEPT).into_owned();
+        Self {
+            tool: kept(tool),
+            input: kept(input),
+            output: kept(output),
+            failed,
+            effect,
+            action: digest(&TIMESTAMP.replace_all(&call, "")),
+            result: digest(&VOLATILE.replace_all(output, "")),
+        }
+    }
+}
+
+/// 48 bits, which every JSON reader takes whole.
+fn digest(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(6).fold(0, |number, byte| number << 8 | u64::from(*byte))
+}

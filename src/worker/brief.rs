@@ -1,0 +1,41 @@
+//! What a worker is told when it has no conversation to go on with.
+
+use crate::{settings::Settings, text};
+
+/// The job, and the terms that it is done on.
+pub fn job(settings: &Settings, time_left_ms: u64) -> String {
+    let mut terms = vec![
+        "Nobody is watching, and nobody can answer a question. Work until the job is done, then say what you did."
+            .to_owned(),
+        "If you need a person (a decision, access, missing information), say so plainly and end your turn.".to_owned(),
+        format!("You have {}. Leave no process running in the background.", text::duration(time_left_ms)),
+        "Do not weaken, skip or delete tests to make them pass. Do not push.".to_owned(),
+    ];
+    if let Some(verify) = &settings.verify {
+        terms.push(format!("Changes are accepted only if this command passes: {verify}"));
+    }
+    if !settings.protected_paths.is_empty() {
+        terms.push(format!(
+            "A change to these paths needs a person's approval: {}",
+            settings.protected_paths.join(", ")
+        ));
+    }
+    format!("Your job:\n\n{}\n\nHow this run works:\n- {}", settings.job, terms.join("\n- "))
+}
+
+/// For a worker that does not remember its last turn.
+pub fn resumed(job: &str, instruction: &str) -> String {
+    format!("{job}\n\nWork on this job has begun, and is in the checkout. Now:\n\n{instruction}")
+}
+
+/// For a fresh worker after a stop.
+pub fn handover(job: &str, why: &str, activity: &str) -> String {
+    let tried = match activity {
+        "" => String::new(),
+        _ => format!("\n\nWhat it last tried:\n{}", text::tail(activity, 4000)),
+    };
+    format!(
+        "{job}\n\nAn earlier worker on this job was stopped. Its changes are still in the checkout: \
+         keep what is good, and do not repeat what failed.\n\nWhy it was stopped: {why}{tried}"
+    )
+}

@@ -1,0 +1,69 @@
+//! Tells what a model provider's error means for the run.
+
+use crate::timeline::Fault;
+
+/// The wording comes first: providers send a spent quota as 400 or 429, and a bad key as 400.
+pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
+    let message = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    if says(&[
+        "prompt is too long",
+        "prompt_too_long",
+        "context_length",
+        "context length",
+        "context window",
+        "contextwindowexceeded",
+        "exceeds the maximum number of tokens",
+    ]) {
+        Fault::Overflow
+    } else if says(&[
+        "billing",
+        "credit balance",
+        "insufficient_quota",
+        "usage limit",
+        "usagelimitexceeded",
+        "exceeded your current quota",
+        "quota exceeded",
+        "hit your limit",
+        "weekly limit",
+        "session limit",
+        "daily quota",
+    ]) {
+        Fault::Quota
+    } else if says(&[
+        "authentication",
+        "unauthorized",
+        "unauthenticated",
+        "invalid api key",
+        "invalid x-api-key",
+        "invalid_api_key",
+        "api key not valid",
+        "no api key",
+        "not logged in",
+    ]) {
+        Fault::Credentials
+    } else {
+        match status {
+            Some(401 | 403) => Fault::Credentials,
+            Some(402) => Fault::Quota,
+            Some(404) => Fault::Setup,
+            Some(413) => Fault::Overflow,
+            Some(408 | 409 | 429 | 500..) => Fault::Outage,
+            None if says(&[
+                "connect",
+                "timed out",
+                "timeout",
+                "overloaded",
+                "rate limit",
+                "network",
+                "fetch failed",
+                "high demand",
+                "unavailable",
+            ]) =>
+            {
+                Fault::Outage
+            }
+            _ => Fault::Crash,
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Gemini CLI. A second prompt would cancel the running turn, so it cannot be steered.
+
+use std::process::Command;
+
+use super::{Request, Role, acp::Acp, adapter::Package};
+use crate::{process::Runner, settings::Settings, timeline::Abilities};
+
+const PACKAGE: Package = Package { program: "gemini", name: "@google/gemini-cli", version: "0.72.0" };
+
+pub(super) const GEMINI: Acp = Acp {
+    package: Some(PACKAGE),
+    abilities: Abilities { steers: false, converses: true, reports_cost: false, reports_tokens: true },
+    uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
+    command,
+};
+
+fn command(settings: &Settings, runner: &Runner, request: &Request) -> Command {
+    let mut command = runner.command(PACKAGE.program, &request.dir);
+    command.arg("--acp");
+    if let Some(model) = request.model(settings) {
+        command.args(["--model", model]);
+    }
+    // A trusted workspace's settings could run hooks that the worker wrote.
+    if request.role == Role::Worker {
+        command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        command
+            .args(["--approval-mode", if settings.full_access { "yolo" } else { "auto_edit" }])
+            .args(&settings.worker_args.0);
+    } else {
+        command.args(["--approval-mode", "default"]);
+    }
+    command
+}

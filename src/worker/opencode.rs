@@ -1,0 +1,48 @@
+//! OpenCode, where a second prompt steers the running turn.
+
+use std::process::Command;
+
+use serde_json::{Map, Value, json};
+
+use super::{Request, Role, acp::Acp, adapter::Package};
+use crate::{
+    process::Runner,
+    settings::{Settings, credentials::is_model_variable},
+    timeline::Abilities,
+};
+
+const PACKAGE: Package = Package { program: "opencode", name: "opencode-ai", version: "1.19.5" };
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+
+pub(super) const OPENCODE: Acp = Acp {
+    package: Some(PACKAGE),
+    // It reports usage only as a turn ends, which is too late to keep a budget.
+    abilities: Abilities { steers: true, converses: true, reports_cost: false, reports_tokens: false },
+    uses_variable: |name| is_model_variable(name) || name.starts_with("OPENCODE_"),
+    command,
+};
+
+fn command(settings: &Settings, runner: &Runner, request: &Request) -> Command {
+    let mut command = runner.command(PACKAGE.program, &request.dir);
+    command.arg("acp").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
+    let users = runner.get(CONFIG).and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
+    let mut config: Map<String, Value> = users.unwrap_or_default();
+    config.insert("share".into(), "disabled".into());
+    config.extend(request.model(settings).map(|model| ("model".into(), model.into())));
+    let permission = match request.role {
+        Role::Worker => settings.full_access.then(|| json!("allow")),
+        Role::Verifier(_) => {
+            Some(json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}))
+        }
+        Role::Judge { .. } => Some(json!({"*": "deny"})),
+    };
+    config.extend(permission.map(|permission| ("permission".into(), permission)));
+    if request.role == Role::Worker {
+        command.args(&settings.worker_args.0);
+    } else {
+        // The checkout's own configuration could load plugins that the worker wrote.
+        command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+    }
+    command.env(CONFIG, Value::Object(config).to_string());
+    command
+}
