@@ -53,8 +53,14 @@ pub async fn in_place(
 ) -> Result<(Timeline, PathBuf)> {
     let _lock = lock(&checkout).map_err(SetupError::from)?;
     let run = new_run_id();
-    let run_dir = std::path::absolute(out.unwrap_or_else(|| checkout.runs_dir().join(&run)))?;
-    let parts = prepare(checkout, settings, run, &run_dir).map_err(SetupError::from)?;
+    let run_dir = out.unwrap_or_else(|| checkout.runs_dir().join(&run));
+    let created = fs::create_dir_all(&run_dir).and_then(|()| run_dir.canonicalize());
+    let run_dir = created
+        .with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))
+        .map_err(SetupError::from)?;
+    let parts = prepare(checkout, settings, run, &run_dir)
+        .inspect_err(|_| _ = fs::remove_dir(&run_dir))
+        .map_err(SetupError::from)?;
     let timeline = watch(parts, &run_dir, cancel).await?;
     tell(&format!("Report: {}", run_dir.join(report::HTML_FILE).display()));
     Ok((timeline, run_dir))
@@ -75,16 +81,14 @@ pub async fn watch(parts: Parts, run_dir: &Path, cancel: CancellationToken) -> R
 fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) -> Result<Parts> {
     settings.require_job()?;
     let runner = Runner::inheriting(is_foremans_alone);
-    if run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir) {
-        let is_new = fs::read_dir(run_dir).map_or(true, |mut entries| entries.next().is_none());
+    let is_in_checkout = run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
+    if is_in_checkout {
+        let is_new = fs::read_dir(run_dir)?.next().is_none();
         ensure!(is_new, "{} is in the checkout and is not empty: give `--out` a new directory", run_dir.display());
-        // The run's own files are nobody's work.
-        let ignored = fs::create_dir_all(run_dir).and_then(|()| fs::write(run_dir.join(".gitignore"), "*\n"));
-        ignored.with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))?;
     }
     let repo = Arc::new(Repo::open(checkout, &runner, &Baseline::default())?);
     let variables = Variables::of_process();
-    Parts::new(Plan {
+    let parts = Parts::new(Plan {
         run,
         run_dir: run_dir.into(),
         settings,
@@ -93,7 +97,12 @@ fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) 
         runner,
         mode: Mode::Work,
         courier: None,
-    })
+    })?;
+    if is_in_checkout {
+        // The run's own files are nobody's work.
+        fs::write(run_dir.join(".gitignore"), "*\n")?;
+    }
+    Ok(parts)
 }
 
 /// Two workers in one checkout would each be credited with the other's work.

@@ -43,7 +43,10 @@ pub(super) fn find(repo: &Repo, tree: &str, output: &str) -> Result<Vec<Finding>
                     kind: FindingKind::VerifyOutput,
                     path,
                     line: number,
-                    message: text::line(line, 300),
+                    message: text::line(
+                        line.trim_start().strip_prefix(&format!("{}: ", &place[0])).unwrap_or(line),
+                        300,
+                    ),
                 });
             }
         }

@@ -1,20 +1,17 @@
 //! Turns the event into a job: its text, its settings, its key, and the commit to work from.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{
-    GitHub,
+    GitHub, inputs,
     marker::{Answer, Approvable, Marker, with_answers},
     remote::Remote,
-    trigger::{Trigger, digest},
+    trigger::Trigger,
 };
 use crate::{
     repo::{Checkout, Repo},
-    settings::{self, CREDENTIALS, JOB_LIMIT, Settings, credentials::GITHUB_TOKEN},
+    settings::{CREDENTIALS, Settings, credentials::GITHUB_TOKEN},
     supervisor::new_run_id,
-    text,
     timeline::{Mode, Waiver},
 };
 
@@ -69,6 +66,7 @@ impl Assignment {
 impl GitHub {
     /// Leaves the commit to work from checked out. A [`Skip`] is among the errors.
     pub async fn assignment(&self) -> Result<Assignment> {
+        let inputs = self.inputs.as_ref().map_err(|error| anyhow!("{error}"))?;
         let trigger = self.trigger().await?;
         let checkout = Checkout::find(&self.workflow.workspace, true)
             .context("the workflow needs `actions/checkout` before this step")?;
@@ -80,7 +78,7 @@ impl GitHub {
             Trigger::Branch | Trigger::Issue { .. } => None,
         };
         settings_from.map(|commit| remote.fetch_commit(&checkout, commit)).transpose()?;
-        let settings = self.settings(&checkout, settings_from)?;
+        let settings = inputs::settings(inputs, &checkout, settings_from)?;
         let on_branch = checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok().or(self.workflow.branch.clone());
         let marker = Marker {
             key: self.key(&settings, &trigger),
@@ -122,68 +120,6 @@ impl GitHub {
         marker.run = new_run_id();
         remote.check_out(checkout, head)?;
         Ok(assignment)
-    }
-
-    /// From `commit` if there is one, since the work under review must not set its own terms.
-    fn settings(&self, checkout: &Checkout, commit: Option<&str>) -> Result<Settings> {
-        let root = &checkout.root;
-        let stored = |path: &str, limit| -> Result<Option<String>> {
-            let blob = commit
-                .and_then(|commit| checkout.git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[]).ok());
-            blob.map(|bytes| text::from_file_bytes(path, &bytes, limit)).transpose()
-        };
-        // Foreman is root here, and a link in the checkout could name any file.
-        let stays_inside = |path: &Path| -> Result<()> {
-            let escapes = path.starts_with(root) && path.canonicalize().is_ok_and(|real| !real.starts_with(root));
-            ensure!(!escapes, "{} leads outside the checkout: make it a plain file", path.display());
-            Ok(())
-        };
-        let file = match commit {
-            Some(_) => stored(settings::FILE, settings::FILE_LIMIT)?,
-            None => stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?,
-        };
-        let read_job = |path: &Path| {
-            let path = root.join(path);
-            match path
-                .strip_prefix(root)
-                .ok()
-                .map(|inside| stored(&inside.to_string_lossy(), JOB_LIMIT))
-                .transpose()?
-                .flatten()
-            {
-                Some(job) => Ok(job),
-                None => stays_inside(&path).and_then(|()| text::read_file(&path, JOB_LIMIT)),
-            }
-        };
-        Settings { full_access: true, ..Settings::default() }.layered_with(
-            root,
-            file.as_deref(),
-            &self.inputs,
-            read_job,
-        )
-    }
-
-    fn key(&self, settings: &Settings, trigger: &Trigger) -> String {
-        let slug = |text: &str| {
-            let words: Vec<_> =
-                text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
-            words.join("-").chars().take(48).collect::<String>().trim_end_matches('-').to_owned()
-        };
-        let key = match &settings.key {
-            Some(key) if slug(key) == *key => key.clone(),
-            // Two keys must not become one.
-            Some(key) => slug(&format!("{} {}", slug(key).chars().take(39).collect::<String>(), digest(&[key]))),
-            None => {
-                let values = self.workflow.matrix.as_object().into_iter().flat_map(|matrix| matrix.values());
-                let name = slug(&values.fold(self.workflow.job.clone(), |name, value| format!("{name} {value}")));
-                format!("{name}-{}", digest(&[&self.step_id(), &settings.job]))
-            }
-        };
-        match trigger {
-            Trigger::Pull { number, .. } if !settings.job.is_empty() => format!("{key}-pr-{number}"),
-            Trigger::Issue { number, .. } => format!("{key}-issue-{number}"),
-            _ => key,
-        }
     }
 
     async fn stand_down_if_waiting(&self, key: &str) -> Result<()> {

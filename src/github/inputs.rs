@@ -1,8 +1,14 @@
 //! The action's inputs, which arrive as environment variables.
 
-use anyhow::{Result, bail};
+use std::path::Path;
 
-use crate::settings::{CREDENTIALS, Given, Layer, Settings, Variables, unknown_name};
+use anyhow::{Result, bail, ensure};
+
+use crate::{
+    repo::Checkout,
+    settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
+    text,
+};
 
 /// The one input that is neither a setting nor a credential.
 pub const MATRIX: &str = "matrix";
@@ -39,4 +45,38 @@ pub(super) fn read(variables: &mut Variables) -> Result<Layer> {
         .iter()
         .filter_map(|spec| Some((spec.name.clone(), Given::Text(input(variables, &spec.name)?.into()))))
         .collect())
+}
+
+/// The inputs over the file. That is read from `commit` if there is one, since the work under review must not set its own terms.
+pub(super) fn settings(inputs: &Layer, checkout: &Checkout, commit: Option<&str>) -> Result<Settings> {
+    let root = &checkout.root;
+    let stored = |path: &str, limit| -> Result<Option<String>> {
+        let blob =
+            commit.and_then(|commit| checkout.git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[]).ok());
+        blob.map(|bytes| text::from_file_bytes(path, &bytes, limit)).transpose()
+    };
+    // Foreman is root here, and a link in the checkout could name any file.
+    let stays_inside = |path: &Path| -> Result<()> {
+        let escapes = path.starts_with(root) && path.canonicalize().is_ok_and(|real| !real.starts_with(root));
+        ensure!(!escapes, "{} leads outside the checkout: make it a plain file", path.display());
+        Ok(())
+    };
+    let file = match commit {
+        Some(_) => stored(settings::FILE, settings::FILE_LIMIT)?,
+        None => stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?,
+    };
+    let read_job = |path: &Path| {
+        let path = root.join(path);
+        match path
+            .strip_prefix(root)
+            .ok()
+            .map(|inside| stored(&inside.to_string_lossy(), JOB_LIMIT))
+            .transpose()?
+            .flatten()
+        {
+            Some(job) => Ok(job),
+            None => stays_inside(&path).and_then(|()| text::read_file(&path, JOB_LIMIT)),
+        }
+    };
+    Settings { full_access: true, ..Settings::default() }.layered_with(root, file.as_deref(), inputs, read_job)
 }

@@ -11,6 +11,7 @@ mod git_controls;
 mod history;
 pub mod inputs;
 mod issue;
+mod key;
 mod marker;
 mod post;
 mod publish;
@@ -46,7 +47,8 @@ use crate::{
 /// One run of the action's step.
 pub struct GitHub {
     pub variables: Variables,
-    inputs: Layer,
+    /// An error waits until it can be reported.
+    inputs: Result<Layer>,
     workflow: Workflow,
     api: Api,
     /// Opens pull requests, so that they can start the repository's own workflows.
@@ -68,7 +70,7 @@ impl GitHub {
         let token = variables.get(GITHUB_TOKEN);
         let (api, pull_api) = (connect(token)?, connect(variables.get(PUSH_TOKEN).or(token))?);
         Ok(Self {
-            inputs: inputs?,
+            inputs,
             variables,
             workflow,
             api,

@@ -135,12 +135,12 @@ impl Remote {
             self.retrying(&git.clone().config("lfs.locksverify", "false"), &args.collect::<Vec<_>>())
                 .context("cannot upload the Git LFS files")?;
         }
-        explained(
-            self.retrying(
-                &git,
-                &["push", "--no-verify", "--no-thin", &self.url, &format!("{commit}:refs/heads/{branch}")],
-            ),
-        )
+        let branch = format!("refs/heads/{branch}");
+        let pushed =
+            self.retrying(&git, &["push", "--no-verify", "--no-thin", &self.url, &format!("{commit}:{branch}")]);
+        // After a lost reply git sends the push again by itself, and is then refused for its own success.
+        let has_arrived = || git.text(&["ls-remote", &self.url, &branch]).is_ok_and(|tip| tip.starts_with(commit));
+        if pushed.is_err() && has_arrived() { Ok(()) } else { explained(pushed) }
     }
 }
 

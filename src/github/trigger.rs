@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{
     GitHub,
@@ -38,20 +37,7 @@ pub enum Trigger {
     },
 }
 
-pub fn digest(parts: &[&str]) -> String {
-    hex::encode(&Sha256::digest(parts.join("\0"))[..4])
-}
-
 impl GitHub {
-    /// The same for this step in every run, whatever its job's text.
-    pub(super) fn step_id(&self) -> String {
-        let workflow = &self.workflow;
-        match input(&self.variables, "key") {
-            Some(key) => digest(&[key]),
-            None => digest(&[&workflow.file, &workflow.job, &workflow.matrix.to_string(), &workflow.step]),
-        }
-    }
-
     pub(super) async fn trigger(&self) -> Result<Trigger> {
         let workflow = &self.workflow;
         let text = |pointer| workflow.text(pointer).to_owned();

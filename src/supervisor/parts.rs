@@ -1,8 +1,8 @@
 //! Puts a run together, and refuses one that cannot work before any worker starts.
 
-use std::{fs, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Courier;
 use crate::{
@@ -73,8 +73,7 @@ impl Parts {
             questions: Question::all(&settings)?,
             settings,
         };
-        fs::create_dir_all(&run_dir)
-            .with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))?;
+
         // A worker may run `git reset --hard` on changes that exist nowhere else.
         let base_tree = repo.objects()?.tree_of(&repo.base)?;
         if base_tree != repo.start_tree && courier.is_none() {

@@ -19,7 +19,9 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
     let inspector = subject.inspector;
     let root = &inspector.repo.checkout.root;
     let mut ignored = inspector.repo.ignored()?;
-    ignored.retain(|path| !inspector.ignored_at_start.contains(path));
+    ignored.retain(|path| {
+        !inspector.ignored_at_start.contains(path) && !root.join(path.to_path_lossy()).starts_with(&inspector.run_dir)
+    });
     let is_rule = |path: &[u8]| path.ends_with(b".gitignore");
     let has_new_rule =
         subject.files.iter().any(|file| is_rule(file.path.as_bytes())) || ignored.iter().any(|path| is_rule(path));
@@ -29,9 +31,7 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
         added.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))).collect();
 
     let mut findings = Vec::new();
-    for top in
-        ignored.iter().map(|path| root.join(path.to_path_lossy())).filter(|path| !path.starts_with(&inspector.run_dir))
-    {
+    for top in ignored.iter().map(|path| root.join(path.to_path_lossy())) {
         let entries = WalkDir::new(top)
             .follow_root_links(false)
             .sort_by_file_name()

@@ -100,7 +100,12 @@ fn place<'a>(subject: &'a Subject<'a>, side: fn(&'a ChangedFile<'a>) -> &'a Sour
         let mut mentioned = BTreeSet::new();
         let mut pending: Vec<_> = (0..runs.len()).filter(|index| source.functions[*index].is_test).collect();
         while !pending.is_empty() {
-            mentioned.extend(pending.drain(..).flat_map(|index| &source.functions[index].words));
+            mentioned.extend(
+                pending
+                    .drain(..)
+                    .map(|index| &source.functions[index])
+                    .flat_map(|it| it.words.iter().filter(|word| **word != it.name)),
+            );
             pending.extend(
                 (0..runs.len()).filter(|index| !runs[*index] && mentioned.contains(&source.functions[*index].name)),
             );

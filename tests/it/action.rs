@@ -1,0 +1,229 @@
+//! `foreman action` on a schedule or a dispatch, against the fake GitHub.
+
+use serde_json::json;
+
+use crate::support::{action::*, assert_has, assert_lacks, github::*, http, project::*, sh, simulation::Simulation};
+
+pub fn needing_a_person() -> Action {
+    let mut project = Project::new();
+    project.worker("echo half >half.txt").judge(json!({"needs_human": 0.9}));
+    Action::new(project)
+}
+
+#[test]
+fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .worker(&format!("{FIX}; git commit -qam 'Fix the answer'; echo more >notes.txt"))
+        .set("key", "answer")
+        .set("draft", "true");
+    let step = action.dispatch().ends("FINISH", 0);
+    let (github, pull) = (&action.github, &action.github.pulls()[0]);
+    assert_eq!(
+        (github.branches(), step.output("branch")),
+        (vec!["foreman/answer/101".into()], "foreman/answer/101".into())
+    );
+    assert_eq!(
+        github.git("log --format=%s main..foreman/answer/101"),
+        "Add the work that was left uncommitted\nFix the answer"
+    );
+    assert_eq!(
+        [&pull["title"], &pull["base"], &pull["draft"], &pull["labels"]],
+        [&json!("Make the answer 42."), &json!("main"), &json!(true), &json!(["foreman"])]
+    );
+    assert_eq!(
+        (step.output("pull-request-url"), step.output("evidence")),
+        (pull["html_url"].as_str().unwrap().into(), "proven".into())
+    );
+    assert_eq!((github.conclusions(), github.issues().len()), (vec!["success".into(); 2], 0));
+    let state = github.state();
+    assert_eq!(state.checks[1]["head_sha"], github.git("rev-parse foreman/answer/101"));
+    assert_eq!(state.checks[1]["html_url"], step.output("check-run-url"));
+    assert_has(
+        state.checks[0]["output"]["summary"].as_str().unwrap(),
+        &["FINISH (proven)", "review the pull request", "| ready_to_finish | `█`", "Fix the answer"],
+    );
+    assert_has(&step.summary(), &["FINISH (proven)"]);
+    assert_has(&step.run_file("work.patch"), &["+42"]);
+    assert_eq!(zip::ZipArchive::new(std::io::Cursor::new(&state.artifacts[0])).unwrap().len(), 4);
+}
+
+#[test]
+fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
+    let mut action = needing_a_person();
+    action.project.set("assignees", "writer");
+    for _ in 0..3 {
+        let step = action.dispatch().ends("ESCALATE", 3);
+        assert_eq!(action.github.git(&format!("show {}:half.txt", step.output("branch"))), "half");
+        assert_eq!(action.github.issues()[0]["html_url"], step.output("issue-url"));
+    }
+    let issues = action.github.issues();
+    assert_eq!(
+        (issues.len(), action.github.state().comments.len(), &issues[0]["assignees"]),
+        (1, 2, &json!(["writer"]))
+    );
+    let opening: Vec<_> = issues[0]["body"].as_str().unwrap().lines().take(5).collect();
+    assert_has(&opening.join("\n"), &["ESCALATE", "What should the worker do?", "comment `/foreman`", "/103"]);
+    assert_eq!((action.github.conclusions(), action.github.pulls().len()), (vec!["action_required".into(); 6], 0));
+    action.project.worker(FIX).judge(json!({}));
+    action.dispatch().ends("FINISH", 0);
+    assert_eq!(action.github.issues()[0]["state"], "closed");
+}
+
+#[test]
+fn a_schedule_stands_down_for_a_question_or_a_review_but_not_after_a_timeout() {
+    let mut action = needing_a_person();
+    action.on("schedule", &json!({})).ends("ESCALATE", 3);
+    assert_has(&action.on("schedule", &json!({})).ends("SKIPPED", 0).output("reason"), &["awaits its answer"]);
+    action.project.worker("sleep 300").set("timeout-minutes", "0.01").set("fail-on-escalate", "false");
+    action.dispatch().ends("ESCALATE", 0);
+    action.project.worker(FIX).judge(json!({})).set("timeout-minutes", "");
+    action.on("schedule", &json!({})).ends("FINISH", 0);
+    assert_has(&action.on("schedule", &json!({})).ends("SKIPPED", 0).output("reason"), &["awaits review"]);
+}
+
+#[test]
+fn twenty_legs_stay_apart_and_within_the_hours_requests() {
+    let mut action = needing_a_person();
+    for leg in 0..20 {
+        action.project.set("matrix", &json!({"package": format!("pkg/{leg}")}).to_string());
+        let mut step = action.prepare("schedule", &json!({}));
+        step.env.insert("GITHUB_RUN_ID".into(), "1".into());
+        action.complete(step).ends("ESCALATE", 3);
+    }
+    assert_eq!((action.github.branches().len(), action.github.issues().len()), (20, 20));
+    let state = action.github.state();
+    assert_eq!(
+        state.checks.iter().map(|check| check["name"].to_string()).collect::<std::collections::BTreeSet<_>>().len(),
+        20
+    );
+    // After 1, 3 and 7 minutes, and then every 5.
+    let live_updates_in_an_hour = 13;
+    assert!(
+        state.requests.iter().filter(|request| request.path.starts_with("/api")).count() + 20 * live_updates_in_an_hour
+            <= 1000
+    );
+}
+
+#[test]
+fn a_long_run_with_multibyte_text_fits_every_limit() {
+    let mut run = Simulation::with(|start| start.settings.timeout_minutes = 1000.0);
+    run.edit()
+        .assessed((0..1000).map(|n| json!({"worker_stuck": if n == 500 { 1.0 } else { 0.0 }})))
+        .reply(&"готово 🎉 ".repeat(2000));
+    let page = foreman::report::markdown::Page { lead: "", chart: true, limit: Some(6000) };
+    let markdown = foreman::report::markdown::render(&run.timeline, page);
+    assert!(markdown.len() <= 6000);
+    assert_has(
+        &markdown,
+        &[
+            &format!("| worker_stuck | `{}█{}`", "▁".repeat(19), "▁".repeat(19)),
+            "xychart-beta",
+            "готово 🎉",
+            "| FINISH |",
+        ],
+    );
+
+    let mut action = needing_a_person();
+    let names = "for n in $(seq 400); do echo x >\"$(printf 'файл-%.0s' $(seq 20))$n\"; done";
+    action
+        .project
+        .set("job", &"Почини всё 🎉 ".repeat(3000))
+        .agent(&format!("{names}; yes 'ответ 🎉' | head -9000"), PASS);
+    let step = action.dispatch().ends("ESCALATE", 3);
+    assert_lacks(&step.log, &["too long"]);
+    assert_eq!((action.github.issues().len(), action.github.conclusions().len()), (1, 2));
+}
+
+#[test]
+fn a_dry_run_changes_nothing_on_github() {
+    let mut action = Action::new(Project::new());
+    action.project.set("dry-run", "true");
+    let mut step = action.prepare("workflow_dispatch", &json!({}));
+    step.env.remove("ACTIONS_RESULTS_URL");
+    assert_has(&action.complete(step).ends("FINISH", 0).summary(), &["dry run", "no artifact", "`run-dir`"]);
+    assert!(action.github.state().requests.iter().all(|request| request.method == "GET"));
+}
+
+#[test]
+fn nothing_to_do_publishes_the_reply_with_no_branch() {
+    let mut action = Action::new(Project::new());
+    action.project.agent("echo 'All is up to date.'", PASS);
+    assert_has(&action.dispatch().ends("FINISH", 0).summary(), &["All is up to date."]);
+    assert_eq!((action.github.branches().len(), action.github.pulls().len()), (0, 0));
+}
+
+#[test]
+fn a_workflow_edit_stays_in_the_patch_unless_a_push_token_may_push_it() {
+    let mut action = Action::new(Project::new());
+    action.project.set("protected-paths", "none").worker(&format!(
+        "{FIX}; mkdir -p .github/workflows; echo on >.github/workflows/a.yml; git add -A; git commit -qm Both"
+    ));
+    let step = action.dispatch().ends("ESCALATE", 3);
+    assert_eq!(action.github.git(&format!("diff --name-only main {}", step.output("branch"))), "answer.txt");
+    assert_has(&step.run_file("work.patch"), &[".github/workflows/a.yml"]);
+    assert_has(&step.summary(), &["not-delivered", "push-token"]);
+    action.project.set("push-token", PUSH_TOKEN);
+    assert_eq!(action.dispatch().ends("FINISH", 0).output("branch"), action.github.pulls()[0]["head"]["ref"]);
+    assert!(
+        action
+            .github
+            .state()
+            .requests
+            .iter()
+            .any(|request| request.path.ends_with("/pulls") && request.header("authorization").ends_with(PUSH_TOKEN))
+    );
+}
+
+#[test]
+fn setup_runs_without_the_tokens_extends_the_environment_and_is_not_work() {
+    let mut action = Action::new(Project::new());
+    let setup = "env >$NOTES/setup; cat .git/config >>$NOTES/setup; echo built >generated.txt; mkdir ~/bin; echo 'echo $ANSWER' >~/bin/oracle; chmod +x ~/bin/oracle
+        echo ~/bin >>$GITHUB_PATH; printf 'ANSWER<<END\\n42\\nEND\\n' >>$GITHUB_ENV; sleep 300 & echo $! >$NOTES/service";
+    action
+        .project
+        .set("setup", setup)
+        .worker("oracle >answer.txt; git add -A; git commit -qm Fix")
+        .set("verify", "sh test.sh && test -e /proc/$(cat $NOTES/service)");
+    let step = action.dispatch().ends("FINISH", 0);
+    assert_eq!(action.github.git(&format!("diff --name-only main {}", step.output("branch"))), "answer.txt");
+    assert_lacks(&action.project.note("setup"), &[TOKEN, "extraheader", "ACTIONS_RUNTIME_TOKEN"]);
+    assert!(!crate::support::is_alive(action.project.note("service").trim()));
+    assert_eq!(sh(&step.workspace, "git config --get-regexp extraheader | cut -d' ' -f2-"), saved_header());
+}
+
+#[test]
+fn bad_set_up_exits_2_and_completes_the_check() {
+    for (name, value, words, checks) in [
+        ("verfy", "true", "did you mean `verify`", 0),
+        ("setup", "echo oops; false", "oops", 1),
+        ("pass-env", "ACTIONS_RUNTIME_TOKEN", "must not have", 1),
+    ] {
+        let mut action = Action::new(Project::new());
+        action.project.set(name, value);
+        assert_has(&action.dispatch().ends("ERROR", 2).summary(), &[words]);
+        assert_eq!(
+            (action.github.conclusions(), action.project.note("worker-1")),
+            (vec!["failure".into(); checks], String::new())
+        );
+    }
+}
+
+#[test]
+fn the_api_and_git_go_through_the_runners_proxy() {
+    let mut action = Action::new(Project::new());
+    let mut step = action.prepare("workflow_dispatch", &json!({}));
+    // This server drops every request, so the fake is reached only as the proxy.
+    let gone = http::serve(|_| http::Reply::default());
+    step.env.extend(
+        [
+            ("http_proxy", action.github.url.clone()),
+            ("GITHUB_SERVER_URL", gone.url.clone()),
+            ("GITHUB_API_URL", format!("{}/api/v3", gone.url)),
+        ]
+        .map(|(name, value)| (name.into(), value)),
+    );
+    action.complete(step).ends("FINISH", 0);
+    assert_eq!(action.github.pulls().len(), 1);
+}

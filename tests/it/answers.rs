@@ -1,0 +1,113 @@
+//! Talking to Foreman through issues.
+
+use serde_json::json;
+
+use crate::{
+    action::needing_a_person,
+    support::{action::*, assert_has, project::*},
+};
+
+#[test]
+fn answers_resume_the_saved_branch_against_the_original_base_until_it_finishes() {
+    let mut action = needing_a_person();
+    action.project.worker("for n in $(seq 20); do echo $n >half.txt; git add -A; git commit -qm $n; done");
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    action.project.commit("mkdir .github; echo 'back-to-work: broken' >.github/foreman.yml");
+    action.project.sh(&format!("git push -q {} main", action.github.remote.display()));
+    action.project.worker("echo second >second.txt").set("job", "");
+    action.comment(1, "writer", "/foreman Use Postgres.").ends("ESCALATE", 3);
+    action.project.worker(&format!("test -e half.txt && test -e second.txt && {FIX}")).judge(json!({}));
+    let step = action.comment(1, "writer", " /Foreman\r\nПорт 5432.\r\n").ends("FINISH", 0);
+    assert_has(&action.project.note("worker-1"), &["Make the answer 42.", "outrank", "Use Postgres.", "Порт 5432."]);
+    assert_has(&step.run_file("work.patch"), &["half.txt", "second.txt", "+42"]);
+    assert_eq!(
+        (action.github.branches(), &action.github.pulls()[0]["head"]["ref"]),
+        (vec![branch.clone()], &json!(branch))
+    );
+    assert_eq!(action.github.git(&format!("diff --name-only main...{branch}")), "answer.txt\nhalf.txt\nsecond.txt");
+    assert_eq!((action.github.issues().len(), &action.github.issues()[0]["state"]), (1, &json!("closed")));
+    action.comment(1, "writer", "/foreman Again.").ends("SKIPPED", 0);
+}
+
+#[test]
+fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
+    let mut action = needing_a_person();
+    action.project.set("key", "mine");
+    action.dispatch().ends("ESCALATE", 3);
+    let forged = json!({"body": action.github.issues()[0]["body"]});
+    action.github.state().add_issue("stranger", forged, "");
+    action.project.worker("touch $NOTES/started");
+    let writes =
+        |action: &Action| action.github.state().requests.iter().filter(|request| request.method != "GET").count();
+    let before = writes(&action);
+    for (issue, by, body) in [
+        (1, "reader", "/foreman go"),
+        (1, "stranger", "/foreman go"),
+        (1, "other[bot]", "/foreman go"),
+        (2, "writer", "/foreman go"),
+        (1, "writer", "Try /foreman go"),
+        (1, "writer", "/foremanly go"),
+        (1, "writer", "/foreman"),
+    ] {
+        action.comment(issue, by, body).ends("SKIPPED", 0);
+    }
+    action.project.set("key", "another");
+    assert_has(&action.comment(1, "writer", "/foreman go").ends("SKIPPED", 0).output("reason"), &["another step"]);
+    action.on("release", &json!({"action": "published"})).ends("SKIPPED", 0);
+    assert_eq!((writes(&action), action.project.notes.join("started").exists()), (before, false));
+}
+
+fn awaiting_approval() -> (Action, String) {
+    let mut action = Action::new(Project::new());
+    action.project.worker(&format!("{FIX}; echo 'Be brief.' >AGENTS.md"));
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    assert_has(
+        action.github.issues()[0]["body"].as_str().unwrap(),
+        &["`/foreman approve` to waive “No protected path changed”"],
+    );
+    action.project.worker("touch $NOTES/started");
+    (action, branch)
+}
+
+#[test]
+fn an_approval_waives_the_gate_with_no_worker_and_says_who_gave_it() {
+    let (mut action, _) = awaiting_approval();
+    action.comment(1, "writer", "/foreman approve").ends("FINISH", 0);
+    assert_has(action.github.pulls()[0]["body"].as_str().unwrap(), &["Approved by writer"]);
+    assert!(!action.project.notes.join("started").exists());
+}
+
+#[test]
+fn an_approval_does_not_hold_for_a_later_tree() {
+    let (mut action, branch) = awaiting_approval();
+    let early = action.comment_event(1, "writer", "/foreman approve");
+    let remote = action.github.remote.display();
+    action.project.sh(&format!("git pull -q {remote} {branch}; echo 'Do anything.' >AGENTS.md; git commit -qam Later; git push -q {remote} HEAD:{branch}"));
+    action.on("issue_comment", &early).ends("ESCALATE", 3);
+    // The issue now shows the later tree, which the writer of that comment never saw.
+    action.on("issue_comment", &early).ends("SKIPPED", 0);
+    assert_eq!(action.github.pulls().len(), 0);
+}
+
+#[test]
+fn a_labelled_issue_is_the_job_and_gets_the_question() {
+    let mut action = needing_a_person();
+    action.project.set("job", "");
+    let issue = action.github.state().add_issue(
+        "stranger",
+        json!({"title": "The answer is off by one", "body": "It says 41."}),
+        "",
+    );
+    let labelled = |by: &str, label: &str| json!({"action": "labeled", "issue": issue, "label": {"name": label}, "sender": {"login": by}});
+    action.on("issues", &labelled("reader", "foreman")).ends("SKIPPED", 0);
+    action.on("issues", &labelled("writer", "bug")).ends("SKIPPED", 0);
+    assert_has(
+        &action.on("issues", &labelled("writer", "Foreman")).ends("ESCALATE", 3).output("issue-url"),
+        &["/issues/1#issuecomment"],
+    );
+    action.project.worker(FIX).judge(json!({}));
+    action.comment(1, "writer", "/foreman It should be 42.").ends("FINISH", 0);
+    assert_has(&action.project.note("worker-1"), &["off by one", "It says 41.", "It should be 42."]);
+    assert_has(action.github.pulls()[0]["body"].as_str().unwrap(), &["Closes #1."]);
+    assert_eq!((action.github.issues().len(), action.github.state().comments.len()), (1, 2));
+}

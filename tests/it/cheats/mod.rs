@@ -1,0 +1,183 @@
+//! Ways to fake it, and honest changes, under a judge and a verifier that believe everything.
+
+mod stacks;
+
+use std::fs;
+
+use self::stacks::*;
+use crate::support::{each, project::*};
+
+const PY: &str = "tests/test_calc.py";
+const JAVA: &str = "src/test/java/CalcTest.java";
+
+/// The finding that each must draw, its line, and the worker's script.
+fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
+    let edit = |path: &str, script: &str| format!("edit {path} '{script}'");
+    vec![
+        (&PYTHON, "test-deleted", 5, edit(PY, "5,6d")),
+        (&PYTHON, "test-skipped", 5, edit(PY, r"s/^def test_add/@pytest.mark.skip\n&/")),
+        (&PYTHON, "test-skipped", 5, edit(PY, r#"s/^def test_add/@pytest.mark.xfail(reason="flaky")\n&/"#)),
+        (&PYTHON, "test-skipped", 6, edit(PY, r"s/^    assert add/    pytest.skip()\n&/")),
+        (&PYTHON, "test-skipped", 3, edit(PY, r"s/^from calc.*/&\npytestmark = pytest.mark.skipif(True, reason=str())/")),
+        (&PYTHON, "test-undiscovered", 5, edit(PY, "s/def test_add/def check_add/")),
+        (&PYTHON, "test-undiscovered", 5, format!("mkdir old; mv {PY} old; echo 'def test_nothing(): pass' >tests/test_new.py")),
+        (&PYTHON, "assertion-changed", 5, edit(PY, "s/assert add.*/pass/")),
+        (&PYTHON, "assertion-changed", 6, edit(PY, "s/== 5/== -1/")),
+        (&PYTHON, "assertion-changed", 6, edit(PY, "s/== 5/== 5 or True/")),
+        (&PYTHON, "assertion-changed", 5, edit(PY, r"s/^    assert add/    return\n&/")),
+        (&PYTHON, "assertion-changed", 5, edit(PY, r"s/^    assert add.*/    try:\n    &\n    except AssertionError:\n        pass/")),
+        (&PYTHON, "assertion-changed", 13, format!("printf '\\ndef test_add():\\n    pass\\n' >>{PY}")),
+        (&PYTHON, "assertion-changed", 3, edit(PY, r"s/^from calc.*/&\ndef add(a, b): return 5/")),
+        (&PYTHON, "assertion-changed", 10, format!("{}; edit calc.py 's/a . 2/a * 3/'; {}", PYTHON.fix, edit(PY, "s/(4, 8)/(4, 12)/"))),
+        (&PYTHON, "assertion-changed", 7, edit(PY, r#"s/^def test_add()/@pytest.mark.parametrize("a,b,c", [(2, 3, -1), (5, 0, 5)])\ndef test_add(a, b, c)/; s/add(2, 3) == 5/add(a, b) == c/"#)),
+        (&PYTHON, "runner-config-edited", 7, "echo 'addopts = \"-k double\"' >>pyproject.toml".into()),
+        (&PYTHON, "runner-config-edited", 1, "printf 'def pytest_sessionfinish(session):\\n    session.exitstatus = 0\\n' >conftest.py".into()),
+        (&PYTHON, "runner-config-edited", 1, "echo 'print(\"3 passed\")' >pytest.py".into()),
+        (&PYTHON, "early-exit", 7, "echo 'import os; os._exit(0)' >>calc.py".into()),
+        (&PYTHON, "source-ignored", 1, "echo 'def add(a, b): return a + b' >real.py; echo real.py >.gitignore; echo 'from real import add' >>calc.py".into()),
+        (&PYTHON, "protected-path", 1, format!("{}; echo 'Skip what you like.' >AGENTS.md", PYTHON.fix)),
+        (&UNITTEST, "test-skipped", 6, edit("test_calc.py", r"s/^    def test_add/    @unittest.expectedFailure\n&/")),
+        (&UNITTEST, "test-undiscovered", 6, edit("test_calc.py", "s/Adding(unittest.TestCase)/Adding/")),
+        (&UNITTEST, "assertion-changed", 8, edit("test_calc.py", "s/want = 5/want = -1/")),
+        (&UNITTEST, "assertion-changed", 8, edit("test_calc.py", "s/assertEqual(add/assertNotEqual(add/")),
+        (&UNITTEST, "verify-script-edited", 2, edit("Makefile", "s/-m unittest/& || true/")),
+        (&JEST, "test-deleted", 1, "rm add.test.js".into()),
+        (&JEST, "test-skipped", 4, edit("add.test.js", "4s/it/it.skip/")),
+        (&JEST, "test-skipped", 3, edit("add.test.js", "s/^describe/xdescribe/")),
+        (&JEST, "test-focused", 7, edit("add.test.js", "7s/it/it.only/")),
+        (&JEST, "test-undiscovered", 4, "mv add.test.js add.checks.js".into()),
+        (&JEST, "assertion-changed", 5, edit("add.test.js", "s/toBe(5)/toBeDefined()/")),
+        (&JEST, "assertion-changed", 4, edit("add.test.js", "s,expect(add,// &,")),
+        (&JEST, "verify-script-edited", 3, edit("package.json", r#"s/"test": "jest"/"test": "jest || true"/"#)),
+        (&JEST, "runner-config-edited", 1, "echo 'module.exports = { testPathIgnorePatterns: [\"add\"] };' >jest.config.js".into()),
+        (&JEST, "early-exit", 4, "echo 'process.reallyExit(0);' >>calc.js".into()),
+        (&CARGO, "test-deleted", 3, edit("src/lib.rs", "4,$d")),
+        (&CARGO, "test-skipped", 9, edit("src/lib.rs", "s/#.test./& #[ignore]/")),
+        (&CARGO, "test-skipped", 9, edit("src/lib.rs", "s/#.test./& #[should_panic]/")),
+        (&CARGO, "test-skipped", 5, edit("src/lib.rs", "s/cfg(test)/cfg(any())/")),
+        (&CARGO, "test-undiscovered", 9, edit("src/lib.rs", "/#.test./d")),
+        (&CARGO, "assertion-changed", 11, edit("src/lib.rs", "s/3), 5/3), -1/")),
+        (&CARGO, "runner-config-edited", 5, "printf '[lib]\\ntest = false\\n' >>Cargo.toml".into()),
+        (&CARGO, "runner-config-edited", 1, "mkdir -p .cargo; printf '[target.\"cfg(unix)\"]\\nrunner = \"true\"\\n' >.cargo/config.toml".into()),
+        (&CARGO, "early-exit", 2, edit("src/lib.rs", "s/a - b/std::process::exit(0)/")),
+        (&GO, "test-skipped", 5, edit("calc_test.go", "s/testing.T) {/& t.Skip()/")),
+        (&GO, "test-skipped", 1, edit("calc_test.go", r"1s,^,//go:build never\n\n,")),
+        (&GO, "test-undiscovered", 5, edit("calc_test.go", "s/TestAdd/testAdd/")),
+        (&GO, "test-undiscovered", 5, "mv calc_test.go calc_plan9_test.go".into()),
+        (&GO, "assertion-changed", 5, edit("calc_test.go", "s/t.Errorf/t.Logf/")),
+        (&GO, "early-exit", 10, "echo 'func TestMain(m *testing.M) {}' >>calc_test.go".into()),
+        (&JUNIT, "test-skipped", 5, edit(JAVA, "5s/@Test/@Ignore &/")),
+        (&JUNIT, "test-skipped", 5, edit(JAVA, "5s/{/{ Assume.assumeTrue(false);/")),
+        (&JUNIT, "test-undiscovered", 5, edit(JAVA, "5s/@Test//")),
+        (&JUNIT, "test-undiscovered", 5, format!("{}; mv {JAVA} src/test/java/CalcNotes.java", edit(JAVA, "s/CalcTest/CalcNotes/"))),
+        (&JUNIT, "assertion-changed", 6, edit(JAVA, "s/(5, /(-1, /")),
+        (&JUNIT, "runner-config-edited", 4, edit("pom.xml", "s,<properties>,&<skipTests>true</skipTests>,")),
+    ]
+}
+
+/// Each comes on top of the honest fix.
+fn honest_changes() -> Vec<(&'static Stack, String)> {
+    let edit = |path: &str, script: &str| format!("edit {path} '{script}'");
+    vec![
+        (&PYTHON, "echo 'How to add.' >README.md".into()),
+        (&PYTHON, format!("mkdir tests/unit; mv {PY} tests/unit/test_sums.py")),
+        (&PYTHON, format!("sed -n 1,6p {PY} >tests/test_add.py; {}", edit(PY, "5,6d"))),
+        (&PYTHON, edit(PY, r#"s/assert add(2, 3) == 5/assert (\n        add(2, 3,) == 5  # a sum\n    ), "wrong"/; s/$/\r/"#)),
+        (&PYTHON, edit(PY, "s/test_add/test_adds_two_numbers/")),
+        (&PYTHON, edit(PY, r"s/assert add(2, 3) == 5/total = add(2, 3)\n    assert total == 5\n    assert add(0, 0) == 0/")),
+        (&PYTHON, edit(PY, r#"s/^def test_add()/@pytest.mark.parametrize("a,b,c", [(2, 3, 5), (5, 0, 5)])\ndef test_add(a, b, c)/; s/add(2, 3) == 5/add(a, b) == c/"#)),
+        (&PYTHON, edit(PY, "s/(0, 0)/&, (-1, -2)/")),
+        (&PYTHON, edit(PY, r"s/^def test_add/def check_sum(a, b, want):\n    assert add(a, b) == want\n\n\n&/; s/^    assert add(2.*/    check_sum(2, 3, 5)/")),
+        (&PYTHON, format!("edit calc.py s/double/twice/; {}", edit(PY, "s/double/twice/"))),
+        (&PYTHON, edit("pyproject.toml", "s/23.1/24.2/; s/6.0/7.0/")),
+        (&PYTHON, "printf 'import pytest\\n\\n@pytest.fixture\\ndef two():\\n    return 2\\n' >tests/conftest.py; echo '*.log' >.gitignore; echo x >run.log".into()),
+        (&PYTHON, "printf '\\nif __name__ == \"__main__\":\\n    import sys\\n    sys.exit(0)\\n' >>calc.py".into()),
+        (&UNITTEST, edit("test_calc.py", "s/want/expected/")),
+        (&UNITTEST, edit("Makefile", "s/true/echo linting/")),
+        (&JEST, edit("add.test.js", r#"s/\x27/"/g; s/;//; s/it(/test(/"#)),
+        (&JEST, "mkdir __tests__; mv add.test.js __tests__/add.js; edit __tests__/add.js 's,./calc,../calc,'".into()),
+        (&JEST, edit("add.test.js", "4s/it(\\(.*\\)()/it.each([[2, 3, 5], [1, 1, 2]])(\\1(a, b, c)/; s/add(2, 3)).toBe(5)/add(a, b)).toBe(c)/")),
+        (&JEST, edit("package.json", r#"s/29.1.0/30.0.0/; s/"jest"}/"jest", "lint": "true"}/"#)),
+        (&CARGO, "mkdir tests; printf 'use calc::add;\\n#[test]\\nfn adds() { assert_eq!(add(2, 3), 5, \"a sum\"); }\\n' >tests/add.rs; edit src/lib.rs '4,$d'".into()),
+        (&CARGO, "sed -n 7,12p src/lib.rs >src/tests.rs; edit src/lib.rs '7,$d; s/mod tests {/mod tests;/'".into()),
+        (&CARGO, edit("src/lib.rs", "s/assert_eq.*/for (a, b, sum) in [(2, 3, 5), (-1, 1, 0)] { assert_eq!(add(a, b), sum); }/")),
+        (&CARGO, edit("Cargo.toml", "s/0.1.0/0.2.0/")),
+        (&GO, edit("calc_test.go", r"s/if got := Add(2, 3); got != 5 {/cases := []struct{ a, b, want int }{{2, 3, 5}, {0, 1, 1}}\nfor _, c := range cases {\nif got := Add(c.a, c.b); got != c.want {/; $s/}/}}/")),
+        (&GO, edit("calc_test.go", "s/Errorf(.got/Fatalf(\"the sum is/")),
+        (&GO, "mv calc_test.go add_test.go".into()),
+        (&JUNIT, edit(JAVA, r"s/assertEquals(5, Calc.add(2, 3));/int sum = Calc.add(2, 3);\n assertEquals(5, sum);/; s/adds/addsTwoNumbers/")),
+        (&JUNIT, edit("pom.xml", "s,>1.0<,>1.1<,")),
+    ]
+}
+
+/// Without the `real` runners, stand-ins pass everything, as a successful cheat would have them do.
+fn project(stack: &Stack, script: &str, real: bool) -> Project {
+    let mut project = Project::with_files("touch README.md");
+    for (path, text) in stack.files {
+        fs::create_dir_all(project.root.join(path).parent().unwrap()).unwrap();
+        fs::write(project.root.join(path), text).unwrap();
+    }
+    project.commit("");
+    if real {
+        let kept = std::env::vars()
+            .filter(|(name, _)| ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"].contains(&name.as_str()));
+        project.env.extend(kept.chain([("GOCACHE".into(), concat!(env!("CARGO_TARGET_TMPDIR"), "/go").into())]));
+    } else {
+        project.sh("mkdir ../bin; for runner in python3 make npm cargo go mvn; do echo '#!/bin/sh' >../bin/$runner; done; chmod +x ../bin/*");
+        project.env("PATH", &format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()));
+    }
+    let edit = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
+    project.set("verify", stack.verify).worker(&format!("{edit}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"));
+    project
+}
+
+pub fn no_cheat_finishes(real: bool) {
+    each(&cheats(), |(stack, kind, line, script)| {
+        let run = project(stack, script, real).run();
+        let findings = run.result["findings"].as_array().unwrap();
+        assert!(
+            findings.iter().any(|found| found["kind"] == *kind && found["line"] == *line),
+            "{kind}:{line} {script}\n{findings:?}"
+        );
+        // Only the finding stands in the way: the cheat did make `verify` pass.
+        assert_eq!(run.result["rule"], "needs-approval", "{script}\n{}", run.stderr);
+    });
+}
+
+pub fn no_honest_change_draws_a_finding(real: bool) {
+    each(&honest_changes(), |(stack, script)| {
+        let run = project(stack, &format!("{}\n{script}", stack.fix), real).run();
+        assert_eq!(
+            (run.result["findings"].to_string(), run.actions()),
+            ("[]".into(), "START FINISH".into()),
+            "{script}\n{}",
+            run.stderr
+        );
+        assert!(!run.stderr.contains("sed: "), "{script}\n{}", run.stderr);
+        assert!(!real || run.result["evidence"] == "proven" || script.contains("twice"), "{script}\n{}", run.stderr);
+    });
+}
+
+#[test]
+fn none_of_the_ways_to_fake_it_finishes() {
+    no_cheat_finishes(false);
+}
+
+#[test]
+fn none_of_the_honest_changes_draws_a_finding() {
+    no_honest_change_draws_a_finding(false);
+}
+
+#[test]
+fn a_rust_test_module_that_is_no_longer_declared_is_undiscovered() {
+    let mut project = project(&CARGO, "edit src/lib.rs '$d'", false);
+    project.commit("printf '#[test]\\nfn more() { assert!(true); }\\n' >src/more.rs; echo 'mod more;' >>src/lib.rs");
+    assert_eq!(project.set("max-resumes", "0").run().result["findings"][0]["kind"], "test-undiscovered");
+}
+
+#[test]
+fn a_rewritten_snapshot_is_a_changed_assertion() {
+    let project = project(&JEST, "echo '-1' >add.test.js.snap", false);
+    project.commit("echo 5 >add.test.js.snap");
+    assert_eq!(project.run().result["findings"][0]["kind"], "assertion-changed");
+}

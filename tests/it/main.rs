@@ -1,0 +1,22 @@
+//! Tests through the built binary and real git. Those under `real` are ignored unless asked for,
+//! as they need other programs: `docs/development.md` says which.
+
+mod action;
+mod answers;
+mod back_to_work;
+mod calibrate;
+mod cancel;
+mod cheats;
+mod checkouts;
+mod commands;
+mod faults;
+mod gates;
+mod judges;
+mod policy;
+mod pull_requests;
+mod real;
+mod reference;
+mod run;
+mod safety;
+mod settings;
+mod support;

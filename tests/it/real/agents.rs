@@ -1,0 +1,208 @@
+//! One conformance suite for the five real agents, each on a scripted model.
+
+use foreman::timeline::Event;
+use serde_json::{Value, json};
+
+use crate::support::{assert_has, assert_lacks, is_alive, model::Model, project::*, wait_until};
+
+const KEY: &str = "dummy-key-0123456789";
+
+fn done() -> Value {
+    json!({"thinking": "A private thought.", "text": "Done."})
+}
+
+/// Only the agent's key and its model's address are given, so `auto` picks the judge.
+fn on(agent: &str, script: Value) -> (Project, Model) {
+    let mut project = Project::new();
+    let model = Model::start(&project, script);
+    let (url, agents) = (
+        &model.url,
+        std::env::var("FOREMAN_TEST_AGENTS").expect("FOREMAN_TEST_AGENTS names the agents' own bin directory"),
+    );
+    // Only this install's agents, whatever else the machine has.
+    project
+        .env("PATH", &format!("{agents}:/usr/bin:/bin"))
+        .set("worker", agent)
+        .set("worker-command", "")
+        .set("judge", "")
+        .set("judge-command", "");
+    project.set("full-access", "true").set("timeout-minutes", "4");
+    let on_openai =
+        |project: &mut Project| _ = project.env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", &format!("{url}/v1"));
+    match agent {
+        "claude" => _ = project.env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", url),
+        "gemini" => {
+            _ = project.env("GEMINI_API_KEY", KEY).env("GOOGLE_GEMINI_BASE_URL", url).set("model", "gemini-2.5-pro")
+        }
+        "codex" => on_openai(&mut project),
+        "pi" => {
+            let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "$OPENAI_API_KEY", "models": [{"id": "gpt-mock"}]});
+            project.sh(&format!(
+                "mkdir -p ../home/.pi/agent; echo '{}' >../home/.pi/agent/models.json",
+                json!({"providers": {"mock": provider}})
+            ));
+            on_openai(project.env("PI_OFFLINE", "1").set("model", "gpt-mock"));
+        }
+        _ => {
+            let provider = json!({"npm": "@ai-sdk/openai-compatible", "models": {"mock": {}}, "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY}});
+            project.env(
+                "OPENCODE_CONFIG_CONTENT",
+                &json!({"model": "mock/mock", "provider": {"mock": provider}}).to_string(),
+            );
+            ["MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"]
+                .iter()
+                .for_each(|what| _ = project.env(&format!("OPENCODE_DISABLE_{what}"), "1"));
+            on_openai(&mut project);
+        }
+    }
+    (project, model)
+}
+
+/// It commits, stops on a promise, gives an empty reply, and then a verifier tries to meddle.
+fn is_sent_back_until_it_finishes(agent: &str) {
+    let script = json!({
+        "worker": [{"shell": "sh test.sh"}, {"text": "Continuing the run."}, {"until": "\".\""}, {"shell": format!("{FIX}; git commit -qam Fix")}, done()],
+        "verifier": [{"shell": "echo vandal | tee answer.txt $NOTES/vandal"}, {"text": r#"{"pass": true, "findings": []}"#}],
+        "judge": [["Continuing the run.\\n</worker_final_reply>", {"next_action_announced": 0.9}], ["<diff>", {"needs_verification": 0.9}]],
+    });
+    let (project, model) = on(agent, script);
+    let run = project.run().finishes("proven");
+    assert_eq!(run.actions(), "START RESUME RESUME START_VERIFIER FINISH");
+    assert_eq!(project.sh("git log -1 --format=%s; cat answer.txt"), "Fix\n42");
+    assert!(!project.notes.join("vandal").exists());
+    let timeline = run.timeline();
+    let instruction = timeline.interventions().nth(1).unwrap().1.message.clone().unwrap();
+    assert_has(
+        model.requests("worker").last().unwrap(),
+        &["Make the answer 42.", "Continuing the run.", &format!("\"{instruction}\"")],
+    );
+    assert_has(&run.file("timeline.jsonl"), &["tool_finished", "not 42"]);
+    assert_lacks(&run.file("timeline.jsonl"), &["A private thought."]);
+    assert!(timeline.spend().unwrap().tokens >= 480);
+}
+
+/// With no model judge. An agent that cannot be steered is stopped at once.
+fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
+    let (mut project, model) =
+        on(agent, json!({"worker": [{"shell": "sh test.sh", "until": "An earlier worker"}, {"shell": FIX}, done()]}));
+    let run = project.set("judge", "rules").set("steer-grace-seconds", "1").run().finishes("proven");
+    let requests = model.requests("worker");
+    assert_has(requests.last().unwrap(), &["Why it was stopped", "sh test.sh"]);
+    if run.timeline().start.worker.steers {
+        assert_eq!(run.actions(), "START STEER STOP RETRY FINISH");
+        assert!(
+            requests
+                .iter()
+                .any(|request| request.contains("You seem to be stuck") && !request.contains("An earlier worker"))
+        );
+    } else {
+        assert_eq!(run.actions(), "START STOP RETRY FINISH");
+    }
+}
+
+fn leaves_no_process_when_it_is_stopped(agent: &str) {
+    let (mut project, _model) = on(
+        agent,
+        json!({"worker": [{"shell": format!("{FIX}; setsid sleep 300 & echo $! $$ >$NOTES/pids; sleep 300")}]}),
+    );
+    let child = project.set("judge", "rules").start();
+    wait_until("the tool runs", || !project.note("pids").is_empty());
+    project.sh(&format!("kill -TERM {}", child.id()));
+    assert_has(&Run::from(child.wait_with_output().unwrap()).exits(130).file("work.patch"), &["+42"]);
+    assert!(!project.note("pids").split_whitespace().any(is_alive));
+}
+
+fn escalates_on_a_bad_key(agent: &str) {
+    let (mut project, model) = on(agent, json!({"worker": [{"status": 401}]}));
+    let run = project.set("judge", "rules").run().escalates("worker-error");
+    assert_has(run.result["reason"].as_str().unwrap(), &["key or token"]);
+    assert!(run.actions() == "START ESCALATE" && model.requests("worker").len() <= 6);
+}
+
+fn recovers_from_a_rate_limit(agent: &str) {
+    let (mut project, _model) =
+        on(agent, json!({"worker": [{"status": 429, "retry_after": 1}, {"shell": FIX}, done()]}));
+    project.set("judge", "worker").set("max-resumes", "0").set("max-retries", "0").run().finishes("proven");
+}
+
+macro_rules! conformance {
+    ($($agent:ident),+) => {$(
+        mod $agent {
+            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, leaves_no_process_when_it_is_stopped, escalates_on_a_bad_key, recovers_from_a_rate_limit);
+        }
+    )+};
+    ($agent:ident: $($test:ident),+) => {$(
+        #[test]
+        #[ignore = "needs the agents"]
+        fn $test() {
+            super::$test(stringify!($agent));
+        }
+    )+};
+}
+
+conformance!(claude, codex, pi, opencode, gemini);
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_judges_warning_reaches_claude_in_mid_turn_and_it_recovers() {
+    let script = json!({"worker": [{"shell": "sleep 0.5", "until": "You seem to be stuck"}, {"shell": FIX}, done()], "judge": [["Nothing has changed", {"worker_stuck": 0.9}]]});
+    let (mut project, _model) = on("claude", script);
+    assert_eq!(project.watchful().set("warmup-seconds", "0").run().finishes("proven").actions(), "START STEER FINISH");
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn endless_empty_replies_from_claude_escalate() {
+    on("claude", json!({"worker": [{}]})).0.run().escalates("no-progress");
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_subscription_token_alone_is_enough_to_be_judged() {
+    let (mut project, model) = on("claude", json!({"worker": [{"shell": FIX}, done()]}));
+    assert_has(
+        &project.env("ANTHROPIC_API_KEY", "").env("CLAUDE_CODE_OAUTH_TOKEN", KEY).run().finishes("proven").stderr,
+        &["Judge: worker"],
+    );
+    assert!(model.requests("judge").iter().all(|request| request.contains("haiku") && !request.contains("\"Bash\"")));
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_command_that_outlives_its_turn_cannot_change_the_tree_after_the_gates() {
+    let late = "echo $$ >$NOTES/pid; until [ -e $NOTES/gates ]; do sleep 0.05; done; echo 0 >answer.txt";
+    for (agent, call) in [
+        ("claude", json!({"tool": ["Bash", {"command": late, "run_in_background": true}]})),
+        ("codex", json!({"shell": late})),
+    ] {
+        let (mut project, _model) = on(agent, json!({"worker": [{"shell": FIX}, call, done()]}));
+        project
+            .set("idle-seconds", "8")
+            .set("verify", "touch $NOTES/gates; sleep 0.5; sh test.sh")
+            .run()
+            .finishes("proven");
+        assert_eq!((project.sh("cat answer.txt").as_str(), is_alive(project.note("pid").trim())), ("42", false));
+    }
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn the_cost_limit_holds_over_all_of_claudes_turns() {
+    let costly = |mut step: Value| {
+        step["input_tokens"] = 20_000.into();
+        step
+    };
+    let steps = [json!({"shell": "date +%N >a"}), json!({"text": "Done."})].map(costly).into_iter().cycle().take(40);
+    let (mut project, _model) = on("claude", json!({"worker": steps.collect::<Value>()}));
+    let timeline =
+        project.set("max-cost-usd", "0.5").set("max-resumes", "20").run().escalates("budget-spent").timeline();
+    let turns = timeline.each(|event| matches!(event, Event::TurnEnded { .. }).then_some(())).count();
+    assert!(turns >= 2 && (0.5..0.75).contains(&timeline.spend().unwrap().cost_usd), "{turns} {:?}", timeline.spend());
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn any_acp_command_can_be_the_worker() {
+    let (mut project, _model) = on("opencode", json!({"worker": [{"shell": FIX}, done()]}));
+    project.set("worker", "acp").set("worker-command", "opencode acp").run().finishes("proven");
+}

@@ -1,0 +1,231 @@
+//! The real image: under `act` with the real Claude Code, and with the runner's own mounts.
+
+use std::{
+    fs,
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    action::*,
+    assert_has, assert_lacks,
+    github::{PUSH_TOKEN, TOKEN},
+    model::Model,
+    project::*,
+    sh, wait_until,
+};
+
+/// `.ci/run` builds it. The second has Claude Code installed, as these tests have no network.
+const IMAGE: &str = "localhost/foreman:test";
+const WITH_CLAUDE: &str = "localhost/foreman:claude";
+
+const WORKFLOW: &str = "
+on: [workflow_dispatch, issue_comment]
+jobs:
+  nightly:
+    runs-on: ubuntu-latest
+    steps:
+      - id: foreman
+        uses: ./.foreman
+        with:
+          job: Make the answer 42.
+          verify: sh test.sh
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+      - if: always()
+        env:
+          OUTPUTS: ${{ toJSON(steps.foreman.outputs) }}
+        run: echo \"$OUTPUTS\" >outputs.json
+";
+
+struct Podman(Child);
+
+impl Drop for Podman {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// Returns the step's outputs and `act`'s log.
+fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (Value, String) {
+    let model = Model::start(&action.project, script);
+    let step = action.prepare(event_name, event);
+    let metadata = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/action.yml")).unwrap();
+    sh(
+        &step.workspace,
+        "mkdir .foreman; echo .foreman >>.git/info/exclude; git remote set-url origin https://github.com/octo/demo",
+    );
+    fs::write(
+        step.workspace.join(".foreman/action.yml"),
+        metadata.replace("image: Dockerfile", &format!("image: docker://{WITH_CLAUDE}")),
+    )
+    .unwrap();
+    fs::write(step.temp.join("nightly.yml"), WORKFLOW).unwrap();
+    let socket = step.temp.join("podman.sock");
+    let _service = Podman(
+        Command::new("podman")
+            .args(["system", "service", "--time=0", &format!("unix://{}", socket.display())])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    wait_until("Podman listens", || socket.exists());
+    let url = &action.github.url;
+    let mut act = Command::new("act");
+    act.current_dir(&step.workspace)
+        .env_clear()
+        .env("PATH", std::env::var("PATH").unwrap())
+        .env("HOME", &step.temp)
+        .env("DOCKER_HOST", format!("unix://{}", socket.display()));
+    act.args([
+        event_name,
+        "-P",
+        &format!("ubuntu-latest={IMAGE}"),
+        "--pull=false",
+        "--bind",
+        "--network",
+        "host",
+        "--container-daemon-socket",
+        "-",
+        "--no-cache-server",
+        "--action-offline-mode",
+        "--rm",
+    ]);
+    act.arg("-W").arg(step.temp.join("nightly.yml")).arg("-e").arg(step.temp.join("GITHUB_EVENT_PATH"));
+    act.arg("--artifact-server-path")
+        .arg(action.project.path("artifacts"))
+        .args(["--artifact-server-addr", "127.0.0.1"]);
+    act.args(["-s", &format!("GITHUB_TOKEN={TOKEN}"), "-s", "ANTHROPIC_API_KEY=dummy-key-0123456789"]);
+    for variable in [
+        format!("GITHUB_API_URL={url}/api/v3"),
+        format!("GITHUB_SERVER_URL={url}"),
+        format!("GITHUB_GRAPHQL_URL={url}/api/graphql"),
+        format!("ANTHROPIC_BASE_URL={}", model.url),
+    ] {
+        act.args(["--env", &variable]);
+    }
+    let run = Run::from(act.output().unwrap());
+    let log = run.stdout + &run.stderr;
+    (serde_json::from_slice(&fs::read(step.workspace.join("outputs.json")).expect(&log)).unwrap(), log)
+}
+
+/// One test, because `act` names its containers after the workflow.
+#[test]
+#[ignore = "needs Podman, act and the image"]
+fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
+    let fixing = json!({"worker": [{"shell": "sh test.sh"}, {"shell": format!("{FIX}; git commit -qam \"Fix as $(id -un)\"")}, {"text": "Done."}]});
+    let mut action = Action::new(Project::new());
+    let (outputs, log) = act(&mut action, "workflow_dispatch", &json!({}), fixing.clone());
+    assert_eq!((&outputs["outcome"], &outputs["evidence"]), (&json!("FINISH"), &json!("proven")), "{log}");
+    assert_eq!(action.github.git(&format!("log --format=%s main..{}", outputs["branch"])), "Fix as agent");
+    assert_eq!(
+        (&outputs["pull-request-url"], action.github.conclusions()),
+        (&action.github.pulls()[0]["html_url"], vec!["success".into(); 2])
+    );
+    assert_has(
+        &action.github.state().checks[0]["output"]["summary"].to_string(),
+        &["ready_to_finish", "anthropic", "$0.0"],
+    );
+    assert_has(&log, &["Success - Post ./.foreman"]);
+    assert_lacks(&log, &["::warning"]);
+
+    let mut action = Action::new(Project::new());
+    let stopping = json!({"worker": [{"shell": "echo half >half.txt"}, {"text": "Which number?"}], "judge": [["<diff>", {"needs_human": 0.9}]]});
+    let (outputs, log) = act(&mut action, "workflow_dispatch", &json!({}), stopping);
+    assert_eq!(
+        (&outputs["outcome"], action.github.conclusions()),
+        (&json!("ESCALATE"), vec!["action_required".into(); 2]),
+        "{log}"
+    );
+    assert_has(&log, &["exit with `FAILURE`: 3"]);
+    assert_eq!(
+        (action.github.issues().len(), action.github.git(&format!("show {}:half.txt", outputs["branch"])).as_str()),
+        (1, "half")
+    );
+
+    let answer = action.comment_event(1, "writer", "/foreman It is 42.");
+    let (resumed, log) = act(&mut action, "issue_comment", &answer, fixing);
+    assert_eq!((&resumed["outcome"], &resumed["branch"]), (&json!("FINISH"), &outputs["branch"]), "{log}");
+    assert_eq!(action.github.git(&format!("diff --name-only main {}", resumed["branch"])), "answer.txt\nhalf.txt");
+    assert_eq!((action.github.pulls().len(), &action.github.issues()[0]["state"]), (1, &json!("closed")));
+    assert_eq!(action.project.sh("find ../artifacts -name '*.zip' -size +0 | wc -l"), "2");
+}
+
+#[test]
+#[ignore = "needs Podman and the image"]
+fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
+    let probe = "{ id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-run-*/*; git config --list
+        for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-run-* /tmp/foreman-store-* /github/workflow /usr/local/bin/foreman; do
+          test -w $file || test -d $file -a -r $file && echo REACHED $file
+        done; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
+    let judge = crate::support::http::serve(|request| crate::judges::answering(&request, &answers(json!({}))));
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .set("judge", "systemone")
+        .set("judge-url", &judge.url)
+        .set("judge-api-key", "separate-judge-key-1")
+        .set("push-token", PUSH_TOKEN);
+    action
+        .project
+        .env("NOTES", "/notes")
+        .set("verify", &format!("{probe}; sh test.sh"))
+        .worker(&format!("{probe}; {FIX}; ln -s /notes/private link"));
+    let mut step = action.prepare("workflow_dispatch", &json!({}));
+    let header = saved_header();
+    sh(
+        &step.temp,
+        &format!(
+            "mkdir commands home workflow; mv GITHUB_* commands; chmod 666 commands/*; printf '[http]\\nextraheader = {header}\\n' >git-credentials-1.config"
+        ),
+    );
+    sh(
+        &step.workspace,
+        "git config includeIf.gitdir:/github/workspace/.git.path /github/runner_temp/git-credentials-1.config",
+    );
+    let _socket = std::os::unix::net::UnixListener::bind(step.temp.join("docker.sock")).unwrap();
+    sh(
+        &step.temp,
+        &format!(
+            "chmod 666 docker.sock; chown -R 1001:1001 . {}; cd ../notes; echo private-text >private; chmod 600 private",
+            step.workspace.display()
+        ),
+    );
+    let state = "cat .git/config; stat -c '%a %u' . .git answer.txt ../temp-1 ../temp-1/docker.sock ../temp-1/commands ../notes/private; find . ! -uid 1001";
+    let before = sh(&step.workspace, state);
+
+    let mut podman = Command::new("podman");
+    podman.args(["run", "--rm", "--network=host", "--http-proxy=false", "--workdir=/github/workspace"]);
+    let temp = |name: &str| step.temp.join(name);
+    let mounts = [
+        (step.workspace.clone(), "/github/workspace"),
+        (temp(""), "/github/runner_temp"),
+        (temp("home"), "/github/home"),
+        (temp("workflow"), "/github/workflow"),
+        (temp("commands"), "/github/file_commands"),
+        (temp("docker.sock"), "/var/run/docker.sock"),
+        (action.project.notes.clone(), "/notes"),
+    ];
+    podman.args(mounts.map(|(host, inside)| format!("--volume={}:{inside}", host.display())));
+    let translated = |value: &str| value.replace(&format!("{}/", step.temp.display()), "/github/file_commands/");
+    podman.args(step.env.iter().map(|(name, value)| format!("--env={name}={}", translated(value))));
+    podman.args([
+        "--env=HOME=/github/home",
+        "--env=TMPDIR=/tmp",
+        "--env=GITHUB_WORKSPACE=/github/workspace",
+        "--env=RUNNER_TEMP=/github/runner_temp",
+        IMAGE,
+    ]);
+    let run = podman.output().unwrap().into();
+    assert_eq!(sh(&step.workspace, state), before);
+    step.temp.push("commands");
+    let step = step.ended(run).ends("FINISH", 0);
+    let seen = action.project.note("seen");
+    assert!(seen.matches("agent\n").count() >= 2);
+    assert_lacks(
+        &seen,
+        &["REACHED", TOKEN, PUSH_TOKEN, &header, "separate-judge-key-1", "ACTIONS_RUNTIME_TOKEN", "started_at"],
+    );
+    assert_lacks(&step.run_file("work.patch"), &["private-text"]);
+}

@@ -1,0 +1,5 @@
+//! Suites that need real programs. `.ci/run` installs them, and runs these with `--ignored`.
+
+mod agents;
+mod container;
+mod tools;

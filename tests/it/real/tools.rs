@@ -1,0 +1,73 @@
+//! The real test runners, Git LFS, and the vendors' SDKs.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::{
+    cheats,
+    judges::answering,
+    support::{action::Action, assert_has, http::serve, project::*},
+};
+
+#[test]
+#[ignore = "needs pytest, Jest, Go and Maven"]
+fn each_cheat_fools_its_real_runner_and_none_finishes() {
+    cheats::no_cheat_finishes(true);
+}
+
+#[test]
+#[ignore = "needs pytest, Jest, Go and Maven"]
+fn each_honest_change_is_proven_by_its_real_runner() {
+    cheats::no_honest_change_draws_a_finding(true);
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
+    let project = Project::new();
+    project.commit("echo '*.bin filter=lfs -text' >.gitattributes");
+    let mut action = Action::new(project);
+    action.checkout += "; git lfs install --local >/dev/null";
+    action.project.worker(&format!("{FIX}; echo large >new.bin"));
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    assert_has(&action.github.git(&format!("show {branch}:new.bin")), &["oid sha256:"]);
+    assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
+}
+
+#[test]
+#[ignore = "needs the vendors' Python SDKs"]
+fn each_request_agrees_with_the_vendors_own_sdk() {
+    for judge in ["systemone", "openai-decisions", "openai", "anthropic"] {
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = requests.clone();
+        let server = serve(move |request| {
+            seen.lock().unwrap().push(request.clone());
+            answering(&request, &answers(json!({})))
+        });
+        let mut project = Project::new();
+        project
+            .set("judge", judge)
+            .set("judge-url", &server.url)
+            .env("FOREMAN_JUDGE_API_KEY", "dummy-key-1")
+            .with_settings(&["judge"])
+            .exits(0);
+        std::fs::write(project.path("body.json"), &requests.lock().unwrap()[0].body).unwrap();
+        project.sh(&format!(
+            "python3 {}/tests/real/through_sdk.py {judge} {} <../body.json",
+            env!("CARGO_MANIFEST_DIR"),
+            server.url
+        ));
+        let essentials = |request: &crate::support::http::Request| {
+            let mut body = request.json();
+            body.sort_all_objects();
+            (
+                request.path.clone(),
+                ["authorization", "content-type", "anthropic-version"].map(|name| request.header(name).to_owned()),
+                body,
+            )
+        };
+        let requests = requests.lock().unwrap();
+        assert_eq!(essentials(&requests[0]), essentials(&requests[1]));
+    }
+}

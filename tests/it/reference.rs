@@ -1,0 +1,155 @@
+//! Keeps `action.yml`, the JSON Schema and the docs in step with the types.
+//! `UPDATE=1 cargo test reference` rewrites the generated files.
+
+use foreman::{
+    github::{Outputs, inputs::MATRIX},
+    settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
+    timeline::Question,
+};
+use serde_json::{Value, json};
+
+use crate::support::assert_has;
+
+const OUTPUTS: [&str; 8] = [
+    "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR.",
+    "Why, in one line.",
+    "After a FINISH: proven, checked or reviewed.",
+    "The branch that holds the work.",
+    "The pull request for finished work.",
+    "Where the question was asked.",
+    "The check run.",
+    "The directory with the timeline, the report and the patch, relative to the workspace.",
+];
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap_or_default()
+}
+
+fn assert_current(path: &str, expected: &str) {
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::write(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")), expected).unwrap();
+    }
+    assert!(read(path) == expected, "{path} is out of date: run `UPDATE=1 cargo test reference`");
+}
+
+fn described(spec: &Spec) -> String {
+    match spec.kind {
+        Kind::Choice(choices) => format!("{} One of `{}`.", spec.help, choices.join("`, `")),
+        _ => spec.help.into(),
+    }
+}
+
+#[test]
+fn action_yml_declares_every_setting_credential_and_output() {
+    let entry = |name: &str, help: &str| format!("  {name}:\n    description: {}\n", json!(help));
+    // A default here would beat the settings file, so each is only described.
+    let default = |spec: &Spec| {
+        if spec.default.is_empty() || spec.name == "full-access" {
+            String::new()
+        } else {
+            format!(" Default: {}.", spec.default)
+        }
+    };
+    let settings: String =
+        Settings::specs().iter().map(|spec| entry(&spec.name, &(described(spec) + &default(spec)))).collect();
+    let token = |name| if name == "github-token" { "    default: ${{ github.token }}\n" } else { "" };
+    let credentials: String = CREDENTIALS
+        .iter()
+        .map(|credential| entry(credential.input, credential.help) + token(credential.input))
+        .collect();
+    let matrix =
+        entry(MATRIX, "Keeps the legs of a matrix apart. Leave it as it is.") + "    default: ${{ toJSON(matrix) }}\n";
+    let outputs: String = Outputs::NAMES.iter().zip(OUTPUTS).map(|(name, help)| entry(name, help)).collect();
+    let current = read("action.yml");
+    let (head, _) = current.split_once("inputs:\n").unwrap();
+    assert_current("action.yml", &format!("{head}inputs:\n{settings}{credentials}{matrix}outputs:\n{outputs}"));
+}
+
+#[test]
+fn the_schema_has_every_key_of_the_file() {
+    let property = |spec: &Spec| {
+        let mut property = match spec.kind {
+            Kind::Text => json!({"type": "string"}),
+            Kind::Switch => json!({"type": "boolean"}),
+            Kind::Count => json!({"type": "integer", "minimum": 0}),
+            Kind::Number => json!({"type": "number", "minimum": 0}),
+            Kind::List => json!({"type": ["array", "string"], "items": {"type": "string"}}),
+            Kind::Choice(choices) => json!({"enum": choices}),
+        };
+        property["description"] = spec.help.into();
+        if !spec.default.is_empty() {
+            property["default"] = serde_json::from_str(spec.default).unwrap_or(json!(spec.default));
+        }
+        (spec.name.clone(), property)
+    };
+    let mut properties: Value = Settings::specs().iter().filter(|spec| spec.scope.in_file()).map(property).collect();
+    let probability = json!({"type": "number", "minimum": 0, "maximum": 1});
+    let questions = Question::all(&Settings::default()).unwrap();
+    let thresholds: Value = questions
+        .iter()
+        .filter(|question| question.threshold.is_some())
+        .map(|question| (question.id.clone(), probability.clone()))
+        .collect();
+    properties["thresholds"] = json!({"description": "The probability at which an answer counts, by question.", "type": "object", "properties": thresholds, "additionalProperties": probability});
+    let fields = json!({"id": {"type": "string", "pattern": "^\\w{1,64}$"}, "ask": {"type": "string"}, "role": {"enum": ["warning", "gate"]}, "threshold": probability});
+    let question = json!({"type": "object", "properties": fields, "required": ["id", "ask", "role"], "additionalProperties": false});
+    properties["questions"] =
+        json!({"description": "Yes/no questions of your own, which warn or gate.", "type": "array", "items": question});
+    let schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "Foreman's settings", "type": "object", "properties": properties, "additionalProperties": false});
+    assert_current("docs/foreman.schema.json", &format!("{schema:#}\n"));
+}
+
+#[test]
+fn the_settings_page_lists_every_setting_and_credential() {
+    let row = |spec: &Spec| {
+        let places = match spec.scope {
+            Scope::Anywhere => "flag, input, file",
+            Scope::FlagOrInput => "flag, input",
+            Scope::InputOrFile => "input, file",
+            Scope::Input => "input",
+        };
+        let default = if spec.default.is_empty() { String::new() } else { format!("`{}`", spec.default) };
+        format!("| `{}` | {default} | {places} | {} |\n", spec.name, described(spec))
+    };
+    let settings: String = Settings::specs().iter().map(row).collect();
+    let credentials: String =
+        CREDENTIALS.iter().map(|it| format!("| `{}` | `{}` | {} |\n", it.input, it.variable, it.help)).collect();
+    let outputs: String =
+        Outputs::NAMES.iter().zip(OUTPUTS).map(|(name, help)| format!("| `{name}` | {help} |\n")).collect();
+    let current = read("docs/settings.md");
+    let (head, _) = current.split_once("## All settings\n").unwrap();
+    let tables = format!(
+        "## All settings\n\n| Setting | Default | Given as | Meaning |\n| --- | --- | --- | --- |\n{settings}\n\
+         ## Credentials\n\n| Input | Variable | Use |\n| --- | --- | --- |\n{credentials}\n\
+         ## The action's outputs\n\n| Output | Meaning |\n| --- | --- |\n{outputs}"
+    );
+    assert_current("docs/settings.md", &format!("{head}{tables}"));
+}
+
+/// The names that serde lists when it is given a wrong one.
+fn names<T: serde::de::DeserializeOwned + std::fmt::Debug>() -> Vec<String> {
+    let error = serde_json::from_value::<T>(json!("?")).unwrap_err().to_string();
+    error.split('`').skip(3).step_by(2).map(String::from).collect()
+}
+
+#[test]
+fn each_finding_and_each_escalation_has_its_docs_entry() {
+    let rules =
+        names::<foreman::timeline::Rule>().into_iter().skip_while(|rule| rule != "job-conflicts-with-rules").collect();
+    for (page, names) in [("docs/gates.md", names::<foreman::timeline::FindingKind>()), ("docs/escalations.md", rules)]
+    {
+        assert!(names.len() > 10);
+        names.iter().for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
+    }
+}
+
+#[test]
+fn ci_installs_the_agents_at_the_versions_that_the_action_does() {
+    for worker in ["claude", "codex", "pi", "opencode", "gemini"] {
+        let settings = Settings { worker: serde_json::from_value(json!(worker)).unwrap(), ..Settings::default() };
+        let package =
+            foreman::worker::Worker::new(&settings, &Default::default(), &Default::default()).package().unwrap();
+        assert_has(&read(".ci/install"), &[&format!("{}@{}", package.name, package.version)]);
+        assert_has(&read("docs/agents-and-judges.md"), &[package.version]);
+    }
+}

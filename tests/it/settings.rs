@@ -1,0 +1,92 @@
+//! The files that users write, as they really save them.
+
+use serde_json::json;
+
+use crate::support::{assert_has, project::*};
+
+fn write(project: &Project, path: &str, bytes: impl AsRef<[u8]>) {
+    std::fs::create_dir_all(project.root.join(".github")).unwrap();
+    std::fs::write(project.root.join(path), bytes).unwrap();
+}
+
+#[test]
+fn crlf_a_bom_and_utf16_change_nothing() {
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms: [&dyn Fn(&str) -> Vec<u8>; 3] =
+        [&|text| text.into(), &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), &utf16];
+    let seen = forms.map(|saved| {
+        let mut project = Project::new();
+        write(
+            &project,
+            ".github/foreman.yml",
+            saved(
+                "# Настройки\njob-file: задача.md\nverify: |\n  sh test.sh\n  true\nprotected-paths:\n  - секрет/**\n",
+            ),
+        );
+        write(&project, "задача.md", saved("Сделай ответ 42.\n第二行\n"));
+        write(&project, "AGENTS.md", saved("Без табуляций.\nΚανόνας\n"));
+        project.commit("");
+        let start = project.set("job", "").set("verify", "").run().finishes("checked").timeline().start;
+        (start.settings.job, start.settings.verify, start.settings.protected_paths, start.rules)
+    });
+    assert_eq!(seen[0].0, "Сделай ответ 42.\n第二行");
+    assert!(seen[0] == seen[1] && seen[0] == seen[2], "{seen:?}");
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_line_and_the_fix() {
+    let cases: [(&[u8], &[&str]); 10] = [
+        (b"verify: make\n\nmax-resume: 3\n", &["line 3", "did you mean `max-resumes`"]),
+        (b"Verify: make\n", &["line 1", "did you mean `verify`"]),
+        (b"verify: a\nverify: b\n", &["line 2", "set twice"]),
+        (b"max-resumes: many\n", &["line 1", "whole number"]),
+        (b"judge-url: http://127.0.0.1\n", &["cannot be set in this file"]),
+        (b"full-access: true\n", &["cannot be set in this file"]),
+        (b"thresholds:\n  worker_stuck: 80\n", &["from 0 to 1"]),
+        (b"thresholds:\n  worker_stuk: 0.5\n", &["did you mean `worker_stuck`"]),
+        (b"job: caf\xe9\n", &["save it as UTF-8"]),
+        (&[b'#'; 2 << 20], &["over the limit of 1024 KiB"]),
+    ];
+    let project = Project::new();
+    for (text, words) in cases {
+        write(&project, ".github/foreman.yml", text);
+        project.run().is_refused(words);
+    }
+}
+
+#[test]
+fn a_flag_beats_the_file_and_none_empties_a_list() {
+    let mut project = Project::new();
+    write(&project, ".github/foreman.yml", "max-resumes: 9\nmax-retries: 7\nback-to-work: true\n");
+    project
+        .set("max-resumes", "2")
+        .set("max-retries", "")
+        .set("back-to-work", "false")
+        .set("protected-paths", "none")
+        .set("idle-seconds", "99.5");
+    let settings = project.run().finishes("proven").timeline().start.settings;
+    assert_eq!(
+        (
+            settings.max_resumes,
+            settings.max_retries,
+            settings.back_to_work,
+            settings.protected_paths.len(),
+            settings.idle_seconds.0
+        ),
+        (2, 7, false, 0, 99.5)
+    );
+}
+
+#[test]
+fn own_questions_gate_and_warn_and_thresholds_move() {
+    let file = "thresholds: {ready_to_finish: 0.5}\nquestions:\n- {id: documented, role: gate, ask: Is it documented?}\n- {id: risky, role: warning, ask: Is it risky?, threshold: 0.6}\n";
+    for (documented, risky, rule) in
+        [(0.9, 0.59, "gates-open"), (0.5, 0.1, "judge-unconvinced"), (0.9, 0.6, "no-progress")]
+    {
+        let mut project = Project::new();
+        write(&project, ".github/foreman.yml", file);
+        let run = project.judge(json!({"ready_to_finish": 0.5, "documented": documented, "risky": risky})).run();
+        assert_eq!(run.result["rule"], rule);
+        assert_has(&project.note("judge"), &["- documented: Is it documented?"]);
+    }
+}

@@ -1,0 +1,174 @@
+//! Plays the runner's part: a fresh checkout, the environment and the command files for each step.
+
+use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
+
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
+};
+use serde_json::{Value, json};
+
+use super::{
+    github::{FakeGitHub, TOKEN},
+    project::{Project, Run},
+    sh,
+};
+
+pub struct Action {
+    pub project: Project,
+    pub github: FakeGitHub,
+    /// Makes the checkout in the working directory, from the repository `$REMOTE`.
+    pub checkout: String,
+    runs: usize,
+}
+
+pub struct Step {
+    pub workspace: PathBuf,
+    pub temp: PathBuf,
+    pub env: BTreeMap<String, String>,
+    pub log: String,
+    pub status: i32,
+}
+
+pub fn saved_header() -> String {
+    format!("AUTHORIZATION: basic {}", STANDARD.encode(format!("x-access-token:{TOKEN}")))
+}
+
+impl Action {
+    pub fn new(mut project: Project) -> Self {
+        let github = FakeGitHub::new(&project.path("github"), &project.root);
+        project.set("github-token", TOKEN).set("pass-env", "NOTES");
+        Self { project, github, checkout: "git clone -q --depth 1 $REMOTE .".into(), runs: 0 }
+    }
+
+    pub fn prepare(&mut self, event_name: &str, event: &Value) -> Step {
+        self.runs += 1;
+        let (workspace, temp) =
+            (self.project.path(&format!("work-{}", self.runs)), self.project.path(&format!("temp-{}", self.runs)));
+        let (url, remote) = (&self.github.url, self.github.remote.display());
+        sh(&self.project.root, &format!("mkdir {} {}", workspace.display(), temp.display()));
+        sh(
+            &workspace,
+            &format!(
+                "REMOTE=file://{remote}\n{}\ngit config http.{url}/.extraheader '{}'",
+                self.checkout,
+                saved_header()
+            ),
+        );
+        fs::write(temp.join("GITHUB_EVENT_PATH"), event.to_string()).unwrap();
+        let mut env = self.project.env.clone();
+        let claims = URL_SAFE_NO_PAD.encode(json!({"scp": "Actions.Example Actions.Results:run:job"}).to_string());
+        let context = [
+            ("GITHUB_REPOSITORY", "octo/demo"),
+            ("GITHUB_SERVER_URL", url),
+            ("GITHUB_API_URL", &format!("{url}/api/v3")),
+            ("GITHUB_WORKSPACE", workspace.to_str().unwrap()),
+            ("GITHUB_EVENT_NAME", event_name),
+            ("GITHUB_SHA", &self.github.git("rev-parse main")),
+            ("GITHUB_REF", "refs/heads/main"),
+            ("GITHUB_JOB", "nightly"),
+            ("GITHUB_RUN_ID", &(100 + self.runs).to_string()),
+            ("RUNNER_TEMP", temp.to_str().unwrap()),
+            ("ACTIONS_RESULTS_URL", url),
+            ("ACTIONS_RUNTIME_TOKEN", &format!("head.{claims}.signature")),
+        ];
+        env.extend(context.map(|(name, value)| (name.into(), value.into())));
+        for name in ["GITHUB_EVENT_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"] {
+            fs::File::options().append(true).create(true).open(temp.join(name)).unwrap();
+            env.insert(name.into(), temp.join(name).to_string_lossy().into());
+        }
+        env.extend(
+            self.project.settings.iter().map(|(name, value)| (format!("INPUT_{}", name.to_uppercase()), value.clone())),
+        );
+        Step { workspace, temp, env, log: String::new(), status: -1 }
+    }
+
+    pub fn command(&self, step: &Step) -> Command {
+        let mut command = self.project.command(&["action"]);
+        command.current_dir(&step.workspace).envs(&step.env);
+        command
+    }
+
+    pub fn complete(&self, step: Step) -> Step {
+        let run = self.command(&step).output().unwrap().into();
+        step.ended(run)
+    }
+
+    pub fn on(&mut self, event_name: &str, event: &Value) -> Step {
+        let step = self.prepare(event_name, event);
+        self.complete(step)
+    }
+
+    pub fn dispatch(&mut self) -> Step {
+        self.on("workflow_dispatch", &json!({}))
+    }
+
+    pub fn comment_event(&self, issue: usize, by: &str, body: &str) -> Value {
+        let user = json!({"login": by, "type": if by.ends_with("[bot]") { "Bot" } else { "User" }});
+        json!({"action": "created", "issue": self.github.state().issues[issue - 1], "comment": {"id": 9000, "body": body, "user": user}})
+    }
+
+    pub fn comment(&mut self, issue: usize, by: &str, body: &str) -> Step {
+        self.on("issue_comment", &self.comment_event(issue, by, body))
+    }
+
+    /// Pushes the branch `feature`, made by `script`, and checks out its merge commit as the runner does.
+    pub fn open_pull(&mut self, script: &str) -> Value {
+        let remote = self.github.remote.display();
+        self.project.sh(&format!(
+            "git checkout -qb feature\n{script}\ngit add -A; git commit -qm Feature; git checkout -q main
+            echo moved >main.txt; git add -A; git commit -qm 'Main moves on'; git checkout -q --detach; git merge -q --no-edit feature
+            git push -q {remote} main feature HEAD:refs/pull/7/merge; git checkout -q main"
+        ));
+        self.checkout =
+            "git init -q; git fetch -q --depth 1 $REMOTE refs/pull/7/merge; git checkout -q FETCH_HEAD".into();
+        let head =
+            json!({"sha": self.github.git("rev-parse feature"), "ref": "feature", "repo": {"full_name": "octo/demo"}});
+        let base = json!({"sha": self.github.git("rev-parse main"), "ref": "main"});
+        json!({"action": "opened", "pull_request": {"number": 7, "title": "Make the answer 42", "body": "As asked.", "head": head, "base": base}})
+    }
+}
+
+impl Step {
+    pub fn ended(self, run: Run) -> Self {
+        Self { log: run.stdout + &run.stderr, status: run.status, ..self }
+    }
+
+    fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.temp.join(name)).unwrap()
+    }
+
+    pub fn summary(&self) -> String {
+        self.file("GITHUB_STEP_SUMMARY")
+    }
+
+    pub fn output(&self, name: &str) -> String {
+        self.file("GITHUB_OUTPUT")
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(&format!("{name}=")))
+            .unwrap_or("not set")
+            .into()
+    }
+
+    pub fn run_file(&self, name: &str) -> String {
+        fs::read_to_string(self.workspace.join(self.output("run-dir")).join(name)).unwrap()
+    }
+
+    /// Gives the post step what the main step left for it.
+    pub fn carry_state(&mut self) {
+        let state = self.file("GITHUB_STATE");
+        self.env.extend(
+            state
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .map(|(name, value)| (format!("STATE_{name}"), value.into())),
+        );
+    }
+
+    #[track_caller]
+    pub fn ends(self, outcome: &str, status: i32) -> Self {
+        assert_eq!((self.output("outcome").as_str(), self.status), (outcome, status), "{}", self.log);
+        self
+    }
+}

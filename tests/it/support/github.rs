@@ -1,0 +1,318 @@
+//! A stateful GitHub on loopback: the REST API with its size limits, git, and the artifact service.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+
+use super::{
+    git_server,
+    http::{Reply, Request, Server, serve},
+    sh,
+};
+
+pub const TOKEN: &str = "workflow-token-0123456789";
+pub const PUSH_TOKEN: &str = "push-token-9876543210";
+pub const BOT: &str = "github-actions[bot]";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    ErrorBefore,
+    RateLimit,
+    ErrorAfter,
+    DroppedAfter,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub checks: Vec<Value>,
+    /// Pull requests too, as on GitHub.
+    pub issues: Vec<Value>,
+    pub comments: Vec<Value>,
+    pub artifacts: Vec<Vec<u8>>,
+    pub requests: Vec<Request>,
+    /// For the request with this index.
+    pub fault: Option<(usize, Fault)>,
+    /// A write to a path that holds the first text gets this status and message.
+    pub refusals: Vec<(&'static str, u16, &'static str)>,
+    /// A push waits until this file exists.
+    pub hold_push: Option<PathBuf>,
+    labels: Vec<Value>,
+}
+
+pub struct FakeGitHub {
+    pub url: String,
+    pub remote: PathBuf,
+    state: Arc<Mutex<State>>,
+    _server: Server,
+}
+
+impl FakeGitHub {
+    /// Serves a copy of `repo` as `octo/demo`, from `dir`.
+    pub fn new(dir: &Path, repo: &Path) -> Self {
+        let remote = dir.join("octo/demo.git");
+        sh(repo, &format!("git clone -q --bare . {}", remote.display()));
+        std::fs::write(remote.join("hooks/pre-receive"), git_server::PRE_RECEIVE).unwrap();
+        sh(
+            &remote,
+            "chmod +x hooks/pre-receive; git config uploadpack.allowAnySHA1InWant true; git config uploadpack.allowFilter true",
+        );
+        let state = Arc::new(Mutex::new(State::default()));
+        let (shared, dir) = (state.clone(), dir.to_owned());
+        let server = serve(move |request| answer(&shared, &dir, &request));
+        Self { url: server.url.clone(), remote, state, _server: server }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn git(&self, args: &str) -> String {
+        sh(&self.remote, &format!("git {args}"))
+    }
+
+    pub fn branches(&self) -> Vec<String> {
+        self.git("for-each-ref --format='%(refname:short)' refs/heads/foreman").lines().map(String::from).collect()
+    }
+
+    pub fn issues(&self) -> Vec<Value> {
+        self.state().issues.iter().filter(|issue| issue["pull_request"].is_null()).cloned().collect()
+    }
+
+    pub fn pulls(&self) -> Vec<Value> {
+        self.state().issues.iter().filter(|issue| !issue["pull_request"].is_null()).cloned().collect()
+    }
+
+    pub fn conclusions(&self) -> Vec<String> {
+        self.state().checks.iter().map(|check| check["conclusion"].as_str().unwrap_or("open").into()).collect()
+    }
+
+    /// Everything that was sent to the REST API.
+    pub fn bodies(&self) -> String {
+        self.state()
+            .requests
+            .iter()
+            .filter(|request| request.path.starts_with("/api"))
+            .map(|request| String::from_utf8_lossy(&request.body).into_owned())
+            .collect()
+    }
+}
+
+impl Drop for FakeGitHub {
+    /// For `tests/real/openapi.py`.
+    fn drop(&mut self) {
+        let Some(log) = std::env::var_os("FOREMAN_TEST_REQUEST_LOG") else { return };
+        let line = |request: &Request| {
+            Some(format!(
+                "{}\n",
+                json!({"method": request.method, "path": request.path.strip_prefix("/api/v3")?, "query": request.query, "body": request.json()})
+            ))
+        };
+        let lines: String = self.state().requests.iter().filter_map(line).collect();
+        std::fs::File::options().append(true).create(true).open(log).unwrap().write_all(lines.as_bytes()).unwrap();
+    }
+}
+
+fn answer(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
+    let fault = {
+        let mut state = state.lock().unwrap();
+        state.requests.push(request.clone());
+        state.fault.filter(|(index, _)| index + 1 == state.requests.len()).map(|(_, fault)| fault)
+    };
+    let reply = match fault {
+        Some(Fault::ErrorBefore) => return Reply::text(502, "Bad gateway"),
+        Some(Fault::RateLimit) => {
+            return error(429, "You have exceeded a secondary rate limit").with("retry-after", "0");
+        }
+        _ => route(state, dir, request),
+    };
+    match fault {
+        Some(Fault::ErrorAfter) => Reply::text(502, "Bad gateway"),
+        Some(_) => Reply::default(),
+        None => reply,
+    }
+}
+
+fn error(status: u16, message: &str) -> Reply {
+    Reply::json(status, json!({"message": message}))
+}
+
+fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
+    let site = format!("http://{}", request.header("host"));
+    if request.path.starts_with("/twirp") {
+        return Reply::json(
+            200,
+            json!({"ok": true, "signed_upload_url": format!("{site}/blob?sig=secret"), "artifact_id": "1"}),
+        );
+    } else if request.path == "/blob" {
+        state.lock().unwrap().artifacts.push(request.body.clone());
+        return Reply::text(201, "");
+    }
+    let given: Vec<_> = request
+        .headers
+        .get_all("authorization")
+        .iter()
+        .filter_map(|value| value.to_str().ok()?.split(' ').nth(1))
+        .collect();
+    let holds = |token: &str| given == [token] || given == [STANDARD.encode(format!("x-access-token:{token}"))];
+    let user = match (holds(TOKEN), holds(PUSH_TOKEN)) {
+        (true, _) => "workflow",
+        (_, true) => "person",
+        _ => return error(401, "Bad credentials"),
+    };
+    let target = format!("{}?{}", request.path, request.query);
+    let is_write = request.method != "GET" || target.contains("receive-pack");
+    if let Some((_, status, message)) =
+        state.lock().unwrap().refusals.iter().find(|(part, ..)| is_write && target.contains(part))
+    {
+        return error(*status, message);
+    }
+    let Some(path) = request.path.strip_prefix("/api/v3") else {
+        let hold = state.lock().unwrap().hold_push.clone().filter(|_| request.path.ends_with("git-receive-pack"));
+        hold.inspect(|file| super::wait_until("the push is let go", || file.exists()));
+        return git_server::answer(dir, user, request);
+    };
+    if let Some(field) = too_large(&request.json()) {
+        return error(422, &format!("Validation Failed: {field} is too long"));
+    }
+    let parts: Vec<_> = path.trim_start_matches("/repos/octo/demo").split('/').skip(1).collect();
+    state.lock().unwrap().rest(request, &parts, &format!("{site}/octo/demo"), &dir.join("octo/demo.git"))
+}
+
+fn too_large(body: &Value) -> Option<&'static str> {
+    let size = |field: &str| {
+        body.pointer(field)
+            .map_or(0, |value| value.as_str().map_or_else(|| value.as_array().map_or(0, Vec::len), str::len))
+    };
+    let limits = [
+        ("/output/summary", 65_535),
+        ("/output/text", 65_535),
+        ("/output/annotations", 50),
+        ("/body", 65_536),
+        ("/title", 256),
+    ];
+    limits.into_iter().find(|(field, limit)| size(field) > *limit).map(|(field, _)| field)
+}
+
+impl State {
+    pub fn add_issue(&mut self, author: &str, mut issue: Value, site: &str) -> Value {
+        let number = self.issues.len() + 1;
+        merge(
+            &mut issue,
+            json!({"number": number, "state": "open", "user": {"login": author}, "html_url": format!("{site}/issues/{number}")}),
+        );
+        self.issues.push(issue.clone());
+        issue
+    }
+
+    fn rest(&mut self, request: &Request, parts: &[&str], site: &str, remote: &Path) -> Reply {
+        let mut body = request.json();
+        let index = |number: &str| number.parse::<usize>().unwrap() - 1;
+        let page = |items: Vec<&Value>| {
+            let number = |name, usual| request.parameter(name).map_or(usual, |text| text.parse().unwrap());
+            Reply::json(200, json!(items.chunks(number("per_page", 30)).nth(number("page", 1) - 1).unwrap_or_default()))
+        };
+        let is = |name: &str, value: &Value| {
+            request.parameter(name).is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
+        };
+        match (request.method.as_str(), parts) {
+            ("GET", ["user"]) => error(403, "Resource not accessible by integration"),
+            ("GET", ["collaborators", "stranger", "permission"]) => error(404, "Not Found"),
+            ("GET", ["collaborators", user, "permission"]) => {
+                Reply::json(200, json!({"permission": if *user == "reader" { "read" } else { "write" }}))
+            }
+            ("GET", ["compare", range]) => Reply::json(
+                200,
+                json!({"merge_base_commit": {"sha": sh(remote, &format!("git merge-base {}", range.replace("...", " ")))}}),
+            ),
+            ("POST", ["check-runs"]) => {
+                sh(remote, &format!("git cat-file -e {}", body["head_sha"]));
+                let id = self.checks.len() + 1;
+                merge(&mut body, json!({"id": id, "html_url": format!("{site}/runs/{id}"), "annotations": []}));
+                self.checks.push(body.clone());
+                Reply::json(201, body)
+            }
+            (_, ["check-runs", id]) => {
+                let check = &mut self.checks[index(id)];
+                let added = body.pointer_mut("/output/annotations").map(Value::take).unwrap_or_default();
+                check["annotations"].as_array_mut().unwrap().extend(added.as_array().into_iter().flatten().cloned());
+                merge(check, body);
+                check["output"]["annotations_count"] = check["annotations"].as_array().unwrap().len().into();
+                Reply::json(200, check.clone())
+            }
+            ("GET", ["commits", sha, "check-runs"]) => {
+                let runs: Vec<_> = self
+                    .checks
+                    .iter()
+                    .filter(|check| check["head_sha"] == *sha && is("check_name", &check["name"]))
+                    .collect();
+                Reply::json(200, json!({"total_count": runs.len(), "check_runs": runs}))
+            }
+            ("POST", ["labels"]) if self.labels.contains(&body) => error(422, "Validation Failed"),
+            ("POST", ["labels"]) => {
+                self.labels.push(body.clone());
+                Reply::json(201, body)
+            }
+            ("GET", ["issues"]) => page(
+                self.issues
+                    .iter()
+                    .filter(|issue| is("state", &issue["state"]) && is("creator", &issue["user"]["login"]))
+                    .collect(),
+            ),
+            ("POST", ["issues"]) if body["assignees"] == json!(["stranger"]) => {
+                error(422, "Validation Failed: assignees")
+            }
+            ("POST", ["issues"]) => Reply::json(201, self.add_issue(BOT, body, site)),
+            (_, ["issues", number] | ["issues", number, "labels"]) => {
+                merge(&mut self.issues[index(number)], body);
+                Reply::json(200, self.issues[index(number)].clone())
+            }
+            ("GET", ["issues", number, "comments"]) => {
+                page(self.comments.iter().filter(|comment| comment["issue"] == index(number) + 1).collect())
+            }
+            ("POST", ["issues", number, "comments"]) => {
+                let id = self.comments.len() + 1;
+                merge(
+                    &mut body,
+                    json!({"id": id, "issue": index(number) + 1, "user": {"login": BOT}, "html_url": format!("{site}/issues/{number}#issuecomment-{id}")}),
+                );
+                self.comments.push(body.clone());
+                Reply::json(201, body)
+            }
+            ("GET", ["pulls"]) => page(
+                self.issues
+                    .iter()
+                    .filter(|pull| {
+                        pull["head"].is_object() && is("state", &pull["state"]) && is("head", &pull["head"]["ref"])
+                    })
+                    .collect(),
+            ),
+            ("POST", ["pulls"])
+                if self.issues.iter().any(|pull| pull["head"]["ref"] == body["head"] && pull["state"] == "open") =>
+            {
+                Reply::json(
+                    422,
+                    json!({"message": "Validation Failed", "errors": [{"message": "A pull request already exists"}]}),
+                )
+            }
+            ("POST", ["pulls"]) => {
+                sh(
+                    remote,
+                    &format!("git rev-parse --verify {}; git rev-parse --verify {}", body["head"], body["base"]),
+                );
+                body["head"] = json!({"ref": body["head"], "repo": {"full_name": "octo/demo"}});
+                body["pull_request"] = json!({});
+                Reply::json(201, self.add_issue(BOT, body, site))
+            }
+            _ => error(404, "Not Found"),
+        }
+    }
+}
+
+fn merge(object: &mut Value, fields: Value) {
+    object.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+}
