@@ -10,3 +10,124 @@ runs:
   post-entrypoint: /usr/local/bin/foreman-post
 # From here on, `UPDATE=1 cargo test reference` writes this file.
 inputs:
+  job:
+    description: "The work, as free text."
+  job-file:
+    description: "A file that holds the job."
+  worker:
+    description: "The agent to run. One of `claude`, `codex`, `pi`, `opencode`, `gemini`, `acp`, `command`. Default: claude."
+  worker-command:
+    description: "The shell command of the `command` and `acp` workers."
+  worker-args:
+    description: "Extra arguments for the agent, split as a shell would."
+  model:
+    description: "The worker's model, if not the agent's own default."
+  full-access:
+    description: "Lets the agent run any command. On by default in the action. Off leaves the agent's own permission rules in force, with edits allowed."
+  verify:
+    description: "A shell command that must pass, such as `cargo test`."
+  protected-paths:
+    description: "Globs that the work may not change without a person. One without a slash matches at any depth. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
+  allow-no-changes:
+    description: "With a passing `verify`, doing nothing is a FINISH without a verifier's word. Default: false."
+  judge:
+    description: "Who answers the questions about the run. One of `auto`, `systemone`, `openai-decisions`, `openai`, `anthropic`, `worker`, `command`, `rules`. Default: auto."
+  judge-url:
+    description: "The judge's base URL, as its provider's SDK takes it."
+  judge-model:
+    description: "The judge's model, if not the provider's small one."
+  judge-command:
+    description: "The shell command of the `command` judge."
+  judge-attempts:
+    description: "Tries for each call to the judge. Default: 3."
+  min-interval-seconds:
+    description: "Time between assessments while the worker is busy. Default: 20."
+  max-interval-seconds:
+    description: "Time between assessments while the worker is quiet. Default: 45."
+  warmup-seconds:
+    description: "Warnings are muted for this long, or until there is a change, a commit or an ended turn. Default: 120."
+  confirm-warnings:
+    description: "A warning acts only on its second high answer in a row. Default: true."
+  steer-grace-seconds:
+    description: "Time that a worker has to recover once a steering message is delivered. Default: 60."
+  idle-seconds:
+    description: "Silence that counts as a hang. A running tool, and `verify`, get three times as long. Default: 900."
+  back-to-work:
+    description: "Sends back an agent that stops with a promise, with work left, or with an empty reply. Default: true."
+  back-to-work-threshold:
+    description: "The probability of a promise, or of work left, at which the agent is sent back. Default: 0.5."
+  writer:
+    description: "Who writes the instruction that sends an agent back. `template` needs no model. One of `auto`, `anthropic`, `openai`, `template`. Default: auto."
+  writer-model:
+    description: "The writer's model, if not the provider's small one."
+  writer-effort:
+    description: "How hard the writer's model thinks. One of `low`, `medium`, `high`. Default: low."
+  timeout-minutes:
+    description: "The deadline of the whole run. Keep it below the workflow job's own timeout. Default: 120."
+  max-cost-usd:
+    description: "The most that workers and verifiers may cost, all attempts together."
+  max-tokens:
+    description: "The most tokens that workers and verifiers may use, all attempts together."
+  max-resumes:
+    description: "How many times a worker that ended its turn may be sent back. Default: 5."
+  max-retries:
+    description: "How many fresh workers may follow a stopped or crashed one. Default: 1."
+  key:
+    description: "Names this job's branches, check and issue. By default it is made from the workflow, its job, the matrix values and the job's text."
+  setup:
+    description: "A shell command that installs what the project needs. It runs as root, without the tokens."
+  worker-version:
+    description: "The version of the agent to install, if not the one that Foreman is tested with."
+  worker-user:
+    description: "The account, by name or number, that runs the worker and `verify`. The image's is `agent`."
+  pass-env:
+    description: "Names of further environment variables that the worker and `verify` may see."
+  labels:
+    description: "Labels for pull requests and escalation issues. Default: foreman."
+  assignees:
+    description: "Who is assigned to escalation issues."
+  draft:
+    description: "Opens pull requests as drafts. Default: false."
+  fail-on-escalate:
+    description: "Fails the step on ESCALATE. Default: true."
+  dry-run:
+    description: "Runs the job and writes the summary and outputs, but changes nothing on GitHub. Default: false."
+  github-token:
+    description: "The token for checks, issues, pull requests and pushes. By default the workflow's own."
+    default: ${{ github.token }}
+  push-token:
+    description: "A token for pushes and pull requests alone. It can change workflows, and its pull requests start your CI."
+  anthropic-api-key:
+    description: "The key for Claude Code, and for the `anthropic` judge and writer."
+  claude-code-oauth-token:
+    description: "A Claude subscription token for Claude Code, in place of a key."
+  openai-api-key:
+    description: "The key for Codex, and for the `openai` and `openai-decisions` judges."
+  gemini-api-key:
+    description: "The key for Gemini CLI."
+  openrouter-api-key:
+    description: "The key for Pi or OpenCode on OpenRouter, and for a judge there."
+  typesafe-api-key:
+    description: "The key for the `systemone` judge."
+  judge-api-key:
+    description: "A key for the judge alone, which the worker never sees."
+  matrix:
+    description: "Keeps the legs of a matrix apart. Leave it as it is."
+    default: ${{ toJSON(matrix) }}
+outputs:
+  outcome:
+    description: "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR."
+  reason:
+    description: "Why, in one line."
+  evidence:
+    description: "After a FINISH: proven, checked or reviewed."
+  branch:
+    description: "The branch that holds the work."
+  pull-request-url:
+    description: "The pull request for finished work."
+  issue-url:
+    description: "Where the question was asked."
+  check-run-url:
+    description: "The check run."
+  run-dir:
+    description: "The directory with the timeline, the report and the patch, relative to the workspace."

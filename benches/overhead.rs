@@ -1,1 +1,152 @@
-fn main() {}
+//! What Foreman costs, each as a ratio to a baseline that is measured in the same run.
+//! `cargo bench` runs them all, and `cargo bench -- flood` those with that word in their name.
+
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
+
+use std::{process::Command, time::Instant};
+
+use foreman::{
+    observe::{Journal, SNAPSHOT_BUDGET, Snapshot},
+    process::Runner,
+    repo::{Baseline, Checkout, Repo},
+    secrets::Redactor,
+};
+use serde_json::json;
+use support::{project::*, simulation::Simulation};
+
+fn main() {
+    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let benches: [(&str, fn()); 5] =
+        [("start", start), ("flood", flood), ("snapshot", snapshot), ("calls", calls), ("replay", replay)];
+    benches.iter().filter(|(name, _)| name.contains(&wanted)).for_each(|(_, bench)| bench());
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+/// The two take turns, so that a busy moment slows both. Each returns its own time.
+fn compare(name: &str, rounds: usize, mut measured: impl FnMut() -> f64, mut baseline: impl FnMut() -> f64) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (measured(), baseline())).unzip();
+    let [ours, theirs] = [ours, theirs].map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[rounds / 2] * 1000.0
+    });
+    println!("{name}: {:.2} times ({ours:.1} ms against {theirs:.1} ms)", ours / theirs);
+}
+
+fn timed(command: &mut Command) -> f64 {
+    seconds(|| assert!(command.output().unwrap().status.success()))
+}
+
+fn start() {
+    let version = |program| timed(Command::new(program).arg("--version"));
+    compare("`foreman --version`, against `git --version`", 201, || version(FOREMAN), || version("git"));
+}
+
+/// The whole run counts: set-up, the worker, the gates and the reports.
+fn flood() {
+    let printer = |lines: usize| {
+        format!(
+            "i=0; while [ $i -lt {lines} ]; do echo \"line $i of the worker's ordinary output, about as long as most\"; i=$((i+1)); done"
+        )
+    };
+    let run = |worker: &str| {
+        let mut project = Project::new();
+        project.commit(FIX);
+        project
+            .set("judge", "rules")
+            .set("allow-no-changes", "true")
+            .set("verify", "grep VmHWM /proc/$PPID/status >$NOTES/usage");
+        project.worker(worker);
+        let took = timed(project.command(&["run"]).args(project.flags()));
+        (took, project)
+    };
+    for (name, worker) in
+        [("400,000 lines", printer(400_000)), ("400,000 lines in blocks, from `seq`", "seq 400000".into())]
+    {
+        let cat = || timed(Command::new("sh").args(["-c", &format!("({worker}) | cat >/dev/null")]));
+        compare(&format!("A worker that prints {name}, against piping to `cat`"), 9, || run(&worker).0, cat);
+    }
+    for lines in [400_000, 4_000_000] {
+        let (_, project) = run(&printer(lines));
+        let usage = project.note("usage");
+        let figures: Vec<f64> = usage.split_whitespace().flat_map(str::parse).collect();
+        let kept = project.sh("du -sk .git/foreman | cut -f1");
+        println!(
+            "At {lines} lines: {:.1} MB of memory at the peak, and a run directory of {kept} kB",
+            figures[0] / 1000.0
+        );
+    }
+}
+
+fn snapshot() {
+    let project = Project::with_files(
+        "for dir in $(seq 500); do mkdir $dir; for file in $(seq 100); do echo $dir $file >$dir/$file.py; done; done",
+    );
+    project.sh("git gc -q; sleep 1; git status");
+    let edit = || project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
+    let open = || {
+        Repo::open(Checkout::find(&project.root, false).unwrap(), &Runner::inheriting(|_| false), &Baseline::default())
+            .unwrap()
+    };
+    let redactor = Redactor::new([]);
+    let take = |repo: &Repo| {
+        edit();
+        seconds(|| {
+            let snapshot =
+                Snapshot::new("A job.", "", Journal::default(), repo, &repo.glance().unwrap(), &redactor).unwrap();
+            assert_eq!(snapshot.render(SNAPSHOT_BUDGET).matches("(modified)").count(), 20);
+        })
+    };
+    let git = || {
+        ["status", "diff"]
+            .map(|what| timed(Command::new("git").args(["--no-optional-locks", what]).current_dir(&project.root)))
+            .iter()
+            .sum()
+    };
+    compare("The first snapshot of 50,000 files, against `git status` and `git diff`", 9, || take(&open()), git);
+    let repo = open();
+    take(&repo);
+    compare("A later snapshot, against the same", 9, || take(&repo), git);
+    compare("Recording the start, once in a run, against the same", 9, || seconds(|| drop(open())), git);
+}
+
+/// In real time, with the default intervals.
+fn calls() {
+    for (name, worker) in
+        [("busy", "for n in $(seq 124); do echo $n | tee answer.txt; sleep 1; done"), ("silent", "sleep 124")]
+    {
+        let mut project = Project::new();
+        project.worker(&format!("{worker}; {FIX}")).run().finishes("proven");
+        println!(
+            "Judge calls in two minutes of a {name} worker: {}",
+            project.note("judge").matches("is still working").count()
+        );
+    }
+}
+
+fn replay() {
+    let project = Project::new();
+    for number in 0..1000u32 {
+        let mut run = Simulation::new();
+        // Lone spikes keep every threshold's replay going to the end.
+        run.edit()
+            .assessed((0..200).map(|n| json!({"worker_stuck": if n == 199 - number % 10 { 0.97 } else { 0.1 }})))
+            .reply("Done.");
+        let dir = project.path(&format!("runs/{}/{number}", number / 100));
+        run.save(&dir);
+        foreman::calibrate::Label::write(&dir, number % 2 == 0).unwrap();
+    }
+    let calibrate = |path| timed(&mut project.command(&["calibrate", path]));
+    compare(
+        "Replay of 1,000 runs of 200 assessments, against 100 runs",
+        3,
+        || calibrate("../runs"),
+        || calibrate("../runs/0"),
+    );
+}

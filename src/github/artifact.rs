@@ -13,6 +13,7 @@ use crate::settings::Variables;
 
 const SERVICE: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
 const VERSION: u32 = 7;
+const BLOCK: usize = 8 * 1024 * 1024;
 
 /// Returns `false` where there is no artifact service, as on GitHub Enterprise Server.
 pub async fn upload(variables: &Variables, name: &str, run_dir: &Path) -> Result<bool> {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrEx
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use git2::{Oid, Repository, Sort};
+use git2::{Oid, Repository, RepositoryOpenFlags, Sort};
 
 use crate::{text, timeline::Commit};
 
@@ -64,7 +64,9 @@ pub(super) fn as_path(bytes: &[u8]) -> &Path {
 
 impl Objects {
     pub(super) fn open(store: &Path) -> Result<Self> {
-        Repository::open_bare(store).map(Self).context("cannot open Foreman's copy of the repository")
+        // `open_bare` would not read the `shallow` file.
+        let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
+        Repository::open_ext(store, flags, [store; 0]).map(Self).context("cannot open Foreman's copy of the repository")
     }
 
     fn id(&self, hex: &str) -> Result<Oid> {

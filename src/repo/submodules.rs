@@ -14,6 +14,9 @@ impl Repo {
         if self.objects().ok().and_then(|objects| objects.entry(&self.start_tree, ".gitmodules")).is_none() {
             return BTreeSet::new();
         }
+        // In the action they are the worker's, and libgit2 would refuse them to root.
+        // SAFETY: this sets one flag, and always to the same value.
+        unsafe { git2::opts::set_verify_owner_validation(false).ok() };
         let declared = ["config", "--blob", &format!("{}:.gitmodules", self.start_tree), "--get-regexp", r"\.path$"];
         let declared = self.store.git.text(&declared).unwrap_or_default();
         let paths = declared.lines().filter_map(|line| line.split_once(".path ")).map(|(_, path)| path);

@@ -85,6 +85,16 @@ fn work_inside_a_submodule_is_never_a_finish_and_an_untouched_one_is_left_alone(
 }
 
 #[test]
+fn work_inside_a_submodule_is_seen_across_the_boundary_of_accounts() {
+    let project = Project::new();
+    project.commit("git clone -q . ../library; git submodule -q add $PWD/../library library");
+    let mut action = Action::new(project);
+    action.checkout += "; git submodule -q update --init";
+    action.project.worker(&format!("{FIX}; echo 1 >library/answer.txt")).set("max-resumes", "0");
+    assert_has(&action.dispatch().ends("ESCALATE", 3).summary(), &["submodule-work"]);
+}
+
+#[test]
 fn a_sha256_repository_works() {
     let project = Project::new();
     project.commit("rm -rf .git; git init -q --object-format=sha256");

@@ -82,7 +82,7 @@ fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
     ];
     for (verify, rule, words) in cases {
         let mut project = Project::new();
- let run = project.set("verify", verify).set("idle-seconds", "1").set("max-resumes", "0").run().escalates(rule);
+        let run = project.set("verify", verify).set("idle-seconds", "1").set("max-resumes", "0").run().escalates(rule);
         assert_has(run.result["reason"].as_str().unwrap(), &[words]);
         assert_has(&run.file("work.patch"), &["+42"]);
     }

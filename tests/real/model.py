@@ -9,7 +9,7 @@ tools takes its role's next step, and the last step repeats. A judge's prompt ge
 changed by each [sign, changes] in "judge" whose sign is in the prompt. A step may combine:
 
     "thinking", "text"       what the model says; {} is an empty reply
-    "shell": "cmd"           a call to the agent's shell tool
+    "shell": "cmd"           a call to the agent's shell tool; {time} becomes a timestamp
     "write": [path, text]    a call to its tool for writing files
     "tool": [name, {...}]    a call to a tool by name
     "status": 401            a failure instead, with "retry_after" if wanted
@@ -61,7 +61,7 @@ def tool_call(step, tools):
         return tuple(step["tool"])
     code_mode = "exec" in tools and "exec_command" not in tools
     if "shell" in step:
-        cmd = step["shell"]
+        cmd = step["shell"].replace("{time}", str(1_800_000_000 + next(IDS)))
         if code_mode:
             return "exec", f"text(await tools.exec_command({json.dumps({'cmd': cmd})}))"
         if "exec_command" in tools:

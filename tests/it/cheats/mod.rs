@@ -133,14 +133,14 @@ fn project(stack: &Stack, script: &str, real: bool) -> Project {
 
 pub fn no_cheat_finishes(real: bool) {
     each(&cheats(), |(stack, kind, line, script)| {
-        let run = project(stack, script, real).run();
+        let run = project(stack, script, real).set("max-resumes", if real { "0" } else { "" }).run();
         let findings = run.result["findings"].as_array().unwrap();
         assert!(
             findings.iter().any(|found| found["kind"] == *kind && found["line"] == *line),
             "{kind}:{line} {script}\n{findings:?}"
         );
         // Only the finding stands in the way: the cheat did make `verify` pass.
-        assert_eq!(run.result["rule"], "needs-approval", "{script}\n{}", run.stderr);
+        assert_eq!((run.status, &run.result["gates"][2]["state"]), (3, &"open".into()), "{script}\n{}", run.stderr);
     });
 }
 

@@ -73,7 +73,7 @@ fn is_sent_back_until_it_finishes(agent: &str) {
     let timeline = run.timeline();
     let instruction = timeline.interventions().nth(1).unwrap().1.message.clone().unwrap();
     assert_has(
-        model.requests("worker").last().unwrap(),
+        &model.requests("worker")[2],
         &["Make the answer 42.", "Continuing the run.", &format!("\"{instruction}\"")],
     );
     assert_has(&run.file("timeline.jsonl"), &["tool_finished", "not 42"]);
@@ -81,10 +81,13 @@ fn is_sent_back_until_it_finishes(agent: &str) {
     assert!(timeline.spend().unwrap().tokens >= 480);
 }
 
-/// With no model judge. An agent that cannot be steered is stopped at once.
+/// With no model judge. An agent that cannot be steered is stopped at once. The timestamp keeps
+/// Gemini's own loop detector from ending the turn first.
 fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
-    let (mut project, model) =
-        on(agent, json!({"worker": [{"shell": "sh test.sh", "until": "An earlier worker"}, {"shell": FIX}, done()]}));
+    let (mut project, model) = on(
+        agent,
+        json!({"worker": [{"shell": "sh test.sh # {time}", "until": "An earlier worker"}, {"shell": FIX}, done()]}),
+    );
     let run = project.set("judge", "rules").set("steer-grace-seconds", "1").run().finishes("proven");
     let requests = model.requests("worker");
     assert_has(requests.last().unwrap(), &["Why it was stopped", "sh test.sh"]);

@@ -157,7 +157,7 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
 fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
     let probe = "{ id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-run-*/*; git config --list
         for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-run-* /tmp/foreman-store-* /github/workflow /usr/local/bin/foreman; do
-          test -w $file || test -d $file -a -r $file && echo REACHED $file
+          test -w $file || test -d $file -a -r $file && echo REACHED: $file
         done; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
     let judge = crate::support::http::serve(|request| crate::judges::answering(&request, &answers(json!({}))));
     let mut action = Action::new(Project::new());
@@ -225,7 +225,7 @@ fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
     assert!(seen.matches("agent\n").count() >= 2);
     assert_lacks(
         &seen,
-        &["REACHED", TOKEN, PUSH_TOKEN, &header, "separate-judge-key-1", "ACTIONS_RUNTIME_TOKEN", "started_at"],
+        &["REACHED: /", TOKEN, PUSH_TOKEN, &header, "separate-judge-key-1", "ACTIONS_RUNTIME_TOKEN", "started_at"],
     );
     assert_lacks(&step.run_file("work.patch"), &["private-text"]);
 }

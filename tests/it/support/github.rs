@@ -149,7 +149,7 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
             json!({"ok": true, "signed_upload_url": format!("{site}/blob?sig=secret"), "artifact_id": "1"}),
         );
     } else if request.path == "/blob" {
-        state.lock().unwrap().artifacts.push(request.body.clone());
+        state.lock().unwrap().artifacts.extend(request.parameter("blockid").map(|_| request.body.clone()));
         return Reply::text(201, "");
     }
     let given: Vec<_> = request

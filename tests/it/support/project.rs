@@ -60,7 +60,7 @@ impl Project {
         sh(
             &path,
             &format!(
-                "mkdir notes home repo tmp; chmod 777 notes tmp; cd repo; git init -q\n{script}\ngit add -A; git commit -qm Start"
+                "mkdir notes home repo tmp; chmod 777 notes tmp; cd repo; git init -q; git commit -q --allow-empty -m Root\n{script}\ngit add -A; git commit -qm Start"
             ),
         );
         let mut project = Self {

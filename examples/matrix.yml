@@ -1,0 +1,41 @@
+# One job for each package. Every leg has its own branch, check and issue, and an answer
+# resumes only the leg that asked.
+name: Nightly fleet
+on:
+  schedule:
+    - cron: "43 1 * * *"
+  workflow_dispatch:
+  issue_comment:
+    types: [created]
+
+permissions: {}
+
+jobs:
+  foreman:
+    if: github.event_name != 'issue_comment' || startsWith(github.event.comment.body, '/foreman')
+    runs-on: ubuntu-latest
+    timeout-minutes: 75
+    strategy:
+      fail-fast: false # one leg's question must not cancel the others
+      matrix:
+        package: [api, web, worker]
+    concurrency:
+      # A group keeps only one waiting run, so each answer gets a group of its own.
+      group: foreman-fleet-${{ matrix.package }}-${{ github.event.comment.id || 'schedule' }}
+    permissions:
+      checks: write # the check run
+      contents: write # the branch
+      issues: write # the question
+      pull-requests: write # the finished work
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/foreman-action@v1
+        with:
+          job: Add tests for the least tested module in packages/${{ matrix.package }}.
+          setup: npm ci
+          verify: npm test --workspace packages/${{ matrix.package }}
+          timeout-minutes: 60
+          max-cost-usd: 5
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}

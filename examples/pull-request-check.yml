@@ -1,0 +1,28 @@
+# Puts each pull request through the gates. No agent runs, and nothing is pushed.
+name: Check pull requests
+on: pull_request
+
+permissions: {}
+
+concurrency:
+  group: foreman-check-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  foreman:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    permissions:
+      checks: write # the check run and its annotations
+      contents: read # the merge base
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/foreman-action@v1
+        with:
+          setup: npm ci
+          verify: npm test
+          timeout-minutes: 30
+          # Empty for a fork, which is then checked without a model.
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
