@@ -6,3 +6,6 @@ rules:
         actions/*: ref-pin
         OWNER/foreman-action: ref-pin
         "*": hash-pin
+  secrets-outside-env:
+    # An example must run as it is pasted, in a repository that has no deployment environment.
+    ignore: [nightly.yml, pull-request-check.yml, issue-to-pull-request.yml, matrix.yml]

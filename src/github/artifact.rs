@@ -37,14 +37,17 @@ pub async fn upload(variables: &Variables, name: &str, run_dir: &Path) -> Result
         .as_str()
         .or(created["signedUploadUrl"].as_str())
         .context("the artifact service gave no URL")?;
-    send(|| {
-        client
-            .put(target)
-            .header("x-ms-blob-type", "BlockBlob")
-            .header("content-type", "application/zip")
-            .body(zip.clone())
-    })
-    .await?;
+    let mut list = String::new();
+    for (number, block) in zip.chunks(BLOCK).enumerate() {
+        // Ids must be base64, and of one length.
+        let id = format!("{number:08}");
+        send(|| client.put(format!("{target}&comp=block&blockid={id}")).body(block.to_vec())).await?;
+        list += &format!("<Latest>{id}</Latest>");
+    }
+    let list = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{list}</BlockList>"#);
+    let commit = format!("{target}&comp=blocklist");
+    send(|| client.put(&commit).header("x-ms-blob-content-type", "application/zip").body(list.clone())).await?;
+
     call(
         "FinalizeArtifact",
         json!({"size": zip.len().to_string(), "hash": format!("sha256:{}", hex::encode(Sha256::digest(&zip)))}),

@@ -123,7 +123,7 @@ impl GitHub {
             if let Some((id, timeline)) = id.and_then(|id| Some((id, Timeline::open(run_dir).ok()?))) {
                 let lead = format!("[Follow the run]({}).", self.workflow.run_url());
                 let summary =
-                    markdown::render(&timeline, Page { lead: &lead, chart: false, limit: Some(SUMMARY_LIMIT) });
+                    markdown::render(&timeline, Page { lead: &lead, limit: Some(SUMMARY_LIMIT), ..Page::default() });
                 let output = json!({"title": format!("Running for {}", text::duration(timeline.duration_ms())), "summary": summary});
                 self.api.send(Method::PATCH, &format!("check-runs/{id}"), Some(&json!({"output": output}))).await.ok();
             }

@@ -117,7 +117,10 @@ impl GitHub {
         }
         self.tolerate(
             "The step summary was not written",
-            commands::append("GITHUB_STEP_SUMMARY", &publication.page("", true, STEP_SUMMARY_LIMIT)),
+            commands::append(
+                "GITHUB_STEP_SUMMARY",
+                &publication.page(Page { chart: true, ..within(STEP_SUMMARY_LIMIT) }),
+            ),
         );
         publication.outputs.write()
     }
@@ -185,7 +188,10 @@ impl Publication<'_> {
         if self.verdict == Verdict::Escalate {
             let escalated = async {
                 let marker = self.marker().line()?;
-                let body = format!("{}\n{marker}", self.page(&self.how_to_answer(), false, BODY_LIMIT - marker.len()));
+                let body = format!(
+                    "{}\n{marker}",
+                    self.page(Page { lead: &self.how_to_answer(), asks: true, ..within(BODY_LIMIT - marker.len()) })
+                );
                 github
                     .escalate(assignment, &body, &format!("{} The description has the latest question.", self.news()))
                     .await
@@ -201,7 +207,9 @@ impl Publication<'_> {
             }
             (Some(pushed), _) => {
                 let closes = assignment.marker.job_issue.map(|number| format!("Closes #{number}.")).unwrap_or_default();
-                let opened = github.open_pull(assignment, &pushed.branch, &self.page(&closes, false, BODY_LIMIT)).await;
+                let opened = github
+                    .open_pull(assignment, &pushed.branch, &self.page(Page { lead: &closes, ..within(BODY_LIMIT) }))
+                    .await;
                 self.outputs.pull_request_url =
                     github.tolerate("The pull request was not opened", opened).unwrap_or_default();
             }
@@ -211,7 +219,7 @@ impl Publication<'_> {
         let news = if delivered.is_some() || github.cancel.is_cancelled() {
             self.news()
         } else {
-            self.page("", false, BODY_LIMIT)
+            self.page(within(BODY_LIMIT))
         };
         if delivered.is_some() || assignment.issue.is_some() {
             github
@@ -229,7 +237,7 @@ impl Publication<'_> {
         };
         let findings: Vec<&Finding> = self.ending.findings.iter().filter(|finding| !finding.path.is_empty()).collect();
         let annotations: Vec<_> = findings.iter().map(|finding| annotation(finding, level)).collect();
-        let (title, summary) = (markdown::title(self.timeline), self.page("", false, SUMMARY_LIMIT));
+        let (title, summary) = (markdown::title(self.timeline), self.page(within(SUMMARY_LIMIT)));
         let end = |annotations| Conclusion { conclusion, title: &title, summary: &summary, annotations };
         let mut url = None;
         if let Some(check) = check {
@@ -267,15 +275,15 @@ impl Publication<'_> {
         self.outputs.check_run_url = url.unwrap_or_default();
     }
 
-    fn page(&self, first: &str, chart: bool, limit: usize) -> String {
+    fn page(&self, page: Page) -> String {
         let problems = self.github.problems.lock().unwrap_or_else(PoisonError::into_inner).join("\n");
         let problems = if problems.is_empty() {
             problems
         } else {
             format!("\n\n**Not everything reached GitHub:**\n\n{}", escape::block(&text::head(&problems, 4000)))
         };
-        let lead = format!("{first} {}{problems}", self.links());
-        markdown::render(self.timeline, Page { lead: lead.trim_start(), chart, limit: Some(limit) })
+        let lead = format!("{} {}{problems}", page.lead, self.links());
+        markdown::render(self.timeline, Page { lead: lead.trim_start(), ..page })
     }
 
     fn news(&self) -> String {
@@ -345,4 +353,8 @@ impl Publication<'_> {
             ..self.assignment.marker.clone()
         }
     }
+}
+
+fn within<'a>(limit: usize) -> Page<'a> {
+    Page { limit: Some(limit), ..Page::default() }
 }

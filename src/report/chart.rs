@@ -60,7 +60,11 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
     let steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(|seconds| seconds * 1000);
     let step = steps.into_iter().find(|step| length / step <= 8).unwrap_or(length / 8);
     let chart = Chart {
-        title: format!("{}: {}", view::headline(timeline), text::line(&timeline.start.settings.job, 80)),
+        title: format!(
+            "{}: {}",
+            view::headline(timeline),
+            text::line(&timeline.start.settings.job.replace('`', ""), 80)
+        ),
         top,
         bottom: top + strips.len() as f64 * (STRIP + GAP) - GAP,
         warm_up_width: round(x(timeline.first_work_ms().min(timeline.start.settings.warmup_seconds.millis())) - LEFT),

@@ -17,6 +17,8 @@ pub struct Page<'a> {
     pub lead: &'a str,
     /// Adds a Mermaid chart, which not every place renders.
     pub chart: bool,
+    /// Puts the worker's words, which hold its own question, before the gates.
+    pub asks: bool,
     /// In bytes.
     pub limit: Option<usize>,
 }
@@ -32,13 +34,16 @@ struct Detail {
 pub fn render(timeline: &Timeline, page: Page) -> String {
     let mut detail = Detail { items: 128, quoted: 8192 };
     loop {
-        let parts = [
+        let mut parts = [
             verdict(timeline, page.lead),
             gates(timeline, detail),
             quotes(timeline, detail),
             probabilities(timeline, page.chart, detail),
             work(timeline, detail),
         ];
+        if page.asks {
+            parts.swap(1, 2);
+        }
         let whole = parts.concat();
         match page.limit {
             Some(limit) if whole.len() > limit && detail.items == 0 => {

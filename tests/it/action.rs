@@ -112,7 +112,7 @@ fn a_long_run_with_multibyte_text_fits_every_limit() {
     run.edit()
         .assessed((0..1000).map(|n| json!({"worker_stuck": if n == 500 { 1.0 } else { 0.0 }})))
         .reply(&"готово 🎉 ".repeat(2000));
-    let page = foreman::report::markdown::Page { lead: "", chart: true, limit: Some(6000) };
+    let page = foreman::report::markdown::Page { chart: true, limit: Some(6000), ..Default::default() };
     let markdown = foreman::report::markdown::render(&run.timeline, page);
     assert!(markdown.len() <= 6000);
     assert_has(
