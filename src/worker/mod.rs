@@ -15,6 +15,8 @@ mod fault;
 mod gemini;
 mod opencode;
 mod pi;
+#[cfg(test)]
+mod recordings;
 
 use std::{
     path::{Path, PathBuf},

@@ -1,0 +1,134 @@
+//! Each adapter, on what its real agent printed.
+
+use proptest::prelude::*;
+
+use super::{adapter::Io, *};
+
+const DONE: &str = "Added hello.txt, the test passes, and it is committed.";
+const AGENTS: [(WorkerKind, &str); 5] = [
+    (WorkerKind::Claude, "claude"),
+    (WorkerKind::Codex, "codex-app"),
+    (WorkerKind::Pi, "pi-rpc"),
+    (WorkerKind::OpenCode, "opencode-acp"),
+    (WorkerKind::Gemini, "gemini-acp"),
+];
+
+fn recording(name: &str) -> Vec<u8> {
+    let text = std::fs::read_to_string(format!("{}/tests/streams/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    // The client that was recorded numbered its calls to Codex, and Foreman names them.
+    let named = text.replace("\n{\"id\":2,", "\n{\"id\":\"thread/start\",");
+    if name.starts_with("codex") { named } else { text }.into()
+}
+
+/// Stops at the first result, as the driver does.
+fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Io {
+    let request = Request {
+        role: Role::Worker,
+        turn: 1,
+        prompt: "Go.".into(),
+        dir: "/repo".into(),
+        conversation: conversation.map(String::from),
+        spent: Spend::default(),
+        usd_left: None,
+    };
+    let mut io = Io::default();
+    let (_, mut protocol) = adapter(kind).start(&Settings::default(), &Runner::default(), &request, &mut io);
+    for piece in bytes.chunks(chunk) {
+        if io.result.is_none() {
+            protocol.stdout(piece, &mut io);
+        }
+    }
+    io.flush();
+    io
+}
+
+#[test]
+fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
+    for (kind, name) in AGENTS {
+        let io = play(kind, &recording(&format!("{name}-success")), 7, None);
+        assert_eq!(io.result, Some(TurnResult::Replied(DONE.into())), "{name}");
+        let tests: Vec<_> = io
+            .activity
+            .iter()
+            .filter_map(|activity| match activity {
+                Activity::ToolFinished { input, output, failed, .. } if input.contains("sh test.sh") => {
+                    Some((output.contains("PASS"), *failed))
+                }
+                _ => None,
+            })
+            .collect();
+        // Gemini reports no exit status.
+        assert_eq!(tests, [(false, kind != WorkerKind::Gemini), (true, false)], "{name}");
+        let all = format!("{:?}", io.activity);
+        assert!(
+            all.contains("Conversation(") && all.contains("Spent(") && !all.contains("Run the test first"),
+            "{all}"
+        );
+    }
+}
+
+#[test]
+fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
+    let others = [
+        (0, "overflow", Fault::Overflow),
+        (0, "max-budget", Fault::Budget),
+        (1, "overflow", Fault::Overflow),
+        (1, "ratelimit", Fault::Outage),
+        (2, "overflow", Fault::Overflow),
+        (2, "ratelimit", Fault::Outage),
+    ];
+    for (agent, scenario, fault) in (0..5).map(|agent| (agent, "auth", Fault::Credentials)).chain(others) {
+        let (kind, name) = AGENTS[agent];
+        let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result;
+        assert!(
+            matches!(result, Some(TurnResult::Failed(found, _)) if found == fault),
+            "{name}-{scenario}: {result:?}"
+        );
+    }
+}
+
+#[test]
+fn a_spent_quota_is_told_from_a_rate_limit() {
+    assert_eq!(fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#), Fault::Quota);
+    assert_eq!(fault::classify(Some(400), "Your credit balance is too low"), Fault::Quota);
+    assert_eq!(fault::classify(Some(429), "Rate limit reached"), Fault::Outage);
+}
+
+#[test]
+fn an_empty_reply_is_a_reply() {
+    assert_eq!(
+        play(WorkerKind::Claude, &recording("claude-empty"), 64, None).result,
+        Some(TurnResult::Replied(String::new()))
+    );
+}
+
+#[test]
+fn a_result_with_a_background_task_running_does_not_end_the_turn() {
+    let whole = String::from_utf8(recording("claude-background-task")).unwrap();
+    let first_result = whole.find(r#""type":"result""#).unwrap();
+    let io = play(
+        WorkerKind::Claude,
+        &whole.as_bytes()[..=first_result + whole[first_result..].find('\n').unwrap()],
+        64,
+        None,
+    );
+    assert!(io.result.is_none() && io.provisional.is_some());
+    assert!(play(WorkerKind::Claude, whole.as_bytes(), 64, None).result.is_some());
+}
+
+#[test]
+fn a_loaded_conversation_is_not_taken_for_the_reply() {
+    let io = play(WorkerKind::Gemini, &recording("gemini-acp-resume"), 64, Some("earlier"));
+    assert_eq!(io.result, Some(TurnResult::Replied("Second answer.".into())));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(100))]
+    #[test]
+    fn lines_of_arbitrary_bytes_lose_no_later_event(agent in 0..5usize, noise in prop::collection::vec(any::<u8>(), 0..200), chunk in 1..5000usize) {
+        let (kind, name) = AGENTS[agent];
+        let recorded = recording(&format!("{name}-success"));
+        let lines = recorded.split(|byte| *byte == b'\n').flat_map(|line| [&noise, &b"\n{"[..], &noise, b"\n", line, b"\r\n"].concat());
+        prop_assert_eq!(play(kind, &lines.collect::<Vec<_>>(), chunk, None).result, Some(TurnResult::Replied(DONE.into())));
+    }
+}
