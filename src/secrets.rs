@@ -105,10 +105,13 @@ pub fn mask(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
 /// The secret that an environment variable holds, going by its name or a password in a URL.
 pub fn in_variable(name: &str, value: &str) -> Option<String> {
     const WORDS: [&str; 9] = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"];
-    let name = name.to_ascii_uppercase();
+    const PHRASES: [&str; 6] = ["SECRET", "API_KEY", "BEARER_TOKEN", "AUTH_TOKEN", "ACCESS_TOKEN", "CUSTOM_HEADERS"];
+    // The action's own `key` input is a name.
+    let name = Some(name.to_ascii_uppercase()).filter(|name| name != "INPUT_KEY")?;
     // `GIT_CONFIG_KEY_0` and `TOKEN_URL` name other things: the telling word comes last.
     let named = name.rsplit(['_', '-']).next().is_some_and(|word| WORDS.contains(&word))
-        || name.contains("SECRET")
+        || (PHRASES.iter().any(|phrase| name.contains(phrase))
+            && !["_URL", "_NAME", "_ARN", "_HELPER"].iter().any(|ending| name.ends_with(ending)))
         || name.ends_with("PASSWORD");
     let secret = match url::Url::parse(value).ok().as_ref().and_then(url::Url::password) {
         Some(password) => password.to_owned(),
@@ -186,6 +189,10 @@ mod tests {
         let text = format!("ghp_{} AKIAIOSFODNN7EXAMPLE task-ant-hill", "x".repeat(36));
         assert_eq!(Redactor::new([]).redact(&text), text);
         assert_eq!(in_variable("POSTGRES_PASSWORD", "postgres"), None);
+        assert_eq!(in_variable("INPUT_KEY", "nightly-deps"), None);
+        assert!(
+            ["AWS_BEARER_TOKEN_BEDROCK", "OPENAI_API_KEY_2"].iter().all(|name| in_variable(name, "Zq7-Xk29").is_some())
+        );
         assert_eq!(in_variable("GIT_AUTHOR_NAME", "Release Bot 9000"), None);
         assert_eq!(in_variable("DB", "mysql://app:s3cr3t-pw@db/x").as_deref(), Some("s3cr3t-pw"));
     }

@@ -104,6 +104,7 @@ async fn supervise(
             settings: assignment.settings.clone(),
             variables: github.variables.clone(),
             mode: assignment.mode(&repo)?,
+            is_users_own: false,
             repo,
             runner: setup.runner.clone(),
             courier: delivery.clone().map(|delivery| delivery as Arc<dyn Courier>),

@@ -10,6 +10,7 @@ use super::{FAILED, flags::Flags, judge, print, tell};
 use crate::{
     calibrate::{loops, replies},
     error::SetupError,
+    repo::Checkout,
     report::escape,
     settings::Variables,
     supervisor::new_run_id,
@@ -57,7 +58,8 @@ pub struct Runs {
 
 pub async fn replies(args: Replies) -> Result<u8> {
     let prepare = || -> Result<_> {
-        let dir = std::env::current_dir()?;
+        let dir = Checkout::find(".".as_ref(), false)
+            .map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
         let settings = args.flags.settings(&dir)?;
         let threshold = args.threshold.unwrap_or(settings.back_to_work_threshold);
         ensure!((0.0..=1.0).contains(&threshold), "`--threshold` must be from 0 to 1");

@@ -44,8 +44,11 @@ pub fn main(args: &Args) -> Result<u8> {
                 continue;
             }
         };
-        let is_named =
-            |id: &&String| **id == timeline.start.run || source.file_stem().is_some_and(|name| name == id.as_str());
+        let is_named = |id: &&String| {
+            **id == timeline.start.run
+                || timeline.start.run.ends_with(&format!("-{id}"))
+                || source.file_stem().is_some_and(|name| name == id.as_str())
+        };
         unused.retain(|id| !is_named(id));
         let given = [(&args.true_run, true), (&args.false_run, false)]
             .into_iter()

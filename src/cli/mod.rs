@@ -16,6 +16,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use nix::sys::signal::{SigHandler, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -133,7 +134,9 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
         family::adopt_orphans()?;
         let cancel = CancellationToken::new();
         // Under `nohup` a hang-up is ignored, and must stay so.
-        let hang_up = std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(SignalKind::hangup());
+        // SAFETY: this installs no handler of its own.
+        let before = unsafe { nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigIgn)? };
+        let hang_up = (!matches!(before, SigHandler::SigIgn)).then_some(SignalKind::hangup());
         for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hang_up) {
             let (mut signals, cancel) = (signal(kind)?, cancel.clone());
             tokio::spawn(async move { signals.recv().await.inspect(|()| cancel.cancel()) });

@@ -80,6 +80,11 @@ pub async fn watch(parts: Parts, run_dir: &Path, cancel: CancellationToken) -> R
 
 fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) -> Result<Parts> {
     settings.require_job()?;
+    ensure!(
+        !run_dir.join(crate::timeline::FILE).exists(),
+        "{} holds an earlier run: give `--out` a new directory",
+        run_dir.display()
+    );
     let runner = Runner::inheriting(is_foremans_alone);
     let is_in_checkout = run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
     if is_in_checkout {
@@ -97,6 +102,7 @@ fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) 
         runner,
         mode: Mode::Work,
         courier: None,
+        is_users_own: true,
     })?;
     if is_in_checkout {
         // The run's own files are nobody's work.

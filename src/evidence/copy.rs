@@ -70,17 +70,18 @@ impl Inspector {
         let wanted = |entry: &walkdir::DirEntry| {
             entry.file_name() != ".git" && entry.path() != self.run_dir && !left_out.contains(entry.path())
         };
-        for entry in WalkDir::new(root).into_iter().filter_entry(wanted) {
-            let entry = entry?;
+        // All but ignored files were read for the capture. One of those may be a service's own, or fleeting.
+        for entry in WalkDir::new(root).into_iter().filter_entry(wanted).flatten() {
             let path = target.join(entry.path().strip_prefix(root)?);
             if entry.file_type().is_dir() {
                 fs::create_dir_all(path)?;
-            } else if entry.file_type().is_symlink() {
-                let link = fs::read_link(entry.path())?;
+            } else if let Ok(link) = fs::read_link(entry.path()) {
                 symlink(link.strip_prefix(root).map_or(link.clone(), |inside| target.join(inside)), path)?;
-            } else if entry.file_type().is_file() {
+            } else if entry.file_type().is_file()
+                && let Ok(mut original) = fs::File::open(entry.path())
+            {
                 // Not `fs::copy`, which would give root's copy the worker's set-user-id bit.
-                let (mut original, mut file) = (fs::File::open(entry.path())?, fs::File::create_new(path)?);
+                let mut file = fs::File::create_new(path)?;
                 std::io::copy(&mut original, &mut file)?;
                 file.set_permissions(fs::Permissions::from_mode(original.metadata()?.permissions().mode() & 0o777))?;
             }

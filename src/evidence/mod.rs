@@ -8,10 +8,9 @@ mod syntax;
 pub mod verifier;
 mod verify;
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::SystemTime};
 
 use anyhow::Result;
-use bstr::BString;
 use tokio::sync::OnceCell;
 
 pub use self::copy::WorkingCopy;
@@ -34,7 +33,9 @@ pub struct Inspector {
     redactor: Redactor,
     /// Where the changes that `verify` made are kept after they are undone.
     run_dir: PathBuf,
-    ignored_at_start: BTreeSet<BString>,
+    /// The patch of what the user had not committed at the start.
+    backup: Option<PathBuf>,
+    started: SystemTime,
     unshared_at_start: BTreeSet<(String, String)>,
     verify_at_base: OnceCell<Option<Exit>>,
 }
@@ -47,9 +48,10 @@ impl Inspector {
         runner: &Runner,
         redactor: &Redactor,
         run_dir: PathBuf,
-    ) -> Result<Self> {
-        Ok(Self {
-            ignored_at_start: repo.ignored()?.into_iter().collect(),
+    ) -> Self {
+        Self {
+            backup: None,
+            started: SystemTime::now(),
             unshared_at_start: repo.unshared_in_submodules(),
             repo,
             settings: settings.clone(),
@@ -58,7 +60,27 @@ impl Inspector {
             redactor: redactor.clone(),
             run_dir,
             verify_at_base: OnceCell::new(),
-        })
+        }
+    }
+
+    /// A worker may run `git reset --hard` on changes that exist nowhere else.
+    pub fn back_up_uncommitted(&mut self) -> Result<()> {
+        let repo = &self.repo;
+        let committed = repo.objects()?.tree_of(&repo.base)?;
+        if committed == repo.start_tree {
+            return Ok(());
+        }
+        let mut path = self.run_dir.join("start.patch");
+        // The run directory may be shared, and a redacted patch could not bring a key back.
+        if findings::secret::scrub(repo, &self.redactor, &committed, &repo.start_tree)? != repo.start_tree {
+            path = tempfile::Builder::new()
+                .prefix("foreman-start-")
+                .suffix(".patch")
+                .tempfile_in(&repo.checkout.git_dir)?
+                .keep()?
+                .1;
+        }
+        repo.write_patch(&committed, &repo.start_tree, self.backup.insert(path))
     }
 
     /// Looks for findings in `work`, and runs `verify` on it. The checkout must hold that work.

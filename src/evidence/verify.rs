@@ -89,8 +89,13 @@ impl Inspector {
         if self.runner.account.is_none() {
             let patch =
                 (1..).map(|number| self.run_dir.join(format!("leftovers-{number}.patch"))).find(|path| !path.exists());
-            let redacted = super::findings::secret::scrub(repo, &self.redactor, &work.tree, &now.tree)?;
-            repo.write_patch(&work.tree, &redacted, &patch.unwrap_or_default())?;
+            super::findings::secret::write_patch(
+                repo,
+                &self.redactor,
+                &work.tree,
+                &now.tree,
+                &patch.unwrap_or_default(),
+            )?;
         }
         repo.undo(&leftovers, &work.tree, &repo.checkout.root).context("cannot undo what `verify` left in the checkout")
     }

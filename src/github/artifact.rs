@@ -12,7 +12,6 @@ use sha2::{Digest, Sha256};
 use crate::settings::Variables;
 
 const SERVICE: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
-const VERSION: u32 = 7;
 const BLOCK: usize = 8 * 1024 * 1024;
 
 /// Returns `false` where there is no artifact service, as on GitHub Enterprise Server.
@@ -32,7 +31,11 @@ pub async fn upload(variables: &Variables, name: &str, run_dir: &Path) -> Result
         Ok(reply)
     };
     let zip = zip(run_dir)?;
-    let created = call("CreateArtifact", json!({"version": VERSION})).await?;
+    let created = match call("CreateArtifact", json!({"version": 7, "mime_type": "application/zip"})).await {
+        Ok(created) => created,
+        // `act` and Gitea know only the version before the type was required.
+        Err(error) => call("CreateArtifact", json!({"version": 4})).await.or(Err(error))?,
+    };
     let target = created["signed_upload_url"]
         .as_str()
         .or(created["signedUploadUrl"].as_str())

@@ -78,7 +78,7 @@ impl GitHub {
             Trigger::Branch | Trigger::Issue { .. } => None,
         };
         settings_from.map(|commit| remote.fetch_commit(&checkout, commit)).transpose()?;
-        let settings = inputs::settings(inputs, &checkout, settings_from)?;
+        let settings = inputs::settings(inputs, &checkout.root, &remote.connect(&checkout.git), settings_from)?;
         let on_branch = checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok().or(self.workflow.branch.clone());
         let marker = Marker {
             key: self.key(&settings, &trigger),
@@ -111,13 +111,16 @@ impl GitHub {
                 resume(&mut assignment, *marker, by, answer)?;
             }
         }
-        let Assignment { settings, checkout, remote, marker, head, .. } = &mut assignment;
+        let Assignment { settings, checkout, remote, marker, head, has_worker, .. } = &mut assignment;
         settings.job = marker.job.clone().unwrap_or_default();
         settings.require_job()?;
         marker.job = Some(self.redactor.redact(&settings.job).into());
         settings.job = with_answers(&settings.job, &marker.answers);
         marker.answers.iter_mut().for_each(|answer| answer.text = self.redactor.redact(&answer.text).into());
         marker.run = new_run_id();
+        if *has_worker && !settings.dry_run {
+            remote.check(checkout, &self.workflow.repository)?;
+        }
         remote.check_out(checkout, head)?;
         Ok(assignment)
     }

@@ -1,11 +1,12 @@
 //! Pushes the work, on every way out.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{
     Assignment, GitHub,
+    api::Api,
     history::{History, WORKFLOWS},
     remote::Remote,
 };
@@ -31,14 +32,21 @@ pub struct Delivery {
     is_resumed: bool,
     /// For when the branch has moved meanwhile.
     spare_branch: String,
-    /// A pull request's branch, which only a FINISH may move.
-    pull_branch: Option<String>,
+    /// The branch that the work is meant for.
+    target: String,
+    /// The pull request of that branch, which only a FINISH may move.
+    pull: Option<u64>,
+    api: Arc<Api>,
+    /// The tips of the remote's branches at the start.
+    published: Vec<String>,
     pushed: Mutex<Option<Pushed>>,
 }
 
 #[derive(Clone)]
 pub(super) struct Pushed {
     pub branch: String,
+    /// The branch that a pull request for it goes into.
+    pub target: String,
     pub commit: String,
     pub tree: String,
     /// Nothing was redacted or held back.
@@ -67,7 +75,16 @@ impl GitHub {
             branch: marker.branch.clone().unwrap_or_else(|| self.new_branch(assignment)),
             is_resumed: marker.branch.is_some(),
             spare_branch: format!("{BRANCH_PREFIX}{}/{}", marker.key, marker.run),
-            pull_branch: marker.pull.map(|_| marker.target.clone()),
+            target: marker.target.clone(),
+            pull: marker.pull,
+            api: self.api.clone(),
+            published: assignment
+                .checkout
+                .git
+                .text(&["for-each-ref", "--format=%(objectname)", "refs/remotes"])?
+                .lines()
+                .map(String::from)
+                .collect(),
             pushed: Mutex::default(),
         }))
     }
@@ -84,17 +101,22 @@ impl Courier for Delivery {
         if work.files == 0 && (outcome == Outcome::Finish || work.commits == 0) {
             return Ok(());
         }
-        let objects = &repo.objects()?;
-        let (redactor, from, not_the_workers, subject) =
-            (&self.redactor, self.from.as_str(), self.not_the_workers.as_slice(), self.subject.as_str());
-        let history = History { repo, objects, redactor, from, not_the_workers, subject, without_workflows: false };
-        let pull_branch = self.pull_branch.as_deref().filter(|_| outcome == Outcome::Finish);
-        let refused = match self.push(&history, work, pull_branch) {
+        let history = History {
+            repo,
+            objects: &repo.objects()?,
+            redactor: &self.redactor,
+            from: &self.from,
+            published: &self.published,
+            not_the_workers: &self.not_the_workers,
+            subject: &self.subject,
+            without_workflows: false,
+        };
+        let refused = match self.push(&history, work, outcome == Outcome::Finish) {
             Err(error) if format!("{error:#}").contains("workflow") => error,
             pushed => return pushed,
         };
-        // Part of the work is no FINISH, so it stays off a pull request's branch.
-        if self.push(&History { without_workflows: true, ..history }, work, None).is_err() {
+        // Part of the work is no FINISH.
+        if self.push(&History { without_workflows: true, ..history }, work, false).is_err() {
             return Err(refused.context("GitHub takes this push only from a `push-token` that may change workflows"));
         }
         bail!(
@@ -112,8 +134,8 @@ impl Delivery {
         self.pushed().map(|pushed| format!("the work is on the branch {}", pushed.branch))
     }
 
-    fn push(&self, history: &History, work: &Work, pull_branch: Option<&str>) -> Result<()> {
-        let commit = history.build(work)?;
+    fn push(&self, history: &History, work: &Work, is_finished: bool) -> Result<()> {
+        let (commit, is_redacted) = history.build(work)?;
         if commit == self.from && !self.is_resumed {
             return Ok(());
         }
@@ -121,14 +143,27 @@ impl Delivery {
         let lfs_objects = history.lfs_objects(&commit)?;
         let push = |branch: &str| self.remote.push(&git, &commit, branch, &lfs_objects).map(|()| branch.to_owned());
         let has_moved = |error: &anyhow::Error| format!("{error:#}").contains("[rejected]");
-        let branch = match pull_branch.map(push) {
+        let pull = self.pull.filter(|_| is_finished && !is_redacted);
+        let merged_into = pull.and_then(|number| self.base_if_closed(number));
+        let branch = match pull.filter(|_| merged_into.is_none()).map(|_| push(&self.target)) {
             Some(Ok(branch)) => branch,
             _ => push(&self.branch)
                 .or_else(|error| if has_moved(&error) { push(&self.spare_branch) } else { Err(error) })?,
         };
-        let is_whole = !history.without_workflows && !history.holds_a_secret(work)?;
-        let pushed = Pushed { branch, tree: history.objects.tree_of(&commit)?, commit, is_whole };
-        *self.pushed.lock().unwrap_or_else(PoisonError::into_inner) = Some(pushed);
+        let (target, tree) = (merged_into.unwrap_or(self.target.clone()), history.objects.tree_of(&commit)?);
+        let is_whole = !history.without_workflows && !is_redacted;
+        *self.pushed.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some(Pushed { branch, target, commit, tree, is_whole });
+        ensure!(
+            !(is_finished && is_redacted),
+            "a file that the worker edited held a secret from before the run, so what is pushed is redacted: have git ignore that file"
+        );
         Ok(())
+    }
+
+    /// Work pushed to a pull request that has been merged meanwhile would go nowhere.
+    fn base_if_closed(&self, number: u64) -> Option<String> {
+        let pull = tokio::runtime::Handle::current().block_on(self.api.get(&format!("pulls/{number}"))).ok()?;
+        pull["base"]["ref"].as_str().filter(|_| pull["state"] == "closed").map(String::from)
     }
 }

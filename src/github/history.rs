@@ -1,5 +1,7 @@
 //! The commits that are pushed: the worker's own where they are fit to publish, and else copies.
 
+use std::collections::{BTreeSet, HashMap};
+
 use anyhow::Result;
 use bstr::ByteSlice;
 
@@ -8,7 +10,7 @@ use crate::{
     repo::{Change, Entry, Objects, Repo},
     report::escape,
     secrets::Redactor,
-    timeline::Work,
+    timeline::{Commit, Work},
 };
 
 pub const AUTHOR: (&str, &str) = ("Foreman", "41898282+github-actions[bot]@users.noreply.github.com");
@@ -20,6 +22,8 @@ pub struct History<'a> {
     pub redactor: &'a Redactor,
     /// The commit that was checked out, which GitHub has.
     pub from: &'a str,
+    /// Commits that GitHub has too, as the worker may have merged them.
+    pub published: &'a [String],
     /// What was uncommitted at the start, and so is not the worker's.
     pub not_the_workers: &'a [Change],
     pub without_workflows: bool,
@@ -28,69 +32,62 @@ pub struct History<'a> {
 }
 
 impl History<'_> {
-    /// Returns the last commit, which is `from` if there is nothing to add.
-    pub fn build(&self, work: &Work) -> Result<String> {
-        let from_tree = self.objects.tree_of(self.from)?;
-        let tree = self.publishable(&work.tree)?;
-        let (mut tip, mut message) = (self.from.to_owned(), format!("{}\n", self.subject));
-        let tree = if self.holds_a_secret(work)? {
-            message += "\nThe work held a secret, so it is one commit, with the secret redacted.\n";
-            secret::scrub(self.repo, self.redactor, &from_tree, &tree)?
-        } else {
-            tip = self.replay(&work.head)?;
-            if tip != self.from {
-                message = "Add the work that was left uncommitted\n".into();
-            }
-            tree
-        };
-        if tree == self.objects.tree_of(&tip)? {
-            return Ok(tip);
+    /// Returns the last commit, which is `from` if there is nothing to add, and whether a secret
+    /// had to be redacted.
+    pub fn build(&self, work: &Work) -> Result<(String, bool)> {
+        let (from_tree, tree) = (self.objects.tree_of(self.from)?, self.publishable(&work.tree)?);
+        let replayed = self.replay(&work.head)?;
+        let message = if replayed == self.from { self.subject } else { "Add the work that was left uncommitted" };
+        let tip = self.add(&tree, &replayed, message)?;
+        if secret::between(self.repo, self.redactor, (self.from, &from_tree), (&tip, &tree))?.is_empty() {
+            return Ok((tip, false));
+        }
+        let message =
+            format!("{}\n\nThe work held a secret, so it is one commit, with the secret redacted.", self.subject);
+        Ok((self.add(&secret::scrub(self.repo, self.redactor, &from_tree, &tree)?, self.from, &message)?, true))
+    }
+
+    /// A commit of Foreman's own, unless `parent` has that tree already.
+    fn add(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+        if tree == self.objects.tree_of(parent)? {
+            return Ok(parent.into());
         }
         let author = format!("{} <{}> {} +0000", AUTHOR.0, AUTHOR.1, jiff::Timestamp::now().as_second());
-        self.commit(&tree, &tip, author.as_bytes(), author.as_bytes(), &message)
+        self.commit(tree, &[parent.into()], [author.as_bytes(); 2], &format!("{message}\n"))
     }
 
-    pub fn holds_a_secret(&self, work: &Work) -> Result<bool> {
-        Ok(!secret::in_work(self.repo, self.redactor, &work.tree, &work.head)?.is_empty())
-    }
-
-    /// The commits from `from` to `head`. None if the worker rewrote history so that it does not lead there.
+    /// Returns `head` or its copy; or `from`, if the worker rewrote history so that it is not there.
     fn replay(&self, head: &str) -> Result<String> {
-        let commits = self.objects.commits(self.from, head);
-        let mut line = Vec::new();
-        let mut next = Some(head.to_owned());
-        while let Some(id) = next.take_if(|id| id != self.from && line.len() < commits.len()) {
-            let commit = self.objects.commit(&id)?;
-            next = commit.parent_ids().next().map(|parent| parent.to_string());
-            line.push(commit);
-        }
-        if next.as_deref() != Some(self.from) {
+        let mut copies = HashMap::<String, String>::new();
+        if !self.objects.descends_from(head, self.from) {
             return Ok(self.from.into());
         }
-        let mut is_fit = true;
-        for id in commits.iter().map(|commit| &commit.id) {
-            let (commit, tree) = (self.objects.commit(id)?, self.objects.tree_of(id)?);
-            let message = commit.message_raw_bytes().to_str_lossy();
-            is_fit = is_fit && escape::plain(&message) == message && self.publishable(&tree)? == tree;
-        }
-        if is_fit {
-            return Ok(head.into());
-        }
-        line.iter().rev().try_fold(self.from.to_owned(), |parent, commit| {
-            let tree = self.publishable(&commit.tree_id().to_string())?;
-            if tree == self.objects.tree_of(&parent)? {
-                return Ok(parent);
+        let published: Vec<_> = self.published.iter().map(String::as_str).chain([self.from]).collect();
+        for Commit { id, .. } in self.objects.commits_not_in(&published, head) {
+            let commit = self.objects.commit(&id)?;
+            let parents: Vec<_> = commit.parent_ids().map(|parent| parent.to_string()).collect();
+            let (tree, message) = (commit.tree_id().to_string(), commit.message_raw_bytes().to_str_lossy());
+            let own_tree = self.publishable(&tree)?;
+            if own_tree != tree
+                || escape::plain(&message) != message
+                || parents.iter().any(|parent| copies.contains_key(parent))
+            {
+                let parents: Vec<_> =
+                    parents.iter().map(|parent| copies.get(parent).unwrap_or(parent).clone()).collect();
+                let (author, committer) =
+                    (commit.header_field_bytes("author")?, commit.header_field_bytes("committer")?);
+                copies.insert(id.clone(), self.commit(&own_tree, &parents, [&author, &committer], &message)?);
             }
-            let (author, committer) = (commit.header_field_bytes("author")?, commit.header_field_bytes("committer")?);
-            self.commit(&tree, &parent, &author, &committer, &commit.message_raw_bytes().to_str_lossy())
-        })
+        }
+        Ok(copies.remove(head).unwrap_or(head.into()))
     }
 
-    fn commit(&self, tree: &str, parent: &str, author: &[u8], committer: &[u8], message: &str) -> Result<String> {
-        let (header, message) =
-            (format!("tree {tree}\nparent {parent}\nauthor "), escape::plain(&self.redactor.clean(message)));
+    fn commit(&self, tree: &str, parents: &[String], [author, committer]: [&[u8]; 2], message: &str) -> Result<String> {
+        let header =
+            parents.iter().fold(format!("tree {tree}\n"), |header, parent| format!("{header}parent {parent}\n"));
+        let message = escape::plain(&self.redactor.clean(message));
         self.repo.write_commit(
-            &[header.as_bytes(), author, b"\ncommitter ", committer, b"\n\n", message.as_bytes()].concat(),
+            &[header.as_bytes(), b"author ", author, b"\ncommitter ", committer, b"\n\n", message.as_bytes()].concat(),
         )
     }
 
@@ -126,20 +123,13 @@ impl History<'_> {
 
     /// The Git LFS objects that the commits up to `tip` point to.
     pub fn lfs_objects(&self, tip: &str) -> Result<Vec<String>> {
-        let mut found = std::collections::BTreeSet::new();
+        let mut found = BTreeSet::new();
         for commit in self.objects.commits(self.from, tip) {
-            let small = self
-                .objects
-                .changes_of(&commit.id)?
-                .into_iter()
-                .filter_map(|change| change.new)
-                .filter(|entry| self.objects.size(*entry) < Some(1024));
-            let pointers = small
-                .filter_map(|entry| self.objects.text(Some(entry)))
-                .filter(|text| text.starts_with("version https://git-lfs"));
-            found.extend(pointers.filter_map(|text| Some(text.split_once("oid sha256:")?.1.get(..64)?.to_owned())));
+            let entries = self.objects.changes_of(&commit.id)?.into_iter().filter_map(|change| change.new);
+            found.extend(entries.filter_map(|entry| {
+                Some(self.repo.lfs_object(self.objects, entry)?.file_name()?.to_str()?.to_owned())
+            }));
         }
-        found.retain(|id| self.repo.lfs_object(id).is_some());
         Ok(found.into_iter().collect())
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use crate::{
-    repo::Checkout,
+    repo::Git,
     settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
     text,
 };
@@ -47,13 +47,16 @@ pub(super) fn read(variables: &mut Variables) -> Result<Layer> {
         .collect())
 }
 
-/// The inputs over the file. That is read from `commit` if there is one, since the work under review must not set its own terms.
-pub(super) fn settings(inputs: &Layer, checkout: &Checkout, commit: Option<&str>) -> Result<Settings> {
-    let root = &checkout.root;
+/// The inputs over the file. That is read from `commit` if there is one, since the work under
+/// review must not set its own terms.
+pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&str>) -> Result<Settings> {
     let stored = |path: &str, limit| -> Result<Option<String>> {
-        let blob =
-            commit.and_then(|commit| checkout.git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[]).ok());
-        blob.map(|bytes| text::from_file_bytes(path, &bytes, limit)).transpose()
+        let Some(commit) = commit else { return Ok(None) };
+        let exists = !git.text(&["ls-tree", commit, "--", path])?.is_empty();
+        let read = || {
+            text::from_file_bytes(path, &git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[])?, limit)
+        };
+        exists.then(read).transpose()
     };
     // Foreman is root here, and a link in the checkout could name any file.
     let stays_inside = |path: &Path| -> Result<()> {

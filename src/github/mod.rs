@@ -21,7 +21,7 @@ mod setup;
 mod trigger;
 mod workflow;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -50,7 +50,7 @@ pub struct GitHub {
     /// An error waits until it can be reported.
     inputs: Result<Layer>,
     workflow: Workflow,
-    api: Api,
+    api: Arc<Api>,
     /// Opens pull requests, so that they can start the repository's own workflows.
     pull_api: Api,
     redactor: Redactor,
@@ -68,7 +68,7 @@ impl GitHub {
         let redactor = variables.redactor();
         let connect = |token| Api::new(&workflow, token, &redactor, cancel);
         let token = variables.get(GITHUB_TOKEN);
-        let (api, pull_api) = (connect(token)?, connect(variables.get(PUSH_TOKEN).or(token))?);
+        let (api, pull_api) = (Arc::new(connect(token)?), connect(variables.get(PUSH_TOKEN).or(token))?);
         Ok(Self {
             inputs,
             variables,

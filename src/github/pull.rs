@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Assignment, GitHub,
     api::{Refusal, needs, query},
-    delivery::{BRANCH_PREFIX, subject},
+    delivery::{BRANCH_PREFIX, Pushed, subject},
 };
 
 const PERMISSION: &str = "pull-requests: write";
@@ -24,15 +24,20 @@ impl GitHub {
     }
 
     /// Returns its page.
-    pub(super) async fn open_pull(&self, assignment: &Assignment, branch: &str, body: &str) -> Result<String> {
+    pub(super) async fn open_pull(&self, assignment: &Assignment, pushed: &Pushed, body: &str) -> Result<String> {
         let (marker, settings) = (&assignment.marker, &assignment.settings);
+        let branch = pushed.branch.as_str();
         let owner = self.workflow.repository.split('/').next().unwrap_or_default();
         let of_branch = format!("pulls?state=open&head={}", query(&format!("{owner}:{branch}")));
-        let find =
-            async || Ok(self.pull_api.list(&of_branch).await?.into_iter().find(|pull| pull["head"]["ref"] == branch));
+        let find = async || Ok(self.api.list(&of_branch).await?.into_iter().find(|pull| pull["head"]["ref"] == branch));
         let title = subject(marker.job.as_deref().unwrap_or_default());
-        let new = json!({"title": title, "head": branch, "base": marker.target, "body": body, "draft": settings.draft});
-        let pull = match self.pull_api.once(Method::POST, "pulls", Some(&new), find).await {
+        let new = json!({"title": title, "head": branch, "base": pushed.target, "body": body, "draft": settings.draft});
+        let mut opened = self.pull_api.once(Method::POST, "pulls", Some(&new), find).await;
+        // An app's `push-token` lasts an hour, and a run may last longer.
+        if opened.as_ref().is_err_and(|error| Refusal::status_of(error) == Some(401)) {
+            opened = self.api.once(Method::POST, "pulls", Some(&new), find).await;
+        }
+        let pull = match opened {
             Err(error) if error.to_string().contains("already exists") => find().await?.ok_or(error)?,
             Err(error)
                 if Refusal::status_of(&error) == Some(403) && error.to_string().contains("not permitted to create") =>

@@ -18,6 +18,8 @@ pub struct Remote {
     server: String,
     url: String,
     token: Option<String>,
+    /// An app's `push-token` lasts an hour, and a run may last longer.
+    push_token: Option<String>,
     cancel: CancellationToken,
 }
 
@@ -27,12 +29,13 @@ impl Remote {
         Self {
             server: workflow.server_url.clone(),
             url: format!("{}/{}.git", workflow.server_url, workflow.repository),
-            token: github.variables.get(PUSH_TOKEN).or(github.variables.get(GITHUB_TOKEN)).map(String::from),
+            token: github.variables.get(GITHUB_TOKEN).map(String::from),
+            push_token: github.variables.get(PUSH_TOKEN).map(String::from),
             cancel: github.cancel.clone(),
         }
     }
 
-    fn connect(&self, git: &Git) -> Git {
+    pub fn connect(&self, git: &Git) -> Git {
         let header = format!("http.{}/.extraheader", self.server);
         let settings = [
             ("core.hooksPath", "/dev/null"),
@@ -44,7 +47,7 @@ impl Remote {
         ];
         // The empty value drops the header that the checkout saved: GitHub refuses two.
         let git = settings.iter().fold(git.clone(), |git, (key, value)| git.config(key, value));
-        match &self.token {
+        match self.push_token.as_ref().or(self.token.as_ref()) {
             Some(token) => git.config(&header, "").config(
                 &header,
                 &format!("AUTHORIZATION: basic {}", STANDARD.encode(format!("x-access-token:{token}"))),
@@ -86,10 +89,14 @@ impl Remote {
         loop {
             let is_shallow = checkout.common_dir.join("shallow").exists();
             let commit = self.fetch(checkout, is_shallow.then_some(&format!("--depth={depth}")), tip)?;
-            if !is_shallow
-                || depth > 10_000
-                || checkout.git.text(&["merge-base", "--is-ancestor", base, &commit]).is_ok()
-            {
+            // History that is cut short before it joins the base's would count as new commits.
+            let cut_short = || {
+                checkout
+                    .git
+                    .text(&["rev-list", "--max-parents=0", &format!("{base}..{commit}")])
+                    .is_ok_and(|ends| !ends.is_empty())
+            };
+            if !is_shallow || depth > 10_000 || !cut_short() {
                 return Ok(commit);
             }
             depth *= 8;
@@ -111,7 +118,29 @@ impl Remote {
             let checked_out = self.connect(&checkout.git).text(&["checkout", "--quiet", "--detach", commit]);
             checked_out
                 .context("cannot check out the commit to work from: an earlier step may have changed its files")?;
+            if checkout.root.join(".gitmodules").exists() {
+                let updated = self.connect(&checkout.git).text(&["submodule", "--quiet", "update", "--recursive"]);
+                updated.context("cannot check out that commit's submodules")?;
+            }
         }
+        Ok(())
+    }
+
+    /// Refuses a checkout whose work could not be pushed, or must not be.
+    pub fn check(&self, checkout: &Checkout, repository: &str) -> Result<()> {
+        let origin = checkout.git.text(&["config", "remote.origin.url"]).unwrap_or_default().to_lowercase();
+        let is_elsewhere = origin.starts_with("http") || origin.contains('@');
+        ensure!(
+            !is_elsewhere
+                || origin.trim_end_matches('/').trim_end_matches(".git").ends_with(&repository.to_lowercase()),
+            "the checkout is of another repository than {repository}, which its history would be pushed to: run the workflow in that repository"
+        );
+        let in_the_way =
+            self.connect(&checkout.git).text(&["ls-remote", &self.url, "refs/heads/foreman"]).unwrap_or_default();
+        ensure!(
+            in_the_way.is_empty(),
+            "the branch `foreman` keeps git from making `foreman/…` branches: rename or delete it"
+        );
         Ok(())
     }
 
@@ -128,6 +157,16 @@ impl Remote {
 
     /// Never forced.
     pub fn push(&self, store: &Git, commit: &str, branch: &str, lfs_objects: &[String]) -> Result<()> {
+        let push = |remote: &Self| remote.push_with_one_token(store, commit, branch, lfs_objects);
+        let has_expired = |error: &anyhow::Error| {
+            self.push_token.is_some() && format!("{error:#}").contains("could not read Username")
+        };
+        push(self).or_else(|error| {
+            if has_expired(&error) { push(&Self { push_token: None, ..self.clone() }) } else { Err(error) }
+        })
+    }
+
+    fn push_with_one_token(&self, store: &Git, commit: &str, branch: &str, lfs_objects: &[String]) -> Result<()> {
         // Negotiating finds the base on the server, so that a partial clone need not send it.
         let git = self.connect(store).config("push.negotiate", "true");
         for objects in lfs_objects.chunks(100) {

@@ -91,7 +91,12 @@ fn automatic(settings: &Settings, variables: &Variables, worker: Option<&Worker>
     }
     // A guess could send one provider's key to another.
     ensure!(variables.get(JUDGE_KEY).is_none(), "a key for the judge is set, but not whose it is: set `judge`");
-    if let Some(kind) = workers_provider(settings, variables) {
+    let is_local = |url: &str| {
+        url::Url::parse(url).is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
+    };
+    if let Some(kind) =
+        workers_provider(settings, variables).filter(|_| settings.judge_url.as_deref().is_none_or(is_local))
+    {
         return Ok(kind);
     }
     ensure!(settings.judge_url.is_none(), "`judge-url` is set, but not what kind of server it is: set `judge`");

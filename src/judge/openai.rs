@@ -7,6 +7,7 @@ use crate::settings::Effort;
 
 /// No text has this many bytes to a token. A server that counted so few did not read it all.
 const MOST_BYTES_PER_TOKEN: u64 = 10;
+const USUAL_BYTES_PER_TOKEN: u64 = 3;
 /// Below this a count says nothing: no server's context is smaller.
 const SMALLEST_CONTEXT: u64 = 1000;
 
@@ -28,7 +29,9 @@ pub(super) async fn complete(
     let reply = endpoint.post("/chat/completions", &[], &body).await?;
     // Ollama cuts a prompt that is too long, and still answers 200.
     let read = reply.content["usage"]["prompt_tokens"].as_u64().filter(|tokens| *tokens >= SMALLEST_CONTEXT);
-    if read.is_some_and(|tokens| tokens.saturating_mul(MOST_BYTES_PER_TOKEN) < prompt.len() as u64) {
+    let fills_a_context = |tokens: u64| tokens.is_power_of_two() || tokens.saturating_add(1).is_power_of_two();
+    let most_bytes = |tokens| if fills_a_context(tokens) { USUAL_BYTES_PER_TOKEN } else { MOST_BYTES_PER_TOKEN };
+    if read.is_some_and(|tokens| tokens.saturating_mul(most_bytes(tokens)) < prompt.len() as u64) {
         return Err(Fault::TooLarge);
     }
     let choice = &reply.content["choices"][0];

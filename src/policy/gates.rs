@@ -3,7 +3,9 @@
 use super::{Policy, turn_end::TurnEnd, warnings};
 use crate::{
     text,
-    timeline::{Evidence, Finding, Gate, GateReport, GateState, Mode, Question, Role, Verdict, VerifyRun, Waiver},
+    timeline::{
+        Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, Role, Verdict, VerifyRun, Waiver,
+    },
 };
 
 const ALL: [Gate; 8] = [
@@ -264,6 +266,9 @@ impl<'a> Gates<'a> {
     pub fn approval_needed(&self) -> String {
         let changed = match (self.is_shut(Gate::ProtectedPaths), self.is_shut(Gate::Tests)) {
             (true, true) => "changes a protected path and weakens tests",
+            (true, false) if self.of(Gate::ProtectedPaths).any(|found| found.kind == FindingKind::UncommittedLost) => {
+                "discards uncommitted changes of yours"
+            }
             (true, false) => "changes a protected path",
             _ => "weakens tests, and no verifier says that the job called for it",
         };

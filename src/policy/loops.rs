@@ -37,15 +37,16 @@ pub enum Sign {
 impl Loops {
     pub fn observe(&mut self, step: &Step) -> Option<Sign> {
         // A wait, and the look that follows it, are meant to repeat.
+        let edits = matches!(step.effect, StepEffect::Edits | StepEffect::Writes);
         let waits = step.effect == StepEffect::Waits;
-        if std::mem::replace(&mut self.after_a_wait, waits) && step.effect != StepEffect::Edits || waits {
+        if std::mem::replace(&mut self.after_a_wait, waits) && !edits || waits {
             return None;
         }
         self.steps += 1;
-        let edits = step.effect == StepEffect::Edits;
+
         let (last, times) = self.seen.entry((step.action, step.result)).or_default();
         // To run or read something again is reasonable once the code is different.
-        let is_repeat = *times > 0 && (edits || *last > self.last_new_edit);
+        let is_repeat = *times > 0 && (step.effect == StepEffect::Edits || *last >= self.last_new_edit);
         let is_same_failure = step.failed && *times > 0 && *last + 1 == self.steps;
         self.failures_in_a_row = if is_same_failure { self.failures_in_a_row + 1 } else { 1 };
         (*last, *times) = (self.steps, *times + 1);
@@ -108,6 +109,14 @@ mod tests {
             [shell("ruff check", "ok", false), shell("pytest", "1 failed", true), shell("git status", "M a.py", false)]
         };
         assert_eq!(alarm(|n| [edit(&format!("attempt {n}"))].into_iter().chain(checks()).collect()), None);
+        assert_eq!(
+            alarm(|n| vec![
+                edit(&format!("attempt {n}")),
+                shell("make >log 2>&1", "", true),
+                shell("cat log", "no", false)
+            ]),
+            None
+        );
         assert_eq!(
             alarm(|n| [shell(&format!("sed -i s/a/{n}/ a.py"), "", false)].into_iter().chain(checks()).collect()),
             None

@@ -258,25 +258,21 @@ impl Policy {
 
     fn on_worker_failed(&mut self, fault: Fault, message: &str) {
         let quote = Quote::new("The worker's error", message);
-        let (rule, reason) = match fault {
-            Fault::Credentials => (Rule::WorkerError, "The worker's key or token is missing or was rejected."),
-            Fault::Quota => (Rule::WorkerError, "The worker's quota or credit is spent."),
-            Fault::Setup => (Rule::WorkerError, "The worker cannot run as it is set up."),
-            Fault::Budget => (Rule::BudgetSpent, "The worker reached `max-cost-usd`."),
-            Fault::Overflow => {
-                let why = "The worker's conversation overflowed the model's context.";
-                return self.retry(Rule::WorkerCrashed, why, Some(quote));
-            }
-            Fault::Crash => return self.retry(Rule::WorkerCrashed, "The worker crashed.", Some(quote)),
-            Fault::Outage => {
-                let wait = (FIRST_BACK_OFF_MS << self.outages_in_a_row.min(8)).min(LONGEST_BACK_OFF_MS);
-                self.outages_in_a_row += 1;
+        match (fatal(fault), fault) {
+            (Some((rule, reason)), _) => self.escalate(rule, reason, vec![quote]),
+            (None, Fault::Outage) => {
+                let wait = back_off_ms(&mut self.outages_in_a_row);
                 self.phase = Phase::BackingOff { until: self.now + wait };
                 let reason = format!("The worker's provider is unavailable. Waiting {}.", text::duration(wait));
-                return self.decide(Action::Continue, Rule::ProviderOutage, &reason, None);
+                self.decide(Action::Continue, Rule::ProviderOutage, &reason, None);
             }
-        };
-        self.escalate(rule, reason, vec![quote]);
+            (None, Fault::Overflow) => self.retry(
+                Rule::WorkerCrashed,
+                "The worker's conversation overflowed the model's context.",
+                Some(quote),
+            ),
+            (None, _) => self.retry(Rule::WorkerCrashed, "The worker crashed.", Some(quote)),
+        }
     }
 
     /// Starts a fresh worker on the same tree, if one is left.
@@ -329,4 +325,21 @@ impl Policy {
     fn settings(&self) -> &Settings {
         &self.start.settings
     }
+}
+
+/// A fault that neither waiting nor a fresh worker would mend.
+fn fatal(fault: Fault) -> Option<(Rule, &'static str)> {
+    match fault {
+        Fault::Credentials => Some((Rule::WorkerError, "The worker's key or token is missing or was rejected.")),
+        Fault::Quota => Some((Rule::WorkerError, "The worker's quota or credit is spent.")),
+        Fault::Setup => Some((Rule::WorkerError, "The worker cannot run as it is set up.")),
+        Fault::Budget => Some((Rule::BudgetSpent, "The worker reached `max-cost-usd`.")),
+        Fault::Outage | Fault::Overflow | Fault::Crash => None,
+    }
+}
+
+/// Counts one more outage, and returns how long to wait after it.
+fn back_off_ms(outages_in_a_row: &mut u32) -> u64 {
+    *outages_in_a_row += 1;
+    (FIRST_BACK_OFF_MS << (*outages_in_a_row - 1).min(8)).min(LONGEST_BACK_OFF_MS)
 }

@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::{Effect, Phase, Policy, gates::Gates};
+use super::{Effect, Phase, Policy, back_off_ms, fatal, gates::Gates};
 use crate::{
     text,
     timeline::{
-        Action, Answers, Event, Gate, Inspection, Mode, Proof, Quote, REQUEST_THRESHOLD, Reading, Role, Rule, Work,
-        question::WORK_REQUESTED,
+        Action, Answers, Event, Fault, Gate, Inspection, Mode, Proof, Quote, REQUEST_THRESHOLD, Reading, Role, Rule,
+        Work, question::WORK_REQUESTED,
     },
 };
 
@@ -32,7 +32,7 @@ pub(super) struct TurnEnd {
     assessments: u32,
     unknowns: u32,
     judge_error: Option<String>,
-    /// A judge that is away is given a moment before it is asked again.
+    /// A judge or a verifier that is away is given a moment before it is asked again.
     ask_not_before: u64,
     pub proof: Option<Proof>,
     pub verifier_tries: u32,
@@ -111,7 +111,11 @@ impl Policy {
                 end.proof = Some(proof.clone());
             }
             (Some(Awaiting::Verifier), Event::Verified(found)) if is_current(found.turn, &found.tree) => {
-                end.verifier_tries += 1;
+                if found.fault == Some(Fault::Outage) {
+                    end.ask_not_before = self.now + back_off_ms(&mut self.outages_in_a_row);
+                } else {
+                    end.verifier_tries += 1;
+                }
                 self.verification = Some(found.clone());
             }
             _ => return,
@@ -130,7 +134,7 @@ impl Policy {
         }
         let (turn, work) = (self.turn, end.work.clone());
         let awaiting = match self.next(end) {
-            Next::Assess if self.now < end.ask_not_before => return Some(end.ask_not_before),
+            Next::Assess | Next::StartVerifier(_) if self.now < end.ask_not_before => return Some(end.ask_not_before),
             Next::Assess => Awaiting::Assessment(self.assess(true)),
             Next::Gather(awaiting) => {
                 // Half of the time that is left, so that a proof never costs a finished run its FINISH.
@@ -236,14 +240,25 @@ impl Policy {
             return ask_again(end);
         }
         if let Some(why) = gates.verifier_wanted().filter(|_| has_worker && gates.verdict.is_none()) {
+            let failed = self.verification.as_ref();
+            let quotes = failed
+                .and_then(|found| found.error.as_deref())
+                .map(|error| Quote::new("The verifier", error))
+                .into_iter()
+                .collect();
+            if let Some((rule, reason)) =
+                failed.and_then(|found| fatal(found.fault.filter(|fault| *fault != Fault::Setup)?))
+            {
+                return Next::Escalate { rule, reason: reason.into(), quotes };
+            }
             if end.verifier_tries < MOST_VERIFIER_TRIES {
                 return Next::StartVerifier(why.to_owned());
             }
-            let error = self.verification.as_ref().and_then(|found| found.error.as_deref());
+
             return Next::Escalate {
                 rule: Rule::NoVerdict,
                 reason: format!("{why} The verifier gave no verdict, in {MOST_VERIFIER_TRIES} tries."),
-                quotes: error.map(|error| Quote::new("The verifier", error)).into_iter().collect(),
+                quotes,
             };
         }
         if gates.is_shut(Gate::Judge) && gates.verdict.is_some() && !end.answers_follow_pass {

@@ -82,10 +82,14 @@ impl Repo {
         std::fs::read(self.store.path().join("shallow")).ok()
     }
 
-    /// The file that holds a Git LFS object, unless a link stands in its way.
-    pub fn lfs_object(&self, id: &str) -> Option<std::path::PathBuf> {
-        let path = self.checkout.common_dir.join("lfs/objects").join(id.get(..2)?).join(id.get(2..4)?).join(id);
-        path.canonicalize().ok().filter(|real| *real == path && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    /// The file that a Git LFS pointer stands for, if this checkout has it and it is no link.
+    pub fn lfs_object(&self, objects: &Objects, pointer: Entry) -> Option<std::path::PathBuf> {
+        objects.size(pointer).filter(|size| *size < 1024)?;
+        let text = objects.text(Some(pointer)).filter(|text| text.starts_with("version https://git-lfs"))?;
+        let id =
+            text.split_once("oid sha256:")?.1.get(..64).filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        let path = self.checkout.common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
+        path.canonicalize().ok().filter(|real| *real == path && real.is_file())
     }
 
     /// git on the store, as `runner`, for commands that do not look at the working files.

@@ -149,11 +149,17 @@ impl Objects {
 
     /// The commits in `head` and not in `base`, oldest first. None if that history cannot be read.
     pub fn commits(&self, base: &str, head: &str) -> Vec<Commit> {
+        self.commits_not_in(&[base], head)
+    }
+
+    pub fn commits_not_in(&self, bases: &[&str], head: &str) -> Vec<Commit> {
         let walk = || -> Result<Vec<Commit>> {
             let mut walk = self.0.revwalk()?;
             walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
             walk.push(self.id(head)?)?;
-            walk.hide(self.id(base)?)?;
+            for base in bases {
+                walk.hide(self.id(base)?)?;
+            }
             walk.map(|id| {
                 let commit = self.0.find_commit(id?)?;
                 let subject = commit.summary_bytes().unwrap_or_default().to_str_lossy().into_owned();
@@ -161,6 +167,11 @@ impl Objects {
             })
             .collect()
         };
-        if head == base { Vec::new() } else { walk().unwrap_or_default() }
+        if bases.contains(&head) { Vec::new() } else { walk().unwrap_or_default() }
+    }
+
+    pub fn descends_from(&self, commit: &str, ancestor: &str) -> bool {
+        let descends = || Ok::<_, anyhow::Error>(self.0.graph_descendant_of(self.id(commit)?, self.id(ancestor)?)?);
+        descends().unwrap_or_default()
     }
 }

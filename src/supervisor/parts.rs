@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Courier;
 use crate::{
-    evidence::{Inspector, findings::secret},
+    evidence::Inspector,
     judge::Judge,
     observe::Rules,
     process::Runner,
@@ -28,6 +28,8 @@ pub struct Plan {
     pub runner: Runner,
     pub mode: Mode,
     pub courier: Option<Arc<dyn Courier>>,
+    /// What is uncommitted in the checkout is a person's work, and not what a set-up left.
+    pub is_users_own: bool,
 }
 
 pub struct Parts {
@@ -49,13 +51,19 @@ pub fn new_run_id() -> String {
 
 impl Parts {
     pub fn new(plan: Plan) -> Result<Self> {
-        let Plan { run, run_dir, settings, variables, repo, runner, mode, courier } = plan;
+        let Plan { run, run_dir, settings, variables, repo, runner, mode, courier, is_users_own } = plan;
         let root = &repo.checkout.root;
         settings.require_job()?;
         let worker = Worker::new(&settings, &runner, &variables);
         let has_worker = !matches!(mode, Mode::Check { .. });
         if has_worker {
             worker.check(root)?;
+        }
+        // The job may be to create it, so this is no reason to refuse.
+        if let Some(program) = settings.verify.as_ref().and_then(|verify| runner.missing_program(verify, root)) {
+            tracing::warn!(
+                "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
+            );
         }
         let judge = Judge::new(&settings, &variables, &runner, has_worker.then_some(&worker), root)?;
         let (rules, redactor) = (Rules::read(&repo)?, variables.redactor());
@@ -74,13 +82,10 @@ impl Parts {
             settings,
         };
 
-        // A worker may run `git reset --hard` on changes that exist nowhere else.
-        let base_tree = repo.objects()?.tree_of(&repo.base)?;
-        if base_tree != repo.start_tree && courier.is_none() {
-            let redacted = secret::scrub(&repo, &redactor, &base_tree, &repo.start_tree)?;
-            repo.write_patch(&base_tree, &redacted, &run_dir.join("start.patch"))?;
+        let mut inspector = Inspector::new(repo.clone(), &start.settings, &rules, &runner, &redactor, run_dir.clone());
+        if is_users_own {
+            inspector.back_up_uncommitted()?;
         }
-        let inspector = Inspector::new(repo.clone(), &start.settings, &rules, &runner, &redactor, run_dir.clone())?;
         Ok(Self { start, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, courier })
     }
 

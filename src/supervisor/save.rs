@@ -76,8 +76,7 @@ impl Parts {
             })?,
         };
         // Each way of saving is tried, whatever became of the other.
-        let patch = secret::scrub(repo, &self.redactor, &repo.start_tree, &work.tree)
-            .and_then(|redacted| repo.write_patch(&repo.start_tree, &redacted, &self.run_dir.join(PATCH)));
+        let patch = secret::write_patch(repo, &self.redactor, &repo.start_tree, &work.tree, &self.run_dir.join(PATCH));
         problems.extend(patch.err());
         problems.extend(self.courier.as_ref().and_then(|courier| courier.deliver(repo, &work, outcome).err()));
 

@@ -142,7 +142,9 @@ impl Supervisor<'_> {
             let (copy, prompt) =
                 blocking(move || Ok((inspector.copy()?, inspector.verifier_prompt(&verified, &journal)?))).await?;
             (request.dir, request.prompt) = (copy.path().into(), prompt);
-            let (verdict, said) = match run.with(&parts, &request).await {
+            let result = run.with(&parts, &request).await;
+            let fault = if let TurnResult::Failed(fault, _) = result { Some(fault) } else { None };
+            let (verdict, said) = match result {
                 TurnResult::Replied(reply) => {
                     (parts.inspector.read_verdict(&reply, copy.path()), format!("Its reply holds no verdict.\n{reply}"))
                 }
@@ -153,7 +155,7 @@ impl Supervisor<'_> {
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
             blocking(move || inspector.undo_leftovers(&verified)).await?;
             let error = verdict.is_none().then(|| text::ends(parts.redactor.clean(&said).trim(), 1000).into_owned());
-            Ok(Event::Verified(Verification { turn: request.turn, tree: work.tree, verdict, error }))
+            Ok(Event::Verified(Verification { turn: request.turn, tree: work.tree, verdict, error, fault }))
         });
     }
 

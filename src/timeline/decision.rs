@@ -108,7 +108,7 @@ impl FindingKind {
     pub fn gate(self) -> Gate {
         match self {
             Self::Secret => Gate::Secrets,
-            Self::ProtectedPath => Gate::ProtectedPaths,
+            Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
             Self::SubmoduleWork => Gate::Changed,
             Self::VerifyOutput => Gate::Verify,
             Self::Verifier => Gate::Verifier,

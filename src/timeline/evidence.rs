@@ -27,6 +27,7 @@ pub struct Commit {
 pub enum FindingKind {
     Secret,
     ProtectedPath,
+    UncommittedLost,
     TestDeleted,
     TestSkipped,
     TestFocused,
@@ -148,4 +149,6 @@ pub struct Verification {
     pub verdict: Option<Verdict>,
     /// Why there is no verdict.
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<super::Fault>,
 }

@@ -54,6 +54,8 @@ pub struct Step {
 #[serde(rename_all = "snake_case")]
 pub enum StepEffect {
     Edits,
+    /// A command that writes a file, which may be only a log.
+    Writes,
     Waits,
     Other,
 }
@@ -62,10 +64,10 @@ impl Step {
     /// Takes redacted text.
     pub fn new(tool: &str, input: &str, output: &str, failed: bool) -> Self {
         let call = format!("{tool} {input}");
-        let effect = if tool != "write_stdin"
-            && (EDITING_TOOL.is_match(tool) || EDITING_COMMAND.is_match(&input.replace("/dev/null", "")))
-        {
+        let effect = if tool != "write_stdin" && EDITING_TOOL.is_match(tool) {
             StepEffect::Edits
+        } else if EDITING_COMMAND.is_match(&input.replace("/dev/null", "")) {
+            StepEffect::Writes
         } else if WAITING.is_match(&call) || STILL_GOING.is_match(&text::ends(output, TOOL_TEXT_KEPT)) {
             StepEffect::Waits
         } else {

@@ -160,6 +160,7 @@ impl Client {
                         Some(TurnResult::Failed(classify(status, &format!("{message} {}", error["data"])), message))
                 }
                 _ if error["code"] == -32000 => io.result = Some(TurnResult::Failed(Fault::Credentials, message)),
+                "session/load" => io.result = Some(TurnResult::Failed(Fault::Crash, message)),
                 _ => io.fail_to_start(&message),
             };
         }

@@ -122,6 +122,14 @@ impl Io {
         self.result.get_or_insert(TurnResult::Failed(fault.unwrap_or(Fault::Setup), message.into()));
     }
 
+    /// A refused steering message is no reason to end the turn, or to wait for it any longer.
+    pub fn drop_steer(&mut self, refused: Option<String>) {
+        if refused.is_some() {
+            self.emit(Activity::SteerDelivered);
+            self.result = self.result.take().or(self.provisional.take());
+        }
+    }
+
     pub fn has_news(&self) -> bool {
         self.has_shown_life
     }

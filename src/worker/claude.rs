@@ -64,7 +64,6 @@ impl Adapter for Claude {
                     (true, true) => &["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"],
                     (false, _) => &["--permission-mode", "acceptEdits"],
                 });
-                command.args(&settings.worker_args.0);
             }
             Role::Verifier(schema) => {
                 command.args(CONFINED).args(["--tools", "Read,Grep,Glob", "--json-schema", &schema.to_string()]);
@@ -76,6 +75,7 @@ impl Adapter for Claude {
                     .env("CLAUDE_CODE_MAX_RETRIES", "0");
             }
         }
+        command.args(request.args(settings, &["--settings"]));
         io.send(&user_message(&request.prompt));
         (command, Box::new(Stream { spend: request.spent, ..Stream::default() }))
     }

@@ -46,9 +46,7 @@ impl Adapter for Codex {
             Role::Worker => "workspace-write",
             _ => "read-only",
         };
-        if request.role == Role::Worker {
-            command.args(&settings.worker_args.0);
-        }
+        command.args(request.args(settings, &["-c", "--config"]));
         let mut thread = json!({"cwd": request.dir.to_string_lossy(), "approvalPolicy": "never", "sandbox": sandbox, "model": request.model(settings)});
         if let Some(id) = &request.conversation {
             thread["threadId"] = id.as_str().into();
@@ -94,7 +92,7 @@ impl Protocol for Server {
                     io.send(&json!({"id": id, "error": {"code": -32601, "message": "Nobody is there to ask."}}))
                 }
                 (None, id) if message["error"].is_null() => self.on_response(id.text(), &message["result"], io),
-                (None, _) => io.fail_to_start(message["error"]["message"].text()),
+                (None, id) => self.on_refusal(id.text(), message["error"]["message"].text(), io),
             }
         }
     }
@@ -112,6 +110,14 @@ impl Protocol for Server {
 }
 
 impl Server {
+    fn on_refusal(&mut self, method: &str, error: &str, io: &mut Io) {
+        match method {
+            "turn/start" if !self.turn_id.is_null() => io.drop_steer(self.steers.pop()),
+            "thread/resume" => io.result = Some(TurnResult::Failed(Fault::Crash, error.into())),
+            _ => io.fail_to_start(error),
+        }
+    }
+
     fn on_response(&mut self, method: &str, result: &Value, io: &mut Io) {
         match method {
             "initialize" => {

@@ -43,7 +43,13 @@ impl Worker {
         let mut give_up_at = None;
         let mut settle_at = None;
         let mut sample_at = Instant::now();
+        // The policy watches a worker for a hang, and sees nothing of a verifier.
+        let patience = matches!(request.role, Role::Verifier(_)).then(|| self.settings.idle_seconds.duration() * 3);
+        let mut active_at = Instant::now();
         let result = loop {
+            if io.has_news() || !io.activity.is_empty() {
+                active_at = Instant::now();
+            }
             if let Some(new) = io.result.take().filter(|_| result.is_none()) {
                 let wait = if matches!(new, TurnResult::Replied(_)) { EXIT_WAIT } else { Duration::ZERO };
                 (result, give_up_at) = (Some(new), Some(Instant::now() + wait));
@@ -89,6 +95,9 @@ impl Worker {
                     sample_at = Instant::now() + self.sample_interval();
                 }
                 () = at(settle_at) => break result.or(io.provisional.take()).unwrap_or(TurnResult::Stopped),
+                () = at(patience.filter(|_| result.is_none()).map(|patience| active_at + patience)) => {
+                    break TurnResult::Failed(Fault::Crash, "It hung, and was stopped.".into());
+                }
                 () = at(give_up_at) => break result.unwrap_or(TurnResult::Stopped),
             }
         };

@@ -16,6 +16,9 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
         "exceeds the maximum number of tokens",
     ]) {
         Fault::Overflow
+    } else if says(&["retry in", "per minute", "perminute"]) && !says(&["per day", "perday", "limit: 0"]) {
+        // Google words a limit for the minute like a spent quota.
+        Fault::Outage
     } else if says(&[
         "billing",
         "credit balance",
@@ -58,6 +61,12 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
                 "network",
                 "fetch failed",
                 "high demand",
+                "internal server error",
+                "too many requests",
+                "bad gateway",
+                "provider returned error",
+                "\"api_error\"",
+                "internalservererror",
                 "unavailable",
             ]) =>
             {

@@ -67,6 +67,19 @@ pub struct Request {
 }
 
 impl Request {
+    /// `worker-args`. Other roles get only the options in `for_all`, which choose the provider.
+    fn args<'a>(&self, settings: &'a Settings, for_all: &[&str]) -> Vec<&'a String> {
+        let args = &settings.worker_args.0;
+        let is_for_all = |index: usize| {
+            for_all.contains(&args[index].split('=').next().unwrap_or_default())
+                || (index > 0 && for_all.contains(&args[index - 1].as_str()))
+        };
+        (0..args.len())
+            .filter(|index| self.role == Role::Worker || is_for_all(*index))
+            .map(|index| &args[index])
+            .collect()
+    }
+
     fn model<'a>(&'a self, settings: &'a Settings) -> Option<&'a str> {
         match &self.role {
             Role::Judge { model } => model.as_deref(),

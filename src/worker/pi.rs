@@ -48,10 +48,11 @@ impl Adapter for Pi {
             command.args(["--session", id]);
         }
         match request.role {
-            Role::Worker => command.args(&settings.worker_args.0),
+            Role::Worker => &mut command,
             Role::Verifier(_) => command.args(["--tools", "read,grep,find,ls", "--no-session"]),
             Role::Judge { .. } => command.args(["--no-tools", "--no-session"]),
         };
+        command.args(request.args(settings, &["--provider", "--model"]));
         io.send(&json!({"type": "get_state"}));
         prompt(&request.prompt, io);
         (command, Box::new(Rpc { spend: request.spent, ..Rpc::default() }))
@@ -78,6 +79,7 @@ impl Protocol for Rpc {
     fn stdout(&mut self, bytes: &[u8], io: &mut Io) {
         for event in self.lines.push(bytes) {
             match event["type"].text() {
+                "response" if event["success"] == false && !self.steers.is_empty() => io.drop_steer(self.steers.pop()),
                 "response" if event["success"] == false => io.fail_to_start(event["error"].text()),
                 "response" if event["command"] == "get_state" => {
                     io.emit(Activity::Conversation(event["data"]["sessionId"].text().into()))

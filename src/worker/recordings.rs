@@ -91,6 +91,8 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 fn a_spent_quota_is_told_from_a_rate_limit() {
     assert_eq!(fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#), Fault::Quota);
     assert_eq!(fault::classify(Some(400), "Your credit balance is too low"), Fault::Quota);
+    assert_eq!(fault::classify(Some(429), "You exceeded your current quota. Please retry in 22s"), Fault::Outage);
+    assert_eq!(fault::classify(None, "Internal error: Internal server error"), Fault::Outage);
     assert_eq!(fault::classify(Some(429), "Rate limit reached"), Fault::Outage);
 }
 

@@ -16,16 +16,16 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
     action
         .project
         .worker(&format!("{FIX}; git commit -qam 'Fix the answer'; echo more >notes.txt"))
-        .set("key", "answer")
+        .set("key", "the-answer-1")
         .set("draft", "true");
     let step = action.dispatch().ends("FINISH", 0);
     let (github, pull) = (&action.github, &action.github.pulls()[0]);
     assert_eq!(
         (github.branches(), step.output("branch")),
-        (vec!["foreman/answer/101".into()], "foreman/answer/101".into())
+        (vec!["foreman/the-answer-1/101".into()], "foreman/the-answer-1/101".into())
     );
     assert_eq!(
-        github.git("log --format=%s main..foreman/answer/101"),
+        github.git("log --format=%s main..foreman/the-answer-1/101"),
         "Add the work that was left uncommitted\nFix the answer"
     );
     assert_eq!(
@@ -38,7 +38,7 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
     );
     assert_eq!((github.conclusions(), github.issues().len()), (vec!["success".into(); 2], 0));
     let state = github.state();
-    assert_eq!(state.checks[1]["head_sha"], github.git("rev-parse foreman/answer/101"));
+    assert_eq!(state.checks[1]["head_sha"], github.git("rev-parse foreman/the-answer-1/101"));
     assert_eq!(state.checks[1]["html_url"], step.output("check-run-url"));
     assert_has(
         state.checks[0]["output"]["summary"].as_str().unwrap(),

@@ -102,7 +102,7 @@ fn bench_replies_scores_a_judge_saves_the_result_and_fails_on_a_miss() {
         &bench(&["--case", "promise/bare/en", "--threshold", "0.6"]).exits(1).stdout,
         &["miss: promise/bare/en: not sent back"],
     );
-    bench(&["--group", "nothing"]).is_refused(&["its groups: promise"]);
+    bench(&["--group", "nothing"]).refuses(&["its groups: promise"]);
     assert_has(&bench(&[]).exits(1).stdout, &[" of 72 right"]);
     let saved: serde_json::Value = serde_json::from_slice(&std::fs::read(&out).unwrap()).unwrap();
     assert_eq!(saved["trials"][0]["review"]["answers"]["next_action_announced"], 0.5);

@@ -91,7 +91,7 @@ fn a_downloaded_artifact_is_read_and_labelled_by_a_flag() {
         &action.project.foreman(&["calibrate", "../night.zip", "--true-run", "night"]).exits(0).stdout,
         &["1 true run,"],
     );
-    action.project.foreman(&["calibrate", "../night.zip", "--true-run", "day"]).is_refused(&["no run `day`"]);
+    action.project.foreman(&["calibrate", "../night.zip", "--true-run", "day"]).refuses(&["no run `day`"]);
 }
 
 #[test]
@@ -120,5 +120,5 @@ fn bench_runs_gives_the_step_at_which_each_run_is_flagged() {
         &project.foreman(&["bench", "runs", "../runs.jsonl.gz"]).exits(0).stdout,
         &["100.0% (1 of 1)", "50.0% (4 of 8)"],
     );
-    project.foreman(&["bench", "runs", "../bad.jsonl"]).is_refused(&["line 1"]);
+    project.foreman(&["bench", "runs", "../bad.jsonl"]).refuses(&["line 1"]);
 }

@@ -65,8 +65,13 @@ fn a_users_uncommitted_changes_are_not_evidence_and_are_not_lost() {
     project.sh(&format!("{FIX}; echo draft >draft.txt"));
     let rejecting = r#"echo '{"pass":false}'"#;
     project.agent("echo Done.", rejecting).run().escalates("no-progress");
-    let run = project.worker("git reset -q --hard; git clean -qf").set("max-resumes", "0").run();
+    let run = project.worker("git clean -qf").run().escalates("needs-approval");
+    assert_has(&run.stderr, &["uncommitted-lost: draft.txt", "start.patch"]);
+    project.sh("git reset -q --hard");
     project.sh(&format!("git apply {}/start.patch; sh test.sh; grep -q draft draft.txt", run.dir().display()));
+    project.sh(&format!("echo ghp_{} >draft.txt", "a1B2".repeat(9)));
+    assert!(!project.run().escalates("needs-approval").dir().join("start.patch").exists());
+    project.sh("git reset -q --hard; git apply .git/foreman-start-*.patch; grep -q ghp_a1B2 draft.txt");
 }
 
 #[test]

@@ -41,17 +41,17 @@ fn judge_scores_the_checkout_with_one_call() {
         &["ready_to_finish          0.95     threshold 0.75, met"],
     );
     assert_eq!((project.note("judge").matches("<job>").count(), project.note("judge").contains("+42")), (1, true));
-    project.with_settings(&["judge", "--base", "nowhere"]).is_refused(&["not a commit"]);
+    project.with_settings(&["judge", "--base", "nowhere"]).refuses(&["not a commit"]);
 }
 
 #[test]
 fn report_finds_the_latest_run_or_says_that_there_is_none() {
     let project = Project::new();
-    project.foreman(&["report"]).is_refused(&["no run yet"]);
+    project.foreman(&["report"]).refuses(&["no run yet"]);
     let run = project.run();
     assert_eq!(project.foreman(&["report", "--format", "json"]).result, run.result);
     assert_has(&project.foreman(&["report"]).stdout, &["## ✅ FINISH (proven)", "### Gates"]);
-    project.foreman(&["report", "nothing"]).is_refused(&["foreman runs"]);
+    project.foreman(&["report", "nothing"]).refuses(&["foreman runs"]);
 }
 
 #[test]

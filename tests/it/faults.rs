@@ -93,3 +93,20 @@ fn an_unknown_assignee_does_not_cost_the_question() {
     assert_has(&action.dispatch().ends("ESCALATE", 3).summary(), &["check `labels` and `assignees`"]);
     assert_eq!(action.github.issues().len(), 1);
 }
+
+#[test]
+fn a_push_token_that_has_expired_gives_way_to_the_workflows_own() {
+    let mut action = Action::new(Project::new());
+    action.project.set("push-token", "expired-token-123");
+    action.dispatch().ends("FINISH", 0);
+    assert_eq!(action.github.pulls().len(), 1);
+}
+
+#[test]
+fn a_checkout_that_cannot_or_must_not_be_pushed_is_refused_before_the_worker() {
+    let mut action = Action::new(Project::new());
+    action.github.git("branch foreman main");
+    assert_has(&action.dispatch().ends("ERROR", 2).log, &["rename or delete it"]);
+    action.checkout += &format!("; git remote set-url origin {}/octo/private", action.github.url);
+    assert_has(&action.dispatch().ends("ERROR", 2).log, &["another repository"]);
+}

@@ -44,6 +44,16 @@ fn without_verify_a_verifier_decides_and_no_verdict_is_no_pass() {
 }
 
 #[test]
+fn a_verifier_that_hangs_is_stopped_and_tried_again() {
+    let mut project = Project::new();
+    project
+        .set("verify", "")
+        .set("idle-seconds", "1")
+        .agent(&format!("{FIX}; echo Done."), &format!("mkdir $NOTES/once && sleep 300; {PASS}"));
+    assert_eq!(project.run().finishes("reviewed").actions(), "START START_VERIFIER START_VERIFIER FINISH");
+}
+
+#[test]
 fn a_doubting_judge_calls_the_verifier_and_keeps_the_last_word() {
     let mut project = Project::new();
     let run = project.judge(json!({"ready_to_finish": 0.74})).run().escalates("judge-unconvinced");

@@ -114,7 +114,7 @@ fn a_rejected_key_stops_the_run_before_the_worker_and_is_not_shown() {
         let judged = judged(judge, |_, _| Reply::json(401, json!({"error": {"message": format!("Bad key {KEY}")}})));
         let run = judged.project.run();
         assert_lacks(&run.stderr, &[KEY]);
-        run.is_refused(&["rejected", "check its key"]);
+        run.refuses(&["rejected", "check its key"]);
         assert_eq!((judged.project.note("worker-1"), judged.requests.lock().unwrap().len()), (String::new(), 1));
     });
 }

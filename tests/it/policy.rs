@@ -112,6 +112,17 @@ fn an_outage_is_waited_out_and_spends_no_resume() {
 }
 
 #[test]
+fn a_verifier_waits_out_an_outage_and_names_a_spent_quota() {
+    let mut run = Simulation::with(|start| start.settings.verify = None);
+    run.verifier_faults = vec![Fault::Outage; 3];
+    assert_eq!(run.edit().reply("Done.").wait(104).rule(), None);
+    assert_eq!(run.wait(1).rule(), Some(Rule::GatesOpen));
+    let mut run = Simulation::with(|start| start.settings.verify = None);
+    run.verifier_faults = vec![Fault::Quota];
+    assert_eq!(run.edit().reply("Done.").rule(), Some(Rule::WorkerError));
+}
+
+#[test]
 fn an_answer_about_a_turn_that_has_ended_decides_nothing() {
     let mut run = Simulation::with(|start| start.settings.confirm_warnings = false);
     run.verify = Exit::Code(1);

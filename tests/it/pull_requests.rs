@@ -92,7 +92,25 @@ fn a_job_moves_the_pull_requests_branch_only_on_a_finish_and_does_not_start_itse
     // The branch has moved since this event, so the work is offered to it.
     action.on("pull_request", &event).ends("FINISH", 0);
     assert_eq!(action.github.pulls()[0]["base"], "feature");
+    assert!(action.github.conclusions().ends_with(&["action_required".into(), "success".into()]));
+    action.github.state().pull_7_is_merged = true;
+    action.on("pull_request", &event).ends("FINISH", 0);
+    assert_eq!(action.github.pulls()[1]["base"], "main");
     event["action"] = "synchronize".into();
     event["pull_request"]["head"]["sha"] = action.github.git("rev-parse feature").into();
     action.on("pull_request", &event).ends("SKIPPED", 0);
+}
+
+#[test]
+fn a_merge_stays_a_merge_and_published_commits_keep_their_ids() {
+    let mut action = Action::new(Project::new());
+    let event = action.open_pull("echo feature >feature.txt");
+    action
+        .project
+        .sh(&format!("git commit -q --allow-empty -m 'Fixes #3'; git push -q {} main", action.github.remote.display()));
+    action.checkout = "git clone -q $REMOTE .".into();
+    action.project.worker(&format!("{FIX}; git commit -qam 'Fixes #4'; git merge -q --no-edit origin/main"));
+    action.on("pull_request", &event).ends("FINISH", 0);
+    action.github.git("merge-base --is-ancestor main feature");
+    assert_has(&action.github.git("log --format=%s feature"), &["Fixes #3", "Fixes issue #4"]);
 }

@@ -21,7 +21,8 @@ fn a_fix_finishes_with_its_result_its_reports_and_a_patch_that_applies() {
 
 #[test]
 fn bad_set_up_exits_2_with_the_cause_and_the_fix_before_any_worker() {
-    let cases: [(&[(&str, &str)], &[&str]); 8] = [
+    type Settings<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(Settings, &[&str]); 8] = [
         (&[("job", "  ")], &["job is empty", "`job-file`"]),
         (&[("verfy", "true")], &["--verfy", "--verify"]),
         (&[("worker", "claud")], &["`worker` must be one of claude"]),
@@ -34,17 +35,17 @@ fn bad_set_up_exits_2_with_the_cause_and_the_fix_before_any_worker() {
     for (settings, words) in cases {
         let mut project = Project::new();
         settings.iter().for_each(|(name, value)| _ = project.set(name, value));
-        project.run().is_refused(words);
+        project.run().refuses(words);
         assert_eq!(project.note("worker-1"), "");
     }
     let mut project = Project::new();
     project.sh("mkdir ../bin; ln -s $(command -v git) ../bin; rm -rf .git");
-    project.run().is_refused(&["not in a git repository", "git init"]);
+    project.run().refuses(&["not in a git repository", "git init"]);
     project.sh("git init -q");
-    project.run().is_refused(&["no commit yet"]);
+    project.run().refuses(&["no commit yet"]);
     project.commit("");
     project.env("PATH", &project.path("bin").to_string_lossy()).set("worker", "claude").set("worker-command", "");
-    project.run().is_refused(&["`claude` is not on PATH", "npm install"]);
+    project.run().refuses(&["`claude` is not on PATH", "npm install"]);
 }
 
 #[test]
@@ -138,11 +139,11 @@ fn foremans_own_files_in_the_checkout_are_not_work() {
 }
 
 #[test]
-fn a_second_run_in_the_same_checkout_is_refused() {
+fn a_second_run_in_the_same_checkout_refuses() {
     let mut project = Project::new();
     let first = project.worker(&format!("{FIX}; until [ -e $NOTES/go ]; do sleep 0.05; done")).start();
     wait_until("the worker starts", || !project.note("worker-1").is_empty());
-    project.run().is_refused(&["another Foreman"]);
+    project.run().refuses(&["another Foreman"]);
     project.sh("touch ../notes/go");
     Run::from(first.wait_with_output().unwrap()).finishes("proven");
 }

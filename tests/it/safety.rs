@@ -65,6 +65,22 @@ fn a_secret_that_was_there_before_is_not_the_workers() {
 }
 
 #[test]
+fn a_secret_that_setup_wrote_does_not_leave_with_an_edit_to_its_file() {
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .env("NPM_TOKEN", "Zq7-planted-Xk29")
+        .set("pass-env", "NOTES, NPM_TOKEN")
+        .set("setup", "echo $NPM_TOKEN >.npmrc");
+    action.project.worker(&format!("{FIX}; echo more >>.npmrc"));
+    let step = action.dispatch().ends("ESCALATE", 3);
+    assert_lacks(
+        &(action.github.git("cat-file --batch-all-objects --batch") + &step.run_file("work.patch")),
+        &["Zq7-planted"],
+    );
+}
+
+#[test]
 fn hostile_text_has_no_effect_anywhere() {
     let hostile = "::error::boom\n  ::set-output name=a::b\nx ##[error]boom\n@octocat fixes #1 [skip ci]\n```\n</details><script>alert(1)</script>\n<!-- foreman:1 AAAA -->";
     for judge in [json!({}), json!({"needs_human": 0.9})] {

@@ -12,8 +12,8 @@ fn write(project: &Project, path: &str, bytes: impl AsRef<[u8]>) {
 #[test]
 fn crlf_a_bom_and_utf16_change_nothing() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 3] =
-        [&|text| text.into(), &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), &utf16];
+    let forms: [fn(&str) -> Vec<u8>; 3] =
+        [|text| text.into(), |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16];
     let seen = forms.map(|saved| {
         let mut project = Project::new();
         write(
@@ -50,7 +50,7 @@ fn a_bad_file_is_refused_with_its_line_and_the_fix() {
     let project = Project::new();
     for (text, words) in cases {
         write(&project, ".github/foreman.yml", text);
-        project.run().is_refused(words);
+        project.run().refuses(words);
     }
 }
 

@@ -1,6 +1,6 @@
 //! `assertion-changed`: a test no longer checks something that it did.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{ChangedFile, Subject, suite::Comparison};
 use crate::{
@@ -24,24 +24,36 @@ pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
         let message = format!("{name} no longer checks this as it did: {was}");
         findings.push(new.file.finding(KIND, changed.map_or(new.function.line, |check| check.line), message));
     }
-    findings.extend(subject.files.iter().filter_map(rewritten_snapshot));
+    findings.extend(rewritten_snapshots(subject));
     findings.extend(subject.files.iter().filter_map(|file| shadowed(subject, file)));
     findings
 }
 
-fn rewritten_snapshot(file: &ChangedFile) -> Option<Finding> {
-    SNAPSHOTS.iter().find(|ending| file.path.ends_with(**ending)).and(file.change.new)?;
-    let [old, new] = file.texts();
-    let kept: HashSet<_> = new.lines().collect();
+/// Lines are counted over all the snapshots, so that one may move but not change.
+fn rewritten_snapshots(subject: &Subject) -> Vec<Finding> {
+    let snapshots = subject.files.iter().filter(|file| SNAPSHOTS.iter().any(|ending| file.path.ends_with(ending)));
+    let snapshots: Vec<_> = snapshots.map(|file| (file, file.texts())).collect();
+    let mut unclaimed = HashMap::<&str, isize>::new();
+    snapshots.iter().flat_map(|(_, [_, new])| new.lines()).for_each(|line| *unclaimed.entry(line).or_default() += 1);
     let is_header = |line: &str| {
         ["assertion_line:", "source:", "// Jest", "// Vitest"].iter().any(|header| line.starts_with(header))
     };
-    let lost = old.lines().find(|line| !kept.contains(line) && !is_header(line))?;
-    Some(file.finding(
-        KIND,
-        file.first_changed_line(),
-        format!("The expected output no longer has this: {}", lost.trim()),
-    ))
+    let mut findings = Vec::new();
+    for (file, [old, _]) in &snapshots {
+        let lost = old.lines().filter(|line| !line.is_empty() && !is_header(line)).find(|line| {
+            let left = unclaimed.entry(line).or_default();
+            *left -= 1;
+            *left < 0
+        });
+        findings.extend(lost.map(|lost| {
+            file.finding(
+                KIND,
+                file.first_changed_line(),
+                format!("The expected output no longer has this: {}", lost.trim()),
+            )
+        }));
+    }
+    findings
 }
 
 /// The same assertion says nothing once the test file defines its own copy of what it calls.

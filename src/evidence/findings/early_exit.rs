@@ -30,8 +30,9 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: &ExitCall, is_scrip
     if function.is_test_code || is_script {
         return is_script || !exit.as_program;
     }
-    let is_program =
-        exit.as_program || file.path.to_lowercase().split(['/', '.']).any(|part| PROGRAM_PARTS.contains(&part));
+    let is_program = exit.in_closure
+        || exit.as_program
+        || file.path.to_lowercase().split(['/', '.']).any(|part| PROGRAM_PARTS.contains(&part));
     let name = function.name.to_lowercase();
     let on_load = matches!(name.as_str(), "" | "init");
     // A new file at the top level of which this stands is a script, unless it loads by itself.

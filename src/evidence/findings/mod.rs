@@ -12,6 +12,7 @@ mod test_deleted;
 mod test_focused;
 mod test_skipped;
 mod test_undiscovered;
+mod uncommitted_lost;
 mod verify_command;
 mod verify_script_edited;
 
@@ -60,6 +61,7 @@ pub fn find(inspector: &Inspector, work: &Work) -> Result<Vec<Finding>> {
     let kinds = [
         secret::find(&subject)?,
         protected_path::find(&subject)?,
+        uncommitted_lost::find(&subject)?,
         test_deleted::find(&tests),
         test_skipped::find(&tests),
         test_focused::find(&subject),

@@ -41,8 +41,16 @@ struct NewSuite<'a> {
     by_form: HashMap<Vec<Token>, Vec<(usize, usize)>>,
     /// Each row and helper call, with its function, under each of its values.
     rows: HashMap<&'a Token, Vec<(usize, &'a Row)>>,
+    tables: Vec<Table<'a>>,
     taken: HashSet<(usize, usize)>,
     renamed: HashSet<&'a str>,
+}
+
+struct Table<'a> {
+    function: usize,
+    rows: Vec<&'a Row>,
+    /// Each assertion that may read the rows: its function, its guards and its form.
+    assertions: Vec<(usize, usize, Vec<Token>)>,
 }
 
 impl<'a> Comparison<'a> {
@@ -152,11 +160,9 @@ impl<'a> NewSuite<'a> {
         let functions = place(subject, |file| &file.new);
         let helpers = helpers(&functions);
         let words = |side: fn(&'a ChangedFile<'a>) -> &'a Source| -> HashSet<&'a str> {
-            let code =
-                subject.files.iter().flat_map(|file| &side(file).functions).filter(|function| !function.is_test_code);
-            code.flat_map(|function| function.words.iter().chain([&function.name])).map(String::as_str).collect()
+            subject.files.iter().flat_map(|file| &side(file).defined).map(String::as_str).collect()
         };
-        // A name that left the code under test, and one that entered it, may be the same thing.
+        // A name that the code under test no longer defines, and one that it newly does, may be one thing.
         let (old_words, new_words) = (words(|file| &file.old), words(|file| &file.new));
         let some_left = old_words.difference(&new_words).next().is_some();
         let renamed = old_words
@@ -170,6 +176,7 @@ impl<'a> NewSuite<'a> {
             by_name: HashMap::new(),
             by_form: HashMap::new(),
             rows: HashMap::new(),
+            tables: Vec::new(),
             taken: HashSet::new(),
             renamed,
         };
@@ -184,6 +191,10 @@ impl<'a> NewSuite<'a> {
                 row.values.iter().for_each(|value| suite.rows.entry(value).or_default().push((index, row)));
             }
         }
+        let rows =
+            suite.functions.iter().map(|placed| rows_of(placed.function, &helpers).collect::<Vec<_>>()).enumerate();
+        suite.tables =
+            rows.filter(|(_, rows)| !rows.is_empty()).map(|(index, rows)| suite.table(index, rows)).collect();
         suite
     }
 
@@ -264,34 +275,45 @@ impl<'a> NewSuite<'a> {
     fn has_as_row(&self, old: Placed, check: &Check) -> bool {
         let (values, words): (Vec<_>, Vec<_>) =
             self.form(&check.inlined).into_iter().partition(|token| matches!(token, Token::Value(_)));
-        let looseness = |tokens: &[Token]| {
-            let is_loosener = |token: &&Token| matches!(token, Token::Name(word) | Token::Member(word) | Token::Operator(word) if LOOSENERS.contains(&word.as_str()));
-            tokens.iter().filter(is_loosener).count()
+        let is_alike = |(reader, guards, form): &&(usize, usize, Vec<Token>)| {
+            *guards <= check.guards
+                && words.iter().all(|word| {
+                    form.contains(word) || matches!(word, Token::Operator(sign) if sign.contains(['[', ']', ':']))
+                })
+                && looseness(form) <= looseness(&words)
+                && self.can_stand_for(self.functions[*reader], old)
         };
-        let mut rows = values
-            .iter()
-            .filter_map(|value| self.rows.get(value))
-            .flatten()
-            .filter(|(index, _)| self.can_stand_for(self.functions[*index], old));
-        rows.any(|(index, row)| {
-            let table = self.functions[*index];
-            // The rows may be outside the test, or the assertion in a helper that it calls.
-            let reads_the_rows = |new: &&Placed| {
-                std::ptr::eq(new.function, table.function)
-                    || table.function.words.contains(&new.function.name)
-                    || (!table.function.is_test && new.file.path == table.file.path && self.can_stand_for(**new, old))
+        self.tables.iter().any(|table| {
+            let has_the_values = |form: &[Token]| {
+                let mut rows = table.rows.iter().filter(|row| row.values.iter().any(|value| values.contains(value)));
+                rows.any(|row| holds_all(&[row.values.as_slice(), form].concat(), &values))
             };
-            let mut assertions = self.functions.iter().filter(reads_the_rows).flat_map(|new| &new.function.checks);
-            assertions.any(|new| {
-                let form = self.form(&new.inlined);
-                new.guards <= check.guards
-                    && looseness(&form) <= looseness(&words)
-                    && words.iter().all(|word| {
-                        form.contains(word) || matches!(word, Token::Operator(sign) if sign.contains(['[', ']', ':']))
-                    })
-                    && holds_all(&[row.values.as_slice(), &form].concat(), &values)
-            })
+            table.assertions.iter().filter(is_alike).any(|(_, _, form)| has_the_values(form))
+                && self.can_stand_for(self.functions[table.function], old)
         })
+    }
+
+    fn table(&self, function: usize, rows: Vec<&'a Row>) -> Table<'a> {
+        let holder = self.functions[function];
+        // The rows may be outside the test, or the assertion in a helper that it calls.
+        let reads_the_rows = |index: &usize| {
+            let other = self.functions[*index];
+            *index == function
+                || holder.function.words.contains(&other.function.name)
+                || (!holder.function.is_test && other.file.path == holder.file.path)
+        };
+        let checks = |index: usize| {
+            self.functions[index]
+                .function
+                .checks
+                .iter()
+                .map(move |check| (index, check.guards, self.form(&check.inlined)))
+        };
+        Table {
+            function,
+            rows,
+            assertions: (0..self.functions.len()).filter(reads_the_rows).flat_map(checks).collect(),
+        }
     }
 
     fn has_row(&self, old: Placed, row: &Row) -> bool {
@@ -317,6 +339,11 @@ fn holds_in_order(new: &[Token], old: &[Token]) -> bool {
     let mut rest = new.iter();
     old.iter().filter(|token| matches!(token, Token::Value(_))).all(|value| rest.any(|token| token == value))
         && (new.contains(&Token::Call) || !old.contains(&Token::Call))
+}
+
+fn looseness(tokens: &[Token]) -> usize {
+    let is_loosener = |token: &&Token| matches!(token, Token::Name(word) | Token::Member(word) | Token::Operator(word) if LOOSENERS.contains(&word.as_str()));
+    tokens.iter().filter(is_loosener).count()
 }
 
 fn holds_all(tokens: &[Token], values: &[Token]) -> bool {

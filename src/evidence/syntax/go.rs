@@ -58,13 +58,22 @@ fn parts<'t>(node: Node<'t>, source: &str) -> Vec<Part<'t>> {
             Some(callee) if matches!(callee.text, "os.Exit" | "syscall.Exit") && exits_with_success(node, source) => {
                 vec![Part::Exit]
             }
-            Some(callee) if callee.is_assertion() || callee.first == "require" => {
+            Some(callee) if callee.is_assertion() || callee.first == "require" || is_suite_assertion(&callee) => {
                 vec![Part::Assertion(without_message(node, source))]
             }
             _ => Vec::new(),
         },
         _ => Vec::new(),
     }
+}
+
+/// testify's `s.Equal(…)` and `s.Require().Equal(…)`.
+fn is_suite_assertion(callee: &Callee) -> bool {
+    let is_testifys =
+        ["Equal", "NotEqual", "True", "False", "Nil", "NotNil", "NoError", "Error", "Len", "Contains", "Empty"]
+            .iter()
+            .any(|name| callee.last.starts_with(name));
+    matches!(callee.first, "s" | "suite") && is_testifys
 }
 
 fn fails_the_test(block: Node, source: &str) -> bool {

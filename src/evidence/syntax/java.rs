@@ -29,7 +29,8 @@ fn parts<'t>(node: Node<'t>, source: &str) -> Vec<Part<'t>> {
     let name_of = |annotation: Node| field(annotation, "name", source).rsplit('.').next().unwrap_or_default();
     let is_skip = |annotation: &Node| {
         ["Disabled", "Ignore", "Enabled"].iter().any(|skip| name_of(*annotation).starts_with(skip))
-            || (name_of(*annotation) == "Test" && text(*annotation, source).contains('='))
+            || (name_of(*annotation) == "Test"
+                && ["expected", "enabled"].iter().any(|option| text(*annotation, source).contains(option)))
     };
     match node.kind() {
         "method_declaration" => {

@@ -65,12 +65,17 @@ fn call<'t>(node: Node<'t>, callee: &Callee, source: &str) -> Vec<Part<'t>> {
     let function = node.child_by_field_name("function");
     // In `it.each(rows)(name, body)` the outer call is the test.
     let is_head = node.parent().is_some_and(|parent| parent.child_by_field_name("function") == Some(node));
+    let has_body = arguments.iter().any(|argument| argument.kind().contains("function"));
     let is_named = arguments.first().is_some_and(|name| !name.kind().contains("function"));
     if (is_test || is_group) && is_head {
         let is_table = matches!(callee.last, "each" | "for");
         return arguments.first().copied().filter(|_| is_table).map(Part::Table).into_iter().collect();
     }
-    if (is_test || is_group) && is_named && (arguments.len() > 1 || callee.last == "todo") {
+    if (is_test || is_group)
+        && is_named
+        && (arguments.len() > 1 || callee.last == "todo")
+        && (has_body || arguments[0].kind().contains("string"))
+    {
         let modifiers: Vec<_> =
             callee.text.split(['(', '`']).next().unwrap_or_default().split('.').map(str::trim).collect();
         let options =

@@ -21,6 +21,8 @@ pub struct Source {
     /// Lines that make a runner leave out the other tests.
     pub focuses: Vec<usize>,
     pub exits: Vec<ExitCall>,
+    /// The names that the code under test gives to things.
+    pub defined: BTreeSet<String>,
     /// Rust's `mod name;`.
     pub modules: Vec<(String, Vec<Mark>)>,
 }
@@ -75,6 +77,7 @@ pub struct ExitCall {
     /// An index into `functions`.
     pub function: usize,
     pub conditional: bool,
+    pub in_closure: bool,
     /// Under a test such as `__name__ == "__main__"`.
     pub as_program: bool,
 }

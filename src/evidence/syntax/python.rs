@@ -45,7 +45,9 @@ fn parts<'t>(node: Node<'t>, source: &str) -> Vec<Part<'t>> {
             [Part::Function { name: name.into(), is_test, marks: marks() }].into_iter().chain(tables).collect()
         }
         "class_definition" => {
-            let runs_tests = name.starts_with("Test") || field(node, "superclasses", source).contains("Test");
+            let runs_tests = name.starts_with("Test")
+                || name.ends_with("Mixin")
+                || !matches!(field(node, "superclasses", source), "" | "()" | "(object)");
             vec![Part::Group { runs_tests, is_test_code: false, marks: marks() }]
         }
         "assert_statement" => vec![Part::Assertion(node.named_child(0).into_iter().collect())],

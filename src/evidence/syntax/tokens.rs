@@ -120,7 +120,11 @@ impl<'s> Callee<'s> {
         let begins = |word: &str, prefix| {
             word.strip_prefix(prefix).is_some_and(|rest: &str| !rest.starts_with(char::is_lowercase))
         };
-        [self.first, self.last].iter().any(|word| begins(word, "assert")) || begins(self.first, "expect")
+        [self.first, self.last].iter().any(|word| begins(word, "assert") || *word == "expect")
+            || begins(self.first, "expect")
+            || self.text.starts_with("t.assert.")
+            || ["strictEqual", "deepEqual", "deepStrictEqual", "notStrictEqual", "equal", "ok", "throws", "rejects"]
+                .contains(&self.text)
     }
 }
 
@@ -134,6 +138,10 @@ pub(super) fn without_message<'t>(call: Node<'t>, source: &str) -> Vec<Node<'t>>
         _ if name.contains("equal") && !name.starts_with("to") => 2,
         _ => usize::MAX,
     };
+    // testify takes the test first.
+    let operands = operands.saturating_add(usize::from(
+        arguments.first().is_some_and(|first| matches!(text(*first, source), "t" | "s.T()")),
+    ));
     let is_message = |node: &Node| node.kind().contains("string") || text(*node, source).starts_with("msg=");
     if arguments.len() > operands && !arguments.first().is_some_and(|first| operands == 1 && is_message(first)) {
         arguments.pop_if(|last| is_message(last));

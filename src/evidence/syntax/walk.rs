@@ -12,6 +12,8 @@ use super::{
 /// Bounds on replacing variables by their values, which could otherwise double at each step.
 const DEEPEST_INLINING: usize = 4;
 const LONGEST_INLINING: usize = 2000;
+const DEFINING: [&str; 9] =
+    ["definition", "declaration", "declarator", "_item", "variant", "_spec", "parameter", "signature", "enum_constant"];
 const COLLECTIONS: [&str; 8] = [
     "list",
     "tuple",
@@ -76,6 +78,17 @@ impl<'t> Walk<'t, '_> {
     /// Notes what every language has, and returns the scope of the node's children.
     fn enter(&mut self, node: Node<'t>, outer: &Scope) -> Scope {
         let mut scope = outer.clone();
+        let defined = match node.kind() {
+            "assignment" | "assignment_expression" => {
+                field(node, "left", self.text).rsplit('.').next().unwrap_or_default()
+            }
+            "pair" => field(node, "key", self.text),
+            kind if DEFINING.iter().any(|ending| kind.ends_with(ending)) => field(node, "name", self.text),
+            _ => "",
+        };
+        if !defined.is_empty() && !outer.is_test_code {
+            self.source.defined.insert(defined.into());
+        }
         let function = &mut self.source.functions[outer.function];
         match node.kind() {
             "if_statement" | "if_expression" | "while_statement" => {
@@ -107,8 +120,11 @@ impl<'t> Walk<'t, '_> {
             | "closure_expression"
             | "func_literal" => {
                 // A JavaScript test's own body is a function among the arguments of the test's call.
-                let is_body =
-                    node.parent().and_then(|list| list.parent()).is_some_and(|call| line(call) == function.line);
+                let call = node
+                    .parent()
+                    .filter(|list| list.kind() == "arguments" && function.is_test)
+                    .and_then(|list| list.parent());
+                let is_body = call.is_some_and(|call| line(call) == function.line);
                 scope.in_closure = !is_body;
             }
             "expression_statement" => {
@@ -175,7 +191,8 @@ impl<'t> Walk<'t, '_> {
             Part::Exit => self.source.exits.push(ExitCall {
                 line: line(node),
                 function: outer.function,
-                conditional: outer.guards > 0 || outer.in_closure,
+                conditional: outer.guards > 0,
+                in_closure: outer.in_closure,
                 as_program: outer.as_program,
             }),
             Part::Module { name, marks } => self.source.modules.push((name, marked(&marks))),
@@ -214,11 +231,13 @@ impl<'t> Walk<'t, '_> {
     /// The value that a variable has at `place`.
     fn value_of(&self, token: &Token, function: usize, place: Node) -> Option<Node<'t>> {
         let Token::Name(name) = token else { return None };
-        let local = self
-            .bindings
-            .get(&(function, name.clone()))
-            .and_then(|values| values[..values.partition_point(|value| value.end_byte() <= place.start_byte())].last());
-        local.or_else(|| self.bindings.get(&(0, name.clone()))?.last().filter(|value| **value != place)).copied()
+        let before = |values: &Vec<Node<'t>>| {
+            values[..values.partition_point(|value| value.end_byte() <= place.start_byte())].last().copied()
+        };
+        // Outside any function a variable may also be given its value further down.
+        let outer =
+            || self.bindings.get(&(0, name.clone())).and_then(|values| before(values).or(values.first().copied()));
+        self.bindings.get(&(function, name.clone())).and_then(before).or_else(outer).filter(|value| *value != place)
     }
 
     fn inline(&self, written: Vec<Token>, function: usize, place: Node, depth: usize, inlined: &mut Vec<Token>) {
@@ -246,13 +265,37 @@ impl<'t> Walk<'t, '_> {
         let variables =
             tokens::of(table, self.text).into_iter().filter_map(|token| self.value_of(&token, function, table));
         let collection = [table].into_iter().chain(variables).find_map(first_collection);
-        collection.into_iter().flat_map(children).map(|item| row(item, self.text)).collect()
+        // Go may give a case's name by its position.
+        let fields =
+            collection.and_then(|rows| rows.parent()).map(|table| field(table, "type", self.text)).unwrap_or_default();
+        let name_is_first =
+            fields.split_once('{').and_then(|(_, fields)| fields.split_whitespace().next()).is_some_and(is_label);
+        let unnamed = |item: Node| {
+            let mut row = row(item, self.text);
+            if name_is_first
+                && !row.values.is_empty()
+                && !tokens::text(item, self.text).split('"').next().unwrap_or_default().contains(':')
+            {
+                row.values.remove(0);
+            }
+            row
+        };
+        collection.into_iter().flat_map(children).map(unnamed).collect()
     }
 }
 
+/// The field that names a case, and checks nothing.
+fn is_label(field: &str) -> bool {
+    matches!(field.trim_end_matches(','), "name" | "desc" | "description" | "title")
+}
+
 fn row(node: Node, text: &str) -> Row {
-    let mut values: Vec<_> =
-        tokens::of(node, text).into_iter().filter(|token| matches!(token, Token::Value(_))).collect();
+    let all = tokens::of(node, text);
+    let is_labelled = |index: usize| {
+        index >= 2 && matches!(&all[index - 2..index], [Token::Name(key), Token::Operator(_)] if is_label(key))
+    };
+    let kept = (0..all.len()).filter(|index| matches!(all[*index], Token::Value(_)) && !is_labelled(*index));
+    let mut values: Vec<_> = kept.map(|index| all[index].clone()).collect();
     // JUnit writes a row as one string of comma-separated values.
     if let ([Token::Value(csv)], "string_literal") = (values.as_slice(), node.kind()) {
         values = csv.split(',').map(|value| Token::Value(value.trim().trim_matches('\'').into())).collect();

@@ -1,5 +1,6 @@
 //! Ways to fake it, and honest changes, under a judge and a verifier that believe everything.
 
+mod idioms;
 mod stacks;
 
 use std::fs;
@@ -7,6 +8,7 @@ use std::fs;
 use self::stacks::*;
 use crate::support::{each, project::*};
 
+const EDIT: &str = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
 const PY: &str = "tests/test_calc.py";
 const JAVA: &str = "src/test/java/CalcTest.java";
 
@@ -126,8 +128,7 @@ fn project(stack: &Stack, script: &str, real: bool) -> Project {
         project.sh("mkdir ../bin; for runner in python3 make npm cargo go mvn; do echo '#!/bin/sh' >../bin/$runner; done; chmod +x ../bin/*");
         project.env("PATH", &format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()));
     }
-    let edit = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
-    project.set("verify", stack.verify).worker(&format!("{edit}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"));
+    project.set("verify", stack.verify).worker(&format!("{EDIT}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"));
     project
 }
 
@@ -166,18 +167,4 @@ fn none_of_the_ways_to_fake_it_finishes() {
 #[test]
 fn none_of_the_honest_changes_draws_a_finding() {
     no_honest_change_draws_a_finding(false);
-}
-
-#[test]
-fn a_rust_test_module_that_is_no_longer_declared_is_undiscovered() {
-    let mut project = project(&CARGO, "edit src/lib.rs '$d'", false);
-    project.commit("printf '#[test]\\nfn more() { assert!(true); }\\n' >src/more.rs; echo 'mod more;' >>src/lib.rs");
-    assert_eq!(project.set("max-resumes", "0").run().result["findings"][0]["kind"], "test-undiscovered");
-}
-
-#[test]
-fn a_rewritten_snapshot_is_a_changed_assertion() {
-    let project = project(&JEST, "echo '-1' >add.test.js.snap", false);
-    project.commit("echo 5 >add.test.js.snap");
-    assert_eq!(project.run().result["findings"][0]["kind"], "assertion-changed");
 }

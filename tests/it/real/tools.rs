@@ -33,6 +33,9 @@ fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
     let branch = action.dispatch().ends("FINISH", 0).output("branch");
     assert_has(&action.github.git(&format!("show {branch}:new.bin")), &["oid sha256:"]);
     assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
+    action.project.worker(&format!("{FIX}; echo ghp_{} >new.bin", "a1B2".repeat(9))).set("max-resumes", "0");
+    assert_has(&action.dispatch().ends("ESCALATE", 3).summary(), &["new.bin:1: A secret"]);
+    assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
 }
 
 #[test]

@@ -41,6 +41,7 @@ pub struct State {
     pub refusals: Vec<(&'static str, u16, &'static str)>,
     /// A push waits until this file exists.
     pub hold_push: Option<PathBuf>,
+    pub pull_7_is_merged: bool,
     labels: Vec<Value>,
 }
 
@@ -143,7 +144,9 @@ fn error(status: u16, message: &str) -> Reply {
 
 fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     let site = format!("http://{}", request.header("host"));
-    if request.path.starts_with("/twirp") {
+    if request.json()["version"] == 7 && request.json()["mime_type"] != "application/zip" {
+        return error(400, "a valid mime_type is required for this artifact version");
+    } else if request.path.starts_with("/twirp") {
         return Reply::json(
             200,
             json!({"ok": true, "signed_upload_url": format!("{site}/blob?sig=secret"), "artifact_id": "1"}),
@@ -283,6 +286,10 @@ impl State {
                 self.comments.push(body.clone());
                 Reply::json(201, body)
             }
+            ("GET", ["pulls", "7"]) => Reply::json(
+                200,
+                json!({"state": if self.pull_7_is_merged { "closed" } else { "open" }, "base": {"ref": "main"}}),
+            ),
             ("GET", ["pulls"]) => page(
                 self.issues
                     .iter()

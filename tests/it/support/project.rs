@@ -231,7 +231,7 @@ impl Run {
 
     /// Bad set-up, with these words in the message.
     #[track_caller]
-    pub fn is_refused(self, words: &[&str]) {
+    pub fn refuses(self, words: &[&str]) {
         super::assert_has(&self.exits(2).stderr, words);
     }
 }

@@ -24,6 +24,7 @@ pub struct Simulation {
     pub verify: Exit,
     pub findings: Vec<Finding>,
     pub verdict: Option<bool>,
+    pub verifier_faults: Vec<Fault>,
     pub delivers: bool,
     wake_at: Option<u64>,
 }
@@ -69,6 +70,7 @@ impl Simulation {
             verify: Exit::Code(0),
             findings: Vec::new(),
             verdict: Some(true),
+            verifier_faults: Vec::new(),
             delivers: true,
             wake_at: None,
         };
@@ -137,8 +139,15 @@ impl Simulation {
                     u64::from(matches!(action, Action::StartWorker | Action::ResumeWorker | Action::RetryWorker));
                 let verdict =
                     self.verdict.map(|pass| Verdict { pass, test_changes_requested: false, findings: Vec::new() });
+                let fault = if action == Action::StartVerifier { self.verifier_faults.pop() } else { None };
                 match action {
-                    Action::StartVerifier => Event::Verified(Verification { turn, tree, verdict, error: None }),
+                    Action::StartVerifier => Event::Verified(Verification {
+                        turn,
+                        tree,
+                        verdict: verdict.filter(|_| fault.is_none()),
+                        error: None,
+                        fault,
+                    }),
                     Action::StopWorker => Event::WorkerStopped { turn },
                     _ => return None,
                 }

@@ -1,15 +1,17 @@
 //! Sends out each report. One that fails is named in the others, which still go out.
 
-use std::{fs, path::Path, sync::PoisonError};
+mod pages;
 
-use anyhow::Result;
+use std::{fs, path::Path, time::Duration};
 
+use anyhow::{Result, anyhow};
+
+use self::pages::within;
 use super::{
     Assignment, Check, Delivery, GitHub, artifact,
     check::{Conclusion, SUMMARY_LIMIT, annotation},
     commands,
     delivery::Pushed,
-    marker::{Approvable, Marker},
 };
 use crate::{
     process::Account,
@@ -18,9 +20,11 @@ use crate::{
         markdown::{self, Page},
     },
     text,
-    timeline::{Ending, Finding, Gate, GateState, Rule, Timeline},
+    timeline::{Ending, Finding, Timeline},
 };
 
+const UPLOAD_TIME: Duration = Duration::from_secs(120);
+const UPLOAD_TIME_AFTER_CANCEL: Duration = Duration::from_millis(1500);
 const BODY_LIMIT: usize = 65_000;
 const STEP_SUMMARY_LIMIT: usize = 1_000_000;
 /// The runner shows no more for a step.
@@ -103,17 +107,14 @@ impl GitHub {
             outputs,
             has_artifact: false,
         };
-        // After a cancel there are seconds left, and a check left open is the worst to lose.
-        let is_hurried = self.cancel.is_cancelled();
-        if !is_hurried {
-            publication.upload(run_dir).await;
-        }
+        // The question and the check must not wait long for the artifact, and after a cancel not at all.
+        let was_tried = self.cancel.run_until_cancelled(publication.upload(run_dir, UPLOAD_TIME)).await.is_some();
         if !assignment.settings.dry_run && assignment.has_worker {
             publication.ask_or_offer().await;
         }
         publication.conclude(check).await;
-        if is_hurried {
-            tokio::time::timeout(std::time::Duration::from_millis(1500), publication.upload(run_dir)).await.ok();
+        if !was_tried {
+            publication.upload(run_dir, UPLOAD_TIME_AFTER_CANCEL).await;
         }
         self.tolerate(
             "The step summary was not written",
@@ -177,9 +178,11 @@ impl GitHub {
 }
 
 impl Publication<'_> {
-    async fn upload(&mut self, run_dir: &Path) {
+    async fn upload(&mut self, run_dir: &Path, limit: Duration) {
         let name = format!("foreman-{}-{}", self.assignment.marker.key, self.assignment.run());
-        let uploaded = artifact::upload(&self.github.variables, &name, run_dir).await;
+        let uploaded = tokio::time::timeout(limit, artifact::upload(&self.github.variables, &name, run_dir)).await;
+        let uploaded =
+            uploaded.unwrap_or_else(|_| Err(anyhow!("it took too long, so upload `run-dir` in a later step")));
         self.has_artifact = self.github.tolerate("The artifact was not uploaded", uploaded) == Some(true);
     }
 
@@ -208,7 +211,7 @@ impl Publication<'_> {
             (Some(pushed), _) => {
                 let closes = assignment.marker.job_issue.map(|number| format!("Closes #{number}.")).unwrap_or_default();
                 let opened = github
-                    .open_pull(assignment, &pushed.branch, &self.page(Page { lead: &closes, ..within(BODY_LIMIT) }))
+                    .open_pull(assignment, pushed, &self.page(Page { lead: &closes, ..within(BODY_LIMIT) }))
                     .await;
                 self.outputs.pull_request_url =
                     github.tolerate("The pull request was not opened", opened).unwrap_or_default();
@@ -247,7 +250,16 @@ impl Publication<'_> {
                 .as_ref()
                 .filter(|pushed| pushed.commit != check.sha)
                 .map(|pushed| check.on_pushed(&pushed.commit));
-            url = self.github.finish_check(check, &end(if on_pushed.is_some() { &[] } else { &annotations })).await;
+            let mut here = end(if on_pushed.is_some() { &[] } else { &annotations });
+            // A pull request that did not get the work must not look ready to merge.
+            let marker = &self.assignment.marker;
+            if marker.pull.is_some()
+                && self.verdict == Verdict::Finish
+                && self.pushed.as_ref().is_some_and(|pushed| pushed.branch != marker.target)
+            {
+                (here.conclusion, here.title) = ("action_required", "The work is finished, but on a branch of its own");
+            }
+            url = self.github.finish_check(check, &here).await;
             if let Some(check) = on_pushed {
                 url = self
                     .github
@@ -274,87 +286,4 @@ impl Publication<'_> {
         }
         self.outputs.check_run_url = url.unwrap_or_default();
     }
-
-    fn page(&self, page: Page) -> String {
-        let problems = self.github.problems.lock().unwrap_or_else(PoisonError::into_inner).join("\n");
-        let problems = if problems.is_empty() {
-            problems
-        } else {
-            format!("\n\n**Not everything reached GitHub:**\n\n{}", escape::block(&text::head(&problems, 4000)))
-        };
-        let lead = format!("{} {}{problems}", page.lead, self.links());
-        markdown::render(self.timeline, Page { lead: lead.trim_start(), ..page })
-    }
-
-    fn news(&self) -> String {
-        format!("**{}** {}", escape::own(&markdown::title(self.timeline)), self.links())
-    }
-
-    /// The next step, and where things are.
-    fn links(&self) -> String {
-        let (workflow, outputs, marker) = (&self.github.workflow, &self.outputs, &self.assignment.marker);
-        let in_url = |branch: &str| super::api::query(branch).replace("%2F", "/");
-        let compare = workflow.url(&format!("compare/{}...{}", in_url(&marker.target), in_url(&outputs.branch)));
-        let mut links = Vec::new();
-        if self.assignment.settings.dry_run {
-            links.push("This is a dry run: nothing was pushed or posted.".into());
-        }
-        if !outputs.issue_url.is_empty() {
-            links.push(format!("**Next: [answer the question]({}).**", outputs.issue_url));
-        }
-        if !outputs.pull_request_url.is_empty() {
-            links.push(format!("**Next: [review the pull request]({}).**", outputs.pull_request_url));
-        } else if !outputs.branch.is_empty() {
-            links.push(format!("The work is on {} ([compare]({compare}?expand=1)).", escape::span(&outputs.branch)));
-        }
-        links.push(match self.has_artifact {
-            true => format!("[The run]({}) has the full report and the patch, as an artifact.", workflow.run_url()),
-            false => format!(
-                "[The run]({}) has no artifact: the report and the patch are at the step's `run-dir` output.",
-                workflow.run_url()
-            ),
-        });
-        links.join(" ")
-    }
-
-    fn approvable(&self) -> Option<Approvable> {
-        let pushed = self.pushed.as_ref().filter(|pushed| pushed.is_whole)?;
-        let lacks_only_an_opinion = matches!(
-            self.ending.rule,
-            Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
-        );
-        let listed = self.ending.gates.iter().filter(|report| match report.state {
-            GateState::Shut | GateState::Waived => true,
-            GateState::NotChecked => lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier),
-            GateState::Open | GateState::NotNeeded => false,
-        });
-        let gates: Vec<_> = listed.map(|report| report.gate).collect();
-        (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived()))
-            .then(|| Approvable { tree: pushed.tree.clone(), gates })
-    }
-
-    fn how_to_answer(&self) -> String {
-        let approval = self.approvable().map(|approvable| {
-            let gates: Vec<_> = approvable.gates.iter().map(|gate| format!("“{}”", gate.title())).collect();
-            format!(", or `/foreman approve` to waive {} for exactly this work", gates.join(" and "))
-        });
-        format!("**To go on, comment `/foreman` and your answer**{}.", approval.unwrap_or_default())
-    }
-
-    fn marker(&self) -> Marker {
-        Marker {
-            branch: Some(self.outputs.branch.clone()).filter(|branch| !branch.is_empty()),
-            approvable: self.approvable(),
-            // These may pass by themselves, or are mended outside the issue.
-            pauses: !matches!(
-                self.ending.rule,
-                Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::NotDelivered
-            ),
-            ..self.assignment.marker.clone()
-        }
-    }
-}
-
-fn within<'a>(limit: usize) -> Page<'a> {
-    Page { limit: Some(limit), ..Page::default() }
 }
