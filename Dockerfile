@@ -1,5 +1,6 @@
 FROM docker.io/library/rust:1.95-slim-bookworm AS build
 WORKDIR /src
+ARG CARGO_PROFILE_RELEASE_OPT_LEVEL=3
 # The dependencies get a layer of their own, so that a change to Foreman does not rebuild them.
 COPY Cargo.toml Cargo.lock ./
 RUN mkdir src benches && touch src/lib.rs benches/overhead.rs && echo 'fn main() {}' >src/main.rs \

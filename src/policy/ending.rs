@@ -3,7 +3,7 @@
 use super::{Effect, Phase, Policy, gates::Gates, turn_end::Awaiting, warnings};
 use crate::{
     text,
-    timeline::{Action, Ending, Event, Evidence, Mode, Outcome, Quote, Rule, question::NEEDS_HUMAN},
+    timeline::{Action, Ending, Event, Evidence, Gate, Mode, Outcome, Quote, Rule, question::NEEDS_HUMAN},
 };
 
 const CANCELLED: &str = "The run was cancelled.";
@@ -27,6 +27,10 @@ impl Policy {
 
     pub(super) fn escalate_if_a_person_is_needed(&mut self) -> bool {
         let Some(probability) = self.warnings.needs_human() else { return false };
+        // A person has been asked about this very tree, and has answered.
+        if matches!(&self.phase, Phase::TurnEnded(end) if Gates::new(self, end).waiver(Gate::Warnings).is_some()) {
+            return false;
+        }
         self.escalate(Rule::NeedsHuman, &warnings::describe(NEEDS_HUMAN, probability), Vec::new());
         true
     }

@@ -75,7 +75,7 @@ impl<'a> Gates<'a> {
         }
     }
 
-    fn waiver(&self, gate: Gate) -> Option<&Waiver> {
+    pub fn waiver(&self, gate: Gate) -> Option<&Waiver> {
         let Mode::Approved { waiver, .. } = &self.policy.start.mode else { return None };
         let waived = gate.can_be_waived() && waiver.tree == self.end.work.tree && waiver.gates.contains(&gate);
         waived.then_some(waiver)

@@ -78,19 +78,13 @@ pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Resu
 pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
-        use nix::sys::{
-            prctl,
-            wait::{Id, waitid},
-        };
+        use nix::sys::prctl;
         use tokio::signal::unix::{SignalKind, signal};
 
         prctl::set_child_subreaper(true)?;
         // Keeps Foreman's environment in /proc from a worker that shares its account.
         prctl::set_dumpable(false)?;
-        let peek = || waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT);
-        if peek().is_ok() {
-            family().inherited = descendants(&BTreeSet::new()).into_keys().collect();
-        }
+        family().inherited = descendants(&BTreeSet::new()).into_keys().collect();
         // A worker that waits for its own daemon to be gone would wait for ever on a zombie.
         let mut exits = signal(SignalKind::child())?;
         tokio::spawn(async move {
@@ -160,7 +154,18 @@ fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32
     alive
 }
 
+/// A child that has ended, which is left as it is. An error when there is no child.
+#[cfg(target_os = "linux")]
+fn peek() -> nix::Result<nix::sys::wait::WaitStatus> {
+    nix::sys::wait::waitid(nix::sys::wait::Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT)
+}
+
 fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
+    // Reading every process takes milliseconds, and usually there is no child at all.
+    #[cfg(target_os = "linux")]
+    if peek().is_err() {
+        return BTreeMap::new();
+    }
     let Ok(mut system) = System::new() else { return BTreeMap::new() };
     system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing().without_tasks());
     let mut children = BTreeMap::<u32, Vec<_>>::new();

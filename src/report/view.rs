@@ -102,7 +102,7 @@ pub fn gate_sign(state: GateState) -> (&'static str, &'static str) {
         GateState::Open => ("✓", "open"),
         GateState::Shut => ("✗", "shut"),
         GateState::Waived => ("✓", "waived"),
-        GateState::NotNeeded => ("–", "not needed"),
+        GateState::NotNeeded => ("○", "not needed"),
         GateState::NotChecked => ("?", "not checked"),
     }
 }

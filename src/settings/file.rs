@@ -23,7 +23,12 @@ pub fn parse(text: &str) -> Result<Parsed> {
         Some(place) => {
             let suffix = format!(" at line {} column {}", place.line(), place.column());
             let cause = error.to_string().replacen(&suffix, "", 1);
-            anyhow!("{FILE}, line {}: {cause}", place.line())
+            let advice = if cause.contains("while ") {
+                ". Indent with spaces, and put quotes around text with symbols in it"
+            } else {
+                ""
+            };
+            anyhow!("{FILE}, line {}: {cause}{advice}", place.line())
         }
         None => anyhow!("{FILE}: {error}"),
     })
@@ -36,7 +41,7 @@ impl<'de> Visitor<'de> for Document {
     type Value = Parsed;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("lines of the form `name: value`")
+        f.write_str("lines of the form `name: value`, with a plain space after the colon")
     }
 
     fn visit_none<E>(self) -> Result<Parsed, E> {

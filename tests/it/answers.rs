@@ -78,6 +78,14 @@ fn an_approval_waives_the_gate_with_no_worker_and_says_who_gave_it() {
 }
 
 #[test]
+fn an_approval_settles_a_warning_that_the_judge_keeps_giving() {
+    let mut action = needing_a_person();
+    action.project.worker(FIX);
+    action.dispatch().ends("ESCALATE", 3);
+    action.comment(1, "writer", "/foreman approve").ends("FINISH", 0);
+}
+
+#[test]
 fn an_approval_does_not_hold_for_a_later_tree() {
     let (mut action, branch) = awaiting_approval();
     let early = action.comment_event(1, "writer", "/foreman approve");

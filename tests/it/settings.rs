@@ -35,7 +35,8 @@ fn crlf_a_bom_and_utf16_change_nothing() {
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_the_fix() {
-    let cases: [(&[u8], &[&str]); 10] = [
+    let cases: [(&[u8], &[&str]); 11] = [
+        (b"thresholds:\n\tworker_stuck: 1\n", &["line 2", "Indent with spaces"]),
         (b"verify: make\n\nmax-resume: 3\n", &["line 3", "did you mean `max-resumes`"]),
         (b"Verify: make\n", &["line 1", "did you mean `verify`"]),
         (b"verify: a\nverify: b\n", &["line 2", "set twice"]),

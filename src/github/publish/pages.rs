@@ -9,7 +9,7 @@ use crate::{
         marker::{Approvable, Marker},
     },
     report::{
-        escape,
+        Verdict, escape,
         markdown::{self, Page},
     },
     text,
@@ -40,6 +40,9 @@ impl Publication<'_> {
         let mut links = Vec::new();
         if self.assignment.settings.dry_run {
             links.push("This is a dry run: nothing was pushed or posted.".into());
+        }
+        if matches!(self.verdict, Verdict::CheckFailed | Verdict::CheckNeutral) {
+            links.push("**Next: look at the gates and the findings below before you merge.**".into());
         }
         if !outputs.issue_url.is_empty() {
             links.push(format!("**Next: [answer the question]({}).**", outputs.issue_url));
