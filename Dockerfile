@@ -1,4 +1,4 @@
-FROM docker.io/library/rust:1.95-slim-bookworm AS build
+FROM rust:1.95-slim-bookworm AS build
 WORKDIR /src
 ARG CARGO_PROFILE_RELEASE_OPT_LEVEL=3
 # The dependencies get a layer of their own, so that a change to Foreman does not rebuild them.
@@ -9,7 +9,7 @@ COPY templates templates
 COPY src src
 RUN touch src/lib.rs src/main.rs && cargo build --release --locked
 
-FROM docker.io/library/node:24-bookworm-slim
+FROM node:24-bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends build-essential ca-certificates curl git git-lfs \
         pkg-config procps python-is-python3 python3-pip python3-venv ripgrep \

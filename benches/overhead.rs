@@ -122,11 +122,11 @@ fn calls() {
         [("busy", "for n in $(seq 124); do echo $n | tee answer.txt; sleep 1; done"), ("silent", "sleep 124")]
     {
         let mut project = Project::new();
-        project.worker(&format!("{worker}; {FIX}")).run().finishes("proven");
-        println!(
-            "Judge calls in two minutes of a {name} worker: {}",
-            project.note("judge").matches("is still working").count()
-        );
+        project
+            .worker(&format!("{worker}; grep -c 'is still working' $NOTES/judge >$NOTES/calls; {FIX}"))
+            .run()
+            .finishes("proven");
+        println!("Judge calls in two minutes of a {name} worker: {}", project.note("calls").trim());
     }
 }
 

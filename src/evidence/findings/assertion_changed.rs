@@ -17,7 +17,10 @@ pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
         // A helper that is gone checks nothing wrongly, and its callers answer for themselves.
         let Some(new) = fate.successor else { continue };
         let [old_text, _] = fate.old.file.texts();
-        let was = old_text.lines().nth(fate.lost[0] - 1).unwrap_or_default().trim();
+        let mut goes_on = true;
+        let statement = old_text.lines().skip(fate.lost[0] - 1).take(4).map(str::trim);
+        let was: String =
+            statement.take_while(|line| std::mem::replace(&mut goes_on, line.ends_with(['(', '[']))).collect();
         let known: HashSet<_> = fate.old.function.checks.iter().map(|check| &check.inlined).collect();
         let changed = new.function.checks.iter().find(|check| !known.contains(&check.inlined));
         let name = if new.function.name.is_empty() { "This file".into() } else { format!("`{}`", new.function.name) };
