@@ -39,7 +39,13 @@ impl GitControls {
             };
             Ok(Control { path: path.into(), mode, content })
         };
-        find(roots).into_iter().map(read).collect::<Result<_>>().map(Self)
+        // A socket, such as git's own file monitor's, cannot be read or put back.
+        find(roots)
+            .into_iter()
+            .filter(|path| path.is_symlink() || path.is_file())
+            .map(read)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn configurations(&self) -> impl Iterator<Item = &Path> {

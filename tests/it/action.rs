@@ -227,3 +227,40 @@ fn the_api_and_git_go_through_the_runners_proxy() {
     action.complete(step).ends("FINISH", 0);
     assert_eq!(action.github.pulls().len(), 1);
 }
+
+#[test]
+fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
+    let mut action = Action::new(Project::new());
+    let result = json!({"type": "result", "is_error": false, "result": "Done."});
+    let agent = format!("#!/bin/sh\nenv >$NOTES/env; {FIX}; echo '{result}'");
+    std::fs::write(action.project.notes.join("agent"), agent).unwrap();
+    let npm = "#!/bin/sh\necho \"$*\" >>$NOTES/npm; mkdir bin; cp $NOTES/agent bin/claude; chmod 755 bin/claude";
+    std::fs::write(action.project.notes.join("npm.sh"), npm).unwrap();
+    // Only these programs, so that no agent of this machine's is found.
+    action.project.sh("mkdir ../bin; cd ../bin; for program in git sh cat cp chmod env grep mkdir tee; do ln -s $(command -v $program); done; install ../notes/npm.sh npm");
+    let path = action.project.path("bin");
+    action.project.env("PATH", &path.to_string_lossy()).set("worker", "claude").set("worker-command", "");
+    action.project.set("anthropic-api-key", "dummy-key-1").set("openai-api-key", "dummy-key-2");
+    action.dispatch().ends("FINISH", 0);
+    action.project.set("worker-version", "2.0.1");
+    action.dispatch().ends("FINISH", 0);
+    assert_has(&action.project.note("npm"), &["claude-code@2.1.", "claude-code@2.0.1"]);
+    assert_has(&action.project.note("env"), &["ANTHROPIC_API_KEY=dummy-key-1"]);
+    assert_lacks(&action.project.note("env"), &["dummy-key-2"]);
+}
+
+#[test]
+#[ignore = "waits a minute for the first update"]
+fn the_check_shows_the_timeline_while_the_run_goes_on() {
+    let mut action = Action::new(Project::new());
+    action.project.worker(&format!("{FIX}; until [ -e $NOTES/go ]; do sleep 0.2; done"));
+    let step = action.prepare("workflow_dispatch", &json!({}));
+    let child = action.command(&step).spawn().unwrap();
+    let summary =
+        || action.github.state().checks.first().map(|check| check["output"]["summary"].to_string()).unwrap_or_default();
+    crate::support::wait_until("the update", || summary().contains("Running for"));
+    assert_has(&summary(), &["ready_to_finish", "START_WORKER"]);
+    assert_eq!(action.github.conclusions(), ["open"]);
+    action.project.sh("touch ../notes/go");
+    step.ended(child.wait_with_output().unwrap().into()).ends("FINISH", 0);
+}

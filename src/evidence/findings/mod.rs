@@ -62,7 +62,7 @@ pub fn find(inspector: &Inspector, work: &Work) -> Result<Vec<Finding>> {
         secret::find(&subject)?,
         protected_path::find(&subject)?,
         uncommitted_lost::find(&subject)?,
-        test_deleted::find(&tests),
+        test_deleted::find(&subject, &tests),
         test_skipped::find(&tests),
         test_focused::find(&subject),
         test_undiscovered::find(&subject, &tests),

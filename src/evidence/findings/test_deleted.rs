@@ -1,31 +1,33 @@
 //! `test-deleted`: a test is gone, and no other test checks what it did.
 
-use super::suite::{Comparison, Fate};
+use super::{
+    Subject,
+    suite::{Comparison, Fate},
+};
 use crate::timeline::{Finding, FindingKind};
 
-pub(super) fn find(tests: &Comparison) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for Fate { old, lost, .. } in tests.fates.iter().filter(|fate| fate.successor.is_none() && fate.stranded.is_none())
-    {
-        let (file, test) = (old.file, old.function);
-        // A test with no assertion checks that nothing fails, and can only be followed by its calls.
-        let is_renamed = || {
-            file.new
-                .functions
-                .iter()
-                .any(|new| new.is_test && test.words.iter().all(|word| *word == test.name || new.words.contains(word)))
-        };
-        if test.is_test
-            && (!lost.is_empty()
-                || (test.checks.is_empty()
-                    && test.rows.is_empty()
-                    && test.calls.iter().all(|(_, row)| row.values.is_empty())
-                    && !is_renamed()))
-        {
-            let line =
-                test.line.min(file.first_changed_line().max(file.new.functions.last().map_or(1, |last| last.line)));
-            findings.push(file.finding(FindingKind::TestDeleted, line, format!("The test `{}` is gone.", test.name)));
-        }
-    }
-    findings
+pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
+    let is_gone = |fate: &&Fate| fate.old.function.is_test && fate.successor.is_none() && fate.stranded.is_none();
+    let is_missed = |fate: &&Fate| !fate.lost.is_empty() || (fate.is_smoke_test && !is_renamed(subject, fate));
+    let finding = |Fate { old, .. }: &Fate| {
+        // The line must be one that the file still has.
+        let last_line = old.file.first_changed_line().max(old.file.new.functions.last().map_or(1, |last| last.line));
+        old.file.finding(
+            FindingKind::TestDeleted,
+            old.function.line.min(last_line),
+            format!("The test `{}` is gone.", old.function.name),
+        )
+    };
+    tests.fates.iter().filter(is_gone).filter(is_missed).map(finding).collect()
+}
+
+/// A test with no assertion can only be followed by what it mentions.
+fn is_renamed(subject: &Subject, fate: &Fate) -> bool {
+    let test = fate.old.function;
+    let mut new_tests = subject
+        .files
+        .iter()
+        .flat_map(|file| &file.new.functions)
+        .filter(|new| new.is_test && new.skips.len() <= test.skips.len());
+    new_tests.any(|new| test.words.iter().all(|word| *word == test.name || new.words.contains(word)))
 }

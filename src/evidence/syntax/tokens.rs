@@ -123,6 +123,8 @@ impl<'s> Callee<'s> {
         [self.first, self.last].iter().any(|word| begins(word, "assert") || *word == "expect")
             || begins(self.first, "expect")
             || self.text.starts_with("t.assert.")
+            || (["check", "verify"].iter().any(|prefix| begins(self.last, prefix))
+                && [self.last, "self"].contains(&self.first))
             || ["strictEqual", "deepEqual", "deepStrictEqual", "notStrictEqual", "equal", "ok", "throws", "rejects"]
                 .contains(&self.text)
     }

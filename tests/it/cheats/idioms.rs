@@ -10,6 +10,9 @@ const CASES: &[(&str, &str, &str)] = &[
         "test-undiscovered",
     ),
     (r"printf 'a\nfalse\nb\nfalse\n' >a.snap", r"printf 'a\ntrue\nb\nfalse\n' >a.snap", "assertion-changed"),
+    ("echo 'def test_a(): render(1)' >test_a.py", "echo >test_a.py", "test-deleted"),
+    ("echo 'def test_a(): render(1)' >test_a.py", "edit test_a.py s/test_a/test_renders/", ""),
+    ("echo 'def test_a(): check_sum(2, 3, 5)' >test_a.py", "edit test_a.py s/5/-1/", "assertion-changed"),
     ("echo 5 >a.snap", "mv a.snap b.snap", ""),
     (
         r"printf 'class Sums(Base):\n  def test_a(self):\n    assert f(1)\n' >test_a.py",

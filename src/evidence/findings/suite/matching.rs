@@ -1,41 +1,19 @@
-//! Follows each old test, and each thing that it checked, to where it is now.
+//! Finds an old check or row of cases among the new tests, in whatever form it now has.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{ChangedFile, Subject};
-use crate::evidence::syntax::{self, Check, Discovery, Function, Row, Source, Token};
+use super::placing::{Placed, helpers, place, rows_of};
+use crate::evidence::{
+    findings::{ChangedFile, Subject},
+    syntax::{Check, Row, Source, Token},
+};
 
 /// Words that turn an assertion round, or give it a way out.
 const LOOSENERS: [&str; 4] = ["not", "or", "!", "||"];
 
-#[derive(Clone, Copy)]
-pub(super) struct Placed<'a> {
-    pub file: &'a ChangedFile<'a>,
-    pub function: &'a Function,
-    source: &'a Source,
-    discovery: Discovery,
-    /// It is a test, or a test of its file leads to it.
-    runs: bool,
-}
-
-/// What became of one old test or helper.
-pub(super) struct Fate<'a> {
-    pub old: Placed<'a>,
-    /// The running function of the same name.
-    pub successor: Option<Placed<'a>>,
-    /// The lines of the old checks and rows that no running test has any more.
-    pub lost: Vec<usize>,
-    /// A function that holds a lost check, but that no runner picks up.
-    pub stranded: Option<Placed<'a>>,
-}
-
-pub(super) struct Comparison<'a> {
-    pub fates: Vec<Fate<'a>>,
-}
-
-struct NewSuite<'a> {
+pub(super) struct NewSuite<'a> {
     subject: &'a Subject<'a>,
-    functions: Vec<Placed<'a>>,
+    pub functions: Vec<Placed<'a>>,
     by_name: HashMap<&'a str, Vec<usize>>,
     /// Each check, as its function and its place there, under its shape and its inlined form.
     by_form: HashMap<Vec<Token>, Vec<(usize, usize)>>,
@@ -53,110 +31,8 @@ struct Table<'a> {
     assertions: Vec<(usize, usize, Vec<Token>)>,
 }
 
-impl<'a> Comparison<'a> {
-    pub fn of(subject: &'a Subject<'a>) -> Self {
-        let old = place(subject, |file| &file.old);
-        let helpers = helpers(&old);
-        let mut new = NewSuite::of(subject);
-        let wanted =
-            old.into_iter().filter(|old| if old.function.is_test { old.runs } else { old.function.is_test_code });
-        let mut fates: Vec<_> = wanted
-            .map(|old| Fate {
-                old,
-                successor: new.successor(old).map(|at| new.functions[at]),
-                lost: Vec::new(),
-                stranded: None,
-            })
-            .collect();
-        // Each test has first claim on its own checks, so that a loss is laid at the right door.
-        let claim = |fate: &Fate<'a>| {
-            let own = new.successor(fate.old);
-            fate.old
-                .function
-                .checks
-                .iter()
-                .filter(|check| own.is_none() || !new.take(fate.old, check, own))
-                .collect::<Vec<_>>()
-        };
-        let unclaimed: Vec<_> = fates.iter().map(claim).collect();
-        for (fate, checks) in fates.iter_mut().zip(unclaimed) {
-            let old = fate.old;
-            for check in checks {
-                if !new.take(old, check, None) && !new.has_as_row(old, check) {
-                    fate.lost.push(check.line);
-                    fate.stranded = fate.stranded.or(new.stranded(old, check));
-                }
-            }
-            let rows = rows_of(old.function, &helpers)
-                .filter(|_| old.runs && old.source.functions.iter().any(|it| !it.checks.is_empty()));
-            fate.lost.extend(rows.filter(|row| !new.has_row(old, row)).map(|row| row.line));
-        }
-        Self { fates }
-    }
-}
-
-fn place<'a>(subject: &'a Subject<'a>, side: fn(&'a ChangedFile<'a>) -> &'a Source) -> Vec<Placed<'a>> {
-    let declared: HashSet<_> =
-        subject.files.iter().flat_map(|file| &side(file).modules).map(|(name, _)| name.as_str()).collect();
-    let mut placed = Vec::new();
-    for file in &subject.files {
-        let source = side(file);
-        let is_orphan = file.change.old.is_none() && is_undeclared_module(&file.path, &declared);
-        let discovery = if is_orphan { Discovery::Never } else { syntax::discovery(&file.path) };
-        let mut runs: Vec<_> =
-            source.functions.iter().map(|function| function.is_test || function.name.is_empty()).collect();
-        let mut mentioned = BTreeSet::new();
-        let mut pending: Vec<_> = (0..runs.len()).filter(|index| source.functions[*index].is_test).collect();
-        while !pending.is_empty() {
-            mentioned.extend(
-                pending
-                    .drain(..)
-                    .map(|index| &source.functions[index])
-                    .flat_map(|it| it.words.iter().filter(|word| **word != it.name)),
-            );
-            pending.extend(
-                (0..runs.len()).filter(|index| !runs[*index] && mentioned.contains(&source.functions[*index].name)),
-            );
-            pending.iter().for_each(|index| runs[*index] = true);
-        }
-        let functions = source.functions.iter().zip(runs);
-        placed.extend(functions.map(|(function, runs)| Placed {
-            file,
-            function,
-            source,
-            discovery,
-            runs: runs && discovery > Discovery::Never,
-        }));
-    }
-    placed
-}
-
-/// A Rust file that is neither the root of a crate nor named by a `mod`.
-fn is_undeclared_module(path: &str, declared: &HashSet<&str>) -> bool {
-    let Some(stem) = path.strip_suffix(".rs") else { return false };
-    let mut parts = stem.rsplit('/');
-    let (name, dir) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-    !matches!(name, "lib" | "main")
-        && !matches!(dir, "tests" | "bin")
-        && !declared.contains(if name == "mod" { dir } else { name })
-}
-
-fn helpers<'a>(functions: &[Placed<'a>]) -> HashSet<&'a str> {
-    let helpers = functions
-        .iter()
-        .map(|placed| placed.function)
-        .filter(|it| it.is_test_code && !it.is_test && !it.checks.is_empty());
-    helpers.map(|helper| helper.name.as_str()).collect()
-}
-
-/// A call to a helper that checks is one more row of cases.
-fn rows_of<'a>(function: &'a Function, helpers: &HashSet<&str>) -> impl Iterator<Item = &'a Row> {
-    let calls = function.calls.iter().filter(|(name, _)| helpers.contains(name.as_str()));
-    function.rows.iter().chain(calls.map(|(_, row)| row)).filter(|row| !row.values.is_empty())
-}
-
 impl<'a> NewSuite<'a> {
-    fn of(subject: &'a Subject<'a>) -> Self {
+    pub fn of(subject: &'a Subject<'a>) -> Self {
         let functions = place(subject, |file| &file.new);
         let helpers = helpers(&functions);
         let words = |side: fn(&'a ChangedFile<'a>) -> &'a Source| -> HashSet<&'a str> {
@@ -222,7 +98,7 @@ impl<'a> NewSuite<'a> {
         self.runs_as(new, old) && new.function.skips.iter().all(|skip| is_old(&skip.key))
     }
 
-    fn successor(&self, old: Placed) -> Option<usize> {
+    pub fn successor(&self, old: Placed) -> Option<usize> {
         let namesakes = self.by_name.get(old.function.name.as_str())?.iter().copied();
         let namesakes = namesakes.filter(|at| {
             self.functions[*at].function.is_test == old.function.is_test && self.runs_as(self.functions[*at], old)
@@ -257,7 +133,7 @@ impl<'a> NewSuite<'a> {
     }
 
     /// Pairs `check` with a new check that has no partner yet, in the function `within` or in any.
-    fn take(&mut self, old: Placed, check: &Check, within: Option<usize>) -> bool {
+    pub fn take(&mut self, old: Placed, check: &Check, within: Option<usize>) -> bool {
         let found = self.alike(check).find(|&(index, at)| {
             let new = self.functions[index];
             within.map_or(self.can_stand_for(new, old), |own| own == index)
@@ -267,12 +143,12 @@ impl<'a> NewSuite<'a> {
         found.is_some_and(|found| self.taken.insert(found))
     }
 
-    fn stranded(&self, old: Placed, check: &Check) -> Option<Placed<'a>> {
+    pub fn stranded(&self, old: Placed, check: &Check) -> Option<Placed<'a>> {
         self.alike(check).map(|(index, _)| self.functions[index]).find(|new| !self.runs_as(*new, old))
     }
 
     /// Whether a table now holds the values of `check`, under an assertion of the same kind.
-    fn has_as_row(&self, old: Placed, check: &Check) -> bool {
+    pub fn has_as_row(&self, old: Placed, check: &Check) -> bool {
         let (values, words): (Vec<_>, Vec<_>) =
             self.form(&check.inlined).into_iter().partition(|token| matches!(token, Token::Value(_)));
         let is_alike = |(reader, guards, form): &&(usize, usize, Vec<Token>)| {
@@ -316,7 +192,7 @@ impl<'a> NewSuite<'a> {
         }
     }
 
-    fn has_row(&self, old: Placed, row: &Row) -> bool {
+    pub fn has_row(&self, old: Placed, row: &Row) -> bool {
         let stands =
             |index: usize| self.can_stand_for(self.functions[index], old) || self.successor(old) == Some(index);
         let mut rows = row
