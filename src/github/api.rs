@@ -26,7 +26,8 @@ const MOST_PAGES: usize = 50;
 pub struct Api {
     client: Octocrab,
     repository: String,
-    graphql_url: Option<String>,
+    /// On GitHub Enterprise Server it is not under the REST base, which octocrab puts before any path.
+    graphql: Option<Box<Api>>,
     redactor: Redactor,
     cancel: CancellationToken,
     login: OnceCell<String>,
@@ -62,7 +63,21 @@ impl Api {
         redactor: &Redactor,
         cancel: &CancellationToken,
     ) -> Result<Self> {
-        let mut builder = Octocrab::builder().base_uri(&workflow.api_url).context("GITHUB_API_URL is not a URL")?;
+        let at = |url: &str| Self::at(url, &workflow.repository, token, redactor, cancel);
+        let graphql =
+            workflow.graphql_url.as_deref().and_then(|url| url.strip_suffix("/graphql")).map(at).transpose()?;
+        Ok(Self { graphql: graphql.map(Box::new), ..at(&workflow.api_url)? })
+    }
+
+    fn at(
+        url: &str,
+        repository: &str,
+        token: Option<&str>,
+        redactor: &Redactor,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
+        let mut builder =
+            Octocrab::builder().base_uri(url).with_context(|| format!("GitHub's address, {url}, is not a URL"))?;
         if let Some(token) = token {
             builder = builder.personal_token(token);
         }
@@ -70,10 +85,8 @@ impl Api {
         let client = reqwest::Client::builder().timeout(Duration::from_secs(30)).build()?;
         Ok(Self {
             client: builder.build_with_reqwest(client).context("cannot use the GitHub token: copy it again")?,
-            repository: workflow.repository.clone(),
-            graphql_url: workflow.graphql_url.clone().filter(|url| {
-                url.strip_suffix("graphql").is_some_and(|base| format!("{}/", workflow.api_url).starts_with(base))
-            }),
+            repository: repository.into(),
+            graphql: None,
             redactor: redactor.clone(),
             cancel: cancel.clone(),
             login: OnceCell::new(),
@@ -141,8 +154,7 @@ impl Api {
 
     /// One try.
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, Refusal> {
-        let is_whole = path.starts_with('/') || path.starts_with("http");
-        let uri = if is_whole { path.to_owned() } else { format!("/repos/{}/{path}", self.repository) };
+        let uri = if path.starts_with('/') { path.to_owned() } else { format!("/repos/{}/{path}", self.repository) };
         let mut body = body.cloned();
         body.iter_mut().for_each(|body| self.redactor.redact_json(body));
         let exchange = async {
@@ -194,10 +206,11 @@ impl Api {
         let ask = async || {
             // An app's token has no user, and only GraphQL tells which app it is.
             let mut user = self.get("/user").await;
-            if let Some(url) = self.graphql_url.as_ref().filter(|_| user.as_ref().is_err_and(is_denied)) {
+            if let Some(graphql) = self.graphql.as_ref().filter(|_| user.as_ref().is_err_and(is_denied)) {
                 let query = json!({"query": "{viewer{login}}"});
-                user =
-                    self.repeatable(Method::POST, url, Some(&query)).await.map(|reply| reply["data"]["viewer"].clone());
+                let as_app = |login: &str| format!("{}[bot]", login.trim_end_matches("[bot]"));
+                let reply = graphql.repeatable(Method::POST, "/graphql", Some(&query)).await;
+                user = reply.map(|reply| json!({"login": reply["data"]["viewer"]["login"].as_str().map(as_app)}));
             }
             let user = user.or_else(|error| if is_denied(&error) { Ok(Value::Null) } else { Err(error) })?;
             anyhow::Ok(user["login"].as_str().unwrap_or("github-actions[bot]").to_owned())

@@ -119,3 +119,13 @@ fn a_labelled_issue_is_the_job_and_gets_the_question() {
     assert_has(action.github.pulls()[0]["body"].as_str().unwrap(), &["Closes #1."]);
     assert_eq!((action.github.issues().len(), action.github.state().comments.len()), (1, 2));
 }
+
+#[test]
+fn an_apps_token_finds_its_own_issue_again() {
+    let mut action = needing_a_person();
+    action.github.state().app = Some("night-shift[bot]");
+    action.project.env("GITHUB_GRAPHQL_URL", &format!("{}/api/graphql", action.github.url));
+    action.dispatch().ends("ESCALATE", 3);
+    action.comment(1, "writer", "/foreman Try again.").ends("ESCALATE", 3);
+    assert_eq!(action.github.issues().len(), 1);
+}

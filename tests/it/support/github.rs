@@ -41,6 +41,8 @@ pub struct State {
     pub refusals: Vec<(&'static str, u16, &'static str)>,
     /// A push waits until this file exists.
     pub hold_push: Option<PathBuf>,
+    /// The account of the token, if it is not the workflow's own.
+    pub app: Option<&'static str>,
     pub pull_7_is_merged: bool,
     labels: Vec<Value>,
 }
@@ -174,6 +176,9 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     {
         return error(*status, message);
     }
+    if request.path == "/api/graphql" {
+        return Reply::json(200, json!({"data": {"viewer": {"login": state.lock().unwrap().app.unwrap_or(BOT)}}}));
+    }
     let Some(path) = request.path.strip_prefix("/api/v3") else {
         let hold = state.lock().unwrap().hold_push.clone().filter(|_| request.path.ends_with("git-receive-pack"));
         hold.inspect(|file| super::wait_until("the push is let go", || file.exists()));
@@ -269,7 +274,7 @@ impl State {
             ("POST", ["issues"]) if body["assignees"] == json!(["stranger"]) => {
                 error(422, "Validation Failed: assignees")
             }
-            ("POST", ["issues"]) => Reply::json(201, self.add_issue(BOT, body, site)),
+            ("POST", ["issues"]) => Reply::json(201, self.add_issue(self.app.unwrap_or(BOT), body, site)),
             (_, ["issues", number] | ["issues", number, "labels"]) => {
                 merge(&mut self.issues[index(number)], body);
                 Reply::json(200, self.issues[index(number)].clone())
