@@ -57,8 +57,9 @@ impl GitHub {
         let (settings, root) = (&assignment.settings, &assignment.checkout.root);
         let dir =
             tempfile::Builder::new().prefix("foreman-").permissions(fs::Permissions::from_mode(0o755)).tempdir()?;
-        let home = dir.path().join("home");
+        let [home, temp] = ["home", "tmp"].map(|name| dir.path().join(name));
         fs::create_dir(&home)?;
+        fs::create_dir(&temp)?;
         fs::write(
             home.join(".gitconfig"),
             format!("[user]\nname = {}\nemail = {}\n[safe]\ndirectory = *\n", AUTHOR.0, AUTHOR.1),
@@ -87,6 +88,9 @@ impl GitHub {
         }
         runner.account = boundary.worker;
         runner.own(&home)?;
+        runner.own(&temp)?;
+        // Codex installs no helpers in a home that is under the temporary directory.
+        runner.set("TMPDIR", &temp);
         boundary.hand_over()?;
         // A change of owner makes every file look changed, and git would read them all each time.
         Git::new(&runner, root)?.text(&["update-index", "-q", "--refresh"]).ok();
