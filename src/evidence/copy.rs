@@ -75,7 +75,9 @@ impl Inspector {
             let path = target.join(entry.path().strip_prefix(root)?);
             if entry.file_type().is_dir() {
                 fs::create_dir_all(path)?;
-            } else if let Ok(link) = fs::read_link(entry.path()) {
+            } else if entry.path_is_symlink()
+                && let Ok(link) = fs::read_link(entry.path())
+            {
                 symlink(link.strip_prefix(root).map_or(link.clone(), |inside| target.join(inside)), path)?;
             } else if entry.file_type().is_file()
                 && let Ok(mut original) = fs::File::open(entry.path())

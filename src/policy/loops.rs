@@ -36,9 +36,9 @@ pub enum Sign {
 
 impl Loops {
     pub fn observe(&mut self, step: &Step) -> Option<Sign> {
-        // A wait, and the look that follows it, are meant to repeat.
         let edits = matches!(step.effect, StepEffect::Edits | StepEffect::Writes);
         let waits = step.effect == StepEffect::Waits;
+        // A wait, and the look that follows it, are meant to repeat.
         if std::mem::replace(&mut self.after_a_wait, waits) && !edits || waits {
             return None;
         }
