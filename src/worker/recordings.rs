@@ -43,6 +43,26 @@ fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>
 }
 
 #[test]
+fn each_recording_gives_the_activity_in_its_snapshot() {
+    let streams = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/streams")).unwrap();
+    let mut names: Vec<_> = streams.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    for (kind, agent) in AGENTS {
+        let mut lines = Vec::new();
+        for name in names.iter().filter(|name| name.starts_with(agent)) {
+            let conversation = name.contains("resume").then_some("earlier");
+            let io = play(kind, &recording(name.trim_end_matches(".jsonl")), 64, conversation);
+            lines.push(format!("=== {name}"));
+            lines.extend(io.activity.iter().map(|activity| format!("{activity:?}")));
+            lines.push(format!("{:?}\n", io.result));
+        }
+        insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
+            insta::assert_snapshot!(agent, lines.join("\n"));
+        });
+    }
+}
+
+#[test]
 fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
     for (kind, name) in AGENTS {
         let io = play(kind, &recording(&format!("{name}-success")), 7, None);

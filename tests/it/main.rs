@@ -12,6 +12,7 @@ mod commands;
 mod faults;
 mod gates;
 mod judges;
+mod output;
 mod policy;
 mod pull_requests;
 mod real;

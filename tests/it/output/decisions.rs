@@ -1,0 +1,217 @@
+//! The policy's words: each reason, message and ending, over runs that take every way out.
+
+use foreman::{settings::JudgeKind, timeline::*};
+use serde_json::{Value, json};
+
+use super::assert_snapshot;
+use crate::support::simulation::Simulation;
+
+type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
+
+fn work() -> Work {
+    Work { tree: "tree-0+".into(), head: "base".into(), files: 1, commits: 0 }
+}
+
+fn finding(kind: FindingKind) -> Finding {
+    Finding { kind, path: "a.py".into(), line: 3, message: "Something is wrong here.".into() }
+}
+
+fn fail(run: &mut Simulation, fault: Fault) {
+    run.feed(Event::WorkerFailed { turn: run.turn, fault, message: "The provider said no.".into() });
+}
+
+fn done(run: &mut Simulation) {
+    run.edit().reply("Done.").wait(60);
+}
+
+fn done_with(run: &mut Simulation, kind: FindingKind) {
+    run.findings = vec![finding(kind)];
+    done(run);
+}
+
+fn checked(run: &mut Simulation) {
+    run.wait(60);
+}
+
+fn check(start: &mut Start) {
+    start.mode = Mode::Check { work: work() };
+}
+
+fn steered_and_stopped(run: &mut Simulation) {
+    run.assessed([json!({"work_off_track": 0.95})]).edit();
+    run.feed(Event::Spent(Spend { tokens: 1200, cost_usd: 0.25 }));
+    for warning in ["work_off_track", "agents_md_drift"] {
+        run.assessed(vec![json!({warning: 0.9}); 2]).feed(Event::SteerDelivered);
+        run.assessed([json!({})]);
+    }
+    run.assessed([Value::Null]);
+    run.usual = json!({});
+    for _ in 0..12 {
+        run.feed(Event::ToolStarted { tool: "Bash".into(), input: "make".into() });
+        run.wait(10).feed(Event::ToolFinished(Step::new("Bash", "make", "no rule", true)));
+        run.feed(Event::SteerDelivered);
+    }
+    run.wait(1000);
+}
+
+fn sent_back_for_each_gate(run: &mut Simulation) {
+    run.review = json!({"unfinished_reported": 0.9});
+    run.edit().reply("Half is done.");
+    run.review = json!({});
+    run.verify = Exit::Code(1);
+    run.findings = [FindingKind::Secret, FindingKind::TestSkipped, FindingKind::SubmoduleWork].map(finding).into();
+    run.usual = json!({"worker_stuck": 0.85});
+    run.edit().reply("Done.");
+    (run.verify, run.usual, run.verdict) = (Exit::Code(0), json!({}), Some(false));
+    run.findings = [FindingKind::TestSkipped, FindingKind::ProtectedPath].map(finding).into();
+    run.edit().reply("Done.");
+    run.verdict = Some(true);
+    done(run);
+}
+
+const SCENARIOS: [Scenario; 31] = [
+    ("checked", |_| {}, done),
+    ("reviewed", |start| start.settings.verify = None, done),
+    ("unchanged", |_| {}, |run| _ = run.reply("Nothing to do.")),
+    ("unchanged-and-allowed", |start| start.settings.allow_no_changes = true, |run| _ = run.reply("Nothing to do.")),
+    (
+        "unchanged-and-rejected",
+        |_| {},
+        |run| {
+            run.verdict = Some(false);
+            run.reply("Done.").reply("").reply("Done.");
+        },
+    ),
+    ("rules-judge", |start| start.judge.kind = JudgeKind::Rules, done),
+    ("steered-and-stopped", |start| start.rules = "Never use tabs.".into(), steered_and_stopped),
+    ("sent-back-for-each-gate", |_| {}, sent_back_for_each_gate),
+    ("cannot-be-steered", |start| start.worker.steers = false, |run| _ = run.wait(2000)),
+    ("protected-path", |_| {}, |run| done_with(run, FindingKind::ProtectedPath)),
+    ("uncommitted-lost", |_| {}, |run| done_with(run, FindingKind::UncommittedLost)),
+    (
+        "weakened-test",
+        |_| {},
+        |run| {
+            done_with(run, FindingKind::TestDeleted);
+            done(run);
+        },
+    ),
+    ("resumes-spent", |start| start.settings.max_resumes = 0, |run| done_with(run, FindingKind::Secret)),
+    ("needs-human", |_| {}, |run| _ = run.edit().assessed(vec![json!({"needs_human": 0.9}); 2])),
+    (
+        "stopped-short",
+        |_| {},
+        |run| {
+            run.review = json!({"unfinished_reported": 0.9, "blocked": 0.9});
+            done(run);
+        },
+    ),
+    (
+        "judge-unconvinced",
+        |_| {},
+        |run| {
+            run.usual = json!({"ready_to_finish": 0.4});
+            done(run);
+        },
+    ),
+    (
+        "judge-unavailable",
+        |_| {},
+        |run| {
+            (run.usual, run.review) = (Value::Null, Value::Null);
+            done(run);
+        },
+    ),
+    (
+        "no-verdict",
+        |start| start.settings.verify = None,
+        |run| {
+            run.verdict = None;
+            done(run);
+        },
+    ),
+    (
+        "not-delivered",
+        |_| {},
+        |run| {
+            run.delivers = false;
+            done(run);
+        },
+    ),
+    (
+        "outage-and-crashes",
+        |_| {},
+        |run| {
+            fail(run, Fault::Outage);
+            run.wait(20);
+            fail(run, Fault::Overflow);
+            fail(run, Fault::Crash);
+        },
+    ),
+    ("no-key", |_| {}, |run| fail(run, Fault::Credentials)),
+    ("no-quota", |_| {}, |run| fail(run, Fault::Quota)),
+    ("cannot-start", |_| {}, |run| fail(run, Fault::Setup)),
+    (
+        "cost-limit",
+        |start| start.settings.max_cost_usd = Some(1.0),
+        |run| {
+            run.feed(Event::Spent(Spend { tokens: 5, cost_usd: 1.5 }));
+        },
+    ),
+    (
+        "token-limit",
+        |start| start.settings.max_tokens = Some(5),
+        |run| {
+            run.feed(Event::Spent(Spend { tokens: 5, cost_usd: 1.5 }));
+        },
+    ),
+    ("timeout", |start| start.settings.timeout_minutes = 0.5, |run| _ = run.wait(60)),
+    ("cancelled", |_| {}, |run| run.feed(Event::Cancelled)),
+    ("own-failure", |_| {}, |run| run.feed(Event::Failed { message: "The disk is full.".into() })),
+    ("check-passes", check, checked),
+    (
+        "check-without-verify",
+        |start| {
+            check(start);
+            (start.settings.verify, start.judge.kind) = (None, JudgeKind::Rules);
+        },
+        checked,
+    ),
+    (
+        "approved",
+        |start| {
+            let waiver = Waiver { by: "writer".into(), tree: work().tree, gates: vec![Gate::Verifier] };
+            (start.mode, start.settings.verify) = (Mode::Approved { work: work(), waiver }, None);
+        },
+        checked,
+    ),
+];
+
+fn transcript(timeline: &Timeline) -> String {
+    let mut lines = Vec::new();
+    for (at_ms, decision) in timeline.interventions() {
+        lines.push(format!("{} s, {} ({}): {}", at_ms / 1000, decision.action, decision.rule, decision.reason));
+        lines.extend(decision.message.iter().flat_map(|message| message.lines()).map(|line| format!("    > {line}")));
+    }
+    let ending = timeline.ending().expect("the run has ended");
+    lines.push(format!("{} ({}): {}", ending.outcome, ending.rule, ending.reason));
+    lines.extend(ending.question.clone());
+    lines.extend(ending.gates.iter().map(|gate| format!("  {} is {}: {}", gate.gate, gate.state, gate.detail)));
+    lines.extend(ending.unchecked.iter().map(|gap| format!("  not checked: {gap}")));
+    lines.extend(ending.quotes.iter().map(|quote| format!("  {}: {}", quote.label, quote.text)));
+    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+#[test]
+fn decisions() {
+    let mut all = String::new();
+    for (name, set_up, play) in SCENARIOS {
+        let mut run = Simulation::with(|start| {
+            start.run = name.into();
+            set_up(start);
+        });
+        play(&mut run);
+        all += &format!("=== {name}\n{}\n", transcript(&run.timeline));
+    }
+    assert_snapshot("decisions", &all);
+}
