@@ -10,6 +10,7 @@ pub mod error;
 pub mod evidence;
 pub mod github;
 pub mod judge;
+pub mod model;
 pub mod observe;
 pub mod policy;
 pub mod process;

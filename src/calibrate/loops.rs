@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::records;
-use crate::{policy::Loops, timeline::Step};
+use crate::{model::Step, policy::Loops};
 
 /// Text this long may have been cut, and then only its digest tells it from another.
 const INPUT_CUT: usize = 590;

@@ -1,9 +1,10 @@
 //! Feeds a recorded run to the production policy, as it was set or with other settings.
 
 use crate::{
+    model::{Action, Assessment, Decision, Event, Role, Rule},
     policy::{Effect, Policy},
     settings::{Seconds, Settings},
-    timeline::{Action, Assessment, Decision, Event, Role, Rule, Timeline},
+    timeline::Timeline,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::records;
 use crate::{
     judge::{FinalReply, Judge},
-    timeline::{Judgement, REQUEST_THRESHOLD, Reading, Review, question::WORK_REQUESTED},
+    model::{Judgement, REQUEST_THRESHOLD, Reading, Review, question::WORK_REQUESTED},
 };
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,10 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::replay::{self, Fire, Variant};
-use crate::{
-    text,
-    timeline::{Role, Timeline},
-};
+use crate::{model::Role, text, timeline::Timeline};
 
 /// Of each label. With fewer, one odd run would choose the settings.
 pub(super) const FEWEST_RUNS: usize = 5;

@@ -9,7 +9,7 @@ use super::{CANCELLED, exit_status, run};
 use crate::{
     error::SetupError,
     github::{Assignment, Boundary, Check, Delivery, GitHub, Skip},
-    process::family,
+    process::reaper,
     repo::{Baseline, Repo},
     report::Verdict,
     supervisor::{Courier, Parts, Plan},
@@ -59,7 +59,7 @@ async fn carry_out(
         timeline = supervise(github, assignment, &boundary, run_dir.path(), &mut delivery, cancel) => timeline,
         never = github.keep_up_to_date(check, run_dir.path()) => match never {},
     };
-    family::sweep_all().await;
+    reaper::sweep_all().await;
     let restored = boundary.restore();
     // After Foreman's own failure, the timeline still says what became of the work.
     let (timeline, status) = match supervised {

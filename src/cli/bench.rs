@@ -11,9 +11,9 @@ use crate::{
     calibrate::{loops, replies},
     error::SetupError,
     repo::Checkout,
-    report::escape,
     settings::Variables,
     supervisor::new_run_id,
+    text::escape,
 };
 
 #[derive(clap::Subcommand)]

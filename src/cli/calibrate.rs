@@ -9,8 +9,8 @@ use super::{print, tell};
 use crate::{
     calibrate::{Calibration, sources},
     error::SetupError,
-    report::escape,
     text,
+    text::escape,
 };
 
 #[derive(clap::Args)]

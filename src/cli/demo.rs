@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{CANCELLED, run, tell};
 use crate::{
+    model::Outcome,
     process::Runner,
     repo::{Checkout, Git},
     report::HTML_FILE,
     settings::{JudgeKind, Seconds, Settings, WorkerKind, WriterKind},
-    timeline::Outcome,
 };
 
 const FIX: &str = "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";

@@ -6,13 +6,13 @@ use anyhow::{Result, bail};
 
 use super::{BAD_SETUP, InRepo, flags::Flags, judge, print};
 use crate::{
+    model::Question,
     observe::Rules,
     process::{Child, Runner},
     repo::{Baseline, Checkout, Repo},
-    report::escape,
     settings::{Settings, Variables, credentials::is_foremans_alone},
     text,
-    timeline::Question,
+    text::escape,
     worker::Worker,
 };
 

@@ -6,11 +6,11 @@ use super::{InRepo, flags::Flags, print, tell};
 use crate::{
     error::SetupError,
     judge::{Asked, Facts, Judge, prompt},
+    model::Question,
     observe::{Journal, Rules, SNAPSHOT_BUDGET, Snapshot},
     process::Runner,
     repo::{Baseline, Checkout, Repo},
     settings::{Settings, Variables, credentials::is_foremans_alone},
-    timeline::Question,
     worker::Worker,
 };
 

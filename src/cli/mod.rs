@@ -21,11 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    error::SetupError,
-    process::family,
-    report::escape,
-    settings::Variables,
-    timeline::{Outcome, Timeline},
+    error::SetupError, model::Outcome, process::reaper, settings::Variables, text::escape, timeline::Timeline,
 };
 
 const FAILED: u8 = 1;
@@ -131,7 +127,7 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
     // One thread: a child's parent-death signal follows the thread that started it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
-        family::adopt_orphans()?;
+        reaper::adopt_orphans()?;
         let cancel = CancellationToken::new();
         // Under `nohup` a hang-up is ignored, and must stay so.
         // SAFETY: this installs no handler of its own.
@@ -142,7 +138,7 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
             tokio::spawn(async move { signals.recv().await.inspect(|()| cancel.cancel()) });
         }
         let result = command(cancel).await;
-        family::sweep_all().await;
+        reaper::sweep_all().await;
         result
     });
     runtime.shutdown_background();

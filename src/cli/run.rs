@@ -12,12 +12,13 @@ use tokio_util::sync::CancellationToken;
 use super::{InRepo, exit_status, flags::Flags, print, tell};
 use crate::{
     error::SetupError,
+    model::Mode,
     process::Runner,
     repo::{Baseline, Checkout, Repo},
     report::{self, RunResult, terminal},
     settings::{Settings, Variables, credentials::is_foremans_alone},
     supervisor::{Parts, Plan, new_run_id, supervise},
-    timeline::{Mode, Timeline},
+    timeline::Timeline,
 };
 
 #[derive(clap::Args)]

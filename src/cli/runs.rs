@@ -9,8 +9,8 @@ use crate::{
     calibrate::Label,
     error::SetupError,
     repo::Checkout,
-    report::{Verdict, escape},
-    text,
+    report::Verdict,
+    text::{self, escape},
     timeline::{self, Timeline},
 };
 

@@ -6,9 +6,9 @@ use anyhow::Result;
 use regex::Regex;
 
 use crate::{
+    model::{Finding, FindingKind},
     repo::Repo,
     text,
-    timeline::{Finding, FindingKind},
 };
 
 const MOST: usize = 20;

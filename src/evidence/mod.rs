@@ -16,12 +16,12 @@ use tokio::sync::OnceCell;
 pub use self::copy::WorkingCopy;
 use crate::{
     blocking,
+    model::{Exit, Inspection, Work},
     observe::Rules,
     process::Runner,
     repo::Repo,
     secrets::Redactor,
     settings::Settings,
-    timeline::{Exit, Inspection, Work},
 };
 
 pub struct Inspector {

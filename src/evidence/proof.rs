@@ -11,8 +11,8 @@ use anyhow::Result;
 use super::{Inspector, WorkingCopy, syntax};
 use crate::{
     blocking,
+    model::{Exit, Proof, Work},
     repo::Change,
-    timeline::{Exit, Proof, Work},
 };
 
 /// The two runs, and the builds that a fresh copy needs first.

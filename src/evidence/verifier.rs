@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::Inspector;
 use crate::{
+    model::{Finding, FindingKind, Gate, Verdict, Work},
     observe::{Diff, Journal, section},
     text,
-    timeline::{Finding, FindingKind, Gate, Verdict, Work},
 };
 
 const DIFF_BUDGET: usize = 80_000;

@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use super::{Inspector, WorkingCopy};
 use crate::{
     blocking,
+    model::{Exit, VerifyRun, Work},
     process::{Captured, Child},
     text,
-    timeline::{Exit, VerifyRun, Work},
 };
 
 const OUTPUT_KEPT: usize = 6000;
@@ -71,7 +71,7 @@ impl Inspector {
         match tokio::time::timeout(limit, self.run_in(command, copy.path())).await {
             Ok(captured) => Ok(captured?.exit),
             Err(_) => {
-                crate::process::family::sweep().await;
+                crate::process::reaper::sweep().await;
                 Ok(Exit::Hung)
             }
         }

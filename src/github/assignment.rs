@@ -9,10 +9,10 @@ use super::{
     trigger::Trigger,
 };
 use crate::{
+    model::{Mode, Waiver},
     repo::{Checkout, Repo},
     settings::{CREDENTIALS, Settings, credentials::GITHUB_TOKEN},
     supervisor::new_run_id,
-    timeline::{Mode, Waiver},
 };
 
 /// The event is nothing to act on. It travels as an error, and ends in `SKIPPED`.

@@ -12,9 +12,10 @@ use super::{
     api::{Refusal, needs, query},
 };
 use crate::{
+    model::Finding,
     report::markdown::{self, Page},
     text,
-    timeline::{Finding, Timeline},
+    timeline::Timeline,
 };
 
 pub(super) const SUMMARY_LIMIT: usize = 65_000;
@@ -48,7 +49,7 @@ pub(super) fn annotation(finding: &Finding, level: &str) -> Value {
         "end_line": finding.line,
         "annotation_level": level,
         "title": finding.kind,
-        "message": crate::report::escape::plain(&finding.message),
+        "message": crate::text::escape::plain(&finding.message),
     })
 }
 

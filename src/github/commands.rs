@@ -4,7 +4,7 @@ use std::{fs::File, io::Write};
 
 use anyhow::{Context, Result};
 
-use crate::report::escape;
+use crate::text::escape;
 
 fn data(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")

@@ -11,12 +11,12 @@ use super::{
     remote::Remote,
 };
 use crate::{
+    model::{Outcome, Work},
     process::Runner,
     repo::{Change, Repo},
     secrets::Redactor,
     supervisor::Courier,
     text,
-    timeline::{Outcome, Work},
 };
 
 pub const BRANCH_PREFIX: &str = "foreman/";
@@ -93,7 +93,7 @@ impl GitHub {
 /// The job's first line.
 pub(super) fn subject(job: &str) -> String {
     let first = job.lines().map(|line| line.trim_start_matches(['#', ' ', '-', '*'])).find(|line| !line.is_empty());
-    crate::report::escape::plain(&text::line(first.unwrap_or_default(), 100))
+    crate::text::escape::plain(&text::line(first.unwrap_or_default(), 100))
 }
 
 impl Courier for Delivery {

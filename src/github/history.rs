@@ -7,10 +7,10 @@ use bstr::ByteSlice;
 
 use crate::{
     evidence::findings::secret,
+    model::{Commit, Work},
     repo::{Change, Entry, Objects, Repo},
-    report::escape,
     secrets::Redactor,
-    timeline::{Commit, Work},
+    text::escape,
 };
 
 pub const AUTHOR: (&str, &str) = ("Foreman", "41898282+github-actions[bot]@users.noreply.github.com");

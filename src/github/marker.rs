@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
-use crate::timeline::Gate;
+use crate::model::Gate;
 
 const FORMAT: u64 = 1;
 const OPENING: &str = "<!-- foreman:";

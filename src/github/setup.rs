@@ -7,11 +7,11 @@ use tempfile::TempDir;
 
 use super::{Assignment, Boundary, GitHub, history::AUTHOR};
 use crate::{
-    process::{Account, Child, Runner, family},
+    process::{Account, Child, Runner, reaper},
     repo::Git,
-    report::escape,
     settings::credentials::{GITHUB_TOKEN, PUSH_TOKEN, is_foremans_alone},
     text,
+    text::escape,
     worker::Worker,
 };
 
@@ -75,7 +75,7 @@ impl GitHub {
                 .env("GITHUB_ENV", &variables)
                 .env("DEBIAN_FRONTEND", "noninteractive");
             self.run_as_foreman("`setup`", command).await?;
-            family::keep_as_services();
+            reaper::keep_as_services();
             let read = |path| text::lossy(&fs::read(path).unwrap_or_default());
             assignments(&read(variables))?.into_iter().for_each(|(name, value)| runner.set(&name, value));
             read(paths)

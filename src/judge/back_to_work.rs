@@ -2,12 +2,12 @@
 
 use super::{Answered, Asked, Facts, Judge};
 use crate::{
-    observe::section,
-    text,
-    timeline::{
+    model::{
         REPLY_QUESTIONS, Reading, Review,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
+    observe::section,
+    text,
 };
 
 pub struct FinalReply<'a> {

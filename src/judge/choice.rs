@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Backend, command::Shell, http::Endpoint};
 use crate::{
+    model::JudgeInfo,
     process::Runner,
     settings::{
         JudgeKind, Settings, Variables, WorkerKind,
         credentials::{ANTHROPIC_KEY, GEMINI_KEY, JUDGE_KEY, OPENAI_KEY, OPENROUTER_KEY, TYPESAFE_KEY},
     },
-    timeline::JudgeInfo,
     worker::Worker,
 };
 

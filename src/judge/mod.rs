@@ -27,12 +27,12 @@ pub use self::{back_to_work::FinalReply, prompt::prompt, questions::Asked, rules
 use self::{http::Endpoint, writer::Writer};
 use crate::{
     error::SetupError,
+    model::{Answers, JudgeInfo, Judgement},
     observe::SNAPSHOT_BUDGET,
     process::Runner,
     secrets::Redactor,
     settings::{Settings, Variables},
     text,
-    timeline::{Answers, JudgeInfo, Judgement},
     worker::Worker,
 };
 

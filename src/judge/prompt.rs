@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Asked, Fault, Reply, questions::PREAMBLE};
-use crate::{text, timeline::Answers};
+use crate::{model::Answers, text};
 
 pub(super) fn with_preamble(state: &str) -> String {
     format!("{PREAMBLE}\n\n{state}")

@@ -1,6 +1,6 @@
 //! The wording of each question. Some back ends never show the id, so each stands alone.
 
-use crate::timeline::{Question, question::*};
+use crate::model::{Question, question::*};
 
 /// A question as it is put to a judge.
 #[derive(Clone, Debug)]

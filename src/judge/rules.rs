@@ -1,7 +1,7 @@
 //! The built-in judge. It reads no text, and answers only what facts can show.
 
 use super::Asked;
-use crate::timeline::{
+use crate::model::{
     Answers,
     question::{IMPLEMENTATION_COMPLETE, MEANINGFUL_PROGRESS, NEEDS_VERIFICATION, READY_TO_FINISH},
 };

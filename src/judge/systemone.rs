@@ -3,7 +3,7 @@
 use serde_json::{Map, json};
 
 use super::{Asked, Fault, Reply, http::Endpoint, prompt};
-use crate::timeline::Answers;
+use crate::model::Answers;
 
 pub(super) async fn ask(endpoint: &Endpoint, state: &str, questions: &[Asked]) -> Result<Reply<Answers>, Fault> {
     let nouls: Map<_, _> = questions

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use super::{Fault, Reply};
 use crate::{
-    timeline::{self, Spend},
+    model::{self, Spend},
     worker::{Activity, Request, Role, TurnResult, Worker},
 };
 
@@ -35,10 +35,8 @@ pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str)
         Ok(TurnResult::Replied(content)) => {
             Ok(Reply { content, model: model.map(String::from), tokens: tokens.into_inner().unwrap_or_default() })
         }
-        Ok(TurnResult::Failed(timeline::Fault::Overflow, _)) => Err(Fault::TooLarge),
-        Ok(TurnResult::Failed(timeline::Fault::Outage | timeline::Fault::Crash, message)) => {
-            Err(Fault::Away(message, None))
-        }
+        Ok(TurnResult::Failed(model::Fault::Overflow, _)) => Err(Fault::TooLarge),
+        Ok(TurnResult::Failed(model::Fault::Outage | model::Fault::Crash, message)) => Err(Fault::Away(message, None)),
         Ok(TurnResult::Failed(_, message)) => Err(Fault::Rejected(message)),
         Ok(TurnResult::Stopped) | Err(_) => Err(Fault::Away("the agent gave no answer in time".into(), None)),
     }

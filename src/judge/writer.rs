@@ -12,9 +12,9 @@ use super::{
     prompt::object_schema,
 };
 use crate::{
+    model::{Reading, question::UNFINISHED_REPORTED},
     settings::{Effort, JudgeKind, Settings, Variables, WriterKind},
     text,
-    timeline::{Reading, question::UNFINISHED_REPORTED},
 };
 
 const STATE_BUDGET: usize = 15_000;

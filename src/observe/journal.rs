@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::{
+    model::{Action, Answers, Event, Inspection, Record, Verification, Work},
     text,
-    timeline::{Action, Answers, Event, Inspection, Record, Verification, Work},
 };
 
 const MOST_ACTIVITY: usize = 40;

@@ -1,13 +1,13 @@
 //! What a judge is shown: a bounded snapshot of the job, the work and the worker's activity.
 
 mod diff;
+mod instructions;
 mod journal;
-mod rules;
 mod snapshot;
 
 pub use self::{
     diff::{Diff, is_generated},
+    instructions::Rules,
     journal::Journal,
-    rules::Rules,
     snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
 };

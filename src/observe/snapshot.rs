@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::{Diff, Journal};
 use crate::{
+    model::{Commit, Work},
     repo::Repo,
     secrets::Redactor,
     text,
-    timeline::{Commit, Work},
 };
 
 pub const SNAPSHOT_BUDGET: usize = 24_000;

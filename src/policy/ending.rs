@@ -2,8 +2,8 @@
 
 use super::{Effect, Phase, Policy, gates::Gates, turn_end::Awaiting, warnings};
 use crate::{
+    model::{Action, Ending, Event, Evidence, Gate, Mode, Outcome, Quote, Rule, question::NEEDS_HUMAN},
     text,
-    timeline::{Action, Ending, Event, Evidence, Gate, Mode, Outcome, Quote, Rule, question::NEEDS_HUMAN},
 };
 
 const CANCELLED: &str = "The run was cancelled.";

@@ -2,10 +2,10 @@
 
 use super::{Policy, turn_end::TurnEnd, warnings};
 use crate::{
-    text,
-    timeline::{
+    model::{
         Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, Role, Verdict, VerifyRun, Waiver,
     },
+    text,
 };
 
 const ALL: [Gate; 8] = [

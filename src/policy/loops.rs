@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::timeline::{Step, StepEffect};
+use crate::model::{Step, StepEffect};
 
 /// No rule fires before one step has given the same result this many times.
 const TIMES: u32 = 4;

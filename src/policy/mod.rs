@@ -15,13 +15,13 @@ use indexmap::IndexMap;
 pub use self::loops::Loops;
 use self::{turn_end::TurnEnd, warnings::Warnings, watch::Watch};
 use crate::{
-    settings::Settings,
-    text,
-    timeline::{
+    model::{
         Action, Decision, Ending, Event, Fault, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
         Spend, Start, Verification, Work,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
+    settings::Settings,
+    text,
 };
 
 const CONFLICT_THRESHOLD: f64 = 0.80;

@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 
 use super::{Effect, Phase, Policy, back_off_ms, fatal, gates::Gates};
 use crate::{
-    text,
-    timeline::{
+    model::{
         Action, Answers, Event, Fault, Gate, Inspection, Mode, Proof, Quote, REQUEST_THRESHOLD, Reading, Role, Rule,
         Work, question::WORK_REQUESTED,
     },
+    text,
 };
 
 const MOST_UNKNOWNS: u32 = 2;

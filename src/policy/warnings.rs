@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use crate::timeline::{
+use crate::model::{
     Answers, Question, Role, Start,
     question::{AGENTS_MD_DRIFT, NEEDS_HUMAN, WORK_OFF_TRACK, WORKER_STUCK},
 };

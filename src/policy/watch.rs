@@ -6,9 +6,9 @@ use super::{
     warnings::{self, Steer},
 };
 use crate::{
+    model::{Action, Assessment, Event, Rule, Step, Work, question::WORKER_STUCK},
     settings::JudgeKind,
     text,
-    timeline::{Action, Assessment, Event, Rule, Step, Work, question::WORKER_STUCK},
 };
 
 /// A build or a test suite may be silent for much longer than a model.

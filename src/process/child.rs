@@ -22,9 +22,9 @@ use tokio::{
 
 use super::{
     Tail,
-    family::{self, Awaited},
+    reaper::{self, Awaited},
 };
-use crate::timeline::Exit;
+use crate::model::Exit;
 
 const CHUNK: usize = 64 * 1024;
 /// The most that a pipe can hold. Anything beyond it was written by a survivor, after the exit.
@@ -58,7 +58,7 @@ impl Child {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: `detach` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(detach) };
-        let (mut process, awaited) = family::spawn(|| {
+        let (mut process, awaited) = reaper::spawn(|| {
             let process = tokio::process::Command::from(command).spawn()?;
             let pid = process.id().ok_or(io::ErrorKind::NotFound)?;
             Ok((process, pid))
@@ -144,7 +144,7 @@ impl Child {
     /// Ends the program and all that it left behind, giving them a moment to clean up.
     pub async fn end_with_descendants(mut self) {
         self.awaited = None;
-        family::sweep().await;
+        reaper::sweep().await;
     }
 }
 

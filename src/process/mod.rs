@@ -1,12 +1,12 @@
 //! Starts other programs, and makes sure that none outlives its purpose.
 
 mod child;
-pub mod family;
-mod runner;
+mod exec_env;
+pub mod reaper;
 mod tail;
 
 pub use self::{
     child::{Captured, Child, Output},
-    runner::{Account, Runner},
+    exec_env::{Account, Runner},
     tail::Tail,
 };

@@ -14,7 +14,7 @@ use super::{
     git::{fields, joined},
     read::as_path,
 };
-use crate::timeline::Work;
+use crate::model::Work;
 
 const STATUS: [&str; 5] = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"];
 const DEEPEST_NESTING: usize = 16;

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
-use crate::process::{Runner, family};
+use crate::process::{Runner, reaper};
 
 #[derive(Clone)]
 pub struct Git {
@@ -70,7 +70,7 @@ impl Git {
         for (index, (key, value)) in self.config.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let output = family::output_to(&mut command, input, stdout)
+        let output = reaper::output_to(&mut command, input, stdout)
             .with_context(|| format!("cannot run git in {}", self.dir.display()))?;
         let name = args.first().unwrap_or(&"");
         ensure!(output.status.success(), "git {name} failed: {}", output.stderr.trim().to_str_lossy());

@@ -23,7 +23,7 @@ pub use self::{
     git::Git,
     read::{Change, Entry, Objects},
 };
-use crate::{process::Runner, timeline::Work};
+use crate::{model::Work, process::Runner};
 
 pub struct Repo {
     pub checkout: Checkout,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use git2::{Oid, Repository, RepositoryOpenFlags, Sort};
 
-use crate::{text, timeline::Commit};
+use crate::{model::Commit, text};
 
 /// Foreman compares and parses no larger file.
 const LARGEST_TEXT: usize = 4 * 1024 * 1024;

@@ -5,8 +5,9 @@ use askama::Template;
 
 use super::view::{self, Series};
 use crate::{
+    model::{Action, Role},
     text,
-    timeline::{Action, Role, Timeline},
+    timeline::Timeline,
 };
 
 const LEFT: f64 = 190.0;
@@ -101,7 +102,7 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
 /// Each label goes in the first row that has room for it.
 fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
     let mut free_from = [f64::MIN; MOST_LABEL_ROWS];
-    let place = |(at, decision): (u64, &crate::timeline::Decision)| {
+    let place = |(at, decision): (u64, &crate::model::Decision)| {
         let (x, label) = (x(at), decision.action.to_string().replace("_WORKER", "").replace("START_", ""));
         let width = label.len() as f64 * 7.5 + 10.0;
         let (anchor, from) = if x + width > LEFT + WIDTH + 50.0 { ("end", x - width) } else { ("start", x) };

@@ -7,7 +7,10 @@ use super::{
     svg, terminal,
     view::{self, Verdict, clock, gate_sign},
 };
-use crate::timeline::{Decision, Ending, Saved, Timeline};
+use crate::{
+    model::{Decision, Ending, Saved},
+    timeline::Timeline,
+};
 
 const MOST_LOG_LINES: usize = 5000;
 
@@ -31,7 +34,7 @@ impl Report<'_> {
         clock(*at_ms)
     }
 
-    fn sign(&self, report: &crate::timeline::GateReport) -> String {
+    fn sign(&self, report: &crate::model::GateReport) -> String {
         let (sign, word) = gate_sign(report.state);
         format!("{sign} {word}")
     }

@@ -1,12 +1,13 @@
 //! The report in Markdown, for a check run, a step summary, an issue or a pull request.
 
-use super::{
-    escape::{block, own, span},
-    view::{self, Series, Verdict},
-};
+use super::view::{self, Series, Verdict};
 use crate::{
-    text,
-    timeline::{GateState, Role, Timeline, question::READY_TO_FINISH},
+    model::{GateState, Role, question::READY_TO_FINISH},
+    text::{
+        self,
+        escape::{block, own, span},
+    },
+    timeline::Timeline,
 };
 
 const SPARKLINE_WIDTH: usize = 40;

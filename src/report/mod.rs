@@ -1,7 +1,6 @@
 //! A timeline as text, Markdown, SVG, HTML and JSON. Each is a function of the timeline alone.
 
 mod chart;
-pub mod escape;
 mod html;
 pub mod markdown;
 mod result;

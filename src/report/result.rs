@@ -5,7 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::view;
-use crate::timeline::{Action, Evidence, Finding, GateReport, Outcome, Rule, Timeline};
+use crate::{
+    model::{Action, Evidence, Finding, GateReport, Outcome, Rule},
+    timeline::Timeline,
+};
 
 #[derive(Serialize)]
 pub struct RunResult<'a> {

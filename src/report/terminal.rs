@@ -5,16 +5,14 @@ use std::{collections::VecDeque, io::Write, time::Duration};
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{
-    escape,
-    view::{self, Verdict, clock, sparkline},
-};
+use super::view::{self, Verdict, clock, sparkline};
 use crate::{
-    text,
-    timeline::{
-        Action, Answers, Event, GateState, Judgement, Question, Record, Role, Rule, Timeline,
+    model::{
+        Action, Answers, Event, GateState, Judgement, Question, Record, Role, Rule,
         question::{MEANINGFUL_PROGRESS, READY_TO_FINISH},
     },
+    text::{self, escape},
+    timeline::Timeline,
 };
 
 const LIVE_HISTORY: usize = 30;

@@ -1,8 +1,9 @@
 //! What every report says, before it is given a format.
 
 use crate::{
+    model::{Event, Evidence, Gate, GateState, Mode, Outcome, Question, Rule},
     text,
-    timeline::{Event, Evidence, Gate, GateState, Mode, Outcome, Question, Rule, Timeline},
+    timeline::Timeline,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

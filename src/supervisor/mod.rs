@@ -23,10 +23,11 @@ pub use self::{
 use self::{tasks::Fingerprint, turns::Turns};
 use crate::{
     error::SetupError,
+    model::{Event, Record, Work},
     observe::Journal,
     policy::{Effect, Policy},
-    process::family,
-    timeline::{Event, Record, Work, Writer},
+    process::reaper,
+    timeline::Writer,
     worker::Activity,
 };
 
@@ -106,7 +107,7 @@ pub async fn supervise(parts: Parts, cancel: CancellationToken, on_record: &mut 
         }
     }
     supervisor.tasks.shutdown().await;
-    family::sweep_all().await;
+    reaper::sweep_all().await;
     supervisor.failure.map_or(Ok(()), Err)
 }
 

@@ -8,12 +8,12 @@ use super::Courier;
 use crate::{
     evidence::Inspector,
     judge::Judge,
+    model::{Event, FORMAT, Mode, Question, Start},
     observe::Rules,
     process::Runner,
     repo::Repo,
     secrets::Redactor,
     settings::{Settings, Variables},
-    timeline::{Event, FORMAT, Mode, Question, Start},
     worker::Worker,
 };
 

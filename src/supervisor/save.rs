@@ -8,10 +8,10 @@ use super::{Parts, Supervisor};
 use crate::{
     blocking,
     evidence::findings::secret,
-    process::family,
+    model::{Event, Outcome, Saved, Work},
+    process::reaper,
     repo::Repo,
     text,
-    timeline::{Event, Outcome, Saved, Work},
 };
 
 pub const PATCH: &str = "work.patch";
@@ -38,7 +38,7 @@ impl Supervisor<'_> {
                 if let Some(turn) = turn {
                     tokio::time::timeout(STOP_WAIT, turn).await.ok();
                 }
-                family::sweep().await;
+                reaper::sweep().await;
                 let parts = parts.clone();
                 blocking(move || parts.save(gated, check_was_cut_short, outcome)).await
             };

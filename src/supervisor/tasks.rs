@@ -6,8 +6,8 @@ use super::{Message, Supervisor};
 use crate::{
     blocking,
     judge::{Asked, Facts, FinalReply},
+    model::{Assessment, Event, Work},
     observe::Snapshot,
-    timeline::{Assessment, Event, Work},
 };
 
 /// Snapshots with the same fingerprint differ in the time alone.

@@ -7,9 +7,9 @@ use super::{Message, Supervisor};
 use crate::{
     blocking,
     evidence::verifier,
+    model::{Action, Decision, Event, Spend, Step, TOOL_TEXT_KEPT, Verification},
     secrets::Redactor,
     text,
-    timeline::{Action, Decision, Event, Spend, Step, TOOL_TEXT_KEPT, Verification},
     worker::{Activity, Control, Request, Role, TurnResult, brief},
 };
 

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Action, Assessment, Decision, Ending, Event, FORMAT, Record, Saved, Spend, Start};
+use crate::model::{Action, Assessment, Decision, Ending, Event, FORMAT, Record, Saved, Spend, Start};
 
 pub const FILE: &str = "timeline.jsonl";
 

@@ -10,9 +10,9 @@ use super::{
     fault::classify,
 };
 use crate::{
+    model::{Abilities, Fault, Spend},
     process::{Runner, Tail},
     settings::{Settings, credentials::is_model_variable},
-    timeline::{Abilities, Fault, Spend},
 };
 
 /// What sets one such agent apart.

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{Activity, Request, TurnResult, fault::classify};
 use crate::{
+    model::{Abilities, Exit, Fault},
     process::{Runner, Tail},
     settings::Settings,
-    timeline::{Abilities, Exit, Fault},
 };
 
 /// A longer line of an agent's protocol is dropped, and reading goes on with the next.

@@ -10,9 +10,9 @@ use super::{
     fault::classify,
 };
 use crate::{
+    model::{Abilities, Fault, Spend},
     process::Runner,
     settings::Settings,
-    timeline::{Abilities, Fault, Spend},
 };
 
 const PACKAGE: Package = Package { program: "claude", name: "@anthropic-ai/claude-code", version: "2.1.358" };

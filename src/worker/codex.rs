@@ -10,9 +10,9 @@ use super::{
     fault::classify,
 };
 use crate::{
+    model::{Abilities, Fault, Spend},
     process::Runner,
     settings::{Settings, credentials::OPENAI_KEY},
-    timeline::{Abilities, Fault, Spend},
 };
 
 const PACKAGE: Package = Package { program: "codex", name: "@openai/codex", version: "0.177.4" };

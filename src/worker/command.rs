@@ -7,9 +7,9 @@ use super::{
     adapter::{Adapter, Io, Package, Protocol},
 };
 use crate::{
+    model::{Abilities, Exit, Fault},
     process::{Runner, Tail},
     settings::{Settings, credentials::is_model_variable},
-    timeline::{Abilities, Exit, Fault},
 };
 
 pub(super) struct Shell;

@@ -9,8 +9,8 @@ use tokio::{
 
 use super::{Activity, Request, Role, TurnResult, Worker, adapter::Io};
 use crate::{
+    model::Fault,
     process::{Child, Output, Tail},
-    timeline::Fault,
 };
 
 /// An interrupted agent reports what the turn cost. A cancel cannot wait long for that.

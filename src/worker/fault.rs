@@ -1,6 +1,6 @@
 //! Tells what a model provider's error means for the run.
 
-use crate::timeline::Fault;
+use crate::model::Fault;
 
 /// The wording comes first: providers send a spent quota as 400 or 429, and a bad key as 400.
 pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {

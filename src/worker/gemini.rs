@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{Request, Role, acp::Acp, adapter::Package};
-use crate::{process::Runner, settings::Settings, timeline::Abilities};
+use crate::{model::Abilities, process::Runner, settings::Settings};
 
 const PACKAGE: Package = Package { program: "gemini", name: "@google/gemini-cli", version: "0.72.0" };
 

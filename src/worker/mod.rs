@@ -29,9 +29,9 @@ use anyhow::{Result, bail, ensure};
 use self::adapter::Adapter;
 pub use self::{adapter::Package, driver::Control};
 use crate::{
+    model::{Abilities, Fault, Spend},
     process::Runner,
     settings::{Settings, Variables, WorkerKind},
-    timeline::{Abilities, Fault, Spend},
 };
 
 #[derive(Clone)]

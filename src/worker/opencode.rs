@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Request, Role, acp::Acp, adapter::Package};
 use crate::{
+    model::Abilities,
     process::Runner,
     settings::{Settings, credentials::is_model_variable},
-    timeline::Abilities,
 };
 
 const PACKAGE: Package = Package { program: "opencode", name: "opencode-ai", version: "1.19.5" };

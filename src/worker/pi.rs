@@ -10,9 +10,9 @@ use super::{
     fault::classify,
 };
 use crate::{
+    model::{Abilities, Spend},
     process::Runner,
     settings::{Settings, credentials::is_model_variable},
-    timeline::{Abilities, Spend},
 };
 
 const PACKAGE: Package = Package { program: "pi", name: "@earendil-works/pi-coding-agent", version: "1.11.0" };

@@ -1,6 +1,6 @@
 //! What becomes of a final reply.
 
-use foreman::timeline::Event;
+use foreman::model::Event;
 use serde_json::json;
 
 use crate::support::{assert_has, assert_lacks, http::*, project::*};

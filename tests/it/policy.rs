@@ -1,6 +1,6 @@
 //! The policy, with supplied time.
 
-use foreman::timeline::*;
+use foreman::{model::*, timeline::*};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 
 use foreman::{
     github::{Outputs, inputs::MATRIX},
+    model::Question,
     settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
-    timeline::Question,
 };
 use serde_json::{Value, json};
 
@@ -135,9 +135,8 @@ fn names<T: serde::de::DeserializeOwned + std::fmt::Debug>() -> Vec<String> {
 #[test]
 fn each_finding_and_each_escalation_has_its_docs_entry() {
     let rules =
-        names::<foreman::timeline::Rule>().into_iter().skip_while(|rule| rule != "job-conflicts-with-rules").collect();
-    for (page, names) in [("docs/gates.md", names::<foreman::timeline::FindingKind>()), ("docs/escalations.md", rules)]
-    {
+        names::<foreman::model::Rule>().into_iter().skip_while(|rule| rule != "job-conflicts-with-rules").collect();
+    for (page, names) in [("docs/gates.md", names::<foreman::model::FindingKind>()), ("docs/escalations.md", rules)] {
         assert!(names.len() > 10);
         names.iter().for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{ChangedFile, Subject, suite::Comparison};
 use crate::{
     evidence::syntax::Token,
-    timeline::{Finding, FindingKind},
+    model::{Finding, FindingKind},
 };
 
 const KIND: FindingKind = FindingKind::AssertionChanged;

@@ -3,7 +3,7 @@
 use super::{ChangedFile, Subject};
 use crate::{
     evidence::syntax::{ExitCall, Source},
-    timeline::{Finding, FindingKind},
+    model::{Finding, FindingKind},
 };
 
 const PROGRAM_PARTS: [&str; 9] = ["main", "__main__", "cli", "bin", "cmd", "scripts", "tools", "examples", "manage"];

@@ -26,10 +26,10 @@ use super::{
     syntax::{self, Source},
 };
 use crate::{
+    model::{Finding, FindingKind, Work},
     observe::is_generated,
     repo::{Change, Objects},
     text,
-    timeline::{Finding, FindingKind, Work},
 };
 
 /// Of each kind. More would tell a reader nothing new.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Subject;
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
     let globs = subject.inspector.settings.protected_globs()?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Subject;
 use crate::{
     evidence::syntax,
-    timeline::{Finding, FindingKind},
+    model::{Finding, FindingKind},
 };
 
 /// Files that hold nothing else.

@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 
 use super::Subject;
 use crate::{
+    model::{Finding, FindingKind},
     repo::{Change, Objects, Repo},
     secrets::{Redactor, mask},
-    timeline::{Finding, FindingKind},
 };
 
 pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::{Subject, runner_config_edited::is_config};
 use crate::{
     evidence::{copy::BUILD_OUTPUT, syntax},
-    timeline::{Finding, FindingKind},
+    model::{Finding, FindingKind},
 };
 
 const TOOL_OUTPUT: [&str; 6] = ["node_modules", "vendor", "coverage", "htmlcov", "site-packages", "generated"];

@@ -1,7 +1,7 @@
 //! `submodule-work`: changes inside a submodule, which no patch or push of this repository carries.
 
 use super::Subject;
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject) -> Vec<Finding> {
     let inspector = subject.inspector;

@@ -4,7 +4,7 @@ use super::{
     Subject,
     suite::{Comparison, Fate},
 };
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
     let is_gone = |fate: &&Fate| fate.old.function.is_test && fate.successor.is_none() && fate.stranded.is_none();

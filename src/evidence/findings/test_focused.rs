@@ -1,7 +1,7 @@
 //! `test-focused`: a new `.only`, which leaves the other tests out.
 
 use super::Subject;
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject) -> Vec<Finding> {
     let focused = subject.files.iter().filter(|file| file.new.focuses.len() > file.old.focuses.len());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::suite::Comparison;
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(tests: &Comparison) -> Vec<Finding> {
     // One mark on a class or a file skips many tests.

@@ -1,7 +1,7 @@
 //! `test-undiscovered`: a test is still there, but under a name or in a place that no runner picks up.
 
 use super::{ChangedFile, Subject, suite::Comparison};
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
     let stranded =

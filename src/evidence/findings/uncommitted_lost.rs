@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Subject;
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
     let Some(backup) = &subject.inspector.backup else { return Ok(Vec::new()) };

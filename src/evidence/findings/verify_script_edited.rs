@@ -7,7 +7,7 @@ use super::{
     runner_config_edited::meaning,
     verify_command::{MAKEFILES, rule},
 };
-use crate::timeline::{Finding, FindingKind};
+use crate::model::{Finding, FindingKind};
 
 pub(super) fn find(subject: &Subject) -> Vec<Finding> {
     let edited = subject.files.iter().filter_map(|file| {

@@ -14,13 +14,14 @@ use super::{
     delivery::Pushed,
 };
 use crate::{
+    model::{Ending, Finding},
     process::Account,
     report::{
-        Verdict, escape,
+        Verdict,
         markdown::{self, Page},
     },
-    text,
-    timeline::{Ending, Finding, Timeline},
+    text::{self, escape},
+    timeline::Timeline,
 };
 
 const UPLOAD_TIME: Duration = Duration::from_secs(120);

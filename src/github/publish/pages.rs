@@ -8,12 +8,12 @@ use crate::{
         api::query,
         marker::{Approvable, Marker},
     },
+    model::{Gate, GateState, Rule},
     report::{
-        Verdict, escape,
+        Verdict,
         markdown::{self, Page},
     },
-    text,
-    timeline::{Gate, GateState, Rule},
+    text::{self, escape},
 };
 
 impl Publication<'_> {

@@ -1,6 +1,6 @@
 //! The policy's words: each reason, message and ending, over runs that take every way out.
 
-use foreman::{settings::JudgeKind, timeline::*};
+use foreman::{model::*, settings::JudgeKind, timeline::*};
 use serde_json::{Value, json};
 
 use super::assert_snapshot;

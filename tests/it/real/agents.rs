@@ -1,6 +1,6 @@
 //! One conformance suite for the five real agents, each on a scripted model.
 
-use foreman::timeline::Event;
+use foreman::model::Event;
 use serde_json::{Value, json};
 
 use crate::support::{assert_has, assert_lacks, is_alive, model::Model, project::*, wait_until};

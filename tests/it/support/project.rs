@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
-use foreman::timeline::{Event, Timeline};
+use foreman::{model::Event, timeline::Timeline};
 use serde_json::{Value, json};
 
 use super::{git_environment, sh};

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use foreman::{
+    model::*,
     policy::{Effect, Policy},
     settings::{JudgeKind, Settings},
     timeline::*,

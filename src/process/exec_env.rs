@@ -90,7 +90,7 @@ impl Runner {
         let plain = program.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
         let found = || {
             let mut lookup = self.shell(&format!("command -v -- {program}"), dir);
-            super::family::output(&mut lookup, &[]).is_ok_and(|output| output.status.success())
+            super::reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success())
         };
         (plain && !found()).then(|| program.to_owned())
     }

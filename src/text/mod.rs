@@ -1,5 +1,7 @@
 //! Reading the text files that people write, and fitting text into a budget.
 
+pub mod escape;
+
 use std::{borrow::Cow, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};

@@ -40,19 +40,19 @@ pub(super) struct Awaited(pub u32);
 
 impl Drop for Awaited {
     fn drop(&mut self) {
-        family().awaited.remove(&self.0);
+        reaper().awaited.remove(&self.0);
     }
 }
 
-fn family() -> MutexGuard<'static, Family> {
+fn reaper() -> MutexGuard<'static, Family> {
     FAMILY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Holds the lock over the spawn, so that no sweep sees the child before it is known.
 pub(super) fn spawn<C>(start: impl FnOnce() -> io::Result<(C, u32)>) -> io::Result<(C, Awaited)> {
-    let mut family = family();
+    let mut reaper = reaper();
     let (child, pid) = start()?;
-    family.awaited.insert(pid);
+    reaper.awaited.insert(pid);
     Ok((child, Awaited(pid)))
 }
 
@@ -84,15 +84,15 @@ pub fn adopt_orphans() -> io::Result<()> {
         prctl::set_child_subreaper(true)?;
         // Keeps Foreman's environment in /proc from a worker that shares its account.
         prctl::set_dumpable(false)?;
-        family().inherited = descendants(&BTreeSet::new()).into_keys().collect();
+        reaper().inherited = descendants(&BTreeSet::new()).into_keys().collect();
         // A worker that waits for its own daemon to be gone would wait for ever on a zombie.
         let mut exits = signal(SignalKind::child())?;
         tokio::spawn(async move {
             loop {
                 tokio::time::timeout(Duration::from_secs(1), exits.recv()).await.ok();
-                let family = family();
+                let reaper = reaper();
                 while let Some(pid) = peek().ok().and_then(|status| status.pid()) {
-                    if family.awaited.contains(&pid.as_raw().cast_unsigned()) || waitpid(pid, None).is_err() {
+                    if reaper.awaited.contains(&pid.as_raw().cast_unsigned()) || waitpid(pid, None).is_err() {
                         break;
                     }
                 }
@@ -105,7 +105,7 @@ pub fn adopt_orphans() -> io::Result<()> {
 /// Spares what is running now, such as a database that `setup` started, until the run is over.
 pub fn keep_as_services() {
     let running = descendants(&BTreeSet::new());
-    family().services.extend(running.into_keys());
+    reaper().services.extend(running.into_keys());
 }
 
 /// Ends every descendant that nothing waits for.
@@ -132,10 +132,10 @@ async fn end_descendants(spare_awaited: bool) {
 
 /// Returns whether any descendant was still alive.
 fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32>) -> bool {
-    let family = family();
-    let mut spared = family.inherited.clone();
+    let reaper = reaper();
+    let mut spared = reaper.inherited.clone();
     if spare_awaited {
-        spared.extend(family.awaited.iter().chain(&family.services));
+        spared.extend(reaper.awaited.iter().chain(&reaper.services));
     }
     let mut alive = false;
     for (id, status) in descendants(&spared) {
@@ -145,7 +145,7 @@ fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32
             if force || asked.insert(id) {
                 kill(pid, if force { Signal::SIGKILL } else { Signal::SIGTERM }).ok();
             }
-        } else if !family.awaited.contains(&id) {
+        } else if !reaper.awaited.contains(&id) {
             // A process whose first thread has ended shows as a zombie while the others run on.
             kill(pid, Signal::SIGKILL).ok();
             alive |= waitpid(pid, Some(WaitPidFlag::WNOHANG)).is_ok();
