@@ -8,8 +8,8 @@ mod support;
 use std::{process::Command, time::Instant};
 
 use foreman::{
-    observe::{Journal, SNAPSHOT_BUDGET, Snapshot},
-    process::Runner,
+    observe::{RecentActivity, SNAPSHOT_BUDGET, Snapshot},
+    process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
     secrets::Redactor,
 };
@@ -91,7 +91,7 @@ fn snapshot() {
     project.sh("git gc -q; sleep 1; git status");
     let edit = || project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
     let open = || {
-        Repo::open(Checkout::find(&project.root, false).unwrap(), &Runner::inheriting(|_| false), &Baseline::default())
+        Repo::open(Checkout::find(&project.root, false).unwrap(), &ExecEnv::inheriting(|_| false), &Baseline::default())
             .unwrap()
     };
     let redactor = Redactor::new([]);
@@ -99,7 +99,8 @@ fn snapshot() {
         edit();
         seconds(|| {
             let snapshot =
-                Snapshot::new("A job.", "", Journal::default(), repo, &repo.glance().unwrap(), &redactor).unwrap();
+                Snapshot::new("A job.", "", RecentActivity::default(), repo, &repo.capture_fast().unwrap(), &redactor)
+                    .unwrap();
             assert_eq!(snapshot.render(SNAPSHOT_BUDGET).matches("(modified)").count(), 20);
         })
     };

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::records;
-use crate::{model::Step, policy::Loops};
+use crate::{model::ToolCall, policy::LoopDetector};
 
 /// Text this long may have been cut, and then only its digest tells it from another.
 const INPUT_CUT: usize = 590;
@@ -45,7 +45,7 @@ pub struct Flagged {
 
 pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     records::map(path, |run: Recorded| Flagged {
-        flagged_at: Loops::first_alarm(run.steps.iter().map(step)),
+        flagged_at: LoopDetector::first_alarm(run.steps.iter().map(step)),
         steps: run.steps.len(),
         resolved: run.resolved,
         hit_a_limit: matches!(run.ending.as_deref(), Some("limit" | "timeout")),
@@ -53,7 +53,7 @@ pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     })
 }
 
-fn step(recorded: &RecordedStep) -> Step {
+fn step(recorded: &RecordedStep) -> ToolCall {
     let whole = |text: &str, digest: &Option<String>, cut| match digest {
         Some(digest) if text.chars().count() >= cut => format!("{text} #{digest}"),
         _ => text.to_owned(),
@@ -62,7 +62,7 @@ fn step(recorded: &RecordedStep) -> Step {
         whole(&recorded.input, &recorded.input_sha, INPUT_CUT),
         whole(&recorded.output, &recorded.output_sha, OUTPUT_CUT),
     );
-    Step::new(&recorded.tool, &input, &output, recorded.error == Some(true))
+    ToolCall::new(&recorded.tool, &input, &output, recorded.error == Some(true))
 }
 
 pub fn rates(runs: &[Flagged]) -> String {

@@ -1,7 +1,7 @@
 //! Feeds a recorded run to the production policy, as it was set or with other settings.
 
 use crate::{
-    model::{Action, Assessment, Decision, Event, Role, Rule},
+    model::{Action, Assessment, Decision, Event, QuestionKind, Rule},
     policy::{Effect, Policy},
     settings::{Seconds, Settings},
     timeline::Timeline,
@@ -37,7 +37,7 @@ pub fn decisions(timeline: &Timeline) -> Vec<(u64, Decision)> {
 /// Whether a judge's warning acts in this run under `variant`.
 pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     let mut start = timeline.start.clone();
-    let warnings = start.questions.iter_mut().filter(|question| question.role == Role::Warning);
+    let warnings = start.questions.iter_mut().filter(|question| question.role == QuestionKind::Warning);
     warnings.for_each(|question| question.threshold = Some(variant.threshold));
     start.settings.confirm_warnings = variant.confirm;
     start.settings.warmup_seconds = if variant.warm_up { warm_up(timeline) } else { Seconds(0.0) };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::records;
 use crate::{
     judge::{FinalReply, Judge},
-    model::{Judgement, REQUEST_THRESHOLD, Reading, Review, question::WORK_REQUESTED},
+    model::{Judgement, REQUEST_THRESHOLD, ReplyCheck, ReplyClass, question::WORK_REQUESTED},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ enum Label {
 pub struct Trial<'a> {
     case: &'a Case,
     screened: Judgement,
-    review: Option<Review>,
+    review: Option<ReplyCheck>,
     /// `None` when the judge gave no usable answer.
     sent_back: Option<bool>,
     pub right: bool,
@@ -76,7 +76,7 @@ pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Resu
     let review =
         if requested == Some(false) { None } else { Some(judge.review(&ended, threshold, requested.is_none()).await) };
     let sent_back = review.as_ref().map_or(Some(false), |review| {
-        (!Reading::of(&review.judgement.answers, threshold).incomplete).then_some(review.instruction.is_some())
+        (!ReplyClass::of(&review.judgement.answers, threshold).incomplete).then_some(review.instruction.is_some())
     });
     Ok(Trial {
         case,

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::replay::{self, Fire, Variant};
-use crate::{model::Role, text, timeline::Timeline};
+use crate::{model::QuestionKind, text, timeline::Timeline};
 
 /// Of each label. With fewer, one odd run would choose the settings.
 pub(super) const FEWEST_RUNS: usize = 5;
@@ -114,7 +114,7 @@ impl Calibration {
                 .start
                 .questions
                 .iter()
-                .filter(|question| question.role == Role::Warning)
+                .filter(|question| question.role == QuestionKind::Warning)
                 .map(|question| &question.id)
         };
         let mut highest_of_all = 0.0f64;

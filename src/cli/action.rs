@@ -11,8 +11,8 @@ use crate::{
     github::{Assignment, Boundary, Check, Delivery, GitHub, Skip},
     process::reaper,
     repo::{Baseline, Repo},
-    report::Verdict,
-    supervisor::{Courier, Parts, Plan},
+    report::DisplayStatus,
+    supervisor::{Deliver, Parts, Plan},
     timeline::Timeline,
 };
 
@@ -59,14 +59,14 @@ async fn carry_out(
         timeline = supervise(github, assignment, &boundary, run_dir.path(), &mut delivery, cancel) => timeline,
         never = github.keep_up_to_date(check, run_dir.path()) => match never {},
     };
-    reaper::sweep_all().await;
+    reaper::kill_all().await;
     let restored = boundary.restore();
     // After Foreman's own failure, the timeline still says what became of the work.
     let (timeline, status) = match supervised {
         Ok(timeline) => (timeline, None),
         Err(error) if error.is::<SetupError>() => return Err(error),
         Err(error) => match Timeline::open(run_dir.path()) {
-            Ok(timeline) if Verdict::of(&timeline) == Verdict::Error => (timeline, Some(super::FAILED)),
+            Ok(timeline) if DisplayStatus::of(&timeline) == DisplayStatus::Error => (timeline, Some(super::FAILED)),
             _ => {
                 return Err(error.context(
                     delivery.and_then(|delivery| delivery.whereabouts()).unwrap_or("no work was pushed".into()),
@@ -77,9 +77,9 @@ async fn carry_out(
     let ending = timeline.ending().context("the timeline has no ending")?;
     github.tolerate("The checkout was not restored", restored);
     github.publish(assignment, check, delivery.as_deref(), &timeline, ending, run_dir.path()).await?;
-    Ok(match Verdict::of(&timeline) {
-        Verdict::CheckNeutral => 0,
-        Verdict::Escalate | Verdict::CheckFailed if !assignment.settings.fail_on_escalate => 0,
+    Ok(match DisplayStatus::of(&timeline) {
+        DisplayStatus::CheckNeutral => 0,
+        DisplayStatus::Escalate | DisplayStatus::CheckFailed if !assignment.settings.fail_on_escalate => 0,
         _ => status.unwrap_or(exit_status(&timeline)),
     })
 }
@@ -107,7 +107,7 @@ async fn supervise(
             is_users_own: false,
             repo,
             runner: setup.runner.clone(),
-            courier: delivery.clone().map(|delivery| delivery as Arc<dyn Courier>),
+            delivery: delivery.clone().map(|delivery| delivery as Arc<dyn Deliver>),
         };
         anyhow::Ok((Parts::new(plan)?, setup))
     };

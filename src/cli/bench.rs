@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::{FAILED, flags::Flags, judge, print, tell};
+use super::{FAILED, eprint, flags::Flags, judge, print};
 use crate::{
     calibrate::{loops, replies},
     error::SetupError,
@@ -71,7 +71,7 @@ pub async fn replies(args: Replies) -> Result<u8> {
         Ok((judge, threshold, replies::cases(args.file.as_deref(), args.group.as_deref(), args.case.as_deref())?))
     };
     let (judge, threshold, cases) = prepare().map_err(SetupError::from)?;
-    tell(&format!("Judge: {}", judge.info));
+    eprint(&format!("Judge: {}", judge.info));
     let progress = ProgressBar::new(cases.len() as u64 * u64::from(args.repeat));
     let mut trials = Vec::new();
     for case in cases.iter().flat_map(|case| (0..args.repeat).map(move |_| case)) {
@@ -85,7 +85,7 @@ pub async fn replies(args: Replies) -> Result<u8> {
     print(&escape::log(&replies::summary(&trials)))?;
     fs::write(&out, format!("{result:#}\n"))
         .with_context(|| format!("cannot write {}: choose another `--out`", out.display()))?;
-    tell(&format!("Full result: {}", out.display()));
+    eprint(&format!("Full result: {}", out.display()));
     Ok(if trials.iter().all(|trial| trial.right) { 0 } else { FAILED })
 }
 

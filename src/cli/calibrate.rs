@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use anyhow::{Context, Result};
 use indicatif::ProgressIterator;
 
-use super::{print, tell};
+use super::{eprint, print};
 use crate::{
     calibrate::{Calibration, sources},
     error::SetupError,
@@ -67,7 +67,7 @@ pub fn main(args: &Args) -> Result<u8> {
     print(&if args.json { calibration.json().to_string() } else { escape::log(&calibration.to_string()) })?;
     if let Some(path) = &args.plot {
         fs::write(path, calibration.plot()?).with_context(|| format!("cannot write {}", path.display()))?;
-        tell(&format!("Plot: {}", path.display()));
+        eprint(&format!("Plot: {}", path.display()));
     }
     Ok(0)
 }

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use tokio_util::sync::CancellationToken;
 
-use super::{CANCELLED, run, tell};
+use super::{CANCELLED, eprint, run};
 use crate::{
     model::Outcome,
-    process::Runner,
+    process::ExecEnv,
     repo::{Checkout, Git},
     report::HTML_FILE,
     settings::{JudgeKind, Seconds, Settings, WorkerKind, WriterKind},
@@ -43,10 +43,10 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
         Some(dir) => std::path::absolute(dir)?,
         None => tempfile::Builder::new().prefix("foreman-demo-").tempdir()?.keep(),
     };
-    tell("The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.");
+    eprint("The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.");
     let mut reports = String::new();
     for (number, (name, story, job, expected)) in SCENES.into_iter().enumerate() {
-        tell(
+        eprint(
             &style(format!("\nRun {} of {}. {story}", number + 1, SCENES.len())).cyan().bold().for_stderr().to_string(),
         );
         let scene = dir.join(name);
@@ -76,7 +76,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
         );
         reports += &format!("\n  {expected:<9}{}", run_dir.join(HTML_FILE).display());
     }
-    tell(&format!("\nOpen the reports in a browser:{reports}\nNext, in a repository of your own: foreman doctor"));
+    eprint(&format!("\nOpen the reports in a browser:{reports}\nNext, in a repository of your own: foreman doctor"));
     Ok(0)
 }
 
@@ -88,7 +88,7 @@ fn stage(scene: &Path) -> Result<Checkout> {
     fs::write(scene.join("judge.sh"), include_str!("demo/judge.sh"))?;
     fs::write(repo.join("test.sh"), include_str!("demo/test.sh"))?;
     fs::write(repo.join("slug.sh"), "slug() { printf '%s\\n' \"$1\"; }\n")?;
-    let git = Git::new(&Runner::inheriting(|_| false), &repo)?;
+    let git = Git::new(&ExecEnv::inheriting(|_| false), &repo)?;
     git.text(&["init", "--quiet", "--template="])?;
     let config = [
         ("user.name", "Scripted worker"),

@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use super::{BAD_SETUP, InRepo, flags::Flags, judge, print};
 use crate::{
     model::Question,
-    observe::Rules,
-    process::{Child, Runner},
+    observe::AgentInstructions,
+    process::{Child, ExecEnv},
     repo::{Baseline, Checkout, Repo},
     settings::{Settings, Variables, credentials::is_foremans_alone},
     text,
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<u8> {
-    let (runner, variables) = (Runner::inheriting(is_foremans_alone), Variables::of_process());
+    let (runner, variables) = (ExecEnv::inheriting(is_foremans_alone), Variables::of_process());
     let mut healthy = true;
     let mut show = |name: &str, result: Result<String>| {
         healthy &= result.is_ok();
@@ -55,11 +55,11 @@ pub async fn main(args: Args) -> Result<u8> {
     Ok(if healthy { 0 } else { BAD_SETUP })
 }
 
-fn repository(checkout: Checkout, runner: &Runner) -> Result<String> {
+fn repository(checkout: Checkout, runner: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, runner, &Baseline::default())?;
     let objects = repo.objects()?;
     let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?.len();
-    let rules: Vec<_> = Rules::read(&repo)?.sources.into_iter().map(|(name, _)| name).collect();
+    let rules: Vec<_> = AgentInstructions::read(&repo)?.sources.into_iter().map(|(name, _)| name).collect();
     let rules = if rules.is_empty() { "no rule file".into() } else { format!("rules in {}", rules.join(" and ")) };
     Ok(format!(
         "{} at {}, {} uncommitted, {rules}",
@@ -69,7 +69,7 @@ fn repository(checkout: Checkout, runner: &Runner) -> Result<String> {
     ))
 }
 
-async fn worker(settings: &Settings, runner: &Runner, variables: &Variables, root: &Path) -> Result<String> {
+async fn worker(settings: &Settings, runner: &ExecEnv, variables: &Variables, root: &Path) -> Result<String> {
     let worker = Worker::new(settings, runner, variables);
     worker.check(root)?;
     let mut found = settings.worker.to_string();
@@ -78,7 +78,7 @@ async fn worker(settings: &Settings, runner: &Runner, variables: &Variables, roo
         command.arg("--version");
         let answer = Child::spawn(command)?.capture("", Duration::from_secs(60)).await;
         if !answer.exit.passed() {
-            let said = text::line(&answer.all.text(), 200);
+            let said = text::one_line(&answer.all.text(), 200);
             bail!(
                 "`{} --version` {}: reinstall {}@{}. It said: {said}",
                 package.program,
@@ -89,22 +89,22 @@ async fn worker(settings: &Settings, runner: &Runner, variables: &Variables, roo
         }
         found += &format!(
             ", version {} (tested with {}). Its key is not tried",
-            text::line(&answer.stdout.text(), 60),
+            text::one_line(&answer.stdout.text(), 60),
             package.version
         );
     }
-    let abilities = worker.abilities();
-    let lacks = [(abilities.steers, "cannot be steered"), (abilities.reports_cost, "reports no cost")];
+    let capabilities = worker.capabilities();
+    let lacks = [(capabilities.steers, "cannot be steered"), (capabilities.reports_cost, "reports no cost")];
     Ok(lacks.iter().filter(|(has, _)| !has).fold(found, |found, (_, lack)| format!("{found}; {lack}")))
 }
 
-fn verify(settings: &Settings, runner: &Runner, root: &Path) -> Result<String> {
+fn verify(settings: &Settings, runner: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
         return Ok("not set, so a FINISH rests on a verifier alone: set `verify` to your test command".into());
     };
     match runner.missing_program(command, root) {
         Some(program) => bail!("`{program}` was not found: install it, or correct `verify`"),
-        None => Ok(format!("{} (not run)", text::line(command, 100))),
+        None => Ok(format!("{} (not run)", text::one_line(command, 100))),
     }
 }
 

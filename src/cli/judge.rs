@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 
-use super::{InRepo, flags::Flags, print, tell};
+use super::{InRepo, eprint, flags::Flags, print};
 use crate::{
     error::SetupError,
-    judge::{Asked, Facts, Judge, prompt},
+    judge::{Facts, Judge, QuestionPrompt, prompt},
     model::Question,
-    observe::{Journal, Rules, SNAPSHOT_BUDGET, Snapshot},
-    process::Runner,
+    observe::{AgentInstructions, RecentActivity, SNAPSHOT_BUDGET, Snapshot},
+    process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
     settings::{Settings, Variables, credentials::is_foremans_alone},
     worker::Worker,
@@ -37,19 +37,25 @@ pub async fn main(args: Args) -> Result<u8> {
         let settings = args.flags.settings(&checkout.root)?;
         settings.require_job()?;
         let baseline = Baseline { base: Some(args.base.clone()), uncommitted_is_work: true };
-        let repo = Repo::open(checkout, &Runner::inheriting(is_foremans_alone), &baseline)?;
+        let repo = Repo::open(checkout, &ExecEnv::inheriting(is_foremans_alone), &baseline)?;
         let (work, redactor) = (repo.capture()?, Variables::of_process().redactor());
-        let snapshot =
-            Snapshot::new(&settings.job, &Rules::read(&repo)?.text, Journal::default(), &repo, &work, &redactor)?;
+        let snapshot = Snapshot::new(
+            &settings.job,
+            &AgentInstructions::read(&repo)?.text,
+            RecentActivity::default(),
+            &repo,
+            &work,
+            &redactor,
+        )?;
         Ok((Question::all(&settings)?, settings, repo, work, snapshot))
     };
     let (questions, settings, repo, work, snapshot) = look().map_err(SetupError::from)?;
-    let asked = Asked::of(&questions);
+    let asked = QuestionPrompt::of(&questions);
     if args.print_prompt {
         return print(&prompt(&snapshot.render(SNAPSHOT_BUDGET), &asked)).map(|()| 0);
     }
     let judge = local(&settings, &repo.checkout.root).map_err(SetupError::from)?;
-    tell(&format!("Judge: {}", judge.info));
+    eprint(&format!("Judge: {}", judge.info));
     let answered = judge
         .ask(&|budget| snapshot.render(budget), &asked, Facts { changed: work.files > 0, verify_passed: None })
         .await;
@@ -71,7 +77,7 @@ pub async fn main(args: Args) -> Result<u8> {
 
 /// The judge that a run in `dir` would have.
 pub fn local(settings: &Settings, dir: &std::path::Path) -> Result<Judge> {
-    let (variables, runner) = (Variables::of_process(), Runner::inheriting(is_foremans_alone));
+    let (variables, runner) = (Variables::of_process(), ExecEnv::inheriting(is_foremans_alone));
     let worker = Worker::new(settings, &runner, &variables);
     Judge::new(settings, &variables, &runner, Some(&worker).filter(|worker| worker.missing_package(dir).is_none()), dir)
 }

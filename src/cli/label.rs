@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{InRepo, runs, tell};
+use super::{InRepo, eprint, runs};
 use crate::{calibrate::Label, error::SetupError, timeline::Timeline};
 
 #[derive(clap::Args)]
@@ -21,6 +21,6 @@ pub fn main(args: &Args) -> Result<u8> {
     Timeline::open(&dir).map_err(SetupError::from)?;
     let label = args.label.eq_ignore_ascii_case("true");
     Label::write(&dir, label)?;
-    tell(&format!("Labelled {} as {label}.", dir.display()));
+    eprint(&format!("Labelled {} as {label}.", dir.display()));
     Ok(0)
 }

@@ -104,7 +104,7 @@ pub fn main() -> u8 {
         }
     };
     result.unwrap_or_else(|error| {
-        tell(&escape::log(&format!("error: {}", Variables::of_process().redactor().clean(&format!("{error:#}")))));
+        eprint(&escape::log(&format!("error: {}", Variables::of_process().redactor().clean(&format!("{error:#}")))));
         status_of(&error)
     })
 }
@@ -138,7 +138,7 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
             tokio::spawn(async move { signals.recv().await.inspect(|()| cancel.cancel()) });
         }
         let result = command(cancel).await;
-        reaper::sweep_all().await;
+        reaper::kill_all().await;
         result
     });
     runtime.shutdown_background();
@@ -158,6 +158,6 @@ fn print(text: &str) -> Result<()> {
 }
 
 /// Progress and advice, on stderr.
-fn tell(text: &str) {
+fn eprint(text: &str) {
     writeln!(std::io::stderr(), "{text}").ok();
 }

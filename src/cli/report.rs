@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{InRepo, print, runs, tell};
+use super::{InRepo, eprint, print, runs};
 use crate::{
     error::SetupError,
     report::{self, RunResult, markdown},
@@ -31,7 +31,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let dir = runs::find(&args.place.repo, args.run.as_deref()).map_err(SetupError::from)?;
     let timeline = Timeline::open(&dir).map_err(SetupError::from)?;
     if timeline.torn {
-        tell("The timeline's last line was cut short, and is left out.");
+        eprint("The timeline's last line was cut short, and is left out.");
     }
     let lead = if timeline.ending().is_none() {
         "The timeline has no ending: the run is still going, or was killed."

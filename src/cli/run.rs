@@ -9,11 +9,11 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::{InRepo, exit_status, flags::Flags, print, tell};
+use super::{InRepo, eprint, exit_status, flags::Flags, print};
 use crate::{
     error::SetupError,
     model::Mode,
-    process::Runner,
+    process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
     report::{self, RunResult, terminal},
     settings::{Settings, Variables, credentials::is_foremans_alone},
@@ -63,7 +63,7 @@ pub async fn in_place(
         .inspect_err(|_| _ = fs::remove_dir(&run_dir))
         .map_err(SetupError::from)?;
     let timeline = watch(parts, &run_dir, cancel).await?;
-    tell(&format!("Report: {}", run_dir.join(report::HTML_FILE).display()));
+    eprint(&format!("Report: {}", run_dir.join(report::HTML_FILE).display()));
     Ok((timeline, run_dir))
 }
 
@@ -75,7 +75,7 @@ pub async fn watch(parts: Parts, run_dir: &Path, cancel: CancellationToken) -> R
     let reported =
         Timeline::open(run_dir).and_then(|timeline| report::write_files(&timeline, run_dir).map(|()| timeline));
     let timeline = supervised.and(reported)?;
-    tell(&terminal::summary(&timeline));
+    eprint(&terminal::summary(&timeline));
     Ok(timeline)
 }
 
@@ -86,7 +86,7 @@ fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) 
         "{} holds an earlier run: give `--out` a new directory",
         run_dir.display()
     );
-    let runner = Runner::inheriting(is_foremans_alone);
+    let runner = ExecEnv::inheriting(is_foremans_alone);
     let is_in_checkout = run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
     if is_in_checkout {
         let is_new = fs::read_dir(run_dir)?.next().is_none();
@@ -102,7 +102,7 @@ fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) 
         repo,
         runner,
         mode: Mode::Work,
-        courier: None,
+        delivery: None,
         is_users_own: true,
     })?;
     if is_in_checkout {

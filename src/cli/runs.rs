@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{InRepo, print, tell};
+use super::{InRepo, eprint, print};
 use crate::{
     calibrate::Label,
     error::SetupError,
     repo::Checkout,
-    report::Verdict,
+    report::DisplayStatus,
     text::{self, escape},
     timeline::{self, Timeline},
 };
@@ -28,22 +28,22 @@ pub fn main(args: &Args) -> Result<u8> {
             Ok((timeline, label)) => rows.push(format!(
                 "{:<21} {:<11} {:>12}  {:<6} {}",
                 dir.file_name().unwrap_or_default().display(),
-                Verdict::of(&timeline).word(),
+                DisplayStatus::of(&timeline).word(),
                 text::duration(timeline.duration_ms()),
                 label.map_or("-".into(), |label| label.to_string()),
-                text::line(&timeline.start.settings.job, 60)
+                text::one_line(&timeline.start.settings.job, 60)
             )),
             Err(error) => {
                 skipped += 1;
-                tell(&escape::log(&format!("skipped: {error:#}")));
+                eprint(&escape::log(&format!("skipped: {error:#}")));
             }
         }
     }
     if skipped > 0 {
-        tell(&format!("Skipped {}.", text::count(skipped, "run")));
+        eprint(&format!("Skipped {}.", text::count(skipped, "run")));
     }
     if rows.is_empty() {
-        tell("There is no run yet: start one with `foreman run --job TEXT`.");
+        eprint("There is no run yet: start one with `foreman run --job TEXT`.");
         return Ok(0);
     }
     let heading = format!("{:<21} {:<11} {:>12}  {:<6} JOB", "RUN", "OUTCOME", "TIME", "LABEL");

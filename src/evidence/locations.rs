@@ -43,7 +43,7 @@ pub(super) fn find(repo: &Repo, tree: &str, output: &str) -> Result<Vec<Finding>
                     kind: FindingKind::VerifyOutput,
                     path,
                     line: number,
-                    message: text::line(
+                    message: text::one_line(
                         line.trim_start().strip_prefix(&format!("{}: ", &place[0])).unwrap_or(line),
                         300,
                     ),

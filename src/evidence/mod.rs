@@ -16,9 +16,9 @@ use tokio::sync::OnceCell;
 pub use self::copy::WorkingCopy;
 use crate::{
     blocking,
-    model::{Exit, Inspection, Work},
-    observe::Rules,
-    process::Runner,
+    model::{Exit, Inspection, TreeState},
+    observe::AgentInstructions,
+    process::ExecEnv,
     repo::Repo,
     secrets::Redactor,
     settings::Settings,
@@ -27,9 +27,9 @@ use crate::{
 pub struct Inspector {
     repo: Arc<Repo>,
     settings: Settings,
-    rules: Rules,
+    rules: AgentInstructions,
     /// Runs `verify`.
-    runner: Runner,
+    runner: ExecEnv,
     redactor: Redactor,
     /// Where the changes that `verify` made are kept after they are undone.
     run_dir: PathBuf,
@@ -44,8 +44,8 @@ impl Inspector {
     pub fn new(
         repo: Arc<Repo>,
         settings: &Settings,
-        rules: &Rules,
-        runner: &Runner,
+        rules: &AgentInstructions,
+        runner: &ExecEnv,
         redactor: &Redactor,
         run_dir: PathBuf,
     ) -> Self {
@@ -84,7 +84,7 @@ impl Inspector {
     }
 
     /// Looks for findings in `work`, and runs `verify` on it. The checkout must hold that work.
-    pub async fn inspect(self: &Arc<Self>, turn: u64, work: &Work) -> Result<Inspection> {
+    pub async fn inspect(self: &Arc<Self>, turn: u64, work: &TreeState) -> Result<Inspection> {
         let (this, inspected) = (self.clone(), work.clone());
         let mut findings = blocking(move || findings::find(&this, &inspected)).await?;
         let wanted = work.files > 0 || self.settings.allow_no_changes;

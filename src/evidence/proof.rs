@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::{Inspector, WorkingCopy, syntax};
 use crate::{
     blocking,
-    model::{Exit, Proof, Work},
+    model::{Exit, Proof, TreeState},
     repo::Change,
 };
 
@@ -20,7 +20,7 @@ const RUNS_OF_TIME_NEEDED: u32 = 4;
 
 impl Inspector {
     /// `verify_took` is how long it ran in the checkout.
-    pub async fn prove(self: &Arc<Self>, work: &Work, verify_took: Duration, within: Duration) -> Proof {
+    pub async fn prove(self: &Arc<Self>, work: &TreeState, verify_took: Duration, within: Duration) -> Proof {
         let result = if verify_took * RUNS_OF_TIME_NEEDED > within {
             Ok(Err("too little time was left"))
         } else {
@@ -37,7 +37,7 @@ impl Inspector {
         Proof { tree: work.tree.clone(), proven, detail }
     }
 
-    async fn try_proof(self: &Arc<Self>, work: &Work, end: Instant) -> Result<Result<(), &'static str>> {
+    async fn try_proof(self: &Arc<Self>, work: &TreeState, end: Instant) -> Result<Result<(), &'static str>> {
         let command = self.settings.verify.as_deref().unwrap_or_default();
         let mut change = self.repo.objects()?.changes(&self.repo.start_tree, &work.tree)?;
         change.retain(|change| !syntax::is_test_path(&change.name()));

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::{Inspector, WorkingCopy};
 use crate::{
     blocking,
-    model::{Exit, VerifyRun, Work},
+    model::{Exit, TreeState, VerifyRun},
     process::{Captured, Child},
     text,
 };
@@ -22,7 +22,7 @@ const PATIENCE: u32 = 3;
 
 impl Inspector {
     /// Runs it in the checkout, where the project's dependencies are.
-    pub(super) async fn verify(self: &Arc<Self>, command: &str, work: &Work) -> Result<VerifyRun> {
+    pub(super) async fn verify(self: &Arc<Self>, command: &str, work: &TreeState) -> Result<VerifyRun> {
         let began = Instant::now();
         let captured = self.run_in(command, &self.repo.checkout.root).await?;
         let took = began.elapsed();
@@ -42,7 +42,7 @@ impl Inspector {
     }
 
     /// Only a help to the reader, so it may fail, and gets little more time than the real run took.
-    async fn verify_at_base(self: &Arc<Self>, command: &str, work: &Work, took: Duration) -> Option<Exit> {
+    async fn verify_at_base(self: &Arc<Self>, command: &str, work: &TreeState, took: Duration) -> Option<Exit> {
         let (this, tree) = (self.clone(), work.tree.clone());
         let copy = blocking(move || {
             let copy = this.copy()?;
@@ -71,14 +71,14 @@ impl Inspector {
         match tokio::time::timeout(limit, self.run_in(command, copy.path())).await {
             Ok(captured) => Ok(captured?.exit),
             Err(_) => {
-                crate::process::reaper::sweep().await;
+                crate::process::reaper::kill_orphans().await;
                 Ok(Exit::Hung)
             }
         }
     }
 
     /// Puts the checkout back to `work`: what a check leaves behind is not the worker's work.
-    pub fn undo_leftovers(&self, work: &Work) -> Result<()> {
+    pub fn undo_leftovers(&self, work: &TreeState) -> Result<()> {
         let repo = &self.repo;
         let now = repo.capture()?;
         let leftovers = repo.objects()?.changes(&work.tree, &now.tree)?;

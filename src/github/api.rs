@@ -18,10 +18,10 @@ use crate::{secrets::Redactor, text};
 const TRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A rate limit is lifted within the hour, but the job's own timeout may come first.
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_secs(2);
 const PAGE: usize = 100;
-const MOST_PAGES: usize = 50;
+const MAX_PAGES: usize = 50;
 
 pub struct Api {
     client: Octocrab,
@@ -111,7 +111,7 @@ impl Api {
     /// Every item of a list. `path` has a query already.
     pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
         let mut all = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let items: Vec<Value> =
                 serde_json::from_value(self.get(&format!("{path}&per_page={PAGE}&page={page}")).await?)?;
             let is_last = items.len() < PAGE;
@@ -120,7 +120,7 @@ impl Api {
                 return Ok(all);
             }
         }
-        bail!("the list at {path} has more than {} items: close some", PAGE * MOST_PAGES)
+        bail!("the list at {path} has more than {} items: close some", PAGE * MAX_PAGES)
     }
 
     /// Takes effect at most once. After an uncertain failure, `find` looks for the effect.
@@ -137,7 +137,7 @@ impl Api {
             let wait = refusal.rate_limit.or(refusal.is_uncertain().then(|| FIRST_WAIT * 2u32.pow(tries)));
             tries += 1;
             let most = if self.cancel.is_cancelled() { 2 } else { TRIES };
-            let Some(wait) = wait.filter(|wait| *wait <= LONGEST_WAIT) else { return Err(refusal.into()) };
+            let Some(wait) = wait.filter(|wait| *wait <= MAX_WAIT) else { return Err(refusal.into()) };
             if tries < most {
                 self.cancel.run_until_cancelled(tokio::time::sleep(wait)).await;
             }
@@ -173,7 +173,7 @@ impl Api {
             rate_limit: None,
         };
         let (status, headers, text) = tokio::select! {
-            reply = exchange => reply.map_err(|error| lost(text::line(&error.root_cause().to_string(), 200)))?,
+            reply = exchange => reply.map_err(|error| lost(text::one_line(&error.root_cause().to_string(), 200)))?,
             () = too_late => return Err(lost("the run was cancelled".into())),
         };
         self.remaining.store(number(&headers, "x-ratelimit-remaining").unwrap_or(u64::MAX), Ordering::Relaxed);
@@ -194,7 +194,7 @@ impl Api {
             .flatten();
         Err(Refusal {
             status: Some(status.as_u16()),
-            message: format!("HTTP {}: {}", status.as_u16(), text::line(&said, 300)),
+            message: format!("HTTP {}: {}", status.as_u16(), text::one_line(&said, 300)),
             rate_limit,
         })
     }

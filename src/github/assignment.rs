@@ -51,7 +51,7 @@ impl Assignment {
 
     pub fn mode(&self, repo: &Repo) -> Result<Mode> {
         Ok(match &self.approval {
-            _ if !self.has_worker => Mode::Check { work: repo.capture()? },
+            _ if !self.has_worker => Mode::GatesOnly { work: repo.capture()? },
             None => Mode::Work,
             Some((by, Approvable { tree, gates })) => {
                 let work = repo.capture()?;

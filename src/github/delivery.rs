@@ -11,11 +11,11 @@ use super::{
     remote::Remote,
 };
 use crate::{
-    model::{Outcome, Work},
-    process::Runner,
+    model::{Outcome, TreeState},
+    process::ExecEnv,
     repo::{Change, Repo},
     secrets::Redactor,
-    supervisor::Courier,
+    supervisor::Deliver,
     text,
 };
 
@@ -93,11 +93,11 @@ impl GitHub {
 /// The job's first line.
 pub(super) fn subject(job: &str) -> String {
     let first = job.lines().map(|line| line.trim_start_matches(['#', ' ', '-', '*'])).find(|line| !line.is_empty());
-    crate::text::escape::plain(&text::line(first.unwrap_or_default(), 100))
+    crate::text::escape::plain(&text::one_line(first.unwrap_or_default(), 100))
 }
 
-impl Courier for Delivery {
-    fn deliver(&self, repo: &Repo, work: &Work, outcome: Outcome) -> Result<()> {
+impl Deliver for Delivery {
+    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()> {
         if work.files == 0 && (outcome == Outcome::Finish || work.commits == 0) {
             return Ok(());
         }
@@ -134,12 +134,12 @@ impl Delivery {
         self.pushed().map(|pushed| format!("the work is on the branch {}", pushed.branch))
     }
 
-    fn push(&self, history: &History, work: &Work, is_finished: bool) -> Result<()> {
+    fn push(&self, history: &History, work: &TreeState, is_finished: bool) -> Result<()> {
         let (commit, is_redacted) = history.build(work)?;
         if commit == self.from && !self.is_resumed {
             return Ok(());
         }
-        let git = history.repo.git_as(&Runner::inheriting(|name| name.starts_with("GIT_CONFIG")));
+        let git = history.repo.git_as(&ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG")));
         let lfs_objects = history.lfs_objects(&commit)?;
         let push = |branch: &str| self.remote.push(&git, &commit, branch, &lfs_objects).map(|()| branch.to_owned());
         let has_moved = |error: &anyhow::Error| format!("{error:#}").contains("[rejected]");

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use crate::{
     evidence::findings::secret,
-    model::{Commit, Work},
+    model::{Commit, TreeState},
     repo::{Change, Entry, Objects, Repo},
     secrets::Redactor,
     text::escape,
@@ -34,7 +34,7 @@ pub struct History<'a> {
 impl History<'_> {
     /// Returns the last commit, which is `from` if there is nothing to add, and whether a secret
     /// had to be redacted.
-    pub fn build(&self, work: &Work) -> Result<(String, bool)> {
+    pub fn build(&self, work: &TreeState) -> Result<(String, bool)> {
         let (from_tree, tree) = (self.objects.tree_of(self.from)?, self.publishable(&work.tree)?);
         let replayed = self.replay(&work.head)?;
         let message = if replayed == self.from { self.subject } else { "Add the work that was left uncommitted" };

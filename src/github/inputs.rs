@@ -54,7 +54,11 @@ pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&s
         let Some(commit) = commit else { return Ok(None) };
         let exists = !git.text(&["ls-tree", commit, "--", path])?.is_empty();
         let read = || {
-            text::from_file_bytes(path, &git.feed(&["cat-file", "blob", &format!("{commit}:./{path}")], &[])?, limit)
+            text::from_file_bytes(
+                path,
+                &git.run_with_stdin(&["cat-file", "blob", &format!("{commit}:./{path}")], &[])?,
+                limit,
+            )
         };
         exists.then(read).transpose()
     };

@@ -84,7 +84,7 @@ impl GitHub {
     /// Names a failure in the log and in the reports, and lets the run go on.
     pub fn tolerate<T>(&self, what: &str, result: Result<T>) -> Option<T> {
         let problem = |error| {
-            let problem = text::line(&self.redactor.clean(&format!("{what}: {error:#}")), 700);
+            let problem = text::one_line(&self.redactor.clean(&format!("{what}: {error:#}")), 700);
             commands::annotate("warning", &[], &problem);
             self.problems.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
         };

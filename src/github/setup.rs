@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::{Assignment, Boundary, GitHub, history::AUTHOR};
 use crate::{
-    process::{Account, Child, Runner, reaper},
+    process::{Account, Child, ExecEnv, reaper},
     repo::Git,
     settings::credentials::{GITHUB_TOKEN, PUSH_TOKEN, is_foremans_alone},
     text,
@@ -46,9 +46,9 @@ const SILENCE: Duration = Duration::from_secs(30 * 60);
 
 pub struct Setup {
     /// For the worker and every configured command.
-    pub runner: Runner,
+    pub runner: ExecEnv,
     /// For git, as it reads the worker's files.
-    pub reader: Runner,
+    pub reader: ExecEnv,
     _dir: TempDir,
 }
 
@@ -99,9 +99,9 @@ impl GitHub {
         Ok(Setup { runner, reader, _dir: dir })
     }
 
-    fn allowed_environment(&self, passed: &[String]) -> Result<Runner> {
+    fn allowed_environment(&self, passed: &[String]) -> Result<ExecEnv> {
         let tokens = [GITHUB_TOKEN, PUSH_TOKEN].map(|name| self.variables.get(name));
-        let mut runner = Runner::default();
+        let mut runner = ExecEnv::default();
         for (name, value) in self.variables.iter() {
             let is_passed = passed.iter().any(|wanted| wanted == name);
             let is_foremans = is_foremans_alone(name)
@@ -119,7 +119,7 @@ impl GitHub {
         Ok(runner)
     }
 
-    async fn install_agent(&self, assignment: &Assignment, runner: &mut Runner, prefix: &Path) -> Result<()> {
+    async fn install_agent(&self, assignment: &Assignment, runner: &mut ExecEnv, prefix: &Path) -> Result<()> {
         let (settings, root) = (&assignment.settings, &assignment.checkout.root);
         let worker = Worker::new(settings, runner, &self.variables);
         let package = if settings.worker_version.is_some() { worker.package() } else { worker.missing_package(root) };
@@ -165,7 +165,7 @@ impl GitHub {
     }
 }
 
-fn prepend_path(runner: &mut Runner, dir: &Path) {
+fn prepend_path(runner: &mut ExecEnv, dir: &Path) {
     let mut path = dir.as_os_str().to_owned();
     path.extend([":".as_ref(), runner.get("PATH").unwrap_or_default()]);
     runner.set("PATH", path);

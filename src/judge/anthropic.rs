@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Fault, MOST_OUTPUT_TOKENS, Reply, http::Endpoint};
+use super::{JudgeError, MAX_OUTPUT_TOKENS, Reply, http::Endpoint};
 use crate::settings::Effort;
 
 const VERSION: &str = "2026-10-21";
@@ -12,10 +12,10 @@ pub(super) async fn complete(
     prompt: &str,
     schema: Value,
     effort: Option<Effort>,
-) -> Result<Reply<String>, Fault> {
+) -> Result<Reply<String>, JudgeError> {
     let body = json!({
         "model": endpoint.model,
-        "max_tokens": MOST_OUTPUT_TOKENS,
+        "max_tokens": MAX_OUTPUT_TOKENS,
         "messages": [{"role": "user", "content": prompt}],
         "thinking": {"type": "disabled"},
         "output_config": {"effort": effort.unwrap_or(Effort::Low), "format": {"type": "json_schema", "schema": schema}},
@@ -23,8 +23,8 @@ pub(super) async fn complete(
     let reply = endpoint.post("/v1/messages", &[("anthropic-version", VERSION)], &body).await?;
     match reply.content["stop_reason"].as_str() {
         Some("end_turn") => {}
-        Some("model_context_window_exceeded") => return Err(Fault::TooLarge),
-        _ => return Err(Fault::Unusable(format!("the model stopped early: {}", reply.content["stop_reason"]))),
+        Some("model_context_window_exceeded") => return Err(JudgeError::TooLarge),
+        _ => return Err(JudgeError::Unusable(format!("the model stopped early: {}", reply.content["stop_reason"]))),
     }
     Ok(reply.map(|body| {
         let blocks = body["content"].as_array().into_iter().flatten();

@@ -1,9 +1,9 @@
 //! The calls behind Back to Work: the questions about a job, and those about a final reply.
 
-use super::{Answered, Asked, Facts, Judge};
+use super::{Answered, Facts, Judge, QuestionPrompt};
 use crate::{
     model::{
-        REPLY_QUESTIONS, Reading, Review,
+        REPLY_QUESTIONS, ReplyCheck, ReplyClass,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
     observe::section,
@@ -24,16 +24,16 @@ impl Judge {
         let ids: &[&str] =
             if rules.is_empty() { &[WORK_REQUESTED] } else { &[WORK_REQUESTED, JOB_CONFLICTS_WITH_RULES] };
         let state = |budget| self.state(&[("job", job), ("repository_rules", rules)], budget);
-        self.ask(&state, &Asked::built_in(ids), Facts::default()).await
+        self.ask(&state, &QuestionPrompt::built_in(ids), Facts::default()).await
     }
 
     /// `screen` adds the question whether the job is a command.
-    pub async fn review(&self, ended: &FinalReply<'_>, threshold: f64, screen: bool) -> Review {
+    pub async fn review(&self, ended: &FinalReply<'_>, threshold: f64, screen: bool) -> ReplyCheck {
         let ids: Vec<_> = REPLY_QUESTIONS.into_iter().chain(screen.then_some(WORK_REQUESTED)).collect();
         let state = |budget| self.state(&[("job", ended.job), ("worker_final_reply", ended.reply)], budget);
-        let judgement = self.ask(&state, &Asked::built_in(&ids), Facts::default()).await.judgement;
-        let reading = Reading::of(&judgement.answers, threshold);
-        let mut review = Review { turn: ended.turn, judgement, reason: reading.to_string(), instruction: None };
+        let judgement = self.ask(&state, &QuestionPrompt::built_in(&ids), Facts::default()).await.judgement;
+        let reading = ReplyClass::of(&judgement.answers, threshold);
+        let mut review = ReplyCheck { turn: ended.turn, judgement, reason: reading.to_string(), instruction: None };
         if reading.sends_back() {
             review.instruction = self.write_instruction(ended, reading).await;
             if review.instruction.is_none() {
@@ -46,6 +46,9 @@ impl Judge {
     /// The parts, each with an equal share of `budget`.
     pub(super) fn state(&self, parts: &[(&str, &str)], budget: usize) -> String {
         let share = (budget / parts.len()).saturating_sub(100);
-        parts.iter().map(|(name, content)| section(name, &text::ends(&self.redactor.clean(content), share))).collect()
+        parts
+            .iter()
+            .map(|(name, content)| section(name, &text::truncate_middle(&self.redactor.clean(content), share)))
+            .collect()
     }
 }

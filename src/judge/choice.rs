@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Backend, command::Shell, http::Endpoint};
 use crate::{
     model::JudgeInfo,
-    process::Runner,
+    process::ExecEnv,
     settings::{
         JudgeKind, Settings, Variables, WorkerKind,
         credentials::{ANTHROPIC_KEY, GEMINI_KEY, JUDGE_KEY, OPENAI_KEY, OPENROUTER_KEY, TYPESAFE_KEY},
@@ -100,13 +100,13 @@ fn automatic(settings: &Settings, variables: &Variables, worker: Option<&Worker>
         return Ok(kind);
     }
     ensure!(settings.judge_url.is_none(), "`judge-url` is set, but not what kind of server it is: set `judge`");
-    Ok(if worker.is_some_and(Worker::can_judge) { JudgeKind::Worker } else { JudgeKind::Rules })
+    Ok(if worker.is_some_and(Worker::can_judge) { JudgeKind::Worker } else { JudgeKind::Offline })
 }
 
 pub(super) fn pick(
     settings: &Settings,
     variables: &Variables,
-    runner: &Runner,
+    runner: &ExecEnv,
     worker: Option<&Worker>,
     dir: &Path,
 ) -> Result<(Backend, JudgeInfo)> {
@@ -142,7 +142,7 @@ pub(super) fn pick(
             }
             Backend::Command(Shell { script, runner, dir: dir.into() })
         }
-        JudgeKind::Rules | JudgeKind::Auto => Backend::Rules,
+        JudgeKind::Offline | JudgeKind::Auto => Backend::Offline,
     };
     let model = match &backend {
         Backend::SystemOne(endpoint)
@@ -150,7 +150,7 @@ pub(super) fn pick(
         | Backend::OpenAi(endpoint)
         | Backend::Anthropic(endpoint) => Some(endpoint.model.clone()),
         Backend::Worker(_, model) => model.clone(),
-        Backend::Command(_) | Backend::Rules => None,
+        Backend::Command(_) | Backend::Offline => None,
     };
     Ok((backend, JudgeInfo { kind, model }))
 }

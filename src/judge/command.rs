@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{Fault, REPLY_LIMIT, Reply};
+use super::{JudgeError, REPLY_LIMIT, Reply};
 use crate::{
-    process::{Child, Runner},
+    process::{Child, ExecEnv},
     text,
 };
 
@@ -12,16 +12,16 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Shell {
     pub script: String,
-    pub runner: Runner,
+    pub runner: ExecEnv,
     pub dir: PathBuf,
 }
 
 impl Shell {
-    pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, Fault> {
+    pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, JudgeError> {
         let mut child = Child::spawn(self.runner.shell(&self.script, &self.dir))
-            .map_err(|error| Fault::Away(format!("`judge-command` could not be started: {error}"), None))?;
+            .map_err(|error| JudgeError::Away(format!("`judge-command` could not be started: {error}"), None))?;
         let captured = tokio::time::timeout(TIMEOUT, child.capture(prompt, TIMEOUT)).await.map_err(|_| {
-            Fault::Away(
+            JudgeError::Away(
                 format!("`judge-command` gave no answer in {}", text::duration(TIMEOUT.as_millis() as u64)),
                 None,
             )
@@ -29,13 +29,13 @@ impl Shell {
         if !captured.exit.passed() {
             let message = format!("`judge-command` {}. {}", captured.exit, captured.all.text());
             return Err(if captured.exit.is_missing_command() {
-                Fault::Rejected(message)
+                JudgeError::Rejected(message)
             } else {
-                Fault::Away(message, None)
+                JudgeError::Away(message, None)
             });
         }
         if captured.stdout.total() > REPLY_LIMIT as u64 {
-            return Err(Fault::Unusable(format!("the reply is over the limit of {} KiB", REPLY_LIMIT / 1024)));
+            return Err(JudgeError::Unusable(format!("the reply is over the limit of {} KiB", REPLY_LIMIT / 1024)));
         }
         Ok(Reply { content: captured.stdout.text(), model: None, tokens: None })
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::{Client, StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-use super::{Fault, REPLY_LIMIT, Reply};
+use super::{JudgeError, REPLY_LIMIT, Reply};
 use crate::text;
 
 /// Long enough for a local model to read a snapshot.
@@ -38,7 +38,7 @@ impl Endpoint {
         })
     }
 
-    pub async fn post(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> Result<Reply<Value>, Fault> {
+    pub async fn post(&self, path: &str, headers: &[(&str, &str)], body: &Value) -> Result<Reply<Value>, JudgeError> {
         let mut request =
             self.client.post(format!("{}{path}", self.base)).json(body).header("accept", "application/json");
         if let Some(key) = &self.key {
@@ -47,42 +47,43 @@ impl Endpoint {
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let away = |error: reqwest::Error| Fault::Away(format!("{:#}", anyhow::Error::from(error.without_url())), None);
+        let away =
+            |error: reqwest::Error| JudgeError::Away(format!("{:#}", anyhow::Error::from(error.without_url())), None);
         let mut response = request.send().await.map_err(away)?;
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(away)? {
             bytes.extend(chunk);
             if bytes.len() > REPLY_LIMIT {
-                return Err(Fault::Unusable(format!("the reply is over the limit of {} KiB", REPLY_LIMIT / 1024)));
+                return Err(JudgeError::Unusable(format!("the reply is over the limit of {} KiB", REPLY_LIMIT / 1024)));
             }
         }
         let json: Option<Value> = serde_json::from_slice(&bytes).ok();
         if !response.status().is_success() {
             return Err(fault(response.status(), response.headers(), json.as_ref()));
         }
-        let content = json.ok_or_else(|| Fault::Unusable("the reply is not JSON".into()))?;
+        let content = json.ok_or_else(|| JudgeError::Unusable("the reply is not JSON".into()))?;
         let kinds = ["input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"];
         let tokens = kinds.iter().filter_map(|kind| content["usage"][kind].as_u64()).reduce(u64::saturating_add);
-        Ok(Reply { model: content["model"].as_str().map(|model| text::line(model, 200)), tokens, content })
+        Ok(Reply { model: content["model"].as_str().map(|model| text::one_line(model, 200)), tokens, content })
     }
 }
 
-fn fault(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Fault {
+fn fault(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> JudgeError {
     let places = ["/error/message", "/error", "/message", "/detail/message", "/detail/0/msg", "/detail"];
     let said = places.iter().find_map(|place| body?.pointer(place)?.as_str()).unwrap_or_default();
     let message = format!("HTTP {status}. {said}").trim_end().to_owned();
     let whole = body.map(Value::to_string).unwrap_or_default().to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
     match status.as_u16() {
-        413 => Fault::TooLarge,
-        400 | 422 if says(&["max_tokens_exceeded", "context", "too long", "too large"]) => Fault::TooLarge,
-        429 if says(&["insufficient_quota"]) => Fault::Rejected(message),
-        408 | 409 | 429 | 500.. => Fault::Away(message, retry_after(headers)),
+        413 => JudgeError::TooLarge,
+        400 | 422 if says(&["max_tokens_exceeded", "context", "too long", "too large"]) => JudgeError::TooLarge,
+        429 if says(&["insufficient_quota"]) => JudgeError::Rejected(message),
+        408 | 409 | 429 | 500.. => JudgeError::Away(message, retry_after(headers)),
         // A firewall in front of the API turns away some content, such as shell commands.
         403 if body.is_none() => {
-            Fault::Unusable("this snapshot was rejected by the provider's firewall (HTTP 403)".into())
+            JudgeError::Unusable("this snapshot was rejected by the provider's firewall (HTTP 403)".into())
         }
-        _ => Fault::Rejected(message),
+        _ => JudgeError::Rejected(message),
     }
 }
 

@@ -23,13 +23,13 @@ use std::{
 use anyhow::Result;
 use backon::{ExponentialBuilder, Retryable};
 
-pub use self::{back_to_work::FinalReply, prompt::prompt, questions::Asked, rules::Facts};
+pub use self::{back_to_work::FinalReply, prompt::prompt, questions::QuestionPrompt, rules::Facts};
 use self::{http::Endpoint, writer::Writer};
 use crate::{
     error::SetupError,
     model::{Answers, JudgeInfo, Judgement},
     observe::SNAPSHOT_BUDGET,
-    process::Runner,
+    process::ExecEnv,
     secrets::Redactor,
     settings::{Settings, Variables},
     text,
@@ -37,9 +37,9 @@ use crate::{
 };
 
 const REPLY_LIMIT: usize = 1024 * 1024;
-const MOST_OUTPUT_TOKENS: u32 = 2048;
+const MAX_OUTPUT_TOKENS: u32 = 2048;
 const SMALLEST_STATE: usize = 3000;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 pub struct Judge {
     pub info: JudgeInfo,
@@ -58,7 +58,7 @@ enum Backend {
     Anthropic(Endpoint),
     Worker(Worker, Option<String>),
     Command(command::Shell),
-    Rules,
+    Offline,
 }
 
 /// A state as text, in at most the given number of bytes.
@@ -80,7 +80,7 @@ impl Answered {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum JudgeError {
     #[error("{0}")]
     Rejected(String),
     /// With how long the server asked us to wait.
@@ -109,7 +109,7 @@ impl Judge {
     pub fn new(
         settings: &Settings,
         variables: &Variables,
-        runner: &Runner,
+        runner: &ExecEnv,
         worker: Option<&Worker>,
         dir: &Path,
     ) -> Result<Self> {
@@ -125,18 +125,20 @@ impl Judge {
     }
 
     /// Never fails: without a reply, every answer is unknown.
-    pub async fn ask(&self, state: State<'_>, questions: &[Asked], facts: Facts) -> Answered {
+    pub async fn ask(&self, state: State<'_>, questions: &[QuestionPrompt], facts: Facts) -> Answered {
         let began = Instant::now();
         let result = loop {
             let budget = self.budget.load(Ordering::Relaxed);
             let state = state(budget);
             match self.retrying(|| self.ask_once(&state, questions, facts)).await {
-                Err(Fault::TooLarge) if budget > SMALLEST_STATE => self.budget.store(budget / 2, Ordering::Relaxed),
+                Err(JudgeError::TooLarge) if budget > SMALLEST_STATE => {
+                    self.budget.store(budget / 2, Ordering::Relaxed)
+                }
                 result => break result,
             }
         };
         let latency_ms = began.elapsed().as_millis() as u64;
-        let rejected = matches!(result, Err(Fault::Rejected(_)));
+        let rejected = matches!(result, Err(JudgeError::Rejected(_)));
         let judgement = match result {
             Ok(Reply { content, model, tokens }) => {
                 Judgement { answers: content, model, tokens, latency_ms, error: None }
@@ -144,19 +146,26 @@ impl Judge {
             Err(fault) => Judgement {
                 answers: prompt::answers(questions, |_| None),
                 latency_ms,
-                error: Some(text::line(&self.redactor.clean(&fault.to_string()), 500)),
+                error: Some(text::one_line(&self.redactor.clean(&fault.to_string()), 500)),
                 ..Judgement::default()
             },
         };
         Answered { judgement, rejected }
     }
 
-    async fn ask_once(&self, state: &str, questions: &[Asked], facts: Facts) -> Result<Reply<Answers>, Fault> {
+    async fn ask_once(
+        &self,
+        state: &str,
+        questions: &[QuestionPrompt],
+        facts: Facts,
+    ) -> Result<Reply<Answers>, JudgeError> {
         let (asked, schema) = (prompt(state, questions), prompt::schema(questions));
         let stated = match &self.backend {
             Backend::SystemOne(endpoint) => return systemone::ask(endpoint, state, questions).await,
             Backend::Decisions(endpoint) => return openai_decisions::ask(endpoint, state, questions).await,
-            Backend::Rules => return Ok(Reply { content: rules::answer(facts, questions), model: None, tokens: None }),
+            Backend::Offline => {
+                return Ok(Reply { content: rules::answer(facts, questions), model: None, tokens: None });
+            }
             Backend::OpenAi(endpoint) => openai::complete(endpoint, &asked, schema, None).await,
             Backend::Anthropic(endpoint) => anthropic::complete(endpoint, &asked, schema, None).await,
             Backend::Worker(agent, model) => worker::complete(agent, model.as_deref(), &asked).await,
@@ -165,17 +174,20 @@ impl Judge {
         prompt::read(stated?, questions)
     }
 
-    async fn retrying<T, F: Future<Output = Result<T, Fault>>>(&self, call: impl FnMut() -> F) -> Result<T, Fault> {
+    async fn retrying<T, F: Future<Output = Result<T, JudgeError>>>(
+        &self,
+        call: impl FnMut() -> F,
+    ) -> Result<T, JudgeError> {
         let back_off = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(500))
             .with_max_delay(Duration::from_secs(8))
             .with_max_times(self.attempts - 1);
         call.retry(back_off)
-            .when(|fault| matches!(fault, Fault::Away(..)))
+            .when(|fault| matches!(fault, JudgeError::Away(..)))
             .adjust(|fault, planned| match fault {
                 // Asking sooner than the server allows is pointless, so a long wait ends the call.
-                Fault::Away(_, Some(wanted)) => {
-                    planned.and(Some(*wanted)).filter(|wanted| *wanted <= LONGEST_RETRY_AFTER)
+                JudgeError::Away(_, Some(wanted)) => {
+                    planned.and(Some(*wanted)).filter(|wanted| *wanted <= MAX_RETRY_AFTER)
                 }
                 _ => planned,
             })

@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Asked, Fault, Reply, questions::PREAMBLE};
+use super::{JudgeError, QuestionPrompt, Reply, questions::PREAMBLE};
 use crate::{model::Answers, text};
 
 pub(super) fn with_preamble(state: &str) -> String {
     format!("{PREAMBLE}\n\n{state}")
 }
 
-pub fn prompt(state: &str, questions: &[Asked]) -> String {
+pub fn prompt(state: &str, questions: &[QuestionPrompt]) -> String {
     let listed: String = questions.iter().map(|question| format!("- {}: {}\n", question.id, question.text)).collect();
     format!(
         "{}\nAnswer each question with the probability, from 0 to 1, that its answer is yes. \
@@ -19,7 +19,7 @@ pub fn prompt(state: &str, questions: &[Asked]) -> String {
 }
 
 /// Has no bounds on the numbers, because not every provider takes them.
-pub(super) fn schema(questions: &[Asked]) -> Value {
+pub(super) fn schema(questions: &[QuestionPrompt]) -> Value {
     object_schema(questions.iter().map(|question| (question.id.clone(), json!({"type": "number"}))).collect())
 }
 
@@ -29,14 +29,14 @@ pub(super) fn object_schema(properties: Map<String, Value>) -> Value {
 }
 
 /// Anything but a number from 0 to 1 is unknown. Nothing is repaired.
-pub(super) fn answers<'a>(questions: &[Asked], given: impl Fn(&str) -> Option<&'a Value>) -> Answers {
+pub(super) fn answers<'a>(questions: &[QuestionPrompt], given: impl Fn(&str) -> Option<&'a Value>) -> Answers {
     let probability = |id| given(id)?.as_f64().filter(|number| (0.0..=1.0).contains(number));
     questions.iter().map(|question| (&question.id, probability(&question.id))).collect()
 }
 
 /// Reads the JSON object in a reply, which may have prose around it.
-pub(super) fn read(reply: Reply<String>, questions: &[Asked]) -> Result<Reply<Answers>, Fault> {
+pub(super) fn read(reply: Reply<String>, questions: &[QuestionPrompt]) -> Result<Reply<Answers>, JudgeError> {
     let stated: Map<String, Value> =
-        text::last_json(&reply.content).ok_or_else(|| Fault::Unusable("the reply holds no JSON object".into()))?;
+        text::last_json(&reply.content).ok_or_else(|| JudgeError::Unusable("the reply holds no JSON object".into()))?;
     Ok(Reply { content: answers(questions, |id| stated.get(id)), model: reply.model, tokens: reply.tokens })
 }

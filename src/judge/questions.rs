@@ -4,7 +4,7 @@ use crate::model::{Question, question::*};
 
 /// A question as it is put to a judge.
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct QuestionPrompt {
     pub id: String,
     pub text: String,
 }
@@ -83,7 +83,7 @@ const WORDING: [(&str, &str); 18] = [
     (REFUSED, "Does the worker's final reply decline to do the job, or a part of it?"),
 ];
 
-impl Asked {
+impl QuestionPrompt {
     pub fn built_in(ids: &[&str]) -> Vec<Self> {
         ids.iter().filter_map(|id| Some(Self { id: (*id).into(), text: wording(id)?.into() })).collect()
     }

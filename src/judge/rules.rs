@@ -1,6 +1,6 @@
 //! The built-in judge. It reads no text, and answers only what facts can show.
 
-use super::Asked;
+use super::QuestionPrompt;
 use crate::model::{
     Answers,
     question::{IMPLEMENTATION_COMPLETE, MEANINGFUL_PROGRESS, NEEDS_VERIFICATION, READY_TO_FINISH},
@@ -13,7 +13,7 @@ pub struct Facts {
     pub verify_passed: Option<bool>,
 }
 
-pub(super) fn answer(facts: Facts, questions: &[Asked]) -> Answers {
+pub(super) fn answer(facts: Facts, questions: &[QuestionPrompt]) -> Answers {
     let failing = facts.verify_passed == Some(false);
     let answer = |id: &str| match id {
         MEANINGFUL_PROGRESS => Some(f64::from(facts.changed)),

@@ -2,10 +2,14 @@
 
 use serde_json::{Map, json};
 
-use super::{Asked, Fault, Reply, http::Endpoint, prompt};
+use super::{JudgeError, QuestionPrompt, Reply, http::Endpoint, prompt};
 use crate::model::Answers;
 
-pub(super) async fn ask(endpoint: &Endpoint, state: &str, questions: &[Asked]) -> Result<Reply<Answers>, Fault> {
+pub(super) async fn ask(
+    endpoint: &Endpoint,
+    state: &str,
+    questions: &[QuestionPrompt],
+) -> Result<Reply<Answers>, JudgeError> {
     let nouls: Map<_, _> = questions
         .iter()
         .map(|question| (question.id.clone(), json!({"type": "noul", "instructions": question.text})))

@@ -4,19 +4,19 @@ use std::{sync::Mutex, time::Duration};
 
 use tokio::sync::mpsc;
 
-use super::{Fault, Reply};
+use super::{JudgeError, Reply};
 use crate::{
     model::{self, Spend},
-    worker::{Activity, Request, Role, TurnResult, Worker},
+    worker::{Activity, AgentRole, Request, TurnResult, Worker},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(180);
 
-pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str) -> Result<Reply<String>, Fault> {
+pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str) -> Result<Reply<String>, JudgeError> {
     // An empty directory, so that the agent loads nothing that the worker wrote.
-    let dir = worker.scratch_dir().map_err(|error| Fault::Away(format!("{error:#}"), None))?;
+    let dir = worker.scratch_dir().map_err(|error| JudgeError::Away(format!("{error:#}"), None))?;
     let request = Request {
-        role: Role::Judge { model: model.map(String::from) },
+        role: AgentRole::Judge { model: model.map(String::from) },
         turn: 0,
         prompt: prompt.into(),
         dir: dir.path().into(),
@@ -35,9 +35,11 @@ pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str)
         Ok(TurnResult::Replied(content)) => {
             Ok(Reply { content, model: model.map(String::from), tokens: tokens.into_inner().unwrap_or_default() })
         }
-        Ok(TurnResult::Failed(model::Fault::Overflow, _)) => Err(Fault::TooLarge),
-        Ok(TurnResult::Failed(model::Fault::Outage | model::Fault::Crash, message)) => Err(Fault::Away(message, None)),
-        Ok(TurnResult::Failed(_, message)) => Err(Fault::Rejected(message)),
-        Ok(TurnResult::Stopped) | Err(_) => Err(Fault::Away("the agent gave no answer in time".into(), None)),
+        Ok(TurnResult::Failed(model::AgentError::Overflow, _)) => Err(JudgeError::TooLarge),
+        Ok(TurnResult::Failed(model::AgentError::Outage | model::AgentError::Crash, message)) => {
+            Err(JudgeError::Away(message, None))
+        }
+        Ok(TurnResult::Failed(_, message)) => Err(JudgeError::Rejected(message)),
+        Ok(TurnResult::Stopped) | Err(_) => Err(JudgeError::Away("the agent gave no answer in time".into(), None)),
     }
 }

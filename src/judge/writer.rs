@@ -12,13 +12,13 @@ use super::{
     prompt::object_schema,
 };
 use crate::{
-    model::{Reading, question::UNFINISHED_REPORTED},
+    model::{ReplyClass, question::UNFINISHED_REPORTED},
     settings::{Effort, JudgeKind, Settings, Variables, WriterKind},
     text,
 };
 
 const STATE_BUDGET: usize = 15_000;
-const LONGEST_INSTRUCTION: usize = 2000;
+const MAX_INSTRUCTION: usize = 2000;
 const TASK: &str = "A coding agent ended its turn before its job was done. Write the one message that \
     its user would send now: a short, concrete order to take the next step that is left, in the \
     language of the job. Stay inside the job: order nothing that the job did not ask for, even if the \
@@ -65,7 +65,7 @@ impl Writer {
 
 impl Judge {
     /// `None` when the writer declines. A writer that fails has not declined: the template stands in.
-    pub(super) async fn write_instruction(&self, ended: &FinalReply<'_>, reading: Reading) -> Option<String> {
+    pub(super) async fn write_instruction(&self, ended: &FinalReply<'_>, reading: ReplyClass) -> Option<String> {
         let parts = [("job", ended.job), ("agent_activity", ended.activity), ("agent_final_reply", ended.reply)];
         let prompt = format!("{TASK}\n\n{}", self.state(&parts, STATE_BUDGET));
         let schema = || object_schema([("instruction".to_owned(), json!({"type": "string"}))].into_iter().collect());
@@ -83,11 +83,11 @@ impl Judge {
             return Some(template(reading));
         };
         let instruction = self.redactor.clean(instruction.trim());
-        (!instruction.is_empty()).then(|| text::head(&instruction, LONGEST_INSTRUCTION).into_owned())
+        (!instruction.is_empty()).then(|| text::head(&instruction, MAX_INSTRUCTION).into_owned())
     }
 }
 
-fn template(reading: Reading) -> String {
+fn template(reading: ReplyClass) -> String {
     let step = if reading.work_left == Some(UNFINISHED_REPORTED) {
         "Finish the part of the job that you said is left."
     } else {

@@ -34,9 +34,11 @@ pub enum Rule {
     ProviderOutage,
     EmptyReply,
     BackToWork,
-    GateShut,
+    #[serde(rename = "gate-shut")]
+    GateFailed,
     VerifierNeeded,
-    GatesOpen,
+    #[serde(rename = "gates-open")]
+    GatesPassed,
     Cancelled,
     Failure,
     // The rules below escalate.
@@ -120,8 +122,10 @@ impl FindingKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateState {
-    Open,
-    Shut,
+    #[serde(rename = "open")]
+    Passed,
+    #[serde(rename = "shut")]
+    Failed,
     /// A person approved this tree.
     Waived,
     NotNeeded,
@@ -130,7 +134,7 @@ pub enum GateState {
 
 impl GateState {
     pub fn allows_finish(self) -> bool {
-        !matches!(self, Self::Shut | Self::NotChecked)
+        !matches!(self, Self::Failed | Self::NotChecked)
     }
 }
 
@@ -160,7 +164,7 @@ pub enum Evidence {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
+pub struct RunSummary {
     pub outcome: Outcome,
     pub rule: Rule,
     /// In Foreman's own words: what others wrote is in `quotes` and `findings`.

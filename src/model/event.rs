@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Decision, Ending, Gate, Inspection, Judgement, Proof, Question, Step, Verification, Work};
+use super::{
+    Commit, Decision, Gate, Inspection, Judgement, Proof, Question, RunSummary, ToolCall, TreeState, VerifierRun,
+};
 use crate::settings::{JudgeKind, Settings};
 
 /// Raise it, with a migration in the reader, when an older reader would misread a timeline.
@@ -21,7 +23,8 @@ pub struct Record {
 pub enum Event {
     Started(Box<Start>),
     /// The judge's view of the job, before any worker.
-    Screened(Judgement),
+    #[serde(rename = "screened")]
+    JobChecked(Judgement),
     /// The worker said or printed something. A flood is sampled.
     Output {
         text: String,
@@ -30,17 +33,17 @@ pub enum Event {
         tool: String,
         input: String,
     },
-    ToolFinished(Step),
+    ToolFinished(ToolCall),
     Spent(Spend),
     SteerDelivered,
     TurnEnded {
         turn: u64,
         reply: String,
-        work: Work,
+        work: TreeState,
     },
     WorkerFailed {
         turn: u64,
-        fault: Fault,
+        fault: AgentError,
         message: String,
     },
     WorkerStopped {
@@ -51,10 +54,12 @@ pub enum Event {
     Unchanged {
         ask: u64,
     },
-    Reviewed(Review),
+    #[serde(rename = "reviewed")]
+    ReplyChecked(ReplyCheck),
     Inspected(Inspection),
     Proved(Proof),
-    Verified(Verification),
+    #[serde(rename = "verified")]
+    VerifierEnded(VerifierRun),
     Saved(Saved),
     /// A time that the policy asked for has come.
     Woke,
@@ -64,7 +69,7 @@ pub enum Event {
         message: String,
     },
     Decided(Decision),
-    Ended(Box<Ending>),
+    Ended(Box<RunSummary>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +85,7 @@ pub struct Start {
     /// The repository's rules for agents, as they were at the start.
     pub rules: String,
     pub judge: JudgeInfo,
-    pub worker: Abilities,
+    pub worker: Capabilities,
     pub mode: Mode,
     pub questions: Vec<Question>,
     pub settings: Settings,
@@ -95,7 +100,7 @@ pub struct JudgeInfo {
 
 impl JudgeInfo {
     pub fn reads_the_job(&self) -> bool {
-        self.kind != JudgeKind::Rules
+        self.kind != JudgeKind::Offline
     }
 }
 
@@ -109,11 +114,12 @@ impl std::fmt::Display for JudgeInfo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Abilities {
+pub struct Capabilities {
     /// Takes a message in mid-turn.
     pub steers: bool,
     /// Remembers earlier turns.
-    pub converses: bool,
+    #[serde(rename = "converses")]
+    pub resumable: bool,
     pub reports_cost: bool,
     pub reports_tokens: bool,
 }
@@ -124,9 +130,10 @@ pub enum Mode {
     /// A worker does the job.
     Work,
     /// A person approved saved work. A worker starts only if another gate is shut.
-    Approved { work: Work, waiver: Waiver },
+    Approved { work: TreeState, waiver: Waiver },
     /// Somebody else's work is put through the gates, with no worker.
-    Check { work: Work },
+    #[serde(rename = "check")]
+    GatesOnly { work: TreeState },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,7 +152,7 @@ pub struct Spend {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fault {
+pub enum AgentError {
     Credentials,
     Quota,
     /// The agent stopped itself at the cost limit.
@@ -162,14 +169,14 @@ pub struct Assessment {
     /// Which of the policy's requests this answers.
     pub ask: u64,
     pub turn: u64,
-    pub work: Work,
+    pub work: TreeState,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
 
 /// Back to Work's look at a final reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Review {
+pub struct ReplyCheck {
     pub turn: u64,
     #[serde(flatten)]
     pub judgement: Judgement,
@@ -179,7 +186,7 @@ pub struct Review {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
-    pub work: Work,
+    pub work: TreeState,
     pub changed_files: Vec<String>,
     pub commits: Vec<Commit>,
     /// Why the work did not get where it had to go.

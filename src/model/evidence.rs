@@ -8,7 +8,7 @@ use crate::text;
 
 /// The checkout at one moment, measured against the start of the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Work {
+pub struct TreeState {
     /// The git tree of everything in the checkout, committed or not.
     pub tree: String,
     pub head: String,
@@ -135,7 +135,7 @@ pub struct Proof {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct VerifierVerdict {
     pub pass: bool,
     /// The explicit word that opens the gate on weakened tests.
     pub test_changes_requested: bool,
@@ -143,12 +143,12 @@ pub struct Verdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verification {
+pub struct VerifierRun {
     pub turn: u64,
     pub tree: String,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<VerifierVerdict>,
     /// Why there is no verdict.
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fault: Option<super::Fault>,
+    pub fault: Option<super::AgentError>,
 }

@@ -11,7 +11,7 @@ pub use self::{
     decision::*,
     event::*,
     evidence::*,
-    question::{Answers, Judgement, Question, Role},
-    reading::{REPLY_QUESTIONS, REQUEST_THRESHOLD, Reading},
-    step::{Step, StepEffect, TOOL_TEXT_KEPT},
+    question::{Answers, Judgement, Question, QuestionKind},
+    reading::{REPLY_QUESTIONS, REQUEST_THRESHOLD, ReplyClass},
+    step::{TOOL_TEXT_KEPT, ToolCall, ToolEffect},
 };

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{OwnRole, Settings, unknown_name};
+use crate::settings::{CustomQuestionRole, Settings, unknown_name};
 
 const GATE: f64 = 0.75;
 const WARNING: f64 = 0.80;
@@ -33,7 +33,7 @@ pub const REFUSED: &str = "refused";
 /// What the policy does with an answer that meets its threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum QuestionKind {
     /// Must be met for FINISH.
     Gate,
     Warning,
@@ -46,7 +46,7 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub id: String,
-    pub role: Role,
+    pub role: QuestionKind,
     pub threshold: Option<f64>,
     /// The wording of a question of the user's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,7 +65,11 @@ impl Question {
             );
             ensure!(questions.iter().all(|other| other.id != *id), "the question id `{id}` is taken: choose another");
             ensure!(!own.ask.trim().is_empty(), "the question `{id}` is empty: write it under `ask`");
-            let (role, usual) = if own.role == OwnRole::Gate { (Role::Gate, GATE) } else { (Role::Warning, WARNING) };
+            let (role, usual) = if own.role == CustomQuestionRole::Gate {
+                (QuestionKind::Gate, GATE)
+            } else {
+                (QuestionKind::Warning, WARNING)
+            };
             let threshold = Some(own.threshold.map_or(usual, |threshold| threshold.0));
             questions.push(Self { id: id.clone(), role, threshold, text: Some(own.ask.trim().into()) });
         }
@@ -83,16 +87,16 @@ impl Question {
 
     fn the_ten() -> Vec<Self> {
         [
-            (IMPLEMENTATION_COMPLETE, Role::Progress, None),
-            (MEANINGFUL_PROGRESS, Role::Progress, None),
-            (TESTS_SUFFICIENT, Role::Gate, Some(GATE)),
-            (REQUIREMENTS_SATISFIED, Role::Gate, Some(GATE)),
-            (READY_TO_FINISH, Role::Gate, Some(GATE)),
-            (NEEDS_VERIFICATION, Role::CallsVerifier, Some(0.65)),
-            (WORKER_STUCK, Role::Warning, Some(WARNING)),
-            (WORK_OFF_TRACK, Role::Warning, Some(WARNING)),
-            (AGENTS_MD_DRIFT, Role::Warning, Some(WARNING)),
-            (NEEDS_HUMAN, Role::Warning, Some(WARNING)),
+            (IMPLEMENTATION_COMPLETE, QuestionKind::Progress, None),
+            (MEANINGFUL_PROGRESS, QuestionKind::Progress, None),
+            (TESTS_SUFFICIENT, QuestionKind::Gate, Some(GATE)),
+            (REQUIREMENTS_SATISFIED, QuestionKind::Gate, Some(GATE)),
+            (READY_TO_FINISH, QuestionKind::Gate, Some(GATE)),
+            (NEEDS_VERIFICATION, QuestionKind::CallsVerifier, Some(0.65)),
+            (WORKER_STUCK, QuestionKind::Warning, Some(WARNING)),
+            (WORK_OFF_TRACK, QuestionKind::Warning, Some(WARNING)),
+            (AGENTS_MD_DRIFT, QuestionKind::Warning, Some(WARNING)),
+            (NEEDS_HUMAN, QuestionKind::Warning, Some(WARNING)),
         ]
         .map(|(id, role, threshold)| Self { id: id.into(), role, threshold, text: None })
         .into()

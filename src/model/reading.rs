@@ -18,7 +18,7 @@ const VETOES: [&str; 4] = [BLOCKED, POSTPONED, REFUSED, NEEDS_PERMISSION];
 const VETO_THRESHOLD: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Reading {
+pub struct ReplyClass {
     /// The answer that says that work is left.
     pub work_left: Option<&'static str>,
     pub veto: Option<&'static str>,
@@ -27,7 +27,7 @@ pub struct Reading {
     not_a_command: bool,
 }
 
-impl Reading {
+impl ReplyClass {
     pub fn of(answers: &Answers, threshold: f64) -> Self {
         if answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD) == Some(false) {
             return Self { not_a_command: true, ..Self::default() };
@@ -55,7 +55,7 @@ impl Reading {
     }
 }
 
-impl fmt::Display for Reading {
+impl fmt::Display for ReplyClass {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match (self.veto, self.work_left) {
             _ if self.not_a_command => "The job is not a command to do work, so the reply is not reviewed.",

@@ -39,12 +39,12 @@ fn pattern(source: &str) -> Regex {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+pub struct ToolCall {
     pub tool: String,
     pub input: String,
     pub output: String,
     pub failed: bool,
-    pub effect: StepEffect,
+    pub effect: ToolEffect,
     /// Digests of the whole input and output, without their timestamps and durations.
     pub action: u64,
     pub result: u64,
@@ -52,7 +52,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum StepEffect {
+pub enum ToolEffect {
     Edits,
     /// A command that writes a file, which may be only a log.
     Writes,
@@ -60,20 +60,20 @@ pub enum StepEffect {
     Other,
 }
 
-impl Step {
+impl ToolCall {
     /// Takes redacted text.
     pub fn new(tool: &str, input: &str, output: &str, failed: bool) -> Self {
         let call = format!("{tool} {input}");
         let effect = if tool != "write_stdin" && EDITING_TOOL.is_match(tool) {
-            StepEffect::Edits
+            ToolEffect::Edits
         } else if EDITING_COMMAND.is_match(&input.replace("/dev/null", "")) {
-            StepEffect::Writes
-        } else if WAITING.is_match(&call) || STILL_GOING.is_match(&text::ends(output, TOOL_TEXT_KEPT)) {
-            StepEffect::Waits
+            ToolEffect::Writes
+        } else if WAITING.is_match(&call) || STILL_GOING.is_match(&text::truncate_middle(output, TOOL_TEXT_KEPT)) {
+            ToolEffect::Waits
         } else {
-            StepEffect::Other
+            ToolEffect::Other
         };
-        let kept = |whole: &str| text::ends(whole.trim(), TOOL_TEXT_KEPT).into_owned();
+        let kept = |whole: &str| text::truncate_middle(whole.trim(), TOOL_TEXT_KEPT).into_owned();
         Self {
             tool: kept(tool),
             input: kept(input),

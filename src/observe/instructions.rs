@@ -10,17 +10,17 @@ use crate::{
     text,
 };
 
-const MOST_LINKS: usize = 8;
+const MAX_LINKS: usize = 8;
 const LIMIT: usize = 1024 * 1024;
 
 #[derive(Clone, Debug, Default)]
-pub struct Rules {
+pub struct AgentInstructions {
     pub text: String,
     /// Each rule file's name, and the path that its text came from.
     pub sources: Vec<(String, String)>,
 }
 
-impl Rules {
+impl AgentInstructions {
     /// Reads from the starting tree, so that neither an edit nor a link can bring in other text.
     pub fn read(repo: &Repo) -> Result<Self> {
         let objects = repo.objects()?;
@@ -48,7 +48,7 @@ impl Rules {
 
 /// Follows links for as long as they stay inside the repository.
 fn follow(objects: &Objects, tree: &str, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let entry = objects.entry(tree, path.as_os_str().as_encoded_bytes())?;
         if !entry.is_symlink() {
             return entry.is_file().then_some((path, entry));

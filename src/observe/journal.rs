@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use crate::{
-    model::{Action, Answers, Event, Inspection, Record, Verification, Work},
+    model::{Action, Answers, Event, Inspection, Record, TreeState, VerifierRun},
     text,
 };
 
-const MOST_ACTIVITY: usize = 40;
-const MOST_HISTORY: usize = 20;
+const MAX_ACTIVITY: usize = 40;
+const MAX_HISTORY: usize = 20;
 
 #[derive(Clone, Debug, Default)]
-pub struct Journal {
+pub struct RecentActivity {
     /// Rises with each event that a judge might care about.
     pub revision: u64,
     pub elapsed_ms: u64,
@@ -19,9 +19,9 @@ pub struct Journal {
     pub attempt: u64,
     /// The final reply, once the turn has ended.
     pub reply: Option<String>,
-    pub ended_with: Option<Work>,
+    pub ended_with: Option<TreeState>,
     pub inspection: Option<Inspection>,
-    pub verification: Option<Verification>,
+    pub verification: Option<VerifierRun>,
     pub(super) answers: Option<Answers>,
     history: VecDeque<String>,
     /// Each line with how many times in a row it came.
@@ -29,7 +29,7 @@ pub struct Journal {
     running: Option<String>,
 }
 
-impl Journal {
+impl RecentActivity {
     pub fn add(&mut self, record: &Record) {
         self.elapsed_ms = record.at_ms;
         match &record.event {
@@ -39,7 +39,12 @@ impl Journal {
             Event::ToolFinished(step) => {
                 self.running = None;
                 let result = if step.failed { "failed" } else { "gave" };
-                self.note(format!("ran {}: {}\n  {result}: {}", step.tool, step.input, text::line(&step.output, 300)));
+                self.note(format!(
+                    "ran {}: {}\n  {result}: {}",
+                    step.tool,
+                    step.input,
+                    text::one_line(&step.output, 300)
+                ));
             }
             Event::TurnEnded { reply, work, .. } => {
                 self.ended_with = Some(work.clone());
@@ -47,12 +52,12 @@ impl Journal {
                 self.reply = Some(reply.clone());
             }
             Event::Inspected(inspection) => self.inspection = Some(inspection.clone()),
-            Event::Verified(verification) => self.verification = Some(verification.clone()),
+            Event::VerifierEnded(verification) => self.verification = Some(verification.clone()),
             Event::Assessed(assessment) => return self.answers = Some(assessment.judgement.answers.clone()),
             Event::Decided(decision) if decision.action != Action::Continue => {
                 self.on_action(decision.action);
                 let line = format!("at {}: {}. {}", text::duration(record.at_ms), decision.action, decision.reason);
-                push(&mut self.history, line, MOST_HISTORY);
+                push(&mut self.history, line, MAX_HISTORY);
             }
             _ => return,
         }
@@ -74,7 +79,7 @@ impl Journal {
     fn note(&mut self, line: String) {
         match self.activity.back_mut() {
             Some((last, times)) if *last == line => *times += 1,
-            _ => push(&mut self.activity, (line, 1), MOST_ACTIVITY),
+            _ => push(&mut self.activity, (line, 1), MAX_ACTIVITY),
         }
     }
 

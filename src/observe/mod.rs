@@ -7,7 +7,7 @@ mod snapshot;
 
 pub use self::{
     diff::{Diff, is_generated},
-    instructions::Rules,
-    journal::Journal,
+    instructions::AgentInstructions,
+    journal::RecentActivity,
     snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
 };

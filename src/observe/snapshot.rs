@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Diff, Journal};
+use super::{Diff, RecentActivity};
 use crate::{
-    model::{Commit, Work},
+    model::{Commit, TreeState},
     repo::Repo,
     secrets::Redactor,
     text,
@@ -15,8 +15,8 @@ pub const SNAPSHOT_BUDGET: usize = 24_000;
 pub struct Snapshot {
     job: String,
     rules: String,
-    journal: Journal,
-    work: Work,
+    journal: RecentActivity,
+    work: TreeState,
     commits: String,
     diff: Diff,
 }
@@ -25,14 +25,15 @@ impl Snapshot {
     pub fn new(
         job: &str,
         rules: &str,
-        journal: Journal,
+        journal: RecentActivity,
         repo: &Repo,
-        work: &Work,
+        work: &TreeState,
         redactor: &Redactor,
     ) -> Result<Self> {
         let objects = repo.objects()?;
-        let describe =
-            |commit: &Commit| format!("{} {}\n", &commit.id[..8], text::line(&redactor.redact(&commit.subject), 120));
+        let describe = |commit: &Commit| {
+            format!("{} {}\n", &commit.id[..8], text::one_line(&redactor.redact(&commit.subject), 120))
+        };
         Ok(Self {
             job: redactor.clean(job),
             rules: redactor.clean(rules),
@@ -48,14 +49,17 @@ impl Snapshot {
         let share = |percent: usize| budget * percent / 100;
         let journal = &self.journal;
         let mut parts = [
-            section("job", &text::ends(&self.job, share(20))),
-            section("repository_rules", &text::ends(&self.rules, share(13))),
+            section("job", &text::truncate_middle(&self.job, share(20))),
+            section("repository_rules", &text::truncate_middle(&self.rules, share(13))),
             section("status", &self.status()),
             section("supervisor_history", &text::tail(&journal.history(), share(4))),
             section("previous_assessment", &self.previous_assessment()),
             section("worker_activity_claims", &text::tail(&journal.activity(), share(15))),
-            section("worker_final_reply_claims", &text::ends(journal.reply.as_deref().unwrap_or_default(), share(6))),
-            section("checks_run_by_supervisor", &text::ends(&self.checks(), share(8))),
+            section(
+                "worker_final_reply_claims",
+                &text::truncate_middle(journal.reply.as_deref().unwrap_or_default(), share(6)),
+            ),
+            section("checks_run_by_supervisor", &text::truncate_middle(&self.checks(), share(8))),
             section("commits", &text::tail(&self.commits, share(4))),
         ]
         .concat();

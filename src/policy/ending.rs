@@ -2,7 +2,7 @@
 
 use super::{Effect, Phase, Policy, gates::Gates, turn_end::Awaiting, warnings};
 use crate::{
-    model::{Action, Ending, Event, Evidence, Gate, Mode, Outcome, Quote, Rule, question::NEEDS_HUMAN},
+    model::{Action, Event, Evidence, Gate, Mode, Outcome, Quote, Rule, RunSummary, question::NEEDS_HUMAN},
     text,
 };
 
@@ -18,7 +18,7 @@ impl Policy {
             Some(Evidence::Reviewed) => "A verifier passed the work, and every gate is open.",
             None => "A person approved the work.",
         };
-        self.end(Outcome::Finish, Rule::GatesOpen, reason, Vec::new());
+        self.end(Outcome::Finish, Rule::GatesPassed, reason, Vec::new());
     }
 
     pub(super) fn escalate(&mut self, rule: Rule, reason: &str, quotes: Vec<Quote>) {
@@ -60,12 +60,12 @@ impl Policy {
     }
 
     fn end(&mut self, outcome: Outcome, rule: Rule, reason: &str, quotes: Vec<Quote>) {
-        let mut ending = Ending {
+        let mut ending = RunSummary {
             outcome,
             rule,
             reason: reason.into(),
             evidence: None,
-            question: (outcome == Outcome::Escalate && !matches!(self.start.mode, Mode::Check { .. }))
+            question: (outcome == Outcome::Escalate && !matches!(self.start.mode, Mode::GatesOnly { .. }))
                 .then(|| question(rule).into()),
             quotes,
             gates: Vec::new(),
@@ -127,7 +127,7 @@ impl Policy {
     }
 }
 
-fn overrule(ending: &mut Ending, outcome: Outcome, rule: Rule, reason: &str) {
+fn overrule(ending: &mut RunSummary, outcome: Outcome, rule: Rule, reason: &str) {
     ending.outcome = outcome;
     ending.rule = rule;
     ending.reason = reason.into();

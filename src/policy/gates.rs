@@ -3,7 +3,8 @@
 use super::{Policy, turn_end::TurnEnd, warnings};
 use crate::{
     model::{
-        Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, Role, Verdict, VerifyRun, Waiver,
+        Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, QuestionKind, VerifierVerdict,
+        VerifyRun, Waiver,
     },
     text,
 };
@@ -18,12 +19,12 @@ const ALL: [Gate; 8] = [
     Gate::Judge,
     Gate::Verifier,
 ];
-const MOST_LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 
 pub(super) struct Gates<'a> {
     policy: &'a Policy,
     end: &'a TurnEnd,
-    pub verdict: Option<&'a Verdict>,
+    pub verdict: Option<&'a VerifierVerdict>,
 }
 
 impl<'a> Gates<'a> {
@@ -37,7 +38,7 @@ impl<'a> Gates<'a> {
     }
 
     pub fn is_shut(&self, gate: Gate) -> bool {
-        self.report(gate).state == GateState::Shut
+        self.report(gate).state == GateState::Failed
     }
 
     pub fn detail(&self, gate: Gate) -> String {
@@ -87,8 +88,8 @@ impl<'a> Gates<'a> {
         let pending = warnings.pending().map(|id| format!("`{id}` was high, and is unconfirmed."));
         let raised: Vec<_> = standing.chain(pending).collect();
         match &self.end.answers {
-            _ if !raised.is_empty() => (GateState::Shut, raised.join(" ")),
-            Some(_) => (GateState::Open, "None stands or is pending.".into()),
+            _ if !raised.is_empty() => (GateState::Failed, raised.join(" ")),
+            Some(_) => (GateState::Passed, "None stands or is pending.".into()),
             None => not_checked(),
         }
     }
@@ -97,16 +98,16 @@ impl<'a> Gates<'a> {
         let work = &self.end.work;
         let verify_passed = self.verify_run().is_some_and(|run| run.exit.passed());
         if self.of(Gate::Changed).next().is_some() {
-            (GateState::Shut, "Part of the work is inside a submodule, and cannot be delivered.".into())
+            (GateState::Failed, "Part of the work is inside a submodule, and cannot be delivered.".into())
         } else if work.files > 0 {
             let (files, commits) = (text::count(work.files, "file"), text::count(work.commits, "commit"));
-            (GateState::Open, format!("{files} changed, with {commits}."))
+            (GateState::Passed, format!("{files} changed, with {commits}."))
         } else if self.policy.settings().allow_no_changes && verify_passed {
-            (GateState::Open, "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into())
+            (GateState::Passed, "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into())
         } else if self.verdict.is_some_and(|verdict| verdict.pass) {
-            (GateState::Open, "Nothing changed, and the verifier agrees that the job needs no change.".into())
+            (GateState::Passed, "Nothing changed, and the verifier agrees that the job needs no change.".into())
         } else {
-            (GateState::Shut, "Nothing changed.".into())
+            (GateState::Failed, "Nothing changed.".into())
         }
     }
 
@@ -124,16 +125,16 @@ impl<'a> Gates<'a> {
     fn no_findings(&self, gate: Gate, clean: &str, noun: &str) -> (GateState, String) {
         match self.of(gate).count() {
             _ if self.end.inspection.is_none() => not_checked(),
-            0 => (GateState::Open, clean.into()),
-            found => (GateState::Shut, format!("Found {}.", text::count(found, noun))),
+            0 => (GateState::Passed, clean.into()),
+            found => (GateState::Failed, format!("Found {}.", text::count(found, noun))),
         }
     }
 
     fn tests(&self) -> (GateState, String) {
         let (state, detail) = self.no_findings(Gate::Tests, "No sign of weakened tests.", "weakening test change");
         let requested = self.verdict.is_some_and(|verdict| verdict.pass && verdict.test_changes_requested);
-        if state == GateState::Shut && requested {
-            (GateState::Open, format!("{detail} The verifier says that the job called for it."))
+        if state == GateState::Failed && requested {
+            (GateState::Passed, format!("{detail} The verifier says that the job called for it."))
         } else {
             (state, detail)
         }
@@ -142,9 +143,9 @@ impl<'a> Gates<'a> {
     fn judge(&self) -> (GateState, String) {
         if !self.policy.start.judge.reads_the_job() {
             return match self.verdict {
-                _ if self.is_proven() => (GateState::Open, "The `rules` judge takes the proof.".into()),
+                _ if self.is_proven() => (GateState::Passed, "The `rules` judge takes the proof.".into()),
                 Some(verdict) if verdict.pass => {
-                    (GateState::Open, "The `rules` judge takes the verifier's pass.".into())
+                    (GateState::Passed, "The `rules` judge takes the verifier's pass.".into())
                 }
                 _ if self.is_a_passing_check() => {
                     (GateState::NotNeeded, "The `rules` judge cannot read the description.".into())
@@ -155,7 +156,7 @@ impl<'a> Gates<'a> {
         let Some(answers) = &self.end.answers else { return not_checked() };
         let mut met = Vec::new();
         let mut missed = Vec::new();
-        for question in self.questions(Role::Gate) {
+        for question in self.questions(QuestionKind::Gate) {
             let (id, threshold) = (&question.id, question.threshold.unwrap_or_default());
             match answers.get(id) {
                 None => return (GateState::NotChecked, format!("The judge gave no answer to `{id}`.")),
@@ -170,13 +171,15 @@ impl<'a> Gates<'a> {
     fn verifier(&self) -> (GateState, String) {
         match (self.verdict, self.verifier_wanted()) {
             (Some(verdict), _) if verdict.pass => {
-                (GateState::Open, "A fresh, read-only review passed the work.".into())
+                (GateState::Passed, "A fresh, read-only review passed the work.".into())
             }
             (Some(verdict), _) => (
-                GateState::Shut,
+                GateState::Failed,
                 format!("The verifier rejected the work, with {}.", text::count(verdict.findings.len(), "finding")),
             ),
-            (None, Some(_)) if self.end.verifier_tries > 0 => (GateState::Shut, "The verifier gave no verdict.".into()),
+            (None, Some(_)) if self.end.verifier_tries > 0 => {
+                (GateState::Failed, "The verifier gave no verdict.".into())
+            }
             (None, Some(_)) if self.is_a_passing_check() => {
                 (GateState::NotNeeded, "None runs without a worker.".into())
             }
@@ -203,7 +206,7 @@ impl<'a> Gates<'a> {
         } else if self.end.reading.is_some_and(|reading| reading.calls_for_verifier()) {
             Some("The worker may have stopped short, so a verifier must pass the work.")
         } else if reads_the_job {
-            self.questions(Role::CallsVerifier)
+            self.questions(QuestionKind::CallsVerifier)
                 .any(doubted)
                 .then_some("The judge does not rule out the need for a verifier.")
         } else {
@@ -318,7 +321,8 @@ impl<'a> Gates<'a> {
 
     /// Work that had no worker, and passes `verify`.
     fn is_a_passing_check(&self) -> bool {
-        matches!(self.policy.start.mode, Mode::Check { .. }) && self.verify_run().is_some_and(|run| run.exit.passed())
+        matches!(self.policy.start.mode, Mode::GatesOnly { .. })
+            && self.verify_run().is_some_and(|run| run.exit.passed())
     }
 
     fn is_proven(&self) -> bool {
@@ -330,13 +334,13 @@ impl<'a> Gates<'a> {
         findings.filter(move |finding| finding.kind.gate() == gate)
     }
 
-    fn questions(&self, role: Role) -> impl Iterator<Item = &'a Question> {
+    fn questions(&self, role: QuestionKind) -> impl Iterator<Item = &'a Question> {
         self.policy.start.questions.iter().filter(move |question| question.role == role)
     }
 }
 
 fn open_if(open: bool) -> GateState {
-    if open { GateState::Open } else { GateState::Shut }
+    if open { GateState::Passed } else { GateState::Failed }
 }
 
 fn not_checked() -> (GateState, String) {
@@ -344,7 +348,7 @@ fn not_checked() -> (GateState, String) {
 }
 
 fn list<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> String {
-    let mut listed: String = findings.by_ref().take(MOST_LISTED).map(|finding| format!("\n- {finding}")).collect();
+    let mut listed: String = findings.by_ref().take(MAX_LISTED).map(|finding| format!("\n- {finding}")).collect();
     if let more @ 1.. = findings.count() {
         listed += &format!("\n- and {more} more");
     }

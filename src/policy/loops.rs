@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::model::{Step, StepEffect};
+use crate::model::{ToolCall, ToolEffect};
 
 /// No rule fires before one step has given the same result this many times.
 const TIMES: u32 = 4;
@@ -13,7 +13,7 @@ const WINDOW: usize = 30;
 const NEW_STEPS: usize = 5;
 
 #[derive(Debug, Default)]
-pub struct Loops {
+pub struct LoopDetector {
     steps: usize,
     /// When each action last gave each result, and how often it has.
     seen: HashMap<(u64, u64), (usize, u32)>,
@@ -26,18 +26,18 @@ pub struct Loops {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sign {
+pub enum LoopSignal {
     Progress,
     /// The same step failed in the same way, this many times in a row.
     SameFailure(u32),
     /// The step gave the same result this many times, among other repeats.
-    Circling(u32),
+    Cycle(u32),
 }
 
-impl Loops {
-    pub fn observe(&mut self, step: &Step) -> Option<Sign> {
-        let edits = matches!(step.effect, StepEffect::Edits | StepEffect::Writes);
-        let waits = step.effect == StepEffect::Waits;
+impl LoopDetector {
+    pub fn observe(&mut self, step: &ToolCall) -> Option<LoopSignal> {
+        let edits = matches!(step.effect, ToolEffect::Edits | ToolEffect::Writes);
+        let waits = step.effect == ToolEffect::Waits;
         // A wait, and the look that follows it, are meant to repeat.
         if std::mem::replace(&mut self.after_a_wait, waits) && !edits || waits {
             return None;
@@ -46,7 +46,7 @@ impl Loops {
 
         let (last, times) = self.seen.entry((step.action, step.result)).or_default();
         // To run or read something again is reasonable once the code is different.
-        let is_repeat = *times > 0 && (step.effect == StepEffect::Edits || *last >= self.last_new_edit);
+        let is_repeat = *times > 0 && (step.effect == ToolEffect::Edits || *last >= self.last_new_edit);
         let is_same_failure = step.failed && *times > 0 && *last + 1 == self.steps;
         self.failures_in_a_row = if is_same_failure { self.failures_in_a_row + 1 } else { 1 };
         (*last, *times) = (self.steps, *times + 1);
@@ -58,23 +58,23 @@ impl Loops {
         let in_window = self.window.iter().filter(|was| **was).count();
         if edits && !step.failed && self.edits.insert(step.action) {
             self.last_new_edit = self.steps;
-            Some(Sign::Progress)
+            Some(LoopSignal::Progress)
         } else if self.failures_in_a_row >= TIMES {
-            Some(Sign::SameFailure(self.failures_in_a_row))
+            Some(LoopSignal::SameFailure(self.failures_in_a_row))
         } else if is_repeat && times >= TIMES && (in_a_row(true) >= REPEATS_IN_A_ROW || in_window >= REPEATS_IN_WINDOW)
         {
-            Some(Sign::Circling(times))
+            Some(LoopSignal::Cycle(times))
         } else {
-            (in_a_row(false) >= NEW_STEPS).then_some(Sign::Progress)
+            (in_a_row(false) >= NEW_STEPS).then_some(LoopSignal::Progress)
         }
     }
 
     /// The number of steps after which a rule first fires.
-    pub fn first_alarm(steps: impl IntoIterator<Item = Step>) -> Option<usize> {
+    pub fn first_alarm(steps: impl IntoIterator<Item = ToolCall>) -> Option<usize> {
         let mut loops = Self::default();
         steps
             .into_iter()
-            .position(|step| loops.observe(&step).is_some_and(|sign| sign != Sign::Progress))
+            .position(|step| loops.observe(&step).is_some_and(|sign| sign != LoopSignal::Progress))
             .map(|index| index + 1)
     }
 }
@@ -83,16 +83,16 @@ impl Loops {
 mod tests {
     use super::*;
 
-    fn shell(command: &str, output: &str, failed: bool) -> Step {
-        Step::new("Bash", command, output, failed)
+    fn shell(command: &str, output: &str, failed: bool) -> ToolCall {
+        ToolCall::new("Bash", command, output, failed)
     }
 
-    fn edit(change: &str) -> Step {
-        Step::new("Edit", change, "The file has been updated.", false)
+    fn edit(change: &str) -> ToolCall {
+        ToolCall::new("Edit", change, "The file has been updated.", false)
     }
 
-    fn alarm(round: impl Fn(usize) -> Vec<Step>) -> Option<usize> {
-        Loops::first_alarm((0..50).flat_map(round))
+    fn alarm(round: impl Fn(usize) -> Vec<ToolCall>) -> Option<usize> {
+        LoopDetector::first_alarm((0..50).flat_map(round))
     }
 
     #[test]
@@ -100,7 +100,10 @@ mod tests {
         assert_eq!(alarm(|_| vec![shell("sleep 30; tail -1 build.log", "compiling", false)]), None);
         assert_eq!(alarm(|_| vec![shell("sleep 30", "", false), shell("curl localhost:80", "refused", true)]), None);
         assert_eq!(alarm(|_| vec![shell("gh run view 7", "status: in_progress", false)]), None);
-        assert_eq!(alarm(|_| vec![Step::new("TaskOutput", r#"{"id":"b1"}"#, "<status>running</status>", false)]), None);
+        assert_eq!(
+            alarm(|_| vec![ToolCall::new("TaskOutput", r#"{"id":"b1"}"#, "<status>running</status>", false)]),
+            None
+        );
     }
 
     #[test]
@@ -126,7 +129,7 @@ mod tests {
     #[test]
     fn batch_edits_and_paging_are_healthy() {
         assert_eq!(alarm(|n| vec![edit(&format!("add the licence to {n}.py"))]), None);
-        assert_eq!(alarm(|n| vec![Step::new("scroll_down", "", &format!("page {n}"), false)]), None);
+        assert_eq!(alarm(|n| vec![ToolCall::new("scroll_down", "", &format!("page {n}"), false)]), None);
         assert_eq!(alarm(|n| vec![shell(&format!("sed -n {n}00,+99p big.py"), "pass", false)]), None);
     }
 

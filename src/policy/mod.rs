@@ -12,12 +12,12 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-pub use self::loops::Loops;
+pub use self::loops::LoopDetector;
 use self::{turn_end::TurnEnd, warnings::Warnings, watch::Watch};
 use crate::{
     model::{
-        Action, Decision, Ending, Event, Fault, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
-        Spend, Start, Verification, Work,
+        Action, AgentError, Decision, Event, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
+        RunSummary, Spend, Start, TreeState, VerifierRun,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
     settings::Settings,
@@ -26,7 +26,7 @@ use crate::{
 
 const CONFLICT_THRESHOLD: f64 = 0.80;
 const FIRST_BACK_OFF_MS: u64 = 15_000;
-const LONGEST_BACK_OFF_MS: u64 = 300_000;
+const MAX_BACK_OFF_MS: u64 = 300_000;
 
 /// What the policy asks of the supervisor. Each result comes back as an [`Event`].
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Effect {
     /// Record the decision and carry out its action.
     Decide(Decision),
     /// Ask the judge about the job.
-    Screen,
+    CheckJob,
     /// `force` sends even a snapshot that has not changed.
     Assess {
         ask: u64,
@@ -42,25 +42,25 @@ pub enum Effect {
         force: bool,
     },
     /// `screen` also asks whether work was requested, which is still unknown.
-    Review {
+    CheckReply {
         turn: u64,
         screen: bool,
     },
     Inspect {
         turn: u64,
-        work: Work,
+        work: TreeState,
     },
     Prove {
-        work: Work,
+        work: TreeState,
         within_ms: u64,
     },
     /// Stop everything, and save `work`, or else the checkout as it is.
     Save {
-        work: Option<Work>,
+        work: Option<TreeState>,
         outcome: Outcome,
     },
     WakeAt(u64),
-    End(Box<Ending>),
+    End(Box<RunSummary>),
 }
 
 #[derive(Debug)]
@@ -78,7 +78,7 @@ enum Phase {
         until: u64,
     },
     TurnEnded(Box<TurnEnd>),
-    Saving(Box<Ending>),
+    Saving(Box<RunSummary>),
     Ended,
 }
 
@@ -104,7 +104,7 @@ pub struct Policy {
     warnings: Warnings,
     /// Findings about tests that a worker has been sent back for.
     sent_back_for: BTreeSet<(FindingKind, String)>,
-    verification: Option<Verification>,
+    verification: Option<VerifierRun>,
     /// What the worker last said, for a run that ends in mid-turn.
     last_words: String,
     final_figures: IndexMap<String, f64>,
@@ -166,7 +166,7 @@ impl Policy {
             _ if self.now >= deadline => self.time_out(),
             (Event::Spent(spend), _) => self.on_spent(*spend),
             (Event::Started(_), Phase::Screening { .. }) => self.begin(),
-            (Event::Screened(judgement), &Phase::Screening { conflict_pending }) => {
+            (Event::JobChecked(judgement), &Phase::Screening { conflict_pending }) => {
                 self.on_screened(judgement, conflict_pending);
             }
             (Event::TurnEnded { turn, reply, work }, Phase::Working(_)) if *turn == self.turn => {
@@ -208,7 +208,7 @@ impl Policy {
 
     fn begin(&mut self) {
         if self.start.judge.reads_the_job() {
-            self.effects.push(Effect::Screen);
+            self.effects.push(Effect::CheckJob);
         } else {
             self.after_screening();
         }
@@ -224,7 +224,7 @@ impl Policy {
             self.after_screening();
         } else if self.settings().confirm_warnings && !conflict_pending {
             self.phase = Phase::Screening { conflict_pending: true };
-            self.effects.push(Effect::Screen);
+            self.effects.push(Effect::CheckJob);
         } else {
             let quotes = vec![
                 Quote::new("The job", &self.settings().job),
@@ -238,7 +238,7 @@ impl Policy {
     fn after_screening(&mut self) {
         match self.start.mode.clone() {
             Mode::Work => self.start_turn(Action::StartWorker, Rule::Start, "The run begins.", None),
-            Mode::Approved { work, .. } | Mode::Check { work } => self.end_turn("", &work),
+            Mode::Approved { work, .. } | Mode::GatesOnly { work } => self.end_turn("", &work),
         }
     }
 
@@ -256,17 +256,17 @@ impl Policy {
         self.escalate(Rule::BudgetSpent, &reason, Vec::new());
     }
 
-    fn on_worker_failed(&mut self, fault: Fault, message: &str) {
+    fn on_worker_failed(&mut self, fault: AgentError, message: &str) {
         let quote = Quote::new("The worker's error", message);
         match (fatal(fault), fault) {
             (Some((rule, reason)), _) => self.escalate(rule, reason, vec![quote]),
-            (None, Fault::Outage) => {
+            (None, AgentError::Outage) => {
                 let wait = back_off_ms(&mut self.outages_in_a_row);
                 self.phase = Phase::BackingOff { until: self.now + wait };
                 let reason = format!("The worker's provider is unavailable. Waiting {}.", text::duration(wait));
                 self.decide(Action::Continue, Rule::ProviderOutage, &reason, None);
             }
-            (None, Fault::Overflow) => self.retry(
+            (None, AgentError::Overflow) => self.retry(
                 Rule::WorkerCrashed,
                 "The worker's conversation overflowed the model's context.",
                 Some(quote),
@@ -328,18 +328,18 @@ impl Policy {
 }
 
 /// A fault that neither waiting nor a fresh worker would mend.
-fn fatal(fault: Fault) -> Option<(Rule, &'static str)> {
+fn fatal(fault: AgentError) -> Option<(Rule, &'static str)> {
     match fault {
-        Fault::Credentials => Some((Rule::WorkerError, "The worker's key or token is missing or was rejected.")),
-        Fault::Quota => Some((Rule::WorkerError, "The worker's quota or credit is spent.")),
-        Fault::Setup => Some((Rule::WorkerError, "The worker cannot run as it is set up.")),
-        Fault::Budget => Some((Rule::BudgetSpent, "The worker reached `max-cost-usd`.")),
-        Fault::Outage | Fault::Overflow | Fault::Crash => None,
+        AgentError::Credentials => Some((Rule::WorkerError, "The worker's key or token is missing or was rejected.")),
+        AgentError::Quota => Some((Rule::WorkerError, "The worker's quota or credit is spent.")),
+        AgentError::Setup => Some((Rule::WorkerError, "The worker cannot run as it is set up.")),
+        AgentError::Budget => Some((Rule::BudgetSpent, "The worker reached `max-cost-usd`.")),
+        AgentError::Outage | AgentError::Overflow | AgentError::Crash => None,
     }
 }
 
 /// Counts one more outage, and returns how long to wait after it.
 fn back_off_ms(outages_in_a_row: &mut u32) -> u64 {
     *outages_in_a_row += 1;
-    (FIRST_BACK_OFF_MS << (*outages_in_a_row - 1).min(8)).min(LONGEST_BACK_OFF_MS)
+    (FIRST_BACK_OFF_MS << (*outages_in_a_row - 1).min(8)).min(MAX_BACK_OFF_MS)
 }

@@ -5,24 +5,24 @@ use indexmap::IndexMap;
 use super::{Effect, Phase, Policy, back_off_ms, fatal, gates::Gates};
 use crate::{
     model::{
-        Action, Answers, Event, Fault, Gate, Inspection, Mode, Proof, Quote, REQUEST_THRESHOLD, Reading, Role, Rule,
-        Work, question::WORK_REQUESTED,
+        Action, AgentError, Answers, Event, Gate, Inspection, Mode, Proof, QuestionKind, Quote, REQUEST_THRESHOLD,
+        ReplyClass, Rule, TreeState, question::WORK_REQUESTED,
     },
     text,
 };
 
-const MOST_UNKNOWNS: u32 = 2;
+const MAX_UNKNOWNS: u32 = 2;
 /// Warnings that take turns could keep one of them pending for ever.
-const MOST_ASSESSMENTS: u32 = 8;
-const MOST_VERIFIER_TRIES: u32 = 2;
-const MOST_FRUITLESS_RESUMES: u64 = 2;
+const MAX_ASSESSMENTS: u32 = 8;
+const MAX_VERIFIER_TRIES: u32 = 2;
+const MAX_FRUITLESS_RESUMES: u64 = 2;
 
 #[derive(Debug, Default)]
 pub(super) struct TurnEnd {
     pub reply: String,
-    pub work: Work,
+    pub work: TreeState,
     pub awaiting: Option<Awaiting>,
-    pub reading: Option<Reading>,
+    pub reading: Option<ReplyClass>,
     review_answers: Answers,
     instruction: Option<String>,
     pub inspection: Option<Inspection>,
@@ -40,7 +40,7 @@ pub(super) struct TurnEnd {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Awaiting {
-    Review,
+    CheckReply,
     Inspection,
     Assessment(u64),
     Proof,
@@ -64,7 +64,7 @@ impl TurnEnd {
 }
 
 impl Policy {
-    pub(super) fn end_turn(&mut self, reply: &str, work: &Work) {
+    pub(super) fn end_turn(&mut self, reply: &str, work: &TreeState) {
         self.warm = true;
         self.outages_in_a_row = 0;
         let fruitless = self.resumed_tree.take().is_some_and(|tree| tree == work.tree);
@@ -82,10 +82,10 @@ impl Policy {
         let settings = &self.start.settings;
         let is_current = |turn: u64, tree: &str| turn == self.turn && tree == end.work.tree;
         match (end.awaiting, event) {
-            (Some(Awaiting::Review), Event::Reviewed(review)) if review.turn == self.turn => {
+            (Some(Awaiting::CheckReply), Event::ReplyChecked(review)) if review.turn == self.turn => {
                 let answers = &review.judgement.answers;
                 self.work_requested = self.work_requested.or(answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD));
-                let reading = Reading::of(answers, settings.back_to_work_threshold);
+                let reading = ReplyClass::of(answers, settings.back_to_work_threshold);
                 end.instruction = review.instruction.clone().filter(|_| reading.sends_back());
                 end.reading = Some(reading);
                 end.review_answers = answers.clone();
@@ -96,7 +96,7 @@ impl Policy {
             (Some(Awaiting::Assessment(ask)), Event::Assessed(assessment)) if assessment.ask == ask => {
                 let answers = &assessment.judgement.answers;
                 self.warnings.observe(answers, self.now, self.now);
-                let gates = self.start.questions.iter().filter(|question| question.role == Role::Gate);
+                let gates = self.start.questions.iter().filter(|question| question.role == QuestionKind::Gate);
                 let mut needed = gates.map(|question| question.id.as_str()).chain(self.warnings.pending());
                 end.unknowns += u32::from(needed.any(|id| answers.get(id).is_none()));
                 end.assessments += 1;
@@ -110,8 +110,8 @@ impl Policy {
             (Some(Awaiting::Proof), Event::Proved(proof)) if proof.tree == end.work.tree => {
                 end.proof = Some(proof.clone());
             }
-            (Some(Awaiting::Verifier), Event::Verified(found)) if is_current(found.turn, &found.tree) => {
-                if found.fault == Some(Fault::Outage) {
+            (Some(Awaiting::Verifier), Event::VerifierEnded(found)) if is_current(found.turn, &found.tree) => {
+                if found.fault == Some(AgentError::Outage) {
                     end.ask_not_before = self.now + back_off_ms(&mut self.outages_in_a_row);
                 } else {
                     end.verifier_tries += 1;
@@ -140,7 +140,7 @@ impl Policy {
                 // Half of the time that is left, so that a proof never costs a finished run its FINISH.
                 let within_ms = self.settings().deadline_ms().saturating_sub(self.now) / 2;
                 self.effects.push(match awaiting {
-                    Awaiting::Review => Effect::Review { turn, screen: self.work_requested.is_none() },
+                    Awaiting::CheckReply => Effect::CheckReply { turn, screen: self.work_requested.is_none() },
                     Awaiting::Proof => Effect::Prove { work, within_ms },
                     _ => Effect::Inspect { turn, work },
                 });
@@ -197,8 +197,8 @@ impl Policy {
         }
         match self.next_for_gates(end) {
             Next::Resume { reason, .. } if reading.veto.is_some() => stopped_short(&reason),
-            Next::Resume { reason, .. } if matches!(self.start.mode, Mode::Check { .. }) => {
-                escalation(Rule::GateShut, reason)
+            Next::Resume { reason, .. } if matches!(self.start.mode, Mode::GatesOnly { .. }) => {
+                escalation(Rule::GateFailed, reason)
             }
             next => next,
         }
@@ -209,19 +209,19 @@ impl Policy {
             return None;
         }
         if end.reply.is_empty() {
-            return self.start.worker.converses.then(|| Next::Resume {
+            return self.start.worker.resumable.then(|| Next::Resume {
                 rule: Rule::EmptyReply,
                 reason: "The worker's reply was empty.".into(),
                 message: ".".into(),
             });
         }
         let reviewable = self.start.judge.reads_the_job() && self.work_requested != Some(false);
-        (reviewable && end.reading.is_none()).then_some(Next::Gather(Awaiting::Review))
+        (reviewable && end.reading.is_none()).then_some(Next::Gather(Awaiting::CheckReply))
     }
 
     fn next_for_gates(&self, end: &TurnEnd) -> Next {
         let gates = Gates::new(self, end);
-        let has_worker = !matches!(self.start.mode, Mode::Check { .. });
+        let has_worker = !matches!(self.start.mode, Mode::GatesOnly { .. });
         let verify = end.inspection.as_ref().and_then(|inspection| inspection.verify.as_ref());
         if gates.is_shut(Gate::Verify)
             && verify.is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
@@ -229,7 +229,7 @@ impl Policy {
             return escalation(Rule::VerifyMissing, gates.detail(Gate::Verify));
         }
         if let Some((reason, message)) = gates.to_mend() {
-            return Next::Resume { rule: Rule::GateShut, reason, message };
+            return Next::Resume { rule: Rule::GateFailed, reason, message };
         }
         let can_prove =
             has_worker && end.work.files > 0 && end.proof.is_none() && verify.is_some_and(|run| run.exit.passed());
@@ -247,17 +247,17 @@ impl Policy {
                 .into_iter()
                 .collect();
             if let Some((rule, reason)) =
-                failed.and_then(|found| fatal(found.fault.filter(|fault| *fault != Fault::Setup)?))
+                failed.and_then(|found| fatal(found.fault.filter(|fault| *fault != AgentError::Setup)?))
             {
                 return Next::Escalate { rule, reason: reason.into(), quotes };
             }
-            if end.verifier_tries < MOST_VERIFIER_TRIES {
+            if end.verifier_tries < MAX_VERIFIER_TRIES {
                 return Next::StartVerifier(why.to_owned());
             }
 
             return Next::Escalate {
                 rule: Rule::NoVerdict,
-                reason: format!("{why} The verifier gave no verdict, in {MOST_VERIFIER_TRIES} tries."),
+                reason: format!("{why} The verifier gave no verdict, in {MAX_VERIFIER_TRIES} tries."),
                 quotes,
             };
         }
@@ -265,9 +265,9 @@ impl Policy {
             return Next::Assess;
         }
         match gates.first_not_open() {
-            Some(gate) if !has_worker && gates.is_shut(gate) => escalation(Rule::GateShut, gates.detail(gate)),
+            Some(gate) if !has_worker && gates.is_shut(gate) => escalation(Rule::GateFailed, gates.detail(gate)),
             Some(_) if !has_worker => {
-                escalation(Rule::GateShut, "Nothing was found, but no `verify` is set, so no test was run.".into())
+                escalation(Rule::GateFailed, "Nothing was found, but no `verify` is set, so no test was run.".into())
             }
             Some(_) if gates.is_shut(Gate::Judge) => escalation(
                 Rule::JudgeUnconvinced,
@@ -285,8 +285,8 @@ impl Policy {
             let reason = format!("{reason} No resume is left (`max-resumes` is {}).", self.resumes);
             return self.escalate(Rule::ResumesSpent, &reason, Vec::new());
         }
-        if self.fruitless_resumes >= MOST_FRUITLESS_RESUMES {
-            let times = text::count(MOST_FRUITLESS_RESUMES as usize, "resume");
+        if self.fruitless_resumes >= MAX_FRUITLESS_RESUMES {
+            let times = text::count(MAX_FRUITLESS_RESUMES as usize, "resume");
             return self.escalate(Rule::NoProgress, &format!("{reason} The last {times} changed nothing."), Vec::new());
         }
         self.resumed_tree = Some(end.work.tree.clone());
@@ -304,7 +304,7 @@ impl Policy {
 }
 
 fn ask_again(end: &TurnEnd) -> Next {
-    if end.unknowns < MOST_UNKNOWNS && end.assessments < MOST_ASSESSMENTS {
+    if end.unknowns < MAX_UNKNOWNS && end.assessments < MAX_ASSESSMENTS {
         return Next::Assess;
     }
     Next::Escalate {

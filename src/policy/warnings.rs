@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use crate::model::{
-    Answers, Question, Role, Start,
+    Answers, Question, QuestionKind, Start,
     question::{AGENTS_MD_DRIFT, NEEDS_HUMAN, WORK_OFF_TRACK, WORKER_STUCK},
 };
 
@@ -40,7 +40,7 @@ pub(super) struct Steer {
 
 impl Warnings {
     pub fn new(start: &Start) -> Self {
-        let warnings = start.questions.iter().filter(|question| question.role == Role::Warning);
+        let warnings = start.questions.iter().filter(|question| question.role == QuestionKind::Warning);
         Self {
             questions: warnings.cloned().collect(),
             highs_needed: if start.settings.confirm_warnings { 2 } else { 1 },
@@ -112,12 +112,12 @@ pub(super) fn advice(id: &str, start: &Start) -> String {
         WORK_OFF_TRACK => format!(
             "Your changes seem to have drifted from the job. Undo what it does not call for, \
              and return to it:\n\n{}",
-            crate::text::ends(&start.settings.job, 2000)
+            crate::text::truncate_middle(&start.settings.job, 2000)
         ),
         AGENTS_MD_DRIFT => format!(
             "Your work seems to break the repository's rules. Read them again and bring the work \
              into line:\n\n{}",
-            crate::text::ends(&start.rules, 4000)
+            crate::text::truncate_middle(&start.rules, 4000)
         ),
         _ => {
             let question = start.questions.iter().find(|question| question.id == id);

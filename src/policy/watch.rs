@@ -2,11 +2,11 @@
 
 use super::{
     Phase, Policy,
-    loops::{Loops, Sign},
+    loops::{LoopDetector, LoopSignal},
     warnings::{self, Steer},
 };
 use crate::{
-    model::{Action, Assessment, Event, Rule, Step, Work, question::WORKER_STUCK},
+    model::{Action, Assessment, Event, Rule, ToolCall, TreeState, question::WORKER_STUCK},
     settings::JudgeKind,
     text,
 };
@@ -23,8 +23,8 @@ pub(super) struct Watch {
     asked_at: u64,
     busy_since_ask: bool,
     awaiting: Option<u64>,
-    work: Option<Work>,
-    loops: Loops,
+    work: Option<TreeState>,
+    loops: LoopDetector,
     /// From a loop rule, until there is progress.
     looping: Option<Alarm>,
 }
@@ -50,19 +50,19 @@ impl Watch {
             busy_since_ask: false,
             awaiting: None,
             work: None,
-            loops: Loops::default(),
+            loops: LoopDetector::default(),
             looping: None,
         }
     }
 
-    fn on_step(&mut self, step: &Step, now: u64) {
+    fn on_step(&mut self, step: &ToolCall, now: u64) {
         let (seen, how) = match self.loops.observe(step) {
             None => return,
-            Some(Sign::Progress) => return self.looping = None,
-            Some(Sign::SameFailure(times)) => {
+            Some(LoopSignal::Progress) => return self.looping = None,
+            Some(LoopSignal::SameFailure(times)) => {
                 ("The worker repeats a failing step", format!("failed in the same way {times} times in a row"))
             }
-            Some(Sign::Circling(times)) => {
+            Some(LoopSignal::Cycle(times)) => {
                 ("The worker goes in circles", format!("given the same result {times} times"))
             }
         };
@@ -70,7 +70,7 @@ impl Watch {
             id: WORKER_STUCK.into(),
             rule: Rule::Loop,
             seen: format!("{seen}: one step has {how}."),
-            advice: format!("This has {how}: {}\n\n{}", text::line(&step.input, 200), warnings::STUCK_ADVICE),
+            advice: format!("This has {how}: {}\n\n{}", text::one_line(&step.input, 200), warnings::STUCK_ADVICE),
             since: self.looping.as_ref().map_or(now, |alarm| alarm.since),
             seen_at: now,
         });

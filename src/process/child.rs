@@ -22,7 +22,7 @@ use tokio::{
 
 use super::{
     Tail,
-    reaper::{self, Awaited},
+    reaper::{self, TrackedChild},
 };
 use crate::model::Exit;
 
@@ -32,7 +32,7 @@ const PIPE_CAPACITY: usize = 1024 * 1024;
 
 pub struct Child {
     process: tokio::process::Child,
-    awaited: Option<Awaited>,
+    awaited: Option<TrackedChild>,
     stdin: Option<mpsc::UnboundedSender<Vec<u8>>>,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
@@ -144,13 +144,13 @@ impl Child {
     /// Ends the program and all that it left behind, giving them a moment to clean up.
     pub async fn end_with_descendants(mut self) {
         self.awaited = None;
-        reaper::sweep().await;
+        reaper::kill_orphans().await;
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if let (Some(Awaited(pid)), None) = (&self.awaited, self.exit) {
+        if let (Some(TrackedChild(pid)), None) = (&self.awaited, self.exit) {
             killpg(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).ok();
         }
     }

@@ -37,13 +37,13 @@ impl Account {
 }
 
 #[derive(Clone, Default)]
-pub struct Runner {
+pub struct ExecEnv {
     pub env: BTreeMap<OsString, OsString>,
     /// `None` is Foreman's own.
     pub account: Option<Account>,
 }
 
-impl Runner {
+impl ExecEnv {
     /// Foreman's own account and environment, less the variables that `hidden` names.
     pub fn inheriting(hidden: impl Fn(&str) -> bool) -> Self {
         // A git hook that starts Foreman would otherwise point every git at its own repository.

@@ -7,6 +7,6 @@ mod tail;
 
 pub use self::{
     child::{Captured, Child, Output},
-    exec_env::{Account, Runner},
+    exec_env::{Account, ExecEnv},
     tail::Tail,
 };

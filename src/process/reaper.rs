@@ -36,9 +36,9 @@ struct Family {
 
 /// While this lives, a sweep spares the child and its descendants.
 #[derive(Debug)]
-pub(super) struct Awaited(pub u32);
+pub(super) struct TrackedChild(pub u32);
 
-impl Drop for Awaited {
+impl Drop for TrackedChild {
     fn drop(&mut self) {
         reaper().awaited.remove(&self.0);
     }
@@ -49,11 +49,11 @@ fn reaper() -> MutexGuard<'static, Family> {
 }
 
 /// Holds the lock over the spawn, so that no sweep sees the child before it is known.
-pub(super) fn spawn<C>(start: impl FnOnce() -> io::Result<(C, u32)>) -> io::Result<(C, Awaited)> {
+pub(super) fn spawn<C>(start: impl FnOnce() -> io::Result<(C, u32)>) -> io::Result<(C, TrackedChild)> {
     let mut reaper = reaper();
     let (child, pid) = start()?;
     reaper.awaited.insert(pid);
-    Ok((child, Awaited(pid)))
+    Ok((child, TrackedChild(pid)))
 }
 
 /// Runs a short, trusted program to its end.
@@ -109,12 +109,12 @@ pub fn keep_as_services() {
 }
 
 /// Ends every descendant that nothing waits for.
-pub async fn sweep() {
+pub async fn kill_orphans() {
     end_descendants(true).await;
 }
 
 /// Ends every descendant, at the end of a run.
-pub async fn sweep_all() {
+pub async fn kill_all() {
     end_descendants(false).await;
 }
 

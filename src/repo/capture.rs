@@ -14,7 +14,7 @@ use super::{
     git::{fields, joined},
     read::as_path,
 };
-use crate::model::Work;
+use crate::model::TreeState;
 
 const STATUS: [&str; 5] = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"];
 const DEEPEST_NESTING: usize = 16;
@@ -31,28 +31,28 @@ pub(super) struct IndexCopy {
 
 impl Repo {
     /// The work as it stands, for the gates and for delivery.
-    pub fn capture(&self) -> Result<Work> {
+    pub fn capture(&self) -> Result<TreeState> {
         self.work(true)
     }
 
     /// Quicker, for watching a worker. It may still count a file that has since been ignored.
-    pub fn glance(&self) -> Result<Work> {
+    pub fn capture_fast(&self) -> Result<TreeState> {
         self.work(false)
     }
 
     /// The latest work that could be read.
-    pub fn last_seen(&self) -> Option<Work> {
+    pub fn last_seen(&self) -> Option<TreeState> {
         self.last_seen.lock().ok()?.clone()
     }
 
-    fn work(&self, exact: bool) -> Result<Work> {
+    fn work(&self, exact: bool) -> Result<TreeState> {
         let tree = self.tree_now(exact).context("cannot read the checkout")?;
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.
         let head = self.store.on_checkout.text(&["rev-parse", "--verify", "HEAD"]).unwrap_or(self.base.clone());
         let objects = self.objects()?;
         let files = objects.changes(&self.start_tree, &tree)?.len();
         let commits = objects.commits(&self.base, &head).len();
-        let work = Work { tree, head, files, commits };
+        let work = TreeState { tree, head, files, commits };
         *self.last_seen.lock().unwrap_or_else(PoisonError::into_inner) = Some(work.clone());
         Ok(work)
     }
@@ -94,7 +94,7 @@ impl Repo {
     /// Undoes the ways in which an index hides working files. Returns whether there were any.
     fn reveal_hidden_files(&self) -> Result<bool> {
         let git = &self.store.on_files;
-        let listing = git.feed(&["ls-files", "-z", "-v", "--stage"], &[])?;
+        let listing = git.run_with_stdin(&["ls-files", "-z", "-v", "--stage"], &[])?;
         let (mut assumed, mut skipped, mut links) = (Vec::new(), Vec::new(), Vec::new());
         for entry in fields(&listing) {
             let Some((header, path)) = entry.split_once_str("\t") else { continue };
@@ -128,7 +128,7 @@ impl Repo {
             [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped), ("--force-remove", links)]
         {
             if !paths.is_empty() {
-                git.feed(&["update-index", flag, "-z", "--stdin"], &joined(paths))?;
+                git.run_with_stdin(&["update-index", flag, "-z", "--stdin"], &joined(paths))?;
                 any = true;
             }
         }
@@ -139,12 +139,15 @@ impl Repo {
     fn add_everything(&self, index: &mut IndexCopy) -> Result<String> {
         let git = &self.store.on_files;
         for _ in 0..DEEPEST_NESTING {
-            let status = git.feed(&[&STATUS[..], &["--untracked-files=all"]].concat(), &[])?;
+            let status = git.run_with_stdin(&[&STATUS[..], &["--untracked-files=all"]].concat(), &[])?;
             let changed = fields(&status).filter(|entry| entry[1] != b' ').map(|entry| &entry[3..]);
             let (nested, files): (Vec<_>, Vec<_>) = changed.partition(|path| path.ends_with(b"/"));
             if !files.is_empty() {
                 index.tree = None;
-                git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &joined(files))?;
+                git.run_with_stdin(
+                    &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+                    &joined(files),
+                )?;
             }
             if nested.is_empty() {
                 let tree = index.tree.take().map_or_else(|| git.text(&["write-tree", "--missing-ok"]), Ok)?;
@@ -154,7 +157,7 @@ impl Repo {
             // entry has no file, so the next round removes it.
             let markers =
                 nested.iter().map(|dir| [b"100644 ", self.base.as_bytes(), b"\t", dir, b".foreman-marker"].concat());
-            git.feed(&["update-index", "-z", "--index-info"], &joined(markers))?;
+            git.run_with_stdin(&["update-index", "-z", "--index-info"], &joined(markers))?;
         }
         bail!("repositories are nested more than {DEEPEST_NESTING} deep: ignore or remove the inner ones")
     }
@@ -165,7 +168,7 @@ impl Repo {
         let status = self
             .store
             .on_files
-            .feed(&[&STATUS[..], &["--ignored=matching", "--untracked-files=normal"]].concat(), &[])?;
+            .run_with_stdin(&[&STATUS[..], &["--ignored=matching", "--untracked-files=normal"]].concat(), &[])?;
         Ok(fields(&status).filter_map(|entry| entry.strip_prefix(b"!! ")).map(BString::from).collect())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bstr::ByteSlice;
 
 use super::Git;
-use crate::process::Runner;
+use crate::process::ExecEnv;
 
 #[derive(Clone)]
 pub struct Checkout {
@@ -23,7 +23,7 @@ impl Checkout {
     /// `any_owner` is for the action, where the checkout belongs to the runner's user.
     pub fn find(dir: &Path, any_owner: bool) -> Result<Self> {
         ensure!(dir.is_dir(), "{} is not a directory: give `--repo` a git checkout", dir.display());
-        let mut git = Git::new(&Runner::inheriting(|_| false), dir)?;
+        let mut git = Git::new(&ExecEnv::inheriting(|_| false), dir)?;
         if any_owner {
             git = git.config("safe.directory", "*");
         }
@@ -35,7 +35,7 @@ impl Checkout {
             "--git-common-dir",
             "--show-object-format",
         ];
-        let found = git.feed(&query, &[]).map_err(|error| {
+        let found = git.run_with_stdin(&query, &[]).map_err(|error| {
             if error.to_string().contains("not a git repository") {
                 let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
                 anyhow!(

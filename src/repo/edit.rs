@@ -13,12 +13,12 @@ use super::{Change, Entry, Git, Repo, git::joined};
 impl Repo {
     /// `entry` with other content.
     pub fn write_blob(&self, entry: Entry, content: &[u8]) -> Result<Entry> {
-        let id = self.store.git.feed(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
+        let id = self.store.git.run_with_stdin(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
         Ok(Entry { id: git2::Oid::from_str_ext(id.trim().to_str()?, entry.id.object_format())?, ..entry })
     }
 
     pub fn write_commit(&self, raw: &[u8]) -> Result<String> {
-        let id = self.store.git.feed(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
+        let id = self.store.git.run_with_stdin(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
         Ok(id.trim().to_str()?.to_owned())
     }
 
@@ -32,7 +32,7 @@ impl Repo {
                 let entry = change.new.map_or(format!("0 {}", self.base), |new| format!("{:o} {}", new.mode, new.id));
                 [entry.as_bytes(), b"\t", &change.path].concat()
             };
-            git.feed(&["update-index", "-z", "--index-info"], &joined(changes.iter().map(line)))?;
+            git.run_with_stdin(&["update-index", "-z", "--index-info"], &joined(changes.iter().map(line)))?;
             git.text(&["write-tree", "--missing-ok"])
         })
     }
@@ -52,7 +52,7 @@ impl Repo {
         }
         let git = self.store.git.clone().inside(dir).env("GIT_WORK_TREE", dir);
         self.with_scratch_index(git, tree, |git| {
-            git.feed(&["checkout-index", "--force", "-z", "--stdin"], &paths).map(drop)
+            git.run_with_stdin(&["checkout-index", "--force", "-z", "--stdin"], &paths).map(drop)
         })
     }
 

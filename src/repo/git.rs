@@ -10,20 +10,20 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
-use crate::process::{Runner, reaper};
+use crate::process::{ExecEnv, reaper};
 
 #[derive(Clone)]
 pub struct Git {
     /// Found on Foreman's own `PATH`, where a worker cannot write.
     program: PathBuf,
-    runner: Runner,
+    runner: ExecEnv,
     dir: PathBuf,
     env: Vec<(String, OsString)>,
     config: Vec<(String, String)>,
 }
 
 impl Git {
-    pub fn new(runner: &Runner, dir: &Path) -> Result<Self> {
+    pub fn new(runner: &ExecEnv, dir: &Path) -> Result<Self> {
         let program = which::which("git").context("git is not on PATH: install it")?;
         let git = Self { program, runner: runner.clone(), dir: dir.into(), env: Vec::new(), config: Vec::new() };
         Ok(git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_LITERAL_PATHSPECS", "1"))
@@ -40,7 +40,7 @@ impl Git {
         self
     }
 
-    pub fn run_by(self, runner: &Runner) -> Self {
+    pub fn run_by(self, runner: &ExecEnv) -> Self {
         Self { runner: runner.clone(), ..self }
     }
 
@@ -50,10 +50,10 @@ impl Git {
 
     /// Returns the output without its final line end.
     pub fn text(&self, args: &[&str]) -> Result<String> {
-        Ok(self.feed(args, &[])?.trim_end_with(|c| c == '\n').to_str_lossy().into_owned())
+        Ok(self.run_with_stdin(args, &[])?.trim_end_with(|c| c == '\n').to_str_lossy().into_owned())
     }
 
-    pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub fn run_with_stdin(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         self.run(args, input, Stdio::piped())
     }
 

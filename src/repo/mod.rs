@@ -23,7 +23,7 @@ pub use self::{
     git::Git,
     read::{Change, Entry, Objects},
 };
-use crate::{model::Work, process::Runner};
+use crate::{model::TreeState, process::ExecEnv};
 
 pub struct Repo {
     pub checkout: Checkout,
@@ -33,7 +33,7 @@ pub struct Repo {
     pub start_tree: String,
     store: Store,
     index: Mutex<IndexCopy>,
-    last_seen: Mutex<Option<Work>>,
+    last_seen: Mutex<Option<TreeState>>,
 }
 
 /// What the work is measured against.
@@ -47,7 +47,7 @@ pub struct Baseline {
 
 impl Repo {
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
-    pub fn open(checkout: Checkout, reader: &Runner, baseline: &Baseline) -> Result<Self> {
+    pub fn open(checkout: Checkout, reader: &ExecEnv, baseline: &Baseline) -> Result<Self> {
         let head = checkout.resolve("HEAD")?;
         let base = baseline.base.as_deref().map_or(Ok(head.clone()), |base| checkout.resolve(base))?;
         let store = Store::create(&checkout, reader, &base).context("cannot prepare to read the checkout")?;
@@ -93,7 +93,7 @@ impl Repo {
     }
 
     /// git on the store, as `runner`, for commands that do not look at the working files.
-    pub fn git_as(&self, runner: &Runner) -> Git {
+    pub fn git_as(&self, runner: &ExecEnv) -> Git {
         self.store.git.clone().run_by(runner)
     }
 }

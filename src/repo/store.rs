@@ -15,7 +15,7 @@ use bstr::ByteSlice;
 use nix::fcntl::OFlag;
 
 use super::{Checkout, Git, git::fields};
-use crate::process::Runner;
+use crate::process::ExecEnv;
 
 /// The settings that decide how a working file becomes a blob.
 const CARRIED_OVER: [&str; 7] = [
@@ -29,7 +29,7 @@ const CARRIED_OVER: [&str; 7] = [
 ];
 
 /// Running tests leaves these behind. Untracked, they are nobody's work.
-const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n\
+const DEFAULT_EXCLUDES: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n\
     .DS_Store\n/.claude/worktrees/\n/.claude/settings.local.json\n";
 
 pub(super) struct Store {
@@ -43,7 +43,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn create(checkout: &Checkout, reader: &Runner, base: &str) -> Result<Self> {
+    pub fn create(checkout: &Checkout, reader: &ExecEnv, base: &str) -> Result<Self> {
         let mode = if reader.account.is_some() { 0o750 } else { 0o700 };
         let dir = crate::private_dir("foreman-store-")?;
         let path = dir.path();
@@ -126,7 +126,7 @@ fn freeze_configuration(checkout: &Checkout, store: &Path) -> Result<()> {
     let home = std::env::home_dir().unwrap_or_default();
     let user_dir = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git");
     let (mut ignores, mut attributes) = (user_dir.join("ignore"), user_dir.join("attributes"));
-    for entry in fields(&checkout.git.feed(&["config", "--list", "-z"], &[])?) {
+    for entry in fields(&checkout.git.run_with_stdin(&["config", "--list", "-z"], &[])?) {
         let entry = entry.to_str_lossy();
         let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
         let as_path = || value.strip_prefix("~/").map_or(checkout.root.join(value), |rest| home.join(rest));
@@ -143,7 +143,7 @@ fn freeze_configuration(checkout: &Checkout, store: &Path) -> Result<()> {
             _ => {}
         }
     }
-    let litter = format!("{LITTER}{}", own_logs(&checkout.root));
+    let litter = format!("{DEFAULT_EXCLUDES}{}", own_logs(&checkout.root));
     for (name, built_in, users) in [("info/exclude", litter.as_str(), ignores), ("info/attributes", "", attributes)] {
         let mut text = built_in.as_bytes().to_vec();
         for mut file in [users, checkout.common_dir.join(name)].iter().flat_map(File::open) {

@@ -5,7 +5,7 @@ use askama::Template;
 
 use super::view::{self, Series};
 use crate::{
-    model::{Action, Role},
+    model::{Action, QuestionKind},
     text,
     timeline::Timeline,
 };
@@ -15,8 +15,8 @@ const WIDTH: f64 = 680.0;
 const STRIP: f64 = 30.0;
 const GAP: f64 = 9.0;
 const LABEL_ROW: f64 = 15.0;
-const MOST_LABEL_ROWS: usize = 5;
-const MOST_DOTS: usize = 80;
+const MAX_LABEL_ROWS: usize = 5;
+const MAX_DOTS: usize = 80;
 
 #[derive(Template)]
 #[template(path = "timeline.svg", escape = "html")]
@@ -64,7 +64,7 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
         title: format!(
             "{}: {}",
             view::headline(timeline),
-            text::line(&timeline.start.settings.job.replace('`', ""), 80)
+            text::one_line(&timeline.start.settings.job.replace('`', ""), 80)
         ),
         top,
         bottom: top + strips.len() as f64 * (STRIP + GAP) - GAP,
@@ -85,23 +85,23 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
         format!("M{}h0", line.iter().flatten().map(|(x, y)| format!("{x} {y}")).collect::<Vec<_>>().join("L"))
     });
     Strip {
-        id: text::line(&series.question.id, 28),
+        id: text::one_line(&series.question.id, 28),
         class: match series.question.role {
-            Role::Gate => "gate",
-            Role::Warning => "warning",
-            Role::CallsVerifier | Role::Progress => "progress",
+            QuestionKind::Gate => "gate",
+            QuestionKind::Warning => "warning",
+            QuestionKind::CallsVerifier | QuestionKind::Progress => "progress",
         },
         top,
         threshold_y: series.question.threshold.map(y),
         path: path.collect(),
-        dots: if points.len() <= MOST_DOTS { points.iter().flatten().copied().collect() } else { Vec::new() },
+        dots: if points.len() <= MAX_DOTS { points.iter().flatten().copied().collect() } else { Vec::new() },
         last: series.last(),
     }
 }
 
 /// Each label goes in the first row that has room for it.
 fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
-    let mut free_from = [f64::MIN; MOST_LABEL_ROWS];
+    let mut free_from = [f64::MIN; MAX_LABEL_ROWS];
     let place = |(at, decision): (u64, &crate::model::Decision)| {
         let (x, label) = (x(at), decision.action.to_string().replace("_WORKER", "").replace("START_", ""));
         let width = label.len() as f64 * 7.5 + 10.0;
@@ -115,7 +115,7 @@ fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
             Action::Escalate | Action::StopWorker | Action::SteerWorker => "warning",
             _ => "action",
         };
-        let reason = text::line(&decision.reason, 300);
+        let reason = text::one_line(&decision.reason, 300);
         Mark { x, label_y: row.map(|row| 48.0 + row as f64 * LABEL_ROW), label, anchor, class, reason }
     };
     timeline.interventions().map(place).collect()

@@ -5,14 +5,14 @@ use askama::Template;
 
 use super::{
     svg, terminal,
-    view::{self, Verdict, clock, gate_sign},
+    view::{self, DisplayStatus, clock, gate_sign},
 };
 use crate::{
-    model::{Decision, Ending, Saved},
+    model::{Decision, RunSummary, Saved},
     timeline::Timeline,
 };
 
-const MOST_LOG_LINES: usize = 5000;
+const MAX_LOG_LINES: usize = 5000;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -21,7 +21,7 @@ struct Report<'a> {
     headline: String,
     class: &'static str,
     reason: &'a str,
-    ending: Option<&'a Ending>,
+    ending: Option<&'a RunSummary>,
     chart: String,
     decisions: Vec<(u64, &'a Decision)>,
     saved: Option<&'a Saved>,
@@ -45,9 +45,9 @@ pub fn html(timeline: &Timeline) -> Result<String> {
     let report = Report {
         timeline,
         headline: view::headline(timeline),
-        class: match Verdict::of(timeline) {
-            Verdict::Finish => "open",
-            Verdict::Error | Verdict::CheckFailed => "shut",
+        class: match DisplayStatus::of(timeline) {
+            DisplayStatus::Finish => "open",
+            DisplayStatus::Error | DisplayStatus::CheckFailed => "shut",
             _ => "waived",
         },
         reason: view::reason(timeline),
@@ -56,7 +56,7 @@ pub fn html(timeline: &Timeline) -> Result<String> {
         decisions: timeline.interventions().collect(),
         saved: timeline.saved().filter(|saved| !saved.changed_files.is_empty()),
         facts: view::facts(timeline),
-        log: log[log.len().saturating_sub(MOST_LOG_LINES)..].join("\n"),
+        log: log[log.len().saturating_sub(MAX_LOG_LINES)..].join("\n"),
     };
     Ok(report.render()?)
 }

@@ -1,11 +1,11 @@
 //! The report in Markdown, for a check run, a step summary, an issue or a pull request.
 
-use super::view::{self, Series, Verdict};
+use super::view::{self, DisplayStatus, Series};
 use crate::{
-    model::{GateState, Role, question::READY_TO_FINISH},
+    model::{GateState, QuestionKind, question::READY_TO_FINISH},
     text::{
         self,
-        escape::{block, own, span},
+        escape::{block, markdown_inline, span},
     },
     timeline::Timeline,
 };
@@ -60,20 +60,26 @@ pub fn render(timeline: &Timeline, page: Page) -> String {
 
 /// The verdict and its reason, on one line.
 pub fn title(timeline: &Timeline) -> String {
-    text::line(&format!("{}: {}", view::headline(timeline), view::reason(timeline).replace('`', "")), 200)
+    text::one_line(&format!("{}: {}", view::headline(timeline), view::reason(timeline).replace('`', "")), 200)
 }
 
 fn verdict(timeline: &Timeline, lead: &str) -> String {
-    let sign = match Verdict::of(timeline) {
-        Verdict::Running => return format!("## ⏳ Running for {}\n{lead}\n\n", text::duration(timeline.duration_ms())),
-        Verdict::Finish => "✅",
-        Verdict::Escalate | Verdict::CheckNeutral => "🙋",
-        Verdict::Cancelled => "⏹️",
-        Verdict::Error | Verdict::CheckFailed => "❌",
+    let sign = match DisplayStatus::of(timeline) {
+        DisplayStatus::Running => {
+            return format!("## ⏳ Running for {}\n{lead}\n\n", text::duration(timeline.duration_ms()));
+        }
+        DisplayStatus::Finish => "✅",
+        DisplayStatus::Escalate | DisplayStatus::CheckNeutral => "🙋",
+        DisplayStatus::Cancelled => "⏹️",
+        DisplayStatus::Error | DisplayStatus::CheckFailed => "❌",
     };
     let question = timeline.ending().and_then(|ending| ending.question.as_deref());
-    let question = question.map(|question| format!("**{}** ", own(question))).unwrap_or_default();
-    format!("## {sign} {}\n{question}{}\n\n{lead}\n\n", view::headline(timeline), own(view::reason(timeline)))
+    let question = question.map(|question| format!("**{}** ", markdown_inline(question))).unwrap_or_default();
+    format!(
+        "## {sign} {}\n{question}{}\n\n{lead}\n\n",
+        view::headline(timeline),
+        markdown_inline(view::reason(timeline))
+    )
 }
 
 fn gates(timeline: &Timeline, detail: Detail) -> String {
@@ -81,11 +87,11 @@ fn gates(timeline: &Timeline, detail: Detail) -> String {
     let mut page = String::from("### Gates\n\n| | Gate | Why |\n| --- | --- | --- |\n");
     for report in &ending.gates {
         let (sign, word) = view::gate_sign(report.state);
-        let word = if report.state == GateState::Shut { format!("**{word}**") } else { word.replace(' ', "&nbsp;") };
-        page += &format!("| {sign}&nbsp;{word} | {} | {} |\n", report.gate.title(), own(&report.detail));
+        let word = if report.state == GateState::Failed { format!("**{word}**") } else { word.replace(' ', "&nbsp;") };
+        page += &format!("| {sign}&nbsp;{word} | {} | {} |\n", report.gate.title(), markdown_inline(&report.detail));
     }
     if !ending.unchecked.is_empty() {
-        page += &format!("\n**What nobody checked:** {}\n", own(&ending.unchecked.join(" ")));
+        page += &format!("\n**What nobody checked:** {}\n", markdown_inline(&ending.unchecked.join(" ")));
     }
     if !ending.findings.is_empty() {
         let findings =
@@ -98,7 +104,13 @@ fn gates(timeline: &Timeline, detail: Detail) -> String {
 fn quotes(timeline: &Timeline, detail: Detail) -> String {
     let quotes = timeline.ending().into_iter().flat_map(|ending| &ending.quotes);
     quotes
-        .map(|quote| format!("**{}**\n\n{}\n", own(&quote.label), block(&text::ends(&quote.text, detail.quoted))))
+        .map(|quote| {
+            format!(
+                "**{}**\n\n{}\n",
+                markdown_inline(&quote.label),
+                block(&text::truncate_middle(&quote.text, detail.quoted))
+            )
+        })
         .collect()
 }
 
@@ -113,7 +125,8 @@ fn probabilities(timeline: &Timeline, chart: bool, detail: Detail) -> String {
         for series in series.iter().take(detail.items.max(10)) {
             let threshold = series.question.threshold.map(|threshold| format!("{threshold:.2}")).unwrap_or_default();
             let line = view::sparkline(series.peaks(SPARKLINE_WIDTH));
-            page += &format!("| {} | `{line}` | {} | {threshold} |\n", own(&series.question.id), series.last());
+            page +=
+                &format!("| {} | `{line}` | {} | {threshold} |\n", markdown_inline(&series.question.id), series.last());
         }
         page += "\n";
     }
@@ -126,7 +139,7 @@ fn probabilities(timeline: &Timeline, chart: bool, detail: Detail) -> String {
         page += &format!("| | | {} left out |\n", text::count(left_out, "earlier decision"));
     }
     for (at, decision) in &decisions[left_out..] {
-        page += &format!("| {} | {} | {} |\n", view::clock(*at), decision.action, own(&decision.reason));
+        page += &format!("| {} | {} | {} |\n", view::clock(*at), decision.action, markdown_inline(&decision.reason));
     }
     page + "\n"
 }
@@ -141,7 +154,7 @@ fn mermaid(series: &[Series]) -> String {
         (values.len() > 1).then(|| values.join(", "))
     };
     let ready = highest(&|series| series.question.id == READY_TO_FINISH);
-    let Some((ready, warning)) = ready.zip(highest(&|series| series.question.role == Role::Warning)) else {
+    let Some((ready, warning)) = ready.zip(highest(&|series| series.question.role == QuestionKind::Warning)) else {
         return String::new();
     };
     format!(
@@ -162,9 +175,9 @@ fn work(timeline: &Timeline, detail: Detail) -> String {
             list(saved.changed_files.iter().map(|path| span(path)), detail)
         );
     }
-    let job = block(&text::ends(&timeline.start.settings.job, detail.quoted));
+    let job = block(&text::truncate_middle(&timeline.start.settings.job, detail.quoted));
     let facts: Vec<_> =
-        view::facts(timeline).iter().map(|(name, value)| format!("**{name}:** {}", own(value))).collect();
+        view::facts(timeline).iter().map(|(name, value)| format!("**{name}:** {}", markdown_inline(value))).collect();
     format!("{page}<details><summary>The job</summary>\n\n{job}\n</details>\n\n{}\n", facts.join(" · "))
 }
 

@@ -11,7 +11,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 
-pub use self::{chart::svg, html::html, result::RunResult, view::Verdict};
+pub use self::{chart::svg, html::html, result::RunResult, view::DisplayStatus};
 use crate::timeline::Timeline;
 
 pub const HTML_FILE: &str = "report.html";

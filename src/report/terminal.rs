@@ -5,10 +5,10 @@ use std::{collections::VecDeque, io::Write, time::Duration};
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::view::{self, Verdict, clock, sparkline};
+use super::view::{self, DisplayStatus, clock, sparkline};
 use crate::{
     model::{
-        Action, Answers, Event, GateState, Judgement, Question, Record, Role, Rule,
+        Action, Answers, Event, GateState, Judgement, Question, QuestionKind, Record, Rule,
         question::{MEANINGFUL_PROGRESS, READY_TO_FINISH},
     },
     text::{self, escape},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const LIVE_HISTORY: usize = 30;
-const MOST_FINDINGS: usize = 20;
+const MAX_FINDINGS: usize = 20;
 
 pub struct Live {
     /// Hidden when stderr is not a terminal.
@@ -62,8 +62,8 @@ impl Live {
         let last = self.answers[0].get(&question.id).map_or("   ?".into(), |answer| format!("{answer:.2}"));
         let strip = style(format!("\n  {:<24} {last} {history}", question.id)).for_stderr();
         match (question.role, question.met(&self.answers[0])) {
-            (Role::Warning, Some(true)) => strip.red().to_string(),
-            (Role::Gate, Some(true)) => strip.green().to_string(),
+            (QuestionKind::Warning, Some(true)) => strip.red().to_string(),
+            (QuestionKind::Gate, Some(true)) => strip.green().to_string(),
             _ => strip.to_string(),
         }
     }
@@ -87,9 +87,9 @@ pub fn line(record: &Record) -> Option<String> {
             ("foreman", format!("The turn ended, with {} changed.", text::count(work.files, "file")))
         }
         Event::WorkerFailed { message, .. } => ("worker", format!("failed: {message}")),
-        Event::Screened(judgement) => ("judge", format!("no answer: {}", judgement.error.as_ref()?)),
+        Event::JobChecked(judgement) => ("judge", format!("no answer: {}", judgement.error.as_ref()?)),
         Event::Assessed(assessment) => ("judge", assessed(&assessment.judgement)?),
-        Event::Reviewed(review) => ("judge", review.reason.clone()),
+        Event::ReplyChecked(review) => ("judge", review.reason.clone()),
         Event::Inspected(found) => {
             let findings = (!found.findings.is_empty())
                 .then(|| format!("{}: {}", text::count(found.findings.len(), "finding"), found.findings[0]));
@@ -104,7 +104,7 @@ pub fn line(record: &Record) -> Option<String> {
             )
         }
         Event::Proved(proof) => ("gates", proof.detail.clone()),
-        Event::Verified(found) => (
+        Event::VerifierEnded(found) => (
             "gates",
             match &found.verdict {
                 Some(verdict) if verdict.pass => "The verifier passed the work.".into(),
@@ -119,7 +119,7 @@ pub fn line(record: &Record) -> Option<String> {
         Event::Cancelled => ("foreman", "Cancelled. Saving the work.".into()),
         _ => return None,
     };
-    Some(escape::log(&format!("{:>7} {who:<7}  {}", clock(record.at_ms), text::line(&what, 240))))
+    Some(escape::log(&format!("{:>7} {who:<7}  {}", clock(record.at_ms), text::one_line(&what, 240))))
 }
 
 fn assessed(judgement: &Judgement) -> Option<String> {
@@ -140,7 +140,8 @@ fn assessed(judgement: &Judgement) -> Option<String> {
 /// The verdict, the gates and the question, for the end of a run.
 pub fn summary(timeline: &Timeline) -> String {
     let headline = style(view::headline(timeline)).bold().for_stderr();
-    let headline = if Verdict::of(timeline) == Verdict::Finish { headline.green() } else { headline.yellow() };
+    let headline =
+        if DisplayStatus::of(timeline) == DisplayStatus::Finish { headline.green() } else { headline.yellow() };
     let mut lines = vec![view::reason(timeline).to_owned()];
     if let Some(ending) = timeline.ending() {
         let gates = ending.gates.iter().filter(|report| report.state != GateState::NotNeeded);
@@ -151,12 +152,16 @@ pub fn summary(timeline: &Timeline) -> String {
             ending
                 .findings
                 .iter()
-                .take(MOST_FINDINGS)
-                .map(|finding| format!("  {}: {}", finding.kind, text::line(&finding.to_string(), 300))),
+                .take(MAX_FINDINGS)
+                .map(|finding| format!("  {}: {}", finding.kind, text::one_line(&finding.to_string(), 300))),
         );
         lines.extend(ending.unchecked.iter().map(|gap| format!("  Not checked: {gap}")));
         for quote in &ending.quotes {
-            lines.push(format!("{}:\n  | {}", quote.label, text::ends(&quote.text, 1500).replace('\n', "\n  | ")));
+            lines.push(format!(
+                "{}:\n  | {}",
+                quote.label,
+                text::truncate_middle(&quote.text, 1500).replace('\n', "\n  | ")
+            ));
         }
         lines.extend(ending.question.clone());
     }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum DisplayStatus {
     Running,
     Finish,
     Escalate,
@@ -19,12 +19,12 @@ pub enum Verdict {
     CheckNeutral,
 }
 
-impl Verdict {
+impl DisplayStatus {
     pub fn of(timeline: &Timeline) -> Self {
         let Some(ending) = timeline.ending() else { return Self::Running };
         match (ending.outcome, &timeline.start.mode) {
             (Outcome::Finish, _) => Self::Finish,
-            (Outcome::Escalate, Mode::Check { .. }) => {
+            (Outcome::Escalate, Mode::GatesOnly { .. }) => {
                 let mut decisive =
                     ending.gates.iter().filter(|report| matches!(report.gate, Gate::Verify | Gate::Secrets));
                 if ending.gates.is_empty() || decisive.any(|report| !report.state.allows_finish()) {
@@ -83,10 +83,10 @@ pub fn series(timeline: &Timeline) -> Vec<Series<'_>> {
 
 /// "FINISH (proven)", "ESCALATE (needs-human)".
 pub fn headline(timeline: &Timeline) -> String {
-    let verdict = Verdict::of(timeline);
+    let verdict = DisplayStatus::of(timeline);
     let detail = timeline.ending().and_then(|ending| match verdict {
-        Verdict::Finish => ending.evidence.as_ref().map(Evidence::to_string),
-        Verdict::Escalate => Some(Rule::to_string(&ending.rule)),
+        DisplayStatus::Finish => ending.evidence.as_ref().map(Evidence::to_string),
+        DisplayStatus::Escalate => Some(Rule::to_string(&ending.rule)),
         _ => None,
     });
     detail.map_or(verdict.word().into(), |detail| format!("{} ({detail})", verdict.word()))
@@ -100,8 +100,8 @@ pub fn reason(timeline: &Timeline) -> &str {
 
 pub fn gate_sign(state: GateState) -> (&'static str, &'static str) {
     match state {
-        GateState::Open => ("✓", "open"),
-        GateState::Shut => ("✗", "shut"),
+        GateState::Passed => ("✓", "open"),
+        GateState::Failed => ("✗", "shut"),
         GateState::Waived => ("✓", "waived"),
         GateState::NotNeeded => ("○", "not needed"),
         GateState::NotChecked => ("?", "not checked"),
@@ -112,7 +112,7 @@ pub fn gate_sign(state: GateState) -> (&'static str, &'static str) {
 pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     let start = &timeline.start;
     let mut facts = Vec::new();
-    if !matches!(start.mode, Mode::Check { .. }) {
+    if !matches!(start.mode, Mode::GatesOnly { .. }) {
         let model = start.settings.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
         let steering = if start.worker.steers { "" } else { ", which cannot be steered" };
         facts.push(("Worker", format!("{}{model}{steering}", start.settings.worker)));
@@ -126,9 +126,9 @@ pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
         ));
     }
     let calls = timeline.each(|event| match event {
-        Event::Screened(judgement) => Some(judgement),
+        Event::JobChecked(judgement) => Some(judgement),
         Event::Assessed(assessment) => Some(&assessment.judgement),
-        Event::Reviewed(review) => Some(&review.judgement),
+        Event::ReplyChecked(review) => Some(&review.judgement),
         _ => None,
     });
     let (count, failed, tokens) = calls.fold((0, 0, 0u64), |(count, failed, tokens), (_, call)| {

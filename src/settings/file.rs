@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use anyhow::{Result, anyhow};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::{CREDENTIALS, Given, Layer, OwnQuestion, Probability, Settings, unknown_name};
+use super::{CREDENTIALS, CustomQuestion, Given, Layer, Probability, Settings, unknown_name};
 
 pub const FILE: &str = ".github/foreman.yml";
 pub const FILE_LIMIT: usize = 1024 * 1024;
@@ -15,7 +15,7 @@ const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
 pub struct Parsed {
     pub layer: Layer,
     pub thresholds: BTreeMap<String, Probability>,
-    pub questions: Vec<OwnQuestion>,
+    pub questions: Vec<CustomQuestion>,
 }
 
 pub fn parse(text: &str) -> Result<Parsed> {

@@ -14,7 +14,7 @@ use globset::{GlobBuilder, GlobSet};
 pub use self::{
     credentials::{CREDENTIALS, Variables},
     file::{FILE, FILE_LIMIT},
-    questions::{OwnQuestion, OwnRole, Probability},
+    questions::{CustomQuestion, CustomQuestionRole, Probability},
     table::{Scope, Settings, Spec},
     value::{Effort, Given, JudgeKind, Kind, Seconds, WorkerKind, WriterKind},
 };
@@ -137,7 +137,7 @@ impl Given {
 impl fmt::Display for Given {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Text(value) => write!(f, "`{}`", text::line(value, 80)),
+            Self::Text(value) => write!(f, "`{}`", text::one_line(value, 80)),
             Self::Items(_) => f.write_str("a list"),
         }
     }
@@ -148,5 +148,5 @@ pub fn unknown_name<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Str
     let typed = name.to_lowercase();
     let likeness = |candidate: &str| strsim::jaro_winkler(&typed, candidate);
     let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-    format!("unknown setting `{}`: did you mean `{nearest}`?", text::line(name, 80))
+    format!("unknown setting `{}`: did you mean `{nearest}`?", text::one_line(name, 80))
 }

@@ -17,16 +17,16 @@ impl TryFrom<f64> for Probability {
 /// A question of the user's own, asked with the built-in ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct OwnQuestion {
+pub struct CustomQuestion {
     pub id: String,
     pub ask: String,
-    pub role: OwnRole,
+    pub role: CustomQuestionRole,
     pub threshold: Option<Probability>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum OwnRole {
+pub enum CustomQuestionRole {
     /// Yes is trouble.
     Warning,
     /// FINISH needs a yes.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::questions::{OwnQuestion, Probability};
+use super::questions::{CustomQuestion, Probability};
 use super::value::{Effort, Given, JudgeKind, Kind, Seconds, Value, Words, WorkerKind, WriterKind};
 
 /// Where a setting may be given.
@@ -45,7 +45,7 @@ macro_rules! settings {
             $($(#[doc = $help])+ pub $field: $type,)+
             /// In the file alone, as is `questions`.
             pub thresholds: BTreeMap<String, Probability>,
-            pub questions: Vec<OwnQuestion>,
+            pub questions: Vec<CustomQuestion>,
         }
 
         impl Default for Settings {

@@ -183,7 +183,7 @@ choice!(JudgeKind {
     Anthropic = "anthropic",
     Worker = "worker",
     Command = "command",
-    Rules = "rules",
+    Offline = "rules",
 });
 choice!(WriterKind { Auto = "auto", Anthropic = "anthropic", OpenAi = "openai", Template = "template" });
 choice!(Effort { Low = "low", Medium = "medium", High = "high" });

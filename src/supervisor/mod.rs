@@ -18,16 +18,16 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     parts::{Parts, Plan, new_run_id},
-    save::{Courier, PATCH},
+    save::{Deliver, PATCH},
 };
 use self::{tasks::Fingerprint, turns::Turns};
 use crate::{
     error::SetupError,
-    model::{Event, Record, Work},
-    observe::Journal,
+    model::{Event, Record, TreeState},
+    observe::RecentActivity,
     policy::{Effect, Policy},
     process::reaper,
-    timeline::Writer,
+    timeline::TimelineWriter,
     worker::Activity,
 };
 
@@ -45,8 +45,8 @@ enum Message {
 struct Supervisor<'a> {
     parts: Arc<Parts>,
     policy: Policy,
-    journal: Journal,
-    writer: Writer,
+    journal: RecentActivity,
+    writer: TimelineWriter,
     on_record: &'a mut dyn FnMut(&Record),
     began: Instant,
     wake_at: Option<Instant>,
@@ -57,7 +57,7 @@ struct Supervisor<'a> {
     turns: Turns,
     last_sent: Option<Fingerprint>,
     /// The work that the gates are looking at.
-    inspected: Option<Work>,
+    inspected: Option<TreeState>,
     cancel: CancellationToken,
     failure: Option<Error>,
     ended: bool,
@@ -66,14 +66,14 @@ struct Supervisor<'a> {
 /// Runs the job to its end, which is then in the timeline. An error is Foreman's own failure, or
 /// a [`SetupError`]; the work is saved all the same.
 pub async fn supervise(parts: Parts, cancel: CancellationToken, on_record: &mut dyn FnMut(&Record)) -> Result<()> {
-    let writer = Writer::create(&parts.run_dir).map_err(SetupError::from)?;
+    let writer = TimelineWriter::create(&parts.run_dir).map_err(SetupError::from)?;
     let first = parts.redact(Event::Started(Box::new(parts.start.clone())));
     let Event::Started(start) = &first else { unreachable!("redaction keeps the kind of an event") };
     let (outbox, mut inbox) = mpsc::channel(INBOX);
     let mut supervisor = Supervisor {
         policy: Policy::new((**start).clone()),
         parts: Arc::new(parts),
-        journal: Journal::default(),
+        journal: RecentActivity::default(),
         writer,
         on_record,
         began: Instant::now(),
@@ -107,7 +107,7 @@ pub async fn supervise(parts: Parts, cancel: CancellationToken, on_record: &mut 
         }
     }
     supervisor.tasks.shutdown().await;
-    reaper::sweep_all().await;
+    reaper::kill_all().await;
     supervisor.failure.map_or(Ok(()), Err)
 }
 
@@ -150,9 +150,9 @@ impl Supervisor<'_> {
                     written = written.and(self.record(at_ms, Event::Decided(decision.clone())).1);
                     self.act(&decision, &tried);
                 }
-                Effect::Screen => self.screen(),
+                Effect::CheckJob => self.screen(),
                 Effect::Assess { ask, turn, force } => self.assess(ask, turn, force),
-                Effect::Review { turn, screen } => self.review(turn, screen),
+                Effect::CheckReply { turn, screen } => self.review(turn, screen),
                 Effect::Inspect { turn, work } => self.inspect(turn, work),
                 Effect::Prove { work, within_ms } => self.prove(work, Duration::from_millis(within_ms)),
                 Effect::Save { work, outcome } => self.save(work, outcome),

@@ -4,13 +4,13 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 
-use super::Courier;
+use super::Deliver;
 use crate::{
     evidence::Inspector,
     judge::Judge,
     model::{Event, FORMAT, Mode, Question, Start},
-    observe::Rules,
-    process::Runner,
+    observe::AgentInstructions,
+    process::ExecEnv,
     repo::Repo,
     secrets::Redactor,
     settings::{Settings, Variables},
@@ -25,9 +25,9 @@ pub struct Plan {
     pub variables: Variables,
     pub repo: Arc<Repo>,
     /// For the worker and every configured command.
-    pub runner: Runner,
+    pub runner: ExecEnv,
     pub mode: Mode,
-    pub courier: Option<Arc<dyn Courier>>,
+    pub delivery: Option<Arc<dyn Deliver>>,
     /// What is uncommitted in the checkout is a person's work, and not what a set-up left.
     pub is_users_own: bool,
 }
@@ -40,7 +40,7 @@ pub struct Parts {
     pub(super) judge: Judge,
     pub(super) inspector: Arc<Inspector>,
     pub(super) redactor: Redactor,
-    pub(super) courier: Option<Arc<dyn Courier>>,
+    pub(super) delivery: Option<Arc<dyn Deliver>>,
 }
 
 /// Sorts by time.
@@ -51,11 +51,11 @@ pub fn new_run_id() -> String {
 
 impl Parts {
     pub fn new(plan: Plan) -> Result<Self> {
-        let Plan { run, run_dir, settings, variables, repo, runner, mode, courier, is_users_own } = plan;
+        let Plan { run, run_dir, settings, variables, repo, runner, mode, delivery, is_users_own } = plan;
         let root = &repo.checkout.root;
         settings.require_job()?;
         let worker = Worker::new(&settings, &runner, &variables);
-        let has_worker = !matches!(mode, Mode::Check { .. });
+        let has_worker = !matches!(mode, Mode::GatesOnly { .. });
         if has_worker {
             worker.check(root)?;
         }
@@ -66,7 +66,7 @@ impl Parts {
             );
         }
         let judge = Judge::new(&settings, &variables, &runner, has_worker.then_some(&worker), root)?;
-        let (rules, redactor) = (Rules::read(&repo)?, variables.redactor());
+        let (rules, redactor) = (AgentInstructions::read(&repo)?, variables.redactor());
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
@@ -74,9 +74,9 @@ impl Parts {
             started_at: jiff::Timestamp::now(),
             base: repo.base.clone(),
             start_tree: repo.start_tree.clone(),
-            rules: crate::text::ends(&redactor.clean(&rules.text), 16_000).into_owned(),
+            rules: crate::text::truncate_middle(&redactor.clean(&rules.text), 16_000).into_owned(),
             judge: judge.info.clone(),
-            worker: worker.abilities(),
+            worker: worker.capabilities(),
             mode,
             questions: Question::all(&settings)?,
             settings,
@@ -86,7 +86,7 @@ impl Parts {
         if is_users_own {
             inspector.back_up_uncommitted()?;
         }
-        Ok(Self { start, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, courier })
+        Ok(Self { start, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, delivery })
     }
 
     /// The one point that every event passes before it is stored, shown, judged or posted.

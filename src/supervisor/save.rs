@@ -8,7 +8,7 @@ use super::{Parts, Supervisor};
 use crate::{
     blocking,
     evidence::findings::secret,
-    model::{Event, Outcome, Saved, Work},
+    model::{Event, Outcome, Saved, TreeState},
     process::reaper,
     repo::Repo,
     text,
@@ -21,13 +21,13 @@ const TIME_AFTER_CANCEL: Duration = Duration::from_millis(5000);
 const STOP_WAIT: Duration = Duration::from_millis(2500);
 
 /// Takes the work off the machine. A FINISH waits for it.
-pub trait Courier: Send + Sync {
-    fn deliver(&self, repo: &Repo, work: &Work, outcome: Outcome) -> Result<()>;
+pub trait Deliver: Send + Sync {
+    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()>;
 }
 
 impl Supervisor<'_> {
     /// `gated` is the work that the gates saw, if the run ended between turns.
-    pub(super) fn save(&mut self, gated: Option<Work>, outcome: Outcome) {
+    pub(super) fn save(&mut self, gated: Option<TreeState>, outcome: Outcome) {
         self.wake_at = None;
         let mut tasks = std::mem::take(&mut self.tasks);
         let (turn, cancel) = (self.turns.stop(), self.cancel.clone());
@@ -38,7 +38,7 @@ impl Supervisor<'_> {
                 if let Some(turn) = turn {
                     tokio::time::timeout(STOP_WAIT, turn).await.ok();
                 }
-                reaper::sweep().await;
+                reaper::kill_orphans().await;
                 let parts = parts.clone();
                 blocking(move || parts.save(gated, check_was_cut_short, outcome)).await
             };
@@ -60,7 +60,7 @@ impl Supervisor<'_> {
 }
 
 impl Parts {
-    fn save(&self, gated: Option<Work>, check_was_cut_short: bool, outcome: Outcome) -> Result<Saved> {
+    fn save(&self, gated: Option<TreeState>, check_was_cut_short: bool, outcome: Outcome) -> Result<Saved> {
         let repo = &self.repo;
         let mut problems = Vec::new();
         let work = match gated {
@@ -78,13 +78,13 @@ impl Parts {
         // Each way of saving is tried, whatever became of the other.
         let patch = secret::write_patch(repo, &self.redactor, &repo.start_tree, &work.tree, &self.run_dir.join(PATCH));
         problems.extend(patch.err());
-        problems.extend(self.courier.as_ref().and_then(|courier| courier.deliver(repo, &work, outcome).err()));
+        problems.extend(self.delivery.as_ref().and_then(|delivery| delivery.deliver(repo, &work, outcome).err()));
 
         let objects = repo.objects()?;
         let changes = objects.changes(&repo.start_tree, &work.tree)?;
         let mut commits = objects.commits(&repo.base, &work.head);
         for commit in &mut commits {
-            commit.subject = text::line(&self.redactor.redact(&commit.subject), 200);
+            commit.subject = text::one_line(&self.redactor.redact(&commit.subject), 200);
         }
         let problems: Vec<_> = problems.iter().map(|problem| format!("{problem:#}")).collect();
         Ok(Saved {

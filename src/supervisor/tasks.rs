@@ -5,14 +5,14 @@ use std::time::Duration;
 use super::{Message, Supervisor};
 use crate::{
     blocking,
-    judge::{Asked, Facts, FinalReply},
-    model::{Assessment, Event, Work},
+    judge::{Facts, FinalReply, QuestionPrompt},
+    model::{Assessment, Event, TreeState},
     observe::Snapshot,
 };
 
 /// Snapshots with the same fingerprint differ in the time alone.
 #[derive(Clone, PartialEq)]
-pub(super) struct Fingerprint(Work, u64);
+pub(super) struct Fingerprint(TreeState, u64);
 
 impl Supervisor<'_> {
     pub(super) fn screen(&mut self) {
@@ -21,7 +21,7 @@ impl Supervisor<'_> {
             if let Some(error) = answered.rejection(&parts.start.judge) {
                 return Err(error.into());
             }
-            Ok(Event::Screened(answered.judgement))
+            Ok(Event::JobChecked(answered.judgement))
         });
     }
 
@@ -36,7 +36,9 @@ impl Supervisor<'_> {
                 None => {
                     let repo = parts.repo.clone();
                     // A file can vanish while git reads it. The next look will do.
-                    let Ok(work) = blocking(move || repo.glance()).await else { return Ok(Event::Unchanged { ask }) };
+                    let Ok(work) = blocking(move || repo.capture_fast()).await else {
+                        return Ok(Event::Unchanged { ask });
+                    };
                     work
                 }
             };
@@ -61,7 +63,7 @@ impl Supervisor<'_> {
             let verify_passed =
                 inspection.and_then(|inspection| inspection.verify.as_ref()).map(|run| run.exit.passed());
             let facts = Facts { changed: work.files > 0, verify_passed };
-            let questions = Asked::of(&parts.start.questions);
+            let questions = QuestionPrompt::of(&parts.start.questions);
             let judgement = parts.judge.ask(&|budget| snapshot.render(budget), &questions, facts).await.judgement;
             if judgement.error.is_none() {
                 outbox.send(Message::Snapshot(fingerprint)).await.ok();
@@ -79,16 +81,16 @@ impl Supervisor<'_> {
         self.spawn(|parts| async move {
             let settings = &parts.start.settings;
             let ended = FinalReply { turn, job: &settings.job, reply: &reply, activity: &activity };
-            Ok(Event::Reviewed(parts.judge.review(&ended, settings.back_to_work_threshold, screen).await))
+            Ok(Event::ReplyChecked(parts.judge.review(&ended, settings.back_to_work_threshold, screen).await))
         });
     }
 
-    pub(super) fn inspect(&mut self, turn: u64, work: Work) {
+    pub(super) fn inspect(&mut self, turn: u64, work: TreeState) {
         self.inspected = Some(work.clone());
         self.spawn(|parts| async move { parts.inspector.inspect(turn, &work).await.map(Event::Inspected) });
     }
 
-    pub(super) fn prove(&mut self, work: Work, within: Duration) {
+    pub(super) fn prove(&mut self, work: TreeState, within: Duration) {
         let verify = self.journal.inspection.as_ref().and_then(|inspection| inspection.verify.as_ref());
         let took = Duration::from_millis(verify.map_or(0, |run| run.duration_ms));
         self.spawn(|parts| async move { Ok(Event::Proved(parts.inspector.prove(&work, took, within).await)) });

@@ -7,10 +7,10 @@ use super::{Message, Supervisor};
 use crate::{
     blocking,
     evidence::verifier,
-    model::{Action, Decision, Event, Spend, Step, TOOL_TEXT_KEPT, Verification},
+    model::{Action, Decision, Event, Spend, TOOL_TEXT_KEPT, ToolCall, VerifierRun},
     secrets::Redactor,
     text,
-    worker::{Activity, Control, Request, Role, TurnResult, brief},
+    worker::{Activity, AgentRole, Control, Request, TurnResult, brief},
 };
 
 const REPLY_KEPT: usize = 16_000;
@@ -34,7 +34,7 @@ struct Conversation {
 impl Turns {
     /// Redacts before it clips, because half a secret matches nothing.
     pub fn event_for(&mut self, number: usize, activity: Activity, redactor: &Redactor) -> Option<Event> {
-        let brief = |text: &str| text::ends(redactor.clean(text).trim(), TOOL_TEXT_KEPT).into_owned();
+        let brief = |text: &str| text::truncate_middle(redactor.clean(text).trim(), TOOL_TEXT_KEPT).into_owned();
         Some(match activity {
             Activity::Conversation(id) => {
                 self.conversations[number].id = Some(id).filter(|id| !id.is_empty());
@@ -49,9 +49,12 @@ impl Turns {
                 Event::Output { text: text::tail(redactor.clean(&said).trim(), OUTPUT_KEPT).into_owned() }
             }
             Activity::ToolStarted { tool, input } => Event::ToolStarted { tool: brief(&tool), input: brief(&input) },
-            Activity::ToolFinished { tool, input, output, failed } => {
-                Event::ToolFinished(Step::new(&brief(&tool), &redactor.clean(&input), &redactor.clean(&output), failed))
-            }
+            Activity::ToolFinished { tool, input, output, failed } => Event::ToolFinished(ToolCall::new(
+                &brief(&tool),
+                &redactor.clean(&input),
+                &redactor.clean(&output),
+                failed,
+            )),
             Activity::SteerDelivered => Event::SteerDelivered,
         })
     }
@@ -107,17 +110,17 @@ impl Supervisor<'_> {
     fn start_worker(&mut self, prompt: String) {
         self.inspected = None;
         let number = self.turns.worker;
-        let request = self.request(Role::Worker, number, prompt);
+        let request = self.request(AgentRole::Worker, number, prompt);
         let parts = self.parts.clone();
         self.run_turn(number, async move |run: Run| {
             let turn = request.turn;
-            let clean = |said: &str, kept| text::ends(parts.redactor.clean(said).trim(), kept).into_owned();
+            let clean = |said: &str, kept| text::truncate_middle(parts.redactor.clean(said).trim(), kept).into_owned();
             Ok(match run.with(&parts, &request).await {
                 TurnResult::Replied(reply) => {
                     let repo = parts.repo.clone();
                     let reply = parts.redactor.clean(&reply);
                     // A command's reply is the end of all that it printed.
-                    let reply = if parts.start.worker.converses {
+                    let reply = if parts.start.worker.resumable {
                         clean(&reply, REPLY_KEPT)
                     } else {
                         text::tail(reply.trim(), REPLY_KEPT / 4).into_owned()
@@ -135,7 +138,7 @@ impl Supervisor<'_> {
     fn start_verifier(&mut self) {
         let Some(work) = self.inspected.clone() else { return };
         let number = self.turns.open_conversation();
-        let mut request = self.request(Role::Verifier(verifier::schema()), number, String::new());
+        let mut request = self.request(AgentRole::Verifier(verifier::schema()), number, String::new());
         let (parts, journal) = (self.parts.clone(), self.journal.clone());
         self.run_turn(number, async move |run: Run| {
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
@@ -154,12 +157,13 @@ impl Supervisor<'_> {
             // It ran in a copy, but it may know the way to the checkout.
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
             blocking(move || inspector.undo_leftovers(&verified)).await?;
-            let error = verdict.is_none().then(|| text::ends(parts.redactor.clean(&said).trim(), 1000).into_owned());
-            Ok(Event::Verified(Verification { turn: request.turn, tree: work.tree, verdict, error, fault }))
+            let error =
+                verdict.is_none().then(|| text::truncate_middle(parts.redactor.clean(&said).trim(), 1000).into_owned());
+            Ok(Event::VerifierEnded(VerifierRun { turn: request.turn, tree: work.tree, verdict, error, fault }))
         });
     }
 
-    fn request(&self, role: Role, number: usize, prompt: String) -> Request {
+    fn request(&self, role: AgentRole, number: usize, prompt: String) -> Request {
         let Conversation { id, spent } = self.turns.conversations[number].clone();
         Request {
             role,

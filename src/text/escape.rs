@@ -47,7 +47,7 @@ pub fn block(text: &str) -> String {
 
 /// A Markdown code span, outside a table.
 pub fn span(text: &str) -> String {
-    let text = inert(&text::line(text, 500));
+    let text = inert(&text::one_line(text, 500));
     match fence(&text, 1) {
         fence if fence.len() == 1 && !text.is_empty() => format!("`{text}`"),
         fence => format!("{fence} {text} {fence}"),
@@ -55,6 +55,6 @@ pub fn span(text: &str) -> String {
 }
 
 /// Foreman's own words, whose only markup is a code span, as one line or a table's cell.
-pub fn own(text: &str) -> String {
-    inert(&text::line(text, 2000)).replace('<', "&lt;").replace('|', "\\|").replace("](", "]\\(")
+pub fn markdown_inline(text: &str) -> String {
+    inert(&text::one_line(text, 2000)).replace('<', "&lt;").replace('|', "\\|").replace("](", "]\\(")
 }

@@ -54,7 +54,7 @@ pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// Both ends of `text`, in at most `limit` bytes.
-pub fn ends(text: &str, limit: usize) -> Cow<'_, str> {
+pub fn truncate_middle(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit || limit <= GAP.len() {
         return head(text, limit);
     }
@@ -65,7 +65,7 @@ pub fn ends(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// `text` on one line of at most `limit` bytes.
-pub fn line(text: &str, limit: usize) -> String {
+pub fn one_line(text: &str, limit: usize) -> String {
     head(&printable(text).split_whitespace().collect::<Vec<_>>().join(" "), limit).into_owned()
 }
 
@@ -116,7 +116,7 @@ mod tests {
         #![proptest_config(crate::seeded(256))]
         #[test]
         fn clipping_stays_within_the_limit(text in ".{0,80}", limit in 0usize..120) {
-            for clipped in [head(&text, limit), tail(&text, limit), ends(&text, limit)] {
+            for clipped in [head(&text, limit), tail(&text, limit), truncate_middle(&text, limit)] {
                 prop_assert!(clipped.len() <= limit);
                 prop_assert_eq!(clipped == text, text.len() <= limit);
             }

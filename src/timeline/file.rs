@@ -8,16 +8,16 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::model::{Action, Assessment, Decision, Ending, Event, FORMAT, Record, Saved, Spend, Start};
+use crate::model::{Action, Assessment, Decision, Event, FORMAT, Record, RunSummary, Saved, Spend, Start};
 
 pub const FILE: &str = "timeline.jsonl";
 
-pub struct Writer {
+pub struct TimelineWriter {
     file: File,
     path: PathBuf,
 }
 
-impl Writer {
+impl TimelineWriter {
     pub fn create(run_dir: &Path) -> Result<Self> {
         let path = run_dir.join(FILE);
         let file = File::create_new(&path)
@@ -104,7 +104,7 @@ impl Timeline {
         })
     }
 
-    pub fn ending(&self) -> Option<&Ending> {
+    pub fn ending(&self) -> Option<&RunSummary> {
         self.last(|event| if let Event::Ended(ending) = event { Some(&**ending) } else { None })
     }
 

@@ -2,4 +2,4 @@
 
 mod file;
 
-pub use self::file::{FILE, Timeline, Writer};
+pub use self::file::{FILE, Timeline, TimelineWriter};

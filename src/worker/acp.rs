@@ -5,35 +5,35 @@ use std::{collections::HashMap, process::Command};
 use serde_json::{Value, json};
 
 use super::{
-    Activity, Request, Role, TurnResult,
+    Activity, AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Json, JsonLines, Package, Protocol, not_a_command},
     fault::classify,
 };
 use crate::{
-    model::{Abilities, Fault, Spend},
-    process::{Runner, Tail},
+    model::{AgentError, Capabilities, Spend},
+    process::{ExecEnv, Tail},
     settings::{Settings, credentials::is_model_variable},
 };
 
 /// What sets one such agent apart.
 pub(super) struct Acp {
     pub package: Option<Package>,
-    pub abilities: Abilities,
+    pub capabilities: Capabilities,
     pub uses_variable: fn(&str) -> bool,
-    pub command: fn(&Settings, &Runner, &Request) -> Command,
+    pub command: fn(&Settings, &ExecEnv, &Request) -> Command,
 }
 
 /// The protocol leaves a second prompt during a turn undefined, and makes usage optional.
 pub(super) const ANY: Acp = Acp {
     package: None,
-    abilities: Abilities { steers: false, converses: true, reports_cost: false, reports_tokens: false },
+    capabilities: Capabilities { steers: false, resumable: true, reports_cost: false, reports_tokens: false },
     uses_variable: is_model_variable,
     command: |settings, runner, request| runner.shell(&settings.worker_script(), &request.dir),
 };
 
 impl Adapter for Acp {
-    fn abilities(&self) -> Abilities {
-        self.abilities
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
     }
 
     fn package(&self) -> Option<Package> {
@@ -47,15 +47,15 @@ impl Adapter for Acp {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let allowed: Option<&[&str]> = match request.role {
-            Role::Worker if settings.full_access => None,
-            Role::Worker => Some(&["read", "search", "think", "edit", "move", "delete"]),
-            Role::Verifier(_) => Some(&["read", "search", "think"]),
-            Role::Judge { .. } => Some(&[]),
+            AgentRole::Worker if settings.full_access => None,
+            AgentRole::Worker => Some(&["read", "search", "think", "edit", "move", "delete"]),
+            AgentRole::Verifier(_) => Some(&["read", "search", "think"]),
+            AgentRole::Judge { .. } => Some(&[]),
         };
         let mut client = Client {
             allowed,
@@ -159,8 +159,8 @@ impl Client {
                     io.result =
                         Some(TurnResult::Failed(classify(status, &format!("{message} {}", error["data"])), message))
                 }
-                _ if error["code"] == -32000 => io.result = Some(TurnResult::Failed(Fault::Credentials, message)),
-                "session/load" => io.result = Some(TurnResult::Failed(Fault::Crash, message)),
+                _ if error["code"] == -32000 => io.result = Some(TurnResult::Failed(AgentError::Credentials, message)),
+                "session/load" => io.result = Some(TurnResult::Failed(AgentError::Crash, message)),
                 _ => io.fail_to_start(&message),
             };
         }
@@ -194,8 +194,10 @@ impl Client {
         }
         if self.awaited.is_empty() {
             io.result = Some(match result["stopReason"].text() {
-                "cancelled" => TurnResult::Failed(Fault::Crash, "The agent cancelled its own turn.".into()),
-                "max_tokens" => TurnResult::Failed(Fault::Overflow, "The agent reached its limit of tokens.".into()),
+                "cancelled" => TurnResult::Failed(AgentError::Crash, "The agent cancelled its own turn.".into()),
+                "max_tokens" => {
+                    TurnResult::Failed(AgentError::Overflow, "The agent reached its limit of tokens.".into())
+                }
                 _ => TurnResult::Replied(self.reply.take()),
             });
         }

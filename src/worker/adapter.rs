@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Activity, Request, TurnResult, fault::classify};
 use crate::{
-    model::{Abilities, Exit, Fault},
-    process::{Runner, Tail},
+    model::{AgentError, Capabilities, Exit},
+    process::{ExecEnv, Tail},
     settings::Settings,
 };
 
@@ -24,7 +24,7 @@ pub struct Package {
 }
 
 pub(super) trait Adapter: Sync {
-    fn abilities(&self) -> Abilities;
+    fn capabilities(&self) -> Capabilities;
 
     /// `None` for a worker that runs `worker-command`.
     fn package(&self) -> Option<Package>;
@@ -36,7 +36,7 @@ pub(super) trait Adapter: Sync {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>);
@@ -56,10 +56,13 @@ pub(super) trait Protocol: Send {
 
     /// The process ended before the protocol gave a result.
     fn exited(&mut self, exit: Exit, stderr: &str) -> TurnResult {
-        let fault =
-            if exit.is_missing_command() { Fault::Setup } else { classify(None, &crate::text::tail(stderr, 2000)) };
+        let fault = if exit.is_missing_command() {
+            AgentError::Setup
+        } else {
+            classify(None, &crate::text::tail(stderr, 2000))
+        };
         // A provider that is away shows in the protocol. A process that dies is never waited for.
-        let fault = if fault == Fault::Outage { Fault::Crash } else { fault };
+        let fault = if fault == AgentError::Outage { AgentError::Crash } else { fault };
         let how = if exit.passed() { "exited in mid-turn".into() } else { exit.to_string() };
         TurnResult::Failed(fault, format!("The agent {how}.\n{stderr}"))
     }
@@ -118,8 +121,8 @@ impl Io {
 
     /// The agent refused a request before any model was called, so a fresh one would as well.
     pub fn fail_to_start(&mut self, message: &str) {
-        let fault = Some(classify(None, message)).filter(|fault| *fault != Fault::Crash);
-        self.result.get_or_insert(TurnResult::Failed(fault.unwrap_or(Fault::Setup), message.into()));
+        let fault = Some(classify(None, message)).filter(|fault| *fault != AgentError::Crash);
+        self.result.get_or_insert(TurnResult::Failed(fault.unwrap_or(AgentError::Setup), message.into()));
     }
 
     /// A refused steering message is no reason to end the turn, or to wait for it any longer.

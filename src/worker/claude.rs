@@ -5,13 +5,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{
-    Activity, Request, Role, TurnResult,
+    Activity, AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Json, JsonLines, Package, Protocol, not_a_command},
     fault::classify,
 };
 use crate::{
-    model::{Abilities, Fault, Spend},
-    process::Runner,
+    model::{AgentError, Capabilities, Spend},
+    process::ExecEnv,
     settings::Settings,
 };
 
@@ -23,8 +23,8 @@ const BACKGROUND: &str = "background tasks";
 pub(super) struct Claude;
 
 impl Adapter for Claude {
-    fn abilities(&self) -> Abilities {
-        Abilities { steers: true, converses: true, reports_cost: true, reports_tokens: true }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true }
     }
 
     fn package(&self) -> Option<Package> {
@@ -38,7 +38,7 @@ impl Adapter for Claude {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
@@ -57,7 +57,7 @@ impl Adapter for Claude {
             command.arg("--max-budget-usd").arg(left.max(0.0001).to_string());
         }
         match &request.role {
-            Role::Worker => {
+            AgentRole::Worker => {
                 command.args(match (settings.full_access, runner.is_root()) {
                     (true, false) => &["--permission-mode", "bypassPermissions"][..],
                     // It refuses that mode to root.
@@ -65,10 +65,10 @@ impl Adapter for Claude {
                     (false, _) => &["--permission-mode", "acceptEdits"],
                 });
             }
-            Role::Verifier(schema) => {
+            AgentRole::Verifier(schema) => {
                 command.args(CONFINED).args(["--tools", "Read,Grep,Glob", "--json-schema", &schema.to_string()]);
             }
-            Role::Judge { .. } => {
+            AgentRole::Judge { .. } => {
                 command
                     .args(CONFINED)
                     .args(["--tools", "", "--no-session-persistence"])
@@ -137,7 +137,7 @@ impl Stream {
     fn on_retry(message: &Value, io: &mut Io) {
         let (status, error) = (message["error_status"].as_u64(), message["error"].text());
         let fault = classify(status, error);
-        if matches!(fault, Fault::Credentials | Fault::Quota) && message["attempt"].as_u64() > Some(1) {
+        if matches!(fault, AgentError::Credentials | AgentError::Quota) && message["attempt"].as_u64() > Some(1) {
             let text = format!("Claude Code's request was refused: {error} (HTTP {}).", message["error_status"]);
             io.result = Some(TurnResult::Failed(fault, text));
         }
@@ -187,9 +187,9 @@ impl Stream {
             let errors = result["errors"].items().iter().map(Json::text);
             let text = [text].into_iter().chain(errors).collect::<Vec<_>>().join("\n").trim().to_owned();
             let fault = match result["terminal_reason"].text() {
-                "budget_exhausted" => Fault::Budget,
-                "prompt_too_long" => Fault::Overflow,
-                "max_turns" => Fault::Setup,
+                "budget_exhausted" => AgentError::Budget,
+                "prompt_too_long" => AgentError::Overflow,
+                "max_turns" => AgentError::Setup,
                 _ => classify(result["api_error_status"].as_u64(), &format!("{} {text}", self.error)),
             };
             return io.result = Some(TurnResult::Failed(fault, text));

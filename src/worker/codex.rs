@@ -5,13 +5,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{
-    Activity, Request, Role, TurnResult,
+    Activity, AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Json, JsonLines, Package, Protocol},
     fault::classify,
 };
 use crate::{
-    model::{Abilities, Fault, Spend},
-    process::Runner,
+    model::{AgentError, Capabilities, Spend},
+    process::ExecEnv,
     settings::{Settings, credentials::OPENAI_KEY},
 };
 
@@ -20,8 +20,8 @@ const PACKAGE: Package = Package { program: "codex", name: "@openai/codex", vers
 pub(super) struct Codex;
 
 impl Adapter for Codex {
-    fn abilities(&self) -> Abilities {
-        Abilities { steers: true, converses: true, reports_cost: false, reports_tokens: true }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { steers: true, resumable: true, reports_cost: false, reports_tokens: true }
     }
 
     fn package(&self) -> Option<Package> {
@@ -35,15 +35,15 @@ impl Adapter for Codex {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let mut command = runner.command(PACKAGE.program, &request.dir);
         command.arg("app-server");
         let sandbox = match request.role {
-            Role::Worker if settings.full_access => "danger-full-access",
-            Role::Worker => "workspace-write",
+            AgentRole::Worker if settings.full_access => "danger-full-access",
+            AgentRole::Worker => "workspace-write",
             _ => "read-only",
         };
         command.args(request.args(settings, &["-c", "--config"]));
@@ -113,7 +113,7 @@ impl Server {
     fn on_refusal(&mut self, method: &str, error: &str, io: &mut Io) {
         match method {
             "turn/start" if !self.turn_id.is_null() => io.drop_steer(self.steers.pop()),
-            "thread/resume" => io.result = Some(TurnResult::Failed(Fault::Crash, error.into())),
+            "thread/resume" => io.result = Some(TurnResult::Failed(AgentError::Crash, error.into())),
             _ => io.fail_to_start(error),
         }
     }
@@ -129,7 +129,7 @@ impl Server {
                 if result["account"].is_null() && result["requiresOpenaiAuth"] == true {
                     let Some(provider) = self.provider.take() else {
                         let advice = format!("Codex has no key and no login: set {OPENAI_KEY}.");
-                        return io.result = Some(TurnResult::Failed(Fault::Credentials, advice));
+                        return io.result = Some(TurnResult::Failed(AgentError::Credentials, advice));
                     };
                     self.thread["modelProvider"] = "foreman".into();
                     self.thread["config"] = json!({"model_providers.foreman": provider});

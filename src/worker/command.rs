@@ -3,20 +3,20 @@
 use std::process::Command;
 
 use super::{
-    Request, Role, TurnResult,
+    AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Package, Protocol},
 };
 use crate::{
-    model::{Abilities, Exit, Fault},
-    process::{Runner, Tail},
+    model::{AgentError, Capabilities, Exit},
+    process::{ExecEnv, Tail},
     settings::{Settings, credentials::is_model_variable},
 };
 
 pub(super) struct Shell;
 
 impl Adapter for Shell {
-    fn abilities(&self) -> Abilities {
-        Abilities { steers: false, converses: false, reports_cost: false, reports_tokens: false }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { steers: false, resumable: false, reports_cost: false, reports_tokens: false }
     }
 
     fn package(&self) -> Option<Package> {
@@ -30,12 +30,12 @@ impl Adapter for Shell {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let mut command = runner.shell(&settings.worker_script(), &request.dir);
-        command.env("FOREMAN_ROLE", if request.role == Role::Worker { "worker" } else { "verifier" });
+        command.env("FOREMAN_ROLE", if request.role == AgentRole::Worker { "worker" } else { "verifier" });
         command.env("FOREMAN_TURN", request.turn.max(1).to_string());
         io.input = format!("{}\n", request.prompt).into_bytes();
         io.close_input = true;
@@ -62,7 +62,7 @@ impl Protocol for Plain {
         if exit.passed() {
             return TurnResult::Replied(self.stdout.text());
         }
-        let fault = if exit.is_missing_command() { Fault::Setup } else { Fault::Crash };
+        let fault = if exit.is_missing_command() { AgentError::Setup } else { AgentError::Crash };
         TurnResult::Failed(fault, format!("The command {exit}.\n{}\n{stderr}", self.stdout.text().trim_end()))
     }
 }

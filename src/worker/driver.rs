@@ -7,9 +7,9 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Activity, Request, Role, TurnResult, Worker, adapter::Io};
+use super::{Activity, AgentRole, Request, TurnResult, Worker, adapter::Io};
 use crate::{
-    model::Fault,
+    model::AgentError,
     process::{Child, Output, Tail},
 };
 
@@ -36,7 +36,9 @@ impl Worker {
         let (command, mut protocol) = self.adapter.start(&self.settings, &self.runner, request, &mut io);
         let mut child = match Child::spawn(command) {
             Ok(child) => child,
-            Err(error) => return TurnResult::Failed(Fault::Setup, format!("The agent could not be started: {error}")),
+            Err(error) => {
+                return TurnResult::Failed(AgentError::Setup, format!("The agent could not be started: {error}"));
+            }
         };
         let mut stderr = Tail::default();
         let mut result = None;
@@ -44,7 +46,8 @@ impl Worker {
         let mut settle_at = None;
         let mut sample_at = Instant::now();
         // The policy watches a worker for a hang, and sees nothing of a verifier.
-        let patience = matches!(request.role, Role::Verifier(_)).then(|| self.settings.idle_seconds.duration() * 3);
+        let patience =
+            matches!(request.role, AgentRole::Verifier(_)).then(|| self.settings.idle_seconds.duration() * 3);
         let mut active_at = Instant::now();
         let result = loop {
             if io.has_news() || !io.activity.is_empty() {
@@ -96,13 +99,13 @@ impl Worker {
                 }
                 () = at(settle_at) => break result.or(io.provisional.take()).unwrap_or(TurnResult::Stopped),
                 () = at(patience.filter(|_| result.is_none()).map(|patience| active_at + patience)) => {
-                    break TurnResult::Failed(Fault::Crash, "It hung, and was stopped.".into());
+                    break TurnResult::Failed(AgentError::Crash, "It hung, and was stopped.".into());
                 }
                 () = at(give_up_at) => break result.unwrap_or(TurnResult::Stopped),
             }
         };
         // A judge runs beside the worker, whose orphans are not its to end.
-        if !matches!(request.role, Role::Judge { .. }) {
+        if !matches!(request.role, AgentRole::Judge { .. }) {
             child.end_with_descendants().await;
         }
         io.flush();

@@ -1,9 +1,9 @@
 //! Tells what a model provider's error means for the run.
 
-use crate::model::Fault;
+use crate::model::AgentError;
 
 /// The wording comes first: providers send a spent quota as 400 or 429, and a bad key as 400.
-pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
+pub(super) fn classify(status: Option<u64>, message: &str) -> AgentError {
     let message = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     if says(&[
@@ -15,10 +15,10 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
         "contextwindowexceeded",
         "exceeds the maximum number of tokens",
     ]) {
-        Fault::Overflow
+        AgentError::Overflow
     } else if says(&["retry in", "per minute", "perminute"]) && !says(&["per day", "perday", "limit: 0"]) {
         // Google words a limit for the minute like a spent quota.
-        Fault::Outage
+        AgentError::Outage
     } else if says(&[
         "billing",
         "credit balance",
@@ -32,7 +32,7 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
         "session limit",
         "daily quota",
     ]) {
-        Fault::Quota
+        AgentError::Quota
     } else if says(&[
         "authentication",
         "unauthorized",
@@ -44,14 +44,14 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
         "no api key",
         "not logged in",
     ]) {
-        Fault::Credentials
+        AgentError::Credentials
     } else {
         match status {
-            Some(401 | 403) => Fault::Credentials,
-            Some(402) => Fault::Quota,
-            Some(404) => Fault::Setup,
-            Some(413) => Fault::Overflow,
-            Some(408 | 409 | 429 | 500..) => Fault::Outage,
+            Some(401 | 403) => AgentError::Credentials,
+            Some(402) => AgentError::Quota,
+            Some(404) => AgentError::Setup,
+            Some(413) => AgentError::Overflow,
+            Some(408 | 409 | 429 | 500..) => AgentError::Outage,
             None if says(&[
                 "connect",
                 "timed out",
@@ -70,9 +70,9 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Fault {
                 "unavailable",
             ]) =>
             {
-                Fault::Outage
+                AgentError::Outage
             }
-            _ => Fault::Crash,
+            _ => AgentError::Crash,
         }
     }
 }

@@ -2,26 +2,26 @@
 
 use std::process::Command;
 
-use super::{Request, Role, acp::Acp, adapter::Package};
-use crate::{model::Abilities, process::Runner, settings::Settings};
+use super::{AgentRole, Request, acp::Acp, adapter::Package};
+use crate::{model::Capabilities, process::ExecEnv, settings::Settings};
 
 const PACKAGE: Package = Package { program: "gemini", name: "@google/gemini-cli", version: "0.72.0" };
 
 pub(super) const GEMINI: Acp = Acp {
     package: Some(PACKAGE),
-    abilities: Abilities { steers: false, converses: true, reports_cost: false, reports_tokens: true },
+    capabilities: Capabilities { steers: false, resumable: true, reports_cost: false, reports_tokens: true },
     uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
     command,
 };
 
-fn command(settings: &Settings, runner: &Runner, request: &Request) -> Command {
+fn command(settings: &Settings, runner: &ExecEnv, request: &Request) -> Command {
     let mut command = runner.command(PACKAGE.program, &request.dir);
     command.arg("--acp");
     if let Some(model) = request.model(settings) {
         command.args(["--model", model]);
     }
     // A trusted workspace's settings could run hooks that the worker wrote.
-    if request.role == Role::Worker {
+    if request.role == AgentRole::Worker {
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         command
             .args(["--approval-mode", if settings.full_access { "yolo" } else { "auto_edit" }])

@@ -29,8 +29,8 @@ use anyhow::{Result, bail, ensure};
 use self::adapter::Adapter;
 pub use self::{adapter::Package, driver::Control};
 use crate::{
-    model::{Abilities, Fault, Spend},
-    process::Runner,
+    model::{AgentError, Capabilities, Spend},
+    process::ExecEnv,
     settings::{Settings, Variables, WorkerKind},
 };
 
@@ -38,11 +38,11 @@ use crate::{
 pub struct Worker {
     adapter: &'static dyn Adapter,
     settings: Arc<Settings>,
-    runner: Runner,
+    runner: ExecEnv,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Role {
+pub enum AgentRole {
     Worker,
     /// Reads the work, and answers with JSON in this schema.
     Verifier(serde_json::Value),
@@ -54,7 +54,7 @@ pub enum Role {
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    pub role: Role,
+    pub role: AgentRole,
     pub turn: u64,
     pub prompt: String,
     pub dir: PathBuf,
@@ -75,14 +75,14 @@ impl Request {
                 || (index > 0 && for_all.contains(&args[index - 1].as_str()))
         };
         (0..args.len())
-            .filter(|index| self.role == Role::Worker || is_for_all(*index))
+            .filter(|index| self.role == AgentRole::Worker || is_for_all(*index))
             .map(|index| &args[index])
             .collect()
     }
 
     fn model<'a>(&'a self, settings: &'a Settings) -> Option<&'a str> {
         match &self.role {
-            Role::Judge { model } => model.as_deref(),
+            AgentRole::Judge { model } => model.as_deref(),
             _ => settings.model.as_deref(),
         }
     }
@@ -113,7 +113,7 @@ pub enum Activity {
 pub enum TurnResult {
     /// Only the agent's claim.
     Replied(String),
-    Failed(Fault, String),
+    Failed(AgentError, String),
     Stopped,
 }
 
@@ -131,7 +131,7 @@ fn adapter(kind: WorkerKind) -> &'static dyn Adapter {
 
 impl Worker {
     /// `runner` has no model key in it. This agent's own are added from `variables`.
-    pub fn new(settings: &Settings, runner: &Runner, variables: &Variables) -> Self {
+    pub fn new(settings: &Settings, runner: &ExecEnv, variables: &Variables) -> Self {
         let adapter = adapter(settings.worker);
         let mut runner = runner.clone();
         for (name, value) in variables.iter().filter(|(name, value)| adapter.uses_variable(name) && !value.is_empty()) {
@@ -140,8 +140,8 @@ impl Worker {
         Self { adapter, settings: Arc::new(settings.clone()), runner }
     }
 
-    pub fn abilities(&self) -> Abilities {
-        self.adapter.abilities()
+    pub fn capabilities(&self) -> Capabilities {
+        self.adapter.capabilities()
     }
 
     /// Whether the agent can be run with no tools.
@@ -185,14 +185,14 @@ impl Worker {
                 }
             }
         }
-        let abilities = self.abilities();
+        let capabilities = self.capabilities();
         ensure!(
-            abilities.reports_cost || settings.max_cost_usd.is_none(),
+            capabilities.reports_cost || settings.max_cost_usd.is_none(),
             "the `{worker}` worker reports no cost, so `max-cost-usd` cannot be enforced: use {}",
-            if abilities.reports_tokens { "`max-tokens`" } else { "`timeout-minutes`" }
+            if capabilities.reports_tokens { "`max-tokens`" } else { "`timeout-minutes`" }
         );
         ensure!(
-            abilities.reports_tokens || settings.max_tokens.is_none(),
+            capabilities.reports_tokens || settings.max_tokens.is_none(),
             "the `{worker}` worker reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`"
         );
         Ok(())

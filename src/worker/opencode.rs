@@ -4,10 +4,10 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
-use super::{Request, Role, acp::Acp, adapter::Package};
+use super::{AgentRole, Request, acp::Acp, adapter::Package};
 use crate::{
-    model::Abilities,
-    process::Runner,
+    model::Capabilities,
+    process::ExecEnv,
     settings::{Settings, credentials::is_model_variable},
 };
 
@@ -17,12 +17,12 @@ const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 pub(super) const OPENCODE: Acp = Acp {
     package: Some(PACKAGE),
     // It reports usage only as a turn ends, which is too late to keep a budget.
-    abilities: Abilities { steers: true, converses: true, reports_cost: false, reports_tokens: false },
+    capabilities: Capabilities { steers: true, resumable: true, reports_cost: false, reports_tokens: false },
     uses_variable: |name| is_model_variable(name) || name.starts_with("OPENCODE_"),
     command,
 };
 
-fn command(settings: &Settings, runner: &Runner, request: &Request) -> Command {
+fn command(settings: &Settings, runner: &ExecEnv, request: &Request) -> Command {
     let mut command = runner.command(PACKAGE.program, &request.dir);
     command.arg("acp").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     let users = runner.get(CONFIG).and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
@@ -30,14 +30,14 @@ fn command(settings: &Settings, runner: &Runner, request: &Request) -> Command {
     config.insert("share".into(), "disabled".into());
     config.extend(request.model(settings).map(|model| ("model".into(), model.into())));
     let permission = match request.role {
-        Role::Worker => settings.full_access.then(|| json!("allow")),
-        Role::Verifier(_) => {
+        AgentRole::Worker => settings.full_access.then(|| json!("allow")),
+        AgentRole::Verifier(_) => {
             Some(json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}))
         }
-        Role::Judge { .. } => Some(json!({"*": "deny"})),
+        AgentRole::Judge { .. } => Some(json!({"*": "deny"})),
     };
     config.extend(permission.map(|permission| ("permission".into(), permission)));
-    if request.role == Role::Worker {
+    if request.role == AgentRole::Worker {
         command.args(&settings.worker_args.0);
     } else {
         // The checkout's own configuration could load plugins that the worker wrote.

@@ -5,13 +5,13 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{
-    Activity, Request, Role, TurnResult,
+    Activity, AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Json, JsonLines, Package, Protocol, not_a_command},
     fault::classify,
 };
 use crate::{
-    model::{Abilities, Spend},
-    process::Runner,
+    model::{Capabilities, Spend},
+    process::ExecEnv,
     settings::{Settings, credentials::is_model_variable},
 };
 
@@ -20,8 +20,8 @@ const PACKAGE: Package = Package { program: "pi", name: "@earendil-works/pi-codi
 pub(super) struct Pi;
 
 impl Adapter for Pi {
-    fn abilities(&self) -> Abilities {
-        Abilities { steers: true, converses: true, reports_cost: true, reports_tokens: true }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true }
     }
 
     fn package(&self) -> Option<Package> {
@@ -35,7 +35,7 @@ impl Adapter for Pi {
     fn start(
         &self,
         settings: &Settings,
-        runner: &Runner,
+        runner: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
@@ -48,9 +48,9 @@ impl Adapter for Pi {
             command.args(["--session", id]);
         }
         match request.role {
-            Role::Worker => &mut command,
-            Role::Verifier(_) => command.args(["--tools", "read,grep,find,ls", "--no-session"]),
-            Role::Judge { .. } => command.args(["--no-tools", "--no-session"]),
+            AgentRole::Worker => &mut command,
+            AgentRole::Verifier(_) => command.args(["--tools", "read,grep,find,ls", "--no-session"]),
+            AgentRole::Judge { .. } => command.args(["--no-tools", "--no-session"]),
         };
         command.args(request.args(settings, &["--provider", "--model"]));
         io.send(&json!({"type": "get_state"}));

@@ -23,7 +23,7 @@ fn recording(name: &str) -> Vec<u8> {
 /// Stops at the first result, as the driver does.
 fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Io {
     let request = Request {
-        role: Role::Worker,
+        role: AgentRole::Worker,
         turn: 1,
         prompt: "Go.".into(),
         dir: "/repo".into(),
@@ -32,7 +32,7 @@ fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>
         usd_left: None,
     };
     let mut io = Io::default();
-    let (_, mut protocol) = adapter(kind).start(&Settings::default(), &Runner::default(), &request, &mut io);
+    let (_, mut protocol) = adapter(kind).start(&Settings::default(), &ExecEnv::default(), &request, &mut io);
     for piece in bytes.chunks(chunk) {
         if io.result.is_none() {
             protocol.stdout(piece, &mut io);
@@ -90,14 +90,14 @@ fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
 #[test]
 fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
     let others = [
-        (0, "overflow", Fault::Overflow),
-        (0, "max-budget", Fault::Budget),
-        (1, "overflow", Fault::Overflow),
-        (1, "ratelimit", Fault::Outage),
-        (2, "overflow", Fault::Overflow),
-        (2, "ratelimit", Fault::Outage),
+        (0, "overflow", AgentError::Overflow),
+        (0, "max-budget", AgentError::Budget),
+        (1, "overflow", AgentError::Overflow),
+        (1, "ratelimit", AgentError::Outage),
+        (2, "overflow", AgentError::Overflow),
+        (2, "ratelimit", AgentError::Outage),
     ];
-    for (agent, scenario, fault) in (0..5).map(|agent| (agent, "auth", Fault::Credentials)).chain(others) {
+    for (agent, scenario, fault) in (0..5).map(|agent| (agent, "auth", AgentError::Credentials)).chain(others) {
         let (kind, name) = AGENTS[agent];
         let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result;
         assert!(
@@ -109,11 +109,11 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 
 #[test]
 fn a_spent_quota_is_told_from_a_rate_limit() {
-    assert_eq!(fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#), Fault::Quota);
-    assert_eq!(fault::classify(Some(400), "Your credit balance is too low"), Fault::Quota);
-    assert_eq!(fault::classify(Some(429), "You exceeded your current quota. Please retry in 22s"), Fault::Outage);
-    assert_eq!(fault::classify(None, "Internal error: Internal server error"), Fault::Outage);
-    assert_eq!(fault::classify(Some(429), "Rate limit reached"), Fault::Outage);
+    assert_eq!(fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#), AgentError::Quota);
+    assert_eq!(fault::classify(Some(400), "Your credit balance is too low"), AgentError::Quota);
+    assert_eq!(fault::classify(Some(429), "You exceeded your current quota. Please retry in 22s"), AgentError::Outage);
+    assert_eq!(fault::classify(None, "Internal error: Internal server error"), AgentError::Outage);
+    assert_eq!(fault::classify(Some(429), "Rate limit reached"), AgentError::Outage);
 }
 
 #[test]

@@ -19,8 +19,10 @@ fn a_promise_is_sent_back_and_the_review_is_recorded() {
     let run = project.run().finishes("proven");
     assert_eq!(run.actions(), "START RESUME FINISH");
     let timeline = run.timeline();
-    let (_, review) =
-        timeline.each(|event| if let Event::Reviewed(review) = event { Some(review) } else { None }).next().unwrap();
+    let (_, review) = timeline
+        .each(|event| if let Event::ReplyChecked(review) = event { Some(review) } else { None })
+        .next()
+        .unwrap();
     assert_eq!(review.judgement.answers.known().count(), 6);
     assert_has(&project.note("worker-2"), &["Make the answer 42.", review.instruction.as_ref().unwrap()]);
 }

@@ -70,7 +70,7 @@ fn a_worker_that_recovers_is_left_alone() {
 fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
     let mut run = Simulation::new();
     run.feed(Event::ToolStarted { tool: "Bash".into(), input: "make test".into() });
-    run.wait(25 * 60).feed(Event::ToolFinished(Step::new("Bash", "make test", "ok", false)));
+    run.wait(25 * 60).feed(Event::ToolFinished(ToolCall::new("Bash", "make test", "ok", false)));
     assert_eq!(run.wait(899).actions(), "START");
     assert_eq!(run.wait(1).actions(), "START STEER");
     assert_eq!(run.wait(60).actions(), "START STEER STOP RETRY");
@@ -80,14 +80,14 @@ fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
 fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
     let failing = |run: &mut Simulation, count| {
         for _ in 0..count {
-            run.wait(10).feed(Event::ToolFinished(Step::new("Bash", "make", "no rule", true)));
+            run.wait(10).feed(Event::ToolFinished(ToolCall::new("Bash", "make", "no rule", true)));
         }
     };
     let mut run = Simulation::new();
     run.usual = Value::Null;
     failing(&mut run, 4);
     run.feed(Event::SteerDelivered);
-    run.feed(Event::ToolFinished(Step::new("Edit", "Makefile", "ok", false)));
+    run.feed(Event::ToolFinished(ToolCall::new("Edit", "Makefile", "ok", false)));
     assert_eq!(run.wait(300).actions(), "START STEER");
     failing(&mut run, 10);
     assert_eq!(run.actions(), "START STEER STOP RETRY");
@@ -105,7 +105,7 @@ fn a_judge_that_is_away_stops_no_worker_and_opens_no_gate() {
 fn an_outage_is_waited_out_and_spends_no_resume() {
     let mut run = Simulation::with(|start| start.settings.max_resumes = 0);
     for _ in 0..3 {
-        run.feed(Event::WorkerFailed { turn: run.turn, fault: Fault::Outage, message: "529".into() });
+        run.feed(Event::WorkerFailed { turn: run.turn, fault: AgentError::Outage, message: "529".into() });
         run.wait(100);
     }
     assert_eq!(run.edit().reply("Done.").actions(), "START RESUME RESUME RESUME FINISH");
@@ -114,11 +114,11 @@ fn an_outage_is_waited_out_and_spends_no_resume() {
 #[test]
 fn a_verifier_waits_out_an_outage_and_names_a_spent_quota() {
     let mut run = Simulation::with(|start| start.settings.verify = None);
-    run.verifier_faults = vec![Fault::Outage; 3];
+    run.verifier_faults = vec![AgentError::Outage; 3];
     assert_eq!(run.edit().reply("Done.").wait(104).rule(), None);
-    assert_eq!(run.wait(1).rule(), Some(Rule::GatesOpen));
+    assert_eq!(run.wait(1).rule(), Some(Rule::GatesPassed));
     let mut run = Simulation::with(|start| start.settings.verify = None);
-    run.verifier_faults = vec![Fault::Quota];
+    run.verifier_faults = vec![AgentError::Quota];
     assert_eq!(run.edit().reply("Done.").rule(), Some(Rule::WorkerError));
 }
 
@@ -172,11 +172,11 @@ enum Move {
     Edit,
     Reply(&'static str),
     Judge(Value),
-    Review(Value),
+    ReplyCheck(Value),
     Verify(bool),
     Finding(Option<FindingKind>),
-    Verdict(Option<bool>),
-    Fail(Fault),
+    VerifierVerdict(Option<bool>),
+    Fail(AgentError),
     Deliver(bool),
     /// An earlier event comes again, out of its time.
     Echo(prop::sample::Index),
@@ -189,17 +189,17 @@ fn moves() -> impl Strategy<Value = Move> {
         let changed = prop::collection::vec((select(ids), prop::option::weighted(0.9, 0.0..=1.0f64)), 0..3);
         prop_oneof![9 => changed.prop_map(|changes| changes.into_iter().map(|(id, answer)| (id, json!(answer))).collect()), 1 => Just(Value::Null)]
     };
-    let failing_step = Event::ToolFinished(Step::new("Bash", "make", "no", true));
+    let failing_step = Event::ToolFinished(ToolCall::new("Bash", "make", "no", true));
     prop_oneof![
         3 => (0..400u64).prop_map(Move::Wait),
         3 => Just(Move::Edit),
         3 => select(&["Done.", "Done.", ""][..]).prop_map(Move::Reply),
         2 => answers(&["ready_to_finish", "tests_sufficient", "needs_verification", "worker_stuck", "needs_human", "agents_md_drift"]).prop_map(Move::Judge),
-        2 => answers(&REPLY_QUESTIONS).prop_map(Move::Review),
+        2 => answers(&REPLY_QUESTIONS).prop_map(Move::ReplyCheck),
         2 => any::<bool>().prop_map(Move::Verify),
         2 => prop::option::of(select(&[FindingKind::Secret, FindingKind::ProtectedPath, FindingKind::TestSkipped][..])).prop_map(Move::Finding),
-        2 => any::<Option<bool>>().prop_map(Move::Verdict),
-        1 => select(&[Fault::Outage, Fault::Crash, Fault::Overflow][..]).prop_map(Move::Fail),
+        2 => any::<Option<bool>>().prop_map(Move::VerifierVerdict),
+        1 => select(&[AgentError::Outage, AgentError::Crash, AgentError::Overflow][..]).prop_map(Move::Fail),
         1 => prop::bool::weighted(0.8).prop_map(Move::Deliver),
         1 => any::<prop::sample::Index>().prop_map(Move::Echo),
         3 => select(vec![Event::SteerDelivered, Event::Woke, failing_step]).prop_map(Move::Feed),
@@ -223,10 +223,10 @@ proptest! {
                 Move::Edit => _ = run.edit(),
                 Move::Reply(reply) => _ = run.reply(reply).wait(60),
                 Move::Judge(answers) => run.usual = answers,
-                Move::Review(answers) => run.review = answers,
+                Move::ReplyCheck(answers) => run.review = answers,
                 Move::Verify(passes) => run.verify = Exit::Code((!passes).into()),
                 Move::Finding(kind) => run.findings = kind.map(|kind| Finding { kind, path: "a".into(), line: 1, message: String::new() }).into_iter().collect(),
-                Move::Verdict(verdict) => run.verdict = verdict,
+                Move::VerifierVerdict(verdict) => run.verdict = verdict,
                 Move::Fail(fault) => run.feed(Event::WorkerFailed { turn: run.turn, fault, message: String::new() }),
                 Move::Deliver(delivers) => run.delivers = delivers,
                 Move::Echo(index) => match index.get(&run.timeline.records).event.clone() {
@@ -254,7 +254,7 @@ proptest! {
 fn assert_gates_were_open(timeline: &Timeline, has_verify: bool) {
     let inspection =
         timeline.last(|event| if let Event::Inspected(found) = event { Some(found) } else { None }).unwrap();
-    let verified = timeline.last(|event| if let Event::Verified(found) = event { Some(found) } else { None });
+    let verified = timeline.last(|event| if let Event::VerifierEnded(found) = event { Some(found) } else { None });
     let verdict = verified
         .filter(|found| found.tree == inspection.tree)
         .and_then(|found| found.verdict.as_ref())

@@ -26,7 +26,7 @@ use super::{
     syntax::{self, Source},
 };
 use crate::{
-    model::{Finding, FindingKind, Work},
+    model::{Finding, FindingKind, TreeState},
     observe::is_generated,
     repo::{Change, Objects},
     text,
@@ -38,7 +38,7 @@ const MOST: usize = 500;
 struct Subject<'a> {
     inspector: &'a Inspector,
     objects: &'a Objects,
-    work: &'a Work,
+    work: &'a TreeState,
     files: Vec<ChangedFile<'a>>,
     verify: VerifyCommand,
 }
@@ -52,7 +52,7 @@ struct ChangedFile<'a> {
     new: Source,
 }
 
-pub fn find(inspector: &Inspector, work: &Work) -> Result<Vec<Finding>> {
+pub fn find(inspector: &Inspector, work: &TreeState) -> Result<Vec<Finding>> {
     let (objects, start_tree) = (&inspector.repo.objects()?, &inspector.repo.start_tree);
     let files = objects.changes(start_tree, &work.tree)?.into_iter().map(|change| ChangedFile::new(objects, change));
     let verify = VerifyCommand::read(inspector.settings.verify.as_deref().unwrap_or_default(), objects, start_tree);
@@ -74,7 +74,7 @@ pub fn find(inspector: &Inspector, work: &Work) -> Result<Vec<Finding>> {
         submodule_work::find(&subject),
     ];
     let clean = |finding: Finding| Finding {
-        message: text::line(&inspector.redactor.redact(&finding.message), 400),
+        message: text::one_line(&inspector.redactor.redact(&finding.message), 400),
         ..finding
     };
     Ok(kinds.into_iter().flat_map(|findings| findings.into_iter().take(MOST)).map(clean).collect())

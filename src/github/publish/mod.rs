@@ -14,10 +14,10 @@ use super::{
     delivery::Pushed,
 };
 use crate::{
-    model::{Ending, Finding},
+    model::{Finding, RunSummary},
     process::Account,
     report::{
-        Verdict,
+        DisplayStatus,
         markdown::{self, Page},
     },
     text::{self, escape},
@@ -29,7 +29,7 @@ const UPLOAD_TIME_AFTER_CANCEL: Duration = Duration::from_millis(1500);
 const BODY_LIMIT: usize = 65_000;
 const STEP_SUMMARY_LIMIT: usize = 1_000_000;
 /// The runner shows no more for a step.
-const MOST_LOG_ANNOTATIONS: usize = 10;
+const MAX_LOG_ANNOTATIONS: usize = 10;
 
 #[derive(Default)]
 pub struct Outputs {
@@ -66,8 +66,8 @@ struct Publication<'a> {
     github: &'a GitHub,
     assignment: &'a Assignment,
     timeline: &'a Timeline,
-    ending: &'a Ending,
-    verdict: Verdict,
+    ending: &'a RunSummary,
+    verdict: DisplayStatus,
     pushed: Option<Pushed>,
     outputs: Outputs,
     has_artifact: bool,
@@ -80,7 +80,7 @@ impl GitHub {
         check: Option<&Check>,
         delivery: Option<&Delivery>,
         timeline: &Timeline,
-        ending: &Ending,
+        ending: &RunSummary,
         run_dir: &Path,
     ) -> Result<()> {
         let pushed = delivery.and_then(Delivery::pushed);
@@ -103,7 +103,7 @@ impl GitHub {
             assignment,
             timeline,
             ending,
-            verdict: Verdict::of(timeline),
+            verdict: DisplayStatus::of(timeline),
             pushed,
             outputs,
             has_artifact: false,
@@ -129,13 +129,13 @@ impl GitHub {
 
     pub fn publish_skip(&self, reason: &str) -> Result<()> {
         commands::annotate("notice", &[("title", "Foreman: SKIPPED")], reason);
-        commands::append("GITHUB_STEP_SUMMARY", &format!("## SKIPPED\n{}\n", escape::own(reason)))?;
+        commands::append("GITHUB_STEP_SUMMARY", &format!("## SKIPPED\n{}\n", escape::markdown_inline(reason)))?;
         Outputs { outcome: "SKIPPED".into(), reason: reason.into(), ..Outputs::default() }.write()
     }
 
     /// For a run that has no ending to report.
     pub async fn publish_error(&self, check: Option<&Check>, error: &anyhow::Error) {
-        let reason = text::ends(&self.redactor.clean(&format!("{error:#}")), 4000).into_owned();
+        let reason = text::truncate_middle(&self.redactor.clean(&format!("{error:#}")), 4000).into_owned();
         let (outcome, conclusion) =
             if self.cancel.is_cancelled() { ("CANCELLED", "cancelled") } else { ("ERROR", "failure") };
         commands::annotate("error", &[("title", "Foreman could not go on")], &reason);
@@ -144,7 +144,8 @@ impl GitHub {
             escape::block(&reason),
             self.workflow.run_url()
         );
-        let mut outputs = Outputs { outcome: outcome.into(), reason: text::line(&reason, 500), ..Outputs::default() };
+        let mut outputs =
+            Outputs { outcome: outcome.into(), reason: text::one_line(&reason, 500), ..Outputs::default() };
         if let Some(check) = check {
             let end = Conclusion { conclusion, title: "Foreman could not go on", summary: &summary, annotations: &[] };
             outputs.check_run_url = self.finish_check(check, &end).await.unwrap_or_default();
@@ -189,7 +190,7 @@ impl Publication<'_> {
 
     async fn ask_or_offer(&mut self) {
         let (github, assignment) = (self.github, self.assignment);
-        if self.verdict == Verdict::Escalate {
+        if self.verdict == DisplayStatus::Escalate {
             let escalated = async {
                 let marker = self.marker().line()?;
                 let body = format!(
@@ -204,7 +205,7 @@ impl Publication<'_> {
                 github.tolerate("The question was not posted", escalated.await).unwrap_or_default();
             return;
         }
-        let delivered = self.pushed.as_ref().filter(|_| self.verdict == Verdict::Finish);
+        let delivered = self.pushed.as_ref().filter(|_| self.verdict == DisplayStatus::Finish);
         match (delivered, assignment.marker.pull) {
             (Some(pushed), Some(number)) if pushed.branch == assignment.marker.target => {
                 self.outputs.pull_request_url = github.workflow.url(&format!("pull/{number}"))
@@ -233,11 +234,11 @@ impl Publication<'_> {
 
     async fn conclude(&mut self, check: Option<&Check>) {
         let (conclusion, level) = match self.verdict {
-            Verdict::Finish => ("success", "notice"),
-            Verdict::Escalate => ("action_required", "warning"),
-            Verdict::CheckNeutral => ("neutral", "warning"),
-            Verdict::Cancelled => ("cancelled", "warning"),
-            Verdict::CheckFailed | Verdict::Error | Verdict::Running => ("failure", "failure"),
+            DisplayStatus::Finish => ("success", "notice"),
+            DisplayStatus::Escalate => ("action_required", "warning"),
+            DisplayStatus::CheckNeutral => ("neutral", "warning"),
+            DisplayStatus::Cancelled => ("cancelled", "warning"),
+            DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => ("failure", "failure"),
         };
         let findings: Vec<&Finding> = self.ending.findings.iter().filter(|finding| !finding.path.is_empty()).collect();
         let annotations: Vec<_> = findings.iter().map(|finding| annotation(finding, level)).collect();
@@ -255,7 +256,7 @@ impl Publication<'_> {
             // A pull request that did not get the work must not look ready to merge.
             let marker = &self.assignment.marker;
             if marker.pull.is_some()
-                && self.verdict == Verdict::Finish
+                && self.verdict == DisplayStatus::Finish
                 && self.pushed.as_ref().is_some_and(|pushed| pushed.branch != marker.target)
             {
                 (here.conclusion, here.title) = ("action_required", "The work is finished, but on a branch of its own");
@@ -273,7 +274,7 @@ impl Publication<'_> {
         }
         let in_log = if level == "failure" { "error" } else { level };
         if url.is_none() {
-            for finding in findings.iter().take(MOST_LOG_ANNOTATIONS) {
+            for finding in findings.iter().take(MAX_LOG_ANNOTATIONS) {
                 let (line, kind) = (finding.line.to_string(), finding.kind.to_string());
                 commands::annotate(
                     in_log,
@@ -282,7 +283,7 @@ impl Publication<'_> {
                 );
             }
         }
-        if self.verdict != Verdict::Finish && findings.is_empty() {
+        if self.verdict != DisplayStatus::Finish && findings.is_empty() {
             commands::annotate(in_log, &[("title", "Foreman")], &title);
         }
         self.outputs.check_run_url = url.unwrap_or_default();

@@ -10,7 +10,7 @@ use crate::{
     },
     model::{Gate, GateState, Rule},
     report::{
-        Verdict,
+        DisplayStatus,
         markdown::{self, Page},
     },
     text::{self, escape},
@@ -29,7 +29,7 @@ impl Publication<'_> {
     }
 
     pub(super) fn news(&self) -> String {
-        format!("**{}** {}", escape::own(&markdown::title(self.timeline)), self.links())
+        format!("**{}** {}", escape::markdown_inline(&markdown::title(self.timeline)), self.links())
     }
 
     /// The next step, and where things are.
@@ -41,7 +41,7 @@ impl Publication<'_> {
         if self.assignment.settings.dry_run {
             links.push("This is a dry run: nothing was pushed or posted.".into());
         }
-        if matches!(self.verdict, Verdict::CheckFailed | Verdict::CheckNeutral) {
+        if matches!(self.verdict, DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral) {
             links.push("**Next: look at the gates and the findings below before you merge.**".into());
         }
         if !outputs.issue_url.is_empty() {
@@ -69,9 +69,9 @@ impl Publication<'_> {
             Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
         );
         let listed = self.ending.gates.iter().filter(|report| match report.state {
-            GateState::Shut | GateState::Waived => true,
+            GateState::Failed | GateState::Waived => true,
             GateState::NotChecked => lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier),
-            GateState::Open | GateState::NotNeeded => false,
+            GateState::Passed | GateState::NotNeeded => false,
         });
         let gates: Vec<_> = listed.map(|report| report.gate).collect();
         (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived()))

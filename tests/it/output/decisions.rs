@@ -8,15 +8,15 @@ use crate::support::simulation::Simulation;
 
 type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
-fn work() -> Work {
-    Work { tree: "tree-0+".into(), head: "base".into(), files: 1, commits: 0 }
+fn work() -> TreeState {
+    TreeState { tree: "tree-0+".into(), head: "base".into(), files: 1, commits: 0 }
 }
 
 fn finding(kind: FindingKind) -> Finding {
     Finding { kind, path: "a.py".into(), line: 3, message: "Something is wrong here.".into() }
 }
 
-fn fail(run: &mut Simulation, fault: Fault) {
+fn fail(run: &mut Simulation, fault: AgentError) {
     run.feed(Event::WorkerFailed { turn: run.turn, fault, message: "The provider said no.".into() });
 }
 
@@ -34,7 +34,7 @@ fn checked(run: &mut Simulation) {
 }
 
 fn check(start: &mut Start) {
-    start.mode = Mode::Check { work: work() };
+    start.mode = Mode::GatesOnly { work: work() };
 }
 
 fn steered_and_stopped(run: &mut Simulation) {
@@ -48,7 +48,7 @@ fn steered_and_stopped(run: &mut Simulation) {
     run.usual = json!({});
     for _ in 0..12 {
         run.feed(Event::ToolStarted { tool: "Bash".into(), input: "make".into() });
-        run.wait(10).feed(Event::ToolFinished(Step::new("Bash", "make", "no rule", true)));
+        run.wait(10).feed(Event::ToolFinished(ToolCall::new("Bash", "make", "no rule", true)));
         run.feed(Event::SteerDelivered);
     }
     run.wait(1000);
@@ -82,7 +82,7 @@ const SCENARIOS: [Scenario; 31] = [
             run.reply("Done.").reply("").reply("Done.");
         },
     ),
-    ("rules-judge", |start| start.judge.kind = JudgeKind::Rules, done),
+    ("rules-judge", |start| start.judge.kind = JudgeKind::Offline, done),
     ("steered-and-stopped", |start| start.rules = "Never use tabs.".into(), steered_and_stopped),
     ("sent-back-for-each-gate", |_| {}, sent_back_for_each_gate),
     ("cannot-be-steered", |start| start.worker.steers = false, |run| _ = run.wait(2000)),
@@ -142,15 +142,15 @@ const SCENARIOS: [Scenario; 31] = [
         "outage-and-crashes",
         |_| {},
         |run| {
-            fail(run, Fault::Outage);
+            fail(run, AgentError::Outage);
             run.wait(20);
-            fail(run, Fault::Overflow);
-            fail(run, Fault::Crash);
+            fail(run, AgentError::Overflow);
+            fail(run, AgentError::Crash);
         },
     ),
-    ("no-key", |_| {}, |run| fail(run, Fault::Credentials)),
-    ("no-quota", |_| {}, |run| fail(run, Fault::Quota)),
-    ("cannot-start", |_| {}, |run| fail(run, Fault::Setup)),
+    ("no-key", |_| {}, |run| fail(run, AgentError::Credentials)),
+    ("no-quota", |_| {}, |run| fail(run, AgentError::Quota)),
+    ("cannot-start", |_| {}, |run| fail(run, AgentError::Setup)),
     (
         "cost-limit",
         |start| start.settings.max_cost_usd = Some(1.0),
@@ -173,7 +173,7 @@ const SCENARIOS: [Scenario; 31] = [
         "check-without-verify",
         |start| {
             check(start);
-            (start.settings.verify, start.judge.kind) = (None, JudgeKind::Rules);
+            (start.settings.verify, start.judge.kind) = (None, JudgeKind::Offline);
         },
         checked,
     ),

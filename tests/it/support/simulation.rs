@@ -17,7 +17,7 @@ pub struct Simulation {
     pub timeline: Timeline,
     pub now: u64,
     pub turn: u64,
-    pub work: Work,
+    pub work: TreeState,
     /// What the judge says next, as changes to a believing judge. After that, `usual`.
     pub script: VecDeque<Value>,
     pub usual: Value,
@@ -25,7 +25,7 @@ pub struct Simulation {
     pub verify: Exit,
     pub findings: Vec<Finding>,
     pub verdict: Option<bool>,
-    pub verifier_faults: Vec<Fault>,
+    pub verifier_faults: Vec<AgentError>,
     pub delivers: bool,
     wake_at: Option<u64>,
 }
@@ -53,7 +53,7 @@ impl Simulation {
             start_tree: "tree-0".into(),
             rules: String::new(),
             judge: JudgeInfo { kind: JudgeKind::SystemOne, model: None },
-            worker: Abilities { steers: true, converses: true, reports_cost: true, reports_tokens: true },
+            worker: Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true },
             mode: Mode::Work,
             questions: Question::all(&settings).unwrap(),
             settings,
@@ -64,7 +64,7 @@ impl Simulation {
             timeline: Timeline { start: start.clone(), records: Vec::new(), torn: false },
             now: 0,
             turn: 0,
-            work: Work { tree: "tree-0".into(), head: "base".into(), files: 0, commits: 0 },
+            work: TreeState { tree: "tree-0".into(), head: "base".into(), files: 0, commits: 0 },
             script: VecDeque::new(),
             usual: json!({}),
             review: json!({}),
@@ -95,12 +95,12 @@ impl Simulation {
     fn carry_out(&mut self, effect: Effect) -> Option<Event> {
         let (turn, tree) = (self.turn, self.work.tree.clone());
         Some(match effect {
-            Effect::Screen => Event::Screened(judgement(&self.usual)),
+            Effect::CheckJob => Event::JobChecked(judgement(&self.usual)),
             Effect::Assess { ask, turn, .. } => {
                 let changes = self.script.pop_front().unwrap_or(self.usual.clone());
                 Event::Assessed(Assessment { ask, turn, work: self.work.clone(), judgement: judgement(&changes) })
             }
-            Effect::Review { turn, .. } => Event::Reviewed(Review {
+            Effect::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck {
                 turn,
                 judgement: judgement(&self.review),
                 reason: String::new(),
@@ -138,11 +138,14 @@ impl Simulation {
                 self.timeline.records.push(Record { at_ms: self.now, event: Event::Decided(decision) });
                 self.turn +=
                     u64::from(matches!(action, Action::StartWorker | Action::ResumeWorker | Action::RetryWorker));
-                let verdict =
-                    self.verdict.map(|pass| Verdict { pass, test_changes_requested: false, findings: Vec::new() });
+                let verdict = self.verdict.map(|pass| VerifierVerdict {
+                    pass,
+                    test_changes_requested: false,
+                    findings: Vec::new(),
+                });
                 let fault = if action == Action::StartVerifier { self.verifier_faults.pop() } else { None };
                 match action {
-                    Action::StartVerifier => Event::Verified(Verification {
+                    Action::StartVerifier => Event::VerifierEnded(VerifierRun {
                         turn,
                         tree,
                         verdict: verdict.filter(|_| fault.is_none()),
@@ -177,7 +180,7 @@ impl Simulation {
     }
 
     pub fn edit(&mut self) -> &mut Self {
-        self.work = Work { tree: format!("{}+", self.work.tree), files: 1, ..self.work.clone() };
+        self.work = TreeState { tree: format!("{}+", self.work.tree), files: 1, ..self.work.clone() };
         self
     }
 
@@ -204,7 +207,7 @@ impl Simulation {
 
     pub fn save(&self, dir: &std::path::Path) {
         std::fs::create_dir_all(dir).unwrap();
-        let mut writer = Writer::create(dir).unwrap();
+        let mut writer = TimelineWriter::create(dir).unwrap();
         self.timeline.records.iter().for_each(|record| writer.append(record).unwrap());
     }
 }
