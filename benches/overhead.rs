@@ -91,7 +91,7 @@ fn snapshot() {
     project.sh("git gc -q; sleep 1; git status");
     let edit = || project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
     let open = || {
-        Repo::open(Checkout::find(&project.root, false).unwrap(), &ExecEnv::inheriting(|_| false), &Baseline::default())
+        Repo::open(Checkout::find(&project.root).unwrap(), &ExecEnv::inheriting(|_| false), &Baseline::default())
             .unwrap()
     };
     let redactor = Redactor::new([]);

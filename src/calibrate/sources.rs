@@ -21,7 +21,7 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     for path in paths {
         ensure!(path.exists(), "{} does not exist: give a repository, a run directory or an artifact", path.display());
         let is_a_repository = path.join(".git").exists() || (path == Path::new(".") && !path.join(FILE).exists());
-        let checkout = if is_a_repository { Checkout::find(path, false).ok() } else { None };
+        let checkout = if is_a_repository { Checkout::find(path).ok() } else { None };
         let root = checkout.map_or(path.clone(), |checkout| checkout.runs_dir());
         for entry in WalkDir::new(root).sort_by_file_name().into_iter().flatten() {
             if entry.file_name() == FILE {

@@ -95,11 +95,11 @@ async fn supervise(
     let prepare = async {
         boundary.hide_secrets()?;
         let setup = github.set_up(assignment, boundary).await?;
-        let baseline = Baseline { base: Some(assignment.base().into()), uncommitted_is_work: false };
+        let baseline = Baseline { base: Some(assignment.base().to_string()), uncommitted_is_work: false };
         let repo = Arc::new(Repo::open(assignment.checkout.clone(), &setup.reader, &baseline)?);
         *delivery = github.delivery(assignment, &repo)?.map(Arc::new);
         let plan = Plan {
-            run: assignment.run().into(),
+            run: assignment.run().clone(),
             run_dir: run_dir.into(),
             settings: assignment.settings.clone(),
             variables: github.variables.clone(),

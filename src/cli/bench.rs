@@ -10,9 +10,9 @@ use super::{FAILED, eprint, flags::Flags, judge, print};
 use crate::{
     calibrate::{loops, replies},
     error::SetupError,
+    model::RunId,
     repo::Checkout,
     settings::Variables,
-    supervisor::new_run_id,
     text::escape,
 };
 
@@ -58,8 +58,8 @@ pub struct Runs {
 
 pub async fn replies(args: Replies) -> Result<u8> {
     let prepare = || -> Result<_> {
-        let dir = Checkout::find(".".as_ref(), false)
-            .map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
+        let dir =
+            Checkout::find(".".as_ref()).map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
         let settings = args.flags.settings(&dir)?;
         let threshold = args.threshold.unwrap_or(settings.back_to_work_threshold);
         ensure!((0.0..=1.0).contains(&threshold), "`--threshold` must be from 0 to 1");
@@ -79,7 +79,7 @@ pub async fn replies(args: Replies) -> Result<u8> {
         progress.inc(1);
     }
     progress.finish_and_clear();
-    let out = args.out.unwrap_or_else(|| format!("bench-replies-{}.json", new_run_id()).into());
+    let out = args.out.unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());
     let mut result = json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
     Variables::of_process().redactor().redact_json(&mut result);
     print(&escape::log(&replies::summary(&trials)))?;

@@ -45,8 +45,8 @@ pub fn main(args: &Args) -> Result<u8> {
             }
         };
         let is_named = |id: &&String| {
-            **id == timeline.start.run
-                || timeline.start.run.ends_with(&format!("-{id}"))
+            *id == timeline.start.run.as_str()
+                || timeline.start.run.as_str().ends_with(&format!("-{id}"))
                 || source.file_stem().is_some_and(|name| name == id.as_str())
         };
         unused.retain(|id| !is_named(id));

@@ -102,5 +102,5 @@ fn stage(scene: &Path) -> Result<Checkout> {
     }
     git.text(&["add", "."])?;
     git.text(&["commit", "--quiet", "--message", "Add slug and its tests"])?;
-    Checkout::find(&repo, false)
+    Checkout::find(&repo)
 }

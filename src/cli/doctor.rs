@@ -33,7 +33,7 @@ pub async fn main(args: Args) -> Result<u8> {
             result.map_or_else(|error| format!("✗ {name:<11} {error:#}"), |found| format!("✓ {name:<11} {found}"));
         print(&escape::log(&variables.redactor().clean(&line)))
     };
-    let checkout = Checkout::find(&args.place.repo, false);
+    let checkout = Checkout::find(&args.place.repo);
     let root = checkout.as_ref().map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
     show("repository", checkout.and_then(|checkout| repository(checkout, &runner)))?;
     match args.flags.settings(&root).and_then(|settings| Question::all(&settings).map(|_| settings)) {
@@ -64,7 +64,7 @@ fn repository(checkout: Checkout, runner: &ExecEnv) -> Result<String> {
     Ok(format!(
         "{} at {}, {} uncommitted, {rules}",
         repo.checkout.root.display(),
-        &repo.base[..8],
+        repo.base.short(),
         text::count(uncommitted, "file")
     ))
 }

@@ -33,7 +33,7 @@ pub struct Args {
 
 pub async fn main(args: Args) -> Result<u8> {
     let look = || -> Result<_> {
-        let checkout = Checkout::find(&args.place.repo, false)?;
+        let checkout = Checkout::find(&args.place.repo)?;
         let settings = args.flags.settings(&checkout.root)?;
         settings.require_job()?;
         let baseline = Baseline { base: Some(args.base.clone()), uncommitted_is_work: true };

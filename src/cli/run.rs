@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{InRepo, eprint, exit_status, flags::Flags, print};
+use crate::model::RunId;
 use crate::{
     error::SetupError,
     model::Mode,
@@ -17,7 +18,7 @@ use crate::{
     repo::{Baseline, Checkout, Repo},
     report::{self, RunResult, terminal},
     settings::{Settings, Variables, credentials::is_foremans_alone},
-    supervisor::{Parts, Plan, new_run_id, supervise},
+    supervisor::{Parts, Plan, supervise},
     timeline::Timeline,
 };
 
@@ -36,7 +37,7 @@ pub struct Args {
 }
 
 pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
-    let checkout = Checkout::find(&args.place.repo, false).map_err(SetupError::from)?;
+    let checkout = Checkout::find(&args.place.repo).map_err(SetupError::from)?;
     let settings = args.flags.settings(&checkout.root).map_err(SetupError::from)?;
     let (timeline, run_dir) = in_place(checkout, settings, args.out, cancel).await?;
     if args.json {
@@ -53,8 +54,8 @@ pub async fn in_place(
     cancel: CancellationToken,
 ) -> Result<(Timeline, PathBuf)> {
     let _lock = lock(&checkout).map_err(SetupError::from)?;
-    let run = new_run_id();
-    let run_dir = out.unwrap_or_else(|| checkout.runs_dir().join(&run));
+    let run = RunId::generate();
+    let run_dir = out.unwrap_or_else(|| checkout.runs_dir().join(run.as_str()));
     let created = fs::create_dir_all(&run_dir).and_then(|()| run_dir.canonicalize());
     let run_dir = created
         .with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))
@@ -79,7 +80,7 @@ pub async fn watch(parts: Parts, run_dir: &Path, cancel: CancellationToken) -> R
     Ok(timeline)
 }
 
-fn prepare(checkout: Checkout, settings: Settings, run: String, run_dir: &Path) -> Result<Parts> {
+fn prepare(checkout: Checkout, settings: Settings, run: RunId, run_dir: &Path) -> Result<Parts> {
     settings.require_job()?;
     ensure!(
         !run_dir.join(crate::timeline::FILE).exists(),

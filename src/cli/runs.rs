@@ -52,7 +52,7 @@ pub fn main(args: &Args) -> Result<u8> {
 
 /// Oldest first.
 fn all(repo: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(Checkout::find(repo, false)?.runs_dir()).into_iter().flatten().flatten();
+    let entries = std::fs::read_dir(Checkout::find(repo)?.runs_dir()).into_iter().flatten().flatten();
     let mut dirs: Vec<_> = entries.map(|entry| entry.path()).filter(|dir| dir.join(timeline::FILE).exists()).collect();
     dirs.sort();
     Ok(dirs)

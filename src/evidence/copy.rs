@@ -98,11 +98,12 @@ impl Inspector {
         git.text(&["init", "--quiet", "--template=", "--object-format", &checkout.object_format])?;
         let git_dir = path.join(".git");
         fs::write(git_dir.join("objects/info/alternates"), checkout.common_dir.join("objects").as_os_str().as_bytes())?;
-        if let Some(shallow) = self.repo.shallow_commits() {
+        if let Some(shallow) = self.repo.store.shallow_commits() {
             fs::write(git_dir.join("shallow"), shallow)?;
         }
         let head = self.repo.last_seen().map_or(self.repo.base.clone(), |work| work.head);
-        git.text(&["update-ref", "--no-deref", "HEAD", &head])?;
-        git.text(&["read-tree", "HEAD"]).map(drop)
+        git.text(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
+        git.text(&["read-tree", "HEAD"])?;
+        Ok(())
     }
 }

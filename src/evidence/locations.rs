@@ -6,7 +6,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use crate::{
-    model::{Finding, FindingKind},
+    model::{Finding, FindingKind, TreeId},
     repo::Repo,
     text,
 };
@@ -18,7 +18,7 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([\w./@+-]+\.\w+)(?::\[?|", line |\()([1-9]\d{0,6})"#).expect("the pattern is valid")
 });
 
-pub(super) fn find(repo: &Repo, tree: &str, output: &str) -> Result<Vec<Finding>> {
+pub(super) fn find(repo: &Repo, tree: &TreeId, output: &str) -> Result<Vec<Finding>> {
     let objects = repo.objects()?;
     let root = format!("{}/", repo.checkout.root.display());
     let mut files = None;

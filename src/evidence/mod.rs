@@ -1,7 +1,7 @@
 //! The checks that Foreman runs itself. They open the gates; a judge can only keep them shut.
 
 mod copy;
-pub mod findings;
+mod findings;
 mod locations;
 mod proof;
 mod syntax;
@@ -19,7 +19,11 @@ use crate::{
     model::{Exit, Inspection, TreeState},
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::Repo,
+    repo::{
+        Repo,
+        secret_scan::SecretScanner,
+        submodules::{self, Unshared},
+    },
     secrets::Redactor,
     settings::Settings,
 };
@@ -36,7 +40,7 @@ pub struct Inspector {
     /// The patch of what the user had not committed at the start.
     backup: Option<PathBuf>,
     started: SystemTime,
-    unshared_at_start: BTreeSet<(String, String)>,
+    unshared_at_start: BTreeSet<Unshared>,
     verify_at_base: OnceCell<Option<Exit>>,
 }
 
@@ -52,7 +56,7 @@ impl Inspector {
         Self {
             backup: None,
             started: SystemTime::now(),
-            unshared_at_start: repo.unshared_in_submodules(),
+            unshared_at_start: submodules::unshared(&repo),
             repo,
             settings: settings.clone(),
             rules: rules.clone(),
@@ -72,7 +76,7 @@ impl Inspector {
         }
         let mut path = self.run_dir.join("start.patch");
         // The run directory may be shared, and a redacted patch could not bring a key back.
-        if findings::secret::scrub(repo, &self.redactor, &committed, &repo.start_tree)? != repo.start_tree {
+        if SecretScanner::new(repo, &self.redactor)?.scrub(&committed, &repo.start_tree)? != repo.start_tree {
             path = tempfile::Builder::new()
                 .prefix("foreman-start-")
                 .suffix(".patch")
@@ -80,7 +84,7 @@ impl Inspector {
                 .keep()?
                 .1;
         }
-        repo.write_patch(&committed, &repo.start_tree, self.backup.insert(path))
+        repo.store.write_patch(&committed, &repo.start_tree, self.backup.insert(path))
     }
 
     /// Looks for findings in `work`, and runs `verify` on it. The checkout must hold that work.

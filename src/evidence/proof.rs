@@ -68,7 +68,7 @@ impl Inspector {
     /// Leaves the copy with the old code and the new tests, even those that share a file.
     fn take_out(&self, change: &[Change], copy: &WorkingCopy) -> Result<()> {
         self.fill(copy)?;
-        self.repo.undo(change, &self.repo.start_tree, copy.path())?;
+        self.repo.store.undo(change, &self.repo.start_tree, copy.path())?;
         let objects = self.repo.objects()?;
         let edited =
             |change: &&Change| [change.old, change.new].iter().all(|side| side.is_some_and(|entry| entry.is_file()));

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{Inspector, WorkingCopy};
+use crate::repo::secret_scan::SecretScanner;
 use crate::{
     blocking,
     model::{Exit, TreeState, VerifyRun},
@@ -47,7 +48,7 @@ impl Inspector {
         let copy = blocking(move || {
             let copy = this.copy()?;
             let repo = &this.repo;
-            repo.undo(&repo.objects()?.changes(&repo.start_tree, &tree)?, &repo.start_tree, copy.path())?;
+            repo.store.undo(&repo.objects()?.changes(&repo.start_tree, &tree)?, &repo.start_tree, copy.path())?;
             Ok(copy)
         });
         let copy: WorkingCopy = copy.await.ok()?;
@@ -89,14 +90,10 @@ impl Inspector {
         if self.runner.account.is_none() {
             let patch =
                 (1..).map(|number| self.run_dir.join(format!("leftovers-{number}.patch"))).find(|path| !path.exists());
-            super::findings::secret::write_patch(
-                repo,
-                &self.redactor,
-                &work.tree,
-                &now.tree,
-                &patch.unwrap_or_default(),
-            )?;
+            SecretScanner::new(repo, &self.redactor)?.write_patch(&work.tree, &now.tree, &patch.unwrap_or_default())?;
         }
-        repo.undo(&leftovers, &work.tree, &repo.checkout.root).context("cannot undo what `verify` left in the checkout")
+        repo.store
+            .undo(&leftovers, &work.tree, &repo.checkout.root)
+            .context("cannot undo what `verify` left in the checkout")
     }
 }

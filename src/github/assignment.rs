@@ -8,11 +8,12 @@ use super::{
     remote::Remote,
     trigger::Trigger,
 };
+use crate::model::CommitId;
 use crate::{
+    model::RunId,
     model::{Mode, Waiver},
     repo::{Checkout, Repo},
     settings::{CREDENTIALS, Settings, credentials::GITHUB_TOKEN},
-    supervisor::new_run_id,
 };
 
 /// The event is nothing to act on. It travels as an error, and ends in `SKIPPED`.
@@ -33,7 +34,7 @@ pub struct Assignment {
     /// What an escalation of this run would record, but for the result.
     pub(super) marker: Marker,
     /// The commit that is checked out, which the delivered commits follow.
-    pub(super) head: String,
+    pub(super) head: CommitId,
     /// The issue where the question was asked, or that is the job.
     pub(super) issue: Option<u64>,
     pub(super) has_worker: bool,
@@ -41,11 +42,11 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub fn base(&self) -> &str {
+    pub fn base(&self) -> &CommitId {
         &self.marker.base
     }
 
-    pub fn run(&self) -> &str {
+    pub fn run(&self) -> &RunId {
         &self.marker.run
     }
 
@@ -68,13 +69,13 @@ impl GitHub {
     pub async fn assignment(&self) -> Result<Assignment> {
         let inputs = self.inputs.as_ref().map_err(|error| anyhow!("{error}"))?;
         let trigger = self.trigger().await?;
-        let checkout = Checkout::find(&self.workflow.workspace, true)
+        let checkout = Checkout::find_with_any_owner(&self.workflow.workspace)
             .context("the workflow needs `actions/checkout` before this step")?;
         let remote = Remote::new(self);
         let here = checkout.resolve("HEAD")?;
         let settings_from = match &trigger {
-            Trigger::Pull { base, .. } => Some(base.as_str()),
-            Trigger::Comment { marker, .. } => Some(marker.settings_from.as_str()),
+            Trigger::Pull { base, .. } => Some(base),
+            Trigger::Comment { marker, .. } => Some(&marker.settings_from),
             Trigger::Branch | Trigger::Issue { .. } => None,
         };
         settings_from.map(|commit| remote.fetch_commit(&checkout, commit)).transpose()?;
@@ -84,7 +85,7 @@ impl GitHub {
             key: self.key(&settings, &trigger),
             step: self.step_id(),
             base: here.clone(),
-            settings_from: settings_from.unwrap_or(&here).into(),
+            settings_from: settings_from.unwrap_or(&here).clone(),
             target: on_branch.unwrap_or(self.workflow.text("/repository/default_branch").into()),
             job: Some(settings.job.clone()),
             ..Marker::default()
@@ -117,7 +118,7 @@ impl GitHub {
         marker.job = Some(self.redactor.redact(&settings.job).into());
         settings.job = with_answers(&settings.job, &marker.answers);
         marker.answers.iter_mut().for_each(|answer| answer.text = self.redactor.redact(&answer.text).into());
-        marker.run = new_run_id();
+        marker.run = RunId::generate();
         if *has_worker && !settings.dry_run {
             remote.check(checkout, &self.workflow.repository)?;
         }
@@ -148,7 +149,7 @@ impl GitHub {
         }
     }
 
-    async fn assign_pull(&self, assignment: &mut Assignment, base: &str, from_fork: bool) -> Result<()> {
+    async fn assign_pull(&self, assignment: &mut Assignment, base: &CommitId, from_fork: bool) -> Result<()> {
         let Assignment { settings, checkout, remote, marker, head, has_worker, .. } = assignment;
         *has_worker = !settings.job.is_empty();
         if from_fork {
@@ -178,8 +179,9 @@ impl GitHub {
             .get(&format!("compare/{base}...{head}?per_page=1"))
             .await
             .context("cannot find the pull request's merge base")?;
-        marker.base = comparison["merge_base_commit"]["sha"].as_str().context("GitHub named no merge base")?.into();
-        remote.fetch_history(checkout, &marker.base, head)?;
+        marker.base =
+            CommitId::new(comparison["merge_base_commit"]["sha"].as_str().context("GitHub named no merge base")?);
+        remote.fetch_history(checkout, &marker.base, head.as_str())?;
         let (title, body) = (self.workflow.text("/pull_request/title"), self.workflow.text("/pull_request/body"));
         marker.job = Some(
             format!("Do what this pull request describes.\n\n{title}\n\n{body}").replace("\r\n", "\n").trim().into(),

@@ -11,6 +11,7 @@ use super::{
     Assignment, GitHub,
     api::{Refusal, needs, query},
 };
+use crate::model::CommitId;
 use crate::{
     model::Finding,
     report::markdown::{self, Page},
@@ -29,7 +30,7 @@ const RESERVE: u64 = 300;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     name: String,
-    pub(super) sha: String,
+    pub(super) sha: CommitId,
     /// Finds it again after a reply was lost.
     external_id: String,
     id: Option<u64>,
@@ -54,8 +55,13 @@ pub(super) fn annotation(finding: &Finding, level: &str) -> Value {
 }
 
 impl Check {
-    pub(super) fn on_pushed(&self, sha: &str) -> Self {
-        Self { sha: sha.into(), external_id: format!("{}/pushed", self.external_id), id: None, name: self.name.clone() }
+    pub(super) fn on_pushed(&self, sha: &CommitId) -> Self {
+        Self {
+            sha: sha.clone(),
+            external_id: format!("{}/pushed", self.external_id),
+            id: None,
+            name: self.name.clone(),
+        }
     }
 }
 
@@ -68,7 +74,7 @@ impl GitHub {
         let marker = &assignment.marker;
         let is_own_commit = marker.pull.is_some() || marker.branch.is_some();
         let sha = self.workflow.sha.clone().filter(|_| !is_own_commit).unwrap_or(assignment.head.clone());
-        let mut check = Check { name: name(&marker.key), sha, external_id: marker.run.clone(), id: None };
+        let mut check = Check { name: name(&marker.key), sha, external_id: marker.run.to_string(), id: None };
         self.remember("check", &check);
         let summary = format!("[Follow the run]({}).", self.workflow.run_url());
         let opened = self
@@ -93,7 +99,7 @@ impl GitHub {
         needs("checks: write", self.api.once(Method::POST, "check-runs", Some(&body), || self.find(check)).await)
     }
 
-    async fn named(&self, name: &str, sha: &str) -> Result<Vec<Value>> {
+    async fn named(&self, name: &str, sha: &CommitId) -> Result<Vec<Value>> {
         let mut reply = self
             .api
             .get(&format!("commits/{sha}/check-runs?check_name={}&filter=all&per_page=100", query(name)))
@@ -109,7 +115,7 @@ impl GitHub {
             .find(|run| run["external_id"] == check.external_id.as_str()))
     }
 
-    pub(super) async fn pushed_by_foreman(&self, key: &str, sha: &str) -> bool {
+    pub(super) async fn pushed_by_foreman(&self, key: &str, sha: &CommitId) -> bool {
         let runs = self.named(&name(key), sha).await.unwrap_or_default();
         runs.iter().any(|run| run["external_id"].as_str().is_some_and(|id| id.ends_with("/pushed")))
     }

@@ -10,6 +10,7 @@ use super::{
     history::{History, WORKFLOWS},
     remote::Remote,
 };
+use crate::model::{CommitId, TreeId};
 use crate::{
     model::{Outcome, TreeState},
     process::ExecEnv,
@@ -24,7 +25,7 @@ pub const BRANCH_PREFIX: &str = "foreman/";
 pub struct Delivery {
     remote: Remote,
     redactor: Redactor,
-    from: String,
+    from: CommitId,
     not_the_workers: Vec<Change>,
     subject: String,
     branch: String,
@@ -38,7 +39,7 @@ pub struct Delivery {
     pull: Option<u64>,
     api: Arc<Api>,
     /// The tips of the remote's branches at the start.
-    published: Vec<String>,
+    published: Vec<CommitId>,
     pushed: Mutex<Option<Pushed>>,
 }
 
@@ -47,8 +48,8 @@ pub(super) struct Pushed {
     pub branch: String,
     /// The branch that a pull request for it goes into.
     pub target: String,
-    pub commit: String,
-    pub tree: String,
+    pub commit: CommitId,
+    pub tree: TreeId,
     /// Nothing was redacted or held back.
     pub is_whole: bool,
 }
@@ -83,7 +84,7 @@ impl GitHub {
                 .git
                 .text(&["for-each-ref", "--format=%(objectname)", "refs/remotes"])?
                 .lines()
-                .map(String::from)
+                .map(CommitId::new)
                 .collect(),
             pushed: Mutex::default(),
         }))
@@ -139,7 +140,7 @@ impl Delivery {
         if commit == self.from && !self.is_resumed {
             return Ok(());
         }
-        let git = history.repo.git_as(&ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG")));
+        let git = history.repo.store.git_as(&ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG")));
         let lfs_objects = history.lfs_objects(&commit)?;
         let push = |branch: &str| self.remote.push(&git, &commit, branch, &lfs_objects).map(|()| branch.to_owned());
         let has_moved = |error: &anyhow::Error| format!("{error:#}").contains("[rejected]");

@@ -6,9 +6,8 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use crate::{
-    evidence::findings::secret,
-    model::{Commit, TreeState},
-    repo::{Change, Entry, Objects, Repo},
+    model::{CommitId, TreeId, TreeState},
+    repo::{Change, Entry, Objects, Repo, secret_scan::SecretScanner},
     secrets::Redactor,
     text::escape,
 };
@@ -21,9 +20,9 @@ pub struct History<'a> {
     pub objects: &'a Objects,
     pub redactor: &'a Redactor,
     /// The commit that was checked out, which GitHub has.
-    pub from: &'a str,
+    pub from: &'a CommitId,
     /// Commits that GitHub has too, as the worker may have merged them.
-    pub published: &'a [String],
+    pub published: &'a [CommitId],
     /// What was uncommitted at the start, and so is not the worker's.
     pub not_the_workers: &'a [Change],
     pub without_workflows: bool,
@@ -34,39 +33,42 @@ pub struct History<'a> {
 impl History<'_> {
     /// Returns the last commit, which is `from` if there is nothing to add, and whether a secret
     /// had to be redacted.
-    pub fn build(&self, work: &TreeState) -> Result<(String, bool)> {
+    pub fn build(&self, work: &TreeState) -> Result<(CommitId, bool)> {
         let (from_tree, tree) = (self.objects.tree_of(self.from)?, self.publishable(&work.tree)?);
         let replayed = self.replay(&work.head)?;
-        let message = if replayed == self.from { self.subject } else { "Add the work that was left uncommitted" };
+        let message = if replayed == *self.from { self.subject } else { "Add the work that was left uncommitted" };
         let tip = self.add(&tree, &replayed, message)?;
-        if secret::between(self.repo, self.redactor, (self.from, &from_tree), (&tip, &tree))?.is_empty() {
+        let scanner = SecretScanner::new(self.repo, self.redactor)?;
+        if scanner.find(&from_tree, &tree, &self.objects.commits_not_in(&[self.from], &tip)?)?.is_empty() {
             return Ok((tip, false));
         }
         let message =
             format!("{}\n\nThe work held a secret, so it is one commit, with the secret redacted.", self.subject);
-        Ok((self.add(&secret::scrub(self.repo, self.redactor, &from_tree, &tree)?, self.from, &message)?, true))
+        Ok((self.add(&scanner.scrub(&from_tree, &tree)?, self.from, &message)?, true))
     }
 
     /// A commit of Foreman's own, unless `parent` has that tree already.
-    fn add(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        if tree == self.objects.tree_of(parent)? {
-            return Ok(parent.into());
+    fn add(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+        if *tree == self.objects.tree_of(parent)? {
+            return Ok(parent.clone());
         }
         let author = format!("{} <{}> {} +0000", AUTHOR.0, AUTHOR.1, jiff::Timestamp::now().as_second());
-        self.commit(tree, &[parent.into()], [author.as_bytes(); 2], &format!("{message}\n"))
+        self.commit(tree, &[parent.clone()], [author.as_bytes(); 2], &format!("{message}\n"))
     }
 
     /// Returns `head` or its copy; or `from`, if the worker rewrote history so that it is not there.
-    fn replay(&self, head: &str) -> Result<String> {
-        let mut copies = HashMap::<String, String>::new();
-        if !self.objects.descends_from(head, self.from) {
-            return Ok(self.from.into());
+    fn replay(&self, head: &CommitId) -> Result<CommitId> {
+        let mut copies = HashMap::<CommitId, CommitId>::new();
+        let is_readable = self.objects.commits_not_in(&[self.from], head).is_ok();
+        if !is_readable || !self.objects.descends_from(head, self.from).unwrap_or_default() {
+            return Ok(self.from.clone());
         }
-        let published: Vec<_> = self.published.iter().map(String::as_str).chain([self.from]).collect();
-        for Commit { id, .. } in self.objects.commits_not_in(&published, head) {
+        let published: Vec<_> = self.published.iter().chain([self.from]).collect();
+        for id in self.objects.commits_not_in(&published, head)? {
             let commit = self.objects.commit(&id)?;
-            let parents: Vec<_> = commit.parent_ids().map(|parent| parent.to_string()).collect();
-            let (tree, message) = (commit.tree_id().to_string(), commit.message_raw_bytes().to_str_lossy());
+            let parents: Vec<_> = commit.parent_ids().map(|parent| CommitId::new(parent.to_string())).collect();
+            let (tree, message) =
+                (TreeId::new(commit.tree_id().to_string()), commit.message_raw_bytes().to_str_lossy());
             let own_tree = self.publishable(&tree)?;
             if own_tree != tree
                 || escape::plain(&message) != message
@@ -79,20 +81,26 @@ impl History<'_> {
                 copies.insert(id.clone(), self.commit(&own_tree, &parents, [&author, &committer], &message)?);
             }
         }
-        Ok(copies.remove(head).unwrap_or(head.into()))
+        Ok(copies.remove(head).unwrap_or(head.clone()))
     }
 
-    fn commit(&self, tree: &str, parents: &[String], [author, committer]: [&[u8]; 2], message: &str) -> Result<String> {
+    fn commit(
+        &self,
+        tree: &TreeId,
+        parents: &[CommitId],
+        [author, committer]: [&[u8]; 2],
+        message: &str,
+    ) -> Result<CommitId> {
         let header =
             parents.iter().fold(format!("tree {tree}\n"), |header, parent| format!("{header}parent {parent}\n"));
         let message = escape::plain(&self.redactor.clean(message));
-        self.repo.write_commit(
+        self.repo.store.write_commit(
             &[header.as_bytes(), b"author ", author, b"\ncommitter ", committer, b"\n\n", message.as_bytes()].concat(),
         )
     }
 
     /// `tree` with the worker's changes alone.
-    fn publishable(&self, tree: &str) -> Result<String> {
+    fn publishable(&self, tree: &TreeId) -> Result<TreeId> {
         let mut edits = Vec::new();
         for change in self.not_the_workers {
             let now = self.objects.entry(tree, &change.path);
@@ -105,7 +113,7 @@ impl History<'_> {
                 changes.iter().filter(|change| change.path.starts_with(WORKFLOWS.as_bytes())).map(Change::reversed),
             );
         }
-        self.repo.with_changes(tree, &edits)
+        self.repo.store.with_changes(tree, &edits)
     }
 
     /// A file that both changed, with `change` taken out again. `None` if the two overlap.
@@ -118,14 +126,14 @@ impl History<'_> {
             input
         });
         let merged = git2::merge_file(&start, &ours, &committed, None)?;
-        merged.is_automergeable().then(|| self.repo.write_blob(now, merged.content())).transpose()
+        merged.is_automergeable().then(|| self.repo.store.write_blob(now, merged.content())).transpose()
     }
 
     /// The Git LFS objects that the commits up to `tip` point to.
-    pub fn lfs_objects(&self, tip: &str) -> Result<Vec<String>> {
+    pub fn lfs_objects(&self, tip: &CommitId) -> Result<Vec<String>> {
         let mut found = BTreeSet::new();
-        for commit in self.objects.commits(self.from, tip) {
-            let entries = self.objects.changes_of(&commit.id)?.into_iter().filter_map(|change| change.new);
+        for commit in self.objects.commits_not_in(&[self.from], tip)? {
+            let entries = self.objects.changes_of(&commit)?.into_iter().filter_map(|change| change.new);
             found.extend(entries.filter_map(|entry| {
                 Some(self.repo.lfs_object(self.objects, entry)?.file_name()?.to_str()?.to_owned())
             }));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::model::CommitId;
 use crate::{
     repo::Git,
     settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
@@ -49,10 +50,10 @@ pub(super) fn read(variables: &mut Variables) -> Result<Layer> {
 
 /// The inputs over the file. That is read from `commit` if there is one, since the work under
 /// review must not set its own terms.
-pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&str>) -> Result<Settings> {
+pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&CommitId>) -> Result<Settings> {
     let stored = |path: &str, limit| -> Result<Option<String>> {
         let Some(commit) = commit else { return Ok(None) };
-        let exists = !git.text(&["ls-tree", commit, "--", path])?.is_empty();
+        let exists = !git.text(&["ls-tree", commit.as_str(), "--", path])?.is_empty();
         let read = || {
             text::from_file_bytes(
                 path,

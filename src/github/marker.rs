@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Gate;
+use crate::model::{CommitId, Gate, RunId, TreeId};
 
 const FORMAT: u64 = 1;
 const OPENING: &str = "<!-- foreman:";
@@ -20,11 +20,11 @@ pub struct Marker {
     /// Identifies the workflow step that may resume it.
     pub step: String,
     /// The run that wrote it.
-    pub run: String,
+    pub run: RunId,
     /// The commit that the work is measured from.
-    pub base: String,
+    pub base: CommitId,
     /// The commit that the settings are read from.
-    pub settings_from: String,
+    pub settings_from: CommitId,
     /// The branch that the work is meant for.
     pub target: String,
     /// The pull request of that branch, if the run was about one.
@@ -43,7 +43,7 @@ pub struct Marker {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approvable {
-    pub tree: String,
+    pub tree: TreeId,
     pub gates: Vec<Gate>,
 }
 

@@ -8,6 +8,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use tokio_util::sync::CancellationToken;
 
 use super::GitHub;
+use crate::model::CommitId;
 use crate::{
     repo::{Checkout, Git},
     settings::credentials::{GITHUB_TOKEN, PUSH_TOKEN},
@@ -66,24 +67,24 @@ impl Remote {
                 && (said.contains("timeout") || !refusals.iter().any(|refusal| said.contains(refusal)))
         };
         let back_off = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(4);
-        (|| git.text(args)).retry(back_off).sleep(std::thread::sleep).when(may_pass).call()
+        (|| Ok(git.text(args)?)).retry(back_off).sleep(std::thread::sleep).when(may_pass).call()
     }
 
-    pub fn fetch_commit(&self, checkout: &Checkout, commit: &str) -> Result<()> {
+    pub fn fetch_commit(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
         ensure!(
-            !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            !commit.as_str().is_empty() && commit.as_str().bytes().all(|byte| byte.is_ascii_hexdigit()),
             "the event names no commit to work from"
         );
-        if checkout.resolve(commit).is_err() {
+        if checkout.resolve(commit.as_str()).is_err() {
             // A full clone must not become a shallow one.
             let depth = checkout.common_dir.join("shallow").exists().then_some("--depth=1");
-            self.fetch(checkout, depth, commit)?;
+            self.fetch(checkout, depth, commit.as_str())?;
         }
         Ok(())
     }
 
     /// Fetches `tip` with its history back to `base`, and returns its commit.
-    pub fn fetch_history(&self, checkout: &Checkout, base: &str, tip: &str) -> Result<String> {
+    pub fn fetch_history(&self, checkout: &Checkout, base: &CommitId, tip: &str) -> Result<CommitId> {
         self.fetch_commit(checkout, base)?;
         let mut depth = 16;
         loop {
@@ -103,7 +104,7 @@ impl Remote {
         }
     }
 
-    fn fetch(&self, checkout: &Checkout, depth: Option<&str>, what: &str) -> Result<String> {
+    fn fetch(&self, checkout: &Checkout, depth: Option<&str>, what: &str) -> Result<CommitId> {
         let args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]
             .into_iter()
             .chain(depth)
@@ -113,9 +114,9 @@ impl Remote {
         checkout.resolve("FETCH_HEAD")
     }
 
-    pub fn check_out(&self, checkout: &Checkout, commit: &str) -> Result<()> {
-        if checkout.resolve("HEAD")? != commit {
-            let checked_out = self.connect(&checkout.git).text(&["checkout", "--quiet", "--detach", commit]);
+    pub fn check_out(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
+        if checkout.resolve("HEAD")? != *commit {
+            let checked_out = self.connect(&checkout.git).text(&["checkout", "--quiet", "--detach", commit.as_str()]);
             checked_out
                 .context("cannot check out the commit to work from: an earlier step may have changed its files")?;
             if checkout.root.join(".gitmodules").exists() {
@@ -146,17 +147,15 @@ impl Remote {
 
     /// Fails as a push would for want of permission, and changes nothing.
     pub fn probe(&self, checkout: &Checkout, branch: &str) -> Result<()> {
-        explained(self.connect(&checkout.git).text(&[
-            "push",
-            "--dry-run",
-            "--no-verify",
-            &self.url,
-            &format!("HEAD:refs/heads/{branch}-probe"),
-        ]))
+        explained(
+            self.connect(&checkout.git)
+                .text(&["push", "--dry-run", "--no-verify", &self.url, &format!("HEAD:refs/heads/{branch}-probe")])
+                .map_err(Into::into),
+        )
     }
 
     /// Never forced.
-    pub fn push(&self, store: &Git, commit: &str, branch: &str, lfs_objects: &[String]) -> Result<()> {
+    pub fn push(&self, store: &Git, commit: &CommitId, branch: &str, lfs_objects: &[String]) -> Result<()> {
         let push = |remote: &Self| remote.push_with_one_token(store, commit, branch, lfs_objects);
         let has_expired = |error: &anyhow::Error| {
             self.push_token.is_some() && format!("{error:#}").contains("could not read Username")
@@ -166,7 +165,7 @@ impl Remote {
         })
     }
 
-    fn push_with_one_token(&self, store: &Git, commit: &str, branch: &str, lfs_objects: &[String]) -> Result<()> {
+    fn push_with_one_token(&self, store: &Git, commit: &CommitId, branch: &str, lfs_objects: &[String]) -> Result<()> {
         // Negotiating finds the base on the server, so that a partial clone need not send it.
         let git = self.connect(store).config("push.negotiate", "true");
         for objects in lfs_objects.chunks(100) {
@@ -178,7 +177,8 @@ impl Remote {
         let pushed =
             self.retrying(&git, &["push", "--no-verify", "--no-thin", &self.url, &format!("{commit}:{branch}")]);
         // After a lost reply git sends the push again by itself, and is then refused for its own success.
-        let has_arrived = || git.text(&["ls-remote", &self.url, &branch]).is_ok_and(|tip| tip.starts_with(commit));
+        let has_arrived =
+            || git.text(&["ls-remote", &self.url, &branch]).is_ok_and(|tip| tip.starts_with(commit.as_str()));
         if pushed.is_err() && has_arrived() { Ok(()) } else { explained(pushed) }
     }
 }

@@ -11,6 +11,7 @@ use super::{
     inputs::input,
     marker::Marker,
 };
+use crate::model::CommitId;
 
 const ANSWER_LIMIT: usize = 16 * 1024;
 
@@ -19,8 +20,8 @@ pub enum Trigger {
     Branch,
     Pull {
         number: u64,
-        head: String,
-        base: String,
+        head: CommitId,
+        base: CommitId,
         branch: String,
         from_fork: bool,
     },
@@ -51,8 +52,8 @@ impl GitHub {
             ("schedule" | "workflow_dispatch" | "repository_dispatch" | "workflow_run" | "push", _) => Trigger::Branch,
             ("pull_request" | "pull_request_target", action) if action != "closed" => Trigger::Pull {
                 number: number("pull_request")?,
-                head: text("/pull_request/head/sha"),
-                base: text("/pull_request/base/sha"),
+                head: CommitId::new(text("/pull_request/head/sha")),
+                base: CommitId::new(text("/pull_request/base/sha")),
                 branch: text("/pull_request/head/ref"),
                 from_fork: !workflow
                     .text("/pull_request/head/repo/full_name")

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::inputs::{MATRIX, input};
+use crate::model::CommitId;
 use crate::settings::Variables;
 
 pub struct Workflow {
@@ -17,7 +18,7 @@ pub struct Workflow {
     pub workspace: PathBuf,
     pub event_name: String,
     pub event: Value,
-    pub sha: Option<String>,
+    pub sha: Option<CommitId>,
     /// The branch that the workflow runs on, if it runs on one.
     pub branch: Option<String>,
     pub job: String,
@@ -60,7 +61,7 @@ impl Workflow {
             workspace: required("GITHUB_WORKSPACE")?.into(),
             event_name: required("GITHUB_EVENT_NAME")?,
             event,
-            sha: optional("GITHUB_SHA"),
+            sha: optional("GITHUB_SHA").map(CommitId::new),
             branch: variables
                 .get("GITHUB_REF")
                 .and_then(|reference| reference.strip_prefix("refs/heads/"))

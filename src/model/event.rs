@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Commit, Decision, Gate, Inspection, Judgement, Proof, Question, RunSummary, ToolCall, TreeState, VerifierRun,
 };
+use super::{CommitId, RunId, TreeId};
 use crate::settings::{JudgeKind, Settings};
 
 /// Raise it, with a migration in the reader, when an older reader would misread a timeline.
@@ -76,12 +77,12 @@ pub enum Event {
 pub struct Start {
     pub format: u64,
     pub foreman_version: String,
-    pub run: String,
+    pub run: RunId,
     pub started_at: jiff::Timestamp,
     /// The commit that the work is measured from.
-    pub base: String,
+    pub base: CommitId,
     /// The base, with whatever was uncommitted at the start.
-    pub start_tree: String,
+    pub start_tree: TreeId,
     /// The repository's rules for agents, as they were at the start.
     pub rules: String,
     pub judge: JudgeInfo,
@@ -139,7 +140,7 @@ pub enum Mode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiver {
     pub by: String,
-    pub tree: String,
+    pub tree: TreeId,
     pub gates: Vec<Gate>,
 }
 

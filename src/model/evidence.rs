@@ -4,21 +4,22 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{CommitId, TreeId};
 use crate::text;
 
 /// The checkout at one moment, measured against the start of the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TreeState {
     /// The git tree of everything in the checkout, committed or not.
-    pub tree: String,
-    pub head: String,
+    pub tree: TreeId,
+    pub head: CommitId,
     pub files: usize,
     pub commits: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
-    pub id: String,
+    pub id: CommitId,
     pub subject: String,
 }
 
@@ -122,14 +123,14 @@ impl fmt::Display for VerifyRun {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
     pub turn: u64,
-    pub tree: String,
+    pub tree: TreeId,
     pub verify: Option<VerifyRun>,
     pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proof {
-    pub tree: String,
+    pub tree: TreeId,
     pub proven: bool,
     pub detail: String,
 }
@@ -145,7 +146,7 @@ pub struct VerifierVerdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifierRun {
     pub turn: u64,
-    pub tree: String,
+    pub tree: TreeId,
     pub verdict: Option<VerifierVerdict>,
     /// Why there is no verdict.
     pub error: Option<String>,

@@ -3,6 +3,7 @@
 mod decision;
 mod event;
 mod evidence;
+mod ids;
 pub mod question;
 mod reading;
 mod step;
@@ -11,6 +12,7 @@ pub use self::{
     decision::*,
     event::*,
     evidence::*,
+    ids::{CommitId, ConversationId, RequestId, RunId, TreeId, TurnId},
     question::{Answers, Judgement, Question, QuestionKind},
     reading::{REPLY_QUESTIONS, REQUEST_THRESHOLD, ReplyClass},
     step::{TOOL_TEXT_KEPT, ToolCall, ToolEffect},

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use crate::model::TreeId;
 use crate::{
     repo::{Entry, Objects, Repo},
     text,
@@ -47,7 +48,7 @@ impl AgentInstructions {
 }
 
 /// Follows links for as long as they stay inside the repository.
-fn follow(objects: &Objects, tree: &str, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
+fn follow(objects: &Objects, tree: &TreeId, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
     for _ in 0..MAX_LINKS {
         let entry = objects.entry(tree, path.as_os_str().as_encoded_bytes())?;
         if !entry.is_symlink() {

@@ -3,12 +3,8 @@
 use anyhow::Result;
 
 use super::{Diff, RecentActivity};
-use crate::{
-    model::{Commit, TreeState},
-    repo::Repo,
-    secrets::Redactor,
-    text,
-};
+use crate::model::TreeId;
+use crate::{model::TreeState, repo::Repo, secrets::Redactor, text};
 
 pub const SNAPSHOT_BUDGET: usize = 24_000;
 
@@ -31,15 +27,16 @@ impl Snapshot {
         redactor: &Redactor,
     ) -> Result<Self> {
         let objects = repo.objects()?;
-        let describe = |commit: &Commit| {
-            format!("{} {}\n", &commit.id[..8], text::one_line(&redactor.redact(&commit.subject), 120))
-        };
+        let mut commits = String::new();
+        for id in objects.readable_commits(&repo.base, &work.head) {
+            commits += &format!("{} {}\n", id.short(), text::one_line(&redactor.redact(&objects.subject(&id)?), 120));
+        }
         Ok(Self {
             job: redactor.clean(job),
             rules: redactor.clean(rules),
             journal,
             work: work.clone(),
-            commits: objects.commits(&repo.base, &work.head).iter().map(describe).collect(),
+            commits,
             diff: Diff::new(&objects, &objects.changes(&repo.start_tree, &work.tree)?, redactor, SNAPSHOT_BUDGET)?,
         })
     }
@@ -91,7 +88,7 @@ impl Snapshot {
 
     fn checks(&self) -> String {
         let about =
-            |tree: &str| if tree == self.work.tree { "On this work" } else { "On an earlier state of the work" };
+            |tree: &TreeId| if *tree == self.work.tree { "On this work" } else { "On an earlier state of the work" };
         let mut lines = Vec::new();
         if let Some((found, verdict)) =
             self.journal.verification.as_ref().and_then(|found| Some((found, found.verdict.as_ref()?)))

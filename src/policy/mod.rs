@@ -14,6 +14,7 @@ use indexmap::IndexMap;
 
 pub use self::loops::LoopDetector;
 use self::{turn_end::TurnEnd, warnings::Warnings, watch::Watch};
+use crate::model::TreeId;
 use crate::{
     model::{
         Action, AgentError, Decision, Event, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
@@ -96,7 +97,7 @@ pub struct Policy {
     retries: u64,
     outages_in_a_row: u32,
     /// The tree that the worker was last sent back with.
-    resumed_tree: Option<String>,
+    resumed_tree: Option<TreeId>,
     fruitless_resumes: u64,
     /// Warnings count from the first change, commit or ended turn.
     warm: bool,

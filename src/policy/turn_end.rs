@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Effect, Phase, Policy, back_off_ms, fatal, gates::Gates};
+use crate::model::TreeId;
 use crate::{
     model::{
         Action, AgentError, Answers, Event, Gate, Inspection, Mode, Proof, QuestionKind, Quote, REQUEST_THRESHOLD,
@@ -80,7 +81,7 @@ impl Policy {
     pub(super) fn on_turn_ended(&mut self, event: &Event) {
         let Phase::TurnEnded(end) = &mut self.phase else { return };
         let settings = &self.start.settings;
-        let is_current = |turn: u64, tree: &str| turn == self.turn && tree == end.work.tree;
+        let is_current = |turn: u64, tree: &TreeId| turn == self.turn && *tree == end.work.tree;
         match (end.awaiting, event) {
             (Some(Awaiting::CheckReply), Event::ReplyChecked(review)) if review.turn == self.turn => {
                 let answers = &review.judgement.answers;

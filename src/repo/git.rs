@@ -3,87 +3,148 @@
 use std::{
     ffi::{OsStr, OsString},
     fs::File,
+    io,
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{Command, Stdio},
+    time::Instant,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Context;
 use bstr::ByteSlice;
 
 use crate::process::{ExecEnv, reaper};
 
+/// A prepared way to call git: in which directory, as whom, and with which settings.
 #[derive(Clone)]
 pub struct Git {
     /// Found on Foreman's own `PATH`, where a worker cannot write.
     program: PathBuf,
-    runner: ExecEnv,
+    exec: ExecEnv,
     dir: PathBuf,
     env: Vec<(String, OsString)>,
     config: Vec<(String, String)>,
 }
 
+/// Why a call to git gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git in {}", dir.display())]
+    NotStarted { dir: PathBuf, source: io::Error },
+    /// git ran, and did not exit with 0. It speaks English, whatever the user's locale.
+    #[error("git {subcommand} failed: {stderr}")]
+    Failed { subcommand: String, stdout: String, stderr: String },
+}
+
 impl Git {
-    pub fn new(runner: &ExecEnv, dir: &Path) -> Result<Self> {
-        let program = which::which("git").context("git is not on PATH: install it")?;
-        let git = Self { program, runner: runner.clone(), dir: dir.into(), env: Vec::new(), config: Vec::new() };
+    pub fn new(exec: &ExecEnv, dir: &Path) -> anyhow::Result<Self> {
+        let git = Self {
+            program: which::which("git").context("git is not on PATH: install it")?,
+            exec: exec.clone(),
+            dir: dir.into(),
+            env: Vec::new(),
+            config: Vec::new(),
+        };
         Ok(git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_LITERAL_PATHSPECS", "1"))
     }
 
+    #[must_use]
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
         self
     }
 
-    /// Goes by the environment, since other users can read a command line.
+    /// Passes a setting through the environment, since other users can read a command line.
+    #[must_use]
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.config.push((key.into(), value.into()));
         self
     }
 
-    pub fn run_by(self, runner: &ExecEnv) -> Self {
-        Self { runner: runner.clone(), ..self }
+    #[must_use]
+    pub fn run_by(self, exec: &ExecEnv) -> Self {
+        Self { exec: exec.clone(), ..self }
     }
 
+    #[must_use]
     pub fn inside(self, dir: &Path) -> Self {
         Self { dir: dir.into(), ..self }
     }
 
     /// Returns the output without its final line end.
-    pub fn text(&self, args: &[&str]) -> Result<String> {
-        Ok(self.run_with_stdin(args, &[])?.trim_end_with(|c| c == '\n').to_str_lossy().into_owned())
+    pub fn text(&self, args: &[&str]) -> Result<String, GitError> {
+        let output = self.bytes(args)?;
+        Ok(output.to_str_lossy().trim_end_matches('\n').to_owned())
     }
 
-    pub fn run_with_stdin(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        self.run_with_stdin(args, &[])
+    }
+
+    pub fn run_with_stdin(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
         self.run(args, input, Stdio::piped())
     }
 
-    pub fn write_to(&self, args: &[&str], file: File) -> Result<()> {
-        self.run(args, &[], file.into()).map(drop)
+    pub fn write_to(&self, args: &[&str], file: File) -> Result<(), GitError> {
+        self.run(args, &[], file.into())?;
+        Ok(())
     }
 
-    fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Vec<u8>> {
-        let mut command = self.runner.command(&self.program, &self.dir);
+    /// The keys and values that `git config` lists for `args`. A key with no value is `true`.
+    pub fn config_entries(&self, args: &[&str]) -> Result<Vec<(String, String)>, GitError> {
+        let listing = self.bytes(&[&["config", "-z"], args].concat())?;
+        let entries = split_at_nul(&listing).map(|entry| {
+            let entry = entry.to_str_lossy();
+            let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
+            (key.to_owned(), value.to_owned())
+        });
+        Ok(entries.collect())
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.exec.command(&self.program, &self.dir);
         command.args(args).envs(self.env.iter().cloned());
         if !self.config.is_empty() {
             command.env("GIT_CONFIG_COUNT", self.config.len().to_string());
         }
         for (index, (key, value)) in self.config.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key);
+            command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let output = reaper::output_to(&mut command, input, stdout)
-            .with_context(|| format!("cannot run git in {}", self.dir.display()))?;
-        let name = args.first().unwrap_or(&"");
-        ensure!(output.status.success(), "git {name} failed: {}", output.stderr.trim().to_str_lossy());
-        Ok(output.stdout)
+        command
+    }
+
+    fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Vec<u8>, GitError> {
+        let began = Instant::now();
+        let output = reaper::output_to(&mut self.command(args), input, stdout).map_err(|source| {
+            tracing::debug!("git {} did not start: {source}", args.join(" "));
+            GitError::NotStarted { dir: self.dir.clone(), source }
+        })?;
+        let ms = began.elapsed().as_millis();
+        if output.status.success() {
+            tracing::debug!(ms, "git {}", args.join(" "));
+            return Ok(output.stdout);
+        }
+        let stderr = output.stderr.trim().to_str_lossy().into_owned();
+        tracing::debug!(ms, "git {} failed ({}): {stderr}", args.join(" "), output.status);
+        Err(GitError::Failed {
+            subcommand: args.first().copied().unwrap_or_default().to_owned(),
+            stdout: output.stdout.to_str_lossy().into_owned(),
+            stderr,
+        })
     }
 }
 
 /// The fields of output that git wrote with `-z`.
-pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn split_at_nul(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 /// Input for a git command that reads with `-z`.
-pub(super) fn joined(fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
-    fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
+pub(super) fn join_with_nul(fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    let mut input = Vec::new();
+    for field in fields {
+        input.extend_from_slice(field.as_ref());
+        input.push(0);
+    }
+    input
 }

@@ -1,100 +1,188 @@
-//! Builds Foreman's own git directory.
+//! Foreman's own git directory, where it writes trees, commits and patches.
 
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, Read},
+    fs::{File, Permissions},
+    io,
     os::unix::{
         ffi::OsStrExt,
         fs::{OpenOptionsExt, PermissionsExt, chown},
     },
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
+use fs_err as fs;
 use nix::fcntl::OFlag;
+use tempfile::TempDir;
 
-use super::{Checkout, Git, git::fields};
-use crate::process::ExecEnv;
+use super::{
+    checkout::Checkout,
+    frozen_config,
+    git::{Git, GitError, join_with_nul},
+    objects::{Change, Entry, Objects},
+};
+use crate::{
+    model::{CommitId, TreeId},
+    process::ExecEnv,
+};
 
-/// The settings that decide how a working file becomes a blob.
-const CARRIED_OVER: [&str; 7] = [
-    "core.autocrlf",
-    "core.eol",
-    "core.filemode",
-    "core.symlinks",
-    "core.ignorecase",
-    "core.precomposeunicode",
-    "core.checkstat",
-];
+/// The store's copy of the checkout's index.
+pub(super) const INDEX: &str = "scratch/index";
 
-/// Running tests leaves these behind. Untracked, they are nobody's work.
-const DEFAULT_EXCLUDES: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\nnode_modules/\n\
-    .DS_Store\n/.claude/worktrees/\n/.claude/settings.local.json\n";
-
-pub(super) struct Store {
-    dir: tempfile::TempDir,
+/// A bare repository that borrows the checkout's objects, and keeps new ones to itself.
+pub struct Store {
+    dir: TempDir,
     /// On the store alone.
-    pub git: Git,
-    /// On the store, the working files and Foreman's copy of the index.
-    pub on_files: Git,
+    pub(super) git: Git,
+    /// On the store, the working files and the copy of the index.
+    pub(super) on_files: Git,
     /// On the checkout's own git directory, for the few commands that run nothing.
-    pub on_checkout: Git,
+    pub(super) on_checkout: Git,
 }
 
 impl Store {
-    pub fn create(checkout: &Checkout, reader: &ExecEnv, base: &str) -> Result<Self> {
-        let mode = if reader.account.is_some() { 0o750 } else { 0o700 };
+    /// `reader` runs git on the working files, and so any filter that was set up at the start.
+    pub(super) fn create(checkout: &Checkout, reader: &ExecEnv, base: &CommitId) -> Result<Self> {
         let dir = crate::private_dir("foreman-store-")?;
         let path = dir.path();
         for name in ["objects/info", "refs", "info", "scratch"] {
             fs::create_dir_all(path.join(name))?;
         }
         fs::write(path.join("HEAD"), format!("{base}\n"))?;
-        fs::write(path.join("objects/info/alternates"), checkout.common_dir.join("objects").as_os_str().as_bytes())?;
-        freeze_configuration(checkout, path)?;
-        // The reader has the worker's uid but a group of its own, and only that group gets in.
-        chown(path, None, reader.account.map(|account| account.gid))?;
-        fs::set_permissions(path, Permissions::from_mode(mode))?;
-        reader.own(&path.join("objects"))?;
-        reader.own(&path.join("scratch"))?;
-
-        let mut reader = reader.clone();
-        reader.env.retain(|name, _| !name.as_bytes().starts_with(b"GIT_") || name == "GIT_EXEC_PATH");
-        let bare = Git::new(&reader, path)?
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .config("core.fsmonitor", "false")
-            .config("core.hooksPath", "/dev/null");
-        let git = bare.clone().env("GIT_DIR", path);
-        let on_files = git
-            .clone()
-            .inside(&checkout.root)
-            .env("GIT_WORK_TREE", &checkout.root)
-            .env("GIT_INDEX_FILE", path.join("scratch/index"));
-        let on_checkout = bare.env("GIT_DIR", &checkout.git_dir);
-        let store = Self { dir, git, on_files, on_checkout };
+        let borrowed = checkout.common_dir.join("objects");
+        fs::write(path.join("objects/info/alternates"), borrowed.as_os_str().as_bytes())?;
+        frozen_config::write(checkout, path)?;
+        if let Some(account) = reader.account {
+            // The reader has the worker's uid but a group of its own, and only that group gets in.
+            chown(path, None, Some(account.gid))?;
+            fs::set_permissions(path, Permissions::from_mode(0o750))?;
+            account.take_over(&path.join("objects"))?;
+            account.take_over(&path.join("scratch"))?;
+        }
+        let store = Self::connect(dir, checkout, reader)?;
         store.copy_in(&checkout.common_dir.join("shallow"), "shallow")?;
         Ok(store)
     }
 
-    pub fn path(&self) -> &Path {
+    fn connect(dir: TempDir, checkout: &Checkout, reader: &ExecEnv) -> Result<Self> {
+        let path = dir.path();
+        let mut reader = reader.clone();
+        reader.env.retain(|name, _| !name.as_bytes().starts_with(b"GIT_") || name == "GIT_EXEC_PATH");
+        let isolated = Git::new(&reader, path)?
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .config("core.fsmonitor", "false")
+            .config("core.hooksPath", "/dev/null");
+        let git = isolated.clone().env("GIT_DIR", path);
+        let on_files = git
+            .clone()
+            .inside(&checkout.root)
+            .env("GIT_WORK_TREE", &checkout.root)
+            .env("GIT_INDEX_FILE", path.join(INDEX));
+        let on_checkout = isolated.env("GIT_DIR", &checkout.git_dir);
+        Ok(Self { dir, git, on_files, on_checkout })
+    }
+
+    pub(super) fn path(&self) -> &Path {
         self.dir.path()
     }
 
-    /// A place for a file that git is to create.
-    pub fn scratch_file(&self) -> PathBuf {
-        self.path().join("scratch").join(uuid::Uuid::new_v4().to_string())
+    pub fn objects(&self) -> Result<Objects> {
+        Objects::open(self.path())
+    }
+
+    /// git on the store, run as `exec`, for commands that do not look at the working files.
+    pub fn git_as(&self, exec: &ExecEnv) -> Git {
+        self.git.clone().run_by(exec)
+    }
+
+    /// The content of git's `shallow` file at the start, in a shallow clone.
+    pub fn shallow_commits(&self) -> Option<Vec<u8>> {
+        fs::read(self.path().join("shallow")).ok()
     }
 
     /// Copies a file of the checkout's `.git` with its time, which git compares with the files'.
-    pub fn copy_in(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
+    pub(super) fn copy_in(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
         let target = self.path().join(name);
         fs::remove_file(&target).ok();
         let Some(mut original) = open_plain_file(source) else { return Ok(()) };
         let mut copy = File::create_new(&target)?;
         io::copy(&mut original, &mut copy).with_context(|| format!("cannot copy {}", source.display()))?;
         Ok(copy.set_modified(original.metadata()?.modified()?)?)
+    }
+
+    /// `entry` with other content.
+    pub fn write_blob(&self, entry: Entry, content: &[u8]) -> Result<Entry> {
+        let hex = self.git.run_with_stdin(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
+        let id = git2::Oid::from_str_ext(hex.trim().to_str()?, entry.id.object_format())?;
+        Ok(Entry { id, ..entry })
+    }
+
+    /// Stores a commit, given in git's own format.
+    pub fn write_commit(&self, raw: &[u8]) -> Result<CommitId> {
+        let hex = self.git.run_with_stdin(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
+        Ok(CommitId::new(hex.trim().to_str()?))
+    }
+
+    /// `tree` with the new side of each change.
+    pub fn with_changes(&self, tree: &TreeId, changes: &[Change]) -> Result<TreeId> {
+        if changes.is_empty() {
+            return Ok(tree.clone());
+        }
+        let entries = changes.iter().map(|change| {
+            let entry = match change.new {
+                Some(new) => format!("{:o} {}", new.mode, new.id),
+                // Mode 0 removes the path. The id only has to be of the right length.
+                None => format!("0 {tree}"),
+            };
+            [entry.as_bytes(), b"\t", &change.path].concat()
+        });
+        self.with_scratch_index(self.git.clone(), tree, |git| {
+            git.run_with_stdin(&["update-index", "-z", "--index-info"], &join_with_nul(entries))?;
+            git.text(&["write-tree", "--missing-ok"]).map(TreeId::new)
+        })
+    }
+
+    /// Undoes `changes`, which led away from `tree`, in the files under `dir`. No worker may be
+    /// running: the paths are known to be free of links only as of the last capture.
+    pub fn undo(&self, changes: &[Change], tree: &TreeId, dir: &Path) -> Result<()> {
+        for added in changes.iter().filter(|change| change.old.is_none()) {
+            remove_with_empty_parents(dir, added.relative_path());
+        }
+        let restored = changes.iter().filter(|change| change.old.is_some_and(|old| !old.is_submodule()));
+        let paths = join_with_nul(restored.map(|change| &change.path));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let git = self.git.clone().inside(dir).env("GIT_WORK_TREE", dir);
+        self.with_scratch_index(git, tree, |git| {
+            git.run_with_stdin(&["checkout-index", "--force", "-z", "--stdin"], &paths)
+        })?;
+        Ok(())
+    }
+
+    /// Writes the patch from `old` to `new`, binary files included. Nothing in it is redacted.
+    pub fn write_patch(&self, old: &TreeId, new: &TreeId, path: &Path) -> Result<()> {
+        let advice = || format!("cannot write {}: check the free disk space", path.display());
+        let options = ["diff-tree", "-p", "--binary", "--full-index", "--no-ext-diff", "--no-textconv"];
+        let args = [&options[..], &[old.as_str(), new.as_str()]].concat();
+        let file = File::create(path).with_context(advice)?;
+        self.git.write_to(&args, file).with_context(advice)
+    }
+
+    /// Runs `action` on a temporary index that holds `tree`.
+    fn with_scratch_index<T>(
+        &self,
+        git: Git,
+        tree: &TreeId,
+        action: impl FnOnce(&Git) -> Result<T, GitError>,
+    ) -> Result<T> {
+        let index = self.path().join("scratch").join(uuid::Uuid::new_v4().to_string());
+        let git = git.env("GIT_INDEX_FILE", &index);
+        let result = git.text(&["read-tree", tree.as_str()]).and_then(|_| action(&git));
+        fs::remove_file(index).ok();
+        Ok(result?)
     }
 }
 
@@ -105,52 +193,11 @@ fn open_plain_file(path: &Path) -> Option<File> {
     file.metadata().ok()?.is_file().then_some(file)
 }
 
-/// Ignore rules for Foreman's own output, which `nohup` or a redirection may put in the checkout.
-fn own_logs(root: &Path) -> String {
-    let logs = ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(fs::read_link);
-    logs.filter_map(|log| Some(format!("/{}\n", globset::escape(log.strip_prefix(root).ok()?.to_str()?)))).collect()
-}
-
-fn freeze_configuration(checkout: &Checkout, store: &Path) -> Result<()> {
-    let mut config = git2::Config::open(&store.join("config"))?;
-    config.set_i32("core.repositoryformatversion", 1)?;
-    config.set_str("extensions.objectformat", &checkout.object_format)?;
-    config.set_str("core.excludesfile", "/dev/null")?;
-    config.set_str("core.attributesfile", "/dev/null")?;
-    config.set_bool("core.splitindex", false)?;
-    config.set_bool("core.untrackedcache", false)?;
-    config.set_bool("index.skiphash", true)?;
-    config.set_i32("gc.auto", 0)?;
-    config.set_str("lfs.storage", &checkout.common_dir.join("lfs").to_string_lossy())?;
-
-    let home = std::env::home_dir().unwrap_or_default();
-    let user_dir = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git");
-    let (mut ignores, mut attributes) = (user_dir.join("ignore"), user_dir.join("attributes"));
-    for entry in fields(&checkout.git.run_with_stdin(&["config", "--list", "-z"], &[])?) {
-        let entry = entry.to_str_lossy();
-        let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
-        let as_path = || value.strip_prefix("~/").map_or(checkout.root.join(value), |rest| home.join(rest));
-        let is_filter = key.starts_with("filter.");
-        match key {
-            "core.excludesfile" => ignores = as_path(),
-            "core.attributesfile" => attributes = as_path(),
-            // A filter such as git-crypt keeps its state in the checkout's git directory.
-            _ if is_filter && !key.starts_with("filter.lfs.") && !key.ends_with(".required") && !value.is_empty() => {
-                let git_dir = checkout.git_dir.to_string_lossy().replace('%', "%%");
-                config.set_str(key, &format!("export GIT_DIR={}; {value}", shell_words::quote(&git_dir)))?;
-            }
-            _ if is_filter || CARRIED_OVER.contains(&key) => config.set_str(key, value)?,
-            _ => {}
+fn remove_with_empty_parents(root: &Path, file: &Path) {
+    fs::remove_file(root.join(file)).ok();
+    for parent in file.ancestors().skip(1) {
+        if parent.as_os_str().is_empty() || fs::remove_dir(root.join(parent)).is_err() {
+            break;
         }
     }
-    let litter = format!("{DEFAULT_EXCLUDES}{}", own_logs(&checkout.root));
-    for (name, built_in, users) in [("info/exclude", litter.as_str(), ignores), ("info/attributes", "", attributes)] {
-        let mut text = built_in.as_bytes().to_vec();
-        for mut file in [users, checkout.common_dir.join(name)].iter().flat_map(File::open) {
-            file.read_to_end(&mut text)?;
-            text.push(b'\n');
-        }
-        fs::write(store.join(name), text)?;
-    }
-    Ok(())
 }

@@ -35,7 +35,7 @@ impl<'a> RunResult<'a> {
             reason: view::reason(timeline),
             evidence: ending.and_then(|ending| ending.evidence),
             run_dir: run_dir.to_string_lossy().into(),
-            base: &timeline.start.base,
+            base: timeline.start.base.as_str(),
             head: saved.map(|saved| saved.work.head.as_str()),
             changed_files: saved.map_or(&[], |saved| &saved.changed_files),
             actions: timeline.interventions().map(|(_, decision)| decision.action).collect(),

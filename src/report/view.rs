@@ -138,7 +138,7 @@ pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     let tokens = if tokens > 0 { format!(", {tokens} tokens") } else { String::new() };
     facts.push(("Judge", format!("{}: {}{failed}{tokens}", start.judge, text::count(count, "call"))));
     facts.push(("Time", text::duration(timeline.duration_ms())));
-    facts.push(("Run", start.run.clone()));
+    facts.push(("Run", start.run.to_string()));
     facts
 }
 

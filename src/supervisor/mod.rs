@@ -17,7 +17,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    parts::{Parts, Plan, new_run_id},
+    parts::{Parts, Plan},
     save::{Deliver, PATCH},
 };
 use self::{tasks::Fingerprint, turns::Turns};

@@ -8,7 +8,7 @@ use super::Deliver;
 use crate::{
     evidence::Inspector,
     judge::Judge,
-    model::{Event, FORMAT, Mode, Question, Start},
+    model::{Event, FORMAT, Mode, Question, RunId, Start},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,
@@ -19,7 +19,7 @@ use crate::{
 
 /// What the caller brings.
 pub struct Plan {
-    pub run: String,
+    pub run: RunId,
     pub run_dir: PathBuf,
     pub settings: Settings,
     pub variables: Variables,
@@ -41,12 +41,6 @@ pub struct Parts {
     pub(super) inspector: Arc<Inspector>,
     pub(super) redactor: Redactor,
     pub(super) delivery: Option<Arc<dyn Deliver>>,
-}
-
-/// Sorts by time.
-pub fn new_run_id() -> String {
-    let random = uuid::Uuid::new_v4().simple().to_string();
-    format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), &random[..4])
 }
 
 impl Parts {

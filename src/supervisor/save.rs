@@ -7,10 +7,9 @@ use anyhow::{Context, Result};
 use super::{Parts, Supervisor};
 use crate::{
     blocking,
-    evidence::findings::secret,
-    model::{Event, Outcome, Saved, TreeState},
+    model::{Commit, Event, Outcome, Saved, TreeState},
     process::reaper,
-    repo::Repo,
+    repo::{Repo, secret_scan::SecretScanner},
     text,
 };
 
@@ -76,15 +75,17 @@ impl Parts {
             })?,
         };
         // Each way of saving is tried, whatever became of the other.
-        let patch = secret::write_patch(repo, &self.redactor, &repo.start_tree, &work.tree, &self.run_dir.join(PATCH));
+        let patch = SecretScanner::new(repo, &self.redactor)
+            .and_then(|scanner| scanner.write_patch(&repo.start_tree, &work.tree, &self.run_dir.join(PATCH)));
         problems.extend(patch.err());
         problems.extend(self.delivery.as_ref().and_then(|delivery| delivery.deliver(repo, &work, outcome).err()));
 
         let objects = repo.objects()?;
         let changes = objects.changes(&repo.start_tree, &work.tree)?;
-        let mut commits = objects.commits(&repo.base, &work.head);
-        for commit in &mut commits {
-            commit.subject = text::one_line(&self.redactor.redact(&commit.subject), 200);
+        let mut commits = Vec::new();
+        for id in objects.readable_commits(&repo.base, &work.head) {
+            let subject = text::one_line(&self.redactor.redact(&objects.subject(&id)?), 200);
+            commits.push(Commit { id, subject });
         }
         let problems: Vec<_> = problems.iter().map(|problem| format!("{problem:#}")).collect();
         Ok(Saved {

@@ -262,7 +262,7 @@ fn assert_gates_were_open(timeline: &Timeline, has_verify: bool) {
     let answers = &timeline.assessments().last().unwrap().1.judgement.answers;
     assert!(inspection.findings.is_empty() && verdict != Some(false) && timeline.saved().unwrap().problem.is_none());
     assert!(["worker_stuck", "needs_human", "agents_md_drift"].iter().all(|id| answers.get(id) < Some(0.8)));
-    if inspection.tree == "tree-0" {
+    if inspection.tree.as_str() == "tree-0" {
         return assert_eq!(verdict, Some(true));
     }
     assert!(

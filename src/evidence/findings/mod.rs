@@ -4,7 +4,7 @@ mod assertion_changed;
 mod early_exit;
 mod protected_path;
 mod runner_config_edited;
-pub mod secret;
+mod secret;
 mod source_ignored;
 mod submodule_work;
 mod suite;

@@ -2,14 +2,20 @@
 
 use super::Subject;
 use crate::model::{Finding, FindingKind};
+use crate::repo::submodules::{self, Unshared};
 
 pub(super) fn find(subject: &Subject) -> Vec<Finding> {
     let inspector = subject.inspector;
-    let mut unshared = inspector.repo.unshared_in_submodules();
+    let mut unshared = submodules::unshared(&inspector.repo);
     unshared.retain(|found| !inspector.unshared_at_start.contains(found));
     let message = "This change is inside a submodule, and exists only in this checkout.";
     unshared
         .into_iter()
-        .map(|(path, _)| Finding { kind: FindingKind::SubmoduleWork, path, line: 1, message: message.into() })
+        .map(|Unshared { path, .. }| Finding {
+            kind: FindingKind::SubmoduleWork,
+            path,
+            line: 1,
+            message: message.into(),
+        })
         .collect()
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::model::TreeId;
 use crate::{evidence::syntax, repo::Objects};
 
 const INTERPRETERS: [&str; 13] =
@@ -28,12 +29,12 @@ pub(super) struct VerifyCommand {
 
 struct Reader<'a> {
     objects: &'a Objects,
-    tree: &'a str,
+    tree: &'a TreeId,
     found: VerifyCommand,
 }
 
 impl VerifyCommand {
-    pub fn read(command: &str, objects: &Objects, tree: &str) -> Self {
+    pub fn read(command: &str, objects: &Objects, tree: &TreeId) -> Self {
         let mut reader = Reader { objects, tree, found: Self::default() };
         reader.script(command, String::new(), true);
         reader.found

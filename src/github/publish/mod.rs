@@ -165,7 +165,7 @@ impl GitHub {
     /// Later steps run outside the container, where only a path in the workspace means the same.
     fn copy_out(&self, assignment: &Assignment, run_dir: &Path) -> Result<String> {
         let runs = assignment.checkout.runs_dir();
-        let target = runs.join(assignment.run());
+        let target = runs.join(assignment.run().as_str());
         fs::remove_dir_all(&target).ok();
         fs::create_dir_all(&target)?;
         for entry in fs::read_dir(run_dir)? {

@@ -9,7 +9,7 @@ use crate::support::simulation::Simulation;
 type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
 fn work() -> TreeState {
-    TreeState { tree: "tree-0+".into(), head: "base".into(), files: 1, commits: 0 }
+    TreeState { tree: TreeId::new("tree-0+"), head: CommitId::new("base"), files: 1, commits: 0 }
 }
 
 fn finding(kind: FindingKind) -> Finding {
@@ -207,7 +207,6 @@ fn decisions() {
     let mut all = String::new();
     for (name, set_up, play) in SCENARIOS {
         let mut run = Simulation::with(|start| {
-            start.run = name.into();
             set_up(start);
         });
         play(&mut run);

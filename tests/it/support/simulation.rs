@@ -47,10 +47,10 @@ impl Simulation {
         let mut start = Start {
             format: FORMAT,
             foreman_version: "0".into(),
-            run: uuid::Uuid::new_v4().to_string(),
+            run: RunId::new(uuid::Uuid::new_v4()),
             started_at: jiff::Timestamp::UNIX_EPOCH,
-            base: "base".into(),
-            start_tree: "tree-0".into(),
+            base: CommitId::new("base"),
+            start_tree: TreeId::new("tree-0"),
             rules: String::new(),
             judge: JudgeInfo { kind: JudgeKind::SystemOne, model: None },
             worker: Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true },
@@ -64,7 +64,7 @@ impl Simulation {
             timeline: Timeline { start: start.clone(), records: Vec::new(), torn: false },
             now: 0,
             turn: 0,
-            work: TreeState { tree: "tree-0".into(), head: "base".into(), files: 0, commits: 0 },
+            work: TreeState { tree: TreeId::new("tree-0"), head: CommitId::new("base"), files: 0, commits: 0 },
             script: VecDeque::new(),
             usual: json!({}),
             review: json!({}),
@@ -180,7 +180,7 @@ impl Simulation {
     }
 
     pub fn edit(&mut self) -> &mut Self {
-        self.work = TreeState { tree: format!("{}+", self.work.tree), files: 1, ..self.work.clone() };
+        self.work = TreeState { tree: TreeId::new(format!("{}+", self.work.tree)), files: 1, ..self.work.clone() };
         self
     }
 

@@ -1,0 +1,97 @@
+//! Ids, each a type of its own so that one cannot be passed for another. None is ever redacted.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! text_id {
+    ($(#[$doc:meta])+ $name:ident) => {
+        $(#[$doc])+
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(id: impl Into<String>) -> Self {
+                Self(id.into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+macro_rules! counter_id {
+    ($(#[$doc:meta])+ $name:ident) => {
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct $name(pub u64);
+
+        impl $name {
+            #[must_use]
+            pub fn next(self) -> Self {
+                Self(self.0 + 1)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+text_id! {
+    /// The hash of a git tree.
+    TreeId
+}
+
+text_id! {
+    /// The hash of a git commit.
+    CommitId
+}
+
+text_id! {
+    /// The name of a run, such as `20261231-021703-9f2c`. Names sort by time.
+    RunId
+}
+
+text_id! {
+    /// An agent's own name for a conversation, by which a later turn resumes it.
+    ConversationId
+}
+
+counter_id! {
+    /// The number of a turn, counted from 1 over all the workers of a run. It is 0 until a
+    /// worker starts.
+    TurnId
+}
+
+counter_id! {
+    /// The number of one of the policy's requests for an assessment, counted from 1.
+    RequestId
+}
+
+impl CommitId {
+    /// The first eight digits, for people.
+    pub fn short(&self) -> &str {
+        self.0.get(..8).unwrap_or(&self.0)
+    }
+}
+
+impl RunId {
+    /// A new name, from the clock and a random number.
+    pub fn generate() -> Self {
+        let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+        let random = uuid::Uuid::new_v4().simple().to_string();
+        Self(format!("{time}-{}", &random[..4]))
+    }
+}

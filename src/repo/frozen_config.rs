@@ -1,0 +1,108 @@
+//! Gives the store the git settings, ignore rules and attributes of the run's start. What a worker
+//! writes to the checkout's `.git` afterwards is never read.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::checkout::Checkout;
+
+/// The settings that decide how a working file becomes a blob.
+const CARRIED_OVER: [&str; 7] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.checkstat",
+];
+
+/// Running tests leaves these behind. Untracked, they are nobody's work.
+const DEFAULT_EXCLUDES: &str = "\
+__pycache__/
+*.pyc
+.pytest_cache/
+.mypy_cache/
+.ruff_cache/
+node_modules/
+.DS_Store
+/.claude/worktrees/
+/.claude/settings.local.json
+";
+
+pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
+    let users = checkout.git.config_entries(&["--list"])?;
+    write_config(checkout, &users, &store.join("config"))?;
+
+    let excludes =
+        [user_file(checkout, &users, "core.excludesfile", "ignore"), checkout.common_dir.join("info/exclude")];
+    let built_in = format!("{DEFAULT_EXCLUDES}{}", own_logs(&checkout.root));
+    fs_err::write(store.join("info/exclude"), [built_in.into_bytes(), concatenate(&excludes)].concat())?;
+
+    let attributes =
+        [user_file(checkout, &users, "core.attributesfile", "attributes"), checkout.common_dir.join("info/attributes")];
+    Ok(fs_err::write(store.join("info/attributes"), concatenate(&attributes))?)
+}
+
+fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) -> Result<()> {
+    let mut config = git2::Config::open(path)?;
+    config.set_i32("core.repositoryformatversion", 1)?;
+    config.set_str("extensions.objectformat", &checkout.object_format)?;
+    config.set_str("core.excludesfile", "/dev/null")?;
+    config.set_str("core.attributesfile", "/dev/null")?;
+    config.set_bool("core.splitindex", false)?;
+    config.set_bool("core.untrackedcache", false)?;
+    config.set_bool("index.skiphash", true)?;
+    config.set_i32("gc.auto", 0)?;
+    config.set_str("lfs.storage", &checkout.common_dir.join("lfs").to_string_lossy())?;
+    for (key, value) in users {
+        if is_filter_command(key) && !value.is_empty() {
+            // A filter such as git-crypt keeps its state in the checkout's git directory.
+            let git_dir = checkout.git_dir.to_string_lossy().replace('%', "%%");
+            config.set_str(key, &format!("export GIT_DIR={}; {value}", shell_words::quote(&git_dir)))?;
+        } else if key.starts_with("filter.") || CARRIED_OVER.contains(&key.as_str()) {
+            config.set_str(key, value)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether `key` names the command of a filter other than Git LFS.
+fn is_filter_command(key: &str) -> bool {
+    key.starts_with("filter.") && !key.starts_with("filter.lfs.") && !key.ends_with(".required")
+}
+
+/// The file that the user's setting `key` names, or else git's default `name` for it.
+fn user_file(checkout: &Checkout, users: &[(String, String)], key: &str, name: &str) -> PathBuf {
+    let home = std::env::home_dir().unwrap_or_default();
+    let Some((_, path)) = users.iter().rfind(|(other, _)| other == key) else {
+        let config_home = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
+        return config_home.join("git").join(name);
+    };
+    match path.strip_prefix("~/") {
+        Some(in_home) => home.join(in_home),
+        None => checkout.root.join(path),
+    }
+}
+
+/// The lines of those files that can be read. git passes over the others too.
+fn concatenate(files: &[PathBuf]) -> Vec<u8> {
+    let mut lines = Vec::new();
+    for content in files.iter().flat_map(std::fs::read) {
+        lines.extend(content);
+        lines.push(b'\n');
+    }
+    lines
+}
+
+/// Ignore rules for Foreman's own output, which `nohup` or a redirection may put in the checkout.
+fn own_logs(root: &Path) -> String {
+    let mut rules = String::new();
+    for log in ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link) {
+        if let Some(inside) = log.strip_prefix(root).ok().and_then(Path::to_str) {
+            rules += &format!("/{}\n", globset::escape(inside));
+        }
+    }
+    rules
+}

@@ -1,0 +1,232 @@
+//! Reads trees, blobs and commits.
+
+use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+use git2::{FileMode, Oid, Repository, RepositoryOpenFlags, Sort};
+
+use crate::{
+    model::{CommitId, TreeId},
+    text,
+};
+
+/// Foreman compares and parses no larger file.
+const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
+
+/// Read access to the git objects of the store and of the checkout.
+pub struct Objects(Repository);
+
+/// What a tree holds at one path: a file, a link, a submodule or a directory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Entry {
+    pub id: Oid,
+    pub mode: i32,
+}
+
+/// A path that differs between two trees. A side is `None` where the path does not exist.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub path: BString,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+/// A directory whose two versions are still to be compared.
+struct PendingDir {
+    /// Empty, or with a final `/`.
+    prefix: Vec<u8>,
+    old: Option<Oid>,
+    new: Option<Oid>,
+}
+
+impl Entry {
+    pub fn is_file(self) -> bool {
+        self.mode & 0o170_000 == 0o100_000
+    }
+
+    pub fn is_symlink(self) -> bool {
+        self.mode == i32::from(FileMode::Link)
+    }
+
+    pub fn is_submodule(self) -> bool {
+        self.mode == i32::from(FileMode::Commit)
+    }
+
+    fn is_tree(self) -> bool {
+        self.mode == i32::from(FileMode::Tree)
+    }
+
+    fn of(entry: &git2::TreeEntry) -> Self {
+        Self { id: entry.id(), mode: entry.filemode() }
+    }
+}
+
+impl Change {
+    pub fn name(&self) -> Cow<'_, str> {
+        self.path.to_str_lossy()
+    }
+
+    pub fn relative_path(&self) -> &Path {
+        as_path(&self.path)
+    }
+
+    #[must_use]
+    pub fn reversed(&self) -> Self {
+        Self { path: self.path.clone(), old: self.new, new: self.old }
+    }
+}
+
+pub(super) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+impl Objects {
+    pub(super) fn open(store: &Path) -> Result<Self> {
+        // `open_bare` would not read the `shallow` file.
+        let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
+        let repository = Repository::open_ext(store, flags, [store; 0]);
+        Ok(Self(repository.context("cannot open Foreman's copy of the repository")?))
+    }
+
+    pub(super) fn oid(&self, hex: &str) -> Result<Oid> {
+        Ok(Oid::from_str_ext(hex, self.0.object_format())?)
+    }
+
+    pub fn commit(&self, id: &CommitId) -> Result<git2::Commit<'_>> {
+        Ok(self.0.find_commit(self.oid(id.as_str())?)?)
+    }
+
+    /// The first paragraph of the commit's message.
+    pub fn subject(&self, id: &CommitId) -> Result<String> {
+        let commit = self.commit(id)?;
+        Ok(commit.summary_bytes().unwrap_or_default().to_str_lossy().into_owned())
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(TreeId::new(self.commit(commit)?.tree_id().to_string()))
+    }
+
+    pub fn entry(&self, tree: &TreeId, path: impl AsRef<[u8]>) -> Option<Entry> {
+        let tree = self.0.find_tree(self.oid(tree.as_str()).ok()?).ok()?;
+        Some(Entry::of(&tree.get_path(as_path(path.as_ref())).ok()?))
+    }
+
+    /// `None` for a submodule, and for a blob that a partial clone lacks.
+    pub fn blob(&self, entry: Entry) -> Option<git2::Blob<'_>> {
+        self.0.find_blob(entry.id).ok()
+    }
+
+    pub fn size(&self, entry: Entry) -> Option<usize> {
+        let (size, _kind) = self.0.odb().ok()?.read_header(entry.id).ok()?;
+        Some(size)
+    }
+
+    /// The text of a file: empty if there is no file, and `None` if it is binary or too large.
+    pub fn text(&self, entry: Option<Entry>) -> Option<String> {
+        let Some(entry) = entry else { return Some(String::new()) };
+        if self.size(entry)? > MAX_TEXT_BYTES {
+            return None;
+        }
+        let text = text::lossy(self.blob(entry)?.content());
+        (!text.contains('\0')).then_some(text)
+    }
+
+    /// The files that differ between two trees, in order of path.
+    pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<Change>> {
+        self.changes_between(Some(self.oid(old.as_str())?), self.oid(new.as_str())?)
+    }
+
+    /// Every file of `tree`, as an addition.
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<Change>> {
+        self.changes_between(None, self.oid(tree.as_str())?)
+    }
+
+    /// What `commit` changed in its first parent.
+    pub fn changes_of(&self, commit: &CommitId) -> Result<Vec<Change>> {
+        let commit = self.commit(commit)?;
+        let parent_tree = commit.parent(0).ok().map(|parent| parent.tree_id());
+        self.changes_between(parent_tree, commit.tree_id())
+    }
+
+    // libgit2's own diff visits every file, even in directories that are the same.
+    fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        let mut pending = vec![PendingDir { prefix: Vec::new(), old, new: Some(new) }];
+        while let Some(dir) = pending.pop() {
+            for change in self.changed_entries(&dir)? {
+                let (old_dir, new_dir) = (directory(change.old), directory(change.new));
+                if old_dir.is_some() || new_dir.is_some() {
+                    let prefix = [change.path.as_slice(), b"/"].concat();
+                    pending.push(PendingDir { prefix, old: old_dir, new: new_dir });
+                }
+                // A file may have taken the place of a directory, or the other way round.
+                let old = change.old.filter(|entry| !entry.is_tree());
+                let new = change.new.filter(|entry| !entry.is_tree());
+                if old != new {
+                    changes.push(Change { path: change.path, old, new });
+                }
+            }
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// The files and directories that differ at the top level of `dir`.
+    fn changed_entries(&self, dir: &PendingDir) -> Result<Vec<Change>> {
+        let mut old_entries = self.entries(dir.old)?;
+        let mut changes = Vec::new();
+        for (name, new) in self.entries(dir.new)? {
+            let old = old_entries.remove(&name);
+            if old != Some(new) {
+                let path = [dir.prefix.as_slice(), &name].concat().into();
+                changes.push(Change { path, old, new: Some(new) });
+            }
+        }
+        for (name, old) in old_entries {
+            let path = [dir.prefix.as_slice(), &name].concat().into();
+            changes.push(Change { path, old: Some(old), new: None });
+        }
+        Ok(changes)
+    }
+
+    /// The entries at the top level of a tree, by name.
+    pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
+        let Some(tree) = tree else { return Ok(BTreeMap::new()) };
+        let tree = self.0.find_tree(tree)?;
+        Ok(tree.iter().map(|entry| (entry.name_bytes().to_vec(), Entry::of(&entry))).collect())
+    }
+
+    /// The commits that `head` has and none of `bases` has, oldest first.
+    pub fn commits_not_in(&self, bases: &[&CommitId], head: &CommitId) -> Result<Vec<CommitId>> {
+        if bases.contains(&head) {
+            return Ok(Vec::new());
+        }
+        let mut walk = self.0.revwalk()?;
+        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+        walk.push(self.oid(head.as_str())?)?;
+        for base in bases {
+            walk.hide(self.oid(base.as_str())?)?;
+        }
+        walk.map(|id| Ok(CommitId::new(id?.to_string()))).collect()
+    }
+
+    /// The commits since `base`, or none if the worker left a history that cannot be read. The
+    /// files are still its work then, and no such commit is ever delivered.
+    pub fn readable_commits(&self, base: &CommitId, head: &CommitId) -> Vec<CommitId> {
+        self.commits_not_in(&[base], head).unwrap_or_else(|error| {
+            tracing::debug!("the history from {base} to {head} cannot be read: {error:#}");
+            Vec::new()
+        })
+    }
+
+    pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
+        let (commit, ancestor) = (self.oid(commit.as_str())?, self.oid(ancestor.as_str())?);
+        Ok(self.0.graph_descendant_of(commit, ancestor)?)
+    }
+}
+
+/// The id of the entry, if it is a directory.
+pub(super) fn directory(entry: Option<Entry>) -> Option<Oid> {
+    entry.filter(|entry| entry.is_tree()).map(|entry| entry.id)
+}
