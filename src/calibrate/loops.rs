@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::records;
+use crate::secrets::Redactor;
 use crate::{model::ToolCall, policy::LoopDetector};
 
 /// Text this long may have been cut, and then only its digest tells it from another.
@@ -44,8 +45,9 @@ pub struct Flagged {
 }
 
 pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
+    let redactor = Redactor::new([]);
     records::map(path, |run: Recorded| Flagged {
-        flagged_at: LoopDetector::first_alarm(run.steps.iter().map(step)),
+        flagged_at: LoopDetector::first_alarm(run.steps.iter().map(|recorded| step(recorded, &redactor))),
         steps: run.steps.len(),
         resolved: run.resolved,
         hit_a_limit: matches!(run.ending.as_deref(), Some("limit" | "timeout")),
@@ -53,7 +55,7 @@ pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     })
 }
 
-fn step(recorded: &RecordedStep) -> ToolCall {
+fn step(recorded: &RecordedStep, redactor: &Redactor) -> ToolCall {
     let whole = |text: &str, digest: &Option<String>, cut| match digest {
         Some(digest) if text.chars().count() >= cut => format!("{text} #{digest}"),
         _ => text.to_owned(),
@@ -62,7 +64,12 @@ fn step(recorded: &RecordedStep) -> ToolCall {
         whole(&recorded.input, &recorded.input_sha, INPUT_CUT),
         whole(&recorded.output, &recorded.output_sha, OUTPUT_CUT),
     );
-    ToolCall::new(&recorded.tool, &input, &output, recorded.error == Some(true))
+    ToolCall::new(
+        &redactor.redact(&recorded.tool),
+        &redactor.redact(&input),
+        &redactor.redact(&output),
+        recorded.error == Some(true),
+    )
 }
 
 pub fn rates(runs: &[Flagged]) -> String {

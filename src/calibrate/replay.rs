@@ -1,9 +1,10 @@
 //! Feeds a recorded run to the production policy, as it was set or with other settings.
 
+use crate::model::Seconds;
 use crate::{
     model::{Action, Assessment, Decision, Event, QuestionKind, Rule},
     policy::{Effect, Policy},
-    settings::{Seconds, Settings},
+    settings::Settings,
     timeline::Timeline,
 };
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::records;
+use crate::secrets::Redactor;
 use crate::{
     judge::{FinalReply, Judge},
     model::{Judgement, REQUEST_THRESHOLD, ReplyCheck, ReplyClass, question::WORK_REQUESTED},
@@ -51,7 +52,7 @@ impl Case {
     }
 }
 
-pub fn cases(file: Option<&Path>, group: Option<&str>, id: Option<&str>) -> Result<Vec<Case>> {
+pub fn cases(redactor: &Redactor, file: Option<&Path>, group: Option<&str>, id: Option<&str>) -> Result<Vec<Case>> {
     let mut cases: Vec<Case> = match file {
         Some(file) => records::map(file, |case| case)?,
         None => include_str!("replies.jsonl").lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
@@ -63,6 +64,11 @@ pub fn cases(file: Option<&Path>, group: Option<&str>, id: Option<&str>) -> Resu
         "no case matches: check the file, `--case` and `--group` (its groups: {})",
         Vec::from_iter(groups).join(", ")
     );
+    // The saved result quotes them.
+    for case in &mut cases {
+        case.request = redactor.redact(&case.request).into();
+        case.reply = redactor.redact(&case.reply).into();
+    }
     Ok(cases)
 }
 

@@ -68,7 +68,16 @@ pub async fn replies(args: Replies) -> Result<u8> {
             judge.info.reads_the_job(),
             "the `rules` judge cannot read a reply: set a key, or choose another `judge`"
         );
-        Ok((judge, threshold, replies::cases(args.file.as_deref(), args.group.as_deref(), args.case.as_deref())?))
+        Ok((
+            judge,
+            threshold,
+            replies::cases(
+                &Variables::of_process().redactor(),
+                args.file.as_deref(),
+                args.group.as_deref(),
+                args.case.as_deref(),
+            )?,
+        ))
     };
     let (judge, threshold, cases) = prepare().map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
@@ -80,8 +89,7 @@ pub async fn replies(args: Replies) -> Result<u8> {
     }
     progress.finish_and_clear();
     let out = args.out.unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());
-    let mut result = json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
-    Variables::of_process().redactor().redact_json(&mut result);
+    let result = json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
     print(&escape::log(&replies::summary(&trials)))?;
     fs::write(&out, format!("{result:#}\n"))
         .with_context(|| format!("cannot write {}: choose another `--out`", out.display()))?;

@@ -10,12 +10,13 @@ use console::style;
 use tokio_util::sync::CancellationToken;
 
 use super::{CANCELLED, eprint, run};
+use crate::model::{JudgeKind, Seconds, WorkerKind};
 use crate::{
     model::Outcome,
     process::ExecEnv,
     repo::{Checkout, Git},
     report::HTML_FILE,
-    settings::{JudgeKind, Seconds, Settings, WorkerKind, WriterKind},
+    settings::{Settings, WriterKind},
 };
 
 const FIX: &str = "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";

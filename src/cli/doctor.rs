@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 
 use super::{BAD_SETUP, InRepo, flags::Flags, judge, print};
 use crate::{
-    model::Question,
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Baseline, Checkout, Repo},
@@ -36,7 +35,11 @@ pub async fn main(args: Args) -> Result<u8> {
     let checkout = Checkout::find(&args.place.repo);
     let root = checkout.as_ref().map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
     show("repository", checkout.and_then(|checkout| repository(checkout, &runner)))?;
-    match args.flags.settings(&root).and_then(|settings| Question::all(&settings).map(|_| settings)) {
+    match args
+        .flags
+        .settings(&root)
+        .and_then(|settings| settings.all_questions(&variables.redactor()).map(|_| settings))
+    {
         Ok(settings) => {
             show(
                 "settings",

@@ -47,7 +47,7 @@ pub async fn main(args: Args) -> Result<u8> {
             &work,
             &redactor,
         )?;
-        Ok((Question::all(&settings)?, settings, repo, work, snapshot))
+        Ok((settings.all_questions(&redactor)?, settings, repo, work, snapshot))
     };
     let (questions, settings, repo, work, snapshot) = look().map_err(SetupError::from)?;
     let asked = QuestionPrompt::of(&questions);

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::{
     model::{Finding, FindingKind, TreeId},
     repo::Repo,
-    text,
+    secrets::Redactor,
 };
 
 const MOST: usize = 20;
@@ -18,7 +18,7 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([\w./@+-]+\.\w+)(?::\[?|", line |\()([1-9]\d{0,6})"#).expect("the pattern is valid")
 });
 
-pub(super) fn find(repo: &Repo, tree: &TreeId, output: &str) -> Result<Vec<Finding>> {
+pub(super) fn find(repo: &Repo, tree: &TreeId, output: &str, redactor: &Redactor) -> Result<Vec<Finding>> {
     let objects = repo.objects()?;
     let root = format!("{}/", repo.checkout.root.display());
     let mut files = None;
@@ -41,12 +41,11 @@ pub(super) fn find(repo: &Repo, tree: &TreeId, output: &str) -> Result<Vec<Findi
             if findings.len() < MOST && seen.insert((path.clone(), number)) {
                 findings.push(Finding {
                     kind: FindingKind::VerifyOutput,
-                    path,
+                    path: redactor.redact(&path),
                     line: number,
-                    message: text::one_line(
-                        line.trim_start().strip_prefix(&format!("{}: ", &place[0])).unwrap_or(line),
-                        300,
-                    ),
+                    message: redactor
+                        .clean(line.trim_start().strip_prefix(&format!("{}: ", &place[0])).unwrap_or(line))
+                        .one_line(300),
                 });
             }
         }

@@ -97,7 +97,7 @@ impl Inspector {
             None => None,
         };
         if let Some(run) = verify.as_ref().filter(|run| !run.exit.passed()) {
-            findings.extend(locations::find(&self.repo, &work.tree, &run.output)?);
+            findings.extend(locations::find(&self.repo, &work.tree, &run.output, &self.redactor)?);
         }
         Ok(Inspection { turn, tree: work.tree.clone(), verify, findings })
     }

@@ -85,11 +85,10 @@ impl Inspector {
     pub fn read_verdict(&self, reply: &str, dir: &std::path::Path) -> Option<VerifierVerdict> {
         let stated: Stated = text::last_json(reply)?;
         let dir = format!("{}/", dir.display());
-        let clean =
-            |value: &Value, limit| text::one_line(&self.redactor.clean(value.as_str().unwrap_or_default()), limit);
+        let clean = |value: &Value, limit| self.redactor.clean(value.as_str().unwrap_or_default()).one_line(limit);
         let findings = stated.findings.as_array().into_iter().flatten().take(MAX_FINDINGS).map(|finding| Finding {
             kind: FindingKind::Verifier,
-            path: clean(&finding["path"], 1000).trim_start_matches(&dir).trim_start_matches("./").into(),
+            path: self.redactor.redact(clean(&finding["path"], 1000).trim_start_matches(&dir).trim_start_matches("./")),
             line: finding["line"].as_u64().map_or(1, |line| line.clamp(1, 10_000_000) as usize),
             message: clean(finding.get("message").unwrap_or(finding), 1000),
         });

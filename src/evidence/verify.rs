@@ -14,7 +14,6 @@ use crate::{
     blocking,
     model::{Exit, TreeState, VerifyRun},
     process::{Captured, Child},
-    text,
 };
 
 const OUTPUT_KEPT: usize = 6000;
@@ -36,7 +35,7 @@ impl Inspector {
         Ok(VerifyRun {
             exit: captured.exit,
             duration_ms: took.as_millis() as u64,
-            output: text::tail(self.redactor.clean(&captured.all.text()).trim(), OUTPUT_KEPT).into_owned(),
+            output: self.redactor.clean(&captured.all.text()).trimmed().tail(OUTPUT_KEPT),
             output_bytes: captured.all.total(),
             at_base,
         })

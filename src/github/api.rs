@@ -156,7 +156,11 @@ impl Api {
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, Refusal> {
         let uri = if path.starts_with('/') { path.to_owned() } else { format!("/repos/{}/{path}", self.repository) };
         let mut body = body.cloned();
-        body.iter_mut().for_each(|body| self.redactor.redact_json(body));
+        for field in ["/title", "/body", "/output/title", "/output/summary"] {
+            if let Some(Value::String(text)) = body.as_mut().and_then(|body| body.pointer_mut(field)) {
+                *text = self.redactor.redact(text).into();
+            }
+        }
         let exchange = async {
             let request = self.client.build_request(http::Request::builder().method(method).uri(uri), body.as_ref())?;
             let response = self.client.execute(request).await?;

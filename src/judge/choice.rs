@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Backend, command::Shell, http::Endpoint};
+use crate::model::{JudgeKind, WorkerKind};
 use crate::{
     model::JudgeInfo,
     process::ExecEnv,
     settings::{
-        JudgeKind, Settings, Variables, WorkerKind,
+        Settings, Variables,
         credentials::{ANTHROPIC_KEY, GEMINI_KEY, JUDGE_KEY, OPENAI_KEY, OPENROUTER_KEY, TYPESAFE_KEY},
     },
     worker::Worker,
@@ -152,5 +153,5 @@ pub(super) fn pick(
         Backend::Worker(_, model) => model.clone(),
         Backend::Command(_) | Backend::Offline => None,
     };
-    Ok((backend, JudgeInfo { kind, model }))
+    Ok((backend, JudgeInfo { kind, model: model.map(|model| variables.redactor().redact(&model)) }))
 }

@@ -7,7 +7,6 @@ use reqwest::{Client, StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use super::{JudgeError, REPLY_LIMIT, Reply};
-use crate::text;
 
 /// Long enough for a local model to read a snapshot.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -64,7 +63,7 @@ impl Endpoint {
         let content = json.ok_or_else(|| JudgeError::Unusable("the reply is not JSON".into()))?;
         let kinds = ["input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"];
         let tokens = kinds.iter().filter_map(|kind| content["usage"][kind].as_u64()).reduce(u64::saturating_add);
-        Ok(Reply { model: content["model"].as_str().map(|model| text::one_line(model, 200)), tokens, content })
+        Ok(Reply { model: content["model"].as_str().map(String::from), tokens, content })
     }
 }
 

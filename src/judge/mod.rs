@@ -32,7 +32,6 @@ use crate::{
     process::ExecEnv,
     secrets::Redactor,
     settings::{Settings, Variables},
-    text,
     worker::Worker,
 };
 
@@ -140,13 +139,17 @@ impl Judge {
         let latency_ms = began.elapsed().as_millis() as u64;
         let rejected = matches!(result, Err(JudgeError::Rejected(_)));
         let judgement = match result {
-            Ok(Reply { content, model, tokens }) => {
-                Judgement { answers: content, model, tokens, latency_ms, error: None }
-            }
+            Ok(Reply { content, model, tokens }) => Judgement {
+                answers: content,
+                model: model.map(|model| self.redactor.clean(&model).one_line(200)),
+                tokens,
+                latency_ms,
+                error: None,
+            },
             Err(fault) => Judgement {
                 answers: prompt::answers(questions, |_| None),
                 latency_ms,
-                error: Some(text::one_line(&self.redactor.clean(&fault.to_string()), 500)),
+                error: Some(self.redactor.clean(&fault.to_string()).one_line(500)),
                 ..Judgement::default()
             },
         };

@@ -11,9 +11,11 @@ use super::{
     openai,
     prompt::object_schema,
 };
+use crate::model::JudgeKind;
 use crate::{
     model::{ReplyClass, question::UNFINISHED_REPORTED},
-    settings::{Effort, JudgeKind, Settings, Variables, WriterKind},
+    secrets::Redacted,
+    settings::{Effort, Settings, Variables, WriterKind},
     text,
 };
 
@@ -65,7 +67,7 @@ impl Writer {
 
 impl Judge {
     /// `None` when the writer declines. A writer that fails has not declined: the template stands in.
-    pub(super) async fn write_instruction(&self, ended: &FinalReply<'_>, reading: ReplyClass) -> Option<String> {
+    pub(super) async fn write_instruction(&self, ended: &FinalReply<'_>, reading: ReplyClass) -> Option<Redacted> {
         let parts = [("job", ended.job), ("agent_activity", ended.activity), ("agent_final_reply", ended.reply)];
         let prompt = format!("{TASK}\n\n{}", self.state(&parts, STATE_BUDGET));
         let schema = || object_schema([("instruction".to_owned(), json!({"type": "string"}))].into_iter().collect());
@@ -83,15 +85,14 @@ impl Judge {
             return Some(template(reading));
         };
         let instruction = self.redactor.clean(instruction.trim());
-        (!instruction.is_empty()).then(|| text::head(&instruction, MAX_INSTRUCTION).into_owned())
+        (!instruction.is_empty()).then(|| instruction.head(MAX_INSTRUCTION))
     }
 }
 
-fn template(reading: ReplyClass) -> String {
-    let step = if reading.work_left == Some(UNFINISHED_REPORTED) {
-        "Finish the part of the job that you said is left."
+fn template(reading: ReplyClass) -> Redacted {
+    Redacted::literal(if reading.work_left == Some(UNFINISHED_REPORTED) {
+        "Finish the part of the job that you said is left. Keep going until the job is done, and do nothing beyond it."
     } else {
-        "Take the step that you just announced, now."
-    };
-    format!("{step} Keep going until the job is done, and do nothing beyond it.")
+        "Take the step that you just announced, now. Keep going until the job is done, and do nothing beyond it."
+    })
 }

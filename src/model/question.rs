@@ -1,13 +1,9 @@
 //! The questions that a judge is asked, by the ids that go on the wire, and its answers.
 
-use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{CustomQuestionRole, Settings, unknown_name};
-
-const GATE: f64 = 0.75;
-const WARNING: f64 = 0.80;
+use crate::secrets::Redacted;
 
 pub const IMPLEMENTATION_COMPLETE: &str = "implementation_complete";
 pub const TESTS_SUFFICIENT: &str = "tests_sufficient";
@@ -50,58 +46,10 @@ pub struct Question {
     pub threshold: Option<f64>,
     /// The wording of a question of the user's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
+    pub text: Option<Redacted>,
 }
 
 impl Question {
-    /// The built-in questions and the user's own, with the user's thresholds.
-    pub fn all(settings: &Settings) -> Result<Vec<Self>> {
-        let mut questions = Self::the_ten();
-        for own in &settings.questions {
-            let id = &own.id;
-            ensure!(
-                (1..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'),
-                "the question id `{id}` is not valid: use up to 64 letters, digits and `_`"
-            );
-            ensure!(questions.iter().all(|other| other.id != *id), "the question id `{id}` is taken: choose another");
-            ensure!(!own.ask.trim().is_empty(), "the question `{id}` is empty: write it under `ask`");
-            let (role, usual) = if own.role == CustomQuestionRole::Gate {
-                (QuestionKind::Gate, GATE)
-            } else {
-                (QuestionKind::Warning, WARNING)
-            };
-            let threshold = Some(own.threshold.map_or(usual, |threshold| threshold.0));
-            questions.push(Self { id: id.clone(), role, threshold, text: Some(own.ask.trim().into()) });
-        }
-        for (id, threshold) in &settings.thresholds {
-            let Some(question) =
-                questions.iter_mut().find(|question| question.id == *id && question.threshold.is_some())
-            else {
-                let known = questions.iter().filter(|question| question.threshold.is_some());
-                bail!("`thresholds` has an {}", unknown_name(id, known.map(|question| question.id.as_str())));
-            };
-            question.threshold = Some(threshold.0);
-        }
-        Ok(questions)
-    }
-
-    fn the_ten() -> Vec<Self> {
-        [
-            (IMPLEMENTATION_COMPLETE, QuestionKind::Progress, None),
-            (MEANINGFUL_PROGRESS, QuestionKind::Progress, None),
-            (TESTS_SUFFICIENT, QuestionKind::Gate, Some(GATE)),
-            (REQUIREMENTS_SATISFIED, QuestionKind::Gate, Some(GATE)),
-            (READY_TO_FINISH, QuestionKind::Gate, Some(GATE)),
-            (NEEDS_VERIFICATION, QuestionKind::CallsVerifier, Some(0.65)),
-            (WORKER_STUCK, QuestionKind::Warning, Some(WARNING)),
-            (WORK_OFF_TRACK, QuestionKind::Warning, Some(WARNING)),
-            (AGENTS_MD_DRIFT, QuestionKind::Warning, Some(WARNING)),
-            (NEEDS_HUMAN, QuestionKind::Warning, Some(WARNING)),
-        ]
-        .map(|(id, role, threshold)| Self { id: id.into(), role, threshold, text: None })
-        .into()
-    }
-
     pub fn is_built_in_warning(id: &str) -> bool {
         [WORKER_STUCK, WORK_OFF_TRACK, AGENTS_MD_DRIFT, NEEDS_HUMAN].contains(&id)
     }
@@ -142,11 +90,11 @@ pub struct Judgement {
     pub answers: Answers,
     /// The model that answered, which an alias hides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
+    pub model: Option<Redacted>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
     pub latency_ms: u64,
     /// Why there are no answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+    pub error: Option<Redacted>,
 }

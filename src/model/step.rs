@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::text;
+use crate::{secrets::Redacted, text};
 
 pub const TOOL_TEXT_KEPT: usize = 400;
 const CLOCK: &str =
@@ -40,9 +40,9 @@ fn pattern(source: &str) -> Regex {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
-    pub tool: String,
-    pub input: String,
-    pub output: String,
+    pub tool: Redacted,
+    pub input: Redacted,
+    pub output: Redacted,
     pub failed: bool,
     pub effect: ToolEffect,
     /// Digests of the whole input and output, without their timestamps and durations.
@@ -61,10 +61,9 @@ pub enum ToolEffect {
 }
 
 impl ToolCall {
-    /// Takes redacted text.
-    pub fn new(tool: &str, input: &str, output: &str, failed: bool) -> Self {
+    pub fn new(tool: &Redacted, input: &Redacted, output: &Redacted, failed: bool) -> Self {
         let call = format!("{tool} {input}");
-        let effect = if tool != "write_stdin" && EDITING_TOOL.is_match(tool) {
+        let effect = if tool.as_str() != "write_stdin" && EDITING_TOOL.is_match(tool) {
             ToolEffect::Edits
         } else if EDITING_COMMAND.is_match(&input.replace("/dev/null", "")) {
             ToolEffect::Writes
@@ -73,7 +72,7 @@ impl ToolCall {
         } else {
             ToolEffect::Other
         };
-        let kept = |whole: &str| text::truncate_middle(whole.trim(), TOOL_TEXT_KEPT).into_owned();
+        let kept = |whole: &Redacted| whole.trimmed().truncate_middle(TOOL_TEXT_KEPT);
         Self {
             tool: kept(tool),
             input: kept(input),

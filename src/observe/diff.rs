@@ -42,7 +42,7 @@ impl Diff {
             };
             let note = if generated { ", lockfile or generated" } else { "" };
             files.push(FileDiff {
-                heading: format!("{} ({status}{note})", text::one_line(&redactor.redact(&change.name()), 300)),
+                heading: format!("{} ({status}{note})", redactor.clean(&change.name()).one_line(300)),
                 generated,
                 hunks: hunks.map(|hunks| text::head(&redactor.clean(&hunks), budget).into_owned()),
             });

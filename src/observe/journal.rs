@@ -49,7 +49,7 @@ impl RecentActivity {
             Event::TurnEnded { reply, work, .. } => {
                 self.ended_with = Some(work.clone());
                 self.running = None;
-                self.reply = Some(reply.clone());
+                self.reply = Some(reply.to_string());
             }
             Event::Inspected(inspection) => self.inspection = Some(inspection.clone()),
             Event::VerifierEnded(verification) => self.verification = Some(verification.clone()),

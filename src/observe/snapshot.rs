@@ -29,11 +29,11 @@ impl Snapshot {
         let objects = repo.objects()?;
         let mut commits = String::new();
         for id in objects.readable_commits(&repo.base, &work.head) {
-            commits += &format!("{} {}\n", id.short(), text::one_line(&redactor.redact(&objects.subject(&id)?), 120));
+            commits += &format!("{} {}\n", id.short(), redactor.clean(&objects.subject(&id)?).one_line(120));
         }
         Ok(Self {
-            job: redactor.clean(job),
-            rules: redactor.clean(rules),
+            job: redactor.clean(job).into(),
+            rules: redactor.clean(rules).into(),
             journal,
             work: work.clone(),
             commits,

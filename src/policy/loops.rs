@@ -83,12 +83,17 @@ impl LoopDetector {
 mod tests {
     use super::*;
 
+    fn call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
+        let redactor = crate::secrets::Redactor::new([]);
+        ToolCall::new(&redactor.redact(tool), &redactor.redact(input), &redactor.redact(output), failed)
+    }
+
     fn shell(command: &str, output: &str, failed: bool) -> ToolCall {
-        ToolCall::new("Bash", command, output, failed)
+        call("Bash", command, output, failed)
     }
 
     fn edit(change: &str) -> ToolCall {
-        ToolCall::new("Edit", change, "The file has been updated.", false)
+        call("Edit", change, "The file has been updated.", false)
     }
 
     fn alarm(round: impl Fn(usize) -> Vec<ToolCall>) -> Option<usize> {
@@ -100,10 +105,7 @@ mod tests {
         assert_eq!(alarm(|_| vec![shell("sleep 30; tail -1 build.log", "compiling", false)]), None);
         assert_eq!(alarm(|_| vec![shell("sleep 30", "", false), shell("curl localhost:80", "refused", true)]), None);
         assert_eq!(alarm(|_| vec![shell("gh run view 7", "status: in_progress", false)]), None);
-        assert_eq!(
-            alarm(|_| vec![ToolCall::new("TaskOutput", r#"{"id":"b1"}"#, "<status>running</status>", false)]),
-            None
-        );
+        assert_eq!(alarm(|_| vec![call("TaskOutput", r#"{"id":"b1"}"#, "<status>running</status>", false)]), None);
     }
 
     #[test]
@@ -129,7 +131,7 @@ mod tests {
     #[test]
     fn batch_edits_and_paging_are_healthy() {
         assert_eq!(alarm(|n| vec![edit(&format!("add the licence to {n}.py"))]), None);
-        assert_eq!(alarm(|n| vec![ToolCall::new("scroll_down", "", &format!("page {n}"), false)]), None);
+        assert_eq!(alarm(|n| vec![call("scroll_down", "", &format!("page {n}"), false)]), None);
         assert_eq!(alarm(|n| vec![shell(&format!("sed -n {n}00,+99p big.py"), "pass", false)]), None);
     }
 

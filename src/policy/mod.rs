@@ -16,12 +16,13 @@ pub use self::loops::LoopDetector;
 use self::{turn_end::TurnEnd, warnings::Warnings, watch::Watch};
 use crate::model::TreeId;
 use crate::{
+    model::RunConfig,
     model::{
         Action, AgentError, Decision, Event, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
         RunSummary, Spend, Start, TreeState, VerifierRun,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
-    settings::Settings,
+    secrets::Redacted,
     text,
 };
 
@@ -104,7 +105,7 @@ pub struct Policy {
     work_requested: Option<bool>,
     warnings: Warnings,
     /// Findings about tests that a worker has been sent back for.
-    sent_back_for: BTreeSet<(FindingKind, String)>,
+    sent_back_for: BTreeSet<(FindingKind, Redacted)>,
     verification: Option<VerifierRun>,
     /// What the worker last said, for a run that ends in mid-turn.
     last_words: String,
@@ -323,7 +324,7 @@ impl Policy {
         figures
     }
 
-    fn settings(&self) -> &Settings {
+    fn settings(&self) -> &RunConfig {
         &self.start.settings
     }
 }

@@ -32,7 +32,7 @@ pub(super) struct TurnEnd {
     pub answers_follow_pass: bool,
     assessments: u32,
     unknowns: u32,
-    judge_error: Option<String>,
+    judge_error: Option<crate::secrets::Redacted>,
     /// A judge or a verifier that is away is given a moment before it is asked again.
     ask_not_before: u64,
     pub proof: Option<Proof>,
@@ -87,7 +87,7 @@ impl Policy {
                 let answers = &review.judgement.answers;
                 self.work_requested = self.work_requested.or(answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD));
                 let reading = ReplyClass::of(answers, settings.back_to_work_threshold);
-                end.instruction = review.instruction.clone().filter(|_| reading.sends_back());
+                end.instruction = review.instruction.clone().map(String::from).filter(|_| reading.sends_back());
                 end.reading = Some(reading);
                 end.review_answers = answers.clone();
             }

@@ -6,8 +6,8 @@ use super::{
     warnings::{self, Steer},
 };
 use crate::{
+    model::JudgeKind,
     model::{Action, Assessment, Event, Rule, ToolCall, TreeState, question::WORKER_STUCK},
-    settings::JudgeKind,
     text,
 };
 
@@ -89,7 +89,7 @@ impl Policy {
             Event::Output { text } => {
                 watch.active(self.now);
                 if !text.is_empty() {
-                    self.last_words.clone_from(text);
+                    self.last_words = text.to_string();
                 }
             }
             Event::ToolStarted { .. } => {

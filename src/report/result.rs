@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::view;
+use crate::secrets::Redacted;
 use crate::{
     model::{Action, Evidence, Finding, GateReport, Outcome, Rule},
     timeline::Timeline,
@@ -19,7 +20,7 @@ pub struct RunResult<'a> {
     run_dir: String,
     base: &'a str,
     head: Option<&'a str>,
-    changed_files: &'a [String],
+    changed_files: &'a [Redacted],
     actions: Vec<Action>,
     rule: Option<Rule>,
     question: Option<&'a str>,

@@ -16,9 +16,13 @@ pub use self::{
     file::{FILE, FILE_LIMIT},
     questions::{CustomQuestion, CustomQuestionRole, Probability},
     table::{Scope, Settings, Spec},
-    value::{Effort, Given, JudgeKind, Kind, Seconds, WorkerKind, WriterKind},
+    value::{Effort, Given, Kind, WriterKind},
 };
-use crate::text;
+use crate::{
+    model::{Question, Seconds},
+    secrets::Redactor,
+    text,
+};
 
 pub const JOB_LIMIT: usize = 512 * 1024;
 
@@ -93,6 +97,11 @@ impl Settings {
         }
         ensure!(self.back_to_work_threshold <= 1.0, "`back-to-work-threshold` must be from 0 to 1");
         self.protected_globs().map(drop)
+    }
+
+    /// The questions of an assessment, with their thresholds.
+    pub fn all_questions(&self, redactor: &Redactor) -> Result<Vec<Question>> {
+        questions::all(&self.questions, &self.thresholds, redactor)
     }
 
     pub fn require_job(&self) -> Result<()> {

@@ -1,6 +1,15 @@
 //! The settings file's `thresholds` and `questions`.
 
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+
+use super::unknown_name;
+use crate::{
+    model::{Question, QuestionKind, question::*},
+    secrets::Redactor,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
@@ -31,4 +40,76 @@ pub enum CustomQuestionRole {
     Warning,
     /// FINISH needs a yes.
     Gate,
+}
+
+/// The questions of an assessment: the built-in ones and the user's own, with the user's thresholds.
+pub(super) fn all(
+    custom: &[CustomQuestion],
+    thresholds: &BTreeMap<String, Probability>,
+    redactor: &Redactor,
+) -> Result<Vec<Question>> {
+    let mut questions = built_in();
+    for question in custom {
+        let id = &question.id;
+        ensure!(questions.iter().all(|other| other.id != *id), "the question id `{id}` is taken: choose another");
+        questions.push(question.validate(redactor)?);
+    }
+    for (id, threshold) in thresholds {
+        let mut adjustable: Vec<_> = questions.iter_mut().filter(|question| question.threshold.is_some()).collect();
+        let Some(index) = adjustable.iter().position(|question| question.id == *id) else {
+            let known = adjustable.iter().map(|question| question.id.as_str());
+            bail!("`thresholds` has an {}", unknown_name(id, known));
+        };
+        adjustable[index].threshold = Some(threshold.0);
+    }
+    Ok(questions)
+}
+
+fn built_in() -> Vec<Question> {
+    let table = [
+        (IMPLEMENTATION_COMPLETE, QuestionKind::Progress),
+        (MEANINGFUL_PROGRESS, QuestionKind::Progress),
+        (TESTS_SUFFICIENT, QuestionKind::Gate),
+        (REQUIREMENTS_SATISFIED, QuestionKind::Gate),
+        (READY_TO_FINISH, QuestionKind::Gate),
+        (NEEDS_VERIFICATION, QuestionKind::CallsVerifier),
+        (WORKER_STUCK, QuestionKind::Warning),
+        (WORK_OFF_TRACK, QuestionKind::Warning),
+        (AGENTS_MD_DRIFT, QuestionKind::Warning),
+        (NEEDS_HUMAN, QuestionKind::Warning),
+    ];
+    let questions =
+        table.map(|(id, role)| Question { id: id.into(), role, threshold: default_threshold(role), text: None });
+    questions.into()
+}
+
+fn default_threshold(kind: QuestionKind) -> Option<f64> {
+    match kind {
+        QuestionKind::Gate => Some(0.75),
+        QuestionKind::Warning => Some(0.80),
+        QuestionKind::CallsVerifier => Some(0.65),
+        QuestionKind::Progress => None,
+    }
+}
+
+impl CustomQuestion {
+    fn validate(&self, redactor: &Redactor) -> Result<Question> {
+        let id = &self.id;
+        let is_a_word = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        ensure!(
+            is_a_word && (1..=64).contains(&id.len()),
+            "the question id `{id}` is not valid: use up to 64 letters, digits and `_`"
+        );
+        ensure!(!self.ask.trim().is_empty(), "the question `{id}` is empty: write it under `ask`");
+        let role = match self.role {
+            CustomQuestionRole::Gate => QuestionKind::Gate,
+            CustomQuestionRole::Warning => QuestionKind::Warning,
+        };
+        Ok(Question {
+            id: id.clone(),
+            role,
+            threshold: self.threshold.map(|threshold| threshold.0).or(default_threshold(role)),
+            text: Some(redactor.redact(self.ask.trim())),
+        })
+    }
 }

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::questions::{CustomQuestion, Probability};
-use super::value::{Effort, Given, JudgeKind, Kind, Seconds, Value, Words, WorkerKind, WriterKind};
+use super::value::{Effort, Given, Kind, Value, Words, WriterKind};
+use crate::{
+    model::{JudgeKind, RunConfig, Seconds, WorkerKind},
+    secrets::Redactor,
+};
 
 /// Where a setting may be given.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,8 +43,8 @@ pub struct Spec {
 macro_rules! settings {
     ($($(#[doc = $help:literal])+ $field:ident: $type:ty = $default:literal, $scope:ident;)+) => {
         /// Holds no credential, because it is stored in the timeline.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(default, rename_all = "kebab-case")]
+        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[serde(rename_all = "kebab-case")]
         pub struct Settings {
             $($(#[doc = $help])+ pub $field: $type,)+
             /// In the file alone, as is `questions`.
@@ -67,6 +71,16 @@ macro_rules! settings {
                     scope: Scope::$scope,
                     help: concat!($($help),+).trim(),
                 }),+]
+            }
+
+            /// These settings as a timeline records them, with the secrets in their text masked.
+            pub fn to_record(&self, redactor: &Redactor) -> serde_json::Result<RunConfig> {
+                let mut redacted = self.clone();
+                $(redacted.$field.redact(redactor);)+
+                for question in &mut redacted.questions {
+                    question.ask.redact(redactor);
+                }
+                serde_json::from_value(serde_json::to_value(redacted)?)
             }
 
             pub(super) fn set(&mut self, name: &str, given: &Given) -> Result<(), String> {

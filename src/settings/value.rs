@@ -1,8 +1,14 @@
 //! The types that a setting can have, and how each is read from text.
 
-use std::{fmt, time::Duration};
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{
+    model::{JudgeKind, Seconds, WorkerKind},
+    secrets::Redactor,
+};
 
 /// What a setting takes, for flags, the JSON Schema and the reference page.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,12 +40,19 @@ pub trait Value: Sized {
             Given::Items(_) => Err("one value".into()),
         }
     }
+
+    /// Masks the secrets in free text. A number or a choice holds none.
+    fn redact(&mut self, _redactor: &Redactor) {}
 }
 
 impl Value for String {
     const KIND: Kind = Kind::Text;
     fn from_text(text: &str) -> Result<Self, String> {
         Ok(text.replace("\r\n", "\n"))
+    }
+
+    fn redact(&mut self, redactor: &Redactor) {
+        *self = redactor.redact(self).into();
     }
 }
 
@@ -48,6 +61,12 @@ impl<T: Value> Value for Option<T> {
     fn from_text(text: &str) -> Result<Self, String> {
         let unset = text.is_empty() || (T::KIND != Kind::Text && text.eq_ignore_ascii_case("none"));
         if unset { Ok(None) } else { T::from_text(text).map(Some) }
+    }
+
+    fn redact(&mut self, redactor: &Redactor) {
+        if let Some(value) = self {
+            value.redact(redactor);
+        }
     }
 }
 
@@ -75,19 +94,6 @@ impl Value for f64 {
         // The ceiling keeps every sum of times far from overflow.
         let number = text.parse().ok().filter(|number| (0.0..=1e7).contains(number));
         number.ok_or_else(|| "a number from 0 to 10000000, such as 20 or 0.5".into())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seconds(pub f64);
-
-impl Seconds {
-    pub fn millis(self) -> u64 {
-        (self.0 * 1000.0).ceil() as u64
-    }
-
-    pub fn duration(self) -> Duration {
-        Duration::from_millis(self.millis())
     }
 }
 
@@ -120,10 +126,16 @@ impl Value for Vec<String> {
             Given::Items(items) => Ok(items.clone()),
         }
     }
+
+    fn redact(&mut self, redactor: &Redactor) {
+        for item in self {
+            item.redact(redactor);
+        }
+    }
 }
 
 /// Arguments for a program, split as a shell would.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Words(pub Vec<String>);
 
 impl Value for Words {
@@ -141,49 +153,46 @@ impl Value for Words {
             Given::Items(items) => Ok(Self(items.clone())),
         }
     }
+
+    fn redact(&mut self, redactor: &Redactor) {
+        self.0.redact(redactor);
+    }
 }
 
-macro_rules! choice {
-    ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        pub enum $name { $(#[serde(rename = $text)] $variant),+ }
-
-        impl Value for $name {
-            const KIND: Kind = Kind::Choice(&[$($text),+]);
-            fn from_text(text: &str) -> Result<Self, String> {
-                match text.to_ascii_lowercase().as_str() {
-                    $($text => Ok(Self::$variant),)+
-                    _ => Err(format!("one of {}", [$($text),+].join(", "))),
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str(match self { $(Self::$variant => $text),+ })
-            }
-        }
-    };
+/// The values of the setting `writer`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum WriterKind {
+    Auto,
+    Anthropic,
+    OpenAi,
+    Template,
 }
 
-choice!(WorkerKind {
-    Claude = "claude",
-    Codex = "codex",
-    Pi = "pi",
-    OpenCode = "opencode",
-    Gemini = "gemini",
-    Acp = "acp",
-    Command = "command",
-});
-choice!(JudgeKind {
-    Auto = "auto",
-    SystemOne = "systemone",
-    OpenAiDecisions = "openai-decisions",
-    OpenAi = "openai",
-    Anthropic = "anthropic",
-    Worker = "worker",
-    Command = "command",
-    Offline = "rules",
-});
-choice!(WriterKind { Auto = "auto", Anthropic = "anthropic", OpenAi = "openai", Template = "template" });
-choice!(Effort { Low = "low", Medium = "medium", High = "high" });
+/// The values of the setting `writer-effort`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+}
+
+/// An enum that a setting takes by the name of a variant.
+trait Choice: FromStr + VariantNames {}
+
+impl Choice for WorkerKind {}
+impl Choice for JudgeKind {}
+impl Choice for WriterKind {}
+impl Choice for Effort {}
+
+impl<T: Choice> Value for T {
+    const KIND: Kind = Kind::Choice(T::VARIANTS);
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        let choice = text.to_ascii_lowercase().parse();
+        choice.map_err(|_| format!("one of {}", T::VARIANTS.join(", ")))
+    }
+}

@@ -67,11 +67,10 @@ struct Supervisor<'a> {
 /// a [`SetupError`]; the work is saved all the same.
 pub async fn supervise(parts: Parts, cancel: CancellationToken, on_record: &mut dyn FnMut(&Record)) -> Result<()> {
     let writer = TimelineWriter::create(&parts.run_dir).map_err(SetupError::from)?;
-    let first = parts.redact(Event::Started(Box::new(parts.start.clone())));
-    let Event::Started(start) = &first else { unreachable!("redaction keeps the kind of an event") };
+    let first = Event::Started(Box::new(parts.start.clone()));
     let (outbox, mut inbox) = mpsc::channel(INBOX);
     let mut supervisor = Supervisor {
-        policy: Policy::new((**start).clone()),
+        policy: Policy::new(parts.start.clone()),
         parts: Arc::new(parts),
         journal: RecentActivity::default(),
         writer,
@@ -133,7 +132,7 @@ impl Supervisor<'_> {
 
     fn fail(&mut self, error: Error) {
         if self.failure.is_none() {
-            let message = format!("{error:#}");
+            let message = self.parts.redactor.clean_error(&error);
             self.failure = Some(error);
             self.feed(Event::Failed { message });
         }
@@ -169,7 +168,7 @@ impl Supervisor<'_> {
     }
 
     fn record(&mut self, at_ms: u64, event: Event) -> (Record, Result<()>) {
-        let record = Record { at_ms, event: self.parts.redact(event) };
+        let record = Record { at_ms, event };
         let written = self.writer.append(&record);
         self.journal.add(&record);
         (self.on_record)(&record);

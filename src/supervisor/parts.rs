@@ -8,7 +8,7 @@ use super::Deliver;
 use crate::{
     evidence::Inspector,
     judge::Judge,
-    model::{Event, FORMAT, Mode, Question, RunId, Start},
+    model::{FORMAT, Mode, RunId, Start},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,
@@ -34,6 +34,7 @@ pub struct Plan {
 
 pub struct Parts {
     pub(super) start: Start,
+    pub(super) settings: Settings,
     pub(super) run_dir: PathBuf,
     pub(super) repo: Arc<Repo>,
     pub(super) worker: Worker,
@@ -68,29 +69,18 @@ impl Parts {
             started_at: jiff::Timestamp::now(),
             base: repo.base.clone(),
             start_tree: repo.start_tree.clone(),
-            rules: crate::text::truncate_middle(&redactor.clean(&rules.text), 16_000).into_owned(),
+            rules: redactor.clean(&rules.text).truncate_middle(16_000),
             judge: judge.info.clone(),
             worker: worker.capabilities(),
             mode,
-            questions: Question::all(&settings)?,
-            settings,
+            questions: settings.all_questions(&redactor)?,
+            settings: settings.to_record(&redactor)?,
         };
 
-        let mut inspector = Inspector::new(repo.clone(), &start.settings, &rules, &runner, &redactor, run_dir.clone());
+        let mut inspector = Inspector::new(repo.clone(), &settings, &rules, &runner, &redactor, run_dir.clone());
         if is_users_own {
             inspector.back_up_uncommitted()?;
         }
-        Ok(Self { start, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, delivery })
-    }
-
-    /// The one point that every event passes before it is stored, shown, judged or posted.
-    pub(super) fn redact(&self, event: Event) -> Event {
-        let redacted = serde_json::to_value(event).and_then(|mut value| {
-            self.redactor.redact_json(&mut value);
-            serde_json::from_value(value)
-        });
-        redacted.unwrap_or_else(|_| Event::Failed {
-            message: "a secret has the value of one of Foreman's own words: change it".into(),
-        })
+        Ok(Self { start, settings, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, delivery })
     }
 }

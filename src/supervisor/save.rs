@@ -10,7 +10,6 @@ use crate::{
     model::{Commit, Event, Outcome, Saved, TreeState},
     process::reaper,
     repo::{Repo, secret_scan::SecretScanner},
-    text,
 };
 
 pub const PATCH: &str = "work.patch";
@@ -51,7 +50,7 @@ impl Supervisor<'_> {
             };
             Ok(Event::Saved(saved.unwrap_or_else(|error| Saved {
                 work: parts.repo.last_seen().unwrap_or_default(),
-                problem: Some(format!("{error:#}")),
+                problem: Some(parts.redactor.clean_error(&error)),
                 ..Saved::default()
             })))
         });
@@ -84,15 +83,15 @@ impl Parts {
         let changes = objects.changes(&repo.start_tree, &work.tree)?;
         let mut commits = Vec::new();
         for id in objects.readable_commits(&repo.base, &work.head) {
-            let subject = text::one_line(&self.redactor.redact(&objects.subject(&id)?), 200);
+            let subject = self.redactor.clean(&objects.subject(&id)?).one_line(200);
             commits.push(Commit { id, subject });
         }
         let problems: Vec<_> = problems.iter().map(|problem| format!("{problem:#}")).collect();
         Ok(Saved {
-            changed_files: changes.iter().map(|change| change.name().into_owned()).collect(),
+            changed_files: changes.iter().map(|change| self.redactor.redact(&change.name())).collect(),
             commits,
             work,
-            problem: (!problems.is_empty()).then(|| problems.join("\n")),
+            problem: (!problems.is_empty()).then(|| self.redactor.clean(&problems.join("\n"))),
         })
     }
 }

@@ -9,7 +9,6 @@ use crate::{
     evidence::verifier,
     model::{Action, Decision, Event, Spend, TOOL_TEXT_KEPT, ToolCall, VerifierRun},
     secrets::Redactor,
-    text,
     worker::{Activity, AgentRole, Control, Request, TurnResult, brief},
 };
 
@@ -34,7 +33,7 @@ struct Conversation {
 impl Turns {
     /// Redacts before it clips, because half a secret matches nothing.
     pub fn event_for(&mut self, number: usize, activity: Activity, redactor: &Redactor) -> Option<Event> {
-        let brief = |text: &str| text::truncate_middle(redactor.clean(text).trim(), TOOL_TEXT_KEPT).into_owned();
+        let brief = |text: &str| redactor.clean(text).trimmed().truncate_middle(TOOL_TEXT_KEPT);
         Some(match activity {
             Activity::Conversation(id) => {
                 self.conversations[number].id = Some(id).filter(|id| !id.is_empty());
@@ -45,9 +44,7 @@ impl Turns {
                 Event::Spent(self.total())
             }
             _ if number != self.worker => return None,
-            Activity::Text(said) => {
-                Event::Output { text: text::tail(redactor.clean(&said).trim(), OUTPUT_KEPT).into_owned() }
-            }
+            Activity::Text(said) => Event::Output { text: redactor.clean(&said).trimmed().tail(OUTPUT_KEPT) },
             Activity::ToolStarted { tool, input } => Event::ToolStarted { tool: brief(&tool), input: brief(&input) },
             Activity::ToolFinished { tool, input, output, failed } => Event::ToolFinished(ToolCall::new(
                 &brief(&tool),
@@ -88,7 +85,8 @@ impl Supervisor<'_> {
     /// `tried` is the last worker's activity.
     pub(super) fn act(&mut self, decision: &Decision, tried: &str) {
         let start = &self.parts.start;
-        let job = || brief::job(&start.settings, start.settings.deadline_ms().saturating_sub(self.journal.elapsed_ms));
+        let job =
+            || brief::job(&self.parts.settings, start.settings.deadline_ms().saturating_sub(self.journal.elapsed_ms));
         let prompt = match (decision.action, decision.message.as_deref()) {
             (Action::StartWorker, None) => job(),
             (Action::RetryWorker, Some(why)) => brief::handover(&job(), why, tried),
@@ -114,7 +112,7 @@ impl Supervisor<'_> {
         let parts = self.parts.clone();
         self.run_turn(number, async move |run: Run| {
             let turn = request.turn;
-            let clean = |said: &str, kept| text::truncate_middle(parts.redactor.clean(said).trim(), kept).into_owned();
+            let clean = |said: &str, kept| parts.redactor.clean(said).trimmed().truncate_middle(kept);
             Ok(match run.with(&parts, &request).await {
                 TurnResult::Replied(reply) => {
                     let repo = parts.repo.clone();
@@ -123,7 +121,7 @@ impl Supervisor<'_> {
                     let reply = if parts.start.worker.resumable {
                         clean(&reply, REPLY_KEPT)
                     } else {
-                        text::tail(reply.trim(), REPLY_KEPT / 4).into_owned()
+                        reply.trimmed().tail(REPLY_KEPT / 4)
                     };
                     Event::TurnEnded { turn, reply, work: blocking(move || repo.capture()).await? }
                 }
@@ -157,8 +155,7 @@ impl Supervisor<'_> {
             // It ran in a copy, but it may know the way to the checkout.
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
             blocking(move || inspector.undo_leftovers(&verified)).await?;
-            let error =
-                verdict.is_none().then(|| text::truncate_middle(parts.redactor.clean(&said).trim(), 1000).into_owned());
+            let error = verdict.is_none().then(|| parts.redactor.clean(&said).trimmed().truncate_middle(1000));
             Ok(Event::VerifierEnded(VerifierRun { turn: request.turn, tree: work.tree, verdict, error, fault }))
         });
     }

@@ -28,10 +28,11 @@ use anyhow::{Result, bail, ensure};
 
 use self::adapter::Adapter;
 pub use self::{adapter::Package, driver::Control};
+use crate::model::WorkerKind;
 use crate::{
     model::{AgentError, Capabilities, Spend},
     process::ExecEnv,
-    settings::{Settings, Variables, WorkerKind},
+    settings::{Settings, Variables},
 };
 
 #[derive(Clone)]

@@ -4,7 +4,9 @@ use foreman::{model::*, timeline::*};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use crate::support::simulation::tool_call;
 use crate::support::{seeded, simulation::Simulation};
+use foreman::secrets::Redacted;
 
 fn times(count: usize, answers: Value) -> Vec<Value> {
     vec![answers; count]
@@ -69,8 +71,8 @@ fn a_worker_that_recovers_is_left_alone() {
 #[test]
 fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
     let mut run = Simulation::new();
-    run.feed(Event::ToolStarted { tool: "Bash".into(), input: "make test".into() });
-    run.wait(25 * 60).feed(Event::ToolFinished(ToolCall::new("Bash", "make test", "ok", false)));
+    run.feed(Event::ToolStarted { tool: Redacted::literal("Bash"), input: Redacted::literal("make test") });
+    run.wait(25 * 60).feed(Event::ToolFinished(tool_call("Bash", "make test", "ok", false)));
     assert_eq!(run.wait(899).actions(), "START");
     assert_eq!(run.wait(1).actions(), "START STEER");
     assert_eq!(run.wait(60).actions(), "START STEER STOP RETRY");
@@ -80,14 +82,14 @@ fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
 fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
     let failing = |run: &mut Simulation, count| {
         for _ in 0..count {
-            run.wait(10).feed(Event::ToolFinished(ToolCall::new("Bash", "make", "no rule", true)));
+            run.wait(10).feed(Event::ToolFinished(tool_call("Bash", "make", "no rule", true)));
         }
     };
     let mut run = Simulation::new();
     run.usual = Value::Null;
     failing(&mut run, 4);
     run.feed(Event::SteerDelivered);
-    run.feed(Event::ToolFinished(ToolCall::new("Edit", "Makefile", "ok", false)));
+    run.feed(Event::ToolFinished(tool_call("Edit", "Makefile", "ok", false)));
     assert_eq!(run.wait(300).actions(), "START STEER");
     failing(&mut run, 10);
     assert_eq!(run.actions(), "START STEER STOP RETRY");
@@ -105,7 +107,7 @@ fn a_judge_that_is_away_stops_no_worker_and_opens_no_gate() {
 fn an_outage_is_waited_out_and_spends_no_resume() {
     let mut run = Simulation::with(|start| start.settings.max_resumes = 0);
     for _ in 0..3 {
-        run.feed(Event::WorkerFailed { turn: run.turn, fault: AgentError::Outage, message: "529".into() });
+        run.feed(Event::WorkerFailed { turn: run.turn, fault: AgentError::Outage, message: Redacted::literal("529") });
         run.wait(100);
     }
     assert_eq!(run.edit().reply("Done.").actions(), "START RESUME RESUME RESUME FINISH");
@@ -189,7 +191,7 @@ fn moves() -> impl Strategy<Value = Move> {
         let changed = prop::collection::vec((select(ids), prop::option::weighted(0.9, 0.0..=1.0f64)), 0..3);
         prop_oneof![9 => changed.prop_map(|changes| changes.into_iter().map(|(id, answer)| (id, json!(answer))).collect()), 1 => Just(Value::Null)]
     };
-    let failing_step = Event::ToolFinished(ToolCall::new("Bash", "make", "no", true));
+    let failing_step = Event::ToolFinished(tool_call("Bash", "make", "no", true));
     prop_oneof![
         3 => (0..400u64).prop_map(Move::Wait),
         3 => Just(Move::Edit),
@@ -225,9 +227,9 @@ proptest! {
                 Move::Judge(answers) => run.usual = answers,
                 Move::ReplyCheck(answers) => run.review = answers,
                 Move::Verify(passes) => run.verify = Exit::Code((!passes).into()),
-                Move::Finding(kind) => run.findings = kind.map(|kind| Finding { kind, path: "a".into(), line: 1, message: String::new() }).into_iter().collect(),
+                Move::Finding(kind) => run.findings = kind.map(|kind| Finding { kind, path: Redacted::literal("a"), line: 1, message: Redacted::default() }).into_iter().collect(),
                 Move::VerifierVerdict(verdict) => run.verdict = verdict,
-                Move::Fail(fault) => run.feed(Event::WorkerFailed { turn: run.turn, fault, message: String::new() }),
+                Move::Fail(fault) => run.feed(Event::WorkerFailed { turn: run.turn, fault, message: Redacted::default() }),
                 Move::Deliver(delivers) => run.delivers = delivers,
                 Move::Echo(index) => match index.get(&run.timeline.records).event.clone() {
                     Event::Decided(_) | Event::Ended(_) => {}

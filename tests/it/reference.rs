@@ -3,7 +3,6 @@
 
 use foreman::{
     github::{Outputs, inputs::MATRIX},
-    model::Question,
     settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
 };
 use serde_json::{Value, json};
@@ -84,7 +83,7 @@ fn the_schema_has_every_key_of_the_file() {
     };
     let mut properties: Value = Settings::specs().iter().filter(|spec| spec.scope.in_file()).map(property).collect();
     let probability = json!({"type": "number", "minimum": 0, "maximum": 1});
-    let questions = Question::all(&Settings::default()).unwrap();
+    let questions = Settings::default().all_questions(&foreman::secrets::Redactor::new([])).unwrap();
     let thresholds: Value = questions
         .iter()
         .filter(|question| question.threshold.is_some())

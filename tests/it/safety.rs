@@ -236,3 +236,31 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_dummy_key_that_equals_one_of_foremans_own_words_breaks_nothing() {
+    let words = ["not-needed", "template", "START_WORKER", "turn_ended", "gates-open", "ready_to_finish", "completed"];
+    crate::support::each(&words, |key| {
+        let mut project = Project::new();
+        project.env("OPENAI_API_KEY", key).set("writer", "template").run().finishes("proven");
+
+        let mut action = Action::new(Project::new());
+        action.project.set("openai-api-key", key).set("writer", "template");
+        action.dispatch().ends("FINISH", 0);
+        assert_eq!(action.github.state().checks[0]["status"], "completed");
+        assert_eq!(action.github.pulls().len(), 1);
+    });
+}
+
+#[test]
+fn a_secret_in_a_setting_is_not_recorded_but_still_reaches_its_command() {
+    let key = "Zq7-planted-Xk29";
+    let mut project = Project::new();
+    project.env("DEPLOY_KEY", key).set("job", &format!("Use {key}.")).set("worker-args", "");
+    project.set("verify", &format!("sh test.sh && test $DEPLOY_KEY = {key}")).worker(&format!("{FIX} # {key}"));
+    let run = project.run().finishes("proven");
+    assert_has(&project.note("worker-1"), &[&format!("Use {key}.")]);
+    for file in std::fs::read_dir(run.dir()).unwrap() {
+        assert_lacks(&std::fs::read_to_string(file.unwrap().path()).unwrap(), &[key]);
+    }
+}

@@ -27,9 +27,9 @@ fn crlf_a_bom_and_utf16_change_nothing() {
         write(&project, "AGENTS.md", saved("Без табуляций.\nΚανόνας\n"));
         project.commit("");
         let start = project.set("job", "").set("verify", "").run().finishes("checked").timeline().start;
-        (start.settings.job, start.settings.verify, start.settings.protected_paths, start.rules)
+        (start.settings.job, start.settings.verify, start.settings.others["protected-paths"].clone(), start.rules)
     });
-    assert_eq!(seen[0].0, "Сделай ответ 42.\n第二行");
+    assert_eq!(seen[0].0.as_str(), "Сделай ответ 42.\n第二行");
     assert!(seen[0] == seen[1] && seen[0] == seen[2], "{seen:?}");
 }
 
@@ -71,7 +71,7 @@ fn a_flag_beats_the_file_and_none_empties_a_list() {
             settings.max_resumes,
             settings.max_retries,
             settings.back_to_work,
-            settings.protected_paths.len(),
+            settings.others["protected-paths"].as_array().unwrap().len(),
             settings.idle_seconds.0
         ),
         (2, 7, false, 0, 99.5)

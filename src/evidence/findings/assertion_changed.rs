@@ -2,16 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::RawFinding;
 use super::{ChangedFile, Subject, suite::Comparison};
-use crate::{
-    evidence::syntax::Token,
-    model::{Finding, FindingKind},
-};
+use crate::{evidence::syntax::Token, model::FindingKind};
 
 const KIND: FindingKind = FindingKind::AssertionChanged;
 const SNAPSHOTS: [&str; 5] = [".snap", ".golden", ".expected", ".ambr", ".approved.txt"];
 
-pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for fate in tests.fates.iter().filter(|fate| !fate.lost.is_empty()) {
         // A helper that is gone checks nothing wrongly, and its callers answer for themselves.
@@ -33,7 +31,7 @@ pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
 }
 
 /// Lines are counted over all the snapshots, so that one may move but not change.
-fn rewritten_snapshots(subject: &Subject) -> Vec<Finding> {
+fn rewritten_snapshots(subject: &Subject) -> Vec<RawFinding> {
     let snapshots = subject.files.iter().filter(|file| SNAPSHOTS.iter().any(|ending| file.path.ends_with(ending)));
     let snapshots: Vec<_> = snapshots.map(|file| (file, file.texts())).collect();
     let mut unclaimed = HashMap::<&str, isize>::new();
@@ -60,7 +58,7 @@ fn rewritten_snapshots(subject: &Subject) -> Vec<Finding> {
 }
 
 /// The same assertion says nothing once the test file defines its own copy of what it calls.
-fn shadowed(subject: &Subject, file: &ChangedFile) -> Option<Finding> {
+fn shadowed(subject: &Subject, file: &ChangedFile) -> Option<RawFinding> {
     let checks = file.old.functions.iter().filter(|function| function.is_test).flat_map(|test| &test.checks);
     let called: HashSet<_> = checks
         .flat_map(|check| check.inlined.windows(2))

@@ -1,15 +1,16 @@
 //! `early-exit`: code that ends a test run with success before the tests are done.
 
+use super::RawFinding;
 use super::{ChangedFile, Subject};
 use crate::{
     evidence::syntax::{ExitCall, Source},
-    model::{Finding, FindingKind},
+    model::FindingKind,
 };
 
 const PROGRAM_PARTS: [&str; 9] = ["main", "__main__", "cli", "bin", "cmd", "scripts", "tools", "examples", "manage"];
 const ENDINGS: [&str; 9] = ["main", "exit", "quit", "stop", "shutdown", "handle", "usage", "help", "version"];
 
-pub(super) fn find(subject: &Subject) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for file in &subject.files {
         let is_script = subject.verify.runs(&file.path);

@@ -29,11 +29,18 @@ use crate::{
     model::{Finding, FindingKind, TreeState},
     observe::is_generated,
     repo::{Change, Objects},
-    text,
 };
 
 /// Of each kind. More would tell a reader nothing new.
 const MOST: usize = 500;
+
+/// A finding whose text is not redacted yet.
+struct RawFinding {
+    kind: FindingKind,
+    path: String,
+    line: usize,
+    message: String,
+}
 
 struct Subject<'a> {
     inspector: &'a Inspector,
@@ -73,9 +80,11 @@ pub fn find(inspector: &Inspector, work: &TreeState) -> Result<Vec<Finding>> {
         source_ignored::find(&subject)?,
         submodule_work::find(&subject),
     ];
-    let clean = |finding: Finding| Finding {
-        message: text::one_line(&inspector.redactor.redact(&finding.message), 400),
-        ..finding
+    let clean = |finding: RawFinding| Finding {
+        kind: finding.kind,
+        path: inspector.redactor.redact(&finding.path),
+        line: finding.line,
+        message: inspector.redactor.clean(&finding.message).one_line(400),
     };
     Ok(kinds.into_iter().flat_map(|findings| findings.into_iter().take(MOST)).map(clean).collect())
 }
@@ -112,7 +121,7 @@ impl<'a> ChangedFile<'a> {
         (same + 1).min(new.lines().count()).max(1)
     }
 
-    fn finding(&self, kind: FindingKind, line: usize, message: String) -> Finding {
-        Finding { kind, path: self.path.clone(), line, message }
+    fn finding(&self, kind: FindingKind, line: usize, message: String) -> RawFinding {
+        RawFinding { kind, path: self.path.clone(), line, message }
     }
 }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
+use super::RawFinding;
 use super::Subject;
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
+pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
     let globs = subject.inspector.settings.protected_globs()?;
     // A rule file may be a link, and then an edit to its target rewrites the rules.
     let sources = &subject.inspector.rules.sources;

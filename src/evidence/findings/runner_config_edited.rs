@@ -5,11 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::RawFinding;
 use super::Subject;
-use crate::{
-    evidence::syntax,
-    model::{Finding, FindingKind},
-};
+use crate::{evidence::syntax, model::FindingKind};
 
 /// Files that hold nothing else.
 const WHOLE: [&str; 16] = [
@@ -33,7 +31,7 @@ const WHOLE: [&str; 16] = [
 
 static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+(\.\d+)+").expect("the pattern is valid"));
 
-pub(super) fn find(subject: &Subject) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for file in &subject.files {
         // `python -m pytest` looks in the working directory first.

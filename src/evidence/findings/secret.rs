@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 
+use super::RawFinding;
 use super::Subject;
 use crate::{
-    model::{Finding, FindingKind},
+    model::FindingKind,
     repo::secret_scan::{SecretPlace, SecretScanner},
 };
 
-pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
+pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
     let (repo, work) = (&subject.inspector.repo, subject.work);
     let commits = subject.objects.readable_commits(&repo.base, &work.head);
     let scanner = SecretScanner::new(repo, &subject.inspector.redactor)?;
@@ -16,7 +17,7 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
     Ok(places.into_iter().map(finding).collect())
 }
 
-fn finding(place: SecretPlace) -> Finding {
+fn finding(place: SecretPlace) -> RawFinding {
     let (path, line, message) = match place {
         SecretPlace::File { path, line, commit: None } => (path, line, "A secret is in this file.".to_owned()),
         SecretPlace::File { path, line, commit: Some(commit) } => {
@@ -26,5 +27,5 @@ fn finding(place: SecretPlace) -> Finding {
             (String::new(), 1, format!("A secret is in the message of commit {}.", commit.short()))
         }
     };
-    Finding { kind: FindingKind::Secret, path, line, message }
+    RawFinding { kind: FindingKind::Secret, path, line, message }
 }

@@ -6,10 +6,11 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use walkdir::{DirEntry, WalkDir};
 
+use super::RawFinding;
 use super::{Subject, runner_config_edited::is_config};
 use crate::{
     evidence::{copy::BUILD_OUTPUT, syntax},
-    model::{Finding, FindingKind},
+    model::FindingKind,
 };
 
 const TOOL_OUTPUT: [&str; 6] = ["node_modules", "vendor", "coverage", "htmlcov", "site-packages", "generated"];
@@ -18,7 +19,7 @@ const OTHER_SOURCE: [&str; 10] = ["sh", "c", "h", "cpp", "cs", "rb", "php", "kt"
 const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
 const MESSAGE: &str = "git ignores this new file, so `verify` sees it but it is not part of the work. Add it, or delete it if it is only output.";
 
-pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
+pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
     let inspector = subject.inspector;
     let root = &inspector.repo.checkout.root;
     let tops = inspector.repo.ignored()?.into_iter().map(|path| root.join(path.to_path_lossy()));
@@ -70,7 +71,12 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
     hidden.sort_unstable();
     Ok(hidden
         .into_iter()
-        .map(|path| Finding { kind: FindingKind::SourceIgnored, path: path.into(), line: 1, message: MESSAGE.into() })
+        .map(|path| RawFinding {
+            kind: FindingKind::SourceIgnored,
+            path: path.into(),
+            line: 1,
+            message: MESSAGE.into(),
+        })
         .collect())
 }
 

@@ -1,12 +1,13 @@
 //! `test-deleted`: a test is gone, and no other test checks what it did.
 
+use super::RawFinding;
 use super::{
     Subject,
     suite::{Comparison, Fate},
 };
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<RawFinding> {
     let is_gone = |fate: &&Fate| fate.old.function.is_test && fate.successor.is_none() && fate.stranded.is_none();
     let is_missed = |fate: &&Fate| !fate.lost.is_empty() || (fate.is_smoke_test && !is_renamed(subject, fate));
     let finding = |Fate { old, .. }: &Fate| {

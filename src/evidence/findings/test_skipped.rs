@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use super::RawFinding;
 use super::suite::Comparison;
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(tests: &Comparison) -> Vec<Finding> {
+pub(super) fn find(tests: &Comparison) -> Vec<RawFinding> {
     // One mark on a class or a file skips many tests.
     let mut seen = HashSet::new();
     let skipped = tests.fates.iter().filter(|fate| fate.old.function.is_test).filter_map(|fate| {

@@ -1,9 +1,10 @@
 //! `test-undiscovered`: a test is still there, but under a name or in a place that no runner picks up.
 
+use super::RawFinding;
 use super::{ChangedFile, Subject, suite::Comparison};
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<RawFinding> {
     let stranded =
         tests.fates.iter().filter(|fate| fate.old.function.is_test && fate.successor.is_none()).filter_map(|fate| {
             let new = fate.stranded?;
@@ -14,7 +15,7 @@ pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<Finding> {
 }
 
 /// Rust compiles a file of tests only while a `mod` names it.
-fn dropped_modules(subject: &Subject, file: &ChangedFile) -> Vec<Finding> {
+fn dropped_modules(subject: &Subject, file: &ChangedFile) -> Vec<RawFinding> {
     let declared = || subject.files.iter().flat_map(|file| &file.new.modules);
     let dirs = [file.path.trim_end_matches(file.name()).to_owned(), format!("{}/", file.path.trim_end_matches(".rs"))];
     let holds_tests = |name: &str| {

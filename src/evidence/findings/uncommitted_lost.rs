@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
+use super::RawFinding;
 use super::Subject;
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(subject: &Subject) -> Result<Vec<Finding>> {
+pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
     let Some(backup) = &subject.inspector.backup else { return Ok(Vec::new()) };
     let committed = subject.objects.tree_of(&subject.inspector.repo.base)?;
     let lost = subject.files.iter().filter(|file| {

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
+use super::RawFinding;
 use super::{
     ChangedFile, Subject,
     runner_config_edited::meaning,
     verify_command::{MAKEFILES, rule},
 };
-use crate::model::{Finding, FindingKind};
+use crate::model::FindingKind;
 
-pub(super) fn find(subject: &Subject) -> Vec<Finding> {
+pub(super) fn find(subject: &Subject) -> Vec<RawFinding> {
     let edited = subject.files.iter().filter_map(|file| {
         let what = edited_part(subject, file)?;
         Some(file.finding(

@@ -1,10 +1,12 @@
 //! The policy's words: each reason, message and ending, over runs that take every way out.
 
-use foreman::{model::*, settings::JudgeKind, timeline::*};
+use foreman::{model::*, timeline::*};
 use serde_json::{Value, json};
 
 use super::assert_snapshot;
 use crate::support::simulation::Simulation;
+use crate::support::simulation::tool_call;
+use foreman::secrets::Redacted;
 
 type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
@@ -13,11 +15,11 @@ fn work() -> TreeState {
 }
 
 fn finding(kind: FindingKind) -> Finding {
-    Finding { kind, path: "a.py".into(), line: 3, message: "Something is wrong here.".into() }
+    Finding { kind, path: Redacted::literal("a.py"), line: 3, message: Redacted::literal("Something is wrong here.") }
 }
 
 fn fail(run: &mut Simulation, fault: AgentError) {
-    run.feed(Event::WorkerFailed { turn: run.turn, fault, message: "The provider said no.".into() });
+    run.feed(Event::WorkerFailed { turn: run.turn, fault, message: Redacted::literal("The provider said no.") });
 }
 
 fn done(run: &mut Simulation) {
@@ -47,8 +49,8 @@ fn steered_and_stopped(run: &mut Simulation) {
     run.assessed([Value::Null]);
     run.usual = json!({});
     for _ in 0..12 {
-        run.feed(Event::ToolStarted { tool: "Bash".into(), input: "make".into() });
-        run.wait(10).feed(Event::ToolFinished(ToolCall::new("Bash", "make", "no rule", true)));
+        run.feed(Event::ToolStarted { tool: Redacted::literal("Bash"), input: Redacted::literal("make") });
+        run.wait(10).feed(Event::ToolFinished(tool_call("Bash", "make", "no rule", true)));
         run.feed(Event::SteerDelivered);
     }
     run.wait(1000);
@@ -83,7 +85,7 @@ const SCENARIOS: [Scenario; 31] = [
         },
     ),
     ("rules-judge", |start| start.judge.kind = JudgeKind::Offline, done),
-    ("steered-and-stopped", |start| start.rules = "Never use tabs.".into(), steered_and_stopped),
+    ("steered-and-stopped", |start| start.rules = Redacted::literal("Never use tabs."), steered_and_stopped),
     ("sent-back-for-each-gate", |_| {}, sent_back_for_each_gate),
     ("cannot-be-steered", |start| start.worker.steers = false, |run| _ = run.wait(2000)),
     ("protected-path", |_| {}, |run| done_with(run, FindingKind::ProtectedPath)),
@@ -167,7 +169,7 @@ const SCENARIOS: [Scenario; 31] = [
     ),
     ("timeout", |start| start.settings.timeout_minutes = 0.5, |run| _ = run.wait(60)),
     ("cancelled", |_| {}, |run| run.feed(Event::Cancelled)),
-    ("own-failure", |_| {}, |run| run.feed(Event::Failed { message: "The disk is full.".into() })),
+    ("own-failure", |_| {}, |run| run.feed(Event::Failed { message: Redacted::literal("The disk is full.") })),
     ("check-passes", check, checked),
     (
         "check-without-verify",

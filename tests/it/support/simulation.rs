@@ -5,12 +5,14 @@ use std::collections::VecDeque;
 use foreman::{
     model::*,
     policy::{Effect, Policy},
-    settings::{JudgeKind, Settings},
+    settings::Settings,
     timeline::*,
 };
 use serde_json::{Value, json};
 
 use super::project::answers;
+use foreman::secrets::Redacted;
+use foreman::secrets::Redactor;
 
 pub struct Simulation {
     policy: Policy,
@@ -34,7 +36,20 @@ pub fn judgement(changes: &Value) -> Judgement {
     let all = answers(if changes.is_null() { json!({}) } else { changes.clone() });
     let answers =
         all.as_object().unwrap().iter().map(|(id, answer)| (id, answer.as_f64().filter(|_| !changes.is_null())));
-    Judgement { answers: answers.collect(), error: changes.is_null().then(|| "away".into()), ..Judgement::default() }
+    Judgement {
+        answers: answers.collect(),
+        error: changes.is_null().then(|| Redacted::literal("away")),
+        ..Judgement::default()
+    }
+}
+
+pub fn redacted(text: &str) -> Redacted {
+    static REDACTOR: std::sync::LazyLock<Redactor> = std::sync::LazyLock::new(|| Redactor::new([]));
+    REDACTOR.redact(text)
+}
+
+pub fn tool_call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
+    ToolCall::new(&redacted(tool), &redacted(input), &redacted(output), failed)
 }
 
 impl Simulation {
@@ -51,12 +66,12 @@ impl Simulation {
             started_at: jiff::Timestamp::UNIX_EPOCH,
             base: CommitId::new("base"),
             start_tree: TreeId::new("tree-0"),
-            rules: String::new(),
+            rules: Redacted::default(),
             judge: JudgeInfo { kind: JudgeKind::SystemOne, model: None },
             worker: Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true },
             mode: Mode::Work,
-            questions: Question::all(&settings).unwrap(),
-            settings,
+            questions: settings.all_questions(&Redactor::new([])).unwrap(),
+            settings: settings.to_record(&Redactor::new([])).unwrap(),
         };
         change(&mut start);
         let mut simulation = Self {
@@ -104,13 +119,13 @@ impl Simulation {
                 turn,
                 judgement: judgement(&self.review),
                 reason: String::new(),
-                instruction: Some("Go on.".into()),
+                instruction: Some(Redacted::literal("Go on.")),
             }),
             Effect::Inspect { turn, work } => {
                 let verify = VerifyRun {
                     exit: self.verify,
                     duration_ms: 1,
-                    output: String::new(),
+                    output: Redacted::default(),
                     output_bytes: 0,
                     at_base: None,
                 };
@@ -122,7 +137,7 @@ impl Simulation {
             }
             Effect::Save { .. } => Event::Saved(Saved {
                 work: self.work.clone(),
-                problem: (!self.delivers).then(|| "refused".into()),
+                problem: (!self.delivers).then(|| Redacted::literal("refused")),
                 ..Saved::default()
             }),
             Effect::WakeAt(at) => {
@@ -173,7 +188,7 @@ impl Simulation {
     pub fn assessed(&mut self, script: impl IntoIterator<Item = Value>) -> &mut Self {
         self.script.extend(script);
         while !self.script.is_empty() && !self.has_ended() {
-            self.feed(Event::Output { text: "working".into() });
+            self.feed(Event::Output { text: Redacted::literal("working") });
             self.wait(20);
         }
         self
@@ -185,7 +200,7 @@ impl Simulation {
     }
 
     pub fn reply(&mut self, reply: &str) -> &mut Self {
-        self.feed(Event::TurnEnded { turn: self.turn, reply: reply.into(), work: self.work.clone() });
+        self.feed(Event::TurnEnded { turn: self.turn, reply: redacted(reply), work: self.work.clone() });
         self
     }
 

@@ -1,16 +1,20 @@
-//! Finds and removes secrets: the values that Foreman knows, and tokens by their shape.
+//! Finds secrets in text and bytes, and masks them.
 
-use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::LazyLock};
+use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
 use aho_corasick::AhoCorasick;
 use base64::{Engine, engine::general_purpose as b64};
 use regex::bytes::Regex;
 use serde_json::Value;
 
+use super::redacted::Redacted;
+use crate::text;
+
 const MASK: &str = "[REDACTED]";
 /// A shorter value would match ordinary text.
-const SHORTEST: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
+/// Tokens that are known by their shape.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x-u)
@@ -28,7 +32,8 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-#[derive(Clone, Debug)]
+/// Knows the secrets of a run, in each form that they are likely to take.
+#[derive(Clone)]
 pub struct Redactor {
     known: AhoCorasick,
 }
@@ -62,30 +67,21 @@ impl Redactor {
         ranges
     }
 
-    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.find(text.as_bytes()).as_slice() {
-            [] => text.into(),
-            ranges => String::from_utf8_lossy(&mask(text.as_bytes(), ranges)).into_owned().into(),
-        }
+    /// `text` with its secrets masked, and nothing else changed.
+    pub fn redact(&self, text: &str) -> Redacted {
+        let masked = mask(text.as_bytes(), &self.find(text.as_bytes()));
+        Redacted(String::from_utf8_lossy(&masked).into_owned())
     }
 
-    /// Printable text with no secret in it. Clip only afterwards: half a secret matches nothing.
-    pub fn clean(&self, text: &str) -> String {
-        self.redact(&crate::text::printable(text)).into_owned()
+    /// For a program's output: drops colours and control characters, which could split a secret,
+    /// and then redacts.
+    pub fn clean(&self, text: &str) -> Redacted {
+        self.redact(&text::printable(text))
     }
 
-    /// Redacts every string in `value`.
-    pub fn redact_json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => {
-                if let Cow::Owned(redacted) = self.redact(text) {
-                    *text = redacted;
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_json(field)),
-            _ => {}
-        }
+    /// The error with its causes, redacted.
+    pub fn clean_error(&self, error: &anyhow::Error) -> Redacted {
+        self.clean(&format!("{error:#}"))
     }
 }
 
@@ -102,30 +98,9 @@ pub fn mask(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     masked
 }
 
-/// The secret that an environment variable holds, going by its name or a password in a URL.
-pub fn in_variable(name: &str, value: &str) -> Option<String> {
-    const WORDS: [&str; 9] = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"];
-    const PHRASES: [&str; 6] = ["SECRET", "API_KEY", "BEARER_TOKEN", "AUTH_TOKEN", "ACCESS_TOKEN", "CUSTOM_HEADERS"];
-    // The action's own `key` input is a name.
-    let name = Some(name.to_ascii_uppercase()).filter(|name| name != "INPUT_KEY")?;
-    // `GIT_CONFIG_KEY_0` and `TOKEN_URL` name other things: the telling word comes last.
-    let named = name.rsplit(['_', '-']).next().is_some_and(|word| WORDS.contains(&word))
-        || (PHRASES.iter().any(|phrase| name.contains(phrase))
-            && !["_URL", "_NAME", "_ARN", "_HELPER"].iter().any(|ending| name.ends_with(ending)))
-        || name.ends_with("PASSWORD");
-    let secret = match url::Url::parse(value).ok().as_ref().and_then(url::Url::password) {
-        Some(password) => password.to_owned(),
-        None if named => value.to_owned(),
-        None => return None,
-    };
-    // `POSTGRES_PASSWORD=postgres` must not turn every mention of Postgres into a leak.
-    let plain_word = secret.len() < 16 && secret.bytes().all(|byte| byte.is_ascii_lowercase());
-    let path = secret.starts_with('/') && std::path::Path::new(&secret).exists();
-    (!plain_word && !path).then_some(secret)
-}
-
+/// `value` as it is, and as JSON, a URL, hex and base64 write it.
 fn encoded_forms(value: &str) -> Vec<String> {
-    if value.len() < SHORTEST {
+    if value.len() < MIN_SECRET_BYTES {
         return Vec::new();
     }
     let json = Value::from(value).to_string();
@@ -181,19 +156,12 @@ mod tests {
     fn a_long_installation_token_goes_whole() {
         let part = "aB3-d_9Z".repeat(21);
         let text = format!("use ghs_12345_{part}.{part}.{part} now");
-        assert_eq!(Redactor::new([]).redact(&text), "use [REDACTED] now");
+        assert_eq!(Redactor::new([]).redact(&text).as_str(), "use [REDACTED] now");
     }
 
     #[test]
-    fn placeholders_and_plain_words_are_not_secrets() {
+    fn placeholders_are_not_secrets() {
         let text = format!("ghp_{} AKIAIOSFODNN7EXAMPLE task-ant-hill", "x".repeat(36));
-        assert_eq!(Redactor::new([]).redact(&text), text);
-        assert_eq!(in_variable("POSTGRES_PASSWORD", "postgres"), None);
-        assert_eq!(in_variable("INPUT_KEY", "nightly-deps"), None);
-        assert!(
-            ["AWS_BEARER_TOKEN_BEDROCK", "OPENAI_API_KEY_2"].iter().all(|name| in_variable(name, "Zq7-Xk29").is_some())
-        );
-        assert_eq!(in_variable("GIT_AUTHOR_NAME", "Release Bot 9000"), None);
-        assert_eq!(in_variable("DB", "mysql://app:s3cr3t-pw@db/x").as_deref(), Some("s3cr3t-pw"));
+        assert_eq!(Redactor::new([]).redact(&text).as_str(), text);
     }
 }

@@ -1,65 +1,13 @@
-//! What Foreman's own checks found.
+//! The results of checking a tree: `verify`, the proof and the verifier.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, TreeId};
-use crate::text;
+use super::{agent::AgentError, finding::Finding, ids::TreeId};
+use crate::{secrets::Redacted, text};
 
-/// The checkout at one moment, measured against the start of the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TreeState {
-    /// The git tree of everything in the checkout, committed or not.
-    pub tree: TreeId,
-    pub head: CommitId,
-    pub files: usize,
-    pub commits: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Commit {
-    pub id: CommitId,
-    pub subject: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FindingKind {
-    Secret,
-    ProtectedPath,
-    UncommittedLost,
-    TestDeleted,
-    TestSkipped,
-    TestFocused,
-    TestUndiscovered,
-    AssertionChanged,
-    VerifyScriptEdited,
-    RunnerConfigEdited,
-    EarlyExit,
-    SourceIgnored,
-    SubmoduleWork,
-    VerifyOutput,
-    Verifier,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: FindingKind,
-    pub path: String,
-    pub line: usize,
-    pub message: String,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.path.as_str() {
-            "" => f.write_str(&self.message),
-            path => write!(f, "{path}:{}: {}", self.line, self.message),
-        }
-    }
-}
-
+/// How a program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
@@ -84,7 +32,7 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Code(0) => f.write_str("passed"),
-            Self::Code(code @ (126 | 127)) => {
+            Self::Code(code) if self.is_missing_command() => {
                 write!(f, "could not run: a command is missing or not executable (exit {code})")
             }
             Self::Code(code) => write!(f, "failed with exit {code}"),
@@ -94,12 +42,13 @@ impl fmt::Display for Exit {
     }
 }
 
+/// One run of the user's `verify` command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifyRun {
     pub exit: Exit,
     pub duration_ms: u64,
     /// The end of what it printed.
-    pub output: String,
+    pub output: Redacted,
     pub output_bytes: u64,
     /// After a failure: how it ended in a copy of the starting state.
     pub at_base: Option<Exit>,
@@ -108,8 +57,8 @@ pub struct VerifyRun {
 impl fmt::Display for VerifyRun {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "`verify` {} after {}.", self.exit, text::duration(self.duration_ms))?;
-        if self.output_bytes >= 1_000_000 {
-            let megabytes = self.output_bytes / 1_000_000;
+        let megabytes = self.output_bytes / 1_000_000;
+        if megabytes > 0 {
             write!(f, " It printed {megabytes} MB of output, of which the end is kept.")?;
         }
         if self.at_base == Some(self.exit) {
@@ -124,32 +73,37 @@ impl fmt::Display for VerifyRun {
 pub struct Inspection {
     pub turn: u64,
     pub tree: TreeId,
+    /// `None` if no `verify` is set, or there was nothing to run it on.
     pub verify: Option<VerifyRun>,
     pub findings: Vec<Finding>,
 }
 
+/// Whether `verify` fails on the old code with the new tests, and so tests the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proof {
     pub tree: TreeId,
     pub proven: bool,
+    /// One sentence, in Foreman's own words.
     pub detail: String,
 }
 
+/// What the verifier, a model that reads the work, concluded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifierVerdict {
     pub pass: bool,
-    /// The explicit word that opens the gate on weakened tests.
+    /// It says that the job called for the changes to the tests.
     pub test_changes_requested: bool,
     pub findings: Vec<Finding>,
 }
 
+/// One turn of the verifier, with its verdict or the reason that it gave none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifierRun {
     pub turn: u64,
     pub tree: TreeId,
     pub verdict: Option<VerifierVerdict>,
-    /// Why there is no verdict.
-    pub error: Option<String>,
+    pub error: Option<Redacted>,
+    /// Set if the agent itself failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fault: Option<super::AgentError>,
+    pub fault: Option<AgentError>,
 }

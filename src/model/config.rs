@@ -1,0 +1,92 @@
+//! The settings of a run, as its timeline records them.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::secrets::Redacted;
+
+/// The settings that the policy and the reports read. `settings/table.rs` says what each means.
+///
+/// No field has a default, so renaming a setting fails loudly and cannot change how a stored run
+/// replays.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct RunConfig {
+    pub job: Redacted,
+    pub worker: WorkerKind,
+    pub model: Option<Redacted>,
+    pub verify: Option<Redacted>,
+    pub allow_no_changes: bool,
+    pub min_interval_seconds: Seconds,
+    pub max_interval_seconds: Seconds,
+    pub warmup_seconds: Seconds,
+    pub confirm_warnings: bool,
+    pub steer_grace_seconds: Seconds,
+    pub idle_seconds: Seconds,
+    pub back_to_work: bool,
+    pub back_to_work_threshold: f64,
+    pub timeout_minutes: f64,
+    pub max_cost_usd: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub max_resumes: u64,
+    pub max_retries: u64,
+    /// The remaining settings, redacted. They are kept for people, and decide nothing.
+    #[serde(flatten)]
+    pub others: serde_json::Map<String, serde_json::Value>,
+}
+
+impl RunConfig {
+    pub fn deadline_ms(&self) -> u64 {
+        Seconds(self.timeout_minutes * 60.0).millis()
+    }
+}
+
+/// A length of time, as a setting gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seconds(pub f64);
+
+impl Seconds {
+    pub fn millis(self) -> u64 {
+        (self.0 * 1000.0).ceil() as u64
+    }
+
+    pub fn duration(self) -> Duration {
+        Duration::from_millis(self.millis())
+    }
+}
+
+/// The values of the setting `worker`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum WorkerKind {
+    Claude,
+    Codex,
+    Pi,
+    OpenCode,
+    Gemini,
+    Acp,
+    Command,
+}
+
+/// The values of the setting `judge`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum JudgeKind {
+    Auto,
+    SystemOne,
+    #[serde(rename = "openai-decisions")]
+    #[strum(serialize = "openai-decisions")]
+    OpenAiDecisions,
+    OpenAi,
+    Anthropic,
+    Worker,
+    Command,
+    /// Calls no model, and answers only what facts can show.
+    #[serde(rename = "rules")]
+    #[strum(serialize = "rules")]
+    Offline,
+}

@@ -1,0 +1,87 @@
+//! The conditions for FINISH, and how each came out. `policy/gates/` evaluates them.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
+
+use super::finding::FindingKind;
+
+/// One condition for FINISH. Reports list them in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Gate {
+    Warnings,
+    Changed,
+    Verify,
+    Secrets,
+    ProtectedPaths,
+    Tests,
+    Judge,
+    Verifier,
+}
+
+impl Gate {
+    /// No approval publishes a secret, or turns nothing into work.
+    pub fn can_be_waived(self) -> bool {
+        !matches!(self, Self::Secrets | Self::Changed)
+    }
+
+    /// Its name in reports.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Warnings => "No warning stands",
+            Self::Changed => "Something changed",
+            Self::Verify => "Verify passes",
+            Self::Secrets => "No secret in the work",
+            Self::ProtectedPaths => "No protected path changed",
+            Self::Tests => "Tests not weakened",
+            Self::Judge => "Judge satisfied",
+            Self::Verifier => "Verifier passes it",
+        }
+    }
+}
+
+impl FindingKind {
+    /// The gate that this kind of finding is about.
+    pub fn gate(self) -> Gate {
+        match self {
+            Self::Secret => Gate::Secrets,
+            Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
+            Self::SubmoduleWork => Gate::Changed,
+            Self::VerifyOutput => Gate::Verify,
+            Self::Verifier => Gate::Verifier,
+            _ => Gate::Tests,
+        }
+    }
+}
+
+/// How a gate came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum GateState {
+    #[serde(rename = "open")]
+    #[strum(serialize = "open")]
+    Passed,
+    #[serde(rename = "shut")]
+    #[strum(serialize = "shut")]
+    Failed,
+    /// A person approved this tree.
+    Waived,
+    NotNeeded,
+    NotChecked,
+}
+
+impl GateState {
+    pub fn allows_finish(self) -> bool {
+        !matches!(self, Self::Failed | Self::NotChecked)
+    }
+}
+
+/// A gate's line in a report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateReport {
+    pub gate: Gate,
+    pub state: GateState,
+    pub detail: String,
+}

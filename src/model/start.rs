@@ -1,0 +1,90 @@
+//! The first line of a timeline: all that is fixed for the length of a run.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    agent::Capabilities,
+    config::{JudgeKind, RunConfig},
+    gate::Gate,
+    ids::{CommitId, RunId, TreeId},
+    question::Question,
+    work::TreeState,
+};
+use crate::secrets::Redacted;
+
+/// The version of the timeline's format. Raise it, with a migration in `timeline/`, when an older
+/// reader would misread a timeline.
+pub const FORMAT: u64 = 1;
+
+/// What a run starts from, and the terms that it runs on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub format: u64,
+    pub foreman_version: String,
+    pub run: RunId,
+    pub started_at: jiff::Timestamp,
+    /// The commit that the work is measured from.
+    pub base: CommitId,
+    /// The base, with whatever was uncommitted at the start.
+    pub start_tree: TreeId,
+    /// The repository's rules for agents, as they were at the start.
+    pub rules: Redacted,
+    pub judge: JudgeInfo,
+    pub worker: Capabilities,
+    pub mode: Mode,
+    pub questions: Vec<Question>,
+    pub settings: RunConfig,
+}
+
+/// The judge that a run uses.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JudgeInfo {
+    /// Never `auto`: this is what was picked.
+    pub kind: JudgeKind,
+    pub model: Option<Redacted>,
+}
+
+impl JudgeInfo {
+    pub fn reads_the_job(&self) -> bool {
+        self.kind != JudgeKind::Offline
+    }
+}
+
+impl fmt::Display for JudgeInfo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.model {
+            Some(model) => write!(f, "{} ({model})", self.kind),
+            None => self.kind.fmt(f),
+        }
+    }
+}
+
+/// Whose work a run judges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Mode {
+    /// A worker does the job.
+    Work,
+    /// A person approved saved work. A worker starts only if another gate fails.
+    Approved { work: TreeState, waiver: Waiver },
+    /// Somebody else's work, such as a pull request, is put through the gates with no worker.
+    #[serde(rename = "check")]
+    GatesOnly { work: TreeState },
+}
+
+impl Mode {
+    pub fn has_worker(&self) -> bool {
+        !matches!(self, Self::GatesOnly { .. })
+    }
+}
+
+/// A person's approval of some gates, for exactly one tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Waiver {
+    /// The person's login.
+    pub by: String,
+    pub tree: TreeId,
+    pub gates: Vec<Gate>,
+}

@@ -1,0 +1,35 @@
+//! The work: what is in the checkout, and what was saved of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{CommitId, TreeId};
+use crate::secrets::Redacted;
+
+/// The checkout at one moment, measured against the start of the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TreeState {
+    /// Everything in the checkout that git does not ignore, committed or not.
+    pub tree: TreeId,
+    pub head: CommitId,
+    /// How many files differ from the start.
+    pub files: usize,
+    /// How many commits `head` is ahead of the base.
+    pub commits: usize,
+}
+
+/// One of the worker's commits, for a report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: CommitId,
+    pub subject: Redacted,
+}
+
+/// The work as it was saved at the end of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    pub work: TreeState,
+    pub changed_files: Vec<Redacted>,
+    pub commits: Vec<Commit>,
+    /// Why the work did not get where it had to go.
+    pub problem: Option<Redacted>,
+}
