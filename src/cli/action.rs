@@ -106,7 +106,7 @@ async fn supervise(
             mode: assignment.mode(&repo)?,
             is_users_own: false,
             repo,
-            runner: setup.runner.clone(),
+            exec: setup.exec.clone(),
             delivery: delivery.clone().map(|delivery| delivery as Arc<dyn Deliver>),
         };
         anyhow::Ok((Parts::new(plan)?, setup))

@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<u8> {
-    let (runner, variables) = (ExecEnv::inheriting(is_foremans_alone), Variables::of_process());
+    let (exec, variables) = (ExecEnv::inheriting(is_foremans_alone), Variables::of_process());
     let mut healthy = true;
     let mut show = |name: &str, result: Result<String>| {
         healthy &= result.is_ok();
@@ -34,7 +34,7 @@ pub async fn main(args: Args) -> Result<u8> {
     };
     let checkout = Checkout::find(&args.place.repo);
     let root = checkout.as_ref().map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
-    show("repository", checkout.and_then(|checkout| repository(checkout, &runner)))?;
+    show("repository", checkout.and_then(|checkout| repository(checkout, &exec)))?;
     match args
         .flags
         .settings(&root)
@@ -49,8 +49,8 @@ pub async fn main(args: Args) -> Result<u8> {
                     "no file, so the defaults".into()
                 }),
             )?;
-            show("worker", worker(&settings, &runner, &variables, &root).await)?;
-            show("verify", verify(&settings, &runner, &root))?;
+            show("worker", worker(&settings, &exec, &variables, &root).await)?;
+            show("verify", verify(&settings, &exec, &root))?;
             show("judge", ask_the_judge(&settings, &root).await)?;
         }
         Err(error) => show("settings", Err(error))?,
@@ -58,8 +58,8 @@ pub async fn main(args: Args) -> Result<u8> {
     Ok(if healthy { 0 } else { BAD_SETUP })
 }
 
-fn repository(checkout: Checkout, runner: &ExecEnv) -> Result<String> {
-    let repo = Repo::open(checkout, runner, &Baseline::default())?;
+fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
+    let repo = Repo::open(checkout, exec, &Baseline::default())?;
     let objects = repo.objects()?;
     let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?.len();
     let rules: Vec<_> = AgentInstructions::read(&repo)?.sources.into_iter().map(|(name, _)| name).collect();
@@ -72,12 +72,12 @@ fn repository(checkout: Checkout, runner: &ExecEnv) -> Result<String> {
     ))
 }
 
-async fn worker(settings: &Settings, runner: &ExecEnv, variables: &Variables, root: &Path) -> Result<String> {
-    let worker = Worker::new(settings, runner, variables);
+async fn worker(settings: &Settings, exec: &ExecEnv, variables: &Variables, root: &Path) -> Result<String> {
+    let worker = Worker::new(settings, exec, variables);
     worker.check(root)?;
     let mut found = settings.worker.to_string();
     if let Some(package) = worker.package() {
-        let mut command = runner.command(package.program, root);
+        let mut command = exec.command(package.program, root);
         command.arg("--version");
         let answer = Child::spawn(command)?.capture("", Duration::from_secs(60)).await;
         if !answer.exit.passed() {
@@ -101,11 +101,11 @@ async fn worker(settings: &Settings, runner: &ExecEnv, variables: &Variables, ro
     Ok(lacks.iter().filter(|(has, _)| !has).fold(found, |found, (_, lack)| format!("{found}; {lack}")))
 }
 
-fn verify(settings: &Settings, runner: &ExecEnv, root: &Path) -> Result<String> {
+fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
         return Ok("not set, so a FINISH rests on a verifier alone: set `verify` to your test command".into());
     };
-    match runner.missing_program(command, root) {
+    match exec.missing_program(command, root) {
         Some(program) => bail!("`{program}` was not found: install it, or correct `verify`"),
         None => Ok(format!("{} (not run)", text::one_line(command, 100))),
     }

@@ -77,7 +77,7 @@ pub async fn main(args: Args) -> Result<u8> {
 
 /// The judge that a run in `dir` would have.
 pub fn local(settings: &Settings, dir: &std::path::Path) -> Result<Judge> {
-    let (variables, runner) = (Variables::of_process(), ExecEnv::inheriting(is_foremans_alone));
-    let worker = Worker::new(settings, &runner, &variables);
-    Judge::new(settings, &variables, &runner, Some(&worker).filter(|worker| worker.missing_package(dir).is_none()), dir)
+    let (variables, exec) = (Variables::of_process(), ExecEnv::inheriting(is_foremans_alone));
+    let worker = Worker::new(settings, &exec, &variables);
+    Judge::new(settings, &variables, &exec, Some(&worker).filter(|worker| worker.missing_package(dir).is_none()), dir)
 }

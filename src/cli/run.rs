@@ -87,13 +87,13 @@ fn prepare(checkout: Checkout, settings: Settings, run: RunId, run_dir: &Path) -
         "{} holds an earlier run: give `--out` a new directory",
         run_dir.display()
     );
-    let runner = ExecEnv::inheriting(is_foremans_alone);
+    let exec = ExecEnv::inheriting(is_foremans_alone);
     let is_in_checkout = run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
     if is_in_checkout {
         let is_new = fs::read_dir(run_dir)?.next().is_none();
         ensure!(is_new, "{} is in the checkout and is not empty: give `--out` a new directory", run_dir.display());
     }
-    let repo = Arc::new(Repo::open(checkout, &runner, &Baseline::default())?);
+    let repo = Arc::new(Repo::open(checkout, &exec, &Baseline::default())?);
     let variables = Variables::of_process();
     let parts = Parts::new(Plan {
         run,
@@ -101,7 +101,7 @@ fn prepare(checkout: Checkout, settings: Settings, run: RunId, run_dir: &Path) -
         settings,
         variables,
         repo,
-        runner,
+        exec,
         mode: Mode::Work,
         delivery: None,
         is_users_own: true,

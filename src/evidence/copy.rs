@@ -40,7 +40,7 @@ impl Inspector {
         let parent = crate::private_dir("foreman-copy-")?;
         // Some tools go by the name of the project's directory.
         let path = parent.path().join(self.repo.checkout.root.file_name().unwrap_or("repo".as_ref()));
-        self.runner.own(parent.path())?;
+        self.exec.own(parent.path())?;
         let copy = WorkingCopy { _parent: parent, path };
         self.fill(&copy)?;
         Ok(copy)
@@ -52,7 +52,7 @@ impl Inspector {
             fs::remove_dir_all(&copy.path)?;
         }
         self.copy_files(&copy.path).context("cannot copy the checkout")?;
-        self.runner.own(&copy.path)?;
+        self.exec.own(&copy.path)?;
         self.add_git_dir(&copy.path)
     }
 
@@ -94,7 +94,7 @@ impl Inspector {
     /// So that `git log` and `git diff` work in the copy, on borrowed objects.
     fn add_git_dir(&self, path: &Path) -> Result<()> {
         let checkout = &self.repo.checkout;
-        let git = Git::new(&self.runner, path)?.config("core.hooksPath", "/dev/null");
+        let git = Git::new(&self.exec, path)?.config("core.hooksPath", "/dev/null");
         git.text(&["init", "--quiet", "--template=", "--object-format", &checkout.object_format])?;
         let git_dir = path.join(".git");
         fs::write(git_dir.join("objects/info/alternates"), checkout.common_dir.join("objects").as_os_str().as_bytes())?;

@@ -33,7 +33,7 @@ pub struct Inspector {
     settings: Settings,
     rules: AgentInstructions,
     /// Runs `verify`.
-    runner: ExecEnv,
+    exec: ExecEnv,
     redactor: Redactor,
     /// Where the changes that `verify` made are kept after they are undone.
     run_dir: PathBuf,
@@ -49,7 +49,7 @@ impl Inspector {
         repo: Arc<Repo>,
         settings: &Settings,
         rules: &AgentInstructions,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         redactor: &Redactor,
         run_dir: PathBuf,
     ) -> Self {
@@ -60,7 +60,7 @@ impl Inspector {
             repo,
             settings: settings.clone(),
             rules: rules.clone(),
-            runner: runner.clone(),
+            exec: exec.clone(),
             redactor: redactor.clone(),
             run_dir,
             verify_at_base: OnceCell::new(),

@@ -56,7 +56,7 @@ impl Inspector {
     }
 
     async fn run_in(&self, command: &str, dir: &Path) -> Result<Captured> {
-        let mut shell = self.runner.shell(command, dir);
+        let mut shell = self.exec.shell(command, dir);
         if dir != self.repo.checkout.root {
             // A shared build directory would let one tree's result stand for another's.
             shell.env_remove("CARGO_TARGET_DIR");
@@ -86,7 +86,7 @@ impl Inspector {
             return Ok(());
         }
         // A person may have saved a file in the meantime, and that must not be lost.
-        if self.runner.account.is_none() {
+        if self.exec.account.is_none() {
             let patch =
                 (1..).map(|number| self.run_dir.join(format!("leftovers-{number}.patch"))).find(|path| !path.exists());
             SecretScanner::new(repo, &self.redactor)?.write_patch(&work.tree, &now.tree, &patch.unwrap_or_default())?;

@@ -46,7 +46,7 @@ const SILENCE: Duration = Duration::from_secs(30 * 60);
 
 pub struct Setup {
     /// For the worker and every configured command.
-    pub runner: ExecEnv,
+    pub exec: ExecEnv,
     /// For git, as it reads the worker's files.
     pub reader: ExecEnv,
     _dir: TempDir,
@@ -64,11 +64,11 @@ impl GitHub {
             home.join(".gitconfig"),
             format!("[user]\nname = {}\nemail = {}\n[safe]\ndirectory = *\n", AUTHOR.0, AUTHOR.1),
         )?;
-        let mut runner = self.allowed_environment(&settings.pass_env)?;
-        runner.set("HOME", &home);
+        let mut exec = self.allowed_environment(&settings.pass_env)?;
+        exec.set("HOME", &home);
         if let Some(script) = &settings.setup {
             let [paths, variables] = ["GITHUB_PATH", "GITHUB_ENV"].map(|name| dir.path().join(name));
-            let mut command = runner.command(runner.find("bash", root).unwrap_or("/bin/sh".into()), root);
+            let mut command = exec.command(exec.find("bash", root).unwrap_or("/bin/sh".into()), root);
             command
                 .args(["-e", "-c", script])
                 .env("GITHUB_PATH", &paths)
@@ -77,31 +77,28 @@ impl GitHub {
             self.run_as_foreman("`setup`", command).await?;
             reaper::keep_as_services();
             let read = |path| text::lossy(&fs::read(path).unwrap_or_default());
-            assignments(&read(variables))?.into_iter().for_each(|(name, value)| runner.set(&name, value));
-            read(paths)
-                .lines()
-                .filter(|line| !line.is_empty())
-                .for_each(|line| prepend_path(&mut runner, line.as_ref()));
+            assignments(&read(variables))?.into_iter().for_each(|(name, value)| exec.set(&name, value));
+            read(paths).lines().filter(|line| !line.is_empty()).for_each(|line| prepend_path(&mut exec, line.as_ref()));
         }
         if assignment.has_worker {
-            self.install_agent(assignment, &mut runner, &dir.path().join("agent")).await?;
+            self.install_agent(assignment, &mut exec, &dir.path().join("agent")).await?;
         }
-        runner.account = boundary.worker;
-        runner.own(&home)?;
-        runner.own(&temp)?;
+        exec.account = boundary.worker;
+        exec.own(&home)?;
+        exec.own(&temp)?;
         // Codex installs no helpers in a home that is under the temporary directory.
-        runner.set("TMPDIR", &temp);
+        exec.set("TMPDIR", &temp);
         boundary.hand_over()?;
         // A change of owner makes every file look changed, and git would read them all each time.
-        Git::new(&runner, root)?.text(&["update-index", "-q", "--refresh"]).ok();
+        Git::new(&exec, root)?.text(&["update-index", "-q", "--refresh"]).ok();
         let mut reader = self.allowed_environment(&[])?;
         reader.account = boundary.worker.map(|worker| Account { gid: READER_GROUP, ..worker });
-        Ok(Setup { runner, reader, _dir: dir })
+        Ok(Setup { exec, reader, _dir: dir })
     }
 
     fn allowed_environment(&self, passed: &[String]) -> Result<ExecEnv> {
         let tokens = [GITHUB_TOKEN, PUSH_TOKEN].map(|name| self.variables.get(name));
-        let mut runner = ExecEnv::default();
+        let mut exec = ExecEnv::default();
         for (name, value) in self.variables.iter() {
             let is_passed = passed.iter().any(|wanted| wanted == name);
             let is_foremans = is_foremans_alone(name)
@@ -113,15 +110,15 @@ impl GitHub {
                 || name.starts_with("LC_")
                 || (PLACES.contains(&name) && Path::new(value).exists());
             if is_passed || is_usual {
-                runner.set(name, value);
+                exec.set(name, value);
             }
         }
-        Ok(runner)
+        Ok(exec)
     }
 
-    async fn install_agent(&self, assignment: &Assignment, runner: &mut ExecEnv, prefix: &Path) -> Result<()> {
+    async fn install_agent(&self, assignment: &Assignment, exec: &mut ExecEnv, prefix: &Path) -> Result<()> {
         let (settings, root) = (&assignment.settings, &assignment.checkout.root);
-        let worker = Worker::new(settings, runner, &self.variables);
+        let worker = Worker::new(settings, exec, &self.variables);
         let package = if settings.worker_version.is_some() { worker.package() } else { worker.missing_package(root) };
         let Some(package) = package else { return Ok(()) };
         let version = settings.worker_version.as_deref().unwrap_or(package.version);
@@ -132,7 +129,7 @@ impl GitHub {
         );
         fs::create_dir(prefix)?;
         // Away from the checkout, whose `.npmrc` could choose the registry.
-        let mut npm = runner.command("npm", prefix);
+        let mut npm = exec.command("npm", prefix);
         npm.envs(self.variables.iter().filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_")));
         npm.args(["install", "--global", "--no-audit", "--no-fund", "--prefix"])
             .arg(prefix)
@@ -141,7 +138,7 @@ impl GitHub {
         npm.arg(format!("{}@{version}", package.name));
         let installed = self.run_as_foreman(&format!("Installing {}@{version}", package.name), npm).await;
         installed.context("the agent is missing: check `worker-version` and the network, or install it in `setup`")?;
-        prepend_path(runner, &prefix.join("bin"));
+        prepend_path(exec, &prefix.join("bin"));
         Ok(())
     }
 
@@ -165,10 +162,10 @@ impl GitHub {
     }
 }
 
-fn prepend_path(runner: &mut ExecEnv, dir: &Path) {
+fn prepend_path(exec: &mut ExecEnv, dir: &Path) {
     let mut path = dir.as_os_str().to_owned();
-    path.extend([":".as_ref(), runner.get("PATH").unwrap_or_default()]);
-    runner.set("PATH", path);
+    path.extend([":".as_ref(), exec.get("PATH").unwrap_or_default()]);
+    exec.set("PATH", path);
 }
 
 /// The runner's format: `NAME=value`, or `NAME<<END` with lines up to `END`.

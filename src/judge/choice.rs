@@ -107,7 +107,7 @@ fn automatic(settings: &Settings, variables: &Variables, worker: Option<&Worker>
 pub(super) fn pick(
     settings: &Settings,
     variables: &Variables,
-    runner: &ExecEnv,
+    exec: &ExecEnv,
     worker: Option<&Worker>,
     dir: &Path,
 ) -> Result<(Backend, JudgeInfo)> {
@@ -133,15 +133,15 @@ pub(super) fn pick(
         JudgeKind::Command => {
             let script =
                 settings.judge_command.clone().context("the `command` judge has no command: set `judge-command`")?;
-            if let Some(program) = runner.missing_program(&script, dir) {
+            if let Some(program) = exec.missing_program(&script, dir) {
                 bail!("the judge's program `{program}` was not found: install it, or correct `judge-command`");
             }
-            let mut runner = runner.clone();
+            let mut exec = exec.clone();
             // In the action the command shares the worker's account, and could not keep a secret.
-            if let Some(key) = variables.get(JUDGE_KEY).filter(|_| runner.account.is_none()) {
-                runner.set(JUDGE_KEY, key);
+            if let Some(key) = variables.get(JUDGE_KEY).filter(|_| exec.account.is_none()) {
+                exec.set(JUDGE_KEY, key);
             }
-            Backend::Command(Shell { script, runner, dir: dir.into() })
+            Backend::Command(Shell { script, exec, dir: dir.into() })
         }
         JudgeKind::Offline | JudgeKind::Auto => Backend::Offline,
     };

@@ -12,13 +12,13 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Shell {
     pub script: String,
-    pub runner: ExecEnv,
+    pub exec: ExecEnv,
     pub dir: PathBuf,
 }
 
 impl Shell {
     pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, JudgeError> {
-        let mut child = Child::spawn(self.runner.shell(&self.script, &self.dir))
+        let mut child = Child::spawn(self.exec.shell(&self.script, &self.dir))
             .map_err(|error| JudgeError::Away(format!("`judge-command` could not be started: {error}"), None))?;
         let captured = tokio::time::timeout(TIMEOUT, child.capture(prompt, TIMEOUT)).await.map_err(|_| {
             JudgeError::Away(

@@ -104,15 +104,15 @@ impl<T> Reply<T> {
 }
 
 impl Judge {
-    /// `runner` and `dir` are for the `command` judge. `worker` is there if it is installed.
+    /// `exec` and `dir` are for the `command` judge. `worker` is there if it is installed.
     pub fn new(
         settings: &Settings,
         variables: &Variables,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         worker: Option<&Worker>,
         dir: &Path,
     ) -> Result<Self> {
-        let (backend, info) = choice::pick(settings, variables, runner, worker, dir)?;
+        let (backend, info) = choice::pick(settings, variables, exec, worker, dir)?;
         Ok(Self {
             info,
             writer: Writer::new(settings, variables, &backend)?,

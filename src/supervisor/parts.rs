@@ -25,7 +25,7 @@ pub struct Plan {
     pub variables: Variables,
     pub repo: Arc<Repo>,
     /// For the worker and every configured command.
-    pub runner: ExecEnv,
+    pub exec: ExecEnv,
     pub mode: Mode,
     pub delivery: Option<Arc<dyn Deliver>>,
     /// What is uncommitted in the checkout is a person's work, and not what a set-up left.
@@ -46,21 +46,21 @@ pub struct Parts {
 
 impl Parts {
     pub fn new(plan: Plan) -> Result<Self> {
-        let Plan { run, run_dir, settings, variables, repo, runner, mode, delivery, is_users_own } = plan;
+        let Plan { run, run_dir, settings, variables, repo, exec, mode, delivery, is_users_own } = plan;
         let root = &repo.checkout.root;
         settings.require_job()?;
-        let worker = Worker::new(&settings, &runner, &variables);
+        let worker = Worker::new(&settings, &exec, &variables);
         let has_worker = !matches!(mode, Mode::GatesOnly { .. });
         if has_worker {
             worker.check(root)?;
         }
         // The job may be to create it, so this is no reason to refuse.
-        if let Some(program) = settings.verify.as_ref().and_then(|verify| runner.missing_program(verify, root)) {
+        if let Some(program) = settings.verify.as_ref().and_then(|verify| exec.missing_program(verify, root)) {
             tracing::warn!(
                 "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
             );
         }
-        let judge = Judge::new(&settings, &variables, &runner, has_worker.then_some(&worker), root)?;
+        let judge = Judge::new(&settings, &variables, &exec, has_worker.then_some(&worker), root)?;
         let (rules, redactor) = (AgentInstructions::read(&repo)?, variables.redactor());
         let start = Start {
             format: FORMAT,
@@ -77,7 +77,7 @@ impl Parts {
             settings: settings.to_record(&redactor)?,
         };
 
-        let mut inspector = Inspector::new(repo.clone(), &settings, &rules, &runner, &redactor, run_dir.clone());
+        let mut inspector = Inspector::new(repo.clone(), &settings, &rules, &exec, &redactor, run_dir.clone());
         if is_users_own {
             inspector.back_up_uncommitted()?;
         }

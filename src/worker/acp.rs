@@ -28,7 +28,7 @@ pub(super) const ANY: Acp = Acp {
     package: None,
     capabilities: Capabilities { steers: false, resumable: true, reports_cost: false, reports_tokens: false },
     uses_variable: is_model_variable,
-    command: |settings, runner, request| runner.shell(&settings.worker_script(), &request.dir),
+    command: |settings, exec, request| exec.shell(&settings.worker_script(), &request.dir),
 };
 
 impl Adapter for Acp {
@@ -47,7 +47,7 @@ impl Adapter for Acp {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
@@ -67,7 +67,7 @@ impl Adapter for Acp {
             ..Client::default()
         };
         client.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}), io);
-        ((self.command)(settings, runner, request), Box::new(client))
+        ((self.command)(settings, exec, request), Box::new(client))
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) trait Adapter: Sync {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>);

@@ -38,11 +38,11 @@ impl Adapter for Claude {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
-        let mut command = runner.command(PACKAGE.program, &request.dir);
+        let mut command = exec.command(PACKAGE.program, &request.dir);
         command.env("DISABLE_AUTOUPDATER", "1").env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         command.args(["-p", "--verbose", "--output-format", "stream-json", "--input-format", "stream-json"]);
         command.arg("--replay-user-messages");
@@ -58,7 +58,7 @@ impl Adapter for Claude {
         }
         match &request.role {
             AgentRole::Worker => {
-                command.args(match (settings.full_access, runner.is_root()) {
+                command.args(match (settings.full_access, exec.is_root()) {
                     (true, false) => &["--permission-mode", "bypassPermissions"][..],
                     // It refuses that mode to root.
                     (true, true) => &["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"],

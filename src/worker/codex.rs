@@ -35,11 +35,11 @@ impl Adapter for Codex {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
-        let mut command = runner.command(PACKAGE.program, &request.dir);
+        let mut command = exec.command(PACKAGE.program, &request.dir);
         command.arg("app-server");
         let sandbox = match request.role {
             AgentRole::Worker if settings.full_access => "danger-full-access",
@@ -52,9 +52,9 @@ impl Adapter for Codex {
             thread["threadId"] = id.as_str().into();
         }
         // The app-server reads no key from the environment, except through a provider that names one.
-        let provider = ["CODEX_API_KEY", OPENAI_KEY].into_iter().find(|name| runner.get(name).is_some()).map(|key| {
+        let provider = ["CODEX_API_KEY", OPENAI_KEY].into_iter().find(|name| exec.get(name).is_some()).map(|key| {
             let url =
-                runner.get("OPENAI_BASE_URL").map_or("https://api.openai.com/v1".into(), |url| url.to_string_lossy());
+                exec.get("OPENAI_BASE_URL").map_or("https://api.openai.com/v1".into(), |url| url.to_string_lossy());
             json!({"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"})
         });
         let client = json!({"name": "foreman", "version": env!("CARGO_PKG_VERSION")});

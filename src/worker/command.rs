@@ -30,11 +30,11 @@ impl Adapter for Shell {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
-        let mut command = runner.shell(&settings.worker_script(), &request.dir);
+        let mut command = exec.shell(&settings.worker_script(), &request.dir);
         command.env("FOREMAN_ROLE", if request.role == AgentRole::Worker { "worker" } else { "verifier" });
         command.env("FOREMAN_TURN", request.turn.max(1).to_string());
         io.input = format!("{}\n", request.prompt).into_bytes();

@@ -33,7 +33,7 @@ impl Worker {
         report: impl Fn(Activity) -> F,
     ) -> TurnResult {
         let mut io = Io::default();
-        let (command, mut protocol) = self.adapter.start(&self.settings, &self.runner, request, &mut io);
+        let (command, mut protocol) = self.adapter.start(&self.settings, &self.exec, request, &mut io);
         let mut child = match Child::spawn(command) {
             Ok(child) => child,
             Err(error) => {

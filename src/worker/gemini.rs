@@ -14,8 +14,8 @@ pub(super) const GEMINI: Acp = Acp {
     command,
 };
 
-fn command(settings: &Settings, runner: &ExecEnv, request: &Request) -> Command {
-    let mut command = runner.command(PACKAGE.program, &request.dir);
+fn command(settings: &Settings, exec: &ExecEnv, request: &Request) -> Command {
+    let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("--acp");
     if let Some(model) = request.model(settings) {
         command.args(["--model", model]);

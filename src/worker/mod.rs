@@ -39,7 +39,7 @@ use crate::{
 pub struct Worker {
     adapter: &'static dyn Adapter,
     settings: Arc<Settings>,
-    runner: ExecEnv,
+    exec: ExecEnv,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,14 +131,14 @@ fn adapter(kind: WorkerKind) -> &'static dyn Adapter {
 }
 
 impl Worker {
-    /// `runner` has no model key in it. This agent's own are added from `variables`.
-    pub fn new(settings: &Settings, runner: &ExecEnv, variables: &Variables) -> Self {
+    /// `exec` has no model key in it. This agent's own are added from `variables`.
+    pub fn new(settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
         let adapter = adapter(settings.worker);
-        let mut runner = runner.clone();
+        let mut exec = exec.clone();
         for (name, value) in variables.iter().filter(|(name, value)| adapter.uses_variable(name) && !value.is_empty()) {
-            runner.set(name, value);
+            exec.set(name, value);
         }
-        Self { adapter, settings: Arc::new(settings.clone()), runner }
+        Self { adapter, settings: Arc::new(settings.clone()), exec }
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -152,7 +152,7 @@ impl Worker {
 
     pub fn scratch_dir(&self) -> Result<tempfile::TempDir> {
         let dir = crate::private_dir("foreman-empty-")?;
-        self.runner.own(dir.path())?;
+        self.exec.own(dir.path())?;
         Ok(dir)
     }
 
@@ -162,7 +162,7 @@ impl Worker {
 
     /// The agent's npm package, if the agent is not installed.
     pub fn missing_package(&self, dir: &Path) -> Option<Package> {
-        self.adapter.package().filter(|package| self.runner.find(package.program, dir).is_none())
+        self.adapter.package().filter(|package| self.exec.find(package.program, dir).is_none())
     }
 
     /// Refuses a worker that cannot start, or a budget that it cannot keep to.
@@ -174,7 +174,7 @@ impl Worker {
             }
             (None, None) => bail!("the `{worker}` worker has no command: set `worker-command`"),
             (None, Some(command)) => {
-                if let Some(program) = self.runner.missing_program(command, dir) {
+                if let Some(program) = self.exec.missing_program(command, dir) {
                     bail!("the worker's program `{program}` was not found: install it, or correct `worker-command`");
                 }
             }

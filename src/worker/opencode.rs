@@ -22,10 +22,10 @@ pub(super) const OPENCODE: Acp = Acp {
     command,
 };
 
-fn command(settings: &Settings, runner: &ExecEnv, request: &Request) -> Command {
-    let mut command = runner.command(PACKAGE.program, &request.dir);
+fn command(settings: &Settings, exec: &ExecEnv, request: &Request) -> Command {
+    let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("acp").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
-    let users = runner.get(CONFIG).and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
+    let users = exec.get(CONFIG).and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
     let mut config: Map<String, Value> = users.unwrap_or_default();
     config.insert("share".into(), "disabled".into());
     config.extend(request.model(settings).map(|model| ("model".into(), model.into())));

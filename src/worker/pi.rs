@@ -35,11 +35,11 @@ impl Adapter for Pi {
     fn start(
         &self,
         settings: &Settings,
-        runner: &ExecEnv,
+        exec: &ExecEnv,
         request: &Request,
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
-        let mut command = runner.command(PACKAGE.program, &request.dir);
+        let mut command = exec.command(PACKAGE.program, &request.dir);
         command.args(["--mode", "rpc"]).env("PI_TELEMETRY", "0").env("PI_SKIP_VERSION_CHECK", "1");
         if let Some(model) = request.model(settings) {
             command.args(["--model", model]);
