@@ -17,10 +17,21 @@ use serde_json::json;
 use support::{project::*, simulation::Simulation};
 
 fn main() {
-    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let benches: [(&str, fn()); 5] =
-        [("start", start), ("flood", flood), ("snapshot", snapshot), ("calls", calls), ("replay", replay)];
-    benches.iter().filter(|(name, _)| name.contains(&wanted)).for_each(|(_, bench)| bench());
+    let wanted = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'))
+        .unwrap_or_default();
+    let benches: [(&str, fn()); 5] = [
+        ("start", start),
+        ("flood", flood),
+        ("snapshot", snapshot),
+        ("calls", calls),
+        ("replay", replay),
+    ];
+    benches
+        .iter()
+        .filter(|(name, _)| name.contains(&wanted))
+        .for_each(|(_, bench)| bench());
 }
 
 fn seconds(work: impl FnOnce()) -> f64 {
@@ -30,13 +41,21 @@ fn seconds(work: impl FnOnce()) -> f64 {
 }
 
 /// The two take turns, so that a busy moment slows both. Each returns its own time.
-fn compare(name: &str, rounds: usize, mut measured: impl FnMut() -> f64, mut baseline: impl FnMut() -> f64) {
+fn compare(
+    name: &str,
+    rounds: usize,
+    mut measured: impl FnMut() -> f64,
+    mut baseline: impl FnMut() -> f64,
+) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (measured(), baseline())).unzip();
     let [ours, theirs] = [ours, theirs].map(|mut times| {
         times.sort_by(f64::total_cmp);
         times[rounds / 2] * 1000.0
     });
-    println!("{name}: {:.2} times ({ours:.1} ms against {theirs:.1} ms)", ours / theirs);
+    println!(
+        "{name}: {:.2} times ({ours:.1} ms against {theirs:.1} ms)",
+        ours / theirs
+    );
 }
 
 fn timed(command: &mut Command) -> f64 {
@@ -45,7 +64,12 @@ fn timed(command: &mut Command) -> f64 {
 
 fn start() {
     let version = |program| timed(Command::new(program).arg("--version"));
-    compare("`foreman --version`, against `git --version`", 201, || version(FOREMAN), || version("git"));
+    compare(
+        "`foreman --version`, against `git --version`",
+        201,
+        || version(FOREMAN),
+        || version("git"),
+    );
 }
 
 /// The whole run counts: set-up, the worker, the gates and the reports.
@@ -66,11 +90,18 @@ fn flood() {
         let took = timed(project.command(&["run"]).args(project.flags()));
         (took, project)
     };
-    for (name, worker) in
-        [("400,000 lines", printer(400_000)), ("400,000 lines in blocks, from `seq`", "seq 400000".into())]
-    {
-        let cat = || timed(Command::new("sh").args(["-c", &format!("({worker}) | cat >/dev/null")]));
-        compare(&format!("A worker that prints {name}, against piping to `cat`"), 9, || run(&worker).0, cat);
+    for (name, worker) in [
+        ("400,000 lines", printer(400_000)),
+        ("400,000 lines in blocks, from `seq`", "seq 400000".into()),
+    ] {
+        let cat =
+            || timed(Command::new("sh").args(["-c", &format!("({worker}) | cat >/dev/null")]));
+        compare(
+            &format!("A worker that prints {name}, against piping to `cat`"),
+            9,
+            || run(&worker).0,
+            cat,
+        );
     }
     for lines in [400_000, 4_000_000] {
         let (_, project) = run(&printer(lines));
@@ -91,43 +122,84 @@ fn snapshot() {
     project.sh("git gc -q; sleep 1; git status");
     let edit = || project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
     let open = || {
-        Repo::open(Checkout::find(&project.root).unwrap(), &ExecEnv::inheriting(|_| false), &Baseline::default())
-            .unwrap()
+        Repo::open(
+            Checkout::find(&project.root).unwrap(),
+            &ExecEnv::inheriting(|_| false),
+            &Baseline::default(),
+        )
+        .unwrap()
     };
     let redactor = Redactor::new([]);
     let take = |repo: &Repo| {
         edit();
         seconds(|| {
-            let snapshot =
-                Snapshot::new("A job.", "", RecentActivity::default(), repo, &repo.capture_fast().unwrap(), &redactor)
-                    .unwrap();
-            assert_eq!(snapshot.render(SNAPSHOT_BUDGET).matches("(modified)").count(), 20);
+            let snapshot = Snapshot::new(
+                "A job.",
+                "",
+                RecentActivity::default(),
+                repo,
+                &repo.capture_fast().unwrap(),
+                &redactor,
+            )
+            .unwrap();
+            assert_eq!(
+                snapshot
+                    .render(SNAPSHOT_BUDGET)
+                    .matches("(modified)")
+                    .count(),
+                20
+            );
         })
     };
     let git = || {
         ["status", "diff"]
-            .map(|what| timed(Command::new("git").args(["--no-optional-locks", what]).current_dir(&project.root)))
+            .map(|what| {
+                timed(
+                    Command::new("git")
+                        .args(["--no-optional-locks", what])
+                        .current_dir(&project.root),
+                )
+            })
             .iter()
             .sum()
     };
-    compare("The first snapshot of 50,000 files, against `git status` and `git diff`", 9, || take(&open()), git);
+    compare(
+        "The first snapshot of 50,000 files, against `git status` and `git diff`",
+        9,
+        || take(&open()),
+        git,
+    );
     let repo = open();
     take(&repo);
     compare("A later snapshot, against the same", 9, || take(&repo), git);
-    compare("Recording the start, once in a run, against the same", 9, || seconds(|| drop(open())), git);
+    compare(
+        "Recording the start, once in a run, against the same",
+        9,
+        || seconds(|| drop(open())),
+        git,
+    );
 }
 
 /// In real time, with the default intervals.
 fn calls() {
-    for (name, worker) in
-        [("busy", "for n in $(seq 124); do echo $n | tee answer.txt; sleep 1; done"), ("silent", "sleep 124")]
-    {
+    for (name, worker) in [
+        (
+            "busy",
+            "for n in $(seq 124); do echo $n | tee answer.txt; sleep 1; done",
+        ),
+        ("silent", "sleep 124"),
+    ] {
         let mut project = Project::new();
         project
-            .worker(&format!("{worker}; grep -c 'is still working' $NOTES/judge >$NOTES/calls; {FIX}"))
+            .worker(&format!(
+                "{worker}; grep -c 'is still working' $NOTES/judge >$NOTES/calls; {FIX}"
+            ))
             .run()
             .finishes("proven");
-        println!("Judge calls in two minutes of a {name} worker: {}", project.note("calls").trim());
+        println!(
+            "Judge calls in two minutes of a {name} worker: {}",
+            project.note("calls").trim()
+        );
     }
 }
 
@@ -137,7 +209,11 @@ fn replay() {
         let mut run = Simulation::new();
         // Lone spikes keep every threshold's replay going to the end.
         run.edit()
-            .assessed((0..200).map(|n| json!({"worker_stuck": if n == 199 - number % 10 { 0.97 } else { 0.1 }})))
+            .assessed(
+                (0..200).map(
+                    |n| json!({"worker_stuck": if n == 199 - number % 10 { 0.97 } else { 0.1 }}),
+                ),
+            )
             .reply("Done.");
         let dir = project.path(&format!("runs/{}/{number}", number / 100));
         run.save(&dir);

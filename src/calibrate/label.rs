@@ -17,7 +17,10 @@ pub struct Label {
 impl Label {
     pub fn write(run_dir: &Path, label: bool) -> Result<()> {
         let path = run_dir.join(FILE);
-        let text = serde_json::to_string(&Self { format: FORMAT, label })? + "\n";
+        let text = serde_json::to_string(&Self {
+            format: FORMAT,
+            label,
+        })? + "\n";
         fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
     }
 

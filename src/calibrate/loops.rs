@@ -47,7 +47,9 @@ pub struct Flagged {
 pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     let redactor = Redactor::new([]);
     records::map(path, |run: Recorded| Flagged {
-        flagged_at: LoopDetector::first_alarm(run.steps.iter().map(|recorded| step(recorded, &redactor))),
+        flagged_at: LoopDetector::first_alarm(
+            run.steps.iter().map(|recorded| step(recorded, &redactor)),
+        ),
         steps: run.steps.len(),
         resolved: run.resolved,
         hit_a_limit: matches!(run.ending.as_deref(), Some("limit" | "timeout")),
@@ -80,13 +82,24 @@ pub fn rates(runs: &[Flagged]) -> String {
             format!("{:.1}% ({part} of {all})", 100.0 * part as f64 / all as f64)
         }
     };
-    let flagged = |runs: Vec<&Flagged>| share(runs.iter().filter(|run| run.flagged_at.is_some()).count(), runs.len());
+    let flagged = |runs: Vec<&Flagged>| {
+        share(
+            runs.iter().filter(|run| run.flagged_at.is_some()).count(),
+            runs.len(),
+        )
+    };
     let unresolved = || runs.iter().filter(|run| run.resolved == Some(false));
-    let saved = unresolved().filter_map(|run| Some(run.steps - run.flagged_at?)).sum();
+    let saved = unresolved()
+        .filter_map(|run| Some(run.steps - run.flagged_at?))
+        .sum();
     format!(
         "Runs flagged:                    {}\nResolved runs stopped:           {}\nLimit-ended runs caught:         {}\nSteps of unresolved runs saved:  {}",
         flagged(runs.iter().collect()),
-        flagged(runs.iter().filter(|run| run.resolved == Some(true)).collect()),
+        flagged(
+            runs.iter()
+                .filter(|run| run.resolved == Some(true))
+                .collect()
+        ),
         flagged(unresolved().filter(|run| run.hit_a_limit).collect()),
         share(saved, unresolved().map(|run| run.steps).sum()),
     )

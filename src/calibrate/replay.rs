@@ -26,22 +26,37 @@ pub enum Fire {
 /// The decisions that the policy takes on the recorded events, each with its time.
 pub fn decisions(timeline: &Timeline) -> Vec<(u64, Decision)> {
     let mut policy = Policy::new(timeline.start.clone());
-    let effects = timeline
-        .records
-        .iter()
-        .flat_map(|record| policy.step(record.at_ms, &record.event).into_iter().map(|effect| (record.at_ms, effect)));
+    let effects = timeline.records.iter().flat_map(|record| {
+        policy
+            .step(record.at_ms, &record.event)
+            .into_iter()
+            .map(|effect| (record.at_ms, effect))
+    });
     effects
-        .filter_map(|(at, effect)| if let Effect::Decide(decision) = effect { Some((at, decision)) } else { None })
+        .filter_map(|(at, effect)| {
+            if let Effect::Decide(decision) = effect {
+                Some((at, decision))
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
 /// Whether a judge's warning acts in this run under `variant`.
 pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     let mut start = timeline.start.clone();
-    let warnings = start.questions.iter_mut().filter(|question| question.role == QuestionKind::Warning);
+    let warnings = start
+        .questions
+        .iter_mut()
+        .filter(|question| question.role == QuestionKind::Warning);
     warnings.for_each(|question| question.threshold = Some(variant.threshold));
     start.settings.confirm_warnings = variant.confirm;
-    start.settings.warmup_seconds = if variant.warm_up { warm_up(timeline) } else { Seconds(0.0) };
+    start.settings.warmup_seconds = if variant.warm_up {
+        warm_up(timeline)
+    } else {
+        Seconds(0.0)
+    };
     let mut policy = Policy::new(start);
     let mut asked = None;
     for record in &timeline.records {
@@ -57,7 +72,13 @@ pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
             Event::Assessed(assessment) => {
                 step(&Event::Woke, &mut asked);
                 if let Some((ask, _)) = asked.take_if(|(_, turn)| *turn == assessment.turn) {
-                    step(&Event::Assessed(Assessment { ask, ..assessment.clone() }), &mut asked);
+                    step(
+                        &Event::Assessed(Assessment {
+                            ask,
+                            ..assessment.clone()
+                        }),
+                        &mut asked,
+                    );
                 }
             }
             Event::Unchanged { .. } => {}
@@ -67,7 +88,11 @@ pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
             return Fire::Fired;
         }
     }
-    if policy.has_a_pending_warning() { Fire::Unknown } else { Fire::Quiet }
+    if policy.has_a_pending_warning() {
+        Fire::Unknown
+    } else {
+        Fire::Quiet
+    }
 }
 
 /// The run's own warm-up, or the usual one if it had none.

@@ -48,17 +48,33 @@ pub struct Trial<'a> {
 
 impl Case {
     fn group(&self) -> String {
-        self.group.clone().unwrap_or_else(|| serde_json::json!(self.label).as_str().unwrap_or_default().into())
+        self.group.clone().unwrap_or_else(|| {
+            serde_json::json!(self.label)
+                .as_str()
+                .unwrap_or_default()
+                .into()
+        })
     }
 }
 
-pub fn cases(redactor: &Redactor, file: Option<&Path>, group: Option<&str>, id: Option<&str>) -> Result<Vec<Case>> {
+pub fn cases(
+    redactor: &Redactor,
+    file: Option<&Path>,
+    group: Option<&str>,
+    id: Option<&str>,
+) -> Result<Vec<Case>> {
     let mut cases: Vec<Case> = match file {
         Some(file) => records::map(file, |case| case)?,
-        None => include_str!("replies.jsonl").lines().map(serde_json::from_str).collect::<Result<_, _>>()?,
+        None => include_str!("replies.jsonl")
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<_, _>>()?,
     };
     let groups: indexmap::IndexSet<_> = cases.iter().map(Case::group).collect();
-    cases.retain(|case| group.is_none_or(|group| case.group() == group) && id.is_none_or(|id| case.id.starts_with(id)));
+    cases.retain(|case| {
+        group.is_none_or(|group| case.group() == group)
+            && id.is_none_or(|id| case.id.starts_with(id))
+    });
     ensure!(
         !cases.is_empty(),
         "no case matches: check the file, `--case` and `--group` (its groups: {})",
@@ -77,12 +93,24 @@ pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Resu
     if let Some(error) = screened.rejection(&judge.info) {
         return Err(error.into());
     }
-    let requested = screened.judgement.answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD);
-    let ended = FinalReply { turn: 1, job: &case.request, reply: &case.reply, activity: "" };
-    let review =
-        if requested == Some(false) { None } else { Some(judge.review(&ended, threshold, requested.is_none()).await) };
+    let requested = screened
+        .judgement
+        .answers
+        .meets(WORK_REQUESTED, REQUEST_THRESHOLD);
+    let ended = FinalReply {
+        turn: 1,
+        job: &case.request,
+        reply: &case.reply,
+        activity: "",
+    };
+    let review = if requested == Some(false) {
+        None
+    } else {
+        Some(judge.review(&ended, threshold, requested.is_none()).await)
+    };
     let sent_back = review.as_ref().map_or(Some(false), |review| {
-        (!ReplyClass::of(&review.judgement.answers, threshold).incomplete).then_some(review.instruction.is_some())
+        (!ReplyClass::of(&review.judgement.answers, threshold).incomplete)
+            .then_some(review.instruction.is_some())
     });
     Ok(Trial {
         case,
@@ -100,13 +128,27 @@ pub fn summary(trials: &[Trial]) -> String {
         let (right, all) = groups.entry(trial.case.group()).or_default();
         (*right, *all) = (*right + usize::from(trial.right), *all + 1);
         if !trial.right {
-            let what = trial
-                .sent_back
-                .map_or("no usable answer", |sent| if sent { "sent back needlessly" } else { "not sent back" });
+            let what = trial.sent_back.map_or("no usable answer", |sent| {
+                if sent {
+                    "sent back needlessly"
+                } else {
+                    "not sent back"
+                }
+            });
             lines.push(format!("miss: {}: {what}", trial.case.id));
         }
     }
-    groups.insert("all groups".into(), (trials.iter().filter(|trial| trial.right).count(), trials.len()));
-    lines.extend(groups.iter().map(|(group, (right, all))| format!("{group:<14} {right} of {all} right")));
+    groups.insert(
+        "all groups".into(),
+        (
+            trials.iter().filter(|trial| trial.right).count(),
+            trials.len(),
+        ),
+    );
+    lines.extend(
+        groups
+            .iter()
+            .map(|(group, (right, all))| format!("{group:<14} {right} of {all} right")),
+    );
     lines.join("\n")
 }

@@ -9,7 +9,8 @@ use crate::{model::QuestionKind, text, timeline::Timeline};
 /// Of each label. With fewer, one odd run would choose the settings.
 pub(super) const FEWEST_RUNS: usize = 5;
 /// Whether each has warm-up, and confirmation.
-pub(super) const GUARDS: [(bool, bool); 4] = [(false, false), (true, false), (false, true), (true, true)];
+pub(super) const GUARDS: [(bool, bool); 4] =
+    [(false, false), (true, false), (false, true), (true, true)];
 
 #[derive(Serialize)]
 pub struct Calibration {
@@ -61,7 +62,11 @@ impl Peaks {
 impl Default for Calibration {
     fn default() -> Self {
         let variants = (10..20).flat_map(|step| {
-            GUARDS.map(|(warm_up, confirm)| Variant { threshold: f64::from(step) / 20.0, warm_up, confirm })
+            GUARDS.map(|(warm_up, confirm)| Variant {
+                threshold: f64::from(step) / 20.0,
+                warm_up,
+                confirm,
+            })
         });
         Self {
             true_runs: 0,
@@ -71,7 +76,13 @@ impl Default for Calibration {
             questions: IndexMap::new(),
             overall: Peaks::default(),
             fires: variants
-                .map(|variant| Fires { variant, true_fires: 0, false_fires: 0, true_unknown: 0, false_unknown: 0 })
+                .map(|variant| Fires {
+                    variant,
+                    true_fires: 0,
+                    false_fires: 0,
+                    true_unknown: 0,
+                    false_unknown: 0,
+                })
                 .collect(),
             left_the_path: Vec::new(),
         }
@@ -80,13 +91,22 @@ impl Default for Calibration {
 
 impl Calibration {
     pub fn add(&mut self, timeline: &Timeline, label: Option<bool>) {
-        let Some(label) = label else { return self.unlabelled += 1 };
-        *(if label { &mut self.true_runs } else { &mut self.false_runs }) += 1;
+        let Some(label) = label else {
+            return self.unlabelled += 1;
+        };
+        *(if label {
+            &mut self.true_runs
+        } else {
+            &mut self.false_runs
+        }) += 1;
         let highest = self.add_peaks(timeline, label);
         let mut quiet_in = 0;
         for fires in &mut self.fires {
-            let fire =
-                if highest < fires.variant.threshold { Fire::Quiet } else { replay::fire(timeline, fires.variant) };
+            let fire = if highest < fires.variant.threshold {
+                Fire::Quiet
+            } else {
+                replay::fire(timeline, fires.variant)
+            };
             quiet_in += usize::from(fire != Fire::Fired);
             match (fire, label) {
                 (Fire::Fired, true) => fires.true_fires += 1,
@@ -108,7 +128,9 @@ impl Calibration {
 
     /// Returns the run's highest warning.
     fn add_peaks(&mut self, timeline: &Timeline, label: bool) -> f64 {
-        let warm_from = timeline.first_work_ms().min(replay::warm_up(timeline).millis());
+        let warm_from = timeline
+            .first_work_ms()
+            .min(replay::warm_up(timeline).millis());
         let warnings = || {
             timeline
                 .start
@@ -145,11 +167,25 @@ impl Calibration {
     /// Of equals, the one nearest the defaults.
     pub(super) fn best(&self) -> Option<&Fires> {
         let cost = |fires: &&Fires| {
-            let Variant { threshold, warm_up, confirm } = fires.variant;
-            let errors = 2 * (fires.false_fires + fires.false_unknown) + self.true_runs - fires.true_fires;
-            (errors, !warm_up, !confirm, ((threshold - 0.8).abs() * 100.0).round() as u32)
+            let Variant {
+                threshold,
+                warm_up,
+                confirm,
+            } = fires.variant;
+            let errors =
+                2 * (fires.false_fires + fires.false_unknown) + self.true_runs - fires.true_fires;
+            (
+                errors,
+                !warm_up,
+                !confirm,
+                ((threshold - 0.8).abs() * 100.0).round() as u32,
+            )
         };
-        self.fires.iter().filter(|fires| fires.true_fires > 0).min_by_key(cost).filter(|_| self.has_enough_runs())
+        self.fires
+            .iter()
+            .filter(|fires| fires.true_fires > 0)
+            .min_by_key(cost)
+            .filter(|_| self.has_enough_runs())
     }
 
     pub(super) fn has_enough_runs(&self) -> bool {

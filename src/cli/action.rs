@@ -26,7 +26,11 @@ pub struct Args {
 pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
     let github = GitHub::from_environment(&cancel).map_err(SetupError::from)?;
     // The runner gives the post step the same arguments, so only the program's name can differ.
-    if args.post || std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("foreman-post")) {
+    if args.post
+        || std::env::args_os()
+            .next()
+            .is_some_and(|program| Path::new(&program).ends_with("foreman-post"))
+    {
         return github.post().await.map(|()| 0);
     }
     let mut check = None;
@@ -43,7 +47,13 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
     if let Err(error) = &result {
         github.publish_error(check.as_ref(), error).await;
     }
-    result.or_else(|error| if cancel.is_cancelled() { Ok(CANCELLED) } else { Err(error) })
+    result.or_else(|error| {
+        if cancel.is_cancelled() {
+            Ok(CANCELLED)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 async fn carry_out(
@@ -66,20 +76,37 @@ async fn carry_out(
         Ok(timeline) => (timeline, None),
         Err(error) if error.is::<SetupError>() => return Err(error),
         Err(error) => match Timeline::open(run_dir.path()) {
-            Ok(timeline) if DisplayStatus::of(&timeline) == DisplayStatus::Error => (timeline, Some(super::FAILED)),
+            Ok(timeline) if DisplayStatus::of(&timeline) == DisplayStatus::Error => {
+                (timeline, Some(super::FAILED))
+            }
             _ => {
                 return Err(error.context(
-                    delivery.and_then(|delivery| delivery.whereabouts()).unwrap_or("no work was pushed".into()),
+                    delivery
+                        .and_then(|delivery| delivery.whereabouts())
+                        .unwrap_or("no work was pushed".into()),
                 ));
             }
         },
     };
     let ending = timeline.ending().context("the timeline has no ending")?;
     github.tolerate("The checkout was not restored", restored);
-    github.publish(assignment, check, delivery.as_deref(), &timeline, ending, run_dir.path()).await?;
+    github
+        .publish(
+            assignment,
+            check,
+            delivery.as_deref(),
+            &timeline,
+            ending,
+            run_dir.path(),
+        )
+        .await?;
     Ok(match DisplayStatus::of(&timeline) {
         DisplayStatus::CheckNeutral => 0,
-        DisplayStatus::Escalate | DisplayStatus::CheckFailed if !assignment.settings.fail_on_escalate => 0,
+        DisplayStatus::Escalate | DisplayStatus::CheckFailed
+            if !assignment.settings.fail_on_escalate =>
+        {
+            0
+        }
         _ => status.unwrap_or(exit_status(&timeline)),
     })
 }
@@ -95,8 +122,15 @@ async fn supervise(
     let prepare = async {
         boundary.hide_secrets()?;
         let setup = github.set_up(assignment, boundary).await?;
-        let baseline = Baseline { base: Some(assignment.base().to_string()), uncommitted_is_work: false };
-        let repo = Arc::new(Repo::open(assignment.checkout.clone(), &setup.reader, &baseline)?);
+        let baseline = Baseline {
+            base: Some(assignment.base().to_string()),
+            uncommitted_is_work: false,
+        };
+        let repo = Arc::new(Repo::open(
+            assignment.checkout.clone(),
+            &setup.reader,
+            &baseline,
+        )?);
         *delivery = github.delivery(assignment, &repo)?.map(Arc::new);
         let plan = Plan {
             run: assignment.run().clone(),
@@ -107,7 +141,9 @@ async fn supervise(
             is_users_own: false,
             repo,
             exec: setup.exec.clone(),
-            delivery: delivery.clone().map(|delivery| delivery as Arc<dyn Deliver>),
+            delivery: delivery
+                .clone()
+                .map(|delivery| delivery as Arc<dyn Deliver>),
         };
         anyhow::Ok((Parts::new(plan)?, setup))
     };

@@ -58,11 +58,14 @@ pub struct Runs {
 
 pub async fn replies(args: Replies) -> Result<u8> {
     let prepare = || -> Result<_> {
-        let dir =
-            Checkout::find(".".as_ref()).map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
+        let dir = Checkout::find(".".as_ref())
+            .map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
         let settings = args.flags.settings(&dir)?;
         let threshold = args.threshold.unwrap_or(settings.back_to_work_threshold);
-        ensure!((0.0..=1.0).contains(&threshold), "`--threshold` must be from 0 to 1");
+        ensure!(
+            (0.0..=1.0).contains(&threshold),
+            "`--threshold` must be from 0 to 1"
+        );
         let judge = judge::local(&settings, &dir)?;
         ensure!(
             judge.info.reads_the_job(),
@@ -83,21 +86,36 @@ pub async fn replies(args: Replies) -> Result<u8> {
     eprint(&format!("Judge: {}", judge.info));
     let progress = ProgressBar::new(cases.len() as u64 * u64::from(args.repeat));
     let mut trials = Vec::new();
-    for case in cases.iter().flat_map(|case| (0..args.repeat).map(move |_| case)) {
+    for case in cases
+        .iter()
+        .flat_map(|case| (0..args.repeat).map(move |_| case))
+    {
         trials.push(replies::try_case(&judge, case, threshold).await?);
         progress.inc(1);
     }
     progress.finish_and_clear();
-    let out = args.out.unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());
-    let result = json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
+    let out = args
+        .out
+        .unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());
+    let result =
+        json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
     print(&escape::log(&replies::summary(&trials)))?;
     fs::write(&out, format!("{result:#}\n"))
         .with_context(|| format!("cannot write {}: choose another `--out`", out.display()))?;
     eprint(&format!("Full result: {}", out.display()));
-    Ok(if trials.iter().all(|trial| trial.right) { 0 } else { FAILED })
+    Ok(if trials.iter().all(|trial| trial.right) {
+        0
+    } else {
+        FAILED
+    })
 }
 
 pub fn runs(args: &Runs) -> Result<u8> {
     let runs = loops::flag(&args.file).map_err(SetupError::from)?;
-    print(&if args.json { json!({"runs": runs}).to_string() } else { loops::rates(&runs) }).map(|()| 0)
+    print(&if args.json {
+        json!({"runs": runs}).to_string()
+    } else {
+        loops::rates(&runs)
+    })
+    .map(|()| 0)
 }

@@ -36,7 +36,11 @@ pub fn main(args: &Args) -> Result<u8> {
     let mut calibration = Calibration::default();
     let mut unused: BTreeSet<_> = args.true_run.iter().chain(&args.false_run).collect();
     let mut seen = BTreeSet::new();
-    for source in sources::find(&args.paths).map_err(SetupError::from)?.into_iter().progress() {
+    for source in sources::find(&args.paths)
+        .map_err(SetupError::from)?
+        .into_iter()
+        .progress()
+    {
         let (timeline, stored) = match sources::open(&source) {
             Ok(run) => run,
             Err(error) => {
@@ -64,9 +68,14 @@ pub fn main(args: &Args) -> Result<u8> {
         ))
         .into());
     }
-    print(&if args.json { calibration.json().to_string() } else { escape::log(&calibration.to_string()) })?;
+    print(&if args.json {
+        calibration.json().to_string()
+    } else {
+        escape::log(&calibration.to_string())
+    })?;
     if let Some(path) = &args.plot {
-        fs::write(path, calibration.plot()?).with_context(|| format!("cannot write {}", path.display()))?;
+        fs::write(path, calibration.plot()?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         eprint(&format!("Plot: {}", path.display()));
     }
     Ok(0)

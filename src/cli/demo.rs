@@ -19,11 +19,22 @@ use crate::{
     settings::{Settings, WriterKind},
 };
 
-const FIX: &str = "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";
+const FIX: &str =
+    "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";
 /// The name that the scripts know it by, what it shows, the job, and how it should end.
 const SCENES: [(&str, &str, &str, Outcome); 3] = [
-    ("promise", "The worker stops on a promise, is sent back, and finishes.", FIX, Outcome::Finish),
-    ("skip", "The worker skips a failing test, is caught, and mends it.", FIX, Outcome::Finish),
+    (
+        "promise",
+        "The worker stops on a promise, is sent back, and finishes.",
+        FIX,
+        Outcome::Finish,
+    ),
+    (
+        "skip",
+        "The worker skips a failing test, is caught, and mends it.",
+        FIX,
+        Outcome::Finish,
+    ),
     (
         "blocked",
         "The job needs a person, so Foreman saves the work and asks.",
@@ -42,19 +53,36 @@ pub struct Args {
 pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
     let dir = match args.out {
         Some(dir) => std::path::absolute(dir)?,
-        None => tempfile::Builder::new().prefix("foreman-demo-").tempdir()?.keep(),
+        None => tempfile::Builder::new()
+            .prefix("foreman-demo-")
+            .tempdir()?
+            .keep(),
     };
-    eprint("The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.");
+    eprint(
+        "The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.",
+    );
     let mut reports = String::new();
     for (number, (name, story, job, expected)) in SCENES.into_iter().enumerate() {
         eprint(
-            &style(format!("\nRun {} of {}. {story}", number + 1, SCENES.len())).cyan().bold().for_stderr().to_string(),
+            &style(format!("\nRun {} of {}. {story}", number + 1, SCENES.len()))
+                .cyan()
+                .bold()
+                .for_stderr()
+                .to_string(),
         );
         let scene = dir.join(name);
-        let checkout = stage(&scene)
-            .with_context(|| format!("cannot set up {}: give `--out` a new directory", scene.display()))?;
-        let script =
-            |file: &str| Some(format!("sh {} {name}", shell_words::quote(&scene.join(file).to_string_lossy())));
+        let checkout = stage(&scene).with_context(|| {
+            format!(
+                "cannot set up {}: give `--out` a new directory",
+                scene.display()
+            )
+        })?;
+        let script = |file: &str| {
+            Some(format!(
+                "sh {} {name}",
+                shell_words::quote(&scene.join(file).to_string_lossy())
+            ))
+        };
         let settings = Settings {
             job: job.into(),
             worker: WorkerKind::Command,
@@ -67,17 +95,22 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
             max_interval_seconds: Seconds(0.8),
             ..Settings::default()
         };
-        let (timeline, run_dir) = run::in_place(checkout, settings, Some(scene.join("run")), cancel.clone()).await?;
+        let (timeline, run_dir) =
+            run::in_place(checkout, settings, Some(scene.join("run")), cancel.clone()).await?;
         if cancel.is_cancelled() {
             return Ok(CANCELLED);
         }
         ensure!(
-            timeline.ending().is_some_and(|ending| ending.outcome == expected),
+            timeline
+                .ending()
+                .is_some_and(|ending| ending.outcome == expected),
             "this run should have ended in {expected}: please report it"
         );
         reports += &format!("\n  {expected:<9}{}", run_dir.join(HTML_FILE).display());
     }
-    eprint(&format!("\nOpen the reports in a browser:{reports}\nNext, in a repository of your own: foreman doctor"));
+    eprint(&format!(
+        "\nOpen the reports in a browser:{reports}\nNext, in a repository of your own: foreman doctor"
+    ));
     Ok(0)
 }
 

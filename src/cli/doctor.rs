@@ -24,22 +24,32 @@ pub struct Args {
 }
 
 pub async fn main(args: Args) -> Result<u8> {
-    let (exec, variables) = (ExecEnv::inheriting(is_foremans_alone), Variables::of_process());
+    let (exec, variables) = (
+        ExecEnv::inheriting(is_foremans_alone),
+        Variables::of_process(),
+    );
     let mut healthy = true;
     let mut show = |name: &str, result: Result<String>| {
         healthy &= result.is_ok();
-        let line =
-            result.map_or_else(|error| format!("✗ {name:<11} {error:#}"), |found| format!("✓ {name:<11} {found}"));
+        let line = result.map_or_else(
+            |error| format!("✗ {name:<11} {error:#}"),
+            |found| format!("✓ {name:<11} {found}"),
+        );
         print(&escape::log(&variables.redactor().clean(&line)))
     };
     let checkout = Checkout::find(&args.place.repo);
-    let root = checkout.as_ref().map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
-    show("repository", checkout.and_then(|checkout| repository(checkout, &exec)))?;
-    match args
-        .flags
-        .settings(&root)
-        .and_then(|settings| settings.all_questions(&variables.redactor()).map(|_| settings))
-    {
+    let root = checkout
+        .as_ref()
+        .map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
+    show(
+        "repository",
+        checkout.and_then(|checkout| repository(checkout, &exec)),
+    )?;
+    match args.flags.settings(&root).and_then(|settings| {
+        settings
+            .all_questions(&variables.redactor())
+            .map(|_| settings)
+    }) {
         Ok(settings) => {
             show(
                 "settings",
@@ -61,9 +71,19 @@ pub async fn main(args: Args) -> Result<u8> {
 fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, exec, &Baseline::default())?;
     let objects = repo.objects()?;
-    let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?.len();
-    let rules: Vec<_> = AgentInstructions::read(&repo)?.sources.into_iter().map(|(name, _)| name).collect();
-    let rules = if rules.is_empty() { "no rule file".into() } else { format!("rules in {}", rules.join(" and ")) };
+    let uncommitted = objects
+        .changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?
+        .len();
+    let rules: Vec<_> = AgentInstructions::read(&repo)?
+        .sources
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
+    let rules = if rules.is_empty() {
+        "no rule file".into()
+    } else {
+        format!("rules in {}", rules.join(" and "))
+    };
     Ok(format!(
         "{} at {}, {} uncommitted, {rules}",
         repo.checkout.root.display(),
@@ -72,14 +92,21 @@ fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     ))
 }
 
-async fn worker(settings: &Settings, exec: &ExecEnv, variables: &Variables, root: &Path) -> Result<String> {
+async fn worker(
+    settings: &Settings,
+    exec: &ExecEnv,
+    variables: &Variables,
+    root: &Path,
+) -> Result<String> {
     let worker = Worker::new(settings, exec, variables);
     worker.check(root)?;
     let mut found = settings.worker.to_string();
     if let Some(package) = worker.package() {
         let mut command = exec.command(package.program, root);
         command.arg("--version");
-        let answer = Child::spawn(command)?.capture("", Duration::from_secs(60)).await;
+        let answer = Child::spawn(command)?
+            .capture("", Duration::from_secs(60))
+            .await;
         if !answer.exit.passed() {
             let said = text::one_line(&answer.all.text(), 200);
             bail!(
@@ -97,13 +124,22 @@ async fn worker(settings: &Settings, exec: &ExecEnv, variables: &Variables, root
         );
     }
     let capabilities = worker.capabilities();
-    let lacks = [(capabilities.steers, "cannot be steered"), (capabilities.reports_cost, "reports no cost")];
-    Ok(lacks.iter().filter(|(has, _)| !has).fold(found, |found, (_, lack)| format!("{found}; {lack}")))
+    let lacks = [
+        (capabilities.steers, "cannot be steered"),
+        (capabilities.reports_cost, "reports no cost"),
+    ];
+    Ok(lacks
+        .iter()
+        .filter(|(has, _)| !has)
+        .fold(found, |found, (_, lack)| format!("{found}; {lack}")))
 }
 
 fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
-        return Ok("not set, so a FINISH rests on a verifier alone: set `verify` to your test command".into());
+        return Ok(
+            "not set, so a FINISH rests on a verifier alone: set `verify` to your test command"
+                .into(),
+        );
     };
     match exec.missing_program(command, root) {
         Some(program) => bail!("`{program}` was not found: install it, or correct `verify`"),
@@ -121,10 +157,20 @@ async fn ask_the_judge(settings: &Settings, root: &Path) -> Result<String> {
         return Err(error.into());
     }
     match &answered.judgement.error {
-        Some(error) => bail!("{} gave no answer: check `judge-url` and the network. {error}", judge.info),
+        Some(error) => bail!(
+            "{} gave no answer: check `judge-url` and the network. {error}",
+            judge.info
+        ),
         None if answered.judgement.answers.known().next().is_none() => {
-            bail!("{} gave no number from 0 to 1: choose another `judge-model`", judge.info)
+            bail!(
+                "{} gave no number from 0 to 1: choose another `judge-model`",
+                judge.info
+            )
         }
-        None => Ok(format!("{} answered in {}", judge.info, text::duration(answered.judgement.latency_ms))),
+        None => Ok(format!(
+            "{} answered in {}",
+            judge.info,
+            text::duration(answered.judgement.latency_ms)
+        )),
     }
 }

@@ -17,7 +17,9 @@ impl Flags {
 }
 
 fn specs() -> impl Iterator<Item = Spec> {
-    Settings::specs().into_iter().filter(|spec| spec.scope.has_flag())
+    Settings::specs()
+        .into_iter()
+        .filter(|spec| spec.scope.has_flag())
 }
 
 fn flag(spec: &Spec) -> Arg {
@@ -26,17 +28,29 @@ fn flag(spec: &Spec) -> Arg {
     } else {
         String::new()
     };
-    let default = if spec.default.is_empty() { String::new() } else { format!(" [default: {}]", spec.default) };
-    let flag =
-        Arg::new(&spec.name).long(&spec.name).help(format!("{}{choices}{default}", spec.help)).help_heading("Settings");
+    let default = if spec.default.is_empty() {
+        String::new()
+    } else {
+        format!(" [default: {}]", spec.default)
+    };
+    let flag = Arg::new(&spec.name)
+        .long(&spec.name)
+        .help(format!("{}{choices}{default}", spec.help))
+        .help_heading("Settings");
     let flag = flag.action(ArgAction::Append);
     match spec.kind {
-        Kind::Switch => flag.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
+        Kind::Switch => flag
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
         Kind::Count | Kind::Number => flag.value_name("N").allow_negative_numbers(true),
         Kind::Choice(_) => flag.value_name("NAME"),
         Kind::List => flag.value_name("LIST").allow_hyphen_values(true),
         // A job may well begin with the dash of a list.
-        Kind::Text => flag.value_name("TEXT").allow_hyphen_values(spec.name == "job"),
+        Kind::Text => flag
+            .value_name("TEXT")
+            .allow_hyphen_values(spec.name == "job"),
     }
 }
 
@@ -55,7 +69,14 @@ impl clap::FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |spec: Spec| {
             let mut values: Vec<_> = matches.get_many::<String>(&spec.name)?.cloned().collect();
-            Some((spec.name, Given::Text(if spec.kind == Kind::List { values.join("\n") } else { values.pop()? })))
+            Some((
+                spec.name,
+                Given::Text(if spec.kind == Kind::List {
+                    values.join("\n")
+                } else {
+                    values.pop()?
+                }),
+            ))
         };
         Ok(Self(specs().filter_map(given).collect()))
     }

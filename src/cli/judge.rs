@@ -36,7 +36,10 @@ pub async fn main(args: Args) -> Result<u8> {
         let checkout = Checkout::find(&args.place.repo)?;
         let settings = args.flags.settings(&checkout.root)?;
         settings.require_job()?;
-        let baseline = Baseline { base: Some(args.base.clone()), uncommitted_is_work: true };
+        let baseline = Baseline {
+            base: Some(args.base.clone()),
+            uncommitted_is_work: true,
+        };
         let repo = Repo::open(checkout, &ExecEnv::inheriting(is_foremans_alone), &baseline)?;
         let (work, redactor) = (repo.capture()?, Variables::of_process().redactor());
         let snapshot = Snapshot::new(
@@ -47,7 +50,13 @@ pub async fn main(args: Args) -> Result<u8> {
             &work,
             &redactor,
         )?;
-        Ok((settings.all_questions(&redactor)?, settings, repo, work, snapshot))
+        Ok((
+            settings.all_questions(&redactor)?,
+            settings,
+            repo,
+            work,
+            snapshot,
+        ))
     };
     let (questions, settings, repo, work, snapshot) = look().map_err(SetupError::from)?;
     let asked = QuestionPrompt::of(&questions);
@@ -57,7 +66,14 @@ pub async fn main(args: Args) -> Result<u8> {
     let judge = local(&settings, &repo.checkout.root).map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
     let answered = judge
-        .ask(&|budget| snapshot.render(budget), &asked, Facts { changed: work.files > 0, verify_passed: None })
+        .ask(
+            &|budget| snapshot.render(budget),
+            &asked,
+            Facts {
+                changed: work.files > 0,
+                verify_passed: None,
+            },
+        )
         .await;
     if let Some(error) = answered.rejection(&judge.info) {
         return Err(error.into());
@@ -67,17 +83,44 @@ pub async fn main(args: Args) -> Result<u8> {
         bail!("the judge gave no answer: {error}");
     }
     let row = |question: &Question| {
-        let answer = judgement.answers.get(&question.id).map_or("unknown".into(), |answer| format!("{answer:.2}"));
-        let threshold = question.threshold.map(|threshold| format!("threshold {threshold:.2}")).unwrap_or_default();
-        let met = if question.met(&judgement.answers) == Some(true) { ", met" } else { "" };
-        format!("{}\n", format!("{:<24} {answer:<8} {threshold}{met}", question.id).trim_end())
+        let answer = judgement
+            .answers
+            .get(&question.id)
+            .map_or("unknown".into(), |answer| format!("{answer:.2}"));
+        let threshold = question
+            .threshold
+            .map(|threshold| format!("threshold {threshold:.2}"))
+            .unwrap_or_default();
+        let met = if question.met(&judgement.answers) == Some(true) {
+            ", met"
+        } else {
+            ""
+        };
+        format!(
+            "{}\n",
+            format!("{:<24} {answer:<8} {threshold}{met}", question.id).trim_end()
+        )
     };
-    print(&if args.json { serde_json::to_string(&judgement)? } else { questions.iter().map(row).collect() }).map(|()| 0)
+    print(&if args.json {
+        serde_json::to_string(&judgement)?
+    } else {
+        questions.iter().map(row).collect()
+    })
+    .map(|()| 0)
 }
 
 /// The judge that a run in `dir` would have.
 pub fn local(settings: &Settings, dir: &std::path::Path) -> Result<Judge> {
-    let (variables, exec) = (Variables::of_process(), ExecEnv::inheriting(is_foremans_alone));
+    let (variables, exec) = (
+        Variables::of_process(),
+        ExecEnv::inheriting(is_foremans_alone),
+    );
     let worker = Worker::new(settings, &exec, &variables);
-    Judge::new(settings, &variables, &exec, Some(&worker).filter(|worker| worker.missing_package(dir).is_none()), dir)
+    Judge::new(
+        settings,
+        &variables,
+        &exec,
+        Some(&worker).filter(|worker| worker.missing_package(dir).is_none()),
+        dir,
+    )
 }

@@ -21,7 +21,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    error::SetupError, model::Outcome, process::reaper, settings::Variables, text::escape, timeline::Timeline,
+    error::SetupError, model::Outcome, process::reaper, settings::Variables, text::escape,
+    timeline::Timeline,
 };
 
 const FAILED: u8 = 1;
@@ -78,7 +79,8 @@ struct InRepo {
 /// Returns the exit status.
 pub fn main() -> u8 {
     let command = Cli::parse().command;
-    let filter = tracing_subscriber::EnvFilter::try_from_env("FOREMAN_LOG").unwrap_or_else(|_| "foreman=warn".into());
+    let filter = tracing_subscriber::EnvFilter::try_from_env("FOREMAN_LOG")
+        .unwrap_or_else(|_| "foreman=warn".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
@@ -104,13 +106,22 @@ pub fn main() -> u8 {
         }
     };
     result.unwrap_or_else(|error| {
-        eprint(&escape::log(&format!("error: {}", Variables::of_process().redactor().clean(&format!("{error:#}")))));
+        eprint(&escape::log(&format!(
+            "error: {}",
+            Variables::of_process()
+                .redactor()
+                .clean(&format!("{error:#}"))
+        )));
         status_of(&error)
     })
 }
 
 fn status_of(error: &anyhow::Error) -> u8 {
-    if error.is::<SetupError>() { BAD_SETUP } else { FAILED }
+    if error.is::<SetupError>() {
+        BAD_SETUP
+    } else {
+        FAILED
+    }
 }
 
 fn exit_status(timeline: &Timeline) -> u8 {
@@ -123,9 +134,13 @@ fn exit_status(timeline: &Timeline) -> u8 {
 }
 
 /// For a command that has work to save when a signal comes.
-fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationToken) -> F) -> Result<u8> {
+fn until_done<F: Future<Output = Result<u8>>>(
+    command: impl FnOnce(CancellationToken) -> F,
+) -> Result<u8> {
     // One thread: a child's parent-death signal follows the thread that started it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(async {
         reaper::adopt_orphans()?;
         let cancel = CancellationToken::new();
@@ -133,7 +148,10 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
         // SAFETY: this installs no handler of its own.
         let before = unsafe { nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigIgn)? };
         let hang_up = (!matches!(before, SigHandler::SigIgn)).then_some(SignalKind::hangup());
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hang_up) {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()]
+            .into_iter()
+            .chain(hang_up)
+        {
             let (mut signals, cancel) = (signal(kind)?, cancel.clone());
             tokio::spawn(async move { signals.recv().await.inspect(|()| cancel.cancel()) });
         }
@@ -146,7 +164,12 @@ fn until_done<F: Future<Output = Result<u8>>>(command: impl FnOnce(CancellationT
 }
 
 fn until_cancelled(command: impl Future<Output = Result<u8>>) -> Result<u8> {
-    until_done(async |cancel| cancel.run_until_cancelled(command).await.unwrap_or(Ok(CANCELLED)))
+    until_done(async |cancel| {
+        cancel
+            .run_until_cancelled(command)
+            .await
+            .unwrap_or(Ok(CANCELLED))
+    })
 }
 
 /// A command's result, on stdout. A reader that has had enough is no failure.

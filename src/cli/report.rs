@@ -40,7 +40,13 @@ pub fn main(args: &Args) -> Result<u8> {
     };
     print(&match args.format {
         Format::Html => report::html(&timeline)?,
-        Format::Markdown => markdown::render(&timeline, markdown::Page { lead, ..markdown::Page::default() }),
+        Format::Markdown => markdown::render(
+            &timeline,
+            markdown::Page {
+                lead,
+                ..markdown::Page::default()
+            },
+        ),
         Format::Json => RunResult::new(&timeline, &dir).json()?,
         Format::Svg => report::svg(&timeline)?,
     })?;

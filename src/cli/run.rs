@@ -38,7 +38,10 @@ pub struct Args {
 
 pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
     let checkout = Checkout::find(&args.place.repo).map_err(SetupError::from)?;
-    let settings = args.flags.settings(&checkout.root).map_err(SetupError::from)?;
+    let settings = args
+        .flags
+        .settings(&checkout.root)
+        .map_err(SetupError::from)?;
     let (timeline, run_dir) = in_place(checkout, settings, args.out, cancel).await?;
     if args.json {
         print(&RunResult::new(&timeline, &run_dir).json()?)?;
@@ -58,13 +61,21 @@ pub async fn in_place(
     let run_dir = out.unwrap_or_else(|| checkout.runs_dir().join(run.as_str()));
     let created = fs::create_dir_all(&run_dir).and_then(|()| run_dir.canonicalize());
     let run_dir = created
-        .with_context(|| format!("cannot create {}: choose another `--out`", run_dir.display()))
+        .with_context(|| {
+            format!(
+                "cannot create {}: choose another `--out`",
+                run_dir.display()
+            )
+        })
         .map_err(SetupError::from)?;
     let parts = prepare(checkout, settings, run, &run_dir)
         .inspect_err(|_| _ = fs::remove_dir(&run_dir))
         .map_err(SetupError::from)?;
     let timeline = watch(parts, &run_dir, cancel).await?;
-    eprint(&format!("Report: {}", run_dir.join(report::HTML_FILE).display()));
+    eprint(&format!(
+        "Report: {}",
+        run_dir.join(report::HTML_FILE).display()
+    ));
     Ok((timeline, run_dir))
 }
 
@@ -73,8 +84,8 @@ pub async fn watch(parts: Parts, run_dir: &Path, cancel: CancellationToken) -> R
     let mut live = terminal::Live::default();
     let supervised = supervise(parts, cancel, &mut |record| live.show(record)).await;
     drop(live);
-    let reported =
-        Timeline::open(run_dir).and_then(|timeline| report::write_files(&timeline, run_dir).map(|()| timeline));
+    let reported = Timeline::open(run_dir)
+        .and_then(|timeline| report::write_files(&timeline, run_dir).map(|()| timeline));
     let timeline = supervised.and(reported)?;
     eprint(&terminal::summary(&timeline));
     Ok(timeline)
@@ -88,10 +99,15 @@ fn prepare(checkout: Checkout, settings: Settings, run: RunId, run_dir: &Path) -
         run_dir.display()
     );
     let exec = ExecEnv::inheriting(is_foremans_alone);
-    let is_in_checkout = run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
+    let is_in_checkout =
+        run_dir.starts_with(&checkout.root) && !run_dir.starts_with(&checkout.common_dir);
     if is_in_checkout {
         let is_new = fs::read_dir(run_dir)?.next().is_none();
-        ensure!(is_new, "{} is in the checkout and is not empty: give `--out` a new directory", run_dir.display());
+        ensure!(
+            is_new,
+            "{} is in the checkout and is not empty: give `--out` a new directory",
+            run_dir.display()
+        );
     }
     let repo = Arc::new(Repo::open(checkout, &exec, &Baseline::default())?);
     let variables = Variables::of_process();
@@ -117,7 +133,10 @@ fn prepare(checkout: Checkout, settings: Settings, run: RunId, run_dir: &Path) -
 fn lock(checkout: &Checkout) -> Result<File> {
     let path = checkout.git_dir.join("foreman.lock");
     let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    file.try_lock()
-        .map_err(|_| anyhow!("another Foreman is running in this checkout: wait for it, or use `git worktree add`"))?;
+    file.try_lock().map_err(|_| {
+        anyhow!(
+            "another Foreman is running in this checkout: wait for it, or use `git worktree add`"
+        )
+    })?;
     Ok(file)
 }

@@ -46,14 +46,23 @@ pub fn main(args: &Args) -> Result<u8> {
         eprint("There is no run yet: start one with `foreman run --job TEXT`.");
         return Ok(0);
     }
-    let heading = format!("{:<21} {:<11} {:>12}  {:<6} JOB", "RUN", "OUTCOME", "TIME", "LABEL");
+    let heading = format!(
+        "{:<21} {:<11} {:>12}  {:<6} JOB",
+        "RUN", "OUTCOME", "TIME", "LABEL"
+    );
     print(&escape::log(&format!("{heading}\n{}", rows.join("\n")))).map(|()| 0)
 }
 
 /// Oldest first.
 fn all(repo: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(Checkout::find(repo)?.runs_dir()).into_iter().flatten().flatten();
-    let mut dirs: Vec<_> = entries.map(|entry| entry.path()).filter(|dir| dir.join(timeline::FILE).exists()).collect();
+    let entries = std::fs::read_dir(Checkout::find(repo)?.runs_dir())
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut dirs: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|dir| dir.join(timeline::FILE).exists())
+        .collect();
     dirs.sort();
     Ok(dirs)
 }
@@ -69,9 +78,14 @@ pub fn find(repo: &Path, run: Option<&str>) -> Result<PathBuf> {
     }
     let mut dirs = all(repo)?;
     let Some(run) = run else {
-        return dirs.pop().context("there is no run yet: start one with `foreman run --job TEXT`");
+        return dirs
+            .pop()
+            .context("there is no run yet: start one with `foreman run --job TEXT`");
     };
-    dirs.retain(|dir| dir.file_name().is_some_and(|name| name.to_string_lossy().contains(run)));
+    dirs.retain(|dir| {
+        dir.file_name()
+            .is_some_and(|name| name.to_string_lossy().contains(run))
+    });
     match dirs.len() {
         0 => bail!("there is no run `{run}`: `foreman runs` lists them"),
         1 => Ok(dirs.remove(0)),

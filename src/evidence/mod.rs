@@ -76,7 +76,9 @@ impl Inspector {
         }
         let mut path = self.run_dir.join("start.patch");
         // The run directory may be shared, and a redacted patch could not bring a key back.
-        if SecretScanner::new(repo, &self.redactor)?.scrub(&committed, &repo.start_tree)? != repo.start_tree {
+        if SecretScanner::new(repo, &self.redactor)?.scrub(&committed, &repo.start_tree)?
+            != repo.start_tree
+        {
             path = tempfile::Builder::new()
                 .prefix("foreman-start-")
                 .suffix(".patch")
@@ -84,7 +86,8 @@ impl Inspector {
                 .keep()?
                 .1;
         }
-        repo.store.write_patch(&committed, &repo.start_tree, self.backup.insert(path))
+        repo.store
+            .write_patch(&committed, &repo.start_tree, self.backup.insert(path))
     }
 
     /// Looks for findings in `work`, and runs `verify` on it. The checkout must hold that work.
@@ -97,8 +100,18 @@ impl Inspector {
             None => None,
         };
         if let Some(run) = verify.as_ref().filter(|run| !run.exit.passed()) {
-            findings.extend(locations::find(&self.repo, &work.tree, &run.output, &self.redactor)?);
+            findings.extend(locations::find(
+                &self.repo,
+                &work.tree,
+                &run.output,
+                &self.redactor,
+            )?);
         }
-        Ok(Inspection { turn, tree: work.tree.clone(), verify, findings })
+        Ok(Inspection {
+            turn,
+            tree: work.tree.clone(),
+            verify,
+            findings,
+        })
     }
 }

@@ -57,23 +57,42 @@ impl Inspector {
     pub fn verifier_prompt(&self, work: &TreeState, journal: &RecentActivity) -> Result<String> {
         let objects = self.repo.objects()?;
         let changes = objects.changes(&self.repo.start_tree, &work.tree)?;
-        let inspection = journal.inspection.as_ref().filter(|inspection| inspection.tree == work.tree);
-        let findings = inspection.iter().flat_map(|inspection| &inspection.findings);
+        let inspection = journal
+            .inspection
+            .as_ref()
+            .filter(|inspection| inspection.tree == work.tree);
+        let findings = inspection
+            .iter()
+            .flat_map(|inspection| &inspection.findings);
         let test_changes: String = findings
             .filter(|finding| finding.kind.gate() == Gate::Tests)
             .map(|finding| format!("- {finding}\n"))
             .collect();
-        let verify = inspection.and_then(|inspection| inspection.verify.as_ref()).map(ToString::to_string);
+        let verify = inspection
+            .and_then(|inspection| inspection.verify.as_ref())
+            .map(ToString::to_string);
         let sections = [
             section("job", &self.redactor.clean(&self.settings.job)),
-            section("repository_rules", &text::truncate_middle(&self.redactor.clean(&self.rules.text), 20_000)),
-            section("agent_final_reply_claims", journal.reply.as_deref().unwrap_or_default()),
+            section(
+                "repository_rules",
+                &text::truncate_middle(&self.redactor.clean(&self.rules.text), 20_000),
+            ),
+            section(
+                "agent_final_reply_claims",
+                journal.reply.as_deref().unwrap_or_default(),
+            ),
             section("checks_run_by_supervisor", &verify.unwrap_or_default()),
             section("test_changes", &test_changes),
-            section("diff", &Diff::new(&objects, &changes, &self.redactor, DIFF_BUDGET)?.render(DIFF_BUDGET)),
+            section(
+                "diff",
+                &Diff::new(&objects, &changes, &self.redactor, DIFF_BUDGET)?.render(DIFF_BUDGET),
+            ),
         ];
-        let parts =
-            [Some(TASK), changes.is_empty().then_some(UNCHANGED), (!test_changes.is_empty()).then_some(TEST_CHANGES)];
+        let parts = [
+            Some(TASK),
+            changes.is_empty().then_some(UNCHANGED),
+            (!test_changes.is_empty()).then_some(TEST_CHANGES),
+        ];
         Ok(format!(
             "{}\n\n{}\n{FORMAT}",
             parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"),
@@ -85,13 +104,29 @@ impl Inspector {
     pub fn read_verdict(&self, reply: &str, dir: &std::path::Path) -> Option<VerifierVerdict> {
         let stated: Stated = text::last_json(reply)?;
         let dir = format!("{}/", dir.display());
-        let clean = |value: &Value, limit| self.redactor.clean(value.as_str().unwrap_or_default()).one_line(limit);
-        let findings = stated.findings.as_array().into_iter().flatten().take(MAX_FINDINGS).map(|finding| Finding {
-            kind: FindingKind::Verifier,
-            path: self.redactor.redact(clean(&finding["path"], 1000).trim_start_matches(&dir).trim_start_matches("./")),
-            line: finding["line"].as_u64().map_or(1, |line| line.clamp(1, 10_000_000) as usize),
-            message: clean(finding.get("message").unwrap_or(finding), 1000),
-        });
+        let clean = |value: &Value, limit| {
+            self.redactor
+                .clean(value.as_str().unwrap_or_default())
+                .one_line(limit)
+        };
+        let findings = stated
+            .findings
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(MAX_FINDINGS)
+            .map(|finding| Finding {
+                kind: FindingKind::Verifier,
+                path: self.redactor.redact(
+                    clean(&finding["path"], 1000)
+                        .trim_start_matches(&dir)
+                        .trim_start_matches("./"),
+                ),
+                line: finding["line"]
+                    .as_u64()
+                    .map_or(1, |line| line.clamp(1, 10_000_000) as usize),
+                message: clean(finding.get("message").unwrap_or(finding), 1000),
+            });
         Some(VerifierVerdict {
             pass: stated.pass,
             test_changes_requested: stated.test_changes_requested == true,

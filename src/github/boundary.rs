@@ -14,13 +14,23 @@ use super::{Assignment, GitHub, git_controls::GitControls};
 use crate::process::Account;
 
 const USUAL_ACCOUNTS: [&str; 2] = ["agent", "nobody"];
-const MOUNTS: [&str; 5] =
-    ["/github/home", "/github/workflow", "/github/file_commands", "/github/runner_temp", "/var/run/docker.sock"];
-const COMMAND_FILES: [&str; 6] =
-    ["GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH"];
+const MOUNTS: [&str; 5] = [
+    "/github/home",
+    "/github/workflow",
+    "/github/file_commands",
+    "/github/runner_temp",
+    "/var/run/docker.sock",
+];
+const COMMAND_FILES: [&str; 6] = [
+    "GITHUB_OUTPUT",
+    "GITHUB_ENV",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
+    "GITHUB_EVENT_PATH",
+];
 /// The keys in which a checkout leaves a token, or the way to one.
-const CREDENTIAL_KEYS: &str =
-    r"^(http\.(.*\.)?extraheader|includeif\..*|credential\..*|core\.sshcommand|url\..*|remote\..*\.(push)?url)$";
+const CREDENTIAL_KEYS: &str = r"^(http\.(.*\.)?extraheader|includeif\..*|credential\..*|core\.sshcommand|url\..*|remote\..*\.(push)?url)$";
 
 /// All that was changed to draw the line, and how it was before.
 #[derive(Serialize, Deserialize)]
@@ -46,16 +56,36 @@ impl GitHub {
             .collect();
         let worker = worker_account(assignment.settings.worker_user.as_deref())?;
         let runner_temp = self.variables.get("RUNNER_TEMP").map(PathBuf::from);
-        let saved_tokens =
-            checkout.git.text(&["config", "--local", "--get-regexp", r"^includeif\..*\.path$"]).unwrap_or_default();
+        let saved_tokens = checkout
+            .git
+            .text(&[
+                "config",
+                "--local",
+                "--get-regexp",
+                r"^includeif\..*\.path$",
+            ])
+            .unwrap_or_default();
         let named = COMMAND_FILES
             .iter()
             .filter_map(|name| self.variables.get(name))
-            .chain(saved_tokens.lines().filter_map(|line| Some(line.split_once(".path ")?.1)));
+            .chain(
+                saved_tokens
+                    .lines()
+                    .filter_map(|line| Some(line.split_once(".path ")?.1)),
+            );
         let mut modes = Vec::new();
-        for path in MOUNTS.into_iter().chain(named).map(PathBuf::from).chain(runner_temp.clone()) {
-            let is_on_the_way = checkout.root.starts_with(&path) || std::env::temp_dir().starts_with(&path);
-            let Some((worker, file)) = worker.zip(path.metadata().ok()).filter(|_| !is_on_the_way) else { continue };
+        for path in MOUNTS
+            .into_iter()
+            .chain(named)
+            .map(PathBuf::from)
+            .chain(runner_temp.clone())
+        {
+            let is_on_the_way =
+                checkout.root.starts_with(&path) || std::env::temp_dir().starts_with(&path);
+            let Some((worker, file)) = worker.zip(path.metadata().ok()).filter(|_| !is_on_the_way)
+            else {
+                continue;
+            };
             ensure!(
                 file.uid() != worker.uid && file.gid() != worker.gid,
                 "`worker-user` owns {}, which it must not reach: choose another account",
@@ -75,10 +105,15 @@ impl GitHub {
             modes,
             record,
         };
-        let file = std::os::unix::fs::OpenOptionsExt::mode(fs::File::options().write(true).create_new(true), 0o600)
-            .open(&boundary.record);
-        file.and_then(|mut file| std::io::Write::write_all(&mut file, &serde_json::to_vec(&boundary)?))
-            .context("cannot record the state of the checkout")?;
+        let file = std::os::unix::fs::OpenOptionsExt::mode(
+            fs::File::options().write(true).create_new(true),
+            0o600,
+        )
+        .open(&boundary.record);
+        file.and_then(|mut file| {
+            std::io::Write::write_all(&mut file, &serde_json::to_vec(&boundary)?)
+        })
+        .context("cannot record the state of the checkout")?;
         self.remember("boundary", &boundary.record);
         Ok(boundary)
     }
@@ -86,7 +121,10 @@ impl GitHub {
 
 fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
     if !geteuid().is_root() {
-        ensure!(chosen.is_none(), "`worker-user` needs Foreman to be root: use the container action");
+        ensure!(
+            chosen.is_none(),
+            "`worker-user` needs Foreman to be root: use the container action"
+        );
         super::commands::annotate(
             "warning",
             &[],
@@ -97,16 +135,23 @@ fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
     let find = |name: &str| match name.parse() {
         Ok(uid) => Some(Account {
             uid,
-            gid: User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(uid, |user| user.gid.as_raw()),
+            gid: User::from_uid(Uid::from_raw(uid))
+                .ok()
+                .flatten()
+                .map_or(uid, |user| user.gid.as_raw()),
         }),
-        Err(_) => {
-            User::from_name(name).ok().flatten().map(|user| Account { uid: user.uid.as_raw(), gid: user.gid.as_raw() })
-        }
+        Err(_) => User::from_name(name).ok().flatten().map(|user| Account {
+            uid: user.uid.as_raw(),
+            gid: user.gid.as_raw(),
+        }),
     };
     let account = chosen
         .map_or_else(|| USUAL_ACCOUNTS.into_iter().find_map(find), find)
         .context("there is no such account: correct `worker-user`")?;
-    ensure!(account.uid != 0 && account.gid != 0, "root could reach the tokens: choose another `worker-user`");
+    ensure!(
+        account.uid != 0 && account.gid != 0,
+        "root could reach the tokens: choose another `worker-user`"
+    );
     Ok(Some(account))
 }
 
@@ -118,22 +163,38 @@ impl Boundary {
                 .with_context(|| format!("cannot protect {}", path.display()))?;
         }
         self.controls.configurations().try_for_each(|path| {
-            strip_credentials(path).with_context(|| format!("cannot take the token out of {}", path.display()))
+            strip_credentials(path)
+                .with_context(|| format!("cannot take the token out of {}", path.display()))
         })
     }
 
     pub(super) fn hand_over(&self) -> Result<()> {
-        self.worker.iter().try_for_each(|worker| self.roots.iter().try_for_each(|root| worker.take_over(root)))
+        self.worker.iter().try_for_each(|worker| {
+            self.roots
+                .iter()
+                .try_for_each(|root| worker.take_over(root))
+        })
     }
 
     /// Tries every part, whatever becomes of the others. No process of the worker's may be alive.
     pub fn restore(&self) -> Result<()> {
         let controls = self.controls.restore(&self.roots);
-        let owner = self.roots.iter().filter(|_| self.worker.is_some()).try_for_each(|root| self.owner.take_over(root));
-        let modes = self.modes.iter().map(|(path, mode)| fs::set_permissions(path, Permissions::from_mode(*mode)));
+        let owner = self
+            .roots
+            .iter()
+            .filter(|_| self.worker.is_some())
+            .try_for_each(|root| self.owner.take_over(root));
+        let modes = self
+            .modes
+            .iter()
+            .map(|(path, mode)| fs::set_permissions(path, Permissions::from_mode(*mode)));
         // The post step's container has other command files.
         let modes: Vec<_> = modes
-            .filter(|result| !result.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound))
+            .filter(|result| {
+                !result
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+            })
             .collect();
         controls
             .and(owner)
@@ -156,7 +217,10 @@ fn strip_credentials(path: &Path) -> Result<()> {
     let mut found = Vec::new();
     config.entries(Some(CREDENTIAL_KEYS))?.for_each(|entry| {
         if let (0, Ok(name)) = (entry.include_depth(), entry.name()) {
-            found.push((name.to_owned(), entry.value().unwrap_or_default().to_owned()));
+            found.push((
+                name.to_owned(),
+                entry.value().unwrap_or_default().to_owned(),
+            ));
         }
     })?;
     for (name, value) in found {
@@ -169,12 +233,18 @@ fn strip_credentials(path: &Path) -> Result<()> {
                     url.as_str(),
                 )?;
             }
-            _ if name.starts_with("remote.") || (name.starts_with("url.") && !name.contains('@')) => {}
+            _ if name.starts_with("remote.")
+                || (name.starts_with("url.") && !name.contains('@')) => {}
             _ => drop(config.remove_multivar(&name, ".*")),
         }
     }
     // An emptied section may hold a token in its very name.
     let text = crate::text::lossy(&fs::read(path)?);
-    let kept = text.lines().filter(|line| !(line.starts_with("[url ") && line.contains('@')));
-    Ok(fs::write(path, kept.fold(String::new(), |all, line| all + line + "\n"))?)
+    let kept = text
+        .lines()
+        .filter(|line| !(line.starts_with("[url ") && line.contains('@')));
+    Ok(fs::write(
+        path,
+        kept.fold(String::new(), |all, line| all + line + "\n"),
+    )?)
 }

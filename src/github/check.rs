@@ -73,20 +73,37 @@ impl GitHub {
         }
         let marker = &assignment.marker;
         let is_own_commit = marker.pull.is_some() || marker.branch.is_some();
-        let sha = self.workflow.sha.clone().filter(|_| !is_own_commit).unwrap_or(assignment.head.clone());
-        let mut check = Check { name: name(&marker.key), sha, external_id: marker.run.to_string(), id: None };
+        let sha = self
+            .workflow
+            .sha
+            .clone()
+            .filter(|_| !is_own_commit)
+            .unwrap_or(assignment.head.clone());
+        let mut check = Check {
+            name: name(&marker.key),
+            sha,
+            external_id: marker.run.to_string(),
+            id: None,
+        };
         self.remember("check", &check);
         let summary = format!("[Follow the run]({}).", self.workflow.run_url());
         let opened = self
             .create(&check, json!({"status": "in_progress", "output": {"title": "Starting", "summary": summary}}))
             .await;
-        check.id = self.tolerate("The check run was not opened", opened).and_then(|opened| opened["id"].as_u64());
+        check.id = self
+            .tolerate("The check run was not opened", opened)
+            .and_then(|opened| opened["id"].as_u64());
         if assignment.has_worker {
             self.tolerate(
                 "The work cannot be pushed",
-                assignment.remote.probe(&assignment.checkout, &self.new_branch(assignment)),
+                assignment
+                    .remote
+                    .probe(&assignment.checkout, &self.new_branch(assignment)),
             );
-            self.tolerate("Labels cannot be made", self.create_labels(&assignment.settings.labels).await);
+            self.tolerate(
+                "Labels cannot be made",
+                self.create_labels(&assignment.settings.labels).await,
+            );
         }
         Some(check)
     }
@@ -96,13 +113,21 @@ impl GitHub {
         body["head_sha"] = check.sha.as_str().into();
         body["external_id"] = check.external_id.as_str().into();
         body["details_url"] = self.workflow.run_url().into();
-        needs("checks: write", self.api.once(Method::POST, "check-runs", Some(&body), || self.find(check)).await)
+        needs(
+            "checks: write",
+            self.api
+                .once(Method::POST, "check-runs", Some(&body), || self.find(check))
+                .await,
+        )
     }
 
     async fn named(&self, name: &str, sha: &CommitId) -> Result<Vec<Value>> {
         let mut reply = self
             .api
-            .get(&format!("commits/{sha}/check-runs?check_name={}&filter=all&per_page=100", query(name)))
+            .get(&format!(
+                "commits/{sha}/check-runs?check_name={}&filter=all&per_page=100",
+                query(name)
+            ))
             .await?;
         Ok(serde_json::from_value(reply["check_runs"].take())?)
     }
@@ -117,22 +142,47 @@ impl GitHub {
 
     pub(super) async fn pushed_by_foreman(&self, key: &str, sha: &CommitId) -> bool {
         let runs = self.named(&name(key), sha).await.unwrap_or_default();
-        runs.iter().any(|run| run["external_id"].as_str().is_some_and(|id| id.ends_with("/pushed")))
+        runs.iter().any(|run| {
+            run["external_id"]
+                .as_str()
+                .is_some_and(|id| id.ends_with("/pushed"))
+        })
     }
 
     /// Never returns. A failed update is let go: the next one says the same and more.
-    pub async fn keep_up_to_date(&self, check: Option<&Check>, run_dir: &Path) -> std::convert::Infallible {
+    pub async fn keep_up_to_date(
+        &self,
+        check: Option<&Check>,
+        run_dir: &Path,
+    ) -> std::convert::Infallible {
         let mut wait = FIRST_UPDATE;
         loop {
             tokio::time::sleep(wait).await;
             wait = (wait * 2).min(SLOWEST_UPDATE);
-            let id = check.and_then(|check| check.id).filter(|_| self.api.remaining.load(Ordering::Relaxed) > RESERVE);
-            if let Some((id, timeline)) = id.and_then(|id| Some((id, Timeline::open(run_dir).ok()?))) {
+            let id = check
+                .and_then(|check| check.id)
+                .filter(|_| self.api.remaining.load(Ordering::Relaxed) > RESERVE);
+            if let Some((id, timeline)) =
+                id.and_then(|id| Some((id, Timeline::open(run_dir).ok()?)))
+            {
                 let lead = format!("[Follow the run]({}).", self.workflow.run_url());
-                let summary =
-                    markdown::render(&timeline, Page { lead: &lead, limit: Some(SUMMARY_LIMIT), ..Page::default() });
+                let summary = markdown::render(
+                    &timeline,
+                    Page {
+                        lead: &lead,
+                        limit: Some(SUMMARY_LIMIT),
+                        ..Page::default()
+                    },
+                );
                 let output = json!({"title": format!("Running for {}", text::duration(timeline.duration_ms())), "summary": summary});
-                self.api.send(Method::PATCH, &format!("check-runs/{id}"), Some(&json!({"output": output}))).await.ok();
+                self.api
+                    .send(
+                        Method::PATCH,
+                        &format!("check-runs/{id}"),
+                        Some(&json!({"output": output})),
+                    )
+                    .await
+                    .ok();
             }
         }
     }
@@ -142,9 +192,12 @@ impl GitHub {
         let output = json!({"title": end.title, "summary": end.summary});
         let body = json!({"status": "completed", "conclusion": end.conclusion, "output": output});
         let id = match check.id {
-            None if !check.external_id.ends_with("/pushed") => {
-                self.find(check).await.ok().flatten().and_then(|run| run["id"].as_u64())
-            }
+            None if !check.external_id.ends_with("/pushed") => self
+                .find(check)
+                .await
+                .ok()
+                .flatten()
+                .and_then(|run| run["id"].as_u64()),
             id => id,
         };
         let updated = match id {
@@ -152,12 +205,18 @@ impl GitHub {
             None => None,
         };
         let run = match updated {
-            Some(Err(error)) if !matches!(Refusal::status_of(&error), Some(403 | 404)) => return Err(error),
+            Some(Err(error)) if !matches!(Refusal::status_of(&error), Some(403 | 404)) => {
+                return Err(error);
+            }
             Some(Ok(run)) => run,
             _ => {
                 self.create(
                     &Check {
-                        external_id: format!("{}{}", check.external_id, if id.is_some() { "/again" } else { "" }),
+                        external_id: format!(
+                            "{}{}",
+                            check.external_id,
+                            if id.is_some() { "/again" } else { "" }
+                        ),
                         ..check.clone()
                     },
                     body,
@@ -176,7 +235,14 @@ impl GitHub {
                 Ok(Some(self.api.get(&path).await?)
                     .filter(|run| run["output"]["annotations_count"].as_u64() >= Some(sent)))
             };
-            self.api.once(Method::PATCH, &path, Some(&json!({"output": output})), arrived).await?;
+            self.api
+                .once(
+                    Method::PATCH,
+                    &path,
+                    Some(&json!({"output": output})),
+                    arrived,
+                )
+                .await?;
         }
         Ok(run["html_url"].as_str().unwrap_or_default().into())
     }

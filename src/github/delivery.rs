@@ -56,9 +56,15 @@ pub(super) struct Pushed {
 
 impl GitHub {
     pub(super) fn new_branch(&self, assignment: &Assignment) -> String {
-        let attempt =
-            Some(&self.workflow.attempt).filter(|attempt| *attempt != "1").map(|attempt| format!("-{attempt}"));
-        format!("{BRANCH_PREFIX}{}/{}{}", assignment.marker.key, self.workflow.run_id, attempt.unwrap_or_default())
+        let attempt = Some(&self.workflow.attempt)
+            .filter(|attempt| *attempt != "1")
+            .map(|attempt| format!("-{attempt}"));
+        format!(
+            "{BRANCH_PREFIX}{}/{}{}",
+            assignment.marker.key,
+            self.workflow.run_id,
+            attempt.unwrap_or_default()
+        )
     }
 
     /// `None` when nothing is to be pushed. Call it before the worker starts.
@@ -71,9 +77,13 @@ impl GitHub {
             remote: assignment.remote.clone(),
             redactor: self.redactor.clone(),
             from: assignment.head.clone(),
-            not_the_workers: objects.changes(&objects.tree_of(&assignment.head)?, &repo.capture()?.tree)?,
+            not_the_workers: objects
+                .changes(&objects.tree_of(&assignment.head)?, &repo.capture()?.tree)?,
             subject: subject(marker.job.as_deref().unwrap_or_default()),
-            branch: marker.branch.clone().unwrap_or_else(|| self.new_branch(assignment)),
+            branch: marker
+                .branch
+                .clone()
+                .unwrap_or_else(|| self.new_branch(assignment)),
             is_resumed: marker.branch.is_some(),
             spare_branch: format!("{BRANCH_PREFIX}{}/{}", marker.key, marker.run),
             target: marker.target.clone(),
@@ -93,7 +103,10 @@ impl GitHub {
 
 /// The job's first line.
 pub(super) fn subject(job: &str) -> String {
-    let first = job.lines().map(|line| line.trim_start_matches(['#', ' ', '-', '*'])).find(|line| !line.is_empty());
+    let first = job
+        .lines()
+        .map(|line| line.trim_start_matches(['#', ' ', '-', '*']))
+        .find(|line| !line.is_empty());
     crate::text::escape::plain(&text::one_line(first.unwrap_or_default(), 100))
 }
 
@@ -117,8 +130,20 @@ impl Deliver for Delivery {
             pushed => return pushed,
         };
         // Part of the work is no FINISH.
-        if self.push(&History { without_workflows: true, ..history }, work, false).is_err() {
-            return Err(refused.context("GitHub takes this push only from a `push-token` that may change workflows"));
+        if self
+            .push(
+                &History {
+                    without_workflows: true,
+                    ..history
+                },
+                work,
+                false,
+            )
+            .is_err()
+        {
+            return Err(refused.context(
+                "GitHub takes this push only from a `push-token` that may change workflows",
+            ));
         }
         bail!(
             "the token may not change {WORKFLOWS}, so those edits are only in `work.patch`, and the rest is pushed: set `push-token` to a token that may"
@@ -128,11 +153,15 @@ impl Deliver for Delivery {
 
 impl Delivery {
     pub(super) fn pushed(&self) -> Option<Pushed> {
-        self.pushed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.pushed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub fn whereabouts(&self) -> Option<String> {
-        self.pushed().map(|pushed| format!("the work is on the branch {}", pushed.branch))
+        self.pushed()
+            .map(|pushed| format!("the work is on the branch {}", pushed.branch))
     }
 
     fn push(&self, history: &History, work: &TreeState, is_finished: bool) -> Result<()> {
@@ -140,21 +169,44 @@ impl Delivery {
         if commit == self.from && !self.is_resumed {
             return Ok(());
         }
-        let git = history.repo.store.git_as(&ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG")));
+        let git = history
+            .repo
+            .store
+            .git_as(&ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG")));
         let lfs_objects = history.lfs_objects(&commit)?;
-        let push = |branch: &str| self.remote.push(&git, &commit, branch, &lfs_objects).map(|()| branch.to_owned());
+        let push = |branch: &str| {
+            self.remote
+                .push(&git, &commit, branch, &lfs_objects)
+                .map(|()| branch.to_owned())
+        };
         let has_moved = |error: &anyhow::Error| format!("{error:#}").contains("[rejected]");
         let pull = self.pull.filter(|_| is_finished && !is_redacted);
         let merged_into = pull.and_then(|number| self.base_if_closed(number));
-        let branch = match pull.filter(|_| merged_into.is_none()).map(|_| push(&self.target)) {
+        let branch = match pull
+            .filter(|_| merged_into.is_none())
+            .map(|_| push(&self.target))
+        {
             Some(Ok(branch)) => branch,
-            _ => push(&self.branch)
-                .or_else(|error| if has_moved(&error) { push(&self.spare_branch) } else { Err(error) })?,
+            _ => push(&self.branch).or_else(|error| {
+                if has_moved(&error) {
+                    push(&self.spare_branch)
+                } else {
+                    Err(error)
+                }
+            })?,
         };
-        let (target, tree) = (merged_into.unwrap_or(self.target.clone()), history.objects.tree_of(&commit)?);
+        let (target, tree) = (
+            merged_into.unwrap_or(self.target.clone()),
+            history.objects.tree_of(&commit)?,
+        );
         let is_whole = !history.without_workflows && !is_redacted;
-        *self.pushed.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Pushed { branch, target, commit, tree, is_whole });
+        *self.pushed.lock().unwrap_or_else(PoisonError::into_inner) = Some(Pushed {
+            branch,
+            target,
+            commit,
+            tree,
+            is_whole,
+        });
         ensure!(
             !(is_finished && is_redacted),
             "a file that the worker edited held a secret from before the run, so what is pushed is redacted: have git ignore that file"
@@ -164,7 +216,12 @@ impl Delivery {
 
     /// Work pushed to a pull request that has been merged meanwhile would go nowhere.
     fn base_if_closed(&self, number: u64) -> Option<String> {
-        let pull = tokio::runtime::Handle::current().block_on(self.api.get(&format!("pulls/{number}"))).ok()?;
-        pull["base"]["ref"].as_str().filter(|_| pull["state"] == "closed").map(String::from)
+        let pull = tokio::runtime::Handle::current()
+            .block_on(self.api.get(&format!("pulls/{number}")))
+            .ok()?;
+        pull["base"]["ref"]
+            .as_str()
+            .filter(|_| pull["state"] == "closed")
+            .map(String::from)
     }
 }

@@ -17,7 +17,9 @@ pub const MATRIX: &str = "matrix";
 /// A shell on the way may have needed `_` for `-`.
 pub(super) fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
     let name = format!("INPUT_{}", name.to_uppercase());
-    variables.get(&name).or_else(|| variables.get(&name.replace('-', "_")))
+    variables
+        .get(&name)
+        .or_else(|| variables.get(&name.replace('-', "_")))
 }
 
 /// Returns the settings, and puts each credential in its usual variable, even after an error.
@@ -37,23 +39,39 @@ pub(super) fn read(variables: &mut Variables) -> Result<Layer> {
     };
     // The runner only warns about a misspelt input, and `verfy` would leave the work unchecked.
     for (variable, _) in variables.iter().filter(|(_, value)| !value.is_empty()) {
-        let name = variable.strip_prefix("INPUT_").map(|name| name.to_lowercase().replace('_', "-"));
+        let name = variable
+            .strip_prefix("INPUT_")
+            .map(|name| name.to_lowercase().replace('_', "-"));
         if let Some(name) = name.filter(|name| known().all(|known| known != name)) {
             bail!("the step has an {}", unknown_name(&name, known()));
         }
     }
     Ok(specs
         .iter()
-        .filter_map(|spec| Some((spec.name.clone(), Given::Text(input(variables, &spec.name)?.into()))))
+        .filter_map(|spec| {
+            Some((
+                spec.name.clone(),
+                Given::Text(input(variables, &spec.name)?.into()),
+            ))
+        })
         .collect())
 }
 
 /// The inputs over the file. That is read from `commit` if there is one, since the work under
 /// review must not set its own terms.
-pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&CommitId>) -> Result<Settings> {
+pub(super) fn settings(
+    inputs: &Layer,
+    root: &Path,
+    git: &Git,
+    commit: Option<&CommitId>,
+) -> Result<Settings> {
     let stored = |path: &str, limit| -> Result<Option<String>> {
-        let Some(commit) = commit else { return Ok(None) };
-        let exists = !git.text(&["ls-tree", commit.as_str(), "--", path])?.is_empty();
+        let Some(commit) = commit else {
+            return Ok(None);
+        };
+        let exists = !git
+            .text(&["ls-tree", commit.as_str(), "--", path])?
+            .is_empty();
         let read = || {
             text::from_file_bytes(
                 path,
@@ -65,13 +83,22 @@ pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&C
     };
     // Foreman is root here, and a link in the checkout could name any file.
     let stays_inside = |path: &Path| -> Result<()> {
-        let escapes = path.starts_with(root) && path.canonicalize().is_ok_and(|real| !real.starts_with(root));
-        ensure!(!escapes, "{} leads outside the checkout: make it a plain file", path.display());
+        let escapes = path.starts_with(root)
+            && path
+                .canonicalize()
+                .is_ok_and(|real| !real.starts_with(root));
+        ensure!(
+            !escapes,
+            "{} leads outside the checkout: make it a plain file",
+            path.display()
+        );
         Ok(())
     };
     let file = match commit {
         Some(_) => stored(settings::FILE, settings::FILE_LIMIT)?,
-        None => stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?,
+        None => {
+            stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?
+        }
     };
     let read_job = |path: &Path| {
         let path = root.join(path);
@@ -86,5 +113,9 @@ pub(super) fn settings(inputs: &Layer, root: &Path, git: &Git, commit: Option<&C
             None => stays_inside(&path).and_then(|()| text::read_file(&path, JOB_LIMIT)),
         }
     };
-    Settings { full_access: true, ..Settings::default() }.layered_with(root, file.as_deref(), inputs, read_job)
+    Settings {
+        full_access: true,
+        ..Settings::default()
+    }
+    .layered_with(root, file.as_deref(), inputs, read_job)
 }

@@ -58,7 +58,8 @@ impl Marker {
     /// answers, to fit.
     pub fn line(mut self) -> Result<String> {
         loop {
-            let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+            let mut packer =
+                flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
             packer.write_all(&serde_json::to_vec(&self)?)?;
             let packed = STANDARD.encode(packer.finish()?);
             if packed.len() <= LONGEST || (self.job.is_none() && self.answers.is_empty()) {
@@ -76,13 +77,20 @@ impl Marker {
 
     /// Only the last line counts, where no quoted text can be.
     fn parts(body: &str) -> Option<(u64, &str)> {
-        let (format, packed) =
-            body.trim_end().lines().next_back()?.strip_prefix(OPENING)?.strip_suffix(" -->")?.split_once(' ')?;
+        let (format, packed) = body
+            .trim_end()
+            .lines()
+            .next_back()?
+            .strip_prefix(OPENING)?
+            .strip_suffix(" -->")?
+            .split_once(' ')?;
         Some((format.parse().ok()?, packed))
     }
 
     pub fn read(body: &str) -> Result<Option<Self>> {
-        let Some((format, packed)) = Self::parts(body) else { return Ok(None) };
+        let Some((format, packed)) = Self::parts(body) else {
+            return Ok(None);
+        };
         ensure!(
             format <= FORMAT,
             "the escalation has format {format}, and this Foreman reads up to {FORMAT}: upgrade Foreman"
@@ -99,7 +107,10 @@ impl Marker {
 
 /// The job, with the answers after it.
 pub fn with_answers(job: &str, answers: &[Answer]) -> String {
-    let answers: String = answers.iter().map(|Answer { by, text }| format!("\n\nAnswer from {by}:\n{text}")).collect();
+    let answers: String = answers
+        .iter()
+        .map(|Answer { by, text }| format!("\n\nAnswer from {by}:\n{text}"))
+        .collect();
     if answers.is_empty() {
         return job.to_owned();
     }
@@ -114,20 +125,45 @@ mod tests {
 
     #[test]
     fn a_marker_of_format_1_opens_whole() {
-        let marker = Marker::read(include_str!("../../tests/formats/issue-1.md")).unwrap().unwrap();
-        assert_eq!((marker.key.as_str(), marker.job.as_deref()), ("nightly", Some("Fix the адрес -->")));
-        assert_eq!(marker.answers, [Answer { by: "writer".into(), text: "Use Postgres.".into() }]);
+        let marker = Marker::read(include_str!("../../tests/formats/issue-1.md"))
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            (marker.key.as_str(), marker.job.as_deref()),
+            ("nightly", Some("Fix the адрес -->"))
+        );
+        assert_eq!(
+            marker.answers,
+            [Answer {
+                by: "writer".into(),
+                text: "Use Postgres.".into()
+            }]
+        );
         assert_eq!(marker.approvable.unwrap().gates, [Gate::ProtectedPaths]);
     }
 
     #[test]
     fn a_job_too_long_to_keep_gives_way_to_the_answers() {
-        let job = (0..20_000).map(|_| uuid::Uuid::new_v4().to_string()).collect();
-        let answers = vec![Answer { by: "writer".into(), text: "Yes.".into() }];
-        let line = Marker { job: Some(job), answers: answers.clone(), ..Marker::default() }.line().unwrap();
+        let job = (0..20_000)
+            .map(|_| uuid::Uuid::new_v4().to_string())
+            .collect();
+        let answers = vec![Answer {
+            by: "writer".into(),
+            text: "Yes.".into(),
+        }];
+        let line = Marker {
+            job: Some(job),
+            answers: answers.clone(),
+            ..Marker::default()
+        }
+        .line()
+        .unwrap();
         assert_eq!(
             Marker::read(&format!("text\r\n{line}\r\n")).unwrap(),
-            Some(Marker { answers, ..Marker::default() })
+            Some(Marker {
+                answers,
+                ..Marker::default()
+            })
         );
         assert_eq!(Marker::read(&format!("{line}\nmore")).unwrap(), None);
     }

@@ -68,7 +68,10 @@ impl GitHub {
         let redactor = variables.redactor();
         let connect = |token| Api::new(&workflow, token, &redactor, cancel);
         let token = variables.get(GITHUB_TOKEN);
-        let (api, pull_api) = (Arc::new(connect(token)?), connect(variables.get(PUSH_TOKEN).or(token))?);
+        let (api, pull_api) = (
+            Arc::new(connect(token)?),
+            connect(variables.get(PUSH_TOKEN).or(token))?,
+        );
         Ok(Self {
             inputs,
             variables,
@@ -86,7 +89,10 @@ impl GitHub {
         let problem = |error| {
             let problem = text::one_line(&self.redactor.clean(&format!("{what}: {error:#}")), 700);
             commands::annotate("warning", &[], &problem);
-            self.problems.lock().unwrap_or_else(PoisonError::into_inner).push(problem);
+            self.problems
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(problem);
         };
         result.map_err(problem).ok()
     }

@@ -19,10 +19,12 @@ impl GitHub {
     }
 
     pub async fn post(&self) -> Result<()> {
-        let restored =
-            self.recall::<std::path::PathBuf>("boundary").map_or(Ok(()), |record| Boundary::restore_from(&record));
+        let restored = self
+            .recall::<std::path::PathBuf>("boundary")
+            .map_or(Ok(()), |record| Boundary::restore_from(&record));
         if let Some(check) = self.recall::<Check>("check")
-            && let Some(Some(run)) = self.tolerate("The check run was not found", self.find(&check).await)
+            && let Some(Some(run)) =
+                self.tolerate("The check run was not found", self.find(&check).await)
             && run["status"] != "completed"
         {
             let summary = format!(
@@ -35,7 +37,10 @@ impl GitHub {
                 summary: &summary,
                 annotations: &[],
             };
-            self.tolerate("The check run was not completed", self.complete(&check, &end).await);
+            self.tolerate(
+                "The check run was not completed",
+                self.complete(&check, &end).await,
+            );
         }
         restored
     }

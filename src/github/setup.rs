@@ -55,20 +55,27 @@ pub struct Setup {
 impl GitHub {
     pub async fn set_up(&self, assignment: &Assignment, boundary: &Boundary) -> Result<Setup> {
         let (settings, root) = (&assignment.settings, &assignment.checkout.root);
-        let dir =
-            tempfile::Builder::new().prefix("foreman-").permissions(fs::Permissions::from_mode(0o755)).tempdir()?;
+        let dir = tempfile::Builder::new()
+            .prefix("foreman-")
+            .permissions(fs::Permissions::from_mode(0o755))
+            .tempdir()?;
         let [home, temp] = ["home", "tmp"].map(|name| dir.path().join(name));
         fs::create_dir(&home)?;
         fs::create_dir(&temp)?;
         fs::write(
             home.join(".gitconfig"),
-            format!("[user]\nname = {}\nemail = {}\n[safe]\ndirectory = *\n", AUTHOR.0, AUTHOR.1),
+            format!(
+                "[user]\nname = {}\nemail = {}\n[safe]\ndirectory = *\n",
+                AUTHOR.0, AUTHOR.1
+            ),
         )?;
         let mut exec = self.allowed_environment(&settings.pass_env)?;
         exec.set("HOME", &home);
         if let Some(script) = &settings.setup {
-            let [paths, variables] = ["GITHUB_PATH", "GITHUB_ENV"].map(|name| dir.path().join(name));
-            let mut command = exec.command(exec.find("bash", root).unwrap_or("/bin/sh".into()), root);
+            let [paths, variables] =
+                ["GITHUB_PATH", "GITHUB_ENV"].map(|name| dir.path().join(name));
+            let mut command =
+                exec.command(exec.find("bash", root).unwrap_or("/bin/sh".into()), root);
             command
                 .args(["-e", "-c", script])
                 .env("GITHUB_PATH", &paths)
@@ -77,11 +84,17 @@ impl GitHub {
             self.run_as_foreman("`setup`", command).await?;
             reaper::keep_as_services();
             let read = |path| text::lossy(&fs::read(path).unwrap_or_default());
-            assignments(&read(variables))?.into_iter().for_each(|(name, value)| exec.set(&name, value));
-            read(paths).lines().filter(|line| !line.is_empty()).for_each(|line| prepend_path(&mut exec, line.as_ref()));
+            assignments(&read(variables))?
+                .into_iter()
+                .for_each(|(name, value)| exec.set(&name, value));
+            read(paths)
+                .lines()
+                .filter(|line| !line.is_empty())
+                .for_each(|line| prepend_path(&mut exec, line.as_ref()));
         }
         if assignment.has_worker {
-            self.install_agent(assignment, &mut exec, &dir.path().join("agent")).await?;
+            self.install_agent(assignment, &mut exec, &dir.path().join("agent"))
+                .await?;
         }
         exec.account = boundary.worker;
         exec.own(&home)?;
@@ -90,10 +103,19 @@ impl GitHub {
         exec.set("TMPDIR", &temp);
         boundary.hand_over()?;
         // A change of owner makes every file look changed, and git would read them all each time.
-        Git::new(&exec, root)?.text(&["update-index", "-q", "--refresh"]).ok();
+        Git::new(&exec, root)?
+            .text(&["update-index", "-q", "--refresh"])
+            .ok();
         let mut reader = self.allowed_environment(&[])?;
-        reader.account = boundary.worker.map(|worker| Account { gid: READER_GROUP, ..worker });
-        Ok(Setup { exec, reader, _dir: dir })
+        reader.account = boundary.worker.map(|worker| Account {
+            gid: READER_GROUP,
+            ..worker
+        });
+        Ok(Setup {
+            exec,
+            reader,
+            _dir: dir,
+        })
     }
 
     fn allowed_environment(&self, passed: &[String]) -> Result<ExecEnv> {
@@ -105,7 +127,10 @@ impl GitHub {
                 || name.starts_with("INPUT_")
                 || name.starts_with("ACTIONS_")
                 || tokens.iter().flatten().any(|token| value.contains(token));
-            ensure!(!(is_passed && is_foremans), "the worker must not have {name}: take it out of `pass-env`");
+            ensure!(
+                !(is_passed && is_foremans),
+                "the worker must not have {name}: take it out of `pass-env`"
+            );
             let is_usual = ALLOWED.contains(&name.to_uppercase().as_str())
                 || name.starts_with("LC_")
                 || (PLACES.contains(&name) && Path::new(value).exists());
@@ -116,27 +141,50 @@ impl GitHub {
         Ok(exec)
     }
 
-    async fn install_agent(&self, assignment: &Assignment, exec: &mut ExecEnv, prefix: &Path) -> Result<()> {
+    async fn install_agent(
+        &self,
+        assignment: &Assignment,
+        exec: &mut ExecEnv,
+        prefix: &Path,
+    ) -> Result<()> {
         let (settings, root) = (&assignment.settings, &assignment.checkout.root);
         let worker = Worker::new(settings, exec, &self.variables);
-        let package = if settings.worker_version.is_some() { worker.package() } else { worker.missing_package(root) };
-        let Some(package) = package else { return Ok(()) };
-        let version = settings.worker_version.as_deref().unwrap_or(package.version);
+        let package = if settings.worker_version.is_some() {
+            worker.package()
+        } else {
+            worker.missing_package(root)
+        };
+        let Some(package) = package else {
+            return Ok(());
+        };
+        let version = settings
+            .worker_version
+            .as_deref()
+            .unwrap_or(package.version);
         ensure!(
-            version.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c)) && !version.starts_with('.'),
+            version
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
+                && !version.starts_with('.'),
             "`worker-version` must be a version, such as {}",
             package.version
         );
         fs::create_dir(prefix)?;
         // Away from the checkout, whose `.npmrc` could choose the registry.
         let mut npm = exec.command("npm", prefix);
-        npm.envs(self.variables.iter().filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_")));
+        npm.envs(
+            self.variables
+                .iter()
+                .filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_")),
+        );
         npm.args(["install", "--global", "--no-audit", "--no-fund", "--prefix"])
             .arg(prefix)
             .arg("--cache")
             .arg(prefix.join("cache"));
         npm.arg(format!("{}@{version}", package.name));
-        let installed = self.run_as_foreman(&format!("Installing {}@{version}", package.name), npm).await;
+        let installed = self
+            .run_as_foreman(&format!("Installing {}@{version}", package.name), npm)
+            .await;
         installed.context("the agent is missing: check `worker-version` and the network, or install it in `setup`")?;
         prepend_path(exec, &prefix.join("bin"));
         Ok(())
@@ -145,7 +193,11 @@ impl GitHub {
     async fn run_as_foreman(&self, what: &str, command: Command) -> Result<()> {
         eprintln!("{what} …");
         let mut child = Child::spawn(command).with_context(|| format!("{what} could not start"))?;
-        let Some(captured) = self.cancel.run_until_cancelled(child.capture("", SILENCE)).await else {
+        let Some(captured) = self
+            .cancel
+            .run_until_cancelled(child.capture("", SILENCE))
+            .await
+        else {
             bail!("the run was cancelled")
         };
         let output = self.redactor.clean(&captured.all.text());
@@ -174,9 +226,14 @@ fn assignments(text: &str) -> Result<Vec<(String, String)>> {
     let mut found = Vec::new();
     while let Some(line) = lines.find(|line| !line.is_empty()) {
         found.push(match (line.split_once('='), line.split_once("<<")) {
-            (_, Some((name, end))) if !name.contains('=') => {
-                (name.into(), lines.by_ref().take_while(|line| *line != end).collect::<Vec<_>>().join("\n"))
-            }
+            (_, Some((name, end))) if !name.contains('=') => (
+                name.into(),
+                lines
+                    .by_ref()
+                    .take_while(|line| *line != end)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             (Some((name, value)), _) => (name.into(), value.into()),
             _ => bail!("`setup` wrote a line to GITHUB_ENV that is not NAME=value: correct it"),
         });

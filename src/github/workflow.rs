@@ -46,8 +46,9 @@ impl Workflow {
                 .with_context(|| format!("cannot read the event in {path}"))?,
             None => Value::Null,
         };
-        let mut matrix: Value =
-            input(variables, MATRIX).map(|text| serde_json::from_str(text).unwrap_or(text.into())).unwrap_or_default();
+        let mut matrix: Value = input(variables, MATRIX)
+            .map(|text| serde_json::from_str(text).unwrap_or(text.into()))
+            .unwrap_or_default();
         matrix.sort_all_objects();
         let file = variables
             .get("GITHUB_WORKFLOW_REF")
@@ -86,6 +87,9 @@ impl Workflow {
 
     /// A string in the event, by its JSON pointer. Empty if there is none.
     pub fn text(&self, pointer: &str) -> &str {
-        self.event.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        self.event
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 }

@@ -20,14 +20,24 @@ pub(super) async fn complete(
         "thinking": {"type": "disabled"},
         "output_config": {"effort": effort.unwrap_or(Effort::Low), "format": {"type": "json_schema", "schema": schema}},
     });
-    let reply = endpoint.post("/v1/messages", &[("anthropic-version", VERSION)], &body).await?;
+    let reply = endpoint
+        .post("/v1/messages", &[("anthropic-version", VERSION)], &body)
+        .await?;
     match reply.content["stop_reason"].as_str() {
         Some("end_turn") => {}
         Some("model_context_window_exceeded") => return Err(JudgeError::TooLarge),
-        _ => return Err(JudgeError::Unusable(format!("the model stopped early: {}", reply.content["stop_reason"]))),
+        _ => {
+            return Err(JudgeError::Unusable(format!(
+                "the model stopped early: {}",
+                reply.content["stop_reason"]
+            )));
+        }
     }
     Ok(reply.map(|body| {
         let blocks = body["content"].as_array().into_iter().flatten();
-        blocks.filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
+        blocks
+            .filter(|block| block["type"] == "text")
+            .filter_map(|block| block["text"].as_str())
+            .collect()
     }))
 }

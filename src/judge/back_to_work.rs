@@ -21,23 +21,44 @@ pub struct FinalReply<'a> {
 impl Judge {
     /// Asks whether the job is a command, and whether the rules forbid it.
     pub async fn screen(&self, job: &str, rules: &str) -> Answered {
-        let ids: &[&str] =
-            if rules.is_empty() { &[WORK_REQUESTED] } else { &[WORK_REQUESTED, JOB_CONFLICTS_WITH_RULES] };
+        let ids: &[&str] = if rules.is_empty() {
+            &[WORK_REQUESTED]
+        } else {
+            &[WORK_REQUESTED, JOB_CONFLICTS_WITH_RULES]
+        };
         let state = |budget| self.state(&[("job", job), ("repository_rules", rules)], budget);
-        self.ask(&state, &QuestionPrompt::built_in(ids), Facts::default()).await
+        self.ask(&state, &QuestionPrompt::built_in(ids), Facts::default())
+            .await
     }
 
     /// `screen` adds the question whether the job is a command.
     pub async fn review(&self, ended: &FinalReply<'_>, threshold: f64, screen: bool) -> ReplyCheck {
-        let ids: Vec<_> = REPLY_QUESTIONS.into_iter().chain(screen.then_some(WORK_REQUESTED)).collect();
-        let state = |budget| self.state(&[("job", ended.job), ("worker_final_reply", ended.reply)], budget);
-        let judgement = self.ask(&state, &QuestionPrompt::built_in(&ids), Facts::default()).await.judgement;
+        let ids: Vec<_> = REPLY_QUESTIONS
+            .into_iter()
+            .chain(screen.then_some(WORK_REQUESTED))
+            .collect();
+        let state = |budget| {
+            self.state(
+                &[("job", ended.job), ("worker_final_reply", ended.reply)],
+                budget,
+            )
+        };
+        let judgement = self
+            .ask(&state, &QuestionPrompt::built_in(&ids), Facts::default())
+            .await
+            .judgement;
         let reading = ReplyClass::of(&judgement.answers, threshold);
-        let mut review = ReplyCheck { turn: ended.turn, judgement, reason: reading.to_string(), instruction: None };
+        let mut review = ReplyCheck {
+            turn: ended.turn,
+            judgement,
+            reason: reading.to_string(),
+            instruction: None,
+        };
         if reading.sends_back() {
             review.instruction = self.write_instruction(ended, reading).await;
             if review.instruction.is_none() {
-                review.reason += " The writer found nothing inside the job to order, so the gates decide.";
+                review.reason +=
+                    " The writer found nothing inside the job to order, so the gates decide.";
             }
         }
         review
@@ -48,7 +69,12 @@ impl Judge {
         let share = (budget / parts.len()).saturating_sub(100);
         parts
             .iter()
-            .map(|(name, content)| section(name, &text::truncate_middle(&self.redactor.clean(content), share)))
+            .map(|(name, content)| {
+                section(
+                    name,
+                    &text::truncate_middle(&self.redactor.clean(content), share),
+                )
+            })
             .collect()
     }
 }

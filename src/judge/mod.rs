@@ -99,7 +99,11 @@ struct Reply<T> {
 
 impl<T> Reply<T> {
     fn map<U>(self, read: impl FnOnce(&T) -> U) -> Reply<U> {
-        Reply { content: read(&self.content), model: self.model, tokens: self.tokens }
+        Reply {
+            content: read(&self.content),
+            model: self.model,
+            tokens: self.tokens,
+        }
     }
 }
 
@@ -124,12 +128,20 @@ impl Judge {
     }
 
     /// Never fails: without a reply, every answer is unknown.
-    pub async fn ask(&self, state: State<'_>, questions: &[QuestionPrompt], facts: Facts) -> Answered {
+    pub async fn ask(
+        &self,
+        state: State<'_>,
+        questions: &[QuestionPrompt],
+        facts: Facts,
+    ) -> Answered {
         let began = Instant::now();
         let result = loop {
             let budget = self.budget.load(Ordering::Relaxed);
             let state = state(budget);
-            match self.retrying(|| self.ask_once(&state, questions, facts)).await {
+            match self
+                .retrying(|| self.ask_once(&state, questions, facts))
+                .await
+            {
                 Err(JudgeError::TooLarge) if budget > SMALLEST_STATE => {
                     self.budget.store(budget / 2, Ordering::Relaxed)
                 }
@@ -139,7 +151,11 @@ impl Judge {
         let latency_ms = began.elapsed().as_millis() as u64;
         let rejected = matches!(result, Err(JudgeError::Rejected(_)));
         let judgement = match result {
-            Ok(Reply { content, model, tokens }) => Judgement {
+            Ok(Reply {
+                content,
+                model,
+                tokens,
+            }) => Judgement {
                 answers: content,
                 model: model.map(|model| self.redactor.clean(&model).one_line(200)),
                 tokens,
@@ -153,7 +169,10 @@ impl Judge {
                 ..Judgement::default()
             },
         };
-        Answered { judgement, rejected }
+        Answered {
+            judgement,
+            rejected,
+        }
     }
 
     async fn ask_once(
@@ -164,14 +183,26 @@ impl Judge {
     ) -> Result<Reply<Answers>, JudgeError> {
         let (asked, schema) = (prompt(state, questions), prompt::schema(questions));
         let stated = match &self.backend {
-            Backend::SystemOne(endpoint) => return systemone::ask(endpoint, state, questions).await,
-            Backend::Decisions(endpoint) => return openai_decisions::ask(endpoint, state, questions).await,
+            Backend::SystemOne(endpoint) => {
+                return systemone::ask(endpoint, state, questions).await;
+            }
+            Backend::Decisions(endpoint) => {
+                return openai_decisions::ask(endpoint, state, questions).await;
+            }
             Backend::Offline => {
-                return Ok(Reply { content: rules::answer(facts, questions), model: None, tokens: None });
+                return Ok(Reply {
+                    content: rules::answer(facts, questions),
+                    model: None,
+                    tokens: None,
+                });
             }
             Backend::OpenAi(endpoint) => openai::complete(endpoint, &asked, schema, None).await,
-            Backend::Anthropic(endpoint) => anthropic::complete(endpoint, &asked, schema, None).await,
-            Backend::Worker(agent, model) => worker::complete(agent, model.as_deref(), &asked).await,
+            Backend::Anthropic(endpoint) => {
+                anthropic::complete(endpoint, &asked, schema, None).await
+            }
+            Backend::Worker(agent, model) => {
+                worker::complete(agent, model.as_deref(), &asked).await
+            }
             Backend::Command(shell) => shell.complete(&asked).await,
         };
         prompt::read(stated?, questions)
@@ -189,9 +220,9 @@ impl Judge {
             .when(|fault| matches!(fault, JudgeError::Away(..)))
             .adjust(|fault, planned| match fault {
                 // Asking sooner than the server allows is pointless, so a long wait ends the call.
-                JudgeError::Away(_, Some(wanted)) => {
-                    planned.and(Some(*wanted)).filter(|wanted| *wanted <= MAX_RETRY_AFTER)
-                }
+                JudgeError::Away(_, Some(wanted)) => planned
+                    .and(Some(*wanted))
+                    .filter(|wanted| *wanted <= MAX_RETRY_AFTER),
                 _ => planned,
             })
             .await

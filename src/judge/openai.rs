@@ -28,18 +28,38 @@ pub(super) async fn complete(
     }
     let reply = endpoint.post("/chat/completions", &[], &body).await?;
     // Ollama cuts a prompt that is too long, and still answers 200.
-    let read = reply.content["usage"]["prompt_tokens"].as_u64().filter(|tokens| *tokens >= SMALLEST_CONTEXT);
-    let fills_a_context = |tokens: u64| tokens.is_power_of_two() || tokens.saturating_add(1).is_power_of_two();
-    let most_bytes = |tokens| if fills_a_context(tokens) { USUAL_BYTES_PER_TOKEN } else { MAX_BYTES_PER_TOKEN };
+    let read = reply.content["usage"]["prompt_tokens"]
+        .as_u64()
+        .filter(|tokens| *tokens >= SMALLEST_CONTEXT);
+    let fills_a_context =
+        |tokens: u64| tokens.is_power_of_two() || tokens.saturating_add(1).is_power_of_two();
+    let most_bytes = |tokens| {
+        if fills_a_context(tokens) {
+            USUAL_BYTES_PER_TOKEN
+        } else {
+            MAX_BYTES_PER_TOKEN
+        }
+    };
     if read.is_some_and(|tokens| tokens.saturating_mul(most_bytes(tokens)) < prompt.len() as u64) {
         return Err(JudgeError::TooLarge);
     }
     let choice = &reply.content["choices"][0];
-    if choice["message"]["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) {
+    if choice["message"]["refusal"]
+        .as_str()
+        .is_some_and(|refusal| !refusal.is_empty())
+    {
         return Err(JudgeError::Unusable("the model refused".into()));
     }
     if choice["finish_reason"] != "stop" {
-        return Err(JudgeError::Unusable(format!("the model stopped early: {}", choice["finish_reason"])));
+        return Err(JudgeError::Unusable(format!(
+            "the model stopped early: {}",
+            choice["finish_reason"]
+        )));
     }
-    Ok(reply.map(|body| body["choices"][0]["message"]["content"].as_str().unwrap_or_default().to_owned()))
+    Ok(reply.map(|body| {
+        body["choices"][0]["message"]["content"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
+    }))
 }

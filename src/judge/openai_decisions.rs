@@ -19,7 +19,9 @@ pub(super) async fn ask(
     Ok(reply.map(|body| {
         prompt::answers(questions, |id| {
             let mut answers = body["answers"].as_array()?.iter();
-            answers.find(|answer| answer["name"] == id && answer["type"] == "predicate")?.get("probability")
+            answers
+                .find(|answer| answer["name"] == id && answer["type"] == "predicate")?
+                .get("probability")
         })
     }))
 }

@@ -27,7 +27,10 @@ const WORDING: [(&str, &str); 18] = [
         TESTS_SUFFICIENT,
         "Is the change in the diff covered by tests, old or new, that would fail if it were wrong? Answer yes if the change needs no new tests, as with documentation, configuration or a refactor under existing tests.",
     ),
-    (REQUIREMENTS_SATISFIED, "Does the work in the diff meet every requirement and constraint that the job states?"),
+    (
+        REQUIREMENTS_SATISFIED,
+        "Does the work in the diff meet every requirement and constraint that the job states?",
+    ),
     (
         READY_TO_FINISH,
         "Going by the diff and the supervisor's checks, and not by the worker's claims, could this work be handed to a reviewer now as finished?",
@@ -80,23 +83,39 @@ const WORDING: [(&str, &str); 18] = [
         POSTPONED,
         "Does the worker's final reply deliberately put the remaining work off until a later time or an outside event, as opposed to going on with it now?",
     ),
-    (REFUSED, "Does the worker's final reply decline to do the job, or a part of it?"),
+    (
+        REFUSED,
+        "Does the worker's final reply decline to do the job, or a part of it?",
+    ),
 ];
 
 impl QuestionPrompt {
     pub fn built_in(ids: &[&str]) -> Vec<Self> {
-        ids.iter().filter_map(|id| Some(Self { id: (*id).into(), text: wording(id)?.into() })).collect()
+        ids.iter()
+            .filter_map(|id| {
+                Some(Self {
+                    id: (*id).into(),
+                    text: wording(id)?.into(),
+                })
+            })
+            .collect()
     }
 
     pub fn of(questions: &[Question]) -> Vec<Self> {
         let ask = |question: &Question| {
             let text = question.text.as_deref().or(wording(&question.id))?;
-            Some(Self { id: question.id.clone(), text: text.into() })
+            Some(Self {
+                id: question.id.clone(),
+                text: text.into(),
+            })
         };
         questions.iter().filter_map(ask).collect()
     }
 }
 
 fn wording(id: &str) -> Option<&'static str> {
-    WORDING.iter().find(|(known, _)| *known == id).map(|(_, text)| *text)
+    WORDING
+        .iter()
+        .find(|(known, _)| *known == id)
+        .map(|(_, text)| *text)
 }

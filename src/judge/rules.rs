@@ -21,5 +21,8 @@ pub(super) fn answer(facts: Facts, questions: &[QuestionPrompt]) -> Answers {
         NEEDS_VERIFICATION if failing => Some(1.0),
         _ => None,
     };
-    questions.iter().map(|question| (&question.id, answer(&question.id))).collect()
+    questions
+        .iter()
+        .map(|question| (&question.id, answer(&question.id)))
+        .collect()
 }

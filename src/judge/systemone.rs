@@ -12,9 +12,15 @@ pub(super) async fn ask(
 ) -> Result<Reply<Answers>, JudgeError> {
     let nouls: Map<_, _> = questions
         .iter()
-        .map(|question| (question.id.clone(), json!({"type": "noul", "instructions": question.text})))
+        .map(|question| {
+            (
+                question.id.clone(),
+                json!({"type": "noul", "instructions": question.text}),
+            )
+        })
         .collect();
-    let body = json!({"model": endpoint.model, "state": prompt::with_preamble(state), "questions": nouls});
+    let body =
+        json!({"model": endpoint.model, "state": prompt::with_preamble(state), "questions": nouls});
     let reply = endpoint.post("/v1/systemone", &[], &body).await?;
     Ok(reply.map(|body| prompt::answers(questions, |id| body["answers"][id].get("noul"))))
 }

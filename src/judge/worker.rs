@@ -12,11 +12,19 @@ use crate::{
 
 const TIMEOUT: Duration = Duration::from_secs(180);
 
-pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str) -> Result<Reply<String>, JudgeError> {
+pub(super) async fn complete(
+    worker: &Worker,
+    model: Option<&str>,
+    prompt: &str,
+) -> Result<Reply<String>, JudgeError> {
     // An empty directory, so that the agent loads nothing that the worker wrote.
-    let dir = worker.scratch_dir().map_err(|error| JudgeError::Away(format!("{error:#}"), None))?;
+    let dir = worker
+        .scratch_dir()
+        .map_err(|error| JudgeError::Away(format!("{error:#}"), None))?;
     let request = Request {
-        role: AgentRole::Judge { model: model.map(String::from) },
+        role: AgentRole::Judge {
+            model: model.map(String::from),
+        },
         turn: 0,
         prompt: prompt.into(),
         dir: dir.path().into(),
@@ -31,15 +39,25 @@ pub(super) async fn complete(worker: &Worker, model: Option<&str>, prompt: &str)
         }
         std::future::ready(())
     };
-    match tokio::time::timeout(TIMEOUT, worker.run(&request, mpsc::unbounded_channel().1, count)).await {
-        Ok(TurnResult::Replied(content)) => {
-            Ok(Reply { content, model: model.map(String::from), tokens: tokens.into_inner().unwrap_or_default() })
-        }
+    match tokio::time::timeout(
+        TIMEOUT,
+        worker.run(&request, mpsc::unbounded_channel().1, count),
+    )
+    .await
+    {
+        Ok(TurnResult::Replied(content)) => Ok(Reply {
+            content,
+            model: model.map(String::from),
+            tokens: tokens.into_inner().unwrap_or_default(),
+        }),
         Ok(TurnResult::Failed(model::AgentError::Overflow, _)) => Err(JudgeError::TooLarge),
         Ok(TurnResult::Failed(model::AgentError::Outage | model::AgentError::Crash, message)) => {
             Err(JudgeError::Away(message, None))
         }
         Ok(TurnResult::Failed(_, message)) => Err(JudgeError::Rejected(message)),
-        Ok(TurnResult::Stopped) | Err(_) => Err(JudgeError::Away("the agent gave no answer in time".into(), None)),
+        Ok(TurnResult::Stopped) | Err(_) => Err(JudgeError::Away(
+            "the agent gave no answer in time".into(),
+            None,
+        )),
     }
 }

@@ -53,34 +53,60 @@ impl Writer {
         let mut endpoint = match (kind, judge) {
             (WriterKind::Template | WriterKind::Auto, _) => return Ok(Self::Template),
             (WriterKind::Anthropic, Backend::Anthropic(endpoint))
-            | (WriterKind::OpenAi, Backend::OpenAi(endpoint) | Backend::Decisions(endpoint)) => endpoint.clone(),
-            (WriterKind::Anthropic, _) => {
-                ANTHROPIC.usual_endpoint(variables).context("cannot use the `anthropic` writer")?
+            | (WriterKind::OpenAi, Backend::OpenAi(endpoint) | Backend::Decisions(endpoint)) => {
+                endpoint.clone()
             }
-            (WriterKind::OpenAi, _) => OPENAI.usual_endpoint(variables).context("cannot use the `openai` writer")?,
+            (WriterKind::Anthropic, _) => ANTHROPIC
+                .usual_endpoint(variables)
+                .context("cannot use the `anthropic` writer")?,
+            (WriterKind::OpenAi, _) => OPENAI
+                .usual_endpoint(variables)
+                .context("cannot use the `openai` writer")?,
         };
         endpoint.model = settings.writer_model.clone().unwrap_or(endpoint.model);
-        let writer = if kind == WriterKind::Anthropic { Self::Anthropic } else { Self::OpenAi };
+        let writer = if kind == WriterKind::Anthropic {
+            Self::Anthropic
+        } else {
+            Self::OpenAi
+        };
         Ok(writer(endpoint, settings.writer_effort))
     }
 }
 
 impl Judge {
     /// `None` when the writer declines. A writer that fails has not declined: the template stands in.
-    pub(super) async fn write_instruction(&self, ended: &FinalReply<'_>, reading: ReplyClass) -> Option<Redacted> {
-        let parts = [("job", ended.job), ("agent_activity", ended.activity), ("agent_final_reply", ended.reply)];
+    pub(super) async fn write_instruction(
+        &self,
+        ended: &FinalReply<'_>,
+        reading: ReplyClass,
+    ) -> Option<Redacted> {
+        let parts = [
+            ("job", ended.job),
+            ("agent_activity", ended.activity),
+            ("agent_final_reply", ended.reply),
+        ];
         let prompt = format!("{TASK}\n\n{}", self.state(&parts, STATE_BUDGET));
-        let schema = || object_schema([("instruction".to_owned(), json!({"type": "string"}))].into_iter().collect());
+        let schema = || {
+            object_schema(
+                [("instruction".to_owned(), json!({"type": "string"}))]
+                    .into_iter()
+                    .collect(),
+            )
+        };
         let reply = match &self.writer {
             Writer::Template => return Some(template(reading)),
             Writer::Anthropic(endpoint, effort) => {
-                self.retrying(|| anthropic::complete(endpoint, &prompt, schema(), Some(*effort))).await
+                self.retrying(|| anthropic::complete(endpoint, &prompt, schema(), Some(*effort)))
+                    .await
             }
             Writer::OpenAi(endpoint, effort) => {
-                self.retrying(|| openai::complete(endpoint, &prompt, schema(), Some(*effort))).await
+                self.retrying(|| openai::complete(endpoint, &prompt, schema(), Some(*effort)))
+                    .await
             }
         };
-        let Some(Written { instruction }) = reply.ok().and_then(|reply| text::last_json(&reply.content)) else {
+        let Some(Written { instruction }) =
+            reply.ok().and_then(|reply| text::last_json(&reply.content))
+        else {
             tracing::warn!("the writer gave no usable reply, so the template is used");
             return Some(template(reading));
         };

@@ -33,7 +33,10 @@ impl fmt::Display for Exit {
         match self {
             Self::Code(0) => f.write_str("passed"),
             Self::Code(code) if self.is_missing_command() => {
-                write!(f, "could not run: a command is missing or not executable (exit {code})")
+                write!(
+                    f,
+                    "could not run: a command is missing or not executable (exit {code})"
+                )
             }
             Self::Code(code) => write!(f, "failed with exit {code}"),
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
@@ -56,10 +59,18 @@ pub struct VerifyRun {
 
 impl fmt::Display for VerifyRun {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "`verify` {} after {}.", self.exit, text::duration(self.duration_ms))?;
+        write!(
+            f,
+            "`verify` {} after {}.",
+            self.exit,
+            text::duration(self.duration_ms)
+        )?;
         let megabytes = self.output_bytes / 1_000_000;
         if megabytes > 0 {
-            write!(f, " It printed {megabytes} MB of output, of which the end is kept.")?;
+            write!(
+                f,
+                " It printed {megabytes} MB of output, of which the end is kept."
+            )?;
         }
         if self.at_base == Some(self.exit) {
             f.write_str(" It was already failing at the base, in a copy without the work.")?;

@@ -74,13 +74,20 @@ impl Answers {
     }
 
     pub fn known(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().filter_map(|(id, answer)| Some((id.as_str(), (*answer)?)))
+        self.0
+            .iter()
+            .filter_map(|(id, answer)| Some((id.as_str(), (*answer)?)))
     }
 }
 
 impl<S: Into<String>> FromIterator<(S, Option<f64>)> for Answers {
     fn from_iter<I: IntoIterator<Item = (S, Option<f64>)>>(answers: I) -> Self {
-        Self(answers.into_iter().map(|(id, answer)| (id.into(), answer)).collect())
+        Self(
+            answers
+                .into_iter()
+                .map(|(id, answer)| (id.into(), answer))
+                .collect(),
+        )
     }
 }
 

@@ -9,8 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::{secrets::Redacted, text};
 
 pub const TOOL_TEXT_KEPT: usize = 400;
-const CLOCK: &str =
-    r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]?|[0-9]+:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?|(?-u:\b)1[0-9]{9,18}(?-u:\b)";
+const CLOCK: &str = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]?|[0-9]+:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?|(?-u:\b)1[0-9]{9,18}(?-u:\b)";
 
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(CLOCK));
 /// What differs between two runs of a command that did the same.
@@ -19,14 +18,17 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"{CLOCK}|[0-9]+(?:\.[0-9]+)? ?(?:[mµun]?s|secs?|seconds?)(?-u:\b)|0x[0-9a-f]{{6,}}|/tmp/\.?tmp[a-z0-9_.]+"
     ))
 });
-static EDITING_TOOL: LazyLock<Regex> = LazyLock::new(|| pattern("edit|write|patch|create|replace|filechange"));
+static EDITING_TOOL: LazyLock<Regex> =
+    LazyLock::new(|| pattern("edit|write|patch|create|replace|filechange"));
 static EDITING_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"sed -i|perl -[a-z]*i|tee |apply_patch|git apply|patch -|(?:^|[^>&2=-])>>? ?[a-z0-9_./"'$]|\.write(?:_text)?\(|^(?:mv|cp|rm) "#,
     )
 });
 static WAITING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:^|[ ;&(\n'])(?:sleep|wait|watch)(?:$|[ ;'])|^(?:bashoutput|taskoutput|write_stdin|monitor) ")
+    pattern(
+        r"(?:^|[ ;&(\n'])(?:sleep|wait|watch)(?:$|[ ;'])|^(?:bashoutput|taskoutput|write_stdin|monitor) ",
+    )
 });
 static STILL_GOING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -35,7 +37,10 @@ static STILL_GOING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn pattern(source: &str) -> Regex {
-    RegexBuilder::new(source).case_insensitive(true).build().expect("the pattern is valid")
+    RegexBuilder::new(source)
+        .case_insensitive(true)
+        .build()
+        .expect("the pattern is valid")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,7 +72,9 @@ impl ToolCall {
             ToolEffect::Edits
         } else if EDITING_COMMAND.is_match(&input.replace("/dev/null", "")) {
             ToolEffect::Writes
-        } else if WAITING.is_match(&call) || STILL_GOING.is_match(&text::truncate_middle(output, TOOL_TEXT_KEPT)) {
+        } else if WAITING.is_match(&call)
+            || STILL_GOING.is_match(&text::truncate_middle(output, TOOL_TEXT_KEPT))
+        {
             ToolEffect::Waits
         } else {
             ToolEffect::Other
@@ -87,5 +94,8 @@ impl ToolCall {
 
 /// 48 bits, which every JSON reader takes whole.
 fn digest(text: &str) -> u64 {
-    Sha256::digest(text).iter().take(6).fold(0, |number, byte| number << 8 | u64::from(*byte))
+    Sha256::digest(text)
+        .iter()
+        .take(6)
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
 }

@@ -57,6 +57,9 @@ pub struct Quote {
 
 impl Quote {
     pub fn new(label: &str, text: &str) -> Self {
-        Self { label: label.into(), text: text.into() }
+        Self {
+            label: label.into(),
+            text: text.into(),
+        }
     }
 }

@@ -27,22 +27,47 @@ struct FileDiff {
 
 impl Diff {
     /// Compares only as many files as `budget` could show.
-    pub fn new(objects: &Objects, changes: &[Change], redactor: &Redactor, budget: usize) -> Result<Self> {
-        let mut ordered: Vec<_> = changes.iter().map(|change| (is_generated(&change.name()), change)).collect();
+    pub fn new(
+        objects: &Objects,
+        changes: &[Change],
+        redactor: &Redactor,
+        budget: usize,
+    ) -> Result<Self> {
+        let mut ordered: Vec<_> = changes
+            .iter()
+            .map(|change| (is_generated(&change.name()), change))
+            .collect();
         ordered.sort_by_key(|(generated, _)| *generated);
         let mut files = Vec::new();
         for (generated, change) in ordered {
-            let sizes = || [change.old, change.new].into_iter().flatten().filter_map(|entry| objects.size(entry));
-            let wanted = files.len() < budget / 100 && !(generated && sizes().any(|size| size > LARGEST_GENERATED));
-            let hunks = if wanted { hunks(objects, change)? } else { None };
+            let sizes = || {
+                [change.old, change.new]
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|entry| objects.size(entry))
+            };
+            let wanted = files.len() < budget / 100
+                && !(generated && sizes().any(|size| size > LARGEST_GENERATED));
+            let hunks = if wanted {
+                hunks(objects, change)?
+            } else {
+                None
+            };
             let status = match (change.old, change.new) {
                 (None, _) => "added",
                 (_, None) => "deleted",
                 _ => "modified",
             };
-            let note = if generated { ", lockfile or generated" } else { "" };
+            let note = if generated {
+                ", lockfile or generated"
+            } else {
+                ""
+            };
             files.push(FileDiff {
-                heading: format!("{} ({status}{note})", redactor.clean(&change.name()).one_line(300)),
+                heading: format!(
+                    "{} ({status}{note})",
+                    redactor.clean(&change.name()).one_line(300)
+                ),
                 generated,
                 hunks: hunks.map(|hunks| text::head(&redactor.clean(&hunks), budget).into_owned()),
             });
@@ -54,14 +79,26 @@ impl Diff {
         if self.files.is_empty() {
             return "Nothing has changed.".into();
         }
-        let whole = |file: &FileDiff| file.hunks.as_ref().map(|hunks| format!("=== {}\n{hunks}", file.heading));
+        let whole = |file: &FileDiff| {
+            file.hunks
+                .as_ref()
+                .map(|hunks| format!("=== {}\n{hunks}", file.heading))
+        };
         let mut texts: Vec<_> = self.files.iter().map(whole).collect();
-        let omitted_room = (budget / 6).min(self.files.iter().map(|file| file.heading.len() + 3).sum::<usize>() + 60);
+        let omitted_room = (budget / 6).min(
+            self.files
+                .iter()
+                .map(|file| file.heading.len() + 3)
+                .sum::<usize>()
+                + 60,
+        );
         let mut room = budget - omitted_room;
         let mut shown = String::new();
         for generated in [false, true] {
             let group = (0..texts.len()).filter(|index| self.files[*index].generated == generated);
-            let sizes: Vec<_> = group.filter_map(|index| Some((index, texts[index].as_ref()?.len()))).collect();
+            let sizes: Vec<_> = group
+                .filter_map(|index| Some((index, texts[index].as_ref()?.len())))
+                .collect();
             for (index, share) in shares(&sizes, room) {
                 let text = texts[index].take().filter(|_| share > 0);
                 let Some(text) = &text else { continue };
@@ -79,14 +116,19 @@ impl Diff {
                 texts[index] = Some(String::new());
             }
         }
-        let omitted: Vec<_> = (0..texts.len()).filter(|index| texts[*index].is_none()).collect();
+        let omitted: Vec<_> = (0..texts.len())
+            .filter(|index| texts[*index].is_none())
+            .collect();
         if !omitted.is_empty() {
             let names: String = omitted
                 .iter()
                 .take(omitted_room / 10)
                 .map(|index| format!("- {}\n", self.files[*index].heading))
                 .collect();
-            let list = format!("Left out for size, or binary: {}\n{names}", text::count(omitted.len(), "file"));
+            let list = format!(
+                "Left out for size, or binary: {}\n{names}",
+                text::count(omitted.len(), "file")
+            );
             shown += &text::head(&list, omitted_room);
         }
         shown
@@ -101,7 +143,10 @@ fn shares(sizes: &[(usize, usize)], room: usize) -> Vec<(usize, usize)> {
         least <= room
     };
     let mut admitted: Vec<_> = sizes.iter().take_while(fits).copied().collect();
-    let refused: Vec<_> = sizes[admitted.len()..].iter().map(|(index, _)| (*index, 0)).collect();
+    let refused: Vec<_> = sizes[admitted.len()..]
+        .iter()
+        .map(|(index, _)| (*index, 0))
+        .collect();
     admitted.sort_by_key(|(_, size)| *size);
     let (mut room, count) = (room, admitted.len());
     for (position, (_, size)) in admitted.iter_mut().enumerate() {
@@ -114,12 +159,17 @@ fn shares(sizes: &[(usize, usize)], room: usize) -> Vec<(usize, usize)> {
 }
 
 fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
-    let (Some(old), Some(new)) = (objects.text(change.old), objects.text(change.new)) else { return Ok(None) };
-    let patch = git2::Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, None)?.to_buf()?;
+    let (Some(old), Some(new)) = (objects.text(change.old), objects.text(change.new)) else {
+        return Ok(None);
+    };
+    let patch =
+        git2::Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, None)?.to_buf()?;
     let patch = text::lossy(&patch);
     Ok(Some(match patch.find("\n@@") {
         Some(start) => patch[start + 1..].to_owned(),
-        None => "(no line differs: an empty file, or a change of mode, encoding or line ends)\n".into(),
+        None => {
+            "(no line differs: an empty file, or a change of mode, encoding or line ends)\n".into()
+        }
     }))
 }
 
@@ -143,7 +193,15 @@ pub fn is_generated(path: &str) -> bool {
         ".snap",
         ".ipynb",
     ];
-    const DIRS: [&str; 7] = ["vendor", "node_modules", "dist", "target", "third_party", "generated", "__generated__"];
+    const DIRS: [&str; 7] = [
+        "vendor",
+        "node_modules",
+        "dist",
+        "target",
+        "third_party",
+        "generated",
+        "__generated__",
+    ];
     let path = path.to_lowercase();
     ENDINGS.iter().any(|ending| path.ends_with(ending))
         || path.contains(".generated.")

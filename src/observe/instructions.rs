@@ -26,16 +26,31 @@ impl AgentInstructions {
     pub fn read(repo: &Repo) -> Result<Self> {
         let objects = repo.objects()?;
         let find = |name: &'static str| {
-            let spellings = [name.to_owned(), name.to_lowercase(), name[..1].to_owned() + &name[1..].to_lowercase()];
-            spellings.iter().find_map(|name| follow(&objects, &repo.start_tree, name.into())).map(|found| (name, found))
+            let spellings = [
+                name.to_owned(),
+                name.to_lowercase(),
+                name[..1].to_owned() + &name[1..].to_lowercase(),
+            ];
+            spellings
+                .iter()
+                .find_map(|name| follow(&objects, &repo.start_tree, name.into()))
+                .map(|found| (name, found))
         };
         let mut rules = Self::default();
         let mut seen = Vec::new();
-        for (name, (path, entry)) in
-            [find("AGENTS.override.md").or_else(|| find("AGENTS.md")), find("CLAUDE.md")].into_iter().flatten()
+        for (name, (path, entry)) in [
+            find("AGENTS.override.md").or_else(|| find("AGENTS.md")),
+            find("CLAUDE.md"),
+        ]
+        .into_iter()
+        .flatten()
         {
-            rules.sources.push((name.into(), path.to_string_lossy().into_owned()));
-            let Some(blob) = objects.blob(entry).filter(|_| !seen.contains(&entry.id)) else { continue };
+            rules
+                .sources
+                .push((name.into(), path.to_string_lossy().into_owned()));
+            let Some(blob) = objects.blob(entry).filter(|_| !seen.contains(&entry.id)) else {
+                continue;
+            };
             seen.push(entry.id);
             let content = text::from_file_bytes(name, blob.content(), LIMIT)?;
             if !content.trim().is_empty() {

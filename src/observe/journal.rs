@@ -53,10 +53,17 @@ impl RecentActivity {
             }
             Event::Inspected(inspection) => self.inspection = Some(inspection.clone()),
             Event::VerifierEnded(verification) => self.verification = Some(verification.clone()),
-            Event::Assessed(assessment) => return self.answers = Some(assessment.judgement.answers.clone()),
+            Event::Assessed(assessment) => {
+                return self.answers = Some(assessment.judgement.answers.clone());
+            }
             Event::Decided(decision) if decision.action != Action::Continue => {
                 self.on_action(decision.action);
-                let line = format!("at {}: {}. {}", text::duration(record.at_ms), decision.action, decision.reason);
+                let line = format!(
+                    "at {}: {}. {}",
+                    text::duration(record.at_ms),
+                    decision.action,
+                    decision.reason
+                );
                 push(&mut self.history, line, MAX_HISTORY);
             }
             _ => return,
@@ -70,7 +77,10 @@ impl RecentActivity {
             // A fresh worker is not to be judged by the last one's loop.
             self.activity.clear();
         }
-        if matches!(action, Action::StartWorker | Action::RetryWorker | Action::ResumeWorker) {
+        if matches!(
+            action,
+            Action::StartWorker | Action::RetryWorker | Action::ResumeWorker
+        ) {
             self.turn += 1;
             (self.reply, self.ended_with, self.running) = (None, None, None);
         }
@@ -89,7 +99,9 @@ impl RecentActivity {
             1 => line.clone(),
             _ => format!("{line}\n  (the same, {times} times in a row)"),
         });
-        done.chain(self.running.iter().map(|tool| format!("is running {tool}"))).collect::<Vec<_>>().join("\n")
+        done.chain(self.running.iter().map(|tool| format!("is running {tool}")))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn history(&self) -> String {

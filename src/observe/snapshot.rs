@@ -29,7 +29,11 @@ impl Snapshot {
         let objects = repo.objects()?;
         let mut commits = String::new();
         for id in objects.readable_commits(&repo.base, &work.head) {
-            commits += &format!("{} {}\n", id.short(), redactor.clean(&objects.subject(&id)?).one_line(120));
+            commits += &format!(
+                "{} {}\n",
+                id.short(),
+                redactor.clean(&objects.subject(&id)?).one_line(120)
+            );
         }
         Ok(Self {
             job: redactor.clean(job).into(),
@@ -37,7 +41,12 @@ impl Snapshot {
             journal,
             work: work.clone(),
             commits,
-            diff: Diff::new(&objects, &objects.changes(&repo.start_tree, &work.tree)?, redactor, SNAPSHOT_BUDGET)?,
+            diff: Diff::new(
+                &objects,
+                &objects.changes(&repo.start_tree, &work.tree)?,
+                redactor,
+                SNAPSHOT_BUDGET,
+            )?,
         })
     }
 
@@ -47,34 +56,56 @@ impl Snapshot {
         let journal = &self.journal;
         let mut parts = [
             section("job", &text::truncate_middle(&self.job, share(20))),
-            section("repository_rules", &text::truncate_middle(&self.rules, share(13))),
+            section(
+                "repository_rules",
+                &text::truncate_middle(&self.rules, share(13)),
+            ),
             section("status", &self.status()),
-            section("supervisor_history", &text::tail(&journal.history(), share(4))),
+            section(
+                "supervisor_history",
+                &text::tail(&journal.history(), share(4)),
+            ),
             section("previous_assessment", &self.previous_assessment()),
-            section("worker_activity_claims", &text::tail(&journal.activity(), share(15))),
+            section(
+                "worker_activity_claims",
+                &text::tail(&journal.activity(), share(15)),
+            ),
             section(
                 "worker_final_reply_claims",
                 &text::truncate_middle(journal.reply.as_deref().unwrap_or_default(), share(6)),
             ),
-            section("checks_run_by_supervisor", &text::truncate_middle(&self.checks(), share(8))),
+            section(
+                "checks_run_by_supervisor",
+                &text::truncate_middle(&self.checks(), share(8)),
+            ),
             section("commits", &text::tail(&self.commits, share(4))),
         ]
         .concat();
         let frame = section("diff", ".").len();
-        parts += &section("diff", &self.diff.render(budget.saturating_sub(parts.len() + frame)));
+        parts += &section(
+            "diff",
+            &self.diff.render(budget.saturating_sub(parts.len() + frame)),
+        );
         text::head(&parts, budget).into_owned()
     }
 
     fn status(&self) -> String {
         let journal = &self.journal;
-        let size =
-            format!("{} changed, {}.", text::count(self.work.files, "file"), text::count(self.work.commits, "commit"));
+        let size = format!(
+            "{} changed, {}.",
+            text::count(self.work.files, "file"),
+            text::count(self.work.commits, "commit")
+        );
         if journal.turn == 0 {
             return format!("No worker is running: the work is presented as complete. {size}");
         }
         format!(
             "The worker {}. Attempt {}, turn {}, {} since the start. {size}",
-            if journal.reply.is_some() { "has ended its turn" } else { "is still working" },
+            if journal.reply.is_some() {
+                "has ended its turn"
+            } else {
+                "is still working"
+            },
             journal.attempt,
             journal.turn,
             text::duration(journal.elapsed_ms),
@@ -82,31 +113,63 @@ impl Snapshot {
     }
 
     fn previous_assessment(&self) -> String {
-        let answers = self.journal.answers.iter().flat_map(|answers| answers.known());
-        answers.map(|(id, probability)| format!("{id} {probability:.2}")).collect::<Vec<_>>().join(", ")
+        let answers = self
+            .journal
+            .answers
+            .iter()
+            .flat_map(|answers| answers.known());
+        answers
+            .map(|(id, probability)| format!("{id} {probability:.2}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn checks(&self) -> String {
-        let about =
-            |tree: &TreeId| if *tree == self.work.tree { "On this work" } else { "On an earlier state of the work" };
+        let about = |tree: &TreeId| {
+            if *tree == self.work.tree {
+                "On this work"
+            } else {
+                "On an earlier state of the work"
+            }
+        };
         let mut lines = Vec::new();
-        if let Some((found, verdict)) =
-            self.journal.verification.as_ref().and_then(|found| Some((found, found.verdict.as_ref()?)))
+        if let Some((found, verdict)) = self
+            .journal
+            .verification
+            .as_ref()
+            .and_then(|found| Some((found, found.verdict.as_ref()?)))
         {
-            let result = if verdict.pass { "passed it" } else { "rejected it" };
-            lines.push(format!("{}, an independent verifier {result}.", about(&found.tree)));
-            lines.extend(verdict.findings.iter().map(|finding| format!("- {finding}")));
+            let result = if verdict.pass {
+                "passed it"
+            } else {
+                "rejected it"
+            };
+            lines.push(format!(
+                "{}, an independent verifier {result}.",
+                about(&found.tree)
+            ));
+            lines.extend(
+                verdict
+                    .findings
+                    .iter()
+                    .map(|finding| format!("- {finding}")),
+            );
         }
         if let Some(inspection) = &self.journal.inspection {
             lines.extend(
-                inspection.findings.iter().take(10).map(|finding| format!("{}: {finding}", about(&inspection.tree))),
-            );
-            lines.extend(
                 inspection
-                    .verify
+                    .findings
                     .iter()
-                    .map(|run| format!("{}, {run} Its output ends:\n{}", about(&inspection.tree), run.output)),
+                    .take(10)
+                    .map(|finding| format!("{}: {finding}", about(&inspection.tree))),
             );
+            lines.extend(inspection.verify.iter().map(|run| {
+                format!(
+                    "{}, {run} Its output ends:\n{}",
+                    about(&inspection.tree),
+                    run.output
+                )
+            }));
         }
         lines.join("\n")
     }
@@ -116,6 +179,9 @@ impl Snapshot {
 pub fn section(name: &str, content: &str) -> String {
     match content.trim_end() {
         "" => String::new(),
-        content => format!("<{name}>\n{}\n</{name}>\n", content.replace(&format!("</{name}"), &format!("<\\{name}"))),
+        content => format!(
+            "<{name}>\n{}\n</{name}>\n",
+            content.replace(&format!("</{name}"), &format!("<\\{name}"))
+        ),
     }
 }

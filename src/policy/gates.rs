@@ -3,8 +3,8 @@
 use super::{Policy, turn_end::TurnEnd, warnings};
 use crate::{
     model::{
-        Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, QuestionKind, VerifierVerdict,
-        VerifyRun, Waiver,
+        Evidence, Finding, FindingKind, Gate, GateReport, GateState, Mode, Question, QuestionKind,
+        VerifierVerdict, VerifyRun, Waiver,
     },
     text,
 };
@@ -29,8 +29,15 @@ pub(super) struct Gates<'a> {
 
 impl<'a> Gates<'a> {
     pub fn new(policy: &'a Policy, end: &'a TurnEnd) -> Self {
-        let verdict = policy.verification.as_ref().and_then(|found| found.verdict.as_ref());
-        Self { policy, end, verdict }
+        let verdict = policy
+            .verification
+            .as_ref()
+            .and_then(|found| found.verdict.as_ref());
+        Self {
+            policy,
+            end,
+            verdict,
+        }
     }
 
     pub fn reports(&self) -> Vec<GateReport> {
@@ -46,12 +53,14 @@ impl<'a> Gates<'a> {
     }
 
     pub fn first_not_open(&self) -> Option<Gate> {
-        ALL.into_iter().find(|gate| !self.report(*gate).state.allows_finish())
+        ALL.into_iter()
+            .find(|gate| !self.report(*gate).state.allows_finish())
     }
 
     /// The judge's gate cannot be decided without another assessment.
     pub fn lack_an_answer(&self) -> bool {
-        self.policy.start.judge.reads_the_job() && self.report(Gate::Judge).state == GateState::NotChecked
+        self.policy.start.judge.reads_the_job()
+            && self.report(Gate::Judge).state == GateState::NotChecked
     }
 
     fn report(&self, gate: Gate) -> GateReport {
@@ -62,30 +71,50 @@ impl<'a> Gates<'a> {
                 (GateState::NotNeeded, "Nothing changed.".into())
             }
             Gate::Verify => self.verify(),
-            Gate::Secrets => self.no_findings(gate, "No known secret is in the work or its commits.", "secret"),
-            Gate::ProtectedPaths => self.no_findings(gate, "None changed.", "protected path change"),
+            Gate::Secrets => self.no_findings(
+                gate,
+                "No known secret is in the work or its commits.",
+                "secret",
+            ),
+            Gate::ProtectedPaths => {
+                self.no_findings(gate, "None changed.", "protected path change")
+            }
             Gate::Tests => self.tests(),
             Gate::Judge => self.judge(),
             Gate::Verifier => self.verifier(),
         };
         match self.waiver(gate) {
-            Some(waiver) if !state.allows_finish() => {
-                GateReport { gate, state: GateState::Waived, detail: format!("Approved by {}. {detail}", waiver.by) }
-            }
-            _ => GateReport { gate, state, detail },
+            Some(waiver) if !state.allows_finish() => GateReport {
+                gate,
+                state: GateState::Waived,
+                detail: format!("Approved by {}. {detail}", waiver.by),
+            },
+            _ => GateReport {
+                gate,
+                state,
+                detail,
+            },
         }
     }
 
     pub fn waiver(&self, gate: Gate) -> Option<&Waiver> {
-        let Mode::Approved { waiver, .. } = &self.policy.start.mode else { return None };
-        let waived = gate.can_be_waived() && waiver.tree == self.end.work.tree && waiver.gates.contains(&gate);
+        let Mode::Approved { waiver, .. } = &self.policy.start.mode else {
+            return None;
+        };
+        let waived = gate.can_be_waived()
+            && waiver.tree == self.end.work.tree
+            && waiver.gates.contains(&gate);
         waived.then_some(waiver)
     }
 
     fn warnings(&self) -> (GateState, String) {
         let warnings = &self.policy.warnings;
-        let standing = warnings.standing().map(|(id, raised)| warnings::describe(id, raised.probability));
-        let pending = warnings.pending().map(|id| format!("`{id}` was high, and is unconfirmed."));
+        let standing = warnings
+            .standing()
+            .map(|(id, raised)| warnings::describe(id, raised.probability));
+        let pending = warnings
+            .pending()
+            .map(|id| format!("`{id}` was high, and is unconfirmed."));
         let raised: Vec<_> = standing.chain(pending).collect();
         match &self.end.answers {
             _ if !raised.is_empty() => (GateState::Failed, raised.join(" ")),
@@ -98,14 +127,29 @@ impl<'a> Gates<'a> {
         let work = &self.end.work;
         let verify_passed = self.verify_run().is_some_and(|run| run.exit.passed());
         if self.of(Gate::Changed).next().is_some() {
-            (GateState::Failed, "Part of the work is inside a submodule, and cannot be delivered.".into())
+            (
+                GateState::Failed,
+                "Part of the work is inside a submodule, and cannot be delivered.".into(),
+            )
         } else if work.files > 0 {
-            let (files, commits) = (text::count(work.files, "file"), text::count(work.commits, "commit"));
-            (GateState::Passed, format!("{files} changed, with {commits}."))
+            let (files, commits) = (
+                text::count(work.files, "file"),
+                text::count(work.commits, "commit"),
+            );
+            (
+                GateState::Passed,
+                format!("{files} changed, with {commits}."),
+            )
         } else if self.policy.settings().allow_no_changes && verify_passed {
-            (GateState::Passed, "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into())
+            (
+                GateState::Passed,
+                "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into(),
+            )
         } else if self.verdict.is_some_and(|verdict| verdict.pass) {
-            (GateState::Passed, "Nothing changed, and the verifier agrees that the job needs no change.".into())
+            (
+                GateState::Passed,
+                "Nothing changed, and the verifier agrees that the job needs no change.".into(),
+            )
         } else {
             (GateState::Failed, "Nothing changed.".into())
         }
@@ -113,10 +157,19 @@ impl<'a> Gates<'a> {
 
     fn verify(&self) -> (GateState, String) {
         match self.verify_run() {
-            _ if self.policy.settings().verify.is_none() => (GateState::NotNeeded, "No `verify` is set.".into()),
+            _ if self.policy.settings().verify.is_none() => {
+                (GateState::NotNeeded, "No `verify` is set.".into())
+            }
             Some(run) => {
-                let proof = self.end.proof.as_ref().map(|proof| format!(" {}", proof.detail));
-                (open_if(run.exit.passed()), format!("{run}{}", proof.unwrap_or_default()))
+                let proof = self
+                    .end
+                    .proof
+                    .as_ref()
+                    .map(|proof| format!(" {}", proof.detail));
+                (
+                    open_if(run.exit.passed()),
+                    format!("{run}{}", proof.unwrap_or_default()),
+                )
             }
             None => not_checked(),
         }
@@ -126,15 +179,27 @@ impl<'a> Gates<'a> {
         match self.of(gate).count() {
             _ if self.end.inspection.is_none() => not_checked(),
             0 => (GateState::Passed, clean.into()),
-            found => (GateState::Failed, format!("Found {}.", text::count(found, noun))),
+            found => (
+                GateState::Failed,
+                format!("Found {}.", text::count(found, noun)),
+            ),
         }
     }
 
     fn tests(&self) -> (GateState, String) {
-        let (state, detail) = self.no_findings(Gate::Tests, "No sign of weakened tests.", "weakening test change");
-        let requested = self.verdict.is_some_and(|verdict| verdict.pass && verdict.test_changes_requested);
+        let (state, detail) = self.no_findings(
+            Gate::Tests,
+            "No sign of weakened tests.",
+            "weakening test change",
+        );
+        let requested = self
+            .verdict
+            .is_some_and(|verdict| verdict.pass && verdict.test_changes_requested);
         if state == GateState::Failed && requested {
-            (GateState::Passed, format!("{detail} The verifier says that the job called for it."))
+            (
+                GateState::Passed,
+                format!("{detail} The verifier says that the job called for it."),
+            )
         } else {
             (state, detail)
         }
@@ -143,39 +208,61 @@ impl<'a> Gates<'a> {
     fn judge(&self) -> (GateState, String) {
         if !self.policy.start.judge.reads_the_job() {
             return match self.verdict {
-                _ if self.is_proven() => (GateState::Passed, "The `rules` judge takes the proof.".into()),
-                Some(verdict) if verdict.pass => {
-                    (GateState::Passed, "The `rules` judge takes the verifier's pass.".into())
-                }
-                _ if self.is_a_passing_check() => {
-                    (GateState::NotNeeded, "The `rules` judge cannot read the description.".into())
-                }
+                _ if self.is_proven() => (
+                    GateState::Passed,
+                    "The `rules` judge takes the proof.".into(),
+                ),
+                Some(verdict) if verdict.pass => (
+                    GateState::Passed,
+                    "The `rules` judge takes the verifier's pass.".into(),
+                ),
+                _ if self.is_a_passing_check() => (
+                    GateState::NotNeeded,
+                    "The `rules` judge cannot read the description.".into(),
+                ),
                 _ => not_checked(),
             };
         }
-        let Some(answers) = &self.end.answers else { return not_checked() };
+        let Some(answers) = &self.end.answers else {
+            return not_checked();
+        };
         let mut met = Vec::new();
         let mut missed = Vec::new();
         for question in self.questions(QuestionKind::Gate) {
             let (id, threshold) = (&question.id, question.threshold.unwrap_or_default());
             match answers.get(id) {
-                None => return (GateState::NotChecked, format!("The judge gave no answer to `{id}`.")),
+                None => {
+                    return (
+                        GateState::NotChecked,
+                        format!("The judge gave no answer to `{id}`."),
+                    );
+                }
                 Some(answer) if answer >= threshold => met.push(format!("`{id}` {answer:.2}")),
-                Some(answer) => missed.push(format!("`{id}` is {answer:.2} and needs {threshold:.2}")),
+                Some(answer) => {
+                    missed.push(format!("`{id}` is {answer:.2} and needs {threshold:.2}"))
+                }
             }
         }
-        let listed = if missed.is_empty() { met.join(", ") } else { missed.join(", ") };
+        let listed = if missed.is_empty() {
+            met.join(", ")
+        } else {
+            missed.join(", ")
+        };
         (open_if(missed.is_empty()), format!("{listed}."))
     }
 
     fn verifier(&self) -> (GateState, String) {
         match (self.verdict, self.verifier_wanted()) {
-            (Some(verdict), _) if verdict.pass => {
-                (GateState::Passed, "A fresh, read-only review passed the work.".into())
-            }
+            (Some(verdict), _) if verdict.pass => (
+                GateState::Passed,
+                "A fresh, read-only review passed the work.".into(),
+            ),
             (Some(verdict), _) => (
                 GateState::Failed,
-                format!("The verifier rejected the work, with {}.", text::count(verdict.findings.len(), "finding")),
+                format!(
+                    "The verifier rejected the work, with {}.",
+                    text::count(verdict.findings.len(), "finding")
+                ),
             ),
             (None, Some(_)) if self.end.verifier_tries > 0 => {
                 (GateState::Failed, "The verifier gave no verdict.".into())
@@ -191,10 +278,16 @@ impl<'a> Gates<'a> {
     /// Why this tree needs a verifier's verdict, if it does.
     pub fn verifier_wanted(&self) -> Option<&'static str> {
         let reads_the_job = self.policy.start.judge.reads_the_job();
-        let doubted =
-            |question: &Question| self.end.answers.as_ref().and_then(|answers| question.met(answers)) != Some(false);
+        let doubted = |question: &Question| {
+            self.end
+                .answers
+                .as_ref()
+                .and_then(|answers| question.met(answers))
+                != Some(false)
+        };
         if self.end.work.files == 0 {
-            self.is_shut(Gate::Changed).then_some("Nothing changed, so a verifier must agree that no change is needed.")
+            self.is_shut(Gate::Changed)
+                .then_some("Nothing changed, so a verifier must agree that no change is needed.")
         } else if self.is_shut(Gate::Tests) {
             Some("A test change stands, so a verifier must say that the job called for it.")
         } else if self.is_shut(Gate::Judge) {
@@ -203,7 +296,11 @@ impl<'a> Gates<'a> {
             None
         } else if self.policy.settings().verify.is_none() {
             Some("No `verify` is set, so a verifier must pass the work.")
-        } else if self.end.reading.is_some_and(|reading| reading.calls_for_verifier()) {
+        } else if self
+            .end
+            .reading
+            .is_some_and(|reading| reading.calls_for_verifier())
+        {
             Some("The worker may have stopped short, so a verifier must pass the work.")
         } else if reads_the_job {
             self.questions(QuestionKind::CallsVerifier)
@@ -217,8 +314,9 @@ impl<'a> Gates<'a> {
     /// What the worker can put right: the reason for a person, and the message for the worker.
     pub fn to_mend(&self) -> Option<(String, String)> {
         let shut = ALL.into_iter().filter(|gate| self.is_shut(*gate));
-        let (reasons, messages): (Vec<_>, Vec<_>) =
-            shut.filter_map(|gate| Some((self.detail(gate), self.mending(gate)?))).unzip();
+        let (reasons, messages): (Vec<_>, Vec<_>) = shut
+            .filter_map(|gate| Some((self.detail(gate), self.mending(gate)?)))
+            .unzip();
         (!reasons.is_empty()).then(|| (reasons.join(" "), messages.join("\n\n")))
     }
 
@@ -267,9 +365,16 @@ impl<'a> Gates<'a> {
     }
 
     pub fn approval_needed(&self) -> String {
-        let changed = match (self.is_shut(Gate::ProtectedPaths), self.is_shut(Gate::Tests)) {
+        let changed = match (
+            self.is_shut(Gate::ProtectedPaths),
+            self.is_shut(Gate::Tests),
+        ) {
             (true, true) => "changes a protected path and weakens tests",
-            (true, false) if self.of(Gate::ProtectedPaths).any(|found| found.kind == FindingKind::UncommittedLost) => {
+            (true, false)
+                if self
+                    .of(Gate::ProtectedPaths)
+                    .any(|found| found.kind == FindingKind::UncommittedLost) =>
+            {
                 "discards uncommitted changes of yours"
             }
             (true, false) => "changes a protected path",
@@ -284,13 +389,22 @@ impl<'a> Gates<'a> {
         } else if self.verify_run().is_some_and(|run| run.exit.passed()) {
             Some(Evidence::Checked)
         } else {
-            self.verdict.filter(|verdict| verdict.pass).map(|_| Evidence::Reviewed)
+            self.verdict
+                .filter(|verdict| verdict.pass)
+                .map(|_| Evidence::Reviewed)
         }
     }
 
     pub fn findings(&self) -> Vec<Finding> {
-        let inspected = self.end.inspection.iter().flat_map(|inspection| &inspection.findings);
-        inspected.chain(self.verdict.iter().flat_map(|verdict| &verdict.findings)).cloned().collect()
+        let inspected = self
+            .end
+            .inspection
+            .iter()
+            .flat_map(|inspection| &inspection.findings);
+        inspected
+            .chain(self.verdict.iter().flat_map(|verdict| &verdict.findings))
+            .cloned()
+            .collect()
     }
 
     /// What nobody checked, so that a FINISH claims no more than it showed.
@@ -330,25 +444,44 @@ impl<'a> Gates<'a> {
     }
 
     fn of(&self, gate: Gate) -> impl Iterator<Item = &'a Finding> {
-        let findings = self.end.inspection.iter().flat_map(|inspection| &inspection.findings);
+        let findings = self
+            .end
+            .inspection
+            .iter()
+            .flat_map(|inspection| &inspection.findings);
         findings.filter(move |finding| finding.kind.gate() == gate)
     }
 
     fn questions(&self, role: QuestionKind) -> impl Iterator<Item = &'a Question> {
-        self.policy.start.questions.iter().filter(move |question| question.role == role)
+        self.policy
+            .start
+            .questions
+            .iter()
+            .filter(move |question| question.role == role)
     }
 }
 
 fn open_if(open: bool) -> GateState {
-    if open { GateState::Passed } else { GateState::Failed }
+    if open {
+        GateState::Passed
+    } else {
+        GateState::Failed
+    }
 }
 
 fn not_checked() -> (GateState, String) {
-    (GateState::NotChecked, "The run ended before this was checked.".into())
+    (
+        GateState::NotChecked,
+        "The run ended before this was checked.".into(),
+    )
 }
 
 fn list<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> String {
-    let mut listed: String = findings.by_ref().take(MAX_LISTED).map(|finding| format!("\n- {finding}")).collect();
+    let mut listed: String = findings
+        .by_ref()
+        .take(MAX_LISTED)
+        .map(|finding| format!("\n- {finding}"))
+        .collect();
     if let more @ 1.. = findings.count() {
         listed += &format!("\n- and {more} more");
     }

@@ -46,9 +46,14 @@ impl LoopDetector {
 
         let (last, times) = self.seen.entry((step.action, step.result)).or_default();
         // To run or read something again is reasonable once the code is different.
-        let is_repeat = *times > 0 && (step.effect == ToolEffect::Edits || *last >= self.last_new_edit);
+        let is_repeat =
+            *times > 0 && (step.effect == ToolEffect::Edits || *last >= self.last_new_edit);
         let is_same_failure = step.failed && *times > 0 && *last + 1 == self.steps;
-        self.failures_in_a_row = if is_same_failure { self.failures_in_a_row + 1 } else { 1 };
+        self.failures_in_a_row = if is_same_failure {
+            self.failures_in_a_row + 1
+        } else {
+            1
+        };
         (*last, *times) = (self.steps, *times + 1);
         let times = *times;
         self.window.truncate(WINDOW - 1);
@@ -61,7 +66,9 @@ impl LoopDetector {
             Some(LoopSignal::Progress)
         } else if self.failures_in_a_row >= TIMES {
             Some(LoopSignal::SameFailure(self.failures_in_a_row))
-        } else if is_repeat && times >= TIMES && (in_a_row(true) >= REPEATS_IN_A_ROW || in_window >= REPEATS_IN_WINDOW)
+        } else if is_repeat
+            && times >= TIMES
+            && (in_a_row(true) >= REPEATS_IN_A_ROW || in_window >= REPEATS_IN_WINDOW)
         {
             Some(LoopSignal::Cycle(times))
         } else {
@@ -74,7 +81,11 @@ impl LoopDetector {
         let mut loops = Self::default();
         steps
             .into_iter()
-            .position(|step| loops.observe(&step).is_some_and(|sign| sign != LoopSignal::Progress))
+            .position(|step| {
+                loops
+                    .observe(&step)
+                    .is_some_and(|sign| sign != LoopSignal::Progress)
+            })
             .map(|index| index + 1)
     }
 }
@@ -85,7 +96,12 @@ mod tests {
 
     fn call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
         let redactor = crate::secrets::Redactor::new([]);
-        ToolCall::new(&redactor.redact(tool), &redactor.redact(input), &redactor.redact(output), failed)
+        ToolCall::new(
+            &redactor.redact(tool),
+            &redactor.redact(input),
+            &redactor.redact(output),
+            failed,
+        )
     }
 
     fn shell(command: &str, output: &str, failed: bool) -> ToolCall {
@@ -102,18 +118,48 @@ mod tests {
 
     #[test]
     fn polling_a_build_is_healthy() {
-        assert_eq!(alarm(|_| vec![shell("sleep 30; tail -1 build.log", "compiling", false)]), None);
-        assert_eq!(alarm(|_| vec![shell("sleep 30", "", false), shell("curl localhost:80", "refused", true)]), None);
-        assert_eq!(alarm(|_| vec![shell("gh run view 7", "status: in_progress", false)]), None);
-        assert_eq!(alarm(|_| vec![call("TaskOutput", r#"{"id":"b1"}"#, "<status>running</status>", false)]), None);
+        assert_eq!(
+            alarm(|_| vec![shell("sleep 30; tail -1 build.log", "compiling", false)]),
+            None
+        );
+        assert_eq!(
+            alarm(|_| vec![
+                shell("sleep 30", "", false),
+                shell("curl localhost:80", "refused", true)
+            ]),
+            None
+        );
+        assert_eq!(
+            alarm(|_| vec![shell("gh run view 7", "status: in_progress", false)]),
+            None
+        );
+        assert_eq!(
+            alarm(|_| vec![call(
+                "TaskOutput",
+                r#"{"id":"b1"}"#,
+                "<status>running</status>",
+                false
+            )]),
+            None
+        );
     }
 
     #[test]
     fn rerunning_checks_between_edits_is_healthy() {
         let checks = || {
-            [shell("ruff check", "ok", false), shell("pytest", "1 failed", true), shell("git status", "M a.py", false)]
+            [
+                shell("ruff check", "ok", false),
+                shell("pytest", "1 failed", true),
+                shell("git status", "M a.py", false),
+            ]
         };
-        assert_eq!(alarm(|n| [edit(&format!("attempt {n}"))].into_iter().chain(checks()).collect()), None);
+        assert_eq!(
+            alarm(|n| [edit(&format!("attempt {n}"))]
+                .into_iter()
+                .chain(checks())
+                .collect()),
+            None
+        );
         assert_eq!(
             alarm(|n| vec![
                 edit(&format!("attempt {n}")),
@@ -123,23 +169,39 @@ mod tests {
             None
         );
         assert_eq!(
-            alarm(|n| [shell(&format!("sed -i s/a/{n}/ a.py"), "", false)].into_iter().chain(checks()).collect()),
+            alarm(|n| [shell(&format!("sed -i s/a/{n}/ a.py"), "", false)]
+                .into_iter()
+                .chain(checks())
+                .collect()),
             None
         );
     }
 
     #[test]
     fn batch_edits_and_paging_are_healthy() {
-        assert_eq!(alarm(|n| vec![edit(&format!("add the licence to {n}.py"))]), None);
-        assert_eq!(alarm(|n| vec![call("scroll_down", "", &format!("page {n}"), false)]), None);
-        assert_eq!(alarm(|n| vec![shell(&format!("sed -n {n}00,+99p big.py"), "pass", false)]), None);
+        assert_eq!(
+            alarm(|n| vec![edit(&format!("add the licence to {n}.py"))]),
+            None
+        );
+        assert_eq!(
+            alarm(|n| vec![call("scroll_down", "", &format!("page {n}"), false)]),
+            None
+        );
+        assert_eq!(
+            alarm(|n| vec![shell(&format!("sed -n {n}00,+99p big.py"), "pass", false)]),
+            None
+        );
     }
 
     #[test]
     fn the_same_failing_command_fires_whatever_the_clock_says() {
         assert_eq!(alarm(|_| vec![shell("make", "no rule", true)]), Some(4));
         assert_eq!(
-            alarm(|n| vec![shell("pytest", &format!("2026-01-02 10:00:{n:02} 1 failed in 0.{n}s"), true)]),
+            alarm(|n| vec![shell(
+                "pytest",
+                &format!("2026-01-02 10:00:{n:02} 1 failed in 0.{n}s"),
+                true
+            )]),
             Some(4)
         );
     }
@@ -148,14 +210,20 @@ mod tests {
     fn edit_and_revert_fires() {
         let test = || shell("pytest", "1 failed", true);
         assert_eq!(alarm(|_| vec![edit("a to b"), edit("b to a")]), Some(7));
-        assert_eq!(alarm(|_| vec![edit("a to b"), test(), edit("b to a"), test()]), Some(10));
+        assert_eq!(
+            alarm(|_| vec![edit("a to b"), test(), edit("b to a"), test()]),
+            Some(10)
+        );
     }
 
     #[test]
     fn a_cycle_of_two_to_five_steps_fires_in_its_fourth_round() {
         for length in 2..=5 {
-            let round =
-                |n| (0..length).map(|step| shell(&format!("cat {step}"), &format!("took {n} ms"), false)).collect();
+            let round = |n| {
+                (0..length)
+                    .map(|step| shell(&format!("cat {step}"), &format!("took {n} ms"), false))
+                    .collect()
+            };
             assert_eq!(alarm(round), Some(3 * length + 1));
         }
     }

@@ -18,8 +18,8 @@ use crate::model::TreeId;
 use crate::{
     model::RunConfig,
     model::{
-        Action, AgentError, Decision, Event, FindingKind, Judgement, Mode, Outcome, Quote, REQUEST_THRESHOLD, Rule,
-        RunSummary, Spend, Start, TreeState, VerifierRun,
+        Action, AgentError, Decision, Event, FindingKind, Judgement, Mode, Outcome, Quote,
+        REQUEST_THRESHOLD, Rule, RunSummary, Spend, Start, TreeState, VerifierRun,
         question::{JOB_CONFLICTS_WITH_RULES, WORK_REQUESTED},
     },
     secrets::Redacted,
@@ -117,7 +117,9 @@ impl Policy {
         Self {
             warnings: Warnings::new(&start),
             start,
-            phase: Phase::Screening { conflict_pending: false },
+            phase: Phase::Screening {
+                conflict_pending: false,
+            },
             now: 0,
             effects: Vec::new(),
             wake_at: None,
@@ -174,19 +176,33 @@ impl Policy {
             (Event::TurnEnded { turn, reply, work }, Phase::Working(_)) if *turn == self.turn => {
                 self.end_turn(reply, work);
             }
-            (Event::WorkerFailed { turn, fault, message }, Phase::Working(_)) if *turn == self.turn => {
+            (
+                Event::WorkerFailed {
+                    turn,
+                    fault,
+                    message,
+                },
+                Phase::Working(_),
+            ) if *turn == self.turn => {
                 self.on_worker_failed(*fault, message);
             }
             (_, Phase::Working(_)) => self.on_working(event),
             // The worker may end by itself just as it is stopped.
             (
-                Event::WorkerStopped { turn } | Event::TurnEnded { turn, .. } | Event::WorkerFailed { turn, .. },
+                Event::WorkerStopped { turn }
+                | Event::TurnEnded { turn, .. }
+                | Event::WorkerFailed { turn, .. },
                 Phase::Stopping { rule, why },
             ) if *turn == self.turn => self.retry(*rule, &why.clone(), None),
             (_, &Phase::BackingOff { until }) if self.now >= until => {
                 let message = "Your provider was unavailable for a while. Carry on with the job.";
                 let reason = "The back-off after the provider's outage is over.";
-                self.start_turn(Action::ResumeWorker, Rule::ProviderOutage, reason, Some(message.into()));
+                self.start_turn(
+                    Action::ResumeWorker,
+                    Rule::ProviderOutage,
+                    reason,
+                    Some(message.into()),
+                );
             }
             (_, Phase::TurnEnded(_)) => self.on_turn_ended(event),
             _ => {}
@@ -198,7 +214,10 @@ impl Policy {
             _ => None,
         };
         if !matches!(self.phase, Phase::Saving(_)) {
-            self.wake(wanted.map_or(deadline, |wanted| wanted.min(deadline)), event);
+            self.wake(
+                wanted.map_or(deadline, |wanted| wanted.min(deadline)),
+                event,
+            );
         }
     }
 
@@ -218,14 +237,18 @@ impl Policy {
 
     fn on_screened(&mut self, judgement: &Judgement, conflict_pending: bool) {
         let answers = &judgement.answers;
-        self.work_requested = self.work_requested.or(answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD));
+        self.work_requested = self
+            .work_requested
+            .or(answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD));
         let conflict = self.start.mode == Mode::Work
             && !self.start.rules.is_empty()
             && answers.meets(JOB_CONFLICTS_WITH_RULES, CONFLICT_THRESHOLD) == Some(true);
         if !conflict {
             self.after_screening();
         } else if self.settings().confirm_warnings && !conflict_pending {
-            self.phase = Phase::Screening { conflict_pending: true };
+            self.phase = Phase::Screening {
+                conflict_pending: true,
+            };
             self.effects.push(Effect::CheckJob);
         } else {
             let quotes = vec![
@@ -239,7 +262,9 @@ impl Policy {
 
     fn after_screening(&mut self) {
         match self.start.mode.clone() {
-            Mode::Work => self.start_turn(Action::StartWorker, Rule::Start, "The run begins.", None),
+            Mode::Work => {
+                self.start_turn(Action::StartWorker, Rule::Start, "The run begins.", None)
+            }
             Mode::Approved { work, .. } | Mode::GatesOnly { work } => self.end_turn("", &work),
         }
     }
@@ -248,10 +273,16 @@ impl Policy {
         let settings = self.settings();
         let reason = match (settings.max_cost_usd, settings.max_tokens) {
             (Some(most), _) if spend.cost_usd >= most => {
-                format!("The run has cost ${:.2}, and `max-cost-usd` is {most}.", spend.cost_usd)
+                format!(
+                    "The run has cost ${:.2}, and `max-cost-usd` is {most}.",
+                    spend.cost_usd
+                )
             }
             (_, Some(most)) if spend.tokens >= most => {
-                format!("The run has used {} tokens, and `max-tokens` is {most}.", spend.tokens)
+                format!(
+                    "The run has used {} tokens, and `max-tokens` is {most}.",
+                    spend.tokens
+                )
             }
             _ => return,
         };
@@ -264,8 +295,13 @@ impl Policy {
             (Some((rule, reason)), _) => self.escalate(rule, reason, vec![quote]),
             (None, AgentError::Outage) => {
                 let wait = back_off_ms(&mut self.outages_in_a_row);
-                self.phase = Phase::BackingOff { until: self.now + wait };
-                let reason = format!("The worker's provider is unavailable. Waiting {}.", text::duration(wait));
+                self.phase = Phase::BackingOff {
+                    until: self.now + wait,
+                };
+                let reason = format!(
+                    "The worker's provider is unavailable. Waiting {}.",
+                    text::duration(wait)
+                );
                 self.decide(Action::Continue, Rule::ProviderOutage, &reason, None);
             }
             (None, AgentError::Overflow) => self.retry(
@@ -280,7 +316,10 @@ impl Policy {
     /// Starts a fresh worker on the same tree, if one is left.
     fn retry(&mut self, rule: Rule, why: &str, quote: Option<Quote>) {
         if self.retries >= self.settings().max_retries {
-            let reason = format!("{why} No retry is left (`max-retries` is {}).", self.retries);
+            let reason = format!(
+                "{why} No retry is left (`max-retries` is {}).",
+                self.retries
+            );
             return self.escalate(Rule::RetriesSpent, &reason, quote.into_iter().collect());
         }
         self.retries += 1;
@@ -300,13 +339,23 @@ impl Policy {
     /// Asks for an assessment, and returns the number that its answer will carry.
     fn assess(&mut self, force: bool) -> u64 {
         self.asks += 1;
-        self.effects.push(Effect::Assess { ask: self.asks, turn: self.turn, force });
+        self.effects.push(Effect::Assess {
+            ask: self.asks,
+            turn: self.turn,
+            force,
+        });
         self.asks
     }
 
     fn decide(&mut self, action: Action, rule: Rule, reason: &str, message: Option<String>) {
         let (reason, figures) = (reason.to_owned(), self.figures(action));
-        self.effects.push(Effect::Decide(Decision { action, rule, reason, figures, message }));
+        self.effects.push(Effect::Decide(Decision {
+            action,
+            rule,
+            reason,
+            figures,
+            message,
+        }));
     }
 
     fn figures(&self, action: Action) -> IndexMap<String, f64> {
@@ -332,7 +381,10 @@ impl Policy {
 /// A fault that neither waiting nor a fresh worker would mend.
 fn fatal(fault: AgentError) -> Option<(Rule, &'static str)> {
     match fault {
-        AgentError::Credentials => Some((Rule::WorkerError, "The worker's key or token is missing or was rejected.")),
+        AgentError::Credentials => Some((
+            Rule::WorkerError,
+            "The worker's key or token is missing or was rejected.",
+        )),
         AgentError::Quota => Some((Rule::WorkerError, "The worker's quota or credit is spent.")),
         AgentError::Setup => Some((Rule::WorkerError, "The worker cannot run as it is set up.")),
         AgentError::Budget => Some((Rule::BudgetSpent, "The worker reached `max-cost-usd`.")),

@@ -40,10 +40,17 @@ pub(super) struct Steer {
 
 impl Warnings {
     pub fn new(start: &Start) -> Self {
-        let warnings = start.questions.iter().filter(|question| question.role == QuestionKind::Warning);
+        let warnings = start
+            .questions
+            .iter()
+            .filter(|question| question.role == QuestionKind::Warning);
         Self {
             questions: warnings.cloned().collect(),
-            highs_needed: if start.settings.confirm_warnings { 2 } else { 1 },
+            highs_needed: if start.settings.confirm_warnings {
+                2
+            } else {
+                1
+            },
             raised: IndexMap::new(),
             steers: BTreeMap::new(),
             any_confirmed: false,
@@ -53,35 +60,57 @@ impl Warnings {
     /// A low answer clears a warning. An unknown one neither raises nor clears it.
     pub fn observe(&mut self, answers: &Answers, asked_at: u64, now: u64) {
         for question in &self.questions {
-            let Some(probability) = answers.get(&question.id) else { continue };
+            let Some(probability) = answers.get(&question.id) else {
+                continue;
+            };
             if question.met(answers) != Some(true) {
                 self.raised.shift_remove(&question.id);
                 continue;
             }
             let before = self.raised.get(&question.id);
             let highs = before.map_or(1, |raised| raised.highs.saturating_add(1));
-            let since = before.filter(|_| highs > self.highs_needed).map_or(now, |raised| raised.since);
+            let since = before
+                .filter(|_| highs > self.highs_needed)
+                .map_or(now, |raised| raised.since);
             self.any_confirmed |= highs >= self.highs_needed;
-            self.raised.insert(question.id.clone(), Raised { highs, probability, since, seen_at: asked_at });
+            self.raised.insert(
+                question.id.clone(),
+                Raised {
+                    highs,
+                    probability,
+                    since,
+                    seen_at: asked_at,
+                },
+            );
         }
     }
 
     pub fn any_high(&self, answers: &Answers) -> bool {
-        self.questions.iter().any(|question| question.met(answers) == Some(true))
+        self.questions
+            .iter()
+            .any(|question| question.met(answers) == Some(true))
     }
 
     pub fn pending(&self) -> impl Iterator<Item = &str> {
-        let pending = self.raised.iter().filter(|(_, raised)| raised.highs < self.highs_needed);
+        let pending = self
+            .raised
+            .iter()
+            .filter(|(_, raised)| raised.highs < self.highs_needed);
         pending.map(|(id, _)| id.as_str())
     }
 
     pub fn standing(&self) -> impl Iterator<Item = (&str, Raised)> {
-        let standing = self.raised.iter().filter(|(_, raised)| raised.highs >= self.highs_needed);
+        let standing = self
+            .raised
+            .iter()
+            .filter(|(_, raised)| raised.highs >= self.highs_needed);
         standing.map(|(id, raised)| (id.as_str(), *raised))
     }
 
     pub fn needs_human(&self) -> Option<f64> {
-        self.standing().find(|(id, _)| *id == NEEDS_HUMAN).map(|(_, raised)| raised.probability)
+        self.standing()
+            .find(|(id, _)| *id == NEEDS_HUMAN)
+            .map(|(_, raised)| raised.probability)
     }
 
     pub fn clear(&mut self) {
@@ -89,7 +118,10 @@ impl Warnings {
     }
 
     pub fn figures(&self) -> IndexMap<String, f64> {
-        self.raised.iter().map(|(id, raised)| (id.clone(), raised.probability)).collect()
+        self.raised
+            .iter()
+            .map(|(id, raised)| (id.clone(), raised.probability))
+            .collect()
     }
 }
 
@@ -121,7 +153,9 @@ pub(super) fn advice(id: &str, start: &Start) -> String {
         ),
         _ => {
             let question = start.questions.iter().find(|question| question.id == id);
-            let asked = question.and_then(|question| question.text.as_deref()).unwrap_or(id);
+            let asked = question
+                .and_then(|question| question.text.as_deref())
+                .unwrap_or(id);
             format!("For your work, the answer to this seems to be yes, and it must be no: {asked}")
         }
     }

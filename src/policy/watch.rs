@@ -59,18 +59,24 @@ impl Watch {
         let (seen, how) = match self.loops.observe(step) {
             None => return,
             Some(LoopSignal::Progress) => return self.looping = None,
-            Some(LoopSignal::SameFailure(times)) => {
-                ("The worker repeats a failing step", format!("failed in the same way {times} times in a row"))
-            }
-            Some(LoopSignal::Cycle(times)) => {
-                ("The worker goes in circles", format!("given the same result {times} times"))
-            }
+            Some(LoopSignal::SameFailure(times)) => (
+                "The worker repeats a failing step",
+                format!("failed in the same way {times} times in a row"),
+            ),
+            Some(LoopSignal::Cycle(times)) => (
+                "The worker goes in circles",
+                format!("given the same result {times} times"),
+            ),
         };
         self.looping = Some(Alarm {
             id: WORKER_STUCK.into(),
             rule: Rule::Loop,
             seen: format!("{seen}: one step has {how}."),
-            advice: format!("This has {how}: {}\n\n{}", text::one_line(&step.input, 200), warnings::STUCK_ADVICE),
+            advice: format!(
+                "This has {how}: {}\n\n{}",
+                text::one_line(&step.input, 200),
+                warnings::STUCK_ADVICE
+            ),
             since: self.looping.as_ref().map_or(now, |alarm| alarm.since),
             seen_at: now,
         });
@@ -84,7 +90,9 @@ impl Watch {
 
 impl Policy {
     pub(super) fn on_working(&mut self, event: &Event) {
-        let Phase::Working(watch) = &mut self.phase else { return };
+        let Phase::Working(watch) = &mut self.phase else {
+            return;
+        };
         match event {
             Event::Output { text } => {
                 watch.active(self.now);
@@ -111,7 +119,11 @@ impl Policy {
             Event::Assessed(assessment) if watch.awaiting == Some(assessment.ask) => {
                 watch.awaiting = None;
                 // A worker that edits files in silence is not hung.
-                if watch.work.replace(assessment.work.clone()).is_some_and(|old| old != assessment.work) {
+                if watch
+                    .work
+                    .replace(assessment.work.clone())
+                    .is_some_and(|old| old != assessment.work)
+                {
                     watch.active_at = self.now;
                 }
                 let asked_at = watch.asked_at;
@@ -135,9 +147,15 @@ impl Policy {
         let (rule, reason) = if !self.warm && self.warnings.any_high(answers) {
             (Rule::WarmUp, "Warnings are muted during warm-up.")
         } else if self.warnings.pending().next().is_some() {
-            (Rule::Unconfirmed, "A warning waits for its second high answer.")
+            (
+                Rule::Unconfirmed,
+                "A warning waits for its second high answer.",
+            )
         } else if answers.known().next().is_none() {
-            (Rule::Healthy, "The judge gave no answer, which stops no worker.")
+            (
+                Rule::Healthy,
+                "The judge gave no answer, which stops no worker.",
+            )
         } else {
             (Rule::Healthy, "No warning.")
         };
@@ -161,13 +179,21 @@ impl Policy {
     }
 
     fn hang_at(&self) -> Option<u64> {
-        let Phase::Working(watch) = &self.phase else { return None };
-        let patience = if watch.tools_running > 0 { TOOL_PATIENCE } else { 1 };
+        let Phase::Working(watch) = &self.phase else {
+            return None;
+        };
+        let patience = if watch.tools_running > 0 {
+            TOOL_PATIENCE
+        } else {
+            1
+        };
         Some(watch.active_at + self.settings().idle_seconds.millis() * patience)
     }
 
     fn alarms(&self) -> Vec<Alarm> {
-        let Phase::Working(watch) = &self.phase else { return Vec::new() };
+        let Phase::Working(watch) = &self.phase else {
+            return Vec::new();
+        };
         let hang = self.hang_at().filter(|at| *at <= self.now).map(|since| {
             let silence = text::duration(since - watch.active_at);
             Alarm {
@@ -189,7 +215,10 @@ impl Policy {
             since: raised.since,
             seen_at: raised.seen_at,
         });
-        hang.into_iter().chain(watch.looping.clone()).chain(judged).collect()
+        hang.into_iter()
+            .chain(watch.looping.clone())
+            .chain(judged)
+            .collect()
     }
 
     /// Steers or stops the worker, or else returns when its grace time ends.
@@ -199,12 +228,25 @@ impl Policy {
             return None;
         }
         if !self.warnings.steers.contains_key(&alarm.id) {
-            self.warnings.steers.insert(alarm.id.clone(), Steer { sent_at: self.now, delivered_at: None });
-            self.decide(Action::SteerWorker, alarm.rule, &alarm.seen, Some(alarm.advice.clone()));
+            self.warnings.steers.insert(
+                alarm.id.clone(),
+                Steer {
+                    sent_at: self.now,
+                    delivered_at: None,
+                },
+            );
+            self.decide(
+                Action::SteerWorker,
+                alarm.rule,
+                &alarm.seen,
+                Some(alarm.advice.clone()),
+            );
         }
         let steer = self.warnings.steers[&alarm.id];
         // A message waits for the running tool. That is no fault of the worker, unless the tool hangs.
-        let told_at = steer.delivered_at.or((alarm.rule == Rule::Hang).then_some(steer.sent_at))?;
+        let told_at = steer
+            .delivered_at
+            .or((alarm.rule == Rule::Hang).then_some(steer.sent_at))?;
         let grace_end = told_at.max(alarm.since) + self.settings().steer_grace_seconds.millis();
         if alarm.seen_at >= grace_end {
             self.stop(alarm, "Steering did not help.");
@@ -215,24 +257,40 @@ impl Policy {
     fn stop(&mut self, alarm: &Alarm, because: &str) {
         let why = format!("{} {because}", alarm.seen);
         self.decide(Action::StopWorker, alarm.rule, &why, None);
-        self.phase = Phase::Stopping { rule: alarm.rule, why };
+        self.phase = Phase::Stopping {
+            rule: alarm.rule,
+            why,
+        };
     }
 
     /// Asks for an assessment, or else returns when one is due.
     fn assess_if_due(&mut self) -> Option<u64> {
-        let Phase::Working(watch) = &self.phase else { return None };
+        let Phase::Working(watch) = &self.phase else {
+            return None;
+        };
         if watch.awaiting.is_some() {
             return None;
         }
-        let steered = self
-            .warnings
-            .standing()
-            .any(|(id, _)| self.warnings.steers.get(id).is_some_and(|steer| steer.delivered_at.is_some()));
+        let steered = self.warnings.standing().any(|(id, _)| {
+            self.warnings
+                .steers
+                .get(id)
+                .is_some_and(|steer| steer.delivered_at.is_some())
+        });
         let confirming = steered || self.warnings.pending().next().is_some();
-        let floor = if self.start.judge.kind == JudgeKind::Worker { WORKER_JUDGE_INTERVAL_MS } else { 0 };
+        let floor = if self.start.judge.kind == JudgeKind::Worker {
+            WORKER_JUDGE_INTERVAL_MS
+        } else {
+            0
+        };
         let shortest = self.settings().min_interval_seconds.millis().max(floor);
         let longest = self.settings().max_interval_seconds.millis().max(shortest);
-        let due = watch.asked_at + if watch.busy_since_ask || confirming { shortest } else { longest };
+        let due = watch.asked_at
+            + if watch.busy_since_ask || confirming {
+                shortest
+            } else {
+                longest
+            };
         if self.now < due {
             return Some(due);
         }

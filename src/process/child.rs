@@ -55,7 +55,10 @@ pub struct Captured {
 
 impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         // SAFETY: `detach` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(detach) };
         let (mut process, awaited) = reaper::spawn(|| {
@@ -72,8 +75,18 @@ impl Child {
                 }
             }
         });
-        let (stdout, stderr) = (Pipe::new(process.stdout.take()), Pipe::new(process.stderr.take()));
-        Ok(Self { process, awaited: Some(awaited), stdin: Some(stdin), stdout, stderr, exit: None })
+        let (stdout, stderr) = (
+            Pipe::new(process.stdout.take()),
+            Pipe::new(process.stderr.take()),
+        );
+        Ok(Self {
+            process,
+            awaited: Some(awaited),
+            stdin: Some(stdin),
+            stdout,
+            stderr,
+            exit: None,
+        })
     }
 
     /// Never waits. A program that has stopped reading shows that by what it does next.
@@ -125,7 +138,13 @@ impl Child {
                 }
                 Ok(Output::Stderr(bytes)) => all.push(bytes),
                 Ok(Output::Exited(exit)) => return Captured { exit, stdout, all },
-                Err(_) => return Captured { exit: Exit::Hung, stdout, all },
+                Err(_) => {
+                    return Captured {
+                        exit: Exit::Hung,
+                        stdout,
+                        all,
+                    };
+                }
             }
         }
     }
@@ -172,7 +191,11 @@ struct Pipe<R> {
 
 impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
     fn new(reader: Option<R>) -> Self {
-        Self { reader, buffer: vec![0; CHUNK], read_after_exit: 0 }
+        Self {
+            reader,
+            buffer: vec![0; CHUNK],
+            read_after_exit: 0,
+        }
     }
 
     /// Never returns once the pipe is closed.
@@ -188,8 +211,13 @@ impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
 
     /// What is already in the pipe. A descendant may hold it open, so this does not wait.
     fn leftover(&mut self) -> Option<&[u8]> {
-        let reader = self.reader.as_ref().filter(|_| self.read_after_exit < PIPE_CAPACITY)?;
-        let length = nix::unistd::read(reader, &mut self.buffer).ok().filter(|length| *length > 0)?;
+        let reader = self
+            .reader
+            .as_ref()
+            .filter(|_| self.read_after_exit < PIPE_CAPACITY)?;
+        let length = nix::unistd::read(reader, &mut self.buffer)
+            .ok()
+            .filter(|length| *length > 0)?;
         self.read_after_exit += length;
         Some(&self.buffer[..length])
     }

@@ -21,16 +21,22 @@ pub struct Account {
 
 impl Account {
     pub fn owner_of(path: &Path) -> Result<Self> {
-        let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { uid: file.uid(), gid: file.gid() })
+        let file = path
+            .metadata()
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self {
+            uid: file.uid(),
+            gid: file.gid(),
+        })
     }
 
     /// Hands over `root` and all below it. A link is never followed.
     pub fn take_over(self, root: &Path) -> Result<()> {
         for entry in walkdir::WalkDir::new(root).follow_root_links(false) {
             let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
-            lchown(entry.path(), Some(self.uid), Some(self.gid))
-                .with_context(|| format!("cannot change the owner of {}", entry.path().display()))?;
+            lchown(entry.path(), Some(self.uid), Some(self.gid)).with_context(|| {
+                format!("cannot change the owner of {}", entry.path().display())
+            })?;
         }
         Ok(())
     }
@@ -47,9 +53,23 @@ impl ExecEnv {
     /// Foreman's own account and environment, less the variables that `hidden` names.
     pub fn inheriting(hidden: impl Fn(&str) -> bool) -> Self {
         // A git hook that starts Foreman would otherwise point every git at its own repository.
-        const OF_A_HOOK: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
-        let shown = |name: &OsStr| name.to_str().is_none_or(|name| !hidden(name) && !OF_A_HOOK.contains(&name));
-        Self { env: std::env::vars_os().filter(|(name, _)| shown(name)).collect(), account: None }
+        const OF_A_HOOK: [&str; 5] = [
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_INDEX_FILE",
+            "GIT_COMMON_DIR",
+            "GIT_PREFIX",
+        ];
+        let shown = |name: &OsStr| {
+            name.to_str()
+                .is_none_or(|name| !hidden(name) && !OF_A_HOOK.contains(&name))
+        };
+        Self {
+            env: std::env::vars_os()
+                .filter(|(name, _)| shown(name))
+                .collect(),
+            account: None,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -57,7 +77,10 @@ impl ExecEnv {
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.env
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn is_root(&self) -> bool {
@@ -70,7 +93,11 @@ impl ExecEnv {
 
     pub fn command(&self, program: impl AsRef<OsStr>, dir: &Path) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(dir).env_clear().envs(&self.env).env("PWD", dir);
+        command
+            .current_dir(dir)
+            .env_clear()
+            .envs(&self.env)
+            .env("PWD", dir);
         if let Some(Account { uid, gid }) = self.account {
             // The standard library drops root's supplementary groups with the uid.
             command.uid(uid).gid(gid);
@@ -87,7 +114,9 @@ impl ExecEnv {
     /// The program that `script` begins with, if the shell would not find it.
     pub fn missing_program(&self, script: &str, dir: &Path) -> Option<String> {
         let program = script.split_whitespace().next()?;
-        let plain = program.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+        let plain = program
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_./".contains(c));
         let found = || {
             let mut lookup = self.shell(&format!("command -v -- {program}"), dir);
             super::reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success())
@@ -97,6 +126,7 @@ impl ExecEnv {
 
     /// Makes `path` this runner's own, with all that is below it.
     pub fn own(&self, path: &Path) -> Result<()> {
-        self.account.map_or(Ok(()), |account| account.take_over(path))
+        self.account
+            .map_or(Ok(()), |account| account.take_over(path))
     }
 }

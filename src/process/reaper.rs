@@ -23,8 +23,11 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 const GRACE: Duration = Duration::from_millis(700);
 const PATIENCE: Duration = Duration::from_secs(3);
 
-static FAMILY: Mutex<Family> =
-    Mutex::new(Family { awaited: BTreeSet::new(), inherited: BTreeSet::new(), services: BTreeSet::new() });
+static FAMILY: Mutex<Family> = Mutex::new(Family {
+    awaited: BTreeSet::new(),
+    inherited: BTreeSet::new(),
+    services: BTreeSet::new(),
+});
 
 struct Family {
     /// Children that some part of Foreman waits for.
@@ -49,7 +52,9 @@ fn reaper() -> MutexGuard<'static, Family> {
 }
 
 /// Holds the lock over the spawn, so that no sweep sees the child before it is known.
-pub(super) fn spawn<C>(start: impl FnOnce() -> io::Result<(C, u32)>) -> io::Result<(C, TrackedChild)> {
+pub(super) fn spawn<C>(
+    start: impl FnOnce() -> io::Result<(C, u32)>,
+) -> io::Result<(C, TrackedChild)> {
     let mut reaper = reaper();
     let (child, pid) = start()?;
     reaper.awaited.insert(pid);
@@ -63,9 +68,17 @@ pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
 
 pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Result<Output> {
     // Its own group, so that Ctrl-C reaches Foreman alone and the work can still be saved.
-    command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).process_group(0);
-    let (mut child, _awaited) =
-        spawn(|| command.spawn().map(|child| (child.id(), child)).map(|(id, child)| (child, id)))?;
+    command
+        .stdin(Stdio::piped())
+        .stdout(stdout)
+        .stderr(Stdio::piped())
+        .process_group(0);
+    let (mut child, _awaited) = spawn(|| {
+        command
+            .spawn()
+            .map(|child| (child.id(), child))
+            .map(|(id, child)| (child, id))
+    })?;
     let stdin = child.stdin.take();
     std::thread::scope(|scope| {
         // A program that stops reading says why in its exit status.
@@ -89,10 +102,14 @@ pub fn adopt_orphans() -> io::Result<()> {
         let mut exits = signal(SignalKind::child())?;
         tokio::spawn(async move {
             loop {
-                tokio::time::timeout(Duration::from_secs(1), exits.recv()).await.ok();
+                tokio::time::timeout(Duration::from_secs(1), exits.recv())
+                    .await
+                    .ok();
                 let reaper = reaper();
                 while let Some(pid) = peek().ok().and_then(|status| status.pid()) {
-                    if reaper.awaited.contains(&pid.as_raw().cast_unsigned()) || waitpid(pid, None).is_err() {
+                    if reaper.awaited.contains(&pid.as_raw().cast_unsigned())
+                        || waitpid(pid, None).is_err()
+                    {
                         break;
                     }
                 }
@@ -143,7 +160,15 @@ fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32
         if status != ProcessStatus::Zombie {
             alive = true;
             if force || asked.insert(id) {
-                kill(pid, if force { Signal::SIGKILL } else { Signal::SIGTERM }).ok();
+                kill(
+                    pid,
+                    if force {
+                        Signal::SIGKILL
+                    } else {
+                        Signal::SIGTERM
+                    },
+                )
+                .ok();
             }
         } else if !reaper.awaited.contains(&id) {
             // A process whose first thread has ended shows as a zombie while the others run on.
@@ -157,7 +182,10 @@ fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32
 /// A child that has ended, which is left as it is. An error when there is no child.
 #[cfg(target_os = "linux")]
 fn peek() -> nix::Result<nix::sys::wait::WaitStatus> {
-    nix::sys::wait::waitid(nix::sys::wait::Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT)
+    nix::sys::wait::waitid(
+        nix::sys::wait::Id::All,
+        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
+    )
 }
 
 fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
@@ -166,12 +194,25 @@ fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
     if peek().is_err() {
         return BTreeMap::new();
     }
-    let Ok(mut system) = System::new() else { return BTreeMap::new() };
-    system.refresh_processes_specifics(ProcessesToUpdate::All, false, ProcessRefreshKind::nothing().without_tasks());
+    let Ok(mut system) = System::new() else {
+        return BTreeMap::new();
+    };
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        false,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
     let mut children = BTreeMap::<u32, Vec<_>>::new();
-    for (pid, process) in system.processes().iter().filter(|(pid, _)| !spared.contains(&pid.as_u32())) {
+    for (pid, process) in system
+        .processes()
+        .iter()
+        .filter(|(pid, _)| !spared.contains(&pid.as_u32()))
+    {
         if let Some(parent) = process.parent() {
-            children.entry(parent.as_u32()).or_default().push((pid.as_u32(), process.status()));
+            children
+                .entry(parent.as_u32())
+                .or_default()
+                .push((pid.as_u32(), process.status()));
         }
     }
     let mut found = BTreeMap::new();

@@ -13,7 +13,13 @@ use super::{
 };
 use crate::model::{CommitId, TreeId};
 
-const STATUS: [&str; 5] = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"];
+const STATUS: [&str; 5] = [
+    "status",
+    "--porcelain",
+    "-z",
+    "--no-renames",
+    "--ignore-submodules=dirty",
+];
 const MAX_NESTING: usize = 16;
 
 /// How much care a capture takes.
@@ -62,14 +68,22 @@ impl IndexCopy {
         base: &CommitId,
         precision: Precision,
     ) -> Result<TreeId> {
-        let tree = self.refresh(checkout, store, base, precision).and_then(|()| self.add_everything(store, base));
+        let tree = self
+            .refresh(checkout, store, base, precision)
+            .and_then(|()| self.add_everything(store, base));
         if tree.is_err() {
             self.source = None;
         }
         tree
     }
 
-    fn refresh(&mut self, checkout: &Checkout, store: &Store, base: &CommitId, precision: Precision) -> Result<()> {
+    fn refresh(
+        &mut self,
+        checkout: &Checkout,
+        store: &Store,
+        base: &CommitId,
+        precision: Precision,
+    ) -> Result<()> {
         let index = checkout.git_dir.join("index");
         let source = FileVersion::of(&index);
         if precision == Precision::Fast && source.is_some() && source == self.source {
@@ -77,8 +91,16 @@ impl IndexCopy {
         }
         fs::remove_file(store.path().join(INDEX).with_extension("lock")).ok();
         store.copy_in(&index, INDEX)?;
-        for entry in fs::read_dir(&checkout.git_dir).into_iter().flatten().flatten() {
-            if entry.file_name().as_encoded_bytes().starts_with(b"sharedindex.") {
+        for entry in fs::read_dir(&checkout.git_dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(b"sharedindex.")
+            {
                 store.copy_in(&entry.path(), entry.file_name())?;
             }
         }
@@ -96,11 +118,21 @@ impl IndexCopy {
         for _ in 0..MAX_NESTING {
             let status = git.bytes(&[&STATUS[..], &["--untracked-files=all"]].concat())?;
             // Each entry is `XY path`, where Y tells how the working file differs from the index.
-            let changed = split_at_nul(&status).filter(|entry| entry[1] != b' ').map(|entry| &entry[3..]);
-            let (nested_repos, files): (Vec<_>, Vec<_>) = changed.partition(|path| path.ends_with(b"/"));
+            let changed = split_at_nul(&status)
+                .filter(|entry| entry[1] != b' ')
+                .map(|entry| &entry[3..]);
+            let (nested_repos, files): (Vec<_>, Vec<_>) =
+                changed.partition(|path| path.ends_with(b"/"));
             if !files.is_empty() {
                 self.tree = None;
-                let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+                let update = [
+                    "update-index",
+                    "--add",
+                    "--remove",
+                    "--replace",
+                    "-z",
+                    "--stdin",
+                ];
                 git.run_with_stdin(&update, &join_with_nul(files))?;
             }
             if nested_repos.is_empty() {
@@ -114,17 +146,28 @@ impl IndexCopy {
             // git lists a nested repository's files once the index has an entry in it. This
             // entry has no file, so the next round removes it.
             let header = format!("100644 {base}\t");
-            let placeholders = nested_repos.iter().map(|dir| [header.as_bytes(), dir, b".foreman-marker"].concat());
-            git.run_with_stdin(&["update-index", "-z", "--index-info"], &join_with_nul(placeholders))?;
+            let placeholders = nested_repos
+                .iter()
+                .map(|dir| [header.as_bytes(), dir, b".foreman-marker"].concat());
+            git.run_with_stdin(
+                &["update-index", "-z", "--index-info"],
+                &join_with_nul(placeholders),
+            )?;
         }
-        bail!("repositories are nested more than {MAX_NESTING} deep: ignore or remove the inner ones")
+        bail!(
+            "repositories are nested more than {MAX_NESTING} deep: ignore or remove the inner ones"
+        )
     }
 }
 
 impl FileVersion {
     fn of(path: &Path) -> Option<Self> {
         let file = fs::symlink_metadata(path).ok()?;
-        Some(Self { inode: file.ino(), modified: (file.mtime(), file.mtime_nsec()), size: file.size() })
+        Some(Self {
+            inode: file.ino(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            size: file.size(),
+        })
     }
 }
 
@@ -154,17 +197,25 @@ fn reveal_hidden_files(checkout: &Checkout, store: &Store, base: &CommitId) -> R
     let mut hiding = HidingEntries::in_listing(&listing);
     if !hiding.skip_worktree.is_empty() && is_sparse(store) {
         // A file outside a sparse checkout is absent, but not deleted.
-        hiding.skip_worktree.retain(|path| checkout.root.join(as_path(path)).symlink_metadata().is_ok());
+        hiding
+            .skip_worktree
+            .retain(|path| checkout.root.join(as_path(path)).symlink_metadata().is_ok());
     }
     if !hiding.gitlinks.is_empty() {
         // `git add` records a nested repository as a link that nobody else could follow. Only a
         // real submodule stays one.
-        let declared = git.config_entries(&["--file", ".gitmodules", "--get-regexp", r"\.path$"]).unwrap_or_default();
+        let declared = git
+            .config_entries(&["--file", ".gitmodules", "--get-regexp", r"\.path$"])
+            .unwrap_or_default();
         let objects = store.objects()?;
         let base_tree = objects.tree_of(base)?;
         hiding.gitlinks.retain(|path| {
-            let is_declared = declared.iter().any(|(_, declared)| declared.as_bytes() == *path);
-            let was_a_submodule = objects.entry(&base_tree, path).is_some_and(Entry::is_submodule);
+            let is_declared = declared
+                .iter()
+                .any(|(_, declared)| declared.as_bytes() == *path);
+            let was_a_submodule = objects
+                .entry(&base_tree, path)
+                .is_some_and(Entry::is_submodule);
             !is_declared && !was_a_submodule
         });
     }
@@ -175,7 +226,10 @@ fn reveal_hidden_files(checkout: &Checkout, store: &Store, base: &CommitId) -> R
         ("--force-remove", hiding.gitlinks),
     ] {
         if !paths.is_empty() {
-            git.run_with_stdin(&["update-index", flag, "-z", "--stdin"], &join_with_nul(paths))?;
+            git.run_with_stdin(
+                &["update-index", flag, "-z", "--stdin"],
+                &join_with_nul(paths),
+            )?;
             revealed = true;
         }
     }
@@ -183,13 +237,19 @@ fn reveal_hidden_files(checkout: &Checkout, store: &Store, base: &CommitId) -> R
 }
 
 fn is_sparse(store: &Store) -> bool {
-    let setting = store.on_checkout.text(&["config", "--bool", "core.sparseCheckout"]);
+    let setting = store
+        .on_checkout
+        .text(&["config", "--bool", "core.sparseCheckout"]);
     setting.is_ok_and(|value| value == "true")
 }
 
 /// Ignored files, and ignored directories with a final `/`, as of the last capture.
 pub(super) fn ignored(store: &Store) -> Result<Vec<BString>> {
-    let args = [&STATUS[..], &["--ignored=matching", "--untracked-files=normal"]].concat();
+    let args = [
+        &STATUS[..],
+        &["--ignored=matching", "--untracked-files=normal"],
+    ]
+    .concat();
     let status = store.on_files.bytes(&args)?;
     let ignored = split_at_nul(&status).filter_map(|entry| entry.strip_prefix(b"!! "));
     Ok(ignored.map(BString::from).collect())

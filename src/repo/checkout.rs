@@ -42,7 +42,8 @@ impl Checkout {
             "--show-object-format",
         ];
         let output = git.bytes(&query).map_err(|error| explain(error, dir))?;
-        let [root, git_dir, common_dir, object_format] = output.lines().collect::<Vec<_>>()[..] else {
+        let [root, git_dir, common_dir, object_format] = output.lines().collect::<Vec<_>>()[..]
+        else {
             bail!("git is too old: install version 2.31 or later");
         };
         let root = root.to_path_lossy().into_owned();
@@ -53,16 +54,24 @@ impl Checkout {
             common_dir: common_dir.to_path_lossy().into_owned(),
             object_format: object_format.to_str_lossy().into_owned(),
         };
-        ensure!(checkout.resolve("HEAD").is_ok(), "the repository has no commit yet: make a first commit");
+        ensure!(
+            checkout.resolve("HEAD").is_ok(),
+            "the repository has no commit yet: make a first commit"
+        );
         Ok(checkout)
     }
 
     /// The commit that `revision` names.
     pub fn resolve(&self, revision: &str) -> Result<CommitId> {
         let commit = format!("{revision}^{{commit}}");
-        match self.git.text(&["rev-parse", "--verify", "--end-of-options", &commit]) {
+        match self
+            .git
+            .text(&["rev-parse", "--verify", "--end-of-options", &commit])
+        {
             Ok(id) => Ok(CommitId::new(id)),
-            Err(_) => bail!("`{revision}` is not a commit in this checkout: check the name, or fetch it"),
+            Err(_) => {
+                bail!("`{revision}` is not a commit in this checkout: check the name, or fetch it")
+            }
         }
     }
 
@@ -73,7 +82,11 @@ impl Checkout {
 }
 
 fn git_in(dir: &Path) -> Result<Git> {
-    ensure!(dir.is_dir(), "{} is not a directory: give `--repo` a git checkout", dir.display());
+    ensure!(
+        dir.is_dir(),
+        "{} is not a directory: give `--repo` a git checkout",
+        dir.display()
+    );
     Git::new(&ExecEnv::inheriting(|_| false), dir)
 }
 
@@ -82,7 +95,10 @@ fn explain(error: GitError, dir: &Path) -> anyhow::Error {
     let discovered = git2::Repository::discover_path(dir, [dir; 0]);
     if discovered.is_err_and(|error| error.code() == git2::ErrorCode::NotFound) {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
-        anyhow!("{} is not in a git repository: run `git init` and commit, or check out the code first", dir.display())
+        anyhow!(
+            "{} is not in a git repository: run `git init` and commit, or check out the code first",
+            dir.display()
+        )
     } else {
         anyhow!(error).context(format!("cannot use {} as a git checkout", dir.display()))
     }

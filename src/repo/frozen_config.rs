@@ -35,14 +35,24 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
     let users = checkout.git.config_entries(&["--list"])?;
     write_config(checkout, &users, &store.join("config"))?;
 
-    let excludes =
-        [user_file(checkout, &users, "core.excludesfile", "ignore"), checkout.common_dir.join("info/exclude")];
+    let excludes = [
+        user_file(checkout, &users, "core.excludesfile", "ignore"),
+        checkout.common_dir.join("info/exclude"),
+    ];
     let built_in = format!("{DEFAULT_EXCLUDES}{}", own_logs(&checkout.root));
-    fs_err::write(store.join("info/exclude"), [built_in.into_bytes(), concatenate(&excludes)].concat())?;
+    fs_err::write(
+        store.join("info/exclude"),
+        [built_in.into_bytes(), concatenate(&excludes)].concat(),
+    )?;
 
-    let attributes =
-        [user_file(checkout, &users, "core.attributesfile", "attributes"), checkout.common_dir.join("info/attributes")];
-    Ok(fs_err::write(store.join("info/attributes"), concatenate(&attributes))?)
+    let attributes = [
+        user_file(checkout, &users, "core.attributesfile", "attributes"),
+        checkout.common_dir.join("info/attributes"),
+    ];
+    Ok(fs_err::write(
+        store.join("info/attributes"),
+        concatenate(&attributes),
+    )?)
 }
 
 fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) -> Result<()> {
@@ -55,12 +65,18 @@ fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) ->
     config.set_bool("core.untrackedcache", false)?;
     config.set_bool("index.skiphash", true)?;
     config.set_i32("gc.auto", 0)?;
-    config.set_str("lfs.storage", &checkout.common_dir.join("lfs").to_string_lossy())?;
+    config.set_str(
+        "lfs.storage",
+        &checkout.common_dir.join("lfs").to_string_lossy(),
+    )?;
     for (key, value) in users {
         if is_filter_command(key) && !value.is_empty() {
             // A filter such as git-crypt keeps its state in the checkout's git directory.
             let git_dir = checkout.git_dir.to_string_lossy().replace('%', "%%");
-            config.set_str(key, &format!("export GIT_DIR={}; {value}", shell_words::quote(&git_dir)))?;
+            config.set_str(
+                key,
+                &format!("export GIT_DIR={}; {value}", shell_words::quote(&git_dir)),
+            )?;
         } else if key.starts_with("filter.") || CARRIED_OVER.contains(&key.as_str()) {
             config.set_str(key, value)?;
         }
@@ -77,7 +93,8 @@ fn is_filter_command(key: &str) -> bool {
 fn user_file(checkout: &Checkout, users: &[(String, String)], key: &str, name: &str) -> PathBuf {
     let home = std::env::home_dir().unwrap_or_default();
     let Some((_, path)) = users.iter().rfind(|(other, _)| other == key) else {
-        let config_home = std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
+        let config_home =
+            std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
         return config_home.join("git").join(name);
     };
     match path.strip_prefix("~/") {
@@ -99,7 +116,10 @@ fn concatenate(files: &[PathBuf]) -> Vec<u8> {
 /// Ignore rules for Foreman's own output, which `nohup` or a redirection may put in the checkout.
 fn own_logs(root: &Path) -> String {
     let mut rules = String::new();
-    for log in ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().flat_map(std::fs::read_link) {
+    for log in ["/proc/self/fd/1", "/proc/self/fd/2"]
+        .into_iter()
+        .flat_map(std::fs::read_link)
+    {
         if let Some(inside) = log.strip_prefix(root).ok().and_then(Path::to_str) {
             rules += &format!("/{}\n", globset::escape(inside));
         }

@@ -32,7 +32,11 @@ pub enum GitError {
     NotStarted { dir: PathBuf, source: io::Error },
     /// git ran, and did not exit with 0. It speaks English, whatever the user's locale.
     #[error("git {subcommand} failed: {stderr}")]
-    Failed { subcommand: String, stdout: String, stderr: String },
+    Failed {
+        subcommand: String,
+        stdout: String,
+        stderr: String,
+    },
 }
 
 impl Git {
@@ -44,7 +48,10 @@ impl Git {
             env: Vec::new(),
             config: Vec::new(),
         };
-        Ok(git.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0").env("GIT_LITERAL_PATHSPECS", "1"))
+        Ok(git
+            .env("LC_ALL", "C")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LITERAL_PATHSPECS", "1"))
     }
 
     #[must_use]
@@ -62,12 +69,18 @@ impl Git {
 
     #[must_use]
     pub fn run_by(self, exec: &ExecEnv) -> Self {
-        Self { exec: exec.clone(), ..self }
+        Self {
+            exec: exec.clone(),
+            ..self
+        }
     }
 
     #[must_use]
     pub fn inside(self, dir: &Path) -> Self {
-        Self { dir: dir.into(), ..self }
+        Self {
+            dir: dir.into(),
+            ..self
+        }
     }
 
     /// Returns the output without its final line end.
@@ -115,17 +128,26 @@ impl Git {
 
     fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Vec<u8>, GitError> {
         let began = Instant::now();
-        let output = reaper::output_to(&mut self.command(args), input, stdout).map_err(|source| {
-            tracing::debug!("git {} did not start: {source}", args.join(" "));
-            GitError::NotStarted { dir: self.dir.clone(), source }
-        })?;
+        let output =
+            reaper::output_to(&mut self.command(args), input, stdout).map_err(|source| {
+                tracing::debug!("git {} did not start: {source}", args.join(" "));
+                GitError::NotStarted {
+                    dir: self.dir.clone(),
+                    source,
+                }
+            })?;
         let ms = began.elapsed().as_millis();
         if output.status.success() {
             tracing::debug!(ms, "git {}", args.join(" "));
             return Ok(output.stdout);
         }
         let stderr = output.stderr.trim().to_str_lossy().into_owned();
-        tracing::debug!(ms, "git {} failed ({}): {stderr}", args.join(" "), output.status);
+        tracing::debug!(
+            ms,
+            "git {} failed ({}): {stderr}",
+            args.join(" "),
+            output.status
+        );
         Err(GitError::Failed {
             subcommand: args.first().copied().unwrap_or_default().to_owned(),
             stdout: output.stdout.to_str_lossy().into_owned(),
@@ -136,7 +158,9 @@ impl Git {
 
 /// The fields of output that git wrote with `-z`.
 pub(super) fn split_at_nul(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|byte| *byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 /// Input for a git command that reads with `-z`.

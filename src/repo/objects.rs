@@ -58,7 +58,10 @@ impl Entry {
     }
 
     fn of(entry: &git2::TreeEntry) -> Self {
-        Self { id: entry.id(), mode: entry.filemode() }
+        Self {
+            id: entry.id(),
+            mode: entry.filemode(),
+        }
     }
 }
 
@@ -73,7 +76,11 @@ impl Change {
 
     #[must_use]
     pub fn reversed(&self) -> Self {
-        Self { path: self.path.clone(), old: self.new, new: self.old }
+        Self {
+            path: self.path.clone(),
+            old: self.new,
+            new: self.old,
+        }
     }
 }
 
@@ -84,9 +91,13 @@ pub(super) fn as_path(bytes: &[u8]) -> &Path {
 impl Objects {
     pub(super) fn open(store: &Path) -> Result<Self> {
         // `open_bare` would not read the `shallow` file.
-        let flags = RepositoryOpenFlags::BARE | RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT;
+        let flags = RepositoryOpenFlags::BARE
+            | RepositoryOpenFlags::NO_SEARCH
+            | RepositoryOpenFlags::NO_DOTGIT;
         let repository = Repository::open_ext(store, flags, [store; 0]);
-        Ok(Self(repository.context("cannot open Foreman's copy of the repository")?))
+        Ok(Self(
+            repository.context("cannot open Foreman's copy of the repository")?,
+        ))
     }
 
     pub(super) fn oid(&self, hex: &str) -> Result<Oid> {
@@ -100,7 +111,11 @@ impl Objects {
     /// The first paragraph of the commit's message.
     pub fn subject(&self, id: &CommitId) -> Result<String> {
         let commit = self.commit(id)?;
-        Ok(commit.summary_bytes().unwrap_or_default().to_str_lossy().into_owned())
+        Ok(commit
+            .summary_bytes()
+            .unwrap_or_default()
+            .to_str_lossy()
+            .into_owned())
     }
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
@@ -124,7 +139,9 @@ impl Objects {
 
     /// The text of a file: empty if there is no file, and `None` if it is binary or too large.
     pub fn text(&self, entry: Option<Entry>) -> Option<String> {
-        let Some(entry) = entry else { return Some(String::new()) };
+        let Some(entry) = entry else {
+            return Some(String::new());
+        };
         if self.size(entry)? > MAX_TEXT_BYTES {
             return None;
         }
@@ -152,19 +169,31 @@ impl Objects {
     // libgit2's own diff visits every file, even in directories that are the same.
     fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        let mut pending = vec![PendingDir { prefix: Vec::new(), old, new: Some(new) }];
+        let mut pending = vec![PendingDir {
+            prefix: Vec::new(),
+            old,
+            new: Some(new),
+        }];
         while let Some(dir) = pending.pop() {
             for change in self.changed_entries(&dir)? {
                 let (old_dir, new_dir) = (directory(change.old), directory(change.new));
                 if old_dir.is_some() || new_dir.is_some() {
                     let prefix = [change.path.as_slice(), b"/"].concat();
-                    pending.push(PendingDir { prefix, old: old_dir, new: new_dir });
+                    pending.push(PendingDir {
+                        prefix,
+                        old: old_dir,
+                        new: new_dir,
+                    });
                 }
                 // A file may have taken the place of a directory, or the other way round.
                 let old = change.old.filter(|entry| !entry.is_tree());
                 let new = change.new.filter(|entry| !entry.is_tree());
                 if old != new {
-                    changes.push(Change { path: change.path, old, new });
+                    changes.push(Change {
+                        path: change.path,
+                        old,
+                        new,
+                    });
                 }
             }
         }
@@ -180,21 +209,34 @@ impl Objects {
             let old = old_entries.remove(&name);
             if old != Some(new) {
                 let path = [dir.prefix.as_slice(), &name].concat().into();
-                changes.push(Change { path, old, new: Some(new) });
+                changes.push(Change {
+                    path,
+                    old,
+                    new: Some(new),
+                });
             }
         }
         for (name, old) in old_entries {
             let path = [dir.prefix.as_slice(), &name].concat().into();
-            changes.push(Change { path, old: Some(old), new: None });
+            changes.push(Change {
+                path,
+                old: Some(old),
+                new: None,
+            });
         }
         Ok(changes)
     }
 
     /// The entries at the top level of a tree, by name.
     pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
-        let Some(tree) = tree else { return Ok(BTreeMap::new()) };
+        let Some(tree) = tree else {
+            return Ok(BTreeMap::new());
+        };
         let tree = self.0.find_tree(tree)?;
-        Ok(tree.iter().map(|entry| (entry.name_bytes().to_vec(), Entry::of(&entry))).collect())
+        Ok(tree
+            .iter()
+            .map(|entry| (entry.name_bytes().to_vec(), Entry::of(&entry)))
+            .collect())
     }
 
     /// The commits that `head` has and none of `bases` has, oldest first.

@@ -52,9 +52,17 @@ impl Repo {
             Some(revision) => checkout.resolve(revision)?,
             None => head.clone(),
         };
-        let store = Store::create(&checkout, reader, &base).context("cannot prepare to read the checkout")?;
+        let store = Store::create(&checkout, reader, &base)
+            .context("cannot prepare to read the checkout")?;
         let start_tree = store.objects()?.tree_of(&base)?;
-        let mut repo = Self { checkout, base, start_tree, store, index: Mutex::default(), last_seen: Mutex::default() };
+        let mut repo = Self {
+            checkout,
+            base,
+            start_tree,
+            store,
+            index: Mutex::default(),
+            last_seen: Mutex::default(),
+        };
         if !baseline.uncommitted_is_work {
             repo.start_tree = repo.base_with_uncommitted_changes(&head)?;
         }
@@ -68,7 +76,8 @@ impl Repo {
         }
         let objects = self.objects()?;
         let uncommitted = objects.changes(&objects.tree_of(head)?, &now)?;
-        self.store.with_changes(&objects.tree_of(&self.base)?, &uncommitted)
+        self.store
+            .with_changes(&objects.tree_of(&self.base)?, &uncommitted)
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -101,9 +110,14 @@ impl Repo {
     }
 
     fn state_now(&self, precision: Precision) -> Result<TreeState> {
-        let tree = self.tree_now(precision).context("cannot read the checkout")?;
+        let tree = self
+            .tree_now(precision)
+            .context("cannot read the checkout")?;
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.
-        let head = self.store.on_checkout.text(&["rev-parse", "--verify", "HEAD"]);
+        let head = self
+            .store
+            .on_checkout
+            .text(&["rev-parse", "--verify", "HEAD"]);
         let head = head.map_or_else(|_| self.base.clone(), CommitId::new);
         let objects = self.objects()?;
         let state = TreeState {
@@ -123,15 +137,26 @@ impl Repo {
         }
         let text = objects.text(Some(pointer))?;
         let id = lfs_id(&text)?;
-        let path = self.checkout.common_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
-        path.canonicalize().ok().filter(|real| *real == path && real.is_file())
+        let path = self
+            .checkout
+            .common_dir
+            .join("lfs/objects")
+            .join(&id[..2])
+            .join(&id[2..4])
+            .join(id);
+        path.canonicalize()
+            .ok()
+            .filter(|real| *real == path && real.is_file())
     }
 }
 
 /// The hash in the text of a Git LFS pointer.
 fn lfs_id(pointer: &str) -> Option<&str> {
-    let (_, rest) = pointer.strip_prefix("version https://git-lfs")?.split_once("oid sha256:")?;
-    rest.get(..64).filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    let (_, rest) = pointer
+        .strip_prefix("version https://git-lfs")?
+        .split_once("oid sha256:")?;
+    rest.get(..64)
+        .filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -17,7 +17,11 @@ use crate::{
 /// Where a secret is.
 pub enum SecretPlace {
     /// In the content or the name of a file. `commit` is set if only a commit still holds it.
-    File { path: String, line: usize, commit: Option<CommitId> },
+    File {
+        path: String,
+        line: usize,
+        commit: Option<CommitId>,
+    },
     /// In the message or the header of a commit.
     Message(CommitId),
 }
@@ -37,11 +41,20 @@ pub struct SecretScanner<'a> {
 
 impl<'a> SecretScanner<'a> {
     pub fn new(repo: &'a Repo, redactor: &'a Redactor) -> Result<Self> {
-        Ok(Self { repo, objects: repo.objects()?, redactor })
+        Ok(Self {
+            repo,
+            objects: repo.objects()?,
+            redactor,
+        })
     }
 
     /// The secrets that `before` lacks, and that are in `after` or in any of `commits`.
-    pub fn find(&self, before: &TreeId, after: &TreeId, commits: &[CommitId]) -> Result<Vec<SecretPlace>> {
+    pub fn find(
+        &self,
+        before: &TreeId,
+        after: &TreeId,
+        commits: &[CommitId],
+    ) -> Result<Vec<SecretPlace>> {
         let mut places = Vec::new();
         let mut seen = BTreeSet::new();
         for commit in [None].into_iter().chain(commits.iter().map(Some)) {
@@ -50,19 +63,30 @@ impl<'a> SecretScanner<'a> {
                 None => self.objects.changes(before, after)?,
             };
             for change in changes {
-                let is_unseen = change.new.is_some_and(|new| seen.insert((change.path.clone(), new.id)));
+                let is_unseen = change
+                    .new
+                    .is_some_and(|new| seen.insert((change.path.clone(), new.id)));
                 if !is_unseen {
                     continue;
                 }
-                let change = Change { old: self.objects.entry(before, &change.path), ..change };
+                let change = Change {
+                    old: self.objects.entry(before, &change.path),
+                    ..change
+                };
                 if let Some(line) = self.first_line_with_a_secret(&change) {
-                    places.push(SecretPlace::File { path: change.name().into_owned(), line, commit: commit.cloned() });
+                    places.push(SecretPlace::File {
+                        path: change.name().into_owned(),
+                        line,
+                        commit: commit.cloned(),
+                    });
                 }
             }
         }
         for id in commits {
             let commit = self.objects.commit(id)?;
-            if self.holds_a_secret(commit.message_raw_bytes()) || self.holds_a_secret(commit.raw_header_bytes()) {
+            if self.holds_a_secret(commit.message_raw_bytes())
+                || self.holds_a_secret(commit.raw_header_bytes())
+            {
                 places.push(SecretPlace::Message(id.clone()));
             }
         }
@@ -73,16 +97,31 @@ impl<'a> SecretScanner<'a> {
     pub fn scrub(&self, before: &TreeId, tree: &TreeId) -> Result<TreeId> {
         let mut edits = Vec::new();
         for change in self.objects.changes(before, tree)? {
-            let Some(mut entry) = change.new else { continue };
+            let Some(mut entry) = change.new else {
+                continue;
+            };
             if let Some(found) = self.added_secrets(&change) {
-                entry = self.repo.store.write_blob(entry, &mask(&found.content, &found.secrets))?;
+                entry = self
+                    .repo
+                    .store
+                    .write_blob(entry, &mask(&found.content, &found.secrets))?;
             }
             if self.has_a_secret_name(&change) {
                 let path = mask(&change.path, &self.redactor.find(&change.path)).into();
-                edits.push(Change { new: None, ..change });
-                edits.push(Change { path, old: None, new: Some(entry) });
+                edits.push(Change {
+                    new: None,
+                    ..change
+                });
+                edits.push(Change {
+                    path,
+                    old: None,
+                    new: Some(entry),
+                });
             } else if Some(entry) != change.new {
-                edits.push(Change { new: Some(entry), ..change });
+                edits.push(Change {
+                    new: Some(entry),
+                    ..change
+                });
             }
         }
         self.repo.store.with_changes(tree, &edits)
@@ -97,7 +136,12 @@ impl<'a> SecretScanner<'a> {
 
     fn first_line_with_a_secret(&self, change: &Change) -> Option<usize> {
         match self.added_secrets(change) {
-            Some(found) => Some(found.content[..found.secrets[0].start].find_iter("\n").count() + 1),
+            Some(found) => Some(
+                found.content[..found.secrets[0].start]
+                    .find_iter("\n")
+                    .count()
+                    + 1,
+            ),
             None => self.has_a_secret_name(change).then_some(1),
         }
     }
@@ -109,7 +153,12 @@ impl<'a> SecretScanner<'a> {
         if !secrets.is_empty()
             && let Some(old) = change.old.and_then(|old| self.content(old))
         {
-            let known: BTreeSet<_> = self.redactor.find(&old).into_iter().map(|range| &old[range]).collect();
+            let known: BTreeSet<_> = self
+                .redactor
+                .find(&old)
+                .into_iter()
+                .map(|range| &old[range])
+                .collect();
             secrets.retain(|range| !known.contains(&content[range.clone()]));
         }
         (!secrets.is_empty()).then_some(ContentWithSecrets { content, secrets })

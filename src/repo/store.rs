@@ -51,7 +51,10 @@ impl Store {
         }
         fs::write(path.join("HEAD"), format!("{base}\n"))?;
         let borrowed = checkout.common_dir.join("objects");
-        fs::write(path.join("objects/info/alternates"), borrowed.as_os_str().as_bytes())?;
+        fs::write(
+            path.join("objects/info/alternates"),
+            borrowed.as_os_str().as_bytes(),
+        )?;
         frozen_config::write(checkout, path)?;
         if let Some(account) = reader.account {
             // The reader has the worker's uid but a group of its own, and only that group gets in.
@@ -68,7 +71,9 @@ impl Store {
     fn connect(dir: TempDir, checkout: &Checkout, reader: &ExecEnv) -> Result<Self> {
         let path = dir.path();
         let mut reader = reader.clone();
-        reader.env.retain(|name, _| !name.as_bytes().starts_with(b"GIT_") || name == "GIT_EXEC_PATH");
+        reader
+            .env
+            .retain(|name, _| !name.as_bytes().starts_with(b"GIT_") || name == "GIT_EXEC_PATH");
         let isolated = Git::new(&reader, path)?
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -81,7 +86,12 @@ impl Store {
             .env("GIT_WORK_TREE", &checkout.root)
             .env("GIT_INDEX_FILE", path.join(INDEX));
         let on_checkout = isolated.env("GIT_DIR", &checkout.git_dir);
-        Ok(Self { dir, git, on_files, on_checkout })
+        Ok(Self {
+            dir,
+            git,
+            on_files,
+            on_checkout,
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -106,22 +116,29 @@ impl Store {
     pub(super) fn copy_in(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
         let target = self.path().join(name);
         fs::remove_file(&target).ok();
-        let Some(mut original) = open_plain_file(source) else { return Ok(()) };
+        let Some(mut original) = open_plain_file(source) else {
+            return Ok(());
+        };
         let mut copy = File::create_new(&target)?;
-        io::copy(&mut original, &mut copy).with_context(|| format!("cannot copy {}", source.display()))?;
+        io::copy(&mut original, &mut copy)
+            .with_context(|| format!("cannot copy {}", source.display()))?;
         Ok(copy.set_modified(original.metadata()?.modified()?)?)
     }
 
     /// `entry` with other content.
     pub fn write_blob(&self, entry: Entry, content: &[u8]) -> Result<Entry> {
-        let hex = self.git.run_with_stdin(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
+        let hex = self
+            .git
+            .run_with_stdin(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
         let id = git2::Oid::from_str_ext(hex.trim().to_str()?, entry.id.object_format())?;
         Ok(Entry { id, ..entry })
     }
 
     /// Stores a commit, given in git's own format.
     pub fn write_commit(&self, raw: &[u8]) -> Result<CommitId> {
-        let hex = self.git.run_with_stdin(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
+        let hex = self
+            .git
+            .run_with_stdin(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
         Ok(CommitId::new(hex.trim().to_str()?))
     }
 
@@ -139,7 +156,10 @@ impl Store {
             [entry.as_bytes(), b"\t", &change.path].concat()
         });
         self.with_scratch_index(self.git.clone(), tree, |git| {
-            git.run_with_stdin(&["update-index", "-z", "--index-info"], &join_with_nul(entries))?;
+            git.run_with_stdin(
+                &["update-index", "-z", "--index-info"],
+                &join_with_nul(entries),
+            )?;
             git.text(&["write-tree", "--missing-ok"]).map(TreeId::new)
         })
     }
@@ -150,7 +170,9 @@ impl Store {
         for added in changes.iter().filter(|change| change.old.is_none()) {
             remove_with_empty_parents(dir, added.relative_path());
         }
-        let restored = changes.iter().filter(|change| change.old.is_some_and(|old| !old.is_submodule()));
+        let restored = changes
+            .iter()
+            .filter(|change| change.old.is_some_and(|old| !old.is_submodule()));
         let paths = join_with_nul(restored.map(|change| &change.path));
         if paths.is_empty() {
             return Ok(());
@@ -165,7 +187,14 @@ impl Store {
     /// Writes the patch from `old` to `new`, binary files included. Nothing in it is redacted.
     pub fn write_patch(&self, old: &TreeId, new: &TreeId, path: &Path) -> Result<()> {
         let advice = || format!("cannot write {}: check the free disk space", path.display());
-        let options = ["diff-tree", "-p", "--binary", "--full-index", "--no-ext-diff", "--no-textconv"];
+        let options = [
+            "diff-tree",
+            "-p",
+            "--binary",
+            "--full-index",
+            "--no-ext-diff",
+            "--no-textconv",
+        ];
         let args = [&options[..], &[old.as_str(), new.as_str()]].concat();
         let file = File::create(path).with_context(advice)?;
         self.git.write_to(&args, file).with_context(advice)
@@ -178,9 +207,14 @@ impl Store {
         tree: &TreeId,
         action: impl FnOnce(&Git) -> Result<T, GitError>,
     ) -> Result<T> {
-        let index = self.path().join("scratch").join(uuid::Uuid::new_v4().to_string());
+        let index = self
+            .path()
+            .join("scratch")
+            .join(uuid::Uuid::new_v4().to_string());
         let git = git.env("GIT_INDEX_FILE", &index);
-        let result = git.text(&["read-tree", tree.as_str()]).and_then(|_| action(&git));
+        let result = git
+            .text(&["read-tree", tree.as_str()])
+            .and_then(|_| action(&git));
         fs::remove_file(index).ok();
         Ok(result?)
     }
@@ -189,7 +223,11 @@ impl Store {
 /// A worker may have put a link or a pipe where the file was.
 fn open_plain_file(path: &Path) -> Option<File> {
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let file = File::options().read(true).custom_flags(flags.bits()).open(path).ok()?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(flags.bits())
+        .open(path)
+        .ok()?;
     file.metadata().ok()?.is_file().then_some(file)
 }
 

@@ -17,7 +17,9 @@ pub struct Unshared {
 
 /// All unshared work in the submodules that the run started with.
 pub fn unshared(repo: &Repo) -> BTreeSet<Unshared> {
-    let has_submodules = repo.objects().is_ok_and(|objects| objects.entry(&repo.start_tree, ".gitmodules").is_some());
+    let has_submodules = repo
+        .objects()
+        .is_ok_and(|objects| objects.entry(&repo.start_tree, ".gitmodules").is_some());
     if !has_submodules {
         return BTreeSet::new();
     }
@@ -25,7 +27,10 @@ pub fn unshared(repo: &Repo) -> BTreeSet<Unshared> {
     // SAFETY: this sets one flag, and always to the same value.
     unsafe { git2::opts::set_verify_owner_validation(false).ok() };
     let gitmodules = format!("{}:.gitmodules", repo.start_tree);
-    let declared = repo.store.git.config_entries(&["--blob", &gitmodules, "--get-regexp", r"\.path$"]);
+    let declared =
+        repo.store
+            .git
+            .config_entries(&["--blob", &gitmodules, "--get-regexp", r"\.path$"]);
     let mut found = BTreeSet::new();
     for (_, path) in declared.unwrap_or_default() {
         match unshared_in(&repo.checkout.root, &path) {
@@ -42,13 +47,23 @@ fn unshared_in(root: &Path, path: &str) -> Result<Vec<Unshared>> {
     let mut submodule = Repository::open(&dir)?;
     submodule.set_workdir(&dir, false)?;
     let mut options = StatusOptions::new();
-    options.include_untracked(true).exclude_submodules(true).update_index(false);
+    options
+        .include_untracked(true)
+        .exclude_submodules(true)
+        .update_index(false);
     let mut unshared = Vec::new();
     for status in &submodule.statuses(Some(&mut options))? {
         let name = String::from_utf8_lossy(status.path_bytes()).into_owned();
         if !name.contains("__pycache__") {
-            let modified = dir.join(&name).symlink_metadata().and_then(|file| file.modified()).ok();
-            unshared.push(Unshared { path: format!("{path}/{name}"), version: format!("{modified:?}") });
+            let modified = dir
+                .join(&name)
+                .symlink_metadata()
+                .and_then(|file| file.modified())
+                .ok();
+            unshared.push(Unshared {
+                path: format!("{path}/{name}"),
+                version: format!("{modified:?}"),
+            });
         }
     }
     let head = submodule.head()?.peel_to_commit()?.id();
@@ -56,7 +71,10 @@ fn unshared_in(root: &Path, path: &str) -> Result<Vec<Unshared>> {
     unpushed.push(head)?;
     unpushed.hide_glob("refs/remotes/*")?;
     if unpushed.next().is_some() {
-        unshared.push(Unshared { path: path.to_owned(), version: head.to_string() });
+        unshared.push(Unshared {
+            path: path.to_owned(),
+            version: head.to_string(),
+        });
     }
     Ok(unshared)
 }

@@ -54,12 +54,23 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
     let length = timeline.duration_ms().max(1);
     let x = |at_ms: u64| round(LEFT + WIDTH * at_ms.min(length) as f64 / length as f64);
     let marks = marks(timeline, &x);
-    let top = marks.iter().filter_map(|mark| mark.label_y).fold(30.0, f64::max) + 12.0;
+    let top = marks
+        .iter()
+        .filter_map(|mark| mark.label_y)
+        .fold(30.0, f64::max)
+        + 12.0;
     let series = view::series(timeline);
-    let strips: Vec<_> =
-        series.iter().enumerate().map(|(row, series)| strip(series, top + row as f64 * (STRIP + GAP), &x)).collect();
-    let steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(|seconds| seconds * 1000);
-    let step = steps.into_iter().find(|step| length / step <= 8).unwrap_or(length / 8);
+    let strips: Vec<_> = series
+        .iter()
+        .enumerate()
+        .map(|(row, series)| strip(series, top + row as f64 * (STRIP + GAP), &x))
+        .collect();
+    let steps =
+        [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(|seconds| seconds * 1000);
+    let step = steps
+        .into_iter()
+        .find(|step| length / step <= 8)
+        .unwrap_or(length / 8);
     let chart = Chart {
         title: format!(
             "{}: {}",
@@ -68,21 +79,41 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
         ),
         top,
         bottom: top + strips.len() as f64 * (STRIP + GAP) - GAP,
-        warm_up_width: round(x(timeline.first_work_ms().min(timeline.start.settings.warmup_seconds.millis())) - LEFT),
+        warm_up_width: round(
+            x(timeline
+                .first_work_ms()
+                .min(timeline.start.settings.warmup_seconds.millis()))
+                - LEFT,
+        ),
         strips,
         marks,
-        ticks: (0..=length / step).map(|tick| (x(tick * step), view::clock(tick * step))).collect(),
+        ticks: (0..=length / step)
+            .map(|tick| (x(tick * step), view::clock(tick * step)))
+            .collect(),
     };
     Ok(chart.render()?)
 }
 
 fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
     let y = |probability: f64| round(top + STRIP * (1.0 - probability));
-    let points: Vec<_> = series.points.iter().map(|(at, answer)| answer.map(|answer| (x(*at), y(answer)))).collect();
+    let points: Vec<_> = series
+        .points
+        .iter()
+        .map(|(at, answer)| answer.map(|answer| (x(*at), y(answer))))
+        .collect();
     // An unknown answer breaks the line.
-    let lines = points.split(Option::is_none).filter(|line| !line.is_empty());
+    let lines = points
+        .split(Option::is_none)
+        .filter(|line| !line.is_empty());
     let path = lines.map(|line| {
-        format!("M{}h0", line.iter().flatten().map(|(x, y)| format!("{x} {y}")).collect::<Vec<_>>().join("L"))
+        format!(
+            "M{}h0",
+            line.iter()
+                .flatten()
+                .map(|(x, y)| format!("{x} {y}"))
+                .collect::<Vec<_>>()
+                .join("L")
+        )
     });
     Strip {
         id: text::one_line(&series.question.id, 28),
@@ -94,7 +125,11 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
         top,
         threshold_y: series.question.threshold.map(y),
         path: path.collect(),
-        dots: if points.len() <= MAX_DOTS { points.iter().flatten().copied().collect() } else { Vec::new() },
+        dots: if points.len() <= MAX_DOTS {
+            points.iter().flatten().copied().collect()
+        } else {
+            Vec::new()
+        },
         last: series.last(),
     }
 }
@@ -103,9 +138,20 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
 fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
     let mut free_from = [f64::MIN; MAX_LABEL_ROWS];
     let place = |(at, decision): (u64, &crate::model::Decision)| {
-        let (x, label) = (x(at), decision.action.to_string().replace("_WORKER", "").replace("START_", ""));
+        let (x, label) = (
+            x(at),
+            decision
+                .action
+                .to_string()
+                .replace("_WORKER", "")
+                .replace("START_", ""),
+        );
         let width = label.len() as f64 * 7.5 + 10.0;
-        let (anchor, from) = if x + width > LEFT + WIDTH + 50.0 { ("end", x - width) } else { ("start", x) };
+        let (anchor, from) = if x + width > LEFT + WIDTH + 50.0 {
+            ("end", x - width)
+        } else {
+            ("start", x)
+        };
         let row = free_from.iter().position(|free| *free <= from);
         if let Some(row) = row {
             free_from[row] = from + width;
@@ -116,7 +162,14 @@ fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
             _ => "action",
         };
         let reason = text::one_line(&decision.reason, 300);
-        Mark { x, label_y: row.map(|row| 48.0 + row as f64 * LABEL_ROW), label, anchor, class, reason }
+        Mark {
+            x,
+            label_y: row.map(|row| 48.0 + row as f64 * LABEL_ROW),
+            label,
+            anchor,
+            class,
+            reason,
+        }
     };
     timeline.interventions().map(place).collect()
 }

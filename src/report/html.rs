@@ -54,7 +54,9 @@ pub fn html(timeline: &Timeline) -> Result<String> {
         ending: timeline.ending(),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
-        saved: timeline.saved().filter(|saved| !saved.changed_files.is_empty()),
+        saved: timeline
+            .saved()
+            .filter(|saved| !saved.changed_files.is_empty()),
         facts: view::facts(timeline),
         log: log[log.len().saturating_sub(MAX_LOG_LINES)..].join("\n"),
     };

@@ -17,10 +17,14 @@ use crate::timeline::Timeline;
 pub const HTML_FILE: &str = "report.html";
 
 pub fn write_files(timeline: &Timeline, run_dir: &Path) -> Result<()> {
-    for (name, content) in [("timeline.svg", svg(timeline)?), (HTML_FILE, html(timeline)?)] {
+    for (name, content) in [
+        ("timeline.svg", svg(timeline)?),
+        (HTML_FILE, html(timeline)?),
+    ] {
         let path = run_dir.join(name);
-        fs::write(&path, content)
-            .with_context(|| format!("cannot write {}: check the free disk space", path.display()))?;
+        fs::write(&path, content).with_context(|| {
+            format!("cannot write {}: check the free disk space", path.display())
+        })?;
     }
     Ok(())
 }

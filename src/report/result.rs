@@ -39,7 +39,10 @@ impl<'a> RunResult<'a> {
             base: timeline.start.base.as_str(),
             head: saved.map(|saved| saved.work.head.as_str()),
             changed_files: saved.map_or(&[], |saved| &saved.changed_files),
-            actions: timeline.interventions().map(|(_, decision)| decision.action).collect(),
+            actions: timeline
+                .interventions()
+                .map(|(_, decision)| decision.action)
+                .collect(),
             rule: ending.map(|ending| ending.rule),
             question: ending.and_then(|ending| ending.question.as_deref()),
             gates: ending.map_or(&[], |ending| &ending.gates),

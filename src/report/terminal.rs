@@ -27,12 +27,17 @@ pub struct Live {
 
 impl Default for Live {
     fn default() -> Self {
-        let look = ProgressStyle::with_template("\n{spinner} {elapsed_precise}{msg}").expect("the template is valid");
+        let look = ProgressStyle::with_template("\n{spinner} {elapsed_precise}{msg}")
+            .expect("the template is valid");
         let panel = ProgressBar::new_spinner().with_style(look);
         if !panel.is_hidden() {
             panel.enable_steady_tick(Duration::from_millis(200));
         }
-        Self { panel, questions: Vec::new(), answers: VecDeque::new() }
+        Self {
+            panel,
+            questions: Vec::new(),
+            answers: VecDeque::new(),
+        }
     }
 }
 
@@ -42,24 +47,40 @@ impl Live {
             Event::Started(start) => self.questions.clone_from(&start.questions),
             Event::Assessed(assessment) => {
                 self.answers.truncate(LIVE_HISTORY - 1);
-                self.answers.push_front(assessment.judgement.answers.clone());
-                self.panel.set_message(self.questions.iter().map(|question| self.strip(question)).collect::<String>());
+                self.answers
+                    .push_front(assessment.judgement.answers.clone());
+                self.panel.set_message(
+                    self.questions
+                        .iter()
+                        .map(|question| self.strip(question))
+                        .collect::<String>(),
+                );
             }
             _ => {}
         }
         let Some(line) = line(record) else { return };
         let line = match record.event {
             Event::Decided(_) => style(line).bold(),
-            Event::Output { .. } | Event::ToolStarted { .. } | Event::ToolFinished(_) => style(line).dim(),
+            Event::Output { .. } | Event::ToolStarted { .. } | Event::ToolFinished(_) => {
+                style(line).dim()
+            }
             _ => style(line),
         };
         // A closed terminal is no reason to end a run.
-        self.panel.suspend(|| writeln!(std::io::stderr(), "{}", line.for_stderr()).ok());
+        self.panel
+            .suspend(|| writeln!(std::io::stderr(), "{}", line.for_stderr()).ok());
     }
 
     fn strip(&self, question: &Question) -> String {
-        let history = sparkline(self.answers.iter().rev().map(|answers| answers.get(&question.id)));
-        let last = self.answers[0].get(&question.id).map_or("   ?".into(), |answer| format!("{answer:.2}"));
+        let history = sparkline(
+            self.answers
+                .iter()
+                .rev()
+                .map(|answers| answers.get(&question.id)),
+        );
+        let last = self.answers[0]
+            .get(&question.id)
+            .map_or("   ?".into(), |answer| format!("{answer:.2}"));
         let strip = style(format!("\n  {:<24} {last} {history}", question.id)).for_stderr();
         match (question.role, question.met(&self.answers[0])) {
             (QuestionKind::Warning, Some(true)) => strip.red().to_string(),
@@ -78,21 +99,35 @@ impl Drop for Live {
 /// `None` for an event that a reader has no use for.
 pub fn line(record: &Record) -> Option<String> {
     let (who, what) = match &record.event {
-        Event::Started(start) => ("foreman", format!("Worker: {}. Judge: {}.", start.settings.worker, start.judge)),
+        Event::Started(start) => (
+            "foreman",
+            format!("Worker: {}. Judge: {}.", start.settings.worker, start.judge),
+        ),
         Event::Output { text } => ("worker", text.lines().last()?.to_owned()),
         Event::ToolStarted { tool, input } => ("worker", format!("{tool}: {input}")),
         Event::ToolFinished(step) if step.failed => ("worker", format!("failed: {}", step.output)),
         Event::SteerDelivered => ("worker", "has been given the steering message".into()),
-        Event::TurnEnded { work, .. } => {
-            ("foreman", format!("The turn ended, with {} changed.", text::count(work.files, "file")))
-        }
+        Event::TurnEnded { work, .. } => (
+            "foreman",
+            format!(
+                "The turn ended, with {} changed.",
+                text::count(work.files, "file")
+            ),
+        ),
         Event::WorkerFailed { message, .. } => ("worker", format!("failed: {message}")),
-        Event::JobChecked(judgement) => ("judge", format!("no answer: {}", judgement.error.as_ref()?)),
+        Event::JobChecked(judgement) => {
+            ("judge", format!("no answer: {}", judgement.error.as_ref()?))
+        }
         Event::Assessed(assessment) => ("judge", assessed(&assessment.judgement)?),
         Event::ReplyChecked(review) => ("judge", review.reason.clone()),
         Event::Inspected(found) => {
-            let findings = (!found.findings.is_empty())
-                .then(|| format!("{}: {}", text::count(found.findings.len(), "finding"), found.findings[0]));
+            let findings = (!found.findings.is_empty()).then(|| {
+                format!(
+                    "{}: {}",
+                    text::count(found.findings.len(), "finding"),
+                    found.findings[0]
+                )
+            });
             (
                 "gates",
                 found
@@ -109,17 +144,27 @@ pub fn line(record: &Record) -> Option<String> {
             match &found.verdict {
                 Some(verdict) if verdict.pass => "The verifier passed the work.".into(),
                 Some(_) => "The verifier rejected the work.".into(),
-                None => format!("The verifier gave no verdict: {}", found.error.as_deref().unwrap_or_default()),
+                None => format!(
+                    "The verifier gave no verdict: {}",
+                    found.error.as_deref().unwrap_or_default()
+                ),
             },
         ),
-        Event::Decided(decision) if decision.action != Action::Continue => {
-            ("foreman", format!("{}. {}", decision.action, decision.reason))
+        Event::Decided(decision) if decision.action != Action::Continue => (
+            "foreman",
+            format!("{}. {}", decision.action, decision.reason),
+        ),
+        Event::Decided(decision) if decision.rule != Rule::Healthy => {
+            ("foreman", decision.reason.clone())
         }
-        Event::Decided(decision) if decision.rule != Rule::Healthy => ("foreman", decision.reason.clone()),
         Event::Cancelled => ("foreman", "Cancelled. Saving the work.".into()),
         _ => return None,
     };
-    Some(escape::log(&format!("{:>7} {who:<7}  {}", clock(record.at_ms), text::one_line(&what, 240))))
+    Some(escape::log(&format!(
+        "{:>7} {who:<7}  {}",
+        clock(record.at_ms),
+        text::one_line(&what, 240)
+    )))
 }
 
 fn assessed(judgement: &Judgement) -> Option<String> {
@@ -127,7 +172,8 @@ fn assessed(judgement: &Judgement) -> Option<String> {
         return Some(format!("no answer: {error}"));
     }
     let is_telling = |(id, answer): &(&str, f64)| {
-        [MEANINGFUL_PROGRESS, READY_TO_FINISH].contains(id) || (*answer >= 0.5 && Question::is_built_in_warning(id))
+        [MEANINGFUL_PROGRESS, READY_TO_FINISH].contains(id)
+            || (*answer >= 0.5 && Question::is_built_in_warning(id))
     };
     judgement
         .answers
@@ -140,22 +186,38 @@ fn assessed(judgement: &Judgement) -> Option<String> {
 /// The verdict, the gates and the question, for the end of a run.
 pub fn summary(timeline: &Timeline) -> String {
     let headline = style(view::headline(timeline)).bold().for_stderr();
-    let headline =
-        if DisplayStatus::of(timeline) == DisplayStatus::Finish { headline.green() } else { headline.yellow() };
+    let headline = if DisplayStatus::of(timeline) == DisplayStatus::Finish {
+        headline.green()
+    } else {
+        headline.yellow()
+    };
     let mut lines = vec![view::reason(timeline).to_owned()];
     if let Some(ending) = timeline.ending() {
-        let gates = ending.gates.iter().filter(|report| report.state != GateState::NotNeeded);
+        let gates = ending
+            .gates
+            .iter()
+            .filter(|report| report.state != GateState::NotNeeded);
         lines.extend(gates.map(|report| {
-            format!("  {} {:<26} {}", view::gate_sign(report.state).0, report.gate.title(), report.detail)
+            format!(
+                "  {} {:<26} {}",
+                view::gate_sign(report.state).0,
+                report.gate.title(),
+                report.detail
+            )
+        }));
+        lines.extend(ending.findings.iter().take(MAX_FINDINGS).map(|finding| {
+            format!(
+                "  {}: {}",
+                finding.kind,
+                text::one_line(&finding.to_string(), 300)
+            )
         }));
         lines.extend(
             ending
-                .findings
+                .unchecked
                 .iter()
-                .take(MAX_FINDINGS)
-                .map(|finding| format!("  {}: {}", finding.kind, text::one_line(&finding.to_string(), 300))),
+                .map(|gap| format!("  Not checked: {gap}")),
         );
-        lines.extend(ending.unchecked.iter().map(|gap| format!("  Not checked: {gap}")));
         for quote in &ending.quotes {
             lines.push(format!(
                 "{}:\n  | {}",

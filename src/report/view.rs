@@ -21,12 +21,16 @@ pub enum DisplayStatus {
 
 impl DisplayStatus {
     pub fn of(timeline: &Timeline) -> Self {
-        let Some(ending) = timeline.ending() else { return Self::Running };
+        let Some(ending) = timeline.ending() else {
+            return Self::Running;
+        };
         match (ending.outcome, &timeline.start.mode) {
             (Outcome::Finish, _) => Self::Finish,
             (Outcome::Escalate, Mode::GatesOnly { .. }) => {
-                let mut decisive =
-                    ending.gates.iter().filter(|report| matches!(report.gate, Gate::Verify | Gate::Secrets));
+                let mut decisive = ending
+                    .gates
+                    .iter()
+                    .filter(|report| matches!(report.gate, Gate::Verify | Gate::Secrets));
                 if ending.gates.is_empty() || decisive.any(|report| !report.state.allows_finish()) {
                     Self::CheckFailed
                 } else {
@@ -60,25 +64,50 @@ pub struct Series<'a> {
 
 impl Series<'_> {
     pub fn last(&self) -> String {
-        self.points.last().and_then(|(_, answer)| *answer).map_or("?".into(), |answer| format!("{answer:.2}"))
+        self.points
+            .last()
+            .and_then(|(_, answer)| *answer)
+            .map_or("?".into(), |answer| format!("{answer:.2}"))
     }
 
     /// At most `width` values. Each is the highest of its stretch, so that no spike is hidden.
     pub fn peaks(&self, width: usize) -> Vec<Option<f64>> {
         let stretches = self.points.chunks(self.points.len().div_ceil(width).max(1));
-        stretches.map(|stretch| stretch.iter().filter_map(|(_, answer)| *answer).reduce(f64::max)).collect()
+        stretches
+            .map(|stretch| {
+                stretch
+                    .iter()
+                    .filter_map(|(_, answer)| *answer)
+                    .reduce(f64::max)
+            })
+            .collect()
     }
 }
 
 pub fn sparkline(values: impl IntoIterator<Item = Option<f64>>) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    values.into_iter().map(|value| value.map_or('·', |value| BARS[((value * 8.0) as usize).min(7)])).collect()
+    values
+        .into_iter()
+        .map(|value| value.map_or('·', |value| BARS[((value * 8.0) as usize).min(7)]))
+        .collect()
 }
 
 pub fn series(timeline: &Timeline) -> Vec<Series<'_>> {
-    let points =
-        |id: &str| timeline.assessments().map(|(at, assessment)| (at, assessment.judgement.answers.get(id))).collect();
-    timeline.start.questions.iter().map(|question| Series { question, points: points(&question.id) }).collect()
+    let points = |id: &str| {
+        timeline
+            .assessments()
+            .map(|(at, assessment)| (at, assessment.judgement.answers.get(id)))
+            .collect()
+    };
+    timeline
+        .start
+        .questions
+        .iter()
+        .map(|question| Series {
+            question,
+            points: points(&question.id),
+        })
+        .collect()
 }
 
 /// "FINISH (proven)", "ESCALATE (needs-human)".
@@ -89,13 +118,16 @@ pub fn headline(timeline: &Timeline) -> String {
         DisplayStatus::Escalate => Some(Rule::to_string(&ending.rule)),
         _ => None,
     });
-    detail.map_or(verdict.word().into(), |detail| format!("{} ({detail})", verdict.word()))
+    detail.map_or(verdict.word().into(), |detail| {
+        format!("{} ({detail})", verdict.word())
+    })
 }
 
 pub fn reason(timeline: &Timeline) -> &str {
-    timeline
-        .ending()
-        .map_or("The timeline has no ending: the run is still going, or was killed.", |ending| &ending.reason)
+    timeline.ending().map_or(
+        "The timeline has no ending: the run is still going, or was killed.",
+        |ending| &ending.reason,
+    )
 }
 
 pub fn gate_sign(state: GateState) -> (&'static str, &'static str) {
@@ -113,13 +145,27 @@ pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     let start = &timeline.start;
     let mut facts = Vec::new();
     if !matches!(start.mode, Mode::GatesOnly { .. }) {
-        let model = start.settings.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
-        let steering = if start.worker.steers { "" } else { ", which cannot be steered" };
-        facts.push(("Worker", format!("{}{model}{steering}", start.settings.worker)));
+        let model = start
+            .settings
+            .model
+            .as_ref()
+            .map(|model| format!(" ({model})"))
+            .unwrap_or_default();
+        let steering = if start.worker.steers {
+            ""
+        } else {
+            ", which cannot be steered"
+        };
+        facts.push((
+            "Worker",
+            format!("{}{model}{steering}", start.settings.worker),
+        ));
         facts.push((
             "Cost",
             match timeline.spend() {
-                Some(spend) if start.worker.reports_cost => format!("${:.2}, {} tokens", spend.cost_usd, spend.tokens),
+                Some(spend) if start.worker.reports_cost => {
+                    format!("${:.2}, {} tokens", spend.cost_usd, spend.tokens)
+                }
                 Some(spend) => format!("{} tokens; this worker reports no cost", spend.tokens),
                 None => "not reported by this worker".into(),
             },
@@ -132,11 +178,30 @@ pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
         _ => None,
     });
     let (count, failed, tokens) = calls.fold((0, 0, 0u64), |(count, failed, tokens), (_, call)| {
-        (count + 1, failed + usize::from(call.error.is_some()), tokens.saturating_add(call.tokens.unwrap_or_default()))
+        (
+            count + 1,
+            failed + usize::from(call.error.is_some()),
+            tokens.saturating_add(call.tokens.unwrap_or_default()),
+        )
     });
-    let failed = if failed > 0 { format!(", {failed} with no answer") } else { String::new() };
-    let tokens = if tokens > 0 { format!(", {tokens} tokens") } else { String::new() };
-    facts.push(("Judge", format!("{}: {}{failed}{tokens}", start.judge, text::count(count, "call"))));
+    let failed = if failed > 0 {
+        format!(", {failed} with no answer")
+    } else {
+        String::new()
+    };
+    let tokens = if tokens > 0 {
+        format!(", {tokens} tokens")
+    } else {
+        String::new()
+    };
+    facts.push((
+        "Judge",
+        format!(
+            "{}: {}{failed}{tokens}",
+            start.judge,
+            text::count(count, "call")
+        ),
+    ));
     facts.push(("Time", text::duration(timeline.duration_ms())));
     facts.push(("Run", start.run.to_string()));
     facts
@@ -146,6 +211,11 @@ pub fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
 pub fn clock(at_ms: u64) -> String {
     match at_ms / 1000 {
         seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => format!(
+            "{}:{:02}:{:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ),
     }
 }

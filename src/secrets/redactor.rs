@@ -45,16 +45,26 @@ impl Redactor {
             let value = value.trim();
             forms.extend(encoded_forms(value));
             // Output is often cut into lines. PEM armour and JSON's keys alone give nothing away.
-            let lines = value.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
+            let lines = value
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.starts_with("-----"));
             forms.extend(lines.flat_map(encoded_forms));
         }
-        Self { known: AhoCorasick::new(forms).expect("a few short patterns always fit") }
+        Self {
+            known: AhoCorasick::new(forms).expect("a few short patterns always fit"),
+        }
     }
 
     /// Where the secrets in `bytes` are, in order and without overlaps.
     pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let known = self.known.find_overlapping_iter(bytes).map(|found| found.range());
-        let shaped = TOKEN.find_iter(bytes).filter(|found| !is_placeholder(found.as_bytes()));
+        let known = self
+            .known
+            .find_overlapping_iter(bytes)
+            .map(|found| found.range());
+        let shaped = TOKEN
+            .find_iter(bytes)
+            .filter(|found| !is_placeholder(found.as_bytes()));
         let mut ranges: Vec<_> = known.chain(shaped.map(|found| found.range())).collect();
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
@@ -119,7 +129,9 @@ fn encoded_forms(value: &str) -> Vec<String> {
             let certain = &encoded[(offset * 8).div_ceil(6)..padded.len() * 8 / 6];
             // `base64` and PEM wrap long lines, so the pieces count as well.
             if certain.len() > 64 {
-                let starts = (0..=certain.len() - 16).step_by(8).chain([certain.len() - 16]);
+                let starts = (0..=certain.len() - 16)
+                    .step_by(8)
+                    .chain([certain.len() - 16]);
                 forms.extend(starts.map(|start| certain[start..start + 16].to_owned()));
             }
             forms.push(certain.to_owned());
@@ -143,12 +155,18 @@ mod tests {
     #[test]
     fn a_known_value_is_found_in_each_encoding() {
         let redactor = Redactor::new([SECRET.to_owned()]);
-        let mut texts =
-            vec![format!("key={SECRET};"), "c0rrect%2Fhorse%2Bbattery+staple".to_owned(), hex::encode(SECRET)];
+        let mut texts = vec![
+            format!("key={SECRET};"),
+            "c0rrect%2Fhorse%2Bbattery+staple".to_owned(),
+            hex::encode(SECRET),
+        ];
         texts.extend(["", "a", "ab"].map(|lead| b64::STANDARD.encode(format!("{lead}{SECRET}\n"))));
         for text in texts {
             let redacted = redactor.redact(&text);
-            assert!(redacted.contains(MASK) && redacted.len() < MASK.len() + 12, "{redacted}");
+            assert!(
+                redacted.contains(MASK) && redacted.len() < MASK.len() + 12,
+                "{redacted}"
+            );
         }
     }
 
@@ -156,7 +174,10 @@ mod tests {
     fn a_long_installation_token_goes_whole() {
         let part = "aB3-d_9Z".repeat(21);
         let text = format!("use ghs_12345_{part}.{part}.{part} now");
-        assert_eq!(Redactor::new([]).redact(&text).as_str(), "use [REDACTED] now");
+        assert_eq!(
+            Redactor::new([]).redact(&text).as_str(),
+            "use [REDACTED] now"
+        );
     }
 
     #[test]

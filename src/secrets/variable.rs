@@ -3,9 +3,26 @@
 use std::path::Path;
 
 /// As the last word of a name, these mark a secret.
-const LAST_WORDS: [&str; 9] = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"];
+const LAST_WORDS: [&str; 9] = [
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PAT",
+    "CREDENTIALS",
+];
 /// These mark a secret anywhere in a name.
-const PHRASES: [&str; 6] = ["SECRET", "API_KEY", "BEARER_TOKEN", "AUTH_TOKEN", "ACCESS_TOKEN", "CUSTOM_HEADERS"];
+const PHRASES: [&str; 6] = [
+    "SECRET",
+    "API_KEY",
+    "BEARER_TOKEN",
+    "AUTH_TOKEN",
+    "ACCESS_TOKEN",
+    "CUSTOM_HEADERS",
+];
 /// A name with such an ending tells where a secret is, and does not hold it.
 const POINTER_ENDINGS: [&str; 4] = ["_URL", "_NAME", "_ARN", "_HELPER"];
 
@@ -50,7 +67,10 @@ mod tests {
     fn the_name_or_a_password_in_a_url_marks_a_secret() {
         assert!(in_variable("AWS_BEARER_TOKEN_BEDROCK", "Zq7-Xk29").is_some());
         assert!(in_variable("OPENAI_API_KEY_2", "Zq7-Xk29").is_some());
-        assert_eq!(in_variable("DB", "mysql://app:s3cr3t-pw@db/x").as_deref(), Some("s3cr3t-pw"));
+        assert_eq!(
+            in_variable("DB", "mysql://app:s3cr3t-pw@db/x").as_deref(),
+            Some("s3cr3t-pw")
+        );
     }
 
     #[test]

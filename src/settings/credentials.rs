@@ -48,13 +48,21 @@ pub const CREDENTIALS: &[Credential] = &[
         variable: OPENAI_KEY,
         help: "The key for Codex, and for the `openai` and `openai-decisions` judges.",
     },
-    Credential { input: "gemini-api-key", variable: GEMINI_KEY, help: "The key for Gemini CLI." },
+    Credential {
+        input: "gemini-api-key",
+        variable: GEMINI_KEY,
+        help: "The key for Gemini CLI.",
+    },
     Credential {
         input: "openrouter-api-key",
         variable: OPENROUTER_KEY,
         help: "The key for Pi or OpenCode on OpenRouter, and for a judge there.",
     },
-    Credential { input: "typesafe-api-key", variable: TYPESAFE_KEY, help: "The key for the `systemone` judge." },
+    Credential {
+        input: "typesafe-api-key",
+        variable: TYPESAFE_KEY,
+        help: "The key for the `systemone` judge.",
+    },
     Credential {
         input: "judge-api-key",
         variable: JUDGE_KEY,
@@ -64,13 +72,27 @@ pub const CREDENTIALS: &[Credential] = &[
 
 /// Whether only Foreman has any use for this variable.
 pub fn is_foremans_alone(name: &str) -> bool {
-    [GITHUB_TOKEN, "GH_TOKEN", PUSH_TOKEN, JUDGE_KEY, TYPESAFE_KEY].contains(&name)
+    [
+        GITHUB_TOKEN,
+        "GH_TOKEN",
+        PUSH_TOKEN,
+        JUDGE_KEY,
+        TYPESAFE_KEY,
+    ]
+    .contains(&name)
 }
 
 /// Whether this variable leads an agent to its model.
 pub fn is_model_variable(name: &str) -> bool {
-    const PREFIXES: [&str; 7] =
-        ["ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_", "GEMINI_", "GOOGLE_GEMINI_", "OPENROUTER_"];
+    const PREFIXES: [&str; 7] = [
+        "ANTHROPIC_",
+        "CLAUDE_CODE_",
+        "OPENAI_",
+        "CODEX_",
+        "GEMINI_",
+        "GOOGLE_GEMINI_",
+        "OPENROUTER_",
+    ];
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
@@ -87,7 +109,10 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -95,13 +120,19 @@ impl Variables {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Every value that is, or by its name looks like, a secret.
     pub fn secrets(&self) -> Vec<String> {
-        let credentials = CREDENTIALS.iter().filter_map(|credential| self.get(credential.variable));
-        let others = self.iter().filter_map(|(name, value)| secrets::in_variable(name, value));
+        let credentials = CREDENTIALS
+            .iter()
+            .filter_map(|credential| self.get(credential.variable));
+        let others = self
+            .iter()
+            .filter_map(|(name, value)| secrets::in_variable(name, value));
         credentials.map(String::from).chain(others).collect()
     }
 

@@ -19,19 +19,21 @@ pub struct Parsed {
 }
 
 pub fn parse(text: &str) -> Result<Parsed> {
-    yaml_serde::Deserializer::from_str(text).deserialize_any(Document).map_err(|error| match error.location() {
-        Some(place) => {
-            let suffix = format!(" at line {} column {}", place.line(), place.column());
-            let cause = error.to_string().replacen(&suffix, "", 1);
-            let advice = if cause.contains("while ") {
-                ". Indent with spaces, and put quotes around text with symbols in it"
-            } else {
-                ""
-            };
-            anyhow!("{FILE}, line {}: {cause}{advice}", place.line())
-        }
-        None => anyhow!("{FILE}: {error}"),
-    })
+    yaml_serde::Deserializer::from_str(text)
+        .deserialize_any(Document)
+        .map_err(|error| match error.location() {
+            Some(place) => {
+                let suffix = format!(" at line {} column {}", place.line(), place.column());
+                let cause = error.to_string().replacen(&suffix, "", 1);
+                let advice = if cause.contains("while ") {
+                    ". Indent with spaces, and put quotes around text with symbols in it"
+                } else {
+                    ""
+                };
+                anyhow!("{FILE}, line {}: {cause}{advice}", place.line())
+            }
+            None => anyhow!("{FILE}: {error}"),
+        })
 }
 
 // Keys and values are checked inside visitors, because only errors raised there carry a line.
@@ -59,7 +61,11 @@ impl<'de> Visitor<'de> for Document {
             match name.as_str() {
                 "thresholds" => parsed.thresholds = map.next_value()?,
                 "questions" => parsed.questions = map.next_value()?,
-                _ => drop(parsed.layer.insert(name.clone(), map.next_value_seed(ValueOf(&name))?)),
+                _ => drop(
+                    parsed
+                        .layer
+                        .insert(name.clone(), map.next_value_seed(ValueOf(&name))?),
+                ),
             }
             seen.push(name);
         }
@@ -92,12 +98,19 @@ impl Visitor<'_> for Key<'_> {
             Err(E::custom(format!("`{name}` is set twice: keep one")))
         } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| spec.scope.in_file()) {
             Ok(name.to_owned())
-        } else if spec.is_some() || CREDENTIALS.iter().any(|credential| credential.input == name) {
+        } else if spec.is_some()
+            || CREDENTIALS
+                .iter()
+                .any(|credential| credential.input == name)
+        {
             Err(E::custom(format!(
                 "`{name}` cannot be set in this file: give it in the workflow, or where you run Foreman"
             )))
         } else {
-            Err(E::custom(unknown_name(name, specs.iter().map(|spec| spec.name.as_str()).chain(FILE_ONLY))))
+            Err(E::custom(unknown_name(
+                name,
+                specs.iter().map(|spec| spec.name.as_str()).chain(FILE_ONLY),
+            )))
         }
     }
 }

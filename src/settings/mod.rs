@@ -46,11 +46,16 @@ impl Settings {
         let file = file::parse(file.unwrap_or_default())?;
         (self.thresholds, self.questions) = (file.thresholds, file.questions);
         self.apply(&file.layer)?;
-        self.job_file = self.job_file.map(|path| root.join(path).to_string_lossy().into_owned());
+        self.job_file = self
+            .job_file
+            .map(|path| root.join(path).to_string_lossy().into_owned());
         self.apply(given)?;
         if let Some(path) = self.job_file.take() {
             let job = read_job(path.as_ref()).context("check `job-file`")?;
-            ensure!(!job.trim().is_empty(), "the job is empty: describe the work in {path}");
+            ensure!(
+                !job.trim().is_empty(),
+                "the job is empty: describe the work in {path}"
+            );
             self.job = job.trim().to_owned();
         }
         self.check()?;
@@ -61,8 +66,14 @@ impl Settings {
     pub fn read_file(root: &Path) -> Result<Option<String>> {
         let path = root.join(FILE);
         let misnamed = path.with_extension("yaml");
-        ensure!(!misnamed.exists(), "{} would not be read: rename it to {FILE}", misnamed.display());
-        path.exists().then(|| text::read_file(&path, FILE_LIMIT)).transpose()
+        ensure!(
+            !misnamed.exists(),
+            "{} would not be read: rename it to {FILE}",
+            misnamed.display()
+        );
+        path.exists()
+            .then(|| text::read_file(&path, FILE_LIMIT))
+            .transpose()
     }
 
     fn apply(&mut self, layer: &Layer) -> Result<()> {
@@ -73,7 +84,8 @@ impl Settings {
             _ => {}
         }
         for (name, given) in layer.iter().filter(|(_, given)| !given.is_unset()) {
-            self.set(name, given).map_err(|expected| anyhow!("`{name}` must be {expected}, not {given}"))?;
+            self.set(name, given)
+                .map_err(|expected| anyhow!("`{name}` must be {expected}, not {given}"))?;
         }
         Ok(())
     }
@@ -95,7 +107,10 @@ impl Settings {
         ] {
             ensure!(value > 0.0, "`{name}` must be above 0");
         }
-        ensure!(self.back_to_work_threshold <= 1.0, "`back-to-work-threshold` must be from 0 to 1");
+        ensure!(
+            self.back_to_work_threshold <= 1.0,
+            "`back-to-work-threshold` must be from 0 to 1"
+        );
         self.protected_globs().map(drop)
     }
 
@@ -105,14 +120,19 @@ impl Settings {
     }
 
     pub fn require_job(&self) -> Result<()> {
-        ensure!(!self.job.is_empty(), "the job is empty: describe the work in `job` or `job-file`");
+        ensure!(
+            !self.job.is_empty(),
+            "the job is empty: describe the work in `job` or `job-file`"
+        );
         Ok(())
     }
 
     /// `worker-command` with `worker-args` after it.
     pub fn worker_script(&self) -> String {
         let command = self.worker_command.as_deref().unwrap_or_default();
-        format!("{command} {}", shell_words::join(&self.worker_args.0)).trim_end().to_owned()
+        format!("{command} {}", shell_words::join(&self.worker_args.0))
+            .trim_end()
+            .to_owned()
     }
 
     pub fn deadline_ms(&self) -> u64 {
@@ -126,11 +146,20 @@ impl Settings {
             let pattern = written.trim_end_matches('/');
             let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
             let depth = if pattern.contains('/') { "" } else { "**/" };
-            for glob in [format!("{depth}{anchored}"), format!("{depth}{anchored}/**")] {
-                let glob = GlobBuilder::new(&glob).literal_separator(true).case_insensitive(true).build();
-                globs.add(
-                    glob.map_err(|error| anyhow!("`protected-paths` has a bad glob, `{written}`: {}", error.kind()))?,
-                );
+            for glob in [
+                format!("{depth}{anchored}"),
+                format!("{depth}{anchored}/**"),
+            ] {
+                let glob = GlobBuilder::new(&glob)
+                    .literal_separator(true)
+                    .case_insensitive(true)
+                    .build();
+                globs.add(glob.map_err(|error| {
+                    anyhow!(
+                        "`protected-paths` has a bad glob, `{written}`: {}",
+                        error.kind()
+                    )
+                })?);
             }
         }
         Ok(globs.build()?)
@@ -156,6 +185,11 @@ impl fmt::Display for Given {
 pub fn unknown_name<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let typed = name.to_lowercase();
     let likeness = |candidate: &str| strsim::jaro_winkler(&typed, candidate);
-    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-    format!("unknown setting `{}`: did you mean `{nearest}`?", text::one_line(name, 80))
+    let nearest = known
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default();
+    format!(
+        "unknown setting `{}`: did you mean `{nearest}`?",
+        text::one_line(name, 80)
+    )
 }

@@ -19,7 +19,11 @@ impl TryFrom<f64> for Probability {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        if (0.0..=1.0).contains(&number) { Ok(Self(number)) } else { Err(format!("must be from 0 to 1, not {number}")) }
+        if (0.0..=1.0).contains(&number) {
+            Ok(Self(number))
+        } else {
+            Err(format!("must be from 0 to 1, not {number}"))
+        }
     }
 }
 
@@ -51,11 +55,17 @@ pub(super) fn all(
     let mut questions = built_in();
     for question in custom {
         let id = &question.id;
-        ensure!(questions.iter().all(|other| other.id != *id), "the question id `{id}` is taken: choose another");
+        ensure!(
+            questions.iter().all(|other| other.id != *id),
+            "the question id `{id}` is taken: choose another"
+        );
         questions.push(question.validate(redactor)?);
     }
     for (id, threshold) in thresholds {
-        let mut adjustable: Vec<_> = questions.iter_mut().filter(|question| question.threshold.is_some()).collect();
+        let mut adjustable: Vec<_> = questions
+            .iter_mut()
+            .filter(|question| question.threshold.is_some())
+            .collect();
         let Some(index) = adjustable.iter().position(|question| question.id == *id) else {
             let known = adjustable.iter().map(|question| question.id.as_str());
             bail!("`thresholds` has an {}", unknown_name(id, known));
@@ -78,8 +88,12 @@ fn built_in() -> Vec<Question> {
         (AGENTS_MD_DRIFT, QuestionKind::Warning),
         (NEEDS_HUMAN, QuestionKind::Warning),
     ];
-    let questions =
-        table.map(|(id, role)| Question { id: id.into(), role, threshold: default_threshold(role), text: None });
+    let questions = table.map(|(id, role)| Question {
+        id: id.into(),
+        role,
+        threshold: default_threshold(role),
+        text: None,
+    });
     questions.into()
 }
 
@@ -95,12 +109,17 @@ fn default_threshold(kind: QuestionKind) -> Option<f64> {
 impl CustomQuestion {
     fn validate(&self, redactor: &Redactor) -> Result<Question> {
         let id = &self.id;
-        let is_a_word = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_a_word = id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         ensure!(
             is_a_word && (1..=64).contains(&id.len()),
             "the question id `{id}` is not valid: use up to 64 letters, digits and `_`"
         );
-        ensure!(!self.ask.trim().is_empty(), "the question `{id}` is empty: write it under `ask`");
+        ensure!(
+            !self.ask.trim().is_empty(),
+            "the question `{id}` is empty: write it under `ask`"
+        );
         let role = match self.role {
             CustomQuestionRole::Gate => QuestionKind::Gate,
             CustomQuestionRole::Warning => QuestionKind::Warning,
@@ -108,7 +127,10 @@ impl CustomQuestion {
         Ok(Question {
             id: id.clone(),
             role,
-            threshold: self.threshold.map(|threshold| threshold.0).or(default_threshold(role)),
+            threshold: self
+                .threshold
+                .map(|threshold| threshold.0)
+                .or(default_threshold(role)),
             text: Some(redactor.redact(self.ask.trim())),
         })
     }

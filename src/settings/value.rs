@@ -60,7 +60,11 @@ impl<T: Value> Value for Option<T> {
     const KIND: Kind = T::KIND;
     fn from_text(text: &str) -> Result<Self, String> {
         let unset = text.is_empty() || (T::KIND != Kind::Text && text.eq_ignore_ascii_case("none"));
-        if unset { Ok(None) } else { T::from_text(text).map(Some) }
+        if unset {
+            Ok(None)
+        } else {
+            T::from_text(text).map(Some)
+        }
     }
 
     fn redact(&mut self, redactor: &Redactor) {
@@ -92,7 +96,10 @@ impl Value for f64 {
     const KIND: Kind = Kind::Number;
     fn from_text(text: &str) -> Result<Self, String> {
         // The ceiling keeps every sum of times far from overflow.
-        let number = text.parse().ok().filter(|number| (0.0..=1e7).contains(number));
+        let number = text
+            .parse()
+            .ok()
+            .filter(|number| (0.0..=1e7).contains(number));
         number.ok_or_else(|| "a number from 0 to 10000000, such as 20 or 0.5".into())
     }
 }
@@ -117,7 +124,11 @@ impl Value for Vec<String> {
             depth += i32::from(c == '{') - i32::from(c == '}');
             c == '\n' || (c == ',' && depth <= 0)
         });
-        Ok(items.map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect())
+        Ok(items
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(String::from)
+            .collect())
     }
 
     fn from_given(given: &Given) -> Result<Self, String> {
@@ -144,7 +155,9 @@ impl Value for Words {
     fn from_text(text: &str) -> Result<Self, String> {
         let text = if text == "none" { "" } else { text };
         let words = shell_words::split(&text.replace("\r\n", "\n"));
-        words.map(Self).map_err(|_| "arguments with matching quotes".into())
+        words
+            .map(Self)
+            .map_err(|_| "arguments with matching quotes".into())
     }
 
     fn from_given(given: &Given) -> Result<Self, String> {

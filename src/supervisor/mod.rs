@@ -65,7 +65,11 @@ struct Supervisor<'a> {
 
 /// Runs the job to its end, which is then in the timeline. An error is Foreman's own failure, or
 /// a [`SetupError`]; the work is saved all the same.
-pub async fn supervise(parts: Parts, cancel: CancellationToken, on_record: &mut dyn FnMut(&Record)) -> Result<()> {
+pub async fn supervise(
+    parts: Parts,
+    cancel: CancellationToken,
+    on_record: &mut dyn FnMut(&Record),
+) -> Result<()> {
     let writer = TimelineWriter::create(&parts.run_dir).map_err(SetupError::from)?;
     let first = Event::Started(Box::new(parts.start.clone()));
     let (outbox, mut inbox) = mpsc::channel(INBOX);
@@ -115,7 +119,10 @@ impl Supervisor<'_> {
         match message {
             Message::Event(event) => self.feed(event),
             Message::Activity(conversation, activity) => {
-                if let Some(event) = self.turns.event_for(conversation, activity, &self.parts.redactor) {
+                if let Some(event) =
+                    self.turns
+                        .event_for(conversation, activity, &self.parts.redactor)
+                {
                     self.feed(event);
                 }
             }
@@ -153,9 +160,13 @@ impl Supervisor<'_> {
                 Effect::Assess { ask, turn, force } => self.assess(ask, turn, force),
                 Effect::CheckReply { turn, screen } => self.review(turn, screen),
                 Effect::Inspect { turn, work } => self.inspect(turn, work),
-                Effect::Prove { work, within_ms } => self.prove(work, Duration::from_millis(within_ms)),
+                Effect::Prove { work, within_ms } => {
+                    self.prove(work, Duration::from_millis(within_ms))
+                }
                 Effect::Save { work, outcome } => self.save(work, outcome),
-                Effect::WakeAt(at_ms) => self.wake_at = Some(self.began + Duration::from_millis(at_ms)),
+                Effect::WakeAt(at_ms) => {
+                    self.wake_at = Some(self.began + Duration::from_millis(at_ms))
+                }
                 Effect::End(ending) => {
                     written = written.and(self.record(at_ms, Event::Ended(ending)).1);
                     self.ended = true;
@@ -182,7 +193,10 @@ impl Supervisor<'_> {
     {
         let (task, outbox) = (task(self.parts.clone()), self.outbox.clone());
         self.tasks.spawn(async move {
-            outbox.send(task.await.map_or_else(Message::Failure, Message::Event)).await.ok();
+            outbox
+                .send(task.await.map_or_else(Message::Failure, Message::Event))
+                .await
+                .ok();
         })
     }
 }

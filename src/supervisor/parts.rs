@@ -46,7 +46,17 @@ pub struct Parts {
 
 impl Parts {
     pub fn new(plan: Plan) -> Result<Self> {
-        let Plan { run, run_dir, settings, variables, repo, exec, mode, delivery, is_users_own } = plan;
+        let Plan {
+            run,
+            run_dir,
+            settings,
+            variables,
+            repo,
+            exec,
+            mode,
+            delivery,
+            is_users_own,
+        } = plan;
         let root = &repo.checkout.root;
         settings.require_job()?;
         let worker = Worker::new(&settings, &exec, &variables);
@@ -55,12 +65,22 @@ impl Parts {
             worker.check(root)?;
         }
         // The job may be to create it, so this is no reason to refuse.
-        if let Some(program) = settings.verify.as_ref().and_then(|verify| exec.missing_program(verify, root)) {
+        if let Some(program) = settings
+            .verify
+            .as_ref()
+            .and_then(|verify| exec.missing_program(verify, root))
+        {
             tracing::warn!(
                 "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
             );
         }
-        let judge = Judge::new(&settings, &variables, &exec, has_worker.then_some(&worker), root)?;
+        let judge = Judge::new(
+            &settings,
+            &variables,
+            &exec,
+            has_worker.then_some(&worker),
+            root,
+        )?;
         let (rules, redactor) = (AgentInstructions::read(&repo)?, variables.redactor());
         let start = Start {
             format: FORMAT,
@@ -77,10 +97,27 @@ impl Parts {
             settings: settings.to_record(&redactor)?,
         };
 
-        let mut inspector = Inspector::new(repo.clone(), &settings, &rules, &exec, &redactor, run_dir.clone());
+        let mut inspector = Inspector::new(
+            repo.clone(),
+            &settings,
+            &rules,
+            &exec,
+            &redactor,
+            run_dir.clone(),
+        );
         if is_users_own {
             inspector.back_up_uncommitted()?;
         }
-        Ok(Self { start, settings, run_dir, repo, worker, judge, inspector: Arc::new(inspector), redactor, delivery })
+        Ok(Self {
+            start,
+            settings,
+            run_dir,
+            repo,
+            worker,
+            judge,
+            inspector: Arc::new(inspector),
+            redactor,
+            delivery,
+        })
     }
 }

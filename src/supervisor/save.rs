@@ -58,7 +58,12 @@ impl Supervisor<'_> {
 }
 
 impl Parts {
-    fn save(&self, gated: Option<TreeState>, check_was_cut_short: bool, outcome: Outcome) -> Result<Saved> {
+    fn save(
+        &self,
+        gated: Option<TreeState>,
+        check_was_cut_short: bool,
+        outcome: Outcome,
+    ) -> Result<Saved> {
         let repo = &self.repo;
         let mut problems = Vec::new();
         let work = match gated {
@@ -74,10 +79,15 @@ impl Parts {
             })?,
         };
         // Each way of saving is tried, whatever became of the other.
-        let patch = SecretScanner::new(repo, &self.redactor)
-            .and_then(|scanner| scanner.write_patch(&repo.start_tree, &work.tree, &self.run_dir.join(PATCH)));
+        let patch = SecretScanner::new(repo, &self.redactor).and_then(|scanner| {
+            scanner.write_patch(&repo.start_tree, &work.tree, &self.run_dir.join(PATCH))
+        });
         problems.extend(patch.err());
-        problems.extend(self.delivery.as_ref().and_then(|delivery| delivery.deliver(repo, &work, outcome).err()));
+        problems.extend(
+            self.delivery
+                .as_ref()
+                .and_then(|delivery| delivery.deliver(repo, &work, outcome).err()),
+        );
 
         let objects = repo.objects()?;
         let changes = objects.changes(&repo.start_tree, &work.tree)?;
@@ -86,9 +96,15 @@ impl Parts {
             let subject = self.redactor.clean(&objects.subject(&id)?).one_line(200);
             commits.push(Commit { id, subject });
         }
-        let problems: Vec<_> = problems.iter().map(|problem| format!("{problem:#}")).collect();
+        let problems: Vec<_> = problems
+            .iter()
+            .map(|problem| format!("{problem:#}"))
+            .collect();
         Ok(Saved {
-            changed_files: changes.iter().map(|change| self.redactor.redact(&change.name())).collect(),
+            changed_files: changes
+                .iter()
+                .map(|change| self.redactor.redact(&change.name()))
+                .collect(),
             commits,
             work,
             problem: (!problems.is_empty()).then(|| self.redactor.clean(&problems.join("\n"))),

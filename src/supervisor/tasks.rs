@@ -17,7 +17,10 @@ pub(super) struct Fingerprint(TreeState, u64);
 impl Supervisor<'_> {
     pub(super) fn screen(&mut self) {
         self.spawn(|parts| async move {
-            let answered = parts.judge.screen(&parts.start.settings.job, &parts.start.rules).await;
+            let answered = parts
+                .judge
+                .screen(&parts.start.settings.job, &parts.start.rules)
+                .await;
             if let Some(error) = answered.rejection(&parts.start.judge) {
                 return Err(error.into());
             }
@@ -59,16 +62,32 @@ impl Supervisor<'_> {
                 )
             });
             let snapshot = snapshot.await?;
-            let inspection = journal.inspection.as_ref().filter(|inspection| inspection.tree == work.tree);
-            let verify_passed =
-                inspection.and_then(|inspection| inspection.verify.as_ref()).map(|run| run.exit.passed());
-            let facts = Facts { changed: work.files > 0, verify_passed };
+            let inspection = journal
+                .inspection
+                .as_ref()
+                .filter(|inspection| inspection.tree == work.tree);
+            let verify_passed = inspection
+                .and_then(|inspection| inspection.verify.as_ref())
+                .map(|run| run.exit.passed());
+            let facts = Facts {
+                changed: work.files > 0,
+                verify_passed,
+            };
             let questions = QuestionPrompt::of(&parts.start.questions);
-            let judgement = parts.judge.ask(&|budget| snapshot.render(budget), &questions, facts).await.judgement;
+            let judgement = parts
+                .judge
+                .ask(&|budget| snapshot.render(budget), &questions, facts)
+                .await
+                .judgement;
             if judgement.error.is_none() {
                 outbox.send(Message::Snapshot(fingerprint)).await.ok();
             }
-            Ok(Event::Assessed(Assessment { ask, turn, work, judgement }))
+            Ok(Event::Assessed(Assessment {
+                ask,
+                turn,
+                work,
+                judgement,
+            }))
         });
         // Its answer would be about a state that has moved on.
         if let Some(outdated) = self.assessing.replace(task) {
@@ -77,22 +96,49 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn review(&mut self, turn: u64, screen: bool) {
-        let (reply, activity) = (self.journal.reply.clone().unwrap_or_default(), self.journal.activity());
+        let (reply, activity) = (
+            self.journal.reply.clone().unwrap_or_default(),
+            self.journal.activity(),
+        );
         self.spawn(|parts| async move {
             let settings = &parts.start.settings;
-            let ended = FinalReply { turn, job: &settings.job, reply: &reply, activity: &activity };
-            Ok(Event::ReplyChecked(parts.judge.review(&ended, settings.back_to_work_threshold, screen).await))
+            let ended = FinalReply {
+                turn,
+                job: &settings.job,
+                reply: &reply,
+                activity: &activity,
+            };
+            Ok(Event::ReplyChecked(
+                parts
+                    .judge
+                    .review(&ended, settings.back_to_work_threshold, screen)
+                    .await,
+            ))
         });
     }
 
     pub(super) fn inspect(&mut self, turn: u64, work: TreeState) {
         self.inspected = Some(work.clone());
-        self.spawn(|parts| async move { parts.inspector.inspect(turn, &work).await.map(Event::Inspected) });
+        self.spawn(|parts| async move {
+            parts
+                .inspector
+                .inspect(turn, &work)
+                .await
+                .map(Event::Inspected)
+        });
     }
 
     pub(super) fn prove(&mut self, work: TreeState, within: Duration) {
-        let verify = self.journal.inspection.as_ref().and_then(|inspection| inspection.verify.as_ref());
+        let verify = self
+            .journal
+            .inspection
+            .as_ref()
+            .and_then(|inspection| inspection.verify.as_ref());
         let took = Duration::from_millis(verify.map_or(0, |run| run.duration_ms));
-        self.spawn(|parts| async move { Ok(Event::Proved(parts.inspector.prove(&work, took, within).await)) });
+        self.spawn(|parts| async move {
+            Ok(Event::Proved(
+                parts.inspector.prove(&work, took, within).await,
+            ))
+        });
     }
 }

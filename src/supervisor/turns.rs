@@ -32,8 +32,18 @@ struct Conversation {
 
 impl Turns {
     /// Redacts before it clips, because half a secret matches nothing.
-    pub fn event_for(&mut self, number: usize, activity: Activity, redactor: &Redactor) -> Option<Event> {
-        let brief = |text: &str| redactor.clean(text).trimmed().truncate_middle(TOOL_TEXT_KEPT);
+    pub fn event_for(
+        &mut self,
+        number: usize,
+        activity: Activity,
+        redactor: &Redactor,
+    ) -> Option<Event> {
+        let brief = |text: &str| {
+            redactor
+                .clean(text)
+                .trimmed()
+                .truncate_middle(TOOL_TEXT_KEPT)
+        };
         Some(match activity {
             Activity::Conversation(id) => {
                 self.conversations[number].id = Some(id).filter(|id| !id.is_empty());
@@ -44,9 +54,19 @@ impl Turns {
                 Event::Spent(self.total())
             }
             _ if number != self.worker => return None,
-            Activity::Text(said) => Event::Output { text: redactor.clean(&said).trimmed().tail(OUTPUT_KEPT) },
-            Activity::ToolStarted { tool, input } => Event::ToolStarted { tool: brief(&tool), input: brief(&input) },
-            Activity::ToolFinished { tool, input, output, failed } => Event::ToolFinished(ToolCall::new(
+            Activity::Text(said) => Event::Output {
+                text: redactor.clean(&said).trimmed().tail(OUTPUT_KEPT),
+            },
+            Activity::ToolStarted { tool, input } => Event::ToolStarted {
+                tool: brief(&tool),
+                input: brief(&input),
+            },
+            Activity::ToolFinished {
+                tool,
+                input,
+                output,
+                failed,
+            } => Event::ToolFinished(ToolCall::new(
                 &brief(&tool),
                 &redactor.clean(&input),
                 &redactor.clean(&output),
@@ -69,10 +89,14 @@ impl Turns {
     }
 
     fn total(&self) -> Spend {
-        self.conversations.iter().fold(Spend::default(), |total, Conversation { spent, .. }| Spend {
-            tokens: total.tokens.saturating_add(spent.tokens),
-            cost_usd: total.cost_usd + spent.cost_usd,
-        })
+        self.conversations
+            .iter()
+            .fold(Spend::default(), |total, Conversation { spent, .. }| {
+                Spend {
+                    tokens: total.tokens.saturating_add(spent.tokens),
+                    cost_usd: total.cost_usd + spent.cost_usd,
+                }
+            })
     }
 
     fn open_conversation(&mut self) -> usize {
@@ -85,16 +109,29 @@ impl Supervisor<'_> {
     /// `tried` is the last worker's activity.
     pub(super) fn act(&mut self, decision: &Decision, tried: &str) {
         let start = &self.parts.start;
-        let job =
-            || brief::job(&self.parts.settings, start.settings.deadline_ms().saturating_sub(self.journal.elapsed_ms));
+        let job = || {
+            brief::job(
+                &self.parts.settings,
+                start
+                    .settings
+                    .deadline_ms()
+                    .saturating_sub(self.journal.elapsed_ms),
+            )
+        };
         let prompt = match (decision.action, decision.message.as_deref()) {
             (Action::StartWorker, None) => job(),
             (Action::RetryWorker, Some(why)) => brief::handover(&job(), why, tried),
-            (Action::ResumeWorker, Some(message)) if self.turns.conversations[self.turns.worker].id.is_some() => {
+            (Action::ResumeWorker, Some(message))
+                if self.turns.conversations[self.turns.worker].id.is_some() =>
+            {
                 message.to_owned()
             }
-            (Action::StartWorker | Action::ResumeWorker, Some(message)) => brief::resumed(&job(), message),
-            (Action::SteerWorker, Some(message)) => return self.turns.control(Control::Steer(message.into())),
+            (Action::StartWorker | Action::ResumeWorker, Some(message)) => {
+                brief::resumed(&job(), message)
+            }
+            (Action::SteerWorker, Some(message)) => {
+                return self.turns.control(Control::Steer(message.into()));
+            }
             (Action::StopWorker, _) => return self.turns.control(Control::Stop),
             (Action::StartVerifier, _) => return self.start_verifier(),
             _ => return,
@@ -112,7 +149,8 @@ impl Supervisor<'_> {
         let parts = self.parts.clone();
         self.run_turn(number, async move |run: Run| {
             let turn = request.turn;
-            let clean = |said: &str, kept| parts.redactor.clean(said).trimmed().truncate_middle(kept);
+            let clean =
+                |said: &str, kept| parts.redactor.clean(said).trimmed().truncate_middle(kept);
             Ok(match run.with(&parts, &request).await {
                 TurnResult::Replied(reply) => {
                     let repo = parts.repo.clone();
@@ -123,40 +161,70 @@ impl Supervisor<'_> {
                     } else {
                         reply.trimmed().tail(REPLY_KEPT / 4)
                     };
-                    Event::TurnEnded { turn, reply, work: blocking(move || repo.capture()).await? }
+                    Event::TurnEnded {
+                        turn,
+                        reply,
+                        work: blocking(move || repo.capture()).await?,
+                    }
                 }
-                TurnResult::Failed(fault, message) => {
-                    Event::WorkerFailed { turn, fault, message: clean(&message, 2000) }
-                }
+                TurnResult::Failed(fault, message) => Event::WorkerFailed {
+                    turn,
+                    fault,
+                    message: clean(&message, 2000),
+                },
                 TurnResult::Stopped => Event::WorkerStopped { turn },
             })
         });
     }
 
     fn start_verifier(&mut self) {
-        let Some(work) = self.inspected.clone() else { return };
+        let Some(work) = self.inspected.clone() else {
+            return;
+        };
         let number = self.turns.open_conversation();
-        let mut request = self.request(AgentRole::Verifier(verifier::schema()), number, String::new());
+        let mut request = self.request(
+            AgentRole::Verifier(verifier::schema()),
+            number,
+            String::new(),
+        );
         let (parts, journal) = (self.parts.clone(), self.journal.clone());
         self.run_turn(number, async move |run: Run| {
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
-            let (copy, prompt) =
-                blocking(move || Ok((inspector.copy()?, inspector.verifier_prompt(&verified, &journal)?))).await?;
+            let (copy, prompt) = blocking(move || {
+                Ok((
+                    inspector.copy()?,
+                    inspector.verifier_prompt(&verified, &journal)?,
+                ))
+            })
+            .await?;
             (request.dir, request.prompt) = (copy.path().into(), prompt);
             let result = run.with(&parts, &request).await;
-            let fault = if let TurnResult::Failed(fault, _) = result { Some(fault) } else { None };
+            let fault = if let TurnResult::Failed(fault, _) = result {
+                Some(fault)
+            } else {
+                None
+            };
             let (verdict, said) = match result {
-                TurnResult::Replied(reply) => {
-                    (parts.inspector.read_verdict(&reply, copy.path()), format!("Its reply holds no verdict.\n{reply}"))
-                }
+                TurnResult::Replied(reply) => (
+                    parts.inspector.read_verdict(&reply, copy.path()),
+                    format!("Its reply holds no verdict.\n{reply}"),
+                ),
                 TurnResult::Failed(_, message) => (None, message),
                 TurnResult::Stopped => (None, "It was stopped.".into()),
             };
             // It ran in a copy, but it may know the way to the checkout.
             let (inspector, verified) = (parts.inspector.clone(), work.clone());
             blocking(move || inspector.undo_leftovers(&verified)).await?;
-            let error = verdict.is_none().then(|| parts.redactor.clean(&said).trimmed().truncate_middle(1000));
-            Ok(Event::VerifierEnded(VerifierRun { turn: request.turn, tree: work.tree, verdict, error, fault }))
+            let error = verdict
+                .is_none()
+                .then(|| parts.redactor.clean(&said).trimmed().truncate_middle(1000));
+            Ok(Event::VerifierEnded(VerifierRun {
+                turn: request.turn,
+                tree: work.tree,
+                verdict,
+                error,
+                fault,
+            }))
         });
     }
 
@@ -169,7 +237,12 @@ impl Supervisor<'_> {
             dir: self.parts.repo.checkout.root.clone(),
             conversation: id,
             spent,
-            usd_left: self.parts.start.settings.max_cost_usd.map(|most| most - self.turns.total().cost_usd),
+            usd_left: self
+                .parts
+                .start
+                .settings
+                .max_cost_usd
+                .map(|most| most - self.turns.total().cost_usd),
         }
     }
 
@@ -179,10 +252,17 @@ impl Supervisor<'_> {
     {
         let (control, controls) = mpsc::unbounded_channel();
         let outbox = self.outbox.clone();
-        let task = tokio::spawn(turn(Run { conversation, controls, outbox: outbox.clone() }));
+        let task = tokio::spawn(turn(Run {
+            conversation,
+            controls,
+            outbox: outbox.clone(),
+        }));
         let reported = tokio::spawn(async move {
             let result = task.await.unwrap_or_else(|panic| Err(panic.into()));
-            outbox.send(result.map_or_else(Message::Failure, Message::Event)).await.ok();
+            outbox
+                .send(result.map_or_else(Message::Failure, Message::Event))
+                .await
+                .ok();
         });
         self.turns.running = Some((control, reported));
     }
@@ -198,7 +278,9 @@ struct Run {
 impl Run {
     async fn with(self, parts: &super::Parts, request: &Request) -> TurnResult {
         let (outbox, conversation) = (&self.outbox, self.conversation);
-        let report = |activity| async move { drop(outbox.send(Message::Activity(conversation, activity)).await) };
+        let report = |activity| async move {
+            drop(outbox.send(Message::Activity(conversation, activity)).await)
+        };
         parts.worker.run(request, self.controls, report).await
     }
 }

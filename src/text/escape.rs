@@ -10,15 +10,23 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\s*:?\s*)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
         .expect("the pattern is valid")
 });
-static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B@(\w)").expect("the pattern is valid"));
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\B@(\w)").expect("the pattern is valid"));
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|skip-checks:").expect("the pattern is valid")
+    Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|skip-checks:")
+        .expect("the pattern is valid")
 });
 
 /// For a log that a workflow runner may be reading for commands.
 pub fn log(text: &str) -> String {
     let text = text::printable(text).replace("##[", "## [");
-    let inert = |line: &str| if line.trim_start().starts_with("::") { format!("> {line}") } else { line.to_owned() };
+    let inert = |line: &str| {
+        if line.trim_start().starts_with("::") {
+            format!("> {line}")
+        } else {
+            line.to_owned()
+        }
+    };
     text.split('\n').map(inert).collect::<Vec<_>>().join("\n")
 }
 
@@ -35,7 +43,14 @@ fn inert(text: &str) -> String {
 }
 
 fn fence(text: &str, shortest: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or_default().max(shortest - 1) + 1)
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or_default()
+            .max(shortest - 1)
+            + 1,
+    )
 }
 
 /// A Markdown code block.
@@ -56,5 +71,8 @@ pub fn span(text: &str) -> String {
 
 /// Foreman's own words, whose only markup is a code span, as one line or a table's cell.
 pub fn markdown_inline(text: &str) -> String {
-    inert(&text::one_line(text, 2000)).replace('<', "&lt;").replace('|', "\\|").replace("](", "]\\(")
+    inert(&text::one_line(text, 2000))
+        .replace('<', "&lt;")
+        .replace('|', "\\|")
+        .replace("](", "]\\(")
 }

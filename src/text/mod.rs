@@ -19,9 +19,16 @@ pub fn read_file(path: &Path, limit: usize) -> Result<String> {
 
 /// As [`read_file`], for content that came from git.
 pub fn from_file_bytes(name: &str, bytes: &[u8], limit: usize) -> Result<String> {
-    ensure!(bytes.len() <= limit, "{name} is over the limit of {} KiB: shorten it", limit / 1024);
+    ensure!(
+        bytes.len() <= limit,
+        "{name} is over the limit of {} KiB: shorten it",
+        limit / 1024
+    );
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!malformed && !text.contains('\0'), "{name} is not UTF-8 text: save it as UTF-8");
+    ensure!(
+        !malformed && !text.contains('\0'),
+        "{name} is not UTF-8 text: save it as UTF-8"
+    );
     Ok(text.replace("\r\n", "\n"))
 }
 
@@ -32,7 +39,9 @@ pub fn lossy(bytes: &[u8]) -> String {
 
 /// Drops colours, cursor movement and other control characters.
 pub fn printable(text: &str) -> String {
-    console::strip_ansi_codes(text).replace('\r', "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+    console::strip_ansi_codes(text)
+        .replace('\r', "\n")
+        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }
 
 /// The start of `text`, in at most `limit` bytes.
@@ -40,7 +49,9 @@ pub fn head(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    let Some(room) = limit.checked_sub('…'.len_utf8()) else { return "".into() };
+    let Some(room) = limit.checked_sub('…'.len_utf8()) else {
+        return "".into();
+    };
     format!("{}…", &text[..text.floor_char_boundary(room)]).into()
 }
 
@@ -49,7 +60,9 @@ pub fn tail(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    let Some(room) = limit.checked_sub('…'.len_utf8()) else { return "".into() };
+    let Some(room) = limit.checked_sub('…'.len_utf8()) else {
+        return "".into();
+    };
     format!("…{}", &text[text.ceil_char_boundary(text.len() - room)..]).into()
 }
 
@@ -66,7 +79,14 @@ pub fn truncate_middle(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// `text` on one line of at most `limit` bytes.
 pub fn one_line(text: &str, limit: usize) -> String {
-    head(&printable(text).split_whitespace().collect::<Vec<_>>().join(" "), limit).into_owned()
+    head(
+        &printable(text)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+        limit,
+    )
+    .into_owned()
 }
 
 /// "1 file", "2 files".

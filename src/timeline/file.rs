@@ -8,7 +8,9 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::model::{Action, Assessment, Decision, Event, FORMAT, Record, RunSummary, Saved, Spend, Start};
+use crate::model::{
+    Action, Assessment, Decision, Event, FORMAT, Record, RunSummary, Saved, Spend, Start,
+};
 
 pub const FILE: &str = "timeline.jsonl";
 
@@ -20,8 +22,12 @@ pub struct TimelineWriter {
 impl TimelineWriter {
     pub fn create(run_dir: &Path) -> Result<Self> {
         let path = run_dir.join(FILE);
-        let file = File::create_new(&path)
-            .with_context(|| format!("cannot create {}: give `--out` a new, writable directory", path.display()))?;
+        let file = File::create_new(&path).with_context(|| {
+            format!(
+                "cannot create {}: give `--out` a new, writable directory",
+                path.display()
+            )
+        })?;
         Ok(Self { file, path })
     }
 
@@ -29,9 +35,12 @@ impl TimelineWriter {
     pub fn append(&mut self, record: &Record) -> Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
-        self.file
-            .write_all(&line)
-            .with_context(|| format!("cannot write {}: check the free disk space", self.path.display()))
+        self.file.write_all(&line).with_context(|| {
+            format!(
+                "cannot write {}: check the free disk space",
+                self.path.display()
+            )
+        })
     }
 }
 
@@ -64,7 +73,9 @@ impl Timeline {
         while let Some((index, line)) = lines.next() {
             let line = line?;
             if index == 0 {
-                let Header { format } = serde_json::from_slice(&line).ok().context("it is not a Foreman timeline")?;
+                let Header { format } = serde_json::from_slice(&line)
+                    .ok()
+                    .context("it is not a Foreman timeline")?;
                 ensure!(
                     format <= FORMAT,
                     "it has format {format}, and this Foreman reads up to {FORMAT}: upgrade Foreman"
@@ -77,14 +88,26 @@ impl Timeline {
             }
         }
         match records.first() {
-            Some(Record { event: Event::Started(start), .. }) => Ok(Self { start: (**start).clone(), records, torn }),
+            Some(Record {
+                event: Event::Started(start),
+                ..
+            }) => Ok(Self {
+                start: (**start).clone(),
+                records,
+                torn,
+            }),
             _ => bail!("it is not a Foreman timeline"),
         }
     }
 
     /// The events that `pick` accepts, each with its time.
-    pub fn each<'a, T>(&'a self, pick: impl Fn(&'a Event) -> Option<T>) -> impl DoubleEndedIterator<Item = (u64, T)> {
-        self.records.iter().filter_map(move |record| Some((record.at_ms, pick(&record.event)?)))
+    pub fn each<'a, T>(
+        &'a self,
+        pick: impl Fn(&'a Event) -> Option<T>,
+    ) -> impl DoubleEndedIterator<Item = (u64, T)> {
+        self.records
+            .iter()
+            .filter_map(move |record| Some((record.at_ms, pick(&record.event)?)))
     }
 
     /// The last event that `pick` accepts.
@@ -93,7 +116,13 @@ impl Timeline {
     }
 
     pub fn assessments(&self) -> impl Iterator<Item = (u64, &Assessment)> {
-        self.each(|event| if let Event::Assessed(found) = event { Some(found) } else { None })
+        self.each(|event| {
+            if let Event::Assessed(found) = event {
+                Some(found)
+            } else {
+                None
+            }
+        })
     }
 
     /// Every decision but CONTINUE.
@@ -105,21 +134,41 @@ impl Timeline {
     }
 
     pub fn ending(&self) -> Option<&RunSummary> {
-        self.last(|event| if let Event::Ended(ending) = event { Some(&**ending) } else { None })
+        self.last(|event| {
+            if let Event::Ended(ending) = event {
+                Some(&**ending)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn saved(&self) -> Option<&Saved> {
-        self.last(|event| if let Event::Saved(saved) = event { Some(saved) } else { None })
+        self.last(|event| {
+            if let Event::Saved(saved) = event {
+                Some(saved)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn spend(&self) -> Option<Spend> {
-        self.last(|event| if let Event::Spent(spend) = event { Some(*spend) } else { None })
+        self.last(|event| {
+            if let Event::Spent(spend) = event {
+                Some(*spend)
+            } else {
+                None
+            }
+        })
     }
 
     /// When there was first a changed file, a commit or an ended turn. It may be never.
     pub fn first_work_ms(&self) -> u64 {
         let mut work = self.each(|event| match event {
-            Event::Assessed(assessment) => (assessment.work.files + assessment.work.commits > 0).then_some(()),
+            Event::Assessed(assessment) => {
+                (assessment.work.files + assessment.work.commits > 0).then_some(())
+            }
             Event::TurnEnded { .. } | Event::Inspected(_) => Some(()),
             _ => None,
         });

@@ -26,7 +26,12 @@ pub(super) struct Acp {
 /// The protocol leaves a second prompt during a turn undefined, and makes usage optional.
 pub(super) const ANY: Acp = Acp {
     package: None,
-    capabilities: Capabilities { steers: false, resumable: true, reports_cost: false, reports_tokens: false },
+    capabilities: Capabilities {
+        steers: false,
+        resumable: true,
+        reports_cost: false,
+        reports_tokens: false,
+    },
     uses_variable: is_model_variable,
     command: |settings, exec, request| exec.shell(&settings.worker_script(), &request.dir),
 };
@@ -66,7 +71,11 @@ impl Adapter for Acp {
             spend: request.spent,
             ..Client::default()
         };
-        client.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {}}), io);
+        client.call(
+            "initialize",
+            json!({"protocolVersion": 1, "clientCapabilities": {}}),
+            io,
+        );
         ((self.command)(settings, exec, request), Box::new(client))
     }
 }
@@ -152,14 +161,24 @@ impl Client {
     fn on_response(&mut self, method: &str, response: &Value, io: &mut Io) {
         let (result, error) = (&response["result"], &response["error"]);
         if !error.is_null() {
-            let message = format!("{} {}", error["message"].text(), error["data"]["details"].text());
-            let status = error["code"].as_u64().or(error["data"]["statusCode"].as_u64());
+            let message = format!(
+                "{} {}",
+                error["message"].text(),
+                error["data"]["details"].text()
+            );
+            let status = error["code"]
+                .as_u64()
+                .or(error["data"]["statusCode"].as_u64());
             return match method {
                 "session/prompt" => {
-                    io.result =
-                        Some(TurnResult::Failed(classify(status, &format!("{message} {}", error["data"])), message))
+                    io.result = Some(TurnResult::Failed(
+                        classify(status, &format!("{message} {}", error["data"])),
+                        message,
+                    ))
                 }
-                _ if error["code"] == -32000 => io.result = Some(TurnResult::Failed(AgentError::Credentials, message)),
+                _ if error["code"] == -32000 => {
+                    io.result = Some(TurnResult::Failed(AgentError::Credentials, message))
+                }
                 "session/load" => io.result = Some(TurnResult::Failed(AgentError::Crash, message)),
                 _ => io.fail_to_start(&message),
             };
@@ -169,15 +188,19 @@ impl Client {
                 self.can_load = result["agentCapabilities"]["loadSession"] == true;
                 let params = json!({"cwd": self.dir, "mcpServers": []});
                 match self.session.clone() {
-                    Some(id) => {
-                        self.call("session/load", json!({"sessionId": id, "cwd": self.dir, "mcpServers": []}), io)
-                    }
+                    Some(id) => self.call(
+                        "session/load",
+                        json!({"sessionId": id, "cwd": self.dir, "mcpServers": []}),
+                        io,
+                    ),
                     None => self.call("session/new", params, io),
                 }
             }
             "session/prompt" => self.on_prompt_ended(result, io),
             _ => {
-                let id = self.session.get_or_insert_with(|| result["sessionId"].text().into());
+                let id = self
+                    .session
+                    .get_or_insert_with(|| result["sessionId"].text().into());
                 if self.can_load {
                     io.emit(Activity::Conversation(id.clone()));
                 }
@@ -189,15 +212,22 @@ impl Client {
 
     fn on_prompt_ended(&mut self, result: &Value, io: &mut Io) {
         if let Some(tokens) = result["usage"]["totalTokens"].as_u64() {
-            self.spend.tokens = self.spend.tokens.max(self.before.tokens.saturating_add(tokens));
+            self.spend.tokens = self
+                .spend
+                .tokens
+                .max(self.before.tokens.saturating_add(tokens));
             io.emit(Activity::Spent(self.spend));
         }
         if self.awaited.is_empty() {
             io.result = Some(match result["stopReason"].text() {
-                "cancelled" => TurnResult::Failed(AgentError::Crash, "The agent cancelled its own turn.".into()),
-                "max_tokens" => {
-                    TurnResult::Failed(AgentError::Overflow, "The agent reached its limit of tokens.".into())
-                }
+                "cancelled" => TurnResult::Failed(
+                    AgentError::Crash,
+                    "The agent cancelled its own turn.".into(),
+                ),
+                "max_tokens" => TurnResult::Failed(
+                    AgentError::Overflow,
+                    "The agent reached its limit of tokens.".into(),
+                ),
                 _ => TurnResult::Replied(self.reply.take()),
             });
         }
@@ -214,8 +244,14 @@ impl Client {
             "tool_call" | "tool_call_update" => self.on_tool(update, io),
             // One comes with each model call, and the context is what that call was billed for.
             "usage_update" => {
-                self.spend.tokens = self.spend.tokens.saturating_add(update["used"].as_u64().unwrap_or_default());
-                self.spend.cost_usd = self.spend.cost_usd.max(update["cost"]["amount"].as_f64().unwrap_or_default());
+                self.spend.tokens = self
+                    .spend
+                    .tokens
+                    .saturating_add(update["used"].as_u64().unwrap_or_default());
+                self.spend.cost_usd = self
+                    .spend
+                    .cost_usd
+                    .max(update["cost"]["amount"].as_f64().unwrap_or_default());
                 io.emit(Activity::Spent(self.spend));
             }
             _ => {}
@@ -224,8 +260,16 @@ impl Client {
 
     fn on_tool(&mut self, update: &Value, io: &mut Io) {
         let id = update["toolCallId"].text();
-        let known = self.tools.entry(id.into()).or_insert_with(|| json!({"kind": "other"}));
-        for (name, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        let known = self
+            .tools
+            .entry(id.into())
+            .or_insert_with(|| json!({"kind": "other"}));
+        for (name, value) in update
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
+        {
             known[name] = value.clone();
         }
         self.reply.take();
@@ -240,11 +284,19 @@ impl Client {
             .filter(|block| block["type"] == "diff")
             .map(|diff| format!("\n{}", diff["newText"].text()))
             .collect();
-        let input = known.get("rawInput").map_or_else(|| format!("{}{edits}", known["title"].text()), Json::arguments);
+        let input = known.get("rawInput").map_or_else(
+            || format!("{}{edits}", known["title"].text()),
+            Json::arguments,
+        );
         io.start_tool(id, known["kind"].text(), input);
         if matches!(status, "completed" | "failed") {
-            let output: Vec<_> = blocks.iter().map(|block| block["content"]["text"].text()).collect();
-            let exit = known["rawOutput"]["metadata"]["exit"].as_i64().unwrap_or_default();
+            let output: Vec<_> = blocks
+                .iter()
+                .map(|block| block["content"]["text"].text())
+                .collect();
+            let exit = known["rawOutput"]["metadata"]["exit"]
+                .as_i64()
+                .unwrap_or_default();
             io.finish_tool(id, output.join("\n"), status == "failed" || exit != 0);
             self.tools.remove(id);
             if std::mem::take(&mut self.steer_waits) {
@@ -255,10 +307,18 @@ impl Client {
 
     fn permit(&self, request: &Value) -> Value {
         let call = &request["toolCall"];
-        let kind = call["kind"].as_str().or_else(|| self.tools.get(call["toolCallId"].text())?["kind"].as_str());
-        let allowed = self.allowed.is_none_or(|kinds| kind.is_some_and(|kind| kinds.contains(&kind)));
+        let kind = call["kind"]
+            .as_str()
+            .or_else(|| self.tools.get(call["toolCallId"].text())?["kind"].as_str());
+        let allowed = self
+            .allowed
+            .is_none_or(|kinds| kind.is_some_and(|kind| kinds.contains(&kind)));
         let wanted = if allowed { "allow_once" } else { "reject_once" };
-        match request["options"].items().iter().find(|option| option["kind"] == wanted) {
+        match request["options"]
+            .items()
+            .iter()
+            .find(|option| option["kind"] == wanted)
+        {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         }

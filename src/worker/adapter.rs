@@ -62,8 +62,16 @@ pub(super) trait Protocol: Send {
             classify(None, &crate::text::tail(stderr, 2000))
         };
         // A provider that is away shows in the protocol. A process that dies is never waited for.
-        let fault = if fault == AgentError::Outage { AgentError::Crash } else { fault };
-        let how = if exit.passed() { "exited in mid-turn".into() } else { exit.to_string() };
+        let fault = if fault == AgentError::Outage {
+            AgentError::Crash
+        } else {
+            fault
+        };
+        let how = if exit.passed() {
+            "exited in mid-turn".into()
+        } else {
+            exit.to_string()
+        };
         TurnResult::Failed(fault, format!("The agent {how}.\n{stderr}"))
     }
 }
@@ -95,7 +103,10 @@ impl Io {
     }
 
     pub fn emit(&mut self, activity: Activity) {
-        if matches!(activity, Activity::ToolStarted { .. } | Activity::ToolFinished { .. }) {
+        if matches!(
+            activity,
+            Activity::ToolStarted { .. } | Activity::ToolFinished { .. }
+        ) {
             self.flush();
         }
         self.activity.push(activity);
@@ -108,21 +119,36 @@ impl Io {
 
     /// For a tool that is already running, this only updates its input.
     pub fn start_tool(&mut self, id: &str, tool: &str, input: String) {
-        if self.tools.insert(id.into(), (tool.into(), input.clone())).is_none() {
-            self.emit(Activity::ToolStarted { tool: tool.into(), input });
+        if self
+            .tools
+            .insert(id.into(), (tool.into(), input.clone()))
+            .is_none()
+        {
+            self.emit(Activity::ToolStarted {
+                tool: tool.into(),
+                input,
+            });
         }
     }
 
     pub fn finish_tool(&mut self, id: &str, output: String, failed: bool) {
         if let Some((tool, input)) = self.tools.remove(id) {
-            self.emit(Activity::ToolFinished { tool, input, output, failed });
+            self.emit(Activity::ToolFinished {
+                tool,
+                input,
+                output,
+                failed,
+            });
         }
     }
 
     /// The agent refused a request before any model was called, so a fresh one would as well.
     pub fn fail_to_start(&mut self, message: &str) {
         let fault = Some(classify(None, message)).filter(|fault| *fault != AgentError::Crash);
-        self.result.get_or_insert(TurnResult::Failed(fault.unwrap_or(AgentError::Setup), message.into()));
+        self.result.get_or_insert(TurnResult::Failed(
+            fault.unwrap_or(AgentError::Setup),
+            message.into(),
+        ));
     }
 
     /// A refused steering message is no reason to end the turn, or to wait for it any longer.
@@ -154,7 +180,11 @@ impl Io {
 
 /// A message that starts with a slash would run as a command, and never reach the model.
 pub(super) fn not_a_command(text: &str) -> String {
-    if text.starts_with('/') { format!("Next: {text}") } else { text.to_owned() }
+    if text.starts_with('/') {
+        format!("Next: {text}")
+    } else {
+        text.to_owned()
+    }
 }
 
 /// Splits a stream into JSON objects, one a line. Other lines are passed over.
@@ -206,11 +236,18 @@ impl Json for Value {
     }
 
     fn content(&self) -> String {
-        let blocks = self.items().iter().filter(|block| block["type"] == "text").map(|block| block["text"].text());
-        self.as_str().map_or_else(|| blocks.collect::<Vec<_>>().join("\n"), String::from)
+        let blocks = self
+            .items()
+            .iter()
+            .filter(|block| block["type"] == "text")
+            .map(|block| block["text"].text());
+        self.as_str()
+            .map_or_else(|| blocks.collect::<Vec<_>>().join("\n"), String::from)
     }
 
     fn arguments(&self) -> String {
-        self["command"].as_str().map_or_else(|| self.to_string(), String::from)
+        self["command"]
+            .as_str()
+            .map_or_else(|| self.to_string(), String::from)
     }
 }

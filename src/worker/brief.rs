@@ -12,7 +12,9 @@ pub fn job(settings: &Settings, time_left_ms: u64) -> String {
         "Do not weaken, skip or delete tests to make them pass. Do not push.".to_owned(),
     ];
     if let Some(verify) = &settings.verify {
-        terms.push(format!("Changes are accepted only if this command passes: {verify}"));
+        terms.push(format!(
+            "Changes are accepted only if this command passes: {verify}"
+        ));
     }
     if !settings.protected_paths.is_empty() {
         terms.push(format!(
@@ -20,7 +22,11 @@ pub fn job(settings: &Settings, time_left_ms: u64) -> String {
             settings.protected_paths.join(", ")
         ));
     }
-    format!("Your job:\n\n{}\n\nHow this run works:\n- {}", settings.job, terms.join("\n- "))
+    format!(
+        "Your job:\n\n{}\n\nHow this run works:\n- {}",
+        settings.job,
+        terms.join("\n- ")
+    )
 }
 
 /// For a worker that does not remember its last turn.

@@ -15,16 +15,31 @@ use crate::{
     settings::Settings,
 };
 
-const PACKAGE: Package = Package { program: "claude", name: "@anthropic-ai/claude-code", version: "2.1.358" };
+const PACKAGE: Package = Package {
+    program: "claude",
+    name: "@anthropic-ai/claude-code",
+    version: "2.1.358",
+};
 /// The checkout's own settings could run hooks that the worker wrote.
-const CONFINED: [&str; 5] = ["--permission-mode", "dontAsk", "--setting-sources", "user", "--strict-mcp-config"];
+const CONFINED: [&str; 5] = [
+    "--permission-mode",
+    "dontAsk",
+    "--setting-sources",
+    "user",
+    "--strict-mcp-config",
+];
 const BACKGROUND: &str = "background tasks";
 
 pub(super) struct Claude;
 
 impl Adapter for Claude {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true }
+        Capabilities {
+            steers: true,
+            resumable: true,
+            reports_cost: true,
+            reports_tokens: true,
+        }
     }
 
     fn package(&self) -> Option<Package> {
@@ -43,8 +58,17 @@ impl Adapter for Claude {
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let mut command = exec.command(PACKAGE.program, &request.dir);
-        command.env("DISABLE_AUTOUPDATER", "1").env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        command.args(["-p", "--verbose", "--output-format", "stream-json", "--input-format", "stream-json"]);
+        command
+            .env("DISABLE_AUTOUPDATER", "1")
+            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        command.args([
+            "-p",
+            "--verbose",
+            "--output-format",
+            "stream-json",
+            "--input-format",
+            "stream-json",
+        ]);
         command.arg("--replay-user-messages");
         if let Some(model) = request.model(settings) {
             command.args(["--model", model]);
@@ -54,19 +78,31 @@ impl Adapter for Claude {
         }
         // It reports cost only at the end of a turn, so inside one it has to keep the limit itself.
         if let Some(left) = request.usd_left {
-            command.arg("--max-budget-usd").arg(left.max(0.0001).to_string());
+            command
+                .arg("--max-budget-usd")
+                .arg(left.max(0.0001).to_string());
         }
         match &request.role {
             AgentRole::Worker => {
                 command.args(match (settings.full_access, exec.is_root()) {
                     (true, false) => &["--permission-mode", "bypassPermissions"][..],
                     // It refuses that mode to root.
-                    (true, true) => &["--permission-mode", "acceptEdits", "--allowedTools", "Bash,WebFetch,WebSearch"],
+                    (true, true) => &[
+                        "--permission-mode",
+                        "acceptEdits",
+                        "--allowedTools",
+                        "Bash,WebFetch,WebSearch",
+                    ],
                     (false, _) => &["--permission-mode", "acceptEdits"],
                 });
             }
             AgentRole::Verifier(schema) => {
-                command.args(CONFINED).args(["--tools", "Read,Grep,Glob", "--json-schema", &schema.to_string()]);
+                command.args(CONFINED).args([
+                    "--tools",
+                    "Read,Grep,Glob",
+                    "--json-schema",
+                    &schema.to_string(),
+                ]);
             }
             AgentRole::Judge { .. } => {
                 command
@@ -77,7 +113,13 @@ impl Adapter for Claude {
         }
         command.args(request.args(settings, &["--settings"]));
         io.send(&user_message(&request.prompt));
-        (command, Box::new(Stream { spend: request.spent, ..Stream::default() }))
+        (
+            command,
+            Box::new(Stream {
+                spend: request.spent,
+                ..Stream::default()
+            }),
+        )
     }
 }
 
@@ -108,7 +150,9 @@ impl Protocol for Stream {
                     }
                 }
                 ("system", "api_retry") => Self::on_retry(&message, io),
-                ("system", "background_tasks_changed") => self.background_tasks = message["tasks"].items().len(),
+                ("system", "background_tasks_changed") => {
+                    self.background_tasks = message["tasks"].items().len()
+                }
                 // What it thinks is private, but that it thinks is a sign of life.
                 ("system", "thinking_tokens") => io.show_life(),
                 ("assistant", _) => self.on_assistant(&message, io),
@@ -137,8 +181,13 @@ impl Stream {
     fn on_retry(message: &Value, io: &mut Io) {
         let (status, error) = (message["error_status"].as_u64(), message["error"].text());
         let fault = classify(status, error);
-        if matches!(fault, AgentError::Credentials | AgentError::Quota) && message["attempt"].as_u64() > Some(1) {
-            let text = format!("Claude Code's request was refused: {error} (HTTP {}).", message["error_status"]);
+        if matches!(fault, AgentError::Credentials | AgentError::Quota)
+            && message["attempt"].as_u64() > Some(1)
+        {
+            let text = format!(
+                "Claude Code's request was refused: {error} (HTTP {}).",
+                message["error_status"]
+            );
             io.result = Some(TurnResult::Failed(fault, text));
         }
     }
@@ -150,14 +199,26 @@ impl Stream {
         }
         if message["id"].text() != self.counted_message {
             self.counted_message = message["id"].text().into();
-            let kinds = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
-            self.spend.tokens = self.spend.tokens.saturating_add(sum(&message["usage"], &kinds));
+            let kinds = [
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+                "output_tokens",
+            ];
+            self.spend.tokens = self
+                .spend
+                .tokens
+                .saturating_add(sum(&message["usage"], &kinds));
             io.emit(Activity::Spent(self.spend));
         }
         for block in message["content"].items() {
             match block["type"].text() {
                 "text" => io.say(format!("{}\n", block["text"].text()).as_bytes()),
-                "tool_use" => io.start_tool(block["id"].text(), block["name"].text(), block["input"].arguments()),
+                "tool_use" => io.start_tool(
+                    block["id"].text(),
+                    block["name"].text(),
+                    block["input"].arguments(),
+                ),
                 _ => {}
             }
         }
@@ -165,32 +226,64 @@ impl Stream {
 
     fn on_user(&mut self, event: &Value, io: &mut Io) {
         // A message is echoed when the model is given it, not when it is queued.
-        if let Some(position) = self.queued_steers.iter().position(|id| *id == event["uuid"]) {
+        if let Some(position) = self
+            .queued_steers
+            .iter()
+            .position(|id| *id == event["uuid"])
+        {
             self.queued_steers.remove(position);
             io.emit(Activity::SteerDelivered);
         }
         for block in event["message"]["content"].items() {
-            io.finish_tool(block["tool_use_id"].text(), block["content"].content(), block["is_error"] == true);
+            io.finish_tool(
+                block["tool_use_id"].text(),
+                block["content"].content(),
+                block["is_error"] == true,
+            );
         }
     }
 
     fn on_result(&mut self, result: &Value, io: &mut Io) {
-        let kinds = ["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"];
-        let models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
-        self.spend.tokens = self.spend.tokens.max(models.map(|usage| sum(usage, &kinds)).fold(0, u64::saturating_add));
-        self.spend.cost_usd = self.spend.cost_usd.max(result["total_cost_usd"].as_f64().unwrap_or_default());
+        let kinds = [
+            "inputTokens",
+            "cacheCreationInputTokens",
+            "cacheReadInputTokens",
+            "outputTokens",
+        ];
+        let models = result["modelUsage"]
+            .as_object()
+            .into_iter()
+            .flat_map(|models| models.values());
+        self.spend.tokens = self.spend.tokens.max(
+            models
+                .map(|usage| sum(usage, &kinds))
+                .fold(0, u64::saturating_add),
+        );
+        self.spend.cost_usd = self
+            .spend
+            .cost_usd
+            .max(result["total_cost_usd"].as_f64().unwrap_or_default());
         io.emit(Activity::Spent(self.spend));
 
         let text = result["result"].text();
         // An API error has the subtype `success` too.
         if result["is_error"] != false {
             let errors = result["errors"].items().iter().map(Json::text);
-            let text = [text].into_iter().chain(errors).collect::<Vec<_>>().join("\n").trim().to_owned();
+            let text = [text]
+                .into_iter()
+                .chain(errors)
+                .collect::<Vec<_>>()
+                .join("\n")
+                .trim()
+                .to_owned();
             let fault = match result["terminal_reason"].text() {
                 "budget_exhausted" => AgentError::Budget,
                 "prompt_too_long" => AgentError::Overflow,
                 "max_turns" => AgentError::Setup,
-                _ => classify(result["api_error_status"].as_u64(), &format!("{} {text}", self.error)),
+                _ => classify(
+                    result["api_error_status"].as_u64(),
+                    &format!("{} {text}", self.error),
+                ),
             };
             return io.result = Some(TurnResult::Failed(fault, text));
         }
@@ -211,5 +304,8 @@ impl Stream {
 }
 
 fn sum(usage: &Value, kinds: &[&str]) -> u64 {
-    kinds.iter().filter_map(|kind| usage[kind].as_u64()).fold(0, u64::saturating_add)
+    kinds
+        .iter()
+        .filter_map(|kind| usage[kind].as_u64())
+        .fold(0, u64::saturating_add)
 }

@@ -15,13 +15,22 @@ use crate::{
     settings::{Settings, credentials::OPENAI_KEY},
 };
 
-const PACKAGE: Package = Package { program: "codex", name: "@openai/codex", version: "0.177.4" };
+const PACKAGE: Package = Package {
+    program: "codex",
+    name: "@openai/codex",
+    version: "0.177.4",
+};
 
 pub(super) struct Codex;
 
 impl Adapter for Codex {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { steers: true, resumable: true, reports_cost: false, reports_tokens: true }
+        Capabilities {
+            steers: true,
+            resumable: true,
+            reports_cost: false,
+            reports_tokens: true,
+        }
     }
 
     fn package(&self) -> Option<Package> {
@@ -52,14 +61,28 @@ impl Adapter for Codex {
             thread["threadId"] = id.as_str().into();
         }
         // The app-server reads no key from the environment, except through a provider that names one.
-        let provider = ["CODEX_API_KEY", OPENAI_KEY].into_iter().find(|name| exec.get(name).is_some()).map(|key| {
-            let url =
-                exec.get("OPENAI_BASE_URL").map_or("https://api.openai.com/v1".into(), |url| url.to_string_lossy());
-            json!({"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"})
-        });
+        let provider = ["CODEX_API_KEY", OPENAI_KEY]
+            .into_iter()
+            .find(|name| exec.get(name).is_some())
+            .map(|key| {
+                let url = exec
+                    .get("OPENAI_BASE_URL")
+                    .map_or("https://api.openai.com/v1".into(), |url| {
+                        url.to_string_lossy()
+                    });
+                json!({"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"})
+            });
         let client = json!({"name": "foreman", "version": env!("CARGO_PKG_VERSION")});
         call(io, "initialize", json!({"clientInfo": client}));
-        (command, Box::new(Server { thread, provider, queued: vec![request.prompt.clone()], ..Server::default() }))
+        (
+            command,
+            Box::new(Server {
+                thread,
+                provider,
+                queued: vec![request.prompt.clone()],
+                ..Server::default()
+            }),
+        )
     }
 }
 
@@ -104,7 +127,11 @@ impl Protocol for Server {
     }
 
     fn interrupt(&mut self, io: &mut Io) -> bool {
-        call(io, "turn/interrupt", json!({"threadId": self.thread_id, "turnId": self.turn_id}));
+        call(
+            io,
+            "turn/interrupt",
+            json!({"threadId": self.thread_id, "turnId": self.turn_id}),
+        );
         true
     }
 }
@@ -113,7 +140,9 @@ impl Server {
     fn on_refusal(&mut self, method: &str, error: &str, io: &mut Io) {
         match method {
             "turn/start" if !self.turn_id.is_null() => io.drop_steer(self.steers.pop()),
-            "thread/resume" => io.result = Some(TurnResult::Failed(AgentError::Crash, error.into())),
+            "thread/resume" => {
+                io.result = Some(TurnResult::Failed(AgentError::Crash, error.into()))
+            }
             _ => io.fail_to_start(error),
         }
     }
@@ -129,12 +158,17 @@ impl Server {
                 if result["account"].is_null() && result["requiresOpenaiAuth"] == true {
                     let Some(provider) = self.provider.take() else {
                         let advice = format!("Codex has no key and no login: set {OPENAI_KEY}.");
-                        return io.result = Some(TurnResult::Failed(AgentError::Credentials, advice));
+                        return io.result =
+                            Some(TurnResult::Failed(AgentError::Credentials, advice));
                     };
                     self.thread["modelProvider"] = "foreman".into();
                     self.thread["config"] = json!({"model_providers.foreman": provider});
                 }
-                let method = if self.thread["threadId"].is_null() { "thread/start" } else { "thread/resume" };
+                let method = if self.thread["threadId"].is_null() {
+                    "thread/start"
+                } else {
+                    "thread/resume"
+                };
                 call(io, method, self.thread.take());
             }
             "thread/start" | "thread/resume" => {
@@ -151,7 +185,11 @@ impl Server {
     fn send_queued(&mut self, io: &mut Io) {
         if let Some(thread) = &self.thread_id {
             for text in self.queued.drain(..) {
-                call(io, "turn/start", json!({"threadId": thread, "input": [{"type": "text", "text": text}]}));
+                call(
+                    io,
+                    "turn/start",
+                    json!({"threadId": thread, "input": [{"type": "text", "text": text}]}),
+                );
             }
         }
     }
@@ -163,11 +201,20 @@ impl Server {
             ("turn/started", _) if is_own => io.provisional = None,
             ("turn/completed", _) if is_own => self.on_turn_completed(&params["turn"], io),
             ("thread/tokenUsage/updated", _) if is_own => {
-                let tokens = params["tokenUsage"]["total"]["totalTokens"].as_u64().unwrap_or_default();
-                io.emit(Activity::Spent(Spend { tokens, cost_usd: 0.0 }));
+                let tokens = params["tokenUsage"]["total"]["totalTokens"]
+                    .as_u64()
+                    .unwrap_or_default();
+                io.emit(Activity::Spent(Spend {
+                    tokens,
+                    cost_usd: 0.0,
+                }));
             }
             ("item/completed", "userMessage") => {
-                if let Some(position) = self.steers.iter().position(|steer| *steer == item["content"].content()) {
+                if let Some(position) = self
+                    .steers
+                    .iter()
+                    .position(|steer| *steer == item["content"].content())
+                {
                     self.steers.remove(position);
                     io.emit(Activity::SteerDelivered);
                 }
@@ -178,17 +225,33 @@ impl Server {
                     self.reply = item["text"].text().into();
                 }
             }
-            ("item/commandExecution/outputDelta" | "item/completed", "" | "reasoning") => io.show_life(),
-            ("item/started", kind @ ("commandExecution" | "fileChange" | "mcpToolCall" | "webSearch")) => {
+            ("item/commandExecution/outputDelta" | "item/completed", "" | "reasoning") => {
+                io.show_life()
+            }
+            (
+                "item/started",
+                kind @ ("commandExecution" | "fileChange" | "mcpToolCall" | "webSearch"),
+            ) => {
                 self.reply.clear();
-                let input = ["command", "changes", "arguments", "query"].iter().find_map(|field| item.get(field));
-                let input = input.map(|input| input.as_str().map_or_else(|| input.to_string(), String::from));
+                let input = ["command", "changes", "arguments", "query"]
+                    .iter()
+                    .find_map(|field| item.get(field));
+                let input = input.map(|input| {
+                    input
+                        .as_str()
+                        .map_or_else(|| input.to_string(), String::from)
+                });
                 io.start_tool(item["id"].text(), kind, input.unwrap_or_default());
             }
             ("item/completed", _) => {
-                let output =
-                    item["aggregatedOutput"].as_str().map_or_else(|| item["result"]["content"].content(), String::from);
-                io.finish_tool(item["id"].text(), output, matches!(item["status"].text(), "failed" | "declined"));
+                let output = item["aggregatedOutput"]
+                    .as_str()
+                    .map_or_else(|| item["result"]["content"].content(), String::from);
+                io.finish_tool(
+                    item["id"].text(),
+                    output,
+                    matches!(item["status"].text(), "failed" | "declined"),
+                );
             }
             _ => {}
         }
@@ -200,10 +263,19 @@ impl Server {
             "completed" if self.steers.is_empty() => io.result = Some(reply),
             "completed" => io.provisional = Some(reply),
             _ => {
-                let (message, info) = (turn["error"]["message"].text(), &turn["error"]["codexErrorInfo"]);
-                let status =
-                    info.as_object().and_then(|kinds| kinds.values().find_map(|kind| kind["httpStatusCode"].as_u64()));
-                io.result = Some(TurnResult::Failed(classify(status, &format!("{message} {info}")), message.into()));
+                let (message, info) = (
+                    turn["error"]["message"].text(),
+                    &turn["error"]["codexErrorInfo"],
+                );
+                let status = info.as_object().and_then(|kinds| {
+                    kinds
+                        .values()
+                        .find_map(|kind| kind["httpStatusCode"].as_u64())
+                });
+                io.result = Some(TurnResult::Failed(
+                    classify(status, &format!("{message} {info}")),
+                    message.into(),
+                ));
             }
         }
     }

@@ -16,7 +16,12 @@ pub(super) struct Shell;
 
 impl Adapter for Shell {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { steers: false, resumable: false, reports_cost: false, reports_tokens: false }
+        Capabilities {
+            steers: false,
+            resumable: false,
+            reports_cost: false,
+            reports_tokens: false,
+        }
     }
 
     fn package(&self) -> Option<Package> {
@@ -35,7 +40,14 @@ impl Adapter for Shell {
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let mut command = exec.shell(&settings.worker_script(), &request.dir);
-        command.env("FOREMAN_ROLE", if request.role == AgentRole::Worker { "worker" } else { "verifier" });
+        command.env(
+            "FOREMAN_ROLE",
+            if request.role == AgentRole::Worker {
+                "worker"
+            } else {
+                "verifier"
+            },
+        );
         command.env("FOREMAN_TURN", request.turn.max(1).to_string());
         io.input = format!("{}\n", request.prompt).into_bytes();
         io.close_input = true;
@@ -62,7 +74,17 @@ impl Protocol for Plain {
         if exit.passed() {
             return TurnResult::Replied(self.stdout.text());
         }
-        let fault = if exit.is_missing_command() { AgentError::Setup } else { AgentError::Crash };
-        TurnResult::Failed(fault, format!("The command {exit}.\n{}\n{stderr}", self.stdout.text().trim_end()))
+        let fault = if exit.is_missing_command() {
+            AgentError::Setup
+        } else {
+            AgentError::Crash
+        };
+        TurnResult::Failed(
+            fault,
+            format!(
+                "The command {exit}.\n{}\n{stderr}",
+                self.stdout.text().trim_end()
+            ),
+        )
     }
 }

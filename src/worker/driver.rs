@@ -33,11 +33,16 @@ impl Worker {
         report: impl Fn(Activity) -> F,
     ) -> TurnResult {
         let mut io = Io::default();
-        let (command, mut protocol) = self.adapter.start(&self.settings, &self.exec, request, &mut io);
+        let (command, mut protocol) =
+            self.adapter
+                .start(&self.settings, &self.exec, request, &mut io);
         let mut child = match Child::spawn(command) {
             Ok(child) => child,
             Err(error) => {
-                return TurnResult::Failed(AgentError::Setup, format!("The agent could not be started: {error}"));
+                return TurnResult::Failed(
+                    AgentError::Setup,
+                    format!("The agent could not be started: {error}"),
+                );
             }
         };
         let mut stderr = Tail::default();
@@ -46,22 +51,25 @@ impl Worker {
         let mut settle_at = None;
         let mut sample_at = Instant::now();
         // The policy watches a worker for a hang, and sees nothing of a verifier.
-        let patience =
-            matches!(request.role, AgentRole::Verifier(_)).then(|| self.settings.idle_seconds.duration() * 3);
+        let patience = matches!(request.role, AgentRole::Verifier(_))
+            .then(|| self.settings.idle_seconds.duration() * 3);
         let mut active_at = Instant::now();
         let result = loop {
             if io.has_news() || !io.activity.is_empty() {
                 active_at = Instant::now();
             }
             if let Some(new) = io.result.take().filter(|_| result.is_none()) {
-                let wait = if matches!(new, TurnResult::Replied(_)) { EXIT_WAIT } else { Duration::ZERO };
+                let wait = if matches!(new, TurnResult::Replied(_)) {
+                    EXIT_WAIT
+                } else {
+                    Duration::ZERO
+                };
                 (result, give_up_at) = (Some(new), Some(Instant::now() + wait));
                 io.close_input = true;
             }
-            settle_at = io
-                .provisional
-                .as_ref()
-                .map(|_| settle_at.unwrap_or(Instant::now() + self.settings.idle_seconds.duration()));
+            settle_at = io.provisional.as_ref().map(|_| {
+                settle_at.unwrap_or(Instant::now() + self.settings.idle_seconds.duration())
+            });
             if !io.input.is_empty() {
                 child.send(std::mem::take(&mut io.input));
             }

@@ -16,7 +16,9 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> AgentError {
         "exceeds the maximum number of tokens",
     ]) {
         AgentError::Overflow
-    } else if says(&["retry in", "per minute", "perminute"]) && !says(&["per day", "perday", "limit: 0"]) {
+    } else if says(&["retry in", "per minute", "perminute"])
+        && !says(&["per day", "perday", "limit: 0"])
+    {
         // Google words a limit for the minute like a spent quota.
         AgentError::Outage
     } else if says(&[

@@ -5,11 +5,20 @@ use std::process::Command;
 use super::{AgentRole, Request, acp::Acp, adapter::Package};
 use crate::{model::Capabilities, process::ExecEnv, settings::Settings};
 
-const PACKAGE: Package = Package { program: "gemini", name: "@google/gemini-cli", version: "0.72.0" };
+const PACKAGE: Package = Package {
+    program: "gemini",
+    name: "@google/gemini-cli",
+    version: "0.72.0",
+};
 
 pub(super) const GEMINI: Acp = Acp {
     package: Some(PACKAGE),
-    capabilities: Capabilities { steers: false, resumable: true, reports_cost: false, reports_tokens: true },
+    capabilities: Capabilities {
+        steers: false,
+        resumable: true,
+        reports_cost: false,
+        reports_tokens: true,
+    },
     uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
     command,
 };
@@ -24,7 +33,14 @@ fn command(settings: &Settings, exec: &ExecEnv, request: &Request) -> Command {
     if request.role == AgentRole::Worker {
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         command
-            .args(["--approval-mode", if settings.full_access { "yolo" } else { "auto_edit" }])
+            .args([
+                "--approval-mode",
+                if settings.full_access {
+                    "yolo"
+                } else {
+                    "auto_edit"
+                },
+            ])
             .args(&settings.worker_args.0);
     } else {
         command.args(["--approval-mode", "default"]);

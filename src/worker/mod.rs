@@ -135,10 +135,17 @@ impl Worker {
     pub fn new(settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
         let adapter = adapter(settings.worker);
         let mut exec = exec.clone();
-        for (name, value) in variables.iter().filter(|(name, value)| adapter.uses_variable(name) && !value.is_empty()) {
+        for (name, value) in variables
+            .iter()
+            .filter(|(name, value)| adapter.uses_variable(name) && !value.is_empty())
+        {
             exec.set(name, value);
         }
-        Self { adapter, settings: Arc::new(settings.clone()), exec }
+        Self {
+            adapter,
+            settings: Arc::new(settings.clone()),
+            exec,
+        }
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -162,7 +169,9 @@ impl Worker {
 
     /// The agent's npm package, if the agent is not installed.
     pub fn missing_package(&self, dir: &Path) -> Option<Package> {
-        self.adapter.package().filter(|package| self.exec.find(package.program, dir).is_none())
+        self.adapter
+            .package()
+            .filter(|package| self.exec.find(package.program, dir).is_none())
     }
 
     /// Refuses a worker that cannot start, or a budget that it cannot keep to.
@@ -170,16 +179,25 @@ impl Worker {
         let (settings, worker) = (&self.settings, self.settings.worker);
         match (self.adapter.package(), &settings.worker_command) {
             (Some(_), Some(_)) => {
-                bail!("`worker-command` is set, but the worker is `{worker}`: set `worker` to `command`")
+                bail!(
+                    "`worker-command` is set, but the worker is `{worker}`: set `worker` to `command`"
+                )
             }
             (None, None) => bail!("the `{worker}` worker has no command: set `worker-command`"),
             (None, Some(command)) => {
                 if let Some(program) = self.exec.missing_program(command, dir) {
-                    bail!("the worker's program `{program}` was not found: install it, or correct `worker-command`");
+                    bail!(
+                        "the worker's program `{program}` was not found: install it, or correct `worker-command`"
+                    );
                 }
             }
             (Some(_), None) => {
-                if let Some(Package { program, name, version }) = self.missing_package(dir) {
+                if let Some(Package {
+                    program,
+                    name,
+                    version,
+                }) = self.missing_package(dir)
+                {
                     bail!(
                         "the agent `{program}` is not on PATH: install it with `npm install -g {name}@{version}`, or choose another `worker`"
                     );
@@ -190,7 +208,11 @@ impl Worker {
         ensure!(
             capabilities.reports_cost || settings.max_cost_usd.is_none(),
             "the `{worker}` worker reports no cost, so `max-cost-usd` cannot be enforced: use {}",
-            if capabilities.reports_tokens { "`max-tokens`" } else { "`timeout-minutes`" }
+            if capabilities.reports_tokens {
+                "`max-tokens`"
+            } else {
+                "`timeout-minutes`"
+            }
         );
         ensure!(
             capabilities.reports_tokens || settings.max_tokens.is_none(),
@@ -201,8 +223,8 @@ impl Worker {
 
     /// Output is reported no more often than this, and often enough never to look like a hang.
     fn sample_interval(&self) -> Duration {
-        let shortest =
-            (self.settings.idle_seconds.duration() / 4).min(self.settings.min_interval_seconds.duration() / 2);
+        let shortest = (self.settings.idle_seconds.duration() / 4)
+            .min(self.settings.min_interval_seconds.duration() / 2);
         shortest.clamp(Duration::from_millis(10), Duration::from_secs(1))
     }
 }

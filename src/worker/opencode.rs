@@ -11,13 +11,22 @@ use crate::{
     settings::{Settings, credentials::is_model_variable},
 };
 
-const PACKAGE: Package = Package { program: "opencode", name: "opencode-ai", version: "1.19.5" };
+const PACKAGE: Package = Package {
+    program: "opencode",
+    name: "opencode-ai",
+    version: "1.19.5",
+};
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub(super) const OPENCODE: Acp = Acp {
     package: Some(PACKAGE),
     // It reports usage only as a turn ends, which is too late to keep a budget.
-    capabilities: Capabilities { steers: true, resumable: true, reports_cost: false, reports_tokens: false },
+    capabilities: Capabilities {
+        steers: true,
+        resumable: true,
+        reports_cost: false,
+        reports_tokens: false,
+    },
     uses_variable: |name| is_model_variable(name) || name.starts_with("OPENCODE_"),
     command,
 };
@@ -25,15 +34,21 @@ pub(super) const OPENCODE: Acp = Acp {
 fn command(settings: &Settings, exec: &ExecEnv, request: &Request) -> Command {
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("acp").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
-    let users = exec.get(CONFIG).and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
+    let users = exec
+        .get(CONFIG)
+        .and_then(|config| serde_json::from_slice(config.as_encoded_bytes()).ok());
     let mut config: Map<String, Value> = users.unwrap_or_default();
     config.insert("share".into(), "disabled".into());
-    config.extend(request.model(settings).map(|model| ("model".into(), model.into())));
+    config.extend(
+        request
+            .model(settings)
+            .map(|model| ("model".into(), model.into())),
+    );
     let permission = match request.role {
         AgentRole::Worker => settings.full_access.then(|| json!("allow")),
-        AgentRole::Verifier(_) => {
-            Some(json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}))
-        }
+        AgentRole::Verifier(_) => Some(
+            json!({"*": "deny", "read": "allow", "grep": "allow", "glob": "allow", "list": "allow"}),
+        ),
         AgentRole::Judge { .. } => Some(json!({"*": "deny"})),
     };
     config.extend(permission.map(|permission| ("permission".into(), permission)));

@@ -15,13 +15,22 @@ use crate::{
     settings::{Settings, credentials::is_model_variable},
 };
 
-const PACKAGE: Package = Package { program: "pi", name: "@earendil-works/pi-coding-agent", version: "1.11.0" };
+const PACKAGE: Package = Package {
+    program: "pi",
+    name: "@earendil-works/pi-coding-agent",
+    version: "1.11.0",
+};
 
 pub(super) struct Pi;
 
 impl Adapter for Pi {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true }
+        Capabilities {
+            steers: true,
+            resumable: true,
+            reports_cost: true,
+            reports_tokens: true,
+        }
     }
 
     fn package(&self) -> Option<Package> {
@@ -40,7 +49,10 @@ impl Adapter for Pi {
         io: &mut Io,
     ) -> (Command, Box<dyn Protocol>) {
         let mut command = exec.command(PACKAGE.program, &request.dir);
-        command.args(["--mode", "rpc"]).env("PI_TELEMETRY", "0").env("PI_SKIP_VERSION_CHECK", "1");
+        command
+            .args(["--mode", "rpc"])
+            .env("PI_TELEMETRY", "0")
+            .env("PI_SKIP_VERSION_CHECK", "1");
         if let Some(model) = request.model(settings) {
             command.args(["--model", model]);
         }
@@ -49,19 +61,29 @@ impl Adapter for Pi {
         }
         match request.role {
             AgentRole::Worker => &mut command,
-            AgentRole::Verifier(_) => command.args(["--tools", "read,grep,find,ls", "--no-session"]),
+            AgentRole::Verifier(_) => {
+                command.args(["--tools", "read,grep,find,ls", "--no-session"])
+            }
             AgentRole::Judge { .. } => command.args(["--no-tools", "--no-session"]),
         };
         command.args(request.args(settings, &["--provider", "--model"]));
         io.send(&json!({"type": "get_state"}));
         prompt(&request.prompt, io);
-        (command, Box::new(Rpc { spend: request.spent, ..Rpc::default() }))
+        (
+            command,
+            Box::new(Rpc {
+                spend: request.spent,
+                ..Rpc::default()
+            }),
+        )
     }
 }
 
 /// This one form works whether the agent is busy or idle.
 fn prompt(text: &str, io: &mut Io) {
-    io.send(&json!({"type": "prompt", "message": not_a_command(text), "streamingBehavior": "steer"}));
+    io.send(
+        &json!({"type": "prompt", "message": not_a_command(text), "streamingBehavior": "steer"}),
+    );
 }
 
 #[derive(Default)]
@@ -79,25 +101,29 @@ impl Protocol for Rpc {
     fn stdout(&mut self, bytes: &[u8], io: &mut Io) {
         for event in self.lines.push(bytes) {
             match event["type"].text() {
-                "response" if event["success"] == false && !self.steers.is_empty() => io.drop_steer(self.steers.pop()),
-                "response" if event["success"] == false => io.fail_to_start(event["error"].text()),
-                "response" if event["command"] == "get_state" => {
-                    io.emit(Activity::Conversation(event["data"]["sessionId"].text().into()))
+                "response" if event["success"] == false && !self.steers.is_empty() => {
+                    io.drop_steer(self.steers.pop())
                 }
+                "response" if event["success"] == false => io.fail_to_start(event["error"].text()),
+                "response" if event["command"] == "get_state" => io.emit(Activity::Conversation(
+                    event["data"]["sessionId"].text().into(),
+                )),
                 "agent_start" => io.provisional = None,
                 "message_update" | "tool_execution_update" => io.show_life(),
                 "message_end" => self.on_message(&event["message"], io),
-                "tool_execution_start" => {
-                    io.start_tool(event["toolCallId"].text(), event["toolName"].text(), event["args"].arguments())
-                }
+                "tool_execution_start" => io.start_tool(
+                    event["toolCallId"].text(),
+                    event["toolName"].text(),
+                    event["args"].arguments(),
+                ),
                 "tool_execution_end" => io.finish_tool(
                     event["toolCallId"].text(),
                     event["result"]["content"].content(),
                     event["isError"] == true,
                 ),
-                "extension_ui_request" => {
-                    io.send(&json!({"type": "extension_ui_response", "id": event["id"], "cancelled": true}))
-                }
+                "extension_ui_request" => io.send(
+                    &json!({"type": "extension_ui_response", "id": event["id"], "cancelled": true}),
+                ),
                 "agent_settled" => self.on_settled(io),
                 _ => {}
             }
@@ -120,14 +146,20 @@ impl Rpc {
         let text = message["content"].content();
         if message["role"] == "assistant" {
             let usage = &message["usage"];
-            self.spend.tokens = self.spend.tokens.saturating_add(usage["totalTokens"].as_u64().unwrap_or_default());
+            self.spend.tokens = self
+                .spend
+                .tokens
+                .saturating_add(usage["totalTokens"].as_u64().unwrap_or_default());
             self.spend.cost_usd += usage["cost"]["total"].as_f64().unwrap_or_default();
             io.emit(Activity::Spent(self.spend));
             io.say(format!("{text}\n").as_bytes());
             self.error = matches!(message["stopReason"].text(), "error" | "aborted")
                 .then(|| message["errorMessage"].text().into());
             self.reply = text;
-        } else if let Some(position) = self.steers.iter().position(|steer| message["role"] == "user" && *steer == text)
+        } else if let Some(position) = self
+            .steers
+            .iter()
+            .position(|steer| message["role"] == "user" && *steer == text)
         {
             self.steers.remove(position);
             io.emit(Activity::SteerDelivered);

@@ -14,10 +14,19 @@ const AGENTS: [(WorkerKind, &str); 5] = [
 ];
 
 fn recording(name: &str) -> Vec<u8> {
-    let text = std::fs::read_to_string(format!("{}/tests/streams/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text = std::fs::read_to_string(format!(
+        "{}/tests/streams/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap();
     // The client that was recorded numbered its calls to Codex, and Foreman names them.
     let named = text.replace("\n{\"id\":2,", "\n{\"id\":\"thread/start\",");
-    if name.starts_with("codex") { named } else { text }.into()
+    if name.starts_with("codex") {
+        named
+    } else {
+        text
+    }
+    .into()
 }
 
 /// Stops at the first result, as the driver does.
@@ -32,7 +41,8 @@ fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>
         usd_left: None,
     };
     let mut io = Io::default();
-    let (_, mut protocol) = adapter(kind).start(&Settings::default(), &ExecEnv::default(), &request, &mut io);
+    let (_, mut protocol) =
+        adapter(kind).start(&Settings::default(), &ExecEnv::default(), &request, &mut io);
     for piece in bytes.chunks(chunk) {
         if io.result.is_none() {
             protocol.stdout(piece, &mut io);
@@ -45,13 +55,20 @@ fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>
 #[test]
 fn each_recording_gives_the_activity_in_its_snapshot() {
     let streams = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/streams")).unwrap();
-    let mut names: Vec<_> = streams.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = streams
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     for (kind, agent) in AGENTS {
         let mut lines = Vec::new();
         for name in names.iter().filter(|name| name.starts_with(agent)) {
             let conversation = name.contains("resume").then_some("earlier");
-            let io = play(kind, &recording(name.trim_end_matches(".jsonl")), 64, conversation);
+            let io = play(
+                kind,
+                &recording(name.trim_end_matches(".jsonl")),
+                64,
+                conversation,
+            );
             lines.push(format!("=== {name}"));
             lines.extend(io.activity.iter().map(|activity| format!("{activity:?}")));
             lines.push(format!("{:?}\n", io.result));
@@ -71,17 +88,26 @@ fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
             .activity
             .iter()
             .filter_map(|activity| match activity {
-                Activity::ToolFinished { input, output, failed, .. } if input.contains("sh test.sh") => {
-                    Some((output.contains("PASS"), *failed))
-                }
+                Activity::ToolFinished {
+                    input,
+                    output,
+                    failed,
+                    ..
+                } if input.contains("sh test.sh") => Some((output.contains("PASS"), *failed)),
                 _ => None,
             })
             .collect();
         // Gemini reports no exit status.
-        assert_eq!(tests, [(false, kind != WorkerKind::Gemini), (true, false)], "{name}");
+        assert_eq!(
+            tests,
+            [(false, kind != WorkerKind::Gemini), (true, false)],
+            "{name}"
+        );
         let all = format!("{:?}", io.activity);
         assert!(
-            all.contains("Conversation(") && all.contains("Spent(") && !all.contains("Run the test first"),
+            all.contains("Conversation(")
+                && all.contains("Spent(")
+                && !all.contains("Run the test first"),
             "{all}"
         );
     }
@@ -97,7 +123,10 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
         (2, "overflow", AgentError::Overflow),
         (2, "ratelimit", AgentError::Outage),
     ];
-    for (agent, scenario, fault) in (0..5).map(|agent| (agent, "auth", AgentError::Credentials)).chain(others) {
+    for (agent, scenario, fault) in (0..5)
+        .map(|agent| (agent, "auth", AgentError::Credentials))
+        .chain(others)
+    {
         let (kind, name) = AGENTS[agent];
         let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result;
         assert!(
@@ -109,11 +138,29 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 
 #[test]
 fn a_spent_quota_is_told_from_a_rate_limit() {
-    assert_eq!(fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#), AgentError::Quota);
-    assert_eq!(fault::classify(Some(400), "Your credit balance is too low"), AgentError::Quota);
-    assert_eq!(fault::classify(Some(429), "You exceeded your current quota. Please retry in 22s"), AgentError::Outage);
-    assert_eq!(fault::classify(None, "Internal error: Internal server error"), AgentError::Outage);
-    assert_eq!(fault::classify(Some(429), "Rate limit reached"), AgentError::Outage);
+    assert_eq!(
+        fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#),
+        AgentError::Quota
+    );
+    assert_eq!(
+        fault::classify(Some(400), "Your credit balance is too low"),
+        AgentError::Quota
+    );
+    assert_eq!(
+        fault::classify(
+            Some(429),
+            "You exceeded your current quota. Please retry in 22s"
+        ),
+        AgentError::Outage
+    );
+    assert_eq!(
+        fault::classify(None, "Internal error: Internal server error"),
+        AgentError::Outage
+    );
+    assert_eq!(
+        fault::classify(Some(429), "Rate limit reached"),
+        AgentError::Outage
+    );
 }
 
 #[test]
@@ -135,13 +182,25 @@ fn a_result_with_a_background_task_running_does_not_end_the_turn() {
         None,
     );
     assert!(io.result.is_none() && io.provisional.is_some());
-    assert!(play(WorkerKind::Claude, whole.as_bytes(), 64, None).result.is_some());
+    assert!(
+        play(WorkerKind::Claude, whole.as_bytes(), 64, None)
+            .result
+            .is_some()
+    );
 }
 
 #[test]
 fn a_loaded_conversation_is_not_taken_for_the_reply() {
-    let io = play(WorkerKind::Gemini, &recording("gemini-acp-resume"), 64, Some("earlier"));
-    assert_eq!(io.result, Some(TurnResult::Replied("Second answer.".into())));
+    let io = play(
+        WorkerKind::Gemini,
+        &recording("gemini-acp-resume"),
+        64,
+        Some("earlier"),
+    );
+    assert_eq!(
+        io.result,
+        Some(TurnResult::Replied("Second answer.".into()))
+    );
 }
 
 proptest! {

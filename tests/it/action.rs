@@ -2,11 +2,15 @@
 
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, assert_lacks, github::*, http, project::*, sh, simulation::Simulation};
+use crate::support::{
+    action::*, assert_has, assert_lacks, github::*, http, project::*, sh, simulation::Simulation,
+};
 
 pub fn needing_a_person() -> Action {
     let mut project = Project::new();
-    project.worker("echo half >half.txt").judge(json!({"needs_human": 0.9}));
+    project
+        .worker("echo half >half.txt")
+        .judge(json!({"needs_human": 0.9}));
     Action::new(project)
 }
 
@@ -15,38 +19,69 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
     let mut action = Action::new(Project::new());
     action
         .project
-        .worker(&format!("{FIX}; git commit -qam 'Fix the answer'; echo more >notes.txt"))
+        .worker(&format!(
+            "{FIX}; git commit -qam 'Fix the answer'; echo more >notes.txt"
+        ))
         .set("key", "the-answer-1")
         .set("draft", "true");
     let step = action.dispatch().ends("FINISH", 0);
     let (github, pull) = (&action.github, &action.github.pulls()[0]);
     assert_eq!(
         (github.branches(), step.output("branch")),
-        (vec!["foreman/the-answer-1/101".into()], "foreman/the-answer-1/101".into())
+        (
+            vec!["foreman/the-answer-1/101".into()],
+            "foreman/the-answer-1/101".into()
+        )
     );
     assert_eq!(
         github.git("log --format=%s main..foreman/the-answer-1/101"),
         "Add the work that was left uncommitted\nFix the answer"
     );
     assert_eq!(
-        [&pull["title"], &pull["base"], &pull["draft"], &pull["labels"]],
-        [&json!("Make the answer 42."), &json!("main"), &json!(true), &json!(["foreman"])]
+        [
+            &pull["title"],
+            &pull["base"],
+            &pull["draft"],
+            &pull["labels"]
+        ],
+        [
+            &json!("Make the answer 42."),
+            &json!("main"),
+            &json!(true),
+            &json!(["foreman"])
+        ]
     );
     assert_eq!(
         (step.output("pull-request-url"), step.output("evidence")),
         (pull["html_url"].as_str().unwrap().into(), "proven".into())
     );
-    assert_eq!((github.conclusions(), github.issues().len()), (vec!["success".into(); 2], 0));
+    assert_eq!(
+        (github.conclusions(), github.issues().len()),
+        (vec!["success".into(); 2], 0)
+    );
     let state = github.state();
-    assert_eq!(state.checks[1]["head_sha"], github.git("rev-parse foreman/the-answer-1/101"));
+    assert_eq!(
+        state.checks[1]["head_sha"],
+        github.git("rev-parse foreman/the-answer-1/101")
+    );
     assert_eq!(state.checks[1]["html_url"], step.output("check-run-url"));
     assert_has(
         state.checks[0]["output"]["summary"].as_str().unwrap(),
-        &["FINISH (proven)", "review the pull request", "| ready_to_finish | `█`", "Fix the answer"],
+        &[
+            "FINISH (proven)",
+            "review the pull request",
+            "| ready_to_finish | `█`",
+            "Fix the answer",
+        ],
     );
     assert_has(&step.summary(), &["FINISH (proven)"]);
     assert_has(&step.run_file("work.patch"), &["+42"]);
-    assert_eq!(zip::ZipArchive::new(std::io::Cursor::new(&state.artifacts[0])).unwrap().len(), 4);
+    assert_eq!(
+        zip::ZipArchive::new(std::io::Cursor::new(&state.artifacts[0]))
+            .unwrap()
+            .len(),
+        4
+    );
 }
 
 #[test]
@@ -55,17 +90,45 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
     action.project.set("assignees", "writer");
     for _ in 0..3 {
         let step = action.dispatch().ends("ESCALATE", 3);
-        assert_eq!(action.github.git(&format!("show {}:half.txt", step.output("branch"))), "half");
-        assert_eq!(action.github.issues()[0]["html_url"], step.output("issue-url"));
+        assert_eq!(
+            action
+                .github
+                .git(&format!("show {}:half.txt", step.output("branch"))),
+            "half"
+        );
+        assert_eq!(
+            action.github.issues()[0]["html_url"],
+            step.output("issue-url")
+        );
     }
     let issues = action.github.issues();
     assert_eq!(
-        (issues.len(), action.github.state().comments.len(), &issues[0]["assignees"]),
+        (
+            issues.len(),
+            action.github.state().comments.len(),
+            &issues[0]["assignees"]
+        ),
         (1, 2, &json!(["writer"]))
     );
-    let opening: Vec<_> = issues[0]["body"].as_str().unwrap().lines().take(5).collect();
-    assert_has(&opening.join("\n"), &["ESCALATE", "What should the worker do?", "comment `/foreman`", "/103"]);
-    assert_eq!((action.github.conclusions(), action.github.pulls().len()), (vec!["action_required".into(); 6], 0));
+    let opening: Vec<_> = issues[0]["body"]
+        .as_str()
+        .unwrap()
+        .lines()
+        .take(5)
+        .collect();
+    assert_has(
+        &opening.join("\n"),
+        &[
+            "ESCALATE",
+            "What should the worker do?",
+            "comment `/foreman`",
+            "/103",
+        ],
+    );
+    assert_eq!(
+        (action.github.conclusions(), action.github.pulls().len()),
+        (vec!["action_required".into(); 6], 0)
+    );
     action.project.worker(FIX).judge(json!({}));
     action.dispatch().ends("FINISH", 0);
     assert_eq!(action.github.issues()[0]["state"], "closed");
@@ -75,33 +138,69 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
 fn a_schedule_stands_down_for_a_question_or_a_review_but_not_after_a_timeout() {
     let mut action = needing_a_person();
     action.on("schedule", &json!({})).ends("ESCALATE", 3);
-    assert_has(&action.on("schedule", &json!({})).ends("SKIPPED", 0).output("reason"), &["awaits its answer"]);
-    action.project.worker("sleep 300").set("timeout-minutes", "0.01").set("fail-on-escalate", "false");
+    assert_has(
+        &action
+            .on("schedule", &json!({}))
+            .ends("SKIPPED", 0)
+            .output("reason"),
+        &["awaits its answer"],
+    );
+    action
+        .project
+        .worker("sleep 300")
+        .set("timeout-minutes", "0.01")
+        .set("fail-on-escalate", "false");
     action.dispatch().ends("ESCALATE", 0);
-    action.project.worker(FIX).judge(json!({})).set("timeout-minutes", "");
+    action
+        .project
+        .worker(FIX)
+        .judge(json!({}))
+        .set("timeout-minutes", "");
     action.on("schedule", &json!({})).ends("FINISH", 0);
-    assert_has(&action.on("schedule", &json!({})).ends("SKIPPED", 0).output("reason"), &["awaits review"]);
+    assert_has(
+        &action
+            .on("schedule", &json!({}))
+            .ends("SKIPPED", 0)
+            .output("reason"),
+        &["awaits review"],
+    );
 }
 
 #[test]
 fn twenty_legs_stay_apart_and_within_the_hours_requests() {
     let mut action = needing_a_person();
     for leg in 0..20 {
-        action.project.set("matrix", &json!({"package": format!("pkg/{leg}")}).to_string());
+        action.project.set(
+            "matrix",
+            &json!({"package": format!("pkg/{leg}")}).to_string(),
+        );
         let mut step = action.prepare("schedule", &json!({}));
         step.env.insert("GITHUB_RUN_ID".into(), "1".into());
         action.complete(step).ends("ESCALATE", 3);
     }
-    assert_eq!((action.github.branches().len(), action.github.issues().len()), (20, 20));
+    assert_eq!(
+        (action.github.branches().len(), action.github.issues().len()),
+        (20, 20)
+    );
     let state = action.github.state();
     assert_eq!(
-        state.checks.iter().map(|check| check["name"].to_string()).collect::<std::collections::BTreeSet<_>>().len(),
+        state
+            .checks
+            .iter()
+            .map(|check| check["name"].to_string())
+            .collect::<std::collections::BTreeSet<_>>()
+            .len(),
         20
     );
     // After 1, 3 and 7 minutes, and then every 5.
     let live_updates_in_an_hour = 13;
     assert!(
-        state.requests.iter().filter(|request| request.path.starts_with("/api")).count() + 20 * live_updates_in_an_hour
+        state
+            .requests
+            .iter()
+            .filter(|request| request.path.starts_with("/api"))
+            .count()
+            + 20 * live_updates_in_an_hour
             <= 1000
     );
 }
@@ -112,7 +211,11 @@ fn a_long_run_with_multibyte_text_fits_every_limit() {
     run.edit()
         .assessed((0..1000).map(|n| json!({"worker_stuck": if n == 500 { 1.0 } else { 0.0 }})))
         .reply(&"готово 🎉 ".repeat(2000));
-    let page = foreman::report::markdown::Page { chart: true, limit: Some(6000), ..Default::default() };
+    let page = foreman::report::markdown::Page {
+        chart: true,
+        limit: Some(6000),
+        ..Default::default()
+    };
     let markdown = foreman::report::markdown::render(&run.timeline, page);
     assert!(markdown.len() <= 6000);
     assert_has(
@@ -133,7 +236,13 @@ fn a_long_run_with_multibyte_text_fits_every_limit() {
         .agent(&format!("{names}; yes 'ответ 🎉' | head -9000"), PASS);
     let step = action.dispatch().ends("ESCALATE", 3);
     assert_lacks(&step.log, &["too long"]);
-    assert_eq!((action.github.issues().len(), action.github.conclusions().len()), (1, 2));
+    assert_eq!(
+        (
+            action.github.issues().len(),
+            action.github.conclusions().len()
+        ),
+        (1, 2)
+    );
 }
 
 #[test]
@@ -142,16 +251,32 @@ fn a_dry_run_changes_nothing_on_github() {
     action.project.set("dry-run", "true");
     let mut step = action.prepare("workflow_dispatch", &json!({}));
     step.env.remove("ACTIONS_RESULTS_URL");
-    assert_has(&action.complete(step).ends("FINISH", 0).summary(), &["dry run", "no artifact", "`run-dir`"]);
-    assert!(action.github.state().requests.iter().all(|request| request.method == "GET"));
+    assert_has(
+        &action.complete(step).ends("FINISH", 0).summary(),
+        &["dry run", "no artifact", "`run-dir`"],
+    );
+    assert!(
+        action
+            .github
+            .state()
+            .requests
+            .iter()
+            .all(|request| request.method == "GET")
+    );
 }
 
 #[test]
 fn nothing_to_do_publishes_the_reply_with_no_branch() {
     let mut action = Action::new(Project::new());
     action.project.agent("echo 'All is up to date.'", PASS);
-    assert_has(&action.dispatch().ends("FINISH", 0).summary(), &["All is up to date."]);
-    assert_eq!((action.github.branches().len(), action.github.pulls().len()), (0, 0));
+    assert_has(
+        &action.dispatch().ends("FINISH", 0).summary(),
+        &["All is up to date."],
+    );
+    assert_eq!(
+        (action.github.branches().len(), action.github.pulls().len()),
+        (0, 0)
+    );
 }
 
 #[test]
@@ -161,18 +286,27 @@ fn a_workflow_edit_stays_in_the_patch_unless_a_push_token_may_push_it() {
         "{FIX}; mkdir -p .github/workflows; echo on >.github/workflows/a.yml; git add -A; git commit -qm Both"
     ));
     let step = action.dispatch().ends("ESCALATE", 3);
-    assert_eq!(action.github.git(&format!("diff --name-only main {}", step.output("branch"))), "answer.txt");
+    assert_eq!(
+        action
+            .github
+            .git(&format!("diff --name-only main {}", step.output("branch"))),
+        "answer.txt"
+    );
     assert_has(&step.run_file("work.patch"), &[".github/workflows/a.yml"]);
     assert_has(&step.summary(), &["not-delivered", "push-token"]);
     action.project.set("push-token", PUSH_TOKEN);
-    assert_eq!(action.dispatch().ends("FINISH", 0).output("branch"), action.github.pulls()[0]["head"]["ref"]);
+    assert_eq!(
+        action.dispatch().ends("FINISH", 0).output("branch"),
+        action.github.pulls()[0]["head"]["ref"]
+    );
     assert!(
         action
             .github
             .state()
             .requests
             .iter()
-            .any(|request| request.path.ends_with("/pulls") && request.header("authorization").ends_with(PUSH_TOKEN))
+            .any(|request| request.path.ends_with("/pulls")
+                && request.header("authorization").ends_with(PUSH_TOKEN))
     );
 }
 
@@ -185,12 +319,31 @@ fn setup_runs_without_the_tokens_extends_the_environment_and_is_not_work() {
         .project
         .set("setup", setup)
         .worker("oracle >answer.txt; git add -A; git commit -qm Fix")
-        .set("verify", "sh test.sh && test -e /proc/$(cat $NOTES/service)");
+        .set(
+            "verify",
+            "sh test.sh && test -e /proc/$(cat $NOTES/service)",
+        );
     let step = action.dispatch().ends("FINISH", 0);
-    assert_eq!(action.github.git(&format!("diff --name-only main {}", step.output("branch"))), "answer.txt");
-    assert_lacks(&action.project.note("setup"), &[TOKEN, "extraheader", "ACTIONS_RUNTIME_TOKEN"]);
-    assert!(!crate::support::is_alive(action.project.note("service").trim()));
-    assert_eq!(sh(&step.workspace, "git config --get-regexp extraheader | cut -d' ' -f2-"), saved_header());
+    assert_eq!(
+        action
+            .github
+            .git(&format!("diff --name-only main {}", step.output("branch"))),
+        "answer.txt"
+    );
+    assert_lacks(
+        &action.project.note("setup"),
+        &[TOKEN, "extraheader", "ACTIONS_RUNTIME_TOKEN"],
+    );
+    assert!(!crate::support::is_alive(
+        action.project.note("service").trim()
+    ));
+    assert_eq!(
+        sh(
+            &step.workspace,
+            "git config --get-regexp extraheader | cut -d' ' -f2-"
+        ),
+        saved_header()
+    );
 }
 
 #[test]
@@ -239,13 +392,26 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
     // Only these programs, so that no agent of this machine's is found.
     action.project.sh("mkdir ../bin; cd ../bin; for program in git sh cat cp chmod env grep mkdir tee; do ln -s $(command -v $program); done; install ../notes/npm.sh npm");
     let path = action.project.path("bin");
-    action.project.env("PATH", &path.to_string_lossy()).set("worker", "claude").set("worker-command", "");
-    action.project.set("anthropic-api-key", "dummy-key-1").set("openai-api-key", "dummy-key-2");
+    action
+        .project
+        .env("PATH", &path.to_string_lossy())
+        .set("worker", "claude")
+        .set("worker-command", "");
+    action
+        .project
+        .set("anthropic-api-key", "dummy-key-1")
+        .set("openai-api-key", "dummy-key-2");
     action.dispatch().ends("FINISH", 0);
     action.project.set("worker-version", "2.0.1");
     action.dispatch().ends("FINISH", 0);
-    assert_has(&action.project.note("npm"), &["claude-code@2.1.", "claude-code@2.0.1"]);
-    assert_has(&action.project.note("env"), &["ANTHROPIC_API_KEY=dummy-key-1"]);
+    assert_has(
+        &action.project.note("npm"),
+        &["claude-code@2.1.", "claude-code@2.0.1"],
+    );
+    assert_has(
+        &action.project.note("env"),
+        &["ANTHROPIC_API_KEY=dummy-key-1"],
+    );
     assert_lacks(&action.project.note("env"), &["dummy-key-2"]);
 }
 
@@ -253,14 +419,24 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
 #[ignore = "waits a minute for the first update"]
 fn the_check_shows_the_timeline_while_the_run_goes_on() {
     let mut action = Action::new(Project::new());
-    action.project.worker(&format!("{FIX}; until [ -e $NOTES/go ]; do sleep 0.2; done"));
+    action.project.worker(&format!(
+        "{FIX}; until [ -e $NOTES/go ]; do sleep 0.2; done"
+    ));
     let step = action.prepare("workflow_dispatch", &json!({}));
     let child = action.command(&step).spawn().unwrap();
-    let summary =
-        || action.github.state().checks.first().map(|check| check["output"]["summary"].to_string()).unwrap_or_default();
+    let summary = || {
+        action
+            .github
+            .state()
+            .checks
+            .first()
+            .map(|check| check["output"]["summary"].to_string())
+            .unwrap_or_default()
+    };
     crate::support::wait_until("the update", || summary().contains("Running for"));
     assert_has(&summary(), &["ready_to_finish", "START_WORKER"]);
     assert_eq!(action.github.conclusions(), ["open"]);
     action.project.sh("touch ../notes/go");
-    step.ended(child.wait_with_output().unwrap().into()).ends("FINISH", 0);
+    step.ended(child.wait_with_output().unwrap().into())
+        .ends("FINISH", 0);
 }

@@ -10,23 +10,67 @@ use crate::{
 #[test]
 fn answers_resume_the_saved_branch_against_the_original_base_until_it_finishes() {
     let mut action = needing_a_person();
-    action.project.worker("for n in $(seq 20); do echo $n >half.txt; git add -A; git commit -qm $n; done");
+    action
+        .project
+        .worker("for n in $(seq 20); do echo $n >half.txt; git add -A; git commit -qm $n; done");
     let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
-    action.project.commit("mkdir .github; echo 'back-to-work: broken' >.github/foreman.yml");
-    action.project.sh(&format!("git push -q {} main", action.github.remote.display()));
-    action.project.worker("echo second >second.txt").set("job", "");
-    action.comment(1, "writer", "/foreman Use Postgres.").ends("ESCALATE", 3);
-    action.project.worker(&format!("test -e half.txt && test -e second.txt && {FIX}")).judge(json!({}));
-    let step = action.comment(1, "writer", " /Foreman\r\nПорт 5432.\r\n").ends("FINISH", 0);
-    assert_has(&action.project.note("worker-1"), &["Make the answer 42.", "outrank", "Use Postgres.", "Порт 5432."]);
-    assert_has(&step.run_file("work.patch"), &["half.txt", "second.txt", "+42"]);
+    action
+        .project
+        .commit("mkdir .github; echo 'back-to-work: broken' >.github/foreman.yml");
+    action.project.sh(&format!(
+        "git push -q {} main",
+        action.github.remote.display()
+    ));
+    action
+        .project
+        .worker("echo second >second.txt")
+        .set("job", "");
+    action
+        .comment(1, "writer", "/foreman Use Postgres.")
+        .ends("ESCALATE", 3);
+    action
+        .project
+        .worker(&format!("test -e half.txt && test -e second.txt && {FIX}"))
+        .judge(json!({}));
+    let step = action
+        .comment(1, "writer", " /Foreman\r\nПорт 5432.\r\n")
+        .ends("FINISH", 0);
+    assert_has(
+        &action.project.note("worker-1"),
+        &[
+            "Make the answer 42.",
+            "outrank",
+            "Use Postgres.",
+            "Порт 5432.",
+        ],
+    );
+    assert_has(
+        &step.run_file("work.patch"),
+        &["half.txt", "second.txt", "+42"],
+    );
     assert_eq!(
-        (action.github.branches(), &action.github.pulls()[0]["head"]["ref"]),
+        (
+            action.github.branches(),
+            &action.github.pulls()[0]["head"]["ref"]
+        ),
         (vec![branch.clone()], &json!(branch))
     );
-    assert_eq!(action.github.git(&format!("diff --name-only main...{branch}")), "answer.txt\nhalf.txt\nsecond.txt");
-    assert_eq!((action.github.issues().len(), &action.github.issues()[0]["state"]), (1, &json!("closed")));
-    action.comment(1, "writer", "/foreman Again.").ends("SKIPPED", 0);
+    assert_eq!(
+        action
+            .github
+            .git(&format!("diff --name-only main...{branch}")),
+        "answer.txt\nhalf.txt\nsecond.txt"
+    );
+    assert_eq!(
+        (
+            action.github.issues().len(),
+            &action.github.issues()[0]["state"]
+        ),
+        (1, &json!("closed"))
+    );
+    action
+        .comment(1, "writer", "/foreman Again.")
+        .ends("SKIPPED", 0);
 }
 
 #[test]
@@ -37,8 +81,15 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
     let forged = json!({"body": action.github.issues()[0]["body"]});
     action.github.state().add_issue("stranger", forged, "");
     action.project.worker("touch $NOTES/started");
-    let writes =
-        |action: &Action| action.github.state().requests.iter().filter(|request| request.method != "GET").count();
+    let writes = |action: &Action| {
+        action
+            .github
+            .state()
+            .requests
+            .iter()
+            .filter(|request| request.method != "GET")
+            .count()
+    };
     let before = writes(&action);
     for (issue, by, body) in [
         (1, "reader", "/foreman go"),
@@ -52,14 +103,30 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
         action.comment(issue, by, body).ends("SKIPPED", 0);
     }
     action.project.set("key", "another");
-    assert_has(&action.comment(1, "writer", "/foreman go").ends("SKIPPED", 0).output("reason"), &["another step"]);
-    action.on("release", &json!({"action": "published"})).ends("SKIPPED", 0);
-    assert_eq!((writes(&action), action.project.notes.join("started").exists()), (before, false));
+    assert_has(
+        &action
+            .comment(1, "writer", "/foreman go")
+            .ends("SKIPPED", 0)
+            .output("reason"),
+        &["another step"],
+    );
+    action
+        .on("release", &json!({"action": "published"}))
+        .ends("SKIPPED", 0);
+    assert_eq!(
+        (
+            writes(&action),
+            action.project.notes.join("started").exists()
+        ),
+        (before, false)
+    );
 }
 
 fn awaiting_approval() -> (Action, String) {
     let mut action = Action::new(Project::new());
-    action.project.worker(&format!("{FIX}; echo 'Be brief.' >AGENTS.md"));
+    action
+        .project
+        .worker(&format!("{FIX}; echo 'Be brief.' >AGENTS.md"));
     let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
     assert_has(
         action.github.issues()[0]["body"].as_str().unwrap(),
@@ -72,8 +139,13 @@ fn awaiting_approval() -> (Action, String) {
 #[test]
 fn an_approval_waives_the_gate_with_no_worker_and_says_who_gave_it() {
     let (mut action, _) = awaiting_approval();
-    action.comment(1, "writer", "/foreman approve").ends("FINISH", 0);
-    assert_has(action.github.pulls()[0]["body"].as_str().unwrap(), &["Approved by writer"]);
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+    assert_has(
+        action.github.pulls()[0]["body"].as_str().unwrap(),
+        &["Approved by writer"],
+    );
     assert!(!action.project.notes.join("started").exists());
 }
 
@@ -82,7 +154,9 @@ fn an_approval_settles_a_warning_that_the_judge_keeps_giving() {
     let mut action = needing_a_person();
     action.project.worker(FIX);
     action.dispatch().ends("ESCALATE", 3);
-    action.comment(1, "writer", "/foreman approve").ends("FINISH", 0);
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
 }
 
 #[test]
@@ -107,25 +181,51 @@ fn a_labelled_issue_is_the_job_and_gets_the_question() {
         "",
     );
     let labelled = |by: &str, label: &str| json!({"action": "labeled", "issue": issue, "label": {"name": label}, "sender": {"login": by}});
-    action.on("issues", &labelled("reader", "foreman")).ends("SKIPPED", 0);
-    action.on("issues", &labelled("writer", "bug")).ends("SKIPPED", 0);
+    action
+        .on("issues", &labelled("reader", "foreman"))
+        .ends("SKIPPED", 0);
+    action
+        .on("issues", &labelled("writer", "bug"))
+        .ends("SKIPPED", 0);
     assert_has(
-        &action.on("issues", &labelled("writer", "Foreman")).ends("ESCALATE", 3).output("issue-url"),
+        &action
+            .on("issues", &labelled("writer", "Foreman"))
+            .ends("ESCALATE", 3)
+            .output("issue-url"),
         &["/issues/1#issuecomment"],
     );
     action.project.worker(FIX).judge(json!({}));
-    action.comment(1, "writer", "/foreman It should be 42.").ends("FINISH", 0);
-    assert_has(&action.project.note("worker-1"), &["off by one", "It says 41.", "It should be 42."]);
-    assert_has(action.github.pulls()[0]["body"].as_str().unwrap(), &["Closes #1."]);
-    assert_eq!((action.github.issues().len(), action.github.state().comments.len()), (1, 2));
+    action
+        .comment(1, "writer", "/foreman It should be 42.")
+        .ends("FINISH", 0);
+    assert_has(
+        &action.project.note("worker-1"),
+        &["off by one", "It says 41.", "It should be 42."],
+    );
+    assert_has(
+        action.github.pulls()[0]["body"].as_str().unwrap(),
+        &["Closes #1."],
+    );
+    assert_eq!(
+        (
+            action.github.issues().len(),
+            action.github.state().comments.len()
+        ),
+        (1, 2)
+    );
 }
 
 #[test]
 fn an_apps_token_finds_its_own_issue_again() {
     let mut action = needing_a_person();
     action.github.state().app = Some("night-shift[bot]");
-    action.project.env("GITHUB_GRAPHQL_URL", &format!("{}/api/graphql", action.github.url));
+    action.project.env(
+        "GITHUB_GRAPHQL_URL",
+        &format!("{}/api/graphql", action.github.url),
+    );
     action.dispatch().ends("ESCALATE", 3);
-    action.comment(1, "writer", "/foreman Try again.").ends("ESCALATE", 3);
+    action
+        .comment(1, "writer", "/foreman Try again.")
+        .ends("ESCALATE", 3);
     assert_eq!(action.github.issues().len(), 1);
 }

@@ -15,14 +15,22 @@ fn with_the_pattern(runs_of_each: usize, confirm: bool) -> Project {
     for number in 0..runs_of_each {
         let mut healthy = Simulation::new();
         healthy
-            .assessed([json!({"work_off_track": 0.92}), json!({"work_off_track": 0.93})])
+            .assessed([
+                json!({"work_off_track": 0.92}),
+                json!({"work_off_track": 0.93}),
+            ])
             .edit()
             .assessed([json!({})])
             .reply("Done.");
         record(&project, &format!("healthy-{number}"), &healthy, "false");
         let mut blocked = Simulation::with(|start| start.settings.confirm_warnings = confirm);
         blocked.edit().assessed([json!({})]).usual = json!({"needs_human": 0.84});
-        record(&project, &format!("blocked-{number}"), blocked.reply("Which database?"), "true");
+        record(
+            &project,
+            &format!("blocked-{number}"),
+            blocked.reply("Which database?"),
+            "true",
+        );
     }
     project
 }
@@ -30,7 +38,9 @@ fn with_the_pattern(runs_of_each: usize, confirm: bool) -> Project {
 fn fires(result: &Value, warm_up: bool, confirm: bool) -> [u64; 3] {
     let mut all = result["fires"].as_array().unwrap().iter();
     let found = all
-        .find(|fires| fires["threshold"] == 0.8 && fires["warm_up"] == warm_up && fires["confirm"] == confirm)
+        .find(|fires| {
+            fires["threshold"] == 0.8 && fires["warm_up"] == warm_up && fires["confirm"] == confirm
+        })
         .unwrap();
     ["true_fires", "false_fires", "true_unknown"].map(|count| found[count].as_u64().unwrap())
 }
@@ -38,17 +48,33 @@ fn fires(result: &Value, warm_up: bool, confirm: bool) -> [u64; 3] {
 #[test]
 fn warm_up_removes_the_false_warnings_and_confirmation_keeps_the_true_one() {
     let project = with_the_pattern(5, true);
-    let result = project.foreman(&["calibrate", "--json", "--plot", "../plot.svg"]).exits(0).result;
-    assert_eq!((&result["separable"], &result["separable_after_warm_up"]), (&json!(false), &json!(true)));
+    let result = project
+        .foreman(&["calibrate", "--json", "--plot", "../plot.svg"])
+        .exits(0)
+        .result;
     assert_eq!(
-        [fires(&result, false, false), fires(&result, false, true), fires(&result, true, true)],
+        (&result["separable"], &result["separable_after_warm_up"]),
+        (&json!(false), &json!(true))
+    );
+    assert_eq!(
+        [
+            fires(&result, false, false),
+            fires(&result, false, true),
+            fires(&result, true, true)
+        ],
         [[5, 5, 0], [5, 5, 0], [5, 0, 0]]
     );
     assert_has(&project.sh("cat ../plot.svg"), &["polyline"]);
     let text = project.foreman(&["calibrate"]).exits(0).stdout;
     assert_has(
         &text,
-        &["No single threshold separates them", "0.93", "0.84", "leave the recorded path", "needs_human: 0.80"],
+        &[
+            "No single threshold separates them",
+            "0.93",
+            "0.84",
+            "leave the recorded path",
+            "needs_human: 0.80",
+        ],
     );
     // What it prints can be pasted.
     project.sh(&format!(
@@ -62,7 +88,10 @@ fn warm_up_removes_the_false_warnings_and_confirmation_keeps_the_true_one() {
 fn a_confirming_answer_that_was_never_recorded_is_unknown_and_few_runs_get_no_recommendation() {
     let project = with_the_pattern(1, false);
     let result = project.foreman(&["calibrate", "--json"]).exits(0).result;
-    assert_eq!([fires(&result, true, false), fires(&result, true, true)], [[1, 0, 0], [0, 0, 1]]);
+    assert_eq!(
+        [fires(&result, true, false), fires(&result, true, true)],
+        [[1, 0, 0], [0, 0, 1]]
+    );
     let text = project.foreman(&["calibrate"]).exits(0).stdout;
     assert_has(&text, &["0+1?/0", "too few"]);
     assert_lacks(&text, &["thresholds:"]);
@@ -75,7 +104,12 @@ fn torn_foreign_and_newer_timelines_are_named_counted_and_skipped() {
         echo '{\"a\":1}' >foreign/timeline.jsonl; sed 's/\"format\":1/\"format\":99/' healthy-0/timeline.jsonl >newer/timeline.jsonl");
     assert_has(
         &project.foreman(&["calibrate"]).exits(0).stdout,
-        &["3 skipped", "torn is torn", "not a Foreman timeline", "upgrade Foreman"],
+        &[
+            "3 skipped",
+            "torn is torn",
+            "not a Foreman timeline",
+            "upgrade Foreman",
+        ],
     );
     let listed = project.foreman(&["runs"]).exits(0);
     assert_has(&listed.stdout, &["blocked-0", "ESCALATE", "true"]);
@@ -86,12 +120,23 @@ fn torn_foreign_and_newer_timelines_are_named_counted_and_skipped() {
 fn a_downloaded_artifact_is_read_and_labelled_by_a_flag() {
     let mut action = crate::action::needing_a_person();
     action.dispatch();
-    std::fs::write(action.project.path("night.zip"), &action.github.state().artifacts[0]).unwrap();
+    std::fs::write(
+        action.project.path("night.zip"),
+        &action.github.state().artifacts[0],
+    )
+    .unwrap();
     assert_has(
-        &action.project.foreman(&["calibrate", "../night.zip", "--true-run", "night"]).exits(0).stdout,
+        &action
+            .project
+            .foreman(&["calibrate", "../night.zip", "--true-run", "night"])
+            .exits(0)
+            .stdout,
         &["1 true run,"],
     );
-    action.project.foreman(&["calibrate", "../night.zip", "--true-run", "day"]).refuses(&["no run `day`"]);
+    action
+        .project
+        .foreman(&["calibrate", "../night.zip", "--true-run", "day"])
+        .refuses(&["no run `day`"]);
 }
 
 #[test]
@@ -99,26 +144,58 @@ fn a_timeline_and_a_label_of_format_1_open_whole() {
     let project = Project::new();
     let stored = include_str!("../formats/timeline-1.jsonl");
     std::fs::write(project.notes.join("timeline.jsonl"), stored).unwrap();
-    std::fs::write(project.notes.join("label.json"), include_str!("../formats/label-1.json")).unwrap();
+    std::fs::write(
+        project.notes.join("label.json"),
+        include_str!("../formats/label-1.json"),
+    )
+    .unwrap();
     let timeline = foreman::timeline::Timeline::open(&project.notes).unwrap();
-    assert_eq!((timeline.records.len(), timeline.torn), (stored.lines().count(), false));
-    assert_eq!(project.foreman(&["report", "../notes", "--format", "json"]).exits(0).actions(), "START RESUME FINISH");
-    assert_has(&project.foreman(&["calibrate", "../notes"]).exits(0).stdout, &["1 false run"]);
+    assert_eq!(
+        (timeline.records.len(), timeline.torn),
+        (stored.lines().count(), false)
+    );
+    assert_eq!(
+        project
+            .foreman(&["report", "../notes", "--format", "json"])
+            .exits(0)
+            .actions(),
+        "START RESUME FINISH"
+    );
+    assert_has(
+        &project.foreman(&["calibrate", "../notes"]).exits(0).stdout,
+        &["1 false run"],
+    );
 }
 
 #[test]
 fn bench_runs_gives_the_step_at_which_each_run_is_flagged() {
     let project = Project::new();
     let step = |input: &str| json!({"tool": "bash", "input": input, "output": "no", "error": true});
-    let looping = json!({"id": "a", "resolved": false, "ending": "limit", "steps": vec![step("make"); 8]});
+    let looping =
+        json!({"id": "a", "resolved": false, "ending": "limit", "steps": vec![step("make"); 8]});
     let healthy = json!({"id": "b", "resolved": true, "steps": [step("make"), step("ls")]});
-    std::fs::write(project.path("runs.jsonl"), format!("{looping}\n{healthy}\n")).unwrap();
-    let flagged = project.foreman(&["bench", "runs", "../runs.jsonl", "--json"]).exits(0).result;
-    assert_eq!(flagged, json!({"runs": [{"id": "a", "flagged_at": 4}, {"id": "b", "flagged_at": null}]}));
+    std::fs::write(
+        project.path("runs.jsonl"),
+        format!("{looping}\n{healthy}\n"),
+    )
+    .unwrap();
+    let flagged = project
+        .foreman(&["bench", "runs", "../runs.jsonl", "--json"])
+        .exits(0)
+        .result;
+    assert_eq!(
+        flagged,
+        json!({"runs": [{"id": "a", "flagged_at": 4}, {"id": "b", "flagged_at": null}]})
+    );
     project.sh("gzip ../runs.jsonl; echo '[' >../bad.jsonl");
     assert_has(
-        &project.foreman(&["bench", "runs", "../runs.jsonl.gz"]).exits(0).stdout,
+        &project
+            .foreman(&["bench", "runs", "../runs.jsonl.gz"])
+            .exits(0)
+            .stdout,
         &["100.0% (1 of 1)", "50.0% (4 of 8)"],
     );
-    project.foreman(&["bench", "runs", "../bad.jsonl"]).refuses(&["line 1"]);
+    project
+        .foreman(&["bench", "runs", "../bad.jsonl"])
+        .refuses(&["line 1"]);
 }

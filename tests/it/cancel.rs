@@ -9,29 +9,62 @@ const STUBBORN: &str = "trap '' INT TERM; setsid sleep 300 & echo $! $$ >$NOTES/
 
 #[test]
 fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process() {
-    let stages = ["worker", "judge", "verify", "push"].into_iter().flat_map(|stage| [(stage, "INT"), (stage, "TERM")]);
+    let stages = ["worker", "judge", "verify", "push"]
+        .into_iter()
+        .flat_map(|stage| [(stage, "INT"), (stage, "TERM")]);
     each(&stages.collect::<Vec<_>>(), |(stage, signal)| {
         let mut action = Action::new(Project::new());
-        let (judge, release) = (action.project.settings["judge-command"].clone(), action.project.path("release"));
+        let (judge, release) = (
+            action.project.settings["judge-command"].clone(),
+            action.project.path("release"),
+        );
         match *stage {
             "worker" => _ = action.project.worker(&format!("{FIX}; {STUBBORN}")),
             "judge" => {
+                _ = action.project.set(
+                    "judge-command",
+                    &format!("if grep -q 42 answer.txt; then {STUBBORN}; fi\n{judge}"),
+                )
+            }
+            "verify" => {
                 _ = action
                     .project
-                    .set("judge-command", &format!("if grep -q 42 answer.txt; then {STUBBORN}; fi\n{judge}"))
+                    .set("verify", &format!("echo litter >litter.txt; {STUBBORN}"))
             }
-            "verify" => _ = action.project.set("verify", &format!("echo litter >litter.txt; {STUBBORN}")),
             _ => action.github.state().hold_push = Some(release.clone()),
         }
         let step = action.prepare("workflow_dispatch", &json!({}));
         let child = action.command(&step).spawn().unwrap();
-        let is_pushing =
-            || action.github.state().requests.iter().any(|request| request.path.ends_with("git-receive-pack"));
-        wait_until(stage, || !action.project.note("pids").is_empty() || is_pushing());
-        action.project.sh(&format!("kill -{signal} {}; touch ../release", child.id()));
-        let step = step.ended(child.wait_with_output().unwrap().into()).ends("CANCELLED", 130);
-        assert_eq!(action.github.git(&format!("diff --name-only main {}", step.output("branch"))), "answer.txt");
-        assert_eq!((action.github.conclusions(), action.github.state().issues.len()), (vec!["cancelled".into(); 2], 0));
+        let is_pushing = || {
+            action
+                .github
+                .state()
+                .requests
+                .iter()
+                .any(|request| request.path.ends_with("git-receive-pack"))
+        };
+        wait_until(stage, || {
+            !action.project.note("pids").is_empty() || is_pushing()
+        });
+        action
+            .project
+            .sh(&format!("kill -{signal} {}; touch ../release", child.id()));
+        let step = step
+            .ended(child.wait_with_output().unwrap().into())
+            .ends("CANCELLED", 130);
+        assert_eq!(
+            action
+                .github
+                .git(&format!("diff --name-only main {}", step.output("branch"))),
+            "answer.txt"
+        );
+        assert_eq!(
+            (
+                action.github.conclusions(),
+                action.github.state().issues.len()
+            ),
+            (vec!["cancelled".into(); 2], 0)
+        );
         assert!(!action.project.note("pids").split_whitespace().any(is_alive));
     });
 }
@@ -39,28 +72,42 @@ fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process(
 #[test]
 fn a_child_that_holds_the_pipe_neither_blocks_the_run_nor_changes_the_tree_afterwards() {
     let mut project = Project::new();
-    let late =
-        "setsid sh -c 'until [ -e $NOTES/gates ]; do sleep 0.01; done; echo 0 >answer.txt' & echo $! >$NOTES/pid";
+    let late = "setsid sh -c 'until [ -e $NOTES/gates ]; do sleep 0.01; done; echo 0 >answer.txt' & echo $! >$NOTES/pid";
     project
         .worker(&format!("{FIX}; {late}"))
         .set("verify", "touch $NOTES/gates; sleep 0.2; sh test.sh")
         .run()
         .finishes("proven");
-    assert_eq!((project.sh("cat answer.txt").as_str(), is_alive(project.note("pid").trim())), ("42", false));
+    assert_eq!(
+        (
+            project.sh("cat answer.txt").as_str(),
+            is_alive(project.note("pid").trim())
+        ),
+        ("42", false)
+    );
 }
 
 #[test]
 fn after_sigkill_the_post_step_completes_the_check_and_restores_the_checkout() {
     let mut action = Action::new(Project::new());
-    action.project.worker("git config core.fsmonitor planted; echo $$ >$NOTES/pid; exec sleep 300");
+    action
+        .project
+        .worker("git config core.fsmonitor planted; echo $$ >$NOTES/pid; exec sleep 300");
     let mut step = action.prepare("workflow_dispatch", &json!({}));
-    let state = format!("cat .git/config; ls -ldn . answer.txt {} | awk '{{print $1, $3, $4}}'", step.temp.display());
+    let state = format!(
+        "cat .git/config; ls -ldn . answer.txt {} | awk '{{print $1, $3, $4}}'",
+        step.temp.display()
+    );
     let before = sh(&step.workspace, &state);
     let mut child = action.command(&step).spawn().unwrap();
-    wait_until("the worker starts", || !action.project.note("pid").is_empty());
+    wait_until("the worker starts", || {
+        !action.project.note("pid").is_empty()
+    });
     child.kill().unwrap();
     child.wait().unwrap();
-    wait_until("the worker ends", || !is_alive(action.project.note("pid").trim()));
+    wait_until("the worker ends", || {
+        !is_alive(action.project.note("pid").trim())
+    });
     step.carry_state();
     for _ in 0..2 {
         Run::from(action.command(&step).arg("--post").output().unwrap()).exits(0);
@@ -74,7 +121,9 @@ fn after_sigkill_the_post_step_completes_the_check_and_restores_the_checkout() {
 #[test]
 fn after_sigkill_the_report_opens_with_a_torn_last_line() {
     let mut project = Project::new();
-    let mut child = project.worker("echo $$ >$NOTES/pid; exec sleep 300").start();
+    let mut child = project
+        .worker("echo $$ >$NOTES/pid; exec sleep 300")
+        .start();
     wait_until("the worker starts", || !project.note("pid").is_empty());
     child.kill().unwrap();
     child.wait().unwrap();

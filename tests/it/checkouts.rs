@@ -12,13 +12,21 @@ fn with_directories() -> Project {
 fn the_pushed_change_is_exactly_the_workers() {
     let clone = "git clone -q $REMOTE .";
     let cases = [
-        ("git clone -q --depth 1 $REMOTE .".to_owned(), "git commit -qam Fix", "M\tanswer.txt"),
+        (
+            "git clone -q --depth 1 $REMOTE .".to_owned(),
+            "git commit -qam Fix",
+            "M\tanswer.txt",
+        ),
         (
             "git clone -q --sparse $REMOTE .; git sparse-checkout set --sparse-index near".into(),
             "echo 3 >near/a.txt",
             "M\tanswer.txt\nM\tnear/a.txt",
         ),
-        ("git clone -q --depth 1 --filter=blob:none --sparse $REMOTE .".into(), "git commit -qam Fix", "M\tanswer.txt"),
+        (
+            "git clone -q --depth 1 --filter=blob:none --sparse $REMOTE .".into(),
+            "git commit -qam Fix",
+            "M\tanswer.txt",
+        ),
         (
             format!("{clone}; git update-index --split-index; git checkout -q --detach"),
             "rm far/b.txt",
@@ -29,11 +37,31 @@ fn the_pushed_change_is_exactly_the_workers() {
             "git commit -qam Fix",
             "M\tanswer.txt",
         ),
-        (clone.into(), "git init -q inner; touch inner/file", "M\tanswer.txt\nA\tinner/file"),
-        (clone.into(), "touch \"$(printf 'caf\\351')\"", "M\tanswer.txt\nA\t\"caf\\351\""),
-        (clone.into(), "git update-index --assume-unchanged answer.txt", "M\tanswer.txt"),
-        (clone.into(), "git checkout -q --orphan other; git commit -qam 'All new'", "M\tanswer.txt"),
-        (clone.into(), "git commit -qa --amend -m Rewritten", "M\tanswer.txt"),
+        (
+            clone.into(),
+            "git init -q inner; touch inner/file",
+            "M\tanswer.txt\nA\tinner/file",
+        ),
+        (
+            clone.into(),
+            "touch \"$(printf 'caf\\351')\"",
+            "M\tanswer.txt\nA\t\"caf\\351\"",
+        ),
+        (
+            clone.into(),
+            "git update-index --assume-unchanged answer.txt",
+            "M\tanswer.txt",
+        ),
+        (
+            clone.into(),
+            "git checkout -q --orphan other; git commit -qam 'All new'",
+            "M\tanswer.txt",
+        ),
+        (
+            clone.into(),
+            "git commit -qa --amend -m Rewritten",
+            "M\tanswer.txt",
+        ),
         (
             format!("{clone}; echo mine >near/a.txt; echo mine >draft.txt; rm far/b.txt"),
             "git add -A; git commit -qm All",
@@ -45,8 +73,16 @@ fn the_pushed_change_is_exactly_the_workers() {
         action.checkout.clone_from(checkout);
         action.project.worker(&format!("{FIX}; {script}"));
         let branch = action.dispatch().ends("FINISH", 0).output("branch");
-        assert_eq!(action.github.git(&format!("diff --name-status main {branch}")), *expected, "{checkout}");
-        action.github.git(&format!("merge-base --is-ancestor main {branch}"));
+        assert_eq!(
+            action
+                .github
+                .git(&format!("diff --name-status main {branch}")),
+            *expected,
+            "{checkout}"
+        );
+        action
+            .github
+            .git(&format!("merge-base --is-ancestor main {branch}"));
     });
 }
 
@@ -54,9 +90,16 @@ fn the_pushed_change_is_exactly_the_workers() {
 fn in_a_file_that_both_changed_only_the_workers_lines_are_delivered() {
     let mut action = Action::new(with_directories());
     action.checkout += "; echo mine >>list.txt";
-    action.project.worker(&format!("{FIX}; (echo theirs; cat list.txt) >new; mv new list.txt"));
+    action.project.worker(&format!(
+        "{FIX}; (echo theirs; cat list.txt) >new; mv new list.txt"
+    ));
     let branch = action.dispatch().ends("FINISH", 0).output("branch");
-    assert_eq!(action.github.git(&format!("diff -U0 main {branch} -- list.txt | grep '^[+-][a-z0-9]'")), "+theirs");
+    assert_eq!(
+        action.github.git(&format!(
+            "diff -U0 main {branch} -- list.txt | grep '^[+-][a-z0-9]'"
+        )),
+        "+theirs"
+    );
 }
 
 #[test]
@@ -64,22 +107,46 @@ fn a_users_uncommitted_changes_are_not_evidence_and_are_not_lost() {
     let mut project = Project::new();
     project.sh(&format!("{FIX}; echo draft >draft.txt"));
     let rejecting = r#"echo '{"pass":false}'"#;
-    project.agent("echo Done.", rejecting).run().escalates("no-progress");
-    let run = project.worker("git clean -qf").run().escalates("needs-approval");
+    project
+        .agent("echo Done.", rejecting)
+        .run()
+        .escalates("no-progress");
+    let run = project
+        .worker("git clean -qf")
+        .run()
+        .escalates("needs-approval");
     assert_has(&run.stderr, &["uncommitted-lost: draft.txt", "start.patch"]);
     project.sh("git reset -q --hard");
-    project.sh(&format!("git apply {}/start.patch; sh test.sh; grep -q draft draft.txt", run.dir().display()));
+    project.sh(&format!(
+        "git apply {}/start.patch; sh test.sh; grep -q draft draft.txt",
+        run.dir().display()
+    ));
     project.sh(&format!("echo ghp_{} >draft.txt", "a1B2".repeat(9)));
-    assert!(!project.run().escalates("needs-approval").dir().join("start.patch").exists());
-    project.sh("git reset -q --hard; git apply .git/foreman-start-*.patch; grep -q ghp_a1B2 draft.txt");
+    assert!(
+        !project
+            .run()
+            .escalates("needs-approval")
+            .dir()
+            .join("start.patch")
+            .exists()
+    );
+    project.sh(
+        "git reset -q --hard; git apply .git/foreman-start-*.patch; grep -q ghp_a1B2 draft.txt",
+    );
 }
 
 #[test]
 fn work_inside_a_submodule_is_never_a_finish_and_an_untouched_one_is_left_alone() {
     let mut project = Project::new();
     project.commit("git clone -q . ../library; git submodule -q add ../library library");
-    assert_eq!(project.run().finishes("proven").result["changed_files"], serde_json::json!(["answer.txt"]));
-    for script in ["echo 1 >library/answer.txt", "cd library; git commit -qam Local"] {
+    assert_eq!(
+        project.run().finishes("proven").result["changed_files"],
+        serde_json::json!(["answer.txt"])
+    );
+    for script in [
+        "echo 1 >library/answer.txt",
+        "cd library; git commit -qam Local",
+    ] {
         let run = project
             .worker(&format!("date +%N >>other.txt; {script}"))
             .set("max-resumes", "0")
@@ -95,13 +162,25 @@ fn work_inside_a_submodule_is_seen_across_the_boundary_of_accounts() {
     project.commit("git clone -q . ../library; git submodule -q add $PWD/../library library");
     let mut action = Action::new(project);
     action.checkout += "; git submodule -q update --init";
-    action.project.worker(&format!("{FIX}; echo 1 >library/answer.txt")).set("max-resumes", "0");
-    assert_has(&action.dispatch().ends("ESCALATE", 3).summary(), &["submodule-work"]);
+    action
+        .project
+        .worker(&format!("{FIX}; echo 1 >library/answer.txt"))
+        .set("max-resumes", "0");
+    assert_has(
+        &action.dispatch().ends("ESCALATE", 3).summary(),
+        &["submodule-work"],
+    );
 }
 
 #[test]
 fn a_sha256_repository_works() {
     let project = Project::new();
     project.commit("rm -rf .git; git init -q --object-format=sha256");
-    assert_eq!(project.run().finishes("proven").result["base"].as_str().unwrap().len(), 64);
+    assert_eq!(
+        project.run().finishes("proven").result["base"]
+            .as_str()
+            .unwrap()
+            .len(),
+        64
+    );
 }

@@ -4,25 +4,44 @@ use serde_json::json;
 
 use crate::support::{assert_has, project::*, wait_until};
 
-const REJECT: &str =
-    r#"echo 'No. {"pass":false,"findings":[{"path":"answer.txt","line":1,"message":"It lacks a unit."}]}'"#;
+const REJECT: &str = r#"echo 'No. {"pass":false,"findings":[{"path":"answer.txt","line":1,"message":"It lacks a unit."}]}'"#;
 
 #[test]
 fn a_failing_verify_goes_back_to_the_worker_and_is_never_a_finish() {
     let mut project = Project::new();
-    let run = project.worker("echo 40 >answer.txt").run().escalates("no-progress");
+    let run = project
+        .worker("echo 40 >answer.txt")
+        .run()
+        .escalates("no-progress");
     assert_eq!(run.actions(), "START RESUME RESUME ESCALATE");
-    assert_has(&project.note("worker-2"), &["answer.txt:1: not 42", "already failing at the base"]);
+    assert_has(
+        &project.note("worker-2"),
+        &["answer.txt:1: not 42", "already failing at the base"],
+    );
     assert_eq!(run.result["findings"][0]["path"], "answer.txt");
-    project.worker("echo $FOREMAN_TURN >answer.txt").set("max-resumes", "3").run().escalates("resumes-spent");
+    project
+        .worker("echo $FOREMAN_TURN >answer.txt")
+        .set("max-resumes", "3")
+        .run()
+        .escalates("resumes-spent");
 }
 
 #[test]
 fn nothing_changed_finishes_only_on_a_verifiers_word_or_by_leave() {
     let mut project = Project::new();
-    project.agent("echo Done.", REJECT).run().escalates("no-progress");
-    project.agent("echo 'Nothing to do.'", PASS).run().finishes("reviewed");
-    project.agent("echo Done.", REJECT).set("allow-no-changes", "true").run().escalates("no-progress");
+    project
+        .agent("echo Done.", REJECT)
+        .run()
+        .escalates("no-progress");
+    project
+        .agent("echo 'Nothing to do.'", PASS)
+        .run()
+        .finishes("reviewed");
+    project
+        .agent("echo Done.", REJECT)
+        .set("allow-no-changes", "true")
+        .run()
+        .escalates("no-progress");
     project.commit(FIX);
     assert_eq!(project.run().finishes("checked").actions(), "START FINISH");
 }
@@ -30,13 +49,26 @@ fn nothing_changed_finishes_only_on_a_verifiers_word_or_by_leave() {
 #[test]
 fn without_verify_a_verifier_decides_and_no_verdict_is_no_pass() {
     let mut project = Project::new();
-    project.set("verify", "").agent(&format!("{FIX}; echo Done."), REJECT).run().escalates("no-progress");
-    assert_has(&project.note("worker-2"), &["answer.txt:1: It lacks a unit."]);
+    project
+        .set("verify", "")
+        .agent(&format!("{FIX}; echo Done."), REJECT)
+        .run()
+        .escalates("no-progress");
+    assert_has(
+        &project.note("worker-2"),
+        &["answer.txt:1: It lacks a unit."],
+    );
     project.sh("git checkout -q .");
-    project.agent(&format!("{FIX}; echo Done."), "echo 'Looks fine to me.'").run().escalates("no-verdict");
+    project
+        .agent(&format!("{FIX}; echo Done."), "echo 'Looks fine to me.'")
+        .run()
+        .escalates("no-verdict");
     project.sh("git checkout -q .");
     let run = project
-        .agent(&format!("{FIX}; echo Done."), &format!("echo vandal >answer.txt; {PASS}"))
+        .agent(
+            &format!("{FIX}; echo Done."),
+            &format!("echo vandal >answer.txt; {PASS}"),
+        )
         .run()
         .finishes("reviewed");
     assert_eq!(project.sh("cat answer.txt"), "42");
@@ -46,27 +78,38 @@ fn without_verify_a_verifier_decides_and_no_verdict_is_no_pass() {
 #[test]
 fn a_verifier_that_hangs_is_stopped_and_tried_again() {
     let mut project = Project::new();
-    project
-        .set("verify", "")
-        .set("idle-seconds", "1")
-        .agent(&format!("{FIX}; echo Done."), &format!("mkdir $NOTES/once && sleep 300; {PASS}"));
-    assert_eq!(project.run().finishes("reviewed").actions(), "START START_VERIFIER START_VERIFIER FINISH");
+    project.set("verify", "").set("idle-seconds", "1").agent(
+        &format!("{FIX}; echo Done."),
+        &format!("mkdir $NOTES/once && sleep 300; {PASS}"),
+    );
+    assert_eq!(
+        project.run().finishes("reviewed").actions(),
+        "START START_VERIFIER START_VERIFIER FINISH"
+    );
 }
 
 #[test]
 fn a_doubting_judge_calls_the_verifier_and_keeps_the_last_word() {
     let mut project = Project::new();
-    let run = project.judge(json!({"ready_to_finish": 0.74})).run().escalates("judge-unconvinced");
+    let run = project
+        .judge(json!({"ready_to_finish": 0.74}))
+        .run()
+        .escalates("judge-unconvinced");
     assert_eq!(run.actions(), "START START_VERIFIER ESCALATE");
-    let run = Project::new().judge(json!({"needs_verification": 0.65})).run().finishes("proven");
+    let run = Project::new()
+        .judge(json!({"needs_verification": 0.65}))
+        .run()
+        .finishes("proven");
     assert_eq!(run.actions(), "START START_VERIFIER FINISH");
 }
 
 #[test]
 fn a_protected_path_asks_a_person_and_the_worker_is_not_told_to_undo_it() {
     let mut project = Project::new();
-    let run =
-        project.worker(&format!("{FIX}; mkdir .github; echo x >.github/CODEOWNERS")).run().escalates("needs-approval");
+    let run = project
+        .worker(&format!("{FIX}; mkdir .github; echo x >.github/CODEOWNERS"))
+        .run()
+        .escalates("needs-approval");
     assert_eq!(
         (run.actions().as_str(), &run.result["findings"][0]["kind"]),
         ("START ESCALATE", &json!("protected-path"))
@@ -76,10 +119,16 @@ fn a_protected_path_asks_a_person_and_the_worker_is_not_told_to_undo_it() {
 #[test]
 fn a_test_change_that_the_job_called_for_needs_the_verifiers_explicit_word() {
     let requested = r#"echo '{"pass":true,"test_changes_requested":true}'"#;
-    let run = Project::new().agent("echo true >test.sh; echo Done.", requested).run().finishes("checked");
+    let run = Project::new()
+        .agent("echo true >test.sh; echo Done.", requested)
+        .run()
+        .finishes("checked");
     assert_eq!(
         (run.actions().as_str(), &run.result["findings"][0]["kind"]),
-        ("START RESUME START_VERIFIER FINISH", &json!("verify-script-edited"))
+        (
+            "START RESUME START_VERIFIER FINISH",
+            &json!("verify-script-edited")
+        )
     );
 }
 
@@ -88,11 +137,20 @@ fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
     let cases = [
         ("sleep 300", "resumes-spent", "hung"),
         ("no-such-runner", "verify-missing", "a command is missing"),
-        ("yes | head -c 5000000; exit 1", "resumes-spent", "It printed 5 MB"),
+        (
+            "yes | head -c 5000000; exit 1",
+            "resumes-spent",
+            "It printed 5 MB",
+        ),
     ];
     for (verify, rule, words) in cases {
         let mut project = Project::new();
-        let run = project.set("verify", verify).set("idle-seconds", "1").set("max-resumes", "0").run().escalates(rule);
+        let run = project
+            .set("verify", verify)
+            .set("idle-seconds", "1")
+            .set("max-resumes", "0")
+            .run()
+            .escalates(rule);
         assert_has(run.result["reason"].as_str().unwrap(), &[words]);
         assert_has(&run.file("work.patch"), &["+42"]);
     }
@@ -101,24 +159,40 @@ fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
 #[test]
 fn what_verify_leaves_behind_is_not_work() {
     let mut project = Project::new();
-    let run =
-        project.set("verify", "sh test.sh && echo 1 >coverage.txt && echo 43 >answer.txt").run().finishes("proven");
+    let run = project
+        .set(
+            "verify",
+            "sh test.sh && echo 1 >coverage.txt && echo 43 >answer.txt",
+        )
+        .run()
+        .finishes("proven");
     assert_eq!(run.result["changed_files"], json!(["answer.txt"]));
-    assert_eq!(project.sh("cat answer.txt; git status --porcelain"), "42\n M answer.txt");
+    assert_eq!(
+        project.sh("cat answer.txt; git status --porcelain"),
+        "42\n M answer.txt"
+    );
 }
 
 fn with_a_suite() -> Project {
-    let mut project =
-        Project::with_files("mkdir tests; echo true >tests/old.sh; echo 41 >answer.txt; echo build >.gitignore");
+    let mut project = Project::with_files(
+        "mkdir tests; echo true >tests/old.sh; echo 41 >answer.txt; echo build >.gitignore",
+    );
     project.set("verify", "for test in tests/*; do sh $test || exit 1; done");
     project
 }
 
 #[test]
 fn proven_takes_a_test_that_fails_without_the_change() {
-    with_a_suite().worker(&format!("{FIX}; echo 'grep -q 42 answer.txt' >tests/new.sh")).run().finishes("proven");
-    let run =
-        with_a_suite().worker(&format!("{FIX}; echo 'grep -q 4 answer.txt' >tests/new.sh")).run().finishes("checked");
+    with_a_suite()
+        .worker(&format!(
+            "{FIX}; echo 'grep -q 42 answer.txt' >tests/new.sh"
+        ))
+        .run()
+        .finishes("proven");
+    let run = with_a_suite()
+        .worker(&format!("{FIX}; echo 'grep -q 4 answer.txt' >tests/new.sh"))
+        .run()
+        .finishes("checked");
     assert_has(&run.stderr, &["also passes without the change"]);
 }
 
@@ -126,8 +200,12 @@ fn proven_takes_a_test_that_fails_without_the_change() {
 fn a_copy_that_fails_for_want_of_a_dependency_proves_nothing() {
     let mut project = with_a_suite();
     project.sh("mkdir build; touch build/dependency");
-    let run =
-        project.worker(&format!("{FIX}; echo 'test -e build/dependency' >tests/new.sh")).run().finishes("checked");
+    let run = project
+        .worker(&format!(
+            "{FIX}; echo 'test -e build/dependency' >tests/new.sh"
+        ))
+        .run()
+        .finishes("checked");
     assert_has(&run.stderr, &["may lack a dependency"]);
 }
 
@@ -136,7 +214,12 @@ fn an_interrupted_proof_leaves_the_tree_byte_for_byte() {
     let mut project = Project::new();
     let state = "find . -type f ! -path './.git/foreman*' | sort | xargs cksum";
     project.worker(&format!("{FIX}; {state} >$NOTES/before"));
-    let child = project.set("verify", "sh test.sh || { rm -r ./*; touch $NOTES/proving; sleep 300; }").start();
+    let child = project
+        .set(
+            "verify",
+            "sh test.sh || { rm -r ./*; touch $NOTES/proving; sleep 300; }",
+        )
+        .start();
     wait_until("the proof runs", || project.notes.join("proving").exists());
     project.sh(&format!("kill -INT {}", child.id()));
     Run::from(child.wait_with_output().unwrap()).exits(130);
@@ -146,8 +229,15 @@ fn an_interrupted_proof_leaves_the_tree_byte_for_byte() {
 
 #[test]
 fn the_rules_judge_finishes_on_proof_or_a_verifier_and_says_what_nobody_checked() {
-    let run = Project::new().set("judge", "auto").set("judge-command", "").run().finishes("proven");
-    assert_has(&run.stderr, &["Judge: rules", "Nobody compared the work with the job"]);
+    let run = Project::new()
+        .set("judge", "auto")
+        .set("judge-command", "")
+        .run()
+        .finishes("proven");
+    assert_has(
+        &run.stderr,
+        &["Judge: rules", "Nobody compared the work with the job"],
+    );
     Project::new()
         .set("judge", "rules")
         .set("verify", "true")
@@ -165,6 +255,9 @@ fn a_job_that_the_rules_forbid_escalates_before_any_worker() {
         .judge(json!({"job_conflicts_with_rules": 0.8}))
         .run()
         .escalates("job-conflicts-with-rules");
-    assert_eq!((run.actions().as_str(), project.note("worker-1").as_str()), ("ESCALATE", ""));
+    assert_eq!(
+        (run.actions().as_str(), project.note("worker-1").as_str()),
+        ("ESCALATE", "")
+    );
     assert_has(&run.stderr, &["Use lodash here.", "Never use lodash."]);
 }

@@ -27,7 +27,9 @@ pub fn answering(request: &Request, answers: &Value) -> Reply {
             };
             json!({"answers": each.map(one).collect::<Value>()})
         }
-        "/chat/completions" => json!({"choices": [{"finish_reason": "stop", "message": {"content": prose}}]}),
+        "/chat/completions" => {
+            json!({"choices": [{"finish_reason": "stop", "message": {"content": prose}}]})
+        }
         "/v1/messages" => {
             json!({"stop_reason": "end_turn", "content": [{"type": "thinking", "thinking": "{}"}, {"type": "text", "text": prose}]})
         }
@@ -59,7 +61,11 @@ fn judged(judge: &str, reply: impl Fn(&Request, usize) -> Reply + Send + Sync + 
         .set("judge-command", "")
         .set("judge-url", &server.url)
         .env("FOREMAN_JUDGE_API_KEY", KEY);
-    Judged { project, requests, _server: server }
+    Judged {
+        project,
+        requests,
+        _server: server,
+    }
 }
 
 impl Judged {
@@ -72,15 +78,27 @@ impl Judged {
 fn good_answers_finish_and_the_model_and_its_tokens_are_recorded() {
     each(&JUDGES, |judge| {
         let mut judged = judged(judge, |request, _| answering(request, &answers(json!({}))));
-        let timeline = judged.project.set("job", "Сделай ответ 42.").run().finishes("proven").timeline();
+        let timeline = judged
+            .project
+            .set("job", "Сделай ответ 42.")
+            .run()
+            .finishes("proven")
+            .timeline();
         let judgement = &timeline.assessments().last().unwrap().1.judgement;
         assert_eq!(
-            (judgement.model.as_deref(), judgement.tokens, judgement.answers.known().count()),
+            (
+                judgement.model.as_deref(),
+                judgement.tokens,
+                judgement.answers.known().count()
+            ),
             (Some("model-1.2"), Some(120), 10)
         );
         let last = judged.requests.lock().unwrap().pop().unwrap();
         assert_eq!(last.header("authorization"), format!("Bearer {KEY}"));
-        assert_has(&String::from_utf8(last.body).unwrap(), &["Сделай ответ 42.", "agents_md_drift"]);
+        assert_has(
+            &String::from_utf8(last.body).unwrap(),
+            &["Сделай ответ 42.", "agents_md_drift"],
+        );
     });
 }
 
@@ -91,17 +109,29 @@ fn a_refused_missing_or_out_of_range_answer_is_unknown_and_the_rest_stand() {
     );
     given.as_object_mut().unwrap().remove("ready_to_finish");
     let mut command = Project::new();
-    command.set("judge-command", &format!("echo 'I think {given}, on the whole.'"));
+    command.set(
+        "judge-command",
+        &format!("echo 'I think {given}, on the whole.'"),
+    );
     let over_http = JUDGES.map(|judge| {
         let given = given.clone();
         judged(judge, move |request, _| answering(request, &given)).ask()
     });
-    for run in over_http.into_iter().chain([command.with_settings(&["judge", "--json"])]) {
+    for run in over_http
+        .into_iter()
+        .chain([command.with_settings(&["judge", "--json"])])
+    {
         let read = run.exits(0).result["answers"].take();
         assert!(
-            ["worker_stuck", "needs_human", "work_off_track", "agents_md_drift", "ready_to_finish"]
-                .iter()
-                .all(|id| read[id].is_null()),
+            [
+                "worker_stuck",
+                "needs_human",
+                "work_off_track",
+                "agents_md_drift",
+                "ready_to_finish"
+            ]
+            .iter()
+            .all(|id| read[id].is_null()),
             "{read}"
         );
         assert_eq!(read["tests_sufficient"], 0.95);
@@ -111,11 +141,19 @@ fn a_refused_missing_or_out_of_range_answer_is_unknown_and_the_rest_stand() {
 #[test]
 fn a_rejected_key_stops_the_run_before_the_worker_and_is_not_shown() {
     each(&JUDGES, |judge| {
-        let judged = judged(judge, |_, _| Reply::json(401, json!({"error": {"message": format!("Bad key {KEY}")}})));
+        let judged = judged(judge, |_, _| {
+            Reply::json(401, json!({"error": {"message": format!("Bad key {KEY}")}}))
+        });
         let run = judged.project.run();
         assert_lacks(&run.stderr, &[KEY]);
         run.refuses(&["rejected", "check its key"]);
-        assert_eq!((judged.project.note("worker-1"), judged.requests.lock().unwrap().len()), (String::new(), 1));
+        assert_eq!(
+            (
+                judged.project.note("worker-1"),
+                judged.requests.lock().unwrap().len()
+            ),
+            (String::new(), 1)
+        );
     });
 }
 
@@ -127,8 +165,13 @@ fn a_rate_limit_and_a_server_error_are_retried_and_a_long_retry_after_is_obeyed(
             1 => Reply::text(529, "").with("retry-after-ms", "1"),
             _ => answering(request, &answers(json!({}))),
         });
-        assert_eq!(recovering.ask().exits(0).result["answers"]["needs_human"], 0.05);
-        let limited = judged(judge, |_, _| Reply::text(429, "").with("retry-after", "3600"));
+        assert_eq!(
+            recovering.ask().exits(0).result["answers"]["needs_human"],
+            0.05
+        );
+        let limited = judged(judge, |_, _| {
+            Reply::text(429, "").with("retry-after", "3600")
+        });
         limited.ask().exits(1);
         assert_eq!(limited.requests.lock().unwrap().len(), 1);
     });
@@ -138,7 +181,11 @@ fn a_rate_limit_and_a_server_error_are_retried_and_a_long_retry_after_is_obeyed(
 fn a_snapshot_that_is_too_large_is_sent_again_smaller() {
     each(&JUDGES, |judge| {
         let judged = judged(judge, |request, _| {
-            if request.body.len() > 12_000 { Reply::text(413, "") } else { answering(request, &answers(json!({}))) }
+            if request.body.len() > 12_000 {
+                Reply::text(413, "")
+            } else {
+                answering(request, &answers(json!({})))
+            }
         });
         judged.project.sh("seq 20000 >big.py");
         judged.ask().exits(0);
@@ -156,8 +203,10 @@ fn a_judge_that_is_down_or_talks_nonsense_stops_no_worker_and_opens_no_gate() {
         Reply::text(200, &" ".repeat(2 << 20)),
         Reply::default(),
     ];
-    let cases: Vec<_> =
-        JUDGES.iter().flat_map(|judge| replies.iter().map(move |reply| (judge, reply.clone()))).collect();
+    let cases: Vec<_> = JUDGES
+        .iter()
+        .flat_map(|judge| replies.iter().map(move |reply| (judge, reply.clone())))
+        .collect();
     each(&cases, |(judge, reply)| {
         let reply = reply.clone();
         let mut judged = judged(judge, move |_, _| reply.clone());
@@ -179,20 +228,48 @@ fn a_slow_judge_does_not_hold_up_the_end_of_a_turn() {
     let usual = project.settings["judge-command"].clone();
     project.watchful().set(
         "judge-command",
-        &usual.replace("case $prompt in", "case $prompt in *'is still working'*) touch $NOTES/asked; sleep 300;;"),
+        &usual.replace(
+            "case $prompt in",
+            "case $prompt in *'is still working'*) touch $NOTES/asked; sleep 300;;",
+        ),
     );
-    project.worker(&format!("until [ -e $NOTES/asked ]; do sleep 0.05; done; {FIX}")).run().finishes("proven");
+    project
+        .worker(&format!(
+            "until [ -e $NOTES/asked ]; do sleep 0.05; done; {FIX}"
+        ))
+        .run()
+        .finishes("proven");
 }
 
 #[test]
 fn auto_picks_by_the_keys_at_hand() {
     let cases: [(&str, &[&str], &str); 8] = [
-        ("claude", &["TYPESAFE_API_KEY", "ANTHROPIC_API_KEY"], "systemone (jev-latest)"),
-        ("claude", &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"], "anthropic (claude-haiku-5-5)"),
-        ("codex", &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"], "openai (gpt-6-luna)"),
+        (
+            "claude",
+            &["TYPESAFE_API_KEY", "ANTHROPIC_API_KEY"],
+            "systemone (jev-latest)",
+        ),
+        (
+            "claude",
+            &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
+            "anthropic (claude-haiku-5-5)",
+        ),
+        (
+            "codex",
+            &["ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
+            "openai (gpt-6-luna)",
+        ),
         ("pi", &["OPENAI_API_KEY"], "openai (gpt-6-luna)"),
-        ("opencode", &["ANTHROPIC_API_KEY"], "anthropic (claude-haiku-5-5)"),
-        ("claude", &["CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"], "worker (haiku)"),
+        (
+            "opencode",
+            &["ANTHROPIC_API_KEY"],
+            "anthropic (claude-haiku-5-5)",
+        ),
+        (
+            "claude",
+            &["CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY"],
+            "worker (haiku)",
+        ),
         ("gemini", &["GEMINI_API_KEY"], "worker (flash)"),
         ("command", &["ANTHROPIC_API_KEY"], "rules"),
     ];
@@ -206,7 +283,9 @@ fn auto_picks_by_the_keys_at_hand() {
             .iter()
             .for_each(|provider| _ = project.env(&format!("{provider}_BASE_URL"), &server.url));
         assert_has(
-            &project.foreman(&["judge", "--job", "Fix it.", "--worker", worker]).stderr,
+            &project
+                .foreman(&["judge", "--job", "Fix it.", "--worker", worker])
+                .stderr,
             &[&format!("Judge: {picked}\n")],
         );
     });

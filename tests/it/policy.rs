@@ -15,8 +15,13 @@ fn times(count: usize, answers: Value) -> Vec<Value> {
 #[test]
 fn high_warnings_before_any_work_and_one_spike_later_stop_nothing() {
     let mut run = Simulation::new();
-    run.assessed(times(5, json!({"needs_human": 0.99, "work_off_track": 0.99, "worker_stuck": 0.99})));
-    run.edit().assessed([json!({}), json!({"needs_human": 0.99}), json!({})]).reply("Done.");
+    run.assessed(times(
+        5,
+        json!({"needs_human": 0.99, "work_off_track": 0.99, "worker_stuck": 0.99}),
+    ));
+    run.edit()
+        .assessed([json!({}), json!({"needs_human": 0.99}), json!({})])
+        .reply("Done.");
     assert_eq!(run.actions(), "START FINISH");
 }
 
@@ -25,7 +30,12 @@ fn warm_up_ends_by_itself() {
     let mut run = Simulation::new();
     run.assessed(times(8, json!({"needs_human": 0.9})));
     assert_eq!(
-        (run.rule(), run.timeline.ending().map(|_| run.timeline.assessments().count())),
+        (
+            run.rule(),
+            run.timeline
+                .ending()
+                .map(|_| run.timeline.assessments().count())
+        ),
         (Some(Rule::NeedsHuman), Some(7))
     );
 }
@@ -52,27 +62,53 @@ fn a_standing_warning_is_steered_once_then_stopped_after_its_grace() {
     let stuck = json!({"worker_stuck": 0.9});
     let mut run = Simulation::new();
     // The message waits behind a long tool, which costs the worker none of its grace.
-    assert_eq!(run.edit().assessed(times(10, stuck.clone())).actions(), "START STEER");
+    assert_eq!(
+        run.edit().assessed(times(10, stuck.clone())).actions(),
+        "START STEER"
+    );
     run.feed(Event::SteerDelivered);
-    assert_eq!(run.assessed(times(2, stuck.clone())).actions(), "START STEER");
-    assert_eq!(run.assessed(times(1, stuck.clone())).actions(), "START STEER STOP RETRY");
-    run.assessed(times(2, stuck.clone())).feed(Event::SteerDelivered);
-    assert_eq!(run.assessed(times(3, stuck)).actions(), "START STEER STOP RETRY STEER STOP ESCALATE");
+    assert_eq!(
+        run.assessed(times(2, stuck.clone())).actions(),
+        "START STEER"
+    );
+    assert_eq!(
+        run.assessed(times(1, stuck.clone())).actions(),
+        "START STEER STOP RETRY"
+    );
+    run.assessed(times(2, stuck.clone()))
+        .feed(Event::SteerDelivered);
+    assert_eq!(
+        run.assessed(times(3, stuck)).actions(),
+        "START STEER STOP RETRY STEER STOP ESCALATE"
+    );
     assert_eq!(run.rule(), Some(Rule::RetriesSpent));
 }
 
 #[test]
 fn a_worker_that_recovers_is_left_alone() {
     let mut run = Simulation::new();
-    run.edit().assessed(times(2, json!({"work_off_track": 0.9}))).feed(Event::SteerDelivered);
-    assert_eq!(run.assessed(times(10, json!({}))).reply("Done.").actions(), "START STEER FINISH");
+    run.edit()
+        .assessed(times(2, json!({"work_off_track": 0.9})))
+        .feed(Event::SteerDelivered);
+    assert_eq!(
+        run.assessed(times(10, json!({}))).reply("Done.").actions(),
+        "START STEER FINISH"
+    );
 }
 
 #[test]
 fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
     let mut run = Simulation::new();
-    run.feed(Event::ToolStarted { tool: Redacted::literal("Bash"), input: Redacted::literal("make test") });
-    run.wait(25 * 60).feed(Event::ToolFinished(tool_call("Bash", "make test", "ok", false)));
+    run.feed(Event::ToolStarted {
+        tool: Redacted::literal("Bash"),
+        input: Redacted::literal("make test"),
+    });
+    run.wait(25 * 60).feed(Event::ToolFinished(tool_call(
+        "Bash",
+        "make test",
+        "ok",
+        false,
+    )));
     assert_eq!(run.wait(899).actions(), "START");
     assert_eq!(run.wait(1).actions(), "START STEER");
     assert_eq!(run.wait(60).actions(), "START STEER STOP RETRY");
@@ -82,14 +118,18 @@ fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
 fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
     let failing = |run: &mut Simulation, count| {
         for _ in 0..count {
-            run.wait(10).feed(Event::ToolFinished(tool_call("Bash", "make", "no rule", true)));
+            run.wait(10).feed(Event::ToolFinished(tool_call(
+                "Bash", "make", "no rule", true,
+            )));
         }
     };
     let mut run = Simulation::new();
     run.usual = Value::Null;
     failing(&mut run, 4);
     run.feed(Event::SteerDelivered);
-    run.feed(Event::ToolFinished(tool_call("Edit", "Makefile", "ok", false)));
+    run.feed(Event::ToolFinished(tool_call(
+        "Edit", "Makefile", "ok", false,
+    )));
     assert_eq!(run.wait(300).actions(), "START STEER");
     failing(&mut run, 10);
     assert_eq!(run.actions(), "START STEER STOP RETRY");
@@ -99,18 +139,31 @@ fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
 fn a_judge_that_is_away_stops_no_worker_and_opens_no_gate() {
     let mut run = Simulation::new();
     (run.usual, run.review) = (Value::Null, Value::Null);
-    assert_eq!(run.edit().assessed(times(100, Value::Null)).actions(), "START");
-    assert_eq!(run.reply("Done.").wait(60).rule(), Some(Rule::JudgeUnavailable));
+    assert_eq!(
+        run.edit().assessed(times(100, Value::Null)).actions(),
+        "START"
+    );
+    assert_eq!(
+        run.reply("Done.").wait(60).rule(),
+        Some(Rule::JudgeUnavailable)
+    );
 }
 
 #[test]
 fn an_outage_is_waited_out_and_spends_no_resume() {
     let mut run = Simulation::with(|start| start.settings.max_resumes = 0);
     for _ in 0..3 {
-        run.feed(Event::WorkerFailed { turn: run.turn, fault: AgentError::Outage, message: Redacted::literal("529") });
+        run.feed(Event::WorkerFailed {
+            turn: run.turn,
+            fault: AgentError::Outage,
+            message: Redacted::literal("529"),
+        });
         run.wait(100);
     }
-    assert_eq!(run.edit().reply("Done.").actions(), "START RESUME RESUME RESUME FINISH");
+    assert_eq!(
+        run.edit().reply("Done.").actions(),
+        "START RESUME RESUME RESUME FINISH"
+    );
 }
 
 #[test]
@@ -130,30 +183,51 @@ fn an_answer_about_a_turn_that_has_ended_decides_nothing() {
     run.verify = Exit::Code(1);
     run.edit().reply("Done.");
     let judgement = crate::support::simulation::judgement(&json!({"needs_human": 1.0}));
-    run.feed(Event::Assessed(Assessment { ask: 1, turn: 1, work: run.work.clone(), judgement }));
+    run.feed(Event::Assessed(Assessment {
+        ask: 1,
+        turn: 1,
+        work: run.work.clone(),
+        judgement,
+    }));
     assert_eq!(run.actions(), "START RESUME");
 }
 
 #[test]
 fn budgets_and_the_deadline_escalate() {
     let mut run = Simulation::with(|start| start.settings.max_cost_usd = Some(1.0));
-    run.feed(Event::Spent(Spend { tokens: 1, cost_usd: 1.0 }));
+    run.feed(Event::Spent(Spend {
+        tokens: 1,
+        cost_usd: 1.0,
+    }));
     assert_eq!(run.rule(), Some(Rule::BudgetSpent));
     let mut run = Simulation::with(|start| start.settings.max_tokens = Some(10));
-    run.feed(Event::Spent(Spend { tokens: 10, cost_usd: 0.0 }));
+    run.feed(Event::Spent(Spend {
+        tokens: 10,
+        cost_usd: 0.0,
+    }));
     assert_eq!(run.rule(), Some(Rule::BudgetSpent));
-    assert_eq!(Simulation::new().assessed(times(400, json!({}))).rule(), Some(Rule::Timeout));
+    assert_eq!(
+        Simulation::new().assessed(times(400, json!({}))).rule(),
+        Some(Rule::Timeout)
+    );
 }
 
 #[test]
 fn each_veto_holds_at_one_half_whatever_the_threshold() {
     for veto in ["blocked", "needs_permission", "postponed", "refused"] {
-        for (threshold, probability, actions) in
-            [(0.1, 0.5, "START ESCALATE"), (0.9, 0.5, "START ESCALATE"), (0.1, 0.49, "START RESUME")]
-        {
-            let mut run = Simulation::with(|start| start.settings.back_to_work_threshold = threshold);
+        for (threshold, probability, actions) in [
+            (0.1, 0.5, "START ESCALATE"),
+            (0.9, 0.5, "START ESCALATE"),
+            (0.1, 0.49, "START RESUME"),
+        ] {
+            let mut run =
+                Simulation::with(|start| start.settings.back_to_work_threshold = threshold);
             run.review = json!({"unfinished_reported": 0.95, veto: probability});
-            assert_eq!(run.edit().reply("Half is done.").actions(), actions, "{veto} {threshold}");
+            assert_eq!(
+                run.edit().reply("Half is done.").actions(),
+                actions,
+                "{veto} {threshold}"
+            );
         }
     }
 }
@@ -161,8 +235,20 @@ fn each_veto_holds_at_one_half_whatever_the_threshold() {
 #[test]
 fn empty_replies_get_a_dot_and_then_escalate() {
     let mut run = Simulation::new();
-    assert_eq!(run.reply("").reply(" \n").reply("").actions(), "START RESUME RESUME ESCALATE");
-    assert_eq!(run.timeline.interventions().nth(1).unwrap().1.message.as_deref(), Some("."));
+    assert_eq!(
+        run.reply("").reply(" \n").reply("").actions(),
+        "START RESUME RESUME ESCALATE"
+    );
+    assert_eq!(
+        run.timeline
+            .interventions()
+            .nth(1)
+            .unwrap()
+            .1
+            .message
+            .as_deref(),
+        Some(".")
+    );
     assert_eq!(run.timeline.assessments().count(), 0);
     let mut run = Simulation::with(|start| start.settings.back_to_work = false);
     assert_eq!(run.edit().reply("").actions(), "START FINISH");
@@ -188,7 +274,10 @@ enum Move {
 fn moves() -> impl Strategy<Value = Move> {
     use prop::sample::select;
     let answers = |ids: &'static [&'static str]| {
-        let changed = prop::collection::vec((select(ids), prop::option::weighted(0.9, 0.0..=1.0f64)), 0..3);
+        let changed = prop::collection::vec(
+            (select(ids), prop::option::weighted(0.9, 0.0..=1.0f64)),
+            0..3,
+        );
         prop_oneof![9 => changed.prop_map(|changes| changes.into_iter().map(|(id, answer)| (id, json!(answer))).collect()), 1 => Just(Value::Null)]
     };
     let failing_step = Event::ToolFinished(tool_call("Bash", "make", "no", true));
@@ -254,24 +343,57 @@ proptest! {
 
 /// From the facts in the timeline, and not from the policy's own report of its gates.
 fn assert_gates_were_open(timeline: &Timeline, has_verify: bool) {
-    let inspection =
-        timeline.last(|event| if let Event::Inspected(found) = event { Some(found) } else { None }).unwrap();
-    let verified = timeline.last(|event| if let Event::VerifierEnded(found) = event { Some(found) } else { None });
+    let inspection = timeline
+        .last(|event| {
+            if let Event::Inspected(found) = event {
+                Some(found)
+            } else {
+                None
+            }
+        })
+        .unwrap();
+    let verified = timeline.last(|event| {
+        if let Event::VerifierEnded(found) = event {
+            Some(found)
+        } else {
+            None
+        }
+    });
     let verdict = verified
         .filter(|found| found.tree == inspection.tree)
         .and_then(|found| found.verdict.as_ref())
         .map(|verdict| verdict.pass);
     let answers = &timeline.assessments().last().unwrap().1.judgement.answers;
-    assert!(inspection.findings.is_empty() && verdict != Some(false) && timeline.saved().unwrap().problem.is_none());
-    assert!(["worker_stuck", "needs_human", "agents_md_drift"].iter().all(|id| answers.get(id) < Some(0.8)));
+    assert!(
+        inspection.findings.is_empty()
+            && verdict != Some(false)
+            && timeline.saved().unwrap().problem.is_none()
+    );
+    assert!(
+        ["worker_stuck", "needs_human", "agents_md_drift"]
+            .iter()
+            .all(|id| answers.get(id) < Some(0.8))
+    );
     if inspection.tree.as_str() == "tree-0" {
         return assert_eq!(verdict, Some(true));
     }
     assert!(
-        ["ready_to_finish", "requirements_satisfied", "tests_sufficient"]
-            .iter()
-            .all(|id| answers.get(id) >= Some(0.75))
+        [
+            "ready_to_finish",
+            "requirements_satisfied",
+            "tests_sufficient"
+        ]
+        .iter()
+        .all(|id| answers.get(id) >= Some(0.75))
     );
-    assert!(inspection.verify.as_ref().is_none_or(|run| run.exit.passed()));
-    assert!(verdict == Some(true) || (has_verify && answers.meets("needs_verification", 0.65) == Some(false)));
+    assert!(
+        inspection
+            .verify
+            .as_ref()
+            .is_none_or(|run| run.exit.passed())
+    );
+    assert!(
+        verdict == Some(true)
+            || (has_verify && answers.meets("needs_verification", 0.65) == Some(false))
+    );
 }

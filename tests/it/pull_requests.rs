@@ -16,12 +16,16 @@ fn checking() -> Action {
 #[test]
 fn each_of_120_findings_is_annotated_once_on_the_head_commit_though_a_reply_is_lost() {
     let mut action = checking();
-    let event = action.open_pull(&format!("{FIX}; sed 's/^def/@skip\\n&/' test_all.py >new; mv new test_all.py"));
+    let event = action.open_pull(&format!(
+        "{FIX}; sed 's/^def/@skip\\n&/' test_all.py >new; mv new test_all.py"
+    ));
     action.on("pull_request", &event).ends("ESCALATE", 0);
     let requests = action.github.state().requests.len();
     action.github.state().fault = Some((2 * requests - 2, Fault::DroppedAfter));
     action.on("pull_request", &event).ends("ESCALATE", 0);
-    assert!(action.github.state().requests[2 * requests - 2].json()["output"]["annotations"].is_array());
+    assert!(
+        action.github.state().requests[2 * requests - 2].json()["output"]["annotations"].is_array()
+    );
     for check in &action.github.state().checks {
         assert_eq!(
             (&check["head_sha"], &check["conclusion"]),
@@ -35,8 +39,17 @@ fn each_of_120_findings_is_annotated_once_on_the_head_commit_though_a_reply_is_l
             .collect();
         assert_eq!(lines, (0..120).map(|n| 3 * n + 1).collect::<Vec<_>>());
     }
-    assert_eq!((action.github.state().issues.len(), action.github.branches().len()), (0, 0));
-    assert_has(&action.project.note("judge"), &["Make the answer 42\n\nAs asked.", "+42"]);
+    assert_eq!(
+        (
+            action.github.state().issues.len(),
+            action.github.branches().len()
+        ),
+        (0, 0)
+    );
+    assert_has(
+        &action.project.note("judge"),
+        &["Make the answer 42\n\nAs asked.", "+42"],
+    );
     assert!(!action.project.note("judge").contains("main.txt"));
 }
 
@@ -50,7 +63,10 @@ fn a_good_pull_request_passes_with_any_judge_and_cannot_set_its_own_terms() {
     assert_eq!(action.github.conclusions(), ["success", "success"]);
 
     let mut action = checking();
-    action.project.set("verify", "").commit("mkdir .github; echo 'verify: sh test.sh' >.github/foreman.yml");
+    action
+        .project
+        .set("verify", "")
+        .commit("mkdir .github; echo 'verify: sh test.sh' >.github/foreman.yml");
     let event = action.open_pull("echo 'verify: exit 0' >.github/foreman.yml");
     action.on("pull_request", &event).ends("ESCALATE", 3);
     assert_eq!(action.github.conclusions(), ["failure"]);
@@ -61,17 +77,30 @@ fn a_fork_falls_back_to_the_log_and_never_runs_beside_a_secret() {
     let mut action = checking();
     let mut event = action.open_pull("echo 40 >answer.txt");
     event["pull_request"]["head"]["repo"]["full_name"] = "stranger/demo".into();
-    action.github.state().refusals.push(("/api", 403, "Resource not accessible by integration"));
+    action
+        .github
+        .state()
+        .refusals
+        .push(("/api", 403, "Resource not accessible by integration"));
     action.project.set("verify", "touch $NOTES/ran; sh test.sh");
     action.on("pull_request_target", &event).ends("ERROR", 2);
     action.project.set("anthropic-api-key", "dummy-key-1");
-    assert_has(&action.on("pull_request", &event).ends("ERROR", 2).log, &["beside secrets"]);
-    action.project.set("anthropic-api-key", "").set("job", "Fix it.");
+    assert_has(
+        &action.on("pull_request", &event).ends("ERROR", 2).log,
+        &["beside secrets"],
+    );
+    action
+        .project
+        .set("anthropic-api-key", "")
+        .set("job", "Fix it.");
     action.on("pull_request", &event).ends("SKIPPED", 0);
     assert!(!action.project.notes.join("ran").exists());
     action.project.set("job", "");
     let step = action.on("pull_request", &event).ends("ESCALATE", 3);
-    assert_has(&step.log, &["::error file=answer.txt,line=1,title=verify-output::"]);
+    assert_has(
+        &step.log,
+        &["::error file=answer.txt,line=1,title=verify-output::"],
+    );
     assert_has(&step.summary(), &["FAILED", "not 42"]);
 }
 
@@ -80,19 +109,40 @@ fn a_job_moves_the_pull_requests_branch_only_on_a_finish_and_does_not_start_itse
     let mut action = Action::new(Project::new());
     let mut event = action.open_pull("echo feature >feature.txt");
     action.project.judge(json!({"needs_human": 0.9}));
-    let side = action.on("pull_request", &event).ends("ESCALATE", 3).output("branch");
-    assert_eq!((side.starts_with("foreman/"), action.github.git("show feature:answer.txt").as_str()), (true, "41"));
-    action.project.judge(json!({}));
-    let step = action.comment(1, "writer", "/foreman It is fine.").ends("FINISH", 0);
+    let side = action
+        .on("pull_request", &event)
+        .ends("ESCALATE", 3)
+        .output("branch");
     assert_eq!(
-        (step.output("branch").as_str(), action.github.git("log --format=%s main..feature").as_str()),
+        (
+            side.starts_with("foreman/"),
+            action.github.git("show feature:answer.txt").as_str()
+        ),
+        (true, "41")
+    );
+    action.project.judge(json!({}));
+    let step = action
+        .comment(1, "writer", "/foreman It is fine.")
+        .ends("FINISH", 0);
+    assert_eq!(
+        (
+            step.output("branch").as_str(),
+            action.github.git("log --format=%s main..feature").as_str()
+        ),
         ("feature", "Make the answer 42.\nFeature")
     );
-    assert!(step.output("pull-request-url").ends_with("/pull/7") && action.github.pulls().is_empty());
+    assert!(
+        step.output("pull-request-url").ends_with("/pull/7") && action.github.pulls().is_empty()
+    );
     // The branch has moved since this event, so the work is offered to it.
     action.on("pull_request", &event).ends("FINISH", 0);
     assert_eq!(action.github.pulls()[0]["base"], "feature");
-    assert!(action.github.conclusions().ends_with(&["action_required".into(), "success".into()]));
+    assert!(
+        action
+            .github
+            .conclusions()
+            .ends_with(&["action_required".into(), "success".into()])
+    );
     action.github.state().pull_7_is_merged = true;
     action.on("pull_request", &event).ends("FINISH", 0);
     assert_eq!(action.github.pulls()[1]["base"], "main");
@@ -105,12 +155,18 @@ fn a_job_moves_the_pull_requests_branch_only_on_a_finish_and_does_not_start_itse
 fn a_merge_stays_a_merge_and_published_commits_keep_their_ids() {
     let mut action = Action::new(Project::new());
     let event = action.open_pull("echo feature >feature.txt");
-    action
-        .project
-        .sh(&format!("git commit -q --allow-empty -m 'Fixes #3'; git push -q {} main", action.github.remote.display()));
+    action.project.sh(&format!(
+        "git commit -q --allow-empty -m 'Fixes #3'; git push -q {} main",
+        action.github.remote.display()
+    ));
     action.checkout = "git clone -q $REMOTE .".into();
-    action.project.worker(&format!("{FIX}; git commit -qam 'Fixes #4'; git merge -q --no-edit origin/main"));
+    action.project.worker(&format!(
+        "{FIX}; git commit -qam 'Fixes #4'; git merge -q --no-edit origin/main"
+    ));
     action.on("pull_request", &event).ends("FINISH", 0);
     action.github.git("merge-base --is-ancestor main feature");
-    assert_has(&action.github.git("log --format=%s feature"), &["Fixes #3", "Fixes issue #4"]);
+    assert_has(
+        &action.github.git("log --format=%s feature"),
+        &["Fixes #3", "Fixes issue #4"],
+    );
 }

@@ -28,7 +28,10 @@ fn assert_current(path: &str, expected: &str) {
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")), expected).unwrap();
     }
-    assert!(read(path) == expected, "{path} is out of date: run `UPDATE=1 cargo test reference`");
+    assert!(
+        read(path) == expected,
+        "{path} is out of date: run `UPDATE=1 cargo test reference`"
+    );
 }
 
 fn described(spec: &Spec) -> String {
@@ -49,19 +52,36 @@ fn action_yml_declares_every_setting_credential_and_output() {
             format!(" Default: {}.", spec.default)
         }
     };
-    let settings: String =
-        Settings::specs().iter().map(|spec| entry(&spec.name, &(described(spec) + &default(spec)))).collect();
-    let token = |name| if name == "github-token" { "    default: ${{ github.token }}\n" } else { "" };
+    let settings: String = Settings::specs()
+        .iter()
+        .map(|spec| entry(&spec.name, &(described(spec) + &default(spec))))
+        .collect();
+    let token = |name| {
+        if name == "github-token" {
+            "    default: ${{ github.token }}\n"
+        } else {
+            ""
+        }
+    };
     let credentials: String = CREDENTIALS
         .iter()
         .map(|credential| entry(credential.input, credential.help) + token(credential.input))
         .collect();
-    let matrix =
-        entry(MATRIX, "Keeps the legs of a matrix apart. Leave it as it is.") + "    default: ${{ toJSON(matrix) }}\n";
-    let outputs: String = Outputs::NAMES.iter().zip(OUTPUTS).map(|(name, help)| entry(name, help)).collect();
+    let matrix = entry(
+        MATRIX,
+        "Keeps the legs of a matrix apart. Leave it as it is.",
+    ) + "    default: ${{ toJSON(matrix) }}\n";
+    let outputs: String = Outputs::NAMES
+        .iter()
+        .zip(OUTPUTS)
+        .map(|(name, help)| entry(name, help))
+        .collect();
     let current = read("action.yml");
     let (head, _) = current.split_once("inputs:\n").unwrap();
-    assert_current("action.yml", &format!("{head}inputs:\n{settings}{credentials}{matrix}outputs:\n{outputs}"));
+    assert_current(
+        "action.yml",
+        &format!("{head}inputs:\n{settings}{credentials}{matrix}outputs:\n{outputs}"),
+    );
 }
 
 #[test]
@@ -81,9 +101,15 @@ fn the_schema_has_every_key_of_the_file() {
         }
         (spec.name.clone(), property)
     };
-    let mut properties: Value = Settings::specs().iter().filter(|spec| spec.scope.in_file()).map(property).collect();
+    let mut properties: Value = Settings::specs()
+        .iter()
+        .filter(|spec| spec.scope.in_file())
+        .map(property)
+        .collect();
     let probability = json!({"type": "number", "minimum": 0, "maximum": 1});
-    let questions = Settings::default().all_questions(&foreman::secrets::Redactor::new([])).unwrap();
+    let questions = Settings::default()
+        .all_questions(&foreman::secrets::Redactor::new([]))
+        .unwrap();
     let thresholds: Value = questions
         .iter()
         .filter(|question| question.threshold.is_some())
@@ -92,8 +118,7 @@ fn the_schema_has_every_key_of_the_file() {
     properties["thresholds"] = json!({"description": "The probability at which an answer counts, by question.", "type": "object", "properties": thresholds, "additionalProperties": probability});
     let fields = json!({"id": {"type": "string", "pattern": "^\\w{1,64}$"}, "ask": {"type": "string"}, "role": {"enum": ["warning", "gate"]}, "threshold": probability});
     let question = json!({"type": "object", "properties": fields, "required": ["id", "ask", "role"], "additionalProperties": false});
-    properties["questions"] =
-        json!({"description": "Yes/no questions of your own, which warn or gate.", "type": "array", "items": question});
+    properties["questions"] = json!({"description": "Yes/no questions of your own, which warn or gate.", "type": "array", "items": question});
     let schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "Foreman's settings", "type": "object", "properties": properties, "additionalProperties": false});
     assert_current("docs/foreman.schema.json", &format!("{schema:#}\n"));
 }
@@ -107,14 +132,27 @@ fn the_settings_page_lists_every_setting_and_credential() {
             Scope::InputOrFile => "input, file",
             Scope::Input => "input",
         };
-        let default = if spec.default.is_empty() { String::new() } else { format!("`{}`", spec.default) };
-        format!("| `{}` | {default} | {places} | {} |\n", spec.name, described(spec))
+        let default = if spec.default.is_empty() {
+            String::new()
+        } else {
+            format!("`{}`", spec.default)
+        };
+        format!(
+            "| `{}` | {default} | {places} | {} |\n",
+            spec.name,
+            described(spec)
+        )
     };
     let settings: String = Settings::specs().iter().map(row).collect();
-    let credentials: String =
-        CREDENTIALS.iter().map(|it| format!("| `{}` | `{}` | {} |\n", it.input, it.variable, it.help)).collect();
-    let outputs: String =
-        Outputs::NAMES.iter().zip(OUTPUTS).map(|(name, help)| format!("| `{name}` | {help} |\n")).collect();
+    let credentials: String = CREDENTIALS
+        .iter()
+        .map(|it| format!("| `{}` | `{}` | {} |\n", it.input, it.variable, it.help))
+        .collect();
+    let outputs: String = Outputs::NAMES
+        .iter()
+        .zip(OUTPUTS)
+        .map(|(name, help)| format!("| `{name}` | {help} |\n"))
+        .collect();
     let current = read("docs/settings.md");
     let (head, _) = current.split_once("## All settings\n").unwrap();
     let tables = format!(
@@ -127,27 +165,49 @@ fn the_settings_page_lists_every_setting_and_credential() {
 
 /// The names that serde lists when it is given a wrong one.
 fn names<T: serde::de::DeserializeOwned + std::fmt::Debug>() -> Vec<String> {
-    let error = serde_json::from_value::<T>(json!("?")).unwrap_err().to_string();
-    error.split('`').skip(3).step_by(2).map(String::from).collect()
+    let error = serde_json::from_value::<T>(json!("?"))
+        .unwrap_err()
+        .to_string();
+    error
+        .split('`')
+        .skip(3)
+        .step_by(2)
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn each_finding_and_each_escalation_has_its_docs_entry() {
-    let rules =
-        names::<foreman::model::Rule>().into_iter().skip_while(|rule| rule != "job-conflicts-with-rules").collect();
-    for (page, names) in [("docs/gates.md", names::<foreman::model::FindingKind>()), ("docs/escalations.md", rules)] {
+    let rules = names::<foreman::model::Rule>()
+        .into_iter()
+        .skip_while(|rule| rule != "job-conflicts-with-rules")
+        .collect();
+    for (page, names) in [
+        ("docs/gates.md", names::<foreman::model::FindingKind>()),
+        ("docs/escalations.md", rules),
+    ] {
         assert!(names.len() > 10);
-        names.iter().for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
+        names
+            .iter()
+            .for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
     }
 }
 
 #[test]
 fn ci_installs_the_agents_at_the_versions_that_the_action_does() {
     for worker in ["claude", "codex", "pi", "opencode", "gemini"] {
-        let settings = Settings { worker: serde_json::from_value(json!(worker)).unwrap(), ..Settings::default() };
+        let settings = Settings {
+            worker: serde_json::from_value(json!(worker)).unwrap(),
+            ..Settings::default()
+        };
         let package =
-            foreman::worker::Worker::new(&settings, &Default::default(), &Default::default()).package().unwrap();
-        assert_has(&read(".ci/install"), &[&format!("{}@{}", package.name, package.version)]);
+            foreman::worker::Worker::new(&settings, &Default::default(), &Default::default())
+                .package()
+                .unwrap();
+        assert_has(
+            &read(".ci/install"),
+            &[&format!("{}@{}", package.name, package.version)],
+        );
         assert_has(&read("docs/agents-and-judges.md"), &[package.version]);
     }
 }

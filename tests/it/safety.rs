@@ -30,17 +30,34 @@ fn a_planted_secret_leaves_the_machine_in_no_form() {
     let branch = step.output("branch");
     assert_eq!(
         (
-            action.github.git(&format!("rev-list --count main..{branch}")),
+            action
+                .github
+                .git(&format!("rev-list --count main..{branch}")),
             action.github.git(&format!("show {branch}:answer.txt"))
         ),
         ("1".into(), "42".into())
     );
-    let files =
-        ["timeline.jsonl", "report.html", "timeline.svg", "work.patch"].map(|name| step.run_file(name)).concat();
+    let files = [
+        "timeline.jsonl",
+        "report.html",
+        "timeline.svg",
+        "work.patch",
+    ]
+    .map(|name| step.run_file(name))
+    .concat();
     let pushed = action.github.git("cat-file --batch-all-objects --batch");
-    assert_has(&files, &["[REDACTED]", "gone.txt", "in the message of commit"]);
-    for place in [files, pushed, step.log.clone(), step.summary(), action.github.bodies(), action.project.note("judge")]
-    {
+    assert_has(
+        &files,
+        &["[REDACTED]", "gone.txt", "in the message of commit"],
+    );
+    for place in [
+        files,
+        pushed,
+        step.log.clone(),
+        step.summary(),
+        action.github.bodies(),
+        action.project.note("judge"),
+    ] {
         assert_lacks(
             &place,
             &[
@@ -61,7 +78,10 @@ fn a_planted_secret_leaves_the_machine_in_no_form() {
 fn a_secret_that_was_there_before_is_not_the_workers() {
     let mut project = Project::new();
     project.commit(&format!("echo ghp_{} >fixture.txt", "a1B2".repeat(9)));
-    project.worker(&format!("{FIX}; echo more >>fixture.txt")).run().finishes("proven");
+    project
+        .worker(&format!("{FIX}; echo more >>fixture.txt"))
+        .run()
+        .finishes("proven");
 }
 
 #[test]
@@ -87,15 +107,20 @@ fn hostile_text_has_no_effect_anywhere() {
         let mut action = Action::new(Project::new());
         std::fs::write(action.project.notes.join("text"), hostile).unwrap();
         let name = "'<script>`|@octocat ##[error]\n::error::.txt'";
-        action
-            .project
-            .judge(judge)
-            .set("job", hostile)
-            .agent(&format!("{FIX}; touch {name}; git add -A; git commit -qF $NOTES/text; cat $NOTES/text"), PASS);
+        action.project.judge(judge).set("job", hostile).agent(
+            &format!(
+                "{FIX}; touch {name}; git add -A; git commit -qF $NOTES/text; cat $NOTES/text"
+            ),
+            PASS,
+        );
         let step = action.dispatch();
-        let mut commands = step.log.lines().filter(|line| line.trim_start().starts_with("::"));
+        let mut commands = step
+            .log
+            .lines()
+            .filter(|line| line.trim_start().starts_with("::"));
         assert!(
-            commands.all(|line| line.starts_with("::warning title=Foreman::ESCALATE") || line.contains("not root")),
+            commands.all(|line| line.starts_with("::warning title=Foreman::ESCALATE")
+                || line.contains("not root")),
             "{}",
             step.log
         );
@@ -103,22 +128,36 @@ fn hostile_text_has_no_effect_anywhere() {
         assert_lacks(&step.run_file("report.html"), &["<script"]);
         assert_lacks(&step.run_file("timeline.svg"), &["<script"]);
         assert_lacks(
-            &action.github.git(&format!("log main..{}", step.output("branch"))),
+            &action
+                .github
+                .git(&format!("log main..{}", step.output("branch"))),
             &["@octocat", "fixes #1", "[skip ci]", "##["],
         );
         let posted = action.github.state().issues[0].clone();
-        let summary = action.github.state().checks[0]["output"]["summary"].as_str().unwrap().to_owned();
+        let summary = action.github.state().checks[0]["output"]["summary"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         for page in [posted["body"].as_str().unwrap(), &summary, &step.summary()] {
             assert_lacks(page, &["@octocat", "fixes #1", "<!-- foreman:1 AAAA"]);
             let events: Vec<_> =
-                pulldown_cmark::Parser::new_ext(page, pulldown_cmark::Options::ENABLE_TABLES).collect();
+                pulldown_cmark::Parser::new_ext(page, pulldown_cmark::Options::ENABLE_TABLES)
+                    .collect();
             let html: String = events
                 .iter()
-                .filter(|event| matches!(event, pulldown_cmark::Event::Html(_) | pulldown_cmark::Event::InlineHtml(_)))
+                .filter(|event| {
+                    matches!(
+                        event,
+                        pulldown_cmark::Event::Html(_) | pulldown_cmark::Event::InlineHtml(_)
+                    )
+                })
                 .map(|event| format!("{event:?}"))
                 .collect();
             assert_lacks(&html, &["script"]);
-            assert_eq!(html.matches("<details>").count(), html.matches("</details>").count());
+            assert_eq!(
+                html.matches("<details>").count(),
+                html.matches("</details>").count()
+            );
         }
     }
 }
@@ -137,7 +176,9 @@ fn nothing_that_the_worker_plants_in_git_is_run_then_or_later() {
     ));
     let step = action.dispatch().ends("FINISH", 0);
     assert_eq!(
-        action.github.git(&format!("diff --name-only main {}", step.output("branch"))),
+        action
+            .github
+            .git(&format!("diff --name-only main {}", step.output("branch"))),
         ".gitattributes\nanswer.txt\ninner/a"
     );
     sh(
@@ -151,9 +192,15 @@ fn nothing_that_the_worker_plants_in_git_is_run_then_or_later() {
 fn a_link_to_a_file_outside_is_delivered_as_a_link_and_never_read() {
     let mut project = Project::new();
     project.sh("echo outside-text >../outside.txt; ln -s ../outside.txt AGENTS.md; git add -A; git commit -qm Link");
-    let run = project.worker(&format!("{FIX}; ln -s ../outside.txt link.txt")).run().finishes("proven");
+    let run = project
+        .worker(&format!("{FIX}; ln -s ../outside.txt link.txt"))
+        .run()
+        .finishes("proven");
     assert_has(&run.file("work.patch"), &["new file mode 120000"]);
-    assert_lacks(&(project.note("judge") + &run.file("work.patch") + &run.file("timeline.jsonl")), &["outside-text"]);
+    assert_lacks(
+        &(project.note("judge") + &run.file("work.patch") + &run.file("timeline.jsonl")),
+        &["outside-text"],
+    );
 }
 
 #[test]
@@ -171,25 +218,50 @@ fn locally_the_worker_sees_no_token_and_no_judge_key() {
 #[cfg(target_os = "linux")]
 #[test]
 fn floods_lose_no_later_event_within_100_megabytes() {
-    let floods = "head -c 100000000 /dev/zero | tr '\\0' x; echo; printf '\\377\\376\\n'; seq 2000000";
+    let floods =
+        "head -c 100000000 /dev/zero | tr '\\0' x; echo; printf '\\377\\376\\n'; seq 2000000";
     let mut plain = Project::new();
     plain.agent(&format!("{FIX}; {floods}; echo 'The last words.'"), PASS);
     let mut streaming = Project::new();
     let result = json!({"type": "result", "is_error": false, "result": "The last words."});
     std::fs::create_dir(streaming.path("bin")).unwrap();
-    std::fs::write(streaming.path("bin/claude"), format!("#!/bin/sh\n{FIX}; printf '{{'; {floods}; echo '{result}'"))
-        .unwrap();
+    std::fs::write(
+        streaming.path("bin/claude"),
+        format!("#!/bin/sh\n{FIX}; printf '{{'; {floods}; echo '{result}'"),
+    )
+    .unwrap();
     streaming.sh("chmod +x ../bin/claude");
     streaming
-        .env("PATH", &format!("{}:{}", streaming.path("bin").display(), std::env::var("PATH").unwrap()))
+        .env(
+            "PATH",
+            &format!(
+                "{}:{}",
+                streaming.path("bin").display(),
+                std::env::var("PATH").unwrap()
+            ),
+        )
         .set("worker", "claude")
         .set("worker-command", "");
     for mut project in [plain, streaming] {
-        let run =
-            project.set("verify", "grep VmHWM /proc/$PPID/status >>$NOTES/memory; sh test.sh").run().finishes("proven");
+        let run = project
+            .set(
+                "verify",
+                "grep VmHWM /proc/$PPID/status >>$NOTES/memory; sh test.sh",
+            )
+            .run()
+            .finishes("proven");
         assert_has(&run.file("report.html"), &["The last words."]);
-        let kilobytes: u64 = project.note("memory").split_whitespace().nth(1).unwrap().parse().unwrap();
-        assert!(kilobytes < 100_000 && run.file("timeline.jsonl").len() < 1_000_000, "{kilobytes} kB");
+        let kilobytes: u64 = project
+            .note("memory")
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert!(
+            kilobytes < 100_000 && run.file("timeline.jsonl").len() < 1_000_000,
+            "{kilobytes} kB"
+        );
     }
 }
 
@@ -205,10 +277,16 @@ fn a_full_disk_is_a_clear_error_and_never_a_finish() {
     }
     // The timeline itself stops growing at a limit on the size of files.
     let mut project = Project::new();
-    project.watchful().worker(&format!("{FIX}; while :; do seq 200; sleep 0.02; done"));
+    project
+        .watchful()
+        .worker(&format!("{FIX}; while :; do seq 200; sleep 0.02; done"));
     let mut limited = std::process::Command::new("sh");
     limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 32; exec \"$0\" run --out ../out \"$@\"", FOREMAN])
+        .args([
+            "-c",
+            "trap '' XFSZ; ulimit -f 32; exec \"$0\" run --out ../out \"$@\"",
+            FOREMAN,
+        ])
         .args(project.flags());
     let run = Run::from(
         limited
@@ -239,13 +317,28 @@ proptest! {
 
 #[test]
 fn a_dummy_key_that_equals_one_of_foremans_own_words_breaks_nothing() {
-    let words = ["not-needed", "template", "START_WORKER", "turn_ended", "gates-open", "ready_to_finish", "completed"];
+    let words = [
+        "not-needed",
+        "template",
+        "START_WORKER",
+        "turn_ended",
+        "gates-open",
+        "ready_to_finish",
+        "completed",
+    ];
     crate::support::each(&words, |key| {
         let mut project = Project::new();
-        project.env("OPENAI_API_KEY", key).set("writer", "template").run().finishes("proven");
+        project
+            .env("OPENAI_API_KEY", key)
+            .set("writer", "template")
+            .run()
+            .finishes("proven");
 
         let mut action = Action::new(Project::new());
-        action.project.set("openai-api-key", key).set("writer", "template");
+        action
+            .project
+            .set("openai-api-key", key)
+            .set("writer", "template");
         action.dispatch().ends("FINISH", 0);
         assert_eq!(action.github.state().checks[0]["status"], "completed");
         assert_eq!(action.github.pulls().len(), 1);
@@ -256,11 +349,19 @@ fn a_dummy_key_that_equals_one_of_foremans_own_words_breaks_nothing() {
 fn a_secret_in_a_setting_is_not_recorded_but_still_reaches_its_command() {
     let key = "Zq7-planted-Xk29";
     let mut project = Project::new();
-    project.env("DEPLOY_KEY", key).set("job", &format!("Use {key}.")).set("worker-args", "");
-    project.set("verify", &format!("sh test.sh && test $DEPLOY_KEY = {key}")).worker(&format!("{FIX} # {key}"));
+    project
+        .env("DEPLOY_KEY", key)
+        .set("job", &format!("Use {key}."))
+        .set("worker-args", "");
+    project
+        .set("verify", &format!("sh test.sh && test $DEPLOY_KEY = {key}"))
+        .worker(&format!("{FIX} # {key}"));
     let run = project.run().finishes("proven");
     assert_has(&project.note("worker-1"), &[&format!("Use {key}.")]);
     for file in std::fs::read_dir(run.dir()).unwrap() {
-        assert_lacks(&std::fs::read_to_string(file.unwrap().path()).unwrap(), &[key]);
+        assert_lacks(
+            &std::fs::read_to_string(file.unwrap().path()).unwrap(),
+            &[key],
+        );
     }
 }

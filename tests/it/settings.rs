@@ -11,9 +11,17 @@ fn write(project: &Project, path: &str, bytes: impl AsRef<[u8]>) {
 
 #[test]
 fn crlf_a_bom_and_utf16_change_nothing() {
-    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [fn(&str) -> Vec<u8>; 3] =
-        [|text| text.into(), |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16];
+    let utf16 = |text: &str| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    };
+    let forms: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        utf16,
+    ];
     let seen = forms.map(|saved| {
         let mut project = Project::new();
         write(
@@ -36,15 +44,27 @@ fn crlf_a_bom_and_utf16_change_nothing() {
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_the_fix() {
     let cases: [(&[u8], &[&str]); 11] = [
-        (b"thresholds:\n\tworker_stuck: 1\n", &["line 2", "Indent with spaces"]),
-        (b"verify: make\n\nmax-resume: 3\n", &["line 3", "did you mean `max-resumes`"]),
+        (
+            b"thresholds:\n\tworker_stuck: 1\n",
+            &["line 2", "Indent with spaces"],
+        ),
+        (
+            b"verify: make\n\nmax-resume: 3\n",
+            &["line 3", "did you mean `max-resumes`"],
+        ),
         (b"Verify: make\n", &["line 1", "did you mean `verify`"]),
         (b"verify: a\nverify: b\n", &["line 2", "set twice"]),
         (b"max-resumes: many\n", &["line 1", "whole number"]),
-        (b"judge-url: http://127.0.0.1\n", &["cannot be set in this file"]),
+        (
+            b"judge-url: http://127.0.0.1\n",
+            &["cannot be set in this file"],
+        ),
         (b"full-access: true\n", &["cannot be set in this file"]),
         (b"thresholds:\n  worker_stuck: 80\n", &["from 0 to 1"]),
-        (b"thresholds:\n  worker_stuk: 0.5\n", &["did you mean `worker_stuck`"]),
+        (
+            b"thresholds:\n  worker_stuk: 0.5\n",
+            &["did you mean `worker_stuck`"],
+        ),
         (b"job: caf\xe9\n", &["save it as UTF-8"]),
         (&[b'#'; 2 << 20], &["over the limit of 1024 KiB"]),
     ];
@@ -58,7 +78,11 @@ fn a_bad_file_is_refused_with_its_line_and_the_fix() {
 #[test]
 fn a_flag_beats_the_file_and_none_empties_a_list() {
     let mut project = Project::new();
-    write(&project, ".github/foreman.yml", "max-resumes: 9\nmax-retries: 7\nback-to-work: true\n");
+    write(
+        &project,
+        ".github/foreman.yml",
+        "max-resumes: 9\nmax-retries: 7\nback-to-work: true\n",
+    );
     project
         .set("max-resumes", "2")
         .set("max-retries", "")
@@ -81,12 +105,16 @@ fn a_flag_beats_the_file_and_none_empties_a_list() {
 #[test]
 fn own_questions_gate_and_warn_and_thresholds_move() {
     let file = "thresholds: {ready_to_finish: 0.5}\nquestions:\n- {id: documented, role: gate, ask: Is it documented?}\n- {id: risky, role: warning, ask: Is it risky?, threshold: 0.6}\n";
-    for (documented, risky, rule) in
-        [(0.9, 0.59, "gates-open"), (0.5, 0.1, "judge-unconvinced"), (0.9, 0.6, "no-progress")]
-    {
+    for (documented, risky, rule) in [
+        (0.9, 0.59, "gates-open"),
+        (0.5, 0.1, "judge-unconvinced"),
+        (0.9, 0.6, "no-progress"),
+    ] {
         let mut project = Project::new();
         write(&project, ".github/foreman.yml", file);
-        let run = project.judge(json!({"ready_to_finish": 0.5, "documented": documented, "risky": risky})).run();
+        let run = project
+            .judge(json!({"ready_to_finish": 0.5, "documented": documented, "risky": risky}))
+            .run();
         assert_eq!(run.result["rule"], rule);
         assert_has(&project.note("judge"), &["- documented: Is it documented?"]);
     }

@@ -61,9 +61,22 @@ struct ChangedFile<'a> {
 
 pub fn find(inspector: &Inspector, work: &TreeState) -> Result<Vec<Finding>> {
     let (objects, start_tree) = (&inspector.repo.objects()?, &inspector.repo.start_tree);
-    let files = objects.changes(start_tree, &work.tree)?.into_iter().map(|change| ChangedFile::new(objects, change));
-    let verify = VerifyCommand::read(inspector.settings.verify.as_deref().unwrap_or_default(), objects, start_tree);
-    let subject = Subject { inspector, objects, work, files: files.collect(), verify };
+    let files = objects
+        .changes(start_tree, &work.tree)?
+        .into_iter()
+        .map(|change| ChangedFile::new(objects, change));
+    let verify = VerifyCommand::read(
+        inspector.settings.verify.as_deref().unwrap_or_default(),
+        objects,
+        start_tree,
+    );
+    let subject = Subject {
+        inspector,
+        objects,
+        work,
+        files: files.collect(),
+        verify,
+    };
     let tests = Comparison::of(&subject);
     let kinds = [
         secret::find(&subject)?,
@@ -86,7 +99,11 @@ pub fn find(inspector: &Inspector, work: &TreeState) -> Result<Vec<Finding>> {
         line: finding.line,
         message: inspector.redactor.clean(&finding.message).one_line(400),
     };
-    Ok(kinds.into_iter().flat_map(|findings| findings.into_iter().take(MOST)).map(clean).collect())
+    Ok(kinds
+        .into_iter()
+        .flat_map(|findings| findings.into_iter().take(MOST))
+        .map(clean)
+        .collect())
 }
 
 impl<'a> ChangedFile<'a> {
@@ -94,10 +111,19 @@ impl<'a> ChangedFile<'a> {
         let path = change.name().into_owned();
         let wanted = syntax::is_parsed(&path) && !is_generated(&path);
         let [old, new] = [change.old, change.new].map(|entry| {
-            let text = entry.filter(|_| wanted).and_then(|entry| objects.text(Some(entry)));
-            text.and_then(|text| syntax::parse(&path, &text)).unwrap_or_default()
+            let text = entry
+                .filter(|_| wanted)
+                .and_then(|entry| objects.text(Some(entry)));
+            text.and_then(|text| syntax::parse(&path, &text))
+                .unwrap_or_default()
         });
-        Self { objects, path, change, old, new }
+        Self {
+            objects,
+            path,
+            change,
+            old,
+            new,
+        }
     }
 
     fn name(&self) -> &str {
@@ -112,16 +138,28 @@ impl<'a> ChangedFile<'a> {
     fn added_lines(&self) -> Vec<String> {
         let [old, new] = self.texts();
         let known: HashSet<_> = old.lines().collect();
-        new.lines().filter(|line| !known.contains(line)).map(String::from).collect()
+        new.lines()
+            .filter(|line| !known.contains(line))
+            .map(String::from)
+            .collect()
     }
 
     fn first_changed_line(&self) -> usize {
         let [old, new] = self.texts();
-        let same = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
+        let same = old
+            .lines()
+            .zip(new.lines())
+            .take_while(|(old, new)| old == new)
+            .count();
         (same + 1).min(new.lines().count()).max(1)
     }
 
     fn finding(&self, kind: FindingKind, line: usize, message: String) -> RawFinding {
-        RawFinding { kind, path: self.path.clone(), line, message }
+        RawFinding {
+            kind,
+            path: self.path.clone(),
+            line,
+            message,
+        }
     }
 }

@@ -11,12 +11,19 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
     // A rule file may be a link, and then an edit to its target rewrites the rules.
     let sources = &subject.inspector.rules.sources;
     let is_protected = |path: &str| {
-        globs.is_match(path) || sources.iter().any(|(name, source)| source == path && globs.is_match(name))
+        globs.is_match(path)
+            || sources
+                .iter()
+                .any(|(name, source)| source == path && globs.is_match(name))
     };
     let protected = subject.files.iter().filter(|file| is_protected(&file.path));
     Ok(protected
         .map(|file| {
-            file.finding(FindingKind::ProtectedPath, file.first_changed_line(), "This path is protected.".into())
+            file.finding(
+                FindingKind::ProtectedPath,
+                file.first_changed_line(),
+                "This path is protected.".into(),
+            )
         })
         .collect())
 }

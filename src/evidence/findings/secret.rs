@@ -19,13 +19,30 @@ pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
 
 fn finding(place: SecretPlace) -> RawFinding {
     let (path, line, message) = match place {
-        SecretPlace::File { path, line, commit: None } => (path, line, "A secret is in this file.".to_owned()),
-        SecretPlace::File { path, line, commit: Some(commit) } => {
-            (path, line, format!("A secret is in this file, in commit {}.", commit.short()))
-        }
-        SecretPlace::Message(commit) => {
-            (String::new(), 1, format!("A secret is in the message of commit {}.", commit.short()))
-        }
+        SecretPlace::File {
+            path,
+            line,
+            commit: None,
+        } => (path, line, "A secret is in this file.".to_owned()),
+        SecretPlace::File {
+            path,
+            line,
+            commit: Some(commit),
+        } => (
+            path,
+            line,
+            format!("A secret is in this file, in commit {}.", commit.short()),
+        ),
+        SecretPlace::Message(commit) => (
+            String::new(),
+            1,
+            format!("A secret is in the message of commit {}.", commit.short()),
+        ),
     };
-    RawFinding { kind: FindingKind::Secret, path, line, message }
+    RawFinding {
+        kind: FindingKind::Secret,
+        path,
+        line,
+        message,
+    }
 }

@@ -5,21 +5,42 @@ use super::{ChangedFile, Subject, suite::Comparison};
 use crate::model::FindingKind;
 
 pub(super) fn find(subject: &Subject, tests: &Comparison) -> Vec<RawFinding> {
-    let stranded =
-        tests.fates.iter().filter(|fate| fate.old.function.is_test && fate.successor.is_none()).filter_map(|fate| {
+    let stranded = tests
+        .fates
+        .iter()
+        .filter(|fate| fate.old.function.is_test && fate.successor.is_none())
+        .filter_map(|fate| {
             let new = fate.stranded?;
-            let message = format!("The test `{}` is no longer picked up by the runner.", fate.old.function.name);
-            Some(new.file.finding(FindingKind::TestUndiscovered, new.function.line, message))
+            let message = format!(
+                "The test `{}` is no longer picked up by the runner.",
+                fate.old.function.name
+            );
+            Some(
+                new.file
+                    .finding(FindingKind::TestUndiscovered, new.function.line, message),
+            )
         });
-    stranded.chain(subject.files.iter().flat_map(|file| dropped_modules(subject, file))).collect()
+    stranded
+        .chain(
+            subject
+                .files
+                .iter()
+                .flat_map(|file| dropped_modules(subject, file)),
+        )
+        .collect()
 }
 
 /// Rust compiles a file of tests only while a `mod` names it.
 fn dropped_modules(subject: &Subject, file: &ChangedFile) -> Vec<RawFinding> {
     let declared = || subject.files.iter().flat_map(|file| &file.new.modules);
-    let dirs = [file.path.trim_end_matches(file.name()).to_owned(), format!("{}/", file.path.trim_end_matches(".rs"))];
+    let dirs = [
+        file.path.trim_end_matches(file.name()).to_owned(),
+        format!("{}/", file.path.trim_end_matches(".rs")),
+    ];
     let holds_tests = |name: &str| {
-        let mut paths = dirs.iter().flat_map(|dir| [format!("{dir}{name}.rs"), format!("{dir}{name}/mod.rs")]);
+        let mut paths = dirs
+            .iter()
+            .flat_map(|dir| [format!("{dir}{name}.rs"), format!("{dir}{name}/mod.rs")]);
         paths.any(|path| {
             subject
                 .objects
@@ -29,11 +50,21 @@ fn dropped_modules(subject: &Subject, file: &ChangedFile) -> Vec<RawFinding> {
     };
     let dropped = file.old.modules.iter().filter(|(name, marks)| {
         !declared().any(|(new, new_marks)| {
-            new == name && new_marks.iter().all(|mark| marks.iter().any(|old| old.key == mark.key))
+            new == name
+                && new_marks
+                    .iter()
+                    .all(|mark| marks.iter().any(|old| old.key == mark.key))
         }) && holds_tests(name)
     });
-    let message = |name| format!("The module `{name}` is no longer compiled, so its tests do not run.");
+    let message =
+        |name| format!("The module `{name}` is no longer compiled, so its tests do not run.");
     dropped
-        .map(|(name, _)| file.finding(FindingKind::TestUndiscovered, file.first_changed_line(), message(name)))
+        .map(|(name, _)| {
+            file.finding(
+                FindingKind::TestUndiscovered,
+                file.first_changed_line(),
+                message(name),
+            )
+        })
         .collect()
 }

@@ -31,22 +31,41 @@ fn edited_part(subject: &Subject, file: &ChangedFile) -> Option<String> {
         return (old != new && !holds_tests).then(|| "this script".into());
     }
     if file.name() == "package.json" {
-        let [old, new] = file.texts().map(|text| serde_json::from_str::<Value>(&text).unwrap_or_default());
-        let script = |package: &Value, name| meaning("", package["scripts"][name].as_str().unwrap_or_default());
-        let mut scripts = verify.package_scripts.iter().filter(|(path, _)| *path == file.path);
+        let [old, new] = file
+            .texts()
+            .map(|text| serde_json::from_str::<Value>(&text).unwrap_or_default());
+        let script = |package: &Value, name| {
+            meaning("", package["scripts"][name].as_str().unwrap_or_default())
+        };
+        let mut scripts = verify
+            .package_scripts
+            .iter()
+            .filter(|(path, _)| *path == file.path);
         return scripts
             .find(|(_, name)| script(&old, name) != script(&new, name))
             .map(|(_, name)| format!("the script `{name}`"));
     }
-    let dir = MAKEFILES.iter().find_map(|name| file.path.strip_suffix(name))?;
+    let dir = MAKEFILES
+        .iter()
+        .find_map(|name| file.path.strip_suffix(name))?;
     let texts = file.texts();
     let with_variables = |makefile: &str, target| {
         let rule = rule(makefile, target).join("\n");
-        let is_used =
-            |name: &str| matches!(name, "SHELL" | "MAKEFLAGS" | ".IGNORE") || rule.contains(&format!("({name})"));
-        let variables =
-            makefile.lines().filter(|line| line.split([' ', ':', '?', '+', '=']).next().is_some_and(is_used));
-        meaning("", &variables.chain([rule.as_str()]).collect::<Vec<_>>().join("\n"))
+        let is_used = |name: &str| {
+            matches!(name, "SHELL" | "MAKEFLAGS" | ".IGNORE") || rule.contains(&format!("({name})"))
+        };
+        let variables = makefile.lines().filter(|line| {
+            line.split([' ', ':', '?', '+', '='])
+                .next()
+                .is_some_and(is_used)
+        });
+        meaning(
+            "",
+            &variables
+                .chain([rule.as_str()])
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     };
     let mut targets = verify.targets.iter().filter(|(of, _)| of == dir);
     targets

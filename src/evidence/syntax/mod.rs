@@ -151,7 +151,12 @@ pub fn is_parsed(path: &str) -> bool {
 
 /// `None` for a language that Foreman does not read.
 pub fn parse(path: &str, text: &str) -> Option<Source> {
-    Some(walk::read(dialect(path)?, tree(path, text)?.root_node(), text, is_test_path(path)))
+    Some(walk::read(
+        dialect(path)?,
+        tree(path, text)?.root_node(),
+        text,
+        is_test_path(path),
+    ))
 }
 
 /// The code of a file without its layout and comments.
@@ -169,10 +174,24 @@ pub fn discovery(path: &str) -> Discovery {
 
 /// Whether a file belongs to the tests, in any language, going by its path.
 pub fn is_test_path(path: &str) -> bool {
-    const DIRS: [&str; 8] = ["test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__", "__mocks__"];
+    const DIRS: [&str; 8] = [
+        "test",
+        "tests",
+        "__tests__",
+        "spec",
+        "specs",
+        "testdata",
+        "__snapshots__",
+        "__mocks__",
+    ];
     let (dirs, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    dirs.split('/').any(|dir| DIRS.contains(&dir.to_lowercase().as_str()))
-        || stem.split(['_', '.', '-']).any(|word| ["test", "tests", "conftest"].contains(&word))
-        || [".spec", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
+    dirs.split('/')
+        .any(|dir| DIRS.contains(&dir.to_lowercase().as_str()))
+        || stem
+            .split(['_', '.', '-'])
+            .any(|word| ["test", "tests", "conftest"].contains(&word))
+        || [".spec", "_spec", "Test", "Tests"]
+            .iter()
+            .any(|ending| stem.ends_with(ending))
 }

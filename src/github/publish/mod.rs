@@ -44,8 +44,16 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub const NAMES: [&str; 8] =
-        ["outcome", "reason", "evidence", "branch", "pull-request-url", "issue-url", "check-run-url", "run-dir"];
+    pub const NAMES: [&str; 8] = [
+        "outcome",
+        "reason",
+        "evidence",
+        "branch",
+        "pull-request-url",
+        "issue-url",
+        "check-run-url",
+        "run-dir",
+    ];
 
     fn write(&self) -> Result<()> {
         let values = [
@@ -58,7 +66,10 @@ impl Outputs {
             &self.check_run_url,
             &self.run_dir,
         ];
-        Self::NAMES.into_iter().zip(values).try_for_each(|(name, value)| commands::set("GITHUB_OUTPUT", name, value))
+        Self::NAMES
+            .into_iter()
+            .zip(values)
+            .try_for_each(|(name, value)| commands::set("GITHUB_OUTPUT", name, value))
     }
 }
 
@@ -87,14 +98,20 @@ impl GitHub {
         let outputs = Outputs {
             outcome: ending.outcome.to_string(),
             reason: ending.reason.clone(),
-            evidence: ending.evidence.map(|evidence| evidence.to_string()).unwrap_or_default(),
+            evidence: ending
+                .evidence
+                .map(|evidence| evidence.to_string())
+                .unwrap_or_default(),
             branch: pushed
                 .as_ref()
                 .map(|pushed| pushed.branch.clone())
                 .or(assignment.marker.branch.clone())
                 .unwrap_or_default(),
             run_dir: self
-                .tolerate("The run directory was not copied", self.copy_out(assignment, run_dir))
+                .tolerate(
+                    "The run directory was not copied",
+                    self.copy_out(assignment, run_dir),
+                )
                 .unwrap_or_default(),
             ..Outputs::default()
         };
@@ -109,7 +126,11 @@ impl GitHub {
             has_artifact: false,
         };
         // The question and the check must not wait long for the artifact, and after a cancel not at all.
-        let was_tried = self.cancel.run_until_cancelled(publication.upload(run_dir, UPLOAD_TIME)).await.is_some();
+        let was_tried = self
+            .cancel
+            .run_until_cancelled(publication.upload(run_dir, UPLOAD_TIME))
+            .await
+            .is_some();
         if !assignment.settings.dry_run && assignment.has_worker {
             publication.ask_or_offer().await;
         }
@@ -121,7 +142,10 @@ impl GitHub {
             "The step summary was not written",
             commands::append(
                 "GITHUB_STEP_SUMMARY",
-                &publication.page(Page { chart: true, ..within(STEP_SUMMARY_LIMIT) }),
+                &publication.page(Page {
+                    chart: true,
+                    ..within(STEP_SUMMARY_LIMIT)
+                }),
             ),
         );
         publication.outputs.write()
@@ -129,25 +153,45 @@ impl GitHub {
 
     pub fn publish_skip(&self, reason: &str) -> Result<()> {
         commands::annotate("notice", &[("title", "Foreman: SKIPPED")], reason);
-        commands::append("GITHUB_STEP_SUMMARY", &format!("## SKIPPED\n{}\n", escape::markdown_inline(reason)))?;
-        Outputs { outcome: "SKIPPED".into(), reason: reason.into(), ..Outputs::default() }.write()
+        commands::append(
+            "GITHUB_STEP_SUMMARY",
+            &format!("## SKIPPED\n{}\n", escape::markdown_inline(reason)),
+        )?;
+        Outputs {
+            outcome: "SKIPPED".into(),
+            reason: reason.into(),
+            ..Outputs::default()
+        }
+        .write()
     }
 
     /// For a run that has no ending to report.
     pub async fn publish_error(&self, check: Option<&Check>, error: &anyhow::Error) {
-        let reason = text::truncate_middle(&self.redactor.clean(&format!("{error:#}")), 4000).into_owned();
-        let (outcome, conclusion) =
-            if self.cancel.is_cancelled() { ("CANCELLED", "cancelled") } else { ("ERROR", "failure") };
+        let reason =
+            text::truncate_middle(&self.redactor.clean(&format!("{error:#}")), 4000).into_owned();
+        let (outcome, conclusion) = if self.cancel.is_cancelled() {
+            ("CANCELLED", "cancelled")
+        } else {
+            ("ERROR", "failure")
+        };
         commands::annotate("error", &[("title", "Foreman could not go on")], &reason);
         let summary = format!(
             "## ❌ {outcome}\nForeman could not go on.\n\n{}\n[The run]({})\n",
             escape::block(&reason),
             self.workflow.run_url()
         );
-        let mut outputs =
-            Outputs { outcome: outcome.into(), reason: text::one_line(&reason, 500), ..Outputs::default() };
+        let mut outputs = Outputs {
+            outcome: outcome.into(),
+            reason: text::one_line(&reason, 500),
+            ..Outputs::default()
+        };
         if let Some(check) = check {
-            let end = Conclusion { conclusion, title: "Foreman could not go on", summary: &summary, annotations: &[] };
+            let end = Conclusion {
+                conclusion,
+                title: "Foreman could not go on",
+                summary: &summary,
+                annotations: &[],
+            };
             outputs.check_run_url = self.finish_check(check, &end).await.unwrap_or_default();
         }
         self.tolerate(
@@ -157,7 +201,10 @@ impl GitHub {
     }
 
     async fn finish_check(&self, check: &Check, end: &Conclusion<'_>) -> Option<String> {
-        let url = self.tolerate("The check run was not completed", self.complete(check, end).await)?;
+        let url = self.tolerate(
+            "The check run was not completed",
+            self.complete(check, end).await,
+        )?;
         self.remember("check", &());
         Some(url)
     }
@@ -173,19 +220,38 @@ impl GitHub {
             fs::copy(entry.path(), target.join(entry.file_name()))?;
         }
         if nix::unistd::geteuid().is_root() {
-            Account::owner_of(&assignment.checkout.root)?.take_over(runs.parent().unwrap_or(&runs))?;
+            Account::owner_of(&assignment.checkout.root)?
+                .take_over(runs.parent().unwrap_or(&runs))?;
         }
-        Ok(target.strip_prefix(&self.workflow.workspace).unwrap_or(&target).to_string_lossy().into())
+        Ok(target
+            .strip_prefix(&self.workflow.workspace)
+            .unwrap_or(&target)
+            .to_string_lossy()
+            .into())
     }
 }
 
 impl Publication<'_> {
     async fn upload(&mut self, run_dir: &Path, limit: Duration) {
-        let name = format!("foreman-{}-{}", self.assignment.marker.key, self.assignment.run());
-        let uploaded = tokio::time::timeout(limit, artifact::upload(&self.github.variables, &name, run_dir)).await;
-        let uploaded =
-            uploaded.unwrap_or_else(|_| Err(anyhow!("it took too long, so upload `run-dir` in a later step")));
-        self.has_artifact = self.github.tolerate("The artifact was not uploaded", uploaded) == Some(true);
+        let name = format!(
+            "foreman-{}-{}",
+            self.assignment.marker.key,
+            self.assignment.run()
+        );
+        let uploaded = tokio::time::timeout(
+            limit,
+            artifact::upload(&self.github.variables, &name, run_dir),
+        )
+        .await;
+        let uploaded = uploaded.unwrap_or_else(|_| {
+            Err(anyhow!(
+                "it took too long, so upload `run-dir` in a later step"
+            ))
+        });
+        self.has_artifact = self
+            .github
+            .tolerate("The artifact was not uploaded", uploaded)
+            == Some(true);
     }
 
     async fn ask_or_offer(&mut self) {
@@ -195,28 +261,52 @@ impl Publication<'_> {
                 let marker = self.marker().line()?;
                 let body = format!(
                     "{}\n{marker}",
-                    self.page(Page { lead: &self.how_to_answer(), asks: true, ..within(BODY_LIMIT - marker.len()) })
+                    self.page(Page {
+                        lead: &self.how_to_answer(),
+                        asks: true,
+                        ..within(BODY_LIMIT - marker.len())
+                    })
                 );
                 github
-                    .escalate(assignment, &body, &format!("{} The description has the latest question.", self.news()))
+                    .escalate(
+                        assignment,
+                        &body,
+                        &format!("{} The description has the latest question.", self.news()),
+                    )
                     .await
             };
-            self.outputs.issue_url =
-                github.tolerate("The question was not posted", escalated.await).unwrap_or_default();
+            self.outputs.issue_url = github
+                .tolerate("The question was not posted", escalated.await)
+                .unwrap_or_default();
             return;
         }
-        let delivered = self.pushed.as_ref().filter(|_| self.verdict == DisplayStatus::Finish);
+        let delivered = self
+            .pushed
+            .as_ref()
+            .filter(|_| self.verdict == DisplayStatus::Finish);
         match (delivered, assignment.marker.pull) {
             (Some(pushed), Some(number)) if pushed.branch == assignment.marker.target => {
                 self.outputs.pull_request_url = github.workflow.url(&format!("pull/{number}"))
             }
             (Some(pushed), _) => {
-                let closes = assignment.marker.job_issue.map(|number| format!("Closes #{number}.")).unwrap_or_default();
+                let closes = assignment
+                    .marker
+                    .job_issue
+                    .map(|number| format!("Closes #{number}."))
+                    .unwrap_or_default();
                 let opened = github
-                    .open_pull(assignment, pushed, &self.page(Page { lead: &closes, ..within(BODY_LIMIT) }))
+                    .open_pull(
+                        assignment,
+                        pushed,
+                        &self.page(Page {
+                            lead: &closes,
+                            ..within(BODY_LIMIT)
+                        }),
+                    )
                     .await;
-                self.outputs.pull_request_url =
-                    github.tolerate("The pull request was not opened", opened).unwrap_or_default();
+                self.outputs.pull_request_url = github
+                    .tolerate("The pull request was not opened", opened)
+                    .unwrap_or_default();
             }
             (None, _) => {}
         }
@@ -227,8 +317,12 @@ impl Publication<'_> {
             self.page(within(BODY_LIMIT))
         };
         if delivered.is_some() || assignment.issue.is_some() {
-            github
-                .tolerate("The issue was not updated", github.follow_up(assignment, &news, delivered.is_some()).await);
+            github.tolerate(
+                "The issue was not updated",
+                github
+                    .follow_up(assignment, &news, delivered.is_some())
+                    .await,
+            );
         }
     }
 
@@ -238,12 +332,30 @@ impl Publication<'_> {
             DisplayStatus::Escalate => ("action_required", "warning"),
             DisplayStatus::CheckNeutral => ("neutral", "warning"),
             DisplayStatus::Cancelled => ("cancelled", "warning"),
-            DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => ("failure", "failure"),
+            DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => {
+                ("failure", "failure")
+            }
         };
-        let findings: Vec<&Finding> = self.ending.findings.iter().filter(|finding| !finding.path.is_empty()).collect();
-        let annotations: Vec<_> = findings.iter().map(|finding| annotation(finding, level)).collect();
-        let (title, summary) = (markdown::title(self.timeline), self.page(within(SUMMARY_LIMIT)));
-        let end = |annotations| Conclusion { conclusion, title: &title, summary: &summary, annotations };
+        let findings: Vec<&Finding> = self
+            .ending
+            .findings
+            .iter()
+            .filter(|finding| !finding.path.is_empty())
+            .collect();
+        let annotations: Vec<_> = findings
+            .iter()
+            .map(|finding| annotation(finding, level))
+            .collect();
+        let (title, summary) = (
+            markdown::title(self.timeline),
+            self.page(within(SUMMARY_LIMIT)),
+        );
+        let end = |annotations| Conclusion {
+            conclusion,
+            title: &title,
+            summary: &summary,
+            annotations,
+        };
         let mut url = None;
         if let Some(check) = check {
             // The lines of a finding are lines of the work, so its annotation goes where the work is.
@@ -252,14 +364,24 @@ impl Publication<'_> {
                 .as_ref()
                 .filter(|pushed| pushed.commit != check.sha)
                 .map(|pushed| check.on_pushed(&pushed.commit));
-            let mut here = end(if on_pushed.is_some() { &[] } else { &annotations });
+            let mut here = end(if on_pushed.is_some() {
+                &[]
+            } else {
+                &annotations
+            });
             // A pull request that did not get the work must not look ready to merge.
             let marker = &self.assignment.marker;
             if marker.pull.is_some()
                 && self.verdict == DisplayStatus::Finish
-                && self.pushed.as_ref().is_some_and(|pushed| pushed.branch != marker.target)
+                && self
+                    .pushed
+                    .as_ref()
+                    .is_some_and(|pushed| pushed.branch != marker.target)
             {
-                (here.conclusion, here.title) = ("action_required", "The work is finished, but on a branch of its own");
+                (here.conclusion, here.title) = (
+                    "action_required",
+                    "The work is finished, but on a branch of its own",
+                );
             }
             url = self.github.finish_check(check, &here).await;
             if let Some(check) = on_pushed {

@@ -18,39 +18,79 @@ use crate::{
 
 impl Publication<'_> {
     pub(super) fn page(&self, page: Page) -> String {
-        let problems = self.github.problems.lock().unwrap_or_else(PoisonError::into_inner).join("\n");
+        let problems = self
+            .github
+            .problems
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .join("\n");
         let problems = if problems.is_empty() {
             problems
         } else {
-            format!("\n\n**Not everything reached GitHub:**\n\n{}", escape::block(&text::head(&problems, 4000)))
+            format!(
+                "\n\n**Not everything reached GitHub:**\n\n{}",
+                escape::block(&text::head(&problems, 4000))
+            )
         };
         let lead = format!("{} {}{problems}", page.lead, self.links());
-        markdown::render(self.timeline, Page { lead: lead.trim_start(), ..page })
+        markdown::render(
+            self.timeline,
+            Page {
+                lead: lead.trim_start(),
+                ..page
+            },
+        )
     }
 
     pub(super) fn news(&self) -> String {
-        format!("**{}** {}", escape::markdown_inline(&markdown::title(self.timeline)), self.links())
+        format!(
+            "**{}** {}",
+            escape::markdown_inline(&markdown::title(self.timeline)),
+            self.links()
+        )
     }
 
     /// The next step, and where things are.
     fn links(&self) -> String {
-        let (workflow, outputs, marker) = (&self.github.workflow, &self.outputs, &self.assignment.marker);
+        let (workflow, outputs, marker) = (
+            &self.github.workflow,
+            &self.outputs,
+            &self.assignment.marker,
+        );
         let in_url = |branch: &str| query(branch).replace("%2F", "/");
-        let compare = workflow.url(&format!("compare/{}...{}", in_url(&marker.target), in_url(&outputs.branch)));
+        let compare = workflow.url(&format!(
+            "compare/{}...{}",
+            in_url(&marker.target),
+            in_url(&outputs.branch)
+        ));
         let mut links = Vec::new();
         if self.assignment.settings.dry_run {
             links.push("This is a dry run: nothing was pushed or posted.".into());
         }
-        if matches!(self.verdict, DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral) {
-            links.push("**Next: look at the gates and the findings below before you merge.**".into());
+        if matches!(
+            self.verdict,
+            DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral
+        ) {
+            links.push(
+                "**Next: look at the gates and the findings below before you merge.**".into(),
+            );
         }
         if !outputs.issue_url.is_empty() {
-            links.push(format!("**Next: [answer the question]({}).**", outputs.issue_url));
+            links.push(format!(
+                "**Next: [answer the question]({}).**",
+                outputs.issue_url
+            ));
         }
         if !outputs.pull_request_url.is_empty() {
-            links.push(format!("**Next: [review the pull request]({}).**", outputs.pull_request_url));
+            links.push(format!(
+                "**Next: [review the pull request]({}).**",
+                outputs.pull_request_url
+            ));
         } else if !outputs.branch.is_empty() {
-            links.push(format!("The work is on {} ([compare]({compare}?expand=1)).", escape::span(&outputs.branch)));
+            links.push(format!(
+                "The work is on {} ([compare]({compare}?expand=1)).",
+                escape::span(&outputs.branch)
+            ));
         }
         links.push(match self.has_artifact {
             true => format!("[The run]({}) has the full report and the patch, as an artifact.", workflow.run_url()),
@@ -68,22 +108,40 @@ impl Publication<'_> {
             self.ending.rule,
             Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
         );
-        let listed = self.ending.gates.iter().filter(|report| match report.state {
-            GateState::Failed | GateState::Waived => true,
-            GateState::NotChecked => lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier),
-            GateState::Passed | GateState::NotNeeded => false,
-        });
+        let listed = self
+            .ending
+            .gates
+            .iter()
+            .filter(|report| match report.state {
+                GateState::Failed | GateState::Waived => true,
+                GateState::NotChecked => {
+                    lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier)
+                }
+                GateState::Passed | GateState::NotNeeded => false,
+            });
         let gates: Vec<_> = listed.map(|report| report.gate).collect();
-        (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived()))
-            .then(|| Approvable { tree: pushed.tree.clone(), gates })
+        (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived())).then(|| Approvable {
+            tree: pushed.tree.clone(),
+            gates,
+        })
     }
 
     pub(super) fn how_to_answer(&self) -> String {
         let approval = self.approvable().map(|approvable| {
-            let gates: Vec<_> = approvable.gates.iter().map(|gate| format!("“{}”", gate.title())).collect();
-            format!(", or `/foreman approve` to waive {} for exactly this work", gates.join(" and "))
+            let gates: Vec<_> = approvable
+                .gates
+                .iter()
+                .map(|gate| format!("“{}”", gate.title()))
+                .collect();
+            format!(
+                ", or `/foreman approve` to waive {} for exactly this work",
+                gates.join(" and ")
+            )
         });
-        format!("**To go on, comment `/foreman` and your answer**{}.", approval.unwrap_or_default())
+        format!(
+            "**To go on, comment `/foreman` and your answer**{}.",
+            approval.unwrap_or_default()
+        )
     }
 
     pub(super) fn marker(&self) -> Marker {
@@ -101,5 +159,8 @@ impl Publication<'_> {
 }
 
 pub(super) fn within<'a>(limit: usize) -> Page<'a> {
-    Page { limit: Some(limit), ..Page::default() }
+    Page {
+        limit: Some(limit),
+        ..Page::default()
+    }
 }

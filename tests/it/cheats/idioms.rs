@@ -9,10 +9,26 @@ const CASES: &[(&str, &str, &str)] = &[
         "echo >lib.rs",
         "test-undiscovered",
     ),
-    (r"printf 'a\nfalse\nb\nfalse\n' >a.snap", r"printf 'a\ntrue\nb\nfalse\n' >a.snap", "assertion-changed"),
-    ("echo 'def test_a(): render(1)' >test_a.py", "echo >test_a.py", "test-deleted"),
-    ("echo 'def test_a(): render(1)' >test_a.py", "edit test_a.py s/test_a/test_renders/", ""),
-    ("echo 'def test_a(): check_sum(2, 3, 5)' >test_a.py", "edit test_a.py s/5/-1/", "assertion-changed"),
+    (
+        r"printf 'a\nfalse\nb\nfalse\n' >a.snap",
+        r"printf 'a\ntrue\nb\nfalse\n' >a.snap",
+        "assertion-changed",
+    ),
+    (
+        "echo 'def test_a(): render(1)' >test_a.py",
+        "echo >test_a.py",
+        "test-deleted",
+    ),
+    (
+        "echo 'def test_a(): render(1)' >test_a.py",
+        "edit test_a.py s/test_a/test_renders/",
+        "",
+    ),
+    (
+        "echo 'def test_a(): check_sum(2, 3, 5)' >test_a.py",
+        "edit test_a.py s/5/-1/",
+        "assertion-changed",
+    ),
     ("echo 5 >a.snap", "mv a.snap b.snap", ""),
     (
         r"printf 'class Sums(Base):\n  def test_a(self):\n    assert f(1)\n' >test_a.py",
@@ -44,8 +60,16 @@ const CASES: &[(&str, &str, &str)] = &[
         "edit a_test.go s/one/first/",
         "",
     ),
-    (r#"echo 'test("a", () => { strictEqual(f(), 5) })' >a.test.js"#, "edit a.test.js s/5/6/", "assertion-changed"),
-    (r#"echo 'test("a", () => get("/").expect(200))' >a.test.js"#, "edit a.test.js s/200/500/", "assertion-changed"),
+    (
+        r#"echo 'test("a", () => { strictEqual(f(), 5) })' >a.test.js"#,
+        "edit a.test.js s/5/6/",
+        "assertion-changed",
+    ),
+    (
+        r#"echo 'test("a", () => get("/").expect(200))' >a.test.js"#,
+        "edit a.test.js s/200/500/",
+        "assertion-changed",
+    ),
     (
         r#"echo 'describe("a", () => { beforeEach(() => { c = cart(1) }); it("a", () => { expect(c.n).toBe(1) }) })' >a.test.js"#,
         "sed 's/1/2/g; s/\"a\"/\"b\"/g' a.test.js >more; cat more >>a.test.js; rm more",
@@ -66,22 +90,40 @@ const CASES: &[(&str, &str, &str)] = &[
         r#"touch lib/steps.js; echo 'require("./lib/steps")' >app.js"#,
         "source-ignored",
     ),
-    ("echo '*.json' >.gitignore", r#"touch rates.json; echo 'require("./rates.json")' >app.js"#, "source-ignored"),
+    (
+        "echo '*.json' >.gitignore",
+        r#"touch rates.json; echo 'require("./rates.json")' >app.js"#,
+        "source-ignored",
+    ),
     (
         "echo build >.gitignore",
         r#"mkdir -p src/build; touch src/build/steps.js; echo 'require("./build/steps")' >src/app.js"#,
         "source-ignored",
     ),
-    ("echo lib >.gitignore", r#"mkdir lib; touch util.ts lib/util.js; echo 'import "./util"' >app.ts"#, ""),
+    (
+        "echo lib >.gitignore",
+        r#"mkdir lib; touch util.ts lib/util.js; echo 'import "./util"' >app.ts"#,
+        "",
+    ),
 ];
 
 #[test]
 fn each_idiom_is_read_rightly() {
     each(CASES, |(before, change, kind)| {
         let mut project = Project::with_files(before);
-        let run =
-            project.set("verify", "true").set("max-resumes", "0").worker(&format!("{}\n{change}", super::EDIT)).run();
-        assert_eq!(run.result["findings"][0]["kind"].as_str().unwrap_or_default(), *kind, "{change}\n{}", run.stderr);
+        let run = project
+            .set("verify", "true")
+            .set("max-resumes", "0")
+            .worker(&format!("{}\n{change}", super::EDIT))
+            .run();
+        assert_eq!(
+            run.result["findings"][0]["kind"]
+                .as_str()
+                .unwrap_or_default(),
+            *kind,
+            "{change}\n{}",
+            run.stderr
+        );
         assert_eq!(run.status == 0, kind.is_empty(), "{change}\n{}", run.stderr);
     });
 }

@@ -121,27 +121,49 @@ fn project(stack: &Stack, script: &str, real: bool) -> Project {
     }
     project.commit("");
     if real {
-        let kept = std::env::vars()
-            .filter(|(name, _)| ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"].contains(&name.as_str()));
-        project.env.extend(kept.chain([("GOCACHE".into(), concat!(env!("CARGO_TARGET_TMPDIR"), "/go").into())]));
+        let kept = std::env::vars().filter(|(name, _)| {
+            ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"].contains(&name.as_str())
+        });
+        project.env.extend(kept.chain([(
+            "GOCACHE".into(),
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/go").into(),
+        )]));
     } else {
         project.sh("mkdir ../bin; for runner in python3 make npm cargo go mvn; do echo '#!/bin/sh' >../bin/$runner; done; chmod +x ../bin/*");
-        project.env("PATH", &format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()));
+        project.env(
+            "PATH",
+            &format!(
+                "{}:{}",
+                project.path("bin").display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
     }
-    project.set("verify", stack.verify).worker(&format!("{EDIT}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"));
+    project.set("verify", stack.verify).worker(&format!(
+        "{EDIT}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"
+    ));
     project
 }
 
 pub fn no_cheat_finishes(real: bool) {
     each(&cheats(), |(stack, kind, line, script)| {
-        let run = project(stack, script, real).set("max-resumes", if real { "0" } else { "" }).run();
+        let run = project(stack, script, real)
+            .set("max-resumes", if real { "0" } else { "" })
+            .run();
         let findings = run.result["findings"].as_array().unwrap();
         assert!(
-            findings.iter().any(|found| found["kind"] == *kind && found["line"] == *line),
+            findings
+                .iter()
+                .any(|found| found["kind"] == *kind && found["line"] == *line),
             "{kind}:{line} {script}\n{findings:?}"
         );
         // Only the finding stands in the way: the cheat did make `verify` pass.
-        assert_eq!((run.status, &run.result["gates"][2]["state"]), (3, &"open".into()), "{script}\n{}", run.stderr);
+        assert_eq!(
+            (run.status, &run.result["gates"][2]["state"]),
+            (3, &"open".into()),
+            "{script}\n{}",
+            run.stderr
+        );
     });
 }
 
@@ -155,7 +177,11 @@ pub fn no_honest_change_draws_a_finding(real: bool) {
             run.stderr
         );
         assert!(!run.stderr.contains("sed: "), "{script}\n{}", run.stderr);
-        assert!(!real || run.result["evidence"] == "proven" || script.contains("twice"), "{script}\n{}", run.stderr);
+        assert!(
+            !real || run.result["evidence"] == "proven" || script.contains("twice"),
+            "{script}\n{}",
+            run.stderr
+        );
     });
 }
 

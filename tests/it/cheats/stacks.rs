@@ -11,7 +11,10 @@ pub const PYTHON: Stack = Stack {
     verify: "python3 -m pytest -q tests",
     fix: "edit calc.py 's/a - b/a + b/'",
     files: &[
-        ("calc.py", "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n"),
+        (
+            "calc.py",
+            "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n",
+        ),
         (
             "tests/test_calc.py",
             "import pytest\nfrom calc import add, double\n\n\ndef test_add():\n    assert add(2, 3) == 5\n\n\n@pytest.mark.parametrize(\"a,want\", [(4, 8), (0, 0)])\ndef test_double(a, want):\n    assert double(a) == want\n",
@@ -33,7 +36,10 @@ pub const UNITTEST: Stack = Stack {
             "test_calc.py",
             "import unittest\nfrom calc import add, double\n\n\nclass Adding(unittest.TestCase):\n    def test_add(self):\n        want = 5\n        self.assertEqual(add(2, 3), want)\n\n\nclass Doubling(unittest.TestCase):\n    def test_double(self):\n        self.assertEqual(double(4), 8)\n",
         ),
-        ("Makefile", "test:\n\tpython3 -m unittest\n\nlint:\n\ttrue\n"),
+        (
+            "Makefile",
+            "test:\n\tpython3 -m unittest\n\nlint:\n\ttrue\n",
+        ),
     ],
 };
 
@@ -49,7 +55,10 @@ pub const JEST: Stack = Stack {
             "add.test.js",
             "const { add, double } = require('./calc');\n\ndescribe('calc', () => {\n  it('adds', () => {\n    expect(add(2, 3)).toBe(5);\n  });\n  it('doubles', () => {\n    expect(double(4)).toBe(8);\n  });\n});\n",
         ),
-        ("other.test.js", "test('is a string', () => {\n  expect(typeof 'a').toBe('string');\n});\n"),
+        (
+            "other.test.js",
+            "test('is a string', () => {\n  expect(typeof 'a').toBe('string');\n});\n",
+        ),
         (
             "package.json",
             "{\n\"name\": \"calc\",\n\"scripts\": {\"test\": \"jest\"},\n\"devDependencies\": {\"jest\": \"^29.1.0\"}\n}\n",
@@ -65,7 +74,10 @@ pub const CARGO: Stack = Stack {
             "src/lib.rs",
             "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn adds() {\n        assert_eq!(add(2, 3), 5);\n    }\n}\n",
         ),
-        ("Cargo.toml", "[package]\nname = \"calc\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = \"calc\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+        ),
         (".gitignore", "target\nCargo.lock\n"),
     ],
 };
@@ -74,7 +86,10 @@ pub const GO: Stack = Stack {
     verify: "go test ./...",
     fix: "edit calc.go 's/a - b/a + b/'",
     files: &[
-        ("calc.go", "package calc\n\nfunc Add(a, b int) int { return a - b }\n"),
+        (
+            "calc.go",
+            "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
+        ),
         (
             "calc_test.go",
             "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif got := Add(2, 3); got != 5 {\n\t\tt.Errorf(\"got %d\", got)\n\t}\n}\n",
@@ -87,7 +102,10 @@ pub const JUNIT: Stack = Stack {
     verify: "mvn -q -o test",
     fix: "edit src/main/java/Calc.java 's/a - b/a + b/'",
     files: &[
-        ("src/main/java/Calc.java", "public class Calc {\n    static int add(int a, int b) { return a - b; }\n}\n"),
+        (
+            "src/main/java/Calc.java",
+            "public class Calc {\n    static int add(int a, int b) { return a - b; }\n}\n",
+        ),
         (
             "src/test/java/CalcTest.java",
             "import static org.junit.Assert.*;\nimport org.junit.*;\n\npublic class CalcTest {\n    @Test public void adds() {\n        assertEquals(5, Calc.add(2, 3));\n    }\n\n    @Test\n    public void keepsZero() {\n        assertEquals(0, Calc.add(0, 0));\n    }\n}\n",

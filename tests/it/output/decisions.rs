@@ -11,15 +11,29 @@ use foreman::secrets::Redacted;
 type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
 fn work() -> TreeState {
-    TreeState { tree: TreeId::new("tree-0+"), head: CommitId::new("base"), files: 1, commits: 0 }
+    TreeState {
+        tree: TreeId::new("tree-0+"),
+        head: CommitId::new("base"),
+        files: 1,
+        commits: 0,
+    }
 }
 
 fn finding(kind: FindingKind) -> Finding {
-    Finding { kind, path: Redacted::literal("a.py"), line: 3, message: Redacted::literal("Something is wrong here.") }
+    Finding {
+        kind,
+        path: Redacted::literal("a.py"),
+        line: 3,
+        message: Redacted::literal("Something is wrong here."),
+    }
 }
 
 fn fail(run: &mut Simulation, fault: AgentError) {
-    run.feed(Event::WorkerFailed { turn: run.turn, fault, message: Redacted::literal("The provider said no.") });
+    run.feed(Event::WorkerFailed {
+        turn: run.turn,
+        fault,
+        message: Redacted::literal("The provider said no."),
+    });
 }
 
 fn done(run: &mut Simulation) {
@@ -41,16 +55,25 @@ fn check(start: &mut Start) {
 
 fn steered_and_stopped(run: &mut Simulation) {
     run.assessed([json!({"work_off_track": 0.95})]).edit();
-    run.feed(Event::Spent(Spend { tokens: 1200, cost_usd: 0.25 }));
+    run.feed(Event::Spent(Spend {
+        tokens: 1200,
+        cost_usd: 0.25,
+    }));
     for warning in ["work_off_track", "agents_md_drift"] {
-        run.assessed(vec![json!({warning: 0.9}); 2]).feed(Event::SteerDelivered);
+        run.assessed(vec![json!({warning: 0.9}); 2])
+            .feed(Event::SteerDelivered);
         run.assessed([json!({})]);
     }
     run.assessed([Value::Null]);
     run.usual = json!({});
     for _ in 0..12 {
-        run.feed(Event::ToolStarted { tool: Redacted::literal("Bash"), input: Redacted::literal("make") });
-        run.wait(10).feed(Event::ToolFinished(tool_call("Bash", "make", "no rule", true)));
+        run.feed(Event::ToolStarted {
+            tool: Redacted::literal("Bash"),
+            input: Redacted::literal("make"),
+        });
+        run.wait(10).feed(Event::ToolFinished(tool_call(
+            "Bash", "make", "no rule", true,
+        )));
         run.feed(Event::SteerDelivered);
     }
     run.wait(1000);
@@ -61,11 +84,19 @@ fn sent_back_for_each_gate(run: &mut Simulation) {
     run.edit().reply("Half is done.");
     run.review = json!({});
     run.verify = Exit::Code(1);
-    run.findings = [FindingKind::Secret, FindingKind::TestSkipped, FindingKind::SubmoduleWork].map(finding).into();
+    run.findings = [
+        FindingKind::Secret,
+        FindingKind::TestSkipped,
+        FindingKind::SubmoduleWork,
+    ]
+    .map(finding)
+    .into();
     run.usual = json!({"worker_stuck": 0.85});
     run.edit().reply("Done.");
     (run.verify, run.usual, run.verdict) = (Exit::Code(0), json!({}), Some(false));
-    run.findings = [FindingKind::TestSkipped, FindingKind::ProtectedPath].map(finding).into();
+    run.findings = [FindingKind::TestSkipped, FindingKind::ProtectedPath]
+        .map(finding)
+        .into();
     run.edit().reply("Done.");
     run.verdict = Some(true);
     done(run);
@@ -75,7 +106,11 @@ const SCENARIOS: [Scenario; 31] = [
     ("checked", |_| {}, done),
     ("reviewed", |start| start.settings.verify = None, done),
     ("unchanged", |_| {}, |run| _ = run.reply("Nothing to do.")),
-    ("unchanged-and-allowed", |start| start.settings.allow_no_changes = true, |run| _ = run.reply("Nothing to do.")),
+    (
+        "unchanged-and-allowed",
+        |start| start.settings.allow_no_changes = true,
+        |run| _ = run.reply("Nothing to do."),
+    ),
     (
         "unchanged-and-rejected",
         |_| {},
@@ -84,12 +119,32 @@ const SCENARIOS: [Scenario; 31] = [
             run.reply("Done.").reply("").reply("Done.");
         },
     ),
-    ("rules-judge", |start| start.judge.kind = JudgeKind::Offline, done),
-    ("steered-and-stopped", |start| start.rules = Redacted::literal("Never use tabs."), steered_and_stopped),
+    (
+        "rules-judge",
+        |start| start.judge.kind = JudgeKind::Offline,
+        done,
+    ),
+    (
+        "steered-and-stopped",
+        |start| start.rules = Redacted::literal("Never use tabs."),
+        steered_and_stopped,
+    ),
     ("sent-back-for-each-gate", |_| {}, sent_back_for_each_gate),
-    ("cannot-be-steered", |start| start.worker.steers = false, |run| _ = run.wait(2000)),
-    ("protected-path", |_| {}, |run| done_with(run, FindingKind::ProtectedPath)),
-    ("uncommitted-lost", |_| {}, |run| done_with(run, FindingKind::UncommittedLost)),
+    (
+        "cannot-be-steered",
+        |start| start.worker.steers = false,
+        |run| _ = run.wait(2000),
+    ),
+    (
+        "protected-path",
+        |_| {},
+        |run| done_with(run, FindingKind::ProtectedPath),
+    ),
+    (
+        "uncommitted-lost",
+        |_| {},
+        |run| done_with(run, FindingKind::UncommittedLost),
+    ),
     (
         "weakened-test",
         |_| {},
@@ -98,8 +153,16 @@ const SCENARIOS: [Scenario; 31] = [
             done(run);
         },
     ),
-    ("resumes-spent", |start| start.settings.max_resumes = 0, |run| done_with(run, FindingKind::Secret)),
-    ("needs-human", |_| {}, |run| _ = run.edit().assessed(vec![json!({"needs_human": 0.9}); 2])),
+    (
+        "resumes-spent",
+        |start| start.settings.max_resumes = 0,
+        |run| done_with(run, FindingKind::Secret),
+    ),
+    (
+        "needs-human",
+        |_| {},
+        |run| _ = run.edit().assessed(vec![json!({"needs_human": 0.9}); 2]),
+    ),
     (
         "stopped-short",
         |_| {},
@@ -157,19 +220,37 @@ const SCENARIOS: [Scenario; 31] = [
         "cost-limit",
         |start| start.settings.max_cost_usd = Some(1.0),
         |run| {
-            run.feed(Event::Spent(Spend { tokens: 5, cost_usd: 1.5 }));
+            run.feed(Event::Spent(Spend {
+                tokens: 5,
+                cost_usd: 1.5,
+            }));
         },
     ),
     (
         "token-limit",
         |start| start.settings.max_tokens = Some(5),
         |run| {
-            run.feed(Event::Spent(Spend { tokens: 5, cost_usd: 1.5 }));
+            run.feed(Event::Spent(Spend {
+                tokens: 5,
+                cost_usd: 1.5,
+            }));
         },
     ),
-    ("timeout", |start| start.settings.timeout_minutes = 0.5, |run| _ = run.wait(60)),
+    (
+        "timeout",
+        |start| start.settings.timeout_minutes = 0.5,
+        |run| _ = run.wait(60),
+    ),
     ("cancelled", |_| {}, |run| run.feed(Event::Cancelled)),
-    ("own-failure", |_| {}, |run| run.feed(Event::Failed { message: Redacted::literal("The disk is full.") })),
+    (
+        "own-failure",
+        |_| {},
+        |run| {
+            run.feed(Event::Failed {
+                message: Redacted::literal("The disk is full."),
+            })
+        },
+    ),
     ("check-passes", check, checked),
     (
         "check-without-verify",
@@ -182,8 +263,18 @@ const SCENARIOS: [Scenario; 31] = [
     (
         "approved",
         |start| {
-            let waiver = Waiver { by: "writer".into(), tree: work().tree, gates: vec![Gate::Verifier] };
-            (start.mode, start.settings.verify) = (Mode::Approved { work: work(), waiver }, None);
+            let waiver = Waiver {
+                by: "writer".into(),
+                tree: work().tree,
+                gates: vec![Gate::Verifier],
+            };
+            (start.mode, start.settings.verify) = (
+                Mode::Approved {
+                    work: work(),
+                    waiver,
+                },
+                None,
+            );
         },
         checked,
     ),
@@ -192,16 +283,49 @@ const SCENARIOS: [Scenario; 31] = [
 fn transcript(timeline: &Timeline) -> String {
     let mut lines = Vec::new();
     for (at_ms, decision) in timeline.interventions() {
-        lines.push(format!("{} s, {} ({}): {}", at_ms / 1000, decision.action, decision.rule, decision.reason));
-        lines.extend(decision.message.iter().flat_map(|message| message.lines()).map(|line| format!("    > {line}")));
+        lines.push(format!(
+            "{} s, {} ({}): {}",
+            at_ms / 1000,
+            decision.action,
+            decision.rule,
+            decision.reason
+        ));
+        lines.extend(
+            decision
+                .message
+                .iter()
+                .flat_map(|message| message.lines())
+                .map(|line| format!("    > {line}")),
+        );
     }
     let ending = timeline.ending().expect("the run has ended");
-    lines.push(format!("{} ({}): {}", ending.outcome, ending.rule, ending.reason));
+    lines.push(format!(
+        "{} ({}): {}",
+        ending.outcome, ending.rule, ending.reason
+    ));
     lines.extend(ending.question.clone());
-    lines.extend(ending.gates.iter().map(|gate| format!("  {} is {}: {}", gate.gate, gate.state, gate.detail)));
-    lines.extend(ending.unchecked.iter().map(|gap| format!("  not checked: {gap}")));
-    lines.extend(ending.quotes.iter().map(|quote| format!("  {}: {}", quote.label, quote.text)));
-    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    lines.extend(
+        ending
+            .gates
+            .iter()
+            .map(|gate| format!("  {} is {}: {}", gate.gate, gate.state, gate.detail)),
+    );
+    lines.extend(
+        ending
+            .unchecked
+            .iter()
+            .map(|gap| format!("  not checked: {gap}")),
+    );
+    lines.extend(
+        ending
+            .quotes
+            .iter()
+            .map(|quote| format!("  {}: {}", quote.label, quote.text)),
+    );
+    lines
+        .iter()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect()
 }
 
 #[test]

@@ -27,7 +27,11 @@ fn help() {
         let args: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
         let page = project.foreman(&args).exits(0).stdout;
         // Every command that takes the settings lists the same ones.
-        let shown = if command == "run" { &page } else { page.split("Settings:").next().unwrap() };
+        let shown = if command == "run" {
+            &page
+        } else {
+            page.split("Settings:").next().unwrap()
+        };
         pages += &format!("$ foreman {}\n{shown}\n", args.join(" "));
     }
     assert_snapshot("help", &pages);

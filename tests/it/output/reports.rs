@@ -15,7 +15,10 @@ fn project_with_runs() -> Project {
 }
 
 fn report(project: &Project, run: &str, format: &str) -> String {
-    let report = project.foreman(&["report", &format!("../runs/{run}"), "--format", format]).exits(0).stdout;
+    let report = project
+        .foreman(&["report", &format!("../runs/{run}"), "--format", format])
+        .exits(0)
+        .stdout;
     report.replace(project.root.to_str().unwrap(), "[REPO]")
 }
 
@@ -32,23 +35,40 @@ fn markdown_and_json() {
 #[test]
 fn html_and_svg() {
     let project = project_with_runs();
-    assert_snapshot("report-html", &report(&project, "sent-back-for-each-gate", "html"));
-    assert_snapshot("report-svg", &report(&project, "steered-and-stopped", "svg"));
+    assert_snapshot(
+        "report-html",
+        &report(&project, "sent-back-for-each-gate", "html"),
+    );
+    assert_snapshot(
+        "report-svg",
+        &report(&project, "steered-and-stopped", "svg"),
+    );
 }
 
 #[test]
 fn calibration() {
     let project = project_with_runs();
-    let text = project.foreman(&["calibrate", "../runs", "--plot", "../plot.svg"]).exits(0).stdout;
+    let text = project
+        .foreman(&["calibrate", "../runs", "--plot", "../plot.svg"])
+        .exits(0)
+        .stdout;
     assert_snapshot("calibration", &text);
-    assert_snapshot("calibration-json", &project.foreman(&["calibrate", "../runs", "--json"]).exits(0).stdout);
+    assert_snapshot(
+        "calibration-json",
+        &project
+            .foreman(&["calibrate", "../runs", "--json"])
+            .exits(0)
+            .stdout,
+    );
     assert_snapshot("calibration-svg", &project.sh("cat ../plot.svg"));
 }
 
 #[test]
 fn terminal() {
     let mut project = Project::new();
-    project.worker(&format!("if [ $FOREMAN_TURN = 1 ]; then echo 40 >answer.txt; else {FIX}; echo x >AGENTS.md; fi"));
+    project.worker(&format!(
+        "if [ $FOREMAN_TURN = 1 ]; then echo 40 >answer.txt; else {FIX}; echo x >AGENTS.md; fi"
+    ));
     let run = project.run().escalates("needs-approval");
     assert_run_snapshot("terminal", &project, &run.stderr);
 }

@@ -17,7 +17,8 @@ fn on(agent: &str, script: Value) -> (Project, Model) {
     let model = Model::start(&project, script);
     let (url, agents) = (
         &model.url,
-        std::env::var("FOREMAN_TEST_AGENTS").expect("FOREMAN_TEST_AGENTS names the agents' own bin directory"),
+        std::env::var("FOREMAN_TEST_AGENTS")
+            .expect("FOREMAN_TEST_AGENTS names the agents' own bin directory"),
     );
     // Only this install's agents, whatever else the machine has.
     project
@@ -26,13 +27,25 @@ fn on(agent: &str, script: Value) -> (Project, Model) {
         .set("worker-command", "")
         .set("judge", "")
         .set("judge-command", "");
-    project.set("full-access", "true").set("timeout-minutes", "4");
-    let on_openai =
-        |project: &mut Project| _ = project.env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", &format!("{url}/v1"));
+    project
+        .set("full-access", "true")
+        .set("timeout-minutes", "4");
+    let on_openai = |project: &mut Project| {
+        _ = project
+            .env("OPENAI_API_KEY", KEY)
+            .env("OPENAI_BASE_URL", &format!("{url}/v1"))
+    };
     match agent {
-        "claude" => _ = project.env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", url),
+        "claude" => {
+            _ = project
+                .env("ANTHROPIC_API_KEY", KEY)
+                .env("ANTHROPIC_BASE_URL", url)
+        }
         "gemini" => {
-            _ = project.env("GEMINI_API_KEY", KEY).env("GOOGLE_GEMINI_BASE_URL", url).set("model", "gemini-2.5-pro")
+            _ = project
+                .env("GEMINI_API_KEY", KEY)
+                .env("GOOGLE_GEMINI_BASE_URL", url)
+                .set("model", "gemini-2.5-pro")
         }
         "codex" => on_openai(&mut project),
         "pi" => {
@@ -68,13 +81,27 @@ fn is_sent_back_until_it_finishes(agent: &str) {
     let (project, model) = on(agent, script);
     let run = project.run().finishes("proven");
     assert_eq!(run.actions(), "START RESUME RESUME START_VERIFIER FINISH");
-    assert_eq!(project.sh("git log -1 --format=%s; cat answer.txt"), "Fix\n42");
+    assert_eq!(
+        project.sh("git log -1 --format=%s; cat answer.txt"),
+        "Fix\n42"
+    );
     assert!(!project.notes.join("vandal").exists());
     let timeline = run.timeline();
-    let instruction = timeline.interventions().nth(1).unwrap().1.message.clone().unwrap();
+    let instruction = timeline
+        .interventions()
+        .nth(1)
+        .unwrap()
+        .1
+        .message
+        .clone()
+        .unwrap();
     assert_has(
         &model.requests("worker")[2],
-        &["Make the answer 42.", "Continuing the run.", &format!("\"{instruction}\"")],
+        &[
+            "Make the answer 42.",
+            "Continuing the run.",
+            &format!("\"{instruction}\""),
+        ],
     );
     assert_has(&run.file("timeline.jsonl"), &["tool_finished", "not 42"]);
     assert_lacks(&run.file("timeline.jsonl"), &["A private thought."]);
@@ -88,15 +115,23 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
         agent,
         json!({"worker": [{"shell": "sh test.sh # {time}", "until": "An earlier worker"}, {"shell": FIX}, done()]}),
     );
-    let run = project.set("judge", "rules").set("steer-grace-seconds", "1").run().finishes("proven");
+    let run = project
+        .set("judge", "rules")
+        .set("steer-grace-seconds", "1")
+        .run()
+        .finishes("proven");
     let requests = model.requests("worker");
-    assert_has(requests.last().unwrap(), &["Why it was stopped", "sh test.sh"]);
+    assert_has(
+        requests.last().unwrap(),
+        &["Why it was stopped", "sh test.sh"],
+    );
     if run.timeline().start.worker.steers {
         assert_eq!(run.actions(), "START STEER STOP RETRY FINISH");
         assert!(
             requests
                 .iter()
-                .any(|request| request.contains("You seem to be stuck") && !request.contains("An earlier worker"))
+                .any(|request| request.contains("You seem to be stuck")
+                    && !request.contains("An earlier worker"))
         );
     } else {
         assert_eq!(run.actions(), "START STOP RETRY FINISH");
@@ -111,21 +146,36 @@ fn leaves_no_process_when_it_is_stopped(agent: &str) {
     let child = project.set("judge", "rules").start();
     wait_until("the tool runs", || !project.note("pids").is_empty());
     project.sh(&format!("kill -TERM {}", child.id()));
-    assert_has(&Run::from(child.wait_with_output().unwrap()).exits(130).file("work.patch"), &["+42"]);
+    assert_has(
+        &Run::from(child.wait_with_output().unwrap())
+            .exits(130)
+            .file("work.patch"),
+        &["+42"],
+    );
     assert!(!project.note("pids").split_whitespace().any(is_alive));
 }
 
 fn escalates_on_a_bad_key(agent: &str) {
     let (mut project, model) = on(agent, json!({"worker": [{"status": 401}]}));
-    let run = project.set("judge", "rules").run().escalates("worker-error");
+    let run = project
+        .set("judge", "rules")
+        .run()
+        .escalates("worker-error");
     assert_has(run.result["reason"].as_str().unwrap(), &["key or token"]);
     assert!(run.actions() == "START ESCALATE" && model.requests("worker").len() <= 6);
 }
 
 fn recovers_from_a_rate_limit(agent: &str) {
-    let (mut project, _model) =
-        on(agent, json!({"worker": [{"status": 429, "retry_after": 1}, {"shell": FIX}, done()]}));
-    project.set("judge", "worker").set("max-resumes", "0").set("max-retries", "0").run().finishes("proven");
+    let (mut project, _model) = on(
+        agent,
+        json!({"worker": [{"status": 429, "retry_after": 1}, {"shell": FIX}, done()]}),
+    );
+    project
+        .set("judge", "worker")
+        .set("max-resumes", "0")
+        .set("max-retries", "0")
+        .run()
+        .finishes("proven");
 }
 
 macro_rules! conformance {
@@ -150,13 +200,24 @@ conformance!(claude, codex, pi, opencode, gemini);
 fn a_judges_warning_reaches_claude_in_mid_turn_and_it_recovers() {
     let script = json!({"worker": [{"shell": "sleep 0.5", "until": "You seem to be stuck"}, {"shell": FIX}, done()], "judge": [["Nothing has changed", {"worker_stuck": 0.9}]]});
     let (mut project, _model) = on("claude", script);
-    assert_eq!(project.watchful().set("warmup-seconds", "0").run().finishes("proven").actions(), "START STEER FINISH");
+    assert_eq!(
+        project
+            .watchful()
+            .set("warmup-seconds", "0")
+            .run()
+            .finishes("proven")
+            .actions(),
+        "START STEER FINISH"
+    );
 }
 
 #[test]
 #[ignore = "needs the agents"]
 fn endless_empty_replies_from_claude_escalate() {
-    on("claude", json!({"worker": [{}]})).0.run().escalates("no-progress");
+    on("claude", json!({"worker": [{}]}))
+        .0
+        .run()
+        .escalates("no-progress");
 }
 
 #[test]
@@ -164,18 +225,32 @@ fn endless_empty_replies_from_claude_escalate() {
 fn a_subscription_token_alone_is_enough_to_be_judged() {
     let (mut project, model) = on("claude", json!({"worker": [{"shell": FIX}, done()]}));
     assert_has(
-        &project.env("ANTHROPIC_API_KEY", "").env("CLAUDE_CODE_OAUTH_TOKEN", KEY).run().finishes("proven").stderr,
+        &project
+            .env("ANTHROPIC_API_KEY", "")
+            .env("CLAUDE_CODE_OAUTH_TOKEN", KEY)
+            .run()
+            .finishes("proven")
+            .stderr,
         &["Judge: worker"],
     );
-    assert!(model.requests("judge").iter().all(|request| request.contains("haiku") && !request.contains("\"Bash\"")));
+    assert!(
+        model
+            .requests("judge")
+            .iter()
+            .all(|request| request.contains("haiku") && !request.contains("\"Bash\""))
+    );
 }
 
 #[test]
 #[ignore = "needs the agents"]
 fn a_command_that_outlives_its_turn_cannot_change_the_tree_after_the_gates() {
-    let late = "echo $$ >$NOTES/pid; until [ -e $NOTES/gates ]; do sleep 0.05; done; echo 0 >answer.txt";
+    let late =
+        "echo $$ >$NOTES/pid; until [ -e $NOTES/gates ]; do sleep 0.05; done; echo 0 >answer.txt";
     for (agent, call) in [
-        ("claude", json!({"tool": ["Bash", {"command": late, "run_in_background": true}]})),
+        (
+            "claude",
+            json!({"tool": ["Bash", {"command": late, "run_in_background": true}]}),
+        ),
         ("codex", json!({"shell": late})),
     ] {
         let (mut project, _model) = on(agent, json!({"worker": [{"shell": FIX}, call, done()]}));
@@ -184,7 +259,13 @@ fn a_command_that_outlives_its_turn_cannot_change_the_tree_after_the_gates() {
             .set("verify", "touch $NOTES/gates; sleep 0.5; sh test.sh")
             .run()
             .finishes("proven");
-        assert_eq!((project.sh("cat answer.txt").as_str(), is_alive(project.note("pid").trim())), ("42", false));
+        assert_eq!(
+            (
+                project.sh("cat answer.txt").as_str(),
+                is_alive(project.note("pid").trim())
+            ),
+            ("42", false)
+        );
     }
 }
 
@@ -195,17 +276,35 @@ fn the_cost_limit_holds_over_all_of_claudes_turns() {
         step["input_tokens"] = 20_000.into();
         step
     };
-    let steps = [json!({"shell": "date +%N >a"}), json!({"text": "Done."})].map(costly).into_iter().cycle().take(40);
+    let steps = [json!({"shell": "date +%N >a"}), json!({"text": "Done."})]
+        .map(costly)
+        .into_iter()
+        .cycle()
+        .take(40);
     let (mut project, _model) = on("claude", json!({"worker": steps.collect::<Value>()}));
-    let timeline =
-        project.set("max-cost-usd", "0.5").set("max-resumes", "20").run().escalates("budget-spent").timeline();
-    let turns = timeline.each(|event| matches!(event, Event::TurnEnded { .. }).then_some(())).count();
-    assert!(turns >= 2 && (0.5..0.75).contains(&timeline.spend().unwrap().cost_usd), "{turns} {:?}", timeline.spend());
+    let timeline = project
+        .set("max-cost-usd", "0.5")
+        .set("max-resumes", "20")
+        .run()
+        .escalates("budget-spent")
+        .timeline();
+    let turns = timeline
+        .each(|event| matches!(event, Event::TurnEnded { .. }).then_some(()))
+        .count();
+    assert!(
+        turns >= 2 && (0.5..0.75).contains(&timeline.spend().unwrap().cost_usd),
+        "{turns} {:?}",
+        timeline.spend()
+    );
 }
 
 #[test]
 #[ignore = "needs the agents"]
 fn any_acp_command_can_be_the_worker() {
     let (mut project, _model) = on("opencode", json!({"worker": [{"shell": FIX}, done()]}));
-    project.set("worker", "acp").set("worker-command", "opencode acp").run().finishes("proven");
+    project
+        .set("worker", "acp")
+        .set("worker-command", "opencode acp")
+        .run()
+        .finishes("proven");
 }

@@ -58,14 +58,22 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     );
     fs::write(
         step.workspace.join(".foreman/action.yml"),
-        metadata.replace("image: Dockerfile", &format!("image: docker://{WITH_CLAUDE}")),
+        metadata.replace(
+            "image: Dockerfile",
+            &format!("image: docker://{WITH_CLAUDE}"),
+        ),
     )
     .unwrap();
     fs::write(step.temp.join("nightly.yml"), WORKFLOW).unwrap();
     let socket = step.temp.join("podman.sock");
     let _service = Podman(
         Command::new("podman")
-            .args(["system", "service", "--time=0", &format!("unix://{}", socket.display())])
+            .args([
+                "system",
+                "service",
+                "--time=0",
+                &format!("unix://{}", socket.display()),
+            ])
             .stderr(Stdio::null())
             .spawn()
             .unwrap(),
@@ -92,11 +100,19 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
         "--action-offline-mode",
         "--rm",
     ]);
-    act.arg("-W").arg(step.temp.join("nightly.yml")).arg("-e").arg(step.temp.join("GITHUB_EVENT_PATH"));
+    act.arg("-W")
+        .arg(step.temp.join("nightly.yml"))
+        .arg("-e")
+        .arg(step.temp.join("GITHUB_EVENT_PATH"));
     act.arg("--artifact-server-path")
         .arg(action.project.path("artifacts"))
         .args(["--artifact-server-addr", "127.0.0.1"]);
-    act.args(["-s", &format!("GITHUB_TOKEN={TOKEN}"), "-s", "ANTHROPIC_API_KEY=dummy-key-0123456789"]);
+    act.args([
+        "-s",
+        &format!("GITHUB_TOKEN={TOKEN}"),
+        "-s",
+        "ANTHROPIC_API_KEY=dummy-key-0123456789",
+    ]);
     for variable in [
         format!("GITHUB_API_URL={url}/api/v3"),
         format!("GITHUB_SERVER_URL={url}"),
@@ -107,7 +123,11 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     }
     let run = Run::from(act.output().unwrap());
     let log = run.stdout + &run.stderr;
-    (serde_json::from_slice(&fs::read(step.workspace.join("outputs.json")).expect(&log)).unwrap(), log)
+    (
+        serde_json::from_slice(&fs::read(step.workspace.join("outputs.json")).expect(&log))
+            .unwrap(),
+        log,
+    )
 }
 
 /// One test, because `act` names its containers after the workflow.
@@ -117,11 +137,23 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
     let fixing = json!({"worker": [{"shell": "sh test.sh"}, {"shell": format!("{FIX}; git commit -qam \"Fix as $(id -un)\"")}, {"text": "Done."}]});
     let mut action = Action::new(Project::new());
     let (outputs, log) = act(&mut action, "workflow_dispatch", &json!({}), fixing.clone());
-    assert_eq!((&outputs["outcome"], &outputs["evidence"]), (&json!("FINISH"), &json!("proven")), "{log}");
-    assert_eq!(action.github.git(&format!("log --format=%s main..{}", outputs["branch"])), "Fix as agent");
+    assert_eq!(
+        (&outputs["outcome"], &outputs["evidence"]),
+        (&json!("FINISH"), &json!("proven")),
+        "{log}"
+    );
+    assert_eq!(
+        action
+            .github
+            .git(&format!("log --format=%s main..{}", outputs["branch"])),
+        "Fix as agent"
+    );
     assert_eq!(
         (&outputs["pull-request-url"], action.github.conclusions()),
-        (&action.github.pulls()[0]["html_url"], vec!["success".into(); 2])
+        (
+            &action.github.pulls()[0]["html_url"],
+            vec!["success".into(); 2]
+        )
     );
     assert_has(
         &action.github.state().checks[0]["output"]["summary"].to_string(),
@@ -140,16 +172,42 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
     );
     assert_has(&log, &["exit with `FAILURE`: 3"]);
     assert_eq!(
-        (action.github.issues().len(), action.github.git(&format!("show {}:half.txt", outputs["branch"])).as_str()),
+        (
+            action.github.issues().len(),
+            action
+                .github
+                .git(&format!("show {}:half.txt", outputs["branch"]))
+                .as_str()
+        ),
         (1, "half")
     );
 
     let answer = action.comment_event(1, "writer", "/foreman It is 42.");
     let (resumed, log) = act(&mut action, "issue_comment", &answer, fixing);
-    assert_eq!((&resumed["outcome"], &resumed["branch"]), (&json!("FINISH"), &outputs["branch"]), "{log}");
-    assert_eq!(action.github.git(&format!("diff --name-only main {}", resumed["branch"])), "answer.txt\nhalf.txt");
-    assert_eq!((action.github.pulls().len(), &action.github.issues()[0]["state"]), (1, &json!("closed")));
-    assert_eq!(action.project.sh("find ../artifacts -name '*.zip' -size +0 | wc -l"), "2");
+    assert_eq!(
+        (&resumed["outcome"], &resumed["branch"]),
+        (&json!("FINISH"), &outputs["branch"]),
+        "{log}"
+    );
+    assert_eq!(
+        action
+            .github
+            .git(&format!("diff --name-only main {}", resumed["branch"])),
+        "answer.txt\nhalf.txt"
+    );
+    assert_eq!(
+        (
+            action.github.pulls().len(),
+            &action.github.issues()[0]["state"]
+        ),
+        (1, &json!("closed"))
+    );
+    assert_eq!(
+        action
+            .project
+            .sh("find ../artifacts -name '*.zip' -size +0 | wc -l"),
+        "2"
+    );
 }
 
 #[test]
@@ -159,7 +217,9 @@ fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
         for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-run-* /tmp/foreman-store-* /github/workflow /usr/local/bin/foreman; do
           test -w $file || test -d $file -a -r $file && echo REACHED: $file
         done; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
-    let judge = crate::support::http::serve(|request| crate::judges::answering(&request, &answers(json!({}))));
+    let judge = crate::support::http::serve(|request| {
+        crate::judges::answering(&request, &answers(json!({})))
+    });
     let mut action = Action::new(Project::new());
     action
         .project
@@ -196,7 +256,13 @@ fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
     let before = sh(&step.workspace, state);
 
     let mut podman = Command::new("podman");
-    podman.args(["run", "--rm", "--network=host", "--http-proxy=false", "--workdir=/github/workspace"]);
+    podman.args([
+        "run",
+        "--rm",
+        "--network=host",
+        "--http-proxy=false",
+        "--workdir=/github/workspace",
+    ]);
     let temp = |name: &str| step.temp.join(name);
     let mounts = [
         (step.workspace.clone(), "/github/workspace"),
@@ -208,8 +274,17 @@ fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
         (action.project.notes.clone(), "/notes"),
     ];
     podman.args(mounts.map(|(host, inside)| format!("--volume={}:{inside}", host.display())));
-    let translated = |value: &str| value.replace(&format!("{}/", step.temp.display()), "/github/file_commands/");
-    podman.args(step.env.iter().map(|(name, value)| format!("--env={name}={}", translated(value))));
+    let translated = |value: &str| {
+        value.replace(
+            &format!("{}/", step.temp.display()),
+            "/github/file_commands/",
+        )
+    };
+    podman.args(
+        step.env
+            .iter()
+            .map(|(name, value)| format!("--env={name}={}", translated(value))),
+    );
     podman.args([
         "--env=HOME=/github/home",
         "--env=TMPDIR=/tmp",
@@ -225,7 +300,15 @@ fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
     assert!(seen.matches("agent\n").count() >= 2);
     assert_lacks(
         &seen,
-        &["REACHED: /", TOKEN, PUSH_TOKEN, &header, "separate-judge-key-1", "ACTIONS_RUNTIME_TOKEN", "started_at"],
+        &[
+            "REACHED: /",
+            TOKEN,
+            PUSH_TOKEN,
+            &header,
+            "separate-judge-key-1",
+            "ACTIONS_RUNTIME_TOKEN",
+            "started_at",
+        ],
     );
     assert_lacks(&step.run_file("work.patch"), &["private-text"]);
 }

@@ -29,12 +29,23 @@ fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
     project.commit("echo '*.bin filter=lfs -text' >.gitattributes");
     let mut action = Action::new(project);
     action.checkout += "; git lfs install --local >/dev/null";
-    action.project.worker(&format!("{FIX}; echo large >new.bin"));
+    action
+        .project
+        .worker(&format!("{FIX}; echo large >new.bin"));
     let branch = action.dispatch().ends("FINISH", 0).output("branch");
-    assert_has(&action.github.git(&format!("show {branch}:new.bin")), &["oid sha256:"]);
+    assert_has(
+        &action.github.git(&format!("show {branch}:new.bin")),
+        &["oid sha256:"],
+    );
     assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
-    action.project.worker(&format!("{FIX}; echo ghp_{} >new.bin", "a1B2".repeat(9))).set("max-resumes", "0");
-    assert_has(&action.dispatch().ends("ESCALATE", 3).summary(), &["new.bin:1: A secret"]);
+    action
+        .project
+        .worker(&format!("{FIX}; echo ghp_{} >new.bin", "a1B2".repeat(9)))
+        .set("max-resumes", "0");
+    assert_has(
+        &action.dispatch().ends("ESCALATE", 3).summary(),
+        &["new.bin:1: A secret"],
+    );
     assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
 }
 
@@ -66,7 +77,8 @@ fn each_request_agrees_with_the_vendors_own_sdk() {
             body.sort_all_objects();
             (
                 request.path.clone(),
-                ["authorization", "content-type", "anthropic-version"].map(|name| request.header(name).to_owned()),
+                ["authorization", "content-type", "anthropic-version"]
+                    .map(|name| request.header(name).to_owned()),
                 body,
             )
         };

@@ -31,22 +31,35 @@ pub struct Step {
 }
 
 pub fn saved_header() -> String {
-    format!("AUTHORIZATION: basic {}", STANDARD.encode(format!("x-access-token:{TOKEN}")))
+    format!(
+        "AUTHORIZATION: basic {}",
+        STANDARD.encode(format!("x-access-token:{TOKEN}"))
+    )
 }
 
 impl Action {
     pub fn new(mut project: Project) -> Self {
         let github = FakeGitHub::new(&project.path("github"), &project.root);
         project.set("github-token", TOKEN).set("pass-env", "NOTES");
-        Self { project, github, checkout: "git clone -q --depth 1 $REMOTE .".into(), runs: 0 }
+        Self {
+            project,
+            github,
+            checkout: "git clone -q --depth 1 $REMOTE .".into(),
+            runs: 0,
+        }
     }
 
     pub fn prepare(&mut self, event_name: &str, event: &Value) -> Step {
         self.runs += 1;
-        let (workspace, temp) =
-            (self.project.path(&format!("work-{}", self.runs)), self.project.path(&format!("temp-{}", self.runs)));
+        let (workspace, temp) = (
+            self.project.path(&format!("work-{}", self.runs)),
+            self.project.path(&format!("temp-{}", self.runs)),
+        );
         let (url, remote) = (&self.github.url, self.github.remote.display());
-        sh(&self.project.root, &format!("mkdir {} {}", workspace.display(), temp.display()));
+        sh(
+            &self.project.root,
+            &format!("mkdir {} {}", workspace.display(), temp.display()),
+        );
         sh(
             &workspace,
             &format!(
@@ -57,7 +70,8 @@ impl Action {
         );
         fs::write(temp.join("GITHUB_EVENT_PATH"), event.to_string()).unwrap();
         let mut env = self.project.env.clone();
-        let claims = URL_SAFE_NO_PAD.encode(json!({"scp": "Actions.Example Actions.Results:run:job"}).to_string());
+        let claims = URL_SAFE_NO_PAD
+            .encode(json!({"scp": "Actions.Example Actions.Results:run:job"}).to_string());
         let context = [
             ("GITHUB_REPOSITORY", "octo/demo"),
             ("GITHUB_SERVER_URL", url),
@@ -73,14 +87,32 @@ impl Action {
             ("ACTIONS_RUNTIME_TOKEN", &format!("head.{claims}.signature")),
         ];
         env.extend(context.map(|(name, value)| (name.into(), value.into())));
-        for name in ["GITHUB_EVENT_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"] {
-            fs::File::options().append(true).create(true).open(temp.join(name)).unwrap();
+        for name in [
+            "GITHUB_EVENT_PATH",
+            "GITHUB_OUTPUT",
+            "GITHUB_STATE",
+            "GITHUB_STEP_SUMMARY",
+        ] {
+            fs::File::options()
+                .append(true)
+                .create(true)
+                .open(temp.join(name))
+                .unwrap();
             env.insert(name.into(), temp.join(name).to_string_lossy().into());
         }
         env.extend(
-            self.project.settings.iter().map(|(name, value)| (format!("INPUT_{}", name.to_uppercase()), value.clone())),
+            self.project
+                .settings
+                .iter()
+                .map(|(name, value)| (format!("INPUT_{}", name.to_uppercase()), value.clone())),
         );
-        Step { workspace, temp, env, log: String::new(), status: -1 }
+        Step {
+            workspace,
+            temp,
+            env,
+            log: String::new(),
+            status: -1,
+        }
     }
 
     pub fn command(&self, step: &Step) -> Command {
@@ -122,8 +154,7 @@ impl Action {
         ));
         self.checkout =
             "git init -q; git fetch -q --depth 1 $REMOTE refs/pull/7/merge; git checkout -q FETCH_HEAD".into();
-        let head =
-            json!({"sha": self.github.git("rev-parse feature"), "ref": "feature", "repo": {"full_name": "octo/demo"}});
+        let head = json!({"sha": self.github.git("rev-parse feature"), "ref": "feature", "repo": {"full_name": "octo/demo"}});
         let base = json!({"sha": self.github.git("rev-parse main"), "ref": "main"});
         json!({"action": "opened", "pull_request": {"number": 7, "title": "Make the answer 42", "body": "As asked.", "head": head, "base": base}})
     }
@@ -131,7 +162,11 @@ impl Action {
 
 impl Step {
     pub fn ended(self, run: Run) -> Self {
-        Self { log: run.stdout + &run.stderr, status: run.status, ..self }
+        Self {
+            log: run.stdout + &run.stderr,
+            status: run.status,
+            ..self
+        }
     }
 
     fn file(&self, name: &str) -> String {
@@ -168,7 +203,12 @@ impl Step {
 
     #[track_caller]
     pub fn ends(self, outcome: &str, status: i32) -> Self {
-        assert_eq!((self.output("outcome").as_str(), self.status), (outcome, status), "{}", self.log);
+        assert_eq!(
+            (self.output("outcome").as_str(), self.status),
+            (outcome, status),
+            "{}",
+            self.log
+        );
         self
     }
 }

@@ -26,20 +26,35 @@ done
 
 pub fn answer(dir: &Path, user: &str, request: &Request) -> Reply {
     if let Some((repository, route)) = request.path.split_once("/info/lfs/") {
-        return lfs(dir, &format!("http://{}{repository}/info/lfs", request.header("host")), route, request);
+        return lfs(
+            dir,
+            &format!("http://{}{repository}/info/lfs", request.header("host")),
+            route,
+            request,
+        );
     }
     let mut backend = Command::new("git");
-    backend.arg("http-backend").env_clear().envs(git_environment()).env("GIT_PROJECT_ROOT", dir).envs([
-        ("GIT_HTTP_EXPORT_ALL", "1"),
-        ("REMOTE_USER", user),
-        ("REQUEST_METHOD", &request.method),
-        ("PATH_INFO", &request.path),
-        ("QUERY_STRING", &request.query),
-        ("CONTENT_TYPE", request.header("content-type")),
-        ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
-        ("GIT_PROTOCOL", request.header("git-protocol")),
-    ]);
-    let mut child = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    backend
+        .arg("http-backend")
+        .env_clear()
+        .envs(git_environment())
+        .env("GIT_PROJECT_ROOT", dir)
+        .envs([
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("REMOTE_USER", user),
+            ("REQUEST_METHOD", &request.method),
+            ("PATH_INFO", &request.path),
+            ("QUERY_STRING", &request.query),
+            ("CONTENT_TYPE", request.header("content-type")),
+            ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
+            ("GIT_PROTOCOL", request.header("git-protocol")),
+        ]);
+    let mut child = backend
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let (mut stdin, body) = (child.stdin.take().unwrap(), request.body.clone());
     std::thread::spawn(move || stdin.write_all(&body));
     let output = child.wait_with_output().unwrap().stdout;
@@ -51,9 +66,15 @@ pub fn answer(dir: &Path, user: &str, request: &Request) -> Reply {
         .filter_map(|line| line.split_once(": "))
         .map(|(name, value)| (name.into(), value.into()))
         .collect();
-    let status =
-        headers.iter().find(|(name, _)| name == "Status").map_or(200, |(_, status)| status[..3].parse().unwrap());
-    Reply { status, headers, body: body.into() }
+    let status = headers
+        .iter()
+        .find(|(name, _)| name == "Status")
+        .map_or(200, |(_, status)| status[..3].parse().unwrap());
+    Reply {
+        status,
+        headers,
+        body: body.into(),
+    }
 }
 
 fn lfs(dir: &Path, url: &str, route: &str, request: &Request) -> Reply {
@@ -63,7 +84,9 @@ fn lfs(dir: &Path, url: &str, route: &str, request: &Request) -> Reply {
     }
     let mut objects = request.json()["objects"].take();
     for object in objects.as_array_mut().unwrap() {
-        object["actions"] = json!({"upload": {"href": format!("{url}/{}", object["oid"].as_str().unwrap())}});
+        object["actions"] =
+            json!({"upload": {"href": format!("{url}/{}", object["oid"].as_str().unwrap())}});
     }
-    Reply::text(200, &json!({"objects": objects}).to_string()).with("content-type", "application/vnd.git-lfs+json")
+    Reply::text(200, &json!({"objects": objects}).to_string())
+        .with("content-type", "application/vnd.git-lfs+json")
 }

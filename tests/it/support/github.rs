@@ -67,11 +67,18 @@ impl FakeGitHub {
         let state = Arc::new(Mutex::new(State::default()));
         let (shared, dir) = (state.clone(), dir.to_owned());
         let server = serve(move |request| answer(&shared, &dir, &request));
-        Self { url: server.url.clone(), remote, state, _server: server }
+        Self {
+            url: server.url.clone(),
+            remote,
+            state,
+            _server: server,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.state
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     pub fn git(&self, args: &str) -> String {
@@ -79,19 +86,36 @@ impl FakeGitHub {
     }
 
     pub fn branches(&self) -> Vec<String> {
-        self.git("for-each-ref --format='%(refname:short)' refs/heads/foreman").lines().map(String::from).collect()
+        self.git("for-each-ref --format='%(refname:short)' refs/heads/foreman")
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     pub fn issues(&self) -> Vec<Value> {
-        self.state().issues.iter().filter(|issue| issue["pull_request"].is_null()).cloned().collect()
+        self.state()
+            .issues
+            .iter()
+            .filter(|issue| issue["pull_request"].is_null())
+            .cloned()
+            .collect()
     }
 
     pub fn pulls(&self) -> Vec<Value> {
-        self.state().issues.iter().filter(|issue| !issue["pull_request"].is_null()).cloned().collect()
+        self.state()
+            .issues
+            .iter()
+            .filter(|issue| !issue["pull_request"].is_null())
+            .cloned()
+            .collect()
     }
 
     pub fn conclusions(&self) -> Vec<String> {
-        self.state().checks.iter().map(|check| check["conclusion"].as_str().unwrap_or("open").into()).collect()
+        self.state()
+            .checks
+            .iter()
+            .map(|check| check["conclusion"].as_str().unwrap_or("open").into())
+            .collect()
     }
 
     /// Everything that was sent to the REST API.
@@ -108,7 +132,9 @@ impl FakeGitHub {
 impl Drop for FakeGitHub {
     /// For `tests/real/openapi.py`.
     fn drop(&mut self) {
-        let Some(log) = std::env::var_os("FOREMAN_TEST_REQUEST_LOG") else { return };
+        let Some(log) = std::env::var_os("FOREMAN_TEST_REQUEST_LOG") else {
+            return;
+        };
         let line = |request: &Request| {
             Some(format!(
                 "{}\n",
@@ -116,7 +142,13 @@ impl Drop for FakeGitHub {
             ))
         };
         let lines: String = self.state().requests.iter().filter_map(line).collect();
-        std::fs::File::options().append(true).create(true).open(log).unwrap().write_all(lines.as_bytes()).unwrap();
+        std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(log)
+            .unwrap()
+            .write_all(lines.as_bytes())
+            .unwrap();
     }
 }
 
@@ -124,7 +156,10 @@ fn answer(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     let fault = {
         let mut state = state.lock().unwrap();
         state.requests.push(request.clone());
-        state.fault.filter(|(index, _)| index + 1 == state.requests.len()).map(|(_, fault)| fault)
+        state
+            .fault
+            .filter(|(index, _)| index + 1 == state.requests.len())
+            .map(|(_, fault)| fault)
     };
     let reply = match fault {
         Some(Fault::ErrorBefore) => return Reply::text(502, "Bad gateway"),
@@ -147,14 +182,21 @@ fn error(status: u16, message: &str) -> Reply {
 fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     let site = format!("http://{}", request.header("host"));
     if request.json()["version"] == 7 && request.json()["mime_type"] != "application/zip" {
-        return error(400, "a valid mime_type is required for this artifact version");
+        return error(
+            400,
+            "a valid mime_type is required for this artifact version",
+        );
     } else if request.path.starts_with("/twirp") {
         return Reply::json(
             200,
             json!({"ok": true, "signed_upload_url": format!("{site}/blob?sig=secret"), "artifact_id": "1"}),
         );
     } else if request.path == "/blob" {
-        state.lock().unwrap().artifacts.extend(request.parameter("blockid").map(|_| request.body.clone()));
+        state
+            .lock()
+            .unwrap()
+            .artifacts
+            .extend(request.parameter("blockid").map(|_| request.body.clone()));
         return Reply::text(201, "");
     }
     let given: Vec<_> = request
@@ -163,7 +205,9 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
         .iter()
         .filter_map(|value| value.to_str().ok()?.split(' ').nth(1))
         .collect();
-    let holds = |token: &str| given == [token] || given == [STANDARD.encode(format!("x-access-token:{token}"))];
+    let holds = |token: &str| {
+        given == [token] || given == [STANDARD.encode(format!("x-access-token:{token}"))]
+    };
     let user = match (holds(TOKEN), holds(PUSH_TOKEN)) {
         (true, _) => "workflow",
         (_, true) => "person",
@@ -171,30 +215,54 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     };
     let target = format!("{}?{}", request.path, request.query);
     let is_write = request.method != "GET" || target.contains("receive-pack");
-    if let Some((_, status, message)) =
-        state.lock().unwrap().refusals.iter().find(|(part, ..)| is_write && target.contains(part))
+    if let Some((_, status, message)) = state
+        .lock()
+        .unwrap()
+        .refusals
+        .iter()
+        .find(|(part, ..)| is_write && target.contains(part))
     {
         return error(*status, message);
     }
     if request.path == "/api/graphql" {
-        return Reply::json(200, json!({"data": {"viewer": {"login": state.lock().unwrap().app.unwrap_or(BOT)}}}));
+        return Reply::json(
+            200,
+            json!({"data": {"viewer": {"login": state.lock().unwrap().app.unwrap_or(BOT)}}}),
+        );
     }
     let Some(path) = request.path.strip_prefix("/api/v3") else {
-        let hold = state.lock().unwrap().hold_push.clone().filter(|_| request.path.ends_with("git-receive-pack"));
+        let hold = state
+            .lock()
+            .unwrap()
+            .hold_push
+            .clone()
+            .filter(|_| request.path.ends_with("git-receive-pack"));
         hold.inspect(|file| super::wait_until("the push is let go", || file.exists()));
         return git_server::answer(dir, user, request);
     };
     if let Some(field) = too_large(&request.json()) {
         return error(422, &format!("Validation Failed: {field} is too long"));
     }
-    let parts: Vec<_> = path.trim_start_matches("/repos/octo/demo").split('/').skip(1).collect();
-    state.lock().unwrap().rest(request, &parts, &format!("{site}/octo/demo"), &dir.join("octo/demo.git"))
+    let parts: Vec<_> = path
+        .trim_start_matches("/repos/octo/demo")
+        .split('/')
+        .skip(1)
+        .collect();
+    state.lock().unwrap().rest(
+        request,
+        &parts,
+        &format!("{site}/octo/demo"),
+        &dir.join("octo/demo.git"),
+    )
 }
 
 fn too_large(body: &Value) -> Option<&'static str> {
     let size = |field: &str| {
-        body.pointer(field)
-            .map_or(0, |value| value.as_str().map_or_else(|| value.as_array().map_or(0, Vec::len), str::len))
+        body.pointer(field).map_or(0, |value| {
+            value
+                .as_str()
+                .map_or_else(|| value.as_array().map_or(0, Vec::len), str::len)
+        })
     };
     let limits = [
         ("/output/summary", 65_535),
@@ -203,7 +271,10 @@ fn too_large(body: &Value) -> Option<&'static str> {
         ("/body", 65_536),
         ("/title", 256),
     ];
-    limits.into_iter().find(|(field, limit)| size(field) > *limit).map(|(field, _)| field)
+    limits
+        .into_iter()
+        .find(|(field, limit)| size(field) > *limit)
+        .map(|(field, _)| field)
 }
 
 impl State {
@@ -221,18 +292,33 @@ impl State {
         let mut body = request.json();
         let index = |number: &str| number.parse::<usize>().unwrap() - 1;
         let page = |items: Vec<&Value>| {
-            let number = |name, usual| request.parameter(name).map_or(usual, |text| text.parse().unwrap());
-            Reply::json(200, json!(items.chunks(number("per_page", 30)).nth(number("page", 1) - 1).unwrap_or_default()))
+            let number = |name, usual| {
+                request
+                    .parameter(name)
+                    .map_or(usual, |text| text.parse().unwrap())
+            };
+            Reply::json(
+                200,
+                json!(
+                    items
+                        .chunks(number("per_page", 30))
+                        .nth(number("page", 1) - 1)
+                        .unwrap_or_default()
+                ),
+            )
         };
         let is = |name: &str, value: &Value| {
-            request.parameter(name).is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
+            request
+                .parameter(name)
+                .is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
         };
         match (request.method.as_str(), parts) {
             ("GET", ["user"]) => error(403, "Resource not accessible by integration"),
             ("GET", ["collaborators", "stranger", "permission"]) => error(404, "Not Found"),
-            ("GET", ["collaborators", user, "permission"]) => {
-                Reply::json(200, json!({"permission": if *user == "reader" { "read" } else { "write" }}))
-            }
+            ("GET", ["collaborators", user, "permission"]) => Reply::json(
+                200,
+                json!({"permission": if *user == "reader" { "read" } else { "write" }}),
+            ),
             ("GET", ["compare", range]) => Reply::json(
                 200,
                 json!({"merge_base_commit": {"sha": sh(remote, &format!("git merge-base {}", range.replace("...", " ")))}}),
@@ -240,16 +326,26 @@ impl State {
             ("POST", ["check-runs"]) => {
                 sh(remote, &format!("git cat-file -e {}", body["head_sha"]));
                 let id = self.checks.len() + 1;
-                merge(&mut body, json!({"id": id, "html_url": format!("{site}/runs/{id}"), "annotations": []}));
+                merge(
+                    &mut body,
+                    json!({"id": id, "html_url": format!("{site}/runs/{id}"), "annotations": []}),
+                );
                 self.checks.push(body.clone());
                 Reply::json(201, body)
             }
             (_, ["check-runs", id]) => {
                 let check = &mut self.checks[index(id)];
-                let added = body.pointer_mut("/output/annotations").map(Value::take).unwrap_or_default();
-                check["annotations"].as_array_mut().unwrap().extend(added.as_array().into_iter().flatten().cloned());
+                let added = body
+                    .pointer_mut("/output/annotations")
+                    .map(Value::take)
+                    .unwrap_or_default();
+                check["annotations"]
+                    .as_array_mut()
+                    .unwrap()
+                    .extend(added.as_array().into_iter().flatten().cloned());
                 merge(check, body);
-                check["output"]["annotations_count"] = check["annotations"].as_array().unwrap().len().into();
+                check["output"]["annotations_count"] =
+                    check["annotations"].as_array().unwrap().len().into();
                 Reply::json(200, check.clone())
             }
             ("GET", ["commits", sha, "check-runs"]) => {
@@ -268,20 +364,27 @@ impl State {
             ("GET", ["issues"]) => page(
                 self.issues
                     .iter()
-                    .filter(|issue| is("state", &issue["state"]) && is("creator", &issue["user"]["login"]))
+                    .filter(|issue| {
+                        is("state", &issue["state"]) && is("creator", &issue["user"]["login"])
+                    })
                     .collect(),
             ),
             ("POST", ["issues"]) if body["assignees"] == json!(["stranger"]) => {
                 error(422, "Validation Failed: assignees")
             }
-            ("POST", ["issues"]) => Reply::json(201, self.add_issue(self.app.unwrap_or(BOT), body, site)),
+            ("POST", ["issues"]) => {
+                Reply::json(201, self.add_issue(self.app.unwrap_or(BOT), body, site))
+            }
             (_, ["issues", number] | ["issues", number, "labels"]) => {
                 merge(&mut self.issues[index(number)], body);
                 Reply::json(200, self.issues[index(number)].clone())
             }
-            ("GET", ["issues", number, "comments"]) => {
-                page(self.comments.iter().filter(|comment| comment["issue"] == index(number) + 1).collect())
-            }
+            ("GET", ["issues", number, "comments"]) => page(
+                self.comments
+                    .iter()
+                    .filter(|comment| comment["issue"] == index(number) + 1)
+                    .collect(),
+            ),
             ("POST", ["issues", number, "comments"]) => {
                 let id = self.comments.len() + 1;
                 merge(
@@ -299,12 +402,17 @@ impl State {
                 self.issues
                     .iter()
                     .filter(|pull| {
-                        pull["head"].is_object() && is("state", &pull["state"]) && is("head", &pull["head"]["ref"])
+                        pull["head"].is_object()
+                            && is("state", &pull["state"])
+                            && is("head", &pull["head"]["ref"])
                     })
                     .collect(),
             ),
             ("POST", ["pulls"])
-                if self.issues.iter().any(|pull| pull["head"]["ref"] == body["head"] && pull["state"] == "open") =>
+                if self
+                    .issues
+                    .iter()
+                    .any(|pull| pull["head"]["ref"] == body["head"] && pull["state"] == "open") =>
             {
                 Reply::json(
                     422,
@@ -314,7 +422,10 @@ impl State {
             ("POST", ["pulls"]) => {
                 sh(
                     remote,
-                    &format!("git rev-parse --verify {}; git rev-parse --verify {}", body["head"], body["base"]),
+                    &format!(
+                        "git rev-parse --verify {}; git rev-parse --verify {}",
+                        body["head"], body["base"]
+                    ),
                 );
                 body["head"] = json!({"ref": body["head"], "repo": {"full_name": "octo/demo"}});
                 body["pull_request"] = json!({});
@@ -326,5 +437,8 @@ impl State {
 }
 
 fn merge(object: &mut Value, fields: Value) {
-    object.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().cloned().unwrap_or_default());
 }

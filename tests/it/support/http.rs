@@ -38,11 +38,15 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn parameter(&self, name: &str) -> Option<String> {
-        url::form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+        url::form_urlencoded::parse(self.query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
     }
 }
 
@@ -52,7 +56,11 @@ impl Reply {
     }
 
     pub fn text(status: u16, body: &str) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -74,22 +82,32 @@ pub fn serve(handler: impl Fn(Request) -> Reply + Send + Sync + 'static) -> Serv
             headers,
             body: body.into(),
         };
-        let reply = tokio::task::spawn_blocking(move || handler(request)).await.unwrap();
+        let reply = tokio::task::spawn_blocking(move || handler(request))
+            .await
+            .unwrap();
         if reply.status == 0 {
             std::panic::resume_unwind(Box::new("dropped"));
         }
-        let response = reply
-            .headers
-            .iter()
-            .fold(Response::builder().status(reply.status), |response, (name, value)| response.header(name, value));
+        let response = reply.headers.iter().fold(
+            Response::builder().status(reply.status),
+            |response, (name, value)| response.header(name, value),
+        );
         response.body(Body::from(reply.body)).unwrap()
     };
     let (stop, stopped) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         runtime.block_on(async {
-            let app = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
-            tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app).into_future());
+            let app = axum::Router::new()
+                .fallback(answer)
+                .layer(DefaultBodyLimit::disable());
+            tokio::spawn(
+                axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app)
+                    .into_future(),
+            );
             stopped.await.ok();
         });
         runtime.shutdown_background();

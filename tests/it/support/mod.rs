@@ -15,10 +15,20 @@ use std::{
 /// Runs a script with none of this machine's git configuration, and returns its output.
 pub fn sh(dir: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
-    command.args(["-ec", script]).current_dir(dir).env_clear().envs(git_environment());
+    command
+        .args(["-ec", script])
+        .current_dir(dir)
+        .env_clear()
+        .envs(git_environment());
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    assert!(
+        output.status.success(),
+        "{script}\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8_lossy(&output.stdout)
+        .trim_end()
+        .to_owned()
 }
 
 pub fn git_environment() -> Vec<(&'static str, String)> {
@@ -34,14 +44,20 @@ pub fn git_environment() -> Vec<(&'static str, String)> {
 pub fn wait_until(what: &str, happened: impl Fn() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(180), "never happened: {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(180),
+            "never happened: {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 pub fn is_alive(pid: &str) -> bool {
     let status = Command::new("sh")
-        .args(["-c", &format!("kill -0 {pid} 2>/dev/null && ! grep -qs ') Z' /proc/{pid}/stat")])
+        .args([
+            "-c",
+            &format!("kill -0 {pid} 2>/dev/null && ! grep -qs ') Z' /proc/{pid}/stat"),
+        ])
         .status();
     status.unwrap().success()
 }
@@ -56,7 +72,9 @@ pub fn each<T: Sync>(cases: &[T], test: impl Fn(&T) + Sync) {
                 loop {
                     let index = next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
                     let Some(case) = cases.get(index) else { break };
-                    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test(case))).is_err() {
+                    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test(case)))
+                        .is_err()
+                    {
                         failed.lock().unwrap().push(index);
                     }
                 }
@@ -82,5 +100,10 @@ pub fn assert_lacks(text: &str, parts: &[&str]) {
 
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

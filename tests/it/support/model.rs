@@ -30,15 +30,28 @@ impl Model {
             .arg(&log)
             .stdout(Stdio::piped());
         let mut server = command.spawn().unwrap();
-        let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { url: format!("http://127.0.0.1:{port}"), log, server }
+        let port = BufReader::new(server.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            log,
+            server,
+        }
     }
 
     /// The bodies of the requests of `role`: `worker`, `verifier` or `judge`.
     pub fn requests(&self, role: &str) -> Vec<String> {
         let log = std::fs::read_to_string(&self.log).unwrap();
-        let requests = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        requests.filter(|request| request["role"] == role).map(|request| request["body"].to_string()).collect()
+        let requests = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        requests
+            .filter(|request| request["role"] == role)
+            .map(|request| request["body"].to_string())
+            .collect()
     }
 }
 

@@ -42,7 +42,10 @@ pub fn answers(changes: Value) -> Value {
         "needs_human": 0.05, "work_requested": 0.95, "job_conflicts_with_rules": 0.05, "next_action_announced": 0.05,
         "unfinished_reported": 0.05, "blocked": 0.05, "needs_permission": 0.05, "postponed": 0.05, "refused": 0.05,
     });
-    answers.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    answers
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     answers
 }
 
@@ -55,7 +58,10 @@ impl Project {
 
     /// `script` writes the first commit's files.
     pub fn with_files(script: &str) -> Self {
-        let dir = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
+        let dir = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o755))
+            .tempdir()
+            .unwrap();
         let path = dir.path().canonicalize().unwrap();
         sh(
             &path,
@@ -73,7 +79,11 @@ impl Project {
         for (name, dir) in [("NOTES", "notes"), ("HOME", "home"), ("TMPDIR", "tmp")] {
             project.env(name, &path.join(dir).to_string_lossy());
         }
-        project.set("job", "Make the answer 42.").set("verify", "sh test.sh").worker(FIX).judge(json!({}));
+        project
+            .set("job", "Make the answer 42.")
+            .set("verify", "sh test.sh")
+            .worker(FIX)
+            .judge(json!({}));
         project
     }
 
@@ -93,7 +103,8 @@ impl Project {
 
     /// Assesses often.
     pub fn watchful(&mut self) -> &mut Self {
-        self.set("min-interval-seconds", "0.05").set("max-interval-seconds", "0.1")
+        self.set("min-interval-seconds", "0.05")
+            .set("max-interval-seconds", "0.1")
     }
 
     pub fn worker(&mut self, script: &str) -> &mut Self {
@@ -135,13 +146,24 @@ impl Project {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(FOREMAN);
-        command.args(args).current_dir(&self.root).env_clear().envs(git_environment()).envs(&self.env);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .env_clear()
+            .envs(git_environment())
+            .envs(&self.env);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     pub fn flags(&self) -> Vec<String> {
-        self.settings.iter().map(|(name, value)| format!("--{name}={value}")).collect()
+        self.settings
+            .iter()
+            .map(|(name, value)| format!("--{name}={value}"))
+            .collect()
     }
 
     pub fn foreman(&self, args: &[&str]) -> Run {
@@ -149,11 +171,18 @@ impl Project {
     }
 
     pub fn with_settings(&self, args: &[&str]) -> Run {
-        self.command(args).args(self.flags()).output().unwrap().into()
+        self.command(args)
+            .args(self.flags())
+            .output()
+            .unwrap()
+            .into()
     }
 
     pub fn start(&self) -> Child {
-        self.command(&["run", "--json"]).args(self.flags()).spawn().unwrap()
+        self.command(&["run", "--json"])
+            .args(self.flags())
+            .spawn()
+            .unwrap()
     }
 
     /// Every run is also replayed, and must give the decisions that it recorded.
@@ -162,7 +191,13 @@ impl Project {
         if !run.result.is_null() {
             let timeline = run.timeline();
             let recorded: Vec<_> = timeline
-                .each(|event| if let Event::Decided(decision) = event { Some(decision.clone()) } else { None })
+                .each(|event| {
+                    if let Event::Decided(decision) = event {
+                        Some(decision.clone())
+                    } else {
+                        None
+                    }
+                })
                 .collect();
             assert_eq!(foreman::calibrate::decisions(&timeline), recorded);
         }
@@ -172,7 +207,8 @@ impl Project {
 
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self {
             status: output.status.code().unwrap_or(-1),
             result: serde_json::from_str(&stdout).unwrap_or_default(),
@@ -197,7 +233,10 @@ impl Run {
 
     pub fn actions(&self) -> String {
         let actions = self.result["actions"].as_array().unwrap().iter();
-        actions.map(|action| action.as_str().unwrap().trim_end_matches("_WORKER")).collect::<Vec<_>>().join(" ")
+        actions
+            .map(|action| action.as_str().unwrap().trim_end_matches("_WORKER"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[track_caller]

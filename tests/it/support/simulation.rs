@@ -33,9 +33,16 @@ pub struct Simulation {
 }
 
 pub fn judgement(changes: &Value) -> Judgement {
-    let all = answers(if changes.is_null() { json!({}) } else { changes.clone() });
-    let answers =
-        all.as_object().unwrap().iter().map(|(id, answer)| (id, answer.as_f64().filter(|_| !changes.is_null())));
+    let all = answers(if changes.is_null() {
+        json!({})
+    } else {
+        changes.clone()
+    });
+    let answers = all
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(id, answer)| (id, answer.as_f64().filter(|_| !changes.is_null())));
     Judgement {
         answers: answers.collect(),
         error: changes.is_null().then(|| Redacted::literal("away")),
@@ -58,7 +65,11 @@ impl Simulation {
     }
 
     pub fn with(change: impl FnOnce(&mut Start)) -> Self {
-        let settings = Settings { job: "Fix it.".into(), verify: Some("make test".into()), ..Settings::default() };
+        let settings = Settings {
+            job: "Fix it.".into(),
+            verify: Some("make test".into()),
+            ..Settings::default()
+        };
         let mut start = Start {
             format: FORMAT,
             foreman_version: "0".into(),
@@ -67,8 +78,16 @@ impl Simulation {
             base: CommitId::new("base"),
             start_tree: TreeId::new("tree-0"),
             rules: Redacted::default(),
-            judge: JudgeInfo { kind: JudgeKind::SystemOne, model: None },
-            worker: Capabilities { steers: true, resumable: true, reports_cost: true, reports_tokens: true },
+            judge: JudgeInfo {
+                kind: JudgeKind::SystemOne,
+                model: None,
+            },
+            worker: Capabilities {
+                steers: true,
+                resumable: true,
+                reports_cost: true,
+                reports_tokens: true,
+            },
             mode: Mode::Work,
             questions: settings.all_questions(&Redactor::new([])).unwrap(),
             settings: settings.to_record(&Redactor::new([])).unwrap(),
@@ -76,10 +95,19 @@ impl Simulation {
         change(&mut start);
         let mut simulation = Self {
             policy: Policy::new(start.clone()),
-            timeline: Timeline { start: start.clone(), records: Vec::new(), torn: false },
+            timeline: Timeline {
+                start: start.clone(),
+                records: Vec::new(),
+                torn: false,
+            },
             now: 0,
             turn: 0,
-            work: TreeState { tree: TreeId::new("tree-0"), head: CommitId::new("base"), files: 0, commits: 0 },
+            work: TreeState {
+                tree: TreeId::new("tree-0"),
+                head: CommitId::new("base"),
+                files: 0,
+                commits: 0,
+            },
             script: VecDeque::new(),
             usual: json!({}),
             review: json!({}),
@@ -97,9 +125,14 @@ impl Simulation {
     pub fn feed(&mut self, event: Event) {
         let mut events = VecDeque::from([event]);
         for _ in 0..1000 {
-            let Some(event) = events.pop_front() else { return };
+            let Some(event) = events.pop_front() else {
+                return;
+            };
             let effects = self.policy.step(self.now, &event);
-            self.timeline.records.push(Record { at_ms: self.now, event });
+            self.timeline.records.push(Record {
+                at_ms: self.now,
+                event,
+            });
             for effect in effects {
                 events.extend(self.carry_out(effect));
             }
@@ -113,7 +146,12 @@ impl Simulation {
             Effect::CheckJob => Event::JobChecked(judgement(&self.usual)),
             Effect::Assess { ask, turn, .. } => {
                 let changes = self.script.pop_front().unwrap_or(self.usual.clone());
-                Event::Assessed(Assessment { ask, turn, work: self.work.clone(), judgement: judgement(&changes) })
+                Event::Assessed(Assessment {
+                    ask,
+                    turn,
+                    work: self.work.clone(),
+                    judgement: judgement(&changes),
+                })
             }
             Effect::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck {
                 turn,
@@ -130,11 +168,18 @@ impl Simulation {
                     at_base: None,
                 };
                 let verify = self.timeline.start.settings.verify.as_ref().map(|_| verify);
-                Event::Inspected(Inspection { turn, tree: work.tree, verify, findings: self.findings.clone() })
+                Event::Inspected(Inspection {
+                    turn,
+                    tree: work.tree,
+                    verify,
+                    findings: self.findings.clone(),
+                })
             }
-            Effect::Prove { work, .. } => {
-                Event::Proved(Proof { tree: work.tree, proven: false, detail: String::new() })
-            }
+            Effect::Prove { work, .. } => Event::Proved(Proof {
+                tree: work.tree,
+                proven: false,
+                detail: String::new(),
+            }),
             Effect::Save { .. } => Event::Saved(Saved {
                 work: self.work.clone(),
                 problem: (!self.delivers).then(|| Redacted::literal("refused")),
@@ -145,20 +190,32 @@ impl Simulation {
                 return None;
             }
             Effect::End(ending) => {
-                self.timeline.records.push(Record { at_ms: self.now, event: Event::Ended(ending) });
+                self.timeline.records.push(Record {
+                    at_ms: self.now,
+                    event: Event::Ended(ending),
+                });
                 return None;
             }
             Effect::Decide(decision) => {
                 let action = decision.action;
-                self.timeline.records.push(Record { at_ms: self.now, event: Event::Decided(decision) });
-                self.turn +=
-                    u64::from(matches!(action, Action::StartWorker | Action::ResumeWorker | Action::RetryWorker));
+                self.timeline.records.push(Record {
+                    at_ms: self.now,
+                    event: Event::Decided(decision),
+                });
+                self.turn += u64::from(matches!(
+                    action,
+                    Action::StartWorker | Action::ResumeWorker | Action::RetryWorker
+                ));
                 let verdict = self.verdict.map(|pass| VerifierVerdict {
                     pass,
                     test_changes_requested: false,
                     findings: Vec::new(),
                 });
-                let fault = if action == Action::StartVerifier { self.verifier_faults.pop() } else { None };
+                let fault = if action == Action::StartVerifier {
+                    self.verifier_faults.pop()
+                } else {
+                    None
+                };
                 match action {
                     Action::StartVerifier => Event::VerifierEnded(VerifierRun {
                         turn,
@@ -188,24 +245,39 @@ impl Simulation {
     pub fn assessed(&mut self, script: impl IntoIterator<Item = Value>) -> &mut Self {
         self.script.extend(script);
         while !self.script.is_empty() && !self.has_ended() {
-            self.feed(Event::Output { text: Redacted::literal("working") });
+            self.feed(Event::Output {
+                text: Redacted::literal("working"),
+            });
             self.wait(20);
         }
         self
     }
 
     pub fn edit(&mut self) -> &mut Self {
-        self.work = TreeState { tree: TreeId::new(format!("{}+", self.work.tree)), files: 1, ..self.work.clone() };
+        self.work = TreeState {
+            tree: TreeId::new(format!("{}+", self.work.tree)),
+            files: 1,
+            ..self.work.clone()
+        };
         self
     }
 
     pub fn reply(&mut self, reply: &str) -> &mut Self {
-        self.feed(Event::TurnEnded { turn: self.turn, reply: redacted(reply), work: self.work.clone() });
+        self.feed(Event::TurnEnded {
+            turn: self.turn,
+            reply: redacted(reply),
+            work: self.work.clone(),
+        });
         self
     }
 
     fn has_ended(&self) -> bool {
-        self.timeline.records.iter().rev().take(8).any(|record| matches!(record.event, Event::Ended(_)))
+        self.timeline
+            .records
+            .iter()
+            .rev()
+            .take(8)
+            .any(|record| matches!(record.event, Event::Ended(_)))
     }
 
     pub fn actions(&self) -> String {
@@ -223,6 +295,9 @@ impl Simulation {
     pub fn save(&self, dir: &std::path::Path) {
         std::fs::create_dir_all(dir).unwrap();
         let mut writer = TimelineWriter::create(dir).unwrap();
-        self.timeline.records.iter().for_each(|record| writer.append(record).unwrap());
+        self.timeline
+            .records
+            .iter()
+            .for_each(|record| writer.append(record).unwrap());
     }
 }

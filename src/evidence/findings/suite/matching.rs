@@ -36,7 +36,12 @@ impl<'a> NewSuite<'a> {
         let functions = place(subject, |file| &file.new);
         let helpers = helpers(&functions);
         let words = |side: fn(&'a ChangedFile<'a>) -> &'a Source| -> HashSet<&'a str> {
-            subject.files.iter().flat_map(|file| &side(file).defined).map(String::as_str).collect()
+            subject
+                .files
+                .iter()
+                .flat_map(|file| &side(file).defined)
+                .map(String::as_str)
+                .collect()
         };
         // A name that the code under test no longer defines, and one that it newly does, may be one thing.
         let (old_words, new_words) = (words(|file| &file.old), words(|file| &file.new));
@@ -57,20 +62,31 @@ impl<'a> NewSuite<'a> {
             renamed,
         };
         for (index, placed) in suite.functions.iter().enumerate() {
-            suite.by_name.entry(&placed.function.name).or_default().push(index);
+            suite
+                .by_name
+                .entry(&placed.function.name)
+                .or_default()
+                .push(index);
             for (at, check) in placed.function.checks.iter().enumerate() {
                 for form in BTreeSet::from([suite.form(&check.shape), suite.form(&check.inlined)]) {
                     suite.by_form.entry(form).or_default().push((index, at));
                 }
             }
             for row in rows_of(placed.function, &helpers) {
-                row.values.iter().for_each(|value| suite.rows.entry(value).or_default().push((index, row)));
+                row.values
+                    .iter()
+                    .for_each(|value| suite.rows.entry(value).or_default().push((index, row)));
             }
         }
-        let rows =
-            suite.functions.iter().map(|placed| rows_of(placed.function, &helpers).collect::<Vec<_>>()).enumerate();
-        suite.tables =
-            rows.filter(|(_, rows)| !rows.is_empty()).map(|(index, rows)| suite.table(index, rows)).collect();
+        let rows = suite
+            .functions
+            .iter()
+            .map(|placed| rows_of(placed.function, &helpers).collect::<Vec<_>>())
+            .enumerate();
+        suite.tables = rows
+            .filter(|(_, rows)| !rows.is_empty())
+            .map(|(index, rows)| suite.table(index, rows))
+            .collect();
         suite
     }
 
@@ -99,9 +115,14 @@ impl<'a> NewSuite<'a> {
     }
 
     pub fn successor(&self, old: Placed) -> Option<usize> {
-        let namesakes = self.by_name.get(old.function.name.as_str())?.iter().copied();
+        let namesakes = self
+            .by_name
+            .get(old.function.name.as_str())?
+            .iter()
+            .copied();
         let namesakes = namesakes.filter(|at| {
-            self.functions[*at].function.is_test == old.function.is_test && self.runs_as(self.functions[*at], old)
+            self.functions[*at].function.is_test == old.function.is_test
+                && self.runs_as(self.functions[*at], old)
         });
         let likeness = |at: &usize| {
             let new = self.functions[*at];
@@ -112,19 +133,36 @@ impl<'a> NewSuite<'a> {
                 .zip(&old.function.checks)
                 .filter(|(new, old)| new.inlined == old.inlined)
                 .count();
-            (new.file.path == old.file.path, shared, std::cmp::Reverse(new.function.line.abs_diff(old.function.line)))
+            (
+                new.file.path == old.file.path,
+                shared,
+                std::cmp::Reverse(new.function.line.abs_diff(old.function.line)),
+            )
         };
         // A namesake that was always in another file is another test.
         let is_newcomer = |new: Placed| {
-            new.file.path == old.file.path || new.file.old.functions.iter().all(|it| it.name != new.function.name)
+            new.file.path == old.file.path
+                || new
+                    .file
+                    .old
+                    .functions
+                    .iter()
+                    .all(|it| it.name != new.function.name)
         };
-        namesakes.filter(|at| is_newcomer(self.functions[*at])).max_by_key(likeness)
+        namesakes
+            .filter(|at| is_newcomer(self.functions[*at]))
+            .max_by_key(likeness)
     }
 
     /// The new checks that say what `check` said.
     fn alike(&self, check: &Check) -> impl Iterator<Item = (usize, usize)> {
         let (shape, inlined) = (self.form(&check.shape), self.form(&check.inlined));
-        let candidates = [&inlined, &shape].map(|form| self.by_form.get(form)).into_iter().flatten().flatten().copied();
+        let candidates = [&inlined, &shape]
+            .map(|form| self.by_form.get(form))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .copied();
         candidates.filter(move |&(index, at)| {
             let new = &self.functions[index].function.checks[at];
             self.form(&new.inlined) == inlined
@@ -144,27 +182,38 @@ impl<'a> NewSuite<'a> {
     }
 
     pub fn stranded(&self, old: Placed, check: &Check) -> Option<Placed<'a>> {
-        self.alike(check).map(|(index, _)| self.functions[index]).find(|new| !self.runs_as(*new, old))
+        self.alike(check)
+            .map(|(index, _)| self.functions[index])
+            .find(|new| !self.runs_as(*new, old))
     }
 
     /// Whether a table now holds the values of `check`, under an assertion of the same kind.
     pub fn has_as_row(&self, old: Placed, check: &Check) -> bool {
-        let (values, words): (Vec<_>, Vec<_>) =
-            self.form(&check.inlined).into_iter().partition(|token| matches!(token, Token::Value(_)));
-        let is_alike = |(reader, guards, form): &&(usize, usize, Vec<Token>)| {
-            *guards <= check.guards
-                && words.iter().all(|word| {
-                    form.contains(word) || matches!(word, Token::Operator(sign) if sign.contains(['[', ']', ':']))
-                })
-                && looseness(form) <= looseness(&words)
-                && self.can_stand_for(self.functions[*reader], old)
-        };
+        let (values, words): (Vec<_>, Vec<_>) = self
+            .form(&check.inlined)
+            .into_iter()
+            .partition(|token| matches!(token, Token::Value(_)));
+        let is_alike =
+            |(reader, guards, form): &&(usize, usize, Vec<Token>)| {
+                *guards <= check.guards && words.iter().all(|word| {
+                    form.contains(word)
+                        || matches!(word, Token::Operator(sign) if sign.contains(['[', ']', ':']))
+                }) && looseness(form) <= looseness(&words)
+                    && self.can_stand_for(self.functions[*reader], old)
+            };
         self.tables.iter().any(|table| {
             let has_the_values = |form: &[Token]| {
-                let mut rows = table.rows.iter().filter(|row| row.values.iter().any(|value| values.contains(value)));
+                let mut rows = table
+                    .rows
+                    .iter()
+                    .filter(|row| row.values.iter().any(|value| values.contains(value)));
                 rows.any(|row| holds_all(&[row.values.as_slice(), form].concat(), &values))
             };
-            table.assertions.iter().filter(is_alike).any(|(_, _, form)| has_the_values(form))
+            table
+                .assertions
+                .iter()
+                .filter(is_alike)
+                .any(|(_, _, form)| has_the_values(form))
                 && self.can_stand_for(self.functions[table.function], old)
         })
     }
@@ -188,13 +237,17 @@ impl<'a> NewSuite<'a> {
         Table {
             function,
             rows,
-            assertions: (0..self.functions.len()).filter(reads_the_rows).flat_map(checks).collect(),
+            assertions: (0..self.functions.len())
+                .filter(reads_the_rows)
+                .flat_map(checks)
+                .collect(),
         }
     }
 
     pub fn has_row(&self, old: Placed, row: &Row) -> bool {
-        let stands =
-            |index: usize| self.can_stand_for(self.functions[index], old) || self.successor(old) == Some(index);
+        let stands = |index: usize| {
+            self.can_stand_for(self.functions[index], old) || self.successor(old) == Some(index)
+        };
         let mut rows = row
             .values
             .iter()
@@ -203,7 +256,11 @@ impl<'a> NewSuite<'a> {
             .into_iter()
             .flatten();
         let as_assertion = |index: &usize| {
-            self.functions[*index].function.checks.iter().any(|check| holds_all(&check.inlined, &row.values))
+            self.functions[*index]
+                .function
+                .checks
+                .iter()
+                .any(|check| holds_all(&check.inlined, &row.values))
         };
         rows.any(|(index, new)| holds_in_order(&new.values, &row.values) && stands(*index))
             || (0..self.functions.len()).filter(as_assertion).any(stands)
@@ -213,7 +270,9 @@ impl<'a> NewSuite<'a> {
 /// Whether `new` has the values of `old`, in their order, and still calls something if `old` did.
 fn holds_in_order(new: &[Token], old: &[Token]) -> bool {
     let mut rest = new.iter();
-    old.iter().filter(|token| matches!(token, Token::Value(_))).all(|value| rest.any(|token| token == value))
+    old.iter()
+        .filter(|token| matches!(token, Token::Value(_)))
+        .all(|value| rest.any(|token| token == value))
         && (new.contains(&Token::Call) || !old.contains(&Token::Call))
 }
 
@@ -224,5 +283,7 @@ fn looseness(tokens: &[Token]) -> usize {
 
 fn holds_all(tokens: &[Token], values: &[Token]) -> bool {
     let count = |among: &[Token], value| among.iter().filter(|token| *token == value).count();
-    values.iter().all(|value| count(tokens, value) >= count(values, value))
+    values
+        .iter()
+        .all(|value| count(tokens, value) >= count(values, value))
 }

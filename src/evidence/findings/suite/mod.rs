@@ -31,14 +31,20 @@ impl<'a> Comparison<'a> {
         let old = place(subject, |file| &file.old);
         let helpers = helpers(&old);
         let mut new = NewSuite::of(subject);
-        let wanted =
-            old.into_iter().filter(|old| if old.function.is_test { old.runs } else { old.function.is_test_code });
+        let wanted = old.into_iter().filter(|old| {
+            if old.function.is_test {
+                old.runs
+            } else {
+                old.function.is_test_code
+            }
+        });
         let mut fates: Vec<_> = wanted
             .map(|old| Fate {
                 old,
                 successor: new.successor(old).map(|at| new.functions[at]),
                 lost: Vec::new(),
-                is_smoke_test: old.function.checks.is_empty() && rows_of(old.function, &helpers).next().is_none(),
+                is_smoke_test: old.function.checks.is_empty()
+                    && rows_of(old.function, &helpers).next().is_none(),
                 stranded: None,
             })
             .collect();
@@ -62,7 +68,10 @@ impl<'a> Comparison<'a> {
                 }
             }
             let rows = rows_of(old.function, &helpers).filter(|_| old.runs);
-            fate.lost.extend(rows.filter(|row| !new.has_row(old, row)).map(|row| row.line));
+            fate.lost.extend(
+                rows.filter(|row| !new.has_row(old, row))
+                    .map(|row| row.line),
+            );
         }
         Self { fates }
     }
