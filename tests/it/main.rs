@@ -1,6 +1,8 @@
 //! Tests through the built binary and real git. Those under `real` are ignored unless asked for,
 //! as they need other programs: `docs/development.md` says which.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod action;
 mod answers;
 mod back_to_work;
