@@ -2,11 +2,8 @@
 
 use std::{
     io,
-    os::{
-        fd::AsFd,
-        unix::process::{CommandExt, ExitStatusExt},
-    },
-    process::{Command, Stdio},
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Command, ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -15,30 +12,31 @@ use nix::{
     unistd::Pid,
 };
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{ChildStderr, ChildStdout},
+    io::AsyncWriteExt,
+    process::{ChildStderr, ChildStdin, ChildStdout},
     sync::mpsc,
 };
 
 use super::{
-    Tail,
+    pipe::Pipe,
     reaper::{self, TrackedChild},
+    tail::Tail,
 };
 use crate::model::Exit;
 
-const CHUNK: usize = 64 * 1024;
-/// The most that a pipe can hold. Anything beyond it was written by a survivor, after the exit.
-const PIPE_CAPACITY: usize = 1024 * 1024;
-
+/// An agent, `verify` or another long program. Dropping it kills its process group.
 pub struct Child {
     process: tokio::process::Child,
-    awaited: Option<TrackedChild>,
+    pid: u32,
+    /// `None` once it is left to the reaper.
+    tracked: Option<TrackedChild>,
     stdin: Option<mpsc::UnboundedSender<Vec<u8>>>,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exit: Option<Exit>,
 }
 
+/// The next thing that a child did.
 pub enum Output<'a> {
     Stdout(&'a [u8]),
     Stderr(&'a [u8]),
@@ -46,6 +44,7 @@ pub enum Output<'a> {
     Exited(Exit),
 }
 
+/// How a child ended, with the end of what it printed.
 pub struct Captured {
     pub exit: Exit,
     pub stdout: Tail,
@@ -55,36 +54,32 @@ pub struct Captured {
 
 impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let command_line = command_line(&command);
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         // SAFETY: `detach` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(detach) };
-        let (mut process, awaited) = reaper::spawn(|| {
+        let spawned = reaper::spawn(|| {
             let process = tokio::process::Command::from(command).spawn()?;
             let pid = process.id().ok_or(io::ErrorKind::NotFound)?;
             Ok((process, pid))
-        })?;
-        let (stdin, mut queued) = mpsc::unbounded_channel::<Vec<u8>>();
-        let mut pipe = process.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        tokio::spawn(async move {
-            while let Some(bytes) = queued.recv().await {
-                if pipe.write_all(&bytes).await.is_err() {
-                    break;
-                }
-            }
         });
-        let (stdout, stderr) = (
-            Pipe::new(process.stdout.take()),
-            Pipe::new(process.stderr.take()),
-        );
+        let (mut process, tracked) =
+            spawned.inspect_err(|error| tracing::debug!("cannot spawn {command_line}: {error}"))?;
+        let pid = tracked.pid();
+        tracing::debug!(pid, "spawned {command_line}");
+        let stdin = process.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let (sender, queued) = mpsc::unbounded_channel();
+        tokio::spawn(write_input(stdin, queued));
         Ok(Self {
+            stdout: Pipe::new(process.stdout.take()),
+            stderr: Pipe::new(process.stderr.take()),
             process,
-            awaited: Some(awaited),
-            stdin: Some(stdin),
-            stdout,
-            stderr,
+            pid,
+            tracked: Some(tracked),
+            stdin: Some(sender),
             exit: None,
         })
     }
@@ -102,23 +97,21 @@ impl Child {
 
     /// Safe to cancel.
     pub async fn next(&mut self) -> Output<'_> {
-        let exit = loop {
-            if let Some(exit) = self.exit {
-                break exit;
-            }
-            tokio::select! {
-                length = self.stdout.read() => return Output::Stdout(&self.stdout.buffer[..length]),
-                length = self.stderr.read() => return Output::Stderr(&self.stderr.buffer[..length]),
-                status = self.process.wait() => self.exit = Some(match status.map(|status| (status.code(), status.signal())) {
-                    Ok((Some(code), _)) => Exit::Code(code),
-                    Ok((_, signal)) => Exit::Signal(signal.unwrap_or_default()),
-                    Err(_) => Exit::Signal(0),
-                }),
-            }
+        let exit = match self.exit {
+            Some(exit) => exit,
+            None => tokio::select! {
+                length = self.stdout.read() => return Output::Stdout(self.stdout.bytes(length)),
+                length = self.stderr.read() => return Output::Stderr(self.stderr.bytes(length)),
+                status = self.process.wait() => {
+                    let exit = status.map_or(Exit::Signal(0), exit_of);
+                    tracing::debug!(pid = self.pid, "exited: {exit:?}");
+                    *self.exit.insert(exit)
+                }
+            },
         };
-        if let Some(bytes) = self.stdout.leftover() {
+        if let Some(bytes) = self.stdout.read_after_exit() {
             Output::Stdout(bytes)
-        } else if let Some(bytes) = self.stderr.leftover() {
+        } else if let Some(bytes) = self.stderr.read_after_exit() {
             Output::Stderr(bytes)
         } else {
             Output::Exited(exit)
@@ -129,29 +122,28 @@ impl Child {
     pub async fn capture(&mut self, input: &str, silence: Duration) -> Captured {
         self.send(input.into());
         self.close_stdin();
-        let (mut stdout, mut all) = (Tail::default(), Tail::default());
-        loop {
+        let mut stdout = Tail::default();
+        let mut all = Tail::default();
+        let exit = loop {
             match tokio::time::timeout(silence, self.next()).await {
                 Ok(Output::Stdout(bytes)) => {
                     stdout.push(bytes);
                     all.push(bytes);
                 }
                 Ok(Output::Stderr(bytes)) => all.push(bytes),
-                Ok(Output::Exited(exit)) => return Captured { exit, stdout, all },
+                Ok(Output::Exited(exit)) => break exit,
                 Err(_) => {
-                    return Captured {
-                        exit: Exit::Hung,
-                        stdout,
-                        all,
-                    };
+                    tracing::debug!(pid = self.pid, "silent for {silence:?}, so taken to hang");
+                    break Exit::Hung;
                 }
             }
-        }
+        };
+        Captured { exit, stdout, all }
     }
 
     /// Reads on after the program has exited, for as long as a descendant writes.
     pub async fn discard_output(mut self) {
-        self.awaited = None;
+        self.tracked = None;
         loop {
             tokio::select! {
                 _ = self.stdout.read() => {}
@@ -162,16 +154,43 @@ impl Child {
 
     /// Ends the program and all that it left behind, giving them a moment to clean up.
     pub async fn end_with_descendants(mut self) {
-        self.awaited = None;
+        self.tracked = None;
         reaper::kill_orphans().await;
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if let (Some(TrackedChild(pid)), None) = (&self.awaited, self.exit) {
-            killpg(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).ok();
+        if self.tracked.is_some() && self.exit.is_none() {
+            tracing::debug!(pid = self.pid, "killing the process group");
+            killpg(Pid::from_raw(self.pid.cast_signed()), Signal::SIGKILL).ok();
         }
+    }
+}
+
+/// For the log. The environment is left out, since it holds the keys.
+fn command_line(command: &Command) -> String {
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    words
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+async fn write_input(mut stdin: ChildStdin, mut queued: mpsc::UnboundedReceiver<Vec<u8>>) {
+    while let Some(bytes) = queued.recv().await {
+        if stdin.write_all(&bytes).await.is_err() {
+            break;
+        }
+    }
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    match status.code() {
+        Some(code) => Exit::Code(code),
+        None => Exit::Signal(status.signal().unwrap_or_default()),
     }
 }
 
@@ -181,44 +200,4 @@ fn detach() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
     Ok(())
-}
-
-struct Pipe<R> {
-    reader: Option<R>,
-    buffer: Vec<u8>,
-    read_after_exit: usize,
-}
-
-impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
-    fn new(reader: Option<R>) -> Self {
-        Self {
-            reader,
-            buffer: vec![0; CHUNK],
-            read_after_exit: 0,
-        }
-    }
-
-    /// Never returns once the pipe is closed.
-    async fn read(&mut self) -> usize {
-        if let Some(reader) = &mut self.reader {
-            match reader.read(&mut self.buffer).await {
-                Ok(length @ 1..) => return length,
-                _ => self.reader = None,
-            }
-        }
-        std::future::pending().await
-    }
-
-    /// What is already in the pipe. A descendant may hold it open, so this does not wait.
-    fn leftover(&mut self) -> Option<&[u8]> {
-        let reader = self
-            .reader
-            .as_ref()
-            .filter(|_| self.read_after_exit < PIPE_CAPACITY)?;
-        let length = nix::unistd::read(reader, &mut self.buffer)
-            .ok()
-            .filter(|length| *length > 0)?;
-        self.read_after_exit += length;
-        Some(&self.buffer[..length])
-    }
 }

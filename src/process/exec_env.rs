@@ -13,6 +13,18 @@ use std::{
 
 use anyhow::{Context, Result};
 
+use super::reaper;
+
+/// A git hook that starts Foreman sets these, which would point every git at the hook's repository.
+const GIT_HOOK_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+];
+
+/// A Unix user, with the one group that it runs in.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Account {
     pub uid: u32,
@@ -42,6 +54,7 @@ impl Account {
     }
 }
 
+/// The account and the environment variables that programs are started with.
 #[derive(Clone, Default)]
 pub struct ExecEnv {
     pub env: BTreeMap<OsString, OsString>,
@@ -52,17 +65,9 @@ pub struct ExecEnv {
 impl ExecEnv {
     /// Foreman's own account and environment, less the variables that `hidden` names.
     pub fn inheriting(hidden: impl Fn(&str) -> bool) -> Self {
-        // A git hook that starts Foreman would otherwise point every git at its own repository.
-        const OF_A_HOOK: [&str; 5] = [
-            "GIT_DIR",
-            "GIT_WORK_TREE",
-            "GIT_INDEX_FILE",
-            "GIT_COMMON_DIR",
-            "GIT_PREFIX",
-        ];
         let shown = |name: &OsStr| {
             name.to_str()
-                .is_none_or(|name| !hidden(name) && !OF_A_HOOK.contains(&name))
+                .is_none_or(|name| !hidden(name) && !GIT_HOOK_VARIABLES.contains(&name))
         };
         Self {
             env: std::env::vars_os()
@@ -117,14 +122,16 @@ impl ExecEnv {
         let plain = program
             .chars()
             .all(|c| c.is_alphanumeric() || "-_./".contains(c));
-        let found = || {
-            let mut lookup = self.shell(&format!("command -v -- {program}"), dir);
-            super::reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success())
-        };
-        (plain && !found()).then(|| program.to_owned())
+        if !plain {
+            return None;
+        }
+        let mut lookup = self.shell(&format!("command -v -- {program}"), dir);
+        let is_found = reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success());
+        tracing::debug!(is_found, "spawned a shell to look for `{program}`");
+        (!is_found).then(|| program.to_owned())
     }
 
-    /// Makes `path` this runner's own, with all that is below it.
+    /// Gives `path`, with all that is below it, to this account.
     pub fn own(&self, path: &Path) -> Result<()> {
         self.account
             .map_or(Ok(()), |account| account.take_over(path))

@@ -2,6 +2,7 @@
 
 mod child;
 mod exec_env;
+mod pipe;
 pub mod reaper;
 mod tail;
 

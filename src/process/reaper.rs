@@ -1,5 +1,7 @@
-//! Foreman's descendants. Agents give each tool its own session, so a signal to a group misses
-//! them; instead Foreman adopts orphans, and ends whatever is below it that nothing waits for.
+//! Finds and ends Foreman's descendants.
+//!
+//! Agents give each tool its own session, so a signal to a process group misses them. Foreman is a
+//! subreaper instead: it adopts orphans, and can end whatever is below it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,45 +21,62 @@ use nix::{
 };
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-/// Long enough for git to remove its lock files, and short enough for a cancel's 7.5 seconds.
+/// The time between SIGTERM and SIGKILL. Long enough for git to remove its lock files, and short
+/// enough for the 7.5 seconds that a cancelled workflow has.
 const GRACE: Duration = Duration::from_millis(700);
-const PATIENCE: Duration = Duration::from_secs(3);
+const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 
-static FAMILY: Mutex<Family> = Mutex::new(Family {
-    awaited: BTreeSet::new(),
+static KNOWN: Mutex<KnownProcesses> = Mutex::new(KnownProcesses {
+    tracked: BTreeSet::new(),
     inherited: BTreeSet::new(),
     services: BTreeSet::new(),
 });
 
-struct Family {
+/// The descendants that are not orphans, by process id.
+struct KnownProcesses {
     /// Children that some part of Foreman waits for.
-    awaited: BTreeSet<u32>,
-    /// Children of the shell that became Foreman by `exec`. They are not Foreman's to end.
+    tracked: BTreeSet<u32>,
+    /// Children of the shell that became Foreman by `exec`. They are never Foreman's to end.
     inherited: BTreeSet<u32>,
+    /// What `setup` left running.
     services: BTreeSet<u32>,
 }
 
-/// While this lives, a sweep spares the child and its descendants.
-#[derive(Debug)]
-pub(super) struct TrackedChild(pub u32);
+/// Which descendants to end.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Orphans,
+    All,
+}
 
-impl Drop for TrackedChild {
-    fn drop(&mut self) {
-        reaper().awaited.remove(&self.0);
+/// A child that Foreman waits for. While this lives, [`kill_orphans`] spares it and its descendants.
+#[derive(Debug)]
+pub(super) struct TrackedChild(u32);
+
+impl TrackedChild {
+    pub(super) fn pid(&self) -> u32 {
+        self.0
     }
 }
 
-fn reaper() -> MutexGuard<'static, Family> {
-    FAMILY.lock().unwrap_or_else(PoisonError::into_inner)
+impl Drop for TrackedChild {
+    fn drop(&mut self) {
+        known().tracked.remove(&self.0);
+    }
 }
 
-/// Holds the lock over the spawn, so that no sweep sees the child before it is known.
+fn known() -> MutexGuard<'static, KnownProcesses> {
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Calls `start`, which returns a new child and its id. The lock is held meanwhile, so that the
+/// child is never taken for an orphan.
 pub(super) fn spawn<C>(
     start: impl FnOnce() -> io::Result<(C, u32)>,
 ) -> io::Result<(C, TrackedChild)> {
-    let mut reaper = reaper();
+    let mut known = known();
     let (child, pid) = start()?;
-    reaper.awaited.insert(pid);
+    known.tracked.insert(pid);
     Ok((child, TrackedChild(pid)))
 }
 
@@ -66,6 +85,7 @@ pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     output_to(command, input, Stdio::piped())
 }
 
+/// As [`output`], with a choice of where stdout goes.
 pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Result<Output> {
     // Its own group, so that Ctrl-C reaches Foreman alone and the work can still be saved.
     command
@@ -73,11 +93,10 @@ pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Resu
         .stdout(stdout)
         .stderr(Stdio::piped())
         .process_group(0);
-    let (mut child, _awaited) = spawn(|| {
-        command
-            .spawn()
-            .map(|child| (child.id(), child))
-            .map(|(id, child)| (child, id))
+    let (mut child, _tracked) = spawn(|| {
+        let child = command.spawn()?;
+        let pid = child.id();
+        Ok((child, pid))
     })?;
     let stdin = child.stdin.take();
     std::thread::scope(|scope| {
@@ -97,49 +116,58 @@ pub fn adopt_orphans() -> io::Result<()> {
         prctl::set_child_subreaper(true)?;
         // Keeps Foreman's environment in /proc from a worker that shares its account.
         prctl::set_dumpable(false)?;
-        reaper().inherited = descendants(&BTreeSet::new()).into_keys().collect();
-        // A worker that waits for its own daemon to be gone would wait for ever on a zombie.
+        known().inherited = descendants(&BTreeSet::new()).into_keys().collect();
         let mut exits = signal(SignalKind::child())?;
         tokio::spawn(async move {
             loop {
                 tokio::time::timeout(Duration::from_secs(1), exits.recv())
                     .await
                     .ok();
-                let reaper = reaper();
-                while let Some(pid) = peek().ok().and_then(|status| status.pid()) {
-                    if reaper.awaited.contains(&pid.as_raw().cast_unsigned())
-                        || waitpid(pid, None).is_err()
-                    {
-                        break;
-                    }
-                }
+                reap_zombies();
             }
         });
     }
     Ok(())
 }
 
+/// A worker that waits for its own daemon to be gone would wait for ever on a zombie.
+#[cfg(target_os = "linux")]
+fn reap_zombies() {
+    let known = known();
+    while let Some(pid) = peek_at_exited_child().ok().and_then(|status| status.pid()) {
+        let is_tracked = known.tracked.contains(&pid.as_raw().cast_unsigned());
+        if is_tracked || waitpid(pid, None).is_err() {
+            break;
+        }
+    }
+}
+
 /// Spares what is running now, such as a database that `setup` started, until the run is over.
 pub fn keep_as_services() {
     let running = descendants(&BTreeSet::new());
-    reaper().services.extend(running.into_keys());
+    known().services.extend(running.into_keys());
 }
 
 /// Ends every descendant that nothing waits for.
 pub async fn kill_orphans() {
-    end_descendants(true).await;
+    end_descendants(Scope::Orphans).await;
 }
 
 /// Ends every descendant, at the end of a run.
 pub async fn kill_all() {
-    end_descendants(false).await;
+    end_descendants(Scope::All).await;
 }
 
-async fn end_descendants(spare_awaited: bool) {
+async fn end_descendants(scope: Scope) {
     let began = Instant::now();
-    let mut asked = BTreeSet::new();
-    while began.elapsed() < PATIENCE {
-        if !signal_descendants(spare_awaited, began.elapsed() >= GRACE, &mut asked) {
+    let mut signalled = BTreeMap::new();
+    while began.elapsed() < KILL_TIMEOUT {
+        let signal = if began.elapsed() < GRACE {
+            Signal::SIGTERM
+        } else {
+            Signal::SIGKILL
+        };
+        if !signal_descendants(scope, signal, &mut signalled) {
             return;
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
@@ -147,51 +175,47 @@ async fn end_descendants(spare_awaited: bool) {
     tracing::warn!("a process that the worker started could not be ended");
 }
 
-/// Returns whether any descendant was still alive.
-fn signal_descendants(spare_awaited: bool, force: bool, asked: &mut BTreeSet<u32>) -> bool {
-    let reaper = reaper();
-    let mut spared = reaper.inherited.clone();
-    if spare_awaited {
-        spared.extend(reaper.awaited.iter().chain(&reaper.services));
+/// Sends `signal` to each descendant that has not had it. Returns whether any was still alive.
+fn signal_descendants(scope: Scope, signal: Signal, signalled: &mut BTreeMap<u32, Signal>) -> bool {
+    let known = known();
+    let mut spared = known.inherited.clone();
+    if scope == Scope::Orphans {
+        spared.extend(known.tracked.iter().chain(&known.services));
     }
-    let mut alive = false;
+    let mut any_alive = false;
     for (id, status) in descendants(&spared) {
         let pid = Pid::from_raw(id.cast_signed());
         if status != ProcessStatus::Zombie {
-            alive = true;
-            if force || asked.insert(id) {
-                kill(
-                    pid,
-                    if force {
-                        Signal::SIGKILL
-                    } else {
-                        Signal::SIGTERM
-                    },
-                )
-                .ok();
+            any_alive = true;
+            if signalled.insert(id, signal) != Some(signal) {
+                tracing::debug!(pid = id, "killing with {signal}");
+                kill(pid, signal).ok();
             }
-        } else if !reaper.awaited.contains(&id) {
+        } else if !known.tracked.contains(&id) {
             // A process whose first thread has ended shows as a zombie while the others run on.
             kill(pid, Signal::SIGKILL).ok();
-            alive |= waitpid(pid, Some(WaitPidFlag::WNOHANG)).is_ok();
+            any_alive |= waitpid(pid, Some(WaitPidFlag::WNOHANG)).is_ok();
         }
     }
-    alive
+    any_alive
 }
 
-/// A child that has ended, which is left as it is. An error when there is no child.
+/// A child that has exited, which is left unreaped. An error when there is no child at all.
 #[cfg(target_os = "linux")]
-fn peek() -> nix::Result<nix::sys::wait::WaitStatus> {
-    nix::sys::wait::waitid(
-        nix::sys::wait::Id::All,
+fn peek_at_exited_child() -> nix::Result<nix::sys::wait::WaitStatus> {
+    use nix::sys::wait::{Id, waitid};
+
+    waitid(
+        Id::All,
         WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
     )
 }
 
+/// Every process below Foreman, except those in `spared` and what is below them.
 fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
     // Reading every process takes milliseconds, and usually there is no child at all.
     #[cfg(target_os = "linux")]
-    if peek().is_err() {
+    if peek_at_exited_child().is_err() {
         return BTreeMap::new();
     }
     let Ok(mut system) = System::new() else {
@@ -202,14 +226,12 @@ fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
         false,
         ProcessRefreshKind::nothing().without_tasks(),
     );
-    let mut children = BTreeMap::<u32, Vec<_>>::new();
-    for (pid, process) in system
-        .processes()
-        .iter()
-        .filter(|(pid, _)| !spared.contains(&pid.as_u32()))
-    {
-        if let Some(parent) = process.parent() {
-            children
+    let mut children_of = BTreeMap::<u32, Vec<_>>::new();
+    for (pid, process) in system.processes() {
+        if let Some(parent) = process.parent()
+            && !spared.contains(&pid.as_u32())
+        {
+            children_of
                 .entry(parent.as_u32())
                 .or_default()
                 .push((pid.as_u32(), process.status()));
@@ -218,7 +240,7 @@ fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
     let mut found = BTreeMap::new();
     let mut parents = vec![std::process::id()];
     while let Some(parent) = parents.pop() {
-        for (pid, status) in children.remove(&parent).unwrap_or_default() {
+        for (pid, status) in children_of.remove(&parent).unwrap_or_default() {
             found.insert(pid, status);
             parents.push(pid);
         }

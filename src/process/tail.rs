@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 /// Far more than any reader shows, so that a secret is whole when it is redacted.
 const KEPT: usize = 128 * 1024;
 
+/// The last bytes of a stream, and a count of all of them.
 #[derive(Debug, Default)]
 pub struct Tail {
     bytes: Vec<u8>,
