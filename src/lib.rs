@@ -10,6 +10,7 @@ pub mod error;
 pub mod evidence;
 pub mod github;
 pub mod judge;
+mod logging;
 pub mod model;
 pub mod observe;
 pub mod policy;
@@ -27,7 +28,8 @@ pub mod worker;
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
 /// A temporary directory that no other account can enter.

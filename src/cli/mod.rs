@@ -20,6 +20,7 @@ use nix::sys::signal::{SigHandler, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::logging;
 use crate::{
     error::SetupError, model::Outcome, process::reaper, settings::Variables, text::escape,
     timeline::Timeline,
@@ -79,14 +80,7 @@ struct InRepo {
 /// Returns the exit status.
 pub fn main() -> u8 {
     let command = Cli::parse().command;
-    let filter = tracing_subscriber::EnvFilter::try_from_env("FOREMAN_LOG")
-        .unwrap_or_else(|_| "foreman=warn".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false)
-        .init();
+    logging::init(Variables::of_process().redactor());
     let result = match command {
         Command::Run(args) => until_done(|cancel| run::main(args, cancel)),
         Command::Demo(args) => until_done(|cancel| demo::main(args, cancel)),

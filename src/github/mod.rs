@@ -66,6 +66,7 @@ impl GitHub {
         commands::mask(&variables.secrets());
         let workflow = Workflow::read(&variables)?;
         let redactor = variables.redactor();
+        crate::logging::set_redactor(redactor.clone());
         let connect = |token| Api::new(&workflow, token, &redactor, cancel);
         let token = variables.get(GITHUB_TOKEN);
         let (api, pull_api) = (

@@ -71,6 +71,7 @@ pub async fn supervise(
     on_record: &mut dyn FnMut(&Record),
 ) -> Result<()> {
     let writer = TimelineWriter::create(&parts.run_dir).map_err(SetupError::from)?;
+    crate::logging::write_to(&parts.run_dir);
     let first = Event::Started(Box::new(parts.start.clone()));
     let (outbox, mut inbox) = mpsc::channel(INBOX);
     let mut supervisor = Supervisor {

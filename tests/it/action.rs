@@ -80,7 +80,7 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
         zip::ZipArchive::new(std::io::Cursor::new(&state.artifacts[0]))
             .unwrap()
             .len(),
-        4
+        5
     );
 }
 
