@@ -25,7 +25,7 @@ pub(super) async fn complete(
         role: AgentRole::Judge {
             model: model.map(String::from),
         },
-        turn: 0,
+        turn: model::TurnId(0),
         prompt: prompt.into(),
         dir: dir.path().into(),
         conversation: None,

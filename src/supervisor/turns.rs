@@ -26,7 +26,7 @@ pub(super) struct Turns {
 
 #[derive(Clone, Default)]
 struct Conversation {
-    id: Option<String>,
+    id: Option<crate::model::ConversationId>,
     spent: Spend,
 }
 
@@ -46,7 +46,7 @@ impl Turns {
         };
         Some(match activity {
             Activity::Conversation(id) => {
-                self.conversations[number].id = Some(id).filter(|id| !id.is_empty());
+                self.conversations[number].id = Some(id);
                 return None;
             }
             Activity::Spent(spent) => {
@@ -148,7 +148,7 @@ impl Supervisor<'_> {
         let request = self.request(AgentRole::Worker, number, prompt);
         let parts = self.parts.clone();
         self.run_turn(number, async move |run: Run| {
-            let turn = request.turn;
+            let turn = request.turn.0;
             let clean =
                 |said: &str, kept| parts.redactor.clean(said).trimmed().truncate_middle(kept);
             Ok(match run.with(&parts, &request).await {
@@ -219,7 +219,7 @@ impl Supervisor<'_> {
                 .is_none()
                 .then(|| parts.redactor.clean(&said).trimmed().truncate_middle(1000));
             Ok(Event::VerifierEnded(VerifierRun {
-                turn: request.turn,
+                turn: request.turn.0,
                 tree: work.tree,
                 verdict,
                 error,
@@ -232,7 +232,7 @@ impl Supervisor<'_> {
         let Conversation { id, spent } = self.turns.conversations[number].clone();
         Request {
             role,
-            turn: self.journal.turn,
+            turn: crate::model::TurnId(self.journal.turn),
             prompt,
             dir: self.parts.repo.checkout.root.clone(),
             conversation: id,

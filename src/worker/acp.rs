@@ -65,7 +65,7 @@ impl Adapter for Acp {
         let mut client = Client {
             allowed,
             dir: request.dir.to_string_lossy().into(),
-            session: request.conversation.clone(),
+            session: request.conversation.as_ref().map(ToString::to_string),
             queued: vec![request.prompt.clone()],
             before: request.spent,
             spend: request.spent,
@@ -202,7 +202,7 @@ impl Client {
                     .session
                     .get_or_insert_with(|| result["sessionId"].text().into());
                 if self.can_load {
-                    io.emit(Activity::Conversation(id.clone()));
+                    io.name_conversation(id);
                 }
                 self.is_open = true;
                 self.send_queued(io);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Activity, Request, TurnResult, fault::classify};
 use crate::{
-    model::{AgentError, Capabilities, Exit},
+    model::{AgentError, Capabilities, ConversationId, Exit},
     process::{ExecEnv, Tail},
     settings::Settings,
 };
@@ -110,6 +110,13 @@ impl Io {
             self.flush();
         }
         self.activity.push(activity);
+    }
+
+    /// Reports the agent's id for the conversation, unless it is empty.
+    pub fn name_conversation(&mut self, id: &str) {
+        if !id.is_empty() {
+            self.emit(Activity::Conversation(ConversationId::new(id)));
+        }
     }
 
     /// The agent is at work on something that is private, or not worth showing.

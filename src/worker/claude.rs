@@ -74,7 +74,7 @@ impl Adapter for Claude {
             command.args(["--model", model]);
         }
         if let Some(id) = &request.conversation {
-            command.args(["--resume", id]);
+            command.args(["--resume", id.as_str()]);
         }
         // It reports cost only at the end of a turn, so inside one it has to keep the limit itself.
         if let Some(left) = request.usd_left {
@@ -144,7 +144,7 @@ impl Protocol for Stream {
         for message in self.lines.push(bytes) {
             match (message["type"].text(), message["subtype"].text()) {
                 ("system", "init") => {
-                    io.emit(Activity::Conversation(message["session_id"].text().into()));
+                    io.name_conversation(message["session_id"].text());
                     if io.provisional.take().is_some() {
                         io.finish_tool(BACKGROUND, String::new(), false);
                     }

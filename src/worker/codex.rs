@@ -173,7 +173,7 @@ impl Server {
             }
             "thread/start" | "thread/resume" => {
                 let id = self.thread_id.insert(result["thread"]["id"].text().into());
-                io.emit(Activity::Conversation(id.clone()));
+                io.name_conversation(id);
                 self.send_queued(io);
             }
             "turn/start" => self.turn_id = result["turn"]["id"].clone(),

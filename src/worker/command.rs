@@ -48,7 +48,7 @@ impl Adapter for Shell {
                 "verifier"
             },
         );
-        command.env("FOREMAN_TURN", request.turn.max(1).to_string());
+        command.env("FOREMAN_TURN", request.turn.0.max(1).to_string());
         io.input = format!("{}\n", request.prompt).into_bytes();
         io.close_input = true;
         (command, Box::<Plain>::default())

@@ -30,7 +30,7 @@ use self::adapter::Adapter;
 pub use self::{adapter::Package, driver::Control};
 use crate::model::WorkerKind;
 use crate::{
-    model::{AgentError, Capabilities, Spend},
+    model::{AgentError, Capabilities, ConversationId, Spend, TurnId},
     process::ExecEnv,
     settings::{Settings, Variables},
 };
@@ -56,11 +56,11 @@ pub enum AgentRole {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub role: AgentRole,
-    pub turn: u64,
+    pub turn: TurnId,
     pub prompt: String,
     pub dir: PathBuf,
     /// The conversation to go on with, by the agent's own id.
-    pub conversation: Option<String>,
+    pub conversation: Option<ConversationId>,
     /// What that conversation has used so far.
     pub spent: Spend,
     /// What is left of the run's cost limit.
@@ -92,7 +92,8 @@ impl Request {
 /// Whole and unredacted. Private thinking never gets this far.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Activity {
-    Conversation(String),
+    /// The id is never empty.
+    Conversation(ConversationId),
     /// Empty when output arrived but no line is complete.
     Text(String),
     ToolStarted {

@@ -57,7 +57,7 @@ impl Adapter for Pi {
             command.args(["--model", model]);
         }
         if let Some(id) = &request.conversation {
-            command.args(["--session", id]);
+            command.args(["--session", id.as_str()]);
         }
         match request.role {
             AgentRole::Worker => &mut command,
@@ -105,9 +105,9 @@ impl Protocol for Rpc {
                     io.drop_steer(self.steers.pop())
                 }
                 "response" if event["success"] == false => io.fail_to_start(event["error"].text()),
-                "response" if event["command"] == "get_state" => io.emit(Activity::Conversation(
-                    event["data"]["sessionId"].text().into(),
-                )),
+                "response" if event["command"] == "get_state" => {
+                    io.name_conversation(event["data"]["sessionId"].text())
+                }
                 "agent_start" => io.provisional = None,
                 "message_update" | "tool_execution_update" => io.show_life(),
                 "message_end" => self.on_message(&event["message"], io),

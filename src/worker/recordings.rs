@@ -33,10 +33,10 @@ fn recording(name: &str) -> Vec<u8> {
 fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Io {
     let request = Request {
         role: AgentRole::Worker,
-        turn: 1,
+        turn: TurnId(1),
         prompt: "Go.".into(),
         dir: "/repo".into(),
-        conversation: conversation.map(String::from),
+        conversation: conversation.map(ConversationId::new),
         spent: Spend::default(),
         usd_left: None,
     };
