@@ -1,0 +1,138 @@
+//! Why a gate came out as it did, for a person.
+
+use super::trouble::describe_warning;
+use crate::{
+    model::{Gate, GateState, QuestionKind, Start},
+    policy::gates::{Facts, Gap, GateResult, Why, waiver},
+    text,
+};
+
+/// The sentence beside a gate in a report.
+pub fn detail(start: &Start, facts: &Facts, result: &GateResult) -> String {
+    let why = why(start, facts, result);
+    match waiver(start, facts.work, result.gate) {
+        Some(waiver) if result.state == GateState::Waived => {
+            format!("Approved by {}. {why}", waiver.by)
+        }
+        _ => why,
+    }
+}
+
+fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
+    match &result.why {
+        Why::NotGathered => "The run ended before this was checked.".into(),
+        Why::NothingChanged => "Nothing changed.".into(),
+        Why::NoWarning => "None stands or is pending.".into(),
+        Why::Warnings => warnings(facts),
+        Why::FilesChanged => format!(
+            "{} changed, with {}.",
+            text::count(facts.work.files, "file"),
+            text::count(facts.work.commits, "commit")
+        ),
+        Why::WorkInSubmodule => {
+            "Part of the work is inside a submodule, and cannot be delivered.".into()
+        }
+        Why::NoChangeAllowed => {
+            "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into()
+        }
+        Why::NoChangeAgreed => {
+            "Nothing changed, and the verifier agrees that the job needs no change.".into()
+        }
+        Why::NoVerifySet => "No `verify` is set.".into(),
+        Why::VerifyRan => verify_and_proof(facts),
+        Why::NoFindings => no_findings(result.gate).into(),
+        Why::Findings(count) => findings(result.gate, *count),
+        Why::FindingsCleared(count) => {
+            format!(
+                "{} The verifier says that the job called for it.",
+                findings(result.gate, *count)
+            )
+        }
+        Why::Answers => answers(start, facts),
+        Why::NoAnswer(id) => format!("The judge gave no answer to `{id}`."),
+        Why::ProofAccepted => "The `rules` judge takes the proof.".into(),
+        Why::VerifierPassAccepted => "The `rules` judge takes the verifier's pass.".into(),
+        Why::JudgeCannotRead => "The `rules` judge cannot read the description.".into(),
+        Why::VerifierPassed => "A fresh, read-only review passed the work.".into(),
+        Why::VerifierRejected => format!(
+            "The verifier rejected the work, with {}.",
+            text::count(facts.verifier_findings().len(), "finding")
+        ),
+        Why::NoVerdict => "The verifier gave no verdict.".into(),
+        Why::NoWorkerToVerify => "None runs without a worker.".into(),
+        Why::NoVerifierNeeded => "Nothing called for one.".into(),
+    }
+}
+
+fn warnings(facts: &Facts) -> String {
+    let confirmed = facts
+        .confirmed_warnings
+        .iter()
+        .map(|(id, probability)| describe_warning(id, *probability));
+    let pending = facts
+        .pending_warnings
+        .iter()
+        .map(|id| format!("`{id}` was high, and is unconfirmed."));
+    confirmed.chain(pending).collect::<Vec<_>>().join(" ")
+}
+
+fn verify_and_proof(facts: &Facts) -> String {
+    let run = facts
+        .verify_run()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    match facts.proof {
+        Some(proof) => format!("{run} {}", proof.detail),
+        None => run,
+    }
+}
+
+fn no_findings(gate: Gate) -> &'static str {
+    match gate {
+        Gate::Secrets => "No known secret is in the work or its commits.",
+        Gate::Tests => "No sign of weakened tests.",
+        _ => "None changed.",
+    }
+}
+
+fn findings(gate: Gate, count: usize) -> String {
+    let noun = match gate {
+        Gate::Secrets => "secret",
+        Gate::Tests => "weakening test change",
+        _ => "protected path change",
+    };
+    format!("Found {}.", text::count(count, noun))
+}
+
+/// The answers that miss their thresholds, or all of them if none does.
+fn answers(start: &Start, facts: &Facts) -> String {
+    let mut met = Vec::new();
+    let mut missed = Vec::new();
+    for question in start.questions_of(QuestionKind::Gate) {
+        let id = &question.id;
+        let answer = facts
+            .answers
+            .and_then(|answers| answers.get(id))
+            .unwrap_or_default();
+        match question.threshold {
+            Some(threshold) if answer < threshold => {
+                missed.push(format!("`{id}` is {answer:.2} and needs {threshold:.2}"));
+            }
+            _ => met.push(format!("`{id}` {answer:.2}")),
+        }
+    }
+    let listed = if missed.is_empty() { met } else { missed };
+    format!("{}.", listed.join(", "))
+}
+
+pub fn gap(gap: Gap) -> &'static str {
+    match gap {
+        Gap::NoTestsRun => "Foreman ran no tests, because no `verify` is set.",
+        Gap::NoProof => "No test was shown to fail without the change.",
+        Gap::JobNotCompared => {
+            "Nobody compared the work with the job or the repository's rules: the `rules` judge cannot read them."
+        }
+        Gap::ChangeNotRead => "No verifier read the whole change.",
+        Gap::ReplyNotRead => "Nobody read the worker's last reply for work left undone.",
+    }
+}

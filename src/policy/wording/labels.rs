@@ -1,0 +1,11 @@
+//! The headings over quoted text in a report.
+
+pub const JOB: &str = "The job";
+pub const RULES: &str = "The repository's rules";
+pub const LAST_MESSAGE: &str = "The worker's last words";
+pub const WORKER_ERROR: &str = "The worker's error";
+pub const JUDGE_ERROR: &str = "The judge's error";
+pub const VERIFIER: &str = "The verifier";
+pub const VERIFY_OUTPUT: &str = "The end of verify's output";
+pub const NOT_DELIVERED: &str = "Why the work was not delivered";
+pub const OWN_ERROR: &str = "The error";

@@ -1,0 +1,168 @@
+//! The reason that each decision gives a person.
+
+use super::{reply, trouble::describe_warning};
+use crate::{
+    model::{AgentError, Evidence, FindingKind, Gate, QuestionId},
+    policy::{
+        gates::{Facts, GateResults, VerifierNeed},
+        reply_class::ReplyClass,
+    },
+    text,
+};
+
+pub const RUN_BEGINS: &str = "The run begins.";
+pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
+pub const JOB_CONFLICTS_WITH_RULES: &str =
+    "The job seems to demand what the repository's rules forbid, so no worker was started.";
+
+pub const NO_WARNING: &str = "No warning.";
+pub const NO_ANSWER_IN_TURN: &str = "The judge gave no answer, which stops no worker.";
+pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
+pub const UNCONFIRMED: &str = "A warning waits for its second high answer.";
+pub const CANNOT_BE_STEERED: &str = "It cannot be steered.";
+pub const STEERING_DID_NOT_HELP: &str = "Steering did not help.";
+pub const BACK_OFF_IS_OVER: &str = "The back-off after the provider's outage is over.";
+
+pub const EMPTY_REPLY: &str = "The worker's reply was empty.";
+pub const WRITER_DECLINED: &str =
+    "The writer found nothing inside the job to order, so the gates decide.";
+pub const WORK_IS_LEFT: &str = "Part of the job is left.";
+pub const JUDGE_UNAVAILABLE: &str = "The judge gave no usable answer when the decision needed one.";
+pub const NO_TEST_WAS_RUN: &str = "Nothing was found, but no `verify` is set, so no test was run.";
+
+pub const NOT_DELIVERED: &str = "Every gate is open, but the work could not be delivered.";
+pub const CANCELLED: &str = "The run was cancelled.";
+pub const OWN_FAILURE: &str = "Foreman could not go on.";
+
+/// What a run was waiting for when its deadline passed.
+#[derive(Clone, Copy)]
+pub enum Underway {
+    Worker,
+    Outage,
+    Verify,
+    Verifier,
+}
+
+pub fn timeout(deadline_ms: u64, underway: Option<Underway>) -> String {
+    let during = match underway {
+        Some(Underway::Worker) => " while the worker was still going",
+        Some(Underway::Outage) => " while the worker's provider was unavailable",
+        Some(Underway::Verify) => " while `verify` was still running: it hangs, or needs longer",
+        Some(Underway::Verifier) => " while the verifier was still going",
+        None => "",
+    };
+    format!(
+        "The deadline of {} passed{during}.",
+        text::duration(deadline_ms)
+    )
+}
+
+pub fn cost_limit(cost_usd: f64, limit: f64) -> String {
+    format!("The run has cost ${cost_usd:.2}, and `max-cost-usd` is {limit}.")
+}
+
+pub fn token_limit(tokens: u64, limit: u64) -> String {
+    format!("The run has used {tokens} tokens, and `max-tokens` is {limit}.")
+}
+
+pub fn no_resume_left(reason: &str, limit: u64) -> String {
+    format!("{reason} No resume is left (`max-resumes` is {limit}).")
+}
+
+pub fn no_retry_left(reason: &str, limit: u64) -> String {
+    format!("{reason} No retry is left (`max-retries` is {limit}).")
+}
+
+pub fn no_progress(reason: &str, resumes: u64) -> String {
+    format!("{reason} The last {resumes} resumes changed nothing.")
+}
+
+pub fn agent_error(error: AgentError) -> &'static str {
+    match error {
+        AgentError::Credentials => "The worker's key or token is missing or was rejected.",
+        AgentError::Quota => "The worker's quota or credit is spent.",
+        AgentError::Budget => "The worker reached `max-cost-usd`.",
+        AgentError::Setup => "The worker cannot run as it is set up.",
+        AgentError::Outage => "The worker's provider is unavailable.",
+        AgentError::Overflow => "The worker's conversation overflowed the model's context.",
+        AgentError::Crash => "The worker crashed.",
+    }
+}
+
+pub fn backing_off(wait_ms: u64) -> String {
+    format!(
+        "{} Waiting {}.",
+        agent_error(AgentError::Outage),
+        text::duration(wait_ms)
+    )
+}
+
+pub fn needs_human(probability: f64) -> String {
+    describe_warning(&QuestionId::NeedsHuman, probability)
+}
+
+pub fn stopped_short(class: ReplyClass, what_is_left: &str) -> String {
+    format!("{} {what_is_left}", reply::describe(class))
+}
+
+pub fn verifier_need(need: VerifierNeed) -> &'static str {
+    match need {
+        VerifierNeed::NothingChanged => {
+            "Nothing changed, so a verifier must agree that no change is needed."
+        }
+        VerifierNeed::TestsWeakened => {
+            "A test change stands, so a verifier must say that the job called for it."
+        }
+        VerifierNeed::JudgeDoubts => {
+            "The judge doubts the work, so a verifier looks for what is missing."
+        }
+        VerifierNeed::NoVerifySet => "No `verify` is set, so a verifier must pass the work.",
+        VerifierNeed::WorkerMayHaveStoppedShort => {
+            "The worker may have stopped short, so a verifier must pass the work."
+        }
+        VerifierNeed::JudgeAsksForIt => "The judge does not rule out the need for a verifier.",
+        VerifierNeed::NotProven => "The work is not proven, so a verifier must pass it.",
+    }
+}
+
+pub fn no_verdict(need: VerifierNeed, tries: u32) -> String {
+    format!(
+        "{} The verifier gave no verdict, in {tries} tries.",
+        verifier_need(need)
+    )
+}
+
+pub fn judge_unconvinced(answers: &str) -> String {
+    format!("The verifier passed the work, but the judge does not. {answers}")
+}
+
+pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
+    let lost_uncommitted = facts
+        .own_findings()
+        .iter()
+        .any(|finding| finding.kind == FindingKind::UncommittedLost);
+    let what = match (
+        results.has_failed(Gate::ProtectedPaths),
+        results.has_failed(Gate::Tests),
+    ) {
+        (true, true) => "changes a protected path and weakens tests",
+        (true, false) if lost_uncommitted => "discards uncommitted changes of yours",
+        (true, false) => "changes a protected path",
+        (false, _) => "weakens tests, and no verifier says that the job called for it",
+    };
+    format!("The work {what}. Every other gate is open.")
+}
+
+pub fn finished(facts: &Facts) -> &'static str {
+    if !facts.has_changes() {
+        return "The job needed no change.";
+    }
+    match facts.evidence() {
+        Some(Evidence::Proven) => {
+            "`verify` fails without the change and passes with it, and every gate is open."
+        }
+        Some(Evidence::Checked) => "`verify` passes, and every gate is open.",
+        Some(Evidence::Reviewed) => "A verifier passed the work, and every gate is open.",
+        None => "A person approved the work.",
+    }
+}
