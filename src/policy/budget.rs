@@ -1,0 +1,136 @@
+//! What a run has used up: resumes, retries, tokens and money.
+
+use super::{effect::Allowance, transition::Ending, wording::reasons};
+use crate::model::{Rule, RunConfig, Spend, TreeId};
+
+const MAX_FRUITLESS_RESUMES: u64 = 2;
+const FIRST_BACK_OFF_MS: u64 = 15_000;
+const MAX_BACK_OFF_MS: u64 = 300_000;
+
+/// The counters that keep a run from going on for ever.
+#[derive(Debug, Default)]
+pub(super) struct Budget {
+    resumes: u64,
+    retries: u64,
+    /// The tree that the worker was last sent back with.
+    resumed_tree: Option<TreeId>,
+    /// How many resumes in a row changed no file.
+    fruitless_resumes: u64,
+    outages_in_a_row: u32,
+    total: Spend,
+    /// The part of `total` that the current worker's conversation used.
+    by_worker: Spend,
+}
+
+impl Budget {
+    /// Why the worker cannot be sent back for `reason`, if it cannot.
+    pub fn refuse_resume(&self, config: &RunConfig, reason: &str) -> Option<Ending> {
+        if self.resumes >= config.max_resumes {
+            Some(Ending::escalation(
+                Rule::ResumesSpent,
+                reasons::no_resume_left(reason, config.max_resumes),
+            ))
+        } else if self.fruitless_resumes >= MAX_FRUITLESS_RESUMES {
+            Some(Ending::escalation(
+                Rule::NoProgress,
+                reasons::no_progress(reason, MAX_FRUITLESS_RESUMES),
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Why no fresh worker can follow one that ended for `reason`, if none can.
+    pub fn refuse_retry(&self, config: &RunConfig, reason: &str) -> Option<Ending> {
+        let is_spent = self.retries >= config.max_retries;
+        is_spent.then(|| {
+            Ending::escalation(
+                Rule::RetriesSpent,
+                reasons::no_retry_left(reason, config.max_retries),
+            )
+        })
+    }
+
+    pub fn count_resume(&mut self) {
+        self.resumes += 1;
+    }
+
+    /// A fresh worker starts with no fruitless resumes, and with a new conversation.
+    pub fn count_retry(&mut self) {
+        self.retries += 1;
+        self.resumed_tree = None;
+        self.fruitless_resumes = 0;
+        self.by_worker = Spend::default();
+    }
+
+    pub fn note_sent_back_with(&mut self, tree: &TreeId) {
+        self.resumed_tree = Some(tree.clone());
+    }
+
+    pub fn note_turn_ended_with(&mut self, tree: &TreeId) {
+        if self.resumed_tree.take().as_ref() == Some(tree) {
+            self.fruitless_resumes += 1;
+        } else {
+            self.fruitless_resumes = 0;
+        }
+        self.note_provider_answered();
+    }
+
+    /// Counts an outage, and returns how long to wait after it. The wait doubles each time.
+    pub fn count_outage(&mut self) -> u64 {
+        let doubled = FIRST_BACK_OFF_MS.saturating_mul(2u64.saturating_pow(self.outages_in_a_row));
+        self.outages_in_a_row += 1;
+        doubled.min(MAX_BACK_OFF_MS)
+    }
+
+    pub fn note_provider_answered(&mut self) {
+        self.outages_in_a_row = 0;
+    }
+
+    /// `total` is the whole run's, and what is new in it is the worker's.
+    pub fn record_worker_spend(&mut self, total: Spend) {
+        let elsewhere = self.total - self.by_worker;
+        self.by_worker = total - elsewhere;
+        self.total = total;
+    }
+
+    pub fn record_verifier_spend(&mut self, total: Spend) {
+        self.total = total;
+    }
+
+    pub fn worker_allowance(&self, config: &RunConfig) -> Allowance {
+        self.allowance(config, self.by_worker)
+    }
+
+    /// Each verifier has a new conversation.
+    pub fn verifier_allowance(&self, config: &RunConfig) -> Allowance {
+        self.allowance(config, Spend::default())
+    }
+
+    fn allowance(&self, config: &RunConfig, spent_here: Spend) -> Allowance {
+        Allowance {
+            spent_here,
+            spent_elsewhere: self.total - spent_here,
+            usd_left: config.max_cost_usd.map(|limit| limit - self.total.cost_usd),
+        }
+    }
+
+    /// The counters that are above zero, for a decision's figures.
+    pub fn figures(&self) -> impl Iterator<Item = (String, f64)> {
+        let counters = [("resumes", self.resumes), ("retries", self.retries)];
+        counters
+            .into_iter()
+            .filter(|(_, used)| *used > 0)
+            .map(|(name, used)| (name.to_owned(), used as f64))
+    }
+}
+
+/// The ending of a run that has spent `total`, if that reaches a limit.
+pub(super) fn overspent(config: &RunConfig, total: Spend) -> Option<Ending> {
+    let reason = match (config.max_cost_usd, config.max_tokens) {
+        (Some(limit), _) if total.cost_usd >= limit => reasons::cost_limit(total.cost_usd, limit),
+        (_, Some(limit)) if total.tokens >= limit => reasons::token_limit(total.tokens, limit),
+        _ => return None,
+    };
+    Some(Ending::escalation(Rule::BudgetSpent, reason))
+}

@@ -1,0 +1,150 @@
+//! What the policy asks the supervisor to do.
+
+use std::sync::Arc;
+
+use super::{recent_activity::RecentActivity, reply_class::WorkLeft};
+use crate::{
+    model::{
+        ConversationId, Decision, Finding, Outcome, QuestionId, RequestId, RunSummary, Spend,
+        TreeState, TurnId, VerifyRun,
+    },
+    secrets::Redacted,
+};
+
+/// One thing that the policy wants done.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Add the decision to the timeline. What it calls for follows as effects of its own.
+    Record(Decision),
+    Start(Task),
+    /// Send `Woke` at this time since the start. It replaces any earlier time.
+    WakeAt(u64),
+    /// The event decided nothing, because the run is now in this phase. For the log.
+    Ignored {
+        phase: &'static str,
+    },
+    /// Add the summary to the timeline. It is the last effect of a run.
+    End(Box<RunSummary>),
+}
+
+/// Work for the executor. It holds all that varies during a run, so the executor needs no state of
+/// its own. The results come back as the events that are named here.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Task {
+    /// Ask the judge about the job. Gives `JobChecked`.
+    CheckJob,
+    /// Gives the worker's activity, and then `TurnEnded`, `WorkerFailed` or `WorkerStopped`.
+    RunWorker(WorkerOrder),
+    /// Send this message to the running worker. Gives `SteerDelivered` once its model has it.
+    Steer(String),
+    StopWorker,
+    /// Gives `Assessed`, `Unchanged` or `SnapshotFailed`. It replaces an assessment under way.
+    Assess(AssessmentOrder),
+    /// Ask the judge about a final reply. Gives `ReplyChecked`.
+    CheckReply {
+        turn: TurnId,
+        reply: Redacted,
+        /// A question about the job that is still unanswered.
+        also_ask: Option<QuestionId>,
+    },
+    /// Gives `InstructionWritten`.
+    WriteInstruction(InstructionOrder),
+    /// Run `verify` and look for findings. Gives `Inspected`.
+    Inspect {
+        turn: TurnId,
+        work: TreeState,
+    },
+    /// Run `verify` without the change. Gives `Proved`.
+    Prove {
+        work: TreeState,
+        /// How long `verify` took on the work.
+        verify_ms: u64,
+        within_ms: u64,
+    },
+    /// Gives `VerifierEnded`.
+    RunVerifier(Box<VerifierOrder>),
+    /// Stop every other task, and save the work. Gives `Saved`.
+    Save(SaveOrder),
+}
+
+/// One turn for the worker.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkerOrder {
+    pub turn: TurnId,
+    pub prompt: Prompt,
+    /// The conversation to go on with. `None` starts a new one.
+    pub conversation: Option<ConversationId>,
+    pub allowance: Allowance,
+    pub time_left_ms: u64,
+}
+
+/// What the worker is told at the start of a turn. The job's text is left to the executor,
+/// because the policy knows it only redacted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prompt {
+    Job,
+    /// The job and then this instruction, for a worker that remembers no earlier turn.
+    JobAndInstruction(String),
+    /// The job, why the last worker was stopped, and what that one tried.
+    Handover {
+        why: String,
+        tried: String,
+    },
+    /// This alone, in a conversation that already has the job.
+    Instruction(String),
+}
+
+/// What has been spent before an agent's turn, and what is left for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Allowance {
+    /// By this conversation. An agent reports the total of its conversation.
+    pub spent_here: Spend,
+    /// By the run's other conversations.
+    pub spent_elsewhere: Spend,
+    /// `None` if the run has no cost limit.
+    pub usd_left: Option<f64>,
+}
+
+/// One assessment for the judge.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AssessmentOrder {
+    pub request: RequestId,
+    pub turn: TurnId,
+    /// The work at the end of the turn. `None` in mid-turn, when the checkout is to be captured.
+    pub work: Option<TreeState>,
+    /// If the checkout is still in this state, the judge would see nothing new and is not called.
+    pub skip_if_still: Option<TreeState>,
+    pub recent: Arc<RecentActivity>,
+}
+
+/// What the writer needs to word the message that sends a worker back.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstructionOrder {
+    pub turn: TurnId,
+    pub reply: Redacted,
+    pub work_left: WorkLeft,
+    pub activity: String,
+}
+
+/// One turn for the verifier, with the facts that it is shown.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VerifierOrder {
+    pub turn: TurnId,
+    pub work: TreeState,
+    pub reply: Redacted,
+    pub verify: Option<VerifyRun>,
+    /// The findings that only its explicit word can clear.
+    pub test_changes: Vec<Finding>,
+    pub allowance: Allowance,
+}
+
+/// What to save at the end of a run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SaveOrder {
+    /// The work that the gates saw. `None` is the checkout as it is now.
+    pub work: Option<TreeState>,
+    /// A check may have been cut short, and left files in the checkout.
+    pub undo_leftovers: bool,
+    pub outcome: Outcome,
+}

@@ -1,0 +1,137 @@
+//! What the policy remembers from one phase to the next.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{
+    budget::Budget,
+    effect::{AssessmentOrder, Effect, Task},
+    recent_activity::RecentActivity,
+    warnings::Warnings,
+};
+use crate::{
+    model::{
+        Action, ConversationId, Decision, Event, FindingKind, RequestId, Rule, RunConfig, Start,
+        TreeState, TurnId, VerifierRun,
+    },
+    secrets::Redacted,
+};
+
+/// The state that outlasts a phase, and the effects that the current event has caused so far.
+#[derive(Debug)]
+pub(super) struct RunState {
+    pub start: Start,
+    /// Milliseconds since the start. It never runs backwards.
+    pub now: u64,
+    /// The latest turn.
+    pub turn: TurnId,
+    /// The current worker's, if its agent can resume one.
+    pub conversation: Option<ConversationId>,
+    pub budget: Budget,
+    /// About the current worker.
+    pub warnings: Warnings,
+    /// Warnings count from the first change, commit or ended turn.
+    pub is_warmed_up: bool,
+    /// Whether the job is a command and not a question, once the judge has said.
+    pub work_requested: Option<bool>,
+    /// The kind and path of each finding that a worker has been sent back with.
+    pub reported_findings: BTreeSet<(FindingKind, Redacted)>,
+    pub last_verifier_run: Option<VerifierRun>,
+    /// What the worker last said, for a run that ends in mid-turn.
+    pub last_output: Redacted,
+    /// Shared with the assessment under way, and so copied only if it changes meanwhile.
+    pub recent: Arc<RecentActivity>,
+    last_request: RequestId,
+    effects: Vec<Effect>,
+}
+
+impl RunState {
+    pub fn new(start: Start) -> Self {
+        Self {
+            warnings: Warnings::new(&start),
+            start,
+            now: 0,
+            turn: TurnId::default(),
+            conversation: None,
+            budget: Budget::default(),
+            is_warmed_up: false,
+            work_requested: None,
+            reported_findings: BTreeSet::new(),
+            last_verifier_run: None,
+            last_output: Redacted::default(),
+            recent: Arc::default(),
+            last_request: RequestId::default(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn config(&self) -> &RunConfig {
+        &self.start.settings
+    }
+
+    pub fn time_left_ms(&self) -> u64 {
+        self.config().deadline_ms().saturating_sub(self.now)
+    }
+
+    /// False before the first turn, and all through a run that has no worker.
+    pub fn has_run_a_worker(&self) -> bool {
+        self.turn != TurnId::default()
+    }
+
+    pub fn observe(&mut self, at_ms: u64, event: &Event) {
+        self.now = self.now.max(at_ms);
+        Arc::make_mut(&mut self.recent).add_event(self.now, event);
+    }
+
+    pub fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    pub fn start_task(&mut self, task: Task) {
+        self.emit(Effect::Start(task));
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    /// A decision with the warnings as its figures. It is not recorded yet.
+    pub fn decision(&self, action: Action, rule: Rule, reason: impl Into<String>) -> Decision {
+        Decision {
+            action,
+            rule,
+            reason: reason.into(),
+            figures: self.warnings.figures(),
+            message: None,
+        }
+    }
+
+    pub fn record(&mut self, mut decision: Decision) {
+        if decision.action != Action::Continue {
+            decision.figures.extend(self.budget.figures());
+            Arc::make_mut(&mut self.recent).add_decision(&decision);
+        }
+        self.emit(Effect::Record(decision));
+    }
+
+    /// Records a decision that has no message, and no figures of its own.
+    pub fn decide(&mut self, action: Action, rule: Rule, reason: impl Into<String>) {
+        self.record(self.decision(action, rule, reason));
+    }
+
+    /// Asks for an assessment, and returns the id that its result will carry.
+    pub fn assess(
+        &mut self,
+        work: Option<TreeState>,
+        skip_if_still: Option<TreeState>,
+    ) -> RequestId {
+        self.last_request = self.last_request.next();
+        self.start_task(Task::Assess(AssessmentOrder {
+            request: self.last_request,
+            turn: self.turn,
+            work,
+            skip_if_still,
+            recent: self.recent.clone(),
+        }));
+        self.last_request
+    }
+}

@@ -1,0 +1,98 @@
+//! The ways in which a worker's turn starts, and what follows one that failed.
+
+use super::{
+    effect::{Prompt, Task, WorkerOrder},
+    run_state::RunState,
+    transition::{Ending, Transition},
+    warnings::Warnings,
+    wording::{labels, messages, reasons},
+};
+use crate::{
+    model::{Action, AgentError, Decision, Rule},
+    secrets::Redacted,
+};
+
+pub(super) fn start_first(run: &mut RunState) -> Transition {
+    run.decide(Action::StartWorker, Rule::Start, reasons::RUN_BEGINS);
+    start(run, Prompt::Job)
+}
+
+/// Gives the worker another turn, with the message of `decision`.
+pub(super) fn resume(run: &mut RunState, decision: Decision) -> Transition {
+    let instruction = decision.message.clone().unwrap_or_default();
+    run.record(decision);
+    let prompt = match run.conversation {
+        Some(_) => Prompt::Instruction(instruction),
+        None => Prompt::JobAndInstruction(instruction),
+    };
+    start(run, prompt)
+}
+
+/// Starts a fresh worker on the same files, or escalates if no retry is left.
+pub(super) fn retry(
+    run: &mut RunState,
+    rule: Rule,
+    reason: &str,
+    error: Option<&Redacted>,
+) -> Transition {
+    if let Some(ending) = run.budget.refuse_retry(run.config(), reason) {
+        return ending.quoting(labels::WORKER_ERROR, error).into();
+    }
+    run.budget.count_retry();
+    run.conversation = None;
+    run.warnings = Warnings::new(&run.start);
+    let why = messages::why_stopped(reason, error);
+    // Recording the decision clears the last worker's activity.
+    let tried = run.recent.activity();
+    run.record(
+        run.decision(Action::RetryWorker, rule, reason)
+            .with_message(&why),
+    );
+    start(run, Prompt::Handover { why, tried })
+}
+
+pub(super) fn after_failure(
+    run: &mut RunState,
+    error: AgentError,
+    message: &Redacted,
+) -> Transition {
+    let reason = reasons::agent_error(error);
+    match error {
+        AgentError::Credentials | AgentError::Quota | AgentError::Setup => {
+            Ending::escalation(Rule::WorkerError, reason)
+                .quoting(labels::WORKER_ERROR, Some(message))
+                .into()
+        }
+        AgentError::Budget => Ending::escalation(Rule::BudgetSpent, reason)
+            .quoting(labels::WORKER_ERROR, Some(message))
+            .into(),
+        AgentError::Outage => {
+            let wait_ms = run.budget.count_outage();
+            run.decide(
+                Action::Continue,
+                Rule::ProviderOutage,
+                reasons::backing_off(wait_ms),
+            );
+            Transition::BackOff {
+                until: run.now + wait_ms,
+            }
+        }
+        AgentError::Overflow | AgentError::Crash => {
+            retry(run, Rule::WorkerCrashed, reason, Some(message))
+        }
+    }
+}
+
+fn start(run: &mut RunState, prompt: Prompt) -> Transition {
+    run.turn = run.turn.next();
+    // Each turn is a new process, so a message that the last one never took is lost.
+    run.warnings.forget_undelivered_steering();
+    run.start_task(Task::RunWorker(WorkerOrder {
+        turn: run.turn,
+        prompt,
+        conversation: run.conversation.clone(),
+        allowance: run.budget.worker_allowance(run.config()),
+        time_left_ms: run.time_left_ms(),
+    }));
+    Transition::Run
+}
