@@ -1,0 +1,223 @@
+//! The state machine: hands each event to the current phase, and moves between phases.
+
+use super::{
+    budget,
+    effect::Effect,
+    phases::{BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, ending_for},
+    run_state::RunState,
+    transition::{Ending, Handled, Progress, Transition},
+    wording::reasons::{self, Underway},
+};
+use crate::{
+    model::{ConversationId, Decision, Event, Rule, Start},
+    timeline::Timeline,
+};
+
+/// Every decision of a run.
+///
+/// Give [`Policy::step`] each event in the order of the timeline, beginning with `Started`, and
+/// carry out the effects that it returns, in order. Their results are the next events. Time is
+/// milliseconds since the start, and passes only as events say: the policy asks to be woken with
+/// [`Effect::WakeAt`]. The run is over after [`Effect::End`].
+///
+/// The same events always give the same effects. Each result names the turn, the tree or the
+/// request that it is about, so one that comes late decides nothing.
+#[derive(Debug)]
+pub struct Policy {
+    run: RunState,
+    phase: Phase,
+    /// The time of the last `WakeAt`, until it has come.
+    wake_at: Option<u64>,
+}
+
+/// Where a run is. Each phase has a file under `phases/`.
+#[derive(Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+enum Phase {
+    CheckingJob(CheckingJob),
+    Running(Box<Running>),
+    Stopping(Stopping),
+    BackingOff(BackingOff),
+    Evaluating(Box<Evaluating>),
+    Saving(Box<Saving>),
+    Ended,
+}
+
+impl Policy {
+    pub fn new(start: Start) -> Self {
+        Self {
+            run: RunState::new(start),
+            phase: Phase::CheckingJob(CheckingJob::default()),
+            wake_at: None,
+        }
+    }
+
+    /// The policy as it was after the last line of `timeline`. The effects that were under way
+    /// then are not asked for again.
+    pub fn restore(timeline: &Timeline) -> Self {
+        let mut policy = Self::new(timeline.start.clone());
+        for record in &timeline.records {
+            policy.step(record.at_ms, &record.event);
+        }
+        policy
+    }
+
+    /// The decisions that today's policy takes on the events of `timeline`, each with its time.
+    pub fn replay(timeline: &Timeline) -> Vec<(u64, Decision)> {
+        let mut policy = Self::new(timeline.start.clone());
+        let mut decisions = Vec::new();
+        for record in &timeline.records {
+            for effect in policy.step(record.at_ms, &record.event) {
+                if let Effect::Record(decision) = effect {
+                    decisions.push((record.at_ms, decision));
+                }
+            }
+        }
+        decisions
+    }
+
+    pub fn step(&mut self, at_ms: u64, event: &Event) -> Vec<Effect> {
+        // These lines of a timeline are the policy's own output.
+        if matches!(event, Event::Decided(_) | Event::Ended(_)) {
+            return Vec::new();
+        }
+        self.run.observe(at_ms, event);
+        if matches!(event, Event::Woke) {
+            self.wake_at = None;
+        }
+        match self.handle(event) {
+            Handled::Ignored => self.run.emit(Effect::Ignored {
+                phase: (&self.phase).into(),
+            }),
+            Handled::Noted => {}
+            Handled::Leave(transition) => self.enter(transition),
+        }
+        loop {
+            match self.advance() {
+                Progress::Leave(transition) => self.enter(transition),
+                Progress::Wait(until) => break self.set_timer(until),
+            }
+        }
+        self.run.take_effects()
+    }
+
+    /// The current worker's conversation, if its agent can resume one.
+    pub fn conversation(&self) -> Option<&ConversationId> {
+        self.run.conversation.as_ref()
+    }
+
+    /// Whether a judge's warning about the current worker has ever been confirmed.
+    pub fn has_confirmed_a_warning(&self) -> bool {
+        self.run.warnings.any_ever_confirmed()
+    }
+
+    pub fn has_a_pending_warning(&self) -> bool {
+        self.run.warnings.pending().next().is_some()
+    }
+
+    fn is_ending(&self) -> bool {
+        matches!(self.phase, Phase::Saving(_) | Phase::Ended)
+    }
+
+    fn handle(&mut self, event: &Event) -> Handled {
+        if !self.is_ending()
+            && let Some(handled) = self.handle_in_any_phase(event)
+        {
+            return handled;
+        }
+        let run = &mut self.run;
+        match &mut self.phase {
+            Phase::CheckingJob(phase) => phase.handle(run, event),
+            Phase::Running(phase) => phase.handle(run, event),
+            Phase::Stopping(phase) => phase.handle(run, event),
+            Phase::Evaluating(phase) => phase.handle(run, event),
+            Phase::Saving(phase) => phase.handle(run, event),
+            Phase::BackingOff(_) | Phase::Ended => Handled::Ignored,
+        }
+    }
+
+    /// A cancel, a failure, the deadline and the budget end a run wherever it is.
+    fn handle_in_any_phase(&mut self, event: &Event) -> Option<Handled> {
+        if let Some(ending) = ending_for(event).or_else(|| self.timeout()) {
+            return Some(Handled::Leave(ending.into()));
+        }
+        match event {
+            Event::Spent(total) => {
+                // The verifier is the only agent that runs while a turn's end is evaluated.
+                if matches!(self.phase, Phase::Evaluating(_)) {
+                    self.run.budget.record_verifier_spend(*total);
+                } else {
+                    self.run.budget.record_worker_spend(*total);
+                }
+                let ending = budget::overspent(self.run.config(), *total);
+                Some(ending.map_or(Handled::Noted, |ending| Handled::Leave(ending.into())))
+            }
+            Event::ConversationOpened { turn, id } if *turn == self.run.turn => {
+                self.run.conversation = Some(id.clone());
+                Some(Handled::Noted)
+            }
+            Event::Woke => Some(Handled::Noted),
+            _ => None,
+        }
+    }
+
+    fn timeout(&self) -> Option<Ending> {
+        let deadline = self.run.config().deadline_ms();
+        if self.run.now < deadline {
+            return None;
+        }
+        let underway = match &self.phase {
+            Phase::Running(_) => Some(Underway::Worker),
+            Phase::BackingOff(_) => Some(Underway::Outage),
+            Phase::Evaluating(phase) => phase.underway(),
+            Phase::CheckingJob(_) | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => None,
+        };
+        Some(Ending::escalation(
+            Rule::Timeout,
+            reasons::timeout(deadline, underway),
+        ))
+    }
+
+    /// Lets the phase act on what it now knows, and on the time.
+    fn advance(&mut self) -> Progress {
+        let run = &mut self.run;
+        match &mut self.phase {
+            Phase::Running(phase) => phase.advance(run),
+            Phase::BackingOff(phase) => phase.advance(run),
+            Phase::Evaluating(phase) => phase.advance(run),
+            Phase::CheckingJob(_) | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => {
+                Progress::Wait(None)
+            }
+        }
+    }
+
+    fn enter(&mut self, transition: Transition) {
+        let run = &mut self.run;
+        self.phase = match transition {
+            Transition::Run => Phase::Running(Box::new(Running::new(run.now))),
+            Transition::Stop { rule, reason } => Phase::Stopping(Stopping { rule, reason }),
+            Transition::BackOff { until } => Phase::BackingOff(BackingOff { until }),
+            Transition::Evaluate { reply, work } => {
+                Phase::Evaluating(Box::new(Evaluating::begin(run, &reply, work)))
+            }
+            Transition::Save(ending) => {
+                let evaluation = match &self.phase {
+                    Phase::Evaluating(phase) => Some(phase.evaluation()),
+                    _ => None,
+                };
+                Phase::Saving(Box::new(Saving::begin(run, ending, evaluation)))
+            }
+            Transition::End => Phase::Ended,
+        };
+    }
+
+    /// Asks to be woken at `until`, and at the deadline at the latest.
+    fn set_timer(&mut self, until: Option<u64>) {
+        let deadline = self.run.config().deadline_ms();
+        let at = until.map_or(deadline, |until| until.min(deadline));
+        if !self.is_ending() && self.wake_at != Some(at) {
+            self.wake_at = Some(at);
+            self.run.emit(Effect::WakeAt(at));
+        }
+    }
+}

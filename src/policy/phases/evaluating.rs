@@ -1,0 +1,318 @@
+//! After a turn: asks for one result at a time, in the order that `turn_end.rs` gives.
+
+use crate::{
+    model::{
+        Action, AgentError, Decision, Event, Gate, Judgement, QuestionId, QuestionKind, RequestId,
+        Rule, TreeId, TreeState, TurnId, VerifierRun,
+    },
+    policy::{
+        effect::{InstructionOrder, Task, VerifierOrder},
+        evaluation::{Evaluation, Instruction},
+        gates::{self, VerifierNeed},
+        reply_class::{ReplyClass, is_work_requested},
+        run_state::RunState,
+        transition::{Ending, Handled, Progress, Transition},
+        turn_end::{Feedback, NextStep, next_step},
+        turns,
+        wording::{
+            self,
+            reasons::{self, Underway},
+        },
+    },
+    secrets::Redacted,
+};
+
+/// A turn has ended, and its reply and its tree are being checked. No worker runs.
+#[derive(Debug)]
+pub struct Evaluating {
+    evaluation: Evaluation,
+    awaiting: Option<Awaiting>,
+    /// After an outage, the judge or the verifier is not asked again before this time.
+    ask_not_before: u64,
+}
+
+/// The result that has been asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Awaiting {
+    ReplyCheck,
+    Instruction,
+    Inspection,
+    Assessment(RequestId),
+    Proof,
+    Verifier,
+}
+
+impl Evaluating {
+    pub fn begin(run: &mut RunState, reply: &Redacted, work: TreeState) -> Self {
+        run.is_warmed_up = true;
+        run.budget.note_turn_ended_with(&work.tree);
+        run.last_verifier_run
+            .take_if(|earlier| !still_holds(earlier, &work));
+        let evaluation = Evaluation {
+            reply: reply.trimmed(),
+            work,
+            ..Evaluation::default()
+        };
+        Self {
+            evaluation,
+            awaiting: None,
+            ask_not_before: 0,
+        }
+    }
+
+    pub fn evaluation(&self) -> &Evaluation {
+        &self.evaluation
+    }
+
+    /// What the deadline would cut short.
+    pub fn underway(&self) -> Option<Underway> {
+        match self.awaiting? {
+            Awaiting::Inspection => Some(Underway::Verify),
+            Awaiting::Verifier => Some(Underway::Verifier),
+            Awaiting::ReplyCheck
+            | Awaiting::Instruction
+            | Awaiting::Assessment(_)
+            | Awaiting::Proof => None,
+        }
+    }
+
+    /// Takes the result that is awaited. Any other is about a state that has moved on.
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+        let Some(awaiting) = self.awaiting else {
+            return Handled::Ignored;
+        };
+        match (awaiting, event) {
+            (Awaiting::ReplyCheck, Event::ReplyChecked(check)) if check.turn == run.turn => {
+                self.on_reply_checked(run, &check.judgement);
+            }
+            (Awaiting::Instruction, Event::InstructionWritten { turn, instruction })
+                if *turn == run.turn =>
+            {
+                self.on_instruction(run, instruction.as_ref());
+            }
+            (Awaiting::Inspection, Event::Inspected(found))
+                if self.is_current(run, found.turn, &found.tree) =>
+            {
+                self.evaluation.inspection = Some(found.clone());
+            }
+            (Awaiting::Assessment(request), Event::Assessed(assessment))
+                if assessment.request == request =>
+            {
+                self.on_assessed(run, &assessment.judgement);
+            }
+            (Awaiting::Proof, Event::Proved(proof)) if proof.tree == self.evaluation.work.tree => {
+                self.evaluation.proof = Some(proof.clone());
+            }
+            (Awaiting::Verifier, Event::VerifierEnded(ended))
+                if self.is_current(run, ended.turn, &ended.tree) =>
+            {
+                self.on_verifier_ended(run, ended);
+            }
+            _ => return Handled::Ignored,
+        }
+        self.awaiting = None;
+        Handled::Noted
+    }
+
+    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+        // A person who approved the warnings on this very tree has been asked, and has answered.
+        let is_answered =
+            gates::waiver(&run.start, &self.evaluation.work, Gate::Warnings).is_some();
+        if let Some(probability) = run.warnings.needs_human().filter(|_| !is_answered) {
+            return Progress::Leave(
+                Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability)).into(),
+            );
+        }
+        if self.awaiting.is_some() {
+            return Progress::Wait(None);
+        }
+        let (turn, reply) = (run.turn, self.evaluation.reply.clone());
+        let awaiting = match next_step(run, &self.evaluation) {
+            NextStep::SendBack(feedback) => return Progress::Leave(self.send_back(run, feedback)),
+            NextStep::End(ending) => return Progress::Leave(ending.into()),
+            NextStep::Assess | NextStep::RunVerifier(_) if run.now < self.ask_not_before => {
+                return Progress::Wait(Some(self.ask_not_before));
+            }
+            NextStep::CheckReply => {
+                let also_ask = run
+                    .work_requested
+                    .is_none()
+                    .then_some(QuestionId::WorkRequested);
+                run.start_task(Task::CheckReply {
+                    turn,
+                    reply,
+                    also_ask,
+                });
+                Awaiting::ReplyCheck
+            }
+            NextStep::WriteInstruction(work_left) => {
+                let order = InstructionOrder {
+                    turn,
+                    reply,
+                    work_left,
+                    activity: run.recent.activity(),
+                };
+                run.start_task(Task::WriteInstruction(order));
+                Awaiting::Instruction
+            }
+            NextStep::Inspect => {
+                self.evaluation.has_started_checks = true;
+                run.start_task(Task::Inspect {
+                    turn,
+                    work: self.evaluation.work.clone(),
+                });
+                Awaiting::Inspection
+            }
+            NextStep::Assess => {
+                Awaiting::Assessment(run.assess(Some(self.evaluation.work.clone()), None))
+            }
+            NextStep::Prove => self.prove(run),
+            NextStep::RunVerifier(need) => self.run_verifier(run, need),
+        };
+        self.awaiting = Some(awaiting);
+        Progress::Wait(None)
+    }
+
+    fn is_current(&self, run: &RunState, turn: TurnId, tree: &TreeId) -> bool {
+        turn == run.turn && *tree == self.evaluation.work.tree
+    }
+
+    fn decision(&self, run: &RunState, action: Action, rule: Rule, reason: &str) -> Decision {
+        let mut decision = run.decision(action, rule, reason);
+        decision.figures.extend(self.evaluation.figures());
+        decision
+    }
+
+    fn on_reply_checked(&mut self, run: &mut RunState, judgement: &Judgement) {
+        let answers = &judgement.answers;
+        let class = ReplyClass::of(answers, run.config().back_to_work_threshold);
+        run.work_requested = run.work_requested.or(is_work_requested(answers));
+        self.evaluation.reply_class = Some(class);
+        self.evaluation.reply_answers = answers.clone();
+        run.decide(
+            Action::Continue,
+            Rule::ReplyChecked,
+            wording::reply::describe(class),
+        );
+    }
+
+    fn on_instruction(&mut self, run: &mut RunState, instruction: Option<&Redacted>) {
+        self.evaluation.instruction = match instruction {
+            Some(instruction) => Instruction::Written(instruction.clone()),
+            None => {
+                run.decide(
+                    Action::Continue,
+                    Rule::ReplyChecked,
+                    reasons::WRITER_DECLINED,
+                );
+                Instruction::Declined
+            }
+        };
+    }
+
+    fn on_assessed(&mut self, run: &mut RunState, judgement: &Judgement) {
+        let answers = &judgement.answers;
+        run.warnings.observe(answers, run.now, run.now);
+        let gate_questions = run
+            .start
+            .questions_of(QuestionKind::Gate)
+            .map(|question| &question.id);
+        let mut needed = gate_questions.chain(run.warnings.pending());
+        if needed.any(|id| answers.get(id).is_none()) {
+            self.evaluation.incomplete_assessments += 1;
+        }
+        if judgement.error.is_some() {
+            self.ask_not_before = run.now + run.config().min_interval_seconds.millis();
+        }
+        self.evaluation.assessments += 1;
+        self.evaluation.answers = Some(answers.clone());
+        self.evaluation.answers_follow_verdict = self.evaluation.facts(run).verdict.is_some();
+        self.evaluation.judge_error.clone_from(&judgement.error);
+    }
+
+    fn on_verifier_ended(&mut self, run: &mut RunState, ended: &VerifierRun) {
+        if ended.fault == Some(AgentError::Outage) {
+            self.ask_not_before = run.now + run.budget.count_outage();
+        } else {
+            self.evaluation.verifier_runs += 1;
+        }
+        run.last_verifier_run = Some(ended.clone());
+    }
+
+    fn prove(&self, run: &mut RunState) -> Awaiting {
+        let verify_ms = self
+            .evaluation
+            .facts(run)
+            .verify_run()
+            .map_or(0, |verify| verify.duration_ms);
+        // Half of the time that is left, so that a proof never costs a finished run its FINISH.
+        let within_ms = run.time_left_ms() / 2;
+        run.start_task(Task::Prove {
+            work: self.evaluation.work.clone(),
+            verify_ms,
+            within_ms,
+        });
+        Awaiting::Proof
+    }
+
+    fn run_verifier(&self, run: &mut RunState, need: VerifierNeed) -> Awaiting {
+        let facts = self.evaluation.facts(run);
+        let order = VerifierOrder {
+            turn: run.turn,
+            work: facts.work.clone(),
+            reply: self.evaluation.reply.clone(),
+            verify: facts.verify_run().cloned(),
+            test_changes: facts
+                .findings_for(Gate::Tests)
+                .into_iter()
+                .cloned()
+                .collect(),
+            allowance: run.budget.verifier_allowance(run.config()),
+        };
+        run.record(self.decision(
+            run,
+            Action::StartVerifier,
+            Rule::VerifierNeeded,
+            reasons::verifier_need(need),
+        ));
+        run.start_task(Task::RunVerifier(Box::new(order)));
+        Awaiting::Verifier
+    }
+
+    fn send_back(&self, run: &mut RunState, feedback: Feedback) -> Transition {
+        if let Some(ending) = run.budget.refuse_resume(run.config(), &feedback.reason) {
+            return ending.into();
+        }
+        run.budget.note_sent_back_with(&self.evaluation.work.tree);
+        for finding in self
+            .evaluation
+            .inspection
+            .iter()
+            .flat_map(|inspection| &inspection.findings)
+        {
+            run.reported_findings
+                .insert((finding.kind, finding.path.clone()));
+        }
+        // After an approval there has been no worker yet.
+        let action = if run.has_run_a_worker() {
+            run.budget.count_resume();
+            Action::ResumeWorker
+        } else {
+            Action::StartWorker
+        };
+        let decision = self
+            .decision(run, action, feedback.rule, &feedback.reason)
+            .with_message(&feedback.message);
+        // The worker has been told what is wrong, so the judge starts afresh. A dot tells it nothing.
+        if feedback.rule != Rule::EmptyReply {
+            run.warnings.clear();
+        }
+        turns::resume(run, decision)
+    }
+}
+
+/// A verdict holds for its tree, so that a worker cannot get a second opinion by ending its turn
+/// again. On an unchanged checkout the verdict was about the reply, which is new.
+fn still_holds(earlier: &VerifierRun, work: &TreeState) -> bool {
+    earlier.verdict.is_some() && earlier.tree == work.tree && work.files > 0
+}

@@ -1,0 +1,325 @@
+//! While a turn runs: when to assess, and when to steer or stop the worker.
+
+use crate::{
+    model::{
+        Action, Assessment, Event, JudgeKind, QuestionId, RequestId, Rule, ToolCall, TreeState,
+    },
+    policy::{
+        effect::Task,
+        loop_detection::{LoopDetector, LoopSignal},
+        run_state::RunState,
+        transition::{Ending, Handled, Progress, Transition},
+        turns,
+        warnings::Steering,
+        wording::{reasons, trouble::Trouble},
+    },
+};
+
+/// The `worker` judge shares the worker's quota.
+const WORKER_JUDGE_INTERVAL_MS: u64 = 180_000;
+
+/// The worker is in mid-turn, and is being watched.
+#[derive(Debug)]
+pub struct Running {
+    /// When the worker last showed a sign of life.
+    active_at: u64,
+    tools_running: u32,
+    /// The checkout as of the latest assessment.
+    work: Option<TreeState>,
+    schedule: Schedule,
+    loops: LoopDetector,
+    /// From a loop rule, until there is progress.
+    loop_alarm: Option<Alarm>,
+}
+
+/// Where the assessments of a turn stand.
+#[derive(Debug, Default)]
+struct Schedule {
+    /// When the latest one was asked for, or else when the turn began.
+    asked_at: u64,
+    /// The revision of the recent activity at that time.
+    asked_revision: u64,
+    is_busy_since: bool,
+    awaiting: Option<RequestId>,
+    /// The revision and the work of the latest snapshot that the judge answered.
+    answered: Option<(u64, TreeState)>,
+}
+
+/// Trouble that calls for steering or stopping the worker.
+#[derive(Clone, Debug)]
+struct Alarm {
+    /// The worker is steered once for each warning. A hang and a loop count as `worker_stuck`.
+    warning: QuestionId,
+    rule: Rule,
+    trouble: Trouble,
+    since: u64,
+    /// When it was last seen to go on.
+    seen_at: u64,
+}
+
+impl Running {
+    pub fn new(now: u64) -> Self {
+        Self {
+            active_at: now,
+            tools_running: 0,
+            work: None,
+            schedule: Schedule {
+                asked_at: now,
+                ..Schedule::default()
+            },
+            loops: LoopDetector::default(),
+            loop_alarm: None,
+        }
+    }
+
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+        match event {
+            Event::TurnEnded { turn, reply, work } if *turn == run.turn => {
+                return Handled::Leave(Transition::Evaluate {
+                    reply: reply.clone(),
+                    work: work.clone(),
+                });
+            }
+            Event::WorkerFailed {
+                turn,
+                fault,
+                message,
+            } if *turn == run.turn => {
+                return Handled::Leave(turns::after_failure(run, *fault, message));
+            }
+            Event::Output { text } => {
+                self.note_activity(run.now);
+                if !text.is_empty() {
+                    run.last_output.clone_from(text);
+                }
+            }
+            Event::ToolStarted { .. } => {
+                self.note_activity(run.now);
+                self.tools_running += 1;
+                run.budget.note_provider_answered();
+            }
+            Event::ToolFinished(call) => {
+                self.note_activity(run.now);
+                self.tools_running = self.tools_running.saturating_sub(1);
+                self.look_for_loop(call, run.now);
+            }
+            Event::SteerDelivered => run.warnings.note_steering_delivered(run.now),
+            Event::Unchanged { request } | Event::SnapshotFailed { request, .. }
+                if self.schedule.awaiting == Some(*request) =>
+            {
+                self.schedule.awaiting = None;
+            }
+            Event::Assessed(assessment) if self.schedule.awaiting == Some(assessment.request) => {
+                self.on_assessed(run, assessment);
+            }
+            _ => return Handled::Ignored,
+        }
+        Handled::Noted
+    }
+
+    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+        if let Some(probability) = run.warnings.needs_human() {
+            return Progress::Leave(
+                Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability)).into(),
+            );
+        }
+        let mut timers = vec![self.hang_at(run)];
+        for alarm in self.alarms(run) {
+            match respond(run, &alarm) {
+                Progress::Wait(until) => timers.extend(until),
+                leave @ Progress::Leave(_) => return leave,
+            }
+        }
+        timers.extend(self.schedule.assess_if_due(run));
+        Progress::Wait(timers.into_iter().filter(|at| *at > run.now).min())
+    }
+
+    fn note_activity(&mut self, now: u64) {
+        self.active_at = now;
+        self.schedule.is_busy_since = true;
+    }
+
+    fn look_for_loop(&mut self, call: &ToolCall, now: u64) {
+        match self.loops.observe(call) {
+            LoopSignal::Nothing => {}
+            LoopSignal::Progress => self.loop_alarm = None,
+            LoopSignal::Loop(found) => {
+                self.loop_alarm = Some(Alarm {
+                    warning: QuestionId::WorkerStuck,
+                    rule: Rule::Loop,
+                    trouble: Trouble::Loop {
+                        found,
+                        input: call.input.clone(),
+                    },
+                    since: self.loop_alarm.as_ref().map_or(now, |alarm| alarm.since),
+                    seen_at: now,
+                });
+            }
+        }
+    }
+
+    fn on_assessed(&mut self, run: &mut RunState, assessment: &Assessment) {
+        let (work, answers) = (&assessment.work, &assessment.judgement.answers);
+        let asked_at = self.schedule.asked_at;
+        self.schedule.note_assessed(assessment);
+        // A worker that edits files in silence is not hung.
+        if self.work.as_ref().is_some_and(|earlier| earlier != work) {
+            self.active_at = run.now;
+        }
+        self.work = Some(work.clone());
+
+        let has_work = work.files > 0 || work.commits > 0;
+        run.is_warmed_up |= has_work || asked_at >= run.config().warmup_seconds.millis();
+        if run.is_warmed_up {
+            run.warnings.observe(answers, asked_at, run.now);
+        }
+        // `advance` decides about a confirmed warning.
+        if run.warnings.confirmed().next().is_some() {
+            return;
+        }
+        let (rule, reason) = if !run.is_warmed_up && run.warnings.any_high(answers) {
+            (Rule::WarmUp, reasons::MUTED_IN_WARM_UP)
+        } else if run.warnings.pending().next().is_some() {
+            (Rule::Unconfirmed, reasons::UNCONFIRMED)
+        } else if answers.known().next().is_none() {
+            (Rule::Healthy, reasons::NO_ANSWER_IN_TURN)
+        } else {
+            (Rule::Healthy, reasons::NO_WARNING)
+        };
+        run.decide(Action::Continue, rule, reason);
+    }
+
+    /// When the silence so far would become a hang.
+    fn hang_at(&self, run: &RunState) -> u64 {
+        let idle = run.config().idle_seconds;
+        let limit = if self.tools_running > 0 {
+            idle.for_a_tool()
+        } else {
+            idle
+        };
+        self.active_at + limit.millis()
+    }
+
+    fn alarms(&self, run: &RunState) -> Vec<Alarm> {
+        let mut alarms = Vec::new();
+        let hang_at = self.hang_at(run);
+        if hang_at <= run.now {
+            alarms.push(Alarm {
+                warning: QuestionId::WorkerStuck,
+                rule: Rule::Hang,
+                trouble: Trouble::Hang {
+                    silence_ms: hang_at - self.active_at,
+                },
+                since: hang_at,
+                seen_at: run.now,
+            });
+        }
+        alarms.extend(self.loop_alarm.clone());
+        alarms.extend(run.warnings.confirmed().map(|(id, raised)| Alarm {
+            warning: id.clone(),
+            rule: Rule::Warning,
+            trouble: Trouble::Warning {
+                id: id.clone(),
+                probability: raised.probability,
+            },
+            since: raised.since,
+            seen_at: raised.seen_at,
+        }));
+        alarms
+    }
+}
+
+impl Schedule {
+    /// Asks for an assessment, or else returns when the next one is due.
+    fn assess_if_due(&mut self, run: &mut RunState) -> Option<u64> {
+        if self.awaiting.is_some() {
+            return None;
+        }
+        let is_urgent = needs_a_fresh_answer(run);
+        let due_at = self.asked_at + self.interval_ms(run, is_urgent);
+        if run.now < due_at {
+            return Some(due_at);
+        }
+        let skip_if_still = match &self.answered {
+            Some((revision, work)) if *revision == run.recent.revision && !is_urgent => {
+                Some(work.clone())
+            }
+            _ => None,
+        };
+        self.awaiting = Some(run.assess(None, skip_if_still));
+        self.asked_at = run.now;
+        self.asked_revision = run.recent.revision;
+        self.is_busy_since = false;
+        None
+    }
+
+    fn interval_ms(&self, run: &RunState, is_urgent: bool) -> u64 {
+        let mut shortest = run.config().min_interval_seconds.millis();
+        if run.start.judge.kind == JudgeKind::Worker {
+            shortest = shortest.max(WORKER_JUDGE_INTERVAL_MS);
+        }
+        if self.is_busy_since || is_urgent {
+            shortest
+        } else {
+            shortest.max(run.config().max_interval_seconds.millis())
+        }
+    }
+
+    fn note_assessed(&mut self, assessment: &Assessment) {
+        self.awaiting = None;
+        if assessment.judgement.error.is_none() {
+            self.answered = Some((self.asked_revision, assessment.work.clone()));
+        }
+    }
+}
+
+/// A warning awaits confirmation, or the worker has been steered and may have recovered.
+fn needs_a_fresh_answer(run: &RunState) -> bool {
+    let warnings = &run.warnings;
+    warnings.pending().next().is_some()
+        || warnings
+            .confirmed()
+            .any(|(id, _)| matches!(warnings.steering(id), Steering::Delivered { .. }))
+}
+
+/// Steers the worker, waits for its grace time to end, or stops it.
+fn respond(run: &mut RunState, alarm: &Alarm) -> Progress {
+    if !run.start.worker.steers {
+        return stop(run, alarm, reasons::CANNOT_BE_STEERED);
+    }
+    if run.warnings.steering(&alarm.warning) == Steering::NotSent {
+        steer(run, alarm);
+    }
+    let told_at = match run.warnings.steering(&alarm.warning) {
+        Steering::Delivered { at } => at,
+        // A message waits for the running tool. That is no fault of the worker, unless the tool hangs.
+        Steering::Queued { at } if alarm.rule == Rule::Hang => at,
+        Steering::Queued { .. } | Steering::NotSent => return Progress::Wait(None),
+    };
+    let grace_end = told_at.max(alarm.since) + run.config().steer_grace_seconds.millis();
+    if alarm.seen_at >= grace_end {
+        stop(run, alarm, reasons::STEERING_DID_NOT_HELP)
+    } else {
+        Progress::Wait(Some(grace_end))
+    }
+}
+
+fn steer(run: &mut RunState, alarm: &Alarm) {
+    let advice = alarm.trouble.advice(&run.start);
+    run.warnings.note_steering_queued(&alarm.warning, run.now);
+    run.record(
+        run.decision(Action::SteerWorker, alarm.rule, alarm.trouble.describe())
+            .with_message(&advice),
+    );
+    run.start_task(Task::Steer(advice));
+}
+
+fn stop(run: &mut RunState, alarm: &Alarm, because: &str) -> Progress {
+    let reason = format!("{} {because}", alarm.trouble.describe());
+    run.decide(Action::StopWorker, alarm.rule, &reason);
+    run.start_task(Task::StopWorker);
+    Progress::Leave(Transition::Stop {
+        rule: alarm.rule,
+        reason,
+    })
+}

@@ -1,0 +1,161 @@
+//! The end of a run. The work is saved first, because work that is not saved is no FINISH.
+
+use indexmap::IndexMap;
+
+use crate::{
+    model::{Action, Decision, Event, GateReport, Outcome, Quote, Rule, RunSummary, Saved},
+    policy::{
+        effect::{Effect, SaveOrder, Task},
+        evaluation::Evaluation,
+        follow_up, gates,
+        run_state::RunState,
+        transition::{Ending, Handled, Transition},
+        wording::{self, labels, reasons},
+    },
+};
+
+/// The work is being saved. The outcome can still get worse, and never better.
+#[derive(Debug)]
+pub struct Saving {
+    summary: RunSummary,
+    /// For the last decision.
+    figures: IndexMap<String, f64>,
+}
+
+impl Saving {
+    /// `evaluation` is there if the run ends between turns.
+    pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
+        let Ending {
+            outcome,
+            rule,
+            reason,
+            quotes,
+        } = ending;
+        let mut summary = RunSummary {
+            quotes,
+            ..RunSummary::new(outcome, rule, reason)
+        };
+        let mut figures = run.warnings.figures();
+        let last_message = evaluation.map_or(&run.last_output, |evaluation| &evaluation.reply);
+        if !last_message.is_empty() {
+            summary
+                .quotes
+                .push(Quote::new(labels::LAST_MESSAGE, last_message));
+        }
+        if let Some(evaluation) = evaluation {
+            add_gates(&mut summary, run, evaluation);
+            figures.extend(evaluation.figures());
+        }
+        run.start_task(Task::Save(SaveOrder {
+            work: evaluation.map(|evaluation| evaluation.work.clone()),
+            undo_leftovers: outcome != Outcome::Finish
+                && evaluation.is_some_and(|evaluation| evaluation.has_started_checks),
+            outcome,
+        }));
+        Self { summary, figures }
+    }
+
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+        if let Event::Saved(saved) = event {
+            self.end(run, saved);
+            return Handled::Leave(Transition::End);
+        }
+        let Some(ending) = ending_for(event) else {
+            return Handled::Ignored;
+        };
+        self.overrule(ending);
+        Handled::Noted
+    }
+
+    fn overrule(&mut self, ending: Ending) {
+        self.summary.outcome = ending.outcome;
+        self.summary.rule = ending.rule;
+        self.summary.reason = ending.reason;
+        self.summary.evidence = None;
+        self.summary.quotes.splice(..0, ending.quotes);
+    }
+
+    fn end(&mut self, run: &mut RunState, saved: &Saved) {
+        if let Some(problem) = &saved.problem {
+            if self.summary.outcome == Outcome::Finish {
+                self.overrule(Ending::escalation(
+                    Rule::NotDelivered,
+                    reasons::NOT_DELIVERED,
+                ));
+            }
+            self.summary
+                .quotes
+                .insert(0, Quote::new(labels::NOT_DELIVERED, problem));
+        }
+        let mut summary = self.summary.clone();
+        match summary.outcome {
+            Outcome::Finish => self.record_last(run, Action::Finish),
+            Outcome::Escalate => {
+                self.record_last(run, Action::Escalate);
+                if run.start.mode.has_worker() {
+                    summary.question = Some(wording::questions::for_rule(summary.rule).into());
+                    summary.follow_up = Some(follow_up::follow_up(summary.rule, &summary.gates));
+                } else {
+                    summary.check = Some(follow_up::check_result(&summary.gates));
+                }
+            }
+            Outcome::Cancelled | Outcome::Error => {}
+        }
+        run.emit(Effect::End(Box::new(summary)));
+    }
+
+    fn record_last(&self, run: &mut RunState, action: Action) {
+        let decision = run.decision(action, self.summary.rule, &self.summary.reason);
+        run.record(Decision {
+            figures: self.figures.clone(),
+            ..decision
+        });
+    }
+}
+
+/// The ending that `event` forces, whatever else is going on.
+pub fn ending_for(event: &Event) -> Option<Ending> {
+    match event {
+        Event::Cancelled => Some(Ending::new(
+            Outcome::Cancelled,
+            Rule::Cancelled,
+            reasons::CANCELLED,
+        )),
+        Event::Failed { message } => {
+            let ending = Ending::new(Outcome::Error, Rule::Failure, reasons::OWN_FAILURE);
+            Some(ending.quoting(labels::OWN_ERROR, Some(message)))
+        }
+        _ => None,
+    }
+}
+
+/// Adds how the gates came out, and what they rest on.
+fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) {
+    let facts = evaluation.facts(run);
+    let results = gates::evaluate(&run.start, &facts);
+    for result in &results.gates {
+        let detail = wording::gates::detail(&run.start, &facts, result);
+        summary.gates.push(GateReport {
+            gate: result.gate,
+            state: result.state,
+            detail,
+        });
+    }
+    summary.unchecked = results
+        .gaps
+        .iter()
+        .map(|gap| wording::gates::gap(*gap).to_owned())
+        .collect();
+    summary.findings = [facts.own_findings(), facts.verifier_findings()].concat();
+    if summary.outcome == Outcome::Finish {
+        summary.evidence = facts.evidence();
+    }
+    if let Some(verify) = facts.verify_run()
+        && !verify.exit.passed()
+        && !verify.output.is_empty()
+    {
+        summary
+            .quotes
+            .push(Quote::new(labels::VERIFY_OUTPUT, &verify.output));
+    }
+}
