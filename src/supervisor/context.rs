@@ -1,0 +1,130 @@
+//! Puts a run together, and refuses one that cannot work before any worker starts.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::{
+    evidence::Inspector,
+    judge::Judge,
+    model::{FORMAT, Mode, Outcome, Start, TreeState},
+    observe::AgentInstructions,
+    process::ExecEnv,
+    repo::Repo,
+    secrets::Redactor,
+    session::Session,
+    settings::{Settings, Variables},
+    worker::Worker,
+};
+
+/// How many bytes of the repository's rules a timeline keeps.
+const RULES_KEPT: usize = 16_000;
+
+/// Takes the work off the machine. A FINISH waits for it.
+pub trait Deliver: Send + Sync {
+    /// It may block: it is called off the loop's thread.
+    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()>;
+}
+
+/// What a run is made from.
+pub struct RunOptions {
+    pub session: Session,
+    pub settings: Settings,
+    pub variables: Variables,
+    /// For the worker and every configured command.
+    pub exec: ExecEnv,
+    pub mode: Mode,
+    /// `None` leaves the work in the checkout and the patch.
+    pub delivery: Option<Arc<dyn Deliver>>,
+}
+
+/// The parts of a run that never change, which every effect is carried out with.
+pub struct RunContext {
+    pub(super) session: Session,
+    pub(super) start: Start,
+    /// Not redacted, unlike those in `start`.
+    pub(super) settings: Settings,
+    pub(super) worker: Worker,
+    pub(super) judge: Judge,
+    pub(super) inspector: Arc<Inspector>,
+    pub(super) redactor: Redactor,
+    pub(super) delivery: Option<Arc<dyn Deliver>>,
+}
+
+impl RunContext {
+    /// An error is one of the settings or the set-up.
+    pub fn new(options: RunOptions) -> Result<Self> {
+        let RunOptions {
+            session,
+            settings,
+            variables,
+            exec,
+            mode,
+            delivery,
+        } = options;
+        let repo = &session.repo;
+        let root = &repo.checkout.root;
+        let worker = Worker::new(&settings, &exec, &variables);
+        if mode.has_worker() {
+            worker.check(root)?;
+        }
+        // The job may be to create it, so this is no reason to refuse.
+        if let Some(program) = settings
+            .verify
+            .as_ref()
+            .and_then(|verify| exec.missing_program(verify, root))
+        {
+            tracing::warn!(
+                "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
+            );
+        }
+        let judge = Judge::new(
+            &settings,
+            &variables,
+            &exec,
+            mode.has_worker().then_some(&worker),
+            root,
+        )?;
+        let rules = AgentInstructions::read(repo)?;
+        let redactor = variables.redactor();
+        let start = Start {
+            format: FORMAT,
+            foreman_version: env!("CARGO_PKG_VERSION").into(),
+            run: session.id.clone(),
+            started_at: jiff::Timestamp::now(),
+            base: repo.base.clone(),
+            start_tree: repo.start_tree.clone(),
+            rules: redactor.clean(&rules.text).truncate_middle(RULES_KEPT),
+            judge: judge.info.clone(),
+            worker: worker.capabilities(),
+            mode,
+            questions: settings.all_questions(&redactor)?,
+            settings: settings.to_record(&redactor)?,
+        };
+        let mut inspector = Inspector::new(
+            repo.clone(),
+            &settings,
+            &rules,
+            &exec,
+            &redactor,
+            session.dir.clone(),
+        );
+        if session.is_in_users_checkout() {
+            inspector.back_up_uncommitted()?;
+        }
+        Ok(Self {
+            session,
+            start,
+            settings,
+            worker,
+            judge,
+            inspector: Arc::new(inspector),
+            redactor,
+            delivery,
+        })
+    }
+
+    pub(super) fn repo(&self) -> &Arc<Repo> {
+        &self.session.repo
+    }
+}

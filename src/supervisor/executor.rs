@@ -1,0 +1,194 @@
+//! Carries out the policy's tasks beside the loop, and hands back their events.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinHandle, JoinSet},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, debug_span};
+
+use super::{
+    agents::{self, TurnChannels},
+    context::RunContext,
+    judging, save,
+};
+use crate::{
+    model::{Event, TurnId},
+    policy::{SaveOrder, Task},
+    worker::Control,
+};
+
+/// Small, so that an agent which floods is slowed down and memory stays flat.
+const QUEUED_EVENTS: usize = 16;
+/// A turn answers a stop sooner than this, unless it is still copying the checkout.
+const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
+
+/// Task in, events out. It knows what is running, and nothing about the state of the run.
+pub(super) struct Executor {
+    context: Arc<RunContext>,
+    cancel: CancellationToken,
+    sender: mpsc::Sender<Result<Event>>,
+    receiver: mpsc::Receiver<Result<Event>>,
+    /// All but an agent's turn, which has to be stopped and cannot simply be aborted.
+    tasks: JoinSet<Result<Event>>,
+    assessment: Option<AbortHandle>,
+    turn: Option<RunningTurn>,
+}
+
+/// The latest turn of a worker or a verifier.
+struct RunningTurn {
+    controls: mpsc::UnboundedSender<Control>,
+    task: JoinHandle<()>,
+}
+
+impl Executor {
+    pub fn new(context: Arc<RunContext>, cancel: CancellationToken) -> Self {
+        let (sender, receiver) = mpsc::channel(QUEUED_EVENTS);
+        Self {
+            context,
+            cancel,
+            sender,
+            receiver,
+            tasks: JoinSet::new(),
+            assessment: None,
+            turn: None,
+        }
+    }
+
+    /// Returns at once. The results come from [`Executor::next_event`].
+    pub fn start(&mut self, task: Task) {
+        let name: &str = (&task).into();
+        let _span = debug_span!("effect", name).entered();
+        tracing::debug!("started");
+        let context = self.context.clone();
+        match task {
+            Task::RunWorker(order) => {
+                self.spawn_turn(order.turn, |channels| {
+                    agents::run_worker(context, order, channels)
+                });
+            }
+            Task::RunVerifier(order) => {
+                self.spawn_turn(order.turn, |channels| {
+                    agents::run_verifier(context, *order, channels)
+                });
+            }
+            Task::Steer(message) => self.control(Control::Steer(message)),
+            Task::StopWorker => self.control(Control::Stop),
+            Task::CheckJob => self.spawn(judging::check_job(context)),
+            Task::Assess(order) => self.replace_assessment(judging::assess(context, order)),
+            Task::CheckReply {
+                turn,
+                reply,
+                also_ask,
+            } => {
+                self.spawn(judging::check_reply(context, turn, reply, also_ask));
+            }
+            Task::WriteInstruction(order) => self.spawn(judging::write_instruction(context, order)),
+            Task::Inspect { turn, work } => {
+                self.spawn(async move {
+                    Ok(Event::Inspected(
+                        context.inspector.inspect(turn, &work).await?,
+                    ))
+                });
+            }
+            Task::Prove {
+                work,
+                verify_ms,
+                within_ms,
+            } => self.spawn(async move {
+                let (verify_took, within) = (
+                    Duration::from_millis(verify_ms),
+                    Duration::from_millis(within_ms),
+                );
+                Ok(Event::Proved(
+                    context.inspector.prove(&work, verify_took, within).await,
+                ))
+            }),
+            Task::Save(order) => self.stop_all_and_save(order),
+        }
+    }
+
+    /// Waits for the next result. An error is Foreman's own failure. Safe to cancel.
+    pub async fn next_event(&mut self) -> Result<Event> {
+        loop {
+            // A task's result comes first, so that a flood of output cannot hold it back.
+            tokio::select! {
+                biased;
+                Some(joined) = self.tasks.join_next() => match joined {
+                    Ok(result) => return result,
+                    Err(error) if error.is_panic() => return Err(error.into()),
+                    Err(_) => tracing::debug!("dropped an assessment that a newer one replaced"),
+                },
+                Some(result) = self.receiver.recv() => return result,
+            }
+        }
+    }
+
+    pub async fn shut_down(&mut self) {
+        self.tasks.shutdown().await;
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = Result<Event>> + Send + 'static) {
+        self.tasks.spawn(task.in_current_span());
+    }
+
+    fn replace_assessment(&mut self, task: impl Future<Output = Result<Event>> + Send + 'static) {
+        let handle = self.tasks.spawn(task.in_current_span());
+        if let Some(outdated) = self.assessment.replace(handle) {
+            outdated.abort();
+        }
+    }
+
+    /// The turn's last event follows all its activity, because both go through one channel.
+    fn spawn_turn<F>(&mut self, turn: TurnId, run: impl FnOnce(TurnChannels) -> F)
+    where
+        F: Future<Output = Result<Event>> + Send + 'static,
+    {
+        let (controls, control_receiver) = mpsc::unbounded_channel();
+        let sender = self.sender.clone();
+        let channels = TurnChannels {
+            controls: control_receiver,
+            events: sender.clone(),
+        };
+        let running = tokio::spawn(run(channels).instrument(debug_span!("turn", number = turn.0)));
+        let task = tokio::spawn(async move {
+            let result = running.await.unwrap_or_else(|panic| Err(panic.into()));
+            sender.send(result).await.ok();
+        });
+        self.turn = Some(RunningTurn { controls, task });
+    }
+
+    fn control(&self, control: Control) {
+        let is_sent = self
+            .turn
+            .as_ref()
+            .is_some_and(|turn| turn.controls.send(control).is_ok());
+        if !is_sent {
+            tracing::debug!("no turn is running");
+        }
+    }
+
+    fn stop_all_and_save(&mut self, order: SaveOrder) {
+        let turn = self.turn.take();
+        if let Some(turn) = &turn {
+            // This fails if the turn has already ended.
+            turn.controls.send(Control::Stop).ok();
+        }
+        let mut tasks = std::mem::take(&mut self.tasks);
+        let stop_all = async move {
+            tasks.shutdown().await;
+            if let Some(turn) = turn {
+                tokio::time::timeout(STOP_TIMEOUT, turn.task).await.ok();
+            }
+        };
+        self.spawn(save::save(
+            self.context.clone(),
+            order,
+            stop_all,
+            self.cancel.clone(),
+        ));
+    }
+}

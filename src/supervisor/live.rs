@@ -1,0 +1,175 @@
+//! The loop of a run that Foreman drives from start to end.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Error, Result};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{context::RunContext, executor::Executor};
+use crate::{
+    error::SetupError,
+    model::{Event, Record, Rule},
+    policy::{Effect, Policy},
+    process::reaper,
+    report::{self, terminal::LiveView},
+    timeline::{Timeline, TimelineWriter},
+};
+
+/// Passes events to the policy and effects to the executor, and keeps the time and the timeline.
+struct LiveLoop {
+    context: Arc<RunContext>,
+    policy: Policy,
+    executor: Executor,
+    writer: TimelineWriter,
+    view: LiveView,
+    began: Instant,
+    wake_at: Option<Instant>,
+    /// Foreman's own first failure.
+    failure: Option<Error>,
+    has_ended: bool,
+}
+
+/// Runs the job to its end, shows it on stderr, and writes its reports. An error is a
+/// [`SetupError`] or Foreman's own failure, and the work is saved all the same.
+pub async fn supervise(context: RunContext, cancel: CancellationToken) -> Result<Timeline> {
+    let span = tracing::debug_span!("run", id = %context.session.id);
+    let context = Arc::new(context);
+    let writer = context
+        .session
+        .start_recording()
+        .map_err(SetupError::from)?;
+    let supervised = LiveLoop::new(context.clone(), writer, &cancel)
+        .run(&cancel)
+        .instrument(span)
+        .await;
+    let reported = write_reports(&context);
+    supervised?;
+    let timeline = reported?;
+    ensure_judge_was_accepted(&context, &timeline)?;
+    report::terminal::show_summary(&timeline);
+    Ok(timeline)
+}
+
+fn write_reports(context: &RunContext) -> Result<Timeline> {
+    let timeline = context.session.timeline()?;
+    report::write_files(&timeline, &context.session.dir)?;
+    if let Err(error) = context.session.compact(&timeline) {
+        tracing::debug!("the git store was not compacted: {error:#}");
+    }
+    Ok(timeline)
+}
+
+/// A run that the policy ended for a rejected judge is reported as bad set-up.
+fn ensure_judge_was_accepted(context: &RunContext, timeline: &Timeline) -> Result<(), SetupError> {
+    let was_rejected = timeline
+        .ending()
+        .is_some_and(|ending| ending.rule == Rule::JudgeRejected);
+    let judgement = timeline.last(|event| match event {
+        Event::JobChecked(judgement) if was_rejected => Some(judgement),
+        _ => None,
+    });
+    judgement.map_or(Ok(()), |judgement| {
+        context.judge.ensure_not_rejected(judgement)
+    })
+}
+
+impl LiveLoop {
+    fn new(context: Arc<RunContext>, writer: TimelineWriter, cancel: &CancellationToken) -> Self {
+        Self {
+            policy: Policy::new(context.start.clone()),
+            executor: Executor::new(context.clone(), cancel.clone()),
+            context,
+            writer,
+            view: LiveView::default(),
+            began: Instant::now(),
+            wake_at: None,
+            failure: None,
+            has_ended: false,
+        }
+    }
+
+    async fn run(mut self, cancel: &CancellationToken) -> Result<()> {
+        self.feed(Event::Started(Box::new(self.context.start.clone())));
+        let mut is_cancelled = false;
+        while !self.has_ended {
+            tokio::select! {
+                biased;
+                () = cancel.cancelled(), if !is_cancelled => {
+                    is_cancelled = true;
+                    self.feed(Event::Cancelled);
+                }
+                result = self.executor.next_event() => match result {
+                    Ok(event) => self.feed(event),
+                    Err(error) => self.fail(error),
+                },
+                () = sleep_until(self.wake_at.unwrap_or(self.began)), if self.wake_at.is_some() => {
+                    self.wake_at = None;
+                    self.feed(Event::Woke);
+                }
+            }
+        }
+        self.executor.shut_down().await;
+        reaper::kill_all().await;
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    /// The policy sees exactly what the timeline holds, so a replay gives the same decisions.
+    fn feed(&mut self, event: Event) {
+        let at_ms = self.began.elapsed().as_millis() as u64;
+        let event_name: &str = (&event).into();
+        let record = Record { at_ms, event };
+        // A line that cannot be written ends the run, but only after this event's effects.
+        let mut written = self.record(&record);
+        for effect in self.policy.step(at_ms, &record.event) {
+            match effect {
+                Effect::Record(decision) => {
+                    tracing::debug!(
+                        "{} ({}): {}",
+                        decision.action,
+                        decision.rule,
+                        decision.reason
+                    );
+                    written = written.and(self.record(&Record {
+                        at_ms,
+                        event: Event::Decided(decision),
+                    }));
+                }
+                Effect::End(summary) => {
+                    tracing::debug!("ended in {} ({})", summary.outcome, summary.rule);
+                    written = written.and(self.record(&Record {
+                        at_ms,
+                        event: Event::Ended(summary),
+                    }));
+                    self.has_ended = true;
+                }
+                Effect::WakeAt(at_ms) => {
+                    self.wake_at = Some(self.began + Duration::from_millis(at_ms))
+                }
+                Effect::Ignored { phase } => {
+                    tracing::debug!(phase, "ignored the event {event_name}")
+                }
+                Effect::Start(task) => self.executor.start(task),
+            }
+        }
+        if let Err(error) = written {
+            self.fail(error);
+        }
+    }
+
+    fn record(&mut self, record: &Record) -> Result<()> {
+        let written = self.writer.append(record);
+        self.view.show(record);
+        written
+    }
+
+    fn fail(&mut self, error: Error) {
+        tracing::debug!("failed: {error:#}");
+        if self.failure.is_none() {
+            let message = self.context.redactor.clean_error(&error);
+            self.failure = Some(error);
+            self.feed(Event::Failed { message });
+        }
+    }
+}
