@@ -1,0 +1,81 @@
+//! Any shell command as a judge: the prompt on stdin, a JSON object of probabilities on stdout.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+
+use crate::{
+    judge::{
+        error::JudgeError,
+        reply::{MAX_REPLY_BYTES, Reply},
+    },
+    process::{Child, ExecEnv},
+    settings::{Settings, Variables, credentials::JUDGE_KEY},
+    text,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// `judge-command`, ready to run.
+pub struct CommandJudge {
+    script: String,
+    exec: ExecEnv,
+    dir: PathBuf,
+}
+
+impl CommandJudge {
+    pub fn new(
+        settings: &Settings,
+        variables: &Variables,
+        exec: &ExecEnv,
+        dir: &Path,
+    ) -> anyhow::Result<Self> {
+        let script = settings
+            .judge_command
+            .clone()
+            .context("the `command` judge has no command: set `judge-command`")?;
+        if let Some(program) = exec.missing_program(&script, dir) {
+            bail!(
+                "the judge's program `{program}` was not found: install it, or correct `judge-command`"
+            );
+        }
+        let mut exec = exec.clone();
+        // In the action the command shares the worker's account, and could not keep a secret.
+        if let Some(key) = variables.get(JUDGE_KEY).filter(|_| exec.account.is_none()) {
+            exec.set(JUDGE_KEY, key);
+        }
+        Ok(Self {
+            script,
+            exec,
+            dir: dir.into(),
+        })
+    }
+
+    pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, JudgeError> {
+        let mut child =
+            Child::spawn(self.exec.shell(&self.script, &self.dir)).map_err(|error| {
+                JudgeError::unavailable(format!("`judge-command` could not be started: {error}"))
+            })?;
+        let Ok(captured) = tokio::time::timeout(TIMEOUT, child.capture(prompt, TIMEOUT)).await
+        else {
+            let limit = text::duration(TIMEOUT.as_millis() as u64);
+            return Err(JudgeError::unavailable(format!(
+                "`judge-command` gave no answer in {limit}"
+            )));
+        };
+        if !captured.exit.passed() {
+            let message = format!("`judge-command` {}. {}", captured.exit, captured.all.text());
+            if captured.exit.is_missing_command() {
+                return Err(JudgeError::Rejected(message));
+            }
+            return Err(JudgeError::unavailable(message));
+        }
+        if captured.stdout.total() > MAX_REPLY_BYTES as u64 {
+            return Err(JudgeError::reply_too_long());
+        }
+        Ok(Reply::bare(captured.stdout.text()))
+    }
+}

@@ -1,0 +1,84 @@
+//! How a call to a judge or a writer fails, and which failures are tried again.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+
+use super::reply::MAX_REPLY_BYTES;
+
+/// A server that asks for a longer wait is not tried again.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
+
+/// Why a call gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum JudgeError {
+    /// The key, the model's name or the URL is wrong.
+    #[error("{0}")]
+    Rejected(String),
+    /// An outage, a rate limit or a timeout.
+    #[error("{message}")]
+    Unavailable {
+        message: String,
+        retry_after: Option<Duration>,
+    },
+    #[error("the state is too large for this model")]
+    TooLarge,
+    /// There was a reply, but no answer in it.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl JudgeError {
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::Unavailable {
+            message: message.into(),
+            retry_after: None,
+        }
+    }
+
+    /// `reason` is the provider's word for why the model stopped.
+    pub fn stopped_early(reason: Option<&str>) -> Self {
+        Self::Unusable(format!(
+            "the model stopped early: {}",
+            reason.unwrap_or("no reason was given")
+        ))
+    }
+
+    pub fn reply_too_long() -> Self {
+        Self::Unusable(format!(
+            "the reply is over the limit of {} KiB",
+            MAX_REPLY_BYTES / 1024
+        ))
+    }
+}
+
+/// Makes `call` up to `attempts` times, for as long as its provider is unavailable.
+pub(super) async fn with_retries<T, F>(
+    attempts: usize,
+    call: impl FnMut() -> F,
+) -> Result<T, JudgeError>
+where
+    F: Future<Output = Result<T, JudgeError>>,
+{
+    let back_off = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(500))
+        .with_max_delay(Duration::from_secs(8))
+        .with_max_times(attempts - 1);
+    call.retry(back_off)
+        .when(|error| matches!(error, JudgeError::Unavailable { .. }))
+        .adjust(wait_before_retry)
+        .notify(|error, wait| tracing::debug!("retrying in {wait:?}: {error}"))
+        .await
+}
+
+/// `planned` is `None` when no attempt is left. Asking sooner than the server allows is pointless.
+fn wait_before_retry(error: &JudgeError, planned: Option<Duration>) -> Option<Duration> {
+    let planned = planned?;
+    match error {
+        JudgeError::Unavailable {
+            retry_after: Some(wanted),
+            ..
+        } => (*wanted <= MAX_RETRY_AFTER).then_some(*wanted),
+        _ => Some(planned),
+    }
+}
