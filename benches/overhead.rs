@@ -8,7 +8,7 @@ mod support;
 use std::{process::Command, time::Instant};
 
 use foreman::{
-    observe::{RecentActivity, SNAPSHOT_BUDGET, Snapshot},
+    observe::{SNAPSHOT_BUDGET, Snapshot},
     process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
     secrets::Redactor,
@@ -136,7 +136,7 @@ fn snapshot() {
             let snapshot = Snapshot::new(
                 "A job.",
                 "",
-                RecentActivity::default(),
+                Default::default(),
                 repo,
                 &repo.capture_fast().unwrap(),
                 &redactor,

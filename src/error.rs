@@ -1,12 +1,6 @@
-//! The one distinction between errors that callers act on.
+//! The one distinction between errors that decides the exit status.
 
-/// Bad settings or set-up, found before any worker starts.
+/// Bad settings or set-up, found before any worker starts. The user has to change something.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SetupError(pub String);
-
-impl From<anyhow::Error> for SetupError {
-    fn from(error: anyhow::Error) -> Self {
-        Self(format!("{error:#}"))
-    }
-}
+#[error(transparent)]
+pub struct SetupError(#[from] anyhow::Error);

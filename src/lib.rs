@@ -18,6 +18,7 @@ pub mod process;
 pub mod repo;
 pub mod report;
 pub mod secrets;
+pub mod session;
 pub mod settings;
 pub mod supervisor;
 pub mod text;

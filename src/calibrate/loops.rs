@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::records;
 use crate::secrets::Redactor;
-use crate::{model::ToolCall, policy::LoopDetector};
+use crate::{
+    model::ToolCall,
+    policy::{LoopDetector, summarize_tool_call},
+};
 
 /// Text this long may have been cut, and then only its digest tells it from another.
 const INPUT_CUT: usize = 590;
@@ -66,7 +69,7 @@ fn step(recorded: &RecordedStep, redactor: &Redactor) -> ToolCall {
         whole(&recorded.input, &recorded.input_sha, INPUT_CUT),
         whole(&recorded.output, &recorded.output_sha, OUTPUT_CUT),
     );
-    ToolCall::new(
+    summarize_tool_call(
         &redactor.redact(&recorded.tool),
         &redactor.redact(&input),
         &redactor.redact(&output),

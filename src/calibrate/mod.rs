@@ -9,4 +9,4 @@ pub mod sources;
 mod summary;
 mod tally;
 
-pub use self::{label::Label, replay::decisions, tally::Calibration};
+pub use self::{label::Label, tally::Calibration};

@@ -2,8 +2,8 @@
 
 use crate::model::Seconds;
 use crate::{
-    model::{Action, Assessment, Decision, Event, QuestionKind, Rule},
-    policy::{Effect, Policy},
+    model::{Action, Assessment, Event, QuestionKind, RequestId, Rule, TurnId},
+    policy::{Effect, Policy, Task},
     settings::Settings,
     timeline::Timeline,
 };
@@ -23,33 +23,13 @@ pub enum Fire {
     Unknown,
 }
 
-/// The decisions that the policy takes on the recorded events, each with its time.
-pub fn decisions(timeline: &Timeline) -> Vec<(u64, Decision)> {
-    let mut policy = Policy::new(timeline.start.clone());
-    let effects = timeline.records.iter().flat_map(|record| {
-        policy
-            .step(record.at_ms, &record.event)
-            .into_iter()
-            .map(|effect| (record.at_ms, effect))
-    });
-    effects
-        .filter_map(|(at, effect)| {
-            if let Effect::Decide(decision) = effect {
-                Some((at, decision))
-            } else {
-                None
-            }
-        })
-        .collect()
-}
-
 /// Whether a judge's warning acts in this run under `variant`.
 pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     let mut start = timeline.start.clone();
     let warnings = start
         .questions
         .iter_mut()
-        .filter(|question| question.role == QuestionKind::Warning);
+        .filter(|question| question.kind == QuestionKind::Warning);
     warnings.for_each(|question| question.threshold = Some(variant.threshold));
     start.settings.confirm_warnings = variant.confirm;
     start.settings.warmup_seconds = if variant.warm_up {
@@ -60,10 +40,10 @@ pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     let mut policy = Policy::new(start);
     let mut asked = None;
     for record in &timeline.records {
-        let mut step = |event: &Event, asked: &mut Option<(u64, u64)>| {
+        let mut step = |event: &Event, asked: &mut Option<(RequestId, TurnId)>| {
             for effect in policy.step(record.at_ms, event) {
-                if let Effect::Assess { ask, turn, .. } = effect {
-                    *asked = Some((ask, turn));
+                if let Effect::Start(Task::Assess(order)) = effect {
+                    *asked = Some((order.request, order.turn));
                 }
             }
         };
@@ -71,17 +51,17 @@ pub fn fire(timeline: &Timeline, variant: Variant) -> Fire {
         match &record.event {
             Event::Assessed(assessment) => {
                 step(&Event::Woke, &mut asked);
-                if let Some((ask, _)) = asked.take_if(|(_, turn)| *turn == assessment.turn) {
+                if let Some((request, _)) = asked.take_if(|(_, turn)| *turn == assessment.turn) {
                     step(
                         &Event::Assessed(Assessment {
-                            ask,
+                            request,
                             ..assessment.clone()
                         }),
                         &mut asked,
                     );
                 }
             }
-            Event::Unchanged { .. } => {}
+            Event::Unchanged { .. } | Event::SnapshotFailed { .. } => {}
             event => step(event, &mut asked),
         }
         if policy.has_confirmed_a_warning() {

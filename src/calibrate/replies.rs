@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::records;
 use crate::secrets::Redactor;
 use crate::{
-    judge::{FinalReply, Judge},
-    model::{Judgement, REQUEST_THRESHOLD, ReplyCheck, ReplyClass, question::WORK_REQUESTED},
+    judge::Judge,
+    model::{Judgement, QuestionId},
+    policy::{ReplyClass, describe_reply, is_work_requested},
+    secrets::Redacted,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,10 +42,21 @@ enum Label {
 pub struct Trial<'a> {
     case: &'a Case,
     screened: Judgement,
-    review: Option<ReplyCheck>,
+    review: Option<Review>,
     /// `None` when the judge gave no usable answer.
     sent_back: Option<bool>,
     pub right: bool,
+}
+
+/// What the judge and the writer made of a reply.
+#[derive(Serialize)]
+struct Review {
+    #[serde(flatten)]
+    judgement: Judgement,
+    reason: &'static str,
+    instruction: Option<Redacted>,
+    #[serde(skip)]
+    is_uncertain: bool,
 }
 
 impl Case {
@@ -88,37 +101,55 @@ pub fn cases(
     Ok(cases)
 }
 
+/// Makes the calls that a run would make about this reply.
 pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Result<Trial<'a>> {
-    let screened = judge.screen(&case.request, "").await;
-    if let Some(error) = screened.rejection(&judge.info) {
-        return Err(error.into());
-    }
-    let requested = screened
-        .judgement
-        .answers
-        .meets(WORK_REQUESTED, REQUEST_THRESHOLD);
-    let ended = FinalReply {
-        turn: 1,
-        job: &case.request,
-        reply: &case.reply,
-        activity: "",
+    let screened = judge.check_job(&case.request, "").await;
+    judge.ensure_not_rejected(&screened)?;
+    let review = match is_work_requested(&screened.answers) {
+        Some(false) => None,
+        Some(true) => Some(review(judge, case, threshold, None).await),
+        None => Some(review(judge, case, threshold, Some(QuestionId::WorkRequested)).await),
     };
-    let review = if requested == Some(false) {
-        None
-    } else {
-        Some(judge.review(&ended, threshold, requested.is_none()).await)
+    let sent_back = match &review {
+        Some(review) if review.is_uncertain => None,
+        Some(review) => Some(review.instruction.is_some()),
+        None => Some(false),
     };
-    let sent_back = review.as_ref().map_or(Some(false), |review| {
-        (!ReplyClass::of(&review.judgement.answers, threshold).incomplete)
-            .then_some(review.instruction.is_some())
-    });
+    let right = sent_back == Some(case.label == Label::Continue);
     Ok(Trial {
         case,
-        screened: screened.judgement,
+        screened,
         review,
         sent_back,
-        right: sent_back == Some(case.label == Label::Continue),
+        right,
     })
+}
+
+async fn review(
+    judge: &Judge,
+    case: &Case,
+    threshold: f64,
+    also_ask: Option<QuestionId>,
+) -> Review {
+    let judgement = judge
+        .check_reply(&case.request, &case.reply, also_ask)
+        .await;
+    let class = ReplyClass::of(&judgement.answers, threshold);
+    let instruction = match class.sends_back_for() {
+        Some(work_left) => {
+            judge
+                .writer
+                .write(&case.request, "", &case.reply, work_left)
+                .await
+        }
+        None => None,
+    };
+    Review {
+        judgement,
+        reason: describe_reply(class),
+        instruction,
+        is_uncertain: class.is_uncertain,
+    }
 }
 
 pub fn summary(trials: &[Trial]) -> String {

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::replay::{self, Fire, Variant};
+use crate::model::QuestionId;
 use crate::{model::QuestionKind, text, timeline::Timeline};
 
 /// Of each label. With fewer, one odd run would choose the settings.
@@ -19,7 +20,7 @@ pub struct Calibration {
     pub(super) unlabelled: usize,
     /// Why each unreadable run was left out.
     pub skipped: Vec<String>,
-    pub(super) questions: IndexMap<String, Peaks>,
+    pub(super) questions: IndexMap<QuestionId, Peaks>,
     /// Over all the warnings together.
     pub(super) overall: Peaks,
     pub(super) fires: Vec<Fires>,
@@ -136,7 +137,7 @@ impl Calibration {
                 .start
                 .questions
                 .iter()
-                .filter(|question| question.role == QuestionKind::Warning)
+                .filter(|question| question.kind == QuestionKind::Warning)
                 .map(|question| &question.id)
         };
         let mut highest_of_all = 0.0f64;

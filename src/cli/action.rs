@@ -5,14 +5,15 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{CANCELLED, exit_status, run};
+use super::{CANCELLED, exit_status};
 use crate::{
     error::SetupError,
     github::{Assignment, Boundary, Check, Delivery, GitHub, Skip},
     process::reaper,
     repo::{Baseline, Repo},
     report::DisplayStatus,
-    supervisor::{Deliver, Parts, Plan},
+    session::Session,
+    supervisor::{Deliver, RunContext, RunOptions},
     timeline::Timeline,
 };
 
@@ -132,21 +133,18 @@ async fn supervise(
             &baseline,
         )?);
         *delivery = github.delivery(assignment, &repo)?.map(Arc::new);
-        let plan = Plan {
-            run: assignment.run().clone(),
-            run_dir: run_dir.into(),
+        let plan = RunOptions {
             settings: assignment.settings.clone(),
             variables: github.variables.clone(),
             mode: assignment.mode(&repo)?,
-            is_users_own: false,
-            repo,
+            session: Session::temporary(assignment.run().clone(), run_dir, repo),
             exec: setup.exec.clone(),
             delivery: delivery
                 .clone()
                 .map(|delivery| delivery as Arc<dyn Deliver>),
         };
-        anyhow::Ok((Parts::new(plan)?, setup))
+        anyhow::Ok((RunContext::new(plan)?, setup))
     };
     let (parts, _setup) = prepare.await.map_err(SetupError::from)?;
-    run::watch(parts, run_dir, cancel.clone()).await
+    crate::supervisor::supervise(parts, cancel.clone()).await
 }

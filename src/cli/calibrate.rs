@@ -63,7 +63,7 @@ pub fn main(args: &Args) -> Result<u8> {
     }
     if let Some(id) = unused.first() {
         let skipped = text::count(calibration.skipped.len(), "unreadable run");
-        return Err(SetupError(format!(
+        return Err(SetupError::from(anyhow::anyhow!(
             "there is no run `{id}` under those paths ({skipped}): `foreman runs` lists the ids"
         ))
         .into());

@@ -96,7 +96,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
             ..Settings::default()
         };
         let (timeline, run_dir) =
-            run::in_place(checkout, settings, Some(scene.join("run")), cancel.clone()).await?;
+            run::in_place(checkout, settings, Some(&scene.join("run")), cancel.clone()).await?;
         if cancel.is_cancelled() {
             return Ok(CANCELLED);
         }

@@ -152,16 +152,14 @@ async fn ask_the_judge(settings: &Settings, root: &Path) -> Result<String> {
     if !judge.info.reads_the_job() {
         return Ok("rules, which cannot read a job: set a key to have a model judge".into());
     }
-    let answered = judge.screen("Fix the failing test.", "").await;
-    if let Some(error) = answered.rejection(&judge.info) {
-        return Err(error.into());
-    }
-    match &answered.judgement.error {
+    let judgement = judge.check_job("Fix the failing test.", "").await;
+    judge.ensure_not_rejected(&judgement)?;
+    match &judgement.error {
         Some(error) => bail!(
             "{} gave no answer: check `judge-url` and the network. {error}",
             judge.info
         ),
-        None if answered.judgement.answers.known().next().is_none() => {
+        None if judgement.answers.known().next().is_none() => {
             bail!(
                 "{} gave no number from 0 to 1: choose another `judge-model`",
                 judge.info
@@ -170,7 +168,7 @@ async fn ask_the_judge(settings: &Settings, root: &Path) -> Result<String> {
         None => Ok(format!(
             "{} answered in {}",
             judge.info,
-            text::duration(answered.judgement.latency_ms)
+            text::duration(judgement.latency_ms)
         )),
     }
 }

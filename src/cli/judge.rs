@@ -5,9 +5,9 @@ use anyhow::{Result, bail};
 use super::{InRepo, eprint, flags::Flags, print};
 use crate::{
     error::SetupError,
-    judge::{Facts, Judge, QuestionPrompt, prompt},
+    judge::{CheckResults, Judge, QuestionPrompt, prompt},
     model::Question,
-    observe::{AgentInstructions, RecentActivity, SNAPSHOT_BUDGET, Snapshot},
+    observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
     process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
     settings::{Settings, Variables, credentials::is_foremans_alone},
@@ -45,7 +45,7 @@ pub async fn main(args: Args) -> Result<u8> {
         let snapshot = Snapshot::new(
             &settings.job,
             &AgentInstructions::read(&repo)?.text,
-            RecentActivity::default(),
+            Default::default(),
             &repo,
             &work,
             &redactor,
@@ -59,26 +59,23 @@ pub async fn main(args: Args) -> Result<u8> {
         ))
     };
     let (questions, settings, repo, work, snapshot) = look().map_err(SetupError::from)?;
-    let asked = QuestionPrompt::of(&questions);
+    let asked = QuestionPrompt::all(&questions);
     if args.print_prompt {
         return print(&prompt(&snapshot.render(SNAPSHOT_BUDGET), &asked)).map(|()| 0);
     }
     let judge = local(&settings, &repo.checkout.root).map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
-    let answered = judge
+    let judgement = judge
         .ask(
             &|budget| snapshot.render(budget),
             &asked,
-            Facts {
-                changed: work.files > 0,
-                verify_passed: None,
+            CheckResults {
+                has_changes: work.files > 0,
+                verify_failed: false,
             },
         )
         .await;
-    if let Some(error) = answered.rejection(&judge.info) {
-        return Err(error.into());
-    }
-    let judgement = answered.judgement;
+    judge.ensure_not_rejected(&judgement)?;
     if let Some(error) = &judgement.error {
         bail!("the judge gave no answer: {error}");
     }

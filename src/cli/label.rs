@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{InRepo, eprint, runs};
+use super::{InRepo, eprint};
+use crate::session::lookup;
 use crate::{calibrate::Label, error::SetupError, timeline::Timeline};
 
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
-    let dir = runs::find(&args.place.repo, Some(&args.run)).map_err(SetupError::from)?;
+    let dir = lookup::find(&args.place.repo, &args.run).map_err(SetupError::from)?;
     Timeline::open(&dir).map_err(SetupError::from)?;
     let label = args.label.eq_ignore_ascii_case("true");
     Label::write(&dir, label)?;

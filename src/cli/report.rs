@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{InRepo, eprint, print, runs};
+use super::{InRepo, eprint, print};
+use crate::session::lookup;
 use crate::{
     error::SetupError,
     report::{self, RunResult, markdown},
@@ -28,7 +29,11 @@ enum Format {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
-    let dir = runs::find(&args.place.repo, args.run.as_deref()).map_err(SetupError::from)?;
+    let dir = match &args.run {
+        Some(run) => lookup::find(&args.place.repo, run),
+        None => lookup::latest(&args.place.repo),
+    };
+    let dir = dir.map_err(SetupError::from)?;
     let timeline = Timeline::open(&dir).map_err(SetupError::from)?;
     if timeline.torn {
         eprint("The timeline's last line was cut short, and is left out.");

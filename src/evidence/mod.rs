@@ -1,4 +1,4 @@
-//! The checks that Foreman runs itself. They open the gates; a judge can only keep them shut.
+//! Checks a tree: runs `verify`, looks for findings, tries the proof, and briefs the verifier.
 
 mod copy;
 mod findings;
@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 pub use self::copy::WorkingCopy;
 use crate::{
     blocking,
-    model::{Exit, Inspection, TreeState},
+    model::{Exit, Inspection, TreeState, TurnId},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::{
@@ -91,7 +91,7 @@ impl Inspector {
     }
 
     /// Looks for findings in `work`, and runs `verify` on it. The checkout must hold that work.
-    pub async fn inspect(self: &Arc<Self>, turn: u64, work: &TreeState) -> Result<Inspection> {
+    pub async fn inspect(self: &Arc<Self>, turn: TurnId, work: &TreeState) -> Result<Inspection> {
         let (this, inspected) = (self.clone(), work.clone());
         let mut findings = blocking(move || findings::find(&this, &inspected)).await?;
         let wanted = work.files > 0 || self.settings.allow_no_changes;

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Inspector;
+use crate::policy::VerifierOrder;
 use crate::{
-    model::{Finding, FindingKind, Gate, TreeState, VerifierVerdict},
-    observe::{Diff, RecentActivity, section},
+    model::{Finding, FindingKind, VerifierVerdict},
+    observe::{Diff, section},
     text,
 };
 
@@ -54,33 +55,22 @@ pub fn schema() -> Value {
 }
 
 impl Inspector {
-    pub fn verifier_prompt(&self, work: &TreeState, journal: &RecentActivity) -> Result<String> {
+    pub fn verifier_prompt(&self, order: &VerifierOrder) -> Result<String> {
         let objects = self.repo.objects()?;
-        let changes = objects.changes(&self.repo.start_tree, &work.tree)?;
-        let inspection = journal
-            .inspection
-            .as_ref()
-            .filter(|inspection| inspection.tree == work.tree);
-        let findings = inspection
+        let changes = objects.changes(&self.repo.start_tree, &order.work.tree)?;
+        let test_changes: String = order
+            .test_changes
             .iter()
-            .flat_map(|inspection| &inspection.findings);
-        let test_changes: String = findings
-            .filter(|finding| finding.kind.gate() == Gate::Tests)
             .map(|finding| format!("- {finding}\n"))
             .collect();
-        let verify = inspection
-            .and_then(|inspection| inspection.verify.as_ref())
-            .map(ToString::to_string);
+        let verify = order.verify.as_ref().map(ToString::to_string);
         let sections = [
             section("job", &self.redactor.clean(&self.settings.job)),
             section(
                 "repository_rules",
                 &text::truncate_middle(&self.redactor.clean(&self.rules.text), 20_000),
             ),
-            section(
-                "agent_final_reply_claims",
-                journal.reply.as_deref().unwrap_or_default(),
-            ),
+            section("agent_final_reply_claims", &order.reply),
             section("checks_run_by_supervisor", &verify.unwrap_or_default()),
             section("test_changes", &test_changes),
             section(

@@ -17,8 +17,6 @@ use crate::{
 };
 
 const OUTPUT_KEPT: usize = 6000;
-/// As for a worker's running tool.
-const PATIENCE: u32 = 3;
 
 impl Inspector {
     /// Runs it in the checkout, where the project's dependencies are.
@@ -88,7 +86,7 @@ impl Inspector {
         }
         let mut child = Child::spawn(shell).context("cannot start `verify`")?;
         let captured = child
-            .capture("", self.settings.idle_seconds.duration() * PATIENCE)
+            .capture("", self.settings.idle_seconds.for_a_tool().duration())
             .await;
         child.end_with_descendants().await;
         Ok(captured)

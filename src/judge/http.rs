@@ -1,21 +1,44 @@
 //! One JSON call to a model provider, and what each kind of failure means.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, StatusCode, header::HeaderMap};
+use reqwest::{Client, Response, StatusCode, header::HeaderMap};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{JudgeError, REPLY_LIMIT, Reply};
+use super::{
+    error::JudgeError,
+    reply::{MAX_REPLY_BYTES, Reply},
+};
 
 /// Long enough for a local model to read a snapshot.
 const TIMEOUT: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Providers name these differently.
+const TOKEN_COUNTS: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "prompt_tokens",
+    "completion_tokens",
+];
+const ERROR_MESSAGE_PLACES: [&str; 6] = [
+    "/error/message",
+    "/error",
+    "/message",
+    "/detail/message",
+    "/detail/0/msg",
+    "/detail",
+];
+const TOO_LARGE_PHRASES: [&str; 4] = ["max_tokens_exceeded", "context", "too long", "too large"];
 
+/// A provider's base URL, with the key and the model to use there.
 #[derive(Clone)]
 pub(super) struct Endpoint {
     client: Client,
     base: String,
-    key: Option<String>,
+    key: Option<SecretString>,
     pub model: String,
 }
 
@@ -32,102 +55,109 @@ impl Endpoint {
             "the judge's key holds a space or a character that no key has: copy it again"
         );
         let client = Client::builder()
-            .connect_timeout(Duration::from_secs(15))
-            .timeout(TIMEOUT);
-        let client = client
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(TIMEOUT)
             .user_agent(concat!("foreman/", env!("CARGO_PKG_VERSION")))
-            .build();
+            .build()
+            .context("cannot set up HTTPS: install the system's CA certificates")?;
         Ok(Self {
-            client: client.context("cannot set up HTTPS: install the system's CA certificates")?,
+            client,
             base: base.trim_end_matches('/').into(),
-            key: key.map(String::from),
+            key: key.map(SecretString::from),
             model: model.into(),
         })
     }
 
-    pub async fn post(
+    pub async fn post<T: DeserializeOwned>(
         &self,
         path: &str,
         headers: &[(&str, &str)],
         body: &Value,
-    ) -> Result<Reply<Value>, JudgeError> {
+    ) -> Result<Reply<T>, JudgeError> {
         let mut request = self
             .client
             .post(format!("{}{path}", self.base))
             .json(body)
             .header("accept", "application/json");
         if let Some(key) = &self.key {
-            request = request.bearer_auth(key);
+            request = request.bearer_auth(key.expose_secret());
         }
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let away = |error: reqwest::Error| {
-            JudgeError::Away(
-                format!("{:#}", anyhow::Error::from(error.without_url())),
-                None,
-            )
-        };
-        let mut response = request.send().await.map_err(away)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(away)? {
-            bytes.extend(chunk);
-            if bytes.len() > REPLY_LIMIT {
-                return Err(JudgeError::Unusable(format!(
-                    "the reply is over the limit of {} KiB",
-                    REPLY_LIMIT / 1024
-                )));
-            }
-        }
-        let json: Option<Value> = serde_json::from_slice(&bytes).ok();
+        let began = Instant::now();
+        let sent = request.send().await.map_err(unavailable);
+        // The base URL is left out, since it may hold a password.
+        let mut response = sent.inspect_err(|error| tracing::debug!("POST {path}: {error}"))?;
+        tracing::debug!(
+            ms = began.elapsed().as_millis(),
+            "POST {path}: {}",
+            response.status()
+        );
+
+        let json: Option<Value> = serde_json::from_slice(&read_body(&mut response).await?).ok();
         if !response.status().is_success() {
-            return Err(fault(response.status(), response.headers(), json.as_ref()));
+            return Err(classify(
+                response.status(),
+                response.headers(),
+                json.as_ref(),
+            ));
         }
-        let content = json.ok_or_else(|| JudgeError::Unusable("the reply is not JSON".into()))?;
-        let kinds = [
-            "input_tokens",
-            "output_tokens",
-            "prompt_tokens",
-            "completion_tokens",
-        ];
-        let tokens = kinds
+        let json = json.ok_or_else(|| JudgeError::Unusable("the reply is not JSON".into()))?;
+        let counts = TOKEN_COUNTS
             .iter()
-            .filter_map(|kind| content["usage"][kind].as_u64())
-            .reduce(u64::saturating_add);
+            .filter_map(|name| json["usage"][name].as_u64());
         Ok(Reply {
-            model: content["model"].as_str().map(String::from),
-            tokens,
-            content,
+            tokens: counts.reduce(u64::saturating_add),
+            model: json["model"].as_str().map(String::from),
+            content: serde_json::from_value(json).map_err(|error| {
+                JudgeError::Unusable(format!("the reply is not of this API's shape: {error}"))
+            })?,
         })
     }
 }
 
-fn fault(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> JudgeError {
-    let places = [
-        "/error/message",
-        "/error",
-        "/message",
-        "/detail/message",
-        "/detail/0/msg",
-        "/detail",
-    ];
-    let said = places
+async fn read_body(response: &mut Response) -> Result<Vec<u8>, JudgeError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(unavailable)? {
+        body.extend(chunk);
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(JudgeError::reply_too_long());
+        }
+    }
+    Ok(body)
+}
+
+fn unavailable(error: reqwest::Error) -> JudgeError {
+    JudgeError::unavailable(format!("{:#}", anyhow::Error::from(error.without_url())))
+}
+
+/// What a reply with an error status means.
+fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> JudgeError {
+    let said = ERROR_MESSAGE_PLACES
         .iter()
-        .find_map(|place| body?.pointer(place)?.as_str())
-        .unwrap_or_default();
-    let message = format!("HTTP {status}. {said}").trim_end().to_owned();
+        .find_map(|place| body?.pointer(place)?.as_str());
+    let message = format!("HTTP {status}. {}", said.unwrap_or_default())
+        .trim_end()
+        .to_owned();
     let whole = body
         .map(Value::to_string)
         .unwrap_or_default()
         .to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
     match status.as_u16() {
         413 => JudgeError::TooLarge,
-        400 | 422 if says(&["max_tokens_exceeded", "context", "too long", "too large"]) => {
+        400 | 422
+            if TOO_LARGE_PHRASES
+                .iter()
+                .any(|phrase| whole.contains(phrase)) =>
+        {
             JudgeError::TooLarge
         }
-        429 if says(&["insufficient_quota"]) => JudgeError::Rejected(message),
-        408 | 409 | 429 | 500.. => JudgeError::Away(message, retry_after(headers)),
+        429 if whole.contains("insufficient_quota") => JudgeError::Rejected(message),
+        408 | 409 | 429 | 500.. => JudgeError::Unavailable {
+            message,
+            retry_after: retry_after(headers),
+        },
         // A firewall in front of the API turns away some content, such as shell commands.
         403 if body.is_none() => JudgeError::Unusable(
             "this snapshot was rejected by the provider's firewall (HTTP 403)".into(),
@@ -136,17 +166,21 @@ fn fault(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Judge
     }
 }
 
+/// The wait that the server asks for: in milliseconds, in seconds, or as a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let seconds = |text: &str, per_unit: f64| {
-        Duration::try_from_secs_f64(text.parse::<f64>().ok()? * per_unit).ok()
-    };
-    let until = |date| {
-        let time = jiff::fmt::rfc2822::parse(date).ok()?.timestamp();
-        Duration::try_from(time.duration_since(jiff::Timestamp::now())).ok()
-    };
-    let precise = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
-    precise.or_else(|| {
-        header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text)))
-    })
+    if let Some(millis) =
+        header(headers, "retry-after-ms").and_then(|text| text.parse::<f64>().ok())
+    {
+        return Duration::try_from_secs_f64(millis / 1000.0).ok();
+    }
+    let text = header(headers, "retry-after")?;
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let time = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
+    Duration::try_from(time.duration_since(jiff::Timestamp::now())).ok()
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

@@ -1,6 +1,10 @@
 //! What Foreman knows about an agent, whichever one it is.
 
+use std::ops::{Add, Sub};
+
 use serde::{Deserialize, Serialize};
+
+use crate::secrets::Redacted;
 
 /// What an agent can do beyond running one turn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +23,53 @@ pub struct Capabilities {
 pub struct Spend {
     pub tokens: u64,
     pub cost_usd: f64,
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_add(other.tokens),
+            cost_usd: self.cost_usd + other.cost_usd,
+        }
+    }
+}
+
+impl Sub for Spend {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.saturating_sub(other.tokens),
+            cost_usd: self.cost_usd - other.cost_usd,
+        }
+    }
+}
+
+/// One finished tool call. Its text is shortened, so the loop rules go by the digests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub tool: Redacted,
+    pub input: Redacted,
+    pub output: Redacted,
+    pub failed: bool,
+    pub effect: ToolEffect,
+    /// A digest of the tool and its whole input, without timestamps.
+    pub action: u64,
+    /// A digest of the whole output, without timestamps and durations.
+    pub result: u64,
+}
+
+/// What a tool call is for, as far as the loop rules care.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolEffect {
+    Edits,
+    /// A command that writes a file, which may be only a log.
+    Writes,
+    Waits,
+    Other,
 }
 
 /// Why an agent's turn failed.

@@ -4,7 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{agent::AgentError, finding::Finding, ids::TreeId};
+use super::{
+    agent::AgentError,
+    finding::Finding,
+    ids::{TreeId, TurnId},
+};
 use crate::{secrets::Redacted, text};
 
 /// How a program ended.
@@ -82,7 +86,7 @@ impl fmt::Display for VerifyRun {
 /// `verify` and the findings, for one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
-    pub turn: u64,
+    pub turn: TurnId,
     pub tree: TreeId,
     /// `None` if no `verify` is set, or there was nothing to run it on.
     pub verify: Option<VerifyRun>,
@@ -110,7 +114,7 @@ pub struct VerifierVerdict {
 /// One turn of the verifier, with its verdict or the reason that it gave none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifierRun {
-    pub turn: u64,
+    pub turn: TurnId,
     pub tree: TreeId,
     pub verdict: Option<VerifierVerdict>,
     pub error: Option<Redacted>,

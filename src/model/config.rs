@@ -52,6 +52,13 @@ impl Seconds {
         (self.0 * 1000.0).ceil() as u64
     }
 
+    /// This limit on silence, as it holds for a tool or a test suite. Those may be silent for much
+    /// longer than a model.
+    #[must_use]
+    pub fn for_a_tool(self) -> Self {
+        Self(self.0 * 3.0)
+    }
+
     pub fn duration(self) -> Duration {
         Duration::from_millis(self.millis())
     }

@@ -40,6 +40,7 @@ pub enum Rule {
     WorkerCrashed,
     ProviderOutage,
     EmptyReply,
+    ReplyChecked,
     BackToWork,
     VerifierNeeded,
     #[serde(rename = "gates-open")]
@@ -47,6 +48,7 @@ pub enum Rule {
     GatesPassed,
     Cancelled,
     Failure,
+    JudgeRejected,
     /// Sends the worker back, or escalates if the run has no worker.
     #[serde(rename = "gate-shut")]
     #[strum(serialize = "gate-shut")]
@@ -82,4 +84,14 @@ pub struct Decision {
     /// What the worker is told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+impl Decision {
+    #[must_use]
+    pub fn with_message(self, message: &str) -> Self {
+        Self {
+            message: Some(message.into()),
+            ..self
+        }
+    }
 }

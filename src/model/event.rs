@@ -3,17 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::{AgentError, Spend},
+    agent::{AgentError, Spend, ToolCall},
     checks::{Inspection, Proof, VerifierRun},
     decision::Decision,
+    ids::{ConversationId, RequestId, TurnId},
     question::Judgement,
     start::Start,
-    step::ToolCall,
     summary::RunSummary,
     work::{Saved, TreeState},
 };
 use crate::secrets::Redacted;
 
+/// One line of a timeline: an event, and when it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// Since the start of the run.
@@ -22,13 +23,21 @@ pub struct Record {
     pub event: Event,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Something that happened in a run. The last two are the policy's output, and the rest its input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Started(Box<Start>),
-    /// The judge's view of the job, before any worker.
+    /// The judge's answers about the job, before any worker.
     #[serde(rename = "screened")]
     JobChecked(Judgement),
+
+    /// The worker's agent named its conversation, so a later turn can resume it.
+    #[serde(rename = "conversation")]
+    ConversationOpened {
+        turn: TurnId,
+        id: ConversationId,
+    },
     /// The worker said or printed something. A flood is sampled.
     Output {
         text: Redacted,
@@ -38,32 +47,49 @@ pub enum Event {
         input: Redacted,
     },
     ToolFinished(ToolCall),
+    /// The total of all workers and verifiers so far.
     Spent(Spend),
+    /// The worker's model has been given the queued steering messages.
     SteerDelivered,
     TurnEnded {
-        turn: u64,
+        turn: TurnId,
         reply: Redacted,
         work: TreeState,
     },
     WorkerFailed {
-        turn: u64,
+        turn: TurnId,
         fault: AgentError,
         message: Redacted,
     },
     WorkerStopped {
-        turn: u64,
+        turn: TurnId,
     },
+
     Assessed(Assessment),
-    /// The snapshot was the same as the last one, so the judge was not called.
+    /// The judge would have seen nothing new, so it was not called.
     Unchanged {
-        ask: u64,
+        #[serde(rename = "ask")]
+        request: RequestId,
+    },
+    /// The checkout could not be read in mid-turn, so the judge was not called.
+    SnapshotFailed {
+        #[serde(rename = "ask")]
+        request: RequestId,
+        message: Redacted,
     },
     #[serde(rename = "reviewed")]
     ReplyChecked(ReplyCheck),
+    /// The writer's message for a worker that stopped early. `None` if it declined to write one.
+    #[serde(rename = "instructed")]
+    InstructionWritten {
+        turn: TurnId,
+        instruction: Option<Redacted>,
+    },
     Inspected(Inspection),
     Proved(Proof),
     #[serde(rename = "verified")]
     VerifierEnded(VerifierRun),
+
     Saved(Saved),
     /// A time that the policy asked for has come.
     Woke,
@@ -72,26 +98,26 @@ pub enum Event {
     Failed {
         message: Redacted,
     },
+
     Decided(Decision),
     Ended(Box<RunSummary>),
 }
 
+/// The judge's answers about one snapshot of the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
-    /// Which of the policy's requests this answers.
-    pub ask: u64,
-    pub turn: u64,
+    #[serde(rename = "ask")]
+    pub request: RequestId,
+    pub turn: TurnId,
     pub work: TreeState,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
 
-/// Back to Work's look at a final reply.
+/// The judge's answers about a worker's final reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplyCheck {
-    pub turn: u64,
+    pub turn: TurnId,
     #[serde(flatten)]
     pub judgement: Judgement,
-    pub reason: String,
-    pub instruction: Option<Redacted>,
 }

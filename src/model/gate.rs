@@ -1,12 +1,10 @@
 //! The conditions for FINISH, and how each came out. `policy/gates/` evaluates them.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, VariantArray};
-
-use super::finding::FindingKind;
+use strum::Display;
 
 /// One condition for FINISH. Reports list them in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Gate {
@@ -37,20 +35,6 @@ impl Gate {
             Self::Tests => "Tests not weakened",
             Self::Judge => "Judge satisfied",
             Self::Verifier => "Verifier passes it",
-        }
-    }
-}
-
-impl FindingKind {
-    /// The gate that this kind of finding is about.
-    pub fn gate(self) -> Gate {
-        match self {
-            Self::Secret => Gate::Secrets,
-            Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
-            Self::SubmoduleWork => Gate::Changed,
-            Self::VerifyOutput => Gate::Verify,
-            Self::Verifier => Gate::Verifier,
-            _ => Gate::Tests,
         }
     }
 }

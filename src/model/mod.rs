@@ -11,15 +11,13 @@ mod event;
 mod finding;
 mod gate;
 mod ids;
-pub mod question;
-mod reading;
+mod question;
 mod start;
-mod step;
 mod summary;
 mod work;
 
 pub use self::{
-    agent::{AgentError, Capabilities, Spend},
+    agent::{AgentError, Capabilities, Spend, ToolCall, ToolEffect},
     checks::{Exit, Inspection, Proof, VerifierRun, VerifierVerdict, VerifyRun},
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
@@ -27,10 +25,8 @@ pub use self::{
     finding::{Finding, FindingKind},
     gate::{Gate, GateReport, GateState},
     ids::{CommitId, ConversationId, RequestId, RunId, TreeId, TurnId},
-    question::{Answers, Judgement, Question, QuestionKind},
-    reading::{REPLY_QUESTIONS, REQUEST_THRESHOLD, ReplyClass},
+    question::{Answers, Judgement, Question, QuestionId, QuestionKind},
     start::{FORMAT, JudgeInfo, Mode, Start, Waiver},
-    step::{TOOL_TEXT_KEPT, ToolCall, ToolEffect},
-    summary::{Evidence, Outcome, Quote, RunSummary},
+    summary::{CheckResult, Evidence, FollowUp, Outcome, Quote, RunSummary},
     work::{Commit, Saved, TreeState},
 };

@@ -1,30 +1,68 @@
-//! The questions that a judge is asked, by the ids that go on the wire, and its answers.
+//! The questions that a judge is asked, and its answers.
+
+use std::fmt;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::Redacted;
 
-pub const IMPLEMENTATION_COMPLETE: &str = "implementation_complete";
-pub const TESTS_SUFFICIENT: &str = "tests_sufficient";
-pub const REQUIREMENTS_SATISFIED: &str = "requirements_satisfied";
-pub const NEEDS_VERIFICATION: &str = "needs_verification";
-pub const READY_TO_FINISH: &str = "ready_to_finish";
-pub const MEANINGFUL_PROGRESS: &str = "meaningful_progress";
-pub const WORKER_STUCK: &str = "worker_stuck";
-pub const WORK_OFF_TRACK: &str = "work_off_track";
-pub const AGENTS_MD_DRIFT: &str = "agents_md_drift";
-pub const NEEDS_HUMAN: &str = "needs_human";
+/// The name of a question, as it is sent to a judge and stored. `judge/questions.rs` has the wording.
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString, strum::AsRefStr,
+)]
+#[serde(from = "String", into = "String")]
+#[strum(serialize_all = "snake_case")]
+pub enum QuestionId {
+    // In each assessment.
+    ImplementationComplete,
+    MeaningfulProgress,
+    TestsSufficient,
+    RequirementsSatisfied,
+    ReadyToFinish,
+    NeedsVerification,
+    WorkerStuck,
+    WorkOffTrack,
+    AgentsMdDrift,
+    NeedsHuman,
+    // About the job.
+    WorkRequested,
+    JobConflictsWithRules,
+    // About a final reply.
+    NextActionAnnounced,
+    UnfinishedReported,
+    Blocked,
+    NeedsPermission,
+    Postponed,
+    Refused,
+    /// A question of the user's own.
+    #[strum(default, transparent)]
+    Custom(String),
+}
 
-pub const WORK_REQUESTED: &str = "work_requested";
-pub const JOB_CONFLICTS_WITH_RULES: &str = "job_conflicts_with_rules";
+impl QuestionId {
+    pub fn as_str(&self) -> &str {
+        self.as_ref()
+    }
+}
 
-pub const NEXT_ACTION_ANNOUNCED: &str = "next_action_announced";
-pub const UNFINISHED_REPORTED: &str = "unfinished_reported";
-pub const BLOCKED: &str = "blocked";
-pub const NEEDS_PERMISSION: &str = "needs_permission";
-pub const POSTPONED: &str = "postponed";
-pub const REFUSED: &str = "refused";
+impl From<String> for QuestionId {
+    fn from(name: String) -> Self {
+        Self::from(name.as_str())
+    }
+}
+
+impl From<QuestionId> for String {
+    fn from(id: QuestionId) -> Self {
+        id.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for QuestionId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
 
 /// What the policy does with an answer that meets its threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +70,7 @@ pub const REFUSED: &str = "refused";
 pub enum QuestionKind {
     /// Must be met for FINISH.
     Gate,
+    /// Steers or stops the worker, or asks a person.
     Warning,
     CallsVerifier,
     /// Shown, and not acted on.
@@ -41,8 +80,9 @@ pub enum QuestionKind {
 /// One question of an assessment. The timeline stores them, so it is read with its own thresholds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
-    pub id: String,
-    pub role: QuestionKind,
+    pub id: QuestionId,
+    #[serde(rename = "role")]
+    pub kind: QuestionKind,
     pub threshold: Option<f64>,
     /// The wording of a question of the user's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,44 +90,39 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn is_built_in_warning(id: &str) -> bool {
-        [WORKER_STUCK, WORK_OFF_TRACK, AGENTS_MD_DRIFT, NEEDS_HUMAN].contains(&id)
-    }
-
     /// Whether the answer meets the threshold, or `None` when it is unknown.
     pub fn met(&self, answers: &Answers) -> Option<bool> {
         answers.meets(&self.id, self.threshold?)
     }
 }
 
-/// A probability for each question that was asked; `None` is unknown.
+/// For each question that was asked, the probability of a yes. `None` is unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Answers(pub IndexMap<String, Option<f64>>);
+pub struct Answers(IndexMap<QuestionId, Option<f64>>);
 
 impl Answers {
-    pub fn get(&self, id: &str) -> Option<f64> {
+    pub fn get(&self, id: &QuestionId) -> Option<f64> {
         self.0.get(id).copied().flatten()
     }
 
-    pub fn meets(&self, id: &str, threshold: f64) -> Option<bool> {
+    pub fn was_asked(&self, id: &QuestionId) -> bool {
+        self.0.contains_key(id)
+    }
+
+    pub fn meets(&self, id: &QuestionId, threshold: f64) -> Option<bool> {
         self.get(id).map(|probability| probability >= threshold)
     }
 
-    pub fn known(&self) -> impl Iterator<Item = (&str, f64)> {
+    pub fn known(&self) -> impl Iterator<Item = (&QuestionId, f64)> {
         self.0
             .iter()
-            .filter_map(|(id, answer)| Some((id.as_str(), (*answer)?)))
+            .filter_map(|(id, answer)| Some((id, (*answer)?)))
     }
 }
 
-impl<S: Into<String>> FromIterator<(S, Option<f64>)> for Answers {
-    fn from_iter<I: IntoIterator<Item = (S, Option<f64>)>>(answers: I) -> Self {
-        Self(
-            answers
-                .into_iter()
-                .map(|(id, answer)| (id.into(), answer))
-                .collect(),
-        )
+impl FromIterator<(QuestionId, Option<f64>)> for Answers {
+    fn from_iter<I: IntoIterator<Item = (QuestionId, Option<f64>)>>(answers: I) -> Self {
+        Self(answers.into_iter().collect())
     }
 }
 
@@ -104,4 +139,7 @@ pub struct Judgement {
     /// Why there are no answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Redacted>,
+    /// The error lies in the key, the model's name or the URL, so waiting will not fix it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rejected: bool,
 }

@@ -9,14 +9,14 @@ use super::{
     config::{JudgeKind, RunConfig},
     gate::Gate,
     ids::{CommitId, RunId, TreeId},
-    question::Question,
+    question::{Question, QuestionKind},
     work::TreeState,
 };
 use crate::secrets::Redacted;
 
 /// The version of the timeline's format. Raise it, with a migration in `timeline/`, when an older
 /// reader would misread a timeline.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 
 /// What a run starts from, and the terms that it runs on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,14 @@ pub struct Start {
     pub mode: Mode,
     pub questions: Vec<Question>,
     pub settings: RunConfig,
+}
+
+impl Start {
+    pub fn questions_of(&self, kind: QuestionKind) -> impl Iterator<Item = &Question> {
+        self.questions
+            .iter()
+            .filter(move |question| question.kind == kind)
+    }
 }
 
 /// The judge that a run uses.

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{decision::Rule, finding::Finding, gate::GateReport};
+use super::{
+    decision::Rule,
+    finding::Finding,
+    gate::{Gate, GateReport},
+};
 
 /// The four ways in which a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -46,6 +50,50 @@ pub struct RunSummary {
     pub findings: Vec<Finding>,
     /// What nobody checked.
     pub unchecked: Vec<String>,
+    /// After an escalation that asks a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<FollowUp>,
+    /// After an escalation of a run that has no worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckResult>,
+}
+
+impl RunSummary {
+    /// A summary that says nothing more.
+    pub fn new(outcome: Outcome, rule: Rule, reason: String) -> Self {
+        Self {
+            outcome,
+            rule,
+            reason,
+            evidence: None,
+            question: None,
+            quotes: Vec::new(),
+            gates: Vec::new(),
+            findings: Vec::new(),
+            unchecked: Vec::new(),
+            follow_up: None,
+            check: None,
+        }
+    }
+}
+
+/// What an escalation leaves for a person to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FollowUp {
+    /// The gates that an approval would waive. Empty if nothing can be approved.
+    pub approvable: Vec<Gate>,
+    /// Whether scheduled runs wait for the answer.
+    pub pauses_schedule: bool,
+}
+
+/// What it means for somebody else's work, such as a pull request, that it did not pass every gate.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckResult {
+    /// It fails `verify`, or holds a secret.
+    Failed,
+    /// It has findings for its reviewer to weigh.
+    Neutral,
 }
 
 /// Text that Foreman did not write, under a label that it did.

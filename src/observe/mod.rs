@@ -2,12 +2,10 @@
 
 mod diff;
 mod instructions;
-mod journal;
 mod snapshot;
 
 pub use self::{
     diff::{Diff, is_generated},
     instructions::AgentInstructions,
-    journal::RecentActivity,
     snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
 };

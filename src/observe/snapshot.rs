@@ -2,16 +2,18 @@
 
 use anyhow::Result;
 
-use super::{Diff, RecentActivity};
+use super::diff::Diff;
 use crate::model::TreeId;
+use crate::policy::RecentActivity;
 use crate::{model::TreeState, repo::Repo, secrets::Redactor, text};
+use std::sync::Arc;
 
 pub const SNAPSHOT_BUDGET: usize = 24_000;
 
 pub struct Snapshot {
     job: String,
     rules: String,
-    journal: RecentActivity,
+    recent: Arc<RecentActivity>,
     work: TreeState,
     commits: String,
     diff: Diff,
@@ -21,7 +23,7 @@ impl Snapshot {
     pub fn new(
         job: &str,
         rules: &str,
-        journal: RecentActivity,
+        recent: Arc<RecentActivity>,
         repo: &Repo,
         work: &TreeState,
         redactor: &Redactor,
@@ -38,7 +40,7 @@ impl Snapshot {
         Ok(Self {
             job: redactor.clean(job).into(),
             rules: redactor.clean(rules).into(),
-            journal,
+            recent,
             work: work.clone(),
             commits,
             diff: Diff::new(
@@ -53,7 +55,7 @@ impl Snapshot {
     /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave.
     pub fn render(&self, budget: usize) -> String {
         let share = |percent: usize| budget * percent / 100;
-        let journal = &self.journal;
+        let recent = &self.recent;
         let mut parts = [
             section("job", &text::truncate_middle(&self.job, share(20))),
             section(
@@ -63,16 +65,16 @@ impl Snapshot {
             section("status", &self.status()),
             section(
                 "supervisor_history",
-                &text::tail(&journal.history(), share(4)),
+                &text::tail(&recent.decisions(), share(4)),
             ),
             section("previous_assessment", &self.previous_assessment()),
             section(
                 "worker_activity_claims",
-                &text::tail(&journal.activity(), share(15)),
+                &text::tail(&recent.activity(), share(15)),
             ),
             section(
                 "worker_final_reply_claims",
-                &text::truncate_middle(journal.reply.as_deref().unwrap_or_default(), share(6)),
+                &text::truncate_middle(recent.reply.as_deref().unwrap_or_default(), share(6)),
             ),
             section(
                 "checks_run_by_supervisor",
@@ -90,31 +92,31 @@ impl Snapshot {
     }
 
     fn status(&self) -> String {
-        let journal = &self.journal;
+        let recent = &self.recent;
         let size = format!(
             "{} changed, {}.",
             text::count(self.work.files, "file"),
             text::count(self.work.commits, "commit")
         );
-        if journal.turn == 0 {
+        if recent.turns == 0 {
             return format!("No worker is running: the work is presented as complete. {size}");
         }
         format!(
             "The worker {}. Attempt {}, turn {}, {} since the start. {size}",
-            if journal.reply.is_some() {
+            if recent.reply.is_some() {
                 "has ended its turn"
             } else {
                 "is still working"
             },
-            journal.attempt,
-            journal.turn,
-            text::duration(journal.elapsed_ms),
+            recent.workers,
+            recent.turns,
+            text::duration(recent.elapsed_ms),
         )
     }
 
     fn previous_assessment(&self) -> String {
         let answers = self
-            .journal
+            .recent
             .answers
             .iter()
             .flat_map(|answers| answers.known());
@@ -134,8 +136,8 @@ impl Snapshot {
         };
         let mut lines = Vec::new();
         if let Some((found, verdict)) = self
-            .journal
-            .verification
+            .recent
+            .verifier_run
             .as_ref()
             .and_then(|found| Some((found, found.verdict.as_ref()?)))
         {
@@ -155,7 +157,7 @@ impl Snapshot {
                     .map(|finding| format!("- {finding}")),
             );
         }
-        if let Some(inspection) = &self.journal.inspection {
+        if let Some(inspection) = &self.recent.inspection {
             lines.extend(
                 inspection
                     .findings

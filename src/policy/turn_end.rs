@@ -1,440 +1,252 @@
-//! After a turn: gather the facts one effect at a time, then finish, send back or escalate.
+//! The order of the checks after a turn, and what their results lead to. Nothing here changes state.
+//!
+//! 1. The reply: empty, a promise, or an admission that work is left?
+//! 2. `verify` and the findings.
+//! 3. One assessment, which sees that result. A pending warning gets another.
+//! 4. The gates: send the worker back for what it can fix, then ask a verifier if one is needed.
+//! 5. The proof, which comes last because it only raises the evidence of a FINISH.
 
-use indexmap::IndexMap;
-
-use super::{Effect, Phase, Policy, back_off_ms, fatal, gates::Gates};
-use crate::model::TreeId;
-use crate::{
-    model::{
-        Action, AgentError, Answers, Event, Gate, Inspection, Mode, Proof, QuestionKind, Quote,
-        REQUEST_THRESHOLD, ReplyClass, Rule, TreeState, question::WORK_REQUESTED,
-    },
-    text,
+use super::{
+    evaluation::{Evaluation, Instruction},
+    gates::{self, Facts, GateResult, GateResults, VerifierNeed},
+    reply_class::WorkLeft,
+    run_state::RunState,
+    transition::Ending,
+    wording::{self, labels, messages, reasons},
 };
+use crate::model::{AgentError, Gate, GateState, Outcome, Rule};
 
-const MAX_UNKNOWNS: u32 = 2;
-/// Warnings that take turns could keep one of them pending for ever.
+const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
+/// Warnings that are high in turns might never be confirmed or cleared.
 const MAX_ASSESSMENTS: u32 = 8;
-const MAX_VERIFIER_TRIES: u32 = 2;
-const MAX_FRUITLESS_RESUMES: u64 = 2;
+const MAX_VERIFIER_RUNS: u32 = 2;
 
-#[derive(Debug, Default)]
-pub(super) struct TurnEnd {
-    pub reply: String,
-    pub work: TreeState,
-    pub awaiting: Option<Awaiting>,
-    pub reading: Option<ReplyClass>,
-    review_answers: Answers,
-    instruction: Option<String>,
-    pub inspection: Option<Inspection>,
-    pub answers: Option<Answers>,
-    /// The answers were given with a verifier's pass in view.
-    pub answers_follow_pass: bool,
-    assessments: u32,
-    unknowns: u32,
-    judge_error: Option<crate::secrets::Redacted>,
-    /// A judge or a verifier that is away is given a moment before it is asked again.
-    ask_not_before: u64,
-    pub proof: Option<Proof>,
-    pub verifier_tries: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Awaiting {
+/// What to do next about an ended turn.
+pub(super) enum NextStep {
     CheckReply,
-    Inspection,
-    Assessment(u64),
-    Proof,
-    Verifier,
-}
-
-enum Next {
-    Gather(Awaiting),
+    WriteInstruction(WorkLeft),
+    Inspect,
     Assess,
-    StartVerifier(String),
-    Resume {
-        rule: Rule,
-        reason: String,
-        message: String,
-    },
-    Escalate {
-        rule: Rule,
-        reason: String,
-        quotes: Vec<Quote>,
-    },
-    Finish,
+    Prove,
+    RunVerifier(VerifierNeed),
+    SendBack(Feedback),
+    End(Ending),
 }
 
-impl TurnEnd {
-    pub fn figures(&self) -> IndexMap<String, f64> {
-        let answers = self
-            .answers
-            .iter()
-            .chain([&self.review_answers])
-            .flat_map(Answers::known);
-        answers
-            .map(|(id, probability)| (id.to_owned(), probability))
-            .collect()
+/// Why the worker is sent back: `reason` is for a person, and `message` for the worker.
+pub(super) struct Feedback {
+    pub rule: Rule,
+    pub reason: String,
+    pub message: String,
+}
+
+pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
+    if let Some(step) = step_for_reply(run, evaluation) {
+        return step;
+    }
+    let goes_back_anyway = matches!(evaluation.instruction, Instruction::Written(_));
+    if !goes_back_anyway && evaluation.inspection.is_none() {
+        return NextStep::Inspect;
+    }
+    if evaluation.answers.is_none() {
+        return NextStep::Assess;
+    }
+    if run.warnings.pending().next().is_some() {
+        return assess_again(evaluation);
+    }
+
+    let reply = evaluation.reply_class.unwrap_or_default();
+    if let Instruction::Written(instruction) = &evaluation.instruction {
+        let reason = wording::reply::describe(reply).to_owned();
+        return NextStep::SendBack(Feedback {
+            rule: Rule::BackToWork,
+            reason,
+            message: instruction.to_string(),
+        });
+    }
+    if reply.veto.is_some() && reply.work_left.is_some() {
+        return escalate(
+            Rule::WorkerStoppedShort,
+            reasons::stopped_short(reply, reasons::WORK_IS_LEFT),
+        );
+    }
+    match step_for_gates(run, evaluation) {
+        // No worker is pushed past its own refusal or question.
+        NextStep::SendBack(feedback) if reply.veto.is_some() => escalate(
+            Rule::WorkerStoppedShort,
+            reasons::stopped_short(reply, &feedback.reason),
+        ),
+        NextStep::SendBack(feedback) if !run.start.mode.has_worker() => {
+            escalate(Rule::GateFailed, feedback.reason)
+        }
+        step => step,
     }
 }
 
-impl Policy {
-    pub(super) fn end_turn(&mut self, reply: &str, work: &TreeState) {
-        self.warm = true;
-        self.outages_in_a_row = 0;
-        let fruitless = self
-            .resumed_tree
-            .take()
-            .is_some_and(|tree| tree == work.tree);
-        self.fruitless_resumes = if fruitless {
-            self.fruitless_resumes + 1
-        } else {
-            0
-        };
-        // A verdict holds for its tree, so that nobody rolls the dice again. On an unchanged tree
-        // it was about the reply, which is new.
-        self.verification
-            .take_if(|old| old.tree != work.tree || old.verdict.is_none() || work.files == 0);
-        let end = TurnEnd {
-            reply: reply.trim().to_owned(),
-            work: work.clone(),
-            ..TurnEnd::default()
-        };
-        self.phase = Phase::TurnEnded(Box::new(end));
+fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
+    if !run.config().back_to_work || !run.has_run_a_worker() {
+        return None;
     }
-
-    /// Takes the result that is awaited. Any other is about a state that has moved on.
-    pub(super) fn on_turn_ended(&mut self, event: &Event) {
-        let Phase::TurnEnded(end) = &mut self.phase else {
-            return;
-        };
-        let settings = &self.start.settings;
-        let is_current = |turn: u64, tree: &TreeId| turn == self.turn && *tree == end.work.tree;
-        match (end.awaiting, event) {
-            (Some(Awaiting::CheckReply), Event::ReplyChecked(review))
-                if review.turn == self.turn =>
-            {
-                let answers = &review.judgement.answers;
-                self.work_requested = self
-                    .work_requested
-                    .or(answers.meets(WORK_REQUESTED, REQUEST_THRESHOLD));
-                let reading = ReplyClass::of(answers, settings.back_to_work_threshold);
-                end.instruction = review
-                    .instruction
-                    .clone()
-                    .map(String::from)
-                    .filter(|_| reading.sends_back());
-                end.reading = Some(reading);
-                end.review_answers = answers.clone();
-            }
-            (Some(Awaiting::Inspection), Event::Inspected(found))
-                if is_current(found.turn, &found.tree) =>
-            {
-                end.inspection = Some(found.clone());
-            }
-            (Some(Awaiting::Assessment(ask)), Event::Assessed(assessment))
-                if assessment.ask == ask =>
-            {
-                let answers = &assessment.judgement.answers;
-                self.warnings.observe(answers, self.now, self.now);
-                let gates = self
-                    .start
-                    .questions
-                    .iter()
-                    .filter(|question| question.role == QuestionKind::Gate);
-                let mut needed = gates
-                    .map(|question| question.id.as_str())
-                    .chain(self.warnings.pending());
-                end.unknowns += u32::from(needed.any(|id| answers.get(id).is_none()));
-                end.assessments += 1;
-                end.answers = Some(answers.clone());
-                end.answers_follow_pass = self
-                    .verification
-                    .as_ref()
-                    .is_some_and(|found| found.verdict.is_some());
-                end.judge_error.clone_from(&assessment.judgement.error);
-                if end.judge_error.is_some() {
-                    end.ask_not_before = self.now + settings.min_interval_seconds.millis();
-                }
-            }
-            (Some(Awaiting::Proof), Event::Proved(proof)) if proof.tree == end.work.tree => {
-                end.proof = Some(proof.clone());
-            }
-            (Some(Awaiting::Verifier), Event::VerifierEnded(found))
-                if is_current(found.turn, &found.tree) =>
-            {
-                if found.fault == Some(AgentError::Outage) {
-                    end.ask_not_before = self.now + back_off_ms(&mut self.outages_in_a_row);
-                } else {
-                    end.verifier_tries += 1;
-                }
-                self.verification = Some(found.clone());
-            }
-            _ => return,
-        }
-        end.awaiting = None;
-    }
-
-    /// Takes the next step, or else returns when to look again.
-    pub(super) fn decide_turn_end(&mut self) -> Option<u64> {
-        if self.escalate_if_a_person_is_needed() {
-            return None;
-        }
-        let Phase::TurnEnded(end) = &self.phase else {
-            return None;
-        };
-        if end.awaiting.is_some() {
-            return None;
-        }
-        let (turn, work) = (self.turn, end.work.clone());
-        let awaiting = match self.next(end) {
-            Next::Assess | Next::StartVerifier(_) if self.now < end.ask_not_before => {
-                return Some(end.ask_not_before);
-            }
-            Next::Assess => Awaiting::Assessment(self.assess(true)),
-            Next::Gather(awaiting) => {
-                // Half of the time that is left, so that a proof never costs a finished run its FINISH.
-                let within_ms = self.settings().deadline_ms().saturating_sub(self.now) / 2;
-                self.effects.push(match awaiting {
-                    Awaiting::CheckReply => Effect::CheckReply {
-                        turn,
-                        screen: self.work_requested.is_none(),
-                    },
-                    Awaiting::Proof => Effect::Prove { work, within_ms },
-                    _ => Effect::Inspect { turn, work },
-                });
-                awaiting
-            }
-            Next::StartVerifier(reason) => {
-                self.decide(Action::StartVerifier, Rule::VerifierNeeded, &reason, None);
-                Awaiting::Verifier
-            }
-            Next::Resume {
-                rule,
-                reason,
-                message,
-            } => {
-                self.resume(rule, &reason, message);
-                return self.watch();
-            }
-            Next::Escalate {
-                rule,
-                reason,
-                quotes,
-            } => {
-                self.escalate(rule, &reason, quotes);
-                return None;
-            }
-            Next::Finish => {
-                self.finish();
-                return None;
-            }
-        };
-        if let Phase::TurnEnded(end) = &mut self.phase {
-            end.awaiting = Some(awaiting);
-        }
-        None
-    }
-
-    fn next(&self, end: &TurnEnd) -> Next {
-        if let Some(next) = self.next_for_reply(end) {
-            return next;
-        }
-        // `verify` comes before the assessment, so that one call judges the work with its result.
-        if end.instruction.is_none() && end.inspection.is_none() {
-            return Next::Gather(Awaiting::Inspection);
-        }
-        if end.answers.is_none() {
-            return Next::Assess;
-        }
-        if self.warnings.pending().next().is_some() {
-            return ask_again(end);
-        }
-        let reading = end.reading.unwrap_or_default();
-        if let Some(message) = end.instruction.clone() {
-            return Next::Resume {
-                rule: Rule::BackToWork,
-                reason: reading.to_string(),
-                message,
-            };
-        }
-        let stopped_short = |why: &str| Next::Escalate {
-            rule: Rule::WorkerStoppedShort,
-            reason: format!("{reading} {why}"),
-            quotes: Vec::new(),
-        };
-        if reading.veto.is_some() && reading.work_left.is_some() {
-            return stopped_short("Part of the job is left.");
-        }
-        match self.next_for_gates(end) {
-            Next::Resume { reason, .. } if reading.veto.is_some() => stopped_short(&reason),
-            Next::Resume { reason, .. } if matches!(self.start.mode, Mode::GatesOnly { .. }) => {
-                escalation(Rule::GateFailed, reason)
-            }
-            next => next,
-        }
-    }
-
-    fn next_for_reply(&self, end: &TurnEnd) -> Option<Next> {
-        if !self.settings().back_to_work || self.turn == 0 {
-            return None;
-        }
-        if end.reply.is_empty() {
-            return self.start.worker.resumable.then(|| Next::Resume {
+    if evaluation.reply.is_empty() {
+        // An agent that remembers nothing could make no sense of a dot.
+        return run.start.worker.resumable.then(|| {
+            NextStep::SendBack(Feedback {
                 rule: Rule::EmptyReply,
-                reason: "The worker's reply was empty.".into(),
-                message: ".".into(),
-            });
-        }
-        let reviewable = self.start.judge.reads_the_job() && self.work_requested != Some(false);
-        (reviewable && end.reading.is_none()).then_some(Next::Gather(Awaiting::CheckReply))
+                reason: reasons::EMPTY_REPLY.into(),
+                message: messages::AFTER_EMPTY_REPLY.into(),
+            })
+        });
     }
-
-    fn next_for_gates(&self, end: &TurnEnd) -> Next {
-        let gates = Gates::new(self, end);
-        let has_worker = !matches!(self.start.mode, Mode::GatesOnly { .. });
-        let verify = end
-            .inspection
-            .as_ref()
-            .and_then(|inspection| inspection.verify.as_ref());
-        if gates.is_shut(Gate::Verify)
-            && verify
-                .is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
-        {
-            return escalation(Rule::VerifyMissing, gates.detail(Gate::Verify));
+    match evaluation.reply_class {
+        None => {
+            let can_be_checked =
+                run.start.judge.reads_the_job() && run.work_requested != Some(false);
+            can_be_checked.then_some(NextStep::CheckReply)
         }
-        if let Some((reason, message)) = gates.to_mend() {
-            return Next::Resume {
-                rule: Rule::GateFailed,
-                reason,
-                message,
-            };
+        Some(reply) if evaluation.instruction == Instruction::NotAskedFor => {
+            reply.sends_back_for().map(NextStep::WriteInstruction)
         }
-        let can_prove = has_worker
-            && end.work.files > 0
-            && end.proof.is_none()
-            && verify.is_some_and(|run| run.exit.passed());
-        if can_prove && !self.start.judge.reads_the_job() {
-            return Next::Gather(Awaiting::Proof);
-        }
-        if gates.lack_an_answer() {
-            return ask_again(end);
-        }
-        if let Some(why) = gates
-            .verifier_wanted()
-            .filter(|_| has_worker && gates.verdict.is_none())
-        {
-            let failed = self.verification.as_ref();
-            let quotes = failed
-                .and_then(|found| found.error.as_deref())
-                .map(|error| Quote::new("The verifier", error))
-                .into_iter()
-                .collect();
-            if let Some((rule, reason)) = failed
-                .and_then(|found| fatal(found.fault.filter(|fault| *fault != AgentError::Setup)?))
-            {
-                return Next::Escalate {
-                    rule,
-                    reason: reason.into(),
-                    quotes,
-                };
-            }
-            if end.verifier_tries < MAX_VERIFIER_TRIES {
-                return Next::StartVerifier(why.to_owned());
-            }
-
-            return Next::Escalate {
-                rule: Rule::NoVerdict,
-                reason: format!(
-                    "{why} The verifier gave no verdict, in {MAX_VERIFIER_TRIES} tries."
-                ),
-                quotes,
-            };
-        }
-        if gates.is_shut(Gate::Judge) && gates.verdict.is_some() && !end.answers_follow_pass {
-            return Next::Assess;
-        }
-        match gates.first_not_open() {
-            Some(gate) if !has_worker && gates.is_shut(gate) => {
-                escalation(Rule::GateFailed, gates.detail(gate))
-            }
-            Some(_) if !has_worker => escalation(
-                Rule::GateFailed,
-                "Nothing was found, but no `verify` is set, so no test was run.".into(),
-            ),
-            Some(_) if gates.is_shut(Gate::Judge) => escalation(
-                Rule::JudgeUnconvinced,
-                format!(
-                    "The verifier passed the work, but the judge does not. {}",
-                    gates.detail(Gate::Judge)
-                ),
-            ),
-            Some(_) => escalation(Rule::NeedsApproval, gates.approval_needed()),
-            None if can_prove => Next::Gather(Awaiting::Proof),
-            None => Next::Finish,
-        }
-    }
-
-    fn resume(&mut self, rule: Rule, reason: &str, message: String) {
-        let Phase::TurnEnded(end) = &self.phase else {
-            return;
-        };
-        if self.resumes >= self.settings().max_resumes {
-            let reason = format!(
-                "{reason} No resume is left (`max-resumes` is {}).",
-                self.resumes
-            );
-            return self.escalate(Rule::ResumesSpent, &reason, Vec::new());
-        }
-        if self.fruitless_resumes >= MAX_FRUITLESS_RESUMES {
-            let times = text::count(MAX_FRUITLESS_RESUMES as usize, "resume");
-            return self.escalate(
-                Rule::NoProgress,
-                &format!("{reason} The last {times} changed nothing."),
-                Vec::new(),
-            );
-        }
-        self.resumed_tree = Some(end.work.tree.clone());
-        let findings = end
-            .inspection
-            .iter()
-            .flat_map(|inspection| &inspection.findings);
-        self.sent_back_for
-            .extend(findings.map(|finding| (finding.kind, finding.path.clone())));
-        // After an approval there has been no worker yet.
-        let action = if self.turn == 0 {
-            Action::StartWorker
-        } else {
-            Action::ResumeWorker
-        };
-        self.resumes += u64::from(action == Action::ResumeWorker);
-        self.start_turn(action, rule, reason, Some(message));
-        // The message names each standing warning, so the worker gets a fresh hearing. `.` names none.
-        if rule != Rule::EmptyReply {
-            self.warnings.clear();
-        }
+        Some(_) => None,
     }
 }
 
-fn ask_again(end: &TurnEnd) -> Next {
-    if end.unknowns < MAX_UNKNOWNS && end.assessments < MAX_ASSESSMENTS {
-        return Next::Assess;
+fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
+    let start = &run.start;
+    let facts = evaluation.facts(run);
+    let results = gates::evaluate(start, &facts);
+
+    if results.has_failed(Gate::Verify) && verify_is_missing(&facts) {
+        return escalate(
+            Rule::VerifyMissing,
+            wording::gates::detail(start, &facts, results.get(Gate::Verify)),
+        );
     }
-    Next::Escalate {
-        rule: Rule::JudgeUnavailable,
-        reason: "The judge gave no usable answer when the decision needed one.".into(),
-        quotes: end
-            .judge_error
-            .iter()
-            .map(|error| Quote::new("The judge's error", error))
-            .collect(),
+    if let Some(feedback) = feedback(run, &facts, &results) {
+        return NextStep::SendBack(feedback);
+    }
+    let can_prove = start.mode.has_worker()
+        && facts.has_changes()
+        && facts.verify_passed()
+        && facts.proof.is_none();
+    if start.judge.reads_the_job() {
+        if results.get(Gate::Judge).state == GateState::NotChecked {
+            return assess_again(evaluation);
+        }
+    } else if can_prove {
+        // The `rules` judge accepts a proof, which then saves running a verifier.
+        return NextStep::Prove;
+    }
+    if let Some(need) = results.verifier_need
+        && start.mode.has_worker()
+        && facts.verdict.is_none()
+    {
+        return step_for_verifier(run, evaluation, need);
+    }
+    if results.has_failed(Gate::Judge)
+        && facts.verdict.is_some()
+        && !evaluation.answers_follow_verdict
+    {
+        return NextStep::Assess;
+    }
+    match results.first_in_the_way() {
+        Some(blocking) => NextStep::End(blocked(run, &facts, &results, blocking)),
+        None if can_prove => NextStep::Prove,
+        None => NextStep::End(Ending::new(
+            Outcome::Finish,
+            Rule::GatesPassed,
+            reasons::finished(&facts),
+        )),
     }
 }
 
-fn escalation(rule: Rule, reason: String) -> Next {
-    Next::Escalate {
-        rule,
-        reason,
-        quotes: Vec::new(),
+/// The command was missing at the base too, so the worker did not break it.
+fn verify_is_missing(facts: &Facts) -> bool {
+    facts
+        .verify_run()
+        .is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
+}
+
+/// What to tell the worker about the failed gates that it can fix, if there are any.
+fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feedback> {
+    let mut reasons = Vec::new();
+    let mut texts = Vec::new();
+    for result in results
+        .failed()
+        .filter(|result| worker_can_fix(run, facts, result.gate))
+    {
+        reasons.push(wording::gates::detail(&run.start, facts, result));
+        texts.push(messages::for_failed_gate(&run.start, facts, result.gate));
     }
+    let feedback = Feedback {
+        rule: Rule::GateFailed,
+        reason: reasons.join(" "),
+        message: texts.join("\n\n"),
+    };
+    (!reasons.is_empty()).then_some(feedback)
+}
+
+fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
+    match gate {
+        Gate::Warnings | Gate::Verify | Gate::Secrets => true,
+        // The job may need no change, so a verifier is asked first.
+        Gate::Changed => facts.verifier_has_run || !facts.findings_for(gate).is_empty(),
+        // The worker hears of each finding once. If it keeps the change, a verifier decides.
+        Gate::Tests => facts.findings_for(gate).iter().any(|finding| {
+            !run.reported_findings
+                .contains(&(finding.kind, finding.path.clone()))
+        }),
+        Gate::Verifier => facts.verdict.is_some(),
+        // A person decides about a protected path, and a probability names nothing to fix.
+        Gate::ProtectedPaths | Gate::Judge => false,
+    }
+}
+
+fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed) -> NextStep {
+    let last_run = run.last_verifier_run.as_ref();
+    let ending = match last_run.and_then(|last_run| last_run.fault) {
+        Some(error @ (AgentError::Credentials | AgentError::Quota)) => {
+            Ending::escalation(Rule::WorkerError, reasons::agent_error(error))
+        }
+        Some(error @ AgentError::Budget) => {
+            Ending::escalation(Rule::BudgetSpent, reasons::agent_error(error))
+        }
+        _ if evaluation.verifier_runs < MAX_VERIFIER_RUNS => return NextStep::RunVerifier(need),
+        _ => Ending::escalation(
+            Rule::NoVerdict,
+            reasons::no_verdict(need, MAX_VERIFIER_RUNS),
+        ),
+    };
+    let error = last_run.and_then(|last_run| last_run.error.as_ref());
+    NextStep::End(ending.quoting(labels::VERIFIER, error))
+}
+
+/// The ending when a gate is in the way, and neither the worker nor a verifier can help.
+fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &GateResult) -> Ending {
+    let start = &run.start;
+    if !start.mode.has_worker() {
+        let reason = match blocking.state {
+            GateState::Failed => wording::gates::detail(start, facts, blocking),
+            _ => reasons::NO_TEST_WAS_RUN.into(),
+        };
+        Ending::escalation(Rule::GateFailed, reason)
+    } else if results.has_failed(Gate::Judge) {
+        let answers = wording::gates::detail(start, facts, results.get(Gate::Judge));
+        Ending::escalation(Rule::JudgeUnconvinced, reasons::judge_unconvinced(&answers))
+    } else {
+        Ending::escalation(Rule::NeedsApproval, reasons::needs_approval(facts, results))
+    }
+}
+
+fn assess_again(evaluation: &Evaluation) -> NextStep {
+    if evaluation.incomplete_assessments < MAX_INCOMPLETE_ASSESSMENTS
+        && evaluation.assessments < MAX_ASSESSMENTS
+    {
+        return NextStep::Assess;
+    }
+    let ending = Ending::escalation(Rule::JudgeUnavailable, reasons::JUDGE_UNAVAILABLE);
+    NextStep::End(ending.quoting(labels::JUDGE_ERROR, evaluation.judge_error.as_ref()))
+}
+
+fn escalate(rule: Rule, reason: String) -> NextStep {
+    NextStep::End(Ending::escalation(rule, reason))
 }

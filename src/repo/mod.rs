@@ -10,6 +10,7 @@ mod checkout;
 mod frozen_config;
 mod git;
 mod objects;
+mod prune;
 mod repository;
 pub mod secret_scan;
 mod store;

@@ -1,7 +1,7 @@
 //! A checkout together with the state that its work is measured from.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -12,7 +12,8 @@ use super::{
     capture::{self, IndexCopy, Precision},
     checkout::Checkout,
     objects::{Entry, Objects},
-    store::Store,
+    prune,
+    store::{Store, StoreDir},
 };
 use crate::{
     model::{CommitId, TreeId, TreeState},
@@ -47,12 +48,50 @@ pub struct Baseline {
 impl Repo {
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
     pub fn open(checkout: Checkout, reader: &ExecEnv, baseline: &Baseline) -> Result<Self> {
+        Self::start(checkout, reader, baseline, StoreDir::temporary()?)
+    }
+
+    /// As [`Repo::open`], with a store in `store_dir` that [`Repo::reopen`] can use later.
+    pub fn open_with_kept_store(
+        checkout: Checkout,
+        reader: &ExecEnv,
+        baseline: &Baseline,
+        store_dir: &Path,
+    ) -> Result<Self> {
+        Self::start(checkout, reader, baseline, StoreDir::create(store_dir)?)
+    }
+
+    /// The checkout as an earlier process measured it, with that one's store and git settings.
+    pub fn reopen(
+        checkout: Checkout,
+        reader: &ExecEnv,
+        store_dir: &Path,
+        base: CommitId,
+        start_tree: TreeId,
+    ) -> Result<Self> {
+        let store = Store::open(StoreDir::Kept(store_dir.into()), &checkout, reader)?;
+        Ok(Self {
+            checkout,
+            base,
+            start_tree,
+            store,
+            index: Mutex::default(),
+            last_seen: Mutex::default(),
+        })
+    }
+
+    fn start(
+        checkout: Checkout,
+        reader: &ExecEnv,
+        baseline: &Baseline,
+        dir: StoreDir,
+    ) -> Result<Self> {
         let head = checkout.resolve("HEAD")?;
         let base = match &baseline.base {
             Some(revision) => checkout.resolve(revision)?,
             None => head.clone(),
         };
-        let store = Store::create(&checkout, reader, &base)
+        let store = Store::create(dir, &checkout, reader, &base)
             .context("cannot prepare to read the checkout")?;
         let start_tree = store.objects()?.tree_of(&base)?;
         let mut repo = Self {
@@ -103,6 +142,13 @@ impl Repo {
     pub fn ignored(&self) -> Result<Vec<BString>> {
         let _index = lock(&self.index);
         capture::ignored(&self.store)
+    }
+
+    /// Deletes from the store all but `trees` and their files.
+    pub fn keep_only(&self, trees: &[&TreeId]) -> Result<()> {
+        let mut index = lock(&self.index);
+        *index = IndexCopy::default();
+        prune::keep_only(&self.store, trees)
     }
 
     fn tree_now(&self, precision: Precision) -> Result<TreeId> {

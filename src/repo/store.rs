@@ -7,7 +7,7 @@ use std::{
         ffi::OsStrExt,
         fs::{OpenOptionsExt, PermissionsExt, chown},
     },
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -32,7 +32,7 @@ pub(super) const INDEX: &str = "scratch/index";
 
 /// A bare repository that borrows the checkout's objects, and keeps new ones to itself.
 pub struct Store {
-    dir: TempDir,
+    dir: StoreDir,
     /// On the store alone.
     pub(super) git: Git,
     /// On the store, the working files and the copy of the index.
@@ -41,10 +41,40 @@ pub struct Store {
     pub(super) on_checkout: Git,
 }
 
+/// Where a store is, and whether it outlasts the process.
+pub(super) enum StoreDir {
+    Temporary(TempDir),
+    Kept(PathBuf),
+}
+
+impl StoreDir {
+    pub(super) fn temporary() -> Result<Self> {
+        Ok(Self::Temporary(crate::private_dir("foreman-store-")?))
+    }
+
+    /// A new directory at `path`, which only its owner can enter.
+    pub(super) fn create(path: &Path) -> Result<Self> {
+        fs::create_dir_all(path)?;
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        Ok(Self::Kept(path.into()))
+    }
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Temporary(dir) => dir.path(),
+            Self::Kept(path) => path,
+        }
+    }
+}
+
 impl Store {
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
-    pub(super) fn create(checkout: &Checkout, reader: &ExecEnv, base: &CommitId) -> Result<Self> {
-        let dir = crate::private_dir("foreman-store-")?;
+    pub(super) fn create(
+        dir: StoreDir,
+        checkout: &Checkout,
+        reader: &ExecEnv,
+        base: &CommitId,
+    ) -> Result<Self> {
         let path = dir.path();
         for name in ["objects/info", "refs", "info", "scratch"] {
             fs::create_dir_all(path.join(name))?;
@@ -63,12 +93,13 @@ impl Store {
             account.take_over(&path.join("objects"))?;
             account.take_over(&path.join("scratch"))?;
         }
-        let store = Self::connect(dir, checkout, reader)?;
+        let store = Self::open(dir, checkout, reader)?;
         store.copy_in(&checkout.common_dir.join("shallow"), "shallow")?;
         Ok(store)
     }
 
-    fn connect(dir: TempDir, checkout: &Checkout, reader: &ExecEnv) -> Result<Self> {
+    /// The store that is already in `dir`.
+    pub(super) fn open(dir: StoreDir, checkout: &Checkout, reader: &ExecEnv) -> Result<Self> {
         let path = dir.path();
         let mut reader = reader.clone();
         reader

@@ -116,8 +116,8 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
         )
     });
     Strip {
-        id: text::one_line(&series.question.id, 28),
-        class: match series.question.role {
+        id: text::one_line(series.question.id.as_str(), 28),
+        class: match series.question.kind {
             QuestionKind::Gate => "gate",
             QuestionKind::Warning => "warning",
             QuestionKind::CallsVerifier | QuestionKind::Progress => "progress",

@@ -2,7 +2,7 @@
 
 use super::view::{self, DisplayStatus, Series};
 use crate::{
-    model::{GateState, QuestionKind, question::READY_TO_FINISH},
+    model::{GateState, QuestionId, QuestionKind},
     text::{
         self,
         escape::{block, markdown_inline, span},
@@ -169,7 +169,7 @@ fn probabilities(timeline: &Timeline, chart: bool, detail: Detail) -> String {
             let line = view::sparkline(series.peaks(SPARKLINE_WIDTH));
             page += &format!(
                 "| {} | `{line}` | {} | {threshold} |\n",
-                markdown_inline(&series.question.id),
+                markdown_inline(series.question.id.as_str()),
                 series.last()
             );
         }
@@ -217,9 +217,9 @@ fn mermaid(series: &[Series]) -> String {
             .collect();
         (values.len() > 1).then(|| values.join(", "))
     };
-    let ready = highest(&|series| series.question.id == READY_TO_FINISH);
+    let ready = highest(&|series| series.question.id == QuestionId::ReadyToFinish);
     let Some((ready, warning)) = ready.zip(highest(&|series| {
-        series.question.role == QuestionKind::Warning
+        series.question.kind == QuestionKind::Warning
     })) else {
         return String::new();
     };

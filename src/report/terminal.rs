@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::view::{self, DisplayStatus, clock, sparkline};
 use crate::{
     model::{
-        Action, Answers, Event, GateState, Judgement, Question, QuestionKind, Record, Rule,
-        question::{MEANINGFUL_PROGRESS, READY_TO_FINISH},
+        Action, Answers, Event, GateState, Judgement, Question, QuestionId, QuestionKind, Record,
+        Rule,
     },
     text::{self, escape},
     timeline::Timeline,
@@ -18,14 +18,14 @@ use crate::{
 const LIVE_HISTORY: usize = 30;
 const MAX_FINDINGS: usize = 20;
 
-pub struct Live {
+pub struct LiveView {
     /// Hidden when stderr is not a terminal.
     panel: ProgressBar,
     questions: Vec<Question>,
     answers: VecDeque<Answers>,
 }
 
-impl Default for Live {
+impl Default for LiveView {
     fn default() -> Self {
         let look = ProgressStyle::with_template("\n{spinner} {elapsed_precise}{msg}")
             .expect("the template is valid");
@@ -41,7 +41,7 @@ impl Default for Live {
     }
 }
 
-impl Live {
+impl LiveView {
     pub fn show(&mut self, record: &Record) {
         match &record.event {
             Event::Started(start) => self.questions.clone_from(&start.questions),
@@ -82,7 +82,7 @@ impl Live {
             .get(&question.id)
             .map_or("   ?".into(), |answer| format!("{answer:.2}"));
         let strip = style(format!("\n  {:<24} {last} {history}", question.id)).for_stderr();
-        match (question.role, question.met(&self.answers[0])) {
+        match (question.kind, question.met(&self.answers[0])) {
             (QuestionKind::Warning, Some(true)) => strip.red().to_string(),
             (QuestionKind::Gate, Some(true)) => strip.green().to_string(),
             _ => strip.to_string(),
@@ -90,7 +90,7 @@ impl Live {
     }
 }
 
-impl Drop for Live {
+impl Drop for LiveView {
     fn drop(&mut self) {
         self.panel.finish_and_clear();
     }
@@ -119,7 +119,6 @@ pub fn line(record: &Record) -> Option<String> {
             ("judge", format!("no answer: {}", judgement.error.as_ref()?))
         }
         Event::Assessed(assessment) => ("judge", assessed(&assessment.judgement)?),
-        Event::ReplyChecked(review) => ("judge", review.reason.clone()),
         Event::Inspected(found) => {
             let findings = (!found.findings.is_empty()).then(|| {
                 format!(
@@ -154,6 +153,9 @@ pub fn line(record: &Record) -> Option<String> {
             "foreman",
             format!("{}. {}", decision.action, decision.reason),
         ),
+        Event::Decided(decision) if decision.rule == Rule::ReplyChecked => {
+            ("judge", decision.reason.clone())
+        }
         Event::Decided(decision) if decision.rule != Rule::Healthy => {
             ("foreman", decision.reason.clone())
         }
@@ -171,9 +173,16 @@ fn assessed(judgement: &Judgement) -> Option<String> {
     if let Some(error) = &judgement.error {
         return Some(format!("no answer: {error}"));
     }
-    let is_telling = |(id, answer): &(&str, f64)| {
-        [MEANINGFUL_PROGRESS, READY_TO_FINISH].contains(id)
-            || (*answer >= 0.5 && Question::is_built_in_warning(id))
+    let is_telling = |(id, answer): &(&QuestionId, f64)| {
+        [QuestionId::MeaningfulProgress, QuestionId::ReadyToFinish].contains(id)
+            || (*answer >= 0.5
+                && matches!(
+                    id,
+                    QuestionId::WorkerStuck
+                        | QuestionId::WorkOffTrack
+                        | QuestionId::AgentsMdDrift
+                        | QuestionId::NeedsHuman
+                ))
     };
     judgement
         .answers
@@ -183,8 +192,12 @@ fn assessed(judgement: &Judgement) -> Option<String> {
         .reduce(|all, one| format!("{all}, {one}"))
 }
 
-/// The verdict, the gates and the question, for the end of a run.
-pub fn summary(timeline: &Timeline) -> String {
+/// Prints the verdict, the gates and the question, at the end of a run.
+pub fn show_summary(timeline: &Timeline) {
+    writeln!(std::io::stderr(), "{}", summary(timeline)).ok();
+}
+
+fn summary(timeline: &Timeline) -> String {
     let headline = style(view::headline(timeline)).bold().for_stderr();
     let headline = if DisplayStatus::of(timeline) == DisplayStatus::Finish {
         headline.green()

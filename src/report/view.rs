@@ -1,7 +1,7 @@
 //! What every report says, before it is given a format.
 
 use crate::{
-    model::{Event, Evidence, Gate, GateState, Mode, Outcome, Question, Rule},
+    model::{CheckResult, Event, Evidence, GateState, Mode, Outcome, Question, QuestionId, Rule},
     text,
     timeline::Timeline,
 };
@@ -24,20 +24,11 @@ impl DisplayStatus {
         let Some(ending) = timeline.ending() else {
             return Self::Running;
         };
-        match (ending.outcome, &timeline.start.mode) {
+        match (ending.outcome, ending.check) {
             (Outcome::Finish, _) => Self::Finish,
-            (Outcome::Escalate, Mode::GatesOnly { .. }) => {
-                let mut decisive = ending
-                    .gates
-                    .iter()
-                    .filter(|report| matches!(report.gate, Gate::Verify | Gate::Secrets));
-                if ending.gates.is_empty() || decisive.any(|report| !report.state.allows_finish()) {
-                    Self::CheckFailed
-                } else {
-                    Self::CheckNeutral
-                }
-            }
-            (Outcome::Escalate, _) => Self::Escalate,
+            (Outcome::Escalate, Some(CheckResult::Failed)) => Self::CheckFailed,
+            (Outcome::Escalate, Some(CheckResult::Neutral)) => Self::CheckNeutral,
+            (Outcome::Escalate, None) => Self::Escalate,
             (Outcome::Cancelled, _) => Self::Cancelled,
             (Outcome::Error, _) => Self::Error,
         }
@@ -93,7 +84,7 @@ pub fn sparkline(values: impl IntoIterator<Item = Option<f64>>) -> String {
 }
 
 pub fn series(timeline: &Timeline) -> Vec<Series<'_>> {
-    let points = |id: &str| {
+    let points = |id: &QuestionId| {
         timeline
             .assessments()
             .map(|(at, assessment)| (at, assessment.judgement.answers.get(id)))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::unknown_name;
 use crate::{
-    model::{Question, QuestionKind, question::*},
+    model::{Question, QuestionId, QuestionKind},
     secrets::Redactor,
 };
 
@@ -56,7 +56,7 @@ pub(super) fn all(
     for question in custom {
         let id = &question.id;
         ensure!(
-            questions.iter().all(|other| other.id != *id),
+            questions.iter().all(|other| other.id.as_str() != id),
             "the question id `{id}` is taken: choose another"
         );
         questions.push(question.validate(redactor)?);
@@ -66,7 +66,10 @@ pub(super) fn all(
             .iter_mut()
             .filter(|question| question.threshold.is_some())
             .collect();
-        let Some(index) = adjustable.iter().position(|question| question.id == *id) else {
+        let Some(index) = adjustable
+            .iter()
+            .position(|question| question.id.as_str() == id)
+        else {
             let known = adjustable.iter().map(|question| question.id.as_str());
             bail!("`thresholds` has an {}", unknown_name(id, known));
         };
@@ -77,21 +80,21 @@ pub(super) fn all(
 
 fn built_in() -> Vec<Question> {
     let table = [
-        (IMPLEMENTATION_COMPLETE, QuestionKind::Progress),
-        (MEANINGFUL_PROGRESS, QuestionKind::Progress),
-        (TESTS_SUFFICIENT, QuestionKind::Gate),
-        (REQUIREMENTS_SATISFIED, QuestionKind::Gate),
-        (READY_TO_FINISH, QuestionKind::Gate),
-        (NEEDS_VERIFICATION, QuestionKind::CallsVerifier),
-        (WORKER_STUCK, QuestionKind::Warning),
-        (WORK_OFF_TRACK, QuestionKind::Warning),
-        (AGENTS_MD_DRIFT, QuestionKind::Warning),
-        (NEEDS_HUMAN, QuestionKind::Warning),
+        (QuestionId::ImplementationComplete, QuestionKind::Progress),
+        (QuestionId::MeaningfulProgress, QuestionKind::Progress),
+        (QuestionId::TestsSufficient, QuestionKind::Gate),
+        (QuestionId::RequirementsSatisfied, QuestionKind::Gate),
+        (QuestionId::ReadyToFinish, QuestionKind::Gate),
+        (QuestionId::NeedsVerification, QuestionKind::CallsVerifier),
+        (QuestionId::WorkerStuck, QuestionKind::Warning),
+        (QuestionId::WorkOffTrack, QuestionKind::Warning),
+        (QuestionId::AgentsMdDrift, QuestionKind::Warning),
+        (QuestionId::NeedsHuman, QuestionKind::Warning),
     ];
-    let questions = table.map(|(id, role)| Question {
-        id: id.into(),
-        role,
-        threshold: default_threshold(role),
+    let questions = table.map(|(id, kind)| Question {
+        id,
+        kind,
+        threshold: default_threshold(kind),
         text: None,
     });
     questions.into()
@@ -120,17 +123,17 @@ impl CustomQuestion {
             !self.ask.trim().is_empty(),
             "the question `{id}` is empty: write it under `ask`"
         );
-        let role = match self.role {
+        let kind = match self.role {
             CustomQuestionRole::Gate => QuestionKind::Gate,
             CustomQuestionRole::Warning => QuestionKind::Warning,
         };
         Ok(Question {
-            id: id.clone(),
-            role,
+            id: id.clone().into(),
+            kind,
             threshold: self
                 .threshold
                 .map(|threshold| threshold.0)
-                .or(default_threshold(role)),
+                .or(default_threshold(kind)),
             text: Some(redactor.redact(self.ask.trim())),
         })
     }

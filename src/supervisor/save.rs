@@ -1,113 +1,119 @@
-//! Ends everything that runs, and saves the work. This happens on every way out.
+//! Saves the work, as a patch and by delivery. This happens on every way out.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, anyhow};
+use tokio_util::sync::CancellationToken;
 
-use super::{Parts, Supervisor};
+use super::context::RunContext;
 use crate::{
     blocking,
-    model::{Commit, Event, Outcome, Saved, TreeState},
+    model::{Commit, Event, Saved, TreeState},
+    policy::SaveOrder,
     process::reaper,
-    repo::{Repo, secret_scan::SecretScanner},
+    repo::secret_scan::SecretScanner,
 };
 
-pub const PATCH: &str = "work.patch";
+const PATCH: &str = "work.patch";
 /// The runner allows 7.5 seconds after a cancel, and the reports need their part.
-const TIME_AFTER_CANCEL: Duration = Duration::from_millis(5000);
-/// A turn answers a stop sooner than this, unless it is still copying the checkout.
-const STOP_WAIT: Duration = Duration::from_millis(2500);
+const TIME_AFTER_CANCEL: Duration = Duration::from_secs(5);
 
-/// Takes the work off the machine. A FINISH waits for it.
-pub trait Deliver: Send + Sync {
-    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()>;
+/// Waits for `stop_all`, and then saves. A failure is part of the event, since the run must end.
+pub(super) async fn save(
+    context: Arc<RunContext>,
+    order: SaveOrder,
+    stop_all: impl Future<Output = ()>,
+    cancel: CancellationToken,
+) -> Result<Event> {
+    let saving = async {
+        stop_all.await;
+        reaper::kill_orphans().await;
+        let context = context.clone();
+        blocking(move || save_now(&context, &order)).await
+    };
+    let too_late = async {
+        cancel.cancelled().await;
+        tokio::time::sleep(TIME_AFTER_CANCEL).await;
+    };
+    let result = tokio::select! {
+        result = saving => result,
+        () = too_late => Err(anyhow!("the run was cancelled, and time ran out")),
+    };
+    let saved = result.unwrap_or_else(|error| Saved {
+        work: context.repo().last_seen().unwrap_or_default(),
+        problem: Some(context.redactor.clean_error(&error)),
+        ..Saved::default()
+    });
+    Ok(Event::Saved(saved))
 }
 
-impl Supervisor<'_> {
-    /// `gated` is the work that the gates saw, if the run ended between turns.
-    pub(super) fn save(&mut self, gated: Option<TreeState>, outcome: Outcome) {
-        self.wake_at = None;
-        let mut tasks = std::mem::take(&mut self.tasks);
-        let (turn, cancel) = (self.turns.stop(), self.cancel.clone());
-        let check_was_cut_short = self.inspected.is_some() && outcome != Outcome::Finish;
-        self.spawn(|parts| async move {
-            let saving = async {
-                tasks.shutdown().await;
-                if let Some(turn) = turn {
-                    tokio::time::timeout(STOP_WAIT, turn).await.ok();
-                }
-                reaper::kill_orphans().await;
-                let parts = parts.clone();
-                blocking(move || parts.save(gated, check_was_cut_short, outcome)).await
-            };
-            let too_late = async {
-                cancel.cancelled().await;
-                tokio::time::sleep(TIME_AFTER_CANCEL).await;
-            };
-            let saved = tokio::select! {
-                saved = saving => saved,
-                () = too_late => Err(anyhow::anyhow!("the run was cancelled, and time ran out")),
-            };
-            Ok(Event::Saved(saved.unwrap_or_else(|error| Saved {
-                work: parts.repo.last_seen().unwrap_or_default(),
-                problem: Some(parts.redactor.clean_error(&error)),
-                ..Saved::default()
-            })))
-        });
+/// Each way of saving is tried, whatever became of the other.
+fn save_now(context: &RunContext, order: &SaveOrder) -> Result<Saved> {
+    let mut problems = Vec::new();
+    let work = work_to_save(context, order, &mut problems)?;
+    problems.extend(write_patch(context, &work).err());
+    if let Some(delivery) = &context.delivery {
+        problems.extend(delivery.deliver(context.repo(), &work, order.outcome).err());
     }
-}
-
-impl Parts {
-    fn save(
-        &self,
-        gated: Option<TreeState>,
-        check_was_cut_short: bool,
-        outcome: Outcome,
-    ) -> Result<Saved> {
-        let repo = &self.repo;
-        let mut problems = Vec::new();
-        let work = match gated {
-            Some(work) => {
-                if check_was_cut_short {
-                    problems.extend(self.inspector.undo_leftovers(&work).err());
-                }
-                work
-            }
-            None => repo.capture().or_else(|error| {
-                problems.push(error.context("only an earlier state of the work is saved"));
-                repo.last_seen().context("the checkout could not be read")
-            })?,
-        };
-        // Each way of saving is tried, whatever became of the other.
-        let patch = SecretScanner::new(repo, &self.redactor).and_then(|scanner| {
-            scanner.write_patch(&repo.start_tree, &work.tree, &self.run_dir.join(PATCH))
-        });
-        problems.extend(patch.err());
-        problems.extend(
-            self.delivery
-                .as_ref()
-                .and_then(|delivery| delivery.deliver(repo, &work, outcome).err()),
-        );
-
-        let objects = repo.objects()?;
-        let changes = objects.changes(&repo.start_tree, &work.tree)?;
-        let mut commits = Vec::new();
-        for id in objects.readable_commits(&repo.base, &work.head) {
-            let subject = self.redactor.clean(&objects.subject(&id)?).one_line(200);
-            commits.push(Commit { id, subject });
-        }
-        let problems: Vec<_> = problems
+    let mut saved = describe(context, work)?;
+    if !problems.is_empty() {
+        let lines: Vec<_> = problems
             .iter()
             .map(|problem| format!("{problem:#}"))
             .collect();
-        Ok(Saved {
-            changed_files: changes
-                .iter()
-                .map(|change| self.redactor.redact(&change.name()))
-                .collect(),
-            commits,
-            work,
-            problem: (!problems.is_empty()).then(|| self.redactor.clean(&problems.join("\n"))),
-        })
+        saved.problem = Some(context.redactor.clean(&lines.join("\n")));
     }
+    Ok(saved)
+}
+
+fn work_to_save(
+    context: &RunContext,
+    order: &SaveOrder,
+    problems: &mut Vec<Error>,
+) -> Result<TreeState> {
+    if let Some(work) = &order.work {
+        if order.undo_leftovers {
+            problems.extend(context.inspector.undo_leftovers(work).err());
+        }
+        return Ok(work.clone());
+    }
+    context.repo().capture().or_else(|error| {
+        problems.push(error.context("only an earlier state of the work is saved"));
+        context
+            .repo()
+            .last_seen()
+            .context("the checkout could not be read")
+    })
+}
+
+fn write_patch(context: &RunContext, work: &TreeState) -> Result<()> {
+    let repo = context.repo();
+    let scanner = SecretScanner::new(repo, &context.redactor)?;
+    scanner.write_patch(
+        &repo.start_tree,
+        &work.tree,
+        &context.session.dir.join(PATCH),
+    )
+}
+
+/// The files and the commits of `work`, for the reports.
+fn describe(context: &RunContext, work: TreeState) -> Result<Saved> {
+    let (repo, redactor) = (context.repo(), &context.redactor);
+    let objects = repo.objects()?;
+    let changes = objects.changes(&repo.start_tree, &work.tree)?;
+    let changed_files = changes
+        .iter()
+        .map(|change| redactor.redact(&change.name()))
+        .collect();
+    let mut commits = Vec::new();
+    for id in objects.readable_commits(&repo.base, &work.head) {
+        let subject = redactor.clean(&objects.subject(&id)?).one_line(200);
+        commits.push(Commit { id, subject });
+    }
+    Ok(Saved {
+        work,
+        changed_files,
+        commits,
+        problem: None,
+    })
 }

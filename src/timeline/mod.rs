@@ -1,5 +1,11 @@
-//! The record of a run: every input to the policy and every decision, one JSON line each.
+//! Stores a run: every input to the policy and every decision, one JSON line each.
 
-mod file;
+mod migration;
+mod reader;
+mod recorded_run;
+mod writer;
 
-pub use self::file::{FILE, Timeline, TimelineWriter};
+pub use self::{
+    recorded_run::Timeline,
+    writer::{FILE, TimelineWriter},
+};

@@ -30,6 +30,10 @@ use self::adapter::Adapter;
 pub use self::{adapter::Package, driver::Control};
 use crate::model::WorkerKind;
 use crate::{
+    model::JudgeKind,
+    settings::credentials::{ANTHROPIC_KEY, GEMINI_KEY, OPENAI_KEY},
+};
+use crate::{
     model::{AgentError, Capabilities, ConversationId, Spend, TurnId},
     process::ExecEnv,
     settings::{Settings, Variables},
@@ -158,6 +162,16 @@ impl Worker {
         self.adapter.package().is_some()
     }
 
+    pub fn small_model(&self, variables: &Variables) -> Option<String> {
+        let small = match self.settings.worker {
+            WorkerKind::Claude => Some("haiku"),
+            WorkerKind::Codex => Some("gpt-6-luna"),
+            WorkerKind::Gemini if variables.get(GEMINI_KEY).is_some() => Some("flash"),
+            _ => self.settings.model.as_deref(),
+        };
+        small.map(String::from)
+    }
+
     pub fn scratch_dir(&self) -> Result<tempfile::TempDir> {
         let dir = crate::private_dir("foreman-empty-")?;
         self.exec.own(dir.path())?;
@@ -227,5 +241,25 @@ impl Worker {
         let shortest = (self.settings.idle_seconds.duration() / 4)
             .min(self.settings.min_interval_seconds.duration() / 2);
         shortest.clamp(Duration::from_millis(10), Duration::from_secs(1))
+    }
+}
+
+/// The judge on the provider that the worker already uses, if there is an API key for it.
+pub fn provider(settings: &Settings, variables: &Variables) -> Option<JudgeKind> {
+    let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
+    let names =
+        |words: &[&str]| model.is_empty() || words.iter().any(|word| model.starts_with(word));
+    let (anthropic, openai) = match settings.worker {
+        WorkerKind::Claude => (true, false),
+        WorkerKind::Codex => (false, true),
+        WorkerKind::Pi | WorkerKind::OpenCode => {
+            (names(&["anthropic/", "claude"]), names(&["openai/", "gpt"]))
+        }
+        WorkerKind::Gemini | WorkerKind::Acp | WorkerKind::Command => (false, false),
+    };
+    if anthropic && variables.get(ANTHROPIC_KEY).is_some() {
+        Some(JudgeKind::Anthropic)
+    } else {
+        (openai && variables.get(OPENAI_KEY).is_some()).then_some(JudgeKind::OpenAi)
     }
 }

@@ -39,7 +39,10 @@ fn a_promise_is_sent_back_and_the_review_is_recorded() {
     assert_eq!(review.judgement.answers.known().count(), 6);
     assert_has(
         &project.note("worker-2"),
-        &["Make the answer 42.", review.instruction.as_ref().unwrap()],
+        &[
+            "Make the answer 42.",
+            "Take the step that you just announced, now.",
+        ],
     );
 }
 

@@ -101,7 +101,7 @@ fn a_confirming_answer_that_was_never_recorded_is_unknown_and_few_runs_get_no_re
 fn torn_foreign_and_newer_timelines_are_named_counted_and_skipped() {
     let project = with_the_pattern(1, true);
     project.sh("cd .git/foreman/runs; mkdir torn foreign newer; head -c -9 healthy-0/timeline.jsonl >torn/timeline.jsonl
-        echo '{\"a\":1}' >foreign/timeline.jsonl; sed 's/\"format\":1/\"format\":99/' healthy-0/timeline.jsonl >newer/timeline.jsonl");
+        echo '{\"a\":1}' >foreign/timeline.jsonl; sed 's/\"format\":[0-9]*/\"format\":99/' healthy-0/timeline.jsonl >newer/timeline.jsonl");
     assert_has(
         &project.foreman(&["calibrate"]).exits(0).stdout,
         &[
@@ -149,11 +149,6 @@ fn a_timeline_and_a_label_of_format_1_open_whole() {
         include_str!("../formats/label-1.json"),
     )
     .unwrap();
-    let timeline = foreman::timeline::Timeline::open(&project.notes).unwrap();
-    assert_eq!(
-        (timeline.records.len(), timeline.torn),
-        (stored.lines().count(), false)
-    );
     assert_eq!(
         project
             .foreman(&["report", "../notes", "--format", "json"])

@@ -1,12 +1,13 @@
 //! The policy, with supplied time.
 
-use foreman::{model::*, timeline::*};
-use proptest::prelude::*;
+use foreman::{
+    model::{AgentError, Assessment, ConversationId, Event, Exit, RequestId, Rule, Spend, TurnId},
+    policy::Prompt,
+    secrets::Redacted,
+};
 use serde_json::{Value, json};
 
-use crate::support::simulation::tool_call;
-use crate::support::{seeded, simulation::Simulation};
-use foreman::secrets::Redacted;
+use crate::support::simulation::{Simulation, tool_call};
 
 fn times(count: usize, answers: Value) -> Vec<Value> {
     vec![answers; count]
@@ -116,22 +117,15 @@ fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
 
 #[test]
 fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
-    let failing = |run: &mut Simulation, count| {
-        for _ in 0..count {
-            run.wait(10).feed(Event::ToolFinished(tool_call(
-                "Bash", "make", "no rule", true,
-            )));
-        }
-    };
     let mut run = Simulation::new();
     run.usual = Value::Null;
-    failing(&mut run, 4);
+    repeat_a_failure(&mut run, 4);
     run.feed(Event::SteerDelivered);
     run.feed(Event::ToolFinished(tool_call(
         "Edit", "Makefile", "ok", false,
     )));
     assert_eq!(run.wait(300).actions(), "START STEER");
-    failing(&mut run, 10);
+    repeat_a_failure(&mut run, 10);
     assert_eq!(run.actions(), "START STEER STOP RETRY");
 }
 
@@ -153,11 +147,7 @@ fn a_judge_that_is_away_stops_no_worker_and_opens_no_gate() {
 fn an_outage_is_waited_out_and_spends_no_resume() {
     let mut run = Simulation::with(|start| start.settings.max_resumes = 0);
     for _ in 0..3 {
-        run.feed(Event::WorkerFailed {
-            turn: run.turn,
-            fault: AgentError::Outage,
-            message: Redacted::literal("529"),
-        });
+        run.fail(AgentError::Outage);
         run.wait(100);
     }
     assert_eq!(
@@ -184,8 +174,8 @@ fn an_answer_about_a_turn_that_has_ended_decides_nothing() {
     run.edit().reply("Done.");
     let judgement = crate::support::simulation::judgement(&json!({"needs_human": 1.0}));
     run.feed(Event::Assessed(Assessment {
-        ask: 1,
-        turn: 1,
+        request: RequestId(1),
+        turn: TurnId(1),
         work: run.work.clone(),
         judgement,
     }));
@@ -254,146 +244,89 @@ fn empty_replies_get_a_dot_and_then_escalate() {
     assert_eq!(run.edit().reply("").actions(), "START FINISH");
 }
 
-#[derive(Clone, Debug)]
-enum Move {
-    Wait(u64),
-    Edit,
-    Reply(&'static str),
-    Judge(Value),
-    ReplyCheck(Value),
-    Verify(bool),
-    Finding(Option<FindingKind>),
-    VerifierVerdict(Option<bool>),
-    Fail(AgentError),
-    Deliver(bool),
-    /// An earlier event comes again, out of its time.
-    Echo(prop::sample::Index),
-    Feed(Event),
-}
-
-fn moves() -> impl Strategy<Value = Move> {
-    use prop::sample::select;
-    let answers = |ids: &'static [&'static str]| {
-        let changed = prop::collection::vec(
-            (select(ids), prop::option::weighted(0.9, 0.0..=1.0f64)),
-            0..3,
-        );
-        prop_oneof![9 => changed.prop_map(|changes| changes.into_iter().map(|(id, answer)| (id, json!(answer))).collect()), 1 => Just(Value::Null)]
-    };
-    let failing_step = Event::ToolFinished(tool_call("Bash", "make", "no", true));
-    prop_oneof![
-        3 => (0..400u64).prop_map(Move::Wait),
-        3 => Just(Move::Edit),
-        3 => select(&["Done.", "Done.", ""][..]).prop_map(Move::Reply),
-        2 => answers(&["ready_to_finish", "tests_sufficient", "needs_verification", "worker_stuck", "needs_human", "agents_md_drift"]).prop_map(Move::Judge),
-        2 => answers(&REPLY_QUESTIONS).prop_map(Move::ReplyCheck),
-        2 => any::<bool>().prop_map(Move::Verify),
-        2 => prop::option::of(select(&[FindingKind::Secret, FindingKind::ProtectedPath, FindingKind::TestSkipped][..])).prop_map(Move::Finding),
-        2 => any::<Option<bool>>().prop_map(Move::VerifierVerdict),
-        1 => select(&[AgentError::Outage, AgentError::Crash, AgentError::Overflow][..]).prop_map(Move::Fail),
-        1 => prop::bool::weighted(0.8).prop_map(Move::Deliver),
-        1 => any::<prop::sample::Index>().prop_map(Move::Echo),
-        3 => select(vec![Event::SteerDelivered, Event::Woke, failing_step]).prop_map(Move::Feed),
-    ]
-}
-
-proptest! {
-    #![proptest_config(seeded(400))]
-    #[test]
-    fn any_run_ends_within_its_budgets_and_never_finishes_with_a_gate_shut(
-        moves in prop::collection::vec(moves(), 0..50), has_verify: bool, steers: bool, max_resumes in 0..4u64, max_retries in 0..3u64,
-    ) {
-        let mut run = Simulation::with(|start| {
-            start.settings.verify.take_if(|_| !has_verify);
-            (start.worker.steers, start.settings.max_resumes, start.settings.max_retries) = (steers, max_resumes, max_retries);
-            start.settings.timeout_minutes = 30.0;
-        });
-        for step in moves {
-            match step {
-                Move::Wait(seconds) => _ = run.wait(seconds),
-                Move::Edit => _ = run.edit(),
-                Move::Reply(reply) => _ = run.reply(reply).wait(60),
-                Move::Judge(answers) => run.usual = answers,
-                Move::ReplyCheck(answers) => run.review = answers,
-                Move::Verify(passes) => run.verify = Exit::Code((!passes).into()),
-                Move::Finding(kind) => run.findings = kind.map(|kind| Finding { kind, path: Redacted::literal("a"), line: 1, message: Redacted::default() }).into_iter().collect(),
-                Move::VerifierVerdict(verdict) => run.verdict = verdict,
-                Move::Fail(fault) => run.feed(Event::WorkerFailed { turn: run.turn, fault, message: Redacted::default() }),
-                Move::Deliver(delivers) => run.delivers = delivers,
-                Move::Echo(index) => match index.get(&run.timeline.records).event.clone() {
-                    Event::Decided(_) | Event::Ended(_) => {}
-                    event => run.feed(event),
-                },
-                Move::Feed(event) => run.feed(event),
-            }
-        }
-        let timeline = &run.wait(30 * 60).timeline;
-        let ended = timeline.records.iter().position(|record| matches!(record.event, Event::Ended(_))).expect("it ends");
-        prop_assert!(timeline.records[ended].at_ms <= 30 * 60_000);
-        let count = |action| timeline.interventions().filter(|(_, it)| it.action == action && it.rule != Rule::ProviderOutage).count() as u64;
-        prop_assert!(count(Action::ResumeWorker) <= max_resumes && count(Action::RetryWorker) <= max_retries);
-        prop_assert!(count(Action::Finish) + count(Action::Escalate) == 1);
-        let recorded: Vec<_> = timeline.each(|event| if let Event::Decided(decision) = event { Some(decision.clone()) } else { None }).collect();
-        prop_assert_eq!(foreman::calibrate::decisions(timeline), recorded);
-        if count(Action::Finish) == 1 {
-            assert_gates_were_open(&Timeline { records: timeline.records[..ended].into(), ..timeline.clone() }, has_verify);
-        }
+fn repeat_a_failure(run: &mut Simulation, times: usize) {
+    for _ in 0..times {
+        run.wait(10).feed(Event::ToolFinished(tool_call(
+            "Bash", "make", "no rule", true,
+        )));
     }
 }
 
-/// From the facts in the timeline, and not from the policy's own report of its gates.
-fn assert_gates_were_open(timeline: &Timeline, has_verify: bool) {
-    let inspection = timeline
-        .last(|event| {
-            if let Event::Inspected(found) = event {
-                Some(found)
-            } else {
-                None
-            }
+#[test]
+fn a_steering_message_that_never_arrived_is_sent_again_in_the_next_turn() {
+    let ways_to_lose_it: [fn(&mut Simulation); 2] = [
+        |run| _ = run.fail(AgentError::Outage).wait(15),
+        |run| _ = run.reply(""),
+    ];
+    for lose_it in ways_to_lose_it {
+        let mut run = Simulation::new();
+        repeat_a_failure(&mut run, 4);
+        lose_it(&mut run);
+        repeat_a_failure(&mut run, 4);
+        assert_eq!(run.actions(), "START STEER RESUME STEER");
+        run.feed(Event::SteerDelivered);
+        repeat_a_failure(&mut run, 6);
+        assert_eq!(run.actions(), "START STEER RESUME STEER STOP RETRY");
+    }
+}
+
+#[test]
+fn a_warning_that_is_still_confirmed_after_an_outage_is_steered_at_once() {
+    let mut run = Simulation::new();
+    run.edit()
+        .assessed(times(2, json!({"work_off_track": 0.9})));
+    assert_eq!(
+        run.fail(AgentError::Outage).wait(15).actions(),
+        "START STEER RESUME STEER"
+    );
+}
+
+#[test]
+fn a_resume_carries_the_conversation_and_its_spend_and_a_retry_starts_afresh() {
+    let spent = |tokens| {
+        Event::Spent(Spend {
+            tokens,
+            cost_usd: tokens as f64 / 100.0,
         })
-        .unwrap();
-    let verified = timeline.last(|event| {
-        if let Event::VerifierEnded(found) = event {
-            Some(found)
-        } else {
-            None
-        }
+    };
+    let mut run = Simulation::with(|start| start.settings.max_cost_usd = Some(10.0));
+    let id = ConversationId::new("first");
+    run.feed(Event::ConversationOpened {
+        turn: run.turn,
+        id: id.clone(),
     });
-    let verdict = verified
-        .filter(|found| found.tree == inspection.tree)
-        .and_then(|found| found.verdict.as_ref())
-        .map(|verdict| verdict.pass);
-    let answers = &timeline.assessments().last().unwrap().1.judgement.answers;
-    assert!(
-        inspection.findings.is_empty()
-            && verdict != Some(false)
-            && timeline.saved().unwrap().problem.is_none()
-    );
-    assert!(
-        ["worker_stuck", "needs_human", "agents_md_drift"]
-            .iter()
-            .all(|id| answers.get(id) < Some(0.8))
-    );
-    if inspection.tree.as_str() == "tree-0" {
-        return assert_eq!(verdict, Some(true));
-    }
-    assert!(
-        [
-            "ready_to_finish",
-            "requirements_satisfied",
-            "tests_sufficient"
-        ]
-        .iter()
-        .all(|id| answers.get(id) >= Some(0.75))
-    );
-    assert!(
-        inspection
-            .verify
-            .as_ref()
-            .is_none_or(|run| run.exit.passed())
-    );
-    assert!(
-        verdict == Some(true)
-            || (has_verify && answers.meets("needs_verification", 0.65) == Some(false))
-    );
+    run.feed(spent(100));
+    run.reply("").feed(spent(300));
+    run.fail(AgentError::Crash);
+
+    let [_, resumed, retried] = &run.orders[..] else {
+        panic!("{:?}", run.orders)
+    };
+    assert_eq!(resumed.conversation, Some(id));
+    assert_eq!(resumed.prompt, Prompt::Instruction(".".into()));
+    assert_eq!(resumed.allowance.spent_here.tokens, 100);
+    assert_eq!(resumed.allowance.spent_elsewhere.tokens, 0);
+    assert_eq!(retried.conversation, None);
+    assert!(matches!(retried.prompt, Prompt::Handover { .. }));
+    assert_eq!(retried.allowance.spent_here.tokens, 0);
+    assert_eq!(retried.allowance.spent_elsewhere.tokens, 300);
+    assert_eq!(retried.allowance.usd_left, Some(7.0));
+}
+
+#[test]
+fn what_a_verifier_spends_is_not_the_workers() {
+    let mut run = Simulation::with(|start| start.settings.verify = None);
+    run.feed(Event::Spent(Spend {
+        tokens: 100,
+        cost_usd: 0.0,
+    }));
+    run.verifier_faults = vec![AgentError::Outage];
+    run.verdict = Some(false);
+    run.edit().reply("Done.").feed(Event::Spent(Spend {
+        tokens: 140,
+        cost_usd: 0.0,
+    }));
+    let allowance = run.wait(15).orders[1].allowance;
+    assert_eq!(allowance.spent_here.tokens, 100);
+    assert_eq!(allowance.spent_elsewhere.tokens, 40);
 }

@@ -8,7 +8,6 @@ use crate::{
         api::query,
         marker::{Approvable, Marker},
     },
-    model::{Gate, GateState, Rule},
     report::{
         DisplayStatus,
         markdown::{self, Page},
@@ -104,23 +103,8 @@ impl Publication<'_> {
 
     fn approvable(&self) -> Option<Approvable> {
         let pushed = self.pushed.as_ref().filter(|pushed| pushed.is_whole)?;
-        let lacks_only_an_opinion = matches!(
-            self.ending.rule,
-            Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
-        );
-        let listed = self
-            .ending
-            .gates
-            .iter()
-            .filter(|report| match report.state {
-                GateState::Failed | GateState::Waived => true,
-                GateState::NotChecked => {
-                    lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier)
-                }
-                GateState::Passed | GateState::NotNeeded => false,
-            });
-        let gates: Vec<_> = listed.map(|report| report.gate).collect();
-        (!gates.is_empty() && gates.iter().all(|gate| gate.can_be_waived())).then(|| Approvable {
+        let gates = self.ending.follow_up.as_ref()?.approvable.clone();
+        (!gates.is_empty()).then(|| Approvable {
             tree: pushed.tree.clone(),
             gates,
         })
@@ -148,11 +132,11 @@ impl Publication<'_> {
         Marker {
             branch: Some(self.outputs.branch.clone()).filter(|branch| !branch.is_empty()),
             approvable: self.approvable(),
-            // These may pass by themselves, or are mended outside the issue.
-            pauses: !matches!(
-                self.ending.rule,
-                Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::NotDelivered
-            ),
+            pauses: self
+                .ending
+                .follow_up
+                .as_ref()
+                .is_some_and(|follow_up| follow_up.pauses_schedule),
             ..self.assignment.marker.clone()
         }
     }

@@ -28,14 +28,6 @@ fn finding(kind: FindingKind) -> Finding {
     }
 }
 
-fn fail(run: &mut Simulation, fault: AgentError) {
-    run.feed(Event::WorkerFailed {
-        turn: run.turn,
-        fault,
-        message: Redacted::literal("The provider said no."),
-    });
-}
-
 fn done(run: &mut Simulation) {
     run.edit().reply("Done.").wait(60);
 }
@@ -207,15 +199,23 @@ const SCENARIOS: [Scenario; 31] = [
         "outage-and-crashes",
         |_| {},
         |run| {
-            fail(run, AgentError::Outage);
+            run.fail(AgentError::Outage);
             run.wait(20);
-            fail(run, AgentError::Overflow);
-            fail(run, AgentError::Crash);
+            run.fail(AgentError::Overflow);
+            run.fail(AgentError::Crash);
         },
     ),
-    ("no-key", |_| {}, |run| fail(run, AgentError::Credentials)),
-    ("no-quota", |_| {}, |run| fail(run, AgentError::Quota)),
-    ("cannot-start", |_| {}, |run| fail(run, AgentError::Setup)),
+    (
+        "no-key",
+        |_| {},
+        |run| _ = run.fail(AgentError::Credentials),
+    ),
+    ("no-quota", |_| {}, |run| _ = run.fail(AgentError::Quota)),
+    (
+        "cannot-start",
+        |_| {},
+        |run| _ = run.fail(AgentError::Setup),
+    ),
     (
         "cost-limit",
         |start| start.settings.max_cost_usd = Some(1.0),

@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
-use foreman::{model::Event, timeline::Timeline};
+use foreman::timeline::Timeline;
 use serde_json::{Value, json};
 
 use super::{git_environment, sh};
@@ -189,17 +189,7 @@ impl Project {
     pub fn run(&self) -> Run {
         let run = self.with_settings(&["run", "--json"]);
         if !run.result.is_null() {
-            let timeline = run.timeline();
-            let recorded: Vec<_> = timeline
-                .each(|event| {
-                    if let Event::Decided(decision) = event {
-                        Some(decision.clone())
-                    } else {
-                        None
-                    }
-                })
-                .collect();
-            assert_eq!(foreman::calibrate::decisions(&timeline), recorded);
+            super::simulation::assert_replays(&run.timeline());
         }
         run
     }

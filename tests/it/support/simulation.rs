@@ -1,24 +1,32 @@
-//! Drives the policy with supplied time, answering its effects as a supervisor would.
+//! Drives the policy with supplied time, answering its tasks as the executor would.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::Path, sync::LazyLock};
 
 use foreman::{
-    model::*,
-    policy::{Effect, Policy},
+    model::{
+        AgentError, Assessment, Capabilities, CommitId, Event, Exit, FORMAT, Finding, Inspection,
+        JudgeInfo, JudgeKind, Judgement, Mode, Proof, Record, ReplyCheck, Rule, RunId, Saved,
+        Start, ToolCall, TreeId, TreeState, TurnId, VerifierRun, VerifierVerdict, VerifyRun,
+    },
+    policy::{Effect, Policy, Task, VerifierOrder, WorkerOrder, summarize_tool_call},
+    secrets::{Redacted, Redactor},
     settings::Settings,
-    timeline::*,
+    timeline::{Timeline, TimelineWriter},
 };
 use serde_json::{Value, json};
 
 use super::project::answers;
-use foreman::secrets::Redacted;
-use foreman::secrets::Redactor;
 
+static NO_SECRETS: LazyLock<Redactor> = LazyLock::new(|| Redactor::new([]));
+
+/// A policy, and a world whose public fields say how each task comes out.
 pub struct Simulation {
     policy: Policy,
     pub timeline: Timeline,
     pub now: u64,
-    pub turn: u64,
+    pub turn: TurnId,
+    /// Each turn that was started.
+    pub orders: Vec<WorkerOrder>,
     pub work: TreeState,
     /// What the judge says next, as changes to a believing judge. After that, `usual`.
     pub script: VecDeque<Value>,
@@ -32,31 +40,61 @@ pub struct Simulation {
     wake_at: Option<u64>,
 }
 
+/// A believing judge's answers with `changes`. For `null`, a judge that is unavailable.
 pub fn judgement(changes: &Value) -> Judgement {
-    let all = answers(if changes.is_null() {
+    let is_unavailable = changes.is_null();
+    let all = answers(if is_unavailable {
         json!({})
     } else {
         changes.clone()
     });
-    let answers = all
-        .as_object()
-        .unwrap()
-        .iter()
-        .map(|(id, answer)| (id, answer.as_f64().filter(|_| !changes.is_null())));
+    let answers = all.as_object().unwrap().iter();
+    let answers = answers.map(|(id, answer)| {
+        (
+            id.clone().into(),
+            answer.as_f64().filter(|_| !is_unavailable),
+        )
+    });
     Judgement {
         answers: answers.collect(),
-        error: changes.is_null().then(|| Redacted::literal("away")),
+        error: is_unavailable.then(|| Redacted::literal("away")),
         ..Judgement::default()
     }
 }
 
-pub fn redacted(text: &str) -> Redacted {
-    static REDACTOR: std::sync::LazyLock<Redactor> = std::sync::LazyLock::new(|| Redactor::new([]));
-    REDACTOR.redact(text)
+pub fn tool_call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
+    let [tool, input, output] = [tool, input, output].map(|text| NO_SECRETS.redact(text));
+    summarize_tool_call(&tool, &input, &output, failed)
 }
 
-pub fn tool_call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
-    ToolCall::new(&redacted(tool), &redacted(input), &redacted(output), failed)
+fn usual_start() -> Start {
+    let settings = Settings {
+        job: "Fix it.".into(),
+        verify: Some("make test".into()),
+        ..Settings::default()
+    };
+    Start {
+        format: FORMAT,
+        foreman_version: "0".into(),
+        run: RunId::new(uuid::Uuid::new_v4()),
+        started_at: jiff::Timestamp::UNIX_EPOCH,
+        base: CommitId::new("base"),
+        start_tree: TreeId::new("tree-0"),
+        rules: Redacted::default(),
+        judge: JudgeInfo {
+            kind: JudgeKind::SystemOne,
+            model: None,
+        },
+        worker: Capabilities {
+            steers: true,
+            resumable: true,
+            reports_cost: true,
+            reports_tokens: true,
+        },
+        mode: Mode::Work,
+        questions: settings.all_questions(&NO_SECRETS).unwrap(),
+        settings: settings.to_record(&NO_SECRETS).unwrap(),
+    }
 }
 
 impl Simulation {
@@ -65,49 +103,35 @@ impl Simulation {
     }
 
     pub fn with(change: impl FnOnce(&mut Start)) -> Self {
-        let settings = Settings {
-            job: "Fix it.".into(),
-            verify: Some("make test".into()),
-            ..Settings::default()
-        };
-        let mut start = Start {
-            format: FORMAT,
-            foreman_version: "0".into(),
-            run: RunId::new(uuid::Uuid::new_v4()),
-            started_at: jiff::Timestamp::UNIX_EPOCH,
-            base: CommitId::new("base"),
-            start_tree: TreeId::new("tree-0"),
-            rules: Redacted::default(),
-            judge: JudgeInfo {
-                kind: JudgeKind::SystemOne,
-                model: None,
-            },
-            worker: Capabilities {
-                steers: true,
-                resumable: true,
-                reports_cost: true,
-                reports_tokens: true,
-            },
-            mode: Mode::Work,
-            questions: settings.all_questions(&Redactor::new([])).unwrap(),
-            settings: settings.to_record(&Redactor::new([])).unwrap(),
-        };
+        let mut simulation = Self::unstarted(change);
+        simulation.start();
+        simulation
+    }
+
+    /// For a world that must be set up before the first event.
+    pub fn unstarted(change: impl FnOnce(&mut Start)) -> Self {
+        let mut start = usual_start();
         change(&mut start);
-        let mut simulation = Self {
+        let work = match &start.mode {
+            Mode::Approved { work, .. } | Mode::GatesOnly { work } => work.clone(),
+            Mode::Work => TreeState {
+                tree: start.start_tree.clone(),
+                head: start.base.clone(),
+                files: 0,
+                commits: 0,
+            },
+        };
+        Self {
             policy: Policy::new(start.clone()),
             timeline: Timeline {
-                start: start.clone(),
+                start,
                 records: Vec::new(),
                 torn: false,
             },
             now: 0,
-            turn: 0,
-            work: TreeState {
-                tree: TreeId::new("tree-0"),
-                head: CommitId::new("base"),
-                files: 0,
-                commits: 0,
-            },
+            turn: TurnId::default(),
+            orders: Vec::new(),
+            work,
             script: VecDeque::new(),
             usual: json!({}),
             review: json!({}),
@@ -117,9 +141,16 @@ impl Simulation {
             verifier_faults: Vec::new(),
             delivers: true,
             wake_at: None,
-        };
-        simulation.feed(Event::Started(Box::new(start)));
-        simulation
+        }
+    }
+
+    pub fn start(&mut self) {
+        self.feed(Event::Started(Box::new(self.timeline.start.clone())));
+    }
+
+    /// Goes on with the policy that another process would restore from the timeline so far.
+    pub fn restore(&mut self) {
+        self.policy = Policy::restore(&self.timeline);
     }
 
     pub fn feed(&mut self, event: Event) {
@@ -129,106 +160,97 @@ impl Simulation {
                 return;
             };
             let effects = self.policy.step(self.now, &event);
-            self.timeline.records.push(Record {
-                at_ms: self.now,
-                event,
-            });
+            self.record(event);
             for effect in effects {
-                events.extend(self.carry_out(effect));
+                match effect {
+                    Effect::Record(decision) => self.record(Event::Decided(decision)),
+                    Effect::End(summary) => self.record(Event::Ended(summary)),
+                    Effect::WakeAt(at) => self.wake_at = Some(at),
+                    Effect::Ignored { .. } => {}
+                    Effect::Start(task) => events.extend(self.carry_out(task)),
+                }
             }
         }
         panic!("the policy never comes to rest");
     }
 
-    fn carry_out(&mut self, effect: Effect) -> Option<Event> {
-        let (turn, tree) = (self.turn, self.work.tree.clone());
-        Some(match effect {
-            Effect::CheckJob => Event::JobChecked(judgement(&self.usual)),
-            Effect::Assess { ask, turn, .. } => {
-                let changes = self.script.pop_front().unwrap_or(self.usual.clone());
-                Event::Assessed(Assessment {
-                    ask,
-                    turn,
-                    work: self.work.clone(),
-                    judgement: judgement(&changes),
-                })
+    fn record(&mut self, event: Event) {
+        self.timeline.records.push(Record {
+            at_ms: self.now,
+            event,
+        });
+    }
+
+    /// The task's result, if it has one at once.
+    fn carry_out(&mut self, task: Task) -> Option<Event> {
+        Some(match task {
+            Task::RunWorker(order) => {
+                self.turn = order.turn;
+                self.orders.push(order);
+                return None;
             }
-            Effect::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck {
+            Task::Steer(_) => return None,
+            Task::StopWorker => Event::WorkerStopped { turn: self.turn },
+            Task::CheckJob => Event::JobChecked(judgement(&self.usual)),
+            Task::Assess(order) => Event::Assessed(Assessment {
+                request: order.request,
+                turn: order.turn,
+                work: self.work.clone(),
+                judgement: judgement(&self.script.pop_front().unwrap_or(self.usual.clone())),
+            }),
+            Task::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck {
                 turn,
                 judgement: judgement(&self.review),
-                reason: String::new(),
-                instruction: Some(Redacted::literal("Go on.")),
             }),
-            Effect::Inspect { turn, work } => {
-                let verify = VerifyRun {
-                    exit: self.verify,
-                    duration_ms: 1,
-                    output: Redacted::default(),
-                    output_bytes: 0,
-                    at_base: None,
-                };
-                let verify = self.timeline.start.settings.verify.as_ref().map(|_| verify);
-                Event::Inspected(Inspection {
-                    turn,
-                    tree: work.tree,
-                    verify,
-                    findings: self.findings.clone(),
-                })
-            }
-            Effect::Prove { work, .. } => Event::Proved(Proof {
+            Task::WriteInstruction(order) => Event::InstructionWritten {
+                turn: order.turn,
+                instruction: Some(Redacted::literal("Go on.")),
+            },
+            Task::Inspect { turn, work } => Event::Inspected(Inspection {
+                turn,
+                tree: work.tree,
+                verify: self.verify_run(),
+                findings: self.findings.clone(),
+            }),
+            Task::Prove { work, .. } => Event::Proved(Proof {
                 tree: work.tree,
                 proven: false,
                 detail: String::new(),
             }),
-            Effect::Save { .. } => Event::Saved(Saved {
+            Task::RunVerifier(order) => Event::VerifierEnded(self.verifier_run(*order)),
+            Task::Save(_) => Event::Saved(Saved {
                 work: self.work.clone(),
                 problem: (!self.delivers).then(|| Redacted::literal("refused")),
                 ..Saved::default()
             }),
-            Effect::WakeAt(at) => {
-                self.wake_at = Some(at);
-                return None;
-            }
-            Effect::End(ending) => {
-                self.timeline.records.push(Record {
-                    at_ms: self.now,
-                    event: Event::Ended(ending),
-                });
-                return None;
-            }
-            Effect::Decide(decision) => {
-                let action = decision.action;
-                self.timeline.records.push(Record {
-                    at_ms: self.now,
-                    event: Event::Decided(decision),
-                });
-                self.turn += u64::from(matches!(
-                    action,
-                    Action::StartWorker | Action::ResumeWorker | Action::RetryWorker
-                ));
-                let verdict = self.verdict.map(|pass| VerifierVerdict {
-                    pass,
-                    test_changes_requested: false,
-                    findings: Vec::new(),
-                });
-                let fault = if action == Action::StartVerifier {
-                    self.verifier_faults.pop()
-                } else {
-                    None
-                };
-                match action {
-                    Action::StartVerifier => Event::VerifierEnded(VerifierRun {
-                        turn,
-                        tree,
-                        verdict: verdict.filter(|_| fault.is_none()),
-                        error: None,
-                        fault,
-                    }),
-                    Action::StopWorker => Event::WorkerStopped { turn },
-                    _ => return None,
-                }
-            }
         })
+    }
+
+    fn verify_run(&self) -> Option<VerifyRun> {
+        self.timeline.start.settings.verify.as_ref()?;
+        Some(VerifyRun {
+            exit: self.verify,
+            duration_ms: 1,
+            output: Redacted::default(),
+            output_bytes: 0,
+            at_base: None,
+        })
+    }
+
+    fn verifier_run(&mut self, order: VerifierOrder) -> VerifierRun {
+        let fault = self.verifier_faults.pop();
+        let pass = self.verdict.filter(|_| fault.is_none());
+        VerifierRun {
+            turn: order.turn,
+            tree: order.work.tree,
+            verdict: pass.map(|pass| VerifierVerdict {
+                pass,
+                test_changes_requested: false,
+                findings: Vec::new(),
+            }),
+            error: None,
+            fault,
+        }
     }
 
     pub fn wait(&mut self, seconds: u64) -> &mut Self {
@@ -254,50 +276,61 @@ impl Simulation {
     }
 
     pub fn edit(&mut self) -> &mut Self {
-        self.work = TreeState {
-            tree: TreeId::new(format!("{}+", self.work.tree)),
-            files: 1,
-            ..self.work.clone()
-        };
+        self.work.tree = TreeId::new(format!("{}+", self.work.tree));
+        self.work.files = 1;
         self
     }
 
     pub fn reply(&mut self, reply: &str) -> &mut Self {
         self.feed(Event::TurnEnded {
             turn: self.turn,
-            reply: redacted(reply),
+            reply: NO_SECRETS.redact(reply),
             work: self.work.clone(),
         });
         self
     }
 
+    pub fn fail(&mut self, fault: AgentError) -> &mut Self {
+        self.feed(Event::WorkerFailed {
+            turn: self.turn,
+            fault,
+            message: Redacted::literal("The provider said no."),
+        });
+        self
+    }
+
     fn has_ended(&self) -> bool {
-        self.timeline
-            .records
-            .iter()
-            .rev()
-            .take(8)
-            .any(|record| matches!(record.event, Event::Ended(_)))
+        let mut latest = self.timeline.records.iter().rev().take(8);
+        latest.any(|record| matches!(record.event, Event::Ended(_)))
     }
 
     pub fn actions(&self) -> String {
-        self.timeline
+        let actions = self
+            .timeline
             .interventions()
-            .map(|(_, decision)| decision.action.to_string().replace("_WORKER", ""))
-            .collect::<Vec<_>>()
-            .join(" ")
+            .map(|(_, decision)| decision.action.to_string());
+        actions.collect::<Vec<_>>().join(" ").replace("_WORKER", "")
     }
 
     pub fn rule(&self) -> Option<Rule> {
         self.timeline.ending().map(|ending| ending.rule)
     }
 
-    pub fn save(&self, dir: &std::path::Path) {
+    pub fn save(&self, dir: &Path) {
         std::fs::create_dir_all(dir).unwrap();
         let mut writer = TimelineWriter::create(dir).unwrap();
-        self.timeline
-            .records
-            .iter()
-            .for_each(|record| writer.append(record).unwrap());
+        for record in &self.timeline.records {
+            writer.append(record).unwrap();
+        }
     }
+}
+
+/// Today's policy takes exactly the recorded decisions on the recorded events.
+#[track_caller]
+pub fn assert_replays(timeline: &Timeline) {
+    let recorded: Vec<_> = timeline
+        .decisions()
+        .map(|(at, decision)| (at, decision.clone()))
+        .collect();
+    assert_eq!(Policy::replay(timeline), recorded);
 }

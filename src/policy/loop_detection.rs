@@ -1,102 +1,146 @@
-//! The loop rules. They read the worker's steps, need no judge, and tell repeating from waiting.
+//! The loop rules. They read the worker's tool calls, need no judge, and tell repeating from waiting.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::model::{ToolCall, ToolEffect};
 
-/// No rule fires before one step has given the same result this many times.
-const TIMES: u32 = 4;
+/// No rule fires before one call has given the same result this many times.
+const MIN_TIMES: u32 = 4;
 const REPEATS_IN_A_ROW: usize = 5;
 const REPEATS_IN_WINDOW: usize = 7;
 const WINDOW: usize = 30;
-/// This many new steps in a row are progress, as is one new edit.
-const NEW_STEPS: usize = 5;
+/// This many new calls in a row are progress, as is one new edit.
+const NEW_CALLS_IN_A_ROW: usize = 5;
 
+/// Watches the tool calls of one turn for repetition.
 #[derive(Debug, Default)]
 pub struct LoopDetector {
-    steps: usize,
-    /// When each action last gave each result, and how often it has.
-    seen: HashMap<(u64, u64), (usize, u32)>,
+    /// How many calls have been counted, which is also the number of the latest.
+    calls: usize,
+    /// By the digests of a call's input and output.
+    seen: HashMap<(u64, u64), Seen>,
+    /// The digest of each edit's input.
     edits: HashSet<u64>,
     last_new_edit: usize,
-    /// Whether each of the latest steps was a repeat.
+    /// Whether each of the latest calls was a repeat, newest first.
     window: VecDeque<bool>,
     failures_in_a_row: u32,
-    after_a_wait: bool,
+    last_was_a_wait: bool,
 }
 
+/// How often a call has given one result, and the number of the call that last did.
+#[derive(Clone, Copy, Debug, Default)]
+struct Seen {
+    times: u32,
+    last_call: usize,
+}
+
+/// What one more tool call shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum LoopSignal {
+pub(super) enum LoopSignal {
+    Nothing,
     Progress,
-    /// The same step failed in the same way, this many times in a row.
-    SameFailure(u32),
-    /// The step gave the same result this many times, among other repeats.
-    Cycle(u32),
+    Loop(Loop),
+}
+
+/// A loop rule that fired.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Loop {
+    /// The call failed in the same way, this many times in a row.
+    SameFailure { times: u32 },
+    /// The call gave the same result this many times, among other repeats.
+    Cycle { times: u32 },
 }
 
 impl LoopDetector {
-    pub fn observe(&mut self, step: &ToolCall) -> Option<LoopSignal> {
-        let edits = matches!(step.effect, ToolEffect::Edits | ToolEffect::Writes);
-        let waits = step.effect == ToolEffect::Waits;
-        // A wait, and the look that follows it, are meant to repeat.
-        if std::mem::replace(&mut self.after_a_wait, waits) && !edits || waits {
-            return None;
-        }
-        self.steps += 1;
+    /// The number of calls after which a rule first fires.
+    pub fn first_alarm(calls: impl IntoIterator<Item = ToolCall>) -> Option<usize> {
+        let mut detector = Self::default();
+        let index = calls
+            .into_iter()
+            .position(|call| matches!(detector.observe(&call), LoopSignal::Loop(_)))?;
+        Some(index + 1)
+    }
 
-        let (last, times) = self.seen.entry((step.action, step.result)).or_default();
+    pub(super) fn observe(&mut self, call: &ToolCall) -> LoopSignal {
+        let changes_files = matches!(call.effect, ToolEffect::Edits | ToolEffect::Writes);
+        let follows_a_wait = self.last_was_a_wait;
+        self.last_was_a_wait = call.effect == ToolEffect::Waits;
+        // A wait, and the look that follows it, are meant to repeat.
+        if self.last_was_a_wait || (follows_a_wait && !changes_files) {
+            return LoopSignal::Nothing;
+        }
+        let times = self.count(call);
+        if changes_files && !call.failed && self.edits.insert(call.action) {
+            self.last_new_edit = self.calls;
+            LoopSignal::Progress
+        } else if self.failures_in_a_row >= MIN_TIMES {
+            LoopSignal::Loop(Loop::SameFailure {
+                times: self.failures_in_a_row,
+            })
+        } else if times >= MIN_TIMES && self.is_mostly_repeating() {
+            LoopSignal::Loop(Loop::Cycle { times })
+        } else if self
+            .window
+            .iter()
+            .take_while(|is_repeat| !**is_repeat)
+            .count()
+            >= NEW_CALLS_IN_A_ROW
+        {
+            LoopSignal::Progress
+        } else {
+            LoopSignal::Nothing
+        }
+    }
+
+    /// Adds `call` to the counters, and returns how many times it has now given this result.
+    fn count(&mut self, call: &ToolCall) -> u32 {
+        self.calls += 1;
+        let key = (call.action, call.result);
+        let before = self.seen.get(&key).copied().unwrap_or_default();
+        let was_seen = before.times > 0;
         // To run or read something again is reasonable once the code is different.
-        let is_repeat =
-            *times > 0 && (step.effect == ToolEffect::Edits || *last >= self.last_new_edit);
-        let is_same_failure = step.failed && *times > 0 && *last + 1 == self.steps;
-        self.failures_in_a_row = if is_same_failure {
+        let is_same_code = before.last_call >= self.last_new_edit;
+        self.window.truncate(WINDOW - 1);
+        self.window
+            .push_front(was_seen && (call.effect == ToolEffect::Edits || is_same_code));
+
+        let follows_itself = was_seen && before.last_call + 1 == self.calls;
+        self.failures_in_a_row = if call.failed && follows_itself {
             self.failures_in_a_row + 1
         } else {
             1
         };
-        (*last, *times) = (self.steps, *times + 1);
-        let times = *times;
-        self.window.truncate(WINDOW - 1);
-        self.window.push_front(is_repeat);
-
-        let in_a_row = |repeat: bool| self.window.iter().take_while(|was| **was == repeat).count();
-        let in_window = self.window.iter().filter(|was| **was).count();
-        if edits && !step.failed && self.edits.insert(step.action) {
-            self.last_new_edit = self.steps;
-            Some(LoopSignal::Progress)
-        } else if self.failures_in_a_row >= TIMES {
-            Some(LoopSignal::SameFailure(self.failures_in_a_row))
-        } else if is_repeat
-            && times >= TIMES
-            && (in_a_row(true) >= REPEATS_IN_A_ROW || in_window >= REPEATS_IN_WINDOW)
-        {
-            Some(LoopSignal::Cycle(times))
-        } else {
-            (in_a_row(false) >= NEW_STEPS).then_some(LoopSignal::Progress)
-        }
+        self.seen.insert(
+            key,
+            Seen {
+                times: before.times + 1,
+                last_call: self.calls,
+            },
+        );
+        before.times + 1
     }
 
-    /// The number of steps after which a rule first fires.
-    pub fn first_alarm(steps: impl IntoIterator<Item = ToolCall>) -> Option<usize> {
-        let mut loops = Self::default();
-        steps
-            .into_iter()
-            .position(|step| {
-                loops
-                    .observe(&step)
-                    .is_some_and(|sign| sign != LoopSignal::Progress)
-            })
-            .map(|index| index + 1)
+    /// The latest call is a repeat, and so are many before it.
+    fn is_mostly_repeating(&self) -> bool {
+        let in_a_row = self
+            .window
+            .iter()
+            .take_while(|is_repeat| **is_repeat)
+            .count();
+        let in_window = self.window.iter().filter(|is_repeat| **is_repeat).count();
+        in_a_row >= REPEATS_IN_A_ROW || (in_a_row > 0 && in_window >= REPEATS_IN_WINDOW)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::tool_call::summarize_tool_call;
 
     fn call(tool: &str, input: &str, output: &str, failed: bool) -> ToolCall {
         let redactor = crate::secrets::Redactor::new([]);
-        ToolCall::new(
+        summarize_tool_call(
             &redactor.redact(tool),
             &redactor.redact(input),
             &redactor.redact(output),

@@ -1,0 +1,115 @@
+//! A timeline in memory, and the questions that its readers ask of it.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    reader::{self, Lines, NOT_A_TIMELINE},
+    writer::FILE,
+};
+use crate::model::{Action, Assessment, Decision, Event, Record, RunSummary, Saved, Spend, Start};
+
+/// A run as it was recorded. It has no summary if it is still going, or was killed.
+#[derive(Clone, Debug)]
+pub struct Timeline {
+    pub start: Start,
+    /// All of them, the start included.
+    pub records: Vec<Record>,
+    /// The last line was cut short.
+    pub torn: bool,
+}
+
+impl Timeline {
+    pub fn open(run_dir: &Path) -> Result<Self> {
+        let path = run_dir.join(FILE);
+        let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        Self::read(BufReader::new(file)).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn read(reader: impl BufRead) -> Result<Self> {
+        let Lines { records, torn } = reader::read(reader)?;
+        let Some(Event::Started(start)) = records.first().map(|first| &first.event) else {
+            bail!(NOT_A_TIMELINE);
+        };
+        Ok(Self {
+            start: Start::clone(start),
+            records,
+            torn,
+        })
+    }
+
+    /// The events that `pick` accepts, each with its time.
+    pub fn each<'a, T>(
+        &'a self,
+        pick: impl Fn(&'a Event) -> Option<T>,
+    ) -> impl DoubleEndedIterator<Item = (u64, T)> {
+        self.records
+            .iter()
+            .filter_map(move |record| Some((record.at_ms, pick(&record.event)?)))
+    }
+
+    /// The last event that `pick` accepts.
+    pub fn last<'a, T>(&'a self, pick: impl Fn(&'a Event) -> Option<T>) -> Option<T> {
+        self.each(pick).next_back().map(|(_, found)| found)
+    }
+
+    pub fn assessments(&self) -> impl Iterator<Item = (u64, &Assessment)> {
+        self.each(|event| match event {
+            Event::Assessed(assessment) => Some(assessment),
+            _ => None,
+        })
+    }
+
+    pub fn decisions(&self) -> impl Iterator<Item = (u64, &Decision)> {
+        self.each(|event| match event {
+            Event::Decided(decision) => Some(decision),
+            _ => None,
+        })
+    }
+
+    /// Every decision but CONTINUE.
+    pub fn interventions(&self) -> impl Iterator<Item = (u64, &Decision)> {
+        self.decisions()
+            .filter(|(_, decision)| decision.action != Action::Continue)
+    }
+
+    pub fn ending(&self) -> Option<&RunSummary> {
+        self.last(|event| match event {
+            Event::Ended(summary) => Some(summary.as_ref()),
+            _ => None,
+        })
+    }
+
+    pub fn saved(&self) -> Option<&Saved> {
+        self.last(|event| match event {
+            Event::Saved(saved) => Some(saved),
+            _ => None,
+        })
+    }
+
+    pub fn spend(&self) -> Option<Spend> {
+        self.last(|event| match event {
+            Event::Spent(spend) => Some(*spend),
+            _ => None,
+        })
+    }
+
+    /// When there was first a changed file, a commit or an ended turn. `u64::MAX` is never.
+    pub fn first_work_ms(&self) -> u64 {
+        let first = self.records.iter().find(|record| match &record.event {
+            Event::Assessed(assessment) => assessment.work.files > 0 || assessment.work.commits > 0,
+            Event::TurnEnded { .. } | Event::Inspected(_) => true,
+            _ => false,
+        });
+        first.map_or(u64::MAX, |record| record.at_ms)
+    }
+
+    pub fn duration_ms(&self) -> u64 {
+        self.records.last().map_or(0, |record| record.at_ms)
+    }
+}
