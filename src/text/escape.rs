@@ -4,14 +4,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text;
+use super::{decode::printable, truncate::one_line};
 
+/// GitHub's keywords that close an issue, and the start of the reference after them.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\s*:?\s*)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
         .expect("the pattern is valid")
 });
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\B@(\w)").expect("the pattern is valid"));
+/// The phrases in a commit message that keep CI from running.
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|skip-checks:")
         .expect("the pattern is valid")
@@ -19,15 +21,17 @@ static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
 
 /// For a log that a workflow runner may be reading for commands.
 pub fn log(text: &str) -> String {
-    let text = text::printable(text).replace("##[", "## [");
-    let inert = |line: &str| {
-        if line.trim_start().starts_with("::") {
-            format!("> {line}")
+    let text = printable(text).replace("##[", "## [");
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        let prefix = if line.trim_start().starts_with("::") {
+            "> "
         } else {
-            line.to_owned()
-        }
-    };
-    text.split('\n').map(inert).collect::<Vec<_>>().join("\n")
+            ""
+        };
+        lines.push(format!("{prefix}{line}"));
+    }
+    lines.join("\n")
 }
 
 /// For a commit message or a title, where no markup protects it. A pull request's body can become
@@ -38,41 +42,136 @@ pub fn plain(text: &str) -> String {
     SKIP_CI.replace_all(&text, "($1)").replace("##[", "## [")
 }
 
-fn inert(text: &str) -> String {
-    plain(&text::printable(text)).replace("<!--", "<!\u{200b}--")
-}
-
-fn fence(text: &str, shortest: usize) -> String {
-    "`".repeat(
-        text.split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or_default()
-            .max(shortest - 1)
-            + 1,
-    )
-}
-
 /// A Markdown code block.
 pub fn block(text: &str) -> String {
-    let text = inert(text);
-    let fence = fence(&text, 3);
+    let text = for_a_post(text);
+    let fence = "`".repeat((longest_backtick_run(&text) + 1).max(3));
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 
 /// A Markdown code span, outside a table.
 pub fn span(text: &str) -> String {
-    let text = inert(&text::one_line(text, 500));
-    match fence(&text, 1) {
-        fence if fence.len() == 1 && !text.is_empty() => format!("`{text}`"),
-        fence => format!("{fence} {text} {fence}"),
+    let text = for_a_post(&one_line(text, 500));
+    let backticks = longest_backtick_run(&text);
+    if backticks == 0 && !text.is_empty() {
+        return format!("`{text}`");
     }
+    let fence = "`".repeat(backticks + 1);
+    format!("{fence} {text} {fence}")
 }
 
 /// Foreman's own words, whose only markup is a code span, as one line or a table's cell.
 pub fn markdown_inline(text: &str) -> String {
-    inert(&text::one_line(text, 2000))
+    for_a_post(&one_line(text, 2000))
         .replace('<', "&lt;")
         .replace('|', "\\|")
         .replace("](", "]\\(")
+}
+
+/// Also breaks HTML comments, so that no text can pass for Foreman's hidden marker.
+fn for_a_post(text: &str) -> String {
+    plain(&printable(text)).replace("<!--", "<!\u{200b}--")
+}
+
+fn longest_backtick_run(text: &str) -> usize {
+    text.split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Options, Parser, Tag};
+
+    use super::*;
+
+    #[test]
+    fn a_log_holds_no_workflow_command() {
+        assert_eq!(
+            log("ok\n::error::a\n \t::add-mask::b"),
+            "ok\n> ::error::a\n>  \t::add-mask::b"
+        );
+        assert_eq!(log("a ##[error]b"), "a ## [error]b");
+        assert_eq!(log("a\r::stop-commands::x"), "a\n> ::stop-commands::x");
+        assert_eq!(
+            log("\u{1b}[31m:\u{1b}[0m:error::a #\u{0}#[b]"),
+            "> ::error::a ## [b]"
+        );
+        assert_eq!(log("std::fs"), "std::fs");
+    }
+
+    #[test]
+    fn plain_text_closes_no_issue() {
+        for (given, shown) in [
+            ("Fixes #1", "Fixes issue #1"),
+            ("CLOSED: octo/demo#2", "CLOSED: issue octo/demo#2"),
+            ("resolve GH-3", "resolve issue GH-3"),
+            (
+                "fix https://github.com/o/r/issues/4",
+                "fix issue https://github.com/o/r/issues/4",
+            ),
+            ("See #5, and the prefixes #6", "See #5, and the prefixes #6"),
+        ] {
+            assert_eq!(plain(given), shown);
+        }
+    }
+
+    #[test]
+    fn plain_text_mentions_nobody_and_skips_no_ci() {
+        assert_eq!(
+            plain("@octocat, a@b.example"),
+            "@\u{200b}octocat, a@b.example"
+        );
+        assert_eq!(
+            plain("[skip ci] [CI Skip] [no ci]"),
+            "(skip ci) (CI Skip) (no ci)"
+        );
+        assert!(!plain("skip-checks: true").contains("skip-checks"));
+    }
+
+    #[test]
+    fn a_fence_is_longer_than_any_in_the_text() {
+        assert_eq!(block("a"), "```text\na\n```\n");
+        assert_eq!(block("````\na"), "`````text\n````\na\n`````\n");
+        assert_eq!(span("a"), "`a`");
+        assert_eq!(span("`a\nb"), "`` `a b ``");
+    }
+
+    #[test]
+    fn inline_text_keeps_its_code_spans_and_gains_no_markup() {
+        assert_eq!(
+            markdown_inline("`a` | <b>\n[c](d)"),
+            "`a` \\| &lt;b> [c]\\(d)"
+        );
+    }
+
+    fn hostile_text() -> impl Strategy<Value = String> {
+        let pieces = [
+            "`", "```", "~~~", "\n", "\r", " ", "<b>", "<!--", "[a](b)", "# ", "|", "*", "a",
+        ];
+        prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..12)
+            .prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+        #[test]
+        fn nothing_leaves_a_block_or_a_span(text in hostile_text()) {
+            let page = format!("{}\nbetween {}\n", block(&text), span(&text));
+            prop_assert!(!page.contains("<!--"));
+            let mut outside = Vec::new();
+            let mut is_in_block = false;
+            for event in Parser::new_ext(&page, Options::all()) {
+                match event {
+                    Event::Start(tag @ (Tag::CodeBlock(_) | Tag::Paragraph)) => is_in_block = tag != Tag::Paragraph,
+                    Event::Text(_) if is_in_block => {}
+                    Event::End(_) | Event::Code(_) => {}
+                    other => outside.push(other),
+                }
+            }
+            prop_assert_eq!(outside, [Event::Text("between ".into())]);
+        }
+    }
 }
