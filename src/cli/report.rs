@@ -39,7 +39,7 @@ pub fn main(args: &Args) -> Result<u8> {
         eprint("The timeline's last line was cut short, and is left out.");
     }
     let lead = if timeline.ending().is_none() {
-        "The timeline has no ending: the run is still going, or was killed."
+        report::NO_ENDING
     } else {
         ""
     };

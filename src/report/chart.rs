@@ -3,33 +3,44 @@
 use anyhow::Result;
 use askama::Template;
 
-use super::view::{self, Series};
+use super::{series::Series, status};
 use crate::{
     model::{Action, QuestionKind},
     text,
     timeline::Timeline,
 };
 
+// In pixels. The template has the same figures.
 const LEFT: f64 = 190.0;
 const WIDTH: f64 = 680.0;
-const STRIP: f64 = 30.0;
-const GAP: f64 = 9.0;
-const LABEL_ROW: f64 = 15.0;
+const RIGHT_MARGIN: f64 = 50.0;
+const TITLE_HEIGHT: f64 = 30.0;
+const STRIP_HEIGHT: f64 = 30.0;
+const STRIP_GAP: f64 = 9.0;
+const FIRST_LABEL_Y: f64 = 48.0;
+const LABEL_ROW_HEIGHT: f64 = 15.0;
+
 const MAX_LABEL_ROWS: usize = 5;
 const MAX_DOTS: usize = 80;
+const MAX_TICKS: u64 = 8;
+const TICK_SECONDS: [u64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
+/// What the chart's template is filled with.
 #[derive(Template)]
 #[template(path = "timeline.svg", escape = "html")]
 struct Chart {
     title: String,
+    /// Of the strips together.
     top: f64,
     bottom: f64,
     warm_up_width: f64,
     strips: Vec<Strip>,
     marks: Vec<Mark>,
+    /// Each with its position and its label.
     ticks: Vec<(f64, String)>,
 }
 
+/// The row of one question.
 struct Strip {
     id: String,
     class: &'static str,
@@ -40,6 +51,7 @@ struct Strip {
     last: String,
 }
 
+/// The vertical line of one decision.
 struct Mark {
     x: f64,
     /// `None` when there is no room for its label.
@@ -50,71 +62,81 @@ struct Mark {
     reason: String,
 }
 
+/// Turns a time into a horizontal position.
+#[derive(Clone, Copy)]
+struct TimeAxis {
+    length_ms: u64,
+}
+
+impl TimeAxis {
+    fn x(self, at_ms: u64) -> f64 {
+        round(LEFT + WIDTH * at_ms.min(self.length_ms) as f64 / self.length_ms as f64)
+    }
+
+    fn ticks(self) -> Vec<(f64, String)> {
+        let mut steps = TICK_SECONDS.into_iter().map(|seconds| seconds * 1000);
+        let step = steps
+            .find(|step| self.length_ms / step <= MAX_TICKS)
+            .unwrap_or(self.length_ms / MAX_TICKS);
+        let times = (0..=self.length_ms / step).map(|tick| tick * step);
+        times
+            .map(|at_ms| (self.x(at_ms), text::clock(at_ms)))
+            .collect()
+    }
+}
+
 pub fn svg(timeline: &Timeline) -> Result<String> {
-    let length = timeline.duration_ms().max(1);
-    let x = |at_ms: u64| round(LEFT + WIDTH * at_ms.min(length) as f64 / length as f64);
-    let marks = marks(timeline, &x);
+    let axis = TimeAxis {
+        length_ms: timeline.duration_ms().max(1),
+    };
+    let marks = marks(timeline, axis);
     let top = marks
         .iter()
         .filter_map(|mark| mark.label_y)
-        .fold(30.0, f64::max)
+        .fold(TITLE_HEIGHT, f64::max)
         + 12.0;
-    let series = view::series(timeline);
-    let strips: Vec<_> = series
-        .iter()
-        .enumerate()
-        .map(|(row, series)| strip(series, top + row as f64 * (STRIP + GAP), &x))
-        .collect();
-    let steps =
-        [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(|seconds| seconds * 1000);
-    let step = steps
-        .into_iter()
-        .find(|step| length / step <= 8)
-        .unwrap_or(length / 8);
+    let mut strips = Vec::new();
+    let mut next_top = top;
+    for series in Series::all(timeline) {
+        strips.push(strip(&series, next_top, axis));
+        next_top += STRIP_HEIGHT + STRIP_GAP;
+    }
+    let settings = &timeline.start.settings;
+    let warm_up_ms = timeline
+        .first_work_ms()
+        .min(settings.warmup_seconds.millis());
+    let job = text::one_line(&settings.job.replace('`', ""), 80);
     let chart = Chart {
-        title: format!(
-            "{}: {}",
-            view::headline(timeline),
-            text::one_line(&timeline.start.settings.job.replace('`', ""), 80)
-        ),
+        title: format!("{}: {job}", status::headline(timeline)),
         top,
-        bottom: top + strips.len() as f64 * (STRIP + GAP) - GAP,
-        warm_up_width: round(
-            x(timeline
-                .first_work_ms()
-                .min(timeline.start.settings.warmup_seconds.millis()))
-                - LEFT,
-        ),
+        bottom: next_top - STRIP_GAP,
+        warm_up_width: round(axis.x(warm_up_ms) - LEFT),
         strips,
         marks,
-        ticks: (0..=length / step)
-            .map(|tick| (x(tick * step), view::clock(tick * step)))
-            .collect(),
+        ticks: axis.ticks(),
     };
     Ok(chart.render()?)
 }
 
-fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
-    let y = |probability: f64| round(top + STRIP * (1.0 - probability));
+fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
     let points: Vec<_> = series
         .points
         .iter()
-        .map(|(at, answer)| answer.map(|answer| (x(*at), y(answer))))
+        .map(|point| Some((axis.x(point.at_ms), y_in_strip(top, point.answer?))))
         .collect();
+    let mut path = String::new();
     // An unknown answer breaks the line.
-    let lines = points
+    for line in points
         .split(Option::is_none)
-        .filter(|line| !line.is_empty());
-    let path = lines.map(|line| {
-        format!(
-            "M{}h0",
-            line.iter()
-                .flatten()
-                .map(|(x, y)| format!("{x} {y}"))
-                .collect::<Vec<_>>()
-                .join("L")
-        )
-    });
+        .filter(|line| !line.is_empty())
+    {
+        let corners: Vec<_> = line
+            .iter()
+            .flatten()
+            .map(|(x, y)| format!("{x} {y}"))
+            .collect();
+        path += &format!("M{}h0", corners.join("L"));
+    }
     Strip {
         id: text::one_line(series.question.id.as_str(), 28),
         class: match series.question.kind {
@@ -123,10 +145,13 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
             QuestionKind::CallsVerifier | QuestionKind::Progress => "progress",
         },
         top,
-        threshold_y: series.question.threshold.map(y),
-        path: path.collect(),
+        threshold_y: series
+            .question
+            .threshold
+            .map(|threshold| y_in_strip(top, threshold)),
+        path,
         dots: if points.len() <= MAX_DOTS {
-            points.iter().flatten().copied().collect()
+            points.into_iter().flatten().collect()
         } else {
             Vec::new()
         },
@@ -134,44 +159,44 @@ fn strip(series: &Series, top: f64, x: &dyn Fn(u64) -> f64) -> Strip {
     }
 }
 
+fn y_in_strip(top: f64, probability: f64) -> f64 {
+    round(top + STRIP_HEIGHT * (1.0 - probability))
+}
+
 /// Each label goes in the first row that has room for it.
-fn marks(timeline: &Timeline, x: &dyn Fn(u64) -> f64) -> Vec<Mark> {
-    let mut free_from = [f64::MIN; MAX_LABEL_ROWS];
-    let place = |(at, decision): (u64, &crate::model::Decision)| {
-        let (x, label) = (
-            x(at),
-            decision
-                .action
-                .to_string()
-                .replace("_WORKER", "")
-                .replace("START_", ""),
-        );
+fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
+    let mut row_free_from = [f64::MIN; MAX_LABEL_ROWS];
+    let mut marks = Vec::new();
+    for (at_ms, decision) in timeline.interventions() {
+        let x = axis.x(at_ms);
+        let label = decision
+            .action
+            .to_string()
+            .replace("_WORKER", "")
+            .replace("START_", "");
         let width = label.len() as f64 * 7.5 + 10.0;
-        let (anchor, from) = if x + width > LEFT + WIDTH + 50.0 {
-            ("end", x - width)
-        } else {
-            ("start", x)
-        };
-        let row = free_from.iter().position(|free| *free <= from);
+        let fits_on_the_right = x + width <= LEFT + WIDTH + RIGHT_MARGIN;
+        let label_left = if fits_on_the_right { x } else { x - width };
+        let row = row_free_from
+            .iter()
+            .position(|free_from| *free_from <= label_left);
         if let Some(row) = row {
-            free_from[row] = from + width;
+            row_free_from[row] = label_left + width;
         }
-        let class = match decision.action {
-            Action::Finish => "gate",
-            Action::Escalate | Action::StopWorker | Action::SteerWorker => "warning",
-            _ => "action",
-        };
-        let reason = text::one_line(&decision.reason, 300);
-        Mark {
+        marks.push(Mark {
             x,
-            label_y: row.map(|row| 48.0 + row as f64 * LABEL_ROW),
+            label_y: row.map(|row| FIRST_LABEL_Y + row as f64 * LABEL_ROW_HEIGHT),
             label,
-            anchor,
-            class,
-            reason,
-        }
-    };
-    timeline.interventions().map(place).collect()
+            anchor: if fits_on_the_right { "start" } else { "end" },
+            class: match decision.action {
+                Action::Finish => "gate",
+                Action::Escalate | Action::StopWorker | Action::SteerWorker => "warning",
+                _ => "action",
+            },
+            reason: text::one_line(&decision.reason, 300),
+        });
+    }
+    marks
 }
 
 fn round(coordinate: f64) -> f64 {

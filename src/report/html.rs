@@ -4,21 +4,26 @@ use anyhow::Result;
 use askama::Template;
 
 use super::{
-    svg, terminal,
-    view::{self, DisplayStatus, clock, gate_sign},
+    chart::svg,
+    event_line,
+    facts::facts,
+    status::{self, DisplayStatus},
 };
 use crate::{
-    model::{Decision, RunSummary, Saved},
+    model::{Decision, GateReport, RunSummary, Saved},
+    text,
     timeline::Timeline,
 };
 
 const MAX_LOG_LINES: usize = 5000;
 
+/// What the page's template is filled with.
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Report<'a> {
     timeline: &'a Timeline,
     headline: String,
+    /// The CSS class of the headline.
     class: &'static str,
     reason: &'a str,
     ending: Option<&'a RunSummary>,
@@ -31,33 +36,41 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn clock(&self, at_ms: &u64) -> String {
-        clock(*at_ms)
+        text::clock(*at_ms)
     }
 
-    fn sign(&self, report: &crate::model::GateReport) -> String {
-        let (sign, word) = gate_sign(report.state);
-        format!("{sign} {word}")
+    fn gate_state(&self, report: &GateReport) -> String {
+        format!(
+            "{} {}",
+            status::gate_sign(report.state),
+            status::gate_word(report.state)
+        )
     }
 }
 
 pub fn html(timeline: &Timeline) -> Result<String> {
-    let log: Vec<_> = timeline.records.iter().filter_map(terminal::line).collect();
+    let log: Vec<_> = timeline
+        .records
+        .iter()
+        .filter_map(event_line::line)
+        .collect();
     let report = Report {
         timeline,
-        headline: view::headline(timeline),
+        headline: status::headline(timeline),
+        // The colours are those of the gates' stored states.
         class: match DisplayStatus::of(timeline) {
             DisplayStatus::Finish => "open",
             DisplayStatus::Error | DisplayStatus::CheckFailed => "shut",
             _ => "waived",
         },
-        reason: view::reason(timeline),
+        reason: status::reason(timeline),
         ending: timeline.ending(),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
         saved: timeline
             .saved()
             .filter(|saved| !saved.changed_files.is_empty()),
-        facts: view::facts(timeline),
+        facts: facts(timeline),
         log: log[log.len().saturating_sub(MAX_LOG_LINES)..].join("\n"),
     };
     Ok(report.render()?)

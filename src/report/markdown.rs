@@ -1,8 +1,13 @@
 //! The report in Markdown, for a check run, a step summary, an issue or a pull request.
 
-use super::view::{self, DisplayStatus, Series};
+use super::{
+    facts::facts,
+    mermaid,
+    series::{Series, sparkline},
+    status::{self, DisplayStatus},
+};
 use crate::{
-    model::{GateState, QuestionId, QuestionKind},
+    model::{GateReport, GateState},
     text::{
         self,
         escape::{block, markdown_inline, span},
@@ -11,10 +16,13 @@ use crate::{
 };
 
 const SPARKLINE_WIDTH: usize = 40;
+/// The built-in questions are shown however little room there is.
+const MIN_QUESTIONS_SHOWN: usize = 10;
 
+/// How the report is fitted to the place where it is shown.
 #[derive(Clone, Copy, Default)]
 pub struct Page<'a> {
-    /// Markdown for under the verdict: the next step, and links.
+    /// Markdown for under the headline: the next step, and links.
     pub lead: &'a str,
     /// Adds a Mermaid chart, which not every place renders.
     pub chart: bool,
@@ -28,55 +36,56 @@ pub struct Page<'a> {
 #[derive(Clone, Copy)]
 struct Detail {
     items: usize,
-    quoted: usize,
+    quoted_bytes: usize,
 }
 
 /// Shows less of each part until the whole fits, so that no part is lost and no block is cut open.
 pub fn render(timeline: &Timeline, page: Page) -> String {
+    let limit = page.limit.unwrap_or(usize::MAX);
     let mut detail = Detail {
         items: 128,
-        quoted: 8192,
+        quoted_bytes: 8192,
     };
     loop {
-        let mut parts = [
-            verdict(timeline, page.lead),
-            gates(timeline, detail),
-            quotes(timeline, detail),
-            probabilities(timeline, page.chart, detail),
-            work(timeline, detail),
-        ];
-        if page.asks {
-            parts.swap(1, 2);
+        let whole = render_in_detail(timeline, page, detail);
+        if whole.len() <= limit {
+            return whole;
         }
-        let whole = parts.concat();
-        match page.limit {
-            Some(limit) if whole.len() > limit && detail.items == 0 => {
-                return text::head(&parts[0], limit).into_owned();
-            }
-            Some(limit) if whole.len() > limit => {
-                detail = Detail {
-                    items: detail.items / 2,
-                    quoted: detail.quoted / 2,
-                }
-            }
-            _ => return whole,
+        if detail.items == 0 {
+            return text::head(&heading(timeline, page.lead), limit).into_owned();
         }
+        detail = Detail {
+            items: detail.items / 2,
+            quoted_bytes: detail.quoted_bytes / 2,
+        };
     }
 }
 
-/// The verdict and its reason, on one line.
+/// The outcome and its reason, on one line.
 pub fn title(timeline: &Timeline) -> String {
-    text::one_line(
-        &format!(
-            "{}: {}",
-            view::headline(timeline),
-            view::reason(timeline).replace('`', "")
-        ),
-        200,
-    )
+    let reason = status::reason(timeline).replace('`', "");
+    text::one_line(&format!("{}: {reason}", status::headline(timeline)), 200)
 }
 
-fn verdict(timeline: &Timeline, lead: &str) -> String {
+fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
+    let (gates, quotes) = (gates(timeline, detail), quotes(timeline, detail));
+    let parts = [
+        heading(timeline, page.lead),
+        if page.asks {
+            quotes + &gates
+        } else {
+            gates + &quotes
+        },
+        "### Timeline\n\n".into(),
+        answers(timeline, page, detail),
+        decisions(timeline, detail),
+        work(timeline, detail),
+        footer(timeline, detail),
+    ];
+    parts.concat()
+}
+
+fn heading(timeline: &Timeline, lead: &str) -> String {
     let sign = match DisplayStatus::of(timeline) {
         DisplayStatus::Running => {
             return format!(
@@ -89,16 +98,16 @@ fn verdict(timeline: &Timeline, lead: &str) -> String {
         DisplayStatus::Cancelled => "⏹️",
         DisplayStatus::Error | DisplayStatus::CheckFailed => "❌",
     };
-    let question = timeline
+    let mut page = format!("## {sign} {}\n", status::headline(timeline));
+    if let Some(question) = timeline
         .ending()
-        .and_then(|ending| ending.question.as_deref());
-    let question = question
-        .map(|question| format!("**{}** ", markdown_inline(question)))
-        .unwrap_or_default();
-    format!(
-        "## {sign} {}\n{question}{}\n\n{lead}\n\n",
-        view::headline(timeline),
-        markdown_inline(view::reason(timeline))
+        .and_then(|ending| ending.question.as_deref())
+    {
+        page += &format!("**{}** ", markdown_inline(question));
+    }
+    page + &format!(
+        "{}\n\n{lead}\n\n",
+        markdown_inline(status::reason(timeline))
     )
 }
 
@@ -107,19 +116,7 @@ fn gates(timeline: &Timeline, detail: Detail) -> String {
         return String::new();
     };
     let mut page = String::from("### Gates\n\n| | Gate | Why |\n| --- | --- | --- |\n");
-    for report in &ending.gates {
-        let (sign, word) = view::gate_sign(report.state);
-        let word = if report.state == GateState::Failed {
-            format!("**{word}**")
-        } else {
-            word.replace(' ', "&nbsp;")
-        };
-        page += &format!(
-            "| {sign}&nbsp;{word} | {} | {} |\n",
-            report.gate.title(),
-            markdown_inline(&report.detail)
-        );
-    }
+    page.extend(ending.gates.iter().map(gate_row));
     if !ending.unchecked.is_empty() {
         page += &format!(
             "\n**What nobody checked:** {}\n",
@@ -136,143 +133,121 @@ fn gates(timeline: &Timeline, detail: Detail) -> String {
     page + "\n"
 }
 
-fn quotes(timeline: &Timeline, detail: Detail) -> String {
-    let quotes = timeline
-        .ending()
-        .into_iter()
-        .flat_map(|ending| &ending.quotes);
-    quotes
-        .map(|quote| {
-            format!(
-                "**{}**\n\n{}\n",
-                markdown_inline(&quote.label),
-                block(&text::truncate_middle(&quote.text, detail.quoted))
-            )
-        })
-        .collect()
+fn gate_row(report: &GateReport) -> String {
+    let mut word = status::gate_word(report.state).replace(' ', "&nbsp;");
+    if report.state == GateState::Failed {
+        word = format!("**{word}**");
+    }
+    let (sign, title) = (status::gate_sign(report.state), report.gate.title());
+    format!(
+        "| {sign}&nbsp;{word} | {title} | {} |\n",
+        markdown_inline(&report.detail)
+    )
 }
 
-fn probabilities(timeline: &Timeline, chart: bool, detail: Detail) -> String {
-    let series = view::series(timeline);
-    let mut page = String::from("### Timeline\n\n");
-    if timeline.assessments().next().is_some() {
-        if chart {
-            page += &mermaid(&series);
-        }
-        page += "| Question | Over time | Last | Threshold |\n| --- | --- | --- | --- |\n";
-        for series in series.iter().take(detail.items.max(10)) {
-            let threshold = series
-                .question
-                .threshold
-                .map(|threshold| format!("{threshold:.2}"))
-                .unwrap_or_default();
-            let line = view::sparkline(series.peaks(SPARKLINE_WIDTH));
-            page += &format!(
-                "| {} | `{line}` | {} | {threshold} |\n",
-                markdown_inline(series.question.id.as_str()),
-                series.last()
-            );
-        }
-        page += "\n";
+fn quotes(timeline: &Timeline, detail: Detail) -> String {
+    let mut page = String::new();
+    for quote in timeline
+        .ending()
+        .into_iter()
+        .flat_map(|ending| &ending.quotes)
+    {
+        let quoted = block(&text::truncate_middle(&quote.text, detail.quoted_bytes));
+        page += &format!("**{}**\n\n{quoted}\n", markdown_inline(&quote.label));
     }
+    page
+}
+
+fn answers(timeline: &Timeline, page: Page, detail: Detail) -> String {
+    if timeline.assessments().next().is_none() {
+        return String::new();
+    }
+    let all = Series::all(timeline);
+    let mut table = String::new();
+    if page.chart {
+        table.extend(mermaid::chart(&all, SPARKLINE_WIDTH));
+    }
+    table += "| Question | Over time | Last | Threshold |\n| --- | --- | --- | --- |\n";
+    for series in all.iter().take(detail.items.max(MIN_QUESTIONS_SHOWN)) {
+        let id = markdown_inline(series.question.id.as_str());
+        let line = sparkline(series.peaks(SPARKLINE_WIDTH));
+        let threshold = series
+            .question
+            .threshold
+            .map(|threshold| format!("{threshold:.2}"))
+            .unwrap_or_default();
+        table += &format!("| {id} | `{line}` | {} | {threshold} |\n", series.last());
+    }
+    table + "\n"
+}
+
+fn decisions(timeline: &Timeline, detail: Detail) -> String {
     let decisions: Vec<_> = timeline.interventions().collect();
-    let left_out = decisions.len().saturating_sub(detail.items);
+    let mut table = String::new();
     if !decisions.is_empty() {
-        page += "| Time | Decision | Why |\n| --- | --- | --- |\n";
+        table += "| Time | Decision | Why |\n| --- | --- | --- |\n";
     }
+    let left_out = decisions.len().saturating_sub(detail.items);
     if left_out > 0 {
-        page += &format!(
+        table += &format!(
             "| | | {} left out |\n",
             text::count(left_out, "earlier decision")
         );
     }
-    for (at, decision) in &decisions[left_out..] {
-        page += &format!(
-            "| {} | {} | {} |\n",
-            view::clock(*at),
-            decision.action,
-            markdown_inline(&decision.reason)
+    for (at_ms, decision) in &decisions[left_out..] {
+        let reason = markdown_inline(&decision.reason);
+        table += &format!(
+            "| {} | {} | {reason} |\n",
+            text::clock(*at_ms),
+            decision.action
         );
     }
-    page + "\n"
-}
-
-fn mermaid(series: &[Series]) -> String {
-    let highest = |wanted: &dyn Fn(&Series) -> bool| {
-        let lines = series
-            .iter()
-            .filter(|series| wanted(series))
-            .map(|series| series.peaks(SPARKLINE_WIDTH));
-        let line = lines.reduce(|a, b| {
-            a.into_iter()
-                .zip(b)
-                .map(|(a, b)| a.into_iter().chain(b).reduce(f64::max))
-                .collect()
-        })?;
-        // The chart has no way to show a gap, and an unknown answer is not a zero.
-        let values: Vec<_> = line
-            .into_iter()
-            .flatten()
-            .map(|value| format!("{value:.2}"))
-            .collect();
-        (values.len() > 1).then(|| values.join(", "))
-    };
-    let ready = highest(&|series| series.question.id == QuestionId::ReadyToFinish);
-    let Some((ready, warning)) = ready.zip(highest(&|series| {
-        series.question.kind == QuestionKind::Warning
-    })) else {
-        return String::new();
-    };
-    format!(
-        "```mermaid\n%%{{init: {{\"xyChart\": {{\"height\": 240, \"xAxis\": {{\"showLabel\": false}}}}, \
-         \"themeVariables\": {{\"xyChart\": {{\"plotColorPalette\": \"#1a7f37, #cf222e\"}}}}}}}}%%\n\
-         xychart-beta\n  title \"Ready to finish (green) and the highest warning (red)\"\n  y-axis 0 --> 1\n  \
-         line [{ready}]\n  line [{warning}]\n```\n\n"
-    )
+    table + "\n"
 }
 
 fn work(timeline: &Timeline, detail: Detail) -> String {
-    let mut page = String::new();
-    if let Some(saved) = timeline
+    let Some(saved) = timeline
         .saved()
         .filter(|saved| !saved.changed_files.is_empty())
-    {
-        page += &format!(
-            "### Work\n\n{} changed.\n\n",
-            text::count(saved.changed_files.len(), "file")
-        );
-        page += &list(
-            saved.commits.iter().map(|commit| span(&commit.subject)),
-            detail,
-        );
-        page += &format!(
-            "\n<details><summary>Files</summary>\n\n{}\n</details>\n\n",
-            list(saved.changed_files.iter().map(|path| span(path)), detail)
-        );
-    }
-    let job = block(&text::truncate_middle(
-        &timeline.start.settings.job,
-        detail.quoted,
-    ));
-    let facts: Vec<_> = view::facts(timeline)
-        .iter()
-        .map(|(name, value)| format!("**{name}:** {}", markdown_inline(value)))
-        .collect();
+    else {
+        return String::new();
+    };
+    let count = text::count(saved.changed_files.len(), "file");
+    let commits = list(
+        saved.commits.iter().map(|commit| span(&commit.subject)),
+        detail,
+    );
+    let files = list(saved.changed_files.iter().map(|path| span(path)), detail);
     format!(
-        "{page}<details><summary>The job</summary>\n\n{job}\n</details>\n\n{}\n",
-        facts.join(" · ")
+        "### Work\n\n{count} changed.\n\n{commits}\n{}",
+        folded("Files", &files)
     )
 }
 
+fn footer(timeline: &Timeline, detail: Detail) -> String {
+    let job = block(&text::truncate_middle(
+        &timeline.start.settings.job,
+        detail.quoted_bytes,
+    ));
+    let facts: Vec<_> = facts(timeline)
+        .iter()
+        .map(|(name, value)| format!("**{name}:** {}", markdown_inline(value)))
+        .collect();
+    format!("{}{}\n", folded("The job", &job), facts.join(" · "))
+}
+
+fn folded(summary: &str, content: &str) -> String {
+    format!("<details><summary>{summary}</summary>\n\n{content}\n</details>\n\n")
+}
+
 fn list(items: impl ExactSizeIterator<Item = String>, detail: Detail) -> String {
-    let more = items
-        .len()
-        .checked_sub(detail.items)
-        .filter(|more| *more > 0)
-        .map(|more| format!("and {more} more"));
-    items
+    let left_out = items.len().saturating_sub(detail.items);
+    let mut list: String = items
         .take(detail.items)
-        .chain(more)
         .map(|item| format!("- {item}\n"))
-        .collect()
+        .collect();
+    if left_out > 0 {
+        list += &format!("- and {left_out} more\n");
+    }
+    list
 }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::view;
+use super::status;
 use crate::secrets::Redacted;
 use crate::{
     model::{Action, Evidence, Finding, GateReport, Outcome, Rule},
     timeline::Timeline,
 };
 
+/// What `--json` prints. `docs/commands.md` promises these fields.
 #[derive(Serialize)]
 pub struct RunResult<'a> {
     /// `None` for a run that has no ending.
@@ -33,7 +34,7 @@ impl<'a> RunResult<'a> {
         let (ending, saved) = (timeline.ending(), timeline.saved());
         Self {
             outcome: ending.map(|ending| ending.outcome),
-            reason: view::reason(timeline),
+            reason: status::reason(timeline),
             evidence: ending.and_then(|ending| ending.evidence),
             run_dir: run_dir.to_string_lossy().into(),
             base: timeline.start.base.as_str(),
