@@ -2,27 +2,32 @@
 
 use anyhow::Result;
 
+use super::generated::is_generated;
 use crate::{
     repo::{Change, Objects},
-    secrets::Redactor,
+    secrets::{Redacted, Redactor},
     text,
 };
 
 /// Less of a file than this says nothing.
-const SMALLEST_SHARE: usize = 400;
+const MIN_SHARE_BYTES: usize = 400;
+/// No file's part of a diff is shorter, which bounds how many are worth comparing.
+const MIN_FILE_DIFF_BYTES: usize = 100;
 /// A generated file is compared only if it is small.
-const LARGEST_GENERATED: usize = 64 * 1024;
+const MAX_GENERATED_BYTES: usize = 64 * 1024;
 
+/// The changed files, ready to be shown in more or less room.
 pub struct Diff {
-    /// Source first.
+    /// Source first, and then generated files.
     files: Vec<FileDiff>,
 }
 
+/// The change to one file.
 struct FileDiff {
     heading: String,
-    generated: bool,
+    is_generated: bool,
     /// `None` when it was not compared.
-    hunks: Option<String>,
+    hunks: Option<Redacted>,
 }
 
 impl Diff {
@@ -33,131 +38,132 @@ impl Diff {
         redactor: &Redactor,
         budget: usize,
     ) -> Result<Self> {
-        let mut ordered: Vec<_> = changes
+        let (generated, source): (Vec<_>, Vec<_>) = changes
             .iter()
-            .map(|change| (is_generated(&change.name()), change))
-            .collect();
-        ordered.sort_by_key(|(generated, _)| *generated);
+            .partition(|change| is_generated(&change.name()));
+        let source_files = source.len();
         let mut files = Vec::new();
-        for (generated, change) in ordered {
-            let sizes = || {
-                [change.old, change.new]
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|entry| objects.size(entry))
-            };
-            let wanted = files.len() < budget / 100
-                && !(generated && sizes().any(|size| size > LARGEST_GENERATED));
-            let hunks = if wanted {
+        for change in source.into_iter().chain(generated) {
+            let is_generated = files.len() >= source_files;
+            let has_room = files.len() < budget / MIN_FILE_DIFF_BYTES;
+            let is_worth_comparing = has_room && !(is_generated && is_large(objects, change));
+            let hunks = if is_worth_comparing {
                 hunks(objects, change)?
             } else {
                 None
             };
-            let status = match (change.old, change.new) {
-                (None, _) => "added",
-                (_, None) => "deleted",
-                _ => "modified",
-            };
-            let note = if generated {
+            let name = redactor.clean(&change.name()).one_line(300);
+            let note = if is_generated {
                 ", lockfile or generated"
             } else {
                 ""
             };
             files.push(FileDiff {
-                heading: format!(
-                    "{} ({status}{note})",
-                    redactor.clean(&change.name()).one_line(300)
-                ),
-                generated,
-                hunks: hunks.map(|hunks| text::head(&redactor.clean(&hunks), budget).into_owned()),
+                heading: format!("{name} ({}{note})", status(change)),
+                is_generated,
+                hunks: hunks.map(|hunks| redactor.clean(&hunks).head(budget)),
             });
         }
         Ok(Self { files })
     }
 
+    /// At most `budget` bytes. Source gets its shares first, and the files that get none are named.
     pub fn render(&self, budget: usize) -> String {
         if self.files.is_empty() {
             return "Nothing has changed.".into();
         }
-        let whole = |file: &FileDiff| {
-            file.hunks
-                .as_ref()
-                .map(|hunks| format!("=== {}\n{hunks}", file.heading))
-        };
-        let mut texts: Vec<_> = self.files.iter().map(whole).collect();
-        let omitted_room = (budget / 6).min(
-            self.files
-                .iter()
-                .map(|file| file.heading.len() + 3)
-                .sum::<usize>()
-                + 60,
-        );
-        let mut room = budget - omitted_room;
+        let all_names: usize = self.files.iter().map(|file| file.heading.len() + 3).sum();
+        let room_for_names = (budget / 6).min(all_names + 60);
         let mut shown = String::new();
-        for generated in [false, true] {
-            let group = (0..texts.len()).filter(|index| self.files[*index].generated == generated);
-            let sizes: Vec<_> = group
-                .filter_map(|index| Some((index, texts[index].as_ref()?.len())))
-                .collect();
-            for (index, share) in shares(&sizes, room) {
-                let text = texts[index].take().filter(|_| share > 0);
-                let Some(text) = &text else { continue };
-                let note = format!(
-                    "\n[{} more lines of this file are left out]\n",
-                    text[text.floor_char_boundary(share)..].lines().count()
-                );
-                let part = if text.len() <= share {
-                    text.clone()
-                } else {
-                    format!("{}{note}", text::head(text, share - note.len()))
-                };
-                room -= part.len();
-                shown += &part;
-                texts[index] = Some(String::new());
+        let mut left_out = Vec::new();
+        for group in self.files.chunk_by(|a, b| a.is_generated == b.is_generated) {
+            let room = budget - room_for_names - shown.len();
+            let texts: Vec<_> = group.iter().map(FileDiff::text).collect();
+            let sizes: Vec<_> = texts.iter().flatten().map(String::len).collect();
+            let mut shares = shares(&sizes, room).into_iter();
+            for (file, text) in group.iter().zip(&texts) {
+                match text.as_ref().and_then(|text| Some((text, shares.next()?))) {
+                    Some((text, share)) => shown += &fit(text, share),
+                    None => left_out.push(file),
+                }
             }
         }
-        let omitted: Vec<_> = (0..texts.len())
-            .filter(|index| texts[*index].is_none())
-            .collect();
-        if !omitted.is_empty() {
-            let names: String = omitted
-                .iter()
-                .take(omitted_room / 10)
-                .map(|index| format!("- {}\n", self.files[*index].heading))
-                .collect();
-            let list = format!(
-                "Left out for size, or binary: {}\n{names}",
-                text::count(omitted.len(), "file")
-            );
-            shown += &text::head(&list, omitted_room);
+        shown + &name_files(&left_out, room_for_names)
+    }
+}
+
+impl FileDiff {
+    fn text(&self) -> Option<String> {
+        Some(format!("=== {}\n{}", self.heading, self.hunks.as_ref()?))
+    }
+}
+
+/// Divides `room` among the first files that can each get a useful share. Small ones get all that
+/// they need, and the others equal parts of the rest.
+fn shares(sizes: &[usize], room: usize) -> Vec<usize> {
+    let mut shares = Vec::new();
+    let mut least_needed = 0;
+    for size in sizes {
+        least_needed += MIN_SHARE_BYTES.min(*size);
+        if least_needed > room {
+            break;
         }
-        shown
+        shares.push(*size);
+    }
+    let mut smallest_first: Vec<_> = shares.iter_mut().collect();
+    smallest_first.sort();
+    let mut room_left = room;
+    let count = smallest_first.len();
+    for (position, share) in smallest_first.into_iter().enumerate() {
+        *share = (*share).min(room_left / (count - position));
+        room_left -= *share;
+    }
+    shares
+}
+
+fn fit(text: &str, share: usize) -> String {
+    if text.len() <= share {
+        return text.to_owned();
+    }
+    let lines_left = text[text.floor_char_boundary(share)..].lines().count();
+    let note = format!("\n[{lines_left} more lines of this file are left out]\n");
+    format!("{}{note}", text::head(text, share - note.len()))
+}
+
+fn name_files(left_out: &[&FileDiff], room: usize) -> String {
+    if left_out.is_empty() {
+        return String::new();
+    }
+    let mut list = format!(
+        "Left out for size, or binary: {}\n",
+        text::count(left_out.len(), "file")
+    );
+    for file in left_out {
+        if list.len() > room {
+            break;
+        }
+        list += &format!("- {}\n", file.heading);
+    }
+    text::head(&list, room).into_owned()
+}
+
+fn status(change: &Change) -> &'static str {
+    match (change.old, change.new) {
+        (None, _) => "added",
+        (_, None) => "deleted",
+        _ => "modified",
     }
 }
 
-/// Small files get all that they need, and the others equal parts of the rest.
-fn shares(sizes: &[(usize, usize)], room: usize) -> Vec<(usize, usize)> {
-    let mut least = 0;
-    let fits = |(_, size): &&(usize, usize)| {
-        least += (*size).min(SMALLEST_SHARE);
-        least <= room
-    };
-    let mut admitted: Vec<_> = sizes.iter().take_while(fits).copied().collect();
-    let refused: Vec<_> = sizes[admitted.len()..]
-        .iter()
-        .map(|(index, _)| (*index, 0))
-        .collect();
-    admitted.sort_by_key(|(_, size)| *size);
-    let (mut room, count) = (room, admitted.len());
-    for (position, (_, size)) in admitted.iter_mut().enumerate() {
-        *size = (*size).min(room / (count - position));
-        room -= *size;
-    }
-    admitted.extend(refused);
-    admitted.sort_unstable();
-    admitted
+fn is_large(objects: &Objects, change: &Change) -> bool {
+    let mut sizes = [change.old, change.new]
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| objects.size(entry));
+    sizes.any(|size| size > MAX_GENERATED_BYTES)
 }
 
+/// `None` for a file that is binary or too large.
 fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
     let (Some(old), Some(new)) = (objects.text(change.old), objects.text(change.new)) else {
         return Ok(None);
@@ -173,37 +179,31 @@ fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
     }))
 }
 
-/// Lockfiles, build output and vendored code, which say little about the work.
-pub fn is_generated(path: &str) -> bool {
-    const ENDINGS: [&str; 16] = [
-        ".lock",
-        ".lockb",
-        ".lockfile",
-        "-lock.json",
-        "-lock.yaml",
-        ".lock.json",
-        "shrinkwrap.json",
-        "go.sum",
-        ".min.js",
-        ".min.css",
-        ".map",
-        ".pb.go",
-        "_pb2.py",
-        ".svg",
-        ".snap",
-        ".ipynb",
-    ];
-    const DIRS: [&str; 7] = [
-        "vendor",
-        "node_modules",
-        "dist",
-        "target",
-        "third_party",
-        "generated",
-        "__generated__",
-    ];
-    let path = path.to_lowercase();
-    ENDINGS.iter().any(|ending| path.ends_with(ending))
-        || path.contains(".generated.")
-        || path.rsplit('/').skip(1).any(|dir| DIRS.contains(&dir))
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn small_files_get_all_that_they_need_and_the_rest_is_shared_equally() {
+        assert_eq!(shares(&[5000, 100, 9000], 2100), [1000, 100, 1000]);
+        assert_eq!(shares(&[5000, 100, 9000], 899), [799, 100]);
+        assert_eq!(shares(&[5000], 399), [0; 0]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+        #[test]
+        fn any_diff_fits_its_budget(lines in prop::collection::vec(0..300usize, 1..12), budget in 0..9000usize) {
+            let redactor = Redactor::new([]);
+            let files = lines.iter().enumerate().map(|(index, lines)| FileDiff {
+                heading: format!("{index}.txt (added)"),
+                is_generated: index > 6,
+                hunks: (*lines > 0).then(|| redactor.redact(&"+строка\n".repeat(*lines))),
+            });
+            let diff = Diff { files: files.collect() };
+            prop_assert!(diff.render(budget).len() <= budget);
+        }
+    }
 }

@@ -5,15 +5,16 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use crate::model::TreeId;
 use crate::{
+    model::TreeId,
     repo::{Entry, Objects, Repo},
     text,
 };
 
 const MAX_LINKS: usize = 8;
-const LIMIT: usize = 1024 * 1024;
+const MAX_FILE_BYTES: usize = 1024 * 1024;
 
+/// The text of `AGENTS.md` and the files like it, which the docs call the repository's rules.
 #[derive(Clone, Debug, Default)]
 pub struct AgentInstructions {
     pub text: String,
@@ -21,49 +22,54 @@ pub struct AgentInstructions {
     pub sources: Vec<(String, String)>,
 }
 
+/// A rule file that the repository has.
+struct RuleFile {
+    name: &'static str,
+    /// Where its text is. That differs from `name` for a link, or for another letter case.
+    path: PathBuf,
+    entry: Entry,
+}
+
 impl AgentInstructions {
     /// Reads from the starting tree, so that neither an edit nor a link can bring in other text.
     pub fn read(repo: &Repo) -> Result<Self> {
-        let objects = repo.objects()?;
-        let find = |name: &'static str| {
-            let spellings = [
-                name.to_owned(),
-                name.to_lowercase(),
-                name[..1].to_owned() + &name[1..].to_lowercase(),
-            ];
-            spellings
-                .iter()
-                .find_map(|name| follow(&objects, &repo.start_tree, name.into()))
-                .map(|found| (name, found))
-        };
-        let mut rules = Self::default();
+        let (objects, tree) = (repo.objects()?, &repo.start_tree);
+        let agents = find(&objects, tree, "AGENTS.override.md")
+            .or_else(|| find(&objects, tree, "AGENTS.md"));
+        let claude = find(&objects, tree, "CLAUDE.md");
+        let mut sources = Vec::new();
+        let mut texts = Vec::new();
         let mut seen = Vec::new();
-        for (name, (path, entry)) in [
-            find("AGENTS.override.md").or_else(|| find("AGENTS.md")),
-            find("CLAUDE.md"),
-        ]
-        .into_iter()
-        .flatten()
-        {
-            rules
-                .sources
-                .push((name.into(), path.to_string_lossy().into_owned()));
+        for RuleFile { name, path, entry } in agents.into_iter().chain(claude) {
+            sources.push((name.to_owned(), path.to_string_lossy().into_owned()));
+            // One file is often a link to the other, or a copy of it.
             let Some(blob) = objects.blob(entry).filter(|_| !seen.contains(&entry.id)) else {
                 continue;
             };
             seen.push(entry.id);
-            let content = text::from_file_bytes(name, blob.content(), LIMIT)?;
+            let content = text::from_file_bytes(name, blob.content(), MAX_FILE_BYTES)?;
             if !content.trim().is_empty() {
-                rules.text += &format!("From {name}:\n{}\n\n", content.trim());
+                texts.push(format!("From {name}:\n{}", content.trim()));
             }
         }
-        rules.text.truncate(rules.text.trim_end().len());
-        Ok(rules)
+        Ok(Self {
+            text: texts.join("\n\n"),
+            sources,
+        })
     }
 }
 
-/// Follows links for as long as they stay inside the repository.
-fn follow(objects: &Objects, tree: &TreeId, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
+/// Looks for `AGENTS.md` as that, as `agents.md` and as `Agents.md`.
+fn find(objects: &Objects, tree: &TreeId, name: &'static str) -> Option<RuleFile> {
+    let capitalized = format!("{}{}", &name[..1], name[1..].to_lowercase());
+    let mut spellings = [name.to_owned(), name.to_lowercase(), capitalized].into_iter();
+    let (path, entry) =
+        spellings.find_map(|spelling| follow_links(objects, tree, spelling.into()))?;
+    Some(RuleFile { name, path, entry })
+}
+
+/// The file that `path` leads to, if every link on the way stays inside the repository.
+fn follow_links(objects: &Objects, tree: &TreeId, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
     for _ in 0..MAX_LINKS {
         let entry = objects.entry(tree, path.as_os_str().as_encoded_bytes())?;
         if !entry.is_symlink() {

@@ -1,11 +1,13 @@
 //! What a judge is shown: a bounded snapshot of the job, the work and the worker's activity.
 
 mod diff;
+mod generated;
 mod instructions;
 mod snapshot;
 
 pub use self::{
-    diff::{Diff, is_generated},
+    diff::Diff,
+    generated::is_generated,
     instructions::AgentInstructions,
     snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
 };

@@ -1,20 +1,29 @@
 //! Puts the job, the work and the worker's activity into one bounded text.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::diff::Diff;
-use crate::model::TreeId;
-use crate::policy::RecentActivity;
-use crate::{model::TreeState, repo::Repo, secrets::Redactor, text};
-use std::sync::Arc;
+use crate::{
+    model::{Answers, TreeId, TreeState},
+    policy::RecentActivity,
+    repo::Repo,
+    secrets::{Redacted, Redactor},
+    text,
+};
 
+/// The most bytes that a judge is sent about a run.
 pub const SNAPSHOT_BUDGET: usize = 24_000;
+const MAX_FINDINGS: usize = 10;
 
+/// A run at one moment, as the judge is to see it.
 pub struct Snapshot {
-    job: String,
-    rules: String,
+    job: Redacted,
+    rules: Redacted,
     recent: Arc<RecentActivity>,
     work: TreeState,
+    /// One a line.
     commits: String,
     diff: Diff,
 }
@@ -31,83 +40,72 @@ impl Snapshot {
         let objects = repo.objects()?;
         let mut commits = String::new();
         for id in objects.readable_commits(&repo.base, &work.head) {
-            commits += &format!(
-                "{} {}\n",
-                id.short(),
-                redactor.clean(&objects.subject(&id)?).one_line(120)
-            );
+            let subject = redactor.clean(&objects.subject(&id)?).one_line(120);
+            commits += &format!("{} {subject}\n", id.short());
         }
+        let changes = objects.changes(&repo.start_tree, &work.tree)?;
         Ok(Self {
-            job: redactor.clean(job).into(),
-            rules: redactor.clean(rules).into(),
+            job: redactor.clean(job),
+            rules: redactor.clean(rules),
             recent,
             work: work.clone(),
             commits,
-            diff: Diff::new(
-                &objects,
-                &objects.changes(&repo.start_tree, &work.tree)?,
-                redactor,
-                SNAPSHOT_BUDGET,
-            )?,
+            diff: Diff::new(&objects, &changes, redactor, SNAPSHOT_BUDGET)?,
         })
     }
 
     /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave.
     pub fn render(&self, budget: usize) -> String {
-        let share = |percent: usize| budget * percent / 100;
+        let percent = |share: usize| budget * share / 100;
         let recent = &self.recent;
+        let reply = recent.reply.as_deref().unwrap_or_default();
         let mut parts = [
-            section("job", &text::truncate_middle(&self.job, share(20))),
-            section(
-                "repository_rules",
-                &text::truncate_middle(&self.rules, share(13)),
-            ),
+            section("job", &self.job.truncate_middle(percent(20))),
+            section("repository_rules", &self.rules.truncate_middle(percent(13))),
             section("status", &self.status()),
             section(
                 "supervisor_history",
-                &text::tail(&recent.decisions(), share(4)),
+                &text::tail(&recent.decisions(), percent(4)),
             ),
             section("previous_assessment", &self.previous_assessment()),
             section(
                 "worker_activity_claims",
-                &text::tail(&recent.activity(), share(15)),
+                &text::tail(&recent.activity(), percent(15)),
             ),
             section(
                 "worker_final_reply_claims",
-                &text::truncate_middle(recent.reply.as_deref().unwrap_or_default(), share(6)),
+                &text::truncate_middle(reply, percent(6)),
             ),
             section(
                 "checks_run_by_supervisor",
-                &text::truncate_middle(&self.checks(), share(8)),
+                &text::truncate_middle(&self.checks(), percent(8)),
             ),
-            section("commits", &text::tail(&self.commits, share(4))),
+            section("commits", &text::tail(&self.commits, percent(4))),
         ]
         .concat();
-        let frame = section("diff", ".").len();
-        parts += &section(
-            "diff",
-            &self.diff.render(budget.saturating_sub(parts.len() + frame)),
-        );
+        let diff_tags = section("diff", ".").len();
+        let room = budget.saturating_sub(parts.len() + diff_tags);
+        parts += &section("diff", &self.diff.render(room));
         text::head(&parts, budget).into_owned()
     }
 
     fn status(&self) -> String {
         let recent = &self.recent;
-        let size = format!(
-            "{} changed, {}.",
+        let (files, commits) = (
             text::count(self.work.files, "file"),
-            text::count(self.work.commits, "commit")
+            text::count(self.work.commits, "commit"),
         );
+        let size = format!("{files} changed, {commits}.");
         if recent.turns == 0 {
             return format!("No worker is running: the work is presented as complete. {size}");
         }
+        let state = if recent.reply.is_some() {
+            "has ended its turn"
+        } else {
+            "is still working"
+        };
         format!(
-            "The worker {}. Attempt {}, turn {}, {} since the start. {size}",
-            if recent.reply.is_some() {
-                "has ended its turn"
-            } else {
-                "is still working"
-            },
+            "The worker {state}. Attempt {}, turn {}, {} since the start. {size}",
             recent.workers,
             recent.turns,
             text::duration(recent.elapsed_ms),
@@ -115,31 +113,17 @@ impl Snapshot {
     }
 
     fn previous_assessment(&self) -> String {
-        let answers = self
-            .recent
-            .answers
-            .iter()
-            .flat_map(|answers| answers.known());
-        answers
+        let answers = self.recent.answers.iter().flat_map(Answers::known);
+        let answers: Vec<_> = answers
             .map(|(id, probability)| format!("{id} {probability:.2}"))
-            .collect::<Vec<_>>()
-            .join(", ")
+            .collect();
+        answers.join(", ")
     }
 
     fn checks(&self) -> String {
-        let about = |tree: &TreeId| {
-            if *tree == self.work.tree {
-                "On this work"
-            } else {
-                "On an earlier state of the work"
-            }
-        };
         let mut lines = Vec::new();
-        if let Some((found, verdict)) = self
-            .recent
-            .verifier_run
-            .as_ref()
-            .and_then(|found| Some((found, found.verdict.as_ref()?)))
+        if let Some(ended) = &self.recent.verifier_run
+            && let Some(verdict) = &ended.verdict
         {
             let result = if verdict.pass {
                 "passed it"
@@ -148,7 +132,7 @@ impl Snapshot {
             };
             lines.push(format!(
                 "{}, an independent verifier {result}.",
-                about(&found.tree)
+                self.which_work(&ended.tree)
             ));
             lines.extend(
                 verdict
@@ -158,32 +142,37 @@ impl Snapshot {
             );
         }
         if let Some(inspection) = &self.recent.inspection {
-            lines.extend(
-                inspection
-                    .findings
-                    .iter()
-                    .take(10)
-                    .map(|finding| format!("{}: {finding}", about(&inspection.tree))),
-            );
-            lines.extend(inspection.verify.iter().map(|run| {
-                format!(
-                    "{}, {run} Its output ends:\n{}",
-                    about(&inspection.tree),
+            let which_work = self.which_work(&inspection.tree);
+            for finding in inspection.findings.iter().take(MAX_FINDINGS) {
+                lines.push(format!("{which_work}: {finding}"));
+            }
+            if let Some(run) = &inspection.verify {
+                lines.push(format!(
+                    "{which_work}, {run} Its output ends:\n{}",
                     run.output
-                )
-            }));
+                ));
+            }
         }
         lines.join("\n")
+    }
+
+    fn which_work(&self, checked: &TreeId) -> &'static str {
+        if *checked == self.work.tree {
+            "On this work"
+        } else {
+            "On an earlier state of the work"
+        }
     }
 }
 
 /// A named part of a prompt, which its content cannot close. Nothing, if there is no content.
 pub fn section(name: &str, content: &str) -> String {
-    match content.trim_end() {
-        "" => String::new(),
-        content => format!(
-            "<{name}>\n{}\n</{name}>\n",
-            content.replace(&format!("</{name}"), &format!("<\\{name}"))
-        ),
+    let content = content
+        .trim_end()
+        .replace(&format!("</{name}"), &format!("<\\{name}"));
+    if content.is_empty() {
+        content
+    } else {
+        format!("<{name}>\n{content}\n</{name}>\n")
     }
 }
