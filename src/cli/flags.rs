@@ -5,14 +5,24 @@ use std::path::Path;
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use crate::settings::{Given, Kind, Layer, Settings, Spec};
+use crate::{
+    settings::{self, Given, JOB_LIMIT, Kind, Layer, Settings, Spec},
+    text,
+};
 
 pub struct Flags(Layer);
 
 impl Flags {
     /// The defaults, under the file of the checkout at `root`, under these flags.
     pub fn settings(&self, root: &Path) -> Result<Settings> {
-        Settings::default().layered(root, Settings::read_file(root)?.as_deref(), &self.0)
+        let file = settings::read_file(root)?;
+        settings::load(
+            Settings::default(),
+            root,
+            file.as_deref(),
+            &self.0,
+            |path| text::read_file(path, JOB_LIMIT),
+        )
     }
 }
 

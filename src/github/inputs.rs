@@ -97,7 +97,7 @@ pub(super) fn settings(
     let file = match commit {
         Some(_) => stored(settings::FILE, settings::FILE_LIMIT)?,
         None => {
-            stays_inside(&root.join(settings::FILE)).and_then(|()| Settings::read_file(root))?
+            stays_inside(&root.join(settings::FILE)).and_then(|()| settings::read_file(root))?
         }
     };
     let read_job = |path: &Path| {
@@ -113,9 +113,14 @@ pub(super) fn settings(
             None => stays_inside(&path).and_then(|()| text::read_file(&path, JOB_LIMIT)),
         }
     };
-    Settings {
-        full_access: true,
-        ..Settings::default()
-    }
-    .layered_with(root, file.as_deref(), inputs, read_job)
+    settings::load(
+        Settings {
+            full_access: true,
+            ..Settings::default()
+        },
+        root,
+        file.as_deref(),
+        inputs,
+        read_job,
+    )
 }

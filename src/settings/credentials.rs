@@ -1,9 +1,6 @@
-//! Keys and tokens. They stay out of [`Settings`](super::Settings), which is stored.
+//! Keys and tokens. They stay out of `Settings`, which is recorded in the timeline.
 
-use std::collections::BTreeMap;
-
-use crate::secrets::{self, Redactor};
-
+/// A key or token, and the two ways to give it.
 pub struct Credential {
     /// The action's input.
     pub input: &'static str,
@@ -94,49 +91,4 @@ pub fn is_model_variable(name: &str) -> bool {
         "OPENROUTER_",
     ];
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
-
-/// Foreman's own environment variables, credentials included. An empty one is unset.
-#[derive(Clone, Default)]
-pub struct Variables(BTreeMap<String, String>);
-
-impl Variables {
-    pub fn of_process() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        Self(std::env::vars_os().filter_map(text).collect())
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0
-            .get(name)
-            .map(|value| value.trim())
-            .filter(|value| !value.is_empty())
-    }
-
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.0.insert(name.to_owned(), value.to_owned());
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    /// Every value that is, or by its name looks like, a secret.
-    pub fn secrets(&self) -> Vec<String> {
-        let credentials = CREDENTIALS
-            .iter()
-            .filter_map(|credential| self.get(credential.variable));
-        let others = self
-            .iter()
-            .filter_map(|(name, value)| secrets::in_variable(name, value));
-        credentials.map(String::from).chain(others).collect()
-    }
-
-    pub fn redactor(&self) -> Redactor {
-        Redactor::new(self.secrets())
-    }
 }

@@ -1,16 +1,24 @@
 //! Reads `.github/foreman.yml`.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, path::Path};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::{CREDENTIALS, CustomQuestion, Given, Layer, Probability, Settings, unknown_name};
+use super::{
+    credentials::CREDENTIALS,
+    given::{Given, Layer},
+    questions::{CustomQuestion, Probability},
+    suggestion::unknown_name,
+    table::Settings,
+};
+use crate::text;
 
 pub const FILE: &str = ".github/foreman.yml";
 pub const FILE_LIMIT: usize = 1024 * 1024;
 const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
 
+/// The content of the file.
 #[derive(Default)]
 pub struct Parsed {
     pub layer: Layer,
@@ -18,25 +26,41 @@ pub struct Parsed {
     pub questions: Vec<CustomQuestion>,
 }
 
-pub fn parse(text: &str) -> Result<Parsed> {
-    yaml_serde::Deserializer::from_str(text)
-        .deserialize_any(Document)
-        .map_err(|error| match error.location() {
-            Some(place) => {
-                let suffix = format!(" at line {} column {}", place.line(), place.column());
-                let cause = error.to_string().replacen(&suffix, "", 1);
-                let advice = if cause.contains("while ") {
-                    ". Indent with spaces, and put quotes around text with symbols in it"
-                } else {
-                    ""
-                };
-                anyhow!("{FILE}, line {}: {cause}{advice}", place.line())
-            }
-            None => anyhow!("{FILE}: {error}"),
-        })
+/// The text of the settings file in the checkout at `root`, if there is one.
+pub fn read_file(root: &Path) -> Result<Option<String>> {
+    let path = root.join(FILE);
+    let misnamed = path.with_extension("yaml");
+    ensure!(
+        !misnamed.exists(),
+        "{} would not be read: rename it to {FILE}",
+        misnamed.display()
+    );
+    path.exists()
+        .then(|| text::read_file(&path, FILE_LIMIT))
+        .transpose()
 }
 
-// Keys and values are checked inside visitors, because only errors raised there carry a line.
+pub fn parse(text: &str) -> Result<Parsed> {
+    let parsed = yaml_serde::Deserializer::from_str(text).deserialize_any(Document);
+    parsed.map_err(|error| explain(&error))
+}
+
+/// Puts the line first, and adds advice to an error of YAML's syntax.
+fn explain(error: &yaml_serde::Error) -> anyhow::Error {
+    let Some(place) = error.location() else {
+        return anyhow!("{FILE}: {error}");
+    };
+    let position = format!(" at line {} column {}", place.line(), place.column());
+    let mut cause = error.to_string().replacen(&position, "", 1);
+    // The library has no kinds of error, but only its parser says "while scanning" and the like.
+    if cause.contains("while ") {
+        cause += ". Indent with spaces, and put quotes around text with symbols in it";
+    }
+    anyhow!("{FILE}, line {}: {cause}", place.line())
+}
+
+/// Reads the whole file. Keys and values are checked inside such visitors, because only errors
+/// raised there carry a line.
 struct Document;
 
 impl<'de> Visitor<'de> for Document {
@@ -61,11 +85,10 @@ impl<'de> Visitor<'de> for Document {
             match name.as_str() {
                 "thresholds" => parsed.thresholds = map.next_value()?,
                 "questions" => parsed.questions = map.next_value()?,
-                _ => drop(
-                    parsed
-                        .layer
-                        .insert(name.clone(), map.next_value_seed(ValueOf(&name))?),
-                ),
+                _ => {
+                    let value = map.next_value_seed(ValueOf(&name))?;
+                    parsed.layer.insert(name.clone(), value);
+                }
             }
             seen.push(name);
         }
@@ -73,7 +96,7 @@ impl<'de> Visitor<'de> for Document {
     }
 }
 
-/// Holds the keys that came before.
+/// Reads a key. It holds the keys that came before.
 struct Key<'a>(&'a [String]);
 
 impl<'de> DeserializeSeed<'de> for Key<'_> {
@@ -115,6 +138,7 @@ impl Visitor<'_> for Key<'_> {
     }
 }
 
+/// Reads the value of the setting with this name.
 struct ValueOf<'a>(&'a str);
 
 impl ValueOf<'_> {

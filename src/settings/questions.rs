@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::unknown_name;
+use super::suggestion::unknown_name;
 use crate::{
     model::{Question, QuestionId, QuestionKind},
     secrets::Redactor,
 };
 
+/// A number from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Probability(pub f64);
@@ -37,6 +38,7 @@ pub struct CustomQuestion {
     pub threshold: Option<Probability>,
 }
 
+/// What a yes to a question of the user's own means.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CustomQuestionRole {

@@ -2,12 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::ensure;
+use globset::GlobSet;
 use serde::Serialize;
 
-use super::questions::{CustomQuestion, Probability};
-use super::value::{Effort, Given, Kind, Value, Words, WriterKind};
+use super::{
+    given::Given,
+    globs,
+    questions::{self, CustomQuestion, Probability},
+    value::{Effort, Kind, Value, Words, WriterKind},
+};
 use crate::{
-    model::{JudgeKind, RunConfig, Seconds, WorkerKind},
+    model::{JudgeKind, Question, RunConfig, Seconds, WorkerKind},
     secrets::Redactor,
 };
 
@@ -15,7 +21,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
     Anywhere,
-    /// Whoever can edit the file must not be able to redirect a key or widen access.
+    /// Kept out of the file, which more people can edit than the workflow. The file still names
+    /// commands to run, so it has to be reviewed as code is.
     FlagOrInput,
     InputOrFile,
     Input,
@@ -31,6 +38,7 @@ impl Scope {
     }
 }
 
+/// The description of one setting, from which its flag, its input and its docs are made.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub name: String,
@@ -40,9 +48,10 @@ pub struct Spec {
     pub help: &'static str,
 }
 
+/// Declares `Settings`, with a field, a default and a `Spec` for each entry.
 macro_rules! settings {
     ($($(#[doc = $help:literal])+ $field:ident: $type:ty = $default:literal, $scope:ident;)+) => {
-        /// Holds no credential, because it is stored in the timeline.
+        /// The settings of a run. No credential is among them, because they are recorded.
         #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(rename_all = "kebab-case")]
         pub struct Settings {
@@ -94,6 +103,7 @@ macro_rules! settings {
     };
 }
 
+// Each entry is `name: type = "default", scope;`. Its comment is the text that users read.
 settings! {
     /// The work, as free text.
     job: String = "", Anywhere;
@@ -180,4 +190,30 @@ settings! {
     fail_on_escalate: bool = "true", InputOrFile;
     /// Runs the job and writes the summary and outputs, but changes nothing on GitHub.
     dry_run: bool = "false", InputOrFile;
+}
+
+impl Settings {
+    pub fn require_job(&self) -> anyhow::Result<()> {
+        ensure!(
+            !self.job.is_empty(),
+            "the job is empty: describe the work in `job` or `job-file`"
+        );
+        Ok(())
+    }
+
+    /// The questions of an assessment, with their thresholds.
+    pub fn all_questions(&self, redactor: &Redactor) -> anyhow::Result<Vec<Question>> {
+        questions::all(&self.questions, &self.thresholds, redactor)
+    }
+
+    pub fn protected_globs(&self) -> anyhow::Result<GlobSet> {
+        globs::compile(&self.protected_paths)
+    }
+
+    /// `worker-command` with `worker-args` after it.
+    pub fn worker_script(&self) -> String {
+        let command = self.worker_command.as_deref().unwrap_or_default();
+        let args = shell_words::join(&self.worker_args.0);
+        format!("{command} {args}").trim_end().to_owned()
+    }
 }

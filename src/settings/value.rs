@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::Serialize;
 use strum::{Display, EnumString, VariantNames};
 
+use super::given::Given;
 use crate::{
     model::{JudgeKind, Seconds, WorkerKind},
     secrets::Redactor,
@@ -21,14 +22,7 @@ pub enum Kind {
     Choice(&'static [&'static str]),
 }
 
-/// A value as it was given: text from a flag or an input, or a sequence from the file.
-#[derive(Clone, Debug)]
-pub enum Given {
-    Text(String),
-    Items(Vec<String>),
-}
-
-/// An error is the end of the sentence "NAME must be …".
+/// A type that a setting can have. An error is the end of the sentence "NAME must be …".
 pub trait Value: Sized {
     const KIND: Kind;
 

@@ -1,0 +1,95 @@
+//! Combines the defaults, the file and the flags or inputs, and checks the result.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{file, given::Layer, table::Settings};
+
+pub const JOB_LIMIT: usize = 512 * 1024;
+
+/// Lays the text of the settings `file`, and then the flags or inputs, over `defaults`.
+///
+/// `read_job` reads `job-file`. A relative one from the file is under `root`, and one from a flag
+/// is passed as it is.
+pub fn load(
+    defaults: Settings,
+    root: &Path,
+    file: Option<&str>,
+    given: &Layer,
+    read_job: impl Fn(&Path) -> Result<String>,
+) -> Result<Settings> {
+    let file = file::parse(file.unwrap_or_default())?;
+    let mut settings = Settings {
+        thresholds: file.thresholds,
+        questions: file.questions,
+        ..defaults
+    };
+    apply(&mut settings, &file.layer)?;
+    if let Some(path) = &mut settings.job_file {
+        *path = root.join(&*path).to_string_lossy().into_owned();
+    }
+    apply(&mut settings, given)?;
+    if let Some(path) = settings.job_file.take() {
+        let job = read_job(path.as_ref()).context("check `job-file`")?;
+        ensure!(
+            !job.trim().is_empty(),
+            "the job is empty: describe the work in {path}"
+        );
+        settings.job = job.trim().to_owned();
+    }
+    check(&settings)?;
+    Ok(settings)
+}
+
+fn apply(settings: &mut Settings, layer: &Layer) -> Result<()> {
+    if is_set(layer, "job") {
+        if is_set(layer, "job-file") {
+            bail!("both `job` and `job-file` are set: keep one");
+        }
+        // It beats a `job-file` from a lower layer.
+        settings.job_file = None;
+    }
+    for (name, given) in layer.iter().filter(|(_, given)| !given.is_unset()) {
+        settings
+            .set(name, given)
+            .map_err(|expected| anyhow!("`{name}` must be {expected}, not {given}"))?;
+    }
+    Ok(())
+}
+
+fn is_set(layer: &Layer, name: &str) -> bool {
+    layer.get(name).is_some_and(|given| !given.is_unset())
+}
+
+/// The limits that a setting's type does not state.
+fn check(settings: &Settings) -> Result<()> {
+    ensure!(
+        settings.job.len() <= JOB_LIMIT,
+        "the job is over the limit of {} KiB: put the detail in a file that the job names",
+        JOB_LIMIT / 1024
+    );
+    for (name, is_zero) in [
+        ("timeout-minutes", settings.timeout_minutes == 0.0),
+        (
+            "min-interval-seconds",
+            settings.min_interval_seconds.0 == 0.0,
+        ),
+        (
+            "max-interval-seconds",
+            settings.max_interval_seconds.0 == 0.0,
+        ),
+        ("idle-seconds", settings.idle_seconds.0 == 0.0),
+        ("judge-attempts", settings.judge_attempts == 0),
+        ("max-cost-usd", settings.max_cost_usd == Some(0.0)),
+        ("max-tokens", settings.max_tokens == Some(0)),
+    ] {
+        ensure!(!is_zero, "`{name}` must be above 0");
+    }
+    ensure!(
+        settings.back_to_work_threshold <= 1.0,
+        "`back-to-work-threshold` must be from 0 to 1"
+    );
+    settings.protected_globs()?;
+    Ok(())
+}
