@@ -5,7 +5,7 @@ use std::{collections::HashMap, process::Command};
 use bstr::ByteSlice;
 use serde_json::Value;
 
-use super::{Activity, Request, TurnResult, fault::classify};
+use super::{Activity, Request, TurnResult, provider_error::classify};
 use crate::{
     model::{AgentError, Capabilities, ConversationId, Exit},
     process::{ExecEnv, Tail},

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Activity, AgentRole, Request, TurnResult,
     adapter::{Adapter, Io, Json, JsonLines, Package, Protocol, not_a_command},
-    fault::classify,
+    provider_error::classify,
 };
 use crate::{
     model::{AgentError, Capabilities, Spend},

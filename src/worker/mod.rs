@@ -11,10 +11,10 @@ mod claude;
 mod codex;
 mod command;
 mod driver;
-mod fault;
 mod gemini;
 mod opencode;
 mod pi;
+mod provider_error;
 #[cfg(test)]
 mod recordings;
 

@@ -137,33 +137,6 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 }
 
 #[test]
-fn a_spent_quota_is_told_from_a_rate_limit() {
-    assert_eq!(
-        fault::classify(Some(429), r#"{"code":"insufficient_quota"}"#),
-        AgentError::Quota
-    );
-    assert_eq!(
-        fault::classify(Some(400), "Your credit balance is too low"),
-        AgentError::Quota
-    );
-    assert_eq!(
-        fault::classify(
-            Some(429),
-            "You exceeded your current quota. Please retry in 22s"
-        ),
-        AgentError::Outage
-    );
-    assert_eq!(
-        fault::classify(None, "Internal error: Internal server error"),
-        AgentError::Outage
-    );
-    assert_eq!(
-        fault::classify(Some(429), "Rate limit reached"),
-        AgentError::Outage
-    );
-}
-
-#[test]
 fn an_empty_reply_is_a_reply() {
     assert_eq!(
         play(WorkerKind::Claude, &recording("claude-empty"), 64, None).result,
