@@ -3,88 +3,83 @@
 use std::process::Command;
 
 use super::{
-    AgentRole, Request, TurnResult,
-    adapter::{Adapter, Io, Package, Protocol},
+    activity::TurnResult,
+    launch::Launch,
+    outbox::Outbox,
+    protocol::Protocol,
+    request::AgentRole,
+    spec::{AgentSpec, Provider},
 };
 use crate::{
     model::{AgentError, Capabilities, Exit},
-    process::{ExecEnv, Tail},
-    settings::{Settings, credentials::is_model_variable},
+    process::Tail,
+    settings::credentials::is_model_variable,
 };
 
-pub(super) struct Shell;
+pub(super) const SPEC: AgentSpec = AgentSpec {
+    package: None,
+    capabilities: Capabilities {
+        steers: false,
+        resumable: false,
+        reports_cost: false,
+        reports_tokens: false,
+    },
+    uses_variable: is_model_variable,
+    provider: Provider::Other,
+    small_model: |_| None,
+    command,
+    start,
+};
 
-impl Adapter for Shell {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            steers: false,
-            resumable: false,
-            reports_cost: false,
-            reports_tokens: false,
-        }
-    }
-
-    fn package(&self) -> Option<Package> {
-        None
-    }
-
-    fn uses_variable(&self, name: &str) -> bool {
-        is_model_variable(name)
-    }
-
-    fn start(
-        &self,
-        settings: &Settings,
-        exec: &ExecEnv,
-        request: &Request,
-        io: &mut Io,
-    ) -> (Command, Box<dyn Protocol>) {
-        let mut command = exec.shell(&settings.worker_script(), &request.dir);
-        command.env(
-            "FOREMAN_ROLE",
-            if request.role == AgentRole::Worker {
-                "worker"
-            } else {
-                "verifier"
-            },
-        );
-        command.env("FOREMAN_TURN", request.turn.0.max(1).to_string());
-        io.input = format!("{}\n", request.prompt).into_bytes();
-        io.close_input = true;
-        (command, Box::<Plain>::default())
-    }
+fn command(launch: &Launch) -> Command {
+    let Launch {
+        settings,
+        exec,
+        request,
+    } = launch;
+    let role = match request.role {
+        AgentRole::Worker => "worker",
+        AgentRole::Verifier(_) | AgentRole::Judge { .. } => "verifier",
+    };
+    let mut command = exec.shell(&settings.worker_script(), &request.dir);
+    command.env("FOREMAN_ROLE", role);
+    command.env("FOREMAN_TURN", request.turn.0.max(1).to_string());
+    command
 }
 
+fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
+    out.send_line(&launch.request.prompt);
+    out.close_input();
+    Box::<PlainText>::default()
+}
+
+/// The protocol of a command that only prints text and exits.
 #[derive(Default)]
-struct Plain {
+struct PlainText {
     stdout: Tail,
 }
 
-impl Protocol for Plain {
-    fn stdout(&mut self, bytes: &[u8], io: &mut Io) {
+impl Protocol for PlainText {
+    fn stdout(&mut self, bytes: &[u8], out: &mut Outbox) {
         self.stdout.push(bytes);
-        io.say(bytes);
+        out.text(bytes);
     }
 
-    fn stderr(&mut self, bytes: &[u8], io: &mut Io) {
-        io.say(bytes);
+    fn stderr(&mut self, bytes: &[u8], out: &mut Outbox) {
+        out.text(bytes);
     }
 
     fn exited(&mut self, exit: Exit, stderr: &str) -> TurnResult {
+        let stdout = self.stdout.text();
         if exit.passed() {
-            return TurnResult::Replied(self.stdout.text());
+            return TurnResult::Replied(stdout);
         }
-        let fault = if exit.is_missing_command() {
+        let cause = if exit.is_missing_command() {
             AgentError::Setup
         } else {
             AgentError::Crash
         };
-        TurnResult::Failed(
-            fault,
-            format!(
-                "The command {exit}.\n{}\n{stderr}",
-                self.stdout.text().trim_end()
-            ),
-        )
+        let message = format!("The command {exit}.\n{}\n{stderr}", stdout.trim_end());
+        TurnResult::Failed(cause, message)
     }
 }

@@ -1,132 +1,184 @@
-//! Connects an adapter's protocol to its process for one turn.
+//! Connects an agent's process to its [`Protocol`] and to the [`Turn`] state machine.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep_until},
+use tokio::sync::mpsc;
+use tracing::debug;
+
+use super::{
+    activity::{Activity, TurnResult},
+    launch::Launch,
+    outbox::Outbox,
+    protocol::Protocol,
+    request::{AgentRole, Control},
+    spec::AgentSpec,
+    turn::{Interrupt, Timeouts, Turn},
 };
-
-use super::{Activity, AgentRole, Request, TurnResult, Worker, adapter::Io};
 use crate::{
-    model::AgentError,
+    model::{AgentError, Exit},
     process::{Child, Output, Tail},
+    settings::Settings,
 };
 
-/// An interrupted agent reports what the turn cost. A cancel cannot wait long for that.
-const INTERRUPT_WAIT: Duration = Duration::from_millis(1000);
-/// An agent saves its conversation as it exits.
-const EXIT_WAIT: Duration = Duration::from_secs(5);
-
-#[derive(Debug)]
-pub enum Control {
-    Steer(String),
-    Stop,
-}
-
-impl Worker {
-    /// Runs one turn. When it returns, no process of the turn is alive.
-    pub async fn run<F: Future<Output = ()>>(
-        &self,
-        request: &Request,
-        mut controls: mpsc::UnboundedReceiver<Control>,
-        report: impl Fn(Activity) -> F,
-    ) -> TurnResult {
-        let mut io = Io::default();
-        let (command, mut protocol) =
-            self.adapter
-                .start(&self.settings, &self.exec, request, &mut io);
-        let mut child = match Child::spawn(command) {
-            Ok(child) => child,
-            Err(error) => {
-                return TurnResult::Failed(
-                    AgentError::Setup,
-                    format!("The agent could not be started: {error}"),
-                );
-            }
-        };
-        let mut stderr = Tail::default();
-        let mut result = None;
-        let mut give_up_at = None;
-        let mut settle_at = None;
-        let mut sample_at = Instant::now();
-        // The policy watches a worker for a hang, and sees nothing of a verifier.
-        let patience = matches!(request.role, AgentRole::Verifier(_))
-            .then(|| self.settings.idle_seconds.duration() * 3);
-        let mut active_at = Instant::now();
-        let result = loop {
-            if io.has_news() || !io.activity.is_empty() {
-                active_at = Instant::now();
-            }
-            if let Some(new) = io.result.take().filter(|_| result.is_none()) {
-                let wait = if matches!(new, TurnResult::Replied(_)) {
-                    EXIT_WAIT
-                } else {
-                    Duration::ZERO
-                };
-                (result, give_up_at) = (Some(new), Some(Instant::now() + wait));
-                io.close_input = true;
-            }
-            settle_at = io.provisional.as_ref().map(|_| {
-                settle_at.unwrap_or(Instant::now() + self.settings.idle_seconds.duration())
-            });
-            if !io.input.is_empty() {
-                child.send(std::mem::take(&mut io.input));
-            }
-            if io.close_input {
-                child.close_stdin();
-            }
-            for activity in std::mem::take(&mut io.activity) {
-                report(activity).await;
-            }
-            tokio::select! {
-                output = child.next() => match output {
-                    Output::Stdout(bytes) => protocol.stdout(bytes, &mut io),
-                    Output::Stderr(bytes) => {
-                        stderr.push(bytes);
-                        protocol.stderr(bytes, &mut io);
-                    }
-                    Output::Exited(exit) => {
-                        let result = result.or(io.provisional.take());
-                        break result.unwrap_or_else(|| protocol.exited(exit, &stderr.text()));
-                    }
-                },
-                Some(control) = controls.recv() => match control {
-                    Control::Steer(message) if result.is_none() => protocol.steer(&message, &mut io),
-                    Control::Steer(_) => {}
-                    Control::Stop => {
-                        let answers = result.is_none() && protocol.interrupt(&mut io);
-                        io.close_input = true;
-                        give_up_at = Some(Instant::now() + if answers { INTERRUPT_WAIT } else { Duration::ZERO });
-                        result = Some(TurnResult::Stopped);
-                    }
-                },
-                () = at(Some(sample_at).filter(|_| io.has_news())) => {
-                    io.sample();
-                    sample_at = Instant::now() + self.sample_interval();
-                }
-                () = at(settle_at) => break result.or(io.provisional.take()).unwrap_or(TurnResult::Stopped),
-                () = at(patience.filter(|_| result.is_none()).map(|patience| active_at + patience)) => {
-                    break TurnResult::Failed(AgentError::Crash, "It hung, and was stopped.".into());
-                }
-                () = at(give_up_at) => break result.unwrap_or(TurnResult::Stopped),
-            }
-        };
-        // A judge runs beside the worker, whose orphans are not its to end.
-        if !matches!(request.role, AgentRole::Judge { .. }) {
-            child.end_with_descendants().await;
+/// Runs one turn, and ends its processes.
+pub(super) async fn run<F: Future<Output = ()>>(
+    spec: &AgentSpec,
+    launch: &Launch<'_>,
+    mut controls: mpsc::UnboundedReceiver<Control>,
+    report: impl Fn(Activity) -> F,
+) -> TurnResult {
+    let mut child = match Child::spawn((spec.command)(launch)) {
+        Ok(child) => child,
+        Err(error) => {
+            let message = format!("The agent could not be started: {error}");
+            return TurnResult::Failed(AgentError::Setup, message);
         }
-        io.flush();
-        for activity in io.activity {
+    };
+    let mut driver = Driver::start(spec, launch);
+    let result = loop {
+        driver.advance_turn();
+        driver.write_input(&mut child);
+        for activity in driver.out.take_activity() {
             report(activity).await;
         }
-        result
+        tokio::select! {
+            output = child.next() => match output {
+                Output::Stdout(bytes) => driver.on_stdout(bytes),
+                Output::Stderr(bytes) => driver.on_stderr(bytes),
+                Output::Exited(exit) => break driver.on_exit(exit),
+            },
+            Some(control) = controls.recv() => driver.on_control(control),
+            () = sleep_until(driver.sample_due()) => driver.sample(),
+            () = sleep_until(driver.turn.deadline()) => break driver.turn.on_deadline(),
+        }
+    };
+    // A judge runs beside the worker, and must not end the worker's orphans.
+    if !matches!(launch.request.role, AgentRole::Judge { .. }) {
+        child.end_with_descendants().await;
+    }
+    for activity in driver.out.finish() {
+        report(activity).await;
+    }
+    result
+}
+
+/// All the state of a running turn, apart from its process.
+struct Driver {
+    protocol: Box<dyn Protocol>,
+    out: Outbox,
+    turn: Turn,
+    stderr: Tail,
+    sample_interval: Duration,
+    next_sample: Instant,
+}
+
+impl Driver {
+    fn start(spec: &AgentSpec, launch: &Launch) -> Self {
+        let now = Instant::now();
+        let mut out = Outbox::new(spec.package);
+        Self {
+            protocol: (spec.start)(launch, &mut out),
+            out,
+            turn: Turn::new(timeouts(launch), now),
+            stderr: Tail::default(),
+            sample_interval: sample_interval(launch.settings),
+            next_sample: now,
+        }
+    }
+
+    /// Passes on to the state machine what the protocol has reported.
+    fn advance_turn(&mut self) {
+        let now = Instant::now();
+        if self.out.has_anything_to_report() {
+            self.turn.on_activity(now);
+        }
+        for progress in self.out.take_progress() {
+            self.turn.on_progress(progress, now);
+        }
+    }
+
+    fn write_input(&mut self, child: &mut Child) {
+        let input = self.out.take_input();
+        if !input.is_empty() {
+            child.send(input);
+        }
+        // An agent exits when its input ends.
+        if self.out.is_input_closed() || !self.turn.is_open() {
+            child.close_stdin();
+        }
+    }
+
+    fn on_stdout(&mut self, bytes: &[u8]) {
+        self.protocol.stdout(bytes, &mut self.out);
+    }
+
+    fn on_stderr(&mut self, bytes: &[u8]) {
+        self.stderr.push(bytes);
+        self.protocol.stderr(bytes, &mut self.out);
+    }
+
+    fn on_exit(&mut self, exit: Exit) -> TurnResult {
+        match self.turn.on_exit() {
+            Some(result) => result,
+            None => self.protocol.exited(exit, &self.stderr.text()),
+        }
+    }
+
+    fn on_control(&mut self, control: Control) {
+        match control {
+            Control::Steer(message) if self.turn.is_open() => {
+                self.protocol.steer(&message, &mut self.out);
+            }
+            Control::Steer(_) => debug!("dropped a steering message: the turn has ended"),
+            Control::Stop if self.turn.is_open() => {
+                let interrupt = self.protocol.interrupt(&mut self.out);
+                debug!(?interrupt, "interrupted the agent");
+                self.turn.on_stop(interrupt, Instant::now());
+            }
+            Control::Stop => {
+                debug!("stopped an agent whose turn had already ended");
+                self.turn
+                    .on_stop(Interrupt::NoAnswerExpected, Instant::now());
+            }
+        }
+    }
+
+    fn sample_due(&self) -> Option<Instant> {
+        self.out.has_unsampled_output().then_some(self.next_sample)
+    }
+
+    fn sample(&mut self) {
+        self.out.sample();
+        self.next_sample = Instant::now() + self.sample_interval;
     }
 }
 
-async fn at(time: Option<Instant>) {
+fn timeouts(launch: &Launch) -> Timeouts {
+    let idle = launch.settings.idle_seconds.duration();
+    let silence = match launch.request.role {
+        // The policy watches a worker for a hang, and a judge's caller sets its own timeout.
+        AgentRole::Worker | AgentRole::Judge { .. } => None,
+        AgentRole::Verifier(_) => Some(idle * 3),
+    };
+    Timeouts {
+        provisional: idle,
+        silence,
+    }
+}
+
+/// Output is reported no more often than this, and often enough never to look like a hang.
+fn sample_interval(settings: &Settings) -> Duration {
+    let within_idle = settings.idle_seconds.duration() / 4;
+    let within_assessments = settings.min_interval_seconds.duration() / 2;
+    within_idle
+        .min(within_assessments)
+        .clamp(Duration::from_millis(10), Duration::from_secs(1))
+}
+
+/// With no time, it never returns.
+async fn sleep_until(time: Option<Instant>) {
     match time {
-        Some(time) => sleep_until(time).await,
+        Some(time) => tokio::time::sleep_until(time.into()).await,
         None => std::future::pending().await,
     }
 }

@@ -1,9 +1,15 @@
-//! Gemini CLI. A second prompt would cancel the running turn, so it cannot be steered.
+//! Gemini CLI, over ACP.
 
 use std::process::Command;
 
-use super::{AgentRole, Request, acp::Acp, adapter::Package};
-use crate::{model::Capabilities, process::ExecEnv, settings::Settings};
+use super::{
+    acp,
+    launch::Launch,
+    package::Package,
+    request::AgentRole,
+    spec::{AgentSpec, Provider},
+};
+use crate::{model::Capabilities, settings::credentials::GEMINI_KEY};
 
 const PACKAGE: Package = Package {
     program: "gemini",
@@ -11,37 +17,43 @@ const PACKAGE: Package = Package {
     version: "0.72.0",
 };
 
-pub(super) const GEMINI: Acp = Acp {
+pub(super) const SPEC: AgentSpec = AgentSpec {
     package: Some(PACKAGE),
     capabilities: Capabilities {
+        // A second prompt would cancel the running turn.
         steers: false,
         resumable: true,
         reports_cost: false,
         reports_tokens: true,
     },
     uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
+    provider: Provider::Other,
+    small_model: |variables| variables.get(GEMINI_KEY).map(|_| "flash"),
     command,
+    start: acp::start,
 };
 
-fn command(settings: &Settings, exec: &ExecEnv, request: &Request) -> Command {
+fn command(launch: &Launch) -> Command {
+    let Launch {
+        settings,
+        exec,
+        request,
+    } = launch;
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("--acp");
-    if let Some(model) = request.model(settings) {
+    if let Some(model) = launch.model() {
         command.args(["--model", model]);
     }
-    // A trusted workspace's settings could run hooks that the worker wrote.
     if request.role == AgentRole::Worker {
+        let mode = if settings.full_access {
+            "yolo"
+        } else {
+            "auto_edit"
+        };
+        command.args(["--approval-mode", mode]);
+        command.args(&settings.worker_args.0);
+        // Only for the worker: a trusted workspace's settings could run hooks that it wrote.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
-        command
-            .args([
-                "--approval-mode",
-                if settings.full_access {
-                    "yolo"
-                } else {
-                    "auto_edit"
-                },
-            ])
-            .args(&settings.worker_args.0);
     } else {
         command.args(["--approval-mode", "default"]);
     }

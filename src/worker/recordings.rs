@@ -2,7 +2,11 @@
 
 use proptest::prelude::*;
 
-use super::{adapter::Io, *};
+use super::tests::player::Player;
+use crate::{
+    model::{AgentError, WorkerKind},
+    worker::activity::{Activity, TurnResult},
+};
 
 const DONE: &str = "Added hello.txt, the test passes, and it is committed.";
 const AGENTS: [(WorkerKind, &str); 5] = [
@@ -29,27 +33,10 @@ fn recording(name: &str) -> Vec<u8> {
     .into()
 }
 
-/// Stops at the first result, as the driver does.
-fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Io {
-    let request = Request {
-        role: AgentRole::Worker,
-        turn: TurnId(1),
-        prompt: "Go.".into(),
-        dir: "/repo".into(),
-        conversation: conversation.map(ConversationId::new),
-        spent: Spend::default(),
-        usd_left: None,
-    };
-    let mut io = Io::default();
-    let (_, mut protocol) =
-        adapter(kind).start(&Settings::default(), &ExecEnv::default(), &request, &mut io);
-    for piece in bytes.chunks(chunk) {
-        if io.result.is_none() {
-            protocol.stdout(piece, &mut io);
-        }
-    }
-    io.flush();
-    io
+fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Player {
+    let mut player = Player::start(kind, conversation);
+    player.feed(bytes, chunk);
+    player
 }
 
 #[test]
@@ -63,15 +50,18 @@ fn each_recording_gives_the_activity_in_its_snapshot() {
         let mut lines = Vec::new();
         for name in names.iter().filter(|name| name.starts_with(agent)) {
             let conversation = name.contains("resume").then_some("earlier");
-            let io = play(
+            let player = play(
                 kind,
                 &recording(name.trim_end_matches(".jsonl")),
                 64,
                 conversation,
             );
             lines.push(format!("=== {name}"));
-            lines.extend(io.activity.iter().map(|activity| format!("{activity:?}")));
-            lines.push(format!("{:?}\n", io.result));
+            let result = player.result();
+            for activity in player.into_activity() {
+                lines.push(format!("{activity:?}"));
+            }
+            lines.push(format!("{result:?}\n"));
         }
         insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
             insta::assert_snapshot!(agent, lines.join("\n"));
@@ -82,10 +72,14 @@ fn each_recording_gives_the_activity_in_its_snapshot() {
 #[test]
 fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
     for (kind, name) in AGENTS {
-        let io = play(kind, &recording(&format!("{name}-success")), 7, None);
-        assert_eq!(io.result, Some(TurnResult::Replied(DONE.into())), "{name}");
-        let tests: Vec<_> = io
-            .activity
+        let player = play(kind, &recording(&format!("{name}-success")), 7, None);
+        assert_eq!(
+            player.result(),
+            Some(TurnResult::Replied(DONE.into())),
+            "{name}"
+        );
+        let activity = player.into_activity();
+        let tests: Vec<_> = activity
             .iter()
             .filter_map(|activity| match activity {
                 Activity::ToolFinished {
@@ -103,7 +97,7 @@ fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
             [(false, kind != WorkerKind::Gemini), (true, false)],
             "{name}"
         );
-        let all = format!("{:?}", io.activity);
+        let all = format!("{activity:?}");
         assert!(
             all.contains("Conversation(")
                 && all.contains("Spent(")
@@ -128,7 +122,7 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
         .chain(others)
     {
         let (kind, name) = AGENTS[agent];
-        let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result;
+        let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result();
         assert!(
             matches!(result, Some(TurnResult::Failed(found, _)) if found == fault),
             "{name}-{scenario}: {result:?}"
@@ -137,9 +131,19 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 }
 
 #[test]
+fn nothing_in_a_successful_recording_is_skipped() {
+    for (kind, name) in AGENTS {
+        let mut player = play(kind, &recording(&format!("{name}-success")), 64, None);
+        // The recorded client numbered two calls to Codex that keep their numbers here.
+        let expected = if kind == WorkerKind::Codex { 2 } else { 0 };
+        assert_eq!(player.skipped(), expected, "{name}");
+    }
+}
+
+#[test]
 fn an_empty_reply_is_a_reply() {
     assert_eq!(
-        play(WorkerKind::Claude, &recording("claude-empty"), 64, None).result,
+        play(WorkerKind::Claude, &recording("claude-empty"), 64, None).result(),
         Some(TurnResult::Replied(String::new()))
     );
 }
@@ -148,30 +152,30 @@ fn an_empty_reply_is_a_reply() {
 fn a_result_with_a_background_task_running_does_not_end_the_turn() {
     let whole = String::from_utf8(recording("claude-background-task")).unwrap();
     let first_result = whole.find(r#""type":"result""#).unwrap();
-    let io = play(
+    let player = play(
         WorkerKind::Claude,
         &whole.as_bytes()[..=first_result + whole[first_result..].find('\n').unwrap()],
         64,
         None,
     );
-    assert!(io.result.is_none() && io.provisional.is_some());
+    assert!(player.is_provisional());
     assert!(
         play(WorkerKind::Claude, whole.as_bytes(), 64, None)
-            .result
+            .result()
             .is_some()
     );
 }
 
 #[test]
 fn a_loaded_conversation_is_not_taken_for_the_reply() {
-    let io = play(
+    let player = play(
         WorkerKind::Gemini,
         &recording("gemini-acp-resume"),
         64,
         Some("earlier"),
     );
     assert_eq!(
-        io.result,
+        player.result(),
         Some(TurnResult::Replied("Second answer.".into()))
     );
 }
@@ -183,6 +187,6 @@ proptest! {
         let (kind, name) = AGENTS[agent];
         let recorded = recording(&format!("{name}-success"));
         let lines = recorded.split(|byte| *byte == b'\n').flat_map(|line| [&noise, &b"\n{"[..], &noise, b"\n", line, b"\r\n"].concat());
-        prop_assert_eq!(play(kind, &lines.collect::<Vec<_>>(), chunk, None).result, Some(TurnResult::Replied(DONE.into())));
+        prop_assert_eq!(play(kind, &lines.collect::<Vec<_>>(), chunk, None).result(), Some(TurnResult::Replied(DONE.into())));
     }
 }

@@ -1,0 +1,232 @@
+//! The JSON-RPC messages that an ACP agent prints.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::worker::json::{Id, Lenient, ParseError, ToolInput};
+
+/// The answer to one of Foreman's calls. The form of `result` depends on the call.
+#[derive(Deserialize)]
+pub struct Response {
+    pub result: Option<CallResult>,
+    pub error: Option<CallError>,
+}
+
+/// The fields that Foreman reads from the results of its calls.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallResult {
+    /// From `initialize`.
+    pub agent_capabilities: Lenient<AgentCapabilities>,
+    /// From `session/new`.
+    pub session_id: Option<Id>,
+    /// From `session/prompt`.
+    pub stop_reason: Option<StopReason>,
+    /// From `session/prompt`.
+    pub usage: Lenient<Usage>,
+}
+
+/// The optional parts of the protocol that an agent supports.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentCapabilities {
+    pub load_session: Option<bool>,
+}
+
+/// The reason that a turn ended.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Cancelled,
+    MaxTokens,
+    #[serde(other)]
+    Other,
+}
+
+/// The tokens that a turn used.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub total_tokens: u64,
+}
+
+/// The failure of a call.
+#[derive(Deserialize)]
+pub struct CallError {
+    /// A JSON-RPC code, which is negative. Gemini CLI gives an HTTP status instead.
+    pub code: Lenient<i64>,
+    message: Option<String>,
+    /// Each agent has its own form.
+    #[serde(default)]
+    pub data: Value,
+}
+
+/// The fields that some agents put in [`CallError::data`].
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ErrorData {
+    details: Lenient<String>,
+    status_code: Lenient<u64>,
+}
+
+impl CallError {
+    pub fn text(&self) -> String {
+        let message = self.message.as_deref().unwrap_or_default();
+        let details = self.known_data().details.get().cloned().unwrap_or_default();
+        format!("{message} {details}")
+    }
+
+    pub fn http_status(&self) -> Option<u64> {
+        let from_code = self.code.get().and_then(|code| u64::try_from(*code).ok());
+        from_code.or(self.known_data().status_code.get().copied())
+    }
+
+    fn known_data(&self) -> ErrorData {
+        ErrorData::deserialize(&self.data).unwrap_or_default()
+    }
+}
+
+/// A request or a notification from the agent, once its method is known.
+#[derive(Deserialize)]
+pub struct Call<P> {
+    pub params: P,
+}
+
+/// The parameters of `session/update`.
+#[derive(Deserialize)]
+pub struct UpdateParams {
+    pub update: Update,
+}
+
+/// One step of a turn. An unknown type is a parse error, which names the type in the log.
+#[derive(Deserialize)]
+#[serde(tag = "sessionUpdate", rename_all = "snake_case")]
+pub enum Update {
+    AgentMessageChunk {
+        content: Lenient<ContentBlock>,
+    },
+    AgentThoughtChunk,
+    #[serde(alias = "tool_call_update")]
+    ToolCall(Box<ToolCallUpdate>),
+    /// One comes with each model call, and `used` is what that call was billed for.
+    #[serde(rename = "usage_update")]
+    Usage {
+        used: Lenient<u64>,
+        cost: Lenient<Cost>,
+    },
+    #[serde(
+        rename = "available_commands_update",
+        alias = "config_option_update",
+        alias = "current_mode_update",
+        alias = "plan",
+        alias = "session_info_update",
+        alias = "user_message_chunk"
+    )]
+    Ignored,
+}
+
+/// The price of the conversation so far.
+#[derive(Default, Deserialize)]
+pub struct Cost {
+    pub amount: f64,
+}
+
+/// A piece of text or media. It is not a tagged enum, because a small agent may omit the type.
+#[derive(Deserialize)]
+pub struct ContentBlock {
+    r#type: Option<String>,
+    pub text: Option<String>,
+}
+
+impl ContentBlock {
+    /// Media have no text. A text block without any is an error.
+    pub fn into_text(self) -> Result<String, ParseError> {
+        match (self.text, self.r#type.as_deref()) {
+            (Some(text), _) => Ok(text),
+            (None, Some("text") | None) => Err(ParseError::missing_field("text")),
+            (None, Some(_)) => Ok(String::new()),
+        }
+    }
+}
+
+/// News of a tool call. It need hold only the fields that have changed.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCallUpdate {
+    pub tool_call_id: Option<Id>,
+    pub kind: Lenient<String>,
+    pub title: Lenient<String>,
+    pub status: Lenient<ToolStatus>,
+    pub content: Lenient<Vec<Lenient<ToolContent>>>,
+    pub raw_input: Option<ToolInput>,
+    pub raw_output: Lenient<RawOutput>,
+}
+
+impl ToolCallUpdate {
+    pub fn id(&self) -> String {
+        self.tool_call_id
+            .as_ref()
+            .map(Id::to_string)
+            .unwrap_or_default()
+    }
+}
+
+/// The state of a tool call.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    Pending,
+    Completed,
+    Failed,
+    #[default]
+    #[serde(other)]
+    InProgress,
+}
+
+/// One piece of what a tool call produced: output, a diff, or a terminal, which has neither field.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolContent {
+    pub content: Option<ContentBlock>,
+    /// A file's text after an edit.
+    pub new_text: Option<String>,
+}
+
+/// A tool's output in OpenCode's form, the only one known to give a command's exit status.
+#[derive(Deserialize)]
+pub struct RawOutput {
+    pub metadata: Option<OutputMetadata>,
+}
+
+/// The part of [`RawOutput`] that holds the exit status.
+#[derive(Deserialize)]
+pub struct OutputMetadata {
+    pub exit: Option<i64>,
+}
+
+/// The parameters of `session/request_permission`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PermissionParams {
+    pub tool_call: Lenient<ToolCallUpdate>,
+    pub options: Vec<Lenient<PermissionOption>>,
+}
+
+/// One of the answers that an agent offers when it asks for permission.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PermissionOption {
+    pub option_id: Id,
+    pub kind: PermissionKind,
+}
+
+/// The meaning of a [`PermissionOption`].
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum PermissionKind {
+    AllowOnce,
+    RejectOnce,
+    /// Foreman never gives a lasting answer.
+    #[serde(other)]
+    Other,
+}

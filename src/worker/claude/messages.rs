@@ -1,0 +1,178 @@
+//! The messages that Claude Code prints.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use crate::worker::json::{Content, Id, Lenient, ToolInput};
+
+/// One line of output.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Message {
+    System(System),
+    Assistant(Assistant),
+    User(User),
+    Result(TurnEnd),
+    #[serde(
+        rename = "command_lifecycle",
+        alias = "control_response",
+        alias = "rate_limit_event",
+        alias = "tool_progress"
+    )]
+    Ignored,
+    #[serde(other)]
+    Unknown,
+}
+
+/// A message from the program, and not from the model.
+#[derive(Deserialize)]
+#[serde(tag = "subtype", rename_all = "snake_case")]
+pub enum System {
+    /// Comes at the start of each turn, also of one that the agent starts by itself.
+    Init {
+        session_id: Lenient<String>,
+    },
+    ApiRetry(ApiRetry),
+    BackgroundTasksChanged {
+        tasks: Option<Vec<IgnoredAny>>,
+    },
+    ThinkingTokens,
+    #[serde(
+        rename = "informational",
+        alias = "permission_denied",
+        alias = "session_state_changed",
+        alias = "status",
+        alias = "task_notification",
+        alias = "task_started",
+        alias = "task_updated",
+        alias = "vcs_state_changed"
+    )]
+    Ignored,
+    #[serde(other)]
+    Unknown,
+}
+
+/// A notice that a request to the model failed, and will be sent again.
+#[derive(Deserialize)]
+pub struct ApiRetry {
+    pub attempt: Option<u64>,
+    pub error_status: Option<u64>,
+    pub error: Lenient<String>,
+}
+
+/// Some blocks of a message from the model, or an API error in its place.
+#[derive(Deserialize)]
+pub struct Assistant {
+    pub message: Lenient<ModelMessage>,
+    /// The kind of API error.
+    pub error: Lenient<String>,
+}
+
+/// A message from the model. Each block comes on a line of its own, with the same id and usage.
+#[derive(Default, Deserialize)]
+pub struct ModelMessage {
+    pub id: Option<Id>,
+    pub usage: Lenient<Usage>,
+    pub content: Lenient<Vec<Lenient<Block>>>,
+}
+
+/// A message to the model: a tool's result, or the echo of what Foreman sent.
+#[derive(Deserialize)]
+pub struct User {
+    pub uuid: Option<Id>,
+    pub message: Lenient<UserMessage>,
+}
+
+/// The body of a [`User`] message.
+#[derive(Deserialize)]
+pub struct UserMessage {
+    pub content: UserContent,
+}
+
+/// The two forms of a [`UserMessage`]'s content.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum UserContent {
+    Blocks(Vec<Lenient<Block>>),
+    /// The text of a prompt.
+    Other(IgnoredAny),
+}
+
+/// One block of a message to or from the model.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    Text {
+        text: String,
+    },
+    ToolUse {
+        id: Id,
+        name: String,
+        #[serde(default)]
+        input: ToolInput,
+    },
+    ToolResult {
+        tool_use_id: Id,
+        content: Lenient<Content>,
+        is_error: Option<bool>,
+    },
+    #[serde(rename = "thinking", alias = "redacted_thinking", alias = "image")]
+    Ignored,
+}
+
+/// The `result` message, which ends a turn.
+#[derive(Deserialize)]
+pub struct TurnEnd {
+    /// The only sign of failure: an API error has the subtype `success` too.
+    pub is_error: bool,
+    pub result: Lenient<String>,
+    /// The answer in the schema that a verifier was given.
+    pub structured_output: Option<Value>,
+    pub errors: Lenient<Vec<String>>,
+    pub terminal_reason: Lenient<TerminalReason>,
+    pub api_error_status: Lenient<u64>,
+    /// Of the whole conversation.
+    pub total_cost_usd: Lenient<f64>,
+    /// By the model's name.
+    #[serde(rename = "modelUsage")]
+    pub model_usage: Lenient<HashMap<String, Usage>>,
+}
+
+/// The reason that a turn ended.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TerminalReason {
+    BudgetExhausted,
+    PromptTooLong,
+    MaxTurns,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// Counts of tokens. A model's message has them in snake case, and a result in camel case.
+#[derive(Default, Deserialize)]
+pub struct Usage {
+    #[serde(alias = "inputTokens")]
+    input_tokens: Option<u64>,
+    #[serde(alias = "cacheCreationInputTokens")]
+    cache_creation_input_tokens: Option<u64>,
+    #[serde(alias = "cacheReadInputTokens")]
+    cache_read_input_tokens: Option<u64>,
+    #[serde(alias = "outputTokens")]
+    output_tokens: Option<u64>,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        let counts = [
+            self.input_tokens,
+            self.cache_creation_input_tokens,
+            self.cache_read_input_tokens,
+            self.output_tokens,
+        ];
+        counts.into_iter().flatten().fold(0, u64::saturating_add)
+    }
+}

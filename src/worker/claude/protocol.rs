@@ -1,0 +1,231 @@
+//! Turns Claude Code's messages into activity.
+
+use std::mem;
+
+use serde_json::json;
+
+use super::messages::{
+    ApiRetry, Assistant, Block, Message, System, TerminalReason, TurnEnd, Usage, User, UserContent,
+};
+use crate::{
+    model::{AgentError, Spend},
+    worker::{
+        json::{Id, JsonLines, Line},
+        launch::Launch,
+        outbox::{Outbox, ToolOutcome},
+        protocol::{Protocol, escape_slash_command},
+        provider_error::classify,
+        turn::Interrupt,
+    },
+};
+
+/// The id and input of a made-up tool call, which shows that the agent waits and has not hung.
+const BACKGROUND_WAIT: &str = "background tasks";
+
+pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
+    send_user_message(&launch.request.prompt, out);
+    Box::new(Claude {
+        spend: launch.request.spent,
+        ..Claude::default()
+    })
+}
+
+/// Returns the id that the message's echo will have.
+fn send_user_message(text: &str, out: &mut Outbox) -> Id {
+    let uuid = Id::Text(uuid::Uuid::new_v4().to_string());
+    let message = json!({"role": "user", "content": escape_slash_command(text)});
+    out.send(&json!({"type": "user", "uuid": uuid, "message": message}));
+    uuid
+}
+
+/// The state of one turn's exchange with Claude Code.
+#[derive(Default)]
+struct Claude {
+    lines: JsonLines,
+    spend: Spend,
+    /// The last message whose usage was added to `spend`.
+    counted_message: Option<Id>,
+    /// Steering messages that the model has not been given yet.
+    pending_steers: Vec<Id>,
+    background_tasks: usize,
+    /// The kind of the last API error, which the result does not repeat.
+    api_error: String,
+}
+
+impl Protocol for Claude {
+    fn stdout(&mut self, bytes: &[u8], out: &mut Outbox) {
+        for line in self.lines.push(bytes, out.log()) {
+            self.on_line(&line, out);
+        }
+    }
+
+    fn steer(&mut self, message: &str, out: &mut Outbox) {
+        let id = send_user_message(message, out);
+        self.pending_steers.push(id);
+    }
+
+    fn interrupt(&mut self, out: &mut Outbox) -> Interrupt {
+        let request = json!({"subtype": "interrupt", "cancel_queued": true});
+        out.send(&json!({"type": "control_request", "request_id": "stop", "request": request}));
+        Interrupt::AnswerExpected
+    }
+}
+
+impl Claude {
+    fn on_line(&mut self, line: &Line, out: &mut Outbox) {
+        match line.parse() {
+            Ok(Message::System(system)) => self.on_system(system, line, out),
+            Ok(Message::Assistant(assistant)) => self.on_assistant(assistant, out),
+            Ok(Message::User(user)) => self.on_user(user, out),
+            Ok(Message::Result(end)) => self.on_result(end, out),
+            Ok(Message::Ignored) => {}
+            Ok(Message::Unknown) => out.log().unknown(&line.kind()),
+            Err(error) if line.tag() == Some("result") => out.fail_unreadable("result", &error),
+            Err(error) => out.log().skip(&line.kind(), error),
+        }
+    }
+
+    fn on_system(&mut self, system: System, line: &Line, out: &mut Outbox) {
+        match system {
+            System::Init { session_id } => {
+                let id = session_id.or_default("session id", out.log());
+                out.conversation(&id);
+                out.working();
+                if out.is_tool_running(BACKGROUND_WAIT) {
+                    out.finish_tool(BACKGROUND_WAIT, String::new(), ToolOutcome::Succeeded);
+                }
+            }
+            System::ApiRetry(retry) => on_retry(retry, out),
+            System::BackgroundTasksChanged { tasks } => {
+                self.background_tasks = tasks.unwrap_or_default().len();
+            }
+            System::ThinkingTokens => out.heartbeat(),
+            System::Ignored => {}
+            System::Unknown => out.log().unknown(&line.kind()),
+        }
+    }
+
+    fn on_assistant(&mut self, assistant: Assistant, out: &mut Outbox) {
+        if let Some(error) = assistant.error.optional("assistant error", out.log()) {
+            self.api_error = error;
+            return;
+        }
+        let message = assistant.message.or_default("assistant message", out.log());
+        if message.id != self.counted_message {
+            self.counted_message = message.id;
+            let usage = message.usage.or_default("assistant usage", out.log());
+            self.spend.tokens = self.spend.tokens.saturating_add(usage.total());
+            out.spent(self.spend);
+        }
+        for block in message.content.or_default("assistant content", out.log()) {
+            match block.optional("assistant block", out.log()) {
+                Some(Block::Text { text }) => out.text_line(&text),
+                Some(Block::ToolUse { id, name, input }) => {
+                    out.start_tool(&id.to_string(), &name, input.to_string());
+                }
+                Some(Block::ToolResult { .. } | Block::Ignored) | None => {}
+            }
+        }
+    }
+
+    fn on_user(&mut self, user: User, out: &mut Outbox) {
+        // A message is echoed when the model is given it, not when it is queued.
+        if let Some(uuid) = user.uuid
+            && let Some(position) = self.pending_steers.iter().position(|id| *id == uuid)
+        {
+            self.pending_steers.remove(position);
+            out.steer_delivered();
+        }
+        let message = user.message.optional("user message", out.log());
+        let Some(UserContent::Blocks(blocks)) = message.map(|message| message.content) else {
+            return;
+        };
+        for block in blocks {
+            if let Some(Block::ToolResult {
+                tool_use_id,
+                content,
+                is_error,
+            }) = block.optional("user block", out.log())
+            {
+                let content = content.or_default("tool result", out.log());
+                let output = content.into_text(out.log());
+                let outcome = match is_error {
+                    Some(true) => ToolOutcome::Failed,
+                    Some(false) | None => ToolOutcome::Succeeded,
+                };
+                out.finish_tool(&tool_use_id.to_string(), output, outcome);
+            }
+        }
+    }
+
+    fn on_result(&mut self, mut end: TurnEnd, out: &mut Outbox) {
+        self.count_totals(&mut end, out);
+        if end.is_error {
+            self.on_failure(end, out);
+            return;
+        }
+        let reply = match end.structured_output {
+            Some(structured) => Ok(structured.to_string()),
+            None => end.result.required("result"),
+        };
+        match reply {
+            Ok(reply) => self.on_reply(reply, out),
+            Err(error) => out.fail_unreadable("result", &error),
+        }
+    }
+
+    fn count_totals(&mut self, end: &mut TurnEnd, out: &mut Outbox) {
+        let models = mem::take(&mut end.model_usage).or_default("result usage", out.log());
+        let tokens = models
+            .values()
+            .map(Usage::total)
+            .fold(0, u64::saturating_add);
+        let cost = mem::take(&mut end.total_cost_usd).or_default("result cost", out.log());
+        self.spend.tokens = self.spend.tokens.max(tokens);
+        self.spend.cost_usd = self.spend.cost_usd.max(cost);
+        out.spent(self.spend);
+    }
+
+    fn on_failure(&self, end: TurnEnd, out: &mut Outbox) {
+        let mut lines = vec![end.result.or_default("result text", out.log())];
+        lines.extend(end.errors.or_default("result errors", out.log()));
+        let message = lines.join("\n").trim().to_owned();
+        let cause = match end.terminal_reason.or_default("result reason", out.log()) {
+            TerminalReason::BudgetExhausted => AgentError::Budget,
+            TerminalReason::PromptTooLong => AgentError::Overflow,
+            TerminalReason::MaxTurns => AgentError::Setup,
+            TerminalReason::Other => {
+                let status = end.api_error_status.optional("result status", out.log());
+                classify(status, &format!("{} {message}", self.api_error))
+            }
+        };
+        out.fail(cause, message);
+    }
+
+    fn on_reply(&self, reply: String, out: &mut Outbox) {
+        if self.background_tasks == 0 && self.pending_steers.is_empty() {
+            out.reply(reply);
+            return;
+        }
+        // It starts another turn by itself, when a task ends or for the queued message.
+        out.reply_provisionally(reply);
+        if self.background_tasks > 0 {
+            out.start_tool(BACKGROUND_WAIT, "wait", BACKGROUND_WAIT.into());
+        }
+    }
+}
+
+/// Left alone, it retries a bad key for three minutes. The first try may only refresh a token.
+fn on_retry(retry: ApiRetry, out: &mut Outbox) {
+    let error = retry.error.or_default("retry error", out.log());
+    let cause = classify(retry.error_status, &error);
+    let is_lasting = matches!(cause, AgentError::Credentials | AgentError::Quota);
+    if is_lasting && retry.attempt.is_some_and(|attempt| attempt > 1) {
+        let status = match retry.error_status {
+            Some(status) => format!(" (HTTP {status})"),
+            None => String::new(),
+        };
+        let message = format!("Claude Code's request was refused: {error}{status}.");
+        out.fail(cause, message);
+    }
+}

@@ -1,0 +1,295 @@
+//! Turns Codex's messages into activity.
+//!
+//! Foreman calls `initialize`, `account/read`, `thread/start` or `thread/resume`, and
+//! `turn/start`, each when the one before is answered. Notifications follow until `turn/completed`.
+
+use std::mem;
+
+use serde_json::{Value, json};
+
+use super::{
+    messages::{
+        CallResult, Item, ItemParams, Notification, Response, ToolCall, ToolStatus, Turn,
+        TurnStatus,
+    },
+    thread::{ThreadParams, provider_for_key},
+};
+use crate::{
+    model::{AgentError, Spend},
+    settings::credentials::OPENAI_KEY,
+    worker::{
+        json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError},
+        launch::Launch,
+        outbox::{Outbox, ToolOutcome},
+        protocol::Protocol,
+        provider_error::classify,
+        turn::Interrupt,
+    },
+};
+
+/// The methods that Foreman calls.
+const METHODS: [&str; 6] = [
+    "initialize",
+    "account/read",
+    "thread/start",
+    "thread/resume",
+    "turn/start",
+    "turn/interrupt",
+];
+
+pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
+    let client = json!({"name": "foreman", "version": env!("CARGO_PKG_VERSION")});
+    call("initialize", &json!({"clientInfo": client}), out);
+    Box::new(Codex {
+        lines: JsonLines::default(),
+        thread_params: ThreadParams::new(launch),
+        provider_for_key: provider_for_key(launch.exec),
+        thread_id: None,
+        turn_id: None,
+        unsent: vec![launch.request.prompt.clone()],
+        pending_steers: Vec::new(),
+        reply: Ok(String::new()),
+    })
+}
+
+/// The method is its own id: no two calls that are in flight together need telling apart.
+fn call(method: &str, params: &Value, out: &mut Outbox) {
+    out.send(&json!({"id": method, "method": method, "params": params}));
+}
+
+/// The state of one turn's exchange with Codex.
+struct Codex {
+    lines: JsonLines,
+    thread_params: ThreadParams,
+    provider_for_key: Option<Value>,
+    thread_id: Option<Id>,
+    turn_id: Option<Id>,
+    /// Messages that wait for the thread to open.
+    unsent: Vec<String>,
+    /// Steering messages that the model has not been given yet.
+    pending_steers: Vec<String>,
+    /// The agent's last message, if no tool call came after it.
+    reply: Result<String, ParseError>,
+}
+
+impl Protocol for Codex {
+    fn stdout(&mut self, bytes: &[u8], out: &mut Outbox) {
+        for line in self.lines.push(bytes, out.log()) {
+            match (line.method(), line.id()) {
+                (Some(_), None) => self.on_notification(&line, out),
+                (Some(_), Some(id)) => {
+                    out.log().skip(&line.kind(), "refused the request");
+                    let error =
+                        json!({"code": METHOD_NOT_FOUND, "message": "Nobody is there to ask."});
+                    out.send(&json!({"id": id, "error": error}));
+                }
+                (None, _) => self.on_response(&line, out),
+            }
+        }
+    }
+
+    fn steer(&mut self, message: &str, out: &mut Outbox) {
+        self.pending_steers.push(message.into());
+        self.unsent.push(message.into());
+        self.send_unsent(out);
+    }
+
+    fn interrupt(&mut self, out: &mut Outbox) -> Interrupt {
+        let params = json!({"threadId": self.thread_id, "turnId": self.turn_id});
+        call("turn/interrupt", &params, out);
+        Interrupt::AnswerExpected
+    }
+}
+
+impl Codex {
+    fn on_response(&mut self, line: &Line, out: &mut Outbox) {
+        let id = line.id().map(Id::to_string).unwrap_or_default();
+        let method = METHODS.into_iter().find(|method| *method == id);
+        match (method, line.parse::<Response>()) {
+            (
+                _,
+                Ok(Response {
+                    error: Some(error), ..
+                }),
+            ) => {
+                self.on_refusal(&id, error.message.unwrap_or_default(), out);
+            }
+            (Some(method), Ok(response)) => {
+                let result = response.result.or_default(method, out.log());
+                self.on_result(method, result, out);
+            }
+            (Some(method), Err(error)) => out.fail_unreadable(method, &error),
+            (None, _) => out.log().skip(&line.kind(), "it answers no call"),
+        }
+    }
+
+    fn on_refusal(&mut self, method: &str, error: String, out: &mut Outbox) {
+        match method {
+            // The turn has started, so this call was a steering message.
+            "turn/start" if self.turn_id.is_some() => {
+                if self.pending_steers.pop().is_some() {
+                    out.steer_refused();
+                }
+            }
+            "thread/resume" => out.fail(AgentError::Crash, error),
+            _ => out.fail_to_start(error),
+        }
+    }
+
+    fn on_result(&mut self, method: &str, result: CallResult, out: &mut Outbox) {
+        match method {
+            "initialize" => {
+                out.send(&json!({"method": "initialized"}));
+                call("account/read", &json!({}), out);
+            }
+            "account/read" => self.open_thread(&result, out),
+            "thread/start" | "thread/resume" => match result.thread.required("thread") {
+                Ok(thread) => {
+                    out.conversation(&thread.id.to_string());
+                    self.thread_id = Some(thread.id);
+                    self.send_unsent(out);
+                }
+                Err(error) => out.fail_unreadable(method, &error),
+            },
+            "turn/start" => {
+                let turn = result.turn.optional("turn/start", out.log());
+                self.turn_id = turn.map(|turn| turn.id);
+            }
+            // The answer to `turn/interrupt` says nothing.
+            _ => {}
+        }
+    }
+
+    fn open_thread(&mut self, account: &CallResult, out: &mut Outbox) {
+        // A login, or a provider of the user's own, goes before a key.
+        if account.account.is_none() && account.requires_openai_auth == Some(true) {
+            let Some(provider) = &self.provider_for_key else {
+                let advice = format!("Codex has no key and no login: set {OPENAI_KEY}.");
+                out.fail(AgentError::Credentials, advice);
+                return;
+            };
+            self.thread_params.use_provider(provider);
+        }
+        call(self.thread_params.method(), &json!(self.thread_params), out);
+    }
+
+    /// During a turn `turn/start` steers it, and unlike `turn/steer` it cannot come too late.
+    fn send_unsent(&mut self, out: &mut Outbox) {
+        let Some(thread) = &self.thread_id else {
+            return;
+        };
+        for text in self.unsent.drain(..) {
+            let params = json!({"threadId": thread, "input": [{"type": "text", "text": text}]});
+            call("turn/start", &params, out);
+        }
+    }
+
+    /// Subagents have threads of their own, whose turns and replies are not this turn's.
+    fn is_own(&self, thread_id: &Id) -> bool {
+        self.thread_id.as_ref() == Some(thread_id)
+    }
+
+    fn on_notification(&mut self, line: &Line, out: &mut Outbox) {
+        match line.parse() {
+            Ok(Notification::TurnStarted { params }) => {
+                if self.is_own(&params.thread_id) {
+                    out.working();
+                }
+            }
+            Ok(Notification::TurnCompleted { params }) => {
+                if self.is_own(&params.thread_id) {
+                    match params.turn.required("turn") {
+                        Ok(turn) => self.on_turn_completed(turn, out),
+                        Err(error) => out.fail_unreadable("turn/completed", &error),
+                    }
+                }
+            }
+            Ok(Notification::TokenUsageUpdated { params }) => {
+                if self.is_own(&params.thread_id) {
+                    let tokens = params.token_usage.total.total_tokens;
+                    out.spent(Spend {
+                        tokens,
+                        cost_usd: 0.0,
+                    });
+                }
+            }
+            Ok(Notification::ItemStarted { params }) => {
+                if let Some((name, call)) = params.item.into_tool_call() {
+                    self.reply = Ok(String::new());
+                    out.start_tool(&call.id.to_string(), name, call.input());
+                }
+            }
+            Ok(Notification::ItemCompleted { params }) => self.on_item_completed(params, out),
+            Ok(Notification::CommandOutput) => out.heartbeat(),
+            Ok(Notification::Ignored) => {}
+            Ok(Notification::Unknown) => out.log().unknown(&line.kind()),
+            Err(error) if line.method() == Some("turn/completed") => {
+                out.fail_unreadable("turn/completed", &error);
+            }
+            Err(error) => out.log().skip(&line.kind(), error),
+        }
+    }
+
+    fn on_item_completed(&mut self, params: ItemParams, out: &mut Outbox) {
+        match params.item {
+            Item::UserMessage { content } => {
+                let content = content.or_default("user content", out.log());
+                let text = content.into_text(out.log());
+                if let Some(position) = self.pending_steers.iter().position(|sent| *sent == text) {
+                    self.pending_steers.remove(position);
+                    out.steer_delivered();
+                }
+            }
+            Item::AgentMessage { text } => {
+                let text = text.required("text");
+                match &text {
+                    Ok(text) => out.text_line(text),
+                    Err(error) => out.log().skip("agentMessage", error),
+                }
+                match params.thread_id {
+                    Some(id) if self.is_own(&id) => self.reply = text,
+                    Some(_) => {}
+                    None => self.reply = Err(ParseError::missing_field("threadId")),
+                }
+            }
+            Item::Reasoning => out.heartbeat(),
+            Item::CommandExecution(call)
+            | Item::FileChange(call)
+            | Item::McpToolCall(call)
+            | Item::WebSearch(call) => finish_tool(call, out),
+        }
+    }
+
+    fn on_turn_completed(&mut self, turn: Turn, out: &mut Outbox) {
+        let reply = mem::replace(&mut self.reply, Ok(String::new()));
+        match (turn.status, reply) {
+            (TurnStatus::Completed, Ok(reply)) if self.pending_steers.is_empty() => {
+                out.reply(reply);
+            }
+            (TurnStatus::Completed, Ok(reply)) => out.reply_provisionally(reply),
+            (TurnStatus::Completed, Err(error)) => out.fail_unreadable("agentMessage", &error),
+            (TurnStatus::Other, _) => {
+                let error = turn.error.or_default("turn error", out.log());
+                let status = error.http_status();
+                let message = error.message.unwrap_or_default();
+                let cause = classify(status, &format!("{message} {}", error.codex_error_info));
+                out.fail(cause, message);
+            }
+        }
+    }
+}
+
+fn finish_tool(call: ToolCall, out: &mut Outbox) {
+    let output = match call.aggregated_output.optional("command output", out.log()) {
+        Some(output) => output,
+        None => {
+            let result = call.result.or_default("tool result", out.log());
+            result.content.into_text(out.log())
+        }
+    };
+    let outcome = match call.status.optional("tool status", out.log()) {
+        Some(ToolStatus::Failed | ToolStatus::Declined) => ToolOutcome::Failed,
+        Some(ToolStatus::Other) | None => ToolOutcome::Succeeded,
+    };
+    out.finish_tool(&call.id.to_string(), output, outcome);
+}

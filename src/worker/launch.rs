@@ -1,0 +1,37 @@
+//! What an adapter is given to start a turn.
+
+use super::request::{AgentRole, Request};
+use crate::{process::ExecEnv, settings::Settings};
+
+/// The inputs from which an adapter builds its command line and its first messages.
+pub(super) struct Launch<'a> {
+    pub settings: &'a Settings,
+    pub exec: &'a ExecEnv,
+    pub request: &'a Request,
+}
+
+impl Launch<'_> {
+    /// The model to ask for. `None` leaves the choice to the agent.
+    pub fn model(&self) -> Option<&str> {
+        match &self.request.role {
+            AgentRole::Judge { model } => model.as_deref(),
+            AgentRole::Worker | AgentRole::Verifier(_) => self.settings.model.as_deref(),
+        }
+    }
+
+    /// The user's `worker-args`. A verifier or a judge gets only `provider_options` and their
+    /// values, because any other option could widen its access.
+    pub fn user_args(&self, provider_options: &[&str]) -> Vec<&str> {
+        let is_worker = self.request.role == AgentRole::Worker;
+        let mut kept = Vec::new();
+        let mut is_value = false;
+        for arg in &self.settings.worker_args.0 {
+            let option = arg.split('=').next().unwrap_or_default();
+            if is_worker || is_value || provider_options.contains(&option) {
+                kept.push(arg.as_str());
+            }
+            is_value = provider_options.contains(&arg.as_str());
+        }
+        kept
+    }
+}

@@ -1,0 +1,47 @@
+//! The list of agents.
+
+use super::{
+    acp, claude, codex, command, gemini, opencode, pi,
+    spec::{AgentSpec, Provider},
+};
+use crate::{
+    model::{JudgeKind, WorkerKind},
+    settings::{
+        Settings, Variables,
+        credentials::{ANTHROPIC_KEY, OPENAI_KEY},
+    },
+};
+
+const ANTHROPIC_MODEL_PREFIXES: &[&str] = &["anthropic/", "claude"];
+const OPENAI_MODEL_PREFIXES: &[&str] = &["openai/", "gpt"];
+
+pub(super) fn spec(kind: WorkerKind) -> &'static AgentSpec {
+    match kind {
+        WorkerKind::Claude => &claude::SPEC,
+        WorkerKind::Codex => &codex::SPEC,
+        WorkerKind::Pi => &pi::SPEC,
+        WorkerKind::OpenCode => &opencode::SPEC,
+        WorkerKind::Gemini => &gemini::SPEC,
+        WorkerKind::Acp => &acp::SPEC,
+        WorkerKind::Command => &command::SPEC,
+    }
+}
+
+/// The judge on the provider that the worker already uses, if there is an API key for it.
+pub fn provider(settings: &Settings, variables: &Variables) -> Option<JudgeKind> {
+    let anthropic = variables.get(ANTHROPIC_KEY).map(|_| JudgeKind::Anthropic);
+    let openai = variables.get(OPENAI_KEY).map(|_| JudgeKind::OpenAi);
+    let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
+    match spec(settings.worker).provider {
+        Provider::Anthropic => anthropic,
+        Provider::OpenAi => openai,
+        Provider::ByModelName if model.is_empty() => anthropic.or(openai),
+        Provider::ByModelName if starts_with_any(&model, ANTHROPIC_MODEL_PREFIXES) => anthropic,
+        Provider::ByModelName if starts_with_any(&model, OPENAI_MODEL_PREFIXES) => openai,
+        Provider::ByModelName | Provider::Other => None,
+    }
+}
+
+fn starts_with_any(model: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| model.starts_with(prefix))
+}

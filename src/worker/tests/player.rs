@@ -1,0 +1,100 @@
+//! Drives an adapter and the state machine as the driver does, with no process.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::{
+    model::{ConversationId, Spend, TurnId, WorkerKind},
+    process::ExecEnv,
+    settings::Settings,
+    worker::{
+        activity::{Activity, TurnResult},
+        launch::Launch,
+        outbox::Outbox,
+        protocol::Protocol,
+        registry,
+        request::{AgentRole, Request},
+        turn::{Timeouts, Turn},
+    },
+};
+
+/// A worker's turn whose output a test supplies.
+pub struct Player {
+    protocol: Box<dyn Protocol>,
+    out: Outbox,
+    turn: Turn,
+}
+
+impl Player {
+    pub fn start(kind: WorkerKind, conversation: Option<&str>) -> Self {
+        let request = Request {
+            role: AgentRole::Worker,
+            turn: TurnId(1),
+            prompt: "Go.".into(),
+            dir: "/repo".into(),
+            conversation: conversation.map(ConversationId::new),
+            spent: Spend::default(),
+            usd_left: None,
+        };
+        let launch = Launch {
+            settings: &Settings::default(),
+            exec: &ExecEnv::default(),
+            request: &request,
+        };
+        let timeouts = Timeouts {
+            provisional: Duration::ZERO,
+            silence: None,
+        };
+        let spec = registry::spec(kind);
+        let mut out = Outbox::new(spec.package);
+        Self {
+            protocol: (spec.start)(&launch, &mut out),
+            out,
+            turn: Turn::new(timeouts, Instant::now()),
+        }
+    }
+
+    /// Feeds the agent's output in chunks of this size, up to the first result.
+    pub fn feed(&mut self, bytes: &[u8], chunk: usize) {
+        for piece in bytes.chunks(chunk) {
+            if self.turn.is_open() {
+                self.protocol.stdout(piece, &mut self.out);
+            }
+            for progress in self.out.take_progress() {
+                self.turn.on_progress(progress, Instant::now());
+            }
+        }
+    }
+
+    pub fn receive(&mut self, message: &Value) {
+        self.feed(format!("{message}\n").as_bytes(), usize::MAX);
+    }
+
+    pub fn steer(&mut self, message: &str) {
+        self.protocol.steer(message, &mut self.out);
+    }
+
+    /// The last message to the agent.
+    pub fn last_sent(&mut self) -> Value {
+        let input = String::from_utf8(self.out.take_input()).unwrap();
+        serde_json::from_str(input.lines().last().unwrap()).unwrap()
+    }
+
+    pub fn result(&self) -> Option<TurnResult> {
+        self.turn.on_exit().filter(|_| !self.turn.is_open())
+    }
+
+    pub fn is_provisional(&self) -> bool {
+        self.turn.is_open() && self.turn.on_exit().is_some()
+    }
+
+    /// How many lines, messages and parts of messages were skipped.
+    pub fn skipped(&mut self) -> u64 {
+        self.out.log().total()
+    }
+
+    pub fn into_activity(self) -> Vec<Activity> {
+        self.out.finish()
+    }
+}

@@ -1,0 +1,292 @@
+//! The state machine that decides when a turn is over. It does no I/O and reads no clock.
+//!
+//! ```text
+//! Running ⇄ Provisional     the agent replied, but may go on by itself
+//! Running, Provisional → Draining     the agent gave its result
+//! any state → Stopping     Foreman asked for a stop
+//! ```
+//!
+//! The turn ends, in any state, when the process exits or the state's deadline passes.
+
+use std::time::{Duration, Instant};
+
+use tracing::debug;
+
+use super::activity::TurnResult;
+use crate::model::AgentError;
+
+/// An interrupted agent reports what the turn cost. A cancel cannot wait long for that.
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
+/// An agent saves its conversation as it exits.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A protocol's report on how far the turn has come.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Progress {
+    /// The agent has ended its turn.
+    Ended(TurnResult),
+    /// The agent has replied, but a background task or a steering message may start it again.
+    ProvisionalReply(String),
+    /// The agent has started to work, perhaps after a provisional reply.
+    Working,
+    /// The agent refused a steering message, so that message will not start it again.
+    SteerRefused,
+}
+
+/// What to expect of an agent that was asked to stop.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Interrupt {
+    AnswerExpected,
+    NoAnswerExpected,
+}
+
+/// The time limits of a turn that depend on the settings.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timeouts {
+    /// How long the agent has to start again after a provisional reply.
+    pub provisional: Duration,
+    /// How long the agent may be silent. `None` if the caller watches for that.
+    pub silence: Option<Duration>,
+}
+
+/// The phase that a turn is in.
+#[derive(Debug, PartialEq)]
+enum TurnState {
+    /// The agent is at work.
+    Running,
+    /// The reply becomes the result, unless the agent starts again before the deadline.
+    Provisional { reply: String, deadline: Instant },
+    /// The result is known, and the process has until the deadline to exit.
+    Draining {
+        result: TurnResult,
+        deadline: Instant,
+    },
+    /// Foreman asked for a stop, and the process has until the deadline to exit.
+    Stopping { deadline: Instant },
+}
+
+/// One turn of an agent, from its start until its result is final.
+#[derive(Debug)]
+pub(super) struct Turn {
+    state: TurnState,
+    timeouts: Timeouts,
+    last_active: Instant,
+}
+
+impl Turn {
+    pub fn new(timeouts: Timeouts, now: Instant) -> Self {
+        Self {
+            state: TurnState::Running,
+            timeouts,
+            last_active: now,
+        }
+    }
+
+    /// Whether the result is still undecided. Only then may the agent be sent more.
+    pub fn is_open(&self) -> bool {
+        matches!(
+            self.state,
+            TurnState::Running | TurnState::Provisional { .. }
+        )
+    }
+
+    /// When to call [`Self::on_deadline`], if nothing else has ended the turn.
+    pub fn deadline(&self) -> Option<Instant> {
+        match self.state {
+            TurnState::Running => Some(self.last_active + self.timeouts.silence?),
+            TurnState::Provisional { deadline, .. }
+            | TurnState::Draining { deadline, .. }
+            | TurnState::Stopping { deadline } => Some(deadline),
+        }
+    }
+
+    pub fn on_activity(&mut self, now: Instant) {
+        self.last_active = now;
+    }
+
+    pub fn on_progress(&mut self, progress: Progress, now: Instant) {
+        // The first result stands. An agent that is interrupted reports an error, for example.
+        if !self.is_open() {
+            return;
+        }
+        match progress {
+            Progress::Ended(result) => self.drain(result, now),
+            Progress::ProvisionalReply(reply) => {
+                let deadline = match self.state {
+                    TurnState::Provisional { deadline, .. } => deadline,
+                    _ => now + self.timeouts.provisional,
+                };
+                self.state = TurnState::Provisional { reply, deadline };
+            }
+            Progress::Working => self.state = TurnState::Running,
+            Progress::SteerRefused => {
+                if let TurnState::Provisional { reply, .. } = &self.state {
+                    self.drain(TurnResult::Replied(reply.clone()), now);
+                }
+            }
+        }
+    }
+
+    /// A stop overrides any result that the agent has given.
+    pub fn on_stop(&mut self, interrupt: Interrupt, now: Instant) {
+        let deadline = match interrupt {
+            Interrupt::AnswerExpected => now + INTERRUPT_TIMEOUT,
+            Interrupt::NoAnswerExpected => now,
+        };
+        self.state = TurnState::Stopping { deadline };
+    }
+
+    /// The result of a turn whose process has exited, or `None` if the agent gave none.
+    pub fn on_exit(&self) -> Option<TurnResult> {
+        match &self.state {
+            TurnState::Running => None,
+            TurnState::Provisional { reply, .. } => Some(TurnResult::Replied(reply.clone())),
+            TurnState::Draining { result, .. } => Some(result.clone()),
+            TurnState::Stopping { .. } => Some(TurnResult::Stopped),
+        }
+    }
+
+    /// The result of a turn whose deadline has passed.
+    pub fn on_deadline(&self) -> TurnResult {
+        match &self.state {
+            TurnState::Running => {
+                debug!("gave up on the agent: it was silent for too long");
+                TurnResult::Failed(AgentError::Crash, "It hung, and was stopped.".into())
+            }
+            TurnState::Provisional { reply, .. } => {
+                debug!("the agent did not start again, so its provisional reply stands");
+                TurnResult::Replied(reply.clone())
+            }
+            TurnState::Draining { result, .. } => {
+                debug!("gave up waiting for the agent to exit after its result");
+                result.clone()
+            }
+            TurnState::Stopping { .. } => {
+                debug!("gave up waiting for the agent to exit after a stop");
+                TurnResult::Stopped
+            }
+        }
+    }
+
+    fn drain(&mut self, result: TurnResult, now: Instant) {
+        let deadline = match result {
+            TurnResult::Replied(_) => now + EXIT_TIMEOUT,
+            TurnResult::Failed(..) | TurnResult::Stopped => now,
+        };
+        self.state = TurnState::Draining { result, deadline };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+    const PROVISIONAL: Duration = Duration::from_secs(60);
+
+    fn start(silence: Option<Duration>) -> (Turn, Instant) {
+        let now = Instant::now();
+        let timeouts = Timeouts {
+            provisional: PROVISIONAL,
+            silence,
+        };
+        (Turn::new(timeouts, now), now)
+    }
+
+    fn replied(text: &str) -> TurnResult {
+        TurnResult::Replied(text.into())
+    }
+
+    fn failed() -> TurnResult {
+        TurnResult::Failed(AgentError::Outage, "529".into())
+    }
+
+    #[test]
+    fn a_running_turn_has_no_deadline_and_no_result() {
+        let (turn, _) = start(None);
+        assert!(turn.is_open());
+        assert_eq!(turn.deadline(), None);
+        assert_eq!(turn.on_exit(), None);
+    }
+
+    #[test]
+    fn silence_counts_from_the_last_activity_and_ends_in_a_crash() {
+        let (mut turn, now) = start(Some(SECOND * 9));
+        assert_eq!(turn.deadline(), Some(now + SECOND * 9));
+        turn.on_activity(now + SECOND);
+        assert_eq!(turn.deadline(), Some(now + SECOND * 10));
+        assert!(matches!(
+            turn.on_deadline(),
+            TurnResult::Failed(AgentError::Crash, _)
+        ));
+    }
+
+    #[test]
+    fn a_reply_leaves_the_agent_time_to_exit() {
+        let (mut turn, now) = start(Some(SECOND));
+        turn.on_progress(Progress::Ended(replied("Done.")), now);
+        assert!(!turn.is_open());
+        assert_eq!(turn.deadline(), Some(now + EXIT_TIMEOUT));
+        assert_eq!(turn.on_exit(), Some(replied("Done.")));
+        assert_eq!(turn.on_deadline(), replied("Done."));
+    }
+
+    #[test]
+    fn a_failure_ends_the_turn_at_once_and_nothing_later_replaces_it() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::Ended(failed()), now);
+        turn.on_progress(Progress::Working, now + SECOND);
+        turn.on_progress(Progress::Ended(replied("Done.")), now + SECOND);
+        assert_eq!(turn.deadline(), Some(now));
+        assert_eq!(turn.on_deadline(), failed());
+    }
+
+    #[test]
+    fn the_last_provisional_reply_stands_at_the_first_ones_deadline() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(Progress::ProvisionalReply("Two.".into()), now + SECOND);
+        assert!(turn.is_open());
+        assert_eq!(turn.deadline(), Some(now + PROVISIONAL));
+        assert_eq!(turn.on_deadline(), replied("Two."));
+        assert_eq!(turn.on_exit(), Some(replied("Two.")));
+    }
+
+    #[test]
+    fn more_work_discards_a_provisional_reply() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(Progress::Working, now);
+        assert_eq!(turn.state, TurnState::Running);
+    }
+
+    #[test]
+    fn a_refused_steer_ends_only_a_turn_that_has_replied() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::SteerRefused, now);
+        assert_eq!(turn.state, TurnState::Running);
+        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(Progress::SteerRefused, now);
+        assert!(!turn.is_open());
+        assert_eq!(turn.on_exit(), Some(replied("One.")));
+    }
+
+    #[test]
+    fn a_stop_waits_for_an_answer_but_does_not_take_it_as_the_result() {
+        let (mut turn, now) = start(None);
+        turn.on_stop(Interrupt::AnswerExpected, now);
+        turn.on_progress(Progress::Ended(failed()), now);
+        assert!(!turn.is_open());
+        assert_eq!(turn.deadline(), Some(now + INTERRUPT_TIMEOUT));
+        assert_eq!(turn.on_exit(), Some(TurnResult::Stopped));
+    }
+
+    #[test]
+    fn a_stop_overrides_a_reply() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::Ended(replied("Done.")), now);
+        turn.on_stop(Interrupt::NoAnswerExpected, now + SECOND);
+        assert_eq!(turn.deadline(), Some(now + SECOND));
+        assert_eq!(turn.on_deadline(), TurnResult::Stopped);
+    }
+}
