@@ -158,7 +158,7 @@ impl Turn {
                 TurnResult::Replied(reply.clone())
             }
             TurnState::Draining { result, .. } => {
-                debug!("gave up waiting for the agent to exit after its result");
+                debug!("the agent gave its result and has not exited, so it is ended");
                 result.clone()
             }
             TurnState::Stopping { .. } => {
