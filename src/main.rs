@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    foreman::cli::main().into()
+    foreman::cli::main()
 }

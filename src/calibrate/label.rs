@@ -1,13 +1,15 @@
 //! A person's word on whether a run's warning was right, kept beside its timeline.
 
-use std::{fs, io::ErrorKind, path::Path};
+use std::{io::ErrorKind, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 const FILE: &str = "label.json";
 const FORMAT: u64 = 1;
 
+/// The content of `label.json`. `true` says that the run deserved a warning.
 #[derive(Serialize, Deserialize)]
 pub struct Label {
     format: u64,
@@ -21,7 +23,7 @@ impl Label {
             format: FORMAT,
             label,
         })? + "\n";
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+        Ok(fs::write(path, text)?)
     }
 
     pub fn read(run_dir: &Path) -> Result<Option<bool>> {

@@ -6,24 +6,26 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::records;
-use crate::secrets::Redactor;
 use crate::{
     model::ToolCall,
     policy::{LoopDetector, summarize_tool_call},
+    secrets::Redactor,
 };
 
-/// Text this long may have been cut, and then only its digest tells it from another.
+/// Text of this many characters may have been cut, and then only its digest tells it from another.
 const INPUT_CUT: usize = 590;
 const OUTPUT_CUT: usize = 780;
 
+/// One line of the file. `docs/calibration.md` gives the format.
 #[derive(Deserialize)]
-struct Recorded {
+struct RecordedRun {
     id: String,
     ending: Option<String>,
     resolved: Option<bool>,
     steps: Vec<RecordedStep>,
 }
 
+/// One tool call of a recorded run.
 #[derive(Deserialize)]
 struct RecordedStep {
     tool: String,
@@ -34,6 +36,7 @@ struct RecordedStep {
     error: Option<bool>,
 }
 
+/// What the loop rules make of one recorded run.
 #[derive(Serialize)]
 pub struct Flagged {
     id: String,
@@ -49,9 +52,9 @@ pub struct Flagged {
 
 pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     let redactor = Redactor::new([]);
-    records::map(path, |run: Recorded| Flagged {
+    records::map(path, |run: RecordedRun| Flagged {
         flagged_at: LoopDetector::first_alarm(
-            run.steps.iter().map(|recorded| step(recorded, &redactor)),
+            run.steps.iter().map(|step| tool_call(step, &redactor)),
         ),
         steps: run.steps.len(),
         resolved: run.resolved,
@@ -60,50 +63,62 @@ pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
     })
 }
 
-fn step(recorded: &RecordedStep, redactor: &Redactor) -> ToolCall {
-    let whole = |text: &str, digest: &Option<String>, cut| match digest {
-        Some(digest) if text.chars().count() >= cut => format!("{text} #{digest}"),
-        _ => text.to_owned(),
-    };
-    let (input, output) = (
-        whole(&recorded.input, &recorded.input_sha, INPUT_CUT),
-        whole(&recorded.output, &recorded.output_sha, OUTPUT_CUT),
-    );
+fn tool_call(step: &RecordedStep, redactor: &Redactor) -> ToolCall {
+    let input = with_digest(&step.input, step.input_sha.as_deref(), INPUT_CUT);
+    let output = with_digest(&step.output, step.output_sha.as_deref(), OUTPUT_CUT);
+    let failed = step.error == Some(true);
     summarize_tool_call(
-        &redactor.redact(&recorded.tool),
+        &redactor.redact(&step.tool),
         &redactor.redact(&input),
         &redactor.redact(&output),
-        recorded.error == Some(true),
+        failed,
     )
 }
 
+fn with_digest(text: &str, digest: Option<&str>, cut_at: usize) -> String {
+    match digest {
+        Some(digest) if text.chars().count() >= cut_at => format!("{text} #{digest}"),
+        _ => text.to_owned(),
+    }
+}
+
 pub fn rates(runs: &[Flagged]) -> String {
-    let share = |part: usize, all: usize| {
-        if all == 0 {
-            "none in this file".into()
-        } else {
-            format!("{:.1}% ({part} of {all})", 100.0 * part as f64 / all as f64)
-        }
-    };
-    let flagged = |runs: Vec<&Flagged>| {
-        share(
-            runs.iter().filter(|run| run.flagged_at.is_some()).count(),
-            runs.len(),
-        )
-    };
-    let unresolved = || runs.iter().filter(|run| run.resolved == Some(false));
-    let saved = unresolved()
+    let resolved = runs.iter().filter(|run| run.resolved == Some(true));
+    let unresolved = runs.iter().filter(|run| run.resolved == Some(false));
+    let limit_ended = unresolved.clone().filter(|run| run.hit_a_limit);
+    let steps_saved = unresolved
+        .clone()
         .filter_map(|run| Some(run.steps - run.flagged_at?))
         .sum();
-    format!(
-        "Runs flagged:                    {}\nResolved runs stopped:           {}\nLimit-ended runs caught:         {}\nSteps of unresolved runs saved:  {}",
-        flagged(runs.iter().collect()),
-        flagged(
-            runs.iter()
-                .filter(|run| run.resolved == Some(true))
-                .collect()
+    let lines = [
+        format!(
+            "Runs flagged:                    {}",
+            share_flagged(runs.iter())
         ),
-        flagged(unresolved().filter(|run| run.hit_a_limit).collect()),
-        share(saved, unresolved().map(|run| run.steps).sum()),
-    )
+        format!(
+            "Resolved runs stopped:           {}",
+            share_flagged(resolved)
+        ),
+        format!(
+            "Limit-ended runs caught:         {}",
+            share_flagged(limit_ended)
+        ),
+        format!(
+            "Steps of unresolved runs saved:  {}",
+            share(steps_saved, unresolved.map(|run| run.steps).sum())
+        ),
+    ];
+    lines.join("\n")
+}
+
+fn share_flagged<'a>(runs: impl Iterator<Item = &'a Flagged> + Clone) -> String {
+    let flagged = runs.clone().filter(|run| run.flagged_at.is_some());
+    share(flagged.count(), runs.count())
+}
+
+fn share(part: usize, all: usize) -> String {
+    if all == 0 {
+        return "none in this file".into();
+    }
+    format!("{:.1}% ({part} of {all})", 100.0 * part as f64 / all as f64)
 }

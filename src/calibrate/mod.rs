@@ -2,11 +2,19 @@
 
 mod label;
 pub mod loops;
+mod peaks;
+mod plot;
 mod records;
 mod replay;
 pub mod replies;
-pub mod sources;
+mod runs;
+mod sources;
 mod summary;
 mod tally;
 
-pub use self::{label::Label, tally::Calibration};
+pub use self::{
+    label::Label,
+    plot::plot,
+    runs::{GivenLabels, calibrate},
+    summary::{json, text},
+};

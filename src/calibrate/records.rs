@@ -1,41 +1,35 @@
 //! Reads a file of JSON Lines, one record at a time.
 
 use std::{
-    fs::File,
     io::{BufRead, BufReader, Read},
     path::Path,
 };
 
 use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use fs_err::File;
 use indicatif::ProgressBar;
 use serde::de::DeserializeOwned;
 
 /// Calls `each` with every record, and keeps what it returns.
 pub fn map<T: DeserializeOwned, U>(path: &Path, mut each: impl FnMut(T) -> U) -> Result<Vec<U>> {
-    let name = path.display();
-    let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
+    let file = File::open(path)?;
     let progress = ProgressBar::new(file.metadata()?.len());
-    let file = progress.wrap_read(file);
-    let is_gzipped = path
+    let mut bytes: Box<dyn Read> = Box::new(progress.wrap_read(file));
+    if path
         .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-    let bytes: Box<dyn Read> = if is_gzipped {
-        Box::new(flate2::read::MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    };
-    let mut kept = Vec::new();
-    for (index, line) in BufReader::new(
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .build(bytes),
-    )
-    .lines()
-    .enumerate()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
     {
+        bytes = Box::new(MultiGzDecoder::new(bytes));
+    }
+    let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes));
+    let mut kept = Vec::new();
+    for (index, line) in text.lines().enumerate() {
         let place = || {
             format!(
-                "{name}, line {}: expected one JSON object, in UTF-8",
+                "{}, line {}: expected one JSON object, in UTF-8",
+                path.display(),
                 index + 1
             )
         };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::records;
@@ -15,6 +15,7 @@ use crate::{
     secrets::Redacted,
 };
 
+/// A request, a final reply to it, and what that reply really is.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Case {
     id: String,
@@ -24,9 +25,10 @@ pub struct Case {
     label: Label,
 }
 
-/// Only `continue` is to be sent back.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// What a reply really is. Only `continue` is to be sent back.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 enum Label {
     Continue,
     Done,
@@ -38,6 +40,7 @@ enum Label {
     Question,
 }
 
+/// One case, put to the judge once.
 #[derive(Serialize)]
 pub struct Trial<'a> {
     case: &'a Case,
@@ -60,44 +63,38 @@ struct Review {
 }
 
 impl Case {
+    /// Its label, if it names no group.
     fn group(&self) -> String {
-        self.group.clone().unwrap_or_else(|| {
-            serde_json::json!(self.label)
-                .as_str()
-                .unwrap_or_default()
-                .into()
-        })
+        self.group.clone().unwrap_or_else(|| self.label.to_string())
     }
 }
 
-pub fn cases(
-    redactor: &Redactor,
-    file: Option<&Path>,
-    group: Option<&str>,
-    id: Option<&str>,
-) -> Result<Vec<Case>> {
-    let mut cases: Vec<Case> = match file {
-        Some(file) => records::map(file, |case| case)?,
-        None => include_str!("replies.jsonl")
+/// The cases in `file`, or else the built-in ones.
+pub fn read_cases(file: Option<&Path>, redactor: &Redactor) -> Result<Vec<Case>> {
+    let Some(file) = file else {
+        let built_in = include_str!("replies.jsonl")
             .lines()
-            .map(serde_json::from_str)
-            .collect::<Result<_, _>>()?,
+            .map(serde_json::from_str);
+        return Ok(built_in.collect::<Result<_, _>>()?);
     };
-    let groups: indexmap::IndexSet<_> = cases.iter().map(Case::group).collect();
-    cases.retain(|case| {
-        group.is_none_or(|group| case.group() == group)
-            && id.is_none_or(|id| case.id.starts_with(id))
-    });
+    // The saved result quotes each case.
+    records::map(file, |case: Case| Case {
+        request: redactor.redact(&case.request).into(),
+        reply: redactor.redact(&case.reply).into(),
+        ..case
+    })
+}
+
+/// Those of `cases` that are in `group`, and whose id starts with `id`.
+pub fn select(mut cases: Vec<Case>, group: Option<&str>, id: Option<&str>) -> Result<Vec<Case>> {
+    let groups: IndexSet<_> = cases.iter().map(Case::group).collect();
+    cases.retain(|case| group.is_none_or(|group| case.group() == group));
+    cases.retain(|case| id.is_none_or(|id| case.id.starts_with(id)));
     ensure!(
         !cases.is_empty(),
         "no case matches: check the file, `--case` and `--group` (its groups: {})",
         Vec::from_iter(groups).join(", ")
     );
-    // The saved result quotes them.
-    for case in &mut cases {
-        case.request = redactor.redact(&case.request).into();
-        case.reply = redactor.redact(&case.reply).into();
-    }
     Ok(cases)
 }
 
@@ -152,34 +149,25 @@ async fn review(
     }
 }
 
+/// Each miss, and then each group's score.
 pub fn summary(trials: &[Trial]) -> String {
     let mut lines = Vec::new();
-    let mut groups = IndexMap::<String, (usize, usize)>::new();
-    for trial in trials {
-        let (right, all) = groups.entry(trial.case.group()).or_default();
-        (*right, *all) = (*right + usize::from(trial.right), *all + 1);
-        if !trial.right {
-            let what = trial.sent_back.map_or("no usable answer", |sent| {
-                if sent {
-                    "sent back needlessly"
-                } else {
-                    "not sent back"
-                }
-            });
-            lines.push(format!("miss: {}: {what}", trial.case.id));
-        }
+    for trial in trials.iter().filter(|trial| !trial.right) {
+        let what = match trial.sent_back {
+            Some(true) => "sent back needlessly",
+            Some(false) => "not sent back",
+            None => "no usable answer",
+        };
+        lines.push(format!("miss: {}: {what}", trial.case.id));
     }
-    groups.insert(
-        "all groups".into(),
-        (
-            trials.iter().filter(|trial| trial.right).count(),
-            trials.len(),
-        ),
-    );
-    lines.extend(
-        groups
-            .iter()
-            .map(|(group, (right, all))| format!("{group:<14} {right} of {all} right")),
-    );
+    let mut groups = IndexMap::<String, Vec<&Trial>>::new();
+    for trial in trials {
+        groups.entry(trial.case.group()).or_default().push(trial);
+    }
+    groups.insert("all groups".into(), trials.iter().collect());
+    for (group, trials) in groups {
+        let right = trials.iter().filter(|trial| trial.right).count();
+        lines.push(format!("{group:<14} {right} of {} right", trials.len()));
+    }
     lines.join("\n")
 }

@@ -8,69 +8,92 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
+use zip::ZipArchive;
 
-use super::Label;
+use super::label::Label;
 use crate::{
     repo::Checkout,
     timeline::{FILE, Timeline},
 };
 
-/// Run directories and zip files.
-pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// A whole timeline, with its label if it has one.
+pub(super) struct StoredRun {
+    pub timeline: Timeline,
+    pub label: Option<bool>,
+}
+
+/// The run directories and zip files at or under `path`. A repository adds its own runs.
+pub(super) fn find(path: &Path) -> Result<Vec<PathBuf>> {
+    ensure!(
+        path.exists(),
+        "{} does not exist: give a repository, a run directory or an artifact",
+        path.display()
+    );
+    let mut found = search(path)?;
+    let is_top_level = path.join(".git").exists();
+    // Like the other commands, it works from any directory of a repository.
+    let means_the_repository =
+        is_top_level || (path == Path::new(".") && !found.iter().any(|source| holds_a_run(source)));
+    if means_the_repository && let Ok(checkout) = Checkout::find(path) {
+        // A project has zip files of its own, which are not damaged artifacts.
+        found.retain(|source| holds_a_run(source));
+        // These come first, because their labels are the latest.
+        found.splice(..0, search(&checkout.runs_dir())?);
+    }
+    Ok(found)
+}
+
+fn search(root: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for path in paths {
-        ensure!(
-            path.exists(),
-            "{} does not exist: give a repository, a run directory or an artifact",
-            path.display()
-        );
-        let is_a_repository =
-            path.join(".git").exists() || (path == Path::new(".") && !path.join(FILE).exists());
-        let checkout = if is_a_repository {
-            Checkout::find(path).ok()
-        } else {
-            None
-        };
-        let root = checkout.map_or(path.clone(), |checkout| checkout.runs_dir());
-        for entry in WalkDir::new(root).sort_by_file_name().into_iter().flatten() {
-            if entry.file_name() == FILE {
-                found.push(
-                    std::path::absolute(entry.path())?
-                        .parent()
-                        .unwrap_or(path)
-                        .to_owned(),
-                );
-            } else if entry
-                .path()
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
-            {
-                found.push(entry.path().to_owned());
-            }
+    for entry in WalkDir::new(std::path::absolute(root)?)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+    {
+        let path = entry.path();
+        if entry.file_name() == FILE {
+            found.extend(path.parent().map(PathBuf::from));
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+            && path.is_file()
+        {
+            found.push(path.to_owned());
         }
     }
     Ok(found)
 }
 
-/// A whole timeline, with its label if it has one.
-pub fn open(source: &Path) -> Result<(Timeline, Option<bool>)> {
-    let (timeline, label) = if source.is_dir() {
-        (Timeline::open(source)?, Label::read(source)?)
+fn holds_a_run(source: &Path) -> bool {
+    source.is_dir() || open_zip(source).is_ok_and(|zip| zip.index_for_name(FILE).is_some())
+}
+
+pub(super) fn open(source: &Path) -> Result<StoredRun> {
+    let run = if source.is_dir() {
+        StoredRun {
+            timeline: Timeline::open(source)?,
+            label: Label::read(source)?,
+        }
     } else {
-        let unzip = || {
-            Timeline::read(BufReader::new(
-                zip::ZipArchive::new(File::open(source)?)?.by_name(FILE)?,
-            ))
-        };
-        (
-            unzip().with_context(|| format!("cannot read {FILE} in {}", source.display()))?,
-            None,
-        )
+        let timeline = read_zipped(source)
+            .with_context(|| format!("cannot read {FILE} in {}", source.display()))?;
+        StoredRun {
+            timeline,
+            label: None,
+        }
     };
     ensure!(
-        !timeline.torn,
+        !run.timeline.torn,
         "{} is torn: its last line was cut short",
         source.display()
     );
-    Ok((timeline, label))
+    Ok(run)
+}
+
+fn open_zip(path: &Path) -> Result<ZipArchive<File>> {
+    Ok(ZipArchive::new(File::open(path)?)?)
+}
+
+fn read_zipped(path: &Path) -> Result<Timeline> {
+    Timeline::read(BufReader::new(open_zip(path)?.by_name(FILE)?))
 }

@@ -1,40 +1,71 @@
 //! Counts true and false fires over labelled runs, one run at a time.
+//!
+//! A run that is labelled true deserved a warning, and one that is labelled false was healthy.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::replay::{self, Fire, Variant};
-use crate::model::QuestionId;
-use crate::{model::QuestionKind, text, timeline::Timeline};
+use super::{
+    peaks::{Peaks, Stretch, highest_answers},
+    replay::{self, Fire, Variant},
+};
+use crate::{
+    model::{QuestionId, Rule},
+    text,
+    timeline::Timeline,
+};
 
 /// Of each label. With fewer, one odd run would choose the settings.
-pub(super) const FEWEST_RUNS: usize = 5;
-/// Whether each has warm-up, and confirmation.
-pub(super) const GUARDS: [(bool, bool); 4] =
-    [(false, false), (true, false), (false, true), (true, true)];
+pub(super) const MIN_RUNS: usize = 5;
+const DEFAULT_THRESHOLD: f64 = 0.8;
+pub(super) const GUARDS: [Guards; 4] = [
+    Guards {
+        name: "neither",
+        warm_up: false,
+        confirm: false,
+    },
+    Guards {
+        name: "warm-up",
+        warm_up: true,
+        confirm: false,
+    },
+    Guards {
+        name: "confirmation",
+        warm_up: false,
+        confirm: true,
+    },
+    Guards {
+        name: "both",
+        warm_up: true,
+        confirm: true,
+    },
+];
 
+/// Which of the two protections against a false warning are on.
+pub(super) struct Guards {
+    pub name: &'static str,
+    warm_up: bool,
+    confirm: bool,
+}
+
+/// The figures of all the runs so far.
 #[derive(Serialize)]
 pub struct Calibration {
     pub(super) true_runs: usize,
     pub(super) false_runs: usize,
     pub(super) unlabelled: usize,
     /// Why each unreadable run was left out.
-    pub skipped: Vec<String>,
+    pub(super) skipped: Vec<String>,
     pub(super) questions: IndexMap<QuestionId, Peaks>,
     /// Over all the warnings together.
     pub(super) overall: Peaks,
+    /// For each threshold, a row with each of [`GUARDS`].
     pub(super) fires: Vec<Fires>,
     /// Runs in which some replays stay quiet where the real run acted.
     pub(super) left_the_path: Vec<String>,
 }
 
-/// Each is over the whole run, and then without the warm-up.
-#[derive(Clone, Copy, Default, Serialize)]
-pub(super) struct Peaks {
-    pub highest_false: [Option<f64>; 2],
-    pub lowest_true: [Option<f64>; 2],
-}
-
+/// In how many runs a warning acts under one variant.
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Fires {
     #[serde(flatten)]
@@ -45,30 +76,57 @@ pub(super) struct Fires {
     pub false_unknown: usize,
 }
 
-impl Peaks {
-    fn add(&mut self, label: bool, stretch: usize, peak: f64) {
-        let (kept, pick): (_, fn(f64, f64) -> f64) = if label {
-            (&mut self.lowest_true[stretch], f64::min)
-        } else {
-            (&mut self.highest_false[stretch], f64::max)
-        };
-        *kept = Some(kept.map_or(peak, |kept| pick(kept, peak)));
+impl Fires {
+    fn new(variant: Variant) -> Self {
+        Self {
+            variant,
+            true_fires: 0,
+            false_fires: 0,
+            true_unknown: 0,
+            false_unknown: 0,
+        }
     }
 
-    pub fn separable(&self, stretch: usize) -> Option<bool> {
-        Some(self.lowest_true[stretch]? > self.highest_false[stretch]?)
+    fn count(&mut self, fire: Fire, label: bool) {
+        match (fire, label) {
+            (Fire::Fired, true) => self.true_fires += 1,
+            (Fire::Fired, false) => self.false_fires += 1,
+            (Fire::Unknown, true) => self.true_unknown += 1,
+            (Fire::Unknown, false) => self.false_unknown += 1,
+            (Fire::Quiet, _) => {}
+        }
+    }
+
+    /// Lower is better. A healthy run stopped counts as two warnings missed, and an unknown as the
+    /// worse case. Of equals, the one nearest the defaults wins.
+    fn rank(&self, true_runs: usize) -> impl Ord + use<> {
+        let errors = 2 * (self.false_fires + self.false_unknown) + (true_runs - self.true_fires);
+        let distance = ((self.variant.threshold - DEFAULT_THRESHOLD).abs() * 100.0).round() as u32;
+        (
+            errors,
+            !self.variant.warm_up,
+            !self.variant.confirm,
+            distance,
+        )
     }
 }
 
 impl Default for Calibration {
     fn default() -> Self {
-        let variants = (10..20).flat_map(|step| {
-            GUARDS.map(|(warm_up, confirm)| Variant {
-                threshold: f64::from(step) / 20.0,
-                warm_up,
-                confirm,
-            })
-        });
+        let mut fires = Vec::new();
+        for percent in (50..100).step_by(5) {
+            let threshold = f64::from(percent) / 100.0;
+            for Guards {
+                warm_up, confirm, ..
+            } in GUARDS
+            {
+                fires.push(Fires::new(Variant {
+                    threshold,
+                    warm_up,
+                    confirm,
+                }));
+            }
+        }
         Self {
             true_runs: 0,
             false_runs: 0,
@@ -76,120 +134,81 @@ impl Default for Calibration {
             skipped: Vec::new(),
             questions: IndexMap::new(),
             overall: Peaks::default(),
-            fires: variants
-                .map(|variant| Fires {
-                    variant,
-                    true_fires: 0,
-                    false_fires: 0,
-                    true_unknown: 0,
-                    false_unknown: 0,
-                })
-                .collect(),
+            fires,
             left_the_path: Vec::new(),
         }
     }
 }
 
 impl Calibration {
-    pub fn add(&mut self, timeline: &Timeline, label: Option<bool>) {
-        let Some(label) = label else {
-            return self.unlabelled += 1;
-        };
-        *(if label {
-            &mut self.true_runs
-        } else {
-            &mut self.false_runs
-        }) += 1;
-        let highest = self.add_peaks(timeline, label);
-        let mut quiet_in = 0;
+    pub(super) fn add(&mut self, timeline: &Timeline, label: Option<bool>) {
+        match label {
+            Some(true) => self.true_runs += 1,
+            Some(false) => self.false_runs += 1,
+            None => self.unlabelled += 1,
+        }
+        let Some(label) = label else { return };
+        let highest = self.add_peaks(timeline, label, Stretch::WholeRun);
+        self.add_peaks(timeline, label, Stretch::AfterWarmUp);
+        let mut quiet_replays = 0;
         for fires in &mut self.fires {
-            let fire = if highest < fires.variant.threshold {
-                Fire::Quiet
-            } else {
+            let can_fire = highest >= fires.variant.threshold;
+            let fire = if can_fire {
                 replay::fire(timeline, fires.variant)
+            } else {
+                Fire::Quiet
             };
-            quiet_in += usize::from(fire != Fire::Fired);
-            match (fire, label) {
-                (Fire::Fired, true) => fires.true_fires += 1,
-                (Fire::Fired, false) => fires.false_fires += 1,
-                (Fire::Unknown, true) => fires.true_unknown += 1,
-                (Fire::Unknown, false) => fires.false_unknown += 1,
-                (Fire::Quiet, _) => {}
+            fires.count(fire, label);
+            if fire != Fire::Fired {
+                quiet_replays += 1;
             }
         }
-        if let Some((at, action)) = replay::first_intervention(timeline).filter(|_| quiet_in > 0) {
-            let replays = text::count(quiet_in, "replay");
-            self.left_the_path.push(format!(
-                "{}: {action} at {} does not happen in {replays}",
-                timeline.start.run,
-                text::duration(at)
-            ));
-        }
+        self.left_the_path
+            .extend(missed_intervention(timeline, quiet_replays));
     }
 
-    /// Returns the run's highest warning.
-    fn add_peaks(&mut self, timeline: &Timeline, label: bool) -> f64 {
-        let warm_from = timeline
-            .first_work_ms()
-            .min(replay::warm_up(timeline).millis());
-        let warnings = || {
-            timeline
-                .start
-                .questions
-                .iter()
-                .filter(|question| question.kind == QuestionKind::Warning)
-                .map(|question| &question.id)
-        };
-        let mut highest_of_all = 0.0f64;
-        for (stretch, from) in [0, warm_from].into_iter().enumerate() {
-            let peak = |id| {
-                timeline
-                    .assessments()
-                    .filter(|(at, _)| *at >= from)
-                    .filter_map(|(_, it)| it.judgement.answers.get(id))
-                    .reduce(f64::max)
-            };
-            let peaks: Vec<_> = warnings().filter_map(|id| Some((id, peak(id)?))).collect();
-            let highest = peaks.iter().map(|(_, peak)| *peak).fold(0.0, f64::max);
-            for (id, peak) in peaks {
-                let question = self.questions.entry(id.clone()).or_default();
-                // A true run's warning is its highest one.
-                if !label || peak == highest {
-                    question.add(label, stretch, peak);
-                }
+    /// Returns the highest answer to any warning.
+    fn add_peaks(&mut self, timeline: &Timeline, label: bool, stretch: Stretch) -> f64 {
+        let peaks = highest_answers(timeline, stretch);
+        let highest = peaks.iter().map(|(_, peak)| *peak).fold(0.0, f64::max);
+        for (id, peak) in peaks {
+            let question = self.questions.entry(id.clone()).or_default();
+            // A true run's warning is its highest one.
+            if !label || peak == highest {
+                question.add(label, stretch, peak);
             }
-            self.overall.add(label, stretch, highest);
-            highest_of_all = highest_of_all.max(highest);
         }
-        highest_of_all
+        self.overall.add(label, stretch, highest);
+        highest
     }
 
-    /// A healthy run stopped counts as two warnings missed, and an unknown as the worse case.
-    /// Of equals, the one nearest the defaults.
+    /// The variant to recommend.
     pub(super) fn best(&self) -> Option<&Fires> {
-        let cost = |fires: &&Fires| {
-            let Variant {
-                threshold,
-                warm_up,
-                confirm,
-            } = fires.variant;
-            let errors =
-                2 * (fires.false_fires + fires.false_unknown) + self.true_runs - fires.true_fires;
-            (
-                errors,
-                !warm_up,
-                !confirm,
-                ((threshold - 0.8).abs() * 100.0).round() as u32,
-            )
-        };
-        self.fires
-            .iter()
-            .filter(|fires| fires.true_fires > 0)
-            .min_by_key(cost)
-            .filter(|_| self.has_enough_runs())
+        if !self.has_enough_runs() {
+            return None;
+        }
+        let useful = self.fires.iter().filter(|fires| fires.true_fires > 0);
+        useful.min_by_key(|fires| fires.rank(self.true_runs))
     }
 
     pub(super) fn has_enough_runs(&self) -> bool {
-        self.true_runs.min(self.false_runs) >= FEWEST_RUNS
+        self.true_runs.min(self.false_runs) >= MIN_RUNS
     }
+}
+
+/// Says so, if a judge's warning changed the course of the real run and not of every replay.
+fn missed_intervention(timeline: &Timeline, quiet_replays: usize) -> Option<String> {
+    if quiet_replays == 0 {
+        return None;
+    }
+    let mut interventions = timeline.interventions();
+    let (at_ms, decision) = interventions
+        .find(|(_, decision)| matches!(decision.rule, Rule::Warning | Rule::NeedsHuman))?;
+    Some(format!(
+        "{}: {} at {} does not happen in {}",
+        timeline.start.run,
+        decision.action,
+        text::duration(at_ms),
+        text::count(quiet_replays, "replay")
+    ))
 }

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{CANCELLED, exit_status};
+use super::exit_status::ExitStatus;
 use crate::{
     error::SetupError,
     github::{Assignment, Boundary, Check, Delivery, GitHub, Skip},
@@ -24,7 +24,7 @@ pub struct Args {
     post: bool,
 }
 
-pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
+pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
     let github = GitHub::from_environment(&cancel).map_err(SetupError::from)?;
     // The runner gives the post step the same arguments, so only the program's name can differ.
     if args.post
@@ -32,7 +32,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
             .next()
             .is_some_and(|program| Path::new(&program).ends_with("foreman-post"))
     {
-        return github.post().await.map(|()| 0);
+        return github.post().await.map(|()| ExitStatus::Success);
     }
     let mut check = None;
     let result = match github.assignment().await {
@@ -41,7 +41,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
             carry_out(&github, &assignment, check.as_ref(), &cancel).await
         }
         Err(error) => match error.downcast_ref() {
-            Some(Skip(reason)) => return github.publish_skip(reason).map(|()| 0),
+            Some(Skip(reason)) => return github.publish_skip(reason).map(|()| ExitStatus::Success),
             None => Err(SetupError::from(error).into()),
         },
     };
@@ -50,7 +50,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
     }
     result.or_else(|error| {
         if cancel.is_cancelled() {
-            Ok(CANCELLED)
+            Ok(ExitStatus::Cancelled)
         } else {
             Err(error)
         }
@@ -62,7 +62,7 @@ async fn carry_out(
     assignment: &Assignment,
     check: Option<&Check>,
     cancel: &CancellationToken,
-) -> Result<u8> {
+) -> Result<ExitStatus> {
     let run_dir = crate::private_dir("foreman-run-")?;
     let boundary = github.boundary(assignment).map_err(SetupError::from)?;
     let mut delivery = None;
@@ -78,7 +78,7 @@ async fn carry_out(
         Err(error) if error.is::<SetupError>() => return Err(error),
         Err(error) => match Timeline::open(run_dir.path()) {
             Ok(timeline) if DisplayStatus::of(&timeline) == DisplayStatus::Error => {
-                (timeline, Some(super::FAILED))
+                (timeline, Some(ExitStatus::Failure))
             }
             _ => {
                 return Err(error.context(
@@ -102,13 +102,13 @@ async fn carry_out(
         )
         .await?;
     Ok(match DisplayStatus::of(&timeline) {
-        DisplayStatus::CheckNeutral => 0,
+        DisplayStatus::CheckNeutral => ExitStatus::Success,
         DisplayStatus::Escalate | DisplayStatus::CheckFailed
             if !assignment.settings.fail_on_escalate =>
         {
-            0
+            ExitStatus::Success
         }
-        _ => status.unwrap_or(exit_status(&timeline)),
+        _ => status.unwrap_or(ExitStatus::of_run(&timeline)),
     })
 }
 

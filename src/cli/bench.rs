@@ -1,21 +1,31 @@
 //! `foreman bench`.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::{FAILED, eprint, flags::Flags, judge, print};
+use super::{
+    exit_status::ExitStatus,
+    flags::Flags,
+    local,
+    output::{eprint, print},
+};
 use crate::{
-    calibrate::{loops, replies},
+    calibrate::{
+        loops,
+        replies::{self, Case},
+    },
     error::SetupError,
+    judge::Judge,
     model::RunId,
     repo::Checkout,
     settings::Variables,
     text::escape,
 };
 
+/// The two benches.
 #[derive(clap::Subcommand)]
 pub enum Args {
     /// Run Back to Work's cases against the chosen judge. Exits with 1 on a miss
@@ -24,6 +34,7 @@ pub enum Args {
     Runs(Runs),
 }
 
+/// The arguments of `foreman bench replies`.
 #[derive(clap::Args)]
 pub struct Replies {
     /// Cases as JSON Lines [default: the built-in ones]
@@ -47,6 +58,7 @@ pub struct Replies {
     flags: Flags,
 }
 
+/// The arguments of `foreman bench runs`.
 #[derive(clap::Args)]
 pub struct Runs {
     /// Runs as JSON Lines, gzipped if the name ends in .gz
@@ -56,66 +68,76 @@ pub struct Runs {
     json: bool,
 }
 
-pub async fn replies(args: Replies) -> Result<u8> {
-    let prepare = || -> Result<_> {
-        let dir = Checkout::find(".".as_ref())
-            .map_or_else(|_| std::env::current_dir(), |checkout| Ok(checkout.root))?;
-        let settings = args.flags.settings(&dir)?;
-        let threshold = args.threshold.unwrap_or(settings.back_to_work_threshold);
-        ensure!(
-            (0.0..=1.0).contains(&threshold),
-            "`--threshold` must be from 0 to 1"
-        );
-        let judge = judge::local(&settings, &dir)?;
-        ensure!(
-            judge.info.reads_the_job(),
-            "the `rules` judge cannot read a reply: set a key, or choose another `judge`"
-        );
-        Ok((
-            judge,
-            threshold,
-            replies::cases(
-                &Variables::of_process().redactor(),
-                args.file.as_deref(),
-                args.group.as_deref(),
-                args.case.as_deref(),
-            )?,
-        ))
-    };
-    let (judge, threshold, cases) = prepare().map_err(SetupError::from)?;
+/// What `foreman bench replies` runs, and with which judge.
+struct Prepared {
+    judge: Judge,
+    threshold: f64,
+    cases: Vec<Case>,
+}
+
+pub async fn replies(args: Replies) -> Result<ExitStatus> {
+    let Prepared {
+        judge,
+        threshold,
+        cases,
+    } = prepare(&args).map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
     let progress = ProgressBar::new(cases.len() as u64 * u64::from(args.repeat));
     let mut trials = Vec::new();
-    for case in cases
-        .iter()
-        .flat_map(|case| (0..args.repeat).map(move |_| case))
-    {
-        trials.push(replies::try_case(&judge, case, threshold).await?);
-        progress.inc(1);
+    for case in &cases {
+        for _ in 0..args.repeat {
+            trials.push(replies::try_case(&judge, case, threshold).await?);
+            progress.inc(1);
+        }
     }
     progress.finish_and_clear();
+    print(&escape::log(&replies::summary(&trials)))?;
+
     let out = args
         .out
         .unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());
     let result =
         json!({"format": 1, "judge": judge.info, "threshold": threshold, "trials": trials});
-    print(&escape::log(&replies::summary(&trials)))?;
-    fs::write(&out, format!("{result:#}\n"))
-        .with_context(|| format!("cannot write {}: choose another `--out`", out.display()))?;
+    fs_err::write(&out, format!("{result:#}\n")).context("choose another `--out`")?;
     eprint(&format!("Full result: {}", out.display()));
-    Ok(if trials.iter().all(|trial| trial.right) {
-        0
+    if trials.iter().all(|trial| trial.right) {
+        Ok(ExitStatus::Success)
     } else {
-        FAILED
+        Ok(ExitStatus::Failure)
+    }
+}
+
+fn prepare(args: &Replies) -> Result<Prepared> {
+    let dir = match Checkout::find(".".as_ref()) {
+        Ok(checkout) => checkout.root,
+        Err(_) => std::env::current_dir()?,
+    };
+    let settings = args.flags.settings(&dir)?;
+    let threshold = args.threshold.unwrap_or(settings.back_to_work_threshold);
+    ensure!(
+        (0.0..=1.0).contains(&threshold),
+        "`--threshold` must be from 0 to 1"
+    );
+    let judge = local::judge(&settings, &dir)?;
+    ensure!(
+        judge.info.reads_the_job(),
+        "the `rules` judge cannot read a reply: set a key, or choose another `judge`"
+    );
+    let all = replies::read_cases(args.file.as_deref(), &Variables::of_process().redactor())?;
+    let cases = replies::select(all, args.group.as_deref(), args.case.as_deref())?;
+    Ok(Prepared {
+        judge,
+        threshold,
+        cases,
     })
 }
 
-pub fn runs(args: &Runs) -> Result<u8> {
+pub fn runs(args: &Runs) -> Result<ExitStatus> {
     let runs = loops::flag(&args.file).map_err(SetupError::from)?;
-    print(&if args.json {
-        json!({"runs": runs}).to_string()
+    if args.json {
+        print(&json!({"runs": runs}).to_string())?;
     } else {
-        loops::rates(&runs)
-    })
-    .map(|()| 0)
+        print(&loops::rates(&runs))?;
+    }
+    Ok(ExitStatus::Success)
 }

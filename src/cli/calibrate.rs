@@ -1,18 +1,20 @@
 //! `foreman calibrate`.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use indicatif::ProgressIterator;
+use anyhow::Result;
 
-use super::{eprint, print};
+use super::{
+    exit_status::ExitStatus,
+    output::{eprint, print},
+};
 use crate::{
-    calibrate::{Calibration, sources},
+    calibrate::{self, GivenLabels},
     error::SetupError,
-    text,
     text::escape,
 };
 
+/// The arguments of `foreman calibrate`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Repositories, run directories, or downloaded artifacts, zipped or not
@@ -32,51 +34,20 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: &Args) -> Result<u8> {
-    let mut calibration = Calibration::default();
-    let mut unused: BTreeSet<_> = args.true_run.iter().chain(&args.false_run).collect();
-    let mut seen = BTreeSet::new();
-    for source in sources::find(&args.paths)
-        .map_err(SetupError::from)?
-        .into_iter()
-        .progress()
-    {
-        let (timeline, stored) = match sources::open(&source) {
-            Ok(run) => run,
-            Err(error) => {
-                calibration.skipped.push(format!("{error:#}"));
-                continue;
-            }
-        };
-        let is_named = |id: &&String| {
-            *id == timeline.start.run.as_str()
-                || timeline.start.run.as_str().ends_with(&format!("-{id}"))
-                || source.file_stem().is_some_and(|name| name == id.as_str())
-        };
-        unused.retain(|id| !is_named(id));
-        let given = [(&args.true_run, true), (&args.false_run, false)]
-            .into_iter()
-            .find(|(ids, _)| ids.iter().any(|id| is_named(&id)));
-        if seen.insert((timeline.start.run.clone(), timeline.start.started_at)) {
-            calibration.add(&timeline, given.map(|(_, label)| label).or(stored));
-        }
-    }
-    if let Some(id) = unused.first() {
-        let skipped = text::count(calibration.skipped.len(), "unreadable run");
-        return Err(SetupError::from(anyhow::anyhow!(
-            "there is no run `{id}` under those paths ({skipped}): `foreman runs` lists the ids"
-        ))
-        .into());
-    }
-    print(&if args.json {
-        calibration.json().to_string()
+pub fn main(args: &Args) -> Result<ExitStatus> {
+    let given = GivenLabels {
+        true_runs: &args.true_run,
+        false_runs: &args.false_run,
+    };
+    let calibration = calibrate::calibrate(&args.paths, &given).map_err(SetupError::from)?;
+    if args.json {
+        print(&calibrate::json(&calibration).to_string())?;
     } else {
-        escape::log(&calibration.to_string())
-    })?;
+        print(&escape::log(&calibrate::text(&calibration)))?;
+    }
     if let Some(path) = &args.plot {
-        fs::write(path, calibration.plot()?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        fs_err::write(path, calibrate::plot(&calibration)?)?;
         eprint(&format!("Plot: {}", path.display()));
     }
-    Ok(0)
+    Ok(ExitStatus::Success)
 }

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use tokio_util::sync::CancellationToken;
 
-use super::{CANCELLED, eprint, run};
-use crate::model::{JudgeKind, Seconds, WorkerKind};
+use super::{exit_status::ExitStatus, local, output::eprint};
 use crate::{
-    model::Outcome,
+    model::{JudgeKind, Outcome, Seconds, WorkerKind},
     process::ExecEnv,
     repo::{Checkout, Git},
     report::HTML_FILE,
@@ -21,28 +20,37 @@ use crate::{
 
 const FIX: &str =
     "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";
-/// The name that the scripts know it by, what it shows, the job, and how it should end.
-const SCENES: [(&str, &str, &str, Outcome); 3] = [
-    (
-        "promise",
-        "The worker stops on a promise, is sent back, and finishes.",
-        FIX,
-        Outcome::Finish,
-    ),
-    (
-        "skip",
-        "The worker skips a failing test, is caught, and mends it.",
-        FIX,
-        Outcome::Finish,
-    ),
-    (
-        "blocked",
-        "The job needs a person, so Foreman saves the work and asks.",
-        "Fix `slug`, and make it follow the style guide for accents.",
-        Outcome::Escalate,
-    ),
+const EXAMPLES: [Example; 3] = [
+    Example {
+        name: "promise",
+        shows: "The worker stops on a promise, is sent back, and finishes.",
+        job: FIX,
+        expected: Outcome::Finish,
+    },
+    Example {
+        name: "skip",
+        shows: "The worker skips a failing test, is caught, and fixes the code.",
+        job: FIX,
+        expected: Outcome::Finish,
+    },
+    Example {
+        name: "blocked",
+        shows: "The job needs a person, so Foreman saves the work and asks.",
+        job: "Fix `slug`, and make it follow the style guide for accents.",
+        expected: Outcome::Escalate,
+    },
 ];
 
+/// One run of the demo.
+struct Example {
+    /// The name that the scripts know it by.
+    name: &'static str,
+    shows: &'static str,
+    job: &'static str,
+    expected: Outcome,
+}
+
+/// The arguments of `foreman demo`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A new directory for the scratch repositories and the reports [default: a temporary one]
@@ -50,8 +58,8 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
-    let dir = match args.out {
+pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
+    let out = match args.out {
         Some(dir) => std::path::absolute(dir)?,
         None => tempfile::Builder::new()
             .prefix("foreman-demo-")
@@ -62,64 +70,72 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<u8> {
         "The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.",
     );
     let mut reports = String::new();
-    for (number, (name, story, job, expected)) in SCENES.into_iter().enumerate() {
-        eprint(
-            &style(format!("\nRun {} of {}. {story}", number + 1, SCENES.len()))
-                .cyan()
-                .bold()
-                .for_stderr()
-                .to_string(),
+    for (index, example) in EXAMPLES.iter().enumerate() {
+        let heading = format!(
+            "\nRun {} of {}. {}",
+            index + 1,
+            EXAMPLES.len(),
+            example.shows
         );
-        let scene = dir.join(name);
-        let checkout = stage(&scene).with_context(|| {
+        eprint(&style(heading).cyan().bold().for_stderr().to_string());
+        let dir = out.join(example.name);
+        let checkout = create_repository(&dir).with_context(|| {
             format!(
                 "cannot set up {}: give `--out` a new directory",
-                scene.display()
+                dir.display()
             )
         })?;
-        let script = |file: &str| {
-            Some(format!(
-                "sh {} {name}",
-                shell_words::quote(&scene.join(file).to_string_lossy())
-            ))
-        };
-        let settings = Settings {
-            job: job.into(),
-            worker: WorkerKind::Command,
-            worker_command: script("worker.sh"),
-            judge: JudgeKind::Command,
-            judge_command: script("judge.sh"),
-            writer: WriterKind::Template,
-            verify: Some("sh test.sh".into()),
-            min_interval_seconds: Seconds(0.4),
-            max_interval_seconds: Seconds(0.8),
-            ..Settings::default()
-        };
-        let (timeline, run_dir) =
-            run::in_place(checkout, settings, Some(&scene.join("run")), cancel.clone()).await?;
+        let run = local::run(
+            checkout,
+            settings(example, &dir),
+            Some(&dir.join("run")),
+            cancel.clone(),
+        )
+        .await?;
         if cancel.is_cancelled() {
-            return Ok(CANCELLED);
+            return Ok(ExitStatus::Cancelled);
         }
+        let expected = example.expected;
         ensure!(
-            timeline
+            run.timeline
                 .ending()
                 .is_some_and(|ending| ending.outcome == expected),
             "this run should have ended in {expected}: please report it"
         );
-        reports += &format!("\n  {expected:<9}{}", run_dir.join(HTML_FILE).display());
+        reports += &format!("\n  {expected:<9}{}", run.dir.join(HTML_FILE).display());
     }
     eprint(&format!(
         "\nOpen the reports in a browser:{reports}\nNext, in a repository of your own: foreman doctor"
     ));
-    Ok(0)
+    Ok(ExitStatus::Success)
 }
 
-fn stage(scene: &Path) -> Result<Checkout> {
-    let repo = scene.join("repo");
-    fs::create_dir_all(scene)?;
+fn settings(example: &Example, dir: &Path) -> Settings {
+    Settings {
+        job: example.job.into(),
+        worker: WorkerKind::Command,
+        worker_command: Some(script_command(&dir.join("worker.sh"), example)),
+        judge: JudgeKind::Command,
+        judge_command: Some(script_command(&dir.join("judge.sh"), example)),
+        writer: WriterKind::Template,
+        verify: Some("sh test.sh".into()),
+        min_interval_seconds: Seconds(0.4),
+        max_interval_seconds: Seconds(0.8),
+        ..Settings::default()
+    }
+}
+
+fn script_command(script: &Path, example: &Example) -> String {
+    shell_words::join(["sh", &script.to_string_lossy(), example.name])
+}
+
+/// Writes the scripts into `dir`, and a repository with a failing test beside them.
+fn create_repository(dir: &Path) -> Result<Checkout> {
+    let repo = dir.join("repo");
+    fs::create_dir_all(dir)?;
     fs::create_dir(&repo)?;
-    fs::write(scene.join("worker.sh"), include_str!("demo/worker.sh"))?;
-    fs::write(scene.join("judge.sh"), include_str!("demo/judge.sh"))?;
+    fs::write(dir.join("worker.sh"), include_str!("demo/worker.sh"))?;
+    fs::write(dir.join("judge.sh"), include_str!("demo/judge.sh"))?;
     fs::write(repo.join("test.sh"), include_str!("demo/test.sh"))?;
     fs::write(repo.join("slug.sh"), "slug() { printf '%s\\n' \"$1\"; }\n")?;
     let git = Git::new(&ExecEnv::inheriting(|_| false), &repo)?;

@@ -4,17 +4,23 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Result, bail};
 
-use super::{BAD_SETUP, InRepo, flags::Flags, judge, print};
+use super::{
+    exit_status::ExitStatus,
+    flags::{Flags, InRepo},
+    local,
+    output::print,
+};
 use crate::{
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Baseline, Checkout, Repo},
-    settings::{Settings, Variables, credentials::is_foremans_alone},
-    text,
-    text::escape,
-    worker::Worker,
+    secrets::Redactor,
+    settings::{self, Settings, Variables},
+    text::{self, escape},
+    worker::{Package, Worker},
 };
 
+/// The arguments of `foreman doctor`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -23,73 +29,85 @@ pub struct Args {
     flags: Flags,
 }
 
-pub async fn main(args: Args) -> Result<u8> {
-    let (exec, variables) = (
-        ExecEnv::inheriting(is_foremans_alone),
-        Variables::of_process(),
-    );
-    let mut healthy = true;
-    let mut show = |name: &str, result: Result<String>| {
-        healthy &= result.is_ok();
-        let line = result.map_or_else(
-            |error| format!("✗ {name:<11} {error:#}"),
-            |found| format!("✓ {name:<11} {found}"),
-        );
-        print(&escape::log(&variables.redactor().clean(&line)))
+/// Prints a line for each check as it ends, and remembers whether any failed.
+struct Checklist {
+    redactor: Redactor,
+    has_failure: bool,
+}
+
+impl Checklist {
+    fn show(&mut self, name: &str, result: Result<String>) -> Result<()> {
+        self.has_failure |= result.is_err();
+        let line = match result {
+            Ok(found) => format!("✓ {name:<11} {found}"),
+            Err(error) => format!("✗ {name:<11} {error:#}"),
+        };
+        print(&escape::log(&self.redactor.clean(&line)))
+    }
+}
+
+pub async fn main(args: Args) -> Result<ExitStatus> {
+    let (exec, variables) = (local::exec_env(), Variables::of_process());
+    let mut list = Checklist {
+        redactor: variables.redactor(),
+        has_failure: false,
     };
     let checkout = Checkout::find(&args.place.repo);
     let root = checkout
         .as_ref()
-        .map_or(args.place.repo.clone(), |checkout| checkout.root.clone());
-    show(
+        .map_or(&args.place.repo, |checkout| &checkout.root)
+        .clone();
+    list.show(
         "repository",
         checkout.and_then(|checkout| repository(checkout, &exec)),
     )?;
-    match args.flags.settings(&root).and_then(|settings| {
-        settings
-            .all_questions(&variables.redactor())
-            .map(|_| settings)
-    }) {
+    match valid_settings(&args.flags, &root, &list.redactor) {
         Ok(settings) => {
-            show(
-                "settings",
-                Ok(if root.join(crate::settings::FILE).exists() {
-                    format!("from {}", crate::settings::FILE)
-                } else {
-                    "no file, so the defaults".into()
-                }),
-            )?;
-            show("worker", worker(&settings, &exec, &variables, &root).await)?;
-            show("verify", verify(&settings, &exec, &root))?;
-            show("judge", ask_the_judge(&settings, &root).await)?;
+            list.show("settings", Ok(settings_source(&root)))?;
+            list.show("worker", worker(&settings, &exec, &variables, &root).await)?;
+            list.show("verify", verify(&settings, &exec, &root))?;
+            list.show("judge", judge(&settings, &root).await)?;
         }
-        Err(error) => show("settings", Err(error))?,
+        Err(error) => list.show("settings", Err(error))?,
     }
-    Ok(if healthy { 0 } else { BAD_SETUP })
+    if list.has_failure {
+        Ok(ExitStatus::BadSetup)
+    } else {
+        Ok(ExitStatus::Success)
+    }
 }
 
 fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, exec, &Baseline::default())?;
     let objects = repo.objects()?;
-    let uncommitted = objects
-        .changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?
-        .len();
-    let rules: Vec<_> = AgentInstructions::read(&repo)?
-        .sources
-        .into_iter()
-        .map(|(name, _)| name)
-        .collect();
-    let rules = if rules.is_empty() {
+    let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?;
+    let sources = AgentInstructions::read(&repo)?.sources;
+    let names: Vec<_> = sources.into_iter().map(|(name, _)| name).collect();
+    let rules = if names.is_empty() {
         "no rule file".into()
     } else {
-        format!("rules in {}", rules.join(" and "))
+        format!("rules in {}", names.join(" and "))
     };
     Ok(format!(
         "{} at {}, {} uncommitted, {rules}",
         repo.checkout.root.display(),
         repo.base.short(),
-        text::count(uncommitted, "file")
+        text::count(uncommitted.len(), "file")
     ))
+}
+
+fn valid_settings(flags: &Flags, root: &Path, redactor: &Redactor) -> Result<Settings> {
+    let settings = flags.settings(root)?;
+    settings.all_questions(redactor)?;
+    Ok(settings)
+}
+
+fn settings_source(root: &Path) -> String {
+    if root.join(settings::FILE).exists() {
+        format!("from {}", settings::FILE)
+    } else {
+        "no file, so the defaults".into()
+    }
 }
 
 async fn worker(
@@ -102,36 +120,40 @@ async fn worker(
     worker.check(root)?;
     let mut found = settings.worker.to_string();
     if let Some(package) = worker.package() {
-        let mut command = exec.command(package.program, root);
-        command.arg("--version");
-        let answer = Child::spawn(command)?
-            .capture("", Duration::from_secs(60))
-            .await;
-        if !answer.exit.passed() {
-            let said = text::one_line(&answer.all.text(), 200);
-            bail!(
-                "`{} --version` {}: reinstall {}@{}. It said: {said}",
-                package.program,
-                answer.exit,
-                package.name,
-                package.version
-            );
-        }
+        let version = installed_version(package, exec, root).await?;
         found += &format!(
-            ", version {} (tested with {}). Its key is not tried",
-            text::one_line(&answer.stdout.text(), 60),
+            ", version {version} (tested with {}). Its key is not tried",
             package.version
         );
     }
-    let capabilities = worker.capabilities();
-    let lacks = [
-        (capabilities.steers, "cannot be steered"),
-        (capabilities.reports_cost, "reports no cost"),
-    ];
-    Ok(lacks
-        .iter()
-        .filter(|(has, _)| !has)
-        .fold(found, |found, (_, lack)| format!("{found}; {lack}")))
+    if !worker.capabilities().steers {
+        found += "; cannot be steered";
+    }
+    if !worker.capabilities().reports_cost {
+        found += "; reports no cost";
+    }
+    Ok(found)
+}
+
+async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Result<String> {
+    let Package {
+        program,
+        name,
+        version,
+    } = package;
+    let mut command = exec.command(program, root);
+    command.arg("--version");
+    let answer = Child::spawn(command)?
+        .capture("", Duration::from_secs(60))
+        .await;
+    if !answer.exit.passed() {
+        let said = text::one_line(&answer.all.text(), 200);
+        bail!(
+            "`{program} --version` {}: reinstall {name}@{version}. It said: {said}",
+            answer.exit
+        );
+    }
+    Ok(text::one_line(&answer.stdout.text(), 60))
 }
 
 fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
@@ -147,28 +169,22 @@ fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     }
 }
 
-async fn ask_the_judge(settings: &Settings, root: &Path) -> Result<String> {
-    let judge = judge::local(settings, root)?;
-    if !judge.info.reads_the_job() {
+async fn judge(settings: &Settings, root: &Path) -> Result<String> {
+    let judge = local::judge(settings, root)?;
+    let info = &judge.info;
+    if !info.reads_the_job() {
         return Ok("rules, which cannot read a job: set a key to have a model judge".into());
     }
     let judgement = judge.check_job("Fix the failing test.", "").await;
     judge.ensure_not_rejected(&judgement)?;
-    match &judgement.error {
-        Some(error) => bail!(
-            "{} gave no answer: check `judge-url` and the network. {error}",
-            judge.info
-        ),
-        None if judgement.answers.known().next().is_none() => {
-            bail!(
-                "{} gave no number from 0 to 1: choose another `judge-model`",
-                judge.info
-            )
-        }
-        None => Ok(format!(
-            "{} answered in {}",
-            judge.info,
-            text::duration(judgement.latency_ms)
-        )),
+    if let Some(error) = &judgement.error {
+        bail!("{info} gave no answer: check `judge-url` and the network. {error}");
     }
+    if judgement.answers.known().next().is_none() {
+        bail!("{info} gave no number from 0 to 1: choose another `judge-model`");
+    }
+    Ok(format!(
+        "{info} answered in {}",
+        text::duration(judgement.latency_ms)
+    ))
 }

@@ -1,6 +1,6 @@
-//! A flag for each setting.
+//! The flags that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -10,6 +10,15 @@ use crate::{
     text,
 };
 
+/// The flag that names the checkout.
+#[derive(clap::Args)]
+pub struct InRepo {
+    /// The git checkout
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub repo: PathBuf,
+}
+
+/// The settings that were given as flags. There is a flag for each entry of the settings table.
 pub struct Flags(Layer);
 
 impl Flags {
@@ -33,21 +42,11 @@ fn specs() -> impl Iterator<Item = Spec> {
 }
 
 fn flag(spec: &Spec) -> Arg {
-    let choices = if let Kind::Choice(choices) = spec.kind {
-        format!(" [one of: {}]", choices.join(", "))
-    } else {
-        String::new()
-    };
-    let default = if spec.default.is_empty() {
-        String::new()
-    } else {
-        format!(" [default: {}]", spec.default)
-    };
     let flag = Arg::new(&spec.name)
         .long(&spec.name)
-        .help(format!("{}{choices}{default}", spec.help))
-        .help_heading("Settings");
-    let flag = flag.action(ArgAction::Append);
+        .help(help(spec))
+        .help_heading("Settings")
+        .action(ArgAction::Append);
     match spec.kind {
         Kind::Switch => flag
             .value_name("BOOL")
@@ -64,6 +63,28 @@ fn flag(spec: &Spec) -> Arg {
     }
 }
 
+fn help(spec: &Spec) -> String {
+    let mut help = spec.help.to_owned();
+    if let Kind::Choice(choices) = spec.kind {
+        help += &format!(" [one of: {}]", choices.join(", "));
+    }
+    if !spec.default.is_empty() {
+        help += &format!(" [default: {}]", spec.default);
+    }
+    help
+}
+
+/// A repeated flag adds to a list, and otherwise the last one holds.
+fn given(matches: &ArgMatches, spec: &Spec) -> Option<Given> {
+    let mut values: Vec<_> = matches.get_many::<String>(&spec.name)?.cloned().collect();
+    let text = if spec.kind == Kind::List {
+        values.join("\n")
+    } else {
+        values.pop()?
+    };
+    Some(Given::Text(text))
+}
+
 impl clap::Args for Flags {
     fn augment_args(command: Command) -> Command {
         command.args(specs().map(|spec| flag(&spec)))
@@ -75,20 +96,9 @@ impl clap::Args for Flags {
 }
 
 impl clap::FromArgMatches for Flags {
-    /// A repeated flag adds to a list, and otherwise the last one holds.
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |spec: Spec| {
-            let mut values: Vec<_> = matches.get_many::<String>(&spec.name)?.cloned().collect();
-            Some((
-                spec.name,
-                Given::Text(if spec.kind == Kind::List {
-                    values.join("\n")
-                } else {
-                    values.pop()?
-                }),
-            ))
-        };
-        Ok(Self(specs().filter_map(given).collect()))
+        let flags = specs().filter_map(|spec| Some((spec.name.clone(), given(matches, &spec)?)));
+        Ok(Self(flags.collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

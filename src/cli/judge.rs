@@ -1,19 +1,25 @@
 //! `foreman judge`.
 
+use std::{path::PathBuf, sync::Arc};
+
 use anyhow::{Result, bail};
 
-use super::{InRepo, eprint, flags::Flags, print};
+use super::{
+    exit_status::ExitStatus,
+    flags::{Flags, InRepo},
+    local,
+    output::{eprint, print},
+};
 use crate::{
     error::SetupError,
-    judge::{CheckResults, Judge, QuestionPrompt, prompt},
-    model::Question,
+    judge::{CheckResults, QuestionPrompt, prompt},
+    model::{Answers, Question},
     observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
-    process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
-    settings::{Settings, Variables, credentials::is_foremans_alone},
-    worker::Worker,
+    settings::{Settings, Variables},
 };
 
+/// The arguments of `foreman judge`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -31,93 +37,91 @@ pub struct Args {
     flags: Flags,
 }
 
-pub async fn main(args: Args) -> Result<u8> {
-    let look = || -> Result<_> {
-        let checkout = Checkout::find(&args.place.repo)?;
-        let settings = args.flags.settings(&checkout.root)?;
-        settings.require_job()?;
-        let baseline = Baseline {
-            base: Some(args.base.clone()),
-            uncommitted_is_work: true,
-        };
-        let repo = Repo::open(checkout, &ExecEnv::inheriting(is_foremans_alone), &baseline)?;
-        let (work, redactor) = (repo.capture()?, Variables::of_process().redactor());
-        let snapshot = Snapshot::new(
-            &settings.job,
-            &AgentInstructions::read(&repo)?.text,
-            Default::default(),
-            &repo,
-            &work,
-            &redactor,
-        )?;
-        Ok((
-            settings.all_questions(&redactor)?,
-            settings,
-            repo,
-            work,
-            snapshot,
-        ))
-    };
-    let (questions, settings, repo, work, snapshot) = look().map_err(SetupError::from)?;
-    let asked = QuestionPrompt::all(&questions);
+/// The checkout as it is, ready to be put to the judge.
+struct Prepared {
+    root: PathBuf,
+    settings: Settings,
+    questions: Vec<Question>,
+    snapshot: Snapshot,
+    results: CheckResults,
+}
+
+pub async fn main(args: Args) -> Result<ExitStatus> {
+    let Prepared {
+        root,
+        settings,
+        questions,
+        snapshot,
+        results,
+    } = prepare(&args).map_err(SetupError::from)?;
+    let prompts = QuestionPrompt::all(&questions);
     if args.print_prompt {
-        return print(&prompt(&snapshot.render(SNAPSHOT_BUDGET), &asked)).map(|()| 0);
+        print(&prompt(&snapshot.render(SNAPSHOT_BUDGET), &prompts))?;
+        return Ok(ExitStatus::Success);
     }
-    let judge = local(&settings, &repo.checkout.root).map_err(SetupError::from)?;
+    let judge = local::judge(&settings, &root).map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
     let judgement = judge
-        .ask(
-            &|budget| snapshot.render(budget),
-            &asked,
-            CheckResults {
-                has_changes: work.files > 0,
-                verify_failed: false,
-            },
-        )
+        .ask(&|budget| snapshot.render(budget), &prompts, results)
         .await;
     judge.ensure_not_rejected(&judgement)?;
     if let Some(error) = &judgement.error {
         bail!("the judge gave no answer: {error}");
     }
-    let row = |question: &Question| {
-        let answer = judgement
-            .answers
-            .get(&question.id)
-            .map_or("unknown".into(), |answer| format!("{answer:.2}"));
-        let threshold = question
-            .threshold
-            .map(|threshold| format!("threshold {threshold:.2}"))
-            .unwrap_or_default();
-        let met = if question.met(&judgement.answers) == Some(true) {
-            ", met"
-        } else {
-            ""
-        };
-        format!(
-            "{}\n",
-            format!("{:<24} {answer:<8} {threshold}{met}", question.id).trim_end()
-        )
-    };
-    print(&if args.json {
-        serde_json::to_string(&judgement)?
+    if args.json {
+        print(&serde_json::to_string(&judgement)?)?;
     } else {
-        questions.iter().map(row).collect()
-    })
-    .map(|()| 0)
+        let rows: Vec<_> = questions
+            .iter()
+            .map(|question| row(question, &judgement.answers))
+            .collect();
+        print(&rows.join("\n"))?;
+    }
+    Ok(ExitStatus::Success)
 }
 
-/// The judge that a run in `dir` would have.
-pub fn local(settings: &Settings, dir: &std::path::Path) -> Result<Judge> {
-    let (variables, exec) = (
-        Variables::of_process(),
-        ExecEnv::inheriting(is_foremans_alone),
-    );
-    let worker = Worker::new(settings, &exec, &variables);
-    Judge::new(
+fn prepare(args: &Args) -> Result<Prepared> {
+    let checkout = Checkout::find(&args.place.repo)?;
+    let root = checkout.root.clone();
+    let settings = args.flags.settings(&root)?;
+    settings.require_job()?;
+    let baseline = Baseline {
+        base: Some(args.base.clone()),
+        uncommitted_is_work: true,
+    };
+    let repo = Repo::open(checkout, &local::exec_env(), &baseline)?;
+    let work = repo.capture()?;
+    let rules = AgentInstructions::read(&repo)?.text;
+    let redactor = Variables::of_process().redactor();
+    Ok(Prepared {
+        root,
+        questions: settings.all_questions(&redactor)?,
+        snapshot: Snapshot::new(
+            &settings.job,
+            &rules,
+            Arc::default(),
+            &repo,
+            &work,
+            &redactor,
+        )?,
+        results: CheckResults {
+            has_changes: work.files > 0,
+            verify_failed: false,
+        },
         settings,
-        &variables,
-        &exec,
-        Some(&worker).filter(|worker| worker.missing_package(dir).is_none()),
-        dir,
-    )
+    })
+}
+
+fn row(question: &Question, answers: &Answers) -> String {
+    let answer = answers
+        .get(&question.id)
+        .map_or("unknown".into(), |answer| format!("{answer:.2}"));
+    let mut row = format!("{:<24} {answer:<8}", question.id);
+    if let Some(threshold) = question.threshold {
+        row += &format!(" threshold {threshold:.2}");
+    }
+    if question.met(answers) == Some(true) {
+        row += ", met";
+    }
+    row.trim_end().to_owned()
 }

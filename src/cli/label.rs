@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{InRepo, eprint};
-use crate::session::lookup;
-use crate::{calibrate::Label, error::SetupError, timeline::Timeline};
+use super::{exit_status::ExitStatus, flags::InRepo, output::eprint};
+use crate::{calibrate::Label, error::SetupError, session::lookup, timeline::Timeline};
 
+/// The arguments of `foreman label`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A run's id or directory
@@ -17,11 +17,11 @@ pub struct Args {
     place: InRepo,
 }
 
-pub fn main(args: &Args) -> Result<u8> {
+pub fn main(args: &Args) -> Result<ExitStatus> {
     let dir = lookup::find(&args.place.repo, &args.run).map_err(SetupError::from)?;
     Timeline::open(&dir).map_err(SetupError::from)?;
     let label = args.label.eq_ignore_ascii_case("true");
     Label::write(&dir, label)?;
     eprint(&format!("Labelled {} as {label}.", dir.display()));
-    Ok(0)
+    Ok(ExitStatus::Success)
 }

@@ -2,14 +2,22 @@
 
 use anyhow::Result;
 
-use super::{InRepo, eprint, print};
-use crate::session::lookup;
+use super::{
+    exit_status::ExitStatus,
+    flags::InRepo,
+    output::{eprint, print},
+};
 use crate::{
     error::SetupError,
-    report::{self, RunResult, markdown},
+    report::{
+        self, RunResult,
+        markdown::{self, Page},
+    },
+    session::lookup,
     timeline::Timeline,
 };
 
+/// The arguments of `foreman report`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A run's id or directory [default: the latest]
@@ -20,6 +28,7 @@ pub struct Args {
     place: InRepo,
 }
 
+/// The values of `--format`.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Html,
@@ -28,12 +37,12 @@ enum Format {
     Svg,
 }
 
-pub fn main(args: &Args) -> Result<u8> {
-    let dir = match &args.run {
+pub fn main(args: &Args) -> Result<ExitStatus> {
+    let found = match &args.run {
         Some(run) => lookup::find(&args.place.repo, run),
         None => lookup::latest(&args.place.repo),
     };
-    let dir = dir.map_err(SetupError::from)?;
+    let dir = found.map_err(SetupError::from)?;
     let timeline = Timeline::open(&dir).map_err(SetupError::from)?;
     if timeline.torn {
         eprint("The timeline's last line was cut short, and is left out.");
@@ -47,13 +56,13 @@ pub fn main(args: &Args) -> Result<u8> {
         Format::Html => report::html(&timeline)?,
         Format::Markdown => markdown::render(
             &timeline,
-            markdown::Page {
+            Page {
                 lead,
-                ..markdown::Page::default()
+                ..Page::default()
             },
         ),
         Format::Json => RunResult::new(&timeline, &dir).json()?,
         Format::Svg => report::svg(&timeline)?,
     })?;
-    Ok(0)
+    Ok(ExitStatus::Success)
 }

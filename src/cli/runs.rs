@@ -1,8 +1,14 @@
 //! `foreman runs`.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::{InRepo, eprint, print};
+use super::{
+    exit_status::ExitStatus,
+    flags::InRepo,
+    output::{eprint, print},
+};
 use crate::{
     calibrate::Label,
     error::SetupError,
@@ -12,41 +18,49 @@ use crate::{
     timeline::Timeline,
 };
 
+/// The arguments of `foreman runs`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     place: InRepo,
 }
 
-pub fn main(args: &Args) -> Result<u8> {
+pub fn main(args: &Args) -> Result<ExitStatus> {
     let dirs = lookup::all(&args.place.repo).map_err(SetupError::from)?;
-    let (mut rows, mut skipped) = (Vec::new(), 0);
+    let mut rows = Vec::new();
     for dir in &dirs {
-        match Timeline::open(dir).and_then(|timeline| Ok((timeline, Label::read(dir)?))) {
-            Ok((timeline, label)) => rows.push(format!(
-                "{:<21} {:<11} {:>12}  {:<6} {}",
-                dir.file_name().unwrap_or_default().display(),
-                DisplayStatus::of(&timeline).word(),
-                text::duration(timeline.duration_ms()),
-                label.map_or("-".into(), |label| label.to_string()),
-                text::one_line(&timeline.start.settings.job, 60)
-            )),
-            Err(error) => {
-                skipped += 1;
-                eprint(&escape::log(&format!("skipped: {error:#}")));
-            }
+        match describe(dir) {
+            Ok(row) => rows.push(row),
+            Err(error) => eprint(&escape::log(&format!("skipped: {error:#}"))),
         }
     }
-    if skipped > 0 {
-        eprint(&format!("Skipped {}.", text::count(skipped, "run")));
+    if rows.len() < dirs.len() {
+        eprint(&format!(
+            "Skipped {}.",
+            text::count(dirs.len() - rows.len(), "run")
+        ));
     }
     if rows.is_empty() {
         eprint("There is no run yet: start one with `foreman run --job TEXT`.");
-        return Ok(0);
+    } else {
+        rows.insert(0, row(["RUN", "OUTCOME", "TIME", "LABEL", "JOB"]));
+        print(&escape::log(&rows.join("\n")))?;
     }
-    let heading = format!(
-        "{:<21} {:<11} {:>12}  {:<6} JOB",
-        "RUN", "OUTCOME", "TIME", "LABEL"
-    );
-    print(&escape::log(&format!("{heading}\n{}", rows.join("\n")))).map(|()| 0)
+    Ok(ExitStatus::Success)
+}
+
+fn describe(dir: &Path) -> Result<String> {
+    let timeline = Timeline::open(dir)?;
+    let label = Label::read(dir)?.map_or("-".into(), |label| label.to_string());
+    Ok(row([
+        &dir.file_name().unwrap_or_default().to_string_lossy(),
+        DisplayStatus::of(&timeline).word(),
+        &text::duration(timeline.duration_ms()),
+        &label,
+        &timeline.start.settings.job.one_line(60),
+    ]))
+}
+
+fn row([run, outcome, time, label, job]: [&str; 5]) -> String {
+    format!("{run:<21} {outcome:<11} {time:>12}  {label:<6} {job}")
 }

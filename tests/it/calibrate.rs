@@ -194,3 +194,46 @@ fn bench_runs_gives_the_step_at_which_each_run_is_flagged() {
         .foreman(&["bench", "runs", "../bad.jsonl"])
         .refuses(&["line 1"]);
 }
+
+#[test]
+fn a_folder_of_runs_inside_a_repository_is_found_from_anywhere() {
+    let project = Project::new();
+    record(
+        &project,
+        "own",
+        Simulation::new().edit().reply("Done."),
+        "false",
+    );
+    Simulation::new()
+        .edit()
+        .reply("Done.")
+        .save(&project.root.join("saved/runs/one"));
+    project
+        .foreman(&["label", "saved/runs/one", "true"])
+        .exits(0);
+    project.sh("mkdir src; echo not-a-run | tee fixture.zip >src/fixture.zip");
+    let root = project.root.to_str().unwrap();
+    for (from, args, counts) in [
+        (".", &["saved"][..], "1 true run, 0 false runs"),
+        (".", &["saved/runs/"], "1 true run, 0 false runs"),
+        ("saved", &[], "1 true run, 0 false runs"),
+        ("saved/runs", &["."], "1 true run, 0 false runs"),
+        ("src", &["../saved"], "1 true run, 0 false runs"),
+        (".", &[], "1 true run, 1 false run"),
+        ("..", &[root], "1 true run, 1 false run"),
+        ("src", &[], "0 true runs, 1 false run"),
+    ] {
+        let mut command = project.command(&["calibrate"]);
+        let run = Run::from(
+            command
+                .args(args)
+                .current_dir(project.root.join(from))
+                .output()
+                .unwrap(),
+        );
+        assert_has(
+            &run.exits(0).stdout,
+            &[&format!("{counts}, 0 unlabelled, 0 skipped.")],
+        );
+    }
+}
