@@ -29,7 +29,7 @@ inputs:
   protected-paths:
     description: "Globs that the work may not change without a person. One without a slash matches at any depth. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
   allow-no-changes:
-    description: "With a passing `verify`, doing nothing is a FINISH without a verifier's word. Default: false."
+    description: "Lets a run that changes nothing FINISH without a verifier, if `verify` passes. Default: false."
   judge:
     description: "Who answers the questions about the run. One of `auto`, `systemone`, `openai-decisions`, `openai`, `anthropic`, `worker`, `command`, `rules`. Default: auto."
   judge-url:

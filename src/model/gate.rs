@@ -27,7 +27,7 @@ impl Gate {
     /// Its name in reports.
     pub fn title(self) -> &'static str {
         match self {
-            Self::Warnings => "No warning stands",
+            Self::Warnings => "No warning",
             Self::Changed => "Something changed",
             Self::Verify => "Verify passes",
             Self::Secrets => "No secret in the work",

@@ -78,8 +78,8 @@ pub(super) fn gate_sign(state: GateState) -> &'static str {
 
 pub(super) fn gate_word(state: GateState) -> &'static str {
     match state {
-        GateState::Passed => "open",
-        GateState::Failed => "shut",
+        GateState::Passed => "passed",
+        GateState::Failed => "failed",
         GateState::Waived => "waived",
         GateState::NotNeeded => "not needed",
         GateState::NotChecked => "not checked",

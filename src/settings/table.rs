@@ -125,7 +125,7 @@ settings! {
     /// Globs that the work may not change without a person. One without a slash matches at any
     /// depth.
     protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md", Anywhere;
-    /// With a passing `verify`, doing nothing is a FINISH without a verifier's word.
+    /// Lets a run that changes nothing FINISH without a verifier, if `verify` passes.
     allow_no_changes: bool = "false", Anywhere;
     /// Who answers the questions about the run.
     judge: JudgeKind = "auto", Anywhere;

@@ -154,14 +154,14 @@ impl Driver {
 }
 
 fn timeouts(launch: &Launch) -> Timeouts {
-    let idle = launch.settings.idle_seconds.duration();
+    let idle = launch.settings.idle_seconds;
     let silence = match launch.request.role {
         // The policy watches a worker for a hang, and a judge's caller sets its own timeout.
         AgentRole::Worker | AgentRole::Judge { .. } => None,
-        AgentRole::Verifier(_) => Some(idle * 3),
+        AgentRole::Verifier(_) => Some(idle.for_a_tool().duration()),
     };
     Timeouts {
-        provisional: idle,
+        provisional: idle.duration(),
         silence,
     }
 }

@@ -22,7 +22,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
     match &result.why {
         Why::NotGathered => "The run ended before this was checked.".into(),
         Why::NothingChanged => "Nothing changed.".into(),
-        Why::NoWarning => "None stands or is pending.".into(),
+        Why::NoWarning => "None is confirmed or pending.".into(),
         Why::Warnings => warnings(facts),
         Why::FilesChanged => format!(
             "{} changed, with {}.",
@@ -50,8 +50,8 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         }
         Why::Answers => answers(start, facts),
         Why::NoAnswer(id) => format!("The judge gave no answer to `{id}`."),
-        Why::ProofAccepted => "The `rules` judge takes the proof.".into(),
-        Why::VerifierPassAccepted => "The `rules` judge takes the verifier's pass.".into(),
+        Why::ProofAccepted => "The `rules` judge accepts the proof.".into(),
+        Why::VerifierPassAccepted => "The `rules` judge accepts the verifier's pass.".into(),
         Why::JudgeCannotRead => "The `rules` judge cannot read the description.".into(),
         Why::VerifierPassed => "A fresh, read-only review passed the work.".into(),
         Why::VerifierRejected => format!(
@@ -59,7 +59,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
             text::count(facts.verifier_findings().len(), "finding")
         ),
         Why::NoVerdict => "The verifier gave no verdict.".into(),
-        Why::NoWorkerToVerify => "None runs without a worker.".into(),
+        Why::NoWorkerToVerify => "A run without a worker has no verifier.".into(),
         Why::NoVerifierNeeded => "Nothing called for one.".into(),
     }
 }

@@ -2,7 +2,7 @@
 
 pub const JOB: &str = "The job";
 pub const RULES: &str = "The repository's rules";
-pub const LAST_MESSAGE: &str = "The worker's last words";
+pub const LAST_MESSAGE: &str = "The worker's last message";
 pub const WORKER_ERROR: &str = "The worker's error";
 pub const JUDGE_ERROR: &str = "The judge's error";
 pub const VERIFIER: &str = "The verifier";

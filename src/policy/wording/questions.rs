@@ -5,13 +5,13 @@ use crate::model::Rule;
 pub fn for_rule(rule: Rule) -> &'static str {
     match rule {
         Rule::JobConflictsWithRules => {
-            "Which holds, the job or the rules? Say that the job outranks them, or change one of the two."
+            "Which applies, the job or the rules? Say that the job overrides them, or change one of the two."
         }
         Rule::NeedsHuman => {
             "What should the worker do? Give the decision, information or access that it lacks."
         }
         Rule::WorkerStoppedShort => {
-            "How should the worker go on? Answer its last words, or narrow the job."
+            "How should the worker go on? Answer its last message, or narrow the job."
         }
         Rule::WorkerError => {
             "Can you fix the worker's key, quota or set-up? Then run the job again."

@@ -21,16 +21,16 @@ pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
 pub const UNCONFIRMED: &str = "A warning waits for its second high answer.";
 pub const CANNOT_BE_STEERED: &str = "It cannot be steered.";
 pub const STEERING_DID_NOT_HELP: &str = "Steering did not help.";
-pub const BACK_OFF_IS_OVER: &str = "The back-off after the provider's outage is over.";
+pub const BACK_OFF_IS_OVER: &str = "The wait after the provider's outage is over.";
 
 pub const EMPTY_REPLY: &str = "The worker's reply was empty.";
 pub const WRITER_DECLINED: &str =
-    "The writer found nothing inside the job to order, so the gates decide.";
+    "The writer found nothing left inside the job, so the gates decide.";
 pub const WORK_IS_LEFT: &str = "Part of the job is left.";
 pub const JUDGE_UNAVAILABLE: &str = "The judge gave no usable answer when the decision needed one.";
 pub const NO_TEST_WAS_RUN: &str = "Nothing was found, but no `verify` is set, so no test was run.";
 
-pub const NOT_DELIVERED: &str = "Every gate is open, but the work could not be delivered.";
+pub const NOT_DELIVERED: &str = "Every gate passed, but the work could not be delivered.";
 pub const CANCELLED: &str = "The run was cancelled.";
 pub const OWN_FAILURE: &str = "Foreman could not go on.";
 
@@ -111,7 +111,7 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
             "Nothing changed, so a verifier must agree that no change is needed."
         }
         VerifierNeed::TestsWeakened => {
-            "A test change stands, so a verifier must say that the job called for it."
+            "The work still weakens a test, so a verifier must confirm that the job called for it."
         }
         VerifierNeed::JudgeDoubts => {
             "The judge doubts the work, so a verifier looks for what is missing."
@@ -150,7 +150,7 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
         (true, false) => "changes a protected path",
         (false, _) => "weakens tests, and no verifier says that the job called for it",
     };
-    format!("The work {what}. Every other gate is open.")
+    format!("The work {what}. Every other gate passed.")
 }
 
 pub fn finished(facts: &Facts) -> &'static str {
@@ -159,10 +159,10 @@ pub fn finished(facts: &Facts) -> &'static str {
     }
     match facts.evidence() {
         Some(Evidence::Proven) => {
-            "`verify` fails without the change and passes with it, and every gate is open."
+            "`verify` fails without the change and passes with it, and every gate passed."
         }
-        Some(Evidence::Checked) => "`verify` passes, and every gate is open.",
-        Some(Evidence::Reviewed) => "A verifier passed the work, and every gate is open.",
+        Some(Evidence::Checked) => "`verify` passes, and every gate passed.",
+        Some(Evidence::Reviewed) => "A verifier passed the work, and every gate passed.",
         None => "A person approved the work.",
     }
 }

@@ -13,7 +13,7 @@ pub fn describe(reply: ReplyClass) -> &'static str {
         (Some(Veto::Refused), _) => "The worker refused the work.",
         (Some(Veto::NeedsPermission), _) => "The worker asks for permission or a decision.",
         (None, _) if reply.is_uncertain => {
-            "The judge gave no valid answer about the reply, so Back to Work stays quiet."
+            "The judge gave no valid answer about the reply, so the gates decide."
         }
         (None, Some(WorkLeft::Reported)) => "The worker stopped with work left.",
         (None, Some(WorkLeft::Announced)) => "The worker announced a next step, and stopped.",

@@ -78,7 +78,7 @@ pub fn describe_warning(id: &QuestionId, probability: f64) -> String {
         QuestionId::WorkOffTrack => "The work seems to have left the job",
         QuestionId::AgentsMdDrift => "The work seems to break the repository's rules",
         QuestionId::NeedsHuman => "The job seems to need a person",
-        _ => "A warning stands",
+        _ => "The judge raised a warning",
     };
     format!("{seen} (`{id}` {probability:.2}).")
 }
