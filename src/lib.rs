@@ -17,6 +17,7 @@ pub mod policy;
 pub mod process;
 pub mod repo;
 pub mod report;
+mod sandbox;
 pub mod secrets;
 pub mod session;
 pub mod settings;

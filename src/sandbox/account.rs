@@ -1,0 +1,44 @@
+//! Chooses the account that the worker runs as.
+
+use anyhow::{Context, Result, ensure};
+use nix::unistd::{Uid, User, geteuid};
+
+use crate::process::Account;
+
+const DEFAULT_ACCOUNTS: [&str; 2] = ["agent", "nobody"];
+
+/// `chosen` is the `worker-user` setting. The result is `None` when Foreman is not root, and so
+/// cannot start a program as anyone else.
+pub fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
+    if !geteuid().is_root() {
+        ensure!(
+            chosen.is_none(),
+            "`worker-user` needs Foreman to be root: use the container action"
+        );
+        return Ok(None);
+    }
+    let account = match chosen {
+        Some(name) => find(name),
+        None => DEFAULT_ACCOUNTS.into_iter().find_map(find),
+    };
+    let account = account.context("there is no such account: correct `worker-user`")?;
+    ensure!(
+        account.uid != 0 && account.gid != 0,
+        "root could reach the tokens: choose another `worker-user`"
+    );
+    Ok(Some(account))
+}
+
+/// A number needs no entry in the system's list of users.
+fn find(name_or_uid: &str) -> Option<Account> {
+    if let Ok(uid) = name_or_uid.parse() {
+        let user = User::from_uid(Uid::from_raw(uid)).ok().flatten();
+        let gid = user.map_or(uid, |user| user.gid.as_raw());
+        return Some(Account { uid, gid });
+    }
+    let user = User::from_name(name_or_uid).ok()??;
+    Some(Account {
+        uid: user.uid.as_raw(),
+        gid: user.gid.as_raw(),
+    })
+}

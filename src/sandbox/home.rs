@@ -1,0 +1,105 @@
+//! The worker's home directory and environment, from empty to handed over.
+
+use std::{
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use fs_err as fs;
+use tempfile::TempDir;
+
+use super::{environment, isolation::Isolation};
+use crate::{
+    process::{Account, ExecEnv},
+    repo::Git,
+    settings::Variables,
+};
+
+/// The author of the worker's commits, and of Foreman's own.
+pub const GIT_AUTHOR_NAME: &str = "Foreman";
+pub const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.github.com";
+
+/// No account has this group, and it alone may enter Foreman's copy of the repository.
+const READER_GROUP: u32 = 10_002;
+const HOME: &str = "home";
+const TEMP: &str = "tmp";
+
+/// The worker's environment while it is being prepared. Its programs still run as Foreman.
+pub struct WorkerHome {
+    pub exec: ExecEnv,
+    reader: ExecEnv,
+    dir: TempDir,
+}
+
+/// The worker's finished environment. Dropping it removes the worker's home directory.
+pub struct Sandbox {
+    /// For the worker and every configured command.
+    pub exec: ExecEnv,
+    /// For git, as it reads the worker's files.
+    pub reader: ExecEnv,
+    _dir: TempDir,
+}
+
+impl WorkerHome {
+    pub fn create(variables: &Variables, pass_env: &[String]) -> Result<Self> {
+        let dir = tempfile::Builder::new()
+            .prefix("foreman-")
+            .permissions(Permissions::from_mode(0o755))
+            .tempdir()?;
+        let home = dir.path().join(HOME);
+        fs::create_dir(&home)?;
+        fs::create_dir(dir.path().join(TEMP))?;
+        let git_config = format!(
+            "[user]\nname = {GIT_AUTHOR_NAME}\nemail = {GIT_AUTHOR_EMAIL}\n[safe]\ndirectory = *\n"
+        );
+        fs::write(home.join(".gitconfig"), git_config)?;
+        let mut exec = environment::allowed(variables, pass_env)?;
+        exec.set("HOME", &home);
+        let reader = environment::allowed(variables, &[])?;
+        Ok(Self { exec, reader, dir })
+    }
+
+    /// A path beside the home directory, which the worker can read but not change.
+    pub(super) fn beside_home(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub(super) fn prepend_to_path(&mut self, dir: &Path) {
+        let mut path = dir.as_os_str().to_owned();
+        path.push(":");
+        path.push(self.exec.get("PATH").unwrap_or_default());
+        self.exec.set("PATH", path);
+    }
+
+    /// Gives the home directory and the checkout at `root` to the worker's account.
+    pub fn hand_over(self, isolation: &Isolation, root: &Path) -> Result<Sandbox> {
+        let Self {
+            mut exec,
+            mut reader,
+            dir,
+        } = self;
+        exec.account = isolation.worker();
+        reader.account = isolation.worker().map(|worker| Account {
+            gid: READER_GROUP,
+            ..worker
+        });
+        let temp = dir.path().join(TEMP);
+        exec.own(&dir.path().join(HOME))?;
+        exec.own(&temp)?;
+        // Codex installs no helpers in a home that is under the temporary directory.
+        exec.set("TMPDIR", &temp);
+        isolation.hand_over_checkout()?;
+        // A change of owner makes every file look changed, and git would read them all each time.
+        // This only saves time, so it may fail.
+        Git::new(&exec, root)?
+            .text(&["update-index", "-q", "--refresh"])
+            .ok();
+        Ok(Sandbox {
+            exec,
+            reader,
+            _dir: dir,
+        })
+    }
+}
