@@ -5,21 +5,41 @@ mod artifact;
 mod assignment;
 mod boundary;
 mod check;
+mod client;
 pub mod commands;
 mod delivery;
+mod error;
+mod event;
 mod git_controls;
 mod history;
 pub mod inputs;
 mod issue;
 mod key;
 mod marker;
+mod models;
 mod post;
 mod publish;
 mod pull;
 mod remote;
+mod requests;
 mod setup;
+mod transport;
 mod trigger;
 mod workflow;
+
+pub use octocrab::{
+    models::{CheckRunId, issues::IssueStateReason},
+    params::checks::{CheckRunConclusion, CheckRunOutputAnnotation, CheckRunOutputAnnotationLevel},
+};
+
+pub use self::{
+    client::{Client, Server, Tokens},
+    error::ApiError,
+    event::{CommentEvent, Event, EventKind, LabelEvent, PullEvent},
+    models::{CheckRun, Issue, IssueNumber, PullNumber, User},
+    requests::{CheckState, CheckText, NewCheckRun, NewIssue, NewPull},
+    transport::http_client,
+};
 
 use std::sync::{Arc, Mutex, PoisonError};
 

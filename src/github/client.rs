@@ -1,0 +1,369 @@
+//! The calls that Foreman makes to GitHub's API, each by name.
+
+use octocrab::{
+    models::{CheckRunId, IssueState, issues::IssueStateReason},
+    params::checks::CheckRunOutputAnnotation,
+};
+use secrecy::SecretString;
+use serde::de::IgnoredAny;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    error::ApiError,
+    models::{
+        Access, CheckRun, CheckRunList, Comment, Comparison, Issue, IssueNumber, Permission, Pull,
+        PullNumber, PullStatus, User, ViewerReply,
+    },
+    requests::{
+        Body, CheckState, CheckText, Labels, NewCheckRun, NewIssue, NewLabel, NewPull, Query,
+        StateChange,
+    },
+    transport::{Request, Transport},
+};
+use crate::model::CommitId;
+
+/// The account of a workflow's own token.
+const WORKFLOW_LOGIN: &str = "github-actions[bot]";
+const PER_PAGE: usize = 100;
+const ANNOTATIONS_PER_REQUEST: usize = 50;
+
+type Result<T> = std::result::Result<T, ApiError>;
+
+/// The addresses of a GitHub installation, as the runner gives them. None ends in `/`.
+#[derive(Clone, Debug, Default)]
+pub struct Server {
+    /// For people and for git.
+    pub web_url: String,
+    pub api_url: String,
+    pub graphql_url: Option<String>,
+}
+
+/// The tokens that the step was given.
+#[derive(Clone, Default)]
+pub struct Tokens {
+    /// `github-token`.
+    pub workflow: Option<SecretString>,
+    /// `push-token`, for git and for opening pull requests. An app's token lasts an hour and a run
+    /// may last longer, so the workflow's token is used whenever this one is rejected.
+    pub push: Option<SecretString>,
+}
+
+/// GitHub's API for one repository. Calls are retried, and no retry creates anything twice.
+pub struct Client {
+    /// `owner/name`.
+    repository: String,
+    rest: Transport,
+    rest_with_push_token: Option<Transport>,
+    /// On GitHub Enterprise Server, GraphQL is not under the REST API's base URL.
+    graphql: Option<Transport>,
+    login: OnceCell<String>,
+}
+
+impl Client {
+    pub fn new(
+        http: &reqwest::Client,
+        server: &Server,
+        repository: &str,
+        tokens: &Tokens,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let mut client = Self {
+            repository: repository.to_owned(),
+            rest: Transport::new(http, &server.api_url, tokens.workflow.as_ref(), cancel)?,
+            rest_with_push_token: None,
+            graphql: None,
+            login: OnceCell::new(),
+        };
+        if let Some(token) = &tokens.push {
+            let transport = Transport::new(http, &server.api_url, Some(token), cancel)?;
+            client.rest_with_push_token = Some(transport);
+        }
+        let graphql_url = server.graphql_url.as_deref();
+        if let Some(base) = graphql_url.and_then(|url| url.strip_suffix("/graphql")) {
+            client.graphql = Some(Transport::new(
+                http,
+                base,
+                tokens.workflow.as_ref(),
+                cancel,
+            )?);
+        }
+        Ok(client)
+    }
+
+    /// From now on only GET requests are sent. This cannot be undone.
+    pub fn make_read_only(&self) {
+        self.rest.make_read_only();
+        for transport in self.rest_with_push_token.iter().chain(&self.graphql) {
+            transport.make_read_only();
+        }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.rest.is_read_only()
+    }
+
+    /// What is left of the hour's requests, as of the last reply.
+    pub fn requests_left(&self) -> u64 {
+        self.rest.requests_left()
+    }
+
+    fn path(&self, rest: &str) -> String {
+        format!("/repos/{}/{rest}", self.repository)
+    }
+
+    // Accounts
+
+    /// The account that this client posts as.
+    pub async fn login(&self) -> Result<&str> {
+        Ok(self.login.get_or_try_init(|| self.find_login()).await?)
+    }
+
+    async fn find_login(&self) -> Result<String> {
+        let user = self.rest.send::<User>(&Request::get("/user".into())).await;
+        if let Some(user) = none_if_denied(user)? {
+            return Ok(user.login);
+        }
+        // An app's token has no user, and only GraphQL tells which app it is.
+        let Some(graphql) = &self.graphql else {
+            return Ok(WORKFLOW_LOGIN.into());
+        };
+        let request = Request::post(
+            "/graphql".into(),
+            Query {
+                query: "{viewer{login}}",
+            },
+        );
+        let reply = none_if_denied(graphql.send::<ViewerReply>(&request).await)?;
+        Ok(match reply.and_then(|reply| reply.data?.viewer) {
+            Some(app) => format!("{}[bot]", app.login.trim_end_matches("[bot]")),
+            None => WORKFLOW_LOGIN.into(),
+        })
+    }
+
+    pub async fn has_write_access(&self, login: &str) -> Result<bool> {
+        let path = self.path(&format!("collaborators/{}/permission", encode(login)));
+        match self.rest.send(&Request::get(path)).await {
+            Ok(Access { permission }) => {
+                Ok(matches!(permission, Permission::Admin | Permission::Write))
+            }
+            Err(ApiError::NotFound(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    // Commits
+
+    pub async fn merge_base(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let path = self.path(&format!("compare/{base}...{head}?per_page=1"));
+        let comparison: Comparison = self.rest.send(&Request::get(path)).await?;
+        Ok(comparison.merge_base_commit.sha)
+    }
+
+    // Check runs
+
+    pub async fn list_check_runs(&self, commit: &CommitId, name: &str) -> Result<Vec<CheckRun>> {
+        let query = format!("check_name={}&filter=all&per_page={PER_PAGE}", encode(name));
+        let path = self.path(&format!("commits/{commit}/check-runs?{query}"));
+        let list: CheckRunList = self.rest.send(&Request::get(path)).await?;
+        Ok(list.check_runs)
+    }
+
+    pub async fn find_check_run(
+        &self,
+        commit: &CommitId,
+        name: &str,
+        external_id: &str,
+    ) -> Result<Option<CheckRun>> {
+        let runs = self.list_check_runs(commit, name).await?;
+        Ok(runs.into_iter().find(|run| run.external_id == external_id))
+    }
+
+    pub async fn create_check_run(&self, new: &NewCheckRun<'_>) -> Result<CheckRun> {
+        let request = Request::post(self.path("check-runs"), new);
+        let find = async || {
+            self.find_check_run(new.head_sha, new.name, new.external_id)
+                .await
+        };
+        self.rest.send_at_most_once(&request, find).await
+    }
+
+    pub async fn update_check_run(&self, id: CheckRunId, state: &CheckState) -> Result<CheckRun> {
+        let request = Request::patch(self.path(&format!("check-runs/{id}")), state);
+        self.rest.send(&request).await
+    }
+
+    /// Changes the text of a running check. It is tried only once, since a later call says more.
+    pub async fn show_progress(&self, id: CheckRunId, text: &CheckText) -> Result<()> {
+        let state = CheckState::with_output_only(text.to_output());
+        let request = Request::patch(self.path(&format!("check-runs/{id}")), state);
+        self.rest.send_without_retry::<IgnoredAny>(&request).await?;
+        Ok(())
+    }
+
+    /// For a check run that has no annotations yet. GitHub requires its `text` again with each batch.
+    pub async fn add_annotations(
+        &self,
+        id: CheckRunId,
+        text: &CheckText,
+        annotations: Vec<CheckRunOutputAnnotation>,
+    ) -> Result<()> {
+        let path = self.path(&format!("check-runs/{id}"));
+        let mut unsent = annotations.into_iter().peekable();
+        let mut expected = 0;
+        while unsent.peek().is_some() {
+            let mut output = text.to_output();
+            output.annotations = unsent.by_ref().take(ANNOTATIONS_PER_REQUEST).collect();
+            expected += output.annotations.len();
+            let request = Request::patch(path.clone(), CheckState::with_output_only(output));
+            // Each update adds its annotations, so a blind retry would show them twice.
+            let find = async || {
+                let run: CheckRun = self.rest.send(&Request::get(path.clone())).await?;
+                Ok((run.annotation_count() >= expected).then_some(run))
+            };
+            self.rest.send_at_most_once(&request, find).await?;
+        }
+        Ok(())
+    }
+
+    // Issues
+
+    pub async fn get_issue(&self, number: IssueNumber) -> Result<Issue> {
+        let path = self.path(&format!("issues/{number}"));
+        self.rest.send(&Request::get(path)).await
+    }
+
+    /// Without pull requests. This lists and does not search, because search lags by minutes.
+    pub async fn list_open_issues(&self, creator: &str) -> Result<Vec<Issue>> {
+        let query = format!("state=open&creator={}&per_page={PER_PAGE}", encode(creator));
+        let mut issues: Vec<Issue> = self
+            .rest
+            .list(self.path(&format!("issues?{query}")))
+            .await?;
+        issues.retain(|issue| !issue.is_pull_request());
+        Ok(issues)
+    }
+
+    /// `find` looks for the issue when it is unclear whether a try created it.
+    pub async fn create_issue(
+        &self,
+        new: &NewIssue<'_>,
+        find: impl AsyncFn() -> Result<Option<Issue>>,
+    ) -> Result<Issue> {
+        let request = Request::post(self.path("issues"), new);
+        self.rest.send_at_most_once(&request, find).await
+    }
+
+    pub async fn set_issue_body(&self, number: IssueNumber, body: &str) -> Result<()> {
+        let request = Request::patch(self.path(&format!("issues/{number}")), Body { body });
+        self.rest.send::<IgnoredAny>(&request).await?;
+        Ok(())
+    }
+
+    pub async fn close_issue(&self, number: IssueNumber, reason: IssueStateReason) -> Result<()> {
+        let change = StateChange {
+            state: IssueState::Closed,
+            state_reason: reason,
+        };
+        let request = Request::patch(self.path(&format!("issues/{number}")), change);
+        self.rest.send::<IgnoredAny>(&request).await?;
+        Ok(())
+    }
+
+    pub async fn list_comments(&self, issue: IssueNumber) -> Result<Vec<Comment>> {
+        let path = self.path(&format!("issues/{issue}/comments?per_page={PER_PAGE}"));
+        self.rest.list(path).await
+    }
+
+    /// `tag` becomes the first line. It must be unique, so that the comment can be found if the
+    /// reply is lost.
+    pub async fn create_comment(
+        &self,
+        issue: IssueNumber,
+        tag: &str,
+        text: &str,
+    ) -> Result<Comment> {
+        let body = &format!("{tag}\n{text}");
+        let request = Request::post(
+            self.path(&format!("issues/{issue}/comments")),
+            Body { body },
+        );
+        let find = async || {
+            let comments = self.list_comments(issue).await?;
+            Ok(comments.into_iter().find(|it| it.body.starts_with(tag)))
+        };
+        self.rest.send_at_most_once(&request, find).await
+    }
+
+    /// Does nothing if the repository has the label already.
+    pub async fn create_label(&self, name: &str, color: &str) -> Result<()> {
+        let request = Request::post(self.path("labels"), NewLabel { name, color });
+        match self.rest.send(&request).await {
+            Ok(IgnoredAny) | Err(ApiError::Invalid(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    // Pull requests
+
+    pub async fn get_pull_status(&self, number: PullNumber) -> Result<PullStatus> {
+        let path = self.path(&format!("pulls/{number}"));
+        self.rest.send(&Request::get(path)).await
+    }
+
+    pub async fn list_open_pulls(&self) -> Result<Vec<Pull>> {
+        let path = self.path(&format!("pulls?state=open&per_page={PER_PAGE}"));
+        self.rest.list(path).await
+    }
+
+    async fn find_open_pull(&self, branch: &str) -> Result<Option<Pull>> {
+        let owner = self.repository.split('/').next().unwrap_or_default();
+        let head = encode(&format!("{owner}:{branch}"));
+        let path = self.path(&format!("pulls?state=open&head={head}&per_page={PER_PAGE}"));
+        let pulls: Vec<Pull> = self.rest.list(path).await?;
+        Ok(pulls.into_iter().find(|pull| pull.head.name == branch))
+    }
+
+    /// Returns the branch's open pull request instead, if it has one.
+    pub async fn create_pull(&self, new: &NewPull) -> Result<Pull> {
+        let request = Request::post(self.path("pulls"), new);
+        let find = async || self.find_open_pull(&new.head).await;
+        // A pull request that `push-token` opens starts the repository's own workflows.
+        let preferred = self.rest_with_push_token.as_ref().unwrap_or(&self.rest);
+        let mut created = preferred.send_at_most_once(&request, &find).await;
+        if self.rest_with_push_token.is_some() && matches!(created, Err(ApiError::TokenRejected(_)))
+        {
+            created = self.rest.send_at_most_once(&request, &find).await;
+        }
+        match created {
+            Err(error @ ApiError::PullExists(_)) => find().await?.ok_or(error),
+            other => other,
+        }
+    }
+
+    pub async fn add_labels(&self, pull: PullNumber, labels: &[String]) -> Result<()> {
+        let request = Request::post(
+            self.path(&format!("issues/{pull}/labels")),
+            Labels { labels },
+        );
+        self.rest.send::<IgnoredAny>(&request).await?;
+        Ok(())
+    }
+}
+
+fn none_if_denied<T>(reply: Result<T>) -> Result<Option<T>> {
+    match reply {
+        Ok(reply) => Ok(Some(reply)),
+        Err(
+            ApiError::TokenRejected(_)
+            | ApiError::Forbidden(_)
+            | ApiError::NotFound(_)
+            | ApiError::ReadOnly,
+        ) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn encode(value: &str) -> String {
+    url::form_urlencoded::byte_serialize(value.as_bytes()).collect()
+}

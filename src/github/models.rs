@@ -1,0 +1,222 @@
+//! What GitHub sends, with only the fields that Foreman reads.
+//!
+//! octocrab's own models require dozens of fields. With them, one missing field in the reply to a
+//! write would make a request that succeeded look like one that failed.
+
+use std::fmt;
+
+use octocrab::models::{CheckRunId, CommentId, IssueState};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+
+use crate::model::CommitId;
+
+/// The number of an issue, as in `#12`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct IssueNumber(pub u64);
+
+/// The number of a pull request, as in `#12`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullNumber(pub u64);
+
+impl fmt::Display for IssueNumber {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for PullNumber {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A person's or an app's account. The login is empty if the account was deleted.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub login: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+impl User {
+    pub fn is_bot(&self) -> bool {
+        self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
+    }
+}
+
+/// An issue. GitHub also presents each pull request as one.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Issue {
+    pub number: IssueNumber,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub title: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub html_url: String,
+    state: Option<IssueState>,
+    pull_request: Option<IgnoredAny>,
+}
+
+impl Issue {
+    pub fn is_open(&self) -> bool {
+        self.state == Some(IssueState::Open)
+    }
+
+    pub fn is_pull_request(&self) -> bool {
+        self.pull_request.is_some()
+    }
+}
+
+/// A comment on an issue. A later comment has a higher id.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub html_url: String,
+}
+
+/// A pull request, as it is listed or just after it was opened.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Pull {
+    pub number: PullNumber,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub html_url: String,
+    #[serde(default)]
+    pub head: Branch,
+}
+
+/// Whether a pull request is still open, and where it goes.
+#[derive(Debug, Deserialize)]
+pub struct PullStatus {
+    state: IssueState,
+    pub base: Branch,
+}
+
+impl PullStatus {
+    /// A merged pull request is closed too.
+    pub fn is_closed(&self) -> bool {
+        self.state == IssueState::Closed
+    }
+}
+
+/// The head or the base of a pull request.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub sha: CommitId,
+    /// `None` if the fork was deleted.
+    repo: Option<Repository>,
+}
+
+impl Branch {
+    /// Whether it is a branch of `owner/name`, and not of a fork.
+    pub fn is_in(&self, repository: &str) -> bool {
+        let repo = self.repo.as_ref();
+        repo.is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository))
+    }
+}
+
+/// A repository, as an event or a pull request names it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Repository {
+    full_name: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub default_branch: String,
+}
+
+/// A check run on a commit.
+#[derive(Clone, Debug, Deserialize)]
+pub struct CheckRun {
+    pub id: CheckRunId,
+    /// The id that its creator chose.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub external_id: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub html_url: String,
+    status: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    output: CheckRunOutput,
+}
+
+/// What a check run shows.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CheckRunOutput {
+    annotations_count: usize,
+}
+
+impl CheckRun {
+    pub fn is_completed(&self) -> bool {
+        self.status.as_deref() == Some("completed")
+    }
+
+    pub(super) fn annotation_count(&self) -> usize {
+        self.output.annotations_count
+    }
+}
+
+/// The check runs of a commit. octocrab's `Page` cannot read this list.
+#[derive(Deserialize)]
+pub(super) struct CheckRunList {
+    pub check_runs: Vec<CheckRun>,
+}
+
+/// How two commits are related.
+#[derive(Deserialize)]
+pub(super) struct Comparison {
+    pub merge_base_commit: Commit,
+}
+
+/// A commit in a reply.
+#[derive(Deserialize)]
+pub(super) struct Commit {
+    pub sha: CommitId,
+}
+
+/// An account's access to the repository.
+#[derive(Deserialize)]
+pub(super) struct Access {
+    pub permission: Permission,
+}
+
+/// A level of access. GitHub reports "maintain" as `Write`, and "triage" as less.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Permission {
+    Admin,
+    Write,
+    #[serde(other)]
+    Less,
+}
+
+/// The reply to the GraphQL query for the token's own account.
+#[derive(Deserialize)]
+pub(super) struct ViewerReply {
+    pub data: Option<ViewerData>,
+}
+
+/// The `data` of a [`ViewerReply`].
+#[derive(Deserialize)]
+pub(super) struct ViewerData {
+    pub viewer: Option<User>,
+}
+
+/// GitHub writes `null` for an empty body, a deleted account and the like.
+pub(super) fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Default + Deserialize<'de>,
+{
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}

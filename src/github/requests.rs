@@ -1,0 +1,130 @@
+//! The bodies of the requests that Foreman sends.
+
+use octocrab::{
+    models::{IssueState, issues::IssueStateReason},
+    params::checks::{CheckRunConclusion, CheckRunOutput, CheckRunStatus},
+};
+use serde::Serialize;
+
+use crate::model::CommitId;
+
+/// The title and the Markdown that a check run shows.
+#[derive(Clone)]
+pub struct CheckText {
+    pub title: String,
+    pub summary: String,
+}
+
+impl CheckText {
+    pub(super) fn to_output(&self) -> CheckRunOutput {
+        CheckRunOutput {
+            title: self.title.clone(),
+            summary: self.summary.clone(),
+            text: None,
+            annotations: Vec::new(),
+            images: Vec::new(),
+        }
+    }
+}
+
+/// A check run's status with its text: for a new check run, or for an update.
+#[derive(Serialize)]
+pub struct CheckState {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<CheckRunStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conclusion: Option<CheckRunConclusion>,
+    output: CheckRunOutput,
+}
+
+impl CheckState {
+    pub fn in_progress(text: &CheckText) -> Self {
+        Self {
+            status: Some(CheckRunStatus::InProgress),
+            conclusion: None,
+            output: text.to_output(),
+        }
+    }
+
+    pub fn completed(conclusion: CheckRunConclusion, text: &CheckText) -> Self {
+        Self {
+            status: Some(CheckRunStatus::Completed),
+            conclusion: Some(conclusion),
+            output: text.to_output(),
+        }
+    }
+
+    /// Leaves the status as it is.
+    pub(super) fn with_output_only(output: CheckRunOutput) -> Self {
+        Self {
+            status: None,
+            conclusion: None,
+            output,
+        }
+    }
+}
+
+/// A check run to create.
+#[derive(Serialize)]
+pub struct NewCheckRun<'a> {
+    pub name: &'a str,
+    pub head_sha: &'a CommitId,
+    /// Unique on the commit, so that the check run can be found if the reply is lost.
+    pub external_id: &'a str,
+    pub details_url: &'a str,
+    #[serde(flatten)]
+    pub state: &'a CheckState,
+}
+
+/// An issue to open.
+#[derive(Serialize)]
+pub struct NewIssue<'a> {
+    pub title: &'a str,
+    pub body: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub labels: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub assignees: &'a [String],
+}
+
+/// A pull request to open, from the branch `head` of the same repository.
+#[derive(Serialize)]
+pub struct NewPull {
+    pub title: String,
+    pub head: String,
+    pub base: String,
+    pub body: String,
+    pub draft: bool,
+}
+
+/// The text of a new comment, or an issue's new description.
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    pub body: &'a str,
+}
+
+/// A change of an issue's state.
+#[derive(Serialize)]
+pub(super) struct StateChange {
+    pub state: IssueState,
+    pub state_reason: IssueStateReason,
+}
+
+/// A label to create in the repository.
+#[derive(Serialize)]
+pub(super) struct NewLabel<'a> {
+    pub name: &'a str,
+    pub color: &'a str,
+}
+
+/// Labels to add to a pull request.
+#[derive(Serialize)]
+pub(super) struct Labels<'a> {
+    pub labels: &'a [String],
+}
+
+/// A GraphQL query.
+#[derive(Serialize)]
+pub(super) struct Query {
+    pub query: &'static str,
+}

@@ -1,0 +1,231 @@
+//! Sends requests, with retries that never make a second copy of anything.
+
+use std::{
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
+    time::{Duration, Instant},
+};
+
+use anyhow::Context;
+use http::Method;
+use octocrab::{FromResponse, Octocrab, Page};
+use secrecy::SecretString;
+use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{ApiError, header_number};
+
+const TRIES: u32 = 5;
+const TRIES_AFTER_CANCEL: u32 = 2;
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+/// A rate limit is lifted within the hour, but the job's own timeout may come first.
+const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
+const TIMEOUT: Duration = Duration::from_secs(30);
+const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_secs(2);
+const MAX_PAGES: usize = 50;
+
+/// The HTTP client that all requests to GitHub share. Unlike octocrab's own, it obeys the runner's
+/// proxy variables.
+pub fn http_client() -> anyhow::Result<reqwest::Client> {
+    let client = reqwest::Client::builder().timeout(TIMEOUT).build();
+    client.context("cannot set up HTTPS: check the proxy variables and the CA certificates")
+}
+
+/// One HTTP request, which can be sent more than once.
+pub(super) struct Request<Body> {
+    method: Method,
+    /// With its query.
+    path: String,
+    body: Option<Body>,
+}
+
+impl Request<()> {
+    pub fn get(path: String) -> Self {
+        Self {
+            method: Method::GET,
+            path,
+            body: None,
+        }
+    }
+}
+
+impl<Body> Request<Body> {
+    pub fn post(path: String, body: Body) -> Self {
+        Self {
+            method: Method::POST,
+            path,
+            body: Some(body),
+        }
+    }
+
+    pub fn patch(path: String, body: Body) -> Self {
+        Self {
+            method: Method::PATCH,
+            path,
+            body: Some(body),
+        }
+    }
+}
+
+/// A connection to one base URL, with one token.
+pub(super) struct Transport {
+    octocrab: Octocrab,
+    cancel: CancellationToken,
+    is_read_only: AtomicBool,
+    requests_left: AtomicU64,
+}
+
+impl Transport {
+    pub fn new(
+        http: &reqwest::Client,
+        base_url: &str,
+        token: Option<&SecretString>,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let mut builder = Octocrab::builder()
+            .base_uri(base_url)
+            .with_context(|| format!("GitHub's address, {base_url}, is not a URL"))?;
+        if let Some(token) = token {
+            builder = builder.personal_token(token.clone());
+        }
+        let octocrab = builder
+            .build_with_reqwest(http.clone())
+            .context("cannot use the GitHub token: copy it again")?;
+        Ok(Self {
+            octocrab,
+            cancel: cancel.clone(),
+            is_read_only: AtomicBool::new(false),
+            requests_left: AtomicU64::new(u64::MAX),
+        })
+    }
+
+    /// From now on only GET requests are sent.
+    pub fn make_read_only(&self) {
+        self.is_read_only.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only.load(Ordering::Relaxed)
+    }
+
+    /// What is left of the hour's requests, as of the last reply.
+    pub fn requests_left(&self) -> u64 {
+        self.requests_left.load(Ordering::Relaxed)
+    }
+
+    /// Every item of a list, by following the `Link` header of each page.
+    pub async fn list<Item: DeserializeOwned>(&self, path: String) -> Result<Vec<Item>, ApiError> {
+        let mut items = Vec::new();
+        let mut request = Request::get(path.clone());
+        for _ in 0..MAX_PAGES {
+            let page: Page<Item> = self.send(&request).await?;
+            items.extend(page.items);
+            match page.next {
+                Some(next) => request = Request::get(next.to_string()),
+                None => return Ok(items),
+            }
+        }
+        Err(ApiError::Other(format!(
+            "the list at {path} has more than {} items: close some",
+            items.len()
+        )))
+    }
+
+    /// For a request whose effect is the same however often it arrives.
+    pub async fn send<Reply: FromResponse>(
+        &self,
+        request: &Request<impl Serialize>,
+    ) -> Result<Reply, ApiError> {
+        self.send_at_most_once(request, async || Ok(None)).await
+    }
+
+    /// For a request that must not take effect twice. When a failure leaves open whether it did,
+    /// `find_effect` looks before the next try.
+    pub async fn send_at_most_once<Reply: FromResponse>(
+        &self,
+        request: &Request<impl Serialize>,
+        find_effect: impl AsyncFn() -> Result<Option<Reply>, ApiError>,
+    ) -> Result<Reply, ApiError> {
+        let mut tries = 0;
+        loop {
+            let error = match self.send_without_retry(request).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            let wait = match error {
+                ApiError::Unavailable(_) => FIRST_WAIT * 2u32.pow(tries),
+                ApiError::RateLimited { wait, .. } if wait <= MAX_WAIT => wait,
+                _ => return Err(error),
+            };
+            tries += 1;
+            let will_retry = tries < self.max_tries();
+            if will_retry {
+                let Request { method, path, .. } = request;
+                tracing::debug!(tries, ?wait, "will retry {method} {path}: {error}");
+                let sleep = tokio::time::sleep(wait);
+                self.cancel.run_until_cancelled(sleep).await;
+            }
+            if matches!(error, ApiError::Unavailable(_))
+                && let Some(effect) = find_effect().await?
+            {
+                tracing::debug!("{} {} had taken effect", request.method, request.path);
+                return Ok(effect);
+            }
+            if !will_retry {
+                return Err(error);
+            }
+        }
+    }
+
+    pub async fn send_without_retry<Reply: FromResponse>(
+        &self,
+        request: &Request<impl Serialize>,
+    ) -> Result<Reply, ApiError> {
+        let Request { method, path, .. } = request;
+        if self.is_read_only() && method != Method::GET {
+            tracing::debug!("{method} {path} was not sent: the client is read-only");
+            return Err(ApiError::ReadOnly);
+        }
+        tokio::select! {
+            reply = self.exchange(request) => Ok(reply?),
+            () = self.out_of_time() => {
+                tracing::debug!("{method} {path} was given up after the cancel");
+                Err(ApiError::no_answer("the run was cancelled"))
+            }
+        }
+    }
+
+    /// The steps of octocrab's `get` and `post`, taken one by one to see the status and headers.
+    async fn exchange<Reply: FromResponse>(
+        &self,
+        request: &Request<impl Serialize>,
+    ) -> octocrab::Result<Reply> {
+        let Request { method, path, body } = request;
+        let head = http::Request::builder().method(method).uri(path);
+        let built = self.octocrab.build_request(head, body.as_ref())?;
+        let began = Instant::now();
+        let response = self.octocrab.execute(built).await;
+        let ms = began.elapsed().as_millis();
+        let response = response
+            .inspect_err(|error| tracing::debug!(ms, "{method} {path} got no reply: {error}"))?;
+        tracing::debug!(status = response.status().as_u16(), ms, "{method} {path}");
+
+        let left = header_number(response.headers(), "x-ratelimit-remaining");
+        self.requests_left
+            .store(left.unwrap_or(u64::MAX), Ordering::Relaxed);
+        Reply::from_response(octocrab::map_github_error(response).await?).await
+    }
+
+    fn max_tries(&self) -> u32 {
+        if self.cancel.is_cancelled() {
+            TRIES_AFTER_CANCEL
+        } else {
+            TRIES
+        }
+    }
+
+    /// Ends soon after a cancel, because the runner then allows only a few seconds in all.
+    async fn out_of_time(&self) {
+        self.cancel.cancelled().await;
+        tokio::time::sleep(TIMEOUT_AFTER_CANCEL).await;
+    }
+}
