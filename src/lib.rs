@@ -6,6 +6,7 @@
 
 pub mod calibrate;
 pub mod cli;
+mod delivery;
 pub mod error;
 pub mod evidence;
 pub mod github;

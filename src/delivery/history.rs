@@ -1,0 +1,267 @@
+//! The commits that are pushed: the worker's own where they are fit to publish, and else copies.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use crate::{
+    model::{CommitId, TreeId, TreeState},
+    repo::{Change, Entry, Objects, Repo, secret_scan::SecretScanner},
+    sandbox::{GIT_AUTHOR_EMAIL, GIT_AUTHOR_NAME},
+    secrets::Redactor,
+    text::escape,
+};
+
+pub(super) const WORKFLOWS_DIR: &str = ".github/workflows/";
+
+/// What was in the checkout before the worker started, and so is not its work.
+pub struct StartingPoint {
+    /// The commit that was checked out, which GitHub has.
+    pub(super) head: CommitId,
+    /// The tips of the remote's branches. The worker may merge them, and they keep their ids.
+    published: Vec<CommitId>,
+    /// Such as the output of `setup`.
+    uncommitted: Vec<Change>,
+}
+
+impl StartingPoint {
+    /// Call it after `setup` and before the worker. `head` is the commit that was checked out.
+    pub fn record(repo: &Repo, head: &CommitId) -> Result<Self> {
+        let objects = repo.objects()?;
+        let list_tips = ["for-each-ref", "--format=%(objectname)", "refs/remotes"];
+        let tips = repo.checkout.git.text(&list_tips)?;
+        Ok(Self {
+            head: head.clone(),
+            published: tips.lines().map(CommitId::new).collect(),
+            uncommitted: objects.changes(&objects.tree_of(head)?, &repo.capture()?.tree)?,
+        })
+    }
+}
+
+/// What to do with the worker's changes to workflow files.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WorkflowFiles {
+    Include,
+    HoldBack,
+}
+
+/// The last commit to push.
+pub(super) struct Tip {
+    /// The starting commit, if there is nothing to add.
+    pub commit: CommitId,
+    /// Whether a secret had to be taken out of the work.
+    pub is_redacted: bool,
+}
+
+/// Writes the commits to push into Foreman's store. The checkout is not changed.
+pub(super) struct History<'a> {
+    pub repo: &'a Repo,
+    pub objects: &'a Objects,
+    pub redactor: &'a Redactor,
+    pub start: &'a StartingPoint,
+    /// For a commit that holds all of the work.
+    pub subject: &'a str,
+    pub workflow_files: WorkflowFiles,
+}
+
+/// A commit to write. The author and the committer are in git's format, with their time.
+struct NewCommit<'a> {
+    tree: &'a TreeId,
+    parents: &'a [CommitId],
+    author: &'a [u8],
+    committer: &'a [u8],
+    message: &'a str,
+}
+
+impl History<'_> {
+    /// The worker's commits, followed by one for what it left uncommitted.
+    pub fn build(&self, work: &TreeState) -> Result<Tip> {
+        let start = &self.start.head;
+        let tree = self.publishable_tree(&work.tree)?;
+        let committed = self.publishable_commits(&work.head)?;
+        let message = if committed == *start {
+            self.subject
+        } else {
+            "Add the work that was left uncommitted"
+        };
+        let commit = self.add_own_commit(&tree, &committed, message)?;
+
+        let scanner = SecretScanner::new(self.repo, self.redactor)?;
+        let start_tree = self.objects.tree_of(start)?;
+        let new_commits = self.objects.commits_not_in(&[start], &commit)?;
+        if scanner.find(&start_tree, &tree, &new_commits)?.is_empty() {
+            return Ok(Tip {
+                commit,
+                is_redacted: false,
+            });
+        }
+        let message = format!(
+            "{}\n\nThe work held a secret, so it is one commit, with the secret redacted.",
+            self.subject
+        );
+        let scrubbed = scanner.scrub(&start_tree, &tree)?;
+        Ok(Tip {
+            commit: self.add_own_commit(&scrubbed, start, &message)?,
+            is_redacted: true,
+        })
+    }
+
+    /// The ids of the Git LFS objects that the commits up to `tip` point to.
+    pub fn lfs_objects(&self, tip: &CommitId) -> Result<Vec<String>> {
+        let mut ids = BTreeSet::new();
+        for commit in self.objects.commits_not_in(&[&self.start.head], tip)? {
+            for change in self.objects.changes_of(&commit)? {
+                ids.extend(change.new.and_then(|entry| self.lfs_id(entry)));
+            }
+        }
+        Ok(ids.into_iter().collect())
+    }
+
+    fn lfs_id(&self, pointer: Entry) -> Option<String> {
+        let file = self.repo.lfs_object(self.objects, pointer)?;
+        Some(file.file_name()?.to_str()?.to_owned())
+    }
+
+    /// Returns `parent` if it has that tree already.
+    fn add_own_commit(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+        if *tree == self.objects.tree_of(parent)? {
+            return Ok(parent.clone());
+        }
+        let now = jiff::Timestamp::now().as_second();
+        let author = format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}> {now} +0000");
+        self.write(&NewCommit {
+            tree,
+            parents: std::slice::from_ref(parent),
+            author: author.as_bytes(),
+            committer: author.as_bytes(),
+            message: &format!("{message}\n"),
+        })
+    }
+
+    /// Returns `head` or its copy. If the worker rewrote history, so that `head` does not follow
+    /// the starting commit, none of its commits is kept and the starting commit is returned.
+    fn publishable_commits(&self, head: &CommitId) -> Result<CommitId> {
+        let start = &self.start.head;
+        let is_readable = self.objects.commits_not_in(&[start], head).is_ok();
+        if !is_readable || !self.objects.descends_from(head, start).unwrap_or(false) {
+            tracing::debug!("{head} does not follow {start}, so the work becomes one commit");
+            return Ok(start.clone());
+        }
+        let on_github: Vec<_> = self.start.published.iter().chain([start]).collect();
+        let mut copies = HashMap::new();
+        for id in self.objects.commits_not_in(&on_github, head)? {
+            if let Some(copy) = self.copy_if_unfit(&id, &copies)? {
+                copies.insert(id, copy);
+            }
+        }
+        Ok(copies.get(head).unwrap_or(head).clone())
+    }
+
+    /// `None` if the commit can be pushed as it is. `copies` has the replacements of earlier commits.
+    fn copy_if_unfit(
+        &self,
+        id: &CommitId,
+        copies: &HashMap<CommitId, CommitId>,
+    ) -> Result<Option<CommitId>> {
+        let commit = self.objects.commit(id)?;
+        let message = commit.message_raw_bytes().to_str_lossy();
+        let old_tree = self.objects.tree_of(id)?;
+        let old_parents: Vec<_> = commit
+            .parent_ids()
+            .map(|parent| CommitId::new(parent.to_string()))
+            .collect();
+        let tree = self.publishable_tree(&old_tree)?;
+        let parents: Vec<_> = old_parents
+            .iter()
+            .map(|parent| copies.get(parent).unwrap_or(parent).clone())
+            .collect();
+        if tree == old_tree && parents == old_parents && escape::plain(&message) == message {
+            return Ok(None);
+        }
+        let copy = self.write(&NewCommit {
+            tree: &tree,
+            parents: &parents,
+            author: &commit.header_field_bytes("author")?,
+            committer: &commit.header_field_bytes("committer")?,
+            message: &message,
+        })?;
+        Ok(Some(copy))
+    }
+
+    /// The message is escaped, so that it closes no issue and mentions nobody.
+    fn write(&self, commit: &NewCommit) -> Result<CommitId> {
+        let mut raw = format!("tree {}\n", commit.tree).into_bytes();
+        for parent in commit.parents {
+            raw.extend(format!("parent {parent}\n").as_bytes());
+        }
+        raw.extend(b"author ");
+        raw.extend(commit.author);
+        raw.extend(b"\ncommitter ");
+        raw.extend(commit.committer);
+        raw.extend(b"\n\n");
+        raw.extend(escape::plain(&self.redactor.clean(commit.message)).as_bytes());
+        self.repo.store.write_commit(&raw)
+    }
+
+    /// `tree` without what was uncommitted at the start, and without what is held back.
+    fn publishable_tree(&self, tree: &TreeId) -> Result<TreeId> {
+        let mut edits = Vec::new();
+        for earlier in &self.start.uncommitted {
+            let current = self.objects.entry(tree, &earlier.path);
+            let wanted = if current == earlier.new {
+                earlier.old
+            } else {
+                self.revert_in_file(earlier, current)?.or(current)
+            };
+            if wanted != current {
+                edits.push(Change {
+                    path: earlier.path.clone(),
+                    old: current,
+                    new: wanted,
+                });
+            }
+        }
+        if self.workflow_files == WorkflowFiles::HoldBack {
+            let start_tree = self.objects.tree_of(&self.start.head)?;
+            for change in self.objects.changes(&start_tree, tree)? {
+                if change.path.starts_with(WORKFLOWS_DIR.as_bytes()) {
+                    edits.push(change.reversed());
+                }
+            }
+        }
+        self.repo.store.with_changes(tree, &edits)
+    }
+
+    /// Takes the `earlier` change out of a file that the worker has edited since. `None` if the
+    /// two touch the same lines, or if either added or deleted the file.
+    fn revert_in_file(&self, earlier: &Change, current: Option<Entry>) -> Result<Option<Entry>> {
+        let (Some(committed), Some(at_start), Some(current)) = (earlier.old, earlier.new, current)
+        else {
+            return Ok(None);
+        };
+        let (Some(committed), Some(at_start), Some(edited)) = (
+            self.objects.blob(committed),
+            self.objects.blob(at_start),
+            self.objects.blob(current),
+        ) else {
+            return Ok(None);
+        };
+        let merged = git2::merge_file(
+            &merge_input(&at_start),
+            &merge_input(&edited),
+            &merge_input(&committed),
+            None,
+        )?;
+        if !merged.is_automergeable() {
+            return Ok(None);
+        }
+        Ok(Some(self.repo.store.write_blob(current, merged.content())?))
+    }
+}
+
+fn merge_input<'a>(blob: &'a git2::Blob) -> git2::MergeFileInput<'a> {
+    let mut input = git2::MergeFileInput::new();
+    input.content(blob.content());
+    input
+}

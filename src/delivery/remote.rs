@@ -1,0 +1,306 @@
+//! Fetches from and pushes to GitHub, by a URL and a token of Foreman's own.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use bstr::ByteSlice;
+use secrecy::{ExposeSecret, SecretString};
+use tokio_util::sync::CancellationToken;
+
+use super::error::RemoteError;
+use crate::{
+    github::{Server, Tokens},
+    model::CommitId,
+    repo::{Checkout, Git},
+};
+
+/// No hook or helper may run beside the token, and a stalled transfer must end.
+const GIT_SETTINGS: [(&str, &str); 6] = [
+    ("core.hooksPath", "/dev/null"),
+    ("credential.helper", ""),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "120"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+];
+const FIRST_DEPTH: u32 = 16;
+const MAX_DEPTH: u32 = 10_000;
+const LFS_OBJECTS_PER_CALL: usize = 100;
+
+/// The repository on GitHub, as git reaches it. Every method blocks, so call it off the runtime's
+/// thread.
+#[derive(Clone)]
+pub struct Remote {
+    server_url: String,
+    url: String,
+    tokens: Tokens,
+    push_token_was_rejected: Arc<AtomicBool>,
+    cancel: CancellationToken,
+}
+
+impl Remote {
+    pub fn new(
+        server: &Server,
+        repository: &str,
+        tokens: &Tokens,
+        cancel: &CancellationToken,
+    ) -> Self {
+        Self {
+            server_url: server.web_url.clone(),
+            url: format!("{}/{repository}.git", server.web_url),
+            tokens: tokens.clone(),
+            push_token_was_rejected: Arc::default(),
+            cancel: cancel.clone(),
+        }
+    }
+
+    /// Whether any command so far had to use the workflow's token in place of `push-token`.
+    pub fn push_token_was_rejected(&self) -> bool {
+        self.push_token_was_rejected.load(Ordering::Relaxed)
+    }
+
+    /// Does nothing if the checkout has `commit` already.
+    pub fn fetch_commit(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
+        let id = commit.as_str();
+        ensure!(
+            !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            "the event names no commit to work from"
+        );
+        if checkout.resolve(id).is_err() {
+            self.fetch(checkout, id, 1)?;
+        }
+        Ok(())
+    }
+
+    /// Fetches `tip`, a commit or a full ref, with its history back to `base`. Returns its commit.
+    pub fn fetch_history(
+        &self,
+        checkout: &Checkout,
+        base: &CommitId,
+        tip: &str,
+    ) -> Result<CommitId> {
+        self.fetch_commit(checkout, base)?;
+        let mut depth = FIRST_DEPTH;
+        loop {
+            let commit = self.fetch(checkout, tip, depth)?;
+            // History that ends before it joins the base's would count as new commits.
+            if !is_shallow(checkout) || depth > MAX_DEPTH || joins(checkout, base, &commit) {
+                return Ok(commit);
+            }
+            depth *= 8;
+        }
+    }
+
+    /// `depth` applies only to a shallow checkout: a full clone must not become a shallow one.
+    fn fetch(&self, checkout: &Checkout, what: &str, depth: u32) -> Result<CommitId> {
+        let depth = format!("--depth={depth}");
+        let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        if is_shallow(checkout) {
+            args.push(&depth);
+        }
+        args.extend([&self.url, what]);
+        self.run_with_retries(&checkout.git, &args, RemoteError::is_worth_retrying)
+            .map_err(RemoteError::with_fetch_advice)
+            .with_context(|| format!("cannot fetch {what}"))?;
+        checkout.resolve("FETCH_HEAD")
+    }
+
+    /// The file at `path` in `commit`, if there is one. A partial clone fetches it now.
+    pub fn read_file(
+        &self,
+        checkout: &Checkout,
+        commit: &CommitId,
+        path: &str,
+    ) -> Result<Option<Vec<u8>>> {
+        let listed = self.run_locally(checkout, &["ls-tree", commit.as_str(), "--", path])?;
+        if listed.is_empty() {
+            return Ok(None);
+        }
+        let object = format!("{commit}:./{path}");
+        Ok(Some(
+            self.run_locally(checkout, &["cat-file", "blob", &object])?,
+        ))
+    }
+
+    pub fn check_out(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
+        if checkout.resolve("HEAD")? == *commit {
+            return Ok(());
+        }
+        let args = ["checkout", "--quiet", "--detach", commit.as_str()];
+        match self.run_locally(checkout, &args) {
+            Ok(_) => {}
+            Err(error @ RemoteError::Other(_)) => return Err(error).context(
+                "cannot check out the commit to work from: an earlier step may have changed its files",
+            ),
+            Err(error) => {
+                return Err(error.with_fetch_advice().context("cannot check out the commit to work from"));
+            }
+        }
+        if checkout.root.join(".gitmodules").exists() {
+            self.run_locally(checkout, &["submodule", "--quiet", "update", "--recursive"])
+                .context("cannot check out that commit's submodules")?;
+        }
+        Ok(())
+    }
+
+    /// git cannot have a branch `foreman` beside branches named `foreman/…`.
+    pub fn require_free_branch_prefix(&self, checkout: &Checkout) -> Result<()> {
+        // If GitHub cannot say, the run goes on: the push reports its own failure.
+        let tip = self.tip_of(&checkout.git, "foreman").unwrap_or_default();
+        ensure!(
+            tip.is_none(),
+            "the branch `foreman` keeps git from making `foreman/…` branches: rename or delete it"
+        );
+        Ok(())
+    }
+
+    /// Fails as a push to `branch` would for want of permission, and changes nothing.
+    pub fn probe_push(&self, checkout: &Checkout, branch: &str) -> Result<()> {
+        let refspec = format!("HEAD:refs/heads/{branch}-probe");
+        let args = [
+            "push",
+            "--porcelain",
+            "--dry-run",
+            "--no-verify",
+            &self.url,
+            &refspec,
+        ];
+        self.run(&checkout.git, &args)
+            .map_err(RemoteError::with_push_advice)?;
+        Ok(())
+    }
+
+    pub(super) fn upload_lfs_objects(
+        &self,
+        store: &Git,
+        ids: &[String],
+    ) -> Result<(), RemoteError> {
+        let git = store.clone().config("lfs.locksverify", "false");
+        for batch in ids.chunks(LFS_OBJECTS_PER_CALL) {
+            let mut args = vec!["lfs", "push", "--object-id", &self.url];
+            args.extend(batch.iter().map(String::as_str));
+            self.run_with_retries(&git, &args, RemoteError::is_worth_retrying)?;
+        }
+        Ok(())
+    }
+
+    /// Never forced.
+    pub(super) fn push(
+        &self,
+        store: &Git,
+        commit: &CommitId,
+        branch: &str,
+    ) -> Result<(), RemoteError> {
+        // Negotiating finds the base on the server, so that a partial clone need not send it.
+        let git = store.clone().config("push.negotiate", "true");
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        let args = [
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-thin",
+            &self.url,
+            &refspec,
+        ];
+        let Err(error) = self.run_with_retries(&git, &args, RemoteError::is_worth_retrying) else {
+            return Ok(());
+        };
+        // After a lost reply git sends the push again by itself, and is then refused for its own success.
+        match self.tip_of(&git, branch) {
+            Ok(Some(tip)) if tip == *commit => Ok(()),
+            _ => Err(error),
+        }
+    }
+
+    fn tip_of(&self, git: &Git, branch: &str) -> Result<Option<CommitId>, RemoteError> {
+        let listed = self.run(
+            git,
+            &["ls-remote", &self.url, &format!("refs/heads/{branch}")],
+        )?;
+        Ok(listed
+            .to_str_lossy()
+            .split_whitespace()
+            .next()
+            .map(CommitId::new))
+    }
+
+    /// For a command that needs GitHub only for what a partial clone, LFS or a submodule lacks.
+    fn run_locally(&self, checkout: &Checkout, args: &[&str]) -> Result<Vec<u8>, RemoteError> {
+        self.run_with_retries(&checkout.git, args, RemoteError::is_outage)
+    }
+
+    /// Fetching and pushing can both be repeated safely.
+    fn run_with_retries(
+        &self,
+        git: &Git,
+        args: &[&str],
+        should_retry: fn(&RemoteError) -> bool,
+    ) -> Result<Vec<u8>, RemoteError> {
+        let back_off = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(500))
+            .with_max_times(4);
+        let cancel = self.cancel.clone();
+        (|| self.run(git, args))
+            .retry(back_off)
+            .sleep(move |wait| sleep_unless_cancelled(wait, &cancel))
+            .when(|error| should_retry(error) && !self.cancel.is_cancelled())
+            .notify(|error, wait| tracing::debug!(?wait, "will retry: {error}"))
+            .call()
+    }
+
+    /// Uses `push-token` if there is one, and the workflow's token if that is rejected.
+    fn run(&self, git: &Git, args: &[&str]) -> Result<Vec<u8>, RemoteError> {
+        if let Some(token) = &self.tokens.push {
+            let result = self.authenticated(git, Some(token)).bytes(args);
+            match result.map_err(RemoteError::from) {
+                Err(RemoteError::TokenRejected(_)) => {
+                    tracing::debug!("`push-token` was rejected, so the workflow's token is tried");
+                    self.push_token_was_rejected.store(true, Ordering::Relaxed);
+                }
+                result => return result,
+            }
+        }
+        Ok(self
+            .authenticated(git, self.tokens.workflow.as_ref())
+            .bytes(args)?)
+    }
+
+    fn authenticated(&self, git: &Git, token: Option<&SecretString>) -> Git {
+        let mut git = git.clone();
+        for (key, value) in GIT_SETTINGS {
+            git = git.config(key, value);
+        }
+        let Some(token) = token else {
+            return git;
+        };
+        let key = format!("http.{}/.extraheader", self.server_url);
+        let login = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+        // The empty value drops the header that the checkout saved: GitHub refuses two.
+        git.config(&key, "")
+            .config(&key, &format!("AUTHORIZATION: basic {login}"))
+    }
+}
+
+fn is_shallow(checkout: &Checkout) -> bool {
+    checkout.common_dir.join("shallow").exists()
+}
+
+/// Whether every line of `tip`'s history leads into that of `base`.
+fn joins(checkout: &Checkout, base: &CommitId, tip: &CommitId) -> bool {
+    let range = format!("{base}..{tip}");
+    let loose_ends = checkout.git.text(&["rev-list", "--max-parents=0", &range]);
+    loose_ends.unwrap_or_default().is_empty()
+}
+
+fn sleep_unless_cancelled(wait: Duration, cancel: &CancellationToken) {
+    let sleep = cancel.run_until_cancelled(tokio::time::sleep(wait));
+    tokio::runtime::Handle::current().block_on(sleep);
+}
