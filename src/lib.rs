@@ -4,6 +4,7 @@
 //! `docs/architecture.md` is the map. The library serves the binary and its tests, and is not a
 //! stable API.
 
+mod action;
 pub mod calibrate;
 pub mod cli;
 mod delivery;

@@ -1,0 +1,170 @@
+//! The action's inputs, which arrive as environment variables, and the settings that they make.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::{
+    delivery::Remote,
+    model::CommitId,
+    repo::Checkout,
+    settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
+    text,
+};
+
+/// The name of the one input that is neither a setting nor a credential.
+pub const MATRIX_INPUT: &str = "matrix";
+
+pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+    let name = format!("INPUT_{}", name.to_uppercase());
+    // A shell on the way may have needed `_` for `-`.
+    variables
+        .get(&name)
+        .or_else(|| variables.get(&name.replace('-', "_")))
+}
+
+/// Foreman's environment, with each key or token that came as an input in its usual variable.
+pub fn variables_with_credentials() -> Variables {
+    let mut variables = Variables::of_process();
+    for credential in CREDENTIALS {
+        if let Some(value) = input(&variables, credential.input).map(String::from) {
+            variables.set(credential.variable, &value);
+        }
+    }
+    variables
+}
+
+/// The settings that the step's `with:` gives. They outrank the settings file.
+#[derive(Clone)]
+pub struct Inputs(Layer);
+
+impl Inputs {
+    pub fn read(variables: &Variables) -> Result<Self> {
+        refuse_unknown_inputs(variables)?;
+        let mut layer = Layer::new();
+        for spec in Settings::specs() {
+            if let Some(value) = input(variables, &spec.name) {
+                layer.insert(spec.name.clone(), Given::Text(value.into()));
+            }
+        }
+        Ok(Self(layer))
+    }
+
+    /// With the settings file and `job-file` as they are in the directory `root`.
+    pub fn settings_in(&self, root: &Path) -> Result<Settings> {
+        require_inside(root, &root.join(settings::FILE))?;
+        let file = settings::read_file(root)?;
+        settings::load(defaults(), root, file.as_deref(), &self.0, |path| {
+            read_job_file(root, path)
+        })
+    }
+
+    /// With the settings file and `job-file` as they are in `commit`.
+    pub fn settings_at(
+        &self,
+        commit: &CommitId,
+        checkout: &Checkout,
+        remote: &Remote,
+    ) -> Result<Settings> {
+        remote.fetch_commit(checkout, commit)?;
+        let root = &checkout.root;
+        let stored = StoredFiles {
+            commit,
+            checkout,
+            remote,
+        };
+        let file = stored.read(settings::FILE, settings::FILE_LIMIT)?;
+        settings::load(defaults(), root, file.as_deref(), &self.0, |path| {
+            stored.read_job_file(path)
+        })
+    }
+
+    /// Whether the inputs, or else the settings file in `root`, ask for a dry run.
+    pub fn ask_for_dry_run(&self, root: &Path) -> bool {
+        let file = require_inside(root, &root.join(settings::FILE))
+            .and_then(|()| settings::read_file(root))
+            .unwrap_or_default();
+        // A broken file must not hide the input.
+        settings::load(defaults(), root, file.as_deref(), &self.0, skip_job_file)
+            .or_else(|_| settings::load(defaults(), root, None, &self.0, skip_job_file))
+            .is_ok_and(|settings| settings.dry_run)
+    }
+}
+
+/// The files of a commit that is not checked out.
+struct StoredFiles<'a> {
+    commit: &'a CommitId,
+    checkout: &'a Checkout,
+    remote: &'a Remote,
+}
+
+impl StoredFiles<'_> {
+    fn read(&self, path: &str, limit: usize) -> Result<Option<String>> {
+        match self.remote.read_file(self.checkout, self.commit, path)? {
+            Some(bytes) => Ok(Some(text::from_file_bytes(path, &bytes, limit)?)),
+            None => Ok(None),
+        }
+    }
+
+    /// A file that is not in the commit may have been written by an earlier step.
+    fn read_job_file(&self, path: &Path) -> Result<String> {
+        let root = &self.checkout.root;
+        if let Ok(inside) = root.join(path).strip_prefix(root)
+            && let Some(job) = self.read(&inside.to_string_lossy(), JOB_LIMIT)?
+        {
+            return Ok(job);
+        }
+        read_job_file(root, path)
+    }
+}
+
+/// The container isolates the worker, so the agent's own sandbox is not needed.
+fn defaults() -> Settings {
+    Settings {
+        full_access: true,
+        ..Settings::default()
+    }
+}
+
+fn read_job_file(root: &Path, path: &Path) -> Result<String> {
+    let path = root.join(path);
+    require_inside(root, &path)?;
+    text::read_file(&path, JOB_LIMIT)
+}
+
+/// For when the job's text does not matter.
+fn skip_job_file(_: &Path) -> Result<String> {
+    Ok("any job".into())
+}
+
+/// Foreman is root here, and a link in the checkout could name any file.
+fn require_inside(root: &Path, path: &Path) -> Result<()> {
+    let leads_outside = path.starts_with(root)
+        && path
+            .canonicalize()
+            .is_ok_and(|real| !real.starts_with(root));
+    ensure!(
+        !leads_outside,
+        "{} leads outside the checkout: make it a plain file",
+        path.display()
+    );
+    Ok(())
+}
+
+/// The runner only warns about a misspelt input, and `verfy` would leave the work unchecked.
+fn refuse_unknown_inputs(variables: &Variables) -> Result<()> {
+    let specs = Settings::specs();
+    let mut known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
+    known.extend(CREDENTIALS.iter().map(|credential| credential.input));
+    known.push(MATRIX_INPUT);
+    for (variable, value) in variables.iter() {
+        let Some(name) = variable.strip_prefix("INPUT_") else {
+            continue;
+        };
+        let name = name.to_lowercase().replace('_', "-");
+        if !value.is_empty() && !known.contains(&name.as_str()) {
+            bail!("the step has an {}", unknown_name(&name, known.into_iter()));
+        }
+    }
+    Ok(())
+}

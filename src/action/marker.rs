@@ -1,0 +1,190 @@
+//! What a resume needs, hidden in the last line of an escalation.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    github::{IssueNumber, PullNumber},
+    model::{CommitId, Gate, RunId, TreeId},
+};
+
+const FORMAT: u64 = 1;
+const OPENING: &str = "<!-- foreman:";
+/// Leaves room for the report in a body of 65,536.
+const MAX_PACKED_BYTES: usize = 40_000;
+const MAX_UNPACKED_BYTES: u64 = 2 * 1024 * 1024;
+
+/// The stored form of an escalated run. Open issues hold these for months, so a field's name and
+/// type cannot change within a format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marker {
+    pub key: String,
+    /// Identifies the workflow step that may resume it.
+    pub step: String,
+    /// The run that wrote it.
+    pub run: RunId,
+    /// The commit that the work is measured from.
+    pub base: CommitId,
+    /// The commit that the settings are read from.
+    pub settings_from: CommitId,
+    /// The branch that the work is meant for.
+    pub target: String,
+    /// The pull request of that branch, if the run was about one.
+    pub pull: Option<PullNumber>,
+    /// The issue that is the job, if one is.
+    pub job_issue: Option<IssueNumber>,
+    /// Where the work is saved.
+    pub branch: Option<String>,
+    pub approvable: Option<Approvable>,
+    /// Whether scheduled runs wait for the answer.
+    pub pauses: bool,
+    /// `None` for a job too long to keep, which the step must then give again.
+    pub job: Option<String>,
+    pub answers: Vec<Answer>,
+}
+
+/// The gates that `/foreman approve` would waive, and the one tree that it would waive them for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approvable {
+    pub tree: TreeId,
+    pub gates: Vec<Gate>,
+}
+
+/// A person's reply to an escalation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The person's login.
+    pub by: String,
+    pub text: String,
+}
+
+/// A marker's line, taken apart.
+struct Line<'a> {
+    format: u64,
+    packed: &'a str,
+}
+
+impl Marker {
+    /// If it is too long, the job is dropped, and then the oldest answers.
+    pub fn into_line(mut self) -> Result<String> {
+        loop {
+            let packed = self.pack()?;
+            if packed.len() <= MAX_PACKED_BYTES || (self.job.is_none() && self.answers.is_empty()) {
+                return Ok(format!("{OPENING}{FORMAT} {packed} -->"));
+            }
+            if self.job.is_some() {
+                self.job = None;
+            } else {
+                self.answers.remove(0);
+            }
+        }
+    }
+
+    pub fn is_in(body: &str) -> bool {
+        last_line(body).is_some()
+    }
+
+    pub fn read(body: &str) -> Result<Option<Self>> {
+        let Some(Line { format, packed }) = last_line(body) else {
+            return Ok(None);
+        };
+        ensure!(
+            format <= FORMAT,
+            "the escalation has format {format}, and this Foreman reads up to {FORMAT}: upgrade Foreman"
+        );
+        let marker = Self::unpack(packed).context(
+            "the escalation's hidden marker is damaged: undo the edit to its last line, or close it and run the job again",
+        )?;
+        Ok(Some(marker))
+    }
+
+    /// In base64, no text of the job can end the HTML comment.
+    fn pack(&self) -> Result<String> {
+        let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+        zlib.write_all(&serde_json::to_vec(self)?)?;
+        Ok(STANDARD.encode(zlib.finish()?))
+    }
+
+    fn unpack(packed: &str) -> Result<Self> {
+        let compressed = STANDARD.decode(packed)?;
+        let json = flate2::read::ZlibDecoder::new(compressed.as_slice());
+        Ok(serde_json::from_reader(json.take(MAX_UNPACKED_BYTES))?)
+    }
+}
+
+/// Only the last line counts, where no quoted text can be.
+fn last_line(body: &str) -> Option<Line<'_>> {
+    let line = body.trim_end().lines().next_back()?;
+    let inside = line.strip_prefix(OPENING)?.strip_suffix(" -->")?;
+    let (format, packed) = inside.split_once(' ')?;
+    Some(Line {
+        format: format.parse().ok()?,
+        packed,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_of_format_1_opens_whole() {
+        let marker = Marker::read(include_str!("../../tests/formats/issue-1.md"))
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            (marker.key.as_str(), marker.job.as_deref()),
+            ("nightly", Some("Fix the адрес -->"))
+        );
+        assert_eq!(
+            marker.answers,
+            [Answer {
+                by: "writer".into(),
+                text: "Use Postgres.".into()
+            }]
+        );
+        assert_eq!(marker.approvable.unwrap().gates, [Gate::ProtectedPaths]);
+    }
+
+    #[test]
+    fn format_1_is_written_as_it_always_was() {
+        let marker = Marker {
+            pull: Some(PullNumber(7)),
+            job_issue: Some(IssueNumber(3)),
+            ..Marker::default()
+        };
+        assert_eq!(
+            serde_json::to_string(&marker).unwrap(),
+            r#"{"key":"","step":"","run":"","base":"","settings_from":"","target":"","pull":7,"job_issue":3,"branch":null,"approvable":null,"pauses":false,"job":null,"answers":[]}"#
+        );
+    }
+
+    #[test]
+    fn a_job_too_long_to_keep_gives_way_to_the_answers() {
+        let job = (0..20_000)
+            .map(|_| uuid::Uuid::new_v4().to_string())
+            .collect();
+        let answers = vec![Answer {
+            by: "writer".into(),
+            text: "Yes.".into(),
+        }];
+        let line = Marker {
+            job: Some(job),
+            answers: answers.clone(),
+            ..Marker::default()
+        }
+        .into_line()
+        .unwrap();
+        assert_eq!(
+            Marker::read(&format!("text\r\n{line}\r\n")).unwrap(),
+            Some(Marker {
+                answers,
+                ..Marker::default()
+            })
+        );
+        assert_eq!(Marker::read(&format!("{line}\nmore")).unwrap(), None);
+    }
+}
