@@ -10,7 +10,7 @@ pub mod cli;
 mod delivery;
 pub mod error;
 pub mod evidence;
-pub mod github;
+mod github;
 pub mod judge;
 mod logging;
 pub mod model;
@@ -27,6 +27,9 @@ pub mod supervisor;
 pub mod text;
 pub mod timeline;
 pub mod worker;
+
+// For the test that keeps `action.yml` and the docs current.
+pub use action::{MATRIX_INPUT, OUTPUT_NAMES};
 
 /// Runs git or file work off the loop's thread.
 async fn blocking<T: Send + 'static>(

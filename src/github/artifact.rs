@@ -1,134 +1,208 @@
-//! Uploads the run directory, by the protocol of `actions/upload-artifact`.
+//! Uploads an artifact, by the protocol of `actions/upload-artifact`.
 
-use std::{fs, io::Cursor, path::Path, time::Duration};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use reqwest::{Client, RequestBuilder, StatusCode};
-use serde_json::{Value, json};
+use reqwest::{RequestBuilder, Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use url::Url;
 
-use crate::settings::Variables;
+const SERVICE_PATH: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
+const BLOCK_BYTES: usize = 8 * 1024 * 1024;
+const TIMEOUT: Duration = Duration::from_secs(300);
+const ZIP: &str = "application/zip";
 
-const SERVICE: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
-const BLOCK: usize = 8 * 1024 * 1024;
-
-/// Returns `false` where there is no artifact service, as on GitHub Enterprise Server.
-pub async fn upload(variables: &Variables, name: &str, run_dir: &Path) -> Result<bool> {
-    let Some((url, token)) = variables
-        .get("ACTIONS_RESULTS_URL")
-        .zip(variables.get("ACTIONS_RUNTIME_TOKEN"))
-    else {
-        return Ok(false);
-    };
-    let (run, job) = backend_ids(token).context("the runner's token names no run")?;
-    let (client, origin) = (
-        Client::builder()
-            .timeout(Duration::from_secs(300))
-            .build()?,
-        url::Url::parse(url)?,
-    );
-    let call = async |method: &str, mut body: Value| {
-        body["workflow_run_backend_id"] = run.as_str().into();
-        body["workflow_job_run_backend_id"] = job.as_str().into();
-        body["name"] = name.into();
-        let url = origin.join(&format!("{SERVICE}/{method}"))?;
-        let reply: Value = send(|| client.post(url.clone()).bearer_auth(token).json(&body))
-            .await?
-            .json()
-            .await?;
-        ensure!(reply["ok"] == true, "the artifact service refused {method}");
-        Ok(reply)
-    };
-    let zip = zip(run_dir)?;
-    let created = match call(
-        "CreateArtifact",
-        json!({"version": 7, "mime_type": "application/zip"}),
-    )
-    .await
-    {
-        Ok(created) => created,
-        // `act` and Gitea know only the version before the type was required.
-        Err(error) => call("CreateArtifact", json!({"version": 4}))
-            .await
-            .or(Err(error))?,
-    };
-    let target = created["signed_upload_url"]
-        .as_str()
-        .or(created["signedUploadUrl"].as_str())
-        .context("the artifact service gave no URL")?;
-    let mut list = String::new();
-    for (number, block) in zip.chunks(BLOCK).enumerate() {
-        // Ids must be base64, and of one length.
-        let id = format!("{number:08}");
-        send(|| {
-            client
-                .put(format!("{target}&comp=block&blockid={id}"))
-                .body(block.to_vec())
-        })
-        .await?;
-        list += &format!("<Latest>{id}</Latest>");
-    }
-    let list = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{list}</BlockList>"#);
-    let commit = format!("{target}&comp=blocklist");
-    send(|| {
-        client
-            .put(&commit)
-            .header("x-ms-blob-content-type", "application/zip")
-            .body(list.clone())
-    })
-    .await?;
-
-    call(
-        "FinalizeArtifact",
-        json!({"size": zip.len().to_string(), "hash": format!("sha256:{}", hex::encode(Sha256::digest(&zip)))}),
-    )
-    .await?;
-    Ok(true)
+/// The service that stores the artifacts of one job.
+pub struct ArtifactService {
+    http: reqwest::Client,
+    origin: Url,
+    token: SecretString,
+    job: JobIds,
 }
 
-async fn send(request: impl Fn() -> RequestBuilder) -> Result<reqwest::Response> {
-    let may_pass = |error: &reqwest::Error| {
-        error.status().is_none_or(|status| {
-            status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+/// The service's own ids for the workflow run and the job.
+#[derive(Serialize)]
+struct JobIds {
+    workflow_run_backend_id: String,
+    workflow_job_run_backend_id: String,
+}
+
+/// The body of a call: what every call has, and the `fields` of this one.
+#[derive(Serialize)]
+struct Call<'a, Fields> {
+    #[serde(flatten)]
+    job: &'a JobIds,
+    name: &'a str,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+/// The fields of `CreateArtifact`.
+#[derive(Serialize)]
+struct Create {
+    version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mime_type: Option<&'static str>,
+}
+
+/// The fields of `FinalizeArtifact`.
+#[derive(Serialize)]
+struct Finalize {
+    size: String,
+    hash: String,
+}
+
+/// The reply to a call.
+#[derive(Deserialize)]
+struct Reply {
+    #[serde(default)]
+    ok: bool,
+    #[serde(alias = "signedUploadUrl")]
+    signed_upload_url: Option<String>,
+}
+
+/// The part of the runner's token, a JWT, that names the job.
+#[derive(Deserialize)]
+struct Claims {
+    #[serde(rename = "scp")]
+    scopes: String,
+}
+
+impl ArtifactService {
+    pub fn new(http: &reqwest::Client, url: &str, token: SecretString) -> Result<Self> {
+        Ok(Self {
+            http: http.clone(),
+            origin: Url::parse(url).context("the artifact service's address is not a URL")?,
+            job: job_ids(&token).context("the runner's token names no run")?,
+            token,
         })
-    };
+    }
+
+    pub async fn upload_zip(&self, name: &str, zip: &[u8]) -> Result<()> {
+        let signed_url = self.create(name).await?;
+        self.put_blocks(&signed_url, zip).await?;
+        let finalize = Finalize {
+            size: zip.len().to_string(),
+            hash: format!("sha256:{}", hex::encode(Sha256::digest(zip))),
+        };
+        self.call("FinalizeArtifact", name, finalize).await?;
+        Ok(())
+    }
+
+    /// Returns the URL to upload to, which holds a secret.
+    async fn create(&self, name: &str) -> Result<SecretString> {
+        let current = Create {
+            version: 7,
+            mime_type: Some(ZIP),
+        };
+        let reply = match self.call("CreateArtifact", name, current).await {
+            Ok(reply) => reply,
+            Err(error) => {
+                // `act` and Gitea know only the version before the type was required.
+                let older = Create {
+                    version: 4,
+                    mime_type: None,
+                };
+                self.call("CreateArtifact", name, older)
+                    .await
+                    .or(Err(error))?
+            }
+        };
+        let url = reply.signed_upload_url;
+        Ok(url.context("the artifact service gave no URL")?.into())
+    }
+
+    /// Uploads `content` as an Azure block blob.
+    async fn put_blocks(&self, signed_url: &SecretString, content: &[u8]) -> Result<()> {
+        let url = signed_url.expose_secret();
+        let mut list = String::new();
+        for (number, block) in content.chunks(BLOCK_BYTES).enumerate() {
+            // Ids must be base64, and of one length.
+            let id = format!("{number:08}");
+            let request = self.http.put(format!("{url}&comp=block&blockid={id}"));
+            send(
+                &format!("PUT artifact block {number}"),
+                request.body(block.to_vec()),
+            )
+            .await?;
+            list += &format!("<Latest>{id}</Latest>");
+        }
+        let request = self
+            .http
+            .put(format!("{url}&comp=blocklist"))
+            .header("x-ms-blob-content-type", ZIP)
+            .body(format!(
+                r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{list}</BlockList>"#
+            ));
+        send("PUT artifact block list", request).await?;
+        Ok(())
+    }
+
+    async fn call(&self, method: &str, name: &str, fields: impl Serialize) -> Result<Reply> {
+        let path = format!("{SERVICE_PATH}/{method}");
+        let request = self
+            .http
+            .post(self.origin.join(&path)?)
+            .bearer_auth(self.token.expose_secret())
+            .json(&Call {
+                job: &self.job,
+                name,
+                fields,
+            });
+        let reply: Reply = send(&format!("POST {path}"), request).await?.json().await?;
+        ensure!(reply.ok, "the artifact service refused {method}");
+        Ok(reply)
+    }
+}
+
+/// The log shows `label` in place of the URL, and errors lose theirs: it may hold a secret.
+async fn send(label: &str, request: RequestBuilder) -> Result<Response> {
     let back_off = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(500))
         .with_max_times(4);
-    let sent = (async || request().send().await?.error_for_status())
+    (|| send_once(label, &request))
         .retry(back_off)
-        .when(may_pass)
-        .await;
-    // The upload's URL holds a secret.
-    Ok(sent.map_err(reqwest::Error::without_url)?)
+        .when(is_transient)
+        .notify(|error, wait| tracing::debug!(?wait, "will retry {label}: {error:#}"))
+        .await
 }
 
-fn backend_ids(token: &str) -> Option<(String, String)> {
-    let claims: Value = serde_json::from_slice(
-        &URL_SAFE_NO_PAD
-            .decode(token.split('.').nth(1)?.trim_end_matches('='))
-            .ok()?,
-    )
-    .ok()?;
-    let (run, job) = claims["scp"]
-        .as_str()?
-        .split(' ')
-        .find_map(|scope| scope.strip_prefix("Actions.Results:"))?
-        .split_once(':')?;
-    Some((run.into(), job.into()))
-}
-
-fn zip(dir: &Path) -> Result<Vec<u8>> {
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for entry in fs::read_dir(dir)? {
-        let entry = entry?;
-        zip.start_file(
-            entry.file_name().to_string_lossy(),
-            zip::write::SimpleFileOptions::default(),
-        )?;
-        std::io::copy(&mut fs::File::open(entry.path())?, &mut zip)?;
+async fn send_once(label: &str, request: &RequestBuilder) -> Result<Response> {
+    let request = request.try_clone().context("the request cannot be built")?;
+    let began = Instant::now();
+    let response = request.timeout(TIMEOUT).send().await;
+    let ms = began.elapsed().as_millis();
+    match &response {
+        Ok(response) => tracing::debug!(status = response.status().as_u16(), ms, "{label}"),
+        Err(_) => tracing::debug!(ms, "{label} got no reply"),
     }
-    Ok(zip.finish()?.into_inner())
+    let checked = response.and_then(Response::error_for_status);
+    Ok(checked.map_err(reqwest::Error::without_url)?)
+}
+
+fn is_transient(error: &anyhow::Error) -> bool {
+    let Some(error) = error.downcast_ref::<reqwest::Error>() else {
+        return false;
+    };
+    match error.status() {
+        Some(status) => status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
+        None => true,
+    }
+}
+
+fn job_ids(token: &SecretString) -> Option<JobIds> {
+    let encoded = token.expose_secret().split('.').nth(1)?;
+    let json = URL_SAFE_NO_PAD.decode(encoded.trim_end_matches('=')).ok()?;
+    let claims: Claims = serde_json::from_slice(&json).ok()?;
+    let mut scopes = claims.scopes.split(' ');
+    let ids = scopes.find_map(|scope| scope.strip_prefix("Actions.Results:"))?;
+    let (run, job) = ids.split_once(':')?;
+    Some(JobIds {
+        workflow_run_backend_id: run.to_owned(),
+        workflow_job_run_backend_id: job.to_owned(),
+    })
 }

@@ -6,4 +6,4 @@
 mod bounded_file;
 mod subscriber;
 
-pub use self::subscriber::{init, set_redactor, write_to};
+pub use self::subscriber::{FILE, init, set_redactor, write_to};

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The log's name in a run directory.
-const FILE: &str = "debug.log";
+pub const FILE: &str = "debug.log";
 const MAX_LINE_BYTES: usize = 4000;
 
 static REDACTOR: RwLock<Option<Redactor>> = RwLock::new(None);

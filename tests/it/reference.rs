@@ -2,7 +2,7 @@
 //! `UPDATE=1 cargo test reference` rewrites the generated files.
 
 use foreman::{
-    github::{Outputs, inputs::MATRIX},
+    MATRIX_INPUT, OUTPUT_NAMES,
     settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
 };
 use serde_json::{Value, json};
@@ -68,10 +68,10 @@ fn action_yml_declares_every_setting_credential_and_output() {
         .map(|credential| entry(credential.input, credential.help) + token(credential.input))
         .collect();
     let matrix = entry(
-        MATRIX,
+        MATRIX_INPUT,
         "Keeps the legs of a matrix apart. Leave it as it is.",
     ) + "    default: ${{ toJSON(matrix) }}\n";
-    let outputs: String = Outputs::NAMES
+    let outputs: String = OUTPUT_NAMES
         .iter()
         .zip(OUTPUTS)
         .map(|(name, help)| entry(name, help))
@@ -148,7 +148,7 @@ fn the_settings_page_lists_every_setting_and_credential() {
         .iter()
         .map(|it| format!("| `{}` | `{}` | {} |\n", it.input, it.variable, it.help))
         .collect();
-    let outputs: String = Outputs::NAMES
+    let outputs: String = OUTPUT_NAMES
         .iter()
         .zip(OUTPUTS)
         .map(|(name, help)| format!("| `{name}` | {help} |\n"))

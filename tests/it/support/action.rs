@@ -14,6 +14,7 @@ use super::{
     sh,
 };
 
+/// A project with a workflow that runs Foreman, and the GitHub that it talks to.
 pub struct Action {
     pub project: Project,
     pub github: FakeGitHub,
@@ -22,6 +23,7 @@ pub struct Action {
     runs: usize,
 }
 
+/// One run of the action's step: its environment, and afterwards its result.
 pub struct Step {
     pub workspace: PathBuf,
     pub temp: PathBuf,
@@ -142,6 +144,15 @@ impl Action {
 
     pub fn comment(&mut self, issue: usize, by: &str, body: &str) -> Step {
         self.on("issue_comment", &self.comment_event(issue, by, body))
+    }
+
+    /// Commits what `script` does to `main`, here and on GitHub.
+    pub fn push_to_main(&mut self, script: &str) {
+        self.project.commit(script);
+        self.project.sh(&format!(
+            "git push -q {} main",
+            self.github.remote.display()
+        ));
     }
 
     /// Pushes the branch `feature`, made by `script`, and checks out its merge commit as the runner does.

@@ -14,10 +14,14 @@ use super::{
     http::{Reply, Request},
 };
 
-/// GitHub's rule that the workflow's own token cannot change a workflow.
+/// GitHub's rule that the workflow's own token cannot change a workflow, and a ruleset that a file
+/// named `refused` turns on. As on GitHub, the ruleset quotes the branch and the commit.
 pub const PRE_RECEIVE: &str = r#"#!/bin/sh
 while read -r _ new ref; do
-  if [ -e "refused-${ref##*/}" ] || [ -e refused ]; then echo 'GH013: Repository rule violations found' >&2; exit 1; fi
+  if [ -e "refused-${ref##*/}" ] || [ -e refused ]; then
+    echo "error: GH013: Repository rule violations found for $ref." >&2
+    git log -1 --format='- Found in: %s' "$new" >&2; exit 1
+  fi
   if [ "$REMOTE_USER" = workflow ] && [ -n "$(git rev-list "$new" --not --all -- .github/workflows)" ]; then
     echo 'refusing to allow a GitHub App to create or update workflow without `workflows` permission' >&2; exit 1
   fi

@@ -19,6 +19,7 @@ pub const TOKEN: &str = "workflow-token-0123456789";
 pub const PUSH_TOKEN: &str = "push-token-9876543210";
 pub const BOT: &str = "github-actions[bot]";
 
+/// A way for one request to fail. "After" means that it took effect all the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     ErrorBefore,
@@ -27,6 +28,7 @@ pub enum Fault {
     DroppedAfter,
 }
 
+/// What the fake holds, and how a test wants it to misbehave.
 #[derive(Default)]
 pub struct State {
     pub checks: Vec<Value>,
@@ -37,6 +39,10 @@ pub struct State {
     pub requests: Vec<Request>,
     /// For the request with this index.
     pub fault: Option<(usize, Fault)>,
+    /// For every request whose path holds the text.
+    pub outage: Option<(&'static str, Fault)>,
+    /// A request whose path and query hold this text is never answered.
+    pub never_answer: Option<&'static str>,
     /// A write to a path that holds the first text gets this status and message.
     pub refusals: Vec<(&'static str, u16, &'static str)>,
     /// A push waits until this file exists.
@@ -47,6 +53,7 @@ pub struct State {
     labels: Vec<Value>,
 }
 
+/// A running fake, which stops when it is dropped.
 pub struct FakeGitHub {
     pub url: String,
     pub remote: PathBuf,
@@ -118,6 +125,25 @@ impl FakeGitHub {
             .collect()
     }
 
+    /// How many requests had a path that ends so.
+    pub fn count_requests(&self, path_end: &str) -> usize {
+        let requests = &self.state().requests;
+        requests
+            .iter()
+            .filter(|request| request.path.ends_with(path_end))
+            .count()
+    }
+
+    /// The requests that could have changed something. git fetches with a POST.
+    pub fn writes(&self) -> Vec<String> {
+        self.state()
+            .requests
+            .iter()
+            .filter(|request| request.method != "GET" && !request.path.ends_with("git-upload-pack"))
+            .map(|request| format!("{} {}", request.method, request.path))
+            .collect()
+    }
+
     /// Everything that was sent to the REST API.
     pub fn bodies(&self) -> String {
         self.state()
@@ -130,8 +156,9 @@ impl FakeGitHub {
 }
 
 impl Drop for FakeGitHub {
-    /// For `tests/real/openapi.py`.
     fn drop(&mut self) {
+        self.state().never_answer = None;
+        // For `tests/real/openapi.py`.
         let Some(log) = std::env::var_os("FOREMAN_TEST_REQUEST_LOG") else {
             return;
         };
@@ -156,11 +183,21 @@ fn answer(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     let fault = {
         let mut state = state.lock().unwrap();
         state.requests.push(request.clone());
-        state
-            .fault
-            .filter(|(index, _)| index + 1 == state.requests.len())
-            .map(|(_, fault)| fault)
+        match (state.fault, state.outage) {
+            (Some((index, fault)), _) if index + 1 == state.requests.len() => Some(fault),
+            (_, Some((part, fault))) if request.path.contains(part) => Some(fault),
+            _ => None,
+        }
     };
+    let target = format!("{}?{}", request.path, request.query);
+    while state
+        .lock()
+        .unwrap()
+        .never_answer
+        .is_some_and(|part| target.contains(part))
+    {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
     let reply = match fault {
         Some(Fault::ErrorBefore) => return Reply::text(502, "Bad gateway"),
         Some(Fault::RateLimit) => {
@@ -199,19 +236,12 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
             .extend(request.parameter("blockid").map(|_| request.body.clone()));
         return Reply::text(201, "");
     }
-    let given: Vec<_> = request
-        .headers
-        .get_all("authorization")
-        .iter()
-        .filter_map(|value| value.to_str().ok()?.split(' ').nth(1))
-        .collect();
-    let holds = |token: &str| {
-        given == [token] || given == [STANDARD.encode(format!("x-access-token:{token}"))]
-    };
-    let user = match (holds(TOKEN), holds(PUSH_TOKEN)) {
-        (true, _) => "workflow",
-        (_, true) => "person",
-        _ => return error(401, "Bad credentials"),
+    let user = if has_only_token(request, TOKEN) {
+        "workflow"
+    } else if has_only_token(request, PUSH_TOKEN) {
+        "person"
+    } else {
+        return error(401, "Bad credentials");
     };
     let target = format!("{}?{}", request.path, request.query);
     let is_write = request.method != "GET" || target.contains("receive-pack");
@@ -256,6 +286,17 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     )
 }
 
+/// As the API takes it, or as git sends it. GitHub refuses a request with two.
+fn has_only_token(request: &Request, token: &str) -> bool {
+    let given: Vec<_> = request
+        .headers
+        .get_all("authorization")
+        .iter()
+        .filter_map(|value| value.to_str().ok()?.split(' ').nth(1))
+        .collect();
+    given == [token] || given == [STANDARD.encode(format!("x-access-token:{token}"))]
+}
+
 fn too_large(body: &Value) -> Option<&'static str> {
     let size = |field: &str| {
         body.pointer(field).map_or(0, |value| {
@@ -288,30 +329,8 @@ impl State {
         issue
     }
 
+    /// `parts` is the path below the repository.
     fn rest(&mut self, request: &Request, parts: &[&str], site: &str, remote: &Path) -> Reply {
-        let mut body = request.json();
-        let index = |number: &str| number.parse::<usize>().unwrap() - 1;
-        let page = |items: Vec<&Value>| {
-            let number = |name, usual| {
-                request
-                    .parameter(name)
-                    .map_or(usual, |text| text.parse().unwrap())
-            };
-            Reply::json(
-                200,
-                json!(
-                    items
-                        .chunks(number("per_page", 30))
-                        .nth(number("page", 1) - 1)
-                        .unwrap_or_default()
-                ),
-            )
-        };
-        let is = |name: &str, value: &Value| {
-            request
-                .parameter(name)
-                .is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
-        };
         match (request.method.as_str(), parts) {
             ("GET", ["user"]) => error(403, "Resource not accessible by integration"),
             ("GET", ["collaborators", "stranger", "permission"]) => error(404, "Not Found"),
@@ -319,10 +338,36 @@ impl State {
                 200,
                 json!({"permission": if *user == "reader" { "read" } else { "write" }}),
             ),
-            ("GET", ["compare", range]) => Reply::json(
-                200,
-                json!({"merge_base_commit": {"sha": sh(remote, &format!("git merge-base {}", range.replace("...", " ")))}}),
-            ),
+            ("GET", ["compare", range]) => {
+                let sha = sh(
+                    remote,
+                    &format!("git merge-base {}", range.replace("...", " ")),
+                );
+                Reply::json(200, json!({"merge_base_commit": {"sha": sha}}))
+            }
+            ("POST", ["labels"]) if self.labels.contains(&request.json()) => {
+                error(422, "Validation Failed")
+            }
+            ("POST", ["labels"]) => {
+                self.labels.push(request.json());
+                Reply::json(201, request.json())
+            }
+            (_, ["check-runs" | "commits", ..]) => self.checks_api(request, parts, site, remote),
+            (_, ["issues", ..]) => self.issues_api(request, parts, site),
+            (_, ["pulls", ..]) => self.pulls_api(request, parts, site, remote),
+            _ => error(404, "Not Found"),
+        }
+    }
+
+    fn checks_api(
+        &mut self,
+        request: &Request,
+        parts: &[&str],
+        site: &str,
+        remote: &Path,
+    ) -> Reply {
+        let mut body = request.json();
+        match (request.method.as_str(), parts) {
             ("POST", ["check-runs"]) => {
                 sh(remote, &format!("git cat-file -e {}", body["head_sha"]));
                 let id = self.checks.len() + 1;
@@ -339,10 +384,13 @@ impl State {
                     .pointer_mut("/output/annotations")
                     .map(Value::take)
                     .unwrap_or_default();
-                check["annotations"]
-                    .as_array_mut()
-                    .unwrap()
-                    .extend(added.as_array().into_iter().flatten().cloned());
+                check["annotations"].as_array_mut().unwrap().extend(
+                    added
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(stored_annotation),
+                );
                 merge(check, body);
                 check["output"]["annotations_count"] =
                     check["annotations"].as_array().unwrap().len().into();
@@ -352,23 +400,26 @@ impl State {
                 let runs: Vec<_> = self
                     .checks
                     .iter()
-                    .filter(|check| check["head_sha"] == *sha && is("check_name", &check["name"]))
+                    .filter(|check| {
+                        check["head_sha"] == *sha && passes(request, "check_name", &check["name"])
+                    })
                     .collect();
                 Reply::json(200, json!({"total_count": runs.len(), "check_runs": runs}))
             }
-            ("POST", ["labels"]) if self.labels.contains(&body) => error(422, "Validation Failed"),
-            ("POST", ["labels"]) => {
-                self.labels.push(body.clone());
-                Reply::json(201, body)
+            _ => error(404, "Not Found"),
+        }
+    }
+
+    fn issues_api(&mut self, request: &Request, parts: &[&str], site: &str) -> Reply {
+        let mut body = request.json();
+        match (request.method.as_str(), parts) {
+            ("GET", ["issues"]) => {
+                let issues = self.issues.iter().filter(|issue| {
+                    passes(request, "state", &issue["state"])
+                        && passes(request, "creator", &issue["user"]["login"])
+                });
+                page(request, issues.collect())
             }
-            ("GET", ["issues"]) => page(
-                self.issues
-                    .iter()
-                    .filter(|issue| {
-                        is("state", &issue["state"]) && is("creator", &issue["user"]["login"])
-                    })
-                    .collect(),
-            ),
             ("POST", ["issues"]) if body["assignees"] == json!(["stranger"]) => {
                 error(422, "Validation Failed: assignees")
             }
@@ -379,12 +430,13 @@ impl State {
                 merge(&mut self.issues[index(number)], body);
                 Reply::json(200, self.issues[index(number)].clone())
             }
-            ("GET", ["issues", number, "comments"]) => page(
-                self.comments
+            ("GET", ["issues", number, "comments"]) => {
+                let comments = self
+                    .comments
                     .iter()
-                    .filter(|comment| comment["issue"] == index(number) + 1)
-                    .collect(),
-            ),
+                    .filter(|comment| comment["issue"] == index(number) + 1);
+                page(request, comments.collect())
+            }
             ("POST", ["issues", number, "comments"]) => {
                 let id = self.comments.len() + 1;
                 merge(
@@ -394,20 +446,25 @@ impl State {
                 self.comments.push(body.clone());
                 Reply::json(201, body)
             }
+            _ => error(404, "Not Found"),
+        }
+    }
+
+    fn pulls_api(&mut self, request: &Request, parts: &[&str], site: &str, remote: &Path) -> Reply {
+        let mut body = request.json();
+        match (request.method.as_str(), parts) {
             ("GET", ["pulls", "7"]) => Reply::json(
                 200,
                 json!({"state": if self.pull_7_is_merged { "closed" } else { "open" }, "base": {"ref": "main"}}),
             ),
-            ("GET", ["pulls"]) => page(
-                self.issues
-                    .iter()
-                    .filter(|pull| {
-                        pull["head"].is_object()
-                            && is("state", &pull["state"])
-                            && is("head", &pull["head"]["ref"])
-                    })
-                    .collect(),
-            ),
+            ("GET", ["pulls"]) => {
+                let pulls = self.issues.iter().filter(|pull| {
+                    pull["head"].is_object()
+                        && passes(request, "state", &pull["state"])
+                        && passes(request, "head", &pull["head"]["ref"])
+                });
+                page(request, pulls.collect())
+            }
             ("POST", ["pulls"])
                 if self
                     .issues
@@ -434,6 +491,67 @@ impl State {
             _ => error(404, "Not Found"),
         }
     }
+}
+
+/// Numbers and ids count from 1.
+fn index(number: &str) -> usize {
+    number.parse::<usize>().unwrap() - 1
+}
+
+/// Whether `value` passes the request's `filter`, if it has that one.
+fn passes(request: &Request, filter: &str, value: &Value) -> bool {
+    request
+        .parameter(filter)
+        .is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
+}
+
+/// The page of `items` that the request asks for, with a link to the next one.
+fn page(request: &Request, items: Vec<&Value>) -> Reply {
+    let size = request
+        .parameter("per_page")
+        .map_or(30, |size| size.parse().unwrap());
+    let index = request.parameter("page").map_or(0, |number| index(&number));
+    let reply = Reply::json(
+        200,
+        json!(items.chunks(size).nth(index).unwrap_or_default()),
+    );
+    if items.len() <= (index + 1) * size {
+        return reply;
+    }
+    let filters: Vec<_> = request
+        .query
+        .split('&')
+        .filter(|pair| !pair.starts_with("page="))
+        .collect();
+    let url = format!(
+        "http://{}{}?{}",
+        request.header("host"),
+        request.path,
+        filters.join("&")
+    );
+    let last = items.len().div_ceil(size);
+    reply.with(
+        "link",
+        &format!(
+            r#"<{url}&page={}>; rel="next", <{url}&page={last}>; rel="last""#,
+            index + 2
+        ),
+    )
+}
+
+/// The fields in GitHub's order, whatever their order in the request.
+fn stored_annotation(sent: &Value) -> Value {
+    [
+        "path",
+        "start_line",
+        "end_line",
+        "annotation_level",
+        "title",
+        "message",
+    ]
+    .into_iter()
+    .map(|field| (field, sent[field].clone()))
+    .collect()
 }
 
 fn merge(object: &mut Value, fields: Value) {

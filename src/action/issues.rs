@@ -1,0 +1,124 @@
+//! Posts on issues: the question of an escalation, and later the result.
+//!
+//! Each key has at most one open issue. If the job is itself an issue, all goes there as comments.
+
+use anyhow::Result;
+
+use super::{
+    advice::{Permission, with_permission_hint},
+    escalation,
+    marker::Marker,
+    posts::Question,
+    run_plan::RunPlan,
+    warnings::Warnings,
+};
+use crate::github::{ApiError, Client, Issue, IssueNumber, IssueStateReason, NewIssue};
+
+/// What a comment is for. Its hidden first line says so.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Purpose {
+    Escalation,
+    Result,
+    Refused,
+}
+
+/// Returns the comment's page.
+pub async fn comment(
+    client: &Client,
+    issue: IssueNumber,
+    purpose: Purpose,
+    text: &str,
+) -> Result<String> {
+    let tag = format!("<!-- foreman-{purpose} {} -->", uuid::Uuid::new_v4());
+    let comment = with_hint(client.create_comment(issue, &tag, text).await)?;
+    Ok(comment.html_url)
+}
+
+/// Returns the page on which to answer.
+pub async fn ask(
+    client: &Client,
+    plan: &RunPlan,
+    question: &Question,
+    warnings: &Warnings,
+) -> Result<String> {
+    if let Some(issue) = plan.kind.job_issue() {
+        return comment(client, issue, Purpose::Escalation, &question.body).await;
+    }
+    let issue = match with_hint(escalation::oldest_open(client, &plan.key).await)? {
+        Some(issue) => issue,
+        None => {
+            let created = with_hint(open(client, plan, question, warnings).await)?;
+            close_if_duplicate(client, &plan.key, created).await?
+        }
+    };
+    let has_older_question =
+        Marker::read(&issue.body)?.is_some_and(|marker| marker.run != plan.run);
+    if has_older_question {
+        with_hint(client.set_issue_body(issue.number, &question.body).await)?;
+        comment(client, issue.number, Purpose::Escalation, &question.notice).await?;
+    }
+    Ok(issue.html_url)
+}
+
+/// Closes the key's escalations, because work was delivered. Each gets `result` as a comment, except
+/// the one that started the run, which has it already.
+pub async fn close_escalations(client: &Client, plan: &RunPlan, result: &str) -> Result<()> {
+    for open in with_hint(escalation::list_open(client, &plan.key).await)? {
+        let issue = open.issue.number;
+        if Some(issue) != plan.kind.started_on() {
+            comment(client, issue, Purpose::Result, result).await?;
+        }
+        with_hint(client.close_issue(issue, IssueStateReason::Completed).await)?;
+    }
+    Ok(())
+}
+
+async fn open(
+    client: &Client,
+    plan: &RunPlan,
+    question: &Question,
+    warnings: &Warnings,
+) -> Result<Issue, ApiError> {
+    let new = NewIssue {
+        title: &question.title,
+        body: &question.body,
+        labels: &plan.settings.labels,
+        assignees: &plan.settings.assignees,
+    };
+    let find = async || escalation::oldest_open(client, &plan.key).await;
+    match client.create_issue(&new, &find).await {
+        Err(error @ ApiError::Invalid(_)) => {
+            warnings.add(&format!(
+                "The issue has no labels or assignees, so check `labels` and `assignees`: {error}"
+            ));
+            let plain = NewIssue {
+                labels: &[],
+                assignees: &[],
+                ..new
+            };
+            client.create_issue(&plain, &find).await
+        }
+        created => created,
+    }
+}
+
+/// Another run may have opened an issue at the same moment, or the list may have lagged behind a
+/// try that only seemed to fail. Returns the issue that stays open.
+async fn close_if_duplicate(client: &Client, key: &str, created: Issue) -> Result<Issue> {
+    match escalation::oldest_open(client, key).await {
+        Ok(Some(older)) if older.number < created.number => {
+            with_hint(
+                client
+                    .close_issue(created.number, IssueStateReason::Duplicate)
+                    .await,
+            )?;
+            Ok(older)
+        }
+        _ => Ok(created),
+    }
+}
+
+fn with_hint<T>(result: Result<T, ApiError>) -> Result<T> {
+    with_permission_hint(Permission::Issues, result)
+}

@@ -1,0 +1,69 @@
+//! The post step, which tidies up after a main step that was killed. It can run any number of times.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    check::{Check, Completion},
+    inputs,
+    runner::{self, State},
+    warnings::Warnings,
+    workflow::Workflow,
+};
+use crate::{
+    error::SetupError,
+    github::{self, CheckRunConclusion, CheckText, Client},
+    sandbox::Isolation,
+};
+
+/// Restores the checkout and completes the check, if the main step did not.
+pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
+    let variables = inputs::variables_with_credentials();
+    runner::hide_secrets(&variables);
+    let workflow = Workflow::read(&variables).map_err(SetupError::from)?;
+    let restored = match runner::load_state::<PathBuf>(State::Isolation, &variables) {
+        Some(file) => Isolation::restore_from(&file),
+        None => Ok(()),
+    };
+    // A dry run saves no check.
+    if let Some(check) = runner::load_state(State::Check, &variables) {
+        let cancelled = cancel_check(&check, &workflow, cancel).await;
+        Warnings::new(variables.redactor())
+            .warn_on_error("The check run was not completed", cancelled);
+    }
+    restored
+}
+
+async fn cancel_check(
+    check: &Check,
+    workflow: &Workflow,
+    cancel: &CancellationToken,
+) -> Result<()> {
+    let http = github::http_client()?;
+    let client = Client::new(
+        &http,
+        &workflow.server,
+        &workflow.repository,
+        &workflow.tokens,
+        cancel,
+    )?;
+    if !check.is_open(&client).await? {
+        return Ok(());
+    }
+    let text = CheckText {
+        title: "CANCELLED: Foreman was stopped".into(),
+        summary: format!(
+            "Foreman was stopped before it could report. [The run]({}) has its log.",
+            workflow.run_url()
+        ),
+    };
+    let completion = Completion {
+        conclusion: CheckRunConclusion::Cancelled,
+        text,
+        annotations: Vec::new(),
+    };
+    check.complete(&client, completion).await?;
+    Ok(())
+}

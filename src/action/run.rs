@@ -1,0 +1,235 @@
+//! The run itself: isolate the worker, set it up, supervise it, and restore the checkout.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    advice::outage_or_bad_setup,
+    agent,
+    interrupt::interruptible,
+    run_plan::{RunKind, RunPlan},
+    runner::{self, State},
+    warnings::Warnings,
+    workspace::Workspace,
+};
+use crate::{
+    delivery::{Delivery, Destination, Pushed, StartingPoint},
+    error::SetupError,
+    github::Client,
+    model::{CommitId, Mode, Waiver},
+    process::reaper,
+    repo::{Baseline, Repo},
+    report::DisplayStatus,
+    sandbox::{self, Isolation, Sandbox, SetupRunner, WorkerHome},
+    session::Session,
+    settings::Variables,
+    supervisor::{self, Deliver, RunContext, RunOptions},
+    timeline::Timeline,
+};
+
+/// A planned run whose starting commit is checked out.
+pub struct Run {
+    pub plan: RunPlan,
+    pub workspace: Workspace,
+    /// The commit that is checked out. On a resumed run it is later than the plan's base.
+    pub start: CommitId,
+    /// `None` if nothing is to be pushed: in a dry run, or when there is no worker.
+    pub destination: Option<Destination>,
+}
+
+/// A run that has an ending in its timeline.
+pub struct FinishedRun {
+    pub timeline: Timeline,
+    pub pushed: Option<Pushed>,
+}
+
+/// The checkout as `setup` left it.
+struct Opened {
+    repo: Repo,
+    mode: Mode,
+    starting_point: StartingPoint,
+}
+
+impl Run {
+    /// Whatever happens, no process is left and the checkout has its owner and configuration back.
+    pub async fn carry_out(
+        &self,
+        run_dir: &Path,
+        variables: &Variables,
+        client: &Arc<Client>,
+        warnings: &Warnings,
+        cancel: &CancellationToken,
+    ) -> Result<FinishedRun> {
+        let isolation = self
+            .record_isolation(variables)
+            .map_err(outage_or_bad_setup)?;
+        let saved = runner::save_state(State::Isolation, &isolation.file());
+        warnings.warn_on_error("The post step cannot tidy up after this run", saved);
+
+        let finished = match self.set_up(&isolation, variables, cancel).await {
+            Ok(sandbox) => {
+                self.supervise(&sandbox, run_dir, variables, client, cancel)
+                    .await
+            }
+            Err(error) => Err(outage_or_bad_setup(error)),
+        };
+        reaper::kill_all().await;
+        warnings.warn_on_error("The checkout was not restored", isolation.restore());
+        finished
+    }
+
+    fn record_isolation(&self, variables: &Variables) -> Result<Isolation> {
+        let worker = sandbox::worker_account(self.plan.settings.worker_user.as_deref())?;
+        if worker.is_none() {
+            runner::warn(
+                "Foreman is not root here, so the worker shares its account, and can reach the runner's files.",
+            );
+        }
+        Isolation::record(&self.workspace.checkout, worker, variables, &self.plan.run)
+    }
+
+    async fn set_up(
+        &self,
+        isolation: &Isolation,
+        variables: &Variables,
+        cancel: &CancellationToken,
+    ) -> Result<Sandbox> {
+        let settings = &self.plan.settings;
+        let root = self.workspace.checkout.root.clone();
+        isolation.hide_secrets()?;
+        let mut home = WorkerHome::create(variables, &settings.pass_env)?;
+        let setup = SetupRunner {
+            redactor: &variables.redactor(),
+            cancel,
+        };
+        if let Some(script) = &settings.setup {
+            setup.run_script(script, &root, &mut home).await?;
+        }
+        if self.plan.kind.has_worker()
+            && let Some(package) =
+                agent::package_to_install(settings, &home.exec, variables, &root)?
+        {
+            let installed = setup
+                .install_npm_package(&package, variables, &mut home)
+                .await;
+            installed.context(
+                "the agent is missing: check `worker-version` and the network, or install it in `setup`",
+            )?;
+        }
+        let isolation = isolation.clone();
+        interruptible(cancel, move || home.hand_over(&isolation, &root)).await
+    }
+
+    async fn open_repo(&self, sandbox: &Sandbox, cancel: &CancellationToken) -> Result<Opened> {
+        let checkout = self.workspace.checkout.clone();
+        let reader = sandbox.reader.clone();
+        let baseline = Baseline {
+            base: Some(self.plan.base.to_string()),
+            uncommitted_is_work: false,
+        };
+        let kind = self.plan.kind.clone();
+        let start = self.start.clone();
+        interruptible(cancel, move || {
+            let repo = Repo::open(checkout, &reader, &baseline)?;
+            Ok(Opened {
+                mode: mode(kind, &start, &repo)?,
+                starting_point: StartingPoint::record(&repo, &start)?,
+                repo,
+            })
+        })
+        .await
+    }
+
+    async fn supervise(
+        &self,
+        sandbox: &Sandbox,
+        run_dir: &Path,
+        variables: &Variables,
+        client: &Arc<Client>,
+        cancel: &CancellationToken,
+    ) -> Result<FinishedRun> {
+        let opened = self
+            .open_repo(sandbox, cancel)
+            .await
+            .map_err(outage_or_bad_setup)?;
+        let delivery = self.destination.clone().map(|destination| {
+            Arc::new(Delivery::new(
+                self.workspace.remote.clone(),
+                client.clone(),
+                variables.redactor(),
+                destination,
+                opened.starting_point,
+                self.plan.subject(),
+            ))
+        });
+        let options = RunOptions {
+            session: Session::temporary(self.plan.run.clone(), run_dir, Arc::new(opened.repo)),
+            settings: self.plan.settings.clone(),
+            variables: variables.clone(),
+            exec: sandbox.exec.clone(),
+            mode: opened.mode,
+            delivery: delivery
+                .clone()
+                .map(|delivery| delivery as Arc<dyn Deliver>),
+        };
+        let context = interruptible(cancel, move || RunContext::new(options)).await;
+        let context = context.map_err(outage_or_bad_setup)?;
+        let supervised = supervisor::supervise(context, cancel.clone()).await;
+        let pushed = delivery.and_then(|delivery| delivery.pushed().cloned());
+        let timeline = match supervised {
+            Ok(timeline) => timeline,
+            Err(error) => timeline_after_failure(error, run_dir, pushed.as_ref())?,
+        };
+        Ok(FinishedRun { timeline, pushed })
+    }
+}
+
+fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
+    match kind {
+        RunKind::Job(_) | RunKind::Resume(_) => Ok(Mode::Work),
+        RunKind::PullCheck { .. } => Ok(Mode::GatesOnly {
+            work: repo.capture()?,
+        }),
+        RunKind::Approve { by, approved, .. } => {
+            let work = repo.capture()?;
+            // If the branch is as approved, the waiver also covers what `setup` left in the
+            // checkout, which is not delivered.
+            let is_as_approved = repo.objects()?.tree_of(start)? == approved.tree;
+            let tree = if is_as_approved {
+                work.tree.clone()
+            } else {
+                approved.tree
+            };
+            Ok(Mode::Approved {
+                work,
+                waiver: Waiver {
+                    by,
+                    tree,
+                    gates: approved.gates,
+                },
+            })
+        }
+    }
+}
+
+/// After Foreman's own failure the timeline usually records it, and says what became of the work.
+fn timeline_after_failure(
+    error: anyhow::Error,
+    run_dir: &Path,
+    pushed: Option<&Pushed>,
+) -> Result<Timeline> {
+    if error.is::<SetupError>() {
+        return Err(error);
+    }
+    if let Ok(timeline) = Timeline::open(run_dir)
+        && DisplayStatus::of(&timeline) == DisplayStatus::Error
+    {
+        return Ok(timeline);
+    }
+    Err(error.context(match pushed {
+        Some(pushed) => format!("the work is on the branch {}", pushed.branch),
+        None => "no work was pushed".to_owned(),
+    }))
+}

@@ -1,0 +1,129 @@
+//! Talks to the runner: workflow commands on stdout, and its command files.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{logging, model::Finding, settings::Variables, text::escape};
+
+/// A shorter value would be masked all over ordinary text.
+const MIN_MASKED_BYTES: usize = 8;
+
+/// How prominently the runner shows a message.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Level {
+    Notice,
+    Warning,
+    Error,
+}
+
+/// Something that the main step saves for the post step.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    /// The check run, until it is completed.
+    Check,
+    /// The path of the file that says how to restore the checkout.
+    Isolation,
+}
+
+/// Tells Foreman's log of the secrets that came as inputs. The runner is told too, in case
+/// Foreman's own redaction misses one.
+pub fn hide_secrets(variables: &Variables) {
+    logging::set_redactor(variables.redactor());
+    // Without a runner to take the command out of the log, it would print the secret.
+    if std::env::var_os("RUNNER_NAME").is_none() {
+        return;
+    }
+    for secret in variables.secrets() {
+        if secret.len() >= MIN_MASKED_BYTES {
+            send("add-mask", &secret);
+        }
+    }
+}
+
+pub fn warn(message: &str) {
+    send("warning", &escape::log(message));
+}
+
+pub fn annotate(level: Level, title: &str, message: &str) {
+    send(
+        &format!("{level} title={}", property(title)),
+        &escape::log(message),
+    );
+}
+
+/// Shows `finding` at its line of the file.
+pub fn annotate_finding(level: Level, finding: &Finding) {
+    let Finding {
+        kind,
+        path,
+        line,
+        message,
+    } = finding;
+    let command = format!("{level} file={},line={line},title={kind}", property(path));
+    send(&command, &escape::log(message));
+}
+
+pub fn add_to_summary(markdown: &str) -> Result<()> {
+    append("GITHUB_STEP_SUMMARY", markdown)
+}
+
+pub fn set_output(name: &str, value: &str) -> Result<()> {
+    set("GITHUB_OUTPUT", name, value)
+}
+
+pub fn save_state(state: State, value: &impl Serialize) -> Result<()> {
+    set(
+        "GITHUB_STATE",
+        &state.to_string(),
+        &serde_json::to_string(value)?,
+    )
+}
+
+pub fn clear_state(state: State) -> Result<()> {
+    set("GITHUB_STATE", &state.to_string(), "null")
+}
+
+/// In the post step: what the main step saved and did not clear.
+pub fn load_state<T: DeserializeOwned>(state: State, variables: &Variables) -> Option<T> {
+    serde_json::from_str(variables.get(&format!("STATE_{state}"))?).ok()
+}
+
+/// A closed log is no reason to stop.
+fn send(command: &str, message: &str) {
+    writeln!(std::io::stdout(), "::{command}::{}", data(message)).ok();
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&escape::log(text))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
+}
+
+/// The value is kept to one line, so that it can set nothing else.
+fn set(file_variable: &str, name: &str, value: &str) -> Result<()> {
+    let value = value.replace(['\n', '\r'], " ");
+    append(file_variable, &format!("{name}={value}\n"))
+}
+
+/// Adds to the file that the runner names in `file_variable`, if it names one.
+fn append(file_variable: &str, text: &str) -> Result<()> {
+    let Some(path) = std::env::var_os(file_variable).filter(|path| !path.is_empty()) else {
+        return Ok(());
+    };
+    let file = fs_err::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write to {file_variable}"))
+}

@@ -1,0 +1,110 @@
+//! From the event to a run that is ready to start, or to a skip.
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    facts,
+    inputs::Inputs,
+    key::StepIdentity,
+    plan::{self, Facts, Planned},
+    run::Run,
+    run_plan::RunPlan,
+    skip::SkipReason,
+    trigger::{self, Triggered},
+    warnings::Warnings,
+    workflow::Workflow,
+    workspace::Workspace,
+};
+use crate::{
+    delivery::Remote,
+    github::{Client, EventKind},
+    model::RunId,
+    settings::Variables,
+};
+
+/// What the step is to do.
+pub enum Start {
+    Run(Box<Run>),
+    Skip(SkipReason),
+}
+
+/// Changes nothing on GitHub. In a dry run it leaves `client` read-only.
+pub async fn prepare(
+    variables: &Variables,
+    workflow: &Workflow,
+    client: &Client,
+    warnings: &Warnings,
+    cancel: &CancellationToken,
+) -> Result<Start> {
+    let inputs = Inputs::read(variables)?;
+    let event = workflow.read_event()?;
+    let step = StepIdentity::read(variables);
+    // A resumed run has the settings of the commit that it began on, but a `dry-run` that was added
+    // since must hold too. On a comment the checkout is the default branch, which can be trusted.
+    if matches!(event.kind, EventKind::CommentCreated(_))
+        && inputs.ask_for_dry_run(&workflow.workspace)
+    {
+        client.make_read_only();
+    }
+    let branch = workflow.branch.as_deref();
+    let trigger = match trigger::from_event(event.kind, branch, &step.id, client).await? {
+        Triggered::By(trigger) => trigger,
+        Triggered::Skip(reason) => return Ok(Start::Skip(reason)),
+    };
+
+    let remote = Remote::new(
+        &workflow.server,
+        &workflow.repository,
+        &workflow.tokens,
+        cancel,
+    );
+    let workspace = Workspace::find(&workflow.workspace, remote, cancel).await?;
+    let mut settings = workspace
+        .settings(inputs, trigger.settings_commit().cloned())
+        .await?;
+    settings.dry_run |= client.is_read_only();
+    if settings.dry_run {
+        client.make_read_only();
+    }
+
+    let head = workspace.head().await?;
+    let mut facts = Facts {
+        run: RunId::generate(),
+        key: plan::key_for(&trigger, &settings, &step.key(&settings)),
+        step_id: step.id,
+        repository: workflow.repository.clone(),
+        head: head.commit,
+        branch: head
+            .branch
+            .or(workflow.branch.clone())
+            .unwrap_or(event.default_branch),
+        has_secrets: facts::has_secrets(variables, &settings),
+        ..Facts::default()
+    };
+    facts::add_from_github(&mut facts, &trigger, &settings, client, warnings).await?;
+    Ok(
+        match plan::plan(trigger, settings, facts, &variables.redactor())? {
+            Planned::Run(plan) => {
+                Start::Run(Box::new(check_out(*plan, workspace, workflow).await?))
+            }
+            Planned::Skip(reason) => Start::Skip(reason),
+        },
+    )
+}
+
+async fn check_out(plan: RunPlan, workspace: Workspace, workflow: &Workflow) -> Result<Run> {
+    tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
+    let mut destination = None;
+    if plan.kind.has_worker() && !plan.settings.dry_run {
+        workspace.require_pushable(&workflow.repository).await?;
+        destination = Some(plan.destination(&workflow.attempt_name()));
+    }
+    let start = workspace.check_out_start(&plan).await?;
+    Ok(Run {
+        plan,
+        workspace,
+        start,
+        destination,
+    })
+}

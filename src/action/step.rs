@@ -1,0 +1,260 @@
+//! The action's main step, from the runner's variables to the outputs.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Error, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    advice::outage_or_bad_setup,
+    check::{Check, Completion},
+    inputs,
+    outputs::Outputs,
+    publisher::{Artifact, Publisher},
+    report::Report,
+    run::{FinishedRun, Run},
+    run_dir, runner,
+    skip::SkipReason,
+    start::{self, Start},
+    step_summary,
+    warnings::Warnings,
+    workflow::Workflow,
+};
+use crate::{
+    error::SetupError,
+    github::{self, CheckRunConclusion, Client},
+    model::Outcome,
+    report::DisplayStatus,
+    settings::Variables,
+};
+
+const MAX_ERROR_BYTES: usize = 4000;
+const MAX_REASON_BYTES: usize = 500;
+
+/// How the step ends, as far as the workflow is concerned.
+pub enum StepResult {
+    /// A FINISH, a skip, or an escalation that is not meant to fail the step.
+    Passed,
+    Escalated,
+    Cancelled,
+    /// Foreman itself failed, and has reported it.
+    Failed,
+}
+
+/// What the runner gave this step. Other files are handed only the parts that they use.
+struct Step {
+    variables: Variables,
+    workflow: Workflow,
+    http: reqwest::Client,
+    client: Arc<Client>,
+    warnings: Warnings,
+    cancel: CancellationToken,
+}
+
+/// An error has been reported on GitHub already, as far as that was possible.
+pub async fn main_step(cancel: &CancellationToken) -> Result<StepResult> {
+    let step = Step::from_environment(cancel).map_err(SetupError::from)?;
+    let started = start::prepare(
+        &step.variables,
+        &step.workflow,
+        &step.client,
+        &step.warnings,
+        cancel,
+    );
+    let run = match started.await {
+        Ok(Start::Run(run)) => run,
+        Ok(Start::Skip(reason)) => return step.skip(&reason).await,
+        Err(error) => return step.fail(outage_or_bad_setup(error), None).await,
+    };
+    let check = step.announce(&run).await;
+    match step.run_and_publish(&run, &check).await {
+        Ok(result) => Ok(result),
+        Err(error) => step.fail(error, Some(&check)).await,
+    }
+}
+
+impl Step {
+    fn from_environment(cancel: &CancellationToken) -> Result<Self> {
+        let variables = inputs::variables_with_credentials();
+        runner::hide_secrets(&variables);
+        let workflow = Workflow::read(&variables)?;
+        let http = github::http_client()?;
+        let client = Client::new(
+            &http,
+            &workflow.server,
+            &workflow.repository,
+            &workflow.tokens,
+            cancel,
+        )?;
+        Ok(Self {
+            warnings: Warnings::new(variables.redactor()),
+            variables,
+            workflow,
+            http,
+            client: Arc::new(client),
+            cancel: cancel.clone(),
+        })
+    }
+
+    fn publisher(&self) -> Option<Publisher<'_>> {
+        Publisher::unless_dry_run(&self.client, &self.warnings)
+    }
+
+    async fn skip(&self, reason: &SkipReason) -> Result<StepResult> {
+        if let Some(publisher) = self.publisher() {
+            publisher.explain_skip(reason).await;
+        }
+        step_summary::show_skip(reason)?;
+        let outputs = Outputs {
+            outcome: "SKIPPED".into(),
+            reason: reason.to_string(),
+            ..Outputs::default()
+        };
+        outputs.write()?;
+        Ok(StepResult::Passed)
+    }
+
+    /// Opens the check. It also tries the other permissions, so that a missing one is named before
+    /// money is spent.
+    async fn announce(&self, run: &Run) -> Check {
+        let mut check = Check::new(&run.plan, &run.start, &self.workflow);
+        let Some(publisher) = self.publisher() else {
+            return check;
+        };
+        publisher.open_check(&mut check).await;
+        if let Some(destination) = &run.destination {
+            let probed = run.workspace.probe_push(destination.branch.name()).await;
+            if self.cancel.is_cancelled() {
+                return check;
+            }
+            self.warnings
+                .warn_on_error("The work cannot be pushed", probed);
+            publisher.create_labels(&run.plan.settings.labels).await;
+        }
+        if run.workspace.remote.push_token_was_rejected() {
+            self.warnings
+                .add("`push-token` was rejected, so the workflow's token is used: renew it");
+        }
+        check
+    }
+
+    async fn run_and_publish(&self, run: &Run, check: &Check) -> Result<StepResult> {
+        let run_dir = crate::private_dir("foreman-run-")?;
+        let run_dir = run_dir.path();
+        let running = run.carry_out(
+            run_dir,
+            &self.variables,
+            &self.client,
+            &self.warnings,
+            &self.cancel,
+        );
+        let finished = tokio::select! {
+            finished = running => finished?,
+            never = check.keep_up_to_date(&self.client, run_dir) => match never {},
+        };
+        self.publish(run, &finished, check, run_dir).await?;
+        Ok(match DisplayStatus::of(&finished.timeline) {
+            DisplayStatus::Escalate | DisplayStatus::CheckFailed
+                if run.plan.settings.fail_on_escalate =>
+            {
+                StepResult::Escalated
+            }
+            DisplayStatus::Finish
+            | DisplayStatus::CheckNeutral
+            | DisplayStatus::Escalate
+            | DisplayStatus::CheckFailed => StepResult::Passed,
+            DisplayStatus::Cancelled => StepResult::Cancelled,
+            DisplayStatus::Error | DisplayStatus::Running => StepResult::Failed,
+        })
+    }
+
+    async fn publish(
+        &self,
+        run: &Run,
+        finished: &FinishedRun,
+        check: &Check,
+        run_dir: &Path,
+    ) -> Result<()> {
+        let warnings = &self.warnings;
+        let pushed = finished.pushed.as_ref();
+        let mut report = Report::new(
+            &run.plan,
+            &finished.timeline,
+            pushed,
+            &self.workflow,
+            warnings,
+        )?;
+        // The copy comes first, so that the patch is safe even if the step is killed while it posts.
+        let copy = run_dir::copy_into(&run.workspace.checkout, &run.plan.run, run_dir);
+        let copy = warnings.warn_on_error("The run directory was not copied", copy);
+
+        if let Some(publisher) = self.publisher() {
+            let service = run_dir::artifact_service(&self.http, &self.variables);
+            let service = warnings
+                .warn_on_error("The artifact was not uploaded", service)
+                .flatten();
+            let artifact = service.map(|service| Artifact { service, run_dir });
+            publisher
+                .publish(&mut report, check, artifact, &self.cancel)
+                .await;
+        }
+        warnings.warn_on_error(
+            "The step summary was not written",
+            step_summary::show_report(&report),
+        );
+
+        let mut outputs = report.outputs();
+        if let Some(copy) = copy {
+            warnings.warn_on_error(
+                "The log's last lines were not copied",
+                run_dir::refresh_log(run_dir, &copy),
+            );
+            let relative = copy.strip_prefix(&self.workflow.workspace).unwrap_or(&copy);
+            outputs.run_dir = relative.to_string_lossy().into_owned();
+        }
+        outputs.write()
+    }
+
+    /// Reports a run that has no ending. After a cancel, the error is only a consequence of that.
+    async fn fail(&self, error: Error, check: Option<&Check>) -> Result<StepResult> {
+        let is_cancelled = self.cancel.is_cancelled();
+        let (outcome, conclusion) = if is_cancelled {
+            (Outcome::Cancelled, CheckRunConclusion::Cancelled)
+        } else {
+            (Outcome::Error, CheckRunConclusion::Failure)
+        };
+        let reason = self
+            .variables
+            .redactor()
+            .clean_error(&error)
+            .truncate_middle(MAX_ERROR_BYTES);
+        let text = step_summary::failure_text(outcome, &reason, &self.workflow.run_url());
+        let shown = step_summary::show_failure(&text, &reason);
+        self.warnings
+            .warn_on_error("The step summary was not written", shown);
+
+        let mut outputs = Outputs {
+            outcome: outcome.to_string(),
+            reason: reason.one_line(MAX_REASON_BYTES).into(),
+            ..Outputs::default()
+        };
+        if let (Some(publisher), Some(check)) = (self.publisher(), check) {
+            let completion = Completion {
+                conclusion,
+                text,
+                annotations: Vec::new(),
+            };
+            outputs.check_run_url = publisher
+                .complete_check(check, completion)
+                .await
+                .unwrap_or_default();
+        }
+        self.warnings
+            .warn_on_error("The outputs were not written", outputs.write());
+        if is_cancelled {
+            Ok(StepResult::Cancelled)
+        } else {
+            Err(error)
+        }
+    }
+}

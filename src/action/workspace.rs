@@ -1,0 +1,126 @@
+//! The workflow's checkout, and the git work on it that comes before the worker.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    inputs::Inputs,
+    interrupt::interruptible,
+    run_plan::{RunKind, RunPlan},
+};
+use crate::{
+    delivery::{Remote, RemoteError, require_checkout_of},
+    model::CommitId,
+    repo::Checkout,
+    settings::Settings,
+};
+
+/// The checkout together with its remote. A cancel interrupts each of its methods.
+#[derive(Clone)]
+pub struct Workspace {
+    pub checkout: Checkout,
+    pub remote: Remote,
+    cancel: CancellationToken,
+}
+
+/// What is checked out.
+pub struct Head {
+    pub commit: CommitId,
+    /// `None` if `HEAD` is detached.
+    pub branch: Option<String>,
+}
+
+impl Workspace {
+    pub async fn find(dir: &Path, remote: Remote, cancel: &CancellationToken) -> Result<Self> {
+        let dir = dir.to_owned();
+        let checkout = interruptible(cancel, move || {
+            Checkout::find_with_any_owner(&dir)
+                .context("the workflow needs `actions/checkout` before this step")
+        });
+        Ok(Self {
+            checkout: checkout.await?,
+            remote,
+            cancel: cancel.clone(),
+        })
+    }
+
+    pub async fn head(&self) -> Result<Head> {
+        self.run_git(|checkout, _| {
+            Ok(Head {
+                commit: checkout.resolve("HEAD")?,
+                branch: checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok(),
+            })
+        })
+        .await
+    }
+
+    /// Reads the files from `commit` if there is one, and else from the checkout.
+    pub async fn settings(&self, inputs: Inputs, commit: Option<CommitId>) -> Result<Settings> {
+        self.run_git(move |checkout, remote| match commit {
+            Some(commit) => inputs.settings_at(&commit, checkout, remote),
+            None => inputs.settings_in(&checkout.root),
+        })
+        .await
+    }
+
+    /// Refuses a checkout whose work could not be pushed to `repository`, or must not be.
+    pub async fn require_pushable(&self, repository: &str) -> Result<()> {
+        let repository = repository.to_owned();
+        self.run_git(move |checkout, remote| {
+            require_checkout_of(&repository, checkout)?;
+            remote.require_free_branch_prefix(checkout)
+        })
+        .await
+    }
+
+    /// Fails as a push to `branch` would for want of permission, and changes nothing.
+    pub async fn probe_push(&self, branch: &str) -> Result<()> {
+        let branch = branch.to_owned();
+        self.run_git(move |checkout, remote| remote.probe_push(checkout, &branch))
+            .await
+    }
+
+    /// Fetches and checks out the commit that `plan` starts from, and returns it.
+    pub async fn check_out_start(&self, plan: &RunPlan) -> Result<CommitId> {
+        let kind = plan.kind.clone();
+        let base = plan.base.clone();
+        self.run_git(move |checkout, remote| {
+            let start = fetch_start(&kind, &base, checkout, remote)?;
+            remote.check_out(checkout, &start)?;
+            Ok(start)
+        })
+        .await
+    }
+
+    async fn run_git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Checkout, &Remote) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let this = self.clone();
+        interruptible(&self.cancel, move || work(&this.checkout, &this.remote)).await
+    }
+}
+
+fn fetch_start(
+    kind: &RunKind,
+    base: &CommitId,
+    checkout: &Checkout,
+    remote: &Remote,
+) -> Result<CommitId> {
+    if let RunKind::PullCheck { head, .. } = kind {
+        return remote.fetch_history(checkout, base, head.as_str());
+    }
+    let Some(branch) = kind.saved_branch() else {
+        remote.fetch_commit(checkout, base)?;
+        return Ok(base.clone());
+    };
+    let tip = remote.fetch_history(checkout, base, &format!("refs/heads/{branch}"));
+    tip.map_err(|error| match error.downcast_ref() {
+        Some(RemoteError::NotFound(_)) => error.context(
+            "cannot fetch the saved branch: if it was deleted, close the issue and run the job again",
+        ),
+        _ => error,
+    })
+}
