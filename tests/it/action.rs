@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::support::{
-    action::*, assert_has, assert_lacks, github::*, http, project::*, sh, simulation::Simulation,
+    action::*, assert_has, assert_lacks, each, github::*, http, project::*, sh,
+    simulation::Simulation,
 };
 
 pub fn needing_a_person() -> Action {
@@ -135,7 +136,7 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
 }
 
 #[test]
-fn a_schedule_stands_down_for_a_question_or_a_review_but_not_after_a_timeout() {
+fn a_schedule_is_skipped_for_a_question_or_a_review_but_not_after_a_timeout() {
     let mut action = needing_a_person();
     action.on("schedule", &json!({})).ends("ESCALATE", 3);
     assert_has(
@@ -246,23 +247,142 @@ fn a_long_run_with_multibyte_text_fits_every_limit() {
 }
 
 #[test]
-fn a_dry_run_changes_nothing_on_github() {
-    let mut action = Action::new(Project::new());
-    action.project.set("dry-run", "true");
-    let mut step = action.prepare("workflow_dispatch", &json!({}));
-    step.env.remove("ACTIONS_RESULTS_URL");
-    assert_has(
-        &action.complete(step).ends("FINISH", 0).summary(),
-        &["dry run", "no artifact", "`run-dir`"],
-    );
-    assert!(
+fn a_dry_run_changes_nothing_on_github_however_it_ends() {
+    let cases = [
+        ("draft", "true", "FINISH", 0),
+        (
+            "worker-command",
+            "echo x >AGENTS.md; echo Done",
+            "ESCALATE",
+            3,
+        ),
+        ("setup", "false", "ERROR", 2),
+    ];
+    each(&cases, |(name, value, outcome, status)| {
+        let mut action = Action::new(Project::new());
+        action.push_to_main("mkdir .github; echo 'dry-run: true' >.github/foreman.yml");
+        let graphql = format!("{}/api/graphql", action.github.url);
+        action
+            .project
+            .set(name, value)
+            .env("GITHUB_GRAPHQL_URL", &graphql);
+        let step = action.on("schedule", &json!({})).ends(outcome, *status);
+        if *outcome != "ERROR" {
+            assert_has(&step.summary(), &["dry run", "no artifact", "`run-dir`"]);
+        }
+        assert_lacks(&step.log, &["sends no changes"]);
+        assert_eq!(action.github.writes(), [""; 0]);
+    });
+}
+
+#[test]
+fn an_escalation_is_found_on_a_later_page_of_the_issues() {
+    let mut action = needing_a_person();
+    for _ in 0..230 {
         action
             .github
             .state()
-            .requests
-            .iter()
-            .all(|request| request.method == "GET")
+            .add_issue(BOT, json!({"body": null}), "");
+    }
+    action.dispatch().ends("ESCALATE", 3);
+    let step = action.on("schedule", &json!({})).ends("SKIPPED", 0);
+    assert_has(&step.output("reason"), &["/issues/231"]);
+    action.dispatch().ends("ESCALATE", 3);
+    assert_eq!(action.github.issues().len(), 231);
+}
+
+#[test]
+fn a_dummy_key_that_is_an_ordinary_word_masks_no_tag_id_or_link() {
+    let dummies = [
+        "completed",
+        "escalation",
+        "action_required",
+        "nightly-job",
+        "octo/demo",
+    ];
+    each(&dummies, |dummy| {
+        let mut action = needing_a_person();
+        action
+            .project
+            .set("key", "nightly-job")
+            .set("openai-api-key", dummy);
+        action.dispatch().ends("ESCALATE", 3);
+        action
+            .comment(1, "writer", "/foreman Try again.")
+            .ends("ESCALATE", 3);
+        action.project.worker(FIX).judge(json!({}));
+        let step = action
+            .comment(1, "writer", "/foreman Go on.")
+            .ends("FINISH", 0);
+        assert_eq!(step.output("branch"), "foreman/nightly-job/101");
+        assert_eq!(action.github.issues()[0]["state_reason"], "completed");
+        let sent = action.github.bodies();
+        assert_has(
+            &sent,
+            &["<!-- foreman-escalation ", "/octo/demo/actions/runs/103"],
+        );
+        assert_lacks(&sent, &["REDACTED"]);
+    });
+}
+
+#[test]
+fn a_dummy_key_that_is_part_of_the_bots_login_does_not_hide_its_issue() {
+    let mut action = needing_a_person();
+    action
+        .project
+        .worker("true")
+        .set("openai-api-key", "github-actions");
+    action.dispatch().ends("ESCALATE", 3);
+    action
+        .comment(1, "writer", "/foreman Try again.")
+        .ends("ESCALATE", 3);
+    assert_eq!(action.github.issues().len(), 1);
+}
+
+#[test]
+fn a_secret_in_the_job_an_answer_or_githubs_error_is_not_posted() {
+    const KEY: &str = "c0rrect-horse-battery";
+    let mut action = needing_a_person();
+    action
+        .project
+        .set("openai-api-key", KEY)
+        .set("job", &format!("Use {KEY}."));
+    action
+        .github
+        .state()
+        .refusals
+        .push(("demo/labels", 400, KEY));
+    action.dispatch().ends("ESCALATE", 3);
+    let step = action
+        .comment(1, "writer", &format!("/foreman It is {KEY}."))
+        .ends("ESCALATE", 3);
+    let sent = action.github.bodies();
+    assert_has(
+        &sent,
+        &[
+            "answer: Use [REDACTED].",
+            "It is [REDACTED].",
+            "HTTP 400: [REDACTED]",
+        ],
     );
+    assert_lacks(&(sent + &step.log + &step.run_file("debug.log")), &[KEY]);
+}
+
+#[test]
+fn the_log_at_run_dir_has_each_request_to_the_last_and_no_secret() {
+    let mut action = Action::new(Project::new());
+    action.github.state().outage = Some(("/pulls", Fault::RateLimit));
+    let log = action.dispatch().ends("FINISH", 0).run_file("debug.log");
+    assert_has(
+        &log,
+        &[
+            "git push --porcelain",
+            "PUT artifact block list",
+            "will retry POST /repos/octo/demo/pulls",
+            "PATCH /repos/octo/demo/check-runs/1 status=200",
+        ],
+    );
+    assert_lacks(&log, &[TOKEN, "sig="]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     action::needing_a_person,
-    support::{action::*, assert_has, project::*},
+    support::{action::*, assert_has, each, project::*},
 };
 
 #[test]
@@ -169,6 +169,47 @@ fn an_approval_does_not_hold_for_a_later_tree() {
     // The issue now shows the later tree, which the writer of that comment never saw.
     action.on("issue_comment", &early).ends("SKIPPED", 0);
     assert_eq!(action.github.pulls().len(), 0);
+}
+
+#[test]
+fn a_refused_approval_gets_a_reply_except_in_a_dry_run() {
+    // The `dry-run` input, the settings file, and whether that makes a dry run.
+    let cases = [
+        ("", "draft: true", false),
+        ("yes", "draft: broken", true),
+        ("", "dry-run: true", true),
+    ];
+    each(&cases, |(input, file, is_dry)| {
+        let mut action = needing_a_person();
+        action.project.worker("true");
+        action.dispatch().ends("ESCALATE", 3);
+        action.push_to_main(&format!(
+            "mkdir .github; echo '{file}' >.github/foreman.yml"
+        ));
+        action.project.set("dry-run", input);
+        action.github.state().requests.clear();
+        let step = action
+            .comment(1, "writer", "/foreman approve")
+            .ends("SKIPPED", 0);
+        assert_has(&step.output("reason"), &["Nothing was approved"]);
+        let reply = ["POST /api/v3/repos/octo/demo/issues/1/comments"];
+        assert_eq!(
+            action.github.writes(),
+            if *is_dry { &[][..] } else { &reply }
+        );
+    });
+}
+
+#[test]
+fn a_dry_run_that_was_set_after_the_escalation_holds_for_its_approval() {
+    let (mut action, _) = awaiting_approval();
+    action.push_to_main("mkdir .github; echo 'dry-run: true' >.github/foreman.yml");
+    action.github.state().requests.clear();
+    let step = action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+    assert_has(&step.summary(), &["dry run"]);
+    assert_eq!(action.github.writes(), [""; 0]);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, each, is_alive, project::*, sh, wait_until};
+use crate::support::{
+    action::*, assert_has, assert_lacks, each, is_alive, project::*, sh, wait_until,
+};
 
 /// Leaves two processes that ignore signals, one of them in a session of its own.
 const STUBBORN: &str = "trap '' INT TERM; setsid sleep 300 & echo $! $$ >$NOTES/pids.new; mv $NOTES/pids.new $NOTES/pids; while :; do sleep 1; done";
@@ -24,12 +26,12 @@ fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process(
                 _ = action.project.set(
                     "judge-command",
                     &format!("if grep -q 42 answer.txt; then {STUBBORN}; fi\n{judge}"),
-                )
+                );
             }
             "verify" => {
                 _ = action
                     .project
-                    .set("verify", &format!("echo litter >litter.txt; {STUBBORN}"))
+                    .set("verify", &format!("echo litter >litter.txt; {STUBBORN}"));
             }
             _ => action.github.state().hold_push = Some(release.clone()),
         }
@@ -66,6 +68,57 @@ fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process(
             (vec!["cancelled".into(); 2], 0)
         );
         assert!(!action.project.note("pids").split_whitespace().any(is_alive));
+    });
+}
+
+/// Whether a process has `text` on its command line.
+#[cfg(target_os = "linux")]
+fn is_any_process_running_with(text: &str) -> bool {
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .any(|process| {
+            let command_line = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
+            String::from_utf8_lossy(&command_line).contains(text)
+        })
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_ends_git_work_that_github_never_answers() {
+    // The event, the request that hangs, and how many checks are open by then.
+    let cases = [
+        ("pull_request", "git-upload-pack", 0),
+        ("workflow_dispatch", "git-upload-pack", 0),
+        ("workflow_dispatch", "git-receive-pack", 1),
+    ];
+    each(&cases, |(event_name, hanging, checks)| {
+        let mut action = Action::new(Project::new());
+        let event = action.open_pull("echo feature >feature.txt");
+        action.github.state().never_answer = Some(hanging);
+        // git would otherwise give up by itself in the end.
+        action.project.env("GIT_HTTP_LOW_SPEED_LIMIT", "0");
+        let step = action.prepare(event_name, &event);
+        let child = action.command(&step).spawn().unwrap();
+        wait_until("git asks", || {
+            let requests = &action.github.state().requests;
+            requests
+                .iter()
+                .any(|request| request.query.contains(hanging))
+        });
+        let remote = format!("{}/octo/demo.git", action.github.url);
+        assert!(is_any_process_running_with(&remote));
+
+        let pid = child.id().to_string();
+        action.project.sh(&format!("kill -INT {pid}"));
+        wait_until("Foreman ends", || !is_alive(&pid));
+        let step = step
+            .ended(child.wait_with_output().unwrap().into())
+            .ends("CANCELLED", 130);
+        assert!(!is_any_process_running_with(&remote));
+        assert_eq!(action.github.conclusions(), vec!["cancelled"; *checks]);
+        assert_eq!(action.project.note("worker-1"), "");
+        assert_lacks(&step.log, &["could not be reached", "cannot be pushed"]);
     });
 }
 

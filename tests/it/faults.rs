@@ -1,8 +1,10 @@
 //! GitHub fails, or refuses.
 
+use serde_json::json;
+
 use crate::{
     action::needing_a_person,
-    support::{action::*, assert_has, each, github::Fault, project::*},
+    support::{action::*, assert_has, assert_lacks, each, github::Fault, project::*},
 };
 
 fn with_a_fault_at_each_call(new: fn() -> Action, outcome: &str, status: i32) {
@@ -130,14 +132,107 @@ fn a_refusal_is_named_with_its_fix_and_the_other_reports_still_go_out() {
     }
 }
 
-#[test]
-fn a_push_that_a_ruleset_refuses_is_never_a_finish() {
+/// A run whose branch and commit message hold words that git and GitHub use in their errors.
+fn with_misleading_names() -> Action {
     let mut action = Action::new(Project::new());
+    action
+        .project
+        .set("key", "workflow-denied-rejected-timeout")
+        .set(
+            "job",
+            "Fix the workflow: permission denied, [rejected], timeout, error: 403.",
+        );
+    action
+}
+
+#[test]
+fn a_push_that_a_ruleset_refuses_is_never_a_finish_and_is_not_tried_again() {
+    let mut action = with_misleading_names();
     std::fs::write(action.github.remote.join("refused"), "").unwrap();
-    assert_has(
-        &action.dispatch().ends("ESCALATE", 3).summary(),
-        &["not-delivered", "rulesets", "GH013"],
+    let summary = action.dispatch().ends("ESCALATE", 3).summary();
+    assert_has(&summary, &["not-delivered", "rulesets", "GH013"]);
+    assert_lacks(
+        &summary,
+        &["may change workflows", "may not change", "contents: write"],
     );
+    assert_eq!(action.github.count_requests("git-receive-pack"), 1);
+}
+
+#[test]
+fn a_push_without_the_permission_is_not_blamed_on_workflow_files() {
+    let mut action = with_misleading_names();
+    action
+        .github
+        .state()
+        .refusals
+        .push(("receive-pack", 403, "Forbidden"));
+    let summary = action.dispatch().ends("ESCALATE", 3).summary();
+    assert_has(&summary, &["`contents: write`"]);
+    assert_lacks(&summary, &["push-token", "rulesets"]);
+    let state = action.github.state();
+    let pushes = state
+        .requests
+        .iter()
+        .filter(|request| request.query.contains("receive-pack"));
+    assert_eq!(pushes.count(), 2, "the probe at the start, and one push");
+}
+
+#[test]
+fn an_outage_before_the_worker_exits_1_and_asks_for_another_run() {
+    let cases = [
+        ("/issues/1", Fault::ErrorBefore),
+        ("/user", Fault::RateLimit),
+        ("/permission", Fault::DroppedAfter),
+        ("/info/refs", Fault::ErrorBefore),
+        ("/info/refs", Fault::RateLimit),
+        ("/info/refs", Fault::DroppedAfter),
+        ("/git-upload-pack", Fault::ErrorBefore),
+        ("/compare/", Fault::RateLimit),
+    ];
+    each(&cases, |(path, fault)| {
+        let mut action = needing_a_person();
+        let (event_name, event) = if *path == "/compare/" {
+            action.project.set("job", "");
+            ("pull_request", action.open_pull(FIX))
+        } else {
+            action.dispatch().ends("ESCALATE", 3);
+            (
+                "issue_comment",
+                action.comment_event(1, "writer", "/foreman Go on."),
+            )
+        };
+        action.github.state().outage = Some((path, *fault));
+        let step = action.on(event_name, &event).ends("ERROR", 1);
+        assert_has(
+            &step.summary(),
+            &["GitHub could not be reached, so run the job again"],
+        );
+        assert_lacks(&step.log, &["deleted", "`permissions`", "token"]);
+    });
+}
+
+#[test]
+fn a_deleted_branch_or_a_rejected_token_is_no_outage() {
+    let mut action = needing_a_person();
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    action.github.git(&format!("branch -D {branch}"));
+    let log = action
+        .comment(1, "writer", "/foreman Go on.")
+        .ends("ERROR", 2)
+        .log;
+    assert_has(&log, &["if it was deleted"]);
+    assert_lacks(&log, &["could not be reached"]);
+
+    let pull = action.open_pull(FIX);
+    action.project.set("github-token", "expired-token-123");
+    for step in [
+        action.comment(1, "writer", "/foreman Go on."),
+        action.on("pull_request", &pull),
+    ] {
+        let log = step.ends("ERROR", 2).log;
+        assert_has(&log, &["the token was rejected"]);
+        assert_lacks(&log, &["could not be reached", "deleted"]);
+    }
 }
 
 #[test]
@@ -160,6 +255,31 @@ fn a_push_token_that_has_expired_gives_way_to_the_workflows_own() {
 }
 
 #[test]
+fn a_push_token_that_has_expired_does_not_stop_a_fetch_or_hide_a_branch() {
+    let mut action = needing_a_person();
+    action.dispatch().ends("ESCALATE", 3);
+    action
+        .project
+        .worker(FIX)
+        .judge(json!({}))
+        .set("push-token", "expired-token-123");
+    let summary = action
+        .comment(1, "writer", "/foreman Go on.")
+        .ends("FINISH", 0)
+        .summary();
+    assert_has(&summary, &["`push-token` was rejected"]);
+    assert_lacks(&summary, &["cannot be pushed"]);
+
+    let mut action = Action::new(Project::new());
+    action.project.set("push-token", "expired-token-123");
+    action.github.git("branch foreman main");
+    assert_has(
+        &action.dispatch().ends("ERROR", 2).log,
+        &["rename or delete it"],
+    );
+}
+
+#[test]
 fn a_checkout_that_cannot_or_must_not_be_pushed_is_refused_before_the_worker() {
     let mut action = Action::new(Project::new());
     action.github.git("branch foreman main");
@@ -168,7 +288,7 @@ fn a_checkout_that_cannot_or_must_not_be_pushed_is_refused_before_the_worker() {
         &["rename or delete it"],
     );
     action.checkout += &format!(
-        "; git remote set-url origin {}/octo/private",
+        "; git remote set-url origin {}/xocto/demo",
         action.github.url
     );
     assert_has(
