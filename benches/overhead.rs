@@ -1,6 +1,12 @@
 //! What Foreman costs, each as a ratio to a baseline that is measured in the same run.
 //! `cargo bench` runs them all, and `cargo bench -- flood` those with that word in their name.
 
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a benchmark prints, and fails by panicking"
+)]
+
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/it/support/mod.rs"]
 mod support;
@@ -14,7 +20,10 @@ use foreman::{
     secrets::Redactor,
 };
 use serde_json::json;
-use support::{project::*, simulation::Simulation};
+use support::{
+    project::{FIX, FOREMAN, Project},
+    simulation::Simulation,
+};
 
 fn main() {
     let wanted = std::env::args()
@@ -217,7 +226,8 @@ fn replay() {
             .reply("Done.");
         let dir = project.path(&format!("runs/{}/{number}", number / 100));
         run.save(&dir);
-        foreman::calibrate::Label::write(&dir, number % 2 == 0).unwrap();
+        let label = json!({"format": 1, "label": number % 2 == 0});
+        std::fs::write(dir.join("label.json"), label.to_string()).unwrap();
     }
     let calibrate = |path| timed(&mut project.command(&["calibrate", path]));
     compare(

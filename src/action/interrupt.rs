@@ -19,7 +19,7 @@ pub async fn interruptible<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     if !cancel.is_cancelled() {
-        let mut work = pin!(crate::blocking(work));
+        let mut work = pin!(crate::util::blocking(work));
         tokio::select! {
             result = &mut work => return result,
             () = cancel.cancelled() => {}

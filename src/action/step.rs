@@ -139,7 +139,7 @@ impl Step {
     }
 
     async fn run_and_publish(&self, run: &Run, check: &Check) -> Result<StepResult> {
-        let run_dir = crate::private_dir("foreman-run-")?;
+        let run_dir = crate::util::private_dir("foreman-run-")?;
         let run_dir = run_dir.path();
         let running = run.carry_out(
             run_dir,

@@ -47,7 +47,7 @@ impl WorkingCopy {
 impl Inspector {
     /// The checkout as it is now, with its ignored dependencies and a git directory of its own.
     pub fn copy(&self) -> Result<WorkingCopy> {
-        let parent = crate::private_dir("foreman-copy-")?;
+        let parent = crate::util::private_dir("foreman-copy-")?;
         // Some tools go by the name of the project's directory.
         let path = parent.path().join(
             self.repo

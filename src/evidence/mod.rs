@@ -15,7 +15,6 @@ use tokio::sync::OnceCell;
 
 pub use self::copy::WorkingCopy;
 use crate::{
-    blocking,
     model::{Exit, Inspection, TreeState, TurnId},
     observe::AgentInstructions,
     process::ExecEnv,
@@ -26,6 +25,7 @@ use crate::{
     },
     secrets::Redactor,
     settings::Settings,
+    util::blocking,
 };
 
 pub struct Inspector {

@@ -10,9 +10,9 @@ use anyhow::Result;
 
 use super::{Inspector, WorkingCopy, syntax};
 use crate::{
-    blocking,
     model::{Exit, Proof, TreeState},
     repo::Change,
+    util::blocking,
 };
 
 /// The two runs, and the builds that a fresh copy needs first.

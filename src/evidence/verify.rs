@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use super::{Inspector, WorkingCopy};
 use crate::repo::secret_scan::SecretScanner;
 use crate::{
-    blocking,
     model::{Exit, TreeState, VerifyRun},
     process::{Captured, Child},
+    util::blocking,
 };
 
 const OUTPUT_KEPT: usize = 6000;

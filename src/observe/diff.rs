@@ -193,7 +193,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(crate::util::seeded(200))]
         #[test]
         fn any_diff_fits_its_budget(lines in prop::collection::vec(0..300usize, 1..12), budget in 0..9000usize) {
             let redactor = Redactor::new([]);

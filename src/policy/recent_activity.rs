@@ -43,10 +43,10 @@ impl RecentActivity {
         self.elapsed_ms = at_ms;
         match event {
             Event::Output { text } if !text.is_empty() => {
-                self.add_activity(format!("said: {}", text::tail(text, 600)))
+                self.add_activity(format!("said: {}", text::tail(text, 600)));
             }
             Event::ToolStarted { tool, input } => {
-                self.running_tool = Some(format!("{tool}: {input}"))
+                self.running_tool = Some(format!("{tool}: {input}"));
             }
             Event::ToolFinished(call) => {
                 self.running_tool = None;

@@ -49,7 +49,7 @@ pub(super) enum StoreDir {
 
 impl StoreDir {
     pub(super) fn temporary() -> Result<Self> {
-        Ok(Self::Temporary(crate::private_dir("foreman-store-")?))
+        Ok(Self::Temporary(crate::util::private_dir("foreman-store-")?))
     }
 
     /// A new directory at `path`, which only its owner can enter.

@@ -7,12 +7,12 @@ use tokio::sync::mpsc;
 
 use super::context::RunContext;
 use crate::{
-    blocking,
     evidence::verifier,
     model::{Event, Spend, VerifierRun},
     policy::{Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     secrets::{Redacted, Redactor},
     settings::Settings,
+    util::blocking,
     worker::{Activity, AgentRole, Control, Request, TurnResult, brief},
 };
 

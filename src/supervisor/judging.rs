@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::context::RunContext;
 use crate::{
-    blocking,
     judge::{CheckResults, QuestionPrompt},
     model::{Assessment, Event, QuestionId, ReplyCheck, TreeState, TurnId},
     observe::Snapshot,
     policy::{AssessmentOrder, InstructionOrder, RecentActivity},
     secrets::Redacted,
+    util::blocking,
 };
 
 pub(super) async fn check_job(context: Arc<RunContext>) -> Result<Event> {

@@ -145,10 +145,10 @@ impl LiveLoop {
                     self.has_ended = true;
                 }
                 Effect::WakeAt(at_ms) => {
-                    self.wake_at = Some(self.began + Duration::from_millis(at_ms))
+                    self.wake_at = Some(self.began + Duration::from_millis(at_ms));
                 }
                 Effect::Ignored { phase } => {
-                    tracing::debug!(phase, "ignored the event {event_name}")
+                    tracing::debug!(phase, "ignored the event {event_name}");
                 }
                 Effect::Start(task) => self.executor.start(task),
             }

@@ -7,11 +7,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::RunContext;
 use crate::{
-    blocking,
     model::{Commit, Event, Saved, TreeState},
     policy::SaveOrder,
     process::reaper,
     repo::secret_scan::SecretScanner,
+    util::blocking,
 };
 
 const PATCH: &str = "work.patch";

@@ -156,7 +156,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(500))]
+        #![proptest_config(crate::util::seeded(500))]
         #[test]
         fn nothing_leaves_a_block_or_a_span(text in hostile_text()) {
             let page = format!("{}\nbetween {}\n", block(&text), span(&text));

@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::util::seeded(256))]
         #[test]
         fn clipping_stays_within_the_limit(text in ".{0,80}", limit in 0usize..120) {
             for clipped in [head(&text, limit), tail(&text, limit), truncate_middle(&text, limit)] {

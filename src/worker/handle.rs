@@ -78,7 +78,7 @@ impl Worker {
 
     /// An empty directory that the agent's account owns.
     pub fn scratch_dir(&self) -> Result<tempfile::TempDir> {
-        let dir = crate::private_dir("foreman-empty-")?;
+        let dir = crate::util::private_dir("foreman-empty-")?;
         self.exec.own(dir.path())?;
         Ok(dir)
     }

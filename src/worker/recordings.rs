@@ -181,7 +181,7 @@ fn a_loaded_conversation_is_not_taken_for_the_reply() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(100))]
+    #![proptest_config(crate::util::seeded(100))]
     #[test]
     fn lines_of_arbitrary_bytes_lose_no_later_event(agent in 0..5usize, noise in prop::collection::vec(any::<u8>(), 0..200), chunk in 1..5000usize) {
         let (kind, name) = AGENTS[agent];

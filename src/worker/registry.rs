@@ -45,3 +45,25 @@ pub fn provider(settings: &Settings, variables: &Variables) -> Option<JudgeKind>
 fn starts_with_any(model: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| model.starts_with(prefix))
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantNames;
+
+    use super::*;
+
+    #[test]
+    fn ci_and_the_docs_name_each_agent_at_the_version_that_the_action_installs() {
+        let ci = fs_err::read_to_string(".ci/install").unwrap();
+        let docs = fs_err::read_to_string("docs/agents-and-judges.md").unwrap();
+        let kinds = WorkerKind::VARIANTS
+            .iter()
+            .map(|name| name.parse().unwrap());
+        let packages = kinds.filter_map(|kind| spec(kind).package.as_ref());
+        for package in packages {
+            let pinned = format!("{}@{}", package.name, package.version);
+            assert!(ci.contains(&pinned), ".ci/install lacks {pinned}");
+            assert!(docs.contains(package.version), "the docs lack {pinned}");
+        }
+    }
+}

@@ -35,6 +35,10 @@ fn with_the_pattern(runs_of_each: usize, confirm: bool) -> Project {
     project
 }
 
+#[expect(
+    clippy::fn_params_excessive_bools,
+    reason = "they are two keys of the result"
+)]
 fn fires(result: &Value, warm_up: bool, confirm: bool) -> [u64; 3] {
     let mut all = result["fires"].as_array().unwrap().iter();
     let found = all

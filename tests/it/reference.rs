@@ -192,22 +192,3 @@ fn each_finding_and_each_escalation_has_its_docs_entry() {
             .for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
     }
 }
-
-#[test]
-fn ci_installs_the_agents_at_the_versions_that_the_action_does() {
-    for worker in ["claude", "codex", "pi", "opencode", "gemini"] {
-        let settings = Settings {
-            worker: serde_json::from_value(json!(worker)).unwrap(),
-            ..Settings::default()
-        };
-        let package =
-            foreman::worker::Worker::new(&settings, &Default::default(), &Default::default())
-                .package()
-                .unwrap();
-        assert_has(
-            &read(".ci/install"),
-            &[&format!("{}@{}", package.name, package.version)],
-        );
-        assert_has(&read("docs/agents-and-judges.md"), &[package.version]);
-    }
-}

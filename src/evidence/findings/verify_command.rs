@@ -111,13 +111,13 @@ impl Reader<'_> {
                 }
                 ("make" | "just" | "$", []) => self.target(&dir, ""),
                 ("make" | "just", targets) => {
-                    targets.iter().for_each(|target| self.target(&dir, target))
+                    targets.iter().for_each(|target| self.target(&dir, target));
                 }
                 (_, [module, ..]) if program.starts_with("python") && rest.contains(&"-m") => {
-                    self.found.modules.extend([(*module).into()])
+                    self.found.modules.extend([(*module).into()]);
                 }
                 (_, [file, ..]) if INTERPRETERS.contains(&program) => {
-                    self.file(path(file), &dir, direct)
+                    self.file(path(file), &dir, direct);
                 }
                 _ if program.contains('/') => self.file(path(program), &dir, direct),
                 _ => {}

@@ -248,7 +248,7 @@ const SCENARIOS: [Scenario; 31] = [
         |run| {
             run.feed(Event::Failed {
                 message: Redacted::literal("The disk is full."),
-            })
+            });
         },
     ),
     ("check-passes", check, checked),

@@ -33,19 +33,19 @@ fn on(agent: &str, script: Value) -> (Project, Model) {
     let on_openai = |project: &mut Project| {
         _ = project
             .env("OPENAI_API_KEY", KEY)
-            .env("OPENAI_BASE_URL", &format!("{url}/v1"))
+            .env("OPENAI_BASE_URL", &format!("{url}/v1"));
     };
     match agent {
         "claude" => {
             _ = project
                 .env("ANTHROPIC_API_KEY", KEY)
-                .env("ANTHROPIC_BASE_URL", url)
+                .env("ANTHROPIC_BASE_URL", url);
         }
         "gemini" => {
             _ = project
                 .env("GEMINI_API_KEY", KEY)
                 .env("GOOGLE_GEMINI_BASE_URL", url)
-                .set("model", "gemini-2.5-pro")
+                .set("model", "gemini-2.5-pro");
         }
         "codex" => on_openai(&mut project),
         "pi" => {

@@ -214,7 +214,7 @@ impl Run {
     }
 
     pub fn file(&self, name: &str) -> String {
-        foreman::text::lossy(&fs::read(self.dir().join(name)).unwrap())
+        String::from_utf8_lossy(&fs::read(self.dir().join(name)).unwrap()).into_owned()
     }
 
     pub fn timeline(&self) -> Timeline {
