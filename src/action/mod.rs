@@ -10,6 +10,7 @@
 
 mod advice;
 mod agent;
+mod artifact;
 mod check;
 mod escalation;
 mod facts;

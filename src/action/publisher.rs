@@ -1,28 +1,24 @@
 //! Sends the posts to GitHub. One that fails is named in the later ones, which still go out.
 
-use std::{path::Path, time::Duration};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     advice::{Permission, with_permission_hint},
+    artifact::{self, Artifact},
     check::{Check, Completion},
     issues::{self, Purpose},
     posts::{self, PushedCompletion},
     report::Report,
-    run_dir,
     runner::{self, State},
     skip::SkipReason,
     warnings::Warnings,
 };
 use crate::{
-    github::{ArtifactService, Client, NewPull},
+    github::{Client, NewPull},
     report::DisplayStatus,
 };
 
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
-const UPLOAD_TIMEOUT_AFTER_CANCEL: Duration = Duration::from_millis(1500);
 const LABEL_COLOR: &str = "d4a72c";
 const NO_POST_STEP: &str = "The post step cannot tidy up after this run";
 
@@ -87,12 +83,12 @@ impl<'a> Publisher<'a> {
         &self,
         report: &mut Report<'_>,
         check: &Check,
-        artifact: Option<Artifact<'_>>,
+        artifact: &Artifact<'_>,
         cancel: &CancellationToken,
     ) {
         // The artifact goes first, so that the posts can point to it. After a cancel it goes last,
         // because there may not be time for both.
-        let upload = self.upload(artifact.as_ref(), report, UPLOAD_TIMEOUT);
+        let upload = artifact.upload(report, artifact::TIMEOUT);
         let upload_has_ended = cancel.run_until_cancelled(upload).await.is_some();
         if report.status == DisplayStatus::Escalate {
             self.post_question(report).await;
@@ -101,26 +97,10 @@ impl<'a> Publisher<'a> {
         }
         self.post_checks(report, check).await;
         if !upload_has_ended {
-            self.upload(artifact.as_ref(), report, UPLOAD_TIMEOUT_AFTER_CANCEL)
+            artifact
+                .upload(report, artifact::TIMEOUT_AFTER_CANCEL)
                 .await;
         }
-    }
-
-    async fn upload(
-        &self,
-        artifact: Option<&Artifact<'_>>,
-        report: &mut Report<'_>,
-        timeout: Duration,
-    ) {
-        let Some(artifact) = artifact else {
-            return;
-        };
-        let name = format!("foreman-{}-{}", report.plan.key, report.plan.run);
-        let uploaded = artifact.upload(&name, timeout).await;
-        let uploaded = self
-            .warnings
-            .warn_on_error("The artifact was not uploaded", uploaded);
-        report.links.has_artifact = uploaded.is_some();
     }
 
     async fn post_question(&self, report: &mut Report<'_>) {
@@ -183,21 +163,5 @@ impl<'a> Publisher<'a> {
                 report.links.check_url = Some(url);
             }
         }
-    }
-}
-
-/// A run directory, with the service to upload it to.
-pub struct Artifact<'a> {
-    pub service: ArtifactService,
-    pub run_dir: &'a Path,
-}
-
-impl Artifact<'_> {
-    async fn upload(&self, name: &str, timeout: Duration) -> Result<()> {
-        let zip = run_dir::zip(self.run_dir)?;
-        let uploaded = tokio::time::timeout(timeout, self.service.upload_zip(name, &zip)).await;
-        uploaded
-            .ok()
-            .context("it took too long, so upload `run-dir` in a later step")?
     }
 }

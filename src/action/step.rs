@@ -7,10 +7,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     advice::outage_or_bad_setup,
+    artifact::{self, Artifact},
     check::{Check, Completion},
     inputs,
     outputs::Outputs,
-    publisher::{Artifact, Publisher},
+    publisher::Publisher,
     report::Report,
     run::{FinishedRun, Run},
     run_dir, runner,
@@ -188,15 +189,19 @@ impl Step {
         let copy = run_dir::copy_into(&run.workspace.checkout, &run.plan.run, run_dir);
         let copy = warnings.warn_on_error("The run directory was not copied", copy);
 
+        let artifact = Artifact::new(run_dir, &self.http, &self.variables, warnings);
         if let Some(publisher) = self.publisher() {
-            let service = run_dir::artifact_service(&self.http, &self.variables);
-            let service = warnings
-                .warn_on_error("The artifact was not uploaded", service)
-                .flatten();
-            let artifact = service.map(|service| Artifact { service, run_dir });
             publisher
-                .publish(&mut report, check, artifact, &self.cancel)
+                .publish(&mut report, check, &artifact, &self.cancel)
                 .await;
+        } else {
+            // A dry run pushes nothing, so the artifact is the only lasting copy of its work.
+            let upload = artifact.upload(&mut report, artifact::TIMEOUT);
+            if self.cancel.run_until_cancelled(upload).await.is_none() {
+                artifact
+                    .upload(&mut report, artifact::TIMEOUT_AFTER_CANCEL)
+                    .await;
+            }
         }
         warnings.warn_on_error(
             "The step summary was not written",

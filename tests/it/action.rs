@@ -268,11 +268,21 @@ fn a_dry_run_changes_nothing_on_github_however_it_ends() {
             .env("GITHUB_GRAPHQL_URL", &graphql);
         let step = action.on("schedule", &json!({})).ends(outcome, *status);
         if *outcome != "ERROR" {
-            assert_has(&step.summary(), &["dry run", "no artifact", "`run-dir`"]);
+            assert_has(&step.summary(), &["dry run", "as an artifact"]);
+            assert_eq!(action.github.state().artifacts.len(), 1);
         }
         assert_lacks(&step.log, &["sends no changes"]);
         assert_eq!(action.github.writes(), [""; 0]);
     });
+}
+
+#[test]
+fn with_no_artifact_service_the_summary_points_to_the_run_directory() {
+    let mut action = Action::new(Project::new());
+    let mut step = action.prepare("workflow_dispatch", &json!({}));
+    step.env.remove("ACTIONS_RESULTS_URL");
+    let step = action.complete(step).ends("FINISH", 0);
+    assert_has(&step.summary(), &["no artifact", "`run-dir`"]);
 }
 
 #[test]

@@ -134,12 +134,14 @@ impl FakeGitHub {
             .count()
     }
 
-    /// The requests that could have changed something. git fetches with a POST.
+    /// The requests that could have changed something, apart from the artifact's upload. git
+    /// fetches with a POST.
     pub fn writes(&self) -> Vec<String> {
         self.state()
             .requests
             .iter()
             .filter(|request| request.method != "GET" && !request.path.ends_with("git-upload-pack"))
+            .filter(|request| !request.path.starts_with("/twirp") && request.path != "/blob")
             .map(|request| format!("{} {}", request.method, request.path))
             .collect()
     }
