@@ -171,6 +171,8 @@ fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
 
 async fn judge(settings: &Settings, root: &Path) -> Result<String> {
     let judge = local::judge(settings, root)?;
+    let redactor = Variables::of_process().redactor();
+    judge.ensure_can_answer(&settings.all_questions(&redactor)?)?;
     let info = &judge.info;
     if !info.reads_the_job() {
         return Ok("rules, which cannot read a job: set a key to have a model judge".into());

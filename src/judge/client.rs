@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
 use super::{
     backend::Backend,
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    model::{Answers, JudgeInfo, Judgement, QuestionId},
+    model::{Answers, JudgeInfo, Judgement, Question, QuestionId},
     observe::SNAPSHOT_BUDGET,
     process::ExecEnv,
     secrets::Redactor,
@@ -146,6 +146,17 @@ impl Judge {
                 }
                 result => return result,
             }
+        }
+    }
+
+    /// An error if there is a gate among `questions` that this judge can never pass.
+    pub fn ensure_can_answer(&self, questions: &[Question]) -> Result<()> {
+        match questions.iter().find(|question| question.is_custom_gate()) {
+            Some(question) if !self.info.reads_the_job() => bail!(
+                "the `rules` judge reads no text, so it cannot answer your gate question `{}`: set `judge` to a model, or take the question out of the settings file",
+                question.id
+            ),
+            _ => Ok(()),
         }
     }
 

@@ -94,6 +94,11 @@ impl Question {
     pub fn met(&self, answers: &Answers) -> Option<bool> {
         answers.meets(&self.id, self.threshold?)
     }
+
+    /// Whether it is a gate from the user's settings file, which only a model can answer.
+    pub fn is_custom_gate(&self) -> bool {
+        self.kind == QuestionKind::Gate && matches!(self.id, QuestionId::Custom(_))
+    }
 }
 
 /// For each question that was asked, the probability of a yes. `None` is unknown.

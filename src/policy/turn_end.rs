@@ -8,7 +8,7 @@
 
 use super::{
     evaluation::{Evaluation, Instruction},
-    gates::{self, Facts, GateResult, GateResults, VerifierNeed},
+    gates::{self, Facts, GateResult, GateResults, VerifierNeed, Why},
     reply_class::WorkLeft,
     run_state::RunState,
     transition::Ending,
@@ -224,9 +224,9 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
 fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &GateResult) -> Ending {
     let start = &run.start;
     if !start.mode.has_worker() {
-        let reason = match blocking.state {
-            GateState::Failed => wording::gates::detail(start, facts, blocking),
-            _ => reasons::NO_TEST_WAS_RUN.into(),
+        let reason = match blocking.why {
+            Why::NotGathered => reasons::NO_TEST_WAS_RUN.into(),
+            _ => wording::gates::detail(start, facts, blocking),
         };
         Ending::escalation(Rule::GateFailed, reason)
     } else if results.has_failed(Gate::Judge) {

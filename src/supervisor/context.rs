@@ -1,6 +1,6 @@
 //! Puts a run together, and refuses one that cannot work before any worker starts.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 
@@ -68,16 +68,7 @@ impl RunContext {
         if mode.has_worker() {
             worker.check(root)?;
         }
-        // The job may be to create it, so this is no reason to refuse.
-        if let Some(program) = settings
-            .verify
-            .as_ref()
-            .and_then(|verify| exec.missing_program(verify, root))
-        {
-            tracing::warn!(
-                "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
-            );
-        }
+        warn_if_verify_is_missing(&settings, &exec, root);
         let judge = Judge::new(
             &settings,
             &variables,
@@ -87,6 +78,11 @@ impl RunContext {
         )?;
         let rules = AgentInstructions::read(repo)?;
         let redactor = variables.redactor();
+        let questions = settings.all_questions(&redactor)?;
+        // A fork's pull request has no key for a model, and is still worth checking.
+        if mode.has_worker() {
+            judge.ensure_can_answer(&questions)?;
+        }
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
@@ -98,7 +94,7 @@ impl RunContext {
             judge: judge.info.clone(),
             worker: worker.capabilities(),
             mode,
-            questions: settings.all_questions(&redactor)?,
+            questions,
             settings: settings.to_record(&redactor)?,
         };
         let mut inspector = Inspector::new(
@@ -126,5 +122,16 @@ impl RunContext {
 
     pub(super) fn repo(&self) -> &Arc<Repo> {
         &self.session.repo
+    }
+}
+
+/// The job may be to create the program, so this is no reason to refuse the run.
+fn warn_if_verify_is_missing(settings: &Settings, exec: &ExecEnv, root: &Path) {
+    if let Some(verify) = &settings.verify
+        && let Some(program) = exec.missing_program(verify, root)
+    {
+        tracing::warn!(
+            "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
+        );
     }
 }

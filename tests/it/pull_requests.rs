@@ -73,6 +73,19 @@ fn a_good_pull_request_passes_with_any_judge_and_cannot_set_its_own_terms() {
 }
 
 #[test]
+fn a_gate_question_that_the_judge_cannot_read_keeps_the_check_from_succeeding() {
+    let mut action = checking();
+    action.push_to_main(
+        "mkdir .github; echo 'questions: [{id: documented, role: gate, ask: Is it documented?}]' >.github/foreman.yml",
+    );
+    action.project.set("judge", "rules");
+    let event = action.open_pull(FIX);
+    let step = action.on("pull_request", &event).ends("ESCALATE", 0);
+    assert_has(&step.output("reason"), &["no answer to `documented`"]);
+    assert_eq!(action.github.state().checks[0]["conclusion"], "neutral");
+}
+
+#[test]
 fn a_fork_falls_back_to_the_log_and_never_runs_beside_a_secret() {
     let mut action = checking();
     let mut event = action.open_pull("echo 40 >answer.txt");

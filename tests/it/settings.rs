@@ -103,6 +103,18 @@ fn a_flag_beats_the_file_and_none_empties_a_list() {
 }
 
 #[test]
+fn a_gate_question_that_the_judge_cannot_read_is_refused_at_the_start() {
+    let mut project = Project::new();
+    let file = "questions:\n- {id: documented, role: gate, ask: Is it documented?}\n";
+    write(&project, ".github/foreman.yml", file);
+    project.set("judge", "rules");
+    assert_has(
+        &project.run().exits(2).stderr,
+        &["`documented`", "set `judge` to a model"],
+    );
+}
+
+#[test]
 fn own_questions_gate_and_warn_and_thresholds_move() {
     let file = "thresholds: {ready_to_finish: 0.5}\nquestions:\n- {id: documented, role: gate, ask: Is it documented?}\n- {id: risky, role: warning, ask: Is it risky?, threshold: 0.6}\n";
     for (documented, risky, rule) in [

@@ -148,7 +148,13 @@ fn judge(start: &Start, facts: &Facts) -> (GateState, Why) {
 }
 
 fn offline_judge(start: &Start, facts: &Facts) -> (GateState, Why) {
-    if facts.is_proven() {
+    if let Some(question) = start
+        .questions
+        .iter()
+        .find(|question| question.is_custom_gate())
+    {
+        (NotChecked, Why::NoAnswer(question.id.clone()))
+    } else if facts.is_proven() {
         (Passed, Why::ProofAccepted)
     } else if facts.verifier_passed() {
         (Passed, Why::VerifierPassAccepted)
