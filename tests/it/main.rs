@@ -2,9 +2,14 @@
 //! as they need other programs: `docs/development.md` says which.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(
+    clippy::too_many_lines,
+    reason = "a table of cases is long, and still plain"
+)]
 
 mod action;
 mod answers;
+mod architecture;
 mod back_to_work;
 mod calibrate;
 mod cancel;
