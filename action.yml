@@ -112,7 +112,7 @@ inputs:
   judge-api-key:
     description: "A key for the judge alone, which the worker never sees."
   matrix:
-    description: "Keeps the legs of a matrix apart. Leave it as it is."
+    description: "Keeps the jobs of a matrix apart. Leave it as it is."
     default: ${{ toJSON(matrix) }}
 outputs:
   outcome:

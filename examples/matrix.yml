@@ -1,5 +1,5 @@
-# One job for each package. Every leg has its own branch, check and issue, and an answer
-# resumes only the leg that asked.
+# One job for each package. Each has its own branch, check and issue, and an answer
+# resumes only the job that asked.
 name: Nightly fleet
 on:
   schedule:
@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 75
     strategy:
-      fail-fast: false # one leg's question must not cancel the others
+      fail-fast: false # one job's question must not cancel the others
       matrix:
         package: [api, web, worker]
     concurrency:

@@ -12,7 +12,7 @@ const MAX_SLUG_CHARS: usize = 48;
 /// Leaves room for a hyphen and a digest.
 const MAX_SLUG_CHARS_BEFORE_DIGEST: usize = 39;
 
-/// Which step of which workflow this is, and which leg of its matrix.
+/// Which step of which workflow this is, and which job of its matrix.
 pub struct StepIdentity {
     /// The same for this step in every run, whatever its job's text.
     pub id: String,
@@ -56,7 +56,7 @@ impl StepIdentity {
     }
 }
 
-/// The values of this leg, which are any JSON that the user wrote.
+/// The matrix values of this job, which are any JSON that the user wrote.
 fn matrix(variables: &Variables) -> Value {
     let Some(text) = input(variables, MATRIX_INPUT) else {
         return Value::Null;

@@ -30,7 +30,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// `exec` has no model key in it. This agent's own are added from `variables`.
+    /// Adds this agent's own variables to `exec`. In the action, that is how it gets its key.
     pub fn new(settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
         let spec = registry::spec(settings.worker);
         let mut exec = exec.clone();

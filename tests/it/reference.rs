@@ -69,7 +69,7 @@ fn action_yml_declares_every_setting_credential_and_output() {
         .collect();
     let matrix = entry(
         MATRIX_INPUT,
-        "Keeps the legs of a matrix apart. Leave it as it is.",
+        "Keeps the jobs of a matrix apart. Leave it as it is.",
     ) + "    default: ${{ toJSON(matrix) }}\n";
     let outputs: String = OUTPUT_NAMES
         .iter()
@@ -180,7 +180,7 @@ fn names<T: serde::de::DeserializeOwned + std::fmt::Debug>() -> Vec<String> {
 fn each_finding_and_each_escalation_has_its_docs_entry() {
     let rules = names::<foreman::model::Rule>()
         .into_iter()
-        .skip_while(|rule| rule != "job-conflicts-with-rules")
+        .skip_while(|rule| rule != "gate-shut")
         .collect();
     for (page, names) in [
         ("docs/gates.md", names::<foreman::model::FindingKind>()),
