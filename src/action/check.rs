@@ -48,7 +48,7 @@ pub struct Completion {
     pub annotations: Vec<CheckRunOutputAnnotation>,
 }
 
-/// Which of a run's check runs one is. GitHub stores it as the end of the external id.
+/// A run can make up to three check runs, and this tells them apart. It ends the external id.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// Opened when the run starts.

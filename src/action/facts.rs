@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{
     advice::{Permission, with_permission_hint},
     check, escalation,
-    plan::Facts,
+    plan::PlanFacts,
     trigger::Trigger,
     warnings::Warnings,
 };
@@ -18,7 +18,7 @@ use crate::{
 
 /// Fills in the `facts` that only GitHub knows.
 pub async fn add_from_github(
-    facts: &mut Facts,
+    facts: &mut PlanFacts,
     trigger: &Trigger,
     settings: &Settings,
     client: &Client,

@@ -17,7 +17,7 @@ use crate::{
 
 /// All that a plan depends on, apart from the trigger and the settings.
 #[derive(Default)]
-pub struct Facts {
+pub struct PlanFacts {
     /// The id that the run is to have.
     pub run: RunId,
     pub step_id: String,
@@ -80,7 +80,7 @@ pub fn key_for(trigger: &Trigger, settings: &Settings, step_key: &str) -> String
 pub fn plan(
     trigger: Trigger,
     mut settings: Settings,
-    facts: Facts,
+    facts: PlanFacts,
     redactor: &Redactor,
 ) -> Result<Planned> {
     let drafted = match trigger {
@@ -120,7 +120,7 @@ impl From<Draft> for Drafted {
     }
 }
 
-fn job_on_branch(settings: &Settings, facts: &Facts) -> Draft {
+fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
     Draft {
         kind: RunKind::Job(Origin::Branch),
         base: facts.head.clone(),
@@ -131,7 +131,7 @@ fn job_on_branch(settings: &Settings, facts: &Facts) -> Draft {
     }
 }
 
-fn scheduled_job(settings: &Settings, facts: &Facts) -> Drafted {
+fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     if let Some(url) = facts.open_pull_url.clone() {
         return Drafted::Skip(SkipReason::AwaitsReview { url });
     }
@@ -141,7 +141,7 @@ fn scheduled_job(settings: &Settings, facts: &Facts) -> Drafted {
     job_on_branch(settings, facts).into()
 }
 
-fn job_on_pull(event: &PullEvent, settings: &Settings, facts: &Facts) -> Drafted {
+fn job_on_pull(event: &PullEvent, settings: &Settings, facts: &PlanFacts) -> Drafted {
     let pull = &event.pull_request;
     if !pull.head.is_in(&facts.repository) {
         return Drafted::Skip(SkipReason::Fork);
@@ -159,7 +159,7 @@ fn job_on_pull(event: &PullEvent, settings: &Settings, facts: &Facts) -> Drafted
     })
 }
 
-fn check_of_pull(event: &PullEvent, facts: &Facts) -> Result<Draft> {
+fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     let pull = &event.pull_request;
     if !pull.head.is_in(&facts.repository) {
         ensure!(
@@ -186,7 +186,7 @@ fn check_of_pull(event: &PullEvent, facts: &Facts) -> Result<Draft> {
     })
 }
 
-fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &Facts) -> Drafted {
+fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) -> Drafted {
     let added = event.label.name.to_lowercase();
     let is_wanted = settings
         .labels

@@ -4,7 +4,7 @@ use serde_json::{from_value, json};
 
 use super::{
     marker::{Answer, Approvable, Marker},
-    plan::{Facts, Planned, key_for, plan},
+    plan::{PlanFacts, Planned, key_for, plan},
     run_plan::{Origin, RunKind, RunPlan},
     skip::SkipReason,
     trigger::{Command, Reply, Trigger},
@@ -19,14 +19,14 @@ use crate::{
 
 const SECRET: &str = "c0rrect-horse-battery";
 
-fn facts() -> Facts {
-    Facts {
+fn facts() -> PlanFacts {
+    PlanFacts {
         key: "nightly".into(),
         repository: "octo/demo".into(),
         head: CommitId::new("checked-out"),
         branch: "main".into(),
         merge_base: Some(CommitId::new("merge-base")),
-        ..Facts::default()
+        ..PlanFacts::default()
     }
 }
 
@@ -37,7 +37,7 @@ fn settings(job: &str) -> Settings {
     }
 }
 
-fn planned(trigger: Trigger, job: &str, facts: Facts) -> anyhow::Result<Planned> {
+fn planned(trigger: Trigger, job: &str, facts: PlanFacts) -> anyhow::Result<Planned> {
     plan(
         trigger,
         settings(job),
@@ -46,21 +46,21 @@ fn planned(trigger: Trigger, job: &str, facts: Facts) -> anyhow::Result<Planned>
     )
 }
 
-fn run(trigger: Trigger, job: &str, facts: Facts) -> RunPlan {
+fn run(trigger: Trigger, job: &str, facts: PlanFacts) -> RunPlan {
     match planned(trigger, job, facts).unwrap() {
         Planned::Run(plan) => *plan,
         Planned::Skip(reason) => panic!("skipped: {reason}"),
     }
 }
 
-fn skip(trigger: Trigger, job: &str, facts: Facts) -> SkipReason {
+fn skip(trigger: Trigger, job: &str, facts: PlanFacts) -> SkipReason {
     match planned(trigger, job, facts).unwrap() {
         Planned::Run(plan) => panic!("not skipped: {plan:?}"),
         Planned::Skip(reason) => reason,
     }
 }
 
-fn refusal(trigger: Trigger, job: &str, facts: Facts) -> String {
+fn refusal(trigger: Trigger, job: &str, facts: PlanFacts) -> String {
     planned(trigger, job, facts).unwrap_err().to_string()
 }
 
@@ -127,11 +127,11 @@ fn a_dispatch_works_from_the_checkout_and_needs_a_job() {
 #[test]
 fn only_a_schedule_waits_for_a_review_or_an_answer() {
     let url = String::from("page");
-    let in_review = || Facts {
+    let in_review = || PlanFacts {
         open_pull_url: Some(url.clone()),
         ..facts()
     };
-    let asked = Facts {
+    let asked = PlanFacts {
         open_question_url: Some(url.clone()),
         ..facts()
     };
@@ -168,7 +168,7 @@ fn no_job_is_done_on_a_fork_or_on_foremans_own_commits() {
         skip(Trigger::Pull(pull_from("stranger/demo")), "Job", facts()),
         SkipReason::Fork
     );
-    let own = Facts {
+    let own = PlanFacts {
         head_is_foremans: true,
         ..facts()
     };
@@ -191,7 +191,7 @@ fn a_pull_request_with_no_job_is_checked_against_its_merge_base_and_its_descript
 
 #[test]
 fn a_forks_code_never_runs_beside_a_secret() {
-    let with_secrets = || Facts {
+    let with_secrets = || PlanFacts {
         has_secrets: true,
         ..facts()
     };

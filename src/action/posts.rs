@@ -29,13 +29,13 @@ pub struct Question {
     pub notice: String,
 }
 
-/// How the check ends on the commit that the run started from, and on the one that it pushed.
+/// The final state of a run's check runs: one on the starting commit, and one on the pushed commit.
 pub struct CheckCompletions {
     pub main: Completion,
     pub pushed: Option<PushedCompletion>,
 }
 
-/// How the check ends on a commit that the run pushed.
+/// The final state of the check run on the pushed commit.
 pub struct PushedCompletion {
     pub commit: CommitId,
     pub completion: Completion,

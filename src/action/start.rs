@@ -7,7 +7,7 @@ use super::{
     facts,
     inputs::Inputs,
     key::StepIdentity,
-    plan::{self, Facts, Planned},
+    plan::{self, PlanFacts, Planned},
     run::Run,
     run_plan::RunPlan,
     skip::SkipReason,
@@ -69,7 +69,7 @@ pub async fn prepare(
     }
 
     let head = workspace.head().await?;
-    let mut facts = Facts {
+    let mut facts = PlanFacts {
         run: RunId::generate(),
         key: plan::key_for(&trigger, &settings, &step.key(&settings)),
         step_id: step.id,
@@ -80,7 +80,7 @@ pub async fn prepare(
             .or(workflow.branch.clone())
             .unwrap_or(event.default_branch),
         has_secrets: facts::has_secrets(variables, &settings),
-        ..Facts::default()
+        ..PlanFacts::default()
     };
     facts::add_from_github(&mut facts, &trigger, &settings, client, warnings).await?;
     Ok(

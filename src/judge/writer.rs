@@ -153,8 +153,8 @@ fn choose_model(
         }
         (WriterKind::Auto, _) => match worker::provider(settings, variables) {
             Some(JudgeKind::Anthropic) => WriterKind::Anthropic,
-            Some(_) => WriterKind::OpenAi,
-            None => WriterKind::Template,
+            Some(JudgeKind::OpenAi) => WriterKind::OpenAi,
+            _ => WriterKind::Template,
         },
         (chosen, _) => chosen,
     };

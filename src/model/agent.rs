@@ -56,9 +56,11 @@ pub struct ToolCall {
     pub failed: bool,
     pub effect: ToolEffect,
     /// A digest of the tool and its whole input, without timestamps.
-    pub action: u64,
+    #[serde(rename = "action")]
+    pub input_digest: u64,
     /// A digest of the whole output, without timestamps and durations.
-    pub result: u64,
+    #[serde(rename = "result")]
+    pub output_digest: u64,
 }
 
 /// What a tool call is for, as far as the loop rules care.

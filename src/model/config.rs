@@ -9,8 +9,8 @@ use crate::secrets::Redacted;
 
 /// The settings that the policy and the reports read. `settings/table.rs` says what each means.
 ///
-/// No field has a default, so renaming a setting fails loudly and cannot change how a stored run
-/// replays.
+/// Each field is filled from the setting of the same name. A new field needs a `#[serde(default)]`
+/// that gives the earlier behaviour, because stored timelines lack it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct RunConfig {

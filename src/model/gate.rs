@@ -39,7 +39,7 @@ impl Gate {
     }
 }
 
-/// How a gate came out.
+/// How a gate came out. Users' timelines and scripts know the first two as `open` and `shut`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

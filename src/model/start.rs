@@ -83,7 +83,8 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub fn has_worker(&self) -> bool {
+    /// Whether an agent may be started, as a worker or as a verifier.
+    pub fn allows_worker(&self) -> bool {
         !matches!(self, Self::GatesOnly { .. })
     }
 }

@@ -87,11 +87,11 @@ impl Budget {
         self.outages_in_a_row = 0;
     }
 
-    /// `total` is the whole run's, and what is new in it is the worker's.
-    pub fn record_worker_spend(&mut self, total: Spend) {
-        let elsewhere = self.total - self.by_worker;
-        self.by_worker = total - elsewhere;
-        self.total = total;
+    /// `new_total` is the whole run's, and what is new in it is the worker's.
+    pub fn record_worker_spend(&mut self, new_total: Spend) {
+        let by_others = self.total - self.by_worker;
+        self.by_worker = new_total - by_others;
+        self.total = new_total;
     }
 
     pub fn record_verifier_spend(&mut self, total: Spend) {

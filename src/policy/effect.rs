@@ -114,7 +114,7 @@ pub struct AssessmentOrder {
     /// The work at the end of the turn. `None` in mid-turn, when the checkout is to be captured.
     pub work: Option<TreeState>,
     /// If the checkout is still in this state, the judge would see nothing new and is not called.
-    pub skip_if_still: Option<TreeState>,
+    pub skip_if_work_is: Option<TreeState>,
     pub recent: Arc<RecentActivity>,
 }
 

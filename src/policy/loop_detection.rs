@@ -71,7 +71,7 @@ impl LoopDetector {
             return LoopSignal::Nothing;
         }
         let times = self.count(call);
-        if changes_files && !call.failed && self.edits.insert(call.action) {
+        if changes_files && !call.failed && self.edits.insert(call.input_digest) {
             self.last_new_edit = self.calls;
             LoopSignal::Progress
         } else if self.failures_in_a_row >= MIN_TIMES {
@@ -96,7 +96,7 @@ impl LoopDetector {
     /// Adds `call` to the counters, and returns how many times it has now given this result.
     fn count(&mut self, call: &ToolCall) -> u32 {
         self.calls += 1;
-        let key = (call.action, call.result);
+        let key = (call.input_digest, call.output_digest);
         let before = self.seen.get(&key).copied().unwrap_or_default();
         let was_seen = before.times > 0;
         // To run or read something again is reasonable once the code is different.
@@ -109,6 +109,7 @@ impl LoopDetector {
         self.failures_in_a_row = if call.failed && follows_itself {
             self.failures_in_a_row + 1
         } else {
+            // This call may be the first of a new series.
             1
         };
         self.seen.insert(

@@ -30,7 +30,7 @@ pub struct Policy {
     wake_at: Option<u64>,
 }
 
-/// Where a run is. Each phase has a file under `phases/`.
+/// Where a run is. Each phase but the last has a file under `phases/`.
 #[derive(Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Phase {

@@ -122,14 +122,14 @@ impl RunState {
     pub fn assess(
         &mut self,
         work: Option<TreeState>,
-        skip_if_still: Option<TreeState>,
+        skip_if_work_is: Option<TreeState>,
     ) -> RequestId {
         self.last_request = self.last_request.next();
         self.start_task(Task::Assess(AssessmentOrder {
             request: self.last_request,
             turn: self.turn,
             work,
-            skip_if_still,
+            skip_if_work_is,
             recent: self.recent.clone(),
         }));
         self.last_request

@@ -73,8 +73,8 @@ pub fn summarize_tool_call(
         output: output.trimmed().truncate_middle(TOOL_TEXT_KEPT),
         failed,
         effect,
-        action: digest(&TIMESTAMP.replace_all(&call, "")),
-        result: digest(&VOLATILE.replace_all(output, "")),
+        input_digest: digest(&TIMESTAMP.replace_all(&call, "")),
+        output_digest: digest(&VOLATILE.replace_all(output, "")),
     }
 }
 

@@ -4,7 +4,8 @@
 //! 2. `verify` and the findings.
 //! 3. One assessment, which sees that result. A pending warning gets another.
 //! 4. The gates: send the worker back for what it can fix, then ask a verifier if one is needed.
-//! 5. The proof, which comes last because it only raises the evidence of a FINISH.
+//! 5. The proof. It only raises the evidence of a FINISH, so it comes last. With the `rules` judge
+//!    it comes before the verifier, which it can replace.
 
 use super::{
     evaluation::{Evaluation, Instruction},
@@ -17,7 +18,7 @@ use super::{
 use crate::model::{AgentError, Gate, GateState, Outcome, Rule};
 
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
-/// Warnings that are high in turns might never be confirmed or cleared.
+/// Two warnings whose high answers alternate might never be confirmed or cleared.
 const MAX_ASSESSMENTS: u32 = 8;
 const MAX_VERIFIER_RUNS: u32 = 2;
 
@@ -76,7 +77,7 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
             Rule::WorkerStoppedShort,
             reasons::stopped_short(reply, &feedback.reason),
         ),
-        NextStep::SendBack(feedback) if !run.start.mode.has_worker() => {
+        NextStep::SendBack(feedback) if !run.start.mode.allows_worker() => {
             escalate(Rule::GateFailed, feedback.reason)
         }
         step => step,
@@ -88,7 +89,7 @@ fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
         return None;
     }
     if evaluation.reply.is_empty() {
-        // An agent that remembers nothing could make no sense of a dot.
+        // An agent that remembers nothing could make no sense of `AFTER_EMPTY_REPLY`.
         return run.start.worker.resumable.then(|| {
             NextStep::SendBack(Feedback {
                 rule: Rule::EmptyReply,
@@ -124,7 +125,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     if let Some(feedback) = feedback(run, &facts, &results) {
         return NextStep::SendBack(feedback);
     }
-    let can_prove = start.mode.has_worker()
+    let can_prove = start.mode.allows_worker()
         && facts.has_changes()
         && facts.verify_passed()
         && facts.proof.is_none();
@@ -137,7 +138,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
         return NextStep::Prove;
     }
     if let Some(need) = results.verifier_need
-        && start.mode.has_worker()
+        && start.mode.allows_worker()
         && facts.verdict.is_none()
     {
         return step_for_verifier(run, evaluation, need);
@@ -223,7 +224,7 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
 /// The ending when a gate is in the way, and neither the worker nor a verifier can help.
 fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &GateResult) -> Ending {
     let start = &run.start;
-    if !start.mode.has_worker() {
+    if !start.mode.allows_worker() {
         let reason = match blocking.why {
             Why::NotGathered => reasons::NO_TEST_WAS_RUN.into(),
             _ => wording::gates::detail(start, facts, blocking),

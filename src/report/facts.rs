@@ -10,7 +10,7 @@ use crate::{
 pub(super) fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     let start = &timeline.start;
     let mut facts = Vec::new();
-    if start.mode.has_worker() {
+    if start.mode.allows_worker() {
         facts.push(("Worker", worker(start)));
         facts.push(("Cost", cost(timeline)));
     }

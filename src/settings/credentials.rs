@@ -6,7 +6,17 @@ pub struct Credential {
     pub input: &'static str,
     /// The environment variable.
     pub variable: &'static str,
+    holder: Holder,
     pub help: &'static str,
+}
+
+/// Who may have a credential.
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    /// It is kept from the worker, in the CLI as in the action.
+    Foreman,
+    /// An agent reaches its model with it.
+    Agent,
 }
 
 pub const GITHUB_TOKEN: &str = "GITHUB_TOKEN";
@@ -23,60 +33,62 @@ pub const CREDENTIALS: &[Credential] = &[
     Credential {
         input: "github-token",
         variable: GITHUB_TOKEN,
+        holder: Holder::Foreman,
         help: "The token for checks, issues, pull requests and pushes. By default the workflow's own.",
     },
     Credential {
         input: "push-token",
         variable: PUSH_TOKEN,
+        holder: Holder::Foreman,
         help: "A token for pushes and pull requests alone. It can change workflows, and its pull requests start your CI.",
     },
     Credential {
         input: "anthropic-api-key",
         variable: ANTHROPIC_KEY,
+        holder: Holder::Agent,
         help: "The key for Claude Code, and for the `anthropic` judge and writer.",
     },
     Credential {
         input: "claude-code-oauth-token",
         variable: CLAUDE_TOKEN,
+        holder: Holder::Agent,
         help: "A Claude subscription token for Claude Code, in place of a key.",
     },
     Credential {
         input: "openai-api-key",
         variable: OPENAI_KEY,
+        holder: Holder::Agent,
         help: "The key for Codex, and for the `openai` and `openai-decisions` judges.",
     },
     Credential {
         input: "gemini-api-key",
         variable: GEMINI_KEY,
+        holder: Holder::Agent,
         help: "The key for Gemini CLI.",
     },
     Credential {
         input: "openrouter-api-key",
         variable: OPENROUTER_KEY,
+        holder: Holder::Agent,
         help: "The key for Pi or OpenCode on OpenRouter, and for a judge there.",
     },
     Credential {
         input: "typesafe-api-key",
         variable: TYPESAFE_KEY,
+        holder: Holder::Foreman,
         help: "The key for the `systemone` judge.",
     },
     Credential {
         input: "judge-api-key",
         variable: JUDGE_KEY,
+        holder: Holder::Foreman,
         help: "A key for the judge alone, which the worker never sees.",
     },
 ];
 
 /// Whether only Foreman has any use for this variable.
 pub fn is_foremans_alone(name: &str) -> bool {
-    [
-        GITHUB_TOKEN,
-        "GH_TOKEN",
-        PUSH_TOKEN,
-        JUDGE_KEY,
-        TYPESAFE_KEY,
-    ]
-    .contains(&name)
+    name == "GH_TOKEN" || holder_of(name) == Some(Holder::Foreman)
 }
 
 /// Whether this variable leads an agent to its model.
@@ -90,5 +102,13 @@ pub fn is_model_variable(name: &str) -> bool {
         "GOOGLE_GEMINI_",
         "OPENROUTER_",
     ];
-    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    match holder_of(name) {
+        Some(holder) => holder == Holder::Agent,
+        None => PREFIXES.iter().any(|prefix| name.starts_with(prefix)),
+    }
+}
+
+fn holder_of(variable: &str) -> Option<Holder> {
+    let mut credentials = CREDENTIALS.iter();
+    Some(credentials.find(|known| known.variable == variable)?.holder)
 }

@@ -65,7 +65,7 @@ impl RunContext {
         let repo = &session.repo;
         let root = &repo.checkout.root;
         let worker = Worker::new(&settings, &exec, &variables);
-        if mode.has_worker() {
+        if mode.allows_worker() {
             worker.check(root)?;
         }
         warn_if_verify_is_missing(&settings, &exec, root);
@@ -73,14 +73,14 @@ impl RunContext {
             &settings,
             &variables,
             &exec,
-            mode.has_worker().then_some(&worker),
+            mode.allows_worker().then_some(&worker),
             root,
         )?;
         let rules = AgentInstructions::read(repo)?;
         let redactor = variables.redactor();
         let questions = settings.all_questions(&redactor)?;
         // A fork's pull request has no key for a model, and is still worth checking.
-        if mode.has_worker() {
+        if mode.allows_worker() {
             judge.ensure_can_answer(&questions)?;
         }
         let start = Start {

@@ -58,7 +58,7 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
         request,
         turn,
         work,
-        skip_if_still,
+        skip_if_work_is,
         recent,
     } = order;
     let repo = context.repo().clone();
@@ -73,7 +73,7 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
             }
         },
     };
-    if skip_if_still.as_ref() == Some(&work) {
+    if skip_if_work_is.as_ref() == Some(&work) {
         return Ok(Event::Unchanged { request });
     }
     let results = check_results(&work, &recent);

@@ -19,7 +19,7 @@ const WRITER_DECLINED: &str =
 /// Turns the lines of one timeline, in order, into today's records.
 #[derive(Default)]
 pub(super) struct FromFormat1 {
-    has_worker: bool,
+    allows_worker: bool,
 }
 
 /// The fields that a `reviewed` line had beside the judge's answers.
@@ -35,9 +35,11 @@ impl FromFormat1 {
         let mut record: Record = serde_json::from_slice(line)?;
         let mut later_events = Vec::new();
         match &mut record.event {
-            Event::Started(start) => self.has_worker = start.mode.has_worker(),
+            Event::Started(start) => self.allows_worker = start.mode.allows_worker(),
             Event::ReplyChecked(_) => later_events = split_reviewed(serde_json::from_slice(line)?),
-            Event::Ended(summary) if summary.outcome == Outcome::Escalate && !self.has_worker => {
+            Event::Ended(summary)
+                if summary.outcome == Outcome::Escalate && !self.allows_worker =>
+            {
                 summary.check = Some(check_result(summary));
             }
             _ => {}

@@ -30,8 +30,16 @@ fn read(path: &Path) -> Timeline {
 fn lost_fields(stored: &Value, record: &Value) -> Vec<(String, Value)> {
     let fields = stored.as_object().unwrap().clone().into_iter();
     fields
-        .filter(|(name, value)| record.get(name) != Some(value))
+        .filter(|(name, value)| !is_kept(value, record.get(name)))
         .collect()
+}
+
+/// An object may have gained fields, such as a setting that was added later.
+fn is_kept(stored: &Value, read: Option<&Value>) -> bool {
+    match (stored, read) {
+        (Value::Object(_), Some(read @ Value::Object(_))) => lost_fields(stored, read).is_empty(),
+        _ => read == Some(stored),
+    }
 }
 
 #[test]

@@ -293,7 +293,7 @@ fn assert_finish_was_earned(timeline: &Timeline) {
     let judge_wants_no_verifier =
         answer(answers, "needs_verification").is_some_and(|answer| answer < 0.65);
     let needs_no_verifier =
-        verify_passed.is_some() && (judge_wants_no_verifier || !start.mode.has_worker());
+        verify_passed.is_some() && (judge_wants_no_verifier || !start.mode.allows_worker());
     assert!(verdict == Some(true) || needs_no_verifier || waived.contains(&Gate::Verifier));
 }
 

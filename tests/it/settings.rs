@@ -1,5 +1,6 @@
 //! The files that users write, as they really save them.
 
+use foreman::settings::Settings;
 use serde_json::json;
 
 use crate::support::{assert_has, project::*};
@@ -100,6 +101,18 @@ fn a_flag_beats_the_file_and_none_empties_a_list() {
         ),
         (2, 7, false, 0, 99.5)
     );
+}
+
+/// They meet only through serde, where a renamed optional setting would silently become unset.
+#[test]
+fn each_setting_that_the_policy_reads_is_in_the_table() {
+    let settings = Settings::default();
+    let redactor = foreman::settings::Variables::default().redactor();
+    let recorded = serde_json::to_value(settings.to_record(&redactor).unwrap()).unwrap();
+    let declared = serde_json::to_value(&settings).unwrap();
+    for name in recorded.as_object().unwrap().keys() {
+        assert!(declared.get(name).is_some(), "no setting is named {name}");
+    }
 }
 
 #[test]

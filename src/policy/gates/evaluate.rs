@@ -206,7 +206,7 @@ fn verifier(start: &Start, facts: &Facts, need: Option<VerifierNeed>) -> (GateSt
 
 /// Somebody else's work that passes `verify`. There is no agent to act as its verifier.
 fn passes_without_a_worker(start: &Start, facts: &Facts) -> bool {
-    !start.mode.has_worker() && facts.verify_passed()
+    !start.mode.allows_worker() && facts.verify_passed()
 }
 
 fn gaps(start: &Start, facts: &Facts) -> Vec<Gap> {

@@ -303,7 +303,8 @@ impl Evaluating {
         let decision = self
             .decision(run, action, feedback.rule, &feedback.reason)
             .with_message(&feedback.message);
-        // The worker has been told what is wrong, so the judge starts afresh. A dot tells it nothing.
+        // The worker has been told what is wrong, so the judge starts afresh. The message after
+        // an empty reply says nothing of the kind.
         if feedback.rule != Rule::EmptyReply {
             run.warnings.clear();
         }

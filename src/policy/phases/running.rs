@@ -39,7 +39,7 @@ struct Schedule {
     asked_at: u64,
     /// The revision of the recent activity at that time.
     asked_revision: u64,
-    is_busy_since: bool,
+    was_active_since_asked: bool,
     awaiting: Option<RequestId>,
     /// The revision and the work of the latest snapshot that the judge answered.
     answered: Option<(u64, TreeState)>,
@@ -136,7 +136,7 @@ impl Running {
 
     fn note_activity(&mut self, now: u64) {
         self.active_at = now;
-        self.schedule.is_busy_since = true;
+        self.schedule.was_active_since_asked = true;
     }
 
     fn look_for_loop(&mut self, call: &ToolCall, now: u64) {
@@ -240,16 +240,16 @@ impl Schedule {
         if run.now < due_at {
             return Some(due_at);
         }
-        let skip_if_still = match &self.answered {
+        let skip_if_work_is = match &self.answered {
             Some((revision, work)) if *revision == run.recent.revision && !is_urgent => {
                 Some(work.clone())
             }
             _ => None,
         };
-        self.awaiting = Some(run.assess(None, skip_if_still));
+        self.awaiting = Some(run.assess(None, skip_if_work_is));
         self.asked_at = run.now;
         self.asked_revision = run.recent.revision;
-        self.is_busy_since = false;
+        self.was_active_since_asked = false;
         None
     }
 
@@ -258,7 +258,7 @@ impl Schedule {
         if run.start.judge.kind == JudgeKind::Worker {
             shortest = shortest.max(WORKER_JUDGE_INTERVAL_MS);
         }
-        if self.is_busy_since || is_urgent {
+        if self.was_active_since_asked || is_urgent {
             shortest
         } else {
             shortest.max(run.config().max_interval_seconds.millis())

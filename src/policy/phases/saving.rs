@@ -92,7 +92,7 @@ impl Saving {
             Outcome::Finish => self.record_last(run, Action::Finish),
             Outcome::Escalate => {
                 self.record_last(run, Action::Escalate);
-                if run.start.mode.has_worker() {
+                if run.start.mode.allows_worker() {
                     summary.question = Some(wording::questions::for_rule(summary.rule).into());
                     summary.follow_up = Some(follow_up::follow_up(summary.rule, &summary.gates));
                 } else {
