@@ -2,7 +2,9 @@
 
 use bstr::ByteSlice;
 
-/// Far more than any reader shows, so that a secret is whole when it is redacted.
+use crate::text;
+
+/// Far more than any reader shows.
 const KEPT: usize = 128 * 1024;
 
 /// The last bytes of a stream, and a count of all of them.
@@ -10,6 +12,8 @@ const KEPT: usize = 128 * 1024;
 pub struct Tail {
     bytes: Vec<u8>,
     total: u64,
+    /// Whether bytes were dropped from the front, so that the first word may be only part of one.
+    is_cut: bool,
 }
 
 impl Tail {
@@ -18,6 +22,7 @@ impl Tail {
         self.bytes.extend_from_slice(bytes);
         if self.bytes.len() > 4 * KEPT {
             self.bytes.drain(..self.bytes.len() - KEPT);
+            self.is_cut = true;
         }
     }
 
@@ -27,20 +32,63 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        decode_end(&self.bytes)
+        self.text_up_to(self.bytes.len())
     }
 
     /// Removes and returns the complete lines. The rest may be half of a secret.
     pub fn take_lines(&mut self) -> String {
-        let complete = self.bytes.rfind_byte(b'\n').map_or(0, |last| last + 1);
-        decode_end(self.bytes.drain(..complete).as_slice())
+        match self.bytes.rfind_byte(b'\n') {
+            Some(last) => self.take_up_to(last + 1),
+            None => String::new(),
+        }
     }
 
     pub fn take(&mut self) -> String {
-        decode_end(self.bytes.drain(..).as_slice())
+        self.take_up_to(self.bytes.len())
+    }
+
+    fn take_up_to(&mut self, end: usize) -> String {
+        let text = self.text_up_to(end);
+        self.bytes.drain(..end);
+        self.is_cut = false;
+        text
+    }
+
+    fn text_up_to(&self, end: usize) -> String {
+        let start = end.saturating_sub(KEPT);
+        let kept = &self.bytes[start..end];
+        if start == 0 && !self.is_cut {
+            return text::lossy(kept);
+        }
+        // The cut may have split a secret, and the redactor would not know the part that is left.
+        let whole_words = kept.find_byteset(b" \t\r\n").unwrap_or(kept.len());
+        format!("…{}", text::lossy(&kept[whole_words..]))
     }
 }
 
-fn decode_end(bytes: &[u8]) -> String {
-    crate::text::lossy(&bytes[bytes.len().saturating_sub(KEPT)..])
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECRET: &str = "Zq9xDummy7SecretVal42";
+
+    #[test]
+    fn a_cut_never_leaves_part_of_a_word() {
+        for separator in ["", " ", "\n"] {
+            // Just past what is shown, and past what is held.
+            for count in [7000, 9000, 30_000] {
+                let mut tail = Tail::default();
+                for _ in 0..count {
+                    tail.push(format!("{SECRET}{separator}").as_bytes());
+                }
+                tail.push(b" end\n");
+                for text in [tail.text(), tail.take_lines()] {
+                    let rest = text.replace(SECRET, "");
+                    assert_eq!(rest.split_whitespace().collect::<Vec<_>>(), ["…", "end"]);
+                }
+                tail.push(b"next");
+                assert_eq!(tail.take(), "next");
+            }
+        }
+    }
 }
