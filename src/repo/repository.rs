@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bstr::BString;
 
 use super::{
@@ -156,6 +156,11 @@ impl Repo {
     }
 
     fn state_now(&self, precision: Precision) -> Result<TreeState> {
+        ensure!(
+            self.store.path().exists(),
+            "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
+            self.store.path().display()
+        );
         let tree = self
             .tree_now(precision)
             .context("cannot read the checkout")?;

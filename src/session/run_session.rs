@@ -11,7 +11,7 @@ use fs_err as fs;
 use super::lock::CheckoutLock;
 use crate::{
     logging,
-    model::{Event, RunId, TreeId},
+    model::{Event, Outcome, RunId, TreeId},
     policy::Policy,
     process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
@@ -75,8 +75,14 @@ impl Session {
     /// The earlier run of `checkout` whose run directory is `dir`.
     pub fn open(checkout: Checkout, dir: &Path, reader: &ExecEnv) -> Result<Self> {
         let lock = CheckoutLock::acquire(&checkout)?;
-        let start = Timeline::open(dir)?.start;
+        let timeline = Timeline::open(dir)?;
+        let start = timeline.start.clone();
         let store_dir = store_dir(&checkout, &start.run)?;
+        ensure!(
+            !has_finished(&timeline),
+            "the run {} has finished, so there is nothing to go on with: start a new one",
+            start.run
+        );
         ensure!(
             store_dir.is_dir(),
             "this checkout does not have the files of the run {}: open the run in the checkout where it ran",
@@ -119,11 +125,15 @@ impl Session {
         Ok(Policy::restore(&self.timeline()?))
     }
 
-    /// Frees the space that the snapshots in mid-turn took. The store keeps the starting tree, the
-    /// tree at the end of each turn, and the one that was saved.
+    /// Frees space at the end of a run. After a FINISH there is nothing to go on with, so the store
+    /// is deleted. Otherwise it keeps the starting tree, the tree at the end of each turn, and the
+    /// one that was saved.
     pub fn compact(&self, timeline: &Timeline) -> Result<()> {
-        if self.kept.is_none() {
+        let Some(kept) = &self.kept else {
             return Ok(());
+        };
+        if has_finished(timeline) {
+            return Ok(fs::remove_dir_all(&kept.store_dir)?);
         }
         let mut trees: Vec<&TreeId> = vec![&self.repo.start_tree];
         for record in &timeline.records {
@@ -145,6 +155,12 @@ impl Drop for Session {
             remove_unused(&self.dir, &kept.store_dir);
         }
     }
+}
+
+fn has_finished(timeline: &Timeline) -> bool {
+    timeline
+        .ending()
+        .is_some_and(|summary| summary.outcome == Outcome::Finish)
 }
 
 fn store_dir(checkout: &Checkout, id: &RunId) -> Result<PathBuf> {

@@ -135,9 +135,9 @@ fn the_store_is_private_and_drops_the_snapshots_of_mid_turn() {
     let mut project = Project::new();
     let seen = "until grep -q passing-thought $NOTES/judge; do sleep 0.05; done";
     project.watchful().worker(&format!(
-        "echo passing-thought >scratch.txt; {seen}; rm scratch.txt; {FIX}"
+        "echo passing-thought >scratch.txt; {seen}; rm scratch.txt; {FIX}; echo x >AGENTS.md"
     ));
-    let run = project.run().finishes("proven");
+    let run = project.run().escalates("needs-approval");
 
     let session = open(&project, run.dir()).unwrap();
     let store = project
@@ -162,6 +162,24 @@ fn the_store_is_private_and_drops_the_snapshots_of_mid_turn() {
 }
 
 #[test]
+fn a_finished_run_keeps_no_store() {
+    let project = Project::new();
+    let run = project.run().finishes("proven");
+    assert_eq!(project.sh("ls .git/foreman/stores"), "");
+    let error = open(&project, run.dir()).err().unwrap();
+    assert_has(&error.to_string(), &["has finished"]);
+}
+
+#[test]
+fn a_store_that_is_deleted_during_the_run_is_named_as_the_cause() {
+    let mut project = Project::new();
+    project.worker(&format!("{FIX}; rm -r .git/foreman/stores"));
+    let run = project.set("out", "../out").run().exits(1);
+    assert_has(&run.stderr, &["foreman/stores/", "was deleted"]);
+    assert_eq!(project.sh("cat answer.txt").trim(), "42");
+}
+
+#[test]
 fn a_run_that_is_refused_leaves_nothing_behind() {
     let mut project = Project::new();
     project
@@ -173,8 +191,9 @@ fn a_run_that_is_refused_leaves_nothing_behind() {
 
 #[test]
 fn a_run_of_another_checkout_or_with_a_forged_id_is_refused() {
-    let (project, other) = (Project::new(), Project::new());
-    let run = project.run().finishes("proven");
+    let (mut project, other) = (Project::new(), Project::new());
+    project.worker(&format!("{FIX}; echo x >AGENTS.md"));
+    let run = project.run().escalates("needs-approval");
     assert_has(
         &open(&other, run.dir()).err().unwrap().to_string(),
         &["where it ran"],
