@@ -1,0 +1,61 @@
+"""Names tests and errors in a way that does not depend on where the room is."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from typing import NamedTuple
+
+_ROOM = os.path.abspath(os.environ.get("FOREMAN_HOOK_ROOM", "."))
+_REAL_ROOM = os.path.realpath(_ROOM)
+# pytest escapes what is not ASCII in a parameter's id.
+_SPELLINGS = {form for path in (_ROOM, _REAL_ROOM) for form in (path, path.encode("unicode_escape").decode())}
+_ROOM_IN_TEXT = re.compile("(?:" + "|".join(map(re.escape, sorted(_SPELLINGS, key=len, reverse=True))) + r")(?!\w)")
+
+
+class TestId(NamedTuple):
+    """An empty `name` stands for the whole file."""
+
+    suite: str
+    group: str = ""
+    name: str = ""
+
+
+def identify(path: str, group: str = "", name: str = "") -> TestId:
+    return TestId(suite_of(path), portable(group), portable(name))
+
+
+@functools.lru_cache(maxsize=None)
+def suite_of(path: str) -> str:
+    """The path relative to the room. A link inside the room keeps its own name."""
+    path = os.path.abspath(path)
+    for room in (_ROOM, _REAL_ROOM):
+        if path.startswith(os.path.join(room, "")):
+            relative = os.path.relpath(path, room)
+            break
+    else:
+        relative = os.path.relpath(os.path.realpath(path), _REAL_ROOM)
+    return _encodable(relative.replace(os.sep, "/"))
+
+
+def portable(text: str) -> str:
+    return _encodable(_ROOM_IN_TEXT.sub(".", text))
+
+
+def describe(error: BaseException) -> str:
+    """The error's type and the first line of its message."""
+    try:
+        message = first_line(str(error))
+    except Exception:  # noqa: BLE001 - `__str__` is the user's code
+        message = ""
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0].strip()
+
+
+def _encodable(text: str) -> str:
+    """Spells out lone surrogates, which a strict JSON reader refuses."""
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")

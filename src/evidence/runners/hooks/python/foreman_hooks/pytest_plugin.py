@@ -1,0 +1,86 @@
+"""Joins each pytest run, and decides what this process does in it.
+
+The plugin is registered directly. As an entry point it would be printed in pytest's header and by `pip freeze`,
+and PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .pytest_labels import Labeller
+from .pytest_recorder import Recorder
+from .pytest_selection import Filter, lift_fail_fast
+from .records import Guard, Records
+from .selection import IS_EXTRA_RUN, Selection, load_selection
+
+# Tells the xdist workers of the recorded run from those of a nested one.
+WORKER_KEY = "foreman_recorded"
+
+
+def install() -> None:
+    if int(pytest.__version__.partition(".")[0]) < 7:
+        return
+    manager_class: Any = pytest.PytestPluginManager
+    original = manager_class.__init__
+
+    @functools.wraps(original)
+    def __init__(manager: pytest.PytestPluginManager, *args: Any, **kwargs: Any) -> None:
+        original(manager, *args, **kwargs)
+        with Guard():
+            manager.register(Plugin(), "foreman")
+
+    manager_class.__init__ = __init__
+
+
+class Plugin:
+    """All our wrappers are of the `hookwrapper` kind, which every pluggy knows and which cannot lose a result."""
+
+    def __init__(self) -> None:
+        self._recorder: Recorder | None = None
+        self._selection: Selection | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_parse(self) -> Generator[None, Any, None]:
+        """The first conftest files are imported in here, before there is a session to report on them."""
+        with Guard():
+            records = Records.begin()
+            if records is not None:
+                self._selection = load_selection()
+                self._recorder = Recorder(records, self._selection)
+        outcome = yield
+        if self._recorder is not None and outcome.excinfo:
+            with Guard():
+                self._recorder.end_before_session(outcome.excinfo[1])
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        with Guard():
+            self._join(config)
+        outcome = yield
+        if self._recorder is not None:
+            with Guard():
+                self._recorder.end(crashed=bool(outcome.excinfo))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        with Guard():
+            if self._recorder is not None:
+                node.workerinput[WORKER_KEY] = True
+
+    def _join(self, config: pytest.Config) -> None:
+        if self._recorder is not None:
+            config.pluginmanager.register(self._recorder, "foreman-recorder")
+        elif getattr(config, "workerinput", {}).get(WORKER_KEY):
+            self._selection = load_selection()
+        else:
+            return
+        config.pluginmanager.register(Labeller(), "foreman-labeller")
+        if IS_EXTRA_RUN:
+            lift_fail_fast(config)
+        if self._selection is not None:
+            config.pluginmanager.register(Filter(self._selection), "foreman-filter")

@@ -1,0 +1,86 @@
+"""Makes imports find the room's source, and the packages that Foreman installed for it.
+
+An editable install outside the room still names the user's checkout. Left so, the tests would run the wrong code.
+"""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+
+# Where import finders keep their paths: those of `editables` (Hatch, PDM), then those of scikit-build-core.
+FINDER_TABLES = ("_redirections", "known_source_files", "submodule_search_locations")
+
+
+def install(hook_directory: str) -> None:
+    room = os.environ.get("FOREMAN_HOOK_ROOM")
+    checkout = os.environ.get("FOREMAN_HOOK_CHECKOUT")
+    packages = os.environ.get("FOREMAN_HOOK_PACKAGES")
+    if room and checkout:
+        Redirect(checkout, room, hook_directory).apply()
+    if packages:
+        _add_packages(packages, room)
+
+
+class Redirect:
+    """Moves paths under the checkout to the same place under the room."""
+
+    def __init__(self, checkout: str, room: str, hook_directory: str) -> None:
+        self._checkout = os.path.realpath(checkout)
+        self._room = room
+        # These may lie in the checkout without being its source.
+        others = (room, hook_directory, sys.prefix, sys.base_prefix, site.USER_SITE)
+        resolved = (os.path.realpath(path) for path in others if path)
+        self._kept = [path for path in resolved if _is_within(path, self._checkout)]
+
+    def apply(self) -> None:
+        sys.path[:] = [self._move(entry) for entry in sys.path]
+        for name, module in list(sys.modules.items()):
+            contents = getattr(module, "__dict__", {})
+            if name.startswith("__editable__"):  # setuptools
+                self._move_table(contents.get("MAPPING"))
+                self._move_table(contents.get("NAMESPACES"))
+            elif isinstance(contents.get("__path__"), list):  # a package that a `.pth` file has already set up
+                module.__path__ = [self._move(entry) for entry in module.__path__]
+        for finder in sys.meta_path:
+            for table in FINDER_TABLES:
+                self._move_table(getattr(finder, table, None))
+
+    def _move_table(self, table: object) -> None:
+        if not isinstance(table, dict):
+            return
+        for name, paths in table.items():
+            if isinstance(paths, str):
+                table[name] = self._move(paths)
+            elif isinstance(paths, (list, set, tuple)):
+                table[name] = type(paths)(self._move(path) for path in paths)
+
+    def _move(self, path: str) -> str:
+        if not isinstance(path, str) or not os.path.isabs(path):
+            return path
+        real = os.path.realpath(path)
+        if not _is_within(real, self._checkout) or any(_is_within(real, kept) for kept in self._kept):
+            return path
+        return os.path.normpath(os.path.join(self._room, os.path.relpath(real, self._checkout)))
+
+
+def _add_packages(packages: str, room: str | None) -> None:
+    """Puts `packages` after the project and before site-packages."""
+    first_site = next((index for index, entry in enumerate(sys.path) if _is_site(entry)), len(sys.path))
+    # An editable install comes after site-packages, so it has to move up to stay ahead of `packages`.
+    later = sys.path[first_site:]
+    project = [
+        entry
+        for entry in later
+        if room and not _is_site(entry) and _is_within(os.path.realpath(entry), os.path.realpath(room))
+    ]
+    sys.path[first_site:] = [*project, packages, *(entry for entry in later if entry not in project)]
+
+
+def _is_site(entry: str) -> bool:
+    return os.path.basename(entry) in ("site-packages", "dist-packages")
+
+
+def _is_within(path: str, directory: str) -> bool:
+    return path == directory or path.startswith(os.path.join(directory, ""))

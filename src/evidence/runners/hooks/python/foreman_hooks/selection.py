@@ -1,0 +1,52 @@
+"""Reads which tests Foreman wants from an extra run."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+
+from .naming import TestId
+
+_PATH = os.environ.get("FOREMAN_HOOK_SELECTION")
+
+# Only an extra run may lift fail-fast: the deciding run must be exactly the user's.
+IS_EXTRA_RUN = bool(_PATH)
+
+
+class Selection:
+    def __init__(self, tests: set[TestId]) -> None:
+        self._tests = tests
+        self._whole_suites = {test.suite for test in tests if not test.name}
+        self._paths = {"."}
+        for test in tests:
+            path = test.suite
+            while path and path not in self._paths:
+                self._paths.add(path)
+                path = posixpath.dirname(path)
+
+    def wants(self, test: TestId) -> bool:
+        if not test.name:
+            return self.needs(test.suite)
+        return test in self._tests or test.suite in self._whole_suites
+
+    def needs(self, path: str) -> bool:
+        """Whether a wanted test is in this file or directory, or cannot load without it."""
+        directory, name = posixpath.split(path)
+        if name in ("conftest.py", "__init__.py"):
+            return (directory or ".") in self._paths
+        return path in self._paths
+
+
+def load_selection() -> Selection | None:
+    """None means every test."""
+    if not _PATH:
+        return None
+    try:
+        with open(_PATH, encoding="utf-8") as file:
+            tests = json.load(file)["tests"]
+        if tests is None:
+            return None
+        return Selection({TestId(test["suite"], test["group"], test["name"]) for test in tests})
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

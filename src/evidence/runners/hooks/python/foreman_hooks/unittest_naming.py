@@ -1,0 +1,81 @@
+"""Names unittest's tests as pytest would, and reads the stand-ins that it makes for modules that did not load."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+import traceback
+import unittest
+
+from .naming import TestId, describe, identify
+
+_TRACEBACK_HEADER = "Traceback (most recent call last):\n"
+_FILE_LINE = re.compile(r'^  File "(.+)", line \d+', re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:[\w<>]+\.)*(\w+(?::.*)?)$", re.MULTILINE)
+_UNITTEST_DIRECTORY = os.path.dirname(unittest.__file__)
+
+
+def identify_test(test: unittest.TestCase) -> TestId:
+    kind = type(test)
+    if kind.__module__ == "unittest.loader":  # a module that failed to load, or skipped itself
+        return identify(_file_of_stand_in(test))
+    if hasattr(test, "_dt_test"):  # a doctest
+        return identify(test._dt_test.filename or file_of_module(test._dt_test.name), "", test.id())
+    if isinstance(test, unittest.FunctionTestCase):
+        return identify(file_of_module(vars(test)["_testFunc"].__module__), "", test.id())
+    # Libraries that multiply a test put its parameters at the end of its id.
+    full_name, prefix = test.id(), class_name(test) + "."
+    name = full_name[len(prefix) :] if full_name.startswith(prefix) else test._testMethodName
+    return identify(file_of_module(kind.__module__), kind.__name__, name)
+
+
+def class_name(test: unittest.TestCase) -> str:
+    """The name that unittest gives the test's class when a class fixture fails."""
+    return f"{type(test).__module__}.{type(test).__qualname__}"
+
+
+# Cached, so that the answer stays the same when a test changes the directory or `sys.modules`.
+@functools.lru_cache(maxsize=None)
+def file_of_module(name: str) -> str:
+    loaded: str | None = getattr(sys.modules.get(name), "__file__", None)
+    if loaded:
+        return loaded
+    stem = name.replace(".", os.sep)
+    for directory in sys.path:
+        for path in (os.path.join(directory, stem, "__init__.py"), os.path.join(directory, stem + ".py")):
+            if os.path.isfile(path):
+                return path
+    return stem + ".py"
+
+
+def describe_load_error(error: BaseException) -> str:
+    """unittest replaces an error at import with an ImportError that holds the traceback as text."""
+    match = _ERROR_LINE.search(_quoted_traceback(error))
+    return match.group(1) if match else describe(error)
+
+
+def file_being_imported(error: BaseException) -> str | None:
+    """The test module whose import raised `error`, if that is where it came from."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "<module>":
+            return frame.f_code.co_filename
+    return error.filename if isinstance(error, SyntaxError) else None
+
+
+def _file_of_stand_in(test: unittest.TestCase) -> str:
+    # The stand-in may carry only the last part of the module's name, so the traceback is the better guide.
+    text = _quoted_traceback(getattr(test, "_exception", None))
+    for path in _FILE_LINE.findall(text):
+        if not path.startswith(("<", _UNITTEST_DIRECTORY + os.sep)):
+            return str(path)
+    missing = re.search(r"No module named '(.+)'", text)
+    return file_of_module(missing.group(1) if missing else test._testMethodName)
+
+
+def _quoted_traceback(error: BaseException | None) -> str:
+    """The last traceback in the message of unittest's own ImportError."""
+    if isinstance(error, ImportError) and str(error).startswith("Failed to import test module"):
+        return str(error).rpartition(_TRACEBACK_HEADER)[2]
+    return ""

@@ -1,0 +1,37 @@
+"""Starts Foreman's hooks, then runs the `sitecustomize` that this one hides.
+
+Every Python that finds this directory on PYTHONPATH runs this file, so it keeps to syntax that Python 2 accepts.
+It defines no functions, because coverage would measure them when they are called.
+"""
+
+import os
+import sys
+
+_here = os.path.dirname(os.path.abspath(__file__))
+
+if sys.hexversion >= 0x03080000 and "foreman_hooks" not in sys.modules:
+    try:
+        # Loaded by hand to give it no file name and no search path: foreman_hooks/__init__.py says why.
+        _hooks = sys.modules["foreman_hooks"] = type(sys)("foreman_hooks")
+        _hooks.__path__ = []
+        with open(os.path.join(_here, "foreman_hooks", "__init__.py"), "rb") as _source:
+            exec(compile(_source.read(), "<foreman>", "exec"), vars(_hooks))  # noqa: S102
+        _hooks.start(_here)
+    except Exception:  # noqa: BLE001, S110 - the user's command must run whatever happens here
+        pass
+
+_ours = [(_index, _entry) for _index, _entry in enumerate(sys.path) if os.path.abspath(_entry) == _here]
+if _ours:
+    _this_module = sys.modules.pop(__name__)
+    for _index, _entry in reversed(_ours):
+        del sys.path[_index]
+    try:
+        __import__(__name__)
+    except ImportError as _error:
+        # Having no other sitecustomize is fine. A broken one is reported by Python as usual.
+        if getattr(_error, "name", __name__) != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, _this_module)
+        for _index, _entry in _ours:
+            sys.path.insert(_index, _entry)
