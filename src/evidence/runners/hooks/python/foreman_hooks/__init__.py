@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A test runner's module, and the module of ours whose `install()` is called once that has been imported.
-RUNNERS = {"pytest": "pytest_plugin", "unittest": "unittest_patch"}
+RUNNERS = {"_pytest.config": "pytest_patch", "unittest": "unittest_patch"}
 
 
 def start(directory: str) -> None:

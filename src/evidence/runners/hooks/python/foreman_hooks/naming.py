@@ -26,7 +26,7 @@ def identify(path: str, group: str = "", name: str = "") -> TestId:
     return TestId(suite_of(path), portable(group), portable(name))
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `functools.cache`
 def suite_of(path: str) -> str:
     """The path relative to the room. A link inside the room keeps its own name."""
     path = os.path.abspath(path)

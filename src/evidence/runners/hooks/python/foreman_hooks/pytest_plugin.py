@@ -1,12 +1,7 @@
-"""Joins each pytest run, and decides what this process does in it.
-
-The plugin is registered directly. As an entry point it would be printed in pytest's header and by `pip freeze`,
-and PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off.
-"""
+"""Joins each pytest run, and decides what this process does in it."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Generator
 from typing import Any
 
@@ -20,21 +15,6 @@ from .selection import IS_EXTRA_RUN, Selection, load_selection
 
 # Tells the xdist workers of the recorded run from those of a nested one.
 WORKER_KEY = "foreman_recorded"
-
-
-def install() -> None:
-    if int(pytest.__version__.partition(".")[0]) < 7:
-        return
-    manager_class: Any = pytest.PytestPluginManager
-    original = manager_class.__init__
-
-    @functools.wraps(original)
-    def __init__(manager: pytest.PytestPluginManager, *args: Any, **kwargs: Any) -> None:
-        original(manager, *args, **kwargs)
-        with Guard():
-            manager.register(Plugin(), "foreman")
-
-    manager_class.__init__ = __init__
 
 
 class Plugin:

@@ -37,7 +37,7 @@ def class_name(test: unittest.TestCase) -> str:
 
 
 # Cached, so that the answer stays the same when a test changes the directory or `sys.modules`.
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `functools.cache`
 def file_of_module(name: str) -> str:
     loaded: str | None = getattr(sys.modules.get(name), "__file__", None)
     if loaded:

@@ -1,0 +1,30 @@
+"""Registers our plugin with each plugin manager that pytest makes.
+
+As an entry point the plugin would be printed in pytest's header and by `pip freeze`, and
+PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+from .records import Guard
+
+
+def install() -> None:
+    # Not taken from `pytest`: the `pytest` command can make a manager before it imports that.
+    manager_class = sys.modules["_pytest.config"].PytestPluginManager
+    original = manager_class.__init__
+
+    @functools.wraps(original)
+    def __init__(manager: Any, *args: Any, **kwargs: Any) -> None:
+        original(manager, *args, **kwargs)
+        with Guard():
+            if int(sys.modules["_pytest"].__version__.partition(".")[0]) >= 7:
+                from .pytest_plugin import Plugin
+
+                manager.register(Plugin(), "foreman")
+
+    manager_class.__init__ = __init__
