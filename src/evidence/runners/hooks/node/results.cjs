@@ -1,0 +1,160 @@
+// What the hooks share: the results file, the selection, and the marker for nested runs.
+"use strict";
+
+// Taken now, because tests may replace these functions or clear the environment.
+const { closeSync, openSync, readFileSync, realpathSync, writeSync } = require("node:fs");
+const path = require("node:path");
+const { env } = process;
+const { FOREMAN_HOOK_ROOM = "", FOREMAN_HOOK_RESULTS = "", FOREMAN_HOOK_SELECTION } = env;
+
+const MAX_ERROR_LENGTH = 300;
+
+/**
+ * @typedef {object} Result
+ * @property {string} file Path of the test file; empty if the runner names none.
+ * @property {(string | undefined)[]} groups Enclosing titles, outermost first.
+ * @property {string} name
+ * @property {"passed" | "failed" | "skipped" | "unloaded"} status
+ * @property {unknown} [error]
+ * @property {boolean} [flaky]
+ *
+ * @typedef {object} Recording
+ * @property {(result: Result) => void} add
+ * @property {(file: string, error: unknown) => void} unloaded
+ * @property {(cutShort: boolean) => void} end Writes the line that says the runner did not die.
+ */
+
+/**
+ * Wraps a function so that a fault in it cannot reach the runner.
+ * @template {unknown[]} A
+ * @template R
+ * @param {(...args: A) => R} action
+ * @returns {(...args: A) => R | undefined}
+ */
+function quietly(action) {
+  return (...args) => {
+    try {
+      return action(...args);
+    } catch {
+      return undefined;
+    }
+  };
+}
+
+/** Runners resolve symbolic links, so the room may appear under either name. Longest first. */
+const roomNames = [quietly(() => realpathSync(FOREMAN_HOOK_ROOM))(), path.resolve(FOREMAN_HOOK_ROOM)]
+  .filter((name) => name !== undefined)
+  .sort((a, b) => b.length - a.length);
+
+/** @param {string} file */
+function suiteOf(file) {
+  if (!file) return "";
+  const names = roomNames.map((room) => path.relative(room, file).replaceAll(path.sep, "/"));
+  return names.find((name) => !name.startsWith("../")) ?? names[0];
+}
+
+/**
+ * Titles built from `__dirname` must be the same in every room.
+ * @param {string} text
+ */
+function withoutRoom(text) {
+  return roomNames.reduce((rest, room) => rest.replaceAll(room, "."), text);
+}
+
+/**
+ * Gives "Type: first line" for an error, a serialized error or the text of a stack trace.
+ * @param {any} error Tests can throw anything.
+ */
+function summarize(error) {
+  const { stripVTControlCharacters } = require("node:util");
+  const plain = (/** @type {unknown} */ text) => stripVTControlCharacters(String(text)).trim();
+  const line = plain(error?.message || error?.stack || error?.name || error).split("\n")[0].trim();
+  const type = error?.name ?? /^(\w*Error)\b/m.exec(plain(error?.stack))?.[1];
+  const typed = type ? line.startsWith(type) : /^\w*(Error|Exception)\b/.test(line);
+  const summary = withoutRoom(typed ? line : `${type ?? "Error"}: ${line}`);
+  return [...summary].slice(0, MAX_ERROR_LENGTH).join("");
+}
+
+/**
+ * Half of a surrogate pair is legal in a JavaScript title, but strict JSON readers refuse it.
+ * @param {string} _key
+ * @param {unknown} value
+ */
+function wellFormed(_key, value) {
+  return typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\uFFFD") : value;
+}
+
+let recording = false;
+
+/**
+ * Opens a results file, and marks whatever the tests start as nested until it ends.
+ * Returns nothing in a nested run, or if the file cannot be created.
+ * @returns {Recording | undefined}
+ */
+function startRecording() {
+  if (recording || env.FOREMAN_HOOK_NESTED) return undefined;
+  const unique = `node-${process.pid}-${process.hrtime.bigint()}.jsonl`;
+  const descriptor = quietly(() => openSync(path.join(FOREMAN_HOOK_RESULTS, unique), "ax"))();
+  if (descriptor === undefined) return undefined;
+  recording = true;
+  env.FOREMAN_HOOK_NESTED = "1";
+
+  let ended = false;
+  let lostLine = false;
+  let anyUnloaded = false;
+  const write = (/** @type {object} */ line) =>
+    writeSync(descriptor, `${JSON.stringify(line, wellFormed)}\n`);
+
+  /** @param {Result} result */
+  function add({ file, groups, name, status, error, flaky }) {
+    if (ended) return;
+    const wentWrong = status === "failed" || status === "unloaded";
+    anyUnloaded ||= status === "unloaded";
+    try {
+      write({
+        suite: suiteOf(file),
+        group: withoutRoom(groups.filter(Boolean).join(" > ")),
+        name: withoutRoom(name),
+        status,
+        error: wentWrong ? (quietly(summarize)(error ?? "failed") ?? "Error") : undefined,
+        flaky: flaky || undefined,
+      });
+    } catch {
+      lostLine = true;
+    }
+  }
+
+  return {
+    add,
+    unloaded: (file, error) => add({ file, groups: [], name: "", status: "unloaded", error }),
+    end: quietly((cutShort) => {
+      if (ended) return;
+      ended = true;
+      recording = false;
+      delete env.FOREMAN_HOOK_NESTED;
+      // A file with a line missing must not look complete.
+      if (!lostLine) write({ end: true, cut_short: cutShort || anyUnloaded });
+      closeSync(descriptor);
+    }),
+  };
+}
+
+/** True in every run but the deciding one. Only then may a hook change what the runner does. */
+const isExtraRun = Boolean(FOREMAN_HOOK_SELECTION);
+
+const selectedSuites = quietly(() => {
+  if (!FOREMAN_HOOK_SELECTION) return undefined;
+  /** @type {{tests: {suite: string}[] | null}} */
+  const { tests } = JSON.parse(readFileSync(FOREMAN_HOOK_SELECTION, "utf8"));
+  return tests && new Set(tests.map((test) => test.suite));
+})();
+
+/**
+ * Selection is by whole files, since a test may rely on those before it in its file.
+ * @param {string} file
+ */
+function isSelected(file) {
+  return !selectedSuites || selectedSuites.has(suiteOf(file));
+}
+
+module.exports = { isExtraRun, isSelected, quietly, startRecording };

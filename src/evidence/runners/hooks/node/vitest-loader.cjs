@@ -1,0 +1,27 @@
+// Vitest is an ES module that does not export its main class. This loader appends a line to
+// the file that defines the class, to hand it to vitest.cjs.
+"use strict";
+
+const { pathToFileURL } = require("node:url");
+
+const HOOK_URL = JSON.stringify(pathToFileURL(require.resolve("./vitest.cjs")).href);
+const HANDOVER = `\nimport foremanHook from ${HOOK_URL}; foremanHook.attach(Vitest);\n`;
+
+/**
+ * Returns the module with the line appended, or nothing if it is some other module.
+ * @param {string} url
+ * @param {import("node:module").LoadFnOutput} loaded
+ */
+function withHandover(url, loaded) {
+  if (!url.includes("/vitest/dist/") || loaded.format !== "module" || !loaded.source) return undefined;
+  const source = typeof loaded.source === "string" ? loaded.source : new TextDecoder().decode(loaded.source);
+  return /^class Vitest \{/m.test(source) ? { ...loaded, source: source + HANDOVER } : undefined;
+}
+
+/** @type {import("node:module").LoadHook} */
+async function load(url, context, nextLoad) {
+  const loaded = await nextLoad(url, context);
+  return withHandover(url, loaded) ?? loaded;
+}
+
+module.exports = { load, withHandover };

@@ -1,0 +1,160 @@
+// Vitest: adds a reporter when a run starts, after Vitest has set up the configured ones.
+"use strict";
+
+const nodeModule = require("node:module");
+const { pathToFileURL } = require("node:url");
+const { isExtraRun, isSelected, quietly, startRecording } = require("./results.cjs");
+
+/**
+ * @typedef {object} Group A `describe` block or, with no parent, the file.
+ * @property {string} [name]
+ * @property {Group} [parent]
+ * @property {() => unknown[]} errors
+ *
+ * @typedef {object} Test
+ * @property {string} name
+ * @property {Group} parent
+ * @property {{mode: string}} options
+ * @property {() => {state: string, errors?: unknown[]}} result
+ * @property {() => {flaky: boolean} | undefined} diagnostic
+ *
+ * @typedef {object} TestFile
+ * @property {string} id
+ * @property {string} moduleId
+ * @property {{name: string}} project
+ * @property {{allTests(): Iterable<Test>}} children
+ * @property {() => unknown[]} errors
+ * @property {() => string} state
+ *
+ * @typedef {{bail?: number, passWithNoTests?: boolean, coverage: {thresholds?: object}}} Config
+ *
+ * @typedef {object} Vitest
+ * @property {Config} config
+ * @property {{config: Config}[]} projects
+ * @property {object[]} reporters
+ * @property {{getRelevantTestSpecifications(...args: unknown[]): Promise<{moduleId: string}[]>}} specifications
+ * @property {(...args: unknown[]) => unknown} start
+ */
+
+/**
+ * @param {TestFile} file
+ * @param {Test} test
+ * @returns {import("./results.cjs").Result | undefined} Nothing if the run never reached it.
+ */
+function resultOf(file, test) {
+  const groups = [];
+  for (let group = /** @type {Group | undefined} */ (test.parent); group; group = group.parent) {
+    groups.unshift(group);
+  }
+  const { state, errors } = test.result();
+  // A failed `beforeAll` or `afterAll` is an error of its group; the tests look skipped or passed.
+  const error = errors?.[0] ?? groups.flatMap((group) => group.errors())[0];
+  const hookError = groups.some((group) => group.errors().length > 0);
+  const meantToRun = test.options.mode !== "skip" && test.options.mode !== "todo";
+  const failed = state === "failed" || (hookError && meantToRun);
+  if (state === "pending" && !failed && meantToRun) return undefined;
+  return {
+    file: file.moduleId,
+    groups: [file.project.name, ...groups.slice(1).map((group) => group.name)],
+    name: test.name,
+    status: failed ? "failed" : state === "passed" ? "passed" : "skipped",
+    error,
+    flaky: test.diagnostic()?.flaky,
+  };
+}
+
+/** @param {import("./results.cjs").Recording} recording */
+function createReporter(recording) {
+  const recorded = new Set();
+  let planned = 0;
+  let unreached = false;
+
+  /** @param {TestFile} file */
+  function recordFile(file) {
+    if (recorded.has(file.id)) return;
+    const tests = [...file.children.allTests()];
+    const [error] = file.errors();
+    if (error && tests.length === 0) {
+      const groups = [file.project.name];
+      recording.add({ file: file.moduleId, groups, name: "", status: "unloaded", error });
+    }
+    for (const test of tests) {
+      const result = resultOf(file, test);
+      if (result) recording.add(result);
+      else unreached = true;
+    }
+    unreached ||= file.state() === "pending" || file.state() === "queued";
+    recorded.add(file.id);
+  }
+
+  /**
+   * @param {TestFile[]} files
+   * @param {unknown[]} unhandledErrors
+   * @param {string} reason
+   */
+  function finish(files, unhandledErrors, reason) {
+    files.forEach(recordFile);
+    const incomplete = unreached || recorded.size < planned;
+    const bailed = reason === "interrupted";
+    const workerDied = incomplete && !bailed && unhandledErrors.length > 0;
+    if (!workerDied) recording.end(incomplete || bailed);
+  }
+
+  return {
+    onTestRunStart: quietly((/** @type {unknown[]} */ files) => {
+      planned = files.length;
+    }),
+    onTestModuleEnd: quietly(recordFile),
+    onTestRunEnd: quietly(finish),
+  };
+}
+
+/**
+ * Keeps to the selected files, and lifts bail and the checks that a part cannot satisfy.
+ * @param {Vitest} vitest
+ */
+function prepareExtraRun(vitest) {
+  for (const { config } of [vitest, ...vitest.projects]) config.bail = 0;
+  vitest.config.passWithNoTests = true;
+  vitest.config.coverage.thresholds = undefined;
+
+  const { specifications } = vitest;
+  const findFiles = specifications.getRelevantTestSpecifications.bind(specifications);
+  specifications.getRelevantTestSpecifications = async (...args) =>
+    (await findFiles(...args)).filter((file) => isSelected(file.moduleId));
+}
+
+/** @param {{prototype: Vitest}} vitestClass */
+function attach({ prototype }) {
+  const { start } = prototype;
+  prototype.start = function (...args) {
+    quietly(() => {
+      const recording = startRecording();
+      if (!recording) return;
+      this.reporters.push(createReporter(recording));
+      if (isExtraRun) prepareExtraRun(this);
+    })();
+    return start.apply(this, args);
+  };
+}
+
+/** Installs the loader that will call `attach`. */
+function watch() {
+  const loader = require.resolve("./vitest-loader.cjs");
+  if (!nodeModule.registerHooks) {
+    // Node 20 has only this slower interface, which later versions deprecate.
+    nodeModule.register(pathToFileURL(loader));
+    return;
+  }
+  const { withHandover } = require("./vitest-loader.cjs");
+  const hooks = nodeModule.registerHooks({
+    load(url, context, nextLoad) {
+      const loaded = nextLoad(url, context);
+      const changed = withHandover(url, loaded);
+      if (changed) queueMicrotask(() => hooks.deregister());
+      return changed ?? loaded;
+    },
+  });
+}
+
+module.exports = { attach: quietly(attach), watch };
