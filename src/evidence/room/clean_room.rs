@@ -1,0 +1,254 @@
+//! Makes the room, and switches it from one tree to another.
+
+use std::{
+    collections::HashSet,
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use anyhow::Result;
+use fs_err::{self as fs, os::unix::fs::symlink};
+use walkdir::WalkDir;
+
+use super::{
+    contents::Contents,
+    files,
+    git_dir::GitDir,
+    ignored,
+    layer::{self, Layer, Origin},
+    relocate::Relocation,
+};
+use crate::{
+    model::{CommitId, TreeId},
+    process::ExecEnv,
+    repo::Repo,
+};
+
+const MAX_SIBLINGS: usize = 1000;
+
+/// A copy of the project. No process of the worker's account may be alive while it is changed.
+///
+/// ```text
+/// foreman-room-XXXXXX/
+///   layers/       the untracked files, which only Foreman reads
+///   scratch/      hooks, results and builds that belong outside the project
+///   work/NAME/    the room, beside a link to each neighbour of the checkout
+/// ```
+pub struct Room {
+    dir: OwnDir,
+    repo: Arc<Repo>,
+    exec: ExecEnv,
+    relocation: Relocation,
+    contents: Contents,
+    git_dir: GitDir,
+    /// The tree that the checkout held when `original` was taken.
+    first_tree: TreeId,
+    original: Layer,
+    /// What the latest install left, while it is in use or may be again.
+    installed: Option<Layer>,
+    uses_installed: bool,
+}
+
+/// A temporary directory that is removed whatever a test did to its modes.
+struct OwnDir(PathBuf);
+
+impl Drop for OwnDir {
+    fn drop(&mut self) {
+        if let Err(error) = files::remove(&self.0) {
+            tracing::debug!("the room was not removed: {error}");
+        }
+    }
+}
+
+impl Room {
+    /// Copies the checkout as it is now, without the directory `run_dir`.
+    pub fn create(repo: Arc<Repo>, exec: &ExecEnv, run_dir: &Path) -> Result<Self> {
+        let temporary = crate::util::private_dir("foreman-room-")?.keep();
+        let dir = OwnDir(temporary.canonicalize()?);
+        let relocation = lay_out(&dir.0, &repo.checkout.root, exec)?;
+        let first_tree = repo.capture()?.tree;
+        let root = relocation.to.clone();
+        let contents = Contents::copy_from_checkout(&repo, first_tree.clone(), root, exec.account)?;
+        let origin = Origin {
+            relocation: &relocation,
+            is_tracked: &|path| contents.is_tracked(path),
+            left_out: &[run_dir.into(), dir.0.clone()],
+        };
+        let original = Layer::take(&origin, dir.0.join("layers/original"))?;
+        let mut dirs = HashSet::new();
+        for build in &original.builds {
+            contents.make_parents(build, &mut dirs)?;
+            layer::copy_directory(&relocation, build)?;
+            exec.own(&relocation.to.join(build))?;
+        }
+        Ok(Self {
+            git_dir: GitDir::new(&repo, exec, &relocation.to)?,
+            dir,
+            repo,
+            exec: exec.clone(),
+            relocation,
+            contents,
+            first_tree,
+            original,
+            installed: None,
+            uses_installed: false,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.relocation.to
+    }
+
+    /// From the checkout to the room.
+    pub fn relocation(&self) -> &Relocation {
+        &self.relocation
+    }
+
+    /// A directory of Foreman's, outside the project, that a check can read.
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.dir.0.join("scratch")
+    }
+
+    /// The tree that the original dependencies were installed for.
+    pub fn first_tree(&self) -> &TreeId {
+        &self.first_tree
+    }
+
+    /// The ignored files that were too large to copy. The worker can change those.
+    pub fn shared_with_checkout(&self) -> &[PathBuf] {
+        &self.original.linked
+    }
+
+    /// Lets the account of the checks in.
+    pub fn open(&self) -> Result<()> {
+        self.set_mode(0o711)
+    }
+
+    /// Keeps the worker out, if it has an account of its own.
+    pub fn close(&self) -> Result<()> {
+        self.set_mode(0o700)
+    }
+
+    fn set_mode(&self, mode: u32) -> Result<()> {
+        if self.exec.account.is_some() {
+            fs::set_permissions(&self.dir.0, Permissions::from_mode(mode))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the open room hold exactly `tree`, as a commit after `parent`, with the original
+    /// dependencies or those of the latest install.
+    pub fn switch(&mut self, tree: &TreeId, parent: &CommitId, installed: bool) -> Result<()> {
+        if installed != self.uses_installed {
+            self.contents.forget_untracked();
+            self.uses_installed = installed;
+        }
+        let layer = self.installed.as_ref().filter(|_| installed);
+        self.contents
+            .reset(&self.repo, tree, layer.unwrap_or(&self.original))?;
+        self.copy_moved_submodules()?;
+        // Few checks call git, and one that does will say what it lacks.
+        if let Err(error) = self.git_dir.point_at(&self.repo, tree, parent) {
+            tracing::debug!("the room's git directory is not up to date: {error:#}");
+        }
+        Ok(())
+    }
+
+    /// Records the untracked files as they are now, after an install.
+    pub fn keep_installed(&mut self) -> Result<()> {
+        if let Some(outdated) = self.installed.take() {
+            outdated.delete()?;
+        }
+        let unmoved = Relocation {
+            from: self.path().into(),
+            to: self.path().into(),
+        };
+        let origin = Origin {
+            relocation: &unmoved,
+            is_tracked: &|path| self.contents.is_tracked(path),
+            left_out: &[],
+        };
+        let layer = Layer::take(&origin, self.dir.0.join("layers/installed"))?;
+        self.contents.accept(&layer)?;
+        self.installed = Some(layer);
+        self.uses_installed = true;
+        Ok(())
+    }
+
+    /// An empty directory under the scratch directory, which a check can write to.
+    pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.scratch_dir().join(name);
+        files::remove(&dir)?;
+        fs::create_dir(&dir)?;
+        self.exec.own(&dir)?;
+        Ok(dir)
+    }
+
+    /// The untracked files with one of these extensions that were written after `time`.
+    pub fn written_since(&self, time: SystemTime, extensions: &[&str]) -> Vec<PathBuf> {
+        let may_hold_reports = |entry: &walkdir::DirEntry| {
+            entry.file_name() != ".git" && !ignored::is_package_dir(entry.file_name())
+        };
+        let is_wanted = |path: &Path| {
+            let extension = path.extension().unwrap_or_default();
+            extensions.iter().any(|wanted| extension == *wanted)
+                && !self.contents.is_as_placed(path)
+                && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
+        };
+        let entries = WalkDir::new(self.path()).sort_by_file_name().into_iter();
+        entries
+            .filter_entry(may_hold_reports)
+            .flatten()
+            .filter(|entry| entry.file_type().is_file() && is_wanted(entry.path()))
+            .map(walkdir::DirEntry::into_path)
+            .collect()
+    }
+
+    /// The layer has a submodule's old commit. Only the checkout has the one that the work names.
+    fn copy_moved_submodules(&self) -> Result<()> {
+        let objects = self.repo.objects()?;
+        let latest = self.repo.last_seen().unwrap_or_default().tree;
+        for change in objects.changes(&self.first_tree, self.contents.tree())? {
+            let path = change.relative_path();
+            if change.new.is_some_and(|entry| entry.is_submodule())
+                && change.new == objects.entry(&latest, &change.path)
+                && self.contents.make_parents(path, &mut HashSet::new())?
+            {
+                let copy = self.path().join(path);
+                files::remove(&copy)?;
+                layer::copy_directory(&self.relocation, path)?;
+                files::remove(&copy.join(".git"))?;
+                self.exec.own(&copy)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes the directories of an empty room in `dir`.
+fn lay_out(dir: &Path, checkout: &Path, exec: &ExecEnv) -> Result<Relocation> {
+    // Some tools go by the name of the project's directory.
+    let name = checkout.file_name().unwrap_or("project".as_ref());
+    let (work, layers) = (dir.join("work"), dir.join("layers"));
+    for new in [&work.join(name), &layers, &dir.join("scratch")] {
+        fs::create_dir_all(new)?;
+        fs::set_permissions(new, Permissions::from_mode(0o755))?;
+    }
+    fs::set_permissions(&layers, Permissions::from_mode(0o700))?;
+    fs::set_permissions(&work, Permissions::from_mode(0o755))?;
+    exec.own(&work.join(name))?;
+    // A project may depend on `../another`.
+    let siblings = checkout.parent().and_then(|parent| parent.read_dir().ok());
+    for sibling in siblings.into_iter().flatten().flatten().take(MAX_SIBLINGS) {
+        if sibling.file_name() != name && sibling.path() != dir {
+            symlink(sibling.path(), work.join(sibling.file_name()))?;
+        }
+    }
+    Ok(Relocation {
+        from: checkout.into(),
+        to: work.join(name),
+    })
+}

@@ -1,0 +1,237 @@
+//! Knows what the room's files should be, and puts them back after a run.
+
+use std::{
+    collections::{HashMap, HashSet},
+    io::ErrorKind,
+    os::unix::fs::lchown,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::Result;
+use fs_err as fs;
+
+use super::{
+    files::{self, Stamp},
+    ignored::{self, Treatment},
+    layer::{EntryKind, Layer},
+};
+use crate::{
+    model::TreeId,
+    process::Account,
+    repo::{Change, Repo},
+};
+
+/// The files in the room. All paths are from its root.
+pub(super) struct Contents {
+    root: PathBuf,
+    /// Who runs the checks, if not Foreman's own account.
+    owner: Option<Account>,
+    tree: TreeId,
+    /// The files of that tree, less those that a sparse checkout lacks.
+    tracked: HashSet<PathBuf>,
+    tracked_dirs: HashSet<PathBuf>,
+    /// Of each file as it was put there. One that has no stamp, or another, is deleted.
+    stamps: HashMap<PathBuf, Stamp>,
+}
+
+impl Contents {
+    /// Copies the files of `tree` from the checkout, which has been through git's filters already.
+    pub fn copy_from_checkout(
+        repo: &Repo,
+        tree: TreeId,
+        root: PathBuf,
+        owner: Option<Account>,
+    ) -> Result<Self> {
+        let listing = repo.objects()?.files(&tree)?;
+        let mut contents = Self {
+            root,
+            owner,
+            tree,
+            tracked: HashSet::new(),
+            tracked_dirs: HashSet::new(),
+            stamps: HashMap::new(),
+        };
+        let (mut dirs, now) = (HashSet::new(), SystemTime::now());
+        for file in listing.iter().filter(|file| !is_submodule(file)) {
+            let path = file.relative_path();
+            let (original, copy) = (repo.checkout.root.join(path), contents.root.join(path));
+            let Ok(metadata) = original.symlink_metadata() else {
+                continue;
+            };
+            contents.make_parents(path, &mut dirs)?;
+            files::copy(&original, &copy)?;
+            if metadata.is_file() {
+                // Newer than any build, which may have the checkout's path compiled in.
+                files::set_attributes(&copy, &metadata, now)?;
+            }
+            contents.adopt(path)?;
+            contents.tracked.insert(path.into());
+        }
+        contents.list_tracked_dirs();
+        Ok(contents)
+    }
+
+    pub fn tree(&self) -> &TreeId {
+        &self.tree
+    }
+
+    pub fn is_tracked(&self, path: &Path) -> bool {
+        self.tracked.contains(path) || self.tracked_dirs.contains(path)
+    }
+
+    /// Whether the file at this absolute path is still as Foreman put it there.
+    pub fn is_as_placed(&self, file: &Path) -> bool {
+        let path = file.strip_prefix(&self.root).unwrap_or(file);
+        let now = file.symlink_metadata().ok().map(|file| Stamp::of(&file));
+        now.is_some() && self.stamps.get(path) == now.as_ref()
+    }
+
+    /// Makes the room hold `tree` and `layer`, and nothing else but its builds. Only files that
+    /// differ are written, so only they look new to a build.
+    pub fn reset(&mut self, repo: &Repo, tree: &TreeId, layer: &Layer) -> Result<()> {
+        for change in repo.objects()?.changes(&self.tree, tree)? {
+            let path = change.relative_path();
+            self.stamps.remove(path);
+            if change.new.is_none() || is_submodule(&change) {
+                self.tracked.remove(path);
+            } else {
+                self.tracked.insert(path.into());
+            }
+        }
+        self.tree = tree.clone();
+        self.list_tracked_dirs();
+        self.remove_strays(layer)?;
+
+        let missing = self.tracked.iter();
+        let missing = missing.filter(|path| !self.stamps.contains_key(*path));
+        let missing: Vec<_> = missing.cloned().collect();
+        repo.store.check_out(tree, &missing, &self.root)?;
+        for path in &missing {
+            self.adopt(path)?;
+        }
+        self.restore(layer)
+    }
+
+    /// For a change of layer: the next reset replaces every untracked file.
+    pub fn forget_untracked(&mut self) {
+        self.stamps.retain(|path, _| self.tracked.contains(path));
+    }
+
+    /// For a layer that was just taken from the room: its files are in place already.
+    pub fn accept(&mut self, layer: &Layer) -> Result<()> {
+        self.forget_untracked();
+        let files = layer.entries().filter(|(_, kind)| *kind == EntryKind::File);
+        for (path, _) in files {
+            self.adopt(path)?;
+        }
+        Ok(())
+    }
+
+    /// Creates the directories above `path`. False if a file or a link is in the way, since
+    /// writing through a link could reach any place. `known` remembers the real directories.
+    pub fn make_parents(&self, path: &Path, known: &mut HashSet<PathBuf>) -> Result<bool> {
+        match path.parent() {
+            Some(parent) => self.make_dir(parent, known),
+            None => Ok(true),
+        }
+    }
+
+    fn make_dir(&self, dir: &Path, known: &mut HashSet<PathBuf>) -> Result<bool> {
+        if known.contains(dir) {
+            return Ok(true);
+        }
+        if !self.make_parents(dir, known)? {
+            return Ok(false);
+        }
+        match fs::symlink_metadata(self.root.join(dir)) {
+            Ok(found) if !found.is_dir() => return Ok(false),
+            Ok(_) => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                fs::create_dir(self.root.join(dir))?;
+                self.hand_over(dir)?;
+            }
+            Err(error) => return Err(error.into()),
+        }
+        known.insert(dir.into());
+        Ok(true)
+    }
+
+    fn list_tracked_dirs(&mut self) {
+        self.tracked_dirs.clear();
+        for file in &self.tracked {
+            for dir in file.ancestors().skip(1) {
+                if !self.tracked_dirs.insert(dir.into()) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Deletes all that a run added or changed, and keeps the stamps of the files that are left.
+    fn remove_strays(&mut self, layer: &Layer) -> Result<()> {
+        let mut unchanged = HashMap::with_capacity(self.stamps.len());
+        let mut pending = vec![PathBuf::new()];
+        while let Some(dir) = pending.pop() {
+            for entry in fs::read_dir(self.root.join(&dir))? {
+                let entry = entry?;
+                let (path, file) = (dir.join(entry.file_name()), entry.metadata()?);
+                if !file.is_dir() {
+                    match self.stamps.remove_entry(&path) {
+                        Some((path, stamp)) if stamp == Stamp::of(&file) => {
+                            unchanged.insert(path, stamp);
+                        }
+                        _ => files::remove(&entry.path())?,
+                    }
+                } else if self.tracked_dirs.contains(&path) || layer.has_directory(&path) {
+                    files::make_writable(&entry.path(), &file)?;
+                    pending.push(path);
+                } else if !self.is_kept(&path) {
+                    files::remove(&entry.path())?;
+                }
+            }
+        }
+        self.stamps = unchanged;
+        Ok(())
+    }
+
+    fn is_kept(&self, dir: &Path) -> bool {
+        dir == Path::new(".git") || ignored::treatment(&self.root, dir) == Treatment::Keep
+    }
+
+    fn restore(&mut self, layer: &Layer) -> Result<()> {
+        let mut dirs = HashSet::new();
+        for (path, kind) in layer.entries() {
+            if self.stamps.contains_key(path) {
+                continue;
+            }
+            if kind == EntryKind::Directory {
+                self.make_dir(path, &mut dirs)?;
+            } else if !self.is_tracked(path) && self.make_parents(path, &mut dirs)? {
+                layer.copy_out(path, &self.root)?;
+                self.adopt(path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the file at `path` for right, as it is now.
+    fn adopt(&mut self, path: &Path) -> Result<()> {
+        self.hand_over(path)?;
+        let file = fs::symlink_metadata(self.root.join(path))?;
+        self.stamps.insert(path.into(), Stamp::of(&file));
+        Ok(())
+    }
+
+    fn hand_over(&self, path: &Path) -> Result<()> {
+        if let Some(Account { uid, gid }) = self.owner {
+            lchown(self.root.join(path), Some(uid), Some(gid))?;
+        }
+        Ok(())
+    }
+}
+
+/// A submodule's files are not in the tree, so they count as untracked.
+fn is_submodule(change: &Change) -> bool {
+    change.new.is_some_and(|entry| entry.is_submodule())
+}

@@ -1,0 +1,62 @@
+//! The room's own git directory, for checks that call `git`.
+
+use std::{os::unix::ffi::OsStrExt, path::Path};
+
+use anyhow::Result;
+use fs_err as fs;
+
+use super::files;
+use crate::{
+    model::{CommitId, TreeId},
+    process::ExecEnv,
+    repo::{Git, Repo},
+};
+
+/// A repository that borrows the checkout's objects, and has its branches and tags.
+pub(super) struct GitDir {
+    git: Git,
+    /// As they were before the worker started, in the format of `packed-refs`.
+    refs: String,
+}
+
+impl GitDir {
+    pub fn new(repo: &Repo, exec: &ExecEnv, room: &Path) -> Result<Self> {
+        let git = Git::new(exec, room)?.config("core.hooksPath", "/dev/null");
+        Ok(Self {
+            git,
+            refs: repo.store.checkout_refs()?,
+        })
+    }
+
+    /// Makes `HEAD` a commit of `tree` on top of `parent`, as in a fresh clone of the work.
+    pub fn point_at(&self, repo: &Repo, tree: &TreeId, parent: &CommitId) -> Result<()> {
+        let git_dir = self.git.dir().join(".git");
+        let is_real = |path: &Path| path.symlink_metadata().is_ok_and(|file| file.is_dir());
+        if !is_real(&git_dir) || !git_dir.join("HEAD").exists() {
+            self.create(repo, &git_dir)?;
+        }
+        let commit = repo.store.export(tree, parent, &git_dir.join("objects"))?;
+        self.git.text(&["reset", "--quiet", commit.as_str()])?;
+        Ok(())
+    }
+
+    fn create(&self, repo: &Repo, git_dir: &Path) -> Result<()> {
+        files::remove(git_dir)?;
+        let checkout = &repo.checkout;
+        let format = format!("--object-format={}", checkout.object_format);
+        self.git
+            .text(&["init", "--quiet", "--template=", &format])?;
+        let borrowed = checkout.common_dir.join("objects");
+        fs::write(
+            git_dir.join("objects/info/alternates"),
+            borrowed.as_os_str().as_bytes(),
+        )?;
+        fs::write(git_dir.join("packed-refs"), &self.refs)?;
+        // Detached, so that no branch moves with it.
+        fs::write(git_dir.join("HEAD"), format!("{}\n", repo.base))?;
+        if let Some(shallow) = repo.store.shallow_commits() {
+            fs::write(git_dir.join("shallow"), shallow)?;
+        }
+        Ok(())
+    }
+}
