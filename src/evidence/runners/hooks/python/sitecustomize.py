@@ -1,7 +1,7 @@
 """Starts Foreman's hooks, then runs the `sitecustomize` that this one hides.
 
 Every Python that finds this directory on PYTHONPATH runs this file, so it keeps to syntax that Python 2 accepts.
-It defines no functions, because coverage would measure them when they are called.
+It has no functions or comprehensions: entering one would undo the work of `hide_from_coverage`.
 """
 
 import os
@@ -20,11 +20,10 @@ if sys.hexversion >= 0x03080000 and "foreman_hooks" not in sys.modules:
     except Exception:  # noqa: BLE001, S110 - the user's command must run whatever happens here
         pass
 
-_ours = [(_index, _entry) for _index, _entry in enumerate(sys.path) if os.path.abspath(_entry) == _here]
-if _ours:
+if _here in sys.path:
     _this_module = sys.modules.pop(__name__)
-    for _index, _entry in reversed(_ours):
-        del sys.path[_index]
+    _index = sys.path.index(_here)
+    del sys.path[_index]
     try:
         __import__(__name__)
     except ImportError as _error:
@@ -33,5 +32,4 @@ if _ours:
             raise
     finally:
         sys.modules.setdefault(__name__, _this_module)
-        for _index, _entry in _ours:
-            sys.path.insert(_index, _entry)
+        sys.path.insert(_index, _here)

@@ -49,7 +49,7 @@ def describe(error: BaseException) -> str:
         message = first_line(str(error))
     except Exception:  # noqa: BLE001 - `__str__` is the user's code
         message = ""
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+    return _encodable(f"{type(error).__name__}: {message}" if message else type(error).__name__)
 
 
 def first_line(text: str) -> str:
@@ -57,5 +57,5 @@ def first_line(text: str) -> str:
 
 
 def _encodable(text: str) -> str:
-    """Spells out lone surrogates, which a strict JSON reader refuses."""
+    """Spells out lone surrogates, which xdist and strict JSON readers refuse."""
     return text.encode("utf-8", "backslashreplace").decode("utf-8")

@@ -7,10 +7,11 @@ PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off.
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from typing import Any
 
-from .records import Guard
+from .records import NESTED, Guard
 
 
 def install() -> None:
@@ -26,5 +27,8 @@ def install() -> None:
                 from .pytest_plugin import Plugin
 
                 manager.register(Plugin(), "foreman")
+            else:
+                # Too old to record. A run inside one of its tests must not be taken for the user's run.
+                os.environ[NESTED] = "1"
 
     manager_class.__init__ = __init__

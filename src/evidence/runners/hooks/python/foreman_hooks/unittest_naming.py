@@ -8,6 +8,7 @@ import re
 import sys
 import traceback
 import unittest
+from types import ModuleType
 
 from .naming import TestId, describe, identify
 
@@ -66,10 +67,15 @@ def file_being_imported(error: BaseException) -> str | None:
 
 def _file_of_stand_in(test: unittest.TestCase) -> str:
     # The stand-in may carry only the last part of the module's name, so the traceback is the better guide.
-    text = _quoted_traceback(getattr(test, "_exception", None))
+    error = getattr(test, "_exception", None)
+    text = _quoted_traceback(error)
     for path in _FILE_LINE.findall(text):
         if not path.startswith(("<", _UNITTEST_DIRECTORY + os.sep)):
             return str(path)
+    # The command named a test that its module or class does not have.
+    owner = getattr(error, "obj", None)
+    if isinstance(owner, (type, ModuleType)):
+        return file_of_module(owner.__module__ if isinstance(owner, type) else owner.__name__)
     missing = re.search(r"No module named '(.+)'", text)
     return file_of_module(missing.group(1) if missing else test._testMethodName)
 
