@@ -30,6 +30,7 @@ const { isExtraRun, isSelected, quietly, startRecording } = require("./results.c
  * @property {Runnable[]} _onlyTests
  * @property {(bail?: boolean) => unknown} bail
  * @property {() => string[]} titlePath
+ * @property {(event: string, listener: (globals: unknown, file: string) => void) => void} on
  *
  * @typedef {import("node:events").EventEmitter & {failures: number}} Runner
  *
@@ -139,6 +140,10 @@ function recordTests(mocha, runner, recording) {
   }
 
   function end() {
+    // Mocha says nothing of skipped tests that come after a failed hook.
+    for (const test of planned) {
+      if (test.isPending() && !written.has(test)) held.set(test, { status: "skipped" });
+    }
     flush();
     process.off("exit", flush);
     recording.end([...planned].some((test) => !written.has(test)));
@@ -155,14 +160,33 @@ function recordTests(mocha, runner, recording) {
 }
 
 /**
+ * The main process of a parallel run only says whether every file got its turn.
+ * @param {Mocha} mocha
+ * @param {Runner} runner
+ * @param {Recording} recording
+ */
+function recordPool(mocha, runner, recording) {
+  let cutShort = false;
+  /** @param {Runnable} runnable */
+  function fail({ type }) {
+    // What is neither a test nor a hook is a load error or a dead worker, which can stop the pool.
+    cutShort ||= Boolean(mocha.options.bail) || (type !== "test" && type !== "hook");
+  }
+  runner.on("fail", quietly(fail));
+  runner.prependListener("end", () => recording.end(cutShort));
+}
+
+/**
  * Loads the files of an extra run. One that fails does not stop the rest, as it would in Mocha.
  * Unselected files are loaded too, because they may hold root hooks or set up globals.
  * @param {Mocha} mocha
  * @param {() => Promise<void>} load
  * @param {Recording} recording
+ * @returns {Promise<number>} How many selected files failed to load.
  */
 async function loadEachFile(mocha, load, recording) {
   const { files } = mocha;
+  let failures = 0;
   for (const file of files) {
     mocha.files = [file];
     await load().catch((error) => {
@@ -170,11 +194,11 @@ async function loadEachFile(mocha, load, recording) {
       if (!isSelected(file)) return;
       recording.unloaded(file, error);
       console.error(error);
-      // Mocha sets its exit code in an exit listener of its own, which it adds later than this.
-      process.once("beforeExit", () => process.once("exit", () => (process.exitCode ||= 1)));
+      failures += 1;
     });
   }
   mocha.files = files;
+  return failures;
 }
 
 /**
@@ -193,29 +217,32 @@ function prepareExtraRun(mocha) {
 function attach({ prototype }) {
   const { loadFilesAsync, run } = prototype;
   if (!loadFilesAsync || !run) return;
-  /** @type {WeakMap<Mocha, Recording>} Begun while loading, for `run` to go on with. */
+  /** @type {WeakMap<Mocha, {recording: Recording, loadFailures: number}>} For `run` to go on with. */
   const begun = new WeakMap();
 
   prototype.loadFilesAsync = function (...args) {
     const load = () => loadFilesAsync.apply(this, args);
     const recording = quietly(startRecording)();
     if (!recording) return load();
-    begun.set(this, recording);
-    if (isExtraRun && !this.options.isWorker) return loadEachFile(this, load, recording);
+    const state = { recording, loadFailures: 0 };
+    begun.set(this, state);
+    if (isExtraRun) {
+      return loadEachFile(this, load, recording).then((failures) => {
+        state.loadFailures = failures;
+      });
+    }
 
     let loading = "";
-    const suite = /** @type {Suite & import("node:events").EventEmitter} */ (this.suite);
-    suite.on("pre-require", (_globals, file) => (loading = file));
-    const loaded = loadFilesAsync.apply(this, args);
-    loaded.catch((error) => {
+    this.suite.on("pre-require", (_globals, file) => (loading = file));
+    return load().catch((error) => {
       recording.unloaded(loading, error);
       recording.end(true);
+      throw error;
     });
-    return loaded;
   };
 
   prototype.run = function (...args) {
-    const recording = begun.get(this) ?? quietly(startRecording)();
+    const { recording = quietly(startRecording)(), loadFailures = 0 } = begun.get(this) ?? {};
     begun.delete(this);
     if (!recording) return run.apply(this, args);
     if (isExtraRun) quietly(prepareExtraRun)(this);
@@ -224,10 +251,8 @@ function attach({ prototype }) {
     // The workers are not nested runs.
     if (distributes) delete process.env.FOREMAN_HOOK_NESTED;
     const runner = run.apply(this, args);
-    quietly(() => {
-      if (!distributes) recordTests(this, runner, recording);
-      else runner.prependListener("end", () => recording.end(Boolean(this.options.bail && runner.failures)));
-    })();
+    if (loadFailures > 0) runner.failures += loadFailures;
+    quietly(distributes ? recordPool : recordTests)(this, runner, recording);
     return runner;
   };
 }

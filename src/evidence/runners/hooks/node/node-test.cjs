@@ -60,7 +60,9 @@ function recordTests(stream, recording) {
   function finish(event) {
     const { name, nesting, skip, todo, details } = event;
     // A failed `after` hook at the top of a file is reported with no start.
-    const [{ file, inside } = { file: fileOf(event), inside: [] }] = open.splice(nesting);
+    const [started] = open.splice(nesting);
+    const file = started?.file ?? fileOf(event);
+    const inside = started?.inside ?? [];
     const groups = open.map((parent) => parent.name);
     const skipped = [skip, todo].some((mark) => mark !== undefined && mark !== false);
     const failure = details.error?.failureType;
@@ -141,7 +143,7 @@ function watch() {
   function end(exitCode) {
     if (crash && exitCode !== 0 && !anyFinished) recording?.unloaded(entryFile(), crash.error);
     else if (!completed) return;
-    recording?.end(false);
+    recording?.end(exitCode !== 0 && !anyDeclared);
   }
 
   /** @param {Events} stream */
