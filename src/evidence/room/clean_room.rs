@@ -79,10 +79,10 @@ impl Room {
         };
         let original = Layer::take(&origin, dir.0.join("layers/original"))?;
         let mut dirs = HashSet::new();
-        for build in &original.builds {
-            contents.make_parents(build, &mut dirs)?;
-            layer::copy_directory(&relocation, build)?;
-            exec.own(&relocation.to.join(build))?;
+        for kept in &original.kept {
+            contents.make_parents(kept, &mut dirs)?;
+            layer::copy_directory(&relocation, kept)?;
+            exec.own(&relocation.to.join(kept))?;
         }
         Ok(Self {
             git_dir: GitDir::new(&repo, exec, &relocation.to)?,

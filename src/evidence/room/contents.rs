@@ -186,7 +186,7 @@ impl Contents {
                 } else if self.tracked_dirs.contains(&path) || layer.has_directory(&path) {
                     files::make_writable(&entry.path(), &file)?;
                     pending.push(path);
-                } else if !self.is_kept(&path) {
+                } else if !self.is_kept(&path) && !layer.kept.contains(&path) {
                     files::remove(&entry.path())?;
                 }
             }

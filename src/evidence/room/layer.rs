@@ -28,8 +28,8 @@ pub(super) struct Layer {
     entries: BTreeMap<PathBuf, EntryKind>,
     /// Too large to copy, so the room reaches the original through a link.
     pub linked: Vec<PathBuf>,
-    /// Build directories, which belong in the room itself and not in the layer.
-    pub builds: Vec<PathBuf>,
+    /// Builds, and dependencies too large to copy twice. Only the room itself has those.
+    pub kept: Vec<PathBuf>,
 }
 
 /// What a layer holds at a path.
@@ -58,7 +58,7 @@ impl Layer {
             dir,
             entries: BTreeMap::new(),
             linked: Vec::new(),
-            builds: Vec::new(),
+            kept: Vec::new(),
         };
         let root = &origin.relocation.from;
         let mut walk = WalkDir::new(root).min_depth(1).into_iter();
@@ -102,13 +102,14 @@ impl Layer {
         }
         // Below an untracked directory, that one's size has been measured already.
         let is_topmost = path.parent().is_none_or(|dir| !self.has_directory(dir));
-        let is_too_large = is_topmost
-            && !ignored::holds_dependencies(&original)
-            && files::is_larger_than(&original, MAX_COPIED_BYTES);
-        if treatment == Treatment::Keep {
-            if !is_too_large {
-                self.builds.push(path.into());
-            }
+        let is_too_large = is_topmost && files::is_larger_than(&original, MAX_COPIED_BYTES);
+        let is_kept = match treatment {
+            Treatment::Keep if is_too_large => return Ok(false),
+            Treatment::Keep => true,
+            _ => is_too_large && ignored::holds_dependencies(&original),
+        };
+        if is_kept {
+            self.kept.push(path.into());
             return Ok(false);
         }
         if is_topmost {

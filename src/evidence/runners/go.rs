@@ -1,0 +1,98 @@
+//! `go test`. Its `-exec` flag starts each test binary through `hooks/go-test.sh`.
+
+use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    results::{End, Report},
+    test_id::{Status, TestId},
+};
+
+/// Not anchored, since a test may have printed half a line before it.
+static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$").expect("the pattern is valid")
+});
+static BUILD_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]").expect("the pattern is valid")
+});
+
+/// Reads the hook's file: the package's directory on a line, and then its verbose output.
+pub(super) fn parse(text: &str, room: &Path) -> Report {
+    let (dir, output) = text.split_once('\n').unwrap_or((text, ""));
+    let package = match Path::new(dir).strip_prefix(room) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+        Ok(inside) => inside.to_string_lossy(),
+        Err(_) => dir.into(),
+    };
+    let mut report = Report {
+        tests: Vec::new(),
+        end: End::Died,
+    };
+    for line in output.lines() {
+        // With `-json`, each of the runner's own lines has this byte in front.
+        let line = line.trim_start_matches('\x16');
+        if let Some(found) = RESULT.captures(line) {
+            let status = match &found[1] {
+                "PASS" => Status::Passed,
+                "FAIL" => Status::Failed,
+                _ => Status::Skipped,
+            };
+            let id = TestId {
+                suite: package.to_string(),
+                group: String::new(),
+                name: found[2].into(),
+            };
+            report.tests.push((id, status.into()));
+            report.end = End::Died;
+        } else if line.ends_with("PASS") || line.ends_with("FAIL") {
+            report.end = End::Complete;
+        } else if line.starts_with("panic: ") && has_a_failure(&report) {
+            report.end = End::CutShort;
+        }
+    }
+    report
+}
+
+fn has_a_failure(report: &Report) -> bool {
+    let mut results = report.tests.iter().rev();
+    results.any(|(_, result)| result.status == Status::Failed)
+}
+
+/// The packages that did not compile. No binary runs for those, so only the output names them.
+pub(super) fn build_failures(output: &str) -> Report {
+    let packages = BUILD_FAILURE.captures_iter(output).map(|found| TestId {
+        suite: found[1].into(),
+        ..TestId::default()
+    });
+    Report {
+        tests: packages.map(|id| (id, Status::Unloaded.into())).collect(),
+        ..Report::default()
+    }
+}
+
+/// A value for `-test.run` that matches the functions of `tests`.
+pub(super) fn pattern(tests: &[TestId]) -> String {
+    let functions = tests.iter().filter_map(|id| id.name.split('/').next());
+    let functions: BTreeSet<_> = functions.map(regex::escape).collect();
+    format!("^({})$", Vec::from_iter(functions).join("|"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::results::tests::listed, *};
+
+    #[test]
+    fn a_package_is_complete_only_with_its_last_line() {
+        let output = "/room/a\n=== RUN   TestA\nhalf--- FAIL: TestA (0.00s)\n    \
+                      --- SKIP: TestA/b_c (0.01s)\n";
+        let read = |last: &str| parse(&format!("{output}{last}"), "/room".as_ref());
+        assert_eq!(
+            listed(&read("")),
+            ["Failed: a > TestA", "Skipped: a > TestA/b_c"]
+        );
+        assert_eq!(read("").end, End::Died);
+        assert_eq!(read("FAIL\n").end, End::Complete);
+        assert_eq!(read("panic: oops [recovered]\n").end, End::CutShort);
+    }
+}

@@ -1,0 +1,22 @@
+#!/bin/sh
+# Stands on PATH for python, node and others. It puts back the hooks that a command such as
+# `PYTHONPATH=src pytest` has dropped, and then starts the real program.
+bin=${0%/*}
+hooks=${bin%/*}
+case ":${PYTHONPATH-}:" in
+*":$hooks/python:"*) ;;
+*) export PYTHONPATH="$hooks/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+esac
+case ${NODE_OPTIONS-} in
+*"$hooks/"*) ;;
+*) export NODE_OPTIONS="--require \"$hooks/node_modules/foreman/preload.cjs\" ${NODE_OPTIONS-}" ;;
+esac
+
+other_dirs=$(IFS=: && set -f && for dir in $PATH; do [ "$dir" = "$bin" ] || printf '%s:' "$dir"; done)
+other_dirs=${other_dirs%:}
+# A version manager's shim may look on PATH again, and find this script.
+export FOREMAN_HOOK_DEPTH=$((${FOREMAN_HOOK_DEPTH:-0} + 1))
+if [ "$FOREMAN_HOOK_DEPTH" -gt 4 ]; then
+  PATH=$other_dirs
+fi
+exec "$(PATH=$other_dirs command -v "${0##*/}")" "$@"

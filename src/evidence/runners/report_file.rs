@@ -1,0 +1,44 @@
+//! Reads a file that a test runner wrote, which may be torn, huge or no file at all.
+
+use std::{fs::File, io::Read, os::unix::fs::OpenOptionsExt, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::OFlag;
+
+use super::{junit, results::Report, tap};
+use crate::text;
+
+/// Of the files that may be JUnit XML or TAP.
+pub const EXTENSIONS: [&str; 2] = ["xml", "tap"];
+/// A report of some 200,000 tests is smaller.
+pub const MAX_BYTES: u64 = 32 << 20;
+const HEAD_BYTES: u64 = 4096;
+
+/// The JUnit XML or TAP in the file, if it is either. `name` is what people know it by.
+pub(super) fn parse(path: &Path, name: &str) -> Result<Option<Report>> {
+    let context = || format!("the report {name} cannot be read");
+    if path.extension().is_some_and(|ending| ending == "tap") {
+        return Ok(tap::parse(&read(path).with_context(context)?, name));
+    }
+    if !junit::is_report(&read_up_to(path, HEAD_BYTES).with_context(context)?) {
+        return Ok(None);
+    }
+    let xml = read(path).with_context(context)?;
+    Ok(Some(junit::parse(&xml).with_context(context)?))
+}
+
+pub(super) fn read(path: &Path) -> Result<String> {
+    let size = path.symlink_metadata()?.len();
+    ensure!(size <= MAX_BYTES, "it is over {} MiB", MAX_BYTES >> 20);
+    read_up_to(path, MAX_BYTES)
+}
+
+fn read_up_to(path: &Path, limit: u64) -> Result<String> {
+    // Foreman may be root, and the file a link or a pipe.
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+    let mut options = File::options();
+    let file = options.read(true).custom_flags(flags.bits()).open(path)?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(text::lossy(&bytes))
+}

@@ -1,0 +1,220 @@
+//! The results of all the tests of one run.
+
+use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
+
+use super::test_id::{Status, TestId};
+
+/// What one runner process or one report file says.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Report {
+    pub tests: Vec<(TestId, TestResult)>,
+    pub end: End,
+}
+
+/// How far a runner got.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum End {
+    #[default]
+    Complete,
+    /// It stopped on purpose, after a failure.
+    CutShort,
+    /// Its process ended in the middle of the tests.
+    Died,
+}
+
+/// How one test came out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestResult {
+    pub status: Status,
+    /// The type and the first line of its error, if the runner gives them.
+    pub error: String,
+    /// It has both passed and failed on this tree.
+    pub is_flaky: bool,
+}
+
+impl From<Status> for TestResult {
+    fn from(status: Status) -> Self {
+        Self {
+            status,
+            error: String::new(),
+            is_flaky: false,
+        }
+    }
+}
+
+/// The result of each test in one run of `verify`.
+#[derive(Clone, Debug, Default)]
+pub struct TestResults {
+    tests: BTreeMap<TestId, TestResult>,
+    /// A runner stopped after a failure, so other tests may not have run.
+    pub is_cut_short: bool,
+    /// A runner's process ended in the middle of its tests.
+    pub has_died: bool,
+    /// Why a report could not be read.
+    pub unreadable: Option<String>,
+}
+
+impl TestResults {
+    /// Whether there are results, and none is missing for a reason that is unknown.
+    pub fn are_known(&self) -> bool {
+        !self.tests.is_empty() && !self.has_died && self.unreadable.is_none()
+    }
+
+    pub fn get(&self, id: &TestId) -> Option<&TestResult> {
+        self.tests.get(id)
+    }
+
+    pub fn status(&self, id: &TestId) -> Option<Status> {
+        self.get(id).map(|result| result.status)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&TestId, &TestResult)> {
+        self.tests.iter()
+    }
+
+    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &TestId> {
+        let found = self.iter().filter(move |(_, found)| found.status == status);
+        found.map(|(id, _)| id)
+    }
+
+    /// The tests that failed, and the suites that did not load.
+    pub fn failing(&self) -> impl Iterator<Item = &TestId> {
+        self.with_status(Status::Failed)
+            .chain(self.with_status(Status::Unloaded))
+    }
+
+    pub fn flaky(&self) -> impl Iterator<Item = &TestId> {
+        let found = self.iter().filter(|(_, result)| result.is_flaky);
+        found.map(|(id, _)| id)
+    }
+
+    pub fn is_failing(&self, id: &TestId) -> bool {
+        matches!(self.status(id), Some(Status::Failed | Status::Unloaded))
+    }
+
+    /// Empty unless the results are known.
+    pub fn statuses(&self) -> BTreeMap<TestId, Status> {
+        let known = self.iter().filter(|_| self.are_known());
+        known
+            .map(|(id, result)| (id.clone(), result.status))
+            .collect()
+    }
+
+    /// Marks each test as flaky that came out the other way in `again`, a run on the same tree.
+    pub fn compare_with(&mut self, again: &Self) {
+        for (id, other) in again.iter() {
+            if let Some(result) = self.tests.get_mut(id) {
+                result.is_flaky |= other.is_flaky || disagree(result.status, other.status);
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, report: Report) {
+        self.is_cut_short |= report.end == End::CutShort;
+        self.has_died |= report.end == End::Died;
+        let mut occurrences = HashMap::<TestId, usize>::new();
+        for (mut id, result) in report.tests {
+            // Two tests of one file may have the same title.
+            let count = occurrences.entry(id.clone()).or_default();
+            *count += 1;
+            if *count > 1 && !id.name.is_empty() {
+                id.name += &format!(" #{count}");
+            }
+            self.insert(id, result);
+        }
+    }
+
+    /// Adds those of `reports` that are not a second account of tests that a hook has recorded.
+    pub(super) fn add_unless_recorded(&mut self, reports: Vec<Report>) {
+        let recorded: HashSet<_> = self.tests.keys().map(last_word).collect();
+        for report in reports {
+            let ids = report.tests.iter().map(|(id, _)| id);
+            let repeated = ids.filter(|id| recorded.contains(&last_word(id))).count();
+            if repeated == 0 || repeated * 3 < report.tests.len().min(recorded.len()) {
+                self.add(report);
+            }
+        }
+    }
+
+    /// A test that a second process ran again keeps its worse result.
+    fn insert(&mut self, id: TestId, new: TestResult) {
+        match self.tests.entry(id) {
+            Entry::Vacant(entry) => {
+                entry.insert(new);
+            }
+            Entry::Occupied(mut entry) => {
+                let old = entry.get_mut();
+                let is_flaky = old.is_flaky || new.is_flaky || disagree(old.status, new.status);
+                if old.status == Status::Skipped || new.status == Status::Failed {
+                    *old = new;
+                }
+                old.is_flaky = is_flaky;
+            }
+        }
+    }
+}
+
+fn disagree(one: Status, other: Status) -> bool {
+    one.has_run() && other.has_run() && one != other
+}
+
+/// Reporters put different things in front of a test's own name.
+fn last_word(id: &TestId) -> String {
+    let mut words = id.name.rsplit([' ', ':', '/', '.']);
+    words.find(|word| !word.is_empty()).unwrap_or("").into()
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// Each test of `report` as "status: name", for a comparison.
+    pub fn listed(report: &Report) -> Vec<String> {
+        let tests = report.tests.iter();
+        tests
+            .map(|(id, result)| format!("{:?}: {id}", result.status))
+            .collect()
+    }
+
+    fn report(tests: &[(&str, Status)]) -> Report {
+        let id = |name: &str| TestId {
+            name: name.into(),
+            ..TestId::default()
+        };
+        Report {
+            tests: tests
+                .iter()
+                .map(|(name, status)| (id(name), (*status).into()))
+                .collect(),
+            end: End::Complete,
+        }
+    }
+
+    fn names<'a>(ids: impl Iterator<Item = &'a TestId>) -> Vec<&'a str> {
+        ids.map(|id| id.name.as_str()).collect()
+    }
+
+    #[test]
+    fn one_title_is_two_tests_in_one_report_and_one_flaky_test_in_two() {
+        let mut results = TestResults::default();
+        results.add(report(&[("a", Status::Passed), ("a", Status::Failed)]));
+        assert_eq!(names(results.failing()), ["a #2"]);
+        assert_eq!(results.flaky().count(), 0);
+        results.add(report(&[("a", Status::Failed)]));
+        assert_eq!(names(results.flaky()), ["a"]);
+    }
+
+    #[test]
+    fn a_report_of_the_recorded_tests_is_left_out_and_one_of_others_is_not() {
+        let mut results = TestResults::default();
+        results.add(report(&[("adds up", Status::Passed)]));
+        results.add_unless_recorded(vec![
+            report(&[("calc adds up", Status::Passed)]),
+            report(&[("parses", Status::Passed)]),
+        ]);
+        assert_eq!(
+            names(results.with_status(Status::Passed)),
+            ["adds up", "parses"]
+        );
+    }
+}
