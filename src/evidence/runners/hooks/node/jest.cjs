@@ -40,7 +40,7 @@ function createReporter(recording, filesLeft) {
     if (WORKER_DIED.test(testExecError?.message ?? "")) {
       workerDied = true;
     } else if (testExecError && testResults.length === 0) {
-      recording.add({ file, groups: [project], name: "", status: "unloaded", error: testExecError });
+      recording.unloaded(file, testExecError, project);
     }
     for (const test of testResults) {
       const ran = test.status === "passed" || test.status === "failed";

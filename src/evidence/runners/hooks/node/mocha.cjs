@@ -115,7 +115,9 @@ function recordTests(mocha, runner, recording) {
    */
   function testsFailedBy(hook) {
     const covered = hook.parent ? testsIn(hook.parent) : [];
-    const open = covered.filter((test) => planned.has(test) && !test.isPending() && !written.has(test));
+    const open = covered.filter(
+      (test) => planned.has(test) && !test.isPending() && !written.has(test),
+    );
     if (!/^"(before|after) each"/.test(hook.originalTitle ?? hook.title)) return open;
     const current = hook.ctx?.currentTest && original(hook.ctx.currentTest);
     return open.filter((test) => test === current || !held.has(test));
@@ -217,7 +219,8 @@ function prepareExtraRun(mocha) {
 function attach({ prototype }) {
   const { loadFilesAsync, run } = prototype;
   if (!loadFilesAsync || !run) return;
-  /** @type {WeakMap<Mocha, {recording: Recording, loadFailures: number}>} For `run` to go on with. */
+  // A recording begins when the files are loaded, and `run` goes on with it.
+  /** @type {WeakMap<Mocha, {recording: Recording, loadFailures: number}>} */
   const begun = new WeakMap();
 
   prototype.loadFilesAsync = function (...args) {

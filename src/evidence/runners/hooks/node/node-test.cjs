@@ -3,6 +3,7 @@
 // A --test-reporter flag of our own would displace the default reporter or clash with the user's.
 "use strict";
 
+const { resolve } = require("node:path");
 const { isSelected, quietly, startRecording } = require("./results.cjs");
 
 /**
@@ -21,6 +22,8 @@ const { isSelected, quietly, startRecording } = require("./results.cjs");
 
 /** With --test-isolation=none, the process that was given --test runs every file itself. */
 const runsManyFiles = process.execArgv.includes("--test");
+const flags = `${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`;
+const isolationIsOff = /-test-isolation[= ]none/.test(flags);
 const script = process.argv[1] ?? "";
 
 /** The test file of this process. `node a.test` leaves the extension out. */
@@ -46,7 +49,7 @@ function recordTests(stream, recording) {
   const open = [];
 
   /** @param {TestEvent} event */
-  function fileOf({ file = "" }) {
+  function fileOf({ name, file = resolve(name) }) {
     if (!runsManyFiles) return entry;
     return file.startsWith("file:") ? require("node:url").fileURLToPath(file) : file;
   }
@@ -74,7 +77,10 @@ function recordTests(stream, recording) {
         if (result.status !== "skipped") Object.assign(result, { status: "failed", error });
       }
     }
-    if (details.type === "suite") {
+    if (runsManyFiles && failedItself && nesting === 0 && started && resolve(name) === file) {
+      // Node makes up a test, named after the file, to carry a load error.
+      recording.unloaded(file, error);
+    } else if (details.type === "suite") {
       // The body of the `describe` threw, so some of its tests were never declared.
       if (failedItself && failure === "testCodeFailure") recording.unloaded(file, error);
     } else if (failedItself || inside.length === 0) {
@@ -93,7 +99,9 @@ function recordTests(stream, recording) {
   stream.on("test:start", quietly(start));
   stream.on("test:pass", quietly(finish));
   stream.on("test:fail", quietly(finish));
-  process.prependListener("exit", () => open.forEach(({ inside }) => inside.forEach(recording.add)));
+  process.prependListener("exit", () => {
+    for (const { inside } of open) inside.forEach(recording.add);
+  });
 }
 
 /**
@@ -110,7 +118,8 @@ function awaitFirstTest(onDeclared, onStream) {
       hook.disable();
       onDeclared();
       // The test's constructor has yet to set its fields.
-      queueMicrotask(quietly(() => onStream(/** @type {{reporter: Events}} */ (resource).reporter)));
+      const test = /** @type {{reporter: Events}} */ (resource);
+      queueMicrotask(quietly(() => onStream(test.reporter)));
     }),
   });
   hook.enable();
@@ -120,7 +129,7 @@ function awaitFirstTest(onDeclared, onStream) {
 function watch() {
   /** @type {Recording | undefined} */
   let recording;
-  /** @type {{error: unknown} | undefined} */
+  /** @type {{error: unknown} | undefined} An uncaught error that no test took the blame for. */
   let crash;
   let anyDeclared = false;
   let anyFinished = false;
@@ -143,7 +152,8 @@ function watch() {
   function end(exitCode) {
     if (crash && exitCode !== 0 && !anyFinished) recording?.unloaded(entryFile(), crash.error);
     else if (!completed) return;
-    recording?.end(exitCode !== 0 && !anyDeclared);
+    // A file that throws after its first tests have run may have had more to declare.
+    recording?.end(exitCode !== 0 && (crash !== undefined || !anyDeclared));
   }
 
   /** @param {Events} stream */
@@ -151,7 +161,11 @@ function watch() {
     if (!recording) return;
     anyDeclared = true;
     recordTests(stream, recording);
-    for (const event of ["test:pass", "test:fail"]) stream.once(event, () => (anyFinished = true));
+    stream.on("test:pass", () => (anyFinished = true));
+    stream.on("test:fail", ({ details }) => {
+      anyFinished = true;
+      if (details?.error?.cause === crash?.error) crash = undefined;
+    });
     // The plan for the top level is sent when the last test is over.
     stream.on("test:plan", ({ nesting }) => (completed ||= nesting === 0));
   }
@@ -163,7 +177,9 @@ function watch() {
     process.off("newListener", onNewListener);
     awaitFirstTest(begin, listen);
   });
-  process.on("newListener", onNewListener);
+  // With --test-isolation=none, that has happened before any preload runs.
+  if (runsManyFiles && isolationIsOff) awaitFirstTest(begin, listen);
+  else process.on("newListener", onNewListener);
 
   process.on(
     "uncaughtExceptionMonitor",

@@ -20,7 +20,7 @@ const MAX_ERROR_LENGTH = 300;
  *
  * @typedef {object} Recording
  * @property {(result: Result) => void} add
- * @property {(file: string, error: unknown) => void} unloaded
+ * @property {(file: string, error: unknown, project?: string) => void} unloaded
  * @property {(cutShort: boolean) => void} end Writes the line that says the runner did not die.
  */
 
@@ -41,10 +41,10 @@ function quietly(action) {
   };
 }
 
+const givenRoom = path.resolve(FOREMAN_HOOK_ROOM);
+const realRoom = quietly(() => realpathSync(givenRoom))() ?? givenRoom;
 /** Runners resolve symbolic links, so the room may appear under either name. Longest first. */
-const roomNames = [quietly(() => realpathSync(FOREMAN_HOOK_ROOM))(), path.resolve(FOREMAN_HOOK_ROOM)]
-  .filter((name) => name !== undefined)
-  .sort((a, b) => b.length - a.length);
+const roomNames = [givenRoom, realRoom].sort((a, b) => b.length - a.length);
 
 /** @param {string} file */
 function suiteOf(file) {
@@ -126,7 +126,8 @@ function startRecording() {
 
   return {
     add,
-    unloaded: (file, error) => add({ file, groups: [], name: "", status: "unloaded", error }),
+    unloaded: (file, error, project) =>
+      add({ file, groups: [project], name: "", status: "unloaded", error }),
     end: quietly((cutShort) => {
       if (ended) return;
       ended = true;

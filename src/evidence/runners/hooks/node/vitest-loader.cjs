@@ -13,8 +13,9 @@ const HANDOVER = `\nimport foremanHook from ${HOOK_URL}; foremanHook.attach(Vite
  * @param {import("node:module").LoadFnOutput} loaded
  */
 function withHandover(url, loaded) {
-  if (!url.includes("/vitest/dist/") || loaded.format !== "module" || !loaded.source) return undefined;
-  const source = typeof loaded.source === "string" ? loaded.source : new TextDecoder().decode(loaded.source);
+  const { format, source: raw } = loaded;
+  if (!url.includes("/vitest/dist/") || format !== "module" || !raw) return undefined;
+  const source = typeof raw === "string" ? raw : new TextDecoder().decode(raw);
   return /^class Vitest \{/m.test(source) ? { ...loaded, source: source + HANDOVER } : undefined;
 }
 

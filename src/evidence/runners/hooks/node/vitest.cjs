@@ -28,11 +28,13 @@ const { isExtraRun, isSelected, quietly, startRecording } = require("./results.c
  *
  * @typedef {{bail?: number, passWithNoTests?: boolean, coverage: {thresholds?: object}}} Config
  *
+ * @typedef {(...args: unknown[]) => Promise<{moduleId: string}[]>} FindFiles
+ *
  * @typedef {object} Vitest
  * @property {Config} config
  * @property {{config: Config}[]} projects
  * @property {object[]} reporters
- * @property {{getRelevantTestSpecifications(...args: unknown[]): Promise<{moduleId: string}[]>}} specifications
+ * @property {{getRelevantTestSpecifications: FindFiles}} specifications
  * @property {(...args: unknown[]) => unknown} start
  */
 
@@ -74,10 +76,7 @@ function createReporter(recording) {
     if (recorded.has(file.id)) return;
     const tests = [...file.children.allTests()];
     const [error] = file.errors();
-    if (error && tests.length === 0) {
-      const groups = [file.project.name];
-      recording.add({ file: file.moduleId, groups, name: "", status: "unloaded", error });
-    }
+    if (error && tests.length === 0) recording.unloaded(file.moduleId, error, file.project.name);
     for (const test of tests) {
       const result = resultOf(file, test);
       if (result) recording.add(result);
