@@ -1,0 +1,16 @@
+//! Tells the checks (tests, their data, scripts and configuration) from the code that they check,
+//! so that the old checks can be run on the new code, and the new checks on the old.
+
+mod command;
+mod configuration;
+mod missing_program;
+mod role;
+mod scripts;
+mod work_diff;
+
+pub use self::{
+    configuration::is_configuration,
+    missing_program::{named_in_output, not_on_path},
+    role::Role,
+    work_diff::WorkDiff,
+};

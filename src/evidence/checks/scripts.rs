@@ -1,0 +1,303 @@
+//! Finds the scripts that `verify` runs, through package scripts and Make rules too.
+
+use std::{collections::BTreeSet, path::Path};
+
+use globset::Glob;
+use serde_json::Value;
+
+use super::command::{Command, commands};
+use crate::evidence::{detectors::Tree, languages};
+
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
+const INTERPRETERS: [&str; 10] = [
+    "python", "python3", "node", "tsx", "deno", "bun", "ruby", "perl", "php", "lua",
+];
+const PACKAGE_MANAGERS: [&str; 4] = ["npm", "yarn", "pnpm", "bun"];
+pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
+const SCRIPT_DIRS: [&str; 5] = ["scripts", "script", "ci", ".ci", "hack"];
+const CHECK_WORDS: [&str; 12] = [
+    "check", "checks", "test", "tests", "runtests", "verify", "lint", "ci", "coverage", "validate",
+    "runner", "harness",
+];
+
+/// Follows a command through the files of a tree.
+struct Reader<'a> {
+    tree: &'a dyn Tree,
+    scripts: BTreeSet<String>,
+    /// The package scripts and the rules that have been read, each with its file.
+    visited: BTreeSet<(String, String)>,
+}
+
+/// Where a command stands.
+#[derive(Clone)]
+struct Place {
+    /// Empty, or with a final `/`.
+    dir: String,
+    /// In a script file, whose commands may well start the code under test.
+    is_in_a_script: bool,
+}
+
+/// The paths of the script files in `tree` that `verify` runs.
+pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> BTreeSet<String> {
+    let mut reader = Reader {
+        tree,
+        scripts: BTreeSet::new(),
+        visited: BTreeSet::new(),
+    };
+    let top = Place {
+        dir: String::new(),
+        is_in_a_script: false,
+    };
+    reader.read(verify, top);
+    reader.scripts
+}
+
+/// Whether the file's name says that it checks something, as in `run-checks.sh`.
+pub(super) fn has_the_name_of_a_check(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let mut words = name.split(['_', '-', '.']);
+    words.any(|word| CHECK_WORDS.contains(&word))
+}
+
+pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
+    let first_line = text.lines().next().unwrap_or_default();
+    [".sh", ".bash", ".zsh"].iter().any(|it| path.ends_with(it))
+        || (first_line.starts_with("#!") && first_line.contains("sh"))
+}
+
+impl Reader<'_> {
+    fn read(&mut self, script: &str, mut place: Place) {
+        for command in commands(script) {
+            match command.words.as_slice() {
+                [cd, to] if cd == "cd" && !to.contains('$') => place.dir = dir_at(&place.dir, to),
+                _ => self.read_command(&command, script, &place),
+            }
+        }
+    }
+
+    /// Any word may be the program, so that no list of prefixes such as `timeout` is needed.
+    fn read_command(&mut self, command: &Command, script: &str, place: &Place) {
+        for (index, word) in command.words.iter().enumerate() {
+            let rest = &command.words[index + 1..];
+            let program = word.rsplit('/').next().unwrap_or_default();
+            let operand = rest.iter().find(|word| !word.starts_with('-'));
+            let is_shell = SHELLS.contains(&program) && (index == 0 || program.ends_with("sh"));
+            if ["make", "gmake", "just"].contains(&program) {
+                return self.read_make(rest, &place.dir);
+            }
+            if PACKAGE_MANAGERS.contains(&program) {
+                self.read_package_scripts(rest, &place.dir);
+            }
+            if let Some(operand) = operand.filter(|_| is_shell || INTERPRETERS.contains(&program)) {
+                if is_shell && rest.iter().any(|it| it.starts_with('-') && it.ends_with('c')) {
+                    return self.read(operand, place.clone());
+                }
+                if operand.starts_with('$') && !operand.contains('/') {
+                    self.add_globs(script, place);
+                }
+                return self.add(operand, command, place);
+            }
+            if word.starts_with("./") || (index == 0 && word.contains('/')) {
+                self.add(word, command, place);
+            }
+        }
+    }
+
+    fn add(&mut self, word: &str, command: &Command, place: &Place) {
+        // `$(dirname "$0")/check.sh` is most likely beside the script or at the top.
+        let word = match word.rfind([')', '}']).filter(|_| word.starts_with('$')) {
+            Some(end) => word[end + 1..].trim_start_matches('/'),
+            None => word,
+        };
+        let path = join(&place.dir, word);
+        let Some(text) = self.tree.text(&path) else {
+            return;
+        };
+        let is_shell = is_shell_script(&path, &text) || !languages::is_code(&path);
+        let is_direct = !place.is_in_a_script && !command.is_read;
+        let is_a_check = has_the_name_of_a_check(&path)
+            || path.split('/').any(|part| SCRIPT_DIRS.contains(&part))
+            || (is_direct && (is_shell || text.contains("assert")));
+        if is_a_check && self.scripts.insert(path.clone()) && is_shell {
+            let mut inside = place.clone();
+            inside.is_in_a_script = true;
+            // A test runs the code under test, wherever that is kept.
+            if !path.contains('/') || !languages::is_test_path(&path) {
+                self.read(&text, inside);
+            }
+        }
+    }
+
+    /// For `for t in checks/*.sh; do sh $t; done`.
+    fn add_globs(&mut self, script: &str, place: &Place) {
+        let patterns = script.split([' ', ';', '\n']).filter(|it| it.contains('*'));
+        for glob in patterns.filter_map(|pattern| Glob::new(&join(&place.dir, pattern)).ok()) {
+            let matcher = glob.compile_matcher();
+            let matching = self.tree.paths().iter().filter(|it| matcher.is_match(it));
+            self.scripts.extend(matching.cloned());
+        }
+    }
+
+    fn read_package_scripts(&mut self, arguments: &[String], dir: &str) {
+        let dir = option(arguments, &["--prefix", "-C", "--dir", "--cwd"])
+            .map_or(dir.to_owned(), |inner| dir_at(dir, inner));
+        let path = format!("{dir}package.json");
+        let text = self.tree.text(&path).unwrap_or_default();
+        let package: Value = serde_json::from_str(&text).unwrap_or_default();
+        for name in arguments {
+            let name = if name == "t" { "test" } else { name };
+            for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
+                if let Some(script) = package["scripts"][&name].as_str() {
+                    self.read_once(&path, &name, script, &dir);
+                }
+            }
+        }
+    }
+
+    fn read_make(&mut self, arguments: &[String], dir: &str) {
+        let dir = option(arguments, &["-C", "--directory"])
+            .map_or(dir.to_owned(), |inner| dir_at(dir, inner));
+        let named = option(arguments, &["-f", "--file"]);
+        let mut paths = named.into_iter().chain(MAKEFILES).map(|it| join(&dir, it));
+        let Some((path, text)) = paths.find_map(|it| Some((it.clone(), self.tree.text(&it)?)))
+        else {
+            return;
+        };
+        self.scripts.insert(path.clone());
+        let rules = rules(&text);
+        let is_target = |name: &&str| rules.iter().any(|rule| rule.targets.contains(name));
+        let mut wanted: Vec<_> = arguments.iter().map(String::as_str).filter(is_target).collect();
+        if wanted.is_empty() {
+            wanted.extend(rules.iter().flat_map(|rule| &rule.targets).find(|it| !it.starts_with('.')));
+        }
+        while let Some(target) = wanted.pop() {
+            let matching = || rules.iter().filter(|rule| rule.targets.contains(&target));
+            let recipe: String = matching().map(|rule| rule.recipe.as_str()).collect();
+            if self.read_once(&path, target, &recipe, &dir) {
+                wanted.extend(matching().flat_map(|rule| &rule.prerequisites));
+            }
+        }
+    }
+
+    /// Returns whether this was the first time.
+    fn read_once(&mut self, file: &str, name: &str, script: &str, dir: &str) -> bool {
+        let is_new = self.visited.insert((file.into(), name.into()));
+        if is_new {
+            let place = Place {
+                dir: dir.into(),
+                is_in_a_script: false,
+            };
+            self.read(script, place);
+        }
+        is_new
+    }
+}
+
+/// One rule of a Makefile.
+struct Rule<'a> {
+    targets: Vec<&'a str>,
+    prerequisites: Vec<&'a str>,
+    /// As a shell script.
+    recipe: String,
+}
+
+fn rules(makefile: &str) -> Vec<Rule<'_>> {
+    let mut rules: Vec<Rule> = Vec::new();
+    for line in makefile.lines() {
+        if line.starts_with([' ', '\t']) {
+            let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
+            let command = command.replace("$(MAKE)", "make").replace("${MAKE}", "make");
+            if let Some(rule) = rules.last_mut() {
+                rule.recipe += &(command.replace("$$", "$") + "\n");
+            }
+        } else if let Some((targets, prerequisites)) = line.split_once(':')
+            && !line.contains('=')
+        {
+            rules.push(Rule {
+                targets: targets.split_whitespace().collect(),
+                prerequisites: prerequisites.split_whitespace().collect(),
+                recipe: String::new(),
+            });
+        }
+    }
+    rules
+}
+
+/// The value of the option with one of these names.
+fn option<'a>(arguments: &'a [String], names: &[&str]) -> Option<&'a str> {
+    arguments.iter().enumerate().find_map(|(index, word)| {
+        let (name, value) = word.split_once('=').unwrap_or((word, ""));
+        match value {
+            _ if !names.contains(&name) => None,
+            "" => arguments.get(index + 1).map(String::as_str),
+            value => Some(value),
+        }
+    })
+}
+
+/// The path from the tree's root of `path`, as it is seen from `dir`.
+fn join(dir: &str, path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in Path::new(dir).join(path).iter().filter_map(|part| part.to_str()) {
+        match part {
+            "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part.to_owned()),
+        }
+    }
+    parts.join("/")
+}
+
+fn dir_at(dir: &str, path: &str) -> String {
+    match join(dir, path) {
+        top if top.is_empty() => top,
+        inner => inner + "/",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Files(Vec<String>);
+
+    const FILES: [(&str, &str); 9] = [
+        ("app.sh", "echo 3"),
+        ("app.py", "print(3)"),
+        ("go.sh", "sh app.sh; . ci/steps.sh"),
+        ("ci/steps.sh", "true"),
+        ("ci/Makefile", "all:\n\t@$(MAKE) unit\nunit:\n\tcd .. && sh go.sh\nrun:\n\tsh ../app.sh\n"),
+        ("package.json", r#"{"scripts": {"test": "node check.js", "start": "sh app.sh"}}"#),
+        ("check.js", ""),
+        ("cases/a.sh", ""),
+        ("cases/b.sh", ""),
+    ];
+
+    impl Tree for Files {
+        fn paths(&self) -> &[String] {
+            &self.0
+        }
+
+        fn text(&self, path: &str) -> Option<String> {
+            let found = FILES.iter().find(|(name, _)| *name == path);
+            found.map(|(_, text)| (*text).into())
+        }
+    }
+
+    #[test]
+    fn the_checks_are_found_and_the_code_under_test_is_not() {
+        let tree = Files(FILES.map(|(path, _)| path.to_owned()).into());
+        for (verify, expected) in [
+            ("timeout 600 sh go.sh", "ci/steps.sh go.sh"),
+            ("bash -ec 'cd ci && ./steps.sh'", "ci/steps.sh"),
+            ("make -C ci", "ci/Makefile ci/steps.sh go.sh"),
+            ("CI=1 npm run test", "check.js"),
+            ("for t in cases/*.sh; do sh $t; done", "cases/a.sh cases/b.sh"),
+            ("test \"$(sh app.sh)\" = 3; python3 app.py", ""),
+            ("shellcheck app.sh", ""),
+        ] {
+            let found = Vec::from_iter(run_by(verify, &tree));
+            assert_eq!(found.join(" "), expected, "{verify}");
+        }
+    }
+}
