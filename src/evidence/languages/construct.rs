@@ -1,0 +1,142 @@
+//! What a node is, in words that all the languages share.
+
+use super::{
+    text::{last_word, words},
+    tree::Node,
+};
+
+/// The meaning of a node. Each language maps its node kinds to these.
+pub enum Construct<'s> {
+    /// A function, a method or a closure that has a body.
+    Function(Function<'s>),
+    /// The name of a class, a struct or the like.
+    Type(&'s str),
+    /// The name of a field, a variant, a method without a body, or an export.
+    Member(&'s str),
+    /// A declaration or an assignment.
+    Binding {
+        target: Node<'s>,
+        value: Option<Node<'s>>,
+    },
+    Import,
+    /// Its children are statements.
+    Block,
+    /// Parentheses or the like, which mean the same as their only child.
+    Wrapper,
+    /// A conditional statement or expression.
+    If {
+        condition: Node<'s>,
+        then: Node<'s>,
+    },
+    /// One arm of a `switch` or a `match`.
+    Case {
+        subject: Option<Node<'s>>,
+        label: Node<'s>,
+        body: Vec<Node<'s>>,
+    },
+    /// A loop, with the collection that it goes over.
+    Loop(Option<Node<'s>>),
+    Try,
+    Return(Option<Node<'s>>),
+    /// `break` or `continue`.
+    Jump,
+    /// Also a panic.
+    Throw,
+    /// A statement that does nothing, such as `pass` or a docstring.
+    NoOp,
+    Call(Call<'s>),
+    Binary {
+        left: Node<'s>,
+        operator: Node<'s>,
+        right: Node<'s>,
+    },
+    Literal(Literal),
+    /// A string with expressions in it.
+    Template,
+    /// An identifier.
+    Name,
+    /// A list, a tuple, a map or a record that is written out.
+    Collection,
+    /// One entry of a map or a record.
+    Pair {
+        key: Node<'s>,
+        value: Node<'s>,
+    },
+    /// A type, a decorator or an attribute: it describes code and computes no result.
+    Annotation,
+    Other,
+}
+
+impl<'s> Construct<'s> {
+    /// `Binary`, for a node whose children are an operand, an operator and an operand.
+    pub fn binary(node: Node<'s>) -> Option<Self> {
+        let mut parts = node.all_children().filter(|child| !child.is_comment());
+        Some(Self::Binary {
+            left: parts.next()?,
+            operator: parts.next()?,
+            right: parts.next()?,
+        })
+    }
+}
+
+/// The sort of a literal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Literal {
+    Text,
+    Character,
+    Number,
+    Boolean,
+    Null,
+}
+
+/// A function, a method or a closure.
+#[derive(Clone, Copy)]
+pub struct Function<'s> {
+    pub node: Node<'s>,
+    /// For a closure, the name that it is assigned to, or "".
+    pub name: &'s str,
+    pub parameters: Option<Node<'s>>,
+    /// A block, or the expression of a closure.
+    pub body: Node<'s>,
+}
+
+impl Function<'_> {
+    /// The line of its parameters, which comes after any annotations.
+    pub fn line(self) -> usize {
+        self.parameters.unwrap_or(self.node).line()
+    }
+}
+
+/// A call of a function, a method, a constructor or a macro.
+pub struct Call<'s> {
+    /// All that comes before the arguments: `a.b(1).c` in `a.b(1).c(2)`.
+    pub callee: &'s str,
+    pub arguments: Vec<Node<'s>>,
+}
+
+impl<'s> Call<'s> {
+    /// `c` in `a.b.c()`.
+    pub fn name(&self) -> &'s str {
+        last_word(self.callee)
+    }
+
+    /// `b` in `a.b.c()`, and "" in `c()`.
+    pub fn receiver(&self) -> &'s str {
+        words(self.callee).nth_back(1).unwrap_or_default()
+    }
+
+    /// `a` in `a.b.c()`.
+    pub fn root(&self) -> &'s str {
+        words(self.callee).next().unwrap_or_default()
+    }
+
+    /// The text of an argument, or "" if there are too few.
+    pub fn argument(&self, index: usize) -> &'s str {
+        self.arguments.get(index).map_or("", |node| node.text())
+    }
+
+    /// Whether an exit with these arguments gives the status 0.
+    pub fn has_success_status(&self) -> bool {
+        matches!(self.argument(0), "" | "0" | "None")
+    }
+}

@@ -1,0 +1,141 @@
+//! Small helpers for text and paths.
+
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::OnceLock,
+};
+
+use regex::Regex;
+
+/// A regular expression for a `static`, compiled when it is first used.
+pub struct Pattern {
+    source: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Pattern {
+    pub const fn new(source: &'static str) -> Self {
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
+    }
+
+    /// A pattern that matches no text.
+    pub const fn never() -> Self {
+        Self::new(r"[^\s\S]")
+    }
+
+    pub fn regex(&self) -> &Regex {
+        self.compiled
+            .get_or_init(|| Regex::new(self.source).expect("the pattern is valid"))
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.regex().is_match(text)
+    }
+}
+
+/// A path inside the repository, in pieces.
+pub struct PathParts<'p> {
+    /// Everything before the last slash. Empty at the root.
+    pub directory: &'p str,
+    pub name: &'p str,
+    /// The name without its last extension.
+    pub stem: &'p str,
+    pub extension: &'p str,
+}
+
+impl<'p> PathParts<'p> {
+    pub fn of(path: &'p str) -> Self {
+        let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        Self {
+            directory,
+            name,
+            stem,
+            extension,
+        }
+    }
+
+    pub fn directories(&self) -> impl Iterator<Item = &'p str> + use<'p> {
+        self.directory.split('/').filter(|name| !name.is_empty())
+    }
+
+    /// Whether a directory at any level has one of these names.
+    pub fn is_under(&self, names: &[&str]) -> bool {
+        self.directories().any(|name| names.contains(&name))
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.directories().any(|name| name.starts_with('.'))
+    }
+}
+
+/// The text without a byte order mark, and with Unix line ends.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.contains("\r\n") {
+        Cow::Owned(text.replace("\r\n", "\n"))
+    } else {
+        Cow::Borrowed(text)
+    }
+}
+
+pub fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// The runs of letters, digits and underscores.
+pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|character| !is_word_character(character))
+        .filter(|word| !word.is_empty())
+}
+
+pub fn last_word(text: &str) -> &str {
+    words(text).next_back().unwrap_or_default()
+}
+
+/// Whether `word` occurs in `text`, and not as a part of a longer word.
+pub fn has_word(text: &str, word: &str) -> bool {
+    !word.is_empty()
+        && text.match_indices(word).any(|(start, _)| {
+            !text[..start].ends_with(is_word_character)
+                && !text[start + word.len()..].starts_with(is_word_character)
+        })
+}
+
+/// What is between the quotes of a string literal, with any prefix such as `r#` or `b` left out.
+pub fn unquote(literal: &str) -> &str {
+    let Some(start) = literal.find(['"', '\'', '`']) else {
+        return literal;
+    };
+    let quoted = literal[start..].trim_end_matches('#');
+    let is_triple =
+        quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"));
+    let width = if is_triple { 3 } else { 1 };
+    quoted
+        .get(width..quoted.len().saturating_sub(width))
+        .unwrap_or_default()
+}
+
+/// The text on one line, cut to `most` characters.
+pub fn shorten(text: &str, most: usize) -> String {
+    let mut characters = text
+        .split_whitespace()
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1);
+    let mut short: String = characters.by_ref().take(most).collect();
+    if characters.next().is_some() {
+        short.push('…');
+    }
+    short
+}
+
+/// The same in every run of one build.
+pub fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
