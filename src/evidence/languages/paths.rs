@@ -1,0 +1,98 @@
+//! What a file is for, going by its path.
+
+use super::{
+    registry::{is_parsed, language_of},
+    testing::Discovery,
+    text::{PathParts, Pattern},
+};
+
+static OTHER_CODE: Pattern = Pattern::new(
+    r"(?x)^(?:
+        c|h|cc|cpp|cxx|hh|hpp|hxx|cu|m|mm|s|asm|zig|nim|d|v|sv|vhd|f|f90|pas|adb|cob
+        |cs|fs|fsx|vb|kt|kts|scala|groovy|clj|cljs|cljc|swift|dart
+        |rb|rake|cr|php|pl|pm|t|lua|tcl|r|R|jl|pyi|pyx|coffee|vue|svelte|astro
+        |ex|exs|erl|hrl|gleam|hs|elm|ml|mli|re|res|lisp|el|scm|rkt|sol|sql|vim|awk
+        |sh|bash|zsh|ksh|fish|bats|ps1|psm1|bat|cmd
+    )$",
+);
+
+static TEST_DIRECTORY: Pattern = Pattern::new(
+    r"(?x)^(?:
+        (?i: (?:unit|integration|functional|e2e)?tests? | e2e | cypress | fixtures | goldens?
+            | test[-_]?(?:data|cases|suite|files|fixtures|utils?|helpers?|support|resources|d)
+            | .+[-_.]tests? )
+        | __(?:tests?|specs?|snapshots|mocks|fixtures)__
+        | [a-z]+Tests?
+    )$",
+);
+
+/// For a file that no language claims.
+static TEST_NAME: Pattern = Pattern::new(
+    r"(?x)
+      (?:^|[-_.])tests?(?:$|[-_.])
+    | [-_.]spec\.[a-z]+$
+    | [a-z0-9](?:Tests?|Spec|Suite)\.[a-z]+$
+    | \.(?:snap|ambr|golden|expected|bats|feature|t)$
+    | \.(?:approved|verified)\.",
+);
+
+static TOOL_NAME: Pattern = Pattern::new(
+    r"(?ix)
+      ^(?:setup|noxfile|conf|tasks|fabfile|manage|build|gulpfile|gruntfile|magefile)\.
+    | [-.](?:config|conf|setup|workspace)\.
+    | ^\.",
+);
+
+/// Whether a file is in a programming or shell language, parsed or not.
+pub fn is_code(path: &str) -> bool {
+    is_parsed(path) || OTHER_CODE.is_match(PathParts::of(path).extension)
+}
+
+/// Whether a file is a test, or a helper, a fixture, data or a snapshot for tests.
+pub fn is_test_path(path: &str) -> bool {
+    let parts = PathParts::of(path);
+    if is_in_test_directory(path) {
+        return true;
+    }
+    match language_of(path) {
+        Some(language) => (language.testing.is_test_file)(&parts),
+        // `.github/workflows/test.yml` and `docs/test-plan.md` are about tests, and hold none.
+        None if parts.is_hidden() || matches!(parts.extension, "md" | "rst" | "adoc") => false,
+        None => TEST_NAME.is_match(parts.name) || parts.is_under(&["spec", "specs", "snapshots"]),
+    }
+}
+
+pub fn is_in_test_directory(path: &str) -> bool {
+    let parts = PathParts::of(path);
+    // Below `src/main`, Maven and Gradle have only the product, whatever a package is called.
+    let outside_main = parts
+        .directory
+        .split("src/main/")
+        .next()
+        .unwrap_or_default();
+    let mut directories = outside_main.split('/');
+    // Deeper down, `testing` is usually a library's help for the tests of its users.
+    parts.directories().next() == Some("testing")
+        || directories.any(|name| TEST_DIRECTORY.is_match(name))
+}
+
+/// Whether a file configures, builds or illustrates the product, and is no part of it.
+pub fn is_tooling(path: &str) -> bool {
+    let parts = PathParts::of(path);
+    let top = parts.directories().next().unwrap_or_default();
+    let is_at_root = parts.directory.is_empty();
+    matches!(
+        top,
+        "docs" | "doc" | "examples" | "scripts" | "benches" | "benchmarks" | "xtask"
+    ) || parts.is_hidden()
+        || parts.name.contains(".config.")
+        || (is_at_root && TOOL_NAME.is_match(parts.name))
+}
+
+/// How surely a runner finds tests in a file. `Never` for a language that is not parsed.
+pub fn discovery(path: &str) -> Discovery {
+    let Some(language) = language_of(path) else {
+        return Discovery::Never;
+    };
+    (language.testing.discovery)(&PathParts::of(path))
+}
