@@ -1,0 +1,233 @@
+//! Whether a change to a test file only adds tests, so that the old ones behave as they did.
+
+use std::{collections::HashSet, ops::Range};
+
+use super::{
+    construct::Construct,
+    outline::Outline,
+    paths::{discovery, is_test_path},
+    source::Source,
+    testing::{Discovery, Imported, Statement},
+    text::{hash_of, words},
+    tree::Node,
+};
+
+/// Whether `new` is `old` with nothing but new tests, and imports, helpers and constants that
+/// shadow nothing. For a source file, only its inline tests are compared.
+///
+/// False is the safe answer, and is given for a file that is not parsed or has syntax errors.
+pub fn only_adds_tests(path: &str, old: &str, new: &str) -> bool {
+    let (Some(old), Some(new)) = (Source::parse(path, old), Source::parse(path, new)) else {
+        return false;
+    };
+    if old.has_errors() || new.has_errors() {
+        return false;
+    }
+    let is_new_file = old.tokens().next().is_none();
+    if is_test_path(path) {
+        // A new file without tests can only be there to be loaded in place of something else.
+        let holds_tests = || Outline::of(&new).tests().next().is_some();
+        if is_new_file && (discovery(path) == Discovery::Never || !holds_tests()) {
+            return false;
+        }
+    } else if !old.has_test_code() && !new.has_test_code() {
+        return discovery(path) == Discovery::ByName;
+    }
+    let comparison = Comparison {
+        old: &old,
+        new: &new,
+        used: identifiers(&old),
+        imported: imported_names(&new),
+    };
+    let scope = if is_new_file {
+        Scope::NewFile
+    } else {
+        Scope::Old
+    };
+    comparison.only_adds(top_level(path, &old), top_level(path, &new), scope)
+}
+
+/// Where a statement is added.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    /// Beside old tests.
+    Old,
+    NewFile,
+    NewGroup,
+}
+
+/// A statement, with the attributes before it.
+struct Entry<'s> {
+    node: Node<'s>,
+    range: Range<usize>,
+    statement: Statement<'s>,
+}
+
+/// The two versions of one file.
+struct Comparison<'s> {
+    old: &'s Source,
+    new: &'s Source,
+    /// The names in the old tests. A new definition of one of them would shadow something.
+    used: HashSet<&'s str>,
+    imported: HashSet<&'s str>,
+}
+
+impl<'s> Comparison<'s> {
+    /// Recursion follows the nesting of groups, which the depth of the tree bounds.
+    fn only_adds(&self, old: Vec<Entry<'s>>, new: Vec<Entry<'s>>, scope: Scope) -> bool {
+        let (old_imports, old) = split_imports(self.old, old);
+        let (new_imports, new) = split_imports(self.new, new);
+        let mut added_imports = new_imports.difference(&old_imports);
+        if !old_imports.is_subset(&new_imports)
+            || !added_imports.all(|(_, import)| self.is_free(import.name, scope))
+        {
+            return false;
+        }
+        let mut old = old
+            .into_iter()
+            .map(|entry| (outer_hash(self.old, &entry), entry))
+            .peekable();
+        for entry in new {
+            let hash = outer_hash(self.new, &entry);
+            let is_harmless = match old.next_if(|(old_hash, _)| *old_hash == hash) {
+                Some((_, old_entry)) => self.is_same_inside(&old_entry, &entry),
+                None => self.can_add(&entry, scope),
+            };
+            if !is_harmless {
+                return false;
+            }
+        }
+        old.next().is_none()
+    }
+
+    fn is_same_inside(&self, old: &Entry<'s>, new: &Entry<'s>) -> bool {
+        match (&old.statement, &new.statement) {
+            (Statement::Group { body: old, .. }, Statement::Group { body: new, .. }) => {
+                self.only_adds(inside(self.old, *old), inside(self.new, *new), Scope::Old)
+            }
+            _ => true,
+        }
+    }
+
+    fn can_add(&self, entry: &Entry<'s>, scope: Scope) -> bool {
+        if self.changes_an_import(entry.node) {
+            return false;
+        }
+        match &entry.statement {
+            Statement::Definition(names) => names.iter().all(|name| self.is_free(name, scope)),
+            Statement::Group { name, body } => {
+                self.is_free(name, scope)
+                    && self.only_adds(Vec::new(), inside(self.new, *body), Scope::NewGroup)
+            }
+            Statement::Local => scope != Scope::Old,
+            Statement::Hook => scope == Scope::NewGroup,
+            Statement::Prefix | Statement::Import(_) | Statement::Other => false,
+        }
+    }
+
+    fn is_free(&self, name: &str, scope: Scope) -> bool {
+        scope != Scope::Old || (name != "*" && !self.used.contains(name))
+    }
+
+    /// An assignment to a member of another module outlasts the test that makes it.
+    fn changes_an_import(&self, statement: Node) -> bool {
+        statement.descendants().any(|node| {
+            let Construct::Binding { target, .. } = self.new.construct(node) else {
+                return false;
+            };
+            let owner = words(target.text()).next().unwrap_or_default();
+            target.text().contains(['.', '[']) && self.imported.contains(owner)
+        })
+    }
+}
+
+fn top_level<'s>(path: &str, source: &'s Source) -> Vec<Entry<'s>> {
+    if is_test_path(path) {
+        return inside(source, source.root());
+    }
+    let inline_tests = (source.language.testing.inline_tests)(source.root());
+    entries(source, inline_tests.into_iter().flat_map(|test| test.nodes))
+}
+
+fn inside<'s>(source: &'s Source, body: Node<'s>) -> Vec<Entry<'s>> {
+    entries(source, body.all_children().filter(|node| node.is_named()))
+}
+
+fn entries<'s>(source: &'s Source, nodes: impl Iterator<Item = Node<'s>>) -> Vec<Entry<'s>> {
+    let mut entries = Vec::new();
+    let mut prefix_start = None;
+    for node in nodes.filter(|node| source.tokens_in(node.range()).next().is_some()) {
+        let statement = if node.is_comment() {
+            Statement::Local
+        } else {
+            (source.language.testing.statement)(node)
+        };
+        let start = prefix_start.take().unwrap_or(node.range().start);
+        if matches!(statement, Statement::Prefix) {
+            prefix_start = Some(start);
+        } else {
+            let range = start..node.range().end;
+            entries.push(Entry {
+                node,
+                range,
+                statement,
+            });
+        }
+    }
+    entries
+}
+
+/// The imported names, each with a hash of its attributes.
+type Imports<'s> = HashSet<(u64, Imported<'s>)>;
+
+fn split_imports<'s>(source: &Source, entries: Vec<Entry<'s>>) -> (Imports<'s>, Vec<Entry<'s>>) {
+    let mut imports = HashSet::new();
+    let mut others = Vec::new();
+    for entry in entries {
+        if let Statement::Import(names) = entry.statement {
+            let attributes = code_hash(source, entry.range.start..entry.node.range().start);
+            imports.extend(names.into_iter().map(|name| (attributes, name)));
+        } else {
+            others.push(entry);
+        }
+    }
+    (imports, others)
+}
+
+/// A hash of the statement or, for a group, of all but its body.
+fn outer_hash(source: &Source, entry: &Entry) -> u64 {
+    match entry.statement {
+        Statement::Group { body, .. } => hash_of((
+            code_hash(source, entry.range.start..body.range().start),
+            code_hash(source, body.range().end..entry.range.end),
+        )),
+        _ => code_hash(source, entry.range.clone()),
+    }
+}
+
+fn code_hash(source: &Source, range: Range<usize>) -> u64 {
+    let tokens = source.tokens_in(range);
+    tokens.fold(0, |hash, token| {
+        hash_of((hash, token.text, token.block_depth))
+    })
+}
+
+fn identifiers(source: &Source) -> HashSet<&str> {
+    let leaves = source
+        .nodes()
+        .filter(|node| node.is_leaf() && source.is_test_code(*node));
+    leaves
+        .filter(|node| !node.text_before().ends_with(['"', '\'', '`']))
+        .map(Node::text)
+        .collect()
+}
+
+fn imported_names(source: &Source) -> HashSet<&str> {
+    let mut names = HashSet::from(["global", "globalThis", "process"]);
+    for node in source.root().children() {
+        if let Statement::Import(imports) = (source.language.testing.statement)(node) {
+            names.extend(imports.iter().map(|import| import.name));
+        }
+    }
+    names
+}
