@@ -1,0 +1,75 @@
+//! Line diffs.
+
+use std::{
+    hash::Hash,
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+
+/// After this long, the rest of the texts counts as one hunk.
+const MAX_DIFF_TIME: Duration = Duration::from_secs(2);
+
+/// A run of changed lines, as indices from 0. One side may be empty.
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+pub fn hunks<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<Hunk> {
+    let deadline = Some(Instant::now() + MAX_DIFF_TIME);
+    let mut hunks: Vec<Hunk> = Vec::new();
+    let (mut old_at, mut new_at) = (0, 0);
+    for operation in capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline) {
+        let old = old_at..old_at + operation.old_range().len();
+        let new = new_at..new_at + operation.new_range().len();
+        (old_at, new_at) = (old.end, new.end);
+        match hunks.last_mut() {
+            _ if operation.tag() == DiffTag::Equal => {}
+            Some(last) if last.old.end == old.start && last.new.end == new.start => {
+                (last.old.end, last.new.end) = (old.end, new.end);
+            }
+            _ => hunks.push(Hunk { old, new }),
+        }
+    }
+    hunks
+}
+
+/// The lines of a text, without their ends or a byte order mark.
+pub fn lines_of(text: &str) -> Vec<&str> {
+    text.strip_prefix('\u{feff}')
+        .unwrap_or(text)
+        .lines()
+        .collect()
+}
+
+/// Finds where the lines of an old text are in a new one.
+pub struct LineMap {
+    hunks: Vec<Hunk>,
+    new_length: usize,
+}
+
+impl LineMap {
+    pub fn between(old: &str, new: &str) -> Self {
+        let new = lines_of(new);
+        Self {
+            hunks: hunks(&lines_of(old), &new),
+            new_length: new.len(),
+        }
+    }
+
+    /// For a line that was removed, the nearest that exists. Lines count from 1.
+    pub fn new_line(&self, old_line: usize) -> usize {
+        let index = old_line.saturating_sub(1);
+        let started = self.hunks.partition_point(|hunk| hunk.old.start <= index);
+        let new_index = match self.hunks[..started].last() {
+            None => index,
+            Some(hunk) if index < hunk.old.end => {
+                hunk.new.start + (index - hunk.old.start).min(hunk.new.len().saturating_sub(1))
+            }
+            Some(hunk) => hunk.new.end + (index - hunk.old.end),
+        };
+        (new_index + 1).min(self.new_length).max(1)
+    }
+}
