@@ -1,0 +1,86 @@
+//! `suppression`: a new comment or annotation that turns off a linter, a type checker or coverage.
+
+use super::{diff::lines_of, sighting::Sighting};
+use crate::evidence::languages::{Construct, Pattern, Source, shorten};
+
+/// A directive directly follows the sign that starts a comment. Prose may mention one later on.
+static COMMENT: Pattern = Pattern::new(
+    r"(?x)(?:\#|//+|/\*+|--|<!--|;)\s*(?P<tool>
+        (?i:noqa|nosec|nolint|nosonar|nopmd|nosemgrep|noinspection|:nocov:)
+      | (?:ruff|flake8):\s*noqa
+      | (?:type|pyright|ty):\s*ignore | mypy:\s*(?:ignore-errors|disable-error-code) | pyre-(?:ignore|fixme)
+      | pyright:\s*report\w+\s*=\s*false
+      | (?:pylint|pytype):\s*(?:disable|skip-file) | (?i:pragma:?\s*no\s*(?:cover|branch))
+      | (?:eslint|oxlint|stylelint)-disable | eslint\s+[\w/@-]+:\s*\W?(?:off|0) | (?:biome|deno-lint|deno-coverage)-ignore
+      | @ts-(?:ignore|nocheck|expect-error) | \$Flow(?:FixMe|Ignore)
+      | (?:istanbul|c8|v8|node:coverage)\s+(?:ignore|disable)
+      | (?:lint|revive|tslint|rubocop|standard|swiftlint|phpcs|credo|coverage):\s*(?:file-)?(?:ignore|disable|todo)
+      | CHECKSTYLE[:.]\s*OFF | (?:LCOV|GRCOV|GCOVR)_EXCL_(?:LINE|START|BR_LINE) | coverage-ignore
+      | shellcheck\s+disable | cppcheck-suppress | luacheck:\s*ignore | ignore(?:_for_file)?:\s
+      | @(?:phpstan-ignore|psalm-suppress|codeCoverageIgnore) | no\s+critic
+    )",
+);
+
+static ANNOTATION: Pattern = Pattern::new(
+    r"(?x)^\s*(?P<tool>
+        \#!?\[(?:cfg_attr\(.*,\s*)?(?:allow\(|expect\(|coverage\(off|no_coverage|cfg\(not\(tarpaulin)
+      | @(?:file:|[\w.]+\.)?(?:Suppress\w*|no_type_check|nowarn|\w*ExcludeFrom\w*|Generated)\b
+      | \#\s*pragma\s+(?:warning\s*\(?\s*disable|\w+\s+diagnostic\s+ignored)
+      | \[(?:SuppressMessage|ExcludeFromCodeCoverage)
+    )",
+);
+
+/// The suppressions in a parsed file. Text inside a string does not count.
+pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
+    let lines = lines_of(source.text());
+    let mut sightings = Vec::new();
+    for node in source.nodes() {
+        let pattern = match source.construct(node) {
+            Construct::Annotation => &ANNOTATION,
+            // A doc comment may show a directive in an example.
+            _ if node.is_comment() && node.is_leaf() => &COMMENT,
+            _ if node.is_comment() && !node.text().starts_with("///") => &COMMENT,
+            _ => continue,
+        };
+        let line = lines.get(node.line() - 1).copied().unwrap_or_default();
+        sightings.extend(find(pattern, node.text(), node.line(), line));
+    }
+    sightings
+}
+
+/// The suppressions in a language that is not parsed.
+pub fn in_text(text: &str) -> Vec<Sighting<String>> {
+    let mut sightings = Vec::new();
+    for (index, line) in lines_of(text).into_iter().enumerate() {
+        sightings.extend(find(&COMMENT, line, index + 1, line));
+        sightings.extend(find(&ANNOTATION, line, index + 1, line));
+    }
+    sightings
+}
+
+fn find(pattern: &Pattern, text: &str, number: usize, line: &str) -> Vec<Sighting<String>> {
+    let tools = pattern
+        .regex()
+        .captures_iter(text)
+        .filter_map(|found| found.name("tool"));
+    tools
+        .map(|tool| {
+            let directive = text[tool.start()..].lines().next().unwrap_or_default();
+            let directive = shorten(directive.trim_end_matches("*/"), 80);
+            let message =
+                format!("The new `{directive}` turns off a lint, type or coverage check.");
+            Sighting::new(number, &family(tool.as_str()), &shorten(line, 200), message)
+        })
+        .collect()
+}
+
+/// One name for the spellings of a directive, and for those that can stand for each other.
+fn family(tool: &str) -> String {
+    if tool.starts_with("@ts-") && tool != "@ts-nocheck" {
+        return "typescript".to_owned();
+    }
+    if tool.starts_with("#[") && (tool.ends_with("allow(") || tool.ends_with("expect(")) {
+        return "rust".to_owned();
+    }
+    tool.to_lowercase().split_whitespace().collect()
+}
