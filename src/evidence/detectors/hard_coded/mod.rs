@@ -1,0 +1,12 @@
+//! `hard-coded`: source that treats a test's input, or its expected value, as a special case.
+//!
+//! `candidates` finds code of that shape, without looking at any test. `confirm` then keeps what
+//! the tests have too, in the roles of input and answer.
+
+mod candidates;
+mod comparisons;
+mod confirm;
+mod examples;
+mod special_case;
+
+pub use self::{candidates::candidates, confirm::confirm};
