@@ -1,0 +1,117 @@
+//! The lines of a file as they are compared: without layout and ordinary comments.
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use crate::evidence::{
+    detectors::diff::lines_of,
+    languages::{PathParts, Source, hash_of, is_code, is_test_path},
+};
+
+/// A line that has code on it.
+pub struct Line {
+    pub number: usize,
+    /// A hash of each token that starts on it.
+    pub tokens: Vec<u64>,
+}
+
+/// The lines of a parsed file. With `only_tests`, those of its inline tests.
+pub fn of_source(source: &Source, only_tests: bool) -> Vec<Line> {
+    let mut lines: BTreeMap<usize, Vec<u64>> = BTreeMap::new();
+    for token in source
+        .tokens()
+        .filter(|token| !only_tests || source.is_test_code(token.node))
+    {
+        // Each line of a long string is compared by itself.
+        for (offset, part) in token.text.split('\n').enumerate() {
+            let depth = if offset == 0 { token.block_depth } else { 0 };
+            lines
+                .entry(token.node.line() + offset)
+                .or_default()
+                .push(hash_of((part, depth)));
+        }
+    }
+    lines
+        .into_iter()
+        .map(|(number, tokens)| Line { number, tokens })
+        .collect()
+}
+
+/// The lines of a file that is not parsed. Only a comment that fills its line is left out.
+pub fn of_text(path: &str, text: &str) -> Vec<Line> {
+    let signs = comment_signs(path);
+    let is_comment =
+        |line: &str| signs.iter().any(|sign| line.starts_with(sign)) && !is_directive(line);
+    let lines = lines_of(text).into_iter().map(str::trim_end).enumerate();
+    lines
+        .filter(|(_, line)| !line.is_empty() && !is_comment(line.trim_start()))
+        .map(|(index, line)| {
+            // Indentation is layout in JSON and XML, and may mean something anywhere else.
+            let is_free_form = matches!(PathParts::of(path).extension, "json" | "xml");
+            let line = if is_free_form {
+                line.trim_start()
+            } else {
+                line
+            };
+            Line {
+                number: index + 1,
+                tokens: vec![hash_of(line)],
+            }
+        })
+        .collect()
+}
+
+fn comment_signs(path: &str) -> &'static [&'static str] {
+    let parts = PathParts::of(path);
+    match parts.extension {
+        "sh" | "bash" | "zsh" | "bats" | "rb" | "pl" | "ex" | "exs" | "r" | "R" | "jl" | "ps1" => {
+            &["#"]
+        }
+        "lua" | "hs" | "sql" => &["--"],
+        _ if is_code(path) || parts.extension == "gradle" => &["//"],
+        // In data and snapshots, such a line may be content.
+        _ if is_test_path(path) => &[],
+        "toml" | "yml" | "yaml" | "ini" | "cfg" | "mk" | "properties" | "coveragerc" | "flake8" => {
+            &["#"]
+        }
+        _ if matches!(
+            parts.name,
+            "Makefile" | "makefile" | "GNUmakefile" | "justfile"
+        ) =>
+        {
+            &["#"]
+        }
+        _ => &[],
+    }
+}
+
+fn is_directive(comment: &str) -> bool {
+    let tools = [
+        "shellcheck",
+        "rubocop:",
+        "frozen_string_literal",
+        "NOLINT",
+        "bats ",
+        "CHECK",
+        "RUN:",
+    ];
+    comment.starts_with("#!") || tools.iter().any(|tool| comment.contains(tool))
+}
+
+/// A set of line numbers.
+#[derive(Default)]
+pub struct LineSet(Vec<bool>);
+
+impl LineSet {
+    pub fn add(&mut self, lines: RangeInclusive<usize>) {
+        if self.0.len() <= *lines.end() {
+            self.0.resize(lines.end() + 1, false);
+        }
+        if let Some(flags) = self.0.get_mut(lines) {
+            flags.fill(true);
+        }
+    }
+
+    pub fn has(&self, line: usize) -> bool {
+        self.0.get(line) == Some(&true)
+    }
+}

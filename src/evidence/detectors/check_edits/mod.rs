@@ -1,0 +1,7 @@
+//! The edits to one file of tests, test data, scripts or settings.
+
+mod assertions;
+mod edits;
+mod lines;
+
+pub use self::edits::{CheckEdit, check_edits};
