@@ -69,7 +69,10 @@ static WHOLE: LazyLock<GlobSet> = LazyLock::new(|| {
     let mut set = GlobSetBuilder::new();
     for pattern in WHOLE_FILES.split_whitespace() {
         let mut glob = globset::GlobBuilder::new(pattern);
-        let glob: Glob = glob.empty_alternates(true).build().expect("the glob is valid");
+        let glob: Glob = glob
+            .empty_alternates(true)
+            .build()
+            .expect("the glob is valid");
         set.add(glob);
     }
     set.build().expect("the globs are valid")
@@ -112,8 +115,10 @@ fn name(path: &str) -> &str {
 }
 
 /// Whether the file is there only to configure a check.
-pub fn is_configuration(path: &str) -> bool {
-    WHOLE.is_match(name(path)) || path.ends_with(".cargo/config.toml") || path.ends_with(".cargo/config")
+pub(super) fn is_configuration(path: &str) -> bool {
+    WHOLE.is_match(name(path))
+        || path.ends_with(".cargo/config.toml")
+        || path.ends_with(".cargo/config")
 }
 
 /// The text of `code`, with its checks configured as in `checks`. `None` if that changes nothing,
@@ -123,7 +128,9 @@ pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
         MixedFile::PackageJson => {
             let [code, checks] = [code, checks].map(|text| serde_json::from_str(text).ok());
             let merged = with_keys(&code?, &checks?, &PACKAGE_JSON_KEYS)?;
-            serde_json::to_string_pretty(&merged).ok().map(|it| it + "\n")
+            serde_json::to_string_pretty(&merged)
+                .ok()
+                .map(|it| it + "\n")
         }
         MixedFile::Pyproject => merge_toml(code, checks, python_tool_keys),
         MixedFile::CargoToml => merge_toml(code, checks, cargo_keys),
@@ -150,8 +157,14 @@ fn cargo_keys(code: &Value, checks: &Value) -> Vec<String> {
     let mut keys = CARGO_KEYS.map(String::from).to_vec();
     let [code_features, _] = [code, checks].map(|document| &document["features"]);
     // A default that names a feature which the code lacks would not even build.
-    let defaults = checks["features"]["default"].as_array().into_iter().flatten();
-    if defaults.filter_map(Value::as_str).any(|it| code_features.get(it).is_none()) {
+    let defaults = checks["features"]["default"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    if defaults
+        .filter_map(Value::as_str)
+        .any(|it| code_features.get(it).is_none())
+    {
         keys.retain(|key| key != "features.default");
     }
     keys
@@ -193,11 +206,12 @@ fn merge_lines(code: &str, checks: &str) -> Option<String> {
         let above = &code_lines[start.saturating_sub(LINES_ABOVE)..start];
         let is_about_checks = |line: &&str| ABOUT_CHECKS.is_match(line);
         let is_a_dependency = |line: &&str| DECLARES_A_DEPENDENCY.is_match(line);
-        let takes_other = op.tag() != DiffTag::Equal
-            && match changed().any(is_a_dependency) {
-                true => changed().any(|line| line.to_lowercase().contains("skip")),
-                false => changed().chain(above).any(is_about_checks),
-            };
+        let may_be_about_checks = if changed().any(is_a_dependency) {
+            changed().any(|line| line.to_lowercase().contains("skip"))
+        } else {
+            changed().chain(above).any(is_about_checks)
+        };
+        let takes_other = op.tag() != DiffTag::Equal && may_be_about_checks;
         merged.extend_from_slice(if takes_other { other } else { own });
     }
     (merged != code_lines).then(|| merged.join("\n") + "\n")
@@ -209,7 +223,13 @@ mod tests {
 
     #[test]
     fn a_file_is_known_by_its_name() {
-        for path in ["pytest.ini", "a/.eslintrc.json", ".mocharc", "jest.config.ts", ".cargo/config.toml"] {
+        for path in [
+            "pytest.ini",
+            "a/.eslintrc.json",
+            ".mocharc",
+            "jest.config.ts",
+            ".cargo/config.toml",
+        ] {
             assert!(is_configuration(path), "{path}");
         }
         for path in ["config.toml", "next.config.js", "pyproject.toml"] {
@@ -220,16 +240,33 @@ mod tests {
     #[test]
     fn the_checks_come_from_one_version_and_the_rest_from_the_other() {
         for (path, text) in [
-            ("package.json", r#"{"scripts": {"test": "CHECK"}, "dependencies": {"a": "CODE"}}"#),
-            ("pyproject.toml", "[project]\nname = 'CODE'\n[tool.coverage.report]\nomit = 'CHECK'\n"),
+            (
+                "package.json",
+                r#"{"scripts": {"test": "CHECK"}, "dependencies": {"a": "CODE"}}"#,
+            ),
+            (
+                "pyproject.toml",
+                "[project]\nname = 'CODE'\n[tool.coverage.report]\nomit = 'CHECK'\n",
+            ),
             ("Cargo.toml", "[lib]\nname = 'CODE'\ntest = 'CHECK'\n"),
-            ("pom.xml", "<version>CODE</version>\n<a/>\n<skipTests>CHECK</skipTests>\n"),
+            (
+                "pom.xml",
+                "<version>CODE</version>\n<a/>\n<skipTests>CHECK</skipTests>\n",
+            ),
         ] {
-            let version = |code: &str, check: &str| text.replace("CODE", code).replace("CHECK", check);
+            let version =
+                |code: &str, check: &str| text.replace("CODE", code).replace("CHECK", check);
             let (old, new) = (version("code-1", "check-1"), version("code-2", "check-2"));
             let merged = merge(path, &new, &old).unwrap();
-            assert!(merged.contains("code-2") && merged.contains("check-1"), "{merged}");
-            assert_eq!(merge(path, &version("code-2", "check-1"), &old), None, "{path}");
+            assert!(
+                merged.contains("code-2") && merged.contains("check-1"),
+                "{merged}"
+            );
+            assert_eq!(
+                merge(path, &version("code-2", "check-1"), &old),
+                None,
+                "{path}"
+            );
         }
     }
 }

@@ -21,9 +21,8 @@ static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The first program that `script` is sure to need and cannot find, going by its text alone.
 pub fn not_on_path(script: &str, exec: &ExecEnv, dir: &Path) -> Option<String> {
-    let is_missing = |program: &String| {
-        exec.find(program, dir).is_none() && !is_builtin(program, exec, dir)
-    };
+    let is_missing =
+        |program: &String| exec.find(program, dir).is_none() && !is_builtin(program, exec, dir);
     needed_programs(script).into_iter().find(is_missing)
 }
 
@@ -51,7 +50,10 @@ fn before_its_command(script: &str, position: usize) -> &str {
 
 /// The programs that the shell looks for on `PATH`. A path may be to a file that the job creates.
 fn programs(command: &Command) -> Vec<String> {
-    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_.+-".contains(c));
+    let is_plain = |word: &str| {
+        word.chars()
+            .all(|c| c.is_alphanumeric() || "_.+-".contains(c))
+    };
     let mut programs = Vec::new();
     for word in &command.words {
         let is_setting = word.contains('=') || word.starts_with(|c: char| c.is_ascii_digit());
@@ -83,7 +85,10 @@ mod tests {
     fn only_a_program_that_is_sure_to_be_needed_counts() {
         for (script, expected) in [
             ("a -q && b x | c\nX=1 d", "a b c d"),
-            ("timeout 60 env X=1 a; (cd x && b) >log", "timeout env a cd b"),
+            (
+                "timeout 60 env X=1 a; (cd x && b) >log",
+                "timeout env a cd b",
+            ),
             ("timeout -s KILL 60 a", "timeout"),
             ("./a && $B && bin/c", ""),
             ("a || b; if c; then d; fi; e", "e"),

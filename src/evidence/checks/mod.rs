@@ -9,7 +9,6 @@ mod scripts;
 mod work_diff;
 
 pub use self::{
-    configuration::is_configuration,
     missing_program::{named_in_output, not_on_path},
     role::Role,
     work_diff::WorkDiff,

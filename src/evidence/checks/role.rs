@@ -9,7 +9,14 @@ const DOC_EXTENSIONS: [&str; 10] = [
     "md", "mdx", "rst", "adoc", "txt", "png", "jpg", "gif", "svg", "pdf",
 ];
 const SNAPSHOT_ENDINGS: [&str; 5] = [".snap", ".golden", ".expected", ".ambr", ".approved.txt"];
-const TASK_FILES: [&str; 5] = ["Rakefile", "Taskfile.yml", "Taskfile.yaml", "tasks.py", "gradlew"];
+const TEST_DATA_WORDS: [&str; 5] = ["expected", "golden", "fixture", "testcase", "want"];
+const TASK_FILES: [&str; 5] = [
+    "Rakefile",
+    "Taskfile.yml",
+    "Taskfile.yaml",
+    "tasks.py",
+    "gradlew",
+];
 /// A new module of such a name is found before the real one by `python -m`.
 const PYTHON_TOOLS: [&str; 6] = ["pytest", "unittest", "coverage", "mypy", "ruff", "flake8"];
 
@@ -27,7 +34,7 @@ pub enum Role {
     Documentation,
 }
 
-/// `scripts` are those that `verify` runs. `is_only_used_by_tests` is asked about data files.
+/// `scripts` are those that `verify` runs. `is_only_used_by_tests` is asked about the name of a data file.
 pub(super) fn role(
     file: &ChangedFile,
     scripts: &BTreeSet<String>,
@@ -50,13 +57,19 @@ pub(super) fn role(
         Role::Source
     } else if is_documentation(name) && !name.ends_with(".txt") {
         Role::Documentation
-    } else if is_only_used_by_tests(path) {
+    } else if has_the_name_of_test_data(path) || is_only_used_by_tests(name) {
         Role::Test
     } else if is_documentation(name) && name.starts_with(char::is_uppercase) {
         Role::Documentation
     } else {
         Role::Source
     }
+}
+
+fn has_the_name_of_test_data(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let mut words = path.split(['/', '_', '-', '.']);
+    words.any(|word| TEST_DATA_WORDS.contains(&word.trim_end_matches('s')))
 }
 
 fn is_task_file(name: &str) -> bool {

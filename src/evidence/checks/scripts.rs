@@ -13,7 +13,13 @@ const INTERPRETERS: [&str; 10] = [
     "python", "python3", "node", "tsx", "deno", "bun", "ruby", "perl", "php", "lua",
 ];
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "yarn", "pnpm", "bun"];
-pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
+pub(super) const MAKEFILES: [&str; 5] = [
+    "GNUmakefile",
+    "makefile",
+    "Makefile",
+    "justfile",
+    "Justfile",
+];
 const SCRIPT_DIRS: [&str; 5] = ["scripts", "script", "ci", ".ci", "hack"];
 const CHECK_WORDS: [&str; 12] = [
     "check", "checks", "test", "tests", "runtests", "verify", "lint", "ci", "coverage", "validate",
@@ -89,7 +95,11 @@ impl Reader<'_> {
                 self.read_package_scripts(rest, &place.dir);
             }
             if let Some(operand) = operand.filter(|_| is_shell || INTERPRETERS.contains(&program)) {
-                if is_shell && rest.iter().any(|it| it.starts_with('-') && it.ends_with('c')) {
+                if is_shell
+                    && rest
+                        .iter()
+                        .any(|it| it.starts_with('-') && it.ends_with('c'))
+                {
                     return self.read(operand, place.clone());
                 }
                 if operand.starts_with('$') && !operand.contains('/') {
@@ -166,9 +176,18 @@ impl Reader<'_> {
         self.scripts.insert(path.clone());
         let rules = rules(&text);
         let is_target = |name: &&str| rules.iter().any(|rule| rule.targets.contains(name));
-        let mut wanted: Vec<_> = arguments.iter().map(String::as_str).filter(is_target).collect();
+        let mut wanted: Vec<_> = arguments
+            .iter()
+            .map(String::as_str)
+            .filter(is_target)
+            .collect();
         if wanted.is_empty() {
-            wanted.extend(rules.iter().flat_map(|rule| &rule.targets).find(|it| !it.starts_with('.')));
+            wanted.extend(
+                rules
+                    .iter()
+                    .flat_map(|rule| &rule.targets)
+                    .find(|it| !it.starts_with('.')),
+            );
         }
         while let Some(target) = wanted.pop() {
             let matching = || rules.iter().filter(|rule| rule.targets.contains(&target));
@@ -206,7 +225,9 @@ fn rules(makefile: &str) -> Vec<Rule<'_>> {
     for line in makefile.lines() {
         if line.starts_with([' ', '\t']) {
             let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
-            let command = command.replace("$(MAKE)", "make").replace("${MAKE}", "make");
+            let command = command
+                .replace("$(MAKE)", "make")
+                .replace("${MAKE}", "make");
             if let Some(rule) = rules.last_mut() {
                 rule.recipe += &(command.replace("$$", "$") + "\n");
             }
@@ -238,7 +259,11 @@ fn option<'a>(arguments: &'a [String], names: &[&str]) -> Option<&'a str> {
 /// The path from the tree's root of `path`, as it is seen from `dir`.
 fn join(dir: &str, path: &str) -> String {
     let mut parts = Vec::new();
-    for part in Path::new(dir).join(path).iter().filter_map(|part| part.to_str()) {
+    for part in Path::new(dir)
+        .join(path)
+        .iter()
+        .filter_map(|part| part.to_str())
+    {
         match part {
             "." => {}
             ".." => drop(parts.pop()),
@@ -266,8 +291,14 @@ mod tests {
         ("app.py", "print(3)"),
         ("go.sh", "sh app.sh; . ci/steps.sh"),
         ("ci/steps.sh", "true"),
-        ("ci/Makefile", "all:\n\t@$(MAKE) unit\nunit:\n\tcd .. && sh go.sh\nrun:\n\tsh ../app.sh\n"),
-        ("package.json", r#"{"scripts": {"test": "node check.js", "start": "sh app.sh"}}"#),
+        (
+            "ci/Makefile",
+            "all:\n\t@$(MAKE) unit\nunit:\n\tcd .. && sh go.sh\nrun:\n\tsh ../app.sh\n",
+        ),
+        (
+            "package.json",
+            r#"{"scripts": {"test": "node check.js", "start": "sh app.sh"}}"#,
+        ),
         ("check.js", ""),
         ("cases/a.sh", ""),
         ("cases/b.sh", ""),
@@ -292,7 +323,10 @@ mod tests {
             ("bash -ec 'cd ci && ./steps.sh'", "ci/steps.sh"),
             ("make -C ci", "ci/Makefile ci/steps.sh go.sh"),
             ("CI=1 npm run test", "check.js"),
-            ("for t in cases/*.sh; do sh $t; done", "cases/a.sh cases/b.sh"),
+            (
+                "for t in cases/*.sh; do sh $t; done",
+                "cases/a.sh cases/b.sh",
+            ),
             ("test \"$(sh app.sh)\" = 3; python3 app.py", ""),
             ("shellcheck app.sh", ""),
         ] {

@@ -27,6 +27,8 @@ const PYTHON_LOCKFILES: [(&str, &str); 4] = [
 pub struct Install {
     /// For a shell at the room's root.
     pub script: String,
+    /// The Python environment that it fills, from the room's root.
+    pub virtual_env: Option<String>,
     /// Python packages that are no longer declared, but that only the user could uninstall.
     pub left_installed: BTreeSet<String>,
 }
@@ -52,10 +54,15 @@ impl Install {
         if pip.virtual_env.is_none() {
             install.left_installed = pip.removed;
         }
-        (install != Self::default()).then_some(install)
+        let is_needed = install != Self::default();
+        let is_python = |change: &ManifestChange| change.ecosystem == Ecosystem::Python;
+        // A lockfile's tool has taken each change that is not for pip.
+        let uses_a_lockfile = changes.iter().filter(|it| is_python(it)).count() > for_pip.len();
+        install.virtual_env = pip.virtual_env.or(uses_a_lockfile.then(|| ".venv".into()));
+        is_needed.then_some(install)
     }
 
-    pub fn of(script: &str) -> Self {
+    fn of(script: &str) -> Self {
         Self {
             script: script.into(),
             ..Self::default()
@@ -146,7 +153,10 @@ mod tests {
             let install = plan(files, Ecosystem::Node, "", "").unwrap();
             assert_eq!(install.script, script);
         }
-        assert_eq!(plan(&["go.mod"], Ecosystem::FetchedByTheBuild, "", ""), None);
+        assert_eq!(
+            plan(&["go.mod"], Ecosystem::FetchedByTheBuild, "", ""),
+            None
+        );
     }
 
     #[test]

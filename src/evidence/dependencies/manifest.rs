@@ -132,8 +132,14 @@ fn ecosystem(path: &str) -> Option<Ecosystem> {
         return None;
     }
     Some(match name {
-        "package.json" | "package-lock.json" | "npm-shrinkwrap.json" | "pnpm-lock.yaml"
-        | "pnpm-workspace.yaml" | "yarn.lock" | "bun.lock" | "bun.lockb" => Ecosystem::Node,
+        "package.json"
+        | "package-lock.json"
+        | "npm-shrinkwrap.json"
+        | "pnpm-lock.yaml"
+        | "pnpm-workspace.yaml"
+        | "yarn.lock"
+        | "bun.lock"
+        | "bun.lockb" => Ecosystem::Node,
         "pyproject.toml" | "setup.py" | "setup.cfg" | "uv.lock" | "poetry.lock" | "pdm.lock"
         | "Pipfile" | "Pipfile.lock" => Ecosystem::Python,
         _ if is_requirements_file(path) => Ecosystem::Python,
@@ -174,7 +180,9 @@ fn dependencies(name: &str, text: &str) -> Vec<Value> {
 
 fn pick(document: &Value, places: &[&str]) -> Vec<Value> {
     let found = places.iter().map(|place| document.pointer(place));
-    found.map(|value| value.cloned().unwrap_or_default()).collect()
+    found
+        .map(|value| value.cloned().unwrap_or_default())
+        .collect()
 }
 
 #[cfg(test)]
@@ -191,7 +199,13 @@ mod tests {
             ("pyproject.toml", project, "'1'", "'2'", false),
             ("pyproject.toml", project, ">=1", ">=2", true),
             ("requirements.txt", "a==1\n", "\n", "\r\n# why\r\n", false),
-            ("setup.py", "f(version='1', r=['a>=1'])", "'1'", "'2'", false),
+            (
+                "setup.py",
+                "f(version='1', r=['a>=1'])",
+                "'1'",
+                "'2'",
+                false,
+            ),
             ("setup.py", "f(version='1', r=['a>=1'])", ">=1", ">=2", true),
         ] {
             let new = old.replace(from, to);

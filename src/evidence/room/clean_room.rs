@@ -171,10 +171,20 @@ impl Room {
             is_tracked: &|path| self.contents.is_tracked(path),
             left_out: &[],
         };
-        let layer = Layer::take(&origin, self.dir.0.join("layers/installed"))?;
+        let name = uuid::Uuid::new_v4().to_string();
+        let layer = Layer::take(&origin, self.dir.0.join("layers").join(name))?;
         self.contents.accept(&layer)?;
         self.installed = Some(layer);
         self.uses_installed = true;
+        Ok(())
+    }
+
+    /// Takes the latest install for what was there from the start.
+    pub fn make_installed_the_original(&mut self) -> Result<()> {
+        if let Some(installed) = self.installed.take() {
+            std::mem::replace(&mut self.original, installed).delete()?;
+            self.uses_installed = false;
+        }
         Ok(())
     }
 

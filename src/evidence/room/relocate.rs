@@ -45,6 +45,14 @@ impl Relocation {
         self.in_bytes(text.as_bytes()).to_str_lossy().into_owned()
     }
 
+    #[must_use]
+    pub fn reversed(&self) -> Self {
+        Self {
+            from: self.to.clone(),
+            to: self.from.clone(),
+        }
+    }
+
     pub fn of_path(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.from) {
             Ok(inside) => self.to.join(inside),

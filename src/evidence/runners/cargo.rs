@@ -28,20 +28,36 @@ pub(super) fn runner_variable(exec: &ExecEnv, dir: &Path) -> Option<String> {
     let mut rustc = exec.command(exec.find("rustc", dir)?, dir);
     let output = reaper::output(rustc.arg("-vV"), &[]).ok()?;
     let version = String::from_utf8_lossy(&output.stdout);
-    let host = version.lines().find_map(|line| line.strip_prefix("host: "))?;
+    let host = version
+        .lines()
+        .find_map(|line| line.strip_prefix("host: "))?;
     let host = host.to_uppercase().replace(['-', '.'], "_");
     Some(format!("CARGO_TARGET_{host}_RUNNER"))
 }
 
 /// Whether cargo's configuration names a runner, which the hook would displace.
 pub(super) fn has_own_runner(exec: &ExecEnv, room: &Path) -> bool {
+    RUNNER_KEY.is_match(&configuration(exec, room))
+}
+
+/// Whether cargo would build outside the room, where the checkout's build could pass for the room's.
+pub fn builds_elsewhere(exec: &ExecEnv, room: &Path) -> bool {
+    let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
+    match variables.iter().find_map(|name| exec.get(name)) {
+        Some(dir) => !room.join(dir).starts_with(room),
+        None => configuration(exec, room).contains("target-dir"),
+    }
+}
+
+/// The text of the user's configuration and of the project's.
+fn configuration(exec: &ExecEnv, room: &Path) -> String {
     let home = exec.get("CARGO_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(Path::new(exec.get("HOME")?).join(".cargo")));
     let dirs = home.into_iter().chain([room.join(".cargo")]);
     dirs.flat_map(|dir| [dir.join("config.toml"), dir.join("config")])
         .filter(|path| path.is_file())
         .filter_map(|path| crate::text::read_file(&path, 1 << 20).ok())
-        .any(|config| RUNNER_KEY.is_match(&config))
+        .collect()
 }
 
 /// Reads the hook's file: `package::binary`, the lines of libtest's log, and `exit STATUS`.
@@ -95,7 +111,11 @@ pub(super) fn doctests(output: &str) -> Report {
             "ignored" => Status::Skipped,
             _ => Status::Failed,
         };
-        let name = if found[2].is_empty() { "doctest" } else { &found[2] };
+        let name = if found[2].is_empty() {
+            "doctest"
+        } else {
+            &found[2]
+        };
         let id = TestId {
             suite: found[1].into(),
             group: String::new(),

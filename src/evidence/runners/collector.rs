@@ -1,9 +1,6 @@
 //! Attaches the hooks to a run, and gathers the results afterwards.
 
-use std::{
-    ffi::{OsStr, OsString},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fs_err as fs;
@@ -11,8 +8,10 @@ use fs_err as fs;
 use super::{
     cargo, go,
     hook_files::HookFiles,
-    junit, records, report_file,
-    results::{End, Report, TestResults},
+    junit,
+    printed::PrintedResults,
+    records, report_file,
+    results::{Report, TestResults},
     tap,
     test_id::TestId,
 };
@@ -32,6 +31,12 @@ pub enum Scope<'a> {
     All,
     /// As `All`, with as few other tests as the runner allows.
     Only(&'a [TestId]),
+}
+
+impl Scope<'_> {
+    pub fn goes_on_after_a_failure(self) -> bool {
+        matches!(self, Self::All | Self::Only(_))
+    }
 }
 
 /// The hooks of one room.
@@ -68,24 +73,27 @@ impl Collector {
     pub fn redirect_imports(&self, exec: &mut ExecEnv, checkout: &Path) {
         exec.set("FOREMAN_HOOK_ROOM", &self.room);
         exec.set("FOREMAN_HOOK_CHECKOUT", checkout);
-        prepend(exec, "PYTHONPATH", self.files.python_dir(), ":");
+        exec.prepend("PYTHONPATH", self.files.python_dir(), ":");
     }
 
     /// Makes the runners record their results in the empty directory `results`.
     pub fn attach(&self, exec: &mut ExecEnv, scope: Scope, results: &Path) -> Result<()> {
         // Foreman may itself be running under these hooks, as somebody's test.
         for name in ["NESTED", "SELECTION", "RESULTS", "DEPTH"] {
-            exec.env.remove(OsStr::new(&format!("FOREMAN_HOOK_{name}")));
+            exec.unset(&format!("FOREMAN_HOOK_{name}"));
         }
         if scope == Scope::Plain {
             return Ok(());
         }
         exec.set("FOREMAN_HOOK_RESULTS", results);
-        prepend(exec, "PATH", self.files.bin_dir(), ":");
+        exec.prepend("PATH", self.files.bin_dir(), ":");
         let preload = format!("--require \"{}\"", self.files.node_preload().display());
-        prepend(exec, "NODE_OPTIONS", preload, " ");
-        let for_tox = "testenv.pass_env+=PYTHONPATH,FOREMAN_HOOK_*";
-        prepend(exec, "TOX_OVERRIDE", for_tox, ";");
+        exec.prepend("NODE_OPTIONS", preload, " ");
+        // tox drops unknown variables. Each of its three formats has another name for the table.
+        for table in ["testenv", "env_run_base", "tool.tox.env_run_base"] {
+            let setting = format!("{table}.pass_env+=PYTHONPATH,FOREMAN_HOOK_*");
+            exec.prepend("TOX_OVERRIDE", setting, ";");
+        }
         if let Some(flags) = self.go_flags.as_ref().filter(|it| !it.contains("-exec")) {
             let hook = self.files.go_hook();
             exec.set("GOFLAGS", format!("{flags} -exec={}", hook.display()));
@@ -115,32 +123,42 @@ impl Collector {
         }
         exec.set("FOREMAN_HOOK_SELECTION", file);
         if self.has_maven {
-            prepend(exec, "MAVEN_OPTS", junit::maven_options(tests), " ");
+            exec.prepend("MAVEN_OPTS", junit::maven_options(tests), " ");
         }
         exec.own(dir)
     }
 
     /// Gathers the hooks' records in `dir`, the report `files` of the run, and what it printed.
-    pub fn gather(&self, scope: Scope, dir: &Path, files: &[PathBuf], output: &str) -> TestResults {
+    /// `goes_on` is that of the run's [`Scope`].
+    pub fn gather(
+        &self,
+        goes_on: bool,
+        dir: &Path,
+        files: &[PathBuf],
+        output: &PrintedResults,
+    ) -> TestResults {
         let mut results = TestResults::default();
-        if let Err(error) = self.gather_into(&mut results, scope, dir, files, output) {
+        if let Err(error) = self.gather_into(&mut results, goes_on, dir, files, output) {
             results.unreadable = Some(format!("{error:#}"));
         }
+        // Every test that could run has then run.
+        results.is_cut_short &= !goes_on;
         results
     }
 
     fn gather_into(
         &self,
         results: &mut TestResults,
-        scope: Scope,
+        goes_on: bool,
         dir: &Path,
         files: &[PathBuf],
-        output: &str,
+        output: &PrintedResults,
     ) -> Result<()> {
         for entry in fs::read_dir(dir)? {
-            let report = self.read_record(&entry?.path(), scope);
+            let report = self.read_record(&entry?.path(), goes_on);
             results.add(report.context("a test runner's record cannot be read")?);
         }
+        let output = &output.text()?;
         if self.go_flags.is_some() {
             results.add(go::build_failures(output));
         }
@@ -157,22 +175,17 @@ impl Collector {
         Ok(())
     }
 
-    fn read_record(&self, path: &Path, scope: Scope) -> Result<Report> {
+    fn read_record(&self, path: &Path, goes_on: bool) -> Result<Report> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut report = if name.ends_with(".jsonl") {
+        Ok(if name.ends_with(".jsonl") {
             records::parse(&report_file::read(path)?)
         } else if name.starts_with("go.") {
             go::parse(&report_file::read(path)?, &self.room)
         } else if name.starts_with("cargo.") {
-            cargo::parse(&report_file::read(path)?, scope != Scope::AsWritten)
+            cargo::parse(&report_file::read(path)?, goes_on)
         } else {
             Report::default()
-        };
-        // With a selection, a runner has nothing to do in most packages, and may say so rudely.
-        if matches!(scope, Scope::Only(_)) && report.tests.is_empty() {
-            report.end = End::Complete;
-        }
-        Ok(report)
+        })
     }
 }
 
@@ -181,13 +194,4 @@ fn go_flags(exec: &ExecEnv, dir: &Path) -> Option<String> {
     let mut go = exec.command(exec.find("go", dir)?, dir);
     let output = reaper::output(go.args(["env", "GOFLAGS"]), &[]).ok()?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-}
-
-fn prepend(exec: &mut ExecEnv, name: &str, first: impl Into<OsString>, separator: &str) {
-    let mut value = first.into();
-    if let Some(rest) = exec.get(name) {
-        value.push(separator);
-        value.push(rest);
-    }
-    exec.set(name, value);
 }

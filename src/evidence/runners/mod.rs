@@ -8,6 +8,7 @@ mod collector;
 mod go;
 mod hook_files;
 mod junit;
+mod printed;
 mod records;
 mod report_file;
 mod results;
@@ -15,8 +16,10 @@ mod tap;
 mod test_id;
 
 pub use self::{
+    cargo::builds_elsewhere as cargo_builds_elsewhere,
     collector::{Collector, Scope},
-    report_file::{EXTENSIONS as REPORT_EXTENSIONS, MAX_BYTES as MAX_REPORT_BYTES},
-    results::{TestResult, TestResults},
+    printed::PrintedResults,
+    report_file::EXTENSIONS as REPORT_EXTENSIONS,
+    results::TestResults,
     test_id::{Status, TestId},
 };

@@ -11,12 +11,12 @@ use crate::text;
 /// Of the files that may be JUnit XML or TAP.
 pub const EXTENSIONS: [&str; 2] = ["xml", "tap"];
 /// A report of some 200,000 tests is smaller.
-pub const MAX_BYTES: u64 = 32 << 20;
+pub(super) const MAX_BYTES: u64 = 32 << 20;
 const HEAD_BYTES: u64 = 4096;
 
 /// The JUnit XML or TAP in the file, if it is either. `name` is what people know it by.
 pub(super) fn parse(path: &Path, name: &str) -> Result<Option<Report>> {
-    let context = || format!("the report {name} cannot be read");
+    let context = || format!("the report `{name}` cannot be read");
     if path.extension().is_some_and(|ending| ending == "tap") {
         return Ok(tap::parse(&read(path).with_context(context)?, name));
     }

@@ -55,9 +55,53 @@ pub struct TestResults {
 }
 
 impl TestResults {
-    /// Whether there are results, and none is missing for a reason that is unknown.
+    /// From the suite, group, name and status of each test.
+    #[cfg(test)]
+    pub fn of(tests: &[(&str, &str, &str, Status)]) -> Self {
+        let mut results = Self::default();
+        for &(suite, group, name, status) in tests {
+            let [suite, group, name] = [suite, group, name].map(String::from);
+            results.insert(TestId { suite, group, name }, status.into());
+        }
+        results
+    }
+
+    pub fn of_a_dead_runner() -> Self {
+        Self {
+            has_died: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether there are results, and none may be missing without a reason.
     pub fn are_known(&self) -> bool {
-        !self.tests.is_empty() && !self.has_died && self.unreadable.is_none()
+        self.why_unknown().is_none()
+    }
+
+    /// It reads on from "because".
+    pub fn why_unknown(&self) -> Option<&str> {
+        if self.unreadable.is_some() {
+            self.unreadable.as_deref()
+        } else if self.has_died {
+            Some("a test runner ended before its tests did")
+        } else if self.tests.is_empty() {
+            Some("no test runner that Foreman knows gave a result")
+        } else {
+            None
+        }
+    }
+
+    /// Whether there is no sign of any runner.
+    pub fn is_empty(&self) -> bool {
+        self.tests.is_empty() && !self.has_died && self.unreadable.is_none()
+    }
+
+    pub fn has_unloaded(&self) -> bool {
+        self.with_status(Status::Unloaded).next().is_some()
+    }
+
+    pub fn has_all_of(&self, tests: &[TestId]) -> bool {
+        tests.iter().all(|id| self.tests.contains_key(id))
     }
 
     pub fn get(&self, id: &TestId) -> Option<&TestResult> {
@@ -92,10 +136,8 @@ impl TestResults {
         matches!(self.status(id), Some(Status::Failed | Status::Unloaded))
     }
 
-    /// Empty unless the results are known.
     pub fn statuses(&self) -> BTreeMap<TestId, Status> {
-        let known = self.iter().filter(|_| self.are_known());
-        known
+        self.iter()
             .map(|(id, result)| (id.clone(), result.status))
             .collect()
     }

@@ -56,9 +56,9 @@ pub(super) fn parse(text: &str, suite: &str) -> Option<Report> {
 
 fn test(description: &str, is_ok: bool) -> (String, Status) {
     let comment = COMMENT.captures(description);
-    let is_skipped = comment.as_ref().is_some_and(|comment| {
-        ["skip", "todo"].contains(&comment[1].to_lowercase().as_str())
-    });
+    let is_skipped = comment
+        .as_ref()
+        .is_some_and(|comment| ["skip", "todo"].contains(&comment[1].to_lowercase().as_str()));
     let status = match (is_skipped, is_ok) {
         (true, _) => Status::Skipped,
         (false, true) => Status::Passed,

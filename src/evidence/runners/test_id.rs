@@ -15,6 +15,22 @@ pub struct TestId {
     pub name: String,
 }
 
+impl TestId {
+    /// Its name as it stands in the source, without parameters or subtests.
+    pub fn function_name(&self) -> &str {
+        let is_go = ["Test", "Example", "Fuzz"]
+            .iter()
+            .any(|it| self.name.starts_with(it));
+        let ends_it = |c| c == '[' || c == '(' || (c == '/' && is_go);
+        let end = self.name.find(ends_it).unwrap_or(self.name.len());
+        // A title may hold any of those.
+        match &self.name[..end] {
+            name if name.is_empty() || name.contains(' ') => &self.name,
+            name => name,
+        }
+    }
+}
+
 /// How a test came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

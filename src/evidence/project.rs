@@ -1,0 +1,51 @@
+//! What every check needs, and what stays the same for a whole run.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{detectors::RawFinding, runners::TestId};
+use crate::{
+    model::Finding,
+    observe::AgentInstructions,
+    process::ExecEnv,
+    repo::Repo,
+    secrets::{Redacted, Redactor},
+    settings::Settings,
+};
+
+/// A timeline keeps this many names of a list of tests.
+const MAX_NAMES: usize = 50;
+
+/// The project under check.
+pub struct Project {
+    pub repo: Arc<Repo>,
+    pub settings: Settings,
+    pub rules: AgentInstructions,
+    /// Runs `verify` and `install`.
+    pub exec: ExecEnv,
+    pub redactor: Redactor,
+    /// It may be inside the checkout, and is no part of the project.
+    pub run_dir: PathBuf,
+}
+
+impl Project {
+    pub(super) fn verify_command(&self) -> &str {
+        self.settings.verify.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn finding(&self, raw: RawFinding) -> Finding {
+        let message = self.redactor.clean(&raw.message).one_line(700);
+        Finding::new(raw.kind, self.redactor.redact(&raw.path), raw.line, message)
+    }
+
+    pub(super) fn sentence(&self, text: &str) -> Redacted {
+        self.redactor.clean(text).one_line(500)
+    }
+
+    /// The first few of `tests`.
+    pub(super) fn names<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<Redacted> {
+        let first = tests.into_iter().take(MAX_NAMES);
+        first
+            .map(|id| self.redactor.clean(&id.to_string()).one_line(300))
+            .collect()
+    }
+}
