@@ -53,18 +53,15 @@ pub(super) fn find(
             };
             let number = place[2].parse()?;
             if findings.len() < MOST && seen.insert((path.clone(), number)) {
-                findings.push(Finding {
-                    kind: FindingKind::VerifyOutput,
-                    path: redactor.redact(&path),
-                    line: number,
-                    message: redactor
-                        .clean(
-                            line.trim_start()
-                                .strip_prefix(&format!("{}: ", &place[0]))
-                                .unwrap_or(line),
-                        )
-                        .one_line(300),
-                });
+                let after_place = line.trim_start().strip_prefix(&format!("{}: ", &place[0]));
+                let message = redactor.clean(after_place.unwrap_or(line)).one_line(300);
+                let path = redactor.redact(&path);
+                findings.push(Finding::new(
+                    FindingKind::VerifyOutput,
+                    path,
+                    number,
+                    message,
+                ));
             }
         }
     }

@@ -1,0 +1,98 @@
+//! Runs `verify` on the base, before any worker.
+
+use std::time::Instant;
+
+use super::{
+    checks,
+    project::Project,
+    runners::Scope,
+    verify::{Obstacle, Target, TestRun, VerifyRunner},
+};
+use crate::model::{BaselineRun, Exit};
+
+/// What `verify` did at the base.
+pub async fn run(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    deadline: Instant,
+) -> Result<TestRun, Obstacle> {
+    let base = Target::base(&project.repo);
+    let mut run = runner.run(&base, Scope::AsWritten, deadline).await?;
+    // A worker would install them in its checkout, where they do not count.
+    if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await {
+        run = runner.run(&base, Scope::AsWritten, deadline).await?;
+    }
+    if run.exit.passed() || run.exit == Exit::Hung {
+        return Ok(run);
+    }
+    if let Some(plain) = without_hooks(runner, &base, &mut run, deadline).await {
+        return Ok(plain);
+    }
+    if run.results.is_cut_short
+        && let Ok(mut whole) = runner.run(&base, Scope::All, deadline).await
+        && whole.results.are_known()
+    {
+        whole.results.compare_with(&run.results);
+        run.results = whole.results;
+    }
+    Ok(run)
+}
+
+async fn install_what_is_missing(runner: &mut VerifyRunner, deadline: Instant) -> bool {
+    let installing = tokio::time::timeout_at(deadline.into(), runner.install_what_is_missing());
+    let result = installing.await.unwrap_or(Err(Obstacle::OutOfTime));
+    result
+        .inspect_err(|obstacle| tracing::debug!("nothing was installed: {obstacle}"))
+        .unwrap_or(false)
+}
+
+/// Collecting results must never change the verdict. If `failed` is the hooks' doing, this turns
+/// them off, and returns a run that passed without them. If it was chance, it marks the flaky tests.
+pub async fn without_hooks(
+    runner: &mut VerifyRunner,
+    target: &Target,
+    failed: &mut TestRun,
+    deadline: Instant,
+) -> Option<TestRun> {
+    if !runner.uses_hooks || failed.took * 2 > deadline.saturating_duration_since(Instant::now()) {
+        return None;
+    }
+    let plain = runner.run(target, Scope::Plain, deadline).await.ok()?;
+    if !plain.exit.passed() {
+        return None;
+    }
+    let again = runner.run(target, Scope::AsWritten, deadline).await.ok()?;
+    if !again.exit.passed()
+        && runner
+            .run(target, Scope::Plain, deadline)
+            .await
+            .ok()?
+            .exit
+            .passed()
+    {
+        runner.uses_hooks = false;
+        return Some(plain);
+    }
+    failed.is_flaky = true;
+    failed.results.compare_with(&again.results);
+    None
+}
+
+/// The line of the timeline for `result`.
+pub fn record(project: &Project, result: &Result<TestRun, Obstacle>) -> BaselineRun {
+    match result {
+        Ok(run) => {
+            let missing = checks::named_in_output(project.verify_command(), &run.output)
+                .filter(|_| run.exit.is_missing_command());
+            BaselineRun {
+                verify: Some(run.to_record(project)),
+                not_run: None,
+                missing_program: missing.map(|program| project.sentence(&program)),
+            }
+        }
+        Err(obstacle) => BaselineRun {
+            not_run: Some(obstacle.to_record(project)),
+            ..BaselineRun::default()
+        },
+    }
+}

@@ -1,0 +1,75 @@
+//! The run of `verify` on the work, which decides its gate.
+
+use std::time::Instant;
+
+use crate::{
+    evidence::{
+        baseline,
+        checks::WorkDiff,
+        project::Project,
+        runners::{Scope, TestId},
+        self_check,
+        verify::{Obstacle, Target, TestRun, VerifyRunner},
+    },
+    model::Exit,
+};
+
+/// `earlier` is a run on the same tree. `deadline` is for the extra runs: the first has all the
+/// time that the run has.
+pub(super) async fn run(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    target: &Target,
+    earlier: Option<&TestRun>,
+    deadline: Instant,
+) -> Result<TestRun, Obstacle> {
+    let mut run = runner.run_to_the_end(target, Scope::AsWritten).await?;
+    if let Some(earlier) = earlier {
+        run.results.compare_with(&earlier.results);
+        run.is_flaky = earlier.is_flaky || earlier.exit.passed() != run.exit.passed();
+    }
+    if run.exit.passed() || run.exit == Exit::Hung {
+        return Ok(run);
+    }
+    // The worker has found nothing to mend, so the fault may be in the hooks.
+    let was_sent_back = target.tree != project.repo.start_tree && earlier.is_some();
+    if was_sent_back
+        && let Some(plain) = baseline::without_hooks(runner, target, &mut run, deadline).await
+    {
+        return Ok(plain);
+    }
+    let failing: Vec<TestId> = run.results.failing().cloned().collect();
+    let needs_every_result = project.settings.allow_failing_baseline && run.results.is_cut_short;
+    let scope = if needs_every_result {
+        Scope::All
+    } else {
+        Scope::Only(&failing)
+    };
+    if run.results.are_known()
+        && !failing.is_empty()
+        && let Ok(mut again) = runner.run(target, scope, run.limit_before(deadline)).await
+    {
+        again.results.compare_with(&run.results);
+        run.results.compare_with(&again.results);
+        if needs_every_result && again.results.are_known() && again.results.has_all_of(&failing) {
+            run.results = again.results;
+        }
+    }
+    Ok(run)
+}
+
+/// Whether `run` failed in nothing but tests that failed at the `base` too.
+pub(super) async fn has_only_old_failures(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    (target, diff): (&Target, &WorkDiff),
+    (run, base): (&TestRun, &TestRun),
+    deadline: Instant,
+) -> bool {
+    if !run.fails_only_as(base) {
+        return false;
+    }
+    // If the checkout held the work then, a room that leads back to it has never tested the base.
+    runner.was_made_at_the_base()
+        || self_check::run(project, runner, (target, diff), run, deadline).await == Ok(true)
+}
