@@ -120,6 +120,16 @@ impl Child {
 
     /// Sends `input`, and reads until the program exits or has been silent for `silence`.
     pub async fn capture(&mut self, input: &str, silence: Duration) -> Captured {
+        self.capture_and_watch(input, silence, |_| {}).await
+    }
+
+    /// As [`Child::capture`], and shows `watch` all of stdout.
+    pub async fn capture_and_watch(
+        &mut self,
+        input: &str,
+        silence: Duration,
+        mut watch: impl FnMut(&[u8]),
+    ) -> Captured {
         self.send(input.into());
         self.close_stdin();
         let mut stdout = Tail::default();
@@ -127,6 +137,7 @@ impl Child {
         let exit = loop {
             match tokio::time::timeout(silence, self.next()).await {
                 Ok(Output::Stdout(bytes)) => {
+                    watch(bytes);
                     stdout.push(bytes);
                     all.push(bytes);
                 }

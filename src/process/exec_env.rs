@@ -116,6 +116,28 @@ impl ExecEnv {
         command
     }
 
+    /// A shell that stops at the first command that fails, also inside a pipeline.
+    pub fn strict_shell(&self, script: &str, dir: &Path) -> Command {
+        let bash = self.find("bash", dir).unwrap_or_else(|| "/bin/bash".into());
+        let mut command = self.command(bash, dir);
+        command.args(["-eo", "pipefail", "-c", script]);
+        command
+    }
+
+    /// Puts `first` in front of a variable that holds a list.
+    pub fn prepend(&mut self, name: &str, first: impl Into<OsString>, separator: &str) {
+        let mut value = first.into();
+        if let Some(rest) = self.get(name) {
+            value.push(separator);
+            value.push(rest);
+        }
+        self.set(name, value);
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.env.remove(OsStr::new(name));
+    }
+
     /// The program that `script` begins with, if the shell would not find it.
     pub fn missing_program(&self, script: &str, dir: &Path) -> Option<String> {
         let program = script.split_whitespace().next()?;

@@ -83,6 +83,10 @@ impl Git {
         }
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     /// Returns the output without its final line end.
     pub fn text(&self, args: &[&str]) -> Result<String, GitError> {
         let output = self.bytes(args)?;

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 use super::{
     checkout::Checkout,
     frozen_config,
-    git::{Git, GitError, join_with_nul},
+    git::{Git, GitError, join_with_nul, split_at_nul},
     objects::{Change, Entry, Objects},
 };
 use crate::{
@@ -195,24 +195,68 @@ impl Store {
         })
     }
 
-    /// Undoes `changes`, which led away from `tree`, in the files under `dir`. No worker may be
-    /// running: the paths are known to be free of links only as of the last capture.
-    pub fn undo(&self, changes: &[Change], tree: &TreeId, dir: &Path) -> Result<()> {
-        for added in changes.iter().filter(|change| change.old.is_none()) {
-            remove_with_empty_parents(dir, added.relative_path());
-        }
-        let restored = changes
-            .iter()
-            .filter(|change| change.old.is_some_and(|old| !old.is_submodule()));
-        let paths = join_with_nul(restored.map(|change| &change.path));
-        if paths.is_empty() {
+    /// Writes these files of `tree` under `dir`.
+    pub fn check_out(&self, tree: &TreeId, files: &[PathBuf], dir: &Path) -> Result<()> {
+        if files.is_empty() {
             return Ok(());
         }
+        let paths = join_with_nul(files.iter().map(|file| file.as_os_str().as_bytes()));
         let git = self.git.clone().inside(dir).env("GIT_WORK_TREE", dir);
         self.with_scratch_index(git, tree, |git| {
             git.run_with_stdin(&["checkout-index", "--force", "-z", "--stdin"], &paths)
         })?;
         Ok(())
+    }
+
+    /// A commit of `tree`, on top of `parent` unless that is one already. What the checkout lacks
+    /// of it is written to the directory `objects`.
+    pub fn export(&self, tree: &TreeId, parent: &CommitId, objects: &Path) -> Result<CommitId> {
+        if self.objects()?.tree_of(parent)? == *tree {
+            return Ok(parent.clone());
+        }
+        let git = self
+            .git
+            .clone()
+            .env("GIT_OBJECT_DIRECTORY", objects)
+            .env(
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+                self.path().join("objects"),
+            )
+            .config("user.name", "Foreman")
+            .config("user.email", "foreman@example.invalid");
+        let (tree, parent) = (tree.as_str(), parent.as_str());
+        let message = "chore: uncommitted work";
+        let commit = git.text(&[
+            "commit-tree",
+            "--no-gpg-sign",
+            "-p",
+            parent,
+            "-m",
+            message,
+            tree,
+        ])?;
+        let pack = objects.join("pack/pack");
+        git.run_with_stdin(
+            &["pack-objects", "--quiet", "--revs", &pack.to_string_lossy()],
+            format!("{commit}\n^{parent}\n").as_bytes(),
+        )?;
+        Ok(CommitId::new(commit))
+    }
+
+    /// The checkout's branches and tags, each on a line as `ID NAME`.
+    pub fn checkout_refs(&self) -> Result<String> {
+        let format = "--format=%(objectname) %(refname)";
+        let listing = self.on_checkout.bytes(&["for-each-ref", format])?;
+        Ok(listing.to_str_lossy().into_owned())
+    }
+
+    /// The files of `tree` in which `text` stands.
+    pub fn files_that_mention(&self, tree: &TreeId, text: &str) -> Vec<String> {
+        let search = ["grep", "-lzIF", "-e", text, tree.as_str()];
+        // It fails when there is none.
+        let listing = self.git.bytes(&search).unwrap_or_default();
+        let paths = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
+        paths.map(|(_, path)| path.to_str_lossy().into()).collect()
     }
 
     /// Writes the patch from `old` to `new`, binary files included. Nothing in it is redacted.
@@ -260,13 +304,4 @@ fn open_plain_file(path: &Path) -> Option<File> {
         .open(path)
         .ok()?;
     file.metadata().ok()?.is_file().then_some(file)
-}
-
-fn remove_with_empty_parents(root: &Path, file: &Path) {
-    fs::remove_file(root.join(file)).ok();
-    for parent in file.ancestors().skip(1) {
-        if parent.as_os_str().is_empty() || fs::remove_dir(root.join(parent)).is_err() {
-            break;
-        }
-    }
 }

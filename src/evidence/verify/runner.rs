@@ -1,0 +1,349 @@
+//! Prepares the room for a tree, and runs commands in it.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Context, Result};
+
+use super::{
+    environment,
+    test_run::{Obstacle, TestRun},
+};
+use crate::{
+    evidence::{
+        dependencies::{self, Install},
+        project::Project,
+        room::{Relocation, Room},
+        runners::{Collector, PrintedResults, REPORT_EXTENSIONS, Scope, TestResults},
+    },
+    model::{CommitId, TreeId, TreeState},
+    process::{Captured, Child, ExecEnv, reaper},
+    repo::Repo,
+    util::blocking,
+};
+
+/// A file's time may lag this far behind the clock.
+const FILE_TIME_LAG: Duration = Duration::from_millis(20);
+
+/// What the room is to hold.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub tree: TreeId,
+    /// The tree whose manifests say which dependencies it needs.
+    dependencies: TreeId,
+    /// The commit that it follows.
+    parent: CommitId,
+}
+
+impl Target {
+    pub fn base(repo: &Repo) -> Self {
+        Self {
+            tree: repo.start_tree.clone(),
+            dependencies: repo.start_tree.clone(),
+            parent: repo.base.clone(),
+        }
+    }
+
+    pub fn work(work: &TreeState) -> Self {
+        Self {
+            tree: work.tree.clone(),
+            dependencies: work.tree.clone(),
+            parent: work.head.clone(),
+        }
+    }
+
+    /// Other files, with the same dependencies.
+    #[must_use]
+    pub fn with_tree(&self, tree: &TreeId) -> Self {
+        Self {
+            tree: tree.clone(),
+            ..self.clone()
+        }
+    }
+}
+
+/// The room, with what it takes to run `verify` there.
+pub struct VerifyRunner {
+    project: Arc<Project>,
+    /// Shared only with the thread that works on its files.
+    room: Arc<Mutex<Room>>,
+    relocation: Relocation,
+    first_tree: TreeId,
+    exec: ExecEnv,
+    collector: Arc<Collector>,
+    /// The latest install, and the tree that it was for.
+    installed: Option<(TreeId, Install)>,
+    /// The trees for which the original dependencies will do.
+    needs_no_install: BTreeSet<TreeId>,
+    /// False once the hooks have been seen to change the verdict.
+    pub uses_hooks: bool,
+    /// Ignored paths that the room shares with the checkout.
+    shared_paths: Vec<PathBuf>,
+}
+
+impl VerifyRunner {
+    /// Makes the room from the checkout as it is now.
+    pub fn create(project: Arc<Project>) -> Result<Self> {
+        let room = Room::create(project.repo.clone(), &project.exec, &project.run_dir)?;
+        room.open()?;
+        let mut exec = environment::for_room(&project, &room)?;
+        let files = project.repo.objects()?.files(room.first_tree())?;
+        let has_file = |name: &str| {
+            files
+                .iter()
+                .any(|file| file.relative_path().ends_with(name))
+        };
+        let hooks = room.scratch_dir().join("hooks");
+        // The room's own virtual environment is not in place yet, but the checkout's is.
+        let collector = Collector::new(hooks, room.path(), &project.exec, has_file)?;
+        collector.redirect_imports(&mut exec, &project.repo.checkout.root);
+        Ok(Self {
+            project,
+            relocation: room.relocation().clone(),
+            first_tree: room.first_tree().clone(),
+            shared_paths: room.shared_with_checkout().to_vec(),
+            room: Arc::new(Mutex::new(room)),
+            exec,
+            collector: Arc::new(collector),
+            installed: None,
+            needs_no_install: BTreeSet::new(),
+            uses_hooks: true,
+        })
+    }
+
+    pub fn room_path(&self) -> &Path {
+        &self.relocation.to
+    }
+
+    /// Whether the room was made while the checkout held the base.
+    pub fn was_made_at_the_base(&self) -> bool {
+        self.first_tree == self.project.repo.start_tree
+    }
+
+    /// The ways in which a run on `target` falls short of a clean one.
+    pub fn gaps(&self, target: &Target) -> Vec<String> {
+        let mut gaps = Vec::new();
+        for path in &self.shared_paths {
+            gaps.push(format!(
+                "`{}` is too large to copy, so `verify` saw it as the worker left it.",
+                path.display()
+            ));
+        }
+        for name in self
+            .install_for(target)
+            .iter()
+            .flat_map(|it| &it.left_installed)
+        {
+            gaps.push(format!(
+                "Whether the work still needs `{name}`, which is installed outside the project."
+            ));
+        }
+        if !self.uses_hooks {
+            gaps.push(
+                "`verify` fails while its results are recorded, so it ran without that.".into(),
+            );
+        }
+        gaps
+    }
+
+    /// Runs `verify` on `target`, and gives up at `deadline`.
+    pub async fn run(
+        &mut self,
+        target: &Target,
+        scope: Scope<'_>,
+        deadline: Instant,
+    ) -> Result<TestRun, Obstacle> {
+        let running = tokio::time::timeout_at(deadline.into(), self.run_to_the_end(target, scope));
+        let result = running.await;
+        if result.is_err() {
+            reaper::kill_orphans().await;
+        }
+        result.unwrap_or(Err(Obstacle::OutOfTime))
+    }
+
+    /// Makes the room hold `target` for the verifier, which can read it without its dependencies.
+    pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
+        match self.prepare(target).await {
+            Err(Obstacle::Install { .. }) => {
+                self.switch(target, false).await?;
+                Ok(environment::for_checks(
+                    self.exec.clone(),
+                    self.room_path(),
+                    None,
+                ))
+            }
+            result => result,
+        }
+    }
+
+    /// Makes the room hold `target`. Returns the environment for a program that runs there.
+    async fn prepare(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
+        if self.install_for(target).is_none()
+            && !self.needs_no_install.contains(&target.dependencies)
+        {
+            self.install_if_changed(target).await?;
+        }
+        let install = self.install_for(target);
+        self.switch(target, install.is_some()).await?;
+        Ok(environment::for_checks(
+            self.exec.clone(),
+            self.room_path(),
+            install,
+        ))
+    }
+
+    /// Keeps the worker out until the next run.
+    pub async fn close(&self) {
+        if let Err(error) = self.with_room(|room| room.close()).await {
+            tracing::debug!("the room was not closed: {error:#}");
+        }
+    }
+
+    /// Installs what the checkout has plainly never had, as if it had been there from the start.
+    /// Returns whether there was any such thing.
+    pub async fn install_what_is_missing(&mut self) -> Result<bool, Obstacle> {
+        let target = Target::base(&self.project.repo).with_tree(&self.first_tree);
+        self.switch(&target, false).await?;
+        let missing = {
+            let objects = self.project.repo.objects()?;
+            dependencies::uninstalled_manifests(&objects, &self.first_tree, self.room_path())
+        };
+        let own = self.project.settings.install.as_deref();
+        let Some(install) = Install::plan(&missing, own, self.room_path()) else {
+            return Ok(false);
+        };
+        self.install(&install).await?;
+        self.with_room(Room::make_installed_the_original).await?;
+        Ok(true)
+    }
+
+    fn install_for(&self, target: &Target) -> Option<&Install> {
+        let (tree, install) = self.installed.as_ref()?;
+        (*tree == target.dependencies).then_some(install)
+    }
+
+    /// Each tree gets an install of its own, since an install script may build its source.
+    async fn install_if_changed(&mut self, target: &Target) -> Result<(), Obstacle> {
+        let changed = {
+            let objects = self.project.repo.objects()?;
+            dependencies::changed_manifests(&objects, &self.first_tree, &target.dependencies)?
+        };
+        if !changed.is_empty() {
+            self.switch(&target.with_tree(&target.dependencies), false)
+                .await?;
+        }
+        let (tree, own) = (target.dependencies.clone(), &self.project.settings.install);
+        if let Some(install) = Install::plan(&changed, own.as_deref(), self.room_path()) {
+            self.install(&install).await?;
+            self.installed = Some((tree, install));
+        } else {
+            self.needs_no_install.insert(tree);
+        }
+        Ok(())
+    }
+
+    async fn install(&mut self, install: &Install) -> Result<(), Obstacle> {
+        self.installed = None;
+        let exec = match self.project.settings.install {
+            Some(_) => self.exec.clone(),
+            None => environment::for_usual_install(self.exec.clone()),
+        };
+        let captured = self.run_script(&exec, &install.script, |_| {}).await?;
+        if !captured.exit.passed() {
+            return Err(Obstacle::Install {
+                script: install.script.replace('\n', "; "),
+                exit: captured.exit,
+                output: self.as_in_the_checkout(&captured),
+            });
+        }
+        Ok(self.with_room(Room::keep_installed).await?)
+    }
+
+    async fn switch(&self, target: &Target, installed: bool) -> Result<()> {
+        let target = target.clone();
+        self.with_room(move |room| {
+            room.open()?;
+            room.switch(&target.tree, &target.parent, installed)
+        })
+        .await
+    }
+
+    /// Runs `verify` on `target`, for as long as it takes.
+    pub async fn run_to_the_end(
+        &mut self,
+        target: &Target,
+        scope: Scope<'_>,
+    ) -> Result<TestRun, Obstacle> {
+        let scope = if self.uses_hooks { scope } else { Scope::Plain };
+        let mut exec = self.prepare(target).await?;
+        let records = self.with_room(|room| room.fresh_dir("results")).await?;
+        self.collector.attach(&mut exec, scope, &records)?;
+        let (began, began_at) = (Instant::now(), SystemTime::now() - FILE_TIME_LAG);
+        let mut printed = PrintedResults::default();
+        let command = self.project.verify_command();
+        let captured = self
+            .run_script(&exec, command, |bytes| printed.push(bytes))
+            .await?;
+        let took = began.elapsed();
+
+        let (collector, goes_on) = (self.collector.clone(), scope.goes_on_after_a_failure());
+        let named = named_reports(command, began_at);
+        let gather = move |room: &mut Room| -> Result<TestResults> {
+            let mut reports = room.written_since(began_at, &REPORT_EXTENSIONS);
+            reports.extend(named);
+            Ok(collector.gather(goes_on, &records, &reports, &printed))
+        };
+        Ok(TestRun {
+            exit: captured.exit,
+            took,
+            output: self.as_in_the_checkout(&captured),
+            output_bytes: captured.all.total(),
+            results: self.with_room(gather).await?,
+            is_flaky: false,
+        })
+    }
+
+    async fn run_script(
+        &self,
+        exec: &ExecEnv,
+        script: &str,
+        watch: impl FnMut(&[u8]),
+    ) -> Result<Captured> {
+        let shell = exec.strict_shell(&self.relocation.in_text(script), self.room_path());
+        let mut child = Child::spawn(shell).context("cannot start `bash`")?;
+        let silence = self.project.settings.idle_seconds.for_a_tool().duration();
+        let captured = child.capture_and_watch("", silence, watch).await;
+        child.end_with_descendants().await;
+        Ok(captured)
+    }
+
+    /// So that the worker looks for the fault in its own files.
+    fn as_in_the_checkout(&self, captured: &Captured) -> String {
+        self.relocation.reversed().in_text(&captured.all.text())
+    }
+
+    async fn with_room<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Room) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let room = self.room.clone();
+        blocking(move || work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))).await
+    }
+}
+
+/// The reports outside the project that `command` names, and that were written after `time`.
+fn named_reports(command: &str, time: SystemTime) -> Vec<PathBuf> {
+    let words = command.split(|c: char| c.is_whitespace() || "=>'\";&|".contains(c));
+    let is_a_new_report = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        path.is_absolute()
+            && REPORT_EXTENSIONS.iter().any(|known| extension == *known)
+            && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
+    };
+    let paths: BTreeSet<_> = words.map(PathBuf::from).filter(is_a_new_report).collect();
+    paths.into_iter().collect()
+}
