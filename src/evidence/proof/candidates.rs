@@ -1,0 +1,118 @@
+//! Chooses the tests that might prove a change, and tells a real failure from a missing name.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+use crate::evidence::{
+    checks::WorkDiff,
+    languages,
+    runners::{Status, TestId, TestResults},
+};
+
+/// An error that says that a module, a name or a parameter does not exist.
+static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "ImportError|ModuleNotFoundError|Cannot find (module|package)|MODULE_NOT_FOUND|\
+        provide an export|LoadError|NoClassDefFound|ClassNotFound|NoSuch(Method|Field)|\
+        unexpected keyword argument|positional arguments? but|Unresolved compilation";
+    Regex::new(words).expect("the pattern is valid")
+});
+/// An error that may be about a name that does not exist yet, or be the bug itself.
+static MAYBE_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "AttributeError|NameError|NoMethodError|ReferenceError|is not a (function|constructor)|\
+        command not found";
+    Regex::new(words).expect("the pattern is valid")
+});
+
+/// The tests that pass on the work and are new, changed or were failing.
+pub(super) fn likely(
+    diff: &WorkDiff,
+    on_work: &TestResults,
+    base: Option<&TestResults>,
+) -> Vec<TestId> {
+    let edited: Vec<_> = diff.edited_checks().collect();
+    let paths: HashSet<_> = edited.iter().map(|file| file.path.as_str()).collect();
+    let texts = edited.iter().filter_map(|file| file.new.as_deref());
+    let words: HashSet<_> = texts.flat_map(words).collect();
+    let is_likely = |id: &&TestId| {
+        base.is_none_or(|base| base.status(id) != Some(Status::Passed))
+            || paths.contains(id.suite.as_str())
+            || words.contains(id.function_name())
+    };
+    reliable(on_work, base).filter(is_likely).cloned().collect()
+}
+
+/// The tests that pass on the work, and that have not been seen to be flaky.
+pub(super) fn reliable<'a>(
+    on_work: &'a TestResults,
+    base: Option<&'a TestResults>,
+) -> impl Iterator<Item = &'a TestId> {
+    let is_flaky = |results: &TestResults, id| results.get(id).is_some_and(|it| it.is_flaky);
+    on_work
+        .with_status(Status::Passed)
+        .filter(move |id| !is_flaky(on_work, id) && !base.is_some_and(|base| is_flaky(base, id)))
+}
+
+/// The names that the work's source defines and the base's did not, new modules among them.
+pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for (file, _) in diff.sources() {
+        let [old, new] = [&file.old, &file.new].map(|text| text.as_deref().unwrap_or_default());
+        if languages::is_parsed(&file.path) {
+            let [old, new] = [old, new].map(|text| languages::defined_names(&file.path, text));
+            names.extend(new.difference(&old).cloned());
+        } else {
+            let known: HashSet<_> = words(old).collect();
+            names.extend(
+                words(new)
+                    .filter(|it| !known.contains(it))
+                    .map(String::from),
+            );
+        }
+        if file.old.is_none() {
+            let name = file.path.rsplit('/').next().unwrap_or_default();
+            names.extend(words(name).next().map(String::from));
+        }
+    }
+    names
+}
+
+/// Whether a test with this `error` on the old code only lacked something that the work adds.
+pub(super) fn lacks_new_code(error: &str, new_names: &BTreeSet<String>) -> bool {
+    ABSENT.is_match(error)
+        || (MAYBE_ABSENT.is_match(error) && words(error).any(|word| new_names.contains(word)))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_name_is_no_real_failure_unless_it_is_an_old_one() {
+        let new_names = ["show".to_owned()].into();
+        for (error, expected) in [
+            ("ImportError: cannot import name 'show' from 'a'", true),
+            ("AttributeError: module 'a' has no attribute 'show'", true),
+            ("TypeError: (0 , lib.show) is not a function", true),
+            (
+                "TypeError: f() got an unexpected keyword argument 'x'",
+                true,
+            ),
+            (
+                "AttributeError: 'NoneType' object has no attribute 'x'",
+                false,
+            ),
+            ("AssertionError: show(1) is 2, not 3", false),
+        ] {
+            assert_eq!(lacks_new_code(error, &new_names), expected, "{error}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Looks for a test that passes on the work and fails on the old code, both repeatably.
+
+mod candidates;
+mod conclusion;
+mod prover;
+
+pub use self::prover::prove;
