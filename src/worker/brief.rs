@@ -1,9 +1,13 @@
 //! What a worker is told when it has no conversation to go on with.
 
-use crate::{settings::Settings, text};
+use crate::{model::VerifyResult, settings::Settings, text};
 
 /// The job, and the terms that it is done on.
-pub fn job(settings: &Settings, time_left_ms: u64) -> String {
+pub fn job(
+    settings: &Settings,
+    time_left_ms: u64,
+    failing_baseline: Option<&VerifyResult>,
+) -> String {
     let mut terms = vec![
         "Nobody is watching, and nobody can answer a question. Work until the job is done, then say what you did."
             .to_owned(),
@@ -15,7 +19,13 @@ pub fn job(settings: &Settings, time_left_ms: u64) -> String {
         terms.push(format!(
             "Changes are accepted only if this command passes: {verify}"
         ));
+        terms.push(
+            "It runs in a clean copy of your work. Changes to files that git ignores do not count there, \
+             so declare each dependency in its manifest and lockfile."
+                .to_owned(),
+        );
     }
+    terms.extend(failing_baseline.map(|baseline| already_failing(settings, baseline)));
     if !settings.protected_paths.is_empty() {
         terms.push(format!(
             "A change to these paths needs a person's approval: {}",
@@ -27,6 +37,24 @@ pub fn job(settings: &Settings, time_left_ms: u64) -> String {
         settings.job,
         terms.join("\n- ")
     )
+}
+
+fn already_failing(settings: &Settings, baseline: &VerifyResult) -> String {
+    let Some(tests) = baseline.tests.as_ref().filter(|tests| tests.failed > 0) else {
+        return format!("Before your work, that command {}.", baseline.exit);
+    };
+    let mut term = format!(
+        "Before your work, {} failed.",
+        text::count(tests.failed, "test")
+    );
+    if settings.allow_failing_baseline {
+        term += " Those may go on failing, unless your job is to mend them.";
+    }
+    term.extend(tests.failing.iter().map(|test| format!("\n  - {test}")));
+    if tests.failed > tests.failing.len() {
+        term += &format!("\n  - and {} more", tests.failed - tests.failing.len());
+    }
+    term
 }
 
 /// For a worker that does not remember its last turn.

@@ -46,6 +46,14 @@ impl Worker {
         }
     }
 
+    /// The same agent, with the values that `exec` gives to its variables.
+    #[must_use]
+    pub fn with_variables_of(&self, exec: &ExecEnv) -> Self {
+        let mut agent = self.clone();
+        agent.exec.env.extend(exec.env.clone());
+        agent
+    }
+
     /// Runs one turn. When it returns, no process of the turn is alive.
     pub async fn run<F: Future<Output = ()>>(
         &self,

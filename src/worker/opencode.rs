@@ -84,6 +84,7 @@ fn permission(launch: &Launch) -> Option<Value> {
             "grep": "allow",
             "glob": "allow",
             "list": "allow",
+            "bash": "allow",
         })),
         AgentRole::Judge { .. } => Some(json!({"*": "deny"})),
     }

@@ -8,7 +8,7 @@ use crate::model::{ConversationId, Spend, TurnId};
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentRole {
     Worker,
-    /// Reads the work, and answers with JSON in this schema.
+    /// Reads and runs the work in a copy, and answers with JSON in this schema.
     Verifier(serde_json::Value),
     /// Answers from the prompt alone, while a worker may be running.
     Judge {

@@ -15,7 +15,7 @@ impl AllowedTools {
         match launch.request.role {
             AgentRole::Worker if launch.settings.full_access => Self::All,
             AgentRole::Worker => Self::Only(&["read", "search", "think", "edit", "move", "delete"]),
-            AgentRole::Verifier(_) => Self::Only(&["read", "search", "think"]),
+            AgentRole::Verifier(_) => Self::Only(&["read", "search", "think", "execute"]),
             AgentRole::Judge { .. } => Self::Only(&[]),
         }
     }

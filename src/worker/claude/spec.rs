@@ -78,7 +78,7 @@ fn command(launch: &Launch) -> Command {
         }
         AgentRole::Verifier(schema) => {
             command.args(CONFINED_ARGS);
-            command.args(["--tools", "Read,Grep,Glob"]);
+            command.args(["--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"]);
             command.args(["--json-schema", &schema.to_string()]);
         }
         AgentRole::Judge { .. } => {

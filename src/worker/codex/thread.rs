@@ -30,9 +30,10 @@ impl ThreadParams {
     pub fn new(launch: &Launch) -> Self {
         let request = launch.request;
         let sandbox = match request.role {
-            AgentRole::Worker if launch.settings.full_access => "danger-full-access",
-            AgentRole::Worker => "workspace-write",
-            AgentRole::Verifier(_) | AgentRole::Judge { .. } => "read-only",
+            AgentRole::Judge { .. } => "read-only",
+            // The other modes need user namespaces, which the action's container denies.
+            _ if launch.settings.full_access => "danger-full-access",
+            AgentRole::Worker | AgentRole::Verifier(_) => "workspace-write",
         };
         Self {
             cwd: request.dir.to_string_lossy().into(),

@@ -55,7 +55,7 @@ fn command(launch: &Launch) -> Command {
 fn role_args(role: &AgentRole) -> &'static [&'static str] {
     match role {
         AgentRole::Worker => &[],
-        AgentRole::Verifier(_) => &["--tools", "read,grep,find,ls", "--no-session"],
+        AgentRole::Verifier(_) => &["--tools", "read,grep,find,ls,bash", "--no-session"],
         AgentRole::Judge { .. } => &["--no-tools", "--no-session"],
     }
 }
