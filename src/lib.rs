@@ -9,7 +9,6 @@ mod calibrate;
 pub mod cli;
 mod delivery;
 mod error;
-#[expect(clippy::too_many_lines, reason = "its parsers are each one long match")]
 mod evidence;
 mod github;
 mod judge;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use syn::Item;
 
-use self::source::{Module, ModulePath, Source, segments};
+use self::source::{ModulePath, Source, segments};
 
 /// The modules in the page's table, from top to bottom.
 fn layers() -> Vec<String> {
@@ -16,12 +16,6 @@ fn layers() -> Vec<String> {
     let row = Regex::new(r"(?m)^\| `(\w+)(?:/|\.rs)` \|").unwrap();
     let rows = row.captures_iter(section.unwrap());
     rows.map(|row| row[1].to_owned()).collect()
-}
-
-/// The files inside `evidence/` are held to the order of the modules, but not to the other rules.
-fn outside_evidence(source: &Source) -> impl Iterator<Item = (&ModulePath, &Module)> {
-    let modules = source.modules.iter();
-    modules.filter(|(_, module)| !module.file.starts_with("src/evidence/"))
 }
 
 #[test]
@@ -53,7 +47,7 @@ fn a_module_imports_only_those_below_it_on_the_page() {
 fn no_two_files_import_each_other() {
     let source = Source::read();
     let mut pairs = Vec::new();
-    for (path, module) in outside_evidence(&source) {
+    for (path, module) in &source.modules {
         for imported in source.imports_of(path) {
             if *path < imported && source.imports_of(&imported).contains(path) {
                 let imported = &source.modules[&imported].file;
@@ -68,7 +62,7 @@ fn no_two_files_import_each_other() {
 fn the_methods_of_a_type_are_in_the_file_that_defines_it() {
     let source = Source::read();
     let mut strays = Vec::new();
-    for (path, module) in outside_evidence(&source) {
+    for (path, module) in &source.modules {
         for item in &module.items {
             if let Item::Impl(block) = item
                 && block.trait_.is_none()
@@ -89,7 +83,7 @@ fn the_methods_of_a_type_are_in_the_file_that_defines_it() {
 fn each_type_says_what_it_is() {
     let source = Source::read();
     let mut undocumented = Vec::new();
-    for (_, module) in outside_evidence(&source) {
+    for module in source.modules.values() {
         for item in &module.items {
             let (name, attributes) = match item {
                 Item::Struct(item) => (&item.ident, &item.attrs),

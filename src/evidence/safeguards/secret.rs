@@ -2,17 +2,16 @@
 
 use anyhow::Result;
 
-use super::RawFinding;
-use super::Subject;
 use crate::{
-    model::FindingKind,
+    evidence::{detectors::RawFinding, project::Project},
+    model::{FindingKind, TreeState},
     repo::secret_scan::{SecretPlace, SecretScanner},
 };
 
-pub(super) fn find(subject: &Subject) -> Result<Vec<RawFinding>> {
-    let (repo, work) = (&subject.inspector.repo, subject.work);
-    let commits = subject.objects.readable_commits(&repo.base, &work.head);
-    let scanner = SecretScanner::new(repo, &subject.inspector.redactor)?;
+pub(super) fn find(project: &Project, work: &TreeState) -> Result<Vec<RawFinding>> {
+    let repo = &project.repo;
+    let commits = repo.objects()?.readable_commits(&repo.base, &work.head);
+    let scanner = SecretScanner::new(repo, &project.redactor)?;
     let places = scanner.find(&repo.start_tree, &work.tree, &commits)?;
     Ok(places.into_iter().map(finding).collect())
 }

@@ -1,14 +1,19 @@
 //! `submodule-work`: changes inside a submodule, which no patch or push of this repository carries.
 
-use super::RawFinding;
-use super::Subject;
-use crate::model::FindingKind;
-use crate::repo::submodules::{self, Unshared};
+use std::collections::BTreeSet;
 
-pub(super) fn find(subject: &Subject) -> Vec<RawFinding> {
-    let inspector = subject.inspector;
-    let mut unshared = submodules::unshared(&inspector.repo);
-    unshared.retain(|found| !inspector.unshared_at_start.contains(found));
+use crate::{
+    evidence::detectors::RawFinding,
+    model::FindingKind,
+    repo::{
+        Repo,
+        submodules::{self, Unshared},
+    },
+};
+
+pub(super) fn find(repo: &Repo, at_start: &BTreeSet<Unshared>) -> Vec<RawFinding> {
+    let mut unshared = submodules::unshared(repo);
+    unshared.retain(|found| !at_start.contains(found));
     let message = "This change is inside a submodule, and exists only in this checkout.";
     unshared
         .into_iter()

@@ -1,0 +1,183 @@
+//! The way in: one method for each of the policy's tasks.
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use tokio::sync::Mutex;
+
+use super::{
+    baseline, checks,
+    inspection::{self, Earlier, Inspected},
+    project::Project,
+    proof,
+    runners::TestResults,
+    safeguards::Safeguards,
+    verifier,
+    verify::{Obstacle, Target, TestRun, VerifyRunner},
+};
+use crate::{
+    model::{BaselineRun, Inspection, Proof, TreeState, TurnId, VerifierVerdict},
+    policy::VerifierOrder,
+    process::ExecEnv,
+    util::blocking,
+};
+
+/// Checks the trees of one run, in the order: the baseline, and then for each tree an inspection,
+/// a proof and a review.
+pub struct Inspector {
+    project: Arc<Project>,
+    safeguards: Arc<Safeguards>,
+    state: Mutex<State>,
+}
+
+/// What one check leaves for the next.
+struct State {
+    /// Without a room from before the worker started, nothing can be run.
+    runner: Result<VerifyRunner, Obstacle>,
+    base: Option<TestRun>,
+    latest: Option<Inspected>,
+}
+
+/// A room that is ready for the verifier.
+pub struct Review {
+    pub dir: PathBuf,
+    /// The worker's environment, as it is in the room.
+    pub exec: ExecEnv,
+    pub prompt: String,
+}
+
+impl Inspector {
+    /// In the user's own checkout, this also saves what they have not committed.
+    pub fn new(project: Project, is_users_checkout: bool) -> Result<Self> {
+        Ok(Self {
+            safeguards: Arc::new(Safeguards::record(&project, is_users_checkout)?),
+            project: Arc::new(project),
+            state: Mutex::new(State {
+                runner: Err(Obstacle::Room("no baseline was run".into())),
+                base: None,
+                latest: None,
+            }),
+        })
+    }
+
+    /// Makes the room from the checkout, and runs `verify` on the base.
+    pub async fn run_baseline(&self, within: Duration) -> BaselineRun {
+        let (project, state) = (&self.project, &mut *self.state.lock().await);
+        let root = &project.repo.checkout.root;
+        let missing = checks::not_on_path(project.verify_command(), &project.exec, root);
+        let shared = project.clone();
+        let created = blocking(move || VerifyRunner::create(shared)).await;
+        state.runner = created.map_err(Obstacle::from);
+        let record = if let Some(program) = missing {
+            BaselineRun {
+                missing_program: Some(project.sentence(&program)),
+                ..BaselineRun::default()
+            }
+        } else if project.settings.verify.is_some() {
+            let result = match &mut state.runner {
+                Ok(runner) => baseline::run(project, runner, Instant::now() + within).await,
+                Err(obstacle) => Err(obstacle.clone()),
+            };
+            let record = baseline::record(project, &result);
+            state.base = result.ok();
+            record
+        } else {
+            BaselineRun::default()
+        };
+        state.close_room().await;
+        record
+    }
+
+    /// It reads on from "because".
+    pub async fn why_baseline_results_are_unknown(&self) -> Option<String> {
+        let state = self.state.lock().await;
+        state.base.as_ref()?.results.why_unknown().map(String::from)
+    }
+
+    /// Runs `verify` on `work`, and looks for findings. The checkout must hold that work. Any
+    /// further run of `verify` ends `within` this time.
+    pub async fn inspect(
+        &self,
+        turn: TurnId,
+        work: &TreeState,
+        within: Duration,
+    ) -> Result<Inspection> {
+        let state = &mut *self.state.lock().await;
+        let on_same_tree = match &state.latest {
+            Some(latest) if latest.work.tree == work.tree => latest.run.as_ref(),
+            _ => state.base.as_ref().filter(|_| work.files == 0),
+        };
+        let earlier = Earlier {
+            base: state.base.as_ref(),
+            on_same_tree,
+        };
+        let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone());
+        let parts = (&self.project, &self.safeguards);
+        let (record, inspected) = inspection::inspect(parts, runner, work, earlier, within).await?;
+        state.latest = Some(inspected);
+        state.close_room().await;
+        Ok(Inspection { turn, ..record })
+    }
+
+    /// Tries for a proof of the work that was inspected last.
+    pub async fn prove(&self, within: Duration) -> Result<Proof> {
+        let state = &mut *self.state.lock().await;
+        let (Ok(runner), Some(inspected @ Inspected { run: Some(run), .. })) =
+            (&mut state.runner, &state.latest)
+        else {
+            return Err(anyhow!("a proof was asked for before `verify` had run"));
+        };
+        let (base, deadline) = (state.base.as_ref(), Instant::now() + within);
+        let proof = proof::prove(&self.project, runner, (inspected, run), base, deadline).await;
+        state.close_room().await;
+        Ok(proof)
+    }
+
+    /// Opens the room on the work of `order`. An error says why there can be no review.
+    pub async fn begin_review(&self, order: VerifierOrder) -> Result<Review> {
+        let state = &mut *self.state.lock().await;
+        let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone())?;
+        let exec = runner
+            .prepare_for_reading(&Target::work(&order.work))
+            .await?;
+        let project = self.project.clone();
+        Ok(Review {
+            dir: runner.room_path().into(),
+            exec,
+            prompt: blocking(move || verifier::prompt(&project, &order)).await?,
+        })
+    }
+
+    /// The verdict in the verifier's `reply`, or why there is none.
+    pub async fn read_verdict(
+        &self,
+        review: &Review,
+        reply: &str,
+    ) -> Result<VerifierVerdict, String> {
+        let state = self.state.lock().await;
+        let run = state.latest.as_ref().and_then(|latest| latest.run.as_ref());
+        let unknown = TestResults::default();
+        let reply = reply.replace(&format!("{}/", review.dir.display()), "");
+        verifier::read_verdict(
+            &self.project,
+            &reply,
+            run.map_or(&unknown, |run| &run.results),
+        )
+    }
+
+    pub async fn end_review(&self) {
+        self.state.lock().await.close_room().await;
+    }
+}
+
+impl State {
+    async fn close_room(&self) {
+        if let Ok(runner) = &self.runner {
+            runner.close().await;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The findings that come from the checkout and its history, and not from the text of the changes.
+
+mod protected_path;
+mod secret;
+mod source_ignored;
+mod start_state;
+mod submodule_work;
+mod uncommitted_lost;
+
+pub use self::start_state::Safeguards;

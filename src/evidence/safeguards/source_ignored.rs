@@ -1,0 +1,153 @@
+//! `source-ignored`: new source that git ignores, and that is therefore not delivered.
+
+use std::{collections::HashSet, path::Path, time::SystemTime};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{
+    evidence::{
+        detectors::{ChangedFile, RawFinding},
+        languages,
+        project::Project,
+    },
+    model::{FindingKind, TreeState},
+};
+
+const TOOL_OUTPUT: [&str; 6] = [
+    "node_modules",
+    "vendor",
+    "coverage",
+    "htmlcov",
+    "site-packages",
+    "generated",
+];
+/// Below `src`, a directory of such a name is source.
+const BUILD_OUTPUT: [&str; 4] = ["target", "build", "dist", "out"];
+/// As often a program's output as its input, so only a file that the new code names counts.
+const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
+const COMPILED_FROM: [&str; 7] = ["ts", "tsx", "jsx", "mts", "vue", "svelte", "proto"];
+const MESSAGE: &str = "git ignores this new file, so it is not part of the work, and `verify` does \
+    not see it. Add it, or delete it if it is only output.";
+
+/// What tells an ignored file that the work needs from one that a tool wrote.
+struct Clues<'a> {
+    /// The work makes git ignore more.
+    has_new_rule: bool,
+    /// The words and file names in the work's new lines of code.
+    mentioned: HashSet<&'a str>,
+    /// The names of the files in the work.
+    delivered: HashSet<&'a str>,
+}
+
+pub(super) fn find(
+    project: &Project,
+    work: &TreeState,
+    files: &[ChangedFile],
+    started: SystemTime,
+) -> Result<Vec<RawFinding>> {
+    let ignored = new_ignored_files(project, started)?;
+    if ignored.is_empty() {
+        return Ok(Vec::new());
+    }
+    let listing = project.repo.objects()?.files(&work.tree)?;
+    let delivered = listing.iter().filter_map(|file| file.path.to_str().ok());
+    let mut changed = files.iter().map(|file| &file.path).chain(&ignored);
+    let clues = Clues {
+        has_new_rule: changed.any(|path| name(path) == ".gitignore"),
+        mentioned: files.iter().flat_map(mentioned).collect(),
+        delivered: delivered.map(name).collect(),
+    };
+    let needed = ignored.iter().filter(|path| clues.is_needed(path));
+    let findings = needed.map(|path| RawFinding {
+        kind: FindingKind::SourceIgnored,
+        path: path.clone(),
+        line: 1,
+        message: MESSAGE.into(),
+    });
+    Ok(findings.collect())
+}
+
+impl Clues<'_> {
+    fn is_needed(&self, path: &str) -> bool {
+        let name = name(path);
+        let stem = name.split('.').next().unwrap_or_default();
+        let extension = name.rsplit('.').next().unwrap_or_default();
+        if DATA.contains(&extension) {
+            return self.mentioned.contains(name);
+        }
+        let has_source = |kind: &str| self.delivered.contains(format!("{stem}.{kind}").as_str());
+        let is_compiled = COMPILED_FROM.into_iter().any(has_source)
+            || (extension.ends_with("js") && path.contains('/') && has_source("js"));
+        languages::is_code(path)
+            && !is_compiled
+            && (self.has_new_rule || self.mentioned.contains(stem))
+    }
+}
+
+fn name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+fn mentioned(file: &ChangedFile) -> Vec<&str> {
+    let Some(text) = file.new.as_ref().filter(|_| languages::is_code(&file.path)) else {
+        return Vec::new();
+    };
+    let added = file.added_lines();
+    let mut words = Vec::new();
+    for (_, line) in (1..).zip(text.lines()).filter(|(at, _)| added.contains(at)) {
+        for file_name in line.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)) {
+            words.push(file_name);
+            words.extend(file_name.split('.'));
+        }
+    }
+    words
+}
+
+fn new_ignored_files(project: &Project, started: SystemTime) -> Result<Vec<String>> {
+    let root = &project.repo.checkout.root;
+    let is_wanted = |entry: &DirEntry| {
+        !entry.path().starts_with(&project.run_dir) && !is_tool_output(entry, root)
+    };
+    let mut paths = Vec::new();
+    for top in project.repo.ignored()? {
+        let entries = WalkDir::new(root.join(top.to_path_lossy())).follow_root_links(false);
+        for entry in entries.into_iter().filter_entry(is_wanted).flatten() {
+            let modified = entry.metadata().ok().and_then(|file| file.modified().ok());
+            if entry.file_type().is_file() && modified >= Some(started) {
+                paths.push(entry.path().strip_prefix(root)?.to_string_lossy().into());
+            }
+        }
+    }
+    paths.sort_unstable();
+    Ok(paths)
+}
+
+/// Whether the entry is, or is in, a directory that a tool fills.
+fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
+    let is_dir = entry.file_type().is_dir();
+    let dir = if is_dir {
+        Some(entry.path())
+    } else {
+        entry.path().parent()
+    };
+    let mut is_below_src = false;
+    for name in dir
+        .and_then(|dir| dir.strip_prefix(root).ok())
+        .into_iter()
+        .flatten()
+    {
+        let name = name.to_string_lossy();
+        if (name.starts_with(['.', '_']) && name != "__tests__")
+            || name.ends_with(".egg-info")
+            || TOOL_OUTPUT.contains(&name.as_ref())
+            || (BUILD_OUTPUT.contains(&name.as_ref()) && !is_below_src)
+        {
+            return true;
+        }
+        is_below_src |= name == "src";
+    }
+    let signs = ["pyvenv.cfg", "CACHEDIR.TAG"];
+    is_dir && signs.iter().any(|sign| entry.path().join(sign).exists())
+}
