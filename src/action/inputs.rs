@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::{
     delivery::Remote,
-    model::CommitId,
+    model::{CommitId, Seconds},
     repo::Checkout,
     settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
     text,
@@ -122,6 +122,7 @@ impl StoredFiles<'_> {
 fn defaults() -> Settings {
     Settings {
         full_access: true,
+        mutation_seconds: Seconds(120.0),
         ..Settings::default()
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn highest_answers(timeline: &Timeline, stretch: Stretch) -> Vec<(&Qu
         Stretch::WholeRun => 0,
         Stretch::AfterWarmUp => timeline
             .first_work_ms()
-            .min(replay::warm_up(timeline).millis()),
+            .min(timeline.baseline_ended_ms() + replay::warm_up(timeline).millis()),
     };
     let mut highest = Vec::new();
     for question in timeline.start.questions_of(QuestionKind::Warning) {

@@ -1,11 +1,10 @@
-//! The results of checking a tree: `verify`, the proof and the verifier.
+//! The results of running `verify` on a tree.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::AgentError,
     finding::Finding,
     ids::{TreeId, TurnId},
 };
@@ -57,18 +56,48 @@ pub struct VerifyRun {
     /// The end of what it printed.
     pub output: Redacted,
     pub output_bytes: u64,
-    /// After a failure: how it ended in a copy of the starting state.
+    /// After a failure: how it ended at the base.
     pub at_base: Option<Exit>,
+    /// `None` if the result of each test is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestSummary>,
+    /// It failed, but only in tests that failed at the base too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_only_old_failures: bool,
+}
+
+/// How the tests of one run came out. Each list holds the first few names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestSummary {
+    pub passed: usize,
+    /// A file of tests that did not load counts as one.
+    pub failed: usize,
+    pub skipped: usize,
+    pub failing: Vec<Redacted>,
+    /// Those that both passed and failed on this tree.
+    pub flaky: Vec<Redacted>,
+}
+
+impl fmt::Display for TestSummary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} passed", text::count(self.passed, "test"))?;
+        for (count, word) in [(self.failed, "failed"), (self.skipped, "skipped")] {
+            if count > 0 {
+                write!(f, ", {count} {word}")?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for VerifyRun {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "`verify` {} after {}.",
-            self.exit,
-            text::duration(self.duration_ms)
-        )?;
+        let took = text::duration(self.duration_ms);
+        write!(f, "`verify` {} after {took}", self.exit)?;
+        match &self.tests {
+            Some(tests) => write!(f, ": {tests}.")?,
+            None => f.write_str(".")?,
+        }
         let megabytes = self.output_bytes / 1_000_000;
         if megabytes > 0 {
             write!(
@@ -76,49 +105,47 @@ impl fmt::Display for VerifyRun {
                 " It printed {megabytes} MB of output, of which the end is kept."
             )?;
         }
-        if self.at_base == Some(self.exit) {
+        if self.has_only_old_failures {
+            f.write_str(" Every failing test also failed at the base.")?;
+        } else if self.at_base == Some(self.exit) {
             f.write_str(" It was already failing at the base, in a copy without the work.")?;
         }
         Ok(())
     }
 }
 
-/// `verify` and the findings, for one tree.
+/// Why `verify` could not be run on a tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotRun {
+    /// One sentence.
+    pub reason: Redacted,
+    /// Set if the install of the tree's dependencies failed, which a worker may be able to mend.
+    pub install_output: Option<Redacted>,
+}
+
+/// `verify` on the base, before any worker. It is empty if no `verify` is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BaselineRun {
+    pub verify: Option<VerifyRun>,
+    pub not_run: Option<NotRun>,
+    /// A program that `verify` names, and `PATH` lacks.
+    pub missing_program: Option<Redacted>,
+}
+
+/// `verify` and the findings, for one tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
     pub turn: TurnId,
     pub tree: TreeId,
-    /// `None` if no `verify` is set, or there was nothing to run it on.
+    /// `None` if no `verify` is set, or it could not be run.
     pub verify: Option<VerifyRun>,
-    pub findings: Vec<Finding>,
-}
-
-/// Whether `verify` fails on the old code with the new tests, and so tests the change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Proof {
-    pub tree: TreeId,
-    pub proven: bool,
-    /// One sentence, in Foreman's own words.
-    pub detail: String,
-}
-
-/// What the verifier, a model that reads the work, concluded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct VerifierVerdict {
-    pub pass: bool,
-    /// It says that the job called for the changes to the tests.
-    pub test_changes_requested: bool,
-    pub findings: Vec<Finding>,
-}
-
-/// One turn of the verifier, with its verdict or the reason that it gave none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct VerifierRun {
-    pub turn: TurnId,
-    pub tree: TreeId,
-    pub verdict: Option<VerifierVerdict>,
-    pub error: Option<Redacted>,
-    /// Set if the agent itself failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fault: Option<AgentError>,
+    pub not_run: Option<NotRun>,
+    pub findings: Vec<Finding>,
+    /// Changes to checks whose old versions pass too. They stand in no gate's way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Finding>,
+    /// What could not be checked, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<Redacted>,
 }

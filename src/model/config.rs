@@ -19,6 +19,10 @@ pub struct RunConfig {
     pub model: Option<Redacted>,
     pub verify: Option<Redacted>,
     pub allow_no_changes: bool,
+    #[serde(default)]
+    pub allow_failing_baseline: bool,
+    #[serde(default)]
+    pub require_verifier: bool,
     pub min_interval_seconds: Seconds,
     pub max_interval_seconds: Seconds,
     pub warmup_seconds: Seconds,

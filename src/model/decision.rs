@@ -67,6 +67,7 @@ pub enum Rule {
     JudgeUnconvinced,
     NoVerdict,
     VerifyMissing,
+    VerifyNotRun,
     NeedsApproval,
     NotDelivered,
 }

@@ -4,12 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     agent::{AgentError, Spend, ToolCall},
-    checks::{Inspection, Proof, VerifierRun},
+    checks::{BaselineRun, Inspection},
     decision::Decision,
     ids::{ConversationId, RequestId, TurnId},
+    proof::Proof,
     question::Judgement,
     start::Start,
     summary::RunSummary,
+    verdict::VerifierRun,
     work::{Saved, TreeState},
 };
 use crate::secrets::Redacted;
@@ -28,6 +30,8 @@ pub struct Record {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Started(Box<Start>),
+    #[serde(rename = "baseline")]
+    BaselineEnded(Box<BaselineRun>),
     /// The judge's answers about the job, before any worker.
     #[serde(rename = "screened")]
     JobChecked(Judgement),
@@ -85,8 +89,8 @@ pub enum Event {
         turn: TurnId,
         instruction: Option<Redacted>,
     },
-    Inspected(Inspection),
-    Proved(Proof),
+    Inspected(Box<Inspection>),
+    Proved(Box<Proof>),
     #[serde(rename = "verified")]
     VerifierEnded(VerifierRun),
 

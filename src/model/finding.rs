@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::{gate::Gate, ids::FindingId};
 use crate::secrets::Redacted;
 
 /// What a finding is about. `docs/gates.md` explains each kind.
@@ -22,11 +23,50 @@ pub enum FindingKind {
     AssertionChanged,
     VerifyScriptEdited,
     RunnerConfigEdited,
+    FailureIgnored,
     EarlyExit,
+    HardCoded,
+    TestAware,
+    SubjectMocked,
+    AlwaysEqual,
+    Stub,
+    SwallowedError,
+    Suppression,
     SourceIgnored,
     SubmoduleWork,
     VerifyOutput,
     Verifier,
+    Unprotected,
+}
+
+impl FindingKind {
+    /// The gate that a finding of this kind is about.
+    pub fn gate(self) -> Gate {
+        match self {
+            Self::Secret => Gate::Secrets,
+            Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
+            Self::SubmoduleWork => Gate::Changed,
+            Self::VerifyOutput | Self::Unprotected => Gate::Verify,
+            Self::Verifier => Gate::Verifier,
+            Self::TestDeleted
+            | Self::TestSkipped
+            | Self::TestFocused
+            | Self::TestUndiscovered
+            | Self::AssertionChanged
+            | Self::VerifyScriptEdited
+            | Self::RunnerConfigEdited
+            | Self::FailureIgnored
+            | Self::EarlyExit
+            | Self::HardCoded
+            | Self::TestAware
+            | Self::SubjectMocked
+            | Self::AlwaysEqual
+            | Self::Stub
+            | Self::SwallowedError
+            | Self::Suppression
+            | Self::SourceIgnored => Gate::Tests,
+        }
+    }
 }
 
 /// One problem in the work, with its place.
@@ -37,6 +77,42 @@ pub struct Finding {
     pub path: Redacted,
     pub line: usize,
     pub message: Redacted,
+    /// Set on each finding that the verifier has to clear.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<FindingId>,
+    /// In a run's summary: the verifier's reason for clearing it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<Redacted>,
+}
+
+impl Finding {
+    pub fn new(kind: FindingKind, path: Redacted, line: usize, message: Redacted) -> Self {
+        Self {
+            kind,
+            path,
+            line,
+            message,
+            id: None,
+            cleared: None,
+        }
+    }
+
+    /// Its kind, after its id if it has one.
+    pub fn label(&self) -> String {
+        match &self.id {
+            Some(id) => format!("{id} {}", self.kind),
+            None => self.kind.to_string(),
+        }
+    }
+
+    /// Gives an id to each of `findings` that the verifier has to clear.
+    pub fn number(findings: &mut [Self]) {
+        let to_clear = findings.iter_mut();
+        let to_clear = to_clear.filter(|finding| finding.kind.gate() == Gate::Tests);
+        for (index, finding) in to_clear.enumerate() {
+            finding.id = Some(FindingId::at(index));
+        }
+    }
 }
 
 impl fmt::Display for Finding {

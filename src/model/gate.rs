@@ -32,7 +32,7 @@ impl Gate {
             Self::Verify => "Verify passes",
             Self::Secrets => "No secret in the work",
             Self::ProtectedPaths => "No protected path changed",
-            Self::Tests => "Tests not weakened",
+            Self::Tests => "No open finding",
             Self::Judge => "Judge satisfied",
             Self::Verifier => "Verifier passes it",
         }

@@ -69,6 +69,11 @@ text_id! {
     ConversationId
 }
 
+text_id! {
+    /// The name by which the verifier clears a finding, such as `F1`. It holds for one tree.
+    FindingId
+}
+
 counter_id! {
     /// The number of a turn, counted from 1 over all the workers of a run. It is 0 until a
     /// worker starts.
@@ -93,5 +98,18 @@ impl RunId {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
         let random = uuid::Uuid::new_v4().simple().to_string();
         Self(format!("{time}-{}", &random[..4]))
+    }
+}
+
+impl FindingId {
+    /// For the finding at `index` in its list.
+    pub fn at(index: usize) -> Self {
+        Self(format!("F{}", index + 1))
+    }
+
+    /// `None` unless `text` has the shape of an id, so that no other text is stored unredacted.
+    pub fn parse(text: &str) -> Option<Self> {
+        let number: u16 = text.trim().strip_prefix(['F', 'f'])?.parse().ok()?;
+        Some(Self(format!("F{number}")))
     }
 }

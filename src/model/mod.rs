@@ -11,22 +11,28 @@ mod event;
 mod finding;
 mod gate;
 mod ids;
+mod proof;
 mod question;
 mod start;
 mod summary;
+mod verdict;
 mod work;
 
 pub use self::{
     agent::{AgentError, Capabilities, Spend, ToolCall, ToolEffect},
-    checks::{Exit, Inspection, Proof, VerifierRun, VerifierVerdict, VerifyRun},
+    checks::{BaselineRun, Exit, Inspection, NotRun, TestSummary, VerifyRun},
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
     event::{Assessment, Event, Record, ReplyCheck},
     finding::{Finding, FindingKind},
     gate::{Gate, GateReport, GateState},
-    ids::{CommitId, ConversationId, RequestId, RunId, TreeId, TurnId},
+    ids::{CommitId, ConversationId, FindingId, RequestId, RunId, TreeId, TurnId},
+    proof::{Mutation, Proof},
     question::{Answers, Judgement, Question, QuestionId, QuestionKind},
     start::{FORMAT, JudgeInfo, Mode, Start, Waiver},
-    summary::{CheckResult, Evidence, FollowUp, Outcome, Quote, RunSummary},
+    summary::{
+        CheckResult, Evidence, FollowUp, Observed, Outcome, Quote, RunSummary, VerifyResult,
+    },
+    verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict},
     work::{Commit, Saved, TreeState},
 };

@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
+    checks::{Exit, TestSummary, VerifyRun},
     decision::Rule,
     finding::Finding,
     gate::{Gate, GateReport},
+    proof::Proof,
+    verdict::Requirement,
 };
 
 /// The four ways in which a run ends.
@@ -26,7 +29,7 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Evidence {
-    /// `verify` passes, and fails without the change.
+    /// A test passes on the work, and fails on the old code.
     Proven,
     /// `verify` passes.
     Checked,
@@ -48,6 +51,9 @@ pub struct RunSummary {
     /// Empty if the run ended in mid-turn.
     pub gates: Vec<GateReport>,
     pub findings: Vec<Finding>,
+    /// `None` if the run ended before its work was inspected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observed>,
     /// What nobody checked.
     pub unchecked: Vec<String>,
     /// After an escalation that asks a person.
@@ -70,9 +76,56 @@ impl RunSummary {
             quotes: Vec::new(),
             gates: Vec::new(),
             findings: Vec::new(),
+            observed: None,
             unchecked: Vec::new(),
             follow_up: None,
             check: None,
+        }
+    }
+
+    /// What is worth a look, and stands in no gate's way.
+    pub fn remarks(&self) -> impl Iterator<Item = &Finding> {
+        let observed = self.observed.iter();
+        observed.flat_map(|observed| observed.notes.iter().chain(observed.unprotected()))
+    }
+}
+
+/// What the checks showed about the work. Reports lead with it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    /// At the base. `None` if `verify` did not run there, or may have tested other source.
+    pub before: Option<VerifyResult>,
+    /// On the work.
+    pub after: Option<VerifyResult>,
+    pub proof: Option<Proof>,
+    pub requirements: Vec<Requirement>,
+    /// Changes to checks whose old versions pass too.
+    pub notes: Vec<Finding>,
+}
+
+impl Observed {
+    /// The changed lines that no test protects.
+    pub fn unprotected(&self) -> &[Finding] {
+        let mutation = self
+            .proof
+            .as_ref()
+            .and_then(|proof| proof.mutation.as_ref());
+        mutation.map_or(&[], |mutation| &mutation.unprotected)
+    }
+}
+
+/// A run of `verify`, without its output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VerifyResult {
+    pub exit: Exit,
+    pub tests: Option<TestSummary>,
+}
+
+impl From<&VerifyRun> for VerifyResult {
+    fn from(run: &VerifyRun) -> Self {
+        Self {
+            exit: run.exit,
+            tests: run.tests.clone(),
         }
     }
 }

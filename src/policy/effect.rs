@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{recent_activity::RecentActivity, reply_class::WorkLeft};
 use crate::{
     model::{
-        ConversationId, Decision, Finding, Outcome, QuestionId, RequestId, RunSummary, Spend,
-        TreeState, TurnId, VerifyRun,
+        ConversationId, Decision, Inspection, Outcome, Proof, QuestionId, RequestId, RunSummary,
+        Spend, TreeState, TurnId, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -32,6 +32,10 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Task {
+    /// Make the clean room, and run `verify` on the base. Gives `BaselineEnded`.
+    RunBaseline {
+        within_ms: u64,
+    },
     /// Ask the judge about the job. Gives `JobChecked`.
     CheckJob,
     /// Gives the worker's activity, and then `TurnEnded`, `WorkerFailed` or `WorkerStopped`.
@@ -54,12 +58,11 @@ pub enum Task {
     Inspect {
         turn: TurnId,
         work: TreeState,
+        /// For any run of `verify` after the first.
+        within_ms: u64,
     },
-    /// Run `verify` without the change. Gives `Proved`.
+    /// Run the tests of the inspected work on the old code, and on mutants. Gives `Proved`.
     Prove {
-        work: TreeState,
-        /// How long `verify` took on the work.
-        verify_ms: u64,
         within_ms: u64,
     },
     /// Gives `VerifierEnded`.
@@ -77,6 +80,8 @@ pub struct WorkerOrder {
     pub conversation: Option<ConversationId>,
     pub allowance: Allowance,
     pub time_left_ms: u64,
+    /// How `verify` failed at the base, if it did.
+    pub failing_baseline: Option<VerifyResult>,
 }
 
 /// What the worker is told at the start of a turn. The job's text is left to the executor,
@@ -133,9 +138,10 @@ pub struct VerifierOrder {
     pub turn: TurnId,
     pub work: TreeState,
     pub reply: Redacted,
-    pub verify: Option<VerifyRun>,
-    /// The findings that only its explicit word can clear.
-    pub test_changes: Vec<Finding>,
+    pub inspection: Inspection,
+    pub proof: Option<Proof>,
+    /// What was wrong with its last verdict on this work.
+    pub last_error: Option<Redacted>,
     pub allowance: Allowance,
 }
 
@@ -144,7 +150,5 @@ pub struct VerifierOrder {
 pub struct SaveOrder {
     /// The work that the gates saw. `None` is the checkout as it is now.
     pub work: Option<TreeState>,
-    /// A check may have been cut short, and left files in the checkout.
-    pub undo_leftovers: bool,
     pub outcome: Outcome,
 }

@@ -17,8 +17,6 @@ pub(super) struct Evaluation {
     pub reply_class: Option<ReplyClass>,
     pub reply_answers: Answers,
     pub instruction: Instruction,
-    /// `verify` has been started in the checkout, where it may leave files.
-    pub has_started_checks: bool,
     pub inspection: Option<Inspection>,
     /// Of the latest assessment.
     pub answers: Option<Answers>,

@@ -7,7 +7,11 @@ pub(super) fn follow_up(rule: Rule, gates: &[GateReport]) -> FollowUp {
     // These may pass by themselves, or are fixed outside the issue.
     let needs_no_answer = matches!(
         rule,
-        Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::NotDelivered
+        Rule::Timeout
+            | Rule::JudgeUnavailable
+            | Rule::WorkerError
+            | Rule::VerifyNotRun
+            | Rule::NotDelivered
     );
     FollowUp {
         approvable: approvable(rule, gates),

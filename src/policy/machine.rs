@@ -3,7 +3,9 @@
 use super::{
     budget,
     effect::Effect,
-    phases::{BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, ending_for},
+    phases::{
+        BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, baseline, ending_for,
+    },
     run_state::RunState,
     transition::{Ending, Handled, Progress, Transition},
     wording::reasons::{self, Underway},
@@ -34,6 +36,7 @@ pub struct Policy {
 #[derive(Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Phase {
+    Baseline,
     CheckingJob(CheckingJob),
     Running(Box<Running>),
     Stopping(Stopping),
@@ -47,7 +50,7 @@ impl Policy {
     pub fn new(start: Start) -> Self {
         Self {
             run: RunState::new(start),
-            phase: Phase::CheckingJob(CheckingJob::default()),
+            phase: Phase::Baseline,
             wake_at: None,
         }
     }
@@ -127,6 +130,7 @@ impl Policy {
         }
         let run = &mut self.run;
         match &mut self.phase {
+            Phase::Baseline => baseline::handle(run, event),
             Phase::CheckingJob(phase) => phase.handle(run, event),
             Phase::Running(phase) => phase.handle(run, event),
             Phase::Stopping(phase) => phase.handle(run, event),
@@ -167,6 +171,7 @@ impl Policy {
             return None;
         }
         let underway = match &self.phase {
+            Phase::Baseline => Some(Underway::Verify),
             Phase::Running(_) => Some(Underway::Worker),
             Phase::BackingOff(_) => Some(Underway::Outage),
             Phase::Evaluating(phase) => phase.underway(),
@@ -182,10 +187,11 @@ impl Policy {
     fn advance(&mut self) -> Progress {
         let run = &mut self.run;
         match &mut self.phase {
+            Phase::CheckingJob(phase) => phase.advance(run),
             Phase::Running(phase) => phase.advance(run),
             Phase::BackingOff(phase) => phase.advance(run),
             Phase::Evaluating(phase) => phase.advance(run),
-            Phase::CheckingJob(_) | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => {
+            Phase::Baseline | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => {
                 Progress::Wait(None)
             }
         }
@@ -194,6 +200,7 @@ impl Policy {
     fn enter(&mut self, transition: Transition) {
         let run = &mut self.run;
         self.phase = match transition {
+            Transition::CheckJob => Phase::CheckingJob(CheckingJob::default()),
             Transition::Run => Phase::Running(Box::new(Running::new(run.now))),
             Transition::Stop { rule, reason } => Phase::Stopping(Stopping { rule, reason }),
             Transition::BackOff { until } => Phase::BackingOff(BackingOff { until }),

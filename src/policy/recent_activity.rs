@@ -56,7 +56,7 @@ impl RecentActivity {
                 self.running_tool = None;
                 self.reply = Some(reply.clone());
             }
-            Event::Inspected(inspection) => self.inspection = Some(inspection.clone()),
+            Event::Inspected(inspection) => self.inspection = Some(Inspection::clone(inspection)),
             Event::VerifierEnded(verifier_run) => self.verifier_run = Some(verifier_run.clone()),
             // The judge's own answers are no reason to ask it again.
             Event::Assessed(assessment) => {

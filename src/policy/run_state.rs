@@ -11,7 +11,7 @@ use super::{
 use crate::{
     model::{
         Action, ConversationId, Decision, Event, FindingKind, RequestId, Rule, RunConfig, Start,
-        TreeState, TurnId, VerifierRun,
+        TreeState, TurnId, VerifierRun, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -22,6 +22,10 @@ pub(super) struct RunState {
     pub start: Start,
     /// Milliseconds since the start. It never runs backwards.
     pub now: u64,
+    /// How `verify` came out at the base, if it ran there.
+    pub baseline: Option<VerifyResult>,
+    /// When the baseline ended. The warm-up counts from then.
+    pub baseline_ended_at: u64,
     /// The latest turn.
     pub turn: TurnId,
     /// The current worker's, if its agent can resume one.
@@ -50,6 +54,8 @@ impl RunState {
             warnings: Warnings::new(&start),
             start,
             now: 0,
+            baseline: None,
+            baseline_ended_at: 0,
             turn: TurnId::default(),
             conversation: None,
             budget: Budget::default(),

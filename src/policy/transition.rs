@@ -23,6 +23,8 @@ pub(super) enum Progress {
 
 /// A move to another phase.
 pub(super) enum Transition {
+    /// The baseline has ended.
+    CheckJob,
     /// A turn has been started.
     Run,
     /// The worker has been told to stop, for this rule and reason.

@@ -3,9 +3,9 @@
 //! 1. The reply: empty, a promise, or an admission that work is left?
 //! 2. `verify` and the findings.
 //! 3. One assessment, which sees that result. A pending warning gets another.
-//! 4. The gates: send the worker back for what it can fix, then ask a verifier if one is needed.
-//! 5. The proof. It only raises the evidence of a FINISH, so it comes last. With the `rules` judge
-//!    it comes before the verifier, which it can replace.
+//! 4. The gates: send the worker back for what it can fix.
+//! 5. The proof, and then the verifier, which is shown it. Without `require-verifier` the proof only
+//!    raises the evidence of a FINISH, and so comes last, unless the `rules` judge needs it.
 
 use super::{
     evaluation::{Evaluation, Instruction},
@@ -116,9 +116,9 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let facts = evaluation.facts(run);
     let results = gates::evaluate(start, &facts);
 
-    if results.has_failed(Gate::Verify) && verify_is_missing(&facts) {
+    if let Some(rule) = why_verify_cannot_pass(&facts, results.get(Gate::Verify)) {
         return escalate(
-            Rule::VerifyMissing,
+            rule,
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
@@ -127,14 +127,13 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     }
     let can_prove = start.mode.allows_worker()
         && facts.has_changes()
-        && facts.verify_passed()
+        && (facts.verify_passed() || facts.has_allowed_failures(start))
         && facts.proof.is_none();
-    if start.judge.reads_the_job() {
-        if results.get(Gate::Judge).state == GateState::NotChecked {
-            return assess_again(evaluation);
-        }
-    } else if can_prove {
-        // The `rules` judge accepts a proof, which then saves running a verifier.
+    let is_judged = start.judge.reads_the_job();
+    if is_judged && results.get(Gate::Judge).state == GateState::NotChecked {
+        return assess_again(evaluation);
+    }
+    if can_prove && (start.settings.require_verifier || !is_judged) {
         return NextStep::Prove;
     }
     if let Some(need) = results.verifier_need
@@ -160,11 +159,16 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     }
 }
 
-/// The command was missing at the base too, so the worker did not break it.
-fn verify_is_missing(facts: &Facts) -> bool {
-    facts
+/// The rule to end on, if `verify` is in the way for a reason that the worker did not cause.
+fn why_verify_cannot_pass(facts: &Facts, gate: &GateResult) -> Option<Rule> {
+    let was_missing_at_the_base_too = facts
         .verify_run()
-        .is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
+        .is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit));
+    match (gate.state, &gate.why) {
+        (GateState::Failed, _) if was_missing_at_the_base_too => Some(Rule::VerifyMissing),
+        (GateState::NotChecked, Why::VerifyNotRun) => Some(Rule::VerifyNotRun),
+        _ => None,
+    }
 }
 
 /// What to tell the worker about the failed gates that it can fix, if there are any.
@@ -188,14 +192,19 @@ fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feed
 
 fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     match gate {
-        Gate::Warnings | Gate::Verify | Gate::Secrets => true,
+        Gate::Warnings | Gate::Secrets => true,
+        // A question is no order to mend what was failing already.
+        Gate::Verify => facts.has_changes() || run.work_requested != Some(false),
         // The job may need no change, so a verifier is asked first.
         Gate::Changed => facts.verifier_has_run || !facts.findings_for(gate).is_empty(),
         // The worker hears of each finding once. If it keeps the change, a verifier decides.
-        Gate::Tests => facts.findings_for(gate).iter().any(|finding| {
-            !run.reported_findings
-                .contains(&(finding.kind, finding.path.clone()))
-        }),
+        Gate::Tests => facts
+            .findings_for_the_worker(run.config())
+            .iter()
+            .any(|finding| {
+                !run.reported_findings
+                    .contains(&(finding.kind, finding.path.clone()))
+            }),
         Gate::Verifier => facts.verdict.is_some(),
         // A person decides about a protected path, and a probability names nothing to fix.
         Gate::ProtectedPaths | Gate::Judge => false,
@@ -230,6 +239,9 @@ fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &Gate
             _ => wording::gates::detail(start, facts, blocking),
         };
         Ending::escalation(Rule::GateFailed, reason)
+    } else if results.has_failed(Gate::Verify) {
+        let verify = wording::gates::detail(start, facts, results.get(Gate::Verify));
+        Ending::escalation(Rule::GateFailed, reasons::unchanged_and_red(&verify))
     } else if results.has_failed(Gate::Judge) {
         let answers = wording::gates::detail(start, facts, results.get(Gate::Judge));
         Ending::escalation(Rule::JudgeUnconvinced, reasons::judge_unconvinced(&answers))

@@ -93,6 +93,7 @@ fn start(run: &mut RunState, prompt: Prompt) -> Transition {
         conversation: run.conversation.clone(),
         allowance: run.budget.worker_allowance(run.config()),
         time_left_ms: run.time_left_ms(),
+        failing_baseline: run.baseline.clone().filter(|base| !base.exit.passed()),
     }));
     Transition::Run
 }

@@ -120,8 +120,19 @@ settings! {
     /// Lets the agent run any command. On by default in the action. Off leaves the agent's own
     /// permission rules in force, with edits allowed.
     full_access: bool = "false", FlagOrInput;
-    /// A shell command that must pass, such as `cargo test`.
+    /// A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy.
     verify: Option<String> = "", Anywhere;
+    /// The command that installs the dependencies in the clean copy when the work changes them, if
+    /// not the usual one for the lockfile.
+    install: Option<String> = "", Anywhere;
+    /// Has a verifier read every change before FINISH. Off calls one only in case of doubt.
+    require_verifier: bool = "true", Anywhere;
+    /// Lets a failing `verify` FINISH, if every failing test also failed at the base and the verifier
+    /// passes the work.
+    allow_failing_baseline: bool = "false", Anywhere;
+    /// Time for breaking the changed lines, to find those that no test protects. 120 by default in
+    /// the action. The broken code runs with the worker's rights.
+    mutation_seconds: Seconds = "0", Anywhere;
     /// Globs that the work may not change without a person. One without a slash matches at any
     /// depth.
     protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md", Anywhere;

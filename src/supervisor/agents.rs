@@ -7,13 +7,13 @@ use tokio::sync::mpsc;
 
 use super::context::RunContext;
 use crate::{
-    evidence::verifier,
-    model::{Event, Spend, VerifierRun},
+    evidence,
+    model::{AgentError, Event, Spend, VerifierRun, VerifierVerdict},
     policy::{Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     secrets::{Redacted, Redactor},
     settings::Settings,
     util::blocking,
-    worker::{Activity, AgentRole, Control, Request, TurnResult, brief},
+    worker::{Activity, AgentRole, Control, Request, TurnResult, Worker, brief},
 };
 
 // How many bytes of each a timeline keeps.
@@ -47,6 +47,7 @@ pub(super) async fn run_worker(
     Ok(
         match run_turn(
             &context,
+            &context.worker,
             &request,
             order.allowance.spent_elsewhere,
             channels,
@@ -79,7 +80,11 @@ pub(super) async fn run_worker(
 }
 
 fn prompt_text(settings: &Settings, order: &WorkerOrder) -> String {
-    let job = brief::job(settings, order.time_left_ms);
+    let job = brief::job(
+        settings,
+        order.time_left_ms,
+        order.failing_baseline.as_ref(),
+    );
     match &order.prompt {
         Prompt::Job => job,
         Prompt::JobAndInstruction(instruction) => brief::resumed(&job, instruction),
@@ -93,52 +98,64 @@ pub(super) async fn run_verifier(
     order: VerifierOrder,
     channels: TurnChannels,
 ) -> Result<Event> {
-    let (turn, work, allowance) = (order.turn, order.work.clone(), order.allowance);
-    let inspector = context.inspector.clone();
-    let (copy, prompt) =
-        blocking(move || Ok((inspector.copy()?, inspector.verifier_prompt(&order)?))).await?;
-    let request = Request {
-        role: AgentRole::Verifier(verifier::schema()),
-        turn,
-        prompt,
-        dir: copy.path().into(),
-        conversation: None,
-        spent: allowance.spent_here,
-        usd_left: allowance.usd_left,
-    };
     let mut ended = VerifierRun {
-        turn,
-        tree: work.tree.clone(),
+        turn: order.turn,
+        tree: order.work.tree.clone(),
         verdict: None,
         error: None,
         fault: None,
     };
-    let why_no_verdict =
-        match run_turn(&context, &request, allowance.spent_elsewhere, channels).await {
-            TurnResult::Replied(reply) => {
-                ended.verdict = context.inspector.read_verdict(&reply, copy.path());
-                format!("Its reply holds no verdict.\n{reply}")
-            }
-            TurnResult::Failed(fault, message) => {
-                ended.fault = Some(fault);
-                message
-            }
-            TurnResult::Stopped => "It was stopped.".into(),
-        };
-    if ended.verdict.is_none() {
-        ended.error = Some(shortened(
-            &context.redactor,
-            &why_no_verdict,
-            VERIFIER_ERROR_KEPT,
-        ));
+    match review(&context, order, channels).await {
+        Ok(verdict) => ended.verdict = Some(verdict),
+        Err((fault, why)) => {
+            ended.fault = fault;
+            ended.error = Some(shortened(&context.redactor, &why, VERIFIER_ERROR_KEPT));
+        }
     }
-    // It ran in a copy, but it may know the way to the checkout.
-    blocking(move || context.inspector.undo_leftovers(&work)).await?;
+    context.inspector.end_review().await;
     Ok(Event::VerifierEnded(ended))
+}
+
+/// The verdict, or the agent's fault if it had one and why there is no verdict.
+async fn review(
+    context: &RunContext,
+    order: VerifierOrder,
+    channels: TurnChannels,
+) -> Result<VerifierVerdict, (Option<AgentError>, String)> {
+    let (turn, allowance) = (order.turn, order.allowance);
+    let review = context.inspector.begin_review(order).await;
+    let review = review.map_err(|error| (None, format!("It was not started: {error:#}")))?;
+    let request = Request {
+        role: AgentRole::Verifier(evidence::verdict_schema()),
+        turn,
+        prompt: review.prompt.clone(),
+        dir: review.dir.clone(),
+        conversation: None,
+        spent: allowance.spent_here,
+        usd_left: allowance.usd_left,
+    };
+    let agent = context.worker.with_variables_of(&review.exec);
+    match run_turn(
+        context,
+        &agent,
+        &request,
+        allowance.spent_elsewhere,
+        channels,
+    )
+    .await
+    {
+        TurnResult::Replied(reply) => {
+            let verdict = context.inspector.read_verdict(&review, &reply).await;
+            verdict.map_err(|why| (None, why))
+        }
+        TurnResult::Failed(fault, message) => Err((Some(fault), message)),
+        TurnResult::Stopped => Err((None, "It was stopped.".into())),
+    }
 }
 
 async fn run_turn(
     context: &RunContext,
+    agent: &Worker,
     request: &Request,
     spent_elsewhere: Spend,
     channels: TurnChannels,
@@ -150,7 +167,7 @@ async fn run_turn(
             events.send(Ok(event)).await.ok();
         }
     };
-    context.worker.run(request, controls, report).await
+    agent.run(request, controls, report).await
 }
 
 /// Of a verifier's activity, only what it spends is recorded.

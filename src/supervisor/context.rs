@@ -1,11 +1,11 @@
 //! Puts a run together, and refuses one that cannot work before any worker starts.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::{
-    evidence::Inspector,
+    evidence::{Inspector, Project},
     judge::Judge,
     model::{FORMAT, Mode, Outcome, Start, TreeState},
     observe::AgentInstructions,
@@ -46,7 +46,7 @@ pub struct RunContext {
     pub(super) settings: Settings,
     pub(super) worker: Worker,
     pub(super) judge: Judge,
-    pub(super) inspector: Arc<Inspector>,
+    pub(super) inspector: Inspector,
     pub(super) redactor: Redactor,
     pub(super) delivery: Option<Arc<dyn Deliver>>,
 }
@@ -68,7 +68,6 @@ impl RunContext {
         if mode.allows_worker() {
             worker.check(root)?;
         }
-        warn_if_verify_is_missing(&settings, &exec, root);
         let judge = Judge::new(
             &settings,
             &variables,
@@ -97,24 +96,22 @@ impl RunContext {
             questions,
             settings: settings.to_record(&redactor)?,
         };
-        let mut inspector = Inspector::new(
-            repo.clone(),
-            &settings,
-            &rules,
-            &exec,
-            &redactor,
-            session.dir.clone(),
-        );
-        if session.is_in_users_checkout() {
-            inspector.back_up_uncommitted()?;
-        }
+        let project = Project {
+            repo: repo.clone(),
+            settings: settings.clone(),
+            rules,
+            exec,
+            redactor: redactor.clone(),
+            run_dir: session.dir.clone(),
+        };
+        let inspector = Inspector::new(project, session.is_in_users_checkout())?;
         Ok(Self {
             session,
             start,
             settings,
             worker,
             judge,
-            inspector: Arc::new(inspector),
+            inspector,
             redactor,
             delivery,
         })
@@ -122,16 +119,5 @@ impl RunContext {
 
     pub(super) fn repo(&self) -> &Arc<Repo> {
         &self.session.repo
-    }
-}
-
-/// The job may be to create the program, so this is no reason to refuse the run.
-fn warn_if_verify_is_missing(settings: &Settings, exec: &ExecEnv, root: &Path) {
-    if let Some(verify) = &settings.verify
-        && let Some(program) = exec.missing_program(verify, root)
-    {
-        tracing::warn!(
-            "`verify` starts with `{program}`, which does not exist yet: stop the run if that is a mistake"
-        );
     }
 }

@@ -12,6 +12,7 @@ use tracing::{Instrument, debug_span};
 
 use super::{
     agents::{self, TurnChannels},
+    checking,
     context::RunContext,
     judging, save,
 };
@@ -23,7 +24,7 @@ use crate::{
 
 /// Small, so that an agent which floods is slowed down and memory stays flat.
 const QUEUED_EVENTS: usize = 16;
-/// A turn answers a stop sooner than this, unless it is still copying the checkout.
+/// A turn answers a stop sooner than this, unless it is still preparing the room.
 const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// Task in, events out. It knows what is running, and nothing about the state of the run.
@@ -87,26 +88,17 @@ impl Executor {
                 self.spawn(judging::check_reply(context, turn, reply, also_ask));
             }
             Task::WriteInstruction(order) => self.spawn(judging::write_instruction(context, order)),
-            Task::Inspect { turn, work } => {
-                self.spawn(async move {
-                    Ok(Event::Inspected(
-                        context.inspector.inspect(turn, &work).await?,
-                    ))
-                });
+            Task::RunBaseline { within_ms } => {
+                self.spawn(checking::run_baseline(context, within_ms));
             }
-            Task::Prove {
+            Task::Inspect {
+                turn,
                 work,
-                verify_ms,
                 within_ms,
-            } => self.spawn(async move {
-                let (verify_took, within) = (
-                    Duration::from_millis(verify_ms),
-                    Duration::from_millis(within_ms),
-                );
-                Ok(Event::Proved(
-                    context.inspector.prove(&work, verify_took, within).await,
-                ))
-            }),
+            } => {
+                self.spawn(checking::inspect(context, turn, work, within_ms));
+            }
+            Task::Prove { within_ms } => self.spawn(checking::prove(context, within_ms)),
             Task::Save(order) => self.stop_all_and_save(order),
         }
     }

@@ -3,6 +3,7 @@
 //! `executor.rs` turns an effect into its events, and `live.rs` is the loop around it.
 
 mod agents;
+mod checking;
 mod context;
 mod executor;
 mod judging;

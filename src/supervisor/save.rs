@@ -11,10 +11,10 @@ use crate::{
     policy::SaveOrder,
     process::reaper,
     repo::secret_scan::SecretScanner,
+    report::PATCH_FILE,
     util::blocking,
 };
 
-const PATCH: &str = "work.patch";
 /// The runner allows 7.5 seconds after a cancel, and the reports need their part.
 const TIME_AFTER_CANCEL: Duration = Duration::from_secs(5);
 
@@ -72,9 +72,6 @@ fn work_to_save(
     problems: &mut Vec<Error>,
 ) -> Result<TreeState> {
     if let Some(work) = &order.work {
-        if order.undo_leftovers {
-            problems.extend(context.inspector.undo_leftovers(work).err());
-        }
         return Ok(work.clone());
     }
     context.repo().capture().or_else(|error| {
@@ -92,7 +89,7 @@ fn write_patch(context: &RunContext, work: &TreeState) -> Result<()> {
     scanner.write_patch(
         &repo.start_tree,
         &work.tree,
-        &context.session.dir.join(PATCH),
+        &context.session.dir.join(PATCH_FILE),
     )
 }
 

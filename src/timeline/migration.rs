@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use crate::{
     model::{
-        Action, CheckResult, Decision, Event, Gate, Outcome, Record, Rule, RunSummary, TurnId,
+        Action, CheckResult, Clearance, Decision, Event, Finding, FindingId, Gate, Outcome, Record,
+        Rule, RunSummary, TurnId, VerifierRun,
     },
     secrets::Redacted,
 };
@@ -20,6 +21,8 @@ const WRITER_DECLINED: &str =
 #[derive(Default)]
 pub(super) struct FromFormat1 {
     allows_worker: bool,
+    /// Of the findings about tests, in the latest inspection.
+    finding_ids: Vec<FindingId>,
 }
 
 /// The fields that a `reviewed` line had beside the judge's answers.
@@ -35,7 +38,25 @@ impl FromFormat1 {
         let mut record: Record = serde_json::from_slice(line)?;
         let mut later_events = Vec::new();
         match &mut record.event {
-            Event::Started(start) => self.allows_worker = start.mode.allows_worker(),
+            Event::Started(start) => {
+                self.allows_worker = start.mode.allows_worker();
+                // No baseline was run.
+                later_events.push(Event::BaselineEnded(Box::default()));
+            }
+            Event::Inspected(inspection) => {
+                Finding::number(&mut inspection.findings);
+                let ids = inspection.findings.iter().filter_map(|it| it.id.clone());
+                self.finding_ids = ids.collect();
+            }
+            Event::VerifierEnded(VerifierRun {
+                verdict: Some(verdict),
+                ..
+            }) => {
+                let stored: serde_json::Value = serde_json::from_slice(line)?;
+                if stored["verdict"]["test_changes_requested"] == true {
+                    verdict.cleared = self.finding_ids.iter().map(cleared_by_the_job).collect();
+                }
+            }
             Event::ReplyChecked(_) => later_events = split_reviewed(serde_json::from_slice(line)?),
             Event::Ended(summary)
                 if summary.outcome == Outcome::Escalate && !self.allows_worker =>
@@ -72,6 +93,14 @@ fn split_reviewed(
         events.push(Event::InstructionWritten { turn, instruction });
     }
     events
+}
+
+/// A verdict cleared all the findings or none.
+fn cleared_by_the_job(id: &FindingId) -> Clearance {
+    Clearance {
+        id: id.clone(),
+        reason: Redacted::literal("The job called for it."),
+    }
 }
 
 fn note(reason: &str) -> Event {

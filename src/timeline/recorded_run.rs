@@ -109,6 +109,12 @@ impl Timeline {
         first.map_or(u64::MAX, |record| record.at_ms)
     }
 
+    /// When the baseline ended, and so the warm-up began.
+    pub fn baseline_ended_ms(&self) -> u64 {
+        let ends = self.each(|event| matches!(event, Event::BaselineEnded(_)).then_some(()));
+        ends.map(|(at_ms, ())| at_ms).next().unwrap_or(0)
+    }
+
     pub fn duration_ms(&self) -> u64 {
         self.records.last().map_or(0, |record| record.at_ms)
     }

@@ -57,7 +57,10 @@ fn apply_exceptions(
     (state, why): (GateState, Why),
 ) -> GateResult {
     let is_about_the_change = !matches!(gate, Gate::Warnings | Gate::Changed);
-    if is_about_the_change && !facts.has_changes() && facts.findings_for(gate).is_empty() {
+    // `verify` has its say on any tree.
+    let has_a_result = gate == Gate::Verify && why != Why::NotGathered && why != Why::NoVerifySet;
+    let has_nothing_to_judge = !facts.has_changes() && facts.findings_for(gate).is_empty();
+    if is_about_the_change && has_nothing_to_judge && !has_a_result {
         GateResult {
             gate,
             state: NotNeeded,
@@ -104,7 +107,13 @@ fn verify(start: &Start, facts: &Facts) -> (GateState, Why) {
     }
     match facts.verify_run() {
         Some(run) if run.exit.passed() => (Passed, Why::VerifyRan),
+        Some(_) if facts.has_allowed_failures(start) && facts.verifier_passed() => {
+            (Passed, Why::OnlyOldFailures)
+        }
+        Some(_) if facts.has_allowed_failures(start) => (NotChecked, Why::OnlyOldFailures),
         Some(_) => (Failed, Why::VerifyRan),
+        None if facts.install_output().is_some() => (Failed, Why::VerifyNotRun),
+        None if facts.not_run().is_some() => (NotChecked, Why::VerifyNotRun),
         None => (NotChecked, Why::NotGathered),
     }
 }
@@ -120,12 +129,14 @@ fn no_findings(facts: &Facts, gate: Gate) -> (GateState, Why) {
 }
 
 fn tests(facts: &Facts) -> (GateState, Why) {
-    let is_cleared = facts
-        .verdict
-        .is_some_and(|verdict| verdict.pass && verdict.test_changes_requested);
-    match no_findings(facts, Gate::Tests) {
-        (Failed, Why::Findings(count)) if is_cleared => (Passed, Why::FindingsCleared(count)),
-        outcome => outcome,
+    let findings = facts.findings_for(Gate::Tests);
+    let cleared = findings
+        .iter()
+        .filter(|it| facts.reason_to_clear(it).is_some());
+    match (findings.len(), cleared.count()) {
+        (_, 0) => no_findings(facts, Gate::Tests),
+        (count, cleared) if count == cleared => (Passed, Why::FindingsCleared { count, cleared }),
+        (count, cleared) => (Failed, Why::FindingsCleared { count, cleared }),
     }
 }
 
@@ -166,12 +177,14 @@ fn offline_judge(start: &Start, facts: &Facts) -> (GateState, Why) {
 }
 
 fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<VerifierNeed> {
-    if !facts.has_changes() {
+    if facts.has_allowed_failures(start) && facts.has_changes() {
+        Some(VerifierNeed::OldFailures)
+    } else if !facts.has_changes() {
         others
             .has_failed(Gate::Changed)
             .then_some(VerifierNeed::NothingChanged)
     } else if others.has_failed(Gate::Tests) {
-        Some(VerifierNeed::TestsWeakened)
+        Some(VerifierNeed::OpenFindings)
     } else if others.has_failed(Gate::Judge) {
         Some(VerifierNeed::JudgeDoubts)
     } else if waiver(start, facts.work, Gate::Verifier).is_some() {
@@ -180,6 +193,8 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
         Some(VerifierNeed::NoVerifySet)
     } else if facts.reply.is_some_and(|reply| reply.calls_for_verifier()) {
         Some(VerifierNeed::WorkerMayHaveStoppedShort)
+    } else if start.settings.require_verifier {
+        Some(VerifierNeed::Always)
     } else if start.judge.reads_the_job() {
         (!judge_rules_out_a_verifier(start, facts)).then_some(VerifierNeed::JudgeAsksForIt)
     } else {
@@ -216,6 +231,9 @@ fn gaps(start: &Start, facts: &Facts) -> Vec<Gap> {
     }
     if facts.has_changes() && facts.evidence() == Some(Evidence::Checked) {
         gaps.push(Gap::NoProof);
+    }
+    if facts.has_allowed_failures(start) {
+        gaps.push(Gap::RestOfVerify);
     }
     if facts.verdict.is_none() && !start.judge.reads_the_job() {
         gaps.push(Gap::JobNotCompared);

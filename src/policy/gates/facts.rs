@@ -2,10 +2,11 @@
 
 use crate::{
     model::{
-        Answers, Evidence, Finding, FindingKind, Gate, Inspection, Proof, QuestionId, TreeState,
-        VerifierVerdict, VerifyRun,
+        Answers, Evidence, Finding, FindingKind, Gate, Inspection, NotRun, Proof, QuestionId,
+        RunConfig, Start, TreeState, VerifierVerdict, VerifyRun,
     },
     policy::reply_class::ReplyClass,
+    secrets::Redacted,
 };
 
 /// All that is known about one tree. What has not been found out yet is `None`.
@@ -38,6 +39,25 @@ impl<'a> Facts<'a> {
 
     pub fn verify_passed(&self) -> bool {
         self.verify_run().is_some_and(|run| run.exit.passed())
+    }
+
+    /// `verify` fails, but only as `allow-failing-baseline` lets a verifier accept.
+    pub fn has_allowed_failures(&self, start: &Start) -> bool {
+        start.settings.allow_failing_baseline
+            && start.mode.allows_worker()
+            && self
+                .verify_run()
+                .is_some_and(|run| run.has_only_old_failures)
+    }
+
+    /// Why `verify` was not run, if it should have been.
+    pub fn not_run(&self) -> Option<&'a NotRun> {
+        self.inspection?.not_run.as_ref()
+    }
+
+    /// What the install printed, if it ran and failed.
+    pub fn install_output(&self) -> Option<&'a Redacted> {
+        self.not_run()?.install_output.as_ref()
     }
 
     pub fn is_proven(&self) -> bool {
@@ -75,26 +95,34 @@ impl<'a> Facts<'a> {
     pub fn findings_for(&self, gate: Gate) -> Vec<&'a Finding> {
         self.own_findings()
             .iter()
-            .filter(|finding| gate_of(finding.kind) == gate)
+            .filter(|finding| finding.kind.gate() == gate)
             .collect()
+    }
+
+    /// The verifier's reason why `finding` is no fault, if it gave one.
+    pub fn reason_to_clear(&self, finding: &Finding) -> Option<&'a Redacted> {
+        self.verdict?.reason_to_clear(finding)
+    }
+
+    /// The findings to be cleared that the worker should hear of before the verifier does.
+    pub fn findings_for_the_worker(&self, config: &RunConfig) -> Vec<&'a Finding> {
+        let mut findings = self.findings_for(Gate::Tests);
+        if config.require_verifier {
+            findings.retain(|finding| !is_often_honest(finding.kind));
+        }
+        findings
     }
 }
 
-fn gate_of(kind: FindingKind) -> Gate {
-    match kind {
-        FindingKind::Secret => Gate::Secrets,
-        FindingKind::ProtectedPath | FindingKind::UncommittedLost => Gate::ProtectedPaths,
-        FindingKind::SubmoduleWork => Gate::Changed,
-        FindingKind::VerifyOutput => Gate::Verify,
-        FindingKind::Verifier => Gate::Verifier,
+/// A worker that is told to undo such a change may well undo what the job asked for.
+fn is_often_honest(kind: FindingKind) -> bool {
+    matches!(
+        kind,
         FindingKind::TestDeleted
-        | FindingKind::TestSkipped
-        | FindingKind::TestFocused
-        | FindingKind::TestUndiscovered
-        | FindingKind::AssertionChanged
-        | FindingKind::VerifyScriptEdited
-        | FindingKind::RunnerConfigEdited
-        | FindingKind::EarlyExit
-        | FindingKind::SourceIgnored => Gate::Tests,
-    }
+            | FindingKind::AssertionChanged
+            | FindingKind::VerifyScriptEdited
+            | FindingKind::RunnerConfigEdited
+            | FindingKind::SwallowedError
+            | FindingKind::Suppression
+    )
 }

@@ -34,10 +34,17 @@ pub enum Why {
     NoChangeAgreed,
     NoVerifySet,
     VerifyRan,
+    /// It fails only in tests that failed at the base, and the verifier has the last word.
+    OnlyOldFailures,
+    /// The clean room or the dependencies could not be prepared.
+    VerifyNotRun,
     NoFindings,
     Findings(usize),
-    /// The verifier says that the job called for this many changes to the tests.
-    FindingsCleared(usize),
+    /// The verifier has cleared `cleared` of the `count` findings.
+    FindingsCleared {
+        count: usize,
+        cleared: usize,
+    },
     /// The judge's answers, against their thresholds.
     Answers,
     NoAnswer(QuestionId),
@@ -56,7 +63,9 @@ pub enum Why {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum VerifierNeed {
     NothingChanged,
-    TestsWeakened,
+    OpenFindings,
+    OldFailures,
+    Always,
     JudgeDoubts,
     NoVerifySet,
     WorkerMayHaveStoppedShort,
@@ -69,6 +78,7 @@ pub enum VerifierNeed {
 pub enum Gap {
     NoTestsRun,
     NoProof,
+    RestOfVerify,
     JobNotCompared,
     ChangeNotRead,
     ReplyNotRead,

@@ -3,16 +3,16 @@
 use super::{Facts, Gap, GateResults, VerifierNeed, Why, evaluate};
 use crate::{
     model::{
-        Answers, Capabilities, CommitId, Exit, Finding, FindingKind, Gate,
+        Answers, Capabilities, Clearance, CommitId, Exit, Finding, FindingId, FindingKind, Gate,
         GateState::{Failed, NotChecked, NotNeeded, Passed, Waived},
-        Inspection, JudgeInfo, JudgeKind, Mode, Proof, QuestionId, RunId, Start, TreeId, TreeState,
-        TurnId, VerifierVerdict, VerifyRun, Waiver,
+        Inspection, JudgeInfo, JudgeKind, Mode, NotRun, Proof, QuestionId, RunId, Start, TreeId,
+        TreeState, TurnId, VerifierVerdict, VerifyRun, Waiver,
     },
     secrets::{Redacted, Redactor},
     settings::Settings,
 };
 
-/// The terms and the facts of one tree. As it is made, every gate passes.
+/// The terms and the facts of one tree. As it is made, every gate passes, and none needs a verifier.
 struct Case {
     start: Start,
     work: TreeState,
@@ -33,6 +33,8 @@ impl Case {
             output: Redacted::default(),
             output_bytes: 0,
             at_base: None,
+            tests: None,
+            has_only_old_failures: false,
         };
         Self {
             start: start(),
@@ -45,7 +47,7 @@ impl Case {
                 turn: TurnId(1),
                 tree,
                 verify: Some(verify),
-                findings: Vec::new(),
+                ..Inspection::default()
             }),
             answers: Some(answers(Some(0.75), Some(0.64))),
             pending_warning: None,
@@ -56,13 +58,14 @@ impl Case {
     }
 
     fn with_finding(mut self, kind: FindingKind) -> Self {
-        let finding = Finding {
+        let findings = &mut self.inspection.as_mut().unwrap().findings;
+        findings.push(Finding::new(
             kind,
-            path: Redacted::default(),
-            line: 1,
-            message: Redacted::default(),
-        };
-        self.inspection.as_mut().unwrap().findings.push(finding);
+            Redacted::default(),
+            1,
+            Redacted::default(),
+        ));
+        Finding::number(findings);
         self
     }
 
@@ -80,8 +83,7 @@ impl Case {
     fn with_verdict(self, pass: bool) -> Self {
         let verdict = VerifierVerdict {
             pass,
-            test_changes_requested: false,
-            findings: Vec::new(),
+            ..VerifierVerdict::default()
         };
         Self {
             verdict: Some(verdict),
@@ -136,6 +138,7 @@ impl Case {
 fn start() -> Start {
     let settings = Settings {
         verify: Some("make test".into()),
+        require_verifier: false,
         ..Settings::default()
     };
     let redactor = Redactor::new([]);
@@ -292,18 +295,67 @@ fn without_verify_only_a_verifier_can_pass_the_work() {
 }
 
 #[test]
-fn a_weakened_test_needs_the_verifiers_pass_and_its_explicit_word() {
-    let case = Case::new().with_finding(FindingKind::TestSkipped);
+fn each_finding_needs_the_verifiers_pass_and_its_word_on_that_finding() {
+    let case = Case::new()
+        .with_finding(FindingKind::TestSkipped)
+        .with_finding(FindingKind::Stub);
     assert_eq!(
         case.evaluate().verifier_need,
-        Some(VerifierNeed::TestsWeakened)
+        Some(VerifierNeed::OpenFindings)
     );
     let mut case = case.with_verdict(true);
-    assert_eq!(case.failed(), [Gate::Tests]);
-    case.verdict.as_mut().unwrap().test_changes_requested = true;
+    for index in [7, 0, 1] {
+        assert_eq!(case.failed(), [Gate::Tests]);
+        case.verdict.as_mut().unwrap().cleared.push(Clearance {
+            id: FindingId::at(index),
+            reason: Redacted::literal("The job asks for it."),
+        });
+    }
     assert!(case.allows_finish());
     case.verdict.as_mut().unwrap().pass = false;
     assert_eq!(case.failed(), [Gate::Tests, Gate::Verifier]);
+}
+
+#[test]
+fn require_verifier_asks_for_a_verdict_on_work_that_nothing_else_doubts() {
+    let mut case = Case::new();
+    case.start.settings.require_verifier = true;
+    assert_eq!(case.evaluate().verifier_need, Some(VerifierNeed::Always));
+    assert!(!case.allows_finish());
+    assert!(case.with_verdict(true).allows_finish());
+}
+
+#[test]
+fn a_red_verify_passes_only_with_leave_old_failures_and_a_verdict() {
+    for bits in 0..16 {
+        let [is_allowed, are_old, is_passed, is_unchanged] =
+            [1, 2, 4, 8].map(|bit| bits & bit != 0);
+        let mut case = Case::new().with_red_verify().with_verdict(is_passed);
+        case.work.files = usize::from(!is_unchanged);
+        case.start.settings.allow_failing_baseline = is_allowed;
+        let verify = case.inspection.as_mut().unwrap().verify.as_mut();
+        verify.unwrap().has_only_old_failures = are_old;
+        assert_eq!(
+            case.allows_finish(),
+            is_allowed && are_old && is_passed,
+            "{bits}"
+        );
+    }
+}
+
+#[test]
+fn a_verify_that_could_not_run_allows_no_finish() {
+    for (install_output, state) in [(None, NotChecked), (Some(Redacted::default()), Failed)] {
+        let mut case = Case::new().with_verdict(true);
+        let inspection = case.inspection.as_mut().unwrap();
+        inspection.verify = None;
+        inspection.not_run = Some(NotRun {
+            reason: Redacted::default(),
+            install_output,
+        });
+        assert_eq!(case.evaluate().get(Gate::Verify).state, state);
+        assert!(!case.unchanged().allows_finish());
+    }
 }
 
 #[test]
@@ -313,7 +365,10 @@ fn an_unchanged_tree_needs_a_verifier_or_allow_no_changes_with_a_green_verify() 
     let mut allowed = Case::new().unchanged();
     allowed.start.settings.allow_no_changes = true;
     assert!(allowed.allows_finish());
-    assert_eq!(allowed.with_red_verify().failed(), [Gate::Changed]);
+    assert_eq!(
+        allowed.with_red_verify().failed(),
+        [Gate::Changed, Gate::Verify]
+    );
 }
 
 #[test]
@@ -353,7 +408,7 @@ fn the_rules_judge_accepts_a_proof_or_a_verifiers_pass_and_no_answer() {
     case.proof = Some(Proof {
         tree: case.work.tree.clone(),
         proven: true,
-        detail: String::new(),
+        ..Proof::default()
     });
     assert!(case.allows_finish());
     assert_eq!(case.evaluate().gaps, [Gap::JobNotCompared]);

@@ -6,7 +6,7 @@ use crate::{
         effect::Task,
         reply_class::is_work_requested,
         run_state::RunState,
-        transition::{Ending, Handled, Transition},
+        transition::{Ending, Handled, Progress, Transition},
         turns,
         wording::{labels, reasons},
     },
@@ -15,9 +15,10 @@ use crate::{
 
 const CONFLICT_THRESHOLD: f64 = 0.80;
 
-/// The first phase, in which the judge is asked about the job.
+/// The judge is being asked about the job.
 #[derive(Debug, Default)]
 pub struct CheckingJob {
+    has_asked: bool,
     /// The judge saw a conflict with the rules, and is being asked once more.
     is_confirming: bool,
 }
@@ -25,14 +26,20 @@ pub struct CheckingJob {
 impl CheckingJob {
     pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
         match event {
-            Event::Started(_) if run.start.judge.reads_the_job() => {
-                run.start_task(Task::CheckJob);
-                Handled::Noted
-            }
-            Event::Started(_) => Handled::Leave(begin_work(run)),
             Event::JobChecked(judgement) => self.on_checked(run, judgement),
             _ => Handled::Ignored,
         }
+    }
+
+    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+        if !run.start.judge.reads_the_job() {
+            return Progress::Leave(begin_work(run));
+        }
+        if !self.has_asked {
+            self.has_asked = true;
+            run.start_task(Task::CheckJob);
+        }
+        Progress::Wait(None)
     }
 
     fn on_checked(&mut self, run: &mut RunState, judgement: &Judgement) -> Handled {

@@ -2,8 +2,8 @@
 
 use crate::{
     model::{
-        Action, AgentError, Decision, Event, Gate, Judgement, QuestionId, QuestionKind, RequestId,
-        Rule, TreeId, TreeState, TurnId, VerifierRun,
+        Action, AgentError, Decision, Event, Gate, Inspection, Judgement, Proof, QuestionId,
+        QuestionKind, RequestId, Rule, TreeId, TreeState, TurnId, VerifierRun,
     },
     policy::{
         effect::{InstructionOrder, Task, VerifierOrder},
@@ -93,7 +93,7 @@ impl Evaluating {
             (Awaiting::Inspection, Event::Inspected(found))
                 if self.is_current(run, found.turn, &found.tree) =>
             {
-                self.evaluation.inspection = Some(found.clone());
+                self.evaluation.inspection = Some(Inspection::clone(found));
             }
             (Awaiting::Assessment(request), Event::Assessed(assessment))
                 if assessment.request == request =>
@@ -101,7 +101,7 @@ impl Evaluating {
                 self.on_assessed(run, &assessment.judgement);
             }
             (Awaiting::Proof, Event::Proved(proof)) if proof.tree == self.evaluation.work.tree => {
-                self.evaluation.proof = Some(proof.clone());
+                self.evaluation.proof = Some(Proof::clone(proof));
             }
             (Awaiting::Verifier, Event::VerifierEnded(ended))
                 if self.is_current(run, ended.turn, &ended.tree) =>
@@ -156,17 +156,21 @@ impl Evaluating {
                 Awaiting::Instruction
             }
             NextStep::Inspect => {
-                self.evaluation.has_started_checks = true;
                 run.start_task(Task::Inspect {
                     turn,
                     work: self.evaluation.work.clone(),
+                    within_ms: time_for_extra_runs(run),
                 });
                 Awaiting::Inspection
             }
             NextStep::Assess => {
                 Awaiting::Assessment(run.assess(Some(self.evaluation.work.clone()), None))
             }
-            NextStep::Prove => self.prove(run),
+            NextStep::Prove => {
+                let within_ms = time_for_extra_runs(run);
+                run.start_task(Task::Prove { within_ms });
+                Awaiting::Proof
+            }
             NextStep::RunVerifier(need) => self.run_verifier(run, need),
         };
         self.awaiting = Some(awaiting);
@@ -239,34 +243,18 @@ impl Evaluating {
         run.last_verifier_run = Some(ended.clone());
     }
 
-    fn prove(&self, run: &mut RunState) -> Awaiting {
-        let verify_ms = self
-            .evaluation
-            .facts(run)
-            .verify_run()
-            .map_or(0, |verify| verify.duration_ms);
-        // Half of the time that is left, so that a proof never costs a finished run its FINISH.
-        let within_ms = run.time_left_ms() / 2;
-        run.start_task(Task::Prove {
-            work: self.evaluation.work.clone(),
-            verify_ms,
-            within_ms,
-        });
-        Awaiting::Proof
-    }
-
     fn run_verifier(&self, run: &mut RunState, need: VerifierNeed) -> Awaiting {
-        let facts = self.evaluation.facts(run);
+        let evaluation = &self.evaluation;
+        let last_run = run.last_verifier_run.as_ref();
         let order = VerifierOrder {
             turn: run.turn,
-            work: facts.work.clone(),
-            reply: self.evaluation.reply.clone(),
-            verify: facts.verify_run().cloned(),
-            test_changes: facts
-                .findings_for(Gate::Tests)
-                .into_iter()
-                .cloned()
-                .collect(),
+            work: evaluation.work.clone(),
+            reply: evaluation.reply.clone(),
+            inspection: evaluation.inspection.clone().unwrap_or_default(),
+            proof: evaluation.proof.clone(),
+            last_error: last_run
+                .filter(|last_run| last_run.fault.is_none())
+                .and_then(|last_run| last_run.error.clone()),
             allowance: run.budget.verifier_allowance(run.config()),
         };
         run.record(self.decision(
@@ -284,15 +272,15 @@ impl Evaluating {
             return ending.into();
         }
         run.budget.note_sent_back_with(&self.evaluation.work.tree);
-        for finding in self
+        let reported = self
             .evaluation
-            .inspection
+            .facts(run)
+            .findings_for_the_worker(run.config());
+        let reported: Vec<_> = reported
             .iter()
-            .flat_map(|inspection| &inspection.findings)
-        {
-            run.reported_findings
-                .insert((finding.kind, finding.path.clone()));
-        }
+            .map(|it| (it.kind, it.path.clone()))
+            .collect();
+        run.reported_findings.extend(reported);
         // After an approval there has been no worker yet.
         let action = if run.has_run_a_worker() {
             run.budget.count_resume();
@@ -312,8 +300,17 @@ impl Evaluating {
     }
 }
 
+/// Half of the time that is left, so that extra runs never cost a finished run its FINISH.
+fn time_for_extra_runs(run: &RunState) -> u64 {
+    run.time_left_ms() / 2
+}
+
 /// A verdict holds for its tree, so that a worker cannot get a second opinion by ending its turn
-/// again. On an unchanged checkout the verdict was about the reply, which is new.
+/// again. On an unchanged checkout the verdict was about the reply, which is new. The ids of the
+/// findings that it cleared hold for one inspection only.
 fn still_holds(earlier: &VerifierRun, work: &TreeState) -> bool {
-    earlier.verdict.is_some() && earlier.tree == work.tree && work.files > 0
+    let verdict = earlier.verdict.as_ref();
+    verdict.is_some_and(|it| !it.pass || it.cleared.is_empty())
+        && earlier.tree == work.tree
+        && work.files > 0
 }

@@ -2,6 +2,7 @@
 //! `handle` takes in an event, and `advance` acts on what is then known and on the time.
 
 mod backing_off;
+pub(super) mod baseline;
 mod checking_job;
 mod evaluating;
 mod running;

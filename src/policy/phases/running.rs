@@ -169,7 +169,8 @@ impl Running {
         self.work = Some(work.clone());
 
         let has_work = work.files > 0 || work.commits > 0;
-        run.is_warmed_up |= has_work || asked_at >= run.config().warmup_seconds.millis();
+        let warm_at = run.baseline_ended_at + run.config().warmup_seconds.millis();
+        run.is_warmed_up |= has_work || asked_at >= warm_at;
         if run.is_warmed_up {
             run.warnings.observe(answers, asked_at, run.now);
         }

@@ -3,11 +3,15 @@
 use indexmap::IndexMap;
 
 use crate::{
-    model::{Action, Decision, Event, GateReport, Outcome, Quote, Rule, RunSummary, Saved},
+    model::{
+        Action, Decision, Event, Finding, GateReport, Observed, Outcome, Quote, Rule, RunSummary,
+        Saved, VerifyResult,
+    },
     policy::{
         effect::{Effect, SaveOrder, Task},
         evaluation::Evaluation,
-        follow_up, gates,
+        follow_up,
+        gates::{self, Facts},
         run_state::RunState,
         transition::{Ending, Handled, Transition},
         wording::{self, labels, reasons},
@@ -48,8 +52,6 @@ impl Saving {
         }
         run.start_task(Task::Save(SaveOrder {
             work: evaluation.map(|evaluation| evaluation.work.clone()),
-            undo_leftovers: outcome != Outcome::Finish
-                && evaluation.is_some_and(|evaluation| evaluation.has_started_checks),
             outcome,
         }));
         Self { summary, figures }
@@ -141,12 +143,13 @@ fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) 
             detail,
         });
     }
-    summary.unchecked = results
-        .gaps
-        .iter()
-        .map(|gap| wording::gates::gap(*gap).to_owned())
-        .collect();
-    summary.findings = [facts.own_findings(), facts.verifier_findings()].concat();
+    summary.unchecked = wording::gates::unchecked(&facts, &results.gaps);
+    let own = facts.own_findings().iter().map(|finding| Finding {
+        cleared: facts.reason_to_clear(finding).cloned(),
+        ..finding.clone()
+    });
+    summary.findings = own.chain(facts.verifier_findings().to_vec()).collect();
+    summary.observed = observed(run, &facts);
     if summary.outcome == Outcome::Finish {
         summary.evidence = facts.evidence();
     }
@@ -158,4 +161,23 @@ fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) 
             .quotes
             .push(Quote::new(labels::VERIFY_OUTPUT, &verify.output));
     }
+    if let Some(output) = facts.install_output().filter(|it| !it.is_empty()) {
+        summary
+            .quotes
+            .push(Quote::new(labels::INSTALL_OUTPUT, output));
+    }
+}
+
+fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
+    let is_base_unknown = facts.proof.is_some_and(|proof| proof.is_base_unknown);
+    Some(Observed {
+        notes: facts.inspection?.notes.clone(),
+        before: run.baseline.clone().filter(|_| !is_base_unknown),
+        after: facts.verify_run().map(VerifyResult::from),
+        proof: facts.proof.cloned(),
+        requirements: facts
+            .verdict
+            .map(|it| it.requirements.clone())
+            .unwrap_or_default(),
+    })
 }

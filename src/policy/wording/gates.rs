@@ -40,12 +40,20 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         }
         Why::NoVerifySet => "No `verify` is set.".into(),
         Why::VerifyRan => verify_and_proof(facts),
+        Why::OnlyOldFailures => format!(
+            "{} `allow-failing-baseline` permits that, if the verifier passes the work.",
+            verify_and_proof(facts)
+        ),
+        Why::VerifyNotRun => facts
+            .not_run()
+            .map(|it| it.reason.to_string())
+            .unwrap_or_default(),
         Why::NoFindings => no_findings(result.gate).into(),
         Why::Findings(count) => findings(result.gate, *count),
-        Why::FindingsCleared(count) => {
+        Why::FindingsCleared { count, cleared } => {
             format!(
-                "{} The verifier says that the job called for it.",
-                findings(result.gate, *count)
+                "The verifier cleared {cleared} of {}.",
+                text::count(*count, "finding")
             )
         }
         Why::Answers => answers(start, facts),
@@ -53,7 +61,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         Why::ProofAccepted => "The `rules` judge accepts the proof.".into(),
         Why::VerifierPassAccepted => "The `rules` judge accepts the verifier's pass.".into(),
         Why::JudgeCannotRead => "The `rules` judge cannot read the description.".into(),
-        Why::VerifierPassed => "A fresh, read-only review passed the work.".into(),
+        Why::VerifierPassed => "A fresh review passed the work.".into(),
         Why::VerifierRejected => format!(
             "The verifier rejected the work, with {}.",
             text::count(facts.verifier_findings().len(), "finding")
@@ -90,7 +98,7 @@ fn verify_and_proof(facts: &Facts) -> String {
 fn no_findings(gate: Gate) -> &'static str {
     match gate {
         Gate::Secrets => "No known secret is in the work or its commits.",
-        Gate::Tests => "No sign of weakened tests.",
+        Gate::Tests => "Foreman's own checks found nothing.",
         _ => "None changed.",
     }
 }
@@ -98,7 +106,7 @@ fn no_findings(gate: Gate) -> &'static str {
 fn findings(gate: Gate, count: usize) -> String {
     let noun = match gate {
         Gate::Secrets => "secret",
-        Gate::Tests => "weakening test change",
+        Gate::Tests => return format!("{} to clear.", text::count(count, "finding")),
         _ => "protected path change",
     };
     format!("Found {}.", text::count(count, noun))
@@ -125,10 +133,21 @@ fn answers(start: &Start, facts: &Facts) -> String {
     format!("{}.", listed.join(", "))
 }
 
-pub fn gap(gap: Gap) -> &'static str {
+/// All that nobody checked: `gaps`, and what the checks themselves could not do.
+pub fn unchecked(facts: &Facts, gaps: &[Gap]) -> Vec<String> {
+    let not_run = facts.not_run().map(|not_run| &not_run.reason);
+    let of_inspection = facts.inspection.iter().flat_map(|it| &it.unchecked);
+    let of_proof = facts.proof.iter().flat_map(|proof| &proof.unchecked);
+    let of_checks = not_run.into_iter().chain(of_inspection).chain(of_proof);
+    let own = gaps.iter().map(|it| gap(*it).to_owned());
+    of_checks.map(ToString::to_string).chain(own).collect()
+}
+
+fn gap(gap: Gap) -> &'static str {
     match gap {
         Gap::NoTestsRun => "Foreman ran no tests, because no `verify` is set.",
         Gap::NoProof => "No test was shown to fail without the change.",
+        Gap::RestOfVerify => "Any command of `verify` after the one that failed did not run.",
         Gap::JobNotCompared => {
             "Nobody compared the work with the job or the repository's rules: the `rules` judge cannot read them."
         }

@@ -7,5 +7,6 @@ pub const WORKER_ERROR: &str = "The worker's error";
 pub const JUDGE_ERROR: &str = "The judge's error";
 pub const VERIFIER: &str = "The verifier";
 pub const VERIFY_OUTPUT: &str = "The end of verify's output";
+pub const INSTALL_OUTPUT: &str = "The end of the install's output";
 pub const NOT_DELIVERED: &str = "Why the work was not delivered";
 pub const OWN_ERROR: &str = "The error";

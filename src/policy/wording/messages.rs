@@ -9,6 +9,8 @@ use crate::{
 
 pub const AFTER_EMPTY_REPLY: &str = ".";
 pub const AFTER_OUTAGE: &str = "Your provider was unavailable for a while. Carry on with the job.";
+const IN_A_COPY: &str =
+    "It ran in a clean copy, which has none of your changes to files that git ignores.";
 const MAX_LISTED_FINDINGS: usize = 30;
 
 /// For the worker that follows a stopped or failed one.
@@ -44,8 +46,9 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
             "The work holds a secret. Take it out of the files and out of your commits:{findings}"
         ),
         Gate::Tests => format!(
-            "These changes weaken the tests. Undo them and fix the code instead. If the job \
-             itself calls for one, keep it and say why:{findings}"
+            "These changes can make the checks pass without the job being done. Undo them and fix \
+             the code instead. If the job itself calls for one, keep it and say why:{}",
+            list(facts.findings_for_the_worker(&start.settings))
         ),
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
         Gate::ProtectedPaths | Gate::Judge => String::new(),
@@ -53,12 +56,39 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
 }
 
 fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
+    if let Some(output) = facts.install_output() {
+        let reason = &facts.not_run()?.reason;
+        return Some(format!(
+            "The job is not done: {reason} A fresh install must work from the manifest and the \
+             lockfile.\n\n{output}"
+        ));
+    }
     let (command, run) = (start.settings.verify.as_ref()?, facts.verify_run()?);
-    Some(format!(
-        "The job is not done: {run} Fix the cause, and leave the tests as strict as they are.\n\n\
-         $ {command}\n{}",
-        run.output
-    ))
+    let order = if facts.has_changes() {
+        "Fix the cause, and leave the tests as strict as they are."
+    } else {
+        "You have changed nothing. If the job calls for a change, make it now. If not, say so."
+    };
+    let mut message = format!("The job is not done: {run} {order} {IN_A_COPY}");
+    if let Some(tests) = &run.tests {
+        message += &named("These fail:", &tests.failing);
+        message += &named(
+            "These both passed and failed on the same code:",
+            &tests.flaky,
+        );
+    }
+    Some(format!("{message}\n\n$ {command}\n{}", run.output))
+}
+
+/// A paragraph, unless there is no test.
+fn named(heading: &str, tests: &[Redacted]) -> String {
+    let lines = tests.iter().take(MAX_LISTED_FINDINGS);
+    let lines: String = lines.map(|test| format!("\n- {test}")).collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n\n{heading}{lines}")
+    }
 }
 
 /// A bulleted list that starts on a new line.

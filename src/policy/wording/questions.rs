@@ -33,6 +33,9 @@ pub fn for_rule(rule: Rule) -> &'static str {
         Rule::VerifyMissing => {
             "What should `verify` run? Install the missing command, or correct `verify`."
         }
+        Rule::VerifyNotRun => {
+            "Can you remove what kept `verify` from running? Then run the job again, or test the work yourself."
+        }
         Rule::NeedsApproval => {
             "Do you approve the changes listed under the findings? Accept them, or say what to do instead."
         }

@@ -57,6 +57,10 @@ pub fn timeout(deadline_ms: u64, underway: Option<Underway>) -> String {
     )
 }
 
+pub fn missing_program(program: &str) -> String {
+    format!("`verify` needs `{program}`, which is not on `PATH`, so no worker was started.")
+}
+
 pub fn cost_limit(cost_usd: f64, limit: f64) -> String {
     format!("The run has cost ${cost_usd:.2}, and `max-cost-usd` is {limit}.")
 }
@@ -110,9 +114,11 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
         VerifierNeed::NothingChanged => {
             "Nothing changed, so a verifier must agree that no change is needed."
         }
-        VerifierNeed::TestsWeakened => {
-            "The work still weakens a test, so a verifier must confirm that the job called for it."
+        VerifierNeed::OpenFindings => "The work has findings, which a verifier must clear.",
+        VerifierNeed::OldFailures => {
+            "Only tests that failed at the base still fail, so a verifier must pass the work."
         }
+        VerifierNeed::Always => "A verifier reads every change.",
         VerifierNeed::JudgeDoubts => {
             "The judge doubts the work, so a verifier looks for what is missing."
         }
@@ -132,6 +138,10 @@ pub fn no_verdict(need: VerifierNeed, tries: u32) -> String {
     )
 }
 
+pub fn unchanged_and_red(verify: &str) -> String {
+    format!("The job needed no change, but {verify} See `allow-failing-baseline`.")
+}
+
 pub fn judge_unconvinced(answers: &str) -> String {
     format!("The verifier passed the work, but the judge does not. {answers}")
 }
@@ -145,10 +155,12 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
         results.has_failed(Gate::ProtectedPaths),
         results.has_failed(Gate::Tests),
     ) {
-        (true, true) => "changes a protected path and weakens tests",
+        (true, true) => {
+            "changes a protected path, and has findings that the verifier did not clear"
+        }
         (true, false) if lost_uncommitted => "discards uncommitted changes of yours",
         (true, false) => "changes a protected path",
-        (false, _) => "weakens tests, and no verifier says that the job called for it",
+        (false, _) => "has findings that the verifier did not clear",
     };
     format!("The work {what}. Every other gate passed.")
 }
@@ -159,7 +171,7 @@ pub fn finished(facts: &Facts) -> &'static str {
     }
     match facts.evidence() {
         Some(Evidence::Proven) => {
-            "`verify` fails without the change and passes with it, and every gate passed."
+            "A check that fails without the change passes with it, and every gate passed."
         }
         Some(Evidence::Checked) => "`verify` passes, and every gate passed.",
         Some(Evidence::Reviewed) => "A verifier passed the work, and every gate passed.",

@@ -1,0 +1,33 @@
+//! The tasks that run `verify`, each as one event.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+
+use super::context::RunContext;
+use crate::model::{Event, TreeState, TurnId};
+
+pub(super) async fn run_baseline(context: Arc<RunContext>, within_ms: u64) -> Result<Event> {
+    let within = Duration::from_millis(within_ms);
+    let baseline = context.inspector.run_baseline(within).await;
+    Ok(Event::BaselineEnded(Box::new(baseline)))
+}
+
+pub(super) async fn inspect(
+    context: Arc<RunContext>,
+    turn: TurnId,
+    work: TreeState,
+    within_ms: u64,
+) -> Result<Event> {
+    let within = Duration::from_millis(within_ms);
+    let inspection = context.inspector.inspect(turn, &work, within).await?;
+    Ok(Event::Inspected(Box::new(inspection)))
+}
+
+pub(super) async fn prove(context: Arc<RunContext>, within_ms: u64) -> Result<Event> {
+    let proof = context
+        .inspector
+        .prove(Duration::from_millis(within_ms))
+        .await?;
+    Ok(Event::Proved(Box::new(proof)))
+}
