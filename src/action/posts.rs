@@ -166,6 +166,11 @@ fn completion(report: &Report) -> Completion {
         annotations: report
             .located_findings()
             .map(|finding| annotation(finding, level))
+            .chain(
+                report
+                    .located_remarks()
+                    .map(|it| annotation(it, CheckRunOutputAnnotationLevel::Notice)),
+            )
             .collect(),
     }
 }

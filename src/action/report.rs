@@ -87,6 +87,13 @@ impl<'a> Report<'a> {
             .filter(|finding| !finding.path.is_empty())
     }
 
+    /// The notes and the unprotected lines, which are never more than a notice.
+    pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
+        self.summary
+            .remarks()
+            .filter(|remark| !remark.path.is_empty())
+    }
+
     pub fn title(&self) -> String {
         markdown::title(self.timeline)
     }

@@ -62,6 +62,7 @@ pub fn annotate_finding(level: Level, finding: &Finding) {
         path,
         line,
         message,
+        ..
     } = finding;
     let command = format!("{level} file={},line={line},title={kind}", property(path));
     send(&command, &escape::log(message));

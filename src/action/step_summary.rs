@@ -32,6 +32,9 @@ pub fn show_report(report: &Report) -> Result<()> {
         for finding in report.located_findings().take(MAX_LOG_ANNOTATIONS) {
             runner::annotate_finding(level, finding);
         }
+        for remark in report.located_remarks().take(MAX_LOG_ANNOTATIONS) {
+            runner::annotate_finding(Level::Notice, remark);
+        }
     }
     if report.status != DisplayStatus::Finish && report.located_findings().next().is_none() {
         runner::annotate(level, "Foreman", &report.title());

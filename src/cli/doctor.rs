@@ -1,8 +1,8 @@
 //! `foreman doctor`.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::{
     exit_status::ExitStatus,
@@ -11,6 +11,8 @@ use super::{
     output::print,
 };
 use crate::{
+    evidence::{self, Inspector, Project},
+    model::Seconds,
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Baseline, Checkout, Repo},
@@ -19,6 +21,8 @@ use crate::{
     text::{self, escape},
     worker::{Package, Worker},
 };
+
+const MAX_TESTS: usize = 10;
 
 /// The arguments of `foreman doctor`.
 #[derive(clap::Args)]
@@ -65,7 +69,7 @@ pub async fn main(args: Args) -> Result<ExitStatus> {
         Ok(settings) => {
             list.show("settings", Ok(settings_source(&root)))?;
             list.show("worker", worker(&settings, &exec, &variables, &root).await)?;
-            list.show("verify", verify(&settings, &exec, &root))?;
+            list.show("verify", verify(&settings, &exec, &root).await)?;
             list.show("judge", judge(&settings, &root).await)?;
         }
         Err(error) => list.show("settings", Err(error))?,
@@ -156,17 +160,65 @@ async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Res
     Ok(text::one_line(&answer.stdout.text(), 60))
 }
 
-fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
+/// Runs the baseline of a real run. Failing tests are no fault here: the job may be to mend them.
+async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
         return Ok(
             "not set, so a FINISH rests on a verifier alone: set `verify` to your test command"
                 .into(),
         );
     };
-    match exec.missing_program(command, root) {
-        Some(program) => bail!("`{program}` was not found: install it, or correct `verify`"),
-        None => Ok(format!("{} (not run)", text::one_line(command, 100))),
+    if let Some(program) = evidence::not_on_path(command, exec, root) {
+        bail!("`{program}` was not found: install it, or correct `verify`");
     }
+    let checkout =
+        Checkout::find(root).map_err(|_| anyhow!("not run, for want of a repository"))?;
+    let repo = Repo::open(checkout, exec, &Baseline::default())?;
+    let project = Project {
+        rules: AgentInstructions::read(&repo)?,
+        run_dir: repo.checkout.runs_dir(),
+        repo: Arc::new(repo),
+        settings: settings.clone(),
+        exec: exec.clone(),
+        redactor: Variables::of_process().redactor(),
+    };
+    let inspector = Inspector::new(project, false)?;
+    let baseline = inspector
+        .run_baseline(Seconds(settings.timeout_minutes * 60.0).duration())
+        .await;
+    let Some(run) = baseline.verify else {
+        bail!(
+            "{}",
+            baseline.not_run.map(|it| it.reason).unwrap_or_default()
+        );
+    };
+    if run.exit.is_missing_command() {
+        bail!(
+            "{run} Install it, or correct `verify`. It said: {}",
+            run.output.tail(200).one_line(200)
+        );
+    }
+    let mut lines = vec![format!("in a clean copy, {run}")];
+    match inspector.why_baseline_results_are_unknown().await {
+        Some(why) => lines.push(format!(
+            "The result of each test is not known, because {why}."
+        )),
+        None => lines.push("Foreman has the result of each test.".into()),
+    }
+    match &run.tests {
+        Some(tests) => lines.extend(
+            tests
+                .failing
+                .iter()
+                .take(MAX_TESTS)
+                .map(|it| format!("Fails: {it}")),
+        ),
+        None if !run.exit.passed() => {
+            lines.push(format!("It said: {}", run.output.tail(200).one_line(200)));
+        }
+        None => {}
+    }
+    Ok(lines.join(&format!("\n{:14}", "")))
 }
 
 async fn judge(settings: &Settings, root: &Path) -> Result<String> {

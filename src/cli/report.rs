@@ -53,7 +53,7 @@ pub fn main(args: &Args) -> Result<ExitStatus> {
         ""
     };
     print(&match args.format {
-        Format::Html => report::html(&timeline)?,
+        Format::Html => report::html(&timeline, &report::read_patch(&dir))?,
         Format::Markdown => markdown::render(
             &timeline,
             Page {

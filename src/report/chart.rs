@@ -3,12 +3,8 @@
 use anyhow::Result;
 use askama::Template;
 
-use super::{series::Series, status};
-use crate::{
-    model::{Action, QuestionKind},
-    text,
-    timeline::Timeline,
-};
+use super::{evidence::Tone, series::Series, status};
+use crate::{model::Action, text, timeline::Timeline};
 
 // In pixels. The template has the same figures.
 const LEFT: f64 = 190.0;
@@ -43,12 +39,12 @@ struct Chart {
 /// The row of one question.
 struct Strip {
     id: String,
-    class: &'static str,
     top: f64,
     threshold_y: Option<f64>,
     path: String,
-    dots: Vec<(f64, f64)>,
+    dots: Vec<((f64, f64), Tone)>,
     last: String,
+    last_tone: Tone,
 }
 
 /// The vertical line of one decision.
@@ -58,7 +54,7 @@ struct Mark {
     label_y: Option<f64>,
     label: String,
     anchor: &'static str,
-    class: &'static str,
+    tone: Tone,
     reason: String,
 }
 
@@ -104,7 +100,7 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
     let settings = &timeline.start.settings;
     let warm_up_ms = timeline
         .first_work_ms()
-        .min(settings.warmup_seconds.millis());
+        .min(timeline.baseline_ended_ms() + settings.warmup_seconds.millis());
     let job = text::one_line(&settings.job.replace('`', ""), 80);
     let chart = Chart {
         title: format!("{}: {job}", status::headline(timeline)),
@@ -139,11 +135,6 @@ fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
     }
     Strip {
         id: text::one_line(series.question.id.as_str(), 28),
-        class: match series.question.kind {
-            QuestionKind::Gate => "gate",
-            QuestionKind::Warning => "warning",
-            QuestionKind::CallsVerifier | QuestionKind::Progress => "progress",
-        },
         top,
         threshold_y: series
             .question
@@ -151,11 +142,15 @@ fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
             .map(|threshold| y_in_strip(top, threshold)),
         path,
         dots: if points.len() <= MAX_DOTS {
-            points.into_iter().flatten().collect()
+            let tones = series.points.iter().map(|point| series.tone(point.answer));
+            let dots = points.into_iter().zip(tones);
+            dots.filter_map(|(point, tone)| Some((point?, tone)))
+                .collect()
         } else {
             Vec::new()
         },
         last: series.last(),
+        last_tone: series.tone(series.points.last().and_then(|point| point.answer)),
     }
 }
 
@@ -188,10 +183,10 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
             label_y: row.map(|row| FIRST_LABEL_Y + row as f64 * LABEL_ROW_HEIGHT),
             label,
             anchor: if fits_on_the_right { "start" } else { "end" },
-            class: match decision.action {
-                Action::Finish => "gate",
-                Action::Escalate | Action::StopWorker | Action::SteerWorker => "warning",
-                _ => "action",
+            tone: match decision.action {
+                Action::Finish => Tone::Good,
+                Action::Escalate | Action::StopWorker | Action::SteerWorker => Tone::Bad,
+                _ => Tone::Neutral,
             },
             reason: text::one_line(&decision.reason, 300),
         });

@@ -2,7 +2,8 @@
 
 use crate::{
     model::{
-        Action, Decision, Event, Inspection, Judgement, QuestionId, Record, Rule, VerifierRun,
+        Action, BaselineRun, Decision, Event, Inspection, Judgement, QuestionId, Record, Rule,
+        VerifierRun,
     },
     text::{self, escape},
 };
@@ -38,6 +39,7 @@ fn describe(event: &Event) -> Option<(Source, String)> {
             Source::Foreman,
             format!("Worker: {}. Judge: {}.", start.settings.worker, start.judge),
         ),
+        Event::BaselineEnded(baseline) => (Source::Gates, at_the_base(baseline)?),
         Event::Output { text } => (Source::Worker, text.lines().last()?.to_owned()),
         Event::ToolStarted { tool, input } => (Source::Worker, format!("{tool}: {input}")),
         Event::ToolFinished(call) if call.failed => {
@@ -100,11 +102,20 @@ fn is_notable(id: &QuestionId, answer: f64) -> bool {
     }
 }
 
+fn at_the_base(baseline: &BaselineRun) -> Option<String> {
+    let result = match &baseline.verify {
+        Some(verify) => verify.to_string(),
+        None => baseline.not_run.as_ref()?.reason.to_string(),
+    };
+    Some(format!("At the base, {result}"))
+}
+
 fn inspected(inspection: &Inspection) -> Option<String> {
     let mut parts = Vec::new();
     if let Some(verify) = &inspection.verify {
         parts.push(verify.to_string());
     }
+    parts.extend(inspection.not_run.iter().map(|it| it.reason.to_string()));
     if let Some(first) = inspection.findings.first() {
         parts.push(format!(
             "{}: {first}",

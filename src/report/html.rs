@@ -5,12 +5,15 @@ use askama::Template;
 
 use super::{
     chart::svg,
+    diff::ShownDiff,
     event_line,
+    evidence::{self, Row, Tone},
     facts::facts,
     status::{self, DisplayStatus},
 };
 use crate::{
-    model::{Decision, GateReport, RunSummary, Saved},
+    model::{Decision, Finding, GateReport, Requirement, RunSummary, Saved},
+    secrets::Redacted,
     text,
     timeline::Timeline,
 };
@@ -27,6 +30,8 @@ struct Report<'a> {
     class: &'static str,
     reason: &'a str,
     ending: Option<&'a RunSummary>,
+    evidence: Vec<Row<'a>>,
+    diff: ShownDiff<'a>,
     chart: String,
     decisions: Vec<(u64, &'a Decision)>,
     saved: Option<&'a Saved>,
@@ -39,6 +44,29 @@ impl Report<'_> {
         text::clock(*at_ms)
     }
 
+    fn citation<'r>(&self, requirement: &'r Requirement) -> Option<(&'static str, &'r Redacted)> {
+        evidence::citation(requirement)
+    }
+
+    fn requirement_sign(&self, requirement: &Requirement) -> &'static str {
+        evidence::requirement_sign(requirement)
+    }
+
+    fn requirement_tone(&self, requirement: &Requirement) -> Tone {
+        Tone::of(requirement.met)
+    }
+
+    /// The CSS class of a finding.
+    fn weight(&self, finding: &Finding) -> &'static str {
+        let mut own = self.ending.iter().flat_map(|ending| &ending.findings);
+        let is_a_finding = own.any(|it| std::ptr::eq(it, finding));
+        if is_a_finding && finding.cleared.is_none() {
+            "bad"
+        } else {
+            "waived"
+        }
+    }
+
     fn gate_state(&self, report: &GateReport) -> String {
         format!(
             "{} {}",
@@ -48,7 +76,12 @@ impl Report<'_> {
     }
 }
 
-pub fn html(timeline: &Timeline) -> Result<String> {
+/// `patch` is the work's, or empty.
+pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
+    let endings = timeline.ending().into_iter();
+    let findings: Vec<_> = endings
+        .flat_map(|it| it.findings.iter().chain(it.remarks()))
+        .collect();
     let log: Vec<_> = timeline
         .records
         .iter()
@@ -65,6 +98,8 @@ pub fn html(timeline: &Timeline) -> Result<String> {
         },
         reason: status::reason(timeline),
         ending: timeline.ending(),
+        evidence: evidence::rows(timeline),
+        diff: ShownDiff::new(patch, &findings),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
         saved: timeline

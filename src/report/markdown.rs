@@ -2,6 +2,7 @@
 
 use super::{
     facts::facts,
+    markdown_evidence::{self, list},
     mermaid,
     series::{Series, sparkline},
     status::{self, DisplayStatus},
@@ -26,7 +27,7 @@ pub struct Page<'a> {
     pub lead: &'a str,
     /// Adds a Mermaid chart, which not every place renders.
     pub chart: bool,
-    /// Puts the worker's words, which hold its own question, before the gates.
+    /// Puts the worker's words, which hold its own question, before the evidence.
     pub asks: bool,
     /// In bytes.
     pub limit: Option<usize>,
@@ -68,13 +69,14 @@ pub fn title(timeline: &Timeline) -> String {
 }
 
 fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
-    let (gates, quotes) = (gates(timeline, detail), quotes(timeline, detail));
+    let checks = markdown_evidence::render(timeline, detail.items) + &gates(timeline);
+    let quotes = quotes(timeline, detail);
     let parts = [
         heading(timeline, page.lead),
         if page.asks {
-            quotes + &gates
+            quotes + &checks
         } else {
-            gates + &quotes
+            checks + &quotes
         },
         "### Timeline\n\n".into(),
         answers(timeline, page, detail),
@@ -111,25 +113,12 @@ fn heading(timeline: &Timeline, lead: &str) -> String {
     )
 }
 
-fn gates(timeline: &Timeline, detail: Detail) -> String {
+fn gates(timeline: &Timeline) -> String {
     let Some(ending) = timeline.ending().filter(|ending| !ending.gates.is_empty()) else {
         return String::new();
     };
     let mut page = String::from("### Gates\n\n| | Gate | Why |\n| --- | --- | --- |\n");
     page.extend(ending.gates.iter().map(gate_row));
-    if !ending.unchecked.is_empty() {
-        page += &format!(
-            "\n**What nobody checked:** {}\n",
-            markdown_inline(&ending.unchecked.join(" "))
-        );
-    }
-    if !ending.findings.is_empty() {
-        let findings = ending
-            .findings
-            .iter()
-            .map(|finding| format!("{}: {}", finding.kind, span(&finding.to_string())));
-        page += &format!("\n### Findings\n\n{}", list(findings, detail));
-    }
     page + "\n"
 }
 
@@ -215,9 +204,12 @@ fn work(timeline: &Timeline, detail: Detail) -> String {
     let count = text::count(saved.changed_files.len(), "file");
     let commits = list(
         saved.commits.iter().map(|commit| span(&commit.subject)),
-        detail,
+        detail.items,
     );
-    let files = list(saved.changed_files.iter().map(|path| span(path)), detail);
+    let files = list(
+        saved.changed_files.iter().map(|path| span(path)),
+        detail.items,
+    );
     format!(
         "### Work\n\n{count} changed.\n\n{commits}\n{}",
         folded("Files", &files)
@@ -238,16 +230,4 @@ fn footer(timeline: &Timeline, detail: Detail) -> String {
 
 fn folded(summary: &str, content: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{content}\n</details>\n\n")
-}
-
-fn list(items: impl ExactSizeIterator<Item = String>, detail: Detail) -> String {
-    let left_out = items.len().saturating_sub(detail.items);
-    let mut list: String = items
-        .take(detail.items)
-        .map(|item| format!("- {item}\n"))
-        .collect();
-    if left_out > 0 {
-        list += &format!("- and {left_out} more\n");
-    }
-    list
 }

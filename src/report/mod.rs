@@ -1,12 +1,15 @@
 //! A timeline as terminal lines, Markdown, SVG, HTML and JSON. Each is a function of the timeline
-//! alone.
+//! alone, except that the HTML report also shows the patch.
 
 mod chart;
+mod diff;
 mod event_line;
+mod evidence;
 mod facts;
 mod files;
 mod html;
 pub mod markdown;
+mod markdown_evidence;
 mod mermaid;
 mod result;
 mod series;
@@ -15,6 +18,7 @@ pub mod terminal;
 
 pub use self::{
     chart::svg,
+    diff::{PATCH_FILE, read_patch},
     files::{HTML_FILE, write_files},
     html::html,
     result::RunResult,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::status;
 use crate::secrets::Redacted;
 use crate::{
-    model::{Action, Evidence, Finding, GateReport, Outcome, Rule},
+    model::{Action, Evidence, Finding, GateReport, Observed, Outcome, Rule},
     timeline::Timeline,
 };
 
@@ -27,6 +27,8 @@ pub struct RunResult<'a> {
     question: Option<&'a str>,
     gates: &'a [GateReport],
     findings: &'a [Finding],
+    observed: Option<&'a Observed>,
+    unchecked: &'a [String],
 }
 
 impl<'a> RunResult<'a> {
@@ -48,6 +50,8 @@ impl<'a> RunResult<'a> {
             question: ending.and_then(|ending| ending.question.as_deref()),
             gates: ending.map_or(&[], |ending| &ending.gates),
             findings: ending.map_or(&[], |ending| &ending.findings),
+            observed: ending.and_then(|ending| ending.observed.as_ref()),
+            unchecked: ending.map_or(&[], |ending| &ending.unchecked),
         }
     }
 

@@ -1,6 +1,10 @@
 //! The judge's answers to each question over time.
 
-use crate::{model::Question, timeline::Timeline};
+use super::evidence::Tone;
+use crate::{
+    model::{Question, QuestionKind},
+    timeline::Timeline,
+};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -43,6 +47,18 @@ impl<'a> Series<'a> {
         match self.points.last().and_then(|point| point.answer) {
             Some(answer) => format!("{answer:.2}"),
             None => "?".into(),
+        }
+    }
+
+    /// Whether `answer` is good news: a gate's has to reach its threshold, and a warning's must not.
+    pub fn tone(&self, answer: Option<f64>) -> Tone {
+        let is_met = answer
+            .zip(self.question.threshold)
+            .map(|(answer, threshold)| answer >= threshold);
+        match (self.question.kind, is_met) {
+            (QuestionKind::Gate, Some(is_met)) => Tone::of(is_met),
+            (QuestionKind::Warning, Some(is_met)) => Tone::of(!is_met),
+            _ => Tone::Neutral,
         }
     }
 

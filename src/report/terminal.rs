@@ -6,7 +6,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    event_line,
+    event_line, evidence,
     series::sparkline,
     status::{self, DisplayStatus},
 };
@@ -18,6 +18,7 @@ use crate::{
 
 const ASSESSMENTS_SHOWN: usize = 30;
 const MAX_FINDINGS: usize = 20;
+const MAX_TESTS: usize = 5;
 const MAX_QUOTE_BYTES: usize = 1500;
 
 /// Shows a run as it goes. On a terminal, the judge's latest answers stay below the lines.
@@ -103,7 +104,7 @@ impl Drop for LiveView {
     }
 }
 
-/// Prints the outcome, the gates and the question, at the end of a run.
+/// Prints the outcome, the evidence, the gates and the question, at the end of a run.
 pub fn show_summary(timeline: &Timeline) {
     let headline = style(status::headline(timeline)).bold().for_stderr();
     let headline = match DisplayStatus::of(timeline) {
@@ -112,6 +113,7 @@ pub fn show_summary(timeline: &Timeline) {
     };
     let mut lines = vec![status::reason(timeline).to_owned()];
     if let Some(ending) = timeline.ending() {
+        lines.extend(evidence_lines(timeline));
         lines.extend(details(ending));
     }
     writeln!(
@@ -120,6 +122,35 @@ pub fn show_summary(timeline: &Timeline) {
         escape::log(&lines.join("\n"))
     )
     .ok();
+}
+
+fn evidence_lines(timeline: &Timeline) -> Vec<String> {
+    let mut lines = Vec::new();
+    for row in evidence::rows(timeline) {
+        let items = row
+            .items
+            .iter()
+            .take(MAX_TESTS)
+            .map(|item| text::one_line(item, 200));
+        let parts = [row.text]
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .chain(items);
+        for (index, part) in parts.enumerate() {
+            lines.push(format!(
+                "  {:<9} {part}",
+                if index == 0 { row.label } else { "" }
+            ));
+        }
+    }
+    for requirement in evidence::observed(timeline)
+        .iter()
+        .flat_map(|it| &it.requirements)
+    {
+        let sign = evidence::requirement_sign(requirement);
+        lines.push(format!("  {sign} Requirement: {}", requirement.text));
+    }
+    lines
 }
 
 fn details(ending: &RunSummary) -> Vec<String> {
@@ -137,10 +168,19 @@ fn details(ending: &RunSummary) -> Vec<String> {
         ));
     }
     for finding in ending.findings.iter().take(MAX_FINDINGS) {
+        let place = text::one_line(&finding.to_string(), 300);
+        lines.push(format!("  {}: {place}", finding.label()));
+        lines.extend(
+            finding
+                .cleared
+                .iter()
+                .map(|why| format!("    Cleared: {why}")),
+        );
+    }
+    for remark in ending.remarks().take(MAX_FINDINGS) {
         lines.push(format!(
-            "  {}: {}",
-            finding.kind,
-            text::one_line(&finding.to_string(), 300)
+            "  Note: {}",
+            text::one_line(&remark.to_string(), 300)
         ));
     }
     for gap in &ending.unchecked {

@@ -1,0 +1,128 @@
+//! The work's patch as lines to show, each with the findings that are about it.
+
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
+
+use bstr::ByteSlice;
+use git2::{Diff, DiffLineType, Patch};
+
+use crate::{model::Finding, text};
+
+/// The name of the work's patch in a run directory.
+pub const PATCH_FILE: &str = "work.patch";
+/// A browser is slow to show more, and nobody would read it there.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The part of a patch that a report shows.
+#[derive(Default)]
+pub(super) struct ShownDiff<'a> {
+    pub files: Vec<ShownFile<'a>>,
+    pub is_cut: bool,
+}
+
+/// The changes to one file.
+pub(super) struct ShownFile<'a> {
+    pub path: String,
+    /// Those whose line is not among `lines`.
+    pub findings: Vec<&'a Finding>,
+    /// Empty for a binary file.
+    pub lines: Vec<ShownLine<'a>>,
+}
+
+/// One line of a hunk, or the gap between two hunks.
+pub(super) struct ShownLine<'a> {
+    /// Its CSS class.
+    pub class: &'static str,
+    pub sign: char,
+    /// In the new file. Empty for a line that is not there.
+    pub number: String,
+    pub text: String,
+    pub findings: Vec<&'a Finding>,
+}
+
+/// The start of the patch in `run_dir`. Empty if there is none.
+pub fn read_patch(run_dir: &Path) -> Vec<u8> {
+    let mut patch = Vec::new();
+    let read = File::open(run_dir.join(PATCH_FILE))
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut patch));
+    read.map_or_else(|_| Vec::new(), |_| patch)
+}
+
+impl<'a> ShownDiff<'a> {
+    pub fn new(patch: &[u8], findings: &[&'a Finding]) -> Self {
+        let is_cut = patch.len() as u64 > MAX_BYTES;
+        let whole_files = match patch.rfind("\ndiff --git ") {
+            Some(last) if is_cut => &patch[..=last],
+            None if is_cut => &[],
+            _ => patch,
+        };
+        match files(whole_files, findings) {
+            Ok(files) => Self { files, is_cut },
+            Err(_) => Self {
+                files: Vec::new(),
+                is_cut: !patch.is_empty(),
+            },
+        }
+    }
+}
+
+fn files<'a>(patch: &[u8], findings: &[&'a Finding]) -> Result<Vec<ShownFile<'a>>, git2::Error> {
+    let diff = Diff::from_buffer(patch)?;
+    let mut files = Vec::new();
+    for (index, delta) in diff.deltas().enumerate() {
+        let path = text::lossy(delta.new_file().path_bytes().unwrap_or_default());
+        let mut by_line = BTreeMap::<usize, Vec<&Finding>>::new();
+        for finding in findings.iter().filter(|it| it.path.as_str() == path) {
+            by_line.entry(finding.line).or_default().push(finding);
+        }
+        let lines = match Patch::from_diff(&diff, index)? {
+            Some(patch) => lines(&patch, &mut by_line)?,
+            None => Vec::new(),
+        };
+        let findings = by_line.into_values().flatten().collect();
+        files.push(ShownFile {
+            path,
+            findings,
+            lines,
+        });
+    }
+    Ok(files)
+}
+
+/// Takes from `findings` those that are about one of the lines.
+fn lines<'a>(
+    patch: &Patch,
+    findings: &mut BTreeMap<usize, Vec<&'a Finding>>,
+) -> Result<Vec<ShownLine<'a>>, git2::Error> {
+    let mut lines = Vec::new();
+    for hunk in 0..patch.num_hunks() {
+        if hunk > 0 {
+            lines.push(ShownLine {
+                class: "gap",
+                sign: '⋮',
+                number: String::new(),
+                text: String::new(),
+                findings: Vec::new(),
+            });
+        }
+        for index in 0..patch.num_lines_in_hunk(hunk)? {
+            let line = patch.line_in_hunk(hunk, index)?;
+            let (class, sign) = match line.origin_value() {
+                DiffLineType::Addition => ("added", '+'),
+                DiffLineType::Deletion => ("removed", '-'),
+                DiffLineType::Context => ("", ' '),
+                _ => continue,
+            };
+            let number = line.new_lineno().map(|number| number as usize);
+            lines.push(ShownLine {
+                class,
+                sign,
+                number: number.map(|it| it.to_string()).unwrap_or_default(),
+                text: text::printable(&text::lossy(line.content().trim_end())),
+                findings: number
+                    .and_then(|it| findings.remove(&it))
+                    .unwrap_or_default(),
+            });
+        }
+    }
+    Ok(lines)
+}
