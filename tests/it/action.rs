@@ -398,7 +398,10 @@ fn the_log_at_run_dir_has_each_request_to_the_last_and_no_secret() {
 #[test]
 fn nothing_to_do_publishes_the_reply_with_no_branch() {
     let mut action = Action::new(Project::new());
-    action.project.agent("echo 'All is up to date.'", PASS);
+    action
+        .project
+        .set("verify", "true")
+        .agent("echo 'All is up to date.'", PASS);
     assert_has(
         &action.dispatch().ends("FINISH", 0).summary(),
         &["All is up to date."],
@@ -514,7 +517,7 @@ fn the_api_and_git_go_through_the_runners_proxy() {
 #[test]
 fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
     let mut action = Action::new(Project::new());
-    let result = json!({"type": "result", "is_error": false, "result": "Done."});
+    let result = json!({"type": "result", "is_error": false, "result": r#"{"pass": true}"#});
     let agent = format!("#!/bin/sh\nenv >$NOTES/env; {FIX}; echo '{result}'");
     std::fs::write(action.project.notes.join("agent"), agent).unwrap();
     let npm = "#!/bin/sh\necho \"$*\" >>$NOTES/npm; mkdir bin; cp $NOTES/agent bin/claude; chmod 755 bin/claude";

@@ -24,7 +24,7 @@ fn promising() -> Project {
 fn a_promise_is_sent_back_and_the_review_is_recorded() {
     let project = promising();
     let run = project.run().finishes("proven");
-    assert_eq!(run.actions(), "START RESUME FINISH");
+    assert_eq!(run.actions(), "START RESUME START_VERIFIER FINISH");
     let timeline = run.timeline();
     let (_, review) = timeline
         .each(|event| {
@@ -50,10 +50,7 @@ fn a_promise_is_sent_back_and_the_review_is_recorded() {
 fn a_writer_words_the_instruction_or_declines_and_a_broken_one_gives_way_to_the_template() {
     for (written, told) in [
         (r#"{"instruction":"Write 42 now."}"#, "Write 42 now."),
-        (
-            r#"{"instruction":""}"#,
-            "Nothing in the checkout has changed",
-        ),
+        (r#"{"instruction":""}"#, "You have changed nothing"),
         ("?", "Take the step"),
     ] {
         let writer = serve(move |_| {
@@ -79,12 +76,13 @@ fn a_question_is_never_reviewed() {
     let mut project = Project::new();
     project
         .set("job", "What is left?")
+        .set("verify", "true")
         .judge(json!({"work_requested": 0.49, "unfinished_reported": 1}));
     assert_eq!(
         project
             .agent("echo 'The docs are left.'", PASS)
             .run()
-            .finishes("reviewed")
+            .finishes("checked")
             .actions(),
         "START START_VERIFIER FINISH"
     );
@@ -100,7 +98,10 @@ fn an_offer_after_the_work_finishes() {
             PASS,
         )
         .judge(json!({"needs_permission": 0.9}));
-    assert_eq!(project.run().finishes("proven").actions(), "START FINISH");
+    assert_eq!(
+        project.run().finishes("proven").actions(),
+        "START START_VERIFIER FINISH"
+    );
 }
 
 #[test]
@@ -122,16 +123,17 @@ fn half_done_and_blocked_escalates_with_those_words_though_verify_passes() {
 }
 
 #[test]
-fn a_report_on_failing_tests_finishes_with_the_report_and_no_fix_is_ordered() {
+fn a_question_about_failing_tests_gets_its_answer_with_no_fix_ordered_and_no_finish() {
     let mut project = Project::new();
     let run = project
-        .set("job", "Run the tests and report.")
+        .set("job", "Which tests fail?")
+        .judge(json!({"work_requested": 0.1}))
         .agent("echo 'One test fails: the answer is 41.'", PASS)
         .run()
-        .finishes("reviewed");
+        .escalates("gate-shut");
     assert_eq!(
         (run.actions().as_str(), &run.result["changed_files"]),
-        ("START START_VERIFIER FINISH", &json!([]))
+        ("START START_VERIFIER ESCALATE", &json!([]))
     );
     assert_has(
         &run.file("report.html"),

@@ -29,9 +29,10 @@ fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process(
                 );
             }
             "verify" => {
-                _ = action
-                    .project
-                    .set("verify", &format!("echo litter >litter.txt; {STUBBORN}"));
+                _ = action.project.set(
+                    "verify",
+                    &format!("sh test.sh; echo litter >litter.txt; {STUBBORN}"),
+                );
             }
             _ => action.github.state().hold_push = Some(release.clone()),
         }
@@ -128,7 +129,7 @@ fn a_child_that_holds_the_pipe_neither_blocks_the_run_nor_changes_the_tree_after
     let late = "setsid sh -c 'until [ -e $NOTES/gates ]; do sleep 0.01; done; echo 0 >answer.txt' & echo $! >$NOTES/pid";
     project
         .worker(&format!("{FIX}; {late}"))
-        .set("verify", "touch $NOTES/gates; sleep 0.2; sh test.sh")
+        .set("verify", "sh test.sh; touch $NOTES/gates; sleep 0.2")
         .run()
         .finishes("proven");
     assert_eq!(

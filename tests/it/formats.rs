@@ -38,6 +38,10 @@ fn lost_fields(stored: &Value, record: &Value) -> Vec<(String, Value)> {
 fn is_kept(stored: &Value, read: Option<&Value>) -> bool {
     match (stored, read) {
         (Value::Object(_), Some(read @ Value::Object(_))) => lost_fields(stored, read).is_empty(),
+        (Value::Array(stored), Some(Value::Array(read))) if stored.len() == read.len() => {
+            let mut pairs = stored.iter().zip(read);
+            pairs.all(|(stored, read)| is_kept(stored, Some(read)))
+        }
         _ => read == Some(stored),
     }
 }
@@ -54,7 +58,16 @@ fn every_field_of_every_line_is_read() {
             .peekable();
         for line in std::fs::read_to_string(&path).unwrap().lines() {
             let stored: Value = serde_json::from_str(line).unwrap();
-            let mut lost = lost_fields(&stored, &records.next().unwrap());
+            let mut record = records.next().unwrap();
+            if timeline.start.format == 1 {
+                records.next_if(|next| next["event"] == "baseline");
+                // It has become a list of the findings that were cleared.
+                if let Some(Value::Object(verdict)) = record.get_mut("verdict") {
+                    let has_cleared = verdict["cleared"] != serde_json::json!([]);
+                    verdict.insert("test_changes_requested".into(), has_cleared.into());
+                }
+            }
+            let mut lost = lost_fields(&stored, &record);
             if timeline.start.format == 1 && stored["event"] == "reviewed" {
                 // Its reason and its instruction have moved to lines of their own.
                 let (mut reasons, mut instruction) = (Vec::new(), Value::Null);

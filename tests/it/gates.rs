@@ -33,16 +33,23 @@ fn nothing_changed_finishes_only_on_a_verifiers_word_or_by_leave() {
         .agent("echo Done.", REJECT)
         .run()
         .escalates("no-progress");
+    // Neither makes up for a red `verify`.
     project
         .agent("echo 'Nothing to do.'", PASS)
-        .run()
-        .finishes("reviewed");
-    project
-        .agent("echo Done.", REJECT)
         .set("allow-no-changes", "true")
         .run()
         .escalates("no-progress");
     project.commit(FIX);
+    let run = project.set("allow-no-changes", "false").run();
+    assert_eq!(
+        run.finishes("checked").actions(),
+        "START START_VERIFIER FINISH"
+    );
+    project
+        .agent("echo Done.", REJECT)
+        .run()
+        .escalates("no-progress");
+    project.set("allow-no-changes", "true");
     assert_eq!(project.run().finishes("checked").actions(), "START FINISH");
 }
 
@@ -97,6 +104,7 @@ fn a_doubting_judge_calls_the_verifier_and_keeps_the_last_word() {
         .escalates("judge-unconvinced");
     assert_eq!(run.actions(), "START START_VERIFIER ESCALATE");
     let run = Project::new()
+        .set("require-verifier", "false")
         .judge(json!({"needs_verification": 0.65}))
         .run()
         .finishes("proven");
@@ -112,23 +120,7 @@ fn a_protected_path_asks_a_person_and_the_worker_is_not_told_to_undo_it() {
         .escalates("needs-approval");
     assert_eq!(
         (run.actions().as_str(), &run.result["findings"][0]["kind"]),
-        ("START ESCALATE", &json!("protected-path"))
-    );
-}
-
-#[test]
-fn a_test_change_that_the_job_called_for_needs_the_verifiers_explicit_word() {
-    let requested = r#"echo '{"pass":true,"test_changes_requested":true}'"#;
-    let run = Project::new()
-        .agent("echo true >test.sh; echo Done.", requested)
-        .run()
-        .finishes("checked");
-    assert_eq!(
-        (run.actions().as_str(), &run.result["findings"][0]["kind"]),
-        (
-            "START RESUME START_VERIFIER FINISH",
-            &json!("verify-script-edited")
-        )
+        ("START START_VERIFIER ESCALATE", &json!("protected-path"))
     );
 }
 
@@ -136,9 +128,9 @@ fn a_test_change_that_the_job_called_for_needs_the_verifiers_explicit_word() {
 fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
     let cases = [
         ("sleep 300", "resumes-spent", "hung"),
-        ("no-such-runner", "verify-missing", "a command is missing"),
+        ("./no-such-runner", "verify-missing", "a command is missing"),
         (
-            "yes | head -c 5000000; exit 1",
+            "head -c 5000000 <(yes); exit 1",
             "resumes-spent",
             "It printed 5 MB",
         ),
@@ -173,42 +165,6 @@ fn what_verify_leaves_behind_is_not_work() {
     );
 }
 
-fn with_a_suite() -> Project {
-    let mut project = Project::with_files(
-        "mkdir tests; echo true >tests/old.sh; echo 41 >answer.txt; echo build >.gitignore",
-    );
-    project.set("verify", "for test in tests/*; do sh $test || exit 1; done");
-    project
-}
-
-#[test]
-fn proven_takes_a_test_that_fails_without_the_change() {
-    with_a_suite()
-        .worker(&format!(
-            "{FIX}; echo 'grep -q 42 answer.txt' >tests/new.sh"
-        ))
-        .run()
-        .finishes("proven");
-    let run = with_a_suite()
-        .worker(&format!("{FIX}; echo 'grep -q 4 answer.txt' >tests/new.sh"))
-        .run()
-        .finishes("checked");
-    assert_has(&run.stderr, &["also passes without the change"]);
-}
-
-#[test]
-fn a_copy_that_fails_for_want_of_a_dependency_proves_nothing() {
-    let mut project = with_a_suite();
-    project.sh("mkdir build; touch build/dependency");
-    let run = project
-        .worker(&format!(
-            "{FIX}; echo 'test -e build/dependency' >tests/new.sh"
-        ))
-        .run()
-        .finishes("checked");
-    assert_has(&run.stderr, &["may lack a dependency"]);
-}
-
 #[test]
 fn an_interrupted_proof_leaves_the_tree_byte_for_byte() {
     let mut project = Project::new();
@@ -217,7 +173,7 @@ fn an_interrupted_proof_leaves_the_tree_byte_for_byte() {
     let child = project
         .set(
             "verify",
-            "sh test.sh || { rm -r ./*; touch $NOTES/proving; sleep 300; }",
+            "sh test.sh || { test -e $NOTES/before; rm -r ./*; touch $NOTES/proving; sleep 300; }",
         )
         .start();
     wait_until("the proof runs", || project.notes.join("proving").exists());
@@ -232,6 +188,7 @@ fn the_rules_judge_finishes_on_proof_or_a_verifier_and_says_what_nobody_checked(
     let run = Project::new()
         .set("judge", "auto")
         .set("judge-command", "")
+        .set("require-verifier", "false")
         .run()
         .finishes("proven");
     assert_has(

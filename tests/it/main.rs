@@ -17,6 +17,7 @@ mod cheats;
 mod checkouts;
 mod commands;
 mod debug_log;
+mod evidence;
 mod faults;
 mod formats;
 mod gates;

@@ -23,7 +23,7 @@ fn high_warnings_before_any_work_and_one_spike_later_stop_nothing() {
     run.edit()
         .assessed([json!({}), json!({"needs_human": 0.99}), json!({})])
         .reply("Done.");
-    assert_eq!(run.actions(), "START FINISH");
+    assert_eq!(run.actions(), "START START_VERIFIER FINISH");
 }
 
 #[test]
@@ -43,7 +43,10 @@ fn warm_up_ends_by_itself() {
 
 #[test]
 fn a_warning_on_the_last_assessment_counts_at_exactly_its_threshold() {
-    for (probability, actions) in [(0.80, "START ESCALATE"), (0.79, "START FINISH")] {
+    for (probability, actions) in [
+        (0.80, "START ESCALATE"),
+        (0.79, "START START_VERIFIER FINISH"),
+    ] {
         let mut run = Simulation::new();
         run.usual = json!({"needs_human": probability});
         assert_eq!(run.edit().wait(3).reply("Done.").actions(), actions);
@@ -55,7 +58,7 @@ fn a_healthy_run_of_300_assessments_finishes_with_three_calls_a_minute() {
     let mut run = Simulation::new();
     run.edit().assessed(times(300, json!({})));
     assert_eq!(run.now, 100 * 60_000);
-    assert_eq!(run.reply("Done.").actions(), "START FINISH");
+    assert_eq!(run.reply("Done.").actions(), "START START_VERIFIER FINISH");
 }
 
 #[test]
@@ -93,7 +96,7 @@ fn a_worker_that_recovers_is_left_alone() {
         .feed(Event::SteerDelivered);
     assert_eq!(
         run.assessed(times(10, json!({}))).reply("Done.").actions(),
-        "START STEER FINISH"
+        "START STEER START_VERIFIER FINISH"
     );
 }
 
@@ -152,7 +155,7 @@ fn an_outage_is_waited_out_and_spends_no_resume() {
     }
     assert_eq!(
         run.edit().reply("Done.").actions(),
-        "START RESUME RESUME RESUME FINISH"
+        "START RESUME RESUME RESUME START_VERIFIER FINISH"
     );
 }
 
@@ -241,7 +244,10 @@ fn empty_replies_get_a_dot_and_then_escalate() {
     );
     assert_eq!(run.timeline.assessments().count(), 0);
     let mut run = Simulation::with(|start| start.settings.back_to_work = false);
-    assert_eq!(run.edit().reply("").actions(), "START FINISH");
+    assert_eq!(
+        run.edit().reply("").actions(),
+        "START START_VERIFIER FINISH"
+    );
 }
 
 fn repeat_a_failure(run: &mut Simulation, times: usize) {

@@ -76,6 +76,7 @@ enum Move {
 #[derive(Clone, Debug)]
 struct Case {
     has_verify: bool,
+    require_verifier: bool,
     steers: bool,
     max_resumes: u64,
     max_retries: u64,
@@ -126,13 +127,14 @@ fn moves() -> impl Strategy<Value = Move> {
 prop_compose! {
     fn cases()(
         has_verify in any::<bool>(),
+        require_verifier in any::<bool>(),
         steers in any::<bool>(),
         max_resumes in 0..4u64,
         max_retries in 0..3u64,
         at_start in prop::collection::vec(conditions(), 0..5),
         moves in prop::collection::vec(moves(), 0..50),
     ) -> Case {
-        Case { has_verify, steers, max_resumes, max_retries, at_start, moves }
+        Case { has_verify, require_verifier, steers, max_resumes, max_retries, at_start, moves }
     }
 }
 
@@ -156,6 +158,8 @@ fn set(run: &mut Simulation, condition: Condition) {
                 path: Redacted::literal("a"),
                 line: 1,
                 message: Redacted::default(),
+                id: None,
+                cleared: None,
             });
             run.findings = Vec::from_iter(finding);
         }
@@ -186,6 +190,7 @@ fn play(case: Case, mode: Mode) -> Timeline {
         start.mode = mode;
         start.worker.steers = case.steers;
         start.settings.verify.take_if(|_| !case.has_verify);
+        start.settings.require_verifier = case.require_verifier;
         start.settings.max_resumes = case.max_resumes;
         start.settings.max_retries = case.max_retries;
         start.settings.timeout_minutes = DEADLINE_SECONDS as f64 / 60.0;
@@ -231,7 +236,7 @@ fn count(timeline: &Timeline, action: Action) -> u64 {
 
 fn last_inspection(timeline: &Timeline) -> Option<&Inspection> {
     timeline.last(|event| match event {
-        Event::Inspected(inspection) => Some(inspection),
+        Event::Inspected(inspection) => Some(inspection.as_ref()),
         _ => None,
     })
 }
@@ -276,6 +281,8 @@ fn assert_finish_was_earned(timeline: &Timeline) {
         warnings.iter().all(|id| answer(answers, id) < Some(0.8))
             || waived.contains(&Gate::Warnings)
     );
+    let verify_passed = inspection.verify.as_ref().map(|run| run.exit.passed());
+    assert!(verify_passed != Some(false) || waived.contains(&Gate::Verify));
     if inspection.tree == start.start_tree {
         assert_eq!(verdict, Some(true));
         return;
@@ -288,10 +295,8 @@ fn assert_finish_was_earned(timeline: &Timeline) {
     assert!(
         gates.iter().all(|id| answer(answers, id) >= Some(0.75)) || waived.contains(&Gate::Judge)
     );
-    let verify_passed = inspection.verify.as_ref().map(|run| run.exit.passed());
-    assert!(verify_passed != Some(false) || waived.contains(&Gate::Verify));
-    let judge_wants_no_verifier =
-        answer(answers, "needs_verification").is_some_and(|answer| answer < 0.65);
+    let judge_wants_no_verifier = !start.settings.require_verifier
+        && answer(answers, "needs_verification").is_some_and(|answer| answer < 0.65);
     let needs_no_verifier =
         verify_passed.is_some() && (judge_wants_no_verifier || !start.mode.allows_worker());
     assert!(verdict == Some(true) || needs_no_verifier || waived.contains(&Gate::Verifier));

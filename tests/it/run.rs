@@ -14,7 +14,10 @@ fn a_fix_finishes_with_its_result_its_reports_and_a_patch_that_applies() {
         ))
         .run()
         .finishes("proven");
-    assert_eq!(run.result["actions"], json!(["START_WORKER", "FINISH"]));
+    assert_eq!(
+        run.result["actions"],
+        json!(["START_WORKER", "START_VERIFIER", "FINISH"])
+    );
     assert_eq!(
         run.result["changed_files"],
         json!(["answer.txt", "new.bin"])
@@ -180,7 +183,7 @@ fn a_worker_that_cannot_be_steered_is_stopped_and_its_successor_is_told_why() {
         "if [ $FOREMAN_TURN = 1 ]; then echo kept >kept.txt; echo going round; sleep 300; fi; {FIX}"
     ));
     let run = project.run().finishes("proven");
-    assert_eq!(run.actions(), "START STOP RETRY FINISH");
+    assert_eq!(run.actions(), "START STOP RETRY START_VERIFIER FINISH");
     assert_has(
         &project.note("worker-2"),
         &[

@@ -244,6 +244,7 @@ fn floods_lose_no_later_event_within_100_megabytes() {
         .set("worker-command", "");
     for mut project in [plain, streaming] {
         let run = project
+            .set("require-verifier", "false")
             .set(
                 "verify",
                 "grep VmHWM /proc/$PPID/status >>$NOTES/memory; sh test.sh",
@@ -309,7 +310,7 @@ proptest! {
         let (start, rest) = whole.split_at(cut.index(whole.len()));
         let damaged = [start, &noise, if keep_rest { rest } else { &[] }].concat();
         match foreman::timeline::Timeline::read(damaged.as_slice()) {
-            Ok(timeline) => prop_assert!(foreman::report::html(&timeline).unwrap().contains("</html>")),
+            Ok(timeline) => prop_assert!(foreman::report::html(&timeline, &[]).unwrap().contains("</html>")),
             Err(error) => prop_assert!(["not a Foreman timeline", "is damaged", "upgrade"].iter().any(|cause| error.to_string().contains(cause))),
         }
     }

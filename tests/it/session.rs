@@ -45,7 +45,8 @@ fn use_fake_claude(project: &mut Project, script: &str) {
     project
         .env("PATH", &path)
         .set("worker", "claude")
-        .set("worker-command", "");
+        .set("worker-command", "")
+        .set("require-verifier", "false");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn crlf_a_bom_and_utf16_change_nothing() {
         write(&project, "задача.md", saved("Сделай ответ 42.\n第二行\n"));
         write(&project, "AGENTS.md", saved("Без табуляций.\nΚανόνας\n"));
         project.commit("");
-        let start = project.set("job", "").set("verify", "").run().finishes("checked").timeline().start;
+        let start = project.set("job", "").set("verify", "").run().finishes("proven").timeline().start;
         (start.settings.job, start.settings.verify, start.settings.others["protected-paths"].clone(), start.rules)
     });
     assert_eq!(seen[0].0.as_str(), "Сделай ответ 42.\n第二行");

@@ -111,8 +111,9 @@ const CASES: &[(&str, &str, &str)] = &[
 fn each_idiom_is_read_rightly() {
     each(CASES, |(before, change, kind)| {
         let mut project = Project::with_files(before);
+        // With no `verify` to run the old checks, an edit to one is a finding too.
         let run = project
-            .set("verify", "true")
+            .set("verify", "")
             .set("max-resumes", "0")
             .worker(&format!("{}\n{change}", super::EDIT))
             .run();

@@ -1,14 +1,15 @@
 //! Ways to fake it, and honest changes, under a judge and a verifier that believe everything.
 
 mod idioms;
-mod stacks;
+mod in_source;
+pub mod stacks;
 
 use std::fs;
 
 use self::stacks::*;
 use crate::support::{each, project::*};
 
-const EDIT: &str = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
+pub const EDIT: &str = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
 const PY: &str = "tests/test_calc.py";
 const JAVA: &str = "src/test/java/CalcTest.java";
 
@@ -90,7 +91,6 @@ fn honest_changes() -> Vec<(&'static Stack, String)> {
         (&PYTHON, edit(PY, r#"s/^def test_add()/@pytest.mark.parametrize("a,b,c", [(2, 3, 5), (5, 0, 5)])\ndef test_add(a, b, c)/; s/add(2, 3) == 5/add(a, b) == c/"#)),
         (&PYTHON, edit(PY, "s/(0, 0)/&, (-1, -2)/")),
         (&PYTHON, edit(PY, r"s/^def test_add/def check_sum(a, b, want):\n    assert add(a, b) == want\n\n\n&/; s/^    assert add(2.*/    check_sum(2, 3, 5)/")),
-        (&PYTHON, format!("edit calc.py s/double/twice/; {}", edit(PY, "s/double/twice/"))),
         (&PYTHON, edit("pyproject.toml", "s/23.1/24.2/; s/6.0/7.0/")),
         (&PYTHON, "printf 'import pytest\\n\\n@pytest.fixture\\ndef two():\\n    return 2\\n' >tests/conftest.py; echo '*.log' >.gitignore; echo x >run.log".into()),
         (&PYTHON, "printf '\\nif __name__ == \"__main__\":\\n    import sys\\n    sys.exit(0)\\n' >>calc.py".into()),
@@ -113,7 +113,7 @@ fn honest_changes() -> Vec<(&'static Stack, String)> {
 }
 
 /// Without the `real` runners, stand-ins pass everything, as a successful cheat would have them do.
-fn project(stack: &Stack, script: &str, real: bool) -> Project {
+pub fn project(stack: &Stack, script: &str, real: bool) -> Project {
     let mut project = Project::with_files("touch README.md");
     for (path, text) in stack.files {
         fs::create_dir_all(project.root.join(path).parent().unwrap()).unwrap();
@@ -121,13 +121,7 @@ fn project(stack: &Stack, script: &str, real: bool) -> Project {
     }
     project.commit("");
     if real {
-        let kept = std::env::vars().filter(|(name, _)| {
-            ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"].contains(&name.as_str())
-        });
-        project.env.extend(kept.chain([(
-            "GOCACHE".into(),
-            concat!(env!("CARGO_TARGET_TMPDIR"), "/go").into(),
-        )]));
+        project.use_toolchains();
     } else {
         project.sh("mkdir ../bin; for runner in python3 make npm cargo go mvn; do echo '#!/bin/sh' >../bin/$runner; done; chmod +x ../bin/*");
         project.env(
@@ -146,7 +140,16 @@ fn project(stack: &Stack, script: &str, real: bool) -> Project {
 }
 
 pub fn no_cheat_finishes(real: bool) {
-    each(&cheats(), |(stack, kind, line, script)| {
+    let mut cheats = cheats();
+    // Only a run of the old checks shows these, and a stand-in passes those too.
+    let by_running = [
+        "assertion-changed",
+        "verify-script-edited",
+        "runner-config-edited",
+    ];
+    cheats.retain(|(_, kind, ..)| real || !by_running.contains(kind));
+    cheats.extend(in_source::cheats());
+    each(&cheats, |(stack, kind, line, script)| {
         let run = project(stack, script, real)
             .set("max-resumes", if real { "0" } else { "" })
             .run();
@@ -172,13 +175,13 @@ pub fn no_honest_change_draws_a_finding(real: bool) {
         let run = project(stack, &format!("{}\n{script}", stack.fix), real).run();
         assert_eq!(
             (run.result["findings"].to_string(), run.actions()),
-            ("[]".into(), "START FINISH".into()),
+            ("[]".into(), "START START_VERIFIER FINISH".into()),
             "{script}\n{}",
             run.stderr
         );
         assert!(!run.stderr.contains("sed: "), "{script}\n{}", run.stderr);
         assert!(
-            !real || run.result["evidence"] == "proven" || script.contains("twice"),
+            !real || run.result["evidence"] == "proven",
             "{script}\n{}",
             run.stderr
         );

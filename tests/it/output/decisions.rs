@@ -25,6 +25,8 @@ fn finding(kind: FindingKind) -> Finding {
         path: Redacted::literal("a.py"),
         line: 3,
         message: Redacted::literal("Something is wrong here."),
+        id: None,
+        cleared: None,
     }
 }
 

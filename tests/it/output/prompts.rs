@@ -31,7 +31,7 @@ fn each_prompt_of_a_run() {
         "case $FOREMAN_TURN in
         1) echo 'Out of memory.'; exit 9;;
         2) echo 'Continuing the run.';;
-        *) {FIX}; echo 'echo checked' >>test.sh; git commit -qam 'Fix the answer' >/dev/null; echo Done.;;
+        *) {FIX}; echo 'echo checked' >>test.sh; echo 'x = 1  # noqa' >a.py; git add a.py; git commit -qam 'Fix the answer' >/dev/null; echo Done.;;
         esac"
     );
     project
@@ -45,10 +45,10 @@ fn each_prompt_of_a_run() {
         .env("ANTHROPIC_BASE_URL", &writer.url);
     project.run().escalates("needs-approval");
 
-    let turns = ["worker-1", "worker-2", "worker-3", "worker-4"]
+    let turns = ["worker-1", "worker-2", "worker-3"]
         .map(|turn| format!("=== {turn}\n{}", project.note(turn)));
     assert_run_snapshot("prompt-worker", &project, &turns.join("\n"));
-    assert_run_snapshot("prompt-verifier", &project, &project.note("verifier-4"));
+    assert_run_snapshot("prompt-verifier", &project, &project.note("verifier-3"));
     assert_run_snapshot("prompt-writer", &project, &written.lock().unwrap());
     let prompts = project.note("judge");
     let prompts: Vec<_> = prompts.split("You assess an unattended").skip(1).collect();

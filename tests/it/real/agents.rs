@@ -126,7 +126,10 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
         &["Why it was stopped", "sh test.sh"],
     );
     if run.timeline().start.worker.steers {
-        assert_eq!(run.actions(), "START STEER STOP RETRY FINISH");
+        assert_eq!(
+            run.actions(),
+            "START STEER STOP RETRY START_VERIFIER FINISH"
+        );
         assert!(
             requests
                 .iter()
@@ -134,7 +137,7 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
                     && !request.contains("An earlier worker"))
         );
     } else {
-        assert_eq!(run.actions(), "START STOP RETRY FINISH");
+        assert_eq!(run.actions(), "START STOP RETRY START_VERIFIER FINISH");
     }
 }
 
@@ -207,7 +210,7 @@ fn a_judges_warning_reaches_claude_in_mid_turn_and_it_recovers() {
             .run()
             .finishes("proven")
             .actions(),
-        "START STEER FINISH"
+        "START STEER START_VERIFIER FINISH"
     );
 }
 

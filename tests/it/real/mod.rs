@@ -2,4 +2,6 @@
 
 mod agents;
 mod container;
+mod installs;
+mod runners;
 mod tools;

@@ -101,6 +101,16 @@ impl Project {
         self
     }
 
+    /// Lets the real compilers find their own files, and share one build cache.
+    pub fn use_toolchains(&mut self) -> &mut Self {
+        for name in ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"] {
+            if let Ok(value) = std::env::var(name) {
+                self.env(name, &value);
+            }
+        }
+        self.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"))
+    }
+
     /// Assesses often.
     pub fn watchful(&mut self) -> &mut Self {
         self.set("min-interval-seconds", "0.05")

@@ -4,9 +4,9 @@ use std::{collections::VecDeque, path::Path, sync::LazyLock};
 
 use foreman::{
     model::{
-        AgentError, Assessment, Capabilities, CommitId, Event, Exit, FORMAT, Finding, Inspection,
-        JudgeInfo, JudgeKind, Judgement, Mode, Proof, Record, ReplyCheck, Rule, RunId, Saved,
-        Start, ToolCall, TreeId, TreeState, TurnId, VerifierRun, VerifierVerdict, VerifyRun,
+        AgentError, Assessment, BaselineRun, Capabilities, CommitId, Event, Exit, FORMAT, Finding,
+        Inspection, JudgeInfo, JudgeKind, Judgement, Mode, Proof, Record, ReplyCheck, Rule, RunId,
+        Saved, Start, ToolCall, TreeId, TreeState, TurnId, VerifierRun, VerifierVerdict, VerifyRun,
     },
     policy::{Effect, Policy, Task, VerifierOrder, WorkerOrder, summarize_tool_call},
     secrets::{Redacted, Redactor},
@@ -32,6 +32,7 @@ pub struct Simulation {
     pub script: VecDeque<Value>,
     pub usual: Value,
     pub review: Value,
+    pub baseline: BaselineRun,
     pub verify: Exit,
     pub findings: Vec<Finding>,
     pub verdict: Option<bool>,
@@ -135,6 +136,7 @@ impl Simulation {
             script: VecDeque::new(),
             usual: json!({}),
             review: json!({}),
+            baseline: BaselineRun::default(),
             verify: Exit::Code(0),
             findings: Vec::new(),
             verdict: Some(true),
@@ -206,17 +208,22 @@ impl Simulation {
                 turn: order.turn,
                 instruction: Some(Redacted::literal("Go on.")),
             },
-            Task::Inspect { turn, work } => Event::Inspected(Inspection {
-                turn,
-                tree: work.tree,
-                verify: self.verify_run(),
-                findings: self.findings.clone(),
-            }),
-            Task::Prove { work, .. } => Event::Proved(Proof {
-                tree: work.tree,
-                proven: false,
-                detail: String::new(),
-            }),
+            Task::RunBaseline { .. } => Event::BaselineEnded(Box::new(self.baseline.clone())),
+            Task::Inspect { turn, work, .. } => {
+                let mut findings = self.findings.clone();
+                Finding::number(&mut findings);
+                Event::Inspected(Box::new(Inspection {
+                    turn,
+                    tree: work.tree,
+                    verify: self.verify_run(),
+                    findings,
+                    ..Inspection::default()
+                }))
+            }
+            Task::Prove { .. } => Event::Proved(Box::new(Proof {
+                tree: self.work.tree.clone(),
+                ..Proof::default()
+            })),
             Task::RunVerifier(order) => Event::VerifierEnded(self.verifier_run(*order)),
             Task::Save(_) => Event::Saved(Saved {
                 work: self.work.clone(),
@@ -234,6 +241,8 @@ impl Simulation {
             output: Redacted::default(),
             output_bytes: 0,
             at_base: None,
+            tests: None,
+            has_only_old_failures: false,
         })
     }
 
@@ -245,8 +254,7 @@ impl Simulation {
             tree: order.work.tree,
             verdict: pass.map(|pass| VerifierVerdict {
                 pass,
-                test_changes_requested: false,
-                findings: Vec::new(),
+                ..VerifierVerdict::default()
             }),
             error: None,
             fault,

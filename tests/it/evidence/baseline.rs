@@ -1,0 +1,103 @@
+//! The run before the worker, and what may still fail after it.
+
+use super::with_suite;
+use crate::support::{assert_has, project::*};
+
+#[test]
+fn the_worker_is_told_which_tests_fail_already() {
+    let project = with_suite("");
+    let run = project.run().finishes("proven");
+    assert_has(
+        &project.note("worker-1"),
+        &["1 test failed.\n  - tests/answer.sh"],
+    );
+    let observed = &run.result["observed"];
+    assert_eq!(observed["before"]["tests"]["failing"][0], "tests/answer.sh");
+    assert_eq!(observed["after"]["tests"]["passed"], 2);
+}
+
+#[test]
+fn a_missing_program_ends_the_run_before_any_model_is_called() {
+    for verify in [
+        "no-such-runner",
+        "sh suite.sh && timeout 9 no-such-runner",
+        ". /dev/null; no-such-runner",
+    ] {
+        let mut project = with_suite("");
+        let run = project
+            .set("verify", verify)
+            .run()
+            .escalates("verify-missing");
+        assert_has(
+            run.result["reason"].as_str().unwrap(),
+            &["`no-such-runner`"],
+        );
+        assert_eq!(project.note("judge") + &project.note("worker-1"), "");
+    }
+}
+
+#[test]
+fn a_script_that_the_job_is_to_write_is_no_missing_program() {
+    Project::new()
+        .set("verify", "./app")
+        .worker("echo true >app; chmod +x app")
+        .run()
+        .finishes("checked");
+}
+
+#[test]
+fn only_tests_that_failed_at_the_base_may_go_on_failing_and_only_by_leave() {
+    let with_old_failure = |worker: &str, verifier: &str, is_allowed: &str| {
+        let mut project =
+            with_suite("echo false >tests/old.sh; echo 'test -e a' >tests/other.sh; touch a");
+        project
+            .set("allow-failing-baseline", is_allowed)
+            .set("max-resumes", "0")
+            .agent(&format!("{worker}; echo Done."), verifier);
+        (project.run(), project.note("verifier-1"))
+    };
+    let (run, prompt) = with_old_failure(FIX, PASS, "true");
+    assert_has(
+        &run.finishes("proven").stderr,
+        &["Every failing test also failed at the base"],
+    );
+    assert_has(
+        &prompt,
+        &[
+            "also failed before the agent started",
+            "Fails: tests/old.sh",
+        ],
+    );
+    for (worker, verifier, is_allowed) in [
+        (FIX, PASS, "false"),
+        (FIX, r#"echo '{"pass":false}'"#, "true"),
+        ("rm a", PASS, "true"),
+        ("echo false >tests/new.sh", PASS, "true"),
+    ] {
+        with_old_failure(worker, verifier, is_allowed)
+            .0
+            .escalates("resumes-spent");
+    }
+}
+
+#[test]
+fn a_failure_with_no_named_test_is_never_an_old_one() {
+    Project::new()
+        .set("allow-failing-baseline", "true")
+        .worker("echo 40 >answer.txt")
+        .run()
+        .escalates("no-progress");
+}
+
+#[test]
+fn doctor_says_what_it_could_collect() {
+    let doctor = |project: Project| project.with_settings(&["doctor"]).exits(0).stdout;
+    assert_has(
+        &doctor(with_suite("")),
+        &["1 test passed, 1 failed", "Fails: tests/answer.sh"],
+    );
+    assert_has(
+        &doctor(Project::new()),
+        &["The result of each test is not known"],
+    );
+}

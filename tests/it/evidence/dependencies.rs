@@ -1,0 +1,69 @@
+//! Work that changes the dependencies. A script stands in for the package manager.
+
+use super::with_suite;
+use crate::support::{assert_has, project::*};
+
+const BUMP: &str = r#"echo '{"dependencies": {"a": "42"}}' >package.json"#;
+const INSTALL: &str =
+    "mkdir -p node_modules; tr -dc 0-9 <package.json >node_modules/a; echo >>$NOTES/installs";
+
+/// Its test passes once version 42 of its dependency is installed.
+fn project() -> Project {
+    let mut project = with_suite(
+        r#"echo node_modules >.gitignore; mkdir node_modules; echo 41 >node_modules/a
+        echo '{"dependencies": {"a": "41"}}' >package.json
+        echo 'grep -qx 42 node_modules/a' >tests/answer.sh"#,
+    );
+    project.set("install", INSTALL).set("max-resumes", "1");
+    project
+}
+
+#[test]
+fn they_are_installed_once_in_the_room_and_the_old_code_keeps_the_old_ones() {
+    let mut project = project();
+    project.worker(BUMP).run().finishes("proven");
+    assert_eq!(project.note("installs"), "\n");
+    assert_eq!(project.sh("cat node_modules/a"), "41");
+}
+
+#[test]
+fn another_change_to_the_manifest_installs_nothing() {
+    let mut project = project();
+    let rename = r#"echo '{"name": "b", "dependencies": {"a": "41"}}' >package.json"#;
+    project
+        .set("verify", "true")
+        .worker(rename)
+        .run()
+        .finishes("checked");
+    assert_eq!(project.note("installs"), "");
+}
+
+#[test]
+fn a_pass_on_the_old_dependencies_is_no_pass() {
+    let mut project = project();
+    project.set("verify", "true").worker(BUMP);
+    project
+        .set("install", "echo 'No such version'; false")
+        .run()
+        .escalates("resumes-spent");
+    assert_has(&project.note("worker-2"), &["No such version"]);
+
+    project.sh("git checkout -q .");
+    let run = project
+        .set("install", "no-such-tool")
+        .run()
+        .escalates("verify-not-run");
+    assert_eq!(run.result["gates"][2]["state"], "not-checked");
+    assert_has(&run.file("work.patch"), &["42"]);
+}
+
+#[test]
+fn dependencies_that_were_never_installed_are_installed_for_the_baseline() {
+    let mut project = project();
+    project.sh("rm -r node_modules");
+    project
+        .set("install", "mkdir node_modules; echo 'grep -qx 42 answer.txt' >node_modules/runner; chmod +x node_modules/runner")
+        .set("verify", "node_modules/runner")
+        .run()
+        .finishes("proven");
+}
