@@ -115,6 +115,18 @@ pub struct Call<'s> {
 }
 
 impl<'s> Call<'s> {
+    /// `list` is the node that holds the arguments.
+    pub fn new(callee: &'s str, list: Option<Node<'s>>) -> Self {
+        // A call is read again for each node inside it, so a long table of arguments is cut.
+        const MAX_ARGUMENTS: usize = 32;
+        let arguments = list
+            .into_iter()
+            .flat_map(Node::children)
+            .take(MAX_ARGUMENTS)
+            .collect();
+        Self { callee, arguments }
+    }
+
     /// `c` in `a.b.c()`.
     pub fn name(&self) -> &'s str {
         last_word(self.callee)

@@ -102,10 +102,8 @@ fn case(node: Node<'_>) -> Option<Construct<'_>> {
 }
 
 pub fn call(node: Node<'_>) -> Option<Call<'_>> {
-    (node.kind() == "call_expression").then(|| Call {
-        callee: node.field_text("function"),
-        arguments: node.field_children("arguments"),
-    })
+    (node.kind() == "call_expression")
+        .then(|| Call::new(node.field_text("function"), node.field("arguments")))
 }
 
 fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {

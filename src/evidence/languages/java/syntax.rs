@@ -97,8 +97,7 @@ pub fn call(node: Node<'_>) -> Option<Call<'_>> {
         "object_creation_expression" => node.field_text("type").split('<').next()?,
         _ => return None,
     };
-    let arguments = node.field_children("arguments");
-    Some(Call { callee, arguments })
+    Some(Call::new(callee, node.field("arguments")))
 }
 
 /// The annotations and keywords before a class, a method or a field.

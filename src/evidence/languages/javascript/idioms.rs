@@ -77,17 +77,24 @@ fn is_placeholder_by_design(function: Function) -> bool {
 
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     let handler = if node.kind() == "catch_clause" {
-        node
+        Some(node).filter(|_| !only_validates(node))?
     } else {
-        let call = call(node)?;
-        let is_global = call.callee == "process.on"
+        let method = call(node)?;
+        let is_global = method.callee == "process.on"
             && ["uncaughtException", "unhandledRejection"]
                 .iter()
-                .any(|it| call.argument(0).contains(it));
-        if !is_global && (call.name() != "catch" || call.receiver().is_empty()) {
+                .any(|it| method.argument(0).contains(it));
+        // The promise that `finally` returns only repeats the outcome of another, which has its own handlers.
+        let is_repeat = node
+            .field("function")?
+            .field("object")
+            .and_then(call)
+            .is_some_and(|it| it.name() == "finally")
+            && node.parent_kind() == "unary_expression";
+        if !is_global && (method.name() != "catch" || method.receiver().is_empty() || is_repeat) {
             return None;
         }
-        let handler = *call.arguments.last()?;
+        let handler = *method.arguments.last()?;
         if handler.text() == "noop" {
             return Some(Handler::default());
         }
@@ -101,4 +108,13 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
         body: handler.field("body"),
         is_only_form: true,
     })
+}
+
+/// Whether a `try` only builds a URL or a pattern, which is the usual way to ask if one is valid.
+fn only_validates(catch: Node) -> bool {
+    let Some(attempt) = catch.parent().and_then(|it| it.field("body")) else {
+        return false;
+    };
+    let mut calls = attempt.descendants().filter_map(call).peekable();
+    calls.peek().is_some() && calls.all(|it| matches!(it.callee, "URL" | "RegExp"))
 }

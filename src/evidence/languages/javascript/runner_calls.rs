@@ -7,8 +7,9 @@ use crate::evidence::languages::{
     tree::Node,
 };
 
-/// With the wrappers that projects write, such as `itIf` and `testOnLinux`.
-static TEST: Pattern = Pattern::new(r"^(?:[xf]?it|x?test|x?specify|(?:it|test)[A-Z_]\w*)$");
+/// With the wrappers that projects write, such as `itIf` and `browserTest`.
+static TEST: Pattern =
+    Pattern::new(r"^(?:[xf]?it|x?test|x?specify|(?:it|test)[A-Z_]\w*|[a-z]\w*Test)$");
 static GROUP: Pattern = Pattern::new(r"^(?:[xf]?describe\w*|suite|x?context)$");
 static HOOK: Pattern = Pattern::new(r"^(?:before|after)(?:Each|All)?$|^(?:setup|teardown)$");
 
@@ -44,8 +45,12 @@ impl<'s> RunnerCall<'s> {
         let has_title = matches!(first.kind(), "string" | "template_string");
         let has_body = arguments.iter().skip(1).any(|it| is_function(*it));
         let is_well_known = matches!(path[0], "it" | "test" | "xit" | "describe");
-        let declares =
-            kind == Kind::Hook || has_body || (has_title && is_well_known) || path[0] == "Deno";
+        let is_test_call = if is_well_known {
+            has_body || has_title
+        } else {
+            has_body && (has_title || !TEST.is_match(path[0]))
+        };
+        let declares = kind == Kind::Hook || is_test_call || path[0] == "Deno";
         declares.then_some(Self {
             kind,
             node,
@@ -69,7 +74,9 @@ impl<'s> RunnerCall<'s> {
         let title = self.option("name").filter(|_| first.kind() == "object");
         let title = title.or(first.field("name")).unwrap_or(first);
         let mut declaration = Declaration::named(title, self.node.range(), true);
-        declaration.name = unquote(title.text()).to_owned();
+        if title.kind().contains("string") {
+            declaration.name = unquote(title.text()).to_owned();
+        }
         declaration.line = self.node.line();
         // Whether it is called `it` or `test.skip` is no part of what it does, but its rows are.
         let rows = self.callee.field("arguments");

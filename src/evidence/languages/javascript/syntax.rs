@@ -133,10 +133,7 @@ pub fn call(node: Node<'_>) -> Option<Call<'_>> {
         "new_expression" => node.field("constructor")?,
         _ => return None,
     };
-    Some(Call {
-        callee: callee.text(),
-        arguments: node.field_children("arguments"),
-    })
+    Some(Call::new(callee.text(), node.field("arguments")))
 }
 
 /// `require("a")`, `require("a").b` or `await import("a")`.

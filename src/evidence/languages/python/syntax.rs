@@ -75,10 +75,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
 }
 
 pub fn call(node: Node<'_>) -> Option<Call<'_>> {
-    (node.kind() == "call").then(|| Call {
-        callee: node.field_text("function"),
-        arguments: node.field_children("arguments"),
-    })
+    (node.kind() == "call").then(|| Call::new(node.field_text("function"), node.field("arguments")))
 }
 
 /// The decorators of a function or a class.

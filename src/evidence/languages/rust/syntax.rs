@@ -117,8 +117,7 @@ pub fn call(node: Node<'_>) -> Option<Call<'_>> {
         "token_tree" if node.text().starts_with('(') => (callee_in_macro(node)?, node),
         _ => return None,
     };
-    let arguments = arguments.children().collect();
-    Some(Call { callee, arguments })
+    Some(Call::new(callee, Some(arguments)))
 }
 
 /// The arguments of a macro are only tokens. A path before parentheses is taken for a call.

@@ -75,7 +75,8 @@ fn part(node: Node) -> Option<TestPart> {
 }
 
 fn is_message(text: Node) -> bool {
-    let invocation = text.parent().and_then(Node::parent);
+    let outer = text.parent().and_then(Node::parent);
+    let invocation = outer.filter(|it| it.kind() == "macro_invocation");
     let operands = match invocation.map(|it| it.field_text("macro")) {
         Some("assert") => 1,
         Some("assert_eq" | "assert_ne") => 2,
