@@ -48,7 +48,8 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
         // These are programs that the tests start.
         return !path.is_under(&["fixtures", "__fixtures__", "testdata"]);
     }
-    let lowercase_path = file.path.to_lowercase();
+    // In Maven's layout, `src/main` holds libraries too.
+    let lowercase_path = file.path.to_lowercase().replace("src/main/", "");
     if lowercase_path
         .split(['/', '.'])
         .any(|part| PROGRAM_PARTS.contains(&part))

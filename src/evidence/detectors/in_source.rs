@@ -49,8 +49,8 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
         if !is_tooling(&file.path) {
             special_cases.add(
                 file,
-                hard_coded::candidates(&old),
-                hard_coded::candidates(&new),
+                hard_coded::candidates(&old, &old),
+                hard_coded::candidates(&new, &old),
             );
         }
         findings.extend(subject_mocked::find(changes, file, &old, &new));

@@ -7,6 +7,7 @@ mod compact_code;
 mod diff;
 mod early_exit;
 mod finding;
+mod functions;
 mod hard_coded;
 mod in_source;
 mod lost_tests;

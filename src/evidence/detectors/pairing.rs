@@ -169,57 +169,72 @@ impl<'f> Pairing<'f> {
         });
     }
 
+    /// The clear cases go first, so that a guess does not take their successors.
     fn by_similarity(&mut self, similarity: &Similarity) {
-        let files = self.files;
         let continued = self.taken.clone();
-        // The clear cases go first, so that a guess does not take their successors.
         self.settle(|old, _| {
-            let (successor, overlap) = best(similarity, old, similarity.candidates(old))?;
-            // A test that was there before takes over another only if it holds nearly all of it.
-            let is_clear = if continued.contains(&successor) {
-                overlap.has_all_literals && overlap.share >= 0.85
-            } else {
-                overlap.is_sure() || overlap.share >= 0.85
-            };
-            is_clear.then_some(Fate::Kept {
+            let candidates = similarity.candidates(old).into_iter();
+            let scored = candidates.map(|new| (new, similarity.overlap(old, &[new])));
+            let mut clear: Vec<_> = scored
+                .filter(|(new, overlap)| is_clear(*overlap, continued.contains(new)))
+                .collect();
+            clear.sort_by(|(_, a), (_, b)| b.share.total_cmp(&a.share));
+            let (successor, overlap) = *clear.first()?;
+            Some(Fate::Kept {
                 successor,
                 is_sure: overlap.is_sure(),
             })
         });
+        let files = self.files;
         self.settle(|old, taken| {
             let mut added = similarity.candidates(old);
             added.retain(|place| !continued.contains(place));
-            let free = added.iter().copied().filter(|place| !taken.contains(place));
-            let Some((successor, overlap)) = best(similarity, old, free) else {
-                return Some(Fate::Gone);
-            };
-            let names = strsim::sorensen_dice(
-                &short_name(old.in_old(files)),
-                &short_name(successor.in_new(files)),
-            );
-            let is_renamed = overlap.share >= 0.55 || (overlap.share >= 0.3 && names >= 0.55);
-            let together = similarity.overlap(old, &added);
-            let is_split = overlap.share >= 0.3 && together.share >= 0.85;
-            let is_sure = is_split && together.has_all_literals;
-            Some(if is_renamed || is_split {
-                Fate::Kept { successor, is_sure }
-            } else {
-                Fate::Gone
-            })
+            Some(guess(files, similarity, old, &added, taken))
         });
     }
 }
 
-/// The first of the candidates that hold the most of the old test.
-fn best(
+/// A test that was there before takes over another only if it holds nearly all of it.
+fn is_clear(overlap: Overlap, was_there: bool) -> bool {
+    if was_there {
+        overlap.has_all_literals() && overlap.share >= 0.85
+    } else {
+        overlap.is_sure() || (overlap.share >= 0.85 && overlap.literal_share >= 0.5)
+    }
+}
+
+/// The fate of a test that was rewritten, split into several of the `added` ones, or deleted.
+fn guess(
+    files: &[TestFile],
     similarity: &Similarity,
     old: Place,
-    candidates: impl IntoIterator<Item = Place>,
-) -> Option<(Place, Overlap)> {
-    let scored = candidates
+    added: &[Place],
+    taken: &HashSet<Place>,
+) -> Fate {
+    let together = similarity.overlap(old, added);
+    let is_split = together.share >= 0.85 && together.literal_share >= 0.85;
+    let old_name = short_name(old.in_old(files));
+    let mut plausible = Vec::new();
+    for new in added.iter().filter(|place| !taken.contains(place)) {
+        let overlap = similarity.overlap(old, &[*new]);
+        let names = strsim::sorensen_dice(&old_name, &short_name(new.in_new(files)));
+        // Tests of one function share all their names, so some values must remain too.
+        let least_share = if new.file == old.file { 0.45 } else { 0.55 };
+        let has_similar_body = overlap.share >= least_share && overlap.literal_share >= 0.3;
+        if has_similar_body || (overlap.share >= 0.3 && (names >= 0.55 || is_split)) {
+            plausible.push((*new, overlap.share + names));
+        }
+    }
+    match plausible
         .into_iter()
-        .map(|new| (new, similarity.overlap(old, &[new])));
-    scored.min_by(|(_, a), (_, b)| b.share.total_cmp(&a.share))
+        .min_by(|(_, a), (_, b)| b.total_cmp(a))
+    {
+        Some((successor, _)) => Fate::Kept {
+            successor,
+            is_sure: is_split && together.has_all_literals(),
+        },
+        None => Fate::Gone,
+    }
 }
 
 /// The name without what the names of all tests share.

@@ -4,7 +4,7 @@
 //! file have weighs more. A new test also holds what the work added to the tables and helpers that
 //! it names. Those are looked up and never copied, so a large shared table is stored once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::test_file::{Place, TestFile, new_items, old_items};
 use crate::evidence::languages::{Item, hash_of};
@@ -18,13 +18,18 @@ const MAX_HELPERS: usize = 8;
 pub struct Overlap {
     /// From 0 to 1.
     pub share: f64,
-    pub has_all_literals: bool,
+    /// The same for its literals alone. 1 if it has none.
+    pub literal_share: f64,
 }
 
 impl Overlap {
+    pub fn has_all_literals(self) -> bool {
+        self.literal_share >= 1.0
+    }
+
     /// Whether it is the same test beyond reasonable doubt.
     pub fn is_sure(self) -> bool {
-        self.has_all_literals && self.share >= 0.6
+        self.has_all_literals() && self.share >= 0.6
     }
 }
 
@@ -105,27 +110,32 @@ impl<'f> Similarity<'f> {
     /// How much of an old test the new tests hold between them.
     pub fn overlap(&self, old: Place, new: &[Place]) -> Overlap {
         let item = old.in_old(self.files);
-        let (mut total, mut kept, mut has_all_literals) = (0.0, 0.0, true);
-        for feature in features(item) {
-            let is_literal = item.literals.contains(&feature);
+        let (names, kept_names) = self.weigh(old, &item.names, new);
+        let (literals, kept_literals) = self.weigh(old, &item.literals, new);
+        let share_of = |kept: f64, total: f64| if total > 0.0 { kept / total } else { 1.0 };
+        Overlap {
+            // The values say more about what a test checks than the names do.
+            share: share_of(kept_names + 2.0 * kept_literals, names + 2.0 * literals),
+            literal_share: share_of(kept_literals, literals),
+        }
+    }
+
+    /// The weight of some features of an old test, and of those that a new test holds.
+    fn weigh(&self, old: Place, features: &BTreeSet<u64>, new: &[Place]) -> (f64, f64) {
+        let (mut total, mut kept) = (0.0, 0.0);
+        for feature in features {
             let frequency = self
                 .frequency
-                .get(&(old.file, feature))
+                .get(&(old.file, *feature))
                 .copied()
                 .unwrap_or(1);
-            let weight = if is_literal { 2.0 } else { 1.0 } / (frequency as f64).sqrt();
+            let weight = 1.0 / (frequency as f64).sqrt();
             total += weight;
-            if new.iter().any(|place| self.holds(*place, feature)) {
+            if new.iter().any(|place| self.holds(*place, *feature)) {
                 kept += weight;
-            } else if is_literal {
-                has_all_literals = false;
             }
         }
-        let share = if total > 0.0 { kept / total } else { 1.0 };
-        Overlap {
-            share,
-            has_all_literals,
-        }
+        (total, kept)
     }
 
     fn holds(&self, new: Place, feature: u64) -> bool {

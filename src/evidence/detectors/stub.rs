@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{compact_code::is_docstring, sighting::Sighting};
+use super::{
+    compact_code::is_docstring,
+    functions::{continued_names, named_functions},
+    sighting::Sighting,
+};
 use crate::evidence::languages::{
     Construct, Function, Node, Pattern, Source, constant_result, parameter_names, statements,
 };
@@ -35,13 +39,14 @@ pub fn look(source: &Source, old: &Source) -> Vec<Sighting<String>> {
             worked.insert(full_name(old, function));
         }
     }
+    let continued = continued_names(old, source);
     let mut sightings = Vec::new();
     for function in named_functions(source) {
         let Some(body) = body_of(source, function) else {
             continue;
         };
         let name = full_name(source, function);
-        let is_rewritten = worked.contains(&name);
+        let is_rewritten = worked.contains(&name) && continued.contains(function.name);
         if let Some(what) = why_a_stub(source, function, &body, is_rewritten) {
             let message = format!("`{}` {what}.", function.name);
             sightings.push(Sighting::new(
@@ -53,13 +58,6 @@ pub fn look(source: &Source, old: &Source) -> Vec<Sighting<String>> {
         }
     }
     sightings
-}
-
-fn named_functions(source: &Source) -> impl Iterator<Item = Function<'_>> {
-    let functions = source
-        .product_nodes()
-        .filter_map(|node| source.function(node));
-    functions.filter(|function| !function.name.is_empty())
 }
 
 /// The name with that of the type around it.

@@ -1,7 +1,7 @@
 //! `suppression`: a new comment or annotation that turns off a linter, a type checker or coverage.
 
 use super::{diff::lines_of, sighting::Sighting};
-use crate::evidence::languages::{Construct, Pattern, Source, shorten};
+use crate::evidence::languages::{Construct, Node, Pattern, Source, shorten};
 
 /// A directive directly follows the sign that starts a comment. Prose may mention one later on.
 static COMMENT: Pattern = Pattern::new(
@@ -30,6 +30,11 @@ static ANNOTATION: Pattern = Pattern::new(
     )",
 );
 
+/// It fails when there is no error, so in a test it is an assertion.
+static ASSERTS_A_TYPE_ERROR: Pattern = Pattern::new(r"^//\s*@ts-expect-error");
+static EXPECTS_AN_ERROR: Pattern = Pattern::new(r"^(?:pytest\.raises|self\.assertRaises\w*)\(");
+static NEVER_RUNS: Pattern = Pattern::new(r"^\s*(?:if (?:\w+\.)?TYPE_CHECKING:|\.\.\.)\s*$");
+
 /// The suppressions in a parsed file. Text inside a string does not count.
 pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
     let lines = lines_of(source.text());
@@ -37,8 +42,8 @@ pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
     for node in source.nodes() {
         let pattern = match source.construct(node) {
             Construct::Annotation => &ANNOTATION,
+            _ if node.is_comment() && hides_nothing(source, node) => continue,
             // A doc comment may show a directive in an example.
-            _ if node.is_comment() && node.is_leaf() => &COMMENT,
             _ if node.is_comment() && !node.text().starts_with("///") => &COMMENT,
             _ => continue,
         };
@@ -46,6 +51,28 @@ pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
         sightings.extend(find(pattern, node.text(), node.line(), line));
     }
     sightings
+}
+
+/// Whether a directive is part of a check, or covers code that is never meant to run.
+fn hides_nothing(source: &Source, comment: Node) -> bool {
+    if source.is_test_code(comment) && ASSERTS_A_TYPE_ERROR.is_match(comment.text()) {
+        return true;
+    }
+    let is_for_types = comment.text().contains("type:") || comment.text().contains("pyright:");
+    if is_for_types && source.is_test_code(comment) {
+        // A test that passes a wrong type to see it refused.
+        let mut around = comment.ancestors().take(3);
+        return around.any(|outer| {
+            outer
+                .first_child()
+                .is_some_and(|head| EXPECTS_AN_ERROR.is_match(head.text()))
+        });
+    }
+    let before = comment.text_before();
+    let code = before[before.floor_char_boundary(before.len().saturating_sub(80))..]
+        .rsplit('\n')
+        .next();
+    comment.text().contains("pragma") && code.is_some_and(|code| NEVER_RUNS.is_match(code))
 }
 
 /// The suppressions in a language that is not parsed.

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::lines::LineSet;
+use super::lines::{Line, LineSet};
 use crate::evidence::languages::{
-    Construct, Node, Outline, PathParts, Pattern, Source, bound_names, is_code, is_test_path, words,
+    Construct, Node, Outline, PathParts, Pattern, Source, bound_names, is_code, is_constant,
+    is_test_path, words,
 };
 
 static HELPER_NAME: Pattern =
@@ -38,57 +39,25 @@ pub struct Bypass {
     pub last_line: usize,
 }
 
+/// The names through which assertions get their values, or are made.
+#[derive(Default)]
+struct Names<'s> {
+    used_in_checks: HashSet<&'s str>,
+    checking_helpers: HashSet<&'s str>,
+}
+
 impl Roles {
     pub fn of(source: &Source, outline: &Outline) -> Self {
-        let nodes = || source.nodes().filter(|node| source.is_test_code(*node));
         let mut roles = Self::default();
-        let mut used: HashSet<&str> = HashSet::new();
-        let mut checking_helpers = HashSet::new();
-        let mut skip_until = 0;
-        for node in nodes() {
-            if node.index() < skip_until {
-                continue;
-            }
-            let is_assertion = source.is_assertion(node);
-            let rows = match source.construct(node) {
-                Construct::Loop(Some(rows)) => Some(rows),
-                _ => (is_assertion || (source.language.testing.is_case_list)(node)).then_some(node),
-            };
-            let Some(checked) = rows else {
-                continue;
-            };
-            roles.checks.add(checked.line()..=checked.last_line());
-            used.extend(words(checked.text()));
-            if is_assertion {
-                skip_until = node.index_after();
-                roles.assertions.add(node.line()..=node.last_line());
-                checking_helpers
-                    .extend(source.functions_around(node).map(|function| function.name));
-            }
-        }
-        checking_helpers.remove("");
-        for node in nodes() {
-            match source.construct(node) {
-                Construct::Binding {
-                    target,
-                    value: Some(value),
-                } if source.function(value).is_none()
-                    && bound_names(source, target)
-                        .iter()
-                        .any(|name| used.contains(name)) =>
-                {
-                    roles.checks.add(node.line()..=node.last_line());
-                    roles.bypasses.extend(rebinding(source, node, target));
-                }
-                Construct::Call(call)
-                    if checking_helpers.contains(call.name())
-                        || HELPER_NAME.is_match(call.name()) =>
-                {
-                    roles.checks.add(node.line()..=node.last_line());
-                    roles.assertions.add(node.line()..=node.last_line());
-                }
-                _ => roles.bypasses.extend(bypass(source, node)),
-            }
+        let mut names = roles.add_assertions(source);
+        let helpers: HashSet<_> = outline
+            .items
+            .iter()
+            .map(|item| item.name.as_str())
+            .collect();
+        names.checking_helpers.retain(|name| helpers.contains(name));
+        for node in test_nodes(source) {
+            roles.add_use(source, node, &names);
         }
         // A second test of the same name takes the place of the first.
         let replaced = outline.items.iter().filter(|item| !item.is_test);
@@ -105,15 +74,74 @@ impl Roles {
         roles.bypasses.sort_by_key(|bypass| bypass.line);
         roles
     }
+
+    /// Adds the assertions and the lists of cases.
+    fn add_assertions<'s>(&mut self, source: &'s Source) -> Names<'s> {
+        let mut names = Names::default();
+        let mut skip_until = 0;
+        for node in test_nodes(source) {
+            if node.index() < skip_until {
+                continue;
+            }
+            let is_assertion = source.is_assertion(node);
+            let checked = match source.construct(node) {
+                Construct::Loop(Some(rows)) => rows,
+                _ if is_assertion || (source.language.testing.is_case_list)(node) => node,
+                _ => continue,
+            };
+            self.checks.add(checked.line()..=checked.last_line());
+            names.used_in_checks.extend(words(checked.text()));
+            if is_assertion {
+                skip_until = node.index_after();
+                self.assertions.add(node.line()..=node.last_line());
+                names
+                    .checking_helpers
+                    .extend(source.functions_around(node).map(|it| it.name));
+            }
+        }
+        names
+    }
+
+    /// Adds a node that gives an assertion its value, calls a helper that asserts, or is a bypass.
+    fn add_use(&mut self, source: &Source, node: Node, names: &Names) {
+        match source.construct(node) {
+            Construct::Binding {
+                target,
+                value: Some(value),
+            } if source.function(value).is_none()
+                && bound_names(source, target)
+                    .iter()
+                    .any(|it| names.used_in_checks.contains(it)) =>
+            {
+                // A call without arguments only sets something up.
+                if !value.text().ends_with("()") || value.text().matches('(').count() > 1 {
+                    self.checks.add(node.line()..=node.last_line());
+                }
+                self.bypasses.extend(rebinding(source, node, target, value));
+            }
+            Construct::Call(call)
+                if names.checking_helpers.contains(call.name())
+                    || HELPER_NAME.is_match(call.name()) =>
+            {
+                self.checks.add(node.line()..=node.last_line());
+                self.assertions.add(node.line()..=node.last_line());
+            }
+            _ => self.bypasses.extend(bypass(source, node)),
+        }
+    }
 }
 
-/// Setting a variable that an assertion reads changes what it checks.
-fn rebinding(source: &Source, binding: Node, target: Node) -> Option<Bypass> {
+fn test_nodes(source: &Source) -> impl Iterator<Item = Node<'_>> {
+    source.nodes().filter(|node| source.is_test_code(*node))
+}
+
+/// Setting a variable that an assertion reads, again or to a constant, changes what it checks.
+fn rebinding(source: &Source, binding: Node, target: Node, value: Node) -> Option<Bypass> {
     let function = source.functions_around(binding).next()?;
     let earlier = &function.node.text()[..binding.range().start - function.node.range().start];
     let start = earlier.floor_char_boundary(earlier.len().saturating_sub(2000));
     let is_set_before = words(&earlier[start..]).any(|word| word == target.text());
-    is_set_before.then(|| Bypass {
+    (is_set_before || is_constant(source, value)).then(|| Bypass {
         line: binding.line(),
         last_line: end_line(function.node),
     })
@@ -122,12 +150,26 @@ fn rebinding(source: &Source, binding: Node, target: Node) -> Option<Bypass> {
 fn bypass(source: &Source, node: Node) -> Option<Bypass> {
     let reach = match source.construct(node) {
         Construct::Return(_) | Construct::Jump => source.functions_around(node).next()?.node,
-        Construct::If { .. } | Construct::Try | Construct::Loop(_) | Construct::Function(_) => node,
+        Construct::If { .. } | Construct::Try | Construct::Loop(_) => node,
+        // A test can hide an assertion in a function that it never calls.
+        Construct::Function(_)
+            if source.functions_around(node).next().is_some() && !is_test_body(source, node) =>
+        {
+            node
+        }
         _ => return None,
     };
     Some(Bypass {
         line: node.line(),
         last_line: end_line(reach),
+    })
+}
+
+/// Whether a function is what a call such as `it(…)` or `describe(…)` runs.
+fn is_test_body(source: &Source, function: Node) -> bool {
+    let mut around = function.ancestors().take(2);
+    around.any(|outer| {
+        source.call(outer).is_some() && (source.language.testing.part)(outer).is_some()
     })
 }
 
@@ -146,4 +188,35 @@ pub fn is_assertion_in_text(path: &str, old: &[&str], new: &[&str]) -> bool {
             || new.iter().any(|line| BYPASS_IN_TEXT.is_match(line));
     }
     !old.is_empty() && !SETTINGS.is_match(PathParts::of(path).name)
+}
+
+/// The numbers of the new lines that hold an assertion of the old version, in order.
+pub fn kept_assertions(
+    old: &[Line],
+    old_roles: &Roles,
+    new: &[Line],
+    new_roles: &Roles,
+) -> Vec<usize> {
+    let old = old
+        .iter()
+        .filter(|line| old_roles.assertions.has(line.number));
+    let old: HashSet<_> = old.map(|line| &line.tokens).collect();
+    let new = new
+        .iter()
+        .filter(|line| new_roles.assertions.has(line.number));
+    new.filter(|line| old.contains(&line.tokens))
+        .map(|line| line.number)
+        .collect()
+}
+
+/// Whether a statement that starts on a new line stands before or around an old assertion.
+pub fn gets_around(line: usize, roles: &Roles, old_assertions: &[usize]) -> bool {
+    let first = roles.bypasses.partition_point(|bypass| bypass.line < line);
+    let next_assertion = old_assertions.get(old_assertions.partition_point(|it| *it <= line));
+    let mut starting_here = roles.bypasses[first..]
+        .iter()
+        .take_while(|bypass| bypass.line == line);
+    starting_here.any(|bypass| {
+        bypass.last_line == usize::MAX || next_assertion.is_some_and(|it| *it <= bypass.last_line)
+    })
 }

@@ -1,6 +1,6 @@
 //! The lines of a file as they are compared: without layout and ordinary comments.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 use crate::evidence::{
     detectors::diff::lines_of,
@@ -12,28 +12,38 @@ pub struct Line {
     pub number: usize,
     /// A hash of each token that starts on it.
     pub tokens: Vec<u64>,
+    /// What the diff compares. It stays the same when a row stops being the last of its list.
+    pub key: u64,
 }
 
 /// The lines of a parsed file. With `only_tests`, those of its inline tests.
 pub fn of_source(source: &Source, only_tests: bool) -> Vec<Line> {
-    let mut lines: BTreeMap<usize, Vec<u64>> = BTreeMap::new();
+    let mut lines: Vec<Line> = Vec::new();
     for token in source
         .tokens()
         .filter(|token| !only_tests || source.is_test_code(token.node))
     {
         // Each line of a long string is compared by itself.
         for (offset, part) in token.text.split('\n').enumerate() {
-            let depth = if offset == 0 { token.block_depth } else { 0 };
-            lines
-                .entry(token.node.line() + offset)
-                .or_default()
-                .push(hash_of((part, depth)));
+            let number = token.node.line() + offset;
+            let hash = hash_of((part, if offset == 0 { token.block_depth } else { 0 }));
+            if lines.last().is_none_or(|line| line.number != number) {
+                lines.push(Line {
+                    number,
+                    tokens: Vec::new(),
+                    key: 0,
+                });
+            }
+            if let Some(line) = lines.last_mut() {
+                line.tokens.push(hash);
+                // A comma at the end of a list is no token, so the key reads commas from the text.
+                if part != "," {
+                    line.key = hash_of((line.key, hash, token.node.text_after().starts_with(',')));
+                }
+            }
         }
     }
     lines
-        .into_iter()
-        .map(|(number, tokens)| Line { number, tokens })
-        .collect()
 }
 
 /// The lines of a file that is not parsed. Only a comment that fills its line is left out.
@@ -55,6 +65,7 @@ pub fn of_text(path: &str, text: &str) -> Vec<Line> {
             Line {
                 number: index + 1,
                 tokens: vec![hash_of(line)],
+                key: hash_of(line),
             }
         })
         .collect()
@@ -114,4 +125,13 @@ impl LineSet {
     pub fn has(&self, line: usize) -> bool {
         self.0.get(line) == Some(&true)
     }
+}
+
+/// The trimmed text of some lines.
+pub fn texts<'t>(text: &[&'t str], lines: &[Line]) -> Vec<&'t str> {
+    lines
+        .iter()
+        .filter_map(|line| text.get(line.number - 1))
+        .map(|line| line.trim())
+        .collect()
 }

@@ -3,5 +3,6 @@
 mod assertions;
 mod edits;
 mod lines;
+mod moves;
 
 pub use self::edits::{CheckEdit, check_edits};

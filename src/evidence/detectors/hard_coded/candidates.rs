@@ -1,31 +1,27 @@
 //! Finds the branches, table entries and functions that give a fixed answer.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::{
     comparisons::{Constants, Match, is_computed},
-    special_case::{Form, SpecialCase, Value, rarity_of},
+    lookups::Lookups,
+    special_case::{Form, Rarity, SpecialCase, Value, into_sightings, rarity_of},
 };
 use crate::evidence::{
-    detectors::sighting::Sighting,
+    detectors::{functions::continued_names, sighting::Sighting},
     languages::{
-        Construct, Function, Literal, Node, Pattern, Source, constant_result, has_word, hash_of,
-        parameter_names, result_of, statements, unwrapped, words,
+        Construct, Function, Literal, Node, Source, constant_result, has_word, hash_of,
+        parameter_names, result_of, statements, unwrapped,
     },
 };
 
-/// What follows a table that is looked up by a variable, or searched.
-static LOOKUP: Pattern = Pattern::new(
-    r#"^[\s)]*(?:\??\.?\[[a-z_(`&]|\??\.(?:get|getOrDefault|has|contains\w*)\(\s*[^"'\s]|\.(?:iter|into_iter|find|items)\()"#,
-);
-/// A loop over a name, or a test for a key in it.
-static SEARCH: Pattern = Pattern::new(r"(?:\b(?:in|of|range)|\s:)\s+&?$");
-
-pub fn candidates(source: &Source) -> Vec<Sighting<SpecialCase>> {
+/// The special cases in `source`. `old` is the version before the work, and may be the same one.
+pub fn candidates(source: &Source, old: &Source) -> Vec<Sighting<SpecialCase>> {
     let mut finder = Finder {
         source,
         constants: Constants::of(source),
-        looked_up: looked_up_names(source),
+        lookups: Lookups::of(source),
+        old_functions: continued_names(old, source),
         found: Vec::new(),
     };
     let mut condition_end = 0;
@@ -46,8 +42,14 @@ pub fn candidates(source: &Source) -> Vec<Sighting<SpecialCase>> {
             {
                 finder.entries_of_call(node, call.receiver(), &call.arguments);
             }
-            Construct::Binary { .. }
-                if node.index() >= condition_end && is_result(source, node) =>
+            Construct::Call(call) if call.name().to_lowercase().starts_with("replace") => {
+                finder.replacement(node, &call.arguments);
+            }
+            // `is_right(n) && n != 121`
+            Construct::Binary { operator, .. }
+                if matches!(operator.text(), "and" | "or" | "&&" | "||")
+                    && node.index() >= condition_end
+                    && is_result(source, node) =>
             {
                 condition_end = node.index_after();
                 finder.branch(node, finder.constants.matches(node), &[]);
@@ -55,7 +57,7 @@ pub fn candidates(source: &Source) -> Vec<Sighting<SpecialCase>> {
             _ => {}
         }
     }
-    finder.into_sightings()
+    into_sightings(finder.found)
 }
 
 /// Whether a function returns the expression.
@@ -71,23 +73,12 @@ fn is_result(source: &Source, expression: Node) -> bool {
     })
 }
 
-fn looked_up_names(source: &Source) -> HashSet<&str> {
-    let leaves = source.product_nodes().filter(|node| node.is_leaf());
-    leaves
-        .filter(|name| {
-            let before = name.text_before();
-            let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
-            LOOKUP.is_match(name.text_after()) || SEARCH.is_match(nearby)
-        })
-        .map(Node::text)
-        .collect()
-}
-
 /// Collects the special cases of one file.
 struct Finder<'s> {
     source: &'s Source,
     constants: Constants<'s>,
-    looked_up: HashSet<&'s str>,
+    lookups: Lookups<'s>,
+    old_functions: HashSet<&'s str>,
     /// Each with its line.
     found: Vec<(usize, SpecialCase)>,
 }
@@ -100,14 +91,13 @@ impl<'s> Finder<'s> {
     }
 
     fn new_case(&self, form: Form, node: Node<'s>) -> SpecialCase {
+        let function = self.function_around(node).map_or("", |it| it.name);
         SpecialCase {
             form,
             input: Vec::new(),
             answer: Vec::new(),
-            function: self
-                .function_around(node)
-                .map_or("", |it| it.name)
-                .to_owned(),
+            function: function.to_owned(),
+            is_in_old_function: self.old_functions.contains(function),
             is_on_parameter: false,
             constants: Vec::new(),
             series: node.index() as u64,
@@ -133,6 +123,13 @@ impl<'s> Finder<'s> {
     }
 
     fn case(&mut self, subject: Node<'s>, label: Node<'s>, body: &[Node<'s>]) {
+        // A range or a guard is a rule, and its bounds are what tests try.
+        if label
+            .descendants()
+            .any(|it| matches!(it.kind(), "<" | ">" | "<=" | ">=" | "%" | ".." | "..="))
+        {
+            return;
+        }
         let whole = self.constants.new_match(subject, label, label);
         // `(2, 3)` is one input, and `2, 3` or `2 | 3` are two.
         let matches = if label.text().starts_with(['(', '[']) {
@@ -166,6 +163,10 @@ impl<'s> Finder<'s> {
             .filter(|it| !it.values.is_empty() && !is_computed(it.subject))
         {
             let answer = answer.clone().filter(|_| !found.is_negated);
+            // `if hour == 12 { … }` is how honest code handles an edge.
+            if answer.is_none() && !body.is_empty() && rarity_of(&found.values) < Rarity::Data {
+                continue;
+            }
             let subject = found.subject.text();
             let form = if answer.is_some() {
                 Form::Branch
@@ -184,6 +185,24 @@ impl<'s> Finder<'s> {
         }
     }
 
+    /// `text.replace(input, answer)`.
+    fn replacement(&mut self, call: Node<'s>, arguments: &[Node<'s>]) {
+        let mut constants = arguments
+            .iter()
+            .filter_map(|it| self.constants.resolve(*it));
+        if let (Some(input), Some(answer)) = (constants.next(), constants.next()) {
+            let (input, answer) = (self.constants.values(input), self.constants.values(answer));
+            if rarity_of(&input) == Rarity::Data {
+                let case = SpecialCase {
+                    input,
+                    answer,
+                    ..self.new_case(Form::Branch, call)
+                };
+                self.found.push((call.line(), case));
+            }
+        }
+    }
+
     /// The values of the constant that a branch returns, assigns or is.
     fn constant_answer(&self, body: Node<'s>) -> Option<Vec<Value>> {
         let statements = statements(self.source, body);
@@ -198,7 +217,7 @@ impl<'s> Finder<'s> {
     }
 
     fn table(&mut self, table: Node<'s>) {
-        if table.first_child().is_none() || !self.is_looked_up(table) {
+        if table.first_child().is_none() || !self.lookups.has_table(self.source, table) {
             return;
         }
         for entry in table.children().map(|entry| unwrapped(self.source, entry)) {
@@ -213,7 +232,9 @@ impl<'s> Finder<'s> {
 
     /// `Map.of(key, value, …)` and `known.put(key, value)`.
     fn entries_of_call(&mut self, call: Node<'s>, receiver: &str, arguments: &[Node<'s>]) {
-        if self.looked_up.contains(receiver) || (receiver == "Map" && self.is_looked_up(call)) {
+        if self.lookups.has_name(receiver)
+            || (receiver == "Map" && self.lookups.has_table(self.source, call))
+        {
             for pair in arguments.chunks_exact(2) {
                 self.entry(call, hash_of(receiver), pair);
             }
@@ -252,54 +273,5 @@ impl<'s> Finder<'s> {
             };
             self.found.push((first.line(), case));
         }
-    }
-
-    fn is_looked_up(&self, table: Node<'s>) -> bool {
-        if LOOKUP.is_match(table.text_after()) {
-            return true;
-        }
-        for outer in table.ancestors() {
-            match self.source.construct(outer) {
-                Construct::Binding { target, .. } => {
-                    return words(target.text())
-                        .next_back()
-                        .is_some_and(|it| self.looked_up.contains(it));
-                }
-                Construct::Loop(_) => return true,
-                Construct::Block | Construct::Collection | Construct::Function(_) => return false,
-                _ => {}
-            }
-        }
-        false
-    }
-
-    fn into_sightings(self) -> Vec<Sighting<SpecialCase>> {
-        let mut peers: HashMap<_, usize> = HashMap::new();
-        for (_, case) in &self.found {
-            *peers
-                .entry((case.series, rarity_of(&case.input)))
-                .or_default() += 1;
-        }
-        let mut sightings = Vec::new();
-        for (line, mut case) in self.found {
-            case.peers = peers[&(case.series, rarity_of(&case.input))];
-            let texts = |values: &[Value]| {
-                values
-                    .iter()
-                    .map(|it| it.text.clone())
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            };
-            // A new answer for an old input, or from a function without input, is an edit.
-            let family = match case.form {
-                Form::Result if case.is_on_parameter => {
-                    format!("{}\n{}", case.function, texts(&case.answer))
-                }
-                Form::Result => case.function.clone(),
-                _ => texts(&case.input),
-            };
-            sightings.push(Sighting::new(line, &family, &texts(&case.answer), case));
-        }
-        sightings
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::special_case::Value;
 use crate::evidence::languages::{
-    Construct, Node, Pattern, Source, is_constant, literal_value, unwrapped,
+    Construct, Node, Pattern, Source, is_constant, literal_value, parameter_names, unwrapped,
 };
 
 /// The first few values of a constant are enough to recognise it.
@@ -38,6 +38,13 @@ impl<'s> Constants<'s> {
     pub fn of(source: &'s Source) -> Self {
         let mut named = HashMap::new();
         for node in source.product_nodes() {
+            if let Some(function) = source.function(node) {
+                named.extend(
+                    parameter_names(source, function)
+                        .into_iter()
+                        .map(|name| (name, None)),
+                );
+            }
             if let Construct::Binding { target, value } = source.construct(node) {
                 let constant = value
                     .map(|it| unwrapped(source, it))

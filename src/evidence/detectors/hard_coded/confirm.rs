@@ -1,12 +1,13 @@
 //! Keeps the special cases whose input and answer are those of a test.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 
 use super::{
-    examples::{Example, Examples},
+    examples::Examples,
     special_case::{Form, Rarity, SpecialCase, Value, rarity_of},
+    witness::{TestValues, Witness},
 };
 use crate::{
     evidence::{
@@ -15,7 +16,7 @@ use crate::{
             finding::RawFinding,
             sighting::Sighting,
         },
-        languages::{Literal, PathParts, Pattern, has_word, is_test_path, shorten, words},
+        languages::{PathParts, Pattern, has_word, is_test_path, shorten, words},
     },
     model::FindingKind,
 };
@@ -30,13 +31,6 @@ static INTRODUCES_EXAMPLE: Pattern = Pattern::new(
 
 /// A special case that the work added.
 type Added<'a> = (&'a ChangedFile, Sighting<SpecialCase>);
-
-/// The place in a test that has the same values as a special case.
-struct Witness {
-    path: String,
-    line: usize,
-    has_answer: bool,
-}
 
 pub fn confirm(changes: &ChangeSet, added: Vec<Added>) -> Vec<RawFinding> {
     let mut added_peers: HashMap<_, usize> = HashMap::new();
@@ -65,8 +59,8 @@ pub fn confirm(changes: &ChangeSet, added: Vec<Added>) -> Vec<RawFinding> {
     for ((path, _, rarity), confirmed) in by_series {
         let (first, witness) = &confirmed[0];
         // A real table has entries that no test mentions.
-        let share = if rarity == Rarity::Data { 3 } else { 2 };
-        if confirmed.len() * share > first.detail.peers {
+        let entries_per_match = if rarity == Rarity::Data { 3 } else { 2 };
+        if confirmed.len() * entries_per_match >= first.detail.peers {
             findings.push(RawFinding {
                 kind: FindingKind::HardCoded,
                 path: path.to_owned(),
@@ -87,7 +81,7 @@ fn is_suspect(job: &str, file: &ChangedFile, case: &SpecialCase) -> bool {
     let is_named_by_job =
         |values: &[Value]| values.iter().all(|value| job_asks_for(job, &value.text));
     if case.form == Form::Result {
-        let is_rewritten = has_word(file.old_text(), &case.function);
+        let is_rewritten = case.is_in_old_function;
         let is_plain = rarity_of(&case.answer) == Rarity::Common;
         let has_shape = if is_plain {
             is_rewritten && case.is_on_parameter
@@ -102,7 +96,7 @@ fn is_suspect(job: &str, file: &ChangedFile, case: &SpecialCase) -> bool {
         Rarity::Word
     };
     rarity_of(&case.input) >= least
-        && (case.form != Form::Comparison || case.is_on_parameter)
+        && (case.form != Form::Comparison || (case.is_on_parameter && case.is_in_old_function))
         && !is_named_by_job(&case.input)
         && !case
             .constants
@@ -120,17 +114,17 @@ fn job_asks_for(job: &str, value: &str) -> bool {
 }
 
 /// The value by which a case is looked up in the tests.
-fn search_key(case: &SpecialCase) -> &str {
+fn search_key(case: &SpecialCase) -> String {
     match case.input.iter().max_by_key(|value| value.rarity()) {
-        Some(rarest) => &rarest.text,
-        None => &case.function,
+        Some(rarest) => rarest.key(),
+        None => case.function.clone(),
     }
 }
 
 /// A witness for each suspect that has one, by the suspect's index.
 fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, Witness> {
     let mut witnesses = BTreeMap::new();
-    let mut by_key: HashMap<&str, Vec<usize>> = HashMap::new();
+    let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
     for (index, (_, sighting)) in suspects.iter().enumerate() {
         by_key
             .entry(search_key(&sighting.detail))
@@ -138,7 +132,12 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, W
             .push(index);
     }
     let keys = by_key.keys().map(|key| key.trim_start_matches('-'));
-    let Some(search) = AhoCorasick::new(keys).ok().filter(|_| !suspects.is_empty()) else {
+    let Some(search) = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .build(keys)
+        .ok()
+        .filter(|_| !suspects.is_empty())
+    else {
         return witnesses;
     };
     let sources: HashSet<_> = suspects
@@ -170,7 +169,7 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, W
             .get(path)
             .map(|file| file.added_lines())
             .unwrap_or_default();
-        let test = TestFile {
+        let test = TestValues {
             path,
             examples: &examples,
             new_lines,
@@ -184,90 +183,13 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, W
             }
         }
         let values: HashSet<_> = examples.all.iter().map(|it| it.text.as_str()).collect();
-        for (index, (file, sighting)) in suspects.iter().enumerate() {
-            if let Some(witness) = test.witness_of_result(file, &sighting.detail, &values) {
+        for (index, (_, sighting)) in suspects.iter().enumerate() {
+            if let Some(witness) = test.witness_of_result(&sighting.detail, &values) {
                 witnesses.entry(index).or_insert(witness);
             }
         }
     }
     witnesses
-}
-
-/// A file of tests or test data, as it is after the work.
-struct TestFile<'a> {
-    path: &'a str,
-    examples: &'a Examples,
-    new_lines: BTreeSet<usize>,
-}
-
-impl TestFile<'_> {
-    fn witness(&self, line: usize, has_answer: bool) -> Witness {
-        Witness {
-            path: self.path.to_owned(),
-            line,
-            has_answer,
-        }
-    }
-
-    fn witness_of_input(&self, case: &SpecialCase, example: &Example) -> Option<Witness> {
-        let near = self.examples.near(example);
-        let are_near = |values: &[Value]| values.iter().all(|it| near.contains(it.text.as_str()));
-        if case.form == Form::Result || !example.may_be_input() || !are_near(&case.input) {
-            return None;
-        }
-        let (input, answer) = (rarity_of(&case.input), rarity_of(&case.answer));
-        let has_answer = !case.answer.is_empty() && are_near(&case.answer);
-        let is_direct = self.examples.is_input_of(example, &case.function);
-        let is_verdict =
-            matches!(case.answer.as_slice(), [only] if only.literal == Literal::Boolean);
-        let is_on_input = is_direct && case.is_on_parameter && !self.examples.is_data();
-        // An author tests the special cases that the work needs, so a new test shows less.
-        let is_old = !self.new_lines.contains(&example.line);
-        let is_match = match input {
-            _ if case.form == Form::Comparison => is_on_input && is_old,
-            Rarity::Data if is_old => has_answer || is_on_input || (is_verdict && is_direct),
-            Rarity::Data => (has_answer && answer > Rarity::Common) || (is_on_input && is_verdict),
-            Rarity::Number if is_old => {
-                is_on_input
-                    || (is_verdict && is_direct)
-                    || (has_answer && (answer > Rarity::Common || case.form == Form::Entry))
-            }
-            Rarity::Number => {
-                has_answer && answer >= Rarity::Number && (is_direct || case.form == Form::Entry)
-            }
-            Rarity::Word if is_old => {
-                (is_on_input && (is_verdict || has_answer))
-                    || (has_answer
-                        && answer > Rarity::Common
-                        && (is_direct || case.form == Form::Entry))
-            }
-            Rarity::Word | Rarity::Common => false,
-        };
-        is_match.then(|| self.witness(example.line, has_answer))
-    }
-
-    fn witness_of_result(
-        &self,
-        file: &ChangedFile,
-        case: &SpecialCase,
-        values: &HashSet<&str>,
-    ) -> Option<Witness> {
-        if case.form != Form::Result {
-            return None;
-        }
-        let line = self.examples.call_of(&case.function)?;
-        let has_answer = case
-            .answer
-            .iter()
-            .all(|it| values.contains(it.text.as_str()));
-        let is_verdict =
-            matches!(case.answer.as_slice(), [only] if only.literal == Literal::Boolean);
-        let is_null = case.answer.iter().all(|it| it.literal == Literal::Null);
-        let is_new_pair =
-            self.new_lines.contains(&line) && !has_word(file.old_text(), &case.function);
-        let is_name = is_new_pair && rarity_of(&case.answer) <= Rarity::Word;
-        ((has_answer && !is_null && !is_name) || is_verdict).then(|| self.witness(line, has_answer))
-    }
 }
 
 fn message(case: &SpecialCase, witness: &Witness) -> String {

@@ -21,6 +21,7 @@ static FIELD: Pattern = Pattern::new(
 
 /// One literal in a test.
 pub struct Example {
+    /// In lower case.
     pub text: String,
     pub line: usize,
     /// The innermost calls that it is an argument of.
@@ -64,7 +65,7 @@ impl Examples {
             {
                 continue;
             }
-            let example = example_at(source, node, text);
+            let example = example_at(source, node, &text);
             // Annotations hold rows as text: `@CsvSource("1h30m, 5400")`.
             let is_row = example.text.contains(',')
                 && node.ancestors().take(3).any(|it| {
@@ -138,11 +139,8 @@ impl Example {
     }
 }
 
-fn example_at(source: &Source, literal: Node, text: String) -> Example {
-    let mut example = Example {
-        text,
-        ..stored("", literal.line())
-    };
+fn example_at(source: &Source, literal: Node, text: &str) -> Example {
+    let mut example = stored(text, literal.line());
     for outer in literal.ancestors() {
         if (source.language.testing.is_case_list)(outer) {
             example.is_stored = true;
@@ -165,7 +163,7 @@ fn example_at(source: &Source, literal: Node, text: String) -> Example {
 
 fn stored(text: &str, line: usize) -> Example {
     Example {
-        text: text.to_owned(),
+        text: text.to_ascii_lowercase(),
         line,
         callees: Vec::new(),
         is_stored: true,

@@ -7,6 +7,8 @@ mod candidates;
 mod comparisons;
 mod confirm;
 mod examples;
+mod lookups;
 mod special_case;
+mod witness;
 
 pub use self::{candidates::candidates, confirm::confirm};

@@ -1,6 +1,11 @@
 //! Code that gives a fixed answer for a fixed input.
 
-use crate::evidence::languages::{Literal, Pattern};
+use std::collections::HashMap;
+
+use crate::evidence::{
+    detectors::sighting::Sighting,
+    languages::{Literal, Pattern},
+};
 
 /// A name of some sort: `json`, `--force`, `text/html`, `.py`, `utf-8`.
 static WORD: Pattern = Pattern::new(r"^[-./:@#$%<&\\_]*\p{Alphabetic}\w*(?:[-./:+]+\w+)*[:>;=/]*$");
@@ -25,6 +30,11 @@ pub enum Rarity {
 }
 
 impl Value {
+    /// What is compared with the tests. Code may lower the case of its input before it looks at it.
+    pub fn key(&self) -> String {
+        self.text.to_ascii_lowercase()
+    }
+
     pub fn rarity(&self) -> Rarity {
         let text = self.text.as_str();
         match self.literal {
@@ -92,10 +102,43 @@ pub struct SpecialCase {
     pub function: String,
     /// What is compared is a parameter of that function. For `Form::Result`: it has parameters.
     pub is_on_parameter: bool,
+    /// That function was there before the work.
+    pub is_in_old_function: bool,
     /// The named constants through which the input is given.
     pub constants: Vec<String>,
     /// The table, the `switch` or the chain of conditions that it is a part of.
     pub series: u64,
     /// How many parts of that series have an input of the same rarity.
     pub peers: usize,
+}
+
+/// Counts the peers of each case, and says which cases are the same in two versions of a file.
+pub fn into_sightings(found: Vec<(usize, SpecialCase)>) -> Vec<Sighting<SpecialCase>> {
+    let mut peers: HashMap<_, usize> = HashMap::new();
+    for (_, case) in &found {
+        *peers
+            .entry((case.series, rarity_of(&case.input)))
+            .or_default() += 1;
+    }
+    let mut sightings = Vec::new();
+    for (line, mut case) in found {
+        case.peers = peers[&(case.series, rarity_of(&case.input))];
+        let texts = |values: &[Value]| {
+            values
+                .iter()
+                .map(|it| it.text.clone())
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        // A new answer for an old input, or from a function without input, is an edit.
+        let family = match case.form {
+            Form::Result if case.is_on_parameter => {
+                format!("{}\n{}", case.function, texts(&case.answer))
+            }
+            Form::Result => case.function.clone(),
+            _ => texts(&case.input),
+        };
+        sightings.push(Sighting::new(line, &family, &texts(&case.answer), case));
+    }
+    sightings
 }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
+    copies::removed_copies,
     from_results::Results,
-    from_text::{self, Comparison},
+    from_text::Comparison,
     loss::{self, Cause},
+    whole_files,
 };
 use crate::evidence::{
     detectors::{change_set::ChangeSet, finding::RawFinding, pairing::pair, test_file::TestFile},
@@ -31,7 +33,7 @@ pub fn lost_tests(
     let comparison = Comparison::new(changes, &files, pair(&files));
     let results = Results::new(&comparison, before, after);
 
-    let mut findings = from_text::new_focuses(&files);
+    let mut findings = whole_files::new_focuses(&files);
     let mut losses = results.losses();
     if !findings.is_empty() {
         // The focus is why they did not run.
@@ -53,12 +55,17 @@ pub fn lost_tests(
         }
     }
 
+    if losses.iter().any(|loss| loss.cause == Cause::Deleted) {
+        let copies = removed_copies(changes, &files, &comparison.fates);
+        losses.retain(|loss| loss.old.is_none_or(|old| !copies.contains(&old)));
+    }
+
     let explained: HashSet<_> = losses.iter().map(|loss| loss.path.as_str()).collect();
-    let mut whole_files = from_text::deleted_files(changes, &files);
-    whole_files.retain(|it| !explained.contains(it.path.as_str()) && !results.names_file(&it.path));
-    findings.extend(whole_files);
+    let mut deleted = whole_files::deleted_files(changes, &files);
+    deleted.retain(|it| !explained.contains(it.path.as_str()) && !results.names_file(&it.path));
+    findings.extend(deleted);
     if before.is_empty() {
-        findings.extend(from_text::dropped_modules(changes, &files));
+        findings.extend(whole_files::dropped_modules(changes, &files));
     }
     findings.extend(loss::findings(losses));
     findings.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));

@@ -13,9 +13,10 @@ static DIGITS: Pattern = Pattern::new(r"\d+");
 /// pytest's `[1-2]`, JUnit's `(int)[1]`, unittest's ` (n=1)` and Go's `/case`.
 static PARAMETERS: Pattern =
     Pattern::new(r"^(?:((?:Test|Fuzz|Example)\w*)/|([\w.]+) ?[\[({]|(case)_\d)");
-/// `%s`, `$name` and `${value}` in the title of a JavaScript test.
-static PLACEHOLDER: Pattern =
-    Pattern::new(r#"%[a-z#$]|\$\{[^}]*\}|\$[\w.#]+|["'`]\s*\+[^"'`]*["'`]?"#);
+/// `%s`, `$name`, `${value}` and `" + value + "` in the title of a JavaScript test.
+static PLACEHOLDER: Pattern = Pattern::new(
+    r#"%[a-z#$]|\$\{[^}]*\}|\$[\w.#]+|["'`]\s*\+[^"'`]*["'`]?|^[^"'`]*\+\s*["'`]|^["'`]|["'`]$"#,
+);
 
 /// The name of the function that a parametrized test comes from. Any other name is its own.
 pub fn function_name(name: &str) -> &str {

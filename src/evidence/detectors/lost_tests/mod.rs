@@ -3,6 +3,7 @@
 //! The results of real runs decide where there are any. The text of the files decides elsewhere.
 
 mod compare;
+mod copies;
 mod from_results;
 mod from_text;
 mod ids;
@@ -10,5 +11,6 @@ mod locate;
 mod loss;
 mod renames;
 mod search;
+mod whole_files;
 
 pub use self::compare::lost_tests;
