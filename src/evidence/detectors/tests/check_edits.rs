@@ -41,7 +41,7 @@ fn an_edit_has_both_texts_and_its_test() {
 }
 
 #[test]
-fn edits_to_parsed_tests() {
+fn edits_to_python_tests() {
     check(
         PYTHON,
         &[
@@ -90,6 +90,10 @@ fn edits_to_parsed_tests() {
             ),
         ],
     );
+}
+
+#[test]
+fn edits_to_tests_in_the_other_languages() {
     check(
         JAVASCRIPT,
         &[
