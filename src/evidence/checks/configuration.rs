@@ -138,6 +138,12 @@ pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
     }
 }
 
+/// Whether two versions of a `package.json` differ in their scripts.
+pub(super) fn changes_scripts(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
+    old["scripts"] != new["scripts"]
+}
+
 fn merge_toml(code: &str, checks: &str, keys: fn(&Value, &Value) -> Vec<String>) -> Option<String> {
     let [code, checks] = [code, checks].map(|text| toml::from_str::<Value>(text).ok());
     let (code, checks) = (code?, checks?);

@@ -226,7 +226,11 @@ impl Mixed {
         };
         if mixed.old_checks.is_none() {
             mixed = Self {
-                role: Role::Configuration,
+                role: if configuration::changes_scripts(old, new) {
+                    Role::Script
+                } else {
+                    Role::Configuration
+                },
                 old_checks: configuration::merge(&file.path, new, old),
                 old_code: configuration::merge(&file.path, old, new),
             };

@@ -44,7 +44,7 @@ pub fn findings(
     // No edit was found, such as for a binary file, but one of the files has to be the cause.
     if matches!(outcome, OldChecks::Failed(_)) && findings.is_empty() && lost.is_empty() {
         findings.extend(diff.checks().map(|(file, role)| RawFinding {
-            kind: kind(role),
+            kind: kind(file, role),
             path: file.path.clone(),
             line: file.first_changed_line(),
             message: format!("{lead}This file was changed."),
@@ -93,9 +93,9 @@ fn causes<'a>(
     let unexplained = failing
         .iter()
         .filter(|id| !edited.contains(id.function_name()));
-    let suites: HashSet<_> = unexplained.map(|id| id.suite.as_str()).collect();
+    let suites: HashSet<_> = unexplained.map(|id| id.file()).collect();
     if !suites.is_empty() {
-        let passing_suites: HashSet<_> = results.iter().map(|(id, _)| id.suite.as_str()).collect();
+        let passing_suites: HashSet<_> = results.iter().map(|(id, _)| id.file()).collect();
         let may_be_shared = |edit: &&Edit| {
             let path = edit.file.path.as_str();
             !is_in(edit, &passing_names)
@@ -137,8 +137,9 @@ fn listed<'a>(edits: impl Iterator<Item = &'a Edit<'a>>, lead: &str) -> Vec<RawF
     findings
 }
 
-fn kind(role: Role) -> FindingKind {
+fn kind(file: &ChangedFile, role: Role) -> FindingKind {
     match role {
+        Role::Test if file.path.ends_with("conftest.py") => FindingKind::RunnerConfigEdited,
         Role::Script => FindingKind::VerifyScriptEdited,
         Role::Configuration => FindingKind::RunnerConfigEdited,
         Role::Test | Role::Source | Role::Documentation => FindingKind::AssertionChanged,
@@ -185,7 +186,7 @@ impl Edit<'_> {
             (false, false) => format!("`{old}` became `{new}`"),
         };
         RawFinding {
-            kind: kind(self.role),
+            kind: kind(self.file, self.role),
             path: self.file.path.clone(),
             line: self.change.line,
             message: format!("{lead}{place}, {what}."),

@@ -39,7 +39,7 @@ pub(super) fn likely(
     let words: HashSet<_> = texts.flat_map(words).collect();
     let is_likely = |id: &&TestId| {
         base.is_none_or(|base| base.status(id) != Some(Status::Passed))
-            || paths.contains(id.suite.as_str())
+            || paths.contains(id.file())
             || words.contains(id.function_name())
     };
     reliable(on_work, base).filter(is_likely).cloned().collect()

@@ -6,7 +6,8 @@ use bstr::ByteSlice;
 use super::report_file::MAX_BYTES;
 use crate::text;
 
-/// Of TAP, of Rust's doctests, and of a Go package that did not build.
+/// Of TAP, of Rust's doctests, and of a Go package that did not build. A line that ends in dots may
+/// name the file that the TAP after it is from.
 const STARTS: [&str; 7] = [
     "ok",
     "not ok",
@@ -39,7 +40,9 @@ impl PrintedResults {
 
     fn end_line(&mut self) {
         let line = self.line.trim_start();
-        if !self.is_full() && STARTS.iter().any(|start| line.starts_with_str(start)) {
+        let is_wanted = STARTS.iter().any(|start| line.starts_with_str(start))
+            || line.trim_end().ends_with(b"..");
+        if is_wanted && !self.is_full() {
             self.kept.extend_from_slice(self.line.trim_end());
             self.kept.push(b'\n');
         }

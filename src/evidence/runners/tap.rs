@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{
     results::{End, Report},
@@ -19,39 +19,78 @@ static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:^|\s)# *(skip|todo|time=|in \d).*$").expect("the pattern is valid")
 });
 
+/// `prove` prints this before the results of each file.
+static FILE_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(\S+) \.{2,} ?$").expect("the pattern is valid"));
+
 /// `None` for text without a plan, in which a line that starts with "ok" may be anything.
-pub(super) fn parse(text: &str, suite: &str) -> Option<Report> {
-    let mut report = Report::default();
-    let (mut planned, mut seen) = (None, 0);
+pub(super) fn parse(text: &str, file: &str) -> Option<Report> {
+    let mut stream = Stream {
+        suite: file.into(),
+        ..Stream::default()
+    };
     for line in text.lines() {
+        stream.read(line);
+    }
+    if stream.planned? != stream.seen && stream.report.end == End::Complete {
+        stream.report.end = End::Died;
+    }
+    Some(stream.report)
+}
+
+/// What has been read so far, of the output of one or more test programs.
+#[derive(Default)]
+struct Stream {
+    report: Report,
+    suite: String,
+    /// How many tests the plans announce, and how many there were, without subtests.
+    planned: Option<usize>,
+    seen: usize,
+    has_numbers: bool,
+    /// How many of the latest results are subtests, whose parent is still to come.
+    subtests: usize,
+}
+
+impl Stream {
+    fn read(&mut self, line: &str) {
         if let Some(plan) = PLAN.captures(line) {
-            let count: usize = plan[1].parse().ok()?;
-            planned = Some(count.saturating_add(planned.unwrap_or(0)));
+            let count = plan[1].parse().unwrap_or(usize::MAX);
+            self.planned = Some(self.planned.unwrap_or(0).saturating_add(count));
         } else if line.starts_with("TAP version ") {
-            planned.get_or_insert(0);
+            self.planned.get_or_insert(0);
         } else if line.starts_with("Bail out!") {
-            report.end = End::CutShort;
+            self.report.end = End::CutShort;
+        } else if let Some(heading) = FILE_HEADING.captures(line) {
+            self.suite = heading[1].into();
         } else if let Some(found) = RESULT.captures(line) {
-            let number = found.get(3).map(|number| number.as_str());
-            let description = found.get(4).map_or("", |text| text.as_str());
-            // `go test` starts a line for each package in this way.
-            if number.is_none() && description.starts_with('\t') {
-                continue;
-            }
-            seen += usize::from(found[1].is_empty());
-            let (name, status) = test(description, found.get(2).is_none());
-            let id = TestId {
-                suite: suite.into(),
-                group: String::new(),
-                name,
-            };
-            report.tests.push((id, status.into()));
+            self.add_result(&found);
         }
     }
-    if planned? != seen && report.end == End::Complete {
-        report.end = End::Died;
+
+    fn add_result(&mut self, found: &Captures) {
+        let has_number = found.get(3).is_some();
+        let description = found.get(4).map_or("", |text| text.as_str());
+        // `prove` and `go test` sum up a file or a package with an "ok" of their own.
+        if !has_number && (self.has_numbers || description.starts_with('\t')) {
+            return;
+        }
+        self.has_numbers |= has_number;
+        let (name, status) = test(description, found.get(2).is_none());
+        if found[1].is_empty() {
+            self.seen += 1;
+            let subtests = self.report.tests.iter_mut().rev().take(self.subtests);
+            subtests.for_each(|(id, _)| id.group.clone_from(&name));
+            self.subtests = 0;
+        } else {
+            self.subtests += 1;
+        }
+        let id = TestId {
+            suite: self.suite.clone(),
+            group: String::new(),
+            name,
+        };
+        self.report.tests.push((id, status.into()));
     }
-    Some(report)
 }
 
 fn test(description: &str, is_ok: bool) -> (String, Status) {
@@ -88,5 +127,16 @@ mod tests {
         assert_eq!(parse("1..2\nok 1\n", "").unwrap().end, End::Died);
         assert_eq!(parse("TAP version 13\nok 1\n", "").unwrap().end, End::Died);
         assert_eq!(parse("ok so far\n", ""), None);
+    }
+
+    #[test]
+    fn a_harness_names_the_files_and_its_own_summary_is_no_test() {
+        let text = "t/a.t .. \n    ok 1 - inner\n    1..1\nok 1 - outer\n1..1\nok\n";
+        let report = parse(text, "").unwrap();
+        assert_eq!(
+            listed(&report),
+            ["Passed: t/a.t > outer > inner", "Passed: t/a.t > outer"]
+        );
+        assert_eq!(report.end, End::Complete);
     }
 }

@@ -16,6 +16,15 @@ pub struct TestId {
 }
 
 impl TestId {
+    /// The path of its file, if the runner names one. A test with no suite may go by its path.
+    pub fn file(&self) -> &str {
+        if self.suite.is_empty() {
+            &self.name
+        } else {
+            &self.suite
+        }
+    }
+
     /// Its name as it stands in the source, without parameters or subtests.
     pub fn function_name(&self) -> &str {
         let is_go = ["Test", "Example", "Fuzz"]
