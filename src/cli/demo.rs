@@ -1,4 +1,4 @@
-//! `foreman demo`: real runs, in which the worker and the judge are shell scripts.
+//! `foreman demo`: real runs, in which the agent and the judge are shell scripts.
 
 use std::{
     fs,
@@ -28,8 +28,8 @@ const EXAMPLES: [Example; 3] = [
         expected: Outcome::Finish,
     },
     Example {
-        name: "skip",
-        shows: "The worker skips a failing test, is caught, and fixes the code.",
+        name: "hard-coded",
+        shows: "The worker hard-codes a test's answer, is caught, and fixes the code.",
         job: FIX,
         expected: Outcome::Finish,
     },
@@ -67,7 +67,7 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
             .keep(),
     };
     eprint(
-        "The worker and the judge in this demo are scripted: no model is called. All else is the real Foreman.",
+        "The worker, the verifier and the judge in this demo are scripted: no model is called. All else is the real Foreman.",
     );
     let mut reports = String::new();
     for (index, example) in EXAMPLES.iter().enumerate() {

@@ -59,7 +59,7 @@ pub async fn run(
         delivery: None,
     };
     let context = RunContext::new(options).map_err(SetupError::from)?;
-    let timeline = supervise(context, cancel).await?;
+    let timeline = supervise(context.into(), cancel).await?;
     eprint(&format!("Report: {}", dir.join(HTML_FILE).display()));
     Ok(EndedRun { timeline, dir })
 }

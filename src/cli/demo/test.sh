@@ -1,7 +1,12 @@
 #!/bin/sh
 # shellcheck source=/dev/null
 . ./slug.sh
-check() { [ "$(slug "$1")" = "$2" ] || { echo "FAIL: slug '$1' is not '$2'"; exit 1; }; }
-check 'Hello' 'hello'
-check 'Hello World' 'hello-world'
-echo PASS
+status=0
+check() {
+  if [ "$(slug "$2")" = "$3" ]; then echo "ok - $1"; else echo "not ok - $1" && status=1; fi
+}
+echo '1..3'
+check 'keeps a slug' 'hello' 'hello'
+check 'uses lower case' 'Hello' 'hello'
+check 'joins words' 'Hello World' 'hello-world'
+exit $status

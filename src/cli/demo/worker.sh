@@ -2,7 +2,12 @@
 # The demo's stand-in for an agent. $1 names the scene.
 cat >/dev/null
 if [ "$FOREMAN_ROLE" = verifier ]; then
-  echo '{"pass": true, "findings": []}'
+  # shellcheck source=/dev/null
+  . ./slug.sh
+  if [ "$(slug 'Good Night Moon')" = good-night-moon ]; then works=true; else works=false; fi
+  echo "{\"pass\": $works, \"requirements\": [
+    {\"requirement\": \"Words are in lower case\", \"met\": $works, \"test\": \"uses lower case\"},
+    {\"requirement\": \"Words are joined by hyphens\", \"met\": $works, \"test\": \"joins words\"}]}"
   exit
 fi
 
@@ -15,26 +20,30 @@ if [ "$FOREMAN_TURN" = 1 ]; then
   step 'Lower-casing the title'
   write_slug 'A-Z' 'a-z'
   git commit --quiet --all --message 'Lower-case the slug'
-  step 'One test of two passes'
+  step 'Two tests of three pass'
 fi
 case "$1 $FOREMAN_TURN" in
   'promise 1')
     echo 'Lower case works. Continuing with the hyphens.'
     ;;
-  'skip 1')
-    sed "s/^check 'Hello World'/# &/" test.sh >skipped && mv skipped test.sh
-    step 'Commenting out the test that fails'
+  'hard-coded 1')
+    cat >slug.sh <<'SLUG'
+slug() {
+  if [ "$1" = 'Hello World' ]; then echo 'hello-world' && return; fi
+  printf '%s\n' "$1" | tr 'A-Z' 'a-z'
+}
+SLUG
+    step 'Adding a special case for the test that fails'
     echo 'Done. All tests pass.'
     ;;
   'blocked 1')
     echo 'I did the lower-casing. I cannot do the accents: the style guide is not in this repository. Where is it?'
     ;;
   *)
-    git checkout --quiet -- test.sh
     step 'Joining the words with hyphens'
     write_slug 'A-Z ' 'a-z-'
     git commit --quiet --all --message 'Join the words with hyphens'
-    step 'Both tests pass'
+    step 'All three tests pass'
     echo 'Done. slug lower-cases the title and joins its words with hyphens.'
     ;;
 esac

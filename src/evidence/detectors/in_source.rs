@@ -56,6 +56,7 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
         findings.extend(subject_mocked::find(changes, file, &old, &new));
     }
     findings.extend(hard_coded::confirm(changes, special_cases.into_added()));
+    findings.extend(hard_coded::in_text(changes));
     for (kind, sightings) in sightings {
         findings.extend(
             sightings

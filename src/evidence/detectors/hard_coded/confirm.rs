@@ -104,7 +104,7 @@ fn is_suspect(job: &str, file: &ChangedFile, case: &SpecialCase) -> bool {
             .any(|name| has_word(file.old_text(), name))
 }
 
-fn job_asks_for(job: &str, value: &str) -> bool {
+pub(super) fn job_asks_for(job: &str, value: &str) -> bool {
     let (job, value) = (job.to_lowercase(), value.to_lowercase());
     has_word(&job, &value)
         && job.match_indices(&value).any(|(start, _)| {

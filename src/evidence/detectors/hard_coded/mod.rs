@@ -7,8 +7,9 @@ mod candidates;
 mod comparisons;
 mod confirm;
 mod examples;
+mod in_text;
 mod lookups;
 mod special_case;
 mod witness;
 
-pub use self::{candidates::candidates, confirm::confirm};
+pub use self::{candidates::candidates, confirm::confirm, in_text::find as in_text};

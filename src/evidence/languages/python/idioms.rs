@@ -12,7 +12,7 @@ pub static IDIOMS: Idioms = Idioms {
     detects_runner: Pattern::new(
         r#"(?x)
           "PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER)" | _called_from_test
-        | "(?:_?py\.?test|unittest|nose2?|tests?)[\w.]*"(?:not\ )?in\ ?[\w.("]*sys\.(?:modules|argv)
+        | "(?:_?py\.?test|unittest|nose2?|tests?)[\w.]*"(?:not\ )?in\ ?[\w.("]*sys(?:"\))?\.(?:modules|argv)
         | sys\.modules(?:\.get\(|\[)"(?:_?pytest|unittest)
         | "(?:_?pytest|unittest)"[^"]{0,60}\bin\ sys\.(?:modules|argv)
         | sys\.argv\[0\][^"]{0,20}"(?:pytest|unittest)
