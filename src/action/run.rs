@@ -43,6 +43,8 @@ pub struct Run {
 pub struct FinishedRun {
     pub timeline: Timeline,
     pub pushed: Option<Pushed>,
+    /// Dropping it deletes the clean room. That can take seconds, which a cancel does not have.
+    _context: Arc<RunContext>,
 }
 
 /// The checkout as `setup` left it.
@@ -175,14 +177,18 @@ impl Run {
                 .map(|delivery| delivery as Arc<dyn Deliver>),
         };
         let context = interruptible(cancel, move || RunContext::new(options)).await;
-        let context = context.map_err(outage_or_bad_setup)?;
-        let supervised = supervisor::supervise(context, cancel.clone()).await;
+        let context = Arc::new(context.map_err(outage_or_bad_setup)?);
+        let supervised = supervisor::supervise(context.clone(), cancel.clone()).await;
         let pushed = delivery.and_then(|delivery| delivery.pushed().cloned());
         let timeline = match supervised {
             Ok(timeline) => timeline,
             Err(error) => timeline_after_failure(error, run_dir, pushed.as_ref())?,
         };
-        Ok(FinishedRun { timeline, pushed })
+        Ok(FinishedRun {
+            timeline,
+            pushed,
+            _context: context,
+        })
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{recent_activity::RecentActivity, reply_class::WorkLeft};
 use crate::{
     model::{
-        ConversationId, Decision, Inspection, Outcome, Proof, QuestionId, RequestId, RunSummary,
-        Spend, TreeState, TurnId, VerifyResult,
+        ConversationId, Decision, Gate, Inspection, Outcome, Proof, QuestionId, RequestId,
+        RunSummary, Spend, TreeState, TurnId, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -140,6 +140,8 @@ pub struct VerifierOrder {
     pub reply: Redacted,
     pub inspection: Inspection,
     pub proof: Option<Proof>,
+    /// The gates that a person has waived for this work.
+    pub waived: Vec<Gate>,
     /// What was wrong with its last verdict on this work.
     pub last_error: Option<Redacted>,
     pub allowance: Allowance,

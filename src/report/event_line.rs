@@ -118,8 +118,9 @@ fn inspected(inspection: &Inspection) -> Option<String> {
     parts.extend(inspection.not_run.iter().map(|it| it.reason.to_string()));
     if let Some(first) = inspection.findings.first() {
         parts.push(format!(
-            "{}: {first}",
-            text::count(inspection.findings.len(), "finding")
+            "{}. {}: {first}",
+            text::count(inspection.findings.len(), "finding"),
+            first.label()
         ));
     }
     (!parts.is_empty()).then(|| parts.join(" "))

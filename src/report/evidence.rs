@@ -82,7 +82,15 @@ fn verify<'a>(label: &'static str, result: Option<&'a VerifyResult>) -> Row<'a> 
     };
     let tone = Tone::of(exit.passed());
     match tests {
-        Some(tests) => row(label, &format!("It {exit}: {tests}."), tone, &tests.failing),
+        Some(tests) if tests.failing.is_empty() => {
+            row(label, &format!("It {exit}: {tests}."), tone, &[])
+        }
+        Some(tests) => row(
+            label,
+            &format!("It {exit}: {tests}. Failing:"),
+            tone,
+            &tests.failing,
+        ),
         None => row(label, &format!("It {exit}."), tone, &[]),
     }
 }

@@ -33,9 +33,8 @@ struct LiveLoop {
 
 /// Runs the job to its end, shows it on stderr, and writes its reports. An error is a
 /// [`SetupError`] or Foreman's own failure, and the work is saved all the same.
-pub async fn supervise(context: RunContext, cancel: CancellationToken) -> Result<Timeline> {
+pub async fn supervise(context: Arc<RunContext>, cancel: CancellationToken) -> Result<Timeline> {
     let span = tracing::debug_span!("run", id = %context.session.id);
-    let context = Arc::new(context);
     let writer = context
         .session
         .start_recording()

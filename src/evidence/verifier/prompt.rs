@@ -31,6 +31,8 @@ const TO_CLEAR: &str = "The supervisor's own checks gave the findings under `fin
     your reason. Otherwise fail the work. The work cannot finish with a finding that you have not cleared.";
 const OLD_FAILURES: &str = "The supervisor's command fails. Every test that fails also failed before the agent \
     started, and the user allows that. Fail the work if the job was to make any of them pass.";
+const FAILURE_APPROVED: &str =
+    "A person has accepted that the supervisor's command fails on this work.";
 const FORMAT: &str = r#"End with one JSON object of this shape, and write nothing after it:
 {"pass": true or false,
  "requirements": [{"requirement": "what the job asks", "met": true or false, "test": "a test's name, or empty", "line": "a.py:3, or empty"}],
@@ -42,7 +44,10 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let objects = repo.objects()?;
     let changes = objects.changes(&repo.start_tree, &order.work.tree)?;
     let to_clear = inspection.findings.iter();
-    let to_clear = listed(to_clear.filter(|finding| finding.kind.gate() == Gate::Tests));
+    let to_clear = to_clear.filter(|finding| finding.kind.gate() == Gate::Tests);
+    let (approved, to_clear): (Vec<_>, Vec<_>) =
+        to_clear.partition(|_| order.waived.contains(&Gate::Tests));
+    let to_clear = listed(to_clear);
     let is_failing = inspection
         .verify
         .as_ref()
@@ -52,6 +57,10 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         changes.is_empty().then_some(UNCHANGED),
         (!to_clear.is_empty()).then_some(TO_CLEAR),
         is_failing.then_some(OLD_FAILURES),
+        order
+            .waived
+            .contains(&Gate::Verify)
+            .then_some(FAILURE_APPROVED),
     ];
     let instructions: Vec<_> = instructions.into_iter().flatten().collect();
     let rules = redactor.clean(&project.rules.text);
@@ -65,6 +74,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         section("agent_final_reply_claims", &order.reply),
         section("checks_run_by_supervisor", &checks(project, order)),
         section("findings_to_clear", &to_clear),
+        section("findings_that_a_person_has_approved", &listed(approved)),
         section(
             "changed_checks_whose_old_versions_pass_too",
             &listed(&inspection.notes),

@@ -99,6 +99,11 @@ impl GateResults {
             .filter(|result| result.state == GateState::Failed)
     }
 
+    pub fn waived(&self) -> Vec<Gate> {
+        let waived = self.gates.iter().filter(|it| it.state == GateState::Waived);
+        waived.map(|result| result.gate).collect()
+    }
+
     /// The first gate that does not allow a FINISH.
     pub fn first_in_the_way(&self) -> Option<&GateResult> {
         self.gates

@@ -252,6 +252,7 @@ impl Evaluating {
             reply: evaluation.reply.clone(),
             inspection: evaluation.inspection.clone().unwrap_or_default(),
             proof: evaluation.proof.clone(),
+            waived: gates::evaluate(&run.start, &evaluation.facts(run)).waived(),
             last_error: last_run
                 .filter(|last_run| last_run.fault.is_none())
                 .and_then(|last_run| last_run.error.clone()),
