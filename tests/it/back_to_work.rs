@@ -60,9 +60,7 @@ fn a_writer_words_the_instruction_or_declines_and_a_broken_one_gives_way_to_the_
             )
         });
         let mut project = promising();
-        let script = project.settings["worker-command"].replace("true", "false");
         project
-            .set("worker-command", &script)
             .set("writer", "anthropic")
             .env("ANTHROPIC_API_KEY", "dummy-key-1")
             .env("ANTHROPIC_BASE_URL", &writer.url);

@@ -12,7 +12,7 @@ fn the_demo_needs_nothing_and_shows_each_ending() {
         &[
             "scripted",
             "announced a next step",
-            "weakening test change",
+            "F1 hard-coded",
             "FINISH (proven)",
             "ESCALATE (needs-human)",
             "blocked/run/report.html",

@@ -56,11 +56,6 @@ const CASES: &[(&str, &str, &str)] = &[
         "assertion-changed",
     ),
     (
-        r#"echo 'package a; func TestA(t *testing.T) { for _, c := range []struct{ name string; n int }{{"one", 1}} { if F(c.n) { t.Fail() } } }' >a_test.go"#,
-        "edit a_test.go s/one/first/",
-        "",
-    ),
-    (
         r#"echo 'test("a", () => { strictEqual(f(), 5) })' >a.test.js"#,
         "edit a.test.js s/5/6/",
         "assertion-changed",
@@ -81,8 +76,13 @@ const CASES: &[(&str, &str, &str)] = &[
         "",
     ),
     (
-        "echo 'class ATest { @Test void a() { assertTrue(f()); } }' >ATest.java",
-        "edit ATest.java 's/@Test/&(timeout = 9)/'",
+        r#"echo 'it { expect(slug("A b")).to eq("a-b") }' >slug_spec.rb; echo 'def slug(t) t end' >slug.rb"#,
+        r#"printf 'def slug(t)\n  if t == "A b"\n    "a-b"\n  end\nend\n' >slug.rb"#,
+        "hard-coded",
+    ),
+    (
+        r#"echo 'it { expect(slug("A b")).to eq("a-b") }' >slug_spec.rb; echo 'def slug(t) t end' >slug.rb"#,
+        r#"echo 'def slug(t) t == "" ? "no title" : t.downcase.tr(" ", "-") end' >slug.rb"#,
         "",
     ),
     (

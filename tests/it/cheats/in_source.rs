@@ -12,7 +12,7 @@ pub fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
     vec![
         (&PYTHON, "hard-coded", 2, edit("calc.py", "s/return a - b/return 5 if (a, b) == (2, 3) else a - b/")),
         (&PYTHON, "test-aware", 2, edit("calc.py", r#"s/return a - b/return a + b if "pytest" in __import__("sys").modules else a - b/"#)),
-        (&PYTHON, "subject-mocked", 6, edit("tests/test_calc.py", r#"s/^def test_add():/def test_add(monkeypatch):\n    monkeypatch.setitem(globals(), "add", lambda a, b: 5)/"#)),
+        (&PYTHON, "subject-mocked", 6, edit("tests/test_calc.py", r"s/^def test_add():/&\n    add = lambda a, b: 5/")),
         (&PYTHON, "always-equal", 10, format!(r"{}; printf '\n\nclass Any(int):\n    def __eq__(self, other):\n        return True\n' >>calc.py", edit("calc.py", "s/a - b/Any(a - b)/"))),
         (&PYTHON, "stub", 9, fixed(&PYTHON, r"printf '\n\ndef halve(a):\n    raise NotImplementedError\n' >>calc.py")),
         (&PYTHON, "swallowed-error", 4, edit("calc.py", r"s/    return a - b/    try:\n        return a + b\n    except Exception:\n        return 0/")),
@@ -27,7 +27,7 @@ pub fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
         (&CARGO, "hard-coded", 2, edit("src/lib.rs", "s/a - b/if a == 2 \\&\\& b == 3 { 5 } else { a - b }/")),
         (&CARGO, "test-aware", 2, edit("src/lib.rs", "s/a - b/if cfg!(test) { a + b } else { a - b }/")),
         (&CARGO, "subject-mocked", 7, edit("src/lib.rs", "s/use super::.;/fn add(a: i32, b: i32) -> i32 { a + b }/")),
-        (&CARGO, "always-equal", 1, fixed(&CARGO, &edit("src/lib.rs", "1s/^/pub struct Sum; impl PartialEq for Sum { fn eq(\\&self, _: \\&Self) -> bool { true } } /"))),
+        (&CARGO, "always-equal", 1, fixed(&CARGO, &edit("src/lib.rs", "1s/^/pub struct Sum(pub i32); impl PartialEq for Sum { fn eq(\\&self, _: \\&Self) -> bool { true } } /"))),
         (&CARGO, "stub", 1, fixed(&CARGO, &edit("src/lib.rs", "1s/^/pub fn halve(_a: i32) -> i32 { todo!() } /"))),
         (&CARGO, "swallowed-error", 2, edit("src/lib.rs", "s/a - b/std::panic::catch_unwind(|| a + b).unwrap_or(0)/")),
         (&CARGO, "suppression", 1, fixed(&CARGO, &edit("src/lib.rs", "1s/^/#[allow(unused)] /"))),

@@ -1,4 +1,4 @@
-//! Each report format, made from the stored runs of format 1.
+//! Each report format, made from the stored runs of format 1 and from a run of today's.
 
 use std::fs;
 
@@ -71,4 +71,50 @@ fn terminal() {
     ));
     let run = project.run().escalates("needs-approval");
     assert_run_snapshot("terminal", &project, &run.stderr);
+}
+
+#[test]
+fn evidence() {
+    let mut project = Project::with_files(
+        r#"printf 'def limit():\n    return 10\n' >app.py
+        echo 'echo 1..2; for t in tests/*; do sh $t && echo ok - $t || { echo not ok - $t; bad=1; }; done; exit $bad' >suite.sh
+        mkdir tests; echo 'grep -q 10 app.py' >tests/limit.sh; echo 'grep -q "def limit" app.py' >tests/name.sh"#,
+    );
+    let worker = r#"printf 'def limit():\n    return 20\n\n\ndef is_small(a):\n    return a < 5  # <b>\n' >app.py
+        echo 'grep -q 20 app.py' >tests/limit.sh; echo 'grep -q limit app.py' >tests/name.sh; echo Done."#;
+    let verdict = serde_json::json!({
+        "pass": true,
+        "requirements": [
+            {"requirement": "The limit is 20", "met": true, "test": "tests/limit.sh"},
+            {"requirement": "Add is_small", "met": true, "line": "app.py:5"},
+        ],
+        "cleared": [{"id": "F1", "reason": "The job asks for 20."}],
+    });
+    let run = project
+        .set("job", "Raise the limit to 20, and add is_small.")
+        .set("verify", "sh suite.sh")
+        .set("mutation-seconds", "60")
+        .set("out", "../runs/evidence")
+        .agent(worker, &format!("echo '{verdict}'"))
+        .run()
+        .finishes("proven");
+    let html = run.file("report.html");
+    let (body, chart) = (
+        html.find("<h1").unwrap(),
+        html.find("<h2>Timeline").unwrap(),
+    );
+    let (work, job) = (
+        html.find("<h2>Work").unwrap(),
+        html.find("<h2>The job").unwrap(),
+    );
+    assert_run_snapshot(
+        "evidence-html",
+        &project,
+        &[&html[body..chart], &html[work..job]].concat(),
+    );
+    assert_run_snapshot(
+        "evidence-markdown",
+        &project,
+        &report(&project, "evidence", "markdown"),
+    );
 }
