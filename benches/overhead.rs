@@ -11,6 +11,9 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
+#[path = "parts/evidence.rs"]
+mod evidence;
+
 use std::{process::Command, time::Instant};
 
 use foreman::{
@@ -30,12 +33,13 @@ fn main() {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
         .unwrap_or_default();
-    let benches: [(&str, fn()); 5] = [
+    let benches: [(&str, fn()); 6] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
         ("calls", calls),
         ("replay", replay),
+        ("evidence", evidence::run),
     ];
     benches
         .iter()
