@@ -25,7 +25,15 @@ inputs:
   full-access:
     description: "Lets the agent run any command. On by default in the action. Off leaves the agent's own permission rules in force, with edits allowed."
   verify:
-    description: "A shell command that must pass, such as `cargo test`."
+    description: "A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy."
+  install:
+    description: "The command that installs the dependencies in the clean copy when the work changes them, if not the usual one for the lockfile."
+  require-verifier:
+    description: "Has a verifier read every change before FINISH. Off calls one only in case of doubt. Default: true."
+  allow-failing-baseline:
+    description: "Lets a failing `verify` FINISH, if every failing test also failed at the base and the verifier passes the work. Default: false."
+  mutation-seconds:
+    description: "Time for breaking the changed lines, to find those that no test protects. 120 by default in the action. The broken code runs with the worker's rights. Default: 0."
   protected-paths:
     description: "Globs that the work may not change without a person. One without a slash matches at any depth. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
   allow-no-changes:
