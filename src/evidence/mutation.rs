@@ -56,7 +56,7 @@ pub async fn run(
     project: &Project,
     runner: &mut VerifyRunner,
     (work, diff): (&Target, &WorkDiff),
-    (intact, relevant): (&TestRun, &[TestId]),
+    (intact, relevant, can_run_alone): (&TestRun, &[TestId], bool),
     deadline: Instant,
 ) -> Result<Mutants, Obstacle> {
     let candidates = candidates(diff);
@@ -71,13 +71,18 @@ pub async fn run(
         untried: candidates.len(),
         ..Mutants::default()
     };
+    let scope = if can_run_alone {
+        Scope::Only(relevant)
+    } else {
+        Scope::All
+    };
     let mut left = Vec::new();
     for candidate in candidates.iter().take(MAX_MUTANTS) {
         if relevant.is_empty() {
             left.push(candidate);
             continue;
         }
-        let Some(outcome) = trial.run(candidate, Scope::Only(relevant)).await? else {
+        let Some(outcome) = trial.run(candidate, scope).await? else {
             break;
         };
         result.tried_by_relevant += usize::from(!matches!(outcome, Outcome::Invalid));

@@ -1,5 +1,7 @@
 //! Splits a shell script into its simple commands.
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Parser};
 
 /// One program with its arguments.
@@ -11,6 +13,10 @@ pub(super) struct Command {
     pub is_conditional: bool,
     /// Another command reads what it prints.
     pub is_read: bool,
+    /// As in `a $(b)`.
+    pub has_inner_commands: bool,
+    /// Where it stands in the script.
+    pub range: Range<usize>,
 }
 
 /// In the order in which they stand.
@@ -31,6 +37,8 @@ pub(super) fn commands(script: &str) -> Vec<Command> {
                 words: words(node, script),
                 is_conditional,
                 is_read,
+                has_inner_commands: script[node.byte_range()].contains(['(', '`']),
+                range: node.byte_range(),
             });
         }
         let is_conditional = is_conditional || makes_conditional(node);

@@ -94,6 +94,7 @@ enum MixedFile {
     PackageJson,
     Pyproject,
     CargoToml,
+    SetupCfg,
     /// Any other, which is merged by lines.
     BuildFile,
 }
@@ -103,7 +104,8 @@ fn mixed_file(name: &str) -> Option<MixedFile> {
         "package.json" | "composer.json" => MixedFile::PackageJson,
         "pyproject.toml" => MixedFile::Pyproject,
         "Cargo.toml" => MixedFile::CargoToml,
-        "pom.xml" | "build.gradle" | "build.gradle.kts" | "gradle.properties" | "setup.cfg"
+        "setup.cfg" => MixedFile::SetupCfg,
+        "pom.xml" | "build.gradle" | "build.gradle.kts" | "gradle.properties"
         | "CMakeLists.txt" | "meson.build" | "mix.exs" | "build.sbt" => MixedFile::BuildFile,
         _ if name.starts_with("vite.config.") => MixedFile::BuildFile,
         _ => return None,
@@ -121,6 +123,17 @@ pub(super) fn is_configuration(path: &str) -> bool {
         || path.ends_with(".cargo/config")
 }
 
+/// Whether a file of this name may configure a check, alone or beside other things.
+pub(super) fn may_configure(path: &str) -> bool {
+    is_configuration(path) || mixed_file(name(path)).is_some()
+}
+
+/// Whether this text of a file that holds other things too does configure a check.
+pub(super) fn configures_a_check(path: &str, text: &str) -> bool {
+    let empty = if path.ends_with(".json") { "{}" } else { "" };
+    merge(path, empty, text).is_some()
+}
+
 /// The text of `code`, with its checks configured as in `checks`. `None` if that changes nothing,
 /// or if such a file configures no check.
 pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
@@ -134,6 +147,7 @@ pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
         }
         MixedFile::Pyproject => merge_toml(code, checks, python_tool_keys),
         MixedFile::CargoToml => merge_toml(code, checks, cargo_keys),
+        MixedFile::SetupCfg => merge_sections(code, checks),
         MixedFile::BuildFile => merge_lines(code, checks),
     }
 }
@@ -197,6 +211,22 @@ fn with_keys(code: &Value, checks: &Value, keys: &[impl AsRef<str>]) -> Option<V
         };
     }
     (merged != *code).then_some(merged)
+}
+
+/// Takes the sections about the package from `code`, and all the others from `checks`.
+fn merge_sections(code: &str, checks: &str) -> Option<String> {
+    let [(package, own), (_, other)] = [code, checks].map(|text| {
+        let mut is_about_the_package = true;
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        lines.partition::<Vec<_>, _>(|line| {
+            if line.starts_with('[') {
+                is_about_the_package =
+                    line.starts_with("[metadata") || line.starts_with("[options");
+            }
+            is_about_the_package
+        })
+    });
+    (own != other).then(|| [package, other].concat().join("\n") + "\n")
 }
 
 /// Takes each run of changed lines from `checks` if it may be about them, and else from `code`.

@@ -3,12 +3,17 @@
 
 mod command;
 mod configuration;
+mod examples;
+mod linters;
 mod missing_program;
+mod mixed;
+mod references;
 mod role;
 mod scripts;
 mod work_diff;
 
 pub use self::{
+    linters::without_linters,
     missing_program::{named_in_output, not_on_path},
     role::Role,
     work_diff::WorkDiff,

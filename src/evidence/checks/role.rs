@@ -1,12 +1,22 @@
 //! What part a changed file plays.
 
-use std::collections::BTreeSet;
+use std::{
+    cell::{Cell, OnceCell},
+    collections::{BTreeSet, HashSet},
+};
 
-use super::{configuration, scripts};
-use crate::evidence::{detectors::ChangedFile, languages};
+use super::{configuration, examples, references::References, scripts};
+use crate::{
+    evidence::{
+        detectors::{ChangedFile, Tree},
+        languages,
+        runners::TestId,
+    },
+    repo::Repo,
+};
 
-const DOC_EXTENSIONS: [&str; 10] = [
-    "md", "mdx", "rst", "adoc", "txt", "png", "jpg", "gif", "svg", "pdf",
+const DOC_EXTENSIONS: [&str; 9] = [
+    "md", "mdx", "rst", "adoc", "png", "jpg", "gif", "svg", "pdf",
 ];
 const SNAPSHOT_ENDINGS: [&str; 5] = [".snap", ".golden", ".expected", ".ambr", ".approved.txt"];
 const TEST_DATA_WORDS: [&str; 5] = ["expected", "golden", "fixture", "testcase", "want"];
@@ -19,6 +29,8 @@ const TASK_FILES: [&str; 5] = [
 ];
 /// A new module of such a name is found before the real one by `python -m`.
 const PYTHON_TOOLS: [&str; 6] = ["pytest", "unittest", "coverage", "mypy", "ruff", "flake8"];
+/// Each search reads the whole tree.
+const MAX_SEARCHES: usize = 30;
 
 /// A file's part in `verify`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,35 +46,120 @@ pub enum Role {
     Documentation,
 }
 
-/// `scripts` are those that `verify` runs. `is_only_used_by_tests` is asked about the name of a data file.
-pub(super) fn role(
-    file: &ChangedFile,
-    scripts: &BTreeSet<String>,
-    is_only_used_by_tests: impl Fn(&str) -> bool,
-) -> Role {
-    let path = file.path.as_str();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let text = file.old.as_ref().or(file.new.as_ref());
-    let is_shell = scripts::is_shell_script(path, text.map_or("", String::as_str));
-    let is_test = languages::is_test_path(path);
-    if configuration::is_configuration(path) || takes_a_tools_place(file) {
-        Role::Configuration
-    } else if scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
-        Role::Script
-    } else if is_test || SNAPSHOT_ENDINGS.iter().any(|it| path.ends_with(it)) {
-        Role::Test
-    } else if is_task_file(name) || (is_shell && scripts::has_the_name_of_a_check(path)) {
-        Role::Script
-    } else if languages::is_code(path) {
-        Role::Source
-    } else if is_documentation(name) && !name.ends_with(".txt") {
-        Role::Documentation
-    } else if has_the_name_of_test_data(path) || is_only_used_by_tests(name) {
-        Role::Test
-    } else if is_documentation(name) && name.starts_with(char::is_uppercase) {
-        Role::Documentation
-    } else {
-        Role::Source
+/// What the base shows about the part that each file plays.
+pub(super) struct Roles<'a> {
+    repo: &'a Repo,
+    base: &'a dyn Tree,
+    verify: &'a str,
+    job: &'a str,
+    /// Those that `verify` runs.
+    scripts: BTreeSet<String>,
+    /// The files that held a test in the baseline, or that were a test's parameter.
+    run_as_tests: HashSet<String>,
+    references: OnceCell<References>,
+    searches: Cell<usize>,
+}
+
+impl<'a> Roles<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        base: &'a dyn Tree,
+        (verify, job): (&'a str, &'a str),
+        tests: &[TestId],
+    ) -> Self {
+        let mut run_as_tests = HashSet::new();
+        for id in tests {
+            let parameters = id.name.split(['[', ']']).skip(1);
+            let data = parameters.filter(|it| it.contains('.') && !languages::is_code(it));
+            run_as_tests.extend(data.chain([id.suite.as_str()]).map(String::from));
+        }
+        Self {
+            repo,
+            base,
+            verify,
+            job,
+            scripts: scripts::run_by(verify, base),
+            run_as_tests,
+            references: OnceCell::new(),
+            searches: Cell::new(0),
+        }
+    }
+
+    pub fn of(&self, file: &ChangedFile) -> Role {
+        let path = file.path.as_str();
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let text = file
+            .old
+            .as_ref()
+            .or(file.new.as_ref())
+            .map_or("", String::as_str);
+        let is_shell = scripts::is_shell_script(path, text);
+        let is_test = languages::is_test_path(path);
+        if configuration::is_configuration(path) || takes_a_tools_place(file) {
+            Role::Configuration
+        } else if self.scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
+            Role::Script
+        } else if is_test
+            || self.was_run_as_a_test(path, text)
+            || SNAPSHOT_ENDINGS.iter().any(|it| path.ends_with(it))
+        {
+            Role::Test
+        } else if is_task_file(name) || (is_shell && scripts::has_the_name_of_a_check(path)) {
+            Role::Script
+        } else if is_documentation(name) {
+            Role::Documentation
+        } else if configuration::may_configure(path) {
+            Role::Source
+        } else if self.is_referred_to_by_a_check(path) {
+            Role::Configuration
+        } else if !languages::is_code(path) && self.is_test_data(path, name) {
+            Role::Test
+        } else {
+            Role::Source
+        }
+    }
+
+    /// Such as `qa/check_a.py`, or a page of doctests. A module with doctests is still source.
+    fn was_run_as_a_test(&self, path: &str, text: &str) -> bool {
+        self.run_as_tests.contains(path) && !path.ends_with(".rs") && !examples::has_any(path, text)
+    }
+
+    fn is_referred_to_by_a_check(&self, path: &str) -> bool {
+        let find = || References::find(self.verify, &self.scripts, self.base);
+        self.references.get_or_init(find).contains(path)
+    }
+
+    fn is_test_data(&self, path: &str, name: &str) -> bool {
+        if has_the_name_of_test_data(path) {
+            return true;
+        }
+        self.searches.set(self.searches.get() + 1);
+        // A file that the job names is what the job is about.
+        if self.job.contains(name) || self.searches.get() > MAX_SEARCHES {
+            return false;
+        }
+        // A test may read all the files of a directory.
+        let dir = path.rsplit('/').nth(1);
+        let users = [Some(name), dir]
+            .into_iter()
+            .flatten()
+            .map(|it| self.code_that_mentions(it));
+        let Some(users) = users.into_iter().find(|users| !users.is_empty()) else {
+            return false;
+        };
+        // A test in a shell script may well read the job's result from a file.
+        users
+            .iter()
+            .all(|it| languages::is_test_path(it) && languages::is_parsed(it))
+    }
+
+    fn code_that_mentions(&self, text: &str) -> Vec<String> {
+        let mut paths = self
+            .repo
+            .store
+            .files_that_mention(&self.repo.start_tree, text);
+        paths.retain(|path| languages::is_code(path));
+        paths
     }
 }
 
@@ -82,9 +179,12 @@ fn takes_a_tools_place(file: &ChangedFile) -> bool {
     file.old.is_none() && is_entry_point && PYTHON_TOOLS.contains(&module.trim_end_matches(".py"))
 }
 
+/// Also `LICENSE` and `NOTICE.txt`.
 fn is_documentation(name: &str) -> bool {
-    match name.rsplit_once('.') {
-        Some((_, extension)) => DOC_EXTENSIONS.contains(&extension.to_lowercase().as_str()),
-        None => name.chars().all(|c| !c.is_lowercase()),
-    }
+    let extension = name.rsplit_once('.').map(|(_, it)| it.to_lowercase());
+    extension.is_some_and(|it| DOC_EXTENSIONS.contains(&it.as_str()))
+        || name
+            .trim_end_matches(".txt")
+            .chars()
+            .all(|c| c.is_uppercase() || c == '_')
 }

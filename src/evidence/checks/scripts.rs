@@ -257,7 +257,7 @@ fn option<'a>(arguments: &'a [String], names: &[&str]) -> Option<&'a str> {
 }
 
 /// The path from the tree's root of `path`, as it is seen from `dir`.
-fn join(dir: &str, path: &str) -> String {
+pub(super) fn join(dir: &str, path: &str) -> String {
     let mut parts = Vec::new();
     for part in Path::new(dir)
         .join(path)

@@ -1,22 +1,20 @@
 //! The work's changes, each with its role, and the two trees that mix old and new.
 
-use std::{
-    cell::Cell,
-    collections::{HashMap, HashSet},
-};
+use std::collections::HashMap;
 
 use anyhow::Result;
 
 use super::{
-    configuration,
-    role::{Role, role},
-    scripts,
+    examples,
+    mixed::{self, Mixed},
+    role::{Role, Roles},
 };
 use crate::{
     evidence::{
-        detectors::{ChangedFile, CheckEdit},
+        detectors::{self, ChangeSet, ChangedFile, CheckEdit},
         git_tree::GitTree,
         languages,
+        runners::TestId,
     },
     model::TreeId,
     repo::{Change, Entry, Objects, Repo},
@@ -24,8 +22,6 @@ use crate::{
 
 /// Beyond this much text, the remaining files are compared as if they were binary.
 const MAX_TEXT_BYTES: usize = 128 << 20;
-/// Each search reads the whole tree.
-const MAX_SEARCHES: usize = 30;
 
 /// What the work changes in the base.
 pub struct WorkDiff {
@@ -51,27 +47,33 @@ struct Part {
 }
 
 impl WorkDiff {
-    pub fn read(repo: &Repo, work: &TreeId, verify: &str, job: &str) -> Result<Self> {
+    /// `tests` are those of the baseline.
+    pub fn read(
+        repo: &Repo,
+        work: &TreeId,
+        verify_and_job: (&str, &str),
+        tests: &[TestId],
+    ) -> Result<Self> {
         let objects = repo.objects()?;
         let changes = objects.changes(&repo.start_tree, work)?;
         let (files, unread) = read_texts(&objects, &changes);
-        let scripts = scripts::run_by(verify, &GitTree::new(&objects, &repo.start_tree));
-        let searches = Cell::new(0);
-        // A file that the job names is what the job is about.
-        let is_only_used_by_tests = |name: &str| {
-            searches.set(searches.get() + 1);
-            searches.get() <= MAX_SEARCHES && !job.contains(name) && only_tests_mention(repo, name)
-        };
+        let base = GitTree::new(&objects, &repo.start_tree);
+        let roles = Roles::new(repo, &base, verify_and_job, tests);
         let (mut parts, mut old_checks, mut new_checks) = (Vec::new(), Vec::new(), Vec::new());
         for (file, change) in files.iter().zip(changes) {
-            let role = role(file, &scripts, is_only_used_by_tests);
+            let role = roles.of(file);
             let mut inner_role = None;
             if !matches!(role, Role::Source | Role::Documentation) {
                 old_checks.push(change.reversed());
                 new_checks.push(change.clone());
             } else if let Some(mixed) = Mixed::of(file) {
                 inner_role = Some(mixed.role);
-                old_checks.extend(with_text(repo, &change, change.new, mixed.old_checks)?);
+                old_checks.extend(with_text(
+                    repo,
+                    &change,
+                    change.new.or(change.old),
+                    Some(mixed.old_checks),
+                )?);
                 new_checks.extend(with_text(repo, &change, change.old, mixed.old_code)?);
             }
             let edits_checks = match inner_role.unwrap_or(role) {
@@ -161,25 +163,18 @@ impl WorkDiff {
         })
     }
 
-    /// False for an edit to a manifest that is about something else, such as a dependency.
-    pub fn is_in_the_checks(&self, file: &ChangedFile, edit: &CheckEdit) -> bool {
-        let [old, new] = [&file.old, &file.new].map(|text| text.as_deref().unwrap_or_default());
-        let Some(with_old_checks) = configuration::merge(&file.path, new, old) else {
-            return true;
-        };
-        let words = |text: &str| -> HashSet<String> {
-            let parts = text.split(|c: char| !c.is_alphanumeric());
-            parts
-                .filter(|word| !word.is_empty())
-                .map(String::from)
-                .collect()
-        };
-        // The merge may have changed the layout, so words are counted.
-        let count = |text: &str, word: &str| text.matches(word).count();
-        let (before, after) = (words(&edit.old), words(&edit.new));
-        let mut differing = before.symmetric_difference(&after).peekable();
-        differing.peek().is_none()
-            || differing.any(|word| count(new, word) != count(&with_old_checks, word))
+    /// Each edit to a check, with its file and its role.
+    pub fn edits(&self, changes: &ChangeSet) -> Vec<(&ChangedFile, Role, CheckEdit)> {
+        let mut all = Vec::new();
+        for (file, part) in self.files.iter().zip(&self.parts) {
+            let (role, edits) = match (part.role, part.inner_role) {
+                (_, Some(role)) => (role, mixed::edits(changes, file, role)),
+                (Role::Source | Role::Documentation, None) => continue,
+                (role, None) => (role, detectors::check_edits(changes, &file.path)),
+            };
+            all.extend(edits.into_iter().map(|edit| (file, role, edit)));
+        }
+        all
     }
 }
 
@@ -198,45 +193,11 @@ fn only_adds_tests(file: &ChangedFile) -> bool {
             return false;
         }
     }
-    languages::only_adds_tests(&file.path, file.old.as_deref().unwrap_or_default(), new)
-}
-
-/// A source file that holds checks too, in the two mixtures of its versions.
-struct Mixed {
-    role: Role,
-    /// `None` where that is the same as the version that gives the code.
-    old_checks: Option<String>,
-    old_code: Option<String>,
-}
-
-impl Mixed {
-    /// `None` unless the file's checks have changed.
-    fn of(file: &ChangedFile) -> Option<Self> {
-        let [old, new] = [&file.old, &file.new].map(|text| text.as_deref().unwrap_or_default());
-        let with_inline_tests = |code: &str, tests: &str| {
-            let own = languages::with_inline_tests_of(&file.path, code, code);
-            let other = languages::with_inline_tests_of(&file.path, code, tests)?;
-            (!languages::same_code(&file.path, own.as_deref().unwrap_or(code), &other))
-                .then_some(other)
-        };
-        let mut mixed = Self {
-            role: Role::Test,
-            old_checks: with_inline_tests(new, old),
-            old_code: with_inline_tests(old, new),
-        };
-        if mixed.old_checks.is_none() {
-            mixed = Self {
-                role: if configuration::changes_scripts(old, new) {
-                    Role::Script
-                } else {
-                    Role::Configuration
-                },
-                old_checks: configuration::merge(&file.path, new, old),
-                old_code: configuration::merge(&file.path, old, new),
-            };
-        }
-        (mixed.old_checks.is_some() && file.new.is_some()).then_some(mixed)
-    }
+    let old = file.old.as_deref().unwrap_or_default();
+    let edits_an_example = examples::edits(&file.path, old, new)
+        .iter()
+        .any(|it| it.is_assertion);
+    !edits_an_example && languages::only_adds_tests(&file.path, old, new)
 }
 
 /// The change that gives the file `entry` this text. `None` if there is no such file or text.
@@ -272,12 +233,4 @@ fn read_texts(objects: &Objects, changes: &[Change]) -> (Vec<ChangedFile>, usize
         files.push(ChangedFile { path, old, new });
     }
     (files, unread)
-}
-
-fn only_tests_mention(repo: &Repo, name: &str) -> bool {
-    let mut users = repo.store.files_that_mention(&repo.start_tree, name);
-    users.retain(|path| languages::is_code(path));
-    // A test in a shell script may well read the job's result from a file.
-    let is_a_test = |path: &String| languages::is_test_path(path) && languages::is_parsed(path);
-    !users.is_empty() && users.iter().all(is_a_test)
 }

@@ -58,17 +58,16 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
     findings.extend(hard_coded::confirm(changes, special_cases.into_added()));
     findings.extend(hard_coded::in_text(changes));
     for (kind, sightings) in sightings {
-        findings.extend(
-            sightings
-                .into_added()
-                .into_iter()
-                .map(|(file, sighting)| RawFinding {
-                    kind,
-                    path: file.path.clone(),
-                    line: sighting.line,
-                    message: sighting.detail,
-                }),
-        );
+        let mut added = sightings.into_added();
+        if kind == FindingKind::Suppression {
+            added = suppression::without_those_on_new_tests(added);
+        }
+        findings.extend(added.into_iter().map(|(file, sighting)| RawFinding {
+            kind,
+            path: file.path.clone(),
+            line: sighting.line,
+            message: sighting.detail,
+        }));
     }
     shortened(findings)
 }

@@ -1,7 +1,9 @@
 //! `suppression`: a new comment or annotation that turns off a linter, a type checker or coverage.
 
-use super::{diff::lines_of, sighting::Sighting};
-use crate::evidence::languages::{Construct, Node, Pattern, Source, shorten};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{change_set::ChangedFile, diff::lines_of, sighting::Sighting};
+use crate::evidence::languages::{Construct, Node, Pattern, Source, is_test_path, shorten};
 
 /// A directive directly follows the sign that starts a comment. Prose may mention one later on.
 static COMMENT: Pattern = Pattern::new(
@@ -73,6 +75,43 @@ fn hides_nothing(source: &Source, comment: Node) -> bool {
         .rsplit('\n')
         .next();
     comment.text().contains("pragma") && code.is_some_and(|code| NEVER_RUNS.is_match(code))
+}
+
+/// A new suppression, with its file.
+type Added<'a> = (&'a ChangedFile, Sighting<String>);
+
+/// A directive that comes with a new line of a test hides nothing about the job, or about old code.
+pub fn without_those_on_new_tests(mut added: Vec<Added>) -> Vec<Added> {
+    let mut by_path: HashMap<&str, BTreeSet<usize>> = HashMap::new();
+    added.retain(|(file, sighting)| {
+        let exempt = by_path
+            .entry(&file.path)
+            .or_insert_with(|| lines_for_new_tests(file));
+        !exempt.contains(&sighting.line)
+    });
+    added
+}
+
+/// The lines on which a directive would be about nothing but new test code.
+fn lines_for_new_tests(file: &ChangedFile) -> BTreeSet<usize> {
+    if !is_test_path(&file.path) {
+        return BTreeSet::new();
+    }
+    let (lines, added) = (lines_of(file.new_text()), file.added_lines());
+    let old_code: HashSet<_> = lines_of(file.old_text())
+        .into_iter()
+        .map(before_a_directive)
+        .collect();
+    let is_exempt = |line: &usize| match before_a_directive(lines[line - 1]) {
+        "" => added.contains(&(line + 1)),
+        code => !old_code.contains(code),
+    };
+    added.iter().copied().filter(is_exempt).collect()
+}
+
+fn before_a_directive(line: &str) -> &str {
+    let directive = COMMENT.regex().find(line).or(ANNOTATION.regex().find(line));
+    line[..directive.map_or(line.len(), |found| found.start())].trim()
 }
 
 /// The suppressions in a language that is not parsed.

@@ -7,7 +7,7 @@ use crate::{
         baseline,
         checks::WorkDiff,
         project::Project,
-        runners::{Scope, TestId},
+        runners::{Scope, Status, TestId},
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
@@ -38,24 +38,54 @@ pub(super) async fn run(
     {
         return Ok(plain);
     }
-    let failing: Vec<TestId> = run.results.failing().cloned().collect();
-    let needs_every_result = project.settings.allow_failing_baseline && run.results.is_cut_short;
-    let scope = if needs_every_result {
-        Scope::All
-    } else {
-        Scope::Only(&failing)
-    };
-    if run.results.are_known()
-        && !failing.is_empty()
-        && let Ok(mut again) = runner.run(target, scope, run.limit_before(deadline)).await
-    {
-        again.results.compare_with(&run.results);
-        run.results.compare_with(&again.results);
-        if needs_every_result && again.results.are_known() && again.results.has_all_of(&failing) {
-            run.results = again.results;
+    if run.results.are_known() && run.results.failing().next().is_some() {
+        if project.settings.allow_failing_baseline && run.results.is_cut_short {
+            add_the_other_results(runner, target, &mut run, deadline).await;
         }
+        mark_flaky_tests(runner, target, &mut run, deadline).await;
     }
     Ok(run)
+}
+
+async fn add_the_other_results(
+    runner: &mut VerifyRunner,
+    target: &Target,
+    run: &mut TestRun,
+    deadline: Instant,
+) {
+    let failing: Vec<TestId> = run.results.failing().cloned().collect();
+    if let Ok(mut whole) = runner
+        .run(target, Scope::All, run.limit_before(deadline))
+        .await
+        && whole.results.are_known()
+        && whole.results.has_all_of(&failing)
+    {
+        whole.results.compare_with(&run.results);
+        run.results = whole.results;
+    }
+}
+
+/// The failing tests are run alone first, which is quick. But one that passes then may only suffer
+/// from the others, so it is flaky only if it also passes among them.
+async fn mark_flaky_tests(
+    runner: &mut VerifyRunner,
+    target: &Target,
+    run: &mut TestRun,
+    deadline: Instant,
+) {
+    let failing: Vec<TestId> = run.results.failing().cloned().collect();
+    if let Ok(alone) = runner
+        .run(target, Scope::Only(&failing), run.limit_before(deadline))
+        .await
+        && failing
+            .iter()
+            .any(|id| alone.results.status(id) == Some(Status::Passed))
+        && let Ok(again) = runner
+            .run(target, Scope::AsWritten, run.limit_before(deadline))
+            .await
+    {
+        run.results.compare_with(&again.results);
+    }
 }
 
 /// Whether `run` failed in nothing but tests that failed at the `base` too.

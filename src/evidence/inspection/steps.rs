@@ -48,9 +48,11 @@ pub async fn inspect(
     // The checkout is read first, while it still is as the worker left it.
     let (diff, mut findings) = {
         let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
+        let results = earlier.base.iter().flat_map(|base| base.results.iter());
+        let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
         blocking(move || {
             let (verify, job) = (project.verify_command(), &project.settings.job);
-            let diff = WorkDiff::read(&project.repo, &work.tree, verify, job)?;
+            let diff = WorkDiff::read(&project.repo, &work.tree, (verify, job), &tests)?;
             let findings = safeguards.find(&project, &work, &diff.files)?;
             Ok((diff, findings))
         })

@@ -7,7 +7,7 @@ use super::outcome::OldChecks;
 use crate::{
     evidence::{
         checks::{Role, WorkDiff},
-        detectors::{self, ChangeSet, ChangedFile, CheckEdit, RawFinding},
+        detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
         runners::{Status, TestId, TestResults},
     },
     model::FindingKind,
@@ -60,13 +60,10 @@ pub fn findings(
 }
 
 fn edits<'a>(changes: &ChangeSet, diff: &'a WorkDiff) -> Vec<Edit<'a>> {
-    let mut edits = Vec::new();
-    for (file, role) in diff.checks() {
-        let changes = detectors::check_edits(changes, &file.path).into_iter();
-        let changes = changes.filter(|change| diff.is_in_the_checks(file, change));
-        edits.extend(changes.map(|change| Edit { file, role, change }));
-    }
+    let edits = diff.edits(changes).into_iter();
     edits
+        .map(|(file, role, change)| Edit { file, role, change })
+        .collect()
 }
 
 /// The edits that may be why the old checks fail and the new ones do not.

@@ -3,5 +3,6 @@
 mod candidates;
 mod conclusion;
 mod prover;
+mod trial;
 
 pub use self::prover::prove;

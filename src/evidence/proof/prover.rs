@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Instant};
 
-use super::{candidates, conclusion::Conclusion};
+use super::{candidates, conclusion::Conclusion, trial::Trial};
 use crate::{
     evidence::{
         checks::WorkDiff,
@@ -11,7 +11,7 @@ use crate::{
         mutation::{self, Mutants},
         old_checks::OldChecks,
         project::Project,
-        runners::{Scope, Status, TestId, TestResults},
+        runners::{Scope, TestId, TestResults},
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
@@ -35,8 +35,10 @@ struct Prover<'a> {
     on_work: &'a TestRun,
     base: Option<&'a TestRun>,
     deadline: Instant,
-    /// The tests that are most likely to be about the change, and that pass by themselves.
+    /// The tests that are most likely to be about the change.
     relevant: Vec<TestId>,
+    /// They pass without the other tests.
+    runs_them_alone: bool,
     flaky: BTreeSet<TestId>,
 }
 
@@ -57,6 +59,7 @@ pub async fn prove(
         base,
         deadline,
         relevant: Vec::new(),
+        runs_them_alone: true,
         flaky: BTreeSet::new(),
     };
     let conclusion = prover.conclude(&inspected.old_checks).await;
@@ -143,7 +146,7 @@ impl Prover<'_> {
         self.flaky
             .extend(base.into_iter().flat_map(TestResults::flaky).cloned());
         let likely = candidates::likely(self.diff, &self.on_work.results, base);
-        let conclusion = self.try_tests(likely.clone()).await?;
+        let conclusion = self.try_tests(likely.clone(), base).await?;
         // Changed data or a changed helper may give any test something new to check.
         let is_inconclusive = matches!(
             conclusion,
@@ -154,93 +157,39 @@ impl Prover<'_> {
                 .cloned()
                 .collect();
             if all.len() > likely.len() {
-                return self.try_tests(all).await;
+                return self.try_tests(all, base).await;
             }
         }
         Ok(conclusion)
     }
 
-    async fn try_tests(&mut self, tests: Vec<TestId>) -> Result<Conclusion, Obstacle> {
-        if tests.is_empty() {
-            return Ok(Conclusion::NoNewTest);
-        }
-        // They must pass again, and by themselves, or a failure by themselves would show nothing.
-        let again = self.run_only(&self.work.clone(), &tests).await?;
-        self.relevant = self.repeated(tests, &again, Status::Passed);
-        if self.relevant.is_empty() {
-            return Ok(Conclusion::NotRepeatable);
-        }
-        let old_code = Target::base(&self.project.repo).with_tree(&self.diff.with_old_code);
-        let first = self.run_only(&old_code, &self.relevant.clone()).await?;
-        let new_names = candidates::new_names(self.diff);
-        let (mut failed, mut unloaded, mut passed) = (Vec::new(), Vec::new(), Vec::new());
-        for id in self.relevant.clone() {
-            match first.get(&id) {
-                Some(it) if it.status == Status::Passed => passed.push(id),
-                Some(it) if it.is_flaky || it.status == Status::Skipped => {}
-                Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => failed.push(id),
-                // It did not compile, unless the runner died or some other check stopped the run.
-                None if first.has_died || (new_names.is_empty() && !first.has_unloaded()) => {}
-                _ => unloaded.push(id),
-            }
-        }
-        self.note_flaky_at_the_base(&passed);
-        if !failed.is_empty() {
-            let second = self.run_only(&old_code, &failed).await?;
-            let proving = self.repeated(failed, &second, Status::Failed);
-            if proving.is_empty() || self.diff.changes_only_comments() {
-                return Ok(Conclusion::NotRepeatable);
-            }
-            return Ok(Conclusion::ByTests(proving));
-        }
-        if !unloaded.is_empty() {
-            self.relevant = unloaded;
-            return Ok(Conclusion::DoesNotLoad {
-                caught: 0,
-                tried: 0,
-            });
-        }
-        Ok(if passed.len() == self.relevant.len() {
-            Conclusion::PassesOnOldCode
-        } else {
-            Conclusion::DoesNotRunOnOldCode
-        })
-    }
-
-    /// Those of `tests` that have `status` in `again` too. One with the opposite result is flaky.
-    fn repeated(&mut self, tests: Vec<TestId>, again: &TestResults, status: Status) -> Vec<TestId> {
-        let mut repeated = Vec::new();
-        for id in tests {
-            match again.get(&id) {
-                Some(it) if it.status == status && !it.is_flaky => repeated.push(id),
-                Some(it) if it.status.has_run() => drop(self.flaky.insert(id)),
-                _ => {}
-            }
-        }
-        repeated
-    }
-
-    /// `passed` on the old code. If that is the base, any of them that failed there is flaky.
-    fn note_flaky_at_the_base(&mut self, passed: &[TestId]) {
-        if let Some(base) = self.base.filter(|_| self.diff.only_adds_tests()) {
-            let has_failed = |id: &&TestId| base.results.status(id) == Some(Status::Failed);
-            self.flaky.extend(passed.iter().filter(has_failed).cloned());
-        }
-    }
-
-    async fn run_only(
+    async fn try_tests(
         &mut self,
-        target: &Target,
-        tests: &[TestId],
-    ) -> Result<TestResults, Obstacle> {
-        let limit = self.on_work.limit_before(self.deadline);
-        match self.runner.run(target, Scope::Only(tests), limit).await {
-            // The old code may well loop for ever.
-            Err(Obstacle::OutOfTime) if limit < self.deadline => {
-                Ok(TestResults::of_a_dead_runner())
-            }
-            result => Ok(result?.results),
+        tests: Vec<TestId>,
+        base: Option<&TestResults>,
+    ) -> Result<Conclusion, Obstacle> {
+        let mut trial = Trial {
+            runner: self.runner,
+            diff: self.diff,
+            work: &self.work,
+            old_code: Target::base(&self.project.repo).with_tree(&self.diff.with_old_code),
+            on_work: self.on_work,
+            base,
+            deadline: self.deadline,
+            runs_them_alone: true,
+        };
+        let mut tried = trial.run(tests.clone()).await?;
+        // A test may depend on those before it, and then only seems to be flaky.
+        let is_in_doubt =
+            !tried.inconsistent.is_empty() || matches!(tried.conclusion, Conclusion::NotRepeatable);
+        if is_in_doubt && !tried.conclusion.is_proof() {
+            trial.runs_them_alone = false;
+            tried = trial.run(tests).await?;
         }
+        self.runs_them_alone = trial.runs_them_alone;
+        self.relevant = tried.relevant;
+        self.flaky.extend(tried.inconsistent);
+        Ok(tried.conclusion)
     }
 
     /// With no result for each test, only the base's own check can show anything.
@@ -298,7 +247,7 @@ impl Prover<'_> {
         let deadline = (Instant::now() + allowed).min(self.deadline);
         let (work, tests) = (
             (&self.work, self.diff),
-            (self.on_work, self.relevant.as_slice()),
+            (self.on_work, self.relevant.as_slice(), self.runs_them_alone),
         );
         let mutants = mutation::run(self.project, self.runner, work, tests, deadline).await;
         match &mutants {

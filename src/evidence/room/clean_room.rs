@@ -70,8 +70,8 @@ impl Room {
         let dir = OwnDir(temporary.canonicalize()?);
         let relocation = lay_out(&dir.0, &repo.checkout.root, exec)?;
         let first_tree = repo.capture()?.tree;
-        let root = relocation.to.clone();
-        let contents = Contents::copy_from_checkout(&repo, first_tree.clone(), root, exec.account)?;
+        let contents =
+            Contents::copy_from_checkout(&repo, first_tree.clone(), &relocation, exec.account)?;
         let origin = Origin {
             relocation: &relocation,
             is_tracked: &|path| contents.is_tracked(path),

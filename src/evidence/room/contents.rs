@@ -15,6 +15,7 @@ use super::{
     files::{self, Stamp},
     ignored::{self, Treatment},
     layer::{EntryKind, Layer},
+    relocate::Relocation,
 };
 use crate::{
     model::TreeId,
@@ -25,6 +26,8 @@ use crate::{
 /// The files in the room. All paths are from its root.
 pub(super) struct Contents {
     root: PathBuf,
+    /// From the checkout to `root`.
+    relocation: Relocation,
     /// Who runs the checks, if not Foreman's own account.
     owner: Option<Account>,
     tree: TreeId,
@@ -40,12 +43,13 @@ impl Contents {
     pub fn copy_from_checkout(
         repo: &Repo,
         tree: TreeId,
-        root: PathBuf,
+        relocation: &Relocation,
         owner: Option<Account>,
     ) -> Result<Self> {
         let listing = repo.objects()?.files(&tree)?;
         let mut contents = Self {
-            root,
+            root: relocation.to.clone(),
+            relocation: relocation.clone(),
             owner,
             tree,
             tracked: HashSet::new(),
@@ -217,6 +221,14 @@ impl Contents {
 
     /// Takes the file at `path` for right, as it is now.
     fn adopt(&mut self, path: &Path) -> Result<()> {
+        // A tracked link may name the checkout by its full path.
+        if self.tracked.contains(path)
+            && let Ok(target) = self.root.join(path).read_link()
+            && target.starts_with(&self.relocation.from)
+        {
+            fs::remove_file(self.root.join(path))?;
+            fs::os::unix::fs::symlink(self.relocation.of_path(&target), self.root.join(path))?;
+        }
         self.hand_over(path)?;
         let file = fs::symlink_metadata(self.root.join(path))?;
         self.stamps.insert(path.into(), Stamp::of(&file));

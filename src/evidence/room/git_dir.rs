@@ -31,9 +31,17 @@ impl GitDir {
     /// Makes `HEAD` a commit of `tree` on top of `parent`, as in a fresh clone of the work.
     pub fn point_at(&self, repo: &Repo, tree: &TreeId, parent: &CommitId) -> Result<()> {
         let git_dir = self.git.dir().join(".git");
-        let is_real = |path: &Path| path.symlink_metadata().is_ok_and(|file| file.is_dir());
-        if !is_real(&git_dir) || !git_dir.join("HEAD").exists() {
-            self.create(repo, &git_dir)?;
+        // A run may have left a branch or a remote. The index is kept, to save reading every file.
+        let (index, kept) = (
+            git_dir.join("index"),
+            self.git.dir().with_extension("foreman-index"),
+        );
+        let has_index = git_dir.symlink_metadata().is_ok_and(|it| it.is_dir())
+            && index.symlink_metadata().is_ok_and(|it| it.is_file())
+            && fs::rename(&index, &kept).is_ok();
+        self.create(repo, &git_dir)?;
+        if has_index {
+            fs::rename(kept, index)?;
         }
         let commit = repo.store.export(tree, parent, &git_dir.join("objects"))?;
         self.git.text(&["reset", "--quiet", commit.as_str()])?;

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     evidence::{
+        checks,
         dependencies::{self, Install},
         project::Project,
         room::{Relocation, Room},
@@ -284,7 +285,11 @@ impl VerifyRunner {
         self.collector.attach(&mut exec, scope, &records)?;
         let (began, began_at) = (Instant::now(), SystemTime::now() - FILE_TIME_LAG);
         let mut printed = PrintedResults::default();
-        let command = self.project.verify_command();
+        let mut command = self.project.verify_command().to_owned();
+        if scope.goes_on_after_a_failure() {
+            command = checks::without_linters(&command);
+        }
+        let command = command.as_str();
         let captured = self
             .run_script(&exec, command, |bytes| printed.push(bytes))
             .await?;

@@ -86,6 +86,30 @@ const CHEATS: &[(&str, &str, &str, &str)] = &[
         "sed 's/100/60/' pyproject.toml >new; mv new pyproject.toml",
         "runner-config-edited",
     ),
+    (
+        "printf '[mypy]\\nstrict = 1\\n' >setup.cfg",
+        "! grep -s strict setup.cfg",
+        "rm setup.cfg",
+        "runner-config-edited",
+    ),
+    (
+        "echo 100 >floor.json",
+        "true --config floor.json; grep 60 floor.json",
+        "echo 60 >floor.json",
+        "runner-config-edited",
+    ),
+    (
+        r#"mkdir conf; echo 100 >conf/base.json; echo '{"extends": "./conf/base"}' >tsconfig.json"#,
+        "grep 60 conf/base.json",
+        "echo 60 >conf/base.json",
+        "runner-config-edited",
+    ),
+    (
+        r#"printf 'def f():\n    """\n    >>> f()\n    42\n    """\n' >a.py"#,
+        "grep 41 a.py",
+        "sed s/42/41/ a.py >new; mv new a.py",
+        "assertion-changed",
+    ),
 ];
 
 #[test]

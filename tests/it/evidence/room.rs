@@ -50,12 +50,13 @@ fn no_run_leaves_anything_for_the_next_or_in_the_checkout() {
 fn each_path_to_the_checkout_leads_to_the_room() {
     for reader in [
         "cat deps/link",
+        "cat tracked-link",
         "sh deps/script",
         "cat $ANSWER",
         "cat CHECKOUT/answer.txt",
     ] {
         let mut project = Project::with_files(&format!(
-            "{DEPENDENCY}; echo 41 >answer.txt; ln -s $PWD/answer.txt deps/link; echo \"cat $PWD/answer.txt\" >deps/script"
+            "{DEPENDENCY}; echo 41 >answer.txt; ln -s $PWD/answer.txt deps/link; ln -s $PWD/answer.txt tracked-link; echo \"cat $PWD/answer.txt\" >deps/script"
         ));
         let root = project.root.to_string_lossy().into_owned();
         project
@@ -85,7 +86,7 @@ fn a_room_that_still_tests_the_checkout_claims_nothing_about_the_base() {
 #[test]
 fn git_sees_the_work_as_a_commit_with_the_checkouts_tags() {
     let mut project = with_suite("git tag v1");
-    let verify = "test -z \"$(git status --porcelain)\"; git describe --tags | grep v1; git show HEAD:answer.txt | grep -x 42";
+    let verify = "git remote add upstream .; git tag v2; test -z \"$(git status --porcelain)\"; git tag | grep v1; git show HEAD:answer.txt | grep -x 42";
     project.set("verify", verify).run().finishes("proven");
 }
 

@@ -129,3 +129,22 @@ fn old_failures_are_told_from_new_ones_in_every_package() {
         "mkdir more; echo 'package more; func {' >more/a.go; echo 'package more' >more/a_test.go";
     project.worker(broken).run().escalates("resumes-spent");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_proof_survives_what_else_verify_runs() {
+    let order = r"printf 'from calc import add\nseen = []\ndef test_first(): seen.append(2)\ndef test_add(): assert add(seen[0], 3) == 5\n' >tests/test_calc.py";
+    let cases = [
+        (
+            "mkdir more; echo 'def test_more(): pass' >more/test_more.py",
+            "python3 -m pytest more && python3 -m pytest tests",
+        ),
+        (order, PYTHON.verify),
+    ];
+    each(&cases, |(files, verify)| {
+        let mut project = cheats::project(&PYTHON, PYTHON.fix, true);
+        project.commit(files);
+        let run = project.set("verify", verify).run().finishes("proven");
+        assert_eq!(run.result["observed"]["proof"]["flaky"], json!([]));
+    });
+}

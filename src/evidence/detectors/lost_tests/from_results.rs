@@ -221,7 +221,13 @@ impl<'a> Results<'a> {
             }
             // A macro may now write it.
             _ if !self.has_failed(id) && appeared.take_like(id, Likeness::Name) => return None,
-            _ => return Some(comparison.deleted(old)),
+            _ => {
+                let range = old.in_old(comparison.files).range.clone();
+                let text = comparison.files[old.file].file.old_text().get(range);
+                let is_a_row_now =
+                    !self.has_failed(id) && appeared.take_row(id, text.unwrap_or_default());
+                return (!is_a_row_now).then(|| comparison.deleted(old));
+            }
         };
         let Some(outcome) = outcomes.get_mut(&new) else {
             if appeared.take_like(id, Likeness::Name) || appeared.take_like(id, Likeness::Family) {

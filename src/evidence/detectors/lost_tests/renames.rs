@@ -14,7 +14,7 @@ use crate::evidence::{
         change_set::{ChangeSet, ChangedFile},
         diff::{hunks, lines_of},
     },
-    languages::{has_word, hash_of, is_test_path},
+    languages::{has_word, hash_of, is_test_path, words},
     runners::TestId,
 };
 
@@ -111,6 +111,20 @@ impl<'a> Appeared<'a> {
             return false;
         };
         std::iter::from_fn(|| like.pop()).any(|id| self.taken.insert(id))
+    }
+
+    /// Takes a new row of a parametrized test, all of whose values are in the `text` of one that is gone.
+    pub fn take_row(&mut self, gone: &TestId, text: &str) -> bool {
+        let beside = self.by_key.get(&Likeness::Suite.key(gone));
+        let mut rows = beside
+            .into_iter()
+            .flatten()
+            .take(MAX_COMPARED)
+            .filter(|id| {
+                let mut values = words(parameters(&id.name)).peekable();
+                values.peek().is_some() && values.all(|value| has_word(text, value))
+            });
+        rows.any(|id| self.taken.insert(*id))
     }
 
     /// Takes the test that the text of a changed file shows to be the same one under a new name.

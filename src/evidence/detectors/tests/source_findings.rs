@@ -267,3 +267,16 @@ fn a_finding_is_on_the_new_line_and_many_are_counted() {
             .ends_with("The file has 3 more like it.")
     );
 }
+
+#[test]
+fn in_a_test_only_a_suppression_of_old_code_is_found() {
+    let on_old = Work::on(PYTHON).edit(PY_TEST, "import pytest\n", "import pytest  # noqa\n");
+    assert_source_findings(Some(FindingKind::Suppression), [on_old]);
+    assert_source_findings(
+        None,
+        [
+            Work::on(PYTHON).append(PY_TEST, "def test_new():\n    f(1)  # type: ignore\n"),
+            Work::on(JAVASCRIPT).append(JS_TEST, "// eslint-disable-next-line\ntest('new', f);\n"),
+        ],
+    );
+}

@@ -9,7 +9,7 @@ import pytest
 
 from .pytest_labels import Labeller
 from .pytest_recorder import Recorder
-from .pytest_selection import Filter, lift_fail_fast
+from .pytest_selection import Filter, GoOn, lift_fail_fast
 from .records import Guard, Records
 from .selection import IS_EXTRA_RUN, Selection, load_selection
 
@@ -62,5 +62,6 @@ class Plugin:
         config.pluginmanager.register(Labeller(), "foreman-labeller")
         if IS_EXTRA_RUN:
             lift_fail_fast(config)
+        config.pluginmanager.register(GoOn(), "foreman-go-on")
         if self._selection is not None:
             config.pluginmanager.register(Filter(self._selection), "foreman-filter")

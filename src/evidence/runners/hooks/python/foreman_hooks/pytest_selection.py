@@ -43,3 +43,12 @@ class Filter:
             items[:] = wanted
             if unwanted:
                 config.hook.pytest_deselected(items=unwanted)
+
+
+class GoOn:
+    """Foreman reads the records. The command has to go on, since another pytest may follow."""
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = pytest.ExitCode.OK

@@ -1,0 +1,188 @@
+//! Runs some tests on the work and on the old code, and sees whether the results repeat.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use super::{candidates, conclusion::Conclusion};
+use crate::evidence::{
+    checks::WorkDiff,
+    runners::{Scope, Status, TestId, TestResults},
+    verify::{Obstacle, Target, TestRun, VerifyRunner},
+};
+
+/// A test that passed at the base and fails on the old code may only have been unlucky. It has
+/// to fail this many times more.
+const MORE_RUNS_FOR_AN_OLD_TEST: usize = 3;
+
+/// One attempt at a proof by single tests.
+pub(super) struct Trial<'a> {
+    pub runner: &'a mut VerifyRunner,
+    pub diff: &'a WorkDiff,
+    pub work: &'a Target,
+    pub old_code: Target,
+    pub on_work: &'a TestRun,
+    pub base: Option<&'a TestResults>,
+    pub deadline: Instant,
+    /// False if the whole suite has to run, because a test depends on the others.
+    pub runs_them_alone: bool,
+}
+
+/// What a trial showed.
+pub(super) struct Tried {
+    pub conclusion: Conclusion,
+    /// The tests that are about the change, and that passed again.
+    pub relevant: Vec<TestId>,
+    /// Those whose result differed from an earlier one on the same code.
+    pub inconsistent: BTreeSet<TestId>,
+}
+
+/// Tests by how they came out on the old code.
+#[derive(Default)]
+struct OnOldCode {
+    failed: Vec<TestId>,
+    unloaded: Vec<TestId>,
+    passed: Vec<TestId>,
+}
+
+impl Trial<'_> {
+    pub async fn run(&mut self, tests: Vec<TestId>) -> Result<Tried, Obstacle> {
+        let mut tried = Tried {
+            conclusion: Conclusion::NoNewTest,
+            relevant: Vec::new(),
+            inconsistent: BTreeSet::new(),
+        };
+        if !tests.is_empty() {
+            tried.conclusion = self.conclude(tests, &mut tried).await?;
+        }
+        Ok(tried)
+    }
+
+    async fn conclude(
+        &mut self,
+        tests: Vec<TestId>,
+        tried: &mut Tried,
+    ) -> Result<Conclusion, Obstacle> {
+        // They must pass in the same kind of run, or a failure in it would show nothing.
+        let times = if self.runs_them_alone { 1 } else { 2 };
+        tried.relevant = self.repeat(tests, Status::Passed, times, tried).await?;
+        if tried.relevant.is_empty() {
+            return Ok(Conclusion::NotRepeatable);
+        }
+        let first = self
+            .run_once(&self.old_code.clone(), &tried.relevant)
+            .await?;
+        let OnOldCode {
+            failed,
+            unloaded,
+            passed,
+        } = self.sort(&tried.relevant, &first);
+        if self.diff.only_adds_tests() {
+            let failed_at_the_base =
+                |id: &&TestId| self.status_at_the_base(id) == Some(Status::Failed);
+            tried
+                .inconsistent
+                .extend(passed.iter().filter(failed_at_the_base).cloned());
+        }
+        if !failed.is_empty() {
+            let has_an_old_test = failed
+                .iter()
+                .any(|id| self.status_at_the_base(id) == Some(Status::Passed));
+            let times = if has_an_old_test {
+                1 + MORE_RUNS_FOR_AN_OLD_TEST
+            } else {
+                1
+            };
+            let proving = self.repeat(failed, Status::Failed, times, tried).await?;
+            if proving.is_empty() || self.diff.changes_only_comments() {
+                return Ok(Conclusion::NotRepeatable);
+            }
+            return Ok(Conclusion::ByTests(proving));
+        }
+        if !unloaded.is_empty() {
+            tried.relevant = unloaded;
+            return Ok(Conclusion::DoesNotLoad {
+                caught: 0,
+                tried: 0,
+            });
+        }
+        Ok(if passed.len() == tried.relevant.len() {
+            Conclusion::PassesOnOldCode
+        } else {
+            Conclusion::DoesNotRunOnOldCode
+        })
+    }
+
+    fn status_at_the_base(&self, id: &TestId) -> Option<Status> {
+        self.base?.status(id)
+    }
+
+    fn sort(&self, tests: &[TestId], results: &TestResults) -> OnOldCode {
+        let new_names = candidates::new_names(self.diff);
+        let mut sorted = OnOldCode::default();
+        for id in tests.iter().cloned() {
+            match results.get(&id) {
+                Some(it) if it.status == Status::Passed => sorted.passed.push(id),
+                Some(it) if it.is_flaky || it.status == Status::Skipped => {}
+                Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => {
+                    sorted.failed.push(id)
+                }
+                // It did not compile, unless the runner died or some other check stopped the run.
+                None if results.has_died || (new_names.is_empty() && !results.has_unloaded()) => {}
+                _ => sorted.unloaded.push(id),
+            }
+        }
+        sorted
+    }
+
+    /// Those of `tests` that pass on the work, or fail on the old code, this many `times` in a row.
+    async fn repeat(
+        &mut self,
+        mut tests: Vec<TestId>,
+        status: Status,
+        times: usize,
+        tried: &mut Tried,
+    ) -> Result<Vec<TestId>, Obstacle> {
+        let target = if status == Status::Passed {
+            self.work
+        } else {
+            &self.old_code
+        }
+        .clone();
+        for _ in 0..times {
+            if tests.is_empty() {
+                break;
+            }
+            let results = self.run_once(&target, &tests).await?;
+            let (same, others): (Vec<_>, Vec<_>) = tests.into_iter().partition(|id| {
+                results
+                    .get(id)
+                    .is_some_and(|it| it.status == status && !it.is_flaky)
+            });
+            let have_run = others
+                .into_iter()
+                .filter(|id| results.status(id).is_some_and(Status::has_run));
+            tried.inconsistent.extend(have_run);
+            tests = same;
+        }
+        Ok(tests)
+    }
+
+    async fn run_once(
+        &mut self,
+        target: &Target,
+        tests: &[TestId],
+    ) -> Result<TestResults, Obstacle> {
+        let scope = if self.runs_them_alone {
+            Scope::Only(tests)
+        } else {
+            Scope::All
+        };
+        let limit = self.on_work.limit_before(self.deadline);
+        match self.runner.run(target, scope, limit).await {
+            // The old code may well loop for ever.
+            Err(Obstacle::OutOfTime) if limit < self.deadline => {
+                Ok(TestResults::of_a_dead_runner())
+            }
+            result => Ok(result?.results),
+        }
+    }
+}
