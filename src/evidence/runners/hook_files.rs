@@ -42,6 +42,7 @@ const NODE: &[(&str, &str)] = embedded!("node":
     "node-test.cjs",
     "preload.cjs",
     "results.cjs",
+    "vitest-2.cjs",
     "vitest-loader.cjs",
     "vitest.cjs",
 );

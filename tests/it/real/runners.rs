@@ -46,6 +46,10 @@ fn each_runner_names_the_test_that_proves_the_fix() {
         let observed = &run.result["observed"];
         assert_eq!(observed["proof"]["tests"], json!([test]), "{}", run.stderr);
         assert_eq!(observed["before"]["tests"]["failing"], json!([test]));
+        assert_ne!(
+            observed["before"]["exit"]["code"], 0,
+            "a hook hid the failure"
+        );
         // Each test counts once, also where a failure stops the run or a report repeats it.
         let [before, after] = ["before", "after"].map(|when| &observed[when]["tests"]["passed"]);
         assert_eq!(

@@ -4,6 +4,7 @@
 const nodeModule = require("node:module");
 const { pathToFileURL } = require("node:url");
 const { isExtraRun, isSelected, quietly, startRecording } = require("./results.cjs");
+const older = require("./vitest-2.cjs");
 
 /**
  * @typedef {object} Group A `describe` block or, with no parent, the file.
@@ -34,7 +35,8 @@ const { isExtraRun, isSelected, quietly, startRecording } = require("./results.c
  * @property {Config} config
  * @property {{config: Config}[]} projects
  * @property {object[]} reporters
- * @property {{getRelevantTestSpecifications: FindFiles}} specifications
+ * @property {{getRelevantTestSpecifications: FindFiles}} [specifications] Since Vitest 3.
+ * @property {(specs: unknown[]) => Promise<[unknown, string][]>} filterTestsBySource Before that.
  * @property {(...args: unknown[]) => unknown} start
  */
 
@@ -118,6 +120,10 @@ function prepareExtraRun(vitest) {
   vitest.config.coverage.thresholds = undefined;
 
   const { specifications } = vitest;
+  if (!specifications) {
+    older.keepToSelectedFiles(vitest);
+    return;
+  }
   const findFiles = specifications.getRelevantTestSpecifications.bind(specifications);
   specifications.getRelevantTestSpecifications = async (...args) =>
     (await findFiles(...args)).filter((file) => isSelected(file.moduleId));
@@ -130,7 +136,7 @@ function attach({ prototype }) {
     quietly(() => {
       const recording = startRecording();
       if (!recording) return;
-      this.reporters.push(createReporter(recording));
+      this.reporters.push(this.specifications ? createReporter(recording) : older.createReporter(recording));
       if (isExtraRun) prepareExtraRun(this);
     })();
     return start.apply(this, args);

@@ -62,6 +62,6 @@ class Plugin:
         config.pluginmanager.register(Labeller(), "foreman-labeller")
         if IS_EXTRA_RUN:
             lift_fail_fast(config)
-        config.pluginmanager.register(GoOn(), "foreman-go-on")
+            config.pluginmanager.register(GoOn(), "foreman-go-on")
         if self._selection is not None:
             config.pluginmanager.register(Filter(self._selection), "foreman-filter")
