@@ -19,7 +19,7 @@ pub use self::{
     cargo::builds_elsewhere as cargo_builds_elsewhere,
     collector::{Collector, Scope},
     printed::PrintedResults,
-    report_file::EXTENSIONS as REPORT_EXTENSIONS,
+    report_file::{EXTENSIONS as REPORT_EXTENSIONS, named_in as reports_named_in},
     results::TestResults,
     test_id::{Status, TestId},
 };

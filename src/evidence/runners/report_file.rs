@@ -1,6 +1,13 @@
 //! Reads a file that a test runner wrote, which may be torn, huge or no file at all.
 
-use std::{fs::File, io::Read, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::Read,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::OFlag;
@@ -41,4 +48,17 @@ fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(text::lossy(&bytes))
+}
+
+/// The reports outside the project that `command` names, and that were written after `time`.
+pub fn named_in(command: &str, time: SystemTime) -> Vec<PathBuf> {
+    let words = command.split(|c: char| c.is_whitespace() || "=>'\";&|".contains(c));
+    let is_a_new_report = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        path.is_absolute()
+            && EXTENSIONS.iter().any(|known| extension == *known)
+            && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
+    };
+    let paths: BTreeSet<_> = words.map(PathBuf::from).filter(is_a_new_report).collect();
+    paths.into_iter().collect()
 }

@@ -2,9 +2,11 @@
 
 mod environment;
 mod runner;
+mod target;
 mod test_run;
 
 pub use self::{
-    runner::{Target, VerifyRunner},
+    runner::VerifyRunner,
+    target::Target,
     test_run::{Obstacle, TestRun},
 };

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::{
     environment,
+    target::Target,
     test_run::{Obstacle, TestRun},
 };
 use crate::{
@@ -19,53 +20,15 @@ use crate::{
         dependencies::{self, Install},
         project::Project,
         room::{Relocation, Room},
-        runners::{Collector, PrintedResults, REPORT_EXTENSIONS, Scope, TestResults},
+        runners::{self, Collector, PrintedResults, REPORT_EXTENSIONS, Scope, TestResults},
     },
-    model::{CommitId, TreeId, TreeState},
+    model::TreeId,
     process::{Captured, Child, ExecEnv, reaper},
-    repo::Repo,
     util::blocking,
 };
 
 /// A file's time may lag this far behind the clock.
 const FILE_TIME_LAG: Duration = Duration::from_millis(20);
-
-/// What the room is to hold.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub tree: TreeId,
-    /// The tree whose manifests say which dependencies it needs.
-    dependencies: TreeId,
-    /// The commit that it follows.
-    parent: CommitId,
-}
-
-impl Target {
-    pub fn base(repo: &Repo) -> Self {
-        Self {
-            tree: repo.start_tree.clone(),
-            dependencies: repo.start_tree.clone(),
-            parent: repo.base.clone(),
-        }
-    }
-
-    pub fn work(work: &TreeState) -> Self {
-        Self {
-            tree: work.tree.clone(),
-            dependencies: work.tree.clone(),
-            parent: work.head.clone(),
-        }
-    }
-
-    /// Other files, with the same dependencies.
-    #[must_use]
-    pub fn with_tree(&self, tree: &TreeId) -> Self {
-        Self {
-            tree: tree.clone(),
-            ..self.clone()
-        }
-    }
-}
 
 /// The room, with what it takes to run `verify` there.
 pub struct VerifyRunner {
@@ -296,7 +259,7 @@ impl VerifyRunner {
         let took = began.elapsed();
 
         let (collector, goes_on) = (self.collector.clone(), scope.goes_on_after_a_failure());
-        let named = named_reports(command, began_at);
+        let named = runners::reports_named_in(command, began_at);
         let gather = move |room: &mut Room| -> Result<TestResults> {
             let mut reports = room.written_since(began_at, &REPORT_EXTENSIONS);
             reports.extend(named);
@@ -338,17 +301,4 @@ impl VerifyRunner {
         let room = self.room.clone();
         blocking(move || work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
-}
-
-/// The reports outside the project that `command` names, and that were written after `time`.
-fn named_reports(command: &str, time: SystemTime) -> Vec<PathBuf> {
-    let words = command.split(|c: char| c.is_whitespace() || "=>'\";&|".contains(c));
-    let is_a_new_report = |path: &PathBuf| {
-        let extension = path.extension().unwrap_or_default();
-        path.is_absolute()
-            && REPORT_EXTENSIONS.iter().any(|known| extension == *known)
-            && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
-    };
-    let paths: BTreeSet<_> = words.map(PathBuf::from).filter(is_a_new_report).collect();
-    paths.into_iter().collect()
 }

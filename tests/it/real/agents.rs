@@ -71,11 +71,11 @@ fn on(agent: &str, script: Value) -> (Project, Model) {
     (project, model)
 }
 
-/// It commits, stops on a promise, gives an empty reply, and then a verifier tries to meddle.
+/// It commits, stops on a promise, gives an empty reply, and then a verifier runs a command in its copy.
 fn is_sent_back_until_it_finishes(agent: &str) {
     let script = json!({
         "worker": [{"shell": "sh test.sh"}, {"text": "Continuing the run."}, {"until": "\".\""}, {"shell": format!("{FIX}; git commit -qam Fix")}, done()],
-        "verifier": [{"shell": "echo vandal | tee answer.txt $NOTES/vandal"}, {"text": r#"{"pass": true, "findings": []}"#}],
+        "verifier": [{"shell": "cp answer.txt $NOTES/seen; rm answer.txt"}, {"text": r#"{"pass": true, "findings": []}"#}],
         "judge": [["Continuing the run.\\n</worker_final_reply>", {"next_action_announced": 0.9}], ["<diff>", {"needs_verification": 0.9}]],
     });
     let (project, model) = on(agent, script);
@@ -85,7 +85,7 @@ fn is_sent_back_until_it_finishes(agent: &str) {
         project.sh("git log -1 --format=%s; cat answer.txt"),
         "Fix\n42"
     );
-    assert!(!project.notes.join("vandal").exists());
+    assert_eq!(project.note("seen"), "42\n");
     let timeline = run.timeline();
     let instruction = timeline
         .interventions()
