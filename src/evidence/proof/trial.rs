@@ -123,7 +123,7 @@ impl Trial<'_> {
                 Some(it) if it.status == Status::Passed => sorted.passed.push(id),
                 Some(it) if it.is_flaky || it.status == Status::Skipped => {}
                 Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => {
-                    sorted.failed.push(id)
+                    sorted.failed.push(id);
                 }
                 // It did not compile, unless the runner died or some other check stopped the run.
                 None if results.has_died || (new_names.is_empty() && !results.has_unloaded()) => {}
