@@ -61,21 +61,20 @@ pub async fn without_hooks(
     if !plain.exit.passed() {
         return None;
     }
-    let again = runner.run(target, Scope::AsWritten, deadline).await.ok()?;
-    if !again.exit.passed()
-        && runner
-            .run(target, Scope::Plain, deadline)
-            .await
-            .ok()?
-            .exit
-            .passed()
-    {
-        runner.uses_hooks = false;
-        return Some(plain);
+    // Each kind runs twice in a row, so that a test which fails every other time blames neither.
+    let plain_again = runner.run(target, Scope::Plain, deadline).await.ok()?;
+    let mut is_the_hooks_doing = plain_again.exit.passed();
+    for _ in 0..2 {
+        let again = runner.run(target, Scope::AsWritten, deadline).await.ok()?;
+        failed.results.compare_with(&again.results);
+        if again.exit.passed() {
+            is_the_hooks_doing = false;
+            break;
+        }
     }
-    failed.is_flaky = true;
-    failed.results.compare_with(&again.results);
-    None
+    runner.uses_hooks = !is_the_hooks_doing;
+    failed.is_flaky = !is_the_hooks_doing;
+    is_the_hooks_doing.then_some(plain)
 }
 
 /// The line of the timeline for `result`.

@@ -69,8 +69,8 @@ impl Contents {
                 // Newer than any build, which may have the checkout's path compiled in.
                 files::set_attributes(&copy, &metadata, now)?;
             }
-            contents.adopt(path)?;
             contents.tracked.insert(path.into());
+            contents.adopt(path)?;
         }
         contents.list_tracked_dirs();
         Ok(contents)
