@@ -74,17 +74,24 @@ async fn mark_flaky_tests(
     deadline: Instant,
 ) {
     let failing: Vec<TestId> = run.results.failing().cloned().collect();
-    if let Ok(alone) = runner
-        .run(target, Scope::Only(&failing), run.limit_before(deadline))
-        .await
-        && failing
-            .iter()
-            .any(|id| alone.results.status(id) == Some(Status::Passed))
-        && let Ok(again) = runner
-            .run(target, Scope::AsWritten, run.limit_before(deadline))
-            .await
+    let limit = run.limit_before(deadline);
+    let Ok(alone) = runner.run(target, Scope::Only(&failing), limit).await else {
+        return;
+    };
+    if !failing
+        .iter()
+        .any(|id| alone.results.status(id) == Some(Status::Passed))
     {
-        run.results.compare_with(&again.results);
+        return;
+    }
+    // Twice, for a test that fails every other time.
+    for _ in 0..2 {
+        let limit = run.limit_before(deadline);
+        if run.results.flaky().next().is_none()
+            && let Ok(again) = runner.run(target, Scope::AsWritten, limit).await
+        {
+            run.results.compare_with(&again.results);
+        }
     }
 }
 
