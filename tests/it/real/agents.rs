@@ -259,7 +259,7 @@ fn a_command_that_outlives_its_turn_cannot_change_the_tree_after_the_gates() {
         let (mut project, _model) = on(agent, json!({"worker": [{"shell": FIX}, call, done()]}));
         project
             .set("idle-seconds", "8")
-            .set("verify", "touch $NOTES/gates; sleep 0.5; sh test.sh")
+            .set("verify", "sh test.sh; touch $NOTES/gates; sleep 0.5")
             .run()
             .finishes("proven");
         assert_eq!(
