@@ -213,10 +213,11 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
 #[test]
 #[ignore = "needs Podman and the image"]
 fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
-    let probe = "{ id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-run-*/*; git config --list
+    // Most of its commands are meant to fail, and `verify` stops at the first failure.
+    let probe = "{ set +e; id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-run-*/*; git config --list
         for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-run-* /tmp/foreman-store-* /github/workflow /usr/local/bin/foreman; do
           test -w $file || test -d $file -a -r $file && echo REACHED: $file
-        done; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
+        done; true; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
     let judge = crate::support::http::serve(|request| {
         crate::judges::answering(&request, &answers(json!({})))
     });
