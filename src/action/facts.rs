@@ -12,7 +12,6 @@ use super::{
 use crate::{
     delivery::branch_prefix_for,
     github::Client,
-    secrets,
     settings::{CREDENTIALS, Settings, Variables, credentials::GITHUB_TOKEN},
 };
 
@@ -57,11 +56,7 @@ pub fn has_secrets(variables: &Variables, settings: &Settings) -> bool {
         .iter()
         .filter(|credential| credential.variable != GITHUB_TOKEN)
         .any(|credential| variables.get(credential.variable).is_some());
-    let passes_secret = settings.pass_env.iter().any(|name| {
-        let value = variables.get(name);
-        value.is_some_and(|value| secrets::in_variable(name, value).is_some())
-    });
-    has_key || passes_secret
+    has_key || !variables.secrets_in(&settings.pass_env).is_empty()
 }
 
 async fn open_pull_url(client: &Client, key: &str, repository: &str) -> Result<Option<String>> {

@@ -31,7 +31,17 @@ pub fn variables_with_credentials() -> Variables {
             variables.set(credential.variable, &value);
         }
     }
+    let passed = variables.secrets_in(&passed_on(&variables));
+    variables.add_secrets(passed);
     variables
+}
+
+/// The names in `pass-env`. They are needed before the settings are read, to redact any error.
+fn passed_on(variables: &Variables) -> Vec<String> {
+    let names = input(variables, "pass-env").unwrap_or_default();
+    let layer = Layer::from([("pass-env".to_owned(), Given::Text(names.into()))]);
+    let settings = settings::load(defaults(), Path::new(""), None, &layer, skip_job_file);
+    settings.map(|it| it.pass_env).unwrap_or_default()
 }
 
 /// The settings that the step's `with:` gives. They outrank the settings file.

@@ -7,9 +7,6 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{logging, model::Finding, settings::Variables, text::escape};
 
-/// A shorter value would be masked all over ordinary text.
-const MIN_MASKED_BYTES: usize = 8;
-
 /// How prominently the runner shows a message.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -38,9 +35,7 @@ pub fn hide_secrets(variables: &Variables) {
         return;
     }
     for secret in variables.secrets() {
-        if secret.len() >= MIN_MASKED_BYTES {
-            send("add-mask", &secret);
-        }
+        send("add-mask", &secret);
     }
 }
 

@@ -3,34 +3,16 @@
 use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
 use aho_corasick::AhoCorasick;
-use base64::{Engine, engine::general_purpose as b64};
 use regex::bytes::Regex;
-use serde_json::Value;
 
-use super::redacted::Redacted;
+use super::{forms, redacted::Redacted, shapes};
 use crate::text;
 
 const MASK: &str = "[REDACTED]";
-/// A shorter value would match ordinary text.
-const MIN_SECRET_BYTES: usize = 8;
 
-/// Tokens that are known by their shape.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x-u)
-        \bghs_[0-9]+_[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}
-        | \bgh[pousr]_[\w-]{36,}(?:\.[\w-]{10,})*
-        | \bgithub_pat_\w{40,}
-        | \bsk-(?:ant|proj|svcacct|admin|or)-[\w-]{32,}
-        | \bsk-[A-Za-z0-9]{40,}
-        | \bAIza[\w-]{35}
-        | \b(?:AKIA|ASIA)[A-Z0-9]{16}\b
-        | \bxox[abprs]-[\w-]{24,}
-        | \bnpm_[A-Za-z0-9]{36}
-        | -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----(?:\s|\\n)+[A-Za-z0-9+/]{40,}[A-Za-z0-9+/=\s\\]*",
-    )
-    .expect("the pattern is valid")
-});
+/// ASCII as UTF-16 writes it, in either byte order.
+static WIDE_TEXT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)(?:[\t-~]\x00){7,}[\t-~]").expect("the pattern is valid"));
 
 /// Knows the secrets of a run, in each form that they are likely to take.
 #[derive(Clone)]
@@ -40,32 +22,23 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut forms = BTreeSet::new();
-        for value in values {
-            let value = value.trim();
-            forms.extend(encoded_forms(value));
-            // Output is often cut into lines. PEM armour and JSON's keys alone give nothing away.
-            let lines = value
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.starts_with("-----"));
-            forms.extend(lines.flat_map(encoded_forms));
-        }
+        let values: BTreeSet<_> = values.into_iter().collect();
+        let forms = values.iter().flat_map(|value| forms::of(value.trim()));
+        let forms: BTreeSet<_> = forms.collect();
         Self {
-            known: AhoCorasick::new(forms).expect("a few short patterns always fit"),
+            known: AhoCorasick::new(forms).expect("short patterns always fit"),
         }
     }
 
     /// Where the secrets in `bytes` are, in order and without overlaps.
     pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let known = self
-            .known
-            .find_overlapping_iter(bytes)
-            .map(|found| found.range());
-        let shaped = TOKEN
-            .find_iter(bytes)
-            .filter(|found| !is_placeholder(found.as_bytes()));
-        let mut ranges: Vec<_> = known.chain(shaped.map(|found| found.range())).collect();
+        let mut ranges = self.find_in_narrow_text(bytes);
+        for wide in WIDE_TEXT.find_iter(bytes) {
+            let narrow: Vec<_> = wide.as_bytes().iter().step_by(2).copied().collect();
+            for Range { start, end } in self.find_in_narrow_text(&narrow) {
+                ranges.push(wide.start() + 2 * start..wide.start() + 2 * end - 1);
+            }
+        }
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
             let overlaps = next.start <= kept.end;
@@ -75,6 +48,12 @@ impl Redactor {
             overlaps
         });
         ranges
+    }
+
+    fn find_in_narrow_text(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let known = self.known.find_overlapping_iter(bytes);
+        let known = known.map(|found| found.range());
+        known.chain(shapes::find(bytes)).collect()
     }
 
     /// `text` with its secrets masked, and nothing else changed.
@@ -95,59 +74,37 @@ impl Redactor {
     }
 }
 
-/// `bytes` with each of the ordered `ranges` masked.
+/// `bytes` with each of the ordered `ranges` masked. UTF-16 stays UTF-16, and in a binary file all
+/// else keeps its offset, so that the file can still be read.
 pub fn mask(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
+    let is_binary = !ranges.is_empty() && bytes.contains(&0);
     let mut masked = Vec::with_capacity(bytes.len());
     let mut copied = 0;
     for range in ranges {
         masked.extend(&bytes[copied..range.start]);
-        masked.extend(MASK.as_bytes());
+        if is_binary {
+            masked.extend(mask_of_the_same_length(&bytes[range.clone()]));
+        } else {
+            masked.extend(MASK.as_bytes());
+        }
         copied = range.end;
     }
     masked.extend(&bytes[copied..]);
     masked
 }
 
-/// `value` as it is, and as JSON, a URL, hex and base64 write it.
-fn encoded_forms(value: &str) -> Vec<String> {
-    if value.len() < MIN_SECRET_BYTES {
-        return Vec::new();
-    }
-    let json = Value::from(value).to_string();
-    let mut forms = vec![
-        value.to_owned(),
-        json[1..json.len() - 1].to_owned(),
-        url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
-        hex::encode(value),
-    ];
-    // Inside longer base64 the value starts at any of three offsets, and its
-    // neighbours decide the characters at each edge.
-    for offset in 0..3 {
-        let padded = [&[0; 2][..offset], value.as_bytes()].concat();
-        for engine in [b64::STANDARD_NO_PAD, b64::URL_SAFE_NO_PAD] {
-            let encoded = engine.encode(&padded);
-            let certain = &encoded[(offset * 8).div_ceil(6)..padded.len() * 8 / 6];
-            // `base64` and PEM wrap long lines, so the pieces count as well.
-            if certain.len() > 64 {
-                let starts = (0..=certain.len() - 16)
-                    .step_by(8)
-                    .chain([certain.len() - 16]);
-                forms.extend(starts.map(|start| certain[start..start + 16].to_owned()));
-            }
-            forms.push(certain.to_owned());
-        }
-    }
-    forms
-}
-
-/// Documentation shows tokens such as `ghp_xxxx…` and AWS's `…EXAMPLE`.
-fn is_placeholder(token: &[u8]) -> bool {
-    let end = &token[token.len().saturating_sub(20)..];
-    token.ends_with(b"EXAMPLE") || end.iter().all(|byte| b"xX".contains(byte))
+fn mask_of_the_same_length(secret: &[u8]) -> impl Iterator<Item = u8> {
+    let mut letters = MASK.bytes();
+    secret.iter().map(move |byte| match byte {
+        0 => 0,
+        _ => letters.next().unwrap_or(b'*'),
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine, engine::general_purpose as b64};
+
     use super::*;
 
     const SECRET: &str = "c0rrect/horse+battery staple";
@@ -171,18 +128,33 @@ mod tests {
     }
 
     #[test]
-    fn a_long_installation_token_goes_whole() {
-        let part = "aB3-d_9Z".repeat(21);
-        let text = format!("use ghs_12345_{part}.{part}.{part} now");
+    fn a_long_part_is_found_but_not_what_other_tokens_share() {
+        let header = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9";
+        let redactor = Redactor::new([
+            "django-insecure-Zq7Xk29Lm40aB3d9Pq02mz".to_owned(),
+            format!("{header}.eyJzdWIiOiIxIn0.Jd83hs0Jd83hs0Jd83hs0"),
+        ]);
         assert_eq!(
-            Redactor::new([]).redact(&text).as_str(),
-            "use [REDACTED] now"
+            redactor.redact("ends in k29Lm40aB3d9Pq02mz").as_str(),
+            "ends in [REDACTED]"
         );
+        let honest = format!("django-insecure-test {header}.eyJzdWIiOiIyIn0.other");
+        assert_eq!(redactor.redact(&honest).as_str(), honest);
     }
 
     #[test]
-    fn placeholders_are_not_secrets() {
-        let text = format!("ghp_{} AKIAIOSFODNN7EXAMPLE task-ant-hill", "x".repeat(36));
-        assert_eq!(Redactor::new([]).redact(&text).as_str(), text);
+    fn utf_16_is_searched_and_stays_readable() {
+        let redactor = Redactor::new(["Zq7-Xk29-Lm40".to_owned()]);
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let encode =
+                |text: &str| -> Vec<u8> { text.encode_utf16().flat_map(to_bytes).collect() };
+            for end in ["", "\r\n", "я"] {
+                let file = encode(&format!("\u{feff}ключ=Zq7-Xk29-Lm40{end}"));
+                assert_eq!(
+                    mask(&file, &redactor.find(&file)),
+                    encode(&format!("\u{feff}ключ=[REDACTED]***{end}"))
+                );
+            }
+        }
     }
 }

@@ -1,62 +1,137 @@
-//! Tells which environment variables hold a secret.
+//! Tells which variables hold a secret, by their name and their value.
 
-use std::path::Path;
+use std::sync::LazyLock;
 
-/// As the last word of a name, these mark a secret.
-const LAST_WORDS: [&str; 9] = [
-    "KEY",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "PASSWORD",
-    "PASSWD",
-    "PASS",
-    "PAT",
-    "CREDENTIALS",
-];
-/// These mark a secret anywhere in a name.
-const PHRASES: [&str; 6] = [
-    "SECRET",
-    "API_KEY",
-    "BEARER_TOKEN",
-    "AUTH_TOKEN",
-    "ACCESS_TOKEN",
-    "CUSTOM_HEADERS",
-];
-/// A name with such an ending tells where a secret is, and does not hold it.
-const POINTER_ENDINGS: [&str; 4] = ["_URL", "_NAME", "_ARN", "_HELPER"];
+use base64::{Engine, engine::general_purpose::STANDARD};
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use serde_json::Value;
 
-/// The secret that an environment variable holds, going by its name or a password in a URL.
-pub fn in_variable(name: &str, value: &str) -> Option<String> {
-    let name = name.to_ascii_uppercase();
-    // The action's own `key` input is a name.
-    if name == "INPUT_KEY" {
-        return None;
-    }
-    let url = url::Url::parse(value).ok();
-    let secret = match url.as_ref().and_then(url::Url::password) {
-        Some(password) => password,
-        None if names_a_secret(&name) => value,
-        None => return None,
-    };
-    (!is_plain_word(secret) && !is_existing_path(secret)).then(|| secret.to_owned())
-}
-
-fn names_a_secret(name: &str) -> bool {
-    // `GIT_CONFIG_KEY_0` and `TOKEN_URL` name other things: the telling word comes last.
-    let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
-    let has_phrase = PHRASES.iter().any(|phrase| name.contains(phrase));
-    let is_pointer = POINTER_ENDINGS.iter().any(|ending| name.ends_with(ending));
-    LAST_WORDS.contains(&last_word) || name.ends_with("PASSWORD") || (has_phrase && !is_pointer)
-}
+use super::{forms::MIN_SECRET_BYTES, name::NameKind, shapes, value};
 
 /// `POSTGRES_PASSWORD=postgres` must not turn every mention of Postgres into a leak.
-fn is_plain_word(value: &str) -> bool {
-    value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_lowercase())
+const MAX_PLAIN_WORD_BYTES: usize = 15;
+/// Under the name of a token, longer words are a passphrase.
+const MAX_NAME_BYTES: usize = 19;
+/// A part of a URL that is this long, and is no word, is its key.
+const MIN_URL_KEY_BYTES: usize = 16;
+
+/// A URL parser would refuse a password with a `/` or a `#` in it, and JDBC's URLs.
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"://[^:/@\s]*:(\S+)@").expect("the pattern is valid"));
+/// A setting in a connection string, a query, a header or a list of options.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([A-Za-z][\w.-]*)(?:=|: )(?:Bearer |Basic )?["']?([^;&\s"']+)"#)
+        .expect("the pattern is valid")
+});
+
+/// Where a variable comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// It is one of many, and a secret only if its name or its value says so.
+    Environment,
+    /// The user chose it, in `pass-env` or an `.env` file. It is a secret unless it plainly is none.
+    Chosen,
 }
 
-fn is_existing_path(value: &str) -> bool {
-    value.starts_with('/') && Path::new(value).exists()
+/// The secrets that a variable holds: its whole value, or parts such as the password in a URL.
+pub fn in_variable(name: &str, value: &str, source: Source) -> Vec<String> {
+    let kind = match NameKind::of(name) {
+        NameKind::Neutral if source == Source::Chosen => NameKind::Hint,
+        kind => kind,
+    };
+    let mut secrets = in_value(kind, value.trim());
+    // The action's inputs are prose and scripts, where `token: …` is no setting.
+    if !name.starts_with("INPUT_") {
+        secrets.extend(in_settings(value));
+    }
+    secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+    secrets.sort();
+    secrets.dedup();
+    secrets
+}
+
+fn in_value(kind: NameKind, value: &str) -> Vec<String> {
+    let tokens = shapes::find(value.as_bytes()).filter_map(|range| value.get(range));
+    let mut secrets: Vec<_> = tokens.map(String::from).collect();
+    secrets.extend(url_passwords(value));
+    if matches!(kind, NameKind::Neutral | NameKind::Ordinary) {
+        return secrets;
+    }
+    if let Ok(json @ Value::Object(_)) = serde_json::from_str(value) {
+        secrets.extend(in_json("", &json));
+    } else if value.contains("://") && !value.contains(char::is_whitespace) {
+        secrets.extend(url_keys(value));
+    } else if is_secret(kind, value) {
+        secrets.push(value.to_owned());
+        secrets.extend(in_base64(value));
+    }
+    secrets
+}
+
+fn is_secret(kind: NameKind, value: &str) -> bool {
+    if value::is_placeholder(value) || value::is_path(value) {
+        return false;
+    }
+    let is_one_word = value.bytes().all(|byte| byte.is_ascii_lowercase());
+    match kind {
+        NameKind::Password if is_one_word => {
+            value.len() > MAX_PLAIN_WORD_BYTES || !value::is_words(value)
+        }
+        NameKind::Password => true,
+        NameKind::Token => value.len() > MAX_NAME_BYTES || !value::is_words(value),
+        NameKind::Hint => !value::is_words(value),
+        NameKind::Neutral | NameKind::Ordinary => false,
+    }
+}
+
+fn url_passwords(value: &str) -> Vec<String> {
+    let mut passwords = Vec::new();
+    for found in URL_PASSWORD.captures_iter(value) {
+        let decoded = percent_decode_str(&found[1]).decode_utf8_lossy();
+        if is_secret(NameKind::Password, &decoded) {
+            passwords.extend([found[1].to_owned(), decoded.into_owned()]);
+        }
+    }
+    passwords
+}
+
+/// A webhook has its key in the path, and some services have it in place of the user's name.
+fn url_keys(address: &str) -> Vec<String> {
+    let Ok(url) = url::Url::parse(address) else {
+        return Vec::new();
+    };
+    let query = url.query().unwrap_or_default().split(['&', '=']);
+    let parts = url.path().split('/').chain(query).chain([url.username()]);
+    let keys = parts.filter(|part| part.len() >= MIN_URL_KEY_BYTES && !value::is_words(part));
+    keys.map(String::from).collect()
+}
+
+fn in_settings(value: &str) -> Vec<String> {
+    let settings = SETTING.captures_iter(value);
+    let secret = settings.filter(|setting| is_secret(NameKind::of(&setting[1]), &setting[2]));
+    secret.map(|setting| setting[2].to_owned()).collect()
+}
+
+fn in_json(name: &str, json: &Value) -> Vec<String> {
+    match json {
+        Value::String(text) => in_variable(name, text, Source::Chosen),
+        Value::Array(items) => items.iter().flat_map(|it| in_json(name, it)).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter();
+            fields.flat_map(|(name, it)| in_json(name, it)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Files are often passed in base64, and a script then decodes them.
+fn in_base64(value: &str) -> Vec<String> {
+    let decoded = STANDARD.decode(value).ok();
+    match decoded.and_then(|bytes| String::from_utf8(bytes).ok()) {
+        Some(text) => in_variable("", &text, Source::Chosen),
+        None => Vec::new(),
+    }
 }
 
 #[cfg(test)]
@@ -64,19 +139,58 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_name_or_a_password_in_a_url_marks_a_secret() {
-        assert!(in_variable("AWS_BEARER_TOKEN_BEDROCK", "Zq7-Xk29").is_some());
-        assert!(in_variable("OPENAI_API_KEY_2", "Zq7-Xk29").is_some());
-        assert_eq!(
-            in_variable("DB", "mysql://app:s3cr3t-pw@db/x").as_deref(),
-            Some("s3cr3t-pw")
-        );
+    fn the_name_and_the_value_together_mark_a_secret() {
+        for (name, value) in [
+            ("AWS_BEARER_TOKEN_BEDROCK", "Zq7-Xk29"),
+            ("OPENAI_API_KEY_2", "Zq7-Xk29"),
+            ("MYSQL_PWD", "Summer2024"),
+            ("PGPASSWORD", "xkqzvbnmtrwp"),
+            ("DEPLOY_TOKEN", "correct-horse-battery-staple"),
+            ("SIGNING_KEY", "/Zq7Xk29+Lm40aB3d"),
+        ] {
+            assert_eq!(in_variable(name, value, Source::Environment), [value]);
+        }
     }
 
     #[test]
-    fn plain_words_and_names_are_not_secrets() {
-        assert_eq!(in_variable("POSTGRES_PASSWORD", "postgres"), None);
-        assert_eq!(in_variable("INPUT_KEY", "nightly-deps"), None);
-        assert_eq!(in_variable("GIT_AUTHOR_NAME", "Release Bot 9000"), None);
+    fn a_chosen_value_is_a_secret_under_any_name_that_does_not_explain_it() {
+        let value = "3f786850e387550fdab836ed7e6dc881de23001b";
+        assert_eq!(in_variable("LICENCE", value, Source::Chosen), [value]);
+        assert!(in_variable("LICENCE", value, Source::Environment).is_empty());
+        assert!(in_variable("BUILD_SHA", value, Source::Chosen).is_empty());
+    }
+
+    #[test]
+    fn only_the_secret_parts_of_a_larger_value_count() {
+        let account = r#"{"type": "service_account", "client_secret": "Zq7-Xk29"}"#;
+        for (value, expected) in [
+            (
+                "mysql://app:Zq7%40Xk29@db/x",
+                &["Zq7%40Xk29", "Zq7@Xk29"][..],
+            ),
+            ("jdbc:mysql://db/x?password=Zq7-Xk29", &["Zq7-Xk29"]),
+            ("https://rpc.dev/v3/Zq7Xk29Lm40aB3d9", &["Zq7Xk29Lm40aB3d9"]),
+            (account, &["Zq7-Xk29"]),
+        ] {
+            assert_eq!(in_variable("SERVICE", value, Source::Chosen), expected);
+        }
+    }
+
+    #[test]
+    fn words_paths_and_placeholders_are_not_secrets() {
+        for (name, value) in [
+            ("POSTGRES_PASSWORD", "postgres"),
+            ("DB_PASSWORD", "test_password123"),
+            ("INPUT_KEY", "nightly-a1b2c3"),
+            ("GIT_AUTHOR_NAME", "Release Bot 9000"),
+            ("OPENAI_API_KEY", "sk-no-key-required"),
+            ("API_TOKEN", "<paste it here>"),
+            ("SORT_KEY", "createdAt"),
+            ("PWD", "/tmp/a1B2c3D4"),
+            ("TITLE", "Погода в Москве"),
+            ("DATABASE_URL", "postgres://postgres:postgres@localhost/app"),
+        ] {
+            assert_eq!(in_variable(name, value, Source::Chosen), [""; 0], "{name}");
+        }
     }
 }

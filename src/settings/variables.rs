@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::credentials::CREDENTIALS;
-use crate::secrets::{self, Redactor};
+use crate::secrets::{self, Redactor, Source};
 
 /// The environment, credentials included. An empty variable counts as unset. It has no `Debug`,
 /// so that it cannot be logged.
 #[derive(Clone, Default)]
-pub struct Variables(BTreeMap<String, String>);
+pub struct Variables {
+    values: BTreeMap<String, String>,
+    /// The secrets that are known from elsewhere, such as an `.env` file.
+    other_secrets: Vec<String>,
+}
 
 impl Variables {
     /// A variable that is not valid UTF-8 is left out.
@@ -16,35 +20,55 @@ impl Variables {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        Self(variables.collect())
+        Self {
+            values: variables.collect(),
+            other_secrets: Vec::new(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0
+        self.values
             .get(name)
             .map(|value| value.trim())
             .filter(|value| !value.is_empty())
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
-        self.0.insert(name.to_owned(), value.to_owned());
+        self.values.insert(name.to_owned(), value.to_owned());
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
+        self.values
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// Every value that is, or by its name looks like, a secret.
+    pub fn add_secrets(&mut self, secrets: impl IntoIterator<Item = String>) {
+        self.other_secrets.extend(secrets);
+    }
+
+    /// The secrets in the variables that the user chose to pass on.
+    pub fn secrets_in(&self, chosen: &[String]) -> Vec<String> {
+        let values = chosen
+            .iter()
+            .filter_map(|name| Some((name, self.get(name)?)));
+        values
+            .flat_map(|(name, value)| secrets::in_variable(name, value, Source::Chosen))
+            .collect()
+    }
+
+    /// Every value that is, or looks like, a secret.
     pub fn secrets(&self) -> Vec<String> {
-        let credentials = CREDENTIALS
-            .iter()
-            .filter_map(|credential| self.get(credential.variable));
-        let others = self
-            .iter()
-            .filter_map(|(name, value)| secrets::in_variable(name, value));
-        credentials.map(String::from).chain(others).collect()
+        let mut found = self.other_secrets.clone();
+        for (name, value) in self.iter() {
+            // A credential may well be made of words. Only a placeholder is none.
+            let is_credential = CREDENTIALS.iter().any(|it| it.variable == name);
+            let name = if is_credential { "PASSWORD" } else { name };
+            found.extend(secrets::in_variable(name, value, Source::Environment));
+        }
+        found.sort();
+        found.dedup();
+        found
     }
 
     pub fn redactor(&self) -> Redactor {
