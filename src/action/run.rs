@@ -160,7 +160,6 @@ impl Run {
             Arc::new(Delivery::new(
                 self.workspace.remote.clone(),
                 client.clone(),
-                variables.redactor(),
                 destination,
                 opened.starting_point,
                 self.plan.subject(),
@@ -169,7 +168,7 @@ impl Run {
         let options = RunOptions {
             session: Session::temporary(self.plan.run.clone(), run_dir, Arc::new(opened.repo)),
             settings: self.plan.settings.clone(),
-            variables: variables.clone(),
+            variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
             mode: opened.mode,
             delivery: delivery

@@ -15,7 +15,7 @@ use crate::{
     model::Seconds,
     observe::AgentInstructions,
     process::{Child, ExecEnv},
-    repo::{Baseline, Checkout, Repo},
+    repo::{Baseline, Checkout, Repo, ignored},
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
@@ -174,13 +174,15 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
     let checkout =
         Checkout::find(root).map_err(|_| anyhow!("not run, for want of a repository"))?;
     let repo = Repo::open(checkout, exec, &Baseline::default())?;
+    let mut variables = Variables::of_process();
+    variables.add_secrets(ignored::env_secrets(&repo)?);
     let project = Project {
         rules: AgentInstructions::read(&repo)?,
         run_dir: repo.checkout.runs_dir(),
         repo: Arc::new(repo),
         settings: settings.clone(),
         exec: exec.clone(),
-        redactor: Variables::of_process().redactor(),
+        redactor: variables.redactor(),
     };
     let inspector = Inspector::new(project, false)?;
     let baseline = inspector

@@ -15,7 +15,7 @@ use crate::{
     judge::{CheckResults, QuestionPrompt, prompt},
     model::{Answers, Question},
     observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
-    repo::{Baseline, Checkout, Repo},
+    repo::{Baseline, Checkout, Repo, ignored},
     settings::{Settings, Variables},
 };
 
@@ -92,7 +92,9 @@ fn prepare(args: &Args) -> Result<Prepared> {
     let repo = Repo::open(checkout, &local::exec_env(), &baseline)?;
     let work = repo.capture()?;
     let rules = AgentInstructions::read(&repo)?.text;
-    let redactor = Variables::of_process().redactor();
+    let mut variables = Variables::of_process();
+    variables.add_secrets(ignored::env_secrets(&repo)?);
+    let redactor = variables.redactor();
     Ok(Prepared {
         root,
         questions: settings.all_questions(&redactor)?,

@@ -23,7 +23,6 @@ use crate::{
 pub struct Delivery {
     remote: Remote,
     client: Arc<Client>,
-    redactor: Redactor,
     destination: Destination,
     start: StartingPoint,
     /// For a commit that holds all of the work.
@@ -47,7 +46,6 @@ impl Delivery {
     pub fn new(
         remote: Remote,
         client: Arc<Client>,
-        redactor: Redactor,
         destination: Destination,
         start: StartingPoint,
         subject: String,
@@ -55,7 +53,6 @@ impl Delivery {
         Self {
             remote,
             client,
-            redactor,
             destination,
             start,
             subject,
@@ -153,7 +150,13 @@ impl Delivery {
 }
 
 impl Deliver for Delivery {
-    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()> {
+    fn deliver(
+        &self,
+        repo: &Repo,
+        redactor: &Redactor,
+        work: &TreeState,
+        outcome: Outcome,
+    ) -> Result<()> {
         // Commits that cancel out are no result, but after any other ending they may be worth a look.
         if work.files == 0 && (outcome == Outcome::Finish || work.commits == 0) {
             return Ok(());
@@ -161,7 +164,7 @@ impl Deliver for Delivery {
         let mut history = History {
             repo,
             objects: &repo.objects()?,
-            redactor: &self.redactor,
+            redactor,
             start: &self.start,
             subject: &self.subject,
             workflow_files: WorkflowFiles::Include,

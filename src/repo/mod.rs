@@ -9,6 +9,7 @@ mod capture;
 mod checkout;
 mod frozen_config;
 mod git;
+pub mod ignored;
 mod objects;
 mod prune;
 mod repository;

@@ -1,9 +1,14 @@
 //! Finds the secrets that work adds to a repository, and masks them in trees and patches.
 
-use std::{collections::BTreeSet, ops::Range, path::Path};
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    path::Path,
+};
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::{
     objects::{Change, Entry, Objects},
@@ -32,19 +37,26 @@ struct ContentWithSecrets {
     secrets: Vec<Range<usize>>,
 }
 
-/// Looks for secrets in one repository. A secret that a file already held is not a new one.
+/// Looks for secrets in one repository. A secret is no new one if the same file held it before, or
+/// if any file of the base holds it.
 pub struct SecretScanner<'a> {
     repo: &'a Repo,
     objects: Objects,
     redactor: &'a Redactor,
+    committed: TreeId,
+    /// For each line of a secret that has been looked up, whether the base has it.
+    is_committed: RefCell<HashMap<Vec<u8>, bool>>,
 }
 
 impl<'a> SecretScanner<'a> {
     pub fn new(repo: &'a Repo, redactor: &'a Redactor) -> Result<Self> {
+        let objects = repo.objects()?;
         Ok(Self {
             repo,
-            objects: repo.objects()?,
+            committed: objects.tree_of(&repo.base)?,
+            objects,
             redactor,
+            is_committed: RefCell::default(),
         })
     }
 
@@ -84,8 +96,8 @@ impl<'a> SecretScanner<'a> {
         }
         for id in commits {
             let commit = self.objects.commit(id)?;
-            if self.holds_a_secret(commit.message_raw_bytes())
-                || self.holds_a_secret(commit.raw_header_bytes())
+            if self.holds_a_new_secret(commit.message_raw_bytes())
+                || self.holds_a_new_secret(commit.raw_header_bytes())
             {
                 places.push(SecretPlace::Message(id.clone()));
             }
@@ -127,11 +139,17 @@ impl<'a> SecretScanner<'a> {
         self.repo.store.with_changes(tree, &edits)
     }
 
-    /// Writes the patch from `old` to `new`. Its lines of context hold no uncommitted secret either.
-    pub fn write_patch(&self, old: &TreeId, new: &TreeId, path: &Path) -> Result<()> {
-        let committed = self.objects.tree_of(&self.repo.base)?;
-        let (old, new) = (self.scrub(&committed, old)?, self.scrub(&committed, new)?);
-        self.repo.store.write_patch(&old, &new, path)
+    /// Writes the patch from `old` to `new`, and returns the changed files that it has masked. Its
+    /// lines of context hold no uncommitted secret either.
+    pub fn write_patch(&self, old: &TreeId, new: &TreeId, path: &Path) -> Result<Vec<BString>> {
+        let masked_old = self.scrub(&self.committed, old)?;
+        let masked_new = self.scrub(&self.committed, new)?;
+        self.repo
+            .store
+            .write_patch(&masked_old, &masked_new, path)?;
+        let mut masked = self.objects.changes(new, &masked_new)?;
+        masked.retain(|it| it.old.is_some() && it.old != self.objects.entry(old, &it.path));
+        Ok(masked.into_iter().map(|change| change.path).collect())
     }
 
     fn first_line_with_a_secret(&self, change: &Change) -> Option<usize> {
@@ -146,7 +164,7 @@ impl<'a> SecretScanner<'a> {
         }
     }
 
-    /// The new file, with the secrets that the old one did not hold. `None` if there are none.
+    /// The new file, with its new secrets. `None` if there are none.
     fn added_secrets(&self, change: &Change) -> Option<ContentWithSecrets> {
         let content = self.content(change.new?)?;
         let mut secrets = self.redactor.find(&content);
@@ -161,7 +179,32 @@ impl<'a> SecretScanner<'a> {
                 .collect();
             secrets.retain(|range| !known.contains(&content[range.clone()]));
         }
+        self.drop_committed(&content, &mut secrets);
         (!secrets.is_empty()).then_some(ContentWithSecrets { content, secrets })
+    }
+
+    /// Goes by lines, since a key that moves from a file into code gets other line ends.
+    fn drop_committed(&self, content: &[u8], secrets: &mut Vec<Range<usize>>) {
+        let mut is_committed = self.is_committed.borrow_mut();
+        let lines = secrets.iter().flat_map(|it| lines_of(&content[it.clone()]));
+        let unknown: BTreeSet<_> = lines.filter(|it| !is_committed.contains_key(*it)).collect();
+        if !unknown.is_empty() {
+            let holders = self.committed_files_that_may_hold(&unknown);
+            for line in unknown {
+                let is_held = holders.iter().any(|file| file.contains_str(line));
+                is_committed.insert(line.to_vec(), is_held);
+            }
+        }
+        secrets.retain(|it| !lines_of(&content[it.clone()]).all(|line| is_committed[line]));
+    }
+
+    fn committed_files_that_may_hold(&self, lines: &BTreeSet<&[u8]>) -> Vec<Vec<u8>> {
+        let store = &self.repo.store;
+        let paths = store.files_that_hold_any(&self.committed, lines.iter().copied());
+        let entries = paths
+            .iter()
+            .filter_map(|path| self.objects.entry(&self.committed, path));
+        entries.filter_map(|entry| self.content(entry)).collect()
     }
 
     /// For a Git LFS pointer, the content that it stands for.
@@ -173,10 +216,18 @@ impl<'a> SecretScanner<'a> {
     }
 
     fn has_a_secret_name(&self, change: &Change) -> bool {
-        change.old.is_none() && self.holds_a_secret(&change.path)
+        change.old.is_none() && self.holds_a_new_secret(&change.path)
     }
 
-    fn holds_a_secret(&self, bytes: &[u8]) -> bool {
-        !self.redactor.find(bytes).is_empty()
+    fn holds_a_new_secret(&self, bytes: &[u8]) -> bool {
+        let mut secrets = self.redactor.find(bytes);
+        self.drop_committed(bytes, &mut secrets);
+        !secrets.is_empty()
     }
+}
+
+/// Also where a string in code has `\n` for a line end.
+fn lines_of(secret: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = secret.lines().flat_map(|line| line.split_str(r"\n"));
+    lines.map(ByteSlice::trim).filter(|line| !line.is_empty())
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use fs_err as fs;
 use nix::fcntl::OFlag;
 use tempfile::TempDir;
@@ -257,6 +257,26 @@ impl Store {
         let listing = self.git.bytes(&search).unwrap_or_default();
         let paths = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
         paths.map(|(_, path)| path.to_str_lossy().into()).collect()
+    }
+
+    /// The files of `tree`, binary ones too, that hold any of `lines`. Those may be secrets, so they
+    /// stay off the command line.
+    pub(super) fn files_that_hold_any<'a>(
+        &self,
+        tree: &TreeId,
+        lines: impl Iterator<Item = &'a [u8]>,
+    ) -> Vec<BString> {
+        let escaped = lines.map(|line| line.iter().map(|byte| format!(r"\x{byte:02x}")));
+        let patterns: Vec<String> = escaped.map(Iterator::collect).collect();
+        // Only Perl's syntax can name the zero bytes of UTF-16.
+        let search = ["grep", "-lzP", "-f", "-", tree.as_str()];
+        let listing = self
+            .git
+            .run_with_stdin(&search, patterns.join("\n").as_bytes());
+        // It fails when there is none.
+        let listing = listing.unwrap_or_default();
+        let paths = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
+        paths.map(|(_, path)| path.into()).collect()
     }
 
     /// Writes the patch from `old` to `new`, binary files included. Nothing in it is redacted.

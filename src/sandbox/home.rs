@@ -14,6 +14,7 @@ use super::{environment, isolation::Isolation};
 use crate::{
     process::{Account, ExecEnv},
     repo::Git,
+    secrets::{self, Source},
     settings::Variables,
 };
 
@@ -40,6 +41,18 @@ pub struct Sandbox {
     /// For git, as it reads the worker's files.
     pub reader: ExecEnv,
     _dir: TempDir,
+}
+
+impl Sandbox {
+    /// `variables`, with the secrets that `setup` put in the worker's environment.
+    pub fn with_its_secrets(&self, variables: &Variables) -> Variables {
+        let mut variables = variables.clone();
+        for (name, value) in &self.exec.env {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            variables.add_secrets(secrets::in_variable(&name, &value, Source::Environment));
+        }
+        variables
+    }
 }
 
 impl WorkerHome {

@@ -7,10 +7,11 @@ use anyhow::Result;
 use crate::{
     evidence::{Inspector, Project},
     judge::Judge,
+    logging,
     model::{FORMAT, Mode, Outcome, Start, TreeState},
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::Repo,
+    repo::{Repo, ignored},
     secrets::Redactor,
     session::Session,
     settings::{Settings, Variables},
@@ -23,7 +24,13 @@ const RULES_KEPT: usize = 16_000;
 /// Takes the work off the machine. A FINISH waits for it.
 pub trait Deliver: Send + Sync {
     /// It may block: it is called off the loop's thread.
-    fn deliver(&self, repo: &Repo, work: &TreeState, outcome: Outcome) -> Result<()>;
+    fn deliver(
+        &self,
+        repo: &Repo,
+        redactor: &Redactor,
+        work: &TreeState,
+        outcome: Outcome,
+    ) -> Result<()>;
 }
 
 /// What a run is made from.
@@ -57,13 +64,16 @@ impl RunContext {
         let RunOptions {
             session,
             settings,
-            variables,
+            mut variables,
             exec,
             mode,
             delivery,
         } = options;
         let repo = &session.repo;
         let root = &repo.checkout.root;
+        variables.add_secrets(ignored::env_secrets(repo)?);
+        let redactor = variables.redactor();
+        logging::set_redactor(redactor.clone());
         let worker = Worker::new(&settings, &exec, &variables);
         if mode.allows_worker() {
             worker.check(root)?;
@@ -76,7 +86,6 @@ impl RunContext {
             root,
         )?;
         let rules = AgentInstructions::read(repo)?;
-        let redactor = variables.redactor();
         let questions = settings.all_questions(&redactor)?;
         // A fork's pull request has no key for a model, and is still worth checking.
         if mode.allows_worker() {

@@ -53,7 +53,8 @@ fn save_now(context: &RunContext, order: &SaveOrder) -> Result<Saved> {
     let work = work_to_save(context, order, &mut problems)?;
     problems.extend(write_patch(context, &work).err());
     if let Some(delivery) = &context.delivery {
-        problems.extend(delivery.deliver(context.repo(), &work, order.outcome).err());
+        let delivered = delivery.deliver(context.repo(), &context.redactor, &work, order.outcome);
+        problems.extend(delivered.err());
     }
     let mut saved = describe(context, work)?;
     if !problems.is_empty() {
@@ -90,7 +91,8 @@ fn write_patch(context: &RunContext, work: &TreeState) -> Result<()> {
         &repo.start_tree,
         &work.tree,
         &context.session.dir.join(PATCH_FILE),
-    )
+    )?;
+    Ok(())
 }
 
 /// The files and the commits of `work`, for the reports.

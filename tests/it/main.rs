@@ -30,6 +30,7 @@ mod real;
 mod reference;
 mod run;
 mod safety;
+mod secrets;
 mod session;
 mod settings;
 mod support;
