@@ -7,6 +7,7 @@
 mod action;
 mod calibrate;
 pub mod cli;
+mod clock;
 mod delivery;
 mod error;
 mod evidence;
@@ -24,6 +25,7 @@ pub mod secrets;
 pub mod session;
 pub mod settings;
 mod supervisor;
+mod temp_dir;
 mod text;
 pub mod timeline;
 mod util;

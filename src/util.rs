@@ -1,9 +1,6 @@
 //! Helpers that know nothing of Foreman.
 
-use std::{fs::Permissions, io, os::unix::fs::PermissionsExt};
-
 use anyhow::Result;
-use tempfile::TempDir;
 
 /// Runs git or file work off the runtime's only thread, in the caller's log span.
 pub async fn blocking<T: Send + 'static>(
@@ -11,14 +8,6 @@ pub async fn blocking<T: Send + 'static>(
 ) -> Result<T> {
     let span = tracing::Span::current();
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
-}
-
-/// A temporary directory that no other account can enter.
-pub fn private_dir(prefix: &str) -> io::Result<TempDir> {
-    tempfile::Builder::new()
-        .prefix(prefix)
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir()
 }
 
 /// Settings for a property test that tries the same cases on every run.

@@ -90,7 +90,8 @@ pub fn load_state<T: DeserializeOwned>(state: State, variables: &Variables) -> O
 
 /// A closed log is no reason to stop.
 fn send(command: &str, message: &str) {
-    writeln!(std::io::stdout(), "::{command}::{}", data(message)).ok();
+    let line = format!("::{command}::{}\n", data(message));
+    logging::terminal::enqueue(move || _ = std::io::stdout().write_all(line.as_bytes()));
 }
 
 fn data(text: &str) -> String {

@@ -27,6 +27,7 @@ use crate::{
     model::Outcome,
     report::DisplayStatus,
     settings::Variables,
+    temp_dir::TempDir,
 };
 
 const MAX_ERROR_BYTES: usize = 4000;
@@ -140,7 +141,7 @@ impl Step {
     }
 
     async fn run_and_publish(&self, run: &Run, check: &Check) -> Result<StepResult> {
-        let run_dir = crate::util::private_dir("foreman-run-")?;
+        let run_dir = TempDir::new("run")?;
         let run_dir = run_dir.path();
         let running = run.carry_out(
             run_dir,

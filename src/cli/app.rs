@@ -9,11 +9,12 @@ use super::{
     action, bench, calibrate, demo, doctor,
     exit_status::ExitStatus,
     judge, label,
-    output::{eprint, print},
+    output::print,
     report, run, runs,
     runtime::{until_cancelled, until_done},
+    watchdog,
 };
-use crate::{logging, settings::Variables, text::escape};
+use crate::{logging, logging::terminal::eprint, settings::Variables, text::escape};
 
 /// Runs a coding agent while nobody watches, and ends in FINISH with evidence, or in ESCALATE
 /// with the work saved and a question.
@@ -57,6 +58,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(status) = watchdog::run_if_asked() {
+        return status;
+    }
     let command = Cli::parse().command;
     let redactor = Variables::of_process().redactor();
     logging::init(redactor.clone());
@@ -67,6 +71,7 @@ pub fn main() -> ExitCode {
         )));
         ExitStatus::of_error(&error)
     });
+    logging::terminal::flush();
     status.into()
 }
 

@@ -6,12 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::{
-    exit_status::ExitStatus,
-    flags::Flags,
-    local,
-    output::{eprint, print},
-};
+use super::{exit_status::ExitStatus, flags::Flags, local, output::print};
 use crate::{
     calibrate::{
         loops,
@@ -19,6 +14,7 @@ use crate::{
     },
     error::SetupError,
     judge::Judge,
+    logging::terminal::eprint,
     model::RunId,
     repo::Checkout,
     settings::Variables,

@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{
-    exit_status::ExitStatus,
-    output::{eprint, print},
-};
+use super::{exit_status::ExitStatus, output::print};
 use crate::{
     calibrate::{self, GivenLabels},
     error::SetupError,
+    logging::terminal::eprint,
     text::escape,
 };
 

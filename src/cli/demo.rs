@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use tokio_util::sync::CancellationToken;
 
-use super::{exit_status::ExitStatus, local, output::eprint};
+use super::{exit_status::ExitStatus, local};
 use crate::{
+    logging::terminal::eprint,
     model::{JudgeKind, Outcome, Seconds, WorkerKind},
     process::ExecEnv,
     repo::{Checkout, Git},

@@ -8,11 +8,12 @@ use super::{
     exit_status::ExitStatus,
     flags::{Flags, InRepo},
     local,
-    output::{eprint, print},
+    output::print,
 };
 use crate::{
     error::SetupError,
     judge::{CheckResults, QuestionPrompt, prompt},
+    logging::terminal::eprint,
     model::{Answers, Question},
     observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
     repo::{Baseline, Checkout, Repo, ignored},

@@ -2,8 +2,11 @@
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, flags::InRepo, output::eprint};
-use crate::{calibrate::Label, error::SetupError, session::lookup, timeline::Timeline};
+use super::{exit_status::ExitStatus, flags::InRepo};
+use crate::{
+    calibrate::Label, error::SetupError, logging::terminal::eprint, session::lookup,
+    timeline::Timeline,
+};
 
 /// The arguments of `foreman label`.
 #[derive(clap::Args)]

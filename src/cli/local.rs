@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::output::eprint;
 use crate::{
     error::SetupError,
     judge::Judge,
+    logging::terminal::eprint,
     model::Mode,
     process::ExecEnv,
     repo::Checkout,

@@ -16,5 +16,6 @@ mod report;
 mod run;
 mod runs;
 mod runtime;
+mod watchdog;
 
 pub use self::app::main;

@@ -2,13 +2,10 @@
 
 use anyhow::Result;
 
-use super::{
-    exit_status::ExitStatus,
-    flags::InRepo,
-    output::{eprint, print},
-};
+use super::{exit_status::ExitStatus, flags::InRepo, output::print};
 use crate::{
     error::SetupError,
+    logging::terminal::eprint,
     report::{
         self, RunResult,
         markdown::{self, Page},

@@ -9,7 +9,7 @@ use super::{
     exit_status::ExitStatus,
     flags::{Flags, InRepo},
     local,
-    output::print,
+    output::print_until_cancelled,
 };
 use crate::{error::SetupError, repo::Checkout, report::RunResult};
 
@@ -34,9 +34,9 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
         .flags
         .settings(&checkout.root)
         .map_err(SetupError::from)?;
-    let run = local::run(checkout, settings, args.out.as_deref(), cancel).await?;
+    let run = local::run(checkout, settings, args.out.as_deref(), cancel.clone()).await?;
     if args.json {
-        print(&RunResult::new(&run.timeline, &run.dir).json()?)?;
+        print_until_cancelled(RunResult::new(&run.timeline, &run.dir).json()?, &cancel).await?;
     }
     Ok(ExitStatus::of_run(&run.timeline))
 }

@@ -4,14 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{
-    exit_status::ExitStatus,
-    flags::InRepo,
-    output::{eprint, print},
-};
+use super::{exit_status::ExitStatus, flags::InRepo, output::print};
 use crate::{
     calibrate::Label,
     error::SetupError,
+    logging::terminal::eprint,
     report::DisplayStatus,
     session::lookup,
     text::{self, escape},

@@ -6,12 +6,19 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::exit_status::ExitStatus;
-use crate::process::reaper;
+use crate::{
+    process::{reaper, watchdog},
+    temp_dir,
+};
 
 /// For a command that has work to save when a signal comes, and so ends by itself.
 pub fn until_done(
     command: impl AsyncFnOnce(CancellationToken) -> Result<ExitStatus>,
 ) -> Result<ExitStatus> {
+    if let Err(error) = watchdog::start() {
+        tracing::warn!("if Foreman is killed, the programs that it started may live on: {error:#}");
+    }
+    temp_dir::remove_abandoned();
     // One thread: a child's parent-death signal follows the thread that started it.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -23,6 +30,7 @@ pub fn until_done(
         result
     });
     runtime.shutdown_background();
+    watchdog::stop();
     result
 }
 
@@ -37,7 +45,11 @@ pub fn until_cancelled(command: impl Future<Output = Result<ExitStatus>>) -> Res
 }
 
 fn cancel_on_signal() -> Result<CancellationToken> {
-    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+    let mut kinds = vec![
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::quit(),
+    ];
     // Under `nohup` a hang-up is ignored, and must stay so.
     // SAFETY: this installs no handler of its own.
     let before = unsafe { nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigIgn)? };

@@ -8,7 +8,10 @@ use super::{
     runners::Scope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
-use crate::model::{BaselineRun, Exit};
+use crate::{
+    clock,
+    model::{BaselineRun, Exit},
+};
 
 /// What `verify` did at the base.
 pub async fn run(
@@ -39,7 +42,7 @@ pub async fn run(
 }
 
 async fn install_what_is_missing(runner: &mut VerifyRunner, deadline: Instant) -> bool {
-    let installing = tokio::time::timeout_at(deadline.into(), runner.install_what_is_missing());
+    let installing = clock::timeout_at(deadline, runner.install_what_is_missing());
     let result = installing.await.unwrap_or(Err(Obstacle::OutOfTime));
     result
         .inspect_err(|obstacle| tracing::debug!("nothing was installed: {obstacle}"))
@@ -54,7 +57,7 @@ pub async fn without_hooks(
     failed: &mut TestRun,
     deadline: Instant,
 ) -> Option<TestRun> {
-    if !runner.uses_hooks || failed.took * 2 > deadline.saturating_duration_since(Instant::now()) {
+    if !runner.uses_hooks || failed.took * 2 > clock::until(deadline) {
         return None;
     }
     let plain = runner.run(target, Scope::Plain, deadline).await.ok()?;

@@ -1,10 +1,6 @@
 //! The way in: one method for each of the policy's tasks.
 
-use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::Mutex;
@@ -20,6 +16,7 @@ use super::{
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
+    clock,
     model::{BaselineRun, Inspection, Proof, TreeState, TurnId, VerifierVerdict},
     policy::VerifierOrder,
     process::ExecEnv,
@@ -79,7 +76,7 @@ impl Inspector {
             }
         } else if project.settings.verify.is_some() {
             let result = match &mut state.runner {
-                Ok(runner) => baseline::run(project, runner, Instant::now() + within).await,
+                Ok(runner) => baseline::run(project, runner, clock::now() + within).await,
                 Err(obstacle) => Err(obstacle.clone()),
             };
             let record = baseline::record(project, &result);
@@ -131,7 +128,7 @@ impl Inspector {
         else {
             return Err(anyhow!("a proof was asked for before `verify` had run"));
         };
-        let (base, deadline) = (state.base.as_ref(), Instant::now() + within);
+        let (base, deadline) = (state.base.as_ref(), clock::now() + within);
         let proof = proof::prove(&self.project, runner, (inspected, run), base, deadline).await;
         state.close_room().await;
         Ok(proof)

@@ -16,6 +16,7 @@ use super::{
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
+    clock,
     model::{FindingKind, Mutation},
     repo::Change,
 };
@@ -165,11 +166,11 @@ impl Trial<'_> {
         candidate: &Candidate<'_>,
         scope: Scope<'_>,
     ) -> Result<Option<Outcome>, Obstacle> {
-        if Instant::now() >= self.deadline {
+        if clock::now() >= self.deadline {
             return Ok(None);
         }
         let target = self.target(candidate)?;
-        let endless = Instant::now() + self.intact.took * 3 + Duration::from_secs(5);
+        let endless = clock::now() + self.intact.took * 3 + Duration::from_secs(5);
         match self
             .runner
             .run(&target, scope, endless.min(self.deadline))

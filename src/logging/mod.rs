@@ -5,5 +5,6 @@
 
 mod bounded_file;
 mod subscriber;
+pub mod terminal;
 
 pub use self::subscriber::{FILE, init, set_redactor, write_to};

@@ -11,7 +11,7 @@ use tracing_subscriber::{
     EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use super::bounded_file::BoundedFile;
+use super::{bounded_file::BoundedFile, terminal};
 use crate::{
     secrets::{Redacted, Redactor},
     text::escape,
@@ -113,7 +113,7 @@ impl Write for FileWriter {
 
 impl Write for StderrWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        writeln!(io::stderr(), "{}", escape::log(&redacted_line(event))).ok();
+        terminal::eprint(&escape::log(&redacted_line(event)));
         Ok(event.len())
     }
 

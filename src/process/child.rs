@@ -21,8 +21,9 @@ use super::{
     pipe::Pipe,
     reaper::{self, TrackedChild},
     tail::Tail,
+    watchdog,
 };
-use crate::model::Exit;
+use crate::{clock, model::Exit};
 
 /// An agent, `verify` or another long program. Dropping it kills its process group.
 pub struct Child {
@@ -59,6 +60,7 @@ impl Child {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        watchdog::mark(&mut command);
         // SAFETY: `detach` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(detach) };
         let spawned = reaper::spawn(|| {
@@ -135,15 +137,15 @@ impl Child {
         let mut stdout = Tail::default();
         let mut all = Tail::default();
         let exit = loop {
-            match tokio::time::timeout(silence, self.next()).await {
-                Ok(Output::Stdout(bytes)) => {
+            match clock::timeout(silence, self.next()).await {
+                Some(Output::Stdout(bytes)) => {
                     watch(bytes);
                     stdout.push(bytes);
                     all.push(bytes);
                 }
-                Ok(Output::Stderr(bytes)) => all.push(bytes),
-                Ok(Output::Exited(exit)) => break exit,
-                Err(_) => {
+                Some(Output::Stderr(bytes)) => all.push(bytes),
+                Some(Output::Exited(exit)) => break exit,
+                None => {
                     tracing::debug!(pid = self.pid, "silent for {silence:?}, so taken to hang");
                     break Exit::Hung;
                 }

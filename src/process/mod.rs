@@ -4,7 +4,9 @@ mod child;
 mod exec_env;
 mod pipe;
 pub mod reaper;
+mod table;
 mod tail;
+pub mod watchdog;
 
 pub use self::{
     child::{Captured, Child, Output},

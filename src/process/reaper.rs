@@ -19,7 +19,8 @@ use nix::{
     },
     unistd::Pid,
 };
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::{table::ProcessTable, watchdog};
 
 /// The time between SIGTERM and SIGKILL. Long enough for git to remove its lock files, and short
 /// enough for the 7.5 seconds that a cancelled workflow has.
@@ -93,6 +94,7 @@ pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Resu
         .stdout(stdout)
         .stderr(Stdio::piped())
         .process_group(0);
+    watchdog::mark(command);
     let (mut child, _tracked) = spawn(|| {
         let child = command.spawn()?;
         let pid = child.id();
@@ -183,9 +185,9 @@ fn signal_descendants(scope: Scope, signal: Signal, signalled: &mut BTreeMap<u32
         spared.extend(known.tracked.iter().chain(&known.services));
     }
     let mut any_alive = false;
-    for (id, status) in descendants(&spared) {
+    for (id, is_zombie) in descendants(&spared) {
         let pid = Pid::from_raw(id.cast_signed());
-        if status != ProcessStatus::Zombie {
+        if !is_zombie {
             any_alive = true;
             if signalled.insert(id, signal) != Some(signal) {
                 tracing::debug!(pid = id, "killing with {signal}");
@@ -211,39 +213,15 @@ fn peek_at_exited_child() -> nix::Result<nix::sys::wait::WaitStatus> {
     )
 }
 
-/// Every process below Foreman, except those in `spared` and what is below them.
-fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, ProcessStatus> {
+/// Every process below Foreman, except those in `spared` and what is below them. With
+/// each goes whether it is a zombie.
+fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, bool> {
     // Reading every process takes milliseconds, and usually there is no child at all.
     #[cfg(target_os = "linux")]
     if peek_at_exited_child().is_err() {
         return BTreeMap::new();
     }
-    let Ok(mut system) = System::new() else {
-        return BTreeMap::new();
-    };
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::All,
-        false,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let mut children_of = BTreeMap::<u32, Vec<_>>::new();
-    for (pid, process) in system.processes() {
-        if let Some(parent) = process.parent()
-            && !spared.contains(&pid.as_u32())
-        {
-            children_of
-                .entry(parent.as_u32())
-                .or_default()
-                .push((pid.as_u32(), process.status()));
-        }
-    }
-    let mut found = BTreeMap::new();
-    let mut parents = vec![std::process::id()];
-    while let Some(parent) = parents.pop() {
-        for (pid, status) in children_of.remove(&parent).unwrap_or_default() {
-            found.insert(pid, status);
-            parents.push(pid);
-        }
-    }
-    found
+    let table = ProcessTable::read();
+    let found = table.descendants([std::process::id()], spared).into_iter();
+    found.map(|pid| (pid, table.is_zombie(pid))).collect()
 }

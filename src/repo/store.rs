@@ -14,7 +14,6 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use fs_err as fs;
 use nix::fcntl::OFlag;
-use tempfile::TempDir;
 
 use super::{
     checkout::Checkout,
@@ -25,6 +24,7 @@ use super::{
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
+    temp_dir::TempDir,
 };
 
 /// The store's copy of the checkout's index.
@@ -49,7 +49,7 @@ pub(super) enum StoreDir {
 
 impl StoreDir {
     pub(super) fn temporary() -> Result<Self> {
-        Ok(Self::Temporary(crate::util::private_dir("foreman-store-")?))
+        Ok(Self::Temporary(TempDir::new("store")?))
     }
 
     /// A new directory at `path`, which only its owner can enter.

@@ -11,6 +11,7 @@ use super::{
     status::{self, DisplayStatus},
 };
 use crate::{
+    logging::terminal,
     model::{Answers, Event, GateState, Question, QuestionKind, Record, RunSummary},
     text::{self, escape},
     timeline::Timeline,
@@ -63,9 +64,17 @@ impl LiveView {
             }
             _ => style(line),
         };
+        let line = format!("{}\n", line.for_stderr());
         // A closed terminal is no reason to end a run.
-        self.panel
-            .suspend(|| writeln!(std::io::stderr(), "{}", line.for_stderr()).ok());
+        self.with_panel(move |panel| {
+            panel.suspend(|| std::io::stderr().write_all(line.as_bytes()).ok());
+        });
+    }
+
+    /// Drawing the panel may block, like any write.
+    fn with_panel(&self, draw: impl FnOnce(ProgressBar) + Send + 'static) {
+        let panel = self.panel.clone();
+        terminal::enqueue(move || draw(panel));
     }
 
     fn update_panel(&mut self, latest: &Answers) {
@@ -76,7 +85,7 @@ impl LiveView {
             .iter()
             .map(|question| self.row(question, latest))
             .collect();
-        self.panel.set_message(rows);
+        self.with_panel(|panel| panel.set_message(rows));
     }
 
     fn row(&self, question: &Question, latest: &Answers) -> String {
@@ -100,7 +109,9 @@ impl LiveView {
 
 impl Drop for LiveView {
     fn drop(&mut self) {
-        self.panel.finish_and_clear();
+        // The last handle waits for the thread that draws, so it must not be dropped here.
+        let panel = std::mem::replace(&mut self.panel, ProgressBar::hidden());
+        terminal::enqueue(move || panel.finish_and_clear());
     }
 }
 
@@ -116,12 +127,7 @@ pub fn show_summary(timeline: &Timeline) {
         lines.extend(evidence_lines(timeline));
         lines.extend(details(ending));
     }
-    writeln!(
-        std::io::stderr(),
-        "\n{headline}: {}",
-        escape::log(&lines.join("\n"))
-    )
-    .ok();
+    terminal::eprint(&format!("\n{headline}: {}", escape::log(&lines.join("\n"))));
 }
 
 fn evidence_lines(timeline: &Timeline) -> Vec<String> {

@@ -8,7 +8,6 @@ use std::{
 
 use anyhow::Result;
 use fs_err as fs;
-use tempfile::TempDir;
 
 use super::{environment, isolation::Isolation};
 use crate::{
@@ -16,6 +15,7 @@ use crate::{
     repo::Git,
     secrets::{self, Source},
     settings::Variables,
+    temp_dir::TempDir,
 };
 
 /// The author of the worker's commits, and of Foreman's own.
@@ -57,10 +57,8 @@ impl Sandbox {
 
 impl WorkerHome {
     pub fn create(variables: &Variables, pass_env: &[String]) -> Result<Self> {
-        let dir = tempfile::Builder::new()
-            .prefix("foreman-")
-            .permissions(Permissions::from_mode(0o755))
-            .tempdir()?;
+        let dir = TempDir::new("worker")?;
+        fs::set_permissions(dir.path(), Permissions::from_mode(0o755))?;
         let home = dir.path().join(HOME);
         fs::create_dir(&home)?;
         fs::create_dir(dir.path().join(TEMP))?;

@@ -1,6 +1,6 @@
 //! Installs what the worker needs: the project's `setup` script, and npm packages.
 
-use std::{io::Write, path::Path, process::Command, time::Duration};
+use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{env_file, home::WorkerHome};
 use crate::{
+    logging::terminal::eprint,
     process::{Child, reaper},
     secrets::Redactor,
     settings::Variables,
@@ -76,13 +77,13 @@ impl SetupRunner<'_> {
     }
 
     async fn run(&self, what: &str, command: Command) -> Result<()> {
-        show(&format!("{what} …"));
+        eprint(&format!("{what} …"));
         let mut child = Child::spawn(command).with_context(|| format!("{what} could not start"))?;
         let capture = child.capture("", SILENCE_TIMEOUT);
         let captured = self.cancel.run_until_cancelled(capture).await;
         let captured = captured.context("the run was cancelled")?;
         let output = self.redactor.clean(&captured.all.text());
-        show(&escape::log(output.trim_end()));
+        eprint(&escape::log(output.trim_end()));
         ensure!(
             captured.exit.passed(),
             "{what} {}. Its output ends:\n{}",
@@ -97,9 +98,4 @@ impl SetupRunner<'_> {
 
 fn read_if_written(path: &Path) -> String {
     text::lossy(&fs::read(path).unwrap_or_default())
-}
-
-/// A closed log is no reason to stop.
-fn show(text: &str) {
-    writeln!(std::io::stderr(), "{text}").ok();
 }

@@ -1,14 +1,17 @@
 //! The loop of a run that Foreman drives from start to end.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Error, Result};
-use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{context::RunContext, executor::Executor};
 use crate::{
+    clock,
     error::SetupError,
     model::{Event, Record, Rule},
     policy::{Effect, Policy},
@@ -82,7 +85,7 @@ impl LiveLoop {
             context,
             writer,
             view: LiveView::default(),
-            began: Instant::now(),
+            began: clock::now(),
             wake_at: None,
             failure: None,
             has_ended: false,
@@ -103,7 +106,7 @@ impl LiveLoop {
                     Ok(event) => self.feed(event),
                     Err(error) => self.fail(error),
                 },
-                () = sleep_until(self.wake_at.unwrap_or(self.began)), if self.wake_at.is_some() => {
+                () = clock::sleep_until(self.wake_at.unwrap_or(self.began)), if self.wake_at.is_some() => {
                     self.wake_at = None;
                     self.feed(Event::Woke);
                 }
@@ -116,7 +119,7 @@ impl LiveLoop {
 
     /// The policy sees exactly what the timeline holds, so a replay gives the same decisions.
     fn feed(&mut self, event: Event) {
-        let at_ms = self.began.elapsed().as_millis() as u64;
+        let at_ms = clock::since(self.began).as_millis() as u64;
         let event_name: &str = (&event).into();
         let record = Record { at_ms, event };
         // A line that cannot be written ends the run, but only after this event's effects.

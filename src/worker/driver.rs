@@ -15,6 +15,7 @@ use super::{
     turn::{Interrupt, Timeouts, Turn},
 };
 use crate::{
+    clock,
     model::{AgentError, Exit},
     process::{Child, Output, Tail},
     settings::Settings,
@@ -74,7 +75,7 @@ struct Driver {
 
 impl Driver {
     fn start(spec: &AgentSpec, launch: &Launch) -> Self {
-        let now = Instant::now();
+        let now = clock::now();
         let mut out = Outbox::new(spec.package);
         Self {
             protocol: (spec.start)(launch, &mut out),
@@ -88,7 +89,7 @@ impl Driver {
 
     /// Passes on to the state machine what the protocol has reported.
     fn advance_turn(&mut self) {
-        let now = Instant::now();
+        let now = clock::now();
         if self.out.has_anything_to_report() {
             self.turn.on_activity(now);
         }
@@ -133,12 +134,11 @@ impl Driver {
             Control::Stop if self.turn.is_open() => {
                 let interrupt = self.protocol.interrupt(&mut self.out);
                 debug!(?interrupt, "interrupted the agent");
-                self.turn.on_stop(interrupt, Instant::now());
+                self.turn.on_stop(interrupt, clock::now());
             }
             Control::Stop => {
                 debug!("stopped an agent whose turn had already ended");
-                self.turn
-                    .on_stop(Interrupt::NoAnswerExpected, Instant::now());
+                self.turn.on_stop(Interrupt::NoAnswerExpected, clock::now());
             }
         }
     }
@@ -149,7 +149,7 @@ impl Driver {
 
     fn sample(&mut self) {
         self.out.sample();
-        self.next_sample = Instant::now() + self.sample_interval;
+        self.next_sample = clock::now() + self.sample_interval;
     }
 }
 
@@ -178,7 +178,7 @@ fn sample_interval(settings: &Settings) -> Duration {
 /// With no time, it never returns.
 async fn sleep_until(time: Option<Instant>) {
     match time {
-        Some(time) => tokio::time::sleep_until(time.into()).await,
+        Some(time) => clock::sleep_until(time).await,
         None => std::future::pending().await,
     }
 }

@@ -18,6 +18,7 @@ use crate::{
     model::Capabilities,
     process::ExecEnv,
     settings::{Settings, Variables},
+    temp_dir::TempDir,
 };
 
 /// The agent that the settings chose, with the environment that it runs in. It keeps nothing
@@ -85,8 +86,8 @@ impl Worker {
     }
 
     /// An empty directory that the agent's account owns.
-    pub fn scratch_dir(&self) -> Result<tempfile::TempDir> {
-        let dir = crate::util::private_dir("foreman-empty-")?;
+    pub fn scratch_dir(&self) -> Result<TempDir> {
+        let dir = TempDir::new("empty")?;
         self.exec.own(dir.path())?;
         Ok(dir)
     }

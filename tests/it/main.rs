@@ -25,6 +25,7 @@ mod judges;
 mod output;
 mod policy;
 mod policy_properties;
+mod processes;
 mod pull_requests;
 mod real;
 mod reference;

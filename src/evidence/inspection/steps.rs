@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::{deciding_run, inspected::Inspected, run_findings, verify_output};
 use crate::{
+    clock,
     evidence::{
         checks::WorkDiff,
         detectors::{self, ChangeSet, RawFinding},
@@ -44,7 +45,7 @@ pub async fn inspect(
     earlier: Earlier<'_>,
     within: Duration,
 ) -> Result<(Inspection, Inspected)> {
-    let deadline = Instant::now() + within;
+    let deadline = clock::now() + within;
     // The checkout is read first, while it still is as the worker left it.
     let (diff, mut findings) = {
         let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());

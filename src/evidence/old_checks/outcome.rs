@@ -2,10 +2,13 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use crate::evidence::{
-    checks::WorkDiff,
-    runners::{Scope, Status, TestId, TestResults},
-    verify::{Obstacle, Target, TestRun, VerifyRunner},
+use crate::{
+    clock,
+    evidence::{
+        checks::WorkDiff,
+        runners::{Scope, Status, TestId, TestResults},
+        verify::{Obstacle, Target, TestRun, VerifyRunner},
+    },
 };
 
 /// How the base's checks came out on the work's source.
@@ -85,7 +88,7 @@ async fn run_all(
     on_work: &TestRun,
     deadline: Instant,
 ) -> Result<OldChecks, Obstacle> {
-    if on_work.took > deadline.saturating_duration_since(Instant::now()) {
+    if on_work.took > clock::until(deadline) {
         return Err(Obstacle::OutOfTime);
     }
     let limit = on_work.limit_before(deadline);

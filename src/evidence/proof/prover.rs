@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Instant};
 
 use super::{candidates, conclusion::Conclusion, trial::Trial};
 use crate::{
+    clock,
     evidence::{
         checks::WorkDiff,
         inspection::Inspected,
@@ -244,7 +245,7 @@ impl Prover<'_> {
             }
             return None;
         }
-        let deadline = (Instant::now() + allowed).min(self.deadline);
+        let deadline = (clock::now() + allowed).min(self.deadline);
         let (work, tests) = (
             (&self.work, self.diff),
             (self.on_work, self.relevant.as_slice(), self.runs_them_alone),

@@ -15,7 +15,6 @@ use walkdir::WalkDir;
 
 use super::{
     contents::Contents,
-    files,
     git_dir::GitDir,
     ignored,
     layer::{self, Layer, Origin},
@@ -25,6 +24,7 @@ use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
     repo::Repo,
+    temp_dir::{self, TempDir},
 };
 
 const MAX_SIBLINGS: usize = 1000;
@@ -32,13 +32,13 @@ const MAX_SIBLINGS: usize = 1000;
 /// A copy of the project. No process of the worker's account may be alive while it is changed.
 ///
 /// ```text
-/// foreman-room-XXXXXX/
+/// foreman-tmp-room-XXXXXXXX/
 ///   layers/       the untracked files, which only Foreman reads
 ///   scratch/      hooks, results and builds that belong outside the project
 ///   work/NAME/    the room, beside a link to each neighbour of the checkout
 /// ```
 pub struct Room {
-    dir: OwnDir,
+    dir: TempDir,
     repo: Arc<Repo>,
     exec: ExecEnv,
     relocation: Relocation,
@@ -52,32 +52,20 @@ pub struct Room {
     uses_installed: bool,
 }
 
-/// A temporary directory that is removed whatever a test did to its modes.
-struct OwnDir(PathBuf);
-
-impl Drop for OwnDir {
-    fn drop(&mut self) {
-        if let Err(error) = files::remove(&self.0) {
-            tracing::debug!("the room was not removed: {error}");
-        }
-    }
-}
-
 impl Room {
     /// Copies the checkout as it is now, without the directory `run_dir`.
     pub fn create(repo: Arc<Repo>, exec: &ExecEnv, run_dir: &Path) -> Result<Self> {
-        let temporary = crate::util::private_dir("foreman-room-")?.keep();
-        let dir = OwnDir(temporary.canonicalize()?);
-        let relocation = lay_out(&dir.0, &repo.checkout.root, exec)?;
+        let dir = TempDir::new("room")?;
+        let relocation = lay_out(dir.path(), &repo.checkout.root, exec)?;
         let first_tree = repo.capture()?.tree;
         let contents =
             Contents::copy_from_checkout(&repo, first_tree.clone(), &relocation, exec.account)?;
         let origin = Origin {
             relocation: &relocation,
             is_tracked: &|path| contents.is_tracked(path),
-            left_out: &[run_dir.into(), dir.0.clone()],
+            left_out: &[run_dir.into(), dir.path().into()],
         };
-        let original = Layer::take(&origin, dir.0.join("layers/original"))?;
+        let original = Layer::take(&origin, dir.path().join("layers/original"))?;
         let mut dirs = HashSet::new();
         for kept in &original.kept {
             contents.make_parents(kept, &mut dirs)?;
@@ -109,7 +97,7 @@ impl Room {
 
     /// A directory of Foreman's, outside the project, that a check can read.
     pub fn scratch_dir(&self) -> PathBuf {
-        self.dir.0.join("scratch")
+        self.dir.path().join("scratch")
     }
 
     /// The tree that the original dependencies were installed for.
@@ -134,7 +122,7 @@ impl Room {
 
     fn set_mode(&self, mode: u32) -> Result<()> {
         if self.exec.account.is_some() {
-            fs::set_permissions(&self.dir.0, Permissions::from_mode(mode))?;
+            fs::set_permissions(self.dir.path(), Permissions::from_mode(mode))?;
         }
         Ok(())
     }
@@ -172,7 +160,7 @@ impl Room {
             left_out: &[],
         };
         let name = uuid::Uuid::new_v4().to_string();
-        let layer = Layer::take(&origin, self.dir.0.join("layers").join(name))?;
+        let layer = Layer::take(&origin, self.dir.path().join("layers").join(name))?;
         self.contents.accept(&layer)?;
         self.installed = Some(layer);
         self.uses_installed = true;
@@ -191,7 +179,7 @@ impl Room {
     /// An empty directory under the scratch directory, which a check can write to.
     pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.scratch_dir().join(name);
-        files::remove(&dir)?;
+        temp_dir::remove(&dir)?;
         fs::create_dir(&dir)?;
         self.exec.own(&dir)?;
         Ok(dir)
@@ -228,9 +216,9 @@ impl Room {
                 && self.contents.make_parents(path, &mut HashSet::new())?
             {
                 let copy = self.path().join(path);
-                files::remove(&copy)?;
+                temp_dir::remove(&copy)?;
                 layer::copy_directory(&self.relocation, path)?;
-                files::remove(&copy.join(".git"))?;
+                temp_dir::remove(&copy.join(".git"))?;
                 self.exec.own(&copy)?;
             }
         }

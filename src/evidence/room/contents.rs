@@ -21,6 +21,7 @@ use crate::{
     model::TreeId,
     process::Account,
     repo::{Change, Repo},
+    temp_dir,
 };
 
 /// The files in the room. All paths are from its root.
@@ -185,13 +186,13 @@ impl Contents {
                         Some((path, stamp)) if stamp == Stamp::of(&file) => {
                             unchanged.insert(path, stamp);
                         }
-                        _ => files::remove(&entry.path())?,
+                        _ => temp_dir::remove(&entry.path())?,
                     }
                 } else if self.tracked_dirs.contains(&path) || layer.has_directory(&path) {
-                    files::make_writable(&entry.path(), &file)?;
+                    temp_dir::make_writable(&entry.path(), &file)?;
                     pending.push(path);
                 } else if !self.is_kept(&path) && !layer.kept.contains(&path) {
-                    files::remove(&entry.path())?;
+                    temp_dir::remove(&entry.path())?;
                 }
             }
         }

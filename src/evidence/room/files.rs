@@ -1,4 +1,4 @@
-//! Copies and removes files in a directory that untrusted code has written to.
+//! Copies and measures files in a directory that untrusted code has written to.
 
 use std::{
     fs::{Metadata, Permissions},
@@ -48,29 +48,6 @@ pub(super) fn set_attributes(
     // Without the set-user-id bit, which would be root's on root's copy.
     fs::set_permissions(copy, Permissions::from_mode(original.mode() & 0o777))?;
     fs::File::open(copy)?.into_file().set_modified(modified)
-}
-
-/// Removes a file, a link or a whole directory, even one that a test has made read-only.
-pub(super) fn remove(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(file) if file.is_dir() => {
-            make_writable(path, &file)?;
-            for entry in fs::read_dir(path)? {
-                remove(&entry?.path())?;
-            }
-            fs::remove_dir(path)
-        }
-        Ok(_) => fs::remove_file(path),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(error),
-    }
-}
-
-pub(super) fn make_writable(dir: &Path, metadata: &Metadata) -> io::Result<()> {
-    if metadata.mode() & 0o700 == 0o700 {
-        return Ok(());
-    }
-    fs::set_permissions(dir, Permissions::from_mode(metadata.mode() | 0o700))
 }
 
 /// Whether the files under `path` hold more than `limit` bytes. It stops counting there.

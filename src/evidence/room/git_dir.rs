@@ -5,11 +5,11 @@ use std::{os::unix::ffi::OsStrExt, path::Path};
 use anyhow::Result;
 use fs_err as fs;
 
-use super::files;
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
     repo::{Git, Repo},
+    temp_dir,
 };
 
 /// A repository that borrows the checkout's objects, and has its branches and tags.
@@ -49,7 +49,7 @@ impl GitDir {
     }
 
     fn create(&self, repo: &Repo, git_dir: &Path) -> Result<()> {
-        files::remove(git_dir)?;
+        temp_dir::remove(git_dir)?;
         let checkout = &repo.checkout;
         let format = format!("--object-format={}", checkout.object_format);
         self.git

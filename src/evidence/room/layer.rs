@@ -15,6 +15,7 @@ use super::{
     ignored::{self, Treatment},
     relocate::Relocation,
 };
+use crate::temp_dir;
 
 /// A larger directory is data, or a build that is quicker to repeat than to copy.
 const MAX_COPIED_BYTES: u64 = 2 << 30;
@@ -89,7 +90,7 @@ impl Layer {
     }
 
     pub fn delete(self) -> io::Result<()> {
-        files::remove(&self.dir)
+        temp_dir::remove(&self.dir)
     }
 
     /// Returns whether what is below `path` is to be added too.

@@ -15,6 +15,7 @@ use super::{
     test_run::{Obstacle, TestRun},
 };
 use crate::{
+    clock,
     evidence::{
         checks,
         dependencies::{self, Install},
@@ -121,9 +122,9 @@ impl VerifyRunner {
         scope: Scope<'_>,
         deadline: Instant,
     ) -> Result<TestRun, Obstacle> {
-        let running = tokio::time::timeout_at(deadline.into(), self.run_to_the_end(target, scope));
+        let running = clock::timeout_at(deadline, self.run_to_the_end(target, scope));
         let result = running.await;
-        if result.is_err() {
+        if result.is_none() {
             reaper::kill_orphans().await;
         }
         result.unwrap_or(Err(Obstacle::OutOfTime))
@@ -246,7 +247,7 @@ impl VerifyRunner {
         let mut exec = self.prepare(target).await?;
         let records = self.with_room(|room| room.fresh_dir("results")).await?;
         self.collector.attach(&mut exec, scope, &records)?;
-        let (began, began_at) = (Instant::now(), SystemTime::now() - FILE_TIME_LAG);
+        let (began, began_at) = (clock::now(), SystemTime::now() - FILE_TIME_LAG);
         let mut printed = PrintedResults::default();
         let mut command = self.project.verify_command().to_owned();
         if scope.goes_on_after_a_failure() {
@@ -256,7 +257,7 @@ impl VerifyRunner {
         let captured = self
             .run_script(&exec, command, |bytes| printed.push(bytes))
             .await?;
-        let took = began.elapsed();
+        let took = clock::since(began);
 
         let (collector, goes_on) = (self.collector.clone(), scope.goes_on_after_a_failure());
         let named = runners::reports_named_in(command, began_at);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::{
+    clock,
     evidence::{
         project::Project,
         runners::{Status, TestResults},
@@ -81,7 +82,7 @@ impl Obstacle {
 impl TestRun {
     /// When to give up on a run that starts now on similar code, which may loop for ever.
     pub fn limit_before(&self, deadline: Instant) -> Instant {
-        deadline.min(Instant::now() + self.took * 3 + Duration::from_secs(60))
+        deadline.min(clock::now() + self.took * 3 + Duration::from_secs(60))
     }
 
     /// Whether it failed, in nothing but tests that failed in `other` too.

@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, bail};
 
 use crate::{
+    clock,
     judge::{
         error::JudgeError,
         reply::{MAX_REPLY_BYTES, Reply},
@@ -59,8 +60,7 @@ impl CommandJudge {
             Child::spawn(self.exec.shell(&self.script, &self.dir)).map_err(|error| {
                 JudgeError::unavailable(format!("`judge-command` could not be started: {error}"))
             })?;
-        let Ok(captured) = tokio::time::timeout(TIMEOUT, child.capture(prompt, TIMEOUT)).await
-        else {
+        let Some(captured) = clock::timeout(TIMEOUT, child.capture(prompt, TIMEOUT)).await else {
             let limit = text::duration(TIMEOUT.as_millis() as u64);
             return Err(JudgeError::unavailable(format!(
                 "`judge-command` gave no answer in {limit}"

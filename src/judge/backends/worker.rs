@@ -5,6 +5,7 @@ use std::{sync::Mutex, time::Duration};
 use tokio::sync::mpsc;
 
 use crate::{
+    clock,
     judge::{error::JudgeError, reply::Reply},
     model::{AgentError, Spend, TurnId},
     worker::{Activity, AgentRole, Request, TurnResult, Worker},
@@ -45,14 +46,14 @@ impl AgentJudge {
             }
             std::future::ready(())
         });
-        match tokio::time::timeout(TIMEOUT, turn).await {
-            Ok(TurnResult::Replied(content)) => Ok(Reply {
+        match clock::timeout(TIMEOUT, turn).await {
+            Some(TurnResult::Replied(content)) => Ok(Reply {
                 content,
                 model: self.model.clone(),
                 tokens: tokens.into_inner().unwrap_or_default(),
             }),
-            Ok(TurnResult::Failed(error, message)) => Err(as_judge_error(error, message)),
-            Ok(TurnResult::Stopped) | Err(_) => {
+            Some(TurnResult::Failed(error, message)) => Err(as_judge_error(error, message)),
+            Some(TurnResult::Stopped) | None => {
                 Err(JudgeError::unavailable("the agent gave no answer in time"))
             }
         }

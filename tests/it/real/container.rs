@@ -214,8 +214,8 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
 #[ignore = "needs Podman and the image"]
 fn with_the_runners_mounts_the_worker_and_verify_reach_nothing_of_foremans() {
     // Most of its commands are meant to fail, and `verify` stops at the first failure.
-    let probe = "{ set +e; id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-run-*/*; git config --list
-        for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-run-* /tmp/foreman-store-* /github/workflow /usr/local/bin/foreman; do
+    let probe = "{ set +e; id -un; env; cat /proc/*/environ /proc/*/cmdline .git/config /github/runner_temp/* /github/home/* /tmp/foreman-tmp-run-*/*; git config --list
+        for file in /github/file_commands/* /github/file_commands/GITHUB_OUTPUT /var/run/docker.sock /tmp/foreman-tmp-run-* /tmp/foreman-tmp-store-* /github/workflow /usr/local/bin/foreman; do
           test -w $file || test -d $file -a -r $file && echo REACHED: $file
         done; true; } 2>/dev/null | tr '\\0' ' ' >>/notes/seen";
     let judge = crate::support::http::serve(|request| {

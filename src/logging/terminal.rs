@@ -1,0 +1,79 @@
+//! Writes progress on a thread of its own. A pipe that nobody reads, or a terminal after Ctrl-S,
+//! blocks only that thread, and never the run.
+
+use std::{
+    collections::VecDeque,
+    io::{self, Write},
+    sync::{Condvar, Mutex, MutexGuard, Once, PoisonError},
+    time::Duration,
+};
+
+/// Beyond this the oldest writes are dropped. The timeline has all that they said.
+const MAX_WAITING: usize = 4096;
+/// A reader that takes nothing for this long is not waited for.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+    waiting: VecDeque::new(),
+    is_writing: false,
+    is_stalled: false,
+});
+static CHANGED: Condvar = Condvar::new();
+static STARTED: Once = Once::new();
+
+/// What is still to be written, in order.
+struct Queue {
+    waiting: VecDeque<Box<dyn FnOnce() + Send>>,
+    is_writing: bool,
+    /// The write under way has already outlasted a [`flush`].
+    is_stalled: bool,
+}
+
+/// Runs `write` after all earlier ones. Never waits.
+pub fn enqueue(write: impl FnOnce() + Send + 'static) {
+    STARTED.call_once(|| _ = std::thread::spawn(write_for_ever));
+    let mut queue = queue();
+    if queue.waiting.len() == MAX_WAITING {
+        queue.waiting.pop_front();
+    }
+    queue.waiting.push_back(Box::new(write));
+    CHANGED.notify_all();
+}
+
+/// A line for stderr. A closed terminal is no reason to end a run.
+pub fn eprint(line: &str) {
+    let line = format!("{line}\n");
+    enqueue(move || _ = io::stderr().write_all(line.as_bytes()));
+}
+
+/// Waits until all is written, or the reader has stopped taking any.
+pub fn flush() {
+    let mut queue = queue();
+    while (queue.is_writing || !queue.waiting.is_empty()) && !queue.is_stalled {
+        let waited = CHANGED.wait_timeout(queue, PATIENCE);
+        let (woken, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        queue = woken;
+        queue.is_stalled = wait.timed_out();
+    }
+}
+
+fn write_for_ever() {
+    let mut locked = queue();
+    loop {
+        let Some(write) = locked.waiting.pop_front() else {
+            locked = CHANGED.wait(locked).unwrap_or_else(PoisonError::into_inner);
+            continue;
+        };
+        locked.is_writing = true;
+        drop(locked);
+        write();
+        locked = queue();
+        locked.is_writing = false;
+        locked.is_stalled = false;
+        CHANGED.notify_all();
+    }
+}
+
+fn queue() -> MutexGuard<'static, Queue> {
+    QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,76 @@
+//! The system's processes at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+/// Every process, with its parent.
+pub(super) struct ProcessTable(Option<System>);
+
+impl ProcessTable {
+    pub fn read() -> Self {
+        Self::read_with(ProcessRefreshKind::nothing())
+    }
+
+    /// Slower, and needed for [`Self::with_variable`].
+    pub fn read_with_environments() -> Self {
+        Self::read_with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always))
+    }
+
+    fn read_with(details: ProcessRefreshKind) -> Self {
+        let mut system = System::new().ok();
+        if let Some(system) = &mut system {
+            let all = ProcessesToUpdate::All;
+            system.refresh_processes_specifics(all, false, details.without_tasks());
+        }
+        Self(system)
+    }
+
+    /// Every process below `roots`, except those in `spared` and what is below them.
+    pub fn descendants(
+        &self,
+        roots: impl IntoIterator<Item = u32>,
+        spared: &BTreeSet<u32>,
+    ) -> BTreeSet<u32> {
+        let mut children_of = BTreeMap::<u32, Vec<u32>>::new();
+        for process in self.processes() {
+            let pid = process.pid().as_u32();
+            if let Some(parent) = process.parent().filter(|_| !spared.contains(&pid)) {
+                children_of.entry(parent.as_u32()).or_default().push(pid);
+            }
+        }
+        let mut found = BTreeSet::new();
+        let mut parents = Vec::from_iter(roots);
+        while let Some(parent) = parents.pop() {
+            let children = children_of.remove(&parent).unwrap_or_default();
+            found.extend(&children);
+            parents.extend(children);
+        }
+        found
+    }
+
+    /// The processes that were started with `assignment`, which is `NAME=value`.
+    pub fn with_variable(&self, assignment: &str) -> BTreeSet<u32> {
+        let has_it = |process: &&Process| process.environ().iter().any(|it| it == assignment);
+        let found = self.processes().filter(has_it);
+        found.map(|process| process.pid().as_u32()).collect()
+    }
+
+    pub fn is_zombie(&self, pid: u32) -> bool {
+        self.get(pid)
+            .is_some_and(|process| process.status() == ProcessStatus::Zombie)
+    }
+
+    /// It tells a process from a later one with the same id.
+    pub fn start_time(&self, pid: u32) -> Option<u64> {
+        self.get(pid).map(Process::start_time)
+    }
+
+    fn get(&self, pid: u32) -> Option<&Process> {
+        self.0.as_ref()?.process(sysinfo::Pid::from_u32(pid))
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.0.iter().flat_map(|system| system.processes().values())
+    }
+}

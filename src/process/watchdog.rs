@@ -1,0 +1,135 @@
+//! A second process, which ends Foreman's descendants if Foreman is killed before it can.
+//!
+//! When Foreman dies they go to another parent, so the watchdog knows them in two other ways: from
+//! its latest look at the process table, and by a variable that they inherit.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, PipeWriter, Read, Write},
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    sync::{Mutex, OnceLock, PoisonError, mpsc},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use super::table::ProcessTable;
+
+/// The hidden command that runs [`watch`].
+pub const COMMAND: &str = "watchdog";
+const VARIABLE: &str = "FOREMAN_PROCESS_TREE";
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Long enough for git to remove its lock files.
+const GRACE: Duration = Duration::from_millis(500);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The value of [`VARIABLE`] in all that this Foreman starts.
+static TREE_ID: OnceLock<String> = OnceLock::new();
+/// Foreman writes to it as it exits. If it closes with nothing written, Foreman was killed.
+static PIPE: Mutex<Option<PipeWriter>> = Mutex::new(None);
+
+/// Call it before Foreman adopts orphans, so that the watchdog is not among its descendants.
+pub fn start() -> Result<()> {
+    // The first process of a container takes all others with it.
+    if std::process::id() == 1 {
+        return Ok(());
+    }
+    let id = TREE_ID.get_or_init(|| uuid::Uuid::new_v4().to_string());
+    let (reader, writer) = io::pipe()?;
+    let status = Command::new(std::env::current_exe()?)
+        .args([COMMAND, &std::process::id().to_string(), id])
+        .env_clear()
+        .env("TMPDIR", std::path::absolute(std::env::temp_dir())?)
+        .stdin(reader)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .status()?;
+    ensure!(status.success(), "the watchdog ended with {status}");
+    *PIPE.lock().unwrap_or_else(PoisonError::into_inner) = Some(writer);
+    Ok(())
+}
+
+/// Lets the watchdog exit, once Foreman has ended its descendants itself.
+pub fn stop() {
+    if let Some(mut pipe) = PIPE.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        pipe.write_all(b"done").ok();
+    }
+}
+
+/// Makes `command` and all that it starts known to the watchdog.
+pub(super) fn mark(command: &mut Command) {
+    command.envs(TREE_ID.get().map(|id| (VARIABLE, id)));
+}
+
+/// The watchdog's own work. It returns when `foreman` has exited, and says whether it was killed.
+pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
+    #[cfg(target_os = "linux")]
+    {
+        nix::unistd::daemon(false, true)?;
+        // Under its own name, `killall foreman` spares it.
+        nix::sys::prctl::set_name(c"fm-watchdog")?;
+    }
+    let (sender, exits) = mpsc::channel();
+    std::thread::spawn(move || sender.send(io::stdin().read_exact(&mut [0]).is_ok()));
+    let mut watched = Watched::default();
+    loop {
+        match exits.recv_timeout(LOOK_EVERY) {
+            Ok(true) => return Ok(false),
+            Ok(false) | Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            Err(mpsc::RecvTimeoutError::Timeout) => {
+                watched.update(&ProcessTable::read(), [foreman])
+            }
+        }
+    }
+    watched.end_all(&format!("{VARIABLE}={tree_id}"));
+    Ok(true)
+}
+
+/// The processes that have been seen below Foreman, each with its start time.
+#[derive(Default)]
+struct Watched(BTreeMap<u32, u64>);
+
+impl Watched {
+    /// Forgets those that have ended, and adds all that are below the rest or below `parents`.
+    fn update(&mut self, table: &ProcessTable, parents: impl IntoIterator<Item = u32>) {
+        self.0
+            .retain(|pid, started| table.start_time(*pid) == Some(*started));
+        let roots: Vec<_> = self.0.keys().copied().chain(parents).collect();
+        self.add(table, table.descendants(roots, &BTreeSet::new()));
+    }
+
+    fn add(&mut self, table: &ProcessTable, mut pids: BTreeSet<u32>) {
+        pids.remove(&std::process::id());
+        for pid in pids {
+            self.0.extend(table.start_time(pid).map(|at| (pid, at)));
+        }
+    }
+
+    fn end_all(&mut self, assignment: &str) {
+        let began = Instant::now();
+        while began.elapsed() < KILL_TIMEOUT {
+            let table = ProcessTable::read_with_environments();
+            self.add(&table, table.with_variable(assignment));
+            self.update(&table, []);
+            let signal = if began.elapsed() < GRACE {
+                Signal::SIGTERM
+            } else {
+                Signal::SIGKILL
+            };
+            let alive: Vec<_> = self.0.keys().filter(|it| !table.is_zombie(**it)).collect();
+            if alive.is_empty() {
+                return;
+            }
+            for pid in alive {
+                kill(Pid::from_raw(pid.cast_signed()), signal).ok();
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}

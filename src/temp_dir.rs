@@ -1,0 +1,95 @@
+//! Temporary directories that a later Foreman removes if this one is killed.
+
+use std::{
+    fs::{File, Metadata, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use fs_err as fs;
+
+const PREFIX: &str = "foreman-tmp-";
+
+/// A directory that is removed when this is dropped. At first no other account can enter it.
+pub struct TempDir {
+    path: PathBuf,
+    /// Shows that the directory is in use. The system releases it if Foreman is killed.
+    _lock: File,
+}
+
+impl TempDir {
+    /// `purpose` becomes part of the name.
+    pub fn new(purpose: &str) -> io::Result<Self> {
+        let unlocked = tempfile::Builder::new()
+            .prefix("foreman-new-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
+        let lock = File::open(unlocked.path())?;
+        if let Err(error) = lock.lock() {
+            tracing::debug!("this file system has no locks: {error}");
+        }
+        // Only now does it get a name that `remove_abandoned` looks for.
+        let random = uuid::Uuid::new_v4().simple().to_string();
+        let name = format!("{PREFIX}{purpose}-{}", &random[..8]);
+        let path = unlocked.path().canonicalize()?.with_file_name(name);
+        fs::rename(unlocked.path(), &path)?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for TempDir {
+    fn drop(&mut self) {
+        if let Err(error) = remove(&self.path) {
+            tracing::debug!("a temporary directory was not removed: {error}");
+        }
+    }
+}
+
+/// Removes this account's directories that no Foreman uses any more.
+pub fn remove_abandoned() {
+    let entries = std::env::temp_dir().read_dir().into_iter().flatten();
+    for entry in entries.flatten() {
+        let is_own = |it: Metadata| it.is_dir() && it.uid() == nix::unistd::geteuid().as_raw();
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(is_own)
+            && let Ok(lock) = File::open(entry.path())
+            && lock.try_lock().is_ok()
+        {
+            let result = remove(&entry.path());
+            tracing::debug!(?result, "removed {}", entry.path().display());
+        }
+    }
+}
+
+/// Removes a file, a link or a whole directory, even one that a test has made read-only.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(file) if file.is_dir() => {
+            // No link can mislead this call. Root, who is never refused, needs no other.
+            match fs::remove_dir_all(path) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                result => return result,
+            }
+            make_writable(path, &file)?;
+            for entry in fs::read_dir(path)? {
+                remove(&entry?.path())?;
+            }
+            fs::remove_dir(path)
+        }
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn make_writable(dir: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.mode() & 0o700 == 0o700 {
+        return Ok(());
+    }
+    fs::set_permissions(dir, Permissions::from_mode(metadata.mode() | 0o700))
+}
