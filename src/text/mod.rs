@@ -1,6 +1,7 @@
 //! Decoding, shortening, formatting and escaping text.
 
 mod decode;
+pub mod diff;
 pub mod escape;
 mod json;
 mod truncate;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::diff::{hunks, lines_of};
+use crate::text::diff::{hunks, lines_of};
 
 /// The files of one version of the repository.
 pub trait Tree {

@@ -4,7 +4,6 @@ mod always_equal;
 mod change_set;
 mod check_edits;
 mod compact_code;
-mod diff;
 mod early_exit;
 mod finding;
 mod functions;

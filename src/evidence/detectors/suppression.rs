@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{change_set::ChangedFile, diff::lines_of, sighting::Sighting};
+use super::{change_set::ChangedFile, sighting::Sighting};
 use crate::evidence::languages::{Construct, Node, Pattern, Source, is_test_path, shorten};
+use crate::text::diff::lines_of;
 
 /// A directive directly follows the sign that starts a comment. Prose may mention one later on.
 static COMMENT: Pattern = Pattern::new(

@@ -10,11 +10,11 @@ use super::{
 use crate::evidence::{
     detectors::{
         change_set::{ChangeSet, ChangedFile},
-        diff::{LineMap, lines_of},
         test_file::TestFile,
     },
     languages::{Item, Outline, Source, is_test_path, only_adds_tests, same_code, shorten},
 };
+use crate::text::diff::{LineMap, lines_of};
 
 const MAX_TEXT: usize = 200;
 /// One hunk of a change to a test, to test data, to a script or to settings.

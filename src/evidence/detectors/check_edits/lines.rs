@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::evidence::{
-    detectors::diff::lines_of,
-    languages::{PathParts, Source, hash_of, is_code, is_test_path},
-};
+use crate::evidence::languages::{PathParts, Source, hash_of, is_code, is_test_path};
+use crate::text::diff::lines_of;
 
 /// A line that has code on it.
 pub struct Line {

@@ -9,12 +9,12 @@ use super::lines::{Line, LineSet, texts};
 use crate::evidence::{
     detectors::{
         change_set::{ChangeSet, ChangedFile},
-        diff::{Hunk, hunks},
         pairing::{Fate, pair},
         test_file::TestFile,
     },
     languages::{Item, PathParts, hash_of},
 };
+use crate::text::diff::{Hunk, hunks};
 
 /// Moved lines are looked for in this many other files at most.
 const MAX_OTHER_FILES: usize = 100;

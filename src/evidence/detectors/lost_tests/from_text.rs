@@ -9,12 +9,12 @@ use super::loss::{Cause, Loss};
 use crate::evidence::{
     detectors::{
         change_set::ChangeSet,
-        diff::LineMap,
         pairing::Fate,
         test_file::{Place, TestFile},
     },
     languages::{Mark, PathParts, Skip, is_in_test_directory, is_test_path},
 };
+use crate::text::diff::LineMap;
 
 /// The changed test files, and what became of each of their tests.
 pub struct Comparison<'a> {

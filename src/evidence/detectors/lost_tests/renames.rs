@@ -10,13 +10,11 @@ use super::{
     search::is_candidate,
 };
 use crate::evidence::{
-    detectors::{
-        change_set::{ChangeSet, ChangedFile},
-        diff::{hunks, lines_of},
-    },
+    detectors::change_set::{ChangeSet, ChangedFile},
     languages::{has_word, hash_of, is_test_path, words},
     runners::TestId,
 };
+use crate::text::diff::{hunks, lines_of};
 
 /// The slow comparisons are made for this many tests, each with this many others, at most.
 const MAX_COMPARED: usize = 200;

@@ -4,13 +4,11 @@ use std::collections::HashMap;
 
 use super::{ids::function_name, locate::may_hold};
 use crate::evidence::{
-    detectors::{
-        change_set::{ChangeSet, MAX_FILES_READ},
-        diff::lines_of,
-    },
+    detectors::change_set::{ChangeSet, MAX_FILES_READ},
     languages::{PathParts, has_word, is_code, is_parsed, is_test_path},
     runners::TestId,
 };
+use crate::text::diff::lines_of;
 
 /// After this many searches, a test goes with the last one of its suite.
 const MAX_SEARCHES: usize = 200;

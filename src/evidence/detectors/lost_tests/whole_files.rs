@@ -3,11 +3,11 @@
 use std::{cell::OnceCell, collections::HashSet};
 
 use super::from_text::new_mark;
+use crate::text::diff::lines_of;
 use crate::{
     evidence::{
         detectors::{
             change_set::{ChangeSet, ChangedFile},
-            diff::lines_of,
             finding::RawFinding,
             test_file::TestFile,
         },
