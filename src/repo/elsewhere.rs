@@ -1,0 +1,238 @@
+//! Finds work that the worker left outside the checkout's files: in a worktree of its own, on
+//! another branch, in a stash, or in a commit that no branch has.
+
+use std::{collections::HashSet, fmt, path::PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::{
+    capture::{Care, IndexCopy},
+    objects::{Change, Entry, Objects, as_path},
+    refs::{self, BRANCHES, Ref, Refs, STASH, WORKTREES},
+    repository::Repo,
+};
+use crate::model::{CommitId, TreeId, TreeState};
+
+const MAX_PLACES: usize = 100;
+
+/// Where work is.
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Place {
+    Worktree(PathBuf),
+    Branch(String),
+    /// With its number in `git stash list`.
+    Stash(usize),
+    /// `HEAD` was detached there, and has moved on.
+    Commit(CommitId),
+    /// The worker has reset a branch to before this commit.
+    #[strum(serialize = "commit")]
+    Reset(CommitId),
+    /// The worker has since undone most of what this checkpoint has.
+    Checkpoint(u64),
+}
+
+/// The work in one place.
+#[derive(Clone, Debug)]
+pub struct WorkElsewhere {
+    pub place: Place,
+    /// The checkout as the run found it, with the files that this work changes.
+    pub work: TreeState,
+}
+
+/// A place that may hold work.
+struct Candidate {
+    place: Place,
+    /// Its last commit.
+    head: CommitId,
+    /// Its files, with what is not committed.
+    tree: TreeId,
+}
+
+impl Place {
+    /// Whether the worker threw this work away itself.
+    pub fn is_discarded(&self) -> bool {
+        matches!(self, Self::Reset(_) | Self::Checkpoint(_))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Worktree(root) => write!(f, "in the worktree {}", root.display()),
+            Self::Branch(name) => write!(f, "on the branch {name}"),
+            Self::Stash(number) => write!(f, "in stash@{{{number}}}"),
+            Self::Commit(id) => write!(f, "in commit {}, which is on no branch", id.short()),
+            Self::Reset(id) => write!(f, "in commit {}, which the worker reset", id.short()),
+            Self::Checkpoint(number) => write!(f, "in checkpoint {number}, which the worker undid"),
+        }
+    }
+}
+
+/// All work that is new since `at_start`, and that `work` lacks. No worker may be running.
+pub fn find(
+    repo: &Repo,
+    at_start: &Refs,
+    work: &TreeState,
+    care: Care,
+) -> Result<Vec<WorkElsewhere>> {
+    let (objects, now) = (repo.objects()?, Refs::read(repo));
+    let candidates = candidates(repo, &objects, at_start, &now, care);
+    if candidates.is_empty() {
+        return Ok(Vec::new());
+    }
+    let remotes = Refs(now.under("refs/remotes/").cloned().collect());
+    let mut known = [at_start.commits(&objects), remotes.commits(&objects)].concat();
+    known.push(repo.base.clone());
+    known.extend(objects.peel(&work.head));
+    let mut found: Vec<WorkElsewhere> = Vec::new();
+    for candidate in candidates.into_iter().take(MAX_PLACES) {
+        let changes = match own_changes(repo, &objects, &candidate, &known) {
+            Ok(changes) => changes,
+            Err(error) => {
+                tracing::debug!("passed over the work {}: {error:#}", candidate.place);
+                continue;
+            }
+        };
+        let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
+        if !has_it(work) && !found.iter().any(|it| has_it(&it.work)) {
+            let tree = repo.store.with_changes(&repo.opened.tree, &changes)?;
+            found.push(WorkElsewhere {
+                place: candidate.place,
+                work: repo.measure(tree, candidate.head)?,
+            });
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `tree` has each line that `changes` add, and each deletion.
+pub fn holds_all(objects: &Objects, tree: &TreeId, changes: &[Change]) -> bool {
+    changes.iter().all(|change| {
+        let held = objects.entry(tree, &change.path);
+        held == change.new || holds_added_lines(objects, held, change) == Some(true)
+    })
+}
+
+fn holds_added_lines(objects: &Objects, held: Option<Entry>, change: &Change) -> Option<bool> {
+    let new = objects.text(Some(change.new?))?;
+    let (old, held_text) = (objects.text(change.old)?, objects.text(held)?);
+    let known: HashSet<_> = old.lines().chain(held_text.lines()).collect();
+    Some(held != change.old && new.lines().all(|line| known.contains(line)))
+}
+
+/// What the candidate changes since it left the `known` history, less what the run began with.
+fn own_changes(
+    repo: &Repo,
+    objects: &Objects,
+    candidate: &Candidate,
+    known: &[CommitId],
+) -> Result<Vec<Change>> {
+    let own = objects.commits_not_in(&Vec::from_iter(known), &candidate.head)?;
+    let fork = match own.first() {
+        Some(oldest) => objects.parent(oldest, 0).unwrap_or(repo.base.clone()),
+        None => candidate.head.clone(),
+    };
+    let mut changes = objects.changes(&objects.tree_of(&fork)?, &candidate.tree)?;
+    changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
+    Ok(changes)
+}
+
+fn candidates(
+    repo: &Repo,
+    objects: &Objects,
+    at_start: &Refs,
+    now: &Refs,
+    care: Care,
+) -> Vec<Candidate> {
+    let new = now.without(at_start);
+    let mut all = Vec::new();
+    for worktree in new.under(WORKTREES) {
+        if !refs::is_someone_elses(repo, worktree, at_start) {
+            all.push(in_worktree(repo, worktree, care));
+        }
+    }
+    let others = refs::branches_of_others(repo, now, at_start);
+    for Ref { name, id } in new.under(BRANCHES).filter(|it| !others.contains(&it.name)) {
+        let place = Place::Branch(name[BRANCHES.len()..].into());
+        all.push(at_commit(objects, place, id));
+    }
+    if new.under(STASH).next().is_some() {
+        for (number, id) in refs::stashes(repo).iter().enumerate() {
+            if new.under(STASH).any(|it| it.id == *id) {
+                all.push(in_stash(repo, objects, number, id));
+            }
+        }
+    }
+    for (place, id) in commits_left_behind(repo) {
+        // A branch that still has the commit is a candidate of its own, or is somebody else's.
+        if !now.0.iter().any(|it| it.id == id) {
+            all.push(at_commit(objects, place, &id));
+        }
+    }
+    let log = |error: &anyhow::Error| tracing::debug!("passed over some work: {error:#}");
+    all.into_iter().flat_map(|it| it.inspect_err(log)).collect()
+}
+
+fn at_commit(objects: &Objects, place: Place, id: &CommitId) -> Result<Candidate> {
+    Ok(Candidate {
+        place,
+        head: id.clone(),
+        tree: objects.tree_of(id)?,
+    })
+}
+
+/// A stash's first parent is the commit that it was made on. Its third has the untracked files.
+fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Result<Candidate> {
+    let untracked = match objects.parent(id, 2) {
+        Some(commit) => objects.files(&objects.tree_of(&commit)?)?,
+        None => Vec::new(),
+    };
+    Ok(Candidate {
+        place: Place::Stash(number),
+        head: objects.parent(id, 0).unwrap_or(id.clone()),
+        tree: repo.store.with_changes(&objects.tree_of(id)?, &untracked)?,
+    })
+}
+
+fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
+    let git_dir = repo.checkout.common_dir.join(&worktree.name);
+    let head = repo.store.head_of(&git_dir).unwrap_or(repo.base.clone());
+    let link = refs::read_git_file(&git_dir.join("gitdir"));
+    let dot_git = git_dir.join(as_path(link.trim()));
+    let root = dot_git.with_file_name("").components().collect::<PathBuf>();
+    if !dot_git.is_file() {
+        // Its files have been deleted, and its commits remain.
+        return at_commit(&repo.objects()?, Place::Commit(head.clone()), &head);
+    }
+    let files = repo.store.other_work_tree(&root, &git_dir);
+    let captured = IndexCopy::default().capture(&files, &repo.store, &repo.base, care)?;
+    Ok(Candidate {
+        place: Place::Worktree(root),
+        head,
+        tree: captured.tree,
+    })
+}
+
+/// The commits that `HEAD` has left by a checkout or a reset since the run began, newest first.
+/// What an amend or a rebase replaces lives on in its successor.
+fn commits_left_behind(repo: &Repo) -> Vec<(Place, CommitId)> {
+    let log = refs::read_git_file(&repo.checkout.git_dir.join("logs/HEAD"));
+    let since_start = log.get(repo.opened.reflog_bytes..).unwrap_or(&log);
+    let mut left = Vec::new();
+    for line in since_start.to_str_lossy().lines().rev() {
+        // Each line is `OLD NEW WHO WHEN\tACTION: …`.
+        let mut ids = line.split(' ');
+        let (old, new) = (ids.next().unwrap_or_default(), ids.next());
+        let id = CommitId::new(old);
+        if Some(old) == new {
+            continue;
+        } else if line.contains("\tcheckout: ") {
+            left.push((Place::Commit(id.clone()), id));
+        } else if line.contains("\treset: ") {
+            left.push((Place::Reset(id.clone()), id));
+        }
+    }
+    left
+}
