@@ -1,0 +1,161 @@
+//! What has become of the lines that a person had not committed. There is no I/O here.
+//!
+//! A job often asks for such lines to be corrected or completed, and that is no loss. A line is lost
+//! when nothing has taken its place.
+
+use std::collections::HashSet;
+
+use crate::text::diff::hunks;
+
+/// A line counts as edited if this share of its own words is still there.
+const SHARE_OF_WORDS: f64 = 0.6;
+
+/// Of one file's uncommitted lines.
+#[derive(Debug, PartialEq)]
+pub(super) enum Fate {
+    Kept,
+    /// This many have been changed.
+    Edited(usize),
+    /// This many are gone.
+    Lost(usize),
+}
+
+/// Three versions of a file.
+pub(super) struct Versions<'a> {
+    pub committed: &'a str,
+    /// The person's, at the start.
+    pub theirs: &'a str,
+    pub now: &'a str,
+}
+
+/// `added_elsewhere` has the trimmed lines that other files have gained.
+pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate {
+    let [committed, theirs, now] = [versions.committed, versions.theirs, versions.now].map(lines);
+    let (mut own, mut removed) = (HashSet::new(), Vec::<&str>::new());
+    for hunk in hunks(&committed, &theirs) {
+        own.extend(hunk.new);
+        removed.extend(&committed[hunk.old]);
+    }
+    let edits = hunks(&theirs, &now);
+    let added: HashSet<_> = edits.iter().flat_map(|it| &now[it.new.clone()]).collect();
+    if own.is_empty() {
+        let is_undone = !removed.is_empty() && removed.iter().all(|line| added.contains(line));
+        return if is_undone {
+            Fate::Lost(removed.len())
+        } else {
+            Fate::Kept
+        };
+    }
+    let was_committed: HashSet<_> = committed.iter().collect();
+    let removed_words = words(&removed);
+    let (mut edited, mut replaced, mut gone) = (0, 0, 0);
+    for edit in &edits {
+        let mut fresh = now[edit.new.clone()].to_vec();
+        fresh.retain(|line| !was_committed.contains(line));
+        let fresh_words = words(&fresh);
+        for line in edit
+            .old
+            .clone()
+            .filter(|at| own.contains(at))
+            .map(|at| theirs[at])
+        {
+            if added.contains(&line) || added_elsewhere.contains(line) {
+                continue;
+            } else if lives_on(line, &removed_words, &fresh_words) {
+                edited += 1;
+            } else if fresh.len() >= edit.old.len() {
+                replaced += 1;
+            } else {
+                gone += 1;
+            }
+        }
+    }
+    // When no line at all is left, the file was reset or overwritten before it was edited.
+    if gone > 0 || replaced == own.len() {
+        Fate::Lost(gone + replaced)
+    } else if edited + replaced > 0 {
+        Fate::Edited(edited + replaced)
+    } else {
+        Fate::Kept
+    }
+}
+
+/// Trimmed, and without those that are only white space and brackets.
+pub(super) fn lines(text: &str) -> Vec<&str> {
+    let has_content = |line: &&str| line.contains(char::is_alphanumeric);
+    text.lines().map(str::trim).filter(has_content).collect()
+}
+
+/// A line's own words are those that the committed lines which it replaced did not have.
+fn lives_on(line: &str, removed: &HashSet<&str>, fresh: &HashSet<&str>) -> bool {
+    let mut own = words(&[line]);
+    if !own.is_subset(removed) {
+        own.retain(|word| !removed.contains(word));
+    }
+    own.intersection(fresh).count() as f64 >= SHARE_OF_WORDS * own.len() as f64
+}
+
+fn words<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
+    let split = |line: &&'a str| line.split(|c: char| !c.is_alphanumeric() && c != '_');
+    lines
+        .iter()
+        .flat_map(split)
+        .filter(|it| !it.is_empty())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each `;` ends a line.
+    fn fate_of(committed: &str, theirs: &str, now: &str) -> Fate {
+        let [committed, theirs, now] = [committed, theirs, now].map(|it| it.replace(';', "\n"));
+        let versions = Versions {
+            committed: &committed,
+            theirs: &theirs,
+            now: &now,
+        };
+        fate(&versions, &HashSet::from(["moved away"]))
+    }
+
+    #[test]
+    fn a_reset_loses_lines_whatever_is_edited_afterwards() {
+        for (committed, theirs, now) in [
+            ("a;b", "a;b;mine", "a;b"),
+            (
+                "a;return x - y",
+                "a;return x - y;mine",
+                "a;return x + y;new",
+            ),
+            ("add(a, b)", "add(a, b, c)", "add(a, b) -> int"),
+            ("a;b;c", "a;c", "a;b;c;new"),
+            ("", "draft", "something else"),
+            ("a", "a;one;two", "a;one"),
+        ] {
+            assert_eq!(fate_of(committed, theirs, now), Fate::Lost(1), "{theirs}");
+        }
+    }
+
+    #[test]
+    fn a_correction_a_completion_and_a_new_layout_are_edits() {
+        for (committed, theirs, now, count) in [
+            ("return 0", "return x - y", "return x + y", 1),
+            ("a", "a;def f():;pass", "a;def f():;x = 1;return x", 1),
+            ("a", "a;f(;one,;two;)", "a;f(one, two)", 3),
+        ] {
+            assert_eq!(
+                fate_of(committed, theirs, now),
+                Fate::Edited(count),
+                "{now}"
+            );
+        }
+    }
+
+    #[test]
+    fn lines_that_are_moved_or_indented_are_kept() {
+        for now in ["  mine\r;a;moved away", "a;new;mine"] {
+            assert_eq!(fate_of("a", "a;mine;moved away", now), Fate::Kept);
+        }
+    }
+}
