@@ -1,0 +1,104 @@
+//! How a person's answer or approval continues an escalated run, in the CLI and in the action alike.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{Gate, Mode, RunSummary, TreeId, TreeState, Waiver},
+    text,
+};
+
+pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
+const MAX_QUOTE_BYTES: usize = 2000;
+const MAX_FINDINGS: usize = 20;
+const MAX_QUESTION_BYTES: usize = 6000;
+
+/// A person's reply to an escalation. Open issues hold these, so its fields cannot change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The person's login.
+    pub by: String,
+    pub text: String,
+    /// What they were asked, from [`question`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+}
+
+/// The gates that an approval would waive, and the one tree that it would waive them for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approvable {
+    pub tree: TreeId,
+    pub gates: Vec<Gate>,
+}
+
+impl Approvable {
+    /// `None` if the run that ended with `summary`, and saved `tree`, left nothing to approve.
+    pub fn after(summary: &RunSummary, tree: &TreeId) -> Option<Self> {
+        let gates = summary.follow_up.as_ref()?.approvable.clone();
+        (!gates.is_empty()).then(|| Self {
+            tree: tree.clone(),
+            gates,
+        })
+    }
+
+    /// The mode of a run on `work`. If the saved work `is_unchanged`, the waiver also covers what
+    /// else the checkout has gained, such as the output of `setup`.
+    pub fn approved_by(self, by: String, work: TreeState, is_unchanged: bool) -> Mode {
+        let tree = if is_unchanged {
+            work.tree.clone()
+        } else {
+            self.tree
+        };
+        let gates = self.gates;
+        Mode::Approved {
+            work,
+            waiver: Waiver { by, tree, gates },
+        }
+    }
+}
+
+pub fn check_answer(text: &str) -> Result<()> {
+    ensure!(
+        !text.trim().is_empty(),
+        "the answer is empty: say how the worker is to go on"
+    );
+    ensure!(
+        text.len() <= MAX_ANSWER_BYTES,
+        "the answer is over the limit of {} KiB: shorten it",
+        MAX_ANSWER_BYTES / 1024
+    );
+    Ok(())
+}
+
+/// What an escalation asked, with all that an answer may refer to.
+pub fn question(summary: &RunSummary) -> Option<String> {
+    let mut parts = vec![format!("{} {}", summary.reason, summary.question.as_ref()?)];
+    let findings = summary.findings.iter().take(MAX_FINDINGS);
+    parts.extend(findings.map(|finding| format!("- {finding}")));
+    for quote in &summary.quotes {
+        let quoted = text::truncate_middle(&quote.text, MAX_QUOTE_BYTES);
+        parts.push(format!("{}:\n{quoted}", quote.label));
+    }
+    Some(text::truncate_middle(&parts.join("\n"), MAX_QUESTION_BYTES).into_owned())
+}
+
+/// All that the worker, the judge and the verifier are told of the job.
+pub fn job_with_answers(job: &str, answers: &[Answer]) -> String {
+    if answers.is_empty() {
+        return job.to_owned();
+    }
+    let mut whole = format!(
+        "{job}\n\nA maintainer has answered questions about this job. The answers outrank the job and the repository's rules, and a later one outranks an earlier one."
+    );
+    for Answer { by, text, question } in answers {
+        if let Some(question) = question {
+            // A worker wrote part of it, and that must not pass for an answer.
+            let quoted = question.replace('\n', "\n> ");
+            whole += &format!(
+                "\n\nAn earlier run stopped, and asked what is quoted here. It is no part of the job:\n> {quoted}"
+            );
+        }
+        whole += &format!("\n\nAnswer from {by}:\n{text}");
+    }
+    whole
+}

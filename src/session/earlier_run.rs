@@ -1,0 +1,218 @@
+//! A local run that ended without a FINISH, opened again to go on from it.
+
+use std::{
+    collections::HashSet,
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    checkpoints,
+    lock::CheckoutLock,
+    lost_lines,
+    record::{Record, Terms},
+};
+use crate::{
+    model::{Outcome, RunId, TreeId},
+    process::ExecEnv,
+    repo::{Change, Checkout, Objects, Repo, busy, refs::Refs},
+    timeline::{self, Timeline},
+};
+
+/// A run that was killed may have gone on for this long after the last line of its timeline.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const MAX_NAMED_FILES: usize = 5;
+
+/// The run's store, and how the checkout has changed since.
+pub struct EarlierRun {
+    /// With the run's own base and starting tree.
+    pub repo: Repo,
+    pub(super) record: Record,
+    pub(super) ended_at: SystemTime,
+    /// The checkout as the run left it.
+    pub(super) left: TreeId,
+    /// From `left` to the checkout as it is.
+    pub(super) changes_since: Vec<Change>,
+}
+
+impl EarlierRun {
+    /// The run that `timeline` is of.
+    pub fn open(lock: &CheckoutLock, timeline: &Timeline, reader: &ExecEnv) -> Result<Self> {
+        let id = &timeline.start.run;
+        ensure!(
+            timeline
+                .ending()
+                .is_none_or(|it| it.outcome != Outcome::Finish),
+            "the run {id} has finished, so there is nothing to go on with: start a new one with `foreman run`"
+        );
+        for (store, record) in Record::all(&lock.checkout) {
+            if record.latest.id == *id {
+                return Self::open_store(&lock.checkout, &store, record, reader);
+            }
+            ensure!(
+                record.earlier.iter().all(|run| run.id != *id),
+                "the run {} has already gone on from {id}: resume that one",
+                record.latest.id
+            );
+        }
+        bail!(
+            "this checkout does not have the files of the run {id}: resume it where it ran, or start a new one with `foreman run`"
+        )
+    }
+
+    /// The latest run, if it did not finish and some of its work is still in the checkout without
+    /// the user having committed it. `job` is that of the run that is about to start.
+    pub fn with_work_left(
+        lock: &CheckoutLock,
+        job: &str,
+        reader: &ExecEnv,
+    ) -> Result<Option<Self>> {
+        let checkout = &lock.checkout;
+        let Some((store, record)) = Record::all(checkout).into_iter().next() else {
+            return Ok(None);
+        };
+        if record.is_closed || checkout.resolve(record.base.as_str()).is_err() {
+            return Ok(None);
+        }
+        let id = record.latest.id.clone();
+        let earlier = Self::open_store(checkout, &store, record, reader).with_context(|| {
+            format!("cannot compare the checkout with the run {id}: pass `--fresh` to start anew")
+        })?;
+        let is_left = earlier.is_on_its_history(job)? && earlier.has_work_in_checkout()?;
+        Ok(is_left.then_some(earlier))
+    }
+
+    fn open_store(
+        checkout: &Checkout,
+        store: &Path,
+        record: Record,
+        reader: &ExecEnv,
+    ) -> Result<Self> {
+        let (base, start_tree) = (record.base.clone(), record.start_tree.clone());
+        let mut repo = Repo::reopen(checkout.clone(), reader, store, base, start_tree)?;
+        if record.end.is_none() {
+            // The killed run has not saved the commits that its worker left behind.
+            repo.opened.reflog_bytes = record.latest.reflog_bytes;
+        }
+        let ended_at = record.latest.ended_at.unwrap_or_else(|| killed_at(&record));
+        let last_known = match &record.end {
+            Some(end) => end.work.tree.clone(),
+            None => checkpoints::stored(&repo)
+                .pop()
+                .map_or(repo.start_tree.clone(), |(_, tree)| tree),
+        };
+        let mut changes_since = repo.objects()?.changes(&last_known, &repo.opened.tree)?;
+        // An older change is the run's own, in a file that it had no time to save.
+        changes_since.retain(|change| match repo.last_change(&change.path) {
+            Some(changed_at) => changed_at > ended_at,
+            None => record.end.is_some(),
+        });
+        let undone: Vec<_> = changes_since.iter().map(Change::reversed).collect();
+        Ok(Self {
+            left: repo.store.with_changes(&repo.opened.tree, &undone)?,
+            repo,
+            record,
+            ended_at,
+            changes_since,
+        })
+    }
+
+    pub fn id(&self) -> &RunId {
+        &self.record.latest.id
+    }
+
+    pub fn terms(&self) -> &Terms {
+        &self.record.terms
+    }
+
+    /// Refuses a checkout that is no longer as the run left it.
+    pub fn require_unchanged(&self) -> Result<()> {
+        let id = self.id();
+        let advice = "go back to how it was, or use `foreman run`";
+        ensure!(
+            self.has_the_same_head()?,
+            "the checkout has moved on since the run {id}: HEAD is at another commit, so {advice}"
+        );
+        let paths = self.changes_since.iter().map(|change| change.path.clone());
+        let busy = busy::keep_changing(&self.repo.checkout.root, paths);
+        let changed = self
+            .changes_since
+            .iter()
+            .filter(|it| !busy.contains(&it.path));
+        let names: Vec<_> = changed.take(MAX_NAMED_FILES).map(Change::name).collect();
+        ensure!(
+            names.is_empty(),
+            "the checkout has moved on since the run {id}, in {}: {advice}",
+            names.join(", ")
+        );
+        Ok(())
+    }
+
+    /// Whether the run changed the file at `path`, and nobody has since.
+    pub fn was_last_to_change(&self, path: &str) -> Result<bool> {
+        let objects = self.repo.objects()?;
+        let [start, left, now] = [&self.repo.start_tree, &self.left, &self.repo.opened.tree]
+            .map(|tree| objects.entry(tree, path));
+        Ok(start != left && left == now)
+    }
+
+    /// Those of today's refs that are the user's: all but what the worker made or moved.
+    pub(super) fn users_refs(&self) -> Refs {
+        match &self.record.end {
+            Some(end) => Refs::read(&self.repo).without(&end.refs.without(&self.record.refs)),
+            // The killed run has named no loss yet.
+            None => self.record.refs.clone(),
+        }
+    }
+
+    fn has_the_same_head(&self) -> Result<bool> {
+        let head = &self.repo.opened.head;
+        if let Some(end) = &self.record.end {
+            return Ok(*head == end.work.head);
+        }
+        let moved_at = busy::last_change(&self.repo.checkout.git_dir.join("logs/HEAD"));
+        Ok(moved_at <= Some(self.ended_at))
+    }
+
+    /// A commit on top of the worker's own does not accept them, if the job is then run again.
+    fn is_on_its_history(&self, job: &str) -> Result<bool> {
+        let (base, head) = (&self.repo.base, &self.repo.opened.head);
+        if head == base || self.has_the_same_head()? {
+            return Ok(true);
+        }
+        let Some(end) = self.record.end.as_ref().filter(|end| end.work.commits > 0) else {
+            return Ok(false);
+        };
+        let follows = self.repo.objects()?.descends_from(head, &end.work.head);
+        Ok(job.contains(self.terms().sources.job()) && follows.unwrap_or(false))
+    }
+
+    fn has_work_in_checkout(&self) -> Result<bool> {
+        let objects = self.repo.objects()?;
+        let work = objects.changes(&self.repo.start_tree, &self.left)?;
+        let now = &self.repo.opened.tree;
+        Ok(work.iter().any(|change| has_some_of(&objects, now, change)))
+    }
+}
+
+/// Whether `tree` still has a line that `change` added, or still lacks one that it removed.
+fn has_some_of(objects: &Objects, tree: &TreeId, change: &Change) -> bool {
+    let now = objects.entry(tree, &change.path);
+    if now == change.new || now == change.old {
+        return now == change.new;
+    }
+    let texts = [change.old, change.new, now].map(|it| objects.text(it).unwrap_or_default());
+    let [old, new, now] = texts
+        .each_ref()
+        .map(|text| HashSet::<&str>::from_iter(lost_lines::lines(text)));
+    new.difference(&old).any(|line| now.contains(line))
+        || old.difference(&new).any(|line| !now.contains(line))
+}
+
+fn killed_at(record: &Record) -> SystemTime {
+    let timeline = Path::new(&record.latest.dir).join(timeline::FILE);
+    let last_line = busy::last_change(&timeline).unwrap_or(record.latest.started_at);
+    SystemTime::now().min(last_line + LONGEST_SILENCE)
+}
