@@ -1,0 +1,138 @@
+//! What was saved and what was not, in the words that every report shows.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::{context::RunContext, patches::Patch};
+use crate::{
+    model::{Commit, Saved, TreeState},
+    repo::{Capture, LeftOut, Omission, elsewhere::Place},
+    secrets::Redacted,
+    session::Loss,
+};
+
+const MAX_LINES: usize = 30;
+const MAX_LINE_BYTES: usize = 1000;
+
+/// How far the saving has come.
+#[derive(Clone, Default)]
+pub(super) struct SaveReport {
+    pub checkout: Option<Capture>,
+    /// Each with the place of its work. That of the checkout's has none.
+    pub patches: Vec<(Option<Place>, Patch)>,
+    /// The work that was delivered because the checkout had none.
+    pub delivered_instead: Option<Place>,
+    pub losses: Vec<Loss>,
+    problems: Vec<String>,
+}
+
+impl SaveReport {
+    pub fn add_problem(&mut self, result: Result<()>) {
+        let problem = result.err().map(|error| format!("{error:#}"));
+        self.problems
+            .extend(problem.filter(|it| !self.problems.contains(it)));
+    }
+
+    /// Whether anything has been held back for its size.
+    pub fn has_large_files(&self) -> bool {
+        let mut left_out = self.checkout.iter().flat_map(|it| &it.left_out);
+        let mut patches = self.patches.iter();
+        left_out.any(|file| file.why == Omission::TooLarge)
+            || patches.any(|(place, it)| {
+                // A worktree is captured like the checkout, and may have lost files too.
+                let is_a_worktree = matches!(place, Some(Place::Worktree(_)));
+                is_a_worktree || it.has_large_commit || !it.large.is_empty()
+            })
+    }
+
+    pub fn into_record(mut self, context: &RunContext) -> Saved {
+        let last_seen = || context.repo().last_seen();
+        let Capture { work, left_out } =
+            self.checkout.take().or_else(last_seen).unwrap_or_default();
+        let mut saved = describe(context, work.clone()).unwrap_or_else(|error| {
+            self.add_problem(Err(error));
+            Saved {
+                work,
+                ..Saved::default()
+            }
+        });
+        let mut missing: Vec<_> = left_out.iter().map(LeftOut::to_string).collect();
+        for (_, patch) in &self.patches {
+            missing.extend(missing_from(patch));
+        }
+        if context.session.keeper.has_lost_history() {
+            missing.push(
+                "`.git` was deleted, and with it any commits of the worker's. Its files are saved."
+                    .into(),
+            );
+        }
+        saved.left_out = lines(context, missing);
+        saved.elsewhere = lines(context, self.elsewhere());
+        saved.lost = lines(context, self.losses.iter().map(Loss::to_string).collect());
+        if !self.problems.is_empty() {
+            saved.problem = Some(context.redactor.clean(&self.problems.join("\n")));
+        }
+        saved
+    }
+
+    fn elsewhere(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for (place, patch) in &self.patches {
+            let Some(place) = place else { continue };
+            let is_delivered = self.delivered_instead.as_ref() == Some(place);
+            let also = if is_delivered {
+                " It is also what was pushed."
+            } else {
+                ""
+            };
+            found.push(format!("{} has the work {place}.{also}", patch.name));
+        }
+        found
+    }
+}
+
+fn missing_from(patch: &Patch) -> impl Iterator<Item = String> {
+    let large = patch.large.iter().map(|path: &BString| {
+        let (path, why) = (path.clone(), Omission::TooLarge);
+        LeftOut { path, why }.to_string()
+    });
+    let masked = patch.masked.iter().map(|path| {
+        format!(
+            "{path}: a secret in it is masked as [REDACTED] in {} and in anything that is pushed. The worker's own file is unchanged.",
+            patch.name
+        )
+    });
+    large.chain(masked)
+}
+
+fn lines(context: &RunContext, mut all: Vec<String>) -> Vec<Redacted> {
+    if all.len() > MAX_LINES {
+        let more = all.len() - MAX_LINES;
+        all.truncate(MAX_LINES);
+        all.push(format!("And {more} more of the kind."));
+    }
+    let redact = |line: &String| context.redactor.clean(line).one_line(MAX_LINE_BYTES);
+    all.iter().map(redact).collect()
+}
+
+/// The files and the commits of `work`.
+fn describe(context: &RunContext, work: TreeState) -> Result<Saved> {
+    let (repo, redactor) = (context.repo(), &context.redactor);
+    let objects = repo.objects()?;
+    let changes = objects.changes(&repo.start_tree, &work.tree)?;
+    let changed_files = changes
+        .iter()
+        .map(|change| redactor.redact(&change.name()))
+        .collect();
+    let mut commits = Vec::new();
+    for id in objects.readable_commits(&repo.base, &work.head) {
+        let subject = redactor.clean(&objects.subject(&id)?).one_line(200);
+        commits.push(Commit { id, subject });
+    }
+    Ok(Saved {
+        work,
+        changed_files,
+        commits,
+        ..Saved::default()
+    })
+}
