@@ -19,11 +19,12 @@ use std::{process::Command, time::Instant};
 use foreman::{
     observe::{SNAPSHOT_BUDGET, Snapshot},
     process::ExecEnv,
-    repo::{Baseline, Checkout, Repo},
+    repo::{Baseline, Care, Checkout, Repo},
     secrets::Redactor,
 };
 use serde_json::json;
 use support::{
+    action::Action,
     project::{FIX, FOREMAN, Project},
     simulation::Simulation,
 };
@@ -33,10 +34,11 @@ fn main() {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
         .unwrap_or_default();
-    let benches: [(&str, fn()); 6] = [
+    let benches: [(&str, fn()); 7] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
+        ("cancel", cancel),
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
@@ -151,7 +153,7 @@ fn snapshot() {
                 "",
                 Default::default(),
                 repo,
-                &repo.capture_fast().unwrap(),
+                &repo.capture_with(Care::Fast).unwrap().work,
                 &redactor,
             )
             .unwrap();
@@ -191,6 +193,39 @@ fn snapshot() {
         || seconds(|| drop(open())),
         git,
     );
+}
+
+/// From the signal to the step's exit, with the source pushed. The runner allows 7.5 seconds.
+fn cancel() {
+    for (name, then) in [
+        ("new", "true"),
+        ("committed", "git add -A; git commit -qm All"),
+    ] {
+        let mut times = [0; 5].map(|_| {
+            let mut action = Action::new(Project::new());
+            action.project.worker(&format!(
+                "{FIX}; head -c 200M /dev/urandom >model.bin; {then}; touch $NOTES/at; sleep 300"
+            ));
+            let step = action.prepare("workflow_dispatch", &json!({}));
+            let child = action.command(&step).spawn().unwrap();
+            support::wait_until("it is written", || action.project.notes.join("at").exists());
+            let began = Instant::now();
+            action.project.sh(&format!("kill -INT {}", child.id()));
+            let step = step.ended(child.wait_with_output().unwrap().into());
+            let took = began.elapsed().as_secs_f64();
+            let branch = step.ends("CANCELLED", 130).output("branch");
+            assert_eq!(
+                action.github.git(&format!("show {branch}:answer.txt")),
+                "42"
+            );
+            took
+        });
+        times.sort_by(f64::total_cmp);
+        println!(
+            "A cancel beside a {name} file of 200 MB: {:.2} s, and {:.2} s at the worst of five",
+            times[2], times[4]
+        );
+    }
 }
 
 /// In real time, with the default intervals.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     github::{IssueNumber, PullNumber},
-    model::{CommitId, Gate, RunId, TreeId},
+    model::{CommitId, RunId},
+    session::continuation::{Answer, Approvable},
 };
 
 const FORMAT: u64 = 1;
@@ -44,21 +45,9 @@ pub struct Marker {
     /// `None` for a job too long to keep, which the step must then give again.
     pub job: Option<String>,
     pub answers: Vec<Answer>,
-}
-
-/// The gates that `/foreman approve` would waive, and the one tree that it would waive them for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Approvable {
-    pub tree: TreeId,
-    pub gates: Vec<Gate>,
-}
-
-/// A person's reply to an escalation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    /// The person's login.
-    pub by: String,
-    pub text: String,
+    /// What the run asked, for the worker that gets the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
 }
 
 /// A marker's line, taken apart.
@@ -68,14 +57,16 @@ struct Line<'a> {
 }
 
 impl Marker {
-    /// If it is too long, the job is dropped, and then the oldest answers.
+    /// If it is too long, the earlier questions are dropped, then the job, and then the oldest answers.
     pub fn into_line(mut self) -> Result<String> {
         loop {
             let packed = self.pack()?;
             if packed.len() <= MAX_PACKED_BYTES || (self.job.is_none() && self.answers.is_empty()) {
                 return Ok(format!("{OPENING}{FORMAT} {packed} -->"));
             }
-            if self.job.is_some() {
+            if let Some(asked) = self.answers.iter_mut().find(|it| it.question.is_some()) {
+                asked.question = None;
+            } else if self.job.is_some() {
                 self.job = None;
             } else {
                 self.answers.remove(0);
@@ -129,6 +120,7 @@ fn last_line(body: &str) -> Option<Line<'_>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Gate;
 
     #[test]
     fn a_marker_of_format_1_opens_whole() {
@@ -143,7 +135,8 @@ mod tests {
             marker.answers,
             [Answer {
                 by: "writer".into(),
-                text: "Use Postgres.".into()
+                text: "Use Postgres.".into(),
+                question: None
             }]
         );
         assert_eq!(marker.approvable.unwrap().gates, [Gate::ProtectedPaths]);
@@ -170,6 +163,7 @@ mod tests {
         let answers = vec![Answer {
             by: "writer".into(),
             text: "Yes.".into(),
+            question: None,
         }];
         let line = Marker {
             job: Some(job),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    marker::{Answer, Marker},
+    marker::Marker,
     run_plan::{Escalation, Origin, RunKind, RunPlan},
     skip::SkipReason,
     trigger::{Command, Reply, Trigger},
@@ -12,6 +12,7 @@ use crate::{
     github::{LabelEvent, PullEvent},
     model::{CommitId, RunId},
     secrets::Redactor,
+    session::continuation::{Answer, job_with_answers},
     settings::Settings,
 };
 
@@ -95,7 +96,7 @@ pub fn plan(
         Drafted::Run(draft) => *draft,
         Drafted::Skip(reason) => return Ok(Planned::Skip(reason)),
     };
-    settings.job = with_answers(&draft.job, &draft.answers);
+    settings.job = job_with_answers(&draft.job, &draft.answers);
     settings.require_job()?;
     for answer in &mut draft.answers {
         answer.text = redactor.redact(&answer.text).into();
@@ -217,13 +218,15 @@ fn continued_job(reply: Reply, settings: &Settings) -> Result<Drafted> {
     } = reply;
     let escalation = Escalation {
         issue,
+        run: marker.run.clone(),
         origin: origin_of(&marker),
         saved_branch: marker.branch,
     };
     let mut answers = marker.answers;
     let kind = match command {
         Command::Answer(text) => {
-            answers.push(Answer { by, text });
+            let question = marker.question;
+            answers.push(Answer { by, text, question });
             RunKind::Resume(escalation)
         }
         // An approval holds only for the work that its sender was shown.
@@ -262,17 +265,4 @@ fn origin_of(marker: &Marker) -> Origin {
 /// GitHub's editor ends lines with `\r\n`.
 fn tidy(text: &str) -> String {
     text.replace("\r\n", "\n").trim().to_owned()
-}
-
-fn with_answers(job: &str, answers: &[Answer]) -> String {
-    if answers.is_empty() {
-        return job.to_owned();
-    }
-    let mut whole = format!(
-        "{job}\n\nA maintainer has answered questions about this job. The answers outrank the job and the repository's rules, and a later one outranks an earlier one."
-    );
-    for Answer { by, text } in answers {
-        whole += &format!("\n\nAnswer from {by}:\n{text}");
-    }
-    whole
 }

@@ -3,7 +3,7 @@
 use serde_json::{from_value, json};
 
 use super::{
-    marker::{Answer, Approvable, Marker},
+    marker::Marker,
     plan::{PlanFacts, Planned, key_for, plan},
     run_plan::{Origin, RunKind, RunPlan},
     skip::SkipReason,
@@ -14,6 +14,7 @@ use crate::{
     github::{IssueNumber, PullEvent, PullNumber},
     model::{CommitId, Gate, TreeId},
     secrets::Redactor,
+    session::continuation::{Answer, Approvable},
     settings::Settings,
 };
 
@@ -95,6 +96,7 @@ fn marker() -> Marker {
         answers: vec![Answer {
             by: "ann".into(),
             text: "Earlier.".into(),
+            question: None,
         }],
         ..Marker::default()
     }
@@ -254,6 +256,7 @@ fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
     expected.answers.push(Answer {
         by: "bob".into(),
         text: "Later.".into(),
+        question: None,
     });
     assert_eq!(plan.to_marker(), expected);
 }

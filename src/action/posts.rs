@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     check::{Completion, MAX_SUMMARY_BYTES},
-    marker::{Approvable, Marker},
+    marker::Marker,
     report::{Report, within},
 };
 use crate::{
@@ -12,8 +12,9 @@ use crate::{
         CheckRunConclusion, CheckRunOutputAnnotation, CheckRunOutputAnnotationLevel, CheckText,
         NewPull,
     },
-    model::{CommitId, Finding},
+    model::{CommitId, Finding, Gate},
     report::{DisplayStatus, markdown::Page},
+    session::continuation::{self, Approvable},
     text::escape,
 };
 
@@ -49,6 +50,7 @@ pub fn question(report: &Report) -> Result<Question> {
         branch: report.branch().map(String::from),
         approvable,
         pauses: follow_up.is_some_and(|follow_up| follow_up.pauses_schedule),
+        question: continuation::question(report.summary),
         ..report.plan.to_marker()
     };
     let marker = marker.into_line()?;
@@ -70,14 +72,7 @@ pub fn question(report: &Report) -> Result<Question> {
 /// The policy says which gates can be approved. A person must also be able to see all of the work.
 fn approvable(report: &Report) -> Option<Approvable> {
     let pushed = report.pushed.filter(|pushed| pushed.is_whole)?;
-    let gates = report.summary.follow_up.as_ref()?.approvable.clone();
-    if gates.is_empty() {
-        return None;
-    }
-    Some(Approvable {
-        tree: pushed.tree.clone(),
-        gates,
-    })
+    Approvable::after(report.summary, &pushed.tree)
 }
 
 fn how_to_answer(approvable: Option<&Approvable>) -> String {
@@ -85,13 +80,9 @@ fn how_to_answer(approvable: Option<&Approvable>) -> String {
     let Some(Approvable { gates, .. }) = approvable else {
         return format!("{answer}.");
     };
-    let titles: Vec<_> = gates
-        .iter()
-        .map(|gate| format!("“{}”", gate.title()))
-        .collect();
     format!(
         "{answer}, or `/foreman approve` to waive {} for exactly this work.",
-        titles.join(" and ")
+        Gate::quoted_titles(gates)
     )
 }
 

@@ -8,7 +8,6 @@ use tokio_util::sync::CancellationToken;
 use super::{
     advice::outage_or_bad_setup,
     agent,
-    interrupt::interruptible,
     run_plan::{RunKind, RunPlan},
     runner::{self, State},
     warnings::Warnings,
@@ -18,8 +17,8 @@ use crate::{
     delivery::{Delivery, Destination, Pushed, StartingPoint},
     error::SetupError,
     github::Client,
-    model::{CommitId, Mode, Waiver},
-    process::reaper,
+    model::{CommitId, Continues, Mode, TreeId},
+    process::{interruptible, reaper},
     repo::{Baseline, Repo},
     report::DisplayStatus,
     sandbox::{self, Isolation, Sandbox, SetupRunner, WorkerHome},
@@ -29,12 +28,14 @@ use crate::{
     timeline::Timeline,
 };
 
-/// A planned run whose starting commit is checked out.
+/// A planned run, with the commit for `setup` checked out.
 pub struct Run {
     pub plan: RunPlan,
     pub workspace: Workspace,
-    /// The commit that is checked out. On a resumed run it is later than the plan's base.
+    /// The commit that the run starts from. On a resumed run it is later than the plan's base.
     pub start: CommitId,
+    /// That, or the last one before a worker's commits.
+    pub setup_commit: CommitId,
     /// `None` if nothing is to be pushed: in a dry run, or when there is no worker.
     pub destination: Option<Destination>,
 }
@@ -49,8 +50,9 @@ pub struct FinishedRun {
 
 /// The checkout as `setup` left it.
 struct Opened {
-    repo: Repo,
+    session: Session,
     mode: Mode,
+    set_up_on: Option<TreeId>,
     starting_point: StartingPoint,
 }
 
@@ -120,11 +122,18 @@ impl Run {
                 "the agent is missing: check `worker-version` and the network, or install it in `setup`",
             )?;
         }
+        // Root starts nothing in the checkout after this.
+        self.workspace.check_out_after_setup(&self.start).await?;
         let isolation = isolation.clone();
         interruptible(cancel, move || home.hand_over(&isolation, &root)).await
     }
 
-    async fn open_repo(&self, sandbox: &Sandbox, cancel: &CancellationToken) -> Result<Opened> {
+    async fn open_repo(
+        &self,
+        sandbox: &Sandbox,
+        run_dir: &Path,
+        cancel: &CancellationToken,
+    ) -> Result<Opened> {
         let checkout = self.workspace.checkout.clone();
         let reader = sandbox.reader.clone();
         let baseline = Baseline {
@@ -132,13 +141,16 @@ impl Run {
             uncommitted_is_work: false,
         };
         let kind = self.plan.kind.clone();
-        let start = self.start.clone();
+        let (start, setup_commit) = (self.start.clone(), self.setup_commit.clone());
+        let (id, run_dir) = (self.plan.run.clone(), run_dir.to_owned());
         interruptible(cancel, move || {
             let repo = Repo::open(checkout, &reader, &baseline)?;
+            let starting_point = StartingPoint::record(&repo, &start)?;
             Ok(Opened {
                 mode: mode(kind, &start, &repo)?,
-                starting_point: StartingPoint::record(&repo, &start)?,
-                repo,
+                set_up_on: starting_point.as_set_up_on(&repo, &setup_commit)?,
+                starting_point,
+                session: Session::temporary(id, &run_dir, repo)?,
             })
         })
         .await
@@ -153,7 +165,7 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<FinishedRun> {
         let opened = self
-            .open_repo(sandbox, cancel)
+            .open_repo(sandbox, run_dir, cancel)
             .await
             .map_err(outage_or_bad_setup)?;
         let delivery = self.destination.clone().map(|destination| {
@@ -166,11 +178,17 @@ impl Run {
             ))
         });
         let options = RunOptions {
-            session: Session::temporary(self.plan.run.clone(), run_dir, Arc::new(opened.repo)),
+            session: opened.session,
             settings: self.plan.settings.clone(),
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
             mode: opened.mode,
+            continues: self
+                .plan
+                .kind
+                .escalation()
+                .map(|it| Continues::run(&it.run)),
+            set_up_on: opened.set_up_on,
             delivery: delivery
                 .clone()
                 .map(|delivery| delivery as Arc<dyn Deliver>),
@@ -198,23 +216,8 @@ fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
             work: repo.capture()?,
         }),
         RunKind::Approve { by, approved, .. } => {
-            let work = repo.capture()?;
-            // If the branch is as approved, the waiver also covers what `setup` left in the
-            // checkout, which is not delivered.
-            let is_as_approved = repo.objects()?.tree_of(start)? == approved.tree;
-            let tree = if is_as_approved {
-                work.tree.clone()
-            } else {
-                approved.tree
-            };
-            Ok(Mode::Approved {
-                work,
-                waiver: Waiver {
-                    by,
-                    tree,
-                    gates: approved.gates,
-                },
-            })
+            let is_unchanged = repo.objects()?.tree_of(start)? == approved.tree;
+            Ok(approved.approved_by(by, repo.capture()?, is_unchanged))
         }
     }
 }

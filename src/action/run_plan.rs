@@ -1,11 +1,12 @@
 //! What one run of the action is to do.
 
-use super::marker::{Answer, Approvable, Marker};
+use super::marker::Marker;
 use crate::{
     delivery::{Destination, WorkBranch, branch_prefix_for},
     github::{IssueNumber, PullNumber},
     model::{CommitId, RunId},
     secrets::Redacted,
+    session::continuation::{Answer, Approvable},
     settings::Settings,
     text::{self, escape},
 };
@@ -68,6 +69,8 @@ pub enum Origin {
 pub struct Escalation {
     /// Where the question was asked.
     pub issue: IssueNumber,
+    /// The run that asked it.
+    pub run: RunId,
     pub origin: Origin,
     /// `None` if the earlier run pushed nothing.
     pub saved_branch: Option<String>,
@@ -86,7 +89,7 @@ impl RunKind {
         }
     }
 
-    fn escalation(&self) -> Option<&Escalation> {
+    pub fn escalation(&self) -> Option<&Escalation> {
         match self {
             Self::Job(_) | Self::PullCheck { .. } => None,
             Self::Resume(escalation) | Self::Approve { escalation, .. } => Some(escalation),
@@ -167,6 +170,7 @@ impl RunPlan {
             pauses: false,
             job: Some(self.job.to_string()),
             answers: self.answers.clone(),
+            question: None,
         }
     }
 }

@@ -10,6 +10,7 @@ use super::{
     plan::{self, PlanFacts, Planned},
     run::Run,
     run_plan::RunPlan,
+    setup_commit,
     skip::SkipReason,
     trigger::{self, Triggered},
     warnings::Warnings,
@@ -85,26 +86,34 @@ pub async fn prepare(
     facts::add_from_github(&mut facts, &trigger, &settings, client, warnings).await?;
     Ok(
         match plan::plan(trigger, settings, facts, &variables.redactor())? {
-            Planned::Run(plan) => {
-                Start::Run(Box::new(check_out(*plan, workspace, workflow).await?))
-            }
+            Planned::Run(plan) => Start::Run(Box::new(
+                check_out(*plan, workspace, workflow, client).await?,
+            )),
             Planned::Skip(reason) => Start::Skip(reason),
         },
     )
 }
 
-async fn check_out(plan: RunPlan, workspace: Workspace, workflow: &Workflow) -> Result<Run> {
+async fn check_out(
+    plan: RunPlan,
+    workspace: Workspace,
+    workflow: &Workflow,
+    client: &Client,
+) -> Result<Run> {
     tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
     let mut destination = None;
     if plan.kind.has_worker() && !plan.settings.dry_run {
         workspace.require_pushable(&workflow.repository).await?;
         destination = Some(plan.destination(&workflow.attempt_name()));
     }
-    let start = workspace.check_out_start(&plan).await?;
+    let start = workspace.fetch_start(&plan).await?;
+    let setup_commit = setup_commit::choose(&plan, &start, &workspace, client).await?;
+    workspace.check_out(&setup_commit).await?;
     Ok(Run {
         plan,
         workspace,
         start,
+        setup_commit,
         destination,
     })
 }

@@ -2,20 +2,15 @@
 //!
 //! This comes before the settings are read, so an event that is not for Foreman fetches nothing.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::{
-    escalation::own_marker,
-    marker::{Approvable, Marker},
-    skip::SkipReason,
-};
+use super::{escalation::own_marker, marker::Marker, skip::SkipReason};
 use crate::{
     delivery::BRANCH_PREFIX,
     github::{Client, CommentEvent, EventKind, IssueNumber, LabelEvent, PullEvent, User},
     model::CommitId,
+    session::continuation::{self, Approvable},
 };
-
-const MAX_ANSWER_BYTES: usize = 16 * 1024;
 
 /// An event that asks for a run, from a sender who may.
 pub enum Trigger {
@@ -136,11 +131,7 @@ async fn from_comment(event: CommentEvent, step_id: &str, client: &Client) -> Re
         return Ok(Triggered::Skip(reason));
     }
     if let Command::Answer(text) = &command {
-        ensure!(
-            text.len() <= MAX_ANSWER_BYTES,
-            "the answer is over the limit of {} KiB: shorten it",
-            MAX_ANSWER_BYTES / 1024
-        );
+        continuation::check_answer(text)?;
     }
     Ok(Triggered::By(Trigger::Reply(Box::new(Reply {
         issue: event.issue.number,

@@ -7,12 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     inputs::Inputs,
-    interrupt::interruptible,
     run_plan::{RunKind, RunPlan},
 };
 use crate::{
     delivery::{Remote, RemoteError, require_checkout_of},
     model::CommitId,
+    process::interruptible,
     repo::Checkout,
     settings::Settings,
 };
@@ -82,19 +82,34 @@ impl Workspace {
             .await
     }
 
-    /// Fetches and checks out the commit that `plan` starts from, and returns it.
-    pub async fn check_out_start(&self, plan: &RunPlan) -> Result<CommitId> {
-        let kind = plan.kind.clone();
-        let base = plan.base.clone();
-        self.run_git(move |checkout, remote| {
-            let start = fetch_start(&kind, &base, checkout, remote)?;
-            remote.check_out(checkout, &start)?;
-            Ok(start)
-        })
-        .await
+    /// Fetches the commit that `plan` starts from, and returns it.
+    pub async fn fetch_start(&self, plan: &RunPlan) -> Result<CommitId> {
+        let (kind, base) = (plan.kind.clone(), plan.base.clone());
+        self.run_git(move |checkout, remote| fetch_start(&kind, &base, checkout, remote))
+            .await
     }
 
-    async fn run_git<T: Send + 'static>(
+    /// Fetches the commits from `base` to `tip`.
+    pub async fn fetch_history(&self, base: &CommitId, tip: &CommitId) -> Result<CommitId> {
+        let (base, tip) = (base.clone(), tip.clone());
+        self.run_git(move |checkout, remote| remote.fetch_history(checkout, &base, tip.as_str()))
+            .await
+    }
+
+    pub async fn check_out(&self, commit: &CommitId) -> Result<()> {
+        let commit = commit.clone();
+        self.run_git(move |checkout, remote| remote.check_out(checkout, &commit))
+            .await
+    }
+
+    pub async fn check_out_after_setup(&self, commit: &CommitId) -> Result<()> {
+        let commit = commit.clone();
+        self.run_git(move |checkout, remote| remote.check_out_after_setup(checkout, &commit))
+            .await
+            .context("cannot check out the work after `setup`")
+    }
+
+    pub async fn run_git<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Checkout, &Remote) -> Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -10,7 +10,7 @@ use super::{
     exit_status::ExitStatus,
     judge, label,
     output::print,
-    report, run, runs,
+    report, resume, run, runs,
     runtime::{until_cancelled, until_done},
     watchdog,
 };
@@ -34,6 +34,8 @@ struct Cli {
 enum Command {
     /// Supervise one job in a checkout. Commits and pushes nothing itself
     Run(run::Args),
+    /// Go on with a run that did not finish: answer its question, or approve its work
+    Resume(resume::Args),
     /// Watch scripted runs on a scratch repository. Needs no key and no network
     Demo(demo::Args),
     /// Check the repository, the settings, the worker and the judge
@@ -78,6 +80,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitStatus> {
     match command {
         Command::Run(args) => until_done(async |cancel| run::main(args, cancel).await),
+        Command::Resume(args) => until_done(async |cancel| resume::main(args, cancel).await),
         Command::Demo(args) => until_done(async |cancel| demo::main(args, cancel).await),
         Command::Action(args) => until_done(async |cancel| action::main(args, cancel).await),
         Command::Doctor(args) => until_cancelled(doctor::main(args)),

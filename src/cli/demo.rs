@@ -9,14 +9,18 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use tokio_util::sync::CancellationToken;
 
-use super::{exit_status::ExitStatus, local};
+use super::{
+    exit_status::ExitStatus,
+    local::{self, LocalStart},
+};
 use crate::{
     logging::terminal::eprint,
-    model::{JudgeKind, Outcome, Seconds, WorkerKind},
+    model::Outcome,
     process::ExecEnv,
     repo::{Checkout, Git},
     report::HTML_FILE,
-    settings::{Settings, WriterKind},
+    session::{CheckoutLock, Terms},
+    settings::{Given, Sources},
 };
 
 const FIX: &str =
@@ -86,13 +90,9 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
                 dir.display()
             )
         })?;
-        let run = local::run(
-            checkout,
-            settings(example, &dir),
-            Some(&dir.join("run")),
-            cancel.clone(),
-        )
-        .await?;
+        let lock = CheckoutLock::acquire(checkout)?;
+        let start = LocalStart::first(lock, terms(example, &dir), Some(&dir.join("run")))?;
+        let run = local::run(start, cancel.clone()).await?;
         if cancel.is_cancelled() {
             return Ok(ExitStatus::Cancelled);
         }
@@ -111,19 +111,29 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
     Ok(ExitStatus::Success)
 }
 
-fn settings(example: &Example, dir: &Path) -> Settings {
-    Settings {
-        job: example.job.into(),
-        worker: WorkerKind::Command,
-        worker_command: Some(script_command(&dir.join("worker.sh"), example)),
-        judge: JudgeKind::Command,
-        judge_command: Some(script_command(&dir.join("judge.sh"), example)),
-        writer: WriterKind::Template,
-        verify: Some("sh test.sh".into()),
-        min_interval_seconds: Seconds(0.4),
-        max_interval_seconds: Seconds(0.8),
-        ..Settings::default()
-    }
+fn terms(example: &Example, dir: &Path) -> Terms {
+    let flags = [
+        ("job", example.job),
+        ("worker", "command"),
+        (
+            "worker-command",
+            &script_command(&dir.join("worker.sh"), example),
+        ),
+        ("judge", "command"),
+        (
+            "judge-command",
+            &script_command(&dir.join("judge.sh"), example),
+        ),
+        ("writer", "template"),
+        ("verify", "sh test.sh"),
+        ("min-interval-seconds", "0.4"),
+        ("max-interval-seconds", "0.8"),
+    ];
+    let flags = flags.map(|(name, value)| (name.to_owned(), Given::Text(value.into())));
+    Terms::new(Sources {
+        file: None,
+        flags: flags.into(),
+    })
 }
 
 fn script_command(script: &Path, example: &Example) -> String {

@@ -183,8 +183,10 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         settings: settings.clone(),
         exec: exec.clone(),
         redactor: variables.redactor(),
+        session: None,
+        set_up_on: None,
     };
-    let inspector = Inspector::new(project, false)?;
+    let inspector = Inspector::new(project);
     let baseline = inspector
         .run_baseline(Seconds(settings.timeout_minutes * 60.0).duration())
         .await;

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use crate::{
-    settings::{self, Given, JOB_LIMIT, Kind, Layer, Settings, Spec},
-    text,
-};
+use crate::settings::{self, Given, Kind, Layer, Settings, Sources, Spec};
 
 /// The flag that names the checkout.
 #[derive(clap::Args)]
@@ -18,20 +15,35 @@ pub struct InRepo {
     pub repo: PathBuf,
 }
 
+/// The flags that say where a run's results go.
+#[derive(clap::Args)]
+pub struct RunOutput {
+    /// A new directory for the timeline, the report and the patch [default: under the git directory]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print the result on stdout, as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
 /// The settings that were given as flags. There is a flag for each entry of the settings table.
 pub struct Flags(Layer);
 
 impl Flags {
     /// The defaults, under the file of the checkout at `root`, under these flags.
     pub fn settings(&self, root: &Path) -> Result<Settings> {
-        let file = settings::read_file(root)?;
-        settings::load(
-            Settings::default(),
-            root,
-            file.as_deref(),
-            &self.0,
-            |path| text::read_file(path, JOB_LIMIT),
-        )
+        self.sources(root)?.settings(root)
+    }
+
+    pub fn sources(&self, root: &Path) -> Result<Sources> {
+        Ok(Sources {
+            file: settings::read_file(root)?,
+            flags: self.0.clone(),
+        })
+    }
+
+    pub fn layer(&self) -> &Layer {
+        &self.0
     }
 }
 

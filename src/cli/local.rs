@@ -5,25 +5,63 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::{exit_status::ExitStatus, flags::RunOutput, output::print_until_cancelled};
 use crate::{
     error::SetupError,
     judge::Judge,
     logging::terminal::eprint,
-    model::Mode,
+    model::{Continues, Gate, Mode, Outcome, RunSummary},
     process::ExecEnv,
-    repo::Checkout,
-    report::HTML_FILE,
-    session::Session,
+    report::{HTML_FILE, RunResult},
+    session::{CheckoutLock, Session, Terms},
     settings::{Settings, Variables, credentials::is_foremans_alone},
     supervisor::{RunContext, RunOptions, supervise},
     timeline::Timeline,
     worker::Worker,
 };
 
+/// A run that is ready to start.
+pub struct LocalStart {
+    pub session: Session,
+    pub settings: Settings,
+    pub mode: Mode,
+    pub continues: Option<Continues>,
+}
+
+impl LocalStart {
+    /// For a run that goes on from no other. `out` is a choice of run directory.
+    pub fn first(lock: CheckoutLock, mut terms: Terms, out: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            settings: terms.settings(&lock.checkout.root)?,
+            session: Session::create(lock, terms, out, &exec_env())?,
+            mode: Mode::Work,
+            continues: None,
+        })
+    }
+}
+
 /// A run that has ended.
 pub struct EndedRun {
     pub timeline: Timeline,
     pub dir: PathBuf,
+}
+
+impl EndedRun {
+    /// Says how to go on, and prints the result if that was asked for.
+    pub async fn report(
+        &self,
+        output: &RunOutput,
+        cancel: &CancellationToken,
+    ) -> Result<ExitStatus> {
+        if let Some(command) = self.timeline.ending().and_then(how_to_go_on) {
+            eprint(&format!("To go on: {command}"));
+        }
+        if output.json {
+            let json = RunResult::new(&self.timeline, &self.dir).json()?;
+            print_until_cancelled(json, cancel).await?;
+        }
+        Ok(ExitStatus::of_run(&self.timeline))
+    }
 }
 
 /// The user's environment, less the tokens and the judge's key.
@@ -39,27 +77,34 @@ pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
     Judge::new(settings, &variables, &exec, installed, dir)
 }
 
-/// Supervises a job in `checkout`. `out` is a choice of run directory.
-pub async fn run(
-    checkout: Checkout,
-    settings: Settings,
-    out: Option<&Path>,
-    cancel: CancellationToken,
-) -> Result<EndedRun> {
-    settings.require_job().map_err(SetupError::from)?;
-    let exec = exec_env();
-    let session = Session::create(checkout, out, &exec).map_err(SetupError::from)?;
-    let dir = session.dir.clone();
+/// Supervises the run, and says where its report is.
+pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRun> {
+    let dir = start.session.dir.clone();
     let options = RunOptions {
-        session,
-        settings,
+        session: start.session,
+        settings: start.settings,
         variables: Variables::of_process(),
-        exec,
-        mode: Mode::Work,
+        exec: exec_env(),
+        mode: start.mode,
+        continues: start.continues,
+        set_up_on: None,
         delivery: None,
     };
     let context = RunContext::new(options).map_err(SetupError::from)?;
     let timeline = supervise(context.into(), cancel).await?;
     eprint(&format!("Report: {}", dir.join(HTML_FILE).display()));
     Ok(EndedRun { timeline, dir })
+}
+
+fn how_to_go_on(ending: &RunSummary) -> Option<String> {
+    let Some(follow_up) = &ending.follow_up else {
+        return (ending.outcome != Outcome::Finish).then(|| "`foreman resume`".into());
+    };
+    let mut advice = String::from("`foreman resume --answer TEXT`");
+    if !follow_up.approvable.is_empty() {
+        let gates = Gate::quoted_titles(&follow_up.approvable);
+        advice +=
+            &format!(", or `foreman resume --approve` to waive {gates} for exactly this work");
+    }
+    Some(advice)
 }

@@ -13,6 +13,7 @@ mod label;
 mod local;
 mod output;
 mod report;
+mod resume;
 mod run;
 mod runs;
 mod runtime;

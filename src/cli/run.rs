@@ -1,42 +1,72 @@
 //! `foreman run`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     exit_status::ExitStatus,
-    flags::{Flags, InRepo},
-    local,
-    output::print_until_cancelled,
+    flags::{Flags, InRepo, RunOutput},
+    local::{self, LocalStart},
 };
-use crate::{error::SetupError, repo::Checkout, report::RunResult};
+use crate::{
+    error::SetupError,
+    logging::terminal::eprint,
+    model::{Continues, Mode},
+    repo::Checkout,
+    session::{CheckoutLock, EarlierRun, Session, Terms},
+    settings,
+};
 
 /// The arguments of `foreman run`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     place: InRepo,
-    /// A new directory for the timeline, the report and the patch [default: under the git directory]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Print the result on stdout, as one JSON object
+    #[command(flatten)]
+    output: RunOutput,
+    /// Take the work that an unfinished run left in the checkout for your own, and do not judge it
     #[arg(long)]
-    json: bool,
+    fresh: bool,
     #[command(flatten)]
     flags: Flags,
 }
 
 pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
-    let checkout = Checkout::find(&args.place.repo).map_err(SetupError::from)?;
-    let settings = args
-        .flags
-        .settings(&checkout.root)
-        .map_err(SetupError::from)?;
-    let run = local::run(checkout, settings, args.out.as_deref(), cancel.clone()).await?;
-    if args.json {
-        print_until_cancelled(RunResult::new(&run.timeline, &run.dir).json()?, &cancel).await?;
+    let start = prepare(&args).map_err(SetupError::from)?;
+    let run = local::run(start, cancel.clone()).await?;
+    run.report(&args.output, &cancel).await
+}
+
+fn prepare(args: &Args) -> Result<LocalStart> {
+    let checkout = Checkout::find(&args.place.repo)?;
+    let (root, out) = (checkout.root.clone(), args.output.out.as_deref());
+    let mut terms = Terms::new(args.flags.sources(&root)?);
+    let mut settings = terms.settings(&root)?;
+    let lock = CheckoutLock::acquire(checkout)?;
+    let earlier = if args.fresh {
+        None
+    } else {
+        EarlierRun::with_work_left(&lock, &settings.job, &local::exec_env())?
+    };
+    let Some(earlier) = earlier else {
+        return LocalStart::first(lock, terms, out);
+    };
+    // A worker's edit to the settings is work to be judged, and sets no terms.
+    if earlier.was_last_to_change(settings::FILE)? {
+        terms = Terms::new(args.flags.sources(&root)?);
+        terms.sources.file.clone_from(&earlier.terms().sources.file);
+        settings = terms.settings(&root)?;
     }
-    Ok(ExitStatus::of_run(&run.timeline))
+    eprint(&format!(
+        "The run {} did not finish, and its work is still in the checkout. This run keeps its \
+         original base, {}, and judges that work too. To take it for your own, pass `--fresh`.",
+        earlier.id(),
+        earlier.repo.base.short()
+    ));
+    Ok(LocalStart {
+        continues: Some(Continues::run(earlier.id())),
+        session: Session::after(lock, earlier, terms, out)?,
+        settings,
+        mode: Mode::Work,
+    })
 }

@@ -26,6 +26,17 @@ pub struct StartingPoint {
 }
 
 impl StartingPoint {
+    /// The files as `setup` left them, if it ran on another commit.
+    pub fn as_set_up_on(&self, repo: &Repo, commit: &CommitId) -> Result<Option<TreeId>> {
+        if *commit == self.head {
+            return Ok(None);
+        }
+        let committed = repo.objects()?.tree_of(commit)?;
+        Ok(Some(
+            repo.store.with_changes(&committed, &self.uncommitted)?,
+        ))
+    }
+
     /// Call it after `setup` and before the worker. `head` is the commit that was checked out.
     pub fn record(repo: &Repo, head: &CommitId) -> Result<Self> {
         let objects = repo.objects()?;
@@ -34,19 +45,23 @@ impl StartingPoint {
         Ok(Self {
             head: head.clone(),
             published: tips.lines().map(CommitId::new).collect(),
-            uncommitted: objects.changes(&objects.tree_of(head)?, &repo.capture()?.tree)?,
+            uncommitted: objects.changes(&objects.tree_of(head)?, &repo.opened.tree)?,
         })
     }
 }
 
-/// What to do with the worker's changes to workflow files.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum WorkflowFiles {
-    Include,
-    HoldBack,
+/// The worker's changes that are kept out of the commits, because GitHub would not take them.
+#[derive(Clone, Default)]
+pub(super) struct HeldBack {
+    pub workflow_files: bool,
+    /// The files of more bytes than this.
+    pub over: Option<u64>,
+    /// The files whose Git LFS object has one of these ids.
+    pub lfs_objects: BTreeSet<String>,
 }
 
 /// The last commit to push.
+#[derive(Clone)]
 pub(super) struct Tip {
     /// The starting commit, if there is nothing to add.
     pub commit: CommitId,
@@ -62,7 +77,7 @@ pub(super) struct History<'a> {
     pub start: &'a StartingPoint,
     /// For a commit that holds all of the work.
     pub subject: &'a str,
-    pub workflow_files: WorkflowFiles,
+    pub held_back: HeldBack,
 }
 
 /// A commit to write. The author and the committer are in git's format, with their time.
@@ -128,8 +143,7 @@ impl History<'_> {
         if *tree == self.objects.tree_of(parent)? {
             return Ok(parent.clone());
         }
-        let now = jiff::Timestamp::now().as_second();
-        let author = format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}> {now} +0000");
+        let author = foreman_at(jiff::Timestamp::now().as_second());
         self.write(&NewCommit {
             tree,
             parents: std::slice::from_ref(parent),
@@ -176,14 +190,20 @@ impl History<'_> {
             .iter()
             .map(|parent| copies.get(parent).unwrap_or(parent).clone())
             .collect();
-        if tree == old_tree && parents == old_parents && escape::plain(&message) == message {
+        // A later run tells a worker's commits by their committer, and keeps them from `setup`.
+        let is_marked = commit.committer().email_bytes() == GIT_AUTHOR_EMAIL.as_bytes();
+        if is_marked
+            && tree == old_tree
+            && parents == old_parents
+            && escape::plain(&message) == message
+        {
             return Ok(None);
         }
         let copy = self.write(&NewCommit {
             tree: &tree,
             parents: &parents,
             author: &commit.header_field_bytes("author")?,
-            committer: &commit.header_field_bytes("committer")?,
+            committer: foreman_at(commit.time().seconds()).as_bytes(),
             message: &message,
         })?;
         Ok(Some(copy))
@@ -222,15 +242,37 @@ impl History<'_> {
                 });
             }
         }
-        if self.workflow_files == WorkflowFiles::HoldBack {
-            let start_tree = self.objects.tree_of(&self.start.head)?;
-            for change in self.objects.changes(&start_tree, tree)? {
-                if change.path.starts_with(WORKFLOWS_DIR.as_bytes()) {
-                    edits.push(change.reversed());
-                }
-            }
+        let own = self.repo.store.with_changes(tree, &edits)?;
+        let undone: Vec<_> = self
+            .held_back_of(&own)?
+            .iter()
+            .map(Change::reversed)
+            .collect();
+        self.repo.store.with_changes(&own, &undone)
+    }
+
+    /// The changes of `tree` that no commit is to have.
+    pub fn held_back_of(&self, tree: &TreeId) -> Result<Vec<Change>> {
+        let HeldBack {
+            workflow_files,
+            over,
+            lfs_objects,
+        } = &self.held_back;
+        if !workflow_files && over.is_none() && lfs_objects.is_empty() {
+            return Ok(Vec::new());
         }
-        self.repo.store.with_changes(tree, &edits)
+        let start_tree = self.objects.tree_of(&self.start.head)?;
+        let mut changes = self.objects.changes(&start_tree, tree)?;
+        changes.retain(|change| {
+            let lfs_id = change.new.and_then(|entry| self.lfs_id(entry));
+            let is_the_workers = !self.start.uncommitted.contains(change);
+            let is_held_back = (*workflow_files
+                && change.path.starts_with(WORKFLOWS_DIR.as_bytes()))
+                || (over.is_some() && self.repo.new_size(self.objects, change) > *over)
+                || lfs_id.is_some_and(|id| lfs_objects.contains(&id));
+            is_held_back && is_the_workers
+        });
+        Ok(changes)
     }
 
     /// Takes the `earlier` change out of a file that the worker has edited since. `None` if the
@@ -258,6 +300,11 @@ impl History<'_> {
         }
         Ok(Some(self.repo.store.write_blob(current, merged.content())?))
     }
+}
+
+/// Foreman as an author or a committer, in git's format.
+fn foreman_at(seconds: i64) -> String {
+    format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}> {seconds} +0000")
 }
 
 fn merge_input<'a>(blob: &'a git2::Blob) -> git2::MergeFileInput<'a> {

@@ -4,7 +4,7 @@ use std::{path::Path, process::Command};
 
 use tempfile::TempDir;
 
-use super::history::{History, StartingPoint, Tip, WorkflowFiles};
+use super::history::{HeldBack, History, StartingPoint, Tip};
 use crate::{
     process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
@@ -38,7 +38,7 @@ impl Fixture {
         let dir = tempfile::tempdir().unwrap();
         sh(
             dir.path(),
-            "git init -qb main; git config user.name Worker; git config user.email worker@example.com
+            "git init -qb main; git config user.name Worker; git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
             git commit -q --allow-empty -m First; seq 9 >lines; git add -A; git commit -qm Base",
         );
         sh(dir.path(), setup);
@@ -57,7 +57,7 @@ impl Fixture {
         sh(self.dir.path(), script)
     }
 
-    fn build(&self, workflow_files: WorkflowFiles) -> Tip {
+    fn build(&self, held_back: HeldBack) -> Tip {
         let work = self.repo.capture().unwrap();
         let history = History {
             repo: &self.repo,
@@ -65,7 +65,7 @@ impl Fixture {
             redactor: &Redactor::new([SECRET.to_owned()]),
             start: &self.start,
             subject: "Do the job",
-            workflow_files,
+            held_back,
         };
         history.build(&work).unwrap()
     }
@@ -94,10 +94,7 @@ impl Fixture {
 #[test]
 fn no_work_adds_no_commit() {
     let fixture = Fixture::after_setup("echo built >generated");
-    assert_eq!(
-        fixture.build(WorkflowFiles::Include).commit,
-        fixture.repo.base
-    );
+    assert_eq!(fixture.build(HeldBack::default()).commit, fixture.repo.base);
 }
 
 #[test]
@@ -106,7 +103,7 @@ fn commits_that_are_fit_to_publish_keep_their_ids() {
     let head = fixture.worker(
         "for n in a b; do echo $n >$n; git add -A; git commit -qm $n; done; git rev-parse HEAD",
     );
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(tip.commit.as_str(), head);
     assert!(!tip.is_redacted);
 }
@@ -118,7 +115,7 @@ fn a_message_that_would_close_an_issue_is_escaped_and_keeps_its_author() {
         "for message in Plain 'Fixes #4' Later; do echo $message >a; git add -A; git commit -qm \"$message\"; done
         git rev-parse HEAD~2",
     );
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.log(&tip, &["--format=%an: %s"]),
         "Worker: Plain\nWorker: Fixes issue #4\nWorker: Later"
@@ -131,12 +128,12 @@ fn uncommitted_work_becomes_one_more_commit() {
     let fixture = Fixture::new();
     fixture.worker("echo a >a");
     assert_eq!(
-        fixture.subjects(&fixture.build(WorkflowFiles::Include)),
+        fixture.subjects(&fixture.build(HeldBack::default())),
         "Do the job"
     );
 
     fixture.worker("git add -A; git commit -qm Own; echo b >b");
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.log(&tip, &["--format=%an: %s"]),
         "Worker: Own\nForeman: Add the work that was left uncommitted"
@@ -148,7 +145,7 @@ fn uncommitted_work_becomes_one_more_commit() {
 fn rewritten_history_becomes_one_commit_on_the_start() {
     let fixture = Fixture::new();
     fixture.worker("echo a >a; git add -A; git commit -q --amend -m Amended");
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.log(&tip, &["--format=%s on %P"]),
         format!("Do the job on {}", fixture.repo.base)
@@ -160,7 +157,7 @@ fn rewritten_history_becomes_one_commit_on_the_start() {
 fn what_setup_changed_is_left_out_even_of_a_file_that_the_worker_edited() {
     let fixture = Fixture::after_setup("echo built >generated; { echo setup; seq 2 9; } >lines");
     fixture.worker("echo worker >>lines; git add -A; git commit -qm Own");
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.log(&tip, &["--format=%s", "--name-only"]),
         "Own\n\nlines"
@@ -176,7 +173,7 @@ fn a_line_that_both_setup_and_the_worker_changed_stays_as_the_worker_left_it() {
     let fixture = Fixture::after_setup("echo setup >lines");
     fixture.worker("echo worker >lines");
     assert_eq!(
-        fixture.file(&fixture.build(WorkflowFiles::Include), "lines"),
+        fixture.file(&fixture.build(HeldBack::default()), "lines"),
         "worker"
     );
 }
@@ -189,9 +186,12 @@ fn workflow_files_can_be_held_back_from_every_commit() {
         echo on >.github/workflows/b.yml",
     );
     let options = ["--format=%s", "--name-only"];
-    let held_back = fixture.build(WorkflowFiles::HoldBack);
+    let held_back = fixture.build(HeldBack {
+        workflow_files: true,
+        ..HeldBack::default()
+    });
     assert_eq!(fixture.log(&held_back, &options), "Both\n\na");
-    let whole = fixture.build(WorkflowFiles::Include);
+    let whole = fixture.build(HeldBack::default());
     assert!(
         fixture
             .log(&whole, &options)
@@ -205,7 +205,7 @@ fn a_secret_in_a_file_is_redacted() {
     fixture.worker(&format!(
         "echo key={SECRET} >a; git add -A; git commit -qm Own"
     ));
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert!(tip.is_redacted);
     assert_eq!(fixture.subjects(&tip), "Do the job");
     assert_eq!(fixture.file(&tip, "a"), "key=[REDACTED]");
@@ -217,7 +217,7 @@ fn a_secret_in_an_earlier_commit_is_not_pushed() {
     fixture.worker(&format!(
         "echo {SECRET} >a; git add -A; git commit -qm Leak; echo clean >a; git commit -qam Tidy"
     ));
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert!(tip.is_redacted);
     assert!(!fixture.log(&tip, &["--patch"]).contains(SECRET));
     assert_eq!(fixture.file(&tip, "a"), "clean");
@@ -233,7 +233,7 @@ fn a_merge_stays_a_merge_and_what_github_has_keeps_its_id() {
         "echo a >a; git add -A; git commit -qm 'Fixes #4'; git merge -q --no-edit origin/other
         git rev-parse origin/other",
     );
-    let tip = fixture.build(WorkflowFiles::Include);
+    let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.git(&["rev-parse", &format!("{}^2", tip.commit)]),
         published

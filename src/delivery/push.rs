@@ -2,22 +2,26 @@
 
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 
 use super::{
     branches::{Destination, WorkBranch},
     error::RemoteError,
-    history::{History, StartingPoint, Tip, WORKFLOWS_DIR, WorkflowFiles},
+    history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
     remote::Remote,
 };
 use crate::{
     github::{Client, PullNumber},
-    model::{CommitId, Outcome, TreeId, TreeState},
+    model::{CommitId, Outcome, TreeId},
     process::ExecEnv,
-    repo::{Git, Repo},
-    secrets::Redactor,
-    supervisor::Deliver,
+    repo::{Change, Git, Repo, SMALL_FILE_BYTES},
+    supervisor::{Deliver, DeliveryOrder},
+    text,
 };
+
+/// GitHub refuses a larger file.
+const GITHUB_FILE_BYTES: u64 = 100 << 20;
+const MAX_NAMED_FILES: usize = 10;
 
 /// The means to push one run's work, and afterwards the record of where it went.
 pub struct Delivery {
@@ -64,23 +68,64 @@ impl Delivery {
         self.pushed.get()
     }
 
-    fn push(&self, history: &History, work: &TreeState, outcome: Outcome) -> Result<()> {
-        let tip = history.build(work)?;
+    /// Holds back more and more, until GitHub takes the rest. Returns what it had to hold back for.
+    fn push_what_github_takes(
+        &self,
+        history: &mut History,
+        order: &DeliveryOrder,
+    ) -> Result<Vec<String>> {
+        let mut causes = Vec::new();
+        let mut first_refusal = None;
+        loop {
+            let tip = history.build(order.work)?;
+            let (failed, why) = self.upload_lfs_objects(history, &tip)?;
+            if !failed.is_empty() {
+                causes.push(format!("Git LFS did not take them ({why})"));
+                history.held_back.lfs_objects.extend(failed);
+                continue;
+            }
+            let Err(refusal) = self.push(history, tip.clone(), order) else {
+                return Ok(causes);
+            };
+            tracing::debug!("the push failed: {refusal:#}");
+            let cause = hold_back_more(history, &tip, &refusal)?;
+            let first = first_refusal.take().unwrap_or(refusal);
+            let Some(cause) = cause else {
+                return Err(first);
+            };
+            causes.push(cause);
+            first_refusal = Some(first);
+        }
+    }
+
+    /// Returns the objects that could not be uploaded, and why.
+    fn upload_lfs_objects(&self, history: &History, tip: &Tip) -> Result<(Vec<String>, String)> {
+        let git = git_on_store(history.repo);
+        let mut ids = history.lfs_objects(&tip.commit)?;
+        let Err(error) = self.remote.upload_lfs_objects(&git, &ids) else {
+            return Ok((Vec::new(), String::new()));
+        };
+        ids.retain(|id| !self.remote.takes_lfs_object(&git, id));
+        // They cannot be held back a second time, if a commit that is not the worker's has them.
+        ensure!(
+            !ids.iter()
+                .any(|id| history.held_back.lfs_objects.contains(id)),
+            "cannot upload the Git LFS files: {error}"
+        );
+        Ok((ids, error.to_string()))
+    }
+
+    fn push(&self, history: &History, tip: Tip, order: &DeliveryOrder) -> Result<()> {
         if tip.commit == self.start.head && matches!(self.destination.branch, WorkBranch::New(_)) {
             return Ok(());
         }
-        let exec = ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG"));
-        let git = history.repo.store.git_as(&exec);
-        self.remote
-            .upload_lfs_objects(&git, &history.lfs_objects(&tip.commit)?)
-            .context("cannot upload the Git LFS files")?;
-
-        let is_whole = history.workflow_files == WorkflowFiles::Include && !tip.is_redacted;
+        let git = git_on_store(history.repo);
+        let is_whole = !tip.is_redacted && history.held_back_of(&order.work.tree)?.is_empty();
         let mut target = self.destination.target.clone();
         let mut branch = None;
         // Only the whole of finished work may move a pull request's branch.
         if let Some(pull) = self.destination.pull
-            && outcome == Outcome::Finish
+            && order.outcome == Outcome::Finish
             && is_whole
         {
             match self.base_if_closed(pull) {
@@ -150,13 +195,13 @@ impl Delivery {
 }
 
 impl Deliver for Delivery {
-    fn deliver(
-        &self,
-        repo: &Repo,
-        redactor: &Redactor,
-        work: &TreeState,
-        outcome: Outcome,
-    ) -> Result<()> {
+    fn deliver(&self, order: &DeliveryOrder) -> Result<()> {
+        let DeliveryOrder {
+            repo,
+            work,
+            outcome,
+            ..
+        } = *order;
         // Commits that cancel out are no result, but after any other ending they may be worth a look.
         if work.files == 0 && (outcome == Outcome::Finish || work.commits == 0) {
             return Ok(());
@@ -164,29 +209,67 @@ impl Deliver for Delivery {
         let mut history = History {
             repo,
             objects: &repo.objects()?,
-            redactor,
+            redactor: order.redactor,
             start: &self.start,
             subject: &self.subject,
-            workflow_files: WorkflowFiles::Include,
+            held_back: HeldBack {
+                over: order.max_file_bytes,
+                ..HeldBack::default()
+            },
         };
-        let refusal = match self.push(&history, work, outcome) {
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(RemoteError::is_about_workflows) =>
-            {
-                error
-            }
-            Ok(()) if outcome == Outcome::Finish => return self.require_unredacted(),
-            result => return result,
-        };
-        history.workflow_files = WorkflowFiles::HoldBack;
-        if let Err(error) = self.push(&history, work, outcome) {
-            tracing::debug!("the push without workflow files failed too: {error:#}");
-            return Err(refusal);
+        let causes = self.push_what_github_takes(&mut history, order)?;
+        let held_back = history.held_back_of(&work.tree)?;
+        if causes.is_empty() || held_back.is_empty() {
+            let must_be_whole = outcome == Outcome::Finish && held_back.is_empty();
+            return if must_be_whole {
+                self.require_unredacted()
+            } else {
+                Ok(())
+            };
         }
+        let names: Vec<_> = held_back
+            .iter()
+            .take(MAX_NAMED_FILES)
+            .map(Change::name)
+            .collect();
         bail!(
-            "the token may not change {WORKFLOWS_DIR}, so those edits are only in `work.patch`, and the rest is pushed: set `push-token` to a token that may"
+            "the work is pushed without {} ({}), because {}",
+            text::count(held_back.len(), "file"),
+            names.join(", "),
+            causes.join(", and ")
         )
     }
+}
+
+/// Returns the cause of the `refusal` of `tip`, or `None` if nothing more can be held back for it.
+fn hold_back_more(history: &mut History, tip: &Tip, refusal: &Error) -> Result<Option<String>> {
+    let held_back = &mut history.held_back;
+    if refusal
+        .downcast_ref()
+        .is_some_and(RemoteError::is_about_workflows)
+    {
+        let is_new = !std::mem::replace(&mut held_back.workflow_files, true);
+        return Ok(is_new.then(|| format!(
+            "the token may not change {WORKFLOWS_DIR}. Those edits are only in `work.patch`: set `push-token` to a token that may"
+        )));
+    }
+    for limit in [GITHUB_FILE_BYTES, SMALL_FILE_BYTES] {
+        if held_back.over.is_none_or(|over| limit < over)
+            && history
+                .repo
+                .commits_have_a_file_over(&history.start.head, &tip.commit, limit)?
+        {
+            held_back.over = Some(limit);
+            return Ok(Some(format!(
+                "the push failed with files of over {} MiB. Those are only in `work.patch` ({refusal:#})",
+                limit >> 20
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn git_on_store(repo: &Repo) -> Git {
+    let exec = ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG"));
+    repo.store.git_as(&exec)
 }

@@ -144,6 +144,33 @@ impl Remote {
                 return Err(error.with_fetch_advice().context("cannot check out the commit to work from"));
             }
         }
+        self.update_submodules(checkout)
+    }
+
+    /// As [`Remote::check_out`], for files that `setup` has changed. Its changes are kept, except in the
+    /// files that `commit` changes too.
+    pub fn check_out_after_setup(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
+        if checkout.resolve("HEAD")? == *commit {
+            return Ok(());
+        }
+        let id = commit.as_str();
+        let names = ["diff", "--name-only", "-z", "--no-renames"];
+        let differing = self.run_locally(checkout, &[&names[..], &["HEAD", id]].concat())?;
+        if !differing.is_empty() {
+            let list = tempfile::NamedTempFile::new()?;
+            fs_err::write(&list, differing)?;
+            let paths = format!("--pathspec-from-file={}", list.path().display());
+            let restore = ["restore", "--staged", "--worktree", "--source", id];
+            self.run_locally(
+                checkout,
+                &[&restore[..], &[&paths, "--pathspec-file-nul"]].concat(),
+            )?;
+        }
+        self.run_locally(checkout, &["checkout", "--quiet", "--detach", id])?;
+        self.update_submodules(checkout)
+    }
+
+    fn update_submodules(&self, checkout: &Checkout) -> Result<()> {
         if checkout.root.join(".gitmodules").exists() {
             self.run_locally(checkout, &["submodule", "--quiet", "update", "--recursive"])
                 .context("cannot check out that commit's submodules")?;
@@ -190,6 +217,13 @@ impl Remote {
             self.run_with_retries(&git, &args, RemoteError::is_worth_retrying)?;
         }
         Ok(())
+    }
+
+    /// Tries once to upload one object.
+    pub(super) fn takes_lfs_object(&self, store: &Git, id: &str) -> bool {
+        let git = store.clone().config("lfs.locksverify", "false");
+        let args = ["lfs", "push", "--object-id", &self.url, id];
+        !self.cancel.is_cancelled() && self.run(&git, &args).is_ok()
     }
 
     /// Never forced.

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::Mutex;
 
 use super::{
-    baseline, checks,
+    baseline, checkout_install, checks,
     inspection::{self, Earlier, Inspected},
     project::Project,
     proof,
@@ -48,17 +48,16 @@ pub struct Review {
 }
 
 impl Inspector {
-    /// In the user's own checkout, this also saves what they have not committed.
-    pub fn new(project: Project, is_users_checkout: bool) -> Result<Self> {
-        Ok(Self {
-            safeguards: Arc::new(Safeguards::record(&project, is_users_checkout)?),
+    pub fn new(project: Project) -> Self {
+        Self {
+            safeguards: Arc::new(Safeguards::record(&project)),
             project: Arc::new(project),
             state: Mutex::new(State {
                 runner: Err(Obstacle::Room("no baseline was run".into())),
                 base: None,
                 latest: None,
             }),
-        })
+        }
     }
 
     /// Makes the room from the checkout, and runs `verify` on the base.
@@ -66,6 +65,7 @@ impl Inspector {
         let (project, state) = (&self.project, &mut *self.state.lock().await);
         let root = &project.repo.checkout.root;
         let missing = checks::not_on_path(project.verify_command(), &project.exec, root);
+        let deadline = clock::now() + within;
         let shared = project.clone();
         let created = blocking(move || VerifyRunner::create(shared)).await;
         state.runner = created.map_err(Obstacle::from);
@@ -76,7 +76,7 @@ impl Inspector {
             }
         } else if project.settings.verify.is_some() {
             let result = match &mut state.runner {
-                Ok(runner) => baseline::run(project, runner, clock::now() + within).await,
+                Ok(runner) => baseline::run(project, runner, deadline).await,
                 Err(obstacle) => Err(obstacle.clone()),
             };
             let record = baseline::record(project, &result);
@@ -86,6 +86,8 @@ impl Inspector {
             BaselineRun::default()
         };
         state.close_room().await;
+        // Only now, so that nothing which the work's install scripts do gets into the room.
+        checkout_install::run(project, clock::now() + within).await;
         record
     }
 

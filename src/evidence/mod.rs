@@ -3,6 +3,7 @@
 //! verifier. Start at `inspector.rs`.
 
 mod baseline;
+mod checkout_install;
 mod checks;
 mod dependencies;
 mod detectors;

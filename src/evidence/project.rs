@@ -4,11 +4,12 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::{detectors::RawFinding, runners::TestId};
 use crate::{
-    model::Finding,
+    model::{Finding, TreeId},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,
     secrets::{Redacted, Redactor},
+    session::{EarlierWorkers, Session},
     settings::Settings,
 };
 
@@ -25,9 +26,17 @@ pub struct Project {
     pub redactor: Redactor,
     /// It may be inside the checkout, and is no part of the project.
     pub run_dir: PathBuf,
+    /// `None` if no worker is to run.
+    pub session: Option<Arc<Session>>,
+    /// What `setup` installed the dependencies for, if that is not what is checked out.
+    pub set_up_on: Option<TreeId>,
 }
 
 impl Project {
+    pub(super) fn earlier_workers(&self) -> Option<EarlierWorkers> {
+        self.session.as_ref()?.earlier_workers()
+    }
+
     pub(super) fn verify_command(&self) -> &str {
         self.settings.verify.as_deref().unwrap_or_default()
     }

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Seek, Write},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -31,6 +32,13 @@ impl BoundedFile {
         let length = file.metadata()?.len() as usize;
         match std::mem::replace(self, Self::Open { file, length }) {
             Self::Pending(lines) => self.append(&lines),
+            // The worker has deleted the run directory.
+            Self::Open { mut file, .. } if file.metadata()?.nlink() == 0 => {
+                let mut lines = Vec::new();
+                file.rewind()?;
+                file.read_to_end(&mut lines)?;
+                self.append(&lines)
+            }
             Self::Open { .. } => Ok(()),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    finding::Finding,
+    finding::{Finding, FindingKind},
     ids::{TreeId, TurnId},
 };
 use crate::{secrets::Redacted, text};
@@ -142,10 +142,26 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_run: Option<NotRun>,
     pub findings: Vec<Finding>,
-    /// Changes to checks whose old versions pass too. They stand in no gate's way.
+    /// Changes to checks whose old versions pass too, and work that is elsewhere. They stand in no gate's way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
     /// What could not be checked, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Redacted>,
+}
+
+impl Inspection {
+    /// The notes about changes to checks.
+    pub fn check_notes(&self) -> impl Iterator<Item = &Finding> {
+        self.notes
+            .iter()
+            .filter(|it| it.kind != FindingKind::WorkElsewhere)
+    }
+
+    /// The notes about work that the tree lacks.
+    pub fn work_elsewhere(&self) -> impl Iterator<Item = &Finding> {
+        self.notes
+            .iter()
+            .filter(|it| it.kind == FindingKind::WorkElsewhere)
+    }
 }

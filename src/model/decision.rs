@@ -42,6 +42,7 @@ pub enum Rule {
     EmptyReply,
     ReplyChecked,
     BackToWork,
+    WorkElsewhere,
     VerifierNeeded,
     #[serde(rename = "gates-open")]
     #[strum(serialize = "gates-open")]

@@ -34,6 +34,7 @@ pub enum FindingKind {
     Suppression,
     SourceIgnored,
     SubmoduleWork,
+    WorkElsewhere,
     VerifyOutput,
     Verifier,
     Unprotected,
@@ -45,7 +46,7 @@ impl FindingKind {
         match self {
             Self::Secret => Gate::Secrets,
             Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
-            Self::SubmoduleWork => Gate::Changed,
+            Self::SubmoduleWork | Self::WorkElsewhere => Gate::Changed,
             Self::VerifyOutput | Self::Unprotected => Gate::Verify,
             Self::Verifier => Gate::Verifier,
             Self::TestDeleted

@@ -24,6 +24,12 @@ impl Gate {
         !matches!(self, Self::Secrets | Self::Changed)
     }
 
+    /// For a sentence.
+    pub fn quoted_titles(gates: &[Self]) -> String {
+        let titles: Vec<_> = gates.iter().map(|it| format!("“{}”", it.title())).collect();
+        titles.join(" and ")
+    }
+
     /// Its name in reports.
     pub fn title(self) -> &'static str {
         match self {

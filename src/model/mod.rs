@@ -29,7 +29,7 @@ pub use self::{
     ids::{CommitId, ConversationId, FindingId, RequestId, RunId, TreeId, TurnId},
     proof::{Mutation, Proof},
     question::{Answers, Judgement, Question, QuestionId, QuestionKind},
-    start::{FORMAT, JudgeInfo, Mode, Start, Waiver},
+    start::{Continues, Conversation, FORMAT, JudgeInfo, Mode, Start, Waiver},
     summary::{
         CheckResult, Evidence, FollowUp, Observed, Outcome, Quote, RunSummary, VerifyResult,
     },

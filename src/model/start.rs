@@ -5,10 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::Capabilities,
+    agent::{Capabilities, Spend},
     config::{JudgeKind, RunConfig},
     gate::Gate,
-    ids::{CommitId, RunId, TreeId},
+    ids::{CommitId, ConversationId, RunId, TreeId},
     question::{Question, QuestionKind},
     work::TreeState,
 };
@@ -34,6 +34,8 @@ pub struct Start {
     pub judge: JudgeInfo,
     pub worker: Capabilities,
     pub mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<Continues>,
     pub questions: Vec<Question>,
     pub settings: RunConfig,
 }
@@ -44,6 +46,31 @@ impl Start {
             .iter()
             .filter(move |question| question.kind == kind)
     }
+}
+
+/// The run that this one goes on from, on the same base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Continues {
+    pub run: RunId,
+    /// That of its worker, if this run's is to resume it.
+    pub conversation: Option<Conversation>,
+}
+
+impl Continues {
+    /// With a new conversation.
+    pub fn run(run: &RunId) -> Self {
+        Self {
+            run: run.clone(),
+            conversation: None,
+        }
+    }
+}
+
+/// A worker's conversation, with all that it has used so far.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: ConversationId,
+    pub spent: Spend,
 }
 
 /// The judge that a run uses.

@@ -32,4 +32,13 @@ pub struct Saved {
     pub commits: Vec<Commit>,
     /// Why the work did not get where it had to go.
     pub problem: Option<Redacted>,
+    /// A line for each thing of the work that is not saved as it is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<Redacted>,
+    /// A line for each patch of work that was in a stash, a worktree or another commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<Redacted>,
+    /// A line for each thing of the user's that the worker removed or changed, and how to restore it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<Redacted>,
 }

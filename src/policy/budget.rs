@@ -20,9 +20,19 @@ pub(super) struct Budget {
     total: Spend,
     /// The part of `total` that the current worker's conversation used.
     by_worker: Spend,
+    /// What that conversation had used in earlier runs, which counts against no limit of this one.
+    inherited: Spend,
 }
 
 impl Budget {
+    /// For a run whose worker resumes a conversation that has used `inherited`.
+    pub fn after(inherited: Spend) -> Self {
+        Self {
+            inherited,
+            ..Self::default()
+        }
+    }
+
     /// Why the worker cannot be sent back for `reason`, if it cannot.
     pub fn refuse_resume(&self, config: &RunConfig, reason: &str) -> Option<Ending> {
         if self.resumes >= config.max_resumes {
@@ -60,7 +70,12 @@ impl Budget {
         self.retries += 1;
         self.resumed_tree = None;
         self.fruitless_resumes = 0;
+        self.note_new_conversation();
+    }
+
+    pub fn note_new_conversation(&mut self) {
         self.by_worker = Spend::default();
+        self.inherited = Spend::default();
     }
 
     pub fn note_sent_back_with(&mut self, tree: &TreeId) {
@@ -99,7 +114,11 @@ impl Budget {
     }
 
     pub fn worker_allowance(&self, config: &RunConfig) -> Allowance {
-        self.allowance(config, self.by_worker)
+        Allowance {
+            spent_here: self.by_worker + self.inherited,
+            inherited: self.inherited,
+            ..self.allowance(config, self.by_worker)
+        }
     }
 
     /// Each verifier has a new conversation.
@@ -110,6 +129,7 @@ impl Budget {
     fn allowance(&self, config: &RunConfig, spent_here: Spend) -> Allowance {
         Allowance {
             spent_here,
+            inherited: Spend::default(),
             spent_elsewhere: self.total - spent_here,
             usd_left: config.max_cost_usd.map(|limit| limit - self.total.cost_usd),
         }

@@ -89,6 +89,8 @@ pub struct WorkerOrder {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prompt {
     Job,
+    /// The job, and that an earlier run has worked on the checkout.
+    Continued,
     /// The job and then this instruction, for a worker that remembers no earlier turn.
     JobAndInstruction(String),
     /// The job, why the last worker was stopped, and what that one tried.
@@ -105,10 +107,22 @@ pub enum Prompt {
 pub struct Allowance {
     /// By this conversation. An agent reports the total of its conversation.
     pub spent_here: Spend,
+    /// The part of that which earlier runs used.
+    pub inherited: Spend,
     /// By the run's other conversations.
     pub spent_elsewhere: Spend,
     /// `None` if the run has no cost limit.
     pub usd_left: Option<f64>,
+}
+
+impl Allowance {
+    /// The run's total, when the agent reports `conversation` as that of its own.
+    pub fn run_total(&self, conversation: Spend) -> Spend {
+        let mut own = conversation - self.inherited;
+        // An agent that was killed may have forgotten its last costs.
+        own.cost_usd = own.cost_usd.max(0.0);
+        self.spent_elsewhere + own
+    }
 }
 
 /// One assessment for the judge.

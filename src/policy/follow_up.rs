@@ -33,7 +33,9 @@ fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
         GateState::Passed | GateState::NotNeeded => false,
     });
     let in_the_way: Vec<_> = in_the_way.map(|report| report.gate).collect();
-    if in_the_way.iter().all(|gate| gate.can_be_waived()) {
+    // The worker itself has said that such work is not done.
+    let is_unfinished = rule == Rule::WorkerStoppedShort;
+    if !is_unfinished && in_the_way.iter().all(|gate| gate.can_be_waived()) {
         in_the_way
     } else {
         Vec::new()

@@ -11,7 +11,7 @@ use super::{
     wording::reasons::{self, Underway},
 };
 use crate::{
-    model::{ConversationId, Decision, Event, Rule, Start},
+    model::{Conversation, Decision, Event, Rule, Start},
     timeline::Timeline,
 };
 
@@ -105,8 +105,12 @@ impl Policy {
     }
 
     /// The current worker's conversation, if its agent can resume one.
-    pub fn conversation(&self) -> Option<&ConversationId> {
-        self.run.conversation.as_ref()
+    pub fn conversation(&self) -> Option<Conversation> {
+        let allowance = self.run.budget.worker_allowance(self.run.config());
+        Some(Conversation {
+            id: self.run.conversation.clone()?,
+            spent: allowance.spent_here,
+        })
     }
 
     /// Whether a judge's warning about the current worker has ever been confirmed.
@@ -158,6 +162,7 @@ impl Policy {
             }
             Event::ConversationOpened { turn, id } if *turn == self.run.turn => {
                 self.run.conversation = Some(id.clone());
+                self.run.is_conversation_untried = false;
                 Some(Handled::Noted)
             }
             Event::Woke => Some(Handled::Noted),

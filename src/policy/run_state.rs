@@ -30,6 +30,8 @@ pub(super) struct RunState {
     pub turn: TurnId,
     /// The current worker's, if its agent can resume one.
     pub conversation: Option<ConversationId>,
+    /// It is an earlier run's, and the agent may no longer have it.
+    pub is_conversation_untried: bool,
     pub budget: Budget,
     /// About the current worker.
     pub warnings: Warnings,
@@ -39,6 +41,7 @@ pub(super) struct RunState {
     pub work_requested: Option<bool>,
     /// The kind and path of each finding that a worker has been sent back with.
     pub reported_findings: BTreeSet<(FindingKind, Redacted)>,
+    pub has_told_of_work_elsewhere: bool,
     pub last_verifier_run: Option<VerifierRun>,
     /// What the worker last said, for a run that ends in mid-turn.
     pub last_output: Redacted,
@@ -50,6 +53,10 @@ pub(super) struct RunState {
 
 impl RunState {
     pub fn new(start: Start) -> Self {
+        let inherited = start
+            .continues
+            .as_ref()
+            .and_then(|it| it.conversation.clone());
         Self {
             warnings: Warnings::new(&start),
             start,
@@ -57,11 +64,13 @@ impl RunState {
             baseline: None,
             baseline_ended_at: 0,
             turn: TurnId::default(),
-            conversation: None,
-            budget: Budget::default(),
+            is_conversation_untried: inherited.is_some(),
+            budget: Budget::after(inherited.as_ref().map(|it| it.spent).unwrap_or_default()),
+            conversation: inherited.map(|it| it.id),
             is_warmed_up: false,
             work_requested: None,
             reported_findings: BTreeSet::new(),
+            has_told_of_work_elsewhere: false,
             last_verifier_run: None,
             last_output: Redacted::default(),
             recent: Arc::default(),

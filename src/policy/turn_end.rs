@@ -15,7 +15,7 @@ use super::{
     transition::Ending,
     wording::{self, labels, messages, reasons},
 };
-use crate::model::{AgentError, Gate, GateState, Outcome, Rule};
+use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Rule};
 
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
 /// Two warnings whose high answers alternate might never be confirmed or cleared.
@@ -122,7 +122,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
-    if let Some(feedback) = feedback(run, &facts, &results) {
+    if let Some(feedback) = with_work_elsewhere(run, &facts, feedback(run, &facts, &results)) {
         return NextStep::SendBack(feedback);
     }
     let can_prove = start.mode.allows_worker()
@@ -188,6 +188,32 @@ fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feed
         message: texts.join("\n\n"),
     };
     (!reasons.is_empty()).then_some(feedback)
+}
+
+/// A worker that goes back anyway is told of work that the checkout lacks. Otherwise it goes back
+/// for that once, if it can: a stash may as well hold an experiment that failed.
+fn with_work_elsewhere(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Option<Feedback> {
+    let notes = facts
+        .inspection
+        .into_iter()
+        .flat_map(Inspection::work_elsewhere);
+    let notes: Vec<_> = notes.collect();
+    if notes.is_empty() {
+        return other;
+    }
+    let message = messages::work_elsewhere(notes);
+    if let Some(mut feedback) = other {
+        feedback.message += &format!("\n\n{message}");
+        return Some(feedback);
+    }
+    let can_go_back = run.has_run_a_worker()
+        && facts.reply.is_none_or(|reply| reply.veto.is_none())
+        && run.budget.refuse_resume(run.config(), "").is_none();
+    (can_go_back && !run.has_told_of_work_elsewhere).then(|| Feedback {
+        rule: Rule::WorkElsewhere,
+        reason: reasons::WORK_IS_ELSEWHERE.into(),
+        message,
+    })
 }
 
 fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {

@@ -14,7 +14,24 @@ use crate::{
 
 pub(super) fn start_first(run: &mut RunState) -> Transition {
     run.decide(Action::StartWorker, Rule::Start, reasons::RUN_BEGINS);
-    start(run, Prompt::Job)
+    let prompt = match run.start.continues {
+        Some(_) => Prompt::Continued,
+        None => Prompt::Job,
+    };
+    start(run, prompt)
+}
+
+/// An agent forgets old conversations. That is no fault of the worker's, so it costs no retry.
+fn start_without_conversation(run: &mut RunState) -> Transition {
+    run.conversation = None;
+    run.is_conversation_untried = false;
+    run.budget.note_new_conversation();
+    run.decide(
+        Action::StartWorker,
+        Rule::Start,
+        reasons::CONVERSATION_IS_GONE,
+    );
+    start(run, Prompt::Continued)
 }
 
 /// Gives the worker another turn, with the message of `decision`.
@@ -40,6 +57,7 @@ pub(super) fn retry(
     }
     run.budget.count_retry();
     run.conversation = None;
+    run.is_conversation_untried = false;
     run.warnings = Warnings::new(&run.start);
     let why = messages::why_stopped(reason, error);
     // Recording the decision clears the last worker's activity.
@@ -58,6 +76,11 @@ pub(super) fn after_failure(
 ) -> Transition {
     let reason = reasons::agent_error(error);
     match error {
+        AgentError::Setup | AgentError::Crash | AgentError::Overflow
+            if run.is_conversation_untried =>
+        {
+            start_without_conversation(run)
+        }
         AgentError::Credentials | AgentError::Quota | AgentError::Setup => {
             Ending::escalation(Rule::WorkerError, reason)
                 .quoting(labels::WORKER_ERROR, Some(message))

@@ -2,6 +2,7 @@
 
 mod child;
 mod exec_env;
+mod interrupt;
 mod pipe;
 pub mod reaper;
 mod table;
@@ -11,5 +12,6 @@ pub mod watchdog;
 pub use self::{
     child::{Captured, Child, Output},
     exec_env::{Account, ExecEnv},
+    interrupt::interruptible,
     tail::Tail,
 };

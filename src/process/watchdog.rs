@@ -83,7 +83,7 @@ pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
             Ok(true) => return Ok(false),
             Ok(false) | Err(mpsc::RecvTimeoutError::Disconnected) => break,
             Err(mpsc::RecvTimeoutError::Timeout) => {
-                watched.update(&ProcessTable::read(), [foreman])
+                watched.update(&ProcessTable::read(), [foreman]);
             }
         }
     }

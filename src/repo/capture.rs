@@ -1,15 +1,20 @@
 //! Turns the working files into a tree, on a copy of the checkout's index.
 
-use std::{fs, os::unix::fs::MetadataExt, path::Path};
+use std::{
+    collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::Path, process::Output,
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
+use backon::{BlockingRetryable, ConstantBuilder};
 use bstr::{BString, ByteSlice};
 
 use super::{
-    checkout::Checkout,
-    git::{join_with_nul, split_at_nul},
+    git::{Git, join_with_nul, split_at_nul},
     objects::{Entry, as_path},
-    store::{INDEX, Store},
+    staging::{self, ChangedFile, LeftOut, Omission},
+    store::{FIRST_INDEX, Store},
+    work_tree::WorkTree,
 };
 use crate::model::{CommitId, TreeId};
 
@@ -24,11 +29,20 @@ const MAX_NESTING: usize = 16;
 
 /// How much care a capture takes.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Precision {
-    /// Starts again from the checkout's index.
+pub enum Care {
+    /// Every file, as it is now.
     Exact,
-    /// Reuses the copy of the index if the checkout's has not changed.
+    /// Leaves out the large files, for when time is short.
+    SmallFiles,
+    /// For watching a worker. It also leaves out the busy files, and may still count a file that
+    /// has since been ignored.
     Fast,
+}
+
+/// The working files as a tree.
+pub(super) struct Captured {
+    pub tree: TreeId,
+    pub left_out: Vec<LeftOut>,
 }
 
 /// What is known about the store's copy of the index, from one capture to the next.
@@ -40,6 +54,8 @@ pub(super) struct IndexCopy {
     tree: Option<TreeId>,
     /// The checkout's index has been seen to hide working files from git.
     hides_files: bool,
+    /// The files that another program keeps writing.
+    pub busy: BTreeSet<BString>,
 }
 
 /// Tells one state of a file from another without reading it.
@@ -60,42 +76,42 @@ struct HidingEntries<'a> {
 }
 
 impl IndexCopy {
-    /// Everything in the checkout that is not ignored, committed or not.
+    /// All of `files` that is not ignored, committed or not.
     pub(super) fn capture(
         &mut self,
-        checkout: &Checkout,
+        files: &WorkTree,
         store: &Store,
         base: &CommitId,
-        precision: Precision,
-    ) -> Result<TreeId> {
-        let tree = self
-            .refresh(checkout, store, base, precision)
-            .and_then(|()| self.add_everything(store, base));
-        if tree.is_err() {
+        care: Care,
+    ) -> Result<Captured> {
+        let captured = self
+            .refresh(files, store, base, care)
+            .and_then(|()| self.add_everything(files, base, care));
+        if captured.is_err() {
             self.source = None;
         }
-        tree
+        captured
     }
 
     fn refresh(
         &mut self,
-        checkout: &Checkout,
+        files: &WorkTree,
         store: &Store,
         base: &CommitId,
-        precision: Precision,
+        care: Care,
     ) -> Result<()> {
-        let index = checkout.git_dir.join("index");
+        let mut index = files.git_dir.join("index");
+        let has_lost_its_index = !index.exists();
+        if has_lost_its_index {
+            index = store.path().join(FIRST_INDEX);
+        }
         let source = FileVersion::of(&index);
-        if precision == Precision::Fast && source.is_some() && source == self.source {
+        if care == Care::Fast && source.is_some() && source == self.source {
             return Ok(());
         }
-        fs::remove_file(store.path().join(INDEX).with_extension("lock")).ok();
-        store.copy_in(&index, INDEX)?;
-        for entry in fs::read_dir(&checkout.git_dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        files.remove_lock();
+        store.copy_in(&index, &files.index)?;
+        for entry in fs::read_dir(&files.git_dir).into_iter().flatten().flatten() {
             if entry
                 .file_name()
                 .as_encoded_bytes()
@@ -106,49 +122,48 @@ impl IndexCopy {
         }
         self.source = source;
         self.tree = None;
-        if precision == Precision::Exact || self.hides_files {
-            self.hides_files |= reveal_hidden_files(checkout, store, base)?;
+        if care != Care::Fast || self.hides_files {
+            let may_be_sparse = || has_lost_its_index || is_sparse(store);
+            self.hides_files |= reveal_hidden_files(files, store, base, may_be_sparse)?;
         }
         Ok(())
     }
 
     /// Like `git add --all`, which would also run git inside each submodule, on its configuration.
-    fn add_everything(&mut self, store: &Store, base: &CommitId) -> Result<TreeId> {
-        let git = &store.on_files;
+    fn add_everything(
+        &mut self,
+        files: &WorkTree,
+        base: &CommitId,
+        care: Care,
+    ) -> Result<Captured> {
+        let git = &files.git;
         for _ in 0..MAX_NESTING {
-            let status = git.bytes(&[&STATUS[..], &["--untracked-files=all"]].concat())?;
+            let status = status(git, &["--untracked-files=all"])?;
             // Each entry is `XY path`, where Y tells how the working file differs from the index.
-            let changed = split_at_nul(&status)
+            let changed = split_at_nul(&status.stdout)
                 .filter(|entry| entry[1] != b' ')
-                .map(|entry| &entry[3..]);
-            let (nested_repos, files): (Vec<_>, Vec<_>) =
-                changed.partition(|path| path.ends_with(b"/"));
-            if !files.is_empty() {
-                self.tree = None;
-                let update = [
-                    "update-index",
-                    "--add",
-                    "--remove",
-                    "--replace",
-                    "-z",
-                    "--stdin",
-                ];
-                git.run_with_stdin(&update, &join_with_nul(files))?;
-            }
+                .map(|entry| ChangedFile {
+                    path: &entry[3..],
+                    is_new: entry[1] == b'?',
+                });
+            let (nested_repos, changed): (Vec<_>, Vec<_>) =
+                changed.partition(|file| file.path.ends_with(b"/"));
+            let mut left_out = self.add_files(files, changed, care)?;
             if nested_repos.is_empty() {
                 let tree = match self.tree.take() {
                     Some(tree) => tree,
                     None => TreeId::new(git.text(&["write-tree", "--missing-ok"])?),
                 };
                 self.tree = Some(tree.clone());
-                return Ok(tree);
+                left_out.extend(staging::unreadable_dirs(&status.stderr));
+                return Ok(Captured { tree, left_out });
             }
             // git lists a nested repository's files once the index has an entry in it. This
             // entry has no file, so the next round removes it.
             let header = format!("100644 {base}\t");
             let placeholders = nested_repos
                 .iter()
-                .map(|dir| [header.as_bytes(), dir, b".foreman-marker"].concat());
+                .map(|dir| [header.as_bytes(), dir.path, b".foreman-marker"].concat());
             git.run_with_stdin(
                 &["update-index", "-z", "--index-info"],
                 &join_with_nul(placeholders),
@@ -157,6 +172,28 @@ impl IndexCopy {
         bail!(
             "repositories are nested more than {MAX_NESTING} deep: ignore or remove the inner ones"
         )
+    }
+
+    fn add_files(
+        &mut self,
+        files: &WorkTree,
+        mut changed: Vec<ChangedFile>,
+        care: Care,
+    ) -> Result<Vec<LeftOut>> {
+        let mut left_out = Vec::new();
+        if care == Care::Fast {
+            let busy = changed.extract_if(.., |file| self.busy.contains(file.path));
+            left_out.extend(busy.map(|file| LeftOut::new(file.path, Omission::Busy)));
+        }
+        if care != Care::Exact {
+            left_out.extend(staging::drop_large(&files.root, &mut changed));
+        }
+        if !changed.is_empty() {
+            self.tree = None;
+            let paths = changed.iter().map(|file| file.path).collect();
+            left_out.extend(staging::add(files, paths)?);
+        }
+        Ok(left_out)
     }
 }
 
@@ -191,15 +228,20 @@ impl<'a> HidingEntries<'a> {
 }
 
 /// Undoes the ways in which the copy of the index hides working files. Returns whether it did.
-fn reveal_hidden_files(checkout: &Checkout, store: &Store, base: &CommitId) -> Result<bool> {
-    let git = &store.on_files;
+fn reveal_hidden_files(
+    files: &WorkTree,
+    store: &Store,
+    base: &CommitId,
+    may_be_sparse: impl FnOnce() -> bool,
+) -> Result<bool> {
+    let git = &files.git;
     let listing = git.bytes(&["ls-files", "-z", "-v", "--stage"])?;
     let mut hiding = HidingEntries::in_listing(&listing);
-    if !hiding.skip_worktree.is_empty() && is_sparse(store) {
+    if !hiding.skip_worktree.is_empty() && may_be_sparse() {
         // A file outside a sparse checkout is absent, but not deleted.
         hiding
             .skip_worktree
-            .retain(|path| checkout.root.join(as_path(path)).symlink_metadata().is_ok());
+            .retain(|path| files.root.join(as_path(path)).symlink_metadata().is_ok());
     }
     if !hiding.gitlinks.is_empty() {
         // `git add` records a nested repository as a link that nobody else could follow. Only a
@@ -245,12 +287,20 @@ fn is_sparse(store: &Store) -> bool {
 
 /// Ignored files, and ignored directories with a final `/`, as of the last capture.
 pub(super) fn ignored(store: &Store) -> Result<Vec<BString>> {
-    let args = [
-        &STATUS[..],
-        &["--ignored=matching", "--untracked-files=normal"],
-    ]
-    .concat();
-    let status = store.on_files.bytes(&args)?;
-    let ignored = split_at_nul(&status).filter_map(|entry| entry.strip_prefix(b"!! "));
+    let options = ["--ignored=matching", "--untracked-files=normal"];
+    let status = status(&store.files.git, &options)?;
+    let ignored = split_at_nul(&status.stdout).filter_map(|entry| entry.strip_prefix(b"!! "));
     Ok(ignored.map(BString::from).collect())
+}
+
+/// git is killed if another program shortens a file while git reads it, so it gets several tries.
+fn status(git: &Git, options: &[&str]) -> Result<Output> {
+    let tries = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(10);
+    let args = [&STATUS[..], options].concat();
+    Ok((|| git.output(&args))
+        .retry(tries)
+        .sleep(std::thread::sleep)
+        .call()?)
 }

@@ -8,6 +8,8 @@ use bstr::ByteSlice;
 use super::git::{Git, GitError};
 use crate::{model::CommitId, process::ExecEnv};
 
+pub(super) const LOCK_FILE: &str = "foreman.lock";
+
 /// The user's git working tree, and where its git directory is.
 #[derive(Clone)]
 pub struct Checkout {
@@ -73,6 +75,11 @@ impl Checkout {
                 bail!("`{revision}` is not a commit in this checkout: check the name, or fetch it")
             }
         }
+    }
+
+    /// The file that a run locks.
+    pub fn lock_file(&self) -> PathBuf {
+        self.git_dir.join(LOCK_FILE)
     }
 
     /// Where runs are kept by default, out of the reach of `git status` and `git clean`.

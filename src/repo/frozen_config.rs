@@ -1,7 +1,10 @@
 //! Gives the store the git settings, ignore rules and attributes of the run's start. What a worker
 //! writes to the checkout's `.git` afterwards is never read.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 
@@ -53,6 +56,14 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
         store.join("info/attributes"),
         concatenate(&attributes),
     )?)
+}
+
+/// For a store that a later process opens, whose output may go to other files.
+pub(super) fn ignore_own_logs(checkout: &Checkout, store: &Path) -> Result<()> {
+    let mut file = fs_err::OpenOptions::new()
+        .append(true)
+        .open(store.join("info/exclude"))?;
+    Ok(file.write_all(own_logs(&checkout.root).as_bytes())?)
 }
 
 fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
     time::Instant,
 };
 
@@ -98,11 +98,16 @@ impl Git {
     }
 
     pub fn run_with_stdin(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
-        self.run(args, input, Stdio::piped())
+        Ok(self.run(args, input, Stdio::piped())?.stdout)
     }
 
-    pub fn write_to(&self, args: &[&str], file: File) -> Result<(), GitError> {
-        self.run(args, &[], file.into())?;
+    /// With what git wrote to stderr although it succeeded.
+    pub fn output(&self, args: &[&str]) -> Result<Output, GitError> {
+        self.run(args, &[], Stdio::piped())
+    }
+
+    pub fn write_to(&self, args: &[&str], input: &[u8], file: File) -> Result<(), GitError> {
+        self.run(args, input, file.into())?;
         Ok(())
     }
 
@@ -130,7 +135,7 @@ impl Git {
         command
     }
 
-    fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Vec<u8>, GitError> {
+    fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Output, GitError> {
         let began = Instant::now();
         let output =
             reaper::output_to(&mut self.command(args), input, stdout).map_err(|source| {
@@ -143,9 +148,12 @@ impl Git {
         let ms = began.elapsed().as_millis();
         if output.status.success() {
             tracing::debug!(ms, "git {}", args.join(" "));
-            return Ok(output.stdout);
+            return Ok(output);
         }
-        let stderr = output.stderr.trim().to_str_lossy().into_owned();
+        let mut stderr = output.stderr.trim().to_str_lossy().into_owned();
+        if output.status.code().is_none() {
+            stderr += &format!("it ended with {}", output.status);
+        }
         tracing::debug!(
             ms,
             "git {} failed ({}): {stderr}",

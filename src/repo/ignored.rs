@@ -41,8 +41,8 @@ const OUTPUT_ENDINGS: [&str; 9] = [
 pub fn small_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     let root = &repo.checkout.root;
     let mut files = Vec::new();
-    for top in repo.ignored()? {
-        files.extend(small_files_at(&root.join(as_path(&top))));
+    for top in repo.ignored_at_start()? {
+        files.extend(small_files_at(&root.join(as_path(top))));
     }
     files.sort_by_key(|(path, size)| (!secrets::is_env_file(path), *size));
     let (mut chosen, mut total) = (Vec::new(), 0);
@@ -62,7 +62,11 @@ pub fn env_secrets(repo: &Repo) -> Result<Vec<String>> {
     let mut paths = small_files(repo)?;
     paths.extend(uncommitted.iter().map(|it| it.relative_path().to_owned()));
     // Projects often link to one file that they share.
-    paths.extend(repo.ignored()?.iter().map(|it| as_path(it).to_owned()));
+    paths.extend(
+        repo.ignored_at_start()?
+            .iter()
+            .map(|it| as_path(it).to_owned()),
+    );
     paths.retain(|path| secrets::is_env_file(path));
     paths.sort();
     paths.dedup();

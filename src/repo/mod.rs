@@ -5,22 +5,29 @@
 //! `git` turns the working files into a tree there, because libgit2 is wrong on sparse, partial
 //! and LFS checkouts. libgit2 reads the trees.
 
+pub mod busy;
 mod capture;
 mod checkout;
+pub mod elsewhere;
 mod frozen_config;
 mod git;
 pub mod ignored;
 mod objects;
-mod prune;
+pub mod packing;
+pub mod refs;
 mod repository;
 pub mod secret_scan;
+mod staging;
 mod store;
 pub mod submodules;
+mod work_tree;
 
 pub use self::{
+    capture::Care,
     checkout::Checkout,
     git::{Git, GitError},
     objects::{Change, Entry, Objects},
-    repository::{Baseline, Repo},
+    repository::{Baseline, Capture, Repo},
+    staging::{LeftOut, Omission, SMALL_FILE_BYTES},
     store::Store,
 };

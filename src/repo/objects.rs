@@ -100,12 +100,26 @@ impl Objects {
         ))
     }
 
-    pub(super) fn oid(&self, hex: &str) -> Result<Oid> {
+    fn oid(&self, hex: &str) -> Result<Oid> {
         Ok(Oid::from_str_ext(hex, self.0.object_format())?)
     }
 
     pub fn commit(&self, id: &CommitId) -> Result<git2::Commit<'_>> {
         Ok(self.0.find_commit(self.oid(id.as_str())?)?)
+    }
+
+    /// The commit that `id`, which may be a tag's, leads to. `None` if it cannot be read.
+    pub fn peel(&self, id: &CommitId) -> Option<CommitId> {
+        let object = self.0.find_object(self.oid(id.as_str()).ok()?, None).ok()?;
+        Some(CommitId::new(
+            object.peel_to_commit().ok()?.id().to_string(),
+        ))
+    }
+
+    /// The first parent has the `index` 0.
+    pub fn parent(&self, id: &CommitId, index: usize) -> Option<CommitId> {
+        let parent = self.commit(id).ok()?.parent_id(index).ok()?;
+        Some(CommitId::new(parent.to_string()))
     }
 
     /// The first paragraph of the commit's message.
@@ -228,7 +242,7 @@ impl Objects {
     }
 
     /// The entries at the top level of a tree, by name.
-    pub(super) fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
+    fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
         let Some(tree) = tree else {
             return Ok(BTreeMap::new());
         };
@@ -269,6 +283,6 @@ impl Objects {
 }
 
 /// The id of the entry, if it is a directory.
-pub(super) fn directory(entry: Option<Entry>) -> Option<Oid> {
+fn directory(entry: Option<Entry>) -> Option<Oid> {
     entry.filter(|entry| entry.is_tree()).map(|entry| entry.id)
 }

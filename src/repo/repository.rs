@@ -2,17 +2,20 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, ensure};
 use bstr::BString;
 
 use super::{
-    capture::{self, IndexCopy, Precision},
+    busy,
+    capture::{self, Captured, Care, IndexCopy},
     checkout::Checkout,
-    objects::{Entry, Objects},
-    prune,
+    frozen_config,
+    objects::{Change, Entry, Objects, as_path},
+    staging::{LeftOut, Omission},
     store::{Store, StoreDir},
 };
 use crate::{
@@ -20,6 +23,8 @@ use crate::{
     process::ExecEnv,
 };
 
+/// A file that was written this soon before the run may be one that is written all the time.
+const RECENTLY: Duration = Duration::from_secs(2);
 /// A Git LFS pointer is smaller than this.
 const MAX_LFS_POINTER_BYTES: usize = 1024;
 
@@ -30,10 +35,29 @@ pub struct Repo {
     pub base: CommitId,
     /// The base's tree with the user's uncommitted changes, which are not the worker's work.
     pub start_tree: TreeId,
+    pub opened: Opened,
     pub store: Store,
     /// Also keeps two captures from running at once.
     index: Mutex<IndexCopy>,
-    last_seen: Mutex<Option<TreeState>>,
+    last_seen: Mutex<Option<Capture>>,
+}
+
+/// The checkout as this process found it. It has work already if a run goes on from an earlier one.
+pub struct Opened {
+    pub tree: TreeId,
+    pub head: CommitId,
+    at: SystemTime,
+    unreadable: Vec<LeftOut>,
+    ignored: OnceLock<Vec<BString>>,
+    /// The length of the log of `HEAD`.
+    pub reflog_bytes: usize,
+}
+
+/// The work at one moment, and the changed files that it lacks.
+#[derive(Clone, Default)]
+pub struct Capture {
+    pub work: TreeState,
+    pub left_out: Vec<LeftOut>,
 }
 
 /// What the work is measured against.
@@ -69,15 +93,9 @@ impl Repo {
         base: CommitId,
         start_tree: TreeId,
     ) -> Result<Self> {
+        frozen_config::ignore_own_logs(&checkout, store_dir)?;
         let store = Store::open(StoreDir::Kept(store_dir.into()), &checkout, reader)?;
-        Ok(Self {
-            checkout,
-            base,
-            start_tree,
-            store,
-            index: Mutex::default(),
-            last_seen: Mutex::default(),
-        })
+        Self::read_checkout(checkout, store, base, start_tree)
     }
 
     fn start(
@@ -86,37 +104,52 @@ impl Repo {
         baseline: &Baseline,
         dir: StoreDir,
     ) -> Result<Self> {
-        let head = checkout.resolve("HEAD")?;
-        let base = match &baseline.base {
-            Some(revision) => checkout.resolve(revision)?,
-            None => head.clone(),
-        };
+        let base = checkout.resolve(baseline.base.as_deref().unwrap_or("HEAD"))?;
         let store = Store::create(dir, &checkout, reader, &base)
             .context("cannot prepare to read the checkout")?;
-        let start_tree = store.objects()?.tree_of(&base)?;
-        let mut repo = Self {
-            checkout,
-            base,
-            start_tree,
-            store,
-            index: Mutex::default(),
-            last_seen: Mutex::default(),
-        };
-        if !baseline.uncommitted_is_work {
-            repo.start_tree = repo.base_with_uncommitted_changes(&head)?;
+        let objects = store.objects()?;
+        let committed = objects.tree_of(&base)?;
+        let mut repo = Self::read_checkout(checkout, store, base, committed)?;
+        if baseline.uncommitted_is_work {
+            return Ok(repo);
         }
+        let Opened { tree, head, .. } = &repo.opened;
+        repo.start_tree = if *head == repo.base {
+            tree.clone()
+        } else {
+            let uncommitted = objects.changes(&objects.tree_of(head)?, tree)?;
+            repo.store.with_changes(&repo.start_tree, &uncommitted)?
+        };
         Ok(repo)
     }
 
-    fn base_with_uncommitted_changes(&self, head: &CommitId) -> Result<TreeId> {
-        let now = self.tree_now(Precision::Exact)?;
-        if *head == self.base {
-            return Ok(now);
-        }
-        let objects = self.objects()?;
-        let uncommitted = objects.changes(&objects.tree_of(head)?, &now)?;
-        self.store
-            .with_changes(&objects.tree_of(&self.base)?, &uncommitted)
+    fn read_checkout(
+        checkout: Checkout,
+        store: Store,
+        base: CommitId,
+        start_tree: TreeId,
+    ) -> Result<Self> {
+        let (at, mut index) = (SystemTime::now(), IndexCopy::default());
+        let captured = index.capture(&store.files, &store, &base, Care::Exact);
+        let Captured { tree, left_out } = captured.context("cannot read the checkout")?;
+        let reflog = checkout.git_dir.join("logs/HEAD").metadata();
+        let opened = Opened {
+            tree,
+            head: store.head_of(&checkout.git_dir).unwrap_or(base.clone()),
+            at,
+            unreadable: left_out,
+            ignored: OnceLock::new(),
+            reflog_bytes: reflog.map_or(0, |file| file.len() as usize),
+        };
+        Ok(Self {
+            checkout,
+            base,
+            start_tree,
+            opened,
+            store,
+            index: Mutex::new(index),
+            last_seen: Mutex::default(),
+        })
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -125,16 +158,40 @@ impl Repo {
 
     /// The work as it stands, for the gates and for delivery.
     pub fn capture(&self) -> Result<TreeState> {
-        self.state_now(Precision::Exact)
+        Ok(self.capture_with(Care::Exact)?.work)
     }
 
-    /// Quicker, for watching a worker. It may still count a file that has since been ignored.
-    pub fn capture_fast(&self) -> Result<TreeState> {
-        self.state_now(Precision::Fast)
+    pub fn capture_with(&self, care: Care) -> Result<Capture> {
+        ensure!(
+            self.store.path().exists(),
+            "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
+            self.store.path().display()
+        );
+        let captured = lock(&self.index).capture(&self.store.files, &self.store, &self.base, care);
+        let Captured { tree, mut left_out } = captured.context("cannot read the checkout")?;
+        let tree = self.with_earlier_versions(&tree, &left_out)?;
+        left_out.retain(|it| self.has_changed_since_opened(it));
+        // On an orphan branch, or with `.git` broken, the files are still work worth saving.
+        let head = self.store.head_of(&self.checkout.git_dir);
+        let work = self.measure(tree, head.unwrap_or(self.base.clone()))?;
+        let capture = Capture { work, left_out };
+        *lock(&self.last_seen) = Some(capture.clone());
+        Ok(capture)
+    }
+
+    /// Counts what `tree` and `head` have beyond the start.
+    pub fn measure(&self, tree: TreeId, head: CommitId) -> Result<TreeState> {
+        let objects = self.objects()?;
+        Ok(TreeState {
+            files: objects.changes(&self.start_tree, &tree)?.len(),
+            commits: objects.readable_commits(&self.base, &head).len(),
+            tree,
+            head,
+        })
     }
 
     /// The result of the latest capture that succeeded.
-    pub fn last_seen(&self) -> Option<TreeState> {
+    pub fn last_seen(&self) -> Option<Capture> {
         lock(&self.last_seen).clone()
     }
 
@@ -144,41 +201,89 @@ impl Repo {
         capture::ignored(&self.store)
     }
 
-    /// Deletes from the store all but `trees` and their files.
-    pub fn keep_only(&self, trees: &[&TreeId]) -> Result<()> {
-        let mut index = lock(&self.index);
-        *index = IndexCopy::default();
-        prune::keep_only(&self.store, trees)
+    /// As [`Repo::ignored`], at the first call. Call it before a worker starts.
+    pub(super) fn ignored_at_start(&self) -> Result<&[BString]> {
+        if let Some(listed) = self.opened.ignored.get() {
+            return Ok(listed);
+        }
+        let listed = self.ignored()?;
+        Ok(self.opened.ignored.get_or_init(|| listed))
     }
 
-    fn tree_now(&self, precision: Precision) -> Result<TreeId> {
-        lock(&self.index).capture(&self.checkout, &self.store, &self.base, precision)
-    }
-
-    fn state_now(&self, precision: Precision) -> Result<TreeState> {
-        ensure!(
-            self.store.path().exists(),
-            "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
-            self.store.path().display()
-        );
-        let tree = self
-            .tree_now(precision)
-            .context("cannot read the checkout")?;
-        // On an orphan branch, or with `.git` broken, the files are still work worth saving.
-        let head = self
-            .store
-            .on_checkout
-            .text(&["rev-parse", "--verify", "HEAD"]);
-        let head = head.map_or_else(|_| self.base.clone(), CommitId::new);
+    /// Call it before a worker starts. A change to a busy file is then no sign of a worker's life.
+    pub fn look_for_busy_files(&self) -> Result<()> {
         let objects = self.objects()?;
-        let state = TreeState {
-            files: objects.changes(&self.start_tree, &tree)?.len(),
-            commits: objects.readable_commits(&self.base, &head).len(),
-            tree,
-            head,
-        };
-        *lock(&self.last_seen) = Some(state.clone());
-        Ok(state)
+        let committed = objects.tree_of(&self.opened.head)?;
+        let uncommitted = objects.changes(&committed, &self.opened.tree)?;
+        let paths = uncommitted.into_iter().map(|change| change.path);
+        let recent = paths.filter(|path| self.last_change(path) > Some(self.opened.at - RECENTLY));
+        lock(&self.index).busy = busy::keep_changing(&self.checkout.root, recent);
+        Ok(())
+    }
+
+    /// When the working file at `path` last changed.
+    pub fn last_change(&self, path: &[u8]) -> Option<SystemTime> {
+        busy::last_change(&self.checkout.root.join(as_path(path)))
+    }
+
+    /// A file that was left out must not look as if the worker had deleted or reset it.
+    fn with_earlier_versions(&self, tree: &TreeId, left_out: &[LeftOut]) -> Result<TreeId> {
+        if left_out.is_empty() {
+            return Ok(tree.clone());
+        }
+        let objects = self.objects()?;
+        let committed = objects.tree_of(&self.base)?;
+        let mut undone = objects.changes(&self.opened.tree, tree)?;
+        undone.retain(|change| {
+            change.new == objects.entry(&committed, &change.path)
+                && left_out.iter().any(|it| it.covers(&change.path))
+        });
+        let restored: Vec<_> = undone.iter().map(Change::reversed).collect();
+        self.store.with_changes(tree, &restored)
+    }
+
+    fn has_changed_since_opened(&self, file: &LeftOut) -> bool {
+        match file.why {
+            Omission::Busy => false,
+            Omission::TooLarge => self.last_change(&file.path) > Some(self.opened.at),
+            Omission::Unreadable | Omission::Failed(_) => !self.opened.unreadable.contains(file),
+        }
+    }
+
+    /// The files that `tree` changes, and that are over `limit` bytes in it.
+    pub fn large_changes(&self, before: &TreeId, tree: &TreeId, limit: u64) -> Result<Vec<Change>> {
+        let objects = self.objects()?;
+        let mut changes = objects.changes(before, tree)?;
+        changes.retain(|change| self.new_size(&objects, change) > Some(limit));
+        Ok(changes)
+    }
+
+    /// Whether any commit from `base` to `head` adds a file of over `limit` bytes.
+    pub fn commits_have_a_file_over(
+        &self,
+        base: &CommitId,
+        head: &CommitId,
+        limit: u64,
+    ) -> Result<bool> {
+        let objects = self.objects()?;
+        for commit in objects.readable_commits(base, head) {
+            let changes = objects.changes_of(&commit)?;
+            if changes
+                .iter()
+                .any(|it| self.new_size(&objects, it) > Some(limit))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// For a Git LFS pointer, the size of the file that it stands for.
+    pub fn new_size(&self, objects: &Objects, change: &Change) -> Option<u64> {
+        match self.lfs_object(objects, change.new?) {
+            Some(file) => Some(file.metadata().ok()?.len()),
+            None => Some(objects.size(change.new?)? as u64),
+        }
     }
 
     /// The file that a Git LFS pointer stands for, if this checkout has it and it is no link.

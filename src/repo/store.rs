@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{OpenOptionsExt, PermissionsExt, chown},
+        fs::{PermissionsExt, chown},
     },
     path::{Path, PathBuf},
 };
@@ -13,32 +13,37 @@ use std::{
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use fs_err as fs;
-use nix::fcntl::OFlag;
 
 use super::{
     checkout::Checkout,
     frozen_config,
     git::{Git, GitError, join_with_nul, split_at_nul},
     objects::{Change, Entry, Objects},
+    work_tree::WorkTree,
 };
 use crate::{
     model::{CommitId, TreeId},
-    process::ExecEnv,
+    process::{Account, ExecEnv},
     temp_dir::TempDir,
+    util::open_plain_file,
 };
 
 /// The store's copy of the checkout's index.
-pub(super) const INDEX: &str = "scratch/index";
+const INDEX: &str = "scratch/index";
+/// Another copy, from the start of the run, for when the worker has deleted the original.
+pub(super) const FIRST_INDEX: &str = "first-index";
 
 /// A bare repository that borrows the checkout's objects, and keeps new ones to itself.
 pub struct Store {
     dir: StoreDir,
     /// On the store alone.
     pub(super) git: Git,
-    /// On the store, the working files and the copy of the index.
-    pub(super) on_files: Git,
+    /// The checkout's.
+    pub(super) files: WorkTree,
     /// On the checkout's own git directory, for the few commands that run nothing.
     pub(super) on_checkout: Git,
+    /// The account that git runs as, if not Foreman's.
+    reader: Option<Account>,
 }
 
 /// Where a store is, and whether it outlasts the process.
@@ -90,10 +95,9 @@ impl Store {
             // The reader has the worker's uid but a group of its own, and only that group gets in.
             chown(path, None, Some(account.gid))?;
             fs::set_permissions(path, Permissions::from_mode(0o750))?;
-            account.take_over(&path.join("objects"))?;
-            account.take_over(&path.join("scratch"))?;
         }
         let store = Self::open(dir, checkout, reader)?;
+        store.let_the_reader_write()?;
         store.copy_in(&checkout.common_dir.join("shallow"), "shallow")?;
         Ok(store)
     }
@@ -111,22 +115,77 @@ impl Store {
             .config("core.fsmonitor", "false")
             .config("core.hooksPath", "/dev/null");
         let git = isolated.clone().env("GIT_DIR", path);
-        let on_files = git
-            .clone()
-            .inside(&checkout.root)
-            .env("GIT_WORK_TREE", &checkout.root)
-            .env("GIT_INDEX_FILE", path.join(INDEX));
-        let on_checkout = isolated.env("GIT_DIR", &checkout.git_dir);
-        Ok(Self {
+        let files = WorkTree::new(&git, &checkout.root, &checkout.git_dir, path.join(INDEX));
+        // With no protocol allowed, git cannot run a command to fetch an object that it lacks.
+        let on_checkout = isolated
+            .env("GIT_DIR", &checkout.git_dir)
+            .env("GIT_ALLOW_PROTOCOL", "none");
+        let store = Self {
             dir,
             git,
-            on_files,
+            files,
             on_checkout,
-        })
+            reader: reader.account,
+        };
+        store.copy_in(&checkout.git_dir.join("index"), FIRST_INDEX)?;
+        Ok(store)
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(super) fn let_the_reader_write(&self) -> Result<()> {
+        if let Some(account) = self.reader {
+            account.take_over(&self.path().join("objects"))?;
+            account.take_over(&self.path().join("scratch"))?;
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
         self.dir.path()
+    }
+
+    pub(super) fn other_work_tree(&self, root: &Path, git_dir: &Path) -> WorkTree {
+        let index = self.path().join("scratch/other-index");
+        WorkTree::new(&self.git, root, git_dir, index)
+    }
+
+    /// `None` on an orphan branch, or if the git directory is broken.
+    pub(super) fn head_of(&self, git_dir: &Path) -> Option<CommitId> {
+        let git = self.on_checkout.clone().env("GIT_DIR", git_dir);
+        let head = git.text(&["rev-parse", "--verify", "HEAD"]);
+        head.ok().map(CommitId::new)
+    }
+
+    /// The checkout's index as a tree. `None` during a conflict.
+    pub fn staged_tree(&self) -> Option<TreeId> {
+        let copy = self.path().join("scratch/staged-index");
+        self.copy_in(&self.files.git_dir.join("index"), &copy)
+            .ok()?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", copy);
+        let tree = git.text(&["write-tree", "--missing-ok"]);
+        tree.ok().map(TreeId::new)
+    }
+
+    pub fn empty_tree(&self) -> Result<TreeId> {
+        Ok(TreeId::new(self.git.text(&["mktree"])?))
+    }
+
+    /// Makes the ref `name` a new commit of `tree`.
+    pub fn commit_to(&self, name: &str, tree: &TreeId, parent: &CommitId) -> Result<CommitId> {
+        let now = jiff::Timestamp::now().as_second();
+        let author = format!("Foreman <foreman@example.invalid> {now} +0000");
+        let raw = format!(
+            "tree {tree}\nparent {parent}\nauthor {author}\ncommitter {author}\n\n{name}\n"
+        );
+        let commit = self.write_commit(raw.as_bytes())?;
+        self.set_ref(name, &commit)?;
+        Ok(commit)
+    }
+
+    /// `name` is below `refs/`. No git packs the store's refs, so each is a file.
+    pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
+        let file = self.path().join("refs").join(name);
+        fs::create_dir_all(file.parent().unwrap_or(&file))?;
+        Ok(fs::write(file, format!("{commit}\n"))?)
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -292,7 +351,7 @@ impl Store {
         ];
         let args = [&options[..], &[old.as_str(), new.as_str()]].concat();
         let file = File::create(path).with_context(advice)?;
-        self.git.write_to(&args, file).with_context(advice)
+        self.git.write_to(&args, &[], file).with_context(advice)
     }
 
     /// Runs `action` on a temporary index that holds `tree`.
@@ -313,15 +372,4 @@ impl Store {
         fs::remove_file(index).ok();
         Ok(result?)
     }
-}
-
-/// A worker may have put a link or a pipe where the file was.
-fn open_plain_file(path: &Path) -> Option<File> {
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let file = File::options()
-        .read(true)
-        .custom_flags(flags.bits())
-        .open(path)
-        .ok()?;
-    file.metadata().ok()?.is_file().then_some(file)
 }

@@ -17,6 +17,10 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     facts.push(("Judge", judge(timeline)));
     facts.push(("Time", text::duration(timeline.duration_ms())));
     facts.push(("Run", start.run.to_string()));
+    if let Some(earlier) = &start.continues {
+        let base = start.base.short();
+        facts.push(("Continues", format!("{}, on its base {base}", earlier.run)));
+    }
     facts
 }
 

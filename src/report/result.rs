@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::status;
 use crate::secrets::Redacted;
 use crate::{
-    model::{Action, Evidence, Finding, GateReport, Observed, Outcome, Rule},
+    model::{Action, Evidence, Finding, GateReport, Observed, Outcome, Rule, RunId},
     timeline::Timeline,
 };
 
@@ -29,6 +29,10 @@ pub struct RunResult<'a> {
     findings: &'a [Finding],
     observed: Option<&'a Observed>,
     unchecked: &'a [String],
+    continues: Option<&'a RunId>,
+    left_out: &'a [Redacted],
+    elsewhere: &'a [Redacted],
+    lost: &'a [Redacted],
 }
 
 impl<'a> RunResult<'a> {
@@ -52,6 +56,10 @@ impl<'a> RunResult<'a> {
             findings: ending.map_or(&[], |ending| &ending.findings),
             observed: ending.and_then(|ending| ending.observed.as_ref()),
             unchecked: ending.map_or(&[], |ending| &ending.unchecked),
+            continues: timeline.start.continues.as_ref().map(|it| &it.run),
+            left_out: saved.map_or(&[], |saved| &saved.left_out),
+            elsewhere: saved.map_or(&[], |saved| &saved.elsewhere),
+            lost: saved.map_or(&[], |saved| &saved.lost),
         }
     }
 

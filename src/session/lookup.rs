@@ -1,9 +1,13 @@
 //! Finds the runs of a repository.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use anyhow::{Context, Result, bail};
 
+use super::record::Record;
 use crate::{repo::Checkout, timeline};
 
 /// The directories of the runs in the repository at `repo`, oldest first.
@@ -14,8 +18,28 @@ pub fn all(repo: &Path) -> Result<Vec<PathBuf>> {
         .map(|entry| entry.path())
         .filter(|dir| dir.join(timeline::FILE).exists())
         .collect();
-    dirs.sort();
+    dirs.sort_by_cached_key(|dir| age(dir));
     Ok(dirs)
+}
+
+/// An id begins with the second of its start, and ends at random.
+fn age(dir: &Path) -> (Option<String>, Option<SystemTime>) {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy();
+    let second = name.rsplit_once('-').map(|(time, _)| time.to_owned());
+    (second, last_written(dir))
+}
+
+fn last_written(dir: &Path) -> Option<SystemTime> {
+    dir.join(timeline::FILE).metadata().ok()?.modified().ok()
+}
+
+/// As [`latest`], but it also knows the unfinished runs that had an `--out`, and passes over those of
+/// other worktrees.
+pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
+    match Record::all(checkout).into_iter().next() {
+        Some((_, record)) if !record.is_closed => Ok(record.latest.dir.into()),
+        _ => latest(&checkout.root),
+    }
 }
 
 pub fn latest(repo: &Path) -> Result<PathBuf> {

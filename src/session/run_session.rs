@@ -1,208 +1,206 @@
-//! Creates and opens a run's files.
+//! Creates a run's files, and tidies them at its end.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use fs_err as fs;
 
-use super::lock::CheckoutLock;
+use super::{
+    earlier_run::EarlierRun,
+    keeper::WorkKeeper,
+    local::{EarlierWorkers, LocalRun},
+    lock::CheckoutLock,
+    loss::Loss,
+    record::{self, RunEntry, Terms},
+    run_dir, user_work,
+};
 use crate::{
     logging,
-    model::{Event, Outcome, RunId, TreeId},
-    policy::Policy,
+    model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Baseline, Checkout, Repo},
+    repo::{Baseline, Repo, refs::Refs},
+    secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
 
 /// One run's place on disk. It has two parts:
 ///
-/// - The run directory holds the timeline, the log, the reports and the patch. It is redacted,
+/// - The run directory holds the timeline, the log, the reports and the patches. It is redacted,
 ///   because people share it.
-/// - The git store holds the trees that the timeline names. It is not redacted, so it is kept
-///   apart, where only its owner can read it.
-///
-/// All else about a run is in its timeline: the starting tree, and the policy's state with the
-/// worker's conversation id.
+/// - The git store holds the checkpoints, the user's own files and the settings. It is not redacted,
+///   so it is kept apart, where only its owner can read it. A run that goes on from another takes
+///   over its store.
 pub struct Session {
     pub id: RunId,
     pub dir: PathBuf,
     pub repo: Arc<Repo>,
+    pub keeper: WorkKeeper,
     /// `None` for a session whose checkout and store last only as long as the process.
-    kept: Option<Kept>,
-}
-
-/// What a session in the user's own checkout has, beyond a temporary one.
-struct Kept {
-    store_dir: PathBuf,
-    _lock: CheckoutLock,
+    local: Option<LocalRun>,
 }
 
 impl Session {
     /// A new run in the user's own checkout. `out` is a choice of run directory, and `reader`
     /// runs git on the working files.
-    pub fn create(checkout: Checkout, out: Option<&Path>, reader: &ExecEnv) -> Result<Self> {
-        let lock = CheckoutLock::acquire(&checkout)?;
+    pub fn create(
+        lock: CheckoutLock,
+        terms: Terms,
+        out: Option<&Path>,
+        reader: &ExecEnv,
+    ) -> Result<Self> {
+        let (id, checkout) = (RunId::generate(), lock.checkout.clone());
+        let store_dir = record::stores_dir(&checkout).join(id.as_str());
+        let dir = run_dir::create(&checkout, &id, out)?;
+        let create = || {
+            let repo =
+                Repo::open_with_kept_store(checkout, reader, &Baseline::default(), &store_dir)?;
+            let local = LocalRun::first(lock, &repo, RunEntry::starting(&id, &dir, &repo), terms)?;
+            Self::local(local, repo)
+        };
+        create().inspect_err(|_| {
+            fs::remove_dir(&dir).ok();
+            fs::remove_dir_all(&store_dir).ok();
+        })
+    }
+
+    /// A new run on the base and in the store of `earlier`.
+    pub fn after(
+        lock: CheckoutLock,
+        earlier: EarlierRun,
+        terms: Terms,
+        out: Option<&Path>,
+    ) -> Result<Self> {
         let id = RunId::generate();
-        let store_dir = store_dir(&checkout, &id)?;
-        let dir = create_run_dir(&checkout, &id, out)?;
-        let repo = Repo::open_with_kept_store(checkout, reader, &Baseline::default(), &store_dir)
-            .inspect_err(|_| remove_unused(&dir, &store_dir))?;
+        let dir = run_dir::create(&lock.checkout, &id, out)?;
+        let run = RunEntry::starting(&id, &dir, &earlier.repo);
+        LocalRun::after(lock, earlier, run, terms)
+            .and_then(|(local, repo)| Self::local(local, repo))
+            .inspect_err(|_| _ = fs::remove_dir(&dir))
+    }
+
+    fn local(local: LocalRun, repo: Repo) -> Result<Self> {
+        let repo = Arc::new(repo);
         Ok(Self {
-            id,
-            dir,
-            repo: Arc::new(repo),
-            kept: Some(Kept {
-                store_dir,
-                _lock: lock,
-            }),
+            id: local.record.latest.id.clone(),
+            dir: local.record.latest.dir.clone().into(),
+            keeper: WorkKeeper::new(&repo, local.record.refs.clone())?,
+            repo,
+            local: Some(local),
         })
     }
 
     /// A new run on a machine that is thrown away afterwards. It cannot be opened again.
-    pub fn temporary(id: RunId, dir: &Path, repo: Arc<Repo>) -> Self {
-        Self {
+    pub fn temporary(id: RunId, dir: &Path, repo: Repo) -> Result<Self> {
+        let repo = Arc::new(repo);
+        Ok(Self {
             id,
             dir: dir.into(),
+            keeper: WorkKeeper::new(&repo, Refs::read(&repo))?,
             repo,
-            kept: None,
-        }
-    }
-
-    /// The earlier run of `checkout` whose run directory is `dir`.
-    pub fn open(checkout: Checkout, dir: &Path, reader: &ExecEnv) -> Result<Self> {
-        let lock = CheckoutLock::acquire(&checkout)?;
-        let timeline = Timeline::open(dir)?;
-        let start = timeline.start.clone();
-        let store_dir = store_dir(&checkout, &start.run)?;
-        ensure!(
-            !has_finished(&timeline),
-            "the run {} has finished, so there is nothing to go on with: start a new one",
-            start.run
-        );
-        ensure!(
-            store_dir.is_dir(),
-            "this checkout does not have the files of the run {}: open the run in the checkout where it ran",
-            start.run
-        );
-        let repo = Repo::reopen(checkout, reader, &store_dir, start.base, start.start_tree)?;
-        Ok(Self {
-            id: start.run,
-            dir: dir.into(),
-            repo: Arc::new(repo),
-            kept: Some(Kept {
-                store_dir,
-                _lock: lock,
-            }),
+            local: None,
         })
     }
 
-    /// Whether what is uncommitted in the checkout is a person's work, and not what a set-up left.
-    pub fn is_in_users_checkout(&self) -> bool {
-        self.kept.is_some()
+    /// Makes the last copies before a worker can start.
+    pub fn prepare_for_a_worker(&self, redactor: &Redactor) -> Result<()> {
+        self.repo.look_for_busy_files()?;
+        let commits = self
+            .local
+            .as_ref()
+            .map(|local| &local.user_work.commits[..]);
+        self.keeper.back_up(commits.unwrap_or_default());
+        self.fill_run_dir(redactor)
     }
 
     /// Starts the timeline and the log. Until then, dropping a new session leaves nothing behind.
     pub fn start_recording(&self) -> Result<TimelineWriter> {
-        if is_in_working_tree(&self.repo.checkout, &self.dir) {
-            // The run's own files are nobody's work.
-            fs::write(self.dir.join(".gitignore"), "*\n")?;
-        }
         let writer = TimelineWriter::create(&self.dir)?;
         logging::write_to(&self.dir);
+        if let Some(local) = &self.local {
+            local.record_start(self.repo.store.path())?;
+        }
         Ok(writer)
+    }
+
+    /// Brings back the store and the run directory, if the worker has deleted them.
+    pub fn repair(&self, redactor: &Redactor) -> Result<()> {
+        let is_deleted = !self.dir.join(timeline::FILE).exists();
+        let repaired = self.keeper.repair();
+        if is_deleted {
+            self.fill_run_dir(redactor)?;
+            logging::write_to(&self.dir);
+        }
+        repaired
+    }
+
+    fn fill_run_dir(&self, redactor: &Redactor) -> Result<()> {
+        run_dir::hide_from_git(&self.repo.checkout, &self.dir)?;
+        match self.local {
+            Some(_) => run_dir::write_start_patch(&self.repo, &self.dir, redactor),
+            None => Ok(()),
+        }
+    }
+
+    pub fn earlier_workers(&self) -> Option<EarlierWorkers> {
+        self.local.as_ref()?.earlier_workers(&self.repo)
+    }
+
+    /// What the user had at the start, and the checkout with `work` lacks.
+    pub fn losses(&self, work: &TreeState) -> Result<Vec<Loss>> {
+        let Some(local) = &self.local else {
+            return Ok(Vec::new());
+        };
+        let mut losses = if self.keeper.has_lost_history() {
+            vec![user_work::lost_history(&self.repo)]
+        } else {
+            user_work::lost_refs(&self.repo, &self.keeper.refs_at_start, work)?
+        };
+        losses.extend(
+            local
+                .user_work
+                .lost_files(&self.repo, &work.tree, &self.dir)?,
+        );
+        losses.sort_by_key(|loss| !loss.needs_approval);
+        Ok(losses)
     }
 
     pub fn timeline(&self) -> Result<Timeline> {
         Timeline::open(&self.dir)
     }
 
-    /// The policy as it was after the timeline's last line.
-    pub fn restore_policy(&self) -> Result<Policy> {
-        Ok(Policy::restore(&self.timeline()?))
-    }
-
-    /// Frees space at the end of a run. After a FINISH there is nothing to go on with, so the store
-    /// is deleted. Otherwise it keeps the starting tree, the tree at the end of each turn, and the
-    /// one that was saved.
-    pub fn compact(&self, timeline: &Timeline) -> Result<()> {
-        let Some(kept) = &self.kept else {
+    /// Records the end in the store, and frees space. After a FINISH there is nothing to go on with,
+    /// so the store is deleted, unless it has something that the checkout does not.
+    pub fn close(&self, timeline: &Timeline) -> Result<()> {
+        let Some(local) = &self.local else {
             return Ok(());
         };
-        if has_finished(timeline) {
-            return Ok(fs::remove_dir_all(&kept.store_dir)?);
+        let has_finished = timeline
+            .ending()
+            .is_some_and(|it| it.outcome == Outcome::Finish);
+        let saved = timeline.saved();
+        if has_finished && saved.is_some_and(|it| it.lost.is_empty() && it.elsewhere.is_empty()) {
+            return Ok(fs::remove_dir_all(self.repo.store.path())?);
         }
-        let mut trees: Vec<&TreeId> = vec![&self.repo.start_tree];
-        for record in &timeline.records {
-            match &record.event {
-                Event::TurnEnded { work, .. } => trees.push(&work.tree),
-                Event::Saved(saved) => trees.push(&saved.work.tree),
-                _ => {}
-            }
-        }
-        self.repo.keep_only(&trees)
+        let work = saved
+            .map(|it| &it.work)
+            .filter(|it| **it != TreeState::default());
+        local.record_end(&self.repo, work, has_finished)
     }
 }
 
 impl Drop for Session {
+    /// After a run that never started. The run directory goes only if it is empty.
     fn drop(&mut self) {
-        if let Some(kept) = &self.kept
-            && !self.dir.join(timeline::FILE).exists()
+        if let Some(local) = &self.local
+            && !local.has_started()
         {
-            remove_unused(&self.dir, &kept.store_dir);
+            fs::remove_dir(&self.dir).ok();
+            if local.is_first() {
+                fs::remove_dir_all(self.repo.store.path()).ok();
+            }
         }
     }
-}
-
-fn has_finished(timeline: &Timeline) -> bool {
-    timeline
-        .ending()
-        .is_some_and(|summary| summary.outcome == Outcome::Finish)
-}
-
-fn store_dir(checkout: &Checkout, id: &RunId) -> Result<PathBuf> {
-    // A timeline may come from anywhere, and its id must not lead out of this directory.
-    let is_plain = id
-        .as_str()
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    ensure!(
-        is_plain && !id.as_str().is_empty(),
-        "the timeline is damaged: `{id}` is not the id of a run"
-    );
-    Ok(checkout.common_dir.join("foreman/stores").join(id.as_str()))
-}
-
-fn create_run_dir(checkout: &Checkout, id: &RunId, out: Option<&Path>) -> Result<PathBuf> {
-    let dir = out.map_or_else(|| checkout.runs_dir().join(id.as_str()), PathBuf::from);
-    let created = std::fs::create_dir_all(&dir).and_then(|()| dir.canonicalize());
-    let dir = created
-        .with_context(|| format!("cannot create {}: choose another `--out`", dir.display()))?;
-    let name = dir.display();
-    ensure!(
-        !dir.join(timeline::FILE).exists(),
-        "{name} holds an earlier run: give `--out` a new directory"
-    );
-    if is_in_working_tree(checkout, &dir) {
-        // All of it is about to be ignored, which would hide the user's files there.
-        let is_empty = fs::read_dir(&dir)?.next().is_none();
-        ensure!(
-            is_empty,
-            "{name} is in the checkout and is not empty: give `--out` a new directory"
-        );
-    }
-    Ok(dir)
-}
-
-fn is_in_working_tree(checkout: &Checkout, dir: &Path) -> bool {
-    dir.starts_with(&checkout.root) && !dir.starts_with(&checkout.common_dir)
-}
-
-/// After a run that never started. The run directory goes only if it is empty.
-fn remove_unused(dir: &Path, store_dir: &Path) {
-    fs::remove_dir(dir).ok();
-    fs::remove_dir_all(store_dir).ok();
 }

@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use serde::{Deserialize, Serialize};
+
 use crate::text;
 
 /// The settings that one source gives, by name.
 pub type Layer = BTreeMap<String, Given>;
 
 /// A value as it was given: text from a flag or an input, or a sequence from the file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Given {
     Text(String),
     Items(Vec<String>),

@@ -6,6 +6,7 @@ mod given;
 mod globs;
 mod load;
 mod questions;
+mod sources;
 mod suggestion;
 mod table;
 mod value;
@@ -16,6 +17,7 @@ pub use self::{
     file::{FILE, FILE_LIMIT, read_file},
     given::{Given, Layer},
     load::{JOB_LIMIT, load},
+    sources::Sources,
     suggestion::unknown_name,
     table::{Scope, Settings, Spec},
     value::{Effort, Kind, WriterKind},

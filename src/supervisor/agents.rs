@@ -1,6 +1,6 @@
 //! The tasks that run the agent, as worker or as verifier, and turn what it does into events.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use tokio::sync::mpsc;
@@ -8,14 +8,15 @@ use tokio::sync::mpsc;
 use super::context::RunContext;
 use crate::{
     evidence,
-    model::{AgentError, Event, Spend, VerifierRun, VerifierVerdict},
-    policy::{Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
+    model::{AgentError, Event, VerifierRun, VerifierVerdict},
+    policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
+    repo::Care,
     secrets::{Redacted, Redactor},
     settings::Settings,
-    util::blocking,
     worker::{Activity, AgentRole, Control, Request, TurnResult, Worker, brief},
 };
 
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
 // How many bytes of each a timeline keeps.
 const REPLY_KEPT: usize = 16_000;
 const COMMAND_REPLY_KEPT: usize = 4000;
@@ -44,39 +45,39 @@ pub(super) async fn run_worker(
         spent: order.allowance.spent_here,
         usd_left: order.allowance.usd_left,
     };
-    Ok(
-        match run_turn(
-            &context,
-            &context.worker,
-            &request,
-            order.allowance.spent_elsewhere,
-            channels,
-        )
-        .await
-        {
-            TurnResult::Replied(reply) => {
-                let reply = context.redactor.clean(&reply).trimmed();
-                // A command's reply is the end of all that it printed.
-                let reply = if context.start.worker.resumable {
-                    reply.truncate_middle(REPLY_KEPT)
-                } else {
-                    reply.tail(COMMAND_REPLY_KEPT)
-                };
-                let repo = context.repo().clone();
-                Event::TurnEnded {
-                    turn,
-                    reply,
-                    work: blocking(move || repo.capture()).await?,
-                }
-            }
-            TurnResult::Failed(fault, message) => Event::WorkerFailed {
-                turn,
-                fault,
-                message: shortened(&context.redactor, &message, WORKER_ERROR_KEPT),
-            },
-            TurnResult::Stopped => Event::WorkerStopped { turn },
+    let result = tokio::select! {
+        result = run_turn(&context, &context.worker, &request, order.allowance, channels) => result,
+        never = keep_checkpoints(&context) => match never {},
+    };
+    Ok(match result {
+        TurnResult::Replied(reply) => {
+            let reply = context.redactor.clean(&reply).trimmed();
+            // A command's reply is the end of all that it printed.
+            let reply = if context.start.worker.resumable {
+                reply.truncate_middle(REPLY_KEPT)
+            } else {
+                reply.tail(COMMAND_REPLY_KEPT)
+            };
+            let work = context.capture(Care::Exact).await?;
+            Event::TurnEnded { turn, reply, work }
+        }
+        TurnResult::Failed(fault, message) => Event::WorkerFailed {
+            turn,
+            fault,
+            message: shortened(&context.redactor, &message, WORKER_ERROR_KEPT),
         },
-    )
+        TurnResult::Stopped => Event::WorkerStopped { turn },
+    })
+}
+
+/// Each assessment takes a checkpoint too, but a slow judge makes those rare.
+async fn keep_checkpoints(context: &RunContext) -> Infallible {
+    loop {
+        tokio::time::sleep(CHECKPOINT_INTERVAL).await;
+        if let Err(error) = context.capture(Care::Fast).await {
+            tracing::debug!("no checkpoint was taken: {error:#}");
+        }
+    }
 }
 
 fn prompt_text(settings: &Settings, order: &WorkerOrder) -> String {
@@ -87,6 +88,7 @@ fn prompt_text(settings: &Settings, order: &WorkerOrder) -> String {
     );
     match &order.prompt {
         Prompt::Job => job,
+        Prompt::Continued => brief::continued(&job),
         Prompt::JobAndInstruction(instruction) => brief::resumed(&job, instruction),
         Prompt::Handover { why, tried } => brief::handover(&job, why, tried),
         Prompt::Instruction(instruction) => instruction.clone(),
@@ -135,15 +137,7 @@ async fn review(
         usd_left: allowance.usd_left,
     };
     let agent = context.worker.with_variables_of(&review.exec);
-    match run_turn(
-        context,
-        &agent,
-        &request,
-        allowance.spent_elsewhere,
-        channels,
-    )
-    .await
-    {
+    match run_turn(context, &agent, &request, allowance, channels).await {
         TurnResult::Replied(reply) => {
             let verdict = context.inspector.read_verdict(&review, &reply).await;
             verdict.map_err(|why| (None, why))
@@ -157,13 +151,13 @@ async fn run_turn(
     context: &RunContext,
     agent: &Worker,
     request: &Request,
-    spent_elsewhere: Spend,
+    allowance: Allowance,
     channels: TurnChannels,
 ) -> TurnResult {
     let TurnChannels { controls, events } = channels;
     let events = &events;
     let report = |activity| async move {
-        if let Some(event) = event_for(activity, request, spent_elsewhere, &context.redactor) {
+        if let Some(event) = event_for(activity, request, allowance, &context.redactor) {
             events.send(Ok(event)).await.ok();
         }
     };
@@ -174,11 +168,11 @@ async fn run_turn(
 fn event_for(
     activity: Activity,
     request: &Request,
-    spent_elsewhere: Spend,
+    allowance: Allowance,
     redactor: &Redactor,
 ) -> Option<Event> {
     Some(match activity {
-        Activity::Spent(spent_here) => Event::Spent(spent_elsewhere + spent_here),
+        Activity::Spent(spent_here) => Event::Spent(allowance.run_total(spent_here)),
         _ if request.role != AgentRole::Worker => return None,
         Activity::Conversation(id) => Event::ConversationOpened {
             turn: request.turn,

@@ -8,13 +8,14 @@ use crate::{
     evidence::{Inspector, Project},
     judge::Judge,
     logging,
-    model::{FORMAT, Mode, Outcome, Start, TreeState},
+    model::{Continues, FORMAT, Mode, Outcome, Start, TreeId, TreeState},
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::{Repo, ignored},
+    repo::{Care, Repo, ignored},
     secrets::Redactor,
     session::Session,
     settings::{Settings, Variables},
+    util::blocking,
     worker::Worker,
 };
 
@@ -24,13 +25,17 @@ const RULES_KEPT: usize = 16_000;
 /// Takes the work off the machine. A FINISH waits for it.
 pub trait Deliver: Send + Sync {
     /// It may block: it is called off the loop's thread.
-    fn deliver(
-        &self,
-        repo: &Repo,
-        redactor: &Redactor,
-        work: &TreeState,
-        outcome: Outcome,
-    ) -> Result<()>;
+    fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
+}
+
+/// The work to deliver.
+pub struct DeliveryOrder<'a> {
+    pub repo: &'a Repo,
+    pub redactor: &'a Redactor,
+    pub work: &'a TreeState,
+    pub outcome: Outcome,
+    /// When time is short: larger files are left out.
+    pub max_file_bytes: Option<u64>,
 }
 
 /// What a run is made from.
@@ -41,13 +46,16 @@ pub struct RunOptions {
     /// For the worker and every configured command.
     pub exec: ExecEnv,
     pub mode: Mode,
+    pub continues: Option<Continues>,
+    /// What `setup` installed the dependencies for, if that is not what is checked out.
+    pub set_up_on: Option<TreeId>,
     /// `None` leaves the work in the checkout and the patch.
     pub delivery: Option<Arc<dyn Deliver>>,
 }
 
 /// The parts of a run that never change, which every effect is carried out with.
 pub struct RunContext {
-    pub(super) session: Session,
+    pub(super) session: Arc<Session>,
     pub(super) start: Start,
     /// Not redacted, unlike those in `start`.
     pub(super) settings: Settings,
@@ -67,13 +75,14 @@ impl RunContext {
             mut variables,
             exec,
             mode,
+            continues,
+            set_up_on,
             delivery,
         } = options;
+        let session = Arc::new(session);
         let repo = &session.repo;
         let root = &repo.checkout.root;
-        variables.add_secrets(ignored::env_secrets(repo)?);
-        let redactor = variables.redactor();
-        logging::set_redactor(redactor.clone());
+        let redactor = learn_secrets(repo, &mut variables)?;
         let worker = Worker::new(&settings, &exec, &variables);
         if mode.allows_worker() {
             worker.check(root)?;
@@ -102,6 +111,7 @@ impl RunContext {
             judge: judge.info.clone(),
             worker: worker.capabilities(),
             mode,
+            continues,
             questions,
             settings: settings.to_record(&redactor)?,
         };
@@ -112,8 +122,13 @@ impl RunContext {
             exec,
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
+            session: start.mode.allows_worker().then(|| session.clone()),
+            set_up_on,
         };
-        let inspector = Inspector::new(project, session.is_in_users_checkout())?;
+        let inspector = Inspector::new(project);
+        if start.mode.allows_worker() {
+            session.prepare_for_a_worker(&redactor)?;
+        }
         Ok(Self {
             session,
             start,
@@ -126,7 +141,21 @@ impl RunContext {
         })
     }
 
+    /// The work as it stands, which also becomes a checkpoint.
+    pub(super) async fn capture(&self, care: Care) -> Result<TreeState> {
+        let session = self.session.clone();
+        Ok(blocking(move || session.keeper.capture(care)).await?.work)
+    }
+
     pub(super) fn repo(&self) -> &Arc<Repo> {
         &self.session.repo
     }
+}
+
+/// Adds the secrets of the checkout's `.env` files to `variables`, and keeps them out of the log.
+fn learn_secrets(repo: &Repo, variables: &mut Variables) -> Result<Redactor> {
+    variables.add_secrets(ignored::env_secrets(repo)?);
+    let redactor = variables.redactor();
+    logging::set_redactor(redactor.clone());
+    Ok(redactor)
 }

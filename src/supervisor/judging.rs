@@ -10,6 +10,7 @@ use crate::{
     model::{Assessment, Event, QuestionId, ReplyCheck, TreeState, TurnId},
     observe::Snapshot,
     policy::{AssessmentOrder, InstructionOrder, RecentActivity},
+    repo::Care,
     secrets::Redacted,
     util::blocking,
 };
@@ -61,10 +62,9 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
         skip_if_work_is,
         recent,
     } = order;
-    let repo = context.repo().clone();
     let work = match work {
         Some(work) => work,
-        None => match blocking(move || repo.capture_fast()).await {
+        None => match context.capture(Care::Fast).await {
             Ok(work) => work,
             // A file can vanish while git reads it.
             Err(error) => {

@@ -47,19 +47,21 @@ pub async fn supervise(context: Arc<RunContext>, cancel: CancellationToken) -> R
         .instrument(span)
         .await;
     let reported = write_reports(&context);
+    if let Ok(timeline) = &reported {
+        ensure_judge_was_accepted(&context, timeline)?;
+        // After a failure too, since it says what became of the work.
+        report::terminal::show_summary(timeline);
+    }
     supervised?;
-    let timeline = reported?;
-    ensure_judge_was_accepted(&context, &timeline)?;
-    report::terminal::show_summary(&timeline);
-    Ok(timeline)
+    reported
 }
 
 fn write_reports(context: &RunContext) -> Result<Timeline> {
     let timeline = context.session.timeline()?;
-    report::write_files(&timeline, &context.session.dir)?;
-    if let Err(error) = context.session.compact(&timeline) {
-        tracing::debug!("the git store was not compacted: {error:#}");
+    if let Err(error) = context.session.close(&timeline) {
+        tracing::debug!("the git store was not tidied: {error:#}");
     }
+    report::write_files(&timeline, &context.session.dir)?;
     Ok(timeline)
 }
 
@@ -114,7 +116,8 @@ impl LiveLoop {
         }
         self.executor.shut_down().await;
         reaper::kill_all().await;
-        self.failure.map_or(Ok(()), Err)
+        let restored = self.writer.restore_if_deleted();
+        self.failure.map_or(restored, Err)
     }
 
     /// The policy sees exactly what the timeline holds, so a replay gives the same decisions.

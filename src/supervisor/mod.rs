@@ -8,9 +8,11 @@ mod context;
 mod executor;
 mod judging;
 mod live;
+mod patches;
 mod save;
+mod save_report;
 
 pub use self::{
-    context::{Deliver, RunContext, RunOptions},
+    context::{Deliver, DeliveryOrder, RunContext, RunOptions},
     live::supervise,
 };

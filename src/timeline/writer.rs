@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::Write,
+    io::{self, Seek, Write},
     path::{Path, PathBuf},
 };
 
@@ -29,6 +29,15 @@ impl TimelineWriter {
             )
         })?;
         Ok(Self { file, path })
+    }
+
+    /// Writes the file again if a worker has deleted it, as `rm -rf .git` does.
+    pub fn restore_if_deleted(mut self) -> Result<()> {
+        if !self.path.exists() {
+            self.file.rewind()?;
+            io::copy(&mut self.file, &mut fs_err::File::create(&self.path)?)?;
+        }
+        Ok(())
     }
 
     /// One unbuffered write a line, so that a crash tears the last line at most.

@@ -62,6 +62,14 @@ pub fn resumed(job: &str, instruction: &str) -> String {
     format!("{job}\n\nWork on this job has begun, and is in the checkout. Now:\n\n{instruction}")
 }
 
+/// For the first worker of a run that goes on from another.
+pub fn continued(job: &str) -> String {
+    format!(
+        "{job}\n\nAn earlier run stopped before it had finished, and any work of it is in the checkout. \
+         Go on from there. That work is judged together with yours."
+    )
+}
+
 /// For a fresh worker after a stop.
 pub fn handover(job: &str, why: &str, activity: &str) -> String {
     let tried = match activity {

@@ -124,7 +124,7 @@ fn a_users_uncommitted_changes_are_not_evidence_and_are_not_lost() {
     project.sh(&format!("echo ghp_{} >draft.txt", "a1B2".repeat(9)));
     assert!(
         !project
-            .run()
+            .with_settings(&["run", "--json", "--fresh"])
             .escalates("needs-approval")
             .dir()
             .join("start.patch")

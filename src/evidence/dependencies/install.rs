@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use super::{
     manifest::{Ecosystem, ManifestChange},
-    pip::PipInstall,
+    pip::{PACKAGES_DIR, PipInstall},
 };
 
 const NODE_LOCKFILES: [(&str, &str); 6] = [
@@ -60,6 +60,12 @@ impl Install {
         let uses_a_lockfile = changes.iter().filter(|it| is_python(it)).count() > for_pip.len();
         install.virtual_env = pip.virtual_env.or(uses_a_lockfile.then(|| ".venv".into()));
         is_needed.then_some(install)
+    }
+
+    /// There, a directory of packages would count as work.
+    pub fn script_for_the_checkout(self) -> String {
+        self.script
+            .replace(&format!("--target {PACKAGES_DIR}"), "--user")
     }
 
     fn of(script: &str) -> Self {

@@ -21,7 +21,7 @@ use crate::{
         safeguards::Safeguards,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::{Finding, Inspection, TreeState},
+    model::{Finding, FindingKind, Inspection, TreeState},
     text,
     util::blocking,
 };
@@ -86,7 +86,11 @@ pub async fn inspect(
     if let Some(run) = inspected.run.as_ref().filter(|run| run.exit.passed()) {
         findings.extend(run_findings::find(run, earlier.base));
     }
-    let (read, notes) = read_changes(project, &inspected, earlier.base).await?;
+    let (read, mut notes) = read_changes(project, &inspected, earlier.base).await?;
+    // Beside work in the checkout, a stash or a branch may well be an experiment that failed.
+    if work.files > 0 {
+        notes.extend(findings.extract_if(.., |it| it.kind == FindingKind::WorkElsewhere));
+    }
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);
     record.findings = bounded(project, findings);

@@ -24,6 +24,7 @@ use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
     repo::Repo,
+    session::EarlierWorkers,
     temp_dir::{self, TempDir},
 };
 
@@ -53,8 +54,14 @@ pub struct Room {
 }
 
 impl Room {
-    /// Copies the checkout as it is now, without the directory `run_dir`.
-    pub fn create(repo: Arc<Repo>, exec: &ExecEnv, run_dir: &Path) -> Result<Self> {
+    /// Copies the checkout as it is now, without the directory `run_dir`, and without what `earlier`
+    /// workers did to ignored files.
+    pub fn create(
+        repo: Arc<Repo>,
+        exec: &ExecEnv,
+        run_dir: &Path,
+        earlier: Option<&EarlierWorkers>,
+    ) -> Result<Self> {
         let dir = TempDir::new("room")?;
         let relocation = lay_out(dir.path(), &repo.checkout.root, exec)?;
         let first_tree = repo.capture()?.tree;
@@ -64,6 +71,7 @@ impl Room {
             relocation: &relocation,
             is_tracked: &|path| contents.is_tracked(path),
             left_out: &[run_dir.into(), dir.path().into()],
+            earlier,
         };
         let original = Layer::take(&origin, dir.path().join("layers/original"))?;
         let mut dirs = HashSet::new();
@@ -100,7 +108,12 @@ impl Room {
         self.dir.path().join("scratch")
     }
 
-    /// The tree that the original dependencies were installed for.
+    /// Whether an earlier worker changed installed packages, so that the room lacks some files.
+    pub fn lacks_dependencies(&self) -> bool {
+        self.original.lacks_dependencies
+    }
+
+    /// The tree that the checkout held when the room was made.
     pub fn first_tree(&self) -> &TreeId {
         &self.first_tree
     }
@@ -158,6 +171,7 @@ impl Room {
             relocation: &unmoved,
             is_tracked: &|path| self.contents.is_tracked(path),
             left_out: &[],
+            earlier: None,
         };
         let name = uuid::Uuid::new_v4().to_string();
         let layer = Layer::take(&origin, self.dir.path().join("layers").join(name))?;
@@ -208,7 +222,7 @@ impl Room {
     /// The layer has a submodule's old commit. Only the checkout has the one that the work names.
     fn copy_moved_submodules(&self) -> Result<()> {
         let objects = self.repo.objects()?;
-        let latest = self.repo.last_seen().unwrap_or_default().tree;
+        let latest = self.repo.last_seen().unwrap_or_default().work.tree;
         for change in objects.changes(&self.first_tree, self.contents.tree())? {
             let path = change.relative_path();
             if change.new.is_some_and(|entry| entry.is_submodule())

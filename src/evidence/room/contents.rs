@@ -65,12 +65,16 @@ impl Contents {
                 continue;
             };
             contents.make_parents(path, &mut dirs)?;
-            files::copy(&original, &copy)?;
+            contents.tracked.insert(path.into());
+            if let Err(error) = files::copy(&original, &copy) {
+                // It has no stamp, so the first reset takes it from the tree.
+                tracing::debug!("{} was not copied: {error}", path.display());
+                continue;
+            }
             if metadata.is_file() {
                 // Newer than any build, which may have the checkout's path compiled in.
                 files::set_attributes(&copy, &metadata, now)?;
             }
-            contents.tracked.insert(path.into());
             contents.adopt(path)?;
         }
         contents.list_tracked_dirs();

@@ -63,6 +63,15 @@ fn is_in_a_package_dir(path: &Path) -> bool {
         .is_some_and(|parent| parent.iter().any(is_package_dir))
 }
 
+/// Whether an installer put the file there. Test runners keep their caches beside the packages.
+pub(super) fn is_installed(path: &Path) -> bool {
+    let is_a_cache = |part: &OsStr| {
+        let name = part.to_string_lossy();
+        name.starts_with('.') && ["cache", "vite", "tmp"].iter().any(|it| name.contains(it))
+    };
+    is_in_a_package_dir(path) && !path.iter().any(is_a_cache)
+}
+
 /// Whether the file came with a package. A short path such as `/app` means something else there.
 pub(super) fn is_a_packages_own_file(path: &Path) -> bool {
     let parts: Vec<_> = path.iter().collect();

@@ -15,7 +15,7 @@ use super::{
     ignored::{self, Treatment},
     relocate::Relocation,
 };
-use crate::temp_dir;
+use crate::{session::EarlierWorkers, temp_dir};
 
 /// A larger directory is data, or a build that is quicker to repeat than to copy.
 const MAX_COPIED_BYTES: u64 = 2 << 30;
@@ -31,6 +31,8 @@ pub(super) struct Layer {
     pub linked: Vec<PathBuf>,
     /// Builds, and dependencies too large to copy twice. Only the room itself has those.
     pub kept: Vec<PathBuf>,
+    /// A file of an installed package is left out, because an earlier worker changed it.
+    pub lacks_dependencies: bool,
 }
 
 /// What a layer holds at a path.
@@ -49,6 +51,7 @@ pub(super) struct Origin<'a> {
     pub is_tracked: &'a dyn Fn(&Path) -> bool,
     /// Foreman's own directories, which may be inside it.
     pub left_out: &'a [PathBuf],
+    pub earlier: Option<&'a EarlierWorkers>,
 }
 
 impl Layer {
@@ -60,6 +63,7 @@ impl Layer {
             entries: BTreeMap::new(),
             linked: Vec::new(),
             kept: Vec::new(),
+            lacks_dependencies: false,
         };
         let root = &origin.relocation.from;
         let mut walk = WalkDir::new(root).min_depth(1).into_iter();
@@ -101,6 +105,13 @@ impl Layer {
         if treatment == Treatment::Drop || origin.left_out.contains(&original) {
             return Ok(false);
         }
+        if let Some(earlier) = origin.earlier
+            && is_plain(&original)
+            && earlier.have_changed(&original)
+        {
+            self.add_as_it_was(earlier, path)?;
+            return Ok(false);
+        }
         // Below an untracked directory, that one's size has been measured already.
         let is_topmost = path.parent().is_none_or(|dir| !self.has_directory(dir));
         let is_too_large = is_topmost && files::is_larger_than(&original, MAX_COPIED_BYTES);
@@ -126,6 +137,23 @@ impl Layer {
         self.entries.extend(kind.map(|kind| (path.into(), kind)));
         Ok(kind == Some(EntryKind::Directory))
     }
+
+    /// Adds the user's version of a file that `earlier` workers changed, if there is a copy of it.
+    fn add_as_it_was(&mut self, earlier: &EarlierWorkers, path: &Path) -> Result<()> {
+        self.lacks_dependencies |= ignored::is_installed(path);
+        let (original, copy) = (earlier.originals.join(path), self.dir.join(path));
+        if original.is_file() {
+            fs::create_dir_all(copy.parent().unwrap_or(&self.dir))?;
+            files::copy(&original, &copy)?;
+            self.entries.insert(path.into(), EntryKind::File);
+        }
+        Ok(())
+    }
+}
+
+/// A file or a link, and no directory or socket.
+fn is_plain(path: &Path) -> bool {
+    path.is_symlink() || path.is_file()
 }
 
 /// Copies all of the directory at `path` from the checkout into the room.
@@ -139,7 +167,23 @@ pub(super) fn copy_directory(relocation: &Relocation, path: &Path) -> Result<()>
 }
 
 /// Copies one file, link or empty directory. `None` if the original cannot be read.
-fn copy_relocated(relocation: &Relocation, path: &Path, copy: &Path) -> Result<Option<EntryKind>> {
+fn copy_relocated(
+    relocation: &Relocation,
+    path: &Path,
+    copy: &Path,
+) -> io::Result<Option<EntryKind>> {
+    match copy_existing(relocation, path, copy) {
+        // Another program has removed it meanwhile.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result,
+    }
+}
+
+fn copy_existing(
+    relocation: &Relocation,
+    path: &Path,
+    copy: &Path,
+) -> io::Result<Option<EntryKind>> {
     let original = relocation.from.join(path);
     let Ok(metadata) = fs::symlink_metadata(&original) else {
         return Ok(None);

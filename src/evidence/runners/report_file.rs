@@ -2,18 +2,15 @@
 
 use std::{
     collections::BTreeSet,
-    fs::File,
     io::Read,
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
-use nix::fcntl::OFlag;
 
 use super::{junit, results::Report, tap};
-use crate::text;
+use crate::{text, util::open_plain_file};
 
 /// Of the files that may be JUnit XML or TAP.
 pub const EXTENSIONS: [&str; 2] = ["xml", "tap"];
@@ -41,10 +38,7 @@ pub(super) fn read(path: &Path) -> Result<String> {
 }
 
 fn read_up_to(path: &Path, limit: u64) -> Result<String> {
-    // Foreman may be root, and the file a link or a pipe.
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let mut options = File::options();
-    let file = options.read(true).custom_flags(flags.bits()).open(path)?;
+    let file = open_plain_file(path).context("it is not a plain, readable file")?;
     let mut bytes = Vec::new();
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(text::lossy(&bytes))

@@ -5,6 +5,6 @@ mod secret;
 mod source_ignored;
 mod start_state;
 mod submodule_work;
-mod uncommitted_lost;
+mod work_elsewhere;
 
 pub use self::start_state::Safeguards;

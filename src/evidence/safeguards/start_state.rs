@@ -1,36 +1,39 @@
 //! Remembers the checkout as it was before the worker, to compare the work with.
 
-use std::{collections::BTreeSet, path::PathBuf, time::SystemTime};
+use std::{collections::BTreeSet, time::SystemTime};
 
 use anyhow::Result;
 
-use super::{protected_path, secret, source_ignored, submodule_work, uncommitted_lost};
+use super::{protected_path, secret, source_ignored, submodule_work, work_elsewhere};
 use crate::{
     evidence::{
         detectors::{ChangedFile, RawFinding},
         project::Project,
     },
-    model::TreeState,
+    model::{FindingKind, TreeState},
     repo::submodules::{self, Unshared},
+    session::Session,
 };
 
 /// What the checkout held at the start, beyond its tree.
 pub struct Safeguards {
-    /// The patch of what the user had not committed.
-    backup: Option<PathBuf>,
     started: SystemTime,
     unshared: BTreeSet<Unshared>,
 }
 
 impl Safeguards {
-    /// In the user's own checkout, this also saves what they have not committed.
-    pub fn record(project: &Project, is_users_checkout: bool) -> Result<Self> {
-        let backup = is_users_checkout.then(|| uncommitted_lost::back_up(project));
-        Ok(Self {
-            backup: backup.transpose()?.flatten(),
-            started: SystemTime::now(),
-            unshared: submodules::unshared(&project.repo),
-        })
+    pub fn record(project: &Project) -> Self {
+        let earlier = project.earlier_workers();
+        let first_start = earlier.as_ref().and_then(|it| it.periods.first());
+        let mut unshared = submodules::unshared(&project.repo);
+        if let Some(earlier) = &earlier {
+            let root = &project.repo.checkout.root;
+            unshared.retain(|it| !earlier.have_changed(&root.join(&it.path)));
+        }
+        Self {
+            started: first_start.map_or_else(SystemTime::now, |period| *period.start()),
+            unshared,
+        }
     }
 
     /// The checkout must hold `work`, which changes `files`.
@@ -42,11 +45,26 @@ impl Safeguards {
     ) -> Result<Vec<RawFinding>> {
         let mut findings = secret::find(project, work)?;
         findings.extend(protected_path::find(project, files)?);
-        if let Some(backup) = &self.backup {
-            findings.extend(uncommitted_lost::find(&project.repo, work, backup)?);
+        if let Some(session) = &project.session {
+            findings.extend(uncommitted_lost(session, work)?);
+            findings.extend(work_elsewhere::find(session, work)?);
         }
         findings.extend(source_ignored::find(project, work, files, self.started)?);
         findings.extend(submodule_work::find(&project.repo, &self.unshared));
         Ok(findings)
     }
+}
+
+/// `uncommitted-lost`: the worker threw away something that the user had not committed.
+fn uncommitted_lost(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
+    let losses = session.losses(work)?.into_iter();
+    let findings = losses
+        .filter(|it| it.needs_approval)
+        .map(|loss| RawFinding {
+            kind: FindingKind::UncommittedLost,
+            path: loss.path,
+            line: 1,
+            message: loss.message,
+        });
+    Ok(findings.collect())
 }

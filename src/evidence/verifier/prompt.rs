@@ -77,7 +77,11 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         section("findings_that_a_person_has_approved", &listed(approved)),
         section(
             "changed_checks_whose_old_versions_pass_too",
-            &listed(&inspection.notes),
+            &listed(inspection.check_notes()),
+        ),
+        section(
+            "work_that_is_not_delivered",
+            &listed(inspection.work_elsewhere()),
         ),
         section("diff", &diff.render(DIFF_BUDGET)),
         section(

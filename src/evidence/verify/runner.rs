@@ -38,6 +38,8 @@ pub struct VerifyRunner {
     room: Arc<Mutex<Room>>,
     relocation: Relocation,
     first_tree: TreeId,
+    /// The tree that the original dependencies were installed for.
+    installed_for: TreeId,
     exec: ExecEnv,
     collector: Arc<Collector>,
     /// The latest install, and the tree that it was for.
@@ -53,7 +55,19 @@ pub struct VerifyRunner {
 impl VerifyRunner {
     /// Makes the room from the checkout as it is now.
     pub fn create(project: Arc<Project>) -> Result<Self> {
-        let room = Room::create(project.repo.clone(), &project.exec, &project.run_dir)?;
+        let (repo, earlier) = (&project.repo, project.earlier_workers());
+        let room = Room::create(
+            repo.clone(),
+            &project.exec,
+            &project.run_dir,
+            earlier.as_ref(),
+        )?;
+        let installed_for = match (&project.set_up_on, earlier) {
+            _ if room.lacks_dependencies() => repo.store.empty_tree()?,
+            (Some(tree), _) => tree.clone(),
+            (None, Some(_)) => repo.start_tree.clone(),
+            (None, None) => room.first_tree().clone(),
+        };
         room.open()?;
         let mut exec = environment::for_room(&project, &room)?;
         let files = project.repo.objects()?.files(room.first_tree())?;
@@ -70,6 +84,7 @@ impl VerifyRunner {
             project,
             relocation: room.relocation().clone(),
             first_tree: room.first_tree().clone(),
+            installed_for,
             shared_paths: room.shared_with_checkout().to_vec(),
             room: Arc::new(Mutex::new(room)),
             exec,
@@ -171,11 +186,11 @@ impl VerifyRunner {
     /// Installs what the checkout has plainly never had, as if it had been there from the start.
     /// Returns whether there was any such thing.
     pub async fn install_what_is_missing(&mut self) -> Result<bool, Obstacle> {
-        let target = Target::base(&self.project.repo).with_tree(&self.first_tree);
+        let target = Target::base(&self.project.repo).with_tree(&self.installed_for);
         self.switch(&target, false).await?;
         let missing = {
             let objects = self.project.repo.objects()?;
-            dependencies::uninstalled_manifests(&objects, &self.first_tree, self.room_path())
+            dependencies::uninstalled_manifests(&objects, &self.installed_for, self.room_path())
         };
         let own = self.project.settings.install.as_deref();
         let Some(install) = Install::plan(&missing, own, self.room_path()) else {
@@ -195,7 +210,7 @@ impl VerifyRunner {
     async fn install_if_changed(&mut self, target: &Target) -> Result<(), Obstacle> {
         let changed = {
             let objects = self.project.repo.objects()?;
-            dependencies::changed_manifests(&objects, &self.first_tree, &target.dependencies)?
+            dependencies::changed_manifests(&objects, &self.installed_for, &target.dependencies)?
         };
         if !changed.is_empty() {
             self.switch(&target.with_tree(&target.dependencies), false)

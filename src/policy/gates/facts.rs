@@ -99,6 +99,11 @@ impl<'a> Facts<'a> {
             .collect()
     }
 
+    pub fn has_work_in_a_submodule(&self) -> bool {
+        let mut findings = self.own_findings().iter();
+        findings.any(|finding| finding.kind == FindingKind::SubmoduleWork)
+    }
+
     /// The verifier's reason why `finding` is no fault, if it gave one.
     pub fn reason_to_clear(&self, finding: &Finding) -> Option<&'a Redacted> {
         self.verdict?.reason_to_clear(finding)

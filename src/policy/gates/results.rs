@@ -30,6 +30,7 @@ pub enum Why {
     Warnings,
     FilesChanged,
     WorkInSubmodule,
+    WorkElsewhere,
     NoChangeAllowed,
     NoChangeAgreed,
     NoVerifySet,

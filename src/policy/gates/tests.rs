@@ -143,6 +143,7 @@ fn start() -> Start {
     };
     let redactor = Redactor::new([]);
     Start {
+        continues: None,
         format: 0,
         foreman_version: String::new(),
         run: RunId::default(),

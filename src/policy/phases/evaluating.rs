@@ -282,6 +282,8 @@ impl Evaluating {
             .map(|it| (it.kind, it.path.clone()))
             .collect();
         run.reported_findings.extend(reported);
+        let mut inspection = self.evaluation.inspection.iter();
+        run.has_told_of_work_elsewhere |= inspection.any(|it| it.work_elsewhere().next().is_some());
         // After an approval there has been no worker yet.
         let action = if run.has_run_a_worker() {
             run.budget.count_resume();

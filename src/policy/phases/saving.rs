@@ -16,6 +16,7 @@ use crate::{
         transition::{Ending, Handled, Transition},
         wording::{self, labels, reasons},
     },
+    secrets::Redacted,
 };
 
 /// The work is being saved. The outcome can still get worse, and never better.
@@ -78,6 +79,18 @@ impl Saving {
     }
 
     fn end(&mut self, run: &mut RunState, saved: &Saved) {
+        for (label, lines) in [
+            (labels::ELSEWHERE, &saved.elsewhere),
+            (labels::LEFT_OUT, &saved.left_out),
+            (labels::LOST, &saved.lost),
+        ] {
+            let lines: Vec<_> = lines.iter().map(Redacted::as_str).collect();
+            if !lines.is_empty() {
+                self.summary
+                    .quotes
+                    .insert(0, Quote::new(label, &lines.join("\n")));
+            }
+        }
         if let Some(problem) = &saved.problem {
             if self.summary.outcome == Outcome::Finish {
                 self.overrule(Ending::escalation(
@@ -171,7 +184,8 @@ fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) 
 fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
     let is_base_unknown = facts.proof.is_some_and(|proof| proof.is_base_unknown);
     Some(Observed {
-        notes: facts.inspection?.notes.clone(),
+        // What was saved says more about work that is elsewhere.
+        notes: facts.inspection?.check_notes().cloned().collect(),
         before: run.baseline.clone().filter(|_| !is_base_unknown),
         after: facts.verify_run().map(VerifyResult::from),
         proof: facts.proof.cloned(),

@@ -2,7 +2,7 @@
 
 use super::trouble::describe_warning;
 use crate::{
-    model::{Gate, GateState, QuestionKind, Start},
+    model::{Finding, FindingKind, Gate, GateState, QuestionKind, Start},
     policy::gates::{Facts, Gap, GateResult, Why, waiver},
     text,
 };
@@ -32,6 +32,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         Why::WorkInSubmodule => {
             "Part of the work is inside a submodule, and cannot be delivered.".into()
         }
+        Why::WorkElsewhere => "The worker's changes are not in the checkout.".into(),
         Why::NoChangeAllowed => {
             "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into()
         }
@@ -49,6 +50,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
             .map(|it| it.reason.to_string())
             .unwrap_or_default(),
         Why::NoFindings => no_findings(result.gate).into(),
+        Why::Findings(_) if result.gate == Gate::ProtectedPaths => needs_a_person(facts),
         Why::Findings(count) => findings(result.gate, *count),
         Why::FindingsCleared { count, cleared } => {
             format!(
@@ -104,12 +106,27 @@ fn no_findings(gate: Gate) -> &'static str {
 }
 
 fn findings(gate: Gate, count: usize) -> String {
-    let noun = match gate {
-        Gate::Secrets => "secret",
-        Gate::Tests => return format!("{} to clear.", text::count(count, "finding")),
-        _ => "protected path change",
-    };
-    format!("Found {}.", text::count(count, noun))
+    match gate {
+        Gate::Secrets => format!("Found {}.", text::count(count, "secret")),
+        _ => format!("{} to clear.", text::count(count, "finding")),
+    }
+}
+
+fn needs_a_person(facts: &Facts) -> String {
+    let findings = facts.findings_for(Gate::ProtectedPaths);
+    let is_a_path = |finding: &&&Finding| finding.kind == FindingKind::ProtectedPath;
+    let paths = findings.iter().filter(is_a_path).count();
+    let mut sentences = Vec::new();
+    if paths > 0 {
+        sentences.push(format!(
+            "Found {}.",
+            text::count(paths, "protected path change")
+        ));
+    }
+    if paths < findings.len() {
+        sentences.push("Some of what you had before the run is gone.".into());
+    }
+    sentences.join(" ")
 }
 
 /// The answers that miss their thresholds, or all of them if none does.

@@ -10,3 +10,6 @@ pub const VERIFY_OUTPUT: &str = "The end of verify's output";
 pub const INSTALL_OUTPUT: &str = "The end of the install's output";
 pub const NOT_DELIVERED: &str = "Why the work was not delivered";
 pub const OWN_ERROR: &str = "The error";
+pub const LOST: &str = "What you had before the run, and how to restore it";
+pub const LEFT_OUT: &str = "Not saved as it is";
+pub const ELSEWHERE: &str = "Also saved, in the run directory";

@@ -37,6 +37,9 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
             "Nothing in the checkout has changed, so the job is not done. Do it now, or say \
              plainly what stops you.{verifier_findings}"
         ),
+        Gate::Changed if !facts.has_work_in_a_submodule() => {
+            work_elsewhere(facts.findings_for(gate))
+        }
         Gate::Changed => format!(
             "Changes inside a submodule cannot be delivered. Do the job without them, or say \
              that it needs a person:{findings}"
@@ -53,6 +56,15 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
         Gate::ProtectedPaths | Gate::Judge => String::new(),
     }
+}
+
+pub fn work_elsewhere(findings: Vec<&Finding>) -> String {
+    format!(
+        "Only the files in the directory where you started are checked and delivered, and they lack \
+         what is listed here. If that is your work and the job needs it, bring it into those files. \
+         If not, leave it, and say so:{}",
+        list(findings)
+    )
 }
 
 fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {

@@ -10,6 +10,9 @@ use crate::{
     text,
 };
 
+pub const CONVERSATION_IS_GONE: &str =
+    "The agent could not resume the earlier conversation, so it starts a new one.";
+pub const WORK_IS_ELSEWHERE: &str = "Some of the worker's changes are not in the checkout.";
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =

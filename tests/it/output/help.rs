@@ -9,6 +9,7 @@ fn help() {
     let commands = [
         "",
         "run",
+        "resume",
         "demo",
         "doctor",
         "judge",

@@ -195,13 +195,14 @@ impl Project {
             .unwrap()
     }
 
-    /// Every run is also replayed, and must give the decisions that it recorded.
     pub fn run(&self) -> Run {
-        let run = self.with_settings(&["run", "--json"]);
-        if !run.result.is_null() {
-            super::simulation::assert_replays(&run.timeline());
-        }
-        run
+        self.with_settings(&["run", "--json"]).replayed()
+    }
+
+    /// It gets none of the project's settings.
+    pub fn resume(&self, args: &[&str]) -> Run {
+        self.foreman(&[&["resume", "--json"], args].concat())
+            .replayed()
     }
 }
 
@@ -219,6 +220,14 @@ impl From<Output> for Run {
 }
 
 impl Run {
+    /// Every run is also replayed, and must give the decisions that it recorded.
+    fn replayed(self) -> Self {
+        if !self.result.is_null() {
+            super::simulation::assert_replays(&self.timeline());
+        }
+        self
+    }
+
     pub fn dir(&self) -> &Path {
         self.result["run_dir"].as_str().unwrap().as_ref()
     }

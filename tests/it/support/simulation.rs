@@ -75,6 +75,7 @@ fn usual_start() -> Start {
         ..Settings::default()
     };
     Start {
+        continues: None,
         format: FORMAT,
         foreman_version: "0".into(),
         run: RunId::new(uuid::Uuid::new_v4()),

@@ -5,15 +5,15 @@ use std::{pin::pin, time::Duration};
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use crate::process::reaper;
+use super::reaper;
 
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
 /// After this long the thread is left behind: the runner allows only seconds after a cancel.
-const STOP_TIMEOUT: Duration = Duration::from_secs(3);
+const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// Runs blocking `work` off the runtime's thread, which has to stay free to notice a signal.
 ///
-/// A cancel kills every process that Foreman has started, so use this only before the worker.
+/// A cancel kills every process that Foreman has started, so use this only while no worker runs.
 pub async fn interruptible<T: Send + 'static>(
     cancel: &CancellationToken,
     work: impl FnOnce() -> Result<T> + Send + 'static,
