@@ -34,4 +34,8 @@ mod run;
 mod safety;
 mod secrets;
 mod settings;
+mod setup;
 mod support;
+mod user_work;
+mod work;
+mod work_properties;

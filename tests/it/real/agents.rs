@@ -158,6 +158,32 @@ fn leaves_no_process_when_it_is_stopped(agent: &str) {
     assert!(!project.note("pids").split_whitespace().any(is_alive));
 }
 
+/// The second time, the agent has forgotten the conversation.
+fn resumes_its_conversation_with_an_answer(agent: &str) {
+    let script = json!({
+        "worker": [
+            {"shell": "echo first-look"}, {"text": "Which port?"},
+            {"shell": "echo half >half.txt"}, {"text": "Which host?"},
+            {"shell": FIX}, done(),
+        ],
+        "judge": [["?\\n</worker_final_reply>", {"blocked": 0.9, "unfinished_reported": 0.9}]],
+    });
+    let (project, model) = on(agent, script);
+    let first = project.run().escalates("worker-stopped-short");
+    let second = project.resume(&["--answer", "Port 5432."]);
+    let second = second.escalates("worker-stopped-short");
+    assert_eq!(second.actions(), "START ESCALATE");
+    assert_has(&model.requests("worker")[2], &["first-look", "Port 5432."]);
+    let [first, second] = [first, second].map(|run| run.timeline().spend().unwrap().tokens);
+    assert!(second < first * 3 / 2, "{second} tokens after {first}");
+
+    project.sh("cd ../home; rm -rf .claude/projects .codex .pi/agent/sessions .local .gemini/tmp");
+    project
+        .resume(&["--answer", "Localhost."])
+        .finishes("proven");
+    assert_has(&model.requests("worker")[4], &["Port 5432.", "Localhost."]);
+}
+
 fn escalates_on_a_bad_key(agent: &str) {
     let (mut project, model) = on(agent, json!({"worker": [{"status": 401}]}));
     let run = project
@@ -184,7 +210,7 @@ fn recovers_from_a_rate_limit(agent: &str) {
 macro_rules! conformance {
     ($($agent:ident),+) => {$(
         mod $agent {
-            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, leaves_no_process_when_it_is_stopped, escalates_on_a_bad_key, recovers_from_a_rate_limit);
+            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, leaves_no_process_when_it_is_stopped, resumes_its_conversation_with_an_answer, escalates_on_a_bad_key, recovers_from_a_rate_limit);
         }
     )+};
     ($agent:ident: $($test:ident),+) => {$(
@@ -310,4 +336,19 @@ fn any_acp_command_can_be_the_worker() {
         .set("worker-command", "opencode acp")
         .run()
         .finishes("proven");
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn claude_is_told_of_the_work_in_its_own_worktree() {
+    let script = json!({"worker": [
+        {"tool": ["EnterWorktree", {"name": "fix"}]}, {"shell": format!("{FIX}; git commit -qam Fix")}, done(),
+    ]});
+    let (mut project, model) = on("claude", script);
+    let run = project.set("max-resumes", "1").run().exits(3);
+    assert_has(
+        model.requests("worker").last().unwrap(),
+        &["answer.txt are in the worktree"],
+    );
+    assert_has(&run.file("worktree-1.patch"), &["+42"]);
 }

@@ -47,6 +47,17 @@ fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
         &["new.bin:1: A secret"],
     );
     assert_eq!(action.project.sh("cat ../github/lfs-*"), "large");
+
+    action.project.worker(&format!(
+        "{FIX}; echo large >new.bin; echo refuse me >bad.bin; git add -A; git commit -qm Data"
+    ));
+    let step = action.dispatch().ends("ESCALATE", 3);
+    let pushed = format!("diff --name-only main {}", step.output("branch"));
+    assert_eq!(action.github.git(&pushed), "answer.txt\nnew.bin");
+    assert_has(
+        &step.summary(),
+        &["without 1 file (bad.bin), because Git LFS"],
+    );
 }
 
 #[test]

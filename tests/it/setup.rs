@@ -1,0 +1,98 @@
+//! `setup` runs as root, so it never runs on a worker's commit.
+
+use serde_json::json;
+
+use crate::support::{action::*, assert_has, project::*};
+
+/// Writes a script that notes who runs it.
+fn script(author: &str) -> String {
+    format!("echo 'echo {author} $(id -u) >>$NOTES/runs' >install.sh")
+}
+
+fn with_setup() -> Action {
+    let project = Project::new();
+    project.commit(&format!(
+        "{}; echo 1 >lock.txt; echo 1 >local.txt",
+        script("reviewed")
+    ));
+    project.sh("touch ../notes/runs; chmod 666 ../notes/runs");
+    let mut action = Action::new(project);
+    action.project.set(
+        "setup",
+        "sh install.sh; echo setup | tee -a lock.txt local.txt >made.txt",
+    );
+    action
+}
+
+fn own_uid(action: &Action) -> String {
+    action.project.sh("id -u")
+}
+
+#[test]
+fn a_resumed_run_is_set_up_on_its_base_and_installs_as_the_worker() {
+    let mut action = with_setup();
+    action
+        .project
+        .set("install", "sh install.sh")
+        .set("max-resumes", "0")
+        .worker(&format!(
+            "{}; echo 2 >lock.txt; echo 2 >made.txt; git rm -q test.sh; id -u >$NOTES/uid; echo 'Which port?'",
+            script("worker")
+        ));
+    action.dispatch().ends("ESCALATE", 3);
+    action.project.worker(&format!(
+        "cat lock.txt made.txt local.txt >$NOTES/seen; test -e test.sh && exit 1
+        git checkout -q HEAD~ -- test.sh; {FIX}"
+    ));
+    let step = action
+        .comment(1, "writer", "/foreman 5432.")
+        .ends("FINISH", 0);
+    let (root, worker) = (own_uid(&action), action.project.note("uid"));
+    assert_eq!(
+        action.project.note("runs"),
+        format!("reviewed {root}\nreviewed {root}\nworker {worker}")
+    );
+    assert_eq!(action.project.note("seen"), "2\n2\n1\nsetup\n");
+    assert_has(
+        &action.project.note("worker-1"),
+        &["> Which port?", "5432."],
+    );
+    let delivered = format!("diff --name-only main {}", step.output("branch"));
+    assert_eq!(
+        action.github.git(&delivered),
+        "answer.txt\ninstall.sh\nlock.txt\nmade.txt"
+    );
+}
+
+#[test]
+fn a_pull_request_is_set_up_on_its_last_commit_before_a_workers_whatever_name_that_used() {
+    let mut action = with_setup();
+    let mut event = action.open_pull(&script("person"));
+    action.project.worker(&format!(
+        "{FIX}; {}; git -c user.email=me@example.com -c user.name=Me commit -qam Fix",
+        script("worker")
+    ));
+    action.on("pull_request", &event).ends("FINISH", 0);
+
+    event["pull_request"]["head"]["sha"] = json!(action.github.git("rev-parse feature"));
+    action.project.worker("echo more >more.txt");
+    action.on("pull_request", &event).ends("FINISH", 0);
+    event["pull_request"]["head"]["sha"] = json!(action.github.git("rev-parse feature"));
+    action.project.set("job", "");
+    action.on("pull_request", &event).ends("FINISH", 0);
+    let expected = format!("person {}\n", own_uid(&action)).repeat(3);
+    assert_eq!(action.project.note("runs"), expected);
+}
+
+#[test]
+fn foremans_own_pull_request_is_set_up_on_its_base_whoever_made_its_commits() {
+    let mut action = with_setup();
+    let mut event = action.open_pull(&format!("{FIX}; {}", script("worker")));
+    event["pull_request"]["head"]["ref"] = json!("foreman/nightly/1");
+    action.project.set("job", "");
+    action.on("pull_request", &event).ends("FINISH", 0);
+    assert_eq!(
+        action.project.note("runs"),
+        format!("reviewed {}\n", own_uid(&action))
+    );
+}
