@@ -44,7 +44,12 @@ impl GitDir {
             fs::rename(kept, index)?;
         }
         let commit = repo.store.export(tree, parent, &git_dir.join("objects"))?;
-        self.git.text(&["reset", "--quiet", commit.as_str()])?;
+        let reset = ["reset", "--quiet", commit.as_str()];
+        // The kept index may name a file that only the last tree had, and git may want to read it.
+        if self.git.text(&reset).is_err() {
+            temp_dir::remove(&git_dir.join("index"))?;
+            self.git.text(&reset)?;
+        }
         Ok(())
     }
 
