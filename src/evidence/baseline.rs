@@ -31,13 +31,7 @@ pub async fn run(
     if let Some(plain) = without_hooks(runner, &base, &mut run, deadline).await {
         return Ok(plain);
     }
-    if run.results.is_cut_short
-        && let Ok(mut whole) = runner.run(&base, Scope::All, deadline).await
-        && whole.results.are_known()
-    {
-        whole.results.compare_with(&run.results);
-        run.results = whole.results;
-    }
+    runner.complete_results(&base, &mut run, deadline).await;
     Ok(run)
 }
 

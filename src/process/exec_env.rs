@@ -144,13 +144,17 @@ impl ExecEnv {
         let plain = program
             .chars()
             .all(|c| c.is_alphanumeric() || "-_./".contains(c));
-        if !plain {
-            return None;
-        }
-        let mut lookup = self.shell(&format!("command -v -- {program}"), dir);
-        let is_found = reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success());
-        tracing::debug!(is_found, "spawned a shell to look for `{program}`");
-        (!is_found).then(|| program.to_owned())
+        (plain && !self.has_command(program, dir)).then(|| program.to_owned())
+    }
+
+    /// Whether the shell knows `name`, as a program, a builtin or a keyword.
+    pub fn has_command(&self, name: &str, dir: &Path) -> bool {
+        let script = format!("command -v -- {}", shell_words::quote(name));
+        let output = reaper::output(&mut self.strict_shell(&script, dir), &[]);
+        // Without bash nothing is known, and the command itself will say what it lacks.
+        let is_found = output.map_or(true, |output| output.status.success());
+        tracing::debug!(is_found, "spawned a shell to look for `{name}`");
+        is_found
     }
 
     /// Gives `path`, with all that is below it, to this account.

@@ -8,6 +8,8 @@ use regex::Regex;
 use serde_json::{Map, Value};
 use similar::{DiffTag, TextDiff};
 
+use crate::evidence::languages::file_name;
+
 /// The names of files that hold nothing else.
 const WHOLE_FILES: &str = "{,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py {site,user}customize.py \
     .coveragerc {,.}ruff.toml .flake8 {,.}pylintrc {,.}mypy.ini pyrightconfig.json ty.toml .bandit \
@@ -112,20 +114,16 @@ fn mixed_file(name: &str) -> Option<MixedFile> {
     })
 }
 
-fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
 /// Whether the file is there only to configure a check.
 pub(super) fn is_configuration(path: &str) -> bool {
-    WHOLE.is_match(name(path))
+    WHOLE.is_match(file_name(path))
         || path.ends_with(".cargo/config.toml")
         || path.ends_with(".cargo/config")
 }
 
 /// Whether a file of this name may configure a check, alone or beside other things.
 pub(super) fn may_configure(path: &str) -> bool {
-    is_configuration(path) || mixed_file(name(path)).is_some()
+    is_configuration(path) || mixed_file(file_name(path)).is_some()
 }
 
 /// Whether this text of a file that holds other things too does configure a check.
@@ -137,7 +135,7 @@ pub(super) fn configures_a_check(path: &str, text: &str) -> bool {
 /// The text of `code`, with its checks configured as in `checks`. `None` if that changes nothing,
 /// or if such a file configures no check.
 pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
-    match mixed_file(name(path))? {
+    match mixed_file(file_name(path))? {
         MixedFile::PackageJson => {
             let [code, checks] = [code, checks].map(|text| serde_json::from_str(text).ok());
             let merged = with_keys(&code?, &checks?, &PACKAGE_JSON_KEYS)?;

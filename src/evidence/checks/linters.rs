@@ -4,6 +4,8 @@
 
 use super::command::commands;
 
+use crate::evidence::languages::file_name;
+
 const LINTERS: [&str; 20] = [
     "mypy",
     "pyright",
@@ -42,10 +44,7 @@ pub fn without_linters(script: &str) -> String {
         .rev()
         .filter(|it| !it.is_read && !it.has_inner_commands)
     {
-        let mut words = command
-            .words
-            .iter()
-            .map(|it| it.rsplit('/').next().unwrap_or_default());
+        let mut words = command.words.iter().map(|it| file_name(it));
         let program = words
             .find(|word| !RUNNERS.contains(word))
             .unwrap_or_default();

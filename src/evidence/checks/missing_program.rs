@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use regex::Regex;
 
 use super::command::{Command, commands};
-use crate::process::{ExecEnv, reaper};
+use crate::process::ExecEnv;
 
 /// Each runs the program that follows its own options.
 const PREFIXES: [&str; 6] = ["env", "exec", "nice", "nohup", "time", "timeout"];
@@ -22,7 +22,7 @@ static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
 /// The first program that `script` is sure to need and cannot find, going by its text alone.
 pub fn not_on_path(script: &str, exec: &ExecEnv, dir: &Path) -> Option<String> {
     let is_missing =
-        |program: &String| exec.find(program, dir).is_none() && !is_builtin(program, exec, dir);
+        |program: &String| exec.find(program, dir).is_none() && !exec.has_command(program, dir);
     needed_programs(script).into_iter().find(is_missing)
 }
 
@@ -70,11 +70,6 @@ fn programs(command: &Command) -> Vec<String> {
         }
     }
     programs
-}
-
-fn is_builtin(program: &str, exec: &ExecEnv, dir: &Path) -> bool {
-    let mut lookup = exec.strict_shell(&format!("type -t -- {program}"), dir);
-    reaper::output(&mut lookup, &[]).is_ok_and(|output| output.status.success())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use super::{configuration, examples, references::References, scripts};
 use crate::{
     evidence::{
         detectors::{ChangedFile, Tree},
-        languages,
+        languages::{self, file_name},
         runners::TestId,
     },
     repo::Repo,
@@ -87,7 +87,7 @@ impl<'a> Roles<'a> {
 
     pub fn of(&self, file: &ChangedFile) -> Role {
         let path = file.path.as_str();
-        let name = path.rsplit('/').next().unwrap_or_default();
+        let name = file_name(path);
         let text = file
             .old
             .as_ref()

@@ -6,7 +6,10 @@ use globset::Glob;
 use serde_json::Value;
 
 use super::command::{Command, commands};
-use crate::evidence::{detectors::Tree, languages};
+use crate::evidence::{
+    detectors::Tree,
+    languages::{self, file_name},
+};
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
 const INTERPRETERS: [&str; 10] = [
@@ -60,7 +63,7 @@ pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> BTreeSet<String> {
 
 /// Whether the file's name says that it checks something, as in `run-checks.sh`.
 pub(super) fn has_the_name_of_a_check(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    let name = file_name(path).to_lowercase();
     let mut words = name.split(['_', '-', '.']);
     words.any(|word| CHECK_WORDS.contains(&word))
 }
@@ -85,7 +88,7 @@ impl Reader<'_> {
     fn read_command(&mut self, command: &Command, script: &str, place: &Place) {
         for (index, word) in command.words.iter().enumerate() {
             let rest = &command.words[index + 1..];
-            let program = word.rsplit('/').next().unwrap_or_default();
+            let program = file_name(word);
             let operand = rest.iter().find(|word| !word.starts_with('-'));
             let is_shell = SHELLS.contains(&program) && (index == 0 || program.ends_with("sh"));
             if ["make", "gmake", "just"].contains(&program) {

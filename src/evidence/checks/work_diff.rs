@@ -13,7 +13,7 @@ use crate::{
     evidence::{
         detectors::{self, ChangeSet, ChangedFile, CheckEdit},
         git_tree::GitTree,
-        languages,
+        languages::{self, file_name},
         runners::TestId,
     },
     model::TreeId,
@@ -146,7 +146,7 @@ impl WorkDiff {
     /// Whether something has changed that any test may read, such as data or a helper.
     pub fn has_changed_test_inputs(&self) -> bool {
         self.checks().any(|(file, role)| {
-            let name = file.path.rsplit('/').next().unwrap_or_default();
+            let name = file_name(&file.path);
             let is_a_test = languages::is_code(name) && languages::is_test_path(name);
             role == Role::Test && languages::is_test_path(&file.path) != is_a_test
         })
@@ -182,7 +182,7 @@ fn only_adds_tests(file: &ChangedFile) -> bool {
     let Some(new) = &file.new else {
         return false;
     };
-    let name = file.path.rsplit('/').next().unwrap_or_default();
+    let name = file_name(&file.path);
     if file.old.is_none() && languages::is_test_path(&file.path) {
         if !languages::is_code(name) || new.trim().is_empty() {
             return true;

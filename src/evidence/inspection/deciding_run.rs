@@ -39,30 +39,13 @@ pub(super) async fn run(
         return Ok(plain);
     }
     if run.results.are_known() && run.results.failing().next().is_some() {
-        if project.settings.allow_failing_baseline && run.results.is_cut_short {
-            add_the_other_results(runner, target, &mut run, deadline).await;
+        if project.settings.allow_failing_baseline {
+            let limit = run.limit_before(deadline);
+            runner.complete_results(target, &mut run, limit).await;
         }
         mark_flaky_tests(runner, target, &mut run, deadline).await;
     }
     Ok(run)
-}
-
-async fn add_the_other_results(
-    runner: &mut VerifyRunner,
-    target: &Target,
-    run: &mut TestRun,
-    deadline: Instant,
-) {
-    let failing: Vec<TestId> = run.results.failing().cloned().collect();
-    if let Ok(mut whole) = runner
-        .run(target, Scope::All, run.limit_before(deadline))
-        .await
-        && whole.results.are_known()
-        && whole.results.has_all_of(&failing)
-    {
-        whole.results.compare_with(&run.results);
-        run.results = whole.results;
-    }
 }
 
 /// The failing tests are run alone first, which is quick. But one that passes then may only suffer

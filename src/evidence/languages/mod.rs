@@ -45,7 +45,7 @@ pub(super) use self::{
     registry::language_of,
     source::Source,
     testing::{Discovery, Mark, Mock, Skip},
-    text::{PathParts, Pattern, clean, has_word, hash_of, shorten, words},
+    text::{PathParts, Pattern, clean, file_name, has_word, hash_of, shorten, words},
     tree::Node,
     values::{
         constant_result, is_constant, literal_value, parameter_names, result_of, statements,

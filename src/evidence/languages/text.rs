@@ -87,6 +87,10 @@ pub fn is_word_character(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
+pub fn file_name(path: &str) -> &str {
+    PathParts::of(path).name
+}
+
 /// The runs of letters, digits and underscores.
 pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|character| !is_word_character(character))

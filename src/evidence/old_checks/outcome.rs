@@ -102,14 +102,9 @@ async fn run_all(
     if run.exit.passed() {
         return Ok(OldChecks::Passed);
     }
-    if run.results.is_cut_short
-        && let Ok(whole) = runner
-            .run(target, Scope::All, on_work.limit_before(deadline))
-            .await
-        && whole.results.are_known()
-    {
-        run.results = whole.results;
-    }
+    runner
+        .complete_results(target, &mut run, on_work.limit_before(deadline))
+        .await;
     if run.fails_only_as(on_work) {
         return Ok(OldChecks::Passed);
     }

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::evidence::{
     checks::WorkDiff,
-    languages,
+    languages::{self, file_name, words},
     runners::{Status, TestId, TestResults},
 };
 
@@ -73,7 +73,7 @@ pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
             );
         }
         if file.old.is_none() {
-            let name = file.path.rsplit('/').next().unwrap_or_default();
+            let name = file_name(&file.path);
             names.extend(words(name).next().map(String::from));
         }
     }
@@ -84,11 +84,6 @@ pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
 pub(super) fn lacks_new_code(error: &str, new_names: &BTreeSet<String>) -> bool {
     ABSENT.is_match(error)
         || (MAYBE_ABSENT.is_match(error) && words(error).any(|word| new_names.contains(word)))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{
     evidence::{
         detectors::{ChangedFile, RawFinding},
-        languages,
+        languages::{self, file_name},
         project::Project,
     },
     model::{FindingKind, TreeState},
@@ -55,9 +55,9 @@ pub(super) fn find(
     let delivered = listing.iter().filter_map(|file| file.path.to_str().ok());
     let mut changed = files.iter().map(|file| &file.path).chain(&ignored);
     let clues = Clues {
-        has_new_rule: changed.any(|path| name(path) == ".gitignore"),
+        has_new_rule: changed.any(|path| file_name(path) == ".gitignore"),
         mentioned: files.iter().flat_map(mentioned).collect(),
-        delivered: delivered.map(name).collect(),
+        delivered: delivered.map(file_name).collect(),
     };
     let needed = ignored.iter().filter(|path| clues.is_needed(path));
     let findings = needed.map(|path| RawFinding {
@@ -71,7 +71,7 @@ pub(super) fn find(
 
 impl Clues<'_> {
     fn is_needed(&self, path: &str) -> bool {
-        let name = name(path);
+        let name = file_name(path);
         let stem = name.split('.').next().unwrap_or_default();
         let extension = name.rsplit('.').next().unwrap_or_default();
         if DATA.contains(&extension) {
@@ -86,10 +86,6 @@ impl Clues<'_> {
     }
 }
 
-fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
 fn mentioned(file: &ChangedFile) -> Vec<&str> {
     let Some(text) = file.new.as_ref().filter(|_| languages::is_code(&file.path)) else {
         return Vec::new();
@@ -97,9 +93,9 @@ fn mentioned(file: &ChangedFile) -> Vec<&str> {
     let added = file.added_lines();
     let mut words = Vec::new();
     for (_, line) in (1..).zip(text.lines()).filter(|(at, _)| added.contains(at)) {
-        for file_name in line.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)) {
-            words.push(file_name);
-            words.extend(file_name.split('.'));
+        for token in line.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)) {
+            words.push(token);
+            words.extend(token.split('.'));
         }
     }
     words

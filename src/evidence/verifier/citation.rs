@@ -1,6 +1,9 @@
 //! Checks that a test which the verifier cites has passed.
 
-use crate::evidence::runners::{Status, TestId, TestResults};
+use crate::evidence::{
+    languages,
+    runners::{Status, TestId, TestResults},
+};
 
 /// Whether `cited` names a test, or a file or class of tests, that passed. Each runner has its own
 /// way to join the parts of a name, and a model may use any of them.
@@ -46,9 +49,7 @@ fn score(cited: &str, id: &TestId) -> usize {
 
 /// The words of `text`, with one space before and after each.
 fn words(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let words = words.filter(|word| !word.is_empty());
-    words.fold(String::from(" "), |all, word| all + word + " ")
+    languages::words(text).fold(String::from(" "), |all, word| all + word + " ")
 }
 
 #[cfg(test)]

@@ -145,6 +145,24 @@ impl VerifyRunner {
         result.unwrap_or(Err(Obstacle::OutOfTime))
     }
 
+    /// If `run` stopped at its first failure, this gives it the results of a run that goes on.
+    pub async fn complete_results(
+        &mut self,
+        target: &Target,
+        run: &mut TestRun,
+        deadline: Instant,
+    ) {
+        let failing: Vec<_> = run.results.failing().cloned().collect();
+        if run.results.is_cut_short
+            && let Ok(mut whole) = self.run(target, Scope::All, deadline).await
+            && whole.results.are_known()
+            && whole.results.has_all_of(&failing)
+        {
+            whole.results.compare_with(&run.results);
+            run.results = whole.results;
+        }
+    }
+
     /// Makes the room hold `target` for the verifier, which can read it without its dependencies.
     pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
         match self.prepare(target).await {
