@@ -83,7 +83,7 @@ pub fn answer(dir: &Path, user: &str, request: &Request) -> Reply {
 
 fn lfs(dir: &Path, url: &str, route: &str, request: &Request) -> Reply {
     if request.body.starts_with(b"refuse") {
-        return Reply::text(422, "");
+        return Reply::text(403, "");
     }
     if route != "objects/batch" {
         std::fs::write(dir.join(format!("lfs-{route}")), &request.body).unwrap();
