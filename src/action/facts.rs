@@ -37,7 +37,9 @@ pub async fn add_from_github(
         }
         Trigger::Pull(event) if settings.job.is_empty() => {
             let pull = &event.pull_request;
-            let merge_base = client.merge_base(&pull.base.sha, &pull.head.sha).await;
+            let merge_base = client
+                .merge_base(pull.base.sha.as_str(), &pull.head.sha)
+                .await;
             facts.merge_base =
                 Some(merge_base.context("cannot find the pull request's merge base")?);
         }

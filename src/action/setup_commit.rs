@@ -1,43 +1,75 @@
-//! Chooses the commit that `setup` runs on. It runs as root, so no worker may have written that commit.
+//! Chooses the commit that `setup` runs on. It runs as root, so no worker may have written that
+//! commit, unless people have merged it since.
 
 use anyhow::{Context, Result};
 
-use super::{run_plan::RunPlan, workspace::Workspace};
+use super::{
+    run_plan::{RunKind, RunPlan},
+    workspace::Workspace,
+};
 use crate::{
-    delivery::BRANCH_PREFIX, github::Client, model::CommitId, repo::Checkout,
-    sandbox::GIT_AUTHOR_EMAIL,
+    delivery::BRANCH_PREFIX, github::Client, model::CommitId, repo::Checkout, sandbox::git_identity,
 };
 
-/// `start` is the commit that the run starts from, and has been fetched.
+/// The commit that `plan` starts from must have been fetched.
 pub async fn choose(
     plan: &RunPlan,
-    start: &CommitId,
+    default_branch: &str,
     workspace: &Workspace,
     client: &Client,
 ) -> Result<CommitId> {
-    if plan.kind.pull().is_none() || plan.settings.setup.is_none() {
-        // All that a saved branch has beyond the base is a worker's.
-        let is_resumed = plan.kind.saved_branch().is_some();
-        return Ok(if is_resumed { &plan.base } else { start }.clone());
-    }
-    // The pull request's head, and where it leaves the branch that people have reviewed.
-    let (head, fork) = if plan.kind.has_worker() {
-        let fork = client.merge_base(&plan.settings_from, &plan.base).await;
-        (
-            &plan.base,
-            fork.context("cannot find the pull request's merge base")?,
-        )
-    } else {
-        (start, plan.base.clone())
+    // All that a saved branch has beyond the base is a worker's.
+    let head = match &plan.kind {
+        RunKind::PullCheck { head, .. } => head.clone(),
+        _ => plan.base.clone(),
     };
-    workspace.fetch_history(&fork, head).await?;
+    if plan.settings.setup.is_none() {
+        return Ok(head);
+    }
+    let Some(reviewed) = reviewed_branch(plan, default_branch, workspace).await? else {
+        return Ok(head);
+    };
+    let fork = match plan.kind {
+        RunKind::PullCheck { .. } => plan.base.clone(),
+        _ => {
+            let fork = client.merge_base(&reviewed, &head).await;
+            fork.context("cannot find the merge base, for `setup` to run on")?
+        }
+    };
+    workspace.fetch_history(&fork, &head).await?;
     if plan.target.starts_with(BRANCH_PREFIX) {
         return Ok(fork);
     }
-    let head = head.clone();
     workspace
         .run_git(move |checkout, _| before_any_workers_commit(checkout, &fork, &head))
         .await
+}
+
+/// The branch or commit that the run's own is to be merged into. `None` if the run's own is merged.
+async fn reviewed_branch(
+    plan: &RunPlan,
+    default_branch: &str,
+    workspace: &Workspace,
+) -> Result<Option<String>> {
+    if plan.kind.pull().is_some() {
+        return Ok(Some(plan.settings_from.to_string()));
+    }
+    if plan.target == default_branch || default_branch.is_empty() {
+        return Ok(None);
+    }
+    let base = plan.base.clone();
+    let committer = workspace.run_git(move |checkout, _| {
+        let show = [
+            "rev-list",
+            "--max-count=1",
+            "--format=%cn <%ce>",
+            base.as_str(),
+        ];
+        Ok(checkout.git.text(&show)?)
+    });
+    let is_a_workers =
+        plan.target.starts_with(BRANCH_PREFIX) || committer.await?.ends_with(&git_identity());
+    Ok(is_a_workers.then(|| default_branch.into()))
 }
 
 /// Foreman is the committer of all that it pushes, and a rebase keeps the author.
@@ -46,22 +78,13 @@ fn before_any_workers_commit(
     fork: &CommitId,
     head: &CommitId,
 ) -> Result<CommitId> {
-    let range = format!("{fork}..{head}");
-    let oldest_first = [
-        "rev-list",
-        "--topo-order",
-        "--reverse",
-        "--format=%P|%ae %ce",
-        &range,
-    ];
+    let (format, range) = ("--format=%P|%an <%ae> %cn <%ce>", format!("{fork}..{head}"));
+    let oldest_first = ["rev-list", "--topo-order", "--reverse", format, &range];
     let listing = checkout.git.text(&oldest_first)?;
-    let commits = listing.lines().filter_map(|line| line.split_once('|'));
-    let mut by_a_worker = commits.filter(|(_, emails)| emails.contains(GIT_AUTHOR_EMAIL));
-    Ok(match by_a_worker.next() {
-        Some((parents, _)) => parents
-            .split_whitespace()
-            .next()
-            .map_or(fork.clone(), CommitId::new),
-        None => head.clone(),
-    })
+    let mut commits = listing.lines().filter_map(|line| line.split_once('|'));
+    let Some((parents, _)) = commits.find(|(_, people)| people.contains(&git_identity())) else {
+        return Ok(head.clone());
+    };
+    let first_parent = parents.split_whitespace().next();
+    Ok(first_parent.map_or(fork.clone(), CommitId::new))
 }

@@ -79,23 +79,22 @@ pub async fn prepare(
         branch: head
             .branch
             .or(workflow.branch.clone())
-            .unwrap_or(event.default_branch),
+            .unwrap_or(event.default_branch.clone()),
         has_secrets: facts::has_secrets(variables, &settings),
         ..PlanFacts::default()
     };
     facts::add_from_github(&mut facts, &trigger, &settings, client, warnings).await?;
-    Ok(
-        match plan::plan(trigger, settings, facts, &variables.redactor())? {
-            Planned::Run(plan) => Start::Run(Box::new(
-                check_out(*plan, workspace, workflow, client).await?,
-            )),
-            Planned::Skip(reason) => Start::Skip(reason),
-        },
-    )
+    let plan = match plan::plan(trigger, settings, facts, &variables.redactor())? {
+        Planned::Run(plan) => *plan,
+        Planned::Skip(reason) => return Ok(Start::Skip(reason)),
+    };
+    let run = check_out(plan, &event.default_branch, workspace, workflow, client).await?;
+    Ok(Start::Run(Box::new(run)))
 }
 
 async fn check_out(
     plan: RunPlan,
+    default_branch: &str,
     workspace: Workspace,
     workflow: &Workflow,
     client: &Client,
@@ -107,7 +106,7 @@ async fn check_out(
         destination = Some(plan.destination(&workflow.attempt_name()));
     }
     let start = workspace.fetch_start(&plan).await?;
-    let setup_commit = setup_commit::choose(&plan, &start, &workspace, client).await?;
+    let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
     workspace.check_out(&setup_commit).await?;
     Ok(Run {
         plan,

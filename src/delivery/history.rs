@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use crate::{
     model::{CommitId, TreeId, TreeState},
     repo::{Change, Entry, Objects, Repo, secret_scan::SecretScanner},
-    sandbox::{GIT_AUTHOR_EMAIL, GIT_AUTHOR_NAME},
+    sandbox::git_identity,
     secrets::Redactor,
     text::escape,
 };
@@ -191,7 +191,9 @@ impl History<'_> {
             .map(|parent| copies.get(parent).unwrap_or(parent).clone())
             .collect();
         // A later run tells a worker's commits by their committer, and keeps them from `setup`.
-        let is_marked = commit.committer().email_bytes() == GIT_AUTHOR_EMAIL.as_bytes();
+        let is_marked = commit
+            .header_field_bytes("committer")?
+            .starts_with(git_identity().as_bytes());
         if is_marked
             && tree == old_tree
             && parents == old_parents
@@ -304,7 +306,7 @@ impl History<'_> {
 
 /// Foreman as an author or a committer, in git's format.
 fn foreman_at(seconds: i64) -> String {
-    format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}> {seconds} +0000")
+    format!("{} {seconds} +0000", git_identity())
 }
 
 fn merge_input<'a>(blob: &'a git2::Blob) -> git2::MergeFileInput<'a> {

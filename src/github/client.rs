@@ -154,8 +154,8 @@ impl Client {
 
     // Commits
 
-    pub async fn merge_base(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
-        let path = self.path(&format!("compare/{base}...{head}?per_page=1"));
+    pub async fn merge_base(&self, base: &str, head: &CommitId) -> Result<CommitId> {
+        let path = self.path(&format!("compare/{}...{head}?per_page=1", encode(base)));
         let comparison: Comparison = self.rest.send(&Request::get(path)).await?;
         Ok(comparison.merge_base_commit.sha)
     }

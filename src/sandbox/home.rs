@@ -19,13 +19,18 @@ use crate::{
 };
 
 /// The author of the worker's commits, and of Foreman's own.
-pub const GIT_AUTHOR_NAME: &str = "Foreman";
-pub const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.github.com";
+const GIT_AUTHOR_NAME: &str = "Foreman";
+const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.github.com";
 
 /// No account has this group, and it alone may enter Foreman's copy of the repository.
 const READER_GROUP: u32 = 10_002;
 const HOME: &str = "home";
 const TEMP: &str = "tmp";
+
+/// That author, as a commit has it.
+pub fn git_identity() -> String {
+    format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}>")
+}
 
 /// The worker's environment while it is being prepared. Its programs still run as Foreman.
 pub struct WorkerHome {

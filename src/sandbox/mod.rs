@@ -16,7 +16,7 @@ mod setup;
 
 pub use self::{
     account::worker_account,
-    home::{GIT_AUTHOR_EMAIL, GIT_AUTHOR_NAME, Sandbox, WorkerHome},
+    home::{Sandbox, WorkerHome, git_identity},
     isolation::Isolation,
     setup::SetupRunner,
 };

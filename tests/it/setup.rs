@@ -96,3 +96,23 @@ fn foremans_own_pull_request_is_set_up_on_its_base_whoever_made_its_commits() {
         format!("reviewed {}\n", own_uid(&action))
     );
 }
+
+#[test]
+fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
+    let mut action = with_setup();
+    action
+        .project
+        .worker(&format!("{FIX}; {}", script("worker")));
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    action.github.git(&format!("branch feature {branch}"));
+    action.project.worker("echo more >more.txt");
+    for branch in [branch.as_str(), "feature"] {
+        action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
+        let event = json!({"repository": {"default_branch": "main"}});
+        action.on("workflow_dispatch", &event).ends("FINISH", 0);
+    }
+    assert_eq!(
+        action.project.note("runs"),
+        format!("reviewed {}\n", own_uid(&action)).repeat(3)
+    );
+}
