@@ -8,17 +8,18 @@ use std::{
     io::{self, Write},
     os::unix::process::CommandExt,
     process::{Command, Output, Stdio},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError, mpsc},
     time::{Duration, Instant},
 };
 
 use nix::{
     sys::{
-        signal::{Signal, kill},
+        signal::{Signal, kill, killpg},
         wait::{WaitPidFlag, waitpid},
     },
     unistd::Pid,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{table::ProcessTable, watchdog};
 
@@ -26,6 +27,7 @@ use super::{table::ProcessTable, watchdog};
 /// enough for the 7.5 seconds that a cancelled workflow has.
 const GRACE: Duration = Duration::from_millis(700);
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
+const STOP_CHECK: Duration = Duration::from_millis(50);
 
 static KNOWN: Mutex<KnownProcesses> = Mutex::new(KnownProcesses {
     tracked: BTreeSet::new(),
@@ -83,11 +85,19 @@ pub(super) fn spawn<C>(
 
 /// Runs a short, trusted program to its end.
 pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
-    output_to(command, input, Stdio::piped())
+    output_to(command, input, Stdio::piped(), None)
 }
 
-/// As [`output`], with a choice of where stdout goes.
-pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Result<Output> {
+/// As [`output`], with a choice of where stdout goes. `stop` kills the program.
+pub fn output_to(
+    command: &mut Command,
+    input: &[u8],
+    stdout: Stdio,
+    stop: Option<&CancellationToken>,
+) -> io::Result<Output> {
+    if stop.is_some_and(CancellationToken::is_cancelled) {
+        return Err(io::ErrorKind::Interrupted.into());
+    }
     // Its own group, so that Ctrl-C reaches Foreman alone and the work can still be saved.
     command
         .stdin(Stdio::piped())
@@ -101,7 +111,18 @@ pub fn output_to(command: &mut Command, input: &[u8], stdout: Stdio) -> io::Resu
         Ok((child, pid))
     })?;
     let stdin = child.stdin.take();
+    let group = Pid::from_raw(child.id().cast_signed());
     std::thread::scope(|scope| {
+        let (_is_running, exit) = mpsc::channel::<()>();
+        if let Some(stop) = stop {
+            scope.spawn(move || {
+                while exit.recv_timeout(STOP_CHECK) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    if stop.is_cancelled() {
+                        killpg(group, Signal::SIGTERM).ok();
+                    }
+                }
+            });
+        }
         // A program that stops reading says why in its exit status.
         scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output()

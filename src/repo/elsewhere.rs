@@ -11,6 +11,7 @@ use super::{
     objects::{Change, Entry, Objects, as_path},
     refs::{self, BRANCHES, Ref, Refs, STASH, WORKTREES},
     repository::Repo,
+    staging::LeftOut,
 };
 use crate::model::{CommitId, TreeId, TreeState};
 
@@ -39,6 +40,8 @@ pub struct WorkElsewhere {
     pub place: Place,
     /// The checkout as the run found it, with the files that this work changes.
     pub work: TreeState,
+    /// The files of a worktree that it lacks, by their full paths.
+    pub left_out: Vec<LeftOut>,
 }
 
 /// A place that may hold work.
@@ -48,6 +51,7 @@ struct Candidate {
     head: CommitId,
     /// Its files, with what is not committed.
     tree: TreeId,
+    left_out: Vec<LeftOut>,
 }
 
 impl Place {
@@ -96,11 +100,13 @@ pub fn find(
             }
         };
         let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
-        if !has_it(work) && !found.iter().any(|it| has_it(&it.work)) {
+        let is_saved = has_it(work) || found.iter().any(|it| has_it(&it.work));
+        if !is_saved || !candidate.left_out.is_empty() {
             let tree = repo.store.with_changes(&repo.opened.tree, &changes)?;
             found.push(WorkElsewhere {
                 place: candidate.place,
                 work: repo.measure(tree, candidate.head)?,
+                left_out: candidate.left_out,
             });
         }
     }
@@ -180,6 +186,7 @@ fn at_commit(objects: &Objects, place: Place, id: &CommitId) -> Result<Candidate
         place,
         head: id.clone(),
         tree: objects.tree_of(id)?,
+        left_out: Vec::new(),
     })
 }
 
@@ -193,6 +200,7 @@ fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Res
         place: Place::Stash(number),
         head: objects.parent(id, 0).unwrap_or(id.clone()),
         tree: repo.store.with_changes(&objects.tree_of(id)?, &untracked)?,
+        left_out: Vec::new(),
     })
 }
 
@@ -207,8 +215,14 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
         return at_commit(&repo.objects()?, Place::Commit(head.clone()), &head);
     }
     let files = repo.store.other_work_tree(&root, &git_dir);
-    let captured = IndexCopy::default().capture(&files, &repo.store, &repo.base, care)?;
+    let mut captured = IndexCopy::default().capture(&files, &repo.store, &repo.base, care)?;
+    for file in &mut captured.left_out {
+        file.path = [root.as_os_str().as_encoded_bytes(), b"/", &file.path]
+            .concat()
+            .into();
+    }
     Ok(Candidate {
+        left_out: captured.left_out,
         place: Place::Worktree(root),
         head,
         tree: captured.tree,

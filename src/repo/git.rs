@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::Context;
 use bstr::ByteSlice;
+use tokio_util::sync::CancellationToken;
 
 use crate::process::{ExecEnv, reaper};
 
@@ -23,6 +24,7 @@ pub struct Git {
     dir: PathBuf,
     env: Vec<(String, OsString)>,
     config: Vec<(String, String)>,
+    stop: Option<CancellationToken>,
 }
 
 /// Why a call to git gave no result.
@@ -47,6 +49,7 @@ impl Git {
             dir: dir.into(),
             env: Vec::new(),
             config: Vec::new(),
+            stop: None,
         };
         Ok(git
             .env("LC_ALL", "C")
@@ -79,6 +82,15 @@ impl Git {
     pub fn inside(self, dir: &Path) -> Self {
         Self {
             dir: dir.into(),
+            ..self
+        }
+    }
+
+    /// Once `stop` is cancelled, a call fails at once, also one that is under way.
+    #[must_use]
+    pub(super) fn until(self, stop: &CancellationToken) -> Self {
+        Self {
+            stop: Some(stop.clone()),
             ..self
         }
     }
@@ -137,8 +149,8 @@ impl Git {
 
     fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Output, GitError> {
         let began = Instant::now();
-        let output =
-            reaper::output_to(&mut self.command(args), input, stdout).map_err(|source| {
+        let output = reaper::output_to(&mut self.command(args), input, stdout, self.stop.as_ref())
+            .map_err(|source| {
                 tracing::debug!("git {} did not start: {source}", args.join(" "));
                 GitError::NotStarted {
                     dir: self.dir.clone(),

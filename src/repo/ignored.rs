@@ -70,16 +70,17 @@ pub fn env_secrets(repo: &Repo) -> Result<Vec<String>> {
     paths.retain(|path| secrets::is_env_file(path));
     paths.sort();
     paths.dedup();
-    let mut found = Vec::new();
-    for file in paths.iter().map(|path| repo.checkout.root.join(path)) {
-        let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= MAX_FILE_BYTES;
-        if file.metadata().is_ok_and(is_small)
-            && let Ok(bytes) = std::fs::read(file)
-        {
-            found.extend(secrets::in_env_file(&text::lossy(&bytes)));
-        }
+    let files = paths.iter().map(|path| repo.checkout.root.join(path));
+    Ok(files.flat_map(|file| secrets_in(&file)).collect())
+}
+
+/// None if `file` is no `.env` file.
+pub fn secrets_in(file: &Path) -> Vec<String> {
+    let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= MAX_FILE_BYTES;
+    if !secrets::is_env_file(file) || !file.metadata().is_ok_and(is_small) {
+        return Vec::new();
     }
-    Ok(found)
+    secrets::in_env_file(&text::lossy(&std::fs::read(file).unwrap_or_default()))
 }
 
 /// The file at `top`, or the files of the directory there, each with its size.

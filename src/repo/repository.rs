@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bstr::BString;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     busy,
@@ -40,6 +41,7 @@ pub struct Repo {
     /// Also keeps two captures from running at once.
     index: Mutex<IndexCopy>,
     last_seen: Mutex<Option<Capture>>,
+    hurry: CancellationToken,
 }
 
 /// The checkout as this process found it. It has work already if a run goes on from an earlier one.
@@ -149,6 +151,7 @@ impl Repo {
             store,
             index: Mutex::new(index),
             last_seen: Mutex::default(),
+            hurry: CancellationToken::new(),
         })
     }
 
@@ -167,8 +170,8 @@ impl Repo {
             "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
             self.store.path().display()
         );
-        let captured = lock(&self.index).capture(&self.store.files, &self.store, &self.base, care);
-        let Captured { tree, mut left_out } = captured.context("cannot read the checkout")?;
+        let Captured { tree, mut left_out } =
+            self.read_files(care).context("cannot read the checkout")?;
         let tree = self.with_earlier_versions(&tree, &left_out)?;
         left_out.retain(|it| self.has_changed_since_opened(it));
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.
@@ -177,6 +180,25 @@ impl Repo {
         let capture = Capture { work, left_out };
         *lock(&self.last_seen) = Some(capture.clone());
         Ok(capture)
+    }
+
+    /// After a cancel: every capture leaves out the large files, also one that is under way.
+    pub fn hurry(&self) {
+        self.hurry.cancel();
+    }
+
+    fn read_files(&self, mut care: Care) -> Result<Captured> {
+        let (mut index, store) = (lock(&self.index), &self.store);
+        if care == Care::Exact {
+            let mut files = store.files.clone();
+            files.git = files.git.until(&self.hurry);
+            let captured = index.capture(&files, store, &self.base, care);
+            if !self.hurry.is_cancelled() {
+                return captured;
+            }
+            care = Care::SmallFiles;
+        }
+        index.capture(&store.files, store, &self.base, care)
     }
 
     /// Counts what `tree` and `head` have beyond the start.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::git::Git;
 
 /// The checkout, or a worktree that the worker added.
+#[derive(Clone)]
 pub(super) struct WorkTree {
     pub root: PathBuf,
     /// Its own, which has its index.

@@ -109,6 +109,7 @@ impl Checkpoints {
                 found.push(WorkElsewhere {
                     place: Place::Checkpoint(*number),
                     work: repo.measure(tree.clone(), repo.opened.head.clone())?,
+                    left_out: Vec::new(),
                 });
             }
         }

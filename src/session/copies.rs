@@ -57,6 +57,14 @@ pub(super) fn ignored_dir(repo: &Repo) -> PathBuf {
     repo.store.path().join(IGNORED)
 }
 
+/// The secrets in the copies of `.env` files. An earlier worker may have deleted the originals.
+pub(super) fn env_secrets(repo: &Repo) -> Vec<String> {
+    let copies = listed(repo, IGNORED).into_iter();
+    copies
+        .flat_map(|(_, copy)| ignored::secrets_in(&copy))
+        .collect()
+}
+
 pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
     let mut losses = Vec::new();
     for (path, copy) in listed(repo, IN_SUBMODULES) {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use fs_err as fs;
 
 use super::{
+    copies,
     earlier_run::EarlierRun,
     keeper::WorkKeeper,
     local::{EarlierWorkers, LocalRun},
@@ -21,7 +22,7 @@ use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Baseline, Repo, refs::Refs},
+    repo::{Baseline, Repo, ignored, refs::Refs},
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -142,6 +143,15 @@ impl Session {
             Some(_) => run_dir::write_start_patch(&self.repo, &self.dir, redactor),
             None => Ok(()),
         }
+    }
+
+    /// The secrets in the `.env` files that the user has not committed.
+    pub fn env_secrets(&self) -> Result<Vec<String>> {
+        Ok([
+            ignored::env_secrets(&self.repo)?,
+            copies::env_secrets(&self.repo),
+        ]
+        .concat())
     }
 
     pub fn earlier_workers(&self) -> Option<EarlierWorkers> {

@@ -11,7 +11,7 @@ use crate::{
     model::{Continues, FORMAT, Mode, Outcome, Start, TreeId, TreeState},
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::{Care, Repo, ignored},
+    repo::{Care, Repo},
     secrets::Redactor,
     session::Session,
     settings::{Settings, Variables},
@@ -82,7 +82,7 @@ impl RunContext {
         let session = Arc::new(session);
         let repo = &session.repo;
         let root = &repo.checkout.root;
-        let redactor = learn_secrets(repo, &mut variables)?;
+        let redactor = learn_secrets(&session, &mut variables)?;
         let worker = Worker::new(&settings, &exec, &variables);
         if mode.allows_worker() {
             worker.check(root)?;
@@ -153,8 +153,8 @@ impl RunContext {
 }
 
 /// Adds the secrets of the checkout's `.env` files to `variables`, and keeps them out of the log.
-fn learn_secrets(repo: &Repo, variables: &mut Variables) -> Result<Redactor> {
-    variables.add_secrets(ignored::env_secrets(repo)?);
+fn learn_secrets(session: &Session, variables: &mut Variables) -> Result<Redactor> {
+    variables.add_secrets(session.env_secrets()?);
     let redactor = variables.redactor();
     logging::set_redactor(redactor.clone());
     Ok(redactor)

@@ -102,6 +102,7 @@ impl LiveLoop {
                 biased;
                 () = cancel.cancelled(), if !is_cancelled => {
                     is_cancelled = true;
+                    self.context.repo().hurry();
                     self.feed(Event::Cancelled);
                 }
                 result = self.executor.next_event() => match result {

@@ -184,7 +184,11 @@ impl Saver {
             }
         }
         let mut report = self.report();
-        report.checkout = Some(all.checkout.clone());
+        let mut checkout = all.checkout.clone();
+        checkout
+            .left_out
+            .extend(all.elsewhere.iter().flat_map(|it| it.left_out.clone()));
+        report.checkout = Some(checkout);
         report.patches = patches;
         Ok(())
     }

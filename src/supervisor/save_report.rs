@@ -17,6 +17,7 @@ const MAX_LINE_BYTES: usize = 1000;
 /// How far the saving has come.
 #[derive(Clone, Default)]
 pub(super) struct SaveReport {
+    /// With the files that are left out anywhere.
     pub checkout: Option<Capture>,
     /// Each with the place of its work. That of the checkout's has none.
     pub patches: Vec<(Option<Place>, Patch)>,
@@ -38,11 +39,7 @@ impl SaveReport {
         let mut left_out = self.checkout.iter().flat_map(|it| &it.left_out);
         let mut patches = self.patches.iter();
         left_out.any(|file| file.why == Omission::TooLarge)
-            || patches.any(|(place, it)| {
-                // A worktree is captured like the checkout, and may have lost files too.
-                let is_a_worktree = matches!(place, Some(Place::Worktree(_)));
-                is_a_worktree || it.has_large_commit || !it.large.is_empty()
-            })
+            || patches.any(|(_, it)| it.has_large_commit || !it.large.is_empty())
     }
 
     pub fn into_record(mut self, context: &RunContext) -> Saved {

@@ -226,14 +226,16 @@ fn a_value_from_an_ignored_env_file_is_a_secret_in_a_local_run() {
     let mut project = Project::new();
     project.commit("echo '.env*' >.gitignore; mkdir api; touch api/main.py");
     project.sh("printf 'STAGE=development\\nMAPS=Zq7Xk29Lm40\\n' >api/.env.local");
-    project
-        .set("max-resumes", "0")
-        .worker(&format!("{FIX}; cat api/.env.local | tee api/main.py"));
+    project.set("max-resumes", "0").worker(&format!(
+        "{FIX}; cat api/.env.local | tee api/main.py; rm api/.env.local"
+    ));
     let run = project.run().escalates("resumes-spent");
     assert_has(&run.file("work.patch"), &["+STAGE=development"]);
     let seen = run.file("work.patch") + &run.file("timeline.jsonl") + &project.note("judge");
     assert_lacks(&(seen + &run.stderr), &["Zq7Xk29Lm40"]);
     assert_has(&project.sh("cat api/main.py"), &["Zq7Xk29Lm40"]);
+    let resumed = project.resume(&["--answer", "Go on.", "--worker-command", "echo Done."]);
+    assert_eq!(resumed.exits(3).result["findings"][0]["kind"], "secret");
 }
 
 #[test]

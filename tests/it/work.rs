@@ -291,3 +291,18 @@ fn a_file_that_another_program_rewrites_neither_stops_a_worker_nor_hides_a_hang(
         project.resume(&["--answer", "Go on."]).finishes("proven");
     });
 }
+
+#[test]
+fn a_cancel_does_not_wait_for_a_large_file_that_git_is_reading() {
+    let mut action = Action::new(Project::new());
+    // The filter stands in for a file that takes long to read.
+    action.checkout +=
+        "; git config filter.slow.clean \"touch $(dirname $PWD)/notes/at; sleep 300\"";
+    action.push_to_main("echo '*.bin filter=slow' >.gitattributes");
+    action
+        .project
+        .worker(&format!("{FIX}; head -c 9M /dev/zero >model.bin"));
+    let step = cancelled(&mut action);
+    assert_eq!(pushed_files(&action, &step), "answer.txt");
+    assert_has(&step.summary(), &["model.bin: too large"]);
+}

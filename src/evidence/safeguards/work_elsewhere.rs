@@ -20,6 +20,9 @@ pub(super) fn find(session: &Session, work: &TreeState) -> Result<Vec<RawFinding
             continue;
         }
         let changes = objects.changes(&repo.opened.tree, &found.work.tree)?;
+        if changes.is_empty() {
+            continue;
+        }
         let names: Vec<_> = changes
             .iter()
             .take(MAX_NAMED_FILES)
