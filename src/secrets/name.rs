@@ -46,44 +46,17 @@ const HINTS: [&str; 8] = [
     "ACCESS_TOKEN",
     "WEBHOOK",
 ];
-const ORDINARY_LAST_WORDS: [&str; 34] = [
-    "ALGORITHM",
-    "ARGS",
-    "ARN",
-    "BRANCH",
-    "BUCKET",
-    "COMMAND",
-    "COMMIT",
-    "DIGEST",
-    "DIR",
-    "DOMAIN",
-    "EMAIL",
-    "FILE",
-    "FLAGS",
-    "HEADER",
-    "HELPER",
-    "HOME",
-    "HOST",
-    "HOSTNAME",
-    "IMAGE",
-    "MODEL",
-    "NAME",
-    "OPTIONS",
-    "OPTS",
-    "PATH",
-    "PORT",
-    "PREFIX",
-    "REF",
-    "REGION",
-    "SHA",
-    "TAG",
-    "USER",
-    "USERNAME",
-    "VERSION",
-    "ZONE",
-];
-/// A key of such a kind opens nothing.
-const ORDINARY_KEYS: [&str; 7] = [
+const ORDINARY_LAST_WORDS: &str = "ALGORITHM ARGS ARN BACKEND BRANCH BUCKET CHARSET CLASS \
+    COLLATION COLOR COLOUR COMMAND COMMIT DIGEST DIR DOMAIN DRIVER EMAIL ENCODING ENGINE FILE FLAGS \
+    FORMAT HEADER HELPER HOME HOST HOSTNAME HOSTS IMAGE LOCALE MODEL NAME OPTIONS OPTS ORIGINS PATH \
+    PATTERN PORT PREFIX REF REGEX REGION SHA TAG USER USERNAME VERSION ZONE";
+/// A key or an id of such a kind opens nothing.
+const ORDINARY_KEYS: [&str; 12] = [
+    "ACCOUNT_ID",
+    "APP_ID",
+    "CLIENT_ID",
+    "PROJECT_ID",
+    "TENANT_ID",
     "CACHE_KEY",
     "PROJECT_KEY",
     "OBJECT_KEY",
@@ -104,7 +77,7 @@ impl NameKind {
         let ends_with_any = |endings: &[&str]| endings.iter().any(|it| name.ends_with(it));
         // The action's own `key` input is a name, and so is that of a setting for git.
         if matches!(name, "INPUT_KEY" | "GIT_CONFIG_KEY")
-            || ORDINARY_LAST_WORDS.contains(&last_word)
+            || ORDINARY_LAST_WORDS.split(' ').any(|word| word == last_word)
             || ends_with_any(&ORDINARY_KEYS)
             || PUBLIC_PREFIXES.iter().any(|it| name.starts_with(it))
         {

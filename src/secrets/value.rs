@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-const SEPARATORS: &str = "-_./:,@= \t\r\n|*";
+const SEPARATORS: &str = "-_./:,;@= \t\r\n|*%()[]{}<>\"'";
 const MAX_WORD_BYTES: usize = 20;
 /// `https` is a word, and so is `strengths`.
 const MAX_CONSONANTS_IN_A_ROW: usize = 5;
@@ -12,7 +12,7 @@ const PLACEHOLDER_WORDS: &str = "a admin api app be change changeme db default d
     development disabled django do dummy empty example fake for goes here in insecure insert is \
     key lm local me mock my needed no none not null ollama only pass password placeholder \
     postgres prod production pw replace required root sample secret set sk studio test testing \
-    the this to todo token undefined unset unused use used user value with your";
+    and at characters jwt least long super the this to todo token undefined unset unused use used user value with your";
 
 /// Whether it is made of words and numbers, as names, regions, versions and addresses are.
 pub(super) fn is_words(value: &str) -> bool {
@@ -56,40 +56,79 @@ fn segments(value: &str) -> impl Iterator<Item = &str> {
 fn is_word_or_number(segment: &str) -> bool {
     let letters = segment.trim_matches(|c: char| c.is_ascii_digit());
     let digits = segment.len() - letters.len();
-    if letters.is_empty() {
+    if letters.is_empty() || segment.len() <= 2 {
         return true;
-    }
-    if digits > 4 || !letters.chars().all(char::is_alphabetic) {
-        return false;
     }
     let has_one_case =
         !letters.chars().any(char::is_uppercase) || !letters.chars().any(char::is_lowercase);
-    if !letters.is_ascii() {
-        true
+    if digits > 4 || !letters.chars().all(char::is_alphanumeric) {
+        false
+    } else if !letters.is_ascii() {
+        letters.chars().all(char::is_alphabetic)
     } else if has_one_case {
-        letters.len() <= MAX_WORD_BYTES && can_be_spoken(letters)
+        let is_letters = letters.chars().all(char::is_alphabetic);
+        is_letters
+            && letters.len() <= MAX_WORD_BYTES
+            && longest_consonant_run(letters) <= MAX_CONSONANTS_IN_A_ROW
     } else {
-        words_of_camel_case(letters).all(is_a_word_in_camel_case)
+        is_camel_case(letters)
     }
 }
 
-fn words_of_camel_case(letters: &str) -> impl Iterator<Item = &str> {
-    let capitals = letters.match_indices(char::is_uppercase).map(|(at, _)| at);
-    let mut bounds: Vec<_> = [0].into_iter().chain(capitals).collect();
-    bounds.push(letters.len());
-    bounds.dedup();
-    (1..bounds.len()).map(move |index| &letters[bounds[index - 1]..bounds[index]])
+/// Such as `createdAt`, `CSRFToken` and `Argon2Hasher`: words, and at most one other piece.
+fn is_camel_case(text: &str) -> bool {
+    let is_a_word = |piece: &&str| {
+        piece.len() >= 3
+            && piece.ends_with(char::is_lowercase)
+            && piece.contains(is_vowel)
+            && longest_consonant_run(piece) <= 3
+    };
+    let (words, others): (Vec<_>, Vec<_>) =
+        pieces_of_camel_case(text).into_iter().partition(is_a_word);
+    let letters = words.concat();
+    // A random letter is a vowel one time in four, and one in a longer text more often.
+    let has_enough_vowels = letters.matches(is_vowel).count() * 10 >= letters.len() * 3;
+    others.len() <= 1 && letters.len() * 2 > text.len() && (has_enough_vowels || words.len() == 1)
 }
 
-fn is_a_word_in_camel_case(word: &str) -> bool {
-    word.len() >= 2 && word.contains(is_vowel) && can_be_spoken(word)
+/// Its words, acronyms and numbers.
+fn pieces_of_camel_case(text: &str) -> Vec<&str> {
+    let bytes = text.as_bytes();
+    let starts_a_piece = |at: &usize| {
+        let (before, this) = (bytes[at - 1], bytes[*at]);
+        let begins_a_word = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+        before.is_ascii_digit() != this.is_ascii_digit()
+            || (this.is_ascii_uppercase() && (before.is_ascii_lowercase() || begins_a_word))
+    };
+    let starts = (1..text.len()).filter(starts_a_piece);
+    let bounds: Vec<_> = [0].into_iter().chain(starts).chain([text.len()]).collect();
+    bounds.windows(2).map(|it| &text[it[0]..it[1]]).collect()
 }
 
-fn can_be_spoken(letters: &str) -> bool {
-    let mut consonants = letters.split(is_vowel);
-    consonants.all(|run| run.len() <= MAX_CONSONANTS_IN_A_ROW)
+fn longest_consonant_run(letters: &str) -> usize {
+    letters.split(is_vowel).map(str::len).max().unwrap_or(0)
 }
 
 fn is_vowel(letter: char) -> bool {
     "aeiouy".contains(letter.to_ascii_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use sha2::{Digest, Sha256};
+
+    use super::*;
+
+    #[test]
+    fn random_text_is_almost_never_taken_for_words() {
+        let alphabet: Vec<_> = ('a'..='z').chain('A'..='Z').chain('0'..='9').collect();
+        for (length, most_in_10_000) in [(12, 60), (16, 10), (24, 1)] {
+            let random = |seed: u32| -> String {
+                let bytes = Sha256::digest(seed.to_le_bytes()).into_iter().take(length);
+                bytes.map(|it| alphabet[usize::from(it) % 62]).collect()
+            };
+            let missed = (0..10_000).filter(|seed| is_words(&random(*seed))).count();
+            assert!(missed <= most_in_10_000, "{missed} of length {length}");
+        }
+    }
 }

@@ -80,6 +80,16 @@ SUPPORT_EMAIL=help.desk@example.com
 RELEASE_VERSION=2.14.0-rc.1+build5
 LOCALES=en_US.UTF-8,de_DE.UTF-8
 FEATURES=newCheckout,darkMode
+DB_COLLATION=utf8mb4_0900_ai_ci
+STAMP=%Y-%m-%dT%H:%M:%S
+LOG_LINE=%(asctime)s %(levelname)s %(message)s
+TRUSTED=localhost,127.0.0.1,[::1]
+EMBED=sentence-transformers/all-MiniLM-L6-v2
+PASSWORD_HASHER=Argon2PasswordHasher
+BRAND_COLOR=#1a2b3cff
+XSRF_TOKEN=X-CSRFToken
+AZURE_TENANT_ID=72f988bf-86f1-41af-91ab-2d7cd011db47
+JWT_SECRET=your-super-secret-jwt-token-with-at-least-32-characters-long
 TIMEZONE=America/Los_Angeles";
 
 /// Text that looks random, and differs for each `seed`.
