@@ -57,9 +57,14 @@ fn prepare(args: &Args) -> Result<LocalStart> {
         terms.sources.file.clone_from(&earlier.terms().sources.file);
         settings = terms.settings(&root)?;
     }
+    let measured = if earlier.has_moved_its_base() {
+        "starts from your commit,"
+    } else {
+        "keeps its original base,"
+    };
     eprint(&format!(
-        "The run {} did not finish, and its work is still in the checkout. This run keeps its \
-         original base, {}, and judges that work too. To take it for your own, pass `--fresh`.",
+        "The run {} did not finish, and its work is still in the checkout. This run {measured} \
+         {}, and judges that work too. To take it for your own, pass `--fresh`.",
         earlier.id(),
         earlier.repo.base.short()
     ));

@@ -38,7 +38,7 @@ impl Fixture {
         let dir = tempfile::tempdir().unwrap();
         sh(
             dir.path(),
-            "git init -qb main; git config user.name Foreman; git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
+            "git init -qb main; git config committer.name Foreman; git config user.name Worker; git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
             git commit -q --allow-empty -m First; seq 9 >lines; git add -A; git commit -qm Base",
         );
         sh(dir.path(), setup);

@@ -92,13 +92,14 @@ pub fn find(
     known.extend(objects.peel(&work.head));
     let mut found: Vec<WorkElsewhere> = Vec::new();
     for candidate in candidates.into_iter().take(MAX_PLACES) {
-        let changes = match own_changes(repo, &objects, &candidate, &known) {
+        let mut changes = match own_changes(repo, &objects, &candidate, &known) {
             Ok(changes) => changes,
             Err(error) => {
                 tracing::debug!("passed over the work {}: {error:#}", candidate.place);
                 continue;
             }
         };
+        changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
         let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
         let is_saved = has_it(work) || found.iter().any(|it| has_it(&it.work));
         if !is_saved || !candidate.left_out.is_empty() {
@@ -111,6 +112,17 @@ pub fn find(
         }
     }
     Ok(found)
+}
+
+/// What a branch or a stash changes beyond the `known` commits.
+pub fn changes_only_in(repo: &Repo, it: &Ref, known: &[CommitId]) -> Result<Vec<Change>> {
+    let objects = repo.objects()?;
+    let candidate = if it.name == STASH {
+        in_stash(repo, &objects, 0, &it.id)?
+    } else {
+        at_commit(&objects, Place::Branch(it.name.clone()), &it.id)?
+    };
+    own_changes(repo, &objects, &candidate, known)
 }
 
 /// Whether `tree` has each line that `changes` add, and each deletion.
@@ -128,7 +140,7 @@ fn holds_added_lines(objects: &Objects, held: Option<Entry>, change: &Change) ->
     Some(held != change.old && new.lines().all(|line| known.contains(line)))
 }
 
-/// What the candidate changes since it left the `known` history, less what the run began with.
+/// What the candidate changes since it left the `known` history.
 fn own_changes(
     repo: &Repo,
     objects: &Objects,
@@ -140,9 +152,7 @@ fn own_changes(
         Some(oldest) => objects.parent(oldest, 0).unwrap_or(repo.base.clone()),
         None => candidate.head.clone(),
     };
-    let mut changes = objects.changes(&objects.tree_of(&fork)?, &candidate.tree)?;
-    changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
-    Ok(changes)
+    objects.changes(&objects.tree_of(&fork)?, &candidate.tree)
 }
 
 fn candidates(
@@ -166,7 +176,9 @@ fn candidates(
     }
     if new.under(STASH).next().is_some() {
         for (number, id) in refs::stashes(repo).iter().enumerate() {
-            if new.under(STASH).any(|it| it.id == *id) {
+            let stash = new.under(STASH).find(|it| it.id == *id);
+            let branch = stash.map(|it| refs::branch_of(objects, it).unwrap_or_default());
+            if branch.is_some_and(|it| !others.contains(&it)) {
                 all.push(in_stash(repo, objects, number, id));
             }
         }

@@ -55,6 +55,17 @@ pub fn small_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     Ok(chosen)
 }
 
+/// The ignored files that are too large for [`small_files`], and that no tool makes again.
+pub fn large_files(repo: &Repo) -> Result<Vec<PathBuf>> {
+    let is_large = |path: &&Path| {
+        let file = repo.checkout.root.join(path);
+        let metadata = file.symlink_metadata();
+        metadata.is_ok_and(|it| it.is_file() && it.len() > MAX_FILE_BYTES) && !is_output(&file)
+    };
+    let paths = repo.ignored_at_start()?.iter().map(|path| as_path(path));
+    Ok(paths.filter(is_large).map(PathBuf::from).collect())
+}
+
 /// The secrets in the `.env` files that the base does not have.
 pub fn env_secrets(repo: &Repo) -> Result<Vec<String>> {
     let objects = repo.objects()?;

@@ -15,7 +15,7 @@ use fs_err as fs;
 use git2::Oid;
 use walkdir::WalkDir;
 
-use super::store::Store;
+use super::{checkout::Checkout, store::Store};
 use crate::model::CommitId;
 
 /// A partial clone lacks some objects, and speed matters more than size.
@@ -38,18 +38,57 @@ pub fn keep_only_refs(store: &Store, base: &CommitId) -> Result<()> {
     let needed: HashSet<_> = needed.lines().map(ByteSlice::to_str_lossy).collect();
     let borrowed = needed.iter().filter(|id| !loose_file(store, id).exists());
     let borrowed: String = borrowed.map(|id| format!("{id}\n")).collect();
-    if !borrowed.is_empty() {
-        let name = store.path().join("objects/pack/pack");
-        let name = name.to_string_lossy();
-        let pack = [&PACK[..], &[&name]].concat();
-        store.git.run_with_stdin(&pack, borrowed.as_bytes())?;
-    }
+    add_objects(store, borrowed.as_bytes())?;
     let root = store.path().join("objects");
     for entry in WalkDir::new(&root).min_depth(2).into_iter().flatten() {
         let name = entry.path().strip_prefix(&root)?.to_string_lossy();
         let is_loose = name.find('/') == Some(2);
         if is_loose && !needed.contains(name.replace('/', "").as_str()) {
             fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Copies into the store all that `tips` have and `known` lack.
+pub fn copy_history(store: &Store, tips: &[CommitId], known: &[CommitId]) -> Result<()> {
+    let wanted = tips.iter().map(|id| format!("{id}\n"));
+    let revisions: String = wanted
+        .chain(known.iter().map(|id| format!("^{id}\n")))
+        .collect();
+    let list = [&LIST[..], &["--stdin"]].concat();
+    add_objects(
+        store,
+        &store.git.run_with_stdin(&list, revisions.as_bytes())?,
+    )
+}
+
+/// `ids` has one on each line.
+fn add_objects(store: &Store, ids: &[u8]) -> Result<()> {
+    if !ids.is_empty() {
+        let name = store.path().join("objects/pack/pack");
+        let name = name.to_string_lossy();
+        store
+            .git
+            .run_with_stdin(&[&PACK[..], &[&name]].concat(), ids)?;
+    }
+    Ok(())
+}
+
+/// Gives the store its own link to each new object of `commit` that it borrows from `checkout`.
+/// That takes no time and no space, and outlasts a `git gc` there.
+pub fn link_borrowed(store: &Store, checkout: &Checkout, commit: &CommitId) -> Result<()> {
+    // The action's store is on another file system, and nobody reads it after the run.
+    if !store.path().starts_with(&checkout.common_dir) {
+        return Ok(());
+    }
+    let range = format!("{commit}^!");
+    for id in store.git.text(&[&LIST[..], &[&range]].concat())?.lines() {
+        let own = loose_file(store, id);
+        let borrowed = checkout.common_dir.join(own.strip_prefix(store.path())?);
+        if !own.exists() && borrowed.is_file() {
+            fs::create_dir_all(own.parent().unwrap_or(&own))?;
+            fs::hard_link(borrowed, own)?;
         }
     }
     Ok(())
@@ -75,16 +114,27 @@ pub fn write_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()
     Ok(store.git.write_to(&pack, &listing, File::create(path)?)?)
 }
 
-/// Adds the pack that [`write_pack`] wrote of `commits`. Their history then ends with them.
+/// Adds the pack that [`write_pack`] wrote of `commits`. Where a parent is gone, history then ends.
 pub fn add_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()> {
     let dir = store.path().join("objects/pack");
     fs::create_dir_all(&dir)?;
     let copy = dir.join("pack-start.pack");
     fs::copy(path, &copy)?;
-    let shallow: String = commits.iter().map(|id| format!("{id}\n")).collect();
-    fs::write(store.path().join("shallow"), shallow)?;
     store.let_the_reader_write()?;
     store.git.text(&["index-pack", &copy.to_string_lossy()])?;
+    let objects = store.objects()?;
+    let mut shallow = store.shallow_commits().unwrap_or_default();
+    for id in commits {
+        if objects
+            .parent(id, 0)
+            .is_some_and(|it| objects.peel(&it).is_none())
+        {
+            shallow.extend(format!("{id}\n").as_bytes());
+        }
+    }
+    if !shallow.is_empty() {
+        fs::write(store.path().join("shallow"), shallow)?;
+    }
     Ok(())
 }
 

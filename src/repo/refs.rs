@@ -10,7 +10,7 @@ use crate::{model::CommitId, util::open_plain_file};
 
 pub const STASH: &str = "refs/stash";
 pub const BRANCHES: &str = "refs/heads/";
-pub(super) const WORKTREES: &str = "worktrees/";
+pub const WORKTREES: &str = "worktrees/";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Empty if the git directory cannot be read.
@@ -73,6 +73,17 @@ pub(super) fn stashes(repo: &Repo) -> Vec<CommitId> {
     let listing = repo.store.on_checkout.text(&["rev-list", "-g", STASH]);
     let listing = listing.unwrap_or_default();
     listing.lines().map(CommitId::new).collect()
+}
+
+/// The full name of the branch that `it` is, or that a stash was made on.
+pub fn branch_of(objects: &Objects, it: &Ref) -> Option<String> {
+    if it.name != STASH {
+        return Some(it.name.clone());
+    }
+    // It begins `WIP on main: ` or `On main: `.
+    let subject = objects.subject(&it.id).ok()?;
+    let name = subject.split_once(':')?.0.rsplit(' ').next()?;
+    Some(format!("{BRANCHES}{name}"))
 }
 
 /// Whether a worktree belongs to someone who works beside this run: it was there at the start, or

@@ -157,12 +157,32 @@ impl Store {
 
     /// The checkout's index as a tree. `None` during a conflict.
     pub fn staged_tree(&self) -> Option<TreeId> {
-        let copy = self.path().join("scratch/staged-index");
-        self.copy_in(&self.files.git_dir.join("index"), &copy)
-            .ok()?;
-        let git = self.git.clone().env("GIT_INDEX_FILE", copy);
-        let tree = git.text(&["write-tree", "--missing-ok"]);
+        let tree = self
+            .on_checkouts_index()
+            .ok()?
+            .text(&["write-tree", "--missing-ok"]);
         tree.ok().map(TreeId::new)
+    }
+
+    /// The files that have a conflict in the checkout's index.
+    pub fn unmerged_paths(&self) -> Vec<String> {
+        let list = |git: Git| git.bytes(&["ls-files", "-z", "--unmerged"]).ok();
+        let listing = self
+            .on_checkouts_index()
+            .ok()
+            .and_then(list)
+            .unwrap_or_default();
+        let entries = split_at_nul(&listing).filter_map(|entry| entry.split_once_str("\t"));
+        entries
+            .map(|(_, path)| path.to_str_lossy().into())
+            .collect()
+    }
+
+    /// git on a fresh copy of that index.
+    fn on_checkouts_index(&self) -> Result<Git> {
+        let copy = self.path().join("scratch/staged-index");
+        self.copy_in(&self.files.git_dir.join("index"), &copy)?;
+        Ok(self.git.clone().env("GIT_INDEX_FILE", copy))
     }
 
     pub fn empty_tree(&self) -> Result<TreeId> {

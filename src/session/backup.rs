@@ -31,7 +31,7 @@ impl Backup {
         Ok(Self { dir, commits })
     }
 
-    /// Brings back what has been deleted. Returns whether the checkout has lost its history.
+    /// Brings back what has been deleted. Returns whether that includes the base.
     pub fn repair(&self, repo: &Repo) -> Result<bool> {
         let store = repo.store.path();
         if !store.join("config").exists() || !store.join("HEAD").exists() {

@@ -44,10 +44,16 @@ struct Checkpoint {
 impl Checkpoints {
     /// With those that earlier runs left in the store.
     pub fn open(repo: &Repo) -> Result<Self> {
+        let start = repo
+            .store
+            .commit_to("start", &repo.start_tree, &repo.base)?;
+        if repo.start_tree != repo.objects()?.tree_of(&repo.base)?
+            && let Err(error) = packing::link_borrowed(&repo.store, &repo.checkout, &start)
+        {
+            tracing::debug!("the store borrows some of the starting files: {error:#}");
+        }
         let mut checkpoints = Self {
-            start: repo
-                .store
-                .commit_to("start", &repo.start_tree, &repo.base)?,
+            start,
             kept: VecDeque::new(),
             pinned: vec![repo.start_tree.clone(), repo.opened.tree.clone()],
             undone: VecDeque::new(),
@@ -78,8 +84,9 @@ impl Checkpoints {
             self.pinned.remove(index);
         }
         let name = format!("{REFS}/{number}");
-        repo.store.commit_to(&name, tree, &self.start)?;
+        let commit = repo.store.commit_to(&name, tree, &self.start)?;
         self.push(repo, number, tree.clone())?;
+        packing::link_borrowed(&repo.store, &repo.checkout, &commit)?;
         self.drop_oldest(repo)
     }
 

@@ -77,10 +77,15 @@ impl EarlierRun {
             return Ok(None);
         }
         let id = record.latest.id.clone();
-        let earlier = Self::open_store(checkout, &store, record, reader).with_context(|| {
-            format!("cannot compare the checkout with the run {id}: pass `--fresh` to start anew")
-        })?;
-        let is_left = earlier.is_on_its_history(job)? && earlier.has_work_in_checkout()?;
+        let mut earlier =
+            Self::open_store(checkout, &store, record, reader).with_context(|| {
+                format!(
+                    "cannot compare the checkout with the run {id}: pass `--fresh` to start anew"
+                )
+            })?;
+        let work = earlier.work_in_checkout()?;
+        let is_left = !work.is_empty()
+            && (earlier.is_on_its_history(job)? || earlier.move_base_to_head(work)?);
         Ok(is_left.then_some(earlier))
     }
 
@@ -123,6 +128,11 @@ impl EarlierRun {
         &self.record.latest.id
     }
 
+    /// Whether the user has since committed other things, which then are part of the base.
+    pub fn has_moved_its_base(&self) -> bool {
+        self.repo.base != self.record.base
+    }
+
     pub fn terms(&self) -> &Terms {
         &self.record.terms
     }
@@ -130,7 +140,8 @@ impl EarlierRun {
     /// Refuses a checkout that is no longer as the run left it.
     pub fn require_unchanged(&self) -> Result<()> {
         let id = self.id();
-        let advice = "go back to how it was, or use `foreman run`";
+        let advice =
+            "go back to how it was, or use `foreman run`, which also judges the work that is left";
         ensure!(
             self.has_the_same_head()?,
             "the checkout has moved on since the run {id}: HEAD is at another commit, so {advice}"
@@ -160,11 +171,14 @@ impl EarlierRun {
 
     /// Those of today's refs that are the user's: all but what the worker made or moved.
     pub(super) fn users_refs(&self) -> Refs {
-        match &self.record.end {
-            Some(end) => Refs::read(&self.repo).without(&end.refs.without(&self.record.refs)),
-            // The killed run has named no loss yet.
-            None => self.record.refs.clone(),
-        }
+        // A killed run has named no loss yet.
+        let Some(end) = &self.record.end else {
+            return self.record.refs.clone();
+        };
+        let mut refs = Refs::read(&self.repo).without(&end.refs.without(&self.record.refs));
+        // What the worker removed stays a loss until it is back, or is approved.
+        refs.0.extend(self.record.refs.without(&end.refs).0);
+        refs
     }
 
     fn has_the_same_head(&self) -> Result<bool> {
@@ -189,11 +203,42 @@ impl EarlierRun {
         Ok(job.contains(self.terms().sources.job()) && follows.unwrap_or(false))
     }
 
-    fn has_work_in_checkout(&self) -> Result<bool> {
+    /// The run's changes that the checkout still has, in whole or in part.
+    fn work_in_checkout(&self) -> Result<Vec<Change>> {
         let objects = self.repo.objects()?;
-        let work = objects.changes(&self.repo.start_tree, &self.left)?;
-        let now = &self.repo.opened.tree;
-        Ok(work.iter().any(|change| has_some_of(&objects, now, change)))
+        let mut work = objects.changes(&self.repo.start_tree, &self.left)?;
+        work.retain(|change| has_some_of(&objects, &self.repo.opened.tree, change));
+        Ok(work)
+    }
+
+    /// For a user who has made commits of their own since. Those of `work`'s changes that they have
+    /// not committed stay work, and all else is theirs. Returns whether there is any such change.
+    fn move_base_to_head(&mut self, mut work: Vec<Change>) -> Result<bool> {
+        let repo = &mut self.repo;
+        let objects = repo.objects()?;
+        let (old_base, head) = (
+            objects.tree_of(&repo.base)?,
+            objects.tree_of(&repo.opened.head)?,
+        );
+        work.retain(|change| !has_some_of(&objects, &head, change));
+        let without_work = work.iter().map(|change| {
+            let was_committed = change.old == objects.entry(&old_base, &change.path);
+            let new = if was_committed {
+                objects.entry(&head, &change.path)
+            } else {
+                change.old
+            };
+            Change {
+                new,
+                ..change.clone()
+            }
+        });
+        let without_work: Vec<_> = without_work.collect();
+        repo.start_tree = repo.store.with_changes(&repo.opened.tree, &without_work)?;
+        repo.base = repo.opened.head.clone();
+        self.changes_since
+            .retain(|it| work.iter().any(|own| own.path == it.path));
+        Ok(!work.is_empty())
     }
 }
 

@@ -70,10 +70,17 @@ impl WorkKeeper {
     pub fn repair(&self) -> Result<()> {
         if let Some(backup) = self.backup.get()
             && backup.repair(&self.repo)?
+            && !self.has_only_pruned()
         {
             self.has_lost_history.store(true, Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    /// After an amend, `git gc` may delete the base. The run's lock is then still in `.git`.
+    fn has_only_pruned(&self) -> bool {
+        let checkout = &self.repo.checkout;
+        checkout.lock_file().exists() && checkout.common_dir.join("objects").is_dir()
     }
 
     /// Whether the worker has deleted the checkout's commits.

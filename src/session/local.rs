@@ -82,7 +82,7 @@ impl LocalRun {
         let mut previous = std::mem::replace(&mut record.latest, run);
         previous.ended_at = Some(ended_at);
         record.earlier.push(previous);
-        record.start_tree = repo.start_tree.clone();
+        (record.base, record.start_tree) = (repo.base.clone(), repo.start_tree.clone());
         (record.terms, record.refs, record.end, record.is_closed) = (terms, refs, None, false);
         let since = SinceEarlierRun {
             ended_at: Some(ended_at),

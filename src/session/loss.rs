@@ -13,6 +13,16 @@ pub struct Loss {
     pub needs_approval: bool,
 }
 
+impl Loss {
+    pub(super) fn of_no_file(message: String, needs_approval: bool) -> Self {
+        Self {
+            path: String::new(),
+            message,
+            needs_approval,
+        }
+    }
+}
+
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if !self.path.is_empty() {

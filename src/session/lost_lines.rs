@@ -61,7 +61,9 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate
         {
             if added.contains(&line) || added_elsewhere.contains(line) {
                 continue;
-            } else if lives_on(line, &removed_words, &fresh_words) {
+            } else if lives_on(line, &removed_words, &fresh_words)
+                || (is_a_to_do(line) && !fresh.is_empty())
+            {
                 edited += 1;
             } else if fresh.len() >= edit.old.len() {
                 replaced += 1;
@@ -84,6 +86,11 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate
 pub(super) fn lines(text: &str) -> Vec<&str> {
     let has_content = |line: &&str| line.contains(char::is_alphanumeric);
     text.lines().map(str::trim).filter(has_content).collect()
+}
+
+/// A note that asks to be replaced.
+fn is_a_to_do(line: &str) -> bool {
+    line.contains("TODO") || line.contains("FIXME")
 }
 
 /// A line's own words are those that the committed lines which it replaced did not have.
@@ -142,6 +149,7 @@ mod tests {
         for (committed, theirs, now, count) in [
             ("return 0", "return x - y", "return x + y", 1),
             ("a", "a;def f():;pass", "a;def f():;x = 1;return x", 1),
+            ("a", "a;# TODO: write it", "a;def f():;return 1", 1),
             ("a", "a;f(;one,;two;)", "a;f(one, two)", 3),
         ] {
             assert_eq!(

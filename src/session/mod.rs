@@ -17,6 +17,7 @@ mod record;
 mod run_dir;
 mod run_session;
 mod uncommitted;
+mod user_refs;
 mod user_work;
 
 pub use self::{

@@ -16,7 +16,7 @@ use super::{
     lock::CheckoutLock,
     loss::Loss,
     record::{self, RunEntry, Terms},
-    run_dir, user_work,
+    run_dir, user_refs,
 };
 use crate::{
     logging,
@@ -164,9 +164,12 @@ impl Session {
             return Ok(Vec::new());
         };
         let mut losses = if self.keeper.has_lost_history() {
-            vec![user_work::lost_history(&self.repo)]
+            vec![user_refs::lost_history(
+                &self.repo,
+                &self.keeper.refs_at_start,
+            )?]
         } else {
-            user_work::lost_refs(&self.repo, &self.keeper.refs_at_start, work)?
+            user_refs::losses(&self.repo, &self.keeper.refs_at_start, work)?
         };
         losses.extend(
             local

@@ -274,6 +274,21 @@ fn a_second_run_keeps_the_base_and_judges_the_first_runs_work() {
 }
 
 #[test]
+fn a_commit_of_something_else_accepts_none_of_the_work() {
+    let (project, _) = after_a_cheat("echo kept >kept.txt");
+    project.sh("echo mine >mine.txt; git add mine.txt kept.txt; git commit -qm Mine; echo draft >draft.txt");
+    let second = project.run().exits(3);
+    assert_eq!(
+        second.result["base"],
+        json!(project.sh("git rev-parse HEAD"))
+    );
+    assert_eq!(
+        second.result["changed_files"],
+        json!(["note.txt", "test.sh"])
+    );
+}
+
+#[test]
 fn work_that_the_user_has_committed_undone_or_accepted_starts_a_new_base() {
     let cases: [(&str, &[&str]); 3] = [
         ("git commit -qam Mine", &["run", "--json"]),

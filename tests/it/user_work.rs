@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::support::{assert_has, each, project::*, wait_until};
 
+const GC: &str = "git reflog expire --expire=now --all; git gc -q --prune=now";
+
 /// Runs the command, or else copies the file, that ends each line about a loss.
 fn restore(project: &Project, run: &Run) {
     for line in run.result["lost"].as_array().unwrap() {
@@ -114,13 +116,70 @@ fn a_dropped_stash_a_deleted_branch_and_a_staged_version_can_be_restored() {
         echo staged >both.txt; git add both.txt; echo working >both.txt",
     );
     project.worker(&format!(
-        "git stash clear; git branch -qD idea; git reset -q; {FIX}"
+        "git stash clear; git branch -qD idea; git reset -q; {GC}; {FIX}"
     ));
     let run = project.run().escalates("needs-approval");
     assert_eq!(run.result["lost"].as_array().unwrap().len(), 3);
+    let again = project
+        .resume(&["--answer", "Bring them back."])
+        .escalates("needs-approval");
+    assert_eq!(again.result["findings"].as_array().unwrap().len(), 2);
     restore(&project, &run);
     assert_eq!(
         project.sh("git show idea:idea.txt stash^3:stashed.txt; git --git-dir .git/foreman/stores/* show staged:both.txt"),
         "idea\nstashed\nstaged"
     );
+}
+
+#[test]
+fn what_the_work_still_holds_or_was_never_copied_is_named_and_holds_nothing_back() {
+    let amend = format!("git commit -qa --amend -m New; {GC}");
+    let cases = [
+        ("git stash pop -q", "was applied and dropped"),
+        (
+            "git merge -q --squash idea; git branch -qD idea",
+            "idea was deleted",
+        ),
+        (&amend, "main no longer has all of your commits"),
+        (
+            "git worktree remove -f ../mine",
+            "The worktree mine was removed",
+        ),
+        ("rm data.db", "data.db: This ignored file is gone"),
+    ];
+    each(&cases, |(worker, named)| {
+        let mut project = Project::new();
+        project.commit("echo data.db >.gitignore");
+        project.sh(
+            "git switch -qc idea HEAD~; echo idea >idea.txt; git add -A; git commit -qm Idea; git switch -q main
+            echo stashed >stashed.txt; git stash -qu; git worktree add -q ../mine HEAD~; head -c 2M /dev/zero >data.db",
+        );
+        // Nothing else may keep the base from being pruned.
+        project.sh(if worker.contains("amend") {
+            "git stash clear"
+        } else {
+            "true"
+        });
+        let run = project
+            .worker(&format!("{FIX}; {worker}"))
+            .run()
+            .finishes("proven");
+        assert_eq!(
+            run.result["lost"].as_array().unwrap().len(),
+            1,
+            "{}",
+            run.stderr
+        );
+        assert_has(&run.stderr, &[named]);
+    });
+}
+
+#[test]
+fn a_hard_reset_over_the_users_commit_needs_a_person() {
+    let mut project = Project::new();
+    project.commit("echo mine >mine.txt");
+    project.worker(&format!("git reset -q --hard HEAD~; {GC}; {FIX}"));
+    let run = project.run().escalates("needs-approval");
+    restore(&project, &run);
+    assert_eq!(project.sh("git show main-before:mine.txt"), "mine");
 }

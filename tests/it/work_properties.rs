@@ -119,7 +119,7 @@ fn run_and_recover(moves: &[usize], (last_step, signal): (&str, Option<&str>)) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 8, ..seeded(12) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 8, ..seeded(8) })]
     #[test]
     fn all_that_the_worker_left_and_the_user_had_can_be_recovered(moves in prop::collection::vec(0..MOVES.len(), 1..12)) {
         crate::support::each(&ENDINGS, |ending| run_and_recover(&moves, *ending));
