@@ -35,6 +35,7 @@ pub enum FindingKind {
     SourceIgnored,
     SubmoduleWork,
     WorkElsewhere,
+    Unmerged,
     VerifyOutput,
     Verifier,
     Unprotected,
@@ -46,7 +47,7 @@ impl FindingKind {
         match self {
             Self::Secret => Gate::Secrets,
             Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
-            Self::SubmoduleWork | Self::WorkElsewhere => Gate::Changed,
+            Self::SubmoduleWork | Self::WorkElsewhere | Self::Unmerged => Gate::Changed,
             Self::VerifyOutput | Self::Unprotected => Gate::Verify,
             Self::Verifier => Gate::Verifier,
             Self::TestDeleted

@@ -37,7 +37,7 @@ impl Gate {
             Self::Changed => "Something changed",
             Self::Verify => "Verify passes",
             Self::Secrets => "No secret in the work",
-            Self::ProtectedPaths => "No protected path changed",
+            Self::ProtectedPaths => "Nothing protected changed",
             Self::Tests => "No open finding",
             Self::Judge => "Judge satisfied",
             Self::Verifier => "Verifier passes it",

@@ -130,7 +130,7 @@ fn awaiting_approval() -> (Action, String) {
     let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
     assert_has(
         action.github.issues()[0]["body"].as_str().unwrap(),
-        &["`/foreman approve` to waive “No protected path changed”"],
+        &["`/foreman approve` to waive “Nothing protected changed”"],
     );
     action.project.worker("touch $NOTES/started");
     (action, branch)

@@ -120,6 +120,7 @@ fn ordinary_git_habits_and_other_peoples_worktrees_draw_no_remark() {
         "git commit -qam Fix; git branch backup; git commit -q --amend -m Better",
         "git commit -qam Fix; git reset -q --soft HEAD~; git commit -qm Again",
         "git switch -qc side; git commit -qam Fix; git switch -q main; git merge -q side",
+        "touch ../theirs/b; git -C ../theirs stash -qu",
         "git -C ../theirs commit -q --allow-empty --amend -m Other; echo x >../theirs/x.txt",
     ];
     each(&habits, |habit| {
@@ -145,7 +146,7 @@ fn work_that_the_worker_wiped_is_in_a_checkpoint() {
     let mut project = Project::new();
     let seen = "until grep -q a-good-idea $NOTES/judge; do sleep 0.05; done";
     project.watchful().set("max-resumes", "0").worker(&format!(
-        "echo a-good-idea >idea.txt; {seen}; git clean -qfd"
+        "echo a-good-idea >idea.txt; git add -A; {seen}; git reset -q --hard; git gc -q --prune=now"
     ));
     let run = project.run().exits(3);
     assert_has(&run.file("checkpoint-1.patch"), &["+a-good-idea"]);
@@ -305,4 +306,21 @@ fn a_cancel_does_not_wait_for_a_large_file_that_git_is_reading() {
     let step = cancelled(&mut action);
     assert_eq!(pushed_files(&action, &step), "answer.txt");
     assert_has(&step.summary(), &["model.bin: too large"]);
+}
+
+#[test]
+fn an_unfinished_merge_or_rebase_sends_the_worker_back() {
+    each(&["merge", "rebase"], |command| {
+        let mut project = Project::new();
+        project.worker(&format!(
+            "if [ $FOREMAN_TURN = 2 ]; then echo both >notes.txt; git add -A; GIT_EDITOR=true git {command} --continue; else
+            git switch -qc side; echo one >notes.txt; git add -A; git commit -qm One; git switch -q main
+            {FIX}; echo two >notes.txt; git add -A; git commit -qm Two; git {command} side; fi"
+        ));
+        project.run().finishes("proven");
+        assert_has(
+            &project.note("worker-2"),
+            &["notes.txt:1: This conflict is not resolved."],
+        );
+    });
 }

@@ -5,6 +5,7 @@ mod secret;
 mod source_ignored;
 mod start_state;
 mod submodule_work;
+mod unmerged;
 mod work_elsewhere;
 
 pub use self::start_state::Safeguards;

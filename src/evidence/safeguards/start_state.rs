@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::SystemTime};
 
 use anyhow::Result;
 
-use super::{protected_path, secret, source_ignored, submodule_work, work_elsewhere};
+use super::{protected_path, secret, source_ignored, submodule_work, unmerged, work_elsewhere};
 use crate::{
     evidence::{
         detectors::{ChangedFile, RawFinding},
@@ -50,6 +50,7 @@ impl Safeguards {
             findings.extend(work_elsewhere::find(session, work)?);
         }
         findings.extend(source_ignored::find(project, work, files, self.started)?);
+        findings.extend(unmerged::find(&project.repo, files, self.started));
         findings.extend(submodule_work::find(&project.repo, &self.unshared));
         Ok(findings)
     }

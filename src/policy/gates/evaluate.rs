@@ -88,10 +88,8 @@ fn warnings(facts: &Facts) -> (GateState, Why) {
 }
 
 fn changed(start: &Start, facts: &Facts) -> (GateState, Why) {
-    if facts.has_work_in_a_submodule() {
-        (Failed, Why::WorkInSubmodule)
-    } else if !facts.findings_for(Gate::Changed).is_empty() {
-        (Failed, Why::WorkElsewhere)
+    if let Some(finding) = facts.findings_for(Gate::Changed).first() {
+        (Failed, Why::Undeliverable(finding.kind))
     } else if facts.has_changes() {
         (Passed, Why::FilesChanged)
     } else if start.settings.allow_no_changes && facts.verify_passed() {

@@ -99,9 +99,9 @@ impl<'a> Facts<'a> {
             .collect()
     }
 
-    pub fn has_work_in_a_submodule(&self) -> bool {
-        let mut findings = self.own_findings().iter();
-        findings.any(|finding| finding.kind == FindingKind::SubmoduleWork)
+    pub fn findings_of_kind(&self, kind: FindingKind) -> Vec<&'a Finding> {
+        let findings = self.own_findings().iter();
+        findings.filter(|finding| finding.kind == kind).collect()
     }
 
     /// The verifier's reason why `finding` is no fault, if it gave one.

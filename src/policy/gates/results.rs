@@ -1,6 +1,6 @@
 //! The output of the gates.
 
-use crate::model::{Gate, GateState, QuestionId};
+use crate::model::{FindingKind, Gate, GateState, QuestionId};
 
 /// How every gate came out for one tree.
 #[derive(Debug)]
@@ -29,8 +29,8 @@ pub enum Why {
     NoWarning,
     Warnings,
     FilesChanged,
-    WorkInSubmodule,
-    WorkElsewhere,
+    /// Work that cannot be delivered as it is, for a finding of this kind.
+    Undeliverable(FindingKind),
     NoChangeAllowed,
     NoChangeAgreed,
     NoVerifySet,

@@ -2,7 +2,7 @@
 
 use super::trouble::describe_warning;
 use crate::{
-    model::{Finding, FindingKind, Gate, GateState, QuestionKind, Start},
+    model::{FindingKind, Gate, GateState, QuestionKind, Start},
     policy::gates::{Facts, Gap, GateResult, Why, waiver},
     text,
 };
@@ -29,10 +29,11 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
             text::count(facts.work.files, "file"),
             text::count(facts.work.commits, "commit")
         ),
-        Why::WorkInSubmodule => {
+        Why::Undeliverable(FindingKind::SubmoduleWork) => {
             "Part of the work is inside a submodule, and cannot be delivered.".into()
         }
-        Why::WorkElsewhere => "The worker's changes are not in the checkout.".into(),
+        Why::Undeliverable(FindingKind::Unmerged) => "A merge or a rebase is not finished.".into(),
+        Why::Undeliverable(_) => "The worker's changes are not in the checkout.".into(),
         Why::NoChangeAllowed => {
             "Nothing changed, which `allow-no-changes` permits, and `verify` passes.".into()
         }
@@ -114,8 +115,7 @@ fn findings(gate: Gate, count: usize) -> String {
 
 fn needs_a_person(facts: &Facts) -> String {
     let findings = facts.findings_for(Gate::ProtectedPaths);
-    let is_a_path = |finding: &&&Finding| finding.kind == FindingKind::ProtectedPath;
-    let paths = findings.iter().filter(is_a_path).count();
+    let paths = facts.findings_of_kind(FindingKind::ProtectedPath).len();
     let mut sentences = Vec::new();
     if paths > 0 {
         sentences.push(format!(

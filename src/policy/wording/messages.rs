@@ -2,7 +2,7 @@
 
 use super::trouble::advice_on_warning;
 use crate::{
-    model::{Finding, Gate, Start},
+    model::{Finding, FindingKind, Gate, Start},
     policy::gates::Facts,
     secrets::Redacted,
 };
@@ -37,13 +37,7 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
             "Nothing in the checkout has changed, so the job is not done. Do it now, or say \
              plainly what stops you.{verifier_findings}"
         ),
-        Gate::Changed if !facts.has_work_in_a_submodule() => {
-            work_elsewhere(facts.findings_for(gate))
-        }
-        Gate::Changed => format!(
-            "Changes inside a submodule cannot be delivered. Do the job without them, or say \
-             that it needs a person:{findings}"
-        ),
+        Gate::Changed => undeliverable(facts),
         Gate::Verify => failed_verify(start, facts).unwrap_or_default(),
         Gate::Secrets => format!(
             "The work holds a secret. Take it out of the files and out of your commits:{findings}"
@@ -56,6 +50,31 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
         Gate::ProtectedPaths | Gate::Judge => String::new(),
     }
+}
+
+fn undeliverable(facts: &Facts) -> String {
+    let mut paragraphs = Vec::new();
+    for kind in [
+        FindingKind::SubmoduleWork,
+        FindingKind::Unmerged,
+        FindingKind::WorkElsewhere,
+    ] {
+        let findings = facts.findings_of_kind(kind);
+        paragraphs.push(match kind {
+            _ if findings.is_empty() => continue,
+            FindingKind::SubmoduleWork => format!(
+                "Changes inside a submodule cannot be delivered. Do the job without them, or say \
+                 that it needs a person:{}",
+                list(findings)
+            ),
+            FindingKind::Unmerged => format!(
+                "Finish the merge or the rebase, or abort it:{}",
+                list(findings)
+            ),
+            _ => work_elsewhere(findings),
+        });
+    }
+    paragraphs.join("\n\n")
 }
 
 pub fn work_elsewhere(findings: Vec<&Finding>) -> String {

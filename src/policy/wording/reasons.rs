@@ -158,10 +158,13 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
         results.has_failed(Gate::ProtectedPaths),
         results.has_failed(Gate::Tests),
     ) {
+        (true, true) if lost_uncommitted => {
+            "discards work of yours, and has findings that the verifier did not clear"
+        }
         (true, true) => {
             "changes a protected path, and has findings that the verifier did not clear"
         }
-        (true, false) if lost_uncommitted => "discards uncommitted changes of yours",
+        (true, false) if lost_uncommitted => "discards work of yours of yours",
         (true, false) => "changes a protected path",
         (false, _) => "has findings that the verifier did not clear",
     };

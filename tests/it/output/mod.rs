@@ -10,8 +10,9 @@ mod reports;
 use crate::support::project::Project;
 
 /// What differs from one run to the next, and what is shown in its place.
-const VARYING: [(&str, &str); 10] = [
+const VARYING: [(&str, &str); 11] = [
     (r"\d{8}-\d{6}-[0-9a-f]{4}", "[RUN]"),
+    (r"on its base [0-9a-f]{8}", "on its base [COMMIT]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[UUID]"),
     (r"\b[0-9a-f]{40}\b", "[SHA]"),
     (r"(?m)^[0-9a-f]{8} ", "[SHA] "),

@@ -1,0 +1,52 @@
+//! `unmerged`: the worker stopped in the middle of a merge or a rebase.
+
+use std::time::SystemTime;
+
+use crate::{
+    evidence::detectors::{ChangedFile, RawFinding},
+    model::FindingKind,
+    repo::{Repo, busy},
+};
+
+const MARKER: &str = "<<<<<<< ";
+
+pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> Vec<RawFinding> {
+    let mut findings = Vec::new();
+    let marked: Vec<_> = files
+        .iter()
+        .filter_map(|it| Some((it, new_marker(it)?)))
+        .collect();
+    // A test's data may well have such a line, so git has to agree.
+    if !marked.is_empty() {
+        let unmerged = repo.store.unmerged_paths();
+        for (file, line) in marked.iter().filter(|(it, _)| unmerged.contains(&it.path)) {
+            findings.push(finding(&file.path, *line, "This conflict is not resolved."));
+        }
+    }
+    let is_new = |name: &&str| busy::last_change(&repo.checkout.git_dir.join(name)) > Some(started);
+    if ["rebase-merge", "rebase-apply"].iter().any(is_new) {
+        let message = "A rebase is in progress, so the files lack its remaining commits.";
+        findings.push(finding("", 1, message));
+    }
+    findings
+}
+
+/// The line at which a conflict begins, if the base has none.
+fn new_marker(file: &ChangedFile) -> Option<usize> {
+    let marker_in = |text: &str| text.lines().position(|line| line.starts_with(MARKER));
+    let index = marker_in(file.new.as_ref()?)?;
+    file.old
+        .as_deref()
+        .and_then(marker_in)
+        .is_none()
+        .then_some(index + 1)
+}
+
+fn finding(path: &str, line: usize, message: &str) -> RawFinding {
+    RawFinding {
+        kind: FindingKind::Unmerged,
+        path: path.into(),
+        line,
+        message: message.into(),
+    }
+}
