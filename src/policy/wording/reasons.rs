@@ -164,7 +164,7 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
         (true, true) => {
             "changes a protected path, and has findings that the verifier did not clear"
         }
-        (true, false) if lost_uncommitted => "discards work of yours of yours",
+        (true, false) if lost_uncommitted => "discards work of yours",
         (true, false) => "changes a protected path",
         (false, _) => "has findings that the verifier did not clear",
     };
