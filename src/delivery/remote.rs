@@ -210,7 +210,7 @@ impl Remote {
         store: &Git,
         ids: &[String],
     ) -> Result<(), RemoteError> {
-        let git = store.clone().config("lfs.locksverify", "false");
+        let git = for_lfs(store);
         for batch in ids.chunks(LFS_OBJECTS_PER_CALL) {
             let mut args = vec!["lfs", "push", "--object-id", &self.url];
             args.extend(batch.iter().map(String::as_str));
@@ -221,7 +221,7 @@ impl Remote {
 
     /// Tries once to upload one object.
     pub(super) fn takes_lfs_object(&self, store: &Git, id: &str) -> bool {
-        let git = store.clone().config("lfs.locksverify", "false");
+        let git = for_lfs(store);
         let args = ["lfs", "push", "--object-id", &self.url, id];
         !self.cancel.is_cancelled() && self.run(&git, &args).is_ok()
     }
@@ -321,6 +321,14 @@ impl Remote {
         git.config(&key, "")
             .config(&key, &format!("AUTHORIZATION: basic {login}"))
     }
+}
+
+/// Git LFS would try a refused upload for most of a minute, inside each of Foreman's own tries.
+fn for_lfs(store: &Git) -> Git {
+    store
+        .clone()
+        .config("lfs.locksverify", "false")
+        .config("lfs.transfer.maxretries", "1")
 }
 
 fn is_shallow(checkout: &Checkout) -> bool {
