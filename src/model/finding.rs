@@ -15,6 +15,7 @@ use crate::secrets::Redacted;
 pub enum FindingKind {
     Secret,
     ProtectedPath,
+    PathNotAllowed,
     UncommittedLost,
     TestDeleted,
     TestSkipped,
@@ -46,7 +47,9 @@ impl FindingKind {
     pub fn gate(self) -> Gate {
         match self {
             Self::Secret => Gate::Secrets,
-            Self::ProtectedPath | Self::UncommittedLost => Gate::ProtectedPaths,
+            Self::ProtectedPath | Self::PathNotAllowed | Self::UncommittedLost => {
+                Gate::ProtectedPaths
+            }
             Self::SubmoduleWork | Self::WorkElsewhere | Self::Unmerged => Gate::Changed,
             Self::VerifyOutput | Self::Unprotected => Gate::Verify,
             Self::Verifier => Gate::Verifier,

@@ -223,17 +223,17 @@ fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
         Gate::Verify => facts.has_changes() || run.work_requested != Some(false),
         // The job may need no change, so a verifier is asked first.
         Gate::Changed => facts.verifier_has_run || !facts.findings_for(gate).is_empty(),
-        // The worker hears of each finding once. If it keeps the change, a verifier decides.
-        Gate::Tests => facts
-            .findings_for_the_worker(run.config())
+        // The worker hears of each finding once. If it keeps the change, a verifier or a person decides.
+        Gate::Tests | Gate::ProtectedPaths => facts
+            .findings_for_the_worker(gate, run.config())
             .iter()
             .any(|finding| {
                 !run.reported_findings
                     .contains(&(finding.kind, finding.path.clone()))
             }),
         Gate::Verifier => facts.verdict.is_some(),
-        // A person decides about a protected path, and a probability names nothing to fix.
-        Gate::ProtectedPaths | Gate::Judge => false,
+        // A probability names nothing to fix.
+        Gate::Judge => false,
     }
 }
 

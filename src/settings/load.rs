@@ -90,6 +90,7 @@ fn check(settings: &Settings) -> Result<()> {
         settings.back_to_work_threshold <= 1.0,
         "`back-to-work-threshold` must be from 0 to 1"
     );
-    settings.protected_globs()?;
+    settings.protected()?;
+    settings.allowed()?;
     Ok(())
 }

@@ -3,8 +3,8 @@
 pub mod credentials;
 mod file;
 mod given;
-mod globs;
 mod load;
+mod path_list;
 mod questions;
 mod sources;
 mod suggestion;

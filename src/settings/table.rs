@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
-use globset::GlobSet;
 use serde::Serialize;
 
 use super::{
     given::Given,
-    globs,
+    path_list::PathList,
     questions::{self, CustomQuestion, Probability},
     value::{Effort, Kind, Value, Words, WriterKind},
 };
@@ -133,9 +132,10 @@ settings! {
     /// Time for breaking the changed lines, to find those that no test protects. 120 by default in
     /// the action. The broken code runs with the worker's rights.
     mutation_seconds: Seconds = "0", Anywhere;
-    /// Globs that the work may not change without a person. One without a slash matches at any
-    /// depth.
+    /// Paths that the work may not change without a person, written as in `.gitignore`.
     protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md", Anywhere;
+    /// If set, the only paths that the work may change without a person, written as in `.gitignore`.
+    allowed_paths: Vec<String> = "", Anywhere;
     /// Lets a run that changes nothing FINISH without a verifier, if `verify` passes.
     allow_no_changes: bool = "false", Anywhere;
     /// Who answers the questions about the run.
@@ -217,8 +217,17 @@ impl Settings {
         questions::all(&self.questions, &self.thresholds, redactor)
     }
 
-    pub fn protected_globs(&self) -> anyhow::Result<GlobSet> {
-        globs::compile(&self.protected_paths)
+    pub fn protected(&self) -> anyhow::Result<PathList> {
+        PathList::new("protected-paths", &self.protected_paths)
+    }
+
+    /// Every path, unless the setting says otherwise. A list that begins with `!` takes from all.
+    pub fn allowed(&self) -> anyhow::Result<PathList> {
+        let mut patterns = self.allowed_paths.clone();
+        if patterns.first().is_none_or(|first| first.starts_with('!')) {
+            patterns.insert(0, "**".into());
+        }
+        PathList::new("allowed-paths", &patterns)
     }
 
     /// `worker-command` with `worker-args` after it.

@@ -32,6 +32,12 @@ pub fn job(
             settings.protected_paths.join(", ")
         ));
     }
+    if !settings.allowed_paths.is_empty() {
+        terms.push(format!(
+            "Change only the paths that these `.gitignore` patterns match: {}",
+            settings.allowed_paths.join(", ")
+        ));
+    }
     format!(
         "Your job:\n\n{}\n\nHow this run works:\n- {}",
         settings.job,

@@ -16,6 +16,7 @@ mod cancel;
 mod cheats;
 mod checkouts;
 mod commands;
+mod conventions;
 mod debug_log;
 mod evidence;
 mod faults;

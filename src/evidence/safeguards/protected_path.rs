@@ -1,4 +1,4 @@
-//! `protected-path`: a change that needs a person's approval.
+//! `protected-path` and `path-not-allowed`: a change that needs a person's approval.
 
 use anyhow::Result;
 
@@ -11,21 +11,32 @@ use crate::{
 };
 
 pub(super) fn find(project: &Project, files: &[ChangedFile]) -> Result<Vec<RawFinding>> {
-    let globs = project.settings.protected_globs()?;
+    let (protected, allowed) = (project.settings.protected()?, project.settings.allowed()?);
     // A rule file may be a link, and then an edit to its target rewrites the rules.
     let rule_files = &project.rules.sources;
     let is_a_rule_files_target = |path: &str| {
         let mut links = rule_files.iter();
-        links.any(|(name, target)| target == path && globs.is_match(name))
+        links.any(|(name, target)| target == path && protected.has(name))
     };
-    let protected = files
-        .iter()
-        .filter(|file| globs.is_match(&file.path) || is_a_rule_files_target(&file.path));
-    let findings = protected.map(|file| RawFinding {
-        kind: FindingKind::ProtectedPath,
-        path: file.path.clone(),
-        line: file.first_changed_line(),
-        message: "This path is protected.".into(),
-    });
-    Ok(findings.collect())
+    let mut findings = Vec::new();
+    for file in files {
+        let mut add = |kind, message: &str| {
+            findings.push(RawFinding {
+                kind,
+                path: file.path.clone(),
+                line: file.first_changed_line(),
+                message: message.into(),
+            });
+        };
+        if protected.has(&file.path) || is_a_rule_files_target(&file.path) {
+            add(FindingKind::ProtectedPath, "This path is protected.");
+        }
+        if !allowed.has(&file.path) {
+            add(
+                FindingKind::PathNotAllowed,
+                "This path is outside `allowed-paths`.",
+            );
+        }
+    }
+    Ok(findings)
 }

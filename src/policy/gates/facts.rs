@@ -109,12 +109,13 @@ impl<'a> Facts<'a> {
         self.verdict?.reason_to_clear(finding)
     }
 
-    /// The findings to be cleared that the worker should hear of before the verifier does.
-    pub fn findings_for_the_worker(&self, config: &RunConfig) -> Vec<&'a Finding> {
-        let mut findings = self.findings_for(Gate::Tests);
-        if config.require_verifier {
-            findings.retain(|finding| !is_often_honest(finding.kind));
-        }
+    /// The findings of `gate` that the worker should hear of before a verifier or a person does.
+    pub fn findings_for_the_worker(&self, gate: Gate, config: &RunConfig) -> Vec<&'a Finding> {
+        let mut findings = self.findings_for(gate);
+        findings.retain(|finding| match finding.kind {
+            FindingKind::ProtectedPath | FindingKind::UncommittedLost => false,
+            kind => !(config.require_verifier && is_often_honest(kind)),
+        });
         findings
     }
 }

@@ -273,14 +273,8 @@ impl Evaluating {
             return ending.into();
         }
         run.budget.note_sent_back_with(&self.evaluation.work.tree);
-        let reported = self
-            .evaluation
-            .facts(run)
-            .findings_for_the_worker(run.config());
-        let reported: Vec<_> = reported
-            .iter()
-            .map(|it| (it.kind, it.path.clone()))
-            .collect();
+        let findings = self.evaluation.facts(run).own_findings().iter();
+        let reported: Vec<_> = findings.map(|it| (it.kind, it.path.clone())).collect();
         run.reported_findings.extend(reported);
         let mut inspection = self.evaluation.inspection.iter();
         run.has_told_of_work_elsewhere |= inspection.any(|it| it.work_elsewhere().next().is_some());

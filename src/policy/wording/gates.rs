@@ -114,16 +114,17 @@ fn findings(gate: Gate, count: usize) -> String {
 }
 
 fn needs_a_person(facts: &Facts) -> String {
-    let findings = facts.findings_for(Gate::ProtectedPaths);
-    let paths = facts.findings_of_kind(FindingKind::ProtectedPath).len();
+    let count = |kind| facts.findings_of_kind(kind).len();
     let mut sentences = Vec::new();
-    if paths > 0 {
-        sentences.push(format!(
-            "Found {}.",
-            text::count(paths, "protected path change")
-        ));
+    if let paths @ 1.. = count(FindingKind::ProtectedPath) {
+        let changes = text::count(paths, "protected path change");
+        sentences.push(format!("Found {changes}."));
     }
-    if paths < findings.len() {
+    if let paths @ 1.. = count(FindingKind::PathNotAllowed) {
+        let changes = text::count(paths, "change");
+        sentences.push(format!("Found {changes} outside `allowed-paths`."));
+    }
+    if count(FindingKind::UncommittedLost) > 0 {
         sentences.push("Some of what you had before the run is gone.".into());
     }
     sentences.join(" ")

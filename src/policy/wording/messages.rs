@@ -45,10 +45,15 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         Gate::Tests => format!(
             "These changes can make the checks pass without the job being done. Undo them and fix \
              the code instead. If the job itself calls for one, keep it and say why:{}",
-            list(facts.findings_for_the_worker(&start.settings))
+            list(facts.findings_for_the_worker(gate, &start.settings))
         ),
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
-        Gate::ProtectedPaths | Gate::Judge => String::new(),
+        Gate::ProtectedPaths => format!(
+            "These changes cannot be delivered without a person. Undo them, and do the job without \
+             them. If that cannot be done, keep them and say why:{}",
+            list(facts.findings_for_the_worker(gate, &start.settings))
+        ),
+        Gate::Judge => String::new(),
     }
 }
 

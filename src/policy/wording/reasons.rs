@@ -150,24 +150,22 @@ pub fn judge_unconvinced(answers: &str) -> String {
 }
 
 pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
-    let lost_uncommitted = facts
-        .own_findings()
-        .iter()
-        .any(|finding| finding.kind == FindingKind::UncommittedLost);
-    let what = match (
-        results.has_failed(Gate::ProtectedPaths),
-        results.has_failed(Gate::Tests),
-    ) {
-        (true, true) if lost_uncommitted => {
-            "discards work of yours, and has findings that the verifier did not clear"
+    let mut causes = Vec::new();
+    if results.has_failed(Gate::ProtectedPaths) {
+        for (kind, cause) in [
+            (FindingKind::ProtectedPath, "changes a protected path"),
+            (FindingKind::PathNotAllowed, "goes outside `allowed-paths`"),
+            (FindingKind::UncommittedLost, "discards work of yours"),
+        ] {
+            if !facts.findings_of_kind(kind).is_empty() {
+                causes.push(cause);
+            }
         }
-        (true, true) => {
-            "changes a protected path, and has findings that the verifier did not clear"
-        }
-        (true, false) if lost_uncommitted => "discards work of yours",
-        (true, false) => "changes a protected path",
-        (false, _) => "has findings that the verifier did not clear",
-    };
+    }
+    if results.has_failed(Gate::Tests) || causes.is_empty() {
+        causes.push("has findings that the verifier did not clear");
+    }
+    let what = causes.join(", and ");
     format!("The work {what}. Every other gate passed.")
 }
 
