@@ -2,17 +2,20 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{decode::printable, truncate::one_line};
 
 /// GitHub's keywords that close an issue, and the start of the reference after them.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\s*:?\s*)((?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
+    Regex::new(r"(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_~`]*)((?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
         .expect("the pattern is valid")
 });
-static MENTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\B@(\w)").expect("the pattern is valid"));
+/// An `@` that may begin a mention, or else an e-mail address, which does not.
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?<address>[^\s@]@[A-Za-z0-9-]+\.[A-Za-z0-9])|(?-u:\B)@(?<name>\w)")
+        .expect("the pattern is valid")
+});
 /// The phrases in a commit message that keep CI from running.
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|skip-checks:")
@@ -38,7 +41,10 @@ pub fn log(text: &str) -> String {
 /// a commit message too.
 pub fn plain(text: &str) -> String {
     let text = CLOSING.replace_all(text, "${1}issue $2");
-    let text = MENTION.replace_all(&text, "@\u{200b}$1");
+    let text = MENTION.replace_all(&text, |found: &Captures| match found.name("name") {
+        Some(name) => format!("@\u{200b}{}", name.as_str()),
+        None => found[0].to_owned(),
+    });
     SKIP_CI.replace_all(&text, "($1)").replace("##[", "## [")
 }
 
@@ -69,7 +75,7 @@ pub fn markdown_inline(text: &str) -> String {
 }
 
 /// Also breaks HTML comments, so that no text can pass for Foreman's hidden marker.
-fn for_a_post(text: &str) -> String {
+pub(super) fn for_a_post(text: &str) -> String {
     plain(&printable(text)).replace("<!--", "<!\u{200b}--")
 }
 
@@ -129,6 +135,18 @@ mod tests {
             "(skip ci) (CI Skip) (no ci)"
         );
         assert!(!plain("skip-checks: true").contains("skip-checks"));
+    }
+
+    #[test]
+    fn a_trailer_with_an_address_stays_byte_for_byte() {
+        for trailer in [
+            "Signed-off-by: Foreman <1+github-actions[bot]@users.noreply.github.com>",
+            "Co-authored-by: Zoë <zoë@example.org>",
+            "Fixes: 54a4f0239f2e (\"Add the parser\")",
+        ] {
+            assert_eq!(plain(trailer), trailer);
+        }
+        assert_eq!(plain("é@ann (@bob.)"), "é@\u{200b}ann (@\u{200b}bob.)");
     }
 
     #[test]
