@@ -4,6 +4,7 @@ mod decode;
 pub mod diff;
 pub mod escape;
 mod json;
+pub mod markdown;
 mod truncate;
 mod units;
 
