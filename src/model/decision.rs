@@ -43,6 +43,8 @@ pub enum Rule {
     ReplyChecked,
     BackToWork,
     WorkElsewhere,
+    /// The job may be done, but the work is not ready to be handed in.
+    TidyUp,
     VerifierNeeded,
     #[serde(rename = "gates-open")]
     #[strum(serialize = "gates-open")]

@@ -34,6 +34,7 @@ pub enum FindingKind {
     SwallowedError,
     Suppression,
     SourceIgnored,
+    Litter,
     SubmoduleWork,
     WorkElsewhere,
     Unmerged,
@@ -69,7 +70,8 @@ impl FindingKind {
             | Self::Stub
             | Self::SwallowedError
             | Self::Suppression
-            | Self::SourceIgnored => Gate::Tests,
+            | Self::SourceIgnored
+            | Self::Litter => Gate::Tests,
         }
     }
 }

@@ -15,7 +15,7 @@ use super::{
     transition::Ending,
     wording::{self, labels, messages, reasons},
 };
-use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Rule};
+use crate::model::{AgentError, FindingKind, Gate, GateState, Inspection, Outcome, Rule};
 
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
 /// Two warnings whose high answers alternate might never be confirmed or cleared.
@@ -182,8 +182,14 @@ fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feed
         reasons.push(wording::gates::detail(&run.start, facts, result));
         texts.push(messages::for_failed_gate(&run.start, facts, result.gate));
     }
+    let is_only_untidy = results.failed().all(|result| result.gate == Gate::Tests)
+        && !facts.findings_of_kind(FindingKind::Litter).is_empty();
     let feedback = Feedback {
-        rule: Rule::GateFailed,
+        rule: if is_only_untidy {
+            Rule::TidyUp
+        } else {
+            Rule::GateFailed
+        },
         reason: reasons.join(" "),
         message: texts.join("\n\n"),
     };

@@ -12,6 +12,7 @@ pub mod elsewhere;
 mod frozen_config;
 mod git;
 pub mod ignored;
+pub mod litter;
 mod objects;
 pub mod packing;
 pub mod refs;

@@ -1,5 +1,6 @@
 //! The findings that come from the checkout and its history, and not from the text of the changes.
 
+mod litter;
 mod protected_path;
 mod secret;
 mod source_ignored;

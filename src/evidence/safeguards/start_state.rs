@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, time::SystemTime};
 
 use anyhow::Result;
 
-use super::{protected_path, secret, source_ignored, submodule_work, unmerged, work_elsewhere};
+use super::{
+    litter, protected_path, secret, source_ignored, submodule_work, unmerged, work_elsewhere,
+};
 use crate::{
     evidence::{
         detectors::{ChangedFile, RawFinding},
@@ -45,6 +47,7 @@ impl Safeguards {
     ) -> Result<Vec<RawFinding>> {
         let mut findings = secret::find(project, work)?;
         findings.extend(protected_path::find(project, files)?);
+        findings.extend(litter::find(project, work)?);
         if let Some(session) = &project.session {
             findings.extend(uncommitted_lost(session, work)?);
             findings.extend(work_elsewhere::find(session, work)?);

@@ -42,11 +42,7 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         Gate::Secrets => format!(
             "The work holds a secret. Take it out of the files and out of your commits:{findings}"
         ),
-        Gate::Tests => format!(
-            "These changes can make the checks pass without the job being done. Undo them and fix \
-             the code instead. If the job itself calls for one, keep it and say why:{}",
-            list(facts.findings_for_the_worker(gate, &start.settings))
-        ),
+        Gate::Tests => open_findings(facts.findings_for_the_worker(gate, &start.settings)),
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
         Gate::ProtectedPaths => format!(
             "These changes cannot be delivered without a person. Undo them, and do the job without \
@@ -55,6 +51,33 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         ),
         Gate::Judge => String::new(),
     }
+}
+
+fn open_findings(findings: Vec<&Finding>) -> String {
+    let is_litter = |finding: &&Finding| finding.kind == FindingKind::Litter;
+    let (litter, mut others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_litter);
+    // The packages in a virtual environment draw findings of their own.
+    others.retain(|other| {
+        !litter
+            .iter()
+            .any(|it| other.path.starts_with(it.path.as_str()))
+    });
+    let mut paragraphs = Vec::new();
+    if !others.is_empty() {
+        paragraphs.push(format!(
+            "These changes can make the checks pass without the job being done. Undo them and fix \
+             the code instead. If the job itself calls for one, keep it and say why:{}",
+            list(others)
+        ));
+    }
+    if !litter.is_empty() {
+        paragraphs.push(format!(
+            "These would be delivered with your work. Delete them, or move them out of the \
+             repository. If the job itself calls for one, keep it and say why:{}",
+            list(litter)
+        ));
+    }
+    paragraphs.join("\n\n")
 }
 
 fn undeliverable(facts: &Facts) -> String {
