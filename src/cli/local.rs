@@ -105,6 +105,8 @@ fn how_to_go_on(ending: &RunSummary) -> Option<String> {
         let gates = Gate::quoted_titles(&follow_up.approvable);
         advice +=
             &format!(", or `foreman resume --approve` to waive {gates} for exactly this work");
+    } else if follow_up.asks_permission {
+        advice += ", or `foreman resume --approve` to say yes";
     }
     Some(advice)
 }

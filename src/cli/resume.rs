@@ -1,6 +1,6 @@
 //! `foreman resume`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -29,7 +29,7 @@ pub struct Args {
     /// Your answer to the run's question
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     answer: Option<String>,
-    /// Waive the gates that held back exactly this work
+    /// Waive the gates that held back exactly this work, or give the permission that the worker asked for
     #[arg(long, conflicts_with = "answer")]
     approve: bool,
     #[command(flatten)]
@@ -60,12 +60,12 @@ fn prepare(args: &Args) -> Result<LocalStart> {
 
     let mut terms = earlier.terms().clone();
     terms.sources.override_with(args.flags.layer());
-    let mode = if args.approve {
-        let work = earlier.repo.capture()?;
-        approvable(&timeline)?.approved_by(by, work, true)
-    } else {
-        terms.answers.extend(answer(args, &timeline, by)?);
-        Mode::Work
+    let mode = match approvable(&timeline).filter(|_| args.approve) {
+        Some(approvable) => approvable.approved_by(by, earlier.repo.capture()?, true),
+        None => {
+            terms.answers.extend(answer(args, &timeline, by)?);
+            Mode::Work
+        }
     };
     let settings = terms.settings(&root)?;
 
@@ -84,7 +84,16 @@ fn prepare(args: &Args) -> Result<LocalStart> {
 /// `None` for a run that was cancelled or killed, and so asked nothing.
 fn answer(args: &Args, timeline: &Timeline, by: String) -> Result<Option<Answer>> {
     let ending = timeline.ending();
-    let Some(text) = &args.answer else {
+    let mut text = args.answer.as_deref();
+    if args.approve {
+        let follow_up = ending.and_then(|it| it.follow_up.as_ref());
+        ensure!(
+            follow_up.is_some_and(|it| it.asks_permission),
+            "the run left nothing that can be approved: give `--answer TEXT` instead"
+        );
+        text = Some(continuation::PERMISSION_GIVEN);
+    }
+    let Some(text) = text else {
         if let Some(question) = ending.and_then(|it| it.question.as_ref()) {
             bail!("the run asked a question, so give `--answer TEXT`: {question}");
         }
@@ -98,11 +107,8 @@ fn answer(args: &Args, timeline: &Timeline, by: String) -> Result<Option<Answer>
     }))
 }
 
-fn approvable(timeline: &Timeline) -> Result<Approvable> {
-    let ended = timeline.ending().zip(timeline.saved());
-    ended
-        .and_then(|(summary, saved)| Approvable::after(summary, &saved.work.tree))
-        .context("the run left nothing that can be approved: give `--answer TEXT` instead")
+fn approvable(timeline: &Timeline) -> Option<Approvable> {
+    Approvable::after(timeline.ending()?, &timeline.saved()?.work.tree)
 }
 
 fn user_name(checkout: &Checkout) -> String {

@@ -135,6 +135,9 @@ impl From<&VerifyRun> for VerifyResult {
 pub struct FollowUp {
     /// The gates that an approval would waive. Empty if nothing can be approved.
     pub approvable: Vec<Gate>,
+    /// The worker asked for permission. If no gate can be waived, an approval is a yes to that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_permission: bool,
     /// Whether scheduled runs wait for the answer.
     pub pauses_schedule: bool,
 }

@@ -1,21 +1,28 @@
 //! What an escalation means afterwards: what a person may approve, and what waits for them.
 
-use crate::model::{CheckResult, FollowUp, Gate, GateReport, GateState, Rule};
+use super::reply_class::ReplyClass;
+use crate::model::{CheckResult, FollowUp, Gate, GateReport, GateState, Rule, RunSummary, Saved};
 
-/// For an escalation that asks a person.
-pub(super) fn follow_up(rule: Rule, gates: &[GateReport]) -> FollowUp {
+/// For an escalation that asks a person. `reply` is the class of the worker's last one.
+pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) -> FollowUp {
     // These may pass by themselves, or are fixed outside the issue.
     let needs_no_answer = matches!(
-        rule,
-        Rule::Timeout
-            | Rule::JudgeUnavailable
-            | Rule::WorkerError
-            | Rule::VerifyNotRun
-            | Rule::NotDelivered
+        summary.rule,
+        Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::VerifyNotRun
     );
+    // The worker itself has said that the work is not done, or waits for a yes to go on with it.
+    let is_unfinished = summary.rule == Rule::WorkerStoppedShort
+        || reply.work_left.is_some()
+        || (reply.asks_permission && summary.rule != Rule::NeedsApproval);
     FollowUp {
-        approvable: approvable(rule, gates),
-        pauses_schedule: !needs_no_answer,
+        approvable: if is_unfinished {
+            Vec::new()
+        } else {
+            approvable(summary.rule, &summary.gates)
+        },
+        asks_permission: reply.asks_permission,
+        // Each further run would be paid for, and its work refused too.
+        pauses_schedule: !needs_no_answer || saved.problem.is_some(),
     }
 }
 
@@ -33,9 +40,7 @@ fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
         GateState::Passed | GateState::NotNeeded => false,
     });
     let in_the_way: Vec<_> = in_the_way.map(|report| report.gate).collect();
-    // The worker itself has said that such work is not done.
-    let is_unfinished = rule == Rule::WorkerStoppedShort;
-    if !is_unfinished && in_the_way.iter().all(|gate| gate.can_be_waived()) {
+    if in_the_way.iter().all(|gate| gate.can_be_waived()) {
         in_the_way
     } else {
         Vec::new()

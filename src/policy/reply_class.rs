@@ -22,6 +22,8 @@ const VETOES: [(QuestionId, Veto); 4] = [
 pub struct ReplyClass {
     pub work_left: Option<WorkLeft>,
     pub(super) veto: Option<Veto>,
+    /// Whatever else the reply says.
+    pub(super) asks_permission: bool,
     /// An answer that the decision needs is unknown.
     pub is_uncertain: bool,
     /// The job is a question, so its reply is not held to a promise.
@@ -62,6 +64,8 @@ impl ReplyClass {
         Self {
             work_left,
             veto: first_met(answers, &VETOES, VETO_THRESHOLD),
+            asks_permission: answers.meets(&QuestionId::NeedsPermission, VETO_THRESHOLD)
+                == Some(true),
             is_uncertain: is_job_unknown || is_work_left_unknown || any_unknown(answers, &VETOES),
             job_is_not_a_command: false,
         }

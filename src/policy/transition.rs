@@ -1,7 +1,7 @@
 //! What a phase tells the machine. Phases never name each other.
 
 use crate::{
-    model::{Outcome, Quote, Rule, TreeState},
+    model::{AgentError, Outcome, Quote, Rule, TreeState},
     secrets::Redacted,
 };
 
@@ -49,6 +49,8 @@ pub(super) struct Ending {
     pub rule: Rule,
     pub reason: String,
     pub quotes: Vec<Quote>,
+    /// Set if the agent itself failed.
+    pub fault: Option<AgentError>,
 }
 
 impl Ending {
@@ -58,11 +60,19 @@ impl Ending {
             rule,
             reason: reason.into(),
             quotes: Vec::new(),
+            fault: None,
         }
     }
 
     pub fn escalation(rule: Rule, reason: impl Into<String>) -> Self {
         Self::new(Outcome::Escalate, rule, reason)
+    }
+
+    pub fn caused_by(self, fault: AgentError) -> Self {
+        Self {
+            fault: Some(fault),
+            ..self
+        }
     }
 
     /// Adds `text` under `label`, if there is any.

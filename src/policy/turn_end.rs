@@ -247,7 +247,7 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
     let last_run = run.last_verifier_run.as_ref();
     let ending = match last_run.and_then(|last_run| last_run.fault) {
         Some(error @ (AgentError::Credentials | AgentError::Quota)) => {
-            Ending::escalation(Rule::WorkerError, reasons::agent_error(error))
+            Ending::escalation(Rule::WorkerError, reasons::agent_error(error)).caused_by(error)
         }
         Some(error @ AgentError::Budget) => {
             Ending::escalation(Rule::BudgetSpent, reasons::agent_error(error))

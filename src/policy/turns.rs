@@ -83,6 +83,7 @@ pub(super) fn after_failure(
         }
         AgentError::Credentials | AgentError::Quota | AgentError::Setup => {
             Ending::escalation(Rule::WorkerError, reason)
+                .caused_by(error)
                 .quoting(labels::WORKER_ERROR, Some(message))
                 .into()
         }

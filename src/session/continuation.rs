@@ -9,6 +9,8 @@ use crate::{
 };
 
 pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
+/// What an approval says to a worker that asked for permission.
+pub const PERMISSION_GIVEN: &str = "Yes, you have permission for what you asked. Go on.";
 const MAX_QUOTE_BYTES: usize = 2000;
 const MAX_FINDINGS: usize = 20;
 const MAX_QUESTION_BYTES: usize = 6000;

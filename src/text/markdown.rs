@@ -103,7 +103,9 @@ fn end_section(sections: &mut [Section], body: Node, options: &Options) {
     // Writing to a string cannot fail.
     comrak::format_commonmark(body, options, &mut written).ok();
     // The library puts this comment between two lists.
-    let written = written.replace("<!-- end list -->\n\n", "").replace("<!-- end list -->", "");
+    let written = written
+        .replace("<!-- end list -->\n\n", "")
+        .replace("<!-- end list -->", "");
     if let Some(section) = sections.last_mut() {
         // Once more, for a phrase that spans two nodes.
         section.body = escape::for_a_post(written.trim());

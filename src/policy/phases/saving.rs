@@ -12,6 +12,7 @@ use crate::{
         evaluation::Evaluation,
         follow_up,
         gates::{self, Facts},
+        reply_class::ReplyClass,
         run_state::RunState,
         transition::{Ending, Handled, Transition},
         wording::{self, labels, reasons},
@@ -23,6 +24,9 @@ use crate::{
 #[derive(Debug)]
 pub struct Saving {
     summary: RunSummary,
+    /// What to ask, if the run ends in an escalation.
+    question: String,
+    reply: ReplyClass,
     /// For the last decision.
     figures: IndexMap<String, f64>,
 }
@@ -30,11 +34,15 @@ pub struct Saving {
 impl Saving {
     /// `evaluation` is there if the run ends between turns.
     pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
+        let facts = evaluation.map(|evaluation| evaluation.facts(run));
+        let question = wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref());
+        let reply = facts.and_then(|facts| facts.reply).unwrap_or_default();
         let Ending {
             outcome,
             rule,
             reason,
             quotes,
+            ..
         } = ending;
         let mut summary = RunSummary {
             quotes,
@@ -55,7 +63,12 @@ impl Saving {
             work: evaluation.map(|evaluation| evaluation.work.clone()),
             outcome,
         }));
-        Self { summary, figures }
+        Self {
+            summary,
+            question,
+            reply,
+            figures,
+        }
     }
 
     pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
@@ -71,6 +84,7 @@ impl Saving {
     }
 
     fn overrule(&mut self, ending: Ending) {
+        self.question = wording::questions::for_ending(ending.rule, ending.fault, None);
         self.summary.outcome = ending.outcome;
         self.summary.rule = ending.rule;
         self.summary.reason = ending.reason;
@@ -108,8 +122,8 @@ impl Saving {
             Outcome::Escalate => {
                 self.record_last(run, Action::Escalate);
                 if run.start.mode.allows_worker() {
-                    summary.question = Some(wording::questions::for_rule(summary.rule).into());
-                    summary.follow_up = Some(follow_up::follow_up(summary.rule, &summary.gates));
+                    summary.question = Some(self.question.clone());
+                    summary.follow_up = Some(follow_up::follow_up(&summary, self.reply, saved));
                 } else {
                     summary.check = Some(follow_up::check_result(&summary.gates));
                 }

@@ -1,8 +1,101 @@
 //! What an escalation asks a person, with the ways to go on.
 
-use crate::model::Rule;
+use crate::{
+    model::{AgentError, FindingKind, Gate, Rule},
+    policy::gates::Facts,
+    secrets::Redacted,
+    text::{self, escape},
+};
 
-pub fn for_rule(rule: Rule) -> &'static str {
+const MAX_NAMED: usize = 3;
+const MAX_NAME_BYTES: usize = 150;
+const WAYS_ON: &str = "Give it a hint, narrow the job, or finish the work yourself.";
+
+/// `facts` are there if the run ended between turns.
+pub fn for_ending(rule: Rule, fault: Option<AgentError>, facts: Option<&Facts>) -> String {
+    let particular = match rule {
+        Rule::WorkerError => fault.and_then(about_the_agent),
+        Rule::NeedsHuman | Rule::WorkerStoppedShort => facts.and_then(about_permission),
+        Rule::NeedsApproval => facts.and_then(about_approval),
+        Rule::ResumesSpent | Rule::NoProgress | Rule::GateFailed => facts.and_then(about_the_gates),
+        _ => None,
+    };
+    particular.unwrap_or_else(|| for_rule(rule).into())
+}
+
+fn about_the_agent(fault: AgentError) -> Option<String> {
+    let question = match fault {
+        AgentError::Credentials => "Can you give the worker a key that works?",
+        AgentError::Quota => "Can you add credit to the worker's account, or wait for its quota?",
+        AgentError::Setup => "Can you correct what the worker's error names, such as `model`?",
+        _ => return None,
+    };
+    Some(format!("{question} Then run the job again."))
+}
+
+fn about_permission(facts: &Facts) -> Option<String> {
+    let question =
+        "What is your answer to the worker's question? Approve to say yes, or tell it what to do.";
+    facts.reply?.asks_permission.then(|| question.into())
+}
+
+fn about_approval(facts: &Facts) -> Option<String> {
+    let open = facts.own_findings().iter().filter(|finding| {
+        matches!(finding.kind.gate(), Gate::ProtectedPaths | Gate::Tests)
+            && facts.reason_to_clear(finding).is_none()
+    });
+    let mut paths: Vec<_> = open.map(|finding| &finding.path).collect();
+    paths.retain(|path| !path.is_empty());
+    paths.sort();
+    paths.dedup();
+    let paths = named(&paths, paths.len())?;
+    Some(format!(
+        "Do you approve the change to {paths}? Accept it, or say what to do instead."
+    ))
+}
+
+fn about_the_gates(facts: &Facts) -> Option<String> {
+    let requirements = facts.verdict.iter().flat_map(|it| &it.requirements);
+    let unmet: Vec<_> = requirements
+        .filter(|it| !it.met)
+        .map(|it| &it.text)
+        .collect();
+    let goal = if !facts.findings_of_kind(FindingKind::Secret).is_empty() {
+        "do the job without putting a secret in it".into()
+    } else if facts.install_output().is_some() {
+        "get the dependencies to install".into()
+    } else if let Some(run) = facts.verify_run().filter(|run| !run.exit.passed()) {
+        let tests = run.tests.as_ref();
+        let failing = tests.and_then(|it| named(&Vec::from_iter(&it.failing), it.failed));
+        format!("get {} to pass", failing.as_deref().unwrap_or("`verify`"))
+    } else if let Some(unmet) = named(&unmet, unmet.len()) {
+        format!("meet {unmet}")
+    } else if !facts.verifier_findings().is_empty() {
+        "address the verifier's findings".into()
+    } else if !facts.has_changes() {
+        "begin, as it has changed nothing so far".into()
+    } else {
+        return None;
+    };
+    Some(format!("How should the worker {goal}? {WAYS_ON}"))
+}
+
+/// The first few of `names`, of which there are `total` in all.
+fn named(names: &[&Redacted], total: usize) -> Option<String> {
+    let shown = names.iter().take(MAX_NAMED);
+    let shown = shown.map(|name| escape::span(&text::head(name, MAX_NAME_BYTES)));
+    let mut shown: Vec<_> = shown.collect();
+    let last = match total.saturating_sub(shown.len()) {
+        more if more > 0 && !shown.is_empty() => format!("{more} more"),
+        _ => shown.pop()?,
+    };
+    Some(match shown.as_slice() {
+        [] => last,
+        first => format!("{} and {last}", first.join(", ")),
+    })
+}
+
+fn for_rule(rule: Rule) -> &'static str {
     match rule {
         Rule::JobConflictsWithRules => {
             "Which applies, the job or the rules? Say that the job overrides them, or change one of the two."
