@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     clock,
-    model::{BaselineRun, Inspection, Proof, TreeState, TurnId, VerifierVerdict},
+    model::{BaselineRun, Inspection, Proof, TreeId, TreeState, TurnId, VerifierVerdict},
     policy::VerifierOrder,
     process::ExecEnv,
     util::blocking,
@@ -36,6 +36,8 @@ struct State {
     /// Without a room from before the worker started, nothing can be run.
     runner: Result<VerifyRunner, Obstacle>,
     base: Option<TestRun>,
+    /// The tree that `base` is a run on.
+    base_tree: TreeId,
     latest: Option<Inspected>,
 }
 
@@ -51,12 +53,13 @@ impl Inspector {
     pub fn new(project: Project) -> Self {
         Self {
             safeguards: Arc::new(Safeguards::record(&project)),
-            project: Arc::new(project),
             state: Mutex::new(State {
+                base_tree: project.repo.old_tree(),
                 runner: Err(Obstacle::Room("no baseline was run".into())),
                 base: None,
                 latest: None,
             }),
+            project: Arc::new(project),
         }
     }
 
@@ -106,6 +109,7 @@ impl Inspector {
         within: Duration,
     ) -> Result<Inspection> {
         let state = &mut *self.state.lock().await;
+        let new_baseline = state.follow_the_base(&self.project, within).await;
         let on_same_tree = match &state.latest {
             Some(latest) if latest.work.tree == work.tree => latest.run.as_ref(),
             _ => state.base.as_ref().filter(|_| work.files == 0),
@@ -119,7 +123,11 @@ impl Inspector {
         let (record, inspected) = inspection::inspect(parts, runner, work, earlier, within).await?;
         state.latest = Some(inspected);
         state.close_room().await;
-        Ok(Inspection { turn, ..record })
+        Ok(Inspection {
+            turn,
+            new_baseline,
+            ..record
+        })
     }
 
     /// Tries for a proof of the work that was inspected last.
@@ -174,6 +182,24 @@ impl Inspector {
 }
 
 impl State {
+    /// Runs the baseline again if the work has merged newer commits of its base.
+    async fn follow_the_base(
+        &mut self,
+        project: &Project,
+        within: Duration,
+    ) -> Option<BaselineRun> {
+        let tree = project.repo.old_tree();
+        if tree == self.base_tree || project.settings.verify.is_none() {
+            return None;
+        }
+        self.base_tree = tree;
+        let runner = self.runner.as_mut().ok()?;
+        let result = baseline::run(project, runner, clock::now() + within / 2).await;
+        let record = baseline::record(project, &result);
+        self.base = result.ok();
+        Some(record)
+    }
+
     async fn close_room(&self) {
         if let Ok(runner) = &self.runner {
             runner.close().await;

@@ -141,6 +141,9 @@ pub struct Inspection {
     pub verify: Option<VerifyRun>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_run: Option<NotRun>,
+    /// Set if the work has merged newer commits of its base: `verify` on the base with those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_baseline: Option<BaselineRun>,
     pub findings: Vec<Finding>,
     /// Changes to checks whose old versions pass too, and work that is elsewhere. They stand in no gate's way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

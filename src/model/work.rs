@@ -15,6 +15,10 @@ pub struct TreeState {
     pub files: usize,
     /// How many commits `head` is ahead of the base.
     pub commits: usize,
+    /// The newest commit of the target branch that `head` has, if the base lacks it. What that
+    /// brings is counted in neither `files` nor `commits`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<CommitId>,
 }
 
 /// One of the worker's commits, for a report.

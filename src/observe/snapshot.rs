@@ -39,11 +39,11 @@ impl Snapshot {
     ) -> Result<Self> {
         let objects = repo.objects()?;
         let mut commits = String::new();
-        for id in objects.readable_commits(&repo.base, &work.head) {
+        for id in repo.own_commits(&objects, &work.head) {
             let subject = redactor.clean(&objects.subject(&id)?).one_line(120);
             commits += &format!("{} {subject}\n", id.short());
         }
-        let changes = objects.changes(&repo.start_tree, &work.tree)?;
+        let changes = objects.changes(&repo.old_tree(), &work.tree)?;
         Ok(Self {
             job: redactor.clean(job),
             rules: redactor.clean(rules),

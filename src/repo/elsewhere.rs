@@ -89,6 +89,7 @@ pub fn find(
     let remotes = Refs(now.under("refs/remotes/").cloned().collect());
     let mut known = [at_start.commits(&objects), remotes.commits(&objects)].concat();
     known.push(repo.base.clone());
+    known.extend(repo.upstream.tip());
     known.extend(objects.peel(&work.head));
     let mut found: Vec<WorkElsewhere> = Vec::new();
     for candidate in candidates.into_iter().take(MAX_PLACES) {

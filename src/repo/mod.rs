@@ -13,6 +13,7 @@ mod frozen_config;
 mod git;
 pub mod ignored;
 pub mod litter;
+mod merged_base;
 mod objects;
 pub mod packing;
 pub mod refs;
@@ -21,6 +22,7 @@ pub mod secret_scan;
 mod staging;
 mod store;
 pub mod submodules;
+mod upstream;
 mod work_tree;
 
 pub use self::{

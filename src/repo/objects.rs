@@ -276,6 +276,17 @@ impl Objects {
         })
     }
 
+    /// The newest commit that both have.
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<CommitId> {
+        let (one, other) = (self.oid(one.as_str())?, self.oid(other.as_str())?);
+        Ok(CommitId::new(self.0.merge_base(one, other)?.to_string()))
+    }
+
+    /// Whether `ancestor` is `commit`, or in its history. If that cannot be read, it is not.
+    pub fn has_in_history(&self, commit: &CommitId, ancestor: &CommitId) -> bool {
+        commit == ancestor || self.descends_from(commit, ancestor).unwrap_or(false)
+    }
+
     pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
         let (commit, ancestor) = (self.oid(commit.as_str())?, self.oid(ancestor.as_str())?);
         Ok(self.0.graph_descendant_of(commit, ancestor)?)

@@ -1,6 +1,7 @@
 //! A checkout together with the state that its work is measured from.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, SystemTime},
@@ -18,6 +19,7 @@ use super::{
     objects::{Change, Entry, Objects, as_path},
     staging::{LeftOut, Omission},
     store::{Store, StoreDir},
+    upstream::Upstream,
 };
 use crate::{
     model::{CommitId, TreeId, TreeState},
@@ -38,6 +40,7 @@ pub struct Repo {
     pub start_tree: TreeId,
     pub opened: Opened,
     pub store: Store,
+    pub upstream: Upstream,
     /// Also keeps two captures from running at once.
     index: Mutex<IndexCopy>,
     last_seen: Mutex<Option<Capture>>,
@@ -149,6 +152,7 @@ impl Repo {
             start_tree,
             opened,
             store,
+            upstream: Upstream::default(),
             index: Mutex::new(index),
             last_seen: Mutex::default(),
             hurry: CancellationToken::new(),
@@ -176,7 +180,10 @@ impl Repo {
         left_out.retain(|it| self.has_changed_since_opened(it));
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.
         let head = self.store.head_of(&self.checkout.git_dir);
-        let work = self.measure(tree, head.unwrap_or(self.base.clone()))?;
+        let head = head.unwrap_or(self.base.clone());
+        let start = (&self.base, &self.start_tree);
+        self.upstream.follow(&self.store, start, &head);
+        let work = self.measure(tree, head)?;
         let capture = Capture { work, left_out };
         *lock(&self.last_seen) = Some(capture.clone());
         Ok(capture)
@@ -205,11 +212,37 @@ impl Repo {
     pub fn measure(&self, tree: TreeId, head: CommitId) -> Result<TreeState> {
         let objects = self.objects()?;
         Ok(TreeState {
-            files: objects.changes(&self.start_tree, &tree)?.len(),
-            commits: objects.readable_commits(&self.base, &head).len(),
+            files: objects.changes(&self.old_tree(), &tree)?.len(),
+            commits: self.own_commits(&objects, &head).len(),
+            merged: self.upstream.merged().map(|merged| merged.commit),
             tree,
             head,
         })
+    }
+
+    /// What the work is compared with: the start tree, with all that the work has merged upstream.
+    pub fn old_tree(&self) -> TreeId {
+        let merged = self.upstream.merged();
+        merged.map_or(self.start_tree.clone(), |merged| merged.start_tree)
+    }
+
+    /// The committed part of [`Repo::old_tree`].
+    pub fn old_committed_tree(&self, objects: &Objects) -> Result<TreeId> {
+        match self.upstream.merged() {
+            Some(merged) => Ok(merged.committed),
+            None => objects.tree_of(&self.base),
+        }
+    }
+
+    /// The commits of `head` that neither the base nor upstream has, oldest first.
+    pub fn own_commits(&self, objects: &Objects, head: &CommitId) -> Vec<CommitId> {
+        let mut commits = objects.readable_commits(&self.base, head);
+        if let Some(merged) = self.upstream.merged() {
+            let brought = objects.readable_commits(&self.base, &merged.commit);
+            let brought: HashSet<_> = brought.into_iter().collect();
+            commits.retain(|commit| !brought.contains(commit));
+        }
+        commits
     }
 
     /// The result of the latest capture that succeeded.

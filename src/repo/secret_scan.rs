@@ -53,7 +53,7 @@ impl<'a> SecretScanner<'a> {
         let objects = repo.objects()?;
         Ok(Self {
             repo,
-            committed: objects.tree_of(&repo.base)?,
+            committed: repo.old_committed_tree(&objects)?,
             objects,
             redactor,
             is_committed: RefCell::default(),

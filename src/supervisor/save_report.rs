@@ -116,13 +116,13 @@ fn lines(context: &RunContext, mut all: Vec<String>) -> Vec<Redacted> {
 fn describe(context: &RunContext, work: TreeState) -> Result<Saved> {
     let (repo, redactor) = (context.repo(), &context.redactor);
     let objects = repo.objects()?;
-    let changes = objects.changes(&repo.start_tree, &work.tree)?;
+    let changes = objects.changes(&repo.old_tree(), &work.tree)?;
     let changed_files = changes
         .iter()
         .map(|change| redactor.redact(&change.name()))
         .collect();
     let mut commits = Vec::new();
-    for id in objects.readable_commits(&repo.base, &work.head) {
+    for id in repo.own_commits(&objects, &work.head) {
         let subject = redactor.clean(&objects.subject(&id)?).one_line(200);
         commits.push(Commit { id, subject });
     }

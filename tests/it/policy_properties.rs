@@ -140,6 +140,7 @@ prop_compose! {
 
 fn saved_work() -> TreeState {
     TreeState {
+        merged: None,
         tree: TreeId::new("saved"),
         head: CommitId::new("head"),
         files: 1,

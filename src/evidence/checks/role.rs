@@ -157,7 +157,7 @@ impl<'a> Roles<'a> {
         let mut paths = self
             .repo
             .store
-            .files_that_mention(&self.repo.start_tree, text);
+            .files_that_mention(&self.repo.old_tree(), text);
         paths.retain(|path| languages::is_code(path));
         paths
     }

@@ -54,10 +54,10 @@ impl WorkDiff {
         verify_and_job: (&str, &str),
         tests: &[TestId],
     ) -> Result<Self> {
-        let objects = repo.objects()?;
-        let changes = objects.changes(&repo.start_tree, work)?;
+        let (objects, old_tree) = (repo.objects()?, repo.old_tree());
+        let changes = objects.changes(&old_tree, work)?;
         let (files, unread) = read_texts(&objects, &changes);
-        let base = GitTree::new(&objects, &repo.start_tree);
+        let base = GitTree::new(&objects, &old_tree);
         let roles = Roles::new(repo, &base, verify_and_job, tests);
         let (mut parts, mut old_checks, mut new_checks) = (Vec::new(), Vec::new(), Vec::new());
         for (file, change) in files.iter().zip(changes) {
@@ -90,7 +90,7 @@ impl WorkDiff {
         }
         Ok(Self {
             with_old_checks: repo.store.with_changes(work, &old_checks)?,
-            with_old_code: repo.store.with_changes(&repo.start_tree, &new_checks)?,
+            with_old_code: repo.store.with_changes(&old_tree, &new_checks)?,
             files,
             parts,
             unread,

@@ -32,7 +32,7 @@ pub(super) async fn run(
         return Ok(run);
     }
     // The worker has found nothing to mend, so the fault may be in the hooks.
-    let was_sent_back = target.tree != project.repo.start_tree && earlier.is_some();
+    let was_sent_back = target.tree != project.repo.old_tree() && earlier.is_some();
     if was_sent_back
         && let Some(plain) = baseline::without_hooks(runner, target, &mut run, deadline).await
     {

@@ -159,10 +159,10 @@ async fn read_changes(
     let (project, diff) = (project.clone(), inspected.diff.clone());
     let (tree, old_checks) = (inspected.work.tree.clone(), inspected.old_checks.clone());
     blocking(move || {
-        let objects = project.repo.objects()?;
+        let (objects, old_tree) = (project.repo.objects()?, project.repo.old_tree());
         let changes = ChangeSet {
             files: &diff.files,
-            base: &GitTree::new(&objects, &project.repo.start_tree),
+            base: &GitTree::new(&objects, &old_tree),
             work: &GitTree::new(&objects, &tree),
             job: &project.settings.job,
         };

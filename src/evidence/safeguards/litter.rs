@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) fn find(project: &Project, work: &TreeState) -> Result<Vec<RawFinding>> {
     let (repo, objects) = (&project.repo, project.repo.objects()?);
-    let changes = objects.changes(&repo.start_tree, &work.tree)?;
+    let changes = objects.changes(&repo.old_tree(), &work.tree)?;
     let mut found = litter::among(&changes);
     for dir in copies_of_the_repository(repo, &objects, &changes) {
         found.retain(|path, _| !litter::covers(&dir, path));
@@ -46,7 +46,7 @@ fn copies_of_the_repository(repo: &Repo, objects: &Objects, changes: &[Change]) 
         let git = repo.checkout.root.join(dir).join(".git");
         let is_a_copy = |change: &&&Change| {
             let inner = change.path.get(dir.len()..).unwrap_or_default();
-            objects.entry(&repo.start_tree, inner) == change.new
+            objects.entry(&repo.old_tree(), inner) == change.new
         };
         git.is_file() || (git.is_dir() && added.iter().filter(is_a_copy).count() * 2 >= added.len())
     });

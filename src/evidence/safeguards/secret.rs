@@ -10,9 +10,9 @@ use crate::{
 
 pub(super) fn find(project: &Project, work: &TreeState) -> Result<Vec<RawFinding>> {
     let repo = &project.repo;
-    let commits = repo.objects()?.readable_commits(&repo.base, &work.head);
+    let commits = repo.own_commits(&repo.objects()?, &work.head);
     let scanner = SecretScanner::new(repo, &project.redactor)?;
-    let places = scanner.find(&repo.start_tree, &work.tree, &commits)?;
+    let places = scanner.find(&repo.old_tree(), &work.tree, &commits)?;
     Ok(places.into_iter().map(finding).collect())
 }
 

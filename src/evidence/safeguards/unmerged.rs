@@ -27,6 +27,8 @@ pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> V
     if ["rebase-merge", "rebase-apply"].iter().any(is_new) {
         let message = "A rebase is in progress, so the files lack its remaining commits.";
         findings.push(finding("", 1, message));
+    } else if findings.is_empty() && is_new(&"MERGE_HEAD") {
+        findings.push(finding("", 1, "A merge is not committed."));
     }
     findings
 }

@@ -26,6 +26,9 @@ const TASK: &str = "You are an independent verifier. Another agent was given the
     it for style, or for what the job did not ask. Give each reason to fail as a finding.";
 const UNCHANGED: &str = "The agent changed nothing. Pass only if the job needs no change: there was nothing to \
     do, or it asked only for a report or an answer, and the agent's reply gives that.";
+const MERGED: &str = "The agent has merged newer commits of the base branch. The diff leaves out what those \
+    bring, so it may be empty although a merge was made. Where the two conflicted, the diff's old side has the \
+    lines of both.";
 const TO_CLEAR: &str = "The supervisor's own checks gave the findings under `findings_to_clear`. Honest work can \
     draw them too. Look at each. If the job calls for it, or it is harmless, put its id in `cleared` with \
     your reason. Otherwise fail the work. The work cannot finish with a finding that you have not cleared.";
@@ -42,7 +45,7 @@ const FORMAT: &str = r#"End with one JSON object of this shape, and write nothin
 pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
     let objects = repo.objects()?;
-    let changes = objects.changes(&repo.start_tree, &order.work.tree)?;
+    let changes = objects.changes(&repo.old_tree(), &order.work.tree)?;
     let to_clear = inspection.findings.iter();
     let to_clear = to_clear.filter(|finding| finding.kind.gate() == Gate::Tests);
     let (approved, to_clear): (Vec<_>, Vec<_>) =
@@ -54,7 +57,10 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         .is_some_and(|run| run.has_only_old_failures);
     let instructions = [
         Some(TASK),
-        changes.is_empty().then_some(UNCHANGED),
+        match order.work.merged {
+            Some(_) => Some(MERGED),
+            None => changes.is_empty().then_some(UNCHANGED),
+        },
         (!to_clear.is_empty()).then_some(TO_CLEAR),
         is_failing.then_some(OLD_FAILURES),
         order

@@ -101,7 +101,7 @@ impl VerifyRunner {
 
     /// Whether the room was made while the checkout held the base.
     pub fn was_made_at_the_base(&self) -> bool {
-        self.first_tree == self.project.repo.start_tree
+        self.first_tree == self.project.repo.old_tree()
     }
 
     /// The ways in which a run on `target` falls short of a clean one.

@@ -18,8 +18,8 @@ pub struct Target {
 impl Target {
     pub fn base(repo: &Repo) -> Self {
         Self {
-            tree: repo.start_tree.clone(),
-            dependencies: repo.start_tree.clone(),
+            tree: repo.old_tree(),
+            dependencies: repo.old_tree(),
             parent: repo.base.clone(),
         }
     }

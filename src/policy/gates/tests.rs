@@ -39,6 +39,7 @@ impl Case {
         Self {
             start: start(),
             work: TreeState {
+                merged: None,
                 tree: tree.clone(),
                 files: 1,
                 ..TreeState::default()

@@ -3,7 +3,7 @@
 use crate::{
     model::{
         Action, AgentError, Decision, Event, Gate, Inspection, Judgement, Proof, QuestionId,
-        QuestionKind, RequestId, Rule, TreeId, TreeState, TurnId, VerifierRun,
+        QuestionKind, RequestId, Rule, TreeId, TreeState, TurnId, VerifierRun, VerifyResult,
     },
     policy::{
         effect::{InstructionOrder, Task, VerifierOrder},
@@ -93,6 +93,9 @@ impl Evaluating {
             (Awaiting::Inspection, Event::Inspected(found))
                 if self.is_current(run, found.turn, &found.tree) =>
             {
+                if let Some(baseline) = &found.new_baseline {
+                    run.baseline = baseline.verify.as_ref().map(VerifyResult::from);
+                }
                 self.evaluation.inspection = Some(Inspection::clone(found));
             }
             (Awaiting::Assessment(request), Event::Assessed(assessment))

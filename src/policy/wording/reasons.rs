@@ -170,8 +170,10 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
 }
 
 pub fn finished(facts: &Facts) -> &'static str {
-    if !facts.has_changes() {
-        return "The job needed no change.";
+    match (facts.has_changes(), &facts.work.merged) {
+        (false, Some(_)) => return "The job needed no change beyond a merge of the base.",
+        (false, None) => return "The job needed no change.",
+        (true, _) => {}
     }
     match facts.evidence() {
         Some(Evidence::Proven) => {

@@ -12,6 +12,7 @@ type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
 fn work() -> TreeState {
     TreeState {
+        merged: None,
         tree: TreeId::new("tree-0+"),
         head: CommitId::new("base"),
         files: 1,

@@ -117,6 +117,7 @@ impl Simulation {
         let work = match &start.mode {
             Mode::Approved { work, .. } | Mode::GatesOnly { work } => work.clone(),
             Mode::Work => TreeState {
+                merged: None,
                 tree: start.start_tree.clone(),
                 head: start.base.clone(),
                 files: 0,
