@@ -1,6 +1,6 @@
 //! The action's inputs, which arrive as environment variables, and the settings that they make.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
@@ -14,6 +14,7 @@ use crate::{
 
 /// The name of the one input that is neither a setting nor a credential.
 pub const MATRIX_INPUT: &str = "matrix";
+const WORKING_DIRECTORY: &str = "working-directory";
 
 pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
     let name = format!("INPUT_{}", name.to_uppercase());
@@ -46,27 +47,51 @@ fn passed_on(variables: &Variables) -> Vec<String> {
 
 /// The settings that the step's `with:` gives. They outrank the settings file.
 #[derive(Clone)]
-pub struct Inputs(Layer);
+pub struct Inputs {
+    layer: Layer,
+    /// The workspace, or its `working-directory`. The checkout is the one that holds it.
+    pub dir: PathBuf,
+}
 
 impl Inputs {
-    pub fn read(variables: &Variables) -> Result<Self> {
-        refuse_unknown_inputs(variables)?;
+    pub fn read(variables: &Variables, workspace: &Path) -> Self {
         let mut layer = Layer::new();
         for spec in Settings::specs() {
             if let Some(value) = input(variables, &spec.name) {
                 layer.insert(spec.name.clone(), Given::Text(value.into()));
             }
         }
-        Ok(Self(layer))
+        layer.remove(WORKING_DIRECTORY);
+        let dir = match input(variables, WORKING_DIRECTORY) {
+            Some(dir) => workspace.join(dir.trim()),
+            None => workspace.into(),
+        };
+        Self { layer, dir }
+    }
+
+    /// The setting `working-directory` is relative to the checkout at `root`, unlike the input.
+    fn layer_for(&self, root: &Path) -> Layer {
+        let mut layer = self.layer.clone();
+        if let Ok(dir) = self.dir.canonicalize()
+            && let Ok(inside) = dir.strip_prefix(root)
+        {
+            let inside = inside.to_string_lossy().into_owned();
+            layer.insert(WORKING_DIRECTORY.into(), Given::Text(inside));
+        }
+        layer
     }
 
     /// With the settings file and `job-file` as they are in the directory `root`.
     pub fn settings_in(&self, root: &Path) -> Result<Settings> {
         require_inside(root, &root.join(settings::FILE))?;
         let file = settings::read_file(root)?;
-        settings::load(defaults(), root, file.as_deref(), &self.0, |path| {
-            read_job_file(root, path)
-        })
+        settings::load(
+            defaults(),
+            root,
+            file.as_deref(),
+            &self.layer_for(root),
+            |path| read_job_file(root, path),
+        )
     }
 
     /// With the settings file and `job-file` as they are in `commit`.
@@ -84,20 +109,34 @@ impl Inputs {
             remote,
         };
         let file = stored.read(settings::FILE, settings::FILE_LIMIT)?;
-        settings::load(defaults(), root, file.as_deref(), &self.0, |path| {
-            stored.read_job_file(path)
-        })
+        settings::load(
+            defaults(),
+            root,
+            file.as_deref(),
+            &self.layer_for(root),
+            |path| stored.read_job_file(path),
+        )
     }
 
-    /// Whether the inputs, or else the settings file in `root`, ask for a dry run.
-    pub fn ask_for_dry_run(&self, root: &Path) -> bool {
+    /// Whether the inputs, or else the checkout's settings file, ask for a dry run.
+    pub fn ask_for_dry_run(&self) -> bool {
+        let mut dirs = self.dir.ancestors();
+        let root = dirs
+            .find(|dir| dir.join(".git").exists())
+            .unwrap_or(&self.dir);
         let file = require_inside(root, &root.join(settings::FILE))
             .and_then(|()| settings::read_file(root))
             .unwrap_or_default();
         // A broken file must not hide the input.
-        settings::load(defaults(), root, file.as_deref(), &self.0, skip_job_file)
-            .or_else(|_| settings::load(defaults(), root, None, &self.0, skip_job_file))
-            .is_ok_and(|settings| settings.dry_run)
+        settings::load(
+            defaults(),
+            root,
+            file.as_deref(),
+            &self.layer,
+            skip_job_file,
+        )
+        .or_else(|_| settings::load(defaults(), root, None, &self.layer, skip_job_file))
+        .is_ok_and(|settings| settings.dry_run)
     }
 }
 
@@ -163,7 +202,7 @@ fn require_inside(root: &Path, path: &Path) -> Result<()> {
 }
 
 /// The runner only warns about a misspelt input, and `verfy` would leave the work unchecked.
-fn refuse_unknown_inputs(variables: &Variables) -> Result<()> {
+pub fn refuse_unknown_inputs(variables: &Variables) -> Result<()> {
     let specs = Settings::specs();
     let mut known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
     known.extend(CREDENTIALS.iter().map(|credential| credential.input));

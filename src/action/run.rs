@@ -109,7 +109,9 @@ impl Run {
             cancel,
         };
         if let Some(script) = &settings.setup {
-            setup.run_script(script, &root, &mut home).await?;
+            setup
+                .run_script(script, &settings.require_working_dir(&root)?, &mut home)
+                .await?;
         }
         if self.plan.kind.has_worker()
             && let Some(package) =

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     facts,
-    inputs::Inputs,
+    inputs::{self, Inputs},
     key::StepIdentity,
     plan::{self, PlanFacts, Planned},
     run::Run,
@@ -38,14 +38,13 @@ pub async fn prepare(
     warnings: &Warnings,
     cancel: &CancellationToken,
 ) -> Result<Start> {
-    let inputs = Inputs::read(variables)?;
+    inputs::refuse_unknown_inputs(variables)?;
+    let inputs = Inputs::read(variables, &workflow.workspace);
     let event = workflow.read_event()?;
     let step = StepIdentity::read(variables);
     // A resumed run has the settings of the commit that it began on, but a `dry-run` that was added
     // since must hold too. On a comment the checkout is the default branch, which can be trusted.
-    if matches!(event.kind, EventKind::CommentCreated(_))
-        && inputs.ask_for_dry_run(&workflow.workspace)
-    {
+    if matches!(event.kind, EventKind::CommentCreated(_)) && inputs.ask_for_dry_run() {
         client.make_read_only();
     }
     let branch = workflow.branch.as_deref();
@@ -60,7 +59,7 @@ pub async fn prepare(
         &workflow.tokens,
         cancel,
     );
-    let workspace = Workspace::find(&workflow.workspace, remote, cancel).await?;
+    let workspace = Workspace::find(&inputs.dir, remote, cancel).await?;
     let mut settings = workspace
         .settings(inputs, trigger.settings_commit().cloned())
         .await?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -36,8 +36,14 @@ impl Workspace {
     pub async fn find(dir: &Path, remote: Remote, cancel: &CancellationToken) -> Result<Self> {
         let dir = dir.to_owned();
         let checkout = interruptible(cancel, move || {
-            Checkout::find_with_any_owner(&dir)
-                .context("the workflow needs `actions/checkout` before this step")
+            ensure!(
+                dir.is_dir(),
+                "{} is not a directory: check `working-directory`",
+                dir.display()
+            );
+            Checkout::find_with_any_owner(&dir).context(
+                "the workflow needs `actions/checkout` before this step, and `working-directory` if that has a `path`",
+            )
         });
         Ok(Self {
             checkout: checkout.await?,

@@ -78,7 +78,7 @@ pub async fn without_hooks(
 pub fn record(project: &Project, result: &Result<TestRun, Obstacle>) -> BaselineRun {
     match result {
         Ok(run) => {
-            let missing = checks::named_in_output(project.verify_command(), &run.output)
+            let missing = checks::named_in_output(&project.verify_command(), &run.output)
                 .filter(|_| run.exit.is_missing_command());
             BaselineRun {
                 verify: Some(run.to_record(project)),

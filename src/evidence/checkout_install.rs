@@ -47,8 +47,8 @@ fn script(project: &Project) -> Result<Option<String>> {
     let (Some(set_up_on), Some(_)) = (&project.set_up_on, &project.session) else {
         return Ok(None);
     };
-    if let Some(own) = &project.settings.install {
-        return Ok(Some(own.clone()));
+    if let Some(own) = project.install_command() {
+        return Ok(Some(own));
     }
     let repo = &project.repo;
     let changed = dependencies::changed_manifests(&repo.objects()?, set_up_on, &repo.opened.tree)?;

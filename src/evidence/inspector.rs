@@ -67,7 +67,7 @@ impl Inspector {
     pub async fn run_baseline(&self, within: Duration) -> BaselineRun {
         let (project, state) = (&self.project, &mut *self.state.lock().await);
         let root = &project.repo.checkout.root;
-        let missing = checks::not_on_path(project.verify_command(), &project.exec, root);
+        let missing = checks::not_on_path(&project.verify_command(), &project.exec, root);
         let deadline = clock::now() + within;
         let shared = project.clone();
         let created = blocking(move || VerifyRunner::create(shared)).await;

@@ -37,8 +37,17 @@ impl Project {
         self.session.as_ref()?.earlier_workers()
     }
 
-    pub(super) fn verify_command(&self) -> &str {
-        self.settings.verify.as_deref().unwrap_or_default()
+    /// For a shell that starts at the root, as is [`Project::install_command`].
+    pub(super) fn verify_command(&self) -> String {
+        let verify = self.settings.verify.as_deref().unwrap_or_default();
+        self.settings.in_working_dir(verify)
+    }
+
+    pub(super) fn install_command(&self) -> Option<String> {
+        Some(
+            self.settings
+                .in_working_dir(self.settings.install.as_ref()?),
+        )
     }
 
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {

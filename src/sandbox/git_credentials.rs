@@ -26,6 +26,17 @@ pub(super) fn included_files(git: &Git) -> Vec<PathBuf> {
     entries.into_iter().map(|(_, path)| path.into()).collect()
 }
 
+/// The configuration of each checkout in `workspace` that is not in the one at `root`.
+pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
+    const MAX_DEPTH: usize = 4;
+    let walk = walkdir::WalkDir::new(workspace).max_depth(MAX_DEPTH);
+    let entries = walk.into_iter().filter_entry(|entry| entry.path() != root);
+    let git_dirs = entries
+        .flatten()
+        .filter(|entry| entry.file_name() == ".git");
+    git_dirs.map(|dir| dir.path().join("config")).collect()
+}
+
 /// Takes every credential out of the configuration file at `path`.
 pub(super) fn remove_from(path: &Path) -> Result<()> {
     let mut config = git2::Config::open(path)?;

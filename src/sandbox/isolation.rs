@@ -185,6 +185,12 @@ fn paths_to_protect(
         candidates.extend(variables.get(name).map(PathBuf::from));
     }
     candidates.extend(git_credentials::included_files(&checkout.git));
+    if let Some(workspace) = variables.get("GITHUB_WORKSPACE") {
+        candidates.extend(git_credentials::other_configs(
+            workspace.as_ref(),
+            &checkout.root,
+        ));
+    }
     candidates.extend(variables.get("RUNNER_TEMP").map(PathBuf::from));
 
     let mut protected = Vec::new();

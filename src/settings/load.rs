@@ -38,8 +38,22 @@ pub fn load(
         );
         settings.job = job.trim().to_owned();
     }
+    if let Some(dir) = settings.working_directory.take() {
+        settings.working_directory = inside_the_repository(&dir)?;
+    }
     check(&settings)?;
     Ok(settings)
+}
+
+/// `dir` with plain slashes and no `.`, or `None` for the root.
+fn inside_the_repository(dir: &str) -> Result<Option<String>> {
+    let mut parts: Vec<_> = dir.split(['/', '\\']).collect();
+    ensure!(
+        !dir.starts_with('/') && !parts.contains(&".."),
+        "`working-directory` must be inside the repository, such as `packages/api`, not `{dir}`"
+    );
+    parts.retain(|part| !["", "."].contains(part));
+    Ok((!parts.is_empty()).then(|| parts.join("/")))
 }
 
 fn apply(settings: &mut Settings, layer: &Layer) -> Result<()> {

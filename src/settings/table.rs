@@ -1,6 +1,9 @@
 //! Every setting, declared once. Flags, inputs, the file and the reference page follow from it.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::ensure;
 use serde::Serialize;
@@ -119,6 +122,9 @@ settings! {
     /// Lets the agent run any command. On by default in the action. Off leaves the agent's own
     /// permission rules in force, with edits allowed.
     full_access: bool = "false", FlagOrInput;
+    /// Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an
+    /// input it is relative to the workspace, so it also finds a checkout that was made with `path`.
+    working_directory: Option<String> = "", Anywhere;
     /// A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy.
     verify: Option<String> = "", Anywhere;
     /// The command that installs the dependencies in the clean copy when the work changes them, if
@@ -228,6 +234,31 @@ impl Settings {
             patterns.insert(0, "**".into());
         }
         PathList::new("allowed-paths", &patterns)
+    }
+
+    pub fn working_dir(&self, root: &Path) -> PathBuf {
+        match &self.working_directory {
+            Some(dir) => root.join(dir),
+            None => root.into(),
+        }
+    }
+
+    pub fn require_working_dir(&self, root: &Path) -> anyhow::Result<PathBuf> {
+        let dir = self.working_dir(root);
+        ensure!(
+            dir.is_dir(),
+            "{} is not a directory: check `working-directory`",
+            dir.display()
+        );
+        Ok(dir)
+    }
+
+    /// `script` for a shell that starts at the repository's root.
+    pub fn in_working_dir(&self, script: &str) -> String {
+        match &self.working_directory {
+            Some(dir) => format!("cd {}\n{script}", shell_words::quote(dir)),
+            None => script.to_owned(),
+        }
     }
 
     /// `worker-command` with `worker-args` after it.

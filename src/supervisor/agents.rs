@@ -40,7 +40,7 @@ pub(super) async fn run_worker(
         role: AgentRole::Worker,
         turn,
         prompt: prompt_text(&context.settings, &order),
-        dir: context.repo().checkout.root.clone(),
+        dir: context.settings.working_dir(&context.repo().checkout.root),
         conversation: order.conversation,
         spent: order.allowance.spent_here,
         usd_left: order.allowance.usd_left,

@@ -82,10 +82,11 @@ impl RunContext {
         let session = Arc::new(session);
         let repo = &session.repo;
         let root = &repo.checkout.root;
+        let dir = &settings.require_working_dir(root)?;
         let redactor = learn_secrets(&session, &mut variables)?;
         let worker = Worker::new(&settings, &exec, &variables);
         if mode.allows_worker() {
-            worker.check(root)?;
+            worker.check(dir)?;
         }
         let judge = Judge::new(
             &settings,

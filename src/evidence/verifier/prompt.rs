@@ -110,7 +110,7 @@ fn checks(project: &Project, order: &VerifierOrder) -> String {
     if let Some(run) = &order.inspection.verify {
         lines.push(format!(
             "$ {}",
-            project.redactor.clean(project.verify_command())
+            project.redactor.clean(&project.verify_command())
         ));
         lines.push(run.to_string());
         lines.extend(

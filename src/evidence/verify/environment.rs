@@ -37,7 +37,7 @@ pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
 }
 
 fn outside_environment(project: &Project) -> Option<PathBuf> {
-    let root = &project.repo.checkout.root;
+    let root = &project.settings.working_dir(&project.repo.checkout.root);
     let is_used = |tool: &str| {
         project.verify_command().contains(tool) || root.join(format!("{tool}.lock")).exists()
     };

@@ -210,8 +210,8 @@ impl VerifyRunner {
             let objects = self.project.repo.objects()?;
             dependencies::uninstalled_manifests(&objects, &self.installed_for, self.room_path())
         };
-        let own = self.project.settings.install.as_deref();
-        let Some(install) = Install::plan(&missing, own, self.room_path()) else {
+        let own = self.project.install_command();
+        let Some(install) = Install::plan(&missing, own.as_deref(), self.room_path()) else {
             return Ok(false);
         };
         self.install(&install).await?;
@@ -234,7 +234,7 @@ impl VerifyRunner {
             self.switch(&target.with_tree(&target.dependencies), false)
                 .await?;
         }
-        let (tree, own) = (target.dependencies.clone(), &self.project.settings.install);
+        let (tree, own) = (target.dependencies.clone(), self.project.install_command());
         if let Some(install) = Install::plan(&changed, own.as_deref(), self.room_path()) {
             self.install(&install).await?;
             self.installed = Some((tree, install));
@@ -282,7 +282,7 @@ impl VerifyRunner {
         self.collector.attach(&mut exec, scope, &records)?;
         let (began, began_at) = (clock::now(), SystemTime::now() - FILE_TIME_LAG);
         let mut printed = PrintedResults::default();
-        let mut command = self.project.verify_command().to_owned();
+        let mut command = self.project.verify_command();
         if scope.goes_on_after_a_failure() {
             command = checks::without_linters(&command);
         }

@@ -107,7 +107,7 @@ fn undeliverable(facts: &Facts) -> String {
 
 pub fn work_elsewhere(findings: Vec<&Finding>) -> String {
     format!(
-        "Only the files in the directory where you started are checked and delivered, and they lack \
+        "Only the files in the checkout where you started are checked and delivered, and they lack \
          what is listed here. If that is your work and the job needs it, bring it into those files. \
          If not, leave it, and say so:{}",
         list(findings)
