@@ -1,34 +1,35 @@
-//! The calls that Foreman makes to GitHub's API, each by name.
+//! The calls about accounts, commits, checks and issues. `pulls.rs` and `git_data.rs` have the rest.
 
 use octocrab::{
+    FromResponse,
     models::{CheckRunId, IssueState, issues::IssueStateReason},
     params::checks::CheckRunOutputAnnotation,
 };
 use secrecy::SecretString;
-use serde::de::IgnoredAny;
+use serde::{Serialize, de::IgnoredAny};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     error::ApiError,
     models::{
-        Access, CheckRun, CheckRunList, Comment, Comparison, Issue, IssueNumber, Permission, Pull,
-        PullNumber, PullStatus, User, ViewerReply,
+        Access, BranchRule, CheckRun, CheckRunList, Comment, Comparison, Issue, IssueNumber,
+        Permission, User, ViewerReply,
     },
     requests::{
-        Body, CheckState, CheckText, Labels, NewCheckRun, NewIssue, NewLabel, NewPull, Query,
-        StateChange,
+        Body, CheckState, CheckText, IssueText, NewCheckRun, NewIssue, NewLabel, NewReaction,
+        Query, Reactable, Reaction, StateChange,
     },
-    transport::{Request, Transport},
+    transport::{IsNew, Request, Transport},
 };
 use crate::model::CommitId;
 
 /// The account of a workflow's own token.
 const WORKFLOW_LOGIN: &str = "github-actions[bot]";
-const PER_PAGE: usize = 100;
+pub(super) const PER_PAGE: usize = 100;
 const ANNOTATIONS_PER_REQUEST: usize = 50;
 
-type Result<T> = std::result::Result<T, ApiError>;
+pub(super) type Result<T> = std::result::Result<T, ApiError>;
 
 /// The addresses of a GitHub installation, as the runner gives them. None ends in `/`.
 #[derive(Clone, Debug, Default)]
@@ -52,11 +53,12 @@ pub struct Tokens {
 /// GitHub's API for one repository. Calls are retried, and no retry creates anything twice.
 pub struct Client {
     /// `owner/name`.
-    repository: String,
-    rest: Transport,
+    pub(super) repository: String,
+    pub(super) rest: Transport,
     rest_with_push_token: Option<Transport>,
     /// On GitHub Enterprise Server, GraphQL is not under the REST API's base URL.
     graphql: Option<Transport>,
+    graphql_with_push_token: Option<Transport>,
     login: OnceCell<String>,
 }
 
@@ -68,33 +70,32 @@ impl Client {
         tokens: &Tokens,
         cancel: &CancellationToken,
     ) -> anyhow::Result<Self> {
-        let mut client = Self {
-            repository: repository.to_owned(),
-            rest: Transport::new(http, &server.api_url, tokens.workflow.as_ref(), cancel)?,
-            rest_with_push_token: None,
-            graphql: None,
-            login: OnceCell::new(),
-        };
-        if let Some(token) = &tokens.push {
-            let transport = Transport::new(http, &server.api_url, Some(token), cancel)?;
-            client.rest_with_push_token = Some(transport);
-        }
         let graphql_url = server.graphql_url.as_deref();
-        if let Some(base) = graphql_url.and_then(|url| url.strip_suffix("/graphql")) {
-            client.graphql = Some(Transport::new(
-                http,
-                base,
-                tokens.workflow.as_ref(),
-                cancel,
-            )?);
-        }
-        Ok(client)
+        let graphql_url = graphql_url.and_then(|url| url.strip_suffix("/graphql"));
+        let (workflow, push) = (tokens.workflow.as_ref(), tokens.push.as_ref());
+        let connect = |url, token| Transport::new(http, url, token, cancel);
+        Ok(Self {
+            repository: repository.to_owned(),
+            rest: connect(&server.api_url, workflow)?,
+            rest_with_push_token: push.map(|_| connect(&server.api_url, push)).transpose()?,
+            graphql: graphql_url.map(|url| connect(url, workflow)).transpose()?,
+            graphql_with_push_token: push
+                .and(graphql_url)
+                .map(|url| connect(url, push))
+                .transpose()?,
+            login: OnceCell::new(),
+        })
     }
 
     /// From now on only GET requests are sent. This cannot be undone.
     pub fn make_read_only(&self) {
         self.rest.make_read_only();
-        for transport in self.rest_with_push_token.iter().chain(&self.graphql) {
+        let others = [
+            &self.rest_with_push_token,
+            &self.graphql,
+            &self.graphql_with_push_token,
+        ];
+        for transport in others.into_iter().flatten() {
             transport.make_read_only();
         }
     }
@@ -108,37 +109,51 @@ impl Client {
         self.rest.requests_left()
     }
 
-    fn path(&self, rest: &str) -> String {
+    pub(super) fn path(&self, rest: &str) -> String {
         format!("/repos/{}/{rest}", self.repository)
+    }
+
+    /// For what is to start the repository's own workflows, which the workflow's token does not.
+    pub(super) async fn send_with_push_token<Reply: FromResponse>(
+        &self,
+        request: &Request<impl Serialize>,
+        find_effect: impl AsyncFn() -> Result<Option<Reply>>,
+    ) -> Result<Reply> {
+        if let Some(preferred) = &self.rest_with_push_token {
+            match preferred.send_at_most_once(request, &find_effect).await {
+                Err(ApiError::TokenRejected(_)) => {}
+                result => return result,
+            }
+        }
+        self.rest.send_at_most_once(request, &find_effect).await
     }
 
     // Accounts
 
     /// The account that this client posts as.
     pub async fn login(&self) -> Result<&str> {
-        Ok(self.login.get_or_try_init(|| self.find_login()).await?)
+        let find = async || {
+            let login = login_of(&self.rest, self.graphql.as_ref()).await?;
+            Ok::<_, ApiError>(login.unwrap_or(WORKFLOW_LOGIN.into()))
+        };
+        Ok(self.login.get_or_try_init(find).await?)
     }
 
-    async fn find_login(&self) -> Result<String> {
-        let user = self.rest.send::<User>(&Request::get("/user".into())).await;
-        if let Some(user) = none_if_denied(user)? {
-            return Ok(user.login);
+    /// Whether `login` is that account, or the one that opens pull requests with `push-token`.
+    pub async fn is_own_account(&self, login: &str) -> Result<bool> {
+        if login == self.login().await? {
+            return Ok(true);
         }
-        // An app's token has no user, and only GraphQL tells which app it is.
-        let Some(graphql) = &self.graphql else {
-            return Ok(WORKFLOW_LOGIN.into());
+        let Some(rest) = &self.rest_with_push_token else {
+            return Ok(false);
         };
-        let request = Request::post(
-            "/graphql".into(),
-            Query {
-                query: "{viewer{login}}",
-            },
-        );
-        let reply = none_if_denied(graphql.send::<ViewerReply>(&request).await)?;
-        Ok(match reply.and_then(|reply| reply.data?.viewer) {
-            Some(app) => format!("{}[bot]", app.login.trim_end_matches("[bot]")),
-            None => WORKFLOW_LOGIN.into(),
-        })
+        let own = login_of(rest, self.graphql_with_push_token.as_ref()).await?;
+        Ok(own.as_deref() == Some(login))
+    }
+
+    /// Whether all is done with the workflow's own token, which no ruleset can exempt.
+    pub async fn has_only_the_workflows_token(&self) -> Result<bool> {
+        Ok(self.rest_with_push_token.is_none() && self.login().await? == WORKFLOW_LOGIN)
     }
 
     pub async fn has_write_access(&self, login: &str) -> Result<bool> {
@@ -158,6 +173,12 @@ impl Client {
         let path = self.path(&format!("compare/{}...{head}?per_page=1", encode(base)));
         let comparison: Comparison = self.rest.send(&Request::get(path)).await?;
         Ok(comparison.merge_base_commit.sha)
+    }
+
+    /// The active rules for a branch of this name, which need not exist.
+    pub async fn list_branch_rules(&self, branch: &str) -> Result<Vec<BranchRule>> {
+        let path = format!("rules/branches/{}?per_page={PER_PAGE}", encode_ref(branch));
+        self.rest.list(self.path(&path)).await
     }
 
     // Check runs
@@ -254,8 +275,11 @@ impl Client {
         self.rest.send_at_most_once(&request, find).await
     }
 
-    pub async fn set_issue_body(&self, number: IssueNumber, body: &str) -> Result<()> {
-        let request = Request::patch(self.path(&format!("issues/{number}")), Body { body });
+    pub async fn edit_issue(&self, number: IssueNumber, title: &str, body: &str) -> Result<()> {
+        let request = Request::patch(
+            self.path(&format!("issues/{number}")),
+            IssueText { title, body },
+        );
         self.rest.send::<IgnoredAny>(&request).await?;
         Ok(())
     }
@@ -295,6 +319,22 @@ impl Client {
         self.rest.send_at_most_once(&request, find).await
     }
 
+    /// Returns whether the reaction is new. After a lost reply, it counts as new.
+    pub async fn react(&self, comment: Reactable, content: Reaction) -> Result<bool> {
+        let path = match comment {
+            Reactable::Comment(id) => format!("issues/comments/{id}/reactions"),
+            Reactable::ReviewComment(id) => format!("pulls/comments/{id}/reactions"),
+        };
+        let request = Request::post(self.path(&path), NewReaction { content });
+        let again = async || {
+            self.rest
+                .send(&request)
+                .await
+                .map(|IsNew(_)| Some(IsNew(true)))
+        };
+        Ok(self.rest.send_at_most_once(&request, again).await?.0)
+    }
+
     /// Does nothing if the repository has the label already.
     pub async fn create_label(&self, name: &str, color: &str) -> Result<()> {
         let request = Request::post(self.path("labels"), NewLabel { name, color });
@@ -303,52 +343,23 @@ impl Client {
             Err(error) => Err(error),
         }
     }
+}
 
-    // Pull requests
-
-    pub async fn get_pull_status(&self, number: PullNumber) -> Result<PullStatus> {
-        let path = self.path(&format!("pulls/{number}"));
-        self.rest.send(&Request::get(path)).await
+/// `None` if the token may not ask.
+async fn login_of(rest: &Transport, graphql: Option<&Transport>) -> Result<Option<String>> {
+    let user = rest.send::<User>(&Request::get("/user".into())).await;
+    if let Some(user) = none_if_denied(user)? {
+        return Ok(Some(user.login));
     }
-
-    pub async fn list_open_pulls(&self) -> Result<Vec<Pull>> {
-        let path = self.path(&format!("pulls?state=open&per_page={PER_PAGE}"));
-        self.rest.list(path).await
-    }
-
-    async fn find_open_pull(&self, branch: &str) -> Result<Option<Pull>> {
-        let owner = self.repository.split('/').next().unwrap_or_default();
-        let head = encode(&format!("{owner}:{branch}"));
-        let path = self.path(&format!("pulls?state=open&head={head}&per_page={PER_PAGE}"));
-        let pulls: Vec<Pull> = self.rest.list(path).await?;
-        Ok(pulls.into_iter().find(|pull| pull.head.name == branch))
-    }
-
-    /// Returns the branch's open pull request instead, if it has one.
-    pub async fn create_pull(&self, new: &NewPull) -> Result<Pull> {
-        let request = Request::post(self.path("pulls"), new);
-        let find = async || self.find_open_pull(&new.head).await;
-        // A pull request that `push-token` opens starts the repository's own workflows.
-        let preferred = self.rest_with_push_token.as_ref().unwrap_or(&self.rest);
-        let mut created = preferred.send_at_most_once(&request, &find).await;
-        if self.rest_with_push_token.is_some() && matches!(created, Err(ApiError::TokenRejected(_)))
-        {
-            created = self.rest.send_at_most_once(&request, &find).await;
-        }
-        match created {
-            Err(error @ ApiError::PullExists(_)) => find().await?.ok_or(error),
-            other => other,
-        }
-    }
-
-    pub async fn add_labels(&self, pull: PullNumber, labels: &[String]) -> Result<()> {
-        let request = Request::post(
-            self.path(&format!("issues/{pull}/labels")),
-            Labels { labels },
-        );
-        self.rest.send::<IgnoredAny>(&request).await?;
-        Ok(())
-    }
+    // An app's token has no user, and only GraphQL tells which app it is.
+    let Some(graphql) = graphql else {
+        return Ok(None);
+    };
+    let query = "{viewer{login}}";
+    let request = Request::post("/graphql".into(), Query { query });
+    let reply = none_if_denied(graphql.send::<ViewerReply>(&request).await)?;
+    let app = reply.and_then(|reply| reply.data?.viewer);
+    Ok(app.map(|app| format!("{}[bot]", app.login.trim_end_matches("[bot]"))))
 }
 
 fn none_if_denied<T>(reply: Result<T>) -> Result<Option<T>> {
@@ -364,6 +375,11 @@ fn none_if_denied<T>(reply: Result<T>) -> Result<Option<T>> {
     }
 }
 
-fn encode(value: &str) -> String {
+/// A branch's name keeps its slashes in a path.
+pub fn encode_ref(name: &str) -> String {
+    encode(name).replace("%2F", "/")
+}
+
+pub(super) fn encode(value: &str) -> String {
     url::form_urlencoded::byte_serialize(value.as_bytes()).collect()
 }

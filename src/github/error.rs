@@ -35,6 +35,11 @@ pub enum ApiError {
     /// The branch has an open pull request already.
     #[error("{0}")]
     PullExists(String),
+    #[error("{0}")]
+    BranchExists(String),
+    /// The branch has commits that its new tip lacks.
+    #[error("{0}")]
+    NotFastForward(String),
     /// GitHub did not accept a field, such as an unknown assignee or a name that is taken.
     #[error("{0}")]
     Invalid(String),
@@ -73,6 +78,8 @@ impl ApiError {
             404 => Self::NotFound(message),
             410 => Self::IssuesDisabled(message),
             422 if said.contains("pull request already exists") => Self::PullExists(message),
+            422 if said.starts_with("Reference already exists") => Self::BranchExists(message),
+            422 if said.starts_with("Update is not a fast") => Self::NotFastForward(message),
             422 => Self::Invalid(message),
             500.. => Self::Unavailable(message),
             _ => Self::Other(message),

@@ -1,8 +1,15 @@
 //! The event that started the workflow.
 
 use serde::Deserialize;
+use serde_json::from_slice;
 
-use super::models::{Branch, Comment, Issue, PullNumber, Repository, User, null_as_default};
+use super::models::{
+    Comment, Issue, Pull, PullNumber, Repository, Review, ReviewComment, User, null_as_default,
+};
+use crate::model::CommitId;
+
+/// The merge queue's own branches start with this.
+pub const MERGE_QUEUE_PREFIX: &str = "gh-readonly-queue/";
 
 /// An event's payload, with only the parts that Foreman reads.
 #[derive(Debug)]
@@ -19,11 +26,14 @@ pub enum EventKind {
     Push,
     /// `workflow_dispatch` or `repository_dispatch`.
     Dispatch,
-    WorkflowRun,
+    WorkflowRun(Option<WorkflowRun>),
+    MergeGroup(MergeGroup),
     /// A pull request was opened or changed, but not closed.
     Pull(PullEvent),
     IssueLabeled(LabelEvent),
     CommentCreated(CommentEvent),
+    ReviewSubmitted(ReviewEvent),
+    ReviewCommentCreated(ReviewCommentEvent),
     /// Any other event, by its name and action, such as `release published`.
     Other(String),
 }
@@ -31,7 +41,7 @@ pub enum EventKind {
 /// The payload of `pull_request` or `pull_request_target`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct PullEvent {
-    pub pull_request: PullRequest,
+    pub pull_request: Pull,
     /// Whether the event is for a push to the pull request's branch.
     #[serde(skip)]
     pub has_new_commits: bool,
@@ -40,16 +50,71 @@ pub struct PullEvent {
     pub is_privileged: bool,
 }
 
-/// A pull request, as its event describes it.
+/// The payload of `pull_request_review`.
+#[derive(Debug, Deserialize)]
+pub struct ReviewEvent {
+    pub pull_request: Pull,
+    pub review: Review,
+}
+
+/// The payload of `pull_request_review_comment`.
+#[derive(Debug, Deserialize)]
+pub struct ReviewCommentEvent {
+    pub pull_request: Pull,
+    pub comment: ReviewComment,
+}
+
+/// The run of another workflow that started this one.
 #[derive(Clone, Debug, Deserialize)]
-pub struct PullRequest {
-    pub number: PullNumber,
+pub struct WorkflowRun {
+    /// It may also name a tag.
     #[serde(default, deserialize_with = "null_as_default")]
-    pub title: String,
-    #[serde(default, deserialize_with = "null_as_default")]
-    pub body: String,
-    pub head: Branch,
-    pub base: Branch,
+    pub head_branch: String,
+    pub head_sha: CommitId,
+    head_repository: Option<Repository>,
+}
+
+impl WorkflowRun {
+    /// Whether it ran on a commit of `owner/name`, and not of a fork.
+    pub fn is_in(&self, repository: &str) -> bool {
+        let head = self.head_repository.as_ref();
+        head.is_some_and(|head| head.is(repository))
+    }
+}
+
+/// A pull request in the merge queue, on top of those before it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct MergeGroup {
+    pub head_sha: CommitId,
+    pub base_sha: CommitId,
+    #[serde(default)]
+    head_ref: String,
+    #[serde(default)]
+    base_ref: String,
+}
+
+impl MergeGroup {
+    pub fn base_branch(&self) -> &str {
+        self.base_ref.trim_start_matches("refs/heads/")
+    }
+
+    /// The branch's name ends in `pr-NUMBER-COMMIT`.
+    pub fn pull(&self) -> Option<PullNumber> {
+        let (_, rest) = self.head_ref.rsplit_once("/pr-")?;
+        Some(PullNumber(rest.split('-').next()?.parse().ok()?))
+    }
+}
+
+/// The payload of `workflow_run`.
+#[derive(Deserialize)]
+struct WorkflowRunEvent {
+    workflow_run: Option<WorkflowRun>,
+}
+
+/// The payload of `merge_group`.
+#[derive(Deserialize)]
+struct MergeGroupEvent {
+    merge_group: MergeGroup,
 }
 
 /// The payload of `issues`, for a label that was added.
@@ -88,24 +153,33 @@ struct Common {
 impl Event {
     /// `name` is the event's name in a workflow file, and `payload` is its JSON.
     pub fn parse(name: &str, payload: &[u8]) -> serde_json::Result<Self> {
-        let common: Option<Common> = serde_json::from_slice(payload)?;
+        let common: Option<Common> = from_slice(payload)?;
         let Common { action, repository } = common.unwrap_or_default();
         let kind = match (name, action.as_str()) {
             ("schedule", _) => EventKind::Schedule,
             ("push", _) => EventKind::Push,
             ("workflow_dispatch" | "repository_dispatch", _) => EventKind::Dispatch,
-            ("workflow_run", _) => EventKind::WorkflowRun,
+            ("workflow_run", _) => {
+                EventKind::WorkflowRun(from_slice::<WorkflowRunEvent>(payload)?.workflow_run)
+            }
+            ("merge_group", "checks_requested") => {
+                EventKind::MergeGroup(from_slice::<MergeGroupEvent>(payload)?.merge_group)
+            }
+            ("pull_request_review", "submitted") => {
+                EventKind::ReviewSubmitted(from_slice(payload)?)
+            }
+            ("pull_request_review_comment", "created") => {
+                EventKind::ReviewCommentCreated(from_slice(payload)?)
+            }
             ("pull_request" | "pull_request_target", action) if action != "closed" => {
                 EventKind::Pull(PullEvent {
                     has_new_commits: action == "synchronize",
                     is_privileged: name == "pull_request_target",
-                    ..serde_json::from_slice(payload)?
+                    ..from_slice(payload)?
                 })
             }
-            ("issues", "labeled") => EventKind::IssueLabeled(serde_json::from_slice(payload)?),
-            ("issue_comment", "created") => {
-                EventKind::CommentCreated(serde_json::from_slice(payload)?)
-            }
+            ("issues", "labeled") => EventKind::IssueLabeled(from_slice(payload)?),
+            ("issue_comment", "created") => EventKind::CommentCreated(from_slice(payload)?),
             _ => EventKind::Other(format!("{name} {action}").trim().to_owned()),
         };
         Ok(Self {

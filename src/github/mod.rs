@@ -6,21 +6,25 @@ mod artifact;
 mod client;
 mod error;
 mod event;
+mod git_data;
 mod models;
+mod pulls;
 mod requests;
 mod transport;
 
 pub use octocrab::{
-    models::{CheckRunId, issues::IssueStateReason},
+    models::{CheckRunId, CommentId, ReviewId, issues::IssueStateReason},
     params::checks::{CheckRunConclusion, CheckRunOutputAnnotation, CheckRunOutputAnnotationLevel},
 };
 
 pub use self::{
     artifact::ArtifactService,
-    client::{Client, Server, Tokens},
+    client::{Client, Server, Tokens, encode_ref},
     error::ApiError,
-    event::{CommentEvent, Event, EventKind, LabelEvent, PullEvent},
-    models::{CheckRun, Issue, IssueNumber, PullNumber, User},
-    requests::{CheckState, CheckText, NewCheckRun, NewIssue, NewPull},
+    event::{Event, EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowRun},
+    git_data::{EntrySource, GitData, NewCommit, TreeEntry},
+    models::{BranchRule, CheckRun, Issue, IssueNumber, Pull, PullNumber, ReviewComment, User},
+    pulls::Pulls,
+    requests::{CheckState, CheckText, NewCheckRun, NewIssue, NewPull, Reactable, Reaction},
     transport::http_client,
 };

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use octocrab::models::{CheckRunId, CommentId, IssueState};
+use octocrab::models::{CheckRunId, CommentId, IssueState, ReviewId};
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 
 use crate::model::CommitId;
@@ -17,6 +17,12 @@ pub struct IssueNumber(pub u64);
 /// The number of a pull request, as in `#12`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullNumber(pub u64);
+
+impl From<PullNumber> for IssueNumber {
+    fn from(pull: PullNumber) -> Self {
+        Self(pull.0)
+    }
+}
 
 impl fmt::Display for IssueNumber {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -81,30 +87,98 @@ pub struct Comment {
     pub user: User,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
+    pub created_at: Option<jiff::Timestamp>,
 }
 
-/// A pull request, as it is listed or just after it was opened.
+/// A pull request.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pull {
     pub number: PullNumber,
     #[serde(default, deserialize_with = "null_as_default")]
+    pub title: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     #[serde(default)]
     pub head: Branch,
-}
-
-/// Whether a pull request is still open, and where it goes.
-#[derive(Debug, Deserialize)]
-pub struct PullStatus {
-    state: IssueState,
+    #[serde(default)]
     pub base: Branch,
+    state: Option<IssueState>,
+    pub closed_at: Option<jiff::Timestamp>,
+    merged_at: Option<IgnoredAny>,
 }
 
-impl PullStatus {
+impl Pull {
     /// A merged pull request is closed too.
     pub fn is_closed(&self) -> bool {
-        self.state == IssueState::Closed
+        self.state == Some(IssueState::Closed)
     }
+
+    pub fn is_merged(&self) -> bool {
+        self.merged_at.is_some()
+    }
+}
+
+/// A review of a pull request, without its comments.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Review {
+    pub id: ReviewId,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "null_as_default")]
+    state: String,
+    pub submitted_at: Option<jiff::Timestamp>,
+}
+
+impl Review {
+    /// An event has the state in lower case, and the API in upper case.
+    pub fn requests_changes(&self) -> bool {
+        self.state.eq_ignore_ascii_case("changes_requested")
+    }
+}
+
+/// A comment on a line or a file of a pull request.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ReviewComment {
+    pub id: CommentId,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub body: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub path: String,
+    /// `None` for a comment on a whole file, or on a line that has changed since.
+    pub line: Option<u64>,
+    pub start_line: Option<u64>,
+    pub original_line: Option<u64>,
+    /// The diff up to that line.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub diff_hunk: String,
+    pub created_at: Option<jiff::Timestamp>,
+    in_reply_to_id: Option<CommentId>,
+    pub pull_request_review_id: Option<ReviewId>,
+}
+
+impl ReviewComment {
+    /// The first comment of its thread.
+    pub fn thread(&self) -> CommentId {
+        self.in_reply_to_id.unwrap_or(self.id)
+    }
+}
+
+/// One rule of a ruleset.
+#[derive(Clone, Debug, Deserialize)]
+pub struct BranchRule {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Each kind of rule has its own.
+    #[serde(default)]
+    pub parameters: serde_json::Value,
 }
 
 /// The head or the base of a pull request.
@@ -122,7 +196,7 @@ impl Branch {
     /// Whether it is a branch of `owner/name`, and not of a fork.
     pub fn is_in(&self, repository: &str) -> bool {
         let repo = self.repo.as_ref();
-        repo.is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository))
+        repo.is_some_and(|repo| repo.is(repository))
     }
 }
 
@@ -133,6 +207,12 @@ pub(super) struct Repository {
     full_name: String,
     #[serde(deserialize_with = "null_as_default")]
     pub default_branch: String,
+}
+
+impl Repository {
+    pub fn is(&self, full_name: &str) -> bool {
+        self.full_name.eq_ignore_ascii_case(full_name)
+    }
 }
 
 /// A check run on a commit.

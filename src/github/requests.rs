@@ -1,7 +1,7 @@
 //! The bodies of the requests that Foreman sends.
 
 use octocrab::{
-    models::{IssueState, issues::IssueStateReason},
+    models::{CommentId, IssueState, issues::IssueStateReason},
     params::checks::{CheckRunConclusion, CheckRunOutput, CheckRunStatus},
 };
 use serde::Serialize;
@@ -97,10 +97,47 @@ pub struct NewPull {
     pub draft: bool,
 }
 
-/// The text of a new comment, or an issue's new description.
+/// The text of a new comment, or a pull request's new description.
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
     pub body: &'a str,
+}
+
+/// An issue's new text.
+#[derive(Serialize)]
+pub(super) struct IssueText<'a> {
+    pub title: &'a str,
+    pub body: &'a str,
+}
+
+/// What can take a reaction. A review cannot.
+#[derive(Clone, Copy)]
+pub enum Reactable {
+    Comment(CommentId),
+    ReviewComment(CommentId),
+}
+
+/// The emoji that Foreman reacts with.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reaction {
+    Eyes,
+    Rocket,
+}
+
+/// A reaction to add.
+#[derive(Serialize)]
+pub(super) struct NewReaction {
+    pub content: Reaction,
+}
+
+/// Who is asked to review a pull request.
+#[derive(Default, Serialize)]
+pub(super) struct Reviewers<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviewers: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub team_reviewers: Vec<&'a str>,
 }
 
 /// A change of an issue's state.

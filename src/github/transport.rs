@@ -66,6 +66,18 @@ impl<Body> Request<Body> {
     }
 }
 
+/// A reply of which only the status matters: whether the request made something new.
+pub(super) struct IsNew(pub bool);
+
+impl FromResponse for IsNew {
+    async fn from_response<B>(response: http::Response<B>) -> octocrab::Result<Self>
+    where
+        B: http_body::Body<Data = bytes::Bytes, Error = octocrab::Error> + Send,
+    {
+        Ok(Self(response.status() == http::StatusCode::CREATED))
+    }
+}
+
 /// A connection to one base URL, with one token.
 pub(super) struct Transport {
     octocrab: Octocrab,
@@ -114,20 +126,32 @@ impl Transport {
 
     /// Every item of a list, by following the `Link` header of each page.
     pub async fn list<Item: DeserializeOwned>(&self, path: String) -> Result<Vec<Item>, ApiError> {
+        match self.first_pages(path.clone(), MAX_PAGES).await? {
+            (items, false) => Ok(items),
+            (items, true) => Err(ApiError::Other(format!(
+                "the list at {path} has more than {} items: close some",
+                items.len()
+            ))),
+        }
+    }
+
+    /// Also returns whether the list has more.
+    pub async fn first_pages<Item: DeserializeOwned>(
+        &self,
+        path: String,
+        pages: usize,
+    ) -> Result<(Vec<Item>, bool), ApiError> {
         let mut items = Vec::new();
-        let mut request = Request::get(path.clone());
-        for _ in 0..MAX_PAGES {
+        let mut request = Request::get(path);
+        for _ in 0..pages {
             let page: Page<Item> = self.send(&request).await?;
             items.extend(page.items);
             match page.next {
                 Some(next) => request = Request::get(next.to_string()),
-                None => return Ok(items),
+                None => return Ok((items, false)),
             }
         }
-        Err(ApiError::Other(format!(
-            "the list at {path} has more than {} items: close some",
-            items.len()
-        )))
+        Ok((items, true))
     }
 
     /// For a request whose effect is the same however often it arrives.
