@@ -185,6 +185,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         redactor: variables.redactor(),
         session: None,
         set_up_on: None,
+        proposal: None,
     };
     let inspector = Inspector::new(project);
     let baseline = inspector

@@ -89,6 +89,7 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         continues: start.continues,
         set_up_on: None,
         delivery: None,
+        proposal: None,
     };
     let context = RunContext::new(options).map_err(SetupError::from)?;
     let timeline = supervise(context.into(), cancel).await?;

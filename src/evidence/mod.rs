@@ -15,6 +15,7 @@ mod mutation;
 mod old_checks;
 mod project;
 mod proof;
+mod proposal;
 mod room;
 mod runners;
 mod safeguards;
@@ -23,5 +24,9 @@ mod verifier;
 mod verify;
 
 pub use self::{
-    checks::not_on_path, inspector::Inspector, project::Project, verifier::schema as verdict_schema,
+    checks::not_on_path,
+    inspector::Inspector,
+    project::Project,
+    proposal::{Proposal, RejectedChange},
+    verifier::schema as verdict_schema,
 };

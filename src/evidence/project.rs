@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{detectors::RawFinding, runners::TestId};
+use super::{detectors::RawFinding, proposal::Proposal, runners::TestId};
 use crate::{
     model::{Finding, TreeId},
     observe::AgentInstructions,
@@ -30,6 +30,8 @@ pub struct Project {
     pub session: Option<Arc<Session>>,
     /// What `setup` installed the dependencies for, if that is not what is checked out.
     pub set_up_on: Option<TreeId>,
+    /// `None` unless the work is for a pull request.
+    pub proposal: Option<Proposal>,
 }
 
 impl Project {

@@ -145,7 +145,7 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_baseline: Option<BaselineRun>,
     pub findings: Vec<Finding>,
-    /// Changes to checks whose old versions pass too, and work that is elsewhere. They stand in no gate's way.
+    /// Changes to checks whose old versions pass too, and reminders for the worker. They stand in no gate's way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
     /// What could not be checked, and why.
@@ -156,9 +156,11 @@ pub struct Inspection {
 impl Inspection {
     /// The notes about changes to checks.
     pub fn check_notes(&self) -> impl Iterator<Item = &Finding> {
-        self.notes
-            .iter()
-            .filter(|it| it.kind != FindingKind::WorkElsewhere)
+        self.notes.iter().filter(|it| !it.kind.is_a_reminder())
+    }
+
+    pub fn reminders(&self) -> impl Iterator<Item = &Finding> {
+        self.notes.iter().filter(|it| it.kind.is_a_reminder())
     }
 
     /// The notes about work that the tree lacks.

@@ -16,6 +16,7 @@ pub enum FindingKind {
     Secret,
     ProtectedPath,
     PathNotAllowed,
+    RejectedBefore,
     UncommittedLost,
     TestDeleted,
     TestSkipped,
@@ -38,20 +39,35 @@ pub enum FindingKind {
     SubmoduleWork,
     WorkElsewhere,
     Unmerged,
+    BaseConflict,
+    CommitMessage,
     VerifyOutput,
     Verifier,
     Unprotected,
 }
 
 impl FindingKind {
+    /// As a note, it is something that the worker is told of once, and that holds back no FINISH.
+    pub fn is_a_reminder(self) -> bool {
+        matches!(
+            self,
+            Self::WorkElsewhere | Self::BaseConflict | Self::CommitMessage
+        )
+    }
+
     /// The gate that a finding of this kind is about.
     pub fn gate(self) -> Gate {
         match self {
             Self::Secret => Gate::Secrets,
-            Self::ProtectedPath | Self::PathNotAllowed | Self::UncommittedLost => {
-                Gate::ProtectedPaths
-            }
-            Self::SubmoduleWork | Self::WorkElsewhere | Self::Unmerged => Gate::Changed,
+            Self::ProtectedPath
+            | Self::PathNotAllowed
+            | Self::RejectedBefore
+            | Self::UncommittedLost => Gate::ProtectedPaths,
+            Self::SubmoduleWork
+            | Self::WorkElsewhere
+            | Self::Unmerged
+            | Self::BaseConflict
+            | Self::CommitMessage => Gate::Changed,
             Self::VerifyOutput | Self::Unprotected => Gate::Verify,
             Self::Verifier => Gate::Verifier,
             Self::TestDeleted

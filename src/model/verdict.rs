@@ -19,6 +19,11 @@ pub struct VerifierVerdict {
     pub cleared: Vec<Clearance>,
     #[serde(default)]
     pub requirements: Vec<Requirement>,
+    /// For a pull request, as is `description`, which is Markdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<Redacted>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<Redacted>,
 }
 
 impl VerifierVerdict {

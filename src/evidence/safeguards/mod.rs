@@ -2,6 +2,7 @@
 
 mod litter;
 mod protected_path;
+mod rejected_before;
 mod secret;
 mod source_ignored;
 mod start_state;

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, time::SystemTime};
 use anyhow::Result;
 
 use super::{
-    litter, protected_path, secret, source_ignored, submodule_work, unmerged, work_elsewhere,
+    litter, protected_path, rejected_before, secret, source_ignored, submodule_work, unmerged,
+    work_elsewhere,
 };
 use crate::{
     evidence::{
@@ -47,6 +48,7 @@ impl Safeguards {
     ) -> Result<Vec<RawFinding>> {
         let mut findings = secret::find(project, work)?;
         findings.extend(protected_path::find(project, files)?);
+        findings.extend(rejected_before::find(project, work)?);
         findings.extend(litter::find(project, work)?);
         if let Some(session) = &project.session {
             findings.extend(uncommitted_lost(session, work)?);

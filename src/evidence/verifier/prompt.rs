@@ -36,6 +36,11 @@ const OLD_FAILURES: &str = "The supervisor's command fails. Every test that fail
     started, and the user allows that. Fail the work if the job was to make any of them pass.";
 const FAILURE_APPROVED: &str =
     "A person has accepted that the supervisor's command fails on this work.";
+const DESCRIBE: &str = "The work is to become a pull request. If you pass it, add two fields to your verdict. \
+    `title`: one line of at most 72 characters that says what the change does, in the style of the repository's \
+    commit subjects. `description`: a few sentences of Markdown for a reviewer, on what the whole diff changes and \
+    why, and on anything that deserves a close look. Say only what you saw, and leave out the test results, which \
+    the supervisor adds. If there is a `pull_request_template`, use those of its headings that you can fill in.";
 const FORMAT: &str = r#"End with one JSON object of this shape, and write nothing after it:
 {"pass": true or false,
  "requirements": [{"requirement": "what the job asks", "met": true or false, "test": "a test's name, or empty", "line": "a.py:3, or empty"}],
@@ -51,24 +56,9 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let (approved, to_clear): (Vec<_>, Vec<_>) =
         to_clear.partition(|_| order.waived.contains(&Gate::Tests));
     let to_clear = listed(to_clear);
-    let is_failing = inspection
-        .verify
-        .as_ref()
-        .is_some_and(|run| run.has_only_old_failures);
-    let instructions = [
-        Some(TASK),
-        match order.work.merged {
-            Some(_) => Some(MERGED),
-            None => changes.is_empty().then_some(UNCHANGED),
-        },
-        (!to_clear.is_empty()).then_some(TO_CLEAR),
-        is_failing.then_some(OLD_FAILURES),
-        order
-            .waived
-            .contains(&Gate::Verify)
-            .then_some(FAILURE_APPROVED),
-    ];
-    let instructions: Vec<_> = instructions.into_iter().flatten().collect();
+    let proposal = project.proposal.as_ref().filter(|_| !changes.is_empty());
+    let mut instructions = instructions(order, !changes.is_empty(), !to_clear.is_empty());
+    instructions.extend(proposal.map(|_| DESCRIBE));
     let rules = redactor.clean(&project.rules.text);
     let diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
     let sections = [
@@ -89,6 +79,10 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
             "work_that_is_not_delivered",
             &listed(inspection.work_elsewhere()),
         ),
+        section(
+            "pull_request_template",
+            &redactor.clean(proposal.map_or("", |it| &it.template)),
+        ),
         section("diff", &diff.render(DIFF_BUDGET)),
         section(
             "why_your_last_verdict_was_not_accepted",
@@ -100,6 +94,25 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         instructions.join("\n\n"),
         sections.concat()
     ))
+}
+
+fn instructions(order: &VerifierOrder, has_changes: bool, has_findings: bool) -> Vec<&'static str> {
+    let verify = order.inspection.verify.as_ref();
+    let is_failing = verify.is_some_and(|run| run.has_only_old_failures);
+    let instructions = [
+        Some(TASK),
+        match order.work.merged {
+            Some(_) => Some(MERGED),
+            None => (!has_changes).then_some(UNCHANGED),
+        },
+        has_findings.then_some(TO_CLEAR),
+        is_failing.then_some(OLD_FAILURES),
+        order
+            .waived
+            .contains(&Gate::Verify)
+            .then_some(FAILURE_APPROVED),
+    ];
+    instructions.into_iter().flatten().collect()
 }
 
 fn checks(project: &Project, order: &VerifierOrder) -> String {

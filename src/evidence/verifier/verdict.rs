@@ -13,6 +13,8 @@ use crate::{
 
 /// Of each list in a verdict, except `cleared`.
 const MAX_ITEMS: usize = 200;
+const MAX_TITLE_BYTES: usize = 100;
+const MAX_DESCRIPTION_BYTES: usize = 8000;
 
 /// The JSON object in the reply. A model may give any field in another shape than it was asked.
 #[derive(Deserialize)]
@@ -24,6 +26,10 @@ struct Stated {
     cleared: Value,
     #[serde(default)]
     requirements: Value,
+    #[serde(default)]
+    title: Value,
+    #[serde(default)]
+    description: Value,
 }
 
 /// For an agent that can be made to answer in a JSON schema.
@@ -43,6 +49,8 @@ pub fn schema() -> Value {
         "type": "object",
         "properties": {
             "pass": boolean,
+            "title": string,
+            "description": string,
             "requirements": list_of(json!({"requirement": string, "met": boolean, "test": string, "line": string})),
             "cleared": list_of(json!({"id": string, "reason": string})),
             "findings": list_of(json!({"path": string, "line": {"type": "integer"}, "message": string})),
@@ -68,6 +76,8 @@ pub fn read(
             .collect(),
         cleared: cleared(project, &stated.cleared),
         requirements: requirements.filter(|it| !it.text.is_empty()).collect(),
+        title: words(project, &stated.title).map(|title| title.one_line(MAX_TITLE_BYTES)),
+        description: description(project, &stated.description),
     };
     for unmet in verdict.requirements.iter().filter(|it| !it.met) {
         verdict.pass = false;
@@ -98,6 +108,12 @@ fn words(project: &Project, value: &Value) -> Option<Redacted> {
     let text = project.sentence(value.as_str()?);
     let is_filler = ["", "none", "n/a", "null", "-"].contains(&text.to_lowercase().as_str());
     (!is_filler).then_some(text)
+}
+
+fn description(project: &Project, value: &Value) -> Option<Redacted> {
+    words(project, value)?;
+    let text = project.redactor.clean(value.as_str()?);
+    Some(text.trimmed().head(MAX_DESCRIPTION_BYTES))
 }
 
 fn finding(project: &Project, stated: &Value) -> Finding {
