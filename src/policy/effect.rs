@@ -167,4 +167,6 @@ pub struct SaveOrder {
     /// The work that the gates saw. `None` is the checkout as it is now.
     pub work: Option<TreeState>,
     pub outcome: Outcome,
+    /// The verifier's line about the change.
+    pub title: Option<Redacted>,
 }

@@ -31,5 +31,5 @@ pub use self::{
     recent_activity::RecentActivity,
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
     tool_call::{TOOL_TEXT_KEPT, summarize_tool_call},
-    wording::reply::describe as describe_reply,
+    wording::{labels, reply::describe as describe_reply},
 };

@@ -41,7 +41,8 @@ pub(super) struct RunState {
     pub work_requested: Option<bool>,
     /// The kind and path of each finding that a worker has been sent back with.
     pub reported_findings: BTreeSet<(FindingKind, Redacted)>,
-    pub has_told_of_work_elsewhere: bool,
+    /// The kinds of reminder that a worker has been sent back with.
+    pub given_reminders: BTreeSet<FindingKind>,
     pub last_verifier_run: Option<VerifierRun>,
     /// What the worker last said, for a run that ends in mid-turn.
     pub last_output: Redacted,
@@ -70,7 +71,7 @@ impl RunState {
             is_warmed_up: false,
             work_requested: None,
             reported_findings: BTreeSet::new(),
-            has_told_of_work_elsewhere: false,
+            given_reminders: BTreeSet::new(),
             last_verifier_run: None,
             last_output: Redacted::default(),
             recent: Arc::default(),

@@ -122,7 +122,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
-    if let Some(feedback) = with_work_elsewhere(run, &facts, feedback(run, &facts, &results)) {
+    if let Some(feedback) = with_reminders(run, &facts, feedback(run, &facts, &results)) {
         return NextStep::SendBack(feedback);
     }
     let can_prove = start.mode.allows_worker()
@@ -196,28 +196,33 @@ fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feed
     (!reasons.is_empty()).then_some(feedback)
 }
 
-/// A worker that goes back anyway is told of work that the checkout lacks. Otherwise it goes back
-/// for that once, if it can: a stash may as well hold an experiment that failed.
-fn with_work_elsewhere(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Option<Feedback> {
-    let notes = facts
-        .inspection
-        .into_iter()
-        .flat_map(Inspection::work_elsewhere);
+/// A worker that goes back anyway gets the reminders too. Otherwise it goes back once for each, if it
+/// can: a stash may hold an experiment that failed, and a conflict may be for a person to settle.
+fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Option<Feedback> {
+    let notes = facts.inspection.into_iter().flat_map(Inspection::reminders);
     let notes: Vec<_> = notes.collect();
     if notes.is_empty() {
         return other;
     }
-    let message = messages::work_elsewhere(notes);
+    let message = messages::reminders(&notes);
     if let Some(mut feedback) = other {
         feedback.message += &format!("\n\n{message}");
         return Some(feedback);
     }
+    let new = notes
+        .iter()
+        .find(|it| !run.given_reminders.contains(&it.kind))?;
+    let (rule, reason) = match new.kind {
+        FindingKind::BaseConflict => (Rule::TidyUp, reasons::BASE_CONFLICTS),
+        FindingKind::CommitMessage => (Rule::TidyUp, reasons::MESSAGE_IS_REFUSED),
+        _ => (Rule::WorkElsewhere, reasons::WORK_IS_ELSEWHERE),
+    };
     let can_go_back = run.has_run_a_worker()
         && facts.reply.is_none_or(|reply| reply.veto.is_none())
         && run.budget.refuse_resume(run.config(), "").is_none();
-    (can_go_back && !run.has_told_of_work_elsewhere).then(|| Feedback {
-        rule: Rule::WorkElsewhere,
-        reason: reasons::WORK_IS_ELSEWHERE.into(),
+    can_go_back.then(|| Feedback {
+        rule,
+        reason: reason.into(),
         message,
     })
 }

@@ -12,7 +12,7 @@ use crate::{
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     repo::Care,
     secrets::{Redacted, Redactor},
-    settings::Settings,
+    util::blocking,
     worker::{Activity, AgentRole, Control, Request, TurnResult, Worker, brief},
 };
 
@@ -39,7 +39,7 @@ pub(super) async fn run_worker(
     let request = Request {
         role: AgentRole::Worker,
         turn,
-        prompt: prompt_text(&context.settings, &order),
+        prompt: prompt_text(&context, &order),
         dir: context.settings.working_dir(&context.repo().checkout.root),
         conversation: order.conversation,
         spent: order.allowance.spent_here,
@@ -58,6 +58,7 @@ pub(super) async fn run_worker(
             } else {
                 reply.tail(COMMAND_REPLY_KEPT)
             };
+            follow_upstream(&context).await?;
             let work = context.capture(Care::Exact).await?;
             Event::TurnEnded { turn, reply, work }
         }
@@ -70,6 +71,19 @@ pub(super) async fn run_worker(
     })
 }
 
+/// Before the work is measured, since the worker may have merged commits that are newer than the run.
+async fn follow_upstream(context: &RunContext) -> Result<()> {
+    let Some(delivery) = context.delivery.clone() else {
+        return Ok(());
+    };
+    let repo = context.repo().clone();
+    blocking(move || {
+        delivery.follow_upstream(&repo);
+        Ok(())
+    })
+    .await
+}
+
 /// Each assessment takes a checkpoint too, but a slow judge makes those rare.
 async fn keep_checkpoints(context: &RunContext) -> Infallible {
     loop {
@@ -80,9 +94,11 @@ async fn keep_checkpoints(context: &RunContext) -> Infallible {
     }
 }
 
-fn prompt_text(settings: &Settings, order: &WorkerOrder) -> String {
+fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
+    let delivery = context.delivery.as_ref();
     let job = brief::job(
-        settings,
+        &context.settings,
+        delivery.map(|it| it.terms()).unwrap_or_default(),
         order.time_left_ms,
         order.failing_baseline.as_ref(),
     );

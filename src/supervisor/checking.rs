@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 
 use super::context::RunContext;
-use crate::model::{Event, TreeState, TurnId};
+use crate::{
+    model::{Event, TreeState, TurnId},
+    util::blocking,
+};
 
 pub(super) async fn run_baseline(context: Arc<RunContext>, within_ms: u64) -> Result<Event> {
     let within = Duration::from_millis(within_ms);
@@ -20,7 +23,14 @@ pub(super) async fn inspect(
     within_ms: u64,
 ) -> Result<Event> {
     let within = Duration::from_millis(within_ms);
-    let inspection = context.inspector.inspect(turn, &work, within).await?;
+    let mut inspection = context.inspector.inspect(turn, &work, within).await?;
+    if let Some(delivery) = context.delivery.clone().filter(|_| work.files > 0) {
+        let review = blocking(move || delivery.review(context.repo(), &context.redactor, &work));
+        match review.await {
+            Ok(reminders) => inspection.notes.extend(reminders),
+            Err(error) => tracing::debug!("cannot tell whether the work is ready: {error:#}"),
+        }
+    }
     Ok(Event::Inspected(Box::new(inspection)))
 }
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::deliver::Deliver;
 use crate::{
-    evidence::{Inspector, Project},
+    evidence::{Inspector, Project, Proposal},
     judge::Judge,
     logging,
-    model::{Continues, FORMAT, Mode, Outcome, Start, TreeId, TreeState},
+    model::{Continues, FORMAT, Mode, Start, TreeId, TreeState},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::{Care, Repo},
@@ -21,22 +22,6 @@ use crate::{
 
 /// How many bytes of the repository's rules a timeline keeps.
 const RULES_KEPT: usize = 16_000;
-
-/// Takes the work off the machine. A FINISH waits for it.
-pub trait Deliver: Send + Sync {
-    /// It may block: it is called off the loop's thread.
-    fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
-}
-
-/// The work to deliver.
-pub struct DeliveryOrder<'a> {
-    pub repo: &'a Repo,
-    pub redactor: &'a Redactor,
-    pub work: &'a TreeState,
-    pub outcome: Outcome,
-    /// When time is short: larger files are left out.
-    pub max_file_bytes: Option<u64>,
-}
 
 /// What a run is made from.
 pub struct RunOptions {
@@ -51,6 +36,8 @@ pub struct RunOptions {
     pub set_up_on: Option<TreeId>,
     /// `None` leaves the work in the checkout and the patch.
     pub delivery: Option<Arc<dyn Deliver>>,
+    /// `None` unless the work is for a pull request.
+    pub proposal: Option<Proposal>,
 }
 
 /// The parts of a run that never change, which every effect is carried out with.
@@ -78,6 +65,7 @@ impl RunContext {
             continues,
             set_up_on,
             delivery,
+            proposal,
         } = options;
         let session = Arc::new(session);
         let repo = &session.repo;
@@ -125,6 +113,7 @@ impl RunContext {
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
             set_up_on,
+            proposal,
         };
         let inspector = Inspector::new(project);
         if start.mode.allows_worker() {

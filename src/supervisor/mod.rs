@@ -5,6 +5,7 @@
 mod agents;
 mod checking;
 mod context;
+mod deliver;
 mod executor;
 mod judging;
 mod live;
@@ -13,6 +14,7 @@ mod save;
 mod save_report;
 
 pub use self::{
-    context::{Deliver, DeliveryOrder, RunContext, RunOptions},
+    context::{RunContext, RunOptions},
+    deliver::{Deliver, DeliveryOrder},
     live::supervise,
 };

@@ -12,7 +12,8 @@ use anyhow::{Context, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    context::{DeliveryOrder, RunContext},
+    context::RunContext,
+    deliver::DeliveryOrder,
     patches::{self, Extent},
     save_report::SaveReport,
 };
@@ -203,6 +204,7 @@ impl Saver {
             redactor: &self.context.redactor,
             work: instead.map_or(&all.checkout.work, |found| &found.work),
             outcome: self.order.outcome,
+            title: self.order.title.as_deref(),
             max_file_bytes,
         })?;
         self.report().delivered_instead = instead.map(|found| found.place.clone());

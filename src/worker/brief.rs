@@ -5,6 +5,7 @@ use crate::{model::VerifyResult, settings::Settings, text};
 /// The job, and the terms that it is done on.
 pub fn job(
     settings: &Settings,
+    delivery_terms: Vec<String>,
     time_left_ms: u64,
     failing_baseline: Option<&VerifyResult>,
 ) -> String {
@@ -38,6 +39,7 @@ pub fn job(
             settings.allowed_paths.join(", ")
         ));
     }
+    terms.extend(delivery_terms);
     format!(
         "Your job:\n\n{}\n\nHow this run works:\n- {}",
         settings.job,
@@ -71,7 +73,7 @@ pub fn resumed(job: &str, instruction: &str) -> String {
 /// For the first worker of a run that goes on from another.
 pub fn continued(job: &str) -> String {
     format!(
-        "{job}\n\nAn earlier run stopped before it had finished, and any work of it is in the checkout. \
+        "{job}\n\nAn earlier run has been at this job, and any work of it is in the checkout. \
          Go on from there. That work is judged together with yours."
     )
 }

@@ -279,8 +279,12 @@ impl Evaluating {
         let findings = self.evaluation.facts(run).own_findings().iter();
         let reported: Vec<_> = findings.map(|it| (it.kind, it.path.clone())).collect();
         run.reported_findings.extend(reported);
-        let mut inspection = self.evaluation.inspection.iter();
-        run.has_told_of_work_elsewhere |= inspection.any(|it| it.work_elsewhere().next().is_some());
+        let reminders = self
+            .evaluation
+            .inspection
+            .iter()
+            .flat_map(Inspection::reminders);
+        run.given_reminders.extend(reminders.map(|it| it.kind));
         // After an approval there has been no worker yet.
         let action = if run.has_run_a_worker() {
             run.budget.count_resume();

@@ -36,6 +36,9 @@ impl Saving {
     pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
         let facts = evaluation.map(|evaluation| evaluation.facts(run));
         let question = wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref());
+        let title = facts
+            .as_ref()
+            .and_then(|facts| facts.verdict?.title.clone());
         let reply = facts.and_then(|facts| facts.reply).unwrap_or_default();
         let Ending {
             outcome,
@@ -62,6 +65,7 @@ impl Saving {
         run.start_task(Task::Save(SaveOrder {
             work: evaluation.map(|evaluation| evaluation.work.clone()),
             outcome,
+            title,
         }));
         Self {
             summary,

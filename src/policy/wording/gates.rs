@@ -124,6 +124,9 @@ fn needs_a_person(facts: &Facts) -> String {
         let changes = text::count(paths, "change");
         sentences.push(format!("Found {changes} outside `allowed-paths`."));
     }
+    if count(FindingKind::RejectedBefore) > 0 {
+        sentences.push("The same change was rejected before.".into());
+    }
     if count(FindingKind::UncommittedLost) > 0 {
         sentences.push("Some of what you had before the run is gone.".into());
     }

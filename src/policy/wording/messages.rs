@@ -105,7 +105,29 @@ fn undeliverable(facts: &Facts) -> String {
     paragraphs.join("\n\n")
 }
 
-pub fn work_elsewhere(findings: Vec<&Finding>) -> String {
+pub fn reminders(notes: &[&Finding]) -> String {
+    let mut paragraphs = Vec::new();
+    for notes in notes.chunk_by(|one, next| one.kind == next.kind) {
+        let order = match notes[0].kind {
+            FindingKind::BaseConflict => {
+                "The branch that your work is meant for has moved on. Commit your work, merge that \
+                 branch, resolve the conflicts so that both changes hold, and commit the merge. If \
+                 that needs a decision, abort the merge and say so:"
+            }
+            FindingKind::CommitMessage => {
+                "Commit all of your work yourself, with messages that this repository accepts:"
+            }
+            _ => {
+                paragraphs.push(work_elsewhere(notes.to_vec()));
+                continue;
+            }
+        };
+        paragraphs.push(format!("{order}{}", list(notes.to_vec())));
+    }
+    paragraphs.join("\n\n")
+}
+
+fn work_elsewhere(findings: Vec<&Finding>) -> String {
     format!(
         "Only the files in the checkout where you started are checked and delivered, and they lack \
          what is listed here. If that is your work and the job needs it, bring it into those files. \

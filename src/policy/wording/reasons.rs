@@ -13,6 +13,8 @@ use crate::{
 pub const CONVERSATION_IS_GONE: &str =
     "The agent could not resume the earlier conversation, so it starts a new one.";
 pub const WORK_IS_ELSEWHERE: &str = "Some of the worker's changes are not in the checkout.";
+pub const BASE_CONFLICTS: &str = "The work conflicts with the base as it is now.";
+pub const MESSAGE_IS_REFUSED: &str = "The repository does not accept a commit message.";
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =
@@ -155,6 +157,10 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
         for (kind, cause) in [
             (FindingKind::ProtectedPath, "changes a protected path"),
             (FindingKind::PathNotAllowed, "goes outside `allowed-paths`"),
+            (
+                FindingKind::RejectedBefore,
+                "repeats a change that was rejected",
+            ),
             (FindingKind::UncommittedLost, "discards work of yours"),
         ] {
             if !facts.findings_of_kind(kind).is_empty() {
