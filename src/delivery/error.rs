@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::repo::GitError;
+use crate::{github::ApiError, repo::GitError};
 
 /// GitHub's refusal of a token that may not change workflows, at the start of a line.
 static WORKFLOW_REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,6 +18,8 @@ static WORKFLOW_REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 const WORKFLOW_TIMEOUT: &str = "Unable to determine if workflow can be created or updated";
+
+const UNSIGNED: &str = "Commits must have verified signatures";
 
 const TOKEN_REJECTED: [&str; 3] = [
     "could not read Username",
@@ -77,6 +79,9 @@ pub enum RemoteError {
     /// The branch has commits that the push lacks.
     #[error("{0}")]
     NonFastForward(String),
+    /// The branch takes only signed commits.
+    #[error("{0}")]
+    Unsigned(String),
     /// A ruleset, a branch protection or a hook refused the push.
     #[error("{0}")]
     Ruleset(String),
@@ -121,7 +126,7 @@ impl RemoteError {
             Self::WorkflowScope(_) | Self::WorkflowCheckTimedOut(_) => {
                 "GitHub takes this push only from a `push-token` that may change workflows"
             }
-            Self::Ruleset(_) => {
+            Self::Ruleset(_) | Self::Unsigned(_) => {
                 "GitHub refused the push, so check the repository's rulesets and `push-token`"
             }
             Self::Transient(_) => "GitHub could not be reached",
@@ -153,6 +158,8 @@ impl RemoteError {
             Self::WorkflowScope(message)
         } else if reason.starts_with(WORKFLOW_TIMEOUT) {
             Self::WorkflowCheckTimedOut(message)
+        } else if stderr.contains(UNSIGNED) {
+            Self::Unsigned(message)
         } else if reason == "permission denied)" {
             Self::Denied(message)
         } else if reason == "Internal Server Error)" || reason == "failure)" {
@@ -187,6 +194,19 @@ impl From<GitError> for RemoteError {
         match refused_ref_status(stdout) {
             Some(status) => Self::from_ref_status(status, stderr, format!("{error}\n{status}")),
             None => Self::from_stderr(stderr, error.to_string()),
+        }
+    }
+}
+
+impl From<ApiError> for RemoteError {
+    fn from(error: ApiError) -> Self {
+        let message = error.to_string();
+        match error {
+            ApiError::Unavailable(_) | ApiError::RateLimited { .. } => Self::Transient(message),
+            ApiError::TokenRejected(_) => Self::TokenRejected(message),
+            ApiError::Forbidden(_) | ApiError::NotFound(_) => Self::Denied(message),
+            ApiError::NotFastForward(_) => Self::NonFastForward(message),
+            _ => Self::Ruleset(message),
         }
     }
 }

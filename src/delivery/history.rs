@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::message::Messages;
 use crate::{
     model::{CommitId, TreeId, TreeState},
-    repo::{Change, Entry, Objects, Repo, secret_scan::SecretScanner},
+    repo::{Change, Entry, Objects, Repo, litter, secret_scan::SecretScanner},
     sandbox::git_identity,
     secrets::Redactor,
     text::escape,
@@ -67,6 +68,8 @@ pub(super) struct Tip {
     pub commit: CommitId,
     /// Whether a secret had to be taken out of the work.
     pub is_redacted: bool,
+    /// Why the repository does not accept the message of Foreman's own commit, if so.
+    pub refusal: Option<String>,
 }
 
 /// Writes the commits to push into Foreman's store. The checkout is not changed.
@@ -75,8 +78,7 @@ pub(super) struct History<'a> {
     pub objects: &'a Objects,
     pub redactor: &'a Redactor,
     pub start: &'a StartingPoint,
-    /// For a commit that holds all of the work.
-    pub subject: &'a str,
+    pub messages: &'a Messages,
     pub held_back: HeldBack,
 }
 
@@ -94,38 +96,44 @@ impl History<'_> {
     pub fn build(&self, work: &TreeState) -> Result<Tip> {
         let start = &self.start.head;
         let tree = self.publishable_tree(&work.tree)?;
-        let committed = self.publishable_commits(&work.head)?;
-        let message = if committed == *start {
-            self.subject
-        } else {
-            "Add the work that was left uncommitted"
-        };
-        let commit = self.add_own_commit(&tree, &committed, message)?;
+        let committed = self.publishable_commits(work)?;
+        let tip = self.add_own_commit(&tree, &committed, work, "")?;
 
         let scanner = SecretScanner::new(self.repo, self.redactor)?;
         let start_tree = self.objects.tree_of(start)?;
-        let new_commits = self.objects.commits_not_in(&[start], &commit)?;
-        if scanner.find(&start_tree, &tree, &new_commits)?.is_empty() {
-            return Ok(Tip {
-                commit,
-                is_redacted: false,
-            });
+        if scanner
+            .find(&start_tree, &tree, &self.new_commits(&tip.commit)?)?
+            .is_empty()
+        {
+            return Ok(tip);
         }
-        let message = format!(
-            "{}\n\nThe work held a secret, so it is one commit, with the secret redacted.",
-            self.subject
-        );
+        let note = "\nThe work held a secret, so it is one commit, with the secret redacted.\n";
         let scrubbed = scanner.scrub(&start_tree, &tree)?;
         Ok(Tip {
-            commit: self.add_own_commit(&scrubbed, start, &message)?,
             is_redacted: true,
+            ..self.add_own_commit(&scrubbed, start, work, note)?
         })
+    }
+
+    /// Those of `tip` that neither the starting commit nor upstream has, oldest first.
+    pub fn new_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
+        let upstream = self.repo.upstream.tip();
+        let known: Vec<_> = upstream.iter().chain([&self.start.head]).collect();
+        self.objects.commits_not_in(&known, tip)
+    }
+
+    /// Those of `tip` that GitHub lacks, oldest first.
+    pub fn unpublished_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
+        let upstream = self.repo.upstream.tip();
+        let known = self.start.published.iter().chain(&upstream);
+        let known: Vec<_> = known.chain([&self.start.head]).collect();
+        self.objects.commits_not_in(&known, tip)
     }
 
     /// The ids of the Git LFS objects that the commits up to `tip` point to.
     pub fn lfs_objects(&self, tip: &CommitId) -> Result<Vec<String>> {
         let mut ids = BTreeSet::new();
-        for commit in self.objects.commits_not_in(&[&self.start.head], tip)? {
+        for commit in self.new_commits(tip)? {
             for change in self.objects.changes_of(&commit)? {
                 ids.extend(change.new.and_then(|entry| self.lfs_id(entry)));
             }
@@ -138,34 +146,54 @@ impl History<'_> {
         Some(file.file_name()?.to_str()?.to_owned())
     }
 
-    /// Returns `parent` if it has that tree already.
-    fn add_own_commit(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
-        if *tree == self.objects.tree_of(parent)? {
-            return Ok(parent.clone());
-        }
+    /// Adds none if `parent` has that tree already. After a rebase onto upstream, it is a merge.
+    fn add_own_commit(
+        &self,
+        tree: &TreeId,
+        parent: &CommitId,
+        work: &TreeState,
+        note: &str,
+    ) -> Result<Tip> {
+        let mut parents = vec![parent.clone()];
+        let merged = work.merged.clone();
+        parents.extend(merged.filter(|merged| !self.objects.has_in_history(parent, merged)));
+        let mut tip = Tip {
+            commit: parent.clone(),
+            is_redacted: false,
+            refusal: None,
+        };
+        let before = match parents.len() {
+            1 if *tree == self.objects.tree_of(parent)? => return Ok(tip),
+            1 => self.objects.tree_of(parent)?,
+            _ => self.repo.old_committed_tree(self.objects)?,
+        };
+        let changes = self.objects.changes(&before, tree)?;
+        let is_all_of_the_work = self.repo.own_commits(self.objects, parent).is_empty();
+        let message = self.messages.for_commit(&changes, is_all_of_the_work);
         let author = foreman_at(jiff::Timestamp::now().as_second());
-        self.write(&NewCommit {
+        tip.commit = self.write(&NewCommit {
             tree,
-            parents: std::slice::from_ref(parent),
+            parents: &parents,
             author: author.as_bytes(),
             committer: author.as_bytes(),
-            message: &format!("{message}\n"),
-        })
+            message: &format!("{}{note}", message.text),
+        })?;
+        tip.refusal = message.refusal;
+        Ok(tip)
     }
 
     /// Returns `head` or its copy. If the worker rewrote history, so that `head` does not follow
     /// the starting commit, none of its commits is kept and the starting commit is returned.
-    fn publishable_commits(&self, head: &CommitId) -> Result<CommitId> {
-        let start = &self.start.head;
+    fn publishable_commits(&self, work: &TreeState) -> Result<CommitId> {
+        let (start, head) = (&self.start.head, &work.head);
         let is_readable = self.objects.commits_not_in(&[start], head).is_ok();
         if !is_readable || !self.objects.descends_from(head, start).unwrap_or(false) {
             tracing::debug!("{head} does not follow {start}, so the work becomes one commit");
             return Ok(start.clone());
         }
-        let on_github: Vec<_> = self.start.published.iter().chain([start]).collect();
         let mut copies = HashMap::new();
-        for id in self.objects.commits_not_in(&on_github, head)? {
-            if let Some(copy) = self.copy_if_unfit(&id, &copies)? {
+        for id in self.unpublished_commits(head)? {
+            if let Some(copy) = self.copy_if_unfit(&id, &copies, &work.tree)? {
                 copies.insert(id, copy);
             }
         }
@@ -177,6 +205,7 @@ impl History<'_> {
         &self,
         id: &CommitId,
         copies: &HashMap<CommitId, CommitId>,
+        last_tree: &TreeId,
     ) -> Result<Option<CommitId>> {
         let commit = self.objects.commit(id)?;
         let message = commit.message_raw_bytes().to_str_lossy();
@@ -185,11 +214,18 @@ impl History<'_> {
             .parent_ids()
             .map(|parent| CommitId::new(parent.to_string()))
             .collect();
-        let tree = self.publishable_tree(&old_tree)?;
+        let tree = self.without_litter(&self.publishable_tree(&old_tree)?, last_tree)?;
         let parents: Vec<_> = old_parents
             .iter()
             .map(|parent| copies.get(parent).unwrap_or(parent).clone())
             .collect();
+        if let ([parent], [old_parent]) = (parents.as_slice(), old_parents.as_slice())
+            && tree == self.objects.tree_of(parent)?
+            && old_tree != self.objects.tree_of(old_parent)?
+        {
+            // All that it changed is left out.
+            return Ok(Some(parent.clone()));
+        }
         // A later run tells a worker's commits by their committer, and keeps them from `setup`.
         let is_marked = commit
             .header_field_bytes("committer")?
@@ -253,6 +289,21 @@ impl History<'_> {
         self.repo.store.with_changes(&own, &undone)
     }
 
+    /// `tree` without the litter that the worker has removed by its `last_tree`.
+    fn without_litter(&self, tree: &TreeId, last_tree: &TreeId) -> Result<TreeId> {
+        let mut changes = self
+            .objects
+            .changes(&self.objects.tree_of(&self.start.head)?, tree)?;
+        let listed = litter::among(&changes);
+        changes.retain(|change| {
+            listed.keys().any(|it| litter::covers(it, &change.name()))
+                && change.old.is_none()
+                && self.objects.entry(last_tree, &change.path).is_none()
+        });
+        let undone: Vec<_> = changes.iter().map(Change::reversed).collect();
+        self.repo.store.with_changes(tree, &undone)
+    }
+
     /// The changes of `tree` that no commit is to have.
     pub fn held_back_of(&self, tree: &TreeId) -> Result<Vec<Change>> {
         let HeldBack {
@@ -265,9 +316,11 @@ impl History<'_> {
         }
         let start_tree = self.objects.tree_of(&self.start.head)?;
         let mut changes = self.objects.changes(&start_tree, tree)?;
+        let upstream = self.repo.old_committed_tree(self.objects)?;
         changes.retain(|change| {
             let lfs_id = change.new.and_then(|entry| self.lfs_id(entry));
-            let is_the_workers = !self.start.uncommitted.contains(change);
+            let is_the_workers = !self.start.uncommitted.contains(change)
+                && change.new != self.objects.entry(&upstream, &change.path);
             let is_held_back = (*workflow_files
                 && change.path.starts_with(WORKFLOWS_DIR.as_bytes()))
                 || (over.is_some() && self.repo.new_size(self.objects, change) > *over)

@@ -4,7 +4,10 @@ use std::{path::Path, process::Command};
 
 use tempfile::TempDir;
 
-use super::history::{HeldBack, History, StartingPoint, Tip};
+use super::{
+    history::{HeldBack, History, StartingPoint, Tip},
+    message::Messages,
+};
 use crate::{
     process::ExecEnv,
     repo::{Baseline, Checkout, Repo},
@@ -64,7 +67,10 @@ impl Fixture {
             objects: &self.repo.objects().unwrap(),
             redactor: &Redactor::new([SECRET.to_owned()]),
             start: &self.start,
-            subject: "Do the job",
+            messages: &Messages {
+                title: Some("Do the job".into()),
+                ..Messages::default()
+            },
             held_back,
         };
         history.build(&work).unwrap()

@@ -7,15 +7,27 @@ mod error;
 mod history;
 #[cfg(test)]
 mod history_tests;
+mod hook;
+mod message;
 mod origin;
 mod push;
+mod pusher;
+mod readiness;
 mod remote;
+mod remote_refs;
+mod rules;
+mod signing;
+mod upstream;
 
 pub use self::{
-    branches::{BRANCH_PREFIX, Destination, WorkBranch, branch_prefix_for},
+    branches::{Destination, WorkBranch, branch_prefix_for, is_own_branch},
     error::RemoteError,
     history::StartingPoint,
+    hook::Hook,
+    message::Messages,
     origin::require_checkout_of,
     push::{Delivery, Pushed},
     remote::Remote,
+    remote_refs::RemoteRefs,
+    rules::Rules,
 };

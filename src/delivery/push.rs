@@ -1,6 +1,9 @@
 //! Pushes the work, on every way out of a run.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    cell::RefCell,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Error, Result, bail, ensure};
 
@@ -8,13 +11,19 @@ use super::{
     branches::{Destination, WorkBranch},
     error::RemoteError,
     history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
+    message::{self, Messages},
+    pusher::Pusher,
+    readiness,
     remote::Remote,
+    rules::Rules,
+    upstream::{self, git_on_store},
 };
 use crate::{
-    github::{Client, PullNumber},
-    model::{CommitId, Outcome, TreeId},
+    github::{Client, GitData, PullNumber, Pulls},
+    model::{CommitId, Finding, Outcome, TreeId, TreeState},
     process::ExecEnv,
-    repo::{Change, Git, Repo, SMALL_FILE_BYTES},
+    repo::{Change, Repo, SMALL_FILE_BYTES},
+    secrets::{Redacted, Redactor},
     supervisor::{Deliver, DeliveryOrder},
     text,
 };
@@ -25,13 +34,14 @@ const MAX_NAMED_FILES: usize = 10;
 
 /// The means to push one run's work, and afterwards the record of where it went.
 pub struct Delivery {
-    remote: Remote,
-    client: Arc<Client>,
-    destination: Destination,
-    start: StartingPoint,
-    /// For a commit that holds all of the work.
-    subject: String,
-    pushed: OnceLock<Pushed>,
+    pub remote: Remote,
+    pub client: Arc<Client>,
+    pub destination: Destination,
+    pub rules: Rules,
+    pub start: StartingPoint,
+    pub messages: Messages,
+    pub worker: ExecEnv,
+    pub pushed: OnceLock<Pushed>,
 }
 
 /// Work that has reached GitHub.
@@ -44,30 +54,13 @@ pub struct Pushed {
     pub tree: TreeId,
     /// Nothing was redacted or held back.
     pub is_whole: bool,
+    /// One line about the work.
+    pub subject: Redacted,
+    /// After a FINISH: the files in which the work conflicts with upstream.
+    pub conflicts: Vec<Redacted>,
 }
 
 impl Delivery {
-    pub fn new(
-        remote: Remote,
-        client: Arc<Client>,
-        destination: Destination,
-        start: StartingPoint,
-        subject: String,
-    ) -> Self {
-        Self {
-            remote,
-            client,
-            destination,
-            start,
-            subject,
-            pushed: OnceLock::new(),
-        }
-    }
-
-    pub fn pushed(&self) -> Option<&Pushed> {
-        self.pushed.get()
-    }
-
     /// Holds back more and more, until GitHub takes the rest. Returns what it had to hold back for.
     fn push_what_github_takes(
         &self,
@@ -84,7 +77,12 @@ impl Delivery {
                 history.held_back.lfs_objects.extend(failed);
                 continue;
             }
-            let Err(refusal) = self.push(history, tip.clone(), order) else {
+            let Err(refusal) = self.push(history, &tip, order) else {
+                if let Some(refusal) = tip.refusal.filter(|_| order.outcome == Outcome::Finish) {
+                    bail!(
+                        "the work is pushed, but the commit message {refusal}\nSet `commit-message` to one that the repository accepts"
+                    );
+                }
                 return Ok(causes);
             };
             tracing::debug!("the push failed: {refusal:#}");
@@ -115,11 +113,20 @@ impl Delivery {
         Ok((ids, error.to_string()))
     }
 
-    fn push(&self, history: &History, tip: Tip, order: &DeliveryOrder) -> Result<()> {
+    fn push(&self, history: &History, tip: &Tip, order: &DeliveryOrder) -> Result<()> {
         if tip.commit == self.start.head && matches!(self.destination.branch, WorkBranch::New(_)) {
             return Ok(());
         }
-        let git = git_on_store(history.repo);
+        let pusher = Pusher {
+            remote: &self.remote,
+            api: GitData(&self.client),
+            history,
+            commit: &tip.commit,
+            // After a cancel there is no time for a request for each commit.
+            needs_signatures: self.rules.needs_signatures && order.outcome != Outcome::Cancelled,
+            may_go_unsigned: order.outcome != Outcome::Finish,
+            signed: RefCell::default(),
+        };
         let is_whole = !tip.is_redacted && history.held_back_of(&order.work.tree)?.is_empty();
         let mut target = self.destination.target.clone();
         let mut branch = None;
@@ -127,43 +134,79 @@ impl Delivery {
         if let Some(pull) = self.destination.pull
             && order.outcome == Outcome::Finish
             && is_whole
+            && tip.refusal.is_none()
         {
             match self.base_if_closed(pull) {
                 Some(base) => target = base,
-                None => branch = self.push_to_pull(&git, &tip),
+                None => branch = self.push_to_pull(&pusher),
             }
         }
-        let branch = match branch {
-            Some(branch) => branch,
+        let (branch, commit) = match branch {
+            Some(pushed) => pushed,
             None => self
-                .push_to_own_branch(&git, &tip)
+                .push_to_own_branch(&pusher)
                 .map_err(RemoteError::with_push_advice)?,
         };
-        let tree = history.objects.tree_of(&tip.commit)?;
-        self.pushed.get_or_init(|| Pushed {
+        let conflicts = match order.outcome {
+            Outcome::Finish => self.conflicts_now(history.repo, &tip.commit),
+            _ => Vec::new(),
+        };
+        let pushed = Pushed {
             branch,
             target,
-            commit: tip.commit,
-            tree,
+            commit,
+            tree: history.objects.tree_of(&tip.commit)?,
             is_whole,
-        });
+            subject: order.redactor.clean(&subject(history, &tip.commit)?),
+            conflicts: conflicts
+                .iter()
+                .map(|path| order.redactor.redact(path))
+                .collect(),
+        };
+        self.pushed.get_or_init(|| pushed);
         Ok(())
+    }
+
+    /// If that cannot be told, there are none: GitHub shows them too.
+    fn conflicts_now(&self, repo: &Repo, commit: &CommitId) -> Vec<String> {
+        self.follow_upstream(repo);
+        upstream::conflicts(repo, commit).unwrap_or_else(|error| {
+            tracing::debug!("cannot look for conflicts: {error:#}");
+            Vec::new()
+        })
+    }
+
+    /// Whether the run has anything for GitHub.
+    fn has_news(&self, order: &DeliveryOrder) -> Result<bool> {
+        let DeliveryOrder { repo, work, .. } = *order;
+        // Commits that cancel out are no result, but after any other ending they may be worth a look.
+        if work.files > 0 || (order.outcome != Outcome::Finish && work.commits > 0) {
+            return Ok(true);
+        }
+        // For a pull request, a merge of its base is a result, and so is undoing all of it.
+        let objects = repo.objects()?;
+        let merged = work.merged.as_ref();
+        let has_merged = merged.is_some_and(|it| !objects.has_in_history(&self.start.head, it));
+        let is_resumed = matches!(self.destination.branch, WorkBranch::Saved(_));
+        let has_moved =
+            has_merged || work.tree != repo.opened.tree || (is_resumed && merged.is_some());
+        Ok(self.destination.pull.is_some() && has_moved)
     }
 
     /// What is pushed for a FINISH must be the work that passed the gates.
     fn require_unredacted(&self) -> Result<()> {
         ensure!(
-            self.pushed().is_none_or(|pushed| pushed.is_whole),
+            self.pushed.get().is_none_or(|pushed| pushed.is_whole),
             "a file that the worker edited held a secret from before the run, so what is pushed is redacted: have git ignore that file"
         );
         Ok(())
     }
 
-    /// Returns the branch, or `None` if it has moved or is protected.
-    fn push_to_pull(&self, git: &Git, tip: &Tip) -> Option<String> {
+    /// Returns the branch and its commit, or `None` if it has moved or is protected.
+    fn push_to_pull(&self, pusher: &Pusher) -> Option<(String, CommitId)> {
         let branch = &self.destination.target;
-        match self.remote.push(git, &tip.commit, branch) {
-            Ok(()) => Some(branch.clone()),
+        match pusher.push(branch) {
+            Ok(commit) => Some((branch.clone(), commit)),
             Err(error) => {
                 tracing::debug!("the pull request's branch did not take the work: {error}");
                 None
@@ -171,15 +214,14 @@ impl Delivery {
         }
     }
 
-    /// Returns the branch that took the work.
-    fn push_to_own_branch(&self, git: &Git, tip: &Tip) -> Result<String, RemoteError> {
+    /// Returns the branch that took the work, and its commit.
+    fn push_to_own_branch(&self, pusher: &Pusher) -> Result<(String, CommitId), RemoteError> {
         let branch = self.destination.branch.name();
-        match self.remote.push(git, &tip.commit, branch) {
-            Ok(()) => Ok(branch.to_owned()),
+        match pusher.push(branch) {
+            Ok(commit) => Ok((branch.to_owned(), commit)),
             Err(RemoteError::NonFastForward(_)) => {
                 let spare = &self.destination.spare_branch;
-                self.remote.push(git, &tip.commit, spare)?;
-                Ok(spare.clone())
+                Ok((spare.clone(), pusher.push(spare)?))
             }
             Err(error) => Err(error),
         }
@@ -187,7 +229,7 @@ impl Delivery {
 
     /// Work pushed to a pull request that has been merged meanwhile would go nowhere.
     fn base_if_closed(&self, pull: PullNumber) -> Option<String> {
-        let request = self.client.get_pull_status(pull);
+        let request = Pulls(&self.client).get(pull);
         // If GitHub cannot say, the pull request counts as open.
         let status = tokio::runtime::Handle::current().block_on(request).ok()?;
         status.is_closed().then_some(status.base.name)
@@ -195,6 +237,44 @@ impl Delivery {
 }
 
 impl Deliver for Delivery {
+    fn terms(&self) -> Vec<String> {
+        readiness::terms(&self.messages)
+    }
+
+    fn follow_upstream(&self, repo: &Repo) {
+        if let Some(branch) = &self.destination.upstream
+            && let Err(error) = upstream::follow(&self.remote, repo, branch)
+        {
+            tracing::debug!("cannot tell what is new on {branch}: {error:#}");
+        }
+    }
+
+    fn review(&self, repo: &Repo, redactor: &Redactor, work: &TreeState) -> Result<Vec<Finding>> {
+        let history = History {
+            repo,
+            objects: &repo.objects()?,
+            redactor,
+            start: &self.start,
+            messages: &self.messages,
+            held_back: HeldBack::default(),
+        };
+        let tip = history.build(work)?;
+        let mut notes = readiness::refused_messages(&history, &tip)?;
+        let may_merge = !self.destination.is_a_persons_pull && !self.rules.forbids_merges;
+        if let Some(branch) = self.destination.upstream.as_ref().filter(|_| may_merge) {
+            let paths = upstream::conflicts(repo, &tip.commit)?;
+            if !paths.is_empty() {
+                upstream::hand_to_worker(repo, branch, &self.worker)?;
+            }
+            notes.extend(
+                paths
+                    .iter()
+                    .map(|path| readiness::conflict(redactor, path, branch)),
+            );
+        }
+        Ok(notes)
+    }
+
     fn deliver(&self, order: &DeliveryOrder) -> Result<()> {
         let DeliveryOrder {
             repo,
@@ -202,16 +282,19 @@ impl Deliver for Delivery {
             outcome,
             ..
         } = *order;
-        // Commits that cancel out are no result, but after any other ending they may be worth a look.
-        if work.files == 0 && (outcome == Outcome::Finish || work.commits == 0) {
+        if !self.has_news(order)? {
             return Ok(());
         }
+        let mut messages = self.messages.clone();
+        messages.title = messages.title.or(order.title.map(String::from));
+        messages.has_fallbacks = true;
+        messages.hook.take_if(|_| outcome == Outcome::Cancelled);
         let mut history = History {
             repo,
             objects: &repo.objects()?,
             redactor: order.redactor,
             start: &self.start,
-            subject: &self.subject,
+            messages: &messages,
             held_back: HeldBack {
                 over: order.max_file_bytes,
                 ..HeldBack::default()
@@ -269,7 +352,18 @@ fn hold_back_more(history: &mut History, tip: &Tip, refusal: &Error) -> Result<O
     Ok(None)
 }
 
-fn git_on_store(repo: &Repo) -> Git {
-    let exec = ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG"));
-    repo.store.git_as(&exec)
+/// That of the work's only commit, or else one that is written from the change.
+fn subject(history: &History, tip: &CommitId) -> Result<String> {
+    let (repo, objects) = (history.repo, history.objects);
+    let mut commits = repo.own_commits(objects, tip);
+    commits.retain(|commit| objects.parent(commit, 1).is_none());
+    if let [only] = commits.as_slice() {
+        return objects.subject(only);
+    }
+    let changes = objects.changes(&repo.old_committed_tree(objects)?, &objects.tree_of(tip)?)?;
+    Ok(history
+        .messages
+        .title
+        .clone()
+        .unwrap_or(message::subject_of(&changes)))
 }

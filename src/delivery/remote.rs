@@ -15,7 +15,7 @@ use bstr::ByteSlice;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 
-use super::error::RemoteError;
+use super::{error::RemoteError, remote_refs::RemoteRefs};
 use crate::{
     github::{Server, Tokens},
     model::CommitId,
@@ -179,13 +179,40 @@ impl Remote {
     }
 
     /// git cannot have a branch `foreman` beside branches named `foreman/…`.
-    pub fn require_free_branch_prefix(&self, checkout: &Checkout) -> Result<()> {
-        // If GitHub cannot say, the run goes on: the push reports its own failure.
-        let tip = self.tip_of(&checkout.git, "foreman").unwrap_or_default();
-        ensure!(
-            tip.is_none(),
-            "the branch `foreman` keeps git from making `foreman/…` branches: rename or delete it"
-        );
+    pub fn require_free_branch_prefix(&self, checkout: &Checkout, prefix: &str) -> Result<()> {
+        for (end, _) in prefix.match_indices('/') {
+            let name = &prefix[..end];
+            // If GitHub cannot say, the run goes on: the push reports its own failure.
+            let tip = self.tip_of(&checkout.git, name).unwrap_or_default();
+            ensure!(
+                tip.is_none(),
+                "the branch `{name}` keeps git from making `{prefix}…` branches: rename or delete it, or set `branch-prefix`"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn list_refs(&self, checkout: &Checkout) -> Result<RemoteRefs> {
+        let args = [
+            "ls-remote",
+            "--symref",
+            &self.url,
+            "HEAD",
+            "refs/heads/*",
+            "refs/tags/*",
+        ];
+        let listed = self.run_with_retries(&checkout.git, &args, RemoteError::is_worth_retrying);
+        let listed = listed.map_err(RemoteError::with_fetch_advice)?;
+        Ok(RemoteRefs::parse(&listed.to_str_lossy()))
+    }
+
+    /// Fetches `commit` into the store, with its history as far as the store lacks that.
+    pub(super) fn fetch_into_store(&self, store: &Git, commit: &CommitId) -> Result<()> {
+        // git would otherwise look into the checkout, whose configuration is the worker's.
+        let git = store.clone().config("core.alternateRefsCommand", "true");
+        let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+        let args = [&options[..], &[&self.url, commit.as_str()]].concat();
+        self.run_with_retries(&git, &args, RemoteError::is_outage)?;
         Ok(())
     }
 
@@ -254,7 +281,8 @@ impl Remote {
         }
     }
 
-    fn tip_of(&self, git: &Git, branch: &str) -> Result<Option<CommitId>, RemoteError> {
+    /// `None` if there is no such branch.
+    pub(super) fn tip_of(&self, git: &Git, branch: &str) -> Result<Option<CommitId>, RemoteError> {
         let listed = self.run(
             git,
             &["ls-remote", &self.url, &format!("refs/heads/{branch}")],

@@ -14,6 +14,7 @@ mod git;
 pub mod ignored;
 pub mod litter;
 mod merged_base;
+pub mod merging;
 mod objects;
 pub mod packing;
 pub mod refs;

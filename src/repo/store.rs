@@ -131,7 +131,7 @@ impl Store {
         Ok(store)
     }
 
-    pub(super) fn let_the_reader_write(&self) -> Result<()> {
+    pub fn let_the_reader_write(&self) -> Result<()> {
         if let Some(account) = self.reader {
             account.take_over(&self.path().join("objects"))?;
             account.take_over(&self.path().join("scratch"))?;

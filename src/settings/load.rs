@@ -41,6 +41,9 @@ pub fn load(
     if let Some(dir) = settings.working_directory.take() {
         settings.working_directory = inside_the_repository(&dir)?;
     }
+    if settings.branch_prefix.ends_with(char::is_alphanumeric) {
+        settings.branch_prefix.push('/');
+    }
     check(&settings)?;
     Ok(settings)
 }
@@ -103,6 +106,12 @@ fn check(settings: &Settings) -> Result<()> {
     ensure!(
         settings.back_to_work_threshold <= 1.0,
         "`back-to-work-threshold` must be from 0 to 1"
+    );
+    let prefix = &settings.branch_prefix;
+    ensure!(
+        git2::Branch::name_is_valid(&format!("{prefix}key")).unwrap_or(false)
+            && !prefix.starts_with("refs/"),
+        "`branch-prefix` must be the start of a branch's name, such as `bot/`, not `{prefix}`"
     );
     settings.protected()?;
     settings.allowed()?;

@@ -199,10 +199,20 @@ settings! {
     pass_env: Vec<String> = "", Input;
     /// Labels for pull requests and escalation issues.
     labels: Vec<String> = "foreman", InputOrFile;
+    /// The pull request's title, if not the issue's, or one that is taken from the work.
+    title: Option<String> = "", InputOrFile;
+    /// The message of the commit that Foreman makes for what the worker left uncommitted.
+    commit_message: Option<String> = "", InputOrFile;
+    /// How the names of Foreman's branches begin.
+    branch_prefix: String = "foreman/", InputOrFile;
+    /// Who is asked to review pull requests: logins, and teams as `organisation/team`.
+    reviewers: Vec<String> = "", InputOrFile;
     /// Who is assigned to escalation issues.
     assignees: Vec<String> = "", InputOrFile;
     /// Opens pull requests as drafts.
     draft: bool = "false", InputOrFile;
+    /// Keeps the reply of a job that changes nothing in an issue, one for each key.
+    report_issue: bool = "false", InputOrFile;
     /// Fails the step on ESCALATE.
     fail_on_escalate: bool = "true", InputOrFile;
     /// Runs the job and writes the summary and outputs, but changes nothing on GitHub.
