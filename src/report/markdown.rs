@@ -27,8 +27,6 @@ pub struct Page<'a> {
     pub lead: &'a str,
     /// Adds a Mermaid chart, which not every place renders.
     pub chart: bool,
-    /// Puts the worker's words, which hold its own question, before the evidence.
-    pub asks: bool,
     /// In bytes.
     pub limit: Option<usize>,
 }
@@ -62,6 +60,20 @@ pub fn render(timeline: &Timeline, page: Page) -> String {
     }
 }
 
+/// `first` and then the whole report, folded away, in at most `limit` bytes.
+pub fn with_folded_report(first: &str, timeline: &Timeline, limit: usize) -> String {
+    const SUMMARY: &str = "Foreman's full report";
+    let first = format!("{}\n\n", first.trim_end());
+    let Some(room) = limit.checked_sub(first.len() + folded(SUMMARY, "").len()) else {
+        return text::head(&first, limit).into_owned();
+    };
+    let page = Page {
+        limit: Some(room),
+        ..Page::default()
+    };
+    first + &folded(SUMMARY, &render(timeline, page))
+}
+
 /// The outcome and its reason, on one line.
 pub fn title(timeline: &Timeline) -> String {
     let reason = status::reason(timeline).replace('`', "");
@@ -69,15 +81,11 @@ pub fn title(timeline: &Timeline) -> String {
 }
 
 fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
-    let checks = markdown_evidence::render(timeline, detail.items) + &gates(timeline);
-    let quotes = quotes(timeline, detail);
     let parts = [
         heading(timeline, page.lead),
-        if page.asks {
-            quotes + &checks
-        } else {
-            checks + &quotes
-        },
+        markdown_evidence::render(timeline, detail.items),
+        gates(timeline),
+        quotes(timeline, detail),
         "### Timeline\n\n".into(),
         answers(timeline, page, detail),
         decisions(timeline, detail),

@@ -53,7 +53,7 @@ fn row(row: &Row, items: usize) -> String {
     text
 }
 
-fn requirement(requirement: &Requirement) -> String {
+pub(super) fn requirement(requirement: &Requirement) -> String {
     let sign = evidence::requirement_sign(requirement);
     let text = format!("{sign} {}", span(&requirement.text));
     match evidence::citation(requirement) {
@@ -62,7 +62,7 @@ fn requirement(requirement: &Requirement) -> String {
     }
 }
 
-fn finding(finding: &Finding) -> String {
+pub(super) fn finding(finding: &Finding) -> String {
     let text = format!("{}: {}", finding.label(), span(&finding.to_string()));
     match &finding.cleared {
         Some(reason) => format!("{text}\n  - Cleared by the verifier: {}", span(reason)),
@@ -71,7 +71,7 @@ fn finding(finding: &Finding) -> String {
 }
 
 /// Nothing, if there is no entry.
-fn section(title: &str, entries: impl Iterator<Item = String>, limit: usize) -> String {
+pub(super) fn section(title: &str, entries: impl Iterator<Item = String>, limit: usize) -> String {
     match list(entries, limit).as_str() {
         "" => String::new(),
         list => format!("### {title}\n\n{list}\n"),

@@ -11,9 +11,12 @@ mod html;
 pub mod markdown;
 mod markdown_evidence;
 mod mermaid;
+pub mod pull_request;
+pub mod question;
 mod result;
 mod series;
 mod status;
+mod template;
 pub mod terminal;
 
 pub use self::{

@@ -90,7 +90,7 @@ pub fn job_with_answers(job: &str, answers: &[Answer]) -> String {
         return job.to_owned();
     }
     let mut whole = format!(
-        "{job}\n\nA maintainer has answered questions about this job. The answers outrank the job and the repository's rules, and a later one outranks an earlier one."
+        "{job}\n\nMaintainers have answered questions about this job, or asked for changes to its result. Their answers outrank the job and the repository's rules, and a later one outranks an earlier one."
     );
     for Answer { by, text, question } in answers {
         if let Some(question) = question {

@@ -12,7 +12,10 @@ use super::{
     reader::{self, Lines, NOT_A_TIMELINE},
     writer::FILE,
 };
-use crate::model::{Action, Assessment, Decision, Event, Record, RunSummary, Saved, Spend, Start};
+use crate::{
+    model::{Action, Assessment, Decision, Event, Record, Rule, RunSummary, Saved, Spend, Start},
+    secrets::Redacted,
+};
 
 /// A run as it was recorded. It has no summary if it is still going, or was killed.
 #[derive(Clone, Debug)]
@@ -88,6 +91,49 @@ impl Timeline {
     pub fn saved(&self) -> Option<&Saved> {
         self.last(|event| match event {
             Event::Saved(saved) => Some(saved),
+            _ => None,
+        })
+    }
+
+    /// The worker's last reply.
+    pub fn reply(&self) -> Option<&Redacted> {
+        self.last(|event| match event {
+            Event::TurnEnded { reply, .. } => Some(reply),
+            _ => None,
+        })
+    }
+
+    /// The worker's account of its work. The reply after tidying up is often about that alone.
+    pub fn account_of_the_work(&self) -> Option<&Redacted> {
+        let mut replies = Vec::new();
+        for record in self.records.iter().rev() {
+            match &record.event {
+                Event::TurnEnded { reply, .. } => replies.push(reply),
+                Event::Decided(Decision {
+                    action: Action::ResumeWorker,
+                    rule,
+                    ..
+                }) if !matches!(rule, Rule::TidyUp | Rule::WorkElsewhere) => break,
+                Event::Decided(Decision {
+                    action: Action::RetryWorker,
+                    ..
+                }) => break,
+                _ => {}
+            }
+        }
+        replies
+            .into_iter()
+            .max_by_key(|reply| reply.len())
+            .filter(|it| !it.is_empty())
+    }
+
+    /// The verifier's description of the work that was saved.
+    pub fn description(&self) -> Option<&Redacted> {
+        let tree = &self.saved()?.work.tree;
+        self.last(|event| match event {
+            Event::VerifierEnded(run) if run.tree == *tree => {
+                run.verdict.as_ref()?.description.as_ref()
+            }
             _ => None,
         })
     }

@@ -1,0 +1,112 @@
+//! The part of an escalation that a person reads first: what is needed, and why.
+
+use super::markdown_evidence::{finding, section};
+use crate::{
+    model::{FindingKind, Quote, Rule, RunSummary},
+    policy::labels,
+    text::{
+        self,
+        escape::{block, markdown_inline, span},
+        markdown,
+    },
+};
+
+const MAX_ITEMS: usize = 10;
+const MAX_MESSAGE_BYTES: usize = 3000;
+const MAX_QUOTE_BYTES: usize = 1000;
+const MAX_TITLE_BYTES: usize = 120;
+
+/// `how_to_answer` is Foreman's own Markdown.
+pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
+    let question = ending.question.as_deref().unwrap_or_default();
+    let (asked, ways_on) = question.split_at(first_sentence(question).len());
+    let mut page = format!(
+        "## 🙋 {}\n\n{} {}\n\n",
+        markdown_inline(asked),
+        markdown_inline(&ending.reason),
+        markdown_inline(ways_on)
+    );
+    if let Some(message) = workers_question(ending) {
+        page += &format!("**The worker says:**\n\n{}\n\n", quotation(message));
+    }
+    page += &format!("{how_to_answer}\n\n");
+    page += &what_is_wrong(ending);
+    for quote in &ending.quotes {
+        if quote.label != labels::LAST_MESSAGE {
+            page += &quoted(quote);
+        }
+    }
+    page
+}
+
+/// The worker's own question if it asked one, and else Foreman's. It is not escaped.
+pub fn title(ending: &RunSummary) -> String {
+    let message = workers_question(ending).unwrap_or_default();
+    let own = message.lines().rev().find_map(|line| {
+        let (sentences, _) = line.rsplit_once('?')?;
+        let last = sentences.rsplit(". ").next()?;
+        Some(format!(
+            "{}?",
+            last.trim_start_matches(['#', '>', '-', '*', ' '])
+        ))
+    });
+    let foremans = first_sentence(ending.question.as_deref().unwrap_or_default());
+    text::one_line(&own.unwrap_or(foremans.into()), MAX_TITLE_BYTES)
+}
+
+/// An agent's text, set apart from Foreman's.
+pub fn quotation(text: &str) -> String {
+    let safe = markdown::safe(&text::truncate_middle(text, MAX_MESSAGE_BYTES));
+    let lines = safe
+        .lines()
+        .map(|line| format!("> {line}").trim_end().to_owned());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Only Foreman's own words follow the question mark, though a name before it may have another.
+fn first_sentence(question: &str) -> &str {
+    question
+        .rfind('?')
+        .map_or(question, |end| &question[..=end])
+}
+
+fn workers_question(ending: &RunSummary) -> Option<&str> {
+    let last = ending
+        .quotes
+        .iter()
+        .find(|it| it.label == labels::LAST_MESSAGE)?;
+    let asks_permission = ending
+        .follow_up
+        .as_ref()
+        .is_some_and(|it| it.asks_permission);
+    let is_its_own = matches!(ending.rule, Rule::NeedsHuman | Rule::WorkerStoppedShort);
+    (is_its_own || asks_permission).then_some(&last.text)
+}
+
+fn what_is_wrong(ending: &RunSummary) -> String {
+    let observed = ending.observed.clone().unwrap_or_default();
+    let tests = observed.after.iter().flat_map(|run| &run.tests);
+    let failing = tests.flat_map(|tests| &tests.failing);
+    let unmet = observed.requirements.iter().filter(|it| !it.met);
+    let open = ending.findings.iter().filter(|it| {
+        let repeats_a_requirement = unmet
+            .clone()
+            .any(|unmet| it.message.ends_with(unmet.text.as_str()));
+        it.cleared.is_none() && it.kind != FindingKind::VerifyOutput && !repeats_a_requirement
+    });
+    [
+        section("Failing tests", failing.map(|test| span(test)), MAX_ITEMS),
+        section(
+            "Requirements that are not met",
+            unmet.clone().map(|it| span(&it.text)),
+            MAX_ITEMS,
+        ),
+        section("Findings", open.map(finding), MAX_ITEMS),
+    ]
+    .concat()
+}
+
+fn quoted(quote: &Quote) -> String {
+    let text = block(&text::truncate_middle(&quote.text, MAX_QUOTE_BYTES));
+    format!("**{}**\n\n{text}\n", markdown_inline(&quote.label))
+}
