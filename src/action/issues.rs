@@ -1,11 +1,13 @@
 //! Posts on issues: the question of an escalation, and later the result.
 //!
-//! Each key has at most one open issue. If the job is itself an issue, all goes there as comments.
+//! Each key has at most one open issue. If the job was asked for on an issue or a pull request, all
+//! goes there as comments.
 
 use anyhow::Result;
 
 use super::{
     advice::{Permission, with_permission_hint},
+    command::OWN_TAG,
     escalation,
     marker::Marker,
     posts::Question,
@@ -20,7 +22,19 @@ use crate::github::{ApiError, Client, Issue, IssueNumber, IssueStateReason, NewI
 pub enum Purpose {
     Escalation,
     Result,
+    /// A result after which no question is open.
+    Settled,
     Refused,
+}
+
+impl Purpose {
+    pub fn new_tag(self) -> String {
+        format!("{OWN_TAG}{self} {} -->", uuid::Uuid::new_v4())
+    }
+
+    pub fn is_of(self, comment: &str) -> bool {
+        comment.starts_with(&format!("{OWN_TAG}{self} "))
+    }
 }
 
 /// Returns the comment's page.
@@ -30,8 +44,7 @@ pub async fn comment(
     purpose: Purpose,
     text: &str,
 ) -> Result<String> {
-    let tag = format!("<!-- foreman-{purpose} {} -->", uuid::Uuid::new_v4());
-    let comment = with_hint(client.create_comment(issue, &tag, text).await)?;
+    let comment = with_hint(client.create_comment(issue, &purpose.new_tag(), text).await)?;
     Ok(comment.html_url)
 }
 
@@ -42,7 +55,7 @@ pub async fn ask(
     question: &Question,
     warnings: &Warnings,
 ) -> Result<String> {
-    if let Some(issue) = plan.kind.job_issue() {
+    if let Some(issue) = plan.kind.asks_on() {
         return comment(client, issue, Purpose::Escalation, &question.body).await;
     }
     let issue = match with_hint(escalation::oldest_open(client, &plan.key).await)? {
@@ -55,7 +68,11 @@ pub async fn ask(
     let has_older_question =
         Marker::read(&issue.body)?.is_some_and(|marker| marker.run != plan.run);
     if has_older_question {
-        with_hint(client.set_issue_body(issue.number, &question.body).await)?;
+        with_hint(
+            client
+                .edit_issue(issue.number, &question.title, &question.body)
+                .await,
+        )?;
         comment(client, issue.number, Purpose::Escalation, &question.notice).await?;
     }
     Ok(issue.html_url)
@@ -66,12 +83,44 @@ pub async fn ask(
 pub async fn close_escalations(client: &Client, plan: &RunPlan, result: &str) -> Result<()> {
     for open in with_hint(escalation::list_open(client, &plan.key).await)? {
         let issue = open.issue.number;
-        if Some(issue) != plan.kind.started_on() {
+        if Some(issue) != plan.request.as_ref().map(|it| it.issue) {
             comment(client, issue, Purpose::Result, result).await?;
         }
         with_hint(client.close_issue(issue, IssueStateReason::Completed).await)?;
     }
     Ok(())
+}
+
+/// Keeps the reply of a job that changed nothing in the key's one report. Returns its page.
+pub async fn keep_report(
+    client: &Client,
+    plan: &RunPlan,
+    title: &str,
+    text: &str,
+) -> Result<String> {
+    let tag = format!("{OWN_TAG}report {} -->", plan.key);
+    let body = &format!("{text}\n{tag}");
+    let find = async || {
+        let login = client.login().await?;
+        let mut issues = client.list_open_issues(login).await?;
+        issues.retain(|it| it.user.login == login && it.body.trim_end().ends_with(&tag));
+        Ok(issues.into_iter().min_by_key(|issue| issue.number))
+    };
+    let Some(issue) = with_hint(find().await)? else {
+        let new = NewIssue {
+            title,
+            body,
+            // One of these may be the label that makes an issue a job.
+            labels: &[],
+            assignees: &[],
+        };
+        return Ok(with_hint(client.create_issue(&new, find).await)?.html_url);
+    };
+    with_hint(client.edit_issue(issue.number, title, body).await)?;
+    // A new description notifies nobody.
+    let notice = "The description has the latest report.";
+    comment(client, issue.number, Purpose::Result, notice).await?;
+    Ok(issue.html_url)
 }
 
 async fn open(

@@ -83,7 +83,7 @@ fn slug(text: &str) -> String {
     slug.trim_end_matches('-').to_owned()
 }
 
-fn digest(parts: &[&str]) -> String {
+pub fn digest(parts: &[&str]) -> String {
     hex::encode(&Sha256::digest(parts.join("\0"))[..4])
 }
 

@@ -1,4 +1,4 @@
-//! What a resume needs, hidden in the last line of an escalation.
+//! What a resume needs, hidden in the last line of an escalation or of a pull request.
 
 use std::io::{Read, Write};
 
@@ -18,7 +18,7 @@ const OPENING: &str = "<!-- foreman:";
 const MAX_PACKED_BYTES: usize = 40_000;
 const MAX_UNPACKED_BYTES: u64 = 2 * 1024 * 1024;
 
-/// The stored form of an escalated run. Open issues hold these for months, so a field's name and
+/// The stored form of a run that a person may continue. Open issues hold these for months, so a field's name and
 /// type cannot change within a format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Marker {
@@ -35,7 +35,7 @@ pub struct Marker {
     pub target: String,
     /// The pull request of that branch, if the run was about one.
     pub pull: Option<PullNumber>,
-    /// The issue that is the job, if one is.
+    /// The issue that is the job, or the pull request on which a command asked for it.
     pub job_issue: Option<IssueNumber>,
     /// Where the work is saved.
     pub branch: Option<String>,
@@ -48,6 +48,21 @@ pub struct Marker {
     /// What the run asked, for the worker that gets the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
+    /// An approval is a yes to the worker's question.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_permission: bool,
+    /// The base of `pull`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<String>,
+    /// That of the issue which is the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What the work so far changes, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// In a pull request: the digest of the text above, by which a person's edit is noticed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_digest: Option<String>,
 }
 
 /// A marker's line, taken apart.
@@ -76,6 +91,11 @@ impl Marker {
 
     pub fn is_in(body: &str) -> bool {
         last_line(body).is_some()
+    }
+
+    /// In a pull request, other apps add their text after the marker.
+    pub fn first_line_in(body: &str) -> Option<&str> {
+        body.lines().find(|line| Self::is_in(line))
     }
 
     pub fn read(body: &str) -> Result<Option<Self>> {

@@ -2,25 +2,31 @@
 
 use std::fmt;
 
-use crate::github::IssueNumber;
-
 /// Why an event starts no run. The step ends in `SKIPPED`, which is a success.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SkipReason {
     /// With the event's name and action.
     OtherEvent(String),
-    PushToOwnBranch,
+    OwnBranch,
+    MergeQueueBranch,
+    DeletedBranch,
     OwnCommits,
     Fork,
     OtherLabel,
     LabelOnEscalation,
     NotACommand,
+    EmptyCommand,
+    ReviewWithoutCommand,
+    PartOfAReview,
     NotAnEscalation,
+    ClosedIssue,
+    ClosedPull,
     OtherStep,
+    TakenByAnotherStep,
     Bot,
     NoWriteAccess,
-    /// The sender is told so on this issue.
-    NothingToApprove(IssueNumber),
+    NoQuestion,
+    NothingToApprove,
     AwaitsReview {
         url: String,
     },
@@ -29,25 +35,63 @@ pub enum SkipReason {
     },
 }
 
+/// What a person who asked for the run gets in its place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Response {
+    Nothing,
+    /// Another run answers them.
+    Reaction,
+    /// Every step that sees the request comes to this, so only the first one replies.
+    ReplyFromFirstStep,
+    Reply,
+}
+
+impl SkipReason {
+    pub fn response(&self) -> Response {
+        match self {
+            Self::OtherStep | Self::PartOfAReview => Response::Reaction,
+            Self::Fork
+            | Self::ReviewWithoutCommand
+            | Self::NotAnEscalation
+            | Self::ClosedIssue
+            | Self::ClosedPull
+            | Self::NoQuestion => Response::ReplyFromFirstStep,
+            Self::EmptyCommand | Self::NothingToApprove | Self::AwaitsReview { .. } => {
+                Response::Reply
+            }
+            _ => Response::Nothing,
+        }
+    }
+}
+
 impl fmt::Display for SkipReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::OtherEvent(event) => write!(f, "Foreman does not act on the event `{event}`."),
-            Self::PushToOwnBranch => f.write_str("The push is to one of Foreman's own branches."),
-            Self::OwnCommits => f.write_str("The new commits are Foreman's own."),
-            Self::Fork => f.write_str("The pull request is from a fork, where Foreman does no job."),
-            Self::OtherLabel => f.write_str("The label is not one of `labels`."),
-            Self::LabelOnEscalation => f.write_str("The issue is an escalation: answer it with `/foreman`."),
-            Self::NotACommand => f.write_str("The comment is not `/foreman ANSWER` or `/foreman approve`."),
-            Self::NotAnEscalation => f.write_str("The comment is not on an open escalation of Foreman's."),
-            Self::OtherStep => f.write_str("The escalation belongs to another step's key."),
-            Self::Bot => f.write_str("A bot cannot start a run."),
-            Self::NoWriteAccess => f.write_str("Only someone with write access can start a run."),
-            Self::NothingToApprove(_) => f.write_str(
-                "Nothing was approved: the escalation lists no gate to waive, or its work has changed since. Read it again, and answer with `/foreman` and what to do.",
-            ),
-            Self::AwaitsReview { url } => write!(f, "Earlier work awaits review: {url}"),
-            Self::AwaitsAnswer { url } => write!(f, "A question awaits its answer: {url}"),
-        }
+        f.write_str(match self {
+            Self::OtherEvent(event) => {
+                return write!(f, "Foreman does not act on the event `{event}`.");
+            }
+            Self::AwaitsReview { url } => return write!(f, "Earlier work awaits review: {url}"),
+            Self::AwaitsAnswer { url } => return write!(f, "A question awaits its answer: {url}"),
+            Self::OwnBranch => "The event is about one of Foreman's own branches.",
+            Self::MergeQueueBranch => "The branch is the merge queue's, where Foreman does no job.",
+            Self::DeletedBranch => "The branch that the workflow ran on has been deleted.",
+            Self::OwnCommits => "The new commits are Foreman's own.",
+            Self::Fork => "The commits are from a fork, where Foreman does no job.",
+            Self::OtherLabel => "The label is not one of `labels`.",
+            Self::LabelOnEscalation => "The issue is an escalation: answer it with `/foreman`.",
+            Self::NotACommand => "No line of the comment begins with `/foreman`.",
+            Self::EmptyCommand => "Nothing was started. Write what to do after `/foreman`.",
+            Self::ReviewWithoutCommand => "To have Foreman make these changes, comment `/foreman` and what to do. A review that has `/foreman` on a line of its own hands over all of its comments.",
+            Self::PartOfAReview => "Another run does all that this review asks for.",
+            Self::NotAnEscalation => "Foreman has no open question here, so nothing was started. Comment on its pull request, or label this issue to make it a job.",
+            Self::ClosedIssue => "This issue is closed, so nothing was started. Reopen it, and comment again.",
+            Self::ClosedPull => "This pull request is closed, so nothing was started. Reopen it and comment again, or start a new job.",
+            Self::OtherStep => "The work belongs to another step's key.",
+            Self::TakenByAnotherStep => "Another step has taken this command.",
+            Self::Bot => "A bot cannot start a run.",
+            Self::NoWriteAccess => "Only someone with write access can start a run.",
+            Self::NoQuestion => "Nothing was approved, as Foreman has no open question here. To ask for a change, comment `/foreman` and what to do.",
+            Self::NothingToApprove => "Nothing was approved: the escalation lists no gate to waive, or its work has changed since. Read it again, and answer with `/foreman` and what to do.",
+        })
     }
 }
