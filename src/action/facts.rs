@@ -4,52 +4,152 @@ use anyhow::{Context, Result};
 
 use super::{
     advice::{Permission, with_permission_hint},
-    check, escalation,
-    plan::PlanFacts,
+    check, escalation, memory,
+    plan::{self, PlanFacts},
     trigger::Trigger,
     warnings::Warnings,
+    workspace::Workspace,
+    writers::Writers,
 };
 use crate::{
     delivery::branch_prefix_for,
-    github::Client,
+    github::{Client, IssueNumber, Pull, Pulls},
     settings::{CREDENTIALS, Settings, Variables, credentials::GITHUB_TOKEN},
+    text,
 };
 
-/// Fills in the `facts` that only GitHub knows.
-pub async fn add_from_github(
-    facts: &mut PlanFacts,
-    trigger: &Trigger,
-    settings: &Settings,
-    client: &Client,
-    warnings: &Warnings,
-) -> Result<()> {
-    match trigger {
-        // A schedule that cannot look still runs, or a missing permission would stop it for good.
-        Trigger::Schedule => {
-            let pull = open_pull_url(client, &facts.key, &facts.repository).await;
-            let what = "Cannot tell whether earlier work awaits review";
-            facts.open_pull_url = warnings.warn_on_error(what, pull).flatten();
-            if facts.open_pull_url.is_none() {
-                let question = open_question_url(client, &facts.key).await;
-                let what = "Cannot tell whether a question awaits its answer";
-                facts.open_question_url = warnings.warn_on_error(what, question).flatten();
+const MAX_DISCUSSION_BYTES: usize = 30_000;
+
+/// Fills in the facts that only GitHub knows.
+pub struct Finder<'a> {
+    pub client: &'a Client,
+    pub writers: &'a Writers<'a>,
+    pub workspace: &'a Workspace,
+    pub settings: &'a Settings,
+    pub warnings: &'a Warnings,
+}
+
+impl Finder<'_> {
+    pub async fn add_to(&self, facts: &mut PlanFacts, trigger: &Trigger) -> Result<()> {
+        let client = self.client;
+        match trigger {
+            Trigger::Dispatch | Trigger::Push(_) | Trigger::AfterWorkflow(_) => {
+                self.add_rejections(facts).await;
+            }
+            Trigger::Schedule => self.add_for_a_schedule(facts).await?,
+            Trigger::Label(event) if plan::is_a_job_label(event, self.settings) => {
+                self.add_open_pull(facts).await;
+                if facts.open_pull_url.is_none() {
+                    let discussion = self.discussion(event.issue.number).await;
+                    facts.discussion = discussion.context("cannot read the issue's comments")?;
+                    self.add_rejections(facts).await;
+                }
+            }
+            Trigger::Pull(event) if self.settings.job.is_empty() => {
+                let pull = &event.pull_request;
+                let merge_base = client
+                    .merge_base(pull.base.sha.as_str(), &pull.head.sha)
+                    .await;
+                facts.merge_base =
+                    Some(merge_base.context("cannot find the pull request's merge base")?);
+            }
+            Trigger::Pull(event) if event.has_new_commits => {
+                let head = &event.pull_request.head.sha;
+                facts.head_is_foremans =
+                    check::was_pushed_by_foreman(client, &facts.key, head).await;
+            }
+            Trigger::MergeGroup(group) => {
+                if let Some(number) = group.pull() {
+                    let pull = Pulls(client).get(number).await;
+                    let pull = with_permission_hint(Permission::PullRequests, pull);
+                    let pull = self
+                        .warnings
+                        .warn_on_error("The pull request was not read", pull);
+                    facts
+                        .discussion
+                        .extend(pull.map(|it| plan::described(&it.title, &it.body)));
+                }
+            }
+            Trigger::Reply(reply) => match (reply.earlier(), &reply.pull) {
+                (Some(marker), None) if marker.pull.is_none() => self.add_rejections(facts).await,
+                (None, Some(pull)) => {
+                    let text = format!("{}\n\n{}", pull.title, pull.body);
+                    facts
+                        .discussion
+                        .extend(self.writers.quote(&pull.user, &text).await?);
+                }
+                _ => {}
+            },
+            Trigger::Pull(_) | Trigger::Label(_) => {}
+        }
+        Ok(())
+    }
+
+    /// A schedule that cannot look still runs, or a missing permission would stop it for good.
+    async fn add_for_a_schedule(&self, facts: &mut PlanFacts) -> Result<()> {
+        self.add_open_pull(facts).await;
+        if facts.open_pull_url.is_some() {
+            return Ok(());
+        }
+        let open = escalation::list_open(self.client, &facts.key).await;
+        let open = with_permission_hint(Permission::Issues, open);
+        let what = "Cannot tell whether a question awaits its answer";
+        for open in self.warnings.warn_on_error(what, open).unwrap_or_default() {
+            if open.marker.pauses {
+                facts.open_question_url = Some(open.issue.html_url);
+                return Ok(());
+            }
+            if let Some(branch) = &open.marker.branch
+                && open.marker.target == facts.branch
+                && self.workspace.refs().await?.branch(branch).is_some()
+            {
+                facts.unfinished = Some((open.issue.number, open.marker));
             }
         }
-        Trigger::Pull(event) if settings.job.is_empty() => {
-            let pull = &event.pull_request;
-            let merge_base = client
-                .merge_base(pull.base.sha.as_str(), &pull.head.sha)
-                .await;
-            facts.merge_base =
-                Some(merge_base.context("cannot find the pull request's merge base")?);
-        }
-        Trigger::Pull(event) if event.has_new_commits => {
-            let head = &event.pull_request.head.sha;
-            facts.head_is_foremans = check::was_pushed_by_foreman(client, &facts.key, head).await;
-        }
-        Trigger::Branch | Trigger::Pull(_) | Trigger::Label(_) | Trigger::Reply(_) => {}
+        self.add_rejections(facts).await;
+        Ok(())
     }
-    Ok(())
+
+    async fn add_open_pull(&self, facts: &mut PlanFacts) {
+        let pulls = Pulls(self.client).list_open().await;
+        let pulls = with_permission_hint(Permission::PullRequests, pulls);
+        let what = "Cannot tell whether earlier work awaits review";
+        let pulls = self.warnings.warn_on_error(what, pulls).unwrap_or_default();
+        let own = pulls.into_iter().find(|pull| self.is_own(pull, facts));
+        facts.open_pull_url = own.map(|pull| pull.html_url);
+    }
+
+    async fn add_rejections(&self, facts: &mut PlanFacts) {
+        let is_own = |pull: &Pull| self.is_own(pull, facts);
+        let rejections = memory::recall(self.client, self.writers, is_own).await;
+        let what = "Cannot tell whether earlier work was rejected";
+        let rejections = self
+            .warnings
+            .warn_on_error(what, rejections)
+            .unwrap_or_default();
+        facts.rejections = rejections.text;
+        for change in rejections.changes {
+            let commits = [change.base.clone(), change.head.clone()];
+            match self.workspace.fetch_commits(commits).await {
+                Ok(()) => facts.rejected.push(change),
+                Err(error) => tracing::debug!("#{} was not fetched: {error:#}", change.number),
+            }
+        }
+    }
+
+    /// Anyone can give a fork's branch such a name.
+    fn is_own(&self, pull: &Pull, facts: &PlanFacts) -> bool {
+        let prefix = branch_prefix_for(&self.settings.branch_prefix, &facts.key);
+        pull.head.name.starts_with(&prefix) && pull.head.is_in(&facts.repository)
+    }
+
+    async fn discussion(&self, issue: IssueNumber) -> Result<String> {
+        let mut said = Vec::new();
+        for comment in self.client.list_comments(issue).await? {
+            said.extend(self.writers.quote(&comment.user, &comment.body).await?);
+        }
+        Ok(text::truncate_middle(&said.join("\n\n"), MAX_DISCUSSION_BYTES).into_owned())
+    }
 }
 
 /// Whether the step was given any secret besides the workflow's token.
@@ -59,20 +159,4 @@ pub fn has_secrets(variables: &Variables, settings: &Settings) -> bool {
         .filter(|credential| credential.variable != GITHUB_TOKEN)
         .any(|credential| variables.get(credential.variable).is_some());
     has_key || !variables.secrets_in(&settings.pass_env).is_empty()
-}
-
-async fn open_pull_url(client: &Client, key: &str, repository: &str) -> Result<Option<String>> {
-    let prefix = branch_prefix_for(key);
-    let pulls = with_permission_hint(Permission::PullRequests, client.list_open_pulls().await)?;
-    // Anyone can give a fork's branch such a name.
-    let own = pulls
-        .into_iter()
-        .find(|pull| pull.head.name.starts_with(&prefix) && pull.head.is_in(repository));
-    Ok(own.map(|pull| pull.html_url))
-}
-
-async fn open_question_url(client: &Client, key: &str) -> Result<Option<String>> {
-    let open = with_permission_hint(Permission::Issues, escalation::list_open(client, key).await)?;
-    let pausing = open.into_iter().find(|open| open.marker.pauses);
-    Ok(pausing.map(|open| open.issue.html_url))
 }

@@ -3,11 +3,14 @@
 use serde_json::{from_value, json};
 
 use super::{
+    command::Command,
+    conversation::Reply,
     marker::Marker,
     plan::{PlanFacts, Planned, key_for, plan},
+    request::{Request, Source},
     run_plan::{Origin, RunKind, RunPlan},
     skip::SkipReason,
-    trigger::{Command, Reply, Trigger},
+    trigger::Trigger,
 };
 use crate::{
     delivery::WorkBranch,
@@ -25,6 +28,7 @@ fn facts() -> PlanFacts {
         key: "nightly".into(),
         repository: "octo/demo".into(),
         head: CommitId::new("checked-out"),
+        base: CommitId::new("checked-out"),
         branch: "main".into(),
         merge_base: Some(CommitId::new("merge-base")),
         ..PlanFacts::default()
@@ -104,17 +108,27 @@ fn marker() -> Marker {
 
 fn reply(command: Command, marker: Marker, offered: Option<Approvable>) -> Trigger {
     Trigger::Reply(Box::new(Reply {
-        issue: IssueNumber(9),
-        by: "bob".into(),
+        request: Request {
+            issue: IssueNumber(9),
+            by: "bob".into(),
+            source: Source::Comment(1.into()),
+            at: None,
+            command: Some(command.clone()),
+        },
         command,
-        marker,
-        offered,
+        pull: None,
+        delivered: None,
+        question_then: Some(Marker {
+            approvable: offered,
+            ..marker.clone()
+        }),
+        question: Some(marker),
     }))
 }
 
 #[test]
 fn a_dispatch_works_from_the_checkout_and_needs_a_job() {
-    let plan = run(Trigger::Branch, "# Fix it\nNow.", facts());
+    let plan = run(Trigger::Dispatch, "# Fix it\nNow.", facts());
     assert_eq!(plan.kind, RunKind::Job(Origin::Branch));
     assert_eq!(plan.base.as_str(), "checked-out");
     assert_eq!(plan.target, "main");
@@ -123,7 +137,7 @@ fn a_dispatch_works_from_the_checkout_and_needs_a_job() {
         plan.destination("5").branch,
         WorkBranch::New("foreman/nightly/5".into())
     );
-    assert!(refusal(Trigger::Branch, "", facts()).contains("the job is empty"));
+    assert!(refusal(Trigger::Dispatch, "", facts()).contains("the job is empty"));
 }
 
 #[test]
@@ -150,7 +164,7 @@ fn only_a_schedule_waits_for_a_review_or_an_answer() {
         RunKind::Job(Origin::Branch)
     );
     assert_eq!(
-        run(Trigger::Branch, "Job", in_review()).kind,
+        run(Trigger::Dispatch, "Job", in_review()).kind,
         RunKind::Job(Origin::Branch)
     );
 }
@@ -215,7 +229,7 @@ fn a_labelled_issue_comes_before_the_steps_own_job() {
         plan.settings.job,
         "Resolve this issue: Off by one\n\nIt says 41.\n\nAdd a test."
     );
-    assert_eq!(plan.kind.started_on(), Some(IssueNumber(3)));
+    assert_eq!(plan.kind.asks_on(), Some(IssueNumber(3)));
     assert_eq!(skip(label("bug"), "", facts()), SkipReason::OtherLabel);
 }
 
@@ -242,7 +256,7 @@ fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
             .job
             .ends_with("from ann:\nEarlier.\n\nAnswer from bob:\nLater.")
     );
-    assert_eq!(plan.kind.started_on(), Some(IssueNumber(9)));
+    assert_eq!(plan.kind.escalation().unwrap().issue, IssueNumber(9));
     assert_eq!(
         plan.destination("5").branch,
         WorkBranch::Saved("foreman/nightly/1".into())
@@ -295,10 +309,7 @@ fn an_approval_holds_only_for_what_its_sender_was_shown() {
         reply(Command::Approve, marker(), None),
         reply(Command::Approve, nothing_offered, None),
     ] {
-        assert_eq!(
-            skip(trigger, "", facts()),
-            SkipReason::NothingToApprove(IssueNumber(9))
-        );
+        assert_eq!(skip(trigger, "", facts()), SkipReason::NothingToApprove);
     }
 }
 

@@ -1,6 +1,9 @@
 //! The run itself: isolate the worker, set it up, supervise it, and restore the checkout.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
@@ -14,14 +17,16 @@ use super::{
     workspace::Workspace,
 };
 use crate::{
-    delivery::{Delivery, Destination, Pushed, StartingPoint},
+    delivery::{Delivery, Destination, Hook, Messages, Pushed, Rules, StartingPoint},
     error::SetupError,
+    evidence::Proposal,
     github::Client,
     model::{CommitId, Continues, Mode, TreeId},
     process::{interruptible, reaper},
     repo::{Baseline, Repo},
     report::DisplayStatus,
     sandbox::{self, Isolation, Sandbox, SetupRunner, WorkerHome},
+    secrets::Redacted,
     session::Session,
     settings::Variables,
     supervisor::{self, Deliver, RunContext, RunOptions},
@@ -38,6 +43,9 @@ pub struct Run {
     pub setup_commit: CommitId,
     /// `None` if nothing is to be pushed: in a dry run, or when there is no worker.
     pub destination: Option<Destination>,
+    pub rules: Rules,
+    /// The repository's, for pull requests. Empty if it has none.
+    pub template: Redacted,
 }
 
 /// A run that has an ending in its timeline.
@@ -145,8 +153,18 @@ impl Run {
         let kind = self.plan.kind.clone();
         let (start, setup_commit) = (self.start.clone(), self.setup_commit.clone());
         let (id, run_dir) = (self.plan.run.clone(), run_dir.to_owned());
+        let upstream = self.plan.upstream.clone();
         interruptible(cancel, move || {
             let repo = Repo::open(checkout, &reader, &baseline)?;
+            if let Some(branch) = upstream
+                && let Ok(tip) = repo
+                    .checkout
+                    .resolve(&format!("refs/remotes/origin/{branch}"))
+            {
+                repo.upstream.set_tip(tip);
+                // The work so far may have merged some of it.
+                repo.capture()?;
+            }
             let starting_point = StartingPoint::record(&repo, &start)?;
             Ok(Opened {
                 mode: mode(kind, &start, &repo)?,
@@ -156,6 +174,19 @@ impl Run {
             })
         })
         .await
+    }
+
+    fn messages(&self, sandbox: &Sandbox) -> Messages {
+        Messages {
+            given: self.plan.settings.commit_message.clone(),
+            title: self.plan.title.as_ref().map(|_| self.plan.subject()),
+            patterns: self.rules.message_patterns.clone(),
+            hook: Some(Hook {
+                exec: sandbox.exec.clone(),
+                root: self.workspace.checkout.root.clone(),
+            }),
+            has_fallbacks: false,
+        }
     }
 
     async fn supervise(
@@ -171,13 +202,16 @@ impl Run {
             .await
             .map_err(outage_or_bad_setup)?;
         let delivery = self.destination.clone().map(|destination| {
-            Arc::new(Delivery::new(
-                self.workspace.remote.clone(),
-                client.clone(),
+            Arc::new(Delivery {
+                remote: self.workspace.remote.clone(),
+                client: client.clone(),
                 destination,
-                opened.starting_point,
-                self.plan.subject(),
-            ))
+                rules: self.rules.clone(),
+                start: opened.starting_point,
+                messages: self.messages(sandbox),
+                worker: sandbox.exec.clone(),
+                pushed: OnceLock::new(),
+            })
         });
         let options = RunOptions {
             session: opened.session,
@@ -185,11 +219,11 @@ impl Run {
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
             mode: opened.mode,
-            continues: self
-                .plan
-                .kind
-                .escalation()
-                .map(|it| Continues::run(&it.run)),
+            continues: self.plan.kind.continues().map(Continues::run),
+            proposal: Some(Proposal {
+                template: self.template.to_string(),
+                rejected: self.plan.rejected.clone(),
+            }),
             set_up_on: opened.set_up_on,
             delivery: delivery
                 .clone()
@@ -198,7 +232,7 @@ impl Run {
         let context = interruptible(cancel, move || RunContext::new(options)).await;
         let context = Arc::new(context.map_err(outage_or_bad_setup)?);
         let supervised = supervisor::supervise(context.clone(), cancel.clone()).await;
-        let pushed = delivery.and_then(|delivery| delivery.pushed().cloned());
+        let pushed = delivery.and_then(|delivery| delivery.pushed.get().cloned());
         let timeline = match supervised {
             Ok(timeline) => timeline,
             Err(error) => timeline_after_failure(error, run_dir, pushed.as_ref())?,
@@ -213,7 +247,7 @@ impl Run {
 
 fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
     match kind {
-        RunKind::Job(_) | RunKind::Resume(_) => Ok(Mode::Work),
+        RunKind::Job(_) | RunKind::Resume(_) | RunKind::FollowUp { .. } => Ok(Mode::Work),
         RunKind::PullCheck { .. } => Ok(Mode::GatesOnly {
             work: repo.capture()?,
         }),

@@ -1,8 +1,9 @@
 //! What one run of the action is to do.
 
-use super::marker::Marker;
+use super::{marker::Marker, request::Request};
 use crate::{
     delivery::{Destination, WorkBranch, branch_prefix_for},
+    evidence::RejectedChange,
     github::{IssueNumber, PullNumber},
     model::{CommitId, RunId},
     secrets::Redacted,
@@ -30,7 +31,16 @@ pub struct RunPlan {
     pub settings_from: CommitId,
     /// The branch that the work is meant for.
     pub target: String,
-    /// The job without the answers, for titles and for an escalation.
+    /// The branch that it is merged into in the end: `target`, or the base of its pull request.
+    pub upstream: Option<String>,
+    /// Set if a person started the run, and waits for its result.
+    pub request: Option<Request>,
+    /// `title`, or the title of the issue that is the job.
+    pub title: Option<Redacted>,
+    /// What earlier runs of this job changed, and why.
+    pub description: Option<String>,
+    pub rejected: Vec<RejectedChange>,
+    /// The job without the answers, for an escalation.
     pub job: Redacted,
     /// Redacted, oldest first.
     pub answers: Vec<Answer>,
@@ -41,8 +51,13 @@ pub struct RunPlan {
 pub enum RunKind {
     /// A new job.
     Job(Origin),
-    /// Someone's pull request goes through the gates, with no worker.
-    PullCheck { pull: PullNumber, head: CommitId },
+    /// Someone's pull request, or a merge group, goes through the gates, with no worker.
+    PullCheck {
+        pull: Option<PullNumber>,
+        head: CommitId,
+    },
+    /// A reviewer asked for a change to the pull request that the run `after` delivered.
+    FollowUp { pull: PullNumber, after: RunId },
     /// An escalated job goes on, with an answer.
     Resume(Escalation),
     /// An escalated job goes on, with gates waived. `by` is the approver's login.
@@ -62,6 +77,8 @@ pub enum Origin {
     Pull(PullNumber),
     /// This issue is the job. It gets the questions, and the pull request closes it.
     Issue(IssueNumber),
+    /// A command on this pull request, which gets the questions and the result.
+    Command { pull: PullNumber, is_own: bool },
 }
 
 /// The escalation that a run continues.
@@ -84,39 +101,56 @@ impl RunKind {
     fn origin(&self) -> Origin {
         match self {
             Self::Job(origin) => *origin,
-            Self::PullCheck { pull, .. } => Origin::Pull(*pull),
+            Self::PullCheck { pull, .. } => pull.map_or(Origin::Branch, Origin::Pull),
+            Self::FollowUp { pull, .. } => Origin::Command {
+                pull: *pull,
+                is_own: true,
+            },
             Self::Resume(escalation) | Self::Approve { escalation, .. } => escalation.origin,
         }
     }
 
     pub fn escalation(&self) -> Option<&Escalation> {
         match self {
-            Self::Job(_) | Self::PullCheck { .. } => None,
+            Self::Job(_) | Self::PullCheck { .. } | Self::FollowUp { .. } => None,
             Self::Resume(escalation) | Self::Approve { escalation, .. } => Some(escalation),
+        }
+    }
+
+    /// The run that this one goes on from.
+    pub fn continues(&self) -> Option<&RunId> {
+        match self {
+            Self::FollowUp { after, .. } => Some(after),
+            _ => Some(&self.escalation()?.run),
         }
     }
 
     /// The pull request that the run is about.
     pub fn pull(&self) -> Option<PullNumber> {
         match self.origin() {
-            Origin::Pull(pull) => Some(pull),
+            Origin::Pull(pull) | Origin::Command { pull, .. } => Some(pull),
             Origin::Branch | Origin::Issue(_) => None,
         }
+    }
+
+    /// Whether that pull request is Foreman's, so that all of it is the work.
+    pub fn is_on_own_pull(&self) -> bool {
+        matches!(self.origin(), Origin::Command { is_own: true, .. })
     }
 
     /// The issue that is the job.
     pub fn job_issue(&self) -> Option<IssueNumber> {
         match self.origin() {
             Origin::Issue(issue) => Some(issue),
-            Origin::Branch | Origin::Pull(_) => None,
+            _ => None,
         }
     }
 
-    /// The issue on which a person started this run, and waits for its result.
-    pub fn started_on(&self) -> Option<IssueNumber> {
-        match self.escalation() {
-            Some(escalation) => Some(escalation.issue),
-            None => self.job_issue(),
+    /// Where a question is a comment. `None` if it is an issue of its own.
+    pub fn asks_on(&self) -> Option<IssueNumber> {
+        match self.origin() {
+            Origin::Command { pull, .. } => Some(pull.into()),
+            _ => self.job_issue(),
         }
     }
 
@@ -127,22 +161,25 @@ impl RunKind {
 }
 
 impl RunPlan {
-    /// The job's first line, for a title or a commit message.
+    /// The title, or else the job's first line.
     pub fn subject(&self) -> String {
-        let first_line = self
-            .job
-            .lines()
-            .map(|line| line.trim_start_matches(['#', ' ', '-', '*']))
-            .find(|line| !line.is_empty());
-        escape::plain(&text::one_line(
-            first_line.unwrap_or_default(),
-            MAX_SUBJECT_BYTES,
-        ))
+        let mut lines = self.title.as_ref().unwrap_or(&self.job).lines();
+        let first_line = lines.find(|line| !line.trim_matches(['#', ' ']).is_empty());
+        let words = first_line
+            .unwrap_or_default()
+            .trim_start_matches(['#', ' ', '-', '*']);
+        escape::plain(&text::one_line(words, MAX_SUBJECT_BYTES))
+    }
+
+    /// The branch that has work of this job already.
+    pub fn start_branch(&self) -> Option<&str> {
+        let own_pull = self.kind.is_on_own_pull().then_some(self.target.as_str());
+        self.kind.saved_branch().or(own_pull)
     }
 
     /// `attempt_name` names the workflow's run.
     pub fn destination(&self, attempt_name: &str) -> Destination {
-        let prefix = branch_prefix_for(&self.key);
+        let prefix = branch_prefix_for(&self.settings.branch_prefix, &self.key);
         Destination {
             branch: match self.kind.saved_branch() {
                 Some(saved) => WorkBranch::Saved(saved.to_owned()),
@@ -151,6 +188,8 @@ impl RunPlan {
             spare_branch: format!("{prefix}{}", self.run),
             target: self.target.clone(),
             pull: self.kind.pull(),
+            upstream: self.upstream.clone(),
+            is_a_persons_pull: self.kind.pull().is_some() && !self.kind.is_on_own_pull(),
         }
     }
 
@@ -164,13 +203,13 @@ impl RunPlan {
             settings_from: self.settings_from.clone(),
             target: self.target.clone(),
             pull: self.kind.pull(),
-            job_issue: self.kind.job_issue(),
-            branch: None,
-            approvable: None,
-            pauses: false,
+            job_issue: self.kind.asks_on(),
             job: Some(self.job.to_string()),
             answers: self.answers.clone(),
-            question: None,
+            upstream: self.kind.pull().and(self.upstream.clone()),
+            title: self.title.as_ref().map(ToString::to_string),
+            description: self.description.clone(),
+            ..Marker::default()
         }
     }
 }

@@ -8,8 +8,11 @@ use super::{
     workspace::Workspace,
 };
 use crate::{
-    delivery::BRANCH_PREFIX, github::Client, model::CommitId, repo::Checkout, sandbox::git_identity,
+    delivery::is_own_branch, github::Client, model::CommitId, repo::Checkout, sandbox::git_identity,
 };
+
+/// A commit's author and committer, in the format of `git rev-list`.
+const PEOPLE: &str = "%an <%ae>|%an|%cn <%ce>";
 
 /// The commit that `plan` starts from must have been fetched.
 pub async fn choose(
@@ -26,7 +29,8 @@ pub async fn choose(
     if plan.settings.setup.is_none() {
         return Ok(head);
     }
-    let Some(reviewed) = reviewed_branch(plan, default_branch, workspace).await? else {
+    let marks = marks(client).await?;
+    let Some(reviewed) = reviewed_branch(plan, default_branch, workspace, &marks).await? else {
         return Ok(head);
     };
     let fork = match plan.kind {
@@ -37,12 +41,21 @@ pub async fn choose(
         }
     };
     workspace.fetch_history(&fork, &head).await?;
-    if plan.target.starts_with(BRANCH_PREFIX) {
+    if is_own_branch(&plan.target, &plan.settings.branch_prefix) {
         return Ok(fork);
     }
     workspace
-        .run_git(move |checkout, _| before_any_workers_commit(checkout, &fork, &head))
+        .run_git(move |checkout, _| before_any_workers_commit(checkout, &fork, &head, &marks))
         .await
+}
+
+/// How a worker's commit shows in [`PEOPLE`]. Foreman is the committer of all that it pushes, and a
+/// rebase keeps the author. A commit that GitHub signed has the token's account as its author.
+async fn marks(client: &Client) -> Result<[String; 2]> {
+    Ok([
+        git_identity(),
+        format!("|{}|GitHub <", client.login().await?),
+    ])
 }
 
 /// The branch or commit that the run's own is to be merged into. `None` if the run's own is merged.
@@ -50,6 +63,7 @@ async fn reviewed_branch(
     plan: &RunPlan,
     default_branch: &str,
     workspace: &Workspace,
+    marks: &[String],
 ) -> Result<Option<String>> {
     if plan.kind.pull().is_some() {
         return Ok(Some(plan.settings_from.to_string()));
@@ -58,31 +72,32 @@ async fn reviewed_branch(
         return Ok(None);
     }
     let base = plan.base.clone();
-    let committer = workspace.run_git(move |checkout, _| {
-        let show = [
-            "rev-list",
-            "--max-count=1",
-            "--format=%cn <%ce>",
-            base.as_str(),
-        ];
-        Ok(checkout.git.text(&show)?)
+    let people = workspace.run_git(move |checkout, _| {
+        let format = format!("--format={PEOPLE}");
+        Ok(checkout
+            .git
+            .text(&["rev-list", "--max-count=1", &format, base.as_str()])?)
     });
-    let is_a_workers =
-        plan.target.starts_with(BRANCH_PREFIX) || committer.await?.ends_with(&git_identity());
+    let is_a_workers = is_own_branch(&plan.target, &plan.settings.branch_prefix)
+        || has_a_mark(&people.await?, marks);
     Ok(is_a_workers.then(|| default_branch.into()))
 }
 
-/// Foreman is the committer of all that it pushes, and a rebase keeps the author.
+fn has_a_mark(people: &str, marks: &[String]) -> bool {
+    marks.iter().any(|mark| people.contains(mark))
+}
+
 fn before_any_workers_commit(
     checkout: &Checkout,
     fork: &CommitId,
     head: &CommitId,
+    marks: &[String],
 ) -> Result<CommitId> {
-    let (format, range) = ("--format=%P|%an <%ae> %cn <%ce>", format!("{fork}..{head}"));
+    let (format, range) = (&format!("--format=%P|{PEOPLE}"), format!("{fork}..{head}"));
     let oldest_first = ["rev-list", "--topo-order", "--reverse", format, &range];
     let listing = checkout.git.text(&oldest_first)?;
     let mut commits = listing.lines().filter_map(|line| line.split_once('|'));
-    let Some((parents, _)) = commits.find(|(_, people)| people.contains(&git_identity())) else {
+    let Some((parents, _)) = commits.find(|(_, people)| has_a_mark(people, marks)) else {
         return Ok(head.clone());
     };
     let first_parent = parents.split_whitespace().next();

@@ -4,24 +4,29 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    facts,
+    base::{self, Base},
+    conversation::Reader,
+    facts::{self, Finder},
     inputs::{self, Inputs},
     key::StepIdentity,
     plan::{self, PlanFacts, Planned},
+    request::Request,
     run::Run,
     run_plan::RunPlan,
     setup_commit,
     skip::SkipReason,
-    trigger::{self, Triggered},
+    template,
+    trigger::{self, Trigger},
     warnings::Warnings,
     workflow::Workflow,
     workspace::Workspace,
+    writers::Writers,
 };
 use crate::{
-    delivery::Remote,
-    github::{Client, EventKind},
+    delivery::{Remote, Rules, is_own_branch},
+    github::{Client, Event},
     model::RunId,
-    settings::Variables,
+    settings::{Settings, Variables},
 };
 
 /// What the step is to do.
@@ -30,88 +35,175 @@ pub enum Start {
     Skip(SkipReason),
 }
 
-/// Changes nothing on GitHub. In a dry run it leaves `client` read-only.
-pub async fn prepare(
-    variables: &Variables,
-    workflow: &Workflow,
-    client: &Client,
-    warnings: &Warnings,
-    cancel: &CancellationToken,
-) -> Result<Start> {
-    inputs::refuse_unknown_inputs(variables)?;
-    let inputs = Inputs::read(variables, &workflow.workspace);
-    let event = workflow.read_event()?;
-    let step = StepIdentity::read(variables);
-    // A resumed run has the settings of the commit that it began on, but a `dry-run` that was added
-    // since must hold too. On a comment the checkout is the default branch, which can be trusted.
-    if matches!(event.kind, EventKind::CommentCreated(_)) && inputs.ask_for_dry_run() {
-        client.make_read_only();
-    }
-    let branch = workflow.branch.as_deref();
-    let trigger = match trigger::from_event(event.kind, branch, &step.id, client).await? {
-        Triggered::By(trigger) => trigger,
-        Triggered::Skip(reason) => return Ok(Start::Skip(reason)),
-    };
-
-    let remote = Remote::new(
-        &workflow.server,
-        &workflow.repository,
-        &workflow.tokens,
-        cancel,
-    );
-    let workspace = Workspace::find(&inputs.dir, remote, cancel).await?;
-    let mut settings = workspace
-        .settings(inputs, trigger.settings_commit().cloned())
-        .await?;
-    settings.dry_run |= client.is_read_only();
-    if settings.dry_run {
-        client.make_read_only();
-    }
-
-    let head = workspace.head().await?;
-    let mut facts = PlanFacts {
-        run: RunId::generate(),
-        key: plan::key_for(&trigger, &settings, &step.key(&settings)),
-        step_id: step.id,
-        repository: workflow.repository.clone(),
-        head: head.commit,
-        branch: head
-            .branch
-            .or(workflow.branch.clone())
-            .unwrap_or(event.default_branch.clone()),
-        has_secrets: facts::has_secrets(variables, &settings),
-        ..PlanFacts::default()
-    };
-    facts::add_from_github(&mut facts, &trigger, &settings, client, warnings).await?;
-    let plan = match plan::plan(trigger, settings, facts, &variables.redactor())? {
-        Planned::Run(plan) => *plan,
-        Planned::Skip(reason) => return Ok(Start::Skip(reason)),
-    };
-    let run = check_out(plan, &event.default_branch, workspace, workflow, client).await?;
-    Ok(Start::Run(Box::new(run)))
+/// Prepares a run, and changes nothing on GitHub.
+pub struct Starter<'a> {
+    pub variables: &'a Variables,
+    pub inputs: &'a Inputs,
+    pub workflow: &'a Workflow,
+    /// In a dry run it is left read-only.
+    pub client: &'a Client,
+    pub writers: &'a Writers<'a>,
+    pub warnings: &'a Warnings,
+    pub cancel: &'a CancellationToken,
 }
 
-async fn check_out(
-    plan: RunPlan,
-    default_branch: &str,
-    workspace: Workspace,
-    workflow: &Workflow,
-    client: &Client,
-) -> Result<Run> {
-    tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
-    let mut destination = None;
-    if plan.kind.has_worker() && !plan.settings.dry_run {
-        workspace.require_pushable(&workflow.repository).await?;
-        destination = Some(plan.destination(&workflow.attempt_name()));
+impl Starter<'_> {
+    pub async fn prepare(&self, event: Event, request: Option<&Request>) -> Result<Start> {
+        inputs::refuse_unknown_inputs(self.variables)?;
+        let workflow = self.workflow;
+        let step = StepIdentity::read(self.variables);
+        let reader = Reader {
+            client: self.client,
+            writers: self.writers,
+            repository: &workflow.repository,
+            step_id: &step.id,
+        };
+        let trigger = trigger::from_event(event.kind, request, workflow.branch.as_deref(), &reader);
+        let trigger = match trigger.await? {
+            Ok(trigger) => trigger,
+            Err(reason) => return Ok(Start::Skip(reason)),
+        };
+        let remote = Remote::new(
+            &workflow.server,
+            &workflow.repository,
+            &workflow.tokens,
+            self.cancel,
+        );
+        let workspace = Workspace::find(&self.inputs.dir, remote, self.cancel).await?;
+        if self
+            .is_about_own_branch(&trigger, &event.default_branch, &workspace)
+            .await?
+        {
+            return Ok(Start::Skip(SkipReason::OwnBranch));
+        }
+        match self.plan(trigger, request, step, &workspace).await? {
+            Planned::Run(plan) => {
+                let run = self
+                    .check_out(*plan, &event.default_branch, workspace)
+                    .await?;
+                Ok(Start::Run(Box::new(run)))
+            }
+            Planned::Skip(reason) => Ok(Start::Skip(reason)),
+        }
     }
-    let start = workspace.fetch_start(&plan).await?;
-    let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
-    workspace.check_out(&setup_commit).await?;
-    Ok(Run {
-        plan,
-        workspace,
-        start,
-        setup_commit,
-        destination,
-    })
+
+    /// A worker may have written such a branch's own settings, so the default branch's give the prefix.
+    async fn is_about_own_branch(
+        &self,
+        trigger: &Trigger,
+        default_branch: &str,
+        workspace: &Workspace,
+    ) -> Result<bool> {
+        let Some(branch) = trigger
+            .moved_branch()
+            .filter(|it| *it != default_branch && it.contains('/'))
+        else {
+            return Ok(false);
+        };
+        if is_own_branch(branch, &Settings::default().branch_prefix) {
+            return Ok(true);
+        }
+        let refs = workspace.refs().await?;
+        let tip = refs
+            .default_branch
+            .as_ref()
+            .and_then(|name| refs.branch(name));
+        let settings = workspace
+            .settings(self.inputs.clone(), tip.cloned())
+            .await?;
+        Ok(is_own_branch(branch, &settings.branch_prefix))
+    }
+
+    async fn plan(
+        &self,
+        trigger: Trigger,
+        request: Option<&Request>,
+        step: StepIdentity,
+        workspace: &Workspace,
+    ) -> Result<Planned> {
+        let (workflow, client) = (self.workflow, self.client);
+        let head = workspace.head().await?;
+        let mut base = Base::default();
+        if trigger.works_on_a_branch() {
+            base = match base::choose(&trigger, &head, (workflow, workspace), client).await? {
+                Ok(base) => base,
+                Err(reason) => return Ok(Planned::Skip(reason)),
+            };
+        }
+        let settings_from = trigger.settings_commit().cloned();
+        let mut settings = workspace
+            .settings(self.inputs.clone(), settings_from)
+            .await?;
+        settings.dry_run |= client.is_read_only();
+        if settings.dry_run {
+            client.make_read_only();
+        }
+        let mut facts = PlanFacts {
+            run: RunId::generate(),
+            key: plan::key_for(&trigger, &settings, &step.key(&settings)),
+            step_id: step.id,
+            repository: workflow.repository.clone(),
+            request: request.cloned(),
+            head: head.commit,
+            base: base.commit,
+            branch: base.branch,
+            has_secrets: facts::has_secrets(self.variables, &settings),
+            ..PlanFacts::default()
+        };
+        let finder = Finder {
+            client,
+            writers: self.writers,
+            workspace,
+            settings: &settings,
+            warnings: self.warnings,
+        };
+        finder.add_to(&mut facts, &trigger).await?;
+        plan::plan(trigger, settings, facts, &self.variables.redactor())
+    }
+
+    async fn check_out(
+        &self,
+        plan: RunPlan,
+        default_branch: &str,
+        workspace: Workspace,
+    ) -> Result<Run> {
+        tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
+        let (workflow, client) = (self.workflow, self.client);
+        let (mut destination, mut rules) = (None, Rules::default());
+        if plan.kind.has_worker() && !plan.settings.dry_run {
+            workspace
+                .require_pushable(&workflow.repository, &plan.settings.branch_prefix)
+                .await?;
+            let to = destination.insert(plan.destination(&workflow.attempt_name()));
+            rules = Rules::read(client, to).await?;
+        }
+        let start = workspace.fetch_start(&plan).await?;
+        // Otherwise the base is that branch's tip, or was a moment ago.
+        let is_behind = plan.kind.pull().is_some() || plan.kind.continues().is_some();
+        if let Some(branch) = plan.upstream.as_ref().filter(|_| is_behind)
+            && let Err(error) = workspace.fetch_upstream(branch, &plan.base, client).await
+        {
+            tracing::debug!("{branch} was not fetched: {error:#}");
+        }
+        let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
+        workspace.check_out(&setup_commit).await?;
+        let base = plan.base.clone();
+        let template =
+            workspace.run_git(move |checkout, remote| template::read(checkout, remote, &base));
+        let template = self
+            .warnings
+            .warn_on_error("The template was not read", template.await);
+        Ok(Run {
+            plan,
+            workspace,
+            start,
+            setup_commit,
+            destination,
+            rules,
+            template: self
+                .variables
+                .redactor()
+                .clean(&template.unwrap_or_default()),
+        })
+    }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 
 use crate::{
-    github::{Event, PullNumber, Server, Tokens},
+    github::{Event, PullNumber, Server, Tokens, encode_ref},
     model::CommitId,
     settings::{
         Variables,
@@ -80,6 +80,14 @@ impl Workflow {
         }
     }
 
+    pub fn is_first_attempt(&self) -> bool {
+        self.attempt == "1"
+    }
+
+    pub fn follows_another(&self) -> bool {
+        self.event_name == "workflow_run"
+    }
+
     pub fn run_url(&self) -> String {
         self.page(&format!("actions/runs/{}", self.run_id))
     }
@@ -92,8 +100,8 @@ impl Workflow {
     pub fn compare_url(&self, target: &str, branch: &str) -> String {
         self.page(&format!(
             "compare/{}...{}?expand=1",
-            in_url(target),
-            in_url(branch)
+            encode_ref(target),
+            encode_ref(branch)
         ))
     }
 
@@ -106,9 +114,4 @@ fn required<'a>(variables: &'a Variables, name: &str) -> Result<&'a str> {
     variables.get(name).with_context(|| {
         format!("{name} is not set: `foreman action` runs in a GitHub workflow. Elsewhere, use `foreman run`")
     })
-}
-
-fn in_url(branch: &str) -> String {
-    let encoded: String = url::form_urlencoded::byte_serialize(branch.as_bytes()).collect();
-    encoded.replace("%2F", "/")
 }

@@ -10,7 +10,8 @@ use super::{
     run_plan::{RunKind, RunPlan},
 };
 use crate::{
-    delivery::{Remote, RemoteError, require_checkout_of},
+    delivery::{Remote, RemoteError, RemoteRefs, require_checkout_of},
+    github::Client,
     model::CommitId,
     process::interruptible,
     repo::Checkout,
@@ -28,6 +29,8 @@ pub struct Workspace {
 /// What is checked out.
 pub struct Head {
     pub commit: CommitId,
+    /// That, or the last one before the commits that earlier steps have made.
+    pub fetched: CommitId,
     /// `None` if `HEAD` is detached.
     pub branch: Option<String>,
 }
@@ -54,8 +57,16 @@ impl Workspace {
 
     pub async fn head(&self) -> Result<Head> {
         self.run_git(|checkout, _| {
+            let commit = checkout.resolve("HEAD")?;
+            let moves = checkout
+                .git
+                .text(&["reflog", "--format=%H %gs"])
+                .unwrap_or_default();
+            let mut moves = moves.lines().filter_map(|line| line.split_once(' '));
+            let fetched = moves.find(|(_, how)| !how.starts_with("commit"));
             Ok(Head {
-                commit: checkout.resolve("HEAD")?,
+                fetched: fetched.map_or(commit.clone(), |(id, _)| CommitId::new(id)),
+                commit,
                 branch: checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok(),
             })
         })
@@ -72,11 +83,11 @@ impl Workspace {
     }
 
     /// Refuses a checkout whose work could not be pushed to `repository`, or must not be.
-    pub async fn require_pushable(&self, repository: &str) -> Result<()> {
-        let repository = repository.to_owned();
+    pub async fn require_pushable(&self, repository: &str, prefix: &str) -> Result<()> {
+        let (repository, prefix) = (repository.to_owned(), prefix.to_owned());
         self.run_git(move |checkout, remote| {
             require_checkout_of(&repository, checkout)?;
-            remote.require_free_branch_prefix(checkout)
+            remote.require_free_branch_prefix(checkout, &prefix)
         })
         .await
     }
@@ -90,9 +101,44 @@ impl Workspace {
 
     /// Fetches the commit that `plan` starts from, and returns it.
     pub async fn fetch_start(&self, plan: &RunPlan) -> Result<CommitId> {
-        let (kind, base) = (plan.kind.clone(), plan.base.clone());
-        self.run_git(move |checkout, remote| fetch_start(&kind, &base, checkout, remote))
+        let plan = plan.clone();
+        self.run_git(move |checkout, remote| fetch_start(&plan, checkout, remote))
             .await
+    }
+
+    pub async fn refs(&self) -> Result<RemoteRefs> {
+        self.run_git(|checkout, remote| remote.list_refs(checkout))
+            .await
+    }
+
+    pub async fn fetch_commits(&self, commits: [CommitId; 2]) -> Result<()> {
+        self.run_git(move |checkout, remote| {
+            commits
+                .iter()
+                .try_for_each(|it| remote.fetch_commit(checkout, it))
+        })
+        .await
+    }
+
+    /// Makes `origin/BRANCH` that branch as it is now, with the history that a merge into `base` takes.
+    pub async fn fetch_upstream(
+        &self,
+        branch: &str,
+        base: &CommitId,
+        client: &Client,
+    ) -> Result<()> {
+        let fork = client.merge_base(branch, base).await?;
+        let (branch, base) = (branch.to_owned(), base.clone());
+        self.run_git(move |checkout, remote| {
+            if fork != base {
+                remote.fetch_history(checkout, &fork, base.as_str())?;
+            }
+            let tip = remote.fetch_history(checkout, &fork, &format!("refs/heads/{branch}"))?;
+            let name = format!("refs/remotes/origin/{branch}");
+            checkout.git.text(&["update-ref", &name, tip.as_str()])?;
+            Ok(())
+        })
+        .await
     }
 
     /// Fetches the commits from `base` to `tip`.
@@ -124,24 +170,20 @@ impl Workspace {
     }
 }
 
-fn fetch_start(
-    kind: &RunKind,
-    base: &CommitId,
-    checkout: &Checkout,
-    remote: &Remote,
-) -> Result<CommitId> {
-    if let RunKind::PullCheck { head, .. } = kind {
+fn fetch_start(plan: &RunPlan, checkout: &Checkout, remote: &Remote) -> Result<CommitId> {
+    let base = &plan.base;
+    if let RunKind::PullCheck { head, .. } = &plan.kind {
         return remote.fetch_history(checkout, base, head.as_str());
     }
-    let Some(branch) = kind.saved_branch() else {
+    let Some(branch) = plan.start_branch() else {
         remote.fetch_commit(checkout, base)?;
         return Ok(base.clone());
     };
     let tip = remote.fetch_history(checkout, base, &format!("refs/heads/{branch}"));
     tip.map_err(|error| match error.downcast_ref() {
-        Some(RemoteError::NotFound(_)) => error.context(
-            "cannot fetch the saved branch: if it was deleted, close the issue and run the job again",
-        ),
+        Some(RemoteError::NotFound(_)) => error.context(format!(
+            "cannot fetch the branch `{branch}`: if it was deleted, restore it, or close this and run the job again"
+        )),
         _ => error,
     })
 }
