@@ -81,7 +81,10 @@ impl Check {
     /// Sends nothing yet. `start` is the commit that the run starts from.
     pub fn new(plan: &RunPlan, start: &CommitId, workflow: &Workflow) -> Self {
         // The workflow's commit is then a test merge or the default branch, where nobody would look.
-        let has_own_commit = plan.kind.pull().is_some() || plan.kind.saved_branch().is_some();
+        let has_own_commit = plan.kind.pull().is_some()
+            || plan.kind.saved_branch().is_some()
+            || !plan.kind.has_worker()
+            || workflow.follows_another();
         let commit = match &workflow.commit {
             Some(commit) if !has_own_commit => commit,
             _ => start,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::runner;
 
 /// The names of the action's outputs.
-pub const OUTPUT_NAMES: [&str; 8] = [
+pub const OUTPUT_NAMES: [&str; 9] = [
     "outcome",
     "reason",
     "evidence",
@@ -14,6 +14,7 @@ pub const OUTPUT_NAMES: [&str; 8] = [
     "issue-url",
     "check-run-url",
     "run-dir",
+    "reply",
 ];
 
 /// The value of each output. One that does not apply is empty.
@@ -27,6 +28,7 @@ pub struct Outputs {
     pub issue_url: String,
     pub check_run_url: String,
     pub run_dir: String,
+    pub reply: String,
 }
 
 impl Outputs {
@@ -40,6 +42,7 @@ impl Outputs {
             &self.issue_url,
             &self.check_run_url,
             &self.run_dir,
+            &self.reply,
         ];
         for (name, value) in OUTPUT_NAMES.into_iter().zip(values) {
             runner::set_output(name, value)?;

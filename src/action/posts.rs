@@ -1,25 +1,27 @@
-//! Composes what a finished run posts on GitHub. Nothing is sent from here.
+//! Composes the issues, pull requests and comments of a finished run. Nothing is sent from here.
 
 use anyhow::Result;
 
-use super::{
-    check::{Completion, MAX_SUMMARY_BYTES},
-    marker::Marker,
-    report::{Report, within},
-};
+use super::{key::digest, marker::Marker, report::Report};
 use crate::{
-    github::{
-        CheckRunConclusion, CheckRunOutputAnnotation, CheckRunOutputAnnotationLevel, CheckText,
-        NewPull,
+    delivery::Pushed,
+    github::NewPull,
+    model::Gate,
+    report::{
+        DisplayStatus,
+        markdown::with_folded_report,
+        pull_request::{self, PullText},
+        question,
     },
-    model::{CommitId, Finding, Gate},
-    report::{DisplayStatus, markdown::Page},
     session::continuation::{self, Approvable},
-    text::escape,
+    text::{self, escape, markdown},
 };
 
 /// GitHub's limit is 65,536 characters.
 const MAX_BODY_BYTES: usize = 65_000;
+const MAX_TITLE_BYTES: usize = 200;
+const MAX_DESCRIPTION_BYTES: usize = 8000;
+const MAX_NAMED_CONFLICTS: usize = 10;
 
 /// An escalation's question.
 pub struct Question {
@@ -30,37 +32,30 @@ pub struct Question {
     pub notice: String,
 }
 
-/// The final state of a run's check runs: one on the starting commit, and one on the pushed commit.
-pub struct CheckCompletions {
-    pub main: Completion,
-    pub pushed: Option<PushedCompletion>,
-}
-
-/// The final state of the check run on the pushed commit.
-pub struct PushedCompletion {
-    pub commit: CommitId,
-    pub completion: Completion,
-}
-
 pub fn question(report: &Report) -> Result<Question> {
     let follow_up = report.summary.follow_up.as_ref();
-    let approvable = approvable(report);
-    let lead = &how_to_answer(approvable.as_ref());
     let marker = Marker {
         branch: report.branch().map(String::from),
-        approvable,
+        approvable: approvable(report),
+        asks_permission: follow_up.is_some_and(|follow_up| follow_up.asks_permission),
         pauses: follow_up.is_some_and(|follow_up| follow_up.pauses_schedule),
         question: continuation::question(report.summary),
+        description: description(report),
         ..report.plan.to_marker()
     };
+    let text = format!(
+        "{}**The job:** {}. {}",
+        question::render(report.summary, &how_to_answer(&marker)),
+        escape::span(report.plan.subject().trim_end_matches('.')),
+        report.links_and_warnings()
+    );
     let marker = marker.into_line()?;
-    let page = report.render(Page {
-        lead,
-        asks: true,
-        ..within(MAX_BODY_BYTES - marker.len())
-    });
+    let page = with_folded_report(&text, report.timeline, MAX_BODY_BYTES - marker.len());
     Ok(Question {
-        title: format!("Foreman needs an answer: {}", report.plan.subject()),
+        title: title(&format!(
+            "Foreman needs an answer: {}",
+            question::title(report.summary)
+        )),
         body: format!("{page}\n{marker}"),
         notice: format!(
             "{} The description has the latest question.",
@@ -75,128 +70,167 @@ fn approvable(report: &Report) -> Option<Approvable> {
     Approvable::after(report.summary, &pushed.tree)
 }
 
-fn how_to_answer(approvable: Option<&Approvable>) -> String {
+fn how_to_answer(marker: &Marker) -> String {
     let answer = "**To go on, comment `/foreman` and your answer**";
-    let Some(Approvable { gates, .. }) = approvable else {
-        return format!("{answer}.");
+    match &marker.approvable {
+        Some(Approvable { gates, .. }) => format!(
+            "{answer}, or `/foreman approve` to waive {} for exactly this work.",
+            Gate::quoted_titles(gates)
+        ),
+        None if marker.asks_permission => format!("{answer}, or `/foreman approve` to say yes."),
+        None => format!("{answer}."),
+    }
+}
+
+fn title(text: &str) -> String {
+    escape::plain(&text::one_line(text, MAX_TITLE_BYTES))
+}
+
+/// What all of the work changes, and why. After a review, the worker speaks only of its last change.
+fn description(report: &Report) -> Option<String> {
+    let earlier = report.plan.description.as_deref();
+    let workers = report.timeline.account_of_the_work().map(|it| it.as_str());
+    let unreviewed = if report.plan.kind.is_on_own_pull() {
+        earlier.or(workers)
+    } else {
+        workers.or(earlier)
     };
-    format!(
-        "{answer}, or `/foreman approve` to waive {} for exactly this work.",
-        Gate::quoted_titles(gates)
-    )
+    let best = report
+        .timeline
+        .description()
+        .map(|it| it.as_str())
+        .or(unreviewed)?;
+    Some(text::truncate_middle(best, MAX_DESCRIPTION_BYTES).into_owned())
 }
 
 /// `None` unless there is finished work that no pull request has yet.
-pub fn pull_request(report: &Report) -> Option<NewPull> {
-    let pushed = report.finished_work()?;
-    if report.links.pull_url.is_some() {
-        return None;
-    }
-    let lead = &match report.plan.kind.job_issue() {
-        Some(issue) => format!("Closes #{issue}."),
-        None => String::new(),
+pub fn pull_request(report: &Report) -> Result<Option<NewPull>> {
+    let Some(pushed) = report
+        .finished_work()
+        .filter(|_| report.links.pull_url.is_none())
+    else {
+        return Ok(None);
     };
-    Some(NewPull {
-        title: report.plan.subject(),
+    Ok(Some(NewPull {
+        title: title(report.plan.title.as_ref().unwrap_or(&pushed.subject)),
         head: pushed.branch.clone(),
         base: pushed.target.clone(),
-        body: report.render(Page {
-            lead,
-            ..within(MAX_BODY_BYTES)
-        }),
+        body: pull_body(report, pushed, report.plan.to_marker())?,
         draft: report.plan.settings.draft,
-    })
+    }))
 }
 
-/// For the issues that wait for this run. It is the whole report if no pull request holds that.
+/// The description of Foreman's pull request after a follow-up. If someone has edited its `current`
+/// one, only the marker is new.
+pub fn updated_pull_body(report: &Report, current: &str) -> Result<Option<String>> {
+    let Some(line) = Marker::first_line_in(current) else {
+        return Ok(None);
+    };
+    let Some(mut marker) = Marker::read(line)? else {
+        return Ok(None);
+    };
+    marker.run = report.plan.run.clone();
+    marker.answers.clone_from(&report.plan.answers);
+    let (above, below) = current.split_once(line).unwrap_or_default();
+    let is_unedited = marker.text_digest == Some(digest_of(above));
+    let body = match report.finished_work().filter(|_| is_unedited) {
+        Some(pushed) => pull_body(report, pushed, marker)?,
+        None => format!("{above}{}", marker.into_line()?),
+    };
+    Ok(Some(format!("{body}{below}")))
+}
+
+fn pull_body(report: &Report, pushed: &Pushed, mut marker: Marker) -> Result<String> {
+    marker.description = description(report);
+    let mut notice = conflicts(report, pushed);
+    if let (Some(issue), None) = (marker.job_issue, marker.pull) {
+        notice = format!("Closes #{issue}.\n\n{notice}");
+    }
+    let text = PullText {
+        description: marker.description.as_deref().unwrap_or(&pushed.subject),
+        template: report.template,
+        notice: &notice,
+    };
+    let first = format!(
+        "{}\n\nTo ask for a change, write `/foreman` and what to do, in a comment or a review. [The run]({}) has the details.",
+        pull_request::render(report.timeline, text),
+        report.run_url()
+    );
+    // Leaves room for the digest, and for what other apps add.
+    let room = MAX_BODY_BYTES - marker.clone().into_line()?.len() - 5000;
+    let page = with_folded_report(&first, report.timeline, room);
+    marker.text_digest = Some(digest_of(&page));
+    Ok(format!("{page}\n{}", marker.into_line()?))
+}
+
+/// GitHub's editor changes the line ends.
+fn digest_of(text: &str) -> String {
+    digest(&text.split_whitespace().collect::<Vec<_>>())
+}
+
+fn conflicts(report: &Report, pushed: &Pushed) -> String {
+    let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) else {
+        return String::new();
+    };
+    let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
+    let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
+    format!(
+        "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge.",
+        escape::span(branch),
+        paths.join(", ")
+    )
+}
+
+/// For the person who asked for this run, and for the escalations that it settles.
 pub fn result_comment(report: &Report) -> String {
-    if report.finished_work().is_some() || report.status == DisplayStatus::Cancelled {
-        report.headline()
-    } else {
-        report.render(within(MAX_BODY_BYTES))
-    }
-}
-
-/// `checked` is the commit that the run's check is on.
-pub fn check_completions(report: &Report, checked: &CommitId) -> CheckCompletions {
-    let mut main = completion(report);
-    let mut on_pushed = None;
-    if let Some(pushed) = report.pushed
-        && pushed.commit != *checked
-    {
-        // A finding's line is a line of the work, so its annotation goes where the work is.
-        main.annotations.clear();
-        on_pushed = Some(PushedCompletion {
-            commit: pushed.commit.clone(),
-            completion: completion(report),
-        });
-    }
-    // A pull request that did not get the work must not look ready to merge.
-    if report.plan.kind.pull().is_some()
-        && report
-            .finished_work()
-            .is_some_and(|pushed| pushed.branch != report.plan.target)
-    {
-        main.conclusion = CheckRunConclusion::ActionRequired;
-        main.text.title = "The work is finished, but on a branch of its own".into();
-    }
-    CheckCompletions {
-        main,
-        pushed: on_pushed,
-    }
-}
-
-fn completion(report: &Report) -> Completion {
-    let level = annotation_level(report.status);
-    Completion {
-        conclusion: conclusion(report.status),
-        text: CheckText {
-            title: report.title(),
-            summary: report.render(within(MAX_SUMMARY_BYTES)),
-        },
-        annotations: report
-            .located_findings()
-            .map(|finding| annotation(finding, level))
-            .chain(
-                report
-                    .located_remarks()
-                    .map(|it| annotation(it, CheckRunOutputAnnotationLevel::Notice)),
-            )
-            .collect(),
-    }
-}
-
-fn conclusion(status: DisplayStatus) -> CheckRunConclusion {
-    match status {
-        DisplayStatus::Finish => CheckRunConclusion::Success,
-        DisplayStatus::Escalate => CheckRunConclusion::ActionRequired,
-        DisplayStatus::CheckNeutral => CheckRunConclusion::Neutral,
-        DisplayStatus::Cancelled => CheckRunConclusion::Cancelled,
-        DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => {
-            CheckRunConclusion::Failure
+    let is_on_the_pull = report.plan.kind.pull().is_some() && report.plan.kind.asks_on().is_some();
+    let reply = report.timeline.account_of_the_work();
+    let reply = reply.map(|it| question::quotation(it)).unwrap_or_default();
+    let first = match (report.status, report.finished_work()) {
+        _ if report.has_failed => {
+            format!("❌ **{}** {}", report.title(), report.links_and_warnings())
         }
-    }
+        (DisplayStatus::Cancelled, _) => return report.headline(),
+        (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
+            let text = PullText {
+                notice: &format!("{reply}\n\n{}", conflicts(report, pushed)),
+                ..PullText::default()
+            };
+            let checked = pull_request::render(report.timeline, text);
+            format!(
+                "Pushed {}. [The run]({}) has the details.\n\n{checked}",
+                pushed.commit,
+                report.run_url()
+            )
+        }
+        (_, Some(_)) => return report.headline(),
+        (DisplayStatus::Finish, None) => format!(
+            "Nothing was changed. [The run]({}) has the details.\n\n{reply}",
+            report.run_url()
+        ),
+        _ => format!(
+            "❌ **{}** {}",
+            escape::markdown_inline(&report.title()),
+            report.links_and_warnings()
+        ),
+    };
+    with_folded_report(&first, report.timeline, MAX_BODY_BYTES)
 }
 
-pub fn annotation_level(status: DisplayStatus) -> CheckRunOutputAnnotationLevel {
-    match conclusion(status) {
-        CheckRunConclusion::Success => CheckRunOutputAnnotationLevel::Notice,
-        CheckRunConclusion::Failure => CheckRunOutputAnnotationLevel::Failure,
-        _ => CheckRunOutputAnnotationLevel::Warning,
-    }
-}
-
-fn annotation(finding: &Finding, level: CheckRunOutputAnnotationLevel) -> CheckRunOutputAnnotation {
-    let line = u32::try_from(finding.line).unwrap_or(1);
-    CheckRunOutputAnnotation {
-        path: finding.path.to_string(),
-        start_line: line,
-        end_line: line,
-        start_column: None,
-        end_column: None,
-        annotation_level: level,
-        message: escape::plain(&finding.message),
-        title: Some(finding.kind.to_string()),
-        raw_details: None,
-    }
+/// The title and the text of the issue that `report-issue` keeps.
+pub fn report_issue(report: &Report) -> (String, String) {
+    let name = match report.plan.title {
+        Some(_) => report.plan.subject(),
+        None => format!("Foreman's report: {}", report.plan.subject()),
+    };
+    let reply = report.timeline.reply().map_or("", |reply| reply.as_str());
+    let first = format!(
+        "{}\n\nFrom [this run]({}), which changed nothing. The next one replaces this text.",
+        markdown::safe(reply),
+        report.run_url()
+    );
+    (
+        title(&name),
+        with_folded_report(&first, report.timeline, MAX_BODY_BYTES - 200),
+    )
 }

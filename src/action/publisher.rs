@@ -7,15 +7,17 @@ use super::{
     advice::{Permission, with_permission_hint},
     artifact::{self, Artifact},
     check::{Check, Completion},
+    check_posts::{self, PushedCompletion},
     issues::{self, Purpose},
-    posts::{self, PushedCompletion},
+    posts,
     report::Report,
+    request::Request,
+    responder::Responder,
     runner::{self, State},
-    skip::SkipReason,
     warnings::Warnings,
 };
 use crate::{
-    github::{Client, NewPull},
+    github::{ApiError, Client, PullNumber, Pulls},
     report::DisplayStatus,
 };
 
@@ -34,13 +36,11 @@ impl<'a> Publisher<'a> {
         (!client.is_read_only()).then_some(Self { client, warnings })
     }
 
-    /// Replies to a person whose command was refused. Other skips are silent.
-    pub async fn explain_skip(&self, reason: &SkipReason) {
-        if let SkipReason::NothingToApprove(issue) = reason {
-            let posted =
-                issues::comment(self.client, *issue, Purpose::Refused, &reason.to_string()).await;
-            self.warnings
-                .warn_on_error("The reply was not posted", posted);
+    pub fn responder(&self, request: &'a Request) -> Responder<'a> {
+        Responder {
+            client: self.client,
+            request,
+            warnings: self.warnings,
         }
     }
 
@@ -111,48 +111,113 @@ impl<'a> Publisher<'a> {
         report.links.issue_url = self
             .warnings
             .warn_on_error("The question was not posted", asked);
+        if let Some(request) = &report.plan.request {
+            let responder = self.responder(request);
+            if responder.is_in_a_thread() {
+                responder.reply(Purpose::Result, &report.headline()).await;
+            }
+        }
     }
 
     async fn post_result(&self, report: &mut Report<'_>) {
-        if let Some(pull) = posts::pull_request(report) {
-            let opened = self.open_pull(&pull, &report.plan.settings.labels).await;
-            report.links.pull_url = self
-                .warnings
-                .warn_on_error("The pull request was not opened", opened);
+        let (plan, is_finished) = (report.plan, report.status == DisplayStatus::Finish);
+        if let Err(error) = self.open_pull(report).await {
+            // With that setting off, the repository wants a compare link.
+            report.has_failed = !matches!(error.downcast_ref(), Some(ApiError::PullsNotAllowed(_)));
+            self.warnings
+                .add(&format!("The pull request was not opened: {error:#}"));
         }
-        let updated = self.update_issues(report).await;
-        self.warnings
-            .warn_on_error("The issue was not updated", updated);
+        if let Some(pull) = plan
+            .kind
+            .pull()
+            .filter(|_| is_finished && plan.kind.is_on_own_pull())
+        {
+            let updated = self.update_pull(report, pull).await;
+            self.warnings
+                .warn_on_error("The pull request's description was not updated", updated);
+        }
+        if is_finished
+            && plan.settings.report_issue
+            && report.pushed.is_none()
+            && plan.kind.asks_on().is_none()
+        {
+            let (title, text) = posts::report_issue(report);
+            let kept = issues::keep_report(self.client, plan, &title, &text).await;
+            report.links.report_url = self
+                .warnings
+                .warn_on_error("The report was not posted", kept);
+        }
+        self.tell_who_waits(report).await;
     }
 
-    /// Returns its page.
-    async fn open_pull(&self, new: &NewPull, labels: &[String]) -> Result<String> {
-        let pull =
-            with_permission_hint(Permission::PullRequests, self.client.create_pull(new).await)?;
-        if !labels.is_empty() {
-            let labelled = self.client.add_labels(pull.number, labels).await;
+    async fn open_pull(&self, report: &mut Report<'_>) -> Result<()> {
+        let Some(new) = posts::pull_request(report)? else {
+            return Ok(());
+        };
+        let (pulls, settings) = (Pulls(self.client), &report.plan.settings);
+        let pull = with_permission_hint(Permission::PullRequests, pulls.create(&new).await)?;
+        if !settings.labels.is_empty() {
+            let labelled = pulls.add_labels(pull.number, &settings.labels).await;
             let labelled = with_permission_hint(Permission::PullRequests, labelled);
             self.warnings
                 .warn_on_error("The pull request has no labels", labelled);
         }
-        Ok(pull.html_url)
+        // One by one, since GitHub refuses the whole list for one wrong name.
+        for reviewer in &settings.reviewers {
+            let reviewer = reviewer.trim_start_matches('@');
+            if let Err(error) = pulls.request_review(pull.number, reviewer).await {
+                self.warnings.add(&format!(
+                    "{reviewer} was not asked to review, so check `reviewers`, and `push-token` for a team: {error}"
+                ));
+            }
+        }
+        report.links.pull_url = Some(pull.html_url);
+        Ok(())
     }
 
-    async fn update_issues(&self, report: &Report<'_>) -> Result<()> {
-        let kind = &report.plan.kind;
-        let result = posts::result_comment(report);
-        if let Some(issue) = kind.started_on() {
-            issues::comment(self.client, issue, Purpose::Result, &result).await?;
+    async fn update_pull(&self, report: &Report<'_>, pull: PullNumber) -> Result<()> {
+        // Work that went to a branch of its own has a pull request of its own.
+        if report
+            .pushed
+            .is_some_and(|pushed| pushed.branch != report.plan.target)
+        {
+            return Ok(());
         }
-        // An issue that is the job stays open until its pull request is merged.
-        if report.finished_work().is_some() && kind.job_issue().is_none() {
-            issues::close_escalations(self.client, report.plan, &result).await?;
+        let pulls = Pulls(self.client);
+        if let Some(body) = posts::updated_pull_body(report, &pulls.get(pull).await?.body)? {
+            with_permission_hint(Permission::PullRequests, pulls.set_body(pull, &body).await)?;
         }
         Ok(())
     }
 
+    async fn tell_who_waits(&self, report: &Report<'_>) {
+        let kind = &report.plan.kind;
+        let result = posts::result_comment(report);
+        let is_settled = report.status == DisplayStatus::Finish && !report.has_failed;
+        if let Some(request) = &report.plan.request {
+            let purpose = if is_settled {
+                Purpose::Settled
+            } else {
+                Purpose::Result
+            };
+            let responder = self.responder(request);
+            responder.reply(purpose, &result).await;
+            // The question is among the pull request's own comments, and so must its end be.
+            if is_settled && responder.is_in_a_thread() && kind.escalation().is_some() {
+                responder.comment(purpose, &report.headline()).await;
+            }
+        }
+        // An issue that is the job stays open until its pull request is merged.
+        let has_an_answer = report.pushed.is_some() || kind.escalation().is_some();
+        if is_settled && has_an_answer && kind.asks_on().is_none() {
+            let closed = issues::close_escalations(self.client, report.plan, &result).await;
+            self.warnings
+                .warn_on_error("The issue was not updated", closed);
+        }
+    }
+
     async fn post_checks(&self, report: &mut Report<'_>, check: &Check) {
-        let completions = posts::check_completions(report, &check.commit);
+        let completions = check_posts::check_completions(report, &check.commit);
         report.links.check_url = self.complete_check(check, completions.main).await;
         if let Some(PushedCompletion { commit, completion }) = completions.pushed {
             let added = check.add_to_pushed(self.client, &commit, completion).await;

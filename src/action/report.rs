@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{outputs::Outputs, run_plan::RunPlan, warnings::Warnings, workflow::Workflow};
 use crate::{
     delivery::Pushed,
-    model::{Finding, RunSummary},
+    model::{Finding, Outcome, RunSummary},
     report::{
         DisplayStatus,
         markdown::{self, Page},
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MAX_WARNINGS_BYTES: usize = 4000;
+const NO_PULL: &str = "The work is finished and pushed, but its pull request could not be opened.";
 
 /// What there is to say about a finished run.
 ///
@@ -26,7 +27,11 @@ pub struct Report<'a> {
     pub status: DisplayStatus,
     pub pushed: Option<&'a Pushed>,
     pub links: Links,
-    timeline: &'a Timeline,
+    /// The repository's, for pull requests.
+    pub template: &'a str,
+    /// The work is finished and pushed, but its pull request could not be opened.
+    pub has_failed: bool,
+    pub timeline: &'a Timeline,
     workflow: &'a Workflow,
     warnings: &'a Warnings,
 }
@@ -36,13 +41,15 @@ pub struct Report<'a> {
 pub struct Links {
     pub issue_url: Option<String>,
     pub pull_url: Option<String>,
+    /// The issue of `report-issue`.
+    pub report_url: Option<String>,
     pub check_url: Option<String>,
     pub has_artifact: bool,
 }
 
 impl<'a> Report<'a> {
     pub fn new(
-        plan: &'a RunPlan,
+        (plan, template): (&'a RunPlan, &'a str),
         timeline: &'a Timeline,
         pushed: Option<&'a Pushed>,
         workflow: &'a Workflow,
@@ -54,6 +61,8 @@ impl<'a> Report<'a> {
             status: DisplayStatus::of(timeline),
             pushed,
             links: Links::default(),
+            template,
+            has_failed: false,
             timeline,
             workflow,
             warnings,
@@ -95,6 +104,9 @@ impl<'a> Report<'a> {
     }
 
     pub fn title(&self) -> String {
+        if self.has_failed {
+            return format!("{}: {NO_PULL}", Outcome::Error);
+        }
         markdown::title(self.timeline)
     }
 
@@ -107,35 +119,62 @@ impl<'a> Report<'a> {
         )
     }
 
-    /// The whole report. The links and the warnings follow the page's own `lead`.
+    /// The whole report. Its `lead` is the links and the warnings.
     pub fn render(&self, page: Page) -> String {
-        let mut lead = format!("{} {}", page.lead, self.next_steps());
-        let warnings = self.warnings.text();
-        if !warnings.is_empty() {
-            lead += "\n\n**Not everything reached GitHub:**\n\n";
-            lead += &escape::block(&text::head(&warnings, MAX_WARNINGS_BYTES));
+        let mut lead = self.links_and_warnings();
+        if self.has_failed {
+            lead = format!("❌ **{NO_PULL}** {lead}");
         }
         markdown::render(
             self.timeline,
             Page {
-                lead: lead.trim_start(),
+                lead: &lead,
                 ..page
             },
         )
     }
 
+    pub fn links_and_warnings(&self) -> String {
+        let mut text = self.next_steps();
+        let warnings = self.warnings.text();
+        if !warnings.is_empty() {
+            text += "\n\n**Not everything reached GitHub:**\n\n";
+            text += &escape::block(&text::head(&warnings, MAX_WARNINGS_BYTES));
+        }
+        text
+    }
+
+    pub fn run_url(&self) -> String {
+        self.workflow.run_url()
+    }
+
     /// All but `run-dir`.
     pub fn outputs(&self) -> Outputs {
         let evidence = self.summary.evidence;
+        let (outcome, reason) = if self.has_failed {
+            (Outcome::Error, NO_PULL)
+        } else {
+            (self.summary.outcome, self.summary.reason.as_str())
+        };
+        let issue_url = self
+            .links
+            .issue_url
+            .as_ref()
+            .or(self.links.report_url.as_ref());
         Outputs {
-            outcome: self.summary.outcome.to_string(),
-            reason: self.summary.reason.clone(),
+            outcome: outcome.to_string(),
+            reason: reason.into(),
+            reply: self
+                .timeline
+                .reply()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
             evidence: evidence
                 .map(|evidence| evidence.to_string())
                 .unwrap_or_default(),
             branch: self.branch().unwrap_or_default().to_owned(),
             pull_request_url: self.links.pull_url.clone().unwrap_or_default(),
-            issue_url: self.links.issue_url.clone().unwrap_or_default(),
+            issue_url: issue_url.cloned().unwrap_or_default(),
             check_run_url: self.links.check_url.clone().unwrap_or_default(),
             run_dir: String::new(),
         }
@@ -157,6 +196,9 @@ impl<'a> Report<'a> {
         }
         if let Some(url) = &self.links.issue_url {
             sentences.push(format!("**Next: [answer the question]({url}).**"));
+        }
+        if let Some(url) = &self.links.report_url {
+            sentences.push(format!("[Read the reply]({url})."));
         }
         if let Some(url) = &self.links.pull_url {
             sentences.push(format!("**Next: [review the pull request]({url}).**"));

@@ -106,10 +106,13 @@ fn property(text: &str) -> String {
         .replace(',', "%2C")
 }
 
-/// The value is kept to one line, so that it can set nothing else.
+/// Nobody can guess the delimiter, so the value can set nothing else.
 fn set(file_variable: &str, name: &str, value: &str) -> Result<()> {
-    let value = value.replace(['\n', '\r'], " ");
-    append(file_variable, &format!("{name}={value}\n"))
+    if !value.contains(['\n', '\r']) {
+        return append(file_variable, &format!("{name}={value}\n"));
+    }
+    let end = uuid::Uuid::new_v4().simple();
+    append(file_variable, &format!("{name}<<{end}\n{value}\n{end}\n"))
 }
 
 /// Adds to the file that the runner names in `file_variable`, if it names one.

@@ -9,21 +9,26 @@ use super::{
     advice::outage_or_bad_setup,
     artifact::{self, Artifact},
     check::{Check, Completion},
-    inputs,
+    inputs::{self, Inputs},
+    issues::Purpose,
     outputs::Outputs,
     publisher::Publisher,
     report::Report,
+    request::{self, Admission, Request},
     run::{FinishedRun, Run},
-    run_dir, runner,
+    run_dir,
+    run_plan::RunPlan,
+    runner,
     skip::SkipReason,
-    start::{self, Start},
+    start::{Start, Starter},
     step_summary,
     warnings::Warnings,
     workflow::Workflow,
+    writers::Writers,
 };
 use crate::{
     error::SetupError,
-    github::{self, CheckRunConclusion, Client},
+    github::{self, CheckRunConclusion, Client, Event},
     model::Outcome,
     report::DisplayStatus,
     settings::Variables,
@@ -56,22 +61,35 @@ struct Step {
 /// An error has been reported on GitHub already, as far as that was possible.
 pub async fn main_step(cancel: &CancellationToken) -> Result<StepResult> {
     let step = Step::from_environment(cancel).map_err(SetupError::from)?;
-    let started = start::prepare(
-        &step.variables,
-        &step.workflow,
-        &step.client,
-        &step.warnings,
-        cancel,
-    );
-    let run = match started.await {
-        Ok(Start::Run(run)) => run,
-        Ok(Start::Skip(reason)) => return step.skip(&reason).await,
-        Err(error) => return step.fail(outage_or_bad_setup(error), None).await,
+    let inputs = Inputs::read(&step.variables, &step.workflow.workspace);
+    let writers = Writers::new(&step.client);
+    let (event, request) = match step.admit(&inputs, &writers).await {
+        Ok((event, Admission::Admitted(request))) => (event, request),
+        Ok((_, Admission::Skip(reason))) => return step.skip(&reason, None).await,
+        Err(error) => return step.fail(outage_or_bad_setup(error), None, None).await,
     };
+    let request = request.as_ref();
+    let starter = Starter {
+        variables: &step.variables,
+        inputs: &inputs,
+        workflow: &step.workflow,
+        client: &step.client,
+        writers: &writers,
+        warnings: &step.warnings,
+        cancel,
+    };
+    let run = match starter.prepare(event, request).await {
+        Ok(Start::Run(run)) => run,
+        Ok(Start::Skip(reason)) => return step.skip(&reason, request).await,
+        Err(error) => return step.fail(outage_or_bad_setup(error), None, request).await,
+    };
+    if !step.claim(&run.plan).await {
+        return step.skip(&SkipReason::TakenByAnotherStep, None).await;
+    }
     let check = step.announce(&run).await;
     match step.run_and_publish(&run, &check).await {
         Ok(result) => Ok(result),
-        Err(error) => step.fail(error, Some(&check)).await,
+        Err(error) => step.fail(error, Some(&check), request).await,
     }
 }
 
@@ -102,9 +120,34 @@ impl Step {
         Publisher::unless_dry_run(&self.client, &self.warnings)
     }
 
-    async fn skip(&self, reason: &SkipReason) -> Result<StepResult> {
-        if let Some(publisher) = self.publisher() {
-            publisher.explain_skip(reason).await;
+    async fn admit(&self, inputs: &Inputs, writers: &Writers<'_>) -> Result<(Event, Admission)> {
+        let event = self.workflow.read_event()?;
+        let admission = request::admit(&event.kind, writers).await?;
+        // A request may be answered before the settings are read. Those may be an earlier commit's,
+        // too, and a `dry-run` that was added since must hold.
+        if matches!(admission, Admission::Admitted(Some(_))) && inputs.ask_for_dry_run() {
+            self.client.make_read_only();
+        }
+        Ok((event, admission))
+    }
+
+    /// A command on a person's pull request belongs to no step, so the first to react takes it.
+    async fn claim(&self, plan: &RunPlan) -> bool {
+        let (Some(publisher), Some(request)) = (self.publisher(), &plan.request) else {
+            return true;
+        };
+        let responder = publisher.responder(request);
+        let is_first = responder.acknowledge().await;
+        let is_own = plan.kind.continues().is_some() || !self.workflow.is_first_attempt();
+        if is_first || is_own {
+            responder.show_started().await;
+        }
+        is_first || is_own
+    }
+
+    async fn skip(&self, reason: &SkipReason, request: Option<&Request>) -> Result<StepResult> {
+        if let (Some(publisher), Some(request)) = (self.publisher(), request) {
+            publisher.responder(request).explain_skip(reason).await;
         }
         step_summary::show_skip(reason)?;
         let outputs = Outputs {
@@ -154,8 +197,9 @@ impl Step {
             finished = running => finished?,
             never = check.keep_up_to_date(&self.client, run_dir) => match never {},
         };
-        self.publish(run, &finished, check, run_dir).await?;
+        let is_published = self.publish(run, &finished, check, run_dir).await?;
         Ok(match DisplayStatus::of(&finished.timeline) {
+            _ if !is_published => StepResult::Failed,
             DisplayStatus::Escalate | DisplayStatus::CheckFailed
                 if run.plan.settings.fail_on_escalate =>
             {
@@ -170,17 +214,18 @@ impl Step {
         })
     }
 
+    /// Returns false if finished work got no pull request.
     async fn publish(
         &self,
         run: &Run,
         finished: &FinishedRun,
         check: &Check,
         run_dir: &Path,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let warnings = &self.warnings;
         let pushed = finished.pushed.as_ref();
         let mut report = Report::new(
-            &run.plan,
+            (&run.plan, &run.template),
             &finished.timeline,
             pushed,
             &self.workflow,
@@ -218,11 +263,17 @@ impl Step {
             let relative = copy.strip_prefix(&self.workflow.workspace).unwrap_or(&copy);
             outputs.run_dir = relative.to_string_lossy().into_owned();
         }
-        outputs.write()
+        outputs.write()?;
+        Ok(!report.has_failed)
     }
 
     /// Reports a run that has no ending. After a cancel, the error is only a consequence of that.
-    async fn fail(&self, error: Error, check: Option<&Check>) -> Result<StepResult> {
+    async fn fail(
+        &self,
+        error: Error,
+        check: Option<&Check>,
+        request: Option<&Request>,
+    ) -> Result<StepResult> {
         let is_cancelled = self.cancel.is_cancelled();
         let (outcome, conclusion) = if is_cancelled {
             (Outcome::Cancelled, CheckRunConclusion::Cancelled)
@@ -239,6 +290,12 @@ impl Step {
         self.warnings
             .warn_on_error("The step summary was not written", shown);
 
+        if let (Some(publisher), Some(request)) = (self.publisher(), request) {
+            publisher
+                .responder(request)
+                .reply(Purpose::Result, &text.summary)
+                .await;
+        }
         let mut outputs = Outputs {
             outcome: outcome.to_string(),
             reason: reason.one_line(MAX_REASON_BYTES).into(),

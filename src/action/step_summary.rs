@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    posts,
+    check_posts,
     report::{Report, within},
     runner::{self, Level},
     skip::SkipReason,
@@ -22,7 +22,7 @@ const MAX_SUMMARY_BYTES: usize = 1_000_000;
 const MAX_LOG_ANNOTATIONS: usize = 10;
 
 pub fn show_report(report: &Report) -> Result<()> {
-    let level = match posts::annotation_level(report.status) {
+    let level = match check_posts::annotation_level(report.status) {
         CheckRunOutputAnnotationLevel::Notice => Level::Notice,
         CheckRunOutputAnnotationLevel::Warning => Level::Warning,
         CheckRunOutputAnnotationLevel::Failure => Level::Error,

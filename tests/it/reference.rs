@@ -9,15 +9,16 @@ use serde_json::{Value, json};
 
 use crate::support::assert_has;
 
-const OUTPUTS: [&str; 8] = [
+const OUTPUTS: [&str; 9] = [
     "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR.",
     "Why, in one line.",
     "After a FINISH: proven, checked or reviewed.",
     "The branch that holds the work.",
     "The pull request for finished work.",
-    "Where the question was asked.",
+    "Where the question was asked, or the issue of `report-issue`.",
     "The check run.",
     "The directory with the timeline, the report and the patch, relative to the workspace.",
+    "The worker's last message, redacted. A model wrote it, so pass it to a script through `env`.",
 ];
 
 fn read(path: &str) -> String {
