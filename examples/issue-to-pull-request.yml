@@ -5,17 +5,24 @@ on:
     types: [labeled]
   issue_comment:
     types: [created]
+  pull_request_review:
+    types: [submitted]
+  pull_request_review_comment:
+    types: [created]
 
 permissions: {}
 
 jobs:
   foreman:
-    if: github.event.label.name == 'foreman' || startsWith(github.event.comment.body, '/foreman')
+    if: >-
+      github.event.label.name == 'foreman'
+      || contains(github.event.comment.body, '/foreman') || contains(github.event.review.body, '/foreman')
+      || (github.event.review.state == 'changes_requested' && startsWith(github.event.pull_request.head.ref, 'foreman/'))
     runs-on: ubuntu-latest
     timeout-minutes: 135
     concurrency:
       # A group keeps only one waiting run, so each answer gets a group of its own.
-      group: foreman-issue-${{ github.event.issue.number }}-${{ github.event.comment.id || 'label' }}
+      group: foreman-issue-${{ github.event.comment.id || github.event.review.id || github.event.issue.number }}
     permissions:
       checks: write # the check run
       contents: write # the branch

@@ -1,4 +1,4 @@
-# Does one job every night, and takes your answers when it has a question.
+# Does one job every night, and takes your answers and your reviews.
 name: Nightly job
 on:
   schedule:
@@ -6,17 +6,24 @@ on:
   workflow_dispatch:
   issue_comment:
     types: [created]
+  pull_request_review:
+    types: [submitted]
+  pull_request_review_comment:
+    types: [created]
 
 permissions: {}
 
 jobs:
   foreman:
-    if: github.event_name != 'issue_comment' || startsWith(github.event.comment.body, '/foreman')
+    if: >-
+      github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+      || contains(github.event.comment.body, '/foreman') || contains(github.event.review.body, '/foreman')
+      || (github.event.review.state == 'changes_requested' && startsWith(github.event.pull_request.head.ref, 'foreman/'))
     runs-on: ubuntu-latest
     timeout-minutes: 135 # above Foreman's own deadline, so that it can save the work
     concurrency:
       # A group keeps only one waiting run, so each answer gets a group of its own.
-      group: foreman-nightly-${{ github.event.comment.id || 'schedule' }}
+      group: foreman-nightly-${{ github.event.comment.id || github.event.review.id || 'schedule' }}
     permissions:
       checks: write # the check run
       contents: write # the branch

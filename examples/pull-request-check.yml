@@ -1,11 +1,11 @@
 # Puts each pull request through the gates. No agent runs, and nothing is pushed.
 name: Check pull requests
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions: {}
 
 concurrency:
-  group: foreman-check-${{ github.event.pull_request.number }}
+  group: foreman-check-${{ github.event.pull_request.number || github.sha }}
   cancel-in-progress: true
 
 jobs:
@@ -15,6 +15,7 @@ jobs:
     permissions:
       checks: write # the check run and its annotations
       contents: read # the merge base
+      pull-requests: read # the description, in a merge queue
     steps:
       - uses: actions/checkout@v7
         with:

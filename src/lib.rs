@@ -12,6 +12,7 @@ mod delivery;
 mod error;
 mod evidence;
 mod github;
+mod init;
 mod judge;
 mod logging;
 pub mod model;

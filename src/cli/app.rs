@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::{
     action, bench, calibrate, demo, doctor,
     exit_status::ExitStatus,
-    judge, label,
+    init, judge, label,
     output::print,
     report, resume, run, runs,
     runtime::{until_cancelled, until_done},
@@ -36,6 +36,8 @@ enum Command {
     Run(run::Args),
     /// Go on with a run that did not finish: answer its question, or approve its work
     Resume(resume::Args),
+    /// Write a GitHub workflow for this repository
+    Init(init::Args),
     /// Watch scripted runs on a scratch repository. Needs no key and no network
     Demo(demo::Args),
     /// Check the repository, the settings, the worker and the judge
@@ -87,6 +89,7 @@ fn dispatch(command: Command) -> Result<ExitStatus> {
         Command::Judge(args) => until_cancelled(judge::main(args)),
         Command::Bench(bench::Args::Replies(args)) => until_cancelled(bench::replies(args)),
         Command::Bench(bench::Args::Runs(args)) => bench::runs(&args),
+        Command::Init(args) => init::main(&args),
         Command::Runs(args) => runs::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Label(args) => label::main(&args),

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod exit_status;
 mod flags;
+mod init;
 mod judge;
 mod label;
 mod local;

@@ -10,6 +10,7 @@ fn help() {
         "",
         "run",
         "resume",
+        "init",
         "demo",
         "doctor",
         "judge",

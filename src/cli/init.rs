@@ -1,0 +1,178 @@
+//! `foreman init`.
+
+use std::{io::Write, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
+use indexmap::IndexMap;
+
+use super::{exit_status::ExitStatus, flags::InRepo, output::print};
+use crate::{
+    error::SetupError,
+    init::{self, Agent, Workflow},
+    repo::Checkout,
+    settings::{self, Layer, Sources},
+    text::escape,
+};
+
+const FILE: &str = ".github/workflows/foreman.yml";
+const UNKNOWN_ACTION: &str = "OWNER/foreman-action@v1";
+
+/// The arguments of `foreman init`.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    place: InRepo,
+    /// A job to do every night [default: take jobs from issues, comments and the Actions tab]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    job: Option<String>,
+    /// The command that installs what the project needs, if not the proposed one
+    #[arg(long, value_name = "TEXT")]
+    setup: Option<String>,
+    /// The command that must pass, if not the proposed one
+    #[arg(long, value_name = "TEXT")]
+    verify: Option<String>,
+    /// The agent to run
+    #[arg(long, value_name = "NAME", default_value_t = Agent::Claude)]
+    worker: Agent,
+    /// Where the action is
+    #[arg(long, value_name = "ACTION", default_value = UNKNOWN_ACTION)]
+    uses: String,
+    /// Print the workflow, and write nothing
+    #[arg(long)]
+    print: bool,
+    /// Replace the workflow if it exists
+    #[arg(long, conflicts_with = "print")]
+    force: bool,
+}
+
+/// The inputs that are proposed, and the stacks that they are for.
+struct Proposal {
+    stacks: Vec<&'static str>,
+    inputs: IndexMap<&'static str, String>,
+    has_verify: bool,
+}
+
+pub fn main(args: &Args) -> Result<ExitStatus> {
+    print(&escape::log(&run(args).map_err(SetupError::from)?))?;
+    Ok(ExitStatus::Success)
+}
+
+/// Returns what to print.
+fn run(args: &Args) -> Result<String> {
+    let job = args.job.as_deref();
+    ensure!(
+        job.is_none_or(|job| !job.trim().is_empty()),
+        "the job is empty: describe the work in `--job`"
+    );
+    ensure!(
+        args.uses.contains('/') && !args.uses.contains(char::is_whitespace),
+        "`--uses` must name an action, such as {UNKNOWN_ACTION}"
+    );
+    let root = Checkout::find(&args.place.repo)?.root;
+    let proposal = propose(args, &root)?;
+    let workflow = Workflow {
+        action: &args.uses,
+        agent: args.worker,
+        job,
+        inputs: proposal.inputs.clone(),
+    };
+    let yaml = workflow.to_yaml()?;
+    if args.print {
+        return Ok(yaml);
+    }
+    write(&root.join(FILE), &yaml, args.force)?;
+    Ok(format!(
+        "{}\n{}",
+        summary(&proposal),
+        steps_left(args, &proposal)
+    ))
+}
+
+/// An input would outrank the settings file, so what that sets is not proposed.
+fn propose(args: &Args, root: &Path) -> Result<Proposal> {
+    let sources = Sources {
+        file: settings::read_file(root)?,
+        flags: Layer::new(),
+    };
+    let in_file = sources.settings(root)?;
+    let dir = fs::canonicalize(&args.place.repo)?;
+    let inside = dir
+        .strip_prefix(root)
+        .unwrap_or(Path::new(""))
+        .to_string_lossy();
+    let recipes = match inside.as_ref() {
+        "" => init::detect(&in_file.working_dir(root))?,
+        _ => init::detect(&dir)?,
+    };
+    let setup: Vec<_> = recipes.iter().flat_map(|it| it.setup.clone()).collect();
+    let verify: Vec<_> = recipes.iter().map(|it| it.verify.clone()).collect();
+    let choose = |given: &Option<String>, in_file: &Option<String>, proposed: Vec<String>| {
+        let proposed = in_file.is_none().then(|| proposed.join("\n"));
+        given.clone().or(proposed).unwrap_or_default()
+    };
+    let verify = choose(&args.verify, &in_file.verify, verify);
+    Ok(Proposal {
+        stacks: recipes.iter().map(|it| it.stack).collect(),
+        has_verify: !verify.is_empty() || in_file.verify.is_some(),
+        inputs: IndexMap::from([
+            ("working-directory", inside.into_owned()),
+            ("setup", choose(&args.setup, &in_file.setup, setup)),
+            ("verify", verify),
+        ]),
+    })
+}
+
+fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
+    let other_spelling = path.with_extension("yaml");
+    ensure!(
+        !other_spelling.exists(),
+        "{} exists: remove it first, or see the workflow with `--print`",
+        other_spelling.display()
+    );
+    if path.symlink_metadata().is_ok() {
+        ensure!(
+            may_replace,
+            "{FILE} exists: pass `--force` to replace it, or `--print` to compare"
+        );
+        fs::remove_file(path)?;
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let written = fs::File::create_new(path).and_then(|mut file| file.write_all(yaml.as_bytes()));
+    written.context("cannot write the workflow")
+}
+
+fn summary(proposal: &Proposal) -> String {
+    let mut text = match proposal.stacks.as_slice() {
+        [] => format!("Wrote {FILE}.\n"),
+        stacks => format!("Wrote {FILE}, for {}.\n", stacks.join(" and ")),
+    };
+    for (name, value) in proposal.inputs.iter().filter(|(_, it)| !it.is_empty()) {
+        text += &format!("\n{name}:\n    {}\n", value.replace('\n', "\n    "));
+    }
+    text
+}
+
+fn steps_left(args: &Args, proposal: &Proposal) -> String {
+    let mut steps = Vec::new();
+    if !proposal.has_verify {
+        steps.push("No tests were found, so a FINISH would rest on models alone. Add `setup` and `verify` to the workflow.".into());
+    }
+    if args.uses == UNKNOWN_ACTION {
+        steps
+            .push("In the workflow, replace OWNER with the account that hosts this action.".into());
+    }
+    let secret = args.worker.secret();
+    steps.push(format!(
+        "Add the repository secret {secret}: gh secret set {secret}"
+    ));
+    steps.push("Under Settings → Actions → General, turn on \"Allow GitHub Actions to create and approve pull requests\".".into());
+    steps.push(
+        "Commit the workflow to the default branch, and start it once from the Actions tab.".into(),
+    );
+    let numbered = steps
+        .iter()
+        .zip(1..)
+        .map(|(step, number)| format!("\n{number}. {step}"));
+    format!("Still to do:{}", numbered.collect::<String>())
+}

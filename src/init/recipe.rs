@@ -1,0 +1,43 @@
+//! How to install and test one kind of project in the action's image.
+
+use std::path::Path;
+
+use crate::text;
+
+const MAX_FILE_BYTES: usize = 4 << 20;
+
+/// The `setup` and the `verify` for one stack.
+pub struct Recipe {
+    pub stack: &'static str,
+    /// Lines of a shell script.
+    pub setup: Vec<String>,
+    pub verify: String,
+}
+
+impl Recipe {
+    pub(super) fn new(stack: &'static str, setup: &[&str], verify: &str) -> Self {
+        Self {
+            stack,
+            setup: setup.iter().map(ToString::to_string).collect(),
+            verify: verify.into(),
+        }
+    }
+}
+
+/// The project's directory.
+#[derive(Clone, Copy)]
+pub(super) struct Files<'a>(pub &'a Path);
+
+impl Files<'_> {
+    pub fn has(self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
+    /// Empty if there is no such file.
+    pub fn text(self, name: &str) -> anyhow::Result<String> {
+        if !self.0.join(name).is_file() {
+            return Ok(String::new());
+        }
+        text::read_file(&self.0.join(name), MAX_FILE_BYTES)
+    }
+}
