@@ -24,6 +24,8 @@ inputs:
     description: "The worker's model, if not the agent's own default."
   full-access:
     description: "Lets the agent run any command. On by default in the action. Off leaves the agent's own permission rules in force, with edits allowed."
+  working-directory:
+    description: "Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an input it is relative to the workspace, so it also finds a checkout that was made with `path`."
   verify:
     description: "A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy."
   install:
@@ -35,7 +37,9 @@ inputs:
   mutation-seconds:
     description: "Time for breaking the changed lines, to find those that no test protects. 120 by default in the action. The broken code runs with the worker's rights. Default: 0."
   protected-paths:
-    description: "Globs that the work may not change without a person. One without a slash matches at any depth. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
+    description: "Paths that the work may not change without a person, written as in `.gitignore`. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
+  allowed-paths:
+    description: "If set, the only paths that the work may change without a person, written as in `.gitignore`."
   allow-no-changes:
     description: "Lets a run that changes nothing FINISH without a verifier, if `verify` passes. Default: false."
   judge:
@@ -92,10 +96,20 @@ inputs:
     description: "Names of further environment variables that the worker and `verify` may see."
   labels:
     description: "Labels for pull requests and escalation issues. Default: foreman."
+  title:
+    description: "The pull request's title, if not the issue's, or one that is taken from the work."
+  commit-message:
+    description: "The message of the commit that Foreman makes for what the worker left uncommitted."
+  branch-prefix:
+    description: "How the names of Foreman's branches begin. Default: foreman/."
+  reviewers:
+    description: "Who is asked to review pull requests: logins, and teams as `organisation/team`."
   assignees:
     description: "Who is assigned to escalation issues."
   draft:
     description: "Opens pull requests as drafts. Default: false."
+  report-issue:
+    description: "Keeps the reply of a job that changes nothing in an issue, one for each key. Default: false."
   fail-on-escalate:
     description: "Fails the step on ESCALATE. Default: true."
   dry-run:
@@ -134,8 +148,10 @@ outputs:
   pull-request-url:
     description: "The pull request for finished work."
   issue-url:
-    description: "Where the question was asked."
+    description: "Where the question was asked, or the issue of `report-issue`."
   check-run-url:
     description: "The check run."
   run-dir:
     description: "The directory with the timeline, the report and the patch, relative to the workspace."
+  reply:
+    description: "The worker's last message, redacted. A model wrote it, so pass it to a script through `env`."
