@@ -152,7 +152,7 @@ impl IndexCopy {
             if nested_repos.is_empty() {
                 let tree = match self.tree.take() {
                     Some(tree) => tree,
-                    None => TreeId::new(git.text(&["write-tree", "--missing-ok"])?),
+                    None => staging::write_tree(files)?,
                 };
                 self.tree = Some(tree.clone());
                 left_out.extend(staging::unreadable_dirs(&status.stderr));

@@ -10,6 +10,7 @@ use super::{
     objects::as_path,
     work_tree::WorkTree,
 };
+use crate::model::TreeId;
 
 /// A larger file is left for later wherever time or space is short.
 pub const SMALL_FILE_BYTES: u64 = 8 << 20;
@@ -161,6 +162,19 @@ fn update_index(files: &WorkTree, paths: &[&[u8]]) -> Result<(), GitError> {
     ];
     files.git.run_with_stdin(&update, &join_with_nul(paths))?;
     Ok(())
+}
+
+/// git reads a file once more if it changed in the same moment as the index, and may be killed too.
+pub(super) fn write_tree(files: &WorkTree) -> Result<TreeId, GitError> {
+    let write = || files.git.text(&["write-tree", "--missing-ok"]);
+    let mut result = write();
+    for _ in 1..ATTEMPTS {
+        if result.is_err() {
+            files.remove_lock();
+            result = write();
+        }
+    }
+    result.map(TreeId::new)
 }
 
 /// The directories that `git status` warns that it could not open.
