@@ -142,7 +142,7 @@ fn uncommitted_work_becomes_one_more_commit() {
     let tip = fixture.build(HeldBack::default());
     assert_eq!(
         fixture.log(&tip, &["--format=%an: %s"]),
-        "Worker: Own\nForeman: Add the work that was left uncommitted"
+        "Worker: Own\nForeman: Add b"
     );
     assert_eq!(fixture.file(&tip, "b"), "b");
 }

@@ -36,12 +36,12 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
     );
     assert_eq!(
         github.git("log --format=%s main..foreman/the-answer-1/101"),
-        "Add the work that was left uncommitted\nFix the answer"
+        "Add notes.txt\nFix the answer"
     );
     assert_eq!(
         [
             &pull["title"],
-            &pull["base"],
+            &pull["base"]["ref"],
             &pull["draft"],
             &pull["labels"]
         ],
@@ -111,20 +111,9 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
         ),
         (1, 2, &json!(["writer"]))
     );
-    let opening: Vec<_> = issues[0]["body"]
-        .as_str()
-        .unwrap()
-        .lines()
-        .take(5)
-        .collect();
     assert_has(
-        &opening.join("\n"),
-        &[
-            "ESCALATE",
-            "What should the worker do?",
-            "comment `/foreman`",
-            "/103",
-        ],
+        action.body(1).split("<details>").next().unwrap(),
+        &["What should the worker do?", "comment `/foreman`", "/103"],
     );
     assert_eq!(
         (action.github.conclusions(), action.github.pulls().len()),
@@ -370,7 +359,7 @@ fn a_secret_in_the_job_an_answer_or_githubs_error_is_not_posted() {
     assert_has(
         &sent,
         &[
-            "answer: Use [REDACTED].",
+            "`Use [REDACTED]`",
             "It is [REDACTED].",
             "HTTP 400: [REDACTED]",
         ],
@@ -382,7 +371,7 @@ fn a_secret_in_the_job_an_answer_or_githubs_error_is_not_posted() {
 fn the_log_at_run_dir_has_each_request_to_the_last_and_no_secret() {
     let mut action = Action::new(Project::new());
     action.github.state().outage = Some(("/pulls", Fault::RateLimit));
-    let log = action.dispatch().ends("FINISH", 0).run_file("debug.log");
+    let log = action.dispatch().ends("ERROR", 1).run_file("debug.log");
     assert_has(
         &log,
         &[

@@ -81,45 +81,85 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
     let forged = json!({"body": action.github.issues()[0]["body"]});
     action.github.state().add_issue("stranger", forged, "");
     action.project.worker("touch $NOTES/started");
-    let writes = |action: &Action| {
-        action
-            .github
-            .state()
-            .requests
-            .iter()
-            .filter(|request| request.method != "GET")
-            .count()
-    };
-    let before = writes(&action);
-    for (issue, by, body) in [
-        (1, "reader", "/foreman go"),
-        (1, "stranger", "/foreman go"),
-        (1, "other[bot]", "/foreman go"),
-        (2, "writer", "/foreman go"),
-        (1, "writer", "Try /foreman go"),
-        (1, "writer", "/foremanly go"),
-        (1, "writer", "/foreman"),
+    action.github.state().requests.clear();
+    for (by, body) in [
+        ("reader", "/foreman go"),
+        ("stranger", "/foreman go"),
+        ("other[bot]", "/foreman go"),
+        ("writer", "Try /foreman go"),
+        ("writer", "/foremanly go"),
     ] {
-        action.comment(issue, by, body).ends("SKIPPED", 0);
+        action.comment(1, by, body).ends("SKIPPED", 0);
     }
-    action.project.set("key", "another");
-    assert_has(
-        &action
-            .comment(1, "writer", "/foreman go")
-            .ends("SKIPPED", 0)
-            .output("reason"),
-        &["another step"],
-    );
     action
         .on("release", &json!({"action": "published"}))
         .ends("SKIPPED", 0);
+    assert_eq!(action.github.writes(), [""; 0]);
+
+    for (issue, body, reply) in [
+        (2, "/foreman go", "no open question"),
+        (1, "/foreman", "Write what to do"),
+    ] {
+        action.comment(issue, "writer", body).ends("SKIPPED", 0);
+        assert_has(&action.last_comment(), &[reply]);
+    }
+    action.project.set("key", "another");
+    let step = action
+        .comment(1, "writer", "/foreman go")
+        .ends("SKIPPED", 0);
+    assert_has(&step.output("reason"), &["another step"]);
+    let state = action.github.state();
+    assert_eq!((state.comments.len(), state.reactions.len()), (2, 3));
+    assert!(!action.project.notes.join("started").exists());
+}
+
+#[test]
+fn approve_is_a_yes_to_a_worker_that_asked_and_ships_nothing_by_itself() {
+    let mut action = Action::new(Project::new());
+    let asking = json!({"needs_permission": 0.9, "needs_human": 0.9});
+    let worker = format!("{FIX}; echo 'The rest needs a new dependency. May I add it?'");
+    action.project.agent(&worker, PASS).judge(asking);
+    action.dispatch().ends("ESCALATE", 3);
     assert_eq!(
-        (
-            writes(&action),
-            action.project.notes.join("started").exists()
-        ),
-        (before, false)
+        action.issue(1)["title"],
+        "Foreman needs an answer: May I add it?"
     );
+    action
+        .project
+        .worker("echo rest >rest.txt")
+        .judge(json!({}));
+    let step = action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+    assert_has(
+        &action.project.note("worker-1"),
+        &["May I add it?", "Yes, you have permission"],
+    );
+    assert_has(&step.run_file("work.patch"), &["+rest"]);
+}
+
+#[test]
+fn without_its_pull_request_a_run_fails_and_its_escalation_stays_open() {
+    let (mut action, _) = awaiting_approval();
+    action
+        .github
+        .state()
+        .refusals
+        .push(("pulls", 422, "Validation Failed"));
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("ERROR", 1);
+    assert_has(
+        &action.last_comment(),
+        &["could not be opened", "Validation Failed", "/compare/"],
+    );
+    assert_eq!(action.issue(1)["state"], "open");
+    assert_eq!(action.github.conclusions().last().unwrap(), "failure");
+    action.github.state().refusals.clear();
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+    assert_eq!(action.issue(1)["state"], "closed");
 }
 
 fn awaiting_approval() -> (Action, String) {
@@ -192,11 +232,9 @@ fn a_refused_approval_gets_a_reply_except_in_a_dry_run() {
             .comment(1, "writer", "/foreman approve")
             .ends("SKIPPED", 0);
         assert_has(&step.output("reason"), &["Nothing was approved"]);
-        let reply = ["POST /api/v3/repos/octo/demo/issues/1/comments"];
-        assert_eq!(
-            action.github.writes(),
-            if *is_dry { &[][..] } else { &reply }
-        );
+        let state = action.github.state();
+        let expected = if *is_dry { (0, 0) } else { (1, 1) };
+        assert_eq!((state.reactions.len(), state.comments.len()), expected);
     });
 }
 

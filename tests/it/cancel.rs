@@ -96,6 +96,9 @@ fn a_signal_ends_git_work_that_github_never_answers() {
     each(&cases, |(event_name, hanging, checks)| {
         let mut action = Action::new(Project::new());
         let event = action.open_pull("echo feature >feature.txt");
+        if *event_name != "pull_request" {
+            action.checkout = "git clone -q --depth 1 $REMOTE .".into();
+        }
         action.github.state().never_answer = Some(hanging);
         // git would otherwise give up by itself in the end.
         action.project.env("GIT_HTTP_LOW_SPEED_LIMIT", "0");

@@ -1,8 +1,8 @@
-//! What a repository asks of a change: its paths, its tidiness and its commits.
+//! What a repository asks of a change: its paths, its tidiness, its commits and its pull request.
 
 use serde_json::json;
 
-use crate::support::{assert_has, assert_lacks, project::*};
+use crate::support::{action::*, assert_has, assert_lacks, each, project::*, sh};
 
 #[test]
 fn a_negated_pattern_takes_a_path_out_of_the_protected_ones() {
@@ -56,4 +56,213 @@ fn litter_sends_the_worker_back_and_a_new_package_does_not() {
         &["- env/:1", "- answer.txt.bak:1", "- try/:1", "- copy/:1"],
     );
     assert_lacks(&told, &["new/", "noqa", "checks pass"]);
+}
+
+fn log(action: &Action, step: &Step, options: &str) -> String {
+    let branch = step.output("branch");
+    action
+        .github
+        .git(&format!("log --reverse {options} main..{branch}"))
+}
+
+#[test]
+fn litter_that_was_committed_and_removed_is_in_no_commit() {
+    let mut action = Action::new(Project::new());
+    action.project.worker(&format!(
+        "if [ $FOREMAN_TURN = 1 ]; then {FIX}; echo a >debug.log; git add -A; git commit -qsm 'Fix it'
+        else git rm -q debug.log; git commit -qm Tidy; fi"
+    ));
+    let step = action.dispatch().ends("FINISH", 0);
+    let author = log(&action, &step, "--format='%an <%ae>'");
+    assert_eq!(
+        log(&action, &step, "--format=%B --name-only"),
+        format!("Fix it\n\nSigned-off-by: {author}\n\n\nanswer.txt")
+    );
+}
+
+#[test]
+fn the_title_is_the_setting_the_only_commit_the_verifiers_line_or_the_files() {
+    let titled = r#"echo '{"pass":true,"title":"Correct the answer"}'"#;
+    let two = "git commit -qam One; git commit -q --allow-empty -m Two";
+    let cases = [
+        (
+            ("title", "Nightly @ann"),
+            "git commit -qam Own",
+            titled,
+            "Nightly @\u{200b}ann",
+        ),
+        (("title", ""), "git commit -qam Own", titled, "Own"),
+        (
+            ("commit-message", "fix: given\n\nWhy."),
+            "true",
+            titled,
+            "fix: given",
+        ),
+        (("title", ""), two, titled, "Correct the answer"),
+        (("title", ""), two, PASS, "Update answer.txt"),
+    ];
+    each(&cases, |((name, value), commits, verifier, title)| {
+        let mut action = Action::new(Project::new());
+        action
+            .project
+            .set(name, value)
+            .agent(&format!("{FIX}; {commits}; echo Done."), verifier);
+        action.dispatch().ends("FINISH", 0);
+        assert_eq!(action.issue(1)["title"], *title);
+    });
+}
+
+#[test]
+fn foremans_own_commit_passes_the_hook_which_runs_as_the_worker() {
+    let hook = r#"printf '#!/bin/sh\ngrep -qE "^($KINDS): " "$1" || { echo "Use a type."; exit 1; }\necho "\nUser: $(id -u)" >>"$1"' >.git/hooks/commit-msg; chmod +x .git/hooks/commit-msg"#;
+    // The accepted types, `commit-message`, the worker's second turn, the outcome and the subject.
+    let cases = [
+        ("fix", "fix: given", "false", ("FINISH", 0), "fix: given"),
+        (
+            "fix",
+            "",
+            "git commit -qam 'fix: own'",
+            ("FINISH", 0),
+            "fix: own",
+        ),
+        (
+            "chore",
+            "",
+            "true",
+            ("FINISH", 0),
+            "chore: update answer.txt",
+        ),
+        ("fix", "", "true", ("ESCALATE", 3), "Update answer.txt"),
+    ];
+    each(
+        &cases,
+        |(kinds, message, second_turn, (outcome, status), subject)| {
+            let mut action = Action::new(Project::new());
+            let project = &mut action.project;
+            project
+                .set("setup", &hook.replace("$KINDS", kinds))
+                .set("commit-message", message);
+            project.worker(&format!(
+                "id -u >$NOTES/user; if [ $FOREMAN_TURN = 1 ]; then {FIX}; else {second_turn}; fi"
+            ));
+            let step = action.dispatch().ends(outcome, *status);
+            let mut expected = subject.to_string();
+            if *status == 0 {
+                expected += &format!("\n\nUser: {}", action.project.note("user").trim());
+            }
+            assert_eq!(log(&action, &step, "--format=%B"), expected);
+            assert_eq!(
+                action.project.note("worker-2").contains("Use a type."),
+                message.is_empty()
+            );
+        },
+    );
+}
+
+#[test]
+fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids_them() {
+    each(&[true, false], |is_a_ruleset| {
+        let mut action = Action::new(Project::new());
+        let event = action.open_pull("mkdir old; echo a >old/a");
+        if *is_a_ruleset {
+            action
+                .github
+                .state()
+                .rules
+                .push(("main", json!({"type": "required_signatures"})));
+        } else {
+            sh(&action.github.remote, "touch signed-only");
+        }
+        action.project.set("setup", "cat answer.txt >$NOTES/setup").worker(&format!(
+            "{FIX}; git commit -qam 'Fix it' -m 'Change-Id: I1'
+            printf '\\0\\377' >data; rm -r old; ln -s data old; touch empty; printf 'a\\r\\n' >run; chmod +x run"
+        ));
+        action.on("pull_request", &event).ends("FINISH", 0);
+        assert_eq!(action.project.note("worker-2"), "");
+        assert_eq!(
+            action.github.git("log -2 --format='%cn: %B' feature"),
+            "GitHub: Update data, empty and 3 more files\n\nGitHub: Fix it\n\nChange-Id: I1"
+        );
+        assert_has(
+            &action.github.git("ls-tree feature"),
+            &["100755", "120000", "data", "empty"],
+        );
+        action.project.worker("echo b >b");
+        action
+            .comment(7, "writer", "/foreman Add b.")
+            .ends("FINISH", 0);
+        assert_eq!(action.project.note("setup"), "41\n");
+    });
+}
+
+#[test]
+fn a_rule_about_names_or_messages_is_known_before_the_worker_starts() {
+    let rule = |kind, pattern| json!({"type": kind, "parameters": {"operator": "starts_with", "pattern": pattern}});
+    let mut action = Action::new(Project::new());
+    action.github.state().rules = vec![
+        ("", rule("branch_name_pattern", "bot/")),
+        ("main", rule("commit_message_pattern", "fix")),
+    ];
+    assert_has(
+        &action.dispatch().ends("ERROR", 2).log,
+        &["must start with `bot/`", "`branch-prefix`"],
+    );
+    action.project.set("branch-prefix", "bot/").worker(&format!(
+        "if [ $FOREMAN_TURN = 1 ]; then {FIX}; git commit -qam Answer; else git commit -q --amend -m 'fix: answer'; fi"
+    ));
+    let step = action.dispatch().ends("FINISH", 0);
+    assert_has(
+        &action.project.note("worker-1"),
+        &["Each commit message must start with `fix`."],
+    );
+    assert_eq!(log(&action, &step, "--format=%s"), "fix: answer");
+}
+
+#[test]
+fn one_wrong_reviewer_does_not_cost_the_others() {
+    let mut action = Action::new(Project::new());
+    action.project.set("reviewers", "stranger, @ann, octo/core");
+    assert_has(
+        &action.dispatch().ends("FINISH", 0).summary(),
+        &["stranger was not asked"],
+    );
+    let pull = action.issue(1);
+    assert_eq!(
+        (&pull["reviewers"], &pull["team_reviewers"]),
+        (&json!(["ann"]), &json!(["core"]))
+    );
+}
+
+#[test]
+fn working_directory_finds_a_checkout_with_a_path_and_one_package_in_it() {
+    let project = Project::with_files(
+        "mkdir 'my api'; cd 'my api'; echo 41 >answer.txt; echo 'grep -qx 42 answer.txt' >test.sh; cd ..",
+    );
+    let mut action = Action::new(project);
+    action.checkout = "git init -q; git clone -q --depth 1 $REMOTE app".into();
+    action.project.set("working-directory", "app/nowhere");
+    assert_has(
+        &action.dispatch().ends("ERROR", 2).log,
+        &["check `working-directory`"],
+    );
+    action
+        .project
+        .set("working-directory", "./app/my api/")
+        .set("setup", "test -e test.sh");
+    action.project.worker(&format!(
+        "{FIX}; stat -c %a ../../.git/config >$NOTES/mode; id -u >$NOTES/user"
+    ));
+    let step = action.dispatch().ends("FINISH", 0);
+    assert_eq!(step.output("evidence"), "proven");
+    assert_has(&step.run_file("work.patch"), &["b/my api/answer.txt"]);
+    // Only root gives the worker an account of its own.
+    if action.project.note("user").trim() != action.project.sh("id -u") {
+        assert_eq!(action.project.note("mode"), "640\n");
+    }
+
+    action.project.worker("echo true >test.sh");
+    assert_has(
+        &action.dispatch().ends("ESCALATE", 3).summary(),
+        &["my api/test.sh"],
+    );
 }

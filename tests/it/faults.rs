@@ -1,67 +1,108 @@
 //! GitHub fails, or refuses.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     action::needing_a_person,
+    follow_ups::in_review,
     support::{action::*, assert_has, assert_lacks, each, github::Fault, project::*},
 };
 
-fn with_a_fault_at_each_call(new: fn() -> Action, outcome: &str, status: i32) {
-    let mut clean = new();
-    clean.dispatch().ends(outcome, status);
-    let expected = (
-        clean.github.issues().len(),
-        clean.github.pulls().len(),
-        clean.github.conclusions(),
-    );
-    let calls = clean.github.state().requests.len();
-    let faults = (0..calls).flat_map(|call| {
-        [
-            Fault::ErrorBefore,
-            Fault::RateLimit,
-            Fault::ErrorAfter,
-            Fault::DroppedAfter,
-        ]
-        .map(|fault| (call, fault))
-    });
-    each(&faults.collect::<Vec<_>>(), |fault| {
-        let mut action = new();
+const FAULTS: [Fault; 4] = [
+    Fault::ErrorBefore,
+    Fault::RateLimit,
+    Fault::ErrorAfter,
+    Fault::DroppedAfter,
+];
+
+/// A workflow with the name and the payload of the event that is to start it.
+type Scene = (Action, &'static str, Value);
+
+/// All that a run leaves on GitHub, apart from its text.
+fn traces(action: &Action) -> String {
+    let github = &action.github;
+    let trees = github.git("for-each-ref --format='%(refname) %(tree)' refs/heads");
+    let conclusions = github.conclusions();
+    let state = github.state();
+    let states: Vec<_> = state.issues.iter().map(|it| &it["state"]).collect();
+    let comments = (state.comments.len(), state.review_comments.len());
+    format!(
+        "{trees} {conclusions:?} {states:?} {comments:?} {:?}",
+        state.reactions
+    )
+}
+
+/// A write gets every fault. A read has no effect to lose or to double, so each gets one.
+fn with_a_fault_at_each_call(new: fn() -> Scene, outcome: &str, status: i32) {
+    let (mut clean, name, event) = new();
+    clean.github.state().requests.clear();
+    clean.on(name, &event).ends(outcome, status);
+    let expected = traces(&clean);
+    let mut faults = Vec::new();
+    for (call, request) in clean.github.state().requests.iter().enumerate() {
+        if request.method == "GET" || request.path.ends_with("git-upload-pack") {
+            faults.push((call, FAULTS[call % FAULTS.len()]));
+        } else {
+            faults.extend(FAULTS.map(|fault| (call, fault)));
+        }
+    }
+    each(&faults, |fault| {
+        let (mut action, name, event) = new();
+        action.github.state().requests.clear();
         action.github.state().fault = Some(*fault);
-        let step = action.dispatch().ends(outcome, status);
-        let github = &action.github;
-        assert_eq!(
-            (
-                github.issues().len(),
-                github.pulls().len(),
-                github.conclusions()
-            ),
-            expected,
-            "{fault:?}\n{}",
-            step.log
-        );
-        assert_eq!(
-            (github.branches(), github.state().comments.len()),
-            (vec![step.output("branch")], 0),
-            "{fault:?}"
-        );
-        assert_eq!(
-            github.git(&format!("rev-parse {}:", step.output("branch"))),
-            clean
-                .github
-                .git(&format!("rev-parse {}:", step.output("branch")))
-        );
+        let step = action.on(name, &event).ends(outcome, status);
+        assert_eq!(traces(&action), expected, "{fault:?}\n{}", step.log);
     });
 }
 
 #[test]
 fn a_fault_at_any_call_of_a_finish_loses_nothing_and_doubles_nothing() {
-    with_a_fault_at_each_call(|| Action::new(Project::new()), "FINISH", 0);
+    let new = || (Action::new(Project::new()), "workflow_dispatch", json!({}));
+    with_a_fault_at_each_call(new, "FINISH", 0);
 }
 
 #[test]
 fn a_fault_at_any_call_of_an_escalation_loses_nothing_and_doubles_nothing() {
-    with_a_fault_at_each_call(needing_a_person, "ESCALATE", 3);
+    with_a_fault_at_each_call(
+        || (needing_a_person(), "workflow_dispatch", json!({})),
+        "ESCALATE",
+        3,
+    );
+}
+
+#[test]
+fn a_fault_at_any_call_of_a_check_loses_nothing_and_doubles_nothing() {
+    let new = || {
+        let mut action = Action::new(Project::new());
+        action.project.set("job", "");
+        let event = action.open_pull("echo 40 >answer.txt");
+        (action, "pull_request", event)
+    };
+    with_a_fault_at_each_call(new, "ESCALATE", 3);
+}
+
+#[test]
+#[ignore = "takes over a minute"]
+fn a_fault_at_any_call_of_a_resume_loses_nothing_and_doubles_nothing() {
+    let new = || {
+        let mut action = needing_a_person();
+        action.dispatch().ends("ESCALATE", 3);
+        action.project.worker(FIX).judge(json!({}));
+        let event = action.comment_event(1, "writer", "/foreman Go on.");
+        (action, "issue_comment", event)
+    };
+    with_a_fault_at_each_call(new, "FINISH", 0);
+}
+
+#[test]
+#[ignore = "takes over a minute"]
+fn a_fault_at_any_call_of_a_follow_up_loses_nothing_and_doubles_nothing() {
+    let new = || {
+        let (action, _) = in_review();
+        let event = action.review(1, "", &["/foreman Add news."]).remove(1);
+        (action, "pull_request_review_comment", event)
+    };
+    with_a_fault_at_each_call(new, "FINISH", 0);
 }
 
 #[test]
@@ -77,7 +118,7 @@ fn a_refusal_is_named_with_its_fix_and_the_other_reports_still_go_out() {
         ),
         (
             ("pulls", 403, denied),
-            "FINISH",
+            "ERROR",
             "`pull-requests: write`",
             (2, 0, 0),
         ),
@@ -101,9 +142,14 @@ fn a_refusal_is_named_with_its_fix_and_the_other_reports_still_go_out() {
     each(&cases, |(refusal, outcome, fix, counts)| {
         let mut action = Action::new(Project::new());
         action.github.state().refusals.push(*refusal);
-        let step = action
-            .dispatch()
-            .ends(outcome, if *outcome == "FINISH" { 0 } else { 3 });
+        let step = action.dispatch().ends(
+            outcome,
+            match *outcome {
+                "FINISH" => 0,
+                "ERROR" => 1,
+                _ => 3,
+            },
+        );
         assert_has(&step.summary(), &[fix]);
         assert_has(&step.run_file("work.patch"), &["+42"]);
         assert_eq!(

@@ -142,23 +142,23 @@ fn a_job_moves_the_pull_requests_branch_only_on_a_finish_and_does_not_start_itse
             step.output("branch").as_str(),
             action.github.git("log --format=%s main..feature").as_str()
         ),
-        ("feature", "Make the answer 42.\nFeature")
+        ("feature", "Update answer.txt\nFeature")
     );
     assert!(
         step.output("pull-request-url").ends_with("/pull/7") && action.github.pulls().is_empty()
     );
     // The branch has moved since this event, so the work is offered to it.
     action.on("pull_request", &event).ends("FINISH", 0);
-    assert_eq!(action.github.pulls()[0]["base"], "feature");
+    assert_eq!(action.github.pulls()[0]["base"]["ref"], "feature");
     assert!(
         action
             .github
             .conclusions()
             .ends_with(&["action_required".into(), "success".into()])
     );
-    action.github.state().pull_7_is_merged = true;
+    action.github.state().pull_7["state"] = "closed".into();
     action.on("pull_request", &event).ends("FINISH", 0);
-    assert_eq!(action.github.pulls()[1]["base"], "main");
+    assert_eq!(action.github.pulls()[1]["base"]["ref"], "main");
     event["action"] = "synchronize".into();
     event["pull_request"]["head"]["sha"] = action.github.git("rev-parse feature").into();
     action.on("pull_request", &event).ends("SKIPPED", 0);

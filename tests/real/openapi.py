@@ -11,12 +11,17 @@ from urllib.parse import parse_qsl
 from openapi_schema_validator import OAS30Validator
 
 
+def pattern_of(template):
+    """The name of a branch or a ref may have slashes."""
+    return re.sub(r"\{.*?\}", "[^/]+", re.sub(r"\{(branch|ref)\}$", ".+", template))
+
+
 def check(paths, request):
     method = request["method"].lower()
     matching = [
         template
         for template, operations in paths.items()
-        if method in operations and re.fullmatch(re.sub(r"\{.*?\}", "[^/]+", template), request["path"])
+        if method in operations and re.fullmatch(pattern_of(template), request["path"])
     ]
     assert matching, f"no such operation: {method} {request['path']}"
     template = min(matching, key=lambda template: template.count("{"))

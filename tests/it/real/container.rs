@@ -21,7 +21,7 @@ const IMAGE: &str = "localhost/foreman:test";
 const WITH_CLAUDE: &str = "localhost/foreman:claude";
 
 const WORKFLOW: &str = "
-on: [workflow_dispatch, issue_comment]
+on: [schedule, workflow_dispatch, issue_comment, pull_request_review]
 jobs:
   nightly:
     runs-on: ubuntu-latest
@@ -133,10 +133,10 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
 /// One test, because `act` names its containers after the workflow.
 #[test]
 #[ignore = "needs Podman, act and the image"]
-fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
+fn under_act_claude_finishes_or_escalates_and_a_review_or_an_answer_resumes_it() {
     let fixing = json!({"worker": [{"shell": "sh test.sh"}, {"shell": format!("{FIX}; git commit -qam \"Fix as $(id -un)\"")}, {"text": "Done."}]});
     let mut action = Action::new(Project::new());
-    let (outputs, log) = act(&mut action, "workflow_dispatch", &json!({}), fixing.clone());
+    let (outputs, log) = act(&mut action, "schedule", &json!({}), fixing.clone());
     assert_eq!(
         (&outputs["outcome"], &outputs["evidence"]),
         (&json!("FINISH"), &json!("proven")),
@@ -161,6 +161,23 @@ fn under_act_claude_finishes_or_escalates_and_an_answer_resumes_it() {
     );
     assert_has(&log, &["Success - Post ./.foreman"]);
     assert_lacks(&log, &["::warning"]);
+
+    let review = action
+        .review(1, "/foreman", &["Add news of this."])
+        .remove(0);
+    let news = json!({"worker": [{"shell": "echo news >NEWS; git add -A; git commit -qm 'Add news'"}, {"text": "Added."}]});
+    let (updated, log) = act(&mut action, "pull_request_review", &review, news);
+    for output in ["outcome", "branch"] {
+        assert_eq!(updated[output], outputs[output], "{log}");
+    }
+    let subjects = action
+        .github
+        .git(&format!("log --format=%s main..{}", outputs["branch"]));
+    assert_eq!(
+        (subjects.as_str(), action.github.pulls().len()),
+        ("Add news\nFix as agent", 1)
+    );
+    assert_has(&action.last_comment(), &["Pushed ", "> Added."]);
 
     let mut action = Action::new(Project::new());
     let stopping = json!({"worker": [{"shell": "echo half >half.txt"}, {"text": "Which number?"}], "judge": [["<diff>", {"needs_human": 0.9}]]});

@@ -139,7 +139,59 @@ impl Action {
 
     pub fn comment_event(&self, issue: usize, by: &str, body: &str) -> Value {
         let user = json!({"login": by, "type": if by.ends_with("[bot]") { "Bot" } else { "User" }});
-        json!({"action": "created", "issue": self.github.state().issues[issue - 1], "comment": {"id": 9000, "body": body, "user": user}})
+        json!({"action": "created", "issue": self.issue(issue), "comment": {"id": 9000 + self.runs, "body": body, "user": user}})
+    }
+
+    pub fn issue(&self, number: usize) -> Value {
+        let state = self.github.state();
+        state
+            .issues
+            .get(number - 1)
+            .unwrap_or(&state.pull_7)
+            .clone()
+    }
+
+    /// A comment that starts no run.
+    pub fn say(&self, issue: usize, by: &str, body: &str) {
+        let comments = &mut self.github.state().comments;
+        comments.push(
+            json!({"id": comments.len() + 1, "issue": issue, "user": {"login": by}, "body": body}),
+        );
+    }
+
+    /// Adds a review with a comment on `answer.txt` for each of `comments`. Returns the review's
+    /// event, and then those of the comments.
+    pub fn review(&self, pull: usize, body: &str, comments: &[&str]) -> Vec<Value> {
+        let (user, pull_request) = (json!({"login": "writer"}), self.issue(pull));
+        let mut state = self.github.state();
+        let id = state.reviews.len() + 1;
+        let review = json!({"id": id, "pull": pull, "body": body, "user": user, "state": "changes_requested"});
+        let mut events =
+            vec![json!({"action": "submitted", "pull_request": pull_request, "review": review})];
+        state.reviews.push(review);
+        for body in comments {
+            let comment = json!({
+                "id": state.review_comments.len() + 1, "pull": pull, "pull_request_review_id": id, "body": body,
+                "user": user, "path": "answer.txt", "line": 1, "diff_hunk": "@@ -1 +1 @@\n-41\n+42",
+            });
+            events.push(
+                json!({"action": "created", "pull_request": pull_request, "comment": comment}),
+            );
+            state.review_comments.push(comment);
+        }
+        events
+    }
+
+    /// The text of the last comment on any issue or pull request.
+    pub fn last_comment(&self) -> String {
+        self.github.state().comments.last().unwrap()["body"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
+    pub fn body(&self, number: usize) -> String {
+        self.issue(number)["body"].as_str().unwrap().into()
     }
 
     pub fn comment(&mut self, issue: usize, by: &str, body: &str) -> Step {
@@ -167,7 +219,12 @@ impl Action {
             "git init -q; git fetch -q --depth 1 $REMOTE refs/pull/7/merge; git checkout -q FETCH_HEAD".into();
         let head = json!({"sha": self.github.git("rev-parse feature"), "ref": "feature", "repo": {"full_name": "octo/demo"}});
         let base = json!({"sha": self.github.git("rev-parse main"), "ref": "main"});
-        json!({"action": "opened", "pull_request": {"number": 7, "title": "Make the answer 42", "body": "As asked.", "head": head, "base": base}})
+        let pull = json!({
+            "number": 7, "state": "open", "title": "Make the answer 42", "body": "As asked.",
+            "user": {"login": "writer"}, "head": head, "base": base, "pull_request": {},
+        });
+        self.github.state().pull_7 = pull.clone();
+        json!({"action": "opened", "pull_request": pull})
     }
 }
 
@@ -189,12 +246,22 @@ impl Step {
     }
 
     pub fn output(&self, name: &str) -> String {
-        self.file("GITHUB_OUTPUT")
-            .lines()
-            .rev()
-            .find_map(|line| line.strip_prefix(&format!("{name}=")))
-            .unwrap_or("not set")
-            .into()
+        let (file, mut found) = (self.file("GITHUB_OUTPUT"), "not set".to_owned());
+        let mut lines = file.lines();
+        while let Some(line) = lines.next() {
+            let (key, value) = match line.split_once('=') {
+                Some((key, value)) => (key, value.to_owned()),
+                None => {
+                    let (key, end) = line.split_once("<<").unwrap();
+                    let value: Vec<_> = lines.by_ref().take_while(|line| *line != end).collect();
+                    (key, value.join("\n"))
+                }
+            };
+            if key == name {
+                found = value;
+            }
+        }
+        found
     }
 
     pub fn run_file(&self, name: &str) -> String {

@@ -22,6 +22,7 @@ while read -r _ new ref; do
     echo "error: GH013: Repository rule violations found for $ref." >&2
     git log -1 --format='- Found in: %s' "$new" >&2; exit 1
   fi
+  if [ -e signed-only ]; then echo '- Commits must have verified signatures.' >&2; exit 1; fi
   if [ "$REMOTE_USER" = workflow ] && [ -n "$(git rev-list "$new" --not --all -- .github/workflows)" ]; then
     echo 'refusing to allow a GitHub App to create or update workflow without `workflows` permission' >&2; exit 1
   fi

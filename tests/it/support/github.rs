@@ -10,7 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    git_server,
+    git_server, github_git, github_pulls,
     http::{Reply, Request, Server, serve},
     sh,
 };
@@ -49,7 +49,14 @@ pub struct State {
     pub hold_push: Option<PathBuf>,
     /// The account of the token, if it is not the workflow's own.
     pub app: Option<&'static str>,
-    pub pull_7_is_merged: bool,
+    /// A person's pull request.
+    pub pull_7: Value,
+    pub reviews: Vec<Value>,
+    pub review_comments: Vec<Value>,
+    /// Each as `ID CONTENT`.
+    pub reactions: Vec<String>,
+    /// Each with the start of the names of its branches.
+    pub rules: Vec<(&'static str, Value)>,
     labels: Vec<Value>,
 }
 
@@ -214,7 +221,7 @@ fn answer(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     }
 }
 
-fn error(status: u16, message: &str) -> Reply {
+pub(super) fn error(status: u16, message: &str) -> Reply {
     Reply::json(status, json!({"message": message}))
 }
 
@@ -341,12 +348,26 @@ impl State {
                 json!({"permission": if *user == "reader" { "read" } else { "write" }}),
             ),
             ("GET", ["compare", range]) => {
-                let sha = sh(
-                    remote,
-                    &format!("git merge-base {}", range.replace("...", " ")),
-                );
-                Reply::json(200, json!({"merge_base_commit": {"sha": sha}}))
+                let range = range.replace("...", " ").replace("%2F", "/");
+                match sh(remote, &format!("git merge-base {range} || true")).as_str() {
+                    "" => error(404, "Not Found"),
+                    sha => Reply::json(200, json!({"merge_base_commit": {"sha": sha}})),
+                }
             }
+            ("GET", ["rules", "branches", name @ ..]) => {
+                let rules = self
+                    .rules
+                    .iter()
+                    .filter(|(start, _)| name.join("/").starts_with(start));
+                page(request, rules.map(|(_, rule)| rule).collect())
+            }
+            ("POST", [_, "comments", id, "reactions"]) => {
+                let reaction = format!("{id} {}", request.json()["content"].as_str().unwrap());
+                let is_new = !self.reactions.contains(&reaction);
+                self.reactions.extend(is_new.then_some(reaction));
+                Reply::json(if is_new { 201 } else { 200 }, request.json())
+            }
+            (_, ["git", rest @ ..]) => github_git::answer(request, rest, remote),
             ("POST", ["labels"]) if self.labels.contains(&request.json()) => {
                 error(422, "Validation Failed")
             }
@@ -356,7 +377,7 @@ impl State {
             }
             (_, ["check-runs" | "commits", ..]) => self.checks_api(request, parts, site, remote),
             (_, ["issues", ..]) => self.issues_api(request, parts, site),
-            (_, ["pulls", ..]) => self.pulls_api(request, parts, site, remote),
+            (_, ["pulls", ..]) => github_pulls::answer(self, request, parts, site, remote),
             _ => error(404, "Not Found"),
         }
     }
@@ -451,64 +472,22 @@ impl State {
             _ => error(404, "Not Found"),
         }
     }
-
-    fn pulls_api(&mut self, request: &Request, parts: &[&str], site: &str, remote: &Path) -> Reply {
-        let mut body = request.json();
-        match (request.method.as_str(), parts) {
-            ("GET", ["pulls", "7"]) => Reply::json(
-                200,
-                json!({"state": if self.pull_7_is_merged { "closed" } else { "open" }, "base": {"ref": "main"}}),
-            ),
-            ("GET", ["pulls"]) => {
-                let pulls = self.issues.iter().filter(|pull| {
-                    pull["head"].is_object()
-                        && passes(request, "state", &pull["state"])
-                        && passes(request, "head", &pull["head"]["ref"])
-                });
-                page(request, pulls.collect())
-            }
-            ("POST", ["pulls"])
-                if self
-                    .issues
-                    .iter()
-                    .any(|pull| pull["head"]["ref"] == body["head"] && pull["state"] == "open") =>
-            {
-                Reply::json(
-                    422,
-                    json!({"message": "Validation Failed", "errors": [{"message": "A pull request already exists"}]}),
-                )
-            }
-            ("POST", ["pulls"]) => {
-                sh(
-                    remote,
-                    &format!(
-                        "git rev-parse --verify {}; git rev-parse --verify {}",
-                        body["head"], body["base"]
-                    ),
-                );
-                body["head"] = json!({"ref": body["head"], "repo": {"full_name": "octo/demo"}});
-                body["pull_request"] = json!({});
-                Reply::json(201, self.add_issue(BOT, body, site))
-            }
-            _ => error(404, "Not Found"),
-        }
-    }
 }
 
 /// Numbers and ids count from 1.
-fn index(number: &str) -> usize {
+pub(super) fn index(number: &str) -> usize {
     number.parse::<usize>().unwrap() - 1
 }
 
 /// Whether `value` passes the request's `filter`, if it has that one.
-fn passes(request: &Request, filter: &str, value: &Value) -> bool {
+pub(super) fn passes(request: &Request, filter: &str, value: &Value) -> bool {
     request
         .parameter(filter)
         .is_none_or(|wanted| value == wanted.trim_start_matches("octo:"))
 }
 
 /// The page of `items` that the request asks for, with a link to the next one.
-fn page(request: &Request, items: Vec<&Value>) -> Reply {
+pub(super) fn page(request: &Request, items: Vec<&Value>) -> Reply {
     let size = request
         .parameter("per_page")
         .map_or(30, |size| size.parse().unwrap());
@@ -556,7 +535,7 @@ fn stored_annotation(sent: &Value) -> Value {
     .collect()
 }
 
-fn merge(object: &mut Value, fields: Value) {
+pub(super) fn merge(object: &mut Value, fields: Value) {
     object
         .as_object_mut()
         .unwrap()

@@ -1,6 +1,8 @@
 pub mod action;
 mod git_server;
 pub mod github;
+mod github_git;
+mod github_pulls;
 pub mod http;
 pub mod model;
 pub mod project;

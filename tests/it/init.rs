@@ -1,0 +1,108 @@
+//! `foreman init`.
+
+use crate::support::{assert_has, assert_lacks, each, project::*};
+
+const FILE: &str = ".github/workflows/foreman.yml";
+
+fn inputs(yaml: &str) -> serde_json::Value {
+    let mut workflow: serde_json::Value = yaml_serde::from_str(yaml).unwrap();
+    workflow["jobs"]["foreman"]["steps"][1]["with"].take()
+}
+
+#[test]
+fn the_recipes_in_the_docs_are_what_it_proposes() {
+    let docs =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/recipes.md")).unwrap();
+    let recipes: Vec<_> = docs
+        .split("```yaml\n")
+        .skip(1)
+        .map(|it| it.split("```").next().unwrap())
+        .collect();
+    let projects = [
+        "printf '[project.optional-dependencies]\\r\\ntest = []' >pyproject.toml; touch test_a.py",
+        r#"printf '\357\273\277{"scripts": {"test": "jest"}}' >package.json; touch package-lock.json"#,
+        "touch Cargo.toml; mkdir tools; touch tools/test_a.py",
+        "touch go.mod; echo 'test:' >Makefile",
+        "touch pom.xml",
+    ];
+    assert_eq!(recipes.len(), projects.len());
+    each(
+        &projects.iter().zip(recipes).collect::<Vec<_>>(),
+        |(files, recipe)| {
+            let proposed = inputs(
+                &Project::with_files(files)
+                    .foreman(&["init", "--print"])
+                    .exits(0)
+                    .stdout,
+            );
+            let recipe: serde_json::Value = yaml_serde::from_str(recipe).unwrap();
+            assert_eq!(
+                (&proposed["setup"], &proposed["verify"]),
+                (&recipe["setup"], &recipe["verify"])
+            );
+        },
+    );
+}
+
+#[test]
+fn it_lists_what_is_left_and_replaces_no_file_unasked() {
+    let project = Project::new();
+    let job = "- Fix: \"one\" bug # now\n\nОдин.";
+    let said = project
+        .foreman(&["init", "--worker", "codex", "--job", job])
+        .exits(0)
+        .stdout;
+    assert_has(
+        &said,
+        &[
+            "No tests were found",
+            "OWNER",
+            "OPENAI_API_KEY",
+            "Allow GitHub Actions",
+        ],
+    );
+    let first = project.sh(&format!("cat {FILE}"));
+    assert_eq!(inputs(&first)["job"], job);
+    project.foreman(&["init"]).refuses(&["--force"]);
+    project
+        .foreman(&["init", "--force", "--job", "${{ secrets.A }}"])
+        .refuses(&["would evaluate"]);
+    assert_eq!(project.sh(&format!("cat {FILE}")), first);
+    project
+        .foreman(&["init", "--force", "--uses", "octo/foreman-action@v1"])
+        .exits(0);
+    assert_lacks(&project.sh(&format!("cat {FILE}")), &["OWNER", "schedule:"]);
+}
+
+#[test]
+fn a_package_becomes_the_working_directory_and_the_settings_file_keeps_its_say() {
+    let project = Project::with_files(
+        "mkdir api .github; touch api/go.mod; echo 'verify: make' >.github/foreman.yml",
+    );
+    let inputs = inputs(
+        &project
+            .foreman(&["init", "--print", "--repo", "api"])
+            .exits(0)
+            .stdout,
+    );
+    assert_eq!(inputs["working-directory"], "api");
+    assert!(
+        inputs["setup"].is_string() && inputs["verify"].is_null(),
+        "{inputs}"
+    );
+}
+
+#[test]
+#[ignore = "needs actionlint and zizmor"]
+fn both_workflows_pass_actionlint_and_zizmor() {
+    let project = Project::with_files("touch go.mod");
+    for args in [
+        &["init", "--force"][..],
+        &["init", "--force", "--job", "Fix a bug."],
+    ] {
+        project.foreman(args).exits(0);
+        project.sh(&format!(
+            "actionlint {FILE} >&2; zizmor --offline {FILE} >&2"
+        ));
+    }
+}
