@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::assert_run_snapshot;
 use crate::support::{
     action::{Action, Step},
-    project::{FIX, Project},
+    assert_has,
+    project::{FIX, PASS, Project},
 };
 
 fn text(value: &Value) -> &str {
@@ -56,6 +57,93 @@ fn an_escalation_and_the_pull_request_after_its_approval() {
         .ends("FINISH", 0);
     assert_run_snapshot("github-approval", &action.project, &posts(&action, &step));
     assert_run_snapshot("github-step-summary", &action.project, &step.summary());
+}
+
+const TEMPLATE: &str = "<!-- Thank you! -->\n## Summary\n\nFixes # (issue)\n\n## Testing\n\n<details>\n\n## Checklist\n\n- [ ] I told @ann";
+const TEST: &str = "import unittest\nfrom calc import add\n\nclass Sums(unittest.TestCase):\n    def test_add(self):\n        self.assertEqual(add(1, 2), 3)";
+
+fn calculator() -> Action {
+    let mut project = Project::with_files(&format!(
+        "mkdir docs; printf '%s\\r\\n' '{TEMPLATE}' >docs/Pull_Request_Template.md
+        echo 'def add(a, b): return a - b' >calc.py; echo '{TEST}' >test_calc.py"
+    ));
+    project
+        .use_toolchains()
+        .set("key", "nightly")
+        .set("job", "Find one bug, and fix it.");
+    project
+        .set("verify", "python3 -m unittest")
+        .set("mutation-seconds", "0");
+    Action::new(project)
+}
+
+/// A page up to the part that is folded away.
+fn first_screen(text: &str) -> &str {
+    text.split("<details>").next().unwrap()
+}
+
+#[test]
+fn a_pull_request_in_a_template_and_the_answer_to_its_review() {
+    let mut action = calculator();
+    let verdict = json!({
+        "pass": true, "title": "Make add() add",
+        "description": "`add()` subtracted its second argument, so every total was too low. It now adds. Fixes #9.",
+        "requirements": [{"requirement": "Fix one bug", "met": true, "test": "test_add"}],
+    });
+    let verifier = format!("echo '{verdict}'");
+    action
+        .project
+        .agent("sed -i s/-/+/ calc.py; echo Fixed.", &verifier);
+    action.dispatch().ends("FINISH", 0);
+    assert_has(
+        &action.project.note("verifier-1"),
+        &["<pull_request_template>", "## Summary"],
+    );
+    action.project.agent(
+        "echo '- Fix add()' >NEWS; echo 'I added a line to `NEWS`.'",
+        &verifier,
+    );
+    action
+        .comment(1, "writer", "/foreman Add news.")
+        .ends("FINISH", 0);
+    let (title, body, answer) = (
+        action.issue(1)["title"].clone(),
+        action.body(1),
+        action.last_comment(),
+    );
+    let pages = format!(
+        "{title}\n\n{}\n=== the answer\n{}",
+        first_screen(&body),
+        first_screen(&answer)
+    );
+    assert_run_snapshot("github-pull-request", &action.project, &pages);
+}
+
+#[test]
+fn each_question_is_about_its_own_cause() {
+    let unmet = r#"echo '{"pass":false,"requirements":[{"requirement":"Add a test for the bug","met":false}]}'"#;
+    let choices = "printf 'Totals can overflow. Which should `add()` do?\\n\\n1. **Raise** an error\\n2. Clamp the total'";
+    let mut pages = String::new();
+    for (worker, verifier, judge) in [
+        (choices, PASS, json!({"needs_human": 0.9})),
+        ("echo a >NEWS; echo Done.", PASS, json!({})),
+        ("sed -i s/-/+/ calc.py; echo Done.", unmet, json!({})),
+    ] {
+        let mut action = calculator();
+        action
+            .project
+            .agent(worker, verifier)
+            .judge(judge)
+            .set("max-resumes", "0");
+        action.dispatch().ends("ESCALATE", 3);
+        let body = action.body(1);
+        let shown = first_screen(&body)
+            .split("**The end of verify")
+            .next()
+            .unwrap();
+        pages += &format!("=== {}\n{shown}", action.issue(1)["title"]);
+    }
+    assert_run_snapshot("github-questions", &Project::new(), &pages);
 }
 
 #[test]
