@@ -154,9 +154,13 @@ impl Remote {
             return Ok(());
         }
         let id = commit.as_str();
-        let names = ["diff", "--name-only", "-z", "--no-renames"];
-        let differing = self.run_locally(checkout, &[&names[..], &["HEAD", id]].concat())?;
-        if !differing.is_empty() {
+        // Deleted files go first, since a file may take the place of a directory, or the reverse.
+        for filter in ["--diff-filter=D", "--diff-filter=d"] {
+            let diff = ["diff", "--name-only", "-z", "--no-renames", filter];
+            let differing = self.run_locally(checkout, &[&diff[..], &["HEAD", id]].concat())?;
+            if differing.is_empty() {
+                continue;
+            }
             let list = tempfile::NamedTempFile::new()?;
             fs_err::write(&list, differing)?;
             let paths = format!("--pathspec-from-file={}", list.path().display());
@@ -166,7 +170,7 @@ impl Remote {
                 &[&restore[..], &[&paths, "--pathspec-file-nul"]].concat(),
             )?;
         }
-        self.run_locally(checkout, &["checkout", "--quiet", "--detach", id])?;
+        self.run_locally(checkout, &["update-ref", "--no-deref", "HEAD", id])?;
         self.update_submodules(checkout)
     }
 

@@ -1,8 +1,9 @@
 //! Adds working files to an index. A file that cannot be added costs that file, and no other.
 
-use std::{collections::HashMap, fmt, os::unix::fs::MetadataExt, path::Path};
+use std::{collections::HashMap, fmt, os::unix::fs::MetadataExt, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
+use backon::{BlockingRetryable, ConstantBuilder};
 use bstr::{BString, ByteSlice};
 
 use super::{
@@ -113,6 +114,16 @@ pub(super) fn add(files: &WorkTree, paths: Vec<&[u8]>) -> Result<Vec<LeftOut>> {
     if update_index(files, &paths).is_ok() {
         return Ok(Vec::new());
     }
+    // A link has taken the place of their directory, and git refuses to look through it.
+    let is_behind_a_link = |path: &&[u8]| {
+        let mut dirs = as_path(path).ancestors().skip(1);
+        dirs.any(|dir| !dir.as_os_str().is_empty() && files.root.join(dir).is_symlink())
+    };
+    let (gone, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_behind_a_link);
+    if !gone.is_empty() {
+        let remove = ["update-index", "--force-remove", "-z", "--stdin"];
+        files.git.run_with_stdin(&remove, &join_with_nul(gone))?;
+    }
     let is_closed = |path: &&[u8]| {
         let metadata = files.root.join(as_path(path)).symlink_metadata();
         metadata.is_ok_and(|it| it.mode() & 0o444 == 0)
@@ -166,15 +177,18 @@ fn update_index(files: &WorkTree, paths: &[&[u8]]) -> Result<(), GitError> {
 
 /// git reads a file once more if it changed in the same moment as the index, and may be killed too.
 pub(super) fn write_tree(files: &WorkTree) -> Result<TreeId, GitError> {
-    let write = || files.git.text(&["write-tree", "--missing-ok"]);
-    let mut result = write();
-    for _ in 1..ATTEMPTS {
-        if result.is_err() {
-            files.remove_lock();
-            result = write();
-        }
-    }
-    result.map(TreeId::new)
+    let write = || {
+        files.remove_lock();
+        files.git.text(&["write-tree", "--missing-ok"])
+    };
+    let tries = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(ATTEMPTS);
+    write
+        .retry(tries)
+        .sleep(std::thread::sleep)
+        .call()
+        .map(TreeId::new)
 }
 
 /// The directories that `git status` warns that it could not open.
