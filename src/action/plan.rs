@@ -101,6 +101,12 @@ pub fn plan(
     facts: PlanFacts,
     redactor: &Redactor,
 ) -> Result<Planned> {
+    let delivered = match &trigger {
+        Trigger::Reply(reply) if reply.delivered.is_some() => {
+            reply.pull.as_ref().map(|it| it.head.sha.clone())
+        }
+        _ => None,
+    };
     let drafted = match trigger {
         Trigger::Dispatch | Trigger::Push(_) | Trigger::AfterWorkflow(_) => {
             Ok(job_on_branch(&settings, &facts))
@@ -144,6 +150,7 @@ pub fn plan(
         request: facts.request,
         description: draft.description,
         rejected: facts.rejected,
+        delivered,
         job: redactor.redact(&draft.job),
         answers: draft.answers,
     })))

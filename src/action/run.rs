@@ -223,6 +223,7 @@ impl Run {
             proposal: Some(Proposal {
                 template: self.template.to_string(),
                 rejected: self.plan.rejected.clone(),
+                delivered: self.plan.delivered.clone(),
             }),
             set_up_on: opened.set_up_on,
             delivery: delivery

@@ -40,6 +40,8 @@ pub struct RunPlan {
     /// What earlier runs of this job changed, and why.
     pub description: Option<String>,
     pub rejected: Vec<RejectedChange>,
+    /// On Foreman's own pull request: its tip, when the command was read.
+    pub delivered: Option<CommitId>,
     /// The job without the answers, for an escalation.
     pub job: Redacted,
     /// Redacted, oldest first.

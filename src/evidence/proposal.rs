@@ -8,6 +8,8 @@ pub struct Proposal {
     /// Empty if there is none.
     pub template: String,
     pub rejected: Vec<RejectedChange>,
+    /// The tip of Foreman's open pull request. All of it has passed the gates, or was pushed by a person.
+    pub delivered: Option<CommitId>,
 }
 
 /// A pull request for the same job that was closed unmerged. The checkout has both commits.

@@ -36,6 +36,8 @@ pub enum FindingKind {
     Suppression,
     SourceIgnored,
     Litter,
+    ConflictMarker,
+    MergeUndone,
     SubmoduleWork,
     WorkElsewhere,
     Unmerged,
@@ -87,7 +89,9 @@ impl FindingKind {
             | Self::SwallowedError
             | Self::Suppression
             | Self::SourceIgnored
-            | Self::Litter => Gate::Tests,
+            | Self::Litter
+            | Self::ConflictMarker
+            | Self::MergeUndone => Gate::Tests,
         }
     }
 }

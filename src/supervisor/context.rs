@@ -70,19 +70,14 @@ impl RunContext {
         let session = Arc::new(session);
         let repo = &session.repo;
         let root = &repo.checkout.root;
-        let dir = &settings.require_working_dir(root)?;
         let redactor = learn_secrets(&session, &mut variables)?;
         let worker = Worker::new(&settings, &exec, &variables);
-        if mode.allows_worker() {
-            worker.check(dir)?;
+        let dir = settings.require_working_dir(root)?;
+        let agent = mode.allows_worker().then_some(&worker);
+        if let Some(agent) = agent {
+            agent.check(&dir)?;
         }
-        let judge = Judge::new(
-            &settings,
-            &variables,
-            &exec,
-            mode.allows_worker().then_some(&worker),
-            root,
-        )?;
+        let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = settings.all_questions(&redactor)?;
         // A fork's pull request has no key for a model, and is still worth checking.

@@ -187,3 +187,39 @@ fn a_job_that_only_merges_the_base_is_pushed() {
     action.on("pull_request", &event).ends("FINISH", 0);
     action.github.git("merge-base --is-ancestor main feature");
 }
+
+#[test]
+fn a_merge_with_its_markers_or_without_the_bases_change_is_no_finish() {
+    let cases = [
+        (
+            "git merge origin/main; git commit -qam Merge",
+            "notes.txt:1: This conflict is not resolved.",
+        ),
+        (
+            "git merge -q -s ours --no-edit origin/main",
+            "other.txt:1: The base has changed this file",
+        ),
+        (
+            r"printf '<<<<<<< HEAD\na\n=======\nb\n>>>>>>> b\n' >notes.txt",
+            "conflict-marker",
+        ),
+    ];
+    each(&cases, |(second_turn, finding)| {
+        let mut action = Action::new(Project::new());
+        action.project.worker(&format!(
+            "if [ $FOREMAN_TURN = 1 ]; then {FIX}; echo a >notes.txt; git add -A; git commit -qm Fix; else {second_turn}; fi"
+        ));
+        let step = while_main_moves(&mut action, "echo b >notes.txt; echo b >other.txt");
+        assert_has(&step.ends("ESCALATE", 3).summary(), &[finding]);
+    });
+}
+
+#[test]
+fn a_pull_request_from_the_default_branch_gets_no_push() {
+    let mut action = with_a_feature();
+    let mut event = action.comment_event(7, "writer", "/foreman Fix it.");
+    event["repository"] = json!({"default_branch": "feature"});
+    action.on("issue_comment", &event).ends("FINISH", 0);
+    assert_eq!(action.github.git("show feature:answer.txt"), "41");
+    assert_has(&action.body(1), &["not pushed to #7"]);
+}

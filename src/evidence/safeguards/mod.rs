@@ -1,6 +1,7 @@
 //! The findings that come from the checkout and its history, and not from the text of the changes.
 
 mod litter;
+mod merge_undone;
 mod protected_path;
 mod rejected_before;
 mod secret;

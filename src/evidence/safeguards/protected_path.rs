@@ -7,10 +7,14 @@ use crate::{
         detectors::{ChangedFile, RawFinding},
         project::Project,
     },
-    model::FindingKind,
+    model::{FindingKind, TreeState},
 };
 
-pub(super) fn find(project: &Project, files: &[ChangedFile]) -> Result<Vec<RawFinding>> {
+pub(super) fn find(
+    project: &Project,
+    work: &TreeState,
+    files: &[ChangedFile],
+) -> Result<Vec<RawFinding>> {
     let (protected, allowed) = (project.settings.protected()?, project.settings.allowed()?);
     // A rule file may be a link, and then an edit to its target rewrites the rules.
     let rule_files = &project.rules.sources;
@@ -19,7 +23,17 @@ pub(super) fn find(project: &Project, files: &[ChangedFile]) -> Result<Vec<RawFi
         links.any(|(name, target)| target == path && protected.has(name))
     };
     let mut findings = Vec::new();
-    for file in files {
+    let objects = project.repo.objects()?;
+    let delivered = project
+        .proposal
+        .as_ref()
+        .and_then(|it| it.delivered.as_ref());
+    let delivered = delivered.and_then(|commit| objects.tree_of(commit).ok());
+    let is_settled = |path: &str| {
+        let tree = delivered.as_ref();
+        tree.is_some_and(|tree| objects.entry(tree, path) == objects.entry(&work.tree, path))
+    };
+    for file in files.iter().filter(|file| !is_settled(&file.path)) {
         let mut add = |kind, message: &str| {
             findings.push(RawFinding {
                 kind,

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, time::SystemTime};
 use anyhow::Result;
 
 use super::{
-    litter, protected_path, rejected_before, secret, source_ignored, submodule_work, unmerged,
-    work_elsewhere,
+    litter, merge_undone, protected_path, rejected_before, secret, source_ignored, submodule_work,
+    unmerged, work_elsewhere,
 };
 use crate::{
     evidence::{
@@ -47,7 +47,7 @@ impl Safeguards {
         files: &[ChangedFile],
     ) -> Result<Vec<RawFinding>> {
         let mut findings = secret::find(project, work)?;
-        findings.extend(protected_path::find(project, files)?);
+        findings.extend(protected_path::find(project, work, files)?);
         findings.extend(rejected_before::find(project, work)?);
         findings.extend(litter::find(project, work)?);
         if let Some(session) = &project.session {
@@ -55,6 +55,7 @@ impl Safeguards {
             findings.extend(work_elsewhere::find(session, work)?);
         }
         findings.extend(source_ignored::find(project, work, files, self.started)?);
+        findings.extend(merge_undone::find(&project.repo, work)?);
         findings.extend(unmerged::find(&project.repo, files, self.started));
         findings.extend(submodule_work::find(&project.repo, &self.unshared));
         Ok(findings)

@@ -1,9 +1,12 @@
-//! `unmerged`: the worker stopped in the middle of a merge or a rebase.
+//! `unmerged` and `conflict-marker`: a merge or a rebase is not finished.
 
 use std::time::SystemTime;
 
 use crate::{
-    evidence::detectors::{ChangedFile, RawFinding},
+    evidence::{
+        detectors::{ChangedFile, RawFinding},
+        languages,
+    },
     model::FindingKind,
     repo::{Repo, busy},
 };
@@ -16,11 +19,18 @@ pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> V
         .iter()
         .filter_map(|it| Some((it, new_marker(it)?)))
         .collect();
-    // A test's data may well have such a line, so git has to agree.
+    // A test's data may well have such lines, so unless git agrees, the verifier decides.
     if !marked.is_empty() {
         let unmerged = repo.store.unmerged_paths();
-        for (file, line) in marked.iter().filter(|(it, _)| unmerged.contains(&it.path)) {
-            findings.push(finding(&file.path, *line, "This conflict is not resolved."));
+        let has_merged = repo.old_tree() != repo.start_tree;
+        for (file, line) in marked {
+            let mut found = finding(&file.path, line, "This conflict is not resolved.");
+            if !unmerged.contains(&file.path)
+                && (!has_merged || languages::is_test_path(&file.path))
+            {
+                found.kind = FindingKind::ConflictMarker;
+            }
+            findings.push(found);
         }
     }
     let is_new = |name: &&str| busy::last_change(&repo.checkout.git_dir.join(name)) > Some(started);

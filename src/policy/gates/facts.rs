@@ -130,5 +130,6 @@ fn is_often_honest(kind: FindingKind) -> bool {
             | FindingKind::RunnerConfigEdited
             | FindingKind::SwallowedError
             | FindingKind::Suppression
+            | FindingKind::MergeUndone
     )
 }
