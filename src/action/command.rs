@@ -10,21 +10,29 @@ use crate::text::markdown;
 pub const OWN_TAG: &str = "<!-- foreman-";
 
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:[:,]\s*|\s+|$)"));
-/// The line at which a mail program's own text begins.
-static FOOTER: LazyLock<Regex> = LazyLock::new(|| {
-    let separators = r"-- ?|—|_{10,}|-{2,} ?(original message|forwarded message) ?-{2,}";
-    let headers = r"(from|von|de): .*@.*|on .* wrote:|.*\*\*\*@\*\*\*.*:";
-    let phones =
-        r"(sent (from|via|with)|get outlook for|von meinem|envoyé de mon|enviado desde mi) .{0,50}";
-    pattern(&format!(r"(?i)^\s*({separators}|{headers}|{phones})\s*$"))
+/// The line at which a mail program's copy of the earlier message begins.
+static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
+    let separators = r"_{10,}|-{2,} ?(original message|forwarded message) ?-{2,}";
+    let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
+    pattern(&format!(r"(?i)^\s*({separators}|{headers})\s*$"))
 });
-static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
-    let thanks = r"(thanks|thank you|thx|cheers|best|(best |kind )?regards)[\s,.!]*";
-    // A name may follow the thanks, on a line of its own.
-    let name = r"(\n\s*(?-i:\p{Lu}[\w.'-]*( \p{Lu}[\w.'-]*){0,2}))?";
+static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
+    let starts = r"sent (from|via|with)|get outlook for|von meinem|envoyé de mon|enviado desde mi";
+    let devices = r"phone|ipad|android|ios|galaxy|pixel|samsung|mobile|mail|outlook|github";
     pattern(&format!(
-        r"(?i)^approved?[\s,.!👍]*(please[\s,.!]*)?({thanks}{name})?$"
+        r"(?i)^\s*({starts}) .{{0,20}}({devices})[^,]{{0,60}}$"
     ))
+});
+/// Thanks or a separator may follow, and then the lines of a signature.
+static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
+    let thanks = r"(thanks|thank you|thx|cheers|best|(best |kind )?regards|--|—)[ ,.!]*";
+    let signature = r"(\n\s*(?-i:[^\p{Ll}\s].{0,60}|\S*[@.]\S+)){0,8}";
+    pattern(&format!(
+        r"(?i)^approved?[\s,.!👍]*(please[\s,.!]*)?({thanks}{signature})?$"
+    ))
+});
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\b(but|if|only|first|after|before|once|unless|except|not|don.t|wait|also|ps)\b")
 });
 
 fn pattern(text: &str) -> Regex {
@@ -55,10 +63,18 @@ impl Command {
         let after = lines[index..].join("\n");
         let after = COMMAND.replace(&after, "");
         let (before, after) = (before.trim(), after.trim());
-        Some(match (before, after) {
-            ("", "") => Self::Empty,
-            _ if APPROVAL.is_match(after) => Self::Approve,
-            _ => Self::Answer(format!("{before}\n\n{after}").trim().to_owned()),
+        // After a colon, it is an example of what to write.
+        let is_introduced = before
+            .lines()
+            .next_back()
+            .is_some_and(|it| !is_quoted(it) && it.ends_with(':'));
+        if APPROVAL.is_match(after) && !CONDITION.is_match(after) && !is_introduced {
+            return Some(Self::Approve);
+        }
+        let after = after.split("\n-- \n").next().unwrap_or_default();
+        Some(match format!("{before}\n\n{after}").trim() {
+            "" => Self::Empty,
+            answer => Self::Answer(answer.into()),
         })
     }
 }
@@ -89,39 +105,54 @@ fn command_line(lines: &[&str]) -> Option<usize> {
         })
 }
 
-/// Cuts off a signature, and the message that a mail program quotes below the reply.
+fn is_quoted(line: &str) -> bool {
+    line.trim_start().starts_with('>')
+}
+
+/// Cuts off the message that a mail program quotes below the reply, and a phone's signature.
 fn without_the_mail_footer(mut lines: Vec<&str>) -> Vec<&str> {
-    let is_quoted = |line: &&str| line.trim_start().starts_with('>');
-    let is_blank_or_quoted = |line: &&str| line.trim().is_empty() || is_quoted(line);
+    let command = command_line(&lines).unwrap_or(0);
     // Some people answer below the quotation, and so below the line that introduces it.
     let introduces_a_quotation = |index: usize| {
         let next = lines[index + 1..]
             .iter()
             .find(|line| !line.trim().is_empty());
-        next.is_some_and(is_quoted)
+        next.is_some_and(|line| is_quoted(line))
     };
-    let command = command_line(&lines).unwrap_or(0);
     let footer = with_fences(&lines)
         .enumerate()
         .position(|(index, (line, is_code))| {
-            !is_code && FOOTER.is_match(line) && (index > command || !introduces_a_quotation(index))
+            !is_code
+                && EARLIER_MAIL.is_match(line)
+                && (index > command || !introduces_a_quotation(index))
         });
     lines.truncate(footer.unwrap_or(lines.len()));
-
-    // In any language, that line has a date and ends in a colon. It may be wrapped.
-    let written = lines.iter().rposition(|line| !is_blank_or_quoted(line));
-    let written = written.map_or(0, |last| last + 1);
-    let paragraph = lines[..written]
-        .iter()
-        .rposition(|line| line.trim().is_empty());
-    if let Some(start) = paragraph.filter(|start| *start > command && written - start <= 3) {
-        let text = lines[start..written].concat();
-        let has_a_date = text.contains("20") && text.contains('@');
-        if has_a_date && text.trim_end().ends_with([':', '：']) {
+    for is_a_footer in [is_an_attribution, is_a_phones_signature] {
+        let written = lines
+            .iter()
+            .rposition(|line| !line.trim().is_empty() && !is_quoted(line));
+        let written = &lines[..written.map_or(0, |last| last + 1)];
+        let blank = written.iter().rposition(|line| line.trim().is_empty());
+        let starts = [written.len().saturating_sub(1), blank.unwrap_or(0)];
+        let mut starts = starts.into_iter().rev().filter(|start| *start > command);
+        if let Some(start) = starts.find(|start| is_a_footer(&written[*start..])) {
             lines.truncate(start);
         }
     }
     lines
+}
+
+/// In any language, the line over the earlier message has a date and an address. It may be wrapped.
+fn is_an_attribution(lines: &[&str]) -> bool {
+    let text = lines.concat();
+    lines.len() <= 3
+        && text.contains("20")
+        && text.contains('@')
+        && text.trim_end().ends_with([':', '：'])
+}
+
+fn is_a_phones_signature(lines: &[&str]) -> bool {
+    matches!(lines, [line] if PHONE_SIGNATURE.is_match(line))
 }
 
 #[cfg(test)]
@@ -157,14 +188,18 @@ mod tests {
             "Looks good.\r\n\r\n/foreman approve\r\n\r\nThanks,\r\nAnn Lee",
             "/foreman approve\n\nSent from my iPhone\n\n> On 3 Mar, x wrote:\n> Hi",
             "/foreman approve\n-- \nAnn\nCTO",
+            "/foreman approve\n\nBest regards,\nAnn Lee\nCTO, Example Inc.\nann@a.example",
+            "/foreman approve\nVon meinem iPhone gesendet",
             "/foreman approve\n\nOn Tue, 3 Mar 2026 at 09:00, github-actions[bot] <\na@b.example> wrote:\n\n> Hi",
             "/foreman approve\n\nAm 3. März 2026 schrieb bot <a@b.example>:\n> Hi",
-            "On Tue, bot wrote:\n> Do you approve?\n\n/foreman approve",
+            "On 3 Mar, bot wrote:\n> Do you approve?\n\n/foreman approve",
         ] {
             assert_eq!(Command::parse(comment), Some(Command::Approve), "{comment}");
         }
         for comment in [
             "/foreman approve of nothing",
+            "/foreman approve\n--\nOnly after the rename",
+            "Not yet. Later, write:\n/foreman approve",
             "/foreman approve\n\nBut rename it first.",
             "/foreman approve\n\nThanks\nbut rename it",
         ] {
@@ -180,8 +215,17 @@ mod tests {
         for (comment, answer) in [
             (" /Foreman\r\nYes.\r\nAnd more.\r\n", "Yes.\nAnd more."),
             ("> A or B?\n\n/foreman: B", "> A or B?\n\nB"),
+            (
+                "/foreman A\nOn Monday she wrote:\nB\n--\nC",
+                "A\nOn Monday she wrote:\nB\n--\nC",
+            ),
+            (
+                "/foreman A\n\nSent from the queue, it fails.",
+                "A\n\nSent from the queue, it fails.",
+            ),
+            ("/foreman A\n\nSent from my iPhone", "A"),
             ("Rename it.\n/foreman", "Rename it."),
-            ("/foreman B\n\nOn Tue, bot wrote:\n> A or B?", "B"),
+            ("/foreman B\n\nOn 3 Mar, bot wrote:\n> A or B?", "B"),
             ("/foreman Fix this:\n\n> error", "Fix this:\n\n> error"),
             ("/foreman Run\n```\n--\n```", "Run\n```\n--\n```"),
         ] {

@@ -117,6 +117,12 @@ impl Reader<'_> {
             _ if pull.is_closed() => Some(SkipReason::ClosedPull),
             _ => None,
         };
+        if let (Some(SkipReason::ReviewWithoutCommand), Source::Review(id)) =
+            (&refusal, reply.request.source)
+            && review::has_a_commanding_comment(Pulls(self.client), pull.number, id).await?
+        {
+            return Ok(Some(SkipReason::PartOfAReview));
+        }
         reply.pull = Some(pull);
         if refusal.is_none() {
             self.read_comments(reply).await?;

@@ -31,6 +31,7 @@ pub async fn threads(
     }
     let comments = pulls.list_review_comments(pull).await?;
     let mut wanted: Vec<&ReviewComment> = Vec::new();
+    let mut texts = Vec::new();
     match source {
         Source::Review(id) => wanted.extend(of_review(&comments, id)),
         Source::ReviewComment { id, .. } => {
@@ -38,11 +39,13 @@ pub async fn threads(
             if let Some(review) = own.and_then(|own| own.pull_request_review_id) {
                 wanted.extend(of_review(&comments, review).filter(|it| has_a_command(&it.body)));
                 let reviews = pulls.list_reviews(pull).await?;
-                let is_in_the_summary = reviews
-                    .iter()
-                    .any(|it| it.id == review && has_a_command(&it.body));
+                let summary = reviews.iter().find(|it| it.id == review);
+                let is_in_the_summary = summary.is_some_and(|it| has_a_command(&it.body));
                 if is_in_the_summary || wanted.first().is_some_and(|first| first.id < id) {
                     return Ok(Threads::TakenByAnotherEvent);
+                }
+                if let Some(summary) = summary {
+                    texts.extend(writers.quote(&summary.user, &summary.body).await?);
                 }
             } else {
                 wanted.extend(own);
@@ -50,13 +53,21 @@ pub async fn threads(
         }
         Source::Label | Source::Comment(_) => {}
     }
-    let mut texts = Vec::new();
     for comment in wanted {
         texts.push(thread(comment, &comments, writers).await?);
     }
     Ok(Threads::Text(
         text::head(&texts.join("\n\n"), MAX_BYTES).into_owned(),
     ))
+}
+
+pub async fn has_a_commanding_comment(
+    pulls: Pulls<'_>,
+    pull: PullNumber,
+    review: ReviewId,
+) -> Result<bool> {
+    let comments = pulls.list_review_comments(pull).await?;
+    Ok(of_review(&comments, review).any(|it| has_a_command(&it.body)))
 }
 
 fn of_review(comments: &[ReviewComment], review: ReviewId) -> impl Iterator<Item = &ReviewComment> {

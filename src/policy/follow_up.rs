@@ -10,9 +10,10 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
         summary.rule,
         Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::VerifyNotRun
     );
-    // The worker itself has said that the work is not done, or waits for a yes to go on with it.
+    // The worker itself has said that the work is not done, or has stopped to ask before it was.
     let is_unfinished = summary.rule == Rule::WorkerStoppedShort
         || reply.work_left.is_some()
+        || (summary.rule == Rule::NeedsHuman && summary.gates.iter().any(is_a_failed_verify))
         || (reply.asks_permission && summary.rule != Rule::NeedsApproval);
     FollowUp {
         approvable: if is_unfinished {
@@ -24,6 +25,10 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
         // Each further run would be paid for, and its work refused too.
         pauses_schedule: !needs_no_answer || saved.problem.is_some(),
     }
+}
+
+fn is_a_failed_verify(report: &GateReport) -> bool {
+    report.gate == Gate::Verify && report.state == GateState::Failed
 }
 
 /// The gates that an approval would waive. None, if any gate in the way cannot be waived.

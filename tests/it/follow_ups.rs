@@ -82,11 +82,18 @@ fn a_review_updates_the_same_pull_request_and_later_ones_know_of_it() {
 fn the_commands_of_one_review_make_one_run_which_answers_in_the_thread() {
     let (mut action, _) = in_review();
     action.review(1, "", &["Is this right?"]);
-    let events = action.review(1, "", &["/foreman First.", "/foreman Second.", "No order."]);
+    let events = action.review(
+        1,
+        "In general.",
+        &["/foreman First.", "/foreman Second.", "No order."],
+    );
     let mut state = action.github.state();
     state.review_comments[1]["in_reply_to_id"] = 1.into();
     state.review_comments.insert(1, json!({"id": 1, "pull": 1, "in_reply_to_id": 1, "user": {"login": "reader"}, "body": "Delete it all."}));
     drop(state);
+    action
+        .on("pull_request_review", &events[0])
+        .ends("SKIPPED", 0);
     action
         .on("pull_request_review_comment", &events[2])
         .ends("SKIPPED", 0);
@@ -94,13 +101,17 @@ fn the_commands_of_one_review_make_one_run_which_answers_in_the_thread() {
         .on("pull_request_review_comment", &events[1])
         .ends("FINISH", 0);
     let told = action.project.note("worker-1");
-    assert_has(&told, &["Is this right?", "First.", "Second."]);
+    assert_has(
+        &told,
+        &["Is this right?", "In general.", "First.", "Second."],
+    );
     assert_lacks(&told, &["Delete it all.", "No order."]);
     let state = action.github.state();
     assert_has(
         &state.review_comments.last().unwrap()["body"].to_string(),
         &["Added the news."],
     );
+    assert_eq!(state.comments.len(), 0);
     assert_eq!(state.reactions, ["3 eyes", "2 eyes", "2 rocket"]);
 }
 
@@ -130,6 +141,15 @@ fn unfinished_work_stays_off_the_pull_request_until_its_question_is_answered() {
         .comment(1, "writer", "/foreman approve")
         .ends("SKIPPED", 0);
     assert_has(&action.last_comment(), &["no open question"]);
+
+    action.project.worker("echo news >NEWS");
+    action
+        .comment(1, "writer", "/foreman Add news.")
+        .ends("FINISH", 0);
+    action.project.worker("echo 'Be long.' >AGENTS.md");
+    action
+        .comment(1, "writer", "/foreman Go on.")
+        .ends("ESCALATE", 3);
 }
 
 #[test]
