@@ -5,6 +5,14 @@ use serde_json::Value;
 
 use super::recipe::{Files, Recipe};
 
+const LOCKFILES: [&str; 5] = [
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bun.lockb",
+    "package-lock.json",
+];
+
 /// `None` unless the package has a script `test`.
 pub(super) fn recipe(files: Files) -> Result<Option<Recipe>> {
     if !files.has("package.json") {
@@ -16,7 +24,10 @@ pub(super) fn recipe(files: Files) -> Result<Option<Recipe>> {
     if test.is_none_or(|script| script.contains("no test specified")) {
         return Ok(None);
     }
-    let pinned = package["packageManager"].as_str().unwrap_or_default();
+    let lockfiles = LOCKFILES.iter().filter_map(|name| files.find_above(name));
+    let nearest = lockfiles.max_by_key(|files| files.0.as_os_str().len());
+    let files = nearest.unwrap_or(files);
+    let is_pinned = files.text("package.json")?.contains("\"yarn@");
     let (setup, verify): (&[&str], _) = if files.has("pnpm-lock.yaml") {
         // pnpm fetches the version that `packageManager` names by itself.
         (
@@ -26,7 +37,7 @@ pub(super) fn recipe(files: Files) -> Result<Option<Recipe>> {
             ],
             "pnpm test",
         )
-    } else if files.has("yarn.lock") && pinned.starts_with("yarn@") {
+    } else if files.has("yarn.lock") && is_pinned {
         (
             &["corepack enable", "yarn install --frozen-lockfile"],
             "yarn test",

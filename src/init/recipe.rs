@@ -33,6 +33,13 @@ impl Files<'_> {
         self.0.join(name).exists()
     }
 
+    /// Here, or further up in the same repository, as a workspace has its lockfile.
+    pub fn find_above(self, name: &str) -> Option<Self> {
+        let root = self.0.ancestors().find(|dir| dir.join(".git").exists())?;
+        let mut dirs = self.0.ancestors().take_while(|dir| dir.starts_with(root));
+        dirs.find(|dir| dir.join(name).exists()).map(Files)
+    }
+
     /// Empty if there is no such file.
     pub fn text(self, name: &str) -> anyhow::Result<String> {
         if !self.0.join(name).is_file() {

@@ -106,3 +106,17 @@ fn both_workflows_pass_actionlint_and_zizmor() {
         ));
     }
 }
+
+#[test]
+fn a_package_of_a_workspace_uses_the_workspaces_tool() {
+    let project = Project::with_files(
+        r#"touch pnpm-lock.yaml; mkdir a; echo '{"scripts": {"test": "jest"}}' >a/package.json"#,
+    );
+    let inputs = inputs(
+        &project
+            .foreman(&["init", "--print", "--repo", "a"])
+            .exits(0)
+            .stdout,
+    );
+    assert_eq!(inputs["verify"], "pnpm test");
+}
