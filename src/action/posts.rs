@@ -90,15 +90,16 @@ fn title(text: &str) -> String {
 fn description(report: &Report) -> Option<String> {
     let earlier = report.plan.description.as_deref();
     let workers = report.timeline.account_of_the_work().map(|it| it.as_str());
-    let unreviewed = if report.plan.kind.is_on_own_pull() {
-        earlier.or(workers)
-    } else {
-        workers.or(earlier)
+    let unreviewed = match (earlier, workers) {
+        (Some(earlier), Some(workers)) if report.plan.kind.is_on_own_pull() => {
+            Some(format!("{earlier}\n\n**After review:**\n\n{workers}"))
+        }
+        _ => workers.or(earlier).map(String::from),
     };
-    let best = report
+    let best = &report
         .timeline
         .description()
-        .map(|it| it.as_str())
+        .map(ToString::to_string)
         .or(unreviewed)?;
     Some(text::truncate_middle(best, MAX_DESCRIPTION_BYTES).into_owned())
 }
@@ -142,7 +143,7 @@ pub fn updated_pull_body(report: &Report, current: &str) -> Result<Option<String
 
 fn pull_body(report: &Report, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
-    let mut notice = conflicts(report, pushed);
+    let mut notice = warnings(report, pushed);
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
         notice = format!("Closes #{issue}.\n\n{notice}");
     }
@@ -168,17 +169,39 @@ fn digest_of(text: &str) -> String {
     digest(&text.split_whitespace().collect::<Vec<_>>())
 }
 
-fn conflicts(report: &Report, pushed: &Pushed) -> String {
-    let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) else {
-        return String::new();
-    };
-    let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
-    let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
-    format!(
-        "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge.",
-        escape::span(branch),
-        paths.join(", ")
-    )
+/// What stands between the work and its merge.
+fn warnings(report: &Report, pushed: &Pushed) -> String {
+    let mut lines = Vec::new();
+    if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
+        let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
+        let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
+        lines.push(format!(
+            "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge.",
+            escape::span(branch),
+            paths.join(", ")
+        ));
+    }
+    if let Some(refused) = pushed.refused_messages.first() {
+        let why = escape::span(&refused.message);
+        lines.push(format!(
+            "⚠️ **A commit message breaks the repository's rules,** so squash or reword it: {why}"
+        ));
+    }
+    lines.extend(why_it_is_apart(report, pushed));
+    lines.join("\n\n")
+}
+
+/// For work that was meant for a pull request, and has a branch of its own.
+fn why_it_is_apart(report: &Report, pushed: &Pushed) -> Option<String> {
+    let pull = report
+        .plan
+        .kind
+        .pull()
+        .filter(|_| pushed.branch != report.plan.target)?;
+    Some(format!(
+        "⚠️ **This was not pushed to #{pull},** whose branch has moved, is protected or is no longer in review. \
+         It builds on that branch as it was, so it brings back whatever a force-push has removed since."
+    ))
 }
 
 /// For the person who asked for this run, and for the escalations that it settles.
@@ -193,7 +216,7 @@ pub fn result_comment(report: &Report) -> String {
         (DisplayStatus::Cancelled, _) => return report.headline(),
         (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
             let text = PullText {
-                notice: &format!("{reply}\n\n{}", conflicts(report, pushed)),
+                notice: &format!("{reply}\n\n{}", warnings(report, pushed)),
                 ..PullText::default()
             };
             let checked = pull_request::render(report.timeline, text);
@@ -203,7 +226,12 @@ pub fn result_comment(report: &Report) -> String {
                 report.run_url()
             )
         }
-        (_, Some(_)) => return report.headline(),
+        (_, Some(pushed)) => {
+            let why = why_it_is_apart(report, pushed).unwrap_or_default();
+            return format!("{}\n\n{why}", report.headline())
+                .trim_end()
+                .to_owned();
+        }
         (DisplayStatus::Finish, None) => format!(
             "Nothing was changed. [The run]({}) has the details.\n\n{reply}",
             report.run_url()

@@ -175,6 +175,8 @@ impl Starter<'_> {
                 .require_pushable(&workflow.repository, &plan.settings.branch_prefix)
                 .await?;
             let to = destination.insert(plan.destination(&workflow.attempt_name()));
+            // A pull request may come from the default branch, which takes no work without a review.
+            to.pull.take_if(|_| plan.target == default_branch);
             rules = Rules::read(client, to).await?;
         }
         let start = workspace.fetch_start(&plan).await?;

@@ -69,7 +69,8 @@ impl Messages {
             .find(|pattern| !pattern.allows(message))
     }
 
-    fn accepted(&self, message: &str) -> Result<String> {
+    /// `message` as the hook leaves it, or why it is refused.
+    pub(super) fn accepted(&self, message: &str) -> Result<String> {
         let mut message = format!("{}\n", message.trim_end());
         if let Some(hook) = &self.hook {
             message = hook.apply(&message)?;

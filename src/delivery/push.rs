@@ -58,6 +58,8 @@ pub struct Pushed {
     pub subject: Redacted,
     /// After a FINISH: the files in which the work conflicts with upstream.
     pub conflicts: Vec<Redacted>,
+    /// After a FINISH: what the repository has against the messages of its commits.
+    pub refused_messages: Vec<Finding>,
 }
 
 impl Delivery {
@@ -147,16 +149,20 @@ impl Delivery {
                 .push_to_own_branch(&pusher)
                 .map_err(RemoteError::with_push_advice)?,
         };
-        let conflicts = match order.outcome {
-            Outcome::Finish => self.conflicts_now(history.repo, &tip.commit),
-            _ => Vec::new(),
-        };
+        let (mut conflicts, mut refused_messages) = (Vec::new(), Vec::new());
+        if order.outcome == Outcome::Finish {
+            conflicts = self.conflicts_now(history.repo, &tip.commit);
+            refused_messages = readiness::refused_messages(history, tip).unwrap_or_default();
+            refused_messages
+                .extend(readiness::refused_earlier_messages(history).unwrap_or_default());
+        }
         let pushed = Pushed {
             branch,
             target,
             commit,
             tree: history.objects.tree_of(&tip.commit)?,
             is_whole,
+            refused_messages,
             subject: order.redactor.clean(&subject(history, &tip.commit)?),
             conflicts: conflicts
                 .iter()

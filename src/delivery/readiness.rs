@@ -12,6 +12,7 @@ use crate::{
 };
 
 const MAX_MESSAGE_BYTES: usize = 1500;
+const MAX_EARLIER_COMMITS: usize = 10;
 
 pub(super) fn terms(messages: &Messages) -> Vec<String> {
     let mut terms = vec![match &messages.given {
@@ -48,6 +49,28 @@ pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Findi
             notes.push(note(&format!(
                 "Reword “{subject}”: a commit message {pattern}."
             )));
+        }
+    }
+    Ok(notes)
+}
+
+/// Those of an escalation's commits, which were pushed all the same, and are never rewritten.
+pub(super) fn refused_earlier_messages(history: &History) -> Result<Vec<Finding>> {
+    let mut notes = Vec::new();
+    let earlier = history
+        .repo
+        .own_commits(history.objects, &history.start.head);
+    for id in earlier.iter().rev().take(MAX_EARLIER_COMMITS) {
+        let commit = history.objects.commit(id)?;
+        let message = String::from_utf8_lossy(commit.message_raw_bytes());
+        if let Err(why) = history.messages.accepted(&message) {
+            let text = format!("“{}” is refused: {why:#}", history.objects.subject(id)?);
+            notes.push(note(
+                history.redactor,
+                FindingKind::CommitMessage,
+                "",
+                &text,
+            ));
         }
     }
     Ok(notes)

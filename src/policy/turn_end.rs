@@ -154,7 +154,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
         None => NextStep::End(Ending::new(
             Outcome::Finish,
             Rule::GatesPassed,
-            reasons::finished(&facts),
+            reasons::finished(&facts, &results.waived()),
         )),
     }
 }

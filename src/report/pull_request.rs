@@ -46,13 +46,14 @@ fn checked(timeline: &Timeline, ending: &RunSummary) -> Vec<String> {
     let observed = ending.observed.clone().unwrap_or_default();
     let mut lines = Vec::new();
     if let Some(proof) = observed.proof.as_ref().filter(|proof| proof.proven) {
-        lines.push(match names(&proof.tests).as_str() {
-            "" => format!("✅ **Proven.** {}", markdown_inline(&proof.detail)),
-            tests => format!(
-                "✅ **Proven** by {tests}. {}",
-                markdown_inline(&proof.detail)
-            ),
-        });
+        let mut line = format!(
+            "✅ {}",
+            markdown_inline(&proof.detail).replacen("Proven", "**Proven**", 1)
+        );
+        if !proof.tests.is_empty() {
+            line = format!("{}: {}", line.trim_end_matches('.'), names(&proof.tests));
+        }
+        lines.push(line);
     }
     if let (Some(command), Some(after)) = (&timeline.start.settings.verify, &observed.after) {
         lines.push(verify(command, after, &observed));

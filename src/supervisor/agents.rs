@@ -20,6 +20,8 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
 // How many bytes of each a timeline keeps.
 const REPLY_KEPT: usize = 16_000;
 const COMMAND_REPLY_KEPT: usize = 4000;
+/// Where the reply is the job's result. An issue takes little more.
+const REPORT_KEPT: usize = 45_000;
 const OUTPUT_KEPT: usize = 500;
 const WORKER_ERROR_KEPT: usize = 2000;
 const VERIFIER_ERROR_KEPT: usize = 1000;
@@ -53,7 +55,9 @@ pub(super) async fn run_worker(
         TurnResult::Replied(reply) => {
             let reply = context.redactor.clean(&reply).trimmed();
             // A command's reply is the end of all that it printed.
-            let reply = if context.start.worker.resumable {
+            let reply = if context.settings.report_issue {
+                reply.truncate_middle(REPORT_KEPT)
+            } else if context.start.worker.resumable {
                 reply.truncate_middle(REPLY_KEPT)
             } else {
                 reply.tail(COMMAND_REPLY_KEPT)

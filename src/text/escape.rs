@@ -18,7 +18,7 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The phrases in a commit message that keep CI from running.
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|skip-checks:")
+    Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|(skip-checks):")
         .expect("the pattern is valid")
 });
 
@@ -45,7 +45,7 @@ pub fn plain(text: &str) -> String {
         Some(name) => format!("@\u{200b}{}", name.as_str()),
         None => found[0].to_owned(),
     });
-    SKIP_CI.replace_all(&text, "($1)").replace("##[", "## [")
+    SKIP_CI.replace_all(&text, "($1$2)").replace("##[", "## [")
 }
 
 /// A Markdown code block.
@@ -134,7 +134,7 @@ mod tests {
             plain("[skip ci] [CI Skip] [no ci]"),
             "(skip ci) (CI Skip) (no ci)"
         );
-        assert!(!plain("skip-checks: true").contains("skip-checks"));
+        assert_eq!(plain("skip-checks: true"), "(skip-checks) true");
     }
 
     #[test]

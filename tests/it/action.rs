@@ -46,7 +46,7 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
             &pull["labels"]
         ],
         [
-            &json!("Make the answer 42."),
+            &json!("Update answer.txt and notes.txt"),
             &json!("main"),
             &json!(true),
             &json!(["foreman"])

@@ -151,6 +151,13 @@ fn foremans_own_commit_passes_the_hook_which_runs_as_the_worker() {
                 expected += &format!("\n\nUser: {}", action.project.note("user").trim());
             }
             assert_eq!(log(&action, &step, "--format=%B"), expected);
+            if *status != 0 {
+                action.project.worker("true");
+                action
+                    .comment(1, "writer", "/foreman Go on.")
+                    .ends("FINISH", 0);
+                assert_has(&action.body(2), &["so squash or reword it", "Use a type."]);
+            }
             assert_eq!(
                 action.project.note("worker-2").contains("Use a type."),
                 message.is_empty()
@@ -163,7 +170,7 @@ fn foremans_own_commit_passes_the_hook_which_runs_as_the_worker() {
 fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids_them() {
     each(&[true, false], |is_a_ruleset| {
         let mut action = Action::new(Project::new());
-        let event = action.open_pull("mkdir old; echo a >old/a");
+        let event = action.open_pull("mkdir old; echo a >old/a; echo b >new");
         if *is_a_ruleset {
             action
                 .github
@@ -173,15 +180,19 @@ fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids
         } else {
             sh(&action.github.remote, "touch signed-only");
         }
-        action.project.set("setup", "cat answer.txt >$NOTES/setup").worker(&format!(
-            "{FIX}; git commit -qam 'Fix it' -m 'Change-Id: I1'
-            printf '\\0\\377' >data; rm -r old; ln -s data old; touch empty; printf 'a\\r\\n' >run; chmod +x run"
-        ));
+        action
+            .project
+            .set("setup", "cat answer.txt >$NOTES/setup")
+            .worker(&format!(
+                "{FIX}; git commit -qam 'Fix it' -m 'Change-Id: I1'
+            printf '\\0\\377' >data; rm -r old new; ln -s data old; mkdir new; touch new/b
+            touch empty; printf 'a\\r\\n' >run; chmod +x run"
+            ));
         action.on("pull_request", &event).ends("FINISH", 0);
         assert_eq!(action.project.note("worker-2"), "");
         assert_eq!(
             action.github.git("log -2 --format='%cn: %B' feature"),
-            "GitHub: Update data, empty and 3 more files\n\nGitHub: Fix it\n\nChange-Id: I1"
+            "GitHub: Update data, empty and 5 more files\n\nGitHub: Fix it\n\nChange-Id: I1"
         );
         assert_has(
             &action.github.git("ls-tree feature"),

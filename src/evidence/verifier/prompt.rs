@@ -57,7 +57,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         to_clear.partition(|_| order.waived.contains(&Gate::Tests));
     let to_clear = listed(to_clear);
     let proposal = project.proposal.as_ref().filter(|_| !changes.is_empty());
-    let mut instructions = instructions(order, !changes.is_empty(), !to_clear.is_empty());
+    let mut instructions = instructions(order, !to_clear.is_empty());
     instructions.extend(proposal.map(|_| DESCRIBE));
     let rules = redactor.clean(&project.rules.text);
     let diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
@@ -96,14 +96,14 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     ))
 }
 
-fn instructions(order: &VerifierOrder, has_changes: bool, has_findings: bool) -> Vec<&'static str> {
+fn instructions(order: &VerifierOrder, has_findings: bool) -> Vec<&'static str> {
     let verify = order.inspection.verify.as_ref();
     let is_failing = verify.is_some_and(|run| run.has_only_old_failures);
     let instructions = [
         Some(TASK),
         match order.work.merged {
             Some(_) => Some(MERGED),
-            None => (!has_changes).then_some(UNCHANGED),
+            None => (order.work.files == 0).then_some(UNCHANGED),
         },
         has_findings.then_some(TO_CLEAR),
         is_failing.then_some(OLD_FAILURES),

@@ -40,6 +40,12 @@ fn about_permission(facts: &Facts) -> Option<String> {
 }
 
 fn about_approval(facts: &Facts) -> Option<String> {
+    if !facts
+        .findings_of_kind(FindingKind::RejectedBefore)
+        .is_empty()
+    {
+        return Some("Should this change be proposed again, although it was rejected? Accept it, or say what to do instead.".into());
+    }
     let open = facts.own_findings().iter().filter(|finding| {
         matches!(finding.kind.gate(), Gate::ProtectedPaths | Gate::Tests)
             && facts.reason_to_clear(finding).is_none()
@@ -133,7 +139,7 @@ fn for_rule(rule: Rule) -> &'static str {
             "Do you approve the changes listed under the findings? Accept them, or say what to do instead."
         }
         Rule::NotDelivered => {
-            "Can you fix the delivery? Then run the job again, or apply `work.patch`."
+            "Can you remove what kept the work from being delivered? Then answer to have it tried again, or apply `work.patch`."
         }
         _ => {
             "How should the worker get past this? Give it a hint, narrow the job, or finish the work yourself."

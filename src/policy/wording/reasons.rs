@@ -175,7 +175,17 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
     format!("The work {what}. Every other gate passed.")
 }
 
-pub fn finished(facts: &Facts) -> &'static str {
+pub fn finished(facts: &Facts, waived: &[Gate]) -> String {
+    match waived {
+        [] => passed_every_gate(facts).into(),
+        _ => format!(
+            "A person waived {}, and every other gate passed.",
+            Gate::quoted_titles(waived)
+        ),
+    }
+}
+
+fn passed_every_gate(facts: &Facts) -> &'static str {
     match (facts.has_changes(), &facts.work.merged) {
         (false, Some(_)) => return "The job needed no change beyond a merge of the base.",
         (false, None) => return "The job needed no change.",
