@@ -294,7 +294,7 @@ impl History<'_> {
         let mut changes = self
             .objects
             .changes(&self.objects.tree_of(&self.start.head)?, tree)?;
-        let listed = litter::among(&changes);
+        let listed = litter::among(self.objects, &changes);
         changes.retain(|change| {
             listed.keys().any(|it| litter::covers(it, &change.name()))
                 && change.old.is_none()

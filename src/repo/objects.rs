@@ -45,6 +45,10 @@ impl Entry {
         self.mode & 0o170_000 == 0o100_000
     }
 
+    pub fn is_executable(self) -> bool {
+        self.mode == i32::from(FileMode::BlobExecutable)
+    }
+
     pub fn is_symlink(self) -> bool {
         self.mode == i32::from(FileMode::Link)
     }

@@ -42,8 +42,8 @@ fn litter_sends_the_worker_back_and_a_new_package_does_not() {
         "if [ $FOREMAN_TURN = 1 ]; then
             mkdir -p env/lib new; touch env/pyvenv.cfg; echo 'x = 1  # noqa' >env/lib/a.py
             cp answer.txt answer.txt.bak; git worktree add -q --detach try; git clone -q . copy
-            git init -q new; echo a >new/a.txt; {FIX}
-        else rm -rf env answer.txt.bak copy; git worktree remove try; fi"
+            git init -q new; echo a >new/a.txt; chmod +x new/a.txt; cp /bin/true built; {FIX}
+        else rm -rf env answer.txt.bak copy built; git worktree remove try; fi"
     ));
     let run = project.run().finishes("proven");
     assert_eq!(
@@ -53,7 +53,13 @@ fn litter_sends_the_worker_back_and_a_new_package_does_not() {
     let told = project.note("worker-2");
     assert_has(
         &told,
-        &["- env/:1", "- answer.txt.bak:1", "- try/:1", "- copy/:1"],
+        &[
+            "- env/:1",
+            "- answer.txt.bak:1",
+            "- try/:1",
+            "- copy/:1",
+            "- built:1",
+        ],
     );
     assert_lacks(&told, &["new/", "noqa", "checks pass"]);
 }

@@ -16,7 +16,7 @@ use crate::{
 pub(super) fn find(project: &Project, work: &TreeState) -> Result<Vec<RawFinding>> {
     let (repo, objects) = (&project.repo, project.repo.objects()?);
     let changes = objects.changes(&repo.old_tree(), &work.tree)?;
-    let mut found = litter::among(&changes);
+    let mut found = litter::among(&objects, &changes);
     for dir in copies_of_the_repository(repo, &objects, &changes) {
         found.retain(|path, _| !litter::covers(&dir, path));
         found.insert(dir, Litter::Worktree);
