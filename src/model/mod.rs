@@ -15,11 +15,15 @@ mod proof;
 mod question;
 mod start;
 mod summary;
+mod tokens;
 mod verdict;
 mod work;
 
 pub use self::{
-    agent::{AgentError, Capabilities, Spend, ToolCall, ToolEffect},
+    agent::{
+        AgentError, Capabilities, KeyHolders, NoticeKind, ProviderError, Spend, ToolCall,
+        ToolEffect,
+    },
     checks::{BaselineRun, Exit, Inspection, NotRun, TestSummary, VerifyRun},
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
@@ -33,6 +37,7 @@ pub use self::{
     summary::{
         CheckResult, Evidence, FollowUp, Observed, Outcome, Quote, RunSummary, VerifyResult,
     },
+    tokens::{Role, TokenCount},
     verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict},
     work::{Commit, Saved, TreeState},
 };

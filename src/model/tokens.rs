@@ -1,0 +1,52 @@
+//! The run's one account of tokens.
+
+use serde::{Deserialize, Serialize};
+
+/// Who calls a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Worker,
+    Verifier,
+    Judge,
+    Writer,
+}
+
+/// The tokens that Foreman has counted itself: at the gateway, and in its own calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TokenCount {
+    pub worker: u64,
+    pub verifier: u64,
+    pub judge: u64,
+    pub writer: u64,
+    /// The calls that were cut off, or never said what they used. The counts lack some of that.
+    pub unknown_calls: u64,
+}
+
+impl TokenCount {
+    pub fn add(&mut self, role: Role, tokens: u64) {
+        let count = match role {
+            Role::Worker => &mut self.worker,
+            Role::Verifier => &mut self.verifier,
+            Role::Judge => &mut self.judge,
+            Role::Writer => &mut self.writer,
+        };
+        *count = count.saturating_add(tokens);
+    }
+
+    /// What the gateway has counted for workers and verifiers. It is 0 if they go around it.
+    pub fn by_agents(&self) -> u64 {
+        self.worker.saturating_add(self.verifier)
+    }
+
+    /// `reported` is the agents' own figure, which stands in where the gateway has none.
+    pub fn total(&self, reported: u64) -> u64 {
+        let by_agents = match self.by_agents() {
+            0 => reported,
+            counted => counted,
+        };
+        by_agents
+            .saturating_add(self.judge)
+            .saturating_add(self.writer)
+    }
+}
