@@ -138,6 +138,7 @@ async fn review(
                 .writer
                 .write(&case.request, "", &case.reply, work_left)
                 .await
+                .instruction
         }
         None => None,
     };

@@ -18,6 +18,35 @@ pub struct Capabilities {
     pub reports_tokens: bool,
 }
 
+/// Who had the credentials for the agent's model, by the names of their variables.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyHolders {
+    /// The worker had a dummy for each of these.
+    pub gateway: Vec<String>,
+    pub worker: Vec<String>,
+}
+
+/// A model call of the worker's or the verifier's that failed. The agent may try it again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProviderError {
+    pub message: Redacted,
+    /// How long until the limit lifts, if the provider says.
+    pub lifts_in_ms: Option<u64>,
+}
+
+/// Something in a turn that a person needs to know if the run escalates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeKind {
+    /// The agent asked it through a tool, and nobody answered.
+    Question,
+    DeniedTool,
+    /// A hook in the agent's settings blocked a tool, the prompt or the end of the turn.
+    Hook,
+    /// The agent stopped at its own limit of steps.
+    MaxTurns,
+}
+
 /// Tokens and money used, as far as the agent reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
@@ -71,6 +100,8 @@ pub enum ToolEffect {
     /// A command that writes a file, which may be only a log.
     Writes,
     Waits,
+    /// It keeps the agent's to-do list.
+    Plans,
     Other,
 }
 

@@ -38,6 +38,7 @@ pub enum Rule {
     Hang,
     Loop,
     WorkerCrashed,
+    /// Waits, or escalates if the outage outlasts the deadline.
     ProviderOutage,
     EmptyReply,
     ReplyChecked,

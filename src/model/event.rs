@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::{AgentError, Spend, ToolCall},
+    agent::{AgentError, NoticeKind, ProviderError, Spend, ToolCall},
     checks::{BaselineRun, Inspection},
     decision::Decision,
     ids::{ConversationId, RequestId, TurnId},
@@ -11,6 +11,7 @@ use super::{
     question::Judgement,
     start::Start,
     summary::RunSummary,
+    tokens::TokenCount,
     verdict::VerifierRun,
     work::{Saved, TreeState},
 };
@@ -51,8 +52,15 @@ pub enum Event {
         input: Redacted,
     },
     ToolFinished(ToolCall),
-    /// The total of all workers and verifiers so far.
+    /// The total of all workers and verifiers so far, by their own account.
     Spent(Spend),
+    /// The totals so far, after a model call.
+    TokensCounted(TokenCount),
+    ProviderFailed(ProviderError),
+    Notice {
+        kind: NoticeKind,
+        text: Redacted,
+    },
     /// The worker's model has been given the queued steering messages.
     SteerDelivered,
     TurnEnded {

@@ -147,4 +147,7 @@ pub struct Judgement {
     /// The error lies in the key, the model's name or the URL, so waiting will not fix it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rejected: bool,
+    /// The run's judge was rejected, and the worker's own agent answered in its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fell_back: bool,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::{Capabilities, Spend},
+    agent::{Capabilities, KeyHolders, Spend},
     config::{JudgeKind, RunConfig},
     gate::Gate,
     ids::{CommitId, ConversationId, RunId, TreeId},
@@ -33,6 +33,8 @@ pub struct Start {
     pub rules: Redacted,
     pub judge: JudgeInfo,
     pub worker: Capabilities,
+    #[serde(default)]
+    pub keys: KeyHolders,
     pub mode: Mode,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<Continues>,

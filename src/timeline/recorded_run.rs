@@ -13,7 +13,10 @@ use super::{
     writer::FILE,
 };
 use crate::{
-    model::{Action, Assessment, Decision, Event, Record, Rule, RunSummary, Saved, Spend, Start},
+    model::{
+        Action, Assessment, Decision, Event, Record, Rule, RunSummary, Saved, Spend, Start,
+        TokenCount,
+    },
     secrets::Redacted,
 };
 
@@ -143,6 +146,14 @@ impl Timeline {
             Event::Spent(spend) => Some(*spend),
             _ => None,
         })
+    }
+
+    pub fn token_count(&self) -> TokenCount {
+        let last = self.last(|event| match event {
+            Event::TokensCounted(count) => Some(*count),
+            _ => None,
+        });
+        last.unwrap_or_default()
     }
 
     /// When there was first a changed file, a commit or an ended turn. `u64::MAX` is never.
