@@ -1,0 +1,73 @@
+//! Counts a run's tokens by role, and passes the news of each call on to the supervisor.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::mpsc;
+
+use crate::model::{Event, ProviderError, Role, TokenCount};
+
+/// The run's account of tokens. Every run has one, with or without a gateway.
+pub struct Ledger {
+    limit: Option<u64>,
+    count: Mutex<TokenCount>,
+    sender: mpsc::UnboundedSender<Event>,
+    receiver: tokio::sync::Mutex<mpsc::UnboundedReceiver<Event>>,
+}
+
+impl Ledger {
+    pub fn new(limit: Option<u64>) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        Self {
+            limit,
+            count: Mutex::default(),
+            sender,
+            receiver: receiver.into(),
+        }
+    }
+
+    /// For a call whose usage is known.
+    pub fn add(&self, role: Role, tokens: u64) {
+        self.change(|count| count.add(role, tokens));
+    }
+
+    /// For a call that used at least `tokens`.
+    pub fn add_at_least(&self, role: Role, tokens: u64) {
+        self.change(|count| {
+            count.add(role, tokens);
+            count.unknown_calls += 1;
+        });
+    }
+
+    /// A judge's errors are in its own results, and say nothing of the worker.
+    pub fn report(&self, role: Role, error: ProviderError) {
+        tracing::debug!("a call of the {role} failed: {}", error.message);
+        if matches!(role, Role::Worker | Role::Verifier) {
+            self.sender.send(Event::ProviderFailed(error)).ok();
+        }
+    }
+
+    pub fn count(&self) -> TokenCount {
+        *self.lock()
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.limit
+            .is_some_and(|limit| self.count().total(0) >= limit)
+    }
+
+    /// Waits for the next count or error. Safe to cancel.
+    pub async fn next_event(&self) -> Option<Event> {
+        self.receiver.lock().await.recv().await
+    }
+
+    /// The event is sent under the lock, so that the totals arrive in order.
+    fn change(&self, change: impl FnOnce(&mut TokenCount)) {
+        let mut count = self.lock();
+        change(&mut count);
+        self.sender.send(Event::TokensCounted(*count)).ok();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, TokenCount> {
+        self.count.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
