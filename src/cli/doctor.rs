@@ -85,12 +85,12 @@ fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, exec, &Baseline::default())?;
     let objects = repo.objects()?;
     let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?;
-    let sources = AgentInstructions::read(&repo)?.sources;
-    let names: Vec<_> = sources.into_iter().map(|(name, _)| name).collect();
+    let instructions = AgentInstructions::read(&repo)?;
+    let names = instructions.names();
     let rules = if names.is_empty() {
         "no rule file".into()
     } else {
-        format!("rules in {}", names.join(" and "))
+        format!("rules in {}", text::head(&names.join(" and "), 300))
     };
     Ok(format!(
         "{} at {}, {} uncommitted, {rules}",

@@ -92,7 +92,7 @@ fn prepare(args: &Args) -> Result<Prepared> {
     };
     let repo = Repo::open(checkout, &local::exec_env(), &baseline)?;
     let work = repo.capture()?;
-    let rules = AgentInstructions::read(&repo)?.text;
+    let rules = AgentInstructions::read(&repo)?;
     let mut variables = Variables::of_process();
     variables.add_secrets(ignored::env_secrets(&repo)?);
     let redactor = variables.redactor();

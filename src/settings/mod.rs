@@ -17,6 +17,7 @@ pub use self::{
     file::{FILE, FILE_LIMIT, read_file},
     given::{Given, Layer},
     load::{JOB_LIMIT, load},
+    path_list::PathList,
     sources::Sources,
     suggestion::unknown_name,
     table::{Scope, Settings, Spec},

@@ -5,6 +5,7 @@ use globset::{GlobBuilder, GlobSet};
 
 /// Patterns as `.gitignore` has them: the last one that matches a file, or a directory above it,
 /// decides. Unlike there, letter case is ignored, and `!` also works inside a listed directory.
+#[derive(Clone, Debug)]
 pub struct PathList {
     globs: GlobSet,
     /// For each of `globs`.
@@ -13,7 +14,7 @@ pub struct PathList {
 
 impl PathList {
     /// `setting` is the name to give in an error.
-    pub(super) fn new(setting: &str, patterns: &[String]) -> Result<Self> {
+    pub fn new(setting: &str, patterns: &[String]) -> Result<Self> {
         let (mut globs, mut is_negated) = (GlobSet::builder(), Vec::new());
         for written in patterns.iter().filter(|it| !it.starts_with('#')) {
             for glob in globs_for(written.strip_prefix('!').unwrap_or(written)) {

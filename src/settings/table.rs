@@ -122,6 +122,8 @@ settings! {
     /// Lets the agent run any command. On by default in the action. Off leaves the agent's own
     /// permission rules in force, with edits allowed.
     full_access: bool = "false", FlagOrInput;
+    /// Keeps the model key from the agent, behind a proxy that counts tokens. On by default in the action.
+    gateway: bool = "false", FlagOrInput;
     /// Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an
     /// input it is relative to the workspace, so it also finds a checkout that was made with `path`.
     working_directory: Option<String> = "", Anywhere;
@@ -139,7 +141,7 @@ settings! {
     /// the action. The broken code runs with the worker's rights.
     mutation_seconds: Seconds = "0", Anywhere;
     /// Paths that the work may not change without a person, written as in `.gitignore`.
-    protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md", Anywhere;
+    protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md, GEMINI.md, .claude/, !.claude/worktrees/, .codex/, .gemini/, .opencode/, .pi/, .mcp.json, opencode.json, opencode.jsonc", Anywhere;
     /// If set, the only paths that the work may change without a person, written as in `.gitignore`.
     allowed_paths: Vec<String> = "", Anywhere;
     /// Lets a run that changes nothing FINISH without a verifier, if `verify` passes.
@@ -180,7 +182,7 @@ settings! {
     timeout_minutes: f64 = "120", Anywhere;
     /// The most that workers and verifiers may cost, all attempts together.
     max_cost_usd: Option<f64> = "", Anywhere;
-    /// The most tokens that workers and verifiers may use, all attempts together.
+    /// The most tokens that the run may use: its workers, verifiers, judge and writer together.
     max_tokens: Option<u64> = "", Anywhere;
     /// How many times a worker that ended its turn may be sent back.
     max_resumes: u64 = "5", Anywhere;

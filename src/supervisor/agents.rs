@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::context::RunContext;
 use crate::{
     evidence,
-    model::{AgentError, Event, VerifierRun, VerifierVerdict},
+    model::{AgentError, Event, ProviderError, VerifierRun, VerifierVerdict},
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     repo::Care,
     secrets::{Redacted, Redactor},
@@ -106,6 +106,8 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
         order.time_left_ms,
         order.failing_baseline.as_ref(),
     );
+    let rules = &context.rules;
+    let job = brief::with_rules(job, &rules.general(), &rules.scoped_names());
     match &order.prompt {
         Prompt::Job => job,
         Prompt::Continued => brief::continued(&job),
@@ -177,22 +179,31 @@ async fn run_turn(
     let TurnChannels { controls, events } = channels;
     let events = &events;
     let report = |activity| async move {
-        if let Some(event) = event_for(activity, request, allowance, &context.redactor) {
+        if let Some(event) = event_for(activity, request, allowance, context) {
             events.send(Ok(event)).await.ok();
         }
     };
     agent.run(request, controls, report).await
 }
 
-/// Of a verifier's activity, only what it spends is recorded.
+/// Of a verifier's activity, only what it spends and its provider's errors are recorded.
 fn event_for(
     activity: Activity,
     request: &Request,
     allowance: Allowance,
-    redactor: &Redactor,
+    context: &RunContext,
 ) -> Option<Event> {
+    let redactor = &context.redactor;
     Some(match activity {
         Activity::Spent(spent_here) => Event::Spent(allowance.run_total(spent_here)),
+        // The gateway has reported it already. Only the agent knows of a subscription's reset.
+        Activity::ProviderFailed {
+            resets_in: None, ..
+        } if context.worker.has_called_gateway() => return None,
+        Activity::ProviderFailed { message, resets_in } => Event::ProviderFailed(ProviderError {
+            message: shortened(redactor, &message, OUTPUT_KEPT),
+            lifts_in_ms: resets_in.and_then(|wait| wait.as_millis().try_into().ok()),
+        }),
         _ if request.role != AgentRole::Worker => return None,
         Activity::Conversation(id) => Event::ConversationOpened {
             turn: request.turn,
@@ -220,6 +231,10 @@ fn event_for(
             ))
         }
         Activity::SteerDelivered => Event::SteerDelivered,
+        Activity::Notice(kind, text) => Event::Notice {
+            kind,
+            text: shortened(redactor, &text, WORKER_ERROR_KEPT),
+        },
     })
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::deliver::Deliver;
 use crate::{
     evidence::{Inspector, Project, Proposal},
+    gateway::Ledger,
     judge::Judge,
     logging,
     model::{Continues, FORMAT, Mode, Start, TreeId, TreeState},
@@ -48,6 +49,8 @@ pub struct RunContext {
     pub(super) settings: Settings,
     pub(super) worker: Worker,
     pub(super) judge: Judge,
+    pub(super) ledger: Arc<Ledger>,
+    pub(super) rules: AgentInstructions,
     pub(super) inspector: Inspector,
     pub(super) redactor: Redactor,
     pub(super) delivery: Option<Arc<dyn Deliver>>,
@@ -56,22 +59,14 @@ pub struct RunContext {
 impl RunContext {
     /// An error is one of the settings or the set-up.
     pub fn new(options: RunOptions) -> Result<Self> {
-        let RunOptions {
-            session,
-            settings,
-            mut variables,
-            exec,
-            mode,
-            continues,
-            set_up_on,
-            delivery,
-            proposal,
-        } = options;
-        let session = Arc::new(session);
+        let (settings, exec, mode) = (options.settings, options.exec, options.mode);
+        let mut variables = options.variables;
+        let session = Arc::new(options.session);
         let repo = &session.repo;
         let root = &repo.checkout.root;
         let redactor = learn_secrets(&session, &mut variables)?;
-        let worker = Worker::new(&settings, &exec, &variables);
+        let ledger = Arc::new(Ledger::new(settings.max_tokens));
+        let worker = Worker::behind_gateway(&settings, &exec, &variables, &ledger)?;
         let dir = settings.require_working_dir(root)?;
         let agent = mode.allows_worker().then_some(&worker);
         if let Some(agent) = agent {
@@ -91,24 +86,25 @@ impl RunContext {
             started_at: jiff::Timestamp::now(),
             base: repo.base.clone(),
             start_tree: repo.start_tree.clone(),
-            rules: redactor.clean(&rules.text).truncate_middle(RULES_KEPT),
+            rules: redactor.clean(&rules.general()).truncate_middle(RULES_KEPT),
             judge: judge.info.clone(),
             worker: worker.capabilities(),
+            keys: worker.keys(),
             mode,
-            continues,
+            continues: options.continues,
             questions,
             settings: settings.to_record(&redactor)?,
         };
         let project = Project {
             repo: repo.clone(),
             settings: settings.clone(),
-            rules,
+            rules: rules.clone(),
             exec,
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
-            set_up_on,
-            proposal,
+            set_up_on: options.set_up_on,
+            proposal: options.proposal,
         };
         let inspector = Inspector::new(project);
         if start.mode.allows_worker() {
@@ -120,9 +116,11 @@ impl RunContext {
             settings,
             worker,
             judge,
+            ledger,
+            rules,
             inspector,
             redactor,
-            delivery,
+            delivery: options.delivery,
         })
     }
 

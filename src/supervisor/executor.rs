@@ -106,9 +106,11 @@ impl Executor {
     /// Waits for the next result. An error is Foreman's own failure. Safe to cancel.
     pub async fn next_event(&mut self) -> Result<Event> {
         loop {
-            // A task's result comes first, so that a flood of output cannot hold it back.
+            // A task's result comes before activity, so that a flood of output cannot hold it back.
             tokio::select! {
                 biased;
+                // Before a turn's end, which a count or an error may explain.
+                Some(event) = self.context.ledger.next_event() => return Ok(event),
                 Some(joined) = self.tasks.join_next() => match joined {
                     Ok(result) => return result,
                     Err(error) if error.is_panic() => return Err(error.into()),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::context::RunContext;
 use crate::{
     judge::{CheckResults, QuestionPrompt},
-    model::{Assessment, Event, QuestionId, ReplyCheck, TreeState, TurnId},
+    model::{Assessment, Event, QuestionId, ReplyCheck, Role, TreeState, TurnId},
     observe::Snapshot,
     policy::{AssessmentOrder, InstructionOrder, RecentActivity},
     repo::Care,
@@ -17,12 +17,16 @@ use crate::{
 
 pub(super) async fn check_job(context: Arc<RunContext>) -> Result<Event> {
     let start = &context.start;
-    Ok(Event::JobChecked(
-        context
-            .judge
-            .check_job(&start.settings.job, &start.rules)
-            .await,
-    ))
+    let judge = &context.judge;
+    let judgement = judge.check_job(&start.settings.job, &start.rules).await;
+    count(&context, Role::Judge, judgement.tokens);
+    Ok(Event::JobChecked(judgement))
+}
+
+fn count(context: &RunContext, role: Role, tokens: Option<u64>) {
+    if let Some(tokens) = tokens {
+        context.ledger.add(role, tokens);
+    }
 }
 
 pub(super) async fn check_reply(
@@ -35,6 +39,7 @@ pub(super) async fn check_reply(
         .judge
         .check_reply(&context.start.settings.job, &reply, also_ask)
         .await;
+    count(&context, Role::Judge, judgement.tokens);
     Ok(Event::ReplyChecked(ReplyCheck { turn, judgement }))
 }
 
@@ -43,14 +48,15 @@ pub(super) async fn write_instruction(
     order: InstructionOrder,
 ) -> Result<Event> {
     let job = &context.start.settings.job;
-    let instruction = context
+    let written = context
         .judge
         .writer
         .write(job, &order.activity, &order.reply, order.work_left)
         .await;
+    count(&context, Role::Writer, written.tokens);
     Ok(Event::InstructionWritten {
         turn: order.turn,
-        instruction,
+        instruction: written.instruction,
     })
 }
 
@@ -83,6 +89,7 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
         .judge
         .ask(&|budget| snapshot.render(budget), &questions, results)
         .await;
+    count(&context, Role::Judge, judgement.tokens);
     Ok(Event::Assessed(Assessment {
         request,
         turn,
@@ -100,7 +107,7 @@ async fn take_snapshot(
         let start = &context.start;
         Snapshot::new(
             &start.settings.job,
-            &start.rules,
+            &context.rules,
             recent,
             context.repo(),
             &work,

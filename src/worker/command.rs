@@ -25,8 +25,10 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
         reports_tokens: false,
     },
     uses_variable: is_model_variable,
-    provider: Provider::Other,
+    cloud_switches: &[],
+    provider: Provider::Unknown,
     small_model: |_| None,
+    files: &[],
     command,
     start,
 };
@@ -36,6 +38,7 @@ fn command(launch: &Launch) -> Command {
         settings,
         exec,
         request,
+        ..
     } = launch;
     let role = match request.role {
         AgentRole::Worker => "worker",

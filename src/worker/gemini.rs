@@ -9,7 +9,7 @@ use super::{
     request::AgentRole,
     spec::{AgentSpec, Provider},
 };
-use crate::{model::Capabilities, settings::credentials::GEMINI_KEY};
+use crate::{model::Capabilities, providers::Cloud, settings::credentials::GEMINI_KEY};
 
 const PACKAGE: Package = Package {
     program: "gemini",
@@ -27,8 +27,10 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
         reports_tokens: true,
     },
     uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
-    provider: Provider::Other,
+    cloud_switches: &[("GOOGLE_GENAI_USE_VERTEXAI", Cloud::Google)],
+    provider: Provider::Google,
     small_model: |variables| variables.get(GEMINI_KEY).map(|_| "flash"),
+    files: &[],
     command,
     start: acp::start,
 };
@@ -38,6 +40,7 @@ fn command(launch: &Launch) -> Command {
         settings,
         exec,
         request,
+        ..
     } = launch;
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("--acp");

@@ -6,16 +6,18 @@ use anyhow::{Result, bail, ensure};
 use tokio::sync::mpsc;
 
 use super::{
+    access::ModelAccess,
     activity::{Activity, TurnResult},
     driver,
     launch::Launch,
     package::Package,
     registry,
-    request::{Control, Request},
+    request::{AgentRole, Control, Request},
     spec::AgentSpec,
 };
 use crate::{
-    model::Capabilities,
+    gateway::{Gateway, Ledger},
+    model::{AgentError, Capabilities, KeyHolders, Role},
     process::ExecEnv,
     settings::{Settings, Variables},
     temp_dir::TempDir,
@@ -27,24 +29,71 @@ use crate::{
 pub struct Worker {
     spec: &'static AgentSpec,
     settings: Arc<Settings>,
+    access: ModelAccess,
     exec: ExecEnv,
+    keys: KeyHolders,
+    gateway: Option<Arc<Gateway>>,
+    /// Whether the gateway counts its tokens.
+    is_metered: bool,
 }
+
+const WENT_AROUND_THE_GATEWAY: &str = "The agent never called Foreman's gateway, so its own configuration names \
+    another address, where a dummy key is of no use. Put that address in the provider's variable, such as \
+    OPENAI_BASE_URL, or set `gateway` to false.";
 
 impl Worker {
     /// Adds this agent's own variables to `exec`. In the action, that is how it gets its key.
     pub fn new(settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
         let spec = registry::spec(settings.worker);
+        let access = ModelAccess::new(spec, settings, variables);
         let mut exec = exec.clone();
         for (name, value) in variables.iter() {
-            if (spec.uses_variable)(name) && !value.is_empty() {
+            if access.uses_variable(name) && !value.is_empty() {
                 exec.set(name, value);
             }
         }
         Self {
             spec,
             settings: Arc::new(settings.clone()),
+            keys: KeyHolders {
+                gateway: Vec::new(),
+                worker: credentials_in(&exec, &access),
+            },
+            is_metered: settings.gateway && access.is_served_by_gateway(variables),
+            access,
             exec,
+            gateway: None,
         }
+    }
+
+    /// As [`Self::new`], and with a running gateway if the settings ask for one and it has a key to hold.
+    pub fn behind_gateway(
+        settings: &Settings,
+        exec: &ExecEnv,
+        variables: &Variables,
+        ledger: &Arc<Ledger>,
+    ) -> Result<Self> {
+        let mut worker = Self::new(settings, exec, variables);
+        let access = &worker.access;
+        if !settings.gateway || !access.can_use_gateway() {
+            return Ok(worker);
+        }
+        let uses = |name: &str| access.uses_variable(name);
+        let Some(gateway) = Gateway::start(variables, uses, ledger.clone())? else {
+            return Ok(worker);
+        };
+        let mut seen = worker.exec.clone();
+        gateway.point_at(&mut seen, Role::Worker);
+        // `verify` runs the worker's code, so what it is given is the worker's too.
+        let mut hidden = gateway.keys();
+        hidden.retain(|name| exec.get(name).is_none());
+        hidden.iter().for_each(|name| seen.unset(name));
+        worker.keys = KeyHolders {
+            gateway: hidden.into_iter().map(String::from).collect(),
+            worker: credentials_in(&seen, access),
+        };
+        worker.gateway = Some(Arc::new(gateway));
+        Ok(worker)
     }
 
     /// The same agent, with the values that `exec` gives to its variables.
@@ -62,16 +111,66 @@ impl Worker {
         controls: mpsc::UnboundedReceiver<Control>,
         report: impl Fn(Activity) -> F,
     ) -> TurnResult {
+        let mut exec = self.exec.clone();
+        if let Some(gateway) = &self.gateway {
+            let role = match request.role {
+                AgentRole::Worker => Role::Worker,
+                AgentRole::Verifier(_) => Role::Verifier,
+                AgentRole::Judge { .. } => Role::Judge,
+            };
+            gateway.point_at(&mut exec, role);
+        }
+        let files = match self.write_files() {
+            Ok(files) => files,
+            Err(error) => {
+                let message = format!("The agent could not be started: {error:#}");
+                return TurnResult::Failed(AgentError::Setup, message);
+            }
+        };
         let launch = Launch {
             settings: &self.settings,
-            exec: &self.exec,
+            exec: &exec,
             request,
+            files_dir: files.as_ref().map_or(Path::new(""), TempDir::path),
         };
-        driver::run(self.spec, &launch, controls, report).await
+        match driver::run(self.spec, &launch, controls, report).await {
+            TurnResult::Failed(fault @ AgentError::Credentials, message)
+                if self.is_metered && !self.has_called_gateway() =>
+            {
+                TurnResult::Failed(fault, format!("{message}\n\n{WENT_AROUND_THE_GATEWAY}"))
+            }
+            result => result,
+        }
+    }
+
+    /// For each turn afresh, so that a worker cannot change what a verifier loads.
+    fn write_files(&self) -> Result<Option<TempDir>> {
+        if self.spec.files.is_empty() {
+            return Ok(None);
+        }
+        let dir = TempDir::new("agent")?;
+        for (name, content) in self.spec.files {
+            fs_err::write(dir.path().join(name), content)?;
+        }
+        self.exec.own(dir.path())?;
+        Ok(Some(dir))
     }
 
     pub fn capabilities(&self) -> Capabilities {
-        self.spec.capabilities
+        let own = self.spec.capabilities;
+        Capabilities {
+            reports_tokens: own.reports_tokens || self.is_metered,
+            ..own
+        }
+    }
+
+    pub fn keys(&self) -> KeyHolders {
+        self.keys.clone()
+    }
+
+    /// If so, the gateway has counted its tokens and reported its provider's errors.
+    pub fn has_called_gateway(&self) -> bool {
+        self.gateway.as_ref().is_some_and(|it| it.calls() > 0)
     }
 
     /// Whether the agent can be run with no tools.
@@ -155,8 +254,17 @@ impl Worker {
         );
         ensure!(
             capabilities.reports_tokens || settings.max_tokens.is_none(),
-            "the `{worker}` worker reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`"
+            "the `{worker}` worker reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`, or the `gateway` with a provider that it serves"
         );
         Ok(())
     }
+}
+
+fn credentials_in(exec: &ExecEnv, access: &ModelAccess) -> Vec<String> {
+    let variables = exec.env.iter();
+    let variables = variables.filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+    variables
+        .filter(|(name, value)| access.is_credential(name, value))
+        .map(|(name, _)| name.to_owned())
+        .collect()
 }

@@ -1,13 +1,17 @@
 //! What an adapter is given to start a turn.
 
+use std::path::Path;
+
 use super::request::{AgentRole, Request};
-use crate::{process::ExecEnv, settings::Settings};
+use crate::{process::ExecEnv, providers::Provider, settings::Settings};
 
 /// The inputs from which an adapter builds its command line and its first messages.
 pub(super) struct Launch<'a> {
     pub settings: &'a Settings,
     pub exec: &'a ExecEnv,
     pub request: &'a Request,
+    /// Holds the files that the agent's spec asks for.
+    pub files_dir: &'a Path,
 }
 
 impl Launch<'_> {
@@ -17,6 +21,12 @@ impl Launch<'_> {
             AgentRole::Judge { model } => model.as_deref(),
             AgentRole::Worker | AgentRole::Verifier(_) => self.settings.model.as_deref(),
         }
+    }
+
+    /// The gateway's or the user's base URL for `provider`, without the API's version.
+    pub fn base_url(&self, provider: &Provider) -> Option<&str> {
+        let url = self.exec.get(provider.url_variable)?.to_str()?;
+        Some(provider.without_version(url))
     }
 
     /// The user's `worker-args`. A verifier or a judge gets only `provider_options` and their

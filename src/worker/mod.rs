@@ -13,6 +13,7 @@
 
 pub mod brief;
 
+mod access;
 mod activity;
 mod driver;
 mod handle;

@@ -38,7 +38,7 @@ pub fn provider(settings: &Settings, variables: &Variables) -> Option<JudgeKind>
         Provider::ByModelName if model.is_empty() => anthropic.or(openai),
         Provider::ByModelName if starts_with_any(&model, ANTHROPIC_MODEL_PREFIXES) => anthropic,
         Provider::ByModelName if starts_with_any(&model, OPENAI_MODEL_PREFIXES) => openai,
-        Provider::ByModelName | Provider::Other => None,
+        Provider::ByModelName | Provider::Google | Provider::Unknown => None,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{launch::Launch, outbox::Outbox, package::Package, protocol::Protocol};
-use crate::{model::Capabilities, settings::Variables};
+use crate::{model::Capabilities, providers::Cloud, settings::Variables};
 
 /// The whole description of one agent.
 pub(super) struct AgentSpec {
@@ -12,22 +12,27 @@ pub(super) struct AgentSpec {
     pub capabilities: Capabilities,
     /// Whether the agent needs the environment variable of this name to reach its model.
     pub uses_variable: fn(&str) -> bool,
+    /// The variables that turn the agent to a cloud's sign-in.
+    pub cloud_switches: &'static [(&'static str, Cloud)],
     pub provider: Provider,
     /// A cheap model for when the agent acts as the judge. `None` means the worker's own model.
     pub small_model: fn(&Variables) -> Option<&'static str>,
+    /// Files that the agent needs on disk, as names and contents.
+    pub files: &'static [(&'static str, &'static str)],
     /// Builds the process for one turn.
     pub command: fn(&Launch) -> Command,
     /// Sends the first messages, and returns the protocol that handles the rest of the turn.
     pub start: fn(&Launch, &mut Outbox) -> Box<dyn Protocol>,
 }
 
-/// The provider of an agent's model, as far as a judge could use the same one.
+/// The provider of an agent's model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Provider {
     Anthropic,
     OpenAi,
     /// The agent works with many, and the setting `model` tells which.
     ByModelName,
-    /// One that no judge can call, or one that is not known.
-    Other,
+    Google,
+    /// The agent is the user's own.
+    Unknown,
 }

@@ -22,8 +22,10 @@ pub const SPEC: AgentSpec = AgentSpec {
         reports_tokens: false,
     },
     uses_variable: is_model_variable,
-    provider: Provider::Other,
+    cloud_switches: &[],
+    provider: Provider::Unknown,
     small_model: |_| None,
+    files: &[],
     command,
     start: protocol::start,
 };

@@ -5,6 +5,7 @@ use std::process::Command;
 use super::protocol;
 use crate::{
     model::Capabilities,
+    providers::Cloud,
     worker::{
         launch::Launch,
         package::Package,
@@ -28,8 +29,14 @@ pub const SPEC: AgentSpec = AgentSpec {
         reports_tokens: true,
     },
     uses_variable: |name| name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_CODE_"),
+    cloud_switches: &[
+        ("CLAUDE_CODE_USE_BEDROCK", Cloud::Aws),
+        ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
+        ("CLAUDE_CODE_USE_FOUNDRY", Cloud::Azure),
+    ],
     provider: Provider::Anthropic,
     small_model: |_| Some("haiku"),
+    files: &[],
     command,
     start: protocol::start,
 };

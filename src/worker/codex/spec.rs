@@ -27,8 +27,10 @@ pub const SPEC: AgentSpec = AgentSpec {
         reports_tokens: true,
     },
     uses_variable: |name| name.starts_with("OPENAI_") || name.starts_with("CODEX_"),
+    cloud_switches: &[],
     provider: Provider::OpenAi,
     small_model: |_| Some("gpt-6-luna"),
+    files: &[],
     command,
     start: protocol::start,
 };
@@ -37,6 +39,8 @@ pub const SPEC: AgentSpec = AgentSpec {
 fn command(launch: &Launch) -> Command {
     let mut command = launch.exec.command(PACKAGE.program, &launch.request.dir);
     command.arg("app-server");
+    // A login shell reads /etc/profile, which resets `PATH` on Debian.
+    command.args(["-c", "allow_login_shell=false"]);
     command.args(launch.user_args(&["-c", "--config"]));
     command
 }

@@ -1,4 +1,4 @@
-//! What the agents' specs tell the judge.
+//! What the agents' specs tell the judge, and which variables each agent gets.
 
 use crate::{
     model::{JudgeKind, WorkerKind},
@@ -7,7 +7,11 @@ use crate::{
         Settings, Variables,
         credentials::{ANTHROPIC_KEY, GEMINI_KEY, OPENAI_KEY},
     },
-    worker::{handle::Worker, registry::provider},
+    worker::{
+        access::ModelAccess,
+        handle::Worker,
+        registry::{provider, spec},
+    },
 };
 
 fn settings(worker: WorkerKind, model: Option<&str>) -> Settings {
@@ -64,5 +68,49 @@ fn the_small_model_falls_back_on_the_workers() {
             &variables,
         );
         assert_eq!(worker.small_model(&variables).as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn a_clouds_variables_pass_only_when_it_is_chosen() {
+    use WorkerKind::{Claude, Gemini, OpenCode, Pi};
+    let all = "AWS_SECRET_ACCESS_KEY CLOUD_ML_REGION GOOGLE_API_KEY AZURE_API_KEY GROQ_API_KEY ZAI_API_KEY TYPESAFE_API_KEY";
+    for (worker, model, switch, expected, is_served) in [
+        (Claude, "", "", "", true),
+        (
+            Claude,
+            "",
+            "CLAUDE_CODE_USE_BEDROCK",
+            "AWS_SECRET_ACCESS_KEY",
+            false,
+        ),
+        (
+            Claude,
+            "",
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLOUD_ML_REGION GOOGLE_API_KEY",
+            false,
+        ),
+        (
+            Gemini,
+            "",
+            "GOOGLE_GENAI_USE_VERTEXAI",
+            "CLOUD_ML_REGION GOOGLE_API_KEY",
+            false,
+        ),
+        (Pi, "anthropic/a", "", "GROQ_API_KEY", true),
+        (Pi, "zai/a", "", "GROQ_API_KEY ZAI_API_KEY", false),
+        (Pi, "typesafe/a", "", "GROQ_API_KEY", false),
+        (OpenCode, "azure/a", "", "AZURE_API_KEY GROQ_API_KEY", false),
+    ] {
+        let mut variables = keys(&[ANTHROPIC_KEY]);
+        variables.set(switch, "1");
+        let access = ModelAccess::new(spec(worker), &settings(worker, Some(model)), &variables);
+        let passed: Vec<_> = all
+            .split(' ')
+            .filter(|it| access.uses_variable(it))
+            .collect();
+        assert_eq!(passed.join(" "), expected, "{worker} {model} {switch}");
+        assert_eq!(access.is_served_by_gateway(&variables), is_served);
     }
 }

@@ -1,0 +1,67 @@
+//! How an agent reaches its model, and which variables it needs for that.
+
+use super::spec::{AgentSpec, Provider};
+use crate::{
+    providers::{Cloud, MODEL_PROVIDERS, is_key_of_another_provider, names_a_credentials_file},
+    secrets::{self, Source},
+    settings::{Settings, Variables, credentials::is_foremans_alone},
+};
+
+/// An agent, with the model and the cloud that the user chose for it.
+#[derive(Clone)]
+pub(super) struct ModelAccess {
+    spec: &'static AgentSpec,
+    model: String,
+    cloud: Option<Cloud>,
+}
+
+impl ModelAccess {
+    pub fn new(spec: &'static AgentSpec, settings: &Settings, variables: &Variables) -> Self {
+        let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
+        let cloud = match spec.provider {
+            Provider::ByModelName => Cloud::of_model(&model),
+            _ => Cloud::switched_on(spec.cloud_switches, variables),
+        };
+        Self { spec, model, cloud }
+    }
+
+    pub fn uses_variable(&self, name: &str) -> bool {
+        let is_another_providers_key = self.spec.provider == Provider::ByModelName
+            && is_key_of_another_provider(name, &self.model)
+            && !is_foremans_alone(name);
+        (self.spec.uses_variable)(name)
+            || self.cloud.is_some_and(|cloud| cloud.uses_variable(name))
+            || is_another_providers_key
+    }
+
+    /// Whether the variable is, holds or leads to a credential for the agent's model.
+    pub fn is_credential(&self, name: &str, value: &str) -> bool {
+        let is_a_key = MODEL_PROVIDERS
+            .iter()
+            .any(|provider| provider.key_variables.contains(&name));
+        self.uses_variable(name)
+            && !value.trim().is_empty()
+            && (is_a_key
+                || names_a_credentials_file(name)
+                || !secrets::in_variable(name, value, Source::Environment).is_empty())
+    }
+
+    /// An agent of the user's own might ignore the gateway's address.
+    pub fn can_use_gateway(&self) -> bool {
+        self.spec.provider != Provider::Unknown
+    }
+
+    /// Whether a gateway would see the calls to the model that the user chose.
+    pub fn is_served_by_gateway(&self, variables: &Variables) -> bool {
+        let named = match self.spec.provider {
+            Provider::ByModelName => self.model.split_once('/').map(|(provider, _)| provider),
+            _ => None,
+        };
+        let has_key = MODEL_PROVIDERS
+            .iter()
+            .filter(|provider| named.is_none_or(|name| name == provider.name))
+            .flat_map(|provider| provider.key_variables)
+            .any(|key| self.uses_variable(key) && variables.get(key).is_some());
+        has_key && self.can_use_gateway() && self.cloud.is_none()
+    }
+}
