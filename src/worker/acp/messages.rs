@@ -24,6 +24,24 @@ pub struct CallResult {
     pub stop_reason: Option<StopReason>,
     /// From `session/prompt`.
     pub usage: Lenient<Usage>,
+    /// From `session/new` and `session/load`.
+    config_options: Lenient<Vec<Lenient<ConfigOption>>>,
+}
+
+impl CallResult {
+    /// The session's model, if the agent says.
+    pub fn model(&self) -> Option<&str> {
+        let mut options = self.config_options.get()?.iter().filter_map(Lenient::get);
+        Some(&options.find(|option| option.id == "model")?.current_value)
+    }
+}
+
+/// One setting of a session.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ConfigOption {
+    id: String,
+    current_value: String,
 }
 
 /// The optional parts of the protocol that an agent supports.
@@ -39,6 +57,7 @@ pub struct AgentCapabilities {
 pub enum StopReason {
     Cancelled,
     MaxTokens,
+    MaxTurnRequests,
     #[serde(other)]
     Other,
 }

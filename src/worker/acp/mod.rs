@@ -9,4 +9,7 @@ mod protocol;
 mod spec;
 mod tool_call;
 
-pub(super) use self::{protocol::start, spec::SPEC};
+pub(super) use self::{
+    protocol::{start, start_checking_model},
+    spec::SPEC,
+};

@@ -31,7 +31,7 @@ impl AllowedTools {
         Some(option.option_id)
     }
 
-    fn allows(self, tool_kind: Option<&str>) -> bool {
+    pub fn allows(self, tool_kind: Option<&str>) -> bool {
         match self {
             Self::All => true,
             Self::Only(kinds) => tool_kind.is_some_and(|kind| kinds.contains(&kind)),

@@ -16,10 +16,10 @@ use super::{
     tool_call::ToolCall,
 };
 use crate::{
-    model::{AgentError, Spend},
+    model::{AgentError, NoticeKind, Spend},
     process::Tail,
     worker::{
-        json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError, SkipLog},
+        json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError},
         launch::Launch,
         outbox::Outbox,
         protocol::{Protocol, escape_slash_command},
@@ -31,10 +31,23 @@ use crate::{
 /// ACP's error code for an agent that needs a login or a key.
 const AUTH_REQUIRED: i64 = -32000;
 
+/// Is given the model that a session would use, and says what is wrong with it.
+type ModelCheck = Box<dyn Fn(&str) -> Result<(), String> + Send>;
+
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
+    start_checking_model(launch, out, Box::new(|_| Ok(())))
+}
+
+/// No prompt is sent if the session's model fails `check_model`.
+pub fn start_checking_model(
+    launch: &Launch,
+    out: &mut Outbox,
+    check_model: ModelCheck,
+) -> Box<dyn Protocol> {
     let request = launch.request;
     let mut client = Client {
         lines: JsonLines::default(),
+        check_model,
         allowed_tools: AllowedTools::new(launch),
         dir: request.dir.to_string_lossy().into(),
         session_id: request
@@ -80,6 +93,7 @@ impl Method {
 /// The state of one turn's exchange with an ACP agent.
 struct Client {
     lines: JsonLines,
+    check_model: ModelCheck,
     allowed_tools: AllowedTools,
     dir: String,
     session_id: Option<Id>,
@@ -161,7 +175,7 @@ impl Client {
                 Err(error) => out.log().skip("session/update", error),
             },
             (Some("session/request_permission"), id) => {
-                let outcome = match self.choose_permission(line, out.log()) {
+                let outcome = match self.choose_permission(line, out) {
                     Some(option) => json!({"outcome": "selected", "optionId": option}),
                     None => json!({"outcome": "cancelled"}),
                 };
@@ -181,7 +195,8 @@ impl Client {
     }
 
     /// `None` cancels the request.
-    fn choose_permission(&self, line: &Line, log: &mut SkipLog) -> Option<Id> {
+    fn choose_permission(&self, line: &Line, out: &mut Outbox) -> Option<Id> {
+        let log = out.log();
         let params = match line.parse::<Call<PermissionParams>>() {
             Ok(call) => call.params,
             Err(error) => {
@@ -197,8 +212,13 @@ impl Client {
             .into_iter()
             .filter_map(|option| option.optional("permission option", log))
             .collect();
-        self.allowed_tools
-            .choose(kind.as_deref().or(earlier_kind), options)
+        let kind = kind.as_deref().or(earlier_kind);
+        if !self.allowed_tools.allows(kind) {
+            let title = call.title.or_default("tool title", log);
+            let text = format!("{}: {title}", kind.unwrap_or("other"));
+            out.notice(NoticeKind::DeniedTool, text);
+        }
+        self.allowed_tools.choose(kind, options)
     }
 
     fn on_response(&mut self, method: Method, line: &Line, out: &mut Outbox) {
@@ -236,6 +256,13 @@ impl Client {
     }
 
     fn on_session_opened(&mut self, result: CallResult, out: &mut Outbox) {
+        if let Some(model) = result.model() {
+            tracing::debug!("the session's model is {model}");
+            if let Err(problem) = (self.check_model)(model) {
+                out.fail(AgentError::Setup, problem);
+                return;
+            }
+        }
         // An agent that has only one session may give it no id.
         let new_id = result.session_id.unwrap_or(Id::Text(String::new()));
         let id = self.session_id.get_or_insert(new_id);
@@ -264,6 +291,11 @@ impl Client {
             Some(StopReason::MaxTokens) => {
                 let message = "The agent reached its limit of tokens.";
                 out.fail(AgentError::Overflow, message.into());
+            }
+            Some(StopReason::MaxTurnRequests) => {
+                let notice = "The agent reached its limit of steps for one turn.";
+                out.notice(NoticeKind::MaxTurns, notice.into());
+                out.reply(self.reply.text.take());
             }
             Some(StopReason::Other) | None => {
                 let text = self.reply.text.take();
@@ -311,6 +343,9 @@ impl Client {
     fn on_tool_call(&mut self, update: ToolCallUpdate, out: &mut Outbox) {
         self.reply = Reply::default();
         let id = update.id();
+        if let Some(input) = &update.raw_input {
+            out.notice_questions(input);
+        }
         let call = self.tool_calls.entry(id.clone()).or_default();
         call.apply(update, out.log());
         if call.is_pending() {
