@@ -1,6 +1,8 @@
 //! What comes out of a turn, in the same form from every agent.
 
-use crate::model::{AgentError, ConversationId, Spend};
+use std::time::Duration;
+
+use crate::model::{AgentError, ConversationId, NoticeKind, Spend};
 
 /// One thing that an agent did in a turn. It is whole and unredacted, and never holds the
 /// agent's private thinking.
@@ -24,6 +26,13 @@ pub enum Activity {
     Spent(Spend),
     /// A steering message is no longer pending: the model has it, or the agent refused it.
     SteerDelivered,
+    /// A model call failed. The agent may try it again.
+    ProviderFailed {
+        message: String,
+        /// How long until a subscription's limit lifts.
+        resets_in: Option<Duration>,
+    },
+    Notice(NoticeKind, String),
 }
 
 /// The way that a turn ended.

@@ -1,19 +1,19 @@
 //! Where a protocol puts what it wants done.
 
-use std::{collections::HashMap, mem};
+use std::{collections::HashMap, mem, time::Duration};
 
 use serde_json::Value;
 use tracing::debug;
 
 use super::{
     activity::{Activity, TurnResult},
-    json::{ParseError, SkipLog},
+    json::{ParseError, SkipLog, ToolInput},
     package::Package,
     provider_error::classify,
     turn::Progress,
 };
 use crate::{
-    model::{AgentError, ConversationId, Spend},
+    model::{AgentError, ConversationId, NoticeKind, Spend},
     process::Tail,
 };
 
@@ -99,6 +99,30 @@ impl Outbox {
         self.activity.push(Activity::SteerDelivered);
     }
 
+    pub fn provider_failed(&mut self, message: String, resets_in: Option<Duration>) {
+        self.flush_text();
+        self.activity
+            .push(Activity::ProviderFailed { message, resets_in });
+    }
+
+    pub fn notice(&mut self, kind: NoticeKind, text: String) {
+        self.activity.push(Activity::Notice(kind, text));
+    }
+
+    /// Does nothing unless `input` is that of a tool for asking the user.
+    pub fn notice_questions(&mut self, input: &ToolInput) {
+        if let Some(questions) = input.questions() {
+            self.notice(NoticeKind::Question, questions);
+        }
+    }
+
+    /// Reports that the running call `id` was not let through.
+    pub fn tool_blocked(&mut self, kind: NoticeKind, id: &str, why: &str) {
+        let call = self.running_tools.get(id);
+        let call = call.map(|it| format!("{}: {}\n", it.name, it.input));
+        self.notice(kind, call.unwrap_or_default() + why);
+    }
+
     /// Adds to the agent's text. It may stop in the middle of a line.
     pub fn text(&mut self, bytes: &[u8]) {
         self.text.push(bytes);
@@ -166,6 +190,11 @@ impl Outbox {
     /// Gives the reply that counts if the agent does not start again in time.
     pub fn reply_provisionally(&mut self, reply: String) {
         self.progress.push(Progress::ProvisionalReply(reply));
+    }
+
+    /// As [`Self::reply_provisionally`], where only a command that is still running could start it.
+    pub fn reply_beside_commands(&mut self, reply: String) {
+        self.progress.push(Progress::ReplyBesideCommands(reply));
     }
 
     /// A refused steering message is no reason to fail the turn, or to wait any longer.

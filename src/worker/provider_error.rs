@@ -28,7 +28,8 @@ const QUOTA_PHRASES: &[&str] = &[
     "usagelimitexceeded",
     "exceeded your current quota",
     "quota exceeded",
-    "hit your limit",
+    "hit your ",
+    "out of usage credits",
     "weekly limit",
     "session limit",
     "daily quota",
@@ -108,6 +109,13 @@ mod tests {
             classify(Some(429), r#"{"code":"insufficient_quota"}"#),
             AgentError::Quota
         );
+        for limit in [
+            "You've hit your 5-hour limit",
+            "You've hit your Opus limit",
+            "You're out of usage credits",
+        ] {
+            assert_eq!(classify(Some(429), limit), AgentError::Quota);
+        }
         assert_eq!(
             classify(Some(400), "Your credit balance is too low"),
             AgentError::Quota

@@ -19,14 +19,18 @@ use crate::model::AgentError;
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
 /// An agent saves its conversation as it exits.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A command that the agent left running may be a server, which never ends.
+const COMMANDS_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// A protocol's report on how far the turn has come.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Progress {
     /// The agent has ended its turn.
     Ended(TurnResult),
-    /// The agent has replied, but a background task or a steering message may start it again.
+    /// The agent has replied, but a subagent or a steering message may start it again.
     ProvisionalReply(String),
+    /// The agent has replied, and the end of a background command would start it again.
+    ReplyBesideCommands(String),
     /// The agent has started to work, perhaps after a provisional reply.
     Working,
     /// The agent refused a steering message, so that message will not start it again.
@@ -112,11 +116,10 @@ impl Turn {
         match progress {
             Progress::Ended(result) => self.drain(result, now),
             Progress::ProvisionalReply(reply) => {
-                let deadline = match self.state {
-                    TurnState::Provisional { deadline, .. } => deadline,
-                    _ => now + self.timeouts.provisional,
-                };
-                self.state = TurnState::Provisional { reply, deadline };
+                self.hold(reply, now + self.timeouts.provisional);
+            }
+            Progress::ReplyBesideCommands(reply) => {
+                self.hold(reply, now + self.timeouts.provisional.min(COMMANDS_TIMEOUT));
             }
             Progress::Working => self.state = TurnState::Running,
             Progress::SteerRefused => {
@@ -166,6 +169,17 @@ impl Turn {
                 TurnResult::Stopped
             }
         }
+    }
+
+    /// A further provisional reply never makes the wait longer.
+    fn hold(&mut self, reply: String, mut deadline: Instant) {
+        if let TurnState::Provisional {
+            deadline: earlier, ..
+        } = self.state
+        {
+            deadline = deadline.min(earlier);
+        }
+        self.state = TurnState::Provisional { reply, deadline };
     }
 
     fn drain(&mut self, result: TurnResult, now: Instant) {
@@ -250,6 +264,14 @@ mod tests {
         assert_eq!(turn.deadline(), Some(now + PROVISIONAL));
         assert_eq!(turn.on_deadline(), replied("Two."));
         assert_eq!(turn.on_exit(), Some(replied("Two.")));
+    }
+
+    #[test]
+    fn a_server_that_is_left_running_costs_under_a_minute() {
+        let (mut turn, now) = start(None);
+        turn.on_progress(Progress::ReplyBesideCommands("Done.".into()), now);
+        assert_eq!(turn.deadline(), Some(now + SECOND * 45));
+        assert_eq!(turn.on_deadline(), replied("Done."));
     }
 
     #[test]

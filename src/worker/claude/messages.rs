@@ -15,10 +15,12 @@ pub enum Message {
     Assistant(Assistant),
     User(User),
     Result(TurnEnd),
+    RateLimitEvent {
+        rate_limit_info: RateLimit,
+    },
     #[serde(
         rename = "command_lifecycle",
         alias = "control_response",
-        alias = "rate_limit_event",
         alias = "tool_progress"
     )]
     Ignored,
@@ -36,13 +38,24 @@ pub enum System {
     },
     ApiRetry(ApiRetry),
     BackgroundTasksChanged {
-        tasks: Option<Vec<IgnoredAny>>,
+        tasks: Option<Vec<Lenient<BackgroundTask>>>,
+    },
+    PermissionDenied {
+        tool_use_id: Id,
+        message: Lenient<String>,
+    },
+    Informational {
+        content: Lenient<String>,
+        /// A hook has blocked the prompt.
+        prevent_continuation: Option<bool>,
+    },
+    Notification {
+        key: Lenient<String>,
+        text: Lenient<String>,
     },
     ThinkingTokens,
     #[serde(
-        rename = "informational",
-        alias = "permission_denied",
-        alias = "session_state_changed",
+        rename = "session_state_changed",
         alias = "status",
         alias = "task_notification",
         alias = "task_started",
@@ -52,6 +65,31 @@ pub enum System {
     Ignored,
     #[serde(other)]
     Unknown,
+}
+
+/// Something that goes on after the agent has replied.
+#[derive(Deserialize)]
+pub struct BackgroundTask {
+    task_type: String,
+}
+
+impl BackgroundTask {
+    /// Any other is a subagent, or a group of them.
+    pub fn is_a_command(&self) -> bool {
+        self.task_type == "local_bash"
+    }
+}
+
+/// The state of a subscription's limit.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RateLimit {
+    pub status: String,
+    /// In seconds since 1970.
+    pub resets_at: Option<i64>,
+    pub rate_limit_type: Option<String>,
+    /// Paid usage has taken over, so calls go on.
+    pub is_using_overage: Option<bool>,
 }
 
 /// A notice that a request to the model failed, and will be sent again.
@@ -83,6 +121,14 @@ pub struct ModelMessage {
 pub struct User {
     pub uuid: Option<Id>,
     pub message: Lenient<UserMessage>,
+    pub tool_result_meta: Lenient<Vec<ToolResultMeta>>,
+}
+
+/// What Claude Code says about a tool's result.
+#[derive(Deserialize)]
+pub struct ToolResultMeta {
+    pub id: Id,
+    pub refused_by: Option<String>,
 }
 
 /// The body of a [`User`] message.

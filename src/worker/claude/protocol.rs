@@ -1,16 +1,17 @@
 //! Turns Claude Code's messages into activity.
 
-use std::mem;
+use std::{mem, time::Duration};
 
 use serde_json::json;
 
 use super::messages::{
-    ApiRetry, Assistant, Block, Message, System, TerminalReason, TurnEnd, Usage, User, UserContent,
+    ApiRetry, Assistant, BackgroundTask, Block, Message, RateLimit, System, TerminalReason,
+    TurnEnd, Usage, User, UserContent,
 };
 use crate::{
-    model::{AgentError, Spend},
+    model::{AgentError, NoticeKind, Spend},
     worker::{
-        json::{Id, JsonLines, Line},
+        json::{Id, JsonLines, Lenient, Line},
         launch::Launch,
         outbox::{Outbox, ToolOutcome},
         protocol::{Protocol, escape_slash_command},
@@ -47,7 +48,7 @@ struct Claude {
     counted_message: Option<Id>,
     /// Steering messages that the model has not been given yet.
     pending_steers: Vec<Id>,
-    background_tasks: usize,
+    background_tasks: Vec<Lenient<BackgroundTask>>,
     /// The kind of the last API error, which the result does not repeat.
     api_error: String,
 }
@@ -78,6 +79,7 @@ impl Claude {
             Ok(Message::Assistant(assistant)) => self.on_assistant(assistant, out),
             Ok(Message::User(user)) => self.on_user(user, out),
             Ok(Message::Result(end)) => self.on_result(end, out),
+            Ok(Message::RateLimitEvent { rate_limit_info }) => on_rate_limit(&rate_limit_info, out),
             Ok(Message::Ignored) => {}
             Ok(Message::Unknown) => out.log().unknown(&line.kind()),
             Err(error) if line.tag() == Some("result") => out.fail_unreadable("result", &error),
@@ -97,10 +99,31 @@ impl Claude {
             }
             System::ApiRetry(retry) => on_retry(retry, out),
             System::BackgroundTasksChanged { tasks } => {
-                self.background_tasks = tasks.unwrap_or_default().len();
+                self.background_tasks = tasks.unwrap_or_default();
+            }
+            System::PermissionDenied {
+                tool_use_id,
+                message,
+            } => {
+                let why = message.or_default("denial", out.log());
+                out.tool_blocked(NoticeKind::DeniedTool, &tool_use_id.to_string(), &why);
+            }
+            System::Informational {
+                content,
+                prevent_continuation: Some(true),
+            } => {
+                let content = content.or_default("notice", out.log());
+                let why = content.split("Original prompt:").next().unwrap_or_default();
+                out.notice(NoticeKind::Hook, why.into());
+            }
+            System::Notification { key, text }
+                if key.get().is_some_and(|key| key == "stop-hook-block-cap") =>
+            {
+                let text = text.or_default("notification", out.log());
+                out.notice(NoticeKind::Hook, text);
             }
             System::ThinkingTokens => out.heartbeat(),
-            System::Ignored => {}
+            System::Ignored | System::Informational { .. } | System::Notification { .. } => {}
             System::Unknown => out.log().unknown(&line.kind()),
         }
     }
@@ -121,6 +144,7 @@ impl Claude {
             match block.optional("assistant block", out.log()) {
                 Some(Block::Text { text }) => out.text_line(&text),
                 Some(Block::ToolUse { id, name, input }) => {
+                    out.notice_questions(&input);
                     out.start_tool(&id.to_string(), &name, input.to_string());
                 }
                 Some(Block::ToolResult { .. } | Block::Ignored) | None => {}
@@ -140,6 +164,11 @@ impl Claude {
         let Some(UserContent::Blocks(blocks)) = message.map(|message| message.content) else {
             return;
         };
+        let meta = user.tool_result_meta.or_default("result's meta", out.log());
+        let is_blocked_by_a_hook = |id: &Id| {
+            meta.iter()
+                .any(|it| it.id == *id && it.refused_by.as_deref() == Some("hook"))
+        };
         for block in blocks {
             if let Some(Block::ToolResult {
                 tool_use_id,
@@ -149,6 +178,9 @@ impl Claude {
             {
                 let content = content.or_default("tool result", out.log());
                 let output = content.into_text(out.log());
+                if is_blocked_by_a_hook(&tool_use_id) {
+                    out.tool_blocked(NoticeKind::Hook, &tool_use_id.to_string(), &output);
+                }
                 let outcome = match is_error {
                     Some(true) => ToolOutcome::Failed,
                     Some(false) | None => ToolOutcome::Succeeded,
@@ -193,7 +225,12 @@ impl Claude {
         let cause = match end.terminal_reason.or_default("result reason", out.log()) {
             TerminalReason::BudgetExhausted => AgentError::Budget,
             TerminalReason::PromptTooLong => AgentError::Overflow,
-            TerminalReason::MaxTurns => AgentError::Setup,
+            // The work may be finished all the same.
+            TerminalReason::MaxTurns => {
+                out.notice(NoticeKind::MaxTurns, message);
+                out.reply(String::new());
+                return;
+            }
             TerminalReason::Other => {
                 let status = end.api_error_status.optional("result status", out.log());
                 classify(status, &format!("{} {message}", self.api_error))
@@ -203,13 +240,19 @@ impl Claude {
     }
 
     fn on_reply(&self, reply: String, out: &mut Outbox) {
-        if self.background_tasks == 0 && self.pending_steers.is_empty() {
+        if self.background_tasks.is_empty() && self.pending_steers.is_empty() {
             out.reply(reply);
             return;
         }
         // It starts another turn by itself, when a task ends or for the queued message.
-        out.reply_provisionally(reply);
-        if self.background_tasks > 0 {
+        let mut tasks = self.background_tasks.iter();
+        let are_commands = tasks.all(|task| task.get().is_some_and(BackgroundTask::is_a_command));
+        if are_commands && self.pending_steers.is_empty() {
+            out.reply_beside_commands(reply);
+        } else {
+            out.reply_provisionally(reply);
+        }
+        if !self.background_tasks.is_empty() {
             out.start_tool(BACKGROUND_WAIT, "wait", BACKGROUND_WAIT.into());
         }
     }
@@ -220,12 +263,29 @@ fn on_retry(retry: ApiRetry, out: &mut Outbox) {
     let error = retry.error.or_default("retry error", out.log());
     let cause = classify(retry.error_status, &error);
     let is_lasting = matches!(cause, AgentError::Credentials | AgentError::Quota);
+    let status = match retry.error_status {
+        Some(status) => format!(" (HTTP {status})"),
+        None => String::new(),
+    };
     if is_lasting && retry.attempt.is_some_and(|attempt| attempt > 1) {
-        let status = match retry.error_status {
-            Some(status) => format!(" (HTTP {status})"),
-            None => String::new(),
-        };
         let message = format!("Claude Code's request was refused: {error}{status}.");
         out.fail(cause, message);
+    } else if !is_lasting {
+        out.provider_failed(format!("{error}{status}"), None);
+    }
+}
+
+fn on_rate_limit(limit: &RateLimit, out: &mut Outbox) {
+    let reset = limit.resets_at.map(jiff::Timestamp::from_second);
+    if let Some(Ok(reset)) = reset
+        && limit.status == "rejected"
+        && limit.is_using_overage != Some(true)
+    {
+        let kind = limit.rate_limit_type.as_deref().unwrap_or("usage");
+        let wait = Duration::try_from(reset.duration_since(jiff::Timestamp::now()));
+        out.provider_failed(
+            format!("The subscription's {kind} limit is reached, until {reset}."),
+            Some(wait.unwrap_or_default()),
+        );
     }
 }

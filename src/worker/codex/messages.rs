@@ -5,7 +5,13 @@ use std::collections::HashMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::worker::json::{Content, Id, Lenient};
+use crate::{
+    model::AgentError,
+    worker::{
+        json::{Content, Id, Lenient, ToolInput},
+        provider_error::classify,
+    },
+};
 
 /// The answer to one of Foreman's calls. The form of `result` depends on the call.
 #[derive(Deserialize)]
@@ -56,10 +62,11 @@ pub enum Notification {
     ItemCompleted { params: ItemParams },
     #[serde(rename = "item/commandExecution/outputDelta")]
     CommandOutput,
-    /// An `error` is not fatal: a turn that fails says so in `turn/completed`.
+    /// It is not fatal: a turn that fails says so in `turn/completed`.
+    #[serde(rename = "error")]
+    Error { params: ErrorParams },
     #[serde(
-        rename = "error",
-        alias = "account/rateLimits/updated",
+        rename = "account/rateLimits/updated",
         alias = "configWarning",
         alias = "deprecationNotice",
         alias = "item/agentMessage/delta",
@@ -80,6 +87,18 @@ pub enum Notification {
 pub struct TurnParams {
     pub thread_id: Id,
     pub turn: Lenient<Turn>,
+}
+
+/// The parameters of a notification about a failed model call.
+#[derive(Deserialize)]
+pub struct ErrorParams {
+    pub error: Lenient<TurnError>,
+}
+
+/// A request to ask the user. Its parameters are those of the tool.
+#[derive(Deserialize)]
+pub struct UserInputRequest {
+    pub params: ToolInput,
 }
 
 /// Codex's account of a turn.
@@ -117,7 +136,13 @@ struct ErrorDetails {
 }
 
 impl TurnError {
-    pub fn http_status(&self) -> Option<u64> {
+    pub fn cause(&self) -> AgentError {
+        let message = self.message.as_deref().unwrap_or_default();
+        let all = format!("{message} {}", self.codex_error_info);
+        classify(self.http_status(), &all)
+    }
+
+    fn http_status(&self) -> Option<u64> {
         let info = &self.codex_error_info;
         let kinds = HashMap::<String, Lenient<ErrorDetails>>::deserialize(info).ok()?;
         let details = kinds.values().find_map(Lenient::get)?;
@@ -158,8 +183,14 @@ pub struct ItemParams {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Item {
-    UserMessage { content: Lenient<Content> },
-    AgentMessage { text: Lenient<String> },
+    UserMessage {
+        content: Lenient<Content>,
+    },
+    /// With `questions` it comes from the tool for asking the user, and its text lists them.
+    AgentMessage {
+        text: Lenient<String>,
+        questions: Option<IgnoredAny>,
+    },
     Reasoning,
     CommandExecution(ToolCall),
     FileChange(ToolCall),

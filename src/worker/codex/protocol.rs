@@ -10,19 +10,18 @@ use serde_json::{Value, json};
 use super::{
     messages::{
         CallResult, Item, ItemParams, Notification, Response, ToolCall, ToolStatus, Turn,
-        TurnStatus,
+        TurnStatus, UserInputRequest,
     },
     thread::{ThreadParams, provider_for_key},
 };
 use crate::{
-    model::{AgentError, Spend},
+    model::{AgentError, NoticeKind, Spend},
     settings::credentials::OPENAI_KEY,
     worker::{
         json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError},
         launch::Launch,
         outbox::{Outbox, ToolOutcome},
         protocol::Protocol,
-        provider_error::classify,
         turn::Interrupt,
     },
 };
@@ -78,6 +77,9 @@ impl Protocol for Codex {
             match (line.method(), line.id()) {
                 (Some(_), None) => self.on_notification(&line, out),
                 (Some(_), Some(id)) => {
+                    if let Ok(UserInputRequest { params }) = line.parse() {
+                        out.notice_questions(&params);
+                    }
                     out.log().skip(&line.kind(), "refused the request");
                     let error =
                         json!({"code": METHOD_NOT_FOUND, "message": "Nobody is there to ask."});
@@ -221,6 +223,12 @@ impl Codex {
             }
             Ok(Notification::ItemCompleted { params }) => self.on_item_completed(params, out),
             Ok(Notification::CommandOutput) => out.heartbeat(),
+            Ok(Notification::Error { params }) => {
+                let error = params.error.or_default("error", out.log());
+                if error.cause() == AgentError::Outage {
+                    out.provider_failed(error.message.unwrap_or_default(), None);
+                }
+            }
             Ok(Notification::Ignored) => {}
             Ok(Notification::Unknown) => out.log().unknown(&line.kind()),
             Err(error) if line.method() == Some("turn/completed") => {
@@ -240,8 +248,11 @@ impl Codex {
                     out.steer_delivered();
                 }
             }
-            Item::AgentMessage { text } => {
+            Item::AgentMessage { text, questions } => {
                 let text = text.required("text");
+                if let (Ok(text), Some(_)) = (&text, questions) {
+                    out.notice(NoticeKind::Question, text.clone());
+                }
                 match &text {
                     Ok(text) => out.text_line(text),
                     Err(error) => out.log().skip("agentMessage", error),
@@ -270,10 +281,7 @@ impl Codex {
             (TurnStatus::Completed, Err(error)) => out.fail_unreadable("agentMessage", &error),
             (TurnStatus::Other, _) => {
                 let error = turn.error.or_default("turn error", out.log());
-                let status = error.http_status();
-                let message = error.message.unwrap_or_default();
-                let cause = classify(status, &format!("{message} {}", error.codex_error_info));
-                out.fail(cause, message);
+                out.fail(error.cause(), error.message.unwrap_or_default());
             }
         }
     }
@@ -288,7 +296,11 @@ fn finish_tool(call: ToolCall, out: &mut Outbox) {
         }
     };
     let outcome = match call.status.optional("tool status", out.log()) {
-        Some(ToolStatus::Failed | ToolStatus::Declined) => ToolOutcome::Failed,
+        Some(ToolStatus::Failed) => ToolOutcome::Failed,
+        Some(ToolStatus::Declined) => {
+            out.tool_blocked(NoticeKind::DeniedTool, &call.id.to_string(), &output);
+            ToolOutcome::Failed
+        }
         Some(ToolStatus::Other) | None => ToolOutcome::Succeeded,
     };
     out.finish_tool(&call.id.to_string(), output, outcome);

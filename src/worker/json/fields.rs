@@ -103,3 +103,20 @@ impl fmt::Display for ToolInput {
         }
     }
 }
+
+impl ToolInput {
+    /// The questions and their choices, if this is a tool for asking the user. Every agent's has the
+    /// same form, but for the names of two fields.
+    pub fn questions(&self) -> Option<String> {
+        let mut lines = Vec::new();
+        for asked in self.0.get("questions")?.as_array()? {
+            let question = asked["question"].as_str().or(asked["title"].as_str())?;
+            lines.push(question.to_owned());
+            for option in asked["options"].as_array().into_iter().flatten() {
+                let label = option.as_str().or(option["label"].as_str());
+                lines.extend(label.map(|label| format!("- {label}")));
+            }
+        }
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+}

@@ -34,10 +34,12 @@ pub enum Event {
     },
     /// A question from an extension to the user.
     ExtensionUiRequest,
+    AutoRetryStart {
+        error_message: Lenient<String>,
+    },
     #[serde(
         rename = "agent_end",
         alias = "auto_retry_end",
-        alias = "auto_retry_start",
         alias = "entry_appended",
         alias = "message_start",
         alias = "queue_update",

@@ -82,6 +82,7 @@ impl Pi {
                 tool_name,
                 args,
             } => {
+                out.notice_questions(&args);
                 out.start_tool(&tool_call_id.to_string(), &tool_name, args.to_string());
             }
             Event::ToolExecutionEnd {
@@ -101,6 +102,10 @@ impl Pi {
             Event::ExtensionUiRequest => {
                 let id = line.id();
                 out.send(&json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
+            }
+            Event::AutoRetryStart { error_message } => {
+                let message = error_message.or_default("retry error", out.log());
+                out.provider_failed(message, None);
             }
             Event::Ignored => {}
             Event::Unknown => out.log().unknown(&line.kind()),

@@ -41,6 +41,7 @@ impl Player {
             settings: &Settings::default(),
             exec: &ExecEnv::default(),
             request: &request,
+            files_dir: "/files".as_ref(),
         };
         let timeouts = Timeouts {
             provisional: Duration::ZERO,
