@@ -1,7 +1,7 @@
 //! What a run has used up: resumes, retries, tokens and money.
 
 use super::{effect::Allowance, transition::Ending, wording::reasons};
-use crate::model::{Rule, RunConfig, Spend, TreeId};
+use crate::model::{Rule, RunConfig, Spend, TokenCount, TreeId};
 
 const MAX_FRUITLESS_RESUMES: u64 = 2;
 const FIRST_BACK_OFF_MS: u64 = 15_000;
@@ -17,7 +17,9 @@ pub(super) struct Budget {
     /// How many resumes in a row changed no file.
     fruitless_resumes: u64,
     outages_in_a_row: u32,
+    /// By the agents' own account.
     total: Spend,
+    counted: TokenCount,
     /// The part of `total` that the current worker's conversation used.
     by_worker: Spend,
     /// What that conversation had used in earlier runs, which counts against no limit of this one.
@@ -113,6 +115,21 @@ impl Budget {
         self.total = total;
     }
 
+    pub fn record_count(&mut self, count: TokenCount) {
+        self.counted = count;
+    }
+
+    /// The run's ending, if what it has spent reaches a limit.
+    pub fn overspent(&self, config: &RunConfig) -> Option<Ending> {
+        let (cost, tokens) = (self.total.cost_usd, self.counted.total(self.total.tokens));
+        let reason = match (config.max_cost_usd, config.max_tokens) {
+            (Some(limit), _) if cost >= limit => reasons::cost_limit(cost, limit),
+            (_, Some(limit)) if tokens >= limit => reasons::token_limit(tokens, limit),
+            _ => return None,
+        };
+        Some(Ending::escalation(Rule::BudgetSpent, reason))
+    }
+
     pub fn worker_allowance(&self, config: &RunConfig) -> Allowance {
         Allowance {
             spent_here: self.by_worker + self.inherited,
@@ -143,14 +160,4 @@ impl Budget {
             .filter(|(_, used)| *used > 0)
             .map(|(name, used)| (name.to_owned(), used as f64))
     }
-}
-
-/// The ending of a run that has spent `total`, if that reaches a limit.
-pub(super) fn overspent(config: &RunConfig, total: Spend) -> Option<Ending> {
-    let reason = match (config.max_cost_usd, config.max_tokens) {
-        (Some(limit), _) if total.cost_usd >= limit => reasons::cost_limit(total.cost_usd, limit),
-        (_, Some(limit)) if total.tokens >= limit => reasons::token_limit(total.tokens, limit),
-        _ => return None,
-    };
-    Some(Ending::escalation(Rule::BudgetSpent, reason))
 }

@@ -8,7 +8,11 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
     // These may pass by themselves, or are fixed outside the issue.
     let needs_no_answer = matches!(
         summary.rule,
-        Rule::Timeout | Rule::JudgeUnavailable | Rule::WorkerError | Rule::VerifyNotRun
+        Rule::Timeout
+            | Rule::ProviderOutage
+            | Rule::JudgeUnavailable
+            | Rule::WorkerError
+            | Rule::VerifyNotRun
     );
     // The worker itself has said that the work is not done, or has stopped to ask before it was.
     let is_unfinished = summary.rule == Rule::WorkerStoppedShort

@@ -22,6 +22,8 @@ pub struct LoopDetector {
     /// The digest of each edit's input.
     edits: HashSet<u64>,
     last_new_edit: usize,
+    /// The digest of each to-do list.
+    plans: HashSet<u64>,
     /// Whether each of the latest calls was a repeat, newest first.
     window: VecDeque<bool>,
     failures_in_a_row: u32,
@@ -63,6 +65,10 @@ impl LoopDetector {
     }
 
     pub(super) fn observe(&mut self, call: &ToolCall) -> LoopSignal {
+        // A new note to itself neither makes progress nor breaks a series.
+        if call.effect == ToolEffect::Plans && self.plans.insert(call.input_digest) {
+            return LoopSignal::Nothing;
+        }
         let changes_files = matches!(call.effect, ToolEffect::Edits | ToolEffect::Writes);
         let follows_a_wait = self.last_was_a_wait;
         self.last_was_a_wait = call.effect == ToolEffect::Waits;
@@ -249,6 +255,17 @@ mod tests {
             )]),
             Some(4)
         );
+    }
+
+    #[test]
+    fn a_to_do_list_hides_no_loop_and_can_be_one() {
+        for (tool, input) in [("TodoWrite", "note"), ("other", r#"{"todos":"#)] {
+            let note = |n| call(tool, &format!("{input} {n}"), "ok", false);
+            let failure = || shell("pytest", "1 failed", true);
+            assert_eq!(alarm(|n| vec![failure(), note(n)]), Some(7));
+            assert_eq!(alarm(|n| vec![note(n)]), None);
+            assert!(alarm(|_| vec![note(0)]).is_some());
+        }
     }
 
     #[test]

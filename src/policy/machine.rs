@@ -1,14 +1,16 @@
 //! The state machine: hands each event to the current phase, and moves between phases.
 
 use super::{
-    budget,
     effect::Effect,
     phases::{
         BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, baseline, ending_for,
     },
     run_state::RunState,
     transition::{Ending, Handled, Progress, Transition},
-    wording::reasons::{self, Underway},
+    wording::{
+        labels,
+        reasons::{self, Underway},
+    },
 };
 use crate::{
     model::{Conversation, Decision, Event, Rule, Start},
@@ -157,8 +159,15 @@ impl Policy {
                 } else {
                     self.run.budget.record_worker_spend(*total);
                 }
-                let ending = budget::overspent(self.run.config(), *total);
-                Some(ending.map_or(Handled::Noted, |ending| Handled::Leave(ending.into())))
+                Some(self.check_budget())
+            }
+            Event::TokensCounted(count) => {
+                self.run.budget.record_count(*count);
+                Some(self.check_budget())
+            }
+            Event::Notice { kind, text } => {
+                self.run.notices.insert(*kind, text.clone());
+                Some(Handled::Noted)
             }
             Event::ConversationOpened { turn, id } if *turn == self.run.turn => {
                 self.run.conversation = Some(id.clone());
@@ -170,17 +179,30 @@ impl Policy {
         }
     }
 
+    fn check_budget(&self) -> Handled {
+        let ending = self.run.budget.overspent(self.run.config());
+        ending.map_or(Handled::Noted, |ending| Handled::Leave(ending.into()))
+    }
+
     fn timeout(&self) -> Option<Ending> {
         let deadline = self.run.config().deadline_ms();
         if self.run.now < deadline {
             return None;
         }
+        if let Some(error) = self.run.outage.error() {
+            let reason = reasons::outage_until_the_deadline(deadline);
+            let ending = Ending::escalation(Rule::ProviderOutage, reason);
+            return Some(ending.quoting(labels::PROVIDER_ERROR, Some(error)));
+        }
         let underway = match &self.phase {
             Phase::Baseline => Some(Underway::Verify),
             Phase::Running(_) => Some(Underway::Worker),
-            Phase::BackingOff(_) => Some(Underway::Outage),
             Phase::Evaluating(phase) => phase.underway(),
-            Phase::CheckingJob(_) | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => None,
+            Phase::CheckingJob(_)
+            | Phase::BackingOff(_)
+            | Phase::Stopping(_)
+            | Phase::Saving(_)
+            | Phase::Ended => None,
         };
         Some(Ending::escalation(
             Rule::Timeout,

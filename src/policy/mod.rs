@@ -10,6 +10,7 @@ mod follow_up;
 mod gates;
 mod loop_detection;
 mod machine;
+mod outage;
 mod phases;
 mod recent_activity;
 mod reply_class;

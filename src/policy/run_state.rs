@@ -1,17 +1,21 @@
 //! What the policy remembers from one phase to the next.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     budget::Budget,
     effect::{AssessmentOrder, Effect, Task},
+    outage::Outage,
     recent_activity::RecentActivity,
     warnings::Warnings,
 };
 use crate::{
     model::{
-        Action, ConversationId, Decision, Event, FindingKind, RequestId, Rule, RunConfig, Start,
-        TreeState, TurnId, VerifierRun, VerifyResult,
+        Action, ConversationId, Decision, Event, FindingKind, NoticeKind, RequestId, Rule,
+        RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -33,6 +37,9 @@ pub(super) struct RunState {
     /// It is an earlier run's, and the agent may no longer have it.
     pub is_conversation_untried: bool,
     pub budget: Budget,
+    pub outage: Outage,
+    /// The latest of each kind.
+    pub notices: BTreeMap<NoticeKind, Redacted>,
     /// About the current worker.
     pub warnings: Warnings,
     /// Warnings count from the first change, commit or ended turn.
@@ -68,6 +75,8 @@ impl RunState {
             is_conversation_untried: inherited.is_some(),
             budget: Budget::after(inherited.as_ref().map(|it| it.spent).unwrap_or_default()),
             conversation: inherited.map(|it| it.id),
+            outage: Outage::default(),
+            notices: BTreeMap::new(),
             is_warmed_up: false,
             work_requested: None,
             reported_findings: BTreeSet::new(),
@@ -93,8 +102,20 @@ impl RunState {
         self.turn != TurnId::default()
     }
 
+    /// The user has set that limit, so the worker is not sent back past it.
+    pub fn has_reached_max_turns(&self) -> bool {
+        self.notices.contains_key(&NoticeKind::MaxTurns)
+    }
+
+    /// When a spent quota is reset, if that is before the deadline.
+    pub fn reset_in_time(&self) -> Option<u64> {
+        let retry_at = self.outage.retry_at(self.now)?;
+        (retry_at < self.config().deadline_ms()).then_some(retry_at)
+    }
+
     pub fn observe(&mut self, at_ms: u64, event: &Event) {
         self.now = self.now.max(at_ms);
+        self.outage.observe(self.now, event);
         Arc::make_mut(&mut self.recent).add_event(self.now, event);
     }
 

@@ -23,6 +23,12 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"{CLOCK}|[0-9]+(?:\.[0-9]+)? ?(?:[mµun]?s|secs?|seconds?)(?-u:\b)|0x[0-9a-f]{{6,}}|/tmp/\.?tmp[a-z0-9_.]+"
     ))
 });
+/// By the tool's name or, as ACP gives none, by its input.
+static PLANNING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"^(?:todo_?(?:write|read)|write_todos|update_plan|task(?:create|update|list)) |^\w+ \{"todos":"#,
+    )
+});
 static EDITING_TOOL: LazyLock<Regex> =
     LazyLock::new(|| pattern("edit|write|patch|create|replace|filechange"));
 static EDITING_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
@@ -56,7 +62,9 @@ pub fn summarize_tool_call(
     failed: bool,
 ) -> ToolCall {
     let call = format!("{tool} {input}");
-    let effect = if tool.as_str() != "write_stdin" && EDITING_TOOL.is_match(tool) {
+    let effect = if PLANNING.is_match(&call) {
+        ToolEffect::Plans
+    } else if tool.as_str() != "write_stdin" && EDITING_TOOL.is_match(tool) {
         ToolEffect::Edits
     } else if EDITING_COMMAND.is_match(&input.replace("/dev/null", "")) {
         ToolEffect::Writes

@@ -77,6 +77,9 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
             Rule::WorkerStoppedShort,
             reasons::stopped_short(reply, &feedback.reason),
         ),
+        NextStep::SendBack(feedback) if run.has_reached_max_turns() => {
+            escalate(Rule::WorkerStoppedShort, feedback.reason)
+        }
         NextStep::SendBack(feedback) if !run.start.mode.allows_worker() => {
             escalate(Rule::GateFailed, feedback.reason)
         }
@@ -85,7 +88,7 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
 }
 
 fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
-    if !run.config().back_to_work || !run.has_run_a_worker() {
+    if !run.config().back_to_work || !run.has_run_a_worker() || run.has_reached_max_turns() {
         return None;
     }
     if evaluation.reply.is_empty() {
@@ -218,6 +221,7 @@ fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Opt
         _ => (Rule::WorkElsewhere, reasons::WORK_IS_ELSEWHERE),
     };
     let can_go_back = run.has_run_a_worker()
+        && !run.has_reached_max_turns()
         && facts.reply.is_none_or(|reply| reply.veto.is_none())
         && run.budget.refuse_resume(run.config(), "").is_none();
     can_go_back.then(|| Feedback {

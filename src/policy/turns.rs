@@ -75,6 +75,11 @@ pub(super) fn after_failure(
     message: &Redacted,
 ) -> Transition {
     let reason = reasons::agent_error(error);
+    if let (AgentError::Quota, Some(until)) = (error, run.reset_in_time()) {
+        let reason = reasons::waiting_for_a_reset(until - run.now);
+        run.decide(Action::Continue, Rule::ProviderOutage, reason);
+        return Transition::BackOff { until };
+    }
     match error {
         AgentError::Setup | AgentError::Crash | AgentError::Overflow
             if run.is_conversation_untried =>
@@ -91,20 +96,28 @@ pub(super) fn after_failure(
             .quoting(labels::WORKER_ERROR, Some(message))
             .into(),
         AgentError::Outage => {
-            let wait_ms = run.budget.count_outage();
-            run.decide(
-                Action::Continue,
-                Rule::ProviderOutage,
-                reasons::backing_off(wait_ms),
-            );
-            Transition::BackOff {
-                until: run.now + wait_ms,
-            }
+            run.outage.note_failure(message);
+            back_off(run)
         }
         AgentError::Overflow | AgentError::Crash => {
             retry(run, Rule::WorkerCrashed, reason, Some(message))
         }
     }
+}
+
+/// Waits for the provider, unless it has said that it will not be back in time.
+pub(super) fn back_off(run: &mut RunState) -> Transition {
+    let asked_for = run.outage.retry_at(run.now);
+    if let Some(at) = asked_for.filter(|at| *at >= run.config().deadline_ms()) {
+        let reason = reasons::limit_outlasts_the_run(at - run.now);
+        return Ending::escalation(Rule::ProviderOutage, reason)
+            .quoting(labels::PROVIDER_ERROR, run.outage.error())
+            .into();
+    }
+    let until = (run.now + run.budget.count_outage()).max(asked_for.unwrap_or(0));
+    let reason = reasons::backing_off(until - run.now);
+    run.decide(Action::Continue, Rule::ProviderOutage, reason);
+    Transition::BackOff { until }
 }
 
 fn start(run: &mut RunState, prompt: Prompt) -> Transition {

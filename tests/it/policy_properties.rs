@@ -231,7 +231,8 @@ fn play(case: Case, mode: Mode) -> Timeline {
 fn count(timeline: &Timeline, action: Action) -> u64 {
     let decisions = timeline.interventions().map(|(_, decision)| decision);
     decisions
-        .filter(|decision| decision.action == action && decision.rule != Rule::ProviderOutage)
+        .filter(|decision| decision.action == action)
+        .filter(|decision| (action, decision.rule) != (Action::ResumeWorker, Rule::ProviderOutage))
         .count() as u64
 }
 

@@ -156,6 +156,7 @@ fn start() -> Start {
             kind: JudgeKind::Command,
             model: None,
         },
+        keys: crate::model::KeyHolders::default(),
         worker: Capabilities {
             steers: true,
             resumable: true,

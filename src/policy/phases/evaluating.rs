@@ -238,12 +238,21 @@ impl Evaluating {
     }
 
     fn on_verifier_ended(&mut self, run: &mut RunState, ended: &VerifierRun) {
-        if ended.fault == Some(AgentError::Outage) {
-            self.ask_not_before = run.now + run.budget.count_outage();
-        } else {
-            self.evaluation.verifier_runs += 1;
+        let mut ended = ended.clone();
+        match (ended.fault, run.reset_in_time()) {
+            (Some(AgentError::Quota), Some(reset)) => {
+                self.ask_not_before = reset;
+                ended.fault = Some(AgentError::Outage);
+            }
+            (Some(AgentError::Outage), reset) => {
+                let back_off = run.now + run.budget.count_outage();
+                self.ask_not_before = back_off.max(reset.unwrap_or(0));
+                run.outage
+                    .note_failure(&ended.error.clone().unwrap_or_default());
+            }
+            _ => self.evaluation.verifier_runs += 1,
         }
-        run.last_verifier_run = Some(ended.clone());
+        run.last_verifier_run = Some(ended);
     }
 
     fn run_verifier(&self, run: &mut RunState, need: VerifierNeed) -> Awaiting {

@@ -24,6 +24,8 @@ pub struct Running {
     /// When the worker last showed a sign of life.
     active_at: u64,
     tools_running: u32,
+    /// A model call of this turn has failed.
+    has_seen_an_outage: bool,
     /// The checkout as of the latest assessment.
     work: Option<TreeState>,
     schedule: Schedule,
@@ -62,6 +64,7 @@ impl Running {
         Self {
             active_at: now,
             tools_running: 0,
+            has_seen_an_outage: false,
             work: None,
             schedule: Schedule {
                 asked_at: now,
@@ -103,6 +106,10 @@ impl Running {
                 self.tools_running = self.tools_running.saturating_sub(1);
                 self.look_for_loop(call, run.now);
             }
+            Event::ProviderFailed(_) => {
+                self.active_at = run.now;
+                self.has_seen_an_outage = true;
+            }
             Event::SteerDelivered => run.warnings.note_steering_delivered(run.now),
             Event::Unchanged { request } | Event::SnapshotFailed { request, .. }
                 if self.schedule.awaiting == Some(*request) =>
@@ -123,6 +130,9 @@ impl Running {
                 Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability)).into(),
             );
         }
+        if self.has_seen_an_outage && run.outage.error().is_some() && self.tools_running == 0 {
+            return self.wait_for_the_provider(run);
+        }
         let mut timers = vec![self.hang_at(run)];
         for alarm in self.alarms(run) {
             match respond(run, &alarm) {
@@ -132,6 +142,22 @@ impl Running {
         }
         timers.extend(self.schedule.assess_if_due(run));
         Progress::Wait(timers.into_iter().filter(|at| *at > run.now).min())
+    }
+
+    /// A worker that gets no reply is neither hung nor stuck, and the judge has nothing new to see.
+    /// The agent tries again by itself. If it does not, it is resumed, at the cost of no retry.
+    fn wait_for_the_provider(&self, run: &mut RunState) -> Progress {
+        let silent_at = self.hang_at(run);
+        if run.now < silent_at {
+            return Progress::Wait(Some(silent_at));
+        }
+        let (rule, reason) = (Rule::ProviderOutage, reasons::SILENT_SINCE_AN_OUTAGE);
+        run.decide(Action::StopWorker, rule, reason);
+        run.start_task(Task::StopWorker);
+        Progress::Leave(Transition::Stop {
+            rule,
+            reason: reason.into(),
+        })
     }
 
     fn note_activity(&mut self, now: u64) {

@@ -15,7 +15,7 @@ use crate::{
         reply_class::ReplyClass,
         run_state::RunState,
         transition::{Ending, Handled, Transition},
-        wording::{self, labels, reasons},
+        wording::{self, labels, notices, reasons},
     },
     secrets::Redacted,
 };
@@ -51,6 +51,9 @@ impl Saving {
             quotes,
             ..RunSummary::new(outcome, rule, reason)
         };
+        if outcome == Outcome::Escalate {
+            add_notices(&mut summary, run);
+        }
         let mut figures = run.warnings.figures();
         let last_message = evaluation.map_or(&run.last_output, |evaluation| &evaluation.reply);
         if !last_message.is_empty() {
@@ -159,6 +162,14 @@ pub fn ending_for(event: &Event) -> Option<Ending> {
             Some(ending.quoting(labels::OWN_ERROR, Some(message)))
         }
         _ => None,
+    }
+}
+
+/// They may be the true cause, whichever rule ends the run.
+fn add_notices(summary: &mut RunSummary, run: &RunState) {
+    for (kind, text) in &run.notices {
+        summary.reason += &format!(" {}", notices::sentence(*kind));
+        summary.quotes.push(Quote::new(notices::label(*kind), text));
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{
     policy::{run_state::RunState, transition::Handled, turns},
 };
 
-/// Waiting for the worker to stop, before a fresh one starts. It holds why the worker was stopped.
+/// Waiting for the worker to stop, before it or a fresh one starts. It holds why the worker was stopped.
 #[derive(Debug)]
 pub struct Stopping {
     pub rule: Rule,
@@ -21,7 +21,10 @@ impl Stopping {
             | Event::WorkerFailed { turn, .. }
                 if *turn == run.turn =>
             {
-                Handled::Leave(turns::retry(run, self.rule, &self.reason, None))
+                Handled::Leave(match self.rule {
+                    Rule::ProviderOutage => turns::back_off(run),
+                    rule => turns::retry(run, rule, &self.reason, None),
+                })
             }
             _ => Handled::Ignored,
         }

@@ -3,6 +3,7 @@
 pub mod gates;
 pub mod labels;
 pub mod messages;
+pub mod notices;
 pub mod questions;
 pub mod reasons;
 pub mod reply;

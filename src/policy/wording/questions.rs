@@ -118,6 +118,9 @@ fn for_rule(rule: Rule) -> &'static str {
         Rule::Timeout => {
             "Should the work go on from here? Say so, raise `timeout-minutes`, or split the job."
         }
+        Rule::ProviderOutage => {
+            "Is the provider answering again? Say so to go on from here, or choose another `model`."
+        }
         Rule::BudgetSpent => "Is the job worth more? Say so, raise the budget, or narrow the job.",
         Rule::RetriesSpent => {
             "What should a new worker do differently? Give it a hint, or narrow the job."

@@ -26,6 +26,8 @@ pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
 pub const UNCONFIRMED: &str = "A warning waits for its second high answer.";
 pub const CANNOT_BE_STEERED: &str = "It cannot be steered.";
 pub const STEERING_DID_NOT_HELP: &str = "Steering did not help.";
+pub const SILENT_SINCE_AN_OUTAGE: &str =
+    "The worker has been waiting since its provider failed, so it is started again.";
 pub const BACK_OFF_IS_OVER: &str = "The wait after the provider's outage is over.";
 
 pub const EMPTY_REPLY: &str = "The worker's reply was empty.";
@@ -43,7 +45,6 @@ pub const OWN_FAILURE: &str = "Foreman could not go on.";
 #[derive(Clone, Copy)]
 pub enum Underway {
     Worker,
-    Outage,
     Verify,
     Verifier,
 }
@@ -51,7 +52,6 @@ pub enum Underway {
 pub fn timeout(deadline_ms: u64, underway: Option<Underway>) -> String {
     let during = match underway {
         Some(Underway::Worker) => " while the worker was still going",
-        Some(Underway::Outage) => " while the worker's provider was unavailable",
         Some(Underway::Verify) => " while `verify` was still running: it hangs, or needs longer",
         Some(Underway::Verifier) => " while the verifier was still going",
         None => "",
@@ -59,6 +59,27 @@ pub fn timeout(deadline_ms: u64, underway: Option<Underway>) -> String {
     format!(
         "The deadline of {} passed{during}.",
         text::duration(deadline_ms)
+    )
+}
+
+pub fn outage_until_the_deadline(deadline_ms: u64) -> String {
+    format!(
+        "The worker's provider was still unavailable, or limiting the rate, at the deadline of {}.",
+        text::duration(deadline_ms)
+    )
+}
+
+pub fn limit_outlasts_the_run(wait_ms: u64) -> String {
+    format!(
+        "The worker's provider limits it for another {}, which is past the deadline.",
+        text::duration(wait_ms)
+    )
+}
+
+pub fn waiting_for_a_reset(wait_ms: u64) -> String {
+    format!(
+        "The worker has reached its subscription's limit. Waiting {} for the reset.",
+        text::duration(wait_ms)
     )
 }
 

@@ -87,6 +87,7 @@ fn usual_start() -> Start {
             kind: JudgeKind::SystemOne,
             model: None,
         },
+        keys: Default::default(),
         worker: Capabilities {
             steers: true,
             resumable: true,
