@@ -2,8 +2,8 @@
 
 use crate::{
     model::{
-        Action, BaselineRun, Decision, Event, Inspection, Judgement, QuestionId, Record, Rule,
-        VerifierRun,
+        Action, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, QuestionId,
+        Record, Rule, VerifierRun,
     },
     text::{self, escape},
 };
@@ -44,6 +44,19 @@ fn describe(event: &Event) -> Option<(Source, String)> {
         Event::ToolStarted { tool, input } => (Source::Worker, format!("{tool}: {input}")),
         Event::ToolFinished(call) if call.failed => {
             (Source::Worker, format!("failed: {}", call.output))
+        }
+        Event::ProviderFailed(error) => (
+            Source::Foreman,
+            format!("A model call failed: {}", error.message),
+        ),
+        Event::Notice { kind, text } => {
+            let what = match kind {
+                NoticeKind::Question => "asks",
+                NoticeKind::DeniedTool => "was denied",
+                NoticeKind::Hook => "was blocked by a hook",
+                NoticeKind::MaxTurns => "stopped",
+            };
+            (Source::Worker, format!("{what}: {text}"))
         }
         Event::SteerDelivered => (Source::Worker, "has been given the steering message".into()),
         Event::TurnEnded { work, .. } => (

@@ -1,7 +1,7 @@
 //! The foot of a report: who ran, for how long, and at what cost.
 
 use crate::{
-    model::{Event, Start},
+    model::{Event, KeyHolders, Start, TokenCount},
     text,
     timeline::Timeline,
 };
@@ -13,6 +13,7 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     if start.mode.allows_worker() {
         facts.push(("Worker", worker(start)));
         facts.push(("Cost", cost(timeline)));
+        facts.extend(keys(&start.keys).map(|keys| ("Keys", keys)));
     }
     facts.push(("Judge", judge(timeline)));
     facts.push(("Time", text::duration(timeline.duration_ms())));
@@ -36,13 +37,49 @@ fn worker(start: &Start) -> String {
 }
 
 fn cost(timeline: &Timeline) -> String {
-    match timeline.spend() {
-        Some(spend) if timeline.start.worker.reports_cost => {
-            format!("${:.2}, {} tokens", spend.cost_usd, spend.tokens)
-        }
-        Some(spend) => format!("{} tokens; this worker reports no cost", spend.tokens),
-        None => "not reported by this worker".into(),
+    let (spend, count) = (timeline.spend(), timeline.token_count());
+    if spend.is_none() && count.by_agents() == 0 && count.unknown_calls == 0 {
+        return "not reported by this worker".into();
     }
+    let spend = spend.unwrap_or_default();
+    let tokens = tokens(&count, spend.tokens);
+    if timeline.start.worker.reports_cost {
+        format!("${:.2}, {tokens}", spend.cost_usd)
+    } else {
+        format!("{tokens}; this worker reports no cost")
+    }
+}
+
+/// `reported` is the agents' own figure.
+fn tokens(count: &TokenCount, reported: u64) -> String {
+    let uncounted = if count.by_agents() == 0 { reported } else { 0 };
+    let by_role = [
+        ("worker and verifier", uncounted),
+        ("worker", count.worker),
+        ("verifier", count.verifier),
+        ("judge", count.judge),
+        ("writer", count.writer),
+    ];
+    let by_role = by_role.iter().filter(|(_, tokens)| *tokens > 0);
+    let by_role: Vec<_> = by_role.map(|(role, it)| format!("{role} {it}")).collect();
+    let mut line = format!("{} tokens", count.total(reported));
+    if by_role.len() > 1 {
+        line += &format!(" ({})", by_role.join(", "));
+    }
+    if count.unknown_calls > 0 {
+        let calls = text::count(count.unknown_calls as usize, "call");
+        line = format!("at least {line}, as the usage of {calls} is unknown");
+    }
+    line
+}
+
+fn keys(keys: &KeyHolders) -> Option<String> {
+    let holders = [("the gateway", &keys.gateway), ("the worker", &keys.worker)];
+    let held = holders.iter().filter(|(_, names)| !names.is_empty());
+    let held: Vec<_> = held
+        .map(|(holder, names)| format!("{holder} held {}", names.join(", ")))
+        .collect();
+    (!held.is_empty()).then(|| held.join("; "))
 }
 
 fn judge(timeline: &Timeline) -> String {
@@ -64,6 +101,10 @@ fn judge(timeline: &Timeline) -> String {
         timeline.start.judge,
         text::count(calls.len(), "call")
     );
+    let fell_back = calls.iter().filter(|call| call.fell_back).count();
+    if fell_back > 0 {
+        judge += &format!(", {fell_back} answered by the worker's agent in its place");
+    }
     if failed > 0 {
         judge += &format!(", {failed} with no answer");
     }

@@ -27,12 +27,12 @@ pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
         markdown_inline(ways_on)
     );
     if let Some(message) = workers_question(ending) {
-        page += &format!("**The worker says:**\n\n{}\n\n", quotation(message));
+        page += &format!("**The worker says:**\n\n{}\n\n", quotation(&message));
     }
     page += &format!("{how_to_answer}\n\n");
     page += &what_is_wrong(ending);
     for quote in &ending.quotes {
-        if quote.label != labels::LAST_MESSAGE {
+        if ![labels::LAST_MESSAGE, labels::QUESTION].contains(&quote.label.as_str()) {
             page += &quoted(quote);
         }
     }
@@ -70,17 +70,22 @@ fn first_sentence(question: &str) -> &str {
         .map_or(question, |end| &question[..=end])
 }
 
-fn workers_question(ending: &RunSummary) -> Option<&str> {
-    let last = ending
-        .quotes
-        .iter()
-        .find(|it| it.label == labels::LAST_MESSAGE)?;
+/// What it asked through a tool, and its last message if the run ends on that.
+fn workers_question(ending: &RunSummary) -> Option<String> {
+    let quote = |label| {
+        let found = ending.quotes.iter().find(|it| it.label == label);
+        found.map(|it| it.text.as_str())
+    };
     let asks_permission = ending
         .follow_up
         .as_ref()
         .is_some_and(|it| it.asks_permission);
     let is_its_own = matches!(ending.rule, Rule::NeedsHuman | Rule::WorkerStoppedShort);
-    (is_its_own || asks_permission).then_some(&last.text)
+    let last = quote(labels::LAST_MESSAGE).filter(|_| is_its_own || asks_permission);
+    let asked = quote(labels::QUESTION);
+    let mut parts: Vec<_> = asked.into_iter().chain(last).collect();
+    parts.dedup();
+    (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
 fn what_is_wrong(ending: &RunSummary) -> String {
