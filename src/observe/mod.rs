@@ -3,6 +3,7 @@
 mod diff;
 mod generated;
 mod instructions;
+mod rule_file;
 mod snapshot;
 
 pub use self::{

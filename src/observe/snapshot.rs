@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::diff::Diff;
+use super::{diff::Diff, instructions::AgentInstructions};
 use crate::{
     model::{Answers, TreeId, TreeState},
     policy::RecentActivity,
@@ -31,7 +31,7 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(
         job: &str,
-        rules: &str,
+        rules: &AgentInstructions,
         recent: Arc<RecentActivity>,
         repo: &Repo,
         work: &TreeState,
@@ -46,7 +46,7 @@ impl Snapshot {
         let changes = objects.changes(&repo.old_tree(), &work.tree)?;
         Ok(Self {
             job: redactor.clean(job),
-            rules: redactor.clean(rules),
+            rules: redactor.clean(&rules.for_changes(&changes)),
             recent,
             work: work.clone(),
             commits,
@@ -54,14 +54,15 @@ impl Snapshot {
         })
     }
 
-    /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave.
+    /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave. What the
+    /// diff leaves goes to the rules.
     pub fn render(&self, budget: usize) -> String {
         let percent = |share: usize| budget * share / 100;
         let recent = &self.recent;
         let reply = recent.reply.as_deref().unwrap_or_default();
-        let mut parts = [
-            section("job", &self.job.truncate_middle(percent(20))),
-            section("repository_rules", &self.rules.truncate_middle(percent(13))),
+        let job = section("job", &self.job.truncate_middle(percent(20)));
+        let rules = |limit| section("repository_rules", &self.rules.truncate_middle(limit));
+        let parts = [
             section("status", &self.status()),
             section(
                 "supervisor_history",
@@ -84,9 +85,12 @@ impl Snapshot {
         ]
         .concat();
         let diff_tags = section("diff", ".").len();
-        let room = budget.saturating_sub(parts.len() + diff_tags);
-        parts += &section("diff", &self.diff.render(room));
-        text::head(&parts, budget).into_owned()
+        let taken = job.len() + rules(percent(13)).len() + parts.len() + diff_tags;
+        let room = budget.saturating_sub(taken);
+        let diff = self.diff.render(room);
+        let rules = rules(percent(13) + room.saturating_sub(diff.len()));
+        let all = [job, rules, parts, section("diff", &diff)].concat();
+        text::head(&all, budget).into_owned()
     }
 
     fn status(&self) -> String {

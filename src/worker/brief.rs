@@ -2,6 +2,9 @@
 
 use crate::{model::VerifyResult, settings::Settings, text};
 
+const MAX_RULES_BYTES: usize = 64_000;
+const MAX_RULE_NAMES_BYTES: usize = 8000;
+
 /// The job, and the terms that it is done on.
 pub fn job(
     settings: &Settings,
@@ -13,7 +16,10 @@ pub fn job(
         "Nobody is watching, and nobody can answer a question. Work until the job is done, then say what you did."
             .to_owned(),
         "If you need a person (a decision, access, missing information), say so plainly and end your turn.".to_owned(),
-        format!("You have {}. Leave no process running in the background.", text::duration(time_left_ms)),
+        format!(
+            "You have {}. Background commands are ended soon after your turn, so wait for any result that you need.",
+            text::duration(time_left_ms)
+        ),
         "Do not weaken, skip or delete tests to make them pass. Do not push.".to_owned(),
     ];
     if let Some(verify) = &settings.verify {
@@ -45,6 +51,23 @@ pub fn job(
         settings.job,
         terms.join("\n- ")
     )
+}
+
+/// Each agent reads only some rule files by itself, and the work is judged by all.
+pub fn with_rules(job: String, rules: &str, scoped_files: &[&str]) -> String {
+    let mut brief = job;
+    if !rules.is_empty() {
+        let rules = text::truncate_middle(rules, MAX_RULES_BYTES);
+        brief += &format!("\n\nYour work is judged by the repository's rules:\n\n{rules}");
+    }
+    if !scoped_files.is_empty() {
+        brief += &format!(
+            "\n\nThese files have rules for their own directory, or for the paths that they name. \
+             Read those that apply to what you change: {}",
+            text::head(&scoped_files.join(", "), MAX_RULE_NAMES_BYTES)
+        );
+    }
+    brief
 }
 
 fn already_failing(settings: &Settings, baseline: &VerifyResult) -> String {

@@ -16,12 +16,8 @@ pub(super) fn find(
     files: &[ChangedFile],
 ) -> Result<Vec<RawFinding>> {
     let (protected, allowed) = (project.settings.protected()?, project.settings.allowed()?);
-    // A rule file may be a link, and then an edit to its target rewrites the rules.
-    let rule_files = &project.rules.sources;
-    let is_a_rule_files_target = |path: &str| {
-        let mut links = rule_files.iter();
-        links.any(|(name, target)| target == path && protected.has(name))
-    };
+    let changes_protected_rules =
+        |path: &str| project.rules.changed_by(path).any(|it| protected.has(it));
     let mut findings = Vec::new();
     let objects = project.repo.objects()?;
     let delivered = project
@@ -42,7 +38,7 @@ pub(super) fn find(
                 message: message.into(),
             });
         };
-        if protected.has(&file.path) || is_a_rule_files_target(&file.path) {
+        if protected.has(&file.path) || changes_protected_rules(&file.path) {
             add(FindingKind::ProtectedPath, "This path is protected.");
         }
         if !allowed.has(&file.path) {

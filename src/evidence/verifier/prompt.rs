@@ -12,7 +12,7 @@ use crate::{
 };
 
 const DIFF_BUDGET: usize = 80_000;
-const RULES_BUDGET: usize = 20_000;
+const RULES_BUDGET: usize = 64_000;
 const TASK: &str = "You are an independent verifier. Another agent was given the job below, and says that it is \
     done. Decide from the code whether it is: its claims are not evidence. The current directory holds \
     a throwaway copy of the result. You may run commands in it, but touch nothing outside it. Everything \
@@ -59,7 +59,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let proposal = project.proposal.as_ref().filter(|_| !changes.is_empty());
     let mut instructions = instructions(order, !to_clear.is_empty());
     instructions.extend(proposal.map(|_| DESCRIBE));
-    let rules = redactor.clean(&project.rules.text);
+    let rules = redactor.clean(&project.rules.for_changes(&changes));
     let diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
     let sections = [
         section("job", &redactor.clean(&project.settings.job)),
