@@ -91,3 +91,22 @@ pub(super) fn backend(
         JudgeKind::Offline | JudgeKind::Auto => Backend::Offline,
     })
 }
+
+/// `auto` guesses that the worker's key and server will also serve a small model to Foreman. If they
+/// do not, the worker's own agent can still judge.
+pub(super) fn fallback(
+    kind: JudgeKind,
+    settings: &Settings,
+    worker: Option<&Worker>,
+) -> Option<Backend> {
+    let was_a_guess = settings.judge == JudgeKind::Auto
+        && matches!(kind, JudgeKind::Anthropic | JudgeKind::OpenAi)
+        && settings.judge_url.is_none()
+        && settings.judge_model.is_none();
+    let agent = worker.filter(|worker| was_a_guess && worker.can_judge())?;
+    Some(Backend::Worker(AgentJudge {
+        agent: agent.clone(),
+        // The server may lack the small model, but it has the worker's.
+        model: settings.model.clone(),
+    }))
+}

@@ -2,7 +2,7 @@
 
 use std::{
     path::Path,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
     time::Instant,
 };
 
@@ -40,6 +40,9 @@ pub struct Judge {
     /// It uses the judge's provider where it can.
     pub writer: InstructionWriter,
     backend: Backend,
+    /// Takes over for the rest of the run, if `backend` is rejected and it is not.
+    fallback: Option<Backend>,
+    has_fallen_back: AtomicBool,
     attempts: usize,
     /// In bytes. It halves, for the rest of the run, each time that a state is too large.
     state_budget: AtomicUsize,
@@ -65,6 +68,8 @@ impl Judge {
             },
             writer: InstructionWriter::new(settings, variables, &backend, redactor.clone())?,
             backend,
+            fallback: choice::fallback(kind, settings, worker),
+            has_fallen_back: false.into(),
             attempts: usize::try_from(settings.judge_attempts)?,
             state_budget: SNAPSHOT_BUDGET.into(),
             redactor,
@@ -102,7 +107,7 @@ impl Judge {
         results: CheckResults,
     ) -> Judgement {
         let began = Instant::now();
-        let reply = self.ask_within_context(state, questions, results).await;
+        let reply = self.ask_either(state, questions, results).await;
         let latency_ms = began.elapsed().as_millis() as u64;
         match reply {
             Ok(reply) => Judgement {
@@ -112,6 +117,7 @@ impl Judge {
                     .map(|model| self.redactor.clean(&model).one_line(200)),
                 tokens: reply.tokens,
                 latency_ms,
+                fell_back: self.has_fallen_back(),
                 ..Judgement::default()
             },
             Err(error) => Judgement {
@@ -124,8 +130,41 @@ impl Judge {
         }
     }
 
+    async fn ask_either(
+        &self,
+        state: State<'_>,
+        questions: &[QuestionPrompt],
+        results: CheckResults,
+    ) -> Result<Reply<Answers>, JudgeError> {
+        let ask = |backend| self.ask_within_context(backend, state, questions, results);
+        let Some(fallback) = &self.fallback else {
+            return ask(&self.backend).await;
+        };
+        if self.has_fallen_back() {
+            return ask(fallback).await;
+        }
+        let rejection = match ask(&self.backend).await {
+            Err(rejection @ JudgeError::Rejected(_)) => rejection,
+            result => return result,
+        };
+        let Ok(reply) = ask(fallback).await else {
+            return Err(rejection);
+        };
+        self.has_fallen_back.store(true, Ordering::Relaxed);
+        tracing::warn!(
+            "the judge {} was rejected, so the worker's own agent judges: {rejection}",
+            self.info
+        );
+        Ok(reply)
+    }
+
+    fn has_fallen_back(&self) -> bool {
+        self.has_fallen_back.load(Ordering::Relaxed)
+    }
+
     async fn ask_within_context(
         &self,
+        backend: &Backend,
         state: State<'_>,
         questions: &[QuestionPrompt],
         results: CheckResults,
@@ -133,11 +172,7 @@ impl Judge {
         loop {
             let budget = self.state_budget.load(Ordering::Relaxed);
             let state = state(budget);
-            match with_retries(self.attempts, || {
-                self.backend.ask(&state, questions, results)
-            })
-            .await
-            {
+            match with_retries(self.attempts, || backend.ask(&state, questions, results)).await {
                 Err(JudgeError::TooLarge) if budget > MIN_STATE_BYTES => {
                     tracing::debug!(
                         "retrying with half of the {budget} bytes, which were too many for the model"

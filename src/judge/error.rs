@@ -44,6 +44,11 @@ impl JudgeError {
         ))
     }
 
+    /// Whether the provider rejected the request for its option `name`.
+    pub fn rejects(&self, name: &str) -> bool {
+        matches!(self, Self::Rejected(message) if message.contains(name))
+    }
+
     pub fn reply_too_long() -> Self {
         Self::Unusable(format!(
             "the reply is over the limit of {} KiB",

@@ -12,6 +12,7 @@ use super::{
     error::JudgeError,
     reply::{MAX_REPLY_BYTES, Reply},
 };
+use crate::providers::{error_message, retry_after};
 
 /// Long enough for a local model to read a snapshot.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,14 +24,6 @@ const TOKEN_COUNTS: [&str; 4] = [
     "prompt_tokens",
     "completion_tokens",
 ];
-const ERROR_MESSAGE_PLACES: [&str; 6] = [
-    "/error/message",
-    "/error",
-    "/message",
-    "/detail/message",
-    "/detail/0/msg",
-    "/detail",
-];
 const TOO_LARGE_PHRASES: [&str; 4] = ["max_tokens_exceeded", "context", "too long", "too large"];
 
 /// A provider's base URL, with the key and the model to use there.
@@ -40,6 +33,8 @@ pub(super) struct Endpoint {
     base: String,
     key: Option<SecretString>,
     pub model: String,
+    /// The user's own, for every call.
+    pub headers: HeaderMap,
 }
 
 impl Endpoint {
@@ -65,6 +60,7 @@ impl Endpoint {
             base: base.trim_end_matches('/').into(),
             key: key.map(SecretString::from),
             model: model.into(),
+            headers: HeaderMap::new(),
         })
     }
 
@@ -86,6 +82,7 @@ impl Endpoint {
             request = request.header(*name, *value);
         }
         let began = Instant::now();
+        let request = request.headers(self.headers.clone());
         let sent = request.send().await.map_err(unavailable);
         // The base URL is left out, since it may hold a password.
         let mut response = sent.inspect_err(|error| tracing::debug!("POST {path}: {error}"))?;
@@ -134,9 +131,7 @@ fn unavailable(error: reqwest::Error) -> JudgeError {
 
 /// What a reply with an error status means.
 fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> JudgeError {
-    let said = ERROR_MESSAGE_PLACES
-        .iter()
-        .find_map(|place| body?.pointer(place)?.as_str());
+    let said = body.and_then(error_message);
     let message = format!("HTTP {status}. {}", said.unwrap_or_default())
         .trim_end()
         .to_owned();
@@ -164,23 +159,4 @@ fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Ju
         ),
         _ => JudgeError::Rejected(message),
     }
-}
-
-/// The wait that the server asks for: in milliseconds, in seconds, or as a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(millis) =
-        header(headers, "retry-after-ms").and_then(|text| text.parse::<f64>().ok())
-    {
-        return Duration::try_from_secs_f64(millis / 1000.0).ok();
-    }
-    let text = header(headers, "retry-after")?;
-    if let Ok(seconds) = text.parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let time = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
-    Duration::try_from(time.duration_since(jiff::Timestamp::now())).ok()
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }

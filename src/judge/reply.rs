@@ -1,7 +1,10 @@
 //! What a back end returns.
 
 pub(super) const MAX_REPLY_BYTES: usize = 1024 * 1024;
-pub(super) const MAX_OUTPUT_TOKENS: u32 = 2048;
+/// Enough for the answers, and small enough for the context of a local model.
+pub(super) const FEW_OUTPUT_TOKENS: u32 = 2048;
+/// For a model that reasons first, which counts as output.
+pub(super) const MANY_OUTPUT_TOKENS: u32 = 16_000;
 
 /// A model's reply, with what the provider says about the call.
 pub(super) struct Reply<T> {

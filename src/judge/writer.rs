@@ -11,6 +11,7 @@ use super::{
     http::Endpoint,
     prompt::{object_schema, sections},
     providers::{ANTHROPIC, OPENAI},
+    reply::Reply,
 };
 use crate::{
     model::JudgeKind,
@@ -34,6 +35,13 @@ pub struct InstructionWriter {
     effort: Effort,
     attempts: usize,
     redactor: Redactor,
+}
+
+/// What the writer gave.
+pub struct Writing {
+    /// `None` if it declined.
+    pub instruction: Option<Redacted>,
+    pub tokens: Option<u64>,
 }
 
 /// The API of the writer's model.
@@ -69,16 +77,16 @@ impl InstructionWriter {
         })
     }
 
-    /// `None` when the writer declines. One that fails has not declined: the template stands in.
+    /// A writer that fails has not declined: the template stands in.
     pub async fn write(
         &self,
         job: &str,
         activity: &str,
         reply: &str,
         work_left: WorkLeft,
-    ) -> Option<Redacted> {
+    ) -> Writing {
         let Some(model) = &self.model else {
-            return Some(self.template(work_left));
+            return self.template(work_left);
         };
         let parts = [
             ("job", job),
@@ -90,30 +98,36 @@ impl InstructionWriter {
             sections(&parts, STATE_BUDGET, &self.redactor)
         );
         match with_retries(self.attempts, || model.write(&prompt, self.effort)).await {
-            Ok(instruction) => {
-                let instruction = self.redactor.clean(instruction.trim());
-                (!instruction.is_empty()).then(|| instruction.head(MAX_INSTRUCTION_BYTES))
+            Ok(reply) => {
+                let instruction = self.redactor.clean(reply.content.trim());
+                let instruction = instruction.head(MAX_INSTRUCTION_BYTES);
+                Writing {
+                    instruction: Some(instruction).filter(|it| !it.is_empty()),
+                    tokens: reply.tokens,
+                }
             }
             Err(error) => {
                 tracing::warn!("the writer gave no usable reply, so the template is used: {error}");
-                Some(self.template(work_left))
+                self.template(work_left)
             }
         }
     }
 
-    fn template(&self, work_left: WorkLeft) -> Redacted {
+    fn template(&self, work_left: WorkLeft) -> Writing {
         let step = match work_left {
             WorkLeft::Reported => "Finish the part of the job that you said is left.",
             WorkLeft::Announced => "Take the step that you just announced, now.",
         };
-        self.redactor.redact(&format!(
-            "{step} Keep going until the job is done, and do nothing beyond it."
-        ))
+        let text = format!("{step} Keep going until the job is done, and do nothing beyond it.");
+        Writing {
+            instruction: Some(self.redactor.redact(&text)),
+            tokens: None,
+        }
     }
 }
 
 impl WriterModel {
-    async fn write(&self, prompt: &str, effort: Effort) -> Result<String, JudgeError> {
+    async fn write(&self, prompt: &str, effort: Effort) -> Result<Reply<String>, JudgeError> {
         let schema = object_schema(Map::from_iter([(
             "instruction".to_owned(),
             json!({"type": "string"}),
@@ -127,7 +141,7 @@ impl WriterModel {
             }
         };
         match text::last_json(&reply.content) {
-            Some(Written { instruction }) => Ok(instruction),
+            Some(Written { instruction }) => Ok(reply.with_content(instruction)),
             None => Err(JudgeError::Unusable(
                 "the reply holds no instruction".into(),
             )),

@@ -290,3 +290,58 @@ fn auto_picks_by_the_keys_at_hand() {
         );
     });
 }
+
+#[test]
+fn a_model_that_rejects_an_option_or_reasons_at_length_still_judges() {
+    let rejects = |what: &str| {
+        Reply::json(
+            400,
+            json!({"error": {"message": format!("{what} is not supported")}}),
+        )
+    };
+    let ran_out = json!({"choices": [{"finish_reason": "length", "message": {"content": ""}}]});
+    each(&["anthropic", "openai"], |judge| {
+        let ran_out = ran_out.clone();
+        let mut judged = judged(judge, move |request, _| {
+            let body = request.json();
+            if body["thinking"].is_object() {
+                rejects("thinking.type.disabled")
+            } else if body["output_config"]["effort"].is_string() {
+                rejects("output_config.effort")
+            } else if body["max_completion_tokens"] == 2048 {
+                Reply::json(200, ran_out.clone())
+            } else {
+                answering(request, &answers(json!({})))
+            }
+        });
+        let project = judged.project.set("judge-model", "another");
+        project.run().finishes("proven");
+    });
+}
+
+#[test]
+fn the_workers_headers_go_only_to_the_workers_server_and_the_judges_tokens_count() {
+    for is_the_workers in [true, false] {
+        let mut judged = judged("anthropic", |request, _| {
+            answering(request, &answers(json!({})))
+        });
+        let project = &mut judged.project;
+        project
+            .env("ANTHROPIC_CUSTOM_HEADERS", "anthropic-workspace-id: w1")
+            .env("ANTHROPIC_DEFAULT_HAIKU_MODEL", "team-small");
+        if is_the_workers {
+            let url = project.settings.remove("judge-url").unwrap();
+            project.env("ANTHROPIC_BASE_URL", &format!("{url}/v1"));
+        }
+        let count = project.run().finishes("proven").timeline().token_count();
+        let requests = judged.requests.lock().unwrap();
+        assert_eq!(count.judge, requests.len() as u64 * 120);
+        for request in requests.iter() {
+            assert_eq!(
+                request.header("anthropic-workspace-id") == "w1",
+                is_the_workers
+            );
+            assert_eq!(request.json()["model"] == "team-small", is_the_workers);
+        }
+    }
+}

@@ -7,7 +7,8 @@ use crate::{
     judge::{
         error::JudgeError,
         http::Endpoint,
-        reply::{MAX_OUTPUT_TOKENS, Reply},
+        providers::ANTHROPIC,
+        reply::{MANY_OUTPUT_TOKENS, Reply},
     },
     settings::Effort,
 };
@@ -39,19 +40,27 @@ pub async fn complete(
     schema: &Value,
     effort: Option<Effort>,
 ) -> Result<Reply<String>, JudgeError> {
-    let body = json!({
+    let mut body = json!({
         "model": endpoint.model,
-        "max_tokens": MAX_OUTPUT_TOKENS,
+        "max_tokens": MANY_OUTPUT_TOKENS,
         "messages": [{"role": "user", "content": prompt}],
-        "thinking": {"type": "disabled"},
         "output_config": {
             "effort": effort.unwrap_or(Effort::Low),
             "format": {"type": "json_schema", "schema": schema},
         },
     });
-    let reply: Reply<Message> = endpoint
-        .post("/v1/messages", &[("anthropic-version", VERSION)], &body)
-        .await?;
+    // The larger models always think, and reject this.
+    if endpoint.model == ANTHROPIC.small_model {
+        body["thinking"] = json!({"type": "disabled"});
+    }
+    let reply = match post(endpoint, &body).await {
+        // Some older models have no such setting.
+        Err(error) if error.rejects("effort") => {
+            body["output_config"] = json!({"format": body["output_config"]["format"]});
+            post(endpoint, &body).await?
+        }
+        reply => reply?,
+    };
     match reply.content.stop_reason.as_deref() {
         Some("end_turn") => {}
         Some("model_context_window_exceeded") => return Err(JudgeError::TooLarge),
@@ -66,4 +75,9 @@ pub async fn complete(
             Block::Other => None,
         });
     Ok(reply.with_content(texts.collect()))
+}
+
+async fn post(endpoint: &Endpoint, body: &Value) -> Result<Reply<Message>, JudgeError> {
+    let headers = [("anthropic-version", VERSION)];
+    endpoint.post("/v1/messages", &headers, body).await
 }

@@ -7,7 +7,8 @@ use crate::{
     judge::{
         error::JudgeError,
         http::Endpoint,
-        reply::{MAX_OUTPUT_TOKENS, Reply},
+        providers::OPENAI,
+        reply::{FEW_OUTPUT_TOKENS, MANY_OUTPUT_TOKENS, Reply},
     },
     settings::Effort,
 };
@@ -59,12 +60,16 @@ pub async fn complete(
             "type": "json_schema",
             "json_schema": {"name": "verdict", "strict": true, "schema": schema},
         },
-        "max_completion_tokens": MAX_OUTPUT_TOKENS,
+        "max_completion_tokens": FEW_OUTPUT_TOKENS,
     });
-    if let Some(effort) = effort {
+    let is_the_default = endpoint.model == OPENAI.small_model;
+    if is_the_default {
+        body["max_completion_tokens"] = MANY_OUTPUT_TOKENS.into();
+    }
+    if let Some(effort) = effort.or(is_the_default.then_some(Effort::Low)) {
         body["reasoning_effort"] = effort.to_string().into();
     }
-    let reply: Reply<Completion> = endpoint.post("/chat/completions", &[], &body).await?;
+    let reply = post_as_the_model_needs(endpoint, body).await?;
     let tokens_read = reply
         .content
         .usage
@@ -91,6 +96,33 @@ pub async fn complete(
         return Err(JudgeError::stopped_early(finish_reason.as_deref()));
     }
     Ok(reply.with_content(message.content.clone().unwrap_or_default()))
+}
+
+/// Only its reply shows whether a model reasons.
+async fn post_as_the_model_needs(
+    endpoint: &Endpoint,
+    mut body: Value,
+) -> Result<Reply<Completion>, JudgeError> {
+    const PATH: &str = "/chat/completions";
+    let first: Reply<Completion> = match endpoint.post(PATH, &[], &body).await {
+        Err(error) if error.rejects("reasoning_effort") => {
+            if let Some(options) = body.as_object_mut() {
+                options.remove("reasoning_effort");
+            }
+            endpoint.post(PATH, &[], &body).await?
+        }
+        reply => reply?,
+    };
+    let choice = first.content.choices.first();
+    let ran_out = choice.is_some_and(|it| it.finish_reason.as_deref() == Some("length"));
+    if !ran_out || body["max_completion_tokens"] == MANY_OUTPUT_TOKENS {
+        return Ok(first);
+    }
+    body["max_completion_tokens"] = MANY_OUTPUT_TOKENS.into();
+    let mut second: Reply<Completion> = endpoint.post(PATH, &[], &body).await?;
+    let counts = first.tokens.into_iter().chain(second.tokens);
+    second.tokens = counts.reduce(u64::saturating_add);
+    Ok(second)
 }
 
 /// Ollama cuts a prompt that is too long, and still answers 200. That shows in a count of tokens

@@ -50,7 +50,11 @@ impl AgentJudge {
             Some(TurnResult::Replied(content)) => Ok(Reply {
                 content,
                 model: self.model.clone(),
-                tokens: tokens.into_inner().unwrap_or_default(),
+                // A gateway has counted them already.
+                tokens: tokens
+                    .into_inner()
+                    .unwrap_or_default()
+                    .filter(|_| !self.agent.has_called_gateway()),
             }),
             Some(TurnResult::Failed(error, message)) => Err(as_judge_error(error, message)),
             Some(TurnResult::Stopped) | None => {
