@@ -24,6 +24,8 @@ inputs:
     description: "The worker's model, if not the agent's own default."
   full-access:
     description: "Lets the agent run any command. On by default in the action. Off leaves the agent's own permission rules in force, with edits allowed."
+  gateway:
+    description: "Keeps the model key from the agent, behind a proxy that counts tokens. On by default in the action. Default: false."
   working-directory:
     description: "Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an input it is relative to the workspace, so it also finds a checkout that was made with `path`."
   verify:
@@ -37,7 +39,7 @@ inputs:
   mutation-seconds:
     description: "Time for breaking the changed lines, to find those that no test protects. 120 by default in the action. The broken code runs with the worker's rights. Default: 0."
   protected-paths:
-    description: "Paths that the work may not change without a person, written as in `.gitignore`. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md."
+    description: "Paths that the work may not change without a person, written as in `.gitignore`. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md, GEMINI.md, .claude/, !.claude/worktrees/, .codex/, .gemini/, .opencode/, .pi/, .mcp.json, opencode.json, opencode.jsonc."
   allowed-paths:
     description: "If set, the only paths that the work may change without a person, written as in `.gitignore`."
   allow-no-changes:
@@ -79,7 +81,7 @@ inputs:
   max-cost-usd:
     description: "The most that workers and verifiers may cost, all attempts together."
   max-tokens:
-    description: "The most tokens that workers and verifiers may use, all attempts together."
+    description: "The most tokens that the run may use: its workers, verifiers, judge and writer together."
   max-resumes:
     description: "How many times a worker that ended its turn may be sent back. Default: 5."
   max-retries:

@@ -1,22 +1,24 @@
-//! Decides whether the agent has to be installed, and at which version.
+//! Decides whether the agent can run here, and which version of it has to be installed.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::{
+    model::WorkerKind,
     process::ExecEnv,
+    sandbox::NpmPackage,
     settings::{Settings, Variables},
     worker::Worker,
 };
 
-/// The npm package to install, as `name@version`. `None` if the agent on `exec`'s `PATH` will do.
+/// The npm package to install. `None` if the agent on `exec`'s `PATH` will do.
 pub fn package_to_install(
     settings: &Settings,
     exec: &ExecEnv,
     variables: &Variables,
     root: &Path,
-) -> Result<Option<String>> {
+) -> Result<Option<NpmPackage>> {
     let worker = Worker::new(settings, exec, variables);
     let package = match settings.worker_version {
         Some(_) => worker.package(),
@@ -34,7 +36,20 @@ pub fn package_to_install(
         "`worker-version` must be a version, such as {}",
         package.version
     );
-    Ok(Some(format!("{}@{version}", package.name)))
+    Ok(Some(NpmPackage {
+        name: package.name,
+        version: version.into(),
+        program: package.program,
+    }))
+}
+
+/// Codex's own sandbox needs user namespaces, which Docker denies.
+pub fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
+    ensure!(
+        settings.worker != WorkerKind::Codex || settings.full_access,
+        "Codex's sandbox cannot start in the action's container, so it could run no command: leave `full-access` on"
+    );
+    Ok(())
 }
 
 /// npm would also take a path or a URL, and run what it finds there as root.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     advice::{Permission, with_permission_hint},
-    run_plan::RunPlan,
+    run_plan::{RunKind, RunPlan},
     workflow::Workflow,
 };
 use crate::{
@@ -39,6 +39,8 @@ pub struct Check {
     run_url: String,
     /// `None` until GitHub has confirmed that the check run exists.
     id: Option<CheckRunId>,
+    /// The token for a fork's pull request is read-only, as a rule, whatever the workflow asks for.
+    pub may_be_refused: bool,
 }
 
 /// How a check ends.
@@ -95,6 +97,13 @@ impl Check {
             run: plan.run.clone(),
             run_url: workflow.run_url(),
             id: None,
+            may_be_refused: matches!(
+                plan.kind,
+                RunKind::PullCheck {
+                    is_from_a_fork: true,
+                    ..
+                }
+            ),
         }
     }
 

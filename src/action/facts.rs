@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     delivery::branch_prefix_for,
-    github::{Client, IssueNumber, Pull, Pulls},
+    github::{ApiError, Client, IssueNumber, Pull, Pulls},
+    model::CommitId,
     settings::{CREDENTIALS, Settings, Variables, credentials::GITHUB_TOKEN},
     text,
 };
@@ -46,10 +47,7 @@ impl Finder<'_> {
                 }
             }
             Trigger::Pull(event) if self.settings.job.is_empty() => {
-                let pull = &event.pull_request;
-                let merge_base = client
-                    .merge_base(pull.base.sha.as_str(), &pull.head.sha)
-                    .await;
+                let merge_base = merge_base(client, &event.pull_request).await;
                 facts.merge_base =
                     Some(merge_base.context("cannot find the pull request's merge base")?);
             }
@@ -159,4 +157,14 @@ pub fn has_secrets(variables: &Variables, settings: &Settings) -> bool {
         .filter(|credential| credential.variable != GITHUB_TOKEN)
         .any(|credential| variables.get(credential.variable).is_some());
     has_key || !variables.secrets_in(&settings.pass_env).is_empty()
+}
+
+/// The event's base commit can be older than what the pull request has merged of that branch. It
+/// still serves once the branch is gone, or has the whole pull request.
+async fn merge_base(client: &Client, pull: &Pull) -> Result<CommitId, ApiError> {
+    let head = &pull.head.sha;
+    match client.merge_base(&pull.base.name, head).await {
+        Ok(base) if base != *head => Ok(base),
+        _ => client.merge_base(pull.base.sha.as_str(), head).await,
+    }
 }

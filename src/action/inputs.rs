@@ -171,6 +171,7 @@ impl StoredFiles<'_> {
 fn defaults() -> Settings {
     Settings {
         full_access: true,
+        gateway: true,
         mutation_seconds: Seconds(120.0),
         ..Settings::default()
     }

@@ -222,7 +222,8 @@ fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
 
 fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     let pull = &event.pull_request;
-    if !pull.head.is_in(&facts.repository) {
+    let is_from_a_fork = !pull.head.is_in(&facts.repository);
+    if is_from_a_fork {
         ensure!(
             !facts.has_secrets && !event.is_privileged,
             "a fork's code would run beside secrets: check forks on `pull_request`, with no secret given to this step"
@@ -231,6 +232,7 @@ fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     let kind = RunKind::PullCheck {
         pull: Some(pull.number),
         head: pull.head.sha.clone(),
+        is_from_a_fork,
     };
     Ok(Draft {
         base: facts
@@ -252,6 +254,7 @@ fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
         kind: RunKind::PullCheck {
             pull: None,
             head: group.head_sha.clone(),
+            is_from_a_fork: false,
         },
         base: group.base_sha.clone(),
         settings_from: group.base_sha.clone(),

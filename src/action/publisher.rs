@@ -49,6 +49,11 @@ impl<'a> Publisher<'a> {
         self.warnings
             .warn_on_error(NO_POST_STEP, runner::save_state(State::Check, check));
         let opened = check.open(self.client).await;
+        if opened.is_err() && check.may_be_refused {
+            self.warnings
+                .warn_on_error(NO_POST_STEP, runner::clear_state(State::Check));
+            return;
+        }
         self.warnings
             .warn_on_error("The check run was not opened", opened);
     }
@@ -56,6 +61,9 @@ impl<'a> Publisher<'a> {
     /// Returns the check's page.
     pub async fn complete_check(&self, check: &Check, completion: Completion) -> Option<String> {
         let completed = check.complete(self.client, completion).await;
+        if completed.is_err() && check.may_be_refused {
+            return None;
+        }
         let url = self
             .warnings
             .warn_on_error("The check run was not completed", completed)?;

@@ -110,6 +110,9 @@ impl Run {
     ) -> Result<Sandbox> {
         let settings = &self.plan.settings;
         let root = self.workspace.checkout.root.clone();
+        if self.plan.kind.has_worker() {
+            agent::ensure_it_can_run_commands(settings)?;
+        }
         isolation.hide_secrets()?;
         let mut home = WorkerHome::create(variables, &settings.pass_env)?;
         let setup = SetupRunner {

@@ -57,6 +57,7 @@ pub enum RunKind {
     PullCheck {
         pull: Option<PullNumber>,
         head: CommitId,
+        is_from_a_fork: bool,
     },
     /// A reviewer asked for a change to the pull request that the run `after` delivered.
     FollowUp { pull: PullNumber, after: RunId },

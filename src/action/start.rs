@@ -70,17 +70,38 @@ impl Starter<'_> {
             self.cancel,
         );
         let workspace = Workspace::find(&self.inputs.dir, remote, self.cancel).await?;
+        let start = self.prepare_in(
+            workspace.clone(),
+            trigger,
+            request,
+            step,
+            &event.default_branch,
+        );
+        let start = start.await;
+        self.warnings.warn_on_error(
+            "The checkout was not restored",
+            workspace.give_back_to_its_owner(),
+        );
+        start
+    }
+
+    async fn prepare_in(
+        &self,
+        workspace: Workspace,
+        trigger: Trigger,
+        request: Option<&Request>,
+        step: StepIdentity,
+        default_branch: &str,
+    ) -> Result<Start> {
         if self
-            .is_about_own_branch(&trigger, &event.default_branch, &workspace)
+            .is_about_own_branch(&trigger, default_branch, &workspace)
             .await?
         {
             return Ok(Start::Skip(SkipReason::OwnBranch));
         }
         match self.plan(trigger, request, step, &workspace).await? {
             Planned::Run(plan) => {
-                let run = self
-                    .check_out(*plan, &event.default_branch, workspace)
-                    .await?;
+                let run = self.check_out(*plan, default_branch, workspace).await?;
                 Ok(Start::Run(Box::new(run)))
             }
             Planned::Skip(reason) => Ok(Start::Skip(reason)),

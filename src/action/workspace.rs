@@ -13,7 +13,7 @@ use crate::{
     delivery::{Remote, RemoteError, RemoteRefs, require_checkout_of},
     github::Client,
     model::CommitId,
-    process::interruptible,
+    process::{Account, interruptible},
     repo::Checkout,
     settings::Settings,
 };
@@ -53,6 +53,15 @@ impl Workspace {
             remote,
             cancel: cancel.clone(),
         })
+    }
+
+    /// What root has fetched or checked out would otherwise break the runner's own later fetches.
+    pub fn give_back_to_its_owner(&self) -> Result<()> {
+        let owner = Account::owner_of(&self.checkout.root)?;
+        if owner.uid == 0 || !nix::unistd::geteuid().is_root() {
+            return Ok(());
+        }
+        owner.take_over(&self.checkout.root)
     }
 
     pub async fn head(&self) -> Result<Head> {

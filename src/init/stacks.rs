@@ -23,8 +23,6 @@ const GO: [&str; 4] = [
 const APT_UPDATE: &str = "apt-get update";
 const MAVEN: &str = "apt-get install -y --no-install-recommends default-jdk-headless maven";
 const JDK: &str = "apt-get install -y --no-install-recommends default-jdk-headless";
-/// Java takes the home directory from the account, and not from `HOME`.
-const JAVA_HOME_DIR: &str = r#"echo "JAVA_TOOL_OPTIONS=-Duser.home=$HOME" >>"$GITHUB_ENV""#;
 
 /// A recipe for each stack in `dir` that has tests.
 pub fn detect(dir: &Path) -> Result<Vec<Recipe>> {
@@ -38,10 +36,10 @@ pub fn detect(dir: &Path) -> Result<Vec<Recipe>> {
         recipes.push(Recipe::new("Go", &GO, "go test ./..."));
     }
     if files.has("pom.xml") {
-        let setup = [APT_UPDATE, MAVEN, JAVA_HOME_DIR];
+        let setup = [APT_UPDATE, MAVEN];
         recipes.push(Recipe::new("Java", &setup, "mvn --batch-mode test"));
     } else if files.has("gradlew") {
-        let setup = [APT_UPDATE, JDK, JAVA_HOME_DIR];
+        let setup = [APT_UPDATE, JDK];
         recipes.push(Recipe::new("Java", &setup, "./gradlew --no-daemon test"));
     }
     if recipes.is_empty() {

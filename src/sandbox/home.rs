@@ -73,6 +73,7 @@ impl WorkerHome {
         fs::write(home.join(".gitconfig"), git_config)?;
         let mut exec = environment::allowed(variables, pass_env)?;
         exec.set("HOME", &home);
+        point_java_at(&home, &mut exec);
         let reader = environment::allowed(variables, &[])?;
         Ok(Self { exec, reader, dir })
     }
@@ -96,6 +97,8 @@ impl WorkerHome {
             mut reader,
             dir,
         } = self;
+        // `setup` may have given the variable another value.
+        point_java_at(&dir.path().join(HOME), &mut exec);
         exec.account = isolation.worker();
         reader.account = isolation.worker().map(|worker| Account {
             gid: READER_GROUP,
@@ -117,5 +120,15 @@ impl WorkerHome {
             reader,
             _dir: dir,
         })
+    }
+}
+
+/// Java takes the home directory from the account and not from `HOME`, and the worker's account has none.
+fn point_java_at(home: &Path, exec: &mut ExecEnv) {
+    const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
+    const OPTION: &str = "-Duser.home=";
+    let options = exec.get(VARIABLE).unwrap_or_default().to_string_lossy();
+    if !options.contains(OPTION) {
+        exec.prepend(VARIABLE, format!("{OPTION}{}", home.display()), " ");
     }
 }

@@ -18,5 +18,5 @@ pub use self::{
     account::worker_account,
     home::{Sandbox, WorkerHome, git_identity},
     isolation::Isolation,
-    setup::SetupRunner,
+    setup::{NpmPackage, SetupRunner},
 };

@@ -1,6 +1,9 @@
 //! Installs what the worker needs: the project's `setup` script, and npm packages.
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{
+    fs::Permissions, io::Read, os::unix::fs::PermissionsExt, path::Path, process::Command,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -17,6 +20,14 @@ use crate::{
 
 /// How long a command may print nothing before it counts as stuck.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// An npm package to install.
+pub struct NpmPackage {
+    pub name: &'static str,
+    pub version: String,
+    /// The program that it installs.
+    pub program: &'static str,
+}
 
 /// Runs installation commands as Foreman's own account, but in the worker's environment, which
 /// has no token in it.
@@ -51,27 +62,40 @@ impl SetupRunner<'_> {
         Ok(())
     }
 
-    /// Puts the programs of `package`, written `name@version`, on the worker's `PATH`.
+    /// Puts the package's program on the worker's `PATH`. It is installed and run with
+    /// the Node on Foreman's own `PATH`, since the one that `setup` chose may be too old or too new.
     pub async fn install_npm_package(
         &self,
-        package: &str,
+        package: &NpmPackage,
         variables: &Variables,
         home: &mut WorkerHome,
     ) -> Result<()> {
+        let NpmPackage {
+            name,
+            version,
+            program,
+        } = package;
         let prefix = home.beside_home("agent");
         fs::create_dir(&prefix)?;
+        let mut exec = home.exec.clone();
+        exec.set("PATH", variables.get("PATH").unwrap_or_default());
+        exec.unset("NODE_OPTIONS");
+        exec.set("NPM_CONFIG_CACHE", prefix.join("cache"));
         let npm_settings = variables
             .iter()
             .filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_"));
         // Away from the checkout, whose `.npmrc` could choose the registry.
-        let mut npm = home.exec.command("npm", &prefix);
+        let mut npm = exec.command("npm", &prefix);
         npm.envs(npm_settings)
             .args(["install", "--global", "--no-audit", "--no-fund", "--prefix"])
             .arg(&prefix)
-            .arg("--cache")
-            .arg(prefix.join("cache"))
-            .arg(package);
-        self.run(&format!("Installing {package}"), npm).await?;
+            // Without its script the program may be a stub, and npm 12 skips scripts in silence.
+            .args(["--ignore-scripts=false", &format!("--allow-scripts={name}")])
+            .arg(format!("{name}@{version}"));
+        self.run(&format!("Installing {name}@{version}"), npm)
+            .await?;
+        let node = exec.find("node", &prefix).context("`node` is missing")?;
+        pin_to_node(&prefix.join("bin").join(program), &node)?;
         home.prepend_to_path(&prefix.join("bin"));
         Ok(())
     }
@@ -94,6 +118,25 @@ impl SetupRunner<'_> {
         tokio::spawn(child.discard_output());
         Ok(())
     }
+}
+
+/// If `link` leads to a script that would take `node` from `PATH`, puts a launcher in its place.
+fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
+    let script = fs::canonicalize(link)?;
+    let mut start = Vec::new();
+    fs::File::open(&script)?.take(200).read_to_end(&mut start)?;
+    let start = text::lossy(&start);
+    let shebang = start.lines().next().and_then(|it| it.strip_prefix("#!"));
+    let Some((_, options)) = shebang.and_then(|line| line.split_once(" node")) else {
+        return Ok(());
+    };
+    let [node, script] = [node, &script].map(|path| shell_words::join([path.to_string_lossy()]));
+    fs::remove_file(link)?;
+    fs::write(
+        link,
+        format!("#!/bin/sh\nexec {node}{options} {script} \"$@\"\n"),
+    )?;
+    Ok(fs::set_permissions(link, Permissions::from_mode(0o755))?)
 }
 
 fn read_if_written(path: &Path) -> String {

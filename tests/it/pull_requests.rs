@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, github::Fault, project::*};
+use crate::support::{action::*, assert_has, assert_lacks, github::Fault, project::*};
 
 const TESTS: &str = "for n in $(seq 120); do printf 'def test_%s():\\n    assert f(%s)\\n' $n $n; done >test_all.py";
 
@@ -115,6 +115,19 @@ fn a_fork_falls_back_to_the_log_and_never_runs_beside_a_secret() {
         &["::error file=answer.txt,line=1,title=verify-output::"],
     );
     assert_has(&step.summary(), &["FAILED", "not 42"]);
+    assert_lacks(&step.log, &["checks: write"]);
+}
+
+#[test]
+fn what_a_pull_request_has_merged_of_a_newer_base_is_not_its_own() {
+    let mut action = checking();
+    let stale = action.github.git("rev-parse main");
+    action.push_to_main("echo Rules >AGENTS.md");
+    action.project.sh("git checkout -q main");
+    let mut event = action.open_pull(FIX);
+    assert_eq!(action.github.git("show feature:AGENTS.md"), "Rules");
+    event["pull_request"]["base"]["sha"] = stale.into();
+    action.on("pull_request", &event).ends("FINISH", 0);
 }
 
 #[test]

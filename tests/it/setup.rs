@@ -116,3 +116,45 @@ fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
         format!("reviewed {}\n", own_uid(&action)).repeat(3)
     );
 }
+
+#[test]
+fn a_skip_leaves_no_file_of_roots_in_the_checkout() {
+    if !nix::unistd::geteuid().is_root() {
+        return;
+    }
+    let mut action = Action::new(Project::new());
+    action.dispatch().ends("FINISH", 0);
+    let step = action.prepare("schedule", &json!({}));
+    crate::support::sh(&step.workspace, "chown -R 1001:1001 .; touch .git/fetched");
+    let step = action.complete(step).ends("SKIPPED", 0);
+    assert_eq!(
+        crate::support::sh(&step.workspace, "find . ! -uid 1001"),
+        ""
+    );
+}
+
+#[test]
+fn java_gets_the_workers_home_whatever_options_setup_gives_it() {
+    let mut action = Action::new(Project::new());
+    let check = r#"case $JAVA_TOOL_OPTIONS in "-Duser.home=$HOME"*) ;; *) exit 1;; esac"#;
+    let setup = format!("{check}; echo JAVA_TOOL_OPTIONS=-Xmx1g >>$GITHUB_ENV");
+    action
+        .project
+        .set("setup", &setup)
+        .set("verify", &format!("{check}; sh test.sh"));
+    action.dispatch().ends("FINISH", 0);
+}
+
+#[test]
+fn codex_without_full_access_is_refused_before_setup() {
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .set("worker", "codex")
+        .set("worker-command", "")
+        .set("full-access", "false");
+    assert_has(
+        &action.dispatch().ends("ERROR", 2).log,
+        &["leave `full-access` on"],
+    );
+}
