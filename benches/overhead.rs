@@ -13,6 +13,8 @@ mod support;
 
 #[path = "parts/evidence.rs"]
 mod evidence;
+#[path = "parts/gateway.rs"]
+mod gateway;
 
 use std::{process::Command, time::Instant};
 
@@ -34,7 +36,7 @@ fn main() {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
         .unwrap_or_default();
-    let benches: [(&str, fn()); 7] = [
+    let benches: [(&str, fn()); 8] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -42,6 +44,7 @@ fn main() {
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
+        ("gateway", gateway::run),
     ];
     benches
         .iter()
@@ -68,7 +71,7 @@ fn compare(
         times[rounds / 2] * 1000.0
     });
     println!(
-        "{name}: {:.2} times ({ours:.1} ms against {theirs:.1} ms)",
+        "{name}: {:.2} times ({ours:.2} ms against {theirs:.2} ms)",
         ours / theirs
     );
 }
@@ -150,7 +153,7 @@ fn snapshot() {
         seconds(|| {
             let snapshot = Snapshot::new(
                 "A job.",
-                "",
+                &Default::default(),
                 Default::default(),
                 repo,
                 &repo.capture_with(Care::Fast).unwrap().work,

@@ -13,7 +13,11 @@ changed by each [sign, changes] in "judge" whose sign is in the prompt. A step m
     "write": [path, text]    a call to its tool for writing files
     "tool": [name, {...}]    a call to a tool by name
     "status": 401            a failure instead, with "retry_after" if wanted
+    "headers": {name: value} further headers of that failure
     "until": "sign"          the step repeats until the request holds this text
+
+The log has a line for each call: its role, body and key, and the tokens that it was billed.
+With "no_model", calls to that model get a 404.
 """
 
 import itertools
@@ -29,6 +33,7 @@ ERRORS = {
     400: ("invalid_request_error", "context_length_exceeded", "INVALID_ARGUMENT",
           "prompt is too long: 2000000 tokens > 200000 maximum"),
     401: ("authentication_error", "invalid_api_key", "UNAUTHENTICATED", "invalid x-api-key"),
+    404: ("not_found_error", "model_not_found", "NOT_FOUND", "No such model"),
     429: ("rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED", "Rate limit reached"),
     500: ("api_error", "server_error", "INTERNAL", "Internal server error"),
     529: ("overloaded_error", "server_is_overloaded", "UNAVAILABLE", "Overloaded"),
@@ -179,8 +184,10 @@ def gemini(step, call, model, n):
 
 def whole_reply(api, text, model):
     if api is anthropic:
-        return {"model": model, "stop_reason": "end_turn", "content": [{"type": "text", "text": text}]}
-    return {"model": model, "choices": [{"finish_reason": "stop", "message": {"content": text}}]}
+        return {"model": model, "stop_reason": "end_turn", "content": [{"type": "text", "text": text}],
+                "usage": {"input_tokens": 100, "output_tokens": OUTPUT_TOKENS}}
+    return {"model": model, "choices": [{"finish_reason": "stop", "message": {"content": text}}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": OUTPUT_TOKENS}}
 
 
 ROUTES = {"/messages": anthropic, "/responses": responses, "/chat/completions": chat,
@@ -193,7 +200,7 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def reply(self, status, payload, content_type="application/json", retry_after=None):
+    def reply(self, status, payload, content_type="application/json", retry_after=None, headers=None):
         data = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         try:
             self.send_response(status)
@@ -201,6 +208,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("content-length", str(len(data)))
             if retry_after is not None:
                 self.send_header("retry-after", str(retry_after))
+            for name, value in (headers or {}).items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(data)
         except OSError:
@@ -222,7 +231,8 @@ class Handler(BaseHTTPRequestHandler):
         if api is None:
             return self.do_GET()
         tools = offered_tools(body)
-        step = self.server.next_step(body, tools)
+        key = " ".join(self.headers.get(name, "") for name in ("authorization", "x-api-key", "x-goog-api-key"))
+        step = self.server.next_step(body, tools, key)
         if "status" in step:
             status = step["status"]
             kind, code, google, message = ERRORS[status]
@@ -231,7 +241,8 @@ class Handler(BaseHTTPRequestHandler):
                 error = {"code": status, "status": google, "message": message}
             elif api is not anthropic:
                 error["code"] = code
-            return self.reply(status, {"type": "error", "error": error}, retry_after=step.get("retry_after"))
+            return self.reply(status, {"type": "error", "error": error}, retry_after=step.get("retry_after"),
+                              headers=step.get("headers"))
         if api in (anthropic, chat) and not body.get("stream"):
             return self.reply(200, whole_reply(api, step["text"], body["model"]))
         events = list(api(step, tool_call(step, tools), body.get("model", "mock"), next(IDS)))
@@ -255,9 +266,11 @@ class Model(ThreadingHTTPServer):
     def handle_error(self, *_):
         pass  # A stopped agent resets its connections.
 
-    def next_step(self, body, tools):
+    def next_step(self, body, tools, key):
         text = json.dumps(body)
-        if "Answer each question with the probability" in text:
+        if body.get("model", "") == self.script.get("no_model"):
+            role, step = "other", {"status": 404}
+        elif "Answer each question with the probability" in text:
             answers = dict(self.script["answers"])
             for sign, changes in self.script.get("judge", []):
                 answers.update(changes if sign in text else {})
@@ -269,8 +282,9 @@ class Model(ThreadingHTTPServer):
         else:
             role = "verifier" if "You are an independent verifier" in text else "worker"
             step = self.take(self.script[role], text)
+        tokens = 0 if "status" in step else step.get("input_tokens", 100) + OUTPUT_TOKENS
         with self.lock, open(self.log, "a") as log:
-            log.write(json.dumps({"role": role, "body": body}) + "\n")
+            log.write(json.dumps({"role": role, "body": body, "key": key, "tokens": tokens}) + "\n")
         return step
 
     def take(self, steps, request):

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use crate::support::{assert_has, assert_lacks, is_alive, model::Model, project::*, wait_until};
 
-const KEY: &str = "dummy-key-0123456789";
+pub const KEY: &str = "dummy-key-0123456789";
 
-fn done() -> Value {
+pub fn done() -> Value {
     json!({"thinking": "A private thought.", "text": "Done."})
 }
 
 /// Only the agent's key and its model's address are given, so `auto` picks the judge.
-fn on(agent: &str, script: Value) -> (Project, Model) {
+pub fn on(agent: &str, script: Value) -> (Project, Model) {
     let mut project = Project::new();
     let model = Model::start(&project, script);
     let (url, agents) = (

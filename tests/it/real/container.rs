@@ -17,7 +17,7 @@ use crate::support::{
 };
 
 /// `.ci/run` builds it. The second has Claude Code installed, as these tests have no network.
-const IMAGE: &str = "localhost/foreman:test";
+pub const IMAGE: &str = "localhost/foreman:test";
 const WITH_CLAUDE: &str = "localhost/foreman:claude";
 
 const WORKFLOW: &str = "

@@ -1,7 +1,9 @@
 //! Suites that need real programs. `.ci/run` installs them, and runs these with `--ignored`.
 
 mod agents;
+mod causes;
 mod container;
+mod gateway;
 mod installs;
 mod runners;
 mod tools;

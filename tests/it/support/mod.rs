@@ -1,4 +1,5 @@
 pub mod action;
+pub mod gateway;
 mod git_server;
 pub mod github;
 mod github_git;

@@ -42,13 +42,17 @@ impl Model {
         }
     }
 
+    /// Each with its `role`, `body`, `key` and `tokens`.
+    pub fn calls(&self) -> Vec<Value> {
+        let log = std::fs::read_to_string(&self.log).unwrap();
+        let calls = log.lines().map(serde_json::from_str);
+        calls.filter_map(Result::ok).collect()
+    }
+
     /// The bodies of the requests of `role`: `worker`, `verifier` or `judge`.
     pub fn requests(&self, role: &str) -> Vec<String> {
-        let log = std::fs::read_to_string(&self.log).unwrap();
-        let requests = log
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        requests
+        self.calls()
+            .into_iter()
             .filter(|request| request["role"] == role)
             .map(|request| request["body"].to_string())
             .collect()

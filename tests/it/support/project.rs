@@ -236,6 +236,15 @@ impl Run {
         String::from_utf8_lossy(&fs::read(self.dir().join(name)).unwrap()).into_owned()
     }
 
+    /// As Markdown.
+    pub fn report(&self) -> String {
+        let script = format!(
+            "{FOREMAN} report {} --format markdown",
+            self.dir().display()
+        );
+        sh(self.dir(), &script)
+    }
+
     pub fn timeline(&self) -> Timeline {
         Timeline::open(self.dir()).unwrap()
     }
