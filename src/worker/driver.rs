@@ -28,6 +28,8 @@ pub(super) async fn run<F: Future<Output = ()>>(
     mut controls: mpsc::UnboundedReceiver<Control>,
     report: impl Fn(Activity) -> F,
 ) -> TurnResult {
+    // First, since an adapter may read files that its agent changes as it starts.
+    let mut driver = Driver::start(spec, launch);
     let mut child = match Child::spawn((spec.command)(launch)) {
         Ok(child) => child,
         Err(error) => {
@@ -35,7 +37,6 @@ pub(super) async fn run<F: Future<Output = ()>>(
             return TurnResult::Failed(AgentError::Setup, message);
         }
     };
-    let mut driver = Driver::start(spec, launch);
     let result = loop {
         driver.advance_turn();
         driver.write_input(&mut child);

@@ -10,6 +10,6 @@ mod spec;
 mod tool_call;
 
 pub(super) use self::{
-    protocol::{start, start_checking_model},
+    protocol::{start, start_with_check},
     spec::SPEC,
 };

@@ -31,23 +31,23 @@ use crate::{
 /// ACP's error code for an agent that needs a login or a key.
 const AUTH_REQUIRED: i64 = -32000;
 
-/// Is given the model that a session would use, and says what is wrong with it.
-type ModelCheck = Box<dyn Fn(&str) -> Result<(), String> + Send>;
+/// Is called when the session is open, with its model if the agent names one. Says what is wrong.
+type SessionCheck = Box<dyn Fn(Option<&str>) -> Result<(), String> + Send>;
 
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
-    start_checking_model(launch, out, Box::new(|_| Ok(())))
+    start_with_check(launch, out, Box::new(|_| Ok(())))
 }
 
-/// No prompt is sent if the session's model fails `check_model`.
-pub fn start_checking_model(
+/// No prompt is sent if the session fails `check_session`.
+pub fn start_with_check(
     launch: &Launch,
     out: &mut Outbox,
-    check_model: ModelCheck,
+    check_session: SessionCheck,
 ) -> Box<dyn Protocol> {
     let request = launch.request;
     let mut client = Client {
         lines: JsonLines::default(),
-        check_model,
+        check_session,
         allowed_tools: AllowedTools::new(launch),
         dir: request.dir.to_string_lossy().into(),
         session_id: request
@@ -93,7 +93,7 @@ impl Method {
 /// The state of one turn's exchange with an ACP agent.
 struct Client {
     lines: JsonLines,
-    check_model: ModelCheck,
+    check_session: SessionCheck,
     allowed_tools: AllowedTools,
     dir: String,
     session_id: Option<Id>,
@@ -256,12 +256,10 @@ impl Client {
     }
 
     fn on_session_opened(&mut self, result: CallResult, out: &mut Outbox) {
-        if let Some(model) = result.model() {
-            tracing::debug!("the session's model is {model}");
-            if let Err(problem) = (self.check_model)(model) {
-                out.fail(AgentError::Setup, problem);
-                return;
-            }
+        tracing::debug!("the session's model is {:?}", result.model());
+        if let Err(problem) = (self.check_session)(result.model()) {
+            out.fail(AgentError::Setup, problem);
+            return;
         }
         // An agent that has only one session may give it no id.
         let new_id = result.session_id.unwrap_or(Id::Text(String::new()));

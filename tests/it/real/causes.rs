@@ -111,6 +111,19 @@ fn opencode_refuses_to_use_a_model_that_nobody_chose() {
 #[ignore = "needs the agents"]
 fn the_agent_judges_if_its_server_lacks_the_small_model() {
     let script = json!({"worker": [{"shell": FIX}, done()], "no_model": "claude-haiku-5-5"});
-    let run = on("claude", script).0.run().finishes("proven");
+    let (project, _model) = on("claude", script);
+    let run = project.run().finishes("proven");
     assert_has(&run.report(), &["answered by the worker's agent"]);
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn what_opencode_itself_writes_in_the_checkout_is_not_the_workers_change() {
+    let (project, _model) = on("opencode", json!({"worker": [{"shell": FIX}, done()]}));
+    project.commit(
+        "echo '{\"autoupdate\": false}' >opencode.json; mkdir -p .opencode/commands; echo Hi >.opencode/commands/hi.md",
+    );
+    let run = project.run().finishes("proven");
+    assert_eq!(run.actions(), "START START_VERIFIER FINISH");
+    assert_eq!(project.sh("git status --short"), " M answer.txt");
 }

@@ -1,22 +1,23 @@
-//! OpenCode, over ACP.
+//! How OpenCode is started and configured.
 
 use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    acp,
-    launch::Launch,
-    outbox::Outbox,
-    package::Package,
-    protocol::Protocol,
-    request::AgentRole,
-    spec::{AgentSpec, Provider},
-};
+use super::project_config::ProjectConfig;
 use crate::{
     model::Capabilities,
     providers::{ANTHROPIC, GEMINI, OPENROUTER},
     settings::credentials::{GEMINI_KEY, is_model_variable},
+    worker::{
+        acp,
+        launch::Launch,
+        outbox::Outbox,
+        package::Package,
+        protocol::Protocol,
+        request::AgentRole,
+        spec::{AgentSpec, Provider},
+    },
 };
 
 const PACKAGE: Package = Package {
@@ -32,7 +33,7 @@ const FALLBACK_PROVIDER: &str = "opencode";
 /// The model of a session that has no provider.
 const NO_MODEL: &str = "unknown/unknown";
 
-pub(super) const SPEC: AgentSpec = AgentSpec {
+pub const SPEC: AgentSpec = AgentSpec {
     package: Some(PACKAGE),
     capabilities: Capabilities {
         // A second prompt steers the running turn.
@@ -82,8 +83,12 @@ fn command(launch: &Launch) -> Command {
 
 fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     let chosen = config(launch)["model"].as_str().map(String::from);
-    let check = move |offered: &str| check_model(chosen.as_deref(), offered);
-    acp::start_checking_model(launch, out, Box::new(check))
+    let project_config = ProjectConfig::read(&launch.request.dir, launch.exec);
+    let on_open = move |offered: Option<&str>| {
+        project_config.undo_added_schema();
+        offered.map_or(Ok(()), |offered| check_model(chosen.as_deref(), offered))
+    };
+    acp::start_with_check(launch, out, Box::new(on_open))
 }
 
 /// OpenCode takes another model without a word if it cannot use the chosen one.

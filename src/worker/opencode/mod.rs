@@ -1,0 +1,6 @@
+//! OpenCode, over ACP.
+
+mod project_config;
+mod spec;
+
+pub(super) use self::spec::SPEC;
