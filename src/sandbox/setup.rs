@@ -94,8 +94,9 @@ impl SetupRunner<'_> {
             .arg(format!("{name}@{version}"));
         self.run(&format!("Installing {name}@{version}"), npm)
             .await?;
-        let node = exec.find("node", &prefix).context("`node` is missing")?;
-        pin_to_node(&prefix.join("bin").join(program), &node)?;
+        if let Some(node) = exec.find("node", &prefix) {
+            pin_to_node(&prefix.join("bin").join(program), &node)?;
+        }
         home.prepend_to_path(&prefix.join("bin"));
         Ok(())
     }

@@ -504,7 +504,7 @@ fn the_api_and_git_go_through_the_runners_proxy() {
 }
 
 #[test]
-fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
+fn a_missing_agent_is_installed_at_its_version_and_gets_only_a_dummy_of_its_own_key() {
     let mut action = Action::new(Project::new());
     let result = json!({"type": "result", "is_error": false, "result": r#"{"pass": true}"#});
     let agent = format!("#!/bin/sh\nenv >$NOTES/env; {FIX}; echo '{result}'");
@@ -530,11 +530,8 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_its_own_key() {
         &action.project.note("npm"),
         &["claude-code@2.1.", "claude-code@2.0.1"],
     );
-    assert_has(
-        &action.project.note("env"),
-        &["ANTHROPIC_API_KEY=dummy-key-1"],
-    );
-    assert_lacks(&action.project.note("env"), &["dummy-key-2"]);
+    assert_has(&action.project.note("env"), &["ANTHROPIC_API_KEY=foreman-"]);
+    assert_lacks(&action.project.note("env"), &["dummy-key", "OPENAI"]);
 }
 
 #[test]

@@ -75,9 +75,11 @@ fn the_image_installs_each_agent_and_it_finishes_without_ever_having_the_key() {
         &AGENTS,
         |[agent, model_name, key_input, url_variable, url_end]| {
             let mut action = Action::new(Project::new());
+            // In a script, since OpenCode refuses its verifier a command that names other directories.
+            std::fs::write(action.project.notes.join("search"), SEARCH).unwrap();
             let script = json!({
-                "worker": [{"shell": format!("{SEARCH}; the-answer >answer.txt")}, done()],
-                "verifier": [{"shell": SEARCH}, {"text": r#"{"pass": true, "findings": []}"#}],
+                "worker": [{"shell": "sh $NOTES/search; the-answer >answer.txt"}, done()],
+                "verifier": [{"shell": "sh $NOTES/search"}, {"text": r#"{"pass": true, "findings": []}"#}],
             });
             let model = Model::start(&action.project, script);
             for name in ["worker-command", "judge", "judge-command"] {
