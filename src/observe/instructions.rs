@@ -5,10 +5,13 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::rule_file::{RuleFile, RuleReader};
+use super::{
+    rule_file::{RuleFile, RuleReader},
+    tree_paths::{Links, TreePaths},
+};
 use crate::{
     repo::{Change, Repo},
-    settings::PathList,
+    settings::{PathList, split_list},
 };
 
 /// In lower case, and in the order in which they are shown.
@@ -20,6 +23,7 @@ const CLAUDE_RULES_DIR: &str = ".claude/rules/";
 #[derive(Clone, Debug, Default)]
 pub struct AgentInstructions {
     sets: Vec<RuleSet>,
+    links: Links,
 }
 
 /// A rule file with its imports, and the paths that it is for.
@@ -50,12 +54,17 @@ enum Patterns {
 impl AgentInstructions {
     pub fn read(repo: &Repo) -> Result<Self> {
         let objects = repo.objects()?;
+        let paths = TreePaths::read(&objects, &repo.start_tree)?;
         let reader = RuleReader {
+            paths: &paths,
             objects: &objects,
             tree: &repo.start_tree,
         };
-        let mut sets = Vec::new();
-        for (dir, name) in rule_files(&objects.files(&repo.start_tree)?) {
+        let mut sets: Vec<RuleSet> = Vec::new();
+        for (dir, name) in rule_files(&paths) {
+            if sets.last().is_some_and(|set| set.overrides(&name)) {
+                continue;
+            }
             match reader.read_with_imports(&name) {
                 Ok(files) => sets.extend(RuleSet::new(dir, files)),
                 Err(error) if dir.is_empty() => return Err(error),
@@ -63,7 +72,10 @@ impl AgentInstructions {
                 Err(error) => tracing::warn!("a rule file was left out: {error:#}"),
             }
         }
-        Ok(Self { sets })
+        Ok(Self {
+            sets,
+            links: paths.links,
+        })
     }
 
     /// The rules that hold for all work.
@@ -97,13 +109,17 @@ impl AgentInstructions {
         scoped.map(RuleSet::name).collect()
     }
 
-    /// The rule files whose text an edit to `path` would change, through a link or an import.
-    pub fn changed_by(&self, path: &str) -> impl Iterator<Item = &str> {
-        let is_part = move |set: &&RuleSet| {
-            let mut imports = set.files[1..].iter();
-            set.files[0].path == path || (imports.any(|it| it.path == path) && is_for_agents(path))
-        };
-        self.sets.iter().filter(is_part).map(RuleSet::name)
+    /// Each path whose text an edit to `path` would change: itself, a link, or a rule file that imports it.
+    pub fn changed_by(&self, path: &str) -> Vec<String> {
+        let imports_it = |set: &&RuleSet| set.files[1..].iter().any(|it| it.path == path);
+        let importers = self
+            .sets
+            .iter()
+            .filter(imports_it)
+            .filter(|_| is_for_agents(path));
+        let mut changed = self.links.names_of(path);
+        changed.extend(importers.map(|set| set.name().to_owned()));
+        changed
     }
 }
 
@@ -111,12 +127,22 @@ impl RuleSet {
     /// `None` if there are no `files`.
     fn new(dir: String, files: Vec<RuleFile>) -> Option<Self> {
         let first = files.first()?;
-        let paths = listed_paths(&first.text).filter(|_| first.name.contains(CLAUDE_RULES_DIR));
+        let has_front_matter = first.name.to_ascii_lowercase().contains(CLAUDE_RULES_DIR);
+        let paths = listed_paths(&first.text).filter(|_| has_front_matter);
         Some(Self { files, dir, paths })
     }
 
     fn name(&self) -> &str {
         &self.files[0].name
+    }
+
+    /// An override takes the place of the `AGENTS.md` beside it, unless it is empty.
+    fn overrides(&self, name: &str) -> bool {
+        let own = self.name().to_ascii_lowercase();
+        let replaced = own
+            .strip_suffix(NAMES[0])
+            .map(|dir| [dir, NAMES[1]].concat());
+        replaced == Some(name.to_ascii_lowercase()) && !self.files[0].text.is_empty()
     }
 
     fn is_general(&self) -> bool {
@@ -129,26 +155,22 @@ impl RuleSet {
     }
 }
 
-/// Each rule file among `files`, after the directory that it is for. Outer ones come first.
-fn rule_files(files: &[Change]) -> Vec<(String, String)> {
+/// The name of each rule file, after the directory that it is for. Outer ones come first.
+fn rule_files(paths: &TreePaths) -> Vec<(String, String)> {
     let mut found = Vec::new();
-    for path in files.iter().map(Change::name) {
-        let (dir, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-        let rank = NAMES.iter().position(|it| it.eq_ignore_ascii_case(name));
-        if let Some((owner, _)) = dir.split_once(CLAUDE_RULES_DIR) {
-            if name.to_lowercase().ends_with(".md") {
-                found.push((owner.to_owned(), NAMES.len(), path.to_string()));
-            }
-        } else if let Some(rank) = rank {
-            let owner = dir.strip_suffix(CLAUDE_DIR).unwrap_or(dir);
-            found.push((owner.to_owned(), rank, path.to_string()));
-        }
+    for path in paths.files.iter().flat_map(|it| paths.links.names_of(it)) {
+        let lower = path.to_ascii_lowercase();
+        let (dir, name) = lower.split_at(lower.rfind('/').map_or(0, |slash| slash + 1));
+        let rank = NAMES.iter().position(|it| *it == name);
+        let (owner, rank) = match (dir.split_once(CLAUDE_RULES_DIR), rank) {
+            (Some((owner, _)), _) if name.ends_with(".md") => (owner, NAMES.len()),
+            (None, Some(rank)) => (dir.strip_suffix(CLAUDE_DIR).unwrap_or(dir), rank),
+            _ => continue,
+        };
+        found.push((path[..owner.len()].to_owned(), rank, path));
     }
     found.sort();
-    // An override takes the place of the `AGENTS.md` beside it.
-    found.dedup_by(|(dir, rank, _), (earlier_dir, earlier_rank, _)| {
-        dir == earlier_dir && (*earlier_rank, *rank) == (0, 1)
-    });
+    found.dedup();
     let found = found.into_iter();
     found.map(|(dir, _, path)| (dir, path)).collect()
 }
@@ -157,11 +179,12 @@ fn rule_files(files: &[Change]) -> Vec<(String, String)> {
 fn listed_paths(text: &str) -> Option<PathList> {
     let (head, _) = text.strip_prefix("---")?.split_once("\n---")?;
     let patterns = match yaml_serde::from_str::<FrontMatter>(head).ok()?.paths {
-        Patterns::One(list) if list.contains('{') => vec![list],
-        Patterns::One(list) => list.split(',').map(|it| it.trim().to_owned()).collect(),
+        Patterns::One(list) => split_list(&list),
         Patterns::Several(patterns) => patterns,
     };
-    PathList::new("paths", &patterns).ok()
+    PathList::new("paths", &patterns)
+        .ok()
+        .filter(|_| !patterns.is_empty())
 }
 
 /// Rules often import `package.json` or the README, which ordinary work has to change.

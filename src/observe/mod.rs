@@ -5,6 +5,7 @@ mod generated;
 mod instructions;
 mod rule_file;
 mod snapshot;
+mod tree_paths;
 
 pub use self::{
     diff::Diff,

@@ -1,22 +1,14 @@
 //! Reads one rule file from a tree, with the files that it imports.
 
-use std::{
-    path::{Component, Path, PathBuf},
-    sync::LazyLock,
-};
+use std::sync::LazyLock;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 use comrak::nodes::NodeValue;
 use regex::Regex;
 
-use crate::{
-    model::TreeId,
-    repo::{Entry, Objects},
-    text,
-};
+use super::tree_paths::{TreePaths, beside};
+use crate::{model::TreeId, repo::Objects, text};
 
-const MAX_LINKS: usize = 8;
 /// As deep as Claude Code and Gemini CLI go.
 const MAX_IMPORT_DEPTH: usize = 5;
 const MAX_FILE_BYTES: usize = 1024 * 1024;
@@ -38,6 +30,7 @@ pub(super) struct RuleFile {
 pub(super) struct RuleReader<'a> {
     pub objects: &'a Objects,
     pub tree: &'a TreeId,
+    pub paths: &'a TreePaths,
 }
 
 impl RuleReader<'_> {
@@ -52,9 +45,10 @@ impl RuleReader<'_> {
                 if files.iter().any(|file| file.name == name) {
                     continue;
                 }
-                // An `@` may as well name a picture, a directory or a person.
                 match self.read(&name) {
                     Ok(file) => files.extend(file),
+                    Err(error) if name.to_lowercase().ends_with(".md") => return Err(error),
+                    // An `@` may as well name a picture.
                     Err(error) => tracing::debug!("an import was left out: {error:#}"),
                 }
             }
@@ -63,32 +57,22 @@ impl RuleReader<'_> {
     }
 
     fn read(&self, name: &str) -> Result<Option<RuleFile>> {
-        let Some((path, entry)) = self.follow_links(name.into()) else {
+        let Some(path) = self.paths.resolve(name) else {
             return Ok(None);
         };
-        let Some(blob) = self.objects.blob(entry) else {
+        let entry = self
+            .objects
+            .entry(self.tree, path)
+            .filter(|it| it.is_file());
+        let Some(blob) = entry.and_then(|entry| self.objects.blob(entry)) else {
             return Ok(None);
         };
         let text = text::from_file_bytes(name, blob.content(), MAX_FILE_BYTES)?;
         Ok(Some(RuleFile {
             name: name.into(),
-            path: path.to_string_lossy().into(),
+            path: path.into(),
             text: text.trim().into(),
         }))
-    }
-
-    /// The file that `path` leads to, if every link on the way stays inside the repository.
-    fn follow_links(&self, mut path: PathBuf) -> Option<(PathBuf, Entry)> {
-        for _ in 0..MAX_LINKS {
-            let bytes = path.as_os_str().as_encoded_bytes();
-            let entry = self.objects.entry(self.tree, bytes)?;
-            if !entry.is_symlink() {
-                return entry.is_file().then_some((path, entry));
-            }
-            let target = self.objects.blob(entry)?;
-            path = beside(&path, target.content().to_str().ok()?)?;
-        }
-        None
     }
 }
 
@@ -108,18 +92,4 @@ fn imports(file: &RuleFile) -> Vec<String> {
         }
     }
     paths.iter().map(|it| it.to_string_lossy().into()).collect()
-}
-
-/// Where `relative` leads from the directory of `file`. `None` if that is outside the repository.
-fn beside(file: &Path, relative: &str) -> Option<PathBuf> {
-    let mut path = file.parent()?.to_owned();
-    for part in Path::new(relative).components() {
-        match part {
-            Component::Normal(name) => path.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if path.pop() => {}
-            _ => return None,
-        }
-    }
-    Some(path)
 }

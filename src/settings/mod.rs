@@ -21,6 +21,6 @@ pub use self::{
     sources::Sources,
     suggestion::unknown_name,
     table::{Scope, Settings, Spec},
-    value::{Effort, Kind, WriterKind},
+    value::{Effort, Kind, WriterKind, split_list},
     variables::Variables,
 };

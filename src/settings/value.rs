@@ -82,7 +82,7 @@ impl Value for bool {
 impl Value for u64 {
     const KIND: Kind = Kind::Count;
     fn from_text(text: &str) -> Result<Self, String> {
-        text.parse().map_err(|_| "a whole number, 0 or more".into())
+        text.parse().map_err(|_| "a whole number, in digits".into())
     }
 }
 
@@ -108,21 +108,11 @@ impl Value for Seconds {
 impl Value for Vec<String> {
     const KIND: Kind = Kind::List;
 
-    /// Items are separated by lines or commas, but a glob's `{a,b}` stays whole.
     fn from_text(text: &str) -> Result<Self, String> {
         if text.eq_ignore_ascii_case("none") {
             return Ok(Vec::new());
         }
-        let mut depth = 0;
-        let items = text.split(|c| {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            c == '\n' || (c == ',' && depth <= 0)
-        });
-        Ok(items
-            .map(str::trim)
-            .filter(|item| !item.is_empty())
-            .map(String::from)
-            .collect())
+        Ok(split_list(text))
     }
 
     fn from_given(given: &Given) -> Result<Self, String> {
@@ -137,6 +127,17 @@ impl Value for Vec<String> {
             item.redact(redactor);
         }
     }
+}
+
+/// Items are separated by lines or commas, but a glob's `{a,b}` stays whole.
+pub fn split_list(text: &str) -> Vec<String> {
+    let mut depth = 0;
+    let items = text.split(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == '\n' || (c == ',' && depth <= 0)
+    });
+    let items = items.map(str::trim).filter(|item| !item.is_empty());
+    items.map(String::from).collect()
 }
 
 /// Arguments for a program, split as a shell would.

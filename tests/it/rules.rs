@@ -61,3 +61,48 @@ fn rules_imports_and_the_agents_settings_are_protected() {
         assert_eq!(run.result["findings"][0]["path"], *path);
     });
 }
+
+const LINKED: &str = r#"mkdir -p .agents/rules docs/shared; ln -s .agents .claude; ln -s docs d
+echo {} >.agents/settings.json; ln -s ../../docs/shared .agents/rules/shared; ln -s .. docs/up
+echo BEHIND_LINKS >docs/shared/a.md; echo '@d/Style.md' >CLAUDE.md; echo IMPORTED >docs/style.md
+touch AGENTS.override.md; echo NOT_OVERRIDDEN >AGENTS.md; mkdir -p api/.Claude/Rules
+printf -- '---\npaths: []\n---\nNO_PATHS' >.agents/rules/all.md
+printf -- '---\npaths: lib/**, *.{py,js}\n---\nTWO_PATHS' >api/.Claude/Rules/A.MD"#;
+
+#[test]
+fn rules_are_found_behind_links_and_in_any_letter_case() {
+    let mut project = Project::new();
+    project.commit(LINKED);
+    project.worker(&format!("{FIX}; echo 1 >api/a.py; echo a >docs/page.md"));
+    project.run().finishes("proven");
+    let rules = [
+        "BEHIND_LINKS",
+        "IMPORTED",
+        "NOT_OVERRIDDEN",
+        "NO_PATHS",
+        "TWO_PATHS",
+    ];
+    assert_has(&project.note("verifier-1"), &rules);
+
+    project.commit(r"printf 'don\222t' >docs/style.md");
+    assert_has(&project.run().exits(2).stderr, &["d/Style.md", "UTF-8"]);
+}
+
+#[test]
+fn a_protected_path_is_protected_behind_a_link_too() {
+    let cases = [
+        ("echo >.claude/settings.json", ".agents/settings.json"),
+        ("echo >.claude/rules/shared/new.md", "docs/shared/new.md"),
+        ("rm .claude", ".claude"),
+        ("ln -s docs .codex", ".codex"),
+    ];
+    each(&cases, |(change, path)| {
+        let mut project = Project::new();
+        project.commit(LINKED);
+        let run = project.worker(&format!("{FIX}; {change}")).run();
+        assert_eq!(
+            run.escalates("needs-approval").result["findings"][0]["path"],
+            *path
+        );
+    });
+}

@@ -16,10 +16,18 @@ pub(super) fn find(
     files: &[ChangedFile],
 ) -> Result<Vec<RawFinding>> {
     let (protected, allowed) = (project.settings.protected()?, project.settings.allowed()?);
-    let changes_protected_rules =
-        |path: &str| project.rules.changed_by(path).any(|it| protected.has(it));
     let mut findings = Vec::new();
     let objects = project.repo.objects()?;
+    let is_a_link = |path: &str| {
+        let mut trees = [&project.repo.start_tree, &work.tree].into_iter();
+        trees.any(|tree| objects.entry(tree, path).is_some_and(|it| it.is_symlink()))
+    };
+    let is_protected = |path: &str| {
+        let mut changed = project.rules.changed_by(path);
+        // A link can stand for a protected directory.
+        changed.extend(is_a_link(path).then(|| format!("{path}/any")));
+        changed.iter().any(|it| protected.has(it))
+    };
     let delivered = project
         .proposal
         .as_ref()
@@ -38,7 +46,7 @@ pub(super) fn find(
                 message: message.into(),
             });
         };
-        if protected.has(&file.path) || changes_protected_rules(&file.path) {
+        if is_protected(&file.path) {
             add(FindingKind::ProtectedPath, "This path is protected.");
         }
         if !allowed.has(&file.path) {

@@ -1,0 +1,105 @@
+//! The names by which a tree's files can be opened: through links, and in another letter case.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use crate::{model::TreeId, repo::Objects};
+
+const MAX_LINKS: usize = 8;
+/// Links can multiply a file's names without end.
+const MAX_NAMES: usize = 32;
+
+/// The links of one tree that stay inside it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Links {
+    targets: BTreeMap<PathBuf, PathBuf>,
+    /// The links that lead to each path.
+    sources: HashMap<PathBuf, Vec<PathBuf>>,
+}
+
+/// The files and the links of one tree.
+pub(super) struct TreePaths {
+    pub files: Vec<String>,
+    pub links: Links,
+}
+
+impl TreePaths {
+    pub fn read(objects: &Objects, tree: &TreeId) -> Result<Self> {
+        let (mut files, mut links) = (Vec::new(), Links::default());
+        for file in objects.files(tree)? {
+            let name = file.name().into_owned();
+            let link = file.new.filter(|entry| entry.is_symlink());
+            let blob = link.and_then(|entry| objects.blob(entry));
+            let target = blob.and_then(|it| beside(name.as_ref(), it.content().to_str().ok()?));
+            if let Some(target) = target.filter(|target| !Path::new(&name).starts_with(target)) {
+                links.targets.insert(name.clone().into(), target.clone());
+                let sources = links.sources.entry(target).or_default();
+                sources.push(name.clone().into());
+            }
+            files.push(name);
+        }
+        Ok(Self { files, links })
+    }
+
+    /// The file that `name` opens. As on macOS, one that differs only in letter case will do.
+    pub fn resolve(&self, name: &str) -> Option<&str> {
+        let path = self.links.follow(name.into())?;
+        let path = path.to_str()?;
+        let mut alike = self.files.iter().filter(|it| it.eq_ignore_ascii_case(path));
+        let exact = alike.clone().find(|it| *it == path);
+        exact.or_else(|| alike.next()).map(String::as_str)
+    }
+}
+
+impl Links {
+    fn follow(&self, mut path: PathBuf) -> Option<PathBuf> {
+        for _ in 0..MAX_LINKS {
+            let mut above = path.ancestors();
+            let Some((link, target)) = above.find_map(|it| self.targets.get_key_value(it)) else {
+                return Some(path);
+            };
+            path = below(target, path.strip_prefix(link).ok()?);
+        }
+        None
+    }
+
+    /// `path` itself, and then each name that leads to it through links.
+    pub fn names_of(&self, path: &str) -> Vec<String> {
+        let mut names = vec![path.to_owned()];
+        let mut next = 0;
+        while let Some(name) = names.get(next).filter(|_| next < MAX_NAMES) {
+            let name = PathBuf::from(name);
+            for target in name.ancestors() {
+                let rest = name.strip_prefix(target).unwrap_or(&name);
+                let links = self.sources.get(target).into_iter().flatten();
+                names.extend(links.map(|link| below(link, rest).to_string_lossy().into_owned()));
+            }
+            next += 1;
+        }
+        names
+    }
+}
+
+/// Unlike `join`, it adds no final slash if `rest` is empty.
+fn below(dir: &Path, rest: &Path) -> PathBuf {
+    dir.iter().chain(rest).collect()
+}
+
+/// Where `relative` leads from the directory of `file`. `None` if that is outside the repository.
+pub(super) fn beside(file: &Path, relative: &str) -> Option<PathBuf> {
+    let mut path = file.parent()?.to_owned();
+    for part in Path::new(relative).components() {
+        match part {
+            Component::Normal(name) => path.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if path.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(path)
+}
