@@ -26,8 +26,7 @@ use crate::{providers::Api, secrets::Redactor, settings::Variables};
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_MIB: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A model may think for minutes without a word. This is below the default `idle-seconds`, so that a
-/// provider's silence is not taken for the worker's.
+/// A model may think for minutes without a word.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(840);
 
 /// What the gateway's server needs for every call.
@@ -96,6 +95,7 @@ impl Forwarder {
             api: path.api,
             ledger: self.ledger.clone(),
             redactor: self.redactor.clone(),
+            _open: self.ledger.open_call(role),
         };
         let upstream = self
             .client

@@ -1,6 +1,6 @@
 //! Counts a run's tokens by role, and passes the news of each call on to the supervisor.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::mpsc;
 
@@ -10,6 +10,8 @@ use crate::model::{Event, ProviderError, Role, TokenCount};
 pub struct Ledger {
     limit: Option<u64>,
     count: Mutex<TokenCount>,
+    /// Each open call of the worker holds a clone.
+    worker_calls: Arc<()>,
     sender: mpsc::UnboundedSender<Event>,
     receiver: tokio::sync::Mutex<mpsc::UnboundedReceiver<Event>>,
 }
@@ -20,6 +22,7 @@ impl Ledger {
         Self {
             limit,
             count: Mutex::default(),
+            worker_calls: Arc::default(),
             sender,
             receiver: receiver.into(),
         }
@@ -44,6 +47,15 @@ impl Ledger {
         if matches!(role, Role::Worker | Role::Verifier) {
             self.sender.send(Event::ProviderFailed(error)).ok();
         }
+    }
+
+    /// The call counts as open for as long as the result lives.
+    pub(super) fn open_call(&self, role: Role) -> Option<Arc<()>> {
+        (role == Role::Worker).then(|| self.worker_calls.clone())
+    }
+
+    pub fn is_worker_awaiting_a_reply(&self) -> bool {
+        Arc::strong_count(&self.worker_calls) > 1
     }
 
     pub fn count(&self) -> TokenCount {

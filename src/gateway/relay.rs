@@ -50,6 +50,8 @@ pub(super) struct Call {
     pub api: Option<Api>,
     pub ledger: Arc<Ledger>,
     pub redactor: Redactor,
+    /// From [`Ledger::open_call`].
+    pub _open: Option<Arc<()>>,
 }
 
 pub(super) fn remove_hop_headers(headers: &mut HeaderMap) {

@@ -47,7 +47,9 @@ pub(super) async fn run_worker(
         spent: order.allowance.spent_here,
         usd_left: order.allowance.usd_left,
     };
+    let events = channels.events.clone();
     let result = tokio::select! {
+        never = report_open_calls(&context, events) => match never {},
         result = run_turn(&context, &context.worker, &request, order.allowance, channels) => result,
         never = keep_checkpoints(&context) => match never {},
     };
@@ -86,6 +88,20 @@ async fn follow_upstream(context: &RunContext) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Some agents print nothing until a reply is whole. A worker that waits for its model is not silent.
+async fn report_open_calls(
+    context: &RunContext,
+    events: mpsc::Sender<Result<Event>>,
+) -> Infallible {
+    loop {
+        tokio::time::sleep(context.settings.idle_seconds.duration() / 4).await;
+        if context.ledger.is_worker_awaiting_a_reply() {
+            let text = Redacted::default();
+            events.send(Ok(Event::Output { text })).await.ok();
+        }
+    }
 }
 
 /// Each assessment takes a checkpoint too, but a slow judge makes those rare.

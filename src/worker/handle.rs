@@ -19,7 +19,7 @@ use crate::{
     gateway::{Gateway, Ledger},
     model::{AgentError, Capabilities, KeyHolders, Role},
     process::ExecEnv,
-    settings::{Settings, Variables},
+    settings::{Settings, Variables, credentials::is_model_variable},
     temp_dir::TempDir,
 };
 
@@ -82,6 +82,13 @@ impl Worker {
         let Some(gateway) = Gateway::start(variables, uses, ledger.clone())? else {
             return Ok(worker);
         };
+        // The gateway holds all that the agent needs. An admin key, or a copy of the key, is not for it.
+        for name in &worker.keys.worker {
+            let is_spare = is_model_variable(name) && !gateway.keys().contains(&name.as_str());
+            if is_spare && worker.is_metered && exec.get(name).is_none() {
+                worker.exec.unset(name);
+            }
+        }
         let mut seen = worker.exec.clone();
         gateway.point_at(&mut seen, Role::Worker);
         // `verify` runs the worker's code, so what it is given is the worker's too.

@@ -522,7 +522,8 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_a_dummy_of_its_own_
     action
         .project
         .set("anthropic-api-key", "dummy-key-1")
-        .set("openai-api-key", "dummy-key-2");
+        .set("openai-api-key", "dummy-key-2")
+        .env("ANTHROPIC_ADMIN_KEY", "dummy-key-7Hq2Zx9Lm4Vb8Nc1");
     action.dispatch().ends("FINISH", 0);
     action.project.set("worker-version", "2.0.1");
     action.dispatch().ends("FINISH", 0);

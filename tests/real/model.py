@@ -14,6 +14,7 @@ changed by each [sign, changes] in "judge" whose sign is in the prompt. A step m
     "tool": [name, {...}]    a call to a tool by name
     "status": 401            a failure instead, with "retry_after" if wanted
     "headers": {name: value} further headers of that failure
+    "delay": 5               seconds of silence before the reply
     "until": "sign"          the step repeats until the request holds this text
 
 The log has a line for each call: its role, body and key, and the tokens that it was billed.
@@ -24,6 +25,7 @@ import itertools
 import json
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 IDS = itertools.count(1)
@@ -233,6 +235,7 @@ class Handler(BaseHTTPRequestHandler):
         tools = offered_tools(body)
         key = " ".join(self.headers.get(name, "") for name in ("authorization", "x-api-key", "x-goog-api-key"))
         step = self.server.next_step(body, tools, key)
+        time.sleep(step.get("delay", 0))
         if "status" in step:
             status = step["status"]
             kind, code, google, message = ERRORS[status]

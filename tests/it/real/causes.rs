@@ -127,3 +127,18 @@ fn what_opencode_itself_writes_in_the_checkout_is_not_the_workers_change() {
     assert_eq!(run.actions(), "START START_VERIFIER FINISH");
     assert_eq!(project.sh("git status --short"), " M answer.txt");
 }
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_worker_that_waits_for_its_model_is_not_silent() {
+    let script = json!({"worker": [{"shell": FIX}, {"text": "Done.", "delay": 25}]});
+    let (mut project, _model) = on("codex", script);
+    let run = project
+        .set("gateway", "true")
+        .set("idle-seconds", "15")
+        .run();
+    assert_eq!(
+        run.finishes("proven").actions(),
+        "START START_VERIFIER FINISH"
+    );
+}
