@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{file, given::Layer, table::Settings};
+use super::{file, given::Layer, host_list::HostPattern, table::Settings};
 
 pub const JOB_LIMIT: usize = 512 * 1024;
 
@@ -115,5 +115,6 @@ fn check(settings: &Settings) -> Result<()> {
     );
     settings.protected()?;
     settings.allowed()?;
+    HostPattern::parse_list(&settings.allowed_hosts)?;
     Ok(())
 }

@@ -3,6 +3,7 @@
 pub mod credentials;
 mod file;
 mod given;
+mod host_list;
 mod load;
 mod path_list;
 mod questions;
@@ -16,11 +17,12 @@ pub use self::{
     credentials::CREDENTIALS,
     file::{FILE, FILE_LIMIT, read_file},
     given::{Given, Layer},
+    host_list::{Host, HostPattern},
     load::{JOB_LIMIT, load},
     path_list::PathList,
     sources::Sources,
     suggestion::unknown_name,
     table::{Scope, Settings, Spec},
-    value::{Effort, Kind, WriterKind, split_list},
+    value::{Effort, Kind, NetworkMode, WriterKind, split_list},
     variables::Variables,
 };

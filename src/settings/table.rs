@@ -12,7 +12,7 @@ use super::{
     given::Given,
     path_list::PathList,
     questions::{self, CustomQuestion, Probability},
-    value::{Effort, Kind, Value, Words, WriterKind},
+    value::{Effort, Kind, NetworkMode, Value, Words, WriterKind},
 };
 use crate::{
     model::{JudgeKind, Question, RunConfig, Seconds, WorkerKind},
@@ -191,14 +191,20 @@ settings! {
     /// Names this job's branches, check and issue. By default it is made from the workflow, its
     /// job, the matrix values and the job's text.
     key: Option<String> = "", Input;
-    /// A shell command that installs what the project needs. It runs as root, without the tokens.
+    /// A shell command that installs what the project needs. It runs without the tokens: as root in
+    /// the container, and as the runner's account on the host.
     setup: Option<String> = "", InputOrFile;
     /// The version of the agent to install, if not the one that Foreman is tested with.
     worker_version: Option<String> = "", InputOrFile;
-    /// The account, by name or number, that runs the worker and `verify`. The image's is `agent`.
+    /// The account, by name or number, that runs the worker and `verify`, if not Foreman's own `agent`.
     worker_user: Option<String> = "", InputOrFile;
     /// Names of further environment variables that the worker and `verify` may see.
     pass_env: Vec<String> = "", Input;
+    /// `restricted` keeps the worker, `verify` and the verifier to loopback, the job's services and
+    /// the hosts that the project depends on.
+    network: NetworkMode = "restricted", InputOrFile;
+    /// Further hosts for a restricted network: names, `*.example.com`, or addresses.
+    allowed_hosts: Vec<String> = "", InputOrFile;
     /// Labels for pull requests and escalation issues.
     labels: Vec<String> = "foreman", InputOrFile;
     /// The pull request's title, if not the issue's, or one that is taken from the work.

@@ -188,6 +188,15 @@ pub enum Effort {
     High,
 }
 
+/// The values of the setting `network`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum NetworkMode {
+    Restricted,
+    Open,
+}
+
 /// An enum that a setting takes by the name of a variant.
 trait Choice: FromStr + VariantNames {}
 
@@ -195,6 +204,7 @@ impl Choice for WorkerKind {}
 impl Choice for JudgeKind {}
 impl Choice for WriterKind {}
 impl Choice for Effort {}
+impl Choice for NetworkMode {}
 
 impl<T: Choice> Value for T {
     const KIND: Kind = Kind::Choice(T::VARIANTS);
