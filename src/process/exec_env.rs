@@ -3,12 +3,15 @@
 use std::{
     collections::BTreeMap,
     ffi::{OsStr, OsString},
+    io,
+    net::{SocketAddr, TcpListener},
     os::unix::{
         fs::{MetadataExt, lchown},
         process::CommandExt,
     },
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result};
@@ -54,12 +57,24 @@ impl Account {
     }
 }
 
+/// Limits what a program can reach, beyond what its account allows.
+pub trait Confinement: Send + Sync {
+    /// Makes `command` start within the limits, and as `account`.
+    fn apply(&self, command: &mut Command, account: Option<Account>);
+
+    /// Listens on the loopback that a confined program sees.
+    fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        TcpListener::bind(address)
+    }
+}
+
 /// The account and the environment variables that programs are started with.
 #[derive(Clone, Default)]
 pub struct ExecEnv {
     pub env: BTreeMap<OsString, OsString>,
     /// `None` is Foreman's own.
     pub account: Option<Account>,
+    pub confinement: Option<Arc<dyn Confinement>>,
 }
 
 impl ExecEnv {
@@ -73,7 +88,7 @@ impl ExecEnv {
             env: std::env::vars_os()
                 .filter(|(name, _)| shown(name))
                 .collect(),
-            account: None,
+            ..Self::default()
         }
     }
 
@@ -103,11 +118,21 @@ impl ExecEnv {
             .env_clear()
             .envs(&self.env)
             .env("PWD", dir);
-        if let Some(Account { uid, gid }) = self.account {
+        if let Some(confinement) = &self.confinement {
+            confinement.apply(&mut command, self.account);
+        } else if let Some(Account { uid, gid }) = self.account {
             // The standard library drops root's supplementary groups with the uid.
             command.uid(uid).gid(gid);
         }
         command
+    }
+
+    /// Listens on a loopback address that these programs can reach.
+    pub fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        match &self.confinement {
+            Some(confinement) => confinement.listen(address),
+            None => TcpListener::bind(address),
+        }
     }
 
     pub fn shell(&self, script: &str, dir: &Path) -> Command {

@@ -11,7 +11,7 @@ pub mod watchdog;
 
 pub use self::{
     child::{Captured, Child, Output},
-    exec_env::{Account, ExecEnv},
+    exec_env::{Account, Confinement, ExecEnv},
     interrupt::interruptible,
     tail::Tail,
 };
