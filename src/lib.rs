@@ -5,6 +5,7 @@
 //! because the binary, a test or the benchmark needs it.
 
 mod action;
+mod background;
 mod calibrate;
 pub mod cli;
 mod clock;
@@ -17,6 +18,7 @@ mod init;
 mod judge;
 mod logging;
 pub mod model;
+pub mod network;
 pub mod observe;
 pub mod policy;
 pub mod process;
@@ -35,4 +37,4 @@ mod util;
 mod worker;
 
 // For the test that keeps `action.yml` and the docs current.
-pub use action::{MATRIX_INPUT, OUTPUT_NAMES};
+pub use action::{MATRIX_INPUT, OUTPUT_NAMES, SERVICES_INPUT};

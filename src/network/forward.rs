@@ -1,0 +1,218 @@
+//! Answers one request to the proxy: a `CONNECT`, or a plain HTTP request.
+
+use std::{
+    net::SocketAddr,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use http::{Method, Request, StatusCode, Uri, header};
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::{
+    client::proxy::matcher::{Intercept, Matcher},
+    rt::TokioIo,
+};
+use tokio::{net::TcpStream, sync::mpsc, task::JoinSet};
+
+use super::{allow_list::AllowList, relay};
+use crate::settings::Host;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long one address gets before the next is tried too.
+const NEXT_ADDRESS_DELAY: Duration = Duration::from_millis(250);
+
+/// What the proxy needs for every request.
+pub(super) struct Forwarder {
+    pub allow_list: Mutex<AllowList>,
+    pub refusals: mpsc::UnboundedSender<Host>,
+    /// The user's own proxy, if there is one.
+    pub upstream: Matcher,
+}
+
+/// Why a request was not sent on.
+enum Failure {
+    /// With what `allowed-hosts` lacks.
+    Refused(Host),
+    Unreachable(anyhow::Error),
+}
+
+impl Forwarder {
+    pub fn allow_list(&self) -> MutexGuard<'_, AllowList> {
+        self.allow_list
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+        let Some((host, port)) = target(&request) else {
+            let message = "Foreman's proxy takes CONNECT, or a whole http:// URL.\n";
+            return (StatusCode::BAD_REQUEST, message).into_response();
+        };
+        match self.forward(request, &host, port).await {
+            Ok(response) => response,
+            Err(Failure::Refused(host)) => {
+                let message = format!(
+                    "Foreman refused the connection: the network is restricted, and {host} is not in `allowed-hosts`.\n"
+                );
+                if self.allow_list().record_refusal(&host) {
+                    self.refusals.send(host).ok();
+                }
+                (StatusCode::FORBIDDEN, message).into_response()
+            }
+            Err(Failure::Unreachable(error)) => {
+                tracing::debug!("cannot reach {host}:{port}: {error:#}");
+                let message = format!("Foreman's proxy cannot reach {host}: {error:#}\n");
+                (StatusCode::BAD_GATEWAY, message).into_response()
+            }
+        }
+    }
+
+    async fn forward(
+        &self,
+        request: Request<Incoming>,
+        host: &Host,
+        port: u16,
+    ) -> Result<Response, Failure> {
+        if !self.allow_list().allows(host) {
+            return Err(Failure::Refused(host.clone()));
+        }
+        let response = match self.upstream_for(&request) {
+            Some(upstream) => {
+                // That proxy looks names up itself.
+                if let Host::Address(address) = host {
+                    let checked = self.allow_list().check_address(host, *address);
+                    checked.map_err(Failure::Refused)?;
+                }
+                through_upstream(request, &upstream).await
+            }
+            None => directly(request, self.addresses(host, port).await?).await,
+        };
+        let response = response.map_err(Failure::Unreachable)?;
+        let mut allow_list = self.allow_list();
+        if allow_list.is_learning {
+            allow_list.learn(host.clone());
+        }
+        Ok(response)
+    }
+
+    fn upstream_for(&self, request: &Request<Incoming>) -> Option<Intercept> {
+        if request.method() != Method::CONNECT {
+            return self.upstream.intercept(request.uri());
+        }
+        let url = format!("https://{}", request.uri().authority()?);
+        self.upstream.intercept(&url.parse().ok()?)
+    }
+
+    async fn addresses(&self, host: &Host, port: u16) -> Result<Vec<SocketAddr>, Failure> {
+        let found = tokio::net::lookup_host((host.to_string(), port)).await;
+        let found = found.map_err(|error| Failure::Unreachable(error.into()))?;
+        let (mut allowed, mut missing) = (Vec::new(), None);
+        for address in found {
+            match self.allow_list().check_address(host, address.ip()) {
+                Ok(()) => allowed.push(address),
+                Err(entry) => missing = Some(entry),
+            }
+        }
+        match missing {
+            Some(entry) if allowed.is_empty() => Err(Failure::Refused(entry)),
+            _ => Ok(allowed),
+        }
+    }
+}
+
+fn target(request: &Request<Incoming>) -> Option<(Host, u16)> {
+    let uri = request.uri();
+    let port = if request.method() == Method::CONNECT {
+        uri.port_u16()?
+    } else if uri.scheme_str() == Some("http") {
+        uri.port_u16().unwrap_or(80)
+    } else {
+        return None;
+    };
+    // Another proxy might read a user name as the host.
+    let has_user = uri.authority()?.as_str().contains('@');
+    Some((Host::parse(uri.host()?).filter(|_| !has_user)?, port))
+}
+
+async fn directly(mut request: Request<Incoming>, addresses: Vec<SocketAddr>) -> Result<Response> {
+    let server = connect(addresses).await?;
+    if request.method() == Method::CONNECT {
+        let client = hyper::upgrade::on(request);
+        tokio::spawn(async move {
+            relay::copy(TokioIo::new(client.await?), server).await;
+            anyhow::Ok(())
+        });
+        return Ok(StatusCode::OK.into_response());
+    }
+    // The server is told the name that was checked, whatever the header said.
+    let authority = request.uri().authority().context("the URL has no host")?;
+    let authority = authority.as_str().parse()?;
+    request.headers_mut().insert(header::HOST, authority);
+    request.headers_mut().remove(header::PROXY_AUTHORIZATION);
+    request.headers_mut().remove("proxy-connection");
+    let path = request.uri().path_and_query().cloned();
+    *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
+    send(request, server).await
+}
+
+async fn through_upstream(mut request: Request<Incoming>, proxy: &Intercept) -> Result<Response> {
+    let host = proxy.uri().host().unwrap_or_default();
+    let address = format!("{host}:{}", proxy.uri().port_u16().unwrap_or(80));
+    let server = connect(tokio::net::lookup_host(address).await?.collect()).await;
+    if let Some(credentials) = proxy.basic_auth() {
+        let headers = request.headers_mut();
+        headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
+    }
+    send(request, server.context("the runner's own proxy is down")?).await
+}
+
+/// Joins the two connections if the reply begins a tunnel or another protocol.
+async fn send(mut request: Request<Incoming>, server: TcpStream) -> Result<Response> {
+    let is_tunnel = request.method() == Method::CONNECT;
+    let client = hyper::upgrade::on(&mut request);
+    let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
+        .preserve_header_case(true)
+        .handshake(TokioIo::new(server))
+        .await?;
+    tokio::spawn(connection.with_upgrades());
+    let mut response = sender.send_request(request).await?;
+    let status = response.status();
+    if (is_tunnel && status.is_success()) || status == StatusCode::SWITCHING_PROTOCOLS {
+        tokio::spawn(join(client, hyper::upgrade::on(&mut response)));
+    }
+    Ok(response.map(Body::new))
+}
+
+async fn join(client: OnUpgrade, server: OnUpgrade) -> Result<()> {
+    relay::copy(TokioIo::new(client.await?), TokioIo::new(server.await?)).await;
+    Ok(())
+}
+
+/// Takes the first address that answers, so that one without a route costs little.
+async fn connect(addresses: Vec<SocketAddr>) -> Result<TcpStream> {
+    let mut attempts = JoinSet::new();
+    for (address, place) in addresses.into_iter().zip(0..) {
+        attempts.spawn(async move {
+            if place > 0 {
+                tokio::time::sleep(NEXT_ADDRESS_DELAY * place).await;
+            }
+            anyhow::Ok(tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??)
+        });
+    }
+    let mut error = anyhow::anyhow!("the name has no address");
+    while let Some(result) = attempts.join_next().await {
+        match result? {
+            Ok(stream) => {
+                stream.set_nodelay(true)?;
+                return Ok(stream);
+            }
+            Err(latest) => error = latest,
+        }
+    }
+    Err(error)
+}

@@ -1,0 +1,115 @@
+//! Starts the proxy, and is the handle through which a run uses it.
+
+use std::{
+    convert::Infallible,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Context, Result};
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::sync::mpsc;
+
+use super::{allow_list::AllowList, forward::Forwarder, relay, variables};
+use crate::{
+    background::Background,
+    process::ExecEnv,
+    settings::{Host, HostPattern, Variables},
+};
+
+/// Not 127.0.0.1, whose servers the worker of another job on this machine can reach.
+const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 70, 0, 1);
+
+/// A running proxy. Dropping it ends every connection.
+pub struct Proxy {
+    pub address: SocketAddr,
+    forwarder: Arc<Forwarder>,
+    refusals: tokio::sync::Mutex<mpsc::UnboundedReceiver<Host>>,
+    /// The names that lead to loopback, and so need no proxy.
+    local_names: Vec<String>,
+    background: Background,
+}
+
+/// While this lives, any host may be reached, and stays allowed afterwards.
+pub struct Learning(Arc<Forwarder>);
+
+impl Proxy {
+    /// `services` are the names of the job's service containers.
+    pub fn start(listed: Vec<HostPattern>, services: &[&str], own: &Variables) -> Result<Self> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let listener = TcpListener::bind((ADDRESS, 0))
+            .context("cannot start the proxy on loopback: set `network` to `open`")?;
+        let proxy = Self {
+            address: listener.local_addr()?,
+            forwarder: Arc::new(Forwarder {
+                allow_list: Mutex::new(AllowList::new(listed)),
+                refusals: sender,
+                upstream: variables::upstream(own)?,
+            }),
+            refusals: receiver.into(),
+            local_names: variables::local_names(services),
+            background: Background::start("proxy")?,
+        };
+        proxy.serve_on(listener)?;
+        Ok(proxy)
+    }
+
+    /// For programs that have a loopback of their own.
+    pub fn serve_on(&self, listener: TcpListener) -> Result<()> {
+        let listener = self.background.adopt(listener)?;
+        let forwarder = self.forwarder.clone();
+        self.background.spawn(async move {
+            loop {
+                tokio::spawn(serve(relay::accept(&listener).await, forwarder.clone()));
+            }
+        });
+        Ok(())
+    }
+
+    pub fn point_at(&self, exec: &mut ExecEnv) {
+        variables::point_at(self.address, &self.local_names, exec);
+    }
+
+    /// Only for code that no worker wrote.
+    #[must_use]
+    pub fn learn(&self) -> Learning {
+        self.forwarder.allow_list().is_learning = true;
+        Learning(self.forwarder.clone())
+    }
+
+    pub fn allow(&self, hosts: impl IntoIterator<Item = Host>) {
+        let mut allow_list = self.forwarder.allow_list();
+        hosts.into_iter().for_each(|host| allow_list.learn(host));
+    }
+
+    pub fn allowed(&self) -> Vec<String> {
+        self.forwarder.allow_list().entries()
+    }
+
+    /// Waits for a host that has not been refused before. Safe to cancel.
+    pub async fn next_refusal(&self) -> Option<Host> {
+        self.refusals.lock().await.recv().await
+    }
+}
+
+impl Drop for Learning {
+    fn drop(&mut self) {
+        let mut allow_list = self.0.allow_list();
+        allow_list.is_learning = false;
+        tracing::debug!("the allowed hosts are {:?}", allow_list.entries());
+    }
+}
+
+async fn serve(client: tokio::net::TcpStream, forwarder: Arc<Forwarder>) {
+    let answer = service_fn(|request| {
+        let forwarder = forwarder.clone();
+        async move { Ok::<_, Infallible>(forwarder.answer(request).await) }
+    });
+    let connection = hyper::server::conn::http1::Builder::new()
+        .preserve_header_case(true)
+        .serve_connection(TokioIo::new(client), answer);
+    if let Err(error) = connection.with_upgrades().await {
+        tracing::debug!("a connection to the proxy failed: {error}");
+    }
+}
