@@ -43,11 +43,11 @@ pub fn package_to_install(
     }))
 }
 
-/// Codex's own sandbox needs user namespaces, which Docker denies.
+/// Codex's own sandbox needs user namespaces, which Docker and Ubuntu deny it.
 pub fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
     ensure!(
         settings.worker != WorkerKind::Codex || settings.full_access,
-        "Codex's sandbox cannot start in the action's container, so it could run no command: leave `full-access` on"
+        "Codex's sandbox cannot start in the action, so it could run no command: leave `full-access` on"
     );
     Ok(())
 }

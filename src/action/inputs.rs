@@ -8,12 +8,14 @@ use crate::{
     delivery::Remote,
     model::{CommitId, Seconds},
     repo::Checkout,
+    sandbox::HostJob,
     settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
     text,
 };
 
-/// The name of the one input that is neither a setting nor a credential.
+// The inputs that are neither settings nor credentials. Their defaults bring in a context.
 pub const MATRIX_INPUT: &str = "matrix";
+pub const SERVICES_INPUT: &str = "job-services";
 const WORKING_DIRECTORY: &str = "working-directory";
 
 pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
@@ -24,9 +26,9 @@ pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
         .or_else(|| variables.get(&name.replace('-', "_")))
 }
 
-/// Foreman's environment, with each key or token that came as an input in its usual variable.
-pub fn variables_with_credentials() -> Variables {
-    let mut variables = Variables::of_process();
+/// The step's environment, with each key or token that came as an input in its usual variable.
+pub fn variables_with_credentials(host: Option<&HostJob>) -> Variables {
+    let mut variables = host.map_or_else(Variables::of_process, |job| job.variables.clone());
     for credential in CREDENTIALS {
         if let Some(value) = input(&variables, credential.input).map(String::from) {
             variables.set(credential.variable, &value);
@@ -167,7 +169,7 @@ impl StoredFiles<'_> {
     }
 }
 
-/// The container isolates the worker, so the agent's own sandbox is not needed.
+/// The action isolates the worker, so the agent's own sandbox is not needed.
 fn defaults() -> Settings {
     Settings {
         full_access: true,
@@ -207,7 +209,7 @@ pub fn refuse_unknown_inputs(variables: &Variables) -> Result<()> {
     let specs = Settings::specs();
     let mut known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
     known.extend(CREDENTIALS.iter().map(|credential| credential.input));
-    known.push(MATRIX_INPUT);
+    known.extend([MATRIX_INPUT, SERVICES_INPUT]);
     for (variable, value) in variables.iter() {
         let Some(name) = variable.strip_prefix("INPUT_") else {
             continue;

@@ -31,6 +31,7 @@ mod plan;
 mod plan_tests;
 mod post_step;
 mod posts;
+mod preparation;
 mod publisher;
 mod report;
 mod request;
@@ -53,7 +54,7 @@ mod workspace;
 mod writers;
 
 pub use self::{
-    inputs::MATRIX_INPUT,
+    inputs::{MATRIX_INPUT, SERVICES_INPUT},
     outputs::OUTPUT_NAMES,
     post_step::post_step,
     step::{StepResult, main_step},

@@ -20,7 +20,7 @@ use crate::{
 
 /// Restores the checkout and completes the check, if the main step did not.
 pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
-    let variables = inputs::variables_with_credentials();
+    let variables = inputs::variables_with_credentials(None);
     runner::hide_secrets(&variables);
     let workflow = Workflow::read(&variables).map_err(SetupError::from)?;
     let restored = match runner::load_state::<PathBuf>(State::Isolation, &variables) {

@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     advice::outage_or_bad_setup,
-    agent,
+    preparation::Preparation,
     run_plan::{RunKind, RunPlan},
     runner::{self, State},
     warnings::Warnings,
@@ -25,11 +25,11 @@ use crate::{
     process::{interruptible, reaper},
     repo::{Baseline, Repo},
     report::DisplayStatus,
-    sandbox::{self, Isolation, Sandbox, SetupRunner, WorkerHome},
+    sandbox::{self, HostJob, Isolation, Sandbox},
     secrets::Redacted,
     session::Session,
     settings::Variables,
-    supervisor::{self, Deliver, RunContext, RunOptions},
+    supervisor::{self, Deliver, RestrictedNetwork, RunContext, RunOptions},
     timeline::Timeline,
 };
 
@@ -68,19 +68,19 @@ impl Run {
     /// Whatever happens, no process is left and the checkout has its owner and configuration back.
     pub async fn carry_out(
         &self,
+        preparation: &Preparation<'_>,
         run_dir: &Path,
-        variables: &Variables,
         client: &Arc<Client>,
         warnings: &Warnings,
-        cancel: &CancellationToken,
     ) -> Result<FinishedRun> {
+        let (variables, cancel) = (preparation.variables, preparation.cancel);
         let isolation = self
-            .record_isolation(variables)
+            .record_isolation(variables, preparation.host.as_deref())
             .map_err(outage_or_bad_setup)?;
         let saved = runner::save_state(State::Isolation, &isolation.file());
         warnings.warn_on_error("The post step cannot tidy up after this run", saved);
 
-        let finished = match self.set_up(&isolation, variables, cancel).await {
+        let finished = match preparation.carry_out(&isolation, &self.start).await {
             Ok(sandbox) => {
                 self.supervise(&sandbox, run_dir, variables, client, cancel)
                     .await
@@ -92,53 +92,14 @@ impl Run {
         finished
     }
 
-    fn record_isolation(&self, variables: &Variables) -> Result<Isolation> {
-        let worker = sandbox::worker_account(self.plan.settings.worker_user.as_deref())?;
+    fn record_isolation(&self, variables: &Variables, host: Option<&HostJob>) -> Result<Isolation> {
+        let worker = sandbox::worker_account(self.plan.settings.worker_user.as_deref(), host)?;
         if worker.is_none() {
             runner::warn(
                 "Foreman is not root here, so the worker shares its account, and can reach the runner's files.",
             );
         }
         Isolation::record(&self.workspace.checkout, worker, variables, &self.plan.run)
-    }
-
-    async fn set_up(
-        &self,
-        isolation: &Isolation,
-        variables: &Variables,
-        cancel: &CancellationToken,
-    ) -> Result<Sandbox> {
-        let settings = &self.plan.settings;
-        let root = self.workspace.checkout.root.clone();
-        if self.plan.kind.has_worker() {
-            agent::ensure_it_can_run_commands(settings)?;
-        }
-        isolation.hide_secrets()?;
-        let mut home = WorkerHome::create(variables, &settings.pass_env)?;
-        let setup = SetupRunner {
-            redactor: &variables.redactor(),
-            cancel,
-        };
-        if let Some(script) = &settings.setup {
-            setup
-                .run_script(script, &settings.require_working_dir(&root)?, &mut home)
-                .await?;
-        }
-        if self.plan.kind.has_worker()
-            && let Some(package) =
-                agent::package_to_install(settings, &home.exec, variables, &root)?
-        {
-            let installed = setup
-                .install_npm_package(&package, variables, &mut home)
-                .await;
-            installed.context(
-                "the agent is missing: check `worker-version` and the network, or install it in `setup`",
-            )?;
-        }
-        // Root starts nothing in the checkout after this.
-        self.workspace.check_out_after_setup(&self.start).await?;
-        let isolation = isolation.clone();
-        interruptible(cancel, move || home.hand_over(&isolation, &root)).await
     }
 
     async fn open_repo(
@@ -221,6 +182,14 @@ impl Run {
             settings: self.plan.settings.clone(),
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
+            network: sandbox
+                .boundary
+                .proxy
+                .clone()
+                .map(|proxy| RestrictedNetwork {
+                    proxy,
+                    trusts_the_base: self.plan.base == self.setup_commit,
+                }),
             mode: opened.mode,
             continues: self.plan.kind.continues().map(Continues::run),
             proposal: Some(Proposal {

@@ -12,6 +12,7 @@ use super::{
     inputs::{self, Inputs},
     issues::Purpose,
     outputs::Outputs,
+    preparation::Preparation,
     publisher::Publisher,
     report::Report,
     request::{self, Admission, Request},
@@ -31,6 +32,7 @@ use crate::{
     github::{self, CheckRunConclusion, Client, Event},
     model::Outcome,
     report::DisplayStatus,
+    sandbox::HostJob,
     settings::Variables,
     temp_dir::TempDir,
 };
@@ -51,6 +53,8 @@ pub enum StepResult {
 /// What the runner gave this step. Other files are handed only the parts that they use.
 struct Step {
     variables: Variables,
+    /// `None` in the container.
+    host: Option<Arc<HostJob>>,
     workflow: Workflow,
     http: reqwest::Client,
     client: Arc<Client>,
@@ -59,8 +63,11 @@ struct Step {
 }
 
 /// An error has been reported on GitHub already, as far as that was possible.
-pub async fn main_step(cancel: &CancellationToken) -> Result<StepResult> {
-    let step = Step::from_environment(cancel).map_err(SetupError::from)?;
+pub async fn main_step(
+    host: Option<Arc<HostJob>>,
+    cancel: &CancellationToken,
+) -> Result<StepResult> {
+    let step = Step::from_environment(host, cancel).map_err(SetupError::from)?;
     let inputs = Inputs::read(&step.variables, &step.workflow.workspace);
     let writers = Writers::new(&step.client);
     let (event, request) = match step.admit(&inputs, &writers).await {
@@ -94,8 +101,8 @@ pub async fn main_step(cancel: &CancellationToken) -> Result<StepResult> {
 }
 
 impl Step {
-    fn from_environment(cancel: &CancellationToken) -> Result<Self> {
-        let variables = inputs::variables_with_credentials();
+    fn from_environment(host: Option<Arc<HostJob>>, cancel: &CancellationToken) -> Result<Self> {
+        let variables = inputs::variables_with_credentials(host.as_deref());
         runner::hide_secrets(&variables);
         let workflow = Workflow::read(&variables)?;
         let http = github::http_client()?;
@@ -109,6 +116,7 @@ impl Step {
         Ok(Self {
             warnings: Warnings::new(variables.redactor()),
             variables,
+            host,
             workflow,
             http,
             client: Arc::new(client),
@@ -186,13 +194,14 @@ impl Step {
     async fn run_and_publish(&self, run: &Run, check: &Check) -> Result<StepResult> {
         let run_dir = TempDir::new("run")?;
         let run_dir = run_dir.path();
-        let running = run.carry_out(
-            run_dir,
-            &self.variables,
-            &self.client,
-            &self.warnings,
-            &self.cancel,
-        );
+        let preparation = Preparation {
+            plan: &run.plan,
+            workspace: &run.workspace,
+            variables: &self.variables,
+            host: self.host.clone(),
+            cancel: &self.cancel,
+        };
+        let running = run.carry_out(&preparation, run_dir, &self.client, &self.warnings);
         let finished = tokio::select! {
             finished = running => finished?,
             never = check.keep_up_to_date(&self.client, run_dir) => match never {},

@@ -14,7 +14,10 @@ use super::{
     runtime::{until_cancelled, until_done},
     watchdog,
 };
-use crate::{logging, logging::terminal::eprint, settings::Variables, text::escape};
+use crate::{
+    error::SetupError, logging, logging::terminal::eprint, sandbox::HostJob, settings::Variables,
+    text::escape,
+};
 
 /// Runs a coding agent while nobody watches, and ends in FINISH with evidence, or in ESCALATE
 /// with the work saved and a question.
@@ -66,25 +69,33 @@ pub fn main() -> ExitCode {
         return status;
     }
     let command = Cli::parse().command;
+    let host = match &command {
+        // SAFETY: no other thread has started yet.
+        Command::Action(args) if args.host => unsafe { HostJob::adopt() }.map(Some),
+        _ => Ok(None),
+    };
     let redactor = Variables::of_process().redactor();
     logging::init(redactor.clone());
-    let status = dispatch(command).unwrap_or_else(|error| {
-        eprint(&escape::log(&format!(
-            "error: {}",
-            redactor.clean_error(&error)
-        )));
-        ExitStatus::of_error(&error)
-    });
+    let host = host.map_err(|error| SetupError::from(error).into());
+    let status = host
+        .and_then(|host| dispatch(command, host))
+        .unwrap_or_else(|error| {
+            eprint(&escape::log(&format!(
+                "error: {}",
+                redactor.clean_error(&error)
+            )));
+            ExitStatus::of_error(&error)
+        });
     logging::terminal::flush();
     status.into()
 }
 
-fn dispatch(command: Command) -> Result<ExitStatus> {
+fn dispatch(command: Command, host: Option<HostJob>) -> Result<ExitStatus> {
     match command {
         Command::Run(args) => until_done(async |cancel| run::main(args, cancel).await),
         Command::Resume(args) => until_done(async |cancel| resume::main(args, cancel).await),
         Command::Demo(args) => until_done(async |cancel| demo::main(args, cancel).await),
-        Command::Action(args) => until_done(async |cancel| action::main(args, cancel).await),
+        Command::Action(args) => action::main(&args, host),
         Command::Doctor(args) => until_cancelled(doctor::main(args)),
         Command::Judge(args) => until_cancelled(judge::main(args)),
         Command::Bench(bench::Args::Replies(args)) => until_cancelled(bench::replies(args)),

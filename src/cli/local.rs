@@ -81,6 +81,7 @@ pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
 pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRun> {
     let dir = start.session.dir.clone();
     let options = RunOptions {
+        network: None,
         session: start.session,
         settings: start.settings,
         variables: Variables::of_process(),

@@ -3,13 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{Uid, User, geteuid};
 
+use super::host::HostJob;
 use crate::process::Account;
 
 const DEFAULT_ACCOUNTS: [&str; 2] = ["agent", "nobody"];
+/// Above the ids of accounts, and below those that systems set aside for containers.
+const FREE_IDS: std::ops::Range<u32> = 70_000..100_000;
 
 /// `chosen` is the `worker-user` setting. The result is `None` when Foreman is not root, and so
 /// cannot start a program as anyone else.
-pub fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
+pub fn worker_account(chosen: Option<&str>, host: Option<&HostJob>) -> Result<Option<Account>> {
     if !geteuid().is_root() {
         ensure!(
             chosen.is_none(),
@@ -19,6 +22,7 @@ pub fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
     }
     let account = match chosen {
         Some(name) => find(name),
+        None if host.is_some() => unused(),
         None => DEFAULT_ACCOUNTS.into_iter().find_map(find),
     };
     let account = account.context("there is no such account: correct `worker-user`")?;
@@ -26,7 +30,19 @@ pub fn worker_account(chosen: Option<&str>) -> Result<Option<Account>> {
         account.uid != 0 && account.gid != 0,
         "root could reach the tokens: choose another `worker-user`"
     );
+    ensure!(
+        host.is_none_or(|job| job.runner.uid != account.uid && job.runner.gid != account.gid),
+        "the runner's account could reach the tokens: choose another `worker-user`"
+    );
     Ok(Some(account))
+}
+
+/// One for each run, so that the workers of two jobs on one machine cannot reach each other.
+fn unused() -> Option<Account> {
+    let first = std::process::id() as usize % FREE_IDS.len();
+    let mut ids = FREE_IDS.skip(first).chain(FREE_IDS);
+    let id = ids.find(|id| matches!(User::from_uid(Uid::from_raw(*id)), Ok(None)))?;
+    Some(Account { uid: id, gid: id })
 }
 
 /// A number needs no entry in the system's list of users.

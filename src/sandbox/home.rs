@@ -4,12 +4,13 @@ use std::{
     fs::Permissions,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Result;
 use fs_err as fs;
 
-use super::{environment, isolation::Isolation};
+use super::{boundary::Boundary, environment, host, isolation::Isolation};
 use crate::{
     process::{Account, ExecEnv},
     repo::Git,
@@ -36,6 +37,7 @@ pub fn git_identity() -> String {
 pub struct WorkerHome {
     pub exec: ExecEnv,
     reader: ExecEnv,
+    pub(super) boundary: Arc<Boundary>,
     dir: TempDir,
 }
 
@@ -45,6 +47,7 @@ pub struct Sandbox {
     pub exec: ExecEnv,
     /// For git, as it reads the worker's files.
     pub reader: ExecEnv,
+    pub boundary: Arc<Boundary>,
     _dir: TempDir,
 }
 
@@ -61,7 +64,11 @@ impl Sandbox {
 }
 
 impl WorkerHome {
-    pub fn create(variables: &Variables, pass_env: &[String]) -> Result<Self> {
+    pub fn create(
+        variables: &Variables,
+        pass_env: &[String],
+        boundary: Arc<Boundary>,
+    ) -> Result<Self> {
         let dir = TempDir::new("worker")?;
         fs::set_permissions(dir.path(), Permissions::from_mode(0o755))?;
         let home = dir.path().join(HOME);
@@ -73,9 +80,32 @@ impl WorkerHome {
         fs::write(home.join(".gitconfig"), git_config)?;
         let mut exec = environment::allowed(variables, pass_env)?;
         exec.set("HOME", &home);
-        point_java_at(&home, &mut exec);
-        let reader = environment::allowed(variables, &[])?;
-        Ok(Self { exec, reader, dir })
+        if boundary.host.is_some() {
+            let of_toolchains = variables
+                .iter()
+                .filter(|(name, value)| host::is_for_the_worker(name, value));
+            of_toolchains.for_each(|(name, value)| exec.set(name, value));
+        } else {
+            point_java_at(&home, &mut exec);
+        }
+        let mut reader = environment::allowed(variables, &[])?;
+        // The worker can write to no directory on Foreman's own.
+        reader.set("PATH", std::env::var_os("PATH").unwrap_or_default());
+        Ok(Self {
+            exec,
+            reader,
+            boundary,
+            dir,
+        })
+    }
+
+    /// On the host that is as any other step runs: with the runner's account and home.
+    pub fn as_for_setup(&self) -> ExecEnv {
+        let mut exec = self.exec.clone();
+        if let Some(job) = &self.boundary.host {
+            job.run_as_a_step(&mut exec);
+        }
+        exec
     }
 
     /// A path beside the home directory, which the worker can read but not change.
@@ -90,22 +120,28 @@ impl WorkerHome {
         self.exec.set("PATH", path);
     }
 
-    /// Gives the home directory and the checkout at `root` to the worker's account.
+    /// Confines the worker, and gives it the home directory and the checkout at `root`.
     pub fn hand_over(self, isolation: &Isolation, root: &Path) -> Result<Sandbox> {
         let Self {
             mut exec,
             mut reader,
+            boundary,
             dir,
         } = self;
+        let (home, temp) = (dir.path().join(HOME), dir.path().join(TEMP));
         // `setup` may have given the variable another value.
-        point_java_at(&dir.path().join(HOME), &mut exec);
+        point_java_at(&home, &mut exec);
         exec.account = isolation.worker();
+        boundary.confine(&mut exec, &home, isolation.roots())?;
+        if let Some(proxy) = &boundary.proxy {
+            proxy.point_at(&mut exec);
+        }
+        reader.confinement = exec.confinement.clone();
         reader.account = isolation.worker().map(|worker| Account {
             gid: READER_GROUP,
             ..worker
         });
-        let temp = dir.path().join(TEMP);
-        exec.own(&dir.path().join(HOME))?;
+        exec.own(&home)?;
         exec.own(&temp)?;
         // Codex installs no helpers in a home that is under the temporary directory.
         exec.set("TMPDIR", &temp);
@@ -118,6 +154,7 @@ impl WorkerHome {
         Ok(Sandbox {
             exec,
             reader,
+            boundary,
             _dir: dir,
         })
     }

@@ -41,7 +41,6 @@ const OTHERS: u32 = 0o007;
 pub struct Isolation {
     /// `None` when the worker shares Foreman's account.
     worker: Option<Account>,
-    /// The checkout, and its git directory if that is elsewhere.
     roots: Vec<PathBuf>,
     owner: Account,
     git_config: GitConfigBackup,
@@ -105,6 +104,11 @@ impl Isolation {
     /// The file to give to [`Self::restore_from`].
     pub fn file(&self) -> &Path {
         &self.file
+    }
+
+    /// The checkout, and its git directory if that is elsewhere.
+    pub(super) fn roots(&self) -> &[PathBuf] {
+        &self.roots
     }
 
     pub(super) fn worker(&self) -> Option<Account> {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{env_file, home::WorkerHome};
 use crate::{
     logging::terminal::eprint,
+    network::Proxy,
     process::{Child, reaper},
     secrets::Redactor,
     settings::Variables,
@@ -29,8 +30,8 @@ pub struct NpmPackage {
     pub program: &'static str,
 }
 
-/// Runs installation commands as Foreman's own account, but in the worker's environment, which
-/// has no token in it.
+/// Runs installation commands in the worker's environment, which has no token in it: as root in the
+/// container, and as the runner's account on the host.
 pub struct SetupRunner<'a> {
     pub redactor: &'a Redactor,
     pub cancel: &'a CancellationToken,
@@ -42,13 +43,25 @@ impl SetupRunner<'_> {
         let path_file = home.beside_home("GITHUB_PATH");
         let env_file = home.beside_home("GITHUB_ENV");
         let shell = home.exec.find("bash", root).unwrap_or("/bin/sh".into());
-        let mut command = home.exec.command(shell, root);
+        let mut exec = home.as_for_setup();
+        let proxy = home.boundary.proxy.as_deref();
+        let learning = proxy
+            .inspect(|proxy| proxy.point_at(&mut exec))
+            .map(Proxy::learn);
+        let mut command = exec.command(shell, root);
+        if let Some(job) = &home.boundary.host {
+            for file in [&path_file, &env_file] {
+                fs::write(file, "")?;
+                job.runner.take_over(file)?;
+            }
+        }
         command
             .args(["-e", "-c", script])
             .env("GITHUB_PATH", &path_file)
             .env("GITHUB_ENV", &env_file)
             .env("DEBIAN_FRONTEND", "noninteractive");
         self.run("`setup`", command).await?;
+        drop(learning);
         reaper::keep_as_services();
 
         for assignment in env_file::parse(&read_if_written(&env_file))? {
@@ -63,7 +76,7 @@ impl SetupRunner<'_> {
     }
 
     /// Puts the package's program on the worker's `PATH`. It is installed and run with
-    /// the Node on Foreman's own `PATH`, since the one that `setup` chose may be too old or too new.
+    /// the Node on the step's own `PATH`, since the one that `setup` chose may be too old or too new.
     pub async fn install_npm_package(
         &self,
         package: &NpmPackage,
@@ -77,7 +90,7 @@ impl SetupRunner<'_> {
         } = package;
         let prefix = home.beside_home("agent");
         fs::create_dir(&prefix)?;
-        let mut exec = home.exec.clone();
+        let mut exec = home.as_for_setup();
         exec.set("PATH", variables.get("PATH").unwrap_or_default());
         exec.unset("NODE_OPTIONS");
         exec.set("NPM_CONFIG_CACHE", prefix.join("cache"));
@@ -86,6 +99,13 @@ impl SetupRunner<'_> {
             .filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_"));
         // Away from the checkout, whose `.npmrc` could choose the registry.
         let mut npm = exec.command("npm", &prefix);
+        if let Some(job) = &home.boundary.host {
+            ensure!(
+                exec.find("npm", &prefix).is_some(),
+                "npm is not on PATH: add `actions/setup-node` before this step"
+            );
+            job.runner.take_over(&prefix)?;
+        }
         npm.envs(npm_settings)
             .args(["install", "--global", "--no-audit", "--no-fund", "--prefix"])
             .arg(&prefix)
