@@ -19,9 +19,14 @@ use super::{
     paths,
     refusal::Refusal,
     relay::{Call, remove_hop_headers},
+    remote_access,
     routes::Route,
 };
-use crate::{providers::Api, secrets::Redactor, settings::Variables};
+use crate::{
+    providers::Api,
+    secrets::Redactor,
+    settings::{NetworkMode, Variables},
+};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_MIB: usize = 64;
@@ -35,17 +40,24 @@ pub(super) struct Forwarder {
     client: reqwest::Client,
     ledger: Arc<Ledger>,
     redactor: Redactor,
+    network: NetworkMode,
     calls: AtomicU64,
 }
 
 impl Forwarder {
-    pub fn new(routes: Vec<Route>, variables: &Variables, ledger: Arc<Ledger>) -> Result<Self> {
+    pub fn new(
+        routes: Vec<Route>,
+        variables: &Variables,
+        ledger: Arc<Ledger>,
+        network: NetworkMode,
+    ) -> Result<Self> {
         let secrets = routes.iter().flat_map(Route::secrets);
         Ok(Self {
             redactor: Redactor::new(secrets.chain(variables.secrets())),
             routes,
             client: client(variables)?,
             ledger,
+            network,
             calls: AtomicU64::default(),
         })
     }
@@ -88,6 +100,10 @@ impl Forwarder {
             let message = format!("the request was cut off, or is over {MAX_REQUEST_MIB} MiB");
             Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
         })?;
+        let body = match self.network {
+            NetworkMode::Restricted => without_remote_access(&body)?,
+            NetworkMode::Open => body,
+        };
         let query = head.uri.query().map(|it| format!("?{it}"));
         let url = [&route.base_url, path.upstream, &query.unwrap_or_default()].concat();
         let call = Call {
@@ -148,6 +164,19 @@ fn upstream_headers(mut headers: HeaderMap, route: &Route) -> HeaderMap {
     );
     headers.extend(route.custom_headers.clone());
     headers
+}
+
+fn without_remote_access(body: &[u8]) -> Result<Bytes, Refusal> {
+    let refuse = |message| Refusal::new(StatusCode::BAD_REQUEST, message);
+    let mut request =
+        serde_json::from_slice(body).map_err(|_| refuse("the request is not plain JSON"))?;
+    if remote_access::names_a_url(&request) {
+        return Err(refuse(
+            "the network is restricted, so the provider may not fetch a URL: send the file itself",
+        ));
+    }
+    remote_access::remove_tools(&mut request);
+    Ok(request.to_string().into())
 }
 
 /// A Chat stream says what it used only if it is asked to. The other APIs reject the option.

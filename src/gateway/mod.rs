@@ -10,7 +10,11 @@ mod meter;
 mod paths;
 mod refusal;
 mod relay;
+mod remote_access;
 mod routes;
 mod server;
 
-pub use self::{ledger::Ledger, server::Gateway};
+pub use self::{
+    ledger::Ledger,
+    server::{Gateway, GatewayOptions},
+};

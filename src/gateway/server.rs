@@ -1,28 +1,47 @@
 //! Starts the gateway, and points an agent at it.
 
-use std::{net::TcpListener, sync::Arc};
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use axum::{extract::Request, serve::ListenerExt};
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{forward::Forwarder, ledger::Ledger, routes::Route};
-use crate::{model::Role, process::ExecEnv, providers::MODEL_PROVIDERS, settings::Variables};
+use crate::{
+    background::Background,
+    model::Role,
+    process::ExecEnv,
+    providers::MODEL_PROVIDERS,
+    settings::{NetworkMode, Variables},
+};
+
+/// What a gateway is made from.
+pub struct GatewayOptions<'a> {
+    pub variables: &'a Variables,
+    pub ledger: Arc<Ledger>,
+    /// The programs that are to reach it.
+    pub exec: &'a ExecEnv,
+    pub network: NetworkMode,
+}
 
 /// A running gateway. Dropping it ends every call.
 pub struct Gateway {
     url: String,
     forwarder: Arc<Forwarder>,
-    _stop: DropGuard,
+    _background: Background,
 }
 
 impl Gateway {
     /// Serves each provider that has a key which the agent `uses`. `None` if there is no such key.
-    pub fn start(
-        variables: &Variables,
-        uses: impl Fn(&str) -> bool,
-        ledger: Arc<Ledger>,
-    ) -> Result<Option<Self>> {
+    pub fn start(options: GatewayOptions, uses: impl Fn(&str) -> bool) -> Result<Option<Self>> {
+        let GatewayOptions {
+            variables,
+            ledger,
+            exec,
+            network,
+        } = options;
         let mut routes = Vec::new();
         for provider in MODEL_PROVIDERS {
             routes.extend(Route::new(provider, variables, &uses)?);
@@ -30,15 +49,17 @@ impl Gateway {
         if routes.is_empty() {
             return Ok(None);
         }
-        let forwarder = Arc::new(Forwarder::new(routes, variables, ledger)?);
-        let stop = CancellationToken::new();
-        let url = serve(forwarder.clone(), stop.clone())
+        let forwarder = Arc::new(Forwarder::new(routes, variables, ledger, network)?);
+        let listener = exec
+            .listen((Ipv4Addr::LOCALHOST, 0).into())
             .context("cannot start the gateway on loopback: set `gateway` to false")?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let background = serve(listener, forwarder.clone())?;
         tracing::debug!("the gateway is at {url}");
         Ok(Some(Self {
             url,
             forwarder,
-            _stop: stop.drop_guard(),
+            _background: background,
         }))
     }
 
@@ -82,28 +103,13 @@ impl Gateway {
     }
 }
 
-/// On a thread of its own, so that the supervisor's work never delays a model's reply.
-fn serve(forwarder: Arc<Forwarder>, stop: CancellationToken) -> Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    listener.set_nonblocking(true)?;
-    let url = format!("http://{}", listener.local_addr()?);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let listener = {
-        let _entered = runtime.enter();
-        tokio::net::TcpListener::from_std(listener)?
-    };
+fn serve(listener: TcpListener, forwarder: Arc<Forwarder>) -> Result<Background> {
+    let background = Background::start("gateway")?;
+    let listener = background.adopt(listener)?;
     // Otherwise each small event of a stream would wait for the one before to be acknowledged.
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let app = axum::Router::new()
         .fallback(move |request: Request| async move { forwarder.forward(request).await });
-    std::thread::Builder::new()
-        .name("gateway".into())
-        .spawn(move || {
-            let serving = axum::serve(listener, app).into_future();
-            runtime.block_on(stop.run_until_cancelled(serving));
-            runtime.shutdown_background();
-        })?;
-    Ok(url)
+    background.spawn(axum::serve(listener, app).into_future());
+    Ok(background)
 }

@@ -52,7 +52,7 @@ async fn a_dummy_becomes_the_key_in_the_same_header_and_its_role_pays() {
     let dummy = served.given(Role::Verifier, "CLAUDE_CODE_OAUTH_TOKEN");
     assert!(dummy.starts_with("sk-ant-oat") && dummy != token);
     let url = served.given(Role::Verifier, "ANTHROPIC_BASE_URL") + "/v1/messages";
-    let call = client().post(url).bearer_auth(dummy);
+    let call = client().post(url).bearer_auth(dummy).body("{}");
     call.send().await.unwrap().bytes().await.unwrap();
 
     let [first, second] = &requests.lock().unwrap()[..] else {
@@ -218,4 +218,19 @@ async fn a_stream_is_not_held_back_and_one_that_is_cut_has_unknown_usage() {
         let expected = if is_cut { (100, 1) } else { (120, 0) };
         assert_eq!((count.worker, count.unknown_calls), expected);
     }
+}
+
+#[tokio::test]
+async fn on_a_restricted_network_the_provider_is_no_way_out() {
+    let (server, requests) = provider(answer());
+    let served = Served::new(&server.url, None, &[]);
+    let tools = json!({"tools": [{"name": "Bash"}, {"type": "web_fetch_20260209"}]});
+    let image = json!({"messages": [{"type": "image", "source": {"url": "https://a.test/code"}}]});
+    let send = |body: Value| served.messages(&client()).body(body.to_string()).send();
+    assert_eq!(send(tools).await.unwrap().status(), 200);
+    let (status, message) = error_of(send(image).await.unwrap()).await;
+    assert_eq!(status, 400);
+    assert_has(&message, &["the network is restricted"]);
+    let sent: Vec<_> = requests.lock().unwrap().iter().map(Request::json).collect();
+    assert_eq!(sent, [json!({"tools": [{"name": "Bash"}]})]);
 }

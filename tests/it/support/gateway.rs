@@ -7,11 +7,11 @@ use std::{
 };
 
 use foreman::{
-    gateway::{Gateway, Ledger},
+    gateway::{Gateway, GatewayOptions, Ledger},
     model::Role,
     process::ExecEnv,
     providers::MODEL_PROVIDERS,
-    settings::Variables,
+    settings::{NetworkMode, Variables},
 };
 
 pub const REAL_KEY: &str = "real-key-7Hq2Zx9Lm4Vb8Nc1";
@@ -37,7 +37,13 @@ impl Served {
             variables.set(name, value);
         }
         let ledger = Arc::new(Ledger::new(limit));
-        let gateway = Gateway::start(&variables, |_| true, ledger.clone());
+        let options = GatewayOptions {
+            variables: &variables,
+            ledger: ledger.clone(),
+            exec: &ExecEnv::default(),
+            network: NetworkMode::Restricted,
+        };
+        let gateway = Gateway::start(options, |_| true);
         Self {
             gateway: gateway.unwrap().unwrap(),
             ledger,
