@@ -11,7 +11,7 @@ use crate::{
         DisplayStatus,
         markdown::with_folded_report,
         pull_request::{self, PullText},
-        question,
+        question, refused_hosts,
     },
     session::continuation::{self, Approvable},
     text::{self, escape, markdown},
@@ -44,8 +44,9 @@ pub fn question(report: &Report) -> Result<Question> {
         ..report.plan.to_marker()
     };
     let text = format!(
-        "{}**The job:** {}. {}",
+        "{}{}**The job:** {}. {}",
         question::render(report.summary, &how_to_answer(&marker)),
+        refused_hosts(report.timeline),
         escape::span(report.plan.subject().trim_end_matches('.')),
         report.links_and_warnings()
     );

@@ -57,6 +57,10 @@ pub enum Event {
     /// The totals so far, after a model call.
     TokensCounted(TokenCount),
     ProviderFailed(ProviderError),
+    /// The first time that a restricted network refused this host.
+    HostRefused {
+        host: Redacted,
+    },
     Notice {
         kind: NoticeKind,
         text: Redacted,

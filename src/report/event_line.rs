@@ -49,6 +49,9 @@ fn describe(event: &Event) -> Option<(Source, String)> {
             Source::Foreman,
             format!("A model call failed: {}", error.message),
         ),
+        Event::HostRefused { host } => {
+            (Source::Foreman, format!("Refused a connection to {host}."))
+        }
         Event::Notice { kind, text } => {
             let what = match kind {
                 NoticeKind::Question => "asks",

@@ -9,6 +9,7 @@ use super::{
     event_line,
     evidence::{self, Row, Tone},
     facts::facts,
+    network,
     status::{self, DisplayStatus},
 };
 use crate::{
@@ -32,6 +33,8 @@ struct Report<'a> {
     ending: Option<&'a RunSummary>,
     evidence: Vec<Row<'a>>,
     diff: ShownDiff<'a>,
+    /// The line that would allow the refused hosts.
+    allowed_hosts: Option<String>,
     chart: String,
     decisions: Vec<(u64, &'a Decision)>,
     saved: Option<&'a Saved>,
@@ -100,6 +103,7 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
         ending: timeline.ending(),
         evidence: evidence::rows(timeline),
         diff: ShownDiff::new(patch, &findings),
+        allowed_hosts: network::line_to_allow(timeline),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
         saved: timeline

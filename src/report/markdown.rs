@@ -4,6 +4,7 @@ use super::{
     facts::facts,
     markdown_evidence::{self, list},
     mermaid,
+    network::refused_hosts,
     series::{Series, sparkline},
     status::{self, DisplayStatus},
 };
@@ -85,6 +86,7 @@ fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
         heading(timeline, page.lead),
         markdown_evidence::render(timeline, detail.items),
         gates(timeline),
+        refused_hosts(timeline),
         quotes(timeline, detail),
         "### Timeline\n\n".into(),
         answers(timeline, page, detail),

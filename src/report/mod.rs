@@ -11,6 +11,7 @@ mod html;
 pub mod markdown;
 mod markdown_evidence;
 mod mermaid;
+mod network;
 pub mod pull_request;
 pub mod question;
 mod result;
@@ -24,6 +25,7 @@ pub use self::{
     diff::{PATCH_FILE, read_patch},
     files::{HTML_FILE, write_files},
     html::html,
+    network::refused_hosts,
     result::RunResult,
     status::{DisplayStatus, NO_ENDING},
 };

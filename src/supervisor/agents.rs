@@ -116,9 +116,12 @@ async fn keep_checkpoints(context: &RunContext) -> Infallible {
 
 fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
     let delivery = context.delivery.as_ref();
+    let mut terms = delivery.map(|it| it.terms()).unwrap_or_default();
+    let network = context.network.as_ref();
+    terms.extend(network.map(|it| brief::restricted_network(&it.proxy.allowed())));
     let job = brief::job(
         &context.settings,
-        delivery.map(|it| it.terms()).unwrap_or_default(),
+        terms,
         order.time_left_ms,
         order.failing_baseline.as_ref(),
     );

@@ -12,6 +12,8 @@ use crate::{
 
 pub(super) async fn run_baseline(context: Arc<RunContext>, within_ms: u64) -> Result<Event> {
     let within = Duration::from_millis(within_ms);
+    let network = context.network.as_ref().filter(|it| it.trusts_the_base);
+    let _learning = network.map(|network| network.proxy.learn());
     let baseline = context.inspector.run_baseline(within).await;
     Ok(Event::BaselineEnded(Box::new(baseline)))
 }

@@ -10,7 +10,8 @@ use crate::{
     gateway::Ledger,
     judge::Judge,
     logging,
-    model::{Continues, FORMAT, Mode, Start, TreeId, TreeState},
+    model::{Continues, Event, FORMAT, Mode, Start, TreeId, TreeState},
+    network::Proxy,
     observe::AgentInstructions,
     process::ExecEnv,
     repo::{Care, Repo},
@@ -31,6 +32,8 @@ pub struct RunOptions {
     pub variables: Variables,
     /// For the worker and every configured command.
     pub exec: ExecEnv,
+    /// `None` if it is open.
+    pub network: Option<RestrictedNetwork>,
     pub mode: Mode,
     pub continues: Option<Continues>,
     /// What `setup` installed the dependencies for, if that is not what is checked out.
@@ -39,6 +42,13 @@ pub struct RunOptions {
     pub delivery: Option<Arc<dyn Deliver>>,
     /// `None` unless the work is for a pull request.
     pub proposal: Option<Proposal>,
+}
+
+/// The one way out for a run's programs.
+pub struct RestrictedNetwork {
+    pub proxy: Arc<Proxy>,
+    /// Whether no worker wrote any of the base, so that what the baseline reaches stays allowed.
+    pub trusts_the_base: bool,
 }
 
 /// The parts of a run that never change, which every effect is carried out with.
@@ -50,6 +60,7 @@ pub struct RunContext {
     pub(super) worker: Worker,
     pub(super) judge: Judge,
     pub(super) ledger: Arc<Ledger>,
+    pub(super) network: Option<RestrictedNetwork>,
     pub(super) rules: AgentInstructions,
     pub(super) inspector: Inspector,
     pub(super) redactor: Redactor,
@@ -66,11 +77,15 @@ impl RunContext {
         let root = &repo.checkout.root;
         let redactor = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
-        let worker = Worker::behind_gateway(&settings, &exec, &variables, &ledger)?;
+        let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
+        let worker = Worker::behind_gateway(&settings, &exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
         let agent = mode.allows_worker().then_some(&worker);
         if let Some(agent) = agent {
             agent.check(&dir)?;
+            if let Some(proxy) = proxy {
+                proxy.allow(agent.model_hosts(&variables)?);
+            }
         }
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
@@ -117,6 +132,7 @@ impl RunContext {
             worker,
             judge,
             ledger,
+            network: options.network,
             rules,
             inspector,
             redactor,
@@ -128,6 +144,13 @@ impl RunContext {
     pub(super) async fn capture(&self, care: Care) -> Result<TreeState> {
         let session = self.session.clone();
         Ok(blocking(move || session.keeper.capture(care)).await?.work)
+    }
+
+    /// Waits for the proxy to refuse a new host. Safe to cancel.
+    pub(super) async fn next_refusal(&self) -> Option<Event> {
+        let host = self.network.as_ref()?.proxy.next_refusal().await?;
+        let host = self.redactor.clean(&host.to_string());
+        Some(Event::HostRefused { host })
     }
 
     pub(super) fn repo(&self) -> &Arc<Repo> {

@@ -111,6 +111,7 @@ impl Executor {
                 biased;
                 // Before a turn's end, which a count or an error may explain.
                 Some(event) = self.context.ledger.next_event() => return Ok(event),
+                Some(event) = self.context.next_refusal() => return Ok(event),
                 Some(joined) = self.tasks.join_next() => match joined {
                     Ok(result) => return result,
                     Err(error) if error.is_panic() => return Err(error.into()),

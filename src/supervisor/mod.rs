@@ -14,7 +14,7 @@ mod save;
 mod save_report;
 
 pub use self::{
-    context::{RunContext, RunOptions},
+    context::{RestrictedNetwork, RunContext, RunOptions},
     deliver::{Deliver, DeliveryOrder},
     live::supervise,
 };

@@ -2,6 +2,7 @@
 
 use super::spec::{AgentSpec, Provider};
 use crate::{
+    model::KeyHolders,
     providers::{Cloud, MODEL_PROVIDERS, is_key_of_another_provider, names_a_credentials_file},
     secrets::{self, Source},
     settings::{Settings, Variables, credentials::is_foremans_alone},
@@ -44,6 +45,31 @@ impl ModelAccess {
             && (is_a_key
                 || names_a_credentials_file(name)
                 || !secrets::in_variable(name, value, Source::Environment).is_empty())
+    }
+
+    /// The base URLs of the providers whose key the worker holds, and those that its cloud's variables give.
+    pub fn direct_urls<'a>(&self, keys: &KeyHolders, variables: &'a Variables) -> Vec<&'a str> {
+        let is_held = |name: &&str| keys.worker.iter().any(|held| held == name);
+        let providers = MODEL_PROVIDERS.iter();
+        let held = providers.filter(|provider| provider.key_variables.iter().any(is_held));
+        let mut urls: Vec<_> = held.map(|provider| provider.base_url(variables)).collect();
+        for (name, value) in variables.iter() {
+            let is_a_url = name.ends_with("_BASE_URL") || name.contains("_ENDPOINT");
+            let is_the_gateways = MODEL_PROVIDERS.iter().any(|provider| {
+                let is_at_the_gateway = |key: &&str| keys.gateway.iter().any(|it| it == key);
+                provider.url_variable == name
+                    && provider.key_variables.iter().any(is_at_the_gateway)
+            });
+            if is_a_url && !is_the_gateways && self.uses_variable(name) && !value.is_empty() {
+                urls.push(value);
+            }
+        }
+        urls
+    }
+
+    /// Whether a built-in agent is set up for a cloud, or for a provider that Foreman has no address of.
+    pub fn has_another_provider(&self, keys: &KeyHolders) -> bool {
+        self.can_use_gateway() && (self.cloud.is_some() || !keys.worker.is_empty())
     }
 
     /// An agent of the user's own might ignore the gateway's address.

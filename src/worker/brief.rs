@@ -3,12 +3,12 @@
 use crate::{model::VerifyResult, settings::Settings, text};
 
 const MAX_RULES_BYTES: usize = 64_000;
-const MAX_RULE_NAMES_BYTES: usize = 8000;
+const MAX_LIST_BYTES: usize = 8000;
 
 /// The job, and the terms that it is done on.
 pub fn job(
     settings: &Settings,
-    delivery_terms: Vec<String>,
+    further_terms: Vec<String>,
     time_left_ms: u64,
     failing_baseline: Option<&VerifyResult>,
 ) -> String {
@@ -45,11 +45,26 @@ pub fn job(
             settings.allowed_paths.join(", ")
         ));
     }
-    terms.extend(delivery_terms);
+    terms.extend(further_terms);
     format!(
         "Your job:\n\n{}\n\nHow this run works:\n- {}",
         settings.job,
         terms.join("\n- ")
+    )
+}
+
+pub fn restricted_network(allowed_hosts: &[String]) -> String {
+    let hosts = match allowed_hosts {
+        [] => "no other host".into(),
+        _ => format!(
+            "through the proxy in HTTPS_PROXY only these hosts: {}",
+            allowed_hosts.join(", ")
+        ),
+    };
+    format!(
+        "The network is restricted, also for the checks. You can reach loopback and the job's services, and {}. \
+         Do not try to get around that. If the job needs another host, name it and end your turn.",
+        text::head(&hosts, MAX_LIST_BYTES)
     )
 }
 
@@ -64,7 +79,7 @@ pub fn with_rules(job: String, rules: &str, scoped_files: &[&str]) -> String {
         brief += &format!(
             "\n\nThese files have rules for their own directory, or for the paths that they name. \
              Read those that apply to what you change: {}",
-            text::head(&scoped_files.join(", "), MAX_RULE_NAMES_BYTES)
+            text::head(&scoped_files.join(", "), MAX_LIST_BYTES)
         );
     }
     brief

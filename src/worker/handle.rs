@@ -16,10 +16,11 @@ use super::{
     spec::AgentSpec,
 };
 use crate::{
-    gateway::{Gateway, Ledger},
+    gateway::{Gateway, GatewayOptions, Ledger},
     model::{AgentError, Capabilities, KeyHolders, Role},
+    network::Proxy,
     process::ExecEnv,
-    settings::{Settings, Variables, credentials::is_model_variable},
+    settings::{Host, NetworkMode, Settings, Variables, credentials::is_model_variable},
     temp_dir::TempDir,
 };
 
@@ -72,6 +73,7 @@ impl Worker {
         exec: &ExecEnv,
         variables: &Variables,
         ledger: &Arc<Ledger>,
+        proxy: Option<&Proxy>,
     ) -> Result<Self> {
         let mut worker = Self::new(settings, exec, variables);
         let access = &worker.access;
@@ -79,7 +81,13 @@ impl Worker {
             return Ok(worker);
         }
         let uses = |name: &str| access.uses_variable(name);
-        let Some(gateway) = Gateway::start(variables, uses, ledger.clone())? else {
+        let options = GatewayOptions {
+            variables,
+            ledger: ledger.clone(),
+            exec,
+            network: proxy.map_or(NetworkMode::Open, |_| NetworkMode::Restricted),
+        };
+        let Some(gateway) = Gateway::start(options, uses)? else {
             return Ok(worker);
         };
         // The gateway holds all that the agent needs. An admin key, or a copy of the key, is not for it.
@@ -173,6 +181,18 @@ impl Worker {
 
     pub fn keys(&self) -> KeyHolders {
         self.keys.clone()
+    }
+
+    /// Where the agent calls its model, if not through the gateway. A restricted network must allow them.
+    pub fn model_hosts(&self, variables: &Variables) -> Result<Vec<Host>> {
+        let urls = self.access.direct_urls(&self.keys, variables);
+        let is_unknown =
+            urls.is_empty() && !self.is_metered && self.access.has_another_provider(&self.keys);
+        ensure!(
+            !is_unknown || !self.settings.allowed_hosts.is_empty(),
+            "the network is restricted, and Foreman does not know where the worker's model is: name its provider's hosts in `allowed-hosts`"
+        );
+        Ok(urls.into_iter().filter_map(Host::of_url).collect())
     }
 
     /// If so, the gateway has counted its tokens and reported its provider's errors.

@@ -28,6 +28,7 @@ mod gateway;
 mod init;
 mod judges;
 mod memory;
+mod network;
 mod outages;
 mod output;
 mod policy;

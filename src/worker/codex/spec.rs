@@ -41,6 +41,15 @@ fn command(launch: &Launch) -> Command {
     command.arg("app-server");
     // A login shell reads /etc/profile, which resets `PATH` on Debian.
     command.args(["-c", "allow_login_shell=false"]);
+    // Its calls home would fill the report with refused hosts.
+    if launch.exec.confinement.is_some() {
+        command.args([
+            "-c",
+            "features.plugins=false",
+            "-c",
+            "analytics.enabled=false",
+        ]);
+    }
     command.args(launch.user_args(&["-c", "--config"]));
     command
 }
