@@ -89,13 +89,17 @@ inputs:
   key:
     description: "Names this job's branches, check and issue. By default it is made from the workflow, its job, the matrix values and the job's text."
   setup:
-    description: "A shell command that installs what the project needs. It runs as root, without the tokens."
+    description: "A shell command that installs what the project needs. It runs without the tokens: as root in the container, and as the runner's account on the host."
   worker-version:
     description: "The version of the agent to install, if not the one that Foreman is tested with."
   worker-user:
-    description: "The account, by name or number, that runs the worker and `verify`. The image's is `agent`."
+    description: "The account, by name or number, that runs the worker and `verify`, if not Foreman's own `agent`."
   pass-env:
     description: "Names of further environment variables that the worker and `verify` may see."
+  network:
+    description: "`restricted` keeps the worker, `verify` and the verifier to loopback, the job's services and the hosts that the project depends on. One of `restricted`, `open`. Default: restricted."
+  allowed-hosts:
+    description: "Further hosts for a restricted network: names, `*.example.com`, or addresses."
   labels:
     description: "Labels for pull requests and escalation issues. Default: foreman."
   title:
@@ -138,6 +142,9 @@ inputs:
   matrix:
     description: "Keeps the jobs of a matrix apart. Leave it as it is."
     default: ${{ toJSON(matrix) }}
+  job-services:
+    description: "Names the job's service containers. Leave it as it is."
+    default: ${{ toJSON(job.services) }}
 outputs:
   outcome:
     description: "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR."

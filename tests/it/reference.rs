@@ -2,7 +2,7 @@
 //! `UPDATE=1 cargo test reference` rewrites the generated files.
 
 use foreman::{
-    MATRIX_INPUT, OUTPUT_NAMES,
+    MATRIX_INPUT, OUTPUT_NAMES, SERVICES_INPUT,
     settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
 };
 use serde_json::{Value, json};
@@ -72,17 +72,21 @@ fn action_yml_declares_every_setting_credential_and_output() {
         MATRIX_INPUT,
         "Keeps the jobs of a matrix apart. Leave it as it is.",
     ) + "    default: ${{ toJSON(matrix) }}\n";
+    let services = entry(
+        SERVICES_INPUT,
+        "Names the job's service containers. Leave it as it is.",
+    ) + "    default: ${{ toJSON(job.services) }}\n";
     let outputs: String = OUTPUT_NAMES
         .iter()
         .zip(OUTPUTS)
         .map(|(name, help)| entry(name, help))
         .collect();
-    let current = read("action.yml");
-    let (head, _) = current.split_once("inputs:\n").unwrap();
-    assert_current(
-        "action.yml",
-        &format!("{head}inputs:\n{settings}{credentials}{matrix}outputs:\n{outputs}"),
-    );
+    for file in ["action.yml", "host/action.yml"] {
+        let current = read(file);
+        let (head, _) = current.split_once("inputs:\n").unwrap();
+        let inputs = format!("{settings}{credentials}{matrix}{services}");
+        assert_current(file, &format!("{head}inputs:\n{inputs}outputs:\n{outputs}"));
+    }
 }
 
 #[test]
