@@ -38,6 +38,9 @@ pub struct Args {
     /// Where the action is
     #[arg(long, value_name = "ACTION", default_value = UNKNOWN_ACTION)]
     uses: String,
+    /// Use the host action, which has the job's own toolchains and caches, in place of the container
+    #[arg(long)]
+    host: bool,
     /// Print the workflow, and write nothing
     #[arg(long)]
     print: bool,
@@ -51,6 +54,7 @@ struct Proposal {
     stacks: Vec<&'static str>,
     inputs: IndexMap<&'static str, String>,
     has_verify: bool,
+    is_on_the_host: bool,
 }
 
 pub fn main(args: &Args) -> Result<ExitStatus> {
@@ -71,8 +75,13 @@ fn run(args: &Args) -> Result<String> {
     );
     let root = Checkout::find(&args.place.repo)?.root;
     let proposal = propose(args, &root)?;
+    let action = if proposal.is_on_the_host && !args.uses.contains("/host@") {
+        args.uses.replacen('@', "/host@", 1)
+    } else {
+        args.uses.clone()
+    };
     let workflow = Workflow {
-        action: &args.uses,
+        action: &action,
         agent: args.worker,
         job,
         inputs: proposal.inputs.clone(),
@@ -105,7 +114,13 @@ fn propose(args: &Args, root: &Path) -> Result<Proposal> {
         "" => init::detect(&in_file.working_dir(root))?,
         _ => init::detect(&dir)?,
     };
-    let setup: Vec<_> = recipes.iter().flat_map(|it| it.setup.clone()).collect();
+    let is_on_the_host =
+        args.host || args.uses.contains("/host@") || recipes.iter().any(|it| it.needs_udp);
+    let setup = recipes.iter().flat_map(|it| match &it.on_the_host {
+        Some(setup) if is_on_the_host => setup.clone(),
+        _ => it.setup.clone(),
+    });
+    let setup: Vec<_> = setup.collect();
     let verify: Vec<_> = recipes.iter().map(|it| it.verify.clone()).collect();
     let choose = |given: &Option<String>, in_file: &Option<String>, proposed: Vec<String>| {
         let proposed = in_file.is_none().then(|| proposed.join("\n"));
@@ -114,6 +129,7 @@ fn propose(args: &Args, root: &Path) -> Result<Proposal> {
     let verify = choose(&args.verify, &in_file.verify, verify);
     Ok(Proposal {
         stacks: recipes.iter().map(|it| it.stack).collect(),
+        is_on_the_host,
         has_verify: !verify.is_empty() || in_file.verify.is_some(),
         inputs: IndexMap::from([
             ("working-directory", inside.into_owned()),
@@ -146,6 +162,11 @@ fn summary(proposal: &Proposal) -> String {
     let mut text = match proposal.stacks.as_slice() {
         [] => format!("Wrote {FILE}.\n"),
         stacks => format!("Wrote {FILE}, for {}.\n", stacks.join(" and ")),
+    };
+    text += if proposal.is_on_the_host {
+        "It uses the host action. Add your `actions/setup-*` and cache steps before Foreman's.\n"
+    } else {
+        "It uses the container action. For the job's own toolchains and caches, pass `--host`.\n"
     };
     for (name, value) in proposal.inputs.iter().filter(|(_, it)| !it.is_empty()) {
         text += &format!("\n{name}:\n    {}\n", value.replace('\n', "\n    "));

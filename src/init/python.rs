@@ -64,9 +64,8 @@ pub(super) fn recipe(files: Files) -> Result<Option<Recipe>> {
         ""
     };
     Ok(Some(Recipe {
-        stack: "Python",
         setup,
-        verify: format!("{prefix}{runner}"),
+        ..Recipe::new("Python", &[], &format!("{prefix}{runner}"))
     }))
 }
 

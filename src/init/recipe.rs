@@ -1,4 +1,4 @@
-//! How to install and test one kind of project in the action's image.
+//! How to install and test one kind of project.
 
 use std::path::Path;
 
@@ -12,6 +12,10 @@ pub struct Recipe {
     /// Lines of a shell script.
     pub setup: Vec<String>,
     pub verify: String,
+    /// The `setup` for the host action, if the runner has what `setup` installs.
+    pub on_the_host: Option<Vec<String>>,
+    /// A restricted network has UDP only on the host.
+    pub needs_udp: bool,
 }
 
 impl Recipe {
@@ -20,6 +24,16 @@ impl Recipe {
             stack,
             setup: setup.iter().map(ToString::to_string).collect(),
             verify: verify.into(),
+            on_the_host: None,
+            needs_udp: false,
+        }
+    }
+
+    pub(super) fn on_the_host(self, setup: &[&str]) -> Self {
+        let on_the_host = Some(setup.iter().map(ToString::to_string).collect());
+        Self {
+            on_the_host,
+            ..self
         }
     }
 }

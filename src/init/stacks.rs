@@ -30,17 +30,23 @@ pub fn detect(dir: &Path) -> Result<Vec<Recipe>> {
     let mut recipes = Vec::from_iter(python::recipe(files)?);
     recipes.extend(node::recipe(files)?);
     if files.has("Cargo.toml") {
-        recipes.push(Recipe::new("Rust", &RUST, "cargo test --workspace"));
+        recipes.push(
+            Recipe::new("Rust", &RUST, "cargo test --workspace").on_the_host(&["cargo fetch"]),
+        );
     }
     if files.has("go.mod") {
-        recipes.push(Recipe::new("Go", &GO, "go test ./..."));
+        recipes.push(Recipe::new("Go", &GO, "go test ./...").on_the_host(&["go mod download"]));
     }
     if files.has("pom.xml") {
         let setup = [APT_UPDATE, MAVEN];
-        recipes.push(Recipe::new("Java", &setup, "mvn --batch-mode test"));
+        recipes.push(Recipe::new("Java", &setup, "mvn --batch-mode test").on_the_host(&[]));
     } else if files.has("gradlew") {
         let setup = [APT_UPDATE, JDK];
-        recipes.push(Recipe::new("Java", &setup, "./gradlew --no-daemon test"));
+        let gradle = Recipe::new("Java", &setup, "./gradlew --no-daemon test").on_the_host(&[]);
+        recipes.push(Recipe {
+            needs_udp: true,
+            ..gradle
+        });
     }
     if recipes.is_empty() {
         recipes.extend(with_make(files)?);

@@ -98,7 +98,7 @@ fn both_workflows_pass_actionlint_and_zizmor() {
     let project = Project::with_files("touch go.mod");
     for args in [
         &["init", "--force"][..],
-        &["init", "--force", "--job", "Fix a bug."],
+        &["init", "--force", "--host", "--job", "Fix a bug."],
     ] {
         project.foreman(args).exits(0);
         project.sh(&format!(
@@ -119,4 +119,17 @@ fn a_package_of_a_workspace_uses_the_workspaces_tool() {
             .stdout,
     );
     assert_eq!(inputs["verify"], "pnpm test");
+}
+
+#[test]
+fn the_host_action_installs_no_toolchain_and_is_chosen_for_gradle() {
+    for (file, flag, setup) in [
+        ("Cargo.toml", "--host", Some("cargo fetch")),
+        ("gradlew", "--worker=claude", None),
+    ] {
+        let project = Project::with_files(&format!("touch {file}"));
+        let yaml = project.foreman(&["init", "--print", flag]).exits(0).stdout;
+        assert_has(&yaml, &["uses: OWNER/foreman-action/host@v1 "]);
+        assert_eq!(inputs(&yaml)["setup"].as_str(), setup);
+    }
 }
