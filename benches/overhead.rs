@@ -15,6 +15,8 @@ mod support;
 mod evidence;
 #[path = "parts/gateway.rs"]
 mod gateway;
+#[path = "parts/host.rs"]
+mod host;
 
 use std::{process::Command, time::Instant};
 
@@ -36,7 +38,7 @@ fn main() {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
         .unwrap_or_default();
-    let benches: [(&str, fn()); 8] = [
+    let benches: [(&str, fn()); 10] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -45,6 +47,8 @@ fn main() {
         ("replay", replay),
         ("evidence", evidence::run),
         ("gateway", gateway::run),
+        ("host", host::start),
+        ("proxy", host::proxy),
     ];
     benches
         .iter()

@@ -39,7 +39,8 @@ pub fn run() {
 
     let url = provider(1);
     let served = Served::new(&url, None, &[]);
-    let request = vec![b' '; 200_000];
+    let message = serde_json::json!({"role": "user", "content": [{"type": "text", "text": "a line\n".repeat(120)}]});
+    let request = serde_json::json!({"messages": vec![message; 200]}).to_string();
     compare(
         "The first byte after a request of 200 kB, against a direct connection",
         501,

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::Path,
     process::{Child, Command, Stdio},
 };
 
@@ -38,7 +39,35 @@ jobs:
         run: echo \"$OUTPUTS\" >outputs.json
 ";
 
-struct Podman(Child);
+/// Podman's service, which speaks Docker's API.
+pub struct Podman(Child);
+
+impl Podman {
+    pub fn serve(socket: &Path) -> Self {
+        let mut command = Command::new("podman");
+        let url = format!("unix://{}", socket.display());
+        command.args(["system", "service", "--time=0", &url]);
+        let service = Self(command.stderr(Stdio::null()).spawn().unwrap());
+        wait_until("Podman listens", || socket.exists());
+        service
+    }
+}
+
+/// `podman run` for `step`, with the project at its own path. Further options and the image follow.
+pub fn in_the_image(action: &Action, step: &Step) -> Command {
+    let mut podman = Command::new("podman");
+    podman.args(["run", "--rm", "--network=host", "--http-proxy=false"]);
+    podman.arg(format!(
+        "--volume={0}:{0}",
+        action.project.path("").display()
+    ));
+    for (name, value) in &step.env {
+        if !["PATH", "TMPDIR", "HOME"].contains(&name.as_str()) {
+            podman.arg(format!("--env={name}={value}"));
+        }
+    }
+    podman
+}
 
 impl Drop for Podman {
     fn drop(&mut self) {
@@ -66,19 +95,7 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     .unwrap();
     fs::write(step.temp.join("nightly.yml"), WORKFLOW).unwrap();
     let socket = step.temp.join("podman.sock");
-    let _service = Podman(
-        Command::new("podman")
-            .args([
-                "system",
-                "service",
-                "--time=0",
-                &format!("unix://{}", socket.display()),
-            ])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
-    wait_until("Podman listens", || socket.exists());
+    let _service = Podman::serve(&socket);
     let url = &action.github.url;
     let mut act = Command::new("act");
     act.current_dir(&step.workspace)

@@ -1,13 +1,11 @@
 //! The real agents behind the gateway: installed by the real image, and on each provider.
 
-use std::process::Command;
-
 use foreman::timeline::Timeline;
 use serde_json::{Value, json};
 
 use super::{
     agents::{KEY, done, on},
-    container::IMAGE,
+    container::{IMAGE, in_the_image},
 };
 use crate::support::{
     action::Action, assert_has, assert_lacks, each, gateway::REAL_KEY, model::Model, project::*,
@@ -98,24 +96,10 @@ fn the_image_installs_each_agent_and_it_finishes_without_ever_having_the_key() {
                 .env("OPENCODE_DISABLE_MODELS_FETCH", "1")
                 .env("NPM_CONFIG_OFFLINE", "true")
                 .env("NPM_CONFIG_CACHE", "/npm-cache");
-            let mut step = action.prepare("workflow_dispatch", &json!({}));
-            step.env
-                .retain(|name, _| !["PATH", "TMPDIR", "HOME"].contains(&name.as_str()));
+            let step = action.prepare("workflow_dispatch", &json!({}));
             let cache = std::env::var("FOREMAN_TEST_NPM_CACHE").expect("it names npm's cache");
-            let mut podman = Command::new("podman");
-            podman
-                .args(["run", "--rm", "--network=host", "--http-proxy=false"])
-                .arg(format!("--volume={cache}:/npm-cache"))
-                .arg(format!(
-                    "--volume={0}:{0}",
-                    action.project.path("").display()
-                ))
-                .args(
-                    step.env
-                        .iter()
-                        .map(|(name, value)| format!("--env={name}={value}")),
-                )
-                .arg(IMAGE);
+            let mut podman = in_the_image(&action, &step);
+            podman.args([&format!("--volume={cache}:/npm-cache"), IMAGE]);
             // The model's own log has the key.
             action.project.sh("chmod 600 ../model.log");
             let step = step

@@ -4,6 +4,8 @@ mod agents;
 mod causes;
 mod container;
 mod gateway;
+mod host;
 mod installs;
+mod network;
 mod runners;
 mod tools;

@@ -7,6 +7,7 @@ mod github_pulls;
 pub mod http;
 pub mod model;
 pub mod project;
+pub mod runner;
 pub mod simulation;
 
 use std::{
