@@ -66,6 +66,11 @@ pub trait Confinement: Send + Sync {
     fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
         TcpListener::bind(address)
     }
+
+    /// A path by which both Foreman and a confined program reach what that program has at `path`.
+    fn shared_path(&self, path: &Path) -> PathBuf {
+        path.into()
+    }
 }
 
 /// The account and the environment variables that programs are started with.

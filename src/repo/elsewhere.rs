@@ -223,11 +223,12 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
     let link = refs::read_git_file(&git_dir.join("gitdir"));
     let dot_git = git_dir.join(as_path(link.trim()));
     let root = dot_git.with_file_name("").components().collect::<PathBuf>();
-    if !dot_git.is_file() {
+    let shared_root = repo.store.git.shared_path(&root);
+    if !shared_root.join(".git").is_file() {
         // Its files have been deleted, and its commits remain.
         return at_commit(&repo.objects()?, Place::Commit(head.clone()), &head);
     }
-    let files = repo.store.other_work_tree(&root, &git_dir);
+    let files = repo.store.other_work_tree(&shared_root, &git_dir);
     let mut captured = IndexCopy::default().capture(&files, &repo.store, &repo.base, care)?;
     for file in &mut captured.left_out {
         file.path = [root.as_os_str().as_encoded_bytes(), b"/", &file.path]

@@ -95,6 +95,12 @@ impl Git {
         }
     }
 
+    /// Where the files are that this git's account has at `path`.
+    pub(super) fn shared_path(&self, path: &Path) -> PathBuf {
+        let confinement = self.exec.confinement.as_ref();
+        confinement.map_or(path.into(), |it| it.shared_path(path))
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

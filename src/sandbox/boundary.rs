@@ -71,7 +71,7 @@ impl Boundary {
             (Some(job), Some(worker)) => {
                 let layout = Layout::plan(job, checkout, exec, worker);
                 layout.furnish_home(home)?;
-                Some(self.on_the_host(&layout, job.runner, worker)?)
+                Some(self.on_the_host(layout, job.runner, worker)?)
             }
             _ if self.proxy.is_some() => {
                 let closed_ports = network::local_proxy_ports(&self.variables)?;
@@ -94,7 +94,7 @@ impl Boundary {
     #[cfg(target_os = "linux")]
     fn on_the_host(
         &self,
-        layout: &Layout,
+        layout: Layout,
         runner: Account,
         worker: Account,
     ) -> Result<Arc<dyn Confinement>> {

@@ -81,10 +81,13 @@ impl WorkerHome {
         let mut exec = environment::allowed(variables, pass_env)?;
         exec.set("HOME", &home);
         if boundary.host.is_some() {
-            let of_toolchains = variables
-                .iter()
-                .filter(|(name, value)| host::is_for_the_worker(name, value));
-            of_toolchains.for_each(|(name, value)| exec.set(name, value));
+            for (name, value) in variables.iter() {
+                if let Some(value) =
+                    host::value_for_the_worker(name, value).filter(|_| exec.get(name).is_none())
+                {
+                    exec.set(name, value);
+                }
+            }
         } else {
             point_java_at(&home, &mut exec);
         }
@@ -145,6 +148,10 @@ impl WorkerHome {
         exec.own(&temp)?;
         // Codex installs no helpers in a home that is under the temporary directory.
         exec.set("TMPDIR", &temp);
+        if boundary.host.is_some() {
+            // It is the worker's own there, and short enough for the path of a socket.
+            exec.set("TMPDIR", "/var/tmp");
+        }
         isolation.hand_over_checkout()?;
         // A change of owner makes every file look changed, and git would read them all each time.
         // This only saves time, so it may fail.

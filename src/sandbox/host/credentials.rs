@@ -28,23 +28,49 @@ const CONFIGURATION_FILES: [&str; 7] = [
     "settings.xml",
 ];
 
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let patterns = [
-        r"(?s:<servers>.*?</servers>|<proxies>.*?</proxies>)",
-        r#"^.*(?:auth|token|password|passphrase|secret|[._-]key|apikey)[\w.-]*"?[ \t]*[=:>].*$"#,
-        r"^.*://[^/\s]+@.*$",
-    ];
-    Regex::new(&format!("(?im){}", patterns.join("|"))).expect("the pattern is valid")
+/// The words in the name of a credential.
+const NAME: &str = r"(?:auth|token|pass|pwd|secret|key|credential)[\w.-]*";
+
+static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s]+@"));
+static NAMES_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{NAME}=")));
+/// With the lines that continue it.
+static SETTING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r#"^[ \t]*[^=\s]*{NAME}"?[ \t]*[=:](?:.*\\\n)*.*"#)));
+static INLINE_SETTING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r#"({NAME}[ \t]*=[ \t]*)"[^"]*""#)));
+static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?s)<servers>.*?</servers>|<proxies>.*?</proxies>|<[\w.-]*{NAME}>[^<]*</[\w.-]+>"
+    ))
 });
 
-/// The text of a configuration file, without the lines that hold a credential.
+fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
+}
+
+/// The text of a configuration file, without its credentials.
 pub(super) fn read_without(path: &Path) -> Option<String> {
     let content = text::read_file(path, 4 << 20).ok()?;
     Some(without(&content))
 }
 
 fn without(content: &str) -> String {
-    CREDENTIAL.replace_all(content, "").into_owned()
+    let content = without_logins(content);
+    if content.trim_start().starts_with('<') {
+        return ELEMENT.replace_all(&content, "").into_owned();
+    }
+    let content = SETTING.replace_all(&content, "");
+    INLINE_SETTING.replace_all(&content, r#"$1"""#).into_owned()
+}
+
+/// Its URLs stay, so that a tool does not turn to a public registry instead.
+pub(super) fn without_logins(text: &str) -> String {
+    URL_LOGIN.replace_all(text, "://").into_owned()
+}
+
+/// By the variable's name, or by that of an option in its value.
+pub(super) fn is_in_variable(name: &str, value: &str) -> bool {
+    NAMES_A_CREDENTIAL.is_match(&format!("{name}={value}"))
 }
 
 /// `dir` must be the worker's copy. Tools keep these files at its top.
@@ -72,22 +98,27 @@ mod tests {
 
     #[test]
     fn credentials_go_and_the_registry_stays() {
-        for credential in [
-            "//r.test/:_authToken=hidden",
-            "token = \"hidden\"",
-            "signing.key=hidden",
-            "mavenPassword : hidden",
-            "index-url = https://me:hidden@r.test/simple",
-            "<servers>\r\n<server><id>hidden</id></server></servers>",
-            "<gpg.passphrase>hidden</gpg.passphrase>",
+        for (content, kept) in [
+            ("a=1\n//r.test:80/:_authToken=hidden", "a=1"),
+            (
+                "nexusPass : hidden\nsigningKey=hidden\\\n hidden\na=1",
+                "a=1",
+            ),
+            (
+                "npmRegistryServer: https://auth.test:80",
+                "npmRegistryServer: https://auth.test:80",
+            ),
+            (
+                "url = \"https://me:hidden@r.test\"",
+                "url = \"https://r.test\"",
+            ),
+            ("own = { token = \"hidden\" }", "own = { token = \"\" }"),
+            (
+                "<a><servers>\n<b>hidden</b></servers><gpg.passphrase>hidden</gpg.passphrase></a>",
+                "<a></a>",
+            ),
         ] {
-            let kept = without(&format!(
-                "registry=https://r.test/\r\n{credential}\nfund=false"
-            ));
-            assert_eq!(
-                Vec::from_iter(kept.split_whitespace()),
-                ["registry=https://r.test/", "fund=false"]
-            );
+            assert_eq!(without(content).trim(), kept);
         }
     }
 }

@@ -22,8 +22,8 @@ const MIXED: [&str; 4] = [".cache", ".config", ".local", ".local/share"];
 pub(super) enum Mount {
     /// An empty directory.
     Hidden,
-    /// An empty directory that it can write to.
-    Temporary,
+    /// This empty directory, which it can write to. It is in Foreman's own, so both can reach it there.
+    Temporary(PathBuf),
     ReadOnly,
     Writable,
     /// The real directory, as if it were the worker's. What it writes there goes elsewhere.
@@ -36,6 +36,7 @@ pub(super) enum Mount {
 pub struct Layout {
     pub(super) mounts: BTreeMap<PathBuf, Mount>,
     runner_home: Option<PathBuf>,
+    scratch: PathBuf,
 }
 
 impl Layout {
@@ -45,6 +46,7 @@ impl Layout {
         let mut layout = Self {
             mounts: BTreeMap::new(),
             runner_home: real("HOME"),
+            scratch: job.scratch.path().into(),
         };
         let (temp, workspace) = (real("RUNNER_TEMP"), real("GITHUB_WORKSPACE"));
         // The runner's work directory also has the actions, and other repositories.
@@ -61,7 +63,7 @@ impl Layout {
             layout.cover(&dir, Mount::Hidden);
         }
         for dir in TEMPORARY {
-            layout.cover(dir.as_ref(), Mount::Temporary);
+            layout.cover(dir.as_ref(), layout.temporary());
         }
         for dir in workspace.into_iter().chain(real("RUNNER_TOOL_CACHE")) {
             layout.mounts.insert(dir, Mount::ReadOnly);
@@ -72,6 +74,23 @@ impl Layout {
         layout.show_toolchains(exec);
         layout.replace_system_files(job, exec, worker);
         layout
+    }
+
+    /// Where Foreman finds what the worker has at `path`.
+    pub(super) fn shared_path(&self, path: &Path) -> PathBuf {
+        match path
+            .ancestors()
+            .find_map(|dir| self.mounts.get_key_value(dir))
+        {
+            Some((dir, Mount::Temporary(source))) => {
+                source.join(path.strip_prefix(dir).unwrap_or(path))
+            }
+            _ => path.into(),
+        }
+    }
+
+    fn temporary(&self) -> Mount {
+        Mount::Temporary(self.scratch.join(format!("empty-{}", self.mounts.len())))
     }
 
     fn cover(&mut self, dir: &Path, mount: Mount) {
@@ -87,7 +106,10 @@ impl Layout {
         if let Some(home) = &self.runner_home {
             found.extend(toolchains::HOME_DIRS.map(|name| home.join(name)));
         }
-        for dir in toolchains::program_dirs(exec.get("PATH").unwrap_or_default()) {
+        for dir in toolchains::program_dirs(
+            exec.get("PATH").unwrap_or_default(),
+            self.runner_home.as_deref(),
+        ) {
             found.extend(toolchains::installation_of(&dir).map(Path::to_owned));
             found.push(dir);
         }
@@ -95,7 +117,7 @@ impl Layout {
             let (name, text) = (name.to_string_lossy(), value.to_string_lossy());
             if toolchains::CACHE_VARIABLES.contains(&name.to_uppercase().as_str()) {
                 self.show_cache(value.as_ref());
-            } else if toolchains::is_for_the_worker(&name, &text) {
+            } else if toolchains::value_for_the_worker(&name, &text).is_some() {
                 found.extend(std::env::split_paths(value));
             }
         }
@@ -117,7 +139,7 @@ impl Layout {
         if dir.is_dir() && (is_read_only || self.is_covered(dir)) {
             self.mounts.insert(dir.into(), Mount::CopyOnWrite);
         } else if self.is_covered(dir) {
-            self.mounts.insert(dir.into(), Mount::Temporary);
+            self.mounts.insert(dir.into(), self.temporary());
         }
     }
 
@@ -150,7 +172,7 @@ impl Layout {
     fn is_covered(&self, path: &Path) -> bool {
         matches!(
             self.mount_over(path),
-            Some(Mount::Hidden | Mount::Temporary)
+            Some(Mount::Hidden | Mount::Temporary(_))
         )
     }
 

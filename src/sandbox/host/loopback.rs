@@ -15,6 +15,8 @@ use crate::{background::Background, network, process::ExecEnv, settings::Variabl
 const CLOSED_PORTS: [u16; 3] = [53, 2375, 2376];
 /// A service that `setup` started may begin to listen late.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// What the machine's own name stands for, on Debian and Ubuntu.
+const OWN_NAME: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 1, 1));
 const LISTENING: &str = "0A";
 
 /// Those that listen now are there when it returns.
@@ -98,9 +100,11 @@ fn listening(row: &str) -> Option<SocketAddr> {
 fn on_localhost(server: SocketAddr) -> Vec<SocketAddr> {
     let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
     let addresses: &[IpAddr] = match server.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED | Ipv4Addr::LOCALHOST) => &[v4],
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => &[v4, OWN_NAME],
+        IpAddr::V4(Ipv4Addr::LOCALHOST) => &[v4],
+        OWN_NAME => &[OWN_NAME],
         IpAddr::V6(Ipv6Addr::LOCALHOST) => &[v6],
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => &[v4, v6],
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => &[v4, OWN_NAME, v6],
         _ => &[],
     };
     addresses
@@ -118,11 +122,15 @@ mod tests {
         let zeros = "0".repeat(24);
         for (local, state, expected) in [
             ("0100007F:1538".into(), "0A", "[127.0.0.1:5432]"),
-            ("00000000:1538".into(), "0A", "[127.0.0.1:5432]"),
+            (
+                "00000000:1538".into(),
+                "0A",
+                "[127.0.0.1:5432, 127.0.1.1:5432]",
+            ),
             (
                 format!("{zeros}00000000:0050"),
                 "0A",
-                "[127.0.0.1:80, [::1]:80]",
+                "[127.0.0.1:80, 127.0.1.1:80, [::1]:80]",
             ),
             (format!("{zeros}01000000:0050"), "0A", "[[::1]:80]"),
             ("3500007F:0035".into(), "0A", "[]"),

@@ -17,6 +17,6 @@ mod mounts;
 mod namespaces;
 
 pub use self::job::HostJob;
-pub(super) use self::{layout::Layout, toolchains::is_for_the_worker};
+pub(super) use self::{layout::Layout, toolchains::value_for_the_worker};
 #[cfg(target_os = "linux")]
 pub(super) use self::{loopback::relay_services, namespaces::Namespaces};

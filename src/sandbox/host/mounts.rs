@@ -30,7 +30,7 @@ use crate::process::Account;
 
 /// What it takes to make each mount.
 pub(super) struct Builder<'a> {
-    /// Holds the empty directories, and what the worker writes to its copies. Only root can enter it.
+    /// Holds the sources of the mounts, and what the worker writes to its copies. Only root can enter it.
     pub staging: &'a Path,
     /// From [`id_map`].
     pub id_map: &'a File,
@@ -64,7 +64,7 @@ impl Builder<'_> {
         let source = match mount {
             Mount::ReadOnly | Mount::Writable => path.into(),
             Mount::Hidden => make_dir(own, 0o755)?,
-            Mount::Temporary => make_dir(own, 0o1777)?,
+            Mount::Temporary(source) => make_dir(source, 0o1777)?,
             Mount::CopyOnWrite => self.mount_overlay(path, &make_dir(own, 0o700)?)?,
             Mount::File(content) => {
                 fs::write(own, content)?;

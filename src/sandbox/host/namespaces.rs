@@ -8,6 +8,7 @@ use std::{
         fd::{AsFd, AsRawFd},
         unix::process::CommandExt,
     },
+    path::{Path, PathBuf},
     process::Command,
     sync::Arc,
 };
@@ -30,6 +31,7 @@ use crate::{
 /// The confinement of the host action.
 pub struct Namespaces {
     handles: Arc<Handles>,
+    layout: Layout,
     _staging: TempDir,
 }
 
@@ -43,7 +45,7 @@ struct Handles {
 
 impl Namespaces {
     pub fn create(
-        layout: &Layout,
+        layout: Layout,
         runner: Account,
         worker: Account,
         network: NetworkMode,
@@ -54,9 +56,10 @@ impl Namespaces {
             id_map: &mounts::id_map(runner, worker).context("cannot make a user namespace")?,
             worker,
         };
-        let handles = on_another_thread(|| unshare(&builder, layout, network))?;
+        let handles = on_another_thread(|| unshare(&builder, &layout, network))?;
         Ok(Self {
             handles: Arc::new(handles),
+            layout,
             _staging: staging,
         })
     }
@@ -126,6 +129,10 @@ impl Confinement for Namespaces {
         let handles = self.handles.clone();
         // SAFETY: `enter` makes only system calls, and allocates nothing.
         unsafe { command.pre_exec(move || handles.enter(account)) };
+    }
+
+    fn shared_path(&self, path: &Path) -> PathBuf {
+        self.layout.shared_path(path)
     }
 
     fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {

@@ -5,9 +5,13 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::OsStr,
+    fs::File,
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
+use super::credentials;
 use crate::secrets::{self, Source};
 
 /// How the names begin, in upper case.
@@ -35,14 +39,14 @@ pub(super) const CACHE_VARIABLES: [&str; 16] = [
 ];
 /// Where tools keep their caches and versions, under the runner's home.
 #[rustfmt::skip]
-pub(super) const HOME_DIRS: [&str; 36] = [
+pub(super) const HOME_DIRS: [&str; 38] = [
     ".bun", ".cache/ccache", ".cache/composer", ".cache/coursier", ".cache/Cypress", ".cache/deno",
     ".cache/go-build", ".cache/ms-playwright", ".cache/node", ".cache/pip", ".cache/pnpm",
     ".cache/pre-commit", ".cache/puppeteer", ".cache/pypoetry", ".cache/uv", ".cache/yarn", ".cargo",
     ".gradle", ".hex", ".ivy2/cache", ".local/lib", ".local/pipx", ".local/share/gem", ".local/share/mise",
     ".local/share/pipx", ".local/share/pnpm", ".local/share/uv/python", ".local/share/uv/tools",
     ".local/share/virtualenvs", ".m2", ".npm", ".nuget/packages", ".pub-cache/hosted", ".rustup",
-    ".yarn/berry", "go",
+    ".local/share/hatch/env", ".virtualenvs", ".yarn/berry", "go",
 ];
 /// The package managers' configuration, under the runner's home.
 pub(super) const HOME_FILES: [&str; 8] = [
@@ -56,30 +60,43 @@ pub(super) const HOME_FILES: [&str; 8] = [
     ".yarnrc.yml",
 ];
 
-/// Whether a variable of the job is a toolchain's, and holds no secret.
-pub fn is_for_the_worker(name: &str, value: &str) -> bool {
-    let upper = name.to_uppercase();
-    (NAMES.contains(&name) || PREFIXES.iter().any(|prefix| upper.starts_with(prefix)))
-        && secrets::in_variable(name, value, Source::Environment).is_empty()
-        // Bundler has a variable for each host's password.
-        && !(upper.starts_with("BUNDLE_") && upper.contains("__"))
+/// `None` unless the job's variable is a toolchain's, and holds no secret but for a URL's login.
+pub fn value_for_the_worker(name: &str, value: &str) -> Option<String> {
+    let (upper, value) = (name.to_uppercase(), credentials::without_logins(value));
+    let is_of_a_toolchain =
+        NAMES.contains(&name) || PREFIXES.iter().any(|it| upper.starts_with(it));
+    // Bundler has a variable for each host's password.
+    let is_a_secret = (upper.starts_with("BUNDLE_") && upper.contains("__"))
+        || credentials::is_in_variable(name, &value)
+        || !secrets::in_variable(name, &value, Source::Environment).is_empty();
+    (is_of_a_toolchain && !is_a_secret).then_some(value)
 }
 
-/// The directories of `path_variable`, and those that the links in them lead to.
-pub(super) fn program_dirs(path_variable: &std::ffi::OsStr) -> BTreeSet<PathBuf> {
+/// The directories of `path_variable`, and those that its links and its scripts in `home` lead to.
+pub(super) fn program_dirs(path_variable: &OsStr, home: Option<&Path>) -> BTreeSet<PathBuf> {
     let mut dirs = BTreeSet::new();
     for dir in std::env::split_paths(path_variable).filter(|dir| dir.is_absolute()) {
-        let entries = dir.read_dir().into_iter().flatten().flatten();
-        let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink()));
-        for link in links {
+        let is_in_home = home.is_some_and(|home| dir.starts_with(home));
+        for program in dir.read_dir().into_iter().flatten().flatten() {
+            let mut needed =
+                Vec::from_iter(is_in_home.then(|| interpreter(&program.path())).flatten());
             // A virtual environment's `python` is itself a link, so both ends count.
-            let first = link.path().read_link().ok().filter(|it| it.is_absolute());
-            let targets = first.into_iter().chain(link.path().canonicalize());
-            dirs.extend(targets.filter_map(|target| Some(target.parent()?.to_owned())));
+            if let Ok(target) = program.path().read_link() {
+                needed.push(target);
+                needed.extend(program.path().canonicalize());
+            }
+            let needed = needed.iter().filter(|path| path.is_absolute());
+            dirs.extend(needed.filter_map(|path| path.parent().map(Path::to_owned)));
         }
         dirs.insert(dir);
     }
     dirs
+}
+
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let file = script.is_file().then(|| File::open(script).ok())??;
+    let line = BufReader::new(file.take(256)).lines().next()?.ok()?;
+    Some(line.strip_prefix("#!")?.split_whitespace().next()?.into())
 }
 
 /// The installation that a directory of programs belongs to, such as `~/.cargo` for `~/.cargo/bin`.
@@ -105,11 +122,8 @@ mod tests {
             ("JAVA_HOME_21_X64", "/usr/lib/jvm/temurin-21", true),
             ("RUSTFLAGS", "-D warnings", true),
             ("NODE_AUTH_TOKEN", "k3J9x0Qm7Zp2Lw8Vt5Rb", false),
-            (
-                "PIP_INDEX_URL",
-                "https://me:k3J9x0Qm7Zp2@r.test/simple",
-                false,
-            ),
+            ("CARGO_REGISTRY_TOKEN", "word", false),
+            ("GRADLE_OPTS", "-Dproject.token=word", false),
             ("BUNDLE_GEMS__EXAMPLE__COM", "me:word", false),
             ("DOCKER_CONFIG", "/home/runner/.docker", false),
             (
@@ -118,7 +132,8 @@ mod tests {
                 false,
             ),
         ] {
-            assert_eq!(is_for_the_worker(name, value), expected, "{name}");
+            let passed = value_for_the_worker(name, value);
+            assert_eq!(passed.as_deref(), expected.then_some(value), "{name}");
         }
     }
 }

@@ -116,7 +116,7 @@ fn a_cancel_or_a_killed_step_saves_the_work_and_the_post_step_waits_for_that() {
         let mut action = Action::new(Project::new());
         action
             .project
-            .worker("echo half >half.txt; touch $NOTES/working; sleep 300");
+            .worker("echo half >half.txt; git worktree add /tmp/side; echo aside >/tmp/side/new; touch $NOTES/working; sleep 300");
         let mut runner = Runner::new(&mut action, "");
         let mut main = runner.action("main").spawn().unwrap();
         wait_until("the worker works", || {
@@ -136,6 +136,7 @@ fn a_cancel_or_a_killed_step_saves_the_work_and_the_post_step_waits_for_that() {
             "half"
         );
         assert_eq!(action.github.conclusions()[0], "cancelled");
+        assert_has(&runner.step.run_file("worktree-1.patch"), &["+aside"]);
         assert_eq!(
             sh(&runner.step.workspace, &format!("find . ! -uid {UID}")),
             ""
