@@ -16,12 +16,12 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
-/// Lockfiles also hold links to sponsors and home pages, so only the lines with these words count.
+/// Lockfiles also hold links to sponsors and home pages, so only the value after these words counts.
 const LOCKFILES: [(&str, &[&str]); 11] = [
     ("package-lock.json", &["\"resolved\""]),
     ("npm-shrinkwrap.json", &["\"resolved\""]),
     ("yarn.lock", &["resolved ", "resolution:"]),
-    ("pnpm-lock.yaml", &["resolution:"]),
+    ("pnpm-lock.yaml", &["tarball:", "repo:"]),
     ("uv.lock", &["url = ", "source = "]),
     ("pylock.toml", &["url = ", "index = "]),
     ("poetry.lock", &["url = "]),
@@ -48,6 +48,8 @@ const CONFIGURATION: [&str; 14] = [
     "constraints.txt",
     ".m2/settings.xml",
 ];
+const CONFIGURATION_VARIABLES: [&str; 3] =
+    ["NPM_CONFIG_USERCONFIG", "PIP_CONFIG_FILE", "UV_CONFIG_FILE"];
 /// A manifest, and a command that prints the default registry of its package manager.
 const QUESTIONS: [(&str, &str); 4] = [
     ("package.json", "npm config get registry"),
@@ -58,7 +60,9 @@ const QUESTIONS: [(&str, &str); 4] = [
     ("pyproject.toml", PIP_INDEX),
     ("requirements.txt", PIP_INDEX),
 ];
-const PIP_INDEX: &str = "COLUMNS=999 python3 -m pip download --help | grep -e '-i, --index-url'";
+/// An index may keep its files on another host, which only the links on its pages name.
+const PIP_INDEX: &str = r#"index=$(COLUMNS=999 python3 -m pip download --help | sed -n 's/.*-i, --index-url.*(default \([^)]*\)).*/\1/p')
+echo "$index"; curl -fsL --max-time 5 "${index%/}/pip/" | grep -o 'href="[^"]*"' | tail -n 1"#;
 
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"https?\\?://(?:[^/\s"'@]*@)?([\w.-]+)"#).expect("the pattern is valid")
@@ -74,7 +78,10 @@ pub fn hosts_of_project(root: &Path, files: &[PathBuf], exec: &ExecEnv) -> BTree
     paths.extend(CONFIGURATION.map(|name| home.join(name)));
     let mut hosts: BTreeSet<_> = paths.iter().flat_map(|path| in_file(path)).collect();
     for (name, value) in &exec.env {
-        if REGISTRY_VARIABLE.is_match(&name.to_string_lossy()) {
+        let name = name.to_string_lossy().to_uppercase();
+        if CONFIGURATION_VARIABLES.contains(&name.as_str()) {
+            hosts.extend(in_configuration(value.as_ref()));
+        } else if REGISTRY_VARIABLE.is_match(&name) {
             hosts.extend(in_text(&value.to_string_lossy()));
         }
     }
@@ -89,17 +96,31 @@ pub fn hosts_of_project(root: &Path, files: &[PathBuf], exec: &ExecEnv) -> BTree
 fn in_file(path: &Path) -> Vec<Host> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.to_lowercase();
-    let is_requirements = name.contains("requirements") && name.ends_with(".txt");
-    let keys: &[&str] = match LOCKFILES.iter().find(|(lockfile, _)| *lockfile == name) {
-        Some((_, keys)) => keys,
-        None if name == "settings.xml" && path.ends_with(".m2/settings.xml") => &["<url>"],
-        None if is_requirements || CONFIGURATION.iter().any(|it| path.ends_with(it)) => &[""],
-        None => return Vec::new(),
-    };
+    let is_requirements = name.ends_with(".txt")
+        && (name.contains("requirements") || path.with_file_name("").ends_with("requirements"));
+    match LOCKFILES.iter().find(|(lockfile, _)| *lockfile == name) {
+        Some((_, keys)) => after_keys(path, keys),
+        None if path.ends_with(".m2/settings.xml") => after_keys(path, &["<url>"]),
+        None if is_requirements || CONFIGURATION.iter().any(|it| path.ends_with(it)) => {
+            in_configuration(path)
+        }
+        None => Vec::new(),
+    }
+}
+
+fn in_configuration(path: &Path) -> Vec<Host> {
+    read(path)
+        .lines()
+        .map(without_comment)
+        .flat_map(in_text)
+        .collect()
+}
+
+fn after_keys(path: &Path, keys: &[&str]) -> Vec<Host> {
     let content = read(path);
-    let lines = content.lines().map(without_comment);
-    let lines = lines.filter(|line| keys.iter().any(|key| line.contains(key)));
-    lines.flat_map(in_text).collect()
+    let rests = keys.iter().flat_map(|key| content.split(key).skip(1));
+    let values = rests.filter_map(|rest| rest.split([',', '\n', '<']).next());
+    values.flat_map(in_text).collect()
 }
 
 fn without_comment(line: &str) -> &str {
@@ -167,7 +188,7 @@ mod tests {
         for (name, content) in [
             (
                 "package-lock.json",
-                "\u{feff}\"resolved\": \"https://u:p@wanted.test/a.tgz\",\r\n\"url\": \"https://sponsor.test\"",
+                "\u{feff}\"resolved\": \"https://u:p@wanted.test/a.tgz\",\"url\": \"https://sponsor.test\"",
             ),
             (
                 "yarn.lock",

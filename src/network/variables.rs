@@ -7,11 +7,16 @@ use hyper_util::client::proxy::matcher::Matcher;
 
 use crate::{process::ExecEnv, settings::Variables};
 
-/// The last is a cloud's metadata service, which `setup` may need and no proxy can stand in for.
-const ALWAYS_DIRECT: [&str; 6] = [
+/// Not every program understands a range, so the addresses that tests use most are listed too. The
+/// last is a cloud's metadata service, which `setup` may need and no proxy can stand in for.
+const ALWAYS_DIRECT: [&str; 10] = [
     "localhost",
     ".localhost",
+    "127.0.0.0/8",
     "127.0.0.1",
+    "127.0.0.2",
+    "127.0.0.3",
+    "127.0.1.1",
     "::1",
     "0.0.0.0",
     "169.254.169.254",

@@ -41,6 +41,7 @@ fn is_valid_name(name: &str) -> bool {
     let is_valid_label = |label: &str| {
         let mut characters = label.chars();
         (1..=63).contains(&label.len())
+            && !label.starts_with('-')
             && characters.all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
     name.len() <= 253 && name.split('.').all(is_valid_label)
@@ -83,7 +84,11 @@ impl HostPattern {
 fn advice(entry: &str) -> String {
     let with_scheme = format!("https://{entry}");
     match Host::of_url(entry).or_else(|| Host::of_url(&with_scheme)) {
-        Some(host) => format!("write `{host}`, with no scheme, port, path or range"),
+        _ if entry == "-" => "write one host on each line, with no dash before it".into(),
+        Some(Host::Address(_)) if entry.contains('/') && !entry.contains("://") => {
+            "list each address or name, since a range is not understood".into()
+        }
+        Some(host) => format!("write `{host}`, with no scheme, port or path"),
         None if entry == "*" => "to allow every host, set `network: open`".into(),
         None => "write a name such as `example.com` or `*.example.com`, or an address".into(),
     }
@@ -140,6 +145,8 @@ mod tests {
             ("https://example.com/simple", "write `example.com`"),
             ("example.com:443", "write `example.com`"),
             ("*", "`network: open`"),
+            ("-", "no dash"),
+            ("10.0.0.0/8", "a range"),
             ("*example.com", "`*.example.com`"),
             ("a..b", "such as"),
             ("*.192.0.2.1", "such as"),
