@@ -131,8 +131,8 @@ fn terms(example: &Example, dir: &Path) -> Terms {
     ];
     let flags = flags.map(|(name, value)| (name.to_owned(), Given::Text(value.into())));
     Terms::new(Sources {
-        file: None,
         flags: flags.into(),
+        ..Sources::default()
     })
 }
 

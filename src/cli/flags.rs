@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use crate::settings::{self, Given, Kind, Layer, Settings, Sources, Spec};
+use crate::settings::{Given, Kind, Layer, Settings, Sources, Spec};
 
 /// The flag that names the checkout.
 #[derive(clap::Args)]
@@ -30,16 +30,13 @@ pub struct RunOutput {
 pub struct Flags(Layer);
 
 impl Flags {
-    /// The defaults, under the file of the checkout at `root`, under these flags.
+    /// Those of the user and of the checkout at `root`, under these flags.
     pub fn settings(&self, root: &Path) -> Result<Settings> {
         self.sources(root)?.settings(root)
     }
 
     pub fn sources(&self, root: &Path) -> Result<Sources> {
-        Ok(Sources {
-            file: settings::read_file(root)?,
-            flags: self.0.clone(),
-        })
+        Sources::read(Some(root), self.0.clone())
     }
 
     pub fn layer(&self) -> &Layer {

@@ -11,7 +11,7 @@ use crate::{
     error::SetupError,
     init::{self, Agent, Workflow},
     repo::Checkout,
-    settings::{self, Layer, Sources},
+    settings::{self, Sources},
     text::escape,
 };
 
@@ -102,7 +102,7 @@ fn run(args: &Args) -> Result<String> {
 fn propose(args: &Args, root: &Path) -> Result<Proposal> {
     let sources = Sources {
         file: settings::read_file(root)?,
-        flags: Layer::new(),
+        ..Sources::default()
     };
     let in_file = sources.settings(root)?;
     let dir = fs::canonicalize(&args.place.repo)?;

@@ -1,4 +1,4 @@
-//! Reads `.github/foreman.yml`.
+//! Reads a settings file: the repository's, or the user's own.
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
@@ -10,12 +10,14 @@ use super::{
     given::{Given, Layer},
     questions::{CustomQuestion, Probability},
     suggestion::unknown_name,
-    table::Settings,
+    table::{Settings, Spec},
+    user_dirs,
 };
 use crate::text;
 
 pub const FILE: &str = ".github/foreman.yml";
 pub const FILE_LIMIT: usize = 1024 * 1024;
+const USER_FILE: &str = "config.yml";
 const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
 
 /// The content of the file.
@@ -26,29 +28,65 @@ pub struct Parsed {
     pub questions: Vec<CustomQuestion>,
 }
 
+/// Whose settings file it is.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Repository,
+    /// Only they can edit it, so it takes all that a flag does.
+    User,
+}
+
+impl Owner {
+    fn may_set(self, spec: &Spec) -> bool {
+        match self {
+            Self::Repository => spec.scope.in_file(),
+            Self::User => spec.scope.has_flag(),
+        }
+    }
+
+    fn file_name(self) -> String {
+        match self {
+            Self::Repository => FILE.into(),
+            Self::User => user_dirs::config_dir()
+                .unwrap_or_default()
+                .join(USER_FILE)
+                .display()
+                .to_string(),
+        }
+    }
+}
+
 /// The text of the settings file in the checkout at `root`, if there is one.
 pub fn read_file(root: &Path) -> Result<Option<String>> {
-    let path = root.join(FILE);
+    read(&root.join(FILE), Owner::Repository)
+}
+
+pub(super) fn read_user_file() -> Result<Option<String>> {
+    user_dirs::config_dir().map_or(Ok(None), |dir| read(&dir.join(USER_FILE), Owner::User))
+}
+
+fn read(path: &Path, owner: Owner) -> Result<Option<String>> {
     let misnamed = path.with_extension("yaml");
     ensure!(
         !misnamed.exists(),
-        "{} would not be read: rename it to {FILE}",
-        misnamed.display()
+        "{} would not be read: rename it to {}",
+        misnamed.display(),
+        owner.file_name()
     );
     path.exists()
-        .then(|| text::read_file(&path, FILE_LIMIT))
+        .then(|| text::read_file(path, FILE_LIMIT))
         .transpose()
 }
 
-pub fn parse(text: &str) -> Result<Parsed> {
-    let parsed = yaml_serde::Deserializer::from_str(text).deserialize_any(Document);
-    parsed.map_err(|error| explain(&error))
+pub fn parse(text: &str, owner: Owner) -> Result<Parsed> {
+    let parsed = yaml_serde::Deserializer::from_str(text).deserialize_any(Document(owner));
+    parsed.map_err(|error| explain(&error, &owner.file_name()))
 }
 
 /// Puts the line first, and adds advice to an error of YAML's syntax.
-fn explain(error: &yaml_serde::Error) -> anyhow::Error {
+fn explain(error: &yaml_serde::Error, file: &str) -> anyhow::Error {
     let Some(place) = error.location() else {
-        return anyhow!("{FILE}: {error}");
+        return anyhow!("{file}: {error}");
     };
     let position = format!(" at line {} column {}", place.line(), place.column());
     let mut cause = error.to_string().replacen(&position, "", 1);
@@ -56,12 +94,12 @@ fn explain(error: &yaml_serde::Error) -> anyhow::Error {
     if cause.contains("while ") {
         cause += ". Indent with spaces, and put quotes around text with symbols in it";
     }
-    anyhow!("{FILE}, line {}: {cause}", place.line())
+    anyhow!("{file}, line {}: {cause}", place.line())
 }
 
 /// Reads the whole file. Keys and values are checked inside such visitors, because only errors
 /// raised there carry a line.
-struct Document;
+struct Document(Owner);
 
 impl<'de> Visitor<'de> for Document {
     type Value = Parsed;
@@ -81,7 +119,7 @@ impl<'de> Visitor<'de> for Document {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
         let mut parsed = Parsed::default();
         let mut seen = Vec::new();
-        while let Some(name) = map.next_key_seed(Key(&seen))? {
+        while let Some(name) = map.next_key_seed(Key(&seen, self.0))? {
             match name.as_str() {
                 "thresholds" => parsed.thresholds = map.next_value()?,
                 "questions" => parsed.questions = map.next_value()?,
@@ -97,7 +135,7 @@ impl<'de> Visitor<'de> for Document {
 }
 
 /// Reads a key. It holds the keys that came before.
-struct Key<'a>(&'a [String]);
+struct Key<'a>(&'a [String], Owner);
 
 impl<'de> DeserializeSeed<'de> for Key<'_> {
     type Value = String;
@@ -119,7 +157,7 @@ impl Visitor<'_> for Key<'_> {
         let spec = specs.iter().find(|spec| spec.name == name);
         if self.0.iter().any(|seen| seen == name) {
             Err(E::custom(format!("`{name}` is set twice: keep one")))
-        } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| spec.scope.in_file()) {
+        } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| self.1.may_set(spec)) {
             Ok(name.to_owned())
         } else if spec.is_some()
             || CREDENTIALS

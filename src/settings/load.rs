@@ -4,7 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{file, given::Layer, host_list::HostPattern, table::Settings};
+use super::{
+    file::{self, Owner, Parsed},
+    given::Layer,
+    host_list::HostPattern,
+    table::Settings,
+};
 
 pub const JOB_LIMIT: usize = 512 * 1024;
 
@@ -19,13 +24,11 @@ pub fn load(
     given: &Layer,
     read_job: impl Fn(&Path) -> Result<String>,
 ) -> Result<Settings> {
-    let file = file::parse(file.unwrap_or_default())?;
-    let mut settings = Settings {
-        thresholds: file.thresholds,
-        questions: file.questions,
-        ..defaults
-    };
-    apply(&mut settings, &file.layer)?;
+    let mut settings = defaults;
+    apply_file(
+        &mut settings,
+        file::parse(file.unwrap_or_default(), Owner::Repository)?,
+    )?;
     if let Some(path) = &mut settings.job_file {
         *path = root.join(&*path).to_string_lossy().into_owned();
     }
@@ -46,6 +49,32 @@ pub fn load(
     }
     check(&settings)?;
     Ok(settings)
+}
+
+/// The defaults, under the text of the user's own settings file. `higher` are the layers above it.
+pub(super) fn defaults_of_user(text: &str, higher: [&Layer; 2]) -> Result<Settings> {
+    let mut file = file::parse(text, Owner::User)?;
+    let judge = |layer: &Layer| Some(layer.get("judge")?.to_string().to_lowercase());
+    // Another kind of judge would send its own key to this URL.
+    if let Some(chosen) = higher.into_iter().find_map(judge)
+        && judge(&file.layer).is_some_and(|own| own != chosen)
+    {
+        file.layer.retain(|name, _| {
+            !["judge-url", "judge-model", "judge-command"].contains(&name.as_str())
+        });
+    }
+    let mut settings = Settings::default();
+    apply_file(&mut settings, file)?;
+    Ok(settings)
+}
+
+fn apply_file(settings: &mut Settings, file: Parsed) -> Result<()> {
+    settings.thresholds.extend(file.thresholds);
+    settings
+        .questions
+        .retain(|own| file.questions.iter().all(|it| it.id != own.id));
+    settings.questions.extend(file.questions);
+    apply(settings, &file.layer)
 }
 
 /// `dir` with plain slashes and no `.`, or `None` for the root.

@@ -10,6 +10,7 @@ mod questions;
 mod sources;
 mod suggestion;
 mod table;
+pub mod user_dirs;
 mod value;
 mod variables;
 

@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    file::{self, Owner},
     given::{Given, Layer},
-    load::{JOB_LIMIT, load},
+    load::{JOB_LIMIT, defaults_of_user, load},
     table::Settings,
 };
 use crate::text;
@@ -15,19 +16,33 @@ use crate::text;
 const JOB: &str = "job";
 const JOB_FILE: &str = "job-file";
 
-/// The text of the settings file, and the flags.
+/// The text of the two settings files, and the flags.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sources {
+    #[serde(default)]
+    pub user_file: Option<String>,
     pub file: Option<String>,
     pub flags: Layer,
 }
 
 impl Sources {
-    /// The defaults, under the file, under the flags. `root` is the checkout's.
+    /// Reads the user's file, and that of the checkout at `root` if one is given.
+    pub fn read(root: Option<&Path>, flags: Layer) -> Result<Self> {
+        Ok(Self {
+            user_file: file::read_user_file()?,
+            file: root.map(file::read_file).transpose()?.flatten(),
+            flags,
+        })
+    }
+
+    /// The defaults, under the user's file, under the checkout's, under the flags.
     pub fn settings(&self, root: &Path) -> Result<Settings> {
         let read_job = |path: &Path| text::read_file(path, JOB_LIMIT);
         let file = self.file.as_deref();
-        load(Settings::default(), root, file, &self.flags, read_job)
+        let in_file = file::parse(file.unwrap_or_default(), Owner::Repository)?.layer;
+        let user_file = self.user_file.as_deref().unwrap_or_default();
+        let defaults = defaults_of_user(user_file, [&self.flags, &in_file])?;
+        load(defaults, root, file, &self.flags, read_job)
     }
 
     /// Lays `flags` over those that are there.
