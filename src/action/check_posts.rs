@@ -82,7 +82,7 @@ fn conclusion(status: DisplayStatus) -> CheckRunConclusion {
     match status {
         DisplayStatus::Finish => CheckRunConclusion::Success,
         DisplayStatus::Escalate => CheckRunConclusion::ActionRequired,
-        DisplayStatus::CheckNeutral => CheckRunConclusion::Neutral,
+        DisplayStatus::CheckNeutral | DisplayStatus::Ended => CheckRunConclusion::Neutral,
         DisplayStatus::Cancelled => CheckRunConclusion::Cancelled,
         DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => {
             CheckRunConclusion::Failure

@@ -219,7 +219,9 @@ impl Step {
             | DisplayStatus::Escalate
             | DisplayStatus::CheckFailed => StepResult::Passed,
             DisplayStatus::Cancelled => StepResult::Cancelled,
-            DisplayStatus::Error | DisplayStatus::Running => StepResult::Failed,
+            DisplayStatus::Error | DisplayStatus::Running | DisplayStatus::Ended => {
+                StepResult::Failed
+            }
         })
     }
 

@@ -21,7 +21,7 @@ impl ExitStatus {
             Some(Outcome::Finish) => Self::Success,
             Some(Outcome::Escalate) => Self::Escalated,
             Some(Outcome::Cancelled) => Self::Cancelled,
-            Some(Outcome::Error) | None => Self::Failure,
+            Some(Outcome::Error | Outcome::Ended) | None => Self::Failure,
         }
     }
 

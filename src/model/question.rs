@@ -118,6 +118,11 @@ impl Answers {
         self.get(id).map(|probability| probability >= threshold)
     }
 
+    /// Each question that was asked, with its answer if it has one.
+    pub fn all(&self) -> impl Iterator<Item = (&QuestionId, Option<f64>)> {
+        self.0.iter().map(|(id, answer)| (id, *answer))
+    }
+
     pub fn known(&self) -> impl Iterator<Item = (&QuestionId, f64)> {
         self.0
             .iter()

@@ -109,12 +109,21 @@ pub enum Mode {
     /// Somebody else's work, such as a pull request, is put through the gates with no worker.
     #[serde(rename = "check")]
     GatesOnly { work: TreeState },
+    /// One request of a person to their own agent, which Foreman sees through hooks.
+    Attached {
+        /// Whether changed files get `verify` and the findings.
+        has_checks: bool,
+    },
 }
 
 impl Mode {
     /// Whether an agent may be started, as a worker or as a verifier.
     pub fn allows_worker(&self) -> bool {
         !matches!(self, Self::GatesOnly { .. })
+    }
+
+    pub fn is_attached(&self) -> bool {
+        matches!(self, Self::Attached { .. })
     }
 }
 

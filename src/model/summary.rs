@@ -12,7 +12,7 @@ use super::{
     verdict::Requirement,
 };
 
-/// The four ways in which a run ends.
+/// The ways in which a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -22,6 +22,8 @@ pub enum Outcome {
     Cancelled,
     /// Foreman itself failed.
     Error,
+    /// An attached run leaves the agent to its person. It says nothing of whether the work is done.
+    Ended,
 }
 
 /// What a FINISH rests on, strongest first.

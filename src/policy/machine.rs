@@ -1,6 +1,7 @@
 //! The state machine: hands each event to the current phase, and moves between phases.
 
 use super::{
+    attached::Attached,
     effect::Effect,
     phases::{
         BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, baseline, ending_for,
@@ -34,10 +35,11 @@ pub struct Policy {
     wake_at: Option<u64>,
 }
 
-/// Where a run is. Each phase but the last has a file under `phases/`.
+/// Where a run is. Each phase of a supervised run but the last has a file under `phases/`.
 #[derive(Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Phase {
+    Attached(Box<Attached>),
     Baseline,
     CheckingJob(CheckingJob),
     Running(Box<Running>),
@@ -50,9 +52,14 @@ enum Phase {
 
 impl Policy {
     pub fn new(start: Start) -> Self {
+        let phase = if start.mode.is_attached() {
+            Phase::Attached(Box::default())
+        } else {
+            Phase::Baseline
+        };
         Self {
             run: RunState::new(start),
-            phase: Phase::Baseline,
+            phase,
             wake_at: None,
         }
     }
@@ -124,18 +131,28 @@ impl Policy {
         self.run.warnings.pending().next().is_some()
     }
 
-    fn is_ending(&self) -> bool {
-        matches!(self.phase, Phase::Saving(_) | Phase::Ended)
+    /// Whether an attached run's next tool calls can be judged from its start and the lines from here on.
+    pub fn has_forgotten_the_past(&self) -> bool {
+        matches!(&self.phase, Phase::Attached(phase) if phase.has_forgotten_the_past())
+    }
+
+    /// The deadline and the budget hold neither for a run that is ending, nor for a person's own agent.
+    fn has_limits(&self) -> bool {
+        !matches!(
+            self.phase,
+            Phase::Attached(_) | Phase::Saving(_) | Phase::Ended
+        )
     }
 
     fn handle(&mut self, event: &Event) -> Handled {
-        if !self.is_ending()
+        if self.has_limits()
             && let Some(handled) = self.handle_in_any_phase(event)
         {
             return handled;
         }
         let run = &mut self.run;
         match &mut self.phase {
+            Phase::Attached(phase) => phase.handle(run, event),
             Phase::Baseline => baseline::handle(run, event),
             Phase::CheckingJob(phase) => phase.handle(run, event),
             Phase::Running(phase) => phase.handle(run, event),
@@ -198,7 +215,8 @@ impl Policy {
             Phase::Baseline => Some(Underway::Verify),
             Phase::Running(_) => Some(Underway::Worker),
             Phase::Evaluating(phase) => phase.underway(),
-            Phase::CheckingJob(_)
+            Phase::Attached(_)
+            | Phase::CheckingJob(_)
             | Phase::BackingOff(_)
             | Phase::Stopping(_)
             | Phase::Saving(_)
@@ -218,9 +236,11 @@ impl Policy {
             Phase::Running(phase) => phase.advance(run),
             Phase::BackingOff(phase) => phase.advance(run),
             Phase::Evaluating(phase) => phase.advance(run),
-            Phase::Baseline | Phase::Stopping(_) | Phase::Saving(_) | Phase::Ended => {
-                Progress::Wait(None)
-            }
+            Phase::Attached(_)
+            | Phase::Baseline
+            | Phase::Stopping(_)
+            | Phase::Saving(_)
+            | Phase::Ended => Progress::Wait(None),
         }
     }
 
@@ -249,7 +269,7 @@ impl Policy {
     fn set_timer(&mut self, until: Option<u64>) {
         let deadline = self.run.config().deadline_ms();
         let at = until.map_or(deadline, |until| until.min(deadline));
-        if !self.is_ending() && self.wake_at != Some(at) {
+        if self.has_limits() && self.wake_at != Some(at) {
             self.wake_at = Some(at);
             self.run.emit(Effect::WakeAt(at));
         }

@@ -3,6 +3,7 @@
 //! There is no I/O, clock or async here, so replaying a timeline runs the production code. Start at
 //! `machine.rs`. `docs/architecture.md` has a diagram of the phases.
 
+mod attached;
 mod budget;
 mod effect;
 mod evaluation;
@@ -32,5 +33,5 @@ pub use self::{
     recent_activity::RecentActivity,
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
     tool_call::{TOOL_TEXT_KEPT, summarize_tool_call},
-    wording::{labels, reply::describe as describe_reply},
+    wording::{attached::Notice, labels, reply::describe as describe_reply},
 };

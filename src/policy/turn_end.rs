@@ -125,7 +125,9 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
-    if let Some(feedback) = with_reminders(run, &facts, feedback(run, &facts, &results)) {
+    if let Some(feedback) =
+        with_reminders(run, &facts, feedback_on(|_| true, run, &facts, &results))
+    {
         return NextStep::SendBack(feedback);
     }
     let can_prove = start.mode.allows_worker()
@@ -174,13 +176,18 @@ fn why_verify_cannot_pass(facts: &Facts, gate: &GateResult) -> Option<Rule> {
     }
 }
 
-/// What to tell the worker about the failed gates that it can fix, if there are any.
-fn feedback(run: &RunState, facts: &Facts, results: &GateResults) -> Option<Feedback> {
+/// What to tell the worker about the failed gates that count and that it can fix, if there are any.
+pub(super) fn feedback_on(
+    counts: impl Fn(Gate) -> bool,
+    run: &RunState,
+    facts: &Facts,
+    results: &GateResults,
+) -> Option<Feedback> {
     let mut reasons = Vec::new();
     let mut texts = Vec::new();
     for result in results
         .failed()
-        .filter(|result| worker_can_fix(run, facts, result.gate))
+        .filter(|result| counts(result.gate) && worker_can_fix(run, facts, result.gate))
     {
         reasons.push(wording::gates::detail(&run.start, facts, result));
         texts.push(messages::for_failed_gate(&run.start, facts, result.gate));

@@ -15,6 +15,8 @@ pub enum DisplayStatus {
     Escalate,
     Cancelled,
     Error,
+    /// Of an attached run.
+    Ended,
     /// Somebody else's work fails `verify`, or holds a secret.
     CheckFailed,
     /// Somebody else's work has findings for a reviewer to weigh.
@@ -33,6 +35,7 @@ impl DisplayStatus {
             (Outcome::Escalate, None) => Self::Escalate,
             (Outcome::Cancelled, _) => Self::Cancelled,
             (Outcome::Error, _) => Self::Error,
+            (Outcome::Ended, _) => Self::Ended,
         }
     }
 
@@ -43,6 +46,7 @@ impl DisplayStatus {
             Self::Escalate => "ESCALATE",
             Self::Cancelled => "CANCELLED",
             Self::Error => "ERROR",
+            Self::Ended => "ENDED",
             Self::CheckFailed => "FAILED",
             Self::CheckNeutral => "NEEDS A LOOK",
         }

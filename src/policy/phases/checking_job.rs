@@ -81,7 +81,7 @@ fn sees_a_conflict(run: &RunState, judgement: &Judgement) -> bool {
 /// Starts the worker, or goes straight to the gates with work that is already there.
 fn begin_work(run: &mut RunState) -> Transition {
     match &run.start.mode {
-        Mode::Work => turns::start_first(run),
+        Mode::Work | Mode::Attached { .. } => turns::start_first(run),
         Mode::Approved { work, .. } | Mode::GatesOnly { work } => Transition::Evaluate {
             reply: Redacted::default(),
             work: work.clone(),

@@ -14,6 +14,6 @@ pub(super) use self::{
     checking_job::CheckingJob,
     evaluating::Evaluating,
     running::Running,
-    saving::{Saving, ending_for},
+    saving::{Saving, add_gates, ending_for},
     stopping::Stopping,
 };

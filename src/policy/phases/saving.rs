@@ -135,7 +135,7 @@ impl Saving {
                     summary.check = Some(follow_up::check_result(&summary.gates));
                 }
             }
-            Outcome::Cancelled | Outcome::Error => {}
+            Outcome::Cancelled | Outcome::Error | Outcome::Ended => {}
         }
         run.emit(Effect::End(Box::new(summary)));
     }
@@ -174,7 +174,7 @@ fn add_notices(summary: &mut RunSummary, run: &RunState) {
 }
 
 /// Adds how the gates came out, and what they rest on.
-fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) {
+pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) {
     let facts = evaluation.facts(run);
     let results = gates::evaluate(&run.start, &facts);
     for result in &results.gates {

@@ -1,5 +1,6 @@
 //! Every sentence that the policy says. Nothing here decides anything.
 
+pub mod attached;
 pub mod gates;
 pub mod labels;
 pub mod messages;

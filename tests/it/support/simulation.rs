@@ -117,7 +117,7 @@ impl Simulation {
         change(&mut start);
         let work = match &start.mode {
             Mode::Approved { work, .. } | Mode::GatesOnly { work } => work.clone(),
-            Mode::Work => TreeState {
+            Mode::Work | Mode::Attached { .. } => TreeState {
                 merged: None,
                 tree: start.start_tree.clone(),
                 head: start.base.clone(),
