@@ -184,6 +184,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         exec: exec.clone(),
         redactor: variables.redactor(),
         session: None,
+        earlier_workers: None,
         set_up_on: None,
         proposal: None,
     };

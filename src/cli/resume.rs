@@ -53,6 +53,10 @@ fn prepare(args: &Args) -> Result<LocalStart> {
         None => lookup::latest_in_worktree(&checkout)?,
     };
     let timeline = Timeline::open(&dir)?;
+    ensure!(
+        !timeline.start.mode.is_attached(),
+        "that run was attached to your own agent: go on in that agent's session"
+    );
     let (root, by) = (checkout.root.clone(), user_name(&checkout));
     let lock = CheckoutLock::acquire(checkout)?;
     let earlier = EarlierRun::open(&lock, &timeline, &local::exec_env())?;

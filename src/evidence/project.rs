@@ -28,6 +28,8 @@ pub struct Project {
     pub run_dir: PathBuf,
     /// `None` if no worker is to run.
     pub session: Option<Arc<Session>>,
+    /// Those whose changes to ignored files are in the checkout already.
+    pub earlier_workers: Option<EarlierWorkers>,
     /// What `setup` installed the dependencies for, if that is not what is checked out.
     pub set_up_on: Option<TreeId>,
     /// `None` unless the work is for a pull request.
@@ -35,10 +37,6 @@ pub struct Project {
 }
 
 impl Project {
-    pub(super) fn earlier_workers(&self) -> Option<EarlierWorkers> {
-        self.session.as_ref()?.earlier_workers()
-    }
-
     /// For a shell that starts at the root, as is [`Project::install_command`].
     pub(super) fn verify_command(&self) -> String {
         let verify = self.settings.verify.as_deref().unwrap_or_default();

@@ -25,6 +25,9 @@ use super::{
 };
 use crate::{clock, model::Exit};
 
+/// Set for every [`Child`]. It silences the hooks of an agent that Foreman itself has started.
+pub const SUPERVISED: &str = "FOREMAN_SUPERVISED";
+
 /// An agent, `verify` or another long program. Dropping it kills its process group.
 pub struct Child {
     process: tokio::process::Child,
@@ -57,6 +60,7 @@ impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let command_line = command_line(&command);
         command
+            .env(SUPERVISED, "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

@@ -10,7 +10,7 @@ mod tail;
 pub mod watchdog;
 
 pub use self::{
-    child::{Captured, Child, Output},
+    child::{Captured, Child, Output, SUPERVISED},
     exec_env::{Account, Confinement, ExecEnv},
     interrupt::interruptible,
     tail::Tail,

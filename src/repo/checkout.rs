@@ -84,8 +84,13 @@ impl Checkout {
 
     /// Where runs are kept by default, out of the reach of `git status` and `git clean`.
     pub fn runs_dir(&self) -> PathBuf {
-        self.common_dir.join("foreman/runs")
+        runs_dir_in(&self.common_dir)
     }
+}
+
+/// For the git directory that a repository's worktrees share.
+pub fn runs_dir_in(common_dir: &Path) -> PathBuf {
+    common_dir.join("foreman/runs")
 }
 
 fn git_in(dir: &Path) -> Result<Git> {

@@ -28,7 +28,7 @@ mod work_tree;
 
 pub use self::{
     capture::Care,
-    checkout::Checkout,
+    checkout::{Checkout, runs_dir_in},
     git::{Git, GitError},
     objects::{Change, Entry, Objects},
     repository::{Baseline, Capture, Repo},

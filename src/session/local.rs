@@ -32,6 +32,7 @@ pub(super) struct LocalRun {
 }
 
 /// What earlier runs on the same base may have done to the ignored files.
+#[derive(Clone)]
 pub struct EarlierWorkers {
     /// When they ran.
     pub periods: Vec<RangeInclusive<SystemTime>>,

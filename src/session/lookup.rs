@@ -8,11 +8,27 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::record::Record;
-use crate::{repo::Checkout, timeline};
+use crate::{
+    repo::Checkout,
+    settings::user_dirs,
+    timeline::{self, Timeline},
+};
+
+const NO_RUN: &str = "there is no run yet: start one with `foreman run --job TEXT`";
+
+/// Where attached runs are kept that belong to no repository.
+pub fn other_runs_dir() -> Option<PathBuf> {
+    Some(user_dirs::state_dir()?.join("runs"))
+}
 
 /// The directories of the runs in the repository at `repo`, oldest first.
 pub fn all(repo: &Path) -> Result<Vec<PathBuf>> {
-    let runs_dir = Checkout::find(repo)?.runs_dir();
+    let runs_dir = match Checkout::find(repo) {
+        Ok(checkout) => checkout.runs_dir(),
+        Err(error) => other_runs_dir()
+            .filter(|dir| repo.is_dir() && dir.exists())
+            .ok_or(error)?,
+    };
     let entries = std::fs::read_dir(runs_dir).into_iter().flatten().flatten();
     let mut dirs: Vec<_> = entries
         .map(|entry| entry.path())
@@ -34,18 +50,23 @@ fn last_written(dir: &Path) -> Option<SystemTime> {
 }
 
 /// As [`latest`], but it also knows the unfinished runs that had an `--out`, and passes over those of
-/// other worktrees.
+/// other worktrees and attached ones.
 pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
     match Record::all(checkout).into_iter().next() {
         Some((_, record)) if !record.is_closed => Ok(record.latest.dir.into()),
-        _ => latest(&checkout.root),
+        _ => all(&checkout.root)?
+            .into_iter()
+            .rfind(|dir| !is_attached(dir))
+            .context(NO_RUN),
     }
 }
 
+fn is_attached(dir: &Path) -> bool {
+    Timeline::open(dir).is_ok_and(|it| it.start.mode.is_attached())
+}
+
 pub fn latest(repo: &Path) -> Result<PathBuf> {
-    all(repo)?
-        .pop()
-        .context("there is no run yet: start one with `foreman run --job TEXT`")
+    all(repo)?.pop().context(NO_RUN)
 }
 
 /// The directory of the run that `run` names: by its path, its id, or a part of its id.

@@ -16,11 +16,12 @@ mod lost_lines;
 mod record;
 mod run_dir;
 mod run_session;
+mod starting_state;
 mod uncommitted;
 mod user_refs;
 mod user_work;
 
 pub use self::{
     earlier_run::EarlierRun, local::EarlierWorkers, lock::CheckoutLock, loss::Loss, record::Terms,
-    run_session::Session,
+    run_session::Session, starting_state::StartingState,
 };

@@ -118,6 +118,7 @@ impl RunContext {
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
+            earlier_workers: session.earlier_workers(),
             set_up_on: options.set_up_on,
             proposal: options.proposal,
         };

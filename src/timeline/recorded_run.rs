@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
     path::Path,
 };
 
@@ -35,6 +35,15 @@ impl Timeline {
         let path = run_dir.join(FILE);
         let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
         Self::read(BufReader::new(file)).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// The first line, and those that begin at `offset` or later.
+    pub fn open_from(run_dir: &Path, offset: u64) -> Result<Self> {
+        let mut file = BufReader::new(fs_err::File::open(run_dir.join(FILE))?);
+        let mut first = Vec::new();
+        file.read_until(b'\n', &mut first)?;
+        file.seek(SeekFrom::Start(offset.max(first.len() as u64)))?;
+        Self::read(first.chain(file))
     }
 
     pub fn read(reader: impl BufRead) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -29,6 +29,29 @@ impl TimelineWriter {
             )
         })?;
         Ok(Self { file, path })
+    }
+
+    /// Opens the timeline of an earlier process, and drops a line that it left torn.
+    pub fn reopen(run_dir: &Path) -> Result<Self> {
+        let path = run_dir.join(FILE);
+        let file = fs_err::File::options()
+            .read(true)
+            .append(true)
+            .open(&path)?;
+        let mut file = File::from(file);
+        let mut last = [0];
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+        if last != *b"\n" {
+            let whole_lines = fs_err::read(&path)?.iter().rposition(|byte| *byte == b'\n');
+            file.set_len(whole_lines.map_or(0, |end| end as u64 + 1))?;
+        }
+        Ok(Self { file, path })
+    }
+
+    /// In bytes, for [`super::Timeline::open_from`].
+    pub fn length(&self) -> Result<u64> {
+        Ok(self.file.metadata()?.len())
     }
 
     /// Writes the file again if a worker has deleted it, as `rm -rf .git` does.

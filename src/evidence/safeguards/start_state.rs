@@ -26,7 +26,7 @@ pub struct Safeguards {
 
 impl Safeguards {
     pub fn record(project: &Project) -> Self {
-        let earlier = project.earlier_workers();
+        let earlier = project.earlier_workers.clone();
         let first_start = earlier.as_ref().and_then(|it| it.periods.first());
         let mut unshared = submodules::unshared(&project.repo);
         if let Some(earlier) = &earlier {

@@ -55,7 +55,7 @@ pub struct VerifyRunner {
 impl VerifyRunner {
     /// Makes the room from the checkout as it is now.
     pub fn create(project: Arc<Project>) -> Result<Self> {
-        let (repo, earlier) = (&project.repo, project.earlier_workers());
+        let (repo, earlier) = (&project.repo, project.earlier_workers.clone());
         let room = Room::create(
             repo.clone(),
             &project.exec,
