@@ -5,7 +5,7 @@ use super::{
         anthropic,
         command::CommandJudge,
         offline::{self, CheckResults},
-        openai, openai_decisions, systemone,
+        openai, openai_decisions, pi, systemone,
         worker::AgentJudge,
     },
     error::JudgeError,
@@ -24,6 +24,8 @@ pub(super) enum Backend {
     Anthropic(Endpoint),
     Worker(AgentJudge),
     Command(CommandJudge),
+    /// With the name of its classifier.
+    Pi(String),
     Offline,
 }
 
@@ -35,6 +37,7 @@ impl Backend {
             | Self::OpenAi(endpoint)
             | Self::Anthropic(endpoint) => Some(&endpoint.model),
             Self::Worker(judge) => judge.model.as_deref(),
+            Self::Pi(classifier) => Some(classifier),
             Self::Command(_) | Self::Offline => None,
         }
     }
@@ -53,6 +56,7 @@ impl Backend {
             Self::OpenAiDecisions(endpoint) => {
                 return openai_decisions::ask(endpoint, state, questions).await;
             }
+            Self::Pi(_) => return pi::classify(state, questions).await,
             Self::Offline => return Ok(Reply::bare(offline::ask(results, questions))),
             Self::OpenAi(endpoint) => openai::complete(endpoint, &text, &schema, None).await?,
             Self::Anthropic(endpoint) => {

@@ -20,11 +20,11 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    model::{Answers, JudgeInfo, Judgement, Question, QuestionId},
+    model::{Answers, JudgeInfo, JudgeKind, Judgement, Question, QuestionId},
     observe::SNAPSHOT_BUDGET,
     process::ExecEnv,
     secrets::Redactor,
-    settings::{Settings, Variables},
+    settings::{Settings, Variables, WriterKind},
     worker::Worker,
 };
 
@@ -60,6 +60,49 @@ impl Judge {
     ) -> Result<Self> {
         let kind = choice::kind(settings, variables, worker)?;
         let backend = choice::backend(kind, settings, variables, exec, worker, dir)?;
+        Ok(Self {
+            fallback: choice::fallback(kind, settings, worker),
+            ..Self::with_backend(kind, backend, settings, variables)?
+        })
+    }
+
+    /// The judge of a person's own agent. No other takes its place if it fails. `pi_classifier` is
+    /// there if that agent is Pi, whose own models serve unless the settings name others.
+    pub fn attached(
+        settings: &Settings,
+        variables: &Variables,
+        (exec, dir): (&ExecEnv, &Path),
+        pi_classifier: Option<&str>,
+    ) -> Result<Self> {
+        let is_named = settings.judge != JudgeKind::Auto
+            || settings.judge_command.is_some()
+            || settings.judge_url.is_some();
+        let mut judge = match pi_classifier.filter(|_| !is_named) {
+            Some(name) => Self::with_backend(
+                JudgeKind::SystemOne,
+                Backend::Pi(name.into()),
+                settings,
+                variables,
+            )?,
+            None => {
+                let agent = Worker::new(settings, exec, variables);
+                let installed = agent.missing_package(dir).is_none().then_some(&agent);
+                Self::new(settings, variables, exec, installed, dir)?
+            }
+        };
+        judge.fallback = None;
+        if pi_classifier.is_some() && settings.writer == WriterKind::Auto {
+            judge.writer.use_pi();
+        }
+        Ok(judge)
+    }
+
+    fn with_backend(
+        kind: JudgeKind,
+        backend: Backend,
+        settings: &Settings,
+        variables: &Variables,
+    ) -> Result<Self> {
         let redactor = variables.redactor();
         Ok(Self {
             info: JudgeInfo {
@@ -68,7 +111,7 @@ impl Judge {
             },
             writer: InstructionWriter::new(settings, variables, &backend, redactor.clone())?,
             backend,
-            fallback: choice::fallback(kind, settings, worker),
+            fallback: None,
             has_fallen_back: false.into(),
             attempts: usize::try_from(settings.judge_attempts)?,
             state_budget: SNAPSHOT_BUDGET.into(),

@@ -6,7 +6,7 @@ use serde_json::{Map, json};
 
 use super::{
     backend::Backend,
-    backends::{anthropic, openai},
+    backends::{anthropic, openai, pi},
     error::{JudgeError, with_retries},
     http::Endpoint,
     prompt::{object_schema, sections},
@@ -48,6 +48,7 @@ pub struct Writing {
 enum WriterModel {
     Anthropic(Endpoint),
     OpenAi(Endpoint),
+    Pi,
 }
 
 /// The JSON that the model replies with.
@@ -75,6 +76,11 @@ impl InstructionWriter {
             attempts: usize::try_from(settings.judge_attempts)?,
             redactor,
         })
+    }
+
+    /// The model that the person chose in Pi's menu writes.
+    pub(super) fn use_pi(&mut self) {
+        self.model = Some(WriterModel::Pi);
     }
 
     /// A writer that fails has not declined: the template stands in.
@@ -139,6 +145,7 @@ impl WriterModel {
             Self::OpenAi(endpoint) => {
                 openai::complete(endpoint, prompt, &schema, Some(effort)).await?
             }
+            Self::Pi => pi::complete(prompt).await?,
         };
         match text::last_json(&reply.content) {
             Some(Written { instruction }) => Ok(reply.with_content(instruction)),

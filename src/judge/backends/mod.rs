@@ -8,5 +8,6 @@ pub mod command;
 pub mod offline;
 pub mod openai;
 pub mod openai_decisions;
+pub mod pi;
 pub mod systemone;
 pub mod worker;
