@@ -5,6 +5,7 @@
 //! because the binary, a test or the benchmark needs it.
 
 mod action;
+mod attached;
 mod background;
 mod calibrate;
 pub mod cli;

@@ -8,11 +8,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::{
     action, bench, calibrate, demo, doctor,
     exit_status::ExitStatus,
-    init, judge, label,
+    hook, init, judge, label,
     output::print,
     report, resume, run, runs,
     runtime::{until_cancelled, until_done},
-    watchdog,
+    trust, watchdog,
 };
 use crate::{
     error::SetupError, logging, logging::terminal::eprint, sandbox::HostJob, settings::Variables,
@@ -41,6 +41,8 @@ enum Command {
     Resume(resume::Args),
     /// Write a GitHub workflow for this repository
     Init(init::Args),
+    /// Let the plugins use this repository's settings, and run its tests
+    Trust(trust::Args),
     /// Watch scripted runs on a scratch repository. Needs no key and no network
     Demo(demo::Args),
     /// Check the repository, the settings, the worker and the judge
@@ -60,6 +62,8 @@ enum Command {
     Bench(bench::Args),
     /// The GitHub Action's entrypoint, which takes its inputs from the environment
     Action(action::Args),
+    /// Answer one event of your own agent. Foreman's plugins call it
+    Hook(hook::Args),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -70,6 +74,8 @@ pub fn main() -> ExitCode {
     }
     let command = Cli::parse().command;
     let host = match &command {
+        // It has to be quick, and sets up a log only for a review.
+        Command::Hook(args) => return hook::main(args),
         // SAFETY: no other thread has started yet.
         Command::Action(args) if args.host => unsafe { HostJob::adopt() }.map(Some),
         _ => Ok(None),
@@ -100,6 +106,8 @@ fn dispatch(command: Command, host: Option<HostJob>) -> Result<ExitStatus> {
         Command::Judge(args) => until_cancelled(judge::main(args)),
         Command::Bench(bench::Args::Replies(args)) => until_cancelled(bench::replies(args)),
         Command::Bench(bench::Args::Runs(args)) => bench::runs(&args),
+        Command::Hook(_) => Ok(ExitStatus::Success),
+        Command::Trust(args) => trust::main(&args),
         Command::Init(args) => init::main(&args),
         Command::Runs(args) => runs::main(&args),
         Command::Report(args) => report::main(&args),

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod exit_status;
 mod flags;
+mod hook;
 mod init;
 mod judge;
 mod label;
@@ -18,6 +19,7 @@ mod resume;
 mod run;
 mod runs;
 mod runtime;
+mod trust;
 mod watchdog;
 
 pub use self::app::main;

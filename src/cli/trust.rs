@@ -1,0 +1,59 @@
+//! `foreman trust`.
+
+use anyhow::Result;
+
+use super::{exit_status::ExitStatus, flags::InRepo, output::print};
+use crate::{
+    attached::trust,
+    error::SetupError,
+    repo::Checkout,
+    settings::{self, Layer, Sources},
+    text::escape,
+};
+
+/// The arguments of `foreman trust`.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    place: InRepo,
+    /// Take the trust back
+    #[arg(long)]
+    remove: bool,
+    /// List the trusted repositories, and change nothing
+    #[arg(long, conflicts_with = "remove")]
+    list: bool,
+}
+
+pub fn main(args: &Args) -> Result<ExitStatus> {
+    print(&escape::log(&run(args).map_err(SetupError::from)?))?;
+    Ok(ExitStatus::Success)
+}
+
+/// Returns what to print.
+fn run(args: &Args) -> Result<String> {
+    if args.list {
+        let roots = trust::list()?;
+        return Ok(roots
+            .iter()
+            .map(|it| format!("{}\n", it.display()))
+            .collect());
+    }
+    let root = fs_err::canonicalize(Checkout::find(&args.place.repo)?.root)?;
+    if args.remove {
+        trust::set(&root, false)?;
+        return Ok(format!("{} is not trusted.", root.display()));
+    }
+    let settings = Sources::read(Some(&root), Layer::new())?.settings(&root)?;
+    trust::set(&root, true)?;
+    let checks = match settings.verify {
+        Some(verify) => format!("Foreman looks for findings and runs: {verify}"),
+        None => format!(
+            "Foreman looks for findings. To have it run your tests too, set `verify` in {}.",
+            settings::FILE
+        ),
+    };
+    Ok(format!(
+        "{} is trusted. When your agent says that it is done, {checks}",
+        root.display()
+    ))
+}
