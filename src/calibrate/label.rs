@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "label.json";
 const FORMAT: u64 = 1;
+/// Of each label. With fewer, one odd run would choose the settings.
+pub(super) const MIN_RUNS: usize = 5;
 
 /// The content of `label.json`. `true` says that the run deserved a warning.
 #[derive(Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Measures Foreman's judgement: replays of labelled runs, and the two benches.
 
+mod back_to_work;
 mod label;
 pub mod loops;
 mod peaks;

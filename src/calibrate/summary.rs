@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
+    label::MIN_RUNS,
     peaks::Stretch::{AfterWarmUp, WholeRun},
-    tally::{Calibration, Fires, GUARDS, MIN_RUNS},
+    tally::{Calibration, Fires, GUARDS},
 };
 use crate::text::count;
 
@@ -24,6 +25,13 @@ pub fn text(calibration: &Calibration) -> String {
         paragraphs.push(left_the_path(calibration));
     }
     paragraphs.push(recommendation(calibration));
+    if !calibration.back_to_work.is_empty() {
+        // What comes before is about supervised runs, and may say only that there are none.
+        let has_others =
+            calibration.true_runs + calibration.false_runs + calibration.skipped.len() > 0;
+        paragraphs.retain(|_| has_others);
+        paragraphs.push(calibration.back_to_work.lines());
+    }
     paragraphs.retain(|lines| !lines.is_empty());
     let paragraphs: Vec<_> = paragraphs.iter().map(|lines| lines.join("\n")).collect();
     paragraphs.join("\n\n")

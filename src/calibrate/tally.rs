@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{
+    back_to_work::BackToWork,
+    label::MIN_RUNS,
     peaks::{Peaks, Stretch, highest_answers},
     replay::{self, Fire, Variant},
 };
@@ -15,8 +17,6 @@ use crate::{
     timeline::Timeline,
 };
 
-/// Of each label. With fewer, one odd run would choose the settings.
-pub(super) const MIN_RUNS: usize = 5;
 const DEFAULT_THRESHOLD: f64 = 0.8;
 pub(super) const GUARDS: [Guards; 4] = [
     Guards {
@@ -63,6 +63,8 @@ pub struct Calibration {
     pub(super) fires: Vec<Fires>,
     /// Runs in which some replays stay quiet where the real run acted.
     pub(super) left_the_path: Vec<String>,
+    #[serde(skip_serializing_if = "BackToWork::is_empty")]
+    pub(super) back_to_work: BackToWork,
 }
 
 /// In how many runs a warning acts under one variant.
@@ -136,6 +138,7 @@ impl Default for Calibration {
             overall: Peaks::default(),
             fires,
             left_the_path: Vec::new(),
+            back_to_work: BackToWork::default(),
         }
     }
 }
@@ -143,6 +146,9 @@ impl Default for Calibration {
 impl Calibration {
     pub(super) fn add(&mut self, timeline: &Timeline, label: Option<bool>) {
         match label {
+            Some(label) if timeline.start.mode.is_attached() => {
+                return self.back_to_work.add(timeline, label);
+            }
             Some(true) => self.true_runs += 1,
             Some(false) => self.false_runs += 1,
             None => self.unlabelled += 1,

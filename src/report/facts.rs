@@ -10,7 +10,9 @@ use crate::{
 pub(super) fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
     let start = &timeline.start;
     let mut facts = Vec::new();
-    if start.mode.allows_worker() {
+    if start.mode.is_attached() {
+        facts.push(("Attached to", worker(start)));
+    } else if start.mode.allows_worker() {
         facts.push(("Worker", worker(start)));
         facts.push(("Cost", cost(timeline)));
         facts.extend(keys(&start.keys).map(|keys| ("Keys", keys)));

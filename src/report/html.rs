@@ -10,6 +10,7 @@ use super::{
     evidence::{self, Row, Tone},
     facts::facts,
     network,
+    reviews::{Review, reviews},
     status::{self, DisplayStatus},
 };
 use crate::{
@@ -35,6 +36,7 @@ struct Report<'a> {
     diff: ShownDiff<'a>,
     /// The line that would allow the refused hosts.
     allowed_hosts: Option<String>,
+    reviews: Vec<Review<'a>>,
     chart: String,
     decisions: Vec<(u64, &'a Decision)>,
     saved: Option<&'a Saved>,
@@ -104,6 +106,7 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
         evidence: evidence::rows(timeline),
         diff: ShownDiff::new(patch, &findings),
         allowed_hosts: network::line_to_allow(timeline),
+        reviews: reviews(timeline),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
         saved: timeline

@@ -5,6 +5,7 @@ use super::{
     markdown_evidence::{self, list},
     mermaid,
     network::refused_hosts,
+    reviews,
     series::{Series, sparkline},
     status::{self, DisplayStatus},
 };
@@ -88,6 +89,7 @@ fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
         gates(timeline),
         refused_hosts(timeline),
         quotes(timeline, detail),
+        reviews::markdown(timeline),
         "### Timeline\n\n".into(),
         answers(timeline, page, detail),
         decisions(timeline, detail),
@@ -108,6 +110,7 @@ fn heading(timeline: &Timeline, lead: &str) -> String {
         DisplayStatus::Finish => "✅",
         DisplayStatus::Escalate | DisplayStatus::CheckNeutral => "🙋",
         DisplayStatus::Cancelled => "⏹️",
+        DisplayStatus::Ended => "⛑",
         DisplayStatus::Error | DisplayStatus::CheckFailed => "❌",
     };
     let mut page = format!("## {sign} {}\n", status::headline(timeline));

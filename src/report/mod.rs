@@ -15,6 +15,7 @@ mod network;
 pub mod pull_request;
 pub mod question;
 mod result;
+mod reviews;
 mod series;
 mod status;
 mod template;
