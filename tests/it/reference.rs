@@ -197,3 +197,15 @@ fn each_finding_and_each_escalation_has_its_docs_entry() {
             .for_each(|name| assert_has(&read(page), &[&format!("| `{name}` |")]));
     }
 }
+
+#[test]
+fn each_plugin_has_the_binarys_version() {
+    for manifest in [
+        "package.json",
+        "gemini-extension.json",
+        "plugins/claude/.claude-plugin/plugin.json",
+    ] {
+        let content: Value = serde_json::from_str(&read(manifest)).unwrap();
+        assert_eq!(content["version"], env!("CARGO_PKG_VERSION"), "{manifest}");
+    }
+}
