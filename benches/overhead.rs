@@ -15,6 +15,8 @@ mod support;
 mod evidence;
 #[path = "parts/gateway.rs"]
 mod gateway;
+#[path = "parts/hooks.rs"]
+mod hooks;
 #[path = "parts/host.rs"]
 mod host;
 
@@ -34,11 +36,9 @@ use support::{
 };
 
 fn main() {
-    let wanted = std::env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-        .unwrap_or_default();
-    let benches: [(&str, fn()); 10] = [
+    let mut wanted: Vec<_> = std::env::args().skip(1).collect();
+    wanted.retain(|argument| !argument.starts_with('-'));
+    let benches: [(&str, fn()); 11] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -49,10 +49,11 @@ fn main() {
         ("gateway", gateway::run),
         ("host", host::start),
         ("proxy", host::proxy),
+        ("hooks", hooks::run),
     ];
     benches
         .iter()
-        .filter(|(name, _)| name.contains(&wanted))
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| name.contains(it)))
         .for_each(|(_, bench)| bench());
 }
 

@@ -10,6 +10,7 @@
 mod action;
 mod answers;
 mod architecture;
+mod attached;
 mod back_to_work;
 mod bases;
 mod calibrate;

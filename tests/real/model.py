@@ -6,7 +6,8 @@ It listens on loopback and prints its port. The request's path chooses the API.
 
 The script has "worker" and "verifier", each a list of steps. Every request that offers
 tools takes its role's next step, and the last step repeats. A judge's prompt gets "answers",
-changed by each [sign, changes] in "judge" whose sign is in the prompt. A step may combine:
+changed by each [sign, changes] in "judge" whose sign is in the prompt; a change may also be a
+"delay". A System One classifier gets the same. A step may combine:
 
     "thinking", "text"       what the model says; {} is an empty reply
     "shell": "cmd"           a call to the agent's shell tool; {time} becomes a timestamp
@@ -230,6 +231,10 @@ class Handler(BaseHTTPRequestHandler):
         api = next((f for suffix, f in ROUTES.items() if path.endswith(suffix)), None)
         if path.endswith(("count_tokens", ":countTokens")):
             return self.reply(200, {"input_tokens": 100, "totalTokens": 100})
+        if path.endswith("/systemone"):
+            answers = self.server.classify(body)
+            return self.reply(200, {"model": body["model"], "usage": {"input_tokens": 7, "output_tokens": 1},
+                                    "answers": {id: {"type": "noul", "noul": answers[id]} for id in body["questions"]}})
         if api is None:
             return self.do_GET()
         tools = offered_tools(body)
@@ -269,15 +274,29 @@ class Model(ThreadingHTTPServer):
     def handle_error(self, *_):
         pass  # A stopped agent resets its connections.
 
+    def judge(self, text):
+        answers = dict(self.script["answers"])
+        for sign, changes in self.script.get("judge", []):
+            answers.update(changes if sign in text else {})
+        return answers
+
+    def record(self, role, body, key="", tokens=0):
+        with self.lock, open(self.log, "a") as log:
+            log.write(json.dumps({"role": role, "body": body, "key": key, "tokens": tokens}) + "\n")
+
+    def classify(self, body):
+        self.record("classifier", body)
+        answers = self.judge(json.dumps(body))
+        time.sleep(answers.get("delay", 0))
+        return answers
+
     def next_step(self, body, tools, key):
         text = json.dumps(body)
         if body.get("model", "") == self.script.get("no_model"):
             role, step = "other", {"status": 404}
         elif "Answer each question with the probability" in text:
-            answers = dict(self.script["answers"])
-            for sign, changes in self.script.get("judge", []):
-                answers.update(changes if sign in text else {})
-            role, step = "judge", {"text": json.dumps(answers)}
+            answers = self.judge(text)
+            role, step = "judge", {"delay": answers.pop("delay", 0), "text": json.dumps(answers)}
         elif "ended its turn before its job was done" in text:
             role, step = "writer", {"text": '{"instruction": "Write 42 to answer.txt."}'}
         elif not tools:
@@ -286,8 +305,7 @@ class Model(ThreadingHTTPServer):
             role = "verifier" if "You are an independent verifier" in text else "worker"
             step = self.take(self.script[role], text)
         tokens = 0 if "status" in step else step.get("input_tokens", 100) + OUTPUT_TOKENS
-        with self.lock, open(self.log, "a") as log:
-            log.write(json.dumps({"role": role, "body": body, "key": key, "tokens": tokens}) + "\n")
+        self.record(role, body, key, tokens)
         return step
 
     def take(self, steps, request):

@@ -7,5 +7,7 @@ mod gateway;
 mod host;
 mod installs;
 mod network;
+mod plugins;
 mod runners;
+mod terminal;
 mod tools;

@@ -4,6 +4,7 @@ mod git_server;
 pub mod github;
 mod github_git;
 mod github_pulls;
+pub mod hooks;
 pub mod http;
 pub mod model;
 pub mod project;
