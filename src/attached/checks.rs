@@ -32,7 +32,7 @@ impl Checks {
             return Ok(None);
         }
         let project = Project {
-            earlier_workers: Some(state.workers_since(&repo)),
+            earlier_workers: Some(state.workers_since(&repo)?),
             repo,
             settings,
             // They are for the verifier and for protected paths, and neither applies here.

@@ -55,6 +55,11 @@ pub fn small_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     Ok(chosen)
 }
 
+/// All ignored files and directories, with a NUL between them.
+pub fn listing(repo: &Repo) -> Result<Vec<u8>> {
+    Ok(bstr::join("\0", repo.ignored_at_start()?))
+}
+
 /// The ignored files that are too large for [`small_files`], and that no tool makes again.
 pub fn large_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     let is_large = |path: &&Path| {

@@ -2,6 +2,7 @@
 //! user's own work.
 
 use std::{
+    collections::BTreeSet,
     ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
@@ -38,6 +39,8 @@ pub struct EarlierWorkers {
     pub periods: Vec<RangeInclusive<SystemTime>>,
     /// Has the small ignored files as the user left them.
     pub originals: PathBuf,
+    /// Files and directories that the user had, and that are better used as changed than not at all.
+    pub used_as_left: BTreeSet<PathBuf>,
 }
 
 impl EarlierWorkers {
@@ -108,6 +111,7 @@ impl LocalRun {
         (!self.is_first()).then(|| EarlierWorkers {
             periods: periods.collect(),
             originals: copies::ignored_dir(repo),
+            used_as_left: BTreeSet::new(),
         })
     }
 

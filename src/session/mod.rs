@@ -13,6 +13,7 @@ mod lock;
 pub mod lookup;
 mod loss;
 mod lost_lines;
+mod moved_head;
 mod record;
 mod run_dir;
 mod run_session;

@@ -2,18 +2,23 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use anyhow::Result;
+use bstr::ByteSlice;
+use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use super::{copies, local::EarlierWorkers};
+use super::{copies, local::EarlierWorkers, moved_head};
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Baseline, Checkout, Repo},
+    repo::{Baseline, Checkout, Entry, Repo, ignored},
 };
+
+/// In the store: what git ignored at the start, from [`ignored::listing`].
+const IGNORED_PATHS: &str = "ignored-paths";
 
 /// Unlike a `Session`, it takes no lock and cannot be resumed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +35,7 @@ impl StartingState {
         let checkout = Checkout::find(root)?;
         let repo = Repo::open_with_kept_store(checkout, exec, &Baseline::default(), store)?;
         copies::take(&repo, None)?;
+        fs::write(store.join(IGNORED_PATHS), ignored::listing(&repo)?)?;
         Ok(Self {
             base: repo.base,
             tree: repo.start_tree,
@@ -40,14 +46,24 @@ impl StartingState {
 
     pub fn reopen(&self, root: &Path, exec: &ExecEnv) -> Result<Repo> {
         let (base, tree) = (self.base.clone(), self.tree.clone());
-        Repo::reopen(Checkout::find(root)?, exec, &self.store, base, tree)
+        let mut repo = Repo::reopen(Checkout::find(root)?, exec, &self.store, base, tree)?;
+        let since = self.at.duration_since(UNIX_EPOCH)?.as_secs();
+        moved_head::follow(&mut repo, since.try_into()?)?;
+        Ok(repo)
     }
 
     /// What has been done to ignored files since then is to stay out of the clean room.
-    pub fn workers_since(&self, repo: &Repo) -> EarlierWorkers {
-        EarlierWorkers {
+    pub fn workers_since(&self, repo: &Repo) -> Result<EarlierWorkers> {
+        let listing = fs::read(self.store.join(IGNORED_PATHS))?;
+        let ignored = listing.split_str("\0").filter(|path| !path.is_empty());
+        let mut had: Vec<PathBuf> = ignored.map(|it| it.to_path_lossy().into()).collect();
+        let mut submodules = repo.objects()?.files(&repo.start_tree)?;
+        submodules.retain(|file| file.new.is_some_and(Entry::is_submodule));
+        had.extend(submodules.iter().map(|it| it.relative_path().into()));
+        Ok(EarlierWorkers {
             periods: vec![self.at..=SystemTime::now()],
             originals: copies::ignored_dir(repo),
-        }
+            used_as_left: had.into_iter().collect(),
+        })
     }
 }

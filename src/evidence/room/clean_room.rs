@@ -123,6 +123,11 @@ impl Room {
         &self.original.linked
     }
 
+    /// The ignored files that the room has as an earlier worker changed them.
+    pub fn changed_by_a_worker(&self) -> impl Iterator<Item = &PathBuf> {
+        self.original.as_left.iter()
+    }
+
     /// Lets the account of the checks in.
     pub fn open(&self) -> Result<()> {
         self.set_mode(0o711)

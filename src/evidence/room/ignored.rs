@@ -58,7 +58,7 @@ pub(super) fn is_package_dir(name: &OsStr) -> bool {
     PACKAGE_DIRS.iter().any(|dir| name == *dir)
 }
 
-fn is_in_a_package_dir(path: &Path) -> bool {
+pub(super) fn is_in_a_package_dir(path: &Path) -> bool {
     path.parent()
         .is_some_and(|parent| parent.iter().any(is_package_dir))
 }

@@ -1,7 +1,7 @@
 //! A copy of a project's untracked files that no run can change.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io,
     path::{Path, PathBuf},
 };
@@ -29,6 +29,8 @@ pub(super) struct Layer {
     entries: BTreeMap<PathBuf, EntryKind>,
     /// Too large to copy, so the room reaches the original through a link.
     pub linked: Vec<PathBuf>,
+    /// An earlier worker changed these, and there is no copy of the user's version.
+    pub as_left: BTreeSet<PathBuf>,
     /// Builds, and dependencies too large to copy twice. Only the room itself has those.
     pub kept: Vec<PathBuf>,
     /// A file of an installed package is left out, because an earlier worker changed it.
@@ -62,6 +64,7 @@ impl Layer {
             dir,
             entries: BTreeMap::new(),
             linked: Vec::new(),
+            as_left: BTreeSet::new(),
             kept: Vec::new(),
             lacks_dependencies: false,
         };
@@ -108,6 +111,7 @@ impl Layer {
         if let Some(earlier) = origin.earlier
             && is_plain(&original)
             && earlier.have_changed(&original)
+            && !self.takes_as_left(earlier, path)
         {
             self.add_as_it_was(earlier, path)?;
             return Ok(false);
@@ -136,6 +140,19 @@ impl Layer {
         };
         self.entries.extend(kind.map(|kind| (path.into(), kind)));
         Ok(kind == Some(EntryKind::Directory))
+    }
+
+    /// Whether a file that `earlier` workers changed goes in as it is. If so, notes that.
+    fn takes_as_left(&mut self, earlier: &EarlierWorkers, path: &Path) -> bool {
+        // Packages are installed again.
+        if ignored::is_in_a_package_dir(path) || earlier.originals.join(path).is_file() {
+            return false;
+        }
+        let top = path
+            .ancestors()
+            .find(|it| earlier.used_as_left.contains(*it));
+        self.as_left.extend(top.map(PathBuf::from));
+        top.is_some()
     }
 
     /// Adds the user's version of a file that `earlier` workers changed, if there is a copy of it.

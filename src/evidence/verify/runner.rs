@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant, SystemTime},
 };
@@ -48,8 +48,8 @@ pub struct VerifyRunner {
     needs_no_install: BTreeSet<TreeId>,
     /// False once the hooks have been seen to change the verdict.
     pub uses_hooks: bool,
-    /// Ignored paths that the room shares with the checkout.
-    shared_paths: Vec<PathBuf>,
+    /// What the room has of the worker's changes to ignored files.
+    gaps_of_room: Vec<String>,
 }
 
 impl VerifyRunner {
@@ -85,7 +85,7 @@ impl VerifyRunner {
             relocation: room.relocation().clone(),
             first_tree: room.first_tree().clone(),
             installed_for,
-            shared_paths: room.shared_with_checkout().to_vec(),
+            gaps_of_room: gaps_of(&room),
             room: Arc::new(Mutex::new(room)),
             exec,
             collector: Arc::new(collector),
@@ -106,13 +106,7 @@ impl VerifyRunner {
 
     /// The ways in which a run on `target` falls short of a clean one.
     pub fn gaps(&self, target: &Target) -> Vec<String> {
-        let mut gaps = Vec::new();
-        for path in &self.shared_paths {
-            gaps.push(format!(
-                "`{}` is too large to copy, so `verify` saw it as the worker left it.",
-                path.display()
-            ));
-        }
+        let mut gaps = self.gaps_of_room.clone();
         for name in self
             .install_for(target)
             .iter()
@@ -335,4 +329,16 @@ impl VerifyRunner {
         let room = self.room.clone();
         blocking(move || work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
+}
+
+fn gaps_of(room: &Room) -> Vec<String> {
+    let shared = room.shared_with_checkout().iter().map(|path| {
+        let path = path.display();
+        format!("`{path}` is too large to copy, so `verify` saw it as the worker left it.")
+    });
+    let changed = room.changed_by_a_worker().map(|path| {
+        let path = path.display();
+        format!("`verify` saw `{path}`, which git does not track here, as the agent left it.")
+    });
+    shared.chain(changed).collect()
 }
