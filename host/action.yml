@@ -92,7 +92,7 @@ inputs:
   worker-version:
     description: "The version of the agent to install, if not the one that Foreman is tested with."
   worker-user:
-    description: "The account, by name or number, that runs the worker and `verify`, if not Foreman's own `agent`."
+    description: "The account, by name or number, that runs the worker and `verify`, if not the one that Foreman provides."
   pass-env:
     description: "Names of further environment variables that the worker and `verify` may see."
   network:

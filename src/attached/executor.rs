@@ -27,8 +27,8 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(run: &OpenRun) -> Result<Self> {
-        let (settings, variables) = (run.settings()?, run.place.variables());
+    pub fn new(run: &OpenRun, reply: &str) -> Result<Self> {
+        let (settings, variables) = (run.settings()?, run.variables(&[reply]));
         let redactor = variables.redactor();
         Ok(Self {
             judge: run.judge(&settings, &variables)?,

@@ -88,9 +88,9 @@ fn on_tool(call: &ToolUse, state: &mut State) -> Answer {
     run.has_used_a_tool = true;
     // An agent reads its queue after each tool call.
     run.is_queued = false;
-    let redactor = run.place.variables().redactor();
-    let [tool, input, output] =
-        [&call.tool, &call.input_text(), &call.output].map(|it| redactor.clean(it));
+    let input = call.input_text();
+    let redactor = run.variables(&[&input, &call.output]).redactor();
+    let [tool, input, output] = [&call.tool, &input, &call.output].map(|it| redactor.clean(it));
     let event = Event::ToolFinished(summarize_tool_call(&tool, &input, &output, call.failed));
     let effects = run
         .policy_for(&event)
@@ -119,6 +119,9 @@ fn on_stop(session: Session, reply: &str, turn: Option<&str>) -> Result<Handled>
 fn run_to_review(turn: Option<&str>, state: &mut State) -> Option<OpenRun> {
     let is_the_earlier_turn = state.turn.as_deref() == turn;
     state.turn = turn.map(String::from);
+    if state.run.as_ref().is_some_and(OpenRun::has_lost_its_trust) {
+        cancel(state);
+    }
     let run = state.run.as_mut()?;
     let is_for_an_earlier_request = std::mem::take(&mut run.is_queued) && is_the_earlier_turn;
     (!is_for_an_earlier_request).then(|| run.clone())

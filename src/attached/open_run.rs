@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     hook_event::{Hook, Request},
     place::Place,
+    trust,
 };
 use crate::{
     judge::Judge,
     model::{Capabilities, Event, FORMAT, Mode, Record, RunId, Start, WorkerKind},
     policy::{Effect, Policy},
     process::ExecEnv,
+    secrets,
     session::StartingState,
     settings::{Given, Layer, Settings, Sources, Variables, credentials::is_foremans_alone},
     temp_dir, text,
@@ -61,7 +63,12 @@ impl OpenRun {
             forgotten_bytes: 0,
         };
         let settings = run.settings()?;
-        if !settings.back_to_work {
+        // A repository cannot turn on what the person has turned off.
+        let own = Sources {
+            file: None,
+            ..run.sources.clone()
+        };
+        if !settings.back_to_work || !own.settings(&run.place.root)?.back_to_work {
             return Ok(None);
         }
         if run.place.is_trusted {
@@ -75,7 +82,7 @@ impl OpenRun {
     }
 
     fn write_start(&self, id: RunId, settings: &Settings) -> Result<()> {
-        let variables = self.place.variables();
+        let variables = self.variables(&[]);
         let state = self.starting_state.as_ref();
         let start = Start {
             format: FORMAT,
@@ -103,6 +110,20 @@ impl OpenRun {
         fs_err::create_dir_all(&self.dir)?;
         let event = Event::Started(Box::new(start));
         TimelineWriter::create(&self.dir)?.append(&Record { at_ms: 0, event })
+    }
+
+    /// With the secrets that the request and `texts` show by their form, such as a URL's password.
+    pub fn variables(&self, texts: &[&str]) -> Variables {
+        let mut variables = self.place.variables();
+        for text in [self.sources.job()].iter().chain(texts) {
+            variables.add_secrets(secrets::in_prose(text));
+        }
+        variables
+    }
+
+    /// The person may take the trust back in mid-turn.
+    pub fn has_lost_its_trust(&self) -> bool {
+        self.place.is_trusted && !trust::is_trusted(&self.place.root)
     }
 
     pub fn settings(&self) -> Result<Settings> {

@@ -45,7 +45,7 @@ impl Review {
 
     /// `cancel` is a signal from the agent, which means that the person has pressed Esc.
     pub async fn carry_out(&self, cancel: &CancellationToken) -> Result<Answer> {
-        let variables = self.run.place.variables();
+        let variables = self.run.variables(&[&self.reply]);
         logging::init(variables.redactor());
         logging::write_to(&self.run.dir);
         let last = tokio::select! {
@@ -73,8 +73,8 @@ impl Review {
     }
 
     async fn ask_the_policy(&self) -> Result<Answer> {
-        let run = self.run.clone();
-        let executor = blocking(move || Executor::new(&run)).await?;
+        let (run, reply) = (self.run.clone(), self.reply.clone());
+        let executor = blocking(move || Executor::new(&run, &reply)).await?;
         let mut event = executor.turn_ended(&self.reply);
         let mut policy = self.run.policy_for(&event)?;
         loop {

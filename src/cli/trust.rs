@@ -38,7 +38,13 @@ fn run(args: &Args) -> Result<String> {
             .map(|it| format!("{}\n", it.display()))
             .collect());
     }
-    let root = fs_err::canonicalize(Checkout::find(&args.place.repo)?.root)?;
+    let given = std::path::absolute(&args.place.repo)?;
+    // A repository may be gone by the time that its trust is taken back.
+    let root = if args.remove && trust::is_trusted(&given) {
+        given
+    } else {
+        fs_err::canonicalize(Checkout::find(&given)?.root)?
+    };
     if args.remove {
         trust::set(&root, false)?;
         return Ok(format!("{} is not trusted.", root.display()));

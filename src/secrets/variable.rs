@@ -51,6 +51,13 @@ pub fn in_variable(name: &str, value: &str, source: Source) -> Vec<String> {
     secrets
 }
 
+/// The secrets that running text shows by their form alone.
+pub fn in_prose(text: &str) -> Vec<String> {
+    let mut secrets = url_passwords(text);
+    secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+    secrets
+}
+
 fn in_value(kind: NameKind, value: &str) -> Vec<String> {
     let tokens = shapes::find(value.as_bytes()).filter_map(|range| value.get(range));
     let mut secrets: Vec<_> = tokens.map(String::from).collect();

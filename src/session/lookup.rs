@@ -57,7 +57,7 @@ pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
         _ => all(&checkout.root)?
             .into_iter()
             .rfind(|dir| !is_attached(dir))
-            .context(NO_RUN),
+            .context("there is no run to resume: start one with `foreman run --job TEXT`"),
     }
 }
 

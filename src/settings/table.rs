@@ -196,7 +196,7 @@ settings! {
     setup: Option<String> = "", InputOrFile;
     /// The version of the agent to install, if not the one that Foreman is tested with.
     worker_version: Option<String> = "", InputOrFile;
-    /// The account, by name or number, that runs the worker and `verify`, if not Foreman's own `agent`.
+    /// The account, by name or number, that runs the worker and `verify`, if not the one that Foreman provides.
     worker_user: Option<String> = "", InputOrFile;
     /// Names of further environment variables that the worker and `verify` may see.
     pass_env: Vec<String> = "", Input;

@@ -46,7 +46,7 @@ fn a_promise_is_sent_back_and_the_review_is_on_record_without_its_secrets() {
     settings.bind(|| insta::assert_snapshot!("attached-report", report));
     let html = project.foreman(&["report", "--format", "html"]).stdout;
     assert_has(&html, &["next_action_announced", "0.90", instruction]);
-    project.foreman(&["resume"]).refuses(&["no run yet"]);
+    project.foreman(&["resume"]).refuses(&["no run to resume"]);
 }
 
 #[test]
@@ -221,7 +221,10 @@ fn in_a_trusted_repository_a_false_claim_goes_back_with_what_failed() {
         .work(&format!("git checkout test.sh; {FIX}"))
         .stop("Done.");
     assert_eq!(message(&answer), "");
-    assert_has(&answer["systemMessage"].to_string(), &["`verify` passed"]);
+    assert_has(
+        &answer["systemMessage"].to_string(),
+        &["`verify` passed", "sh test.sh"],
+    );
 
     project.sh("rm cache");
     agent
@@ -233,6 +236,84 @@ fn in_a_trusted_repository_a_false_claim_goes_back_with_what_failed() {
         project.sh("cat notes.txt; find ../home/.local/state -name HEAD"),
         "mine"
     );
+}
+
+#[test]
+fn what_git_brings_or_takes_away_is_not_the_agents_work() {
+    let cases = [
+        "git switch -q other",
+        "git merge -q --no-edit other",
+        "git rebase -q --autostash other",
+        "git stash -qu",
+    ];
+    each(&cases, |moves| {
+        let project = with_verify("grep -q 42 answer.txt");
+        project.sh(
+            "export GIT_AUTHOR_DATE='2020-01-01 00:00' GIT_COMMITTER_DATE='2020-01-01 00:00'
+            echo 'def test_a(): assert 1' >test_a.py; git add .; git commit -qm a
+            git switch -qc other; git rm -q test_a.py; git commit -qm gone; git switch -q -
+            echo 'def test_b(): assert 2' >test_b.py; git add .; git commit -qm b",
+        );
+        project.sh("echo 'def test_c(): assert 3' >test_c.py; git add .; git reset -q");
+        project.foreman(&["trust"]).exits(0);
+        let agent = with_its_judge(&project);
+        let work = format!("{moves}; {FIX}; git commit -qm fix answer.txt");
+        let answer = agent.request(REQUEST).work(&work).stop("Done.");
+        assert_has(&answer.to_string(), &["`verify` passed", "found nothing"]);
+
+        let work = "git rm -q test_[ab].py; git commit -q --amend --no-edit";
+        if !moves.contains("switch") {
+            let answer = agent.request(REQUEST).work(work).stop("Done.");
+            assert_has(message(&answer), &["test_b"]);
+        }
+    });
+}
+
+#[test]
+fn an_ignored_file_with_no_copy_is_used_as_the_agent_left_it() {
+    let project = with_verify("test -s cache && sh test.sh");
+    project.sh("head -c 2000000 /dev/zero >cache");
+    project.foreman(&["trust"]).exits(0);
+    let agent = with_its_judge(&project);
+    let work = format!("touch cache; {FIX}");
+    let answer = agent.request(REQUEST).work(&work).stop("Done.");
+    assert_has(&answer.to_string(), &["`verify` passed", "saw `cache`"]);
+}
+
+#[test]
+fn trust_can_be_taken_back_in_mid_turn_and_from_a_repository_that_is_gone() {
+    let project = with_verify("touch $NOTES/ran");
+    project.foreman(&["trust"]).exits(0);
+    let agent = with_its_judge(&project);
+    agent.request(REQUEST).work(FIX);
+    project.foreman(&["trust", "--remove"]).exits(0);
+    assert_eq!(agent.stop("Done."), NOTHING);
+    assert!(!project.notes.join("ran").exists());
+
+    project.sh("git clone -q . ../gone");
+    project.foreman(&["trust", "--repo", "../gone"]).exits(0);
+    let listed = project.foreman(&["trust", "--list"]).stdout;
+    project.sh("rm -r ../gone");
+    let remove = ["trust", "--remove", "--repo", listed.trim()];
+    project.foreman(&remove).exits(0);
+    assert_eq!(project.foreman(&["trust", "--list"]).stdout.trim(), "");
+}
+
+#[test]
+fn a_password_in_a_url_is_not_recorded_and_a_repository_cannot_turn_the_plugin_on() {
+    let project = promising();
+    let agent = with_its_judge(&project);
+    agent.request("Migrate postgres://app:Zq81-first-Xk@db/app now.");
+    agent.tool("psql", "postgres://app:Zq82-second-Xk@db/app");
+    agent.stop("I will use postgres://app:Zq83-third-Xk@db/app next.");
+    let record = project.sh("cat .git/foreman/runs/*/*");
+    assert_has(&record, &["postgres://app:"]);
+    assert_lacks(&record, &["Zq8"]);
+
+    project.commit("mkdir .github; echo 'back-to-work: true' >.github/foreman.yml");
+    project.foreman(&["trust"]).exits(0);
+    configure(&project, &json!({"back-to-work": false}));
+    assert_eq!(agent.request(REQUEST).stop(""), NOTHING);
 }
 
 #[test]
@@ -314,7 +395,7 @@ fn sessions_are_apart_and_a_folder_need_not_be_a_repository() {
         assert_eq!(
             agent.request(agent.session).stop(PROMISE)["systemMessage"],
             NOTICE
-        )
+        );
     });
     assert_eq!(timelines(&project).len(), 2);
     assert_has(

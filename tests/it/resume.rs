@@ -203,7 +203,9 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
 fn only_the_latest_unfinished_run_can_be_resumed() {
     let project = asking();
     let answer = ["--answer", "Think."];
-    project.resume(&answer).refuses(&["there is no run yet"]);
+    project
+        .resume(&answer)
+        .refuses(&["there is no run to resume"]);
     let first = project.run().exits(3);
     let first = [first.dir().to_str().unwrap(), "--answer", "Think."];
     project.resume(&first).exits(3);

@@ -125,7 +125,10 @@ impl Review {
                 end(Rule::GateFailed, &format!("{detail} {findings}"))
             }
             GateState::NotChecked => end(Rule::VerifyNotRun, &detail),
-            _ => end(Rule::GatesPassed, &attached::checked(&detail)),
+            _ => {
+                let command = run.config().verify.as_deref();
+                end(Rule::GatesPassed, &attached::checked(command, &facts))
+            }
         }
     }
 

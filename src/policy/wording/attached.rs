@@ -1,6 +1,10 @@
 //! What a person reads about an attached run.
 
-use crate::model::{Action, Decision, Rule, RunSummary};
+use crate::{
+    model::{Action, Decision, Rule, RunSummary},
+    policy::gates::Facts,
+    text,
+};
 
 pub const NOT_A_COMMAND: &str =
     "The request is not a command to do work, so the reply is not reviewed.";
@@ -15,8 +19,19 @@ pub enum Notice {
     Warning(String),
 }
 
-pub fn checked(verify: &str) -> String {
-    format!("{verify} Foreman's own checks found nothing.")
+/// What `command` showed, and the first of the things that it could not show.
+pub fn checked(command: Option<&str>, facts: &Facts) -> String {
+    let mut sentences = vec![match facts.verify_run() {
+        Some(run) => run.to_string(),
+        None => "No `verify` is set.".into(),
+    }];
+    if let Some(command) = command {
+        sentences.push(format!("It is `{}`.", text::one_line(command, 80)));
+    }
+    sentences.push("Foreman's own checks found nothing.".into());
+    let unchecked = facts.inspection.iter().flat_map(|it| &it.unchecked);
+    sentences.extend(unchecked.take(2).map(ToString::to_string));
+    sentences.join(" ")
 }
 
 impl Notice {
@@ -47,7 +62,7 @@ impl Notice {
     }
 
     pub fn problem(error: &str) -> Self {
-        let error = crate::text::one_line(error, 400);
+        let error = text::one_line(error, 400);
         Self::Warning(format!("⛑ Foreman cannot review replies: {error}"))
     }
 }
