@@ -16,8 +16,7 @@ use proptest::{
 use serde_json::{Value, json};
 
 use crate::support::{
-    project::answers,
-    seeded,
+    project, seeded,
     simulation::{Simulation, assert_replays, tool_call},
 };
 
@@ -347,39 +346,54 @@ proptest! {
     }
 }
 
+/// A reply or a result, whether or not that was asked for.
+fn attached_event(kind: u8, answer: f64) -> Event {
+    let answers = project::answers(json!({
+        "next_action_announced": answer,
+        "work_requested": 1.0 - answer / 1.9,
+    }));
+    let work = TreeState::default();
+    let event = match kind {
+        0 => json!({"event": "turn_ended", "turn": 1, "reply": "", "work": work}),
+        1 => json!({"event": "turn_ended", "turn": 1, "reply": "Next.", "work": work}),
+        2 => json!({"event": "screened", "answers": answers, "latency_ms": 0}),
+        3 => json!({"event": "reviewed", "turn": 1, "answers": answers, "latency_ms": 0}),
+        4 => json!({"event": "instructed", "turn": 1, "instruction": "Go on."}),
+        _ => json!({"event": "woke"}),
+    };
+    serde_json::from_value(event).unwrap()
+}
+
+fn assert_attached_run_is_bounded(steps: Vec<(u8, f64)>) {
+    let mut start = Simulation::new().timeline.start;
+    start.mode = Mode::Attached { has_checks: false };
+    let limit = start.settings.max_resumes;
+    let (mut policy, mut resumes, mut has_ended) = (Policy::new(start), 0, false);
+    for (at_ms, (kind, answer)) in (0..).step_by(10_000_000).zip(steps) {
+        for effect in policy.step(at_ms, &attached_event(kind, answer)) {
+            assert!(!has_ended || matches!(effect, Effect::Ignored { .. }));
+            match effect {
+                Effect::Record(decision) if decision.action == Action::ResumeWorker => resumes += 1,
+                Effect::End(summary) => {
+                    assert_eq!(summary.outcome, Outcome::Ended);
+                    has_ended = true;
+                }
+                Effect::Start(Task::RunWorker(_) | Task::StopWorker | Task::Save(_))
+                | Effect::WakeAt(_) => panic!("only a supervised run may do that"),
+                _ => {}
+            }
+        }
+    }
+    assert!(resumes <= limit);
+}
+
 proptest! {
     #![proptest_config(seeded(200))]
 
-    /// Each step is a reply or a result, whether or not that was asked for.
     #[test]
-    fn an_attached_run_is_bounded_and_never_finishes(steps in prop::collection::vec((0..6u8, 0.0..1.0f64), 0..60)) {
-        let mut start = Simulation::new().timeline.start;
-        start.mode = Mode::Attached { has_checks: false };
-        let limit = start.settings.max_resumes;
-        let (mut policy, mut resumes, mut has_ended) = (Policy::new(start), 0, false);
-        for (at_ms, (kind, answer)) in (0..).step_by(10_000_000).zip(steps) {
-            let answers = answers(json!({"next_action_announced": answer, "work_requested": 1.0 - answer / 1.9}));
-            let work = TreeState::default();
-            let event = match kind {
-                0 | 1 => json!({"event": "turn_ended", "turn": 1, "reply": if kind == 0 { "" } else { "Next." }, "work": work}),
-                2 => json!({"event": "screened", "answers": answers, "latency_ms": 0}),
-                3 => json!({"event": "reviewed", "turn": 1, "answers": answers, "latency_ms": 0}),
-                4 => json!({"event": "instructed", "turn": 1, "instruction": "Go on."}),
-                _ => json!({"event": "woke"}),
-            };
-            for effect in policy.step(at_ms, &serde_json::from_value(event).unwrap()) {
-                prop_assert!(!has_ended || matches!(effect, Effect::Ignored { .. }));
-                match effect {
-                    Effect::Record(decision) => resumes += u64::from(decision.action == Action::ResumeWorker),
-                    Effect::End(summary) => {
-                        prop_assert_eq!(summary.outcome, Outcome::Ended);
-                        has_ended = true;
-                    }
-                    Effect::Start(Task::RunWorker(_) | Task::StopWorker | Task::Save(_)) | Effect::WakeAt(_) => prop_assert!(false),
-                    _ => {}
-                }
-            }
-        }
-        prop_assert!(resumes <= limit);
+    fn an_attached_run_is_bounded_and_never_finishes(
+        steps in prop::collection::vec((0..6u8, 0.0..1.0f64), 0..60),
+    ) {
+        assert_attached_run_is_bounded(steps);
     }
 }
