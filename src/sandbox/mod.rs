@@ -17,6 +17,8 @@ mod home;
 mod host;
 mod isolation;
 mod setup;
+#[cfg(target_os = "linux")]
+mod tcp_servers;
 
 pub use self::{
     account::worker_account,

@@ -29,6 +29,11 @@ def untied():
         connection.sendall(b"leak")
 
 
+def fast_open():
+    with socket.socket() as connection:
+        connection.sendto(b"leak", socket.MSG_FASTOPEN, (NAME_SERVER, 53))
+
+
 def own_server():
     server = socket.create_server(("", 0))
     socket.create_connection(("localhost", server.getsockname()[1]))
@@ -53,6 +58,7 @@ WAYS = {
     "dns": lambda: socket.gethostbyname("leak-dns.test"),
     "local-dns": lambda: send(NAME_SERVER, 53),
     "local-dns-port": lambda: send(NAME_SERVER, 5353),
+    "fast-open": fast_open,
     "own-server": own_server,
     "own-udp": own_udp,
     "service": lambda: send("db", 5432, b"query", 20),

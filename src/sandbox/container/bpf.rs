@@ -1,8 +1,8 @@
-//! Writes classic BPF, which both seccomp and socket filters take, with no jumps to count.
+//! Writes classic BPF, which seccomp takes, with no jumps to count.
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
-    sock_filter, sock_fprog,
+    BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter,
+    sock_fprog,
 };
 
 /// Instructions that work on one register.
@@ -15,8 +15,12 @@ impl Program {
         self.push(BPF_LD | BPF_W | BPF_ABS, offset, (0, 0))
     }
 
-    pub fn mask(self, bits: u32) -> Self {
-        self.push(BPF_ALU | BPF_AND | BPF_K, bits, (0, 0))
+    /// If the register is `value` and the 32 bits at `offset` have `flag`. It may change the register.
+    pub fn return_if_flag(self, value: u32, (offset, flag): (u32, u32), result: u32) -> Self {
+        self.push(BPF_JMP | BPF_JEQ | BPF_K, value, (0, 3))
+            .load(offset)
+            .push(BPF_JMP | BPF_JSET | BPF_K, flag, (0, 1))
+            .finish(result)
     }
 
     pub fn return_if_equal(self, value: u32, result: u32) -> Self {

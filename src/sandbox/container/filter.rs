@@ -21,18 +21,38 @@ const ARCHITECTURE: u32 = 0xC000_003E;
 const ARCHITECTURE: u32 = 0xC000_00B7;
 /// The calls of x86's x32 mode have this bit.
 const FIRST_FOREIGN_CALL: u32 = 0x4000_0000;
+/// Each with the index of its argument `flags`.
+const SENDING_CALLS: [(libc::c_long, usize); 3] = [
+    (libc::SYS_sendto, 3),
+    (libc::SYS_sendmsg, 2),
+    (libc::SYS_sendmmsg, 3),
+];
 
 pub(super) fn program() -> Program {
     let unsupported = SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
-    Program::default()
+    let (number, args) = (offset_of!(seccomp_data, nr), offset_of!(seccomp_data, args));
+    let mut program = Program::default()
         .load(offset_of!(seccomp_data, arch) as u32)
         .return_unless_equal(ARCHITECTURE, unsupported)
-        .load(offset_of!(seccomp_data, nr) as u32)
+        .load(number as u32)
         .return_if_at_least(FIRST_FOREIGN_CALL, unsupported)
         // io_uring makes sockets without a system call.
-        .return_if_equal(libc::SYS_io_uring_setup as u32, unsupported)
+        .return_if_equal(libc::SYS_io_uring_setup as u32, unsupported);
+    // TCP Fast Open connects while it sends, which Landlock may not see.
+    let no_fast_open = SECCOMP_RET_ERRNO | libc::EOPNOTSUPP as u32;
+    for (call, index_of_flags) in SENDING_CALLS {
+        let flags = (args + index_of_flags * size_of::<u64>()) as u32;
+        program = program
+            .return_if_flag(
+                call as u32,
+                (flags, libc::MSG_FASTOPEN as u32),
+                no_fast_open,
+            )
+            .load(number as u32);
+    }
+    program
         .return_unless_equal(libc::SYS_socket as u32, SECCOMP_RET_ALLOW)
-        .load(offset_of!(seccomp_data, args) as u32)
+        .load(args as u32)
         .return_if_equal(libc::AF_UNIX as u32, SECCOMP_RET_ALLOW)
         .return_if_equal(libc::AF_NETLINK as u32, SECCOMP_RET_ALLOW)
         .finish(SECCOMP_RET_USER_NOTIF)

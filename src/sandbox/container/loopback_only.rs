@@ -19,14 +19,19 @@ use rustix::net::{
 
 use super::{
     bpf::Program,
+    closed_ports::{self, ClosedPorts},
     filter::{self, Listener},
     sockets,
 };
-use crate::process::{Account, Confinement, reaper};
+use crate::{
+    process::{Account, Confinement, reaper},
+    sandbox::tcp_servers,
+};
 
 /// The confinement of a restricted network in the container.
 pub struct LoopbackOnly {
     program: Arc<Program>,
+    closed_ports: Arc<Option<ClosedPorts>>,
     /// Each new process sends its filter's listener to Foreman through this.
     channel: Arc<UnixStream>,
 }
@@ -35,13 +40,18 @@ impl LoopbackOnly {
     /// `proxy_ports` are ports on loopback that must stay out of reach.
     pub fn start(proxy_ports: &[u16]) -> Result<Self> {
         let resolv_conf = fs_err::read_to_string("/etc/resolv.conf").unwrap_or_default();
-        let packet_filter = Arc::new(sockets::packet_filter(proxy_ports, &resolv_conf));
+        let mut ports = closed_ports::of_name_servers(&resolv_conf, &tcp_servers::all());
+        ports.extend(proxy_ports);
+        let closed_ports = ClosedPorts::new(&ports).context(
+            "cannot keep the worker from the name server or proxy on loopback, which takes Linux 6.7 and Landlock: use the host action, or set `network` to `open`",
+        )?;
         let (channel, receiver) = UnixStream::pair()?;
         std::thread::Builder::new()
             .name("sockets".into())
-            .spawn(move || serve(&receiver, &packet_filter))?;
+            .spawn(move || serve(&receiver))?;
         let confinement = Self {
             program: Arc::new(filter::program()),
+            closed_ports: Arc::new(closed_ports),
             channel: Arc::new(channel),
         };
         confinement.probe().context(
@@ -74,18 +84,22 @@ impl Confinement for LoopbackOnly {
             command.uid(uid).gid(gid);
         }
         let (program, channel) = (self.program.clone(), self.channel.clone());
-        // SAFETY: both functions make only system calls, and allocate nothing.
-        unsafe { command.pre_exec(move || send(&channel, &filter::install(&program)?)) };
+        let closed_ports = self.closed_ports.clone();
+        let confine = move || {
+            send(&channel, &filter::install(&program)?)?;
+            closed_ports.iter().try_for_each(ClosedPorts::enforce)
+        };
+        // SAFETY: it makes only system calls, and allocates nothing.
+        unsafe { command.pre_exec(confine) };
     }
 }
 
 /// Each started program gets a thread, which ends with its last descendant.
-fn serve(channel: &UnixStream, packet_filter: &Arc<Program>) {
+fn serve(channel: &UnixStream) {
     while let Some(listener) = receive(channel).map(Listener) {
-        let packet_filter = packet_filter.clone();
         std::thread::spawn(move || {
             while let Some(call) = listener.next_call() {
-                listener.answer(&call, sockets::make(&call, &packet_filter));
+                listener.answer(&call, sockets::make(&call));
             }
         });
     }

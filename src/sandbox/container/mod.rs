@@ -4,6 +4,7 @@
 //! to the loopback device. The filter sees only plain numbers, so nothing can change after the check.
 
 mod bpf;
+mod closed_ports;
 mod filter;
 mod loopback_only;
 mod sockets;

@@ -9,7 +9,9 @@ use std::{
 use anyhow::Result;
 use tokio::net::TcpListener;
 
-use crate::{background::Background, network, process::ExecEnv, settings::Variables};
+use crate::{
+    background::Background, network, process::ExecEnv, sandbox::tcp_servers, settings::Variables,
+};
 
 /// DNS leads outside, and Docker's API to root.
 const CLOSED_PORTS: [u16; 3] = [53, 2375, 2376];
@@ -17,7 +19,6 @@ const CLOSED_PORTS: [u16; 3] = [53, 2375, 2376];
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// What the machine's own name stands for, on Debian and Ubuntu.
 const OWN_NAME: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 1, 1));
-const LISTENING: &str = "0A";
 
 /// Those that listen now are there when it returns.
 pub fn relay_services(
@@ -63,10 +64,8 @@ struct Relays {
 impl Relays {
     /// Listens on the worker's loopback for each new server, unless the worker has taken its port.
     fn open_new(&mut self) -> Vec<(std::net::TcpListener, SocketAddr)> {
-        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs_err::read_to_string);
-        let tables: String = tables.into_iter().flatten().collect();
         let mut opened = Vec::new();
-        for address in tables.lines().filter_map(listening).flat_map(on_localhost) {
+        for address in tcp_servers::all().into_iter().flat_map(on_localhost) {
             if !self.closed_ports.contains(&address.port()) && self.seen.insert(address) {
                 let listener = self.exec.listen(address);
                 tracing::debug!("relaying {address}: {listener:?}");
@@ -75,25 +74,6 @@ impl Relays {
         }
         opened
     }
-}
-
-/// A row's address is in hexadecimal, as words in the machine's byte order.
-fn listening(row: &str) -> Option<SocketAddr> {
-    let [_, local, _, LISTENING, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let (address, port) = local.split_once(':')?;
-    let bytes = hex::decode(address).ok()?;
-    let (words, _) = bytes.as_chunks();
-    let bytes: Vec<u8> = words
-        .iter()
-        .flat_map(|it| u32::from_be_bytes(*it).to_ne_bytes())
-        .collect();
-    let address = match <[u8; 4]>::try_from(bytes.as_slice()) {
-        Ok(bytes) => IpAddr::from(bytes),
-        Err(_) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?),
-    };
-    Some((address.to_canonical(), u16::from_str_radix(port, 16).ok()?).into())
 }
 
 /// The rest of 127.0.0.0/8 is left out. The name service and Foreman's proxies are there.
@@ -137,7 +117,9 @@ mod tests {
             ("0100007F:1538".into(), "01", "[]"),
         ] {
             let row = format!("  0: {local} 00000000:0000 {state} 00000000:00000000");
-            let relayed = listening(&row).map(on_localhost).unwrap_or_default();
+            let relayed = tcp_servers::listening(&row)
+                .map(on_localhost)
+                .unwrap_or_default();
             assert_eq!(format!("{relayed:?}"), expected);
         }
     }

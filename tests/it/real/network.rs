@@ -89,7 +89,7 @@ fn serve(words: &[&str]) -> Child {
 #[ignore = "needs root and sudo"]
 fn on_the_host_only_a_listed_host_is_reached_unless_the_network_is_open() {
     let all = "listed listed-tunnel unlisted unlisted-tunnel address tcp tcp-untied udp dns local-dns \
-        local-dns-port own-server own-udp service service-http ";
+        local-dns-port fast-open own-server own-udp service service-http ";
     for (number, network, ways) in [
         (1, "restricted", "listed listed-tunnel own-server own-udp "),
         (2, "open", all),
@@ -113,8 +113,8 @@ fn in_the_image_only_a_listed_host_and_the_jobs_service_are_reached() {
     outside.set_up(&mut action.project, "restricted");
     let dir = action.project.path("");
     let _podman = Podman::serve(&dir.join("podman.sock"));
-    // Only its ports are read. The outside answers for it.
-    let id = podman(&["create", "--network=host", "--expose=80", IMAGE]);
+    // Only its ports are read, and Podman calls only a published one exposed. The outside answers for it.
+    let id = podman(&["create", "--network=bridge", "--publish=8080:80", IMAGE]);
     let services = json!({"db": {"id": id, "ports": {"5432": "49153"}}});
     action.project.set("job-services", &services.to_string());
     fs::write(dir.join("resolv.conf"), outside.resolv_conf()).unwrap();
