@@ -123,7 +123,9 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
         .arg(step.temp.join("GITHUB_EVENT_PATH"));
     act.arg("--artifact-server-path")
         .arg(action.project.path("artifacts"))
-        .args(["--artifact-server-addr", "127.0.0.1"]);
+        .args(["--artifact-server-addr", "127.0.0.1"])
+        // The default is in the range from which other tests' connections get their ports.
+        .args(["--artifact-server-port", "24567"]);
     act.args([
         "-s",
         &format!("GITHUB_TOKEN={TOKEN}"),

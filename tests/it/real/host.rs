@@ -277,7 +277,8 @@ fn under_act_claude_finishes_with_an_earlier_steps_toolchain_and_database() {
         "--artifact-server-addr",
         "127.0.0.1",
     ])
-    .args(["--artifact-server-port", "34568"])
+    // Below the range from which other tests' connections get their ports.
+    .args(["--artifact-server-port", "24568"])
     .args([
         "-s",
         &format!("GITHUB_TOKEN={TOKEN}"),
