@@ -24,7 +24,8 @@ def check(paths, request):
         if method in operations and re.fullmatch(pattern_of(template), request["path"])
     ]
     assert matching, f"no such operation: {method} {request['path']}"
-    template = min(matching, key=lambda template: template.count("{"))
+    # `commits/{ref}` matches `commits/REF/check-runs` too, so the longest fixed text decides.
+    template = max(matching, key=lambda template: len(re.sub(r"\{.*?\}", "", template)))
     operation = paths[template][method]
     parameters = {it["name"]: it["schema"] for it in operation.get("parameters", []) if it["in"] == "query"}
     for name, value in parse_qsl(request["query"]):
