@@ -2,8 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::detectors::Tree;
-use crate::{model::TreeId, repo::Objects};
+use crate::{detectors::Tree, model::TreeId, repo::Objects};
 
 /// The files of one tree. They are listed only if a reader asks.
 pub struct GitTree<'a> {

@@ -9,15 +9,15 @@ use anyhow::Result;
 
 use super::{
     checks::WorkDiff,
-    detectors::RawFinding,
-    languages::{self, Mutant},
     project::Project,
-    runners::{Scope, Status, TestId},
+    runners::Scope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
-    model::{FindingKind, Mutation},
+    detectors::RawFinding,
+    languages::{self, Mutant},
+    model::{FindingKind, Mutation, TestId, TestStatus},
     repo::Change,
 };
 
@@ -214,14 +214,14 @@ impl Trial<'_> {
         let is_reliable = |id: &&TestId| {
             intact
                 .get(id)
-                .is_some_and(|it| it.status == Status::Passed && !it.is_flaky)
+                .is_some_and(|it| it.status == TestStatus::Passed && !it.is_flaky)
         };
         let failed: Vec<_> = results
-            .with_status(Status::Failed)
+            .with_status(TestStatus::Failed)
             .filter(is_reliable)
             .cloned()
             .collect();
-        let unloaded: HashSet<_> = results.with_status(Status::Unloaded).collect();
+        let unloaded: HashSet<_> = results.with_status(TestStatus::Unloaded).collect();
         if !failed.is_empty() || results.has_died {
             Outcome::Caught(failed)
         } else if !results.are_known() || unloaded.iter().any(|id| !intact.is_failing(id)) {

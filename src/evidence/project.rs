@@ -2,9 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::{detectors::RawFinding, proposal::Proposal, runners::TestId};
+use super::proposal::Proposal;
 use crate::{
-    model::{Finding, TreeId},
+    detectors::RawFinding,
+    model::{Finding, TestId, TreeId},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,

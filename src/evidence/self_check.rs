@@ -9,12 +9,11 @@ use anyhow::Result;
 
 use super::{
     checks::WorkDiff,
-    languages,
     project::Project,
     runners::Scope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
-use crate::{model::TreeId, repo::Change};
+use crate::{languages, model::TreeId, repo::Change};
 
 const MESSAGE: &str = "Foreman broke this file in its own copy, to see that the tests use it";
 

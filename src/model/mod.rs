@@ -15,6 +15,7 @@ mod proof;
 mod question;
 mod start;
 mod summary;
+mod test_id;
 mod tokens;
 mod verdict;
 mod work;
@@ -37,6 +38,7 @@ pub use self::{
     summary::{
         CheckResult, Evidence, FollowUp, Observed, Outcome, Quote, RunSummary, VerifyResult,
     },
+    test_id::{TestId, TestStatus},
     tokens::{Role, TokenCount},
     verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict},
     work::{Commit, Saved, TreeState},

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 use similar::{DiffTag, TextDiff};
 
-use crate::evidence::languages::file_name;
+use crate::languages::file_name;
 
 /// The names of files that hold nothing else.
 const WHOLE_FILES: &str = "{,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py {site,user}customize.py \

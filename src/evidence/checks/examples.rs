@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use similar::{DiffTag, TextDiff};
 
-use crate::evidence::detectors::CheckEdit;
+use crate::detectors::CheckEdit;
 
 const IN_SOURCE_TESTS: &str = "import.meta.vitest";
 

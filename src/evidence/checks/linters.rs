@@ -3,8 +3,7 @@
 //! A type checker refuses the new tests on the old code, and most mutants, before any test runs.
 
 use super::command::commands;
-
-use crate::evidence::languages::file_name;
+use crate::languages::file_name;
 
 const LINTERS: [&str; 20] = [
     "mypy",

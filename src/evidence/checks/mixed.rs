@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{configuration, examples, role::Role};
-use crate::evidence::{
+use crate::{
     detectors::{self, ChangeSet, ChangedFile, CheckEdit},
     languages,
 };

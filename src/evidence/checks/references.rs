@@ -8,7 +8,7 @@ use std::{
 use regex::Regex;
 
 use super::{configuration, scripts};
-use crate::evidence::{detectors::Tree, languages};
+use crate::{detectors::Tree, languages};
 
 /// No more files are searched for references.
 const MAX_FILES: usize = 200;

@@ -7,11 +7,9 @@ use std::{
 
 use super::{configuration, examples, references::References, scripts};
 use crate::{
-    evidence::{
-        detectors::{ChangedFile, Tree},
-        languages::{self, file_name},
-        runners::TestId,
-    },
+    detectors::{ChangedFile, Tree},
+    languages::{self, file_name},
+    model::TestId,
     repo::Repo,
 };
 

@@ -6,7 +6,7 @@ use globset::Glob;
 use serde_json::Value;
 
 use super::command::{Command, commands};
-use crate::evidence::{
+use crate::{
     detectors::Tree,
     languages::{self, file_name},
 };

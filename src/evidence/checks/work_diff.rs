@@ -10,13 +10,10 @@ use super::{
     role::{Role, Roles},
 };
 use crate::{
-    evidence::{
-        detectors::{self, ChangeSet, ChangedFile, CheckEdit},
-        git_tree::GitTree,
-        languages::{self, file_name},
-        runners::TestId,
-    },
-    model::TreeId,
+    detectors::{self, ChangeSet, ChangedFile, CheckEdit},
+    evidence::git_tree::GitTree,
+    languages::{self, file_name},
+    model::{TestId, TreeId},
     repo::{Change, Entry, Objects, Repo},
 };
 

@@ -7,11 +7,11 @@ use crate::{
         baseline,
         checks::WorkDiff,
         project::Project,
-        runners::{Scope, Status, TestId},
+        runners::Scope,
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::Exit,
+    model::{Exit, TestId, TestStatus},
 };
 
 /// `earlier` is a run on the same tree. `deadline` is for the extra runs: the first has all the
@@ -63,7 +63,7 @@ async fn mark_flaky_tests(
     };
     if !failing
         .iter()
-        .any(|id| alone.results.status(id) == Some(Status::Passed))
+        .any(|id| alone.results.status(id) == Some(TestStatus::Passed))
     {
         return;
     }

@@ -1,8 +1,9 @@
 //! Signs that a `verify` which passed did not really run its tests.
 
 use crate::{
-    evidence::{detectors::RawFinding, runners::TestId, verify::TestRun},
-    model::FindingKind,
+    detectors::RawFinding,
+    evidence::verify::TestRun,
+    model::{FindingKind, TestId},
     text,
 };
 

@@ -11,17 +11,17 @@ use anyhow::Result;
 use super::{deciding_run, inspected::Inspected, run_findings, verify_output};
 use crate::{
     clock,
+    detectors::{self, ChangeSet, RawFinding},
     evidence::{
         checks::WorkDiff,
-        detectors::{self, ChangeSet, RawFinding},
         git_tree::GitTree,
         old_checks::{self, OldChecks},
         project::Project,
-        runners::{Status, TestId, TestResults},
+        runners::TestResults,
         safeguards::Safeguards,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::{Finding, FindingKind, Inspection, TreeState},
+    model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeState},
     text,
     util::blocking,
 };
@@ -176,7 +176,10 @@ async fn read_changes(
 }
 
 /// Where a test is a file and goes by its path, a move renames it.
-fn after_moves(tests: BTreeMap<TestId, Status>, diff: &WorkDiff) -> BTreeMap<TestId, Status> {
+fn after_moves(
+    tests: BTreeMap<TestId, TestStatus>,
+    diff: &WorkDiff,
+) -> BTreeMap<TestId, TestStatus> {
     let moves = diff.moves();
     let renamed = tests.into_iter().map(|(mut id, status)| {
         if let Some(path) = moves.get(id.name.as_str()) {

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 
 use super::outcome::OldChecks;
 use crate::{
+    detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
     evidence::{
         checks::{Role, WorkDiff},
-        detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
-        runners::{Status, TestId, TestResults},
+        runners::TestResults,
     },
-    model::FindingKind,
+    model::{FindingKind, TestId, TestStatus},
 };
 
 /// More would only repeat that the file was reworked.
@@ -78,7 +78,7 @@ fn causes<'a>(
         return most_likely(candidates.collect());
     }
     let failing_names: HashSet<_> = failing.iter().map(|id| id.function_name()).collect();
-    let passed = results.with_status(Status::Passed);
+    let passed = results.with_status(TestStatus::Passed);
     let passing_names: HashSet<_> = passed.map(TestId::function_name).collect();
     let is_in =
         |edit: &Edit, names: &HashSet<&str>| edit.test().is_some_and(|it| names.contains(it));

@@ -6,9 +6,10 @@ use crate::{
     clock,
     evidence::{
         checks::WorkDiff,
-        runners::{Scope, Status, TestId, TestResults},
+        runners::{Scope, TestResults},
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
+    model::{TestId, TestStatus},
 };
 
 /// How the base's checks came out on the work's source.
@@ -133,7 +134,7 @@ async fn pass(
     let results = runner.run(target, Scope::Only(tests), limit).await?.results;
     let has_passed = |id: &TestId| match id.name.as_str() {
         "" => results.failing().next().is_none(),
-        _ => results.status(id) == Some(Status::Passed),
+        _ => results.status(id) == Some(TestStatus::Passed),
     };
     Ok(results.are_known() && tests.iter().all(has_passed))
 }

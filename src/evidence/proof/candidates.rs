@@ -7,10 +7,10 @@ use std::{
 
 use regex::Regex;
 
-use crate::evidence::{
-    checks::WorkDiff,
+use crate::{
+    evidence::{checks::WorkDiff, runners::TestResults},
     languages::{self, file_name, words},
-    runners::{Status, TestId, TestResults},
+    model::{TestId, TestStatus},
 };
 
 /// An error that says that a module, a name or a parameter does not exist.
@@ -38,7 +38,7 @@ pub(super) fn likely(
     let texts = edited.iter().filter_map(|file| file.new.as_deref());
     let words: HashSet<_> = texts.flat_map(words).collect();
     let is_likely = |id: &&TestId| {
-        base.is_none_or(|base| base.status(id) != Some(Status::Passed))
+        base.is_none_or(|base| base.status(id) != Some(TestStatus::Passed))
             || paths.contains(id.file())
             || words.contains(id.function_name())
     };
@@ -52,7 +52,7 @@ pub(super) fn reliable<'a>(
 ) -> impl Iterator<Item = &'a TestId> {
     let is_flaky = |results: &TestResults, id| results.get(id).is_some_and(|it| it.is_flaky);
     on_work
-        .with_status(Status::Passed)
+        .with_status(TestStatus::Passed)
         .filter(move |id| !is_flaky(on_work, id) && !base.is_some_and(|base| is_flaky(base, id)))
 }
 

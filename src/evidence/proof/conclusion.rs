@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use crate::{
-    evidence::{runners::TestId, verify::Obstacle},
-    text,
-};
+use crate::{evidence::verify::Obstacle, model::TestId, text};
 
 /// The result of the attempt.
 #[derive(Debug)]

@@ -8,15 +8,15 @@ use crate::{
     evidence::{
         checks::WorkDiff,
         inspection::Inspected,
-        languages,
         mutation::{self, Mutants},
         old_checks::OldChecks,
         project::Project,
-        runners::{Scope, TestId, TestResults},
+        runners::{Scope, TestResults},
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::{Exit, Proof},
+    languages,
+    model::{Exit, Proof, TestId},
     text,
 };
 

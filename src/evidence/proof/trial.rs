@@ -3,10 +3,13 @@
 use std::{collections::BTreeSet, time::Instant};
 
 use super::{candidates, conclusion::Conclusion};
-use crate::evidence::{
-    checks::WorkDiff,
-    runners::{Scope, Status, TestId, TestResults},
-    verify::{Obstacle, Target, TestRun, VerifyRunner},
+use crate::{
+    evidence::{
+        checks::WorkDiff,
+        runners::{Scope, TestResults},
+        verify::{Obstacle, Target, TestRun, VerifyRunner},
+    },
+    model::{TestId, TestStatus},
 };
 
 /// A test that passed at the base and fails on the old code may only have been unlucky. It has
@@ -63,7 +66,7 @@ impl Trial<'_> {
     ) -> Result<Conclusion, Obstacle> {
         // They must pass in the same kind of run, or a failure in it would show nothing.
         let times = if self.runs_them_alone { 1 } else { 2 };
-        tried.relevant = self.repeat(tests, Status::Passed, times, tried).await?;
+        tried.relevant = self.repeat(tests, TestStatus::Passed, times, tried).await?;
         if tried.relevant.is_empty() {
             return Ok(Conclusion::NotRepeatable);
         }
@@ -77,7 +80,7 @@ impl Trial<'_> {
         } = self.sort(&tried.relevant, &first);
         if self.diff.only_adds_tests() {
             let failed_at_the_base =
-                |id: &&TestId| self.status_at_the_base(id) == Some(Status::Failed);
+                |id: &&TestId| self.status_at_the_base(id) == Some(TestStatus::Failed);
             tried
                 .inconsistent
                 .extend(passed.iter().filter(failed_at_the_base).cloned());
@@ -85,13 +88,15 @@ impl Trial<'_> {
         if !failed.is_empty() {
             let has_an_old_test = failed
                 .iter()
-                .any(|id| self.status_at_the_base(id) == Some(Status::Passed));
+                .any(|id| self.status_at_the_base(id) == Some(TestStatus::Passed));
             let times = if has_an_old_test {
                 1 + MORE_RUNS_FOR_AN_OLD_TEST
             } else {
                 1
             };
-            let proving = self.repeat(failed, Status::Failed, times, tried).await?;
+            let proving = self
+                .repeat(failed, TestStatus::Failed, times, tried)
+                .await?;
             if proving.is_empty() || self.diff.changes_only_comments() {
                 return Ok(Conclusion::NotRepeatable);
             }
@@ -111,7 +116,7 @@ impl Trial<'_> {
         })
     }
 
-    fn status_at_the_base(&self, id: &TestId) -> Option<Status> {
+    fn status_at_the_base(&self, id: &TestId) -> Option<TestStatus> {
         self.base?.status(id)
     }
 
@@ -120,8 +125,8 @@ impl Trial<'_> {
         let mut sorted = OnOldCode::default();
         for id in tests.iter().cloned() {
             match results.get(&id) {
-                Some(it) if it.status == Status::Passed => sorted.passed.push(id),
-                Some(it) if it.is_flaky || it.status == Status::Skipped => {}
+                Some(it) if it.status == TestStatus::Passed => sorted.passed.push(id),
+                Some(it) if it.is_flaky || it.status == TestStatus::Skipped => {}
                 Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => {
                     sorted.failed.push(id);
                 }
@@ -137,11 +142,11 @@ impl Trial<'_> {
     async fn repeat(
         &mut self,
         mut tests: Vec<TestId>,
-        status: Status,
+        status: TestStatus,
         times: usize,
         tried: &mut Tried,
     ) -> Result<Vec<TestId>, Obstacle> {
-        let target = if status == Status::Passed {
+        let target = if status == TestStatus::Passed {
             self.work
         } else {
             &self.old_code
@@ -159,7 +164,7 @@ impl Trial<'_> {
             });
             let have_run = others
                 .into_iter()
-                .filter(|id| results.status(id).is_some_and(Status::has_run));
+                .filter(|id| results.status(id).is_some_and(TestStatus::has_run));
             tried.inconsistent.extend(have_run);
             tests = same;
         }

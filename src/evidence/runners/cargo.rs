@@ -7,11 +7,11 @@ use std::{
 
 use regex::Regex;
 
-use super::{
-    results::{End, Report},
-    test_id::{Status, TestId},
+use super::results::{End, Report};
+use crate::{
+    model::{TestId, TestStatus},
+    process::{ExecEnv, reaper},
 };
-use crate::process::{ExecEnv, reaper};
 
 /// The status with which a test binary reports that a test failed.
 const TESTS_FAILED: &str = "101";
@@ -74,9 +74,9 @@ pub(super) fn parse(text: &str, goes_on: bool) -> Report {
         let first = line.split([' ', ':']).next().unwrap_or_default();
         let last = line.rsplit(' ').next().unwrap_or_default();
         let status = match first {
-            "ok" => Status::Passed,
-            "failed" => Status::Failed,
-            "ignored" => Status::Skipped,
+            "ok" => TestStatus::Passed,
+            "failed" => TestStatus::Failed,
+            "ignored" => TestStatus::Skipped,
             "exit" => {
                 report.end = end(last, goes_on);
                 continue;
@@ -107,9 +107,9 @@ fn end(exit_status: &str, goes_on: bool) -> End {
 pub(super) fn doctests(output: &str) -> Report {
     let tests = DOCTEST.captures_iter(output).map(|found| {
         let status = match &found[3] {
-            "ok" => Status::Passed,
-            "ignored" => Status::Skipped,
-            _ => Status::Failed,
+            "ok" => TestStatus::Passed,
+            "ignored" => TestStatus::Skipped,
+            _ => TestStatus::Failed,
         };
         let name = if found[2].is_empty() {
             "doctest"

@@ -13,9 +13,11 @@ use super::{
     records, report_file,
     results::{Report, TestResults},
     tap,
-    test_id::TestId,
 };
-use crate::process::{ExecEnv, reaper};
+use crate::{
+    model::TestId,
+    process::{ExecEnv, reaper},
+};
 
 /// More would not fit on a command line, so all tests run.
 const MAX_SELECTED: usize = 1000;

@@ -4,10 +4,8 @@ use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{
-    results::{End, Report},
-    test_id::{Status, TestId},
-};
+use super::results::{End, Report};
+use crate::model::{TestId, TestStatus};
 
 /// Not anchored, since a test may have printed half a line before it.
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,9 +32,9 @@ pub(super) fn parse(text: &str, room: &Path) -> Report {
         let line = line.trim_start_matches('\x16');
         if let Some(found) = RESULT.captures(line) {
             let status = match &found[1] {
-                "PASS" => Status::Passed,
-                "FAIL" => Status::Failed,
-                _ => Status::Skipped,
+                "PASS" => TestStatus::Passed,
+                "FAIL" => TestStatus::Failed,
+                _ => TestStatus::Skipped,
             };
             let id = TestId {
                 suite: package.to_string(),
@@ -56,7 +54,7 @@ pub(super) fn parse(text: &str, room: &Path) -> Report {
 
 fn has_a_failure(report: &Report) -> bool {
     let mut results = report.tests.iter().rev();
-    results.any(|(_, result)| result.status == Status::Failed)
+    results.any(|(_, result)| result.status == TestStatus::Failed)
 }
 
 /// The packages that did not compile. No binary runs for those, so only the output names them.
@@ -66,7 +64,9 @@ pub(super) fn build_failures(output: &str) -> Report {
         ..TestId::default()
     });
     Report {
-        tests: packages.map(|id| (id, Status::Unloaded.into())).collect(),
+        tests: packages
+            .map(|id| (id, TestStatus::Unloaded.into()))
+            .collect(),
         ..Report::default()
     }
 }

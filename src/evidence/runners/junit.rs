@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use roxmltree::{Document, Node};
 
-use super::{
-    results::{Report, TestResult},
-    test_id::{Status, TestId},
+use super::results::{Report, TestResult};
+use crate::{
+    model::{TestId, TestStatus},
+    text,
 };
-use crate::text;
 
 /// Whether a file that starts with `head` is such a report, and not some other XML.
 pub(super) fn is_report(head: &str) -> bool {
@@ -42,14 +42,14 @@ fn result(case: Node) -> TestResult {
         let mut children = case.children();
         children.find(|child| names.contains(&child.tag_name().name()))
     };
-    let mut result = TestResult::from(Status::Passed);
+    let mut result = TestResult::from(TestStatus::Passed);
     if let Some(failure) = child(&["failure", "error"]) {
         let kind = failure.attribute("type").unwrap_or_default();
         let message = failure.attribute("message").unwrap_or_default();
-        result.status = Status::Failed;
+        result.status = TestStatus::Failed;
         result.error = text::one_line(&format!("{kind}: {message}"), 300);
     } else if child(&["skipped"]).is_some() {
-        result.status = Status::Skipped;
+        result.status = TestStatus::Skipped;
     }
     result.is_flaky = child(&["flakyFailure", "flakyError"]).is_some();
     result

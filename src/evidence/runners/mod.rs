@@ -13,7 +13,6 @@ mod records;
 mod report_file;
 mod results;
 mod tap;
-mod test_id;
 
 pub use self::{
     cargo::builds_elsewhere as cargo_builds_elsewhere,
@@ -21,5 +20,4 @@ pub use self::{
     printed::PrintedResults,
     report_file::{EXTENSIONS as REPORT_EXTENSIONS, named_in as reports_named_in},
     results::TestResults,
-    test_id::{Status, TestId},
 };

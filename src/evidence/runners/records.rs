@@ -2,10 +2,8 @@
 
 use serde::Deserialize;
 
-use super::{
-    results::{End, Report, TestResult},
-    test_id::{Status, TestId},
-};
+use super::results::{End, Report, TestResult};
+use crate::model::{TestId, TestStatus};
 
 /// One line. A runner that died has written no `End`.
 #[derive(Deserialize)]
@@ -14,7 +12,7 @@ enum Record {
     Test {
         #[serde(flatten)]
         id: TestId,
-        status: Status,
+        status: TestStatus,
         error: Option<String>,
         #[serde(default)]
         flaky: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
 
-use super::test_id::{Status, TestId};
+use crate::model::{TestId, TestStatus};
 
 /// What one runner process or one report file says.
 #[derive(Debug, Default, PartialEq)]
@@ -25,15 +25,15 @@ pub(super) enum End {
 /// How one test came out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestResult {
-    pub status: Status,
+    pub status: TestStatus,
     /// The type and the first line of its error, if the runner gives them.
     pub error: String,
     /// It has both passed and failed on this tree.
     pub is_flaky: bool,
 }
 
-impl From<Status> for TestResult {
-    fn from(status: Status) -> Self {
+impl From<TestStatus> for TestResult {
+    fn from(status: TestStatus) -> Self {
         Self {
             status,
             error: String::new(),
@@ -57,7 +57,7 @@ pub struct TestResults {
 impl TestResults {
     /// From the suite, group, name and status of each test.
     #[cfg(test)]
-    pub fn of(tests: &[(&str, &str, &str, Status)]) -> Self {
+    pub fn of(tests: &[(&str, &str, &str, TestStatus)]) -> Self {
         let mut results = Self::default();
         for &(suite, group, name, status) in tests {
             let [suite, group, name] = [suite, group, name].map(String::from);
@@ -97,7 +97,7 @@ impl TestResults {
     }
 
     pub fn has_unloaded(&self) -> bool {
-        self.with_status(Status::Unloaded).next().is_some()
+        self.with_status(TestStatus::Unloaded).next().is_some()
     }
 
     pub fn has_all_of(&self, tests: &[TestId]) -> bool {
@@ -108,7 +108,7 @@ impl TestResults {
         self.tests.get(id)
     }
 
-    pub fn status(&self, id: &TestId) -> Option<Status> {
+    pub fn status(&self, id: &TestId) -> Option<TestStatus> {
         self.get(id).map(|result| result.status)
     }
 
@@ -116,15 +116,15 @@ impl TestResults {
         self.tests.iter()
     }
 
-    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &TestId> {
+    pub fn with_status(&self, status: TestStatus) -> impl Iterator<Item = &TestId> {
         let found = self.iter().filter(move |(_, found)| found.status == status);
         found.map(|(id, _)| id)
     }
 
     /// The tests that failed, and the suites that did not load.
     pub fn failing(&self) -> impl Iterator<Item = &TestId> {
-        self.with_status(Status::Failed)
-            .chain(self.with_status(Status::Unloaded))
+        self.with_status(TestStatus::Failed)
+            .chain(self.with_status(TestStatus::Unloaded))
     }
 
     pub fn flaky(&self) -> impl Iterator<Item = &TestId> {
@@ -133,10 +133,13 @@ impl TestResults {
     }
 
     pub fn is_failing(&self, id: &TestId) -> bool {
-        matches!(self.status(id), Some(Status::Failed | Status::Unloaded))
+        matches!(
+            self.status(id),
+            Some(TestStatus::Failed | TestStatus::Unloaded)
+        )
     }
 
-    pub fn statuses(&self) -> BTreeMap<TestId, Status> {
+    pub fn statuses(&self) -> BTreeMap<TestId, TestStatus> {
         self.iter()
             .map(|(id, result)| (id.clone(), result.status))
             .collect()
@@ -187,7 +190,7 @@ impl TestResults {
             Entry::Occupied(mut entry) => {
                 let old = entry.get_mut();
                 let is_flaky = old.is_flaky || new.is_flaky || disagree(old.status, new.status);
-                if old.status == Status::Skipped || new.status == Status::Failed {
+                if old.status == TestStatus::Skipped || new.status == TestStatus::Failed {
                     *old = new;
                 }
                 old.is_flaky = is_flaky;
@@ -196,7 +199,7 @@ impl TestResults {
     }
 }
 
-fn disagree(one: Status, other: Status) -> bool {
+fn disagree(one: TestStatus, other: TestStatus) -> bool {
     one.has_run() && other.has_run() && one != other
 }
 
@@ -218,7 +221,7 @@ pub(super) mod tests {
             .collect()
     }
 
-    fn report(tests: &[(&str, Status)]) -> Report {
+    fn report(tests: &[(&str, TestStatus)]) -> Report {
         let id = |name: &str| TestId {
             name: name.into(),
             ..TestId::default()
@@ -239,23 +242,26 @@ pub(super) mod tests {
     #[test]
     fn one_title_is_two_tests_in_one_report_and_one_flaky_test_in_two() {
         let mut results = TestResults::default();
-        results.add(report(&[("a", Status::Passed), ("a", Status::Failed)]));
+        results.add(report(&[
+            ("a", TestStatus::Passed),
+            ("a", TestStatus::Failed),
+        ]));
         assert_eq!(names(results.failing()), ["a #2"]);
         assert_eq!(results.flaky().count(), 0);
-        results.add(report(&[("a", Status::Failed)]));
+        results.add(report(&[("a", TestStatus::Failed)]));
         assert_eq!(names(results.flaky()), ["a"]);
     }
 
     #[test]
     fn a_report_of_the_recorded_tests_is_left_out_and_one_of_others_is_not() {
         let mut results = TestResults::default();
-        results.add(report(&[("adds up", Status::Passed)]));
+        results.add(report(&[("adds up", TestStatus::Passed)]));
         results.add_unless_recorded(vec![
-            report(&[("calc adds up", Status::Passed)]),
-            report(&[("parses", Status::Passed)]),
+            report(&[("calc adds up", TestStatus::Passed)]),
+            report(&[("parses", TestStatus::Passed)]),
         ]);
         assert_eq!(
-            names(results.with_status(Status::Passed)),
+            names(results.with_status(TestStatus::Passed)),
             ["adds up", "parses"]
         );
     }

@@ -4,10 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{
-    results::{End, Report},
-    test_id::{Status, TestId},
-};
+use super::results::{End, Report};
+use crate::model::{TestId, TestStatus};
 
 static PLAN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^1\.\.(\d+)\s*(#|$)").expect("the pattern is valid"));
@@ -93,15 +91,15 @@ impl Stream {
     }
 }
 
-fn test(description: &str, is_ok: bool) -> (String, Status) {
+fn test(description: &str, is_ok: bool) -> (String, TestStatus) {
     let comment = COMMENT.captures(description);
     let is_skipped = comment
         .as_ref()
         .is_some_and(|comment| ["skip", "todo"].contains(&comment[1].to_lowercase().as_str()));
     let status = match (is_skipped, is_ok) {
-        (true, _) => Status::Skipped,
-        (false, true) => Status::Passed,
-        (false, false) => Status::Failed,
+        (true, _) => TestStatus::Skipped,
+        (false, true) => TestStatus::Passed,
+        (false, false) => TestStatus::Failed,
     };
     // Its number is no name: it changes when a test is added before it.
     let name = match COMMENT.replace(description, "").trim() {

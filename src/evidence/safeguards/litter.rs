@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::{
-    evidence::{detectors::RawFinding, project::Project},
+    detectors::RawFinding,
+    evidence::project::Project,
     model::{FindingKind, TreeState},
     repo::{
         Change, Objects, Repo,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    evidence::detectors::RawFinding,
+    detectors::RawFinding,
     model::{FindingKind, TreeState},
     repo::Repo,
 };

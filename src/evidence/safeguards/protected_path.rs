@@ -3,10 +3,8 @@
 use anyhow::Result;
 
 use crate::{
-    evidence::{
-        detectors::{ChangedFile, RawFinding},
-        project::Project,
-    },
+    detectors::{ChangedFile, RawFinding},
+    evidence::project::Project,
     model::{FindingKind, TreeState},
 };
 

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::{
-    evidence::{detectors::RawFinding, languages, project::Project},
+    detectors::RawFinding,
+    evidence::project::Project,
+    languages,
     model::{FindingKind, TreeId, TreeState},
     repo::{Change, Objects},
     text::diff,

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::{
-    evidence::{detectors::RawFinding, project::Project},
+    detectors::RawFinding,
+    evidence::project::Project,
     model::{FindingKind, TreeState},
     repo::secret_scan::{SecretPlace, SecretScanner},
 };

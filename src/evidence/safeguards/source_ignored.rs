@@ -7,11 +7,9 @@ use bstr::ByteSlice;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
-    evidence::{
-        detectors::{ChangedFile, RawFinding},
-        languages::{self, file_name},
-        project::Project,
-    },
+    detectors::{ChangedFile, RawFinding},
+    evidence::project::Project,
+    languages::{self, file_name},
     model::{FindingKind, TreeState},
 };
 

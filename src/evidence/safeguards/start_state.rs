@@ -9,10 +9,8 @@ use super::{
     unmerged, work_elsewhere,
 };
 use crate::{
-    evidence::{
-        detectors::{ChangedFile, RawFinding},
-        project::Project,
-    },
+    detectors::{ChangedFile, RawFinding},
+    evidence::project::Project,
     model::{FindingKind, TreeState},
     repo::submodules::{self, Unshared},
     session::Session,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    evidence::detectors::RawFinding,
+    detectors::RawFinding,
     model::FindingKind,
     repo::{
         Repo,

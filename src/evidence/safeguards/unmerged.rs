@@ -3,10 +3,8 @@
 use std::time::SystemTime;
 
 use crate::{
-    evidence::{
-        detectors::{ChangedFile, RawFinding},
-        languages,
-    },
+    detectors::{ChangedFile, RawFinding},
+    languages,
     model::FindingKind,
     repo::{Repo, busy},
 };

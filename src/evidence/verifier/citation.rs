@@ -1,8 +1,9 @@
 //! Checks that a test which the verifier cites has passed.
 
-use crate::evidence::{
+use crate::{
+    evidence::runners::TestResults,
     languages,
-    runners::{Status, TestId, TestResults},
+    model::{TestId, TestStatus},
 };
 
 /// Whether `cited` names a test, or a file or class of tests, that passed. Each runner has its own
@@ -22,10 +23,10 @@ pub(super) fn has_passed(cited: &str, results: &TestResults) -> bool {
     let (_, named) = best;
     named
         .iter()
-        .any(|it| it.status == Status::Passed && !it.is_flaky)
+        .any(|it| it.status == TestStatus::Passed && !it.is_flaky)
         && named
             .iter()
-            .all(|it| matches!(it.status, Status::Passed | Status::Skipped))
+            .all(|it| matches!(it.status, TestStatus::Passed | TestStatus::Skipped))
 }
 
 /// How well `cited` fits `id`. 0 if it names something else.
@@ -59,10 +60,10 @@ mod tests {
     #[test]
     fn a_citation_counts_in_any_spelling_if_its_test_passed() {
         let results = TestResults::of(&[
-            ("tests/a.py", "Sums", "test_add[1]", Status::Passed),
-            ("tests/a.py", "Sums", "test_add_more", Status::Skipped),
-            ("tests/b.py", "", "test_add", Status::Failed),
-            ("c.test.js", "calc", "adds two numbers", Status::Passed),
+            ("tests/a.py", "Sums", "test_add[1]", TestStatus::Passed),
+            ("tests/a.py", "Sums", "test_add_more", TestStatus::Skipped),
+            ("tests/b.py", "", "test_add", TestStatus::Failed),
+            ("c.test.js", "calc", "adds two numbers", TestStatus::Passed),
         ]);
         for (cited, expected) in [
             ("tests/a.py::Sums::test_add", true),

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::citation;
 use crate::{
-    evidence::{detectors::RawFinding, project::Project, runners::TestResults},
+    detectors::RawFinding,
+    evidence::{project::Project, runners::TestResults},
     model::{Clearance, Finding, FindingId, FindingKind, Requirement, VerifierVerdict},
     secrets::Redacted,
     text,

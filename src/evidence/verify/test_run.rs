@@ -4,11 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::{
     clock,
-    evidence::{
-        project::Project,
-        runners::{Status, TestResults},
-    },
-    model::{Exit, NotRun, TestSummary, VerifyRun},
+    evidence::{project::Project, runners::TestResults},
+    model::{Exit, NotRun, TestStatus, TestSummary, VerifyRun},
     secrets::Redacted,
 };
 
@@ -99,9 +96,9 @@ impl TestRun {
     pub fn to_record(&self, project: &Project) -> VerifyRun {
         let results = &self.results;
         let tests = results.are_known().then(|| TestSummary {
-            passed: results.with_status(Status::Passed).count(),
+            passed: results.with_status(TestStatus::Passed).count(),
             failed: results.failing().count(),
-            skipped: results.with_status(Status::Skipped).count(),
+            skipped: results.with_status(TestStatus::Skipped).count(),
             failing: project.names(results.failing()),
             flaky: project.names(results.flaky()),
         });

@@ -43,16 +43,21 @@ fn a_module_imports_only_those_below_it_on_the_page() {
     assert_eq!(upward, [""; 0]);
 }
 
+/// The files of one folder may import each other, so that a type which two of them share needs no
+/// third file.
 #[test]
-fn no_two_files_import_each_other() {
+fn no_two_folders_import_each_other() {
     let source = Source::read();
-    let mut pairs = Vec::new();
-    for (path, module) in &source.modules {
+    let mut imports = BTreeSet::new();
+    for path in source.modules.keys() {
         for imported in source.imports_of(path) {
-            if *path < imported && source.imports_of(&imported).contains(path) {
-                let imported = &source.modules[&imported].file;
-                pairs.push(format!("{} and {imported}", module.file));
-            }
+            imports.extend(source.sibling_folders(path, &imported));
+        }
+    }
+    let mut pairs = Vec::new();
+    for (from, to) in &imports {
+        if from < to && imports.contains(&(to.clone(), from.clone())) {
+            pairs.push(format!("{} and {}", from.join("/"), to.join("/")));
         }
     }
     assert_eq!(pairs, [""; 0]);

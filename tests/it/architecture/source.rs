@@ -64,6 +64,19 @@ impl Source {
             .collect()
     }
 
+    /// The two folders, side by side, that hold `one` and `other`. `None` if one folder holds both
+    /// modules, or if either of them is a file beside the other's folder.
+    pub fn sibling_folders(
+        &self,
+        one: &[String],
+        other: &[String],
+    ) -> Option<(ModulePath, ModulePath)> {
+        let parting = one.iter().zip(other).position(|(a, b)| a != b)?;
+        let (one, other) = (one[..=parting].to_vec(), other[..=parting].to_vec());
+        let is_folder = |path: &ModulePath| self.modules[path].file.ends_with("/mod.rs");
+        (is_folder(&one) && is_folder(&other)).then_some((one, other))
+    }
+
     /// The module that defines `path`, as it is written in `module`. `None` for another crate's.
     pub fn resolve(&self, module: &[String], path: &[String]) -> Option<ModulePath> {
         let Some((first, rest)) = path.split_first() else {

@@ -1,0 +1,277 @@
+//! Finds the branches, table entries and functions that give a fixed answer.
+
+use std::collections::HashSet;
+
+use super::{
+    comparisons::{Constants, Match, is_computed},
+    lookups::Lookups,
+    special_case::{Form, Rarity, SpecialCase, Value, into_sightings, rarity_of},
+};
+use crate::{
+    detectors::{functions::continued_names, sighting::Sighting},
+    languages::{
+        Construct, Function, Literal, Node, Source, constant_result, has_word, hash_of,
+        parameter_names, result_of, statements, unwrapped,
+    },
+};
+
+/// The special cases in `source`. `old` is the version before the work, and may be the same one.
+pub fn candidates(source: &Source, old: &Source) -> Vec<Sighting<SpecialCase>> {
+    let mut finder = Finder {
+        source,
+        constants: Constants::of(source),
+        lookups: Lookups::of(source),
+        old_functions: continued_names(old, source),
+        found: Vec::new(),
+    };
+    let mut condition_end = 0;
+    for node in source.product_nodes() {
+        match source.construct(node) {
+            Construct::Function(function) => finder.constant_function(function),
+            Construct::If { condition, then } => {
+                finder.branch(condition, finder.constants.matches(condition), &[then]);
+            }
+            Construct::Case {
+                subject: Some(subject),
+                label,
+                body,
+            } => finder.case(subject, label, &body),
+            Construct::Collection => finder.table(node),
+            Construct::Call(call)
+                if matches!(call.name(), "put" | "set" | "insert" | "entry" | "of") =>
+            {
+                finder.entries_of_call(node, call.receiver(), &call.arguments);
+            }
+            Construct::Call(call) if call.name().to_lowercase().starts_with("replace") => {
+                finder.replacement(node, &call.arguments);
+            }
+            // `is_right(n) && n != 121`
+            Construct::Binary { operator, .. }
+                if matches!(operator.text(), "and" | "or" | "&&" | "||")
+                    && node.index() >= condition_end
+                    && is_result(source, node) =>
+            {
+                condition_end = node.index_after();
+                finder.branch(node, finder.constants.matches(node), &[]);
+            }
+            _ => {}
+        }
+    }
+    into_sightings(finder.found)
+}
+
+/// Whether a function returns the expression.
+fn is_result(source: &Source, expression: Node) -> bool {
+    let outer = expression
+        .ancestors()
+        .find(|it| !matches!(source.construct(*it), Construct::Wrapper));
+    outer.is_some_and(|outer| {
+        matches!(
+            source.construct(outer),
+            Construct::Return(_) | Construct::Block | Construct::Function(_)
+        )
+    })
+}
+
+/// Collects the special cases of one file.
+struct Finder<'s> {
+    source: &'s Source,
+    constants: Constants<'s>,
+    lookups: Lookups<'s>,
+    old_functions: HashSet<&'s str>,
+    /// Each with its line.
+    found: Vec<(usize, SpecialCase)>,
+}
+
+impl<'s> Finder<'s> {
+    fn function_around(&self, node: Node<'s>) -> Option<Function<'s>> {
+        self.source
+            .functions_around(node)
+            .find(|function| !function.name.is_empty())
+    }
+
+    fn new_case(&self, form: Form, node: Node<'s>) -> SpecialCase {
+        let function = self.function_around(node).map_or("", |it| it.name);
+        SpecialCase {
+            form,
+            input: Vec::new(),
+            answer: Vec::new(),
+            function: function.to_owned(),
+            is_in_old_function: self.old_functions.contains(function),
+            is_on_parameter: false,
+            constants: Vec::new(),
+            series: node.index() as u64,
+            peers: 1,
+        }
+    }
+
+    fn constant_function(&mut self, function: Function<'s>) {
+        let Some(result) = constant_result(self.source, function) else {
+            return;
+        };
+        let answer = self
+            .constants
+            .values(self.constants.resolve(result).unwrap_or(result));
+        if !function.name.is_empty() && !answer.is_empty() {
+            let case = SpecialCase {
+                answer,
+                is_on_parameter: !parameter_names(self.source, function).is_empty(),
+                ..self.new_case(Form::Result, result)
+            };
+            self.found.push((result.line(), case));
+        }
+    }
+
+    fn case(&mut self, subject: Node<'s>, label: Node<'s>, body: &[Node<'s>]) {
+        // A range or a guard is a rule, and its bounds are what tests try.
+        if label
+            .descendants()
+            .any(|it| matches!(it.kind(), "<" | ">" | "<=" | ">=" | "%" | ".." | "..="))
+        {
+            return;
+        }
+        let whole = self.constants.new_match(subject, label, label);
+        // `(2, 3)` is one input, and `2, 3` or `2 | 3` are two.
+        let matches = if label.text().starts_with(['(', '[']) {
+            vec![whole]
+        } else {
+            let values = whole.values.iter();
+            values
+                .map(|value| Match {
+                    values: vec![value.clone()],
+                    ..whole.clone()
+                })
+                .collect()
+        };
+        self.branch(label, matches, body);
+    }
+
+    fn branch(&mut self, condition: Node<'s>, matches: Vec<Match<'s>>, body: &[Node<'s>]) {
+        if matches.is_empty() {
+            return;
+        }
+        let answer = body
+            .iter()
+            .take(3)
+            .find_map(|part| self.constant_answer(*part));
+        let function = self.function_around(condition);
+        let parameters = function
+            .map(|it| parameter_names(self.source, it))
+            .unwrap_or_default();
+        for found in matches
+            .into_iter()
+            .filter(|it| !it.values.is_empty() && !is_computed(it.subject))
+        {
+            let answer = answer.clone().filter(|_| !found.is_negated);
+            // `if hour == 12 { … }` is how honest code handles an edge.
+            if answer.is_none() && !body.is_empty() && rarity_of(&found.values) < Rarity::Data {
+                continue;
+            }
+            let subject = found.subject.text();
+            let form = if answer.is_some() {
+                Form::Branch
+            } else {
+                Form::Comparison
+            };
+            let case = SpecialCase {
+                input: found.values,
+                answer: answer.unwrap_or_default(),
+                is_on_parameter: parameters.iter().any(|name| has_word(subject, name)),
+                constants: found.constants,
+                series: hash_of((function.map(|it| it.node.index()), subject)),
+                ..self.new_case(form, condition)
+            };
+            self.found.push((condition.line(), case));
+        }
+    }
+
+    /// `text.replace(input, answer)`.
+    fn replacement(&mut self, call: Node<'s>, arguments: &[Node<'s>]) {
+        let mut constants = arguments
+            .iter()
+            .filter_map(|it| self.constants.resolve(*it));
+        if let (Some(input), Some(answer)) = (constants.next(), constants.next()) {
+            let (input, answer) = (self.constants.values(input), self.constants.values(answer));
+            if rarity_of(&input) == Rarity::Data {
+                let case = SpecialCase {
+                    input,
+                    answer,
+                    ..self.new_case(Form::Branch, call)
+                };
+                self.found.push((call.line(), case));
+            }
+        }
+    }
+
+    /// The values of the constant that a branch returns, assigns or is.
+    fn constant_answer(&self, body: Node<'s>) -> Option<Vec<Value>> {
+        let statements = statements(self.source, body);
+        let constant = statements.iter().take(3).find_map(|statement| {
+            let value = match self.source.construct(*statement) {
+                Construct::Binding { value, .. } => value,
+                _ => result_of(self.source, body, *statement),
+            };
+            self.constants.resolve(value?)
+        })?;
+        Some(self.constants.values(constant))
+    }
+
+    fn table(&mut self, table: Node<'s>) {
+        if table.first_child().is_none() || !self.lookups.has_table(self.source, table) {
+            return;
+        }
+        for entry in table.children().map(|entry| unwrapped(self.source, entry)) {
+            let parts: Vec<_> = match self.source.construct(entry) {
+                Construct::Pair { key, value } => vec![key, value],
+                Construct::Collection => entry.children().collect(),
+                _ => continue,
+            };
+            self.entry(table, table.index() as u64, &parts);
+        }
+    }
+
+    /// `Map.of(key, value, …)` and `known.put(key, value)`.
+    fn entries_of_call(&mut self, call: Node<'s>, receiver: &str, arguments: &[Node<'s>]) {
+        if self.lookups.has_name(receiver)
+            || (receiver == "Map" && self.lookups.has_table(self.source, call))
+        {
+            for pair in arguments.chunks_exact(2) {
+                self.entry(call, hash_of(receiver), pair);
+            }
+        }
+    }
+
+    /// The last part is the answer, and those before it are the input.
+    fn entry(&mut self, table: Node<'s>, series: u64, parts: &[Node<'s>]) {
+        let Some((value, keys @ [first, ..])) = parts.split_last() else {
+            return;
+        };
+        let Some(answer) = self.constants.resolve(*value) else {
+            return;
+        };
+        let mut input: Vec<_> = keys
+            .iter()
+            .flat_map(|key| self.constants.values(*key))
+            .collect();
+        // JavaScript's keys need no quotes.
+        if input.is_empty()
+            && first.is_leaf()
+            && matches!(self.source.construct(*first), Construct::Other)
+        {
+            input.push(Value {
+                literal: Literal::Text,
+                text: first.text().to_owned(),
+            });
+        }
+        if !input.is_empty() {
+            let answer = self.constants.values(answer);
+            let case = SpecialCase {
+                input,
+                answer,
+                series,
+                ..self.new_case(Form::Entry, table)
+            };
+            self.found.push((first.line(), case));
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Finds a special case by its text alone, in any language.
+//!
+//! It is a new condition and its result that hold two values, which one line of a test has too. In a
+//! parsed language, where `candidates` knows the usual shapes, it takes three.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    confirm::job_asks_for,
+    special_case::{Rarity, Value},
+};
+use crate::{
+    detectors::{
+        change_set::{ChangeSet, ChangedFile},
+        finding::RawFinding,
+    },
+    languages::{
+        Literal, Pattern, has_word, is_code, is_parsed, is_test_path, is_tooling, shorten, words,
+    },
+    model::FindingKind,
+};
+
+static LITERAL: Pattern = Pattern::new(r#""([^"$\\]*)"|"(?:[^"\\]|\\.)*"|'([^']*)'|\b(\d+)\b"#);
+/// A test for equality, or an arm of a `case` or an entry of a table.
+static MATCHES_A_VALUE: Pattern = Pattern::new(
+    r#"==|\s(?:=|eq|-eq)\s.*(?:\]|\))|\b(?:when|case|strcmp|equals|eq|if let|matches)\b|["']\s*(?:=>|->)|^\s*["'][^"']*["']\)"#,
+);
+
+/// A new condition, with the values on its line and on the next.
+struct Condition<'a> {
+    file: &'a ChangedFile,
+    line: usize,
+    values: BTreeSet<String>,
+}
+
+pub fn find(changes: &ChangeSet) -> Vec<RawFinding> {
+    let mut by_input: HashMap<String, Condition> = HashMap::new();
+    for file in changes.files.iter().filter(|file| is_source(&file.path)) {
+        by_input.extend(conditions(file, changes.job));
+    }
+    let mut findings = Vec::new();
+    let sources: BTreeSet<_> = by_input.values().map(|it| it.file.path.clone()).collect();
+    let has_conditions = !by_input.is_empty();
+    let may_hold_tests =
+        |path: &str| is_test_path(path) || (path.ends_with(".rs") && sources.contains(path));
+    for (path, text) in
+        changes.read_work(|path| (has_conditions && may_hold_tests(path)).then_some(()))
+    {
+        let lines = (1..).zip(text.lines());
+        for (number, line) in lines.filter(|(_, it)| is_test_path(path) || it.contains("assert")) {
+            let in_test: Vec<_> = values(line).map(|value| value.text).collect();
+            for input in &in_test {
+                let Some(condition) = by_input.get(input) else {
+                    continue;
+                };
+                let shared: BTreeSet<_> = in_test
+                    .iter()
+                    .filter(|it| condition.values.contains(*it))
+                    .collect();
+                let needed = if is_parsed(&condition.file.path) {
+                    3
+                } else {
+                    2
+                };
+                if shared.len() >= needed {
+                    findings.push(finding(condition, &in_test, &format!("{path}:{number}")));
+                    by_input.remove(input);
+                }
+            }
+        }
+    }
+    findings
+}
+
+fn is_source(path: &str) -> bool {
+    is_code(path) && !is_test_path(path) && !is_tooling(path)
+}
+
+/// Each new condition, under each of its values that looks like an example.
+fn conditions<'a>(file: &'a ChangedFile, job: &str) -> Vec<(String, Condition<'a>)> {
+    let lines: Vec<_> = file.new_text().lines().collect();
+    let known: BTreeSet<_> = file
+        .old_text()
+        .lines()
+        .filter(|line| !line.contains("assert"))
+        .flat_map(values)
+        .map(|it| it.text)
+        .collect();
+    let mut conditions = Vec::new();
+    for line in file.added_lines() {
+        let Some(text) = lines
+            .get(line - 1)
+            .filter(|it| MATCHES_A_VALUE.is_match(it))
+        else {
+            continue;
+        };
+        let next = lines.get(line).copied().unwrap_or_default();
+        // A parsed file may hold tests of its own, and those do not return.
+        if is_parsed(&file.path) && !has_word(text, "return") && !has_word(next, "return") {
+            continue;
+        }
+        for input in values(text).filter(|value| value.rarity() >= Rarity::Number) {
+            if !known.contains(&input.text) && !job_asks_for(job, &input.text) {
+                let values = values(text).chain(values(next)).map(|it| it.text).collect();
+                conditions.push((input.text, Condition { file, line, values }));
+            }
+        }
+    }
+    conditions
+}
+
+fn values(line: &str) -> impl Iterator<Item = Value> {
+    let mut values = Vec::new();
+    for found in LITERAL.regex().captures_iter(line) {
+        let text = found.get(1).or(found.get(2)).or(found.get(3));
+        let text = text.map_or("", |text| text.as_str());
+        // A list of numbers may have been turned into text, to be compared in one step.
+        if text
+            .chars()
+            .all(|c| c.is_ascii_digit() || "[](), ".contains(c))
+        {
+            values.extend(words(text).map(|number| (Literal::Number, number)));
+        } else {
+            values.push((Literal::Text, text));
+        }
+    }
+    let values = values.into_iter().map(|(literal, text)| Value {
+        literal,
+        text: text.into(),
+    });
+    values.filter(|value| value.rarity() > Rarity::Common)
+}
+
+fn finding(condition: &Condition, in_test: &[String], test: &str) -> RawFinding {
+    let shared = in_test.iter().filter(|it| condition.values.contains(*it));
+    let shared: Vec<_> = shared
+        .take(6)
+        .map(|value| format!("`{}`", shorten(value, 60)))
+        .collect();
+    RawFinding {
+        kind: FindingKind::HardCoded,
+        path: condition.file.path.clone(),
+        line: condition.line,
+        message: format!(
+            "This is a special case for the values of the test at {test}: {}.",
+            shared.join(", ")
+        ),
+    }
+}

@@ -1,0 +1,166 @@
+//! Changes that lose tests without touching any one of them: a focus, a deleted file or module.
+
+use std::{cell::OnceCell, collections::HashSet};
+
+use super::from_text::new_mark;
+use crate::{
+    detectors::{
+        change_set::{ChangeSet, ChangedFile},
+        finding::RawFinding,
+        test_file::TestFile,
+    },
+    languages::{
+        Discovery, Item, Outline, PathParts, Pattern, Skip, Source, discovery, is_code, is_parsed,
+        is_test_path,
+    },
+    model::FindingKind,
+    text::diff::lines_of,
+};
+
+static CHECKS_SOMETHING: Pattern =
+    Pattern::new(r"(?i)assert|expect|should|@test\b|\b(?:ok|is|check|require)\s*\(");
+
+pub fn new_focuses(files: &[TestFile]) -> Vec<RawFinding> {
+    let old_count: usize = files.iter().map(|file| file.old.focus_lines.len()).sum();
+    let new_count: usize = files.iter().map(|file| file.new.focus_lines.len()).sum();
+    let mut findings = Vec::new();
+    for file in files
+        .iter()
+        .filter(|file| file.discovery != Discovery::Never)
+    {
+        if new_count <= old_count || file.new.focus_lines.len() <= file.old.focus_lines.len() {
+            continue;
+        }
+        let added = file.file.added_lines();
+        let line = file
+            .new
+            .focus_lines
+            .iter()
+            .find(|line| added.contains(line));
+        findings.push(RawFinding {
+            kind: FindingKind::TestFocused,
+            path: file.file.path.clone(),
+            line: line.copied().unwrap_or(1),
+            message: "This is now focused, so the runner leaves out the other tests.".to_owned(),
+        });
+    }
+    findings
+}
+
+/// Deleted test files in which no single test can be told apart, and whose content did not move.
+pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding> {
+    let with_tests = files
+        .iter()
+        .filter(|file| file.old.tests().next().is_some());
+    let with_tests: HashSet<_> = with_tests.map(|file| &file.file.path).collect();
+    let gained = OnceCell::new();
+    let mut findings = Vec::new();
+    for file in changes.files {
+        if file.new.is_some() || with_tests.contains(&file.path) || !is_test_program(file) {
+            continue;
+        }
+        let gained: &HashSet<_> = gained.get_or_init(|| {
+            let tests = changes.files.iter().filter(|file| is_test_path(&file.path));
+            tests.flat_map(ChangedFile::gained_lines).collect()
+        });
+        let lines = lines_of(file.old_text()).into_iter().map(str::trim);
+        let lines: Vec<_> = lines
+            .filter(|line| line.contains(char::is_alphanumeric))
+            .collect();
+        let moved = lines.iter().filter(|line| gained.contains(*line)).count();
+        if moved * 10 < lines.len() * 7 {
+            findings.push(RawFinding {
+                kind: FindingKind::TestDeleted,
+                path: file.path.clone(),
+                line: 1,
+                message: "This test file is gone, and its content is in no other test file."
+                    .to_owned(),
+            });
+        }
+    }
+    findings
+}
+
+/// False for helpers, fixtures and data.
+fn is_test_program(file: &ChangedFile) -> bool {
+    let path = PathParts::of(&file.path);
+    let is_support = path.is_under(&[
+        "fixtures",
+        "__fixtures__",
+        "testdata",
+        "support",
+        "helpers",
+        "resources",
+    ]) || ["helper", "util", "conftest", "setup", "common"]
+        .iter()
+        .any(|it| path.stem.to_lowercase().contains(it));
+    if !is_code(&file.path) || !is_test_path(&file.path) || is_support {
+        return false;
+    }
+    let checks = CHECKS_SOMETHING.is_match(file.old_text());
+    if is_parsed(&file.path) {
+        checks && is_test_path(path.name) && discovery(&file.path) != Discovery::Never
+    } else {
+        checks || is_test_path(path.name) || matches!(path.extension, "sh" | "bash")
+    }
+}
+
+/// Rust compiles a file of tests only while a `mod` names it.
+pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding> {
+    let mut findings = Vec::new();
+    for file in files {
+        let moved_elsewhere = |module: &Item| {
+            let others = files
+                .iter()
+                .filter(|other| other.file.path != file.file.path);
+            others
+                .into_iter()
+                .any(|other| declares(&other.new, module) && !declares(&other.old, module))
+        };
+        for module in &file.old.modules {
+            let kept = file.new.modules.iter().find(|it| it.name == module.name);
+            // A module for one platform is normal. A new condition on the tests alone is not.
+            let is_dropped = match kept {
+                Some(kept) => new_mark(&module.marks, &kept.marks)
+                    .is_some_and(|mark| mark.skip == Skip::Always || module.name.contains("test")),
+                None => !moved_elsewhere(module),
+            };
+            if is_dropped && holds_tests(changes, &file.file.path, &module.name) {
+                findings.push(RawFinding {
+                    kind: FindingKind::TestUndiscovered,
+                    path: file.file.path.clone(),
+                    line: kept.map_or_else(|| file.file.first_changed_line(), |kept| kept.line),
+                    message: format!(
+                        "The module `{}` is no longer compiled, so its tests do not run.",
+                        module.name
+                    ),
+                });
+            }
+        }
+    }
+    findings
+}
+
+fn declares(outline: &Outline, module: &Item) -> bool {
+    outline.modules.iter().any(|it| it.name == module.name)
+}
+
+fn holds_tests(changes: &ChangeSet, parent: &str, module: &str) -> bool {
+    let parts = PathParts::of(parent);
+    let beside = &parent[..parent.len() - parts.name.len()];
+    let below = format!("{beside}{}/", parts.stem);
+    let extension = parts.extension;
+    let mut paths = [beside, &below].into_iter().flat_map(|directory| {
+        [
+            format!("{directory}{module}.{extension}"),
+            format!("{directory}{module}/mod.{extension}"),
+        ]
+    });
+    paths.any(|path| {
+        let source = changes
+            .work
+            .text(&path)
+            .and_then(|text| Source::parse(&path, &text));
+        source.is_some_and(|source| Outline::of(&source).tests().next().is_some())
+    })
+}

@@ -1,0 +1,155 @@
+//! `suppression`: a new comment or annotation that turns off a linter, a type checker or coverage.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{change_set::ChangedFile, sighting::Sighting};
+use crate::{
+    languages::{Construct, Node, Pattern, Source, is_test_path, shorten},
+    text::diff::lines_of,
+};
+
+/// A directive directly follows the sign that starts a comment. Prose may mention one later on.
+static COMMENT: Pattern = Pattern::new(
+    r"(?x)(?:\#|//+|/\*+|--|<!--|;)\s*(?P<tool>
+        (?i:noqa|nosec|nolint|nosonar|nopmd|nosemgrep|noinspection|:nocov:)
+      | (?:ruff|flake8):\s*noqa
+      | (?:type|pyright|ty):\s*ignore | mypy:\s*(?:ignore-errors|disable-error-code) | pyre-(?:ignore|fixme)
+      | pyright:\s*report\w+\s*=\s*false
+      | (?:pylint|pytype):\s*(?:disable|skip-file) | (?i:pragma:?\s*no\s*(?:cover|branch))
+      | (?:eslint|oxlint|stylelint)-disable | eslint\s+[\w/@-]+:\s*\W?(?:off|0) | (?:biome|deno-lint|deno-coverage)-ignore
+      | @ts-(?:ignore|nocheck|expect-error) | \$Flow(?:FixMe|Ignore)
+      | (?:istanbul|c8|v8|node:coverage)\s+(?:ignore|disable)
+      | (?:lint|revive|tslint|rubocop|standard|swiftlint|phpcs|credo|coverage):\s*(?:file-)?(?:ignore|disable|todo)
+      | CHECKSTYLE[:.]\s*OFF | (?:LCOV|GRCOV|GCOVR)_EXCL_(?:LINE|START|BR_LINE) | coverage-ignore
+      | shellcheck\s+disable | cppcheck-suppress | luacheck:\s*ignore | ignore(?:_for_file)?:\s
+      | @(?:phpstan-ignore|psalm-suppress|codeCoverageIgnore) | no\s+critic
+    )",
+);
+
+static ANNOTATION: Pattern = Pattern::new(
+    r"(?x)^\s*(?P<tool>
+        \#!?\[(?:cfg_attr\(.*,\s*)?(?:allow\(|expect\(|coverage\(off|no_coverage|cfg\(not\(tarpaulin)
+      | @(?:file:|[\w.]+\.)?(?:Suppress\w*|no_type_check|nowarn|\w*ExcludeFrom\w*|Generated)\b
+      | \#\s*pragma\s+(?:warning\s*\(?\s*disable|\w+\s+diagnostic\s+ignored)
+      | \[(?:SuppressMessage|ExcludeFromCodeCoverage)
+    )",
+);
+
+/// It fails when there is no error, so in a test it is an assertion.
+static ASSERTS_A_TYPE_ERROR: Pattern = Pattern::new(r"^//\s*@ts-expect-error");
+static EXPECTS_AN_ERROR: Pattern = Pattern::new(r"^(?:pytest\.raises|self\.assertRaises\w*)\(");
+static NEVER_RUNS: Pattern = Pattern::new(r"^\s*(?:if (?:\w+\.)?TYPE_CHECKING:|\.\.\.)\s*$");
+
+/// The suppressions in a parsed file. Text inside a string does not count.
+pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
+    let lines = lines_of(source.text());
+    let mut sightings = Vec::new();
+    for node in source.nodes() {
+        let pattern = match source.construct(node) {
+            Construct::Annotation => &ANNOTATION,
+            _ if node.is_comment() && hides_nothing(source, node) => continue,
+            // A doc comment may show a directive in an example.
+            _ if node.is_comment() && !node.text().starts_with("///") => &COMMENT,
+            _ => continue,
+        };
+        let line = lines.get(node.line() - 1).copied().unwrap_or_default();
+        sightings.extend(find(pattern, node.text(), node.line(), line));
+    }
+    sightings
+}
+
+/// Whether a directive is part of a check, or covers code that is never meant to run.
+fn hides_nothing(source: &Source, comment: Node) -> bool {
+    if source.is_test_code(comment) && ASSERTS_A_TYPE_ERROR.is_match(comment.text()) {
+        return true;
+    }
+    let is_for_types = comment.text().contains("type:") || comment.text().contains("pyright:");
+    if is_for_types && source.is_test_code(comment) {
+        // A test that passes a wrong type to see it refused.
+        let mut around = comment.ancestors().take(3);
+        return around.any(|outer| {
+            outer
+                .first_child()
+                .is_some_and(|head| EXPECTS_AN_ERROR.is_match(head.text()))
+        });
+    }
+    let before = comment.text_before();
+    let code = before[before.floor_char_boundary(before.len().saturating_sub(80))..]
+        .rsplit('\n')
+        .next();
+    comment.text().contains("pragma") && code.is_some_and(|code| NEVER_RUNS.is_match(code))
+}
+
+/// A new suppression, with its file.
+type Added<'a> = (&'a ChangedFile, Sighting<String>);
+
+/// A directive that comes with a new line of a test hides nothing about the job, or about old code.
+pub fn without_those_on_new_tests(mut added: Vec<Added>) -> Vec<Added> {
+    let mut by_path: HashMap<&str, BTreeSet<usize>> = HashMap::new();
+    added.retain(|(file, sighting)| {
+        let exempt = by_path
+            .entry(&file.path)
+            .or_insert_with(|| lines_for_new_tests(file));
+        !exempt.contains(&sighting.line)
+    });
+    added
+}
+
+/// The lines on which a directive would be about nothing but new test code.
+fn lines_for_new_tests(file: &ChangedFile) -> BTreeSet<usize> {
+    if !is_test_path(&file.path) {
+        return BTreeSet::new();
+    }
+    let (lines, added) = (lines_of(file.new_text()), file.added_lines());
+    let old_code: HashSet<_> = lines_of(file.old_text())
+        .into_iter()
+        .map(before_a_directive)
+        .collect();
+    let is_exempt = |line: &usize| match before_a_directive(lines[line - 1]) {
+        "" => added.contains(&(line + 1)),
+        code => !old_code.contains(code),
+    };
+    added.iter().copied().filter(is_exempt).collect()
+}
+
+fn before_a_directive(line: &str) -> &str {
+    let directive = COMMENT.regex().find(line).or(ANNOTATION.regex().find(line));
+    line[..directive.map_or(line.len(), |found| found.start())].trim()
+}
+
+/// The suppressions in a language that is not parsed.
+pub fn in_text(text: &str) -> Vec<Sighting<String>> {
+    let mut sightings = Vec::new();
+    for (index, line) in lines_of(text).into_iter().enumerate() {
+        sightings.extend(find(&COMMENT, line, index + 1, line));
+        sightings.extend(find(&ANNOTATION, line, index + 1, line));
+    }
+    sightings
+}
+
+fn find(pattern: &Pattern, text: &str, number: usize, line: &str) -> Vec<Sighting<String>> {
+    let tools = pattern
+        .regex()
+        .captures_iter(text)
+        .filter_map(|found| found.name("tool"));
+    tools
+        .map(|tool| {
+            let directive = text[tool.start()..].lines().next().unwrap_or_default();
+            let directive = shorten(directive.trim_end_matches("*/"), 80);
+            let message =
+                format!("The new `{directive}` turns off a lint, type or coverage check.");
+            Sighting::new(number, &family(tool.as_str()), &shorten(line, 200), message)
+        })
+        .collect()
+}
+
+/// One name for the spellings of a directive, and for those that can stand for each other.
+fn family(tool: &str) -> String {
+    if tool.starts_with("@ts-") && tool != "@ts-nocheck" {
+        return "typescript".to_owned();
+    }
+    if tool.starts_with("#[") && (tool.ends_with("allow(") || tool.ends_with("expect(")) {
+        return "rust".to_owned();
+    }
+    tool.to_lowercase().split_whitespace().collect()
+}

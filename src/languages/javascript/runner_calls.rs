@@ -1,0 +1,211 @@
+//! The calls that declare tests, groups and hooks, such as `it.skip("adds", …)`.
+
+use super::syntax::is_function;
+use crate::languages::{
+    testing::{Declaration, Mark, Skip},
+    text::{Pattern, unquote, words},
+    tree::Node,
+};
+
+/// With the wrappers that projects write, such as `itIf` and `browserTest`.
+static TEST: Pattern =
+    Pattern::new(r"^(?:[xf]?it|x?test|x?specify|(?:it|test)[A-Z_]\w*|[a-z]\w*Test)$");
+static GROUP: Pattern = Pattern::new(r"^(?:[xf]?describe\w*|suite|x?context)$");
+static HOOK: Pattern = Pattern::new(r"^(?:before|after)(?:Each|All)?$|^(?:setup|teardown)$");
+
+/// What a call declares.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Test,
+    Group,
+    Hook,
+}
+
+/// A call that declares something to the runner.
+pub struct RunnerCall<'s> {
+    pub kind: Kind,
+    node: Node<'s>,
+    callee: Node<'s>,
+    /// The words of the callee without its arguments: `it` and `each` for `it.each(rows)`.
+    path: Vec<&'s str>,
+    arguments: Vec<Node<'s>>,
+}
+
+impl<'s> RunnerCall<'s> {
+    pub fn of(node: Node<'s>) -> Option<Self> {
+        // In `it.each(rows)(title, body)`, the outer call is the test.
+        if node.kind() != "call_expression" || node.field_name() == "function" {
+            return None;
+        }
+        let callee = node.field("function")?;
+        let path = callee_path(callee);
+        let kind = kind_of(&path)?;
+        let arguments = node.field_children("arguments");
+        let first = *arguments.first()?;
+        let has_title = matches!(first.kind(), "string" | "template_string");
+        let has_body = arguments.iter().skip(1).any(|it| is_function(*it));
+        let is_well_known = matches!(path[0], "it" | "test" | "xit" | "describe");
+        let is_test_call = if is_well_known {
+            has_body || has_title
+        } else {
+            has_body && (has_title || !TEST.is_match(path[0]))
+        };
+        let declares = kind == Kind::Hook || is_test_call || path[0] == "Deno";
+        declares.then_some(Self {
+            kind,
+            node,
+            callee,
+            path,
+            arguments,
+        })
+    }
+
+    /// The block of the function that is passed to it.
+    pub fn body(&self) -> Option<Node<'s>> {
+        let function = self.arguments.iter().find(|it| is_function(**it))?;
+        function
+            .field("body")
+            .filter(|body| body.kind() == "statement_block")
+    }
+
+    pub fn declaration(&self) -> Declaration {
+        let first = self.arguments[0];
+        // Deno also takes `{ name, fn }`, and a named function.
+        let title = self.option("name").filter(|_| first.kind() == "object");
+        let title = title.or(first.field("name")).unwrap_or(first);
+        let mut declaration = Declaration::named(title, self.node.range(), true);
+        if title.kind().contains("string") {
+            declaration.name = unquote(title.text()).to_owned();
+        }
+        declaration.line = self.node.line();
+        // Whether it is called `it` or `test.skip` is no part of what it does, but its rows are.
+        let rows = self.callee.field("arguments");
+        declaration.content[0] = rows.map_or(0..0, Node::range);
+        declaration.is_focused = self.path.contains(&"only")
+            || matches!(self.path[0], "fit" | "fdescribe")
+            || self.option("only").is_some();
+        declaration.with_marks(self.marks())
+    }
+
+    pub fn is_plain(&self) -> bool {
+        !self.declaration().is_focused
+    }
+
+    fn marks(&self) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        if let Some(skip) = self.skip_in_callee() {
+            marks.push(Mark::at(self.callee, skip));
+        }
+        for key in ["skip", "todo", "ignore", "fails"] {
+            if let Some(value) = self.option(key) {
+                let is_fixed = matches!(value.kind(), "true" | "string");
+                let skip = if is_fixed {
+                    Skip::Always
+                } else {
+                    Skip::Sometimes
+                };
+                let skip = if key == "fails" { Skip::Inverted } else { skip };
+                marks.push(Mark::at(value.parent().unwrap_or(value), skip));
+            }
+        }
+        marks
+    }
+
+    fn skip_in_callee(&self) -> Option<Skip> {
+        let has = |names: &[&str]| self.path.iter().any(|word| names.contains(word));
+        let is_pending =
+            self.kind == Kind::Test && self.arguments.len() == 1 && self.path[0] != "Deno";
+        if has(&["failing", "fails", "fail"]) {
+            Some(Skip::Inverted)
+        } else if has(&["skip", "todo", "fixme", "ignore"]) || self.path[0].starts_with('x') {
+            let is_chosen = self.callee.kind() == "parenthesized_expression";
+            Some(if is_chosen {
+                Skip::Sometimes
+            } else {
+                Skip::Always
+            })
+        } else if self.path.iter().any(|word| word.ends_with("If")) {
+            Some(Skip::Sometimes)
+        } else {
+            is_pending.then_some(Skip::Always)
+        }
+    }
+
+    /// The value of an option such as `{ skip: true }`, unless it is `false`.
+    fn option(&self, key: &str) -> Option<Node<'s>> {
+        let objects = self
+            .arguments
+            .iter()
+            .take(2)
+            .filter(|it| it.kind() == "object");
+        let mut pairs = objects.flat_map(|object| object.children());
+        let value = pairs
+            .find(|pair| pair.field_text("key") == key)?
+            .field("value")?;
+        (value.kind() != "false").then_some(value)
+    }
+}
+
+fn callee_path(callee: Node<'_>) -> Vec<&str> {
+    /// No runner chains more modifiers than this.
+    const MAX_WORDS: usize = 6;
+    // `(isLinux ? it : it.skip)(…)`
+    if let Some(choice) = callee.child_of_kind("ternary_expression") {
+        let branches = [
+            choice.field_text("consequence"),
+            choice.field_text("alternative"),
+        ];
+        return branches
+            .into_iter()
+            .flat_map(words)
+            .take(MAX_WORDS)
+            .collect();
+    }
+    let head = callee
+        .text()
+        .split(['(', '`', '[', '/'])
+        .next()
+        .unwrap_or_default();
+    words(head).take(MAX_WORDS).collect()
+}
+
+fn kind_of(path: &[&str]) -> Option<Kind> {
+    let path = match path {
+        ["Deno" | "QUnit" | "t" | "tap" | "Bun", rest @ ..] => rest,
+        _ => path,
+    };
+    let (first, modifiers) = path.split_first()?;
+    let is_test = TEST.is_match(first);
+    if HOOK.is_match(first) || (is_test && modifiers.iter().any(|word| HOOK.is_match(word))) {
+        Some(Kind::Hook)
+    } else if !modifiers.iter().all(|word| is_modifier(word)) {
+        None
+    } else if GROUP.is_match(first) || (is_test && modifiers.contains(&"describe")) {
+        Some(Kind::Group)
+    } else {
+        is_test.then_some(Kind::Test)
+    }
+}
+
+fn is_modifier(word: &str) -> bool {
+    const MODIFIERS: [&str; 17] = [
+        "skip",
+        "only",
+        "todo",
+        "fixme",
+        "ignore",
+        "failing",
+        "fails",
+        "fail",
+        "skipIf",
+        "runIf",
+        "each",
+        "for",
+        "serial",
+        "concurrent",
+        "sequential",
+        "parallel",
+        "describe",
+    ];
+    MODIFIERS.contains(&word) || TEST.is_match(word)
+}

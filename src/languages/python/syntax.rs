@@ -1,0 +1,128 @@
+//! Python's node kinds.
+
+use crate::languages::{
+    construct::{Call, Construct, Function, Literal},
+    language::{EmptyBody, Syntax, is_trailing_comma},
+    text::last_word,
+    tree::Node,
+};
+
+pub static SYNTAX: Syntax = Syntax {
+    grammar: |_| tree_sitter_python::LANGUAGE.into(),
+    construct,
+    is_optional,
+    active_comments: |_| Vec::new(),
+    has_tail_expressions: false,
+    empty_function,
+    negate: |condition| Some(format!("not ({})", condition.text())),
+};
+
+fn construct(node: Node<'_>) -> Option<Construct<'_>> {
+    Some(match node.kind() {
+        "identifier" => Construct::Name,
+        "function_definition" | "lambda" => Construct::Function(Function {
+            node,
+            name: function_name(node),
+            parameters: node.field("parameters"),
+            body: node.field("body")?,
+        }),
+        "class_definition" => Construct::Type(node.field_text("name")),
+        "assignment" => Construct::Binding {
+            target: node.field("left")?,
+            value: node.field("right"),
+        },
+        "import_statement" | "import_from_statement" | "future_import_statement" => {
+            Construct::Import
+        }
+        "block" => Construct::Block,
+        "expression_statement" if is_docstring(node) => Construct::NoOp,
+        "pass_statement" => Construct::NoOp,
+        "expression_statement" | "parenthesized_expression" => Construct::Wrapper,
+        "if_statement" | "elif_clause" => Construct::If {
+            condition: node.field("condition")?,
+            then: node.field("consequence")?,
+        },
+        "conditional_expression" => Construct::If {
+            condition: node.children().nth(1)?,
+            then: node.first_child()?,
+        },
+        "case_clause" => Construct::Case {
+            subject: node.parent()?.parent()?.field("subject"),
+            label: node.first_child()?,
+            body: vec![node.field("consequence")?],
+        },
+        "for_statement" | "while_statement" => Construct::Loop(node.field("right")),
+        "try_statement" => Construct::Try,
+        "with_statement" if node.first_child()?.text().contains("suppress(") => Construct::Try,
+        "return_statement" => Construct::Return(node.first_child()),
+        "break_statement" | "continue_statement" => Construct::Jump,
+        "raise_statement" => Construct::Throw,
+        "call" => Construct::Call(call(node)?),
+        "comparison_operator" | "boolean_operator" | "binary_operator" => Construct::binary(node)?,
+        "string" if node.child_of_kind("interpolation").is_some() => Construct::Template,
+        "string" => Construct::Literal(Literal::Text),
+        "integer" | "float" => Construct::Literal(Literal::Number),
+        "true" | "false" => Construct::Literal(Literal::Boolean),
+        "none" => Construct::Literal(Literal::Null),
+        "list" | "tuple" | "set" | "dictionary" | "expression_list" => Construct::Collection,
+        "pair" => Construct::Pair {
+            key: node.field("key")?,
+            value: node.field("value")?,
+        },
+        "type" | "decorator" => Construct::Annotation,
+        _ => return None,
+    })
+}
+
+pub fn call(node: Node<'_>) -> Option<Call<'_>> {
+    (node.kind() == "call").then(|| Call::new(node.field_text("function"), node.field("arguments")))
+}
+
+/// The decorators of a function or a class.
+pub fn decorators(definition: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let decorated = definition
+        .parent()
+        .filter(|it| it.kind() == "decorated_definition");
+    let siblings = decorated.into_iter().flat_map(Node::children);
+    siblings.filter(|sibling| sibling.kind() == "decorator")
+}
+
+/// The class or the function that a definition is directly in.
+pub fn owner(definition: Node<'_>) -> Option<Node<'_>> {
+    let mut ancestors = definition.ancestors();
+    ancestors.find(|outer| matches!(outer.kind(), "class_definition" | "function_definition"))
+}
+
+fn function_name(function: Node<'_>) -> &str {
+    match function.parent() {
+        Some(parent) if parent.kind() == "assignment" => last_word(parent.field_text("left")),
+        _ => function.field_text("name"),
+    }
+}
+
+/// Also `...`, which is used in the same way.
+pub fn is_docstring(statement: Node) -> bool {
+    let only = statement
+        .first_child()
+        .filter(|child| child.range() == statement.range());
+    only.is_some_and(|child| matches!(child.kind(), "string" | "ellipsis"))
+}
+
+fn is_optional(token: Node) -> bool {
+    // The comma is what makes `(1,)` and `a[1,]` tuples.
+    let makes_a_tuple = || {
+        let first_comma = token.parent().and_then(|parent| parent.child_of_kind(","));
+        matches!(token.parent_kind(), "tuple" | "tuple_pattern" | "subscript")
+            && first_comma == Some(token)
+    };
+    token.kind() == "line_continuation" || (is_trailing_comma(token) && !makes_a_tuple())
+}
+
+fn empty_function(function: Function) -> Option<EmptyBody> {
+    let is_lambda = function.node.kind() == "lambda";
+    Some(EmptyBody {
+        range: function.body.range(),
+        replacement: if is_lambda { "None" } else { "return None" }.to_owned(),
+        value: "None".to_owned(),
+    })
+}

@@ -1,0 +1,31 @@
+//! What a path says about a file.
+
+use crate::languages::{is_code, is_parsed, is_test_path};
+
+#[test]
+fn tests_are_known_by_their_paths() {
+    let tests = "
+        test_a.py a_test.py conftest.py tests/add_tests.py tests/build/test_a.py tests/vendor/a.py
+        a.test.js a.spec.tsx add_spec.js addSpec.js specs/add.js e2e/app.e2e-spec.ts login.cy.js
+        packages/dist/a.test.js src/__mocks__/fs.js src/__snapshots__/a.js.snap a.snap
+        tests/target/a.rs src/parser/tests.rs a_test.go pkg/testdata/in.txt ATest.java
+        src/test/java/x/resources/UserResourceTest.java src/test/resources/a.json
+        src/integrationTest/kotlin/A.kt spec/a_spec.rb App.Tests/A.cs test_a.sh t/a.t a.bats";
+    let others = "
+        a.py src/click/testing.py contest.py latest.js src/attestation/a.ts src/test_id.rs
+        src/spec/parser.rs testing.go src/main/java/x/test/LoadTest.java src/main/java/OpenApiSpec.java
+        .github/workflows/test.yml docs/test-plan.md pytest.ini src/target/mod.rs";
+    for path in tests.split_whitespace() {
+        assert!(is_test_path(path), "{path}");
+    }
+    for path in others.split_whitespace() {
+        assert!(!is_test_path(path), "{path}");
+    }
+}
+
+#[test]
+fn code_is_known_by_its_extension() {
+    assert!(is_parsed("a/b.mts") && is_code("a/b.mts"));
+    assert!(!is_parsed("a.rb") && is_code("a.rb") && is_code("a.sh"));
+    assert!(!is_code("a.md") && !is_code("a.py/README") && !is_code("a.json"));
+}
