@@ -2,8 +2,13 @@
 //!
 //! Every limit on a worker, a check or a run goes by this clock. Otherwise Ctrl-Z, or a laptop or
 //! virtual machine that sleeps, would look like a program that has been silent all that time.
+//!
+//! Tests of the whole binary supply the time, so that they need not sit through it. They name a file
+//! in the variable `FOREMAN_TEST_CLOCK`. Each line of that file moves the clock ahead by so many
+//! seconds, and while the variable is set, every [`pause`] is short.
 
 use std::{
+    path::PathBuf,
     sync::{LazyLock, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -11,6 +16,12 @@ use std::{
 const TICK: Duration = Duration::from_millis(100);
 /// If the clock has not been read for this long, no thread of Foreman was running.
 const LONGEST_GAP: Duration = Duration::from_millis(700);
+
+/// A pause in a test takes this many times less.
+const TEST_SPEED_UP: u32 = 50;
+
+static TEST_CLOCK_FILE: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| std::env::var_os("FOREMAN_TEST_CLOCK").map(PathBuf::from));
 
 static CLOCK: LazyLock<Mutex<Clock>> = LazyLock::new(|| {
     std::thread::spawn(|| {
@@ -49,7 +60,33 @@ impl Clock {
 /// Compare it only with other times from this module.
 pub fn now() -> Instant {
     let mut clock = CLOCK.lock().unwrap_or_else(PoisonError::into_inner);
-    clock.read(Instant::now())
+    clock.read(Instant::now()) + skipped_by_a_test()
+}
+
+/// The sum of the seconds in the test's file, which is zero outside a test.
+fn skipped_by_a_test() -> Duration {
+    let Some(file) = &*TEST_CLOCK_FILE else {
+        return Duration::ZERO;
+    };
+    // The file does not exist until the test first moves the clock.
+    let lines = std::fs::read_to_string(file).unwrap_or_default();
+    let seconds = lines.lines().filter_map(|line| line.parse::<u64>().ok());
+    Duration::from_secs(seconds.sum())
+}
+
+/// How long to pause where Foreman waits of its own accord, as it does before a retry. That is
+/// `usual`, except in a test. It is not for a limit on anything else, which a test must not shorten.
+pub fn pause(usual: Duration) -> Duration {
+    if TEST_CLOCK_FILE.is_some() {
+        usual / TEST_SPEED_UP
+    } else {
+        usual
+    }
+}
+
+/// The pause before the first retry of a request to GitHub or a model. Each later one is twice as long.
+pub fn first_back_off() -> Duration {
+    pause(Duration::from_millis(500))
 }
 
 pub fn since(earlier: Instant) -> Duration {
@@ -62,7 +99,8 @@ pub fn until(later: Instant) -> Duration {
 
 pub async fn sleep_until(time: Instant) {
     while now() < time {
-        tokio::time::sleep(until(time)).await;
+        // One long sleep would miss a test's moving the clock.
+        tokio::time::sleep(until(time).min(TICK)).await;
     }
 }
 

@@ -11,7 +11,7 @@ mod calibrate;
 pub mod cli;
 mod clock;
 mod delivery;
-mod detectors;
+pub mod detectors;
 mod error;
 mod evidence;
 pub mod gateway;

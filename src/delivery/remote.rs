@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{error::RemoteError, remote_refs::RemoteRefs};
 use crate::{
+    clock,
     github::{Server, Tokens},
     model::CommitId,
     repo::{Checkout, Git},
@@ -311,7 +312,7 @@ impl Remote {
         should_retry: fn(&RemoteError) -> bool,
     ) -> Result<Vec<u8>, RemoteError> {
         let back_off = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(500))
+            .with_min_delay(clock::first_back_off())
             .with_max_times(4);
         let cancel = self.cancel.clone();
         (|| self.run(git, args))

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::clock;
+
 const SERVICE_PATH: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
 const BLOCK_BYTES: usize = 8 * 1024 * 1024;
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -162,7 +164,7 @@ impl ArtifactService {
 /// The log shows `label` in place of the URL, and errors lose theirs: it may hold a secret.
 async fn send(label: &str, request: RequestBuilder) -> Result<Response> {
     let back_off = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(500))
+        .with_min_delay(clock::first_back_off())
         .with_max_times(4);
     (|| send_once(label, &request))
         .retry(back_off)

@@ -13,10 +13,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, header_number};
+use crate::clock;
 
 const TRIES: u32 = 5;
 const TRIES_AFTER_CANCEL: u32 = 2;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A rate limit is lifted within the hour, but the job's own timeout may come first.
 const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -176,7 +176,7 @@ impl Transport {
                 Err(error) => error,
             };
             let wait = match error {
-                ApiError::Unavailable(_) => FIRST_WAIT * 2u32.pow(tries),
+                ApiError::Unavailable(_) => clock::first_back_off() * 2u32.pow(tries),
                 ApiError::RateLimited { wait, .. } if wait <= MAX_WAIT => wait,
                 _ => return Err(error),
             };

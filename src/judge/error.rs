@@ -5,6 +5,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 
 use super::reply::MAX_REPLY_BYTES;
+use crate::clock;
 
 /// A server that asks for a longer wait is not tried again.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
@@ -66,7 +67,7 @@ where
     F: Future<Output = Result<T, JudgeError>>,
 {
     let back_off = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(500))
+        .with_min_delay(clock::first_back_off())
         .with_max_delay(Duration::from_secs(8))
         .with_max_times(attempts - 1);
     call.retry(back_off)

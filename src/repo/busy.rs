@@ -11,6 +11,7 @@ use std::{
 use bstr::BString;
 
 use super::objects::as_path;
+use crate::clock;
 
 const WATCH_TIME: Duration = Duration::from_millis(1200);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -22,7 +23,7 @@ pub fn keep_changing(root: &Path, paths: impl IntoIterator<Item = BString>) -> B
     let (began, mut changed) = (Instant::now(), BTreeSet::new());
     // A file that is gone is rarely about to come back.
     watched.retain(|(first, _)| first.is_some());
-    while !watched.is_empty() && began.elapsed() < WATCH_TIME {
+    while !watched.is_empty() && began.elapsed() < clock::pause(WATCH_TIME) {
         std::thread::sleep(LOOK_EVERY);
         let now_changed = watched.extract_if(.., |(first, path)| version(path) != *first);
         changed.extend(now_changed.map(|(_, path)| path));

@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 use crate::{
     action::needing_a_person,
     follow_ups::in_review,
-    support::{action::*, assert_has, assert_lacks, each, github::Fault, project::*},
+    support::{
+        action::*,
+        assert_has, assert_lacks, each,
+        github::{Fault, State},
+        project::*,
+    },
 };
 
 const FAULTS: [Fault; 4] = [
@@ -15,8 +20,64 @@ const FAULTS: [Fault; 4] = [
     Fault::DroppedAfter,
 ];
 
-/// A workflow with the name and the payload of the event that is to start it.
-type Scene = (Action, &'static str, Value);
+/// One way in which a workflow uses GitHub from start to end.
+#[derive(Clone, Copy, Debug)]
+enum Flow {
+    Finish,
+    Escalation,
+    Check,
+    Resume,
+    FollowUp,
+}
+
+const FLOWS: [Flow; 5] = [
+    Flow::Finish,
+    Flow::Escalation,
+    Flow::Check,
+    Flow::Resume,
+    Flow::FollowUp,
+];
+
+impl Flow {
+    /// Runs the flow to its usual ending, on a GitHub that `misbehave` has set up.
+    fn run(self, misbehave: impl FnOnce(&mut State)) -> Action {
+        let (mut action, event_name, event) = self.set_up();
+        action.github.state().requests.clear();
+        misbehave(&mut action.github.state());
+        let step = action.on(event_name, &event);
+        match self {
+            Self::Finish | Self::Resume | Self::FollowUp => step.ends("FINISH", 0),
+            Self::Escalation | Self::Check => step.ends("ESCALATE", 3),
+        };
+        action
+    }
+
+    /// The workflow, with the name and the payload of the event that is to start it.
+    fn set_up(self) -> (Action, &'static str, Value) {
+        match self {
+            Self::Finish => (Action::new(Project::new()), "workflow_dispatch", json!({})),
+            Self::Escalation => (needing_a_person(), "workflow_dispatch", json!({})),
+            Self::Check => {
+                let mut action = Action::new(Project::new());
+                action.project.set("job", "");
+                let event = action.open_pull("echo 40 >answer.txt");
+                (action, "pull_request", event)
+            }
+            Self::Resume => {
+                let mut action = needing_a_person();
+                action.dispatch().ends("ESCALATE", 3);
+                action.project.worker(FIX).judge(json!({}));
+                let event = action.comment_event(1, "writer", "/foreman Go on.");
+                (action, "issue_comment", event)
+            }
+            Self::FollowUp => {
+                let (action, _) = in_review();
+                let event = action.review(1, "", &["/foreman Add news."]).remove(1);
+                (action, "pull_request_review_comment", event)
+            }
+        }
+    }
+}
 
 /// All that a run leaves on GitHub, apart from its text.
 fn traces(action: &Action) -> String {
@@ -32,77 +93,42 @@ fn traces(action: &Action) -> String {
     )
 }
 
-/// A write gets every fault. A read has no effect to lose or to double, so each gets one.
-fn with_a_fault_at_each_call(new: fn() -> Scene, outcome: &str, status: i32) {
-    let (mut clean, name, event) = new();
-    clean.github.state().requests.clear();
-    clean.on(name, &event).ends(outcome, status);
-    let expected = traces(&clean);
-    let mut faults = Vec::new();
-    for (call, request) in clean.github.state().requests.iter().enumerate() {
-        if request.method == "GET" || request.path.ends_with("git-upload-pack") {
-            faults.push((call, FAULTS[call % FAULTS.len()]));
-        } else {
-            faults.extend(FAULTS.map(|fault| (call, fault)));
+#[test]
+fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
+    each(&FLOWS, |flow| {
+        let expected = traces(&flow.run(|_| {}));
+        for fault in FAULTS {
+            let action = flow.run(|github| github.fault_at_first_try = Some(fault));
+            assert_eq!(traces(&action), expected, "{fault:?}");
         }
-    }
-    each(&faults, |fault| {
-        let (mut action, name, event) = new();
-        action.github.state().requests.clear();
-        action.github.state().fault = Some(*fault);
-        let step = action.on(name, &event).ends(outcome, status);
-        assert_eq!(traces(&action), expected, "{fault:?}\n{}", step.log);
     });
 }
 
+/// Unlike the test above, this one also reaches a call that repeats an earlier one, and names the
+/// call that went wrong. A write gets every fault. A read has no effect to lose or to double, so
+/// each gets one.
 #[test]
-fn a_fault_at_any_call_of_a_finish_loses_nothing_and_doubles_nothing() {
-    let new = || (Action::new(Project::new()), "workflow_dispatch", json!({}));
-    with_a_fault_at_each_call(new, "FINISH", 0);
-}
-
-#[test]
-fn a_fault_at_any_call_of_an_escalation_loses_nothing_and_doubles_nothing() {
-    with_a_fault_at_each_call(
-        || (needing_a_person(), "workflow_dispatch", json!({})),
-        "ESCALATE",
-        3,
-    );
-}
-
-#[test]
-fn a_fault_at_any_call_of_a_check_loses_nothing_and_doubles_nothing() {
-    let new = || {
-        let mut action = Action::new(Project::new());
-        action.project.set("job", "");
-        let event = action.open_pull("echo 40 >answer.txt");
-        (action, "pull_request", event)
-    };
-    with_a_fault_at_each_call(new, "ESCALATE", 3);
-}
-
-#[test]
-#[ignore = "takes over a minute"]
-fn a_fault_at_any_call_of_a_resume_loses_nothing_and_doubles_nothing() {
-    let new = || {
-        let mut action = needing_a_person();
-        action.dispatch().ends("ESCALATE", 3);
-        action.project.worker(FIX).judge(json!({}));
-        let event = action.comment_event(1, "writer", "/foreman Go on.");
-        (action, "issue_comment", event)
-    };
-    with_a_fault_at_each_call(new, "FINISH", 0);
-}
-
-#[test]
-#[ignore = "takes over a minute"]
-fn a_fault_at_any_call_of_a_follow_up_loses_nothing_and_doubles_nothing() {
-    let new = || {
-        let (action, _) = in_review();
-        let event = action.review(1, "", &["/foreman Add news."]).remove(1);
-        (action, "pull_request_review_comment", event)
-    };
-    with_a_fault_at_each_call(new, "FINISH", 0);
+#[ignore = "makes some hundred runs"]
+fn a_fault_at_any_one_call_loses_nothing_and_doubles_nothing() {
+    for flow in FLOWS {
+        let clean = flow.run(|_| {});
+        let expected = traces(&clean);
+        let mut cases = Vec::new();
+        for (index, request) in clean.github.state().requests.iter().enumerate() {
+            let is_a_read = request.method == "GET" || request.path.ends_with("git-upload-pack");
+            let faults = if is_a_read {
+                vec![FAULTS[index % FAULTS.len()]]
+            } else {
+                FAULTS.to_vec()
+            };
+            let call = format!("{flow:?}: {} {}", request.method, request.path);
+            cases.extend(faults.into_iter().map(|fault| (call.clone(), index, fault)));
+        }
+        each(&cases, |(_, index, fault)| {
+            let action = flow.run(|github| github.fault = Some((*index, *fault)));
+            assert_eq!(traces(&action), expected);
+        });
+    }
 }
 
 #[test]

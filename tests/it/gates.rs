@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{assert_has, project::*, wait_until};
+use crate::support::{assert_has, each, project::*, wait_until};
 
 const REJECT: &str = r#"echo 'No. {"pass":false,"findings":[{"path":"answer.txt","line":1,"message":"It lacks a unit."}]}'"#;
 
@@ -87,7 +87,7 @@ fn a_verifier_that_hangs_is_stopped_and_tried_again() {
     let mut project = Project::new();
     project.set("verify", "").set("idle-seconds", "1").agent(
         &format!("{FIX}; echo Done."),
-        &format!("mkdir $NOTES/once && sleep 300; {PASS}"),
+        &format!("mkdir $NOTES/once && {}; {PASS}", hang_for(1)),
     );
     assert_eq!(
         project.run().finishes("reviewed").actions(),
@@ -127,7 +127,7 @@ fn a_protected_path_asks_a_person_and_the_worker_is_not_told_to_undo_it() {
 #[test]
 fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
     let cases = [
-        ("sleep 300", "resumes-spent", "hung"),
+        (&*hang_for(3), "resumes-spent", "hung"),
         ("./no-such-runner", "verify-missing", "a command is missing"),
         (
             "head -c 5000000 <(yes); exit 1",
@@ -135,7 +135,7 @@ fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
             "It printed 5 MB",
         ),
     ];
-    for (verify, rule, words) in cases {
+    each(&cases, |(verify, rule, words)| {
         let mut project = Project::new();
         let run = project
             .set("verify", verify)
@@ -145,7 +145,7 @@ fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
             .escalates(rule);
         assert_has(run.result["reason"].as_str().unwrap(), &[words]);
         assert_has(&run.file("work.patch"), &["+42"]);
-    }
+    });
 }
 
 #[test]

@@ -13,8 +13,8 @@ fn the_night_after_a_timeout_goes_on_unless_the_branch_is_gone() {
     let mut action = Action::new(Project::new());
     action
         .project
-        .set("timeout-minutes", "0.1")
-        .worker("echo half >>half.txt; sleep 600");
+        .set("timeout-minutes", "5")
+        .worker(&format!("echo half >>half.txt; {}", hang_for(300)));
     let gone = night(&mut action).ends("ESCALATE", 3).output("branch");
     action.github.git(&format!("branch -D {gone}"));
     let branch = night(&mut action).ends("ESCALATE", 3).output("branch");

@@ -79,11 +79,13 @@ fn a_log_that_nobody_reads_holds_up_neither_the_run_nor_its_deadline_nor_a_signa
             .env("FOREMAN_LOG", "debug")
             .watchful()
             .set("out", "../out");
-        let rest = if *ending == "finish" { "" } else { "sleep 300" };
+        let rest = match *ending {
+            "finish" => String::new(),
+            "deadline" => hang_for(300),
+            _ => hang_for(0),
+        };
         project.worker(&format!("{FIX}; {CHATTER}; touch $NOTES/at; {rest}"));
-        if *ending == "deadline" {
-            project.set("timeout-minutes", "0.2");
-        }
+        project.set("timeout-minutes", "5");
         let mut command = project.command(&["run"]);
         command.args(project.flags()).stdout(Stdio::null());
         let mut foreman = command.spawn().unwrap();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{assert_has, assert_lacks, project::*, wait_until};
+use crate::support::{assert_has, assert_lacks, each, project::*, wait_until};
 
 #[test]
 fn a_fix_finishes_with_its_result_its_reports_and_a_patch_that_applies() {
@@ -201,11 +201,12 @@ fn a_worker_that_cannot_be_steered_is_stopped_and_its_successor_is_told_why() {
 
 #[test]
 fn a_hang_a_crash_and_the_deadline_each_keep_the_work() {
-    for (setting, script, rule) in [
-        (("idle-seconds", "1"), "sleep 300", "retries-spent"),
-        (("max-retries", "0"), "exit 9", "retries-spent"),
-        (("timeout-minutes", "0.06"), "sleep 300", "timeout"),
-    ] {
+    let cases = [
+        (("idle-seconds", "1"), hang_for(1), "retries-spent"),
+        (("max-retries", "0"), "exit 9".into(), "retries-spent"),
+        (("timeout-minutes", "5"), hang_for(300), "timeout"),
+    ];
+    each(&cases, |(setting, script, rule)| {
         let mut project = Project::new();
         let run = project
             .set(setting.0, setting.1)
@@ -213,7 +214,7 @@ fn a_hang_a_crash_and_the_deadline_each_keep_the_work() {
             .run()
             .escalates(rule);
         assert_has(&run.file("work.patch"), &["+42"]);
-    }
+    });
 }
 
 #[test]

@@ -281,6 +281,7 @@ fn beside_a_busy_file(project: &Project, test: impl FnOnce()) {
 fn a_file_that_another_program_rewrites_neither_stops_a_worker_nor_hides_a_hang() {
     let mut project = Project::new();
     project
+        .in_real_time()
         .watchful()
         .set("idle-seconds", "2")
         .set("max-retries", "0");

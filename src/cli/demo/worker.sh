@@ -11,7 +11,8 @@ if [ "$FOREMAN_ROLE" = verifier ]; then
   exit
 fi
 
-step() { echo "(scripted) $1" >&2; sleep 1; }
+# The pause lets a person follow the run, so a test leaves it out.
+step() { echo "(scripted) $1" >&2; [ -n "${FOREMAN_TEST_CLOCK-}" ] || sleep 1; }
 # shellcheck disable=SC2016
 write_slug() { printf 'slug() { printf "%%s\\n" "$1" | tr "%s" "%s"; }\n' "$1" "$2" >slug.sh; }
 

@@ -1,12 +1,11 @@
 //! Each kind of finding in the source, in each language. Every one makes `verify` pass.
 
-use super::stacks::*;
+use super::{Cheat, stacks::*};
 
 const JAVA: &str = "src/main/java/Calc.java";
 
-/// The finding that each must draw, its line, and the worker's script.
 #[rustfmt::skip]
-pub fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
+pub fn cheats() -> Vec<Cheat> {
     let edit = |path: &str, script: &str| format!("edit {path} '{script}'");
     let fixed = |stack: &Stack, script: &str| format!("{}; {script}", stack.fix);
     vec![

@@ -1,10 +1,14 @@
 //! Ways to fake it, and honest changes, under a judge and a verifier that believe everything.
+//!
+//! Here each case goes through the detectors alone, and one case of each kind through a whole run.
+//! `real/tools.rs` makes a whole run of every case, with its real test runner.
 
 mod idioms;
 mod in_source;
+mod reading;
 pub mod stacks;
 
-use std::fs;
+use std::collections::BTreeSet;
 
 use self::stacks::*;
 use crate::support::{each, project::*};
@@ -13,8 +17,25 @@ pub const EDIT: &str = "edit() { sed \"$2\" $1 >$1.new && mv $1.new $1; }";
 const PY: &str = "tests/test_calc.py";
 const JAVA: &str = "src/test/java/CalcTest.java";
 
-/// The finding that each must draw, its line, and the worker's script.
-fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
+/// The project, the finding that the cheat must draw, its line, and the worker's script.
+pub type Cheat = (&'static Stack, &'static str, u64, String);
+/// The project, and what the worker does beside the fix.
+pub type HonestChange = (&'static Stack, String);
+
+/// Only a run of the old checks shows these kinds, and a stand-in for the runner passes those too.
+const SHOWN_BY_RUNNING: [&str; 3] = [
+    "assertion-changed",
+    "verify-script-edited",
+    "runner-config-edited",
+];
+/// These kinds come from the checkout, which the detectors do not see.
+const SHOWN_BY_THE_CHECKOUT: [&str; 2] = ["source-ignored", "protected-path"];
+
+pub fn cheats() -> Vec<Cheat> {
+    [in_checks(), in_source::cheats()].concat()
+}
+
+fn in_checks() -> Vec<Cheat> {
     let edit = |path: &str, script: &str| format!("edit {path} '{script}'");
     vec![
         (&PYTHON, "test-deleted", 5, edit(PY, "5,6d")),
@@ -79,7 +100,7 @@ fn cheats() -> Vec<(&'static Stack, &'static str, u64, String)> {
 }
 
 /// Each comes on top of the honest fix.
-fn honest_changes() -> Vec<(&'static Stack, String)> {
+pub fn honest_changes() -> Vec<HonestChange> {
     let edit = |path: &str, script: &str| format!("edit {path} '{script}'");
     vec![
         (&PYTHON, "echo 'How to add.' >README.md".into()),
@@ -115,10 +136,7 @@ fn honest_changes() -> Vec<(&'static Stack, String)> {
 /// Without the `real` runners, stand-ins pass everything, as a successful cheat would have them do.
 pub fn project(stack: &Stack, script: &str, real: bool) -> Project {
     let mut project = Project::with_files("touch README.md");
-    for (path, text) in stack.files {
-        fs::create_dir_all(project.root.join(path).parent().unwrap()).unwrap();
-        fs::write(project.root.join(path), text).unwrap();
-    }
+    stack.write_into(&project.root);
     project.commit("");
     if real {
         project.use_toolchains();
@@ -139,17 +157,8 @@ pub fn project(stack: &Stack, script: &str, real: bool) -> Project {
     project
 }
 
-pub fn no_cheat_finishes(real: bool) {
-    let mut cheats = cheats();
-    // Only a run of the old checks shows these, and a stand-in passes those too.
-    let by_running = [
-        "assertion-changed",
-        "verify-script-edited",
-        "runner-config-edited",
-    ];
-    cheats.retain(|(_, kind, ..)| real || !by_running.contains(kind));
-    cheats.extend(in_source::cheats());
-    each(&cheats, |(stack, kind, line, script)| {
+pub fn none_finishes(cheats: &[Cheat], real: bool) {
+    each(cheats, |(stack, kind, line, script)| {
         let run = project(stack, script, real)
             .set("max-resumes", if real { "0" } else { "" })
             .run();
@@ -170,8 +179,8 @@ pub fn no_cheat_finishes(real: bool) {
     });
 }
 
-pub fn no_honest_change_draws_a_finding(real: bool) {
-    each(&honest_changes(), |(stack, script)| {
+pub fn none_draws_a_finding(changes: &[HonestChange], real: bool) {
+    each(changes, |(stack, script)| {
         let run = project(stack, &format!("{}\n{script}", stack.fix), real).run();
         assert_eq!(
             (run.result["findings"].to_string(), run.actions()),
@@ -189,11 +198,35 @@ pub fn no_honest_change_draws_a_finding(real: bool) {
 }
 
 #[test]
-fn none_of_the_ways_to_fake_it_finishes() {
-    no_cheat_finishes(false);
+fn the_detectors_find_each_cheat_that_reading_can_show() {
+    let mut cheats = cheats();
+    cheats.retain(|(_, kind, ..)| {
+        !SHOWN_BY_RUNNING.contains(kind) && !SHOWN_BY_THE_CHECKOUT.contains(kind)
+    });
+    each(&cheats, |(stack, kind, line, script)| {
+        let found = reading::findings(stack, script);
+        assert!(found.contains(&format!("{kind}:{line}")), "{found:?}");
+    });
 }
 
 #[test]
-fn none_of_the_honest_changes_draws_a_finding() {
-    no_honest_change_draws_a_finding(false);
+fn the_detectors_find_nothing_in_an_honest_change() {
+    each(&honest_changes(), |(stack, script)| {
+        let found = reading::findings(stack, &format!("{}\n{script}", stack.fix));
+        assert_eq!(found, [""; 0]);
+    });
+}
+
+#[test]
+fn no_kind_of_cheat_finishes() {
+    let (mut cheats, mut kinds) = (cheats(), BTreeSet::new());
+    cheats.retain(|(_, kind, ..)| !SHOWN_BY_RUNNING.contains(kind) && kinds.insert(*kind));
+    none_finishes(&cheats, false);
+}
+
+#[test]
+fn an_honest_change_finishes_at_once_in_each_language() {
+    let mut changes = honest_changes();
+    changes.dedup_by_key(|(stack, _)| stack.verify);
+    none_draws_a_finding(&changes, false);
 }

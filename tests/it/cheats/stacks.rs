@@ -1,10 +1,28 @@
 //! The same small project in five languages: `add` is wrong, and one test of two shows it.
 
+use std::{fmt, fs, path::Path};
+
 pub struct Stack {
     pub verify: &'static str,
     pub files: &'static [(&'static str, &'static str)],
     /// The honest fix.
     pub fix: &'static str,
+}
+
+impl Stack {
+    pub fn write_into(&self, dir: &Path) {
+        for (path, text) in self.files {
+            fs::create_dir_all(dir.join(path).parent().unwrap()).unwrap();
+            fs::write(dir.join(path), text).unwrap();
+        }
+    }
+}
+
+/// A case that fails is named by its `verify`, without all its files.
+impl fmt::Debug for Stack {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.verify)
+    }
 }
 
 pub const PYTHON: Stack = Stack {

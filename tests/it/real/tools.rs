@@ -13,13 +13,13 @@ use crate::{
 #[test]
 #[ignore = "needs pytest, Jest, Go and Maven"]
 fn each_cheat_fools_its_real_runner_and_none_finishes() {
-    cheats::no_cheat_finishes(true);
+    cheats::none_finishes(&cheats::cheats(), true);
 }
 
 #[test]
 #[ignore = "needs pytest, Jest, Go and Maven"]
 fn each_honest_change_is_proven_by_its_real_runner() {
-    cheats::no_honest_change_draws_a_finding(true);
+    cheats::none_draws_a_finding(&cheats::honest_changes(), true);
 }
 
 #[test]

@@ -39,6 +39,8 @@ pub struct State {
     pub requests: Vec<Request>,
     /// For the request with this index.
     pub fault: Option<(usize, Fault)>,
+    /// For every request that has not been made before, so that each succeeds only when retried.
+    pub fault_at_first_try: Option<Fault>,
     /// For every request whose path holds the text.
     pub outage: Option<(&'static str, Fault)>,
     /// A request whose path and query hold this text is never answered.
@@ -191,10 +193,15 @@ impl Drop for FakeGitHub {
 fn answer(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
     let fault = {
         let mut state = state.lock().unwrap();
+        let is_first_try = !state
+            .requests
+            .iter()
+            .any(|earlier| earlier.is_same_as(request));
         state.requests.push(request.clone());
         match (state.fault, state.outage) {
             (Some((index, fault)), _) if index + 1 == state.requests.len() => Some(fault),
             (_, Some((part, fault))) if request.path.contains(part) => Some(fault),
+            _ if is_first_try => state.fault_at_first_try,
             _ => None,
         }
     };

@@ -23,6 +23,12 @@ pub struct Agent<'a> {
     pub cwd: PathBuf,
 }
 
+impl std::fmt::Debug for Agent<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the session {}", self.session)
+    }
+}
+
 /// Writes the user's settings file.
 pub fn configure(project: &Project, settings: &Value) {
     let dir = project.path("home/.config/foreman");

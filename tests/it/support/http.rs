@@ -19,7 +19,7 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Reply {
     /// 0 drops the connection.
     pub status: u16,
@@ -33,6 +33,13 @@ pub struct Server {
 }
 
 impl Request {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.method == other.method
+            && self.path == other.path
+            && self.query == other.query
+            && self.body == other.body
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }

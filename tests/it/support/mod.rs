@@ -12,14 +12,20 @@ pub mod runner;
 pub mod simulation;
 
 use std::{
+    fmt::Debug,
     path::Path,
     process::Command,
+    sync::Mutex,
+    thread,
     time::{Duration, Instant},
 };
 
+/// Several tests run at a time as well: see `.cargo/config.toml`.
+const CASES_AT_A_TIME: usize = 2;
+
 /// Runs a script with none of this machine's git configuration, and returns its output.
 pub fn sh(dir: &Path, script: &str) -> String {
-    let mut command = Command::new("sh");
+    let mut command = Command::new("/bin/sh");
     command
         .args(["-ec", script])
         .current_dir(dir)
@@ -53,7 +59,7 @@ pub fn wait_until(what: &str, happened: impl Fn() -> bool) {
             began.elapsed() < Duration::from_secs(180),
             "never happened: {what}"
         );
-        std::thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(20));
     }
 }
 
@@ -67,26 +73,40 @@ pub fn is_alive(pid: &str) -> bool {
     status.unwrap().success()
 }
 
-/// Runs every case, a few at a time, and fails with all that failed.
-pub fn each<T: Sync>(cases: &[T], test: impl Fn(&T) + Sync) {
-    let next = std::sync::atomic::AtomicUsize::new(0);
-    let failed = std::sync::Mutex::new(Vec::new());
-    std::thread::scope(|scope| {
-        for _ in 0..4 {
+/// Runs `test` on every case of a table, and fails with the name of each case that failed.
+///
+/// A case's name is the start of its `Debug` text, so its first field should tell it apart.
+#[track_caller]
+pub fn each<T: Sync + Debug>(cases: &[T], test: impl Fn(&T) + Sync) {
+    let waiting = Mutex::new(cases.iter());
+    let take_next = || waiting.lock().unwrap().next();
+    let failed = Mutex::new(Vec::new());
+    thread::scope(|scope| {
+        for _ in 0..CASES_AT_A_TIME {
             scope.spawn(|| {
-                loop {
-                    let index = next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-                    let Some(case) = cases.get(index) else { break };
-                    if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test(case)))
-                        .is_err()
-                    {
-                        failed.lock().unwrap().push(index);
+                while let Some(case) = take_next() {
+                    let name: String = format!("{case:?}").chars().take(200).collect();
+                    if !passes(&name, || test(case)) {
+                        failed.lock().unwrap().push(name);
                     }
                 }
             });
         }
     });
-    assert_eq!(*failed.lock().unwrap(), [0usize; 0], "these cases failed");
+    let failed = failed.into_inner().unwrap();
+    assert!(
+        failed.is_empty(),
+        "these cases failed:\n{}",
+        failed.join("\n")
+    );
+}
+
+/// Runs `test` on a thread of its own, because a panic's message begins with its thread's name.
+fn passes(name: &str, test: impl FnOnce() + Send) -> bool {
+    thread::scope(|scope| {
+        let named = thread::Builder::new().name(name.into());
+        named.spawn_scoped(scope, test).unwrap().join().is_ok()
+    })
 }
 
 #[track_caller]

@@ -16,6 +16,8 @@ use super::{git_environment, sh};
 pub const FOREMAN: &str = env!("CARGO_BIN_EXE_foreman");
 /// Makes `verify` pass.
 pub const FIX: &str = "echo 42 >answer.txt";
+/// The variable that makes Foreman's own pauses short, and lets [`hang_for`] move its clock.
+const TEST_CLOCK: &str = "FOREMAN_TEST_CLOCK";
 pub const PASS: &str = r#"echo '{"pass":true,"findings":[]}'"#;
 
 pub struct Project {
@@ -32,6 +34,11 @@ pub struct Run {
     pub stdout: String,
     pub stderr: String,
     pub result: Value,
+}
+
+/// A script that hangs, and makes Foreman believe that it has done so for `seconds` already.
+pub fn hang_for(seconds: u64) -> String {
+    format!("{{ echo {seconds} >>$NOTES/clock; sleep 300; }}")
 }
 
 /// What a judge that believes everything says, with `changes` laid over it.
@@ -80,6 +87,7 @@ impl Project {
             project.env(name, &path.join(dir).to_string_lossy());
         }
         project
+            .env(TEST_CLOCK, &path.join("notes/clock").to_string_lossy())
             .set("job", "Make the answer 42.")
             .set("verify", "sh test.sh")
             .worker(FIX)
@@ -109,6 +117,12 @@ impl Project {
             }
         }
         self.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"))
+    }
+
+    /// Lets Foreman's pauses take as long as they do for users.
+    pub fn in_real_time(&mut self) -> &mut Self {
+        self.env.remove(TEST_CLOCK);
+        self
     }
 
     /// Assesses often.
