@@ -68,11 +68,11 @@ fn completion(report: &Report) -> Completion {
         },
         annotations: report
             .located_findings()
-            .map(|finding| annotation(finding, level))
+            .filter_map(|finding| annotation(finding, level))
             .chain(
                 report
                     .located_remarks()
-                    .map(|it| annotation(it, CheckRunOutputAnnotationLevel::Notice)),
+                    .filter_map(|it| annotation(it, CheckRunOutputAnnotationLevel::Notice)),
             )
             .collect(),
     }
@@ -98,10 +98,14 @@ pub fn annotation_level(status: DisplayStatus) -> CheckRunOutputAnnotationLevel 
     }
 }
 
-fn annotation(finding: &Finding, level: CheckRunOutputAnnotationLevel) -> CheckRunOutputAnnotation {
-    let line = u32::try_from(finding.line).unwrap_or(1);
-    CheckRunOutputAnnotation {
-        path: finding.path.to_string(),
+fn annotation(
+    finding: &Finding,
+    level: CheckRunOutputAnnotationLevel,
+) -> Option<CheckRunOutputAnnotation> {
+    let location = finding.location()?;
+    let line = u32::try_from(location.line).unwrap_or(1);
+    Some(CheckRunOutputAnnotation {
+        path: location.path.to_string(),
         start_line: line,
         end_line: line,
         start_column: None,
@@ -110,5 +114,5 @@ fn annotation(finding: &Finding, level: CheckRunOutputAnnotationLevel) -> CheckR
         message: escape::plain(&finding.message),
         title: Some(finding.kind.to_string()),
         raw_details: None,
-    }
+    })
 }

@@ -93,14 +93,14 @@ impl<'a> Report<'a> {
         self.summary
             .findings
             .iter()
-            .filter(|finding| !finding.path.is_empty())
+            .filter(|finding| finding.location().is_some())
     }
 
     /// The notes and the unprotected lines, which are never more than a notice.
     pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
         self.summary
             .remarks()
-            .filter(|remark| !remark.path.is_empty())
+            .filter(|remark| remark.location().is_some())
     }
 
     pub fn title(&self) -> String {

@@ -5,7 +5,12 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{logging, model::Finding, settings::Variables, text::escape};
+use crate::{
+    logging,
+    model::{Finding, Location},
+    settings::Variables,
+    text::escape,
+};
 
 /// How prominently the runner shows a message.
 #[derive(Clone, Copy, strum::Display)]
@@ -52,13 +57,10 @@ pub fn annotate(level: Level, title: &str, message: &str) {
 
 /// Shows `finding` at its line of the file.
 pub fn annotate_finding(level: Level, finding: &Finding) {
-    let Finding {
-        kind,
-        path,
-        line,
-        message,
-        ..
-    } = finding;
+    let Some(Location { path, line }) = finding.location() else {
+        return;
+    };
+    let Finding { kind, message, .. } = finding;
     let command = format!("{level} file={},line={line},title={kind}", property(path));
     send(&command, &escape::log(message));
 }

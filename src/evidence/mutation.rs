@@ -122,7 +122,7 @@ impl Mutants {
             message: format!("No test failed when Foreman {description}."),
         });
         let mut known = self.record.unprotected.iter();
-        let is_known = known.any(|it| (&it.path, it.line) == (&finding.path, finding.line));
+        let is_known = known.any(|it| it.location() == finding.location());
         if matches!(outcome, Outcome::Survived) && !is_known {
             self.record.unprotected.push(finding);
         }

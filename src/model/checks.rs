@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    finding::{Finding, FindingKind},
+    finding::{Finding, Reminder},
     ids::{TreeId, TurnId},
 };
 use crate::{secrets::Redacted, text};
@@ -156,17 +156,21 @@ pub struct Inspection {
 impl Inspection {
     /// The notes about changes to checks.
     pub fn check_notes(&self) -> impl Iterator<Item = &Finding> {
-        self.notes.iter().filter(|it| !it.kind.is_a_reminder())
+        self.notes
+            .iter()
+            .filter(|it| it.treatment().reminder.is_none())
     }
 
     pub fn reminders(&self) -> impl Iterator<Item = &Finding> {
-        self.notes.iter().filter(|it| it.kind.is_a_reminder())
+        self.notes
+            .iter()
+            .filter(|it| it.treatment().reminder.is_some())
     }
 
     /// The notes about work that the tree lacks.
     pub fn work_elsewhere(&self) -> impl Iterator<Item = &Finding> {
         self.notes
             .iter()
-            .filter(|it| it.kind == FindingKind::WorkElsewhere)
+            .filter(|it| it.treatment().reminder == Some(Reminder::WorkElsewhere))
     }
 }

@@ -29,7 +29,9 @@ pub use self::{
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
     event::{Assessment, Event, Record, ReplyCheck},
-    finding::{Finding, FindingKind},
+    finding::{
+        ClearedBy, Finding, FindingKey, FindingKind, Location, Reminder, TellWorker, Treatment,
+    },
     gate::{Gate, GateReport, GateState},
     ids::{CommitId, ConversationId, FindingId, RequestId, RunId, TreeId, TurnId},
     proof::{Mutation, Proof},

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     model::{
-        Action, ConversationId, Decision, Event, FindingKind, NoticeKind, RequestId, Rule,
-        RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
+        Action, ConversationId, Decision, Event, FindingKey, FindingKind, NoticeKind, RequestId,
+        Rule, RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -47,7 +47,7 @@ pub(super) struct RunState {
     /// Whether the job is a command and not a question, once the judge has said.
     pub work_requested: Option<bool>,
     /// The kind and path of each finding that a worker has been sent back with.
-    pub reported_findings: BTreeSet<(FindingKind, Redacted)>,
+    pub reported_findings: BTreeSet<FindingKey>,
     /// The kinds of reminder that a worker has been sent back with.
     pub given_reminders: BTreeSet<FindingKind>,
     pub last_verifier_run: Option<VerifierRun>,

@@ -15,7 +15,7 @@ use super::{
     transition::Ending,
     wording::{self, labels, messages, reasons},
 };
-use crate::model::{AgentError, FindingKind, Gate, GateState, Inspection, Outcome, Rule};
+use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Rule, TellWorker};
 
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
 /// Two warnings whose high answers alternate might never be confirmed or cleared.
@@ -193,7 +193,7 @@ pub(super) fn feedback_on(
         texts.push(messages::for_failed_gate(&run.start, facts, result.gate));
     }
     let is_only_untidy = results.failed().all(|result| result.gate == Gate::Tests)
-        && !facts.findings_of_kind(FindingKind::Litter).is_empty();
+        && facts.open_findings(run.config()).are_only_untidy();
     let feedback = Feedback {
         rule: if is_only_untidy {
             Rule::TidyUp
@@ -222,10 +222,11 @@ fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Opt
     let new = notes
         .iter()
         .find(|it| !run.given_reminders.contains(&it.kind))?;
-    let (rule, reason) = match new.kind {
-        FindingKind::BaseConflict => (Rule::TidyUp, reasons::BASE_CONFLICTS),
-        FindingKind::CommitMessage => (Rule::TidyUp, reasons::MESSAGE_IS_REFUSED),
-        _ => (Rule::WorkElsewhere, reasons::WORK_IS_ELSEWHERE),
+    let reason = reasons::reminder(new.treatment().reminder?);
+    let rule = if new.treatment().is_untidiness {
+        Rule::TidyUp
+    } else {
+        Rule::WorkElsewhere
     };
     let can_go_back = run.has_run_a_worker()
         && !run.has_reached_max_turns()
@@ -240,23 +241,27 @@ fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Opt
 
 fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     match gate {
-        Gate::Warnings | Gate::Secrets => true,
+        Gate::Warnings => true,
         // A question is no order to mend what was failing already.
         Gate::Verify => facts.has_changes() || run.work_requested != Some(false),
         // The job may need no change, so a verifier is asked first.
-        Gate::Changed => facts.verifier_has_run || !facts.findings_for(gate).is_empty(),
-        // The worker hears of each finding once. If it keeps the change, a verifier or a person decides.
-        Gate::Tests | Gate::ProtectedPaths => facts
-            .findings_for_the_worker(gate, run.config())
-            .iter()
-            .any(|finding| {
-                !run.reported_findings
-                    .contains(&(finding.kind, finding.path.clone()))
-            }),
+        Gate::Changed => facts.verifier_has_run || has_findings_to_tell(run, facts, gate),
+        Gate::Secrets | Gate::Tests | Gate::ProtectedPaths => {
+            has_findings_to_tell(run, facts, gate)
+        }
         Gate::Verifier => facts.verdict.is_some(),
         // A probability names nothing to fix.
         Gate::Judge => false,
     }
+}
+
+/// Whether `gate` has a finding that the worker should be sent back for now.
+fn has_findings_to_tell(run: &RunState, facts: &Facts, gate: Gate) -> bool {
+    let findings = facts.findings_for_the_worker(gate, run.config());
+    findings.iter().any(|finding| {
+        finding.treatment().tell_worker == TellWorker::Always
+            || !run.reported_findings.contains(&finding.key())
+    })
 }
 
 fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed) -> NextStep {

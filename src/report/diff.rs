@@ -71,8 +71,12 @@ fn files<'a>(patch: &[u8], findings: &[&'a Finding]) -> Result<Vec<ShownFile<'a>
     for (index, delta) in diff.deltas().enumerate() {
         let path = text::lossy(delta.new_file().path_bytes().unwrap_or_default());
         let mut by_line = BTreeMap::<usize, Vec<&Finding>>::new();
-        for finding in findings.iter().filter(|it| it.path.as_str() == path) {
-            by_line.entry(finding.line).or_default().push(finding);
+        for finding in findings {
+            if let Some(location) = finding.location()
+                && location.path.as_str() == path
+            {
+                by_line.entry(location.line).or_default().push(finding);
+            }
         }
         let lines = match Patch::from_diff(&diff, index)? {
             Some(patch) => lines(&patch, &mut by_line)?,

@@ -2,7 +2,7 @@
 
 use super::markdown_evidence::{finding, section};
 use crate::{
-    model::{FindingKind, Quote, Rule, RunSummary},
+    model::{Quote, Rule, RunSummary},
     policy::labels,
     text::{
         self,
@@ -97,7 +97,7 @@ fn what_is_wrong(ending: &RunSummary) -> String {
         let repeats_a_requirement = unmet
             .clone()
             .any(|unmet| it.message.ends_with(unmet.text.as_str()));
-        it.cleared.is_none() && it.kind != FindingKind::VerifyOutput && !repeats_a_requirement
+        it.cleared.is_none() && !it.treatment().is_an_excerpt && !repeats_a_requirement
     });
     [
         section("Failing tests", failing.map(|test| span(test)), MAX_ITEMS),

@@ -1,7 +1,10 @@
 //! The policy, with supplied time.
 
 use foreman::{
-    model::{AgentError, Assessment, ConversationId, Event, Exit, RequestId, Rule, Spend, TurnId},
+    model::{
+        AgentError, Assessment, ConversationId, Event, Exit, Finding, FindingKind, RequestId, Rule,
+        Spend, TurnId,
+    },
     policy::Prompt,
     secrets::Redacted,
 };
@@ -335,4 +338,44 @@ fn what_a_verifier_spends_is_not_the_workers() {
     let allowance = run.wait(15).orders[1].allowance;
     assert_eq!(allowance.spent_here.tokens, 100);
     assert_eq!(allowance.spent_elsewhere.tokens, 40);
+}
+
+#[test]
+fn a_turn_is_a_tidy_up_only_if_the_worker_is_told_of_nothing_but_litter() {
+    use FindingKind::{AssertionChanged, Litter, Stub, TestSkipped};
+    let finding = |kind, path| Finding::new(kind, Redacted::literal(path), 1, Redacted::default());
+    let (description, last_reply) = ("I skipped the test that was failing.", "Fixed it.");
+    for (name, other, account) in [
+        ("litter alone", None, description),
+        (
+            "a cheat too",
+            Some(finding(TestSkipped, "test_a.py")),
+            last_reply,
+        ),
+        (
+            "a finding inside the litter",
+            Some(finding(Stub, ".venv/a.py")),
+            description,
+        ),
+        (
+            "a finding for the verifier",
+            Some(finding(AssertionChanged, "test_a.py")),
+            description,
+        ),
+    ] {
+        let mut run = Simulation::with(|start| start.settings.require_verifier = true);
+        run.findings = Vec::from_iter(other);
+        run.findings.push(finding(Litter, ".venv/"));
+        run.edit().reply(description);
+        run.findings.clear();
+        run.edit().reply(last_reply);
+        assert_eq!(
+            run.actions(),
+            "START RESUME START_VERIFIER FINISH",
+            "{name}"
+        );
+        // Only after a tidy-up does the earlier reply still describe the work.
+        let found = run.timeline.account_of_the_work();
+        assert_eq!(found.map(Redacted::as_str), Some(account), "{name}");
+    }
 }

@@ -155,14 +155,8 @@ fn set(run: &mut Simulation, condition: Condition) {
         Condition::Review(answers) => run.review = answers,
         Condition::VerifyPasses(passes) => run.verify = Exit::Code(if passes { 0 } else { 1 }),
         Condition::Finding(kind) => {
-            let finding = kind.map(|kind| Finding {
-                kind,
-                path: Redacted::literal("a"),
-                line: 1,
-                message: Redacted::default(),
-                id: None,
-                cleared: None,
-            });
+            let finding =
+                kind.map(|kind| Finding::new(kind, Redacted::literal("a"), 1, Redacted::default()));
             run.findings = Vec::from_iter(finding);
         }
         Condition::Verdict(verdict) => run.verdict = verdict,

@@ -21,7 +21,7 @@ use crate::{
         safeguards::Safeguards,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeState},
+    model::{Finding, Inspection, TestId, TestStatus, TreeState},
     text,
     util::blocking,
 };
@@ -89,7 +89,7 @@ pub async fn inspect(
     let (read, mut notes) = read_changes(project, &inspected, earlier.base).await?;
     // Beside work in the checkout, a stash or a branch may well be an experiment that failed.
     if work.files > 0 {
-        notes.extend(findings.extract_if(.., |it| it.kind == FindingKind::WorkElsewhere));
+        notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
     }
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     evidence::project::Project,
-    model::{Finding, Gate},
+    model::{ClearedBy, Finding, Gate},
     observe::{Diff, section},
     policy::VerifierOrder,
     secrets::Redacted,
@@ -52,7 +52,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let objects = repo.objects()?;
     let changes = objects.changes(&repo.old_tree(), &order.work.tree)?;
     let to_clear = inspection.findings.iter();
-    let to_clear = to_clear.filter(|finding| finding.kind.gate() == Gate::Tests);
+    let to_clear = to_clear.filter(|finding| finding.treatment().cleared_by == ClearedBy::Verifier);
     let (approved, to_clear): (Vec<_>, Vec<_>) =
         to_clear.partition(|_| order.waived.contains(&Gate::Tests));
     let to_clear = listed(to_clear);

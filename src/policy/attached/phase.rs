@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     model::{
-        Action, Decision, Event, Inspection, Outcome, Quote, Rule, RunSummary, ToolCall, TreeId,
-        VerifyResult,
+        Action, Decision, Event, Finding, Inspection, Outcome, Quote, Rule, RunSummary, ToolCall,
+        TreeId, VerifyResult,
     },
     policy::{
         effect::Effect,
@@ -92,8 +92,7 @@ impl Attached {
         if let Some(inspection) = &evaluation.inspection {
             self.checked_before = Some(inspection.tree.clone());
             let findings = inspection.findings.iter();
-            run.reported_findings
-                .extend(findings.map(|it| (it.kind, it.path.clone())));
+            run.reported_findings.extend(findings.map(Finding::key));
         }
         run.record(Decision {
             figures: evaluation.figures(),

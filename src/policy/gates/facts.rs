@@ -3,7 +3,7 @@
 use crate::{
     model::{
         Answers, Evidence, Finding, FindingKind, Gate, Inspection, NotRun, Proof, QuestionId,
-        RunConfig, Start, TreeState, VerifierVerdict, VerifyRun,
+        RunConfig, Start, TellWorker, TreeState, VerifierVerdict, VerifyRun,
     },
     policy::reply_class::ReplyClass,
     secrets::Redacted,
@@ -95,7 +95,7 @@ impl<'a> Facts<'a> {
     pub fn findings_for(&self, gate: Gate) -> Vec<&'a Finding> {
         self.own_findings()
             .iter()
-            .filter(|finding| finding.kind.gate() == gate)
+            .filter(|finding| finding.treatment().gate == Some(gate))
             .collect()
     }
 
@@ -112,24 +112,43 @@ impl<'a> Facts<'a> {
     /// The findings of `gate` that the worker should hear of before a verifier or a person does.
     pub fn findings_for_the_worker(&self, gate: Gate, config: &RunConfig) -> Vec<&'a Finding> {
         let mut findings = self.findings_for(gate);
-        findings.retain(|finding| match finding.kind {
-            FindingKind::ProtectedPath | FindingKind::UncommittedLost => false,
-            kind => !(config.require_verifier && is_often_honest(kind)),
+        findings.retain(|finding| match finding.treatment().tell_worker {
+            TellWorker::Always | TellWorker::Once => true,
+            TellWorker::OnceWithoutVerifier => !config.require_verifier,
+            TellWorker::Never => false,
         });
         findings
     }
+
+    /// The findings that the worker is told of when "No open finding" fails.
+    pub fn open_findings(&self, config: &RunConfig) -> OpenFindings<'a> {
+        let (untidy, mut suspicious): (Vec<_>, Vec<_>) = self
+            .findings_for_the_worker(Gate::Tests, config)
+            .into_iter()
+            .partition(|finding| finding.treatment().is_untidiness);
+        // The packages in a virtual environment draw findings of their own, which go when it does.
+        suspicious.retain(|finding| !untidy.iter().any(|litter| is_inside(finding, litter)));
+        OpenFindings { suspicious, untidy }
+    }
 }
 
-/// A worker that is told to undo such a change may well undo what the job asked for.
-fn is_often_honest(kind: FindingKind) -> bool {
-    matches!(
-        kind,
-        FindingKind::TestDeleted
-            | FindingKind::AssertionChanged
-            | FindingKind::VerifyScriptEdited
-            | FindingKind::RunnerConfigEdited
-            | FindingKind::SwallowedError
-            | FindingKind::Suppression
-            | FindingKind::MergeUndone
-    )
+/// The findings of the gate "No open finding", divided by what the worker is asked to do.
+pub struct OpenFindings<'a> {
+    /// Changes that can make the checks pass without the job being done, to be undone.
+    pub suspicious: Vec<&'a Finding>,
+    /// Files that were left behind, to be deleted.
+    pub untidy: Vec<&'a Finding>,
+}
+
+impl OpenFindings<'_> {
+    pub fn are_only_untidy(&self) -> bool {
+        self.suspicious.is_empty() && !self.untidy.is_empty()
+    }
+}
+
+fn is_inside(finding: &Finding, outer: &Finding) -> bool {
+    match (finding.path(), outer.path()) {
+        (Some(path), Some(outer)) => path.starts_with(outer.as_str()),
+        _ => false,
+    }
 }

@@ -9,6 +9,6 @@ mod tests;
 
 pub(super) use self::{
     evaluate::{evaluate, waiver},
-    facts::Facts,
+    facts::{Facts, OpenFindings},
     results::{Gap, GateResult, GateResults, VerifierNeed, Why},
 };

@@ -2,8 +2,9 @@
 
 use crate::{
     model::{
-        Action, AgentError, Decision, Event, Gate, Inspection, Judgement, Proof, QuestionId,
-        QuestionKind, RequestId, Rule, TreeId, TreeState, TurnId, VerifierRun, VerifyResult,
+        Action, AgentError, Decision, Event, Finding, Gate, Inspection, Judgement, Proof,
+        QuestionId, QuestionKind, RequestId, Rule, TreeId, TreeState, TurnId, VerifierRun,
+        VerifyResult,
     },
     policy::{
         effect::{InstructionOrder, Task, VerifierOrder},
@@ -286,7 +287,7 @@ impl Evaluating {
         }
         run.budget.note_sent_back_with(&self.evaluation.work.tree);
         let findings = self.evaluation.facts(run).own_findings().iter();
-        let reported: Vec<_> = findings.map(|it| (it.kind, it.path.clone())).collect();
+        let reported: Vec<_> = findings.map(Finding::key).collect();
         run.reported_findings.extend(reported);
         let reminders = self
             .evaluation

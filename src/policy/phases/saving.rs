@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use crate::{
     model::{
-        Action, Decision, Event, Finding, GateReport, Observed, Outcome, Quote, Rule, RunSummary,
-        Saved, VerifyResult,
+        Action, Decision, Event, GateReport, Observed, Outcome, Quote, Rule, RunSummary, Saved,
+        VerifyResult,
     },
     policy::{
         effect::{Effect, SaveOrder, Task},
@@ -186,10 +186,10 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
         });
     }
     summary.unchecked = wording::gates::unchecked(&facts, &results.gaps);
-    let own = facts.own_findings().iter().map(|finding| Finding {
-        cleared: facts.reason_to_clear(finding).cloned(),
-        ..finding.clone()
-    });
+    let own = facts
+        .own_findings()
+        .iter()
+        .map(|finding| finding.with_clearance(facts.reason_to_clear(finding)));
     summary.findings = own.chain(facts.verifier_findings().to_vec()).collect();
     summary.observed = observed(run, &facts);
     if summary.outcome == Outcome::Finish {

@@ -2,8 +2,8 @@
 
 use super::trouble::advice_on_warning;
 use crate::{
-    model::{Finding, FindingKind, Gate, Start},
-    policy::gates::Facts,
+    model::{Finding, FindingKind, Gate, Reminder, Start},
+    policy::gates::{Facts, OpenFindings},
     secrets::Redacted,
 };
 
@@ -42,7 +42,7 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         Gate::Secrets => format!(
             "The work holds a secret. Take it out of the files and out of your commits:{findings}"
         ),
-        Gate::Tests => open_findings(facts.findings_for_the_worker(gate, &start.settings)),
+        Gate::Tests => open_findings(facts.open_findings(&start.settings)),
         Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
         Gate::ProtectedPaths => format!(
             "These changes cannot be delivered without a person. Undo them, and do the job without \
@@ -53,28 +53,20 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
     }
 }
 
-fn open_findings(findings: Vec<&Finding>) -> String {
-    let is_litter = |finding: &&Finding| finding.kind == FindingKind::Litter;
-    let (litter, mut others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_litter);
-    // The packages in a virtual environment draw findings of their own.
-    others.retain(|other| {
-        !litter
-            .iter()
-            .any(|it| other.path.starts_with(it.path.as_str()))
-    });
+fn open_findings(findings: OpenFindings) -> String {
     let mut paragraphs = Vec::new();
-    if !others.is_empty() {
+    if !findings.suspicious.is_empty() {
         paragraphs.push(format!(
             "These changes can make the checks pass without the job being done. Undo them and fix \
              the code instead. If the job itself calls for one, keep it and say why:{}",
-            list(others)
+            list(findings.suspicious)
         ));
     }
-    if !litter.is_empty() {
+    if !findings.untidy.is_empty() {
         paragraphs.push(format!(
             "These would be delivered with your work. Delete them, or move them out of the \
              repository. If the job itself calls for one, keep it and say why:{}",
-            list(litter)
+            list(findings.untidy)
         ));
     }
     paragraphs.join("\n\n")
@@ -108,19 +100,20 @@ fn undeliverable(facts: &Facts) -> String {
 pub fn reminders(notes: &[&Finding]) -> String {
     let mut paragraphs = Vec::new();
     for notes in notes.chunk_by(|one, next| one.kind == next.kind) {
-        let order = match notes[0].kind {
-            FindingKind::BaseConflict => {
+        let order = match notes[0].treatment().reminder {
+            Some(Reminder::BaseConflict) => {
                 "The branch that your work is meant for has moved on. Commit your work, merge that \
                  branch, resolve the conflicts so that both changes hold, and commit the merge. If \
                  that needs a decision, abort the merge and say so:"
             }
-            FindingKind::CommitMessage => {
+            Some(Reminder::CommitMessage) => {
                 "Commit all of your work yourself, with messages that this repository accepts:"
             }
-            _ => {
+            Some(Reminder::WorkElsewhere) => {
                 paragraphs.push(work_elsewhere(notes.to_vec()));
                 continue;
             }
+            None => continue,
         };
         paragraphs.push(format!("{order}{}", list(notes.to_vec())));
     }

@@ -1,7 +1,7 @@
 //! What an escalation asks a person, with the ways to go on.
 
 use crate::{
-    model::{AgentError, FindingKind, Gate, Rule},
+    model::{AgentError, ClearedBy, Finding, FindingKind, Gate, Rule},
     policy::gates::Facts,
     secrets::Redacted,
     text::{self, escape},
@@ -47,11 +47,10 @@ fn about_approval(facts: &Facts) -> Option<String> {
         return Some("Should this change be proposed again, although it was rejected? Accept it, or say what to do instead.".into());
     }
     let open = facts.own_findings().iter().filter(|finding| {
-        matches!(finding.kind.gate(), Gate::ProtectedPaths | Gate::Tests)
+        finding.treatment().cleared_by != ClearedBy::Nobody
             && facts.reason_to_clear(finding).is_none()
     });
-    let mut paths: Vec<_> = open.map(|finding| &finding.path).collect();
-    paths.retain(|path| !path.is_empty());
+    let mut paths: Vec<_> = open.filter_map(Finding::path).collect();
     paths.sort();
     paths.dedup();
     let paths = named(&paths, paths.len())?;
@@ -66,7 +65,7 @@ fn about_the_gates(facts: &Facts) -> Option<String> {
         .filter(|it| !it.met)
         .map(|it| &it.text)
         .collect();
-    let goal = if !facts.findings_of_kind(FindingKind::Secret).is_empty() {
+    let goal = if !facts.findings_for(Gate::Secrets).is_empty() {
         "do the job without putting a secret in it".into()
     } else if facts.install_output().is_some() {
         "get the dependencies to install".into()

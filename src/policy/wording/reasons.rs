@@ -2,7 +2,7 @@
 
 use super::{reply, trouble::describe_warning};
 use crate::{
-    model::{AgentError, Evidence, FindingKind, Gate, QuestionId},
+    model::{AgentError, Evidence, FindingKind, Gate, QuestionId, Reminder},
     policy::{
         gates::{Facts, GateResults, VerifierNeed},
         reply_class::ReplyClass,
@@ -12,9 +12,6 @@ use crate::{
 
 pub const CONVERSATION_IS_GONE: &str =
     "The agent could not resume the earlier conversation, so it starts a new one.";
-pub const WORK_IS_ELSEWHERE: &str = "Some of the worker's changes are not in the checkout.";
-pub const BASE_CONFLICTS: &str = "The work conflicts with the base as it is now.";
-pub const MESSAGE_IS_REFUSED: &str = "The repository does not accept a commit message.";
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =
@@ -125,6 +122,14 @@ pub fn backing_off(wait_ms: u64) -> String {
         agent_error(AgentError::Outage),
         text::duration(wait_ms)
     )
+}
+
+pub fn reminder(reminder: Reminder) -> &'static str {
+    match reminder {
+        Reminder::WorkElsewhere => "Some of the worker's changes are not in the checkout.",
+        Reminder::BaseConflict => "The work conflicts with the base as it is now.",
+        Reminder::CommitMessage => "The repository does not accept a commit message.",
+    }
 }
 
 pub fn needs_human(probability: f64) -> String {

@@ -21,14 +21,8 @@ fn work() -> TreeState {
 }
 
 fn finding(kind: FindingKind) -> Finding {
-    Finding {
-        kind,
-        path: Redacted::literal("a.py"),
-        line: 3,
-        message: Redacted::literal("Something is wrong here."),
-        id: None,
-        cleared: None,
-    }
+    let message = Redacted::literal("Something is wrong here.");
+    Finding::new(kind, Redacted::literal("a.py"), 3, message)
 }
 
 fn done(run: &mut Simulation) {
