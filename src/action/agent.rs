@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::{
-    model::WorkerKind,
+    model::{Role, WorkerKind},
     process::ExecEnv,
     sandbox::NpmPackage,
     settings::{Settings, Variables},
-    worker::Worker,
+    worker::{AgentOptions, Worker},
 };
 
 /// The npm package to install. `None` if the agent on `exec`'s `PATH` will do.
@@ -19,18 +19,16 @@ pub fn package_to_install(
     variables: &Variables,
     root: &Path,
 ) -> Result<Option<NpmPackage>> {
-    let worker = Worker::new(settings, exec, variables);
-    let package = match settings.worker_version {
+    let choice = settings.agent(Role::Worker);
+    let worker = Worker::new(choice.clone(), AgentOptions::of(settings), exec, variables);
+    let package = match choice.version {
         Some(_) => worker.package(),
         None => worker.missing_package(root),
     };
     let Some(package) = package else {
         return Ok(None);
     };
-    let version = settings
-        .worker_version
-        .as_deref()
-        .unwrap_or(package.version);
+    let version = choice.version.as_deref().unwrap_or(package.version);
     ensure!(
         is_plain_version(version),
         "`worker-version` must be a version, such as {}",
@@ -46,7 +44,7 @@ pub fn package_to_install(
 /// Codex's own sandbox needs user namespaces, which Docker and Ubuntu deny it.
 pub fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
     ensure!(
-        settings.worker != WorkerKind::Codex || settings.full_access,
+        settings.agent(Role::Worker).kind != WorkerKind::Codex || settings.full_access,
         "Codex's sandbox cannot start in the action, so it could run no command: leave `full-access` on"
     );
     Ok(())

@@ -152,7 +152,8 @@ impl OpenRun {
         Judge::attached(
             settings,
             variables,
-            (&exec_env(), dir),
+            &exec_env(),
+            dir,
             self.pi_classifier.as_deref(),
         )
     }

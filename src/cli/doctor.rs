@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     evidence::{self, Inspector, Project},
-    model::Seconds,
+    model::{Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Baseline, Checkout, Repo, ignored},
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
-    worker::{Package, Worker},
+    worker::{AgentOptions, Package, Worker},
 };
 
 const MAX_TESTS: usize = 10;
@@ -120,9 +120,10 @@ async fn worker(
     variables: &Variables,
     root: &Path,
 ) -> Result<String> {
-    let worker = Worker::new(settings, exec, variables);
+    let choice = settings.agent(Role::Worker);
+    let worker = Worker::new(choice, AgentOptions::of(settings), exec, variables);
     worker.check(root)?;
-    let mut found = settings.worker.to_string();
+    let mut found = worker.choice().kind.to_string();
     if let Some(package) = worker.package() {
         let version = installed_version(package, exec, root).await?;
         found += &format!(

@@ -17,7 +17,6 @@ use crate::{
     settings::{Settings, Variables, credentials::is_foremans_alone},
     supervisor::{RunContext, RunOptions, supervise},
     timeline::Timeline,
-    worker::Worker,
 };
 
 /// A run that is ready to start.
@@ -71,10 +70,7 @@ pub fn exec_env() -> ExecEnv {
 
 /// The judge that a run in `dir` would have.
 pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
-    let (variables, exec) = (Variables::of_process(), exec_env());
-    let worker = Worker::new(settings, &exec, &variables);
-    let installed = worker.missing_package(dir).is_none().then_some(&worker);
-    Judge::new(settings, &variables, &exec, installed, dir)
+    Judge::standalone(settings, &Variables::of_process(), &exec_env(), dir)
 }
 
 /// Supervises the run, and says where its report is.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    model::{Continues, Mode},
+    model::{Continues, Mode, Role},
     policy::Policy,
     repo::Checkout,
     session::{
@@ -74,7 +74,7 @@ fn prepare(args: &Args) -> Result<LocalStart> {
     let settings = terms.settings(&root)?;
 
     let mut continues = Continues::run(earlier.id());
-    if settings.worker == timeline.start.settings.worker {
+    if settings.agent(Role::Worker).kind == timeline.start.settings.worker {
         continues.conversation = Policy::restore(&timeline).conversation();
     }
     Ok(LocalStart {

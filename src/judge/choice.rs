@@ -10,7 +10,7 @@ use super::{
     providers::{ANTHROPIC, OPENAI, TYPESAFE, is_on_this_machine},
 };
 use crate::{
-    model::JudgeKind,
+    model::{JudgeKind, Role},
     process::ExecEnv,
     settings::{
         Settings, Variables,
@@ -40,7 +40,7 @@ pub(super) fn kind(
         "a key for the judge is set, but not whose it is: set `judge`"
     );
     let url = settings.judge_url.as_deref();
-    if let Some(kind) = worker::provider(settings, variables)
+    if let Some(kind) = worker::provider(&settings.agent(Role::Judge), variables)
         && url.is_none_or(is_on_this_machine)
     {
         return Ok(kind);
@@ -76,7 +76,7 @@ pub(super) fn backend(
             let Some(agent) = worker.filter(|worker| worker.can_judge()) else {
                 bail!(
                     "the `{}` worker cannot act as the judge here: choose another `judge`",
-                    settings.worker
+                    settings.agent(Role::Judge).kind
                 );
             };
             let model = settings
@@ -107,6 +107,6 @@ pub(super) fn fallback(
     Some(Backend::Worker(AgentJudge {
         agent: agent.clone(),
         // The server may lack the small model, but it has the worker's.
-        model: settings.model.clone(),
+        model: agent.choice().model.clone(),
     }))
 }

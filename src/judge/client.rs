@@ -20,12 +20,12 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    model::{Answers, JudgeInfo, JudgeKind, Judgement, Question, QuestionId},
+    model::{Answers, JudgeInfo, JudgeKind, Judgement, Question, QuestionId, Role},
     observe::SNAPSHOT_BUDGET,
     process::ExecEnv,
     secrets::Redactor,
     settings::{Settings, Variables, WriterKind},
-    worker::Worker,
+    worker::{AgentOptions, Worker},
 };
 
 /// A state is not made smaller than this for a model that finds it too large.
@@ -66,12 +66,27 @@ impl Judge {
         })
     }
 
+    /// The judge for a command that starts no worker. The agent that is chosen for the judge's role
+    /// can act as it only if it is installed.
+    pub fn standalone(
+        settings: &Settings,
+        variables: &Variables,
+        exec: &ExecEnv,
+        dir: &Path,
+    ) -> Result<Self> {
+        let choice = settings.agent(Role::Judge);
+        let agent = Worker::new(choice, AgentOptions::of(settings), exec, variables);
+        let installed = agent.missing_package(dir).is_none().then_some(&agent);
+        Self::new(settings, variables, exec, installed, dir)
+    }
+
     /// The judge of a person's own agent. No other takes its place if it fails. `pi_classifier` is
     /// there if that agent is Pi, whose own models serve unless the settings name others.
     pub fn attached(
         settings: &Settings,
         variables: &Variables,
-        (exec, dir): (&ExecEnv, &Path),
+        exec: &ExecEnv,
+        dir: &Path,
         pi_classifier: Option<&str>,
     ) -> Result<Self> {
         let is_named = settings.judge != JudgeKind::Auto
@@ -84,11 +99,7 @@ impl Judge {
                 settings,
                 variables,
             )?,
-            None => {
-                let agent = Worker::new(settings, exec, variables);
-                let installed = agent.missing_package(dir).is_none().then_some(&agent);
-                Self::new(settings, variables, exec, installed, dir)?
-            }
+            None => Self::standalone(settings, variables, exec, dir)?,
         };
         judge.fallback = None;
         if pi_classifier.is_some() && settings.writer == WriterKind::Auto {

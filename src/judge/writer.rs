@@ -14,7 +14,7 @@ use super::{
     reply::Reply,
 };
 use crate::{
-    model::JudgeKind,
+    model::{JudgeKind, Role},
     policy::WorkLeft,
     secrets::{Redacted, Redactor},
     settings::{Effort, Settings, Variables, WriterKind},
@@ -172,7 +172,7 @@ fn choose_model(
         ) => {
             return Ok(Some(WriterModel::OpenAi(endpoint.clone())));
         }
-        (WriterKind::Auto, _) => match worker::provider(settings, variables) {
+        (WriterKind::Auto, _) => match worker::provider(&settings.agent(Role::Writer), variables) {
             Some(JudgeKind::Anthropic) => WriterKind::Anthropic,
             Some(JudgeKind::OpenAi) => WriterKind::OpenAi,
             _ => WriterKind::Template,

@@ -1,5 +1,6 @@
 //! One typed [`Settings`] from flags, action inputs and the settings file. Start at `table.rs`.
 
+mod agent_choice;
 pub mod credentials;
 mod file;
 mod given;
@@ -15,6 +16,7 @@ mod value;
 mod variables;
 
 pub use self::{
+    agent_choice::AgentChoice,
     credentials::CREDENTIALS,
     file::{FILE, FILE_LIMIT, read_file},
     given::{Given, Layer},

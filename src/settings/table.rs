@@ -9,13 +9,14 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::{
+    agent_choice::AgentChoice,
     given::Given,
     path_list::PathList,
     questions::{self, CustomQuestion, Probability},
     value::{Effort, Kind, NetworkMode, Value, Words, WriterKind},
 };
 use crate::{
-    model::{JudgeKind, Question, RunConfig, Seconds, WorkerKind},
+    model::{JudgeKind, Question, Role, RunConfig, Seconds, WorkerKind},
     secrets::Redactor,
 };
 
@@ -228,6 +229,25 @@ settings! {
 }
 
 impl Settings {
+    /// The agent that plays `role`.
+    ///
+    /// Nothing else reads `worker`, `model`, `worker-args`, `worker-command` or `worker-version` to
+    /// start an agent, so this alone decides which role gets which.
+    pub fn agent(&self, role: Role) -> AgentChoice {
+        let worker = AgentChoice {
+            kind: self.worker,
+            model: self.model.clone(),
+            args: self.worker_args.0.clone(),
+            command: self.worker_command.clone(),
+            version: self.worker_version.clone(),
+        };
+        match role {
+            // The judge and the writer mostly call an API themselves. Their choice then says whose
+            // API `auto` tries, and which agent can judge if there is no key for one.
+            Role::Worker | Role::Verifier | Role::Judge | Role::Writer => worker,
+        }
+    }
+
     pub fn require_job(&self) -> anyhow::Result<()> {
         ensure!(
             !self.job.is_empty(),
@@ -277,12 +297,5 @@ impl Settings {
             Some(dir) => format!("cd {}\n{script}", shell_words::quote(dir)),
             None => script.to_owned(),
         }
-    }
-
-    /// `worker-command` with `worker-args` after it.
-    pub fn worker_script(&self) -> String {
-        let command = self.worker_command.as_deref().unwrap_or_default();
-        let args = shell_words::join(&self.worker_args.0);
-        format!("{command} {args}").trim_end().to_owned()
     }
 }

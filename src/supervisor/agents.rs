@@ -13,7 +13,7 @@ use crate::{
     repo::Care,
     secrets::{Redacted, Redactor},
     util::blocking,
-    worker::{Activity, AgentRole, Control, Request, TurnResult, Worker, brief},
+    worker::{Activity, AgentRole, Control, TurnRequest, TurnResult, Worker, brief},
 };
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
@@ -38,7 +38,7 @@ pub(super) async fn run_worker(
     channels: TurnChannels,
 ) -> Result<Event> {
     let turn = order.turn;
-    let request = Request {
+    let request = TurnRequest {
         role: AgentRole::Worker,
         turn,
         prompt: prompt_text(&context, &order),
@@ -168,7 +168,7 @@ async fn review(
     let (turn, allowance) = (order.turn, order.allowance);
     let review = context.inspector.begin_review(order).await;
     let review = review.map_err(|error| (None, format!("It was not started: {error:#}")))?;
-    let request = Request {
+    let request = TurnRequest {
         role: AgentRole::Verifier(evidence::verdict_schema()),
         turn,
         prompt: review.prompt.clone(),
@@ -177,7 +177,7 @@ async fn review(
         spent: allowance.spent_here,
         usd_left: allowance.usd_left,
     };
-    let agent = context.worker.with_variables_of(&review.exec);
+    let agent = context.verifier.with_variables_of(&review.exec);
     match run_turn(context, &agent, &request, allowance, channels).await {
         TurnResult::Replied(reply) => {
             let verdict = context.inspector.read_verdict(&review, &reply).await;
@@ -191,7 +191,7 @@ async fn review(
 async fn run_turn(
     context: &RunContext,
     agent: &Worker,
-    request: &Request,
+    request: &TurnRequest,
     allowance: Allowance,
     channels: TurnChannels,
 ) -> TurnResult {
@@ -208,7 +208,7 @@ async fn run_turn(
 /// Of a verifier's activity, only what it spends and its provider's errors are recorded.
 fn event_for(
     activity: Activity,
-    request: &Request,
+    request: &TurnRequest,
     allowance: Allowance,
     context: &RunContext,
 ) -> Option<Event> {

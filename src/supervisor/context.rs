@@ -19,7 +19,7 @@ use crate::{
     session::Session,
     settings::{Settings, Variables},
     util::blocking,
-    worker::Worker,
+    worker::{RunAgents, Worker},
 };
 
 /// How many bytes of the repository's rules a timeline keeps.
@@ -58,6 +58,7 @@ pub struct RunContext {
     /// Not redacted, unlike those in `start`.
     pub(super) settings: Settings,
     pub(super) worker: Worker,
+    pub(super) verifier: Worker,
     pub(super) judge: Judge,
     pub(super) ledger: Arc<Ledger>,
     pub(super) network: Option<RestrictedNetwork>,
@@ -78,15 +79,15 @@ impl RunContext {
         let redactor = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
         let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
-        let worker = Worker::behind_gateway(&settings, &exec, &variables, &ledger, proxy)?;
+        let agents = RunAgents::start(&settings, &exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
-        let agent = mode.allows_worker().then_some(&worker);
-        if let Some(agent) = agent {
-            agent.check(&dir)?;
+        if mode.allows_worker() {
+            agents.worker.check(&dir)?;
             if let Some(proxy) = proxy {
-                proxy.allow(agent.model_hosts(&variables)?);
+                proxy.allow(agents.worker.model_hosts(&variables)?);
             }
         }
+        let agent = mode.allows_worker().then_some(&agents.judge);
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = settings.all_questions(&redactor)?;
@@ -103,8 +104,8 @@ impl RunContext {
             start_tree: repo.start_tree.clone(),
             rules: redactor.clean(&rules.general()).truncate_middle(RULES_KEPT),
             judge: judge.info.clone(),
-            worker: worker.capabilities(),
-            keys: worker.keys(),
+            worker: agents.worker.capabilities(),
+            keys: agents.worker.keys(),
             mode,
             continues: options.continues,
             questions,
@@ -130,7 +131,8 @@ impl RunContext {
             session,
             start,
             settings,
-            worker,
+            worker: agents.worker,
+            verifier: agents.verifier,
             judge,
             ledger,
             network: options.network,

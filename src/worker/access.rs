@@ -5,7 +5,7 @@ use crate::{
     model::KeyHolders,
     providers::{Cloud, MODEL_PROVIDERS, is_key_of_another_provider, names_a_credentials_file},
     secrets::{self, Source},
-    settings::{Settings, Variables, credentials::is_foremans_alone},
+    settings::{AgentChoice, Variables, credentials::is_foremans_alone},
 };
 
 /// An agent, with the model and the cloud that the user chose for it.
@@ -17,8 +17,8 @@ pub(super) struct ModelAccess {
 }
 
 impl ModelAccess {
-    pub fn new(spec: &'static AgentSpec, settings: &Settings, variables: &Variables) -> Self {
-        let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
+    pub fn new(spec: &'static AgentSpec, choice: &AgentChoice, variables: &Variables) -> Self {
+        let model = choice.model.as_deref().unwrap_or_default().to_lowercase();
         let cloud = match spec.provider {
             Provider::ByModelName => Cloud::of_model(&model),
             _ => Cloud::switched_on(spec.cloud_switches, variables),

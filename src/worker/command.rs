@@ -34,17 +34,12 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
 };
 
 fn command(launch: &Launch) -> Command {
-    let Launch {
-        settings,
-        exec,
-        request,
-        ..
-    } = launch;
+    let Launch { exec, request, .. } = launch;
     let role = match request.role {
         AgentRole::Worker => "worker",
         AgentRole::Verifier(_) | AgentRole::Judge { .. } => "verifier",
     };
-    let mut command = exec.shell(&settings.worker_script(), &request.dir);
+    let mut command = exec.shell(&launch.choice.script(), &request.dir);
     command.env("FOREMAN_ROLE", role);
     command.env("FOREMAN_TURN", request.turn.0.max(1).to_string());
     command

@@ -7,6 +7,7 @@ use tracing::debug;
 
 use super::{
     activity::{Activity, TurnResult},
+    handle::AgentOptions,
     launch::Launch,
     outbox::Outbox,
     protocol::Protocol,
@@ -18,7 +19,6 @@ use crate::{
     clock,
     model::{AgentError, Exit},
     process::{Child, Output, Tail},
-    settings::Settings,
 };
 
 /// Runs one turn, and ends its processes.
@@ -83,7 +83,7 @@ impl Driver {
             out,
             turn: Turn::new(timeouts(launch), now),
             stderr: Tail::default(),
-            sample_interval: sample_interval(launch.settings),
+            sample_interval: sample_interval(launch.options),
             next_sample: now,
         }
     }
@@ -155,7 +155,7 @@ impl Driver {
 }
 
 fn timeouts(launch: &Launch) -> Timeouts {
-    let idle = launch.settings.idle_seconds;
+    let idle = launch.options.idle_seconds;
     let silence = match launch.request.role {
         // The policy watches a worker for a hang, and a judge's caller sets its own timeout.
         AgentRole::Worker | AgentRole::Judge { .. } => None,
@@ -168,9 +168,9 @@ fn timeouts(launch: &Launch) -> Timeouts {
 }
 
 /// Output is reported no more often than this, and often enough never to look like a hang.
-fn sample_interval(settings: &Settings) -> Duration {
-    let within_idle = settings.idle_seconds.duration() / 4;
-    let within_assessments = settings.min_interval_seconds.duration() / 2;
+fn sample_interval(options: AgentOptions) -> Duration {
+    let within_idle = options.idle_seconds.duration() / 4;
+    let within_assessments = options.min_interval_seconds.duration() / 2;
     within_idle
         .min(within_assessments)
         .clamp(Duration::from_millis(10), Duration::from_secs(1))

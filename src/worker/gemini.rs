@@ -36,25 +36,20 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
 };
 
 fn command(launch: &Launch) -> Command {
-    let Launch {
-        settings,
-        exec,
-        request,
-        ..
-    } = launch;
+    let Launch { exec, request, .. } = launch;
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("--acp");
     if let Some(model) = launch.model() {
         command.args(["--model", model]);
     }
     if request.role == AgentRole::Worker {
-        let mode = if settings.full_access {
+        let mode = if launch.options.full_access {
             "yolo"
         } else {
             "auto_edit"
         };
         command.args(["--approval-mode", mode]);
-        command.args(&settings.worker_args.0);
+        command.args(&launch.choice.args);
         // Only for the worker: a trusted workspace's settings could run hooks that it wrote.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     } else {

@@ -12,24 +12,86 @@ use super::{
     launch::Launch,
     package::Package,
     registry,
-    request::{AgentRole, Control, Request},
+    request::{AgentRole, Control, TurnRequest},
     spec::AgentSpec,
 };
 use crate::{
     gateway::{Gateway, GatewayOptions, Ledger},
-    model::{AgentError, Capabilities, KeyHolders, Role},
+    model::{AgentError, Capabilities, KeyHolders, Role, Seconds},
     network::Proxy,
     process::ExecEnv,
-    settings::{Host, NetworkMode, Settings, Variables, credentials::is_model_variable},
+    settings::{
+        AgentChoice, Host, NetworkMode, Settings, Variables, credentials::is_model_variable,
+    },
     temp_dir::TempDir,
 };
 
-/// The agent that the settings chose, with the environment that it runs in. It keeps nothing
+/// The settings of a run that hold for an agent in any role.
+#[derive(Clone, Copy, Debug)]
+pub struct AgentOptions {
+    /// Whether the worker may run any command, whatever its own permission rules say.
+    pub(super) full_access: bool,
+    /// How long a silence counts as a hang.
+    pub(super) idle_seconds: Seconds,
+    /// The least time between two of the judge's assessments of a running worker.
+    pub(super) min_interval_seconds: Seconds,
+    wants_gateway: bool,
+    has_cost_limit: bool,
+    has_token_limit: bool,
+    has_allowed_hosts: bool,
+}
+
+impl AgentOptions {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            full_access: settings.full_access,
+            idle_seconds: settings.idle_seconds,
+            min_interval_seconds: settings.min_interval_seconds,
+            wants_gateway: settings.gateway,
+            has_cost_limit: settings.max_cost_usd.is_some(),
+            has_token_limit: settings.max_tokens.is_some(),
+            has_allowed_hosts: !settings.allowed_hosts.is_empty(),
+        }
+    }
+}
+
+/// The agent for each role of one run. They share one gateway, if the run has one.
+pub struct RunAgents {
+    pub worker: Worker,
+    pub verifier: Worker,
+    /// The agent that can act as the judge. Whether it does is for the judge's settings to say.
+    pub judge: Worker,
+}
+
+impl RunAgents {
+    /// Sets up each role's agent, and starts the gateway if the settings ask for one.
+    ///
+    /// The gateway counts tokens into `ledger`. `proxy` is there if the network is restricted.
+    pub fn start(
+        settings: &Settings,
+        exec: &ExecEnv,
+        variables: &Variables,
+        ledger: &Arc<Ledger>,
+        proxy: Option<&Proxy>,
+    ) -> Result<Self> {
+        let choice = settings.agent(Role::Worker);
+        let options = AgentOptions::of(settings);
+        let worker = Worker::behind_gateway(choice, options, exec, variables, ledger, proxy)?;
+        Ok(Self {
+            verifier: worker.for_another_role(settings.agent(Role::Verifier), exec, variables),
+            judge: worker.for_another_role(settings.agent(Role::Judge), exec, variables),
+            worker,
+        })
+    }
+}
+
+/// The agent that was chosen for a role, with the environment that it runs in. It keeps nothing
 /// from one turn to the next.
 #[derive(Clone)]
 pub struct Worker {
     spec: &'static AgentSpec,
-    settings: Arc<Settings>,
+    choice: Arc<AgentChoice>,
+    options: AgentOptions,
     access: ModelAccess,
     exec: ExecEnv,
     keys: KeyHolders,
@@ -44,9 +106,14 @@ const WENT_AROUND_THE_GATEWAY: &str = "The agent never called Foreman's gateway,
 
 impl Worker {
     /// Adds this agent's own variables to `exec`. In the action, that is how it gets its key.
-    pub fn new(settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
-        let spec = registry::spec(settings.worker);
-        let access = ModelAccess::new(spec, settings, variables);
+    pub fn new(
+        choice: AgentChoice,
+        options: AgentOptions,
+        exec: &ExecEnv,
+        variables: &Variables,
+    ) -> Self {
+        let spec = registry::spec(choice.kind);
+        let access = ModelAccess::new(spec, &choice, variables);
         let mut exec = exec.clone();
         for (name, value) in variables.iter() {
             if access.uses_variable(name) && !value.is_empty() {
@@ -55,12 +122,13 @@ impl Worker {
         }
         Self {
             spec,
-            settings: Arc::new(settings.clone()),
+            choice: Arc::new(choice),
+            options,
             keys: KeyHolders {
                 gateway: Vec::new(),
                 worker: credentials_in(&exec, &access),
             },
-            is_metered: settings.gateway && access.is_served_by_gateway(variables),
+            is_metered: options.wants_gateway && access.is_served_by_gateway(variables),
             access,
             exec,
             gateway: None,
@@ -68,47 +136,72 @@ impl Worker {
     }
 
     /// As [`Self::new`], and with a running gateway if the settings ask for one and it has a key to hold.
-    pub fn behind_gateway(
-        settings: &Settings,
+    fn behind_gateway(
+        choice: AgentChoice,
+        options: AgentOptions,
         exec: &ExecEnv,
         variables: &Variables,
         ledger: &Arc<Ledger>,
         proxy: Option<&Proxy>,
     ) -> Result<Self> {
-        let mut worker = Self::new(settings, exec, variables);
-        let access = &worker.access;
-        if !settings.gateway || !access.can_use_gateway() {
-            return Ok(worker);
+        let mut agent = Self::new(choice, options, exec, variables);
+        if !options.wants_gateway || !agent.access.can_use_gateway() {
+            return Ok(agent);
         }
-        let uses = |name: &str| access.uses_variable(name);
-        let options = GatewayOptions {
+        let gateway_options = GatewayOptions {
             variables,
             ledger: ledger.clone(),
             exec,
-            network: proxy.map_or(NetworkMode::Open, |_| NetworkMode::Restricted),
+            network: match proxy {
+                Some(_) => NetworkMode::Restricted,
+                None => NetworkMode::Open,
+            },
         };
-        let Some(gateway) = Gateway::start(options, uses)? else {
-            return Ok(worker);
-        };
+        let uses = |name: &str| agent.access.uses_variable(name);
+        if let Some(gateway) = Gateway::start(gateway_options, uses)? {
+            agent.use_gateway(Arc::new(gateway), exec);
+        }
+        Ok(agent)
+    }
+
+    /// The agent for another role of the same run, which shares this one's options and gateway.
+    ///
+    /// The gateway holds only the keys of the agent that started it, so `choice` must need no other.
+    fn for_another_role(&self, choice: AgentChoice, exec: &ExecEnv, variables: &Variables) -> Self {
+        let mut agent = Self::new(choice, self.options, exec, variables);
+        if let Some(gateway) = &self.gateway {
+            agent.use_gateway(gateway.clone(), exec);
+        }
+        agent
+    }
+
+    /// Sends the agent's calls through `gateway`, and records who then holds which key. `shared` is
+    /// the environment that every command of the run gets, without the agent's own variables.
+    fn use_gateway(&mut self, gateway: Arc<Gateway>, shared: &ExecEnv) {
         // The gateway holds all that the agent needs. An admin key, or a copy of the key, is not for it.
-        for name in &worker.keys.worker {
+        for name in &self.keys.worker {
             let is_spare = is_model_variable(name) && !gateway.keys().contains(&name.as_str());
-            if is_spare && worker.is_metered && exec.get(name).is_none() {
-                worker.exec.unset(name);
+            if is_spare && self.is_metered && shared.get(name).is_none() {
+                self.exec.unset(name);
             }
         }
-        let mut seen = worker.exec.clone();
+        let mut seen = self.exec.clone();
         gateway.point_at(&mut seen, Role::Worker);
         // `verify` runs the worker's code, so what it is given is the worker's too.
         let mut hidden = gateway.keys();
-        hidden.retain(|name| exec.get(name).is_none());
-        hidden.iter().for_each(|name| seen.unset(name));
-        worker.keys = KeyHolders {
+        hidden.retain(|name| shared.get(name).is_none());
+        for name in &hidden {
+            seen.unset(name);
+        }
+        self.keys = KeyHolders {
             gateway: hidden.into_iter().map(String::from).collect(),
-            worker: credentials_in(&seen, access),
+            worker: credentials_in(&seen, &self.access),
         };
-        worker.gateway = Some(Arc::new(gateway));
-        Ok(worker)
+        self.gateway = Some(gateway);
+    }
+
+    pub fn choice(&self) -> &AgentChoice {
+        &self.choice
     }
 
     /// The same agent, with the values that `exec` gives to its variables.
@@ -122,7 +215,7 @@ impl Worker {
     /// Runs one turn. When it returns, no process of the turn is alive.
     pub async fn run<F: Future<Output = ()>>(
         &self,
-        request: &Request,
+        request: &TurnRequest,
         controls: mpsc::UnboundedReceiver<Control>,
         report: impl Fn(Activity) -> F,
     ) -> TurnResult {
@@ -143,7 +236,8 @@ impl Worker {
             }
         };
         let launch = Launch {
-            settings: &self.settings,
+            choice: &self.choice,
+            options: self.options,
             exec: &exec,
             request,
             files_dir: files.as_ref().map_or(Path::new(""), TempDir::path),
@@ -189,7 +283,7 @@ impl Worker {
         let is_unknown =
             urls.is_empty() && !self.is_metered && self.access.has_another_provider(&self.keys);
         ensure!(
-            !is_unknown || !self.settings.allowed_hosts.is_empty(),
+            !is_unknown || self.options.has_allowed_hosts,
             "the network is restricted, and Foreman does not know where the worker's model is: name its provider's hosts in `allowed-hosts`"
         );
         Ok(urls.into_iter().filter_map(Host::of_url).collect())
@@ -208,7 +302,7 @@ impl Worker {
     /// The model for the agent to judge with: a cheap one if it has one, or else the worker's.
     pub fn small_model(&self, variables: &Variables) -> Option<String> {
         let small = (self.spec.small_model)(variables);
-        small.or(self.settings.model.as_deref()).map(String::from)
+        small.or(self.choice.model.as_deref()).map(String::from)
     }
 
     /// An empty directory that the agent's account owns.
@@ -235,8 +329,8 @@ impl Worker {
     }
 
     fn check_program(&self, dir: &Path) -> Result<()> {
-        let worker = self.settings.worker;
-        match (self.package(), &self.settings.worker_command) {
+        let worker = self.choice.kind;
+        match (self.package(), &self.choice.command) {
             (Some(_), Some(_)) => {
                 bail!(
                     "`worker-command` is set, but the worker is `{worker}`: set `worker` to `command`"
@@ -267,11 +361,10 @@ impl Worker {
     }
 
     fn check_budgets(&self) -> Result<()> {
-        let settings = &self.settings;
-        let worker = settings.worker;
+        let worker = self.choice.kind;
         let capabilities = self.capabilities();
         ensure!(
-            capabilities.reports_cost || settings.max_cost_usd.is_none(),
+            capabilities.reports_cost || !self.options.has_cost_limit,
             "the `{worker}` worker reports no cost, so `max-cost-usd` cannot be enforced: use {}",
             if capabilities.reports_tokens {
                 "`max-tokens`"
@@ -280,7 +373,7 @@ impl Worker {
             }
         );
         ensure!(
-            capabilities.reports_tokens || settings.max_tokens.is_none(),
+            capabilities.reports_tokens || !self.options.has_token_limit,
             "the `{worker}` worker reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`, or the `gateway` with a provider that it serves"
         );
         Ok(())

@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
-use super::request::{AgentRole, Request};
-use crate::{process::ExecEnv, providers::Provider, settings::Settings};
+use super::{
+    handle::AgentOptions,
+    request::{AgentRole, TurnRequest},
+};
+use crate::{process::ExecEnv, providers::Provider, settings::AgentChoice};
 
 /// The inputs from which an adapter builds its command line and its first messages.
 pub(super) struct Launch<'a> {
-    pub settings: &'a Settings,
+    pub choice: &'a AgentChoice,
+    pub options: AgentOptions,
     pub exec: &'a ExecEnv,
-    pub request: &'a Request,
+    pub request: &'a TurnRequest,
     /// Holds the files that the agent's spec asks for.
     pub files_dir: &'a Path,
 }
@@ -19,7 +23,7 @@ impl Launch<'_> {
     pub fn model(&self) -> Option<&str> {
         match &self.request.role {
             AgentRole::Judge { model } => model.as_deref(),
-            AgentRole::Worker | AgentRole::Verifier(_) => self.settings.model.as_deref(),
+            AgentRole::Worker | AgentRole::Verifier(_) => self.choice.model.as_deref(),
         }
     }
 
@@ -35,7 +39,7 @@ impl Launch<'_> {
         let is_worker = self.request.role == AgentRole::Worker;
         let mut kept = Vec::new();
         let mut is_value = false;
-        for arg in &self.settings.worker_args.0 {
+        for arg in &self.choice.args {
             let option = arg.split('=').next().unwrap_or_default();
             if is_worker || is_value || provider_options.contains(&option) {
                 kept.push(arg.as_str());

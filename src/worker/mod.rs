@@ -44,8 +44,8 @@ mod tests;
 
 pub use self::{
     activity::{Activity, TurnResult},
-    handle::Worker,
+    handle::{AgentOptions, RunAgents, Worker},
     package::Package,
     registry::provider,
-    request::{AgentRole, Control, Request},
+    request::{AgentRole, Control, TurnRequest},
 };

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     model::{JudgeKind, WorkerKind},
     settings::{
-        Settings, Variables,
+        AgentChoice, Variables,
         credentials::{ANTHROPIC_KEY, OPENAI_KEY},
     },
 };
@@ -28,11 +28,11 @@ pub(super) fn spec(kind: WorkerKind) -> &'static AgentSpec {
 }
 
 /// The judge on the provider that the worker already uses, if there is an API key for it.
-pub fn provider(settings: &Settings, variables: &Variables) -> Option<JudgeKind> {
+pub fn provider(choice: &AgentChoice, variables: &Variables) -> Option<JudgeKind> {
     let anthropic = variables.get(ANTHROPIC_KEY).map(|_| JudgeKind::Anthropic);
     let openai = variables.get(OPENAI_KEY).map(|_| JudgeKind::OpenAi);
-    let model = settings.model.as_deref().unwrap_or_default().to_lowercase();
-    match spec(settings.worker).provider {
+    let model = choice.model.as_deref().unwrap_or_default().to_lowercase();
+    match spec(choice.kind).provider {
         Provider::Anthropic => anthropic,
         Provider::OpenAi => openai,
         Provider::ByModelName if model.is_empty() => anthropic.or(openai),

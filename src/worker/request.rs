@@ -18,7 +18,7 @@ pub enum AgentRole {
 
 /// A request for one turn of an agent.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct TurnRequest {
     pub role: AgentRole,
     pub turn: TurnId,
     pub prompt: String,

@@ -8,7 +8,7 @@ use crate::{
     clock,
     judge::{error::JudgeError, reply::Reply},
     model::{AgentError, Spend, TurnId},
-    worker::{Activity, AgentRole, Request, TurnResult, Worker},
+    worker::{Activity, AgentRole, TurnRequest, TurnResult, Worker},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(180);
@@ -27,7 +27,7 @@ impl AgentJudge {
             .agent
             .scratch_dir()
             .map_err(|error| JudgeError::unavailable(format!("{error:#}")))?;
-        let request = Request {
+        let request = TurnRequest {
             role: AgentRole::Judge {
                 model: self.model.clone(),
             },

@@ -13,7 +13,7 @@ pub enum AllowedTools {
 impl AllowedTools {
     pub fn new(launch: &Launch) -> Self {
         match launch.request.role {
-            AgentRole::Worker if launch.settings.full_access => Self::All,
+            AgentRole::Worker if launch.options.full_access => Self::All,
             AgentRole::Worker => Self::Only(&["read", "search", "think", "edit", "move", "delete"]),
             AgentRole::Verifier(_) => Self::Only(&["read", "search", "think", "execute"]),
             AgentRole::Judge { .. } => Self::Only(&[]),

@@ -31,6 +31,6 @@ pub const SPEC: AgentSpec = AgentSpec {
 };
 
 fn command(launch: &Launch) -> Command {
-    let script = launch.settings.worker_script();
+    let script = launch.choice.script();
     launch.exec.shell(&script, &launch.request.dir)
 }

@@ -99,7 +99,7 @@ fn command(launch: &Launch) -> Command {
 }
 
 fn worker_permissions(launch: &Launch) -> &'static [&'static str] {
-    if !launch.settings.full_access {
+    if !launch.options.full_access {
         &["--permission-mode", "acceptEdits"]
     } else if launch.exec.is_root() {
         // It refuses `bypassPermissions` to root.

@@ -32,7 +32,7 @@ impl ThreadParams {
         let sandbox = match request.role {
             AgentRole::Judge { .. } => "read-only",
             // The other modes need user namespaces, which the action's container denies.
-            _ if launch.settings.full_access => "danger-full-access",
+            _ if launch.options.full_access => "danger-full-access",
             AgentRole::Worker | AgentRole::Verifier(_) => "workspace-write",
         };
         Self {

@@ -55,12 +55,7 @@ pub const SPEC: AgentSpec = AgentSpec {
 };
 
 fn command(launch: &Launch) -> Command {
-    let Launch {
-        settings,
-        exec,
-        request,
-        ..
-    } = launch;
+    let Launch { exec, request, .. } = launch;
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("acp");
     command.env("OPENCODE_DISABLE_AUTOUPDATE", "1");
@@ -73,7 +68,7 @@ fn command(launch: &Launch) -> Command {
         command.env(ANTHROPIC.url_variable, [url, ANTHROPIC.version].concat());
     }
     if request.role == AgentRole::Worker {
-        command.args(&settings.worker_args.0);
+        command.args(&launch.choice.args);
     } else {
         // The checkout's own configuration could load plugins that the worker wrote.
         command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
@@ -156,7 +151,7 @@ fn object_at<'a>(
 /// `None` leaves the user's own permissions in force.
 fn permission(launch: &Launch) -> Option<Value> {
     match launch.request.role {
-        AgentRole::Worker if launch.settings.full_access => Some(json!("allow")),
+        AgentRole::Worker if launch.options.full_access => Some(json!("allow")),
         AgentRole::Worker => None,
         AgentRole::Verifier(_) => Some(json!({
             "*": "deny",

@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::{
-    model::{ConversationId, Spend, TurnId, WorkerKind},
+    model::{ConversationId, Role, Spend, TurnId, WorkerKind},
     process::ExecEnv,
     settings::Settings,
     worker::{
         activity::{Activity, TurnResult},
+        handle::AgentOptions,
         launch::Launch,
         outbox::Outbox,
         protocol::Protocol,
         registry,
-        request::{AgentRole, Request},
+        request::{AgentRole, TurnRequest},
         turn::{Timeouts, Turn},
     },
 };
@@ -28,7 +29,7 @@ pub struct Player {
 
 impl Player {
     pub fn start(kind: WorkerKind, conversation: Option<&str>) -> Self {
-        let request = Request {
+        let request = TurnRequest {
             role: AgentRole::Worker,
             turn: TurnId(1),
             prompt: "Go.".into(),
@@ -37,8 +38,10 @@ impl Player {
             spent: Spend::default(),
             usd_left: None,
         };
+        let settings = Settings::default();
         let launch = Launch {
-            settings: &Settings::default(),
+            choice: &settings.agent(Role::Worker),
+            options: AgentOptions::of(&settings),
             exec: &ExecEnv::default(),
             request: &request,
             files_dir: "/files".as_ref(),

@@ -4,21 +4,23 @@ use crate::{
     model::{JudgeKind, WorkerKind},
     process::ExecEnv,
     settings::{
-        Settings, Variables,
+        AgentChoice, Settings, Variables,
         credentials::{ANTHROPIC_KEY, GEMINI_KEY, OPENAI_KEY},
     },
     worker::{
         access::ModelAccess,
-        handle::Worker,
+        handle::{AgentOptions, Worker},
         registry::{provider, spec},
     },
 };
 
-fn settings(worker: WorkerKind, model: Option<&str>) -> Settings {
-    Settings {
-        worker,
+fn choice(kind: WorkerKind, model: Option<&str>) -> AgentChoice {
+    AgentChoice {
+        kind,
         model: model.map(String::from),
-        ..Settings::default()
+        args: Vec::new(),
+        command: None,
+        version: None,
     }
 }
 
@@ -49,7 +51,7 @@ fn the_provider_follows_the_agent_its_model_and_the_keys() {
         (Gemini, None, &both, None),
         (Command, None, &both, None),
     ] {
-        let found = provider(&settings(worker, model), variables);
+        let found = provider(&choice(worker, model), variables);
         assert_eq!(found, expected, "{worker} on {model:?}");
     }
 }
@@ -63,7 +65,8 @@ fn the_small_model_falls_back_on_the_workers() {
         (WorkerKind::Pi, keys(&[]), "large"),
     ] {
         let worker = Worker::new(
-            &settings(kind, Some("large")),
+            choice(kind, Some("large")),
+            AgentOptions::of(&Settings::default()),
             &ExecEnv::default(),
             &variables,
         );
@@ -105,7 +108,7 @@ fn a_clouds_variables_pass_only_when_it_is_chosen() {
     ] {
         let mut variables = keys(&[ANTHROPIC_KEY]);
         variables.set(switch, "1");
-        let access = ModelAccess::new(spec(worker), &settings(worker, Some(model)), &variables);
+        let access = ModelAccess::new(spec(worker), &choice(worker, Some(model)), &variables);
         let passed: Vec<_> = all
             .split(' ')
             .filter(|it| access.uses_variable(it))
