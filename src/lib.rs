@@ -23,6 +23,8 @@ mod logging;
 pub mod model;
 pub mod network;
 pub mod observe;
+mod package_managers;
+mod paths;
 pub mod policy;
 pub mod process;
 pub mod providers;

@@ -1,0 +1,591 @@
+//! The table of package managers. To add one, edit only this file.
+//!
+//! An ecosystem is a group of managers that read the same manifests. Add a `PackageManager` to its
+//! ecosystem, or add an `Ecosystem` and list it in [`ECOSYSTEMS`]. Each entry names only what it has,
+//! and takes the rest from the empty entries at the end. No registry's host is listed here: a
+//! project may reach only the hosts that its own files and tools name.
+
+use super::{
+    BuildDir, CiCommands, DependencyFile,
+    DependencyFormat::{self, Json, Lines, Pylock, Toml, VersionedRequirements},
+    Ecosystem, HostFootprint, InCi, InstallVariant, PackageManager, PackagesDir, PythonCommands,
+    RegistryQuery,
+    UrlPlaces::{self, After, Everywhere, InJsonPackages, Nowhere},
+    Variable,
+};
+
+/// Every ecosystem, in the order in which `foreman init` writes their recipes.
+pub static ECOSYSTEMS: &[&Ecosystem] = &[&PYTHON, &NODE, &RUST, &GO, &JAVA, &RUBY, &PHP, &ELIXIR];
+
+/// The virtual environment that Python's managers make inside a project.
+pub const PROJECT_VENV: &str = ".venv";
+
+/// The requirements files that a project's tests usually need, from the project's directory.
+pub const USUAL_REQUIREMENTS_FILES: &[&str] = &[
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements_dev.txt",
+    "dev-requirements.txt",
+    "requirements-test.txt",
+    "test-requirements.txt",
+    "requirements/test.txt",
+    "requirements/tests.txt",
+    "tests/requirements.txt",
+];
+
+/// Python. Its requirements files have no fixed names, so they are not among the manifests.
+pub static PYTHON: Ecosystem = Ecosystem {
+    name: "Python",
+    manifests: &[
+        manifest(
+            "pyproject.toml",
+            Toml(&[
+                "/project/dependencies",
+                "/project/optional-dependencies",
+                "/dependency-groups",
+                "/tool/uv",
+                "/tool/pdm/dev-dependencies",
+                "/tool/poetry/dependencies",
+                "/tool/poetry/dev-dependencies",
+                "/tool/poetry/group",
+                "/tool/poetry/extras",
+            ]),
+        ),
+        manifest("setup.py", VersionedRequirements),
+        manifest("setup.cfg", VersionedRequirements),
+        manifest("Pipfile", Lines),
+    ],
+    registry_query: Some(RegistryQuery {
+        if_any_of: &["pyproject.toml", "requirements.txt"],
+        // An index may keep its files on another host, which only the links on its pages name.
+        script: r#"index=$(COLUMNS=999 python3 -m pip download --help | sed -n 's/.*-i, --index-url.*(default \([^)]*\)).*/\1/p')
+echo "$index"; curl -fsL --max-time 5 "${index%/}/pip/" | grep -o 'href="[^"]*"' | tail -n 1"#,
+    }),
+    managers: &[UV, POETRY, PDM, PIPENV, PIP],
+    ..ECOSYSTEM
+};
+
+const UV: PackageManager = PackageManager {
+    program: "uv",
+    lockfiles: &[file("uv.lock", After(&["url = ", "source = "]))],
+    install: Some("uv sync --locked --all-extras --all-groups"),
+    environment: Some(PROJECT_VENV),
+    runs_tools: true,
+    configuration: &[
+        file("uv.toml", Everywhere),
+        file(".config/uv/uv.toml", Everywhere),
+    ],
+    configuration_variables: &["UV_CONFIG_FILE"],
+    in_ci: InCi::Python(PythonCommands {
+        sync: "uv sync --frozen",
+        takes_extra_and_group: true,
+        locked_pytest: "name = \"pytest\"",
+        add_pytest: "uv pip install pytest",
+        run: "uv run --no-sync",
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["UV_"],
+        cache_variables: &["UV_CACHE_DIR"],
+        home_dirs: &[
+            ".cache/uv",
+            ".local/share/uv/python",
+            ".local/share/uv/tools",
+        ],
+        home_files: &[".config/uv/uv.toml"],
+    },
+    ..MANAGER
+};
+
+const POETRY: PackageManager = PackageManager {
+    program: "poetry",
+    lockfiles: &[file("poetry.lock", After(&["url = "]))],
+    install: Some("poetry install --all-extras"),
+    install_variables: &[
+        variable("POETRY_VIRTUALENVS_CREATE", "true"),
+        variable("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
+    ],
+    print_environment: Some(&["env", "info", "--path"]),
+    runs_tools: true,
+    in_ci: InCi::Python(PythonCommands {
+        sync: "poetry install --all-extras",
+        takes_extra_and_group: false,
+        locked_pytest: "name = \"pytest\"",
+        add_pytest: "poetry run pip install pytest",
+        run: "poetry run",
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["POETRY_"],
+        cache_variables: &["POETRY_CACHE_DIR"],
+        home_dirs: &[".cache/pypoetry"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+const PDM: PackageManager = PackageManager {
+    program: "pdm",
+    lockfiles: &[file("pdm.lock", After(&["url = ", "git = "]))],
+    install: Some("pdm sync --clean"),
+    runs_tools: true,
+    in_ci: InCi::Python(PythonCommands {
+        sync: "pdm sync",
+        takes_extra_and_group: false,
+        locked_pytest: "name = \"pytest\"",
+        // PDM makes its environment without pip.
+        add_pytest: "pdm run python -m ensurepip && pdm run python -m pip install pytest",
+        run: "pdm run",
+    }),
+    ..MANAGER
+};
+
+const PIPENV: PackageManager = PackageManager {
+    program: "pipenv",
+    lockfiles: &[file("Pipfile.lock", After(&["\"url\"", "\"git\""]))],
+    install: Some("pipenv sync --dev"),
+    install_variables: &[variable("PIPENV_VENV_IN_PROJECT", "1")],
+    print_environment: Some(&["--venv"]),
+    runs_tools: true,
+    in_ci: InCi::Python(PythonCommands {
+        sync: "pipenv sync --dev",
+        takes_extra_and_group: false,
+        locked_pytest: "\"pytest\":",
+        add_pytest: "pipenv run pip install pytest",
+        run: "pipenv run",
+    }),
+    on_the_host: HostFootprint {
+        home_dirs: &[".local/share/virtualenvs"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+/// pip has no fixed commands, since its arguments depend on the project's files.
+const PIP: PackageManager = PackageManager {
+    program: "pip",
+    lockfiles: &[DependencyFile {
+        name: "pylock.toml",
+        format: Pylock,
+        urls: After(&["url = ", "index = "]),
+    }],
+    configuration: &[
+        file(".config/pip/pip.conf", Everywhere),
+        file(".pip/pip.conf", Everywhere),
+        file("constraints.txt", Everywhere),
+    ],
+    configuration_variables: &["PIP_CONFIG_FILE"],
+    on_the_host: HostFootprint {
+        variable_prefixes: &["PIP_"],
+        cache_variables: &["PIP_CACHE_DIR"],
+        home_dirs: &[".cache/pip"],
+        home_files: &[".config/pip/pip.conf", ".pip/pip.conf"],
+    },
+    ..MANAGER
+};
+
+/// Node. The first manager is the one that comes with Node itself.
+pub static NODE: Ecosystem = Ecosystem {
+    name: "Node",
+    manifests: &[
+        manifest(
+            "package.json",
+            Json(&[
+                "/dependencies",
+                "/devDependencies",
+                "/optionalDependencies",
+                "/peerDependencies",
+                "/overrides",
+                "/resolutions",
+                "/pnpm",
+                "/workspaces",
+            ]),
+        ),
+        manifest("pnpm-workspace.yaml", Lines),
+    ],
+    packages_dir: Some(PackagesDir {
+        name: "node_modules",
+        is_ambiguous: false,
+    }),
+    plain_install: Some("npm install --no-package-lock"),
+    registry_query: Some(RegistryQuery {
+        if_any_of: &["package.json"],
+        script: "npm config get registry",
+    }),
+    managers: &[NPM, PNPM, YARN, BUN],
+};
+
+const NPM: PackageManager = PackageManager {
+    program: "npm",
+    lockfiles: &[
+        file("package-lock.json", After(&["\"resolved\""])),
+        file("npm-shrinkwrap.json", After(&["\"resolved\""])),
+    ],
+    install: Some("npm ci"),
+    install_variables: &[variable("npm_config_audit", "false")],
+    runs_tools: true,
+    configuration: &[file(".npmrc", Everywhere)],
+    configuration_variables: &["NPM_CONFIG_USERCONFIG"],
+    in_ci: InCi::Commands(CiCommands {
+        setup: &["npm ci"],
+        test: "npm test",
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["NPM_CONFIG_"],
+        cache_variables: &["NPM_CONFIG_CACHE"],
+        home_dirs: &[".npm"],
+        home_files: &[".npmrc"],
+    },
+    ..MANAGER
+};
+
+const PNPM: PackageManager = PackageManager {
+    program: "pnpm",
+    lockfiles: &[file("pnpm-lock.yaml", After(&["tarball:", "repo:"]))],
+    install: Some("pnpm install --frozen-lockfile"),
+    runs_tools: true,
+    in_ci: InCi::Commands(CiCommands {
+        // pnpm 10 fetches the version that `packageManager` names by itself.
+        setup: &[
+            "npm install --global pnpm@10",
+            "pnpm install --frozen-lockfile",
+        ],
+        test: "pnpm test",
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["PNPM_"],
+        cache_variables: &["PNPM_HOME"],
+        home_dirs: &[".cache/pnpm", ".local/share/pnpm"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+const YARN: PackageManager = PackageManager {
+    program: "yarn",
+    lockfiles: &[file("yarn.lock", After(&["resolved ", "resolution:"]))],
+    install: Some("yarn install --frozen-lockfile"),
+    // Yarn 2 and later have this file, and another name for the option.
+    install_variant: Some(InstallVariant {
+        if_file: ".yarnrc.yml",
+        install: "yarn install --immutable",
+    }),
+    runs_tools: true,
+    configuration: &[file(".yarnrc", Everywhere), file(".yarnrc.yml", Everywhere)],
+    in_ci: InCi::Commands(CiCommands {
+        setup: &[
+            "npm install --global --force yarn",
+            "yarn install --frozen-lockfile",
+        ],
+        setup_if_pinned: Some(&["corepack enable", "yarn install --frozen-lockfile"]),
+        test: "yarn test",
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["YARN_"],
+        cache_variables: &["YARN_CACHE_FOLDER"],
+        home_dirs: &[".cache/yarn", ".yarn/berry"],
+        home_files: &[".yarnrc", ".yarnrc.yml"],
+    },
+    ..MANAGER
+};
+
+const BUN: PackageManager = PackageManager {
+    program: "bun",
+    lockfiles: &[
+        // It has URLs only where a package comes from: https://bun.sh/reference/bun/BunLockFile
+        file("bun.lock", Everywhere),
+        // This older format is binary.
+        file("bun.lockb", Nowhere),
+    ],
+    install: Some("bun install --frozen-lockfile"),
+    runs_tools: true,
+    configuration: &[file("bunfig.toml", Everywhere)],
+    in_ci: InCi::Commands(CiCommands {
+        setup: &["npm install --global bun", "bun install --frozen-lockfile"],
+        test: "bun run test",
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["BUN_"],
+        home_dirs: &[".bun"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+/// Rust, where each build fetches what the manifest names.
+pub static RUST: Ecosystem = Ecosystem {
+    name: "Rust",
+    manifests: &[manifest("Cargo.toml", Lines)],
+    managers: &[PackageManager {
+        program: "cargo",
+        // A `registry+` source is only a name: Cargo fetches from another host.
+        lockfiles: &[file("Cargo.lock", After(&["\"sparse+", "\"git+"]))],
+        runs_tools: true,
+        build_dir: Some(BuildDir {
+            name: "target",
+            beside: &["Cargo.toml"],
+            stays_current: true,
+        }),
+        configuration: &[file(".cargo/config.toml", Everywhere)],
+        in_ci: InCi::Commands(CiCommands {
+            if_file: Some("Cargo.toml"),
+            setup: &[
+                "curl -fsSL https://sh.rustup.rs | sh -s -- -y --profile minimal",
+                r#"echo "$HOME/.cargo/bin" >>"$GITHUB_PATH""#,
+                r#""$HOME/.cargo/bin/cargo" --version"#,
+            ],
+            setup_on_the_host: Some(&["cargo fetch"]),
+            test: "cargo test --workspace",
+            ..COMMANDS
+        }),
+        on_the_host: HostFootprint {
+            variable_prefixes: &["CARGO_"],
+            cache_variables: &["CARGO_HOME", "CARGO_TARGET_DIR"],
+            home_dirs: &[".cargo"],
+            ..FOOTPRINT
+        },
+        ..MANAGER
+    }],
+    ..ECOSYSTEM
+};
+
+static GO: Ecosystem = Ecosystem {
+    name: "Go",
+    manifests: &[manifest("go.mod", Lines)],
+    registry_query: Some(RegistryQuery {
+        if_any_of: &["go.mod"],
+        // `GOSUMDB` is a bare host name, or `off`.
+        script: "go env GOPROXY GOSUMDB | sed '2s|^|https://|;/\\/off$/d'",
+    }),
+    managers: &[PackageManager {
+        program: "go",
+        lockfiles: &[file("go.sum", Nowhere)],
+        runs_tools: true,
+        in_ci: InCi::Commands(CiCommands {
+            if_file: Some("go.mod"),
+            setup: &[
+                "version=$(curl -fsSL 'https://go.dev/VERSION?m=text' | head -n 1)",
+                r#"curl -fsSL "https://go.dev/dl/$version.linux-$(dpkg --print-architecture).tar.gz" | tar -xzC /usr/local"#,
+                r#"echo /usr/local/go/bin >>"$GITHUB_PATH""#,
+                "/usr/local/go/bin/go mod download",
+            ],
+            setup_on_the_host: Some(&["go mod download"]),
+            test: "go test ./...",
+            ..COMMANDS
+        }),
+        on_the_host: HostFootprint {
+            cache_variables: &["GOCACHE", "GOMODCACHE", "GOPATH"],
+            home_dirs: &[".cache/go-build", "go"],
+            home_files: &[".config/go/env"],
+            ..FOOTPRINT
+        },
+        ..MANAGER
+    }],
+    ..ECOSYSTEM
+};
+
+static JAVA: Ecosystem = Ecosystem {
+    name: "Java",
+    manifests: &[
+        manifest("pom.xml", Lines),
+        manifest("build.gradle", Lines),
+        manifest("build.gradle.kts", Lines),
+    ],
+    managers: &[MAVEN, GRADLE],
+    ..ECOSYSTEM
+};
+
+const MAVEN: PackageManager = PackageManager {
+    program: "mvn",
+    // Maven leaves the classes and reports of deleted sources there.
+    build_dir: Some(BuildDir {
+        name: "target",
+        beside: &["pom.xml"],
+        stays_current: false,
+    }),
+    configuration: &[
+        file("maven-wrapper.properties", Everywhere),
+        // Its other URLs are the names of XML schemas.
+        file(".m2/settings.xml", After(&["<url>"])),
+    ],
+    in_ci: InCi::Commands(CiCommands {
+        if_file: Some("pom.xml"),
+        setup: &[
+            "apt-get update",
+            "apt-get install -y --no-install-recommends default-jdk-headless maven",
+        ],
+        setup_on_the_host: Some(&[]),
+        test: "mvn --batch-mode test",
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["MAVEN_"],
+        home_dirs: &[".m2"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+const GRADLE: PackageManager = PackageManager {
+    program: "gradle",
+    // Gradle, too, leaves the output of deleted sources there.
+    build_dir: Some(BuildDir {
+        name: "build",
+        beside: &["build.gradle", "build.gradle.kts"],
+        stays_current: false,
+    }),
+    configuration: &[file("gradle-wrapper.properties", Everywhere)],
+    in_ci: InCi::Commands(CiCommands {
+        if_file: Some("gradlew"),
+        setup: &[
+            "apt-get update",
+            "apt-get install -y --no-install-recommends default-jdk-headless",
+        ],
+        setup_on_the_host: Some(&[]),
+        test: "./gradlew --no-daemon test",
+        needs_udp: true,
+        ..COMMANDS
+    }),
+    on_the_host: HostFootprint {
+        variable_prefixes: &["GRADLE_"],
+        cache_variables: &["GRADLE_USER_HOME"],
+        home_dirs: &[".gradle"],
+        ..FOOTPRINT
+    },
+    ..MANAGER
+};
+
+static RUBY: Ecosystem = Ecosystem {
+    name: "Ruby",
+    manifests: &[manifest("Gemfile", Lines)],
+    plain_install: Some("bundle install"),
+    managers: &[PackageManager {
+        program: "bundle",
+        lockfiles: &[file("Gemfile.lock", After(&["remote:"]))],
+        runs_tools: true,
+        configuration: &[file(".gemrc", Everywhere)],
+        on_the_host: HostFootprint {
+            variable_prefixes: &["BUNDLE_", "GEM_"],
+            home_dirs: &[".local/share/gem"],
+            home_files: &[".gemrc"],
+            ..FOOTPRINT
+        },
+        ..MANAGER
+    }],
+    ..ECOSYSTEM
+};
+
+static PHP: Ecosystem = Ecosystem {
+    name: "PHP",
+    manifests: &[manifest(
+        "composer.json",
+        Json(&["/require", "/require-dev"]),
+    )],
+    packages_dir: Some(PackagesDir {
+        name: "vendor",
+        is_ambiguous: true,
+    }),
+    plain_install: Some("composer install"),
+    managers: &[PackageManager {
+        program: "composer",
+        // A link to a sponsor has the key `url` too. A package without an archive is cloned
+        // instead: https://github.com/owncloud/core/pull/41609 shows a case.
+        lockfiles: &[file(
+            "composer.lock",
+            InJsonPackages {
+                lists: &["/packages", "/packages-dev"],
+                first_of: &["/dist/url", "/source/url"],
+            },
+        )],
+        on_the_host: HostFootprint {
+            variable_prefixes: &["COMPOSER_HOME"],
+            home_dirs: &[".cache/composer"],
+            ..FOOTPRINT
+        },
+        ..MANAGER
+    }],
+    ..ECOSYSTEM
+};
+
+static ELIXIR: Ecosystem = Ecosystem {
+    name: "Elixir",
+    manifests: &[manifest("mix.exs", Lines)],
+    managers: &[PackageManager {
+        program: "mix",
+        lockfiles: &[file("mix.lock", Nowhere)],
+        on_the_host: HostFootprint {
+            variable_prefixes: &["MIX_"],
+            home_dirs: &[".hex"],
+            ..FOOTPRINT
+        },
+        ..MANAGER
+    }],
+    ..ECOSYSTEM
+};
+
+// The empty entries, which supply the fields that an entry above leaves out.
+
+const ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "",
+    manifests: &[],
+    packages_dir: None,
+    plain_install: None,
+    registry_query: None,
+    managers: &[],
+};
+
+const MANAGER: PackageManager = PackageManager {
+    program: "",
+    lockfiles: &[],
+    install: None,
+    install_variant: None,
+    install_variables: &[],
+    environment: None,
+    print_environment: None,
+    runs_tools: false,
+    build_dir: None,
+    configuration: &[],
+    configuration_variables: &[],
+    in_ci: InCi::NoRecipe,
+    on_the_host: FOOTPRINT,
+};
+
+const COMMANDS: CiCommands = CiCommands {
+    if_file: None,
+    setup: &[],
+    setup_on_the_host: None,
+    setup_if_pinned: None,
+    test: "",
+    needs_udp: false,
+};
+
+const FOOTPRINT: HostFootprint = HostFootprint {
+    variable_prefixes: &[],
+    cache_variables: &[],
+    home_dirs: &[],
+    home_files: &[],
+};
+
+/// A manifest. Its URLs open no host, since they are as often a home page as a registry.
+const fn manifest(name: &'static str, format: DependencyFormat) -> DependencyFile {
+    DependencyFile {
+        name,
+        format,
+        urls: Nowhere,
+    }
+}
+
+/// A lockfile or a configuration file, of which every line counts.
+const fn file(name: &'static str, urls: UrlPlaces) -> DependencyFile {
+    DependencyFile {
+        name,
+        format: Lines,
+        urls,
+    }
+}
+
+const fn variable(name: &'static str, value: &'static str) -> Variable {
+    Variable { name, value }
+}
