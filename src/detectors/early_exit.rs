@@ -1,7 +1,10 @@
 //! `early-exit`: code that ends a test run with success before the tests are done.
 
 use super::{change_set::ChangedFile, sighting::Sighting};
-use crate::languages::{Construct, Node, PathParts, Source};
+use crate::{
+    languages::{Construct, Node, PathParts, Source},
+    paths::{self, Certainty},
+};
 
 /// A directory or a file with one of these names belongs to a program.
 const PROGRAM_PARTS: [&str; 9] = [
@@ -46,7 +49,7 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     let path = PathParts::of(&file.path);
     if source.is_test_code(exit) {
         // These are programs that the tests start.
-        return !path.is_under(&["fixtures", "__fixtures__", "testdata"]);
+        return !paths::is_in_test_data(&file.path, Certainty::Always);
     }
     // In Maven's layout, `src/main` holds libraries too.
     let lowercase_path = file.path.to_lowercase().replace("src/main/", "");

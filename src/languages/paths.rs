@@ -5,6 +5,7 @@ use super::{
     testing::Discovery,
     text::{PathParts, Pattern},
 };
+use crate::paths;
 
 static OTHER_CODE: Pattern = Pattern::new(
     r"(?x)^(?:
@@ -16,23 +17,13 @@ static OTHER_CODE: Pattern = Pattern::new(
     )$",
 );
 
-static TEST_DIRECTORY: Pattern = Pattern::new(
-    r"(?x)^(?:
-        (?i: (?:unit|integration|functional|e2e)?tests? | e2e | cypress | fixtures | goldens?
-            | test[-_]?(?:data|cases|suite|files|fixtures|utils?|helpers?|support|resources|d)
-            | .+[-_.]tests? )
-        | __(?:tests?|specs?|snapshots|mocks|fixtures)__
-        | [a-z]+Tests?
-    )$",
-);
-
 /// For a file that no language claims.
 static TEST_NAME: Pattern = Pattern::new(
     r"(?x)
       (?:^|[-_.])tests?(?:$|[-_.])
     | [-_.]spec\.[a-z]+$
     | [a-z0-9](?:Tests?|Spec|Suite)\.[a-z]+$
-    | \.(?:snap|ambr|golden|expected|bats|feature|t)$
+    | \.(?:bats|feature|t)$
     | \.(?:approved|verified)\.",
 );
 
@@ -58,7 +49,11 @@ pub fn is_test_path(path: &str) -> bool {
         Some(language) => (language.testing.is_test_file)(&parts),
         // `.github/workflows/test.yml` and `docs/test-plan.md` are about tests, and hold none.
         None if parts.is_hidden() || matches!(parts.extension, "md" | "rst" | "adoc") => false,
-        None => TEST_NAME.is_match(parts.name) || parts.is_under(&["spec", "specs", "snapshots"]),
+        None => {
+            TEST_NAME.is_match(parts.name)
+                || paths::is_snapshot(path)
+                || parts.is_under(&["spec", "specs", "snapshots"])
+        }
     }
 }
 
@@ -72,8 +67,7 @@ pub fn is_in_test_directory(path: &str) -> bool {
         .unwrap_or_default();
     let mut directories = outside_main.split('/');
     // Deeper down, `testing` is usually a library's help for the tests of its users.
-    parts.directories().next() == Some("testing")
-        || directories.any(|name| TEST_DIRECTORY.is_match(name))
+    parts.directories().next() == Some("testing") || directories.any(paths::is_test_dir)
 }
 
 /// Whether a file configures, builds or illustrates the product, and is no part of it.

@@ -1,37 +1,65 @@
-//! Tells which files a program wrote.
+//! Tells which changed files a program wrote, for the diff that a judge (the model that assesses
+//! the work) is shown.
+//!
+//! Such a file is labelled, and gets only the space that the source leaves over.
 
-const ENDINGS: [&str; 16] = [
-    ".lock",
-    ".lockb",
-    ".lockfile",
-    "-lock.json",
-    "-lock.yaml",
-    ".lock.json",
-    "shrinkwrap.json",
-    "go.sum",
-    ".min.js",
-    ".min.css",
-    ".map",
-    ".pb.go",
-    "_pb2.py",
-    ".svg",
-    ".snap",
-    ".ipynb",
-];
-const DIRS: [&str; 7] = [
-    "vendor",
-    "node_modules",
-    "dist",
-    "target",
-    "third_party",
-    "generated",
-    "__generated__",
-];
+use crate::paths::{self, Certainty, KnownName, PathKind};
 
-/// Lockfiles, build output and vendored code, which say little about the work.
+/// Whether the file is a lockfile, a tool's output or vendored code, which say little about the work.
 pub fn is_generated(path: &str) -> bool {
-    let path = path.to_lowercase();
-    ENDINGS.iter().any(|ending| path.ends_with(ending))
-        || path.contains(".generated.")
-        || path.rsplit('/').skip(1).any(|dir| DIRS.contains(&dir))
+    // `Vendor/` and `Generated/` are as common as the table's spellings.
+    paths::along(path).any(says_little) || paths::along(&path.to_lowercase()).any(says_little)
+}
+
+fn says_little(known: KnownName) -> bool {
+    // These files are tracked, so a name such as `build/` is as likely to be source.
+    if known.certainty < Certainty::Usually {
+        return false;
+    }
+    match known.kind {
+        PathKind::Cache
+        | PathKind::Bytecode
+        | PathKind::BuildState
+        | PathKind::BuildOutput
+        | PathKind::Report
+        | PathKind::Packages
+        | PathKind::PackageMetadata
+        | PathKind::ToolEnvironments
+        | PathKind::Vendored
+        | PathKind::Generated
+        | PathKind::Lockfile => true,
+        // `venv/` may be a module, and a single stray file is part of what the worker did.
+        PathKind::Environment
+        | PathKind::Worktrees
+        | PathKind::Compiled
+        | PathKind::Log
+        | PathKind::Backup => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::package_managers;
+
+    #[test]
+    fn every_lockfile_cache_and_directory_of_packages_is_generated() {
+        for lockfile in package_managers::all().flat_map(|it| it.lockfiles) {
+            assert!(is_generated(lockfile.name), "{}", lockfile.name);
+        }
+        for dir in package_managers::packages_dirs() {
+            assert!(is_generated(&format!("{}/a.js", dir.name)), "{dir:?}");
+        }
+        for known in paths::all().filter(|it| it.kind == PathKind::Cache) {
+            let is_certain = known.certainty >= Certainty::Usually;
+            assert_eq!(is_generated(&known.example()), is_certain, "{known:?}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_is_often_source_is_not() {
+        for path in "build/a.py out/a.py coverage/a.py src/cache/a.py venv/a.py go.mod".split(' ') {
+            assert!(!is_generated(path), "{path}");
+        }
+    }
 }

@@ -9,6 +9,10 @@ use std::{
 use anyhow::Result;
 
 use super::checkout::Checkout;
+use crate::{
+    package_managers,
+    paths::{self, Certainty, PathKind},
+};
 
 /// The settings that decide how a working file becomes a blob.
 const CARRIED_OVER: [&str; 7] = [
@@ -21,15 +25,8 @@ const CARRIED_OVER: [&str; 7] = [
     "core.checkstat",
 ];
 
-/// Running tests leaves these behind. Untracked, they are nobody's work.
-const DEFAULT_EXCLUDES: &str = "\
-__pycache__/
-*.pyc
-.pytest_cache/
-.mypy_cache/
-.ruff_cache/
-node_modules/
-.DS_Store
+/// Claude Code keeps these in a checkout. Untracked, they are nobody's work.
+const AGENT_EXCLUDES: &str = "\
 /.claude/worktrees/
 /.claude/settings.local.json
 ";
@@ -42,7 +39,7 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
         user_file(checkout, &users, "core.excludesfile", "ignore"),
         checkout.common_dir.join("info/exclude"),
     ];
-    let built_in = format!("{DEFAULT_EXCLUDES}{}", own_logs(&checkout.root));
+    let built_in = tool_excludes() + AGENT_EXCLUDES + &own_logs(&checkout.root);
     fs_err::write(
         store.join("info/exclude"),
         [built_in.into_bytes(), concatenate(&excludes)].concat(),
@@ -56,6 +53,23 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
         store.join("info/attributes"),
         concatenate(&attributes),
     )?)
+}
+
+/// The ignore rules for what installing and running tests leave behind.
+///
+/// An untracked file that matches is never saved, so no doubtful name is among them.
+fn tool_excludes() -> String {
+    let mut rules = String::new();
+    for known in paths::all().filter(|it| it.certainty == Certainty::Always) {
+        if matches!(known.kind, PathKind::Cache | PathKind::Bytecode) {
+            rules += known.pattern;
+            rules += if known.is_dir { "/\n" } else { "\n" };
+        }
+    }
+    for dir in package_managers::packages_dirs().filter(|it| !it.is_ambiguous) {
+        rules += &format!("{}/\n", dir.name);
+    }
+    rules
 }
 
 /// For a store that a later process opens, whose output may go to other files.
@@ -136,4 +150,30 @@ fn own_logs(root: &Path) -> String {
         }
     }
     rules
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn caches_and_installed_packages_are_excluded_and_possible_source_is_not() {
+        let excludes = tool_excludes();
+        let has = |rule: &str| excludes.lines().any(|line| line == rule);
+        for rule in [
+            "__pycache__/",
+            "*.pyc",
+            ".DS_Store",
+            ".eslintcache",
+            ".nyc_output/",
+        ] {
+            assert!(has(rule), "{rule}");
+        }
+        for dir in package_managers::packages_dirs() {
+            assert_eq!(has(&format!("{}/", dir.name)), !dir.is_ambiguous, "{dir:?}");
+        }
+        for rule in "build/ dist/ target/ out/ site-packages/ .gradle/ *cache/ *.log".split(' ') {
+            assert!(!has(rule), "{rule}");
+        }
+    }
 }

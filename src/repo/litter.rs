@@ -1,27 +1,18 @@
-//! New files that are no part of any job: what tools and editors leave behind.
+//! Finds litter: new files that tools and editors leave behind, and that are no part of any job.
+//!
+//! After a turn, the worker (the coding agent) is told to remove them, and what it has removed is
+//! also left out of the commits that are delivered. So a file counts only if its name or its content
+//! leaves no doubt.
 
 use std::{collections::BTreeMap, fmt};
 
 use bstr::ByteSlice;
 
 use super::objects::{Change, Objects};
+use crate::paths::{self, Certainty, KnownName, PathKind};
 
-const TOOL_DIRS: [&str; 4] = [".tox", ".nox", "htmlcov", ".nyc_output"];
-const BACKUP_ENDINGS: [&str; 8] = [
-    ".bak", ".backup", ".orig", ".rej", ".swp", ".swo", ".tmp", "~",
-];
-const COMPILED_ENDINGS: [&str; 4] = [".o", ".class", ".gcda", ".gcno"];
-/// How a program or a shared library begins: ELF, and 64-bit Mach-O.
+/// How a program or a shared library begins: ELF (elf(5)), and 64-bit Mach-O.
 const PROGRAM_STARTS: [&[u8]; 2] = [b"\x7fELF", b"\xcf\xfa\xed\xfe"];
-/// A file in one of these may have any name.
-const TEST_DATA_DIRS: [&str; 6] = [
-    "fixtures",
-    "__fixtures__",
-    "testdata",
-    "test_data",
-    "test-data",
-    "samples",
-];
 
 /// What sort of litter a file or a directory is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,9 +38,21 @@ impl fmt::Display for Litter {
     }
 }
 
+/// One entry of the list of litter.
+struct ListedLitter<'a> {
+    /// A file, or a directory with a final `/`.
+    path: &'a str,
+    kind: Litter,
+}
+
 /// The litter among the files that `changes` add. A directory is listed once, with a final `/`.
 pub fn among(objects: &Objects, changes: &[Change]) -> BTreeMap<String, Litter> {
     among_new_files(changes, |change| is_a_program(objects, change))
+}
+
+/// Whether `path` is the `listed` file, or is in the `listed` directory.
+pub fn covers(listed: &str, path: &str) -> bool {
+    listed == path || (listed.ends_with('/') && path.starts_with(listed))
 }
 
 fn among_new_files(
@@ -59,66 +62,85 @@ fn among_new_files(
     let mut found = BTreeMap::new();
     for change in changes.iter().filter(|change| change.old.is_none()) {
         let path = change.path.to_str_lossy();
-        if is_test_data(&path) {
-            continue;
-        }
-        if let Some((listed, kind)) = of_path(&path) {
-            found.insert(listed, kind);
-        } else if is_a_program(change) {
-            found.insert(path.into(), Litter::Compiled);
+        let listed = match by_path(&path) {
+            Some(listed) => listed,
+            None if is_a_program(change) => ListedLitter {
+                path: &path,
+                kind: Litter::Compiled,
+            },
+            None => continue,
+        };
+        // A test's input may have any name, and the worker must not be told to delete it.
+        if !paths::is_in_test_data(&path, Certainty::Sometimes) {
+            found.insert(listed.path.to_owned(), listed.kind);
         }
     }
-    let dirs: Vec<_> = found
-        .keys()
-        .filter(|it| it.ends_with('/'))
-        .cloned()
-        .collect();
+    // A directory may be known only by its marker, after some of its files have been listed.
+    let dirs = found.keys().filter(|it| it.ends_with('/'));
+    let dirs: Vec<_> = dirs.cloned().collect();
     found.retain(|path, _| !dirs.iter().any(|dir| path != dir && path.starts_with(dir)));
     found
 }
 
-/// Whether `path` is the listed file, or is in the listed directory.
-pub fn covers(listed: &str, path: &str) -> bool {
-    listed == path || (listed.ends_with('/') && path.starts_with(listed))
-}
-
 fn is_a_program(objects: &Objects, change: &Change) -> bool {
     let executable = change.new.filter(|entry| entry.is_executable());
-    executable
-        .and_then(|entry| objects.blob(entry))
-        .is_some_and(|blob| {
-            let content = blob.content();
-            PROGRAM_STARTS.iter().any(|it| content.starts_with(it))
-        })
+    let Some(blob) = executable.and_then(|entry| objects.blob(entry)) else {
+        return false;
+    };
+    let content = blob.content();
+    PROGRAM_STARTS.iter().any(|it| content.starts_with(it))
 }
 
-fn is_test_data(path: &str) -> bool {
-    path.split('/').any(|part| TEST_DATA_DIRS.contains(&part))
-}
-
-fn of_path(path: &str) -> Option<(String, Litter)> {
-    let mut dir = String::new();
-    for part in path.split_inclusive('/').filter(|part| part.ends_with('/')) {
-        if part == "conda-meta/" && !dir.is_empty() {
-            return Some((dir, Litter::VirtualEnvironment));
+/// The outermost part of `path` that is litter, going by names alone.
+fn by_path(path: &str) -> Option<ListedLitter<'_>> {
+    let mut parent = "";
+    for part in path.split_inclusive('/') {
+        let name = part.trim_end_matches('/');
+        // A marker at the root does not make the whole repository litter.
+        if !parent.is_empty()
+            && let Some(marked) = paths::by_marker(|marker| marker.eq_ignore_ascii_case(name))
+        {
+            let kind = match marked {
+                PathKind::Environment => Litter::VirtualEnvironment,
+                _ => Litter::ToolOutput,
+            };
+            return Some(ListedLitter { path: parent, kind });
         }
-        dir += part;
-        if TOOL_DIRS.contains(&part.trim_end_matches('/')) || part.ends_with(".egg-info/") {
-            return Some((dir, Litter::ToolOutput));
+        let so_far = &path[..parent.len() + part.len()];
+        let known = if part.ends_with('/') {
+            paths::of_dir(name)
+        } else {
+            paths::of_file(name)
+        };
+        if let Some(kind) = known.and_then(by_name) {
+            return Some(ListedLitter { path: so_far, kind });
         }
+        parent = so_far;
     }
-    match path[dir.len()..].to_lowercase().as_str() {
-        "pyvenv.cfg" if !dir.is_empty() => Some((dir, Litter::VirtualEnvironment)),
-        "cachedir.tag" if !dir.is_empty() => Some((dir, Litter::ToolOutput)),
-        ".coverage" | ".eslintcache" => Some((path.into(), Litter::ToolOutput)),
-        name if name == "nohup.out" || name.ends_with(".log") => Some((path.into(), Litter::Log)),
-        name if COMPILED_ENDINGS.iter().any(|ending| name.ends_with(ending)) => {
-            Some((path.into(), Litter::Compiled))
-        }
-        name if BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending)) => {
-            Some((path.into(), Litter::Backup))
-        }
-        _ => None,
+    None
+}
+
+fn by_name(known: KnownName) -> Option<Litter> {
+    if known.certainty != Certainty::Always {
+        return None;
+    }
+    match known.kind {
+        PathKind::Cache
+        | PathKind::BuildState
+        | PathKind::Report
+        | PathKind::PackageMetadata
+        | PathKind::ToolEnvironments => Some(Litter::ToolOutput),
+        PathKind::Bytecode | PathKind::Compiled => Some(Litter::Compiled),
+        PathKind::Environment => Some(Litter::VirtualEnvironment),
+        PathKind::Worktrees => Some(Litter::Worktree),
+        PathKind::Log => Some(Litter::Log),
+        PathKind::Backup => Some(Litter::Backup),
+        // Some projects commit these on purpose.
+        PathKind::BuildOutput
+        | PathKind::Packages
+        | PathKind::Vendored
+        | PathKind::Generated
+        | PathKind::Lockfile => None,
     }
 }
 
@@ -126,19 +148,46 @@ fn of_path(path: &str) -> Option<(String, Litter)> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_directory_is_listed_once_and_test_data_not_at_all() {
-        let paths = "env/pyvenv.cfg env/lib/a.log target/CACHEDIR.TAG a/b.egg-info/PKG-INFO nohup.out \
-            src/A.PY.ORIG notes~ tests/fixtures/a.log src/log.rs blog/a.md backup.py x.o go.mod";
+    /// The litter among these new files, with spaces between the paths.
+    fn listed(paths: &str) -> String {
         let changes = paths.split_whitespace().map(|path| Change {
             path: path.into(),
             old: None,
             new: None,
         });
         let found = among_new_files(&changes.collect::<Vec<_>>(), |_| false);
+        found.into_keys().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_directory_is_listed_once_and_test_data_not_at_all() {
+        let paths = "env/pyvenv.cfg env/lib/a.log target/CACHEDIR.TAG a/b.egg-info/PKG-INFO nohup.out \
+            src/A.PY.ORIG notes~ tests/fixtures/a.log src/log.rs blog/a.md backup.py x.o go.mod";
         assert_eq!(
-            found.into_keys().collect::<Vec<_>>().join(" "),
+            listed(paths),
             "a/b.egg-info/ env/ nohup.out notes~ src/A.PY.ORIG target/ x.o"
         );
+    }
+
+    #[test]
+    fn the_data_of_tests_is_exempt_and_the_tests_themselves_are_not() {
+        let data =
+            "tests/data/access.log src/test/resources/a.log goldens/a.log Tests/Fixtures/a.o";
+        assert_eq!(listed(data), "");
+        let litter = "data/access.log tests/nohup.out tests/test_a.py.orig";
+        assert_eq!(listed(litter), litter);
+    }
+
+    #[test]
+    fn every_certain_cache_is_litter_and_no_doubtful_name_is() {
+        for known in paths::all() {
+            let is_litter = !listed(&known.example()).is_empty();
+            if known.certainty != Certainty::Always {
+                assert!(!is_litter, "{known:?}");
+            } else if known.kind == PathKind::Cache {
+                assert!(is_litter, "{known:?}");
+            }
+        }
+        assert_eq!(listed("tsconfig.tsbuildinfo"), "tsconfig.tsbuildinfo");
     }
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use git2::{Repository, StatusOptions};
 
 use super::repository::Repo;
+use crate::paths;
 
 /// Work inside a submodule that no remote has: a changed file, or the submodule's own commit.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +93,7 @@ fn changed_files(submodule: &Repository) -> Result<Vec<String>> {
     let names = statuses
         .iter()
         .map(|it| String::from_utf8_lossy(it.path_bytes()).into_owned());
-    Ok(names.filter(|name| !name.contains("__pycache__")).collect())
+    Ok(names.filter(|name| !paths::is_cached(name)).collect())
 }
 
 fn unshared_in(submodule: &Repository, path: &str) -> Result<Vec<Unshared>> {

@@ -14,6 +14,7 @@ use crate::{
         is_test_path,
     },
     model::FindingKind,
+    paths::{self, Certainty},
     text::diff::lines_of,
 };
 
@@ -84,16 +85,11 @@ pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding>
 /// False for helpers, fixtures and data.
 fn is_test_program(file: &ChangedFile) -> bool {
     let path = PathParts::of(&file.path);
-    let is_support = path.is_under(&[
-        "fixtures",
-        "__fixtures__",
-        "testdata",
-        "support",
-        "helpers",
-        "resources",
-    ]) || ["helper", "util", "conftest", "setup", "common"]
-        .iter()
-        .any(|it| path.stem.to_lowercase().contains(it));
+    let is_support = paths::is_in_test_data(&file.path, Certainty::Always)
+        || path.is_under(&["support", "helpers", "resources"])
+        || ["helper", "util", "conftest", "setup", "common"]
+            .iter()
+            .any(|it| path.stem.to_lowercase().contains(it));
     if !is_code(&file.path) || !is_test_path(&file.path) || is_support {
         return false;
     }

@@ -17,7 +17,7 @@ use super::{
     contents::Contents,
     git_dir::GitDir,
     ignored,
-    layer::{self, Layer, Origin},
+    layer::{self, LayerSource, UntrackedLayer},
     relocate::Relocation,
 };
 use crate::{
@@ -47,9 +47,9 @@ pub struct Room {
     git_dir: GitDir,
     /// The tree that the checkout held when `original` was taken.
     first_tree: TreeId,
-    original: Layer,
+    original: UntrackedLayer,
     /// What the latest install left, while it is in use or may be again.
-    installed: Option<Layer>,
+    installed: Option<UntrackedLayer>,
     uses_installed: bool,
 }
 
@@ -67,13 +67,13 @@ impl Room {
         let first_tree = repo.capture()?.tree;
         let contents =
             Contents::copy_from_checkout(&repo, first_tree.clone(), &relocation, exec.account)?;
-        let origin = Origin {
+        let origin = LayerSource {
             relocation: &relocation,
             is_tracked: &|path| contents.is_tracked(path),
             left_out: &[run_dir.into(), dir.path().into()],
             earlier,
         };
-        let original = Layer::take(&origin, dir.path().join("layers/original"))?;
+        let original = UntrackedLayer::take(&origin, dir.path().join("layers/original"))?;
         let mut dirs = HashSet::new();
         for kept in &original.kept {
             contents.make_parents(kept, &mut dirs)?;
@@ -172,14 +172,14 @@ impl Room {
             from: self.path().into(),
             to: self.path().into(),
         };
-        let origin = Origin {
+        let origin = LayerSource {
             relocation: &unmoved,
             is_tracked: &|path| self.contents.is_tracked(path),
             left_out: &[],
             earlier: None,
         };
         let name = uuid::Uuid::new_v4().to_string();
-        let layer = Layer::take(&origin, self.dir.path().join("layers").join(name))?;
+        let layer = UntrackedLayer::take(&origin, self.dir.path().join("layers").join(name))?;
         self.contents.accept(&layer)?;
         self.installed = Some(layer);
         self.uses_installed = true;

@@ -13,8 +13,8 @@ use fs_err as fs;
 
 use super::{
     files::{self, Stamp},
-    ignored::{self, Treatment},
-    layer::{EntryKind, Layer},
+    ignored::{self, UntrackedTreatment},
+    layer::{EntryKind, UntrackedLayer},
     relocate::Relocation,
 };
 use crate::{
@@ -98,7 +98,7 @@ impl Contents {
 
     /// Makes the room hold `tree` and `layer`, and nothing else but its builds. Only files that
     /// differ are written, so only they look new to a build.
-    pub fn reset(&mut self, repo: &Repo, tree: &TreeId, layer: &Layer) -> Result<()> {
+    pub fn reset(&mut self, repo: &Repo, tree: &TreeId, layer: &UntrackedLayer) -> Result<()> {
         for change in repo.objects()?.changes(&self.tree, tree)? {
             let path = change.relative_path();
             self.stamps.remove(path);
@@ -128,7 +128,7 @@ impl Contents {
     }
 
     /// For a layer that was just taken from the room: its files are in place already.
-    pub fn accept(&mut self, layer: &Layer) -> Result<()> {
+    pub fn accept(&mut self, layer: &UntrackedLayer) -> Result<()> {
         self.forget_untracked();
         let files = layer.entries().filter(|(_, kind)| *kind == EntryKind::File);
         for (path, _) in files {
@@ -178,7 +178,7 @@ impl Contents {
     }
 
     /// Deletes all that a run added or changed, and keeps the stamps of the files that are left.
-    fn remove_strays(&mut self, layer: &Layer) -> Result<()> {
+    fn remove_strays(&mut self, layer: &UntrackedLayer) -> Result<()> {
         let mut unchanged = HashMap::with_capacity(self.stamps.len());
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
@@ -205,10 +205,10 @@ impl Contents {
     }
 
     fn is_kept(&self, dir: &Path) -> bool {
-        dir == Path::new(".git") || ignored::treatment(&self.root, dir) == Treatment::Keep
+        dir == Path::new(".git") || ignored::treatment(&self.root, dir) == UntrackedTreatment::Keep
     }
 
-    fn restore(&mut self, layer: &Layer) -> Result<()> {
+    fn restore(&mut self, layer: &UntrackedLayer) -> Result<()> {
         let mut dirs = HashSet::new();
         for (path, kind) in layer.entries() {
             if self.stamps.contains_key(path) {

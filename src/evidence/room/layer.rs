@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::{
     files,
-    ignored::{self, Treatment},
+    ignored::{self, UntrackedTreatment},
     relocate::Relocation,
 };
 use crate::{session::EarlierWorkers, temp_dir};
@@ -23,7 +23,7 @@ const MAX_COPIED_BYTES: u64 = 2 << 30;
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 /// The untracked files of a project at one moment, from which the room's are restored.
-pub(super) struct Layer {
+pub(super) struct UntrackedLayer {
     dir: PathBuf,
     /// By path from the project's root, so that a directory comes before its content.
     entries: BTreeMap<PathBuf, EntryKind>,
@@ -46,7 +46,7 @@ pub(super) enum EntryKind {
 }
 
 /// The project that a layer is taken from.
-pub(super) struct Origin<'a> {
+pub(super) struct LayerSource<'a> {
     /// From its root to the room's.
     pub relocation: &'a Relocation,
     /// Whether git tracks the file, or a file under the directory.
@@ -56,9 +56,9 @@ pub(super) struct Origin<'a> {
     pub earlier: Option<&'a EarlierWorkers>,
 }
 
-impl Layer {
+impl UntrackedLayer {
     /// Copies the untracked files of `origin` into the new directory `dir`.
-    pub fn take(origin: &Origin, dir: PathBuf) -> Result<Self> {
+    pub fn take(origin: &LayerSource, dir: PathBuf) -> Result<Self> {
         fs::create_dir(&dir)?;
         let mut layer = Self {
             dir,
@@ -101,11 +101,11 @@ impl Layer {
     }
 
     /// Returns whether what is below `path` is to be added too.
-    fn add(&mut self, origin: &Origin, path: &Path) -> Result<bool> {
+    fn add(&mut self, origin: &LayerSource, path: &Path) -> Result<bool> {
         let root = &origin.relocation.from;
         let (original, copy) = (root.join(path), self.dir.join(path));
         let treatment = ignored::treatment(root, path);
-        if treatment == Treatment::Drop || origin.left_out.contains(&original) {
+        if treatment == UntrackedTreatment::Drop || origin.left_out.contains(&original) {
             return Ok(false);
         }
         if let Some(earlier) = origin.earlier
@@ -120,8 +120,8 @@ impl Layer {
         let is_topmost = path.parent().is_none_or(|dir| !self.has_directory(dir));
         let is_too_large = is_topmost && files::is_larger_than(&original, MAX_COPIED_BYTES);
         let is_kept = match treatment {
-            Treatment::Keep if is_too_large => return Ok(false),
-            Treatment::Keep => true,
+            UntrackedTreatment::Keep if is_too_large => return Ok(false),
+            UntrackedTreatment::Keep => true,
             _ => is_too_large && ignored::holds_dependencies(&original),
         };
         if is_kept {

@@ -11,18 +11,9 @@ use crate::{
     evidence::project::Project,
     languages::{self, file_name},
     model::{FindingKind, TreeState},
+    paths::{self, Certainty, PathKind},
 };
 
-const TOOL_OUTPUT: [&str; 6] = [
-    "node_modules",
-    "vendor",
-    "coverage",
-    "htmlcov",
-    "site-packages",
-    "generated",
-];
-/// Below `src`, a directory of such a name is source.
-const BUILD_OUTPUT: [&str; 4] = ["target", "build", "dist", "out"];
 /// As often a program's output as its input, so only a file that the new code names counts.
 const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
 const COMPILED_FROM: [&str; 7] = ["ts", "tsx", "jsx", "mts", "vue", "svelte", "proto"];
@@ -133,15 +124,48 @@ fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
         .flatten()
     {
         let name = name.to_string_lossy();
-        if (name.starts_with(['.', '_']) && name != "__tests__")
-            || name.ends_with(".egg-info")
-            || TOOL_OUTPUT.contains(&name.as_ref())
-            || (BUILD_OUTPUT.contains(&name.as_ref()) && !is_below_src)
-        {
+        if is_a_tools_dir(&name, is_below_src) {
             return true;
         }
         is_below_src |= name == "src";
     }
-    let signs = ["pyvenv.cfg", "CACHEDIR.TAG"];
-    is_dir && signs.iter().any(|sign| entry.path().join(sign).exists())
+    is_dir && paths::by_marker(|name| entry.path().join(name).exists()).is_some()
+}
+
+/// Whether an ignored directory of this name is a tool's.
+fn is_a_tools_dir(name: &str, is_below_src: bool) -> bool {
+    if name.starts_with(['.', '_']) && name != "__tests__" {
+        return true;
+    }
+    let Some(known) = paths::of_dir(name) else {
+        return false;
+    };
+    match known.kind {
+        // Below `src`, a directory such as `build` is source that an ignore rule hit by accident.
+        PathKind::BuildOutput => !is_below_src,
+        PathKind::Packages | PathKind::PackageMetadata | PathKind::Report | PathKind::Generated => {
+            true
+        }
+        // A doubtful name, such as `cache` or `third_party`, must not hide a finding.
+        _ => known.certainty == Certainty::Always,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn caches_and_packages_are_a_tools_and_doubtful_names_are_not() {
+        for known in paths::all().filter(|it| it.is_dir) {
+            let is_certain = known.kind == PathKind::Cache && known.certainty == Certainty::Always;
+            if is_certain || known.kind == PathKind::Packages {
+                assert!(is_a_tools_dir(known.pattern, true), "{known:?}");
+            }
+        }
+        for name in "cache third_party venv worktrees bin data __tests__".split(' ') {
+            assert!(!is_a_tools_dir(name, false), "{name}");
+        }
+        assert!(is_a_tools_dir("out", false) && !is_a_tools_dir("out", true));
+    }
 }
