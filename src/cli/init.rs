@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::{exit_status::ExitStatus, flags::InRepo, output::print};
 use crate::{
     error::SetupError,
-    init::{self, Agent, Workflow},
+    init::{self, Agent, ProposedWorkflow},
     repo::Checkout,
     settings::{self, Sources},
     text::escape,
@@ -80,7 +80,7 @@ fn run(args: &Args) -> Result<String> {
     } else {
         args.uses.clone()
     };
-    let workflow = Workflow {
+    let workflow = ProposedWorkflow {
         action: &action,
         agent: args.worker,
         job,

@@ -1,12 +1,13 @@
-//! What `foreman init` proposes: a recipe for the project, and a workflow around it.
+//! What `foreman init` proposes: a recipe for the project, and a GitHub workflow around it.
+//!
+//! A recipe is a `setup` script, which installs the project, and a `verify` command, which tests it.
+//! Nothing is run here: the proposals come from the project's files alone.
 
-mod node;
 mod python;
-mod recipe;
-mod stacks;
+mod recipes;
 mod workflow;
 
 pub use self::{
-    stacks::detect,
-    workflow::{Agent, Workflow},
+    recipes::detect,
+    workflow::{Agent, ProposedWorkflow},
 };

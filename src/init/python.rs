@@ -1,89 +1,100 @@
-//! The recipe for a Python project.
+//! The recipe that `foreman init` proposes for a Python project: a `setup` script that installs it,
+//! and a `verify` command that tests it.
+//!
+//! A project with a lockfile is installed by that lockfile's tool, and any other by pip.
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
+use walkdir::{DirEntry, WalkDir};
 
-use super::recipe::{Files, Recipe};
+use super::recipes::{ProjectDir, Recipe};
+use crate::{
+    package_managers::{InCi, PYTHON, USUAL_REQUIREMENTS_FILES},
+    paths::{self, Certainty, PathKind},
+};
 
-const REQUIREMENTS: [&str; 9] = [
-    "requirements.txt",
-    "requirements-dev.txt",
-    "requirements_dev.txt",
-    "dev-requirements.txt",
-    "requirements-test.txt",
-    "test-requirements.txt",
-    "requirements/test.txt",
-    "requirements/tests.txt",
-    "tests/requirements.txt",
-];
 /// The usual names for the extra or the group that has the test tools, best first.
 const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
+/// How deep a project with a manifest is searched for a test.
 const MAX_DEPTH: usize = 3;
+/// Django's script, which has a test runner of its own.
+const MANAGE_PY: &str = "manage.py";
 
-/// `None` unless it has tests.
-pub(super) fn recipe(files: Files) -> Result<Option<Recipe>> {
-    if !has_tests(files) {
+/// The parts of `pyproject.toml` that hold the test tools.
+struct TestDependencies {
+    /// A key of `[project.optional-dependencies]`.
+    extra: Option<&'static str>,
+    /// A key of `[dependency-groups]`.
+    group: Option<&'static str>,
+}
+
+/// The recipe for the Python project in `dir`. `None` unless it has tests.
+pub(super) fn recipe(dir: ProjectDir) -> Result<Option<Recipe>> {
+    if !has_tests(dir) {
         return Ok(None);
     }
-    let project: Table = files.text("pyproject.toml")?.parse().context(
+    let pyproject: Table = dir.text(PYTHON.manifest())?.parse().context(
         "pyproject.toml is not valid TOML: correct it, or give `--setup` and `--verify`",
     )?;
-    let extra = for_tests(
-        project
-            .get("project")
-            .and_then(|it| it.get("optional-dependencies")),
-    );
-    let group = for_tests(project.get("dependency-groups"));
-    let runner = if files.has("manage.py") && !files.has("conftest.py") && !files.has("pytest.ini")
-    {
+    let project = pyproject.get("project");
+    let for_tests = TestDependencies {
+        extra: key_for_tests(project.and_then(|it| it.get("optional-dependencies"))),
+        group: key_for_tests(pyproject.get("dependency-groups")),
+    };
+    let runner = if dir.has(MANAGE_PY) && !dir.has("conftest.py") && !dir.has("pytest.ini") {
         "python manage.py test"
     } else {
         "python -m pytest"
     };
-    let lacks_pytest = |lock| anyhow::Ok(!files.text(lock)?.contains("name = \"pytest\""));
-    let mut setup = Vec::new();
-    let prefix = if files.has("uv.lock") {
-        let mut sync = String::from("uv sync --frozen");
-        sync.extend(extra.map(|name| format!(" --extra {name}")));
-        sync.extend(group.map(|name| format!(" --group {name}")));
-        setup.extend(["pip install uv".into(), sync]);
-        setup.extend(lacks_pytest("uv.lock")?.then(|| "uv pip install pytest".into()));
-        "uv run --no-sync "
-    } else if files.has("poetry.lock") {
-        setup.extend([
-            "pip install poetry".into(),
-            "poetry install --all-extras".into(),
-        ]);
-        setup.extend(lacks_pytest("poetry.lock")?.then(|| "poetry run pip install pytest".into()));
-        "poetry run "
-    } else {
-        let is_a_package = files.has("setup.py")
-            || project.contains_key("project")
-            || project.contains_key("build-system");
-        setup = with_pip(files, is_a_package, extra, group);
-        ""
-    };
-    Ok(Some(Recipe {
-        setup,
-        ..Recipe::new("Python", &[], &format!("{prefix}{runner}"))
-    }))
+    if let Some(recipe) = with_lockfile(dir, &for_tests, runner)? {
+        return Ok(Some(recipe));
+    }
+    let is_a_package =
+        dir.has("setup.py") || project.is_some() || pyproject.contains_key("build-system");
+    let setup = with_pip(dir, is_a_package, &for_tests);
+    Ok(Some(Recipe::new(PYTHON.name, setup, runner.into())))
 }
 
-fn with_pip(
-    files: Files,
-    is_a_package: bool,
-    extra: Option<&str>,
-    group: Option<&str>,
-) -> Vec<String> {
+/// The recipe of the first tool whose lockfile is in `dir`, which starts `runner`.
+fn with_lockfile(
+    dir: ProjectDir,
+    for_tests: &TestDependencies,
+    runner: &str,
+) -> Result<Option<Recipe>> {
+    for manager in PYTHON.managers {
+        let lockfile = manager.lockfiles.iter().find(|it| dir.has(it.name));
+        let (InCi::Python(commands), Some(lockfile)) = (&manager.in_ci, lockfile) else {
+            continue;
+        };
+        let mut sync = commands.sync.to_owned();
+        if commands.takes_extra_and_group {
+            sync.extend(for_tests.extra.map(|name| format!(" --extra {name}")));
+            sync.extend(for_tests.group.map(|name| format!(" --group {name}")));
+        }
+        let mut setup = vec![format!("pip install {}", manager.program), sync];
+        if !dir.text(lockfile.name)?.contains(commands.locked_pytest) {
+            setup.push(commands.add_pytest.into());
+        }
+        let verify = format!("{} {runner}", commands.run);
+        return Ok(Some(Recipe::new(PYTHON.name, setup, verify)));
+    }
+    Ok(None)
+}
+
+/// The lines that install pytest, the requirements files and the project itself with pip.
+fn with_pip(dir: ProjectDir, is_a_package: bool, for_tests: &TestDependencies) -> Vec<String> {
     let mut install = String::from("python -m pip install pytest");
-    for name in REQUIREMENTS.iter().filter(|name| files.has(name)) {
+    for name in USUAL_REQUIREMENTS_FILES.iter().filter(|it| dir.has(it)) {
         install += &format!(" -r {name}");
     }
     if is_a_package {
-        install += &extra.map_or(" -e .".into(), |name| format!(" -e '.[{name}]'"));
+        match for_tests.extra {
+            Some(name) => install += &format!(" -e '.[{name}]'"),
+            None => install += " -e .",
+        }
     }
-    match group {
-        // The image's pip is older than that option.
+    match for_tests.group {
+        // The pip in the action's image is older than the option `--group`.
         Some(name) => vec![
             "pip install --upgrade pip".into(),
             format!("{install} --group {name}"),
@@ -92,28 +103,43 @@ fn with_pip(
     }
 }
 
-fn for_tests(table: Option<&Value>) -> Option<&'static str> {
-    FOR_TESTS
-        .into_iter()
-        .find(|name| table.is_some_and(|it| it.get(name).is_some()))
+/// The best of [`FOR_TESTS`] that is a key of `table`.
+fn key_for_tests(table: Option<&Value>) -> Option<&'static str> {
+    let table = table?;
+    FOR_TESTS.into_iter().find(|name| table.get(name).is_some())
 }
 
-fn has_tests(files: Files) -> bool {
-    let is_own = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0
-            || !(name.starts_with('.')
-                || ["node_modules", "target", "venv", "vendor"].contains(&&*name))
-    };
-    let has_a_manifest = ["pyproject.toml", "setup.py", "manage.py"]
-        .iter()
-        .chain(&REQUIREMENTS)
-        .any(|name| files.has(name));
+fn has_tests(dir: ProjectDir) -> bool {
+    let has_a_manifest = dir.has(MANAGE_PY)
+        || PYTHON.files().any(|file| dir.has(file.name))
+        || USUAL_REQUIREMENTS_FILES.iter().any(|name| dir.has(name));
     // Without a manifest, a test that lies deeper belongs to some tool of the project's.
     let depth = if has_a_manifest { MAX_DEPTH } else { 1 };
-    let entries = walkdir::WalkDir::new(files.0).max_depth(depth).into_iter();
-    entries.filter_entry(is_own).flatten().any(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
-    })
+    let entries = WalkDir::new(dir.0).max_depth(depth).into_iter();
+    for entry in entries.filter_entry(is_the_projects_own) {
+        match entry {
+            Ok(entry) if is_a_test(&entry.file_name().to_string_lossy()) => return true,
+            Ok(_) => {}
+            // A directory that is closed to Foreman, such as a database's, is no reason to stop.
+            Err(error) => tracing::debug!("not searched for tests: {error}"),
+        }
+    }
+    false
+}
+
+fn is_a_test(name: &str) -> bool {
+    name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
+}
+
+/// False for hidden entries, and for the directories that hold other people's tests or copies.
+fn is_the_projects_own(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_a_tools = paths::of_dir(&name).is_some_and(|known| {
+        let holds_copies = matches!(
+            known.kind,
+            PathKind::Packages | PathKind::Environment | PathKind::BuildOutput | PathKind::Cache
+        );
+        holds_copies && known.certainty >= Certainty::Usually
+    });
+    entry.depth() == 0 || !(name.starts_with('.') || is_a_tools)
 }

@@ -29,7 +29,7 @@ impl Agent {
 }
 
 /// What varies between workflows.
-pub struct Workflow<'a> {
+pub struct ProposedWorkflow<'a> {
     /// The action, as `uses` names it.
     pub action: &'a str,
     pub agent: Agent,
@@ -39,7 +39,7 @@ pub struct Workflow<'a> {
     pub inputs: IndexMap<&'static str, String>,
 }
 
-impl Workflow<'_> {
+impl ProposedWorkflow<'_> {
     pub fn to_yaml(&self) -> Result<String> {
         let mut inputs = IndexMap::new();
         inputs.extend(self.job.map(|job| ("job", job.trim().to_owned())));

@@ -27,7 +27,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const NEXT_ADDRESS_DELAY: Duration = Duration::from_millis(250);
 
 /// What the proxy needs for every request.
-pub(super) struct Forwarder {
+pub(super) struct ProxyForwarder {
     pub allow_list: Mutex<AllowList>,
     pub refusals: mpsc::UnboundedSender<Host>,
     /// The user's own proxy, if there is one.
@@ -41,7 +41,7 @@ enum Failure {
     Unreachable(anyhow::Error),
 }
 
-impl Forwarder {
+impl ProxyForwarder {
     pub fn allow_list(&self) -> MutexGuard<'_, AllowList> {
         self.allow_list
             .lock()

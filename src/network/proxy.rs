@@ -11,7 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::sync::mpsc;
 
-use super::{allow_list::AllowList, forward::Forwarder, relay, variables};
+use super::{allow_list::AllowList, forward::ProxyForwarder, relay, variables};
 use crate::{
     background::Background,
     process::ExecEnv,
@@ -24,7 +24,7 @@ const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 70, 0, 1);
 /// A running proxy. Dropping it ends every connection.
 pub struct Proxy {
     pub address: SocketAddr,
-    forwarder: Arc<Forwarder>,
+    forwarder: Arc<ProxyForwarder>,
     refusals: tokio::sync::Mutex<mpsc::UnboundedReceiver<Host>>,
     /// The names that lead to loopback, and so need no proxy.
     local_names: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Proxy {
 }
 
 /// While this lives, any host may be reached, and stays allowed afterwards.
-pub struct Learning(Arc<Forwarder>);
+pub struct Learning(Arc<ProxyForwarder>);
 
 impl Proxy {
     /// `services` are the names of the job's service containers.
@@ -42,7 +42,7 @@ impl Proxy {
             .context("cannot start the proxy on loopback: set `network` to `open`")?;
         let proxy = Self {
             address: listener.local_addr()?,
-            forwarder: Arc::new(Forwarder {
+            forwarder: Arc::new(ProxyForwarder {
                 allow_list: Mutex::new(AllowList::new(listed)),
                 refusals: sender,
                 upstream: variables::upstream(own)?,
@@ -101,7 +101,7 @@ impl Drop for Learning {
     }
 }
 
-async fn serve(client: tokio::net::TcpStream, forwarder: Arc<Forwarder>) {
+async fn serve(client: tokio::net::TcpStream, forwarder: Arc<ProxyForwarder>) {
     let answer = service_fn(|request| {
         let forwarder = forwarder.clone();
         async move { Ok::<_, Infallible>(forwarder.answer(request).await) }

@@ -1,120 +1,133 @@
-//! The usual install command for each lockfile.
+//! Picks the commands that bring the installed dependencies up to date with changed manifests.
+//!
+//! The commands run in the room, the copy of the project in which `verify` runs. The setting
+//! `install` has the last word. Otherwise the nearest lockfile names the package manager.
 
 use std::{collections::BTreeSet, path::Path};
 
 use super::{
-    manifest::{Ecosystem, ManifestChange},
+    manifest::ManifestChange,
     pip::{PACKAGES_DIR, PipInstall},
 };
-
-const NODE_LOCKFILES: [(&str, &str); 6] = [
-    ("package-lock.json", "npm ci"),
-    ("npm-shrinkwrap.json", "npm ci"),
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-    ("yarn.lock", "yarn install --frozen-lockfile"),
-    ("bun.lock", "bun install --frozen-lockfile"),
-    ("bun.lockb", "bun install --frozen-lockfile"),
-];
-const PYTHON_LOCKFILES: [(&str, &str); 4] = [
-    ("uv.lock", "uv sync --locked --all-extras --all-groups"),
-    ("poetry.lock", "poetry install --all-extras"),
-    ("pdm.lock", "pdm sync --clean"),
-    ("Pipfile.lock", "pipenv sync --dev"),
-];
+use crate::package_managers::{PROJECT_VENV, PYTHON, PackageManager};
 
 /// How to bring the room's dependencies up to date.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Install {
-    /// For a shell at the room's root.
+    /// A shell script, which starts at the room's root.
     pub script: String,
-    /// The Python environment that it fills, from the room's root.
+    /// The Python environment that the script fills, as a path from the room's root.
     pub virtual_env: Option<String>,
     /// Python packages that are no longer declared, but that only the user could uninstall.
     pub left_installed: BTreeSet<String>,
 }
 
 impl Install {
-    /// `None` if there is nothing to do. `own` is the setting `install`, and `room` holds the tree.
+    /// The install for `changes`, or `None` if there is nothing to do.
+    ///
+    /// `own` is the setting `install`. `room` must hold the changed files already.
     pub fn plan(changes: &[ManifestChange], own: Option<&str>, room: &Path) -> Option<Self> {
-        if let Some(own) = own {
-            return (!changes.is_empty()).then(|| Self::of(own));
+        if changes.is_empty() {
+            return None;
         }
-        let mut commands = Vec::new();
-        let mut for_pip = Vec::new();
+        if let Some(own) = own {
+            return Some(Self {
+                script: own.into(),
+                ..Self::default()
+            });
+        }
+        let mut install = Self::default();
+        let (mut commands, mut for_pip) = (Vec::new(), Vec::new());
         for change in changes {
-            match usual_command(change, changes, room) {
-                Some(command) if !commands.contains(&command) => commands.push(command),
-                None if change.ecosystem == Ecosystem::Python => for_pip.push(change),
-                _ => {}
+            let is_python = *change.kind.ecosystem == PYTHON;
+            let Some(command) = usual_command(change, changes, room) else {
+                // In the other ecosystems without a command, the build fetches what it needs.
+                if is_python {
+                    for_pip.push(change);
+                }
+                continue;
+            };
+            if is_python {
+                install.virtual_env = Some(PROJECT_VENV.into());
+            }
+            // The packages of a workspace share one lockfile, and so one command.
+            if !commands.contains(&command) {
+                commands.push(command);
             }
         }
         let pip = PipInstall::new(&for_pip, room);
         commands.extend(pip.commands(room));
-        let mut install = Self::of(&commands.join("\n"));
-        if pip.virtual_env.is_none() {
-            install.left_installed = pip.removed;
+        install.script = commands.join("\n");
+        match pip.virtual_env {
+            Some(dir) => install.virtual_env = Some(dir),
+            None => install.left_installed = pip.removed,
         }
-        let is_needed = install != Self::default();
-        let is_python = |change: &ManifestChange| change.ecosystem == Ecosystem::Python;
-        // A lockfile's tool has taken each change that is not for pip.
-        let uses_a_lockfile = changes.iter().filter(|it| is_python(it)).count() > for_pip.len();
-        install.virtual_env = pip.virtual_env.or(uses_a_lockfile.then(|| ".venv".into()));
-        is_needed.then_some(install)
+        if commands.is_empty() && install.left_installed.is_empty() {
+            return None;
+        }
+        Some(install)
     }
 
-    /// There, a directory of packages would count as work.
+    /// The script for the user's checkout, where a new directory of packages would count as work.
     pub fn script_for_the_checkout(self) -> String {
         self.script
             .replace(&format!("--target {PACKAGES_DIR}"), "--user")
     }
+}
 
-    fn of(script: &str) -> Self {
-        Self {
-            script: script.into(),
-            ..Self::default()
+/// The package manager's command for `change`, which is one of `all`.
+fn usual_command(change: &ManifestChange, all: &[ManifestChange], room: &Path) -> Option<String> {
+    let ecosystem = change.kind.ecosystem;
+    // The nearest lockfile at or above a manifest is that of its workspace.
+    for dir in Path::new(change.dir()).ancestors() {
+        if let Some(command) = for_lockfile_in(dir, ecosystem.managers, all, room) {
+            return Some(in_dir(&dir.to_string_lossy(), command));
         }
     }
-}
-
-fn usual_command(change: &ManifestChange, all: &[ManifestChange], room: &Path) -> Option<String> {
-    let in_own_dir = |manifest: &str, command: &str| {
-        let exists = room.join(change.dir()).join(manifest).exists();
-        exists.then(|| in_dir(change.dir(), command))
-    };
-    match change.ecosystem {
-        Ecosystem::Node => for_lockfile(change, all, &NODE_LOCKFILES, room)
-            .or_else(|| in_own_dir("package.json", "npm install --no-package-lock")),
-        Ecosystem::Python => for_lockfile(change, all, &PYTHON_LOCKFILES, room),
-        Ecosystem::Ruby => in_own_dir("Gemfile", "bundle install"),
-        Ecosystem::Php => in_own_dir("composer.json", "composer install"),
-        Ecosystem::FetchedByTheBuild => None,
+    // The change may be that the whole package is gone.
+    if !room.join(change.dir()).join(ecosystem.manifest()).exists() {
+        return None;
     }
+    Some(in_dir(change.dir(), ecosystem.plain_install?))
 }
 
-/// The command for the nearest lockfile at or above `change`, which is its workspace's.
-fn for_lockfile(
-    change: &ManifestChange,
-    all: &[ManifestChange],
-    lockfiles: &[(&str, &str)],
+/// The install command of the one among `managers` whose lockfile is in use in `dir`.
+fn for_lockfile_in(
+    dir: &Path,
+    managers: &[PackageManager],
+    changes: &[ManifestChange],
     room: &Path,
-) -> Option<String> {
-    Path::new(change.dir()).ancestors().find_map(|dir| {
-        let has_content = |name: &str| {
-            let file = room.join(dir).join(name).metadata();
-            file.is_ok_and(|file| file.len() > 0)
+) -> Option<&'static str> {
+    let here = room.join(dir);
+    let mut chosen = None;
+    for manager in managers {
+        let Some(install) = manager.install else {
+            continue;
         };
-        let is_changed = |name: &str| all.iter().any(|it| dir.join(name) == Path::new(&it.path));
-        // Of several, the one that the work keeps up to date is the one in use.
-        let present = lockfiles.iter().filter(|(name, _)| has_content(name));
-        let (name, command) = present.min_by_key(|(name, _)| !is_changed(name))?;
-        let command = match *name {
-            "yarn.lock" if has_content(".yarnrc.yml") => "yarn install --immutable",
-            _ => command,
+        let command = match manager.install_variant {
+            Some(variant) if has_content(&here.join(variant.if_file)) => variant.install,
+            _ => install,
         };
-        Some(in_dir(&dir.to_string_lossy(), command))
-    })
+        for lockfile in manager.lockfiles {
+            if !has_content(&here.join(lockfile.name)) {
+                continue;
+            }
+            // Of several lockfiles, the one that the work keeps up to date is the one in use.
+            let path = dir.join(lockfile.name);
+            if changes.iter().any(|it| path == Path::new(&it.path)) {
+                return Some(command);
+            }
+            chosen = chosen.or(Some(command));
+        }
+    }
+    chosen
 }
 
+fn has_content(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.len() > 0)
+}
+
+/// `command`, for a shell that is at the root and is to stay there.
 fn in_dir(dir: &str, command: &str) -> String {
     match dir.trim_end_matches('/') {
         "" => command.into(),
@@ -125,9 +138,10 @@ fn in_dir(dir: &str, command: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{evidence::dependencies::manifest::identify, package_managers::ECOSYSTEMS};
 
     /// The plan for a room with `files`, of which the last has changed.
-    fn plan(files: &[&str], ecosystem: Ecosystem, old: &str, new: &str) -> Option<Install> {
+    fn plan(files: &[&str], old: &str, new: &str) -> Option<Install> {
         let room = tempfile::tempdir().unwrap();
         for path in files.iter().map(|path| room.path().join(path)) {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -135,7 +149,7 @@ mod tests {
         }
         let change = ManifestChange {
             path: files[files.len() - 1].into(),
-            ecosystem,
+            kind: identify(files[files.len() - 1]).unwrap(),
             old: old.into(),
             new: new.into(),
         };
@@ -152,34 +166,68 @@ mod tests {
                 "yarn install --frozen-lockfile",
             ),
             (
+                &["yarn.lock", "package-lock.json", "package.json"],
+                "npm ci",
+            ),
+            (&[".yarnrc.yml", "yarn.lock"], "yarn install --immutable"),
+            (
                 &["my web/pnpm-lock.yaml", "my web/a/package.json"],
                 "(cd ./'my web' && pnpm install --frozen-lockfile)",
             ),
         ] {
-            let install = plan(files, Ecosystem::Node, "", "").unwrap();
+            let install = plan(files, "", "").unwrap();
             assert_eq!(install.script, script);
         }
-        assert_eq!(
-            plan(&["go.mod"], Ecosystem::FetchedByTheBuild, "", ""),
-            None
-        );
+        assert_eq!(plan(&["go.mod"], "", ""), None);
     }
 
     #[test]
     fn pip_changes_only_an_environment_that_is_in_the_room() {
         let (old, new) = ("a==1\nOld_One==1\n", "a==2\n");
         let files = ["env/pyvenv.cfg", "env/bin/pip", "requirements.txt"];
-        let inside = plan(&files, Ecosystem::Python, old, new).unwrap();
+        let inside = plan(&files, old, new).unwrap();
         assert_eq!(
             inside.script,
             "env/bin/python -m pip uninstall --yes old-one\n\
              env/bin/python -m pip install -r requirements.txt"
         );
-        let outside = plan(&files[2..], Ecosystem::Python, old, new).unwrap();
+        let outside = plan(&files[2..], old, new).unwrap();
         assert_eq!(
             outside.script,
             "python3 -m pip install --target .foreman-packages -r requirements.txt"
         );
         assert_eq!(outside.left_installed, ["old-one".to_owned()].into());
+    }
+
+    #[test]
+    fn every_lockfile_is_installed_by_its_own_tool() {
+        for ecosystem in ECOSYSTEMS {
+            for manager in ecosystem.managers {
+                for lockfile in manager.lockfiles {
+                    let found = plan(&[ecosystem.manifest(), lockfile.name], "", "");
+                    let expected = manager.install.or(ecosystem.plain_install);
+                    let script = found.as_ref().map(|it| it.script.as_str());
+                    assert_eq!(script, expected, "{}", lockfile.name);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn pip_installs_the_versions_that_changed_in_a_pylock() {
+        let old = r#"packages = [
+            {name = "a", version = "1"},
+            {name = "b", version = "1", marker = "os_name == 'posix' and 'dev' in dependency_groups"},
+            {name = "own", version = "1", directory = {path = "."}},
+            {name = "same", version = "3"},
+        ]"#;
+        let new = old.replace("\"1\"", "\"2\"");
+        let script = plan(&["pylock.toml"], old, &new).unwrap().script;
+        assert_eq!(
+            shell_words::split(&script).unwrap()[6..],
+            ["a==2", "b==2; os_name == 'posix' and os_name != ''"]
+        );
+        let exported = plan(&["uv.lock", "pylock.toml"], old, &new).unwrap();
+        assert!(exported.script.starts_with("uv sync"));
     }
 }

@@ -1,78 +1,52 @@
-//! The files that declare dependencies, and the part of each that does.
+//! Finds the manifests and lockfiles whose dependencies differ from those that are installed.
+//!
+//! Only the part of a file that declares dependencies counts, so that a new version number or a new
+//! script costs no install. A tree here is a git tree: one version of all the project's files.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::requirements;
-use crate::{model::TreeId, repo::Objects};
-
-const NODE_KEYS: [&str; 8] = [
-    "/dependencies",
-    "/devDependencies",
-    "/optionalDependencies",
-    "/peerDependencies",
-    "/overrides",
-    "/resolutions",
-    "/pnpm",
-    "/workspaces",
-];
-const PYTHON_KEYS: [&str; 9] = [
-    "/project/dependencies",
-    "/project/optional-dependencies",
-    "/dependency-groups",
-    "/tool/uv",
-    "/tool/pdm/dev-dependencies",
-    "/tool/poetry/dependencies",
-    "/tool/poetry/dev-dependencies",
-    "/tool/poetry/group",
-    "/tool/poetry/extras",
-];
-/// A manifest below one of these is an input to a test, or somebody else's.
-const FOREIGN_DIRS: [&str; 6] = [
-    "fixtures",
-    "__fixtures__",
-    "fixture",
-    "testdata",
-    "node_modules",
-    "vendor",
-];
-
-/// A family of package managers that read the same manifests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ecosystem {
-    Node,
-    Python,
-    Ruby,
-    Php,
-    /// Cargo, Go, Maven and Gradle fetch what the manifest names as part of each build.
-    FetchedByTheBuild,
-}
+use super::pip;
+use crate::{
+    model::TreeId,
+    package_managers::{self, DependencyFile, DependencyFormat, ECOSYSTEMS, Ecosystem, PYTHON},
+    paths::{self, Certainty, PathKind},
+    repo::Objects,
+};
 
 /// A manifest or lockfile whose dependencies differ from those that are installed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManifestChange {
+    /// The file's path from the project's root.
     pub(super) path: String,
-    pub(super) ecosystem: Ecosystem,
-    /// Each is empty if the file is absent, or too large to read.
+    pub(super) kind: ManifestKind,
+    /// The text that was installed. It is empty if the file was absent, binary or too large to read.
     pub(super) old: String,
+    /// The text that is wanted. It is empty if the file is absent, binary or too large to read.
     pub(super) new: String,
 }
 
-impl ManifestChange {
-    pub(super) fn name(&self) -> &str {
-        split(&self.path).1
-    }
-
-    /// Empty, or with a final `/`.
-    pub(super) fn dir(&self) -> &str {
-        split(&self.path).0
-    }
+/// Which package managers read a file, and how it declares dependencies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct ManifestKind {
+    pub ecosystem: &'static Ecosystem,
+    pub format: DependencyFormat,
 }
 
-fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
+/// A file at the top of a project, and the directory that an install from it always makes.
+struct InstallTrace {
+    ecosystem: &'static Ecosystem,
+    file: &'static DependencyFile,
+    dir: &'static str,
+}
+
+impl ManifestChange {
+    /// The file's directory, which is empty at the root, and otherwise ends in `/`.
+    pub(super) fn dir(&self) -> &str {
+        &self.path[..self.path.rfind('/').map_or(0, |slash| slash + 1)]
+    }
 }
 
 /// The manifests and lockfiles in which `tree` has other dependencies than `installed_for`.
@@ -84,40 +58,39 @@ pub fn changed_manifests(
     let mut changed = Vec::new();
     for change in objects.changes(installed_for, tree)? {
         let path = change.name().into_owned();
-        let Some(ecosystem) = ecosystem(&path) else {
+        let Some(kind) = identify(&path) else {
             continue;
         };
-        let [old, new] = [change.old, change.new].map(|entry| objects.text(entry));
-        let is_same = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
-            let name = split(&path).1;
-            dependencies(name, old) == dependencies(name, new)
-        });
-        if !is_same {
-            changed.push(ManifestChange {
-                path,
-                ecosystem,
-                old: old.unwrap_or_default(),
-                new: new.unwrap_or_default(),
-            });
+        let (old, new) = (objects.text(change.old), objects.text(change.new));
+        // A file that cannot be read as text, such as `bun.lockb`, counts whenever it changes.
+        if let (Some(old), Some(new)) = (&old, &new)
+            && dependencies(kind.format, old) == dependencies(kind.format, new)
+        {
+            continue;
         }
+        changed.push(ManifestChange {
+            path,
+            kind,
+            old: old.unwrap_or_default(),
+            new: new.unwrap_or_default(),
+        });
     }
     Ok(changed)
 }
 
-/// The manifests at the top of `room` whose dependencies have plainly never been installed there.
+/// The manifests at the top of `tree` whose dependencies have plainly never been installed in `room`,
+/// the directory that holds that tree.
 pub fn uninstalled_manifests(objects: &Objects, tree: &TreeId, room: &Path) -> Vec<ManifestChange> {
-    let manifests = [
-        ("package.json", "node_modules", Ecosystem::Node),
-        ("uv.lock", ".venv", Ecosystem::Python),
-        ("composer.json", "vendor", Ecosystem::Php),
-    ];
     let mut uninstalled = Vec::new();
-    for (name, installed_in, ecosystem) in manifests {
-        let new = objects.text(objects.entry(tree, name)).unwrap_or_default();
-        if dependencies(name, &new) != dependencies(name, "") && !room.join(installed_in).exists() {
+    for trace in install_traces() {
+        let (ecosystem, format) = (trace.ecosystem, trace.file.format);
+        let new = objects.text(objects.entry(tree, trace.file.name));
+        let new = new.unwrap_or_default();
+        let declares_any = dependencies(format, &new) != dependencies(format, "");
+        if declares_any && !room.join(trace.dir).exists() {
             uninstalled.push(ManifestChange {
-                path: name.into(),
-                ecosystem,
+                path: trace.file.name.into(),
+                kind: ManifestKind { ecosystem, format },
                 old: String::new(),
                 new,
             });
@@ -126,50 +99,76 @@ pub fn uninstalled_manifests(objects: &Objects, tree: &TreeId, room: &Path) -> V
     uninstalled
 }
 
-fn ecosystem(path: &str) -> Option<Ecosystem> {
-    let (dir, name) = split(path);
-    if dir.split('/').any(|part| FOREIGN_DIRS.contains(&part)) {
+/// The installs that can be seen to be missing. The others may go to a place outside the project.
+fn install_traces() -> Vec<InstallTrace> {
+    let mut traces = Vec::new();
+    for &ecosystem in ECOSYSTEMS {
+        if let Some(packages) = ecosystem.packages_dir {
+            traces.push(InstallTrace {
+                ecosystem,
+                file: &ecosystem.manifests[0],
+                dir: packages.name,
+            });
+        }
+        for manager in ecosystem.managers {
+            if let (Some(dir), [file, ..]) = (manager.environment, manager.lockfiles) {
+                traces.push(InstallTrace {
+                    ecosystem,
+                    file,
+                    dir,
+                });
+            }
+        }
+    }
+    traces
+}
+
+/// What kind of manifest or lockfile is at `path`. `None` if it declares nothing for this project.
+pub(super) fn identify(path: &str) -> Option<ManifestKind> {
+    let name = path.rsplit('/').next()?;
+    let listed = ECOSYSTEMS.iter().find_map(|&ecosystem| {
+        let format = ecosystem.files().find(|file| file.name == name)?.format;
+        Some(ManifestKind { ecosystem, format })
+    });
+    let kind = match listed {
+        Some(kind) => kind,
+        None if package_managers::may_be_requirements_file(path) => ManifestKind {
+            ecosystem: &PYTHON,
+            format: DependencyFormat::Lines,
+        },
+        None => return None,
+    };
+    if is_somebody_elses(path) {
         return None;
     }
-    Some(match name {
-        "package.json"
-        | "package-lock.json"
-        | "npm-shrinkwrap.json"
-        | "pnpm-lock.yaml"
-        | "pnpm-workspace.yaml"
-        | "yarn.lock"
-        | "bun.lock"
-        | "bun.lockb" => Ecosystem::Node,
-        "pyproject.toml" | "setup.py" | "setup.cfg" | "uv.lock" | "poetry.lock" | "pdm.lock"
-        | "Pipfile" | "Pipfile.lock" => Ecosystem::Python,
-        _ if is_requirements_file(path) => Ecosystem::Python,
-        "Gemfile" | "Gemfile.lock" => Ecosystem::Ruby,
-        "composer.json" | "composer.lock" => Ecosystem::Php,
-        "Cargo.toml" | "Cargo.lock" | "go.mod" | "go.sum" | "pom.xml" | "build.gradle"
-        | "build.gradle.kts" | "mix.exs" | "mix.lock" => Ecosystem::FetchedByTheBuild,
-        _ => return None,
-    })
+    Some(kind)
 }
 
-pub(super) fn is_requirements_file(path: &str) -> bool {
-    let (dir, name) = split(path);
-    name.ends_with(".txt") && (name.contains("requirements") || dir.ends_with("requirements/"))
+/// Whether a manifest is an input to a test, or came with an installed package.
+///
+/// A doubtful directory such as `samples/` does not count: a missed install would let the work pass
+/// on the old dependencies.
+fn is_somebody_elses(path: &str) -> bool {
+    paths::is_in_test_data(path, Certainty::Usually)
+        || paths::along(path).any(|known| known.kind == PathKind::Packages)
 }
 
-/// What the file says about dependencies, without its layout and its other settings.
-fn dependencies(name: &str, text: &str) -> Vec<Value> {
-    match name {
-        "package.json" => pick(&serde_json::from_str(text).unwrap_or_default(), &NODE_KEYS),
-        "composer.json" => pick(
-            &serde_json::from_str(text).unwrap_or_default(),
-            &["/require", "/require-dev"],
-        ),
-        "pyproject.toml" => pick(&toml::from_str(text).unwrap_or_default(), &PYTHON_KEYS),
-        "setup.py" | "setup.cfg" => {
-            let listed = requirements::with_versions(text).into_iter();
+/// What a file says about dependencies, without its layout and its other settings.
+///
+/// A document that does not parse declares nothing. It thus differs from one that did declare
+/// something, and the install then tells the worker what is wrong.
+fn dependencies(format: DependencyFormat, text: &str) -> Vec<Value> {
+    match format {
+        DependencyFormat::Json(places) => {
+            pick(&serde_json::from_str(text).unwrap_or_default(), places)
+        }
+        DependencyFormat::Toml(places) => pick(&toml::from_str(text).unwrap_or_default(), places),
+        DependencyFormat::Pylock => pick(&toml::from_str(text).unwrap_or_default(), &["/packages"]),
+        DependencyFormat::VersionedRequirements => {
+            let listed = pip::versioned_requirements(text).into_iter();
             listed.map(Value::String).collect()
         }
-        _ => text
+        DependencyFormat::Lines => text
             .lines()
             .map(str::trim)
             .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -178,6 +177,7 @@ fn dependencies(name: &str, text: &str) -> Vec<Value> {
     }
 }
 
+/// The value at each of these JSON pointers, or null where there is none.
 fn pick(document: &Value, places: &[&str]) -> Vec<Value> {
     let found = places.iter().map(|place| document.pointer(place));
     found
@@ -210,8 +210,25 @@ mod tests {
         ] {
             let new = old.replace(from, to);
             assert_ne!(old, new);
-            let is_same = dependencies(name, old) == dependencies(name, &new);
+            let format = identify(name).unwrap().format;
+            let is_same = dependencies(format, old) == dependencies(format, &new);
             assert_eq!(is_same, !differs, "{new}");
+        }
+    }
+
+    #[test]
+    fn every_manifest_and_lockfile_counts_unless_it_is_somebody_elses() {
+        for &ecosystem in ECOSYSTEMS {
+            for name in ecosystem.files().map(|file| file.name) {
+                for dir in ["", "build/", "samples/a/", "third_party/a/"] {
+                    let found = identify(&format!("{dir}{name}"));
+                    assert_eq!(found.map(|it| it.ecosystem), Some(ecosystem), "{dir}{name}");
+                }
+                let packages = package_managers::packages_dirs().map(|it| it.name);
+                for dir in packages.chain(["test/fixture", "test-data", "Tests/Fixtures"]) {
+                    assert!(identify(&format!("{dir}/a/{name}")).is_none(), "{dir}");
+                }
+            }
         }
     }
 }

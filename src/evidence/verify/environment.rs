@@ -11,14 +11,9 @@ use crate::{
         room::Room,
         runners,
     },
+    package_managers::{self, PROJECT_VENV},
     process::{ExecEnv, reaper},
 };
-
-/// The tools that keep a project's virtual environment outside it, and how each names it.
-const OUTSIDE_ENVIRONMENTS: [(&str, &[&str]); 2] = [
-    ("poetry", &["env", "info", "--path"]),
-    ("pipenv", &["--venv"]),
-];
 
 /// The worker's environment, with nothing in it that leads back to the checkout.
 pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
@@ -38,12 +33,19 @@ pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
 
 fn outside_environment(project: &Project) -> Option<PathBuf> {
     let root = &project.settings.working_dir(&project.repo.checkout.root);
-    let is_used = |tool: &str| {
-        project.verify_command().contains(tool) || root.join(format!("{tool}.lock")).exists()
-    };
-    let (tool, arguments) = OUTSIDE_ENVIRONMENTS.iter().find(|(it, _)| is_used(it))?;
-    let mut command = project.exec.command(project.exec.find(tool, root)?, root);
-    let output = reaper::output(command.args(*arguments), &[]).ok()?;
+    let manager = package_managers::all()
+        .filter(|it| it.print_environment.is_some())
+        .find(|it| {
+            project.verify_command().contains(it.program)
+                || it
+                    .lockfiles
+                    .iter()
+                    .any(|file| root.join(file.name).exists())
+        })?;
+    let mut command = project
+        .exec
+        .command(project.exec.find(manager.program, root)?, root);
+    let output = reaper::output(command.args(manager.print_environment?), &[]).ok()?;
     let dir = PathBuf::from(String::from_utf8_lossy(&output.stdout).trim());
     dir.is_dir().then_some(dir)
 }
@@ -53,16 +55,11 @@ pub(super) fn for_usual_install(mut exec: ExecEnv) -> ExecEnv {
     for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"] {
         exec.unset(name);
     }
-    for (name, value) in [
-        ("POETRY_VIRTUALENVS_CREATE", "true"),
-        ("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
-        ("PIPENV_VENV_IN_PROJECT", "1"),
-        // Nobody can answer a question.
-        ("CI", "true"),
-        ("npm_config_audit", "false"),
-    ] {
-        exec.set(name, value);
+    for variable in package_managers::all().flat_map(|it| it.install_variables) {
+        exec.set(variable.name, variable.value);
     }
+    // Nobody can answer a question.
+    exec.set("CI", "true");
     exec
 }
 
@@ -80,7 +77,7 @@ pub(super) fn for_checks(mut exec: ExecEnv, room: &Path, install: Option<&Instal
         exec.set("FOREMAN_HOOK_PACKAGES", packages);
     }
     // uv would build the moved project again, which needs the network.
-    if room.join(".venv").is_dir() {
+    if room.join(PROJECT_VENV).is_dir() {
         exec.set("UV_NO_SYNC", "1");
     }
     exec

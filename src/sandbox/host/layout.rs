@@ -104,7 +104,7 @@ impl Layout {
     fn show_toolchains(&mut self, exec: &ExecEnv) {
         let mut found = Vec::new();
         if let Some(home) = &self.runner_home {
-            found.extend(toolchains::HOME_DIRS.map(|name| home.join(name)));
+            found.extend(toolchains::home_dirs().map(|name| home.join(name)));
         }
         for dir in toolchains::program_dirs(
             exec.get("PATH").unwrap_or_default(),
@@ -115,7 +115,7 @@ impl Layout {
         }
         for (name, value) in &exec.env {
             let (name, text) = (name.to_string_lossy(), value.to_string_lossy());
-            if toolchains::CACHE_VARIABLES.contains(&name.to_uppercase().as_str()) {
+            if toolchains::is_a_cache_variable(&name.to_uppercase()) {
                 self.show_cache(value.as_ref());
             } else if toolchains::value_for_the_worker(&name, &text).is_some() {
                 found.extend(std::env::split_paths(value));
@@ -218,7 +218,7 @@ impl Layout {
             Ok(path)
         };
         // Before any link is there, so that nothing is written through one.
-        for name in toolchains::HOME_FILES {
+        for name in toolchains::home_files() {
             if let Some(content) = credentials::read_without(&runner_home.join(name)) {
                 fs::write(place_for(name.as_ref())?, content)?;
             }

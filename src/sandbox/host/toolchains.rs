@@ -1,7 +1,7 @@
 //! Which variables and directories of a job belong to its toolchains.
 //!
 //! These are lists of what is allowed, since a runner's home and variables hold credentials in more
-//! places than anyone could list.
+//! places than anyone could list. Each package manager's share of them is in `package_managers`.
 
 use std::{
     collections::BTreeSet,
@@ -12,16 +12,18 @@ use std::{
 };
 
 use super::credentials;
-use crate::secrets::{self, Source};
+use crate::{
+    package_managers,
+    secrets::{self, Source},
+};
 
 /// How the names begin, in upper case.
 #[rustfmt::skip]
-const PREFIXES: [&str; 42] = [
-    "ANDROID_", "ASDF_", "BUN_", "BUNDLE_", "CARGO_", "CCACHE_", "CGO_", "CMAKE_", "COMPOSER_HOME",
-    "CONDA", "COREPACK_", "CYPRESS_CACHE", "DENO_", "DOTNET_", "FLUTTER_", "GEM_", "GHCUP_", "GRADLE_",
-    "JAVA_", "LEIN_", "MAMBA_", "MAVEN_", "MISE_", "MIX_", "NODE_", "NPM_CONFIG_", "NUGET_PACKAGES",
-    "NVM_", "PIP_", "PIPX_", "PKG_CONFIG_", "PLAYWRIGHT_", "PNPM_", "POETRY_", "PUB_CACHE", "PYENV_",
-    "PYTHON", "RUBY", "RUST", "UV_", "VOLTA_", "YARN_",
+const PREFIXES: [&str; 28] = [
+    "ANDROID_", "ASDF_", "CCACHE_", "CGO_", "CMAKE_", "CONDA", "COREPACK_", "CYPRESS_CACHE",
+    "DENO_", "DOTNET_", "FLUTTER_", "GHCUP_", "JAVA_", "LEIN_", "MAMBA_", "MISE_", "NODE_",
+    "NUGET_PACKAGES", "NVM_", "PIPX_", "PKG_CONFIG_", "PLAYWRIGHT_", "PUB_CACHE", "PYENV_",
+    "PYTHON", "RUBY", "RUST", "VOLTA_",
 ];
 #[rustfmt::skip]
 const NAMES: [&str; 27] = [
@@ -32,39 +34,46 @@ const NAMES: [&str; 27] = [
 ];
 /// The variables that name a directory that its tool writes to, wherever it is.
 #[rustfmt::skip]
-pub(super) const CACHE_VARIABLES: [&str; 16] = [
-    "CARGO_HOME", "CARGO_TARGET_DIR", "CCACHE_DIR", "COREPACK_HOME", "GOCACHE", "GOMODCACHE", "GOPATH",
-    "GRADLE_USER_HOME", "NPM_CONFIG_CACHE", "NUGET_PACKAGES", "PIP_CACHE_DIR", "PNPM_HOME",
-    "POETRY_CACHE_DIR", "RUSTUP_HOME", "UV_CACHE_DIR", "YARN_CACHE_FOLDER",
+const CACHE_VARIABLES: [&str; 4] = [
+    "CCACHE_DIR", "COREPACK_HOME", "NUGET_PACKAGES", "RUSTUP_HOME",
 ];
 /// Where tools keep their caches and versions, under the runner's home.
 #[rustfmt::skip]
-pub(super) const HOME_DIRS: [&str; 38] = [
-    ".bun", ".cache/ccache", ".cache/composer", ".cache/coursier", ".cache/Cypress", ".cache/deno",
-    ".cache/go-build", ".cache/ms-playwright", ".cache/node", ".cache/pip", ".cache/pnpm",
-    ".cache/pre-commit", ".cache/puppeteer", ".cache/pypoetry", ".cache/uv", ".cache/yarn", ".cargo",
-    ".gradle", ".hex", ".ivy2/cache", ".local/lib", ".local/pipx", ".local/share/gem", ".local/share/mise",
-    ".local/share/pipx", ".local/share/pnpm", ".local/share/uv/python", ".local/share/uv/tools",
-    ".local/share/virtualenvs", ".m2", ".npm", ".nuget/packages", ".pub-cache/hosted", ".rustup",
-    ".local/share/hatch/env", ".virtualenvs", ".yarn/berry", "go",
+const HOME_DIRS: [&str; 18] = [
+    ".cache/ccache", ".cache/coursier", ".cache/Cypress", ".cache/deno", ".cache/ms-playwright",
+    ".cache/node", ".cache/pre-commit", ".cache/puppeteer", ".ivy2/cache", ".local/lib",
+    ".local/pipx", ".local/share/mise", ".local/share/pipx", ".nuget/packages", ".pub-cache/hosted",
+    ".rustup", ".local/share/hatch/env", ".virtualenvs",
 ];
+
+fn prefixes() -> impl Iterator<Item = &'static &'static str> {
+    let of_managers = package_managers::all().flat_map(|it| it.on_the_host.variable_prefixes);
+    of_managers.chain(&PREFIXES)
+}
+
+/// Whether the variable with this upper-case name is a directory that its tool writes to.
+pub(super) fn is_a_cache_variable(name: &str) -> bool {
+    CACHE_VARIABLES.contains(&name)
+        || package_managers::all().any(|it| it.on_the_host.cache_variables.contains(&name))
+}
+
+/// Where toolchains and package managers keep their caches and versions, under the runner's home.
+pub(super) fn home_dirs() -> impl Iterator<Item = &'static str> {
+    let of_managers = package_managers::all().flat_map(|it| it.on_the_host.home_dirs);
+    of_managers.copied().chain(HOME_DIRS)
+}
+
 /// The package managers' configuration, under the runner's home.
-pub(super) const HOME_FILES: [&str; 8] = [
-    ".config/go/env",
-    ".config/pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".gemrc",
-    ".npmrc",
-    ".pip/pip.conf",
-    ".yarnrc",
-    ".yarnrc.yml",
-];
+pub(super) fn home_files() -> impl Iterator<Item = &'static str> {
+    package_managers::all()
+        .flat_map(|it| it.on_the_host.home_files)
+        .copied()
+}
 
 /// `None` unless the job's variable is a toolchain's, and holds no secret but for a URL's login.
 pub fn value_for_the_worker(name: &str, value: &str) -> Option<String> {
     let (upper, value) = (name.to_uppercase(), credentials::without_logins(value));
-    let is_of_a_toolchain =
-        NAMES.contains(&name) || PREFIXES.iter().any(|it| upper.starts_with(it));
+    let is_of_a_toolchain = NAMES.contains(&name) || prefixes().any(|it| upper.starts_with(it));
     // Bundler has a variable for each host's password.
     let is_a_secret = (upper.starts_with("BUNDLE_") && upper.contains("__"))
         || credentials::is_in_variable(name, &value)
