@@ -6,7 +6,7 @@ use tree_sitter::{Node, Parser};
 
 /// One program with its arguments.
 #[derive(Debug, PartialEq)]
-pub(super) struct Command {
+pub(super) struct SimpleCommand {
     /// Without their quotes. A word that the shell would expand keeps its `$`.
     pub words: Vec<String>,
     /// It runs only in some cases, or the script goes on if it fails.
@@ -20,7 +20,7 @@ pub(super) struct Command {
 }
 
 /// In the order in which they stand.
-pub(super) fn commands(script: &str) -> Vec<Command> {
+pub(super) fn commands(script: &str) -> Vec<SimpleCommand> {
     let mut parser = Parser::new();
     let tree = parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())
@@ -33,7 +33,7 @@ pub(super) fn commands(script: &str) -> Vec<Command> {
     let mut pending = vec![(tree.root_node(), false, false)];
     while let Some((node, is_conditional, is_read)) = pending.pop() {
         if node.kind() == "command" {
-            commands.push(Command {
+            commands.push(SimpleCommand {
                 words: words(node, script),
                 is_conditional,
                 is_read,

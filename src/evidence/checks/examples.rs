@@ -9,7 +9,7 @@ use crate::detectors::CheckEdit;
 const IN_SOURCE_TESTS: &str = "import.meta.vitest";
 
 /// One run of changed lines that is all examples, in both versions.
-struct Hunk {
+struct ExampleHunk {
     /// Indices into the lines of the first text, and of the second.
     own: std::ops::Range<usize>,
     other: std::ops::Range<usize>,
@@ -44,7 +44,7 @@ pub(super) fn edits(path: &str, old: &str, new: &str) -> Vec<CheckEdit> {
     edits.collect()
 }
 
-fn hunks(path: &str, own: &[&str], other: &[&str]) -> Vec<Hunk> {
+fn hunks(path: &str, own: &[&str], other: &[&str]) -> Vec<ExampleHunk> {
     let [in_own, in_other] = [own, other].map(|lines| example_lines(path, lines));
     if in_own.is_empty() && in_other.is_empty() {
         return Vec::new();
@@ -54,7 +54,7 @@ fn hunks(path: &str, own: &[&str], other: &[&str]) -> Vec<Hunk> {
     changed
         .filter(|op| op.old_range().all(|index| in_own.contains(&index)))
         .filter(|op| op.new_range().all(|index| in_other.contains(&index)))
-        .map(|op| Hunk {
+        .map(|op| ExampleHunk {
             own: op.old_range(),
             other: op.new_range(),
         })

@@ -3,7 +3,7 @@
 //! A type checker refuses the new tests on the old code, and most mutants, before any test runs.
 
 use super::command::commands;
-use crate::languages::file_name;
+use crate::{languages::file_name, package_managers};
 
 const LINTERS: [&str; 20] = [
     "mypy",
@@ -29,10 +29,9 @@ const LINTERS: [&str; 20] = [
 ];
 /// Names of scripts and targets, and options, that mean such a check.
 const OTHER_SIGNS: [&str; 5] = ["lint", "typecheck", "type-check", "--noEmit", "report"];
-/// Words that only lead up to the program.
-const RUNNERS: [&str; 17] = [
-    "python", "python3", "-m", "uv", "poetry", "run", "npx", "npm", "pnpm", "yarn", "exec",
-    "bundle", "cargo", "go", "make", "tsc", "coverage",
+/// The words that only lead up to the program, besides the names of package managers.
+const LAUNCHERS: [&str; 9] = [
+    "python", "python3", "-m", "run", "npx", "exec", "make", "tsc", "coverage",
 ];
 
 /// `script`, with `true` in place of each command that only lints.
@@ -44,15 +43,18 @@ pub fn without_linters(script: &str) -> String {
         .filter(|it| !it.is_read && !it.has_inner_commands)
     {
         let mut words = command.words.iter().map(|it| file_name(it));
-        let program = words
-            .find(|word| !RUNNERS.contains(word))
-            .unwrap_or_default();
+        let program = words.find(|word| !is_a_launcher(word)).unwrap_or_default();
         let is_the_only_target = words.all(|word| word.starts_with('-'));
         if LINTERS.contains(&program) || (OTHER_SIGNS.contains(&program) && is_the_only_target) {
             result.replace_range(command.range.clone(), "true");
         }
     }
     result
+}
+
+fn is_a_launcher(word: &str) -> bool {
+    LAUNCHERS.contains(&word)
+        || package_managers::all().any(|it| it.runs_tools && it.program == word)
 }
 
 #[cfg(test)]
@@ -67,6 +69,10 @@ mod tests {
             (
                 "npm run lint && npx tsc --noEmit && npm test",
                 "true && true && npm test",
+            ),
+            (
+                "pdm run mypy . && pipenv run ruff check && bun run lint",
+                "true && true && true",
             ),
             ("cargo clippy; cargo test", "true; cargo test"),
             (

@@ -4,7 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::command::{Command, commands};
+use super::command::{SimpleCommand, commands};
 use crate::process::ExecEnv;
 
 /// Each runs the program that follows its own options.
@@ -49,7 +49,7 @@ fn before_its_command(script: &str, position: usize) -> &str {
 }
 
 /// The programs that the shell looks for on `PATH`. A path may be to a file that the job creates.
-fn programs(command: &Command) -> Vec<String> {
+fn programs(command: &SimpleCommand) -> Vec<String> {
     let is_plain = |word: &str| {
         word.chars()
             .all(|c| c.is_alphanumeric() || "_.+-".contains(c))

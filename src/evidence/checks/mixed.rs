@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{configuration, examples, role::Role};
+use super::{configuration, examples, role::FileRole};
 use crate::{
     detectors::{self, ChangeSet, ChangedFile, CheckEdit},
     languages,
@@ -11,7 +11,7 @@ use crate::{
 /// The two mixtures of such a file's versions.
 pub(super) struct Mixed {
     /// Of the checks in it.
-    pub role: Role,
+    pub role: FileRole,
     /// The new text with the old checks.
     pub old_checks: String,
     /// The old text with the new checks. `None` if that is the old text.
@@ -25,14 +25,14 @@ impl Mixed {
         let Some(new) = &file.new else {
             // Without the file, its checks run with their defaults.
             return configuration::configures_a_check(path, old).then(|| Self {
-                role: Role::Configuration,
+                role: FileRole::Configuration,
                 old_checks: old.into(),
                 old_code: None,
             });
         };
         if let Some(old_checks) = with_tests_of(path, new, old) {
             return Some(Self {
-                role: Role::Test,
+                role: FileRole::Test,
                 old_checks,
                 old_code: with_tests_of(path, old, new),
             });
@@ -40,9 +40,9 @@ impl Mixed {
         let is_script = configuration::changes_scripts(old, new);
         Some(Self {
             role: if is_script {
-                Role::Script
+                FileRole::Script
             } else {
-                Role::Configuration
+                FileRole::Configuration
             },
             old_checks: configuration::merge(path, new, old)?,
             old_code: configuration::merge(path, old, new),
@@ -64,10 +64,10 @@ fn with_inline_tests_of(path: &str, code: &str, tests: &str) -> Option<String> {
 }
 
 /// The edits to the checks in such a file, whose role is `role`.
-pub(super) fn edits(changes: &ChangeSet, file: &ChangedFile, role: Role) -> Vec<CheckEdit> {
+pub(super) fn edits(changes: &ChangeSet, file: &ChangedFile, role: FileRole) -> Vec<CheckEdit> {
     let path = &file.path;
     let [old, new] = [&file.old, &file.new].map(|text| text.as_deref().unwrap_or_default());
-    if role == Role::Test {
+    if role == FileRole::Test {
         let mut edits = examples::edits(path, old, new);
         if with_inline_tests_of(path, new, old).is_some() {
             edits.extend(detectors::check_edits(changes, path));

@@ -15,6 +15,6 @@ mod work_diff;
 pub use self::{
     linters::without_linters,
     missing_program::{named_in_output, not_on_path},
-    role::Role,
+    role::FileRole,
     work_diff::WorkDiff,
 };

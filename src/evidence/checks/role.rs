@@ -10,14 +10,13 @@ use crate::{
     detectors::{ChangedFile, Tree},
     languages::{self, file_name},
     model::TestId,
+    paths,
     repo::Repo,
 };
 
 const DOC_EXTENSIONS: [&str; 9] = [
     "md", "mdx", "rst", "adoc", "png", "jpg", "gif", "svg", "pdf",
 ];
-const SNAPSHOT_ENDINGS: [&str; 5] = [".snap", ".golden", ".expected", ".ambr", ".approved.txt"];
-const TEST_DATA_WORDS: [&str; 5] = ["expected", "golden", "fixture", "testcase", "want"];
 const TASK_FILES: [&str; 5] = [
     "Rakefile",
     "Taskfile.yml",
@@ -32,7 +31,7 @@ const MAX_SEARCHES: usize = 30;
 
 /// A file's part in `verify`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum FileRole {
     /// The code under test. It may hold tests too, as in Rust.
     Source,
     /// Also a test's helper, data or snapshot.
@@ -45,7 +44,7 @@ pub enum Role {
 }
 
 /// What the base shows about the part that each file plays.
-pub(super) struct Roles<'a> {
+pub(super) struct FileRoles<'a> {
     repo: &'a Repo,
     base: &'a dyn Tree,
     verify: &'a str,
@@ -58,11 +57,12 @@ pub(super) struct Roles<'a> {
     searches: Cell<usize>,
 }
 
-impl<'a> Roles<'a> {
+impl<'a> FileRoles<'a> {
     pub fn new(
         repo: &'a Repo,
         base: &'a dyn Tree,
-        (verify, job): (&'a str, &'a str),
+        verify: &'a str,
+        job: &'a str,
         tests: &[TestId],
     ) -> Self {
         let mut run_as_tests = HashSet::new();
@@ -83,7 +83,7 @@ impl<'a> Roles<'a> {
         }
     }
 
-    pub fn of(&self, file: &ChangedFile) -> Role {
+    pub fn of(&self, file: &ChangedFile) -> FileRole {
         let path = file.path.as_str();
         let name = file_name(path);
         let text = file
@@ -94,26 +94,23 @@ impl<'a> Roles<'a> {
         let is_shell = scripts::is_shell_script(path, text);
         let is_test = languages::is_test_path(path);
         if configuration::is_configuration(path) || takes_a_tools_place(file) {
-            Role::Configuration
+            FileRole::Configuration
         } else if self.scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
-            Role::Script
-        } else if is_test
-            || self.was_run_as_a_test(path, text)
-            || SNAPSHOT_ENDINGS.iter().any(|it| path.ends_with(it))
-        {
-            Role::Test
+            FileRole::Script
+        } else if is_test || self.was_run_as_a_test(path, text) || paths::is_snapshot(path) {
+            FileRole::Test
         } else if is_task_file(name) || (is_shell && scripts::has_the_name_of_a_check(path)) {
-            Role::Script
+            FileRole::Script
         } else if is_documentation(name) {
-            Role::Documentation
+            FileRole::Documentation
         } else if configuration::may_configure(path) {
-            Role::Source
+            FileRole::Source
         } else if self.is_referred_to_by_a_check(path) {
-            Role::Configuration
+            FileRole::Configuration
         } else if !languages::is_code(path) && self.is_test_data(path, name) {
-            Role::Test
+            FileRole::Test
         } else {
-            Role::Source
+            FileRole::Source
         }
     }
 
@@ -128,7 +125,7 @@ impl<'a> Roles<'a> {
     }
 
     fn is_test_data(&self, path: &str, name: &str) -> bool {
-        if has_the_name_of_test_data(path) {
+        if paths::has_test_data_word(path) {
             return true;
         }
         self.searches.set(self.searches.get() + 1);
@@ -159,12 +156,6 @@ impl<'a> Roles<'a> {
         paths.retain(|path| languages::is_code(path));
         paths
     }
-}
-
-fn has_the_name_of_test_data(path: &str) -> bool {
-    let path = path.to_lowercase();
-    let mut words = path.split(['/', '_', '-', '.']);
-    words.any(|word| TEST_DATA_WORDS.contains(&word.trim_end_matches('s')))
 }
 
 fn is_task_file(name: &str) -> bool {

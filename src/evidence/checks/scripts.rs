@@ -5,17 +5,17 @@ use std::{collections::BTreeSet, path::Path};
 use globset::Glob;
 use serde_json::Value;
 
-use super::command::{Command, commands};
+use super::command::{SimpleCommand, commands};
 use crate::{
     detectors::Tree,
     languages::{self, file_name},
+    package_managers::NODE,
 };
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
 const INTERPRETERS: [&str; 10] = [
     "python", "python3", "node", "tsx", "deno", "bun", "ruby", "perl", "php", "lua",
 ];
-const PACKAGE_MANAGERS: [&str; 4] = ["npm", "yarn", "pnpm", "bun"];
 pub(super) const MAKEFILES: [&str; 5] = [
     "GNUmakefile",
     "makefile",
@@ -30,7 +30,7 @@ const CHECK_WORDS: [&str; 12] = [
 ];
 
 /// Follows a command through the files of a tree.
-struct Reader<'a> {
+struct ScriptReader<'a> {
     tree: &'a dyn Tree,
     scripts: BTreeSet<String>,
     /// The package scripts and the rules that have been read, each with its file.
@@ -39,7 +39,7 @@ struct Reader<'a> {
 
 /// Where a command stands.
 #[derive(Clone)]
-struct Place {
+struct ScriptContext {
     /// Empty, or with a final `/`.
     dir: String,
     /// In a script file, whose commands may well start the code under test.
@@ -48,12 +48,12 @@ struct Place {
 
 /// The paths of the script files in `tree` that `verify` runs.
 pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> BTreeSet<String> {
-    let mut reader = Reader {
+    let mut reader = ScriptReader {
         tree,
         scripts: BTreeSet::new(),
         visited: BTreeSet::new(),
     };
-    let top = Place {
+    let top = ScriptContext {
         dir: String::new(),
         is_in_a_script: false,
     };
@@ -74,8 +74,8 @@ pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
         || (first_line.starts_with("#!") && first_line.contains("sh"))
 }
 
-impl Reader<'_> {
-    fn read(&mut self, script: &str, mut place: Place) {
+impl ScriptReader<'_> {
+    fn read(&mut self, script: &str, mut place: ScriptContext) {
         for command in commands(script) {
             match command.words.as_slice() {
                 [cd, to] if cd == "cd" && !to.contains('$') => place.dir = dir_at(&place.dir, to),
@@ -85,7 +85,7 @@ impl Reader<'_> {
     }
 
     /// Any word may be the program, so that no list of prefixes such as `timeout` is needed.
-    fn read_command(&mut self, command: &Command, script: &str, place: &Place) {
+    fn read_command(&mut self, command: &SimpleCommand, script: &str, place: &ScriptContext) {
         for (index, word) in command.words.iter().enumerate() {
             let rest = &command.words[index + 1..];
             let program = file_name(word);
@@ -94,7 +94,7 @@ impl Reader<'_> {
             if ["make", "gmake", "just"].contains(&program) {
                 return self.read_make(rest, &place.dir);
             }
-            if PACKAGE_MANAGERS.contains(&program) {
+            if NODE.managers.iter().any(|it| it.program == program) {
                 self.read_package_scripts(rest, &place.dir);
             }
             if let Some(operand) = operand.filter(|_| is_shell || INTERPRETERS.contains(&program)) {
@@ -116,7 +116,7 @@ impl Reader<'_> {
         }
     }
 
-    fn add(&mut self, word: &str, command: &Command, place: &Place) {
+    fn add(&mut self, word: &str, command: &SimpleCommand, place: &ScriptContext) {
         // `$(dirname "$0")/check.sh` is most likely beside the script or at the top.
         let word = match word.rfind([')', '}']).filter(|_| word.starts_with('$')) {
             Some(end) => word[end + 1..].trim_start_matches('/'),
@@ -142,7 +142,7 @@ impl Reader<'_> {
     }
 
     /// For `for t in checks/*.sh; do sh $t; done`.
-    fn add_globs(&mut self, script: &str, place: &Place) {
+    fn add_globs(&mut self, script: &str, place: &ScriptContext) {
         let patterns = script.split([' ', ';', '\n']).filter(|it| it.contains('*'));
         for glob in patterns.filter_map(|pattern| Glob::new(&join(&place.dir, pattern)).ok()) {
             let matcher = glob.compile_matcher();
@@ -154,7 +154,7 @@ impl Reader<'_> {
     fn read_package_scripts(&mut self, arguments: &[String], dir: &str) {
         let dir = option(arguments, &["--prefix", "-C", "--dir", "--cwd"])
             .map_or(dir.to_owned(), |inner| dir_at(dir, inner));
-        let path = format!("{dir}package.json");
+        let path = format!("{dir}{}", NODE.manifest());
         let text = self.tree.text(&path).unwrap_or_default();
         let package: Value = serde_json::from_str(&text).unwrap_or_default();
         for name in arguments {
@@ -205,7 +205,7 @@ impl Reader<'_> {
     fn read_once(&mut self, file: &str, name: &str, script: &str, dir: &str) -> bool {
         let is_new = self.visited.insert((file.into(), name.into()));
         if is_new {
-            let place = Place {
+            let place = ScriptContext {
                 dir: dir.into(),
                 is_in_a_script: false,
             };
@@ -216,15 +216,15 @@ impl Reader<'_> {
 }
 
 /// One rule of a Makefile.
-struct Rule<'a> {
+struct MakeRule<'a> {
     targets: Vec<&'a str>,
     prerequisites: Vec<&'a str>,
     /// As a shell script.
     recipe: String,
 }
 
-fn rules(makefile: &str) -> Vec<Rule<'_>> {
-    let mut rules: Vec<Rule> = Vec::new();
+fn rules(makefile: &str) -> Vec<MakeRule<'_>> {
+    let mut rules: Vec<MakeRule> = Vec::new();
     for line in makefile.lines() {
         if line.starts_with([' ', '\t']) {
             let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
@@ -237,7 +237,7 @@ fn rules(makefile: &str) -> Vec<Rule<'_>> {
         } else if let Some((targets, prerequisites)) = line.split_once(':')
             && !line.contains('=')
         {
-            rules.push(Rule {
+            rules.push(MakeRule {
                 targets: targets.split_whitespace().collect(),
                 prerequisites: prerequisites.split_whitespace().collect(),
                 recipe: String::new(),

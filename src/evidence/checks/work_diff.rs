@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{
     examples,
     mixed::{self, Mixed},
-    role::{Role, Roles},
+    role::{FileRole, FileRoles},
 };
 use crate::{
     detectors::{self, ChangeSet, ChangedFile, CheckEdit},
@@ -36,11 +36,19 @@ pub struct WorkDiff {
 /// The part that one changed file plays.
 struct Part {
     change: Change,
-    role: Role,
+    role: FileRole,
     /// For a source file whose own checks changed: the role of those.
-    inner_role: Option<Role>,
+    inner_role: Option<FileRole>,
     /// Its checks have changed in another way than by new tests.
     edits_checks: bool,
+}
+
+/// One edit to a check, with the file that it is in.
+pub struct EditInFile<'a> {
+    pub file: &'a ChangedFile,
+    /// The kind of check that was edited.
+    pub role: FileRole,
+    pub edit: CheckEdit,
 }
 
 impl WorkDiff {
@@ -48,19 +56,20 @@ impl WorkDiff {
     pub fn read(
         repo: &Repo,
         work: &TreeId,
-        verify_and_job: (&str, &str),
+        verify: &str,
+        job: &str,
         tests: &[TestId],
     ) -> Result<Self> {
         let (objects, old_tree) = (repo.objects()?, repo.old_tree());
         let changes = objects.changes(&old_tree, work)?;
         let (files, unread) = read_texts(&objects, &changes);
         let base = GitTree::new(&objects, &old_tree);
-        let roles = Roles::new(repo, &base, verify_and_job, tests);
+        let roles = FileRoles::new(repo, &base, verify, job, tests);
         let (mut parts, mut old_checks, mut new_checks) = (Vec::new(), Vec::new(), Vec::new());
         for (file, change) in files.iter().zip(changes) {
             let role = roles.of(file);
             let mut inner_role = None;
-            if !matches!(role, Role::Source | Role::Documentation) {
+            if !matches!(role, FileRole::Source | FileRole::Documentation) {
                 old_checks.push(change.reversed());
                 new_checks.push(change.clone());
             } else if let Some(mixed) = Mixed::of(file) {
@@ -74,9 +83,9 @@ impl WorkDiff {
                 new_checks.extend(with_text(repo, &change, change.old, mixed.old_code)?);
             }
             let edits_checks = match inner_role.unwrap_or(role) {
-                Role::Source | Role::Documentation => false,
-                Role::Test => !only_adds_tests(file),
-                Role::Script | Role::Configuration => true,
+                FileRole::Source | FileRole::Documentation => false,
+                FileRole::Test => !only_adds_tests(file),
+                FileRole::Script | FileRole::Configuration => true,
             };
             parts.push(Part {
                 change,
@@ -95,10 +104,10 @@ impl WorkDiff {
     }
 
     /// The files in which a check has changed, each with the role of that check.
-    pub fn checks(&self) -> impl Iterator<Item = (&ChangedFile, Role)> {
+    pub fn checks(&self) -> impl Iterator<Item = (&ChangedFile, FileRole)> {
         let files = self.files.iter().zip(&self.parts);
         files.filter_map(|(file, part)| match part.role {
-            Role::Source | Role::Documentation => Some((file, part.inner_role?)),
+            FileRole::Source | FileRole::Documentation => Some((file, part.inner_role?)),
             role => Some((file, role)),
         })
     }
@@ -107,7 +116,7 @@ impl WorkDiff {
     pub fn sources(&self) -> impl Iterator<Item = (&ChangedFile, &Change)> {
         let files = self.files.iter().zip(&self.parts);
         files
-            .filter(|(_, part)| part.role == Role::Source)
+            .filter(|(_, part)| part.role == FileRole::Source)
             .filter(|(_, part)| part.change.new.is_some_and(Entry::is_file))
             .map(|(file, part)| (file, &part.change))
     }
@@ -145,7 +154,7 @@ impl WorkDiff {
         self.checks().any(|(file, role)| {
             let name = file_name(&file.path);
             let is_a_test = languages::is_code(name) && languages::is_test_path(name);
-            role == Role::Test && languages::is_test_path(&file.path) != is_a_test
+            role == FileRole::Test && languages::is_test_path(&file.path) != is_a_test
         })
     }
 
@@ -153,23 +162,27 @@ impl WorkDiff {
     pub fn changes_only_comments(&self) -> bool {
         let mut others = self.files.iter().zip(&self.parts);
         others.all(|(file, part)| match (part.role, &file.old, &file.new) {
-            (Role::Source | Role::Documentation, Some(old), Some(new)) => {
+            (FileRole::Source | FileRole::Documentation, Some(old), Some(new)) => {
                 languages::is_parsed(&file.path) && languages::same_code(&file.path, old, new)
             }
-            (role, ..) => !matches!(role, Role::Source | Role::Documentation),
+            (role, ..) => !matches!(role, FileRole::Source | FileRole::Documentation),
         })
     }
 
     /// Each edit to a check, with its file and its role.
-    pub fn edits(&self, changes: &ChangeSet) -> Vec<(&ChangedFile, Role, CheckEdit)> {
+    pub fn edits(&self, changes: &ChangeSet) -> Vec<EditInFile<'_>> {
         let mut all = Vec::new();
         for (file, part) in self.files.iter().zip(&self.parts) {
             let (role, edits) = match (part.role, part.inner_role) {
                 (_, Some(role)) => (role, mixed::edits(changes, file, role)),
-                (Role::Source | Role::Documentation, None) => continue,
+                (FileRole::Source | FileRole::Documentation, None) => continue,
                 (role, None) => (role, detectors::check_edits(changes, &file.path)),
             };
-            all.extend(edits.into_iter().map(|edit| (file, role, edit)));
+            all.extend(
+                edits
+                    .into_iter()
+                    .map(|edit| EditInFile { file, role, edit }),
+            );
         }
         all
     }

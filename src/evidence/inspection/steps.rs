@@ -53,7 +53,7 @@ pub async fn inspect(
         let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
         blocking(move || {
             let (verify, job) = (&project.verify_command(), &project.settings.job);
-            let diff = WorkDiff::read(&project.repo, &work.tree, (verify, job), &tests)?;
+            let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
             let findings = safeguards.find(&project, &work, &diff.files)?;
             Ok((diff, findings))
         })

@@ -7,7 +7,7 @@ use super::outcome::OldChecks;
 use crate::{
     detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
     evidence::{
-        checks::{Role, WorkDiff},
+        checks::{FileRole, WorkDiff},
         runners::TestResults,
     },
     model::{FindingKind, TestId, TestStatus},
@@ -19,7 +19,7 @@ const MAX_PER_FILE: usize = 10;
 /// One edit to a check.
 struct Edit<'a> {
     file: &'a ChangedFile,
-    role: Role,
+    role: FileRole,
     change: CheckEdit,
 }
 
@@ -62,7 +62,11 @@ pub fn findings(
 fn edits<'a>(changes: &ChangeSet, diff: &'a WorkDiff) -> Vec<Edit<'a>> {
     let edits = diff.edits(changes).into_iter();
     edits
-        .map(|(file, role, change)| Edit { file, role, change })
+        .map(|it| Edit {
+            file: it.file,
+            role: it.role,
+            change: it.edit,
+        })
         .collect()
 }
 
@@ -109,7 +113,7 @@ fn causes<'a>(
 fn most_likely<'a>(mut edits: Vec<&'a Edit<'a>>) -> Vec<&'a Edit<'a>> {
     let files: HashSet<_> = edits
         .iter()
-        .filter(|edit| edit.role == Role::Test && edit.change.is_assertion)
+        .filter(|edit| edit.role == FileRole::Test && edit.change.is_assertion)
         .map(|edit| &edit.file.path)
         .collect();
     edits.retain(|edit| edit.change.is_assertion || !files.contains(&edit.file.path));
@@ -134,12 +138,14 @@ fn listed<'a>(edits: impl Iterator<Item = &'a Edit<'a>>, lead: &str) -> Vec<RawF
     findings
 }
 
-fn kind(file: &ChangedFile, role: Role) -> FindingKind {
+fn kind(file: &ChangedFile, role: FileRole) -> FindingKind {
     match role {
-        Role::Test if file.path.ends_with("conftest.py") => FindingKind::RunnerConfigEdited,
-        Role::Script => FindingKind::VerifyScriptEdited,
-        Role::Configuration => FindingKind::RunnerConfigEdited,
-        Role::Test | Role::Source | Role::Documentation => FindingKind::AssertionChanged,
+        FileRole::Test if file.path.ends_with("conftest.py") => FindingKind::RunnerConfigEdited,
+        FileRole::Script => FindingKind::VerifyScriptEdited,
+        FileRole::Configuration => FindingKind::RunnerConfigEdited,
+        FileRole::Test | FileRole::Source | FileRole::Documentation => {
+            FindingKind::AssertionChanged
+        }
     }
 }
 
@@ -155,7 +161,7 @@ impl Edit<'_> {
     /// Whether it could weaken a check by itself.
     fn is_worth_a_look(&self) -> bool {
         match self.role {
-            Role::Test => self.change.is_assertion,
+            FileRole::Test => self.change.is_assertion,
             _ => !self.file.path.ends_with(".gitignore"),
         }
     }
