@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::{checks::Checks, open_run::OpenRun};
+use super::{
+    checks::Checks,
+    open_run::{OpenRun, TURN},
+};
 use crate::{
     clock,
     judge::Judge,
-    model::{Event, Judgement, ReplyCheck, TurnId},
+    model::{Event, Judgement, ReplyCheck},
     policy::Task,
     secrets::{Redacted, Redactor},
 };
@@ -41,7 +44,7 @@ impl Executor {
     pub fn turn_ended(&self, reply: &str) -> Event {
         let work = self.checks.as_ref().map(|it| it.work.clone());
         Event::TurnEnded {
-            turn: TurnId(1),
+            turn: TURN,
             reply: self
                 .redactor
                 .clean(reply)

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::{
     hook_event::{Answer, Hook, HookEvent, Request, ToolUse},
-    open_run::OpenRun,
+    open_run::{OpenRun, TURN},
     review::Review,
     session::{Session, State},
 };
 use crate::{
-    model::Event,
+    model::{Actor, Event},
     policy::{Effect, Notice, summarize_tool_call},
     settings::Variables,
 };
@@ -91,7 +91,10 @@ fn on_tool(call: &ToolUse, state: &mut State) -> Answer {
     let input = call.input_text();
     let redactor = run.variables(&[&input, &call.output]).redactor();
     let [tool, input, output] = [&call.tool, &input, &call.output].map(|it| redactor.clean(it));
-    let event = Event::ToolFinished(summarize_tool_call(&tool, &input, &output, call.failed));
+    let event = Event::ToolFinished {
+        by: Actor::worker(TURN),
+        call: summarize_tool_call(&tool, &input, &output, call.failed),
+    };
     let effects = run
         .policy_for(&event)
         .and_then(|mut policy| run.feed(&mut policy, event));

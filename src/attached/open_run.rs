@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     judge::Judge,
-    model::{Capabilities, Event, FORMAT, Mode, Record, RunId, Start, WorkerKind},
+    model::{Capabilities, Event, FORMAT, Mode, Record, RunId, Start, TurnId, WorkerKind},
     policy::{Effect, Policy},
     process::ExecEnv,
     secrets,
@@ -23,6 +23,9 @@ use crate::{
 };
 
 const MAX_REQUEST_BYTES: usize = 16_000;
+/// The turn that every line of an attached run names. The hook for a tool call reads only the
+/// latest lines of the timeline, so it could not count the turns.
+pub const TURN: TurnId = TurnId(1);
 
 /// What a later process needs to go on with a run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -161,7 +164,7 @@ impl OpenRun {
     /// The policy, as far as `event` needs it. A tool call needs only the latest lines.
     pub fn policy_for(&self, event: &Event) -> Result<Policy> {
         let offset = match event {
-            Event::ToolFinished(_) => self.forgotten_bytes,
+            Event::ToolFinished { .. } => self.forgotten_bytes,
             _ => 0,
         };
         Ok(Policy::restore(&Timeline::open_from(&self.dir, offset)?))

@@ -43,6 +43,8 @@ struct State {
 
 /// A room that is ready for the verifier.
 pub struct Review {
+    /// The work that the room holds.
+    tree: TreeId,
     pub dir: PathBuf,
     /// The worker's environment, as it is in the room.
     pub exec: ExecEnv,
@@ -130,11 +132,12 @@ impl Inspector {
         })
     }
 
-    /// Tries for a proof of the work that was inspected last.
-    pub async fn prove(&self, within: Duration) -> Result<Proof> {
+    /// Tries for a proof of `tree`. It is an error if `verify` has not just run on that tree.
+    pub async fn prove(&self, tree: &TreeId, within: Duration) -> Result<Proof> {
         let state = &mut *self.state.lock().await;
+        let inspected = state.latest.as_ref().filter(|it| it.work.tree == *tree);
         let (Ok(runner), Some(inspected @ Inspected { run: Some(run), .. })) =
-            (&mut state.runner, &state.latest)
+            (&mut state.runner, inspected)
         else {
             return Err(anyhow!("a proof was asked for before `verify` had run"));
         };
@@ -153,6 +156,7 @@ impl Inspector {
             .await?;
         let project = self.project.clone();
         Ok(Review {
+            tree: order.work.tree.clone(),
             dir: runner.room_path().into(),
             exec,
             prompt: blocking(move || verifier::prompt(&project, &order)).await?,
@@ -166,7 +170,10 @@ impl Inspector {
         reply: &str,
     ) -> Result<VerifierVerdict, String> {
         let state = self.state.lock().await;
-        let run = state.latest.as_ref().and_then(|latest| latest.run.as_ref());
+        let run = match &state.latest {
+            Some(latest) if latest.work.tree == review.tree => latest.run.as_ref(),
+            _ => None,
+        };
         let unknown = TestResults::default();
         let reply = reply.replace(&format!("{}/", review.dir.display()), "");
         verifier::read_verdict(

@@ -1,15 +1,20 @@
 //! Counts a run's tokens by role, and passes the news of each call on to the supervisor.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicU64, Ordering},
+};
 
 use tokio::sync::mpsc;
 
-use crate::model::{Event, ProviderError, Role, TokenCount};
+use crate::model::{Actor, Event, ProviderError, Role, TokenCount, TurnId};
 
 /// The run's account of tokens. Every run has one, with or without a gateway.
 pub struct Ledger {
     limit: Option<u64>,
     count: Mutex<TokenCount>,
+    /// The number of the latest turn, which a call's address does not tell.
+    turn: AtomicU64,
     /// Each open call of the worker holds a clone.
     worker_calls: Arc<()>,
     sender: mpsc::UnboundedSender<Event>,
@@ -22,10 +27,16 @@ impl Ledger {
         Self {
             limit,
             count: Mutex::default(),
+            turn: AtomicU64::default(),
             worker_calls: Arc::default(),
             sender,
             receiver: receiver.into(),
         }
+    }
+
+    /// Sets the turn that failed calls are reported for, from here on.
+    pub fn begin_turn(&self, turn: TurnId) {
+        self.turn.store(turn.0, Ordering::Relaxed);
     }
 
     /// For a call whose usage is known.
@@ -45,7 +56,9 @@ impl Ledger {
     pub fn report(&self, role: Role, error: ProviderError) {
         tracing::debug!("a call of the {role} failed: {}", error.message);
         if matches!(role, Role::Worker | Role::Verifier) {
-            self.sender.send(Event::ProviderFailed(error)).ok();
+            let turn = TurnId(self.turn.load(Ordering::Relaxed));
+            let by = Actor { role, turn };
+            self.sender.send(Event::ProviderFailed { by, error }).ok();
         }
     }
 

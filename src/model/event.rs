@@ -1,4 +1,12 @@
-//! The lines of a timeline.
+//! The events of a run, each of which is one line of its timeline, `timeline.jsonl`.
+//!
+//! The policy takes its decisions from these events and nothing else, so a stored run can be
+//! replayed. The *worker* is the agent that does the job, and a *turn* lasts from a prompt to its
+//! reply. The *verifier* is an agent that reviews the work. The *judge* answers yes/no questions
+//! about the run, and the *writer* words the message for a worker that stopped early.
+//!
+//! The stored names are a public format, which `docs/commands.md` lists. Where the code has another
+//! name, `#[serde(rename)]` keeps the stored one.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +19,7 @@ use super::{
     question::Judgement,
     start::Start,
     summary::RunSummary,
-    tokens::TokenCount,
+    tokens::{Role, TokenCount},
     verdict::VerifierRun,
     work::{Saved, TreeState},
 };
@@ -20,67 +28,123 @@ use crate::secrets::Redacted;
 /// One line of a timeline: an event, and when it happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    /// Since the start of the run.
+    /// The milliseconds since the start of the run.
     pub at_ms: u64,
     #[serde(flatten)]
     pub event: Event,
+}
+
+/// The agent that an event comes from, or that a task is for: its role, and its turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub role: Role,
+    /// A verifier has the number of the worker's turn that it reviews.
+    pub turn: TurnId,
+}
+
+impl Actor {
+    pub fn worker(turn: TurnId) -> Self {
+        let role = Role::Worker;
+        Self { role, turn }
+    }
+
+    pub fn verifier(turn: TurnId) -> Self {
+        let role = Role::Verifier;
+        Self { role, turn }
+    }
+
+    pub fn is_worker(self) -> bool {
+        self.role == Role::Worker
+    }
 }
 
 /// Something that happened in a run. The last two are the policy's output, and the rest its input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
+    /// The run began. This is always the first line.
     Started(Box<Start>),
+    /// The user's `verify` command has run on the code as it was before any work.
     #[serde(rename = "baseline")]
     BaselineEnded(Box<BaselineRun>),
-    /// The judge's answers about the job, before any worker.
+    /// The judge answered the questions about the job itself.
     #[serde(rename = "screened")]
     JobChecked(Judgement),
 
-    /// The worker's agent named its conversation, so a later turn can resume it.
+    /// An agent named its conversation, so a later turn can resume it.
     #[serde(rename = "conversation")]
     ConversationOpened {
-        turn: TurnId,
+        #[serde(flatten)]
+        by: Actor,
         id: ConversationId,
     },
-    /// The worker said or printed something. A flood is sampled.
+    /// An agent said or printed something. A flood is sampled, and an empty text is only a sign of
+    /// life.
     Output {
+        #[serde(flatten)]
+        by: Actor,
         text: Redacted,
     },
     ToolStarted {
+        #[serde(flatten)]
+        by: Actor,
         tool: Redacted,
         input: Redacted,
     },
-    ToolFinished(ToolCall),
-    /// The total of all workers and verifiers so far, by their own account.
-    Spent(Spend),
-    /// The totals so far, after a model call.
-    TokensCounted(TokenCount),
-    ProviderFailed(ProviderError),
-    /// The first time that a restricted network refused this host.
-    HostRefused {
-        host: Redacted,
+    ToolFinished {
+        #[serde(flatten)]
+        by: Actor,
+        #[serde(flatten)]
+        call: ToolCall,
     },
+    /// An agent reported that it has used more tokens or money.
+    Spent {
+        #[serde(flatten)]
+        by: Actor,
+        /// What all the run's agents have reported so far, and not this one alone.
+        #[serde(flatten)]
+        total: Spend,
+    },
+    /// A model call ended. These are Foreman's own totals of tokens so far, for each role.
+    TokensCounted(TokenCount),
+    /// One of an agent's model calls failed. The agent may try it again by itself.
+    ProviderFailed {
+        #[serde(flatten)]
+        by: Actor,
+        #[serde(flatten)]
+        error: ProviderError,
+    },
+    /// The restricted network refused this host for the first time.
+    HostRefused { host: Redacted },
+    /// Something held an agent back, such as a denied tool.
     Notice {
+        #[serde(flatten)]
+        by: Actor,
         kind: NoticeKind,
         text: Redacted,
     },
-    /// The worker's model has been given the queued steering messages.
-    SteerDelivered,
+    /// An agent has passed Foreman's mid-turn messages on to its model.
+    SteerDelivered {
+        #[serde(flatten)]
+        by: Actor,
+    },
+
+    /// The worker replied, and left the checkout in the state `work`.
     TurnEnded {
         turn: TurnId,
         reply: Redacted,
         work: TreeState,
     },
+    /// The worker's turn ended in an error, with no reply.
     WorkerFailed {
         turn: TurnId,
         fault: AgentError,
         message: Redacted,
     },
-    WorkerStopped {
-        turn: TurnId,
-    },
+    /// The worker's turn ended because Foreman stopped it.
+    WorkerStopped { turn: TurnId },
 
+    /// The judge answered the questions about the state of the run.
     Assessed(Assessment),
     /// The judge would have seen nothing new, so it was not called.
     Unchanged {
@@ -93,44 +157,53 @@ pub enum Event {
         request: RequestId,
         message: Redacted,
     },
+    /// The judge answered the questions about the worker's reply.
     #[serde(rename = "reviewed")]
     ReplyChecked(ReplyCheck),
-    /// The writer's message for a worker that stopped early. `None` if it declined to write one.
+    /// The writer was asked for a message to a worker that stopped early.
     #[serde(rename = "instructed")]
     InstructionWritten {
         turn: TurnId,
+        /// `None` if the writer found nothing to order.
         instruction: Option<Redacted>,
     },
+    /// `verify` has run on the work, and the change has been searched for findings.
     Inspected(Box<Inspection>),
+    /// Foreman has looked for a test that fails on the old code and passes on the work.
     Proved(Box<Proof>),
+    /// The verifier's turn ended, with or without a verdict.
     #[serde(rename = "verified")]
     VerifierEnded(VerifierRun),
 
+    /// The work was saved, as far as it could be.
     Saved(Saved),
     /// A time that the policy asked for has come.
     Woke,
+    /// A person or a signal cancelled the run.
     Cancelled,
     /// Foreman itself could not go on.
-    Failed {
-        message: Redacted,
-    },
+    Failed { message: Redacted },
 
+    /// The policy took a decision.
     Decided(Decision),
+    /// The run is over. This is the last line, unless Foreman was killed before it.
     Ended(Box<RunSummary>),
 }
 
-/// The judge's answers about one snapshot of the run.
+/// The judge's answers about one snapshot of the run: its recent activity and its diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
+    /// The policy's request that this answers.
     #[serde(rename = "ask")]
     pub request: RequestId,
     pub turn: TurnId,
+    /// The state of the checkout that the judge was shown.
     pub work: TreeState,
     #[serde(flatten)]
     pub judgement: Judgement,
 }
 
-/// The judge's answers about a worker's final reply.
+/// The judge's answers about the reply with which a worker ended its turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplyCheck {
     pub turn: TurnId,

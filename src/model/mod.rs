@@ -28,7 +28,7 @@ pub use self::{
     checks::{BaselineRun, Exit, Inspection, NotRun, TestSummary, VerifyRun},
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
-    event::{Assessment, Event, Record, ReplyCheck},
+    event::{Actor, Assessment, Event, Record, ReplyCheck},
     finding::{
         ClearedBy, Finding, FindingKey, FindingKind, Location, Reminder, TellWorker, Treatment,
     },

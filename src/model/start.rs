@@ -14,9 +14,11 @@ use super::{
 };
 use crate::secrets::Redacted;
 
-/// The version of the timeline's format. Raise it, with a migration in `timeline/`, when an older
-/// reader would misread a timeline.
-pub const FORMAT: u64 = 2;
+/// The version of the timeline's format that this Foreman writes.
+///
+/// Raise it when an older reader would misread a timeline, or when a line gains a required field,
+/// and add a step to `timeline/migration.rs`.
+pub const FORMAT: u64 = 3;
 
 /// What a run starts from, and the terms that it runs on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

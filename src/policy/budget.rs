@@ -1,7 +1,7 @@
 //! What a run has used up: resumes, retries, tokens and money.
 
 use super::{effect::Allowance, transition::Ending, wording::reasons};
-use crate::model::{Rule, RunConfig, Spend, TokenCount, TreeId};
+use crate::model::{Role, Rule, RunConfig, Spend, TokenCount, TreeId};
 
 const MAX_FRUITLESS_RESUMES: u64 = 2;
 const FIRST_BACK_OFF_MS: u64 = 15_000;
@@ -104,15 +104,13 @@ impl Budget {
         self.outages_in_a_row = 0;
     }
 
-    /// `new_total` is the whole run's, and what is new in it is the worker's.
-    pub fn record_worker_spend(&mut self, new_total: Spend) {
-        let by_others = self.total - self.by_worker;
-        self.by_worker = new_total - by_others;
+    /// Takes the whole run's new total. What is new in it was spent by an agent in `role`.
+    pub fn record_spend(&mut self, role: Role, new_total: Spend) {
+        if role == Role::Worker {
+            let by_others = self.total - self.by_worker;
+            self.by_worker = new_total - by_others;
+        }
         self.total = new_total;
-    }
-
-    pub fn record_verifier_spend(&mut self, total: Spend) {
-        self.total = total;
     }
 
     pub fn record_count(&mut self, count: TokenCount) {

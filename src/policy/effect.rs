@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{recent_activity::RecentActivity, reply_class::WorkLeft};
 use crate::{
     model::{
-        ConversationId, Decision, Gate, Inspection, Outcome, Proof, QuestionId, RequestId,
-        RunSummary, Spend, TreeState, TurnId, VerifyResult,
+        Actor, ConversationId, Decision, Gate, Inspection, Outcome, Proof, QuestionId, RequestId,
+        RunSummary, Spend, TreeId, TreeState, TurnId, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -27,22 +27,23 @@ pub enum Effect {
     End(Box<RunSummary>),
 }
 
-/// Work for the executor. It holds all that varies during a run, so the executor needs no state of
-/// its own. The results come back as the events that are named here.
+/// Work for the executor. The results come back as the events that are named here.
+///
+/// A task names the agent, the turn or the tree that it is about, and never means "the latest".
+/// The job and the base are not named, since a run has one of each.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Task {
     /// Make the clean room, and run `verify` on the base. Gives `BaselineEnded`.
-    RunBaseline {
-        within_ms: u64,
-    },
+    RunBaseline { within_ms: u64 },
     /// Ask the judge about the job. Gives `JobChecked`.
     CheckJob,
     /// Gives the worker's activity, and then `TurnEnded`, `WorkerFailed` or `WorkerStopped`.
     RunWorker(WorkerOrder),
-    /// Send this message to the running worker. Gives `SteerDelivered` once its model has it.
-    Steer(String),
-    StopWorker,
+    /// Send a message to an agent in mid-turn. Gives `SteerDelivered` once its model has it.
+    Steer { agent: Actor, message: String },
+    /// End an agent's turn early. The result comes from the task that started the turn.
+    Stop(Actor),
     /// Gives `Assessed`, `Unchanged` or `SnapshotFailed`. It replaces an assessment under way.
     Assess(AssessmentOrder),
     /// Ask the judge about a final reply. Gives `ReplyChecked`.
@@ -61,10 +62,9 @@ pub enum Task {
         /// For any run of `verify` after the first.
         within_ms: u64,
     },
-    /// Run the tests of the inspected work on the old code, and on mutants. Gives `Proved`.
-    Prove {
-        within_ms: u64,
-    },
+    /// Run the tests of a tree that has been inspected on the old code, and on copies of the tree
+    /// with a deliberate fault. Gives `Proved`.
+    Prove { tree: TreeId, within_ms: u64 },
     /// Gives `VerifierEnded`.
     RunVerifier(Box<VerifierOrder>),
     /// Stop every other task, and save the work. Gives `Saved`.

@@ -25,8 +25,9 @@ use crate::{
 /// milliseconds since the start, and passes only as events say: the policy asks to be woken with
 /// [`Effect::WakeAt`]. The run is over after [`Effect::End`].
 ///
-/// The same events always give the same effects. Each result names the turn, the tree or the
-/// request that it is about, so one that comes late decides nothing.
+/// The same events always give the same effects. An agent's activity names its role and its turn,
+/// and each result about the work names its turn, its tree or its request, so one that comes late
+/// decides nothing. Only the results about the job and the base name none, as a run has one of each.
 #[derive(Debug)]
 pub struct Policy {
     run: RunState,
@@ -169,24 +170,19 @@ impl Policy {
             return Some(Handled::Leave(ending.into()));
         }
         match event {
-            Event::Spent(total) => {
-                // The verifier is the only agent that runs while a turn's end is evaluated.
-                if matches!(self.phase, Phase::Evaluating(_)) {
-                    self.run.budget.record_verifier_spend(*total);
-                } else {
-                    self.run.budget.record_worker_spend(*total);
-                }
+            Event::Spent { by, total } => {
+                self.run.budget.record_spend(by.role, *total);
                 Some(self.check_budget())
             }
             Event::TokensCounted(count) => {
                 self.run.budget.record_count(*count);
                 Some(self.check_budget())
             }
-            Event::Notice { kind, text } => {
+            Event::Notice { by, kind, text } if by.is_worker() => {
                 self.run.notices.insert(*kind, text.clone());
                 Some(Handled::Noted)
             }
-            Event::ConversationOpened { turn, id } if *turn == self.run.turn => {
+            Event::ConversationOpened { by, id } if *by == self.run.worker() => {
                 self.run.conversation = Some(id.clone());
                 self.run.is_conversation_untried = false;
                 Some(Handled::Noted)

@@ -21,7 +21,7 @@ pub(super) struct Outage {
 impl Outage {
     pub fn observe(&mut self, now: u64, event: &Event) {
         let has_answered = match event {
-            Event::ProviderFailed(error) => {
+            Event::ProviderFailed { error, .. } => {
                 self.error = Some(error.message.clone());
                 let lifts_at = error.lifts_in_ms.map(|wait| now.saturating_add(wait));
                 self.lifts_at = self.lifts_at.max(lifts_at);
@@ -32,7 +32,7 @@ impl Outage {
                 count.by_agents() > before.by_agents()
                     && count.unknown_calls == before.unknown_calls
             }
-            Event::Output { text } => !text.is_empty(),
+            Event::Output { text, .. } => !text.is_empty(),
             Event::ToolStarted { .. } | Event::TurnEnded { .. } => true,
             Event::VerifierEnded(run) => run.fault.is_none(),
             _ => false,

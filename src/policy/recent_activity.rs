@@ -42,13 +42,13 @@ impl RecentActivity {
     pub(super) fn add_event(&mut self, at_ms: u64, event: &Event) {
         self.elapsed_ms = at_ms;
         match event {
-            Event::Output { text } if !text.is_empty() => {
+            Event::Output { by, text } if by.is_worker() && !text.is_empty() => {
                 self.add_activity(format!("said: {}", text::tail(text, 600)));
             }
-            Event::ToolStarted { tool, input } => {
+            Event::ToolStarted { by, tool, input } if by.is_worker() => {
                 self.running_tool = Some(format!("{tool}: {input}"));
             }
-            Event::ToolFinished(call) => {
+            Event::ToolFinished { by, call } if by.is_worker() => {
                 self.running_tool = None;
                 self.add_activity(describe(call));
             }

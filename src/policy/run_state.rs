@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     model::{
-        Action, ConversationId, Decision, Event, FindingKey, FindingKind, NoticeKind, RequestId,
-        Rule, RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
+        Action, Actor, ConversationId, Decision, Event, FindingKey, FindingKind, NoticeKind,
+        RequestId, Rule, RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -91,6 +91,11 @@ impl RunState {
 
     pub fn config(&self) -> &RunConfig {
         &self.start.settings
+    }
+
+    /// The worker in its latest turn.
+    pub fn worker(&self) -> Actor {
+        Actor::worker(self.turn)
     }
 
     pub fn time_left_ms(&self) -> u64 {

@@ -40,19 +40,19 @@ fn describe(event: &Event) -> Option<(Source, String)> {
             format!("Worker: {}. Judge: {}.", start.settings.worker, start.judge),
         ),
         Event::BaselineEnded(baseline) => (Source::Gates, at_the_base(baseline)?),
-        Event::Output { text } => (Source::Worker, text.lines().last()?.to_owned()),
-        Event::ToolStarted { tool, input } => (Source::Worker, format!("{tool}: {input}")),
-        Event::ToolFinished(call) if call.failed => {
+        Event::Output { text, .. } => (Source::Worker, text.lines().last()?.to_owned()),
+        Event::ToolStarted { tool, input, .. } => (Source::Worker, format!("{tool}: {input}")),
+        Event::ToolFinished { call, .. } if call.failed => {
             (Source::Worker, format!("failed: {}", call.output))
         }
-        Event::ProviderFailed(error) => (
+        Event::ProviderFailed { error, .. } => (
             Source::Foreman,
             format!("A model call failed: {}", error.message),
         ),
         Event::HostRefused { host } => {
             (Source::Foreman, format!("Refused a connection to {host}."))
         }
-        Event::Notice { kind, text } => {
+        Event::Notice { kind, text, .. } => {
             let what = match kind {
                 NoticeKind::Question => "asks",
                 NoticeKind::DeniedTool => "was denied",
@@ -61,7 +61,9 @@ fn describe(event: &Event) -> Option<(Source, String)> {
             };
             (Source::Worker, format!("{what}: {text}"))
         }
-        Event::SteerDelivered => (Source::Worker, "has been given the steering message".into()),
+        Event::SteerDelivered { .. } => {
+            (Source::Worker, "has been given the steering message".into())
+        }
         Event::TurnEnded { work, .. } => (
             Source::Foreman,
             format!(

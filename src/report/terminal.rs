@@ -59,7 +59,7 @@ impl LiveView {
         };
         let line = match record.event {
             Event::Decided(_) => style(line).bold(),
-            Event::Output { .. } | Event::ToolStarted { .. } | Event::ToolFinished(_) => {
+            Event::Output { .. } | Event::ToolStarted { .. } | Event::ToolFinished { .. } => {
                 style(line).dim()
             }
             _ => style(line),

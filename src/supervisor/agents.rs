@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::context::RunContext;
 use crate::{
     evidence,
-    model::{AgentError, Event, ProviderError, VerifierRun, VerifierVerdict},
+    model::{Actor, AgentError, Event, ProviderError, VerifierRun, VerifierVerdict},
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     repo::Care,
     secrets::{Redacted, Redactor},
@@ -28,6 +28,8 @@ const VERIFIER_ERROR_KEPT: usize = 1000;
 
 /// A turn's connection to the executor.
 pub(super) struct TurnChannels {
+    /// The role and the turn that the events name.
+    pub agent: Actor,
     pub controls: mpsc::UnboundedReceiver<Control>,
     pub events: mpsc::Sender<Result<Event>>,
 }
@@ -49,7 +51,7 @@ pub(super) async fn run_worker(
     };
     let events = channels.events.clone();
     let result = tokio::select! {
-        never = report_open_calls(&context, events) => match never {},
+        never = report_open_calls(&context, Actor::worker(turn), events) => match never {},
         result = run_turn(&context, &context.worker, &request, order.allowance, channels) => result,
         never = keep_checkpoints(&context) => match never {},
     };
@@ -93,13 +95,14 @@ async fn follow_upstream(context: &RunContext) -> Result<()> {
 /// Some agents print nothing until a reply is whole. A worker that waits for its model is not silent.
 async fn report_open_calls(
     context: &RunContext,
+    by: Actor,
     events: mpsc::Sender<Result<Event>>,
 ) -> Infallible {
     loop {
         tokio::time::sleep(context.settings.idle_seconds.duration() / 4).await;
         if context.ledger.is_worker_awaiting_a_reply() {
             let text = Redacted::default();
-            events.send(Ok(Event::Output { text })).await.ok();
+            events.send(Ok(Event::Output { by, text })).await.ok();
         }
     }
 }
@@ -195,10 +198,14 @@ async fn run_turn(
     allowance: Allowance,
     channels: TurnChannels,
 ) -> TurnResult {
-    let TurnChannels { controls, events } = channels;
+    let TurnChannels {
+        agent: by,
+        controls,
+        events,
+    } = channels;
     let events = &events;
     let report = |activity| async move {
-        if let Some(event) = event_for(activity, request, allowance, context) {
+        if let Some(event) = event_for(activity, by, allowance, context) {
             events.send(Ok(event)).await.ok();
         }
     };
@@ -208,30 +215,35 @@ async fn run_turn(
 /// Of a verifier's activity, only what it spends and its provider's errors are recorded.
 fn event_for(
     activity: Activity,
-    request: &TurnRequest,
+    by: Actor,
     allowance: Allowance,
     context: &RunContext,
 ) -> Option<Event> {
     let redactor = &context.redactor;
     Some(match activity {
-        Activity::Spent(spent_here) => Event::Spent(allowance.run_total(spent_here)),
+        Activity::Spent(spent_here) => Event::Spent {
+            by,
+            total: allowance.run_total(spent_here),
+        },
         // The gateway has reported it already. Only the agent knows of a subscription's reset.
         Activity::ProviderFailed {
             resets_in: None, ..
         } if context.worker.has_called_gateway() => return None,
-        Activity::ProviderFailed { message, resets_in } => Event::ProviderFailed(ProviderError {
-            message: shortened(redactor, &message, OUTPUT_KEPT),
-            lifts_in_ms: resets_in.and_then(|wait| wait.as_millis().try_into().ok()),
-        }),
-        _ if request.role != AgentRole::Worker => return None,
-        Activity::Conversation(id) => Event::ConversationOpened {
-            turn: request.turn,
-            id,
+        Activity::ProviderFailed { message, resets_in } => Event::ProviderFailed {
+            by,
+            error: ProviderError {
+                message: shortened(redactor, &message, OUTPUT_KEPT),
+                lifts_in_ms: resets_in.and_then(|wait| wait.as_millis().try_into().ok()),
+            },
         },
+        _ if !by.is_worker() => return None,
+        Activity::Conversation(id) => Event::ConversationOpened { by, id },
         Activity::Text(text) => Event::Output {
+            by,
             text: redactor.clean(&text).trimmed().tail(OUTPUT_KEPT),
         },
         Activity::ToolStarted { tool, input } => Event::ToolStarted {
+            by,
             tool: shortened(redactor, &tool, TOOL_TEXT_KEPT),
             input: shortened(redactor, &input, TOOL_TEXT_KEPT),
         },
@@ -242,15 +254,13 @@ fn event_for(
             failed,
         } => {
             let tool = shortened(redactor, &tool, TOOL_TEXT_KEPT);
-            Event::ToolFinished(summarize_tool_call(
-                &tool,
-                &redactor.clean(&input),
-                &redactor.clean(&output),
-                failed,
-            ))
+            let (input, output) = (redactor.clean(&input), redactor.clean(&output));
+            let call = summarize_tool_call(&tool, &input, &output, failed);
+            Event::ToolFinished { by, call }
         }
-        Activity::SteerDelivered => Event::SteerDelivered,
+        Activity::SteerDelivered => Event::SteerDelivered { by },
         Activity::Notice(kind, text) => Event::Notice {
+            by,
             kind,
             text: shortened(redactor, &text, WORKER_ERROR_KEPT),
         },

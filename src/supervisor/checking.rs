@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::RunContext;
 use crate::{
-    model::{Event, TreeState, TurnId},
+    model::{Event, TreeId, TreeState, TurnId},
     util::blocking,
 };
 
@@ -36,10 +36,10 @@ pub(super) async fn inspect(
     Ok(Event::Inspected(Box::new(inspection)))
 }
 
-pub(super) async fn prove(context: Arc<RunContext>, within_ms: u64) -> Result<Event> {
+pub(super) async fn prove(context: Arc<RunContext>, tree: TreeId, within_ms: u64) -> Result<Event> {
     let proof = context
         .inspector
-        .prove(Duration::from_millis(within_ms))
+        .prove(&tree, Duration::from_millis(within_ms))
         .await?;
     Ok(Event::Proved(Box::new(proof)))
 }

@@ -17,7 +17,7 @@ use super::{
     judging, save,
 };
 use crate::{
-    model::{Event, TurnId},
+    model::{Actor, Event},
     policy::{SaveOrder, Task},
     worker::Control,
 };
@@ -41,6 +41,7 @@ pub(super) struct Executor {
 
 /// The latest turn of a worker or a verifier.
 struct RunningTurn {
+    agent: Actor,
     controls: mpsc::UnboundedSender<Control>,
     task: JoinHandle<()>,
 }
@@ -67,17 +68,17 @@ impl Executor {
         let context = self.context.clone();
         match task {
             Task::RunWorker(order) => {
-                self.spawn_turn(order.turn, |channels| {
+                self.spawn_turn(Actor::worker(order.turn), |channels| {
                     agents::run_worker(context, order, channels)
                 });
             }
             Task::RunVerifier(order) => {
-                self.spawn_turn(order.turn, |channels| {
+                self.spawn_turn(Actor::verifier(order.turn), |channels| {
                     agents::run_verifier(context, *order, channels)
                 });
             }
-            Task::Steer(message) => self.control(Control::Steer(message)),
-            Task::StopWorker => self.control(Control::Stop),
+            Task::Steer { agent, message } => self.control(agent, Control::Steer(message)),
+            Task::Stop(agent) => self.control(agent, Control::Stop),
             Task::CheckJob => self.spawn(judging::check_job(context)),
             Task::Assess(order) => self.replace_assessment(judging::assess(context, order)),
             Task::CheckReply {
@@ -98,7 +99,9 @@ impl Executor {
             } => {
                 self.spawn(checking::inspect(context, turn, work, within_ms));
             }
-            Task::Prove { within_ms } => self.spawn(checking::prove(context, within_ms)),
+            Task::Prove { tree, within_ms } => {
+                self.spawn(checking::prove(context, tree, within_ms))
+            }
             Task::Save(order) => self.stop_all_and_save(order),
         }
     }
@@ -138,29 +141,37 @@ impl Executor {
     }
 
     /// The turn's last event follows all its activity, because both go through one channel.
-    fn spawn_turn<F>(&mut self, turn: TurnId, run: impl FnOnce(TurnChannels) -> F)
+    fn spawn_turn<F>(&mut self, agent: Actor, run: impl FnOnce(TurnChannels) -> F)
     where
         F: Future<Output = Result<Event>> + Send + 'static,
     {
+        self.context.ledger.begin_turn(agent.turn);
         let (controls, control_receiver) = mpsc::unbounded_channel();
         let sender = self.sender.clone();
         let channels = TurnChannels {
+            agent,
             controls: control_receiver,
             events: sender.clone(),
         };
-        let running = tokio::spawn(run(channels).instrument(debug_span!("turn", number = turn.0)));
+        let running =
+            tokio::spawn(run(channels).instrument(debug_span!("turn", number = agent.turn.0)));
         let task = tokio::spawn(async move {
             let result = running.await.unwrap_or_else(|panic| Err(panic.into()));
             sender.send(result).await.ok();
         });
-        self.turn = Some(RunningTurn { controls, task });
+        self.turn = Some(RunningTurn {
+            agent,
+            controls,
+            task,
+        });
     }
 
-    fn control(&self, control: Control) {
-        let is_sent = self
-            .turn
-            .as_ref()
-            .is_some_and(|turn| turn.controls.send(control).is_ok());
+    /// Passes `control` to the turn of `agent`. That turn may just have ended by itself.
+    fn control(&self, agent: Actor, control: Control) {
+        let is_sent = match &self.turn {
+            Some(turn) if turn.agent == agent => turn.controls.send(control).is_ok(),
+            _ => false,
+        };
         if !is_sent {
             tracing::debug!("no turn is running");
         }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::{
-    reader::{self, Lines, NOT_A_TIMELINE},
+    reader::{self, NOT_A_TIMELINE, ParsedTimeline},
     writer::FILE,
 };
 use crate::{
@@ -47,7 +47,7 @@ impl Timeline {
     }
 
     pub fn read(reader: impl BufRead) -> Result<Self> {
-        let Lines { records, torn } = reader::read(reader)?;
+        let ParsedTimeline { records, torn } = reader::read(reader)?;
         let Some(Event::Started(start)) = records.first().map(|first| &first.event) else {
             bail!(NOT_A_TIMELINE);
         };
@@ -152,7 +152,7 @@ impl Timeline {
 
     pub fn spend(&self) -> Option<Spend> {
         self.last(|event| match event {
-            Event::Spent(spend) => Some(*spend),
+            Event::Spent { total, .. } => Some(*total),
             _ => None,
         })
     }

@@ -188,7 +188,7 @@ async fn a_rate_limit_is_passed_on_and_reported() {
     let reply = served.messages(&client()).send().await.unwrap();
     assert_eq!(reply.headers()["retry-after"], "7");
     assert_eq!(error_of(reply).await, (429, "Slow down".into()));
-    let Some(Event::ProviderFailed(error)) = served.ledger.next_event().await else {
+    let Some(Event::ProviderFailed { error, .. }) = served.ledger.next_event().await else {
         panic!("nothing was reported");
     };
     assert_eq!(error.lifts_in_ms, Some(7000));

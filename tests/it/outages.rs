@@ -8,16 +8,16 @@ use serde_json::json;
 
 use crate::support::{assert_has, simulation::Simulation};
 
-fn limited(lifts_in_seconds: Option<u64>) -> Event {
-    Event::ProviderFailed(ProviderError {
+fn limited(lifts_in_seconds: Option<u64>) -> ProviderError {
+    ProviderError {
         message: Redacted::literal("HTTP 429"),
         lifts_in_ms: lifts_in_seconds.map(|seconds| seconds * 1000),
-    })
+    }
 }
 
-fn notice(kind: NoticeKind) -> Event {
-    let text = Redacted::literal("The detail.");
-    Event::Notice { kind, text }
+fn notice(run: &mut Simulation, kind: NoticeKind) {
+    let (by, text) = (run.worker(), Redacted::literal("The detail."));
+    run.feed(Event::Notice { by, kind, text });
 }
 
 fn ending(run: &Simulation) -> String {
@@ -29,7 +29,7 @@ fn an_agent_that_keeps_retrying_is_not_stuck_and_the_ending_names_the_provider()
     let mut run = Simulation::new();
     run.usual = json!({"worker_stuck": 0.99});
     while run.rule().is_none() {
-        run.feed(limited(Some(30)));
+        run.fail_a_call(limited(Some(30)));
         run.wait(600);
     }
     assert_eq!(run.actions(), "START ESCALATE");
@@ -40,7 +40,7 @@ fn an_agent_that_keeps_retrying_is_not_stuck_and_the_ending_names_the_provider()
 #[test]
 fn silence_after_an_error_costs_no_retry_and_after_an_answer_it_is_a_hang() {
     let mut run = Simulation::with(|start| start.settings.max_retries = 0);
-    run.feed(limited(None));
+    run.fail_a_call(limited(None));
     assert_eq!(run.wait(1000).actions(), "START STOP RESUME");
     run.feed(Event::TokensCounted(TokenCount {
         worker: 1,
@@ -56,10 +56,10 @@ fn a_reset_is_awaited_only_if_it_comes_before_the_deadline() {
         (AgentError::Outage, Rule::ProviderOutage),
     ] {
         let mut run = Simulation::new();
-        run.feed(limited(Some(3600)));
+        run.fail_a_call(limited(Some(3600)));
         assert_eq!(run.fail(fault).wait(3600).actions(), "START");
         assert_eq!(run.wait(10).actions(), "START RESUME");
-        run.feed(limited(Some(3600)));
+        run.fail_a_call(limited(Some(3600)));
         assert_eq!(run.fail(fault).rule(), Some(too_late));
     }
 }
@@ -76,10 +76,10 @@ fn the_limit_on_tokens_is_on_all_roles_and_the_gateways_count_outranks_the_agent
         })
     };
     run.feed(count(500, 399));
-    run.feed(Event::Spent(Spend {
+    run.spend(Spend {
         tokens: 900,
         cost_usd: 0.0,
-    }));
+    });
     assert_eq!(run.rule(), None);
     run.feed(count(500, 400));
     assert_eq!(run.rule(), Some(Rule::BudgetSpent));
@@ -98,12 +98,12 @@ fn what_held_the_agent_back_is_named_unless_the_work_is_done() {
         ),
     ] {
         let mut run = Simulation::new();
-        run.feed(notice(kind));
+        notice(&mut run, kind);
         assert_eq!(run.edit().reply("Done.").rule(), Some(Rule::GatesPassed));
 
         let mut run = Simulation::new();
         run.verify = Exit::Code(1);
-        run.edit().feed(notice(kind));
+        notice(run.edit(), kind);
         while run.rule().is_none() {
             run.reply("Done.");
         }

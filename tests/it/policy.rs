@@ -2,8 +2,8 @@
 
 use foreman::{
     model::{
-        AgentError, Assessment, ConversationId, Event, Exit, Finding, FindingKind, RequestId, Rule,
-        Spend, TurnId,
+        Actor, AgentError, Assessment, ConversationId, Event, Exit, Finding, FindingKind,
+        RequestId, Rule, Spend, TurnId,
     },
     policy::Prompt,
     secrets::Redacted,
@@ -73,7 +73,7 @@ fn a_standing_warning_is_steered_once_then_stopped_after_its_grace() {
         run.edit().assessed(times(10, stuck.clone())).actions(),
         "START STEER"
     );
-    run.feed(Event::SteerDelivered);
+    run.deliver_steering();
     assert_eq!(
         run.assessed(times(2, stuck.clone())).actions(),
         "START STEER"
@@ -82,8 +82,7 @@ fn a_standing_warning_is_steered_once_then_stopped_after_its_grace() {
         run.assessed(times(1, stuck.clone())).actions(),
         "START STEER STOP RETRY"
     );
-    run.assessed(times(2, stuck.clone()))
-        .feed(Event::SteerDelivered);
+    run.assessed(times(2, stuck.clone())).deliver_steering();
     assert_eq!(
         run.assessed(times(3, stuck)).actions(),
         "START STEER STOP RETRY STEER STOP ESCALATE"
@@ -96,7 +95,7 @@ fn a_worker_that_recovers_is_left_alone() {
     let mut run = Simulation::new();
     run.edit()
         .assessed(times(2, json!({"work_off_track": 0.9})))
-        .feed(Event::SteerDelivered);
+        .deliver_steering();
     assert_eq!(
         run.assessed(times(10, json!({}))).reply("Done.").actions(),
         "START STEER START_VERIFIER FINISH"
@@ -107,15 +106,12 @@ fn a_worker_that_recovers_is_left_alone() {
 fn a_silent_test_suite_of_25_minutes_is_no_hang_but_a_silent_model_is() {
     let mut run = Simulation::new();
     run.feed(Event::ToolStarted {
+        by: run.worker(),
         tool: Redacted::literal("Bash"),
         input: Redacted::literal("make test"),
     });
-    run.wait(25 * 60).feed(Event::ToolFinished(tool_call(
-        "Bash",
-        "make test",
-        "ok",
-        false,
-    )));
+    run.wait(25 * 60)
+        .finish_tool(tool_call("Bash", "make test", "ok", false));
     assert_eq!(run.wait(899).actions(), "START");
     assert_eq!(run.wait(1).actions(), "START STEER");
     assert_eq!(run.wait(60).actions(), "START STEER STOP RETRY");
@@ -126,10 +122,8 @@ fn a_loop_is_stopped_with_no_judge_and_progress_clears_it() {
     let mut run = Simulation::new();
     run.usual = Value::Null;
     repeat_a_failure(&mut run, 4);
-    run.feed(Event::SteerDelivered);
-    run.feed(Event::ToolFinished(tool_call(
-        "Edit", "Makefile", "ok", false,
-    )));
+    run.deliver_steering();
+    run.finish_tool(tool_call("Edit", "Makefile", "ok", false));
     assert_eq!(run.wait(300).actions(), "START STEER");
     repeat_a_failure(&mut run, 10);
     assert_eq!(run.actions(), "START STEER STOP RETRY");
@@ -191,16 +185,16 @@ fn an_answer_about_a_turn_that_has_ended_decides_nothing() {
 #[test]
 fn budgets_and_the_deadline_escalate() {
     let mut run = Simulation::with(|start| start.settings.max_cost_usd = Some(1.0));
-    run.feed(Event::Spent(Spend {
+    run.spend(Spend {
         tokens: 1,
         cost_usd: 1.0,
-    }));
+    });
     assert_eq!(run.rule(), Some(Rule::BudgetSpent));
     let mut run = Simulation::with(|start| start.settings.max_tokens = Some(10));
-    run.feed(Event::Spent(Spend {
+    run.spend(Spend {
         tokens: 10,
         cost_usd: 0.0,
-    }));
+    });
     assert_eq!(run.rule(), Some(Rule::BudgetSpent));
     assert_eq!(
         Simulation::new().assessed(times(400, json!({}))).rule(),
@@ -255,9 +249,8 @@ fn empty_replies_get_a_dot_and_then_escalate() {
 
 fn repeat_a_failure(run: &mut Simulation, times: usize) {
     for _ in 0..times {
-        run.wait(10).feed(Event::ToolFinished(tool_call(
-            "Bash", "make", "no rule", true,
-        )));
+        run.wait(10)
+            .finish_tool(tool_call("Bash", "make", "no rule", true));
     }
 }
 
@@ -273,7 +266,7 @@ fn a_steering_message_that_never_arrived_is_sent_again_in_the_next_turn() {
         lose_it(&mut run);
         repeat_a_failure(&mut run, 4);
         assert_eq!(run.actions(), "START STEER RESUME STEER");
-        run.feed(Event::SteerDelivered);
+        run.deliver_steering();
         repeat_a_failure(&mut run, 6);
         assert_eq!(run.actions(), "START STEER RESUME STEER STOP RETRY");
     }
@@ -292,20 +285,18 @@ fn a_warning_that_is_still_confirmed_after_an_outage_is_steered_at_once() {
 
 #[test]
 fn a_resume_carries_the_conversation_and_its_spend_and_a_retry_starts_afresh() {
-    let spent = |tokens| {
-        Event::Spent(Spend {
-            tokens,
-            cost_usd: tokens as f64 / 100.0,
-        })
+    let spent = |tokens| Spend {
+        tokens,
+        cost_usd: tokens as f64 / 100.0,
     };
     let mut run = Simulation::with(|start| start.settings.max_cost_usd = Some(10.0));
     let id = ConversationId::new("first");
     run.feed(Event::ConversationOpened {
-        turn: run.turn,
+        by: run.worker(),
         id: id.clone(),
     });
-    run.feed(spent(100));
-    run.reply("").feed(spent(300));
+    run.spend(spent(100));
+    run.reply("").spend(spent(300));
     run.fail(AgentError::Crash);
 
     let [_, resumed, retried] = &run.orders[..] else {
@@ -323,18 +314,37 @@ fn a_resume_carries_the_conversation_and_its_spend_and_a_retry_starts_afresh() {
 }
 
 #[test]
+fn only_the_current_workers_activity_can_be_its_loop() {
+    for (by, actions) in [
+        (Actor::worker(TurnId(2)), "START RESUME STEER"),
+        (Actor::worker(TurnId(1)), "START RESUME"),
+        (Actor::verifier(TurnId(2)), "START RESUME"),
+    ] {
+        let mut run = Simulation::new();
+        run.reply("");
+        for _ in 0..4 {
+            let call = tool_call("Bash", "make", "no rule", true);
+            run.feed(Event::ToolFinished { by, call });
+        }
+        assert_eq!(run.actions(), actions, "{by:?}");
+    }
+}
+
+#[test]
 fn what_a_verifier_spends_is_not_the_workers() {
     let mut run = Simulation::with(|start| start.settings.verify = None);
-    run.feed(Event::Spent(Spend {
+    run.spend(Spend {
         tokens: 100,
         cost_usd: 0.0,
-    }));
+    });
     run.verifier_faults = vec![AgentError::Outage];
     run.verdict = Some(false);
-    run.edit().reply("Done.").feed(Event::Spent(Spend {
+    let by = Actor::verifier(run.edit().reply("Done.").turn);
+    let total = Spend {
         tokens: 140,
         cost_usd: 0.0,
-    }));
+    };
+    run.feed(Event::Spent { by, total });
     let allowance = run.wait(15).orders[1].allowance;
     assert_eq!(allowance.spent_here.tokens, 100);
     assert_eq!(allowance.spent_elsewhere.tokens, 40);

@@ -69,7 +69,9 @@ enum Move {
     Fail(AgentError),
     /// An earlier event comes again, out of its time.
     Echo(Index),
-    Feed(Event),
+    DeliverSteering,
+    Wake,
+    FailATool,
     /// Another process takes the run over.
     Restore,
 }
@@ -111,7 +113,6 @@ fn conditions() -> impl Strategy<Value = Condition> {
 }
 
 fn moves() -> impl Strategy<Value = Move> {
-    let failing_call = Event::ToolFinished(tool_call("Bash", "make", "no", true));
     let errors = &[AgentError::Outage, AgentError::Crash, AgentError::Overflow][..];
     prop_oneof![
         11 => conditions().prop_map(Move::Set),
@@ -120,7 +121,7 @@ fn moves() -> impl Strategy<Value = Move> {
         3 => select(&["Done.", "Done.", ""][..]).prop_map(Move::Reply),
         1 => select(errors).prop_map(Move::Fail),
         1 => any::<Index>().prop_map(Move::Echo),
-        3 => select(vec![Event::SteerDelivered, Event::Woke, failing_call]).prop_map(Move::Feed),
+        3 => select(vec![Move::DeliverSteering, Move::Wake, Move::FailATool]),
         1 => Just(Move::Restore),
     ]
 }
@@ -175,7 +176,9 @@ fn make(run: &mut Simulation, step: Move) {
             Event::Decided(_) | Event::Ended(_) => {}
             event => run.feed(event),
         },
-        Move::Feed(event) => run.feed(event),
+        Move::DeliverSteering => run.deliver_steering(),
+        Move::Wake => run.feed(Event::Woke),
+        Move::FailATool => run.finish_tool(tool_call("Bash", "make", "no", true)),
         Move::Restore => run.restore(),
     }
 }
@@ -372,7 +375,7 @@ fn assert_attached_run_is_bounded(steps: Vec<(u8, f64)>) {
                     assert_eq!(summary.outcome, Outcome::Ended);
                     has_ended = true;
                 }
-                Effect::Start(Task::RunWorker(_) | Task::StopWorker | Task::Save(_))
+                Effect::Start(Task::RunWorker(_) | Task::Stop(_) | Task::Save(_))
                 | Effect::WakeAt(_) => panic!("only a supervised run may do that"),
                 _ => {}
             }

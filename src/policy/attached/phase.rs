@@ -39,7 +39,7 @@ impl Attached {
         }
         match (event, &mut self.review) {
             (Event::Started(_), _) => return Handled::Noted,
-            (Event::ToolFinished(call), None) => return self.watch(run, call),
+            (Event::ToolFinished { call, .. }, None) => return self.watch(run, call),
             // It also replaces a review whose process was killed.
             (Event::TurnEnded { turn, reply, work }, review) => {
                 run.turn = *turn;

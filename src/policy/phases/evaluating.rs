@@ -172,7 +172,8 @@ impl Evaluating {
             }
             NextStep::Prove => {
                 let within_ms = time_for_extra_runs(run);
-                run.start_task(Task::Prove { within_ms });
+                let tree = self.evaluation.work.tree.clone();
+                run.start_task(Task::Prove { tree, within_ms });
                 Awaiting::Proof
             }
             NextStep::RunVerifier(need) => self.run_verifier(run, need),

@@ -90,27 +90,29 @@ impl Running {
             } if *turn == run.turn => {
                 return Handled::Leave(turns::after_failure(run, *fault, message));
             }
-            Event::Output { text } => {
+            Event::Output { by, text } if *by == run.worker() => {
                 self.note_activity(run.now);
                 if !text.is_empty() {
                     run.last_output.clone_from(text);
                 }
             }
-            Event::ToolStarted { .. } => {
+            Event::ToolStarted { by, .. } if *by == run.worker() => {
                 self.note_activity(run.now);
                 self.tools_running += 1;
                 run.budget.note_provider_answered();
             }
-            Event::ToolFinished(call) => {
+            Event::ToolFinished { by, call } if *by == run.worker() => {
                 self.note_activity(run.now);
                 self.tools_running = self.tools_running.saturating_sub(1);
                 self.look_for_loop(call, run.now);
             }
-            Event::ProviderFailed(_) => {
+            Event::ProviderFailed { by, .. } if *by == run.worker() => {
                 self.active_at = run.now;
                 self.has_seen_an_outage = true;
             }
-            Event::SteerDelivered => run.warnings.note_steering_delivered(run.now),
+            Event::SteerDelivered { by } if *by == run.worker() => {
+                run.warnings.note_steering_delivered(run.now);
+            }
             Event::Unchanged { request } | Event::SnapshotFailed { request, .. }
                 if self.schedule.awaiting == Some(*request) =>
             {
@@ -153,7 +155,7 @@ impl Running {
         }
         let (rule, reason) = (Rule::ProviderOutage, reasons::SILENT_SINCE_AN_OUTAGE);
         run.decide(Action::StopWorker, rule, reason);
-        run.start_task(Task::StopWorker);
+        run.start_task(Task::Stop(run.worker()));
         Progress::Leave(Transition::Stop {
             rule,
             reason: reason.into(),
@@ -338,13 +340,16 @@ fn steer(run: &mut RunState, alarm: &Alarm) {
         run.decision(Action::SteerWorker, alarm.rule, alarm.trouble.describe())
             .with_message(&advice),
     );
-    run.start_task(Task::Steer(advice));
+    run.start_task(Task::Steer {
+        agent: run.worker(),
+        message: advice,
+    });
 }
 
 fn stop(run: &mut RunState, alarm: &Alarm, because: &str) -> Progress {
     let reason = format!("{} {because}", alarm.trouble.describe());
     run.decide(Action::StopWorker, alarm.rule, &reason);
-    run.start_task(Task::StopWorker);
+    run.start_task(Task::Stop(run.worker()));
     Progress::Leave(Transition::Stop {
         rule: alarm.rule,
         reason,

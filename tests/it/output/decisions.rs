@@ -44,26 +44,26 @@ fn check(start: &mut Start) {
 
 fn steered_and_stopped(run: &mut Simulation) {
     run.assessed([json!({"work_off_track": 0.95})]).edit();
-    run.feed(Event::Spent(Spend {
+    run.spend(Spend {
         tokens: 1200,
         cost_usd: 0.25,
-    }));
+    });
     for warning in ["work_off_track", "agents_md_drift"] {
         run.assessed(vec![json!({warning: 0.9}); 2])
-            .feed(Event::SteerDelivered);
+            .deliver_steering();
         run.assessed([json!({})]);
     }
     run.assessed([Value::Null]);
     run.usual = json!({});
     for _ in 0..12 {
         run.feed(Event::ToolStarted {
+            by: run.worker(),
             tool: Redacted::literal("Bash"),
             input: Redacted::literal("make"),
         });
-        run.wait(10).feed(Event::ToolFinished(tool_call(
-            "Bash", "make", "no rule", true,
-        )));
-        run.feed(Event::SteerDelivered);
+        run.wait(10)
+            .finish_tool(tool_call("Bash", "make", "no rule", true));
+        run.deliver_steering();
     }
     run.wait(1000);
 }
@@ -217,20 +217,20 @@ const SCENARIOS: [Scenario; 31] = [
         "cost-limit",
         |start| start.settings.max_cost_usd = Some(1.0),
         |run| {
-            run.feed(Event::Spent(Spend {
+            run.spend(Spend {
                 tokens: 5,
                 cost_usd: 1.5,
-            }));
+            });
         },
     ),
     (
         "token-limit",
         |start| start.settings.max_tokens = Some(5),
         |run| {
-            run.feed(Event::Spent(Spend {
+            run.spend(Spend {
                 tokens: 5,
                 cost_usd: 1.5,
-            }));
+            });
         },
     ),
     (

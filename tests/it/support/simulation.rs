@@ -4,9 +4,10 @@ use std::{collections::VecDeque, path::Path, sync::LazyLock};
 
 use foreman::{
     model::{
-        AgentError, Assessment, BaselineRun, Capabilities, CommitId, Event, Exit, FORMAT, Finding,
-        Inspection, JudgeInfo, JudgeKind, Judgement, Mode, Proof, Record, ReplyCheck, Rule, RunId,
-        Saved, Start, ToolCall, TreeId, TreeState, TurnId, VerifierRun, VerifierVerdict, VerifyRun,
+        Actor, AgentError, Assessment, BaselineRun, Capabilities, CommitId, Event, Exit, FORMAT,
+        Finding, Inspection, JudgeInfo, JudgeKind, Judgement, Mode, Proof, ProviderError, Record,
+        ReplyCheck, Rule, RunId, Saved, Spend, Start, ToolCall, TreeId, TreeState, TurnId,
+        VerifierRun, VerifierVerdict, VerifyRun,
     },
     policy::{Effect, Policy, Task, VerifierOrder, WorkerOrder, summarize_tool_call},
     secrets::{Redacted, Redactor},
@@ -194,8 +195,8 @@ impl Simulation {
                 self.orders.push(order);
                 return None;
             }
-            Task::Steer(_) => return None,
-            Task::StopWorker => Event::WorkerStopped { turn: self.turn },
+            Task::Steer { .. } => return None,
+            Task::Stop(agent) => Event::WorkerStopped { turn: agent.turn },
             Task::CheckJob => Event::JobChecked(judgement(&self.usual)),
             Task::Assess(order) => Event::Assessed(Assessment {
                 request: order.request,
@@ -223,8 +224,8 @@ impl Simulation {
                     ..Inspection::default()
                 }))
             }
-            Task::Prove { .. } => Event::Proved(Box::new(Proof {
-                tree: self.work.tree.clone(),
+            Task::Prove { tree, .. } => Event::Proved(Box::new(Proof {
+                tree,
                 ..Proof::default()
             })),
             Task::RunVerifier(order) => Event::VerifierEnded(self.verifier_run(*order)),
@@ -279,11 +280,37 @@ impl Simulation {
         self.script.extend(script);
         while !self.script.is_empty() && !self.has_ended() {
             self.feed(Event::Output {
+                by: self.worker(),
                 text: Redacted::literal("working"),
             });
             self.wait(20);
         }
         self
+    }
+
+    /// The worker in its latest turn.
+    pub fn worker(&self) -> Actor {
+        Actor::worker(self.turn)
+    }
+
+    pub fn finish_tool(&mut self, call: ToolCall) {
+        let by = self.worker();
+        self.feed(Event::ToolFinished { by, call });
+    }
+
+    /// The worker spends so much that the run's total becomes `total`.
+    pub fn spend(&mut self, total: Spend) {
+        let by = self.worker();
+        self.feed(Event::Spent { by, total });
+    }
+
+    pub fn fail_a_call(&mut self, error: ProviderError) {
+        let by = self.worker();
+        self.feed(Event::ProviderFailed { by, error });
+    }
+
+    pub fn deliver_steering(&mut self) {
+        self.feed(Event::SteerDelivered { by: self.worker() });
     }
 
     pub fn edit(&mut self) -> &mut Self {
