@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use super::{
     checks::Checks,
@@ -14,9 +14,11 @@ use crate::{
     model::{Event, Judgement, ReplyCheck},
     policy::Task,
     secrets::{Redacted, Redactor},
+    supervisor::Checker,
 };
 
 const REPLY_KEPT: usize = 16_000;
+/// A person is waiting, so the judge gets less time than in a supervised run.
 const JUDGE_TIMEOUT: Duration = Duration::from_secs(60);
 const NO_JUDGE: &str =
     "There is no judge. Name one in `foreman/config.yml`, in your configuration directory.";
@@ -54,64 +56,36 @@ impl Executor {
         }
     }
 
-    /// A person is waiting, so the judge gets less time than in a supervised run.
-    async fn in_time(&self, asking: impl Future<Output = Judgement>) -> Judgement {
-        if !self.judge.info.reads_the_job() {
-            return self.no_answer(NO_JUDGE);
+    /// Carries out one of the policy's tasks, and returns its result.
+    pub async fn carry_out(&self, task: Task) -> Result<Event> {
+        let checker = Checker {
+            judge: &self.judge,
+            inspector: self.checks.as_ref().map(|it| &it.inspector),
+            ledger: None,
+            job: &self.job,
+            rules: "",
+        };
+        if !matches!(task, Task::CheckJob | Task::CheckReply { .. }) {
+            return checker.carry_out(task).await;
         }
-        let judgement = clock::timeout(JUDGE_TIMEOUT, asking).await;
-        judgement.unwrap_or_else(|| self.no_answer("The judge gave no answer within a minute."))
+        if !self.judge.info.reads_the_job() {
+            return Ok(self.unanswered(&task, NO_JUDGE));
+        }
+        match clock::timeout(JUDGE_TIMEOUT, checker.carry_out(task.clone())).await {
+            Some(result) => result,
+            None => Ok(self.unanswered(&task, "The judge gave no answer within a minute.")),
+        }
     }
 
-    fn no_answer(&self, why: &str) -> Judgement {
-        Judgement {
+    /// The result of a task for the judge that got no answer, for the reason `why`.
+    fn unanswered(&self, task: &Task, why: &str) -> Event {
+        let judgement = Judgement {
             error: Some(self.redactor.redact(why)),
             ..Judgement::default()
-        }
-    }
-
-    pub async fn carry_out(&self, task: Task) -> Result<Event> {
-        let (judge, job) = (&self.judge, &self.job);
-        let inspector = || {
-            self.checks
-                .as_ref()
-                .map(|it| &it.inspector)
-                .context("there is no work to check")
         };
-        Ok(match task {
-            Task::CheckJob => Event::JobChecked(self.in_time(judge.check_job(job, "")).await),
-            Task::CheckReply {
-                turn,
-                reply,
-                also_ask,
-            } => {
-                let judgement = self.in_time(judge.check_reply(job, &reply, also_ask)).await;
-                Event::ReplyChecked(ReplyCheck { turn, judgement })
-            }
-            Task::WriteInstruction(order) => {
-                let writing =
-                    judge
-                        .writer
-                        .write(job, &order.activity, &order.reply, order.work_left);
-                Event::InstructionWritten {
-                    turn: order.turn,
-                    instruction: writing.await.instruction,
-                }
-            }
-            Task::RunBaseline { within_ms } => {
-                let baseline = inspector()?.run_baseline(Duration::from_millis(within_ms));
-                Event::BaselineEnded(Box::new(baseline.await))
-            }
-            Task::Inspect {
-                turn,
-                work,
-                within_ms,
-            } => {
-                let inspection =
-                    inspector()?.inspect(turn, &work, Duration::from_millis(within_ms));
-                Event::Inspected(Box::new(inspection.await?))
-            }
-            task => bail!("an attached run has no task {task:?}"),
-        })
+        match *task {
+            Task::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck { turn, judgement }),
+            _ => Event::JobChecked(judgement),
+        }
     }
 }

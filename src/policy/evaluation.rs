@@ -1,37 +1,62 @@
-//! What has been found out about the work since a turn ended.
+//! Asks for the checks of a turn that has ended, and collects their results.
+//!
+//! When the worker, the agent that does the job, replies, Foreman checks the reply and the *tree*:
+//! the state of all the files that it left. An [`Evaluation`] holds what is known about those two
+//! so far. It has one check under way at a time, and takes only the result of that check.
+//! Supervised runs and the plugins both use it, and differ in which check they ask for next.
 
 use indexmap::IndexMap;
 
-use super::{gates::Facts, reply_class::ReplyClass, run_state::RunState};
+use super::{
+    effect::{InstructionOrder, Task, VerifierOrder},
+    gates::{self, Facts, VerifierNeed},
+    reply_class::{ReplyClass, WorkLeft, is_work_requested},
+    run_state::RunState,
+    transition::Ending,
+    wording::{self, messages, reasons},
+};
 use crate::{
-    model::{Answers, Inspection, Proof, TreeState},
+    model::{
+        Action, AgentError, Answers, Decision, Event, Finding, Inspection, Judgement, Proof,
+        QuestionId, QuestionKind, RequestId, Rule, TreeState, VerifierRun,
+    },
     secrets::Redacted,
 };
 
 /// The results that have come in about one turn's reply and tree.
 #[derive(Debug, Default)]
 pub(super) struct Evaluation {
-    /// Empty if the worker said nothing, or there was no worker.
+    /// The worker's reply. It is empty if the worker said nothing, or there was no worker.
     pub reply: Redacted,
     pub work: TreeState,
+    /// Whether the judge was asked about the job during this evaluation, as only a plugin does.
+    pub has_checked_the_job: bool,
+    /// Whether `verify` ran on the old code during this evaluation, as only a plugin does.
+    pub has_run_the_baseline: bool,
     pub reply_class: Option<ReplyClass>,
-    pub reply_answers: Answers,
     pub instruction: Instruction,
     pub inspection: Option<Inspection>,
-    /// Of the latest assessment.
+    /// The judge's answers in the latest assessment of the work.
     pub answers: Option<Answers>,
-    /// The judge gave those answers with a verifier's verdict in view.
+    /// Whether the judge gave `answers` with a verifier's verdict in view.
     pub answers_follow_verdict: bool,
+    /// Why the latest call to the judge failed, if it did.
     pub judge_error: Option<Redacted>,
     pub assessments: u32,
-    /// How many of them lacked an answer that the decision needs.
+    /// How many assessments lacked an answer that the decision needs.
     pub incomplete_assessments: u32,
     pub proof: Option<Proof>,
-    /// Those that met an outage do not count.
+    /// How many turns the verifier has had, less those that met an outage.
     pub verifier_runs: u32,
+    /// After an outage, the judge or the verifier is not asked again before this time.
+    pub ask_not_before: u64,
+    reply_answers: Answers,
+    awaiting: Option<TurnCheck>,
+    /// The id that the answer to the latest request for an assessment will carry.
+    assessment_request: RequestId,
 }
 
-/// The writer's message for a worker that stopped early.
+/// The message that the writer, a model or a template, words for a worker that stopped early.
 #[derive(Debug, Default, PartialEq)]
 pub(super) enum Instruction {
     #[default]
@@ -41,8 +66,207 @@ pub(super) enum Instruction {
     Declined,
 }
 
+/// One thing that can be found out about a turn. Each is one task, and has one event as its result.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum TurnCheck {
+    /// Ask the judge whether the job is a command.
+    Job,
+    /// Ask the judge whether the reply promises more work, or admits that some is left.
+    Reply,
+    /// Have the writer word the message that sends the worker back.
+    Instruction(WorkLeft),
+    /// Run the user's `verify` command on the old code.
+    Baseline,
+    /// Run `verify` on the work, and search the change for findings.
+    Inspection,
+    /// Ask the judge about the work.
+    Assessment,
+    /// Look for a test that fails on the old code and passes on the work.
+    Proof,
+    /// Have a second agent review the work.
+    Verifier(VerifierNeed),
+}
+
+/// What to do next about a turn that has ended.
+pub(super) enum NextStep {
+    Ask(TurnCheck),
+    SendBack(Feedback),
+    End(Ending),
+}
+
+/// Why the worker is sent back for another turn.
+pub(super) struct Feedback {
+    pub rule: Rule,
+    /// The explanation for a person.
+    pub reason: String,
+    /// What the worker is told.
+    pub message: String,
+}
+
+impl Feedback {
+    /// The prompt to go on, for a worker that ended its turn without a word.
+    pub fn after_empty_reply() -> Self {
+        Self {
+            rule: Rule::EmptyReply,
+            reason: reasons::EMPTY_REPLY.into(),
+            message: messages::AFTER_EMPTY_REPLY.into(),
+        }
+    }
+
+    /// The writer's instruction, for a worker whose reply shows that work is left.
+    pub fn back_to_work(reply: ReplyClass, instruction: &Redacted) -> Self {
+        Self {
+            rule: Rule::BackToWork,
+            reason: wording::reply::describe(reply).into(),
+            message: instruction.to_string(),
+        }
+    }
+}
+
 impl Evaluation {
-    /// The input of the gates.
+    pub fn new(reply: &Redacted, work: TreeState) -> Self {
+        Self {
+            reply: reply.trimmed(),
+            work,
+            ..Self::default()
+        }
+    }
+
+    /// The check whose result has not come yet.
+    pub fn awaiting(&self) -> Option<TurnCheck> {
+        self.awaiting
+    }
+
+    /// Starts the task for `check`. From then on, [`Self::take`] accepts its result and no other.
+    pub fn ask(&mut self, run: &mut RunState, check: TurnCheck) {
+        self.awaiting = Some(check);
+        let turn = run.turn;
+        let within_ms = time_for_verify(run);
+        let task = match check {
+            TurnCheck::Job => Task::CheckJob,
+            TurnCheck::Reply => Task::CheckReply {
+                turn,
+                reply: self.reply.clone(),
+                also_ask: match run.work_requested {
+                    None => Some(QuestionId::WorkRequested),
+                    Some(_) => None,
+                },
+            },
+            TurnCheck::Instruction(work_left) => Task::WriteInstruction(InstructionOrder {
+                turn,
+                reply: self.reply.clone(),
+                work_left,
+                activity: run.recent.activity(),
+            }),
+            TurnCheck::Baseline => Task::RunBaseline { within_ms },
+            TurnCheck::Inspection => Task::Inspect {
+                turn,
+                work: self.work.clone(),
+                within_ms,
+            },
+            TurnCheck::Assessment => {
+                self.assessment_request = run.assess(Some(self.work.clone()), None);
+                return;
+            }
+            TurnCheck::Proof => Task::Prove {
+                tree: self.work.tree.clone(),
+                within_ms,
+            },
+            TurnCheck::Verifier(need) => {
+                let reason = reasons::verifier_need(need);
+                run.record(self.decision(run, Action::StartVerifier, Rule::VerifierNeeded, reason));
+                Task::RunVerifier(Box::new(self.verifier_order(run)))
+            }
+        };
+        run.start_task(task);
+    }
+
+    /// Takes in `event` if it is the result that is awaited, and returns whether it was.
+    ///
+    /// A result must name this turn, this tree or the open request. Any other is about a state that
+    /// the run has left, and changes nothing.
+    #[must_use]
+    pub fn take(&mut self, run: &mut RunState, event: &Event) -> bool {
+        let Some(awaiting) = self.awaiting else {
+            return false;
+        };
+        match (awaiting, event) {
+            (TurnCheck::Job, Event::JobChecked(judgement)) => {
+                self.has_checked_the_job = true;
+                self.judge_error.clone_from(&judgement.error);
+                run.work_requested = is_work_requested(&judgement.answers);
+            }
+            (TurnCheck::Reply, Event::ReplyChecked(check)) if check.turn == run.turn => {
+                self.on_reply_checked(run, &check.judgement);
+            }
+            (TurnCheck::Instruction(_), Event::InstructionWritten { turn, instruction })
+                if *turn == run.turn =>
+            {
+                self.on_instruction(run, instruction.as_ref());
+            }
+            (TurnCheck::Baseline, Event::BaselineEnded(baseline)) => {
+                self.has_run_the_baseline = true;
+                run.note_baseline(baseline);
+            }
+            (TurnCheck::Inspection, Event::Inspected(found))
+                if found.turn == run.turn && found.tree == self.work.tree =>
+            {
+                if let Some(baseline) = &found.new_baseline {
+                    run.note_baseline(baseline);
+                }
+                self.inspection = Some(Inspection::clone(found));
+            }
+            (TurnCheck::Assessment, Event::Assessed(assessment))
+                if assessment.request == self.assessment_request =>
+            {
+                self.on_assessed(run, &assessment.judgement);
+            }
+            (TurnCheck::Proof, Event::Proved(proof)) if proof.tree == self.work.tree => {
+                self.proof = Some(Proof::clone(proof));
+            }
+            (TurnCheck::Verifier(_), Event::VerifierEnded(ended))
+                if ended.turn == run.turn && ended.tree == self.work.tree =>
+            {
+                self.on_verifier_ended(run, ended);
+            }
+            _ => return false,
+        }
+        self.awaiting = None;
+        true
+    }
+
+    /// Counts one more resume, and returns the decision that sends the worker back. The caller
+    /// records that decision.
+    ///
+    /// The error is the run's ending, if the worker has been sent back too often.
+    pub fn send_back(&self, run: &mut RunState, feedback: &Feedback) -> Result<Decision, Ending> {
+        if let Some(ending) = run.budget.refuse_resume(run.config(), &feedback.reason) {
+            return Err(ending);
+        }
+        run.budget.note_sent_back_with(&self.work.tree);
+        if let Some(inspection) = &self.inspection {
+            let findings = inspection.findings.iter();
+            run.reported_findings.extend(findings.map(Finding::key));
+            let reminders = inspection.reminders();
+            run.given_reminders.extend(reminders.map(|it| it.kind));
+        }
+        // A run that goes on from an approval has had no worker yet.
+        let action = if run.has_run_a_worker() {
+            run.budget.count_resume();
+            Action::ResumeWorker
+        } else {
+            Action::StartWorker
+        };
+        let decision = self.decision(run, action, feedback.rule, &feedback.reason);
+        // The worker has been told what is wrong, so the judge starts afresh. The message after
+        // an empty reply says nothing of the kind.
+        if feedback.rule != Rule::EmptyReply {
+            run.warnings.clear();
+        }
+        Ok(decision.with_message(&feedback.message))
+    }
+
+    /// All that is known about the tree, as the input of the gates: the conditions for FINISH.
     pub fn facts<'a>(&'a self, run: &'a RunState) -> Facts<'a> {
         Facts {
             work: &self.work,
@@ -65,7 +289,7 @@ impl Evaluation {
         }
     }
 
-    /// The judge's answers, for a decision's figures.
+    /// The judge's answers about the work and the reply, by name, to be stored with a decision.
     pub fn figures(&self) -> IndexMap<String, f64> {
         let answers = self
             .answers
@@ -75,5 +299,117 @@ impl Evaluation {
         answers
             .map(|(id, probability)| (id.to_string(), probability))
             .collect()
+    }
+
+    /// Whether `verify` could not start on the work, and could not on the old code either. No
+    /// change by the worker caused that.
+    pub fn was_verify_always_missing(&self) -> bool {
+        let verify = self.inspection.as_ref().and_then(|it| it.verify.as_ref());
+        verify.is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
+    }
+
+    fn decision(&self, run: &RunState, action: Action, rule: Rule, reason: &str) -> Decision {
+        let mut decision = run.decision(action, rule, reason);
+        decision.figures.extend(self.figures());
+        decision
+    }
+
+    fn on_reply_checked(&mut self, run: &mut RunState, judgement: &Judgement) {
+        let answers = &judgement.answers;
+        let class = ReplyClass::of(answers, run.config().back_to_work_threshold);
+        run.work_requested = run.work_requested.or(is_work_requested(answers));
+        self.reply_class = Some(class);
+        self.reply_answers = answers.clone();
+        self.judge_error.clone_from(&judgement.error);
+        // Without an answer a supervised run goes on to the gates, but a plugin ends its review.
+        let reason = if class.is_uncertain && run.start.mode.is_attached() {
+            wording::attached::NO_ANSWER
+        } else {
+            wording::reply::describe(class)
+        };
+        run.decide(Action::Continue, Rule::ReplyChecked, reason);
+    }
+
+    fn on_instruction(&mut self, run: &mut RunState, instruction: Option<&Redacted>) {
+        if let Some(instruction) = instruction {
+            self.instruction = Instruction::Written(instruction.clone());
+        } else {
+            self.instruction = Instruction::Declined;
+            run.decide(
+                Action::Continue,
+                Rule::ReplyChecked,
+                reasons::WRITER_DECLINED,
+            );
+        }
+    }
+
+    fn on_assessed(&mut self, run: &mut RunState, judgement: &Judgement) {
+        let answers = &judgement.answers;
+        run.warnings.observe(answers, run.now, run.now);
+        // A decision needs the answer to each gate's question, and to each unconfirmed warning.
+        let gate_questions = run
+            .start
+            .questions_of(QuestionKind::Gate)
+            .map(|question| &question.id);
+        let mut needed = gate_questions.chain(run.warnings.pending());
+        if needed.any(|id| answers.get(id).is_none()) {
+            self.incomplete_assessments += 1;
+        }
+        if judgement.error.is_some() {
+            self.ask_not_before = run.now + run.config().min_interval_seconds.millis();
+        }
+        self.assessments += 1;
+        self.answers = Some(answers.clone());
+        self.answers_follow_verdict = self.facts(run).verdict.is_some();
+        self.judge_error.clone_from(&judgement.error);
+    }
+
+    fn on_verifier_ended(&mut self, run: &mut RunState, ended: &VerifierRun) {
+        let mut ended = ended.clone();
+        match (ended.fault, run.reset_in_time()) {
+            // A spent quota would end the run. One that is reset in time is only an outage.
+            (Some(AgentError::Quota), Some(reset)) => {
+                self.ask_not_before = reset;
+                ended.fault = Some(AgentError::Outage);
+            }
+            (Some(AgentError::Outage), reset) => {
+                let back_off = run.now + run.budget.count_outage();
+                self.ask_not_before = back_off.max(reset.unwrap_or(0));
+                run.outage
+                    .note_failure(&ended.error.clone().unwrap_or_default());
+            }
+            _ => self.verifier_runs += 1,
+        }
+        run.last_verifier_run = Some(ended);
+    }
+
+    fn verifier_order(&self, run: &RunState) -> VerifierOrder {
+        // The verifier is told why its last verdict could not be read. It could do nothing about a
+        // failure of the agent itself.
+        let last_error = match &run.last_verifier_run {
+            Some(last_run) if last_run.fault.is_none() => last_run.error.clone(),
+            _ => None,
+        };
+        VerifierOrder {
+            turn: run.turn,
+            work: self.work.clone(),
+            reply: self.reply.clone(),
+            inspection: self.inspection.clone().unwrap_or_default(),
+            proof: self.proof.clone(),
+            waived: gates::evaluate(&run.start, &self.facts(run)).waived(),
+            last_error,
+            allowance: run.budget.verifier_allowance(run.config()),
+        }
+    }
+}
+
+/// How long a check may spend on runs of `verify` that can be left out.
+fn time_for_verify(run: &RunState) -> u64 {
+    if run.start.mode.is_attached() {
+        // A person's own agent has no deadline, so `timeout-minutes` limits each check instead.
+        run.config().deadline_ms()
+    } else {
+        // Half is kept back, so that extra runs never cost a finished run its FINISH.
+        run.time_left_ms() / 2
     }
 }

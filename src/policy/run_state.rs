@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     model::{
-        Action, Actor, ConversationId, Decision, Event, FindingKey, FindingKind, NoticeKind,
-        RequestId, Rule, RunConfig, Start, TreeState, TurnId, VerifierRun, VerifyResult,
+        Action, Actor, BaselineRun, ConversationId, Decision, Event, FindingKey, FindingKind,
+        NoticeKind, RequestId, Rule, RunConfig, Start, TreeState, TurnId, VerifierRun,
+        VerifyResult,
     },
     secrets::Redacted,
 };
@@ -122,6 +123,11 @@ impl RunState {
         self.now = self.now.max(at_ms);
         self.outage.observe(self.now, event);
         Arc::make_mut(&mut self.recent).add_event(self.now, event);
+    }
+
+    /// Keeps the result of `verify` on the old code, which the work's result is compared with.
+    pub fn note_baseline(&mut self, baseline: &BaselineRun) {
+        self.baseline = baseline.verify.as_ref().map(VerifyResult::from);
     }
 
     pub fn emit(&mut self, effect: Effect) {

@@ -8,9 +8,8 @@
 //!    raises the evidence of a FINISH, and so comes last, unless the `rules` judge needs it.
 
 use super::{
-    evaluation::{Evaluation, Instruction},
+    evaluation::{Evaluation, Feedback, Instruction, NextStep, TurnCheck},
     gates::{self, Facts, GateResult, GateResults, VerifierNeed, Why},
-    reply_class::WorkLeft,
     run_state::RunState,
     transition::Ending,
     wording::{self, labels, messages, reasons},
@@ -22,35 +21,16 @@ const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
 const MAX_ASSESSMENTS: u32 = 8;
 const MAX_VERIFIER_RUNS: u32 = 2;
 
-/// What to do next about an ended turn.
-pub(super) enum NextStep {
-    CheckReply,
-    WriteInstruction(WorkLeft),
-    Inspect,
-    Assess,
-    Prove,
-    RunVerifier(VerifierNeed),
-    SendBack(Feedback),
-    End(Ending),
-}
-
-/// Why the worker is sent back: `reason` is for a person, and `message` for the worker.
-pub(super) struct Feedback {
-    pub rule: Rule,
-    pub reason: String,
-    pub message: String,
-}
-
 pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     if let Some(step) = step_for_reply(run, evaluation) {
         return step;
     }
     let goes_back_anyway = matches!(evaluation.instruction, Instruction::Written(_));
     if !goes_back_anyway && evaluation.inspection.is_none() {
-        return NextStep::Inspect;
+        return NextStep::Ask(TurnCheck::Inspection);
     }
     if evaluation.answers.is_none() {
-        return NextStep::Assess;
+        return NextStep::Ask(TurnCheck::Assessment);
     }
     if run.warnings.pending().next().is_some() {
         return assess_again(evaluation);
@@ -58,12 +38,7 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
 
     let reply = evaluation.reply_class.unwrap_or_default();
     if let Instruction::Written(instruction) = &evaluation.instruction {
-        let reason = wording::reply::describe(reply).to_owned();
-        return NextStep::SendBack(Feedback {
-            rule: Rule::BackToWork,
-            reason,
-            message: instruction.to_string(),
-        });
+        return NextStep::SendBack(Feedback::back_to_work(reply, instruction));
     }
     if reply.veto.is_some() && reply.work_left.is_some() {
         return escalate(
@@ -93,24 +68,20 @@ fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
     }
     if evaluation.reply.is_empty() {
         // An agent that remembers nothing could make no sense of `AFTER_EMPTY_REPLY`.
-        return run.start.worker.resumable.then(|| {
-            NextStep::SendBack(Feedback {
-                rule: Rule::EmptyReply,
-                reason: reasons::EMPTY_REPLY.into(),
-                message: messages::AFTER_EMPTY_REPLY.into(),
-            })
-        });
+        if !run.start.worker.resumable {
+            return None;
+        }
+        return Some(NextStep::SendBack(Feedback::after_empty_reply()));
     }
     match evaluation.reply_class {
-        None => {
-            let can_be_checked =
-                run.start.judge.reads_the_job() && run.work_requested != Some(false);
-            can_be_checked.then_some(NextStep::CheckReply)
+        None if run.start.judge.reads_the_job() && run.work_requested != Some(false) => {
+            Some(NextStep::Ask(TurnCheck::Reply))
         }
         Some(reply) if evaluation.instruction == Instruction::NotAskedFor => {
-            reply.sends_back_for().map(NextStep::WriteInstruction)
+            let work_left = reply.sends_back_for()?;
+            Some(NextStep::Ask(TurnCheck::Instruction(work_left)))
         }
-        Some(_) => None,
+        _ => None,
     }
 }
 
@@ -119,7 +90,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let facts = evaluation.facts(run);
     let results = gates::evaluate(start, &facts);
 
-    if let Some(rule) = why_verify_cannot_pass(&facts, results.get(Gate::Verify)) {
+    if let Some(rule) = why_verify_cannot_pass(evaluation, results.get(Gate::Verify)) {
         return escalate(
             rule,
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
@@ -139,7 +110,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
         return assess_again(evaluation);
     }
     if can_prove && (start.settings.require_verifier || !is_judged) {
-        return NextStep::Prove;
+        return NextStep::Ask(TurnCheck::Proof);
     }
     if let Some(need) = results.verifier_need
         && start.mode.allows_worker()
@@ -151,11 +122,11 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
         && facts.verdict.is_some()
         && !evaluation.answers_follow_verdict
     {
-        return NextStep::Assess;
+        return NextStep::Ask(TurnCheck::Assessment);
     }
     match results.first_in_the_way() {
         Some(blocking) => NextStep::End(blocked(run, &facts, &results, blocking)),
-        None if can_prove => NextStep::Prove,
+        None if can_prove => NextStep::Ask(TurnCheck::Proof),
         None => NextStep::End(Ending::new(
             Outcome::Finish,
             Rule::GatesPassed,
@@ -165,12 +136,11 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
 }
 
 /// The rule to end on, if `verify` is in the way for a reason that the worker did not cause.
-fn why_verify_cannot_pass(facts: &Facts, gate: &GateResult) -> Option<Rule> {
-    let was_missing_at_the_base_too = facts
-        .verify_run()
-        .is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit));
+fn why_verify_cannot_pass(evaluation: &Evaluation, gate: &GateResult) -> Option<Rule> {
     match (gate.state, &gate.why) {
-        (GateState::Failed, _) if was_missing_at_the_base_too => Some(Rule::VerifyMissing),
+        (GateState::Failed, _) if evaluation.was_verify_always_missing() => {
+            Some(Rule::VerifyMissing)
+        }
         (GateState::NotChecked, Why::VerifyNotRun) => Some(Rule::VerifyNotRun),
         _ => None,
     }
@@ -273,7 +243,9 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
         Some(error @ AgentError::Budget) => {
             Ending::escalation(Rule::BudgetSpent, reasons::agent_error(error))
         }
-        _ if evaluation.verifier_runs < MAX_VERIFIER_RUNS => return NextStep::RunVerifier(need),
+        _ if evaluation.verifier_runs < MAX_VERIFIER_RUNS => {
+            return NextStep::Ask(TurnCheck::Verifier(need));
+        }
         _ => Ending::escalation(
             Rule::NoVerdict,
             reasons::no_verdict(need, MAX_VERIFIER_RUNS),
@@ -307,7 +279,7 @@ fn assess_again(evaluation: &Evaluation) -> NextStep {
     if evaluation.incomplete_assessments < MAX_INCOMPLETE_ASSESSMENTS
         && evaluation.assessments < MAX_ASSESSMENTS
     {
-        return NextStep::Assess;
+        return NextStep::Ask(TurnCheck::Assessment);
     }
     let ending = Ending::escalation(Rule::JudgeUnavailable, reasons::JUDGE_UNAVAILABLE);
     NextStep::End(ending.quoting(labels::JUDGE_ERROR, evaluation.judge_error.as_ref()))

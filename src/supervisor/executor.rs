@@ -12,9 +12,9 @@ use tracing::{Instrument, debug_span};
 
 use super::{
     agents::{self, TurnChannels},
-    checking,
+    assessing, checking,
     context::RunContext,
-    judging, save,
+    save,
 };
 use crate::{
     model::{Actor, Event},
@@ -79,29 +79,13 @@ impl Executor {
             }
             Task::Steer { agent, message } => self.control(agent, Control::Steer(message)),
             Task::Stop(agent) => self.control(agent, Control::Stop),
-            Task::CheckJob => self.spawn(judging::check_job(context)),
-            Task::Assess(order) => self.replace_assessment(judging::assess(context, order)),
-            Task::CheckReply {
-                turn,
-                reply,
-                also_ask,
-            } => {
-                self.spawn(judging::check_reply(context, turn, reply, also_ask));
-            }
-            Task::WriteInstruction(order) => self.spawn(judging::write_instruction(context, order)),
-            Task::RunBaseline { within_ms } => {
-                self.spawn(checking::run_baseline(context, within_ms));
-            }
-            Task::Inspect {
-                turn,
-                work,
-                within_ms,
-            } => {
-                self.spawn(checking::inspect(context, turn, work, within_ms));
-            }
-            Task::Prove { tree, within_ms } => {
-                self.spawn(checking::prove(context, tree, within_ms))
-            }
+            Task::Assess(order) => self.replace_assessment(assessing::assess(context, order)),
+            Task::CheckJob
+            | Task::CheckReply { .. }
+            | Task::WriteInstruction(_)
+            | Task::RunBaseline { .. }
+            | Task::Inspect { .. }
+            | Task::Prove { .. } => self.spawn(checking::check(context, task)),
             Task::Save(order) => self.stop_all_and_save(order),
         }
     }

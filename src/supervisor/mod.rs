@@ -3,17 +3,18 @@
 //! `executor.rs` turns an effect into its events, and `live.rs` is the loop around it.
 
 mod agents;
+mod assessing;
 mod checking;
 mod context;
 mod deliver;
 mod executor;
-mod judging;
 mod live;
 mod patches;
 mod save;
 mod save_report;
 
 pub use self::{
+    checking::Checker,
     context::{RestrictedNetwork, RunContext, RunOptions},
     deliver::{Deliver, DeliveryOrder},
     live::supervise,

@@ -2,10 +2,10 @@
 
 use foreman::{
     model::{
-        Actor, AgentError, Assessment, ConversationId, Event, Exit, Finding, FindingKind,
+        Actor, AgentError, Assessment, ConversationId, Event, Exit, Finding, FindingKind, Mode,
         RequestId, Rule, Spend, TurnId,
     },
-    policy::Prompt,
+    policy::{Effect, Policy, Prompt},
     secrets::Redacted,
 };
 use serde_json::{Value, json};
@@ -328,6 +328,30 @@ fn only_the_current_workers_activity_can_be_its_loop() {
         }
         assert_eq!(run.actions(), actions, "{by:?}");
     }
+}
+
+#[test]
+fn an_attached_run_takes_only_the_result_that_it_awaits() {
+    let mut start = Simulation::new().timeline.start;
+    start.mode = Mode::Attached { has_checks: true };
+    let mut policy = Policy::new(start);
+    let mut is_taken = |event: Value| {
+        let effects = policy.step(0, &serde_json::from_value(event).unwrap());
+        !matches!(effects[..], [Effect::Ignored { .. }])
+    };
+    let work = json!({"tree": "new", "head": "", "files": 1, "commits": 0});
+    let answers = crate::support::project::answers(json!({}));
+    let judged = |name| json!({"event": name, "turn": 1, "answers": answers, "latency_ms": 0});
+    let inspected = |tree| json!({"event": "inspected", "turn": 1, "tree": tree, "findings": []});
+    assert!(is_taken(
+        json!({"event": "turn_ended", "turn": 1, "reply": "Done.", "work": work})
+    ));
+    assert!(!is_taken(judged("reviewed")));
+    assert!(is_taken(judged("screened")));
+    assert!(is_taken(judged("reviewed")));
+    assert!(is_taken(json!({"event": "baseline"})));
+    assert!(!is_taken(inspected("old")));
+    assert!(is_taken(inspected("new")));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! First of all: `verify` on the base. It costs no money, and may show that no run could finish.
 
 use crate::{
-    model::{BaselineRun, Event, Mode, Rule, VerifyResult},
+    model::{BaselineRun, Event, Mode, Rule},
     policy::{
         effect::Task,
         run_state::RunState,
@@ -26,7 +26,7 @@ pub fn handle(run: &mut RunState, event: &Event) -> Handled {
 }
 
 fn on_ended(run: &mut RunState, baseline: &BaselineRun) -> Transition {
-    run.baseline = baseline.verify.as_ref().map(VerifyResult::from);
+    run.note_baseline(baseline);
     run.baseline_ended_at = run.now;
     match &baseline.missing_program {
         // Work that exists already has its findings to report, whatever becomes of `verify`.

@@ -1,4 +1,8 @@
-//! The tasks that call the judge or the writer.
+//! Carries out an assessment: shows the judge a snapshot of the run, and asks its questions.
+//!
+//! The judge is a model that answers yes/no questions with probabilities. A snapshot is the text
+//! that it is shown: the job, the repository's rules, the worker's recent activity and the diff.
+//! The policy asks for assessments at intervals during a turn, and at its end.
 
 use std::sync::Arc;
 
@@ -7,59 +11,14 @@ use anyhow::Result;
 use super::context::RunContext;
 use crate::{
     judge::{CheckResults, QuestionPrompt},
-    model::{Assessment, Event, QuestionId, ReplyCheck, Role, TreeState, TurnId},
+    model::{Assessment, Event, Role, TreeState},
     observe::Snapshot,
-    policy::{AssessmentOrder, InstructionOrder, RecentActivity},
+    policy::{AssessmentOrder, RecentActivity},
     repo::Care,
-    secrets::Redacted,
     util::blocking,
 };
 
-pub(super) async fn check_job(context: Arc<RunContext>) -> Result<Event> {
-    let start = &context.start;
-    let judge = &context.judge;
-    let judgement = judge.check_job(&start.settings.job, &start.rules).await;
-    count(&context, Role::Judge, judgement.tokens);
-    Ok(Event::JobChecked(judgement))
-}
-
-fn count(context: &RunContext, role: Role, tokens: Option<u64>) {
-    if let Some(tokens) = tokens {
-        context.ledger.add(role, tokens);
-    }
-}
-
-pub(super) async fn check_reply(
-    context: Arc<RunContext>,
-    turn: TurnId,
-    reply: Redacted,
-    also_ask: Option<QuestionId>,
-) -> Result<Event> {
-    let judgement = context
-        .judge
-        .check_reply(&context.start.settings.job, &reply, also_ask)
-        .await;
-    count(&context, Role::Judge, judgement.tokens);
-    Ok(Event::ReplyChecked(ReplyCheck { turn, judgement }))
-}
-
-pub(super) async fn write_instruction(
-    context: Arc<RunContext>,
-    order: InstructionOrder,
-) -> Result<Event> {
-    let job = &context.start.settings.job;
-    let written = context
-        .judge
-        .writer
-        .write(job, &order.activity, &order.reply, order.work_left)
-        .await;
-    count(&context, Role::Writer, written.tokens);
-    Ok(Event::InstructionWritten {
-        turn: order.turn,
-        instruction: written.instruction,
-    })
-}
-
+/// Returns `Assessed`, or `Unchanged` or `SnapshotFailed` if the judge was not called.
 pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> Result<Event> {
     let AssessmentOrder {
         request,
@@ -72,7 +31,8 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
         Some(work) => work,
         None => match context.capture(Care::Fast).await {
             Ok(work) => work,
-            // A file can vanish while git reads it.
+            // The worker is still running, and a file can vanish while git reads it. The next
+            // assessment tries again.
             Err(error) => {
                 let message = context.redactor.clean_error(&error).one_line(500);
                 return Ok(Event::SnapshotFailed { request, message });
@@ -89,7 +49,9 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
         .judge
         .ask(&|budget| snapshot.render(budget), &questions, results)
         .await;
-    count(&context, Role::Judge, judgement.tokens);
+    if let Some(tokens) = judgement.tokens {
+        context.ledger.add(Role::Judge, tokens);
+    }
     Ok(Event::Assessed(Assessment {
         request,
         turn,
@@ -98,6 +60,7 @@ pub(super) async fn assess(context: Arc<RunContext>, order: AssessmentOrder) -> 
     }))
 }
 
+/// Builds the snapshot on another thread, since it reads the diff from git.
 async fn take_snapshot(
     context: Arc<RunContext>,
     recent: Arc<RecentActivity>,
@@ -117,12 +80,13 @@ async fn take_snapshot(
     .await
 }
 
+/// The facts from which the `rules` judge, which has no model, gives its answers.
 fn check_results(work: &TreeState, recent: &RecentActivity) -> CheckResults {
-    let inspection = recent
-        .inspection
-        .as_ref()
-        .filter(|inspection| inspection.tree == work.tree);
-    let verify = inspection.and_then(|inspection| inspection.verify.as_ref());
+    let verify = match &recent.inspection {
+        Some(inspection) if inspection.tree == work.tree => inspection.verify.as_ref(),
+        // The latest result of `verify` says nothing about files that have changed since.
+        _ => None,
+    };
     CheckResults {
         has_changes: work.files > 0,
         verify_failed: verify.is_some_and(|run| !run.exit.passed()),
