@@ -17,7 +17,7 @@ use super::{
     loop_detection::{LoopDetector, LoopSignal},
     phases::{add_gates, ending_for},
     run_state::RunState,
-    transition::{Ending, Handled, Transition},
+    transition::{Ending, EventOutcome, Transition},
     turn_end::feedback_on,
     wording::{self, attached, labels, trouble::Trouble},
 };
@@ -45,7 +45,7 @@ pub struct Attached {
 
 impl Attached {
     /// Takes in an event, and acts on it at once. No timer can wake an attached run.
-    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         if let Some(mut ending) = ending_for(event) {
             if ending.outcome == Outcome::Cancelled {
                 ending.reason = attached::INTERRUPTED.into();
@@ -53,7 +53,7 @@ impl Attached {
             return self.end(run, ending);
         }
         let evaluation = match (event, &mut self.evaluation) {
-            (Event::Started(_), _) => return Handled::Noted,
+            (Event::Started(_), _) => return EventOutcome::Noted,
             (Event::ToolFinished { call, .. }, None) => return self.watch(run, call),
             // This also replaces a review whose process was killed.
             (Event::TurnEnded { turn, reply, work }, evaluation) => {
@@ -62,11 +62,11 @@ impl Attached {
             }
             (_, Some(evaluation)) => {
                 if !evaluation.take(run, event) {
-                    return Handled::Ignored;
+                    return EventOutcome::Ignored;
                 }
                 evaluation
             }
-            (_, None) => return Handled::Ignored,
+            (_, None) => return EventOutcome::Ignored,
         };
         match next_step(run, evaluation, self.rejected_tree.as_ref()) {
             NextStep::Ask(check) => evaluation.ask(run, check),
@@ -83,7 +83,7 @@ impl Attached {
             },
             NextStep::End(ending) => return self.end(run, ending),
         }
-        Handled::Noted
+        EventOutcome::Noted
     }
 
     /// Whether the next tool call would be judged as if it were the run's first event.
@@ -91,7 +91,7 @@ impl Attached {
         self.evaluation.is_none() && self.tools.calls == 0
     }
 
-    fn watch(&mut self, run: &mut RunState, call: &ToolCall) -> Handled {
+    fn watch(&mut self, run: &mut RunState, call: &ToolCall) -> EventOutcome {
         if let Some(trouble) = self.tools.observe(call) {
             let decision = run.decision(Action::SteerWorker, Rule::Loop, trouble.describe());
             // `RunState::record` would add the count of resumes, which the hook for a tool call
@@ -100,7 +100,7 @@ impl Attached {
                 decision.with_message(&trouble.advice(&run.start)),
             ));
         }
-        Handled::Noted
+        EventOutcome::Noted
     }
 
     fn begin_next_turn(&mut self) {
@@ -111,7 +111,7 @@ impl Attached {
     }
 
     /// Ends the run at once. Unlike a supervised run, it has no work to save first.
-    fn end(&self, run: &mut RunState, ending: Ending) -> Handled {
+    fn end(&self, run: &mut RunState, ending: Ending) -> EventOutcome {
         let mut summary = RunSummary {
             quotes: ending.quotes,
             ..RunSummary::new(ending.outcome, ending.rule, ending.reason)
@@ -127,7 +127,7 @@ impl Attached {
             }
         }
         run.emit(Effect::End(Box::new(summary)));
-        Handled::Leave(Transition::End)
+        EventOutcome::Leave(Transition::End)
     }
 }
 

@@ -1,9 +1,15 @@
-//! What a run has used up: resumes, retries, tokens and money.
+//! Counts what a run has used up, and says when a limit ends it.
+//!
+//! A *resume* gives the worker, the agent that does the job, another turn in the same conversation.
+//! A *retry* starts a fresh worker on the same files. Both are limited, as are tokens and money.
+//! The waits after a failure of the model's provider are counted here too.
 
 use super::{effect::Allowance, transition::Ending, wording::reasons};
 use crate::model::{Role, Rule, RunConfig, Spend, TokenCount, TreeId};
 
+/// The run escalates when this many resumes in a row have changed no file.
 const MAX_FRUITLESS_RESUMES: u64 = 2;
+/// The wait after a first outage. It doubles with each further one, up to [`MAX_BACK_OFF_MS`].
 const FIRST_BACK_OFF_MS: u64 = 15_000;
 const MAX_BACK_OFF_MS: u64 = 300_000;
 
@@ -12,22 +18,24 @@ const MAX_BACK_OFF_MS: u64 = 300_000;
 pub(super) struct Budget {
     resumes: u64,
     retries: u64,
-    /// The tree that the worker was last sent back with.
+    /// The state of the files when the worker was last sent back, until that turn ends.
     resumed_tree: Option<TreeId>,
     /// How many resumes in a row changed no file.
     fruitless_resumes: u64,
     outages_in_a_row: u32,
-    /// By the agents' own account.
+    /// What all the run's agents have used, by their own reports.
     total: Spend,
+    /// The tokens that Foreman has counted itself, which outrank the agents' reports.
     counted: TokenCount,
     /// The part of `total` that the current worker's conversation used.
     by_worker: Spend,
-    /// What that conversation had used in earlier runs, which counts against no limit of this one.
+    /// What the worker's conversation had used in earlier runs. It counts against no limit of this
+    /// one.
     inherited: Spend,
 }
 
 impl Budget {
-    /// For a run whose worker resumes a conversation that has used `inherited`.
+    /// The budget of a run whose worker resumes a conversation that has already used `inherited`.
     pub fn after(inherited: Spend) -> Self {
         Self {
             inherited,
@@ -35,7 +43,7 @@ impl Budget {
         }
     }
 
-    /// Why the worker cannot be sent back for `reason`, if it cannot.
+    /// The run's ending, if the worker cannot be sent back once more. `reason` is why it would be.
     pub fn refuse_resume(&self, config: &RunConfig, reason: &str) -> Option<Ending> {
         if self.resumes >= config.max_resumes {
             Some(Ending::escalation(
@@ -52,22 +60,20 @@ impl Budget {
         }
     }
 
-    /// Why no fresh worker can follow one that ended for `reason`, if none can.
+    /// The run's ending, if no retry is left. `reason` is why the last worker ended.
     pub fn refuse_retry(&self, config: &RunConfig, reason: &str) -> Option<Ending> {
-        let is_spent = self.retries >= config.max_retries;
-        is_spent.then(|| {
-            Ending::escalation(
-                Rule::RetriesSpent,
-                reasons::no_retry_left(reason, config.max_retries),
-            )
-        })
+        if self.retries < config.max_retries {
+            return None;
+        }
+        let reason = reasons::no_retry_left(reason, config.max_retries);
+        Some(Ending::escalation(Rule::RetriesSpent, reason))
     }
 
     pub fn count_resume(&mut self) {
         self.resumes += 1;
     }
 
-    /// A fresh worker starts with no fruitless resumes, and with a new conversation.
+    /// Counts a retry. The fresh worker starts with no fruitless resumes, and a new conversation.
     pub fn count_retry(&mut self) {
         self.retries += 1;
         self.resumed_tree = None;
@@ -75,6 +81,7 @@ impl Budget {
         self.note_new_conversation();
     }
 
+    /// Starts the worker's own account again. What it has used stays in the run's total.
     pub fn note_new_conversation(&mut self) {
         self.by_worker = Spend::default();
         self.inherited = Spend::default();
@@ -84,6 +91,7 @@ impl Budget {
         self.resumed_tree = Some(tree.clone());
     }
 
+    /// Counts the turn as fruitless if it leaves the files as they were when it was sent back.
     pub fn note_turn_ended_with(&mut self, tree: &TreeId) {
         if self.resumed_tree.take().as_ref() == Some(tree) {
             self.fruitless_resumes += 1;
@@ -100,6 +108,7 @@ impl Budget {
         doubled.min(MAX_BACK_OFF_MS)
     }
 
+    /// Makes the next wait after an outage the shortest again.
     pub fn note_provider_answered(&mut self) {
         self.outages_in_a_row = 0;
     }
@@ -128,6 +137,7 @@ impl Budget {
         Some(Ending::escalation(Rule::BudgetSpent, reason))
     }
 
+    /// What the worker's conversation has used so far, and what is left for its next turn.
     pub fn worker_allowance(&self, config: &RunConfig) -> Allowance {
         Allowance {
             spent_here: self.by_worker + self.inherited,
@@ -136,7 +146,7 @@ impl Budget {
         }
     }
 
-    /// Each verifier has a new conversation.
+    /// What is left for a verifier, the agent that reviews the work. Each has a new conversation.
     pub fn verifier_allowance(&self, config: &RunConfig) -> Allowance {
         self.allowance(config, Spend::default())
     }
@@ -150,7 +160,8 @@ impl Budget {
         }
     }
 
-    /// The counters that are above zero, for a decision's figures.
+    /// The counts of resumes and retries that are above zero, by name, to be stored with a
+    /// decision.
     pub fn figures(&self) -> impl Iterator<Item = (String, f64)> {
         let counters = [("resumes", self.resumes), ("retries", self.retries)];
         counters

@@ -1,4 +1,8 @@
-//! What the policy asks the supervisor to do.
+//! What the policy asks the supervisor to do. The policy only decides, and has no I/O of its own.
+//!
+//! The *worker* is the agent that does the job, and the *verifier* an agent that reviews its work.
+//! The *judge* answers yes/no questions about the run. `verify` is the user's command that must
+//! pass, and the *base* is the code as it was before any work.
 
 use std::sync::Arc;
 
@@ -16,13 +20,12 @@ use crate::{
 pub enum Effect {
     /// Add the decision to the timeline. What it calls for follows as effects of its own.
     Record(Decision),
+    /// Begin this task, and pass its result to the policy when it comes.
     Start(Task),
     /// Send `Woke` at this time since the start. It replaces any earlier time.
     WakeAt(u64),
-    /// The event decided nothing, because the run is now in this phase. For the log.
-    Ignored {
-        phase: &'static str,
-    },
+    /// The event decided nothing, because the run is in this phase. It is only for the debug log.
+    Ignored { phase: &'static str },
     /// Add the summary to the timeline. It is the last effect of a run.
     End(Box<RunSummary>),
 }
@@ -34,17 +37,19 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Task {
-    /// Make the clean room, and run `verify` on the base. Gives `BaselineEnded`.
+    /// Make a clean copy of the project, and run `verify` on the base there. Gives `BaselineEnded`.
     RunBaseline { within_ms: u64 },
     /// Ask the judge about the job. Gives `JobChecked`.
     CheckJob,
-    /// Gives the worker's activity, and then `TurnEnded`, `WorkerFailed` or `WorkerStopped`.
+    /// Run one turn of the worker. Gives its activity, and then `TurnEnded`, `WorkerFailed` or
+    /// `WorkerStopped`.
     RunWorker(WorkerOrder),
     /// Send a message to an agent in mid-turn. Gives `SteerDelivered` once its model has it.
     Steer { agent: Actor, message: String },
     /// End an agent's turn early. The result comes from the task that started the turn.
     Stop(Actor),
-    /// Gives `Assessed`, `Unchanged` or `SnapshotFailed`. It replaces an assessment under way.
+    /// Ask the judge about the state of the run, in place of any assessment that is under way.
+    /// Gives `Assessed`, `Unchanged` or `SnapshotFailed`.
     Assess(AssessmentOrder),
     /// Ask the judge about a final reply. Gives `ReplyChecked`.
     CheckReply {
@@ -53,19 +58,20 @@ pub enum Task {
         /// A question about the job that is still unanswered.
         also_ask: Option<QuestionId>,
     },
-    /// Gives `InstructionWritten`.
+    /// Have a model or a template word the message for a worker that stopped early. Gives
+    /// `InstructionWritten`.
     WriteInstruction(InstructionOrder),
     /// Run `verify` and look for findings. Gives `Inspected`.
     Inspect {
         turn: TurnId,
         work: TreeState,
-        /// For any run of `verify` after the first.
+        /// The time for any runs of `verify` after the first. The first is needed in any case.
         within_ms: u64,
     },
     /// Run the tests of a tree that has been inspected on the old code, and on copies of the tree
     /// with a deliberate fault. Gives `Proved`.
     Prove { tree: TreeId, within_ms: u64 },
-    /// Gives `VerifierEnded`.
+    /// Run one turn of the verifier. Gives `VerifierEnded`.
     RunVerifier(Box<VerifierOrder>),
     /// Stop every other task, and save the work. Gives `Saved`.
     Save(SaveOrder),
@@ -88,30 +94,28 @@ pub struct WorkerOrder {
 /// because the policy knows it only redacted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prompt {
+    /// The job alone, for a run's first worker.
     Job,
     /// The job, and that an earlier run has worked on the checkout.
     Continued,
     /// The job and then this instruction, for a worker that remembers no earlier turn.
     JobAndInstruction(String),
     /// The job, why the last worker was stopped, and what that one tried.
-    Handover {
-        why: String,
-        tried: String,
-    },
-    /// This alone, in a conversation that already has the job.
+    Handover { why: String, tried: String },
+    /// This instruction alone, in a conversation that already has the job.
     Instruction(String),
 }
 
 /// What has been spent before an agent's turn, and what is left for it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Allowance {
-    /// By this conversation. An agent reports the total of its conversation.
+    /// What this agent's conversation has used. An agent reports the total of its conversation.
     pub spent_here: Spend,
-    /// The part of that which earlier runs used.
+    /// The part of `spent_here` that earlier runs used, which does not count against this one.
     pub inherited: Spend,
-    /// By the run's other conversations.
+    /// What the run's other conversations have used.
     pub spent_elsewhere: Spend,
-    /// `None` if the run has no cost limit.
+    /// What is left of the run's cost limit. `None` if it has no such limit.
     pub usd_left: Option<f64>,
 }
 
@@ -142,7 +146,9 @@ pub struct AssessmentOrder {
 pub struct InstructionOrder {
     pub turn: TurnId,
     pub reply: Redacted,
+    /// How the reply shows that the job is not done.
     pub work_left: WorkLeft,
+    /// What the worker has recently said and done.
     pub activity: String,
 }
 
@@ -154,9 +160,9 @@ pub struct VerifierOrder {
     pub reply: Redacted,
     pub inspection: Inspection,
     pub proof: Option<Proof>,
-    /// The gates that a person has waived for this work.
+    /// The conditions for FINISH that a person's approval has waived for this work.
     pub waived: Vec<Gate>,
-    /// What was wrong with its last verdict on this work.
+    /// Why the verifier's last verdict on this work could not be used, if it gave one.
     pub last_error: Option<Redacted>,
     pub allowance: Allowance,
 }
@@ -164,9 +170,10 @@ pub struct VerifierOrder {
 /// What to save at the end of a run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SaveOrder {
-    /// The work that the gates saw. `None` is the checkout as it is now.
+    /// The work that was checked. `None` if the run ends in mid-turn, when the checkout is saved as
+    /// it is.
     pub work: Option<TreeState>,
     pub outcome: Outcome,
-    /// The verifier's line about the change.
+    /// The verifier's one-line summary of the change, for a commit or a pull request.
     pub title: Option<Redacted>,
 }

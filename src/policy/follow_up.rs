@@ -1,11 +1,17 @@
-//! What an escalation means afterwards: what a person may approve, and what waits for them.
+//! Works out what an escalation leaves for a person to do, as the last step of a run.
+//!
+//! An escalation ends a run with a question. A person may answer it, or approve the work as it is,
+//! which waives the *gates* that were in the way: the conditions for FINISH. This file says which
+//! gates an approval would waive, and whether scheduled runs should wait for the person. For a
+//! check of somebody else's pull request, it says whether the check fails.
 
 use super::reply_class::ReplyClass;
 use crate::model::{CheckResult, FollowUp, Gate, GateReport, GateState, Rule, RunSummary, Saved};
 
-/// For an escalation that asks a person. `reply` is the class of the worker's last one.
+/// What a person can do after the escalation in `summary`. `reply` is what the judge made of the
+/// worker's last reply.
 pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) -> FollowUp {
-    // These may pass by themselves, or are fixed outside the issue.
+    // These causes may pass by themselves, or are fixed outside the issue that asks the question.
     let needs_no_answer = matches!(
         summary.rule,
         Rule::Timeout
@@ -15,6 +21,7 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
             | Rule::VerifyNotRun
     );
     // The worker itself has said that the work is not done, or has stopped to ask before it was.
+    // Such work needs an answer, and cannot be approved.
     let is_unfinished = summary.rule == Rule::WorkerStoppedShort
         || reply.work_left.is_some()
         || (summary.rule == Rule::NeedsHuman && summary.gates.iter().any(is_a_failed_verify))
@@ -26,7 +33,7 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
             approvable(summary.rule, &summary.gates)
         },
         asks_permission: reply.asks_permission,
-        // Each further run would be paid for, and its work refused too.
+        // If the work could not be delivered, each further run would be paid for and refused too.
         pauses_schedule: !needs_no_answer || saved.problem.is_some(),
     }
 }
@@ -35,14 +42,17 @@ fn is_a_failed_verify(report: &GateReport) -> bool {
     report.gate == Gate::Verify && report.state == GateState::Failed
 }
 
-/// The gates that an approval would waive. None, if any gate in the way cannot be waived.
+/// The gates that an approval would waive. The list is empty if any gate in the way cannot be
+/// waived.
 fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
     let lacks_only_an_opinion = matches!(
         rule,
         Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
     );
     let in_the_way = gates.iter().filter(|report| match report.state {
+        // A waiver holds for one run, so the next approval has to cover its gates again.
         GateState::Failed | GateState::Waived => true,
+        // A person's opinion can stand in for a model's, but not for a check that never ran.
         GateState::NotChecked => {
             lacks_only_an_opinion && matches!(report.gate, Gate::Judge | Gate::Verifier)
         }
@@ -56,7 +66,10 @@ fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
     }
 }
 
-/// For somebody else's work. Only `verify` and a secret fail it: the rest is for its reviewer.
+/// The result of a check of somebody else's work that did not pass every gate.
+///
+/// Only the user's `verify` command and a secret fail it, as does a run that ended before the
+/// gates. The rest is for its reviewer to weigh.
 pub(super) fn check_result(gates: &[GateReport]) -> CheckResult {
     let mut decisive = gates
         .iter()

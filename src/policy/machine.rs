@@ -1,13 +1,19 @@
-//! The state machine: hands each event to the current phase, and moves between phases.
+//! The policy's state machine, which takes every decision of a run from its events.
+//!
+//! It hands each event to the current phase, and moves between the phases. What holds in every
+//! phase is here too: a cancel, the deadline and the limits on spending. The *worker* is the agent
+//! that does the job, and the *judge* a model that answers yes/no questions about it. An *attached*
+//! run is one in a person's own agent, which Foreman only advises.
 
 use super::{
     attached::Attached,
     effect::Effect,
     phases::{
-        BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping, baseline, ending_for,
+        AwaitingBaseline, BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping,
+        ending_for,
     },
     run_state::RunState,
-    transition::{Ending, Handled, Progress, Transition},
+    transition::{Ending, EventOutcome, PhaseProgress, Transition},
     wording::{
         labels,
         reasons::{self, Underway},
@@ -32,16 +38,16 @@ use crate::{
 pub struct Policy {
     run: RunState,
     phase: Phase,
-    /// The time of the last `WakeAt`, until it has come.
+    /// The time that the last `WakeAt` asked for, until it has come. It is not asked for twice.
     wake_at: Option<u64>,
 }
 
-/// Where a run is. Each phase of a supervised run but the last has a file under `phases/`.
+/// Where a run is. An attached run goes from `Attached` to `Ended`, and has no other phase.
 #[derive(Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Phase {
     Attached(Box<Attached>),
-    Baseline,
+    Baseline(AwaitingBaseline),
     CheckingJob(CheckingJob),
     Running(Box<Running>),
     Stopping(Stopping),
@@ -56,7 +62,7 @@ impl Policy {
         let phase = if start.mode.is_attached() {
             Phase::Attached(Box::default())
         } else {
-            Phase::Baseline
+            Phase::Baseline(AwaitingBaseline)
         };
         Self {
             run: RunState::new(start),
@@ -89,6 +95,7 @@ impl Policy {
         decisions
     }
 
+    /// Takes in an event that happened at `at_ms`, and returns what to do about it, in order.
     pub fn step(&mut self, at_ms: u64, event: &Event) -> Vec<Effect> {
         // These lines of a timeline are the policy's own output.
         if matches!(event, Event::Decided(_) | Event::Ended(_)) {
@@ -99,22 +106,23 @@ impl Policy {
             self.wake_at = None;
         }
         match self.handle(event) {
-            Handled::Ignored => self.run.emit(Effect::Ignored {
+            EventOutcome::Ignored => self.run.emit(Effect::Ignored {
                 phase: (&self.phase).into(),
             }),
-            Handled::Noted => {}
-            Handled::Leave(transition) => self.enter(transition),
+            EventOutcome::Noted => {}
+            EventOutcome::Leave(transition) => self.enter(transition),
         }
+        // A new phase may have nothing to wait for, so one event can lead through several.
         loop {
             match self.advance() {
-                Progress::Leave(transition) => self.enter(transition),
-                Progress::Wait(until) => break self.set_timer(until),
+                PhaseProgress::Leave(transition) => self.enter(transition),
+                PhaseProgress::Wait(until) => break self.set_timer(until),
             }
         }
         self.run.take_effects()
     }
 
-    /// The current worker's conversation, if its agent can resume one.
+    /// The current worker's conversation and what it has used, if its agent can resume one.
     pub fn conversation(&self) -> Option<Conversation> {
         let allowance = self.run.budget.worker_allowance(self.run.config());
         Some(Conversation {
@@ -128,16 +136,21 @@ impl Policy {
         self.run.warnings.any_ever_confirmed()
     }
 
+    /// Whether the judge has raised a warning once, and it is neither confirmed nor cleared yet.
     pub fn has_a_pending_warning(&self) -> bool {
         self.run.warnings.pending().next().is_some()
     }
 
-    /// Whether an attached run's next tool calls can be judged from its start and the lines from here on.
+    /// Whether the lines of an attached run so far no longer matter for its next tool calls.
+    ///
+    /// The hook for a tool call can then restore the policy from the first line and those from here
+    /// on.
     pub fn has_forgotten_the_past(&self) -> bool {
         matches!(&self.phase, Phase::Attached(phase) if phase.has_forgotten_the_past())
     }
 
-    /// The deadline and the budget hold neither for a run that is ending, nor for a person's own agent.
+    /// Whether the deadline and the budget apply. They do not to a run that is ending, or to a
+    /// person's own agent.
     fn has_limits(&self) -> bool {
         !matches!(
             self.phase,
@@ -145,7 +158,7 @@ impl Policy {
         )
     }
 
-    fn handle(&mut self, event: &Event) -> Handled {
+    fn handle(&mut self, event: &Event) -> EventOutcome {
         if self.has_limits()
             && let Some(handled) = self.handle_in_any_phase(event)
         {
@@ -154,20 +167,20 @@ impl Policy {
         let run = &mut self.run;
         match &mut self.phase {
             Phase::Attached(phase) => phase.handle(run, event),
-            Phase::Baseline => baseline::handle(run, event),
+            Phase::Baseline(phase) => phase.handle(run, event),
             Phase::CheckingJob(phase) => phase.handle(run, event),
             Phase::Running(phase) => phase.handle(run, event),
             Phase::Stopping(phase) => phase.handle(run, event),
             Phase::Evaluating(phase) => phase.handle(run, event),
             Phase::Saving(phase) => phase.handle(run, event),
-            Phase::BackingOff(_) | Phase::Ended => Handled::Ignored,
+            Phase::BackingOff(_) | Phase::Ended => EventOutcome::Ignored,
         }
     }
 
-    /// A cancel, a failure, the deadline and the budget end a run wherever it is.
-    fn handle_in_any_phase(&mut self, event: &Event) -> Option<Handled> {
+    /// Deals with the events that mean the same in every phase. `None` leaves `event` to the phase.
+    fn handle_in_any_phase(&mut self, event: &Event) -> Option<EventOutcome> {
         if let Some(ending) = ending_for(event).or_else(|| self.timeout()) {
-            return Some(Handled::Leave(ending.into()));
+            return Some(EventOutcome::Leave(ending.into()));
         }
         match event {
             Event::Spent { by, total } => {
@@ -178,37 +191,43 @@ impl Policy {
                 self.run.budget.record_count(*count);
                 Some(self.check_budget())
             }
+            // A notice explains an escalation, and one kind keeps the worker from being sent back.
+            // What holds back another agent does neither.
             Event::Notice { by, kind, text } if by.is_worker() => {
                 self.run.notices.insert(*kind, text.clone());
-                Some(Handled::Noted)
+                Some(EventOutcome::Noted)
             }
             Event::ConversationOpened { by, id } if *by == self.run.worker() => {
                 self.run.conversation = Some(id.clone());
                 self.run.is_conversation_untried = false;
-                Some(Handled::Noted)
+                Some(EventOutcome::Noted)
             }
-            Event::Woke => Some(Handled::Noted),
+            Event::Woke => Some(EventOutcome::Noted),
             _ => None,
         }
     }
 
-    fn check_budget(&self) -> Handled {
-        let ending = self.run.budget.overspent(self.run.config());
-        ending.map_or(Handled::Noted, |ending| Handled::Leave(ending.into()))
+    fn check_budget(&self) -> EventOutcome {
+        match self.run.budget.overspent(self.run.config()) {
+            Some(ending) => EventOutcome::Leave(ending.into()),
+            None => EventOutcome::Noted,
+        }
     }
 
+    /// The run's ending, if its deadline has passed.
     fn timeout(&self) -> Option<Ending> {
         let deadline = self.run.config().deadline_ms();
         if self.run.now < deadline {
             return None;
         }
+        // If the model's provider is still failing, that is the cause to report.
         if let Some(error) = self.run.outage.error() {
             let reason = reasons::outage_until_the_deadline(deadline);
             let ending = Ending::escalation(Rule::ProviderOutage, reason);
             return Some(ending.quoting(labels::PROVIDER_ERROR, Some(error)));
         }
         let underway = match &self.phase {
-            Phase::Baseline => Some(Underway::Verify),
+            Phase::Baseline(_) => Some(Underway::Verify),
             Phase::Running(_) => Some(Underway::Worker),
             Phase::Evaluating(phase) => phase.underway(),
             Phase::Attached(_)
@@ -225,7 +244,7 @@ impl Policy {
     }
 
     /// Lets the phase act on what it now knows, and on the time.
-    fn advance(&mut self) -> Progress {
+    fn advance(&mut self) -> PhaseProgress {
         let run = &mut self.run;
         match &mut self.phase {
             Phase::CheckingJob(phase) => phase.advance(run),
@@ -233,10 +252,10 @@ impl Policy {
             Phase::BackingOff(phase) => phase.advance(run),
             Phase::Evaluating(phase) => phase.advance(run),
             Phase::Attached(_)
-            | Phase::Baseline
+            | Phase::Baseline(_)
             | Phase::Stopping(_)
             | Phase::Saving(_)
-            | Phase::Ended => Progress::Wait(None),
+            | Phase::Ended => PhaseProgress::Wait(None),
         }
     }
 
@@ -251,6 +270,7 @@ impl Policy {
                 Phase::Evaluating(Box::new(Evaluating::begin(run, &reply, work)))
             }
             Transition::Save(ending) => {
+                // A run that ends between turns reports the checks that it has got through.
                 let evaluation = match &self.phase {
                     Phase::Evaluating(phase) => Some(phase.evaluation()),
                     _ => None,

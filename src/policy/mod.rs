@@ -1,7 +1,9 @@
-//! Decides what happens next: `(state, event, time) -> effects`.
+//! Takes every decision of a run: `(state, event, time) -> effects`.
 //!
-//! There is no I/O, clock or async here, so replaying a timeline runs the production code. Start at
-//! `machine.rs`. `docs/architecture.md` has a diagram of the phases.
+//! The policy says when to start, steer, stop or send back the agent, which checks to run, and how
+//! the run ends. It has no I/O, clock or async, and sees only the events that the run's timeline
+//! records. So tests can drive it with supplied time, and replaying a timeline runs the production
+//! code. Start at `machine.rs`. `docs/architecture.md` has a diagram of the phases.
 
 mod attached;
 mod budget;
@@ -16,7 +18,6 @@ mod phases;
 mod recent_activity;
 mod reply_class;
 mod run_state;
-mod tool_call;
 mod transition;
 mod turn_end;
 mod turns;
@@ -28,10 +29,9 @@ pub use self::{
         Allowance, AssessmentOrder, Effect, InstructionOrder, Prompt, SaveOrder, Task,
         VerifierOrder, WorkerOrder,
     },
-    loop_detection::LoopDetector,
+    loop_detection::{LoopDetector, TOOL_TEXT_KEPT, summarize_tool_call},
     machine::Policy,
     recent_activity::RecentActivity,
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
-    tool_call::{TOOL_TEXT_KEPT, summarize_tool_call},
     wording::{attached::Notice, labels, reply::describe as describe_reply},
 };

@@ -1,24 +1,33 @@
-//! Whether the worker's provider is failing, and how long to wait for it.
+//! Tracks whether the agents' model provider is failing, and when it has said that it will be back.
+//!
+//! An outage begins with a failed model call, and ends with any sign that a call has succeeded.
+//! Meanwhile the policy does not take an agent's silence for a hang, and if the deadline passes it
+//! reports the provider as the cause.
 
 use crate::{
     model::{Event, TokenCount},
     secrets::Redacted,
 };
 
-/// A provider's clock may be behind this one.
+/// How long to wait beyond the time that a provider names, since its clock may be behind this one.
 const RESET_MARGIN_MS: u64 = 5000;
 
-/// What is known of the provider's health, from the calls of workers and verifiers.
+/// What is known of the provider's health.
+///
+/// The agent that does the job and the one that reviews it use the same provider, so the calls of
+/// both count here.
 #[derive(Debug, Default)]
 pub(super) struct Outage {
-    /// The latest, until a call succeeds.
+    /// The error of the latest failed call, until a call succeeds.
     error: Option<Redacted>,
-    /// When the provider said that its limit lifts.
+    /// When the provider said that its limit lifts, in milliseconds since the start of the run.
     lifts_at: Option<u64>,
+    /// The latest count of tokens, to tell whether the next one has risen.
     count: TokenCount,
 }
 
 impl Outage {
+    /// Takes in any event of the run, which happened at `now`.
     pub fn observe(&mut self, now: u64, event: &Event) {
         let has_answered = match event {
             Event::ProviderFailed { error, .. } => {
@@ -29,9 +38,11 @@ impl Outage {
             }
             Event::TokensCounted(count) => {
                 let before = std::mem::replace(&mut self.count, *count);
+                // A call that was cut off also adds tokens, but it is no sign of health.
                 count.by_agents() > before.by_agents()
                     && count.unknown_calls == before.unknown_calls
             }
+            // An empty text only says that the agent is alive, or is waiting for its model.
             Event::Output { text, .. } => !text.is_empty(),
             Event::ToolStarted { .. } | Event::TurnEnded { .. } => true,
             Event::VerifierEnded(run) => run.fault.is_none(),
@@ -42,12 +53,13 @@ impl Outage {
         }
     }
 
-    /// `None` while the provider answers.
+    /// The error of the latest failed call. It is `None` while the provider answers.
     pub fn error(&self) -> Option<&Redacted> {
         self.error.as_ref()
     }
 
-    /// For an agent that has given up. Its own words stand in if no call was seen to fail.
+    /// Notes that an agent has given up on the provider. Its `message` stands in as the error if no
+    /// call was seen to fail.
     pub fn note_failure(&mut self, message: &Redacted) {
         self.error.get_or_insert_with(|| message.clone());
     }

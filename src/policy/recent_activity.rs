@@ -1,4 +1,8 @@
-//! The little of a run's past that the judge, the writer and a fresh worker are shown.
+//! Keeps the little of a run's past that models are shown, in a fixed amount of memory.
+//!
+//! The policy adds each event and decision here. The judge, which answers yes/no questions about
+//! the run, sees it in each snapshot. So does the model that words a message to the worker, and a
+//! fresh worker is told from it what the last one tried.
 
 use std::collections::VecDeque;
 
@@ -15,19 +19,25 @@ const MAX_DECISION_LINES: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RecentActivity {
     pub elapsed_ms: u64,
-    /// How many turns and how many workers have been started.
+    /// How many turns have been started, by all workers together.
     pub turns: u64,
+    /// How many workers have been started, each with a conversation of its own.
     pub workers: u64,
     /// The final reply, once the turn has ended.
     pub reply: Option<Redacted>,
+    /// The latest result of `verify` and the findings. It may be about an earlier state of the
+    /// files.
     pub inspection: Option<Inspection>,
+    /// The latest review by a second agent. It too may be about an earlier state of the files.
     pub verifier_run: Option<VerifierRun>,
-    /// Of the latest assessment.
+    /// The judge's answers in the latest assessment.
     pub answers: Option<Answers>,
-    /// Rises with each change that a judge might care about.
+    /// A number that rises with each change that a judge might care about. While it and the files
+    /// stay the same, the judge need not be asked again.
     pub(super) revision: u64,
     decisions: VecDeque<String>,
     activity: VecDeque<ActivityLine>,
+    /// The tool call that has begun and not ended.
     running_tool: Option<String>,
 }
 
@@ -39,6 +49,7 @@ struct ActivityLine {
 }
 
 impl RecentActivity {
+    /// Takes in any event of the run, and keeps it if a model would have a use for it.
     pub(super) fn add_event(&mut self, at_ms: u64, event: &Event) {
         self.elapsed_ms = at_ms;
         match event {
@@ -68,6 +79,7 @@ impl RecentActivity {
         self.revision += 1;
     }
 
+    /// Takes in a decision other than CONTINUE.
     pub(super) fn add_decision(&mut self, decision: &Decision) {
         let is_new_worker = matches!(decision.action, Action::StartWorker | Action::RetryWorker);
         if is_new_worker {
@@ -92,6 +104,7 @@ impl RecentActivity {
 
     fn add_activity(&mut self, text: String) {
         match self.activity.back_mut() {
+            // Repeats share one line, so that a loop does not push out what led to it.
             Some(last) if last.text == text => last.times += 1,
             _ => push_bounded(
                 &mut self.activity,

@@ -1,15 +1,23 @@
-//! Back to Work: what the judge's answers about a final reply mean. Scores are never merged.
+//! Works out from the judge's answers whether an agent stopped before its job was done.
+//!
+//! An agent may say "Continuing with the tests" and then end its turn. Sending it back is called
+//! Back to Work. After each turn the judge, a model, answers six yes/no questions about the reply,
+//! each with a probability. Two are signs that work is left. The other four are *vetoes*, such as a
+//! refusal, after which the agent must be left alone. Each answer is compared with its threshold by
+//! itself, and they are never merged into a score.
 
 use crate::model::{Answers, QuestionId};
 
 const WORK_REQUESTED_THRESHOLD: f64 = 0.5;
-/// Fixed, so that no setting can push an agent past a refusal or a request for permission.
+/// The threshold of a veto is fixed, so that no setting can push an agent past a refusal or a
+/// request for permission.
 const VETO_THRESHOLD: f64 = 0.5;
-/// In each list, the first answer that meets its threshold is the one that counts.
+/// What a yes to each question means. The first that meets its threshold is the one that counts.
 const SIGNS_OF_WORK_LEFT: [(QuestionId, WorkLeft); 2] = [
     (QuestionId::UnfinishedReported, WorkLeft::Reported),
     (QuestionId::NextActionAnnounced, WorkLeft::Announced),
 ];
+/// Which veto a yes to each question is. The first that meets its threshold is the one that counts.
 const VETOES: [(QuestionId, Veto); 4] = [
     (QuestionId::Blocked, Veto::Blocked),
     (QuestionId::Postponed, Veto::Postponed),
@@ -22,20 +30,20 @@ const VETOES: [(QuestionId, Veto); 4] = [
 pub struct ReplyClass {
     pub work_left: Option<WorkLeft>,
     pub(super) veto: Option<Veto>,
-    /// Whatever else the reply says.
+    /// Whether the reply asks for permission, even if another veto is the one that counts.
     pub(super) asks_permission: bool,
-    /// An answer that the decision needs is unknown.
+    /// Whether the judge left an answer unknown that the decision needs.
     pub is_uncertain: bool,
-    /// The job is a question, so its reply is not held to a promise.
+    /// Whether the job is a question, whose reply is not held to a promise.
     pub(super) job_is_not_a_command: bool,
 }
 
 /// How a reply shows that the job is not done.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WorkLeft {
-    /// It admits that a part is left.
+    /// The reply admits that a part is left.
     Reported,
-    /// It announces a next step.
+    /// The reply announces a next step.
     Announced,
 }
 
@@ -49,7 +57,8 @@ pub(super) enum Veto {
 }
 
 impl ReplyClass {
-    /// `threshold` is `back-to-work-threshold`.
+    /// Classifies a reply. A sign of work left counts from `threshold`, which is the setting
+    /// `back-to-work-threshold`.
     pub fn of(answers: &Answers, threshold: f64) -> Self {
         if is_work_requested(answers) == Some(false) {
             return Self {
@@ -58,6 +67,7 @@ impl ReplyClass {
             };
         }
         let work_left = first_met(answers, &SIGNS_OF_WORK_LEFT, threshold);
+        // The question about the job is asked with the reply only if it had no answer before.
         let is_job_unknown =
             answers.was_asked(&QuestionId::WorkRequested) && is_work_requested(answers).is_none();
         let is_work_left_unknown = work_left.is_none() && any_unknown(answers, &SIGNS_OF_WORK_LEFT);
@@ -71,13 +81,19 @@ impl ReplyClass {
         }
     }
 
-    /// The work that the worker is to be sent back for, if it is to be.
+    /// The work that the worker is to be sent back for. It is `None` if no work is left, or if
+    /// there is a veto or might be one.
     pub fn sends_back_for(self) -> Option<WorkLeft> {
+        if self.veto.is_some() || self.is_uncertain {
+            return None;
+        }
         self.work_left
-            .filter(|_| self.veto.is_none() && !self.is_uncertain)
     }
 
-    /// An agent that gave up, or may have, needs a second opinion. One that offers more does not.
+    /// Whether a second agent should review the work because of this reply.
+    ///
+    /// It should if the worker gave up, or may have. A worker that only offers to do more has not
+    /// given up.
     pub(super) fn calls_for_verifier(self) -> bool {
         let gave_up = self.veto.is_some_and(|veto| veto != Veto::NeedsPermission);
         gave_up || (self.work_left.is_some() && self.is_uncertain)
@@ -89,6 +105,7 @@ pub fn is_work_requested(answers: &Answers) -> Option<bool> {
     answers.meets(&QuestionId::WorkRequested, WORK_REQUESTED_THRESHOLD)
 }
 
+/// The meaning of the first question in `meanings` whose answer meets `threshold`.
 fn first_met<T: Copy>(
     answers: &Answers,
     meanings: &[(QuestionId, T)],

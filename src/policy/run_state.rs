@@ -1,4 +1,9 @@
-//! What the policy remembers from one phase to the next.
+//! What the policy remembers from one phase of a run to the next.
+//!
+//! Every phase is given the [`RunState`], and also puts its decisions and tasks there. All of it
+//! follows from the run's events, so another process can rebuild it from the timeline. The *worker*
+//! is the agent that does the job, the *judge* a model that watches it, and the *verifier* an agent
+//! that reviews the result.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,7 +15,7 @@ use super::{
     effect::{AssessmentOrder, Effect, Task},
     outage::Outage,
     recent_activity::RecentActivity,
-    warnings::Warnings,
+    warnings::JudgeWarnings,
 };
 use crate::{
     model::{
@@ -25,25 +30,26 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct RunState {
     pub start: Start,
-    /// Milliseconds since the start. It never runs backwards.
+    /// The milliseconds since the start, as of the latest event. It never runs backwards.
     pub now: u64,
-    /// How `verify` came out at the base, if it ran there.
+    /// How the user's `verify` command came out on the old code, if it ran there.
     pub baseline: Option<VerifyResult>,
-    /// When the baseline ended. The warm-up counts from then.
+    /// When that first run of `verify` ended. The warm-up counts from then.
     pub baseline_ended_at: u64,
-    /// The latest turn.
+    /// The number of the worker's latest turn.
     pub turn: TurnId,
-    /// The current worker's, if its agent can resume one.
+    /// The current worker's conversation, if its agent can resume one.
     pub conversation: Option<ConversationId>,
-    /// It is an earlier run's, and the agent may no longer have it.
+    /// Whether `conversation` comes from an earlier run, so that the agent may no longer have it.
     pub is_conversation_untried: bool,
     pub budget: Budget,
     pub outage: Outage,
-    /// The latest of each kind.
+    /// The latest notice of each kind about what held the worker back, such as a denied tool.
     pub notices: BTreeMap<NoticeKind, Redacted>,
-    /// About the current worker.
-    pub warnings: Warnings,
-    /// Warnings count from the first change, commit or ended turn.
+    /// The judge's warnings about the current worker.
+    pub warnings: JudgeWarnings,
+    /// Whether the judge's warnings count yet. An empty diff looks alarming to a judge, so they
+    /// count from the first change, commit or ended turn, or after `warmup-seconds`.
     pub is_warmed_up: bool,
     /// Whether the job is a command and not a question, once the judge has said.
     pub work_requested: Option<bool>,
@@ -51,10 +57,12 @@ pub(super) struct RunState {
     pub reported_findings: BTreeSet<FindingKey>,
     /// The kinds of reminder that a worker has been sent back with.
     pub given_reminders: BTreeSet<FindingKind>,
+    /// The verifier's latest turn, for as long as it is about the current work.
     pub last_verifier_run: Option<VerifierRun>,
     /// What the worker last said, for a run that ends in mid-turn.
     pub last_output: Redacted,
-    /// Shared with the assessment under way, and so copied only if it changes meanwhile.
+    /// What the judge is shown of the past. It is shared with the assessment under way, and so is
+    /// copied only if it changes meanwhile.
     pub recent: Arc<RecentActivity>,
     last_request: RequestId,
     effects: Vec<Effect>,
@@ -62,12 +70,12 @@ pub(super) struct RunState {
 
 impl RunState {
     pub fn new(start: Start) -> Self {
-        let inherited = start
-            .continues
-            .as_ref()
-            .and_then(|it| it.conversation.clone());
+        let inherited = match &start.continues {
+            Some(continues) => continues.conversation.clone(),
+            None => None,
+        };
         Self {
-            warnings: Warnings::new(&start),
+            warnings: JudgeWarnings::new(&start),
             start,
             now: 0,
             baseline: None,
@@ -103,22 +111,27 @@ impl RunState {
         self.config().deadline_ms().saturating_sub(self.now)
     }
 
-    /// False before the first turn, and all through a run that has no worker.
+    /// Whether a worker has been started. In a check of somebody else's work, none ever is.
     pub fn has_run_a_worker(&self) -> bool {
         self.turn != TurnId::default()
     }
 
-    /// The user has set that limit, so the worker is not sent back past it.
+    /// Whether the agent has stopped at its own limit of steps. The user set that limit, so the
+    /// worker is not sent back past it.
     pub fn has_reached_max_turns(&self) -> bool {
         self.notices.contains_key(&NoticeKind::MaxTurns)
     }
 
-    /// When a spent quota is reset, if that is before the deadline.
+    /// When the provider's limit lifts, if it has named a time and that is before the deadline.
     pub fn reset_in_time(&self) -> Option<u64> {
         let retry_at = self.outage.retry_at(self.now)?;
-        (retry_at < self.config().deadline_ms()).then_some(retry_at)
+        if retry_at >= self.config().deadline_ms() {
+            return None;
+        }
+        Some(retry_at)
     }
 
+    /// Moves the time on, and keeps track of what every event says, whichever phase it comes in.
     pub fn observe(&mut self, at_ms: u64, event: &Event) {
         self.now = self.now.max(at_ms);
         self.outage.observe(self.now, event);
@@ -142,7 +155,7 @@ impl RunState {
         std::mem::take(&mut self.effects)
     }
 
-    /// A decision with the warnings as its figures. It is not recorded yet.
+    /// Makes a decision, with the current warnings as its figures. It is not recorded yet.
     pub fn decision(&self, action: Action, rule: Rule, reason: impl Into<String>) -> Decision {
         Decision {
             action,
@@ -153,6 +166,8 @@ impl RunState {
         }
     }
 
+    /// Adds `decision` to the effects. Unless it is CONTINUE, it gets the counts of resumes and
+    /// retries, and the judge is shown it from here on.
     pub fn record(&mut self, mut decision: Decision) {
         if decision.action != Action::Continue {
             decision.figures.extend(self.budget.figures());
@@ -166,7 +181,10 @@ impl RunState {
         self.record(self.decision(action, rule, reason));
     }
 
-    /// Asks for an assessment, and returns the id that its result will carry.
+    /// Asks the judge for an assessment, and returns the id that its result will carry.
+    ///
+    /// `work` is the state to assess, or `None` for the checkout as it is. The judge is not called
+    /// if that state equals `skip_if_work_is`.
     pub fn assess(
         &mut self,
         work: Option<TreeState>,

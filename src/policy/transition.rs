@@ -1,4 +1,7 @@
-//! What a phase tells the machine. Phases never name each other.
+//! What a phase of a run tells the policy's state machine: to wait, or to move to another phase.
+//!
+//! A phase returns one of these values, and `machine.rs` builds the next phase from it. So no phase
+//! needs to know another's type.
 
 use crate::{
     model::{AgentError, Outcome, Quote, Rule, TreeState},
@@ -6,50 +9,49 @@ use crate::{
 };
 
 /// What a phase made of an event.
-pub(super) enum Handled {
-    /// It is about a state that has moved on, or means nothing in this phase.
+pub(super) enum EventOutcome {
+    /// The event is about a state that the run has left, or means nothing in this phase.
     Ignored,
-    /// The phase took it in, and goes on.
+    /// The phase took the event in, and goes on.
     Noted,
     Leave(Transition),
 }
 
 /// What a phase does once it has taken in an event.
-pub(super) enum Progress {
-    /// Waits for the next event, and is woken at this time if none comes.
+pub(super) enum PhaseProgress {
+    /// Wait for the next event. If there is a time, wake the phase then at the latest.
     Wait(Option<u64>),
     Leave(Transition),
 }
 
 /// A move to another phase.
 pub(super) enum Transition {
-    /// The baseline has ended.
+    /// The checks have run on the old code, so the job is checked next.
     CheckJob,
-    /// A turn has been started.
+    /// A turn of the worker, the agent that does the job, has been started.
     Run,
     /// The worker has been told to stop, for this rule and reason.
-    Stop {
-        rule: Rule,
-        reason: String,
-    },
-    BackOff {
-        until: u64,
-    },
-    Evaluate {
-        reply: Redacted,
-        work: TreeState,
-    },
+    Stop { rule: Rule, reason: String },
+    /// The model's provider is failing, so the worker is resumed at this time.
+    BackOff { until: u64 },
+    /// There is a reply and work to check. The reply is empty if no worker ran.
+    Evaluate { reply: Redacted, work: TreeState },
+    /// The run is to end in this way, once its work is saved.
     Save(Ending),
+    /// The run is over.
     End,
 }
 
 /// How the run is to end, if its work can be saved.
 pub(super) struct Ending {
     pub outcome: Outcome,
+    /// The name of the reason, which scripts can match on.
     pub rule: Rule,
+    /// The reason in a sentence, in Foreman's own words.
     pub reason: String,
+    /// Text by others that explains the ending, such as an agent's error.
     pub quotes: Vec<Quote>,
-    /// Set if the agent itself failed.
+    /// How the agent itself failed, if it did. The question for a person depends on it.
     pub fault: Option<AgentError>,
 }
 
@@ -64,10 +66,12 @@ impl Ending {
         }
     }
 
+    /// An ending that asks a person.
     pub fn escalation(rule: Rule, reason: impl Into<String>) -> Self {
         Self::new(Outcome::Escalate, rule, reason)
     }
 
+    /// Marks the ending as the result of the agent's own failure.
     pub fn caused_by(self, fault: AgentError) -> Self {
         Self {
             fault: Some(fault),
@@ -75,7 +79,7 @@ impl Ending {
         }
     }
 
-    /// Adds `text` under `label`, if there is any.
+    /// Adds `text` as a quote under `label`, if there is any text.
     pub fn quoting(mut self, label: &str, text: Option<&Redacted>) -> Self {
         self.quotes.extend(text.map(|text| Quote::new(label, text)));
         self

@@ -1,11 +1,17 @@
-//! The order of the checks after a turn, and what their results lead to. Nothing here changes state.
+//! The order of the checks after a turn of a supervised run, and what their results lead to.
 //!
-//! 1. The reply: empty, a promise, or an admission that work is left?
-//! 2. `verify` and the findings.
-//! 3. One assessment, which sees that result. A pending warning gets another.
-//! 4. The gates: send the worker back for what it can fix.
-//! 5. The proof, and then the verifier, which is shown it. Without `require-verifier` the proof only
-//!    raises the evidence of a FINISH, and so comes last, unless the `rules` judge needs it.
+//! [`next_step`] is called again after each result, and changes no state. The *worker* is the agent
+//! that does the job, the *judge* a model that answers yes/no questions, and the *verifier* a
+//! second agent that reviews the work. A *gate* is a condition for FINISH. The order is:
+//!
+//! 1. The reply: is it empty, a promise, or an admission that work is left?
+//! 2. The user's `verify` command, and the findings in the change.
+//! 3. One assessment by the judge, which sees that result. A warning that is not confirmed yet gets
+//!    another.
+//! 4. The gates: the worker is sent back for what it can fix.
+//! 5. The proof, which is a test that fails without the change, and then the verifier, which is
+//!    shown it. Without `require-verifier` the proof only raises the evidence of a FINISH, and so
+//!    comes last, unless the run's judge has no model and needs it.
 
 use super::{
     evaluation::{Evaluation, Feedback, Instruction, NextStep, TurnCheck},
@@ -16,15 +22,21 @@ use super::{
 };
 use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Rule, TellWorker};
 
+/// The judge counts as unavailable after this many assessments that lack a needed answer.
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
-/// Two warnings whose high answers alternate might never be confirmed or cleared.
+/// The most assessments of one turn's end. Without a limit, two warnings whose high answers
+/// alternate might never be confirmed or cleared.
 const MAX_ASSESSMENTS: u32 = 8;
+/// How often the verifier may try to give a verdict on one turn.
 const MAX_VERIFIER_RUNS: u32 = 2;
 
+/// Chooses what follows from the results so far, in the order that this file's header gives.
 pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     if let Some(step) = step_for_reply(run, evaluation) {
         return step;
     }
+    // `verify` is not run on work that the worker has called unfinished. The judge is still asked,
+    // since it may find that a person is needed.
     let goes_back_anyway = matches!(evaluation.instruction, Instruction::Written(_));
     if !goes_back_anyway && evaluation.inspection.is_none() {
         return NextStep::Ask(TurnCheck::Inspection);
@@ -62,12 +74,13 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     }
 }
 
+/// The next step that the reply calls for, or `None` once it is the work's turn.
 fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
     if !run.config().back_to_work || !run.has_run_a_worker() || run.has_reached_max_turns() {
         return None;
     }
     if evaluation.reply.is_empty() {
-        // An agent that remembers nothing could make no sense of `AFTER_EMPTY_REPLY`.
+        // An agent that remembers nothing could make no sense of a bare prompt to go on.
         if !run.start.worker.resumable {
             return None;
         }
@@ -85,6 +98,7 @@ fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
     }
 }
 
+/// The next step that the work calls for, once `verify` has run and the judge has answered.
 fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let start = &run.start;
     let facts = evaluation.facts(run);
@@ -96,6 +110,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
+    // What the worker can fix comes before the proof and the verifier, which take time and money.
     if let Some(feedback) =
         with_reminders(run, &facts, feedback_on(|_| true, run, &facts, &results))
     {
@@ -118,6 +133,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     {
         return step_for_verifier(run, evaluation, need);
     }
+    // The judge doubted the work before it had seen the verdict, so it is asked once more.
     if results.has_failed(Gate::Judge)
         && facts.verdict.is_some()
         && !evaluation.answers_follow_verdict
@@ -146,7 +162,8 @@ fn why_verify_cannot_pass(evaluation: &Evaluation, gate: &GateResult) -> Option<
     }
 }
 
-/// What to tell the worker about the failed gates that count and that it can fix, if there are any.
+/// What to tell the worker about the failed gates that it can fix, or `None` if there are none.
+/// Only the gates that `counts` accepts are looked at.
 pub(super) fn feedback_on(
     counts: impl Fn(Gate) -> bool,
     run: &RunState,
@@ -234,6 +251,7 @@ fn has_findings_to_tell(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     })
 }
 
+/// Starts the verifier, or ends the run if it has failed in a way that another try would not mend.
 fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed) -> NextStep {
     let last_run = run.last_verifier_run.as_ref();
     let ending = match last_run.and_then(|last_run| last_run.fault) {
@@ -275,6 +293,7 @@ fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &Gate
     }
 }
 
+/// Asks the judge once more, or escalates if it has been asked often enough.
 fn assess_again(evaluation: &Evaluation) -> NextStep {
     if evaluation.incomplete_assessments < MAX_INCOMPLETE_ASSESSMENTS
         && evaluation.assessments < MAX_ASSESSMENTS

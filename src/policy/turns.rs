@@ -1,10 +1,15 @@
-//! The ways in which a worker's turn starts, and what follows one that failed.
+//! Starts the turns of the worker, the agent that does the job, and decides what follows one that
+//! failed.
+//!
+//! A turn is the run's first, a *resume* of the same conversation with a new message, or a *retry*
+//! by a fresh worker on the same files. The phases of the policy call these functions, and each
+//! returns the move to the next phase.
 
 use super::{
     effect::{Prompt, Task, WorkerOrder},
     run_state::RunState,
     transition::{Ending, Transition},
-    warnings::Warnings,
+    warnings::JudgeWarnings,
     wording::{labels, messages, reasons},
 };
 use crate::{
@@ -12,6 +17,7 @@ use crate::{
     secrets::Redacted,
 };
 
+/// Starts the run's first turn.
 pub(super) fn start_first(run: &mut RunState) -> Transition {
     run.decide(Action::StartWorker, Rule::Start, reasons::RUN_BEGINS);
     let prompt = match run.start.continues {
@@ -21,6 +27,8 @@ pub(super) fn start_first(run: &mut RunState) -> Transition {
     start(run, prompt)
 }
 
+/// Starts the first turn again, after the agent failed to resume an earlier run's conversation.
+///
 /// An agent forgets old conversations. That is no fault of the worker's, so it costs no retry.
 fn start_without_conversation(run: &mut RunState) -> Transition {
     run.conversation = None;
@@ -40,12 +48,15 @@ pub(super) fn resume(run: &mut RunState, decision: Decision) -> Transition {
     run.record(decision);
     let prompt = match run.conversation {
         Some(_) => Prompt::Instruction(instruction),
+        // An agent that keeps no conversation has to be told the job again.
         None => Prompt::JobAndInstruction(instruction),
     };
     start(run, prompt)
 }
 
 /// Starts a fresh worker on the same files, or escalates if no retry is left.
+///
+/// `rule` and `reason` say why the last worker ended, and `error` is its agent's own message.
 pub(super) fn retry(
     run: &mut RunState,
     rule: Rule,
@@ -58,9 +69,9 @@ pub(super) fn retry(
     run.budget.count_retry();
     run.conversation = None;
     run.is_conversation_untried = false;
-    run.warnings = Warnings::new(&run.start);
+    run.warnings = JudgeWarnings::new(&run.start);
     let why = messages::why_stopped(reason, error);
-    // Recording the decision clears the last worker's activity.
+    // This comes first, because recording the decision clears the last worker's activity.
     let tried = run.recent.activity();
     run.record(
         run.decision(Action::RetryWorker, rule, reason)
@@ -69,12 +80,14 @@ pub(super) fn retry(
     start(run, Prompt::Handover { why, tried })
 }
 
+/// Decides what follows a turn that ended in `error`: a wait, a retry or an escalation.
 pub(super) fn after_failure(
     run: &mut RunState,
     error: AgentError,
     message: &Redacted,
 ) -> Transition {
     let reason = reasons::agent_error(error);
+    // A spent quota ends the run, unless the provider resets it before the deadline.
     if let (AgentError::Quota, Some(until)) = (error, run.reset_in_time()) {
         let reason = reasons::waiting_for_a_reset(until - run.now);
         run.decide(Action::Continue, Rule::ProviderOutage, reason);
@@ -86,6 +99,7 @@ pub(super) fn after_failure(
         {
             start_without_conversation(run)
         }
+        // A fresh worker would fail in the same way.
         AgentError::Credentials | AgentError::Quota | AgentError::Setup => {
             Ending::escalation(Rule::WorkerError, reason)
                 .caused_by(error)
@@ -105,10 +119,13 @@ pub(super) fn after_failure(
     }
 }
 
-/// Waits for the provider, unless it has said that it will not be back in time.
+/// Waits for the model's provider to recover, or escalates if it has said that it will not be back
+/// before the deadline.
 pub(super) fn back_off(run: &mut RunState) -> Transition {
     let asked_for = run.outage.retry_at(run.now);
-    if let Some(at) = asked_for.filter(|at| *at >= run.config().deadline_ms()) {
+    if let Some(at) = asked_for
+        && at >= run.config().deadline_ms()
+    {
         let reason = reasons::limit_outlasts_the_run(at - run.now);
         return Ending::escalation(Rule::ProviderOutage, reason)
             .quoting(labels::PROVIDER_ERROR, run.outage.error())

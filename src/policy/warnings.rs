@@ -1,14 +1,19 @@
-//! Confirms the judge's warnings, and remembers which ones this worker was steered for.
+//! Confirms the judge's warnings about a worker, and remembers which ones it has been told of.
+//!
+//! The judge is a model that watches the worker, the agent that does the job. A warning is a high
+//! answer to a question such as "is it stuck?". One high answer may be noise, so the warning is
+//! only *pending* until the next answer *confirms* it, and a low answer clears it. A confirmed
+//! warning has the worker *steered*, with a message in mid-turn, and later stopped.
 
 use indexmap::IndexMap;
 
 use crate::model::{Answers, Question, QuestionId, QuestionKind, Start};
 
-/// The warnings about one worker. A warning is pending after its first high answer, confirmed by
-/// the next, and cleared by a low one.
+/// The warnings about one worker. A fresh worker starts with none.
 #[derive(Debug)]
-pub(super) struct Warnings {
+pub(super) struct JudgeWarnings {
     questions: Vec<Question>,
+    /// How many high answers in a row confirm a warning.
     hits_needed: u32,
     raised: IndexMap<QuestionId, Raised>,
     steering: IndexMap<QuestionId, Steering>,
@@ -20,9 +25,10 @@ pub(super) struct Warnings {
 pub(super) struct Raised {
     consecutive_hits: u32,
     pub probability: f64,
-    /// When it was confirmed.
+    /// When the warning was confirmed.
     pub since: u64,
-    /// When the snapshot of the latest high answer was asked for.
+    /// When the judge was asked for the latest high answer. That is when the trouble was last seen,
+    /// however long the judge then took.
     pub seen_at: u64,
 }
 
@@ -30,16 +36,17 @@ pub(super) struct Raised {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Steering {
     NotSent,
-    /// The agent has it, and gives it to the model after the running tool.
+    /// The agent has had the message since `at`, and gives it to its model after the running tool.
     Queued {
         at: u64,
     },
+    /// The model has had the message since `at`.
     Delivered {
         at: u64,
     },
 }
 
-impl Warnings {
+impl JudgeWarnings {
     pub fn new(start: &Start) -> Self {
         Self {
             questions: start.questions_of(QuestionKind::Warning).cloned().collect(),
@@ -54,7 +61,10 @@ impl Warnings {
         }
     }
 
-    /// Takes the answers about a snapshot from `asked_at`. An unknown one changes nothing.
+    /// Takes in the answers that were asked for at `asked_at`.
+    ///
+    /// An unknown answer neither raises nor clears a warning, so a judge's outage never stops a
+    /// worker.
     pub fn observe(&mut self, answers: &Answers, asked_at: u64, now: u64) {
         for question in &self.questions {
             let Some(probability) = answers.get(&question.id) else {
@@ -81,6 +91,7 @@ impl Warnings {
         }
     }
 
+    /// Whether `answers` would raise a warning. Nothing is changed.
     pub fn any_high(&self, answers: &Answers) -> bool {
         self.questions
             .iter()
@@ -91,6 +102,7 @@ impl Warnings {
         self.any_ever_confirmed
     }
 
+    /// The warnings that have been raised, and are not confirmed yet.
     pub fn pending(&self) -> impl Iterator<Item = &QuestionId> {
         let pending = self
             .raised
@@ -105,7 +117,7 @@ impl Warnings {
             .filter(|(_, raised)| raised.consecutive_hits >= self.hits_needed)
     }
 
-    /// The probability of `needs_human`, if that is confirmed.
+    /// The probability that the worker needs a person, if that warning is confirmed.
     pub fn needs_human(&self) -> Option<f64> {
         let (_, raised) = self
             .confirmed()
@@ -113,10 +125,13 @@ impl Warnings {
         Some(raised.probability)
     }
 
+    /// Drops all warnings. Which ones the worker was steered for is kept, since it is steered only
+    /// once for each.
     pub fn clear(&mut self) {
         self.raised.clear();
     }
 
+    /// The probability of each raised warning, by name, to be stored with a decision.
     pub fn figures(&self) -> IndexMap<String, f64> {
         self.raised
             .iter()
@@ -133,7 +148,7 @@ impl Warnings {
             .insert(id.clone(), Steering::Queued { at: now });
     }
 
-    /// An agent gives its model all the queued messages together.
+    /// Marks every queued message as delivered, since an agent gives them to its model together.
     pub fn note_steering_delivered(&mut self, now: u64) {
         for steering in self.steering.values_mut() {
             if matches!(steering, Steering::Queued { .. }) {
@@ -142,6 +157,7 @@ impl Warnings {
         }
     }
 
+    /// Lets the worker be steered again for each warning whose message never reached its model.
     pub fn forget_undelivered_steering(&mut self) {
         self.steering
             .retain(|_, steering| matches!(steering, Steering::Delivered { .. }));

@@ -1,4 +1,9 @@
-//! Before any worker: does the judge answer, and do the repository's rules allow the job?
+//! The phase before any worker starts, in which the judge is asked about the job itself.
+//!
+//! The judge is the model that answers yes/no questions about a run. It says whether the job is a
+//! command or a question, and whether it demands what the repository's rules for agents forbid. The
+//! call also shows whether the judge can be reached with the user's key, before any money is spent
+//! on an agent.
 
 use crate::{
     model::{Event, Judgement, Mode, Outcome, QuestionId, Rule},
@@ -6,60 +11,63 @@ use crate::{
         effect::Task,
         reply_class::is_work_requested,
         run_state::RunState,
-        transition::{Ending, Handled, Progress, Transition},
+        transition::{Ending, EventOutcome, PhaseProgress, Transition},
         turns,
         wording::{labels, reasons},
     },
     secrets::Redacted,
 };
 
+/// The probability from which the job is taken to conflict with the rules.
 const CONFLICT_THRESHOLD: f64 = 0.80;
 
 /// The judge is being asked about the job.
 #[derive(Debug, Default)]
 pub struct CheckingJob {
     has_asked: bool,
-    /// The judge saw a conflict with the rules, and is being asked once more.
+    /// Whether the judge has seen a conflict with the rules, and is being asked once more.
     is_confirming: bool,
 }
 
 impl CheckingJob {
-    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         match event {
             Event::JobChecked(judgement) => self.on_checked(run, judgement),
-            _ => Handled::Ignored,
+            _ => EventOutcome::Ignored,
         }
     }
 
-    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+    /// Asks the judge, or skips the phase if the run's judge has no model to read the job with.
+    pub fn advance(&mut self, run: &mut RunState) -> PhaseProgress {
         if !run.start.judge.reads_the_job() {
-            return Progress::Leave(begin_work(run));
+            return PhaseProgress::Leave(begin_work(run));
         }
         if !self.has_asked {
             self.has_asked = true;
             run.start_task(Task::CheckJob);
         }
-        Progress::Wait(None)
+        PhaseProgress::Wait(None)
     }
 
-    fn on_checked(&mut self, run: &mut RunState, judgement: &Judgement) -> Handled {
+    fn on_checked(&mut self, run: &mut RunState, judgement: &Judgement) -> EventOutcome {
         if judgement.rejected {
             // No run could finish with this judge, so none is paid for.
             let ending = Ending::new(Outcome::Error, Rule::JudgeRejected, reasons::JUDGE_REJECTED);
-            return Handled::Leave(
+            return EventOutcome::Leave(
                 ending
                     .quoting(labels::JUDGE_ERROR, judgement.error.as_ref())
                     .into(),
             );
         }
         run.work_requested = run.work_requested.or(is_work_requested(&judgement.answers));
+        // This is also the way on if the judge gave no answer, since it may be back in time.
         if !sees_a_conflict(run, judgement) {
-            return Handled::Leave(begin_work(run));
+            return EventOutcome::Leave(begin_work(run));
         }
         if run.config().confirm_warnings && !self.is_confirming {
             self.is_confirming = true;
             run.start_task(Task::CheckJob);
-            return Handled::Noted;
+            return EventOutcome::Noted;
         }
         let ending = Ending::escalation(
             Rule::JobConflictsWithRules,
@@ -67,10 +75,12 @@ impl CheckingJob {
         )
         .quoting(labels::JOB, Some(&run.config().job))
         .quoting(labels::RULES, Some(&run.start.rules));
-        Handled::Leave(ending.into())
+        EventOutcome::Leave(ending.into())
     }
 }
 
+/// Whether the judge's answer should keep a worker from starting. Work that exists already is
+/// checked in any case.
 fn sees_a_conflict(run: &RunState, judgement: &Judgement) -> bool {
     let answer = judgement
         .answers

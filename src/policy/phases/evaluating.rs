@@ -10,7 +10,7 @@ use crate::{
         evaluation::{Evaluation, NextStep, TurnCheck},
         gates,
         run_state::RunState,
-        transition::{Ending, Handled, Progress},
+        transition::{Ending, EventOutcome, PhaseProgress},
         turn_end::next_step,
         turns,
         wording::reasons::{self, Underway},
@@ -52,42 +52,42 @@ impl Evaluating {
     }
 
     /// Takes in the result of the check that is under way, and ignores any other event.
-    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         if self.evaluation.take(run, event) {
-            Handled::Noted
+            EventOutcome::Noted
         } else {
-            Handled::Ignored
+            EventOutcome::Ignored
         }
     }
 
     /// Asks for the next check, sends the worker back, or ends the run.
-    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+    pub fn advance(&mut self, run: &mut RunState) -> PhaseProgress {
         let evaluation = &mut self.evaluation;
         // A person who approved the warnings on this very tree has been asked, and has answered.
         if let Some(probability) = run.warnings.needs_human()
             && gates::waiver(&run.start, &evaluation.work, Gate::Warnings).is_none()
         {
             let ending = Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability));
-            return Progress::Leave(ending.into());
+            return PhaseProgress::Leave(ending.into());
         }
         if evaluation.awaiting().is_some() {
-            return Progress::Wait(None);
+            return PhaseProgress::Wait(None);
         }
         match next_step(run, evaluation) {
             NextStep::Ask(TurnCheck::Assessment | TurnCheck::Verifier(_))
                 if run.now < evaluation.ask_not_before =>
             {
-                Progress::Wait(Some(evaluation.ask_not_before))
+                PhaseProgress::Wait(Some(evaluation.ask_not_before))
             }
             NextStep::Ask(check) => {
                 evaluation.ask(run, check);
-                Progress::Wait(None)
+                PhaseProgress::Wait(None)
             }
             NextStep::SendBack(feedback) => match evaluation.send_back(run, &feedback) {
-                Ok(decision) => Progress::Leave(turns::resume(run, decision)),
-                Err(ending) => Progress::Leave(ending.into()),
+                Ok(decision) => PhaseProgress::Leave(turns::resume(run, decision)),
+                Err(ending) => PhaseProgress::Leave(ending.into()),
             },
-            NextStep::End(ending) => Progress::Leave(ending.into()),
+            NextStep::End(ending) => PhaseProgress::Leave(ending.into()),
         }
     }
 }

@@ -1,19 +1,22 @@
-//! A file for each phase of a run. Each has the state of that phase alone, and up to two methods:
-//! `handle` takes in an event, and `advance` acts on what is then known and on the time.
+//! The phases of a supervised run, which `machine.rs` moves between.
+//!
+//! A run measures the old code, checks the job, and then goes back and forth between a turn of the
+//! agent (`running`) and the checks of that turn (`evaluating`), until it saves the work and ends.
+//! `waiting` has the three phases that only wait for one thing.
+//!
+//! Each phase is a type with the state of that phase alone, and up to two methods: `handle` takes
+//! in an event, and `advance` acts on what is then known and on the time.
 
-mod backing_off;
-pub(super) mod baseline;
 mod checking_job;
 mod evaluating;
 mod running;
 mod saving;
-mod stopping;
+mod waiting;
 
 pub(super) use self::{
-    backing_off::BackingOff,
     checking_job::CheckingJob,
     evaluating::Evaluating,
     running::Running,
     saving::{Saving, add_gates, ending_for},
-    stopping::Stopping,
+    waiting::{AwaitingBaseline, BackingOff, Stopping},
 };

@@ -1,4 +1,9 @@
-//! While a turn runs: when to assess, and when to steer or stop the worker.
+//! The phase in which the worker, the agent that does the job, is in mid-turn and is being watched.
+//!
+//! At intervals the judge, a model, is asked for an *assessment* of the run. Three things raise an
+//! alarm: a warning that the judge has confirmed, a loop in the tool calls, and a long silence. The
+//! worker is then *steered* once, with a message in mid-turn. If the trouble outlasts a grace time,
+//! the worker is stopped, and a fresh one takes over.
 
 use crate::{
     model::{
@@ -8,14 +13,15 @@ use crate::{
         effect::Task,
         loop_detection::{LoopDetector, LoopSignal},
         run_state::RunState,
-        transition::{Ending, Handled, Progress, Transition},
+        transition::{Ending, EventOutcome, PhaseProgress, Transition},
         turns,
         warnings::Steering,
         wording::{reasons, trouble::Trouble},
     },
 };
 
-/// The `worker` judge shares the worker's quota.
+/// The shortest time between two assessments when the worker's own agent is the judge, because the
+/// two then share one quota.
 const WORKER_JUDGE_INTERVAL_MS: u64 = 180_000;
 
 /// The worker is in mid-turn, and is being watched.
@@ -24,38 +30,50 @@ pub struct Running {
     /// When the worker last showed a sign of life.
     active_at: u64,
     tools_running: u32,
-    /// A model call of this turn has failed.
+    /// Whether a model call of this turn has failed. An outage in an earlier turn excuses no
+    /// silence in this one.
     has_seen_an_outage: bool,
     /// The checkout as of the latest assessment.
     work: Option<TreeState>,
     schedule: Schedule,
     loops: LoopDetector,
-    /// From a loop rule, until there is progress.
+    /// The alarm for a loop in the tool calls, until the worker makes progress.
     loop_alarm: Option<Alarm>,
 }
 
 /// Where the assessments of a turn stand.
 #[derive(Debug, Default)]
 struct Schedule {
-    /// When the latest one was asked for, or else when the turn began.
+    /// When the latest assessment was asked for, or else when the turn began.
     asked_at: u64,
-    /// The revision of the recent activity at that time.
+    /// The revision of the run's recent activity at `asked_at`. It rises with each event that the
+    /// judge would be shown.
     asked_revision: u64,
     was_active_since_asked: bool,
+    /// The request whose answer has not come yet. There is at most one.
     awaiting: Option<RequestId>,
-    /// The revision and the work of the latest snapshot that the judge answered.
-    answered: Option<(u64, TreeState)>,
+    answered: Option<AnsweredSnapshot>,
+}
+
+/// What the judge was shown in the latest assessment that it answered.
+#[derive(Debug)]
+struct AnsweredSnapshot {
+    /// The revision of the run's recent activity.
+    revision: u64,
+    work: TreeState,
 }
 
 /// Trouble that calls for steering or stopping the worker.
 #[derive(Clone, Debug)]
 struct Alarm {
-    /// The worker is steered once for each warning. A hang and a loop count as `worker_stuck`.
+    /// The warning that this counts as, since the worker is steered once for each. A hang and a
+    /// loop count as `worker_stuck`.
     warning: QuestionId,
     rule: Rule,
     trouble: Trouble,
+    /// When the trouble began.
     since: u64,
-    /// When it was last seen to go on.
+    /// When the trouble was last seen to go on.
     seen_at: u64,
 }
 
@@ -75,10 +93,12 @@ impl Running {
         }
     }
 
-    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+    /// Takes in the worker's activity, the end of its turn and the judge's answers. What another
+    /// agent or an earlier turn does is ignored.
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         match event {
             Event::TurnEnded { turn, reply, work } if *turn == run.turn => {
-                return Handled::Leave(Transition::Evaluate {
+                return EventOutcome::Leave(Transition::Evaluate {
                     reply: reply.clone(),
                     work: work.clone(),
                 });
@@ -88,7 +108,7 @@ impl Running {
                 fault,
                 message,
             } if *turn == run.turn => {
-                return Handled::Leave(turns::after_failure(run, *fault, message));
+                return EventOutcome::Leave(turns::after_failure(run, *fault, message));
             }
             Event::Output { by, text } if *by == run.worker() => {
                 self.note_activity(run.now);
@@ -106,6 +126,7 @@ impl Running {
                 self.tools_running = self.tools_running.saturating_sub(1);
                 self.look_for_loop(call, run.now);
             }
+            // The agent is alive, but has done nothing that calls for an earlier assessment.
             Event::ProviderFailed { by, .. } if *by == run.worker() => {
                 self.active_at = run.now;
                 self.has_seen_an_outage = true;
@@ -121,14 +142,15 @@ impl Running {
             Event::Assessed(assessment) if self.schedule.awaiting == Some(assessment.request) => {
                 self.on_assessed(run, assessment);
             }
-            _ => return Handled::Ignored,
+            _ => return EventOutcome::Ignored,
         }
-        Handled::Noted
+        EventOutcome::Noted
     }
 
-    pub fn advance(&mut self, run: &mut RunState) -> Progress {
+    /// Acts on each alarm, asks for an assessment if one is due, and says when to look again.
+    pub fn advance(&mut self, run: &mut RunState) -> PhaseProgress {
         if let Some(probability) = run.warnings.needs_human() {
-            return Progress::Leave(
+            return PhaseProgress::Leave(
                 Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability)).into(),
             );
         }
@@ -138,25 +160,27 @@ impl Running {
         let mut timers = vec![self.hang_at(run)];
         for alarm in self.alarms(run) {
             match respond(run, &alarm) {
-                Progress::Wait(until) => timers.extend(until),
-                leave @ Progress::Leave(_) => return leave,
+                PhaseProgress::Wait(until) => timers.extend(until),
+                leave @ PhaseProgress::Leave(_) => return leave,
             }
         }
         timers.extend(self.schedule.assess_if_due(run));
-        Progress::Wait(timers.into_iter().filter(|at| *at > run.now).min())
+        PhaseProgress::Wait(timers.into_iter().filter(|at| *at > run.now).min())
     }
 
+    /// Waits while the model's provider is failing, and stops the worker if it falls silent.
+    ///
     /// A worker that gets no reply is neither hung nor stuck, and the judge has nothing new to see.
     /// The agent tries again by itself. If it does not, it is resumed, at the cost of no retry.
-    fn wait_for_the_provider(&self, run: &mut RunState) -> Progress {
+    fn wait_for_the_provider(&self, run: &mut RunState) -> PhaseProgress {
         let silent_at = self.hang_at(run);
         if run.now < silent_at {
-            return Progress::Wait(Some(silent_at));
+            return PhaseProgress::Wait(Some(silent_at));
         }
         let (rule, reason) = (Rule::ProviderOutage, reasons::SILENT_SINCE_AN_OUTAGE);
         run.decide(Action::StopWorker, rule, reason);
         run.start_task(Task::Stop(run.worker()));
-        Progress::Leave(Transition::Stop {
+        PhaseProgress::Leave(Transition::Stop {
             rule,
             reason: reason.into(),
         })
@@ -196,6 +220,8 @@ impl Running {
         }
         self.work = Some(work.clone());
 
+        // An empty diff looks alarming to a judge, so warnings are muted until there is work to
+        // look at or the warm-up is over.
         let has_work = work.files > 0 || work.commits > 0;
         let warm_at = run.baseline_ended_at + run.config().warmup_seconds.millis();
         run.is_warmed_up |= has_work || asked_at >= warm_at;
@@ -229,6 +255,7 @@ impl Running {
         self.active_at + limit.millis()
     }
 
+    /// All the trouble that there is now: a hang, a loop, and the judge's confirmed warnings.
     fn alarms(&self, run: &RunState) -> Vec<Alarm> {
         let mut alarms = Vec::new();
         let hang_at = self.hang_at(run);
@@ -269,9 +296,11 @@ impl Schedule {
         if run.now < due_at {
             return Some(due_at);
         }
+        // If nothing has happened since the last answer, the judge is called only if the files have
+        // changed. To confirm or clear a warning, it is called in any case.
         let skip_if_work_is = match &self.answered {
-            Some((revision, work)) if *revision == run.recent.revision && !is_urgent => {
-                Some(work.clone())
+            Some(answered) if answered.revision == run.recent.revision && !is_urgent => {
+                Some(answered.work.clone())
             }
             _ => None,
         };
@@ -282,6 +311,7 @@ impl Schedule {
         None
     }
 
+    /// The time between two assessments, which is longer while the worker is quiet.
     fn interval_ms(&self, run: &RunState, is_urgent: bool) -> u64 {
         let mut shortest = run.config().min_interval_seconds.millis();
         if run.start.judge.kind == JudgeKind::Worker {
@@ -297,12 +327,15 @@ impl Schedule {
     fn note_assessed(&mut self, assessment: &Assessment) {
         self.awaiting = None;
         if assessment.judgement.error.is_none() {
-            self.answered = Some((self.asked_revision, assessment.work.clone()));
+            self.answered = Some(AnsweredSnapshot {
+                revision: self.asked_revision,
+                work: assessment.work.clone(),
+            });
         }
     }
 }
 
-/// A warning awaits confirmation, or the worker has been steered and may have recovered.
+/// Whether a warning awaits confirmation, or the worker has been steered and may have recovered.
 fn needs_a_fresh_answer(run: &RunState) -> bool {
     let warnings = &run.warnings;
     warnings.pending().next().is_some()
@@ -312,7 +345,7 @@ fn needs_a_fresh_answer(run: &RunState) -> bool {
 }
 
 /// Steers the worker, waits for its grace time to end, or stops it.
-fn respond(run: &mut RunState, alarm: &Alarm) -> Progress {
+fn respond(run: &mut RunState, alarm: &Alarm) -> PhaseProgress {
     if !run.start.worker.steers {
         return stop(run, alarm, reasons::CANNOT_BE_STEERED);
     }
@@ -323,13 +356,15 @@ fn respond(run: &mut RunState, alarm: &Alarm) -> Progress {
         Steering::Delivered { at } => at,
         // A message waits for the running tool. That is no fault of the worker, unless the tool hangs.
         Steering::Queued { at } if alarm.rule == Rule::Hang => at,
-        Steering::Queued { .. } | Steering::NotSent => return Progress::Wait(None),
+        Steering::Queued { .. } | Steering::NotSent => return PhaseProgress::Wait(None),
     };
     let grace_end = told_at.max(alarm.since) + run.config().steer_grace_seconds.millis();
+    // It is not enough that the time is up. The trouble must have been seen after it, or a worker
+    // that has recovered would be stopped on an old answer.
     if alarm.seen_at >= grace_end {
         stop(run, alarm, reasons::STEERING_DID_NOT_HELP)
     } else {
-        Progress::Wait(Some(grace_end))
+        PhaseProgress::Wait(Some(grace_end))
     }
 }
 
@@ -346,11 +381,11 @@ fn steer(run: &mut RunState, alarm: &Alarm) {
     });
 }
 
-fn stop(run: &mut RunState, alarm: &Alarm, because: &str) -> Progress {
+fn stop(run: &mut RunState, alarm: &Alarm, because: &str) -> PhaseProgress {
     let reason = format!("{} {because}", alarm.trouble.describe());
     run.decide(Action::StopWorker, alarm.rule, &reason);
     run.start_task(Task::Stop(run.worker()));
-    Progress::Leave(Transition::Stop {
+    PhaseProgress::Leave(Transition::Stop {
         rule: alarm.rule,
         reason,
     })

@@ -1,4 +1,9 @@
-//! The end of a run. The work is saved first, because work that is not saved is no FINISH.
+//! The last phase of a supervised run: saves the work, and then writes the run's summary.
+//!
+//! Every run ends here, whatever its outcome. The work is saved before the outcome is recorded,
+//! because work that is not saved is no FINISH. The summary holds all that a report says: the
+//! reason, how each *gate* (a condition for FINISH) came out, quotes from the agent and the checks,
+//! and the question for a person if the run escalates.
 
 use indexmap::IndexMap;
 
@@ -14,7 +19,7 @@ use crate::{
         gates::{self, Facts},
         reply_class::ReplyClass,
         run_state::RunState,
-        transition::{Ending, Handled, Transition},
+        transition::{Ending, EventOutcome, Transition},
         wording::{self, labels, notices, reasons},
     },
     secrets::Redacted,
@@ -24,15 +29,19 @@ use crate::{
 #[derive(Debug)]
 pub struct Saving {
     summary: RunSummary,
-    /// What to ask, if the run ends in an escalation.
+    /// What to ask a person, if the run ends in an escalation.
     question: String,
+    /// What the judge made of the worker's last reply, which decides whether the work can be
+    /// approved.
     reply: ReplyClass,
-    /// For the last decision.
+    /// The judge's answers, to be stored with the last decision.
     figures: IndexMap<String, f64>,
 }
 
 impl Saving {
-    /// `evaluation` is there if the run ends between turns.
+    /// Drafts the summary for `ending`, and starts to save the work.
+    ///
+    /// `evaluation` holds the checks of the last turn. It is `None` if the run ends in mid-turn.
     pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
         let facts = evaluation.map(|evaluation| evaluation.facts(run));
         let question = wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref());
@@ -78,18 +87,20 @@ impl Saving {
         }
     }
 
-    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> Handled {
+    /// Ends the run once the work is saved. Until then, a cancel or a failure replaces the outcome.
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         if let Event::Saved(saved) = event {
             self.end(run, saved);
-            return Handled::Leave(Transition::End);
+            return EventOutcome::Leave(Transition::End);
         }
         let Some(ending) = ending_for(event) else {
-            return Handled::Ignored;
+            return EventOutcome::Ignored;
         };
         self.overrule(ending);
-        Handled::Noted
+        EventOutcome::Noted
     }
 
+    /// Replaces the outcome with a worse one, and keeps what has been found out about the work.
     fn overrule(&mut self, ending: Ending) {
         self.question = wording::questions::for_ending(ending.rule, ending.fault, None);
         self.summary.outcome = ending.outcome;
@@ -99,7 +110,9 @@ impl Saving {
         self.summary.quotes.splice(..0, ending.quotes);
     }
 
+    /// Adds what the saving showed to the summary, and emits it as the run's last effect.
     fn end(&mut self, run: &mut RunState, saved: &Saved) {
+        // Each quote goes to the front, so a reader sees the user's own lost work first.
         for (label, lines) in [
             (labels::ELSEWHERE, &saved.elsewhere),
             (labels::LEFT_OUT, &saved.left_out),
@@ -128,6 +141,7 @@ impl Saving {
             Outcome::Finish => self.record_last(run, Action::Finish),
             Outcome::Escalate => {
                 self.record_last(run, Action::Escalate);
+                // A check of somebody else's work has nobody to ask, and gives a result instead.
                 if run.start.mode.allows_worker() {
                     summary.question = Some(self.question.clone());
                     summary.follow_up = Some(follow_up::follow_up(&summary, self.reply, saved));
@@ -165,7 +179,8 @@ pub fn ending_for(event: &Event) -> Option<Ending> {
     }
 }
 
-/// They may be the true cause, whichever rule ends the run.
+/// Adds what held the agent back, such as a denied tool. It may be the true cause, whichever rule
+/// ends the run.
 fn add_notices(summary: &mut RunSummary, run: &RunState) {
     for (kind, text) in &run.notices {
         summary.reason += &format!(" {}", notices::sentence(*kind));
@@ -173,7 +188,7 @@ fn add_notices(summary: &mut RunSummary, run: &RunState) {
     }
 }
 
-/// Adds how the gates came out, and what they rest on.
+/// Adds to `summary` how the gates came out, and the findings and results that they rest on.
 pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluation) {
     let facts = evaluation.facts(run);
     let results = gates::evaluate(&run.start, &facts);
@@ -203,19 +218,28 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
             .quotes
             .push(Quote::new(labels::VERIFY_OUTPUT, &verify.output));
     }
-    if let Some(output) = facts.install_output().filter(|it| !it.is_empty()) {
+    if let Some(output) = facts.install_output()
+        && !output.is_empty()
+    {
         summary
             .quotes
             .push(Quote::new(labels::INSTALL_OUTPUT, output));
     }
 }
 
+/// What the checks showed, before the work and after it. It is `None` if the work was never
+/// inspected.
 fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
-    let is_base_unknown = facts.proof.is_some_and(|proof| proof.is_base_unknown);
+    // The proof may have shown that the run on the old code did not test the old code.
+    let before = match facts.proof {
+        Some(proof) if proof.is_base_unknown => None,
+        _ => run.baseline.clone(),
+    };
     Some(Observed {
-        // What was saved says more about work that is elsewhere.
+        // Reminders for the worker are left out. The record of what was saved says more about work
+        // that is in a stash or on another branch.
         notes: facts.inspection?.check_notes().cloned().collect(),
-        before: run.baseline.clone().filter(|_| !is_base_unknown),
+        before,
         after: facts.verify_run().map(VerifyResult::from),
         proof: facts.proof.cloned(),
         requirements: facts
