@@ -1,4 +1,9 @@
 //! The first line of a timeline: all that is fixed for the length of a run.
+//!
+//! A timeline is the file that records a run. With this line and the events after it, the run can
+//! be replayed and reported on without its checkout or its settings file. The *worker* is the agent
+//! that does the job, the *judge* is the model that answers yes/no questions about it, and a *gate*
+//! is a condition for FINISH.
 
 use std::fmt;
 
@@ -23,23 +28,28 @@ pub const FORMAT: u64 = 3;
 /// What a run starts from, and the terms that it runs on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
+    /// The format in which the timeline was begun. It keeps that value when an older one is read.
     pub format: u64,
     pub foreman_version: String,
     pub run: RunId,
     pub started_at: jiff::Timestamp,
     /// The commit that the work is measured from.
     pub base: CommitId,
-    /// The base, with whatever was uncommitted at the start.
+    /// The git tree of all the files at the start: the base, with whatever was uncommitted.
     pub start_tree: TreeId,
     /// The repository's rules for agents, as they were at the start.
     pub rules: Redacted,
     pub judge: JudgeInfo,
+    /// What the worker's agent can do, such as take a message in mid-turn.
     pub worker: Capabilities,
+    /// Which of the model's credentials the worker had, and which were kept from it.
     #[serde(default)]
     pub keys: KeyHolders,
     pub mode: Mode,
+    /// The earlier run that this one goes on from, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<Continues>,
+    /// The questions that the judge is asked in each assessment, with their thresholds.
     pub questions: Vec<Question>,
     pub settings: RunConfig,
 }
@@ -56,12 +66,12 @@ impl Start {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Continues {
     pub run: RunId,
-    /// That of its worker, if this run's is to resume it.
+    /// The conversation of that run's worker, if this run's worker is to resume it.
     pub conversation: Option<Conversation>,
 }
 
 impl Continues {
-    /// With a new conversation.
+    /// Goes on from `run`, with a new conversation.
     pub fn run(run: &RunId) -> Self {
         Self {
             run: run.clone(),
@@ -80,12 +90,13 @@ pub struct Conversation {
 /// The judge that a run uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JudgeInfo {
-    /// Never `auto`: this is what was picked.
+    /// The kind of judge that was picked, and so never `auto`.
     pub kind: JudgeKind,
     pub model: Option<Redacted>,
 }
 
 impl JudgeInfo {
+    /// Whether the judge has a model. The `rules` judge has none, and cannot read any text.
     pub fn reads_the_job(&self) -> bool {
         self.kind != JudgeKind::Offline
     }
@@ -113,13 +124,14 @@ pub enum Mode {
     GatesOnly { work: TreeState },
     /// One request of a person to their own agent, which Foreman sees through hooks.
     Attached {
-        /// Whether changed files get `verify` and the findings.
+        /// Whether Foreman runs `verify` and looks for findings when files have changed. It does so
+        /// only in a repository that the person has trusted.
         has_checks: bool,
     },
 }
 
 impl Mode {
-    /// Whether an agent may be started, as a worker or as a verifier.
+    /// Whether an agent may be started, to do the job or to review the work.
     pub fn allows_worker(&self) -> bool {
         !matches!(self, Self::GatesOnly { .. })
     }
@@ -129,7 +141,8 @@ impl Mode {
     }
 }
 
-/// A person's approval of some gates, for exactly one tree.
+/// A person's approval of work that fails some gates. It holds for exactly one git tree, so any
+/// further change has to pass them again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiver {
     /// The person's login.

@@ -1,4 +1,9 @@
-//! A timeline in memory, and the questions that its readers ask of it.
+//! A run's timeline in memory, and the questions that its readers ask of it.
+//!
+//! A timeline is the list of all that happened in a run, in order: the activity of the *worker*
+//! (the agent that does the job), the answers of the *judge* (a model that watches it), the results
+//! of the checks, and each decision. Reports, calibration and `foreman resume` all read a run
+//! through [`Timeline`].
 
 use std::{
     fs::File,
@@ -24,20 +29,23 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Timeline {
     pub start: Start,
-    /// All of them, the start included.
+    /// Every line of the timeline, the first included.
     pub records: Vec<Record>,
-    /// The last line was cut short.
+    /// Whether the last line was cut short, and so is missing from `records`.
     pub torn: bool,
 }
 
 impl Timeline {
+    /// Reads the whole timeline in `run_dir`, of any format so far.
     pub fn open(run_dir: &Path) -> Result<Self> {
         let path = run_dir.join(FILE);
         let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
         Self::read(BufReader::new(file)).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// The first line, and those that begin at `offset` or later.
+    /// Reads the first line, and those that begin at the byte `offset` or later.
+    ///
+    /// A plugin starts a process for each tool call, and this keeps that quick in a long run.
     pub fn open_from(run_dir: &Path, offset: u64) -> Result<Self> {
         let mut file = BufReader::new(fs_err::File::open(run_dir.join(FILE))?);
         let mut first = Vec::new();
@@ -46,6 +54,7 @@ impl Timeline {
         Self::read(first.chain(file))
     }
 
+    /// Reads a timeline. It fails if that is damaged before its last line, or of a newer format.
     pub fn read(reader: impl BufRead) -> Result<Self> {
         let ParsedTimeline { records, torn } = reader::read(reader)?;
         let Some(Event::Started(start)) = records.first().map(|first| &first.event) else {
@@ -93,6 +102,7 @@ impl Timeline {
             .filter(|(_, decision)| decision.action != Action::Continue)
     }
 
+    /// How the run ended, or `None` if it is still going or was killed.
     pub fn ending(&self) -> Option<&RunSummary> {
         self.last(|event| match event {
             Event::Ended(summary) => Some(summary.as_ref()),
@@ -100,6 +110,7 @@ impl Timeline {
         })
     }
 
+    /// What was saved of the work at the end of the run.
     pub fn saved(&self) -> Option<&Saved> {
         self.last(|event| match event {
             Event::Saved(saved) => Some(saved),
@@ -115,7 +126,10 @@ impl Timeline {
         })
     }
 
-    /// The worker's account of its work. The reply after tidying up is often about that alone.
+    /// The reply in which the worker best describes its work, if it said anything.
+    ///
+    /// That is its last reply, unless it was then sent back only to tidy up. The reply after
+    /// tidying up is often about that alone, so the longest of those replies is taken.
     pub fn account_of_the_work(&self) -> Option<&Redacted> {
         let mut replies = Vec::new();
         for record in self.records.iter().rev() {
@@ -139,7 +153,7 @@ impl Timeline {
             .filter(|it| !it.is_empty())
     }
 
-    /// The verifier's description of the work that was saved.
+    /// The description that the verifier, the agent that reviews the work, gave of what was saved.
     pub fn description(&self) -> Option<&Redacted> {
         let tree = &self.saved()?.work.tree;
         self.last(|event| match event {
@@ -150,6 +164,7 @@ impl Timeline {
         })
     }
 
+    /// What all the run's agents used, by their own reports. `None` if they reported nothing.
     pub fn spend(&self) -> Option<Spend> {
         self.last(|event| match event {
             Event::Spent { total, .. } => Some(*total),
@@ -157,6 +172,7 @@ impl Timeline {
         })
     }
 
+    /// The tokens that Foreman counted itself, for each role.
     pub fn token_count(&self) -> TokenCount {
         let last = self.last(|event| match event {
             Event::TokensCounted(count) => Some(*count),
@@ -165,7 +181,8 @@ impl Timeline {
         last.unwrap_or_default()
     }
 
-    /// When there was first a changed file, a commit or an ended turn. `u64::MAX` is never.
+    /// When there was first a changed file, a commit or an ended turn, or `u64::MAX` if there never
+    /// was.
     pub fn first_work_ms(&self) -> u64 {
         let first = self.records.iter().find(|record| match &record.event {
             Event::Assessed(assessment) => assessment.work.files > 0 || assessment.work.commits > 0,
@@ -175,12 +192,15 @@ impl Timeline {
         first.map_or(u64::MAX, |record| record.at_ms)
     }
 
-    /// When the baseline ended, and so the warm-up began.
+    /// When `verify` had run on the old code, or 0 if it never had. The time in which the judge's
+    /// warnings are muted counts from then.
     pub fn baseline_ended_ms(&self) -> u64 {
-        let ends = self.each(|event| matches!(event, Event::BaselineEnded(_)).then_some(()));
-        ends.map(|(at_ms, ())| at_ms).next().unwrap_or(0)
+        let mut records = self.records.iter();
+        let first = records.find(|record| matches!(record.event, Event::BaselineEnded(_)));
+        first.map_or(0, |record| record.at_ms)
     }
 
+    /// The time of the last line, which is the run's length if it has ended.
     pub fn duration_ms(&self) -> u64 {
         self.records.last().map_or(0, |record| record.at_ms)
     }

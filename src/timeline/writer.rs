@@ -1,4 +1,8 @@
-//! Writes `timeline.jsonl`.
+//! Writes `timeline.jsonl`, the record of a run, one line of JSON for each event.
+//!
+//! A supervised run creates the file and keeps it open to the end. A plugin's run is written by a
+//! new process for each event of the agent, so each of those opens it again. Nothing is buffered,
+//! and a run that is killed loses at most the end of its last line.
 
 use std::{
     fs::File,
@@ -20,6 +24,7 @@ pub struct TimelineWriter {
 }
 
 impl TimelineWriter {
+    /// Creates the timeline in `run_dir`. It fails if there is one, so that no run is overwritten.
     pub fn create(run_dir: &Path) -> Result<Self> {
         let path = run_dir.join(FILE);
         let file = File::create_new(&path).with_context(|| {
@@ -31,7 +36,7 @@ impl TimelineWriter {
         Ok(Self { file, path })
     }
 
-    /// Opens the timeline of an earlier process, and drops a line that it left torn.
+    /// Opens the timeline of an earlier process, to append to it.
     pub fn reopen(run_dir: &Path) -> Result<Self> {
         let path = run_dir.join(FILE);
         let file = fs_err::File::options()
@@ -42,6 +47,8 @@ impl TimelineWriter {
         let mut last = [0];
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
+        // That process was killed in mid-line. A reader forgives that only at the end of the file,
+        // so the half line must go before another is added.
         if last != *b"\n" {
             let whole_lines = fs_err::read(&path)?.iter().rposition(|byte| *byte == b'\n');
             file.set_len(whole_lines.map_or(0, |end| end as u64 + 1))?;
@@ -49,12 +56,14 @@ impl TimelineWriter {
         Ok(Self { file, path })
     }
 
-    /// In bytes, for [`super::Timeline::open_from`].
+    /// The file's length in bytes, at which [`super::Timeline::open_from`] can later begin.
     pub fn length(&self) -> Result<u64> {
         Ok(self.file.metadata()?.len())
     }
 
-    /// Writes the file again if a worker has deleted it, as `rm -rf .git` does.
+    /// Writes the file again if an agent has deleted it, as `rm -rf .git` does.
+    ///
+    /// The open descriptor still reads the content of a deleted file: see `unlink(2)`.
     pub fn restore_if_deleted(mut self) -> Result<()> {
         if !self.path.exists() {
             self.file.rewind()?;
@@ -63,7 +72,7 @@ impl TimelineWriter {
         Ok(())
     }
 
-    /// One unbuffered write a line, so that a crash tears the last line at most.
+    /// Adds one line, in one unbuffered write, so that a crash tears the last line at most.
     pub fn append(&mut self, record: &Record) -> Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
