@@ -6,11 +6,13 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    check::{Check, Completion},
-    inputs,
-    runner::{self, State},
-    warnings::Warnings,
-    workflow::Workflow,
+    failures::Warnings,
+    publish::check::{Check, Completion},
+    runner::{
+        inputs,
+        output::{self, State},
+        workflow::Workflow,
+    },
 };
 use crate::{
     error::SetupError,
@@ -21,14 +23,14 @@ use crate::{
 /// Restores the checkout and completes the check, if the main step did not.
 pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
     let variables = inputs::variables_with_credentials(None);
-    runner::hide_secrets(&variables);
+    output::hide_secrets(&variables);
     let workflow = Workflow::read(&variables).map_err(SetupError::from)?;
-    let restored = match runner::load_state::<PathBuf>(State::Isolation, &variables) {
+    let restored = match output::load_state::<PathBuf>(State::Isolation, &variables) {
         Some(file) => Isolation::restore_from(&file),
         None => Ok(()),
     };
     // A dry run saves no check.
-    if let Some(check) = runner::load_state(State::Check, &variables) {
+    if let Some(check) = output::load_state(State::Check, &variables) {
         let cancelled = cancel_check(&check, &workflow, cancel).await;
         Warnings::new(variables.redactor())
             .warn_on_error("The check run was not completed", cancelled);

@@ -4,28 +4,29 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    base::{self, Base},
-    conversation::Reader,
-    facts::{self, Finder},
-    inputs::{self, Inputs},
-    key::StepIdentity,
-    plan::{self, PlanFacts, Planned},
-    request::Request,
-    run::Run,
-    run_plan::RunPlan,
-    setup_commit,
-    skip::SkipReason,
-    template,
-    trigger::{self, Trigger},
-    warnings::Warnings,
-    workflow::Workflow,
-    workspace::Workspace,
-    writers::Writers,
+    failures::Warnings,
+    plan::{
+        base::{self, Base},
+        conversation::Reader,
+        decide::{self, PlanFacts, Planned},
+        facts::{self, Finder},
+        request::{Request, Writers},
+        run_plan::{RunKind, RunPlan},
+        trigger::{self, SkipReason, Trigger},
+    },
+    run::{setup_commit, supervision::Run},
+    runner::{
+        inputs::{self, Inputs},
+        key::StepIdentity,
+        workflow::Workflow,
+        workspace::{Workspace, read_template},
+    },
 };
 use crate::{
-    delivery::{Remote, Rules, is_own_branch},
+    delivery::{Remote, RemoteError, Rules, is_own_branch},
     github::{Client, Event},
-    model::RunId,
+    model::{CommitId, RunId},
+    repo::Checkout,
     settings::{Settings, Variables},
 };
 
@@ -161,7 +162,7 @@ impl Starter<'_> {
         }
         let mut facts = PlanFacts {
             run: RunId::generate(),
-            key: plan::key_for(&trigger, &settings, &step.key(&settings)),
+            key: decide::key_for(&trigger, &settings, &step.key(&settings)),
             step_id: step.id,
             repository: workflow.repository.clone(),
             request: request.cloned(),
@@ -179,7 +180,7 @@ impl Starter<'_> {
             warnings: self.warnings,
         };
         finder.add_to(&mut facts, &trigger).await?;
-        plan::plan(trigger, settings, facts, &self.variables.redactor())
+        decide::plan(trigger, settings, facts, &self.variables.redactor())
     }
 
     async fn check_out(
@@ -200,7 +201,10 @@ impl Starter<'_> {
             to.pull.take_if(|_| plan.target == default_branch);
             rules = Rules::read(client, to).await?;
         }
-        let start = workspace.fetch_start(&plan).await?;
+        let planned = plan.clone();
+        let start = workspace
+            .run_git(move |checkout, remote| fetch_start(&planned, checkout, remote))
+            .await?;
         // Otherwise the base is that branch's tip, or was a moment ago.
         let is_behind = plan.kind.pull().is_some() || plan.kind.continues().is_some();
         if let Some(branch) = plan.upstream.as_ref().filter(|_| is_behind)
@@ -212,7 +216,7 @@ impl Starter<'_> {
         workspace.check_out(&setup_commit).await?;
         let base = plan.base.clone();
         let template =
-            workspace.run_git(move |checkout, remote| template::read(checkout, remote, &base));
+            workspace.run_git(move |checkout, remote| read_template(checkout, remote, &base));
         let template = self
             .warnings
             .warn_on_error("The template was not read", template.await);
@@ -229,4 +233,22 @@ impl Starter<'_> {
                 .clean(&template.unwrap_or_default()),
         })
     }
+}
+
+fn fetch_start(plan: &RunPlan, checkout: &Checkout, remote: &Remote) -> Result<CommitId> {
+    let base = &plan.base;
+    if let RunKind::PullCheck { head, .. } = &plan.kind {
+        return remote.fetch_history(checkout, base, head.as_str());
+    }
+    let Some(branch) = plan.start_branch() else {
+        remote.fetch_commit(checkout, base)?;
+        return Ok(base.clone());
+    };
+    let tip = remote.fetch_history(checkout, base, &format!("refs/heads/{branch}"));
+    tip.map_err(|error| match error.downcast_ref() {
+        Some(RemoteError::NotFound(_)) => error.context(format!(
+            "cannot fetch the branch `{branch}`: if it was deleted, restore it, or close this and run the job again"
+        )),
+        _ => error,
+    })
 }

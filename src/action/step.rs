@@ -6,26 +6,30 @@ use anyhow::{Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    advice::outage_or_bad_setup,
-    artifact::{self, Artifact},
-    check::{Check, Completion},
-    inputs::{self, Inputs},
-    issues::Purpose,
-    outputs::Outputs,
-    preparation::Preparation,
-    publisher::Publisher,
-    report::Report,
-    request::{self, Admission, Request},
-    run::{FinishedRun, Run},
-    run_dir,
-    run_plan::RunPlan,
-    runner,
-    skip::SkipReason,
+    failures::{Warnings, outage_or_bad_setup},
+    plan::{
+        request::{self, Admission, Request, Writers},
+        run_plan::RunPlan,
+        trigger::SkipReason,
+    },
+    publish::{
+        check::{Check, Completion},
+        publisher::Publisher,
+        report::Report,
+        run_dir::{self, Artifact},
+        step_summary,
+    },
+    run::{
+        preparation::Preparation,
+        supervision::{FinishedRun, Run},
+    },
+    runner::{
+        inputs::{self, Inputs},
+        output::{self, Outputs},
+        workflow::Workflow,
+    },
     start::{Start, Starter},
-    step_summary,
-    warnings::Warnings,
-    workflow::Workflow,
-    writers::Writers,
+    tags::Purpose,
 };
 use crate::{
     error::SetupError,
@@ -103,7 +107,7 @@ pub async fn main_step(
 impl Step {
     fn from_environment(host: Option<Arc<HostJob>>, cancel: &CancellationToken) -> Result<Self> {
         let variables = inputs::variables_with_credentials(host.as_deref());
-        runner::hide_secrets(&variables);
+        output::hide_secrets(&variables);
         let workflow = Workflow::read(&variables)?;
         let http = github::http_client()?;
         let client = Client::new(
@@ -253,10 +257,10 @@ impl Step {
                 .await;
         } else {
             // A dry run pushes nothing, so the artifact is the only lasting copy of its work.
-            let upload = artifact.upload(&mut report, artifact::TIMEOUT);
+            let upload = artifact.upload(&mut report, run_dir::TIMEOUT);
             if self.cancel.run_until_cancelled(upload).await.is_none() {
                 artifact
-                    .upload(&mut report, artifact::TIMEOUT_AFTER_CANCEL)
+                    .upload(&mut report, run_dir::TIMEOUT_AFTER_CANCEL)
                     .await;
             }
         }

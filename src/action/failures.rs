@@ -1,0 +1,102 @@
+//! Adds to an error what the user can do about it.
+
+use std::cell::RefCell;
+
+use anyhow::{Error, Result};
+
+use super::runner::output;
+use crate::{
+    delivery::RemoteError,
+    error::SetupError,
+    github::ApiError,
+    secrets::{Redacted, Redactor},
+};
+
+const TOKEN_HINT: &str = "the token was rejected, so check `github-token` and `push-token`";
+
+/// A permission of the workflow's token, as a workflow file writes it.
+#[derive(Clone, Copy, strum::Display)]
+pub enum Permission {
+    #[strum(to_string = "checks: write")]
+    Checks,
+    #[strum(to_string = "issues: write")]
+    Issues,
+    #[strum(to_string = "pull-requests: write")]
+    PullRequests,
+}
+
+/// For the result of a call that takes `permission`.
+pub fn with_permission_hint<T>(permission: Permission, result: Result<T, ApiError>) -> Result<T> {
+    result.map_err(|error| match hint(permission, &error) {
+        Some(hint) => Error::new(error).context(hint),
+        None => error.into(),
+    })
+}
+
+fn hint(permission: Permission, error: &ApiError) -> Option<String> {
+    Some(match error {
+        ApiError::TokenRejected(_) => TOKEN_HINT.into(),
+        ApiError::Forbidden(_) | ApiError::NotFound(_) => {
+            format!("add `{permission}` to the workflow's `permissions`")
+        }
+        ApiError::IssuesDisabled(_) => {
+            "issues are turned off, so turn them on in the repository's settings".into()
+        }
+        ApiError::PullsNotAllowed(_) => {
+            "turn on \"Allow GitHub Actions to create and approve pull requests\" in the repository's settings, or set `push-token`".into()
+        }
+        _ => return None,
+    })
+}
+
+/// A failure before the worker starts is the user's to correct, unless GitHub was unavailable.
+pub fn outage_or_bad_setup(error: Error) -> Error {
+    let is_outage = error.downcast_ref().is_some_and(ApiError::is_outage)
+        || error.downcast_ref().is_some_and(RemoteError::is_outage);
+    if is_outage {
+        return error.context("GitHub could not be reached, so run the job again");
+    }
+    let error = match error.downcast_ref() {
+        Some(ApiError::TokenRejected(_)) => error.context(TOKEN_HINT),
+        _ => error,
+    };
+    SetupError::from(error).into()
+}
+
+const MAX_WARNING_BYTES: usize = 700;
+
+/// What has gone wrong so far without ending the run, each with its fix. Later reports list them.
+pub struct Warnings {
+    redactor: Redactor,
+    list: RefCell<Vec<Redacted>>,
+}
+
+impl Warnings {
+    pub fn new(redactor: Redactor) -> Self {
+        Self {
+            redactor,
+            list: RefCell::default(),
+        }
+    }
+
+    pub fn add(&self, text: &str) {
+        tracing::debug!("warning: {text}");
+        let warning = self.redactor.clean(text).one_line(MAX_WARNING_BYTES);
+        output::warn(&warning);
+        self.list.borrow_mut().push(warning);
+    }
+
+    /// Turns an error into a warning that begins with `what`, and lets the run go on.
+    pub fn warn_on_error<T>(&self, what: &str, result: Result<T>) -> Option<T> {
+        result
+            .inspect_err(|error| self.add(&format!("{what}: {error:#}")))
+            .ok()
+    }
+
+    /// One to a line.
+    pub fn text(&self) -> String {
+        let list = self.list.borrow();
+        let lines: Vec<&str> = list.iter().map(Redacted::as_str).collect();
+        lines.join("\n")
+    }
+}

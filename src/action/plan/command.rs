@@ -1,0 +1,235 @@
+//! Reads a `/foreman` command as people type it: under a quotation, by e-mail or on a phone.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::{action::tags::OWN_TAG, text::markdown};
+
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:[:,]\s*|\s+|$)"));
+/// The line at which a mail program's copy of the earlier message begins.
+static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
+    let separators = r"_{10,}|-{2,} ?(original message|forwarded message) ?-{2,}";
+    let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
+    pattern(&format!(r"(?i)^\s*({separators}|{headers})\s*$"))
+});
+static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
+    let starts = r"sent (from|via|with)|get outlook for|von meinem|envoyé de mon|enviado desde mi";
+    let devices = r"phone|ipad|android|ios|galaxy|pixel|samsung|mobile|mail|outlook|github";
+    pattern(&format!(
+        r"(?i)^\s*({starts}) .{{0,20}}({devices})[^,]{{0,60}}$"
+    ))
+});
+/// Thanks or a separator may follow, and then the lines of a signature.
+static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
+    let thanks = r"(thanks|thank you|thx|cheers|best|(best |kind )?regards|--|—)[ ,.!]*";
+    let signature = r"(\n\s*(?-i:[^\p{Ll}\s].{0,60}|\S*[@.]\S+)){0,8}";
+    pattern(&format!(
+        r"(?i)^approved?[\s,.!👍]*(please[\s,.!]*)?({thanks}{signature})?$"
+    ))
+});
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\b(but|if|only|first|after|before|once|unless|except|not|don.t|wait|also|ps)\b")
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// What a `/foreman` comment says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// With all else that the person wrote or quoted in that comment.
+    Answer(String),
+    Approve,
+    /// The word alone.
+    Empty,
+}
+
+impl Command {
+    /// The command must begin a line that is not quoted, and is not code.
+    pub fn parse(comment: &str) -> Option<Self> {
+        if comment.trim_start().starts_with(OWN_TAG) {
+            return None;
+        }
+        let shown = markdown::without_comments(comment);
+        let text = without_backticks(shown.trim());
+        let lines = without_the_mail_footer(text.lines().collect());
+        let index = command_line(&lines)?;
+        let before = lines[..index].join("\n");
+        let after = lines[index..].join("\n");
+        let after = COMMAND.replace(&after, "");
+        let (before, after) = (before.trim(), after.trim());
+        // After a colon, it is an example of what to write.
+        let is_introduced = before
+            .lines()
+            .next_back()
+            .is_some_and(|it| !is_quoted(it) && it.ends_with(':'));
+        if APPROVAL.is_match(after) && !CONDITION.is_match(after) && !is_introduced {
+            return Some(Self::Approve);
+        }
+        let after = after.split("\n-- \n").next().unwrap_or_default();
+        Some(match format!("{before}\n\n{after}").trim() {
+            "" => Self::Empty,
+            answer => Self::Answer(answer.into()),
+        })
+    }
+}
+
+/// For a command that was copied from an escalation, with its markup.
+fn without_backticks(text: &str) -> &str {
+    let inside = text.strip_prefix('`').and_then(|it| it.strip_suffix('`'));
+    inside.filter(|it| !it.contains('`')).unwrap_or(text)
+}
+
+/// Each line, with whether it is inside a fenced block.
+fn with_fences<'a>(lines: &'a [&str]) -> impl Iterator<Item = (&'a str, bool)> {
+    let mut is_code = false;
+    lines.iter().map(move |line| {
+        is_code ^= ["```", "~~~"]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it));
+        (*line, is_code)
+    })
+}
+
+fn command_line(lines: &[&str]) -> Option<usize> {
+    with_fences(lines)
+        .enumerate()
+        .position(|(index, (line, is_code))| {
+            let is_indented = index > 0 && line.starts_with("    ");
+            !is_code && !is_indented && COMMAND.is_match(line)
+        })
+}
+
+fn is_quoted(line: &str) -> bool {
+    line.trim_start().starts_with('>')
+}
+
+/// Cuts off the message that a mail program quotes below the reply, and a phone's signature.
+fn without_the_mail_footer(mut lines: Vec<&str>) -> Vec<&str> {
+    let command = command_line(&lines).unwrap_or(0);
+    // Some people answer below the quotation, and so below the line that introduces it.
+    let introduces_a_quotation = |index: usize| {
+        let next = lines[index + 1..]
+            .iter()
+            .find(|line| !line.trim().is_empty());
+        next.is_some_and(|line| is_quoted(line))
+    };
+    let footer = with_fences(&lines)
+        .enumerate()
+        .position(|(index, (line, is_code))| {
+            !is_code
+                && EARLIER_MAIL.is_match(line)
+                && (index > command || !introduces_a_quotation(index))
+        });
+    lines.truncate(footer.unwrap_or(lines.len()));
+    for is_a_footer in [is_an_attribution, is_a_phones_signature] {
+        let written = lines
+            .iter()
+            .rposition(|line| !line.trim().is_empty() && !is_quoted(line));
+        let written = &lines[..written.map_or(0, |last| last + 1)];
+        let blank = written.iter().rposition(|line| line.trim().is_empty());
+        let starts = [written.len().saturating_sub(1), blank.unwrap_or(0)];
+        let mut starts = starts.into_iter().rev().filter(|start| *start > command);
+        if let Some(start) = starts.find(|start| is_a_footer(&written[*start..])) {
+            lines.truncate(start);
+        }
+    }
+    lines
+}
+
+/// In any language, the line over the earlier message has a date and an address. It may be wrapped.
+fn is_an_attribution(lines: &[&str]) -> bool {
+    let text = lines.concat();
+    lines.len() <= 3
+        && text.contains("20")
+        && text.contains('@')
+        && text.trim_end().ends_with([':', '：'])
+}
+
+fn is_a_phones_signature(lines: &[&str]) -> bool {
+    matches!(lines, [line] if PHONE_SIGNATURE.is_match(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mention_of_the_command_is_none() {
+        for comment in [
+            "Try /foreman go",
+            "/foremanly go",
+            "> /foreman approve\n\nWhy?",
+            "Type this:\n```\n/foreman approve\n```",
+            "Type this:\n\n    /foreman approve",
+            "Type\n`/foreman approve`",
+            "<!--\n/foreman approve\n-->",
+            "<!-- foreman-result 1 -->\n/foreman approve",
+            "No.\n\nFrom: bot <a@b.example>\nSubject: x\n\n/foreman approve",
+        ] {
+            assert_eq!(Command::parse(comment), None, "{comment}");
+        }
+        assert_eq!(Command::parse("/foreman: \r\n"), Some(Command::Empty));
+    }
+
+    #[test]
+    fn an_approval_may_have_thanks_and_a_footer_but_no_condition() {
+        for comment in [
+            "/Foreman Approve!",
+            "/foreman:approve",
+            "`/foreman approve`",
+            "/foreman\u{a0}approved, thanks",
+            "> Do you approve?\n/foreman approve",
+            "Looks good.\r\n\r\n/foreman approve\r\n\r\nThanks,\r\nAnn Lee",
+            "/foreman approve\n\nSent from my iPhone\n\n> On 3 Mar, x wrote:\n> Hi",
+            "/foreman approve\n-- \nAnn\nCTO",
+            "/foreman approve\n\nBest regards,\nAnn Lee\nCTO, Example Inc.\nann@a.example",
+            "/foreman approve\nVon meinem iPhone gesendet",
+            "/foreman approve\n\nOn Tue, 3 Mar 2026 at 09:00, github-actions[bot] <\na@b.example> wrote:\n\n> Hi",
+            "/foreman approve\n\nAm 3. März 2026 schrieb bot <a@b.example>:\n> Hi",
+            "On 3 Mar, bot wrote:\n> Do you approve?\n\n/foreman approve",
+        ] {
+            assert_eq!(Command::parse(comment), Some(Command::Approve), "{comment}");
+        }
+        for comment in [
+            "/foreman approve of nothing",
+            "/foreman approve\n--\nOnly after the rename",
+            "Not yet. Later, write:\n/foreman approve",
+            "/foreman approve\n\nBut rename it first.",
+            "/foreman approve\n\nThanks\nbut rename it",
+        ] {
+            assert!(
+                matches!(Command::parse(comment), Some(Command::Answer(_))),
+                "{comment}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_answer_keeps_what_the_person_quoted_and_loses_what_their_mail_program_did() {
+        for (comment, answer) in [
+            (" /Foreman\r\nYes.\r\nAnd more.\r\n", "Yes.\nAnd more."),
+            ("> A or B?\n\n/foreman: B", "> A or B?\n\nB"),
+            (
+                "/foreman A\nOn Monday she wrote:\nB\n--\nC",
+                "A\nOn Monday she wrote:\nB\n--\nC",
+            ),
+            (
+                "/foreman A\n\nSent from the queue, it fails.",
+                "A\n\nSent from the queue, it fails.",
+            ),
+            ("/foreman A\n\nSent from my iPhone", "A"),
+            ("Rename it.\n/foreman", "Rename it."),
+            ("/foreman B\n\nOn 3 Mar, bot wrote:\n> A or B?", "B"),
+            ("/foreman Fix this:\n\n> error", "Fix this:\n\n> error"),
+            ("/foreman Run\n```\n--\n```", "Run\n```\n--\n```"),
+        ] {
+            assert_eq!(
+                Command::parse(comment),
+                Some(Command::Answer(answer.into()))
+            );
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! From the workflow's event to the plan of a run, or to a reason for skipping it.
+//!
+//! Nothing here changes anything on GitHub. The files are used in this order:
+//!
+//! 1. `request` decides whether the person behind the event may start a run. `command` parses their
+//!    `/foreman` comment.
+//! 2. `trigger` says what the event asks for. For a command, `conversation` reads what it refers to.
+//! 3. `base` and `facts` ask git and GitHub for all that the decision depends on.
+//! 4. `decide` turns those facts into the `RunPlan` of `run_plan`. It does no I/O.
+
+pub mod base;
+pub mod command;
+pub mod conversation;
+pub mod decide;
+#[cfg(test)]
+mod decide_tests;
+pub mod facts;
+pub mod request;
+pub mod run_plan;
+pub mod trigger;

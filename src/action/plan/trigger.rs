@@ -1,0 +1,190 @@
+//! Whether the event asks for a run.
+//!
+//! This comes before the settings are read, so an event that is not for Foreman fetches nothing.
+
+use std::fmt;
+
+use anyhow::Result;
+
+use super::{
+    conversation::{Reader, Reply},
+    request::Request,
+};
+use crate::{
+    action::marker::Marker,
+    github::{EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowRun},
+    model::CommitId,
+};
+
+/// An event that asks for a run, from a sender who may.
+pub enum Trigger {
+    Dispatch,
+    /// With the branch, unless it is a tag's.
+    Push(Option<String>),
+    AfterWorkflow(WorkflowRun),
+    Schedule,
+    Pull(Box<PullEvent>),
+    MergeGroup(MergeGroup),
+    Label(Box<LabelEvent>),
+    Reply(Box<Reply>),
+}
+
+impl Trigger {
+    /// The commit to read the settings from, where the checkout holds work under review, which must
+    /// not choose its own settings.
+    pub fn settings_commit(&self) -> Option<&CommitId> {
+        match self {
+            Self::Pull(event) => Some(&event.pull_request.base.sha),
+            Self::MergeGroup(group) => Some(&group.base_sha),
+            Self::Reply(reply) => match reply.earlier() {
+                Some(marker) => Some(&marker.settings_from),
+                None => Some(&reply.pull.as_ref()?.base.sha),
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether the job starts from what the workflow checked out, and ends in a new pull request.
+    pub fn works_on_a_branch(&self) -> bool {
+        !matches!(self, Self::Pull(_) | Self::MergeGroup(_) | Self::Reply(_))
+    }
+
+    /// The branch whose new commits led to this event, and to no person's request.
+    pub fn moved_branch(&self) -> Option<&str> {
+        match self {
+            Self::Push(branch) => branch.as_deref(),
+            Self::AfterWorkflow(run) => Some(&run.head_branch),
+            _ => None,
+        }
+    }
+}
+
+/// `branch` is the one that the workflow runs on.
+pub async fn from_event(
+    event: EventKind,
+    request: Option<&Request>,
+    branch: Option<&str>,
+    reader: &Reader<'_>,
+) -> Result<Result<Trigger, SkipReason>> {
+    let trigger = match (event, request) {
+        (EventKind::Push, _) => Trigger::Push(branch.map(String::from)),
+        (EventKind::Dispatch | EventKind::WorkflowRun(None), _) => Trigger::Dispatch,
+        (EventKind::WorkflowRun(Some(run)), _) if !run.is_in(reader.repository) => {
+            return Ok(Err(SkipReason::Fork));
+        }
+        (EventKind::WorkflowRun(Some(run)), _) => Trigger::AfterWorkflow(run),
+        (EventKind::Schedule, _) => Trigger::Schedule,
+        (EventKind::Pull(event), _) => Trigger::Pull(Box::new(event)),
+        (EventKind::MergeGroup(group), _) => Trigger::MergeGroup(group),
+        (EventKind::IssueLabeled(event), _) if Marker::is_in(&event.issue.body) => {
+            return Ok(Err(SkipReason::LabelOnEscalation));
+        }
+        (EventKind::IssueLabeled(event), _) => Trigger::Label(Box::new(event)),
+        (EventKind::Other(name), _) => return Ok(Err(SkipReason::OtherEvent(name))),
+        (event, Some(request)) => {
+            let reply = reader.read(&event, request).await?;
+            return Ok(reply.map(|reply| Trigger::Reply(Box::new(reply))));
+        }
+        (_, None) => return Ok(Err(SkipReason::NotACommand)),
+    };
+    let moved = trigger.moved_branch().unwrap_or_default();
+    Ok(if moved.starts_with(MERGE_QUEUE_PREFIX) {
+        Err(SkipReason::MergeQueueBranch)
+    } else {
+        Ok(trigger)
+    })
+}
+
+/// Why an event starts no run. The step ends in `SKIPPED`, which is a success.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SkipReason {
+    /// With the event's name and action.
+    OtherEvent(String),
+    OwnBranch,
+    MergeQueueBranch,
+    DeletedBranch,
+    OwnCommits,
+    Fork,
+    OtherLabel,
+    LabelOnEscalation,
+    NotACommand,
+    EmptyCommand,
+    ReviewWithoutCommand,
+    PartOfAReview,
+    NotAnEscalation,
+    ClosedIssue,
+    ClosedPull,
+    OtherStep,
+    TakenByAnotherStep,
+    Bot,
+    NoWriteAccess,
+    NoQuestion,
+    NothingToApprove,
+    AwaitsReview {
+        url: String,
+    },
+    AwaitsAnswer {
+        url: String,
+    },
+}
+
+/// What a person who asked for the run gets in its place.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Response {
+    Nothing,
+    /// Another run answers them.
+    Reaction,
+    /// Every step that sees the request comes to this, so only the first one replies.
+    ReplyFromFirstStep,
+    Reply,
+}
+
+impl SkipReason {
+    pub fn response(&self) -> Response {
+        match self {
+            Self::OtherStep | Self::PartOfAReview => Response::Reaction,
+            Self::Fork
+            | Self::ReviewWithoutCommand
+            | Self::NotAnEscalation
+            | Self::ClosedIssue
+            | Self::ClosedPull
+            | Self::NoQuestion => Response::ReplyFromFirstStep,
+            Self::EmptyCommand | Self::NothingToApprove | Self::AwaitsReview { .. } => {
+                Response::Reply
+            }
+            _ => Response::Nothing,
+        }
+    }
+}
+
+impl fmt::Display for SkipReason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::OtherEvent(event) => {
+                return write!(f, "Foreman does not act on the event `{event}`.");
+            }
+            Self::AwaitsReview { url } => return write!(f, "Earlier work awaits review: {url}"),
+            Self::AwaitsAnswer { url } => return write!(f, "A question awaits its answer: {url}"),
+            Self::OwnBranch => "The event is about one of Foreman's own branches.",
+            Self::MergeQueueBranch => "The branch is the merge queue's, where Foreman does no job.",
+            Self::DeletedBranch => "The branch that the workflow ran on has been deleted.",
+            Self::OwnCommits => "The new commits are Foreman's own.",
+            Self::Fork => "The commits are from a fork, where Foreman does no job.",
+            Self::OtherLabel => "The label is not one of `labels`.",
+            Self::LabelOnEscalation => "The issue is an escalation: answer it with `/foreman`.",
+            Self::NotACommand => "No line of the comment begins with `/foreman`.",
+            Self::EmptyCommand => "Nothing was started. Write what to do after `/foreman`.",
+            Self::ReviewWithoutCommand => "To have Foreman make these changes, comment `/foreman` and what to do. A review that has `/foreman` on a line of its own hands over all of its comments.",
+            Self::PartOfAReview => "Another run does all that this review asks for.",
+            Self::NotAnEscalation => "Foreman has no open question here, so nothing was started. Commands work on its questions and on pull requests, and a label makes an issue a job.",
+            Self::ClosedIssue => "This issue is closed, so nothing was started. Reopen it, and comment again.",
+            Self::ClosedPull => "This pull request is closed, so nothing was started. Comment on an open one, or start a new job.",
+            Self::OtherStep => "The work belongs to another step's key.",
+            Self::TakenByAnotherStep => "Another step has taken this command.",
+            Self::Bot => "A bot cannot start a run.",
+            Self::NoWriteAccess => "Only someone with write access can start a run.",
+            Self::NoQuestion => "Nothing was approved, as Foreman has no open question here. To ask for a change, comment `/foreman` and what to do.",
+            Self::NothingToApprove => "Nothing was approved: the escalation lists no gate to waive, or its work has changed since. Read it again, and answer with `/foreman` and what to do.",
+        })
+    }
+}

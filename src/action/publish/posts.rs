@@ -1,0 +1,266 @@
+//! Composes the issues, pull requests and comments of a finished run. Nothing is sent from here.
+
+use anyhow::Result;
+
+use super::report::Report;
+use crate::{
+    action::{marker::Marker, runner::key::digest},
+    delivery::Pushed,
+    github::NewPull,
+    model::Gate,
+    report::{
+        DisplayStatus,
+        markdown::with_folded_report,
+        pull_request::{self, PullText},
+        question, refused_hosts,
+    },
+    session::continuation::{self, Approvable},
+    text::{self, escape, markdown},
+};
+
+/// GitHub's limit is 65,536 characters.
+const MAX_BODY_BYTES: usize = 65_000;
+const MAX_TITLE_BYTES: usize = 200;
+const MAX_DESCRIPTION_BYTES: usize = 8000;
+const MAX_NAMED_CONFLICTS: usize = 10;
+
+/// An escalation's question.
+pub struct Question {
+    pub title: String,
+    /// Its last line is the marker.
+    pub body: String,
+    /// A comment for an issue that is open already, since a new description notifies nobody.
+    pub notice: String,
+}
+
+pub fn question(report: &Report) -> Result<Question> {
+    let follow_up = report.summary.follow_up.as_ref();
+    let marker = Marker {
+        branch: report.branch().map(String::from),
+        approvable: approvable(report),
+        asks_permission: follow_up.is_some_and(|follow_up| follow_up.asks_permission),
+        pauses: follow_up.is_some_and(|follow_up| follow_up.pauses_schedule),
+        question: continuation::question(report.summary),
+        description: description(report),
+        ..report.plan.to_marker()
+    };
+    let text = format!(
+        "{}{}**The job:** {}. {}",
+        question::render(report.summary, &how_to_answer(&marker)),
+        refused_hosts(report.timeline),
+        escape::span(report.plan.subject().trim_end_matches('.')),
+        report.links_and_warnings()
+    );
+    let marker = marker.into_line()?;
+    let page = with_folded_report(&text, report.timeline, MAX_BODY_BYTES - marker.len());
+    Ok(Question {
+        title: title(&format!(
+            "Foreman needs an answer: {}",
+            question::title(report.summary)
+        )),
+        body: format!("{page}\n{marker}"),
+        notice: format!(
+            "{} The description has the latest question.",
+            report.headline()
+        ),
+    })
+}
+
+/// The policy says which gates can be approved. A person must also be able to see all of the work.
+fn approvable(report: &Report) -> Option<Approvable> {
+    let pushed = report.pushed.filter(|pushed| pushed.is_whole)?;
+    Approvable::after(report.summary, &pushed.tree)
+}
+
+fn how_to_answer(marker: &Marker) -> String {
+    let answer = "**To go on, comment `/foreman` and your answer**";
+    match &marker.approvable {
+        Some(Approvable { gates, .. }) => format!(
+            "{answer}, or `/foreman approve` to waive {} for exactly this work.",
+            Gate::quoted_titles(gates)
+        ),
+        None if marker.asks_permission => format!("{answer}, or `/foreman approve` to say yes."),
+        None => format!("{answer}."),
+    }
+}
+
+fn title(text: &str) -> String {
+    escape::plain(&text::one_line(text, MAX_TITLE_BYTES))
+}
+
+/// What all of the work changes, and why. After a review, the worker speaks only of its last change.
+fn description(report: &Report) -> Option<String> {
+    let earlier = report.plan.description.as_deref();
+    let workers = report.timeline.account_of_the_work().map(|it| it.as_str());
+    let unreviewed = match (earlier, workers) {
+        (Some(earlier), Some(workers)) if report.plan.kind.is_on_own_pull() => {
+            Some(format!("{earlier}\n\n**After review:**\n\n{workers}"))
+        }
+        _ => workers.or(earlier).map(String::from),
+    };
+    let best = &report
+        .timeline
+        .description()
+        .map(ToString::to_string)
+        .or(unreviewed)?;
+    Some(text::truncate_middle(best, MAX_DESCRIPTION_BYTES).into_owned())
+}
+
+/// `None` unless there is finished work that no pull request has yet.
+pub fn pull_request(report: &Report) -> Result<Option<NewPull>> {
+    let Some(pushed) = report
+        .finished_work()
+        .filter(|_| report.links.pull_url.is_none())
+    else {
+        return Ok(None);
+    };
+    Ok(Some(NewPull {
+        title: title(report.plan.title.as_ref().unwrap_or(&pushed.subject)),
+        head: pushed.branch.clone(),
+        base: pushed.target.clone(),
+        body: pull_body(report, pushed, report.plan.to_marker())?,
+        draft: report.plan.settings.draft,
+    }))
+}
+
+/// The description of Foreman's pull request after a follow-up. If someone has edited its `current`
+/// one, only the marker is new.
+pub fn updated_pull_body(report: &Report, current: &str) -> Result<Option<String>> {
+    let Some(line) = Marker::first_line_in(current) else {
+        return Ok(None);
+    };
+    let Some(mut marker) = Marker::read(line)? else {
+        return Ok(None);
+    };
+    marker.run = report.plan.run.clone();
+    marker.answers.clone_from(&report.plan.answers);
+    let (above, below) = current.split_once(line).unwrap_or_default();
+    let is_unedited = marker.text_digest == Some(digest_of(above));
+    let body = match report.finished_work().filter(|_| is_unedited) {
+        Some(pushed) => pull_body(report, pushed, marker)?,
+        None => format!("{above}{}", marker.into_line()?),
+    };
+    Ok(Some(format!("{body}{below}")))
+}
+
+fn pull_body(report: &Report, pushed: &Pushed, mut marker: Marker) -> Result<String> {
+    marker.description = description(report);
+    let mut notice = warnings(report, pushed);
+    if let (Some(issue), None) = (marker.job_issue, marker.pull) {
+        notice = format!("Closes #{issue}.\n\n{notice}");
+    }
+    let text = PullText {
+        description: marker.description.as_deref().unwrap_or(&pushed.subject),
+        template: report.template,
+        notice: &notice,
+    };
+    let first = format!(
+        "{}\n\nTo ask for a change, write `/foreman` and what to do, in a comment or a review. [The run]({}) has the details.",
+        pull_request::render(report.timeline, text),
+        report.run_url()
+    );
+    // Leaves room for the digest, and for what other apps add.
+    let room = MAX_BODY_BYTES - marker.clone().into_line()?.len() - 5000;
+    let page = with_folded_report(&first, report.timeline, room);
+    marker.text_digest = Some(digest_of(&page));
+    Ok(format!("{page}\n{}", marker.into_line()?))
+}
+
+/// GitHub's editor changes the line ends.
+fn digest_of(text: &str) -> String {
+    digest(&text.split_whitespace().collect::<Vec<_>>())
+}
+
+/// What stands between the work and its merge.
+fn warnings(report: &Report, pushed: &Pushed) -> String {
+    let mut lines = Vec::new();
+    if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
+        let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
+        let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
+        lines.push(format!(
+            "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge.",
+            escape::span(branch),
+            paths.join(", ")
+        ));
+    }
+    if let Some(refused) = pushed.refused_messages.first() {
+        let why = escape::span(&refused.message);
+        lines.push(format!(
+            "⚠️ **A commit message breaks the repository's rules,** so squash or reword it: {why}"
+        ));
+    }
+    lines.extend(why_it_is_apart(report, pushed));
+    lines.join("\n\n")
+}
+
+/// For work that was meant for a pull request, and has a branch of its own.
+fn why_it_is_apart(report: &Report, pushed: &Pushed) -> Option<String> {
+    let pull = report
+        .plan
+        .kind
+        .pull()
+        .filter(|_| pushed.branch != report.plan.target)?;
+    Some(format!(
+        "⚠️ **This was not pushed to #{pull},** whose branch has moved, is protected or is no longer in review. \
+         It builds on that branch as it was, so it brings back whatever a force-push has removed since."
+    ))
+}
+
+/// For the person who asked for this run, and for the escalations that it settles.
+pub fn result_comment(report: &Report) -> String {
+    let is_on_the_pull = report.plan.kind.pull().is_some() && report.plan.kind.asks_on().is_some();
+    let reply = report.timeline.account_of_the_work();
+    let reply = reply.map(|it| question::quotation(it)).unwrap_or_default();
+    let first = match (report.status, report.finished_work()) {
+        _ if report.has_failed => {
+            format!("❌ **{}** {}", report.title(), report.links_and_warnings())
+        }
+        (DisplayStatus::Cancelled, _) => return report.headline(),
+        (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
+            let text = PullText {
+                notice: &format!("{reply}\n\n{}", warnings(report, pushed)),
+                ..PullText::default()
+            };
+            let checked = pull_request::render(report.timeline, text);
+            format!(
+                "Pushed {}. [The run]({}) has the details.\n\n{checked}",
+                pushed.commit,
+                report.run_url()
+            )
+        }
+        (_, Some(pushed)) => {
+            let why = why_it_is_apart(report, pushed).unwrap_or_default();
+            return format!("{}\n\n{why}", report.headline())
+                .trim_end()
+                .to_owned();
+        }
+        (DisplayStatus::Finish, None) => format!(
+            "Nothing was changed. [The run]({}) has the details.\n\n{reply}",
+            report.run_url()
+        ),
+        _ => format!(
+            "❌ **{}** {}",
+            escape::markdown_inline(&report.title()),
+            report.links_and_warnings()
+        ),
+    };
+    with_folded_report(&first, report.timeline, MAX_BODY_BYTES)
+}
+
+/// The title and the text of the issue that `report-issue` keeps.
+pub fn report_issue(report: &Report) -> (String, String) {
+    let name = match report.plan.title {
+        Some(_) => report.plan.subject(),
+        None => format!("Foreman's report: {}", report.plan.subject()),
+    };
+    let reply = report.timeline.reply().map_or("", |reply| reply.as_str());
+    let first = format!(
+        "{}\n\nFrom [this run]({}), which changed nothing. The next one replaces this text.",
+        markdown::safe(reply),
+        report.run_url()
+    );
+    (
+        title(&name),
+        with_folded_report(&first, report.timeline, MAX_BODY_BYTES - 200),
+    )
+}

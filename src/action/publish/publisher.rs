@@ -1,0 +1,238 @@
+//! Sends the posts to GitHub. One that fails is named in the later ones, which still go out.
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    check::{self, Check, Completion, PushedCompletion},
+    issues, posts,
+    report::Report,
+    responder::Responder,
+    run_dir::{self, Artifact},
+};
+use crate::{
+    action::{
+        failures::{Permission, Warnings, with_permission_hint},
+        plan::request::Request,
+        runner::output::{self, State},
+        tags::Purpose,
+    },
+    github::{ApiError, Client, PullNumber, Pulls},
+    report::DisplayStatus,
+};
+
+const LABEL_COLOR: &str = "d4a72c";
+const NO_POST_STEP: &str = "The post step cannot tidy up after this run";
+
+/// The way by which a run's reports reach GitHub. A dry run has none.
+pub struct Publisher<'a> {
+    client: &'a Client,
+    warnings: &'a Warnings,
+}
+
+impl<'a> Publisher<'a> {
+    /// `None` in a dry run, whose client is read-only.
+    pub fn unless_dry_run(client: &'a Client, warnings: &'a Warnings) -> Option<Self> {
+        (!client.is_read_only()).then_some(Self { client, warnings })
+    }
+
+    pub fn responder(&self, request: &'a Request) -> Responder<'a> {
+        Responder {
+            client: self.client,
+            request,
+            warnings: self.warnings,
+        }
+    }
+
+    pub async fn open_check(&self, check: &mut Check) {
+        // Saved first, so that the post step looks for the check run even if the reply never comes.
+        self.warnings
+            .warn_on_error(NO_POST_STEP, output::save_state(State::Check, check));
+        let opened = check.open(self.client).await;
+        if opened.is_err() && check.may_be_refused {
+            self.warnings
+                .warn_on_error(NO_POST_STEP, output::clear_state(State::Check));
+            return;
+        }
+        self.warnings
+            .warn_on_error("The check run was not opened", opened);
+    }
+
+    /// Returns the check's page.
+    pub async fn complete_check(&self, check: &Check, completion: Completion) -> Option<String> {
+        let completed = check.complete(self.client, completion).await;
+        if completed.is_err() && check.may_be_refused {
+            return None;
+        }
+        let url = self
+            .warnings
+            .warn_on_error("The check run was not completed", completed)?;
+        self.warnings
+            .warn_on_error(NO_POST_STEP, output::clear_state(State::Check));
+        Some(url)
+    }
+
+    pub async fn create_labels(&self, labels: &[String]) {
+        for label in labels {
+            let created = self.client.create_label(label, LABEL_COLOR).await;
+            let created = with_permission_hint(Permission::Issues, created);
+            if self
+                .warnings
+                .warn_on_error("Labels cannot be made", created)
+                .is_none()
+            {
+                break;
+            }
+        }
+    }
+
+    /// Sends all that a finished run has to say, and notes each page in the report's `links`.
+    pub async fn publish(
+        &self,
+        report: &mut Report<'_>,
+        check: &Check,
+        artifact: &Artifact<'_>,
+        cancel: &CancellationToken,
+    ) {
+        // The artifact goes first, so that the posts can point to it. After a cancel it goes last,
+        // because there may not be time for both.
+        let upload = artifact.upload(report, run_dir::TIMEOUT);
+        let upload_has_ended = cancel.run_until_cancelled(upload).await.is_some();
+        if report.status == DisplayStatus::Escalate {
+            self.post_question(report).await;
+        } else if report.plan.kind.has_worker() {
+            self.post_result(report).await;
+        }
+        self.post_checks(report, check).await;
+        if !upload_has_ended {
+            artifact.upload(report, run_dir::TIMEOUT_AFTER_CANCEL).await;
+        }
+    }
+
+    async fn post_question(&self, report: &mut Report<'_>) {
+        let asked = match posts::question(report) {
+            Ok(question) => issues::ask(self.client, report.plan, &question, self.warnings).await,
+            Err(error) => Err(error),
+        };
+        report.links.issue_url = self
+            .warnings
+            .warn_on_error("The question was not posted", asked);
+        if let Some(request) = &report.plan.request {
+            let responder = self.responder(request);
+            if responder.is_in_a_thread() {
+                responder.reply(Purpose::Result, &report.headline()).await;
+            }
+        }
+    }
+
+    async fn post_result(&self, report: &mut Report<'_>) {
+        let (plan, is_finished) = (report.plan, report.status == DisplayStatus::Finish);
+        if let Err(error) = self.open_pull(report).await {
+            // With that setting off, the repository wants a compare link.
+            report.has_failed = !matches!(error.downcast_ref(), Some(ApiError::PullsNotAllowed(_)));
+            self.warnings
+                .add(&format!("The pull request was not opened: {error:#}"));
+        }
+        if let Some(pull) = plan
+            .kind
+            .pull()
+            .filter(|_| is_finished && plan.kind.is_on_own_pull())
+        {
+            let updated = self.update_pull(report, pull).await;
+            self.warnings
+                .warn_on_error("The pull request's description was not updated", updated);
+        }
+        if is_finished
+            && plan.settings.report_issue
+            && report.pushed.is_none()
+            && plan.kind.asks_on().is_none()
+        {
+            let (title, text) = posts::report_issue(report);
+            let kept = issues::keep_report(self.client, plan, &title, &text).await;
+            report.links.report_url = self
+                .warnings
+                .warn_on_error("The report was not posted", kept);
+        }
+        self.tell_who_waits(report).await;
+    }
+
+    async fn open_pull(&self, report: &mut Report<'_>) -> Result<()> {
+        let Some(new) = posts::pull_request(report)? else {
+            return Ok(());
+        };
+        let (pulls, settings) = (Pulls(self.client), &report.plan.settings);
+        let pull = with_permission_hint(Permission::PullRequests, pulls.create(&new).await)?;
+        if !settings.labels.is_empty() {
+            let labelled = pulls.add_labels(pull.number, &settings.labels).await;
+            let labelled = with_permission_hint(Permission::PullRequests, labelled);
+            self.warnings
+                .warn_on_error("The pull request has no labels", labelled);
+        }
+        // One by one, since GitHub refuses the whole list for one wrong name.
+        for reviewer in &settings.reviewers {
+            let reviewer = reviewer.trim_start_matches('@');
+            if let Err(error) = pulls.request_review(pull.number, reviewer).await {
+                self.warnings.add(&format!(
+                    "{reviewer} was not asked to review, so check `reviewers`, and `push-token` for a team: {error}"
+                ));
+            }
+        }
+        report.links.pull_url = Some(pull.html_url);
+        Ok(())
+    }
+
+    async fn update_pull(&self, report: &Report<'_>, pull: PullNumber) -> Result<()> {
+        // Work that went to a branch of its own has a pull request of its own.
+        if report
+            .pushed
+            .is_some_and(|pushed| pushed.branch != report.plan.target)
+        {
+            return Ok(());
+        }
+        let pulls = Pulls(self.client);
+        if let Some(body) = posts::updated_pull_body(report, &pulls.get(pull).await?.body)? {
+            with_permission_hint(Permission::PullRequests, pulls.set_body(pull, &body).await)?;
+        }
+        Ok(())
+    }
+
+    async fn tell_who_waits(&self, report: &Report<'_>) {
+        let kind = &report.plan.kind;
+        let result = posts::result_comment(report);
+        let is_settled = report.status == DisplayStatus::Finish && !report.has_failed;
+        if let Some(request) = &report.plan.request {
+            let purpose = if is_settled {
+                Purpose::Settled
+            } else {
+                Purpose::Result
+            };
+            let responder = self.responder(request);
+            responder.reply(purpose, &result).await;
+            // The question is among the pull request's own comments, and so must its end be.
+            if is_settled && responder.is_in_a_thread() && kind.escalation().is_some() {
+                responder.comment(purpose, &report.headline()).await;
+            }
+        }
+        // An issue that is the job stays open until its pull request is merged.
+        let has_an_answer = report.pushed.is_some() || kind.escalation().is_some();
+        if is_settled && has_an_answer && kind.asks_on().is_none() {
+            let closed = issues::close_escalations(self.client, report.plan, &result).await;
+            self.warnings
+                .warn_on_error("The issue was not updated", closed);
+        }
+    }
+
+    async fn post_checks(&self, report: &mut Report<'_>, check: &Check) {
+        let completions = check::check_completions(report, &check.commit);
+        report.links.check_url = self.complete_check(check, completions.main).await;
+        if let Some(PushedCompletion { commit, completion }) = completions.pushed {
+            let added = check.add_to_pushed(self.client, &commit, completion).await;
+            if let Some(url) = self
+                .warnings
+                .warn_on_error("The pushed commit has no check run", added)
+            {
+                report.links.check_url = Some(url);
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A finished run's report in Markdown: the timeline, with the next step and the links.
+
+use anyhow::{Context, Result};
+
+use crate::{
+    action::{
+        failures::Warnings,
+        plan::run_plan::RunPlan,
+        runner::{output::Outputs, workflow::Workflow},
+    },
+    delivery::Pushed,
+    model::{Finding, Outcome, RunSummary},
+    report::{
+        DisplayStatus,
+        markdown::{self, Page},
+    },
+    text::{self, escape},
+    timeline::Timeline,
+};
+
+const MAX_WARNINGS_BYTES: usize = 4000;
+const NO_PULL: &str = "The work is finished and pushed, but its pull request could not be opened.";
+
+/// What there is to say about a finished run.
+///
+/// All of its text is redacted already. Each page also shows the `links` and the warnings so far,
+/// so a later post says more than an earlier one.
+pub struct Report<'a> {
+    pub plan: &'a RunPlan,
+    pub summary: &'a RunSummary,
+    pub status: DisplayStatus,
+    pub pushed: Option<&'a Pushed>,
+    pub links: Links,
+    /// The repository's, for pull requests.
+    pub template: &'a str,
+    /// The work is finished and pushed, but its pull request could not be opened.
+    pub has_failed: bool,
+    pub timeline: &'a Timeline,
+    workflow: &'a Workflow,
+    warnings: &'a Warnings,
+}
+
+/// What has reached GitHub so far.
+#[derive(Default)]
+pub struct Links {
+    pub issue_url: Option<String>,
+    pub pull_url: Option<String>,
+    /// The issue of `report-issue`.
+    pub report_url: Option<String>,
+    pub check_url: Option<String>,
+    pub has_artifact: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(
+        (plan, template): (&'a RunPlan, &'a str),
+        timeline: &'a Timeline,
+        pushed: Option<&'a Pushed>,
+        workflow: &'a Workflow,
+        warnings: &'a Warnings,
+    ) -> Result<Self> {
+        let mut report = Self {
+            plan,
+            summary: timeline.ending().context("the timeline has no ending")?,
+            status: DisplayStatus::of(timeline),
+            pushed,
+            links: Links::default(),
+            template,
+            has_failed: false,
+            timeline,
+            workflow,
+            warnings,
+        };
+        if let (Some(pull), Some(pushed)) = (plan.kind.pull(), report.finished_work())
+            && pushed.branch == plan.target
+        {
+            report.links.pull_url = Some(workflow.pull_url(pull));
+        }
+        Ok(report)
+    }
+
+    /// What a FINISH pushed.
+    pub fn finished_work(&self) -> Option<&'a Pushed> {
+        self.pushed.filter(|_| self.status == DisplayStatus::Finish)
+    }
+
+    /// The branch that holds the work, whether this run pushed to it or an earlier one.
+    pub fn branch(&self) -> Option<&'a str> {
+        match self.pushed {
+            Some(pushed) => Some(&pushed.branch),
+            None => self.plan.kind.saved_branch(),
+        }
+    }
+
+    /// The findings that can be shown at a line of a file.
+    pub fn located_findings(&self) -> impl Iterator<Item = &'a Finding> {
+        self.summary
+            .findings
+            .iter()
+            .filter(|finding| finding.location().is_some())
+    }
+
+    /// The notes and the unprotected lines, which are never more than a notice.
+    pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
+        self.summary
+            .remarks()
+            .filter(|remark| remark.location().is_some())
+    }
+
+    pub fn title(&self) -> String {
+        if self.has_failed {
+            return format!("{}: {NO_PULL}", Outcome::Error);
+        }
+        markdown::title(self.timeline)
+    }
+
+    /// The title and the links, on one line.
+    pub fn headline(&self) -> String {
+        format!(
+            "**{}** {}",
+            escape::markdown_inline(&self.title()),
+            self.next_steps()
+        )
+    }
+
+    /// The whole report. Its `lead` is the links and the warnings.
+    pub fn render(&self, page: Page) -> String {
+        let mut lead = self.links_and_warnings();
+        if self.has_failed {
+            lead = format!("❌ **{NO_PULL}** {lead}");
+        }
+        markdown::render(
+            self.timeline,
+            Page {
+                lead: &lead,
+                ..page
+            },
+        )
+    }
+
+    pub fn links_and_warnings(&self) -> String {
+        let mut text = self.next_steps();
+        let warnings = self.warnings.text();
+        if !warnings.is_empty() {
+            text += "\n\n**Not everything reached GitHub:**\n\n";
+            text += &escape::block(&text::head(&warnings, MAX_WARNINGS_BYTES));
+        }
+        text
+    }
+
+    pub fn run_url(&self) -> String {
+        self.workflow.run_url()
+    }
+
+    /// All but `run-dir`.
+    pub fn outputs(&self) -> Outputs {
+        let evidence = self.summary.evidence;
+        let (outcome, reason) = if self.has_failed {
+            (Outcome::Error, NO_PULL)
+        } else {
+            (self.summary.outcome, self.summary.reason.as_str())
+        };
+        let issue_url = self
+            .links
+            .issue_url
+            .as_ref()
+            .or(self.links.report_url.as_ref());
+        Outputs {
+            outcome: outcome.to_string(),
+            reason: reason.into(),
+            reply: self
+                .timeline
+                .reply()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+            evidence: evidence
+                .map(|evidence| evidence.to_string())
+                .unwrap_or_default(),
+            branch: self.branch().unwrap_or_default().to_owned(),
+            pull_request_url: self.links.pull_url.clone().unwrap_or_default(),
+            issue_url: issue_url.cloned().unwrap_or_default(),
+            check_run_url: self.links.check_url.clone().unwrap_or_default(),
+            run_dir: String::new(),
+        }
+    }
+
+    /// What to do next, and where things are.
+    fn next_steps(&self) -> String {
+        let mut sentences: Vec<String> = Vec::new();
+        if self.plan.settings.dry_run {
+            sentences.push("This is a dry run: nothing was pushed or posted.".into());
+        }
+        if matches!(
+            self.status,
+            DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral
+        ) {
+            sentences.push(
+                "**Next: look at the gates and the findings below before you merge.**".into(),
+            );
+        }
+        if let Some(url) = &self.links.issue_url {
+            sentences.push(format!("**Next: [answer the question]({url}).**"));
+        }
+        if let Some(url) = &self.links.report_url {
+            sentences.push(format!("[Read the reply]({url})."));
+        }
+        if let Some(url) = &self.links.pull_url {
+            sentences.push(format!("**Next: [review the pull request]({url}).**"));
+        } else if let Some(branch) = self.branch() {
+            let url = self.workflow.compare_url(&self.plan.target, branch);
+            sentences.push(format!(
+                "The work is on {} ([compare]({url})).",
+                escape::span(branch)
+            ));
+        }
+        let url = self.workflow.run_url();
+        sentences.push(if self.links.has_artifact {
+            format!("[The run]({url}) has the full report and the patch, as an artifact.")
+        } else {
+            format!("[The run]({url}) has no artifact: the report and the patch are at the step's `run-dir` output.")
+        });
+        sentences.join(" ")
+    }
+}
+
+/// A plain page of at most `limit` bytes.
+pub fn within<'a>(limit: usize) -> Page<'a> {
+    Page {
+        limit: Some(limit),
+        ..Page::default()
+    }
+}

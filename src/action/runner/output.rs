@@ -1,0 +1,178 @@
+//! Talks to the runner: workflow commands on stdout, and its command files.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    logging,
+    model::{Finding, Location},
+    settings::Variables,
+    text::escape,
+};
+
+/// How prominently the runner shows a message.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Level {
+    Notice,
+    Warning,
+    Error,
+}
+
+/// Something that the main step saves for the post step.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    /// The check run, until it is completed.
+    Check,
+    /// The path of the file that says how to restore the checkout.
+    Isolation,
+}
+
+/// Tells Foreman's log of the secrets that came as inputs. The runner is told too, in case
+/// Foreman's own redaction misses one.
+pub fn hide_secrets(variables: &Variables) {
+    logging::set_redactor(variables.redactor());
+    // Without a runner to take the command out of the log, it would print the secret.
+    if std::env::var_os("RUNNER_NAME").is_none() {
+        return;
+    }
+    for secret in variables.secrets() {
+        send("add-mask", &secret);
+    }
+}
+
+pub fn warn(message: &str) {
+    send("warning", &escape::log(message));
+}
+
+pub fn annotate(level: Level, title: &str, message: &str) {
+    send(
+        &format!("{level} title={}", property(title)),
+        &escape::log(message),
+    );
+}
+
+/// Shows `finding` at its line of the file.
+pub fn annotate_finding(level: Level, finding: &Finding) {
+    let Some(Location { path, line }) = finding.location() else {
+        return;
+    };
+    let Finding { kind, message, .. } = finding;
+    let command = format!("{level} file={},line={line},title={kind}", property(path));
+    send(&command, &escape::log(message));
+}
+
+pub fn add_to_summary(markdown: &str) -> Result<()> {
+    append("GITHUB_STEP_SUMMARY", markdown)
+}
+
+pub fn set_output(name: &str, value: &str) -> Result<()> {
+    set("GITHUB_OUTPUT", name, value)
+}
+
+pub fn save_state(state: State, value: &impl Serialize) -> Result<()> {
+    set(
+        "GITHUB_STATE",
+        &state.to_string(),
+        &serde_json::to_string(value)?,
+    )
+}
+
+pub fn clear_state(state: State) -> Result<()> {
+    set("GITHUB_STATE", &state.to_string(), "null")
+}
+
+/// In the post step: what the main step saved and did not clear.
+pub fn load_state<T: DeserializeOwned>(state: State, variables: &Variables) -> Option<T> {
+    serde_json::from_str(variables.get(&format!("STATE_{state}"))?).ok()
+}
+
+/// A closed log is no reason to stop.
+fn send(command: &str, message: &str) {
+    let line = format!("::{command}::{}\n", data(message));
+    logging::terminal::enqueue(move || _ = std::io::stdout().write_all(line.as_bytes()));
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&escape::log(text))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
+}
+
+/// Nobody can guess the delimiter, so the value can set nothing else.
+fn set(file_variable: &str, name: &str, value: &str) -> Result<()> {
+    if !value.contains(['\n', '\r']) {
+        return append(file_variable, &format!("{name}={value}\n"));
+    }
+    let end = uuid::Uuid::new_v4().simple();
+    append(file_variable, &format!("{name}<<{end}\n{value}\n{end}\n"))
+}
+
+/// Adds to the file that the runner names in `file_variable`, if it names one.
+fn append(file_variable: &str, text: &str) -> Result<()> {
+    let Some(path) = std::env::var_os(file_variable).filter(|path| !path.is_empty()) else {
+        return Ok(());
+    };
+    let file = fs_err::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write to {file_variable}"))
+}
+
+/// The names of the action's outputs.
+pub const OUTPUT_NAMES: [&str; 9] = [
+    "outcome",
+    "reason",
+    "evidence",
+    "branch",
+    "pull-request-url",
+    "issue-url",
+    "check-run-url",
+    "run-dir",
+    "reply",
+];
+
+/// The value of each output. One that does not apply is empty.
+#[derive(Default)]
+pub struct Outputs {
+    pub outcome: String,
+    pub reason: String,
+    pub evidence: String,
+    pub branch: String,
+    pub pull_request_url: String,
+    pub issue_url: String,
+    pub check_run_url: String,
+    pub run_dir: String,
+    pub reply: String,
+}
+
+impl Outputs {
+    pub fn write(&self) -> Result<()> {
+        let values: [&str; OUTPUT_NAMES.len()] = [
+            &self.outcome,
+            &self.reason,
+            &self.evidence,
+            &self.branch,
+            &self.pull_request_url,
+            &self.issue_url,
+            &self.check_run_url,
+            &self.run_dir,
+            &self.reply,
+        ];
+        for (name, value) in OUTPUT_NAMES.into_iter().zip(values) {
+            set_output(name, value)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! The workflow's checkout, and the git work on it that comes before the worker.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::inputs::Inputs;
+use crate::{
+    delivery::{Remote, RemoteRefs, require_checkout_of},
+    github::Client,
+    model::CommitId,
+    process::{Account, interruptible},
+    repo::Checkout,
+    settings::Settings,
+    text,
+};
+
+/// The checkout together with its remote. A cancel interrupts each of its methods.
+#[derive(Clone)]
+pub struct Workspace {
+    pub checkout: Checkout,
+    pub remote: Remote,
+    cancel: CancellationToken,
+}
+
+/// What is checked out.
+pub struct Head {
+    pub commit: CommitId,
+    /// That, or the last one before the commits that earlier steps have made.
+    pub fetched: CommitId,
+    /// `None` if `HEAD` is detached.
+    pub branch: Option<String>,
+}
+
+impl Workspace {
+    pub async fn find(dir: &Path, remote: Remote, cancel: &CancellationToken) -> Result<Self> {
+        let dir = dir.to_owned();
+        let checkout = interruptible(cancel, move || {
+            ensure!(
+                dir.is_dir(),
+                "{} is not a directory: check `working-directory`",
+                dir.display()
+            );
+            Checkout::find_with_any_owner(&dir).context(
+                "the workflow needs `actions/checkout` before this step, and `working-directory` if that has a `path`",
+            )
+        });
+        Ok(Self {
+            checkout: checkout.await?,
+            remote,
+            cancel: cancel.clone(),
+        })
+    }
+
+    /// What root has fetched or checked out would otherwise break the runner's own later fetches.
+    pub fn give_back_to_its_owner(&self) -> Result<()> {
+        let owner = Account::owner_of(&self.checkout.root)?;
+        if owner.uid == 0 || !nix::unistd::geteuid().is_root() {
+            return Ok(());
+        }
+        owner.take_over(&self.checkout.root)
+    }
+
+    pub async fn head(&self) -> Result<Head> {
+        self.run_git(|checkout, _| {
+            let commit = checkout.resolve("HEAD")?;
+            let moves = checkout
+                .git
+                .text(&["reflog", "--format=%H %gs"])
+                .unwrap_or_default();
+            let mut moves = moves.lines().filter_map(|line| line.split_once(' '));
+            let fetched = moves.find(|(_, how)| !how.starts_with("commit"));
+            Ok(Head {
+                fetched: fetched.map_or(commit.clone(), |(id, _)| CommitId::new(id)),
+                commit,
+                branch: checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok(),
+            })
+        })
+        .await
+    }
+
+    /// Reads the files from `commit` if there is one, and else from the checkout.
+    pub async fn settings(&self, inputs: Inputs, commit: Option<CommitId>) -> Result<Settings> {
+        self.run_git(move |checkout, remote| match commit {
+            Some(commit) => inputs.settings_at(&commit, checkout, remote),
+            None => inputs.settings_in(&checkout.root),
+        })
+        .await
+    }
+
+    /// Refuses a checkout whose work could not be pushed to `repository`, or must not be.
+    pub async fn require_pushable(&self, repository: &str, prefix: &str) -> Result<()> {
+        let (repository, prefix) = (repository.to_owned(), prefix.to_owned());
+        self.run_git(move |checkout, remote| {
+            require_checkout_of(&repository, checkout)?;
+            remote.require_free_branch_prefix(checkout, &prefix)
+        })
+        .await
+    }
+
+    /// Fails as a push to `branch` would for want of permission, and changes nothing.
+    pub async fn probe_push(&self, branch: &str) -> Result<()> {
+        let branch = branch.to_owned();
+        self.run_git(move |checkout, remote| remote.probe_push(checkout, &branch))
+            .await
+    }
+
+    pub async fn refs(&self) -> Result<RemoteRefs> {
+        self.run_git(|checkout, remote| remote.list_refs(checkout))
+            .await
+    }
+
+    pub async fn fetch_commits(&self, commits: [CommitId; 2]) -> Result<()> {
+        self.run_git(move |checkout, remote| {
+            commits
+                .iter()
+                .try_for_each(|it| remote.fetch_commit(checkout, it))
+        })
+        .await
+    }
+
+    /// Makes `origin/BRANCH` that branch as it is now, with the history that a merge into `base` takes.
+    pub async fn fetch_upstream(
+        &self,
+        branch: &str,
+        base: &CommitId,
+        client: &Client,
+    ) -> Result<()> {
+        let fork = client.merge_base(branch, base).await?;
+        let (branch, base) = (branch.to_owned(), base.clone());
+        self.run_git(move |checkout, remote| {
+            if fork != base {
+                remote.fetch_history(checkout, &fork, base.as_str())?;
+            }
+            let tip = remote.fetch_history(checkout, &fork, &format!("refs/heads/{branch}"))?;
+            let name = format!("refs/remotes/origin/{branch}");
+            checkout.git.text(&["update-ref", &name, tip.as_str()])?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Fetches the commits from `base` to `tip`.
+    pub async fn fetch_history(&self, base: &CommitId, tip: &CommitId) -> Result<CommitId> {
+        let (base, tip) = (base.clone(), tip.clone());
+        self.run_git(move |checkout, remote| remote.fetch_history(checkout, &base, tip.as_str()))
+            .await
+    }
+
+    pub async fn check_out(&self, commit: &CommitId) -> Result<()> {
+        let commit = commit.clone();
+        self.run_git(move |checkout, remote| remote.check_out(checkout, &commit))
+            .await
+    }
+
+    pub async fn check_out_after_setup(&self, commit: &CommitId) -> Result<()> {
+        let commit = commit.clone();
+        self.run_git(move |checkout, remote| remote.check_out_after_setup(checkout, &commit))
+            .await
+            .context("cannot check out the work after `setup`")
+    }
+
+    pub async fn run_git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Checkout, &Remote) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let this = self.clone();
+        interruptible(&self.cancel, move || work(&this.checkout, &this.remote)).await
+    }
+}
+
+/// In the order in which GitHub looks.
+const DIRS: [&str; 3] = [".github/", "./", "docs/"];
+const NAME: &str = "pull_request_template";
+const MAX_BYTES: usize = 12_000;
+
+/// Its text in `commit`. Empty if there is none.
+pub fn read_template(checkout: &Checkout, remote: &Remote, commit: &CommitId) -> Result<String> {
+    for dir in DIRS {
+        let listing = checkout
+            .git
+            .text(&["ls-tree", "--name-only", "-z", commit.as_str(), dir])?;
+        let Some(path) = listing.split('\0').find(|path| is_a_template(path)) else {
+            continue;
+        };
+        let bytes = remote
+            .read_file(checkout, commit, path)?
+            .unwrap_or_default();
+        return Ok(text::head(&text::lossy(&bytes), MAX_BYTES).into_owned());
+    }
+    Ok(String::new())
+}
+
+/// A directory of that name has several, of which GitHub applies none by itself.
+fn is_a_template(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+    matches!(name.strip_prefix(NAME), Some(".md" | ".txt"))
+}
