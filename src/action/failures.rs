@@ -16,7 +16,7 @@ const TOKEN_HINT: &str = "the token was rejected, so check `github-token` and `p
 
 /// A permission of the workflow's token, as a workflow file writes it.
 #[derive(Clone, Copy, strum::Display)]
-pub enum Permission {
+pub enum WorkflowPermission {
     #[strum(to_string = "checks: write")]
     Checks,
     #[strum(to_string = "issues: write")]
@@ -26,14 +26,17 @@ pub enum Permission {
 }
 
 /// For the result of a call that takes `permission`.
-pub fn with_permission_hint<T>(permission: Permission, result: Result<T, ApiError>) -> Result<T> {
+pub fn with_permission_hint<T>(
+    permission: WorkflowPermission,
+    result: Result<T, ApiError>,
+) -> Result<T> {
     result.map_err(|error| match hint(permission, &error) {
         Some(hint) => Error::new(error).context(hint),
         None => error.into(),
     })
 }
 
-fn hint(permission: Permission, error: &ApiError) -> Option<String> {
+fn hint(permission: WorkflowPermission, error: &ApiError) -> Option<String> {
     Some(match error {
         ApiError::TokenRejected(_) => TOKEN_HINT.into(),
         ApiError::Forbidden(_) | ApiError::NotFound(_) => {
@@ -66,12 +69,12 @@ pub fn outage_or_bad_setup(error: Error) -> Error {
 const MAX_WARNING_BYTES: usize = 700;
 
 /// What has gone wrong so far without ending the run, each with its fix. Later reports list them.
-pub struct Warnings {
+pub struct StepWarnings {
     redactor: Redactor,
     list: RefCell<Vec<Redacted>>,
 }
 
-impl Warnings {
+impl StepWarnings {
     pub fn new(redactor: Redactor) -> Self {
         Self {
             redactor,

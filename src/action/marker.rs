@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    github::{ApiError, Client, Issue, IssueNumber, PullNumber, User},
+    github::{ApiError, GitHubClient, GitHubUser, Issue, IssueNumber, PullNumber},
     model::{CommitId, RunId},
     session::continuation::{Answer, Approvable},
 };
@@ -66,7 +66,7 @@ pub struct Marker {
 }
 
 /// A marker's line, taken apart.
-struct Line<'a> {
+struct MarkerLine<'a> {
     format: u64,
     packed: &'a str,
 }
@@ -99,7 +99,7 @@ impl Marker {
     }
 
     pub fn read(body: &str) -> Result<Option<Self>> {
-        let Some(Line { format, packed }) = last_line(body) else {
+        let Some(MarkerLine { format, packed }) = last_line(body) else {
             return Ok(None);
         };
         ensure!(
@@ -127,11 +127,11 @@ impl Marker {
 }
 
 /// Only the last line counts, where no quoted text can be.
-fn last_line(body: &str) -> Option<Line<'_>> {
+fn last_line(body: &str) -> Option<MarkerLine<'_>> {
     let line = body.trim_end().lines().next_back()?;
     let inside = line.strip_prefix(OPENING)?.strip_suffix(" -->")?;
     let (format, packed) = inside.split_once(' ')?;
-    Some(Line {
+    Some(MarkerLine {
         format: format.parse().ok()?,
         packed,
     })
@@ -145,7 +145,11 @@ pub struct OpenEscalation {
 
 /// The marker in an issue or a comment. Anyone can write one, so it counts only if the `author` is
 /// the account that Foreman posts as.
-pub async fn own_marker(client: &Client, author: &User, body: &str) -> Result<Option<Marker>> {
+pub async fn own_marker(
+    client: &GitHubClient,
+    author: &GitHubUser,
+    body: &str,
+) -> Result<Option<Marker>> {
     if Marker::is_in(body) && author.login == client.login().await? {
         Marker::read(body)
     } else {
@@ -154,7 +158,7 @@ pub async fn own_marker(client: &Client, author: &User, body: &str) -> Result<Op
 }
 
 /// Those of `key`, oldest first. There should be at most one.
-pub async fn list_open(client: &Client, key: &str) -> Result<Vec<OpenEscalation>, ApiError> {
+pub async fn list_open(client: &GitHubClient, key: &str) -> Result<Vec<OpenEscalation>, ApiError> {
     let mut found = Vec::new();
     for issue in client.list_open_issues(client.login().await?).await? {
         match own_marker(client, &issue.user, &issue.body).await {
@@ -168,7 +172,7 @@ pub async fn list_open(client: &Client, key: &str) -> Result<Vec<OpenEscalation>
     Ok(found)
 }
 
-pub async fn oldest_open(client: &Client, key: &str) -> Result<Option<Issue>, ApiError> {
+pub async fn oldest_open(client: &GitHubClient, key: &str) -> Result<Option<Issue>, ApiError> {
     let oldest = list_open(client, key).await?.into_iter().next();
     Ok(oldest.map(|open| open.issue))
 }

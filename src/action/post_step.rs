@@ -6,17 +6,17 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    failures::Warnings,
-    publish::check::{Check, Completion},
+    failures::StepWarnings,
+    publish::check::{Check, CheckCompletion},
     runner::{
         inputs,
-        output::{self, State},
-        workflow::Workflow,
+        output::{self, SavedState},
+        workflow::RunningWorkflow,
     },
 };
 use crate::{
     error::SetupError,
-    github::{self, CheckRunConclusion, CheckText, Client},
+    github::{self, CheckRunConclusion, CheckText, GitHubClient},
     sandbox::Isolation,
 };
 
@@ -24,15 +24,15 @@ use crate::{
 pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
     let variables = inputs::variables_with_credentials(None);
     output::hide_secrets(&variables);
-    let workflow = Workflow::read(&variables).map_err(SetupError::from)?;
-    let restored = match output::load_state::<PathBuf>(State::Isolation, &variables) {
+    let workflow = RunningWorkflow::read(&variables).map_err(SetupError::from)?;
+    let restored = match output::load_state::<PathBuf>(SavedState::Isolation, &variables) {
         Some(file) => Isolation::restore_from(&file),
         None => Ok(()),
     };
     // A dry run saves no check.
-    if let Some(check) = output::load_state(State::Check, &variables) {
+    if let Some(check) = output::load_state(SavedState::Check, &variables) {
         let cancelled = cancel_check(&check, &workflow, cancel).await;
-        Warnings::new(variables.redactor())
+        StepWarnings::new(variables.redactor())
             .warn_on_error("The check run was not completed", cancelled);
     }
     restored
@@ -40,11 +40,11 @@ pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
 
 async fn cancel_check(
     check: &Check,
-    workflow: &Workflow,
+    workflow: &RunningWorkflow,
     cancel: &CancellationToken,
 ) -> Result<()> {
     let http = github::http_client()?;
-    let client = Client::new(
+    let client = GitHubClient::new(
         &http,
         &workflow.server,
         &workflow.repository,
@@ -61,7 +61,7 @@ async fn cancel_check(
             workflow.run_url()
         ),
     };
-    let completion = Completion {
+    let completion = CheckCompletion {
         conclusion: CheckRunConclusion::Cancelled,
         text,
         annotations: Vec::new(),

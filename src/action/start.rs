@@ -4,13 +4,13 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    failures::Warnings,
+    failures::StepWarnings,
     plan::{
         base::{self, Base},
-        conversation::Reader,
+        conversation::CommandReader,
         decide::{self, PlanFacts, Planned},
-        facts::{self, Finder},
-        request::{Request, Writers},
+        facts::{self, FactFinder},
+        request::{RunRequest, Writers},
         run_plan::{RunKind, RunPlan},
         trigger::{self, SkipReason, Trigger},
     },
@@ -18,20 +18,20 @@ use super::{
     runner::{
         inputs::{self, Inputs},
         key::StepIdentity,
-        workflow::Workflow,
+        workflow::RunningWorkflow,
         workspace::{Workspace, read_template},
     },
 };
 use crate::{
     delivery::{Remote, RemoteError, Rules, is_own_branch},
-    github::{Client, Event},
+    github::{GitHubClient, WorkflowEvent},
     model::{CommitId, RunId},
     repo::Checkout,
     settings::{Settings, Variables},
 };
 
 /// What the step is to do.
-pub enum Start {
+pub enum StartOutcome {
     Run(Box<Run>),
     Skip(SkipReason),
 }
@@ -40,20 +40,24 @@ pub enum Start {
 pub struct Starter<'a> {
     pub variables: &'a Variables,
     pub inputs: &'a Inputs,
-    pub workflow: &'a Workflow,
+    pub workflow: &'a RunningWorkflow,
     /// In a dry run it is left read-only.
-    pub client: &'a Client,
+    pub client: &'a GitHubClient,
     pub writers: &'a Writers<'a>,
-    pub warnings: &'a Warnings,
+    pub warnings: &'a StepWarnings,
     pub cancel: &'a CancellationToken,
 }
 
 impl Starter<'_> {
-    pub async fn prepare(&self, event: Event, request: Option<&Request>) -> Result<Start> {
+    pub async fn prepare(
+        &self,
+        event: WorkflowEvent,
+        request: Option<&RunRequest>,
+    ) -> Result<StartOutcome> {
         inputs::refuse_unknown_inputs(self.variables)?;
         let workflow = self.workflow;
         let step = StepIdentity::read(self.variables);
-        let reader = Reader {
+        let reader = CommandReader {
             client: self.client,
             writers: self.writers,
             repository: &workflow.repository,
@@ -62,7 +66,7 @@ impl Starter<'_> {
         let trigger = trigger::from_event(event.kind, request, workflow.branch.as_deref(), &reader);
         let trigger = match trigger.await? {
             Ok(trigger) => trigger,
-            Err(reason) => return Ok(Start::Skip(reason)),
+            Err(reason) => return Ok(StartOutcome::Skip(reason)),
         };
         let remote = Remote::new(
             &workflow.server,
@@ -90,22 +94,22 @@ impl Starter<'_> {
         &self,
         workspace: Workspace,
         trigger: Trigger,
-        request: Option<&Request>,
+        request: Option<&RunRequest>,
         step: StepIdentity,
         default_branch: &str,
-    ) -> Result<Start> {
+    ) -> Result<StartOutcome> {
         if self
             .is_about_own_branch(&trigger, default_branch, &workspace)
             .await?
         {
-            return Ok(Start::Skip(SkipReason::OwnBranch));
+            return Ok(StartOutcome::Skip(SkipReason::OwnBranch));
         }
         match self.plan(trigger, request, step, &workspace).await? {
             Planned::Run(plan) => {
                 let run = self.check_out(*plan, default_branch, workspace).await?;
-                Ok(Start::Run(Box::new(run)))
+                Ok(StartOutcome::Run(Box::new(run)))
             }
-            Planned::Skip(reason) => Ok(Start::Skip(reason)),
+            Planned::Skip(reason) => Ok(StartOutcome::Skip(reason)),
         }
     }
 
@@ -139,7 +143,7 @@ impl Starter<'_> {
     async fn plan(
         &self,
         trigger: Trigger,
-        request: Option<&Request>,
+        request: Option<&RunRequest>,
         step: StepIdentity,
         workspace: &Workspace,
     ) -> Result<Planned> {
@@ -172,7 +176,7 @@ impl Starter<'_> {
             has_secrets: facts::has_secrets(self.variables, &settings),
             ..PlanFacts::default()
         };
-        let finder = Finder {
+        let finder = FactFinder {
             client,
             writers: self.writers,
             workspace,

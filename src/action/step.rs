@@ -6,16 +6,16 @@ use anyhow::{Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    failures::{Warnings, outage_or_bad_setup},
+    failures::{StepWarnings, outage_or_bad_setup},
     plan::{
-        request::{self, Admission, Request, Writers},
+        request::{self, Admission, RunRequest, Writers},
         run_plan::RunPlan,
         trigger::SkipReason,
     },
     publish::{
-        check::{Check, Completion},
+        check::{Check, CheckCompletion},
         publisher::Publisher,
-        report::Report,
+        report::StepReport,
         run_dir::{self, Artifact},
         step_summary,
     },
@@ -26,14 +26,14 @@ use super::{
     runner::{
         inputs::{self, Inputs},
         output::{self, Outputs},
-        workflow::Workflow,
+        workflow::RunningWorkflow,
     },
-    start::{Start, Starter},
+    start::{StartOutcome, Starter},
     tags::Purpose,
 };
 use crate::{
     error::SetupError,
-    github::{self, CheckRunConclusion, Client, Event},
+    github::{self, CheckRunConclusion, GitHubClient, WorkflowEvent},
     model::Outcome,
     report::DisplayStatus,
     sandbox::HostJob,
@@ -55,14 +55,14 @@ pub enum StepResult {
 }
 
 /// What the runner gave this step. Other files are handed only the parts that they use.
-struct Step {
+struct MainStep {
     variables: Variables,
     /// `None` in the container.
     host: Option<Arc<HostJob>>,
-    workflow: Workflow,
+    workflow: RunningWorkflow,
     http: reqwest::Client,
-    client: Arc<Client>,
-    warnings: Warnings,
+    client: Arc<GitHubClient>,
+    warnings: StepWarnings,
     cancel: CancellationToken,
 }
 
@@ -71,7 +71,7 @@ pub async fn main_step(
     host: Option<Arc<HostJob>>,
     cancel: &CancellationToken,
 ) -> Result<StepResult> {
-    let step = Step::from_environment(host, cancel).map_err(SetupError::from)?;
+    let step = MainStep::from_environment(host, cancel).map_err(SetupError::from)?;
     let inputs = Inputs::read(&step.variables, &step.workflow.workspace);
     let writers = Writers::new(&step.client);
     let (event, request) = match step.admit(&inputs, &writers).await {
@@ -90,8 +90,8 @@ pub async fn main_step(
         cancel,
     };
     let run = match starter.prepare(event, request).await {
-        Ok(Start::Run(run)) => run,
-        Ok(Start::Skip(reason)) => return step.skip(&reason, request).await,
+        Ok(StartOutcome::Run(run)) => run,
+        Ok(StartOutcome::Skip(reason)) => return step.skip(&reason, request).await,
         Err(error) => return step.fail(outage_or_bad_setup(error), None, request).await,
     };
     if !step.claim(&run.plan).await {
@@ -104,13 +104,13 @@ pub async fn main_step(
     }
 }
 
-impl Step {
+impl MainStep {
     fn from_environment(host: Option<Arc<HostJob>>, cancel: &CancellationToken) -> Result<Self> {
         let variables = inputs::variables_with_credentials(host.as_deref());
         output::hide_secrets(&variables);
-        let workflow = Workflow::read(&variables)?;
+        let workflow = RunningWorkflow::read(&variables)?;
         let http = github::http_client()?;
-        let client = Client::new(
+        let client = GitHubClient::new(
             &http,
             &workflow.server,
             &workflow.repository,
@@ -118,7 +118,7 @@ impl Step {
             cancel,
         )?;
         Ok(Self {
-            warnings: Warnings::new(variables.redactor()),
+            warnings: StepWarnings::new(variables.redactor()),
             variables,
             host,
             workflow,
@@ -132,7 +132,11 @@ impl Step {
         Publisher::unless_dry_run(&self.client, &self.warnings)
     }
 
-    async fn admit(&self, inputs: &Inputs, writers: &Writers<'_>) -> Result<(Event, Admission)> {
+    async fn admit(
+        &self,
+        inputs: &Inputs,
+        writers: &Writers<'_>,
+    ) -> Result<(WorkflowEvent, Admission)> {
         let event = self.workflow.read_event()?;
         let admission = request::admit(&event.kind, writers).await?;
         // A request may be answered before the settings are read. Those may be an earlier commit's,
@@ -157,7 +161,7 @@ impl Step {
         is_first || is_own
     }
 
-    async fn skip(&self, reason: &SkipReason, request: Option<&Request>) -> Result<StepResult> {
+    async fn skip(&self, reason: &SkipReason, request: Option<&RunRequest>) -> Result<StepResult> {
         if let (Some(publisher), Some(request)) = (self.publisher(), request) {
             publisher.responder(request).explain_skip(reason).await;
         }
@@ -239,7 +243,7 @@ impl Step {
     ) -> Result<bool> {
         let warnings = &self.warnings;
         let pushed = finished.pushed.as_ref();
-        let mut report = Report::new(
+        let mut report = StepReport::new(
             (&run.plan, &run.template),
             &finished.timeline,
             pushed,
@@ -287,7 +291,7 @@ impl Step {
         &self,
         error: Error,
         check: Option<&Check>,
-        request: Option<&Request>,
+        request: Option<&RunRequest>,
     ) -> Result<StepResult> {
         let is_cancelled = self.cancel.is_cancelled();
         let (outcome, conclusion) = if is_cancelled {
@@ -317,7 +321,7 @@ impl Step {
             ..Outputs::default()
         };
         if let (Some(publisher), Some(check)) = (self.publisher(), check) {
-            let completion = Completion {
+            let completion = CheckCompletion {
                 conclusion,
                 text,
                 annotations: Vec::new(),

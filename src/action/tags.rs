@@ -28,7 +28,7 @@ impl Purpose {
 
 /// A run can make up to three check runs, and this tells them apart. It ends the external id.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum CheckRole {
     /// Opened when the run starts.
     Main,
     /// Created complete, because GitHub refused to update the main one.
@@ -37,7 +37,7 @@ pub enum Role {
     Pushed,
 }
 
-impl Role {
+impl CheckRole {
     pub fn external_id(self, run: &RunId) -> String {
         match self {
             Self::Main => run.to_string(),

@@ -83,7 +83,7 @@ pub(super) struct History<'a> {
 }
 
 /// A commit to write. The author and the committer are in git's format, with their time.
-struct NewCommit<'a> {
+struct CommitToWrite<'a> {
     tree: &'a TreeId,
     parents: &'a [CommitId],
     author: &'a [u8],
@@ -171,7 +171,7 @@ impl History<'_> {
         let is_all_of_the_work = self.repo.own_commits(self.objects, parent).is_empty();
         let message = self.messages.for_commit(&changes, is_all_of_the_work);
         let author = foreman_at(jiff::Timestamp::now().as_second());
-        tip.commit = self.write(&NewCommit {
+        tip.commit = self.write(&CommitToWrite {
             tree,
             parents: &parents,
             author: author.as_bytes(),
@@ -237,7 +237,7 @@ impl History<'_> {
         {
             return Ok(None);
         }
-        let copy = self.write(&NewCommit {
+        let copy = self.write(&CommitToWrite {
             tree: &tree,
             parents: &parents,
             author: &commit.header_field_bytes("author")?,
@@ -248,7 +248,7 @@ impl History<'_> {
     }
 
     /// The message is escaped, so that it closes no issue and mentions nobody.
-    fn write(&self, commit: &NewCommit) -> Result<CommitId> {
+    fn write(&self, commit: &CommitToWrite) -> Result<CommitId> {
         let mut raw = format!("tree {}\n", commit.tree).into_bytes();
         for parent in commit.parents {
             raw.extend(format!("parent {parent}\n").as_bytes());

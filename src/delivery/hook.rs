@@ -31,13 +31,13 @@ exit $status"#;
 
 /// The means to run the hook, if the checkout has one.
 #[derive(Clone)]
-pub struct Hook {
+pub struct CommitMsgHook {
     /// The worker's.
     pub exec: ExecEnv,
     pub root: PathBuf,
 }
 
-impl Hook {
+impl CommitMsgHook {
     /// `message` as the hook leaves it. An error has what the hook said against it.
     pub(super) fn apply(&self, message: &str) -> Result<String> {
         let stop = CancellationToken::new();

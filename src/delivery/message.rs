@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{hook::Hook, rules::Pattern};
+use super::{hook::CommitMsgHook, rules::RulePattern};
 use crate::{repo::Change, text};
 
 const MAX_NAMED_FILES: usize = 2;
@@ -15,27 +15,27 @@ pub struct Messages {
     pub given: Option<String>,
     /// For a commit that holds all of the work.
     pub title: Option<String>,
-    pub patterns: Vec<Pattern>,
-    pub hook: Option<Hook>,
+    pub patterns: Vec<RulePattern>,
+    pub hook: Option<CommitMsgHook>,
     /// Whether to try other messages after one is refused. Before that, the worker gets to write one.
     pub has_fallbacks: bool,
 }
 
 /// A message to commit with.
-pub(super) struct Message {
+pub(super) struct CommitMessage {
     pub text: String,
     /// Why the repository does not accept it, if so.
     pub refusal: Option<String>,
 }
 
 impl Messages {
-    pub(super) fn for_commit(&self, changes: &[Change], is_all_of_the_work: bool) -> Message {
+    pub(super) fn for_commit(&self, changes: &[Change], is_all_of_the_work: bool) -> CommitMessage {
         let title = self.title.clone().filter(|_| is_all_of_the_work);
         let of_files = subject_of(changes);
         let first = self.given.clone().or(title).unwrap_or(of_files.clone());
         let refusal = match self.accepted(&first) {
             Ok(text) => {
-                return Message {
+                return CommitMessage {
                     text,
                     refusal: None,
                 };
@@ -46,14 +46,14 @@ impl Messages {
             let conventional = format!("chore: {}{}", of_files[..1].to_lowercase(), &of_files[1..]);
             for fallback in [of_files, conventional] {
                 if let Ok(text) = self.accepted(&fallback) {
-                    return Message {
+                    return CommitMessage {
                         text,
                         refusal: None,
                     };
                 }
             }
         }
-        Message {
+        CommitMessage {
             refusal: Some(format!(
                 "“{}” is refused: {refusal}",
                 text::one_line(&first, 200)
@@ -63,7 +63,7 @@ impl Messages {
     }
 
     /// The rule that `message` breaks, if any.
-    pub(super) fn broken_pattern(&self, message: &str) -> Option<&Pattern> {
+    pub(super) fn broken_pattern(&self, message: &str) -> Option<&RulePattern> {
         self.patterns
             .iter()
             .find(|pattern| !pattern.allows(message))

@@ -23,7 +23,7 @@ pub use self::{
     branches::{Destination, WorkBranch, branch_prefix_for, is_own_branch},
     error::RemoteError,
     history::StartingPoint,
-    hook::Hook,
+    hook::CommitMsgHook,
     message::Messages,
     origin::require_checkout_of,
     push::{Delivery, Pushed},

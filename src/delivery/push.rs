@@ -19,7 +19,7 @@ use super::{
     upstream::{self, git_on_store},
 };
 use crate::{
-    github::{Client, GitData, PullNumber, Pulls},
+    github::{GitData, GitHubClient, PullNumber, Pulls},
     model::{CommitId, Finding, Outcome, TreeId, TreeState},
     process::ExecEnv,
     repo::{Change, Repo, SMALL_FILE_BYTES},
@@ -35,7 +35,7 @@ const MAX_NAMED_FILES: usize = 10;
 /// The means to push one run's work, and afterwards the record of where it went.
 pub struct Delivery {
     pub remote: Remote,
-    pub client: Arc<Client>,
+    pub client: Arc<GitHubClient>,
     pub destination: Destination,
     pub rules: Rules,
     pub start: StartingPoint,

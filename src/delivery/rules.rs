@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::branches::{Destination, WorkBranch};
-use crate::github::{BranchRule, Client};
+use crate::github::{BranchRule, GitHubClient};
 
 /// The rules that Foreman can meet, or can tell the worker of.
 #[derive(Clone, Debug, Default)]
@@ -15,12 +15,12 @@ pub struct Rules {
     pub needs_signatures: bool,
     /// On the branch that the work is pushed to.
     pub forbids_merges: bool,
-    pub message_patterns: Vec<Pattern>,
+    pub message_patterns: Vec<RulePattern>,
 }
 
 /// A rule about a name or a message.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Pattern {
+pub struct RulePattern {
     operator: String,
     pattern: String,
     #[serde(default)]
@@ -29,7 +29,7 @@ pub struct Pattern {
 
 impl Rules {
     /// An error means that the work could not be pushed.
-    pub async fn read(client: &Client, destination: &Destination) -> Result<Self> {
+    pub async fn read(client: &GitHubClient, destination: &Destination) -> Result<Self> {
         let own = rules_for(client, destination.branch.name()).await;
         if let WorkBranch::New(name) = &destination.branch
             && let Some(why) = why_it_cannot_be_created(name, &own)
@@ -62,7 +62,7 @@ impl Rules {
     }
 }
 
-impl Pattern {
+impl RulePattern {
     /// A pattern that Foreman cannot read is left to GitHub.
     pub fn allows(&self, text: &str) -> bool {
         let is_found = match self.operator.as_str() {
@@ -78,7 +78,7 @@ impl Pattern {
     }
 }
 
-impl fmt::Display for Pattern {
+impl fmt::Display for RulePattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let must = if self.negate { "must not" } else { "must" };
         let verb = match self.operator.as_str() {
@@ -92,7 +92,7 @@ impl fmt::Display for Pattern {
 }
 
 /// If GitHub cannot say, the run goes on: the push reports its own failure.
-async fn rules_for(client: &Client, branch: &str) -> Vec<BranchRule> {
+async fn rules_for(client: &GitHubClient, branch: &str) -> Vec<BranchRule> {
     client
         .list_branch_rules(branch)
         .await
@@ -115,9 +115,9 @@ fn has(rules: &[BranchRule], kind: &str) -> bool {
     rules.iter().any(|rule| rule.kind == kind)
 }
 
-fn patterns(rules: &[BranchRule], kind: &str) -> Vec<Pattern> {
+fn patterns(rules: &[BranchRule], kind: &str) -> Vec<RulePattern> {
     let rules = rules.iter().filter(|rule| rule.kind == kind);
     rules
-        .filter_map(|rule| Pattern::deserialize(&rule.parameters).ok())
+        .filter_map(|rule| RulePattern::deserialize(&rule.parameters).ok())
         .collect()
 }

@@ -35,7 +35,7 @@ struct JobIds {
 
 /// The body of a call: what every call has, and the `fields` of this one.
 #[derive(Serialize)]
-struct Call<'a, Fields> {
+struct ArtifactCall<'a, Fields> {
     #[serde(flatten)]
     job: &'a JobIds,
     name: &'a str,
@@ -60,7 +60,7 @@ struct Finalize {
 
 /// The reply to a call.
 #[derive(Deserialize)]
-struct Reply {
+struct ArtifactReply {
     #[serde(default)]
     ok: bool,
     #[serde(alias = "signedUploadUrl")]
@@ -144,18 +144,23 @@ impl ArtifactService {
         Ok(())
     }
 
-    async fn call(&self, method: &str, name: &str, fields: impl Serialize) -> Result<Reply> {
+    async fn call(
+        &self,
+        method: &str,
+        name: &str,
+        fields: impl Serialize,
+    ) -> Result<ArtifactReply> {
         let path = format!("{SERVICE_PATH}/{method}");
         let request = self
             .http
             .post(self.origin.join(&path)?)
             .bearer_auth(self.token.expose_secret())
-            .json(&Call {
+            .json(&ArtifactCall {
                 job: &self.job,
                 name,
                 fields,
             });
-        let reply: Reply = send(&format!("POST {path}"), request).await?.json().await?;
+        let reply: ArtifactReply = send(&format!("POST {path}"), request).await?.json().await?;
         ensure!(reply.ok, "the artifact service refused {method}");
         Ok(reply)
     }

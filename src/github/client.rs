@@ -13,14 +13,14 @@ use tokio_util::sync::CancellationToken;
 use super::{
     error::ApiError,
     models::{
-        Access, BranchRule, CheckRun, CheckRunList, Comment, Comparison, Issue, IssueNumber,
-        Permission, User, ViewerReply,
+        Access, AccessLevel, BranchRule, CheckRun, CheckRunList, Comment, CommitComparison,
+        GitHubUser, Issue, IssueNumber, ViewerReply,
     },
     requests::{
-        Body, CheckState, CheckText, IssueText, NewCheckRun, NewIssue, NewLabel, NewReaction,
-        Query, Reactable, Reaction, StateChange,
+        CheckState, CheckText, IssueText, NewCheckRun, NewIssue, NewLabel, NewReaction, Query,
+        Reactable, Reaction, StateChange, TextBody,
     },
-    transport::{IsNew, Request, Transport},
+    transport::{ApiRequest, IsNew, Transport},
 };
 use crate::model::CommitId;
 
@@ -51,7 +51,7 @@ pub struct Tokens {
 }
 
 /// GitHub's API for one repository. Calls are retried, and no retry creates anything twice.
-pub struct Client {
+pub struct GitHubClient {
     /// `owner/name`.
     pub(super) repository: String,
     pub(super) rest: Transport,
@@ -62,7 +62,7 @@ pub struct Client {
     login: OnceCell<String>,
 }
 
-impl Client {
+impl GitHubClient {
     pub fn new(
         http: &reqwest::Client,
         server: &Server,
@@ -116,7 +116,7 @@ impl Client {
     /// For what is to start the repository's own workflows, which the workflow's token does not.
     pub(super) async fn send_with_push_token<Reply: FromResponse>(
         &self,
-        request: &Request<impl Serialize>,
+        request: &ApiRequest<impl Serialize>,
         find_effect: impl AsyncFn() -> Result<Option<Reply>>,
     ) -> Result<Reply> {
         if let Some(preferred) = &self.rest_with_push_token {
@@ -158,10 +158,11 @@ impl Client {
 
     pub async fn has_write_access(&self, login: &str) -> Result<bool> {
         let path = self.path(&format!("collaborators/{}/permission", encode(login)));
-        match self.rest.send(&Request::get(path)).await {
-            Ok(Access { permission }) => {
-                Ok(matches!(permission, Permission::Admin | Permission::Write))
-            }
+        match self.rest.send(&ApiRequest::get(path)).await {
+            Ok(Access { permission }) => Ok(matches!(
+                permission,
+                AccessLevel::Admin | AccessLevel::Write
+            )),
             Err(ApiError::NotFound(_)) => Ok(false),
             Err(error) => Err(error),
         }
@@ -171,7 +172,7 @@ impl Client {
 
     pub async fn merge_base(&self, base: &str, head: &CommitId) -> Result<CommitId> {
         let path = self.path(&format!("compare/{}...{head}?per_page=1", encode(base)));
-        let comparison: Comparison = self.rest.send(&Request::get(path)).await?;
+        let comparison: CommitComparison = self.rest.send(&ApiRequest::get(path)).await?;
         Ok(comparison.merge_base_commit.sha)
     }
 
@@ -186,7 +187,7 @@ impl Client {
     pub async fn list_check_runs(&self, commit: &CommitId, name: &str) -> Result<Vec<CheckRun>> {
         let query = format!("check_name={}&filter=all&per_page={PER_PAGE}", encode(name));
         let path = self.path(&format!("commits/{commit}/check-runs?{query}"));
-        let list: CheckRunList = self.rest.send(&Request::get(path)).await?;
+        let list: CheckRunList = self.rest.send(&ApiRequest::get(path)).await?;
         Ok(list.check_runs)
     }
 
@@ -201,7 +202,7 @@ impl Client {
     }
 
     pub async fn create_check_run(&self, new: &NewCheckRun<'_>) -> Result<CheckRun> {
-        let request = Request::post(self.path("check-runs"), new);
+        let request = ApiRequest::post(self.path("check-runs"), new);
         let find = async || {
             self.find_check_run(new.head_sha, new.name, new.external_id)
                 .await
@@ -210,14 +211,14 @@ impl Client {
     }
 
     pub async fn update_check_run(&self, id: CheckRunId, state: &CheckState) -> Result<CheckRun> {
-        let request = Request::patch(self.path(&format!("check-runs/{id}")), state);
+        let request = ApiRequest::patch(self.path(&format!("check-runs/{id}")), state);
         self.rest.send(&request).await
     }
 
     /// Changes the text of a running check. It is tried only once, since a later call says more.
     pub async fn show_progress(&self, id: CheckRunId, text: &CheckText) -> Result<()> {
         let state = CheckState::with_output_only(text.to_output());
-        let request = Request::patch(self.path(&format!("check-runs/{id}")), state);
+        let request = ApiRequest::patch(self.path(&format!("check-runs/{id}")), state);
         self.rest.send_without_retry::<IgnoredAny>(&request).await?;
         Ok(())
     }
@@ -236,10 +237,10 @@ impl Client {
             let mut output = text.to_output();
             output.annotations = unsent.by_ref().take(ANNOTATIONS_PER_REQUEST).collect();
             expected += output.annotations.len();
-            let request = Request::patch(path.clone(), CheckState::with_output_only(output));
+            let request = ApiRequest::patch(path.clone(), CheckState::with_output_only(output));
             // Each update adds its annotations, so a blind retry would show them twice.
             let find = async || {
-                let run: CheckRun = self.rest.send(&Request::get(path.clone())).await?;
+                let run: CheckRun = self.rest.send(&ApiRequest::get(path.clone())).await?;
                 Ok((run.annotation_count() >= expected).then_some(run))
             };
             self.rest.send_at_most_once(&request, find).await?;
@@ -251,7 +252,7 @@ impl Client {
 
     pub async fn get_issue(&self, number: IssueNumber) -> Result<Issue> {
         let path = self.path(&format!("issues/{number}"));
-        self.rest.send(&Request::get(path)).await
+        self.rest.send(&ApiRequest::get(path)).await
     }
 
     /// Without pull requests. This lists and does not search, because search lags by minutes.
@@ -271,12 +272,12 @@ impl Client {
         new: &NewIssue<'_>,
         find: impl AsyncFn() -> Result<Option<Issue>>,
     ) -> Result<Issue> {
-        let request = Request::post(self.path("issues"), new);
+        let request = ApiRequest::post(self.path("issues"), new);
         self.rest.send_at_most_once(&request, find).await
     }
 
     pub async fn edit_issue(&self, number: IssueNumber, title: &str, body: &str) -> Result<()> {
-        let request = Request::patch(
+        let request = ApiRequest::patch(
             self.path(&format!("issues/{number}")),
             IssueText { title, body },
         );
@@ -289,7 +290,7 @@ impl Client {
             state: IssueState::Closed,
             state_reason: reason,
         };
-        let request = Request::patch(self.path(&format!("issues/{number}")), change);
+        let request = ApiRequest::patch(self.path(&format!("issues/{number}")), change);
         self.rest.send::<IgnoredAny>(&request).await?;
         Ok(())
     }
@@ -308,9 +309,9 @@ impl Client {
         text: &str,
     ) -> Result<Comment> {
         let body = &format!("{tag}\n{text}");
-        let request = Request::post(
+        let request = ApiRequest::post(
             self.path(&format!("issues/{issue}/comments")),
-            Body { body },
+            TextBody { body },
         );
         let find = async || {
             let comments = self.list_comments(issue).await?;
@@ -325,7 +326,7 @@ impl Client {
             Reactable::Comment(id) => format!("issues/comments/{id}/reactions"),
             Reactable::ReviewComment(id) => format!("pulls/comments/{id}/reactions"),
         };
-        let request = Request::post(self.path(&path), NewReaction { content });
+        let request = ApiRequest::post(self.path(&path), NewReaction { content });
         let again = async || {
             self.rest
                 .send(&request)
@@ -337,7 +338,7 @@ impl Client {
 
     /// Does nothing if the repository has the label already.
     pub async fn create_label(&self, name: &str, color: &str) -> Result<()> {
-        let request = Request::post(self.path("labels"), NewLabel { name, color });
+        let request = ApiRequest::post(self.path("labels"), NewLabel { name, color });
         match self.rest.send(&request).await {
             Ok(IgnoredAny) | Err(ApiError::Invalid(_)) => Ok(()),
             Err(error) => Err(error),
@@ -347,7 +348,9 @@ impl Client {
 
 /// `None` if the token may not ask.
 async fn login_of(rest: &Transport, graphql: Option<&Transport>) -> Result<Option<String>> {
-    let user = rest.send::<User>(&Request::get("/user".into())).await;
+    let user = rest
+        .send::<GitHubUser>(&ApiRequest::get("/user".into()))
+        .await;
     if let Some(user) = none_if_denied(user)? {
         return Ok(Some(user.login));
     }
@@ -356,7 +359,7 @@ async fn login_of(rest: &Transport, graphql: Option<&Transport>) -> Result<Optio
         return Ok(None);
     };
     let query = "{viewer{login}}";
-    let request = Request::post("/graphql".into(), Query { query });
+    let request = ApiRequest::post("/graphql".into(), Query { query });
     let reply = none_if_denied(graphql.send::<ViewerReply>(&request).await)?;
     let app = reply.and_then(|reply| reply.data?.viewer);
     Ok(app.map(|app| format!("{}[bot]", app.login.trim_end_matches("[bot]"))))

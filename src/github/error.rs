@@ -52,7 +52,7 @@ pub enum ApiError {
 
 /// One entry of a reply's `errors`.
 #[derive(Deserialize)]
-struct Detail {
+struct ErrorDetail {
     message: String,
 }
 
@@ -116,7 +116,7 @@ fn explanation(error: &GitHubError, headers: &HeaderMap) -> String {
     }
     let mut parts = vec![error.message.clone()];
     for entry in error.errors.iter().flatten() {
-        match Detail::deserialize(entry) {
+        match ErrorDetail::deserialize(entry) {
             Ok(detail) => parts.push(detail.message),
             Err(_) => parts.push(entry.to_string()),
         }

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::from_slice;
 
 use super::models::{
-    Comment, Issue, Pull, PullNumber, Repository, Review, ReviewComment, User, null_as_default,
+    Comment, GitHubUser, Issue, Pull, PullNumber, PullReview, Repository, ReviewComment,
+    null_as_default,
 };
 use crate::model::CommitId;
 
@@ -13,7 +14,7 @@ pub const MERGE_QUEUE_PREFIX: &str = "gh-readonly-queue/";
 
 /// An event's payload, with only the parts that Foreman reads.
 #[derive(Debug)]
-pub struct Event {
+pub struct WorkflowEvent {
     /// Empty if the payload names none, as for a schedule.
     pub default_branch: String,
     pub kind: EventKind,
@@ -54,7 +55,7 @@ pub struct PullEvent {
 #[derive(Debug, Deserialize)]
 pub struct ReviewEvent {
     pub pull_request: Pull,
-    pub review: Review,
+    pub review: PullReview,
 }
 
 /// The payload of `pull_request_review_comment`.
@@ -122,14 +123,14 @@ struct MergeGroupEvent {
 pub struct LabelEvent {
     pub issue: Issue,
     #[serde(default)]
-    pub label: Label,
+    pub label: IssueLabel,
     #[serde(default)]
-    pub sender: User,
+    pub sender: GitHubUser,
 }
 
 /// A label of an issue.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Label {
+pub struct IssueLabel {
     pub name: String,
 }
 
@@ -150,7 +151,7 @@ struct Common {
     repository: Repository,
 }
 
-impl Event {
+impl WorkflowEvent {
     /// `name` is the event's name in a workflow file, and `payload` is its JSON.
     pub fn parse(name: &str, payload: &[u8]) -> serde_json::Result<Self> {
         let common: Option<Common> = from_slice(payload)?;
@@ -197,7 +198,7 @@ mod tests {
     fn a_pull_request_may_have_no_description_and_a_deleted_fork() {
         let payload = br#"{"action": "synchronize", "pull_request": {
             "number": 7, "body": null, "head": {"sha": "a", "ref": "x", "repo": null}, "base": {"sha": "b"}}}"#;
-        let event = Event::parse("pull_request_target", payload).unwrap();
+        let event = WorkflowEvent::parse("pull_request_target", payload).unwrap();
         let EventKind::Pull(event) = event.kind else {
             panic!("not a pull request: {event:?}");
         };
@@ -208,13 +209,13 @@ mod tests {
 
     #[test]
     fn an_action_that_foreman_ignores_needs_no_other_field() {
-        let event = Event::parse("pull_request", br#"{"action": "closed"}"#).unwrap();
+        let event = WorkflowEvent::parse("pull_request", br#"{"action": "closed"}"#).unwrap();
         assert!(matches!(event.kind, EventKind::Other(name) if name == "pull_request closed"));
     }
 
     #[test]
     fn a_payload_without_its_subject_names_what_is_missing() {
-        let error = Event::parse("issues", br#"{"action": "labeled"}"#).unwrap_err();
+        let error = WorkflowEvent::parse("issues", br#"{"action": "labeled"}"#).unwrap_err();
         assert!(error.to_string().contains("`issue`"), "{error}");
     }
 }

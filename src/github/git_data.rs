@@ -4,15 +4,15 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{
-    client::{Client, Result, encode_ref},
+    client::{GitHubClient, Result, encode_ref},
     error::ApiError,
-    transport::Request,
+    transport::ApiRequest,
 };
 use crate::model::{CommitId, TreeId};
 
 /// A repository's git database.
 #[derive(Clone, Copy)]
-pub struct GitData<'a>(pub &'a Client);
+pub struct GitData<'a>(pub &'a GitHubClient);
 
 /// What a new tree is to have at one path.
 #[derive(Serialize)]
@@ -74,7 +74,7 @@ struct Created {
 
 impl GitData<'_> {
     async fn create(self, kind: &str, object: impl Serialize) -> Result<String> {
-        let request = Request::post(self.0.path(&format!("git/{kind}")), object);
+        let request = ApiRequest::post(self.0.path(&format!("git/{kind}")), object);
         Ok(self.0.rest.send::<Created>(&request).await?.sha)
     }
 
@@ -98,7 +98,7 @@ impl GitData<'_> {
     pub async fn set_branch(self, branch: &str, sha: &CommitId) -> Result<()> {
         let nothing = async || Ok(None::<IgnoredAny>);
         let name = Some(format!("refs/heads/{branch}"));
-        let create = Request::post(self.0.path("git/refs"), Reference { name, sha });
+        let create = ApiRequest::post(self.0.path("git/refs"), Reference { name, sha });
         match self.0.send_with_push_token(&create, &nothing).await {
             Err(ApiError::BranchExists(_)) => {}
             created => return created.map(drop),
@@ -106,7 +106,7 @@ impl GitData<'_> {
         let path = self
             .0
             .path(&format!("git/refs/heads/{}", encode_ref(branch)));
-        let update = Request::patch(path, Reference { name: None, sha });
+        let update = ApiRequest::patch(path, Reference { name: None, sha });
         self.0.send_with_push_token(&update, &nothing).await?;
         Ok(())
     }

@@ -19,11 +19,16 @@ pub use octocrab::{
 
 pub use self::{
     artifact::ArtifactService,
-    client::{Client, Server, Tokens, encode_ref},
+    client::{GitHubClient, Server, Tokens, encode_ref},
     error::ApiError,
-    event::{Event, EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowRun},
+    event::{
+        EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowEvent,
+        WorkflowRun,
+    },
     git_data::{EntrySource, GitData, NewCommit, TreeEntry},
-    models::{BranchRule, CheckRun, Issue, IssueNumber, Pull, PullNumber, ReviewComment, User},
+    models::{
+        BranchRule, CheckRun, GitHubUser, Issue, IssueNumber, Pull, PullNumber, ReviewComment,
+    },
     pulls::Pulls,
     requests::{CheckState, CheckText, NewCheckRun, NewIssue, NewPull, Reactable, Reaction},
     transport::http_client,

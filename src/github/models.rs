@@ -39,13 +39,13 @@ impl fmt::Display for PullNumber {
 /// A person's or an app's account. The login is empty if the account was deleted.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct User {
+pub struct GitHubUser {
     pub login: String,
     #[serde(rename = "type")]
     kind: Option<String>,
 }
 
-impl User {
+impl GitHubUser {
     pub fn is_bot(&self) -> bool {
         self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
     }
@@ -60,7 +60,7 @@ pub struct Issue {
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub user: User,
+    pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     state: Option<IssueState>,
@@ -84,7 +84,7 @@ pub struct Comment {
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub user: User,
+    pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     pub created_at: Option<jiff::Timestamp>,
@@ -99,7 +99,7 @@ pub struct Pull {
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub user: User,
+    pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     #[serde(default)]
@@ -124,18 +124,18 @@ impl Pull {
 
 /// A review of a pull request, without its comments.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Review {
+pub struct PullReview {
     pub id: ReviewId,
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub user: User,
+    pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     state: String,
     pub submitted_at: Option<jiff::Timestamp>,
 }
 
-impl Review {
+impl PullReview {
     /// An event has the state in lower case, and the API in upper case.
     pub fn requests_changes(&self) -> bool {
         self.state.eq_ignore_ascii_case("changes_requested")
@@ -149,7 +149,7 @@ pub struct ReviewComment {
     #[serde(default, deserialize_with = "null_as_default")]
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub user: User,
+    pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub path: String,
     /// `None` for a comment on a whole file, or on a line that has changed since.
@@ -254,26 +254,26 @@ pub(super) struct CheckRunList {
 
 /// How two commits are related.
 #[derive(Deserialize)]
-pub(super) struct Comparison {
-    pub merge_base_commit: Commit,
+pub(super) struct CommitComparison {
+    pub merge_base_commit: MergeBaseCommit,
 }
 
 /// A commit in a reply.
 #[derive(Deserialize)]
-pub(super) struct Commit {
+pub(super) struct MergeBaseCommit {
     pub sha: CommitId,
 }
 
 /// An account's access to the repository.
 #[derive(Deserialize)]
 pub(super) struct Access {
-    pub permission: Permission,
+    pub permission: AccessLevel,
 }
 
 /// A level of access. GitHub reports "maintain" as `Write`, and "triage" as less.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Permission {
+pub(super) enum AccessLevel {
     Admin,
     Write,
     #[serde(other)]
@@ -289,7 +289,7 @@ pub(super) struct ViewerReply {
 /// The `data` of a [`ViewerReply`].
 #[derive(Deserialize)]
 pub(super) struct ViewerData {
-    pub viewer: Option<User>,
+    pub viewer: Option<GitHubUser>,
 }
 
 /// GitHub writes `null` for an empty body, a deleted account and the like.

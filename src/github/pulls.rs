@@ -4,18 +4,18 @@ use octocrab::models::CommentId;
 use serde::de::IgnoredAny;
 
 use super::{
-    client::{Client, PER_PAGE, Result, encode},
+    client::{GitHubClient, PER_PAGE, Result, encode},
     error::ApiError,
-    models::{Pull, PullNumber, Review, ReviewComment},
-    requests::{Body, Labels, NewPull, Reviewers},
-    transport::Request,
+    models::{Pull, PullNumber, PullReview, ReviewComment},
+    requests::{Labels, NewPull, Reviewers, TextBody},
+    transport::ApiRequest,
 };
 
 const PAGES_OF_CLOSED_PULLS: usize = 3;
 
 /// A repository's pull requests.
 #[derive(Clone, Copy)]
-pub struct Pulls<'a>(pub &'a Client);
+pub struct Pulls<'a>(pub &'a GitHubClient);
 
 impl Pulls<'_> {
     fn path(self, rest: &str) -> String {
@@ -23,7 +23,7 @@ impl Pulls<'_> {
     }
 
     pub async fn get(self, number: PullNumber) -> Result<Pull> {
-        let request = Request::get(self.path(&format!("/{number}")));
+        let request = ApiRequest::get(self.path(&format!("/{number}")));
         self.0.rest.send(&request).await
     }
 
@@ -52,7 +52,7 @@ impl Pulls<'_> {
 
     /// Returns the branch's open pull request instead, if it has one.
     pub async fn create(self, new: &NewPull) -> Result<Pull> {
-        let request = Request::post(self.path(""), new);
+        let request = ApiRequest::post(self.path(""), new);
         let find = async || self.find_open(&new.head).await;
         match self.0.send_with_push_token(&request, &find).await {
             Err(error @ ApiError::PullExists(_)) => find().await?.ok_or(error),
@@ -61,14 +61,14 @@ impl Pulls<'_> {
     }
 
     pub async fn set_body(self, pull: PullNumber, body: &str) -> Result<()> {
-        let request = Request::patch(self.path(&format!("/{pull}")), Body { body });
+        let request = ApiRequest::patch(self.path(&format!("/{pull}")), TextBody { body });
         self.0.rest.send::<IgnoredAny>(&request).await?;
         Ok(())
     }
 
     pub async fn add_labels(self, pull: PullNumber, labels: &[String]) -> Result<()> {
         let path = self.0.path(&format!("issues/{pull}/labels"));
-        let request = Request::post(path, Labels { labels });
+        let request = ApiRequest::post(path, Labels { labels });
         self.0.rest.send::<IgnoredAny>(&request).await?;
         Ok(())
     }
@@ -80,7 +80,7 @@ impl Pulls<'_> {
             Some((_, team)) => body.team_reviewers.push(team),
             None => body.reviewers.push(reviewer),
         }
-        let request = Request::post(self.path(&format!("/{pull}/requested_reviewers")), body);
+        let request = ApiRequest::post(self.path(&format!("/{pull}/requested_reviewers")), body);
         // The workflow's token cannot see teams.
         let sent = self
             .0
@@ -89,7 +89,7 @@ impl Pulls<'_> {
         Ok(())
     }
 
-    pub async fn list_reviews(self, pull: PullNumber) -> Result<Vec<Review>> {
+    pub async fn list_reviews(self, pull: PullNumber) -> Result<Vec<PullReview>> {
         let path = self.path(&format!("/{pull}/reviews?per_page={PER_PAGE}"));
         self.0.rest.list(path).await
     }
@@ -100,7 +100,7 @@ impl Pulls<'_> {
         self.0.rest.list(path).await
     }
 
-    /// `thread` is the thread's first comment. `tag` is as for [`Client::create_comment`].
+    /// `thread` is the thread's first comment. `tag` is as for [`GitHubClient::create_comment`].
     pub async fn reply_in_thread(
         self,
         (pull, thread): (PullNumber, CommentId),
@@ -113,7 +113,7 @@ impl Pulls<'_> {
             let comments = self.list_review_comments(pull).await?;
             Ok(comments.into_iter().find(|it| it.body.starts_with(tag)))
         };
-        let request = Request::post(path, Body { body });
+        let request = ApiRequest::post(path, TextBody { body });
         self.0.rest.send_at_most_once(&request, find).await
     }
 }

@@ -99,7 +99,7 @@ pub struct NewPull {
 
 /// The text of a new comment, or a pull request's new description.
 #[derive(Serialize)]
-pub(super) struct Body<'a> {
+pub(super) struct TextBody<'a> {
     pub body: &'a str,
 }
 

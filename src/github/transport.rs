@@ -31,14 +31,14 @@ pub fn http_client() -> anyhow::Result<reqwest::Client> {
 }
 
 /// One HTTP request, which can be sent more than once.
-pub(super) struct Request<Body> {
+pub(super) struct ApiRequest<Body> {
     method: Method,
     /// With its query.
     path: String,
     body: Option<Body>,
 }
 
-impl Request<()> {
+impl ApiRequest<()> {
     pub fn get(path: String) -> Self {
         Self {
             method: Method::GET,
@@ -48,7 +48,7 @@ impl Request<()> {
     }
 }
 
-impl<Body> Request<Body> {
+impl<Body> ApiRequest<Body> {
     pub fn post(path: String, body: Body) -> Self {
         Self {
             method: Method::POST,
@@ -142,12 +142,12 @@ impl Transport {
         pages: usize,
     ) -> Result<(Vec<Item>, bool), ApiError> {
         let mut items = Vec::new();
-        let mut request = Request::get(path);
+        let mut request = ApiRequest::get(path);
         for _ in 0..pages {
             let page: Page<Item> = self.send(&request).await?;
             items.extend(page.items);
             match page.next {
-                Some(next) => request = Request::get(next.to_string()),
+                Some(next) => request = ApiRequest::get(next.to_string()),
                 None => return Ok((items, false)),
             }
         }
@@ -157,7 +157,7 @@ impl Transport {
     /// For a request whose effect is the same however often it arrives.
     pub async fn send<Reply: FromResponse>(
         &self,
-        request: &Request<impl Serialize>,
+        request: &ApiRequest<impl Serialize>,
     ) -> Result<Reply, ApiError> {
         self.send_at_most_once(request, async || Ok(None)).await
     }
@@ -166,7 +166,7 @@ impl Transport {
     /// `find_effect` looks before the next try.
     pub async fn send_at_most_once<Reply: FromResponse>(
         &self,
-        request: &Request<impl Serialize>,
+        request: &ApiRequest<impl Serialize>,
         find_effect: impl AsyncFn() -> Result<Option<Reply>, ApiError>,
     ) -> Result<Reply, ApiError> {
         let mut tries = 0;
@@ -183,7 +183,7 @@ impl Transport {
             tries += 1;
             let will_retry = tries < self.max_tries();
             if will_retry {
-                let Request { method, path, .. } = request;
+                let ApiRequest { method, path, .. } = request;
                 tracing::debug!(tries, ?wait, "will retry {method} {path}: {error}");
                 let sleep = tokio::time::sleep(wait);
                 self.cancel.run_until_cancelled(sleep).await;
@@ -202,9 +202,9 @@ impl Transport {
 
     pub async fn send_without_retry<Reply: FromResponse>(
         &self,
-        request: &Request<impl Serialize>,
+        request: &ApiRequest<impl Serialize>,
     ) -> Result<Reply, ApiError> {
-        let Request { method, path, .. } = request;
+        let ApiRequest { method, path, .. } = request;
         if self.is_read_only() && method != Method::GET {
             tracing::debug!("{method} {path} was not sent: the client is read-only");
             return Err(ApiError::ReadOnly);
@@ -221,9 +221,9 @@ impl Transport {
     /// The steps of octocrab's `get` and `post`, taken one by one to see the status and headers.
     async fn exchange<Reply: FromResponse>(
         &self,
-        request: &Request<impl Serialize>,
+        request: &ApiRequest<impl Serialize>,
     ) -> octocrab::Result<Reply> {
-        let Request { method, path, body } = request;
+        let ApiRequest { method, path, body } = request;
         let head = http::Request::builder().method(method).uri(path);
         let built = self.octocrab.build_request(head, body.as_ref())?;
         let began = Instant::now();

@@ -5,11 +5,11 @@ use anyhow::{Context, Result, ensure};
 use super::trigger::{SkipReason, Trigger};
 use crate::{
     action::runner::{
-        workflow::Workflow,
+        workflow::RunningWorkflow,
         workspace::{Head, Workspace},
     },
     delivery::RemoteRefs,
-    github::{ApiError, Client, WorkflowRun},
+    github::{ApiError, GitHubClient, WorkflowRun},
     model::CommitId,
 };
 
@@ -23,8 +23,8 @@ pub struct Base {
 pub async fn choose(
     trigger: &Trigger,
     head: &Head,
-    (workflow, workspace): (&Workflow, &Workspace),
-    client: &Client,
+    (workflow, workspace): (&RunningWorkflow, &Workspace),
+    client: &GitHubClient,
 ) -> Result<Result<Base, SkipReason>> {
     let is_the_events = workflow.commit.as_ref() == Some(&head.commit);
     if !matches!(trigger, Trigger::AfterWorkflow(_))
@@ -75,7 +75,7 @@ fn after_workflow(run: &WorkflowRun, head: &Head, refs: &RemoteRefs) -> Option<B
     })
 }
 
-fn branch_for(head: &Head, workflow: &Workflow, refs: &RemoteRefs) -> Option<String> {
+fn branch_for(head: &Head, workflow: &RunningWorkflow, refs: &RemoteRefs) -> Option<String> {
     let at_head: Vec<_> = refs.branches_at(&head.fetched).collect();
     let is_the_events = workflow.commit.as_ref() == Some(&head.fetched);
     let events_branch = workflow.branch.as_deref();
@@ -92,7 +92,7 @@ fn branch_for(head: &Head, workflow: &Workflow, refs: &RemoteRefs) -> Option<Str
 }
 
 /// GitHub serves a fork's commits as if they were the repository's own.
-async fn require_on_branch(commit: &CommitId, branch: &str, client: &Client) -> Result<()> {
+async fn require_on_branch(commit: &CommitId, branch: &str, client: &GitHubClient) -> Result<()> {
     let is_on_branch = match client.merge_base(branch, commit).await {
         Ok(merge_base) => merge_base == *commit,
         // An earlier step made it.

@@ -38,7 +38,7 @@ fn pattern(text: &str) -> Regex {
 
 /// What a `/foreman` comment says.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Command {
+pub enum CommentCommand {
     /// With all else that the person wrote or quoted in that comment.
     Answer(String),
     Approve,
@@ -46,7 +46,7 @@ pub enum Command {
     Empty,
 }
 
-impl Command {
+impl CommentCommand {
     /// The command must begin a line that is not quoted, and is not code.
     pub fn parse(comment: &str) -> Option<Self> {
         if comment.trim_start().starts_with(OWN_TAG) {
@@ -169,9 +169,12 @@ mod tests {
             "<!-- foreman-result 1 -->\n/foreman approve",
             "No.\n\nFrom: bot <a@b.example>\nSubject: x\n\n/foreman approve",
         ] {
-            assert_eq!(Command::parse(comment), None, "{comment}");
+            assert_eq!(CommentCommand::parse(comment), None, "{comment}");
         }
-        assert_eq!(Command::parse("/foreman: \r\n"), Some(Command::Empty));
+        assert_eq!(
+            CommentCommand::parse("/foreman: \r\n"),
+            Some(CommentCommand::Empty)
+        );
     }
 
     #[test]
@@ -191,7 +194,11 @@ mod tests {
             "/foreman approve\n\nAm 3. März 2026 schrieb bot <a@b.example>:\n> Hi",
             "On 3 Mar, bot wrote:\n> Do you approve?\n\n/foreman approve",
         ] {
-            assert_eq!(Command::parse(comment), Some(Command::Approve), "{comment}");
+            assert_eq!(
+                CommentCommand::parse(comment),
+                Some(CommentCommand::Approve),
+                "{comment}"
+            );
         }
         for comment in [
             "/foreman approve of nothing",
@@ -201,7 +208,10 @@ mod tests {
             "/foreman approve\n\nThanks\nbut rename it",
         ] {
             assert!(
-                matches!(Command::parse(comment), Some(Command::Answer(_))),
+                matches!(
+                    CommentCommand::parse(comment),
+                    Some(CommentCommand::Answer(_))
+                ),
                 "{comment}"
             );
         }
@@ -227,8 +237,8 @@ mod tests {
             ("/foreman Run\n```\n--\n```", "Run\n```\n--\n```"),
         ] {
             assert_eq!(
-                Command::parse(comment),
-                Some(Command::Answer(answer.into()))
+                CommentCommand::parse(comment),
+                Some(CommentCommand::Answer(answer.into()))
             );
         }
     }

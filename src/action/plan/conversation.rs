@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use super::{
-    command::Command,
-    request::{Request, Source, Writers},
+    command::CommentCommand,
+    request::{RequestSource, RunRequest, Writers},
     trigger::SkipReason,
 };
 use crate::{
@@ -12,16 +12,16 @@ use crate::{
         marker::{Marker, own_marker},
         tags::Purpose,
     },
-    github::{Client, EventKind, Pull, PullNumber, Pulls, ReviewComment, ReviewId},
+    github::{EventKind, GitHubClient, Pull, PullNumber, Pulls, ReviewComment, ReviewId},
     session::continuation,
     text::{self, markdown},
 };
 
 /// A `/foreman` command, with all that it may refer to.
-pub struct Reply {
-    pub request: Request,
+pub struct CommandContext {
+    pub request: RunRequest,
     /// An answer has the review's threads after it.
-    pub command: Command,
+    pub command: CommentCommand,
     /// The pull request that it is on.
     pub pull: Option<Pull>,
     /// From that pull request, if Foreman opened it.
@@ -32,7 +32,7 @@ pub struct Reply {
     pub question_then: Option<Marker>,
 }
 
-impl Reply {
+impl CommandContext {
     /// The run that the command continues. `None` if it asks for a new job.
     pub fn earlier(&self) -> Option<&Marker> {
         self.question.as_ref().or(self.delivered.as_ref())
@@ -40,23 +40,23 @@ impl Reply {
 }
 
 /// What a command is made from, apart from its event.
-pub struct Reader<'a> {
-    pub client: &'a Client,
+pub struct CommandReader<'a> {
+    pub client: &'a GitHubClient,
     pub writers: &'a Writers<'a>,
     /// `owner/name`.
     pub repository: &'a str,
     pub step_id: &'a str,
 }
 
-impl Reader<'_> {
+impl CommandReader<'_> {
     pub async fn read(
         &self,
         event: &EventKind,
-        request: &Request,
-    ) -> Result<Result<Reply, SkipReason>> {
-        let mut reply = Reply {
+        request: &RunRequest,
+    ) -> Result<Result<CommandContext, SkipReason>> {
+        let mut reply = CommandContext {
             request: request.clone(),
-            command: request.command.clone().unwrap_or(Command::Empty),
+            command: request.command.clone().unwrap_or(CommentCommand::Empty),
             pull: None,
             delivered: None,
             question: None,
@@ -74,7 +74,7 @@ impl Reader<'_> {
         if reply.earlier().is_some_and(|it| it.step != self.step_id) {
             return Ok(Err(SkipReason::OtherStep));
         }
-        if let Command::Answer(text) = &reply.command {
+        if let CommentCommand::Answer(text) = &reply.command {
             continuation::check_answer(text)?;
         }
         Ok(match self.add_threads(&mut reply, event).await? {
@@ -84,7 +84,11 @@ impl Reader<'_> {
     }
 
     /// `body_then` is the issue's description in the event.
-    async fn read_issue(&self, reply: &mut Reply, body_then: &str) -> Result<Option<SkipReason>> {
+    async fn read_issue(
+        &self,
+        reply: &mut CommandContext,
+        body_then: &str,
+    ) -> Result<Option<SkipReason>> {
         let issue = self.client.get_issue(reply.request.issue).await?;
         if !issue.is_open() {
             return Ok(Some(SkipReason::ClosedIssue));
@@ -101,7 +105,7 @@ impl Reader<'_> {
             .then_some(SkipReason::NotAnEscalation))
     }
 
-    async fn read_pull(&self, reply: &mut Reply) -> Result<Option<SkipReason>> {
+    async fn read_pull(&self, reply: &mut CommandContext) -> Result<Option<SkipReason>> {
         let pull = Pulls(self.client)
             .get(PullNumber(reply.request.issue.0))
             .await?;
@@ -117,7 +121,7 @@ impl Reader<'_> {
             _ if pull.is_closed() => Some(SkipReason::ClosedPull),
             _ => None,
         };
-        if let (Some(SkipReason::ReviewWithoutCommand), Source::Review(id)) =
+        if let (Some(SkipReason::ReviewWithoutCommand), RequestSource::Review(id)) =
             (&refusal, reply.request.source)
             && has_a_commanding_comment(Pulls(self.client), pull.number, id).await?
         {
@@ -131,11 +135,11 @@ impl Reader<'_> {
     }
 
     /// On a pull request, and on an issue that is the job, each question is a comment.
-    async fn read_comments(&self, reply: &mut Reply) -> Result<()> {
+    async fn read_comments(&self, reply: &mut CommandContext) -> Result<()> {
         for comment in self.client.list_comments(reply.request.issue).await? {
             if let Some(marker) = own_marker(self.client, &comment.user, &comment.body).await? {
                 let is_earlier = match reply.request.source {
-                    Source::Comment(id) => comment.id < id,
+                    RequestSource::Comment(id) => comment.id < id,
                     _ => comment.created_at <= reply.request.at,
                 };
                 if is_earlier {
@@ -153,11 +157,11 @@ impl Reader<'_> {
 
     async fn add_threads(
         &self,
-        reply: &mut Reply,
+        reply: &mut CommandContext,
         event: &EventKind,
     ) -> Result<Option<SkipReason>> {
         let Some(pull) = &reply.pull else {
-            return Ok((reply.command == Command::Empty).then_some(SkipReason::EmptyCommand));
+            return Ok((reply.command == CommentCommand::Empty).then_some(SkipReason::EmptyCommand));
         };
         let threads = threads(
             Pulls(self.client),
@@ -173,12 +177,15 @@ impl Reader<'_> {
             threads = place(&event.comment);
         }
         let text = match &reply.command {
-            Command::Approve => return Ok(None),
-            Command::Empty if threads.is_empty() => return Ok(Some(SkipReason::EmptyCommand)),
-            Command::Empty => "Do what these review comments ask.",
-            Command::Answer(text) => text,
+            CommentCommand::Approve => return Ok(None),
+            CommentCommand::Empty if threads.is_empty() => {
+                return Ok(Some(SkipReason::EmptyCommand));
+            }
+            CommentCommand::Empty => "Do what these review comments ask.",
+            CommentCommand::Answer(text) => text,
         };
-        reply.command = Command::Answer(format!("{text}\n\n{threads}").trim_end().to_owned());
+        reply.command =
+            CommentCommand::Answer(format!("{text}\n\n{threads}").trim_end().to_owned());
         Ok(None)
     }
 }
@@ -198,18 +205,21 @@ pub enum Threads {
 pub async fn threads(
     pulls: Pulls<'_>,
     pull: PullNumber,
-    source: Source,
+    source: RequestSource,
     writers: &Writers<'_>,
 ) -> Result<Threads> {
-    if !matches!(source, Source::Review(_) | Source::ReviewComment { .. }) {
+    if !matches!(
+        source,
+        RequestSource::Review(_) | RequestSource::ReviewComment { .. }
+    ) {
         return Ok(Threads::Text(String::new()));
     }
     let comments = pulls.list_review_comments(pull).await?;
     let mut wanted: Vec<&ReviewComment> = Vec::new();
     let mut texts = Vec::new();
     match source {
-        Source::Review(id) => wanted.extend(of_review(&comments, id)),
-        Source::ReviewComment { id, .. } => {
+        RequestSource::Review(id) => wanted.extend(of_review(&comments, id)),
+        RequestSource::ReviewComment { id, .. } => {
             let own = comments.iter().find(|comment| comment.id == id);
             if let Some(review) = own.and_then(|own| own.pull_request_review_id) {
                 wanted.extend(of_review(&comments, review).filter(|it| has_a_command(&it.body)));
@@ -226,7 +236,7 @@ pub async fn threads(
                 wanted.extend(own);
             }
         }
-        Source::Label | Source::Comment(_) => {}
+        RequestSource::Label | RequestSource::Comment(_) => {}
     }
     for comment in wanted {
         texts.push(thread(comment, &comments, writers).await?);
@@ -252,7 +262,7 @@ fn of_review(comments: &[ReviewComment], review: ReviewId) -> impl Iterator<Item
 }
 
 fn has_a_command(body: &str) -> bool {
-    Command::parse(body).is_some()
+    CommentCommand::parse(body).is_some()
 }
 
 /// The thread up to `last`. It has what writers said, and the remark of an app that began it.

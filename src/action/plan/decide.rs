@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    command::Command,
-    conversation::Reply,
-    request::Request,
-    run_plan::{Escalation, Origin, RunKind, RunPlan},
+    command::CommentCommand,
+    conversation::CommandContext,
+    request::RunRequest,
+    run_plan::{Escalation, JobOrigin, RunKind, RunPlan},
     trigger::{SkipReason, Trigger},
 };
 use crate::{
@@ -30,7 +30,7 @@ pub struct PlanFacts {
     pub key: String,
     /// `owner/name`.
     pub repository: String,
-    pub request: Option<Request>,
+    pub request: Option<RunRequest>,
     /// The commit that the workflow checked out.
     pub head: CommitId,
     /// For a job on a branch: the commit to work from, and the branch that it is on.
@@ -157,7 +157,7 @@ pub fn plan(
 
 fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
     Draft {
-        kind: RunKind::Job(Origin::Branch),
+        kind: RunKind::Job(JobOrigin::Branch),
         base: facts.base.clone(),
         settings_from: facts.head.clone(),
         target: facts.branch.clone(),
@@ -200,7 +200,7 @@ fn job_on_pull(pull: &Pull, settings: &Settings, facts: &PlanFacts) -> Drafted {
     }
     Ok(on_pull(
         pull,
-        RunKind::Job(Origin::Pull(pull.number)),
+        RunKind::Job(JobOrigin::Pull(pull.number)),
         settings.job.clone(),
     ))
 }
@@ -290,24 +290,24 @@ fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) ->
         described(&issue.title, &issue.body)
     );
     Ok(Draft {
-        kind: RunKind::Job(Origin::Issue(issue.number)),
+        kind: RunKind::Job(JobOrigin::Issue(issue.number)),
         job: paragraphs(&[&text, &facts.discussion, &settings.job]),
         title: Some(issue.title.clone()).filter(|title| !title.trim().is_empty()),
         ..job_on_branch(settings, facts)
     })
 }
 
-fn job_from_command(reply: &Reply, settings: &Settings, facts: &PlanFacts) -> Drafted {
+fn job_from_command(reply: &CommandContext, settings: &Settings, facts: &PlanFacts) -> Drafted {
     if let Some(question) = &reply.question {
         return after_a_question(reply, question, settings);
     }
-    let (Some(pull), Command::Answer(text)) = (&reply.pull, &reply.command) else {
+    let (Some(pull), CommentCommand::Answer(text)) = (&reply.pull, &reply.command) else {
         return Err(SkipReason::NoQuestion);
     };
     let number = pull.number;
     let Some(delivered) = &reply.delivered else {
         let about = "That was asked on the pull request whose branch is checked out.";
-        let kind = RunKind::Job(Origin::Command {
+        let kind = RunKind::Job(JobOrigin::Command {
             pull: number,
             is_own: false,
         });
@@ -334,13 +334,13 @@ fn job_from_command(reply: &Reply, settings: &Settings, facts: &PlanFacts) -> Dr
     Ok(draft)
 }
 
-fn after_a_question(reply: &Reply, marker: &Marker, settings: &Settings) -> Drafted {
+fn after_a_question(reply: &CommandContext, marker: &Marker, settings: &Settings) -> Drafted {
     let escalation = escalation(reply.request.issue, marker, reply.delivered.is_some());
     let by = reply.request.by.clone();
     // An approval holds only for what its sender was shown.
     let shown = reply.question_then.as_ref();
     let text = match (&reply.command, marker.approvable.clone()) {
-        (Command::Answer(text), _) => text.clone(),
+        (CommentCommand::Answer(text), _) => text.clone(),
         (_, Some(approved)) if shown.is_some_and(|it| it.approvable == marker.approvable) => {
             let kind = RunKind::Approve {
                 escalation,
@@ -384,10 +384,10 @@ fn escalation(issue: IssueNumber, marker: &Marker, is_own: bool) -> Escalation {
         issue,
         run: marker.run.clone(),
         origin: match (marker.pull, marker.job_issue) {
-            (Some(pull), Some(_)) => Origin::Command { pull, is_own },
-            (Some(pull), None) => Origin::Pull(pull),
-            (None, Some(issue)) => Origin::Issue(issue),
-            (None, None) => Origin::Branch,
+            (Some(pull), Some(_)) => JobOrigin::Command { pull, is_own },
+            (Some(pull), None) => JobOrigin::Pull(pull),
+            (None, Some(issue)) => JobOrigin::Issue(issue),
+            (None, None) => JobOrigin::Branch,
         },
         saved_branch: marker.branch.clone(),
     }

@@ -3,11 +3,11 @@
 use serde_json::{from_value, json};
 
 use super::{
-    command::Command,
-    conversation::Reply,
+    command::CommentCommand,
+    conversation::CommandContext,
     decide::{PlanFacts, Planned, key_for, plan},
-    request::{Request, Source},
-    run_plan::{Origin, RunKind, RunPlan},
+    request::{RequestSource, RunRequest},
+    run_plan::{JobOrigin, RunKind, RunPlan},
     trigger::{SkipReason, Trigger},
 };
 use crate::{
@@ -105,12 +105,12 @@ fn marker() -> Marker {
     }
 }
 
-fn reply(command: Command, marker: Marker, offered: Option<Approvable>) -> Trigger {
-    Trigger::Reply(Box::new(Reply {
-        request: Request {
+fn reply(command: CommentCommand, marker: Marker, offered: Option<Approvable>) -> Trigger {
+    Trigger::Reply(Box::new(CommandContext {
+        request: RunRequest {
             issue: IssueNumber(9),
             by: "bob".into(),
-            source: Source::Comment(1.into()),
+            source: RequestSource::Comment(1.into()),
             at: None,
             command: Some(command.clone()),
         },
@@ -128,7 +128,7 @@ fn reply(command: Command, marker: Marker, offered: Option<Approvable>) -> Trigg
 #[test]
 fn a_dispatch_works_from_the_checkout_and_needs_a_job() {
     let plan = run(Trigger::Dispatch, "# Fix it\nNow.", facts());
-    assert_eq!(plan.kind, RunKind::Job(Origin::Branch));
+    assert_eq!(plan.kind, RunKind::Job(JobOrigin::Branch));
     assert_eq!(plan.base.as_str(), "checked-out");
     assert_eq!(plan.target, "main");
     assert_eq!(plan.subject(), "Fix it");
@@ -160,18 +160,18 @@ fn only_a_schedule_waits_for_a_review_or_an_answer() {
     );
     assert_eq!(
         run(Trigger::Schedule, "Job", facts()).kind,
-        RunKind::Job(Origin::Branch)
+        RunKind::Job(JobOrigin::Branch)
     );
     assert_eq!(
         run(Trigger::Dispatch, "Job", in_review()).kind,
-        RunKind::Job(Origin::Branch)
+        RunKind::Job(JobOrigin::Branch)
     );
 }
 
 #[test]
 fn a_job_on_a_pull_request_starts_at_its_head_with_the_settings_of_its_base() {
     let plan = run(Trigger::Pull(pull_from("Octo/Demo")), "Job", facts());
-    assert_eq!(plan.kind, RunKind::Job(Origin::Pull(PullNumber(7))));
+    assert_eq!(plan.kind, RunKind::Job(JobOrigin::Pull(PullNumber(7))));
     assert_eq!(plan.base.as_str(), "head");
     assert_eq!(plan.settings_from.as_str(), "base");
     assert_eq!(plan.target, "feature");
@@ -241,13 +241,13 @@ fn issues_and_jobs_on_pull_requests_have_keys_of_their_own() {
         key_for(&label("foreman"), &settings(""), "step"),
         "step-issue-3"
     );
-    let resumed = reply(Command::Approve, marker(), None);
+    let resumed = reply(CommentCommand::Approve, marker(), None);
     assert_eq!(key_for(&resumed, &settings("Job"), "step"), "nightly");
 }
 
 #[test]
 fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
-    let answer = Command::Answer("Later.".into());
+    let answer = CommentCommand::Answer("Later.".into());
     let plan = run(reply(answer, marker(), None), "A reworded job.", facts());
     assert!(plan.settings.job.starts_with("The first job."));
     assert!(
@@ -278,7 +278,7 @@ fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
 fn a_job_that_was_too_long_to_store_comes_from_the_step() {
     let trigger = || {
         reply(
-            Command::Answer("Yes.".into()),
+            CommentCommand::Answer("Yes.".into()),
             Marker {
                 job: None,
                 ..marker()
@@ -293,7 +293,7 @@ fn a_job_that_was_too_long_to_store_comes_from_the_step() {
 #[test]
 fn an_approval_holds_only_for_what_its_sender_was_shown() {
     let plan = run(
-        reply(Command::Approve, marker(), approvable("tree")),
+        reply(CommentCommand::Approve, marker(), approvable("tree")),
         "",
         facts(),
     );
@@ -304,9 +304,13 @@ fn an_approval_holds_only_for_what_its_sender_was_shown() {
         ..marker()
     };
     for trigger in [
-        reply(Command::Approve, marker(), approvable("an earlier tree")),
-        reply(Command::Approve, marker(), None),
-        reply(Command::Approve, nothing_offered, None),
+        reply(
+            CommentCommand::Approve,
+            marker(),
+            approvable("an earlier tree"),
+        ),
+        reply(CommentCommand::Approve, marker(), None),
+        reply(CommentCommand::Approve, nothing_offered, None),
     ] {
         assert_eq!(skip(trigger, "", facts()), SkipReason::NothingToApprove);
     }
@@ -319,7 +323,7 @@ fn a_secret_in_the_job_or_an_answer_reaches_the_worker_but_no_post() {
         ..marker()
     };
     let plan = run(
-        reply(Command::Answer(SECRET.into()), marker, None),
+        reply(CommentCommand::Answer(SECRET.into()), marker, None),
         SECRET,
         facts(),
     );

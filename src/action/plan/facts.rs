@@ -10,14 +10,14 @@ use super::{
 };
 use crate::{
     action::{
-        failures::{Permission, Warnings, with_permission_hint},
+        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::{self, Marker},
         runner::workspace::Workspace,
-        tags::{Role, check_name},
+        tags::{CheckRole, check_name},
     },
     delivery::branch_prefix_for,
     evidence::RejectedChange,
-    github::{ApiError, Client, IssueNumber, Pull, Pulls},
+    github::{ApiError, GitHubClient, IssueNumber, Pull, Pulls},
     model::CommitId,
     settings::{CREDENTIALS, Settings, Variables, credentials::GITHUB_TOKEN},
     text,
@@ -26,15 +26,15 @@ use crate::{
 const MAX_DISCUSSION_BYTES: usize = 30_000;
 
 /// Fills in the facts that only GitHub knows.
-pub struct Finder<'a> {
-    pub client: &'a Client,
+pub struct FactFinder<'a> {
+    pub client: &'a GitHubClient,
     pub writers: &'a Writers<'a>,
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
-    pub warnings: &'a Warnings,
+    pub warnings: &'a StepWarnings,
 }
 
-impl Finder<'_> {
+impl FactFinder<'_> {
     pub async fn add_to(&self, facts: &mut PlanFacts, trigger: &Trigger) -> Result<()> {
         let client = self.client;
         match trigger {
@@ -62,7 +62,7 @@ impl Finder<'_> {
             Trigger::MergeGroup(group) => {
                 if let Some(number) = group.pull() {
                     let pull = Pulls(client).get(number).await;
-                    let pull = with_permission_hint(Permission::PullRequests, pull);
+                    let pull = with_permission_hint(WorkflowPermission::PullRequests, pull);
                     let pull = self
                         .warnings
                         .warn_on_error("The pull request was not read", pull);
@@ -93,7 +93,7 @@ impl Finder<'_> {
             return Ok(());
         }
         let open = marker::list_open(self.client, &facts.key).await;
-        let open = with_permission_hint(Permission::Issues, open);
+        let open = with_permission_hint(WorkflowPermission::Issues, open);
         let what = "Cannot tell whether a question awaits its answer";
         for open in self.warnings.warn_on_error(what, open).unwrap_or_default() {
             if open.marker.pauses {
@@ -113,7 +113,7 @@ impl Finder<'_> {
 
     async fn add_open_pull(&self, facts: &mut PlanFacts) {
         let pulls = Pulls(self.client).list_open().await;
-        let pulls = with_permission_hint(Permission::PullRequests, pulls);
+        let pulls = with_permission_hint(WorkflowPermission::PullRequests, pulls);
         let what = "Cannot tell whether earlier work awaits review";
         let pulls = self.warnings.warn_on_error(what, pulls).unwrap_or_default();
         let own = pulls.into_iter().find(|pull| self.is_own(pull, facts));
@@ -164,7 +164,7 @@ pub fn has_secrets(variables: &Variables, settings: &Settings) -> bool {
 
 /// The event's base commit can be older than what the pull request has merged of that branch. It
 /// still serves once the branch is gone, or has the whole pull request.
-async fn merge_base(client: &Client, pull: &Pull) -> Result<CommitId, ApiError> {
+async fn merge_base(client: &GitHubClient, pull: &Pull) -> Result<CommitId, ApiError> {
     let head = &pull.head.sha;
     match client.merge_base(&pull.base.name, head).await {
         Ok(base) if base != *head => Ok(base),
@@ -173,12 +173,13 @@ async fn merge_base(client: &Client, pull: &Pull) -> Result<CommitId, ApiError> 
 }
 
 /// Whether a run with this `key` pushed `commit`. If GitHub cannot say, the answer is no.
-async fn was_pushed_by_foreman(client: &Client, key: &str, commit: &CommitId) -> bool {
+async fn was_pushed_by_foreman(client: &GitHubClient, key: &str, commit: &CommitId) -> bool {
     let runs = client
         .list_check_runs(commit, &check_name(key))
         .await
         .unwrap_or_default();
-    runs.iter().any(|run| Role::of(run) == Role::Pushed)
+    runs.iter()
+        .any(|run| CheckRole::of(run) == CheckRole::Pushed)
 }
 
 const MAX_PULLS: usize = 5;
@@ -196,7 +197,7 @@ pub struct Rejections {
 
 /// `is_own` says whether a pull request is from one of the key's branches.
 pub async fn recall(
-    client: &Client,
+    client: &GitHubClient,
     writers: &Writers<'_>,
     is_own: impl Fn(&Pull) -> bool,
 ) -> Result<Rejections> {
@@ -245,7 +246,7 @@ fn summary(pull: &Pull) -> String {
     format!("Pull request {}:\n> {text}", pull.number)
 }
 
-async fn reasons(client: &Client, writers: &Writers<'_>, pull: &Pull) -> Result<String> {
+async fn reasons(client: &GitHubClient, writers: &Writers<'_>, pull: &Pull) -> Result<String> {
     let mut said = Vec::new();
     for comment in Pulls(client).list_review_comments(pull.number).await? {
         said.extend(writers.quote(&comment.user, &comment.body).await?);

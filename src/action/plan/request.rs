@@ -4,30 +4,30 @@ use std::{cell::RefCell, collections::HashMap};
 
 use anyhow::{Context, Result};
 
-use super::{command::Command, trigger::SkipReason};
+use super::{command::CommentCommand, trigger::SkipReason};
 use crate::{
     action::tags::OWN_TAG,
-    github::{Client, CommentId, EventKind, IssueNumber, Reactable, ReviewId, User},
+    github::{CommentId, EventKind, GitHubClient, GitHubUser, IssueNumber, Reactable, ReviewId},
     text::markdown,
 };
 
 /// A request from someone with write access.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+pub struct RunRequest {
     /// The issue or the pull request that it is on.
     pub issue: IssueNumber,
     /// The person's login.
     pub by: String,
-    pub source: Source,
+    pub source: RequestSource,
     /// For a review or one of its comments, whose ids say nothing of their order among other comments.
     pub at: Option<jiff::Timestamp>,
     /// `None` for a label, and for a review that asks for changes without a command.
-    pub command: Option<Command>,
+    pub command: Option<CommentCommand>,
 }
 
 /// What the person did.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum RequestSource {
     Label,
     Comment(CommentId),
     Review(ReviewId),
@@ -41,12 +41,12 @@ pub enum Source {
 /// Whether an event may go on.
 pub enum Admission {
     /// With no request, if the event is of a kind that no person has to ask for.
-    Admitted(Option<Request>),
+    Admitted(Option<RunRequest>),
     /// Nobody is told.
     Skip(SkipReason),
 }
 
-impl Source {
+impl RequestSource {
     pub fn reactable(self) -> Option<Reactable> {
         match self {
             Self::Comment(id) => Some(Reactable::Comment(id)),
@@ -60,10 +60,10 @@ pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission
     let Some((issue, source, sender, text)) = parts_of(event) else {
         return Ok(Admission::Admitted(None));
     };
-    let command = Command::parse(text);
+    let command = CommentCommand::parse(text);
     let needs_no_command = match event {
         EventKind::ReviewSubmitted(event) => event.review.requests_changes(),
-        _ => source == Source::Label,
+        _ => source == RequestSource::Label,
     };
     Ok(if command.is_none() && !needs_no_command {
         Admission::Skip(SkipReason::NotACommand)
@@ -72,7 +72,7 @@ pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission
     } else if !writers.include(sender).await? {
         Admission::Skip(SkipReason::NoWriteAccess)
     } else {
-        Admission::Admitted(Some(Request {
+        Admission::Admitted(Some(RunRequest {
             issue,
             by: sender.login.clone(),
             source,
@@ -86,14 +86,16 @@ pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission
     })
 }
 
-fn parts_of(event: &EventKind) -> Option<(IssueNumber, Source, &User, &str)> {
+fn parts_of(event: &EventKind) -> Option<(IssueNumber, RequestSource, &GitHubUser, &str)> {
     Some(match event {
-        EventKind::IssueLabeled(event) => (event.issue.number, Source::Label, &event.sender, ""),
+        EventKind::IssueLabeled(event) => {
+            (event.issue.number, RequestSource::Label, &event.sender, "")
+        }
         EventKind::CommentCreated(event) => {
             let comment = &event.comment;
             (
                 event.issue.number,
-                Source::Comment(comment.id),
+                RequestSource::Comment(comment.id),
                 &comment.user,
                 &comment.body,
             )
@@ -102,7 +104,7 @@ fn parts_of(event: &EventKind) -> Option<(IssueNumber, Source, &User, &str)> {
             let (pull, review) = (event.pull_request.number, &event.review);
             (
                 pull.into(),
-                Source::Review(review.id),
+                RequestSource::Review(review.id),
                 &review.user,
                 &review.body,
             )
@@ -112,7 +114,7 @@ fn parts_of(event: &EventKind) -> Option<(IssueNumber, Source, &User, &str)> {
             let (id, thread) = (comment.id, comment.thread());
             (
                 pull.into(),
-                Source::ReviewComment { id, thread },
+                RequestSource::ReviewComment { id, thread },
                 &comment.user,
                 &comment.body,
             )
@@ -123,19 +125,19 @@ fn parts_of(event: &EventKind) -> Option<(IssueNumber, Source, &User, &str)> {
 
 /// The people with write access. GitHub is asked once about each.
 pub struct Writers<'a> {
-    client: &'a Client,
+    client: &'a GitHubClient,
     known: RefCell<HashMap<String, bool>>,
 }
 
 impl<'a> Writers<'a> {
-    pub fn new(client: &'a Client) -> Self {
+    pub fn new(client: &'a GitHubClient) -> Self {
         Self {
             client,
             known: RefCell::default(),
         }
     }
 
-    pub async fn include(&self, user: &User) -> Result<bool> {
+    pub async fn include(&self, user: &GitHubUser) -> Result<bool> {
         if user.is_bot() || user.login.is_empty() {
             return Ok(false);
         }
@@ -152,7 +154,7 @@ impl<'a> Writers<'a> {
     }
 
     /// What a writer said, as GitHub shows it, after their name. `None` for anybody else.
-    pub async fn quote(&self, user: &User, body: &str) -> Result<Option<String>> {
+    pub async fn quote(&self, user: &GitHubUser, body: &str) -> Result<Option<String>> {
         let shown = markdown::without_comments(body);
         if shown.trim().is_empty() || body.starts_with(OWN_TAG) || !self.include(user).await? {
             return Ok(None);

@@ -1,6 +1,6 @@
 //! What one run of the action is to do.
 
-use super::request::Request;
+use super::request::RunRequest;
 use crate::{
     action::marker::Marker,
     delivery::{Destination, WorkBranch, branch_prefix_for},
@@ -35,7 +35,7 @@ pub struct RunPlan {
     /// The branch that it is merged into in the end: `target`, or the base of its pull request.
     pub upstream: Option<String>,
     /// Set if a person started the run, and waits for its result.
-    pub request: Option<Request>,
+    pub request: Option<RunRequest>,
     /// `title`, or the title of the issue that is the job.
     pub title: Option<Redacted>,
     /// What earlier runs of this job changed, and why.
@@ -53,7 +53,7 @@ pub struct RunPlan {
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunKind {
     /// A new job.
-    Job(Origin),
+    Job(JobOrigin),
     /// Someone's pull request, or a merge group, goes through the gates, with no worker.
     PullCheck {
         pull: Option<PullNumber>,
@@ -74,7 +74,7 @@ pub enum RunKind {
 
 /// Where a job came from, which is where its result goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Origin {
+pub enum JobOrigin {
     /// The result is a new pull request.
     Branch,
     /// The result is pushed to this pull request.
@@ -92,7 +92,7 @@ pub struct Escalation {
     pub issue: IssueNumber,
     /// The run that asked it.
     pub run: RunId,
-    pub origin: Origin,
+    pub origin: JobOrigin,
     /// `None` if the earlier run pushed nothing.
     pub saved_branch: Option<String>,
 }
@@ -102,11 +102,11 @@ impl RunKind {
         !matches!(self, Self::PullCheck { .. })
     }
 
-    fn origin(&self) -> Origin {
+    fn origin(&self) -> JobOrigin {
         match self {
             Self::Job(origin) => *origin,
-            Self::PullCheck { pull, .. } => pull.map_or(Origin::Branch, Origin::Pull),
-            Self::FollowUp { pull, .. } => Origin::Command {
+            Self::PullCheck { pull, .. } => pull.map_or(JobOrigin::Branch, JobOrigin::Pull),
+            Self::FollowUp { pull, .. } => JobOrigin::Command {
                 pull: *pull,
                 is_own: true,
             },
@@ -132,20 +132,20 @@ impl RunKind {
     /// The pull request that the run is about.
     pub fn pull(&self) -> Option<PullNumber> {
         match self.origin() {
-            Origin::Pull(pull) | Origin::Command { pull, .. } => Some(pull),
-            Origin::Branch | Origin::Issue(_) => None,
+            JobOrigin::Pull(pull) | JobOrigin::Command { pull, .. } => Some(pull),
+            JobOrigin::Branch | JobOrigin::Issue(_) => None,
         }
     }
 
     /// Whether that pull request is Foreman's, so that all of it is the work.
     pub fn is_on_own_pull(&self) -> bool {
-        matches!(self.origin(), Origin::Command { is_own: true, .. })
+        matches!(self.origin(), JobOrigin::Command { is_own: true, .. })
     }
 
     /// The issue that is the job.
     pub fn job_issue(&self) -> Option<IssueNumber> {
         match self.origin() {
-            Origin::Issue(issue) => Some(issue),
+            JobOrigin::Issue(issue) => Some(issue),
             _ => None,
         }
     }
@@ -153,7 +153,7 @@ impl RunKind {
     /// Where a question is a comment. `None` if it is an issue of its own.
     pub fn asks_on(&self) -> Option<IssueNumber> {
         match self.origin() {
-            Origin::Command { pull, .. } => Some(pull.into()),
+            JobOrigin::Command { pull, .. } => Some(pull.into()),
             _ => self.job_issue(),
         }
     }

@@ -7,8 +7,8 @@ use std::fmt;
 use anyhow::Result;
 
 use super::{
-    conversation::{Reader, Reply},
-    request::Request,
+    conversation::{CommandContext, CommandReader},
+    request::RunRequest,
 };
 use crate::{
     action::marker::Marker,
@@ -26,7 +26,7 @@ pub enum Trigger {
     Pull(Box<PullEvent>),
     MergeGroup(MergeGroup),
     Label(Box<LabelEvent>),
-    Reply(Box<Reply>),
+    Reply(Box<CommandContext>),
 }
 
 impl Trigger {
@@ -62,9 +62,9 @@ impl Trigger {
 /// `branch` is the one that the workflow runs on.
 pub async fn from_event(
     event: EventKind,
-    request: Option<&Request>,
+    request: Option<&RunRequest>,
     branch: Option<&str>,
-    reader: &Reader<'_>,
+    reader: &CommandReader<'_>,
 ) -> Result<Result<Trigger, SkipReason>> {
     let trigger = match (event, request) {
         (EventKind::Push, _) => Trigger::Push(branch.map(String::from)),
@@ -130,7 +130,7 @@ pub enum SkipReason {
 
 /// What a person who asked for the run gets in its place.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Response {
+pub enum SkipResponse {
     Nothing,
     /// Another run answers them.
     Reaction,
@@ -140,19 +140,19 @@ pub enum Response {
 }
 
 impl SkipReason {
-    pub fn response(&self) -> Response {
+    pub fn response(&self) -> SkipResponse {
         match self {
-            Self::OtherStep | Self::PartOfAReview => Response::Reaction,
+            Self::OtherStep | Self::PartOfAReview => SkipResponse::Reaction,
             Self::Fork
             | Self::ReviewWithoutCommand
             | Self::NotAnEscalation
             | Self::ClosedIssue
             | Self::ClosedPull
-            | Self::NoQuestion => Response::ReplyFromFirstStep,
+            | Self::NoQuestion => SkipResponse::ReplyFromFirstStep,
             Self::EmptyCommand | Self::NothingToApprove | Self::AwaitsReview { .. } => {
-                Response::Reply
+                SkipResponse::Reply
             }
-            _ => Response::Nothing,
+            _ => SkipResponse::Nothing,
         }
     }
 }

@@ -5,17 +5,17 @@ use std::{convert::Infallible, path::Path, time::Duration};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::report::{Report, within};
+use super::report::{StepReport, within};
 use crate::{
     action::{
-        failures::{Permission, with_permission_hint},
+        failures::{WorkflowPermission, with_permission_hint},
         plan::run_plan::{RunKind, RunPlan},
-        runner::workflow::Workflow,
-        tags::{Role, check_name},
+        runner::workflow::RunningWorkflow,
+        tags::{CheckRole, check_name},
     },
     github::{
         ApiError, CheckRun, CheckRunConclusion, CheckRunId, CheckRunOutputAnnotation,
-        CheckRunOutputAnnotationLevel, CheckState, CheckText, Client, NewCheckRun,
+        CheckRunOutputAnnotationLevel, CheckState, CheckText, GitHubClient, NewCheckRun,
     },
     model::{CommitId, Finding, RunId},
     report::{
@@ -49,7 +49,7 @@ pub struct Check {
 }
 
 /// How a check ends.
-pub struct Completion {
+pub struct CheckCompletion {
     pub conclusion: CheckRunConclusion,
     pub text: CheckText,
     pub annotations: Vec<CheckRunOutputAnnotation>,
@@ -57,7 +57,7 @@ pub struct Completion {
 
 impl Check {
     /// Sends nothing yet. `start` is the commit that the run starts from.
-    pub fn new(plan: &RunPlan, start: &CommitId, workflow: &Workflow) -> Self {
+    pub fn new(plan: &RunPlan, start: &CommitId, workflow: &RunningWorkflow) -> Self {
         // The workflow's commit is then a test merge or the default branch, where nobody would look.
         let has_own_commit = plan.kind.pull().is_some()
             || plan.kind.saved_branch().is_some()
@@ -83,14 +83,14 @@ impl Check {
         }
     }
 
-    pub async fn open(&mut self, client: &Client) -> Result<()> {
+    pub async fn open(&mut self, client: &GitHubClient) -> Result<()> {
         let text = CheckText {
             title: "Starting".into(),
             summary: self.link(),
         };
         let state = CheckState::in_progress(&text);
         self.id = Some(
-            self.create(client, Role::Main, &self.commit, &state)
+            self.create(client, CheckRole::Main, &self.commit, &state)
                 .await?
                 .id,
         );
@@ -98,7 +98,7 @@ impl Check {
     }
 
     /// Shows the timeline in `run_dir` as it grows, until the future is dropped.
-    pub async fn keep_up_to_date(&self, client: &Client, run_dir: &Path) -> Infallible {
+    pub async fn keep_up_to_date(&self, client: &GitHubClient, run_dir: &Path) -> Infallible {
         let mut wait = FIRST_UPDATE_WAIT;
         loop {
             tokio::time::sleep(wait).await;
@@ -114,7 +114,7 @@ impl Check {
     }
 
     /// Whether GitHub has the check run, and it is not completed.
-    pub async fn is_open(&self, client: &Client) -> Result<bool> {
+    pub async fn is_open(&self, client: &GitHubClient) -> Result<bool> {
         Ok(self
             .find(client)
             .await?
@@ -122,7 +122,11 @@ impl Check {
     }
 
     /// Returns the check's page.
-    pub async fn complete(&self, client: &Client, completion: Completion) -> Result<String> {
+    pub async fn complete(
+        &self,
+        client: &GitHubClient,
+        completion: CheckCompletion,
+    ) -> Result<String> {
         let state = CheckState::completed(completion.conclusion, &completion.text);
         let id = match self.id {
             Some(id) => Some(id),
@@ -135,12 +139,12 @@ impl Check {
         };
         let run = match id {
             None => {
-                self.create(client, Role::Main, &self.commit, &state)
+                self.create(client, CheckRole::Main, &self.commit, &state)
                     .await?
             }
             Some(id) => match client.update_check_run(id, &state).await {
                 Err(ApiError::Forbidden(_) | ApiError::NotFound(_)) => {
-                    self.create(client, Role::Replacement, &self.commit, &state)
+                    self.create(client, CheckRole::Replacement, &self.commit, &state)
                         .await?
                 }
                 updated => updated?,
@@ -156,12 +160,14 @@ impl Check {
     /// that check's page.
     pub async fn add_to_pushed(
         &self,
-        client: &Client,
+        client: &GitHubClient,
         commit: &CommitId,
-        completion: Completion,
+        completion: CheckCompletion,
     ) -> Result<String> {
         let state = CheckState::completed(completion.conclusion, &completion.text);
-        let run = self.create(client, Role::Pushed, commit, &state).await?;
+        let run = self
+            .create(client, CheckRole::Pushed, commit, &state)
+            .await?;
         client
             .add_annotations(run.id, &completion.text, completion.annotations)
             .await?;
@@ -170,8 +176,8 @@ impl Check {
 
     async fn create(
         &self,
-        client: &Client,
-        role: Role,
+        client: &GitHubClient,
+        role: CheckRole,
         commit: &CommitId,
         state: &CheckState,
     ) -> Result<CheckRun> {
@@ -182,11 +188,14 @@ impl Check {
             details_url: &self.run_url,
             state,
         };
-        with_permission_hint(Permission::Checks, client.create_check_run(&new).await)
+        with_permission_hint(
+            WorkflowPermission::Checks,
+            client.create_check_run(&new).await,
+        )
     }
 
-    async fn find(&self, client: &Client) -> Result<Option<CheckRun>, ApiError> {
-        let external_id = Role::Main.external_id(&self.run);
+    async fn find(&self, client: &GitHubClient) -> Result<Option<CheckRun>, ApiError> {
+        let external_id = CheckRole::Main.external_id(&self.run);
         client
             .find_check_run(&self.commit, &self.name, &external_id)
             .await
@@ -211,18 +220,18 @@ impl Check {
 
 /// The final state of a run's check runs: one on the starting commit, and one on the pushed commit.
 pub struct CheckCompletions {
-    pub main: Completion,
+    pub main: CheckCompletion,
     pub pushed: Option<PushedCompletion>,
 }
 
 /// The final state of the check run on the pushed commit.
 pub struct PushedCompletion {
     pub commit: CommitId,
-    pub completion: Completion,
+    pub completion: CheckCompletion,
 }
 
 /// `checked` is the commit that the run's check is on.
-pub fn check_completions(report: &Report, checked: &CommitId) -> CheckCompletions {
+pub fn check_completions(report: &StepReport, checked: &CommitId) -> CheckCompletions {
     let mut main = completion(report);
     let mut on_pushed = None;
     if let Some(pushed) = report.pushed
@@ -250,9 +259,9 @@ pub fn check_completions(report: &Report, checked: &CommitId) -> CheckCompletion
     }
 }
 
-fn completion(report: &Report) -> Completion {
+fn completion(report: &StepReport) -> CheckCompletion {
     let level = annotation_level(report.status);
-    Completion {
+    CheckCompletion {
         conclusion: if report.has_failed {
             CheckRunConclusion::Failure
         } else {

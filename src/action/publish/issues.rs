@@ -5,20 +5,20 @@
 
 use anyhow::Result;
 
-use super::posts::Question;
+use super::posts::QuestionPost;
 use crate::{
     action::{
-        failures::{Permission, Warnings, with_permission_hint},
+        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::{self, Marker},
         plan::run_plan::RunPlan,
         tags::{OWN_TAG, Purpose},
     },
-    github::{ApiError, Client, Issue, IssueNumber, IssueStateReason, NewIssue},
+    github::{ApiError, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
 };
 
 /// Returns the comment's page.
 pub async fn comment(
-    client: &Client,
+    client: &GitHubClient,
     issue: IssueNumber,
     purpose: Purpose,
     text: &str,
@@ -29,10 +29,10 @@ pub async fn comment(
 
 /// Returns the page on which to answer.
 pub async fn ask(
-    client: &Client,
+    client: &GitHubClient,
     plan: &RunPlan,
-    question: &Question,
-    warnings: &Warnings,
+    question: &QuestionPost,
+    warnings: &StepWarnings,
 ) -> Result<String> {
     if let Some(issue) = plan.kind.asks_on() {
         return comment(client, issue, Purpose::Escalation, &question.body).await;
@@ -59,7 +59,7 @@ pub async fn ask(
 
 /// Closes the key's escalations, because work was delivered. Each gets `result` as a comment, except
 /// the one that started the run, which has it already.
-pub async fn close_escalations(client: &Client, plan: &RunPlan, result: &str) -> Result<()> {
+pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &str) -> Result<()> {
     for open in with_hint(marker::list_open(client, &plan.key).await)? {
         let issue = open.issue.number;
         if Some(issue) != plan.request.as_ref().map(|it| it.issue) {
@@ -72,7 +72,7 @@ pub async fn close_escalations(client: &Client, plan: &RunPlan, result: &str) ->
 
 /// Keeps the reply of a job that changed nothing in the key's one report. Returns its page.
 pub async fn keep_report(
-    client: &Client,
+    client: &GitHubClient,
     plan: &RunPlan,
     title: &str,
     text: &str,
@@ -103,10 +103,10 @@ pub async fn keep_report(
 }
 
 async fn open(
-    client: &Client,
+    client: &GitHubClient,
     plan: &RunPlan,
-    question: &Question,
-    warnings: &Warnings,
+    question: &QuestionPost,
+    warnings: &StepWarnings,
 ) -> Result<Issue, ApiError> {
     let new = NewIssue {
         title: &question.title,
@@ -133,7 +133,7 @@ async fn open(
 
 /// Another run may have opened an issue at the same moment, or the list may have lagged behind a
 /// try that only seemed to fail. Returns the issue that stays open.
-async fn close_if_duplicate(client: &Client, key: &str, created: Issue) -> Result<Issue> {
+async fn close_if_duplicate(client: &GitHubClient, key: &str, created: Issue) -> Result<Issue> {
     match marker::oldest_open(client, key).await {
         Ok(Some(older)) if older.number < created.number => {
             with_hint(
@@ -148,5 +148,5 @@ async fn close_if_duplicate(client: &Client, key: &str, created: Issue) -> Resul
 }
 
 fn with_hint<T>(result: Result<T, ApiError>) -> Result<T> {
-    with_permission_hint(Permission::Issues, result)
+    with_permission_hint(WorkflowPermission::Issues, result)
 }

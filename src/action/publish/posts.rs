@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::report::Report;
+use super::report::StepReport;
 use crate::{
     action::{marker::Marker, runner::key::digest},
     delivery::Pushed,
@@ -25,7 +25,7 @@ const MAX_DESCRIPTION_BYTES: usize = 8000;
 const MAX_NAMED_CONFLICTS: usize = 10;
 
 /// An escalation's question.
-pub struct Question {
+pub struct QuestionPost {
     pub title: String,
     /// Its last line is the marker.
     pub body: String,
@@ -33,7 +33,7 @@ pub struct Question {
     pub notice: String,
 }
 
-pub fn question(report: &Report) -> Result<Question> {
+pub fn question(report: &StepReport) -> Result<QuestionPost> {
     let follow_up = report.summary.follow_up.as_ref();
     let marker = Marker {
         branch: report.branch().map(String::from),
@@ -53,7 +53,7 @@ pub fn question(report: &Report) -> Result<Question> {
     );
     let marker = marker.into_line()?;
     let page = with_folded_report(&text, report.timeline, MAX_BODY_BYTES - marker.len());
-    Ok(Question {
+    Ok(QuestionPost {
         title: title(&format!(
             "Foreman needs an answer: {}",
             question::title(report.summary)
@@ -67,7 +67,7 @@ pub fn question(report: &Report) -> Result<Question> {
 }
 
 /// The policy says which gates can be approved. A person must also be able to see all of the work.
-fn approvable(report: &Report) -> Option<Approvable> {
+fn approvable(report: &StepReport) -> Option<Approvable> {
     let pushed = report.pushed.filter(|pushed| pushed.is_whole)?;
     Approvable::after(report.summary, &pushed.tree)
 }
@@ -89,7 +89,7 @@ fn title(text: &str) -> String {
 }
 
 /// What all of the work changes, and why. After a review, the worker speaks only of its last change.
-fn description(report: &Report) -> Option<String> {
+fn description(report: &StepReport) -> Option<String> {
     let earlier = report.plan.description.as_deref();
     let workers = report.timeline.account_of_the_work().map(|it| it.as_str());
     let unreviewed = match (earlier, workers) {
@@ -107,7 +107,7 @@ fn description(report: &Report) -> Option<String> {
 }
 
 /// `None` unless there is finished work that no pull request has yet.
-pub fn pull_request(report: &Report) -> Result<Option<NewPull>> {
+pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
     let Some(pushed) = report
         .finished_work()
         .filter(|_| report.links.pull_url.is_none())
@@ -125,7 +125,7 @@ pub fn pull_request(report: &Report) -> Result<Option<NewPull>> {
 
 /// The description of Foreman's pull request after a follow-up. If someone has edited its `current`
 /// one, only the marker is new.
-pub fn updated_pull_body(report: &Report, current: &str) -> Result<Option<String>> {
+pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<String>> {
     let Some(line) = Marker::first_line_in(current) else {
         return Ok(None);
     };
@@ -143,7 +143,7 @@ pub fn updated_pull_body(report: &Report, current: &str) -> Result<Option<String
     Ok(Some(format!("{body}{below}")))
 }
 
-fn pull_body(report: &Report, pushed: &Pushed, mut marker: Marker) -> Result<String> {
+fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
     let mut notice = warnings(report, pushed);
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
@@ -172,7 +172,7 @@ fn digest_of(text: &str) -> String {
 }
 
 /// What stands between the work and its merge.
-fn warnings(report: &Report, pushed: &Pushed) -> String {
+fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     let mut lines = Vec::new();
     if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
         let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
@@ -194,7 +194,7 @@ fn warnings(report: &Report, pushed: &Pushed) -> String {
 }
 
 /// For work that was meant for a pull request, and has a branch of its own.
-fn why_it_is_apart(report: &Report, pushed: &Pushed) -> Option<String> {
+fn why_it_is_apart(report: &StepReport, pushed: &Pushed) -> Option<String> {
     let pull = report
         .plan
         .kind
@@ -207,7 +207,7 @@ fn why_it_is_apart(report: &Report, pushed: &Pushed) -> Option<String> {
 }
 
 /// For the person who asked for this run, and for the escalations that it settles.
-pub fn result_comment(report: &Report) -> String {
+pub fn result_comment(report: &StepReport) -> String {
     let is_on_the_pull = report.plan.kind.pull().is_some() && report.plan.kind.asks_on().is_some();
     let reply = report.timeline.account_of_the_work();
     let reply = reply.map(|it| question::quotation(it)).unwrap_or_default();
@@ -248,7 +248,7 @@ pub fn result_comment(report: &Report) -> String {
 }
 
 /// The title and the text of the issue that `report-issue` keeps.
-pub fn report_issue(report: &Report) -> (String, String) {
+pub fn report_issue(report: &StepReport) -> (String, String) {
     let name = match report.plan.title {
         Some(_) => report.plan.subject(),
         None => format!("Foreman's report: {}", report.plan.subject()),

@@ -4,20 +4,20 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    check::{self, Check, Completion, PushedCompletion},
+    check::{self, Check, CheckCompletion, PushedCompletion},
     issues, posts,
-    report::Report,
+    report::StepReport,
     responder::Responder,
     run_dir::{self, Artifact},
 };
 use crate::{
     action::{
-        failures::{Permission, Warnings, with_permission_hint},
-        plan::request::Request,
-        runner::output::{self, State},
+        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
+        plan::request::RunRequest,
+        runner::output::{self, SavedState},
         tags::Purpose,
     },
-    github::{ApiError, Client, PullNumber, Pulls},
+    github::{ApiError, GitHubClient, PullNumber, Pulls},
     report::DisplayStatus,
 };
 
@@ -26,17 +26,17 @@ const NO_POST_STEP: &str = "The post step cannot tidy up after this run";
 
 /// The way by which a run's reports reach GitHub. A dry run has none.
 pub struct Publisher<'a> {
-    client: &'a Client,
-    warnings: &'a Warnings,
+    client: &'a GitHubClient,
+    warnings: &'a StepWarnings,
 }
 
 impl<'a> Publisher<'a> {
     /// `None` in a dry run, whose client is read-only.
-    pub fn unless_dry_run(client: &'a Client, warnings: &'a Warnings) -> Option<Self> {
+    pub fn unless_dry_run(client: &'a GitHubClient, warnings: &'a StepWarnings) -> Option<Self> {
         (!client.is_read_only()).then_some(Self { client, warnings })
     }
 
-    pub fn responder(&self, request: &'a Request) -> Responder<'a> {
+    pub fn responder(&self, request: &'a RunRequest) -> Responder<'a> {
         Responder {
             client: self.client,
             request,
@@ -47,11 +47,11 @@ impl<'a> Publisher<'a> {
     pub async fn open_check(&self, check: &mut Check) {
         // Saved first, so that the post step looks for the check run even if the reply never comes.
         self.warnings
-            .warn_on_error(NO_POST_STEP, output::save_state(State::Check, check));
+            .warn_on_error(NO_POST_STEP, output::save_state(SavedState::Check, check));
         let opened = check.open(self.client).await;
         if opened.is_err() && check.may_be_refused {
             self.warnings
-                .warn_on_error(NO_POST_STEP, output::clear_state(State::Check));
+                .warn_on_error(NO_POST_STEP, output::clear_state(SavedState::Check));
             return;
         }
         self.warnings
@@ -59,7 +59,11 @@ impl<'a> Publisher<'a> {
     }
 
     /// Returns the check's page.
-    pub async fn complete_check(&self, check: &Check, completion: Completion) -> Option<String> {
+    pub async fn complete_check(
+        &self,
+        check: &Check,
+        completion: CheckCompletion,
+    ) -> Option<String> {
         let completed = check.complete(self.client, completion).await;
         if completed.is_err() && check.may_be_refused {
             return None;
@@ -68,14 +72,14 @@ impl<'a> Publisher<'a> {
             .warnings
             .warn_on_error("The check run was not completed", completed)?;
         self.warnings
-            .warn_on_error(NO_POST_STEP, output::clear_state(State::Check));
+            .warn_on_error(NO_POST_STEP, output::clear_state(SavedState::Check));
         Some(url)
     }
 
     pub async fn create_labels(&self, labels: &[String]) {
         for label in labels {
             let created = self.client.create_label(label, LABEL_COLOR).await;
-            let created = with_permission_hint(Permission::Issues, created);
+            let created = with_permission_hint(WorkflowPermission::Issues, created);
             if self
                 .warnings
                 .warn_on_error("Labels cannot be made", created)
@@ -89,7 +93,7 @@ impl<'a> Publisher<'a> {
     /// Sends all that a finished run has to say, and notes each page in the report's `links`.
     pub async fn publish(
         &self,
-        report: &mut Report<'_>,
+        report: &mut StepReport<'_>,
         check: &Check,
         artifact: &Artifact<'_>,
         cancel: &CancellationToken,
@@ -109,7 +113,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    async fn post_question(&self, report: &mut Report<'_>) {
+    async fn post_question(&self, report: &mut StepReport<'_>) {
         let asked = match posts::question(report) {
             Ok(question) => issues::ask(self.client, report.plan, &question, self.warnings).await,
             Err(error) => Err(error),
@@ -125,7 +129,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    async fn post_result(&self, report: &mut Report<'_>) {
+    async fn post_result(&self, report: &mut StepReport<'_>) {
         let (plan, is_finished) = (report.plan, report.status == DisplayStatus::Finish);
         if let Err(error) = self.open_pull(report).await {
             // With that setting off, the repository wants a compare link.
@@ -156,15 +160,16 @@ impl<'a> Publisher<'a> {
         self.tell_who_waits(report).await;
     }
 
-    async fn open_pull(&self, report: &mut Report<'_>) -> Result<()> {
+    async fn open_pull(&self, report: &mut StepReport<'_>) -> Result<()> {
         let Some(new) = posts::pull_request(report)? else {
             return Ok(());
         };
         let (pulls, settings) = (Pulls(self.client), &report.plan.settings);
-        let pull = with_permission_hint(Permission::PullRequests, pulls.create(&new).await)?;
+        let pull =
+            with_permission_hint(WorkflowPermission::PullRequests, pulls.create(&new).await)?;
         if !settings.labels.is_empty() {
             let labelled = pulls.add_labels(pull.number, &settings.labels).await;
-            let labelled = with_permission_hint(Permission::PullRequests, labelled);
+            let labelled = with_permission_hint(WorkflowPermission::PullRequests, labelled);
             self.warnings
                 .warn_on_error("The pull request has no labels", labelled);
         }
@@ -181,7 +186,7 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    async fn update_pull(&self, report: &Report<'_>, pull: PullNumber) -> Result<()> {
+    async fn update_pull(&self, report: &StepReport<'_>, pull: PullNumber) -> Result<()> {
         // Work that went to a branch of its own has a pull request of its own.
         if report
             .pushed
@@ -191,12 +196,15 @@ impl<'a> Publisher<'a> {
         }
         let pulls = Pulls(self.client);
         if let Some(body) = posts::updated_pull_body(report, &pulls.get(pull).await?.body)? {
-            with_permission_hint(Permission::PullRequests, pulls.set_body(pull, &body).await)?;
+            with_permission_hint(
+                WorkflowPermission::PullRequests,
+                pulls.set_body(pull, &body).await,
+            )?;
         }
         Ok(())
     }
 
-    async fn tell_who_waits(&self, report: &Report<'_>) {
+    async fn tell_who_waits(&self, report: &StepReport<'_>) {
         let kind = &report.plan.kind;
         let result = posts::result_comment(report);
         let is_settled = report.status == DisplayStatus::Finish && !report.has_failed;
@@ -222,7 +230,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    async fn post_checks(&self, report: &mut Report<'_>, check: &Check) {
+    async fn post_checks(&self, report: &mut StepReport<'_>, check: &Check) {
         let completions = check::check_completions(report, &check.commit);
         report.links.check_url = self.complete_check(check, completions.main).await;
         if let Some(PushedCompletion { commit, completion }) = completions.pushed {

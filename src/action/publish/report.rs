@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 
 use crate::{
     action::{
-        failures::Warnings,
+        failures::StepWarnings,
         plan::run_plan::RunPlan,
-        runner::{output::Outputs, workflow::Workflow},
+        runner::{output::Outputs, workflow::RunningWorkflow},
     },
     delivery::Pushed,
     model::{Finding, Outcome, RunSummary},
@@ -25,24 +25,24 @@ const NO_PULL: &str = "The work is finished and pushed, but its pull request cou
 ///
 /// All of its text is redacted already. Each page also shows the `links` and the warnings so far,
 /// so a later post says more than an earlier one.
-pub struct Report<'a> {
+pub struct StepReport<'a> {
     pub plan: &'a RunPlan,
     pub summary: &'a RunSummary,
     pub status: DisplayStatus,
     pub pushed: Option<&'a Pushed>,
-    pub links: Links,
+    pub links: ReportLinks,
     /// The repository's, for pull requests.
     pub template: &'a str,
     /// The work is finished and pushed, but its pull request could not be opened.
     pub has_failed: bool,
     pub timeline: &'a Timeline,
-    workflow: &'a Workflow,
-    warnings: &'a Warnings,
+    workflow: &'a RunningWorkflow,
+    warnings: &'a StepWarnings,
 }
 
 /// What has reached GitHub so far.
 #[derive(Default)]
-pub struct Links {
+pub struct ReportLinks {
     pub issue_url: Option<String>,
     pub pull_url: Option<String>,
     /// The issue of `report-issue`.
@@ -51,20 +51,20 @@ pub struct Links {
     pub has_artifact: bool,
 }
 
-impl<'a> Report<'a> {
+impl<'a> StepReport<'a> {
     pub fn new(
         (plan, template): (&'a RunPlan, &'a str),
         timeline: &'a Timeline,
         pushed: Option<&'a Pushed>,
-        workflow: &'a Workflow,
-        warnings: &'a Warnings,
+        workflow: &'a RunningWorkflow,
+        warnings: &'a StepWarnings,
     ) -> Result<Self> {
         let mut report = Self {
             plan,
             summary: timeline.ending().context("the timeline has no ending")?,
             status: DisplayStatus::of(timeline),
             pushed,
-            links: Links::default(),
+            links: ReportLinks::default(),
             template,
             has_failed: false,
             timeline,

@@ -5,21 +5,21 @@ use anyhow::Result;
 use super::issues;
 use crate::{
     action::{
-        failures::{Permission, Warnings, with_permission_hint},
+        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         plan::{
-            request::{Request, Source},
-            trigger::{Response, SkipReason},
+            request::{RequestSource, RunRequest},
+            trigger::{SkipReason, SkipResponse},
         },
         tags::{OWN_TAG, Purpose},
     },
-    github::{Client, PullNumber, Pulls, Reaction, ReviewId},
+    github::{GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
 };
 
 /// One request, and the means to answer it. A failure to do so is a warning.
 pub struct Responder<'a> {
-    pub client: &'a Client,
-    pub request: &'a Request,
-    pub warnings: &'a Warnings,
+    pub client: &'a GitHubClient,
+    pub request: &'a RunRequest,
+    pub warnings: &'a StepWarnings,
 }
 
 impl Responder<'_> {
@@ -32,7 +32,7 @@ impl Responder<'_> {
                 .react(comment, Reaction::Eyes)
                 .await
                 .map_err(Into::into),
-            (Source::Review(id), None) => {
+            (RequestSource::Review(id), None) => {
                 self.comment_once(id, "👀 Foreman is working on this review.")
                     .await
             }
@@ -55,15 +55,15 @@ impl Responder<'_> {
     pub async fn explain_skip(&self, reason: &SkipReason) {
         let text = reason.to_string();
         match (reason.response(), self.request.source) {
-            (Response::Nothing, _) | (Response::Reaction, Source::Review(_)) => {}
-            (Response::Reaction, _) => _ = self.acknowledge().await,
-            (_, Source::Review(id)) => {
+            (SkipResponse::Nothing, _) | (SkipResponse::Reaction, RequestSource::Review(_)) => {}
+            (SkipResponse::Reaction, _) => _ = self.acknowledge().await,
+            (_, RequestSource::Review(id)) => {
                 let posted = self.comment_once(id, &text).await;
                 self.warnings
                     .warn_on_error("The reply was not posted", posted);
             }
             (response, _) => {
-                if self.acknowledge().await || response == Response::Reply {
+                if self.acknowledge().await || response == SkipResponse::Reply {
                     self.reply(Purpose::Refused, &text).await;
                 }
             }
@@ -71,12 +71,12 @@ impl Responder<'_> {
     }
 
     pub fn is_in_a_thread(&self) -> bool {
-        matches!(self.request.source, Source::ReviewComment { .. })
+        matches!(self.request.source, RequestSource::ReviewComment { .. })
     }
 
     /// In the request's thread if it has one, and else on its issue or pull request.
     pub async fn reply(&self, purpose: Purpose, text: &str) {
-        if let Source::ReviewComment { thread, .. } = self.request.source {
+        if let RequestSource::ReviewComment { thread, .. } = self.request.source {
             let place = (PullNumber(self.request.issue.0), thread);
             match Pulls(self.client)
                 .reply_in_thread(place, &purpose.new_tag(), text)
@@ -109,7 +109,7 @@ impl Responder<'_> {
         }
         let tag = format!("{about}{} -->", uuid::Uuid::new_v4());
         let own = client.create_comment(issue, &tag, text).await;
-        let own = with_permission_hint(Permission::PullRequests, own)?;
+        let own = with_permission_hint(WorkflowPermission::PullRequests, own)?;
         Ok(first().await?.is_none_or(|first| first.id == own.id))
     }
 }

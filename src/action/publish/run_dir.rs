@@ -9,10 +9,10 @@ use std::{
 use anyhow::{Context, Result};
 use fs_err as fs;
 
-use super::report::Report;
+use super::report::StepReport;
 use crate::{
-    action::failures::Warnings, github::ArtifactService, logging, model::RunId, process::Account,
-    repo::Checkout, settings::Variables,
+    action::failures::StepWarnings, github::ArtifactService, logging, model::RunId,
+    process::Account, repo::Checkout, settings::Variables,
 };
 
 /// Copies `run_dir` into the checkout's git directory, in place of any earlier copy. Later steps
@@ -47,7 +47,7 @@ pub struct Artifact<'a> {
     /// `None` where there is no such service, as on GitHub Enterprise Server.
     service: Option<ArtifactService>,
     run_dir: &'a Path,
-    warnings: &'a Warnings,
+    warnings: &'a StepWarnings,
 }
 
 impl<'a> Artifact<'a> {
@@ -55,7 +55,7 @@ impl<'a> Artifact<'a> {
         run_dir: &'a Path,
         http: &reqwest::Client,
         variables: &Variables,
-        warnings: &'a Warnings,
+        warnings: &'a StepWarnings,
     ) -> Self {
         let service = warnings.warn_on_error(NOT_UPLOADED, find_service(http, variables));
         Self {
@@ -66,7 +66,7 @@ impl<'a> Artifact<'a> {
     }
 
     /// Notes in the report's `links` whether the upload succeeded. A failure is a warning.
-    pub async fn upload(&self, report: &mut Report<'_>, timeout: Duration) {
+    pub async fn upload(&self, report: &mut StepReport<'_>, timeout: Duration) {
         let Some(service) = &self.service else {
             return;
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     check,
-    report::{Report, within},
+    report::{StepReport, within},
 };
 use crate::{
     action::{
@@ -23,7 +23,7 @@ const MAX_SUMMARY_BYTES: usize = 1_000_000;
 /// The runner shows no more for a step.
 const MAX_LOG_ANNOTATIONS: usize = 10;
 
-pub fn show_report(report: &Report) -> Result<()> {
+pub fn show_report(report: &StepReport) -> Result<()> {
     let level = match check::annotation_level(report.status) {
         CheckRunOutputAnnotationLevel::Notice => Level::Notice,
         CheckRunOutputAnnotationLevel::Warning => Level::Warning,

@@ -9,7 +9,7 @@ use crate::{
         runner::workspace::Workspace,
     },
     delivery::is_own_branch,
-    github::Client,
+    github::GitHubClient,
     model::CommitId,
     repo::Checkout,
     sandbox::git_identity,
@@ -23,7 +23,7 @@ pub async fn choose(
     plan: &RunPlan,
     default_branch: &str,
     workspace: &Workspace,
-    client: &Client,
+    client: &GitHubClient,
 ) -> Result<CommitId> {
     // All that a saved branch has beyond the base is a worker's.
     let head = match &plan.kind {
@@ -55,7 +55,7 @@ pub async fn choose(
 
 /// How a worker's commit shows in [`PEOPLE`]. Foreman is the committer of all that it pushes, and a
 /// rebase keeps the author. A commit that GitHub signed has the token's account as its author.
-async fn marks(client: &Client) -> Result<[String; 2]> {
+async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
     Ok([
         git_identity(),
         format!("|{}|GitHub <", client.login().await?),

@@ -11,17 +11,17 @@ use tokio_util::sync::CancellationToken;
 use super::preparation::Preparation;
 use crate::{
     action::{
-        failures::{Warnings, outage_or_bad_setup},
+        failures::{StepWarnings, outage_or_bad_setup},
         plan::run_plan::{RunKind, RunPlan},
         runner::{
-            output::{self, State},
+            output::{self, SavedState},
             workspace::Workspace,
         },
     },
-    delivery::{Delivery, Destination, Hook, Messages, Pushed, Rules, StartingPoint},
+    delivery::{CommitMsgHook, Delivery, Destination, Messages, Pushed, Rules, StartingPoint},
     error::SetupError,
     evidence::Proposal,
-    github::Client,
+    github::GitHubClient,
     model::{CommitId, Continues, Mode, TreeId},
     process::{interruptible, reaper},
     repo::{Baseline, Repo},
@@ -58,7 +58,7 @@ pub struct FinishedRun {
 }
 
 /// The checkout as `setup` left it.
-struct Opened {
+struct SetUpCheckout {
     session: Session,
     mode: Mode,
     set_up_on: Option<TreeId>,
@@ -71,14 +71,14 @@ impl Run {
         &self,
         preparation: &Preparation<'_>,
         run_dir: &Path,
-        client: &Arc<Client>,
-        warnings: &Warnings,
+        client: &Arc<GitHubClient>,
+        warnings: &StepWarnings,
     ) -> Result<FinishedRun> {
         let (variables, cancel) = (preparation.variables, preparation.cancel);
         let isolation = self
             .record_isolation(variables, preparation.host.as_deref())
             .map_err(outage_or_bad_setup)?;
-        let saved = output::save_state(State::Isolation, &isolation.file());
+        let saved = output::save_state(SavedState::Isolation, &isolation.file());
         warnings.warn_on_error("The post step cannot tidy up after this run", saved);
 
         let finished = match preparation.carry_out(&isolation, &self.start).await {
@@ -108,7 +108,7 @@ impl Run {
         sandbox: &Sandbox,
         run_dir: &Path,
         cancel: &CancellationToken,
-    ) -> Result<Opened> {
+    ) -> Result<SetUpCheckout> {
         let checkout = self.workspace.checkout.clone();
         let reader = sandbox.reader.clone();
         let baseline = Baseline {
@@ -131,7 +131,7 @@ impl Run {
                 repo.capture()?;
             }
             let starting_point = StartingPoint::record(&repo, &start)?;
-            Ok(Opened {
+            Ok(SetUpCheckout {
                 mode: mode(kind, &start, &repo)?,
                 set_up_on: starting_point.as_set_up_on(&repo, &setup_commit)?,
                 starting_point,
@@ -146,7 +146,7 @@ impl Run {
             given: self.plan.settings.commit_message.clone(),
             title: self.plan.title.as_ref().map(|_| self.plan.subject()),
             patterns: self.rules.message_patterns.clone(),
-            hook: Some(Hook {
+            hook: Some(CommitMsgHook {
                 exec: sandbox.exec.clone(),
                 root: self.workspace.checkout.root.clone(),
             }),
@@ -159,7 +159,7 @@ impl Run {
         sandbox: &Sandbox,
         run_dir: &Path,
         variables: &Variables,
-        client: &Arc<Client>,
+        client: &Arc<GitHubClient>,
         cancel: &CancellationToken,
     ) -> Result<FinishedRun> {
         let opened = self

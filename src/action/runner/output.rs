@@ -24,7 +24,7 @@ pub enum Level {
 /// Something that the main step saves for the post step.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum State {
+pub enum SavedState {
     /// The check run, until it is completed.
     Check,
     /// The path of the file that says how to restore the checkout.
@@ -73,7 +73,7 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
     set("GITHUB_OUTPUT", name, value)
 }
 
-pub fn save_state(state: State, value: &impl Serialize) -> Result<()> {
+pub fn save_state(state: SavedState, value: &impl Serialize) -> Result<()> {
     set(
         "GITHUB_STATE",
         &state.to_string(),
@@ -81,12 +81,12 @@ pub fn save_state(state: State, value: &impl Serialize) -> Result<()> {
     )
 }
 
-pub fn clear_state(state: State) -> Result<()> {
+pub fn clear_state(state: SavedState) -> Result<()> {
     set("GITHUB_STATE", &state.to_string(), "null")
 }
 
 /// In the post step: what the main step saved and did not clear.
-pub fn load_state<T: DeserializeOwned>(state: State, variables: &Variables) -> Option<T> {
+pub fn load_state<T: DeserializeOwned>(state: SavedState, variables: &Variables) -> Option<T> {
     serde_json::from_str(variables.get(&format!("STATE_{state}"))?).ok()
 }
 

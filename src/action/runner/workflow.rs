@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 
 use crate::{
-    github::{Event, PullNumber, Server, Tokens, encode_ref},
+    github::{PullNumber, Server, Tokens, WorkflowEvent, encode_ref},
     model::CommitId,
     settings::{
         Variables,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The run of a workflow that this step is part of.
-pub struct Workflow {
+pub struct RunningWorkflow {
     pub server: Server,
     pub tokens: Tokens,
     /// `owner/name`.
@@ -31,7 +31,7 @@ pub struct Workflow {
     attempt: String,
 }
 
-impl Workflow {
+impl RunningWorkflow {
     pub fn read(variables: &Variables) -> Result<Self> {
         let reference = variables.get("GITHUB_REF").unwrap_or_default();
         Ok(Self {
@@ -59,12 +59,12 @@ impl Workflow {
         })
     }
 
-    pub fn read_event(&self) -> Result<Event> {
+    pub fn read_event(&self) -> Result<WorkflowEvent> {
         let payload = match &self.event_file {
             Some(path) => fs_err::read(path).context("cannot read the event")?,
             None => b"{}".to_vec(),
         };
-        Event::parse(&self.event_name, &payload).with_context(|| {
+        WorkflowEvent::parse(&self.event_name, &payload).with_context(|| {
             format!(
                 "cannot read the `{}` event: check the file in GITHUB_EVENT_PATH",
                 self.event_name

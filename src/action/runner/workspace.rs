@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::inputs::Inputs;
 use crate::{
     delivery::{Remote, RemoteRefs, require_checkout_of},
-    github::Client,
+    github::GitHubClient,
     model::CommitId,
     process::{Account, interruptible},
     repo::Checkout,
@@ -125,7 +125,7 @@ impl Workspace {
         &self,
         branch: &str,
         base: &CommitId,
-        client: &Client,
+        client: &GitHubClient,
     ) -> Result<()> {
         let fork = client.merge_base(branch, base).await?;
         let (branch, base) = (branch.to_owned(), base.clone());
