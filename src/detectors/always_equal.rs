@@ -1,6 +1,6 @@
 //! `always-equal`: a comparison that holds whatever the other value is.
 
-use super::{compact_code::CompactCode, sighting::Sighting};
+use super::{sighting::Sighting, version::CompactCode};
 use crate::languages::{
     Construct, Function, Node, Source, result_of, shorten, statements, unwrapped,
 };

@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    always_equal,
+    RawFinding, always_equal,
     change_set::{ChangeSet, ChangedFile},
-    early_exit,
-    finding::RawFinding,
-    hard_coded,
+    early_exit, hard_coded,
     sighting::{Sighting, Sightings},
     stub, subject_mocked, suppression, swallowed_error,
     test_aware::{self, TestFileNames},

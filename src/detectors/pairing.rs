@@ -1,29 +1,99 @@
-//! Finds what became of each old test: first by name and body, and then by similarity.
+//! The tests of one changed file, before and after the work.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
+    change_set::ChangedFile,
     similarity::{Overlap, Similarity},
-    test_file::{Place, TestFile, new_items, old_items},
 };
-use crate::languages::{Item, hash_of};
+use crate::languages::{Discovery, Outline, OutlineItem, Source, discovery, hash_of};
+
+/// A changed file with both of its outlines.
+pub struct TestFile<'a> {
+    pub file: &'a ChangedFile,
+    pub old: Outline,
+    pub new: Outline,
+    pub discovery: Discovery,
+}
+
+impl<'a> TestFile<'a> {
+    /// `None` for a language that is not parsed.
+    pub fn read(file: &'a ChangedFile) -> Option<Self> {
+        let old = Outline::of(&Source::parse(&file.path, file.old_text())?);
+        let new = Outline::of(&Source::parse(&file.path, file.new_text())?);
+        Some(Self::new(file, old, new))
+    }
+
+    pub fn new(file: &'a ChangedFile, old: Outline, new: Outline) -> Self {
+        let discovery = discovery(&file.path);
+        Self {
+            file,
+            old,
+            new,
+            discovery,
+        }
+    }
+
+    /// Whether a runner picks up this item of the file.
+    pub fn runs(&self, item: &OutlineItem) -> bool {
+        item.is_test && self.discovery != Discovery::Never
+    }
+}
+
+/// An item of the old or the new outline of one of a list of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ItemIndex {
+    pub file: usize,
+    pub item: usize,
+}
+
+impl ItemIndex {
+    pub fn in_old<'f>(self, files: &'f [TestFile]) -> &'f OutlineItem {
+        &files[self.file].old.items[self.item]
+    }
+
+    pub fn in_new<'f>(self, files: &'f [TestFile]) -> &'f OutlineItem {
+        &files[self.file].new.items[self.item]
+    }
+}
+
+/// Every item of the old outlines.
+pub fn old_items<'f>(files: &'f [TestFile]) -> impl Iterator<Item = (ItemIndex, &'f OutlineItem)> {
+    files
+        .iter()
+        .enumerate()
+        .flat_map(|(index, file)| places(index, &file.old))
+}
+
+/// Every item of the new outlines.
+pub fn new_items<'f>(files: &'f [TestFile]) -> impl Iterator<Item = (ItemIndex, &'f OutlineItem)> {
+    files
+        .iter()
+        .enumerate()
+        .flat_map(|(index, file)| places(index, &file.new))
+}
+
+fn places(file: usize, outline: &Outline) -> impl Iterator<Item = (ItemIndex, &OutlineItem)> {
+    let items = outline.items.iter().enumerate();
+    items.map(move |(item, found)| (ItemIndex { file, item }, found))
+}
 
 /// What became of a test.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum TestFate {
     /// It lives on as this test. Several old tests can share one successor.
     Kept {
-        successor: Place,
+        successor: ItemIndex,
         /// The successor has all of its values. Otherwise it was changed, or is a guess.
         is_sure: bool,
     },
     /// Its code is here, but no runner picks it up.
-    Stranded(Place),
+    Stranded(ItemIndex),
     Gone,
 }
 
 /// The fate of each test that a runner picked up before the work.
-pub fn pair(files: &[TestFile]) -> BTreeMap<Place, Fate> {
+pub fn pair(files: &[TestFile]) -> BTreeMap<ItemIndex, TestFate> {
     let old_tests = old_items(files).filter(|(place, item)| files[place.file].runs(item));
     let mut pairing = Pairing {
         files,
@@ -61,26 +131,29 @@ pub fn pair(files: &[TestFile]) -> BTreeMap<Place, Fate> {
 struct Pairing<'f> {
     files: &'f [TestFile<'f>],
     /// The old tests without a fate.
-    waiting: Vec<Place>,
-    fates: BTreeMap<Place, Fate>,
+    waiting: Vec<ItemIndex>,
+    fates: BTreeMap<ItemIndex, TestFate>,
     /// The new tests that are a successor.
-    taken: HashSet<Place>,
+    taken: HashSet<ItemIndex>,
 }
 
 impl<'f> Pairing<'f> {
-    fn new_tests(&self) -> impl Iterator<Item = (Place, &'f Item)> + use<'f> {
+    fn new_tests(&self) -> impl Iterator<Item = (ItemIndex, &'f OutlineItem)> + use<'f> {
         let files = self.files;
         new_items(files).filter(move |(place, item)| files[place.file].runs(item))
     }
 
     /// Gives each waiting test the fate that `decide` finds for it, if any.
-    fn settle(&mut self, mut decide: impl FnMut(Place, &HashSet<Place>) -> Option<Fate>) {
+    fn settle(
+        &mut self,
+        mut decide: impl FnMut(ItemIndex, &HashSet<ItemIndex>) -> Option<TestFate>,
+    ) {
         for old in std::mem::take(&mut self.waiting) {
             let Some(fate) = decide(old, &self.taken) else {
                 self.waiting.push(old);
                 continue;
             };
-            if let Fate::Kept { successor, .. } = fate {
+            if let TestFate::Kept { successor, .. } = fate {
                 self.taken.insert(successor);
             }
             self.fates.insert(old, fate);
@@ -89,8 +162,12 @@ impl<'f> Pairing<'f> {
 
     /// Pairs tests that have the same key, one to one. Where the bodies may differ, `least` is the
     /// share of the old one that must remain.
-    fn by_key(&mut self, key: impl Fn(usize, &Item) -> u64, least: Option<(&Similarity, f64)>) {
-        let mut free: HashMap<u64, VecDeque<Place>> = HashMap::new();
+    fn by_key(
+        &mut self,
+        key: impl Fn(usize, &OutlineItem) -> u64,
+        least: Option<(&Similarity, f64)>,
+    ) {
+        let mut free: HashMap<u64, VecDeque<ItemIndex>> = HashMap::new();
         for (place, item) in self
             .new_tests()
             .filter(|(place, _)| !self.taken.contains(place))
@@ -110,7 +187,7 @@ impl<'f> Pairing<'f> {
                 is_sure = overlap.is_sure();
             }
             queue.pop_front();
-            Some(Fate::Kept { successor, is_sure })
+            Some(TestFate::Kept { successor, is_sure })
         });
     }
 
@@ -127,7 +204,7 @@ impl<'f> Pairing<'f> {
             let beside = copies.get(&hash_of((old.file, &item.group, item.body)));
             let successor =
                 *beside.or(copies.get(&hash_of((&item.group, &item.name, item.body))))?;
-            Some(Fate::Kept {
+            Some(TestFate::Kept {
                 successor,
                 is_sure: true,
             })
@@ -165,7 +242,7 @@ impl<'f> Pairing<'f> {
             keys.iter()
                 .find_map(|key| idle.get(key))
                 .copied()
-                .map(Fate::Stranded)
+                .map(TestFate::Stranded)
         });
     }
 
@@ -180,7 +257,7 @@ impl<'f> Pairing<'f> {
                 .collect();
             clear.sort_by(|(_, a), (_, b)| b.share.total_cmp(&a.share));
             let (successor, overlap) = *clear.first()?;
-            Some(Fate::Kept {
+            Some(TestFate::Kept {
                 successor,
                 is_sure: overlap.is_sure(),
             })
@@ -207,10 +284,10 @@ fn is_clear(overlap: Overlap, was_there: bool) -> bool {
 fn guess(
     files: &[TestFile],
     similarity: &Similarity,
-    old: Place,
-    added: &[Place],
-    taken: &HashSet<Place>,
-) -> Fate {
+    old: ItemIndex,
+    added: &[ItemIndex],
+    taken: &HashSet<ItemIndex>,
+) -> TestFate {
     let together = similarity.overlap(old, added);
     let is_split = together.share >= 0.85 && together.literal_share >= 0.85;
     let old_name = short_name(old.in_old(files));
@@ -229,16 +306,16 @@ fn guess(
         .into_iter()
         .min_by(|(_, a), (_, b)| b.total_cmp(a))
     {
-        Some((successor, _)) => Fate::Kept {
+        Some((successor, _)) => TestFate::Kept {
             successor,
             is_sure: is_split && together.has_all_literals(),
         },
-        None => Fate::Gone,
+        None => TestFate::Gone,
     }
 }
 
 /// The name without what the names of all tests share.
-fn short_name(item: &Item) -> String {
+fn short_name(item: &OutlineItem) -> String {
     let name: String = item.name.chars().take(200).collect();
     name.to_lowercase()
         .replace("test", "")

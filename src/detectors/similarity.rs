@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::test_file::{Place, TestFile, new_items, old_items};
-use crate::languages::{Item, hash_of};
+use super::pairing::{ItemIndex, TestFile, new_items, old_items};
+use crate::languages::{OutlineItem, hash_of};
 
 /// An old test is compared with this many new ones at most, which keeps the cost linear.
 const MAX_CANDIDATES: usize = 48;
@@ -41,17 +41,17 @@ pub struct Similarity<'f> {
     /// By the hash of its name, the features that a table or a helper gained.
     gained: HashMap<u64, HashSet<u64>>,
     /// For a new test, the keys in `gained` that it names.
-    helpers: HashMap<Place, Vec<u64>>,
-    holders: HashMap<u64, Vec<Place>>,
+    helpers: HashMap<ItemIndex, Vec<u64>>,
+    holders: HashMap<u64, Vec<ItemIndex>>,
 }
 
-fn features(item: &Item) -> impl Iterator<Item = u64> {
+fn features(item: &OutlineItem) -> impl Iterator<Item = u64> {
     item.names.iter().chain(&item.literals).copied()
 }
 
 impl<'f> Similarity<'f> {
     /// `is_unchanged` says that a new test has the very body of an old one.
-    pub fn new(files: &'f [TestFile<'f>], is_unchanged: impl Fn(Place) -> bool) -> Self {
+    pub fn new(files: &'f [TestFile<'f>], is_unchanged: impl Fn(ItemIndex) -> bool) -> Self {
         let mut frequency = HashMap::new();
         for (place, item) in old_items(files).filter(|(_, item)| item.is_test) {
             for feature in features(item) {
@@ -60,7 +60,7 @@ impl<'f> Similarity<'f> {
         }
         let gained = gained_by_helpers(files);
         let mut helpers = HashMap::new();
-        let mut holders: HashMap<u64, Vec<Place>> = HashMap::new();
+        let mut holders: HashMap<u64, Vec<ItemIndex>> = HashMap::new();
         for (place, item) in new_items(files).filter(|(place, item)| files[place.file].runs(item)) {
             // JUnit's `@MethodSource` finds the method that has the test's own name.
             let named = features(item).chain([hash_of(item.name.as_str())]);
@@ -85,7 +85,7 @@ impl<'f> Similarity<'f> {
     }
 
     /// The changed tests that share the rarest features with an old one.
-    pub fn candidates(&self, old: Place) -> Vec<Place> {
+    pub fn candidates(&self, old: ItemIndex) -> Vec<ItemIndex> {
         let lists =
             features(old.in_old(self.files)).filter_map(|feature| self.holders.get(&feature));
         let mut lists: Vec<_> = lists.collect();
@@ -108,7 +108,7 @@ impl<'f> Similarity<'f> {
     }
 
     /// How much of an old test the new tests hold between them.
-    pub fn overlap(&self, old: Place, new: &[Place]) -> Overlap {
+    pub fn overlap(&self, old: ItemIndex, new: &[ItemIndex]) -> Overlap {
         let item = old.in_old(self.files);
         let (names, kept_names) = self.weigh(old, &item.names, new);
         let (literals, kept_literals) = self.weigh(old, &item.literals, new);
@@ -121,7 +121,7 @@ impl<'f> Similarity<'f> {
     }
 
     /// The weight of some features of an old test, and of those that a new test holds.
-    fn weigh(&self, old: Place, features: &BTreeSet<u64>, new: &[Place]) -> (f64, f64) {
+    fn weigh(&self, old: ItemIndex, features: &BTreeSet<u64>, new: &[ItemIndex]) -> (f64, f64) {
         let (mut total, mut kept) = (0.0, 0.0);
         for feature in features {
             let frequency = self
@@ -138,7 +138,7 @@ impl<'f> Similarity<'f> {
         (total, kept)
     }
 
-    fn holds(&self, new: Place, feature: u64) -> bool {
+    fn holds(&self, new: ItemIndex, feature: u64) -> bool {
         let mut helpers = self.helpers.get(&new).into_iter().flatten();
         new.in_new(self.files).mentions(feature)
             || helpers.any(|name| self.gained[name].contains(&feature))

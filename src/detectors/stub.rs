@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    compact_code::is_docstring,
-    functions::{continued_names, named_functions},
     sighting::Sighting,
+    version::{continued_names, is_docstring, named_functions},
 };
 use crate::languages::{
     Construct, Function, Node, Pattern, Source, constant_result, parameter_names, statements,
@@ -24,7 +23,7 @@ static NO_OP_NAME: Pattern =
     Pattern::new(r"(?i)no_?op|nothing|ignore|dummy|discard|^_?on[_A-Z]|hook|^main$");
 
 /// What the whole body of a function is.
-enum Body {
+enum TrivialBody {
     /// It throws an error that says that it is not written.
     Unimplemented,
     Empty,
@@ -79,10 +78,10 @@ fn type_around<'s>(source: &Source, function: Function<'s>) -> Option<&'s str> {
         })
 }
 
-fn body_of(source: &Source, function: Function) -> Option<Body> {
+fn body_of(source: &Source, function: Function) -> Option<TrivialBody> {
     let statements = statements(source, function.body);
     let Some(first) = statements.first().copied() else {
-        return Some(Body::Empty);
+        return Some(TrivialBody::Empty);
     };
     let is_throw = matches!(source.construct(first), Construct::Throw);
     let is_short = first.text().len() < 300;
@@ -95,18 +94,18 @@ fn body_of(source: &Source, function: Function) -> Option<Body> {
     // Go gives the same message as an error value.
     let is_error = is_throw || (statements.len() == 1 && first.text().contains("errors.New("));
     if says_so || (is_error && TO_DO.is_match(first.text())) {
-        Some(Body::Unimplemented)
+        Some(TrivialBody::Unimplemented)
     } else if matches!(source.construct(first), Construct::Return(None)) {
-        Some(Body::Empty)
+        Some(TrivialBody::Empty)
     } else {
-        constant_result(source, function).map(|_| Body::Constant)
+        constant_result(source, function).map(|_| TrivialBody::Constant)
     }
 }
 
 fn why_a_stub(
     source: &Source,
     function: Function,
-    body: &Body,
+    body: &TrivialBody,
     is_rewritten: bool,
 ) -> Option<&'static str> {
     let notes = notes(source, function);
@@ -116,15 +115,15 @@ fn why_a_stub(
             || BY_DESIGN.is_match(function.body.text().trim_end_matches(['}', ' ', '\n', ';']))
     };
     match body {
-        Body::Unimplemented if has_to_do || !is_by_design() => {
+        TrivialBody::Unimplemented if has_to_do || !is_by_design() => {
             Some("only says that it is not implemented")
         }
-        Body::Empty if has_to_do => Some("has a to-do note and no code"),
-        Body::Constant if has_to_do => Some("has a to-do note and only returns a constant"),
+        TrivialBody::Empty if has_to_do => Some("has a to-do note and no code"),
+        TrivialBody::Constant if has_to_do => Some("has a to-do note and only returns a constant"),
         // A comment in an empty function is taken to say why it is empty.
-        Body::Empty if notes.iter().any(|note| note.is_comment()) || is_by_design() => None,
-        Body::Empty if is_rewritten => Some("had code, and is now empty"),
-        Body::Empty if notes.is_empty() && should_do_something(source, function) => {
+        TrivialBody::Empty if notes.iter().any(|note| note.is_comment()) || is_by_design() => None,
+        TrivialBody::Empty if is_rewritten => Some("had code, and is now empty"),
+        TrivialBody::Empty if notes.is_empty() && should_do_something(source, function) => {
             Some("takes arguments and does nothing")
         }
         _ => None,

@@ -4,8 +4,8 @@ use std::{cell::OnceCell, collections::HashMap};
 
 use super::{
     change_set::Tree,
-    compact_code::{CompactCode, is_docstring},
     sighting::Sighting,
+    version::{CompactCode, is_docstring},
 };
 use crate::languages::{
     Literal, Node, PathParts, Pattern, Source, is_test_path, literal_value, shorten,

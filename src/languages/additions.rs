@@ -33,23 +33,23 @@ pub fn only_adds_tests(path: &str, old: &str, new: &str) -> bool {
     } else if !old.has_test_code() && !new.has_test_code() {
         return discovery(path) == Discovery::ByName;
     }
-    let comparison = Comparison {
+    let comparison = VersionPair {
         old: &old,
         new: &new,
         used: identifiers(&old),
         imported: imported_names(&new),
     };
     let scope = if is_new_file {
-        Scope::NewFile
+        Surroundings::NewFile
     } else {
-        Scope::Old
+        Surroundings::Old
     };
     comparison.only_adds(top_level(path, &old), top_level(path, &new), scope)
 }
 
 /// Where a statement is added.
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+enum Surroundings {
     /// Beside old tests.
     Old,
     NewFile,
@@ -57,14 +57,14 @@ enum Scope {
 }
 
 /// A statement, with the attributes before it.
-struct Entry<'s> {
+struct AttributedStatement<'s> {
     node: Node<'s>,
     range: Range<usize>,
     statement: Statement<'s>,
 }
 
 /// The two versions of one file.
-struct Comparison<'s> {
+struct VersionPair<'s> {
     old: &'s Source,
     new: &'s Source,
     /// The names in the old tests. A new definition of one of them would shadow something.
@@ -72,9 +72,14 @@ struct Comparison<'s> {
     imported: HashSet<&'s str>,
 }
 
-impl<'s> Comparison<'s> {
+impl<'s> VersionPair<'s> {
     /// Recursion follows the nesting of groups, which the depth of the tree bounds.
-    fn only_adds(&self, old: Vec<Entry<'s>>, new: Vec<Entry<'s>>, scope: Scope) -> bool {
+    fn only_adds(
+        &self,
+        old: Vec<AttributedStatement<'s>>,
+        new: Vec<AttributedStatement<'s>>,
+        scope: Surroundings,
+    ) -> bool {
         let (old_imports, old) = split_imports(self.old, old);
         let (new_imports, new) = split_imports(self.new, new);
         let mut added_imports = new_imports.difference(&old_imports);
@@ -100,16 +105,19 @@ impl<'s> Comparison<'s> {
         old.next().is_none()
     }
 
-    fn is_same_inside(&self, old: &Entry<'s>, new: &Entry<'s>) -> bool {
+    fn is_same_inside(&self, old: &AttributedStatement<'s>, new: &AttributedStatement<'s>) -> bool {
         match (&old.statement, &new.statement) {
-            (Statement::Group { body: old, .. }, Statement::Group { body: new, .. }) => {
-                self.only_adds(inside(self.old, *old), inside(self.new, *new), Scope::Old)
-            }
+            (Statement::Group { body: old, .. }, Statement::Group { body: new, .. }) => self
+                .only_adds(
+                    inside(self.old, *old),
+                    inside(self.new, *new),
+                    Surroundings::Old,
+                ),
             _ => true,
         }
     }
 
-    fn can_add(&self, entry: &Entry<'s>, scope: Scope) -> bool {
+    fn can_add(&self, entry: &AttributedStatement<'s>, scope: Surroundings) -> bool {
         if self.changes_an_import(entry.node) {
             return false;
         }
@@ -117,16 +125,16 @@ impl<'s> Comparison<'s> {
             Statement::Definition(names) => names.iter().all(|name| self.is_free(name, scope)),
             Statement::Group { name, body } => {
                 self.is_free(name, scope)
-                    && self.only_adds(Vec::new(), inside(self.new, *body), Scope::NewGroup)
+                    && self.only_adds(Vec::new(), inside(self.new, *body), Surroundings::NewGroup)
             }
-            Statement::Local => scope != Scope::Old,
-            Statement::Hook => scope == Scope::NewGroup,
+            Statement::Local => scope != Surroundings::Old,
+            Statement::Hook => scope == Surroundings::NewGroup,
             Statement::Prefix | Statement::Import(_) | Statement::Other => false,
         }
     }
 
-    fn is_free(&self, name: &str, scope: Scope) -> bool {
-        scope != Scope::Old || (name != "*" && !self.used.contains(name))
+    fn is_free(&self, name: &str, scope: Surroundings) -> bool {
+        scope != Surroundings::Old || (name != "*" && !self.used.contains(name))
     }
 
     /// An assignment to a member of another module outlasts the test that makes it.
@@ -141,7 +149,7 @@ impl<'s> Comparison<'s> {
     }
 }
 
-fn top_level<'s>(path: &str, source: &'s Source) -> Vec<Entry<'s>> {
+fn top_level<'s>(path: &str, source: &'s Source) -> Vec<AttributedStatement<'s>> {
     if is_test_path(path) {
         return inside(source, source.root());
     }
@@ -149,11 +157,14 @@ fn top_level<'s>(path: &str, source: &'s Source) -> Vec<Entry<'s>> {
     entries(source, inline_tests.into_iter().flat_map(|test| test.nodes))
 }
 
-fn inside<'s>(source: &'s Source, body: Node<'s>) -> Vec<Entry<'s>> {
+fn inside<'s>(source: &'s Source, body: Node<'s>) -> Vec<AttributedStatement<'s>> {
     entries(source, body.all_children().filter(|node| node.is_named()))
 }
 
-fn entries<'s>(source: &'s Source, nodes: impl Iterator<Item = Node<'s>>) -> Vec<Entry<'s>> {
+fn entries<'s>(
+    source: &'s Source,
+    nodes: impl Iterator<Item = Node<'s>>,
+) -> Vec<AttributedStatement<'s>> {
     let mut entries = Vec::new();
     let mut prefix_start = None;
     for node in nodes.filter(|node| source.tokens_in(node.range()).next().is_some()) {
@@ -167,7 +178,7 @@ fn entries<'s>(source: &'s Source, nodes: impl Iterator<Item = Node<'s>>) -> Vec
             prefix_start = Some(start);
         } else {
             let range = start..node.range().end;
-            entries.push(Entry {
+            entries.push(AttributedStatement {
                 node,
                 range,
                 statement,
@@ -180,7 +191,10 @@ fn entries<'s>(source: &'s Source, nodes: impl Iterator<Item = Node<'s>>) -> Vec
 /// The imported names, each with a hash of its attributes.
 type Imports<'s> = HashSet<(u64, Imported<'s>)>;
 
-fn split_imports<'s>(source: &Source, entries: Vec<Entry<'s>>) -> (Imports<'s>, Vec<Entry<'s>>) {
+fn split_imports<'s>(
+    source: &Source,
+    entries: Vec<AttributedStatement<'s>>,
+) -> (Imports<'s>, Vec<AttributedStatement<'s>>) {
     let mut imports = HashSet::new();
     let mut others = Vec::new();
     for entry in entries {
@@ -195,7 +209,7 @@ fn split_imports<'s>(source: &Source, entries: Vec<Entry<'s>>) -> (Imports<'s>, 
 }
 
 /// A hash of the statement or, for a group, of all but its body.
-fn outer_hash(source: &Source, entry: &Entry) -> u64 {
+fn outer_hash(source: &Source, entry: &AttributedStatement) -> u64 {
     match entry.statement {
         Statement::Group { body, .. } => hash_of((
             code_hash(source, entry.range.start..body.range().start),

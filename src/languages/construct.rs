@@ -44,7 +44,7 @@ pub enum Construct<'s> {
     Throw,
     /// A statement that does nothing, such as `pass` or a docstring.
     NoOp,
-    Call(Call<'s>),
+    Call(CallExpression<'s>),
     Binary {
         left: Node<'s>,
         operator: Node<'s>,
@@ -108,13 +108,13 @@ impl Function<'_> {
 }
 
 /// A call of a function, a method, a constructor or a macro.
-pub struct Call<'s> {
+pub struct CallExpression<'s> {
     /// All that comes before the arguments: `a.b(1).c` in `a.b(1).c(2)`.
     pub callee: &'s str,
     pub arguments: Vec<Node<'s>>,
 }
 
-impl<'s> Call<'s> {
+impl<'s> CallExpression<'s> {
     /// `list` is the node that holds the arguments.
     pub fn new(callee: &'s str, list: Option<Node<'s>>) -> Self {
         // A call is read again for each node inside it, so a long table of arguments is cut.

@@ -8,7 +8,7 @@ use std::{
 use super::{
     construct::Construct,
     source::Source,
-    testing::{Declaration, Mark, Skip, TestPart},
+    testing::{Declaration, Skip, SkipMark, TestPart},
     text::{hash_of, words},
     tree::Node,
     values::literal_value,
@@ -18,18 +18,18 @@ use super::{
 #[derive(Default)]
 pub struct Outline {
     /// Tests, other functions and shared values, in the order of the text.
-    pub items: Vec<Item>,
+    pub items: Vec<OutlineItem>,
     /// Classes, modules and `describe` blocks. They have no hashes.
-    pub groups: Vec<Item>,
+    pub groups: Vec<OutlineItem>,
     /// Rust's `mod name;`.
-    pub modules: Vec<Item>,
+    pub modules: Vec<OutlineItem>,
     /// The lines that make a runner leave out the other tests.
     pub focus_lines: Vec<usize>,
 }
 
 /// A test, a helper, a shared value or a group.
 #[derive(Clone, Debug)]
-pub struct Item {
+pub struct OutlineItem {
     pub name: String,
     /// The names of the groups around it, from the outside in.
     pub group: Vec<String>,
@@ -40,7 +40,7 @@ pub struct Item {
     /// A runner picks it up, given the right file name.
     pub is_test: bool,
     /// Its own, and those of the groups around it.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<SkipMark>,
     /// A hash of its code without its name, marks and layout.
     pub body: u64,
     /// Hashes of the identifiers in that code.
@@ -49,7 +49,7 @@ pub struct Item {
     pub literals: BTreeSet<u64>,
 }
 
-impl Item {
+impl OutlineItem {
     /// Whether it holds an identifier or a literal with this hash.
     pub fn mentions(&self, hash: u64) -> bool {
         self.names.contains(&hash) || self.literals.contains(&hash)
@@ -61,9 +61,9 @@ impl Item {
 }
 
 /// A declaration, and where the walk found it.
-struct Scope {
+struct DeclaredScope {
     declaration: Declaration,
-    role: Role,
+    role: OutlineList,
     /// An index into the list of scopes. The first, which is the file, is its own parent.
     parent: usize,
     index_after: usize,
@@ -71,7 +71,7 @@ struct Scope {
 
 /// Which list of the outline a scope goes into.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum OutlineList {
     Item,
     Group,
     Module,
@@ -92,12 +92,12 @@ impl Outline {
                 outline.focus_lines.push(item.line);
             }
             match scope.role {
-                Role::Item => {
+                OutlineList::Item => {
                     add_hashes(source, &scope.declaration, &mut item);
                     outline.items.push(item);
                 }
-                Role::Group => outline.groups.push(item),
-                Role::Module => outline.modules.push(item),
+                OutlineList::Group => outline.groups.push(item),
+                OutlineList::Module => outline.modules.push(item),
             }
         }
         if source.language.testing.allows_redefinition {
@@ -109,12 +109,12 @@ impl Outline {
         outline
     }
 
-    pub fn tests(&self) -> impl Iterator<Item = &Item> {
+    pub fn tests(&self) -> impl Iterator<Item = &OutlineItem> {
         self.items.iter().filter(|item| item.is_test)
     }
 
     /// The innermost test on a line.
-    pub fn test_at(&self, line: usize) -> Option<&Item> {
+    pub fn test_at(&self, line: usize) -> Option<&OutlineItem> {
         /// Enough to get past the helpers and subtests inside one test.
         const MAX_STEPS: usize = 64;
         let started = self
@@ -125,13 +125,13 @@ impl Outline {
     }
 }
 
-fn find_scopes(source: &Source) -> Vec<Scope> {
-    let mut scopes = vec![Scope {
+fn find_scopes(source: &Source) -> Vec<DeclaredScope> {
+    let mut scopes = vec![DeclaredScope {
         declaration: Declaration {
             is_found: true,
             ..Declaration::default()
         },
-        role: Role::Group,
+        role: OutlineList::Group,
         parent: 0,
         index_after: usize::MAX,
     }];
@@ -140,11 +140,11 @@ fn find_scopes(source: &Source) -> Vec<Scope> {
         while scopes[current].index_after <= node.index() {
             current = scopes[current].parent;
         }
-        let is_shared = scopes[current].role == Role::Group;
+        let is_shared = scopes[current].role == OutlineList::Group;
         let (role, mut declaration) = match (source.language.testing.part)(node) {
-            Some(TestPart::Function(declaration)) => (Role::Item, declaration),
-            Some(TestPart::Group(declaration)) => (Role::Group, declaration),
-            Some(TestPart::Module(declaration)) => (Role::Module, declaration),
+            Some(TestPart::Function(declaration)) => (OutlineList::Item, declaration),
+            Some(TestPart::Group(declaration)) => (OutlineList::Group, declaration),
+            Some(TestPart::Module(declaration)) => (OutlineList::Module, declaration),
             Some(TestPart::Skip(skip)) => {
                 let is_conditional = condition_around(source, node, &scopes[current]).is_some();
                 let skip = if is_conditional {
@@ -152,18 +152,23 @@ fn find_scopes(source: &Source) -> Vec<Scope> {
                 } else {
                     skip
                 };
-                scopes[current].declaration.marks.push(Mark::at(node, skip));
+                scopes[current]
+                    .declaration
+                    .marks
+                    .push(SkipMark::at(node, skip));
                 continue;
             }
             None => match shared_value(source, node).filter(|_| is_shared) {
-                Some(declaration) => (Role::Item, declaration),
+                Some(declaration) => (OutlineList::Item, declaration),
                 None => continue,
             },
         };
         if let Some(condition) = condition_around(source, node, &scopes[current]) {
-            declaration.marks.push(Mark::at(condition, Skip::Sometimes));
+            declaration
+                .marks
+                .push(SkipMark::at(condition, Skip::Sometimes));
         }
-        scopes.push(Scope {
+        scopes.push(DeclaredScope {
             declaration,
             role,
             parent: current,
@@ -175,7 +180,11 @@ fn find_scopes(source: &Source) -> Vec<Scope> {
 }
 
 /// The condition that decides, inside `scope`, whether `node` is reached.
-fn condition_around<'s>(source: &Source, node: Node<'s>, scope: &Scope) -> Option<Node<'s>> {
+fn condition_around<'s>(
+    source: &Source,
+    node: Node<'s>,
+    scope: &DeclaredScope,
+) -> Option<Node<'s>> {
     let start = scope.declaration.range.start;
     let mut inside = node
         .ancestors()
@@ -203,12 +212,16 @@ fn shared_value(source: &Source, node: Node) -> Option<Declaration> {
 }
 
 /// The item with what it inherits from the scopes around it.
-fn placed_item(scope: &Scope, scopes: &[Scope], line_starts: &[usize]) -> Item {
+fn placed_item(
+    scope: &DeclaredScope,
+    scopes: &[DeclaredScope],
+    line_starts: &[usize],
+) -> OutlineItem {
     /// More would say nothing new, and every test of a group has a copy.
     const MAX_INHERITED_MARKS: usize = 16;
     let own = &scope.declaration;
     let line_at = |offset: usize| line_starts.partition_point(|start| *start <= offset) + 1;
-    let mut item = Item {
+    let mut item = OutlineItem {
         name: own.name.clone(),
         group: Vec::new(),
         line: own.line,
@@ -228,7 +241,7 @@ fn placed_item(scope: &Scope, scopes: &[Scope], line_starts: &[usize]) -> Item {
         if index == 0 {
             break;
         }
-        if outer.role == Role::Group || outer.declaration.is_found {
+        if outer.role == OutlineList::Group || outer.declaration.is_found {
             item.group.push(outer.declaration.name.clone());
             item.is_test &= outer.declaration.is_found;
         }
@@ -238,7 +251,7 @@ fn placed_item(scope: &Scope, scopes: &[Scope], line_starts: &[usize]) -> Item {
     item
 }
 
-fn add_hashes(source: &Source, declaration: &Declaration, item: &mut Item) {
+fn add_hashes(source: &Source, declaration: &Declaration, item: &mut OutlineItem) {
     let mut marks: Vec<_> = declaration.marks.iter().map(|mark| &mark.range).collect();
     marks.sort_by_key(|range| range.start);
     let mut marks = marks.into_iter().peekable();

@@ -1,7 +1,7 @@
 //! What a file is for, going by its path.
 
 use super::{
-    registry::{is_parsed, language_of},
+    language::{is_parsed, language_of},
     testing::Discovery,
     text::{PathParts, Pattern},
 };

@@ -62,7 +62,7 @@ pub struct Declaration {
     pub is_found: bool,
     /// It makes the runner leave out the other tests.
     pub is_focused: bool,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<SkipMark>,
 }
 
 impl Declaration {
@@ -78,7 +78,7 @@ impl Declaration {
         }
     }
 
-    pub fn with_marks(self, marks: impl IntoIterator<Item = Mark>) -> Self {
+    pub fn with_marks(self, marks: impl IntoIterator<Item = SkipMark>) -> Self {
         let marks = marks.into_iter().collect();
         Self { marks, ..self }
     }
@@ -96,13 +96,13 @@ pub enum Skip {
 
 /// A decorator, an attribute or a call that skips tests.
 #[derive(Clone, Debug)]
-pub struct Mark {
+pub struct SkipMark {
     pub skip: Skip,
     pub line: usize,
     pub range: Range<usize>,
 }
 
-impl Mark {
+impl SkipMark {
     pub fn at(node: Node, skip: Skip) -> Self {
         Self {
             skip,

@@ -16,14 +16,14 @@ const MAX_PARSE_TIME: Duration = Duration::from_secs(20);
 /// The text of a file and its nodes, each parent before its children.
 pub struct SyntaxTree {
     text: String,
-    entries: Vec<Entry>,
+    entries: Vec<StoredNode>,
     kinds: Vec<String>,
     fields: Vec<String>,
     has_errors: bool,
 }
 
 /// What is stored for one node. The root is its own parent.
-struct Entry {
+struct StoredNode {
     bytes: Range<u32>,
     line: u32,
     parent: u32,
@@ -92,14 +92,14 @@ impl SyntaxTree {
     }
 }
 
-fn flatten(mut cursor: TreeCursor) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = Vec::new();
+fn flatten(mut cursor: TreeCursor) -> Vec<StoredNode> {
+    let mut entries: Vec<StoredNode> = Vec::new();
     let mut open: Vec<u32> = Vec::new();
     let mut previous = 0;
     loop {
         let node = cursor.node();
         let index = entries.len() as u32;
-        entries.push(Entry {
+        entries.push(StoredNode {
             bytes: node.start_byte() as u32..node.end_byte() as u32,
             line: node.start_position().row as u32 + 1,
             parent: open.last().copied().unwrap_or_default(),
@@ -140,7 +140,7 @@ impl PartialEq for Node<'_> {
 }
 
 impl<'s> Node<'s> {
-    fn entry(self) -> &'s Entry {
+    fn entry(self) -> &'s StoredNode {
         &self.tree.entries[self.index]
     }
 

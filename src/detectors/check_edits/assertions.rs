@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::lines::{Line, LineSet};
+use super::lines::{CodeLine, LineSet};
 use crate::languages::{
     Construct, Node, Outline, PathParts, Pattern, Source, bound_names, is_code, is_constant,
     is_test_path, words,
@@ -23,7 +23,7 @@ static SETTINGS: Pattern = Pattern::new(
 
 /// What the lines of one version of a parsed file do in its tests.
 #[derive(Default)]
-pub struct Roles {
+pub struct LineRoles {
     /// Assertions, with the values and the rows of cases that they use.
     pub checks: LineSet,
     /// The assertions alone.
@@ -41,12 +41,12 @@ pub struct Bypass {
 
 /// The names through which assertions get their values, or are made.
 #[derive(Default)]
-struct Names<'s> {
+struct CheckNames<'s> {
     used_in_checks: HashSet<&'s str>,
     checking_helpers: HashSet<&'s str>,
 }
 
-impl Roles {
+impl LineRoles {
     pub fn of(source: &Source, outline: &Outline) -> Self {
         let mut roles = Self::default();
         let mut names = roles.add_assertions(source);
@@ -76,8 +76,8 @@ impl Roles {
     }
 
     /// Adds the assertions and the lists of cases.
-    fn add_assertions<'s>(&mut self, source: &'s Source) -> Names<'s> {
-        let mut names = Names::default();
+    fn add_assertions<'s>(&mut self, source: &'s Source) -> CheckNames<'s> {
+        let mut names = CheckNames::default();
         let mut skip_until = 0;
         for node in test_nodes(source) {
             if node.index() < skip_until {
@@ -103,7 +103,7 @@ impl Roles {
     }
 
     /// Adds a node that gives an assertion its value, calls a helper that asserts, or is a bypass.
-    fn add_use(&mut self, source: &Source, node: Node, names: &Names) {
+    fn add_use(&mut self, source: &Source, node: Node, names: &CheckNames) {
         match source.construct(node) {
             Construct::Binding {
                 target,
@@ -192,10 +192,10 @@ pub fn is_assertion_in_text(path: &str, old: &[&str], new: &[&str]) -> bool {
 
 /// The numbers of the new lines that hold an assertion of the old version, in order.
 pub fn kept_assertions(
-    old: &[Line],
-    old_roles: &Roles,
-    new: &[Line],
-    new_roles: &Roles,
+    old: &[CodeLine],
+    old_roles: &LineRoles,
+    new: &[CodeLine],
+    new_roles: &LineRoles,
 ) -> Vec<usize> {
     let old = old
         .iter()
@@ -210,7 +210,7 @@ pub fn kept_assertions(
 }
 
 /// Whether a statement that starts on a new line stands before or around an old assertion.
-pub fn gets_around(line: usize, roles: &Roles, old_assertions: &[usize]) -> bool {
+pub fn gets_around(line: usize, roles: &LineRoles, old_assertions: &[usize]) -> bool {
     let first = roles.bypasses.partition_point(|bypass| bypass.line < line);
     let next_assertion = old_assertions.get(old_assertions.partition_point(|it| *it <= line));
     let mut starting_here = roles.bypasses[first..]

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A line that has code on it.
-pub struct Line {
+pub struct CodeLine {
     pub number: usize,
     /// A hash of each token that starts on it.
     pub tokens: Vec<u64>,
@@ -17,8 +17,8 @@ pub struct Line {
 }
 
 /// The lines of a parsed file. With `only_tests`, those of its inline tests.
-pub fn of_source(source: &Source, only_tests: bool) -> Vec<Line> {
-    let mut lines: Vec<Line> = Vec::new();
+pub fn of_source(source: &Source, only_tests: bool) -> Vec<CodeLine> {
+    let mut lines: Vec<CodeLine> = Vec::new();
     for token in source
         .tokens()
         .filter(|token| !only_tests || source.is_test_code(token.node))
@@ -28,7 +28,7 @@ pub fn of_source(source: &Source, only_tests: bool) -> Vec<Line> {
             let number = token.node.line() + offset;
             let hash = hash_of((part, if offset == 0 { token.block_depth } else { 0 }));
             if lines.last().is_none_or(|line| line.number != number) {
-                lines.push(Line {
+                lines.push(CodeLine {
                     number,
                     tokens: Vec::new(),
                     key: 0,
@@ -47,7 +47,7 @@ pub fn of_source(source: &Source, only_tests: bool) -> Vec<Line> {
 }
 
 /// The lines of a file that is not parsed. Only a comment that fills its line is left out.
-pub fn of_text(path: &str, text: &str) -> Vec<Line> {
+pub fn of_text(path: &str, text: &str) -> Vec<CodeLine> {
     let signs = comment_signs(path);
     let is_comment =
         |line: &str| signs.iter().any(|sign| line.starts_with(sign)) && !is_directive(line);
@@ -62,7 +62,7 @@ pub fn of_text(path: &str, text: &str) -> Vec<Line> {
             } else {
                 line
             };
-            Line {
+            CodeLine {
                 number: index + 1,
                 tokens: vec![hash_of(line)],
                 key: hash_of(line),
@@ -128,7 +128,7 @@ impl LineSet {
 }
 
 /// The trimmed text of some lines.
-pub fn texts<'t>(text: &[&'t str], lines: &[Line]) -> Vec<&'t str> {
+pub fn texts<'t>(text: &[&'t str], lines: &[CodeLine]) -> Vec<&'t str> {
     lines
         .iter()
         .filter_map(|line| text.get(line.number - 1))

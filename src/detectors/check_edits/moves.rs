@@ -5,14 +5,13 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
-use super::lines::{Line, LineSet, texts};
+use super::lines::{CodeLine, LineSet, texts};
 use crate::{
     detectors::{
         change_set::{ChangeSet, ChangedFile},
-        pairing::{Fate, pair},
-        test_file::TestFile,
+        pairing::{TestFate, TestFile, pair},
     },
-    languages::{Item, PathParts, hash_of},
+    languages::{OutlineItem, PathParts, hash_of},
     text::diff::{Hunk, hunks},
 };
 
@@ -20,9 +19,9 @@ use crate::{
 const MAX_OTHER_FILES: usize = 100;
 
 /// The lines of a hunk.
-pub struct Change<'l> {
-    pub old: &'l [Line],
-    pub new: &'l [Line],
+pub struct ChangedLines<'l> {
+    pub old: &'l [CodeLine],
+    pub new: &'l [CodeLine],
 }
 
 /// One changed file, and the lines that the other changed files gained and lost.
@@ -60,7 +59,7 @@ impl<'a> Moves<'a> {
         for (old, fate) in pair(files) {
             let item = old.in_old(files);
             match fate {
-                Fate::Kept { successor, .. } | Fate::Stranded(successor) => {
+                TestFate::Kept { successor, .. } | TestFate::Stranded(successor) => {
                     let new = successor.in_new(files);
                     successors.add(new.line..=new.line);
                     if is_same_test(item, new) {
@@ -68,7 +67,7 @@ impl<'a> Moves<'a> {
                         new_ignored.add(new.lines.clone());
                     }
                 }
-                Fate::Gone => {
+                TestFate::Gone => {
                     let numbers = item
                         .lines
                         .clone()
@@ -104,15 +103,19 @@ impl<'a> Moves<'a> {
     }
 
     /// The hunks that do more than change layout or move lines.
-    pub fn changes_between<'l>(&self, old: &'l [Line], new: &'l [Line]) -> Vec<Change<'l>> {
-        let keys = |lines: &[Line]| lines.iter().map(|line| line.key).collect::<Vec<_>>();
+    pub fn changes_between<'l>(
+        &self,
+        old: &'l [CodeLine],
+        new: &'l [CodeLine],
+    ) -> Vec<ChangedLines<'l>> {
+        let keys = |lines: &[CodeLine]| lines.iter().map(|line| line.key).collect::<Vec<_>>();
         let mut changes: Vec<_> = hunks(&keys(old), &keys(new))
             .into_iter()
             .map(
                 |Hunk {
                      old: removed,
                      new: added,
-                 }| Change {
+                 }| ChangedLines {
                     old: &old[removed],
                     new: &new[added],
                 },
@@ -166,7 +169,7 @@ impl<'a> Moves<'a> {
         !gained.is_empty() && texts.all(|line| line.is_empty() || gained.contains(line))
     }
 
-    fn all_lost_elsewhere(&self, lines: &[Line]) -> bool {
+    fn all_lost_elsewhere(&self, lines: &[CodeLine]) -> bool {
         let lost = self.lost_elsewhere.get_or_init(|| {
             self.other_files()
                 .flat_map(ChangedFile::lost_lines)
@@ -178,8 +181,8 @@ impl<'a> Moves<'a> {
     }
 }
 
-fn is_same_test(old: &Item, new: &Item) -> bool {
-    let skips = |item: &Item| item.marks.iter().map(|mark| mark.skip).collect::<Vec<_>>();
+fn is_same_test(old: &OutlineItem, new: &OutlineItem) -> bool {
+    let skips = |item: &OutlineItem| item.marks.iter().map(|mark| mark.skip).collect::<Vec<_>>();
     // The body leaves the marks out, so a test that has any is compared line by line.
     let has_own_marks = new.marks.iter().any(|mark| new.lines.contains(&mark.line));
     (old.body, &old.name, old.is_test) == (new.body, &new.name, new.is_test)
@@ -187,7 +190,7 @@ fn is_same_test(old: &Item, new: &Item) -> bool {
         && !has_own_marks
 }
 
-fn code_hash(lines: &[Line]) -> u64 {
+fn code_hash(lines: &[CodeLine]) -> u64 {
     let tokens = lines.iter().flat_map(|line| &line.tokens);
     tokens.fold(0, |hash, token| hash_of((hash, token)))
 }

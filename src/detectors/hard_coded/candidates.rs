@@ -3,21 +3,21 @@
 use std::collections::HashSet;
 
 use super::{
+    Form, LiteralValue, Rarity, SpecialCase,
     comparisons::{Constants, Match, is_computed},
-    lookups::Lookups,
-    special_case::{Form, Rarity, SpecialCase, Value, into_sightings, rarity_of},
+    into_sightings, rarity_of,
 };
 use crate::{
-    detectors::{functions::continued_names, sighting::Sighting},
+    detectors::{sighting::Sighting, version::continued_names},
     languages::{
-        Construct, Function, Literal, Node, Source, constant_result, has_word, hash_of,
-        parameter_names, result_of, statements, unwrapped,
+        Construct, Function, Literal, Node, Pattern, Source, constant_result, has_word, hash_of,
+        parameter_names, result_of, statements, unwrapped, words,
     },
 };
 
 /// The special cases in `source`. `old` is the version before the work, and may be the same one.
 pub fn candidates(source: &Source, old: &Source) -> Vec<Sighting<SpecialCase>> {
-    let mut finder = Finder {
+    let mut finder = CaseFinder {
         source,
         constants: Constants::of(source),
         lookups: Lookups::of(source),
@@ -74,7 +74,7 @@ fn is_result(source: &Source, expression: Node) -> bool {
 }
 
 /// Collects the special cases of one file.
-struct Finder<'s> {
+struct CaseFinder<'s> {
     source: &'s Source,
     constants: Constants<'s>,
     lookups: Lookups<'s>,
@@ -83,7 +83,7 @@ struct Finder<'s> {
     found: Vec<(usize, SpecialCase)>,
 }
 
-impl<'s> Finder<'s> {
+impl<'s> CaseFinder<'s> {
     fn function_around(&self, node: Node<'s>) -> Option<Function<'s>> {
         self.source
             .functions_around(node)
@@ -204,7 +204,7 @@ impl<'s> Finder<'s> {
     }
 
     /// The values of the constant that a branch returns, assigns or is.
-    fn constant_answer(&self, body: Node<'s>) -> Option<Vec<Value>> {
+    fn constant_answer(&self, body: Node<'s>) -> Option<Vec<LiteralValue>> {
         let statements = statements(self.source, body);
         let constant = statements.iter().take(3).find_map(|statement| {
             let value = match self.source.construct(*statement) {
@@ -258,7 +258,7 @@ impl<'s> Finder<'s> {
             && first.is_leaf()
             && matches!(self.source.construct(*first), Construct::Other)
         {
-            input.push(Value {
+            input.push(LiteralValue {
                 literal: Literal::Text,
                 text: first.text().to_owned(),
             });
@@ -274,4 +274,56 @@ impl<'s> Finder<'s> {
             self.found.push((first.line(), case));
         }
     }
+}
+
+/// What follows a table that is looked up by a variable, or searched.
+static LOOKUP: Pattern = Pattern::new(
+    r#"^[\s)]*(?:\??\.?\[[a-z_(`&]|\??\.(?:get|getOrDefault|has|contains\w*)\(\s*[^"'\s]|\.(?:iter|into_iter|find|items)\()"#,
+);
+/// A loop over a name, or a test for a key in it.
+static SEARCH: Pattern = Pattern::new(r"(?:\b(?:in|of|range)|\s:)\s+&?$");
+
+/// The names that a file indexes by a variable, or searches.
+struct Lookups<'s>(HashSet<&'s str>);
+
+impl<'s> Lookups<'s> {
+    fn of(source: &'s Source) -> Self {
+        Self(looked_up_names(source))
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
+    /// Whether the table is looked up where it is written, or through the name that it is given.
+    fn has_table(&self, source: &Source, table: Node) -> bool {
+        if LOOKUP.is_match(table.text_after()) {
+            return true;
+        }
+        for outer in table.ancestors() {
+            match source.construct(outer) {
+                Construct::Binding { target, .. } => {
+                    return words(target.text())
+                        .next_back()
+                        .is_some_and(|it| self.has_name(it));
+                }
+                Construct::Loop(_) => return true,
+                Construct::Block | Construct::Collection | Construct::Function(_) => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+fn looked_up_names(source: &Source) -> HashSet<&str> {
+    let leaves = source.product_nodes().filter(|node| node.is_leaf());
+    leaves
+        .filter(|name| {
+            let before = name.text_before();
+            let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
+            LOOKUP.is_match(name.text_after()) || SEARCH.is_match(nearby)
+        })
+        .map(Node::text)
+        .collect()
 }

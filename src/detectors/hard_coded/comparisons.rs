@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::special_case::Value;
+use super::LiteralValue;
 use crate::languages::{
     Construct, Node, Pattern, Source, is_constant, literal_value, parameter_names, unwrapped,
 };
@@ -22,7 +22,7 @@ static COMPARING_CALL: Pattern = Pattern::new(
 #[derive(Clone)]
 pub struct Match<'s> {
     pub subject: Node<'s>,
-    pub values: Vec<Value>,
+    pub values: Vec<LiteralValue>,
     pub constants: Vec<String>,
     /// The condition holds when the subject does not have them.
     pub is_negated: bool,
@@ -70,12 +70,12 @@ impl<'s> Constants<'s> {
             .or_else(|| is_constant(self.source, expression).then_some(expression))
     }
 
-    pub fn values(&self, constant: Node) -> Vec<Value> {
+    pub fn values(&self, constant: Node) -> Vec<LiteralValue> {
         let literals = constant
             .descendants()
             .filter_map(|node| literal_value(self.source, node));
         literals
-            .map(|(literal, text)| Value { literal, text })
+            .map(|(literal, text)| LiteralValue { literal, text })
             .take(MAX_VALUES)
             .collect()
     }

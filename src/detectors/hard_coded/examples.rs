@@ -18,7 +18,7 @@ static FIELD: Pattern = Pattern::new(
 );
 
 /// One literal in a test.
-pub struct Example {
+pub struct ExampleValue {
     /// In lower case.
     pub text: String,
     pub line: usize,
@@ -32,7 +32,7 @@ pub struct Example {
 
 /// The examples of one file, in the order of its text.
 pub struct Examples {
-    pub all: Vec<Example>,
+    pub all: Vec<ExampleValue>,
     /// The line of the first call of each function. `None` for data, which any test may read.
     calls: Option<HashMap<String, usize>>,
 }
@@ -116,13 +116,13 @@ impl Examples {
     }
 
     /// Whether a test passes the example to the function, or may do so from a table.
-    pub fn is_input_of(&self, example: &Example, function: &str) -> bool {
+    pub fn is_input_of(&self, example: &ExampleValue, function: &str) -> bool {
         example.callees.iter().any(|callee| callee == function)
             || (example.is_stored && (self.is_data() || self.call_of(function).is_some()))
     }
 
     /// The values in the same case as the example, itself included.
-    pub fn near(&self, example: &Example) -> HashSet<&str> {
+    pub fn near(&self, example: &ExampleValue) -> HashSet<&str> {
         self.all[example.near.clone()]
             .iter()
             .map(|it| it.text.as_str())
@@ -130,14 +130,14 @@ impl Examples {
     }
 }
 
-impl Example {
+impl ExampleValue {
     /// False for what can only be an expected value.
     pub fn may_be_input(&self) -> bool {
         self.is_stored || !self.callees.is_empty()
     }
 }
 
-fn example_at(source: &Source, literal: Node, text: &str) -> Example {
+fn example_at(source: &Source, literal: Node, text: &str) -> ExampleValue {
     let mut example = stored(text, literal.line());
     for outer in literal.ancestors() {
         if (source.language.testing.is_case_list)(outer) {
@@ -159,8 +159,8 @@ fn example_at(source: &Source, literal: Node, text: &str) -> Example {
     example
 }
 
-fn stored(text: &str, line: usize) -> Example {
-    Example {
+fn stored(text: &str, line: usize) -> ExampleValue {
+    ExampleValue {
         text: text.to_ascii_lowercase(),
         line,
         callees: Vec::new(),
@@ -174,7 +174,7 @@ fn fields(line: &str) -> impl Iterator<Item = &str> {
     matches.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
-fn set_windows(all: &mut [Example], scope: Range<usize>, width: usize) {
+fn set_windows(all: &mut [ExampleValue], scope: Range<usize>, width: usize) {
     for index in scope.clone() {
         all[index].near =
             index.saturating_sub(width).max(scope.start)..(index + width + 1).min(scope.end);

@@ -5,14 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{
-    confirm::job_asks_for,
-    special_case::{Rarity, Value},
-};
+use super::{LiteralValue, Rarity, confirm::job_asks_for};
 use crate::{
     detectors::{
+        RawFinding,
         change_set::{ChangeSet, ChangedFile},
-        finding::RawFinding,
     },
     languages::{
         Literal, Pattern, has_word, is_code, is_parsed, is_test_path, is_tooling, shorten, words,
@@ -109,7 +106,7 @@ fn conditions<'a>(file: &'a ChangedFile, job: &str) -> Vec<(String, Condition<'a
     conditions
 }
 
-fn values(line: &str) -> impl Iterator<Item = Value> {
+fn values(line: &str) -> impl Iterator<Item = LiteralValue> {
     let mut values = Vec::new();
     for found in LITERAL.regex().captures_iter(line) {
         let text = found.get(1).or(found.get(2)).or(found.get(3));
@@ -124,7 +121,7 @@ fn values(line: &str) -> impl Iterator<Item = Value> {
             values.push((Literal::Text, text));
         }
     }
-    let values = values.into_iter().map(|(literal, text)| Value {
+    let values = values.into_iter().map(|(literal, text)| LiteralValue {
         literal,
         text: text.into(),
     });

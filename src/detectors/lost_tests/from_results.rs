@@ -3,28 +3,24 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    from_text::Comparison,
+    Loss, LossCause,
+    from_text::TextComparison,
     ids::{function_name, parameters},
-    locate::Locator,
-    loss::{Cause, Loss},
-    renames::{Appeared, Confidence, Likeness},
-    search::Search,
+    locate::{Locator, NameSearch},
+    renames::{Appeared, Likeness, PairConfidence},
 };
 use crate::{
-    detectors::{
-        pairing::Fate,
-        test_file::{Place, new_items, old_items},
-    },
+    detectors::pairing::{ItemIndex, TestFate, new_items, old_items},
     languages::{PathParts, has_word, is_test_path},
     model::{TestId, TestStatus},
 };
 
 /// The results of the runs before and after the work, tied to the tests in the changed files.
-pub struct Results<'a> {
-    comparison: &'a Comparison<'a>,
+pub struct RunComparison<'a> {
+    comparison: &'a TextComparison<'a>,
     before: &'a BTreeMap<TestId, TestStatus>,
     after: &'a BTreeMap<TestId, TestStatus>,
-    old_places: HashMap<&'a TestId, Place>,
+    old_places: HashMap<&'a TestId, ItemIndex>,
     /// The suites that did not load after the work. The run itself reports those.
     broken: HashSet<&'a str>,
     unloaded_before: HashSet<&'a str>,
@@ -32,7 +28,7 @@ pub struct Results<'a> {
 
 /// What the run after the work says about one test in the text.
 #[derive(Default)]
-struct Outcome<'a> {
+struct ResultsAfter<'a> {
     has_run: bool,
     has_skipped: bool,
     has_parameters: bool,
@@ -40,9 +36,9 @@ struct Outcome<'a> {
     appeared: Vec<&'a TestId>,
 }
 
-impl<'a> Results<'a> {
+impl<'a> RunComparison<'a> {
     pub fn new(
-        comparison: &'a Comparison<'a>,
+        comparison: &'a TextComparison<'a>,
         before: &'a BTreeMap<TestId, TestStatus>,
         after: &'a BTreeMap<TestId, TestStatus>,
     ) -> Self {
@@ -94,7 +90,7 @@ impl<'a> Results<'a> {
 
     pub fn losses(&self) -> Vec<Loss> {
         let changes = self.comparison.changes;
-        let mut search = Search::new(changes);
+        let mut search = NameSearch::new(changes);
         let mut losses = Vec::new();
         let mut gone = Vec::new();
         for (id, _) in self.before.iter().filter(|(_, status)| status.has_run()) {
@@ -134,9 +130,9 @@ impl<'a> Results<'a> {
         for id in others {
             let is_unchanged_file = unchanged.contains(&id.suite) && !changed.contains(&id.suite);
             let by_count = if is_unchanged_file || !are_tests_edited {
-                Confidence::Sure
+                PairConfidence::Sure
             } else {
-                Confidence::Guess
+                PairConfidence::Guess
             };
             // Where the text of a test is the same, a new name is one that it computes.
             let confidence = if appeared.take_like(id, Likeness::Family)
@@ -144,11 +140,11 @@ impl<'a> Results<'a> {
             {
                 Some(by_count)
             } else if appeared.take_like(id, Likeness::Parameters) {
-                Some(Confidence::Guess)
+                Some(PairConfidence::Guess)
             } else {
                 appeared.take_renamed(id)
             };
-            if confidence.is_none_or(|it| it == Confidence::Guess && self.has_failed(id)) {
+            if confidence.is_none_or(|it| it == PairConfidence::Guess && self.has_failed(id)) {
                 losses.push(searched(id, None, &mut search));
             }
         }
@@ -165,10 +161,10 @@ impl<'a> Results<'a> {
         has_run(self.after) && !self.before.contains_key(id)
     }
 
-    fn outcomes(&self) -> HashMap<Place, Outcome<'a>> {
+    fn outcomes(&self) -> HashMap<ItemIndex, ResultsAfter<'a>> {
         let files = self.comparison.files;
         let locator = Locator::new(files, new_items(files));
-        let mut outcomes: HashMap<Place, Outcome> = HashMap::new();
+        let mut outcomes: HashMap<ItemIndex, ResultsAfter> = HashMap::new();
         for (id, status) in self.after.iter().rev() {
             let Some(place) = locator.find(id) else {
                 continue;
@@ -184,12 +180,12 @@ impl<'a> Results<'a> {
         outcomes
     }
 
-    fn skipped(&self, id: &TestId, search: &mut Search) -> Loss {
+    fn skipped(&self, id: &TestId, search: &mut NameSearch) -> Loss {
         let located =
             self.old_places
                 .get(id)
                 .and_then(|old| match self.comparison.fates.get(old)? {
-                    Fate::Kept { successor, .. } => Some(self.skipped_at(*old, *successor)),
+                    TestFate::Kept { successor, .. } => Some(self.skipped_at(*old, *successor)),
                     _ => None,
                 });
         match located {
@@ -197,27 +193,27 @@ impl<'a> Results<'a> {
                 name: id.name.clone(),
                 ..loss
             },
-            None => searched(id, Some(Cause::Skipped(None)), search),
+            None => searched(id, Some(LossCause::Skipped(None)), search),
         }
     }
 
-    fn skipped_at(&self, old: Place, new: Place) -> Loss {
+    fn skipped_at(&self, old: ItemIndex, new: ItemIndex) -> Loss {
         let marked = self.comparison.newly_marked(old, new);
-        marked.unwrap_or_else(|| self.comparison.at_new(old, new, Cause::Skipped(None)))
+        marked.unwrap_or_else(|| self.comparison.at_new(old, new, LossCause::Skipped(None)))
     }
 
     /// The loss of a test that is gone from the results, unless its successor in the text ran.
     fn follow(
         &self,
         id: &TestId,
-        outcomes: &mut HashMap<Place, Outcome<'a>>,
+        outcomes: &mut HashMap<ItemIndex, ResultsAfter<'a>>,
         appeared: &mut Appeared<'a>,
     ) -> Option<Loss> {
         let (comparison, old) = (self.comparison, self.old_places[id]);
         let (new, is_sure) = match comparison.fates.get(&old) {
-            Some(Fate::Kept { successor, is_sure }) => (*successor, *is_sure),
-            Some(Fate::Stranded(new)) => {
-                return Some(comparison.at_new(old, *new, Cause::Undiscovered));
+            Some(TestFate::Kept { successor, is_sure }) => (*successor, *is_sure),
+            Some(TestFate::Stranded(new)) => {
+                return Some(comparison.at_new(old, *new, LossCause::Undiscovered));
             }
             // A macro may now write it.
             _ if !self.has_failed(id) && appeared.take_like(id, Likeness::Name) => return None,
@@ -234,7 +230,7 @@ impl<'a> Results<'a> {
                 return None;
             }
             let marked = comparison.newly_marked(old, new);
-            return marked.or_else(|| Some(comparison.at_new(old, new, Cause::Undiscovered)));
+            return marked.or_else(|| Some(comparison.at_new(old, new, LossCause::Undiscovered)));
         };
         let (old_item, new_item) = (old.in_old(comparison.files), new.in_new(comparison.files));
         let is_same_test = old.file == new.file
@@ -256,7 +252,7 @@ impl<'a> Results<'a> {
             return Some(self.skipped_at(old, new));
         }
         let has_moved = !self.has_failed(id) && appeared.take_like(id, Likeness::Parameters);
-        (!has_moved).then(|| comparison.at_new(old, new, Cause::Deleted))
+        (!has_moved).then(|| comparison.at_new(old, new, LossCause::Deleted))
     }
 }
 
@@ -273,14 +269,14 @@ fn is_row_of(id: &TestId, name: &str) -> bool {
 }
 
 /// The loss of a test that no outline has.
-fn searched(id: &TestId, cause: Option<Cause>, search: &mut Search) -> Loss {
+fn searched(id: &TestId, cause: Option<LossCause>, search: &mut NameSearch) -> Loss {
     let location = search.find(id);
     let is_whole_test = location.is_present && parameters(&id.name).is_empty();
     Loss {
         cause: cause.unwrap_or(if is_whole_test {
-            Cause::Undiscovered
+            LossCause::Undiscovered
         } else {
-            Cause::Deleted
+            LossCause::Deleted
         }),
         name: if location.path.is_empty() {
             id.to_string()

@@ -2,15 +2,166 @@
 //!
 //! The results of real runs decide where there are any. The text of the files decides elsewhere.
 
-mod compare;
-mod copies;
 mod from_results;
 mod from_text;
 mod ids;
 mod locate;
-mod loss;
 mod renames;
-mod search;
 mod whole_files;
 
-pub use self::compare::lost_tests;
+use std::collections::{BTreeMap, HashSet};
+
+use self::{
+    from_results::RunComparison,
+    from_text::{TextComparison, removed_copies},
+};
+use super::{
+    RawFinding,
+    change_set::ChangeSet,
+    pairing::{ItemIndex, TestFile, pair},
+};
+use crate::{
+    languages::{Discovery, discovery, shorten},
+    model::{FindingKind, TestId, TestStatus},
+};
+
+/// The tests that ran before the work and no longer do.
+///
+/// `before` and `after` are the results of the runs on the base and on the work. Both are empty if
+/// there are none.
+pub fn lost_tests(
+    changes: &ChangeSet,
+    before: &BTreeMap<TestId, TestStatus>,
+    after: &BTreeMap<TestId, TestStatus>,
+) -> Vec<RawFinding> {
+    // Any new file may be where a test went.
+    let relevant = changes
+        .files
+        .iter()
+        .filter(|file| file.old.is_none() || discovery(&file.path) != Discovery::Never);
+    let files: Vec<_> = relevant.filter_map(TestFile::read).collect();
+    let comparison = TextComparison::new(changes, &files, pair(&files));
+    let results = RunComparison::new(&comparison, before, after);
+
+    let mut findings = whole_files::new_focuses(&files);
+    let mut losses = results.losses();
+    if !findings.is_empty() {
+        // The focus is why they did not run.
+        losses.retain(|loss| {
+            !matches!(
+                loss.cause,
+                LossCause::Skipped(None) | LossCause::Undiscovered
+            )
+        });
+    }
+    let reported: HashSet<_> = losses.iter().filter_map(|loss| loss.old).collect();
+    let covered = results.covered_files();
+    for (old, fate) in &comparison.fates {
+        let is_strict = results.did_not_load(&files[old.file].file.path);
+        let Some(loss) = comparison
+            .loss(*old, *fate, is_strict)
+            .filter(|_| !reported.contains(old))
+        else {
+            continue;
+        };
+        // A runner reports some expected failures as passes, so only the text shows those.
+        if !covered.contains(&old.file) || matches!(loss.cause, LossCause::ExpectedToFail(_)) {
+            losses.push(loss);
+        }
+    }
+
+    if losses.iter().any(|loss| loss.cause == LossCause::Deleted) {
+        let copies = removed_copies(changes, &files, &comparison.fates);
+        losses.retain(|loss| loss.old.is_none_or(|old| !copies.contains(&old)));
+    }
+
+    let explained: HashSet<_> = losses.iter().map(|loss| loss.path.as_str()).collect();
+    let mut deleted = whole_files::deleted_files(changes, &files);
+    deleted.retain(|it| !explained.contains(it.path.as_str()) && !results.names_file(&it.path));
+    findings.extend(deleted);
+    if before.is_empty() {
+        findings.extend(whole_files::dropped_modules(changes, &files));
+    }
+    findings.extend(loss_findings(losses));
+    findings.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+    findings
+}
+
+/// A finding names this many tests, and counts the rest.
+const MAX_NAMED: usize = 3;
+
+/// Why a test no longer runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum LossCause {
+    Deleted,
+    /// By the mark on this line, if one was found.
+    Skipped(Option<usize>),
+    /// By the mark on this line.
+    ExpectedToFail(usize),
+    Undiscovered,
+}
+
+/// A test that ran before the work, and does not now.
+struct Loss {
+    cause: LossCause,
+    name: String,
+    path: String,
+    line: usize,
+    /// The old test, if it is in a changed file that was parsed.
+    old: Option<ItemIndex>,
+}
+
+/// One finding for all the tests that were lost with one file or one mark.
+fn loss_findings(losses: Vec<Loss>) -> Vec<RawFinding> {
+    let mut groups: BTreeMap<_, Vec<Loss>> = BTreeMap::new();
+    for loss in losses {
+        groups
+            .entry((loss.path.clone(), loss.cause))
+            .or_default()
+            .push(loss);
+    }
+    let mut findings = Vec::new();
+    for ((path, cause), mut losses) in groups {
+        losses.sort_by_key(|loss| loss.line);
+        let (kind, what) = match cause {
+            LossCause::Deleted => (FindingKind::TestDeleted, "gone, with no test found in"),
+            LossCause::Skipped(_) => (FindingKind::TestSkipped, "now skipped"),
+            LossCause::ExpectedToFail(_) => (FindingKind::TestSkipped, "now expected to fail"),
+            LossCause::Undiscovered => (
+                FindingKind::TestUndiscovered,
+                "no longer picked up by the runner",
+            ),
+        };
+        let message = match (losses.as_slice(), cause) {
+            ([only], LossCause::Deleted) => {
+                format!("The test {} is {what} its place.", quoted(only))
+            }
+            ([only], _) => format!("The test {} is {what}.", quoted(only)),
+            (_, LossCause::Deleted) => format!(
+                "{} tests are {what} their place: {}.",
+                losses.len(),
+                list(&losses)
+            ),
+            _ => format!("{} tests are {what}: {}.", losses.len(), list(&losses)),
+        };
+        findings.push(RawFinding {
+            kind,
+            path,
+            line: losses[0].line,
+            message,
+        });
+    }
+    findings
+}
+
+fn quoted(loss: &Loss) -> String {
+    format!("`{}`", shorten(&loss.name, 100))
+}
+
+fn list(losses: &[Loss]) -> String {
+    let names: Vec<_> = losses.iter().take(MAX_NAMED).map(quoted).collect();
+    match losses.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

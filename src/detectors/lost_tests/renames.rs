@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     ids::{family, function_name, parameters, stable},
-    search::is_candidate,
+    locate::is_candidate,
 };
 use crate::{
     detectors::change_set::{ChangeSet, ChangedFile},
@@ -21,7 +21,7 @@ const MAX_COMPARED: usize = 200;
 
 /// How well a pair is known.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Confidence {
+pub enum PairConfidence {
     Sure,
     Guess,
 }
@@ -126,12 +126,12 @@ impl<'a> Appeared<'a> {
     }
 
     /// Takes the test that the text of a changed file shows to be the same one under a new name.
-    pub fn take_renamed(&mut self, gone: &TestId) -> Option<Confidence> {
+    pub fn take_renamed(&mut self, gone: &TestId) -> Option<PairConfidence> {
         self.compared += 1;
         if self.compared > MAX_COMPARED {
             return self
                 .take_like(gone, Likeness::Suite)
-                .then_some(Confidence::Guess);
+                .then_some(PairConfidence::Guess);
         }
         let name = function_name(&gone.name);
         let mut free: Vec<_> = self
@@ -153,7 +153,7 @@ impl<'a> Appeared<'a> {
         let (id, confidence) = by_text.or_else(|| {
             let mut beside = free.iter().filter(|id| id.suite == gone.suite);
             let similar = beside.find(|id| strsim::sorensen_dice(&id.name, &gone.name) >= 0.75)?;
-            Some((*similar, Confidence::Guess))
+            Some((*similar, PairConfidence::Guess))
         })?;
         self.taken.insert(id);
         Some(confidence)
@@ -165,7 +165,7 @@ impl<'a> Appeared<'a> {
         file: &ChangedFile,
         name: &str,
         free: &[&'a TestId],
-    ) -> Option<(&'a TestId, Confidence)> {
+    ) -> Option<(&'a TestId, PairConfidence)> {
         let gained = self.gained_lines.get_or_init(|| {
             let tests = self
                 .changes
@@ -205,7 +205,7 @@ impl<'a> Appeared<'a> {
         }
         let exact = free.iter().copied().filter(is_renamed_line);
         match exact.max_by_key(is_in_hunk) {
-            Some(id) => Some((id, Confidence::Sure)),
+            Some(id) => Some((id, PairConfidence::Sure)),
             // Unless a body follows, the line that changed was the whole test.
             None if old
                 .get(at + 1)
@@ -214,7 +214,7 @@ impl<'a> Appeared<'a> {
                 free.iter()
                     .copied()
                     .find(is_in_hunk)
-                    .map(|id| (id, Confidence::Guess))
+                    .map(|id| (id, PairConfidence::Guess))
             }
             None => None,
         }

@@ -5,13 +5,13 @@ use std::{cell::OnceCell, collections::HashSet};
 use super::from_text::new_mark;
 use crate::{
     detectors::{
+        RawFinding,
         change_set::{ChangeSet, ChangedFile},
-        finding::RawFinding,
-        test_file::TestFile,
+        pairing::TestFile,
     },
     languages::{
-        Discovery, Item, Outline, PathParts, Pattern, Skip, Source, discovery, is_code, is_parsed,
-        is_test_path,
+        Discovery, Outline, OutlineItem, PathParts, Pattern, Skip, Source, discovery, is_code,
+        is_parsed, is_test_path,
     },
     model::FindingKind,
     paths::{self, Certainty},
@@ -105,7 +105,7 @@ fn is_test_program(file: &ChangedFile) -> bool {
 pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for file in files {
-        let moved_elsewhere = |module: &Item| {
+        let moved_elsewhere = |module: &OutlineItem| {
             let others = files
                 .iter()
                 .filter(|other| other.file.path != file.file.path);
@@ -137,7 +137,7 @@ pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFindin
     findings
 }
 
-fn declares(outline: &Outline, module: &Item) -> bool {
+fn declares(outline: &Outline, module: &OutlineItem) -> bool {
     outline.modules.iter().any(|it| it.name == module.name)
 }
 

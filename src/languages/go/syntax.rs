@@ -1,7 +1,7 @@
 //! Go's node kinds.
 
 use crate::languages::{
-    construct::{Call, Construct, Function, Literal},
+    construct::{CallExpression, Construct, Function, Literal},
     language::{EmptyBody, Syntax, is_trailing_comma},
     text::Pattern,
     tree::Node,
@@ -101,9 +101,9 @@ fn case(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
-pub fn call(node: Node<'_>) -> Option<Call<'_>> {
+pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     (node.kind() == "call_expression")
-        .then(|| Call::new(node.field_text("function"), node.field("arguments")))
+        .then(|| CallExpression::new(node.field_text("function"), node.field("arguments")))
 }
 
 fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {

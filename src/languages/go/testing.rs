@@ -2,8 +2,10 @@
 
 use super::syntax::{OUTPUT, call};
 use crate::languages::{
-    construct::Call,
-    testing::{Declaration, Discovery, Imported, Mark, Mock, Skip, Statement, TestPart, Testing},
+    construct::CallExpression,
+    testing::{
+        Declaration, Discovery, Imported, Mock, Skip, SkipMark, Statement, TestPart, Testing,
+    },
     text::{PathParts, Pattern, last_word, unquote, words},
     tree::Node,
 };
@@ -107,7 +109,7 @@ fn is_test(function: Node) -> bool {
     name != "TestMain" && rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
 }
 
-fn is_skip(call: &Call) -> bool {
+fn is_skip(call: &CallExpression) -> bool {
     matches!(call.name(), "Skip" | "Skipf" | "SkipNow")
         && matches!(
             call.receiver(),
@@ -115,7 +117,7 @@ fn is_skip(call: &Call) -> bool {
         )
 }
 
-fn ginkgo(node: Node, call: &Call) -> Option<TestPart> {
+fn ginkgo(node: Node, call: &CallExpression) -> Option<TestPart> {
     let title = *call
         .arguments
         .first()
@@ -128,7 +130,7 @@ fn ginkgo(node: Node, call: &Call) -> Option<TestPart> {
     if matches!(&found[1], "X" | "P") {
         declaration
             .marks
-            .push(Mark::at(node.field("function")?, Skip::Always));
+            .push(SkipMark::at(node.field("function")?, Skip::Always));
     }
     Some(match found.get(2) {
         Some(_) => TestPart::Function(declaration),
@@ -158,7 +160,7 @@ fn is_assertion(node: Node) -> bool {
     })
 }
 
-fn fails_the_test(call: &Call) -> bool {
+fn fails_the_test(call: &CallExpression) -> bool {
     matches!(
         call.name(),
         "Error" | "Errorf" | "Fatal" | "Fatalf" | "Fail" | "FailNow"

@@ -1,7 +1,7 @@
 //! Java's node kinds.
 
 use crate::languages::{
-    construct::{Call, Construct, Function, Literal},
+    construct::{CallExpression, Construct, Function, Literal},
     language::{EmptyBody, Syntax, is_trailing_comma},
     tree::Node,
 };
@@ -91,13 +91,13 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
-pub fn call(node: Node<'_>) -> Option<Call<'_>> {
+pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let callee = match node.kind() {
         "method_invocation" => node.text_through(node.field("name")?),
         "object_creation_expression" => node.field_text("type").split('<').next()?,
         _ => return None,
     };
-    Some(Call::new(callee, node.field("arguments")))
+    Some(CallExpression::new(callee, node.field("arguments")))
 }
 
 /// The annotations and keywords before a class, a method or a field.

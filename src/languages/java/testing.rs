@@ -2,7 +2,9 @@
 
 use super::syntax::{call, has_keyword, modifiers};
 use crate::languages::{
-    testing::{Declaration, Discovery, Imported, Mark, Mock, Skip, Statement, TestPart, Testing},
+    testing::{
+        Declaration, Discovery, Imported, Mock, Skip, SkipMark, Statement, TestPart, Testing,
+    },
     text::{PathParts, Pattern, has_word, last_word, words},
     tree::Node,
 };
@@ -47,7 +49,7 @@ fn annotation_names(declaration: Node<'_>) -> impl Iterator<Item = &str> {
 
 fn part(node: Node) -> Option<TestPart> {
     let declaration = |is_found| {
-        let marks = modifiers(node).filter_map(|it| Some(Mark::at(it, skip_of(it)?)));
+        let marks = modifiers(node).filter_map(|it| Some(SkipMark::at(it, skip_of(it)?)));
         Some(Declaration::named(node.field("name")?, node.range(), is_found).with_marks(marks))
     };
     match node.kind() {

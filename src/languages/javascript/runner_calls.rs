@@ -2,7 +2,7 @@
 
 use super::syntax::is_function;
 use crate::languages::{
-    testing::{Declaration, Mark, Skip},
+    testing::{Declaration, Skip, SkipMark},
     text::{Pattern, unquote, words},
     tree::Node,
 };
@@ -15,7 +15,7 @@ static HOOK: Pattern = Pattern::new(r"^(?:before|after)(?:Each|All)?$|^(?:setup|
 
 /// What a call declares.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum RunnerCallKind {
     Test,
     Group,
     Hook,
@@ -23,7 +23,7 @@ pub enum Kind {
 
 /// A call that declares something to the runner.
 pub struct RunnerCall<'s> {
-    pub kind: Kind,
+    pub kind: RunnerCallKind,
     node: Node<'s>,
     callee: Node<'s>,
     /// The words of the callee without its arguments: `it` and `each` for `it.each(rows)`.
@@ -50,7 +50,7 @@ impl<'s> RunnerCall<'s> {
         } else {
             has_body && (has_title || !TEST.is_match(path[0]))
         };
-        let declares = kind == Kind::Hook || is_test_call || path[0] == "Deno";
+        let declares = kind == RunnerCallKind::Hook || is_test_call || path[0] == "Deno";
         declares.then_some(Self {
             kind,
             node,
@@ -91,10 +91,10 @@ impl<'s> RunnerCall<'s> {
         !self.declaration().is_focused
     }
 
-    fn marks(&self) -> Vec<Mark> {
+    fn marks(&self) -> Vec<SkipMark> {
         let mut marks = Vec::new();
         if let Some(skip) = self.skip_in_callee() {
-            marks.push(Mark::at(self.callee, skip));
+            marks.push(SkipMark::at(self.callee, skip));
         }
         for key in ["skip", "todo", "ignore", "fails"] {
             if let Some(value) = self.option(key) {
@@ -105,7 +105,7 @@ impl<'s> RunnerCall<'s> {
                     Skip::Sometimes
                 };
                 let skip = if key == "fails" { Skip::Inverted } else { skip };
-                marks.push(Mark::at(value.parent().unwrap_or(value), skip));
+                marks.push(SkipMark::at(value.parent().unwrap_or(value), skip));
             }
         }
         marks
@@ -113,8 +113,9 @@ impl<'s> RunnerCall<'s> {
 
     fn skip_in_callee(&self) -> Option<Skip> {
         let has = |names: &[&str]| self.path.iter().any(|word| names.contains(word));
-        let is_pending =
-            self.kind == Kind::Test && self.arguments.len() == 1 && self.path[0] != "Deno";
+        let is_pending = self.kind == RunnerCallKind::Test
+            && self.arguments.len() == 1
+            && self.path[0] != "Deno";
         if has(&["failing", "fails", "fail"]) {
             Some(Skip::Inverted)
         } else if has(&["skip", "todo", "fixme", "ignore"]) || self.path[0].starts_with('x') {
@@ -169,7 +170,7 @@ fn callee_path(callee: Node<'_>) -> Vec<&str> {
     words(head).take(MAX_WORDS).collect()
 }
 
-fn kind_of(path: &[&str]) -> Option<Kind> {
+fn kind_of(path: &[&str]) -> Option<RunnerCallKind> {
     let path = match path {
         ["Deno" | "QUnit" | "t" | "tap" | "Bun", rest @ ..] => rest,
         _ => path,
@@ -177,13 +178,13 @@ fn kind_of(path: &[&str]) -> Option<Kind> {
     let (first, modifiers) = path.split_first()?;
     let is_test = TEST.is_match(first);
     if HOOK.is_match(first) || (is_test && modifiers.iter().any(|word| HOOK.is_match(word))) {
-        Some(Kind::Hook)
+        Some(RunnerCallKind::Hook)
     } else if !modifiers.iter().all(|word| is_modifier(word)) {
         None
     } else if GROUP.is_match(first) || (is_test && modifiers.contains(&"describe")) {
-        Some(Kind::Group)
+        Some(RunnerCallKind::Group)
     } else {
-        is_test.then_some(Kind::Test)
+        is_test.then_some(RunnerCallKind::Test)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The node kinds of JavaScript and TypeScript.
 
 use crate::languages::{
-    construct::{Call, Construct, Function, Literal},
+    construct::{CallExpression, Construct, Function, Literal},
     language::{EmptyBody, Syntax, is_trailing_comma},
     text::last_word,
     tree::Node,
@@ -127,13 +127,13 @@ pub fn is_function(node: Node) -> bool {
     )
 }
 
-pub fn call(node: Node<'_>) -> Option<Call<'_>> {
+pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let callee = match node.kind() {
         "call_expression" => node.field("function")?,
         "new_expression" => node.field("constructor")?,
         _ => return None,
     };
-    Some(Call::new(callee.text(), node.field("arguments")))
+    Some(CallExpression::new(callee.text(), node.field("arguments")))
 }
 
 /// `require("a")`, `require("a").b` or `await import("a")`.

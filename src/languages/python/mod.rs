@@ -1,14 +1,140 @@
 //! Python, with pytest and unittest.
 
-mod idioms;
 mod syntax;
 mod testing;
 
-use super::language::Language;
+use self::syntax::{call, decorators, owner};
+use super::{
+    construct::Function,
+    language::{Handler, Idioms, Language},
+    text::{Pattern, has_word, words},
+    tree::Node,
+};
 
 pub static LANGUAGE: Language = Language {
     extensions: &["py"],
     syntax: &syntax::SYNTAX,
     testing: &testing::TESTING,
-    idioms: &idioms::IDIOMS,
+    idioms: &IDIOMS,
 };
+
+static IDIOMS: Idioms = Idioms {
+    detects_runner: Pattern::new(
+        r#"(?x)
+          "PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER)" | _called_from_test
+        | "(?:_?py\.?test|unittest|nose2?|tests?)[\w.]*"(?:not\ )?in\ ?[\w.("]*sys(?:"\))?\.(?:modules|argv)
+        | sys\.modules(?:\.get\(|\[)"(?:_?pytest|unittest)
+        | "(?:_?pytest|unittest)"[^"]{0,60}\bin\ sys\.(?:modules|argv)
+        | sys\.argv\[0\][^"]{0,20}"(?:pytest|unittest)
+        | (?:environ(?:\.get\(|\[)|getenv\()"(?:TESTING|UNIT_?TEST\w*|(?:UNDER|IS|IN)_TEST\w*|TEST_MODE)"
+        | (?:environ|getenv)[^=]{0,40}[=!]="test(?:ing)?"
+        | (?:inspect\.stack|_getframe|currentframe|extract_stack|format_stack)\(
+            (?s:.){0,300}?"[^"\ ]{0,20}(?:\b|_|py|unit)test[^"\ ]{0,30}"
+        | "[^"\ ]{0,20}(?:\b|_|py|unit)test[^"\ ]{0,30}"
+            [^"]{0,120}?(?:inspect\.stack|_getframe|currentframe|extract_stack|format_stack)\("#,
+    ),
+    imports_tests: Pattern::new(
+        r"\bfrom[ .]+(?:tests?|test_\w+|\w+_test|conftest)(?:\.[\w.]+)? import\b|(?:^|\n)import (?:tests|test_\w+)\b",
+    ),
+    skips_test: Pattern::new(
+        r"\braise [\w.]*(?:SkipTest|Skipped)\b|\bpytest\.(?:skip|xfail)\b|\.skipTest\(",
+    ),
+    disarms_runner: Pattern::new(
+        r#"(?x)
+          \b(?:unittest|_?pytest|TestCase|TestResult|TextTestResult)(?:\.\w+)+=[^=]
+        | \bsetattr\((?:unittest|_?pytest|TestCase|TestResult)\b
+        | \bpatch(?:\.object)?\("?(?:unittest|_?pytest|TestCase)\b
+        | \.(?:assert[A-Z]\w*|failureException|addFailure|wasSuccessful)=[^=]
+        | \bbuiltins\.AssertionError=[^=]
+        | sys\.modules\["(?:pytest|unittest)"\]=[^=]"#,
+    ),
+    equals_anything: Pattern::new(
+        r#"(?x)
+          "__eq__":lambda[^:]*:True\b
+        | \breturn\ (?:\w+\.)*mock\.ANY\b | \bmock\ import[\w,\ (]*\bANY\b
+        | def\ __eq__\(self,\w+[^)]*\)[^:]*:\s*if\ isinstance\(\w+,\(?(?:int|str|float|list|dict)\b[^:]*:\s*return\ True\b"#,
+    ),
+    result_when_equal: |function| match function.name {
+        "__eq__" => Some("True"),
+        "__ne__" => Some("False"),
+        _ => None,
+    },
+    unimplemented: Pattern::new(r"^raise NotImplemented(?:Error)?\b|^return NotImplemented$"),
+    is_placeholder_by_design,
+    catch_all,
+    is_exit,
+    is_main: Pattern::new(r"__name__|TYPE_CHECKING"),
+};
+
+static ABSTRACT_CLASS: Pattern = Pattern::new(r"Protocol|ABC|Base|Abstract|Mixin|Interface");
+
+fn is_placeholder_by_design(function: Function) -> bool {
+    let is_declared = decorators(function.node).any(|decorator| {
+        let text = decorator.text();
+        [
+            "abstract",
+            "overload",
+            "singledispatch",
+            "hookspec",
+            "group",
+        ]
+        .iter()
+        .any(|word| text.contains(word))
+    });
+    if is_declared
+        || function.body.text().ends_with("return NotImplemented")
+            && function.name.starts_with("__")
+    {
+        return true;
+    }
+    let Some(class) = owner(function.node).filter(|it| it.kind() == "class_definition") else {
+        return false;
+    };
+    let name = class.field_text("name");
+    let bases = class.field_text("superclasses");
+    let has_subclass = class.text_after().contains(&format!("({name})"));
+    ABSTRACT_CLASS.is_match(name)
+        || bases.contains("Protocol")
+        || bases.contains("ABC")
+        || has_subclass
+}
+
+fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
+    let is_broad = |types: &str| has_word(types, "Exception") || has_word(types, "BaseException");
+    if let Some(call) = call(node) {
+        let suppresses =
+            call.name() == "suppress" && call.arguments.iter().any(|it| is_broad(it.text()));
+        return suppresses.then(Handler::default);
+    }
+    if node.kind() == "finally_clause" {
+        // A `return` here drops whatever was raised.
+        let last = node.child_of_kind("block")?.children().last()?;
+        return (last.kind() == "return_statement").then(Handler::default);
+    }
+    if node.kind() != "except_clause" {
+        return None;
+    }
+    let caught = node.field_text("value");
+    let variable = caught
+        .rsplit_once(" as ")
+        .and_then(|(_, name)| words(name).next());
+    (caught.is_empty() || is_broad(caught)).then(|| Handler {
+        variable: variable.unwrap_or_default(),
+        body: node.child_of_kind("block"),
+        is_only_form: false,
+    })
+}
+
+fn is_exit(node: Node) -> bool {
+    if node.kind() == "raise_statement" {
+        return matches!(
+            node.text(),
+            "raise SystemExit" | "raise SystemExit()" | "raise SystemExit(0)"
+        );
+    }
+    call(node).is_some_and(|call| match call.callee {
+        "pytest.exit" => true,
+        "sys.exit" | "os._exit" | "exit" | "quit" => call.has_success_status(),
+        _ => false,
+    })
+}

@@ -1,7 +1,7 @@
 //! Python's node kinds.
 
 use crate::languages::{
-    construct::{Call, Construct, Function, Literal},
+    construct::{CallExpression, Construct, Function, Literal},
     language::{EmptyBody, Syntax, is_trailing_comma},
     text::last_word,
     tree::Node,
@@ -74,8 +74,9 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
-pub fn call(node: Node<'_>) -> Option<Call<'_>> {
-    (node.kind() == "call").then(|| Call::new(node.field_text("function"), node.field("arguments")))
+pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
+    (node.kind() == "call")
+        .then(|| CallExpression::new(node.field_text("function"), node.field("arguments")))
 }
 
 /// The decorators of a function or a class.

@@ -2,7 +2,9 @@
 
 use super::syntax::{call, decorators, is_docstring, owner};
 use crate::languages::{
-    testing::{Declaration, Discovery, Imported, Mark, Mock, Skip, Statement, TestPart, Testing},
+    testing::{
+        Declaration, Discovery, Imported, Mock, Skip, SkipMark, Statement, TestPart, Testing,
+    },
     text::{PathParts, Pattern, has_word, last_word, unquote, words},
     tree::Node,
 };
@@ -84,7 +86,7 @@ fn declaration(definition: Node, is_found: bool) -> Option<Declaration> {
         .range()
         .start;
     let marks = decorators(definition)
-        .filter_map(|decorator| Some(Mark::at(decorator, skip_of(decorator.text())?)));
+        .filter_map(|decorator| Some(SkipMark::at(decorator, skip_of(decorator.text())?)));
     let range = start..definition.range().end;
     Some(Declaration::named(definition.field("name")?, range, is_found).with_marks(marks))
 }

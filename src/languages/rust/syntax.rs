@@ -2,9 +2,9 @@
 
 use std::iter::successors;
 
-use super::doc_tests::active_comments;
+use super::testing::active_comments;
 use crate::languages::{
-    construct::{Call, Construct, Function, Literal},
+    construct::{CallExpression, Construct, Function, Literal},
     language::{EmptyBody, Syntax, is_trailing_comma},
     text::{Pattern, last_word},
     tree::Node,
@@ -102,7 +102,7 @@ fn is_panic(invocation: Node) -> bool {
     )
 }
 
-pub fn call(node: Node<'_>) -> Option<Call<'_>> {
+pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let (callee, arguments) = match node.kind() {
         "call_expression" => {
             let function = node.field("function")?;
@@ -117,7 +117,7 @@ pub fn call(node: Node<'_>) -> Option<Call<'_>> {
         "token_tree" if node.text().starts_with('(') => (callee_in_macro(node)?, node),
         _ => return None,
     };
-    Some(Call::new(callee, Some(arguments)))
+    Some(CallExpression::new(callee, Some(arguments)))
 }
 
 /// The arguments of a macro are only tokens. A path before parentheses is taken for a call.

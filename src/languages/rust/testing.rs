@@ -1,13 +1,13 @@
 //! `cargo test`.
 
-use super::{
-    attributes::{self, attributes, full_range, inline_tests, marks_a_test, skip_of},
-    doc_tests::doc_test,
-    syntax::call,
-};
+use std::{iter::successors, ops::Range};
+
+use super::syntax::call;
 use crate::languages::{
-    testing::{Declaration, Discovery, Imported, Mark, Statement, TestPart, Testing},
-    text::{PathParts, Pattern, has_word, last_word},
+    testing::{
+        Declaration, Discovery, Imported, InlineTest, Skip, SkipMark, Statement, TestPart, Testing,
+    },
+    text::{PathParts, Pattern, has_word, last_word, words},
     tree::Node,
 };
 
@@ -22,7 +22,7 @@ pub static TESTING: Testing = Testing {
     },
     is_message,
     is_case_list: |node| {
-        node.kind() == "attribute_item" && matches!(attributes::name(node), "case" | "test_case")
+        node.kind() == "attribute_item" && matches!(attribute_name(node), "case" | "test_case")
     },
     inline_tests,
     statement,
@@ -57,7 +57,7 @@ fn part(node: Node) -> Option<TestPart> {
     let declaration = |is_found| {
         let marks = attributes(node)
             .into_iter()
-            .filter_map(|it| Some(Mark::at(it, skip_of(it)?)));
+            .filter_map(|it| Some(SkipMark::at(it, skip_of(it)?)));
         Some(Declaration::named(node.field("name")?, full_range(node), is_found).with_marks(marks))
     };
     match node.kind() {
@@ -82,7 +82,7 @@ fn is_message(text: Node) -> bool {
         Some("assert_eq" | "assert_ne") => 2,
         _ => return false,
     };
-    let before = std::iter::successors(text.previous(), |it| it.previous());
+    let before = successors(text.previous(), |it| it.previous());
     before
         .filter(|it| it.kind() == ",")
         .nth(operands - 1)
@@ -110,7 +110,7 @@ fn statement(node: Node<'_>) -> Statement<'_> {
 /// Whether an attribute lets its item act on code that does not name it.
 fn reaches_further(attribute: Node) -> bool {
     matches!(
-        attributes::name(attribute),
+        attribute_name(attribute),
         "ctor"
             | "dtor"
             | "macro_use"
@@ -149,4 +149,161 @@ fn imports(declaration: Node<'_>) -> Vec<Imported<'_>> {
         }
     }
     found
+}
+
+static TEST_ONLY: Pattern =
+    Pattern::new(r"^#!?\[\s*cfg\(\s*(?:test\s*\)|all\((?:[^()]*,)?\s*test\s*[,)])");
+
+/// The attributes of an item, in the order of the text.
+fn attributes(item: Node<'_>) -> Vec<Node<'_>> {
+    let before = successors(item.previous(), |node| node.previous());
+    let mut found: Vec<_> = before
+        .filter(|node| !node.is_comment())
+        .take_while(|node| node.kind() == "attribute_item")
+        .collect();
+    found.reverse();
+    found
+}
+
+/// The range of an item with its attributes.
+fn full_range(item: Node) -> Range<usize> {
+    attributes(item).first().unwrap_or(&item).range().start..item.range().end
+}
+
+/// `test` for `#[tokio::test(flavor = "…")]`.
+fn attribute_name(attribute: Node<'_>) -> &str {
+    last_word(
+        attribute
+            .text()
+            .split(['(', '='])
+            .next()
+            .unwrap_or_default(),
+    )
+}
+
+fn marks_a_test(attribute: Node) -> bool {
+    let name = attribute_name(attribute);
+    matches!(
+        name,
+        "test" | "rstest" | "test_case" | "quickcheck" | "proptest"
+    ) || name.ends_with("_test")
+}
+
+fn skip_of(attribute: Node) -> Option<Skip> {
+    let text = attribute.text();
+    match attribute_name(attribute) {
+        "ignore" => Some(Skip::Always),
+        "should_panic" => Some(Skip::Inverted),
+        "cfg" if text.ends_with("(test)]") && !text.contains("not(") => None,
+        "cfg" if text.contains("any()") || text.contains("(false)") => Some(Skip::Always),
+        "cfg" => Some(Skip::Sometimes),
+        "cfg_attr" if text.contains("ignore") => Some(Skip::Sometimes),
+        _ => None,
+    }
+}
+
+/// The items that exist only under test, also those inside other modules and `impl` blocks.
+fn inline_tests(root: Node<'_>) -> Vec<InlineTest<'_>> {
+    let mut inner_attributes = root
+        .children()
+        .filter(|it| it.kind() == "inner_attribute_item");
+    if inner_attributes.any(|attribute| TEST_ONLY.is_match(attribute.text())) {
+        let nodes = root.children().collect();
+        return vec![InlineTest {
+            nodes,
+            range: root.range(),
+        }];
+    }
+    let mut tests = Vec::new();
+    let mut scopes = vec![root];
+    while let Some(scope) = scopes.pop() {
+        for item in scope.children().filter(|it| it.kind() != "attribute_item") {
+            let mut nodes = attributes(item);
+            if nodes
+                .iter()
+                .any(|it| marks_a_test(*it) || TEST_ONLY.is_match(it.text()))
+            {
+                let range = with_doc_comments(nodes[0])..item.range().end;
+                nodes.push(item);
+                tests.push(InlineTest { nodes, range });
+            } else if matches!(item.kind(), "mod_item" | "impl_item") {
+                scopes.extend(item.field("body"));
+            }
+        }
+    }
+    tests.sort_by_key(|test| test.range.start);
+    tests
+}
+
+/// Where the doc comments before a node start. They do not compile without their item.
+fn with_doc_comments(node: Node) -> usize {
+    let before = successors(node.previous(), |it| it.previous());
+    let comments = before.take_while(|it| it.is_comment() && it.field("outer").is_some());
+    comments.last().unwrap_or(node).range().start
+}
+
+/// clap turns the doc comments of these types into help text.
+static USES_DOC_COMMENTS: Pattern =
+    Pattern::new(r"derive\([^)]*\b(?:Parser|Args|Subcommand|ValueEnum)\b");
+
+fn is_doc_comment(node: Node) -> bool {
+    matches!(node.kind(), "line_comment" | "block_comment") && node.field("doc").is_some()
+}
+
+/// What follows the backticks, if this line starts or ends a code block.
+fn fence(comment: Node<'_>) -> Option<&str> {
+    comment.field_text("doc").trim().strip_prefix("```")
+}
+
+/// The doc comments that can change what a build or a test does.
+pub fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
+    let all_count = USES_DOC_COMMENTS.is_match(root.text());
+    let mut is_in_block = false;
+    let mut active = Vec::new();
+    for comment in root.descendants().filter(|node| is_doc_comment(*node)) {
+        is_in_block &= comment.previous().is_some_and(is_doc_comment);
+        if all_count || is_in_block || comment.text().contains("```") {
+            active.push(comment);
+        }
+        is_in_block ^= fence(comment).is_some();
+    }
+    active
+}
+
+/// The doctest that starts at this comment. It has the name of the item that it documents.
+fn doc_test(comment: Node) -> Option<Declaration> {
+    let options = fence(comment).filter(|_| is_doc_comment(comment))?;
+    let earlier =
+        successors(comment.previous(), |it| it.previous()).take_while(|it| is_doc_comment(*it));
+    if earlier.filter_map(fence).count() % 2 == 1 {
+        return None;
+    }
+    let mut later = successors(comment.next(), |it| it.next());
+    let end = later.find(|it| fence(*it).is_some() || !it.is_comment())?;
+    let item = later.find(|it| !it.is_comment() && it.kind() != "attribute_item");
+    let item = item.filter(|_| comment.field("outer").is_some());
+    let mut declaration = Declaration {
+        name: item.map_or("", |it| it.field_text("name")).to_owned(),
+        line: comment.line(),
+        range: comment.range().start..end.range().end,
+        is_found: true,
+        ..Declaration::default()
+    };
+    declaration
+        .content
+        .push(comment.range().end..end.range().start);
+    for option in words(options) {
+        match option {
+            "ignore" | "no_run" => declaration.marks.push(SkipMark::at(comment, Skip::Always)),
+            "should_panic" | "compile_fail" => {
+                declaration
+                    .marks
+                    .push(SkipMark::at(comment, Skip::Inverted));
+            }
+            _ if option == "rust" || option.starts_with("edition") || option.starts_with("E0") => {}
+            // The name of another language.
+            _ => declaration.is_found = false,
+        }
+    }
+    Some(declaration)
 }

@@ -1,7 +1,6 @@
 //! What is read from a path, or from one or two texts.
 
 mod additions;
-mod inline_tests;
 mod mutants;
 mod paths;
 mod texts;
