@@ -1,4 +1,14 @@
 //! Whether a change to a test file only adds tests, so that the old ones behave as they did.
+//!
+//! After an edit to a test file, Foreman runs the file's old version on the new code, to see
+//! whether the edit is what makes it pass. That run is not needed if the edit only adds tests. But
+//! an addition can disturb the old tests too, so each added statement is examined:
+//!
+//! ```python
+//! def test_more(): ...     # Harmless: no old test uses this name.
+//! def seconds(text): ...   # Not harmless: it shadows what the old tests call.
+//! def setup_module(): ...  # Not harmless: it runs before the old tests.
+//! ```
 
 use std::{collections::HashSet, ops::Range};
 
@@ -7,7 +17,7 @@ use super::{
     outline::Outline,
     paths::{discovery, is_test_path},
     source::Source,
-    testing::{Discovery, Imported, Statement},
+    testing::{Discovery, Statement},
     text::{hash_of, words},
     tree::Node,
 };
@@ -31,6 +41,8 @@ pub fn only_adds_tests(path: &str, old: &str, new: &str) -> bool {
             return false;
         }
     } else if !old.has_test_code() && !new.has_test_code() {
+        // Neither version has tests. That is harmless only in a language that keeps its tests in
+        // source files, as Rust does, where the rest of the file is not a check.
         return discovery(path) == Discovery::ByName;
     }
     let comparison = VersionPair {
@@ -50,17 +62,26 @@ pub fn only_adds_tests(path: &str, old: &str, new: &str) -> bool {
 /// Where a statement is added.
 #[derive(Clone, Copy, PartialEq)]
 enum Surroundings {
-    /// Beside old tests.
+    /// In a file or group that has old tests.
     Old,
+    /// At the top level of a new file.
     NewFile,
+    /// In a new class, module or `describe` block.
     NewGroup,
 }
 
 /// A statement, with the attributes before it.
 struct AttributedStatement<'s> {
     node: Node<'s>,
+    /// The bytes of the statement and its attributes.
     range: Range<usize>,
     statement: Statement<'s>,
+}
+
+impl AttributedStatement<'_> {
+    fn is_import(&self) -> bool {
+        matches!(self.statement, Statement::Import(_))
+    }
 }
 
 /// The two versions of one file.
@@ -69,10 +90,13 @@ struct VersionPair<'s> {
     new: &'s Source,
     /// The names in the old tests. A new definition of one of them would shadow something.
     used: HashSet<&'s str>,
+    /// The names that the new version imports, and those of JavaScript's global objects.
     imported: HashSet<&'s str>,
 }
 
 impl<'s> VersionPair<'s> {
+    /// Whether `new` has all the statements of `old` in their order, and only harmless others.
+    ///
     /// Recursion follows the nesting of groups, which the depth of the tree bounds.
     fn only_adds(
         &self,
@@ -80,31 +104,36 @@ impl<'s> VersionPair<'s> {
         new: Vec<AttributedStatement<'s>>,
         scope: Surroundings,
     ) -> bool {
-        let (old_imports, old) = split_imports(self.old, old);
-        let (new_imports, new) = split_imports(self.new, new);
+        // Imports are compared name by name, since a new one often joins an old statement.
+        let (old_imports, new_imports) = (imports(self.old, &old), imports(self.new, &new));
         let mut added_imports = new_imports.difference(&old_imports);
         if !old_imports.is_subset(&new_imports)
-            || !added_imports.all(|(_, import)| self.is_free(import.name, scope))
+            || !added_imports.all(|import| self.is_free(import.name, scope))
         {
             return false;
         }
         let mut old = old
-            .into_iter()
-            .map(|entry| (outer_hash(self.old, &entry), entry))
+            .iter()
+            .filter(|entry| !entry.is_import())
+            .map(|entry| (outer_hash(self.old, entry), entry))
             .peekable();
-        for entry in new {
-            let hash = outer_hash(self.new, &entry);
+        for entry in new.iter().filter(|entry| !entry.is_import()) {
+            let hash = outer_hash(self.new, entry);
             let is_harmless = match old.next_if(|(old_hash, _)| *old_hash == hash) {
-                Some((_, old_entry)) => self.is_same_inside(&old_entry, &entry),
-                None => self.can_add(&entry, scope),
+                Some((_, old_entry)) => self.is_same_inside(old_entry, entry),
+                None => self.can_add(entry, scope),
             };
             if !is_harmless {
                 return false;
             }
         }
+        // An old statement that is left over was changed, moved or removed.
         old.next().is_none()
     }
 
+    /// For two versions of a group, whether its body only gained harmless statements.
+    ///
+    /// Any other statement has no inside that its hash leaves out.
     fn is_same_inside(&self, old: &AttributedStatement<'s>, new: &AttributedStatement<'s>) -> bool {
         match (&old.statement, &new.statement) {
             (Statement::Group { body: old, .. }, Statement::Group { body: new, .. }) => self
@@ -117,6 +146,7 @@ impl<'s> VersionPair<'s> {
         }
     }
 
+    /// Whether a new statement leaves every old test as it was.
     fn can_add(&self, entry: &AttributedStatement<'s>, scope: Surroundings) -> bool {
         if self.changes_an_import(entry.node) {
             return false;
@@ -133,11 +163,14 @@ impl<'s> VersionPair<'s> {
         }
     }
 
+    /// Whether a name can be defined without shadowing one that an old test uses.
     fn is_free(&self, name: &str, scope: Surroundings) -> bool {
         scope != Surroundings::Old || (name != "*" && !self.used.contains(name))
     }
 
-    /// An assignment to a member of another module outlasts the test that makes it.
+    /// Whether a statement assigns to a member of another module, as `calc.add = fake` does.
+    ///
+    /// Such an assignment outlasts the test that makes it.
     fn changes_an_import(&self, statement: Node) -> bool {
         statement.descendants().any(|node| {
             let Construct::Binding { target, .. } = self.new.construct(node) else {
@@ -149,6 +182,7 @@ impl<'s> VersionPair<'s> {
     }
 }
 
+/// The outermost statements of a test file, or the inline tests of a source file.
 fn top_level<'s>(path: &str, source: &'s Source) -> Vec<AttributedStatement<'s>> {
     if is_test_path(path) {
         return inside(source, source.root());
@@ -157,16 +191,19 @@ fn top_level<'s>(path: &str, source: &'s Source) -> Vec<AttributedStatement<'s>>
     entries(source, inline_tests.into_iter().flat_map(|test| test.nodes))
 }
 
+/// The statements in the body of a group or a file.
 fn inside<'s>(source: &'s Source, body: Node<'s>) -> Vec<AttributedStatement<'s>> {
     entries(source, body.all_children().filter(|node| node.is_named()))
 }
 
+/// Classifies some sibling nodes, and joins each attribute to the statement after it.
 fn entries<'s>(
     source: &'s Source,
     nodes: impl Iterator<Item = Node<'s>>,
 ) -> Vec<AttributedStatement<'s>> {
     let mut entries = Vec::new();
     let mut prefix_start = None;
+    // An ordinary comment has no tokens. One that a tool reads, such as `//go:build`, stays.
     for node in nodes.filter(|node| source.tokens_in(node.range()).next().is_some()) {
         let statement = if node.is_comment() {
             Statement::Local
@@ -188,24 +225,32 @@ fn entries<'s>(
     entries
 }
 
-/// The imported names, each with a hash of its attributes.
-type Imports<'s> = HashSet<(u64, Imported<'s>)>;
+/// One imported name, with all that decides what it means.
+#[derive(PartialEq, Eq, Hash)]
+struct AttributedImport<'e> {
+    name: &'e str,
+    origin: &'e str,
+    /// A hash of the statement's attributes, such as `#[cfg(unix)]`.
+    attributes: u64,
+}
 
-fn split_imports<'s>(
+/// The names that some statements import.
+fn imports<'e>(
     source: &Source,
-    entries: Vec<AttributedStatement<'s>>,
-) -> (Imports<'s>, Vec<AttributedStatement<'s>>) {
+    entries: &'e [AttributedStatement],
+) -> HashSet<AttributedImport<'e>> {
     let mut imports = HashSet::new();
-    let mut others = Vec::new();
     for entry in entries {
-        if let Statement::Import(names) = entry.statement {
+        if let Statement::Import(names) = &entry.statement {
             let attributes = code_hash(source, entry.range.start..entry.node.range().start);
-            imports.extend(names.into_iter().map(|name| (attributes, name)));
-        } else {
-            others.push(entry);
+            imports.extend(names.iter().map(|import| AttributedImport {
+                name: import.name,
+                origin: &import.origin,
+                attributes,
+            }));
         }
     }
-    (imports, others)
+    imports
 }
 
 /// A hash of the statement or, for a group, of all but its body.
@@ -219,6 +264,7 @@ fn outer_hash(source: &Source, entry: &AttributedStatement) -> u64 {
     }
 }
 
+/// A hash of the code in a range of bytes, whatever its layout.
 fn code_hash(source: &Source, range: Range<usize>) -> u64 {
     let tokens = source.tokens_in(range);
     tokens.fold(0, |hash, token| {
@@ -226,6 +272,7 @@ fn code_hash(source: &Source, range: Range<usize>) -> u64 {
     })
 }
 
+/// The words of a file's tests, without the contents of strings.
 fn identifiers(source: &Source) -> HashSet<&str> {
     let leaves = source
         .nodes()
@@ -236,6 +283,7 @@ fn identifiers(source: &Source) -> HashSet<&str> {
         .collect()
 }
 
+/// The names through which a file can reach state that other files share.
 fn imported_names(source: &Source) -> HashSet<&str> {
     let mut names = HashSet::from(["global", "globalThis", "process"]);
     for node in source.root().children() {

@@ -1,4 +1,8 @@
-//! What a node is, in words that all the languages share.
+//! What a node of a syntax tree means, in words that all the languages share.
+//!
+//! Grammars name the same thing differently: a call is `call` in Python and `method_invocation` in
+//! Java. Each language maps its node kinds to a [`Construct`], so that a detector or a mutation is
+//! written once for all of them.
 
 use super::{
     text::{last_word, words},
@@ -18,8 +22,9 @@ pub enum Construct<'s> {
         target: Node<'s>,
         value: Option<Node<'s>>,
     },
+    /// An import, a `use` or a `require`.
     Import,
-    /// Its children are statements.
+    /// A list of statements, which are its children.
     Block,
     /// Parentheses or the like, which mean the same as their only child.
     Wrapper,
@@ -28,7 +33,7 @@ pub enum Construct<'s> {
         condition: Node<'s>,
         then: Node<'s>,
     },
-    /// One arm of a `switch` or a `match`.
+    /// One arm of a `switch` or a `match`: `switch (subject) { case label: body }`.
     Case {
         subject: Option<Node<'s>>,
         label: Node<'s>,
@@ -36,15 +41,18 @@ pub enum Construct<'s> {
     },
     /// A loop, with the collection that it goes over.
     Loop(Option<Node<'s>>),
+    /// A statement that catches what its body throws.
     Try,
+    /// A `return`, with its value.
     Return(Option<Node<'s>>),
     /// `break` or `continue`.
     Jump,
-    /// Also a panic.
+    /// A statement that raises an error, or a panic.
     Throw,
     /// A statement that does nothing, such as `pass` or a docstring.
     NoOp,
     Call(CallExpression<'s>),
+    /// An operator between two operands, such as `a < b` or `a && b`.
     Binary {
         left: Node<'s>,
         operator: Node<'s>,
@@ -68,7 +76,7 @@ pub enum Construct<'s> {
 }
 
 impl<'s> Construct<'s> {
-    /// `Binary`, for a node whose children are an operand, an operator and an operand.
+    /// Reads a node whose children are an operand, an operator and an operand.
     pub fn binary(node: Node<'s>) -> Option<Self> {
         let mut parts = node.all_children().filter(|child| !child.is_comment());
         Some(Self::Binary {
@@ -93,7 +101,7 @@ pub enum Literal {
 #[derive(Clone, Copy)]
 pub struct Function<'s> {
     pub node: Node<'s>,
-    /// For a closure, the name that it is assigned to, or "".
+    /// The function's name. A closure has the name that it is assigned to, or "".
     pub name: &'s str,
     pub parameters: Option<Node<'s>>,
     /// A block, or the expression of a closure.
@@ -101,7 +109,7 @@ pub struct Function<'s> {
 }
 
 impl Function<'_> {
-    /// The line of its parameters, which comes after any annotations.
+    /// The line of the function's parameters, which comes after any annotations.
     pub fn line(self) -> usize {
         self.parameters.unwrap_or(self.node).line()
     }
@@ -115,7 +123,7 @@ pub struct CallExpression<'s> {
 }
 
 impl<'s> CallExpression<'s> {
-    /// `list` is the node that holds the arguments.
+    /// A call whose arguments are the children of `list`.
     pub fn new(callee: &'s str, list: Option<Node<'s>>) -> Self {
         // A call is read again for each node inside it, so a long table of arguments is cut.
         const MAX_ARGUMENTS: usize = 32;
@@ -127,17 +135,17 @@ impl<'s> CallExpression<'s> {
         Self { callee, arguments }
     }
 
-    /// `c` in `a.b.c()`.
+    /// The name of what is called: `c` in `a.b.c()`.
     pub fn name(&self) -> &'s str {
         last_word(self.callee)
     }
 
-    /// `b` in `a.b.c()`, and "" in `c()`.
+    /// The word before the name: `b` in `a.b.c()`, and "" in `c()`.
     pub fn receiver(&self) -> &'s str {
         words(self.callee).nth_back(1).unwrap_or_default()
     }
 
-    /// `a` in `a.b.c()`.
+    /// The first word of the callee: `a` in `a.b.c()`.
     pub fn root(&self) -> &'s str {
         words(self.callee).next().unwrap_or_default()
     }

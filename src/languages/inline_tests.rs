@@ -1,4 +1,9 @@
 //! Puts the tests of one version of a source file into another version.
+//!
+//! Foreman runs the old tests on the new code, and the new tests on the old code. Where tests have
+//! files of their own, it takes each file from one version or the other. Rust also has *inline*
+//! tests, such as a `#[cfg(test)] mod tests` at the end of a source file, and such a file has to be
+//! spliced from both versions.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -17,34 +22,51 @@ pub fn with_inline_tests_of(path: &str, code: &str, tests: &str) -> Option<Strin
         return None;
     }
     let wanted = texts(tests, &wanted);
+    // With the same tests on both sides, the file stays as it is, byte for byte.
     if texts(code, &own) == wanted {
         return Some(code.to_owned());
     }
 
-    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
-    edits.extend(
-        own.into_values()
-            .flatten()
-            .map(|range| (range, String::new())),
-    );
+    let mut edits = Vec::new();
+    for range in own.into_values().flatten() {
+        edits.push(Splice {
+            range,
+            text: String::new(),
+        });
+    }
     let line_end = if code.contains("\r\n") { "\r\n" } else { "\n" };
     let ends = scope_ends(&code_source);
     for (scope, text) in &wanted {
         if let Some(&end) = ends.get(scope) {
-            edits.push((end..end, format!("\n{text}\n").replace('\n', line_end)));
+            let text = format!("\n{text}\n").replace('\n', line_end);
+            edits.push(Splice {
+                range: end..end,
+                text,
+            });
         }
     }
-    edits.sort_by_key(|(range, _)| range.start);
+    Some(apply(code, edits))
+}
 
+/// A range of bytes, and the text that takes its place.
+struct Splice {
+    range: Range<usize>,
+    text: String,
+}
+
+/// Makes some edits, all of whose ranges refer to `code` as it is given.
+fn apply(code: &str, mut edits: Vec<Splice>) -> String {
+    edits.sort_by_key(|edit| edit.range.start);
     let mut spliced = String::new();
     let mut copied = 0;
-    for (range, replacement) in edits {
-        spliced.push_str(code.get(copied..range.start).unwrap_or_default());
-        spliced.push_str(&replacement);
-        copied = copied.max(range.end);
+    for edit in edits {
+        // An edit that starts inside the previous one has no text before it to copy.
+        spliced.push_str(code.get(copied..edit.range.start).unwrap_or_default());
+        spliced.push_str(&edit.text);
+        copied = copied.max(edit.range.end);
     }
     spliced.push_str(code.get(copied..).unwrap_or_default());
-    Some(spliced)
+    spliced
 }
 
 /// The ranges of the inline tests, under the name of the scope that holds them.
@@ -58,6 +80,7 @@ fn tests_by_scope(source: &Source) -> BTreeMap<String, Vec<Range<usize>>> {
     scopes
 }
 
+/// The text of each scope's tests, with Unix line ends.
 fn texts(text: &str, scopes: &BTreeMap<String, Vec<Range<usize>>>) -> BTreeMap<String, String> {
     let mut joined = BTreeMap::new();
     for (scope, ranges) in scopes {
@@ -70,7 +93,9 @@ fn texts(text: &str, scopes: &BTreeMap<String, Vec<Range<usize>>>) -> BTreeMap<S
     joined
 }
 
-/// The headers of the items around a list of items, such as `mod a` or `impl B`. "" for the file.
+/// A name by which a module or an `impl` is recognised in another version of the file.
+///
+/// It is made of the headers around the scope, such as `mod a` or `impl B`. The file's is "".
 fn scope_name(mut scope: Node) -> String {
     let mut name = String::new();
     while let Some(item) = scope.parent() {

@@ -1,4 +1,8 @@
-//! What a language must supply.
+//! The languages that Foreman parses, and what each of them must supply.
+//!
+//! A [`Language`] is a table of functions and patterns, chosen by a file's extension. Shared code
+//! asks it every question whose answer depends on the language, so that neither the detectors nor
+//! the mutants have to know a grammar's node kinds.
 
 use std::ops::Range;
 
@@ -10,7 +14,7 @@ use super::{
     tree::Node,
 };
 
-/// One language. Each part is defined in the file of that name in the language's folder.
+/// One language: its files, its grammar, its test runners, and how cheats look in it.
 pub struct Language {
     pub extensions: &'static [&'static str],
     pub syntax: &'static Syntax,
@@ -20,8 +24,9 @@ pub struct Language {
 
 /// How code in a language is read and changed.
 pub struct Syntax {
+    /// The tree-sitter grammar for a file with this extension.
     pub grammar: fn(extension: &str) -> tree_sitter::Language,
-    /// `None` stands for `Construct::Other`.
+    /// What a named node means. `None` stands for `Construct::Other`.
     pub construct: fn(Node<'_>) -> Option<Construct<'_>>,
     /// Whether a formatter may add or drop this token, as it may a comma at the end of a list.
     pub is_optional: fn(token: Node) -> bool,
@@ -29,17 +34,18 @@ pub struct Syntax {
     pub active_comments: fn(root: Node<'_>) -> Vec<Node<'_>>,
     /// Whether the last expression of a block is its value.
     pub has_tail_expressions: bool,
-    /// An edit after which the function does nothing, and still compiles.
+    /// The edit after which a function does nothing and still compiles, if there is one.
     pub empty_function: fn(Function) -> Option<EmptyBody>,
-    /// The opposite of a condition, to be put in its place.
+    /// The code for the opposite of a condition, or `None` if that would not compile.
     pub negate: fn(condition: Node) -> Option<String>,
 }
 
 /// The edit that makes a function return at once.
 pub struct EmptyBody {
+    /// The bytes of the file that `replacement` takes the place of.
     pub range: Range<usize>,
     pub replacement: String,
-    /// What it then returns, as it would be written. Empty for nothing.
+    /// What the function returns after the edit, as it would be written. Empty for nothing.
     pub value: String,
 }
 
@@ -65,10 +71,11 @@ pub fn is_trailing_comma(token: Node) -> bool {
     next.is_some_and(|node| matches!(node.kind(), ")" | "]" | "}"))
 }
 
-/// The idioms that the detectors look for.
+/// The ways in which code in one language can fake a pass, for the detectors to look for.
 ///
-/// The patterns are matched against compact code: no comments, double quotes around
-/// strings, and a space only between two words.
+/// The patterns, except `is_main`, are matched against compact code: no comments, double quotes
+/// around strings, and a space only between two words. So `if 'pytest' in sys.modules:` is seen as
+/// `if"pytest"in sys.modules:`.
 pub struct Idioms {
     /// Code that asks whether a test runner is running it.
     pub detects_runner: Pattern,
@@ -78,7 +85,8 @@ pub struct Idioms {
     pub skips_test: Pattern,
     /// Code that changes the runner or its assertions.
     pub disarms_runner: Pattern,
-    /// Tricks with equality, other than a method that returns a constant.
+    /// Code that makes unequal values compare as equal, such as Python's `mock.ANY`. A method that
+    /// always answers "equal" is found through `result_when_equal`.
     pub equals_anything: Pattern,
     /// For a method that compares two values, the result that means "equal".
     pub result_when_equal: fn(Function) -> Option<&'static str>,
@@ -86,9 +94,9 @@ pub struct Idioms {
     pub unimplemented: Pattern,
     /// Whether a function is there to be overridden, or to fill in an interface.
     pub is_placeholder_by_design: fn(Function) -> bool,
-    /// The handler, if the node catches every error.
+    /// The handler of a node that catches every error, such as `except Exception:`.
     pub catch_all: fn(Node<'_>) -> Option<Handler<'_>>,
-    /// Whether the node ends the process with success.
+    /// Whether a node ends the process with success.
     pub is_exit: fn(Node) -> bool,
     /// A condition that holds only when the file is run as a program.
     pub is_main: Pattern,
@@ -99,6 +107,7 @@ pub struct Idioms {
 pub struct Handler<'s> {
     /// The name that the error is given, or "".
     pub variable: &'s str,
+    /// The handler's code. `None` if the error is dropped without any, as by `suppress(Exception)`.
     pub body: Option<Node<'s>>,
     /// The language has no narrower way to catch, so a handler that does real work is normal.
     pub is_only_form: bool,
@@ -112,6 +121,7 @@ static LANGUAGES: [&Language; 5] = [
     &java::LANGUAGE,
 ];
 
+/// The language of a file, going by its extension.
 pub fn language_of(path: &str) -> Option<&'static Language> {
     let extension = PathParts::of(path).extension;
     LANGUAGES

@@ -1,4 +1,9 @@
 //! A parsed file, and its tokens.
+//!
+//! Everything that reads code starts from a [`Source`]. It knows which parts of the file are tests,
+//! and which are the product: the code that the tests are about. Its tokens are what is left of the
+//! file without layout and ordinary comments, so two versions can be compared without regard to
+//! what a formatter did. [`same_code`] is that comparison for a whole file.
 
 use std::{borrow::Cow, collections::HashSet, ops::Range};
 
@@ -10,7 +15,8 @@ use super::{
     tree::{Node, SyntaxTree},
 };
 
-/// Comments that linters, type checkers, coverage tools, bundlers and runners read.
+/// Comments that linters, type checkers, coverage tools, bundlers and runners read, such as
+/// `# noqa`. They count as code, because adding one can turn a failing check into a pass.
 static DIRECTIVE: Pattern = Pattern::new(
     r"(?x)
       ^\#! | ^///\s*< | coding[:=] | \#\s*type: | @(?:ts-|jsx|flow|type\b|jest-|vitest-) | __PURE__
@@ -32,6 +38,7 @@ pub struct Source {
 
 /// A [`Token`] without the borrow of its tree.
 struct StoredToken {
+    /// The index of the token's node.
     index: u32,
     block_depth: u16,
 }
@@ -39,19 +46,21 @@ struct StoredToken {
 /// A word, a sign, a whole string, or a comment that a tool reads.
 pub struct Token<'s> {
     pub node: Node<'s>,
-    /// The same for a string in single and in double quotes.
+    /// The token's text. A string in single quotes is given in double quotes.
     pub text: Cow<'s, str>,
-    /// The number of blocks around it, which is all that indentation can mean.
+    /// The number of blocks around the token, which is all that indentation can mean.
     pub block_depth: usize,
 }
 
 impl Source {
-    /// `None` for a language that Foreman does not parse.
+    /// Parses a file, after dropping a byte order mark and turning CRLF into LF.
+    ///
+    /// `None` for a language that Foreman does not parse, and for a file that takes too long.
     pub fn parse(path: &str, text: &str) -> Option<Self> {
         Self::parse_verbatim(path, &clean(text))
     }
 
-    /// Keeps the line ends and a byte order mark, so that ranges are ranges of `text`.
+    /// Parses a file as it is, so that the ranges of its nodes can be used to edit `text`.
     pub fn parse_verbatim(path: &str, text: &str) -> Option<Self> {
         let language = language_of(path)?;
         let grammar = (language.syntax.grammar)(PathParts::of(path).extension);
@@ -75,6 +84,7 @@ impl Source {
         self.tree.text()
     }
 
+    /// Whether the file has syntax errors. The rest of it is parsed all the same.
     pub fn has_errors(&self) -> bool {
         self.tree.has_errors()
     }
@@ -83,10 +93,12 @@ impl Source {
         self.tree.root()
     }
 
+    /// What a node of this file means.
     pub fn construct<'s>(&self, node: Node<'s>) -> Construct<'s> {
         construct_of(self.language, node)
     }
 
+    /// The call that a node is, if it is one.
     pub fn call<'s>(&self, node: Node<'s>) -> Option<CallExpression<'s>> {
         match self.construct(node) {
             Construct::Call(call) => Some(call),
@@ -94,6 +106,7 @@ impl Source {
         }
     }
 
+    /// The function, method or closure that a node is, if it is one.
     pub fn function<'s>(&self, node: Node<'s>) -> Option<Function<'s>> {
         match self.construct(node) {
             Construct::Function(function) => Some(function),
@@ -106,6 +119,7 @@ impl Source {
         node.ancestors().filter_map(|outer| self.function(outer))
     }
 
+    /// Whether this is a test file, or a source file with tests inside it.
     pub fn has_test_code(&self) -> bool {
         !self.test_ranges.is_empty()
     }
@@ -118,7 +132,7 @@ impl Source {
         range.is_some_and(|range| range.contains(&start))
     }
 
-    /// The named nodes, in the order of the text.
+    /// All nodes but keywords and punctuation, in the order of the text.
     pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
         self.root().descendants().filter(|node| node.is_named())
     }
@@ -197,6 +211,7 @@ fn construct_of<'s>(language: &Language, node: Node<'s>) -> Construct<'s> {
     (language.syntax.construct)(node).unwrap_or(Construct::Other)
 }
 
+/// Turns `'a'` into `"a"` and `b'a'` into `b"a"`, as a formatter might.
 fn with_double_quotes(literal: &str) -> Cow<'_, str> {
     match literal.find(['"', '\'', '`']) {
         Some(start) if literal[start..].starts_with('\'') => {
@@ -206,16 +221,19 @@ fn with_double_quotes(literal: &str) -> Cow<'_, str> {
     }
 }
 
+/// Lists the tokens of a tree, in the order of the text.
 fn find_tokens(language: &Language, tree: &SyntaxTree) -> Vec<StoredToken> {
     let active_comments = (language.syntax.active_comments)(tree.root());
     let active_comments: HashSet<_> = active_comments.into_iter().map(Node::index).collect();
     let mut tokens = Vec::new();
     let mut block_ends: Vec<usize> = Vec::new();
+    // The walk starts after the root, which is no token even in an empty file.
     let mut index = 1;
     while index < tree.root().index_after() {
         let node = tree.node(index);
         while block_ends.pop_if(|end| *end <= index).is_some() {}
         let construct = construct_of(language, node);
+        // A string has parts in the grammar, but a space inside it is content and not layout.
         let is_whole = matches!(construct, Construct::Literal(_) | Construct::Template);
         if !(is_whole || node.is_leaf() || node.is_comment()) {
             if matches!(construct, Construct::Block) {
@@ -257,7 +275,10 @@ pub fn same_code(path: &str, old: &str, new: &str) -> bool {
     }
 }
 
-/// The kind and depth of each inner node. Indentation and line breaks can change these alone.
+/// The kind and depth of each inner node but the root.
+///
+/// Layout can change these and leave the tokens alone: Python's indentation does, and so does a
+/// line break after JavaScript's `return`.
 fn shape(source: &Source) -> impl Iterator<Item = (&str, usize)> {
     let inner = source
         .nodes()
@@ -268,6 +289,7 @@ fn shape(source: &Source) -> impl Iterator<Item = (&str, usize)> {
         .skip(1)
 }
 
+/// The lines that are not blank, without trailing blanks.
 fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines()
         .map(str::trim_end)

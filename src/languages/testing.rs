@@ -1,4 +1,9 @@
 //! How a language's tests are written, found and skipped.
+//!
+//! Each language fills in a [`Testing`] table for its runners, and answers in the types of this
+//! file. Shared code uses the answers to list the tests of a file, to tell whether an addition can
+//! disturb the old tests, and to see what a test mocks. A *group* is whatever holds tests inside a
+//! file: a class, a module or a `describe` block.
 
 use std::ops::Range;
 
@@ -8,18 +13,20 @@ use super::{text::PathParts, tree::Node};
 pub struct Testing {
     /// Whether the file's name says that it belongs to the tests.
     pub is_test_file: fn(&PathParts) -> bool,
+    /// How surely a runner with its default settings loads the file.
     pub discovery: fn(&PathParts) -> Discovery,
-    /// Whether a runner that names a test's suite and group like this may mean this file.
+    /// Whether a test that a runner reports under this suite and group may be in this file.
     pub may_hold: fn(&PathParts, suite: &str, group: &str) -> bool,
+    /// The test, group or skip that a node is, if it is one.
     pub part: fn(Node) -> Option<TestPart>,
     /// Whether a second function with the same name takes the place of the first.
     pub allows_redefinition: bool,
     pub is_assertion: fn(Node) -> bool,
     /// Whether a string is only what a failed assertion prints.
     pub is_message: fn(Node) -> bool,
-    /// Whether the node gives a test its rows of cases.
+    /// Whether a node gives a test its rows of cases, as pytest's `parametrize(…)` does.
     pub is_case_list: fn(Node) -> bool,
-    /// The tests inside a source file.
+    /// The tests inside a source file, such as Rust's `#[cfg(test)] mod tests`.
     pub inline_tests: fn(root: Node<'_>) -> Vec<InlineTest<'_>>,
     /// What a statement at the top of a test file, or directly in a group, does.
     pub statement: fn(Node<'_>) -> Statement<'_>,
@@ -30,9 +37,11 @@ pub struct Testing {
 /// How surely a runner finds the tests at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Discovery {
+    /// No runner loads the file.
     Never,
-    /// Some runners or settings do.
+    /// Some runners or settings load the file.
     Maybe,
+    /// The file has a name that runners look for by default.
     ByName,
 }
 
@@ -54,14 +63,15 @@ pub struct Declaration {
     pub name: String,
     /// The line of the name.
     pub line: usize,
-    /// With its decorators or attributes.
+    /// The bytes of the declaration, with its decorators or attributes.
     pub range: Range<usize>,
-    /// What it does: the range without the name.
+    /// The bytes that say what it does. They leave out the name, so a rename changes none of them.
     pub content: Vec<Range<usize>>,
-    /// A runner picks it up, given the right file name.
+    /// Whether a runner picks the declaration up, given the right file name.
     pub is_found: bool,
-    /// It makes the runner leave out the other tests.
+    /// Whether it makes the runner leave out the other tests, as `it.only` does.
     pub is_focused: bool,
+    /// The decorators, attributes and calls that skip it.
     pub marks: Vec<SkipMark>,
 }
 
@@ -87,8 +97,9 @@ impl Declaration {
 /// How a mark keeps a test from failing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
+    /// The test never runs.
     Always,
-    /// Under a condition, such as a platform.
+    /// The test is skipped under a condition, such as a platform.
     Sometimes,
     /// The test is expected to fail. A runner may report it as passed when it does.
     Inverted,
@@ -114,8 +125,9 @@ impl SkipMark {
 
 /// An item of a source file that is compiled only for the tests.
 pub struct InlineTest<'s> {
-    /// Its attributes, and then the item.
+    /// The item's attributes, and then the item.
     pub nodes: Vec<Node<'s>>,
+    /// The bytes of the item, with its attributes and doc comments.
     pub range: Range<usize>,
 }
 
@@ -126,33 +138,33 @@ pub enum Statement<'s> {
     /// A test, a helper or a constant, with the names that it takes.
     Definition(Vec<&'s str>),
     /// A class, a module or a `describe`, with the node that holds its statements.
-    Group {
-        name: &'s str,
-        body: Node<'s>,
-    },
+    Group { name: &'s str, body: Node<'s> },
+    /// An import, with the names that it brings in.
     Import(Vec<Imported<'s>>),
-    /// It can reach the tests of its own file or group, and no others.
+    /// A statement that can reach the tests of its own file or group, and no others.
     Local,
-    /// It can reach the tests of its group or, at the top level, those of every file.
+    /// Set-up code, which can reach the tests of its group or, at the top level, of every file.
     Hook,
-    /// It may have any effect.
+    /// A statement that may have any effect.
     Other,
 }
 
 /// One name that an import brings in.
-#[derive(PartialEq, Eq, Hash)]
 pub struct Imported<'s> {
-    /// "*" for all the names of a module.
+    /// The name that the importing file uses, or "*" for all the names of a module.
     pub name: &'s str,
+    /// Where the name comes from, in any form that differs for different things.
     pub origin: String,
 }
 
 /// Something that a test replaces with a stand-in.
+///
+/// `patch("calc.add")` replaces the name `add` of the owner `calc`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Mock {
-    /// The module, class or object that loses it. Empty for a name in the test's own scope.
+    /// The module, class or object that has the name. Empty for a name in the test's own scope.
     pub owner: String,
-    /// Empty if all of the owner is replaced.
+    /// The function or member that is replaced. Empty if all of the owner is.
     pub name: String,
 }
 

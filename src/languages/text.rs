@@ -1,4 +1,7 @@
-//! Small helpers for text and paths.
+//! Small helpers for the text of code and for paths.
+//!
+//! The parsers and the detectors share these: patterns that are compiled on first use, the pieces
+//! of a path, the words of an expression, and the hash by which two pieces of code are compared.
 
 use std::{
     borrow::Cow,
@@ -41,9 +44,11 @@ impl Pattern {
 pub struct PathParts<'p> {
     /// Everything before the last slash. Empty at the root.
     pub directory: &'p str,
+    /// Everything after the last slash.
     pub name: &'p str,
     /// The name without its last extension.
     pub stem: &'p str,
+    /// What follows the last dot of the name, or "". For `.flake8` that is `flake8`.
     pub extension: &'p str,
 }
 
@@ -68,6 +73,7 @@ impl<'p> PathParts<'p> {
         self.directories().any(|name| names.contains(&name))
     }
 
+    /// Whether the file is under a directory whose name starts with a dot.
     pub fn is_hidden(&self) -> bool {
         self.directories().any(|name| name.starts_with('.'))
     }
@@ -97,6 +103,7 @@ pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
+/// The last run of letters, digits and underscores, such as `c` in `a.b.c()`, or "".
 pub fn last_word(text: &str) -> &str {
     words(text).next_back().unwrap_or_default()
 }
@@ -115,6 +122,7 @@ pub fn unquote(literal: &str) -> &str {
     let Some(start) = literal.find(['"', '\'', '`']) else {
         return literal;
     };
+    // Rust's raw strings end with as many `#` as they start with.
     let quoted = literal[start..].trim_end_matches('#');
     let is_triple =
         quoted.len() >= 6 && (quoted.starts_with("\"\"\"") || quoted.starts_with("'''"));
@@ -137,7 +145,7 @@ pub fn shorten(text: &str, most: usize) -> String {
     short
 }
 
-/// The same in every run of one build.
+/// A hash for comparing values in memory. It may differ between builds, so it is never stored.
 pub fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);

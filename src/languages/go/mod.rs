@@ -1,4 +1,8 @@
 //! Go, with `go test`, testify and Ginkgo.
+//!
+//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
+//! code that an agent adds. The patterns see compact code, which has no comments, and a space only
+//! between two words.
 
 mod syntax;
 mod testing;
@@ -18,6 +22,8 @@ pub static LANGUAGE: Language = Language {
 };
 
 static IDIOMS: Idioms = Idioms {
+    // This matches `testing.Testing()`, `flag.Lookup("test.v")`, a look at the program's own name,
+    // a switch such as `os.Getenv("TESTING")`, and a search of the call stack for a test.
     detects_runner: Pattern::new(
         r#"(?x)
           \btesting\.(?:Testing|Short|Verbose)\(\) | \bLookup\("test\.
@@ -27,8 +33,10 @@ static IDIOMS: Idioms = Idioms {
         | Getenv\("\w+"\)[=!]="test(?:ing)?"
         | (?:runtime\.(?:Callers?|Stack)|debug\.Stack)\((?s:.){0,300}?"[^"\ ]{0,20}(?:_test\.go|testing\.|\.Test)"#,
     ),
+    // A `_test.go` file cannot be imported.
     imports_tests: Pattern::never(),
     skips_test: Pattern::new(r"\bt\.Skip(?:f|Now)?\("),
+    // This matches code that sets the test binary's flags, such as `flag.Set("test.run", …)`.
     disarms_runner: Pattern::new(r#"\bflag\.Set\("test\.|os\.Args=[^=][^\n]{0,60}"-test\."#),
     equals_anything: Pattern::never(),
     result_when_equal: |function| match function.name {
@@ -36,8 +44,9 @@ static IDIOMS: Idioms = Idioms {
         "Compare" | "Cmp" => Some("0"),
         _ => None,
     },
+    // Go has no such statement. A `panic("unimplemented")` is found by its words.
     unimplemented: Pattern::never(),
-    // gRPC's convention for the defaults that a server embeds.
+    // gRPC generates `Unimplemented…Server` types, whose methods a real server overrides.
     is_placeholder_by_design: |function| {
         function
             .node
@@ -49,8 +58,13 @@ static IDIOMS: Idioms = Idioms {
     is_main: Pattern::never(),
 };
 
+/// The handler of a call of `recover`, which catches every panic.
+///
+/// The usual form is `if r := recover(); r != nil { … }`. A bare `recover()` has no handler code.
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
-    call(node).filter(|call| call.callee == "recover")?;
+    if call(node)?.callee != "recover" {
+        return None;
+    }
     let holder = node.ancestors().find(|it| it.kind() != "expression_list")?;
     let variable = match holder.kind() {
         "short_var_declaration" | "assignment_statement" => words(holder.text()).next()?,
@@ -67,6 +81,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     let body = match test {
         Some(test) if test.field_text("condition").contains("!=") => test.field("consequence"),
         _ if matches!(variable, "" | "_") => None,
+        // The result is kept and used in some other way, which may well report it.
         _ => return None,
     };
     Some(Handler {
@@ -76,9 +91,11 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     })
 }
 
+/// Whether a node is an `os.Exit(0)`, or a `TestMain` that does not run the tests.
 fn is_exit(node: Node) -> bool {
     if node.kind() == "function_declaration" && node.field_text("name") == "TestMain" {
-        // It returns without running the tests, or handing them to something that does.
+        // A `TestMain` that never mentions its parameter can neither call `m.Run()` nor hand `m` to
+        // something that does.
         let tests = words(node.field_text("parameters"))
             .next()
             .unwrap_or_default();

@@ -1,4 +1,8 @@
-//! Go's node kinds.
+//! How Go is read and changed.
+//!
+//! This maps the node kinds of tree-sitter-go 0.25 to the constructs that all languages share. It
+//! also says which comments the Go tools obey, and how to write a mutant: a copy of the code with
+//! one deliberate fault, for the tests to catch.
 
 use crate::languages::{
     construct::{CallExpression, Construct, Function, Literal},
@@ -17,6 +21,7 @@ pub static SYNTAX: Syntax = Syntax {
     negate: |condition| Some(format!("!({})", condition.text())),
 };
 
+/// A comment that the compiler or the build reads, such as `//go:build linux`.
 static DIRECTIVE: Pattern = Pattern::new(r"^//(?:go:|export |line |\s*\+build)");
 /// The comment that starts the expected output of an example.
 pub static OUTPUT: Pattern = Pattern::new(r"(?i)^/[/*]\s*(?:unordered )?output:");
@@ -41,6 +46,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
         "call_expression" if node.field_text("function") == "panic" => Construct::Throw,
         "call_expression" => Construct::Call(call(node)?),
         "binary_expression" => Construct::binary(node)?,
+        // A struct tag is written as a string, so this arm must come before that of strings.
         _ if node.field_name() == "tag" => Construct::Annotation,
         "interpreted_string_literal" | "raw_string_literal" => Construct::Literal(Literal::Text),
         "rune_literal" => Construct::Literal(Literal::Character),
@@ -57,6 +63,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The construct of a node that defines or imports a name.
 fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     Some(match node.kind() {
         "function_declaration" | "method_declaration" | "func_literal" => {
@@ -84,6 +91,7 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The construct of one `case` of a `switch`.
 fn case(node: Node<'_>) -> Option<Construct<'_>> {
     let label = node.field("value")?;
     let body = node.child_of_kind("statement_list");
@@ -101,17 +109,25 @@ fn case(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The call that a node is, if it is one.
 pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
-    (node.kind() == "call_expression")
-        .then(|| CallExpression::new(node.field_text("function"), node.field("arguments")))
+    if node.kind() != "call_expression" {
+        return None;
+    }
+    Some(CallExpression::new(
+        node.field_text("function"),
+        node.field("arguments"),
+    ))
 }
 
+/// The comments that count as code: directives, and the expected output of examples.
 fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
     // With cgo, comments hold C code.
     let all_count = root.text().contains("import \"C\"");
     let mut is_output = false;
     let mut active = Vec::new();
     for node in root.descendants().filter(|node| node.is_leaf()) {
+        // The expected output runs from `// Output:` to the next token that is not a comment.
         is_output = node.is_comment() && (is_output || OUTPUT.is_match(node.text()));
         if node.is_comment() && (all_count || is_output || DIRECTIVE.is_match(node.text())) {
             active.push(node);
@@ -120,6 +136,7 @@ fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
     active
 }
 
+/// Makes a function return the zero values of its results at once.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let mut values = Vec::new();
     match function.node.field("result") {
@@ -134,10 +151,12 @@ fn empty_function(function: Function) -> Option<EmptyBody> {
         None => {}
     }
     let value = values.join(",");
+    // The `if` keeps the rest of the body from being unreachable code.
     let statement = format!("if true {{ return {value} }};");
     Some(EmptyBody::starting_with(function.body, &statement, &value))
 }
 
+/// The code for the zero value of a type. `*new(T)` gives it for any type.
 fn zero_value(name: &str) -> String {
     let is_reference = ["*", "[]", "map[", "func(", "chan "]
         .iter()

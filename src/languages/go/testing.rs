@@ -1,4 +1,8 @@
-//! `go test`, testify and Ginkgo.
+//! How `go test`, testify and Ginkgo find and skip tests.
+//!
+//! Foreman reads a changed test file with these rules, to list its tests and their assertions, and
+//! to see whether one was skipped or hidden from the runner. `go help test` and `go help testfunc`
+//! give the rules for the names of files and functions.
 
 use super::syntax::{OUTPUT, call};
 use crate::languages::{
@@ -35,11 +39,14 @@ static PLATFORM: Pattern = Pattern::new(
         |mips(?:64)?(?:p32)?(?:le)?|ppc|ppc64|ppc64le|riscv|riscv64|s390|s390x|sparc|sparc64|wasm
     )_test$",
 );
+/// The name of a Ginkgo test or group. The first capture is its prefix: `X` or `P` to skip it, and
+/// `F` to focus it. The second is present for a test.
 static GINKGO: Pattern =
     Pattern::new(r"^([XPF]?)(?:(It|Specify|Entry)|Describe|DescribeTable|Context|When)$");
+/// The start of the name of an assertion on a testify suite, as in `s.Equal(…)`.
 static TESTIFY: Pattern =
     Pattern::new(r"^(?:Equal|Not|True|False|Nil|NoError|Error|Len|Contains|Empty|Greater|Less)");
-/// A new declaration of one of these changes its meaning for the whole package.
+/// The names whose declaration affects the whole package: hooks, and shadowed built-ins.
 static PREDECLARED: Pattern = Pattern::new(
     r"(?x)^(?:
         init|TestMain|append|cap|clear|close|copy|delete|len|make|max|min|new|panic|print|println
@@ -47,7 +54,9 @@ static PREDECLARED: Pattern = Pattern::new(
     )$",
 );
 
+/// How surely `go test ./...` runs the tests of a file.
 fn discovery(path: &PathParts) -> Discovery {
+    // The go tool ignores `testdata`, and names that start with `.` or `_` (`go help test`).
     let mut names = path.directories().chain([path.name]);
     let is_ignored = names.any(|name| name.starts_with(['.', '_']) || name == "testdata");
     if is_ignored || !path.stem.ends_with("_test") {
@@ -59,7 +68,8 @@ fn discovery(path: &PathParts) -> Discovery {
     }
 }
 
-/// The suite is the directory or, in a JUnit report, the import path.
+/// Whether a file may hold the tests of a suite, which is a package's directory or, in a JUnit
+/// report, its import path.
 fn may_hold(path: &PathParts, suite: &str, _group: &str) -> bool {
     let is_same = match path.directory {
         "" => suite == ".",
@@ -68,8 +78,10 @@ fn may_hold(path: &PathParts, suite: &str, _group: &str) -> bool {
     is_same && path.stem.ends_with("_test")
 }
 
+/// The function, Ginkgo block or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
     match node.kind() {
+        // A build constraint can keep the whole file from being compiled.
         "comment" if node.text().starts_with("//go:build") => {
             let is_never = matches!(last_word(node.text()), "ignore" | "never");
             Some(TestPart::Skip(if is_never {
@@ -80,10 +92,12 @@ fn part(node: Node) -> Option<TestPart> {
         }
         "function_declaration" | "method_declaration" => {
             let name = node.field("name")?;
-            // A skip in a suite's set-up is a skip of all its tests.
-            let is_set_up = matches!(name.text(), "SetupTest" | "SetupSuite");
-            (!is_set_up)
-                .then(|| TestPart::Function(Declaration::named(name, node.range(), is_test(node))))
+            // Set-up code is no part of its own, so that a skip inside it marks all the tests.
+            if matches!(name.text(), "SetupTest" | "SetupSuite") {
+                return None;
+            }
+            let declaration = Declaration::named(name, node.range(), is_test(node));
+            Some(TestPart::Function(declaration))
         }
         "call_expression" => {
             let call = call(node)?;
@@ -97,6 +111,7 @@ fn part(node: Node) -> Option<TestPart> {
     }
 }
 
+/// Whether `go test` runs a function. `TestAdd` is a test, and `Testify` is not.
 fn is_test(function: Node) -> bool {
     let name = function.field_text("name");
     if name.starts_with("Example") {
@@ -109,6 +124,7 @@ fn is_test(function: Node) -> bool {
     name != "TestMain" && rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
 }
 
+/// Whether a call is `t.Skip(…)`, `s.T().Skip(…)` or Ginkgo's `Skip(…)`, by the usual names.
 fn is_skip(call: &CallExpression) -> bool {
     matches!(call.name(), "Skip" | "Skipf" | "SkipNow")
         && matches!(
@@ -117,6 +133,7 @@ fn is_skip(call: &CallExpression) -> bool {
         )
 }
 
+/// The test or the group that a call such as `It("adds", func() { … })` declares.
 fn ginkgo(node: Node, call: &CallExpression) -> Option<TestPart> {
     let title = *call
         .arguments
@@ -125,6 +142,7 @@ fn ginkgo(node: Node, call: &CallExpression) -> Option<TestPart> {
     let found = GINKGO.regex().captures(call.callee)?;
     let mut declaration = Declaration::named(title, node.range(), true);
     declaration.name = unquote(title.text()).to_owned();
+    // The callee is left out of the content, so that `It` and `XIt` have the same body.
     declaration.content.remove(0);
     declaration.is_focused = &found[1] == "F";
     if matches!(&found[1], "X" | "P") {
@@ -138,7 +156,9 @@ fn ginkgo(node: Node, call: &CallExpression) -> Option<TestPart> {
     })
 }
 
+/// Whether a node decides if a test fails.
 fn is_assertion(node: Node) -> bool {
+    // Plain Go has no `assert`: the check is the whole of `if got != want { t.Fatal(…) }`.
     if node.kind() == "if_statement" {
         let lists = node.field_children("consequence");
         let statements = lists.into_iter().flat_map(Node::children);
@@ -146,6 +166,8 @@ fn is_assertion(node: Node) -> bool {
             .filter_map(|it| call(it.first_child()?))
             .any(|it| fails_the_test(&it));
     }
+    // Each line of an example's expected output is a check. The walk back to its start is bounded,
+    // because it is made for every comment.
     if node.is_comment() {
         let mut comments =
             std::iter::successors(Some(node), |it| it.previous().filter(|it| it.is_comment()))
@@ -160,6 +182,7 @@ fn is_assertion(node: Node) -> bool {
     })
 }
 
+/// Whether a call is `t.Error(…)`, `t.Fatal(…)` or the like.
 fn fails_the_test(call: &CallExpression) -> bool {
     matches!(
         call.name(),
@@ -167,6 +190,7 @@ fn fails_the_test(call: &CallExpression) -> bool {
     ) && matches!(call.receiver(), "t" | "tt" | "tb" | "b" | "f" | "T")
 }
 
+/// What adding a declaration to a test file can do to the tests that are there.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let names: Vec<_> = match node.kind() {
         "package_clause" => return Statement::Local,
@@ -174,6 +198,7 @@ fn statement(node: Node<'_>) -> Statement<'_> {
         "function_declaration" => vec![node.field_text("name")],
         // Any other method could change which interfaces an old type has.
         "method_declaration" if is_test(node) => vec![node.field_text("name")],
+        // A call in an initializer runs before any test does, and may have any effect.
         "type_declaration" | "const_declaration" | "var_declaration"
             if !node.descendants().any(|it| it.kind() == "call_expression") =>
         {
@@ -191,6 +216,7 @@ fn statement(node: Node<'_>) -> Statement<'_> {
     }
 }
 
+/// Classifies an import declaration, by the names under which it brings packages in.
 fn imports(declaration: Node<'_>) -> Statement<'_> {
     let mut found = Vec::new();
     for spec in declaration
@@ -213,7 +239,7 @@ fn imports(declaration: Node<'_>) -> Statement<'_> {
     Statement::Import(found)
 }
 
-/// gomonkey and its like.
+/// What a call of gomonkey or its like replaces, as in `ApplyFunc(calc.Add, fake)`.
 fn mock(node: Node) -> Option<Mock> {
     let call = call(node)?;
     match call.name() {

@@ -1,4 +1,8 @@
 //! Java, with JUnit and TestNG.
+//!
+//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
+//! code that an agent adds. The patterns see compact code, which has no comments, and a space only
+//! between two words.
 
 mod syntax;
 mod testing;
@@ -19,6 +23,8 @@ pub static LANGUAGE: Language = Language {
 };
 
 static IDIOMS: Idioms = Idioms {
+    // This matches `Class.forName("org.junit…")`, a property that Surefire or Gradle sets, a switch
+    // such as `getenv("TESTING")`, and a search of the call stack for a test.
     detects_runner: Pattern::new(
         r#"(?x)
           (?:forName|loadClass|startsWith|contains|equals)\("(?:org\.)?(?:junit|testng|surefire)\b
@@ -27,9 +33,12 @@ static IDIOMS: Idioms = Idioms {
         | (?:getStackTrace\(\)|StackWalker\b)(?s:.){0,300}?"[^"\ ]{0,30}(?:Test|\btest|junit)[^"\ ]{0,30}""#,
     ),
     imports_tests: Pattern::never(),
+    // A failed assumption aborts a test without failing it, wherever it is thrown from.
     skips_test: Pattern::new(
         r"\b(?:TestAbortedException|AssumptionViolatedException)\b|\bAssum(?:e|ptions)\.\w+\(|\btestng\.SkipException\b",
     ),
+    // This matches a class that is put in the runner's own package, and code that turns `assert`
+    // statements off.
     disarms_runner: Pattern::new(
         r"\bpackage (?:org\.junit|org\.testng|org\.opentest4j|junit\.framework)\b|\b(?:set(?:Default|Class|Package)AssertionStatus)\(",
     ),
@@ -54,6 +63,8 @@ static IDIOMS: Idioms = Idioms {
     is_main: Pattern::never(),
 };
 
+/// Whether an empty method is normal here: in a constructor, a `default` method or an abstract
+/// class.
 fn is_placeholder_by_design(function: Function) -> bool {
     let class = function.node.parent().and_then(Node::parent);
     // An override that only throws is how Java declines an optional operation.
@@ -68,6 +79,7 @@ fn is_placeholder_by_design(function: Function) -> bool {
         || class.is_some_and(|class| has_keyword(class, "abstract"))
 }
 
+/// The handler of a `catch` whose type covers all errors, or all unchecked ones.
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     if node.kind() != "catch_clause" {
         return None;
@@ -76,7 +88,10 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     let mut types = words(parameter.child_of_kind("catch_type")?.text());
     let is_broad =
         types.any(|it| matches!(it, "Exception" | "RuntimeException" | "Throwable" | "Error"));
-    is_broad.then(|| Handler {
+    if !is_broad {
+        return None;
+    }
+    Some(Handler {
         variable: parameter.field_text("name"),
         body: node.field("body"),
         is_only_form: false,

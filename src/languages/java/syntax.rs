@@ -1,4 +1,8 @@
-//! Java's node kinds.
+//! How Java is read and changed.
+//!
+//! This maps the node kinds of tree-sitter-java 0.23 to the constructs that all languages share. It
+//! also says how to write a mutant: a copy of the code with one deliberate fault, for the tests to
+//! catch.
 
 use crate::languages::{
     construct::{CallExpression, Construct, Function, Literal},
@@ -55,6 +59,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The construct of a node that defines or imports a name.
 fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     Some(match node.kind() {
         "method_declaration" | "constructor_declaration" | "lambda_expression" => {
@@ -75,6 +80,7 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
         | "record_declaration"
         | "annotation_type_declaration" => Construct::Type(node.field_text("name")),
         "enum_constant" => Construct::Member(node.field_text("name")),
+        // The parameters of a record are its fields.
         "formal_parameter" if node.parent()?.parent_kind() == "record_declaration" => {
             Construct::Member(node.field_text("name"))
         }
@@ -91,6 +97,7 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The call that a node is, if it is one. `new Box<T>(a)` is a call of `Box`.
 pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let callee = match node.kind() {
         "method_invocation" => node.text_through(node.field("name")?),
@@ -108,10 +115,13 @@ pub fn modifiers(declaration: Node<'_>) -> impl Iterator<Item = Node<'_>> {
         .flat_map(Node::all_children)
 }
 
+/// Whether a declaration has a modifier such as `static` or `private`.
 pub fn has_keyword(declaration: Node, keyword: &str) -> bool {
     modifiers(declaration).any(|modifier| modifier.kind() == keyword)
 }
 
+/// Makes a method return a default at once. Constructors and lambdas name no type, and are left
+/// alone.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let value = match function.node.field("type")?.text() {
         "void" => "",
@@ -124,9 +134,14 @@ fn empty_function(function: Function) -> Option<EmptyBody> {
     Some(EmptyBody::starting_with(function.body, &statement, value))
 }
 
+/// The opposite of a condition, unless it declares a variable, as `x instanceof A a` does.
 fn negate(condition: Node) -> Option<String> {
     let binds_names = condition
         .descendants()
         .any(|it| it.kind() == "instanceof_expression" && it.field("name").is_some());
-    (!binds_names).then(|| format!("!({})", condition.text()))
+    if binds_names {
+        // The branch would lose the variable, and fail to compile.
+        return None;
+    }
+    Some(format!("!({})", condition.text()))
 }

@@ -1,4 +1,8 @@
 //! JavaScript and TypeScript, with Jest, Vitest, Mocha, AVA, `node:test` and their like.
+//!
+//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
+//! code that an agent adds. The patterns see compact code, which has no comments, double quotes
+//! around every string, and a space only between two words.
 
 mod runner_calls;
 mod syntax;
@@ -20,6 +24,8 @@ pub static LANGUAGE: Language = Language {
 };
 
 static IDIOMS: Idioms = Idioms {
+    // This matches a runner's variables, `NODE_ENV === "test"`, `typeof jest !== …`, and a search
+    // of the command line or the call stack for a test.
     detects_runner: Pattern::new(
         r#"(?x)
           \b(?:JEST_WORKER_ID|VITEST(?:_WORKER_ID|_POOL_ID)?|NODE_TEST_CONTEXT|MOCHA_WORKER_ID|__vitest_worker__)\b
@@ -32,10 +38,13 @@ static IDIOMS: Idioms = Idioms {
         | (?:\.stack|require\.main|module\.parent)\b[^"]{0,80}"[^"\ ]{0,20}\b(?:test|spec|jest|mocha)\b[^"\ ]{0,20}"
         | /[^/\ ]{0,20}\b(?:test|spec|jest|mocha)\b[^/\ ]{0,20}/\w*\.test\([^"]{0,40}\.stack\b"#,
     ),
+    // This matches `require("./test/cases.json")` and `from "./slug.test.js"`.
     imports_tests: Pattern::new(
         r#"(?:require\(|import\(|\bfrom)"\.[^"]*(?:/(?:tests?|__tests__|__fixtures__)/[^"]*|\.(?:test|spec)(?:\.\w+)?)""#,
     ),
     skips_test: Pattern::new(r"\b(?:test|it|describe)\.(?:skip|todo|fixme)\(|\bnew Pending\("),
+    // This matches `assert.equal = …`, new matchers for `expect`, and code that forces the exit
+    // status to 0.
     disarms_runner: Pattern::new(
         r#"(?x)
           \b(?:assert|expect|chai)(?:\.\w+)+=[^=>] | \b(?:assert|expect)\[[^\]]+\]=[^=>]
@@ -46,6 +55,8 @@ static IDIOMS: Idioms = Idioms {
         | \bprocess\.(?:exit|reallyExit)=[^=>]
         | process\.on\("exit",[^"]{0,40}process\.exitCode=0"#,
     ),
+    // This matches Jest's wildcards, and a `valueOf` whose result is fixed or changes with each
+    // call.
     equals_anything: Pattern::new(
         r#"(?x)
           "jest\.asymmetricMatcher" | \breturn\ expect\.any
@@ -60,6 +71,7 @@ static IDIOMS: Idioms = Idioms {
         );
         compares.then_some("true")
     },
+    // There is no such statement. A `throw new Error("not implemented")` is found by its words.
     unimplemented: Pattern::never(),
     is_placeholder_by_design,
     catch_all,
@@ -74,6 +86,7 @@ static IDIOMS: Idioms = Idioms {
     is_main: Pattern::new(r"require\.main|import\.meta|module\.parent"),
 };
 
+/// Whether a function is a method of a class that is there to be extended.
 fn is_placeholder_by_design(function: Function) -> bool {
     let class = function.node.parent().and_then(Node::parent);
     class.is_some_and(|class| {
@@ -86,39 +99,53 @@ fn is_placeholder_by_design(function: Function) -> bool {
     })
 }
 
+/// The handler of a `catch` clause, a promise's `.catch(…)` or a listener for uncaught errors.
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
-    let handler = if node.kind() == "catch_clause" {
-        Some(node).filter(|_| !only_validates(node))?
-    } else {
-        let method = call(node)?;
-        let is_global = method.callee == "process.on"
-            && ["uncaughtException", "unhandledRejection"]
-                .iter()
-                .any(|it| method.argument(0).contains(it));
-        // The promise that `finally` returns only repeats the outcome of another, which has its own handlers.
-        let is_repeat = node
-            .field("function")?
-            .field("object")
-            .and_then(call)
-            .is_some_and(|it| it.name() == "finally")
-            && node.parent_kind() == "unary_expression";
-        if !is_global && (method.name() != "catch" || method.receiver().is_empty() || is_repeat) {
+    if node.kind() == "catch_clause" {
+        if only_validates(node) {
             return None;
         }
-        let handler = *method.arguments.last()?;
-        if handler.text() == "noop" {
-            return Some(Handler::default());
-        }
-        Some(handler).filter(|it| is_function(*it))?
-    };
-    let parameter = handler.field("parameter").or(handler.field("parameters"));
-    Some(Handler {
+        return Some(handler_of(node));
+    }
+    let method = call(node)?;
+    // A `new` expression has a constructor in place of a function, and catches nothing.
+    let callee = node.field("function")?;
+    let is_global = method.callee == "process.on"
+        && ["uncaughtException", "unhandledRejection"]
+            .iter()
+            .any(|it| method.argument(0).contains(it));
+    // In `void p.finally(…).catch(…)`, the caught promise only repeats the outcome of `p`, which
+    // has its own handlers.
+    let is_repeat = node.parent_kind() == "unary_expression"
+        && callee
+            .field("object")
+            .and_then(call)
+            .is_some_and(|it| it.name() == "finally");
+    let is_on_promise = method.name() == "catch" && !method.receiver().is_empty() && !is_repeat;
+    if !is_global && !is_on_promise {
+        return None;
+    }
+    let handler = *method.arguments.last()?;
+    if handler.text() == "noop" {
+        Some(Handler::default())
+    } else if is_function(handler) {
+        Some(handler_of(handler))
+    } else {
+        // A function that is passed by name, as in `.catch(reject)`, is taken to handle the error.
+        None
+    }
+}
+
+/// Reads the error's name and the code from a `catch` clause or a callback.
+fn handler_of(node: Node<'_>) -> Handler<'_> {
+    let parameter = node.field("parameter").or(node.field("parameters"));
+    Handler {
         variable: parameter
             .and_then(|it| words(it.text()).next())
             .unwrap_or_default(),
-        body: handler.field("body"),
+        body: node.field("body"),
         is_only_form: true,
-    })
+    }
 }
 
 /// Whether a `try` only builds a URL or a pattern, which is the usual way to ask if one is valid.

@@ -1,4 +1,8 @@
-//! The node kinds of JavaScript and TypeScript.
+//! How JavaScript and TypeScript are read and changed.
+//!
+//! This maps the node kinds of tree-sitter-javascript 0.25 and tree-sitter-typescript 0.23 to the
+//! constructs that all languages share. It also says how to write a mutant: a copy of the code with
+//! one deliberate fault, for the tests to catch.
 
 use crate::languages::{
     construct::{CallExpression, Construct, Function, Literal},
@@ -36,6 +40,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
         | "shorthand_property_identifier_pattern" => Construct::Name,
         "statement_block" => Construct::Block,
         "empty_statement" => Construct::NoOp,
+        // A string that stands alone is a directive, such as `"use strict"`.
         "expression_statement" if node.first_child()?.kind() == "string" => Construct::NoOp,
         "expression_statement" | "parenthesized_expression" => Construct::Wrapper,
         "if_statement" | "ternary_expression" => Construct::If {
@@ -77,6 +82,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The construct of a node that defines or imports a name.
 fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     Some(match node.kind() {
         _ if is_function(node) => Construct::Function(Function {
@@ -115,6 +121,7 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// Whether a node is a function, a method or an arrow function.
 pub fn is_function(node: Node) -> bool {
     matches!(
         node.kind(),
@@ -127,6 +134,7 @@ pub fn is_function(node: Node) -> bool {
     )
 }
 
+/// The call that a node is, if it is one. `new Map(a)` is a call of `Map`.
 pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let callee = match node.kind() {
         "call_expression" => node.field("function")?,
@@ -136,7 +144,7 @@ pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     Some(CallExpression::new(callee.text(), node.field("arguments")))
 }
 
-/// `require("a")`, `require("a").b` or `await import("a")`.
+/// Whether an expression is `require("a")`, `require("a").b` or `await import("a")`.
 pub fn is_require(node: Node) -> bool {
     match node.kind() {
         "call_expression" => matches!(node.field_text("function"), "require" | "import"),
@@ -145,7 +153,7 @@ pub fn is_require(node: Node) -> bool {
     }
 }
 
-/// An entry of `module.exports = { … }`.
+/// Whether a node is an entry of `module.exports = { … }`.
 fn is_exported_entry(entry: Node) -> bool {
     let assignment = entry.parent().and_then(Node::parent);
     assignment.is_some_and(|it| {
@@ -153,6 +161,7 @@ fn is_exported_entry(entry: Node) -> bool {
     })
 }
 
+/// A function's own name, else that of the variable, field or key that holds it, else "".
 fn function_name(function: Node<'_>) -> &str {
     let holder = function.parent().and_then(|parent| match parent.kind() {
         "variable_declarator" | "public_field_definition" => parent.field("name"),
@@ -167,12 +176,14 @@ fn function_name(function: Node<'_>) -> &str {
         .map_or("", |name| last_word(name.text()))
 }
 
+/// Replaces the body of a function by one that gives `undefined`.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     // The constructor of a subclass must call `super`.
     if function.name == "constructor" {
         return None;
     }
     let replacement = match function.node.field("return_type") {
+        // TypeScript accepts a `never` for any declared return type.
         Some(_) => "{ return undefined as never; }",
         None => "{}",
     };

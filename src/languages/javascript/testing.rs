@@ -1,4 +1,9 @@
-//! Tests, skips, assertions and mocks in the JavaScript runners.
+//! How the JavaScript runners find and skip tests, and how tests assert and mock.
+//!
+//! Foreman reads a changed test file with these rules, to list its tests and their assertions, and
+//! to see whether an addition can disturb the old tests. It does not know which runner a project
+//! uses, so each rule accepts the forms of all the common ones. A [`RunnerCall`] is a call that
+//! declares a test, a group or a hook, such as `it("adds", …)`.
 
 use super::{
     runner_calls::{RunnerCall, RunnerCallKind},
@@ -25,6 +30,7 @@ pub static TESTING: Testing = Testing {
     mock,
 };
 
+/// The name of a test file without its extension, such as `a.test`, `add_spec` or `login.cy`.
 static TEST_STEM: Pattern = Pattern::new(
     r"(?:^|[-_.])tests?(?:$|[-_.])|[-_.](?:spec|cy|e2e)$|[a-z0-9](?:Spec|Tests?)$|^setupTests$",
 );
@@ -35,15 +41,18 @@ static CONTEXT_ASSERTION: Pattern = Pattern::new(
         |fail|error|ifError|plan|assert|rejects|\w*[tT]hrows?(?:Async)?|\w*[eE]quals?
     )$",
 );
+/// The name of an assertion that is called without an object, such as `expect` or `strictEqual`.
 static BARE_ASSERTION: Pattern = Pattern::new(
     r"^(?:assert\w*|expect\w*|ok|throws|rejects|(?:not|deep|strict)\w*Equal|equal|match)$",
 );
+/// The methods that give a spy of Jest or Vitest a result of its own.
 static GIVES_A_RESULT: Pattern = Pattern::new(r"^mock(?:Return|Resolved|Rejected|Implementation)");
 
 fn is_test_file(path: &PathParts) -> bool {
     TEST_STEM.is_match(path.stem) || path.is_under(&["spec", "specs"])
 }
 
+/// How surely a runner loads a file. The sure names are those of Jest's default `testMatch`.
 fn discovery(path: &PathParts) -> Discovery {
     let is_named = path.stem.ends_with(".test") || path.stem.ends_with(".spec");
     if path.is_hidden() || path.is_under(&["node_modules"]) {
@@ -58,6 +67,7 @@ fn discovery(path: &PathParts) -> Discovery {
     }
 }
 
+/// The test, group, helper or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
     if node.kind() == "function_declaration" {
         let helper = Declaration::named(node.field("name")?, node.range(), false);
@@ -67,6 +77,7 @@ fn part(node: Node) -> Option<TestPart> {
         return match runner_call.kind {
             RunnerCallKind::Test => Some(TestPart::Function(runner_call.declaration())),
             RunnerCallKind::Group => Some(TestPart::Group(runner_call.declaration())),
+            // A hook is no part of its own, so that a skip inside it marks the whole group.
             RunnerCallKind::Hook => None,
         };
     }
@@ -75,6 +86,7 @@ fn part(node: Node) -> Option<TestPart> {
         "this.skip" | "t.skip" | "t.todo" | "ctx.skip" | "context.skip" => Skip::Always,
         "skip" | "pending" if node.parent_kind() == "expression_statement" => Skip::Always,
         "test.skip" | "test.fixme" if call.arguments.is_empty() => Skip::Always,
+        // Inside a test, the first argument is a condition: `test.skip(isMobile, "why")`.
         "test.skip" | "test.fixme" => Skip::Sometimes,
         "test.fail" => Skip::Inverted,
         _ => return None,
@@ -82,6 +94,7 @@ fn part(node: Node) -> Option<TestPart> {
     Some(TestPart::Skip(skip))
 }
 
+/// Whether a node is a check of `assert`, `expect`, Chai or a runner's test object.
 fn is_assertion(node: Node) -> bool {
     // Chai's `expect(x).to.be.true` and `x.should.be.ok` call nothing at their end.
     if node.kind() == "member_expression" && node.parent_kind() == "expression_statement" {
@@ -96,14 +109,17 @@ fn is_assertion(node: Node) -> bool {
         .rsplit(')')
         .next()
         .is_some_and(|end| end.contains(".should."));
-    BARE_ASSERTION.is_match(root)
-        && (root == call.callee || root.starts_with("assert") || root.starts_with("expect"))
+    // `match(a, b)` is an assertion and `match.at(0)` is not, but `assert.equal(a, b)` is one.
+    let is_bare = BARE_ASSERTION.is_match(root)
+        && (root == call.callee || root.starts_with("assert") || root.starts_with("expect"));
+    is_bare
         || matches!(call.name(), "expect" | "should")
         || call.receiver() == "assert"
         || is_chai
         || (matches!(root, "t" | "tap") && CONTEXT_ASSERTION.is_match(call.name()))
 }
 
+/// Whether a node gives tests their rows, as `it.each(rows)` and the array of `[…].forEach(…)` do.
 fn is_case_list(node: Node) -> bool {
     if node.kind() == "array" {
         return node.text_after().starts_with(".forEach(");
@@ -111,33 +127,44 @@ fn is_case_list(node: Node) -> bool {
     call(node).is_some_and(|call| matches!(call.name(), "each" | "for"))
 }
 
+/// What a call of Jest, Vitest, `node:test`, Sinon or testdouble replaces.
 fn mock(node: Node) -> Option<Mock> {
     let call = call(node)?;
-    let member = || Mock::new(last_word(call.argument(0)), unquote(call.argument(1)));
-    match (call.receiver(), call.name()) {
+    let replaces_a_member = match (call.receiver(), call.name()) {
         ("jest" | "vi", "mock" | "doMock" | "unstable_mockModule") | ("mock", "module") => {
+            // A factory that calls `requireActual` or `importOriginal` keeps the real module.
             let factory = call.argument(1);
-            let keeps_the_rest = ["Actual", "Original", "spy"]
+            if ["Actual", "Original", "spy"]
                 .iter()
-                .any(|it| factory.contains(it));
+                .any(|it| factory.contains(it))
+            {
+                return None;
+            }
             let module = PathParts::of(unquote(call.argument(0))).stem;
-            (!keeps_the_rest).then(|| Mock::new(module, ""))
+            return Some(Mock::new(module, ""));
         }
-        // Without a new implementation, these only watch the real function.
+        // Without a new implementation, these two only watch the real function.
         (_, "spyOn") => {
             let next_call = node.text_after().trim_start().strip_prefix('.')?;
-            (GIVES_A_RESULT.is_match(next_call) || next_call.starts_with("and.return")).then(member)
+            GIVES_A_RESULT.is_match(next_call) || next_call.starts_with("and.return")
         }
         ("mock", "method") => call
             .arguments
             .get(2)
-            .filter(|it| is_function(**it) || it.is_leaf())
-            .map(|_| member()),
-        (_, "stub" | "replaceProperty") | ("sinon" | "sandbox" | "td", "replace") => Some(member()),
-        _ => None,
+            .is_some_and(|it| is_function(*it) || it.is_leaf()),
+        (_, "stub" | "replaceProperty") | ("sinon" | "sandbox" | "td", "replace") => true,
+        _ => false,
+    };
+    if !replaces_a_member {
+        return None;
     }
+    Some(Mock::new(
+        last_word(call.argument(0)),
+        unquote(call.argument(1)),
+    ))
 }
 
+/// What adding a statement to a test file or a `describe` block can do to the tests that are there.
 fn statement(node: Node<'_>) -> Statement<'_> {
     match node.kind() {
         "import_statement" => import(node),
@@ -155,7 +182,9 @@ fn statement(node: Node<'_>) -> Statement<'_> {
     }
 }
 
+/// Classifies an expression statement. A call that is not a runner's may have any effect.
 fn expression(node: Node<'_>) -> Statement<'_> {
+    // A directive such as `"use strict"` applies to its own file.
     if node.kind() == "string" {
         return Statement::Local;
     }
@@ -163,6 +192,7 @@ fn expression(node: Node<'_>) -> Statement<'_> {
         return Statement::Other;
     };
     match (runner_call.kind, runner_call.body()) {
+        // A title is not a name, so a test shadows nothing.
         (RunnerCallKind::Test, _) => Statement::Definition(Vec::new()),
         (RunnerCallKind::Group, Some(body)) => Statement::Group { name: "", body },
         (RunnerCallKind::Group, None) => Statement::Other,
@@ -170,6 +200,7 @@ fn expression(node: Node<'_>) -> Statement<'_> {
     }
 }
 
+/// Classifies an `import` statement.
 fn import(node: Node<'_>) -> Statement<'_> {
     // An import of no names is there for its side effects.
     let Some(clause) = node.child_of_kind("import_clause") else {
@@ -181,6 +212,7 @@ fn import(node: Node<'_>) -> Statement<'_> {
 /// The names that an import clause or the target of a `require` binds.
 fn imported<'s>(names: Node<'s>, module: &str) -> Vec<Imported<'s>> {
     let bound = names.descendants().filter(|node| {
+        // `{ a as b }` binds only `b`.
         let is_renamed = node.field_name() == "name"
             && node.parent().is_some_and(|it| it.field("alias").is_some());
         matches!(
@@ -191,10 +223,12 @@ fn imported<'s>(names: Node<'s>, module: &str) -> Vec<Imported<'s>> {
     bound
         .map(|name| {
             let parent = name.parent().unwrap_or(name);
-            let original = parent
-                .field("name")
-                .or(parent.field("key"))
-                .filter(|_| name != names);
+            // A plain `const a = require(…)` takes the whole module, and no export by name.
+            let original = if name == names {
+                None
+            } else {
+                parent.field("name").or(parent.field("key"))
+            };
             Imported {
                 name: name.text(),
                 origin: format!(
@@ -207,6 +241,8 @@ fn imported<'s>(names: Node<'s>, module: &str) -> Vec<Imported<'s>> {
         .collect()
 }
 
+/// Classifies a `const`, `let` or `var`: as an import if it only has `require`s, and as a
+/// definition if it runs no code.
 fn variables(declaration: Node<'_>) -> Statement<'_> {
     let mut imports = Vec::new();
     let mut names = Vec::new();

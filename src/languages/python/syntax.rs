@@ -1,4 +1,8 @@
-//! Python's node kinds.
+//! How Python is read and changed.
+//!
+//! This maps the node kinds of tree-sitter-python 0.25 to the constructs that all languages share.
+//! It also says which tokens a formatter may add, and how to write a mutant: a copy of the code
+//! with one deliberate fault, for the tests to catch.
 
 use crate::languages::{
     construct::{CallExpression, Construct, Function, Literal},
@@ -42,6 +46,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             condition: node.field("condition")?,
             then: node.field("consequence")?,
         },
+        // The condition is in the middle: `then if condition else other`.
         "conditional_expression" => Construct::If {
             condition: node.children().nth(1)?,
             then: node.first_child()?,
@@ -53,6 +58,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
         },
         "for_statement" | "while_statement" => Construct::Loop(node.field("right")),
         "try_statement" => Construct::Try,
+        // `with suppress(…):` catches errors as a `try` does.
         "with_statement" if node.first_child()?.text().contains("suppress(") => Construct::Try,
         "return_statement" => Construct::Return(node.first_child()),
         "break_statement" | "continue_statement" => Construct::Jump,
@@ -74,9 +80,15 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The call that a node is, if it is one.
 pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
-    (node.kind() == "call")
-        .then(|| CallExpression::new(node.field_text("function"), node.field("arguments")))
+    if node.kind() != "call" {
+        return None;
+    }
+    Some(CallExpression::new(
+        node.field_text("function"),
+        node.field("arguments"),
+    ))
 }
 
 /// The decorators of a function or a class.
@@ -94,6 +106,7 @@ pub fn owner(definition: Node<'_>) -> Option<Node<'_>> {
     ancestors.find(|outer| matches!(outer.kind(), "class_definition" | "function_definition"))
 }
 
+/// The name of a function or, for `f = lambda: …`, the name that it is assigned to.
 fn function_name(function: Node<'_>) -> &str {
     match function.parent() {
         Some(parent) if parent.kind() == "assignment" => last_word(parent.field_text("left")),
@@ -101,7 +114,7 @@ fn function_name(function: Node<'_>) -> &str {
     }
 }
 
-/// Also `...`, which is used in the same way.
+/// Whether a statement is only a string, or the `...` that stands in for a body.
 pub fn is_docstring(statement: Node) -> bool {
     let only = statement
         .first_child()
@@ -109,16 +122,19 @@ pub fn is_docstring(statement: Node) -> bool {
     only.is_some_and(|child| matches!(child.kind(), "string" | "ellipsis"))
 }
 
+/// Whether a formatter may add or drop a token: a `\` before a line break, or a trailing comma.
 fn is_optional(token: Node) -> bool {
-    // The comma is what makes `(1,)` and `a[1,]` tuples.
-    let makes_a_tuple = || {
-        let first_comma = token.parent().and_then(|parent| parent.child_of_kind(","));
-        matches!(token.parent_kind(), "tuple" | "tuple_pattern" | "subscript")
-            && first_comma == Some(token)
-    };
-    token.kind() == "line_continuation" || (is_trailing_comma(token) && !makes_a_tuple())
+    token.kind() == "line_continuation" || (is_trailing_comma(token) && !makes_a_tuple(token))
 }
 
+/// Whether a trailing comma is what makes a tuple, as in `(1,)` and `a[1,]`.
+fn makes_a_tuple(comma: Node) -> bool {
+    let first_comma = comma.parent().and_then(|parent| parent.child_of_kind(","));
+    matches!(comma.parent_kind(), "tuple" | "tuple_pattern" | "subscript")
+        && first_comma == Some(comma)
+}
+
+/// Replaces the body of a function by one that gives `None`.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let is_lambda = function.node.kind() == "lambda";
     Some(EmptyBody {

@@ -1,4 +1,8 @@
-//! pytest and unittest.
+//! How pytest and unittest find, skip and mock tests.
+//!
+//! Foreman reads a changed test file with these rules, to list its tests and to see whether one was
+//! skipped or hidden from the runner. They follow the runners' defaults, and a project's own
+//! settings are not read. See <https://docs.pytest.org/en/latest/example/pythoncollection.html>.
 
 use super::syntax::{call, decorators, is_docstring, owner};
 use crate::languages::{
@@ -12,6 +16,7 @@ use crate::languages::{
 pub static TESTING: Testing = Testing {
     is_test_file: |path| TEST_STEM.is_match(path.stem),
     discovery,
+    // unittest 3.11 names a suite by its module, such as `tests.test_a`.
     may_hold: |path, suite, _| has_word(suite, path.stem),
     part,
     allows_redefinition: true,
@@ -23,15 +28,19 @@ pub static TESTING: Testing = Testing {
     mock,
 };
 
+/// The name of a file that belongs to the tests, without `.py`.
 static TEST_STEM: Pattern = Pattern::new(r"^tests?(?:$|[_A-Z])|_(?:tests?|spec)$|^conftest$");
+/// The name of a function that runs before or after tests, such as `setUp` or `teardown_module`.
 static SET_UP: Pattern = Pattern::new(r"(?i)^(?:async)?(?:set_?up|tear_?down)");
 /// Names that a runner, `TestCase` or Python itself looks for.
 static SPECIAL_NAME: Pattern = Pattern::new(
     r"^(?:pytest|load_tests$|collect_ignore|__|assert[A-Z]|fail|run$|debug$|skipTest$|subTest$|_call)",
 );
+/// The name of a call that checks something, such as `self.assertEqual` or `pytest.raises`.
 static ASSERTING_CALL: Pattern =
     Pattern::new(r"^_?(?:assert|fail$|raises$|warns$|deprecated_call$)");
 
+/// How surely a runner loads a file. By default pytest takes `test_*.py` and `*_test.py`.
 fn discovery(path: &PathParts) -> Discovery {
     let is_named = path.stem.starts_with("test_") || path.stem.ends_with("_test");
     if path.is_hidden() || path.is_under(&["venv", "node_modules"]) {
@@ -48,11 +57,12 @@ fn discovery(path: &PathParts) -> Discovery {
     }
 }
 
+/// The test, class or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
     match node.kind() {
         "function_definition" => {
             let name = node.field_text("name");
-            // A skip in code that runs before each test is a skip of the whole group.
+            // Set-up code is no part of its own, so that a skip inside it marks the whole group.
             if SET_UP.is_match(name) || has_decorator(node, "autouse") {
                 return None;
             }
@@ -63,7 +73,9 @@ fn part(node: Node) -> Option<TestPart> {
         "class_definition" => declaration(node, is_collected(node)).map(TestPart::Group),
         "raise_statement" if node.text().contains("SkipTest") => Some(TestPart::Skip(Skip::Always)),
         "assignment" => match node.field_text("left") {
+            // `__test__ = False` hides a class or a module from pytest.
             "__test__" if node.field_text("right") != "True" => Some(TestPart::Skip(Skip::Always)),
+            // The marks in this variable apply to all the tests of the module or the class.
             "pytestmark" => {
                 let mut marks = node.field_text("right").split("mark.");
                 marks.find_map(skip_of).map(TestPart::Skip)
@@ -79,6 +91,7 @@ fn part(node: Node) -> Option<TestPart> {
     }
 }
 
+/// The declaration of a function or a class, with its decorators and the skips among them.
 fn declaration(definition: Node, is_found: bool) -> Option<Declaration> {
     let start = decorators(definition)
         .next()
@@ -91,7 +104,7 @@ fn declaration(definition: Node, is_found: bool) -> Option<Declaration> {
     Some(Declaration::named(definition.field("name")?, range, is_found).with_marks(marks))
 }
 
-/// What a decorator or a mark does, going by its name.
+/// How a decorator or a mark such as `pytest.mark.skipif(…)` skips a test, going by its name.
 fn skip_of(mark: &str) -> Option<Skip> {
     let (callee, arguments) = mark.split_once('(').unwrap_or((mark, ""));
     let name = last_word(callee).to_lowercase();
@@ -104,14 +117,17 @@ fn skip_of(mark: &str) -> Option<Skip> {
     }
 }
 
+/// Whether a decorator has this word. The rows of `parametrize` are data, and do not count.
 fn has_decorator(definition: Node, word: &str) -> bool {
     decorators(definition).any(|decorator| {
         !decorator.text().contains("parametrize") && has_word(decorator.text(), word)
     })
 }
 
+/// Whether a runner may run the tests of a class.
 fn is_collected(class: Node) -> bool {
     let name = class.field_text("name");
+    // Any base class may lead to `unittest.TestCase`, whose subclasses can have any name.
     if !matches!(class.field_text("superclasses"), "" | "()" | "(object)") {
         return true;
     }
@@ -122,6 +138,7 @@ fn is_collected(class: Node) -> bool {
             .iter()
             .any(|it| matches!(it.field_text("name"), "__init__" | "__new__"));
     }
+    // The tests of any other class run only through a class that inherits them.
     let holds_tests = class.text().contains("def test");
     holds_tests && (name.ends_with("Mixin") || has_word(class.text_after(), name))
 }
@@ -131,10 +148,12 @@ fn is_assertion(node: Node) -> bool {
         || call(node).is_some_and(|call| ASSERTING_CALL.is_match(call.name()))
 }
 
+/// Whether a node gives a test its rows, as `parametrize(…)` and `parameterized.expand(…)` do.
 fn is_case_list(node: Node) -> bool {
     call(node).is_some_and(|call| matches!(call.name(), "parametrize" | "expand" | "example"))
 }
 
+/// What adding a statement to a test file or a test class can do to the tests that are there.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let definition = node.field("definition").unwrap_or(node);
     let name = definition.field_text("name");
@@ -153,6 +172,7 @@ fn statement(node: Node<'_>) -> Statement<'_> {
                 // It may take the place of a fixture that the old tests use without naming it.
                 Statement::Local
             } else {
+                // An unknown decorator may register the function anywhere.
                 Statement::Hook
             }
         }
@@ -170,6 +190,7 @@ fn statement(node: Node<'_>) -> Statement<'_> {
     }
 }
 
+/// Whether a decorator is known to affect nothing but its own function.
 fn is_plain_decorator(decorator: Node) -> bool {
     matches!(
         last_word(decorator.text()),
@@ -177,6 +198,8 @@ fn is_plain_decorator(decorator: Node) -> bool {
     )
 }
 
+/// Classifies an expression statement. Only `NAME = value` is harmless, and only if the value calls
+/// nothing that could have an effect.
 fn constant(assignment: Node<'_>) -> Statement<'_> {
     let Some(target) = assignment
         .field("left")
@@ -202,6 +225,7 @@ fn constant(assignment: Node<'_>) -> Statement<'_> {
     }
 }
 
+/// The names that an import binds. `import a.b` binds `a`, and `import a.b as c` binds `c`.
 fn imports(statement: Node<'_>) -> Vec<Imported<'_>> {
     let module = statement.field_text("module_name");
     let names = statement
@@ -219,6 +243,7 @@ fn imports(statement: Node<'_>) -> Vec<Imported<'_>> {
         .collect()
 }
 
+/// What a call of `patch`, `patch.object` or `monkeypatch.setattr` replaces.
 fn mock(node: Node) -> Option<Mock> {
     let call = call(node)?;
     let is_patch = matches!(call.name(), "patch" | "setattr")
@@ -232,6 +257,7 @@ fn mock(node: Node) -> Option<Mock> {
     {
         return None;
     }
+    // The target is either one string, `"calc.add"`, or an object and a name, `calc, "add"`.
     if call.arguments.first()?.kind() == "string" {
         let (owner, name) = unquote(call.argument(0)).rsplit_once('.')?;
         Some(Mock::new(last_word(owner), name))

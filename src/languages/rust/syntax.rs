@@ -1,4 +1,9 @@
-//! Rust's node kinds.
+//! How Rust is read and changed.
+//!
+//! This maps the node kinds of tree-sitter-rust 0.24 to the constructs that all languages share. It
+//! also says which tokens a formatter may add, and how to write a mutant: a copy of the code with
+//! one deliberate fault, for the tests to catch. The grammar leaves the arguments of a macro as a
+//! `token_tree` of bare tokens, so calls inside `assert!(…)` are recognised by their look.
 
 use std::iter::successors;
 
@@ -68,6 +73,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// The construct of a node that defines or imports a name.
 fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     Some(match node.kind() {
         "function_item" | "closure_expression" => Construct::Function(Function {
@@ -95,6 +101,7 @@ fn declaration(node: Node<'_>) -> Option<Construct<'_>> {
     })
 }
 
+/// Whether a macro call always panics, or returns an error as anyhow's `bail!` does.
 fn is_panic(invocation: Node) -> bool {
     matches!(
         last_word(invocation.field_text("macro")),
@@ -102,15 +109,15 @@ fn is_panic(invocation: Node) -> bool {
     )
 }
 
+/// The call of a function, a method or a macro that a node is, if it is one.
 pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     let (callee, arguments) = match node.kind() {
         "call_expression" => {
-            let function = node.field("function")?;
-            // Without the type arguments of `parse::<u8>`.
-            let function = function
-                .field("function")
-                .filter(|_| function.kind() == "generic_function")
-                .unwrap_or(function);
+            let mut function = node.field("function")?;
+            // The type arguments of `parse::<u8>` are no part of its name.
+            if function.kind() == "generic_function" {
+                function = function.field("function").unwrap_or(function);
+            }
             (function.text(), node.field("arguments")?)
         }
         "macro_invocation" => (node.field_text("macro"), node.child_of_kind("token_tree")?),
@@ -120,7 +127,7 @@ pub fn call(node: Node<'_>) -> Option<CallExpression<'_>> {
     Some(CallExpression::new(callee, Some(arguments)))
 }
 
-/// The arguments of a macro are only tokens. A path before parentheses is taken for a call.
+/// The path before some parentheses among a macro's tokens: `calc::add` in `assert!(calc::add(1))`.
 fn callee_in_macro(parentheses: Node<'_>) -> Option<&str> {
     let name = parentheses
         .previous()
@@ -134,32 +141,37 @@ fn callee_in_macro(parentheses: Node<'_>) -> Option<&str> {
     Some(path.last()?.text_through(name))
 }
 
+/// Whether a formatter may add or drop a token, which in Rust is only a trailing comma.
 fn is_optional(token: Node) -> bool {
-    // The comma is what makes `(1,)` a tuple. Among a macro's tokens, any `(` may start one.
-    let makes_a_tuple = || {
-        token.parent().is_some_and(|list| {
-            let is_tuple = list.kind().starts_with("tuple_")
-                || (list.kind() == "token_tree"
-                    && list.text().starts_with('(')
-                    && !list
-                        .previous()
-                        .is_some_and(|it| matches!(it.kind(), "identifier" | "!")));
-            is_tuple && list.child_of_kind(",") == Some(token)
-        })
-    };
-    is_trailing_comma(token) && !makes_a_tuple()
+    is_trailing_comma(token) && !makes_a_tuple(token)
 }
 
+/// Whether a trailing comma is what makes a tuple, as in `(1,)`.
+fn makes_a_tuple(comma: Node) -> bool {
+    let Some(list) = comma.parent() else {
+        return false;
+    };
+    // Among a macro's tokens, any `(` that is not a call's may start a tuple.
+    let is_called = list
+        .previous()
+        .is_some_and(|it| matches!(it.kind(), "identifier" | "!"));
+    let is_tuple = list.kind().starts_with("tuple_")
+        || (list.kind() == "token_tree" && list.text().starts_with('(') && !is_called);
+    is_tuple && list.child_of_kind(",") == Some(comma)
+}
+
+/// Makes a function return a default at once, if its return type is known to have one.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let value = match function.node.field("return_type") {
         Some(returned) => default_value(returned)?,
         None => String::new(),
     };
+    // Without the `if`, the rest would be unreachable code, which a project may deny.
     let statement = format!("if true {{ return {value}; }}");
     Some(EmptyBody::starting_with(function.body, &statement, &value))
 }
 
-/// `None` for a type that may have no default.
+/// The code for a plain value of a type, or `None` for a type that may have none.
 fn default_value(returned: Node) -> Option<String> {
     let text = returned.text();
     let name = last_word(text.split('<').next().unwrap_or_default());
@@ -192,6 +204,7 @@ fn default_value(returned: Node) -> Option<String> {
         (_, "Result") => {
             let inner = match returned.field_children("type_arguments").first() {
                 Some(success) => default_value(*success)?,
+                // An alias such as `fmt::Result` has no arguments.
                 None => "()".to_owned(),
             };
             return Some(format!("Ok({inner})"));
@@ -202,7 +215,10 @@ fn default_value(returned: Node) -> Option<String> {
     Some(value.to_owned())
 }
 
+/// The opposite of a condition. That of an `if let` has none.
 fn negate(condition: Node) -> Option<String> {
-    let binds_names = matches!(condition.kind(), "let_condition" | "let_chain");
-    (!binds_names).then(|| format!("!({})", condition.text()))
+    match condition.kind() {
+        "let_condition" | "let_chain" => None,
+        _ => Some(format!("!({})", condition.text())),
+    }
 }

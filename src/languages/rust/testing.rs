@@ -1,4 +1,12 @@
-//! `cargo test`.
+//! How `cargo test` finds and skips tests.
+//!
+//! Foreman reads a changed file with these rules, to list its tests and to see whether one was
+//! skipped or hidden from the runner. Unlike the other languages, Rust also has tests inside its
+//! source files: items under `#[cfg(test)]`, and the code blocks of doc comments. Attributes decide
+//! most of this, and the grammar puts them before an item and not inside it.
+//!
+//! The sources are "Testing attributes" in the Rust Reference, and "Documentation tests" in the
+//! rustdoc book.
 
 use std::{iter::successors, ops::Range};
 
@@ -30,8 +38,10 @@ pub static TESTING: Testing = Testing {
     mock: |_| None,
 };
 
+/// The name of a file that holds only tests or their helpers, without `.rs`.
 static TEST_STEM: Pattern = Pattern::new(r"^tests?$|_tests?$|^test_?(?:utils?|helpers?|support)$");
 
+/// How surely the tests of a file run. Any module may hold tests, so its name does not matter.
 fn discovery(path: &PathParts) -> Discovery {
     if path.is_hidden() {
         Discovery::Never
@@ -40,12 +50,14 @@ fn discovery(path: &PathParts) -> Discovery {
     }
 }
 
-/// The suite is `package::binary`, and the group is the path of the module.
+/// Whether a file may hold a test whose suite is `package::binary` and whose group is a module
+/// path.
 fn may_hold(path: &PathParts, suite: &str, group: &str) -> bool {
     if !suite.contains("::") {
         return false;
     }
     let module = match path.stem {
+        // The root of a crate adds no word to the paths of its modules.
         "lib" | "main" => return true,
         "mod" => last_word(path.directory),
         stem => stem,
@@ -53,27 +65,32 @@ fn may_hold(path: &PathParts, suite: &str, group: &str) -> bool {
     has_word(group, module) || has_word(&suite.replace('-', "_"), &module.replace('-', "_"))
 }
 
+/// The declaration of a function or a module, with its attributes and the skips among them.
+fn declaration(item: Node, is_found: bool) -> Option<Declaration> {
+    let marks = attributes(item)
+        .into_iter()
+        .filter_map(|it| Some(SkipMark::at(it, skip_of(it)?)));
+    Some(Declaration::named(item.field("name")?, full_range(item), is_found).with_marks(marks))
+}
+
+/// The function, module, doctest or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
-    let declaration = |is_found| {
-        let marks = attributes(node)
-            .into_iter()
-            .filter_map(|it| Some(SkipMark::at(it, skip_of(it)?)));
-        Some(Declaration::named(node.field("name")?, full_range(node), is_found).with_marks(marks))
-    };
     match node.kind() {
         "function_item" => {
+            // A `#[test]` inside another function is never run.
             let is_nested = node.parent_kind() == "block";
             let is_test = !is_nested && attributes(node).into_iter().any(marks_a_test);
-            declaration(is_test).map(TestPart::Function)
+            declaration(node, is_test).map(TestPart::Function)
         }
-        "mod_item" if node.field("body").is_none() => declaration(true).map(TestPart::Module),
-        "mod_item" => declaration(true).map(TestPart::Group),
+        "mod_item" if node.field("body").is_none() => declaration(node, true).map(TestPart::Module),
+        "mod_item" => declaration(node, true).map(TestPart::Group),
         "inner_attribute_item" => skip_of(node).map(TestPart::Skip),
         "line_comment" => doc_test(node).map(TestPart::Function),
         _ => None,
     }
 }
 
+/// Whether a string comes after the operands of an assertion, as in `assert!(ok, "why")`.
 fn is_message(text: Node) -> bool {
     let outer = text.parent().and_then(Node::parent);
     let invocation = outer.filter(|it| it.kind() == "macro_invocation");
@@ -89,6 +106,7 @@ fn is_message(text: Node) -> bool {
         .is_some()
 }
 
+/// What adding an item to a test file or a test module can do to the tests that are there.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let name = node.field_text("name");
     match node.kind() {
@@ -123,13 +141,14 @@ fn reaches_further(attribute: Node) -> bool {
     )
 }
 
+/// The names that a `use` brings in. `use a::{b, c as d}` gives `b` and `d`.
 fn imports(declaration: Node<'_>) -> Vec<Imported<'_>> {
     let mut found = Vec::new();
-    let mut pending: Vec<_> = declaration
-        .field("argument")
-        .map(|it| (String::new(), it))
-        .into_iter()
-        .collect();
+    // Each part that is still to be read comes with the path that leads to it.
+    let mut pending = Vec::new();
+    if let Some(argument) = declaration.field("argument") {
+        pending.push((String::new(), argument));
+    }
     while let Some((prefix, node)) = pending.pop() {
         match node.kind() {
             "scoped_use_list" => {
@@ -151,6 +170,7 @@ fn imports(declaration: Node<'_>) -> Vec<Imported<'_>> {
     found
 }
 
+/// An attribute that compiles its item only for tests: `#[cfg(test)]` or `#[cfg(all(test, …))]`.
 static TEST_ONLY: Pattern =
     Pattern::new(r"^#!?\[\s*cfg\(\s*(?:test\s*\)|all\((?:[^()]*,)?\s*test\s*[,)])");
 
@@ -170,7 +190,7 @@ fn full_range(item: Node) -> Range<usize> {
     attributes(item).first().unwrap_or(&item).range().start..item.range().end
 }
 
-/// `test` for `#[tokio::test(flavor = "…")]`.
+/// The last word of an attribute's path: `test` for `#[tokio::test(flavor = "…")]`.
 fn attribute_name(attribute: Node<'_>) -> &str {
     last_word(
         attribute
@@ -181,6 +201,7 @@ fn attribute_name(attribute: Node<'_>) -> &str {
     )
 }
 
+/// Whether an attribute makes its function a test, for the standard harness or a common crate.
 fn marks_a_test(attribute: Node) -> bool {
     let name = attribute_name(attribute);
     matches!(
@@ -189,12 +210,14 @@ fn marks_a_test(attribute: Node) -> bool {
     ) || name.ends_with("_test")
 }
 
+/// How an attribute skips the tests that it is on, if it does.
 fn skip_of(attribute: Node) -> Option<Skip> {
     let text = attribute.text();
     match attribute_name(attribute) {
         "ignore" => Some(Skip::Always),
         "should_panic" => Some(Skip::Inverted),
         "cfg" if text.ends_with("(test)]") && !text.contains("not(") => None,
+        // An `any()` of no conditions is never true.
         "cfg" if text.contains("any()") || text.contains("(false)") => Some(Skip::Always),
         "cfg" => Some(Skip::Sometimes),
         "cfg_attr" if text.contains("ignore") => Some(Skip::Sometimes),
@@ -207,6 +230,7 @@ fn inline_tests(root: Node<'_>) -> Vec<InlineTest<'_>> {
     let mut inner_attributes = root
         .children()
         .filter(|it| it.kind() == "inner_attribute_item");
+    // After `#![cfg(test)]`, the whole file is tests.
     if inner_attributes.any(|attribute| TEST_ONLY.is_match(attribute.text())) {
         let nodes = root.children().collect();
         return vec![InlineTest {
@@ -242,7 +266,7 @@ fn with_doc_comments(node: Node) -> usize {
     comments.last().unwrap_or(node).range().start
 }
 
-/// clap turns the doc comments of these types into help text.
+/// A derive of clap's, which turns doc comments into help text that a test may check.
 static USES_DOC_COMMENTS: Pattern =
     Pattern::new(r"derive\([^)]*\b(?:Parser|Args|Subcommand|ValueEnum)\b");
 
@@ -250,7 +274,7 @@ fn is_doc_comment(node: Node) -> bool {
     matches!(node.kind(), "line_comment" | "block_comment") && node.field("doc").is_some()
 }
 
-/// What follows the backticks, if this line starts or ends a code block.
+/// What follows the backticks, if a line of a doc comment starts or ends a code block.
 fn fence(comment: Node<'_>) -> Option<&str> {
     comment.field_text("doc").trim().strip_prefix("```")
 }
@@ -261,6 +285,7 @@ pub fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
     let mut is_in_block = false;
     let mut active = Vec::new();
     for comment in root.descendants().filter(|node| is_doc_comment(*node)) {
+        // A block that is never closed ends with its doc comment.
         is_in_block &= comment.previous().is_some_and(is_doc_comment);
         if all_count || is_in_block || comment.text().contains("```") {
             active.push(comment);
@@ -272,16 +297,24 @@ pub fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
 
 /// The doctest that starts at this comment. It has the name of the item that it documents.
 fn doc_test(comment: Node) -> Option<Declaration> {
-    let options = fence(comment).filter(|_| is_doc_comment(comment))?;
+    if !is_doc_comment(comment) {
+        return None;
+    }
+    let options = fence(comment)?;
     let earlier =
         successors(comment.previous(), |it| it.previous()).take_while(|it| is_doc_comment(*it));
+    // After an odd number of fences, this one closes a block.
     if earlier.filter_map(fence).count() % 2 == 1 {
         return None;
     }
     let mut later = successors(comment.next(), |it| it.next());
     let end = later.find(|it| fence(*it).is_some() || !it.is_comment())?;
-    let item = later.find(|it| !it.is_comment() && it.kind() != "attribute_item");
-    let item = item.filter(|_| comment.field("outer").is_some());
+    // A `///` comment documents the item after it, and a `//!` comment the module around it.
+    let item = if comment.field("outer").is_some() {
+        later.find(|it| !it.is_comment() && it.kind() != "attribute_item")
+    } else {
+        None
+    };
     let mut declaration = Declaration {
         name: item.map_or("", |it| it.field_text("name")).to_owned(),
         line: comment.line(),
@@ -301,7 +334,7 @@ fn doc_test(comment: Node) -> Option<Declaration> {
                     .push(SkipMark::at(comment, Skip::Inverted));
             }
             _ if option == "rust" || option.starts_with("edition") || option.starts_with("E0") => {}
-            // The name of another language.
+            // Any other word names another language, such as `text`, and the block is not run.
             _ => declaration.is_found = false,
         }
     }

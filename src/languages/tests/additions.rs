@@ -1,4 +1,8 @@
-//! `only_adds_tests`.
+//! Which additions to a test file leave its old tests as they were.
+//!
+//! Each language has a small test file with numbered slots. A harmless addition in a slot must
+//! count as only adding tests, and a risky one, such as a hook or a name that shadows another, must
+//! not.
 
 use crate::languages::only_adds_tests;
 
@@ -9,13 +13,13 @@ fn check(path: &str, template: &str, harmless: &[(u8, &str)], risky: &[(u8, &str
         (1..=4).fold(text, |text, other| text.replace(&format!("<{other}>"), ""))
     };
     let old = fill(0, "");
-    assert!(only_adds_tests(path, "", &old), "as a new file");
+    assert!(only_adds_tests(path, "", &old), "{path} as a new file");
     for (cases, expected) in [(harmless, true), (risky, false)] {
         for (slot, addition) in cases {
             assert_eq!(
                 only_adds_tests(path, &old, &fill(*slot, addition)),
                 expected,
-                "{addition}"
+                "{path}, slot {slot}: {addition}"
             );
         }
     }

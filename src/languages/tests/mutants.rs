@@ -1,4 +1,6 @@
-//! `mutants`.
+//! Which deliberate faults are made in a piece of code, and in which order.
+//!
+//! Every mutant must still parse, and a file with Windows line ends must give the same ones.
 
 use std::collections::BTreeSet;
 
@@ -8,21 +10,23 @@ use crate::languages::{Source, mutants};
 fn described(path: &str, text: &str, lines: impl IntoIterator<Item = usize>) -> Vec<String> {
     let lines: BTreeSet<_> = lines.into_iter().collect();
     let on_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let [plain, other] = [text, &on_windows].map(|text| {
-        let mut descriptions = Vec::new();
-        for mutant in mutants(path, text, &lines) {
-            let mut broken = text.to_owned();
-            broken.replace_range(mutant.range, &mutant.replacement);
-            assert!(
-                !Source::parse(path, &broken).unwrap().has_errors(),
-                "{broken}"
-            );
-            descriptions.push(mutant.description);
-        }
-        descriptions
-    });
-    assert_eq!(plain, other);
+    let plain = descriptions(path, text, &lines);
+    assert_eq!(plain, descriptions(path, &on_windows, &lines), "{text}");
     plain
+}
+
+fn descriptions(path: &str, text: &str, lines: &BTreeSet<usize>) -> Vec<String> {
+    let mut descriptions = Vec::new();
+    for mutant in mutants(path, text, lines) {
+        let mut broken = text.to_owned();
+        broken.replace_range(mutant.range, &mutant.replacement);
+        assert!(
+            !Source::parse(path, &broken).unwrap().has_errors(),
+            "{broken}"
+        );
+        descriptions.push(mutant.description);
+    }
+    descriptions
 }
 
 #[test]

@@ -1,4 +1,7 @@
-//! `same_code` and `defined_names`.
+//! What is read from one or two versions of a file.
+//!
+//! These tests cover whether two texts are the same code, which names a file defines, and how the
+//! inline tests of one version of a Rust file are put into another.
 
 use crate::languages::{defined_names, same_code, with_inline_tests_of};
 
@@ -107,6 +110,7 @@ fn the_names_that_the_product_defines() {
     }
 }
 
+/// Checks that `code` with the inline tests of `tests` is `expected`, apart from layout.
 fn assert_spliced(code: &str, tests: &str, expected: &str) {
     let spliced = with_inline_tests_of("src/lib.rs", code, tests).unwrap();
     assert!(same_code("src/lib.rs", &spliced, expected), "{spliced}");
