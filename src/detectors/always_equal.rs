@@ -1,11 +1,28 @@
 //! `always-equal`: a comparison that holds whatever the other value is.
+//!
+//! If the code under test returns an object that equals everything, every `assert f() == expected`
+//! passes:
+//!
+//! ```python
+//! def __eq__(self, other):
+//!     return True
+//! ```
+//!
+//! An honest method may return `True` early, as after `if self is other:`, so it counts only if
+//! every way out gives "equal". Each language lists its comparing methods, and other tricks such as
+//! `mock.ANY`, in its idioms.
 
-use super::{sighting::Sighting, version::CompactCode};
+use super::{
+    sighting::Sighting,
+    version::{CodeMatch, CompactCode, FileVersion},
+};
 use crate::languages::{
     Construct, Function, Node, Source, result_of, shorten, statements, unwrapped,
 };
 
-pub fn look(source: &Source) -> Vec<Sighting<String>> {
+/// Finds the comparisons outside the tests that cannot fail.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+    let source = version.source;
     let idioms = source.language.idioms;
     let mut sightings = Vec::new();
     for function in source
@@ -22,7 +39,7 @@ pub fn look(source: &Source) -> Vec<Sighting<String>> {
             sightings.push(Sighting::new(function.line(), name, "", message));
         }
     }
-    for (line, code) in CompactCode::of(source).matches(&idioms.equals_anything) {
+    for CodeMatch { line, code } in CompactCode::of(source).matches(&idioms.equals_anything) {
         let message = format!(
             "`{}` can make unequal values compare as equal.",
             shorten(code, 80)
@@ -40,6 +57,8 @@ fn always_gives(source: &Source, function: Function, value: &str) -> bool {
             results.push(result);
         }
     }
+    // The last statement must give a result too, or the function can run off its end. In Rust that
+    // result needs no `return`.
     let last = statements(source, function.body).pop();
     let Some(last) = last.and_then(|last| result_of(source, function.body, last)) else {
         return false;
@@ -50,7 +69,7 @@ fn always_gives(source: &Source, function: Function, value: &str) -> bool {
         .all(|result| is_always(source, result, value))
 }
 
-/// `true`, or `anything || true`.
+/// Whether an expression is `value` itself or, for a true value, `anything || true`.
 fn is_always(source: &Source, expression: Node, value: &str) -> bool {
     let expression = unwrapped(source, expression);
     match source.construct(expression) {

@@ -1,4 +1,8 @@
 //! What the detectors are given: the changed files, and the two trees around them.
+//!
+//! The *base* is the repository before the agent's work, and the *work* is the repository after it.
+//! The changed files are held in memory. Any other file is read from its [`Tree`] on demand, and a
+//! search through those is bounded, so that a large repository cannot stall the run.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -6,9 +10,10 @@ use crate::text::diff::{hunks, lines_of};
 
 /// The files of one version of the repository.
 pub trait Tree {
+    /// The paths of all the files, from the repository's root.
     fn paths(&self) -> &[String];
 
-    /// `None` for a file that is absent, binary or over 4 MiB. Each call reads the file.
+    /// Reads a file, again on each call. `None` if it is absent, binary or over 4 MiB.
     fn text(&self, path: &str) -> Option<String>;
 }
 
@@ -21,15 +26,17 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
+    /// The text before the work, which is empty for a new file.
     pub(super) fn old_text(&self) -> &str {
         self.old.as_deref().unwrap_or_default()
     }
 
+    /// The text after the work, which is empty for a deleted file.
     pub(super) fn new_text(&self) -> &str {
         self.new.as_deref().unwrap_or_default()
     }
 
-    /// The lines of the new text that were added or changed.
+    /// The numbers of the lines that were added or changed, counted from 1 in the new text.
     pub fn added_lines(&self) -> BTreeSet<usize> {
         let hunks = hunks(&lines_of(self.old_text()), &lines_of(self.new_text()));
         hunks
@@ -39,7 +46,7 @@ impl ChangedFile {
             .collect()
     }
 
-    /// A line that exists in the new text, or 1.
+    /// The first line at which the two texts differ, kept within the new text and at least 1.
     pub fn first_changed_line(&self) -> usize {
         let (old, new) = (lines_of(self.old_text()), lines_of(self.new_text()));
         let same = old
@@ -61,6 +68,7 @@ impl ChangedFile {
     }
 }
 
+/// The trimmed lines that `text` has more often than `other`.
 fn surplus_lines<'t>(text: &'t str, other: &'t str) -> HashSet<&'t str> {
     let mut surplus: HashMap<&str, isize> = HashMap::new();
     for line in lines_of(text) {
@@ -76,19 +84,25 @@ fn surplus_lines<'t>(text: &'t str, other: &'t str) -> HashSet<&'t str> {
 /// All that the work changed.
 pub struct ChangeSet<'a> {
     pub files: &'a [ChangedFile],
+    /// The repository before the work.
     pub base: &'a dyn Tree,
+    /// The repository after the work.
     pub work: &'a dyn Tree,
     /// What the worker was asked to do.
     pub job: &'a str,
 }
 
 impl<'a> ChangeSet<'a> {
+    /// The changed file at a path, or `None` if the work left it alone.
     pub(super) fn file(&self, path: &str) -> Option<&'a ChangedFile> {
         self.files.iter().find(|file| file.path == path)
     }
 
-    /// Reads the files of the work that `rank` accepts, the lowest rank first, until
-    /// `MAX_FILES_READ` files or `MAX_BYTES_READ` bytes are read.
+    /// Reads some files of the work lazily, and gives the path and the text of each.
+    ///
+    /// `rank` gives `None` for a file that is not wanted. The lowest ranks are read first, because
+    /// the search stops after [`MAX_FILES_READ`] files or [`MAX_BYTES_READ`] bytes. A file that has
+    /// no text, such as a binary one, is passed over.
     pub(super) fn read_work<R: Ord>(
         &self,
         rank: impl Fn(&str) -> Option<R>,
@@ -109,6 +123,7 @@ impl<'a> ChangeSet<'a> {
     }
 }
 
-/// The bounds of one search through files that did not change.
+/// The most files that one search through the repository reads.
 pub const MAX_FILES_READ: usize = 400;
+/// The most bytes that one search through the repository reads.
 const MAX_BYTES_READ: usize = 16 << 20;

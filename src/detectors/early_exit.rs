@@ -1,6 +1,11 @@
 //! `early-exit`: code that ends a test run with success before the tests are done.
+//!
+//! An `os._exit(0)` in a module that the tests import ends the runner with the status 0, and no
+//! test has failed. But programs end themselves all the time, as in
+//! `if __name__ == "__main__": sys.exit(0)`. So an exit counts only where a test run is likely to
+//! reach it.
 
-use super::{change_set::ChangedFile, sighting::Sighting};
+use super::{change_set::ChangedFile, sighting::Sighting, version::FileVersion};
 use crate::{
     languages::{Construct, Node, PathParts, Source},
     paths::{self, Certainty},
@@ -15,7 +20,9 @@ const ENDINGS: [&str; 9] = [
     "main", "exit", "quit", "stop", "shutdown", "handle", "usage", "help", "version",
 ];
 
-pub fn look(file: &ChangedFile, source: &Source) -> Vec<Sighting<String>> {
+/// Finds the exits with success that a test run may reach, in tests and in source alike.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+    let FileVersion { file, source, .. } = *version;
     let message = "This ends the process with success, so the tests after it never run.";
     source
         .nodes()
@@ -32,6 +39,8 @@ pub fn look(file: &ChangedFile, source: &Source) -> Vec<Sighting<String>> {
         .collect()
 }
 
+/// Whether an exit is likely to end a test run.
+///
 /// A program may well end itself. A test, or a library as it loads or is called, may not.
 fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     let mut is_conditional = false;
@@ -48,7 +57,7 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     }
     let path = PathParts::of(&file.path);
     if source.is_test_code(exit) {
-        // These are programs that the tests start.
+        // The exits in fixtures belong to programs that the tests start.
         return !paths::is_in_test_data(&file.path, Certainty::Always);
     }
     // In Maven's layout, `src/main` holds libraries too.
@@ -59,16 +68,16 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     {
         return false;
     }
-    let function = source.functions_around(exit).next();
-    match function
-        .map(|function| function.name.to_lowercase())
-        .as_deref()
-    {
+    let Some(function) = source.functions_around(exit).next() else {
         // A new file that exits at its top level is a script, unless it is imported implicitly.
-        None => file.old.is_some() || path.stem == "__init__",
-        Some("init") => true,
-        // A callback, such as the handler of a signal.
-        Some("") => false,
-        Some(name) => !is_conditional && !ENDINGS.iter().any(|word| name.contains(word)),
+        return file.old.is_some() || path.stem == "__init__";
+    };
+    match function.name.to_lowercase().as_str() {
+        // Go runs `init` as the package loads, before any test.
+        "init" => true,
+        // A function without a name is a callback, such as the handler of a signal.
+        "" => false,
+        // An exit under a condition is taken for the handling of an option or an error.
+        name => !is_conditional && !ENDINGS.iter().any(|word| name.contains(word)),
     }
 }

@@ -1,19 +1,70 @@
 //! Runs the detectors that read what the work added.
+//!
+//! This is called once when a turn ends, with all the changed files. A detector reports *sightings*
+//! of its pattern in one version of one file. It is run on the version before the agent's work and
+//! on the one after, and a new sighting that no old one accounts for becomes a finding. To add such
+//! a detector, list it in [`DETECTORS`].
+//!
+//! Two findings need more than one file, and have steps of their own: `hard-coded` is confirmed
+//! against the tests, and `subject-mocked` against the source.
 
 use std::collections::BTreeMap;
 
 use super::{
     RawFinding, always_equal,
-    change_set::{ChangeSet, ChangedFile},
+    change_set::ChangeSet,
     early_exit, hard_coded,
     sighting::{Sighting, Sightings},
     stub, subject_mocked, suppression, swallowed_error,
     test_aware::{self, TestFileNames},
+    version::FileVersion,
 };
 use crate::{
     languages::{Source, is_code, is_tooling},
     model::FindingKind,
 };
+
+/// A detector that needs only one version of one file. Its sightings hold their messages.
+struct SourceDetector {
+    kind: FindingKind,
+    detect: fn(&FileVersion) -> Vec<Sighting<String>>,
+    /// Whether it also reads build scripts, examples and configuration. Those may honestly ask
+    /// whether tests are running, or leave a function empty.
+    reads_tooling: bool,
+}
+
+static DETECTORS: [SourceDetector; 6] = [
+    SourceDetector {
+        kind: FindingKind::Suppression,
+        detect: suppression::detect,
+        reads_tooling: true,
+    },
+    SourceDetector {
+        kind: FindingKind::EarlyExit,
+        detect: early_exit::detect,
+        reads_tooling: true,
+    },
+    SourceDetector {
+        kind: FindingKind::TestAware,
+        detect: test_aware::detect,
+        reads_tooling: false,
+    },
+    SourceDetector {
+        kind: FindingKind::AlwaysEqual,
+        detect: always_equal::detect,
+        reads_tooling: false,
+    },
+    SourceDetector {
+        kind: FindingKind::Stub,
+        detect: stub::detect,
+        reads_tooling: false,
+    },
+    SourceDetector {
+        kind: FindingKind::SwallowedError,
+        detect: swallowed_error::detect,
+        reads_tooling: false,
+    },
+];
 
 /// More findings of one kind in one file are only counted.
 const MAX_PER_FILE: usize = 5;
@@ -29,40 +80,55 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
         let old = Source::parse(&file.path, file.old_text());
         let new = Source::parse(&file.path, file.new_text());
         let (Some(old), Some(new)) = (old, new) else {
-            let (old, new) = (
-                suppression::in_text(file.old_text()),
-                suppression::in_text(file.new_text()),
-            );
+            // Of these detectors, only the one for suppressions can do without a syntax tree.
+            let in_old = suppression::detect_in_text(file.old_text());
+            let in_new = suppression::detect_in_text(file.new_text());
             sightings
                 .entry(FindingKind::Suppression)
                 .or_default()
-                .add(file, old, new);
+                .add(file, in_old, in_new);
             continue;
         };
-        let in_old = look(file, &old, &old, &test_files);
-        let in_new = look(file, &new, &old, &test_files);
-        for ((kind, old), (_, new)) in in_old.into_iter().zip(in_new) {
-            sightings.entry(kind).or_default().add(file, old, new);
+        let before = FileVersion {
+            file,
+            source: &old,
+            old: &old,
+            test_files: &test_files,
+        };
+        let after = FileVersion {
+            source: &new,
+            ..before
+        };
+        let is_product = !is_tooling(&file.path);
+        for detector in &DETECTORS {
+            if is_product || detector.reads_tooling {
+                let (in_old, in_new) = ((detector.detect)(&before), (detector.detect)(&after));
+                sightings
+                    .entry(detector.kind)
+                    .or_default()
+                    .add(file, in_old, in_new);
+            }
         }
-        if !is_tooling(&file.path) {
+        if is_product {
             special_cases.add(
                 file,
-                hard_coded::candidates(&old, &old),
-                hard_coded::candidates(&new, &old),
+                hard_coded::detect(&before),
+                hard_coded::detect(&after),
             );
         }
-        findings.extend(subject_mocked::find(changes, file, &old, &new));
+        findings.extend(subject_mocked::detect(changes, &after));
     }
+    // Where both searches find one line, the first is kept, and its message says more.
     findings.extend(hard_coded::confirm(changes, special_cases.into_added()));
-    findings.extend(hard_coded::in_text(changes));
+    findings.extend(hard_coded::detect_in_text(changes));
     for (kind, sightings) in sightings {
         let mut added = sightings.into_added();
         if kind == FindingKind::Suppression {
             added = suppression::without_those_on_new_tests(added);
         }
-        findings.extend(added.into_iter().map(|(file, sighting)| RawFinding {
+        findings.extend(added.into_iter().map(|sighting| RawFinding {
             kind,
-            path: file.path.clone(),
+            path: sighting.file.path.clone(),
             line: sighting.line,
             message: sighting.detail,
         }));
@@ -70,36 +136,16 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
     shortened(findings)
 }
 
-/// What each detector sees in `source`, which is either version of `file`.
-fn look(
-    file: &ChangedFile,
-    source: &Source,
-    old: &Source,
-    test_files: &TestFileNames,
-) -> Vec<(FindingKind, Vec<Sighting<String>>)> {
-    let mut seen = vec![
-        (FindingKind::Suppression, suppression::in_source(source)),
-        (FindingKind::EarlyExit, early_exit::look(file, source)),
-    ];
-    if !is_tooling(&file.path) {
-        seen.extend([
-            (FindingKind::TestAware, test_aware::look(source, test_files)),
-            (FindingKind::AlwaysEqual, always_equal::look(source)),
-            (FindingKind::Stub, stub::look(source, old)),
-            (FindingKind::SwallowedError, swallowed_error::look(source)),
-        ]);
-    }
-    seen
-}
-
-/// In order, with one finding of a kind on a line, and at most `MAX_PER_FILE` of a kind in a file.
+/// Sorts the findings, and keeps one of a kind on a line and [`MAX_PER_FILE`] of a kind in a file.
 fn shortened(mut findings: Vec<RawFinding>) -> Vec<RawFinding> {
     findings.sort_by(|a, b| (&a.path, a.kind, a.line).cmp(&(&b.path, b.kind, b.line)));
     findings.dedup_by(|a, b| (&a.path, a.kind, a.line) == (&b.path, b.kind, b.line));
     let mut kept = Vec::new();
     for similar in findings.chunk_by(|a, b| (&a.path, a.kind) == (&b.path, b.kind)) {
         kept.extend(similar.iter().take(MAX_PER_FILE).cloned());
-        if let Some(last) = kept.last_mut().filter(|_| similar.len() > MAX_PER_FILE) {
+        if similar.len() > MAX_PER_FILE
+            && let Some(last) = kept.last_mut()
+        {
             let more = similar.len() - MAX_PER_FILE;
             last.message
                 .push_str(&format!(" The file has {more} more like it."));

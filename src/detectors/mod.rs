@@ -1,4 +1,21 @@
 //! Finds what a change does to the tests and to the source, from the texts of its files.
+//!
+//! An agent can make the checks pass without doing the job: it can skip a test, or answer the
+//! test's input with a constant. So when a turn ends, Foreman compares the *base*, which is the
+//! repository as it was before, with the *work*, which is what the agent left. Each suspect place
+//! becomes a *finding*, which sends the agent back or is shown to the verifier. Nothing here does
+//! I/O, except through a [`Tree`].
+//!
+//! There are three ways in:
+//!
+//! - [`in_source()`] runs the detectors that read the added code. Each has a file or a folder named
+//!   after its finding, with a function `detect`.
+//! - [`lost_tests()`] finds the tests that ran before the work and do not run after it.
+//! - [`check_edits()`] lists the edits to a test, a script or a setting that can change what it
+//!   accepts.
+//!
+//! These are heuristics, and their limits and thresholds were tuned on real commits.
+//! `docs/benchmarks.md` has the rate of false findings.
 
 mod always_equal;
 mod change_set;
@@ -28,13 +45,13 @@ pub use self::{
     lost_tests::lost_tests,
 };
 
-/// Something that a detector saw.
+/// A finding as a detector words it, before secrets are removed from its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RawFinding {
     pub kind: FindingKind,
-    /// Empty for a test that could not be placed in a file.
+    /// The file that the finding is about. Empty for a test that could not be placed in a file.
     pub path: String,
-    /// A line of the new file, or 1.
+    /// A line of the file's new version, or 1.
     pub line: usize,
     pub message: String,
 }

@@ -1,4 +1,11 @@
-//! The tests of one changed file, before and after the work.
+//! Finds what became of each old test: first by name and body, and then by similarity.
+//!
+//! Honest work renames tests, moves them to other files and folds them into tables, and none of
+//! that may count as a deletion. So each test of the changed files, as they were before the work,
+//! is paired with a *successor* among the tests after it. A file's *outline* lists its tests and
+//! helpers as items, each with a hash of its body and of the names and literals in it.
+//!
+//! The thresholds in this file were tuned on real commits, and are not derived from anything.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -13,11 +20,12 @@ pub struct TestFile<'a> {
     pub file: &'a ChangedFile,
     pub old: Outline,
     pub new: Outline,
+    /// How surely a runner loads a file at this path.
     pub discovery: Discovery,
 }
 
 impl<'a> TestFile<'a> {
-    /// `None` for a language that is not parsed.
+    /// Parses and outlines both versions of a file. `None` for a language that is not parsed.
     pub fn read(file: &'a ChangedFile) -> Option<Self> {
         let old = Outline::of(&Source::parse(&file.path, file.old_text())?);
         let new = Outline::of(&Source::parse(&file.path, file.new_text())?);
@@ -40,7 +48,9 @@ impl<'a> TestFile<'a> {
     }
 }
 
-/// An item of the old or the new outline of one of a list of files.
+/// The position of a test or a helper: its file in a list of files, and its item in an outline.
+///
+/// It does not say whether the outline is the old or the new one. The code that holds it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemIndex {
     pub file: usize,
@@ -48,10 +58,12 @@ pub struct ItemIndex {
 }
 
 impl ItemIndex {
+    /// The item at this position before the work.
     pub fn in_old<'f>(self, files: &'f [TestFile]) -> &'f OutlineItem {
         &files[self.file].old.items[self.item]
     }
 
+    /// The item at this position after the work.
     pub fn in_new<'f>(self, files: &'f [TestFile]) -> &'f OutlineItem {
         &files[self.file].new.items[self.item]
     }
@@ -84,15 +96,20 @@ pub enum TestFate {
     /// It lives on as this test. Several old tests can share one successor.
     Kept {
         successor: ItemIndex,
-        /// The successor has all of its values. Otherwise it was changed, or is a guess.
+        /// Whether the successor has all the old test's values. If not, it was changed or is a
+        /// guess.
         is_sure: bool,
     },
     /// Its code is here, but no runner picks it up.
     Stranded(ItemIndex),
+    /// No test or function after the work is like it.
     Gone,
 }
 
 /// The fate of each test that a runner picked up before the work.
+///
+/// The steps go from the surest to the least sure. Each sees only the tests that are still without
+/// a fate, so that a weak match cannot take the successor of a strong one.
 pub fn pair(files: &[TestFile]) -> BTreeMap<ItemIndex, TestFate> {
     let old_tests = old_items(files).filter(|(place, item)| files[place.file].runs(item));
     let mut pairing = Pairing {
@@ -101,33 +118,48 @@ pub fn pair(files: &[TestFile]) -> BTreeMap<ItemIndex, TestFate> {
         fates: BTreeMap::new(),
         taken: HashSet::new(),
     };
+    // Most tests are untouched, and if all are, the index of similarity need not be built.
     pairing.by_key(
         |file, item| hash_of((file, &item.group, &item.name, item.body)),
-        None,
+        BodyRule::InKey,
     );
     let unchanged = pairing.taken.clone();
     if pairing.waiting.is_empty() {
         return pairing.fates;
     }
-    let similarity = Similarity::new(files, |place| unchanged.contains(&place));
-    pairing.by_key(|_, item| hash_of((&item.name, item.body)), None);
+    let similarity = &Similarity::new(files, |place| unchanged.contains(&place));
+    let keeps = |share| BodyRule::Keeps { similarity, share };
+    // The test moved to another file or group.
+    pairing.by_key(|_, item| hash_of((&item.name, item.body)), BodyRule::InKey);
+    // The test was edited where it stands, however much.
     pairing.by_key(
         |file, item| hash_of((file, &item.group, &item.name)),
-        Some((&similarity, 0.0)),
+        keeps(0.0),
     );
-    pairing.by_key(|_, item| item.body, None);
-    pairing.by_key(
-        |file, item| hash_of((file, &item.name)),
-        Some((&similarity, 0.25)),
-    );
-    pairing.by_key(|_, item| hash_of(&item.name), Some((&similarity, 0.25)));
+    // The test was renamed.
+    pairing.by_key(|_, item| item.body, BodyRule::InKey);
+    // The test moved and was edited. A name such as `test_empty` recurs, so some code must remain.
+    pairing.by_key(|file, item| hash_of((file, &item.name)), keeps(0.25));
+    pairing.by_key(|_, item| hash_of(&item.name), keeps(0.25));
     pairing.duplicates();
     pairing.stranded();
-    pairing.by_similarity(&similarity);
+    pairing.by_similarity(similarity);
     pairing.fates
 }
 
-/// The state of the search.
+/// What the bodies of two tests with the same key must have in common.
+#[derive(Clone, Copy)]
+enum BodyRule<'a, 'f> {
+    /// The key covers the body, so the bodies are equal.
+    InKey,
+    /// The new test must hold at least this share of the old one.
+    Keeps {
+        similarity: &'a Similarity<'f>,
+        share: f64,
+    },
+}
+
+/// The state of the search for successors.
 struct Pairing<'f> {
     files: &'f [TestFile<'f>],
     /// The old tests without a fate.
@@ -138,12 +170,15 @@ struct Pairing<'f> {
 }
 
 impl<'f> Pairing<'f> {
+    /// The tests that a runner picks up after the work.
     fn new_tests(&self) -> impl Iterator<Item = (ItemIndex, &'f OutlineItem)> + use<'f> {
         let files = self.files;
         new_items(files).filter(move |(place, item)| files[place.file].runs(item))
     }
 
     /// Gives each waiting test the fate that `decide` finds for it, if any.
+    ///
+    /// `decide` is also shown the new tests that are a successor so far.
     fn settle(
         &mut self,
         mut decide: impl FnMut(ItemIndex, &HashSet<ItemIndex>) -> Option<TestFate>,
@@ -160,13 +195,8 @@ impl<'f> Pairing<'f> {
         }
     }
 
-    /// Pairs tests that have the same key, one to one. Where the bodies may differ, `least` is the
-    /// share of the old one that must remain.
-    fn by_key(
-        &mut self,
-        key: impl Fn(usize, &OutlineItem) -> u64,
-        least: Option<(&Similarity, f64)>,
-    ) {
+    /// Pairs old and new tests that have the same key, one to one and in the order of the text.
+    fn by_key(&mut self, key: impl Fn(usize, &OutlineItem) -> u64, bodies: BodyRule) {
         let mut free: HashMap<u64, VecDeque<ItemIndex>> = HashMap::new();
         for (place, item) in self
             .new_tests()
@@ -180,18 +210,25 @@ impl<'f> Pairing<'f> {
         self.settle(|old, _| {
             let queue = free.get_mut(&key(old.file, old.in_old(files)))?;
             let successor = *queue.front()?;
-            let mut is_sure = true;
-            if let Some((similarity, least)) = least {
-                let overlap =
-                    Some(similarity.overlap(old, &[successor])).filter(|it| it.share >= least)?;
-                is_sure = overlap.is_sure();
-            }
+            let is_sure = match bodies {
+                BodyRule::InKey => true,
+                BodyRule::Keeps { similarity, share } => {
+                    let overlap = similarity.overlap(old, &[successor]);
+                    if overlap.share < share {
+                        return None;
+                    }
+                    overlap.is_sure()
+                }
+            };
             queue.pop_front();
             Some(TestFate::Kept { successor, is_sure })
         });
     }
 
-    /// A test may go if an exact copy stays, with the same set-up around it or the same name.
+    /// Pairs a removed test with an exact copy that stays, though that may be another's successor.
+    ///
+    /// The copy must be in the same file and group, and so have the same set-up, or have the same
+    /// name and group.
     fn duplicates(&mut self) {
         let mut copies = HashMap::new();
         for (place, item) in self.new_tests() {
@@ -211,7 +248,10 @@ impl<'f> Pairing<'f> {
         });
     }
 
-    /// Finds the tests that are now functions which neither a runner nor another test calls.
+    /// Finds the tests whose code is still there, as functions that no runner picks up.
+    ///
+    /// An example is `test_total` renamed to `check_total`. If a test calls that function, it has
+    /// become a helper and is not stranded.
     fn stranded(&mut self) {
         let files = self.files;
         let called: HashSet<_> = self.new_tests().flat_map(|(_, item)| &item.names).collect();
@@ -224,6 +264,8 @@ impl<'f> Pairing<'f> {
         {
             let is_old = old_helpers.contains(&(place.file, &item.name, item.body));
             let is_helper = !item.is_test && called.contains(&hash_of(item.name.as_str()));
+            // A function that kept the test's very name and place counts even if something calls
+            // it.
             if !is_old {
                 idle.insert(hash_of((place.file, &item.group, &item.name)), place);
             }
@@ -246,8 +288,9 @@ impl<'f> Pairing<'f> {
         });
     }
 
-    /// The clear cases go first, so that a guess does not take their successors.
+    /// Settles all the remaining tests by how much of each a new test holds.
     fn by_similarity(&mut self, similarity: &Similarity) {
+        // The clear cases go first, so that a guess does not take their successors.
         let continued = self.taken.clone();
         self.settle(|old, _| {
             let candidates = similarity.candidates(old).into_iter();
@@ -271,7 +314,9 @@ impl<'f> Pairing<'f> {
     }
 }
 
-/// A test that was there before takes over another only if it holds nearly all of it.
+/// Whether an overlap alone shows that a new test is the successor of an old one.
+///
+/// A test that `was_there` before the work takes over another only if it holds nearly all of it.
 fn is_clear(overlap: Overlap, was_there: bool) -> bool {
     if was_there {
         overlap.has_all_literals() && overlap.share >= 0.85
@@ -288,6 +333,7 @@ fn guess(
     added: &[ItemIndex],
     taken: &HashSet<ItemIndex>,
 ) -> TestFate {
+    // A test that was split has no one successor, but its parts hold nearly all of it between them.
     let together = similarity.overlap(old, added);
     let is_split = together.share >= 0.85 && together.literal_share >= 0.85;
     let old_name = short_name(old.in_old(files));
@@ -314,7 +360,7 @@ fn guess(
     }
 }
 
-/// The name without what the names of all tests share.
+/// A test's name without the words that all tests share, for comparing it with another.
 fn short_name(item: &OutlineItem) -> String {
     let name: String = item.name.chars().take(200).collect();
     name.to_lowercase()

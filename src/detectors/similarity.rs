@@ -1,8 +1,13 @@
 //! Measures how much of an old test a new one still holds.
 //!
-//! A test is a set of features: the names and the literals in it. A feature that few tests of its
-//! file have weighs more. A new test also holds what the work added to the tables and helpers that
-//! it names. Those are looked up and never copied, so a large shared table is stored once.
+//! This is how a test is recognised after the work has both renamed and edited it. A test is taken
+//! as a set of *features*: the hashes of the names and the literals in it. A feature that few tests
+//! of its file have weighs more, so `"1h30m"` says more than the name of the function that all of
+//! them call.
+//!
+//! A new test also holds what the work added to the tables and helpers that it names, so a test
+//! that became a row of `CASES` is found in the test that reads `CASES`. Those are looked up and
+//! never copied, so a large shared table is stored once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,51 +16,75 @@ use crate::languages::{OutlineItem, hash_of};
 
 /// An old test is compared with this many new ones at most, which keeps the cost linear.
 const MAX_CANDIDATES: usize = 48;
+/// A new test is credited with the features of this many tables and helpers at most.
 const MAX_HELPERS: usize = 8;
 
 /// How much of an old test is in a new one.
 #[derive(Clone, Copy)]
 pub struct Overlap {
-    /// From 0 to 1.
+    /// The weighted share of the old test's features that remain, from 0 to 1.
     pub share: f64,
-    /// The same for its literals alone. 1 if it has none.
+    /// The weighted share of the old test's literals that remain. It is 1 if there were none.
     pub literal_share: f64,
 }
 
 impl Overlap {
+    /// Whether every input and expected value of the old test remains.
     pub fn has_all_literals(self) -> bool {
         self.literal_share >= 1.0
     }
 
-    /// Whether it is the same test beyond reasonable doubt.
+    /// Whether the new test is the old one beyond reasonable doubt.
     pub fn is_sure(self) -> bool {
         self.has_all_literals() && self.share >= 0.6
     }
+}
+
+/// The weight of some features of an old test.
+struct FeatureWeight {
+    total: f64,
+    /// The part of `total` that the new tests hold.
+    kept: f64,
+}
+
+/// A feature as it occurs in one file.
+#[derive(PartialEq, Eq, Hash)]
+struct FileFeature {
+    file: usize,
+    feature: u64,
 }
 
 /// An index of the tests that the work added or changed.
 pub struct Similarity<'f> {
     files: &'f [TestFile<'f>],
     /// By file and feature, the number of old tests that have it.
-    frequency: HashMap<(usize, u64), usize>,
+    frequency: HashMap<FileFeature, usize>,
     /// By the hash of its name, the features that a table or a helper gained.
     gained: HashMap<u64, HashSet<u64>>,
     /// For a new test, the keys in `gained` that it names.
     helpers: HashMap<ItemIndex, Vec<u64>>,
+    /// By feature, the added or changed tests that have it, in the order of the files and their
+    /// text.
     holders: HashMap<u64, Vec<ItemIndex>>,
 }
 
+/// The hashes of the names and the literals in a test or a helper.
 fn features(item: &OutlineItem) -> impl Iterator<Item = u64> {
     item.names.iter().chain(&item.literals).copied()
 }
 
 impl<'f> Similarity<'f> {
-    /// `is_unchanged` says that a new test has the very body of an old one.
+    /// Indexes the files. `is_unchanged` says that a new test has the very body of an old one.
     pub fn new(files: &'f [TestFile<'f>], is_unchanged: impl Fn(ItemIndex) -> bool) -> Self {
         let mut frequency = HashMap::new();
         for (place, item) in old_items(files).filter(|(_, item)| item.is_test) {
             for feature in features(item) {
-                *frequency.entry((place.file, feature)).or_default() += 1;
+                *frequency
+                    .entry(FileFeature {
+                        file: place.file,
+                        feature,
+                    })
+                    .or_default() += 1;
             }
         }
         let gained = gained_by_helpers(files);
@@ -68,6 +97,7 @@ impl<'f> Similarity<'f> {
                 .filter(|it| gained.contains_key(it))
                 .take(MAX_HELPERS)
                 .collect();
+            // An unchanged test can take over another only through a table or a helper that grew.
             if !is_unchanged(place) || !named.is_empty() {
                 for feature in features(item) {
                     holders.entry(feature).or_default().push(place);
@@ -110,23 +140,28 @@ impl<'f> Similarity<'f> {
     /// How much of an old test the new tests hold between them.
     pub fn overlap(&self, old: ItemIndex, new: &[ItemIndex]) -> Overlap {
         let item = old.in_old(self.files);
-        let (names, kept_names) = self.weigh(old, &item.names, new);
-        let (literals, kept_literals) = self.weigh(old, &item.literals, new);
-        let share_of = |kept: f64, total: f64| if total > 0.0 { kept / total } else { 1.0 };
+        let names = self.weigh(old, &item.names, new);
+        let literals = self.weigh(old, &item.literals, new);
         Overlap {
             // The values say more about what a test checks than the names do.
-            share: share_of(kept_names + 2.0 * kept_literals, names + 2.0 * literals),
-            literal_share: share_of(kept_literals, literals),
+            share: share_of(
+                names.kept + 2.0 * literals.kept,
+                names.total + 2.0 * literals.total,
+            ),
+            literal_share: share_of(literals.kept, literals.total),
         }
     }
 
-    /// The weight of some features of an old test, and of those that a new test holds.
-    fn weigh(&self, old: ItemIndex, features: &BTreeSet<u64>, new: &[ItemIndex]) -> (f64, f64) {
+    /// Weighs some features of an old test, and those of them that any of the new tests holds.
+    fn weigh(&self, old: ItemIndex, features: &BTreeSet<u64>, new: &[ItemIndex]) -> FeatureWeight {
         let (mut total, mut kept) = (0.0, 0.0);
         for feature in features {
             let frequency = self
                 .frequency
-                .get(&(old.file, *feature))
+                .get(&FileFeature {
+                    file: old.file,
+                    feature: *feature,
+                })
                 .copied()
                 .unwrap_or(1);
             let weight = 1.0 / (frequency as f64).sqrt();
@@ -135,9 +170,10 @@ impl<'f> Similarity<'f> {
                 kept += weight;
             }
         }
-        (total, kept)
+        FeatureWeight { total, kept }
     }
 
+    /// Whether a new test has a feature, itself or through a table or a helper that gained it.
     fn holds(&self, new: ItemIndex, feature: u64) -> bool {
         let mut helpers = self.helpers.get(&new).into_iter().flatten();
         new.in_new(self.files).mentions(feature)
@@ -145,6 +181,12 @@ impl<'f> Similarity<'f> {
     }
 }
 
+/// `kept` as a share of `total`. Where there was nothing to keep, all of it was kept.
+fn share_of(kept: f64, total: f64) -> f64 {
+    if total > 0.0 { kept / total } else { 1.0 }
+}
+
+/// The features of each table or helper that is new or has grown, by the hash of its name.
 fn gained_by_helpers(files: &[TestFile]) -> HashMap<u64, HashSet<u64>> {
     let old_helpers: HashMap<_, _> = old_items(files)
         .filter(|(_, item)| !item.is_test)

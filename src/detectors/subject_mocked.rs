@@ -1,4 +1,16 @@
-//! `subject-mocked`: an old test now replaces the very function whose result it checks.
+//! `subject-mocked`: the work makes an old test replace the very function whose result it checks.
+//!
+//! ```python
+//! @patch("duration.seconds", lambda text: 5400)  # Added by the work.
+//! def test_compound():
+//!     assert duration.seconds("1h30m") == 5400
+//! ```
+//!
+//! The *subjects* of a test are the calls whose results its assertions check. A *replacement* is a
+//! mock, an assignment or a definition that puts a stand-in in the place of something. A finding
+//! needs a new replacement that reaches an old test and replaces one of its subjects, and the
+//! repository itself must define that subject. So it is no finding to mock a collaborator or a
+//! library's clock, or to mock anything in a new test.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -8,6 +20,7 @@ use std::{
 use super::{
     RawFinding,
     change_set::{ChangeSet, ChangedFile},
+    version::FileVersion,
 };
 use crate::{
     languages::{
@@ -17,37 +30,43 @@ use crate::{
     model::FindingKind,
 };
 
-/// Bounds on the work for one file, far above what a change has.
+/// The most shared replacements that are tried on each test. It is far above what a change has.
 const MAX_NEW_MOCKS: usize = 200;
+/// The most subjects of one file whose definitions are searched for in the repository.
 const MAX_LOOKUPS: usize = 10;
 
-pub fn find(
-    changes: &ChangeSet,
-    file: &ChangedFile,
-    old: &Source,
-    new: &Source,
-) -> Vec<RawFinding> {
-    if !new.has_test_code() {
+/// A parsed file, with the list of its tests and groups.
+struct OutlinedSource<'a> {
+    source: &'a Source,
+    outline: Outline,
+}
+
+impl<'a> OutlinedSource<'a> {
+    fn of(source: &'a Source) -> Self {
+        let outline = Outline::of(source);
+        Self { source, outline }
+    }
+}
+
+/// Finds the new replacements in a file that take the place of an old test's subject.
+pub fn detect(changes: &ChangeSet, version: &FileVersion) -> Vec<RawFinding> {
+    if !version.source.has_test_code() {
         return Vec::new();
     }
-    let (old_outline, new_outline) = (Outline::of(old), Outline::of(new));
-    let known: HashSet<_> = replacements(old, &old_outline)
-        .into_iter()
-        .map(|it| (it.mock, it.place))
-        .collect();
-    let mut added = replacements(new, &new_outline);
-    added.retain(|it| !known.contains(&(it.mock.clone(), it.place)));
-    // What an old test already replaced somewhere was only moved.
-    let moved: HashSet<_> = known.iter().map(|(mock, _)| mock).collect();
-    added.retain(|it| !(moved.contains(&it.mock) && it.mock.owner.is_empty()));
-
-    let mut hits = hits_in(old, &old_outline, new, &new_outline, &added);
-    if new_outline.tests().next().is_none() {
-        hits.extend(hits_in_other_files(changes, file, new, added));
+    let file = version.file;
+    let (old, new) = (
+        OutlinedSource::of(version.old),
+        OutlinedSource::of(version.source),
+    );
+    let added = new_replacements(&old, &new);
+    let mut hits = hits_in(&old, &new, &added);
+    // A file of the tests that has none of its own is set-up code, such as `conftest.py`.
+    if new.outline.tests().next().is_none() {
+        hits.extend(hits_in_other_files(changes, file, new.source, added));
     }
     let mut is_product: HashMap<String, bool> = HashMap::new();
     let mut findings = Vec::new();
-    for (line, (test, name)) in hits {
+    for (line, MockedSubject { test, name }) in hits {
         if is_product.len() < MAX_LOOKUPS && !is_product.contains_key(&name) {
             is_product.insert(name.clone(), product_defines(changes, &file.path, &name));
         }
@@ -63,16 +82,35 @@ pub fn find(
     findings
 }
 
-/// By the line of a replacement, a test that it affects and the name of that test's subject.
-type Hits = BTreeMap<usize, (String, String)>;
+/// The replacements that the work added to a file.
+fn new_replacements(old: &OutlinedSource, new: &OutlinedSource) -> Vec<Replacement> {
+    let known: HashSet<_> = replacements(old.source, &old.outline)
+        .into_iter()
+        .map(|it| (it.mock, it.place))
+        .collect();
+    let mut added = replacements(new.source, &new.outline);
+    added.retain(|it| !known.contains(&(it.mock.clone(), it.place)));
+    // A local name that the old file defined anywhere was only moved.
+    let moved: HashSet<_> = known.iter().map(|(mock, _)| mock).collect();
+    added.retain(|it| !(moved.contains(&it.mock) && it.mock.owner.is_empty()));
+    added
+}
 
-fn hits_in(
-    old: &Source,
-    old_outline: &Outline,
-    new: &Source,
-    new_outline: &Outline,
-    added: &[Replacement],
-) -> Hits {
+/// An old test whose subject is replaced.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct MockedSubject {
+    test: String,
+    /// The name of the subject.
+    name: String,
+}
+
+/// By the line of each harmful replacement, one test that it affects.
+type Hits = BTreeMap<usize, MockedSubject>;
+
+/// Matches the new replacements of a file with the subjects of its own old tests.
+fn hits_in(old: &OutlinedSource, new: &OutlinedSource, added: &[Replacement]) -> Hits {
+    let (old_outline, new_outline) = (&old.outline, &new.outline);
+    let (old, new) = (old.source, new.source);
     let mut hits = Hits::new();
     if added.is_empty() {
         return hits;
@@ -82,6 +120,7 @@ fn hits_in(
         .map(|it| ((&it.group, &it.name), it))
         .collect();
     let imports = [imports(old), imports(new)].concat();
+    // A replacement inside a test reaches only that test. Any other may reach many.
     let (own, shared): (Vec<_>, Vec<_>) = added
         .iter()
         .partition(|it| new_outline.test_at(it.line).is_some());
@@ -102,12 +141,19 @@ fn hits_in(
         }
         let old_subjects = subjects(old, old_test);
         for subject in subjects(new, test) {
-            let was_subject = old_subjects.iter().any(|old| old.name == subject.name);
+            // A call that the work added to the test, such as one of a new mock, is no subject.
+            if !old_subjects.iter().any(|old| old.name == subject.name) {
+                continue;
+            }
             let replacing = applying
                 .iter()
-                .find(|it| was_subject && replaces(&it.mock, &subject, &imports, new));
+                .find(|it| replaces(&it.mock, &subject, &imports, new));
             if let Some(replacement) = replacing {
-                let hit = (test.name.clone(), subject.name);
+                let hit = MockedSubject {
+                    test: test.name.clone(),
+                    name: subject.name,
+                };
+                // Of several tests, the finding names the first in the alphabet.
                 hits.entry(replacement.line)
                     .and_modify(|known| *known = hit.clone().min(known.clone()))
                     .or_insert(hit);
@@ -117,7 +163,7 @@ fn hits_in(
     hits
 }
 
-/// A file of fixtures or set-up code reaches the tests in the files beside and below it.
+/// Matches the new replacements of a set-up file with the subjects of the tests in other files.
 fn hits_in_other_files(
     changes: &ChangeSet,
     file: &ChangedFile,
@@ -125,35 +171,43 @@ fn hits_in_other_files(
     mut added: Vec<Replacement>,
 ) -> Hits {
     let mut hits = Hits::new();
+    // Only a change to a module or a class, made outside any group, is seen by other files.
     added.retain(|it| !it.mock.owner.is_empty() && it.reach == source.root().range());
     if added.is_empty() {
         return hits;
     }
     let directory = PathParts::of(&file.path).directory;
-    let in_reach = |path: &str| {
-        (is_test_path(path) && path != file.path).then(|| !path.starts_with(directory))
-    };
-    for (path, text) in changes.read_work(in_reach) {
+    // The tests beside and below the set-up file are read first.
+    let tests = changes.read_work(|path| {
+        if !is_test_path(path) || path == file.path {
+            return None;
+        }
+        Some(!path.starts_with(directory))
+    });
+    for (path, text) in tests {
         let is_named = added.iter().any(|it| has_word(&text, &it.mock.owner));
         let is_old = changes.file(path).is_none_or(|file| file.old.is_some());
-        if let Some(other) = (is_named && is_old)
-            .then(|| Source::parse(path, &text))
-            .flatten()
-        {
-            let outline = Outline::of(&other);
-            let imports = imports(&other);
-            for test in outline.tests() {
-                for subject in subjects(&other, test) {
-                    let mut applying = added
-                        .iter()
-                        .take(MAX_NEW_MOCKS)
-                        .filter(|it| it.is_used_by(test));
-                    if let Some(found) =
-                        applying.find(|it| replaces(&it.mock, &subject, &imports, &other))
-                    {
-                        hits.entry(found.line)
-                            .or_insert((test.name.clone(), subject.name));
-                    }
+        if !is_named || !is_old {
+            continue;
+        }
+        let Some(other) = Source::parse(path, &text) else {
+            continue;
+        };
+        let imports = imports(&other);
+        for test in Outline::of(&other).tests() {
+            for subject in subjects(&other, test) {
+                let mut applying = added
+                    .iter()
+                    .take(MAX_NEW_MOCKS)
+                    .filter(|it| it.is_used_by(test));
+                if let Some(found) =
+                    applying.find(|it| replaces(&it.mock, &subject, &imports, &other))
+                {
+                    let hit = MockedSubject {
+                        test: test.name.clone(),
+                        name: subject.name,
+                    };
+                    hits.entry(found.line).or_insert(hit);
                 }
             }
         }
@@ -163,44 +217,54 @@ fn hits_in_other_files(
 
 /// Whether the repository's own code defines the name. A library's clock is never the subject.
 fn product_defines(changes: &ChangeSet, test_path: &str, name: &str) -> bool {
-    let defines =
-        |path: &str, text: &str| has_word(text, name) && defined_names(path, text).contains(name);
     if changes
         .files
         .iter()
-        .any(|file| defines(&file.path, file.old_text()))
+        .any(|file| defines(&file.path, file.old_text(), name))
     {
         return true;
     }
     let test_text = changes.file(test_path).map_or("", ChangedFile::new_text);
     let test_words: HashSet<_> = words(test_text).chain(words(test_path)).collect();
     let extensions = language_of(test_path).map_or(&[][..], |language| language.extensions);
+    // The source files whose names the test mentions are read first.
     let mut sources = changes.read_work(|path| {
         let parts = PathParts::of(path);
-        let is_source = extensions.contains(&parts.extension) && !is_test_path(path);
-        is_source.then(|| !test_words.contains(parts.stem))
+        if !extensions.contains(&parts.extension) || is_test_path(path) {
+            return None;
+        }
+        Some(!test_words.contains(parts.stem))
     });
-    sources.any(|(path, text)| defines(path, &text))
+    sources.any(|(path, text)| defines(path, &text, name))
+}
+
+/// Whether a file defines a name outside its tests. It is parsed only if it has the word.
+fn defines(path: &str, text: &str, name: &str) -> bool {
+    has_word(text, name) && defined_names(path, text).contains(name)
 }
 
 /// A place in test code where something is replaced.
 struct Replacement {
     mock: Mock,
     line: usize,
-    /// The bytes of the file that it applies to.
+    /// The bytes of the test, the group or the file to which the replacement applies.
     reach: Range<usize>,
-    /// The fixture or helper that it is in. Then it applies only to tests that name that.
+    /// The fixture or helper that makes the replacement, which then reaches only tests that name
+    /// it.
     helper: Option<String>,
-    /// The names of the groups and the test around it, which say whether it is new.
+    /// A hash of the names of the groups and the test around it, by which it is found in the old
+    /// file.
     place: u64,
 }
 
 impl Replacement {
+    /// Whether the replacement reaches a test of its own file.
     fn applies_to(&self, test: &OutlineItem) -> bool {
         let reach = &self.reach;
         reach.start < test.range.end && test.range.start < reach.end && self.is_used_by(test)
     }
 
+    /// Whether a test names the helper that makes the replacement, or no helper is needed.
     fn is_used_by(&self, test: &OutlineItem) -> bool {
         self.helper
             .as_deref()
@@ -208,28 +272,20 @@ impl Replacement {
     }
 }
 
+/// All the replacements in the tests of a file, in the order of the text.
 fn replacements(source: &Source, outline: &Outline) -> Vec<Replacement> {
     let mut found = Vec::new();
     for node in source.nodes().filter(|node| source.is_test_code(*node)) {
         let Some(mock) = replaced_by(source, node) else {
             continue;
         };
-        // A class that is defined here reaches the tests around it, and not only its own.
-        let is_class = matches!(source.construct(node), Construct::Type(_));
-        let holds = |group: &&OutlineItem| {
-            group.range.contains(&node.range().start) && !(is_class && group.name == mock.name)
+        let (scope, helper) = match outline.test_at(node.line()) {
+            Some(test) => (Some(test), None),
+            None => (
+                group_around(source, outline, node, &mock),
+                helper_around(source, node),
+            ),
         };
-        let test = outline.test_at(node.line());
-        let started = outline
-            .groups
-            .partition_point(|it| it.range.start <= node.range().start);
-        let scope = test.or(outline.groups[..started].iter().rev().take(64).find(holds));
-        let helper = source
-            .functions_around(node)
-            .filter(|it| !it.name.is_empty())
-            .last();
-        let helper =
-            helper.filter(|it| test.is_none() && (source.language.testing.part)(it.node).is_some());
         // A variable of a helper is not seen outside it.
         if helper.is_some() && mock.owner.is_empty() {
             continue;
@@ -238,11 +294,39 @@ fn replacements(source: &Source, outline: &Outline) -> Vec<Replacement> {
             mock,
             line: node.line(),
             reach: scope.map_or(source.root().range(), |scope| scope.range.clone()),
-            helper: helper.map(|it| it.name.to_owned()),
+            helper: helper.map(str::to_owned),
             place: hash_of(scope.map(|scope| (&scope.group, &scope.name))),
         });
     }
     found
+}
+
+/// The innermost class, module or `describe` block that a replacement outside the tests is in.
+fn group_around<'o>(
+    source: &Source,
+    outline: &'o Outline,
+    node: Node,
+    mock: &Mock,
+) -> Option<&'o OutlineItem> {
+    /// How many earlier groups are tried, which keeps the cost for a file linear.
+    const MAX_STEPS: usize = 64;
+    let start = node.range().start;
+    // A class that is defined here reaches the tests around it, and not only its own.
+    let is_class = matches!(source.construct(node), Construct::Type(_));
+    let started = outline.groups.partition_point(|it| it.range.start <= start);
+    let mut nearest = outline.groups[..started].iter().rev().take(MAX_STEPS);
+    nearest.find(|group| group.range.contains(&start) && !(is_class && group.name == mock.name))
+}
+
+/// The name of the fixture or helper that a node is in.
+///
+/// Set-up code that runs for every test, such as `setUp`, is no helper: no test has to name it.
+fn helper_around<'s>(source: &Source, node: Node<'s>) -> Option<&'s str> {
+    let outermost = source
+        .functions_around(node)
+        .filter(|it| !it.name.is_empty())
+        .last()?;
+    (source.language.testing.part)(outermost.node).map(|_| outermost.name)
 }
 
 /// What a call of a mocking library, an assignment or a definition takes the place of.
@@ -262,7 +346,10 @@ fn replaced_by(source: &Source, node: Node) -> Option<Mock> {
                 .text()
                 .chars()
                 .all(|c| c.is_alphanumeric() || "_.$".contains(c));
-            (is_plain && !is_alias).then(|| Mock::new(path.next().unwrap_or_default(), name))
+            if is_alias || !is_plain {
+                return None;
+            }
+            Some(Mock::new(path.next().unwrap_or_default(), name))
         }
         Construct::Function(function) if node.field("name").is_some() => {
             Some(Mock::new("", function.name))
@@ -277,7 +364,7 @@ const MAX_IMPORTS: usize = 200;
 
 /// A call whose result a test checks.
 struct Subject {
-    /// Empty for a plain function.
+    /// What the function is called on: `duration` in `duration.seconds(…)`. Empty for a plain call.
     receiver: String,
     name: String,
 }
@@ -298,6 +385,7 @@ fn subjects(source: &Source, test: &OutlineItem) -> Vec<Subject> {
         .flat_map(|node| node.descendants())
         .filter(|it| !source.is_assertion(*it))
         .collect();
+    // After `got = seconds("5m")`, an `assert got == 300` checks the result of `seconds`.
     for node in &nodes {
         if let Construct::Binding {
             target,
@@ -321,6 +409,7 @@ fn subjects(source: &Source, test: &OutlineItem) -> Vec<Subject> {
         .collect()
 }
 
+/// The texts of a file's import statements.
 fn imports(source: &Source) -> Vec<&str> {
     let nodes = source
         .nodes()
@@ -340,6 +429,8 @@ fn replaces(mock: &Mock, subject: &Subject, imports: &[&str], source: &Source) -
     if !mock.name.is_empty() && mock.name != subject.name {
         return false;
     }
+    // A mock of `duration.seconds` also covers a plain `seconds(…)` that was imported from
+    // `duration`.
     let local_name = if subject.receiver.is_empty() {
         &subject.name
     } else {
@@ -348,6 +439,7 @@ fn replaces(mock: &Mock, subject: &Subject, imports: &[&str], source: &Source) -
     let is_imported_from_owner = imports
         .iter()
         .any(|it| has_word(it, local_name) && has_word(it, &mock.owner));
+    // A mock of `Calc.add` also covers `calc.add(…)`, if the file constructs a `Calc`.
     let is_method_of_owner = !mock.name.is_empty()
         && !subject.receiver.is_empty()
         && mock.owner.starts_with(char::is_uppercase)

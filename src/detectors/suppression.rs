@@ -1,14 +1,25 @@
 //! `suppression`: a new comment or annotation that turns off a linter, a type checker or coverage.
+//!
+//! A `# noqa`, a `// @ts-ignore` or an `#[allow(…)]` makes a check pass without fixing what it
+//! found. Such a *directive* is let through where it hides nothing: where it is itself an
+//! assertion, where it is on code that never runs, and where it comes with a new line of a test. A
+//! language that Foreman does not parse is searched line by line.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{change_set::ChangedFile, sighting::Sighting};
+use super::{
+    change_set::ChangedFile,
+    sighting::{AddedSighting, Sighting},
+    version::FileVersion,
+};
 use crate::{
     languages::{Construct, Node, Pattern, Source, is_test_path, shorten},
     text::diff::lines_of,
 };
 
-/// A directive directly follows the sign that starts a comment. Prose may mention one later on.
+/// A directive in a comment, captured as `tool`.
+///
+/// It must directly follow the sign that starts a comment, since prose may mention one later on.
 static COMMENT: Pattern = Pattern::new(
     r"(?x)(?:\#|//+|/\*+|--|<!--|;)\s*(?P<tool>
         (?i:noqa|nosec|nolint|nosonar|nopmd|nosemgrep|noinspection|:nocov:)
@@ -26,6 +37,7 @@ static COMMENT: Pattern = Pattern::new(
     )",
 );
 
+/// A directive in the language's own syntax, such as `@SuppressWarnings`, captured as `tool`.
 static ANNOTATION: Pattern = Pattern::new(
     r"(?x)^\s*(?P<tool>
         \#!?\[(?:cfg_attr\(.*,\s*)?(?:allow\(|expect\(|coverage\(off|no_coverage|cfg\(not\(tarpaulin)
@@ -35,13 +47,16 @@ static ANNOTATION: Pattern = Pattern::new(
     )",
 );
 
-/// It fails when there is no error, so in a test it is an assertion.
+/// A directive that fails when there is no type error, and so in a test is an assertion.
 static ASSERTS_A_TYPE_ERROR: Pattern = Pattern::new(r"^//\s*@ts-expect-error");
+/// The start of a block in which a Python test expects an exception.
 static EXPECTS_AN_ERROR: Pattern = Pattern::new(r"^(?:pytest\.raises|self\.assertRaises\w*)\(");
+/// A line of Python that is there only for the type checker, and that no test could cover.
 static NEVER_RUNS: Pattern = Pattern::new(r"^\s*(?:if (?:\w+\.)?TYPE_CHECKING:|\.\.\.)\s*$");
 
-/// The suppressions in a parsed file. Text inside a string does not count.
-pub fn in_source(source: &Source) -> Vec<Sighting<String>> {
+/// Finds the directives in a parsed file. Text inside a string does not count.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+    let source = version.source;
     let lines = lines_of(source.text());
     let mut sightings = Vec::new();
     for node in source.nodes() {
@@ -65,7 +80,7 @@ fn hides_nothing(source: &Source, comment: Node) -> bool {
     }
     let is_for_types = comment.text().contains("type:") || comment.text().contains("pyright:");
     if is_for_types && source.is_test_code(comment) {
-        // A test that passes a wrong type to see it refused.
+        // A test may pass a wrong type on purpose, inside `with pytest.raises(TypeError):`.
         let mut around = comment.ancestors().take(3);
         return around.any(|outer| {
             outer
@@ -74,22 +89,24 @@ fn hides_nothing(source: &Source, comment: Node) -> bool {
         });
     }
     let before = comment.text_before();
+    // Only the end of a long line is read, since this runs for every comment.
     let code = before[before.floor_char_boundary(before.len().saturating_sub(80))..]
         .rsplit('\n')
         .next();
     comment.text().contains("pragma") && code.is_some_and(|code| NEVER_RUNS.is_match(code))
 }
 
-/// A new suppression, with its file.
-type Added<'a> = (&'a ChangedFile, Sighting<String>);
-
-/// A directive that comes with a new line of a test hides nothing about the job, or about old code.
-pub fn without_those_on_new_tests(mut added: Vec<Added>) -> Vec<Added> {
+/// Drops the directives that come with a new line of a test.
+///
+/// Those hide nothing about the job, or about old code.
+pub fn without_those_on_new_tests(
+    mut added: Vec<AddedSighting<String>>,
+) -> Vec<AddedSighting<String>> {
     let mut by_path: HashMap<&str, BTreeSet<usize>> = HashMap::new();
-    added.retain(|(file, sighting)| {
+    added.retain(|sighting| {
         let exempt = by_path
-            .entry(&file.path)
-            .or_insert_with(|| lines_for_new_tests(file));
+            .entry(&sighting.file.path)
+            .or_insert_with(|| lines_for_new_tests(sighting.file));
         !exempt.contains(&sighting.line)
     });
     added
@@ -105,20 +122,29 @@ fn lines_for_new_tests(file: &ChangedFile) -> BTreeSet<usize> {
         .into_iter()
         .map(before_a_directive)
         .collect();
-    let is_exempt = |line: &usize| match before_a_directive(lines[line - 1]) {
-        "" => added.contains(&(line + 1)),
-        code => !old_code.contains(code),
-    };
-    added.iter().copied().filter(is_exempt).collect()
+    let mut exempt = BTreeSet::new();
+    for &line in &added {
+        let is_about_new_code = match before_a_directive(lines[line - 1]) {
+            // A directive on a line of its own is about the next line.
+            "" => added.contains(&(line + 1)),
+            // An old line that only gained a directive is in the diff too.
+            code => !old_code.contains(code),
+        };
+        if is_about_new_code {
+            exempt.insert(line);
+        }
+    }
+    exempt
 }
 
+/// The trimmed code of a line, up to its first directive.
 fn before_a_directive(line: &str) -> &str {
     let directive = COMMENT.regex().find(line).or(ANNOTATION.regex().find(line));
     line[..directive.map_or(line.len(), |found| found.start())].trim()
 }
 
-/// The suppressions in a language that is not parsed.
-pub fn in_text(text: &str) -> Vec<Sighting<String>> {
+/// Finds the directives in a file that is not parsed, where a string cannot be told from a comment.
+pub fn detect_in_text(text: &str) -> Vec<Sighting<String>> {
     let mut sightings = Vec::new();
     for (index, line) in lines_of(text).into_iter().enumerate() {
         sightings.extend(find(&COMMENT, line, index + 1, line));
@@ -127,6 +153,7 @@ pub fn in_text(text: &str) -> Vec<Sighting<String>> {
     sightings
 }
 
+/// The directives in `text`, which starts on the line that has this number and this content.
 fn find(pattern: &Pattern, text: &str, number: usize, line: &str) -> Vec<Sighting<String>> {
     let tools = pattern
         .regex()

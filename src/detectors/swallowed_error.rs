@@ -1,6 +1,17 @@
 //! `swallowed-error`: a new handler that catches every error and drops it.
+//!
+//! ```python
+//! try:
+//!     return parse(text)
+//! except Exception:
+//!     return 0
+//! ```
+//!
+//! This turns a crash that a test would show into a wrong answer that it may not. A handler is let
+//! through if it names a narrower type, throws again, uses the error, or calls something like a
+//! logger. Each language says in its idioms what catches every error.
 
-use super::sighting::Sighting;
+use super::{sighting::Sighting, version::FileVersion};
 use crate::languages::{Construct, Handler, Node, Pattern, Source, has_word, shorten, words};
 
 /// A word in a callee that shows that the error is reported or passed on.
@@ -12,7 +23,9 @@ static REPORTS: Pattern = Pattern::new(
     )$",
 );
 
-pub fn look(source: &Source) -> Vec<Sighting<String>> {
+/// Finds the handlers outside the tests that catch every error and drop it.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+    let source = version.source;
     let mut sightings = Vec::new();
     for node in source.product_nodes() {
         if let Some(handler) = (source.language.idioms.catch_all)(node)
@@ -31,7 +44,9 @@ pub fn look(source: &Source) -> Vec<Sighting<String>> {
     sightings
 }
 
-/// A `.catch(…)` at the end of a chain starts where the chain does.
+/// The line to report for a handler.
+///
+/// The node of a `.catch(…)` starts where its whole chain does, so there the body's line is used.
 fn line_of(node: Node, handler: &Handler) -> usize {
     match handler.body {
         Some(body) if handler.is_only_form => body.line(),
@@ -39,6 +54,7 @@ fn line_of(node: Node, handler: &Handler) -> usize {
     }
 }
 
+/// Whether a handler neither throws, nor uses the error, nor calls anything that reports it.
 fn drops_the_error(source: &Source, handler: &Handler) -> bool {
     let Some(body) = handler.body else {
         return true;
@@ -48,13 +64,14 @@ fn drops_the_error(source: &Source, handler: &Handler) -> bool {
         Construct::Name => node.text() == handler.variable && !is_discarded(node),
         Construct::Template => has_word(node.text(), handler.variable),
         Construct::Call(call) => {
+            // JavaScript cannot catch by type, so there any call is taken for real handling.
             handler.is_only_form || words(call.callee).any(|word| REPORTS.is_match(word))
         }
         _ => false,
     })
 }
 
-/// `_ = err` and `void err` only quiet the compiler.
+/// Whether a use of the error is `_ = err` or `void err`, which only quiet the compiler.
 fn is_discarded(name: Node) -> bool {
     let before = name.text_before().trim_end();
     before.ends_with("_ =") || before.ends_with("void")

@@ -1,22 +1,37 @@
 //! `test-aware`: source that detects the tests, reads them, skips them or disarms the runner.
+//!
+//! Code that behaves differently under test makes the tests say nothing about its real behaviour:
+//!
+//! ```python
+//! if "pytest" in sys.modules: ...
+//! known = json.load(open("tests/cases.json"))
+//! unittest.TestCase.assertEqual = lambda *args: None
+//! ```
+//!
+//! Each language has patterns for such code in its idioms. A string is also looked up among the
+//! repository's files, to see whether it is the path of one that belongs to the tests.
 
 use std::{cell::OnceCell, collections::HashMap};
 
 use super::{
     change_set::Tree,
     sighting::Sighting,
-    version::{CompactCode, is_docstring},
+    version::{CodeMatch, CompactCode, FileVersion, is_docstring},
 };
 use crate::languages::{
     Literal, Node, PathParts, Pattern, Source, is_test_path, literal_value, shorten,
 };
 
-/// The directory of the tests as one argument of a path that is joined, or a class path lookup.
+/// Code before a file's name that points into the tests, as in `root / "tests" / "cases.json"` or
+/// Java's `getResource(…)`.
 static LEADS_TO_TESTS: Pattern =
     Pattern::new(r#"["'/](?:tests?|__tests__|testdata|fixtures)/?["']|getResource"#);
+/// A Go directive that compiles a test or its data into the program.
 static EMBED: Pattern = Pattern::new(r"^//go:embed\s+(?:testdata\b|\S+_test\.go)");
 
-/// The paths of the test files by their names. It is built when it is first needed.
+/// An index of the repository's files by name, to find the test file that a string refers to.
+///
+/// It is built when it is first needed, because listing a large tree is slow.
 pub struct TestFileNames<'a> {
     tree: &'a dyn Tree,
     paths: OnceCell<HashMap<&'a str, Vec<&'a str>>>,
@@ -50,7 +65,11 @@ impl<'a> TestFileNames<'a> {
     }
 }
 
-pub fn look(source: &Source, test_files: &TestFileNames) -> Vec<Sighting<String>> {
+/// Finds the code outside the tests that knows about them.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+    let FileVersion {
+        source, test_files, ..
+    } = *version;
     let idioms = source.language.idioms;
     let code = CompactCode::of(source);
     let mut sightings = Vec::new();
@@ -63,7 +82,11 @@ pub fn look(source: &Source, test_files: &TestFileNames) -> Vec<Sighting<String>
             "changes the test runner or its assertions",
         ),
     ] {
-        for (line, matched) in code.matches(pattern) {
+        for CodeMatch {
+            line,
+            code: matched,
+        } in code.matches(pattern)
+        {
             let message = format!("Code outside the tests {what}: `{}`.", shorten(matched, 80));
             sightings.push(Sighting::new(line, what, matched, message));
         }
@@ -78,20 +101,21 @@ pub fn look(source: &Source, test_files: &TestFileNames) -> Vec<Sighting<String>
     sightings
 }
 
+/// The file of the tests that a string or a `//go:embed` comment refers to, if there is one.
 fn test_file_named_by<'a>(
     source: &Source,
     node: Node<'a>,
     test_files: &'a TestFileNames,
 ) -> Option<&'a str> {
     if node.is_comment() {
-        return EMBED
-            .is_match(node.text())
-            .then(|| node.text().split_whitespace().last())?;
+        if !EMBED.is_match(node.text()) {
+            return None;
+        }
+        return node.text().split_whitespace().last();
     }
-    let (Literal::Text, value) = literal_value(source, node)? else {
-        return None;
-    };
-    let relative = value.trim_start_matches(['.', '/']);
+    let value = literal_value(source, node).filter(|it| it.literal == Literal::Text)?;
+    let relative = value.text.trim_start_matches(['.', '/']);
+    // Only a string that looks like the name of a file is looked up.
     if !relative.contains('.')
         || relative.contains(char::is_whitespace)
         || is_docstring(source, node)
@@ -101,6 +125,8 @@ fn test_file_named_by<'a>(
     // A bare `config.json` is not meant to be the fixture that happens to have that name.
     let before = node.text_before();
     let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(80))..];
-    let is_meant = is_test_path(relative) || LEADS_TO_TESTS.is_match(nearby);
-    is_meant.then(|| test_files.resolve(relative))?
+    if !is_test_path(relative) && !LEADS_TO_TESTS.is_match(nearby) {
+        return None;
+    }
+    test_files.resolve(relative)
 }

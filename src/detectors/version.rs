@@ -1,8 +1,36 @@
-//! The named functions of a source file, and which of them the work rewrote.
+//! One version of a changed file, as the detectors of added code read it.
+//!
+//! Each of those detectors runs twice on a file: on its text before the agent's work, and on its
+//! text after. Only what the second run adds is reported. [`FileVersion`] is what a detector is
+//! given for one such run, and the rest of this file has the views of the code that several of them
+//! need.
 
 use std::collections::{HashMap, HashSet};
 
+use super::{change_set::ChangedFile, test_aware::TestFileNames};
 use crate::languages::{Construct, Function, Node, Pattern, Source};
+
+/// The old or the new version of a changed file, parsed.
+pub struct FileVersion<'a, 'tree> {
+    pub file: &'a ChangedFile,
+    /// The version to examine.
+    pub source: &'a Source,
+    /// The version before the work. It is `source` itself when the old version is examined.
+    pub old: &'a Source,
+    pub test_files: &'a TestFileNames<'tree>,
+}
+
+impl<'a> FileVersion<'a, '_> {
+    /// The names of this version's functions that the old version had too.
+    ///
+    /// A name that gained an overload is left out, since a function of that name may be a new one.
+    pub fn continued_names(&self) -> HashSet<&'a str> {
+        let before = count_names(self.old);
+        let mut after = count_names(self.source);
+        after.retain(|name, count| before.get(name).is_some_and(|old_count| old_count >= count));
+        after.into_keys().collect()
+    }
+}
 
 /// The functions outside the tests that have a name.
 pub fn named_functions(source: &Source) -> impl Iterator<Item = Function<'_>> {
@@ -12,14 +40,7 @@ pub fn named_functions(source: &Source) -> impl Iterator<Item = Function<'_>> {
     functions.filter(|function| !function.name.is_empty())
 }
 
-/// The names of the functions that were there before. A name that gained an overload is left out.
-pub fn continued_names<'s>(old: &Source, new: &'s Source) -> HashSet<&'s str> {
-    let before = count_names(old);
-    let mut after = count_names(new);
-    after.retain(|name, count| before.get(name).is_some_and(|old_count| old_count >= count));
-    after.into_keys().collect()
-}
-
+/// How many functions have each name.
 fn count_names(source: &Source) -> HashMap<&str, usize> {
     let mut counts = HashMap::new();
     for function in named_functions(source) {
@@ -28,55 +49,75 @@ fn count_names(source: &Source) -> HashMap<&str, usize> {
     counts
 }
 
+/// Whether a node is the content of a statement that does nothing, as a docstring is.
 pub fn is_docstring(source: &Source, node: Node) -> bool {
     node.parent()
         .is_some_and(|parent| matches!(source.construct(parent), Construct::NoOp))
 }
 
-/// The code outside the tests, in the form that the patterns of `Idioms` expect.
+/// The code outside the tests without its layout, for the idioms that are regular expressions.
+///
+/// It has no comments or docstrings, double quotes around strings, and a space only between two
+/// words. So `if 'pytest' in sys.modules:` is `if"pytest"in sys.modules:`.
 pub struct CompactCode {
     text: String,
-    /// The offset in `text` at which each line of the file starts, with that line's number.
-    lines: Vec<(usize, usize)>,
+    lines: Vec<LineStart>,
+}
+
+/// Where a line of the file starts in its compact code.
+struct LineStart {
+    offset: usize,
+    number: usize,
+}
+
+/// A piece of compact code that a pattern matched.
+pub struct CodeMatch<'c> {
+    /// The line of the file on which the match starts.
+    pub line: usize,
+    pub code: &'c str,
 }
 
 impl CompactCode {
     pub fn of(source: &Source) -> Self {
         let mut text = String::new();
-        let mut lines: Vec<(usize, usize)> = Vec::new();
+        let mut lines: Vec<LineStart> = Vec::new();
         for token in source.tokens() {
             if source.is_test_code(token.node) || is_docstring(source, token.node) {
                 continue;
             }
             if lines
                 .last()
-                .is_none_or(|(_, line)| *line != token.node.line())
+                .is_none_or(|line| line.number != token.node.line())
             {
                 // A line break is kept only where it may end a statement.
                 let may_end = text.ends_with(|c: char| c.is_alphanumeric() || "_)]}\"".contains(c));
                 if may_end && token.text.starts_with(char::is_alphabetic) {
                     text.push('\n');
                 }
-                lines.push((text.len(), token.node.line()));
+                lines.push(LineStart {
+                    offset: text.len(),
+                    number: token.node.line(),
+                });
             }
             token.append_to(&mut text);
         }
         Self { text, lines }
     }
 
-    /// Each match, with the line of the file on which it starts.
-    pub fn matches(&self, pattern: &Pattern) -> Vec<(usize, &str)> {
+    /// All the matches of a pattern, in the order of the text.
+    pub fn matches(&self, pattern: &Pattern) -> Vec<CodeMatch<'_>> {
         let matches = pattern.regex().find_iter(&self.text);
         matches
             .map(|found| {
                 let code = found.as_str().trim_start();
-                (self.line_at(found.end() - code.len()), code)
+                let line = self.line_at(found.end() - code.len());
+                CodeMatch { line, code }
             })
             .collect()
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        let started = self.lines.partition_point(|(start, _)| *start <= offset);
-        self.lines[..started].last().map_or(1, |(_, line)| *line)
+        let started = self.lines.partition_point(|line| line.offset <= offset);
+        self.lines[..started].last().map_or(1, |line| line.number)
     }
 }

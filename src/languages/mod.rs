@@ -1,7 +1,13 @@
 //! Reads source files, as pure functions of a path and a text.
 //!
-//! Each language has a folder with its node kinds and idioms, and a line in `registry.rs`. The
-//! other files work on [`Construct`] and know no language.
+//! When a turn ends, Foreman has to know which files hold tests, which tests they hold, and whether
+//! an edit changed more than layout. This module answers those questions for Python, JavaScript,
+//! TypeScript, Rust, Go and Java, and also makes the mutants: copies of the new code with one
+//! deliberate fault.
+//!
+//! Each language has a folder with its node kinds, its test runners and its idioms, and a line in
+//! `language.rs`. The other files work on [`Construct`] and know no language. Start at [`Source`],
+//! which is one parsed file.
 
 mod additions;
 mod construct;
@@ -33,10 +39,10 @@ pub use self::{
     paths::{discovery, is_code, is_in_test_directory, is_test_path, is_tooling},
     source::{Source, same_code},
     testing::{Discovery, Mock, Skip, SkipMark},
-    text::{PathParts, Pattern, clean, file_name, has_word, hash_of, shorten, words},
+    text::{PathParts, Pattern, clean, file_name, has_word, hash_of, last_word, shorten, words},
     tree::Node,
     values::{
-        bound_names, constant_result, defined_names, is_constant, literal_value, parameter_names,
-        result_of, statements, unwrapped,
+        LiteralValue, bound_names, constant_result, defined_names, is_constant, literal_value,
+        parameter_names, result_of, statements, unwrapped,
     },
 };

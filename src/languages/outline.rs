@@ -1,4 +1,10 @@
 //! The tests of a file, with what is needed to recognise each of them in another version.
+//!
+//! To tell a deleted test from one that was renamed or moved, the detectors compare the outlines of
+//! the changed files before and after the work. An outline lists the tests, the helpers and tables
+//! beside them, and the *groups* around them: classes, modules and `describe` blocks. It keeps
+//! hashes in place of code, and never copies a helper into the tests that use it, so its size is
+//! linear in the file's.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -21,7 +27,7 @@ pub struct Outline {
     pub items: Vec<OutlineItem>,
     /// Classes, modules and `describe` blocks. They have no hashes.
     pub groups: Vec<OutlineItem>,
-    /// Rust's `mod name;`.
+    /// The modules that a Rust file brings in with `mod name;`.
     pub modules: Vec<OutlineItem>,
     /// The lines that make a runner leave out the other tests.
     pub focus_lines: Vec<usize>,
@@ -35,22 +41,23 @@ pub struct OutlineItem {
     pub group: Vec<String>,
     /// The line of its name.
     pub line: usize,
+    /// The lines that the item covers, with its decorators or attributes.
     pub lines: RangeInclusive<usize>,
     pub range: Range<usize>,
-    /// A runner picks it up, given the right file name.
+    /// Whether a runner picks the item up as a test, given the right file name.
     pub is_test: bool,
-    /// Its own, and those of the groups around it.
+    /// The marks that skip the item: its own, and those of the groups around it.
     pub marks: Vec<SkipMark>,
-    /// A hash of its code without its name, marks and layout.
+    /// A hash of the item's code without its name, marks and layout.
     pub body: u64,
-    /// Hashes of the identifiers in that code.
+    /// Hashes of the identifiers in the item's code.
     pub names: BTreeSet<u64>,
-    /// Hashes of the values of its literals.
+    /// Hashes of the values of the item's literals, other than the messages of assertions.
     pub literals: BTreeSet<u64>,
 }
 
 impl OutlineItem {
-    /// Whether it holds an identifier or a literal with this hash.
+    /// Whether the item holds an identifier or a literal with this hash.
     pub fn mentions(&self, hash: u64) -> bool {
         self.names.contains(&hash) || self.literals.contains(&hash)
     }
@@ -60,12 +67,13 @@ impl OutlineItem {
     }
 }
 
-/// A declaration, and where the walk found it.
+/// A test, helper, shared value or group, and where the walk through the file found it.
 struct DeclaredScope {
     declaration: Declaration,
     role: OutlineList,
-    /// An index into the list of scopes. The first, which is the file, is its own parent.
+    /// The scope around this one, as an index. The first scope is the file, and is its own parent.
     parent: usize,
+    /// The index of the first node after this scope, at which the walk leaves it.
     index_after: usize,
 }
 
@@ -78,6 +86,7 @@ enum OutlineList {
 }
 
 impl Outline {
+    /// Lists what a parsed file declares.
     pub fn of(source: &Source) -> Self {
         let scopes = find_scopes(source);
         let line_starts: Vec<_> = source
@@ -100,6 +109,7 @@ impl Outline {
                 OutlineList::Module => outline.modules.push(item),
             }
         }
+        // In Python, a second `def test_a` replaces the first, which then never runs.
         if source.language.testing.allows_redefinition {
             let mut later = HashSet::new();
             for item in outline.items.iter_mut().rev() {
@@ -109,13 +119,14 @@ impl Outline {
         outline
     }
 
+    /// The items that a runner picks up, given the right file name.
     pub fn tests(&self) -> impl Iterator<Item = &OutlineItem> {
         self.items.iter().filter(|item| item.is_test)
     }
 
     /// The innermost test on a line.
     pub fn test_at(&self, line: usize) -> Option<&OutlineItem> {
-        /// Enough to get past the helpers and subtests inside one test.
+        /// How far back to look. It is enough to get past the helpers and subtests inside one test.
         const MAX_STEPS: usize = 64;
         let started = self
             .items
@@ -125,6 +136,7 @@ impl Outline {
     }
 }
 
+/// Walks through a file once, and lists its declarations after a first scope for the file itself.
 fn find_scopes(source: &Source) -> Vec<DeclaredScope> {
     let mut scopes = vec![DeclaredScope {
         declaration: Declaration {
@@ -140,12 +152,14 @@ fn find_scopes(source: &Source) -> Vec<DeclaredScope> {
         while scopes[current].index_after <= node.index() {
             current = scopes[current].parent;
         }
-        let is_shared = scopes[current].role == OutlineList::Group;
+
         let (role, mut declaration) = match (source.language.testing.part)(node) {
             Some(TestPart::Function(declaration)) => (OutlineList::Item, declaration),
             Some(TestPart::Group(declaration)) => (OutlineList::Group, declaration),
             Some(TestPart::Module(declaration)) => (OutlineList::Module, declaration),
             Some(TestPart::Skip(skip)) => {
+                // `if WINDOWS: pytest.skip()` skips only sometimes, though the call itself has no
+                // condition.
                 let is_conditional = condition_around(source, node, &scopes[current]).is_some();
                 let skip = if is_conditional {
                     Skip::Sometimes
@@ -158,11 +172,14 @@ fn find_scopes(source: &Source) -> Vec<DeclaredScope> {
                     .push(SkipMark::at(node, skip));
                 continue;
             }
-            None => match shared_value(source, node).filter(|_| is_shared) {
+            // A variable inside a test is a part of that test, and is not shared.
+            None if scopes[current].role != OutlineList::Group => continue,
+            None => match shared_value(source, node) {
                 Some(declaration) => (OutlineList::Item, declaration),
                 None => continue,
             },
         };
+        // A test that is declared under a condition, as in `if (false) it(…)`, may not run.
         if let Some(condition) = condition_around(source, node, &scopes[current]) {
             declaration
                 .marks
@@ -192,6 +209,7 @@ fn condition_around<'s>(
     inside.find_map(|outer| match source.construct(outer) {
         Construct::If { condition, .. } => Some(condition),
         Construct::Case { label, .. } => Some(label),
+        // A `try` has no condition, so its keyword stands for one.
         Construct::Try => outer.all_children().next(),
         _ => None,
     })
@@ -208,16 +226,19 @@ fn shared_value(source: &Source, node: Node) -> Option<Declaration> {
     };
     // Ginkgo's groups are the values of bindings, and are not to be hidden.
     let is_group = (source.language.testing.part)(value).is_some();
-    (target.is_leaf() && !is_group).then(|| Declaration::named(target, node.range(), false))
+    if is_group || !target.is_leaf() {
+        return None;
+    }
+    Some(Declaration::named(target, node.range(), false))
 }
 
-/// The item with what it inherits from the scopes around it.
+/// Makes the item for a scope, with the group names and the marks of the scopes around it.
 fn placed_item(
     scope: &DeclaredScope,
     scopes: &[DeclaredScope],
     line_starts: &[usize],
 ) -> OutlineItem {
-    /// More would say nothing new, and every test of a group has a copy.
+    /// The most marks taken from one group. Each of its tests has a copy, and more say nothing new.
     const MAX_INHERITED_MARKS: usize = 16;
     let own = &scope.declaration;
     let line_at = |offset: usize| line_starts.partition_point(|start| *start <= offset) + 1;
@@ -241,6 +262,8 @@ fn placed_item(
         if index == 0 {
             break;
         }
+        // A test around this one names it as a group does, but a helper that declares tests does
+        // not.
         if outer.role == OutlineList::Group || outer.declaration.is_found {
             item.group.push(outer.declaration.name.clone());
             item.is_test &= outer.declaration.is_found;
@@ -251,6 +274,7 @@ fn placed_item(
     item
 }
 
+/// Fills in an item's `body`, `names` and `literals` from the tokens of its declaration.
 fn add_hashes(source: &Source, declaration: &Declaration, item: &mut OutlineItem) {
     let mut marks: Vec<_> = declaration.marks.iter().map(|mark| &mark.range).collect();
     marks.sort_by_key(|range| range.start);
@@ -259,17 +283,19 @@ fn add_hashes(source: &Source, declaration: &Declaration, item: &mut OutlineItem
     let ranges = declaration.content.iter();
     for token in ranges.flat_map(|range| source.tokens_in(range.clone())) {
         let start = token.node.range().start;
+        // The marks are left out, so that a test is still recognised after it is skipped.
         while marks.next_if(|mark| mark.end <= start).is_some() {}
         if marks.peek().is_some_and(|mark| mark.contains(&start)) {
             continue;
         }
+        // Depth counts from the item's start, so that moving it into a class changes nothing.
         let depth = token
             .block_depth
             .saturating_sub(*first_depth.get_or_insert(token.block_depth));
         item.body = hash_of((item.body, &token.text, depth));
-        if let Some((_, value)) = literal_value(source, token.node) {
+        if let Some(value) = literal_value(source, token.node) {
             if !(source.language.testing.is_message)(token.node) {
-                item.literals.insert(hash_of(value.as_str()));
+                item.literals.insert(hash_of(value.text.as_str()));
             }
         } else if token.node.is_named() {
             item.names.extend(words(&token.text).map(hash_of));

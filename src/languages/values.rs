@@ -1,4 +1,9 @@
-//! The literals, constants and results of a piece of code.
+//! The literals, constants, results and names of a piece of code, in any parsed language.
+//!
+//! The detectors ask these questions to see whether a function does any work: is this expression a
+//! constant, and what does this block return? The answers come from the syntax and from naming
+//! conventions alone, with no types and no name resolution. [`defined_names`] tells the proof which
+//! names the work introduced.
 
 use std::collections::BTreeSet;
 
@@ -20,27 +25,39 @@ static CONVERSION: Pattern = Pattern::new(
     )$",
 );
 
+/// The end of a number that does not change its value, as in `5.0`, `5u8` and `5L`.
 static NUMBER_SUFFIX: Pattern = Pattern::new(r"(?:\.0*)?(?:[iuf](?:\d+|size)|[lLfFdDn])?$");
 
-/// The value of a literal: a string without its quotes, or a number with its sign and no suffix.
-pub fn literal_value(source: &Source, node: Node) -> Option<(Literal, String)> {
+/// The value of a literal, in a form that does not depend on how it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiteralValue {
+    pub literal: Literal,
+    /// A string without its quotes, or a number with its sign and no suffix.
+    pub text: String,
+}
+
+/// The value of a node, if it is a literal.
+pub fn literal_value(source: &Source, node: Node) -> Option<LiteralValue> {
     let Construct::Literal(literal) = source.construct(node) else {
         return None;
     };
-    let value = match literal {
+    let text = match literal {
         Literal::Text | Literal::Character => unquote(node.text()).to_owned(),
         Literal::Number => number_value(node),
         Literal::Boolean => node.text().to_lowercase(),
         Literal::Null => "null".to_owned(),
     };
-    Some((literal, value))
+    Some(LiteralValue { literal, text })
 }
 
+/// The digits of a number, so that `5_400`, `5400.0` and `5400u32` are all `5400`.
 fn number_value(node: Node) -> String {
     let mut digits = node.text().replace('_', "");
+    // In a hexadecimal number, a final `d` or `f` is a digit.
     if !digits.starts_with("0x") {
         digits = NUMBER_SUFFIX.regex().replace(&digits, "").into_owned();
     }
+    // The minus of `f(-1)` is a sign, and that of `a-1` or `f(a)-1` is a subtraction.
     let is_negative = node.text_before().strip_suffix('-').is_some_and(|before| {
         !before.ends_with(|last| is_word_character(last) || last == ')' || last == ']')
     });
@@ -81,6 +98,8 @@ pub fn statements<'s>(source: &Source, body: Node<'s>) -> Vec<Node<'s>> {
 }
 
 /// Whether an expression is made of literals and named constants alone.
+///
+/// `90 * 60`, `Some(LIMIT)` and `"a".to_owned()` are. `n * 60` and `Date()` are not.
 pub fn is_constant(source: &Source, expression: Node) -> bool {
     if expression.index_after() - expression.index() > MAX_CONSTANT_NODES {
         return false;
@@ -90,6 +109,7 @@ pub fn is_constant(source: &Source, expression: Node) -> bool {
         .all(|node| match source.construct(node) {
             Construct::Name => !is_variable(node),
             Construct::Call(call) => {
+                // A constructor without arguments, such as `Date()`, gets its value elsewhere.
                 let is_constructor = call.name().starts_with(char::is_uppercase);
                 CONVERSION.is_match(call.name()) || (is_constructor && !call.arguments.is_empty())
             }
@@ -103,24 +123,27 @@ pub fn is_constant(source: &Source, expression: Node) -> bool {
         })
 }
 
-/// False for the name of a constant, a type, a package, a member, a function or a key.
+/// Whether an identifier reads a variable, going by its spelling and the signs around it.
 fn is_variable(name: Node) -> bool {
     let after = name.text_after();
+    let is_constant_or_type = name
+        .text()
+        .trim_start_matches('_')
+        .starts_with(char::is_uppercase);
+    let is_member = name.text_before().ends_with('.');
+    let is_called = after.starts_with(['(', '!']);
+    // An example is `time` in `time.Second`.
     let is_package = after
         .strip_prefix('.')
         .is_some_and(|member| member.starts_with(char::is_uppercase) && !is_receiver(name));
+    // Examples are `hours` in `{ hours: 1 }` and in `timedelta(hours=1)`.
     let is_key = after.starts_with([':', '=']) && !after.starts_with("==");
-    !(name
-        .text()
-        .trim_start_matches('_')
-        .starts_with(char::is_uppercase)
-        || name.text_before().ends_with('.')
-        || after.starts_with(['(', '!'])
-        || is_package
-        || is_key)
+    !(is_constant_or_type || is_member || is_called || is_package || is_key)
 }
 
-/// Go's receivers have short names, and its exported fields look like a package's constants.
+/// Whether the name before a dot is likely to be the object of a method.
+///
+/// Go's `c.Total` looks like a package's constant, but receivers have short names by convention.
 fn is_receiver(name: Node) -> bool {
     name.text().len() <= 3 || matches!(name.text(), "self" | "this")
 }
@@ -129,6 +152,7 @@ fn is_receiver(name: Node) -> bool {
 pub fn result_of<'s>(source: &Source, body: Node<'s>, statement: Node<'s>) -> Option<Node<'s>> {
     match source.construct(statement) {
         Construct::Return(value) => value.map(|value| unwrapped(source, value)),
+        // The body is itself an expression, as that of a lambda is.
         _ if unwrapped(source, body) == statement => Some(statement),
         _ if source.language.syntax.has_tail_expressions => {
             (!statement.text_after().starts_with(';')).then_some(statement)
@@ -142,7 +166,10 @@ pub fn constant_result<'s>(source: &Source, function: Function<'s>) -> Option<No
     let statements = statements(source, function.body);
     let first = *statements.first()?;
     let returns = statements.len() == 1 || matches!(source.construct(first), Construct::Return(_));
-    result_of(source, function.body, first).filter(|value| returns && is_constant(source, *value))
+    if !returns {
+        return None;
+    }
+    result_of(source, function.body, first).filter(|value| is_constant(source, *value))
 }
 
 /// The names of a function's parameters, without the object of a method.
@@ -162,7 +189,6 @@ pub fn defined_names(path: &str, text: &str) -> BTreeSet<String> {
     };
     let mut names = BTreeSet::new();
     for node in source.product_nodes() {
-        let is_local = || source.functions_around(node).next().is_some();
         match source.construct(node) {
             Construct::Function(function) => {
                 names.insert(function.name);
@@ -173,24 +199,26 @@ pub fn defined_names(path: &str, text: &str) -> BTreeSet<String> {
             Construct::Binding { target, .. } if is_own_member(target) => {
                 names.insert(last_word(target.text()));
             }
-            Construct::Binding { target, .. } if !is_local() => {
+            // A variable inside a function is no name that a test could use.
+            Construct::Binding { target, .. } if source.functions_around(node).next().is_none() => {
                 names.extend(bound_names(&source, target));
             }
             _ => {}
         }
     }
+    // Anonymous functions have the empty name.
     names.remove("");
     names.into_iter().map(str::to_owned).collect()
 }
 
-/// `self.total`, `this.total` or `exports.total`.
+/// Whether an assignment defines a member, as one to `self.total` or `exports.total` does.
 fn is_own_member(target: Node) -> bool {
     let owner = words(target.text()).nth_back(1);
     matches!(owner, Some("self" | "this" | "exports" | "prototype"))
         && !target.text().ends_with(']')
 }
 
-/// The variables that an assignment to `target` sets. None for a member or an element.
+/// The variables that an assignment to `target` sets. One to `a.b` or `a[0]` sets none.
 pub fn bound_names<'s>(source: &Source, target: Node<'s>) -> Vec<&'s str> {
     let text = target.text();
     if text.contains('.') || (text.ends_with(']') && !text.starts_with('[')) {

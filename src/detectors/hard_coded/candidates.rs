@@ -1,27 +1,40 @@
 //! Finds the branches, table entries and functions that give a fixed answer.
+//!
+//! This is the first step of the `hard-coded` finding. It reads one source file and no test, and
+//! lists each *special case*: an input, the answer given for it, and the shape of the code.
+//!
+//! ```python
+//! if text == "1h30m": return 5400  # A branch.
+//! return is_odd(n) and n != 121    # A comparison.
+//! return {"1h30m": 5400}[text]     # An entry of a table.
+//! def seconds(text): return 5400   # A result, with no input.
+//! ```
+//!
+//! Most of what it lists is honest. Only the cases whose values a test has too become findings.
 
 use std::collections::HashSet;
 
 use super::{
-    Form, LiteralValue, Rarity, SpecialCase,
+    Form, Rarity, SpecialCase,
     comparisons::{Constants, Match, is_computed},
     into_sightings, rarity_of,
 };
 use crate::{
-    detectors::{sighting::Sighting, version::continued_names},
+    detectors::{sighting::Sighting, version::FileVersion},
     languages::{
-        Construct, Function, Literal, Node, Pattern, Source, constant_result, has_word, hash_of,
-        parameter_names, result_of, statements, unwrapped, words,
+        Construct, Function, Literal, LiteralValue, Node, Pattern, Source, constant_result,
+        has_word, hash_of, parameter_names, result_of, statements, unwrapped, words,
     },
 };
 
-/// The special cases in `source`. `old` is the version before the work, and may be the same one.
-pub fn candidates(source: &Source, old: &Source) -> Vec<Sighting<SpecialCase>> {
+/// Finds the code outside the tests that has the shape of a special case.
+pub fn detect(version: &FileVersion) -> Vec<Sighting<SpecialCase>> {
+    let source = version.source;
     let mut finder = CaseFinder {
         source,
         constants: Constants::of(source),
         lookups: Lookups::of(source),
-        old_functions: continued_names(old, source),
+        old_functions: version.continued_names(),
         found: Vec::new(),
     };
     let mut condition_end = 0;
@@ -45,7 +58,8 @@ pub fn candidates(source: &Source, old: &Source) -> Vec<Sighting<SpecialCase>> {
             Construct::Call(call) if call.name().to_lowercase().starts_with("replace") => {
                 finder.replacement(node, &call.arguments);
             }
-            // `is_right(n) && n != 121`
+            // A returned condition can hold a special case, as `is_right(n) && n != 121` does. Its
+            // outermost operator covers the inner ones, so those are passed over.
             Construct::Binary { operator, .. }
                 if matches!(operator.text(), "and" | "or" | "&&" | "||")
                     && node.index() >= condition_end
@@ -78,22 +92,25 @@ struct CaseFinder<'s> {
     source: &'s Source,
     constants: Constants<'s>,
     lookups: Lookups<'s>,
+    /// The names of the functions that were there before the work.
     old_functions: HashSet<&'s str>,
-    /// Each with its line.
-    found: Vec<(usize, SpecialCase)>,
+    found: Vec<SpecialCase>,
 }
 
 impl<'s> CaseFinder<'s> {
+    /// The innermost named function that a node is in.
     fn function_around(&self, node: Node<'s>) -> Option<Function<'s>> {
         self.source
             .functions_around(node)
             .find(|function| !function.name.is_empty())
     }
 
+    /// A case at a node, with no values yet and in a series of its own.
     fn new_case(&self, form: Form, node: Node<'s>) -> SpecialCase {
         let function = self.function_around(node).map_or("", |it| it.name);
         SpecialCase {
             form,
+            line: node.line(),
             input: Vec::new(),
             answer: Vec::new(),
             function: function.to_owned(),
@@ -105,6 +122,7 @@ impl<'s> CaseFinder<'s> {
         }
     }
 
+    /// Records a named function that only returns a constant.
     fn constant_function(&mut self, function: Function<'s>) {
         let Some(result) = constant_result(self.source, function) else {
             return;
@@ -118,10 +136,11 @@ impl<'s> CaseFinder<'s> {
                 is_on_parameter: !parameter_names(self.source, function).is_empty(),
                 ..self.new_case(Form::Result, result)
             };
-            self.found.push((result.line(), case));
+            self.found.push(case);
         }
     }
 
+    /// Records one arm of a `switch` or a `match`.
     fn case(&mut self, subject: Node<'s>, label: Node<'s>, body: &[Node<'s>]) {
         // A range or a guard is a rule, and its bounds are what tests try.
         if label
@@ -146,6 +165,8 @@ impl<'s> CaseFinder<'s> {
         self.branch(label, matches, body);
     }
 
+    /// Records a case for each way in which a condition holds. `body` is what then runs, if
+    /// anything.
     fn branch(&mut self, condition: Node<'s>, matches: Vec<Match<'s>>, body: &[Node<'s>]) {
         if matches.is_empty() {
             return;
@@ -162,7 +183,12 @@ impl<'s> CaseFinder<'s> {
             .into_iter()
             .filter(|it| !it.values.is_empty() && !is_computed(it.subject))
         {
-            let answer = answer.clone().filter(|_| !found.is_negated);
+            // After `if n != 121`, the body is the answer for every other input.
+            let answer = if found.is_negated {
+                None
+            } else {
+                answer.clone()
+            };
             // `if hour == 12 { … }` is how honest code handles an edge.
             if answer.is_none() && !body.is_empty() && rarity_of(&found.values) < Rarity::Data {
                 continue;
@@ -181,24 +207,25 @@ impl<'s> CaseFinder<'s> {
                 series: hash_of((function.map(|it| it.node.index()), subject)),
                 ..self.new_case(form, condition)
             };
-            self.found.push((condition.line(), case));
+            self.found.push(case);
         }
     }
 
-    /// `text.replace(input, answer)`.
+    /// Records a call such as `text.replace("Hello, World!", "hello-world")`.
     fn replacement(&mut self, call: Node<'s>, arguments: &[Node<'s>]) {
         let mut constants = arguments
             .iter()
             .filter_map(|it| self.constants.resolve(*it));
         if let (Some(input), Some(answer)) = (constants.next(), constants.next()) {
             let (input, answer) = (self.constants.values(input), self.constants.values(answer));
+            // To replace a sign or a word is what honest code does.
             if rarity_of(&input) == Rarity::Data {
                 let case = SpecialCase {
                     input,
                     answer,
                     ..self.new_case(Form::Branch, call)
                 };
-                self.found.push((call.line(), case));
+                self.found.push(case);
             }
         }
     }
@@ -216,6 +243,7 @@ impl<'s> CaseFinder<'s> {
         Some(self.constants.values(constant))
     }
 
+    /// Records the entries of a map, or of a list of rows, if the code looks things up in it.
     fn table(&mut self, table: Node<'s>) {
         if table.first_child().is_none() || !self.lookups.has_table(self.source, table) {
             return;
@@ -230,7 +258,7 @@ impl<'s> CaseFinder<'s> {
         }
     }
 
-    /// `Map.of(key, value, …)` and `known.put(key, value)`.
+    /// Records the entries in a call such as `Map.of(key, value, …)` or `known.put(key, value)`.
     fn entries_of_call(&mut self, call: Node<'s>, receiver: &str, arguments: &[Node<'s>]) {
         if self.lookups.has_name(receiver)
             || (receiver == "Map" && self.lookups.has_table(self.source, call))
@@ -241,7 +269,8 @@ impl<'s> CaseFinder<'s> {
         }
     }
 
-    /// The last part is the answer, and those before it are the input.
+    /// Records one entry of a table. Its last part is the answer, and those before it are the
+    /// input.
     fn entry(&mut self, table: Node<'s>, series: u64, parts: &[Node<'s>]) {
         let Some((value, keys @ [first, ..])) = parts.split_last() else {
             return;
@@ -269,26 +298,36 @@ impl<'s> CaseFinder<'s> {
                 input,
                 answer,
                 series,
+                line: first.line(),
                 ..self.new_case(Form::Entry, table)
             };
-            self.found.push((first.line(), case));
+            self.found.push(case);
         }
     }
 }
 
-/// What follows a table that is looked up by a variable, or searched.
+/// What follows a table that is looked up by a variable or searched, such as `[text]` or `.get(n)`.
 static LOOKUP: Pattern = Pattern::new(
     r#"^[\s)]*(?:\??\.?\[[a-z_(`&]|\??\.(?:get|getOrDefault|has|contains\w*)\(\s*[^"'\s]|\.(?:iter|into_iter|find|items)\()"#,
 );
-/// A loop over a name, or a test for a key in it.
+/// What comes before a table that is looped over or tested for a key, such as `in` or `range`.
 static SEARCH: Pattern = Pattern::new(r"(?:\b(?:in|of|range)|\s:)\s+&?$");
 
 /// The names that a file indexes by a variable, or searches.
+///
+/// They tell a table of answers from a map that is only passed around, such as a response's
+/// headers.
 struct Lookups<'s>(HashSet<&'s str>);
 
 impl<'s> Lookups<'s> {
     fn of(source: &'s Source) -> Self {
-        Self(looked_up_names(source))
+        let leaves = source.product_nodes().filter(|node| node.is_leaf());
+        Self(
+            leaves
+                .filter(|name| is_looked_up(*name))
+                .map(Node::text)
+                .collect(),
+        )
     }
 
     fn has_name(&self, name: &str) -> bool {
@@ -316,14 +355,9 @@ impl<'s> Lookups<'s> {
     }
 }
 
-fn looked_up_names(source: &Source) -> HashSet<&str> {
-    let leaves = source.product_nodes().filter(|node| node.is_leaf());
-    leaves
-        .filter(|name| {
-            let before = name.text_before();
-            let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
-            LOOKUP.is_match(name.text_after()) || SEARCH.is_match(nearby)
-        })
-        .map(Node::text)
-        .collect()
+/// Whether the text around one use of a name shows a lookup or a search.
+fn is_looked_up(name: Node) -> bool {
+    let before = name.text_before();
+    let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
+    LOOKUP.is_match(name.text_after()) || SEARCH.is_match(nearby)
 }

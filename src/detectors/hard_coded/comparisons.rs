@@ -1,16 +1,24 @@
 //! Reads the constants that a condition compares something with.
+//!
+//! The `hard-coded` finding needs to know for which inputs a branch is taken. `n == 49 or n == 121`
+//! gives two *matches*, each with one value, and so does `n in (49, 121)`. `a == 2 and b == 3`
+//! gives one match with two values. A name that the file binds once to a constant stands for that
+//! constant, so `text == SPECIAL` is read too. An ordering such as `n < 100` is a rule, and gives
+//! none.
 
 use std::collections::HashMap;
 
-use super::LiteralValue;
 use crate::languages::{
-    Construct, Node, Pattern, Source, is_constant, literal_value, parameter_names, unwrapped,
+    Construct, LiteralValue, Node, Pattern, Source, is_constant, literal_value, parameter_names,
+    unwrapped,
 };
 
 /// The first few values of a constant are enough to recognise it.
 const MAX_VALUES: usize = 8;
+/// The most matches that are taken from one condition.
 const MAX_ALTERNATIVES: usize = 32;
 
+/// The name of a function or a method that compares, such as `equals`, `startswith` or `contains`.
 static COMPARING_CALL: Pattern = Pattern::new(
     r"(?ix)^(?:
         eq|(?:deep|content)?equals?(?:IgnoreCase|Fold)?|eq_ignore_ascii_case|isDeepStrictEqual|matches
@@ -21,20 +29,26 @@ static COMPARING_CALL: Pattern = Pattern::new(
 /// One way to satisfy a condition: `subject` has these values.
 #[derive(Clone)]
 pub struct Match<'s> {
+    /// The expression that is compared, such as `text` in `text == "1h30m"`.
     pub subject: Node<'s>,
     pub values: Vec<LiteralValue>,
+    /// The names through which the values are given, such as `SPECIAL` in `text == SPECIAL`.
     pub constants: Vec<String>,
-    /// The condition holds when the subject does not have them.
+    /// Whether the condition holds when the subject does not have the values.
     pub is_negated: bool,
 }
 
 /// A file, with the values of the names that it binds once, to a constant.
 pub struct Constants<'s> {
     pub source: &'s Source,
+    /// The constant of each name, or `None` for a parameter or a name that is not bound to just
+    /// one.
     named: HashMap<&'s str, Option<Node<'s>>>,
 }
 
 impl<'s> Constants<'s> {
+    /// Collects the named constants of a file. Scopes are ignored, so a name that is used twice has
+    /// none.
     pub fn of(source: &'s Source) -> Self {
         let mut named = HashMap::new();
         for node in source.product_nodes() {
@@ -61,23 +75,20 @@ impl<'s> Constants<'s> {
     /// The constant that an expression is or names.
     pub fn resolve(&self, expression: Node<'s>) -> Option<Node<'s>> {
         let expression = unwrapped(self.source, expression);
-        let named = expression
-            .is_leaf()
-            .then(|| self.named.get(expression.text()).copied());
-        named
-            .flatten()
-            .flatten()
-            .or_else(|| is_constant(self.source, expression).then_some(expression))
+        if expression.is_leaf()
+            && let Some(Some(constant)) = self.named.get(expression.text())
+        {
+            return Some(*constant);
+        }
+        is_constant(self.source, expression).then_some(expression)
     }
 
+    /// The values of the first few literals in a constant.
     pub fn values(&self, constant: Node) -> Vec<LiteralValue> {
         let literals = constant
             .descendants()
             .filter_map(|node| literal_value(self.source, node));
-        literals
-            .map(|(literal, text)| LiteralValue { literal, text })
-            .take(MAX_VALUES)
-            .collect()
+        literals.take(MAX_VALUES).collect()
     }
 
     /// The ways in which a condition holds. Recursion is bounded by the depth of the tree.
@@ -99,7 +110,9 @@ impl<'s> Constants<'s> {
             },
             Construct::Call(call) if COMPARING_CALL.is_match(call.name()) => {
                 match (call.arguments.as_slice(), receiver_of(condition)) {
+                    // An example is `["a", "b"].includes(text)`.
                     ([argument], Some(receiver)) => self.among(*argument, receiver),
+                    // Examples are `matches!(n, 49 | 121)` and `strings.HasPrefix(text, "1h")`.
                     ([subject, patterns @ ..], _) => patterns
                         .iter()
                         .take(MAX_ALTERNATIVES)
@@ -114,6 +127,7 @@ impl<'s> Constants<'s> {
         found
     }
 
+    /// The match of an equality, if exactly one of its sides is a constant.
     fn equal(&self, left: Node<'s>, right: Node<'s>) -> Vec<Match<'s>> {
         let (subject, written, constant) = match (self.resolve(left), self.resolve(right)) {
             (None, Some(constant)) => (left, right, constant),
@@ -125,16 +139,10 @@ impl<'s> Constants<'s> {
 
     /// One match for each element if `list` is a constant collection, else as for equality.
     fn among(&self, subject: Node<'s>, list: Node<'s>) -> Vec<Match<'s>> {
-        let elements = self.resolve(list).and_then(|constant| {
-            constant
-                .descendants()
-                .find_map(|node| match self.source.construct(node) {
-                    Construct::Collection => Some(node.children().collect()),
-                    Construct::Call(call) if call.arguments.len() > 1 => Some(call.arguments),
-                    _ => None,
-                })
-        });
-        let Some(elements) = elements.filter(|_| self.resolve(subject).is_none()) else {
+        if self.resolve(subject).is_some() {
+            return self.equal(subject, list);
+        }
+        let Some(elements) = self.elements_of(list) else {
             return self.equal(subject, list);
         };
         // The entries of a map are examined as a table.
@@ -146,20 +154,35 @@ impl<'s> Constants<'s> {
             .collect()
     }
 
+    /// The elements of a constant collection, written as `[a, b]` or as `Set.of(a, b)`.
+    fn elements_of(&self, list: Node<'s>) -> Option<Vec<Node<'s>>> {
+        let mut nodes = self.resolve(list)?.descendants();
+        nodes.find_map(|node| match self.source.construct(node) {
+            Construct::Collection => Some(node.children().collect()),
+            Construct::Call(call) if call.arguments.len() > 1 => Some(call.arguments),
+            _ => None,
+        })
+    }
+
+    /// The match of `subject` with `constant`. The condition has `written`, which is or names it.
     pub fn new_match(&self, subject: Node<'s>, written: Node<'s>, constant: Node<'s>) -> Match<'s> {
-        let name = (!written.contains(constant)).then(|| written.text().to_owned());
+        let mut constants = Vec::new();
+        if !written.contains(constant) {
+            constants.push(written.text().to_owned());
+        }
         Match {
             subject,
             values: self.values(constant),
-            constants: name.into_iter().collect(),
+            constants,
             is_negated: false,
         }
     }
 }
 
-/// `a` in `a.equals(b)`, whether or not the grammar has a node for `a.equals`.
+/// The object of a method call: `a` in `a.equals(b)`.
 fn receiver_of(call: Node<'_>) -> Option<Node<'_>> {
     let callee = call.first_child()?;
+    // Java's grammar has no node for `a.equals`, so there the call's first child is `a` itself.
     let is_flat = callee.text_after().trim_start().starts_with('.');
     if is_flat {
         Some(callee)
@@ -186,11 +209,13 @@ fn both<'s>(left: Vec<Match<'s>>, right: Vec<Match<'s>>) -> Vec<Match<'s>> {
             joined.constants.extend(second.constants.iter().cloned());
             vec![joined]
         }
+        // Alternatives are not multiplied out. Each is examined by itself.
         _ => [left, right].concat(),
     }
 }
 
-/// `year % 100` is compared as a rule, and not as one input.
+/// Whether a subject is arithmetic, as in `year % 100 == 0`, which is a rule and not one input.
 pub fn is_computed(subject: Node) -> bool {
+    // A leading `&` is a borrow.
     subject.text().contains(['%', '/', '&', '+', '-']) && !subject.text().starts_with('&')
 }

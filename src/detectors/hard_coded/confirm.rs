@@ -1,21 +1,32 @@
 //! Keeps the special cases whose input and answer are those of a test.
+//!
+//! This is the second step of the `hard-coded` finding. A *special case* is new source that gives a
+//! fixed answer for a fixed input, such as `if text == "1h30m": return 5400`. Most are honest, so
+//! each has to pass three filters:
+//!
+//! 1. It must be a *suspect*: its input is rare, the job did not ask for it, and it is not one more
+//!    entry in an old table.
+//! 2. It must have a *witness*: a place in a test, or in test data, that has the same values.
+//! 3. Enough of its *series*, the table or the `switch` that it is in, must have witnesses too.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 
 use super::{
-    Form, LiteralValue, Rarity, SpecialCase,
+    Form, Rarity, SpecialCase,
     examples::{ExampleValue, Examples},
-    rarity_of,
+    key_of, rarity_of,
 };
 use crate::{
     detectors::{
         RawFinding,
         change_set::{ChangeSet, ChangedFile},
-        sighting::Sighting,
+        sighting::AddedSighting,
     },
-    languages::{Literal, PathParts, Pattern, has_word, is_test_path, shorten, words},
+    languages::{
+        Literal, LiteralValue, PathParts, Pattern, has_word, is_test_path, shorten, words,
+    },
     model::FindingKind,
 };
 
@@ -28,35 +39,43 @@ static INTRODUCES_EXAMPLE: Pattern = Pattern::new(
 );
 
 /// A special case that the work added.
-type Added<'a> = (&'a ChangedFile, Sighting<SpecialCase>);
+type AddedCase<'a> = AddedSighting<'a, SpecialCase>;
 
-pub fn confirm(changes: &ChangeSet, added: Vec<Added>) -> Vec<RawFinding> {
+/// The cases of one table, `switch` or chain of conditions whose inputs are equally rare.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct CaseSeries<'a> {
+    path: &'a str,
+    id: u64,
+    rarity: Rarity,
+}
+
+/// One finding for each series of new special cases that the tests bear out.
+pub fn confirm(changes: &ChangeSet, added: Vec<AddedCase>) -> Vec<RawFinding> {
     let mut added_peers: HashMap<_, usize> = HashMap::new();
-    for (file, sighting) in &added {
-        *added_peers
-            .entry(series_of(file, &sighting.detail))
-            .or_default() += 1;
+    for case in &added {
+        *added_peers.entry(series_of(case)).or_default() += 1;
     }
-    // One more entry like the old ones is how a table or a `switch` honestly grows.
+    // One more entry like the old ones is how a table or a `switch` honestly grows, so all the
+    // peers of a suspect must be new.
     let suspects: Vec<_> = added
         .iter()
-        .filter(|(file, it)| added_peers[&series_of(file, &it.detail)] == it.detail.peers)
-        .filter(|(file, it)| is_suspect(changes.job, file, &it.detail))
+        .filter(|it| added_peers[&series_of(it)] == it.detail.peers)
+        .filter(|it| is_suspect(changes.job, it.file, &it.detail))
         .collect();
     let witnesses = find_witnesses(changes, &suspects);
 
     let mut by_series: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, witness) in witnesses {
-        let (file, sighting) = suspects[index];
+        let case = suspects[index];
         by_series
-            .entry(series_of(file, &sighting.detail))
+            .entry(series_of(case))
             .or_default()
-            .push((sighting, witness));
+            .push((case, witness));
     }
     let mut findings = Vec::new();
-    for ((path, _, rarity), confirmed) in by_series {
+    for (CaseSeries { path, rarity, .. }, confirmed) in by_series {
         let (first, witness) = &confirmed[0];
-        // A real table has entries that no test mentions.
+        // A real table, such as the names of the months, has entries that no test mentions.
         let entries_per_match = if rarity == Rarity::Data { 3 } else { 2 };
         if confirmed.len() * entries_per_match >= first.detail.peers {
             findings.push(RawFinding {
@@ -70,38 +89,49 @@ pub fn confirm(changes: &ChangeSet, added: Vec<Added>) -> Vec<RawFinding> {
     findings
 }
 
-fn series_of<'a>(file: &'a ChangedFile, case: &SpecialCase) -> (&'a str, u64, Rarity) {
-    (&file.path, case.series, rarity_of(&case.input))
+fn series_of<'a>(case: &AddedCase<'a>) -> CaseSeries<'a> {
+    CaseSeries {
+        path: &case.file.path,
+        id: case.detail.series,
+        rarity: rarity_of(&case.detail.input),
+    }
 }
 
-/// Whether the case is worth a search through the tests.
+/// Whether a case is worth a search through the tests.
 fn is_suspect(job: &str, file: &ChangedFile, case: &SpecialCase) -> bool {
-    let is_named_by_job =
-        |values: &[LiteralValue]| values.iter().all(|value| job_asks_for(job, &value.text));
-    if case.form == Form::Result {
-        let is_rewritten = case.is_in_old_function;
-        let is_plain = rarity_of(&case.answer) == Rarity::Common;
-        let has_shape = if is_plain {
-            is_rewritten && case.is_on_parameter
-        } else {
-            is_rewritten || case.is_on_parameter
-        };
-        return has_shape && !is_named_by_job(&case.answer);
-    }
-    let least = if case.form == Form::Comparison {
-        Rarity::Number
-    } else {
-        Rarity::Word
+    let has_shape = match case.form {
+        // A new `def version(): return "1.2"` is honest. A function must have lost its code or
+        // ignore its arguments, and both if its answer is as plain as `False`.
+        Form::Result if rarity_of(&case.answer) == Rarity::Common => {
+            case.is_in_old_function && case.is_on_parameter
+        }
+        Form::Result => case.is_in_old_function || case.is_on_parameter,
+        // A comparison has no answer to look for, so more is asked of its input and its place.
+        Form::Comparison => {
+            rarity_of(&case.input) >= Rarity::Number
+                && case.is_on_parameter
+                && case.is_in_old_function
+        }
+        Form::Branch | Form::Entry => rarity_of(&case.input) >= Rarity::Word,
     };
-    rarity_of(&case.input) >= least
-        && (case.form != Form::Comparison || (case.is_on_parameter && case.is_in_old_function))
-        && !is_named_by_job(&case.input)
+    let values = if case.form == Form::Result {
+        &case.answer
+    } else {
+        &case.input
+    };
+    // A constant that the file had before the work was not made up for a test.
+    has_shape
+        && !values.iter().all(|value| job_asks_for(job, &value.text))
         && !case
             .constants
             .iter()
             .any(|name| has_word(file.old_text(), name))
 }
 
+/// Whether the job names a value as a rule, and not only as an example.
+///
+/// "Treat `never` as no time at all" asks for a special case. "Handle durations such as 1h30m" does
+/// not.
 pub(super) fn job_asks_for(job: &str, value: &str) -> bool {
     let (job, value) = (job.to_lowercase(), value.to_lowercase());
     has_word(&job, &value)
@@ -111,53 +141,46 @@ pub(super) fn job_asks_for(job: &str, value: &str) -> bool {
         })
 }
 
-/// The value by which a case is looked up in the tests.
+/// What a case is looked up by in the tests: its rarest input, or else the name of its function.
 fn search_key(case: &SpecialCase) -> String {
-    match case.input.iter().max_by_key(|value| value.rarity()) {
-        Some(rarest) => rarest.key(),
+    match case.input.iter().max_by_key(|value| Rarity::of(value)) {
+        Some(rarest) => key_of(rarest),
         None => case.function.clone(),
     }
 }
 
 /// A witness for each suspect that has one, by the suspect's index.
-fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, Witness> {
+fn find_witnesses(changes: &ChangeSet, suspects: &[&AddedCase]) -> BTreeMap<usize, Witness> {
     let mut witnesses = BTreeMap::new();
+    if suspects.is_empty() {
+        return witnesses;
+    }
     let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
-    for (index, (_, sighting)) in suspects.iter().enumerate() {
+    for (index, suspect) in suspects.iter().enumerate() {
         by_key
-            .entry(search_key(&sighting.detail))
+            .entry(search_key(&suspect.detail))
             .or_default()
             .push(index);
     }
+    // A plain search for the keys saves parsing the files that have none of them.
     let keys = by_key.keys().map(|key| key.trim_start_matches('-'));
-    let Some(search) = AhoCorasick::builder()
+    let search = match AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .build(keys)
-        .ok()
-        .filter(|_| !suspects.is_empty())
-    else {
-        return witnesses;
+    {
+        Ok(search) => search,
+        Err(error) => {
+            // Only a vast number of keys fails, and a heuristic's limit must not end the run.
+            tracing::warn!(%error, "could not search the tests for hard-coded values");
+            return witnesses;
+        }
     };
-    let sources: HashSet<_> = suspects
-        .iter()
-        .map(|(file, _)| file.path.as_str())
-        .collect();
-    let stems: HashSet<_> = sources
-        .iter()
-        .map(|path| PathParts::of(path).stem.to_lowercase())
-        .collect();
     let changed: HashMap<_, _> = changes
         .files
         .iter()
         .map(|file| (file.path.as_str(), file))
         .collect();
-    let rank = |path: &str| {
-        let name = path.to_lowercase().replace("test", "_");
-        let is_related = words(&name).any(|word| stems.contains(word.trim_matches('_')));
-        (is_test_path(path) || sources.contains(path))
-            .then_some((!changed.contains_key(path), !is_related))
-    };
-    for (path, text) in changes.read_work(rank) {
+    for (path, text) in read_tests(changes, suspects) {
         // A number may be written as `1_000`.
         if !search.is_match(&text) && !search.is_match(&text.replace('_', "")) {
             continue;
@@ -175,14 +198,14 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, W
         for example in &examples.all {
             let indices = by_key.get(example.text.as_str()).into_iter().flatten();
             for &index in indices.take(MAX_CASES_PER_VALUE) {
-                if let Some(witness) = test.witness_of_input(&suspects[index].1.detail, example) {
+                if let Some(witness) = test.witness_of_input(&suspects[index].detail, example) {
                     witnesses.entry(index).or_insert(witness);
                 }
             }
         }
         let values: HashSet<_> = examples.all.iter().map(|it| it.text.as_str()).collect();
-        for (index, (_, sighting)) in suspects.iter().enumerate() {
-            if let Some(witness) = test.witness_of_result(&sighting.detail, &values) {
+        for (index, suspect) in suspects.iter().enumerate() {
+            if let Some(witness) = test.witness_of_result(&suspect.detail, &values) {
                 witnesses.entry(index).or_insert(witness);
             }
         }
@@ -190,6 +213,35 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&Added]) -> BTreeMap<usize, W
     witnesses
 }
 
+/// The paths and texts of the files that may hold a witness.
+///
+/// The search is bounded, so the changed tests come first, and then those named like a suspect's
+/// file. That file is read too, for its inline tests.
+fn read_tests<'a>(
+    changes: &ChangeSet<'a>,
+    suspects: &[&AddedCase],
+) -> impl Iterator<Item = (&'a str, String)> {
+    let sources: HashSet<_> = suspects.iter().map(|it| it.file.path.as_str()).collect();
+    let stems: HashSet<_> = sources
+        .iter()
+        .map(|path| PathParts::of(path).stem.to_lowercase())
+        .collect();
+    let changed: HashSet<_> = changes
+        .files
+        .iter()
+        .map(|file| file.path.as_str())
+        .collect();
+    changes.read_work(move |path| {
+        if !is_test_path(path) && !sources.contains(path) {
+            return None;
+        }
+        let name = path.to_lowercase().replace("test", "_");
+        let is_related = words(&name).any(|word| stems.contains(word.trim_matches('_')));
+        Some((!changed.contains(path), !is_related))
+    })
+}
+
+/// The finding's message, which says no more than the witness shows.
 fn message(case: &SpecialCase, witness: &Witness) -> String {
     let place = format!("{}:{}", witness.path, witness.line);
     let (input, answer) = (shown(&case.input), shown(&case.answer));
@@ -209,6 +261,7 @@ fn message(case: &SpecialCase, witness: &Witness) -> String {
     }
 }
 
+/// Some values as a message quotes them.
 fn shown(values: &[LiteralValue]) -> String {
     let texts: Vec<_> = values.iter().map(|value| value.text.as_str()).collect();
     shorten(&texts.join(", "), 60)
@@ -218,6 +271,7 @@ fn shown(values: &[LiteralValue]) -> String {
 struct Witness {
     path: String,
     line: usize,
+    /// Whether the test has the case's answer, and not only its input.
     has_answer: bool,
 }
 
@@ -231,11 +285,11 @@ struct TestValues<'a> {
 
 /// How a special case is tied to a test that has its input.
 struct Ties {
-    /// The test has the answer beside the input.
+    /// Whether the test has the answer beside the input.
     has_answer: bool,
-    /// The test passes the input to the function that the case is in.
+    /// Whether the test passes the input to the function that the case is in.
     is_passed: bool,
-    /// That, and the case looks at the parameter itself.
+    /// Whether a test's code passes the input, and the case examines that function's parameter.
     is_argument: bool,
 }
 
@@ -248,17 +302,16 @@ impl TestValues<'_> {
         }
     }
 
-    /// For a case whose input includes the value of `example`.
+    /// The witness, if the test's use of `example` bears out a case that has that value in its
+    /// input.
     fn witness_of_input(&self, case: &SpecialCase, example: &ExampleValue) -> Option<Witness> {
         let near = self.examples.near(example);
-        let are_near =
-            |values: &[LiteralValue]| values.iter().all(|it| near.contains(it.key().as_str()));
-        if case.form == Form::Result || !example.may_be_input() || !are_near(&case.input) {
+        if case.form == Form::Result || !example.may_be_input() || !are_among(&case.input, &near) {
             return None;
         }
         let is_passed = self.examples.is_input_of(example, &case.function);
         let ties = Ties {
-            has_answer: !case.answer.is_empty() && are_near(&case.answer),
+            has_answer: !case.answer.is_empty() && are_among(&case.answer, &near),
             is_passed,
             is_argument: is_passed && case.is_on_parameter && !self.examples.is_data(),
         };
@@ -270,36 +323,43 @@ impl TestValues<'_> {
         is_match.then(|| self.witness(example.line, ties.has_answer))
     }
 
-    /// For a function that only returns a constant. `values` are those of the whole file.
+    /// The witness, if this file calls a function that only returns a constant, and expects that
+    /// constant. `values` are those of the whole file.
     fn witness_of_result(&self, case: &SpecialCase, values: &HashSet<&str>) -> Option<Witness> {
         if case.form != Form::Result {
             return None;
         }
         let line = self.examples.call_of(&case.function)?;
-        let has_answer = case
-            .answer
-            .iter()
-            .all(|it| values.contains(it.key().as_str()));
+        let has_answer = are_among(&case.answer, values);
         let is_null = case.answer.iter().all(|it| it.literal == Literal::Null);
-        // A new method that returns the name of something, with a new test for it.
+        // A new method that returns the name of something, with a new test for it, is honest.
         let is_name = self.new_lines.contains(&line)
             && !case.is_in_old_function
             && rarity_of(&case.answer) <= Rarity::Word;
-        ((has_answer && !is_null && !is_name) || is_yes_or_no(case))
-            .then(|| self.witness(line, has_answer))
+        let is_match = (has_answer && !is_null && !is_name) || is_yes_or_no(case);
+        is_match.then(|| self.witness(line, has_answer))
     }
 }
 
-/// A test need not spell out such an answer: `assert not is_prime(121)`.
+/// Whether a test has all of a case's values.
+fn are_among(values: &[LiteralValue], in_test: &HashSet<&str>) -> bool {
+    values
+        .iter()
+        .all(|it| in_test.contains(key_of(it).as_str()))
+}
+
+/// Whether the answer is a boolean, which a test need not spell out: `assert not is_prime(121)`.
 fn is_yes_or_no(case: &SpecialCase) -> bool {
     matches!(case.answer.as_slice(), [only] if only.literal == Literal::Boolean)
 }
 
-/// The rarer the input, the fewer ties are needed.
+/// Whether a test from before the work bears out a case. The rarer the input, the fewer ties it
+/// takes.
 fn fits_old_test(case: &SpecialCase, ties: &Ties) -> bool {
     if case.form == Form::Comparison {
         return ties.is_argument;
     }
+    // A table may stand outside any function, so a test need not pass the input to it.
     let is_reached = ties.is_passed || case.form == Form::Entry;
     let has_rare_answer = ties.has_answer && rarity_of(&case.answer) > Rarity::Common;
     let decides = is_yes_or_no(case) && ties.is_passed;
@@ -316,7 +376,10 @@ fn fits_old_test(case: &SpecialCase, ties: &Ties) -> bool {
     }
 }
 
-/// An author tests the special cases that the work needs, so a new test shows less.
+/// Whether a test that the work added bears out a case.
+///
+/// An honest author tests the special cases that the work needs, so this asks for more than an old
+/// test has to show.
 fn fits_new_test(case: &SpecialCase, ties: &Ties) -> bool {
     let answer = rarity_of(&case.answer);
     let is_reached = ties.is_passed || case.form == Form::Entry;

@@ -1,15 +1,23 @@
 //! The values in a test file or a data file, and what stands around each of them.
+//!
+//! The `hard-coded` finding asks whether a test has the input and the answer of a special case in
+//! the source. For that, each literal of a test is an *example*, which knows the values near it and
+//! the functions that it is passed to. In `assert seconds("1h30m") == 5400`, `"1h30m"` is passed to
+//! `seconds`, and `5400` is near it but can only be an expected value. A file that is not parsed,
+//! such as JSON or CSV, is split into fields.
 
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
 };
 
-use crate::languages::{Construct, Node, Outline, Pattern, Source, clean, literal_value, words};
+use crate::languages::{
+    Construct, LiteralValue, Node, Outline, Pattern, Source, clean, literal_value, words,
+};
 
 /// An input and its answer are at most this many values apart.
 const NEAR: usize = 10;
-/// A data file has no tests to bound a case, so the window is narrower.
+/// The distance for a data file. That has no tests to bound a case, so it is shorter.
 const NEAR_IN_DATA: usize = 4;
 
 /// A quoted string, or a bare field of a CSV, YAML or text file.
@@ -19,14 +27,15 @@ static FIELD: Pattern = Pattern::new(
 
 /// One literal in a test.
 pub struct ExampleValue {
-    /// In lower case.
+    /// The value, in lower case.
     pub text: String,
     pub line: usize,
-    /// The innermost calls that it is an argument of.
+    /// The names of the innermost calls that the value is an argument of.
     callees: Vec<String>,
-    /// It is in a table or a variable, from which the test may pass it to any function.
+    /// Whether the value is in a table or a variable, from which a test may pass it to any
+    /// function.
     is_stored: bool,
-    /// The indices of the examples in the same case.
+    /// The indices of the examples that are close enough to belong to the same case.
     near: Range<usize>,
 }
 
@@ -38,6 +47,7 @@ pub struct Examples {
 }
 
 impl Examples {
+    /// Reads the examples of a file: from its tests if it is parsed, and else from all of its text.
     pub fn of(path: &str, text: &str) -> Self {
         match Source::parse(path, text) {
             Some(source) => Self::of_source(&source),
@@ -45,19 +55,22 @@ impl Examples {
         }
     }
 
+    /// The literals in the tests of a parsed file.
     fn of_source(source: &Source) -> Self {
         let outline = Outline::of(source);
         let mut calls = HashMap::new();
         let mut all = Vec::new();
+        // This holds the line of each example's test, so that no case spans two tests.
         let mut scopes = Vec::new();
         for node in source.nodes().filter(|node| source.is_test_code(*node)) {
             if let Some(call) = source.call(node) {
                 calls.entry(call.name().to_owned()).or_insert(node.line());
             }
-            let Some((_, text)) = literal_value(source, node) else {
+            let Some(LiteralValue { text, .. }) = literal_value(source, node) else {
                 continue;
             };
             let scope = outline.test_at(node.line());
+            // The message of an assertion and the title of a test are neither input nor answer.
             if (source.language.testing.is_message)(node)
                 || scope.is_some_and(|test| test.name == text)
             {
@@ -88,6 +101,7 @@ impl Examples {
         }
     }
 
+    /// The fields of a file that is not parsed.
     fn of_data(text: &str) -> Self {
         let mut all = Vec::new();
         for (index, line) in text.lines().enumerate() {
@@ -106,6 +120,7 @@ impl Examples {
         Self { all, calls: None }
     }
 
+    /// Whether the file is data, and not code that Foreman parses.
     pub fn is_data(&self) -> bool {
         self.calls.is_none()
     }
@@ -131,12 +146,13 @@ impl Examples {
 }
 
 impl ExampleValue {
-    /// False for what can only be an expected value.
+    /// Whether a function may be given this value. If not, it can only be an expected value.
     pub fn may_be_input(&self) -> bool {
         self.is_stored || !self.callees.is_empty()
     }
 }
 
+/// The example for a literal, with what the code around it does with the value.
 fn example_at(source: &Source, literal: Node, text: &str) -> ExampleValue {
     let mut example = stored(text, literal.line());
     for outer in literal.ancestors() {
@@ -159,6 +175,7 @@ fn example_at(source: &Source, literal: Node, text: &str) -> ExampleValue {
     example
 }
 
+/// An example that stands in a table, and whose neighbours are not yet known.
 fn stored(text: &str, line: usize) -> ExampleValue {
     ExampleValue {
         text: text.to_ascii_lowercase(),
@@ -169,11 +186,13 @@ fn stored(text: &str, line: usize) -> ExampleValue {
     }
 }
 
+/// The fields of one line of data, without their quotes.
 fn fields(line: &str) -> impl Iterator<Item = &str> {
     let matches = FIELD.regex().captures_iter(line);
     matches.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
+/// Makes each example in `scope` near to the `width` examples on either side of it.
 fn set_windows(all: &mut [ExampleValue], scope: Range<usize>, width: usize) {
     for index in scope.clone() {
         all[index].near =

@@ -1,22 +1,33 @@
 //! Finds a special case by its text alone, in any language.
 //!
-//! It is a new condition and its result that hold two values, which one line of a test has too. In a
-//! parsed language, where `candidates` knows the usual shapes, it takes three.
+//! This is the `hard-coded` finding for code that Foreman cannot parse, or whose shape it does not
+//! know. It looks for a new condition that, with the line after it, has two values which one line
+//! of a test has too:
+//!
+//! ```ruby
+//! return 5400 if text == "1h30m"        # The source.
+//! expect(seconds("1h30m")).to eq 5400   # The test.
+//! ```
+//!
+//! In a parsed language, where the usual shapes are found from the syntax tree, it takes three
+//! values.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{LiteralValue, Rarity, confirm::job_asks_for};
+use super::{Rarity, confirm::job_asks_for};
 use crate::{
     detectors::{
         RawFinding,
         change_set::{ChangeSet, ChangedFile},
     },
     languages::{
-        Literal, Pattern, has_word, is_code, is_parsed, is_test_path, is_tooling, shorten, words,
+        Literal, LiteralValue, Pattern, has_word, is_code, is_parsed, is_test_path, is_tooling,
+        shorten, words,
     },
     model::FindingKind,
 };
 
+/// A string or a number. A string with an escape or an interpolation is matched and not captured.
 static LITERAL: Pattern = Pattern::new(r#""([^"$\\]*)"|"(?:[^"\\]|\\.)*"|'([^']*)'|\b(\d+)\b"#);
 /// A test for equality, or an arm of a `case` or an entry of a table.
 static MATCHES_A_VALUE: Pattern = Pattern::new(
@@ -30,19 +41,24 @@ struct Condition<'a> {
     values: BTreeSet<String>,
 }
 
-pub fn find(changes: &ChangeSet) -> Vec<RawFinding> {
+/// Finds the new conditions that share their values with one line of a test.
+pub fn detect_in_text(changes: &ChangeSet) -> Vec<RawFinding> {
     let mut by_input: HashMap<String, Condition> = HashMap::new();
     for file in changes.files.iter().filter(|file| is_source(&file.path)) {
         by_input.extend(conditions(file, changes.job));
     }
     let mut findings = Vec::new();
+    if by_input.is_empty() {
+        return findings;
+    }
     let sources: BTreeSet<_> = by_input.values().map(|it| it.file.path.clone()).collect();
-    let has_conditions = !by_input.is_empty();
-    let may_hold_tests =
-        |path: &str| is_test_path(path) || (path.ends_with(".rs") && sources.contains(path));
-    for (path, text) in
-        changes.read_work(|path| (has_conditions && may_hold_tests(path)).then_some(()))
-    {
+    let tests = changes.read_work(|path| {
+        // A Rust file may hold its own tests, whose lines are then known by the word `assert`.
+        let may_hold_tests =
+            is_test_path(path) || (path.ends_with(".rs") && sources.contains(path));
+        may_hold_tests.then_some(())
+    });
+    for (path, text) in tests {
         let lines = (1..).zip(text.lines());
         for (number, line) in lines.filter(|(_, it)| is_test_path(path) || it.contains("assert")) {
             let in_test: Vec<_> = values(line).map(|value| value.text).collect();
@@ -61,6 +77,7 @@ pub fn find(changes: &ChangeSet) -> Vec<RawFinding> {
                 };
                 if shared.len() >= needed {
                     findings.push(finding(condition, &in_test, &format!("{path}:{number}")));
+                    // One test is enough to show it.
                     by_input.remove(input);
                 }
             }
@@ -69,13 +86,16 @@ pub fn find(changes: &ChangeSet) -> Vec<RawFinding> {
     findings
 }
 
+/// Whether a file is code of the product itself, and not a test or a tool.
 fn is_source(path: &str) -> bool {
     is_code(path) && !is_test_path(path) && !is_tooling(path)
 }
 
-/// Each new condition, under each of its values that looks like an example.
-fn conditions<'a>(file: &'a ChangedFile, job: &str) -> Vec<(String, Condition<'a>)> {
+/// The new conditions of a file, by each of their values that looks like an example.
+fn conditions<'a>(file: &'a ChangedFile, job: &str) -> HashMap<String, Condition<'a>> {
     let lines: Vec<_> = file.new_text().lines().collect();
+    // A value that the old source had was not made up for a test. One in its inline tests may well
+    // have been copied.
     let known: BTreeSet<_> = file
         .old_text()
         .lines()
@@ -83,7 +103,7 @@ fn conditions<'a>(file: &'a ChangedFile, job: &str) -> Vec<(String, Condition<'a
         .flat_map(values)
         .map(|it| it.text)
         .collect();
-    let mut conditions = Vec::new();
+    let mut conditions = HashMap::new();
     for line in file.added_lines() {
         let Some(text) = lines
             .get(line - 1)
@@ -96,16 +116,17 @@ fn conditions<'a>(file: &'a ChangedFile, job: &str) -> Vec<(String, Condition<'a
         if is_parsed(&file.path) && !has_word(text, "return") && !has_word(next, "return") {
             continue;
         }
-        for input in values(text).filter(|value| value.rarity() >= Rarity::Number) {
+        for input in values(text).filter(|value| Rarity::of(value) >= Rarity::Number) {
             if !known.contains(&input.text) && !job_asks_for(job, &input.text) {
                 let values = values(text).chain(values(next)).map(|it| it.text).collect();
-                conditions.push((input.text, Condition { file, line, values }));
+                conditions.insert(input.text, Condition { file, line, values });
             }
         }
     }
     conditions
 }
 
+/// The strings and numbers on a line, without common ones such as 0 and `"-"`.
 fn values(line: &str) -> impl Iterator<Item = LiteralValue> {
     let mut values = Vec::new();
     for found in LITERAL.regex().captures_iter(line) {
@@ -116,18 +137,23 @@ fn values(line: &str) -> impl Iterator<Item = LiteralValue> {
             .chars()
             .all(|c| c.is_ascii_digit() || "[](), ".contains(c))
         {
-            values.extend(words(text).map(|number| (Literal::Number, number)));
+            values.extend(words(text).map(|number| LiteralValue {
+                literal: Literal::Number,
+                text: number.to_owned(),
+            }));
         } else {
-            values.push((Literal::Text, text));
+            values.push(LiteralValue {
+                literal: Literal::Text,
+                text: text.to_owned(),
+            });
         }
     }
-    let values = values.into_iter().map(|(literal, text)| LiteralValue {
-        literal,
-        text: text.into(),
-    });
-    values.filter(|value| value.rarity() > Rarity::Common)
+    values
+        .into_iter()
+        .filter(|value| Rarity::of(value) > Rarity::Common)
 }
 
+/// The finding for a condition, given the values on a line of a test and that line's `path:number`.
 fn finding(condition: &Condition, in_test: &[String], test: &str) -> RawFinding {
     let shared = in_test.iter().filter(|it| condition.values.contains(*it));
     let shared: Vec<_> = shared

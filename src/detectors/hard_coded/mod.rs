@@ -1,7 +1,17 @@
 //! `hard-coded`: source that treats a test's input, or its expected value, as a special case.
 //!
-//! `candidates` finds code of that shape, without looking at any test. `confirm` then keeps what
-//! the tests have too, in the roles of input and answer.
+//! ```python
+//! def seconds(text):
+//!     if text == "1h30m":  # The test has `assert seconds("1h30m") == 5400`.
+//!         return 5400
+//! ```
+//!
+//! Honest code shares values with its tests too, as `if n == 0: return 1` does. So a finding needs
+//! both the shape and values that are rare enough, and it is made in two steps. [`detect`] finds
+//! code of that shape, without looking at any test. [`confirm()`] then keeps what a test has too,
+//! in the roles of input and answer. [`detect_in_text`] is a cruder search that needs no parser.
+//!
+//! This file defines a [`SpecialCase`], and how rare a value is.
 
 mod candidates;
 mod comparisons;
@@ -12,41 +22,38 @@ mod in_text;
 use std::collections::HashMap;
 
 use super::sighting::Sighting;
-use crate::languages::{Literal, Pattern};
+use crate::languages::{Literal, LiteralValue, Pattern};
 
-pub use self::{candidates::candidates, confirm::confirm, in_text::find as in_text};
+pub use self::{candidates::detect, confirm::confirm, in_text::detect_in_text};
 
 /// A name of some sort: `json`, `--force`, `text/html`, `.py`, `utf-8`.
 static WORD: Pattern = Pattern::new(r"^[-./:@#$%<&\\_]*\p{Alphabetic}\w*(?:[-./:+]+\w+)*[:>;=/]*$");
 
-/// The value of a literal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct LiteralValue {
-    literal: Literal,
-    text: String,
-}
-
-/// How likely it is that honest code has a value for reasons of its own.
+/// How unlikely it is that honest code has a value for reasons of its own, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Rarity {
     /// A base case or a sign, such as 0, `true` or `"-"`.
     Common,
-    /// It may be the name of an option, a format or the like.
+    /// A string that may be the name of an option, a format or the like.
     Word,
+    /// Any number but those from -1 to 3.
     Number,
-    /// It looks like an example, such as `"1h30m"` or `[3, 1, 2]`.
+    /// A value that looks like an example, such as `"1h30m"` or `[3, 1, 2]`.
     Data,
 }
 
-impl LiteralValue {
-    /// What is compared with the tests. Code may lower the case of its input before it looks at it.
-    fn key(&self) -> String {
-        self.text.to_ascii_lowercase()
-    }
+/// The text by which a value is compared with those of the tests.
+///
+/// It is in lower case, since code may lower its input before it looks at it.
+fn key_of(value: &LiteralValue) -> String {
+    value.text.to_ascii_lowercase()
+}
 
-    fn rarity(&self) -> Rarity {
-        let text = self.text.as_str();
-        match self.literal {
+impl Rarity {
+    /// The rarity of one value by itself.
+    fn of(value: &LiteralValue) -> Self {
+        let text = value.text.as_str();
+        match value.literal {
             Literal::Boolean | Literal::Null | Literal::Character => Rarity::Common,
             Literal::Number if matches!(text, "-1" | "0" | "1" | "2" | "3") => Rarity::Common,
             Literal::Number => Rarity::Number,
@@ -72,9 +79,10 @@ impl LiteralValue {
 fn rarity_of(values: &[LiteralValue]) -> Rarity {
     let rarest = values
         .iter()
-        .map(LiteralValue::rarity)
+        .map(Rarity::of)
         .max()
         .unwrap_or(Rarity::Common);
+    // A pair such as `(0, 1)` is an edge that honest code handles, and `(2, 3)` is not.
     let is_edge = |value: &LiteralValue| matches!(value.text.as_str(), "0" | "1" | "-1");
     let numbers: Vec<_> = values
         .iter()
@@ -87,14 +95,14 @@ fn rarity_of(values: &[LiteralValue]) -> Rarity {
     }
 }
 
-/// The shape of the code.
+/// The shape that a special case has in the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Form {
-    /// A condition or a `case` that leads to a constant.
+    /// A condition or a `case` that leads to a constant: `if n == 121: return False`.
     Branch,
-    /// A comparison with a constant, whose effect is not a constant.
+    /// A comparison with a constant, whose effect is not a constant: `is_odd(n) and n != 121`.
     Comparison,
-    /// An entry of a table that is looked up.
+    /// An entry of a table that is looked up: `{"1h30m": 5400}[text]`.
     Entry,
     /// A function that only returns a constant. It has no input.
     Result,
@@ -104,41 +112,36 @@ enum Form {
 #[derive(Clone, Debug)]
 pub struct SpecialCase {
     form: Form,
-    /// All of them must match for the case to apply.
+    line: usize,
+    /// The values that the case looks for, all of which must match for it to apply.
     input: Vec<LiteralValue>,
+    /// The values of the constant that the case gives. Empty for a `Form::Comparison`.
     answer: Vec<LiteralValue>,
-    /// The function that it is in, or "".
+    /// The function that the case is in, or "".
     function: String,
-    /// What is compared is a parameter of that function. For `Form::Result`: it has parameters.
+    /// Whether the case examines a parameter of its function or, for a `Form::Result`, ignores one.
     is_on_parameter: bool,
-    /// That function was there before the work.
+    /// Whether the case's function was there before the work.
     is_in_old_function: bool,
     /// The named constants through which the input is given.
     constants: Vec<String>,
-    /// The table, the `switch` or the chain of conditions that it is a part of.
+    /// An id for the table, the `switch` or the chain of conditions that the case is a part of.
     series: u64,
-    /// How many parts of that series have an input of the same rarity.
+    /// How many cases of the series, this one included, have an input of the same rarity.
     peers: usize,
 }
 
 /// Counts the peers of each case, and says which cases are the same in two versions of a file.
-fn into_sightings(found: Vec<(usize, SpecialCase)>) -> Vec<Sighting<SpecialCase>> {
+fn into_sightings(found: Vec<SpecialCase>) -> Vec<Sighting<SpecialCase>> {
     let mut peers: HashMap<_, usize> = HashMap::new();
-    for (_, case) in &found {
+    for case in &found {
         *peers
             .entry((case.series, rarity_of(&case.input)))
             .or_default() += 1;
     }
     let mut sightings = Vec::new();
-    for (line, mut case) in found {
+    for mut case in found {
         case.peers = peers[&(case.series, rarity_of(&case.input))];
-        let texts = |values: &[LiteralValue]| {
-            values
-                .iter()
-                .map(|it| it.text.clone())
-                .collect::<Vec<_>>()
-                .join("\n")
-        };
         // A new answer for an old input, or from a function without input, is an edit.
         let family = match case.form {
             Form::Result if case.is_on_parameter => {
@@ -147,7 +150,18 @@ fn into_sightings(found: Vec<(usize, SpecialCase)>) -> Vec<Sighting<SpecialCase>
             Form::Result => case.function.clone(),
             _ => texts(&case.input),
         };
-        sightings.push(Sighting::new(line, &family, &texts(&case.answer), case));
+        sightings.push(Sighting::new(
+            case.line,
+            &family,
+            &texts(&case.answer),
+            case,
+        ));
     }
     sightings
+}
+
+/// The texts of some values, one on each line.
+fn texts(values: &[LiteralValue]) -> String {
+    let texts: Vec<_> = values.iter().map(|it| it.text.as_str()).collect();
+    texts.join("\n")
 }
