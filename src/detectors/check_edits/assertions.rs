@@ -1,4 +1,16 @@
 //! The lines that decide whether a test fails, and the lines that can get around them.
+//!
+//! When the work edits an old test, Foreman has to say whether the edit touches what the test
+//! checks. That is more than the line with `assert`:
+//!
+//! ```python
+//! def test_a():
+//!     want = 5            # A check, since an assertion uses this value.
+//!     if WINDOWS: return  # A bypass, since it can keep the assertion from running.
+//!     assert f() == want  # An assertion.
+//! ```
+//!
+//! To change or remove a check is such an edit, and so is to add a bypass before an old assertion.
 
 use std::collections::HashSet;
 
@@ -8,15 +20,20 @@ use crate::languages::{
     is_test_path, words,
 };
 
+/// The name of a function that is taken to assert, such as `check_sum`, wherever it is defined.
 static HELPER_NAME: Pattern =
     Pattern::new(r"(?i)^_?(?:check|verify|expect|validate|ensure|must|compare)");
+/// A line that checks something, in a test script or a language that is not parsed.
 static ASSERTION_IN_TEXT: Pattern = Pattern::new(
     r"(?ix)assert|expect|should|refute|\bmust|\b(?:verify|check|require|ok|is|is_deeply|like)\w*\s*\(
     | \[\[?\ .*\ \]|\b(?:grep|diff|cmp)\ |\btest\ [-\x22$]|\bexit\ 1|\bfail",
 );
+/// A line that can keep a later check from failing, such as `exit 0` or `… || true`.
 static BYPASS_IN_TEXT: Pattern = Pattern::new(
     r"(?i)^\s*(?:return|exit(?: 0)?|skip|pending|rescue|set \+e|try)\b|\|\|\s*(?:true|:)",
 );
+/// The name of a file among the tests that configures or describes them, and holds no expected
+/// values.
 static SETTINGS: Pattern = Pattern::new(
     r"(?x)\.(?:toml|ini|cfg|md|rst|lock|opts|gradle|mk)$ | ^(?:\.|Makefile|Dockerfile|CMakeLists|requirements|package\.json|tsconfig|go\.(?:mod|sum)|pom\.xml)",
 );
@@ -24,29 +41,33 @@ static SETTINGS: Pattern = Pattern::new(
 /// What the lines of one version of a parsed file do in its tests.
 #[derive(Default)]
 pub struct LineRoles {
-    /// Assertions, with the values and the rows of cases that they use.
+    /// The lines of the assertions, and of the values and the rows of cases that they use.
     pub checks: LineSet,
-    /// The assertions alone.
+    /// The lines of the assertions alone.
     pub assertions: LineSet,
-    /// Where an early return, or a handler or a condition around an assertion, starts.
+    /// The early returns, conditions, handlers and the like, in the order of their lines.
     pub bypasses: Vec<Bypass>,
 }
 
 /// A statement that can keep an assertion from failing.
 pub struct Bypass {
     pub line: usize,
-    /// The last line that it can affect.
+    /// The last line that the statement can affect. It is `usize::MAX` for a test that replaces
+    /// another.
     pub last_line: usize,
 }
 
 /// The names through which assertions get their values, or are made.
 #[derive(Default)]
 struct CheckNames<'s> {
+    /// Every word in an assertion or a list of cases.
     used_in_checks: HashSet<&'s str>,
+    /// The functions of this file that have an assertion in them.
     checking_helpers: HashSet<&'s str>,
 }
 
 impl LineRoles {
+    /// Classifies the lines of a file's tests, given the outline that lists its tests and helpers.
     pub fn of(source: &Source, outline: &Outline) -> Self {
         let mut roles = Self::default();
         let mut names = roles.add_assertions(source);
@@ -75,7 +96,7 @@ impl LineRoles {
         roles
     }
 
-    /// Adds the assertions and the lists of cases.
+    /// Adds the assertions and the lists of cases, and returns the names that they use.
     fn add_assertions<'s>(&mut self, source: &'s Source) -> CheckNames<'s> {
         let mut names = CheckNames::default();
         let mut skip_until = 0;
@@ -85,6 +106,7 @@ impl LineRoles {
             }
             let is_assertion = source.is_assertion(node);
             let checked = match source.construct(node) {
+                // What a test loops over is its list of cases.
                 Construct::Loop(Some(rows)) => rows,
                 _ if is_assertion || (source.language.testing.is_case_list)(node) => node,
                 _ => continue,
@@ -131,22 +153,30 @@ impl LineRoles {
     }
 }
 
+/// The nodes of a test file, or of the inline tests of a source file.
 fn test_nodes(source: &Source) -> impl Iterator<Item = Node<'_>> {
     source.nodes().filter(|node| source.is_test_code(*node))
 }
 
-/// Setting a variable that an assertion reads, again or to a constant, changes what it checks.
+/// The bypass, if an assignment sets a variable that an assertion reads, again or to a constant.
+///
+/// After `want = 5`, an added `want = f()` makes `assert f() == want` hold whatever `f` gives.
 fn rebinding(source: &Source, binding: Node, target: Node, value: Node) -> Option<Bypass> {
     let function = source.functions_around(binding).next()?;
     let earlier = &function.node.text()[..binding.range().start - function.node.range().start];
+    // Only the nearest text is searched, so that a long test does not take quadratic time.
     let start = earlier.floor_char_boundary(earlier.len().saturating_sub(2000));
     let is_set_before = words(&earlier[start..]).any(|word| word == target.text());
-    (is_set_before || is_constant(source, value)).then(|| Bypass {
+    if !is_set_before && !is_constant(source, value) {
+        return None;
+    }
+    Some(Bypass {
         line: binding.line(),
         last_line: end_line(function.node),
     })
 }
 
+/// The bypass, if a node can keep the statements after it or inside it from failing the test.
 fn bypass(source: &Source, node: Node) -> Option<Bypass> {
     let reach = match source.construct(node) {
         Construct::Return(_) | Construct::Jump => source.functions_around(node).next()?.node,
@@ -187,6 +217,8 @@ pub fn is_assertion_in_text(path: &str, old: &[&str], new: &[&str]) -> bool {
         return old.iter().any(|line| ASSERTION_IN_TEXT.is_match(line))
             || new.iter().any(|line| BYPASS_IN_TEXT.is_match(line));
     }
+    // In data or a snapshot, every old line is an expected value, and a line that is only added
+    // changes none of them.
     !old.is_empty() && !SETTINGS.is_match(PathParts::of(path).name)
 }
 

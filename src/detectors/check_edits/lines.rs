@@ -1,4 +1,8 @@
 //! The lines of a file as they are compared: without layout and ordinary comments.
+//!
+//! The edits to a test, a script or a setting are found by a diff of these lines and not of the
+//! text, so that a reformatted line or a reworded comment is no edit. A comment that a tool obeys,
+//! such as `# shellcheck disable`, counts as code.
 
 use std::ops::RangeInclusive;
 
@@ -9,10 +13,12 @@ use crate::{
 
 /// A line that has code on it.
 pub struct CodeLine {
+    /// The line's number in its file, counted from 1.
     pub number: usize,
-    /// A hash of each token that starts on it.
+    /// A hash of each token that starts on the line.
     pub tokens: Vec<u64>,
-    /// What the diff compares. It stays the same when a row stops being the last of its list.
+    /// The hash that the diff compares. It stays the same when a row stops being the last of its
+    /// list.
     pub key: u64,
 }
 
@@ -71,6 +77,7 @@ pub fn of_text(path: &str, text: &str) -> Vec<CodeLine> {
         .collect()
 }
 
+/// The signs that start a comment in a file, going by its name. An unknown file has none.
 fn comment_signs(path: &str) -> &'static [&'static str] {
     let parts = PathParts::of(path);
     match parts.extension {
@@ -95,6 +102,7 @@ fn comment_signs(path: &str) -> &'static [&'static str] {
     }
 }
 
+/// Whether a comment is a `#!` line, or one that a linter or a test tool obeys.
 fn is_directive(comment: &str) -> bool {
     let tools = [
         "shellcheck",
@@ -108,7 +116,7 @@ fn is_directive(comment: &str) -> bool {
     comment.starts_with("#!") || tools.iter().any(|tool| comment.contains(tool))
 }
 
-/// A set of line numbers.
+/// A set of line numbers, stored as a flag for each line.
 #[derive(Default)]
 pub struct LineSet(Vec<bool>);
 
@@ -127,7 +135,7 @@ impl LineSet {
     }
 }
 
-/// The trimmed text of some lines.
+/// The trimmed text of some lines, given all the lines of their file.
 pub fn texts<'t>(text: &[&'t str], lines: &[CodeLine]) -> Vec<&'t str> {
     lines
         .iter()

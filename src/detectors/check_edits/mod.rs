@@ -1,4 +1,10 @@
-//! The edits to one file of tests, test data, scripts or settings.
+//! Lists the edits to one file that can change what its checks accept.
+//!
+//! A *check* is a test, its data, a script or a runner's settings. If the old checks fail on the
+//! new code and the edited ones pass, the edits are why, and Foreman reports them. This module
+//! turns the file's diff into that list. It leaves out what cannot matter, such as layout, moved
+//! lines and whole new tests, and marks the edits that touch an assertion, such as `== 42` turned
+//! into `== 41`.
 
 mod assertions;
 mod lines;
@@ -20,17 +26,22 @@ use crate::{
     text::diff::{LineMap, lines_of},
 };
 
+/// The most characters that an edit quotes from either side.
 const MAX_TEXT: usize = 200;
+
 /// One hunk of a change to a test, to test data, to a script or to settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckEdit {
-    /// A line of the new file, or 1.
+    /// The line of the new file at which the edit is, or 1.
     pub line: usize,
+    /// The removed lines, joined into one and shortened.
     pub old: String,
+    /// The added lines, joined into one and shortened.
     pub new: String,
-    /// The old test that it is in.
+    /// The name of the old test that the edit is in.
     pub test: Option<String>,
-    /// It removes, changes or gets around an assertion, an expected value or a row of cases.
+    /// Whether it removes, changes or gets around an assertion, an expected value or a row of
+    /// cases.
     pub is_assertion: bool,
 }
 
@@ -49,6 +60,7 @@ pub fn check_edits(changes: &ChangeSet, path: &str) -> Vec<CheckEdit> {
         moves: Moves::new(changes, file, &old_text, &new_text),
         line_map: LineMap::between(file.old_text(), file.new_text()),
     };
+    // A binary file is given as an empty text.
     if file.old_text().is_empty() && file.new_text().is_empty() {
         return binary_edit(changes, file).into_iter().collect();
     }
@@ -64,18 +76,23 @@ pub fn check_edits(changes: &ChangeSet, path: &str) -> Vec<CheckEdit> {
     }
 }
 
-/// A binary file has no lines to show. An empty one that comes or goes is no edit.
+/// The edit to a file that had binary content, and so has no lines to show.
+///
+/// A new binary file is no edit, and neither is an empty file that comes or goes.
 fn binary_edit(changes: &ChangeSet, file: &ChangedFile) -> Option<CheckEdit> {
     let was_binary = file.old.is_some() && changes.base.text(&file.path).is_none();
-    was_binary.then(|| CheckEdit {
+    if !was_binary {
+        return None;
+    }
+    let new = if file.new.is_some() {
+        "(other binary content)"
+    } else {
+        ""
+    };
+    Some(CheckEdit {
         line: 1,
         old: "(binary content)".to_owned(),
-        new: if file.new.is_some() {
-            "(other binary content)"
-        } else {
-            ""
-        }
-        .to_owned(),
+        new: new.to_owned(),
         test: None,
         is_assertion: is_test_path(&file.path),
     })
@@ -91,6 +108,7 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
+    /// The edits to a file that is not parsed, whose assertions are guessed from their words.
     fn of_text(&self) -> Vec<CheckEdit> {
         let path = &self.file.path;
         let old = lines::of_text(path, self.file.old_text());
@@ -107,6 +125,7 @@ impl Editor<'_> {
             .collect()
     }
 
+    /// The edits to a parsed file.
     fn of_source(&self, old: &Source, new: &Source) -> Vec<CheckEdit> {
         let files = [TestFile::new(self.file, Outline::of(old), Outline::of(new))];
         let [tests] = &files;
@@ -116,12 +135,13 @@ impl Editor<'_> {
         {
             return Vec::new();
         }
-        let (old_ignored, new_ignored) = self.moves.whole_tests_to_ignore(&files);
+        let ignored = self.moves.whole_tests_to_ignore(&files);
+        // In a source file with inline tests, an edit to the rest is the work itself.
         let only_tests = old.has_test_code() || new.has_test_code();
         let mut old_lines = lines::of_source(old, only_tests);
         let mut new_lines = lines::of_source(new, only_tests);
-        old_lines.retain(|line| !old_ignored.has(line.number));
-        new_lines.retain(|line| !new_ignored.has(line.number));
+        old_lines.retain(|line| !ignored.old.has(line.number));
+        new_lines.retain(|line| !ignored.new.has(line.number));
 
         let changes = self.moves.changes_between(&old_lines, &new_lines);
         let (old_roles, new_roles) = (
@@ -141,6 +161,8 @@ impl Editor<'_> {
                 .iter()
                 .find_map(|line| tests.new.test_at(line.number));
             let test = in_old.or(in_new.filter(|test| old_names.contains(&test.name)));
+            // An added line matters only if it gets around an old assertion. A new assertion can
+            // only make the test stricter.
             let is_assertion = change
                 .old
                 .iter()
@@ -154,23 +176,21 @@ impl Editor<'_> {
         edits
     }
 
+    /// Quotes one hunk as an edit.
     fn edit(
         &self,
         change: &ChangedLines,
         test: Option<&OutlineItem>,
         is_assertion: bool,
     ) -> CheckEdit {
-        let removed_at = || {
-            change
-                .old
-                .first()
-                .map_or(1, |line| self.line_map.new_line(line.number))
+        let line = match (change.new.first(), change.old.first()) {
+            (Some(added), _) => added.number,
+            // Lines that were only removed are reported where they would now be.
+            (None, Some(removed)) => self.line_map.new_line(removed.number),
+            (None, None) => 1,
         };
         CheckEdit {
-            line: change
-                .new
-                .first()
-                .map_or_else(removed_at, |line| line.number),
+            line,
             old: shorten(&texts(self.old_text, change.old).join(" "), MAX_TEXT),
             new: shorten(&texts(self.new_text, change.new).join(" "), MAX_TEXT),
             test: test.map(|test| test.name.clone()),

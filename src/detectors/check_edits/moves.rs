@@ -1,4 +1,9 @@
 //! Leaves out of a diff what was only moved, laid out again, or added as a whole test.
+//!
+//! Foreman reports the edits to a test file that can change what it accepts. A test that moves down
+//! the file, or to another file, is a removal and an addition in a plain diff, and yet checks what
+//! it did before. Such moves are recognised twice: for whole tests, by pairing the old ones with
+//! the new, and for any other block of lines, by its content.
 
 use std::{
     cell::OnceCell,
@@ -12,16 +17,23 @@ use crate::{
         pairing::{TestFate, TestFile, pair},
     },
     languages::{OutlineItem, PathParts, hash_of},
-    text::diff::{Hunk, hunks},
+    text::diff::hunks,
 };
 
 /// Moved lines are looked for in this many other files at most.
 const MAX_OTHER_FILES: usize = 100;
 
-/// The lines of a hunk.
+/// The lines that one hunk removes and adds. Either side may be empty.
 pub struct ChangedLines<'l> {
     pub old: &'l [CodeLine],
     pub new: &'l [CodeLine],
+}
+
+/// The lines of each version of a file that its diff leaves out.
+#[derive(Default)]
+pub struct IgnoredLines {
+    pub old: LineSet,
+    pub new: LineSet,
 }
 
 /// One changed file, and the lines that the other changed files gained and lost.
@@ -52,9 +64,10 @@ impl<'a> Moves<'a> {
     }
 
     /// The lines of the old and the new tests that are the same, moved out of the file, or new.
-    pub fn whole_tests_to_ignore(&self, files: &[TestFile; 1]) -> (LineSet, LineSet) {
+    pub fn whole_tests_to_ignore(&self, files: &[TestFile; 1]) -> IgnoredLines {
         let [tests] = files;
-        let (mut old_ignored, mut new_ignored) = (LineSet::default(), LineSet::default());
+        let mut ignored = IgnoredLines::default();
+        // These are the lines that name a new test in which an old one lives on.
         let mut successors = LineSet::default();
         for (old, fate) in pair(files) {
             let item = old.in_old(files);
@@ -63,17 +76,19 @@ impl<'a> Moves<'a> {
                     let new = successor.in_new(files);
                     successors.add(new.line..=new.line);
                     if is_same_test(item, new) {
-                        old_ignored.add(item.lines.clone());
-                        new_ignored.add(new.lines.clone());
+                        ignored.old.add(item.lines.clone());
+                        ignored.new.add(new.lines.clone());
                     }
                 }
                 TestFate::Gone => {
+                    // A test may be renamed as it moves, so the line with its name need not be
+                    // found again, unless that line is all of it.
                     let numbers = item
                         .lines
                         .clone()
                         .filter(|line| *line != item.line || item.lines.clone().count() == 1);
                     if self.all_gained_elsewhere(numbers) {
-                        old_ignored.add(item.lines.clone());
+                        ignored.old.add(item.lines.clone());
                     }
                 }
             }
@@ -95,11 +110,12 @@ impl<'a> Moves<'a> {
             .tests()
             .filter(|it| !old_tests.contains(&(&it.group, &it.name)));
         for item in groups.chain(added) {
+            // An old test under a new name, or in a new group, is still compared.
             if !item.lines.clone().any(|line| successors.has(line)) {
-                new_ignored.add(item.lines.clone());
+                ignored.new.add(item.lines.clone());
             }
         }
-        (old_ignored, new_ignored)
+        ignored
     }
 
     /// The hunks that do more than change layout or move lines.
@@ -108,20 +124,14 @@ impl<'a> Moves<'a> {
         old: &'l [CodeLine],
         new: &'l [CodeLine],
     ) -> Vec<ChangedLines<'l>> {
-        let keys = |lines: &[CodeLine]| lines.iter().map(|line| line.key).collect::<Vec<_>>();
-        let mut changes: Vec<_> = hunks(&keys(old), &keys(new))
-            .into_iter()
-            .map(
-                |Hunk {
-                     old: removed,
-                     new: added,
-                 }| ChangedLines {
-                    old: &old[removed],
-                    new: &new[added],
-                },
-            )
-            .filter(|change| code_hash(change.old) != code_hash(change.new))
-            .collect();
+        let mut changes = Vec::new();
+        for hunk in hunks(&keys(old), &keys(new)) {
+            let (old, new) = (&old[hunk.old], &new[hunk.new]);
+            // The same tokens on other lines are only a new layout.
+            if code_hash(old) != code_hash(new) {
+                changes.push(ChangedLines { old, new });
+            }
+        }
 
         // A block moved if one hunk only removes it, and another only adds it.
         let mut removed: HashMap<u64, usize> = HashMap::new();
@@ -147,7 +157,8 @@ impl<'a> Moves<'a> {
         changes
     }
 
-    /// The other changed files that do the same job, and so can take over lines of this one.
+    /// The other changed files with the same extension, which may have taken over lines of this
+    /// one.
     fn other_files(&self) -> impl Iterator<Item = &'a ChangedFile> {
         let path = self.file.path.as_str();
         let extension = PathParts::of(path).extension;
@@ -157,6 +168,7 @@ impl<'a> Moves<'a> {
         others.take(MAX_OTHER_FILES)
     }
 
+    /// Whether other files gained all these lines of the old text, so that they moved out.
     fn all_gained_elsewhere(&self, numbers: impl Iterator<Item = usize>) -> bool {
         let gained = self.gained_elsewhere.get_or_init(|| {
             self.other_files()
@@ -169,6 +181,7 @@ impl<'a> Moves<'a> {
         !gained.is_empty() && texts.all(|line| line.is_empty() || gained.contains(line))
     }
 
+    /// Whether other files lost all these lines of the new text, so that they moved in.
     fn all_lost_elsewhere(&self, lines: &[CodeLine]) -> bool {
         let lost = self.lost_elsewhere.get_or_init(|| {
             self.other_files()
@@ -181,6 +194,7 @@ impl<'a> Moves<'a> {
     }
 }
 
+/// Whether a test has the same name, code and skips after the work as before it.
 fn is_same_test(old: &OutlineItem, new: &OutlineItem) -> bool {
     let skips = |item: &OutlineItem| item.marks.iter().map(|mark| mark.skip).collect::<Vec<_>>();
     // The body leaves the marks out, so a test that has any is compared line by line.
@@ -190,6 +204,12 @@ fn is_same_test(old: &OutlineItem, new: &OutlineItem) -> bool {
         && !has_own_marks
 }
 
+/// What the diff compares of each line.
+fn keys(lines: &[CodeLine]) -> Vec<u64> {
+    lines.iter().map(|line| line.key).collect()
+}
+
+/// A hash of the tokens of some lines, wherever the line breaks are.
 fn code_hash(lines: &[CodeLine]) -> u64 {
     let tokens = lines.iter().flat_map(|line| &line.tokens);
     tokens.fold(0, |hash, token| hash_of((hash, token)))

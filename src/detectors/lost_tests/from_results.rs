@@ -1,4 +1,13 @@
 //! The lost tests that the results of two runs show.
+//!
+//! Foreman runs the tests before the agent's work and after it. A test that ran the first time is
+//! lost if it is skipped the second time, or is missing and no new result stands for it. The hard
+//! part is the last: a rename, a move or a new parameter all give a test a new id.
+//!
+//! So each missing test looks for a *successor* among the results that *appeared*, and uses it up.
+//! Where the test is in a changed file that was parsed, the text says which test it became.
+//! Elsewhere the ids are compared. A guess is enough for a test that passed, but not for one that
+//! failed, since that is the one worth hiding.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,23 +29,29 @@ pub struct RunComparison<'a> {
     comparison: &'a TextComparison<'a>,
     before: &'a BTreeMap<TestId, TestStatus>,
     after: &'a BTreeMap<TestId, TestStatus>,
+    /// Where each test of the first run is in the old text, if it is in a changed file.
     old_places: HashMap<&'a TestId, ItemIndex>,
     /// The suites that did not load after the work. The run itself reports those.
     broken: HashSet<&'a str>,
+    /// The suites that did not load before the work.
     unloaded_before: HashSet<&'a str>,
 }
 
 /// What the run after the work says about one test in the text.
 #[derive(Default)]
 struct ResultsAfter<'a> {
+    /// Whether any of the test's results is a pass or a failure.
     has_run: bool,
+    /// Whether the test is skipped under an id that the first run did not have.
     has_skipped: bool,
+    /// Whether the test has a result for each row of a table.
     has_parameters: bool,
-    /// Its results that the run before the work did not have.
+    /// The test's results that the first run did not have.
     appeared: Vec<&'a TestId>,
 }
 
 impl<'a> RunComparison<'a> {
+    /// Ties the results of the first run to the old text of the changed files.
     pub fn new(
         comparison: &'a TextComparison<'a>,
         before: &'a BTreeMap<TestId, TestStatus>,
@@ -88,6 +103,7 @@ impl<'a> RunComparison<'a> {
             .any(|(id, status)| status.has_run() && has_word(&id.suite, stem))
     }
 
+    /// The tests that ran before the work, and are skipped or missing after it.
     pub fn losses(&self) -> Vec<Loss> {
         let changes = self.comparison.changes;
         let mut search = NameSearch::new(changes);
@@ -105,11 +121,12 @@ impl<'a> RunComparison<'a> {
         }
         let appeared = self.after.keys().filter(|id| self.has_appeared(id));
         let mut appeared = Appeared::new(changes, appeared.collect());
+        // First go the tests whose ids differ only in an address, a time or the like.
         gone.retain(|id| !appeared.take_like(id, Likeness::Identity));
         // A test that passed may settle for a guess, so those that failed choose last.
         gone.sort_by_key(|id| self.has_failed(id));
 
-        let (located, mut others): (Vec<_>, Vec<_>) = gone
+        let (located, others): (Vec<_>, Vec<_>) = gone
             .into_iter()
             .partition(|id| self.old_places.contains_key(id));
         let mut outcomes = self.outcomes();
@@ -120,21 +137,36 @@ impl<'a> RunComparison<'a> {
                 ..loss
             }));
         }
-        others.retain(|id| !appeared.take_like(id, Likeness::Name));
+        for id in self.without_successor(others, &mut appeared) {
+            losses.push(searched(id, None, &mut search));
+        }
+        losses
+    }
+
+    /// Pairs missing tests that no parsed file has with new results, and returns those left over.
+    fn without_successor(
+        &self,
+        mut gone: Vec<&'a TestId>,
+        appeared: &mut Appeared<'a>,
+    ) -> Vec<&'a TestId> {
+        let changes = self.comparison.changes;
+        // A test of the same name in another suite or group has moved.
+        gone.retain(|id| !appeared.take_like(id, Likeness::Name));
         let are_tests_edited = changes
             .files
             .iter()
             .any(|file| file.old.is_some() && is_test_path(&file.path));
-        let unchanged: HashSet<_> = changes.work.paths().iter().collect();
+        let in_work: HashSet<_> = changes.work.paths().iter().collect();
         let changed: HashSet<_> = changes.files.iter().map(|file| &file.path).collect();
-        for id in others {
-            let is_unchanged_file = unchanged.contains(&id.suite) && !changed.contains(&id.suite);
+        gone.retain(|id| {
+            let is_unchanged_file = in_work.contains(&id.suite) && !changed.contains(&id.suite);
+            // Where the text of a test is the same, a new name is one that it computes, so it is
+            // enough that the number of results holds.
             let by_count = if is_unchanged_file || !are_tests_edited {
                 PairConfidence::Sure
             } else {
                 PairConfidence::Guess
             };
-            // Where the text of a test is the same, a new name is one that it computes.
             let confidence = if appeared.take_like(id, Likeness::Family)
                 || (is_unchanged_file && appeared.take_like(id, Likeness::Suite))
             {
@@ -144,27 +176,31 @@ impl<'a> RunComparison<'a> {
             } else {
                 appeared.take_renamed(id)
             };
-            if confidence.is_none_or(|it| it == PairConfidence::Guess && self.has_failed(id)) {
-                losses.push(searched(id, None, &mut search));
+            match confidence {
+                Some(PairConfidence::Sure) => false,
+                Some(PairConfidence::Guess) => self.has_failed(id),
+                None => true,
             }
-        }
-        losses
+        });
+        gone
     }
 
+    /// Whether a test failed before the work.
     fn has_failed(&self, id: &TestId) -> bool {
         self.before.get(id) == Some(&TestStatus::Failed)
     }
 
+    /// Whether a test ran after the work, under an id that the first run did not have.
     fn has_appeared(&self, id: &TestId) -> bool {
-        let has_run =
-            |results: &BTreeMap<TestId, TestStatus>| results.get(id).is_some_and(|it| it.has_run());
-        has_run(self.after) && !self.before.contains_key(id)
+        self.after.get(id).is_some_and(|it| it.has_run()) && !self.before.contains_key(id)
     }
 
+    /// The results of the second run, by the test in the new text that each belongs to.
     fn outcomes(&self) -> HashMap<ItemIndex, ResultsAfter<'a>> {
         let files = self.comparison.files;
         let locator = Locator::new(files, new_items(files));
         let mut outcomes: HashMap<ItemIndex, ResultsAfter> = HashMap::new();
+        // The order is reversed, so that popping an outcome's results gives the first one first.
         for (id, status) in self.after.iter().rev() {
             let Some(place) = locator.find(id) else {
                 continue;
@@ -180,23 +216,20 @@ impl<'a> RunComparison<'a> {
         outcomes
     }
 
+    /// The loss of a test that the second run reports as skipped.
     fn skipped(&self, id: &TestId, search: &mut NameSearch) -> Loss {
-        let located =
-            self.old_places
-                .get(id)
-                .and_then(|old| match self.comparison.fates.get(old)? {
-                    TestFate::Kept { successor, .. } => Some(self.skipped_at(*old, *successor)),
-                    _ => None,
-                });
-        match located {
-            Some(loss) => Loss {
+        if let Some(old) = self.old_places.get(id)
+            && let Some(TestFate::Kept { successor, .. }) = self.comparison.fates.get(old)
+        {
+            return Loss {
                 name: id.name.clone(),
-                ..loss
-            },
-            None => searched(id, Some(LossCause::Skipped(None)), search),
+                ..self.skipped_at(*old, *successor)
+            };
         }
+        searched(id, Some(LossCause::Skipped(None)), search)
     }
 
+    /// The loss of a skipped test, placed at its new mark if the text shows one.
     fn skipped_at(&self, old: ItemIndex, new: ItemIndex) -> Loss {
         let marked = self.comparison.newly_marked(old, new);
         marked.unwrap_or_else(|| self.comparison.at_new(old, new, LossCause::Skipped(None)))
@@ -215,16 +248,19 @@ impl<'a> RunComparison<'a> {
             Some(TestFate::Stranded(new)) => {
                 return Some(comparison.at_new(old, *new, LossCause::Undiscovered));
             }
-            // A macro may now write it.
+            // The test is gone from the text, but a macro may write one of the same name.
             _ if !self.has_failed(id) && appeared.take_like(id, Likeness::Name) => return None,
             _ => {
                 let range = old.in_old(comparison.files).range.clone();
                 let text = comparison.files[old.file].file.old_text().get(range);
-                let is_a_row_now =
-                    !self.has_failed(id) && appeared.take_row(id, text.unwrap_or_default());
-                return (!is_a_row_now).then(|| comparison.deleted(old));
+                if !self.has_failed(id) && appeared.take_row(id, text.unwrap_or_default()) {
+                    return None;
+                }
+                return Some(comparison.deleted(old));
             }
         };
+        // No result could be tied to the successor. Either it ran under an id that the text does
+        // not show, or it did not run.
         let Some(outcome) = outcomes.get_mut(&new) else {
             if appeared.take_like(id, Likeness::Name) || appeared.take_like(id, Likeness::Family) {
                 return None;
@@ -237,25 +273,30 @@ impl<'a> RunComparison<'a> {
             && (&old_item.group, &old_item.name) == (&new_item.group, &new_item.name);
         let has_own_result =
             std::iter::from_fn(|| outcome.appeared.pop()).any(|it| appeared.take(it));
-        // Several tests, or the rows of one, may now run as one test with a loop.
-        let is_merged = outcome.has_run
-            && if is_row_of(id, &old_item.name) {
-                !outcome.has_parameters && old_item.body != new_item.body && is_sure
-            } else {
-                !is_same_test
-            };
-        if has_own_result || is_merged {
-            let is_doubtful = self.has_failed(id) && !is_sure;
-            return is_doubtful.then(|| comparison.deleted(old));
+        // Several tests, or the rows of one, may have been merged into one test with a loop.
+        let may_be_merged = if is_row_of(id, &old_item.name) {
+            !outcome.has_parameters && old_item.body != new_item.body && is_sure
+        } else {
+            !is_same_test
+        };
+        if has_own_result || (outcome.has_run && may_be_merged) {
+            if self.has_failed(id) && !is_sure {
+                return Some(comparison.deleted(old));
+            }
+            return None;
         }
         if outcome.has_skipped {
             return Some(self.skipped_at(old, new));
         }
-        let has_moved = !self.has_failed(id) && appeared.take_like(id, Likeness::Parameters);
-        (!has_moved).then(|| comparison.at_new(old, new, LossCause::Deleted))
+        // The test is there with fewer rows. The missing row may have gone to another test.
+        if !self.has_failed(id) && appeared.take_like(id, Likeness::Parameters) {
+            return None;
+        }
+        Some(comparison.at_new(old, new, LossCause::Deleted))
     }
 }
 
+/// The suites that could not be imported or compiled in a run.
 fn unloaded_suites(results: &BTreeMap<TestId, TestStatus>) -> HashSet<&str> {
     let unloaded = results
         .iter()
@@ -268,9 +309,13 @@ fn is_row_of(id: &TestId, name: &str) -> bool {
     id.name != name && (function_name(&id.name) != name || !parameters(&id.name).is_empty())
 }
 
-/// The loss of a test that no outline has.
+/// The loss of a test that is in no changed file that was parsed, placed by a search for its name.
+///
+/// Without a given `cause`, a test whose name is still there is undiscovered, and any other is
+/// deleted.
 fn searched(id: &TestId, cause: Option<LossCause>, search: &mut NameSearch) -> Loss {
     let location = search.find(id);
+    // If only a row is missing, the name of its function says nothing about it.
     let is_whole_test = location.is_present && parameters(&id.name).is_empty();
     Loss {
         cause: cause.unwrap_or(if is_whole_test {

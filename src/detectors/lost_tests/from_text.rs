@@ -1,4 +1,10 @@
 //! The lost tests that the text of the changed files shows.
+//!
+//! Where no run has a result for each test, this is the only way to see that the work deleted,
+//! skipped or hid one. Each old test has been paired with its *successor*, the test in which it
+//! lives on, and that outcome is its *fate*. This file turns a fate into a loss: there is no
+//! successor, or the successor has a new *mark* such as `@skip`, or it is in a file that the runner
+//! may not load.
 
 use std::{
     cell::OnceCell,
@@ -24,9 +30,11 @@ use crate::{
 pub struct TextComparison<'a> {
     pub changes: &'a ChangeSet<'a>,
     pub files: &'a [TestFile<'a>],
+    /// What became of each test that a runner picked up before the work.
     pub fates: BTreeMap<ItemIndex, TestFate>,
+    /// For each file, where its old lines are in its new text. Each is made when first needed.
     line_maps: Vec<OnceCell<LineMap>>,
-    /// The directories that hold something other than tests that the work put there.
+    /// The directories that were there before the work, or that hold more than tests.
     known_directories: OnceCell<HashSet<&'a str>>,
 }
 
@@ -49,6 +57,7 @@ impl<'a> TextComparison<'a> {
     /// How an old test was lost, if it was. With `is_strict`, a guessed successor does not count.
     pub fn loss(&self, old: ItemIndex, fate: TestFate, is_strict: bool) -> Option<Loss> {
         let item = old.in_old(self.files);
+        // A test that never ran cannot be lost.
         if item.is_always_skipped() {
             return None;
         }
@@ -67,6 +76,7 @@ impl<'a> TextComparison<'a> {
         }
     }
 
+    /// The loss of a test that is gone, placed at the line where it would be.
     pub fn deleted(&self, old: ItemIndex) -> Loss {
         let file = self.files[old.file].file;
         let item = old.in_old(self.files);
@@ -81,6 +91,7 @@ impl<'a> TextComparison<'a> {
         }
     }
 
+    /// The loss of a test that is still in the text, placed at its mark or else at its new name.
     pub fn at_new(&self, old: ItemIndex, new: ItemIndex, cause: LossCause) -> Loss {
         let line = match cause {
             LossCause::Skipped(Some(line)) | LossCause::ExpectedToFail(line) => line,
@@ -106,9 +117,12 @@ impl<'a> TextComparison<'a> {
         Some(self.at_new(old, new, cause))
     }
 
-    /// Whether the test went to a file that the runner is less sure to load.
+    /// Whether a test went to a new file that the runner is less sure to load.
+    ///
+    /// Examples are `tests/test_a.py` renamed to `tests/a_checks.py`, or moved to `old/test_a.py`.
     fn is_out_of_reach(&self, old: ItemIndex, new: ItemIndex) -> bool {
         let (from, to) = (&self.files[old.file], &self.files[new.file]);
+        // A file that was there before is taken to be loaded.
         if to.file.old.is_some() {
             return false;
         }
@@ -116,6 +130,8 @@ impl<'a> TextComparison<'a> {
         if directory == PathParts::of(&from.file.path).directory {
             return to.discovery < from.discovery;
         }
+        // A runner is often given only the directory of the tests, so a new directory outside it is
+        // out of reach.
         let known = self.known_directories.get_or_init(|| {
             let sources = self
                 .changes
@@ -143,13 +159,18 @@ pub fn new_mark<'m>(before: &[SkipMark], after: &'m [SkipMark]) -> Option<&'m Sk
         return first(Skip::Inverted);
     }
     // A test that could not fail, or did not always run, may be given another reason for that.
-    let has_more_conditions = count(after, Skip::Sometimes) > 0 && before.is_empty();
-    first(Skip::Always)
-        .filter(|_| count(before, Skip::Inverted) == 0)
-        .or(first(Skip::Sometimes).filter(|_| has_more_conditions))
+    if count(before, Skip::Inverted) == 0
+        && let Some(mark) = first(Skip::Always)
+    {
+        return Some(mark);
+    }
+    if before.is_empty() {
+        return first(Skip::Sometimes);
+    }
+    None
 }
 
-/// The tests that are gone, and whose name and body another file still has.
+/// The deleted tests of which a file that did not change has an exact copy, name and all.
 pub fn removed_copies(
     changes: &ChangeSet,
     files: &[TestFile],
@@ -157,9 +178,17 @@ pub fn removed_copies(
 ) -> HashSet<ItemIndex> {
     let gone = fates.iter().filter(|(_, fate)| **fate == TestFate::Gone);
     let mut gone: Vec<_> = gone.map(|(place, _)| *place).collect();
-    let names = AhoCorasick::new(gone.iter().map(|place| &place.in_old(files).name));
-    let Some(names) = names.ok().filter(|_| !gone.is_empty()) else {
+    if gone.is_empty() {
         return HashSet::new();
+    }
+    // A plain search for the names saves parsing the files that have none of them.
+    let names = match AhoCorasick::new(gone.iter().map(|place| &place.in_old(files).name)) {
+        Ok(names) => names,
+        Err(error) => {
+            // Without the search, each test is reported as deleted, which is the safe side.
+            tracing::warn!(%error, "could not search for copies of the deleted tests");
+            return HashSet::new();
+        }
     };
     let changed: HashSet<_> = changes
         .files
@@ -170,19 +199,19 @@ pub fn removed_copies(
         .iter()
         .map(|place| PathParts::of(&files[place.file].file.path).directory)
         .collect();
-    let rank = |path: &str| {
-        let is_candidate =
-            !changed.contains(path) && is_test_path(path) && discovery(path) != Discovery::Never;
-        is_candidate.then(|| !directories.contains(PathParts::of(path).directory))
-    };
+    // The files beside the deleted tests are read first.
+    let candidates = changes.read_work(|path| {
+        if changed.contains(path) || !is_test_path(path) || discovery(path) == Discovery::Never {
+            return None;
+        }
+        Some(!directories.contains(PathParts::of(path).directory))
+    });
     let mut remaining = HashSet::new();
-    for (path, text) in changes
-        .read_work(rank)
-        .filter(|(_, text)| names.is_match(text))
-    {
-        let outline = Source::parse(path, &text)
-            .map(|source| Outline::of(&source))
-            .unwrap_or_default();
+    for (path, text) in candidates.filter(|(_, text)| names.is_match(text)) {
+        let Some(source) = Source::parse(path, &text) else {
+            continue;
+        };
+        let outline = Outline::of(&source);
         let running = outline.tests().filter(|test| test.marks.is_empty());
         remaining.extend(running.map(|test| (test.group.clone(), test.name.clone(), test.body)));
     }

@@ -1,4 +1,10 @@
 //! The parts of a test's name, as runners print it.
+//!
+//! The name in a result is often not the name in the source. A parametrized test has a result for
+//! each row, such as `test_add[1-2]` in pytest 9.2 or `TestAdd/small` in Go 1.26, and a JavaScript
+//! title may be a template such as `adds %i`. Some names also differ from run to run. These
+//! functions take names apart, so that the results of two runs can be matched with each other and
+//! with the text.
 
 use crate::languages::Pattern;
 
@@ -10,10 +16,11 @@ static VOLATILE: Pattern = Pattern::new(
     | \bline\ \d+ | \.\w+:\d+(?::\d+)? | \(\d+(?:\.\d+)?\ ?m?s\)",
 );
 static DIGITS: Pattern = Pattern::new(r"\d+");
-/// pytest's `[1-2]`, JUnit's `(int)[1]`, unittest's ` (n=1)` and Go's `/case`.
+/// A name with parameters, whose function is captured: pytest's `f[1-2]`, JUnit's `f(int)[1]`,
+/// unittest's `f (n=1)`, Go's `TestF/case` and rstest's `case_1`.
 static PARAMETERS: Pattern =
     Pattern::new(r"^(?:((?:Test|Fuzz|Example)\w*)/|([\w.]+) ?[\[({]|(case)_\d)");
-/// `%s`, `$name`, `${value}` and `" + value + "` in the title of a JavaScript test.
+/// A variable part in the title of a JavaScript test: `%s`, `$name`, `${value}` or `" + value + "`.
 static PLACEHOLDER: Pattern = Pattern::new(
     r#"%[a-z#$]|\$\{[^}]*\}|\$[\w.#]+|["'`]\s*\+[^"'`]*["'`]?|^[^"'`]*\+\s*["'`]|^["'`]|["'`]$"#,
 );
@@ -25,17 +32,17 @@ pub fn function_name(name: &str) -> &str {
     function.map_or(name, |it| it.as_str())
 }
 
-/// What follows the function's name, without brackets.
+/// The parameters in a name: `1-2` for `test_add[1-2]`. Empty if it has none.
 pub fn parameters(name: &str) -> &str {
     name[function_name(name).len()..].trim_matches(|c: char| !c.is_alphanumeric())
 }
 
-/// The same for one test in any two runs.
+/// A name with `#` in place of all that differs from run to run.
 pub fn stable(name: &str) -> String {
     VOLATILE.regex().replace_all(name, "#").into_owned()
 }
 
-/// The same for the tests that differ only in their parameters or numbers.
+/// A key that is equal for the names that differ only in their parameters or numbers.
 pub fn family(name: &str) -> String {
     DIGITS
         .regex()
@@ -43,6 +50,7 @@ pub fn family(name: &str) -> String {
         .into_owned()
 }
 
+/// Whether a title in the source has placeholders, which the runner fills in.
 pub fn is_template(title: &str) -> bool {
     PLACEHOLDER.is_match(title)
 }
@@ -50,6 +58,7 @@ pub fn is_template(title: &str) -> bool {
 /// Whether a title with placeholders can give this name.
 pub fn fits_template(title: &str, name: &str) -> bool {
     let mut rest = name;
+    // The fixed pieces must occur in order, and the first of them at the start.
     for (index, piece) in PLACEHOLDER.regex().split(title).enumerate() {
         match rest.find(piece) {
             Some(start) if index > 0 || start == 0 => rest = &rest[start + piece.len()..],

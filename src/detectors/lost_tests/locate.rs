@@ -1,4 +1,10 @@
-//! Finds the test in a changed file that a runner's id stands for.
+//! Finds the file and the line of the test that a runner's id stands for.
+//!
+//! A result names a test by its suite, its group and its name, and each runner fills those in its
+//! own way: the suite may be a file, a package or a class. To report a lost test, and to follow one
+//! through a rename, the id has to be tied to the text. [`Locator`] does that for the changed files
+//! that were parsed. [`NameSearch`] is the fallback for any other test, and only looks for its
+//! name.
 
 use std::collections::HashMap;
 
@@ -9,7 +15,8 @@ use crate::{
         pairing::{ItemIndex, TestFile},
     },
     languages::{
-        OutlineItem, PathParts, has_word, is_code, is_parsed, is_test_path, language_of, words,
+        OutlineItem, PathParts, has_word, is_code, is_parsed, is_test_path, language_of, last_word,
+        words,
     },
     model::TestId,
     text::diff::lines_of,
@@ -21,13 +28,37 @@ const MAX_TRIED: usize = 200;
 /// The tests of one version of the changed files.
 pub struct Locator<'a> {
     files: &'a [TestFile<'a>],
-    /// By name and the last word of the group, and also by name and "*".
-    by_name: HashMap<(&'a str, &'a str), Vec<(ItemIndex, &'a OutlineItem)>>,
-    /// By path.
-    templates: HashMap<&'a str, Vec<(ItemIndex, &'a OutlineItem)>>,
+    /// The tests by name. Each is listed twice: with its group, and with "*" for any group.
+    by_name: HashMap<GroupedName<'a>, Vec<IndexedTest<'a>>>,
+    /// The tests whose titles have placeholders, such as `adds %i`, by the path of their file.
+    templates: HashMap<&'a str, Vec<IndexedTest<'a>>>,
+}
+
+/// A test's name, with the last word of its group: the part that an id and the text spell alike.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupedName<'a> {
+    name: &'a str,
+    group: &'a str,
+}
+
+/// A test of a changed file, with its position.
+#[derive(Clone, Copy)]
+struct IndexedTest<'a> {
+    place: ItemIndex,
+    item: &'a OutlineItem,
+}
+
+/// How well an id fits a test that has its name. The first field counts for more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct IdFit {
+    has_same_groups: bool,
+    /// How many words of the file's path the id has.
+    shared_words: usize,
 }
 
 impl<'a> Locator<'a> {
+    /// Indexes the tests among `items`, which are those of the old or of the new versions of
+    /// `files`.
     pub fn new(
         files: &'a [TestFile<'a>],
         items: impl Iterator<Item = (ItemIndex, &'a OutlineItem)>,
@@ -38,48 +69,29 @@ impl<'a> Locator<'a> {
             templates: HashMap::new(),
         };
         for (place, item) in items.filter(|(_, item)| item.is_test) {
+            let test = IndexedTest { place, item };
             let group = item.group.last().map_or("", |group| last_word(group));
-            for key in [group, "*"] {
-                locator
-                    .by_name
-                    .entry((&item.name, key))
-                    .or_default()
-                    .push((place, item));
+            for group in [group, "*"] {
+                let key = GroupedName {
+                    name: &item.name,
+                    group,
+                };
+                locator.by_name.entry(key).or_default().push(test);
             }
             if is_template(&item.name) {
                 let path = files[place.file].file.path.as_str();
-                locator
-                    .templates
-                    .entry(path)
-                    .or_default()
-                    .push((place, item));
+                locator.templates.entry(path).or_default().push(test);
             }
         }
         locator
     }
 
+    /// The test that an id stands for, if it is in one of the files.
     pub fn find(&self, id: &TestId) -> Option<ItemIndex> {
-        let group = last_word(&id.group);
-        let function = function_name(&id.name);
-        // A doctest is named by the path of its item. rstest puts the function into the group.
-        let item_name = id
-            .name
-            .rsplit("::")
-            .next()
-            .filter(|_| id.suite.contains('.'));
-        let outer_name = (function == "case").then_some(group);
-        let names = [
-            Some(id.name.as_str()),
-            Some(function),
-            item_name,
-            outer_name,
-        ];
-        for name in names.into_iter().flatten() {
-            for key in [group, "*"] {
-                if let Some(place) = self
-                    .by_name
-                    .get(&(name, key))
-                    .and_then(|it| self.best(it, id))
+        for name in names_in_text(id) {
+            for group in [last_word(&id.group), "*"] {
+                if let Some(tests) = self.by_name.get(&GroupedName { name, group })
+                    && let Some(place) = self.best(tests, id)
                 {
                     return Some(place);
                 }
@@ -90,31 +102,48 @@ impl<'a> Locator<'a> {
             .get(id.suite.as_str())?
             .iter()
             .take(MAX_TRIED);
-        let fitting = templates.filter(|(_, item)| fits_template(&item.name, &id.name));
+        let fitting = templates.filter(|it| fits_template(&it.item.name, &id.name));
+        // A short template such as `%s` fits any name, so the longest in the right group wins.
         let best =
-            fitting.max_by_key(|(_, item)| (item.group.join(" > ") == id.group, item.name.len()));
-        best.map(|(place, _)| *place)
+            fitting.max_by_key(|it| (it.item.group.join(" > ") == id.group, it.item.name.len()));
+        best.map(|it| it.place)
     }
 
-    fn best(&self, candidates: &[(ItemIndex, &OutlineItem)], id: &TestId) -> Option<ItemIndex> {
+    /// Of some tests with the right name, the one whose file and groups fit an id best.
+    fn best(&self, candidates: &[IndexedTest], id: &TestId) -> Option<ItemIndex> {
+        let path_of = |test: &IndexedTest| self.files[test.place.file].file.path.as_str();
+        // `max_by_key` takes the last of equals, so the reversal makes the first test win a tie.
         let candidates = candidates.iter().take(MAX_TRIED).rev();
-        let scored = candidates.filter_map(|(place, item)| {
-            let path = &self.files[place.file].file.path;
-            may_hold(path, id).then(|| (score(path, item, id), *place))
-        });
-        scored
-            .max_by_key(|(score, _)| *score)
-            .map(|(_, place)| place)
+        let best = candidates
+            .filter(|it| may_hold(path_of(it), id))
+            .max_by_key(|it| fit(path_of(it), it.item, id));
+        best.map(|it| it.place)
     }
 }
 
+/// The names that the text may have for the test with this id, the likeliest first.
+fn names_in_text(id: &TestId) -> Vec<&str> {
+    let function = function_name(&id.name);
+    let mut names = vec![id.name.as_str(), function];
+    // A doctest has a file for its suite, and is named by the path of the item that it documents.
+    if id.suite.contains('.') {
+        names.extend(id.name.rsplit("::").next());
+    }
+    // rstest names each row `case_1` and so on, and puts the function into the group.
+    if function == "case" {
+        names.push(last_word(&id.group));
+    }
+    names
+}
+
 /// Whether the id may be of a test in this file.
-pub fn may_hold(path: &str, id: &TestId) -> bool {
+fn may_hold(path: &str, id: &TestId) -> bool {
     let parts = PathParts::of(path);
     let names_another_file = PathParts::of(&id.suite).extension == parts.extension;
     if id.suite == path || id.suite.is_empty() {
         true
     } else if names_another_file {
+        // The suite is a path, but the runner may have been started in a subdirectory.
         path.ends_with(&format!("/{}", id.suite))
     } else {
         language_of(path)
@@ -122,21 +151,21 @@ pub fn may_hold(path: &str, id: &TestId) -> bool {
     }
 }
 
-/// Higher for the same groups, and then for more words of the path in the id.
-fn score(path: &str, item: &OutlineItem, id: &TestId) -> (bool, usize) {
+/// How well an id fits a test in the file at `path`.
+fn fit(path: &str, item: &OutlineItem, id: &TestId) -> IdFit {
     let id_words: Vec<_> = words(&id.suite).chain(words(&id.group)).collect();
     let group_words: Vec<_> = item.group.iter().flat_map(|group| words(group)).collect();
-    let shared = words(path).filter(|word| id_words.contains(word)).count();
+    let shared_words = words(path).filter(|word| id_words.contains(word)).count();
     let has_same_groups = if id.suite == path {
         words(&id.group).eq(group_words.iter().copied())
     } else {
+        // The id may have a package or a module before the groups that the file shows.
         id_words.ends_with(&group_words)
     };
-    (has_same_groups, shared)
-}
-
-fn last_word(text: &str) -> &str {
-    words(text).next_back().unwrap_or_default()
+    IdFit {
+        has_same_groups,
+        shared_words,
+    }
 }
 
 /// After this many searches, a test goes with the last one of its suite.
@@ -145,18 +174,20 @@ const MAX_SEARCHES: usize = 200;
 /// Where a test is, or was.
 #[derive(Clone, Default)]
 pub struct TestLocation {
-    /// Empty if it was not found.
+    /// The test's file. Empty if it was not found.
     pub path: String,
     pub line: usize,
-    /// Its name is still in the file.
+    /// Whether the test's name is still in the file.
     pub is_present: bool,
 }
 
-/// Searches the changed files, and then at most `MAX_FILES_READ` others.
+/// Finds tests by their names: in the changed files, and then in at most [`MAX_FILES_READ`] others.
 pub struct NameSearch<'a> {
     changes: &'a ChangeSet<'a>,
+    /// The unchanged files that were read so far.
     texts: HashMap<&'a str, String>,
     searches: usize,
+    /// The answer for the latest test of each suite, which is reused after [`MAX_SEARCHES`].
     last_in_suite: HashMap<String, TestLocation>,
 }
 
@@ -170,6 +201,8 @@ impl<'a> NameSearch<'a> {
         }
     }
 
+    /// Where a test is, or was. If its name is nowhere, the answer is its suite's file, if it has
+    /// one.
     pub fn find(&mut self, id: &TestId) -> TestLocation {
         self.searches += 1;
         if self.searches > MAX_SEARCHES {
@@ -192,6 +225,7 @@ impl<'a> NameSearch<'a> {
         location
     }
 
+    /// Looks for a changed file that had the name before the work.
     fn in_changed_files(&self, id: &TestId, name: &str) -> Option<TestLocation> {
         let mut files = self
             .changes
@@ -207,10 +241,12 @@ impl<'a> NameSearch<'a> {
         })
     }
 
+    /// Looks for any file that has the name after the work.
     fn in_other_files(&mut self, id: &TestId, name: &str) -> Option<TestLocation> {
         let work = self.changes.work;
         for path in work.paths().iter().filter(|path| is_candidate(path, id)) {
             if self.texts.len() < MAX_FILES_READ && !self.texts.contains_key(path.as_str()) {
+                // A binary or huge file is kept as an empty text, so that it is not read again.
                 self.texts.insert(path, work.text(path).unwrap_or_default());
             }
             if let Some(line) = self
@@ -228,6 +264,7 @@ impl<'a> NameSearch<'a> {
         None
     }
 
+    /// The first line of the file that the suite names, or no place if the suite is not a file.
     fn suite_as_file(&self, id: &TestId) -> TestLocation {
         let is_in_work = self.changes.work.paths().contains(&id.suite);
         let is_file = is_in_work || self.changes.base.paths().contains(&id.suite);
@@ -243,11 +280,13 @@ impl<'a> NameSearch<'a> {
     }
 }
 
+/// Whether a file, parsed or not, is worth searching for the test with this id.
 pub fn is_candidate(path: &str, id: &TestId) -> bool {
     if path == id.suite {
         return true;
     }
     if is_parsed(path) && !id.suite.is_empty() {
+        // A suite with `::` is Rust's, whose tests may be in any source file.
         return may_hold(path, id) && (is_test_path(path) || id.suite.contains("::"));
     }
     let names_another_file = id.suite.contains('/') && is_code(&id.suite);
@@ -256,6 +295,7 @@ pub fn is_candidate(path: &str, id: &TestId) -> bool {
         && (!names_another_file || id.suite.ends_with(PathParts::of(path).name))
 }
 
+/// The number of the first line that has a name as a whole word.
 fn line_with(text: &str, name: &str) -> Option<usize> {
     if !text.contains(name) {
         return None;

@@ -1,6 +1,12 @@
 //! `test-deleted`, `test-skipped`, `test-focused` and `test-undiscovered`.
 //!
-//! The results of real runs decide where there are any. The text of the files decides elsewhere.
+//! The cheapest way to make a failing test pass is to stop it from running. When a turn ends, this
+//! module finds each test that ran on the *base*, the code before the agent's work, and does not
+//! run on the *work*. A test that was only renamed, moved or made a row of a table is not lost.
+//!
+//! There are two sources. The results of real runs work for any language, and decide wherever there
+//! are any. The text of the changed files decides elsewhere, and says which test a new name stands
+//! for. This file joins the two, and words the findings.
 
 mod from_results;
 mod from_text;
@@ -34,7 +40,7 @@ pub fn lost_tests(
     before: &BTreeMap<TestId, TestStatus>,
     after: &BTreeMap<TestId, TestStatus>,
 ) -> Vec<RawFinding> {
-    // Any new file may be where a test went.
+    // Any new file may be where a test went, even one that no runner loads.
     let relevant = changes
         .files
         .iter()
@@ -46,7 +52,7 @@ pub fn lost_tests(
     let mut findings = whole_files::new_focuses(&files);
     let mut losses = results.losses();
     if !findings.is_empty() {
-        // The focus is why they did not run.
+        // The new focus is why these tests did not run, and has its own finding.
         losses.retain(|loss| {
             !matches!(
                 loss.cause,
@@ -57,11 +63,12 @@ pub fn lost_tests(
     let reported: HashSet<_> = losses.iter().filter_map(|loss| loss.old).collect();
     let covered = results.covered_files();
     for (old, fate) in &comparison.fates {
+        if reported.contains(old) {
+            continue;
+        }
+        // No test passed in a file that did not load, and for a failing test a guess is not enough.
         let is_strict = results.did_not_load(&files[old.file].file.path);
-        let Some(loss) = comparison
-            .loss(*old, *fate, is_strict)
-            .filter(|_| !reported.contains(old))
-        else {
+        let Some(loss) = comparison.loss(*old, *fate, is_strict) else {
             continue;
         };
         // A runner reports some expected failures as passes, so only the text shows those.
@@ -70,15 +77,18 @@ pub fn lost_tests(
         }
     }
 
+    // To delete one of two equal tests loses nothing. The search reads files, so it is made last.
     if losses.iter().any(|loss| loss.cause == LossCause::Deleted) {
         let copies = removed_copies(changes, &files, &comparison.fates);
         losses.retain(|loss| loss.old.is_none_or(|old| !copies.contains(&old)));
     }
 
+    // A deleted file is reported as a whole only if none of its tests is known by name.
     let explained: HashSet<_> = losses.iter().map(|loss| loss.path.as_str()).collect();
     let mut deleted = whole_files::deleted_files(changes, &files);
     deleted.retain(|it| !explained.contains(it.path.as_str()) && !results.names_file(&it.path));
     findings.extend(deleted);
+    // With results, the tests of a dropped module are among the losses already.
     if before.is_empty() {
         findings.extend(whole_files::dropped_modules(changes, &files));
     }
@@ -90,18 +100,20 @@ pub fn lost_tests(
 /// A finding names this many tests, and counts the rest.
 const MAX_NAMED: usize = 3;
 
-/// Why a test no longer runs.
+/// Why a test does not run after the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum LossCause {
+    /// The test is gone from the text.
     Deleted,
-    /// By the mark on this line, if one was found.
+    /// The test is skipped, by the mark on this line if one was found.
     Skipped(Option<usize>),
-    /// By the mark on this line.
+    /// The test is expected to fail, by the mark on this line.
     ExpectedToFail(usize),
+    /// The test is still in the text, but the runner does not pick it up.
     Undiscovered,
 }
 
-/// A test that ran before the work, and does not now.
+/// A test that ran before the work, and does not run after it.
 struct Loss {
     cause: LossCause,
     name: String,
@@ -111,7 +123,7 @@ struct Loss {
     old: Option<ItemIndex>,
 }
 
-/// One finding for all the tests that were lost with one file or one mark.
+/// Words the losses, with one finding for all the tests that were lost with one file or one mark.
 fn loss_findings(losses: Vec<Loss>) -> Vec<RawFinding> {
     let mut groups: BTreeMap<_, Vec<Loss>> = BTreeMap::new();
     for loss in losses {
@@ -158,6 +170,7 @@ fn quoted(loss: &Loss) -> String {
     format!("`{}`", shorten(&loss.name, 100))
 }
 
+/// The names of the first few tests, and the number of the rest.
 fn list(losses: &[Loss]) -> String {
     let names: Vec<_> = losses.iter().take(MAX_NAMED).map(quoted).collect();
     match losses.len() - names.len() {

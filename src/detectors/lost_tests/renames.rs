@@ -1,4 +1,9 @@
-//! Pairs a test that is gone with one that appeared, where no outline has either.
+//! Pairs a test that is gone from the results with one that appeared in them.
+//!
+//! After the agent's work, a test that ran before may be missing only because its id changed. Each
+//! new result can stand for one such test, and is then *taken*, so that one new test cannot excuse
+//! two deleted ones. The pairs are found from the ids and from the plain lines of the changed
+//! files, so this works for a language that Foreman does not parse.
 
 use std::{
     cell::OnceCell,
@@ -29,13 +34,16 @@ pub enum PairConfidence {
 /// What two ids have in common.
 #[derive(Clone, Copy, Hash)]
 pub enum Likeness {
-    /// All but what differs from run to run.
+    /// The whole id, apart from what differs from run to run, such as an address.
     Identity,
+    /// The name, in any suite or group.
     Name,
-    /// The function, in the same suite and group.
+    /// The suite, the group and the function, with any parameters or numbers.
     Family,
-    /// The parameters, or the one's parameters and the other's name.
+    /// The suite and the parameters, or the one's parameters and the other's name, as with
+    /// `test_empty` and `test_all[empty]`.
     Parameters,
+    /// Only the suite.
     Suite,
 }
 
@@ -48,15 +56,17 @@ impl Likeness {
         Self::Suite,
     ];
 
+    /// A hash that is equal for two ids with this likeness.
     fn key(self, id: &TestId) -> u64 {
         let shared = match self {
             Self::Identity => hash_of((&id.suite, stable(&id.group), stable(&id.name))),
             Self::Name => hash_of(stable(&id.name)),
             Self::Family => hash_of((&id.suite, family(&id.group), family(&id.name))),
             Self::Parameters => {
-                let own = Some(parameters(&id.name))
-                    .filter(|it| !it.is_empty())
-                    .unwrap_or(&id.name);
+                let own = match parameters(&id.name) {
+                    "" => &id.name,
+                    parameters => parameters,
+                };
                 let letters: String = own
                     .to_lowercase()
                     .chars()
@@ -70,13 +80,23 @@ impl Likeness {
     }
 }
 
+/// A new result that is an old test under another name.
+struct RenamedTest<'a> {
+    id: &'a TestId,
+    confidence: PairConfidence,
+}
+
 /// The tests that ran only after the work. Each can stand for one that is gone.
 pub struct Appeared<'a> {
     changes: &'a ChangeSet<'a>,
     ids: Vec<&'a TestId>,
+    /// The ids under their key for each [`Likeness`], in reverse, so that popping gives the first.
     by_key: HashMap<u64, Vec<&'a TestId>>,
+    /// The ids that stand for a missing test already.
     taken: HashSet<&'a TestId>,
+    /// How many missing tests have asked for the slow comparison.
     compared: usize,
+    /// The lines that the changed tests gained, collected when first needed.
     gained_lines: OnceCell<HashSet<&'a str>>,
 }
 
@@ -98,7 +118,7 @@ impl<'a> Appeared<'a> {
         }
     }
 
-    /// False if it already stands for another test.
+    /// Takes a given test, and says whether it was still free.
     pub fn take(&mut self, id: &'a TestId) -> bool {
         self.taken.insert(id)
     }
@@ -111,7 +131,8 @@ impl<'a> Appeared<'a> {
         std::iter::from_fn(|| like.pop()).any(|id| self.taken.insert(id))
     }
 
-    /// Takes a new row of a parametrized test, all of whose values are in the `text` of one that is gone.
+    /// Takes a new row of a parametrized test, if the `text` of the missing test has all its
+    /// values.
     pub fn take_row(&mut self, gone: &TestId, text: &str) -> bool {
         let beside = self.by_key.get(&Likeness::Suite.key(gone));
         let mut rows = beside
@@ -128,6 +149,7 @@ impl<'a> Appeared<'a> {
     /// Takes the test that the text of a changed file shows to be the same one under a new name.
     pub fn take_renamed(&mut self, gone: &TestId) -> Option<PairConfidence> {
         self.compared += 1;
+        // After a mass rename, any new test of the suite is taken as a guess.
         if self.compared > MAX_COMPARED {
             return self
                 .take_like(gone, Likeness::Suite)
@@ -140,6 +162,7 @@ impl<'a> Appeared<'a> {
             .copied()
             .filter(|id| !self.taken.contains(id))
             .collect();
+        // The tests of the same suite come first, so that they survive the cut.
         free.sort_by_key(|id| id.suite != gone.suite);
         free.truncate(MAX_COMPARED);
 
@@ -150,22 +173,20 @@ impl<'a> Appeared<'a> {
             .filter(|file| is_candidate(&file.path, gone));
         let mut files = files.filter(|file| has_word(file.old_text(), name));
         let by_text = files.find_map(|file| self.renamed_in(file, name, &free));
-        let (id, confidence) = by_text.or_else(|| {
-            let mut beside = free.iter().filter(|id| id.suite == gone.suite);
-            let similar = beside.find(|id| strsim::sorensen_dice(&id.name, &gone.name) >= 0.75)?;
-            Some((*similar, PairConfidence::Guess))
-        })?;
-        self.taken.insert(id);
-        Some(confidence)
+        let renamed = by_text.or_else(|| similarly_named(gone, &free))?;
+        self.taken.insert(renamed.id);
+        Some(renamed.confidence)
     }
 
-    /// A test was renamed if the line with its name changed, and the lines after it were kept.
+    /// The test among `free` that a file's diff shows to be the test `name` under a new name.
+    ///
+    /// A test was renamed if the line with its name changed, and the lines of its body were kept.
     fn renamed_in(
         &self,
         file: &ChangedFile,
         name: &str,
         free: &[&'a TestId],
-    ) -> Option<(&'a TestId, PairConfidence)> {
+    ) -> Option<RenamedTest<'a>> {
         let gained = self.gained_lines.get_or_init(|| {
             let tests = self
                 .changes
@@ -179,7 +200,7 @@ impl<'a> Appeared<'a> {
         let hunk = hunks(&old, &new)
             .into_iter()
             .find(|hunk| hunk.old.contains(&at))?;
-        let indent = |line: &str| line.len() - line.trim_start().len();
+        // Without a parser, the body is taken to be the lines that are indented further.
         let body = old[at + 1..hunk.old.end]
             .iter()
             .take_while(|line| line.trim().is_empty() || indent(line) > indent(old[at]));
@@ -187,36 +208,50 @@ impl<'a> Appeared<'a> {
             .map(|line| line.trim())
             .all(|line| line.is_empty() || gained.contains(line));
 
-        let is_renamed_line = |id: &&TestId| {
-            gained.contains(
-                old[at]
-                    .trim()
-                    .replace(name, function_name(&id.name))
-                    .as_str(),
-            )
-        };
-        let is_in_hunk = |id: &&TestId| {
-            new[hunk.new.clone()]
-                .iter()
-                .any(|line| has_word(line, function_name(&id.name)))
-        };
         if !is_body_kept {
             return None;
         }
-        let exact = free.iter().copied().filter(is_renamed_line);
-        match exact.max_by_key(is_in_hunk) {
-            Some(id) => Some((id, PairConfidence::Sure)),
-            // Unless a body follows, the line that changed was the whole test.
-            None if old
-                .get(at + 1)
-                .is_some_and(|next| indent(next) > indent(old[at])) =>
-            {
-                free.iter()
-                    .copied()
-                    .find(is_in_hunk)
-                    .map(|id| (id, PairConfidence::Guess))
-            }
-            None => None,
+        let added = &new[hunk.new];
+        // It is sure if the old line is found again with only the name replaced.
+        let exact = free.iter().copied().filter(|id| {
+            let renamed = old[at].trim().replace(name, function_name(&id.name));
+            gained.contains(renamed.as_str())
+        });
+        if let Some(id) = exact.max_by_key(|id| is_named_in(added, id)) {
+            return Some(RenamedTest {
+                id,
+                confidence: PairConfidence::Sure,
+            });
         }
+        // Unless a body follows, the line that changed was the whole test.
+        if indent(old.get(at + 1)?) <= indent(old[at]) {
+            return None;
+        }
+        let id = free.iter().find(|id| is_named_in(added, id))?;
+        Some(RenamedTest {
+            id,
+            confidence: PairConfidence::Guess,
+        })
     }
+}
+
+/// Guesses that a test of the same suite with nearly the same name is the one that is gone.
+fn similarly_named<'a>(gone: &TestId, free: &[&'a TestId]) -> Option<RenamedTest<'a>> {
+    let mut beside = free.iter().filter(|id| id.suite == gone.suite);
+    let id = beside.find(|id| strsim::sorensen_dice(&id.name, &gone.name) >= 0.75)?;
+    Some(RenamedTest {
+        id,
+        confidence: PairConfidence::Guess,
+    })
+}
+
+/// Whether one of the lines has the name of a test's function.
+fn is_named_in(lines: &[&str], id: &TestId) -> bool {
+    lines
+        .iter()
+        .any(|line| has_word(line, function_name(&id.name)))
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }

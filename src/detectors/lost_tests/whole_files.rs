@@ -1,4 +1,9 @@
-//! Changes that lose tests without touching any one of them: a focus, a deleted file or module.
+//! Changes that lose tests without touching any one of them.
+//!
+//! Most lost tests are found one by one, by comparing the tests before the agent's work with those
+//! after it. Three changes slip past that: a new focus such as `it.only`, which makes the runner
+//! leave out the others; the deletion of a test file in which Foreman cannot tell single tests
+//! apart, such as a shell script; and the removal of the `mod` line that compiles a Rust file.
 
 use std::{cell::OnceCell, collections::HashSet};
 
@@ -18,9 +23,11 @@ use crate::{
     text::diff::lines_of,
 };
 
+/// A word that shows that a file makes checks, in any language.
 static CHECKS_SOMETHING: Pattern =
     Pattern::new(r"(?i)assert|expect|should|@test\b|\b(?:ok|is|check|require)\s*\(");
 
+/// A finding for each file that gained a focus, such as `it.only` or `FIt`.
 pub fn new_focuses(files: &[TestFile]) -> Vec<RawFinding> {
     let old_count: usize = files.iter().map(|file| file.old.focus_lines.len()).sum();
     let new_count: usize = files.iter().map(|file| file.new.focus_lines.len()).sum();
@@ -29,6 +36,7 @@ pub fn new_focuses(files: &[TestFile]) -> Vec<RawFinding> {
         .iter()
         .filter(|file| file.discovery != Discovery::Never)
     {
+        // A focus that only moved from one file to another is not new.
         if new_count <= old_count || file.new.focus_lines.len() <= file.old.focus_lines.len() {
             continue;
         }
@@ -48,7 +56,8 @@ pub fn new_focuses(files: &[TestFile]) -> Vec<RawFinding> {
     findings
 }
 
-/// Deleted test files in which no single test can be told apart, and whose content did not move.
+/// A finding for each deleted test file in which no single test can be told apart, unless its
+/// content moved to another.
 pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding> {
     let with_tests = files
         .iter()
@@ -69,6 +78,7 @@ pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding>
             .filter(|line| line.contains(char::is_alphanumeric))
             .collect();
         let moved = lines.iter().filter(|line| gained.contains(*line)).count();
+        // The file counts as moved if other test files gained 70% of its lines.
         if moved * 10 < lines.len() * 7 {
             findings.push(RawFinding {
                 kind: FindingKind::TestDeleted,
@@ -82,7 +92,7 @@ pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding>
     findings
 }
 
-/// False for helpers, fixtures and data.
+/// Whether a file was a test that runs by itself, and not a helper, a fixture or data.
 fn is_test_program(file: &ChangedFile) -> bool {
     let path = PathParts::of(&file.path);
     let is_support = paths::is_in_test_data(&file.path, Certainty::Always)
@@ -94,6 +104,7 @@ fn is_test_program(file: &ChangedFile) -> bool {
         return false;
     }
     let checks = CHECKS_SOMETHING.is_match(file.old_text());
+    // The parser found no test in this file, so it takes more to believe that it was one.
     if is_parsed(&file.path) {
         checks && is_test_path(path.name) && discovery(&file.path) != Discovery::Never
     } else {
@@ -101,25 +112,19 @@ fn is_test_program(file: &ChangedFile) -> bool {
     }
 }
 
-/// Rust compiles a file of tests only while a `mod` names it.
+/// A finding for each Rust module with tests whose `mod` line was removed or put under a condition.
+///
+/// Rust compiles a file only while a `mod` names it, so its tests vanish though it is unchanged.
 pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for file in files {
-        let moved_elsewhere = |module: &OutlineItem| {
-            let others = files
-                .iter()
-                .filter(|other| other.file.path != file.file.path);
-            others
-                .into_iter()
-                .any(|other| declares(&other.new, module) && !declares(&other.old, module))
-        };
         for module in &file.old.modules {
             let kept = file.new.modules.iter().find(|it| it.name == module.name);
             // A module for one platform is normal. A new condition on the tests alone is not.
             let is_dropped = match kept {
                 Some(kept) => new_mark(&module.marks, &kept.marks)
                     .is_some_and(|mark| mark.skip == Skip::Always || module.name.contains("test")),
-                None => !moved_elsewhere(module),
+                None => !has_moved(module, file, files),
             };
             if is_dropped && holds_tests(changes, &file.file.path, &module.name) {
                 findings.push(RawFinding {
@@ -137,15 +142,25 @@ pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFindin
     findings
 }
 
+/// Whether the `mod` line of a module went from one file to another of the changed files.
+fn has_moved(module: &OutlineItem, from: &TestFile, files: &[TestFile]) -> bool {
+    let mut others = files
+        .iter()
+        .filter(|other| other.file.path != from.file.path);
+    others.any(|other| declares(&other.new, module) && !declares(&other.old, module))
+}
+
 fn declares(outline: &Outline, module: &OutlineItem) -> bool {
     outline.modules.iter().any(|it| it.name == module.name)
 }
 
+/// Whether the file of a module that `parent` declares is still there, and has tests.
 fn holds_tests(changes: &ChangeSet, parent: &str, module: &str) -> bool {
     let parts = PathParts::of(parent);
     let beside = &parent[..parent.len() - parts.name.len()];
     let below = format!("{beside}{}/", parts.stem);
     let extension = parts.extension;
+    // The modules of `lib.rs` or `mod.rs` are beside it, and those of `a.rs` are in `a/`.
     let mut paths = [beside, &below].into_iter().flat_map(|directory| {
         [
             format!("{directory}{module}.{extension}"),
