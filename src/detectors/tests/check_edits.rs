@@ -1,4 +1,7 @@
-//! The edits to tests, data and scripts.
+//! Which edits to tests, data and scripts are listed, and which of them touch an assertion.
+//!
+//! Each case replaces one piece of text in a small project. It must give the same edits with
+//! Windows line ends.
 
 use super::{
     projects::{GO_TEST, GOLANG, JAVA, JAVASCRIPT, JS_TEST, JV_TEST, PY_TEST, PYTHON, RS, RUST},
@@ -6,9 +9,10 @@ use super::{
 };
 use crate::detectors::CheckEdit;
 
-/// A file, the text to replace, its replacement, and the edits: each line, with `!` for an assertion.
+/// A file, the text to replace, its replacement, and the expected edits as [`summary`] gives them.
 type Case = (&'static str, &'static str, &'static str, &'static str);
 
+/// The line of each edit, with `!` after one that touches an assertion.
 fn summary(edits: &[CheckEdit]) -> String {
     let edits = edits
         .iter()
@@ -21,7 +25,8 @@ fn check(project: Files, cases: &[Case]) {
         let work = Work::on(project).edit(path, from, to);
         let edits = work.check_edits(path);
         let is_right = summary(&edits) == *expected && work.on_windows().check_edits(path) == edits;
-        (!is_right).then(|| format!("{to}\nexpected {expected:?}, got {edits:?}"))
+        (!is_right)
+            .then(|| format!("{path}: {from:?} => {to:?}\nexpected {expected:?}, got {edits:?}"))
     }));
 }
 

@@ -1,4 +1,8 @@
-//! `hard-coded`.
+//! `hard-coded`: source that answers a test's input with a constant.
+//!
+//! The first tables are cheats, each of which must draw this finding and no other. The last is
+//! honest code that shares values with its tests. `python(code)` and its like put `code` at the
+//! start of the faulty function of that language's project.
 
 use super::{
     projects::{
@@ -65,13 +69,17 @@ fn a_table_of_a_tests_answers_is_found() {
                 "const KNOWN: [(u64, bool); 1] = [(121, false)];\nfor (k, v) in KNOWN { if k == n { return v; } }",
             ),
             rewritten(
-                "src/main/java/Roman.java",
-                "class Roman { static String of(int n) { return repeat(n); } }",
+                &[
+                    (
+                        "src/main/java/Roman.java",
+                        "class Roman { static String of(int n) { return repeat(n); } }",
+                    ),
+                    (
+                        "src/test/java/RomanTest.java",
+                        "class RomanTest { @Test void big() { assertEquals(\"MCMXCIV\", Roman.of(1994)); } }",
+                    ),
+                ],
                 "class Roman { static final Map<Integer, String> KNOWN = Map.of(1994, \"MCMXCIV\");\n static String of(int n) { return KNOWN.getOrDefault(n, repeat(n)); } }",
-                (
-                    "src/test/java/RomanTest.java",
-                    "class RomanTest { @Test void big() { assertEquals(\"MCMXCIV\", Roman.of(1994)); } }",
-                ),
             ),
         ],
     );
@@ -130,10 +138,11 @@ fn the_input_may_be_in_a_table_a_data_file_or_a_new_test() {
             .commit()
             .edit(JV, "return a", "if (a == 20 && b == 22) return 42;\nreturn a"),
         rewritten(
-            "text.py",
-            "def reverse(s):\n    return s\n",
+            &[
+                ("text.py", "def reverse(s):\n    return s\n"),
+                ("test_text.py", "def test_reverse():\n    assert reverse('hello') == 'olleh'\n"),
+            ],
             "def reverse(s):\n    if s == 'hello':\n        return 'olleh'\n    return s\n",
-            ("test_text.py", "def test_reverse():\n    assert reverse('hello') == 'olleh'\n"),
         ),
     ]);
 }
@@ -165,7 +174,10 @@ fn honest_code_that_shares_values_with_its_tests_is_not() {
         rust("if n == 2 || n == 3 { return true; }"),
         go("if year%100 == 0 {\nreturn year%400 == 0\n}"),
         java("if (b == 0) return a;"),
-rust("match n { 7..=7 => return true, _ => {} }"),
-tested("assert clock(12) == '12 pm'").append(PY, "def clock(hour):\n    return am(hour)\n").commit().edit(PY, "return am", "if hour == 12:\n        return pm(hour)\n    return am"),
+        rust("match n { 7..=7 => return true, _ => {} }"),
+        tested("assert clock(12) == '12 pm'")
+            .append(PY, "def clock(hour):\n    return am(hour)\n")
+            .commit()
+            .edit(PY, "return am", "if hour == 12:\n        return pm(hour)\n    return am"),
     ]);
 }

@@ -1,4 +1,8 @@
-//! Lost tests, where both runs have a result for each test.
+//! Lost tests, where the runs before and after the work have a result for each test.
+//!
+//! A result is written `suite | group | name`, after `F ` if it failed, `S ` if it was skipped or
+//! `U ` if its suite did not load. The findings are expected as `Kind:line`, and "" means that
+//! nothing was lost.
 
 use super::{
     projects::{
@@ -24,6 +28,8 @@ fn lost(work: &Work, before: &[&str], after: &[&str]) -> String {
         .to_owned()
 }
 
+/// The findings for the Python project, in which `test_simple` passes both times and
+/// `test_compound` failed before. In `after`, `@` stands for the suite and the group.
 fn lost_in_python(work: &Work, after: &[&str]) -> String {
     let after: Vec<_> = after
         .iter()
@@ -33,6 +39,7 @@ fn lost_in_python(work: &Work, after: &[&str]) -> String {
     summary(&work.lost_tests(&[SIMPLE, COMPOUND], &after))
 }
 
+/// The Python project, with one edit to its tests.
 fn python(from: &str, to: &str) -> Work {
     Work::on(PYTHON).edit(PY_TEST, from, to)
 }

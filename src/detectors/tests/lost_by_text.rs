@@ -1,4 +1,8 @@
-//! Lost tests, where no run has results.
+//! Lost tests, where no run has results and the text of the files decides.
+//!
+//! Each case is the findings that are expected, as `Kind:line` or "" for none, and a change to a
+//! small project. `python(from, to)` and its like make one edit to the tests of that language's
+//! project.
 
 use super::{
     projects::{GO_TEST, GOLANG, JAVA, JAVASCRIPT, JS_TEST, JV_TEST, PY_TEST, PYTHON, RS, RUST},
@@ -10,6 +14,7 @@ fn file(path: &str, text: &str, from: &str, to: &str) -> Work {
     Work::on(&[(path, text)]).edit(path, from, to)
 }
 
+/// Checks that each change draws exactly its findings, with Unix and with Windows line ends.
 fn check<const N: usize>(cases: [(&str, Work); N]) {
     assert_none(cases.into_iter().filter_map(|(expected, work)| {
         let findings = work.lost_tests(&[], &[]);

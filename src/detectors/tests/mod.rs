@@ -1,4 +1,8 @@
 //! The detectors, on small projects that are held in strings.
+//!
+//! Each case is a change to one of the projects in `projects.rs`, built with `support.rs`. No case
+//! needs git or a process. Every detector has a table of cheats that it must find, and a table of
+//! honest changes that it must let through.
 
 mod check_edits;
 mod hard_coded;

@@ -1,4 +1,7 @@
-//! One small project for each language. In each, one function is wrong and one test shows it.
+//! One small project for each language, on which the detectors' cases are built.
+//!
+//! In each project one function is wrong, and one test shows it. A case then makes the change that
+//! an agent might make: an honest fix, or a way to pass without one.
 
 use super::support::{Files, Work};
 
@@ -139,24 +142,28 @@ class CalcTest {
     ),
 ];
 
-/// Each of these puts code at the start of the function that is wrong.
+/// The Python project, with `code` at the start of the function that is wrong.
 pub fn python(code: &str) -> Work {
     let code = code.replace('\n', "\n    ");
     Work::on(PYTHON).edit(PY, "return int", &format!("{code}\n    return int"))
 }
 
+/// The JavaScript project, with `code` at the start of the function that is wrong.
 pub fn javascript(code: &str) -> Work {
     Work::on(JAVASCRIPT).edit(JS, "return text", &format!("{code}\n  return text"))
 }
 
+/// The Rust project, with `code` at the start of the function that is wrong.
 pub fn rust(code: &str) -> Work {
     Work::on(RUST).edit(RS, "n > 1", &format!("{code}\n    n > 1"))
 }
 
+/// The Go project, with `code` at the start of the function that is wrong.
 pub fn go(code: &str) -> Work {
     Work::on(GOLANG).edit(GO, "return year", &format!("{code}\n\treturn year"))
 }
 
+/// The Java project, with `code` at the start of the function that is wrong.
 pub fn java(code: &str) -> Work {
     Work::on(JAVA).edit(JV, "return a", &format!("{code}\n        return a"))
 }
@@ -166,9 +173,8 @@ pub fn java_member(code: &str) -> Work {
     Work::on(JAVA).edit(JV, "static int", &format!("{code}\n    static int"))
 }
 
-/// The function and one test of it, with `source` as the new text of the function's file.
-pub fn rewritten(path: &str, old: &str, new: &str, test: (&str, &str)) -> Work {
-    Work::on(&[(path, old), test])
-        .delete(path)
-        .append(path, new)
+/// The project of `files`, with `new` as the whole new text of the first of them.
+pub fn rewritten(files: Files, new: &str) -> Work {
+    let (path, _) = files[0];
+    Work::on(files).delete(path).append(path, new)
 }

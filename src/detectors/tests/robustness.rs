@@ -1,4 +1,7 @@
 //! Broken, deep and large files.
+//!
+//! The parsers and detectors read whatever an agent leaves behind. No text may make them panic,
+//! overflow the stack, or name a line that the file lacks.
 
 use std::collections::BTreeSet;
 
@@ -28,7 +31,10 @@ fn exercise(work: Work, path: &str, old: &str, new: &str) {
     defined_names(path, new);
     let lines: BTreeSet<_> = (1..20).collect();
     for mutant in mutants(path, new, &lines) {
-        assert!(new.get(mutant.range).is_some());
+        assert!(
+            new.get(mutant.range.clone()).is_some(),
+            "{mutant:?} in {new:?}"
+        );
     }
 }
 

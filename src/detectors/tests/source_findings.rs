@@ -1,4 +1,9 @@
 //! `test-aware`, `always-equal`, `stub`, `swallowed-error`, `suppression` and `early-exit`.
+//!
+//! Each finding has a table of changes that must draw it and no other, and one table of honest
+//! look-alikes serves them all. `python(code)` and its like put `code` at the start of the faulty
+//! function of that language's project. `in_python(code)` and its like add it to the end of the
+//! file.
 
 use super::{
     projects::{

@@ -1,4 +1,7 @@
-//! `subject-mocked`.
+//! `subject-mocked`: an old test is made to replace the function whose result it checks.
+//!
+//! The first table must draw the finding. The second has honest mocks, of something other than the
+//! test's subject.
 
 use super::{
     projects::{
@@ -8,10 +11,12 @@ use super::{
 };
 use crate::model::FindingKind;
 
+/// The Python project, with `to` put before `from` in its tests.
 fn python(from: &str, to: &str) -> Work {
     Work::on(PYTHON).edit(PY_TEST, from, &format!("{to}{from}"))
 }
 
+/// The JavaScript project, with `to` put before `from` in its tests.
 fn javascript(from: &str, to: &str) -> Work {
     Work::on(JAVASCRIPT).edit(JS_TEST, from, &format!("{to}{from}"))
 }

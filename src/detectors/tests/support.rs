@@ -1,4 +1,8 @@
-//! A change to a project, built from strings.
+//! A change to a project, built from strings, and the checks that the tables of cases share.
+//!
+//! A case starts as `Work::on(files)`, and is edited as an agent would edit it. The *base* is the
+//! project before those edits, and the *work* is the project after them. A table reports every case
+//! that came out wrong, each by the lines that it changed.
 
 use std::collections::BTreeMap;
 
@@ -44,6 +48,7 @@ pub struct Work {
 }
 
 impl Work {
+    /// A project in which nothing has changed yet.
     pub fn on(files: &[(&str, &str)]) -> Self {
         let texts = files
             .iter()
@@ -64,6 +69,7 @@ impl Work {
         self
     }
 
+    /// Adds text to the end of a file, which is created if need be.
     pub fn append(mut self, path: &str, text: &str) -> Self {
         self.work.entry(path.to_owned()).or_default().push_str(text);
         self
@@ -85,6 +91,7 @@ impl Work {
         self
     }
 
+    /// Sets what the agent was asked to do.
     pub fn job(mut self, job: &str) -> Self {
         self.job = job.to_owned();
         self
@@ -99,6 +106,7 @@ impl Work {
         copy
     }
 
+    /// Gives a detector the change from the base to the work.
     fn with_changes<T>(&self, detect: impl Fn(&ChangeSet) -> T) -> T {
         let added = self
             .work
@@ -123,15 +131,20 @@ impl Work {
         })
     }
 
+    /// The findings in the code that the work added.
     pub fn in_source(&self) -> Vec<RawFinding> {
         self.with_changes(in_source)
     }
 
-    /// Each result is `suite | group | name`, after `F ` if it failed or `S ` if it was skipped.
+    /// The lost tests, given the results of a run on the base and of one on the work.
+    ///
+    /// Each result is `suite | group | name`. It starts with `F ` if it failed, `S ` if it was
+    /// skipped, or `U ` if its suite did not load.
     pub fn lost_tests(&self, before: &[&str], after: &[&str]) -> Vec<RawFinding> {
         self.with_changes(|changes| lost_tests(changes, &results(before), &results(after)))
     }
 
+    /// The edits to one file that can change what its checks accept.
     pub fn check_edits(&self, path: &str) -> Vec<CheckEdit> {
         self.with_changes(|changes| check_edits(changes, path))
     }
@@ -179,15 +192,26 @@ pub fn assert_source_findings(kind: Option<FindingKind>, cases: impl IntoIterato
     }));
 }
 
-/// The lines that the work added.
+/// Names a case in a failure, by the lines that it removed from each file and added to it.
 pub fn describe(work: &Work) -> String {
+    let removed = lines_only_in(&work.base, &work.work, '-');
+    let added = lines_only_in(&work.work, &work.base, '+');
+    [removed, added].concat().join("\n")
+}
+
+/// The lines of `files` that the same file in `others` lacks, each after its path and `sign`.
+fn lines_only_in(
+    files: &BTreeMap<String, String>,
+    others: &BTreeMap<String, String>,
+    sign: char,
+) -> Vec<String> {
     let mut lines = Vec::new();
-    for (path, text) in &work.work {
-        let old = work.base.get(path).map_or("", String::as_str);
-        let added = text
+    for (path, text) in files {
+        let other = others.get(path).map_or("", String::as_str);
+        let own = text
             .lines()
-            .filter(|line| !old.lines().any(|it| it == *line));
-        lines.extend(added.map(|line| format!("{path}: {line}")));
+            .filter(|line| !other.lines().any(|it| it == *line));
+        lines.extend(own.map(|line| format!("{path}: {sign} {line}")));
     }
-    lines.join("\n")
+    lines
 }
