@@ -17,7 +17,9 @@ use crate::{
     process::ExecEnv,
     secrets,
     session::StartingState,
-    settings::{Given, Layer, Settings, Sources, Variables, credentials::is_foremans_alone},
+    settings::{
+        Given, Settings, SettingsLayer, Sources, Variables, credentials::is_foremans_alone,
+    },
     temp_dir, text,
     timeline::{Timeline, TimelineWriter},
 };
@@ -211,7 +213,7 @@ pub fn exec_env() -> ExecEnv {
 }
 
 /// What the agent says of a request outranks both settings files.
-fn flags(request: &Request) -> Layer {
+fn flags(request: &Request) -> SettingsLayer {
     let job = match request.text.trim() {
         "" => "(a message with no text)".into(),
         text => text::truncate_middle(text, MAX_REQUEST_BYTES).into_owned(),

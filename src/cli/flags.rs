@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use crate::settings::{Given, Kind, Layer, Settings, Sources, Spec};
+use crate::settings::{Given, SettingKind, Settings, SettingsLayer, Sources, Spec};
 
 /// The flag that names the checkout.
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct RunOutput {
 }
 
 /// The settings that were given as flags. There is a flag for each entry of the settings table.
-pub struct Flags(Layer);
+pub struct Flags(SettingsLayer);
 
 impl Flags {
     /// Those of the user and of the checkout at `root`, under these flags.
@@ -39,7 +39,7 @@ impl Flags {
         Sources::read(Some(root), self.0.clone())
     }
 
-    pub fn layer(&self) -> &Layer {
+    pub fn layer(&self) -> &SettingsLayer {
         &self.0
     }
 }
@@ -57,16 +57,18 @@ fn flag(spec: &Spec) -> Arg {
         .help_heading("Settings")
         .action(ArgAction::Append);
     match spec.kind {
-        Kind::Switch => flag
+        SettingKind::Switch => flag
             .value_name("BOOL")
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
-        Kind::Count | Kind::Number => flag.value_name("N").allow_negative_numbers(true),
-        Kind::Choice(_) => flag.value_name("NAME"),
-        Kind::List => flag.value_name("LIST").allow_hyphen_values(true),
+        SettingKind::Count | SettingKind::Number => {
+            flag.value_name("N").allow_negative_numbers(true)
+        }
+        SettingKind::Choice(_) => flag.value_name("NAME"),
+        SettingKind::List => flag.value_name("LIST").allow_hyphen_values(true),
         // A job may well begin with the dash of a list.
-        Kind::Text => flag
+        SettingKind::Text => flag
             .value_name("TEXT")
             .allow_hyphen_values(spec.name == "job"),
     }
@@ -74,7 +76,7 @@ fn flag(spec: &Spec) -> Arg {
 
 fn help(spec: &Spec) -> String {
     let mut help = spec.help.to_owned();
-    if let Kind::Choice(choices) = spec.kind {
+    if let SettingKind::Choice(choices) = spec.kind {
         help += &format!(" [one of: {}]", choices.join(", "));
     }
     if !spec.default.is_empty() {
@@ -86,7 +88,7 @@ fn help(spec: &Spec) -> String {
 /// A repeated flag adds to a list, and otherwise the last one holds.
 fn given(matches: &ArgMatches, spec: &Spec) -> Option<Given> {
     let mut values: Vec<_> = matches.get_many::<String>(&spec.name)?.cloned().collect();
-    let text = if spec.kind == Kind::List {
+    let text = if spec.kind == SettingKind::List {
         values.join("\n")
     } else {
         values.pop()?

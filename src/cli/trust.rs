@@ -7,7 +7,7 @@ use crate::{
     attached::trust,
     error::SetupError,
     repo::Checkout,
-    settings::{self, Layer, Sources},
+    settings::{self, SettingsLayer, Sources},
     text::escape,
 };
 
@@ -49,7 +49,7 @@ fn run(args: &Args) -> Result<String> {
         trust::set(&root, false)?;
         return Ok(format!("{} is not trusted.", root.display()));
     }
-    let settings = Sources::read(Some(&root), Layer::new())?.settings(&root)?;
+    let settings = Sources::read(Some(&root), SettingsLayer::new())?.settings(&root)?;
     trust::set(&root, true)?;
     let checks = match settings.verify {
         Some(verify) => format!("Foreman looks for findings and runs: {verify}"),

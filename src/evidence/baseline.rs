@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{
     checks,
     project::Project,
-    runners::Scope,
+    runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
@@ -20,10 +20,10 @@ pub async fn run(
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
-    let mut run = runner.run(&base, Scope::AsWritten, deadline).await?;
+    let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     // A worker would install them in its checkout, where they do not count.
     if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await {
-        run = runner.run(&base, Scope::AsWritten, deadline).await?;
+        run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     }
     if run.exit.passed() || run.exit == Exit::Hung {
         return Ok(run);
@@ -54,15 +54,18 @@ pub async fn without_hooks(
     if !runner.uses_hooks || failed.took * 2 > clock::until(deadline) {
         return None;
     }
-    let plain = runner.run(target, Scope::Plain, deadline).await.ok()?;
+    let plain = runner.run(target, TestScope::Plain, deadline).await.ok()?;
     if !plain.exit.passed() {
         return None;
     }
     // Each kind runs twice in a row, so that a test which fails every other time blames neither.
-    let plain_again = runner.run(target, Scope::Plain, deadline).await.ok()?;
+    let plain_again = runner.run(target, TestScope::Plain, deadline).await.ok()?;
     let mut is_the_hooks_doing = plain_again.exit.passed();
     for _ in 0..2 {
-        let again = runner.run(target, Scope::AsWritten, deadline).await.ok()?;
+        let again = runner
+            .run(target, TestScope::AsWritten, deadline)
+            .await
+            .ok()?;
         failed.results.compare_with(&again.results);
         if again.exit.passed() {
             is_the_hooks_doing = false;

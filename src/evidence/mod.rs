@@ -25,6 +25,6 @@ pub use self::{
     checks::not_on_path,
     inspector::Inspector,
     project::Project,
-    proposal::{Proposal, RejectedChange},
+    proposal::{PullRequestContext, RejectedChange},
     verifier::schema as verdict_schema,
 };

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{
     checks::WorkDiff,
     project::Project,
-    runners::Scope,
+    runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
@@ -24,14 +24,14 @@ use crate::{
 const MAX_MUTANTS: usize = 200;
 
 /// A mutant, with the file that it is of.
-struct Candidate<'a> {
+struct FileMutant<'a> {
     change: &'a Change,
     text: &'a str,
     mutant: Mutant,
 }
 
 /// What became of one mutant.
-enum Outcome {
+enum MutantOutcome {
     /// By these tests, if the runner names them.
     Caught(Vec<TestId>),
     Survived,
@@ -61,7 +61,7 @@ pub async fn run(
     deadline: Instant,
 ) -> Result<Mutants, Obstacle> {
     let candidates = candidates(diff);
-    let mut trial = Trial {
+    let mut trial = MutantTrial {
         project,
         runner,
         work,
@@ -73,9 +73,9 @@ pub async fn run(
         ..Mutants::default()
     };
     let scope = if can_run_alone {
-        Scope::Only(relevant)
+        TestScope::Only(relevant)
     } else {
-        Scope::All
+        TestScope::All
     };
     let mut left = Vec::new();
     for candidate in candidates.iter().take(MAX_MUTANTS) {
@@ -86,20 +86,20 @@ pub async fn run(
         let Some(outcome) = trial.run(candidate, scope).await? else {
             break;
         };
-        result.tried_by_relevant += usize::from(!matches!(outcome, Outcome::Invalid));
-        if let Outcome::Caught(tests) = &outcome {
+        result.tried_by_relevant += usize::from(!matches!(outcome, MutantOutcome::Invalid));
+        if let MutantOutcome::Caught(tests) = &outcome {
             let catchers = Vec::from_iter(tests.iter().filter(|id| relevant.contains(id)));
             result.caught_by_relevant += usize::from(!catchers.is_empty());
             result.catchers.extend(catchers.into_iter().cloned());
         }
         match outcome {
-            Outcome::Survived => left.push(candidate),
+            MutantOutcome::Survived => left.push(candidate),
             outcome => result.count(project, candidate, &outcome),
         }
     }
     // Another test may protect the line, so only all of them together can show that none does.
     for candidate in left {
-        match trial.run(candidate, Scope::AsWritten).await? {
+        match trial.run(candidate, TestScope::AsWritten).await? {
             Some(outcome) => result.count(project, candidate, &outcome),
             None => break,
         }
@@ -108,10 +108,10 @@ pub async fn run(
 }
 
 impl Mutants {
-    fn count(&mut self, project: &Project, candidate: &Candidate, outcome: &Outcome) {
+    fn count(&mut self, project: &Project, candidate: &FileMutant, outcome: &MutantOutcome) {
         self.untried -= 1;
-        self.record.tried += usize::from(!matches!(outcome, Outcome::Invalid));
-        self.record.caught += usize::from(matches!(outcome, Outcome::Caught(_)));
+        self.record.tried += usize::from(!matches!(outcome, MutantOutcome::Invalid));
+        self.record.caught += usize::from(matches!(outcome, MutantOutcome::Caught(_)));
         let Mutant {
             line, description, ..
         } = &candidate.mutant;
@@ -123,14 +123,14 @@ impl Mutants {
         });
         let mut known = self.record.unprotected.iter();
         let is_known = known.any(|it| it.location() == finding.location());
-        if matches!(outcome, Outcome::Survived) && !is_known {
+        if matches!(outcome, MutantOutcome::Survived) && !is_known {
             self.record.unprotected.push(finding);
         }
     }
 }
 
 /// The best mutant of each file comes before the second best of any.
-fn candidates(diff: &WorkDiff) -> Vec<Candidate<'_>> {
+fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let mut ranked = Vec::new();
     for (file, change) in diff.sources() {
         let text = file.new.as_deref().unwrap_or_default();
@@ -138,7 +138,7 @@ fn candidates(diff: &WorkDiff) -> Vec<Candidate<'_>> {
         for (rank, mutant) in mutants.into_iter().enumerate() {
             ranked.push((
                 rank,
-                Candidate {
+                FileMutant {
                     change,
                     text,
                     mutant,
@@ -151,7 +151,7 @@ fn candidates(diff: &WorkDiff) -> Vec<Candidate<'_>> {
 }
 
 /// What it takes to try one mutant.
-struct Trial<'a> {
+struct MutantTrial<'a> {
     project: &'a Project,
     runner: &'a mut VerifyRunner,
     work: &'a Target,
@@ -159,13 +159,13 @@ struct Trial<'a> {
     deadline: Instant,
 }
 
-impl Trial<'_> {
+impl MutantTrial<'_> {
     /// `None` once the time is up.
     async fn run(
         &mut self,
-        candidate: &Candidate<'_>,
-        scope: Scope<'_>,
-    ) -> Result<Option<Outcome>, Obstacle> {
+        candidate: &FileMutant<'_>,
+        scope: TestScope<'_>,
+    ) -> Result<Option<MutantOutcome>, Obstacle> {
         if clock::now() >= self.deadline {
             return Ok(None);
         }
@@ -179,14 +179,14 @@ impl Trial<'_> {
             Ok(run) => Ok(Some(self.outcome(&run, scope))),
             // It loops for ever, and `verify` would not pass.
             Err(Obstacle::OutOfTime) if endless < self.deadline => {
-                Ok(Some(Outcome::Caught(Vec::new())))
+                Ok(Some(MutantOutcome::Caught(Vec::new())))
             }
             Err(Obstacle::OutOfTime) => Ok(None),
             Err(obstacle) => Err(obstacle),
         }
     }
 
-    fn target(&self, candidate: &Candidate) -> Result<Target> {
+    fn target(&self, candidate: &FileMutant) -> Result<Target> {
         let store = &self.project.repo.store;
         let mut text = candidate.text.to_owned();
         text.replace_range(
@@ -202,13 +202,13 @@ impl Trial<'_> {
             .with_tree(&store.with_changes(&self.work.tree, &[change])?))
     }
 
-    fn outcome(&self, run: &TestRun, scope: Scope) -> Outcome {
+    fn outcome(&self, run: &TestRun, scope: TestScope) -> MutantOutcome {
         let (results, intact) = (&run.results, &self.intact.results);
         if !intact.are_known() {
             return if run.exit.passed() {
-                Outcome::Survived
+                MutantOutcome::Survived
             } else {
-                Outcome::Caught(Vec::new())
+                MutantOutcome::Caught(Vec::new())
             };
         }
         let is_reliable = |id: &&TestId| {
@@ -223,14 +223,14 @@ impl Trial<'_> {
             .collect();
         let unloaded: HashSet<_> = results.with_status(TestStatus::Unloaded).collect();
         if !failed.is_empty() || results.has_died {
-            Outcome::Caught(failed)
+            MutantOutcome::Caught(failed)
         } else if !results.are_known() || unloaded.iter().any(|id| !intact.is_failing(id)) {
-            Outcome::Invalid
+            MutantOutcome::Invalid
         } else if scope.goes_on_after_a_failure() || run.exit == self.intact.exit {
-            Outcome::Survived
+            MutantOutcome::Survived
         } else {
             // Some other check noticed it, such as one that gives no results.
-            Outcome::Caught(Vec::new())
+            MutantOutcome::Caught(Vec::new())
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::proposal::Proposal;
+use super::proposal::PullRequestContext;
 use crate::{
     detectors::RawFinding,
     model::{Finding, TestId, TreeId},
@@ -34,7 +34,7 @@ pub struct Project {
     /// What `setup` installed the dependencies for, if that is not what is checked out.
     pub set_up_on: Option<TreeId>,
     /// `None` unless the work is for a pull request.
-    pub proposal: Option<Proposal>,
+    pub proposal: Option<PullRequestContext>,
 }
 
 impl Project {

@@ -4,7 +4,7 @@ use crate::model::CommitId;
 
 /// The repository's template, and what its reviewers have turned down.
 #[derive(Clone, Debug, Default)]
-pub struct Proposal {
+pub struct PullRequestContext {
     /// Empty if there is none.
     pub template: String,
     pub rejected: Vec<RejectedChange>,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{
     checks::WorkDiff,
     project::Project,
-    runners::Scope,
+    runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{languages, model::TreeId, repo::Change};
@@ -32,7 +32,7 @@ pub async fn run(
     }
     let limit = intact.limit_before(deadline);
     let broken = runner
-        .run(&target.with_tree(&tree), Scope::AsWritten, limit)
+        .run(&target.with_tree(&tree), TestScope::AsWritten, limit)
         .await?;
     let has_a_new_failure = broken
         .results

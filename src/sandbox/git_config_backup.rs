@@ -33,12 +33,12 @@ pub(super) struct GitConfigBackup {
 #[derive(Clone, Serialize, Deserialize)]
 struct SavedFile {
     path: OsString,
-    content: Content,
+    content: SavedContent,
 }
 
 /// What is at a path.
 #[derive(Clone, Serialize, Deserialize)]
-enum Content {
+enum SavedContent {
     File { mode: u32, bytes: Vec<u8> },
     Link { target: Vec<u8> },
 }
@@ -49,10 +49,10 @@ impl GitConfigBackup {
         for path in find(roots) {
             let content = if path.is_symlink() {
                 let target = fs::read_link(&path)?.into_os_string().into_vec();
-                Content::Link { target }
+                SavedContent::Link { target }
             } else if path.is_file() {
                 let mode = fs::metadata(&path)?.permissions().mode();
-                Content::File {
+                SavedContent::File {
                     mode,
                     bytes: fs::read(&path)?,
                 }
@@ -72,7 +72,7 @@ impl GitConfigBackup {
     pub fn config_files(&self) -> impl Iterator<Item = &Path> {
         self.files
             .iter()
-            .filter(|file| matches!(file.content, Content::File { .. }))
+            .filter(|file| matches!(file.content, SavedContent::File { .. }))
             .map(|file| Path::new(&file.path))
             .filter(|path| path.ends_with("config"))
     }
@@ -104,11 +104,11 @@ impl SavedFile {
         fs::remove_dir_all(path).ok();
         fs::create_dir_all(dir)?;
         match &self.content {
-            Content::File { mode, bytes } => {
+            SavedContent::File { mode, bytes } => {
                 fs::write(path, bytes)?;
                 fs::set_permissions(path, Permissions::from_mode(*mode))?;
             }
-            Content::Link { target } => {
+            SavedContent::Link { target } => {
                 fs::os::unix::fs::symlink(OsString::from_vec(target.clone()), path)?;
             }
         }

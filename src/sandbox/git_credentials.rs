@@ -12,7 +12,7 @@ use crate::{repo::Git, text};
 const CREDENTIAL_KEYS: &str = r"^(http\.(.*\.)?extraheader|includeif\..*|credential\..*|core\.sshcommand|url\..*|remote\..*\.(push)?url)$";
 
 /// One line of a git configuration file.
-struct Entry {
+struct ConfigEntry {
     key: String,
     value: String,
 }
@@ -40,7 +40,7 @@ pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
 /// Takes every credential out of the configuration file at `path`.
 pub(super) fn remove_from(path: &Path) -> Result<()> {
     let mut config = git2::Config::open(path)?;
-    for Entry { key, value } in credential_entries(&config)? {
+    for ConfigEntry { key, value } in credential_entries(&config)? {
         if key.starts_with("remote.") {
             if let Some(url) = without_login(&value) {
                 config.set_multivar(&key, &exact_pattern(&value), url.as_str())?;
@@ -54,14 +54,14 @@ pub(super) fn remove_from(path: &Path) -> Result<()> {
 }
 
 /// Those of this file alone, and not of the files that it includes.
-fn credential_entries(config: &git2::Config) -> Result<Vec<Entry>> {
+fn credential_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
     let mut found = Vec::new();
     config.entries(Some(CREDENTIAL_KEYS))?.for_each(|entry| {
         if entry.include_depth() == 0
             && let Ok(key) = entry.name()
         {
             let value = entry.value().unwrap_or_default();
-            found.push(Entry {
+            found.push(ConfigEntry {
                 key: key.into(),
                 value: value.into(),
             });

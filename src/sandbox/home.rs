@@ -14,7 +14,7 @@ use super::{boundary::Boundary, environment, host, isolation::Isolation};
 use crate::{
     process::{Account, ExecEnv},
     repo::Git,
-    secrets::{self, Source},
+    secrets::{self, VariableSource},
     settings::Variables,
     temp_dir::TempDir,
 };
@@ -57,7 +57,11 @@ impl Sandbox {
         let mut variables = variables.clone();
         for (name, value) in &self.exec.env {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            variables.add_secrets(secrets::in_variable(&name, &value, Source::Environment));
+            variables.add_secrets(secrets::in_variable(
+                &name,
+                &value,
+                VariableSource::Environment,
+            ));
         }
         variables
     }

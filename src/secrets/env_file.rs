@@ -4,7 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::variable::{Source, in_variable};
+use super::variable::{VariableSource, in_variable};
 
 /// A dotenv library would expand each `$`, and skip a key that is commented out but still valid.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ pub fn is_env_file(path: &Path) -> bool {
 pub fn in_env_file(text: &str) -> Vec<String> {
     let is_one_value = !text.trim().trim_end_matches('=').contains(['=', ' ', '\n']);
     if is_one_value {
-        return in_variable("", text, Source::Chosen);
+        return in_variable("", text, VariableSource::Chosen);
     }
     let mut secrets = Vec::new();
     for found in ASSIGNMENT.captures_iter(text) {
@@ -41,7 +41,7 @@ pub fn in_env_file(text: &str) -> Vec<String> {
                 value.map_or("", |value| value.as_str()).to_owned()
             }
         };
-        secrets.extend(in_variable(&found["name"], &value, Source::Chosen));
+        secrets.extend(in_variable(&found["name"], &value, VariableSource::Chosen));
     }
     secrets
 }

@@ -13,5 +13,5 @@ pub use self::{
     env_file::{in_env_file, is_env_file},
     redacted::Redacted,
     redactor::{Redactor, mask},
-    variable::{Source, in_prose, in_variable},
+    variable::{VariableSource, in_prose, in_variable},
 };

@@ -27,7 +27,7 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where a variable comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum VariableSource {
     /// It is one of many, and a secret only if its name or its value says so.
     Environment,
     /// The user chose it, in `pass-env` or an `.env` file. It is a secret unless it plainly is none.
@@ -35,9 +35,9 @@ pub enum Source {
 }
 
 /// The secrets that a variable holds: its whole value, or parts such as the password in a URL.
-pub fn in_variable(name: &str, value: &str, source: Source) -> Vec<String> {
+pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<String> {
     let kind = match NameKind::of(name) {
-        NameKind::Neutral if source == Source::Chosen => NameKind::Hint,
+        NameKind::Neutral if source == VariableSource::Chosen => NameKind::Hint,
         kind => kind,
     };
     let mut secrets = in_value(kind, value.trim());
@@ -122,7 +122,7 @@ fn in_settings(value: &str) -> Vec<String> {
 
 fn in_json(name: &str, json: &Value) -> Vec<String> {
     match json {
-        Value::String(text) => in_variable(name, text, Source::Chosen),
+        Value::String(text) => in_variable(name, text, VariableSource::Chosen),
         Value::Array(items) => items.iter().flat_map(|it| in_json(name, it)).collect(),
         Value::Object(fields) => {
             let fields = fields.iter();
@@ -136,7 +136,7 @@ fn in_json(name: &str, json: &Value) -> Vec<String> {
 fn in_base64(value: &str) -> Vec<String> {
     let decoded = STANDARD.decode(value).ok();
     match decoded.and_then(|bytes| String::from_utf8(bytes).ok()) {
-        Some(text) => in_variable("", &text, Source::Chosen),
+        Some(text) => in_variable("", &text, VariableSource::Chosen),
         None => Vec::new(),
     }
 }
@@ -155,16 +155,22 @@ mod tests {
             ("DEPLOY_TOKEN", "correct-horse-battery-staple"),
             ("SIGNING_KEY", "/Zq7Xk29+Lm40aB3d"),
         ] {
-            assert_eq!(in_variable(name, value, Source::Environment), [value]);
+            assert_eq!(
+                in_variable(name, value, VariableSource::Environment),
+                [value]
+            );
         }
     }
 
     #[test]
     fn a_chosen_value_is_a_secret_under_any_name_that_does_not_explain_it() {
         let value = "3f786850e387550fdab836ed7e6dc881de23001b";
-        assert_eq!(in_variable("LICENCE", value, Source::Chosen), [value]);
-        assert!(in_variable("LICENCE", value, Source::Environment).is_empty());
-        assert!(in_variable("BUILD_SHA", value, Source::Chosen).is_empty());
+        assert_eq!(
+            in_variable("LICENCE", value, VariableSource::Chosen),
+            [value]
+        );
+        assert!(in_variable("LICENCE", value, VariableSource::Environment).is_empty());
+        assert!(in_variable("BUILD_SHA", value, VariableSource::Chosen).is_empty());
     }
 
     #[test]
@@ -179,7 +185,10 @@ mod tests {
             ("https://rpc.dev/v3/Zq7Xk29Lm40aB3d9", &["Zq7Xk29Lm40aB3d9"]),
             (account, &["Zq7-Xk29"]),
         ] {
-            assert_eq!(in_variable("SERVICE", value, Source::Chosen), expected);
+            assert_eq!(
+                in_variable("SERVICE", value, VariableSource::Chosen),
+                expected
+            );
         }
     }
 
@@ -197,7 +206,11 @@ mod tests {
             ("TITLE", "Погода в Москве"),
             ("DATABASE_URL", "postgres://postgres:postgres@localhost/app"),
         ] {
-            assert_eq!(in_variable(name, value, Source::Chosen), [""; 0], "{name}");
+            assert_eq!(
+                in_variable(name, value, VariableSource::Chosen),
+                [""; 0],
+                "{name}"
+            );
         }
     }
 }

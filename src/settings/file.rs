@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 
 use super::{
     credentials::CREDENTIALS,
-    given::{Given, Layer},
+    given::{Given, SettingsLayer},
     questions::{CustomQuestion, Probability},
     suggestion::unknown_name,
     table::{Settings, Spec},
@@ -23,7 +23,7 @@ const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
 /// The content of the file.
 #[derive(Default)]
 pub struct Parsed {
-    pub layer: Layer,
+    pub layer: SettingsLayer,
     pub thresholds: BTreeMap<String, Probability>,
     pub questions: Vec<CustomQuestion>,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::text;
 
 /// The settings that one source gives, by name.
-pub type Layer = BTreeMap<String, Given>;
+pub type SettingsLayer = BTreeMap<String, Given>;
 
 /// A value as it was given: text from a flag or an input, or a sequence from the file.
 #[derive(Clone, Debug, Serialize, Deserialize)]

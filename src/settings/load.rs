@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{
     file::{self, Owner, Parsed},
-    given::Layer,
+    given::SettingsLayer,
     host_list::HostPattern,
     table::Settings,
 };
@@ -21,7 +21,7 @@ pub fn load(
     defaults: Settings,
     root: &Path,
     file: Option<&str>,
-    given: &Layer,
+    given: &SettingsLayer,
     read_job: impl Fn(&Path) -> Result<String>,
 ) -> Result<Settings> {
     let mut settings = defaults;
@@ -52,9 +52,9 @@ pub fn load(
 }
 
 /// The defaults, under the text of the user's own settings file. `higher` are the layers above it.
-pub(super) fn defaults_of_user(text: &str, higher: [&Layer; 2]) -> Result<Settings> {
+pub(super) fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings> {
     let mut file = file::parse(text, Owner::User)?;
-    let judge = |layer: &Layer| Some(layer.get("judge")?.to_string().to_lowercase());
+    let judge = |layer: &SettingsLayer| Some(layer.get("judge")?.to_string().to_lowercase());
     // Another kind of judge would send its own key to this URL.
     if let Some(chosen) = higher.into_iter().find_map(judge)
         && judge(&file.layer).is_some_and(|own| own != chosen)
@@ -88,7 +88,7 @@ fn inside_the_repository(dir: &str) -> Result<Option<String>> {
     Ok((!parts.is_empty()).then(|| parts.join("/")))
 }
 
-fn apply(settings: &mut Settings, layer: &Layer) -> Result<()> {
+fn apply(settings: &mut Settings, layer: &SettingsLayer) -> Result<()> {
     if is_set(layer, "job") {
         if is_set(layer, "job-file") {
             bail!("both `job` and `job-file` are set: keep one");
@@ -104,7 +104,7 @@ fn apply(settings: &mut Settings, layer: &Layer) -> Result<()> {
     Ok(())
 }
 
-fn is_set(layer: &Layer, name: &str) -> bool {
+fn is_set(layer: &SettingsLayer, name: &str) -> bool {
     layer.get(name).is_some_and(|given| !given.is_unset())
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     file::{self, Owner},
-    given::{Given, Layer},
+    given::{Given, SettingsLayer},
     load::{JOB_LIMIT, defaults_of_user, load},
     table::Settings,
 };
@@ -22,12 +22,12 @@ pub struct Sources {
     #[serde(default)]
     pub user_file: Option<String>,
     pub file: Option<String>,
-    pub flags: Layer,
+    pub flags: SettingsLayer,
 }
 
 impl Sources {
     /// Reads the user's file, and that of the checkout at `root` if one is given.
-    pub fn read(root: Option<&Path>, flags: Layer) -> Result<Self> {
+    pub fn read(root: Option<&Path>, flags: SettingsLayer) -> Result<Self> {
         Ok(Self {
             user_file: file::read_user_file()?,
             file: root.map(file::read_file).transpose()?.flatten(),
@@ -46,7 +46,7 @@ impl Sources {
     }
 
     /// Lays `flags` over those that are there.
-    pub fn override_with(&mut self, flags: &Layer) {
+    pub fn override_with(&mut self, flags: &SettingsLayer) {
         if flags.contains_key(JOB_FILE) {
             self.flags.remove(JOB);
         }

@@ -13,7 +13,7 @@ use super::{
     given::Given,
     path_list::PathList,
     questions::{self, CustomQuestion, Probability},
-    value::{Effort, Kind, NetworkMode, Value, Words, WriterKind},
+    value::{Effort, NetworkMode, SettingKind, SettingValue, Words, WriterKind},
 };
 use crate::{
     model::{JudgeKind, Question, Role, RunConfig, Seconds, WorkerKind},
@@ -22,7 +22,7 @@ use crate::{
 
 /// Where a setting may be given.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scope {
+pub enum SettingScope {
     Anywhere,
     /// Kept out of the file, which more people can edit than the workflow. The file still names
     /// commands to run, so it has to be reviewed as code is.
@@ -31,7 +31,7 @@ pub enum Scope {
     Input,
 }
 
-impl Scope {
+impl SettingScope {
     pub fn has_flag(self) -> bool {
         matches!(self, Self::Anywhere | Self::FlagOrInput)
     }
@@ -45,9 +45,9 @@ impl Scope {
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub name: String,
-    pub kind: Kind,
+    pub kind: SettingKind,
     pub default: &'static str,
-    pub scope: Scope,
+    pub scope: SettingScope,
     pub help: &'static str,
 }
 
@@ -67,7 +67,7 @@ macro_rules! settings {
         impl Default for Settings {
             fn default() -> Self {
                 Self {
-                    $($field: Value::from_text($default).expect("a valid default"),)+
+                    $($field: SettingValue::from_text($default).expect("a valid default"),)+
                     thresholds: BTreeMap::new(),
                     questions: Vec::new(),
                 }
@@ -80,7 +80,7 @@ macro_rules! settings {
                     name: stringify!($field).replace('_', "-"),
                     kind: <$type>::KIND,
                     default: $default,
-                    scope: Scope::$scope,
+                    scope: SettingScope::$scope,
                     help: concat!($($help),+).trim(),
                 }),+]
             }
@@ -97,7 +97,7 @@ macro_rules! settings {
 
             pub(super) fn set(&mut self, name: &str, given: &Given) -> Result<(), String> {
                 match name.replace('-', "_").as_str() {
-                    $(stringify!($field) => self.$field = Value::from_given(given)?,)+
+                    $(stringify!($field) => self.$field = SettingValue::from_given(given)?,)+
                     _ => return Err("a known setting".into()),
                 }
                 Ok(())

@@ -13,7 +13,7 @@ use crate::{
 
 /// What a setting takes, for flags, the JSON Schema and the reference page.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum SettingKind {
     Text,
     Switch,
     Count,
@@ -23,8 +23,8 @@ pub enum Kind {
 }
 
 /// A type that a setting can have. An error is the end of the sentence "NAME must be …".
-pub trait Value: Sized {
-    const KIND: Kind;
+pub trait SettingValue: Sized {
+    const KIND: SettingKind;
 
     fn from_text(text: &str) -> Result<Self, String>;
 
@@ -39,8 +39,8 @@ pub trait Value: Sized {
     fn redact(&mut self, _redactor: &Redactor) {}
 }
 
-impl Value for String {
-    const KIND: Kind = Kind::Text;
+impl SettingValue for String {
+    const KIND: SettingKind = SettingKind::Text;
     fn from_text(text: &str) -> Result<Self, String> {
         Ok(text.replace("\r\n", "\n"))
     }
@@ -50,10 +50,11 @@ impl Value for String {
     }
 }
 
-impl<T: Value> Value for Option<T> {
-    const KIND: Kind = T::KIND;
+impl<T: SettingValue> SettingValue for Option<T> {
+    const KIND: SettingKind = T::KIND;
     fn from_text(text: &str) -> Result<Self, String> {
-        let unset = text.is_empty() || (T::KIND != Kind::Text && text.eq_ignore_ascii_case("none"));
+        let unset =
+            text.is_empty() || (T::KIND != SettingKind::Text && text.eq_ignore_ascii_case("none"));
         if unset {
             Ok(None)
         } else {
@@ -68,8 +69,8 @@ impl<T: Value> Value for Option<T> {
     }
 }
 
-impl Value for bool {
-    const KIND: Kind = Kind::Switch;
+impl SettingValue for bool {
+    const KIND: SettingKind = SettingKind::Switch;
     fn from_text(text: &str) -> Result<Self, String> {
         match text.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => Ok(true),
@@ -79,15 +80,15 @@ impl Value for bool {
     }
 }
 
-impl Value for u64 {
-    const KIND: Kind = Kind::Count;
+impl SettingValue for u64 {
+    const KIND: SettingKind = SettingKind::Count;
     fn from_text(text: &str) -> Result<Self, String> {
         text.parse().map_err(|_| "a whole number, in digits".into())
     }
 }
 
-impl Value for f64 {
-    const KIND: Kind = Kind::Number;
+impl SettingValue for f64 {
+    const KIND: SettingKind = SettingKind::Number;
     fn from_text(text: &str) -> Result<Self, String> {
         // The ceiling keeps every sum of times far from overflow.
         let number = text
@@ -98,15 +99,15 @@ impl Value for f64 {
     }
 }
 
-impl Value for Seconds {
-    const KIND: Kind = Kind::Number;
+impl SettingValue for Seconds {
+    const KIND: SettingKind = SettingKind::Number;
     fn from_text(text: &str) -> Result<Self, String> {
         f64::from_text(text).map(Self)
     }
 }
 
-impl Value for Vec<String> {
-    const KIND: Kind = Kind::List;
+impl SettingValue for Vec<String> {
+    const KIND: SettingKind = SettingKind::List;
 
     fn from_text(text: &str) -> Result<Self, String> {
         if text.eq_ignore_ascii_case("none") {
@@ -144,8 +145,8 @@ pub fn split_list(text: &str) -> Vec<String> {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Words(pub Vec<String>);
 
-impl Value for Words {
-    const KIND: Kind = Kind::List;
+impl SettingValue for Words {
+    const KIND: SettingKind = SettingKind::List;
 
     fn from_text(text: &str) -> Result<Self, String> {
         let text = if text == "none" { "" } else { text };
@@ -198,16 +199,16 @@ pub enum NetworkMode {
 }
 
 /// An enum that a setting takes by the name of a variant.
-trait Choice: FromStr + VariantNames {}
+trait NamedChoice: FromStr + VariantNames {}
 
-impl Choice for WorkerKind {}
-impl Choice for JudgeKind {}
-impl Choice for WriterKind {}
-impl Choice for Effort {}
-impl Choice for NetworkMode {}
+impl NamedChoice for WorkerKind {}
+impl NamedChoice for JudgeKind {}
+impl NamedChoice for WriterKind {}
+impl NamedChoice for Effort {}
+impl NamedChoice for NetworkMode {}
 
-impl<T: Choice> Value for T {
-    const KIND: Kind = Kind::Choice(T::VARIANTS);
+impl<T: NamedChoice> SettingValue for T {
+    const KIND: SettingKind = SettingKind::Choice(T::VARIANTS);
 
     fn from_text(text: &str) -> Result<Self, String> {
         let choice = text.to_ascii_lowercase().parse();

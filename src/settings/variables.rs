@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::credentials::CREDENTIALS;
-use crate::secrets::{self, Redactor, Source};
+use crate::secrets::{self, Redactor, VariableSource};
 
 /// The environment, credentials included. An empty variable counts as unset. It has no `Debug`,
 /// so that it cannot be logged.
@@ -53,7 +53,7 @@ impl Variables {
             .iter()
             .filter_map(|name| Some((name, self.get(name)?)));
         values
-            .flat_map(|(name, value)| secrets::in_variable(name, value, Source::Chosen))
+            .flat_map(|(name, value)| secrets::in_variable(name, value, VariableSource::Chosen))
             .collect()
     }
 
@@ -64,7 +64,11 @@ impl Variables {
             // A credential may well be made of words. Only a placeholder is none.
             let is_credential = CREDENTIALS.iter().any(|it| it.variable == name);
             let name = if is_credential { "PASSWORD" } else { name };
-            found.extend(secrets::in_variable(name, value, Source::Environment));
+            found.extend(secrets::in_variable(
+                name,
+                value,
+                VariableSource::Environment,
+            ));
         }
         found.sort();
         found.dedup();

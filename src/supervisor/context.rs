@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::deliver::Deliver;
 use crate::{
-    evidence::{Inspector, Project, Proposal},
+    evidence::{Inspector, Project, PullRequestContext},
     gateway::Ledger,
     judge::Judge,
     logging,
@@ -41,7 +41,7 @@ pub struct RunOptions {
     /// `None` leaves the work in the checkout and the patch.
     pub delivery: Option<Arc<dyn Deliver>>,
     /// `None` unless the work is for a pull request.
-    pub proposal: Option<Proposal>,
+    pub proposal: Option<PullRequestContext>,
 }
 
 /// The one way out for a run's programs.

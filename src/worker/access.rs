@@ -4,7 +4,7 @@ use super::spec::{AgentSpec, Provider};
 use crate::{
     model::KeyHolders,
     providers::{Cloud, MODEL_PROVIDERS, is_key_of_another_provider, names_a_credentials_file},
-    secrets::{self, Source},
+    secrets::{self, VariableSource},
     settings::{AgentChoice, Variables, credentials::is_foremans_alone},
 };
 
@@ -44,7 +44,7 @@ impl ModelAccess {
             && !value.trim().is_empty()
             && (is_a_key
                 || names_a_credentials_file(name)
-                || !secrets::in_variable(name, value, Source::Environment).is_empty())
+                || !secrets::in_variable(name, value, VariableSource::Environment).is_empty())
     }
 
     /// The base URLs of the providers whose key the worker holds, and those that its cloud's variables give.

@@ -3,7 +3,7 @@
 
 use foreman::{
     MATRIX_INPUT, OUTPUT_NAMES, SERVICES_INPUT,
-    settings::{CREDENTIALS, Kind, Scope, Settings, Spec},
+    settings::{CREDENTIALS, SettingKind, SettingScope, Settings, Spec},
 };
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ fn assert_current(path: &str, expected: &str) {
 
 fn described(spec: &Spec) -> String {
     match spec.kind {
-        Kind::Choice(choices) => format!("{} One of `{}`.", spec.help, choices.join("`, `")),
+        SettingKind::Choice(choices) => format!("{} One of `{}`.", spec.help, choices.join("`, `")),
         _ => spec.help.into(),
     }
 }
@@ -93,12 +93,12 @@ fn action_yml_declares_every_setting_credential_and_output() {
 fn the_schema_has_every_key_of_the_file() {
     let property = |spec: &Spec| {
         let mut property = match spec.kind {
-            Kind::Text => json!({"type": "string"}),
-            Kind::Switch => json!({"type": "boolean"}),
-            Kind::Count => json!({"type": "integer", "minimum": 0}),
-            Kind::Number => json!({"type": "number", "minimum": 0}),
-            Kind::List => json!({"type": ["array", "string"], "items": {"type": "string"}}),
-            Kind::Choice(choices) => json!({"enum": choices}),
+            SettingKind::Text => json!({"type": "string"}),
+            SettingKind::Switch => json!({"type": "boolean"}),
+            SettingKind::Count => json!({"type": "integer", "minimum": 0}),
+            SettingKind::Number => json!({"type": "number", "minimum": 0}),
+            SettingKind::List => json!({"type": ["array", "string"], "items": {"type": "string"}}),
+            SettingKind::Choice(choices) => json!({"enum": choices}),
         };
         property["description"] = spec.help.into();
         if !spec.default.is_empty() {
@@ -132,10 +132,10 @@ fn the_schema_has_every_key_of_the_file() {
 fn the_settings_page_lists_every_setting_and_credential() {
     let row = |spec: &Spec| {
         let places = match spec.scope {
-            Scope::Anywhere => "flag, input, file",
-            Scope::FlagOrInput => "flag, input",
-            Scope::InputOrFile => "input, file",
-            Scope::Input => "input",
+            SettingScope::Anywhere => "flag, input, file",
+            SettingScope::FlagOrInput => "flag, input",
+            SettingScope::InputOrFile => "input, file",
+            SettingScope::Input => "input",
         };
         let default = if spec.default.is_empty() {
             String::new()

@@ -20,7 +20,7 @@ use crate::{
     },
     delivery::{CommitMsgHook, Delivery, Destination, Messages, Pushed, Rules, StartingPoint},
     error::SetupError,
-    evidence::Proposal,
+    evidence::PullRequestContext,
     github::GitHubClient,
     model::{CommitId, Continues, Mode, TreeId},
     process::{interruptible, reaper},
@@ -193,7 +193,7 @@ impl Run {
                 }),
             mode: opened.mode,
             continues: self.plan.kind.continues().map(Continues::run),
-            proposal: Some(Proposal {
+            proposal: Some(PullRequestContext {
                 template: self.template.to_string(),
                 rejected: self.plan.rejected.clone(),
                 delivered: self.plan.delivered.clone(),

@@ -9,7 +9,9 @@ use crate::{
     model::{CommitId, Seconds},
     repo::Checkout,
     sandbox::HostJob,
-    settings::{self, CREDENTIALS, Given, JOB_LIMIT, Layer, Settings, Variables, unknown_name},
+    settings::{
+        self, CREDENTIALS, Given, JOB_LIMIT, Settings, SettingsLayer, Variables, unknown_name,
+    },
     text,
 };
 
@@ -42,7 +44,7 @@ pub fn variables_with_credentials(host: Option<&HostJob>) -> Variables {
 /// The names in `pass-env`. They are needed before the settings are read, to redact any error.
 fn passed_on(variables: &Variables) -> Vec<String> {
     let names = input(variables, "pass-env").unwrap_or_default();
-    let layer = Layer::from([("pass-env".to_owned(), Given::Text(names.into()))]);
+    let layer = SettingsLayer::from([("pass-env".to_owned(), Given::Text(names.into()))]);
     let settings = settings::load(defaults(), Path::new(""), None, &layer, skip_job_file);
     settings.map(|it| it.pass_env).unwrap_or_default()
 }
@@ -50,14 +52,14 @@ fn passed_on(variables: &Variables) -> Vec<String> {
 /// The settings that the step's `with:` gives. They outrank the settings file.
 #[derive(Clone)]
 pub struct Inputs {
-    layer: Layer,
+    layer: SettingsLayer,
     /// The workspace, or its `working-directory`. The checkout is the one that holds it.
     pub dir: PathBuf,
 }
 
 impl Inputs {
     pub fn read(variables: &Variables, workspace: &Path) -> Self {
-        let mut layer = Layer::new();
+        let mut layer = SettingsLayer::new();
         for spec in Settings::specs() {
             if let Some(value) = input(variables, &spec.name) {
                 layer.insert(spec.name.clone(), Given::Text(value.into()));
@@ -72,7 +74,7 @@ impl Inputs {
     }
 
     /// The setting `working-directory` is relative to the checkout at `root`, unlike the input.
-    fn layer_for(&self, root: &Path) -> Layer {
+    fn layer_for(&self, root: &Path) -> SettingsLayer {
         let mut layer = self.layer.clone();
         if let Ok(dir) = self.dir.canonicalize()
             && let Ok(inside) = dir.strip_prefix(root)

@@ -7,7 +7,7 @@ use crate::{
         baseline,
         checks::WorkDiff,
         project::Project,
-        runners::Scope,
+        runners::TestScope,
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
@@ -23,7 +23,7 @@ pub(super) async fn run(
     earlier: Option<&TestRun>,
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
-    let mut run = runner.run_to_the_end(target, Scope::AsWritten).await?;
+    let mut run = runner.run_to_the_end(target, TestScope::AsWritten).await?;
     if let Some(earlier) = earlier {
         run.results.compare_with(&earlier.results);
         run.is_flaky = earlier.is_flaky || earlier.exit.passed() != run.exit.passed();
@@ -58,7 +58,7 @@ async fn mark_flaky_tests(
 ) {
     let failing: Vec<TestId> = run.results.failing().cloned().collect();
     let limit = run.limit_before(deadline);
-    let Ok(alone) = runner.run(target, Scope::Only(&failing), limit).await else {
+    let Ok(alone) = runner.run(target, TestScope::Only(&failing), limit).await else {
         return;
     };
     if !failing
@@ -71,7 +71,7 @@ async fn mark_flaky_tests(
     for _ in 0..2 {
         let limit = run.limit_before(deadline);
         if run.results.flaky().next().is_none()
-            && let Ok(again) = runner.run(target, Scope::AsWritten, limit).await
+            && let Ok(again) = runner.run(target, TestScope::AsWritten, limit).await
         {
             run.results.compare_with(&again.results);
         }

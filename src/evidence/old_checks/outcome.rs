@@ -6,7 +6,7 @@ use crate::{
     clock,
     evidence::{
         checks::WorkDiff,
-        runners::{Scope, TestResults},
+        runners::{TestResults, TestScope},
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{TestId, TestStatus},
@@ -93,7 +93,7 @@ async fn run_all(
         return Err(Obstacle::OutOfTime);
     }
     let limit = on_work.limit_before(deadline);
-    let mut run = match runner.run(target, Scope::AsWritten, limit).await {
+    let mut run = match runner.run(target, TestScope::AsWritten, limit).await {
         // They had three times as long as the new ones took.
         Err(Obstacle::OutOfTime) if limit < deadline => {
             return Ok(OldChecks::Failed(TestResults::default()));
@@ -116,7 +116,7 @@ async fn run_all(
             .await
             .unwrap_or(false)
         && let Ok(again) = runner
-            .run(target, Scope::AsWritten, on_work.limit_before(deadline))
+            .run(target, TestScope::AsWritten, on_work.limit_before(deadline))
             .await
         && again.exit.passed()
     {
@@ -131,7 +131,10 @@ async fn pass(
     tests: &[TestId],
     limit: Instant,
 ) -> Result<bool, Obstacle> {
-    let results = runner.run(target, Scope::Only(tests), limit).await?.results;
+    let results = runner
+        .run(target, TestScope::Only(tests), limit)
+        .await?
+        .results;
     let has_passed = |id: &TestId| match id.name.as_str() {
         "" => results.failing().next().is_none(),
         _ => results.status(id) == Some(TestStatus::Passed),

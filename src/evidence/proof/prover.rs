@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Instant};
 
-use super::{candidates, conclusion::Conclusion, trial::Trial};
+use super::{candidates, conclusion::Conclusion, trial::ProofTrial};
 use crate::{
     clock,
     evidence::{
@@ -11,7 +11,7 @@ use crate::{
         mutation::{self, Mutants},
         old_checks::OldChecks,
         project::Project,
-        runners::{Scope, TestResults},
+        runners::{TestResults, TestScope},
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
@@ -169,7 +169,7 @@ impl Prover<'_> {
         tests: Vec<TestId>,
         base: Option<&TestResults>,
     ) -> Result<Conclusion, Obstacle> {
-        let mut trial = Trial {
+        let mut trial = ProofTrial {
             runner: self.runner,
             diff: self.diff,
             work: &self.work,
@@ -215,7 +215,7 @@ impl Prover<'_> {
         let limit = self.on_work.limit_before(self.deadline);
         if !self
             .runner
-            .run(&new_code, Scope::AsWritten, limit)
+            .run(&new_code, TestScope::AsWritten, limit)
             .await?
             .exit
             .passed()
@@ -226,7 +226,10 @@ impl Prover<'_> {
             Target::base(&self.project.repo),
             base.limit_before(self.deadline),
         );
-        let again = self.runner.run(&old_code, Scope::AsWritten, limit).await?;
+        let again = self
+            .runner
+            .run(&old_code, TestScope::AsWritten, limit)
+            .await?;
         Ok(if is_red(&again) {
             Conclusion::ByVerify
         } else {

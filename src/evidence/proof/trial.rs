@@ -6,7 +6,7 @@ use super::{candidates, conclusion::Conclusion};
 use crate::{
     evidence::{
         checks::WorkDiff,
-        runners::{Scope, TestResults},
+        runners::{TestResults, TestScope},
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{TestId, TestStatus},
@@ -17,7 +17,7 @@ use crate::{
 const MORE_RUNS_FOR_AN_OLD_TEST: usize = 3;
 
 /// One attempt at a proof by single tests.
-pub(super) struct Trial<'a> {
+pub(super) struct ProofTrial<'a> {
     pub runner: &'a mut VerifyRunner,
     pub diff: &'a WorkDiff,
     pub work: &'a Target,
@@ -46,7 +46,7 @@ struct OnOldCode {
     passed: Vec<TestId>,
 }
 
-impl Trial<'_> {
+impl ProofTrial<'_> {
     pub async fn run(&mut self, tests: Vec<TestId>) -> Result<Tried, Obstacle> {
         let mut tried = Tried {
             conclusion: Conclusion::NoNewTest,
@@ -177,9 +177,9 @@ impl Trial<'_> {
         tests: &[TestId],
     ) -> Result<TestResults, Obstacle> {
         let scope = if self.runs_them_alone {
-            Scope::Only(tests)
+            TestScope::Only(tests)
         } else {
-            Scope::All
+            TestScope::All
         };
         let limit = self.on_work.limit_before(self.deadline);
         match self.runner.run(target, scope, limit).await {

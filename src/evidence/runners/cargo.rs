@@ -7,7 +7,7 @@ use std::{
 
 use regex::Regex;
 
-use super::results::{End, Report};
+use super::results::{RunnerEnd, TestReport};
 use crate::{
     model::{TestId, TestStatus},
     process::{ExecEnv, reaper},
@@ -62,12 +62,12 @@ fn configuration(exec: &ExecEnv, room: &Path) -> String {
 
 /// Reads the hook's file: `package::binary`, the lines of libtest's log, and `exit STATUS`.
 /// `goes_on` says whether the other binaries run after one has failed.
-pub(super) fn parse(text: &str, goes_on: bool) -> Report {
+pub(super) fn parse(text: &str, goes_on: bool) -> TestReport {
     let mut lines = text.lines();
     let suite = lines.next().unwrap_or_default();
-    let mut report = Report {
+    let mut report = TestReport {
         tests: Vec::new(),
-        end: End::Died,
+        end: RunnerEnd::Died,
     };
     for line in lines {
         // A reason may stand between the two.
@@ -94,17 +94,17 @@ pub(super) fn parse(text: &str, goes_on: bool) -> Report {
     report
 }
 
-fn end(exit_status: &str, goes_on: bool) -> End {
+fn end(exit_status: &str, goes_on: bool) -> RunnerEnd {
     match exit_status {
-        "0" => End::Complete,
-        TESTS_FAILED if goes_on => End::Complete,
-        TESTS_FAILED => End::CutShort,
-        _ => End::Died,
+        "0" => RunnerEnd::Complete,
+        TESTS_FAILED if goes_on => RunnerEnd::Complete,
+        TESTS_FAILED => RunnerEnd::CutShort,
+        _ => RunnerEnd::Died,
     }
 }
 
 /// The doctests, which the hook cannot name. Their line numbers are left out, since those move.
-pub(super) fn doctests(output: &str) -> Report {
+pub(super) fn doctests(output: &str) -> TestReport {
     let tests = DOCTEST.captures_iter(output).map(|found| {
         let status = match &found[3] {
             "ok" => TestStatus::Passed,
@@ -123,9 +123,9 @@ pub(super) fn doctests(output: &str) -> Report {
         };
         (id, status.into())
     });
-    Report {
+    TestReport {
         tests: tests.collect(),
-        ..Report::default()
+        ..TestReport::default()
     }
 }
 
@@ -156,9 +156,9 @@ mod tests {
             ]
         );
         for (last, end) in [
-            ("", End::Died),
-            ("exit 134", End::Died),
-            ("exit 101", End::CutShort),
+            ("", RunnerEnd::Died),
+            ("exit 134", RunnerEnd::Died),
+            ("exit 101", RunnerEnd::CutShort),
         ] {
             assert_eq!(parse(&format!("{log}{last}"), false).end, end);
         }

@@ -11,7 +11,7 @@ use super::{
     junit,
     printed::PrintedResults,
     records, report_file,
-    results::{Report, TestResults},
+    results::{TestReport, TestResults},
     tap,
 };
 use crate::{
@@ -24,7 +24,7 @@ const MAX_SELECTED: usize = 1000;
 
 /// Which tests a run is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scope<'a> {
+pub enum TestScope<'a> {
     /// The command as the user wrote it, and with no hook.
     Plain,
     /// The command as the user wrote it, with its results recorded.
@@ -35,7 +35,7 @@ pub enum Scope<'a> {
     Only(&'a [TestId]),
 }
 
-impl Scope<'_> {
+impl TestScope<'_> {
     pub fn goes_on_after_a_failure(self) -> bool {
         matches!(self, Self::All | Self::Only(_))
     }
@@ -79,12 +79,12 @@ impl Collector {
     }
 
     /// Makes the runners record their results in the empty directory `results`.
-    pub fn attach(&self, exec: &mut ExecEnv, scope: Scope, results: &Path) -> Result<()> {
+    pub fn attach(&self, exec: &mut ExecEnv, scope: TestScope, results: &Path) -> Result<()> {
         // Foreman may itself be running under these hooks, as somebody's test.
         for name in ["NESTED", "SELECTION", "RESULTS", "DEPTH"] {
             exec.unset(&format!("FOREMAN_HOOK_{name}"));
         }
-        if scope == Scope::Plain {
+        if scope == TestScope::Plain {
             return Ok(());
         }
         exec.set("FOREMAN_HOOK_RESULTS", results);
@@ -107,11 +107,11 @@ impl Collector {
             exec.set(variable, self.files.cargo_hook());
         }
         match scope {
-            Scope::Only(tests) if tests.len() <= MAX_SELECTED => {
+            TestScope::Only(tests) if tests.len() <= MAX_SELECTED => {
                 self.select(exec, Some(tests), results)
             }
-            Scope::Only(_) | Scope::All => self.select(exec, None, results),
-            Scope::Plain | Scope::AsWritten => Ok(()),
+            TestScope::Only(_) | TestScope::All => self.select(exec, None, results),
+            TestScope::Plain | TestScope::AsWritten => Ok(()),
         }
     }
 
@@ -131,7 +131,7 @@ impl Collector {
     }
 
     /// Gathers the hooks' records in `dir`, the report `files` of the run, and what it printed.
-    /// `goes_on` is that of the run's [`Scope`].
+    /// `goes_on` is that of the run's [`TestScope`].
     pub fn gather(
         &self,
         goes_on: bool,
@@ -177,7 +177,7 @@ impl Collector {
         Ok(())
     }
 
-    fn read_record(&self, path: &Path, goes_on: bool) -> Result<Report> {
+    fn read_record(&self, path: &Path, goes_on: bool) -> Result<TestReport> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         Ok(if name.ends_with(".jsonl") {
             records::parse(&report_file::read(path)?)
@@ -186,7 +186,7 @@ impl Collector {
         } else if name.starts_with("cargo.") {
             cargo::parse(&report_file::read(path)?, goes_on)
         } else {
-            Report::default()
+            TestReport::default()
         })
     }
 }

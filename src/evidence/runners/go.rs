@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::results::{End, Report};
+use super::results::{RunnerEnd, TestReport};
 use crate::model::{TestId, TestStatus};
 
 /// Not anchored, since a test may have printed half a line before it.
@@ -16,16 +16,16 @@ static BUILD_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Reads the hook's file: the package's directory on a line, and then its verbose output.
-pub(super) fn parse(text: &str, room: &Path) -> Report {
+pub(super) fn parse(text: &str, room: &Path) -> TestReport {
     let (dir, output) = text.split_once('\n').unwrap_or((text, ""));
     let package = match Path::new(dir).strip_prefix(room) {
         Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
         Ok(inside) => inside.to_string_lossy(),
         Err(_) => dir.into(),
     };
-    let mut report = Report {
+    let mut report = TestReport {
         tests: Vec::new(),
-        end: End::Died,
+        end: RunnerEnd::Died,
     };
     for line in output.lines() {
         // With `-json`, each of the runner's own lines has this byte in front.
@@ -42,32 +42,32 @@ pub(super) fn parse(text: &str, room: &Path) -> Report {
                 name: found[2].into(),
             };
             report.tests.push((id, status.into()));
-            report.end = End::Died;
+            report.end = RunnerEnd::Died;
         } else if line.ends_with("PASS") || line.ends_with("FAIL") {
-            report.end = End::Complete;
+            report.end = RunnerEnd::Complete;
         } else if line.starts_with("panic: ") && has_a_failure(&report) {
-            report.end = End::CutShort;
+            report.end = RunnerEnd::CutShort;
         }
     }
     report
 }
 
-fn has_a_failure(report: &Report) -> bool {
+fn has_a_failure(report: &TestReport) -> bool {
     let mut results = report.tests.iter().rev();
     results.any(|(_, result)| result.status == TestStatus::Failed)
 }
 
 /// The packages that did not compile. No binary runs for those, so only the output names them.
-pub(super) fn build_failures(output: &str) -> Report {
+pub(super) fn build_failures(output: &str) -> TestReport {
     let packages = BUILD_FAILURE.captures_iter(output).map(|found| TestId {
         suite: found[1].into(),
         ..TestId::default()
     });
-    Report {
+    TestReport {
         tests: packages
             .map(|id| (id, TestStatus::Unloaded.into()))
             .collect(),
-        ..Report::default()
+        ..TestReport::default()
     }
 }
 
@@ -91,8 +91,8 @@ mod tests {
             listed(&read("")),
             ["Failed: a > TestA", "Skipped: a > TestA/b_c"]
         );
-        assert_eq!(read("").end, End::Died);
-        assert_eq!(read("FAIL\n").end, End::Complete);
-        assert_eq!(read("panic: oops [recovered]\n").end, End::CutShort);
+        assert_eq!(read("").end, RunnerEnd::Died);
+        assert_eq!(read("FAIL\n").end, RunnerEnd::Complete);
+        assert_eq!(read("panic: oops [recovered]\n").end, RunnerEnd::CutShort);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use roxmltree::{Document, Node};
 
-use super::results::{Report, TestResult};
+use super::results::{TestReport, TestResult};
 use crate::{
     model::{TestId, TestStatus},
     text,
@@ -15,13 +15,13 @@ pub(super) fn is_report(head: &str) -> bool {
     head.contains("<testsuite")
 }
 
-pub(super) fn parse(xml: &str) -> Result<Report, roxmltree::Error> {
+pub(super) fn parse(xml: &str) -> Result<TestReport, roxmltree::Error> {
     let document = Document::parse(xml)?;
     let cases = document.descendants();
     let cases = cases.filter(|node| node.has_tag_name("testcase"));
-    Ok(Report {
+    Ok(TestReport {
         tests: cases.map(|case| (id(case), result(case))).collect(),
-        ..Report::default()
+        ..TestReport::default()
     })
 }
 

@@ -16,7 +16,7 @@ mod tap;
 
 pub use self::{
     cargo::builds_elsewhere as cargo_builds_elsewhere,
-    collector::{Collector, Scope},
+    collector::{Collector, TestScope},
     printed::PrintedResults,
     report_file::{EXTENSIONS as REPORT_EXTENSIONS, named_in as reports_named_in},
     results::TestResults,

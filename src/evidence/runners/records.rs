@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-use super::results::{End, Report, TestResult};
+use super::results::{RunnerEnd, TestReport, TestResult};
 use crate::model::{TestId, TestStatus};
 
 /// One line. A runner that died has written no `End`.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Record {
+enum HookRecord {
     Test {
         #[serde(flatten)]
         id: TestId,
@@ -22,14 +22,14 @@ enum Record {
     },
 }
 
-pub(super) fn parse(text: &str) -> Report {
-    let mut report = Report {
+pub(super) fn parse(text: &str) -> TestReport {
+    let mut report = TestReport {
         tests: Vec::new(),
-        end: End::Died,
+        end: RunnerEnd::Died,
     };
     for line in text.lines() {
         match serde_json::from_str(line) {
-            Ok(Record::Test {
+            Ok(HookRecord::Test {
                 id,
                 status,
                 error,
@@ -42,8 +42,8 @@ pub(super) fn parse(text: &str) -> Report {
                 };
                 report.tests.push((id, result));
             }
-            Ok(Record::End { cut_short: true }) => report.end = End::CutShort,
-            Ok(Record::End { cut_short: false }) => report.end = End::Complete,
+            Ok(HookRecord::End { cut_short: true }) => report.end = RunnerEnd::CutShort,
+            Ok(HookRecord::End { cut_short: false }) => report.end = RunnerEnd::Complete,
             Err(_) => break,
         }
     }
@@ -61,9 +61,9 @@ mod tests {
     fn only_whole_lines_and_an_end_make_a_complete_report() {
         let report = parse(&format!("{TEST}\n{END}\n"));
         assert_eq!(listed(&report), ["Passed: a.py > test_a"]);
-        assert_eq!(report.end, End::Complete);
+        assert_eq!(report.end, RunnerEnd::Complete);
         for torn in [TEST.to_owned(), format!("{}\n{END}", &TEST[..20])] {
-            assert_eq!(parse(&torn).end, End::Died);
+            assert_eq!(parse(&torn).end, RunnerEnd::Died);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{junit, results::Report, tap};
+use super::{junit, results::TestReport, tap};
 use crate::{text, util::open_plain_file};
 
 /// Of the files that may be JUnit XML or TAP.
@@ -19,7 +19,7 @@ pub(super) const MAX_BYTES: u64 = 32 << 20;
 const HEAD_BYTES: u64 = 4096;
 
 /// The JUnit XML or TAP in the file, if it is either. `name` is what people know it by.
-pub(super) fn parse(path: &Path, name: &str) -> Result<Option<Report>> {
+pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
     let context = || format!("the report `{name}` cannot be read");
     if path.extension().is_some_and(|ending| ending == "tap") {
         return Ok(tap::parse(&read(path).with_context(context)?, name));

@@ -6,14 +6,14 @@ use crate::model::{TestId, TestStatus};
 
 /// What one runner process or one report file says.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Report {
+pub(super) struct TestReport {
     pub tests: Vec<(TestId, TestResult)>,
-    pub end: End,
+    pub end: RunnerEnd,
 }
 
 /// How far a runner got.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum End {
+pub(super) enum RunnerEnd {
     #[default]
     Complete,
     /// It stopped on purpose, after a failure.
@@ -154,9 +154,9 @@ impl TestResults {
         }
     }
 
-    pub(super) fn add(&mut self, report: Report) {
-        self.is_cut_short |= report.end == End::CutShort;
-        self.has_died |= report.end == End::Died;
+    pub(super) fn add(&mut self, report: TestReport) {
+        self.is_cut_short |= report.end == RunnerEnd::CutShort;
+        self.has_died |= report.end == RunnerEnd::Died;
         let mut occurrences = HashMap::<TestId, usize>::new();
         for (mut id, result) in report.tests {
             // Two tests of one file may have the same title.
@@ -170,7 +170,7 @@ impl TestResults {
     }
 
     /// Adds those of `reports` that are not a second account of tests that a hook has recorded.
-    pub(super) fn add_unless_recorded(&mut self, reports: Vec<Report>) {
+    pub(super) fn add_unless_recorded(&mut self, reports: Vec<TestReport>) {
         let recorded: HashSet<_> = self.tests.keys().map(last_word).collect();
         for report in reports {
             let ids = report.tests.iter().map(|(id, _)| id);
@@ -214,24 +214,24 @@ pub(super) mod tests {
     use super::*;
 
     /// Each test of `report` as "status: name", for a comparison.
-    pub fn listed(report: &Report) -> Vec<String> {
+    pub fn listed(report: &TestReport) -> Vec<String> {
         let tests = report.tests.iter();
         tests
             .map(|(id, result)| format!("{:?}: {id}", result.status))
             .collect()
     }
 
-    fn report(tests: &[(&str, TestStatus)]) -> Report {
+    fn report(tests: &[(&str, TestStatus)]) -> TestReport {
         let id = |name: &str| TestId {
             name: name.into(),
             ..TestId::default()
         };
-        Report {
+        TestReport {
             tests: tests
                 .iter()
                 .map(|(name, status)| (id(name), (*status).into()))
                 .collect(),
-            end: End::Complete,
+            end: RunnerEnd::Complete,
         }
     }
 

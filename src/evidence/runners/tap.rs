@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::results::{End, Report};
+use super::results::{RunnerEnd, TestReport};
 use crate::model::{TestId, TestStatus};
 
 static PLAN: LazyLock<Regex> =
@@ -22,7 +22,7 @@ static FILE_HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(\S+) \.{2,} ?$").expect("the pattern is valid"));
 
 /// `None` for text without a plan, in which a line that starts with "ok" may be anything.
-pub(super) fn parse(text: &str, file: &str) -> Option<Report> {
+pub(super) fn parse(text: &str, file: &str) -> Option<TestReport> {
     let mut stream = Stream {
         suite: file.into(),
         ..Stream::default()
@@ -30,8 +30,8 @@ pub(super) fn parse(text: &str, file: &str) -> Option<Report> {
     for line in text.lines() {
         stream.read(line);
     }
-    if stream.planned? != stream.seen && stream.report.end == End::Complete {
-        stream.report.end = End::Died;
+    if stream.planned? != stream.seen && stream.report.end == RunnerEnd::Complete {
+        stream.report.end = RunnerEnd::Died;
     }
     Some(stream.report)
 }
@@ -39,7 +39,7 @@ pub(super) fn parse(text: &str, file: &str) -> Option<Report> {
 /// What has been read so far, of the output of one or more test programs.
 #[derive(Default)]
 struct Stream {
-    report: Report,
+    report: TestReport,
     suite: String,
     /// How many tests the plans announce, and how many there were, without subtests.
     planned: Option<usize>,
@@ -57,7 +57,7 @@ impl Stream {
         } else if line.starts_with("TAP version ") {
             self.planned.get_or_insert(0);
         } else if line.starts_with("Bail out!") {
-            self.report.end = End::CutShort;
+            self.report.end = RunnerEnd::CutShort;
         } else if let Some(heading) = FILE_HEADING.captures(line) {
             self.suite = heading[1].into();
         } else if let Some(found) = RESULT.captures(line) {
@@ -121,9 +121,12 @@ mod tests {
             listed(&report),
             ["Passed: a #1", "Failed: b", "Skipped: c", "Passed: unnamed"]
         );
-        assert_eq!(report.end, End::Complete);
-        assert_eq!(parse("1..2\nok 1\n", "").unwrap().end, End::Died);
-        assert_eq!(parse("TAP version 13\nok 1\n", "").unwrap().end, End::Died);
+        assert_eq!(report.end, RunnerEnd::Complete);
+        assert_eq!(parse("1..2\nok 1\n", "").unwrap().end, RunnerEnd::Died);
+        assert_eq!(
+            parse("TAP version 13\nok 1\n", "").unwrap().end,
+            RunnerEnd::Died
+        );
         assert_eq!(parse("ok so far\n", ""), None);
     }
 
@@ -135,6 +138,6 @@ mod tests {
             listed(&report),
             ["Passed: t/a.t > outer > inner", "Passed: t/a.t > outer"]
         );
-        assert_eq!(report.end, End::Complete);
+        assert_eq!(report.end, RunnerEnd::Complete);
     }
 }

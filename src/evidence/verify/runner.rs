@@ -21,7 +21,7 @@ use crate::{
         dependencies::{self, Install},
         project::Project,
         room::{Relocation, Room},
-        runners::{self, Collector, PrintedResults, REPORT_EXTENSIONS, Scope, TestResults},
+        runners::{self, Collector, PrintedResults, REPORT_EXTENSIONS, TestResults, TestScope},
     },
     model::TreeId,
     process::{Captured, Child, ExecEnv, reaper},
@@ -128,7 +128,7 @@ impl VerifyRunner {
     pub async fn run(
         &mut self,
         target: &Target,
-        scope: Scope<'_>,
+        scope: TestScope<'_>,
         deadline: Instant,
     ) -> Result<TestRun, Obstacle> {
         let running = clock::timeout_at(deadline, self.run_to_the_end(target, scope));
@@ -148,7 +148,7 @@ impl VerifyRunner {
     ) {
         let failing: Vec<_> = run.results.failing().cloned().collect();
         if run.results.is_cut_short
-            && let Ok(mut whole) = self.run(target, Scope::All, deadline).await
+            && let Ok(mut whole) = self.run(target, TestScope::All, deadline).await
             && whole.results.are_known()
             && whole.results.has_all_of(&failing)
         {
@@ -268,9 +268,13 @@ impl VerifyRunner {
     pub async fn run_to_the_end(
         &mut self,
         target: &Target,
-        scope: Scope<'_>,
+        scope: TestScope<'_>,
     ) -> Result<TestRun, Obstacle> {
-        let scope = if self.uses_hooks { scope } else { Scope::Plain };
+        let scope = if self.uses_hooks {
+            scope
+        } else {
+            TestScope::Plain
+        };
         let mut exec = self.prepare(target).await?;
         let records = self.with_room(|room| room.fresh_dir("results")).await?;
         self.collector.attach(&mut exec, scope, &records)?;

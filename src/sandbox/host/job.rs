@@ -39,7 +39,7 @@ const MAIN_STEP_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The line of JSON that `host/launch.mjs` sends. sudo drops variables, and anyone can read arguments.
 #[derive(Deserialize)]
-struct Message {
+struct JobMessage {
     env: BTreeMap<String, String>,
     uid: u32,
     gid: u32,
@@ -74,7 +74,7 @@ impl HostJob {
         let mut line = String::new();
         io::stdin().read_line(&mut line)?;
         // The error is dropped, since it could quote a secret.
-        let message: Message = serde_json::from_str(&line)
+        let message: JobMessage = serde_json::from_str(&line)
             .ok()
             .context("stdin does not describe a job: start Foreman through the host action")?;
         temp_dir::remove_abandoned();

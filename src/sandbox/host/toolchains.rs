@@ -14,7 +14,7 @@ use std::{
 use super::credentials;
 use crate::{
     package_managers,
-    secrets::{self, Source},
+    secrets::{self, VariableSource},
 };
 
 /// How the names begin, in upper case.
@@ -77,7 +77,7 @@ pub fn value_for_the_worker(name: &str, value: &str) -> Option<String> {
     // Bundler has a variable for each host's password.
     let is_a_secret = (upper.starts_with("BUNDLE_") && upper.contains("__"))
         || credentials::is_in_variable(name, &value)
-        || !secrets::in_variable(name, &value, Source::Environment).is_empty();
+        || !secrets::in_variable(name, &value, VariableSource::Environment).is_empty();
     (is_of_a_toolchain && !is_a_secret).then_some(value)
 }
 
