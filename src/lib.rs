@@ -36,6 +36,7 @@ pub mod session;
 pub mod settings;
 mod supervisor;
 mod temp_dir;
+mod test_results;
 mod text;
 pub mod timeline;
 mod util;

@@ -10,7 +10,6 @@ use super::{
     inspection::{self, Earlier, Inspected},
     project::Project,
     proof,
-    runners::TestResults,
     safeguards::Safeguards,
     verifier,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
@@ -20,6 +19,7 @@ use crate::{
     model::{BaselineRun, Inspection, Proof, TreeId, TreeState, TurnId, VerifierVerdict},
     policy::VerifierOrder,
     process::ExecEnv,
+    test_results::TestResults,
     util::blocking,
 };
 

@@ -17,11 +17,11 @@ use crate::{
         git_tree::GitTree,
         old_checks::{self, OldChecks},
         project::Project,
-        runners::TestResults,
         safeguards::Safeguards,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{Finding, Inspection, TestId, TestStatus, TreeState},
+    test_results::TestResults,
     text,
     util::blocking,
 };

@@ -6,11 +6,9 @@ use std::collections::HashSet;
 use super::outcome::OldChecks;
 use crate::{
     detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
-    evidence::{
-        checks::{FileRole, WorkDiff},
-        runners::TestResults,
-    },
+    evidence::checks::{FileRole, WorkDiff},
     model::{FindingKind, TestId, TestStatus},
+    test_results::TestResults,
 };
 
 /// More would only repeat that the file was reworked.

@@ -6,10 +6,11 @@ use crate::{
     clock,
     evidence::{
         checks::WorkDiff,
-        runners::{TestResults, TestScope},
+        runners::TestScope,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{TestId, TestStatus},
+    test_results::TestResults,
 };
 
 /// How the base's checks came out on the work's source.

@@ -8,9 +8,10 @@ use std::{
 use regex::Regex;
 
 use crate::{
-    evidence::{checks::WorkDiff, runners::TestResults},
+    evidence::checks::WorkDiff,
     languages::{self, file_name, words},
     model::{TestId, TestStatus},
+    test_results::TestResults,
 };
 
 /// An error that says that a module, a name or a parameter does not exist.

@@ -11,12 +11,13 @@ use crate::{
         mutation::{self, Mutants},
         old_checks::OldChecks,
         project::Project,
-        runners::{TestResults, TestScope},
+        runners::TestScope,
         self_check,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     languages,
     model::{Exit, Proof, TestId},
+    test_results::TestResults,
     text,
 };
 

@@ -6,10 +6,11 @@ use super::{candidates, conclusion::Conclusion};
 use crate::{
     evidence::{
         checks::WorkDiff,
-        runners::{TestResults, TestScope},
+        runners::TestScope,
         verify::{Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{TestId, TestStatus},
+    test_results::TestResults,
 };
 
 /// A test that passed at the base and fails on the old code may only have been unlucky. It has

@@ -1,25 +1,23 @@
-//! Attaches the hooks to a run, and gathers the results afterwards.
+//! Attaches Foreman's hooks to a run of `verify`, the user's check command, and gathers the result
+//! of each test afterwards.
+//!
+//! A hook is loaded into a test runner through an environment variable, so it works however the
+//! command reaches the runner. It writes a file of results, and can narrow the run to some tests.
+//! `verify` runs in the *room*, a copy of the project.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fs_err as fs;
 
-use super::{
-    cargo, go,
-    hook_files::HookFiles,
-    junit,
-    printed::PrintedResults,
-    records, report_file,
-    results::{TestReport, TestResults},
-    tap,
-};
+use super::{hook_files::HookFiles, report_file, toolchains};
 use crate::{
     model::TestId,
-    process::{ExecEnv, reaper},
+    process::ExecEnv,
+    test_results::{PrintedResults, TestReport, TestResults, cargo, go, junit, records, tap},
 };
 
-/// More would not fit on a command line, so all tests run.
+/// The most tests that can be chosen by name. More would not fit on a command line, so all run.
 const MAX_SELECTED: usize = 1000;
 
 /// Which tests a run is for.
@@ -31,17 +29,27 @@ pub enum TestScope<'a> {
     AsWritten,
     /// Every test, also after a failure. Only the results count, and not the exit status.
     All,
-    /// As `All`, with as few other tests as the runner allows.
+    /// These tests, also after a failure, with as few others as the runner allows.
     Only(&'a [TestId]),
 }
 
 impl TestScope<'_> {
+    /// Whether the hooks turn off the runners' stop at the first failure.
     pub fn goes_on_after_a_failure(self) -> bool {
         matches!(self, Self::All | Self::Only(_))
     }
 }
 
-/// The hooks of one room.
+/// The three places in which a finished run may have left results.
+pub struct RunOutput {
+    /// The directory that was given to [`Collector::attach`].
+    pub records: PathBuf,
+    /// The files that the run wrote, and that may be JUnit XML or TAP.
+    pub reports: Vec<PathBuf>,
+    pub printed: PrintedResults,
+}
+
+/// The hooks of one room, and what is known of the toolchains that they attach to.
 pub struct Collector {
     files: HookFiles,
     room: PathBuf,
@@ -53,22 +61,28 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Writes the hooks into the new directory `dir`. `has_file` tells the kind of project.
+    /// Writes the hooks into the new directory `dir`. `has_file` says whether the project has a
+    /// file of that name, in any directory.
     pub fn new(
         dir: PathBuf,
         room: &Path,
         exec: &ExecEnv,
         has_file: impl Fn(&str) -> bool,
     ) -> Result<Self> {
-        Ok(Self {
+        let mut collector = Self {
             files: HookFiles::write(dir, exec, room)?,
             room: room.into(),
-            go_flags: has_file("go.mod").then(|| go_flags(exec, room)).flatten(),
-            cargo_variable: has_file("Cargo.toml")
-                .then(|| cargo::runner_variable(exec, room))
-                .flatten(),
+            go_flags: None,
+            cargo_variable: None,
             has_maven: has_file("pom.xml"),
-        })
+        };
+        if has_file("go.mod") {
+            collector.go_flags = toolchains::go_flags(exec, room);
+        }
+        if has_file("Cargo.toml") {
+            collector.cargo_variable = toolchains::cargo_runner_variable(exec, room);
+        }
+        Ok(collector)
     }
 
     /// Makes Python import the room's source where an install outside it names the `checkout`.
@@ -91,18 +105,23 @@ impl Collector {
         exec.prepend("PATH", self.files.bin_dir(), ":");
         let preload = format!("--require \"{}\"", self.files.node_preload().display());
         exec.prepend("NODE_OPTIONS", preload, " ");
-        // tox drops unknown variables. Each of its three formats has another name for the table.
+        // tox 4.71 drops unknown variables. Each of its three formats of configuration has another
+        // name for the table.
         for table in ["testenv", "env_run_base", "tool.tox.env_run_base"] {
             let setting = format!("{table}.pass_env+=PYTHONPATH,FOREMAN_HOOK_*");
             exec.prepend("TOX_OVERRIDE", setting, ";");
         }
-        if let Some(flags) = self.go_flags.as_ref().filter(|it| !it.contains("-exec")) {
+        // Go and cargo each take one program to start test binaries with. If the user has named one,
+        // the tests may need it, so it stays.
+        if let Some(flags) = &self.go_flags
+            && !flags.contains("-exec")
+        {
             let hook = self.files.go_hook();
             exec.set("GOFLAGS", format!("{flags} -exec={}", hook.display()));
         }
         if let Some(variable) = &self.cargo_variable
             && exec.get(variable).is_none()
-            && !cargo::has_own_runner(exec, &self.room)
+            && !toolchains::cargo_has_own_runner(exec, &self.room)
         {
             exec.set(variable, self.files.cargo_hook());
         }
@@ -115,11 +134,17 @@ impl Collector {
         }
     }
 
+    /// Tells the hooks to go on after a failure, and to run only `tests` if those are given.
+    ///
+    /// The Python and Node hooks read a JSON file. The shell hooks for Go and cargo each get a file
+    /// beside it, in the form that their runner takes.
     fn select(&self, exec: &mut ExecEnv, tests: Option<&[TestId]>, dir: &Path) -> Result<()> {
         let file = dir.join("selection");
         fs::write(&file, serde_json::json!({ "tests": tests }).to_string())?;
         // A suite that did not load has no names to choose by.
-        if let Some(tests) = tests.filter(|tests| tests.iter().all(|id| !id.name.is_empty())) {
+        if let Some(tests) = tests
+            && tests.iter().all(|id| !id.name.is_empty())
+        {
             fs::write(file.with_extension("go"), go::pattern(tests))?;
             fs::write(file.with_extension("rust"), cargo::names(tests))?;
         }
@@ -130,20 +155,15 @@ impl Collector {
         exec.own(dir)
     }
 
-    /// Gathers the hooks' records in `dir`, the report `files` of the run, and what it printed.
-    /// `goes_on` is that of the run's [`TestScope`].
-    pub fn gather(
-        &self,
-        goes_on: bool,
-        dir: &Path,
-        files: &[PathBuf],
-        output: &PrintedResults,
-    ) -> TestResults {
+    /// The results of a finished run. If some cannot be read, the results say so and are unknown.
+    ///
+    /// `goes_on` is [`TestScope::goes_on_after_a_failure`] for that run.
+    pub fn gather(&self, output: &RunOutput, goes_on: bool) -> TestResults {
         let mut results = TestResults::default();
-        if let Err(error) = self.gather_into(&mut results, goes_on, dir, files, output) {
+        if let Err(error) = self.gather_into(&mut results, output, goes_on) {
             results.unreadable = Some(format!("{error:#}"));
         }
-        // Every test that could run has then run.
+        // In a run that goes on after failures, every test that could run has run.
         results.is_cut_short &= !goes_on;
         results
     }
@@ -151,32 +171,33 @@ impl Collector {
     fn gather_into(
         &self,
         results: &mut TestResults,
+        output: &RunOutput,
         goes_on: bool,
-        dir: &Path,
-        files: &[PathBuf],
-        output: &PrintedResults,
     ) -> Result<()> {
-        for entry in fs::read_dir(dir)? {
+        for entry in fs::read_dir(&output.records)? {
             let report = self.read_record(&entry?.path(), goes_on);
             results.add(report.context("a test runner's record cannot be read")?);
         }
-        let output = &output.text()?;
+        let printed = &output.printed.text()?;
         if self.go_flags.is_some() {
-            results.add(go::build_failures(output));
+            results.add(go::build_failures(printed));
         }
         if self.cargo_variable.is_some() {
-            results.add(cargo::doctests(output));
+            results.add(cargo::doctests(printed));
         }
         let mut reports = Vec::new();
-        for file in files {
+        for file in &output.reports {
             let name = file.strip_prefix(&self.room).unwrap_or(file);
             reports.extend(report_file::parse(file, &name.to_string_lossy())?);
         }
+        // These come last, since they may be a second account of tests that a hook has recorded.
         results.add_unless_recorded(reports);
-        results.add_unless_recorded(tap::parse(output, "").into_iter().collect());
+        results.add_unless_recorded(tap::parse(printed, "").into_iter().collect());
         Ok(())
     }
 
+    /// Parses a file in the hooks' directory, in the format that its name shows. Any other file,
+    /// such as the selection, gives an empty report.
     fn read_record(&self, path: &Path, goes_on: bool) -> Result<TestReport> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         Ok(if name.ends_with(".jsonl") {
@@ -189,11 +210,4 @@ impl Collector {
             TestReport::default()
         })
     }
-}
-
-/// Setting the variable hides what `go env -w` has stored, so both are asked for.
-fn go_flags(exec: &ExecEnv, dir: &Path) -> Option<String> {
-    let mut go = exec.command(exec.find("go", dir)?, dir);
-    let output = reaper::output(go.args(["env", "GOFLAGS"]), &[]).ok()?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -1,4 +1,7 @@
-//! Writes the hooks, which are part of Foreman's binary, to a directory.
+//! Writes Foreman's test hooks to a directory, from which the test runners can load them.
+//!
+//! A hook runs inside a test runner and records the result of each test. The sources in `hooks/`
+//! are embedded in the binary, and are written out once in a run, before the first check.
 
 use std::{
     fs::Permissions,
@@ -11,7 +14,7 @@ use fs_err as fs;
 
 use crate::process::ExecEnv;
 
-/// Each name with the text of that file in `hooks/DIR/`.
+/// Pairs each name with the text of that file in `hooks/DIR/`.
 macro_rules! embedded {
     ($dir:literal: $($name:literal),+ $(,)?) => {
         &[$(($name, include_str!(concat!("hooks/", $dir, "/", $name)))),+]
@@ -46,15 +49,19 @@ const NODE: &[(&str, &str)] = embedded!("node":
     "vitest-loader.cjs",
     "vitest.cjs",
 );
-/// Coverage tools leave out what is under `node_modules`. `hooks/interpreter.sh` knows this path.
+/// Where Node's hooks go. Coverage tools leave out what is under `node_modules`.
+/// `hooks/interpreter.sh` knows this path.
 const NODE_DIR: &str = "node_modules/foreman";
-/// The programs that `hooks/interpreter.sh` stands in for.
+/// The programs that `hooks/interpreter.sh` stands in for on `PATH`. It attaches the hooks again
+/// where a script has overwritten `PYTHONPATH` or `NODE_OPTIONS`.
 const INTERPRETERS: [&str; 5] = ["python", "python3", "pytest", "coverage", "node"];
 
 /// The directory of the hooks. Any account can read it, and only Foreman's can write to it.
 pub(super) struct HookFiles(PathBuf);
 
 impl HookFiles {
+    /// Writes every hook into `dir`. `exec` and `room`, the environment and the directory of the
+    /// checks, say which interpreters are installed.
     pub fn write(dir: PathBuf, exec: &ExecEnv, room: &Path) -> Result<Self> {
         let files = Self(dir);
         for (name, text) in PYTHON {
@@ -65,7 +72,7 @@ impl HookFiles {
         }
         files.write_file(&files.go_hook(), include_str!("hooks/go-test.sh"))?;
         files.write_file(&files.cargo_hook(), include_str!("hooks/cargo-test.sh"))?;
-        // A script may ask whether a program exists.
+        // A script may ask whether a program exists, so one that is missing gets no stand-in.
         let installed = INTERPRETERS
             .iter()
             .filter(|name| exec.find(name, room).is_some());
@@ -78,22 +85,27 @@ impl HookFiles {
         Ok(files)
     }
 
+    /// The directory to put on `PYTHONPATH`.
     pub fn python_dir(&self) -> PathBuf {
         self.0.join("python")
     }
 
+    /// The directory to put on `PATH`.
     pub fn bin_dir(&self) -> PathBuf {
         self.0.join("bin")
     }
 
+    /// The file for Node's `--require`.
     pub fn node_preload(&self) -> PathBuf {
         self.0.join(NODE_DIR).join("preload.cjs")
     }
 
+    /// The script for `go test -exec`.
     pub fn go_hook(&self) -> PathBuf {
         self.0.join("go-test")
     }
 
+    /// The script to name as cargo's target runner.
     pub fn cargo_hook(&self) -> PathBuf {
         self.0.join("cargo-test")
     }
@@ -101,6 +113,7 @@ impl HookFiles {
     fn write_file(&self, path: &Path, text: &str) -> Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(&self.0))?;
         fs::write(path, text)?;
+        // The tests may run as another account, whatever Foreman's umask is.
         for made in path.ancestors().take_while(|it| it.starts_with(&self.0)) {
             fs::set_permissions(made, Permissions::from_mode(0o755))?;
         }

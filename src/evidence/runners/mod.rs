@@ -1,23 +1,17 @@
-//! A result for each test, without a change to the user's command.
+//! Gets a result for each test out of the user's `verify` command, without changing that command.
 //!
-//! `collector.rs` attaches a hook to each runner through the environment, and reads what the hooks
-//! and the command wrote. The hooks themselves are in `hooks/`, in the runners' own languages.
+//! A *hook* is a little code that runs inside a test runner and records its results. The hooks are
+//! in `hooks/`, in the runners' own languages. `collector.rs` attaches them through environment
+//! variables, and afterwards reads what they and the command wrote. The parsers are in
+//! `crate::test_results`.
 
-mod cargo;
 mod collector;
-mod go;
 mod hook_files;
-mod junit;
-mod printed;
-mod records;
 mod report_file;
-mod results;
-mod tap;
+mod toolchains;
 
 pub use self::{
-    cargo::builds_elsewhere as cargo_builds_elsewhere,
-    collector::{Collector, TestScope},
-    printed::PrintedResults,
+    collector::{Collector, RunOutput, TestScope},
     report_file::{EXTENSIONS as REPORT_EXTENSIONS, named_in as reports_named_in},
-    results::TestResults,
+    toolchains::cargo_builds_elsewhere,
 };

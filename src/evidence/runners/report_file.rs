@@ -1,4 +1,7 @@
-//! Reads a file that a test runner wrote, which may be torn, huge or no file at all.
+//! Finds and reads the report files that a run of `verify`, the user's check command, has written.
+//!
+//! The code under test wrote them, so a file may be cut off, huge, or a link or a pipe. Each of
+//! those is an error, which makes the run's results unknown.
 
 use std::{
     collections::BTreeSet,
@@ -9,21 +12,26 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{junit, results::TestReport, tap};
-use crate::{text, util::open_plain_file};
+use crate::{
+    test_results::{MAX_REPORT_BYTES, TestReport, junit, tap},
+    text,
+    util::open_plain_file,
+};
 
-/// Of the files that may be JUnit XML or TAP.
+/// The extensions of the files that may be JUnit XML or TAP.
 pub const EXTENSIONS: [&str; 2] = ["xml", "tap"];
-/// A report of some 200,000 tests is smaller.
-pub(super) const MAX_BYTES: u64 = 32 << 20;
+/// How much of an XML file is read to tell whether it is a test report.
 const HEAD_BYTES: u64 = 4096;
 
-/// The JUnit XML or TAP in the file, if it is either. `name` is what people know it by.
+/// Parses the file as JUnit XML or TAP. Returns `None` if it is neither.
+///
+/// `name` stands for the file in errors, and is the suite of its TAP tests.
 pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
     let context = || format!("the report `{name}` cannot be read");
     if path.extension().is_some_and(|ending| ending == "tap") {
         return Ok(tap::parse(&read(path).with_context(context)?, name));
     }
+    // Other XML, such as a coverage report, may be over the size limit without harm.
     if !junit::is_report(&read_up_to(path, HEAD_BYTES).with_context(context)?) {
         return Ok(None);
     }
@@ -31,10 +39,15 @@ pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
     Ok(Some(junit::parse(&xml).with_context(context)?))
 }
 
+/// The text of a plain file that is within the size limit.
 pub(super) fn read(path: &Path) -> Result<String> {
     let size = path.symlink_metadata()?.len();
-    ensure!(size <= MAX_BYTES, "it is over {} MiB", MAX_BYTES >> 20);
-    read_up_to(path, MAX_BYTES)
+    ensure!(
+        size <= MAX_REPORT_BYTES,
+        "it is over {} MiB",
+        MAX_REPORT_BYTES >> 20
+    );
+    read_up_to(path, MAX_REPORT_BYTES)
 }
 
 fn read_up_to(path: &Path, limit: u64) -> Result<String> {
@@ -44,15 +57,25 @@ fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     Ok(text::lossy(&bytes))
 }
 
-/// The reports outside the project that `command` names, and that were written after `time`.
+/// The report files that `command` names by an absolute path, and that were written after `time`.
+///
+/// Reports inside the project are found by a search. This finds those outside it, as in
+/// `--junitxml=/tmp/out.xml`.
 pub fn named_in(command: &str, time: SystemTime) -> Vec<PathBuf> {
     let words = command.split(|c: char| c.is_whitespace() || "=>'\";&|".contains(c));
-    let is_a_new_report = |path: &PathBuf| {
-        let extension = path.extension().unwrap_or_default();
-        path.is_absolute()
-            && EXTENSIONS.iter().any(|known| extension == *known)
-            && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
-    };
-    let paths: BTreeSet<_> = words.map(PathBuf::from).filter(is_a_new_report).collect();
+    let paths: BTreeSet<_> = words
+        .map(PathBuf::from)
+        .filter(|path| is_a_new_report(path, time))
+        .collect();
     paths.into_iter().collect()
+}
+
+fn is_a_new_report(path: &Path, time: SystemTime) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    if !path.is_absolute() || !EXTENSIONS.iter().any(|known| extension == *known) {
+        return false;
+    }
+    // The command may have failed before it wrote the file.
+    let modified = path.metadata().and_then(|file| file.modified());
+    modified.is_ok_and(|modified| modified >= time)
 }

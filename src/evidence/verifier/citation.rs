@@ -1,9 +1,9 @@
 //! Checks that a test which the verifier cites has passed.
 
 use crate::{
-    evidence::runners::TestResults,
     languages,
     model::{TestId, TestStatus},
+    test_results::TestResults,
 };
 
 /// Whether `cited` names a test, or a file or class of tests, that passed. Each runner has its own

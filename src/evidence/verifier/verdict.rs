@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::citation;
 use crate::{
     detectors::RawFinding,
-    evidence::{project::Project, runners::TestResults},
+    evidence::project::Project,
     model::{Clearance, Finding, FindingId, FindingKind, Requirement, VerifierVerdict},
     secrets::Redacted,
+    test_results::TestResults,
     text,
 };
 

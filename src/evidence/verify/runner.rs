@@ -21,10 +21,11 @@ use crate::{
         dependencies::{self, Install},
         project::Project,
         room::{Relocation, Room},
-        runners::{self, Collector, PrintedResults, REPORT_EXTENSIONS, TestResults, TestScope},
+        runners::{self, Collector, REPORT_EXTENSIONS, RunOutput, TestScope},
     },
     model::TreeId,
     process::{Captured, Child, ExecEnv, reaper},
+    test_results::{PrintedResults, TestResults},
     util::blocking,
 };
 
@@ -295,7 +296,12 @@ impl VerifyRunner {
         let gather = move |room: &mut Room| -> Result<TestResults> {
             let mut reports = room.written_since(began_at, &REPORT_EXTENSIONS);
             reports.extend(named);
-            Ok(collector.gather(goes_on, &records, &reports, &printed))
+            let output = RunOutput {
+                records,
+                reports,
+                printed,
+            };
+            Ok(collector.gather(&output, goes_on))
         };
         Ok(TestRun {
             exit: captured.exit,

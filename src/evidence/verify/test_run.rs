@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use crate::{
     clock,
-    evidence::{project::Project, runners::TestResults},
+    evidence::project::Project,
     model::{Exit, NotRun, TestStatus, TestSummary, VerifyRun},
     secrets::Redacted,
+    test_results::TestResults,
 };
 
 const OUTPUT_KEPT: usize = 6000;

@@ -1,4 +1,8 @@
-//! Reads JUnit XML, which Maven, Gradle and many other runners write.
+//! Parses JUnit XML, which Maven, Gradle and many other runners write, and names tests for Maven to
+//! run.
+//!
+//! These runners need no hook: Foreman reads whatever reports the user's command has written.
+//! Maven's options are those of Maven 3.8 with Surefire 2.22.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +15,12 @@ use crate::{
 };
 
 /// Whether a file that starts with `head` is such a report, and not some other XML.
-pub(super) fn is_report(head: &str) -> bool {
+pub fn is_report(head: &str) -> bool {
     head.contains("<testsuite")
 }
 
-pub(super) fn parse(xml: &str) -> Result<TestReport, roxmltree::Error> {
+/// Parses a report. Every `<testcase>` counts, however its suites are nested.
+pub fn parse(xml: &str) -> Result<TestReport, roxmltree::Error> {
     let document = Document::parse(xml)?;
     let cases = document.descendants();
     let cases = cases.filter(|node| node.has_tag_name("testcase"));
@@ -25,6 +30,7 @@ pub(super) fn parse(xml: &str) -> Result<TestReport, roxmltree::Error> {
     })
 }
 
+/// The id of a `<testcase>`. Its suite is its class, or else the name of the element around it.
 fn id(case: Node) -> TestId {
     let suite = case
         .attribute("classname")
@@ -37,6 +43,7 @@ fn id(case: Node) -> TestId {
     }
 }
 
+/// How a `<testcase>` came out. One with no child that says otherwise has passed.
 fn result(case: Node) -> TestResult {
     let child = |names: &[&str]| {
         let mut children = case.children();
@@ -51,23 +58,27 @@ fn result(case: Node) -> TestResult {
     } else if child(&["skipped"]).is_some() {
         result.status = TestStatus::Skipped;
     }
+    // These record the failed tries of a test that passed when it was run again.
     result.is_flaky = child(&["flakyFailure", "flakyError"]).is_some();
     result
 }
 
-/// Options that make Maven run the classes of `tests`, and go on after a failure.
-pub(super) fn maven_options(tests: Option<&[TestId]>) -> String {
+/// Options for `MAVEN_OPTS` that make Maven go on after a failure, and run only the classes of
+/// `tests` if those are given.
+pub fn maven_options(tests: Option<&[TestId]>) -> String {
     let mut options = String::from("-Dmaven.test.failure.ignore=true");
     let classes: BTreeSet<_> = tests.into_iter().flatten().filter_map(class).collect();
     if !classes.is_empty() {
         let patterns: Vec<_> = classes.iter().map(|name| format!("{name}*")).collect();
+        // In a build of several modules, some have none of these classes.
         options += " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dtest=";
         options += &patterns.join(",");
     }
     options
 }
 
-/// The outermost class of a test, without its package.
+/// The outermost class of a test, without its package. `None` if the suite is not named like a Java
+/// class.
 fn class(id: &TestId) -> Option<&str> {
     let name = id.suite.rsplit('.').next()?.split('$').next()?;
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_');

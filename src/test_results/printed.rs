@@ -1,13 +1,15 @@
-//! The lines of a run's output that may give a test's result.
+//! Picks the lines that may give a test's result out of a command's output, as it is printed.
+//!
+//! Some results are in no file: TAP, Rust's doctests, and Go packages that did not build. A run
+//! keeps only the end of its output, so these lines are set aside for the parsers.
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::report_file::MAX_BYTES;
+use super::results::MAX_REPORT_BYTES;
 use crate::text;
 
-/// Of TAP, of Rust's doctests, and of a Go package that did not build. A line that ends in dots may
-/// name the file that the TAP after it is from.
+/// How the wanted lines begin: five for TAP, one for a doctest, and one for a Go package.
 const STARTS: [&str; 7] = [
     "ok",
     "not ok",
@@ -17,17 +19,21 @@ const STARTS: [&str; 7] = [
     "test ",
     "FAIL",
 ];
+/// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 2000;
 
-/// Keeps those lines and drops the rest, so that a flood of output takes no memory.
+/// The lines of output that may give a result. All others are dropped, so that a flood of output
+/// takes no memory.
 #[derive(Default)]
 pub struct PrintedResults {
+    /// The wanted lines so far, each with its newline.
     kept: Vec<u8>,
     /// The start of the line that is being printed.
     line: Vec<u8>,
 }
 
 impl PrintedResults {
+    /// Takes the next piece of output, which may begin or end in the middle of a line.
     pub fn push(&mut self, bytes: &[u8]) {
         for part in bytes.lines_with_terminator() {
             let room = MAX_LINE_BYTES.saturating_sub(self.line.len());
@@ -40,6 +46,7 @@ impl PrintedResults {
 
     fn end_line(&mut self) {
         let line = self.line.trim_start();
+        // Perl's `prove` names each test file on a line that ends in dots.
         let is_wanted = STARTS.iter().any(|start| line.starts_with_str(start))
             || line.trim_end().ends_with(b"..");
         if is_wanted && !self.is_full() {
@@ -50,11 +57,13 @@ impl PrintedResults {
     }
 
     fn is_full(&self) -> bool {
-        self.kept.len() as u64 > MAX_BYTES
+        self.kept.len() as u64 > MAX_REPORT_BYTES
     }
 
-    pub(super) fn text(&self) -> Result<String> {
-        let limit = MAX_BYTES >> 20;
+    /// The wanted lines, and any unfinished last line. It fails if some were dropped for lack of
+    /// space, since the results would be incomplete.
+    pub fn text(&self) -> Result<String> {
+        let limit = MAX_REPORT_BYTES >> 20;
         ensure!(!self.is_full(), "over {limit} MiB of results were printed");
         Ok(text::lossy(&[self.kept.as_slice(), &self.line].concat()))
     }

@@ -1,28 +1,36 @@
-//! Reads the JSON lines that the hooks for Python and Node write.
+//! Parses the JSON lines that Foreman's hooks write from inside Python's and Node's test runners.
+//!
+//! Each runner process has its own file, with a line for each test and a last line that says that
+//! the runner finished. The hooks are in `evidence/runners/hooks/`.
 
 use serde::Deserialize;
 
 use super::results::{RunnerEnd, TestReport, TestResult};
 use crate::model::{TestId, TestStatus};
 
-/// One line. A runner that died has written no `End`.
+/// One line of a hook's file.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum HookRecord {
+    /// The result of one test.
     Test {
         #[serde(flatten)]
         id: TestId,
         status: TestStatus,
         error: Option<String>,
+        /// The runner tried it again, and it both failed and passed.
         #[serde(default)]
         flaky: bool,
     },
+    /// The last line. A runner that died has written none.
     End {
+        /// The runner stopped early on purpose, as with `pytest -x`.
         cut_short: bool,
     },
 }
 
-pub(super) fn parse(text: &str) -> TestReport {
+/// Parses one file. Without its last line, the report is that of a runner that died.
+pub fn parse(text: &str) -> TestReport {
     let mut report = TestReport {
         tests: Vec::new(),
         end: RunnerEnd::Died,
@@ -44,6 +52,7 @@ pub(super) fn parse(text: &str) -> TestReport {
             }
             Ok(HookRecord::End { cut_short: true }) => report.end = RunnerEnd::CutShort,
             Ok(HookRecord::End { cut_short: false }) => report.end = RunnerEnd::Complete,
+            // The process was killed while it wrote this line, so nothing after it is trusted.
             Err(_) => break,
         }
     }

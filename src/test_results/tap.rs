@@ -1,4 +1,8 @@
-//! Reads the Test Anything Protocol, which Bats, Perl, tape and others print.
+//! Parses the Test Anything Protocol (TAP), which Bats, Perl, tape and others print.
+//!
+//! A *plan*, such as `1..4`, says how many tests there are. Each test is a line `ok` or `not ok`,
+//! and a subtest is an indented one that comes before its parent. The text may be a `.tap` file, or
+//! the output of several programs with other lines in between.
 
 use std::sync::LazyLock;
 
@@ -9,20 +13,24 @@ use crate::model::{TestId, TestStatus};
 
 static PLAN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^1\.\.(\d+)\s*(#|$)").expect("the pattern is valid"));
+/// Matches `not ok 2 - name`, and captures the indentation, the `not`, the number and the
+/// description.
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(\s*)(not )?ok(?: +(\d+))?(?: +(?:- +)?(.*))?$").expect("the pattern is valid")
 });
-/// A directive, or a time that a runner appends.
+/// Matches the end of a description that is no part of the name: `# SKIP`, `# TODO` or a time.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:^|\s)# *(skip|todo|time=|in \d).*$").expect("the pattern is valid")
 });
 
-/// `prove` prints this before the results of each file.
+/// Matches `t/a.t ..`, which Perl's `prove` prints before the results of each file.
 static FILE_HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(\S+) \.{2,} ?$").expect("the pattern is valid"));
 
-/// `None` for text without a plan, in which a line that starts with "ok" may be anything.
-pub(super) fn parse(text: &str, file: &str) -> Option<TestReport> {
+/// Parses `text`, whose tests get `file` as their suite unless a heading names another.
+///
+/// Returns `None` for text without a plan, in which a line that starts with "ok" may be anything.
+pub fn parse(text: &str, file: &str) -> Option<TestReport> {
     let mut stream = Stream {
         suite: file.into(),
         ..Stream::default()
@@ -30,6 +38,7 @@ pub(super) fn parse(text: &str, file: &str) -> Option<TestReport> {
     for line in text.lines() {
         stream.read(line);
     }
+    // A program that printed another number of results than it planned did not run to its end.
     if stream.planned? != stream.seen && stream.report.end == RunnerEnd::Complete {
         stream.report.end = RunnerEnd::Died;
     }
@@ -40,10 +49,13 @@ pub(super) fn parse(text: &str, file: &str) -> Option<TestReport> {
 #[derive(Default)]
 struct Stream {
     report: TestReport,
+    /// The file that the next results belong to.
     suite: String,
-    /// How many tests the plans announce, and how many there were, without subtests.
+    /// How many tests the plans announce together. `None` until the text shows that it is TAP.
     planned: Option<usize>,
+    /// How many results there have been, without subtests.
     seen: usize,
+    /// Some result has had a number, so a line without one is no result.
     has_numbers: bool,
     /// How many of the latest results are subtests, whose parent is still to come.
     subtests: usize,
@@ -55,6 +67,7 @@ impl Stream {
             let count = plan[1].parse().unwrap_or(usize::MAX);
             self.planned = Some(self.planned.unwrap_or(0).saturating_add(count));
         } else if line.starts_with("TAP version ") {
+            // The plan may come last, and is then missing if the program dies.
             self.planned.get_or_insert(0);
         } else if line.starts_with("Bail out!") {
             self.report.end = RunnerEnd::CutShort;
@@ -65,6 +78,7 @@ impl Stream {
         }
     }
 
+    /// Adds the test on a line that [`RESULT`] has matched.
     fn add_result(&mut self, found: &Captures) {
         let has_number = found.get(3).is_some();
         let description = found.get(4).map_or("", |text| text.as_str());
@@ -73,8 +87,10 @@ impl Stream {
             return;
         }
         self.has_numbers |= has_number;
-        let (name, status) = test(description, found.get(2).is_none());
-        if found[1].is_empty() {
+        let name = name_in(description);
+        let status = status_of(description, found.get(2).is_none());
+        let is_top_level = found[1].is_empty();
+        if is_top_level {
             self.seen += 1;
             let subtests = self.report.tests.iter_mut().rev().take(self.subtests);
             subtests.for_each(|(id, _)| id.group.clone_from(&name));
@@ -91,22 +107,26 @@ impl Stream {
     }
 }
 
-fn test(description: &str, is_ok: bool) -> (String, TestStatus) {
-    let comment = COMMENT.captures(description);
-    let is_skipped = comment
-        .as_ref()
+/// A test that is marked `SKIP` or `TODO` counts as skipped, whether or not it is `ok`.
+fn status_of(description: &str, is_ok: bool) -> TestStatus {
+    let is_skipped = COMMENT
+        .captures(description)
         .is_some_and(|comment| ["skip", "todo"].contains(&comment[1].to_lowercase().as_str()));
-    let status = match (is_skipped, is_ok) {
-        (true, _) => TestStatus::Skipped,
-        (false, true) => TestStatus::Passed,
-        (false, false) => TestStatus::Failed,
-    };
-    // Its number is no name: it changes when a test is added before it.
-    let name = match COMMENT.replace(description, "").trim() {
+    if is_skipped {
+        TestStatus::Skipped
+    } else if is_ok {
+        TestStatus::Passed
+    } else {
+        TestStatus::Failed
+    }
+}
+
+fn name_in(description: &str) -> String {
+    match COMMENT.replace(description, "").trim() {
+        // Its number is no name: it changes when a test is added before it.
         "" => "unnamed".to_owned(),
         name => name.to_owned(),
-    };
-    (name, status)
+    }
 }
 
 #[cfg(test)]

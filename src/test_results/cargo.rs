@@ -1,68 +1,30 @@
-//! `cargo test` and nextest. Both start each test binary through `hooks/cargo-test.sh`.
+//! Parses the results of `cargo test` and nextest, and names tests for them to run.
+//!
+//! Cargo starts each test binary through `evidence/runners/hooks/cargo-test.sh`, which has libtest
+//! write a log. The printed output is used only for doctests: a test can print lines that look like
+//! results, and `-q` leaves out the names. The formats are those of cargo 1.95.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::results::{RunnerEnd, TestReport};
-use crate::{
-    model::{TestId, TestStatus},
-    process::{ExecEnv, reaper},
-};
+use crate::model::{TestId, TestStatus};
 
 /// The status with which a test binary reports that a test failed.
 const TESTS_FAILED: &str = "101";
 
+/// Matches `test src/lib.rs - add (line 4) ... ok`, and captures the file, the item and the status.
 static DOCTEST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^test (\S+) - (.*?) ?\(line \d+\).* \.\.\. (ok|FAILED|ignored)")
         .expect("the pattern is valid")
 });
-static RUNNER_KEY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\brunner\s*=").expect("the pattern is valid"));
 
-/// The variable that names the runner for this machine's target, if Rust is installed.
-pub(super) fn runner_variable(exec: &ExecEnv, dir: &Path) -> Option<String> {
-    let mut rustc = exec.command(exec.find("rustc", dir)?, dir);
-    let output = reaper::output(rustc.arg("-vV"), &[]).ok()?;
-    let version = String::from_utf8_lossy(&output.stdout);
-    let host = version
-        .lines()
-        .find_map(|line| line.strip_prefix("host: "))?;
-    let host = host.to_uppercase().replace(['-', '.'], "_");
-    Some(format!("CARGO_TARGET_{host}_RUNNER"))
-}
-
-/// Whether cargo's configuration names a runner, which the hook would displace.
-pub(super) fn has_own_runner(exec: &ExecEnv, room: &Path) -> bool {
-    RUNNER_KEY.is_match(&configuration(exec, room))
-}
-
-/// Whether cargo would build outside the room, where the checkout's build could pass for the room's.
-pub fn builds_elsewhere(exec: &ExecEnv, room: &Path) -> bool {
-    let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
-    match variables.iter().find_map(|name| exec.get(name)) {
-        Some(dir) => !room.join(dir).starts_with(room),
-        None => configuration(exec, room).contains("target-dir"),
-    }
-}
-
-/// The text of the user's configuration and of the project's.
-fn configuration(exec: &ExecEnv, room: &Path) -> String {
-    let home = exec.get("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(Path::new(exec.get("HOME")?).join(".cargo")));
-    let dirs = home.into_iter().chain([room.join(".cargo")]);
-    dirs.flat_map(|dir| [dir.join("config.toml"), dir.join("config")])
-        .filter(|path| path.is_file())
-        .filter_map(|path| crate::text::read_file(&path, 1 << 20).ok())
-        .collect()
-}
-
-/// Reads the hook's file: `package::binary`, the lines of libtest's log, and `exit STATUS`.
+/// Parses the hook's file for one test binary: a line `package::binary`, the lines of libtest's
+/// log, and a line `exit STATUS`.
+///
 /// `goes_on` says whether the other binaries run after one has failed.
-pub(super) fn parse(text: &str, goes_on: bool) -> TestReport {
+pub fn parse(text: &str, goes_on: bool) -> TestReport {
     let mut lines = text.lines();
     let suite = lines.next().unwrap_or_default();
     let mut report = TestReport {
@@ -70,7 +32,7 @@ pub(super) fn parse(text: &str, goes_on: bool) -> TestReport {
         end: RunnerEnd::Died,
     };
     for line in lines {
-        // A reason may stand between the two.
+        // A line is `STATUS NAME`, or has a reason between the two: `ignored: too slow NAME`.
         let first = line.split([' ', ':']).next().unwrap_or_default();
         let last = line.rsplit(' ').next().unwrap_or_default();
         let status = match first {
@@ -94,6 +56,8 @@ pub(super) fn parse(text: &str, goes_on: bool) -> TestReport {
     report
 }
 
+/// How far the tests got, by the binary's exit status. Cargo stops at the first binary that fails,
+/// unless the hook hides that status.
 fn end(exit_status: &str, goes_on: bool) -> RunnerEnd {
     match exit_status {
         "0" => RunnerEnd::Complete,
@@ -103,8 +67,10 @@ fn end(exit_status: &str, goes_on: bool) -> RunnerEnd {
     }
 }
 
-/// The doctests, which the hook cannot name. Their line numbers are left out, since those move.
-pub(super) fn doctests(output: &str) -> TestReport {
+/// Finds the doctests in cargo's printed `output`. The hook is not told their names.
+///
+/// An id leaves out the line number, which changes whenever the code above it does.
+pub fn doctests(output: &str) -> TestReport {
     let tests = DOCTEST.captures_iter(output).map(|found| {
         let status = match &found[3] {
             "ok" => TestStatus::Passed,
@@ -129,8 +95,9 @@ pub(super) fn doctests(output: &str) -> TestReport {
     }
 }
 
-/// The full name of each of `tests`, on a line of its own.
-pub(super) fn names(tests: &[TestId]) -> String {
+/// The text that tells the hook which tests to run: the full name of each, on a line of its own.
+pub fn names(tests: &[TestId]) -> String {
+    // A test binary's suite is `package::binary`. Any other is a doctest's or another runner's.
     let in_binaries = tests.iter().filter(|id| id.suite.contains("::"));
     in_binaries
         .map(|id| match id.group.as_str() {

@@ -1,4 +1,7 @@
-//! `go test`. Its `-exec` flag starts each test binary through `hooks/go-test.sh`.
+//! Parses the results of `go test`, and names tests for it to run.
+//!
+//! The flag `-exec` starts each package's test binary through `evidence/runners/hooks/go-test.sh`,
+//! which saves its verbose output. The formats are those of Go 1.26.
 
 use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
@@ -7,7 +10,8 @@ use regex::Regex;
 use super::results::{RunnerEnd, TestReport};
 use crate::model::{TestId, TestStatus};
 
-/// Not anchored, since a test may have printed half a line before it.
+/// Matches `--- PASS: TestA (0.01s)`. It is not anchored, since a test may have printed half a line
+/// before it.
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$").expect("the pattern is valid")
 });
@@ -15,8 +19,10 @@ static BUILD_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]").expect("the pattern is valid")
 });
 
-/// Reads the hook's file: the package's directory on a line, and then its verbose output.
-pub(super) fn parse(text: &str, room: &Path) -> TestReport {
+/// Parses the hook's file for one package: its directory on a line, and then its verbose output.
+///
+/// The suite is that directory, relative to `room`, the copy of the project in which the tests ran.
+pub fn parse(text: &str, room: &Path) -> TestReport {
     let (dir, output) = text.split_once('\n').unwrap_or((text, ""));
     let package = match Path::new(dir).strip_prefix(room) {
         Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
@@ -42,10 +48,12 @@ pub(super) fn parse(text: &str, room: &Path) -> TestReport {
                 name: found[2].into(),
             };
             report.tests.push((id, status.into()));
+            // A result follows, so an earlier `PASS` or `FAIL` was not the binary's last line.
             report.end = RunnerEnd::Died;
         } else if line.ends_with("PASS") || line.ends_with("FAIL") {
             report.end = RunnerEnd::Complete;
         } else if line.starts_with("panic: ") && has_a_failure(&report) {
+            // A test that panics is reported as failed, and the rest of its package does not run.
             report.end = RunnerEnd::CutShort;
         }
     }
@@ -57,8 +65,9 @@ fn has_a_failure(report: &TestReport) -> bool {
     results.any(|(_, result)| result.status == TestStatus::Failed)
 }
 
-/// The packages that did not compile. No binary runs for those, so only the output names them.
-pub(super) fn build_failures(output: &str) -> TestReport {
+/// Finds the packages that did not compile. No binary runs for those, so only the printed `output`
+/// names them.
+pub fn build_failures(output: &str) -> TestReport {
     let packages = BUILD_FAILURE.captures_iter(output).map(|found| TestId {
         suite: found[1].into(),
         ..TestId::default()
@@ -72,7 +81,8 @@ pub(super) fn build_failures(output: &str) -> TestReport {
 }
 
 /// A value for `-test.run` that matches the functions of `tests`.
-pub(super) fn pattern(tests: &[TestId]) -> String {
+pub fn pattern(tests: &[TestId]) -> String {
+    // A subtest is named `TestA/sub`, and runs as part of its function.
     let functions = tests.iter().filter_map(|id| id.name.split('/').next());
     let functions: BTreeSet<_> = functions.map(regex::escape).collect();
     format!("^({})$", Vec::from_iter(functions).join("|"))

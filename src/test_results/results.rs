@@ -1,19 +1,27 @@
-//! The results of all the tests of one run.
+//! The results of all the tests of one run of `verify`, the user's check command.
+//!
+//! One command may start several test runners, and each gives a [`TestReport`]. [`TestResults`]
+//! adds them up, notices flaky tests, and knows when results are missing. A test with no result is
+//! unknown, and never counts as passed.
 
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
 
 use crate::model::{TestId, TestStatus};
 
+/// The most text that is read as one report. A report of some 200,000 tests is smaller.
+pub const MAX_REPORT_BYTES: u64 = 32 << 20;
+
 /// What one runner process or one report file says.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct TestReport {
+pub struct TestReport {
+    /// Each test with its result, in the order reported. An id may occur more than once.
     pub tests: Vec<(TestId, TestResult)>,
     pub end: RunnerEnd,
 }
 
 /// How far a runner got.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum RunnerEnd {
+pub enum RunnerEnd {
     #[default]
     Complete,
     /// It stopped on purpose, after a failure.
@@ -55,7 +63,7 @@ pub struct TestResults {
 }
 
 impl TestResults {
-    /// From the suite, group, name and status of each test.
+    /// Builds results from the suite, group, name and status of each test.
     #[cfg(test)]
     pub fn of(tests: &[(&str, &str, &str, TestStatus)]) -> Self {
         let mut results = Self::default();
@@ -66,6 +74,7 @@ impl TestResults {
         results
     }
 
+    /// The results of a run that was killed before any test was reported.
     pub fn of_a_dead_runner() -> Self {
         Self {
             has_died: true,
@@ -78,7 +87,7 @@ impl TestResults {
         self.why_unknown().is_none()
     }
 
-    /// It reads on from "because".
+    /// Why the results cannot be relied on, as a clause that follows "because". `None` if they can.
     pub fn why_unknown(&self) -> Option<&str> {
         if self.unreadable.is_some() {
             self.unreadable.as_deref()
@@ -96,10 +105,12 @@ impl TestResults {
         self.tests.is_empty() && !self.has_died && self.unreadable.is_none()
     }
 
+    /// Whether some file or package of tests failed to compile or import.
     pub fn has_unloaded(&self) -> bool {
         self.with_status(TestStatus::Unloaded).next().is_some()
     }
 
+    /// Whether each of `tests` has a result, whatever it is.
     pub fn has_all_of(&self, tests: &[TestId]) -> bool {
         tests.iter().all(|id| self.tests.contains_key(id))
     }
@@ -127,11 +138,13 @@ impl TestResults {
             .chain(self.with_status(TestStatus::Unloaded))
     }
 
+    /// The tests that have both passed and failed on this tree.
     pub fn flaky(&self) -> impl Iterator<Item = &TestId> {
         let found = self.iter().filter(|(_, result)| result.is_flaky);
         found.map(|(id, _)| id)
     }
 
+    /// Whether `id` is a test that failed, or a suite that did not load.
     pub fn is_failing(&self, id: &TestId) -> bool {
         matches!(
             self.status(id),
@@ -154,12 +167,14 @@ impl TestResults {
         }
     }
 
-    pub(super) fn add(&mut self, report: TestReport) {
+    /// Adds every test of `report`.
+    pub fn add(&mut self, report: TestReport) {
         self.is_cut_short |= report.end == RunnerEnd::CutShort;
         self.has_died |= report.end == RunnerEnd::Died;
         let mut occurrences = HashMap::<TestId, usize>::new();
         for (mut id, result) in report.tests {
-            // Two tests of one file may have the same title.
+            // Two tests of one file may have the same title, so the later ones are numbered. An id
+            // with no name stands for a whole suite, which is the same one each time.
             let count = occurrences.entry(id.clone()).or_default();
             *count += 1;
             if *count > 1 && !id.name.is_empty() {
@@ -169,19 +184,24 @@ impl TestResults {
         }
     }
 
-    /// Adds those of `reports` that are not a second account of tests that a hook has recorded.
-    pub(super) fn add_unless_recorded(&mut self, reports: Vec<TestReport>) {
+    /// Adds each of `reports`, unless it repeats the tests that are here already.
+    ///
+    /// A runner that Foreman's hook has recorded may also write JUnit XML or print TAP, with other
+    /// ids for the same tests. Adding that too would count each test twice.
+    pub fn add_unless_recorded(&mut self, reports: Vec<TestReport>) {
         let recorded: HashSet<_> = self.tests.keys().map(last_word).collect();
         for report in reports {
             let ids = report.tests.iter().map(|(id, _)| id);
             let repeated = ids.filter(|id| recorded.contains(&last_word(id))).count();
+            // Different tests may end in the same word, so a report counts as a repeat only if a
+            // third of the smaller set matches.
             if repeated == 0 || repeated * 3 < report.tests.len().min(recorded.len()) {
                 self.add(report);
             }
         }
     }
 
-    /// A test that a second process ran again keeps its worse result.
+    /// Records one result. A test that a second process ran again keeps its worse result.
     fn insert(&mut self, id: TestId, new: TestResult) {
         match self.tests.entry(id) {
             Entry::Vacant(entry) => {
@@ -199,11 +219,12 @@ impl TestResults {
     }
 }
 
+/// Whether a test passed one time and failed the other.
 fn disagree(one: TestStatus, other: TestStatus) -> bool {
     one.has_run() && other.has_run() && one != other
 }
 
-/// Reporters put different things in front of a test's own name.
+/// The last word of a test's name. Reporters put different things in front of it.
 fn last_word(id: &TestId) -> String {
     let mut words = id.name.rsplit([' ', ':', '/', '.']);
     words.find(|word| !word.is_empty()).unwrap_or("").into()
