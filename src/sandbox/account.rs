@@ -1,4 +1,7 @@
-//! Chooses the account that the worker runs as.
+//! Chooses the account that the worker (the agent that does the job) runs as in a GitHub Action.
+//!
+//! Foreman holds the tokens as root. An account that is neither root nor the runner's cannot read
+//! the environment or the files of either.
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{Uid, User, geteuid};
@@ -6,12 +9,17 @@ use nix::unistd::{Uid, User, geteuid};
 use super::host::HostJob;
 use crate::process::Account;
 
+/// The accounts to try in a container, in order. Foreman's image has `agent`.
 const DEFAULT_ACCOUNTS: [&str; 2] = ["agent", "nobody"];
-/// Above the ids of accounts, and below those that systems set aside for containers.
+/// The ids for a worker on the host: above those of accounts, and below those that systems set
+/// aside for containers.
 const FREE_IDS: std::ops::Range<u32> = 70_000..100_000;
 
-/// `chosen` is the `worker-user` setting. The result is `None` when Foreman is not root, and so
-/// cannot start a program as anyone else.
+/// The worker's account, or `None` when Foreman is not root and so cannot start a program as anyone
+/// else.
+///
+/// `chosen` is the `worker-user` setting, and `host` is `None` in the container action. An account
+/// that shares a user or a group with root or the runner is refused.
 pub fn worker_account(chosen: Option<&str>, host: Option<&HostJob>) -> Result<Option<Account>> {
     if !geteuid().is_root() {
         ensure!(
@@ -37,7 +45,10 @@ pub fn worker_account(chosen: Option<&str>, host: Option<&HostJob>) -> Result<Op
     Ok(Some(account))
 }
 
-/// One for each run, so that the workers of two jobs on one machine cannot reach each other.
+/// An id that no account has.
+///
+/// The search starts at a place that depends on Foreman's process id, so that the workers of two
+/// jobs on one machine get different ids and cannot reach each other.
 fn unused() -> Option<Account> {
     let first = std::process::id() as usize % FREE_IDS.len();
     let mut ids = FREE_IDS.skip(first).chain(FREE_IDS);
@@ -45,16 +56,25 @@ fn unused() -> Option<Account> {
     Some(Account { uid: id, gid: id })
 }
 
-/// A number needs no entry in the system's list of users.
+/// The account with this name or number. A number needs no entry in the system's list of users.
 fn find(name_or_uid: &str) -> Option<Account> {
     if let Ok(uid) = name_or_uid.parse() {
-        let user = User::from_uid(Uid::from_raw(uid)).ok().flatten();
+        let user = found(User::from_uid(Uid::from_raw(uid)));
         let gid = user.map_or(uid, |user| user.gid.as_raw());
         return Some(Account { uid, gid });
     }
-    let user = User::from_name(name_or_uid).ok()??;
+    let user = found(User::from_name(name_or_uid))?;
     Some(Account {
         uid: user.uid.as_raw(),
         gid: user.gid.as_raw(),
+    })
+}
+
+/// Takes a failed look-up for a missing user, since some systems report one with an error
+/// (`getpwnam(3)`, under ERRORS).
+fn found(lookup: nix::Result<Option<User>>) -> Option<User> {
+    lookup.unwrap_or_else(|error| {
+        tracing::debug!("cannot look up an account: {error}");
+        None
     })
 }

@@ -1,4 +1,9 @@
-//! Chooses and builds the limits around the worker, for the place and the network of a run.
+//! Chooses and builds the limits around the worker (the agent that does the job) in a GitHub
+//! Action.
+//!
+//! On the host, namespaces always limit the files that the worker sees. In the container, only a
+//! restricted network needs a limit. In both, a restricted worker reaches nothing but loopback,
+//! where it finds the job's service containers and Foreman's proxy to the allowed hosts.
 
 use std::{
     path::{Path, PathBuf},
@@ -22,16 +27,19 @@ use crate::{
 
 /// The proxy and the relays of a run, and what is needed to confine its worker.
 pub struct Boundary {
-    /// `None` in the container.
+    /// The job that started Foreman on the host. `None` in the container.
     pub host: Option<Arc<HostJob>>,
-    /// `None` on an open network.
+    /// The only way out of a restricted network. `None` on an open one.
     pub proxy: Option<Arc<Proxy>>,
+    /// The job's service containers that have to be relayed to loopback.
     services: Vec<Service>,
     variables: Variables,
     relays: Background,
 }
 
 impl Boundary {
+    /// Starts the proxy if the network is restricted. Nothing is confined until `confine`.
+    ///
     /// `services` is the JSON of the workflow's `job.services`.
     pub fn new(
         settings: &Settings,
@@ -40,26 +48,36 @@ impl Boundary {
         services: Option<&str>,
     ) -> Result<Self> {
         let is_restricted = settings.network == NetworkMode::Restricted;
-        // On the host they are on loopback already.
-        let services = services.filter(|_| is_restricted && host.is_none());
-        let services = Service::parse_all(services.unwrap_or("null"))?;
+        // On the host, the services are on loopback already.
+        let services = match services {
+            Some(json) if is_restricted && host.is_none() => Service::parse_all(json)?,
+            _ => Vec::new(),
+        };
         let names: Vec<_> = services.iter().map(|it| it.name.as_str()).collect();
         let listed = HostPattern::parse_list(&settings.allowed_hosts)?;
-        let proxy = is_restricted.then(|| Proxy::start(listed, &names, variables));
+        let proxy = if is_restricted {
+            Some(Arc::new(Proxy::start(listed, &names, variables)?))
+        } else {
+            None
+        };
         Ok(Self {
             host,
-            proxy: proxy.transpose()?.map(Arc::new),
+            proxy,
             services,
             variables: variables.clone(),
             relays: Background::start("relays")?,
         })
     }
 
+    /// Makes the job's services reachable on loopback, for a restricted worker in the container.
     pub async fn connect_services(&self) -> Result<()> {
         Service::bring_to_loopback(&self.services, &self.relays).await
     }
 
-    /// Confines `exec`, whose home is `home`. It can write to `checkout`.
+    /// Confines every program that `exec` starts from now on.
+    ///
+    /// `home` is the worker's home directory. `checkout` lists the directories of the repository,
+    /// which stay writable.
     #[cfg(target_os = "linux")]
     pub(super) fn confine(
         &self,
@@ -74,11 +92,14 @@ impl Boundary {
                 Some(self.on_the_host(layout, job.runner, worker)?)
             }
             _ if self.proxy.is_some() => {
+                // If the runner has a proxy of its own on loopback, it would lead past Foreman's.
                 let closed_ports = network::local_proxy_ports(&self.variables)?;
                 Some(Arc::new(LoopbackOnly::start(&closed_ports)?))
             }
             _ => None,
         };
+        // In its own network namespace the worker has another loopback (`network_namespaces(7)`),
+        // so Foreman has to listen there too.
         if let (Some(proxy), Some(_)) = (&self.proxy, &self.host) {
             proxy.serve_on(exec.listen(proxy.address)?)?;
             relay_services(exec, &self.variables, &self.relays)?;
@@ -91,6 +112,7 @@ impl Boundary {
         anyhow::bail!("the actions need Linux: use a Linux runner, or `foreman run`")
     }
 
+    /// Builds the namespaces, with a network namespace only if the network is restricted.
     #[cfg(target_os = "linux")]
     fn on_the_host(
         &self,

@@ -1,4 +1,8 @@
-//! Which of Foreman's environment variables the worker may see.
+//! Chooses which of Foreman's environment variables the worker (the agent that does the job) may
+//! see in a GitHub Action.
+//!
+//! Foreman's own environment holds the tokens and whatever secrets the workflow has set. So the
+//! worker's starts empty, and gets only an allow-list and the names in the `pass-env` setting.
 
 use std::path::Path;
 
@@ -12,6 +16,7 @@ use crate::{
     },
 };
 
+/// The variables that always pass, in either letter case.
 const ALLOWED: [&str; 11] = [
     "PATH",
     "LANG",
@@ -25,7 +30,8 @@ const ALLOWED: [&str; 11] = [
     "GITHUB_WORKSPACE",
     "DEBIAN_FRONTEND",
 ];
-/// Allowed if they name something in this container. The runner's own toolchains are not here.
+/// The variables that pass if the path in them exists. A container is given the job's variables,
+/// but not the runner's toolchains that they name.
 const ALLOWED_PATHS: [&str; 9] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -38,7 +44,9 @@ const ALLOWED_PATHS: [&str; 9] = [
     "PYENV_ROOT",
 ];
 
-/// The harmless variables, and those that the user names in `pass_env`.
+/// An environment with the harmless variables, and those that the user names in `pass_env`.
+///
+/// It fails if the user names one that would give the worker a token.
 pub(super) fn allowed(variables: &Variables, pass_env: &[String]) -> Result<ExecEnv> {
     let mut exec = ExecEnv::default();
     for (name, value) in variables.iter() {
@@ -61,10 +69,13 @@ fn is_harmless(name: &str, value: &str) -> bool {
         || (ALLOWED_PATHS.contains(&name) && Path::new(value).exists())
 }
 
+/// Whether not even `pass-env` may pass this on. The runner puts the action's inputs in `INPUT_*`,
+/// and its own tokens in `ACTIONS_*`.
 fn is_reserved(name: &str) -> bool {
     is_foremans_alone(name) || name.starts_with("INPUT_") || name.starts_with("ACTIONS_")
 }
 
+/// Whether `value` has one of Foreman's GitHub tokens in it, under whatever name.
 fn holds_a_token(value: &str, variables: &Variables) -> bool {
     [GITHUB_TOKEN, PUSH_TOKEN]
         .into_iter()

@@ -1,4 +1,8 @@
-//! A copy of the files that tell git what to run: configuration, hooks and the like.
+//! Saves and restores the files that tell git what to run: configuration, hooks and the like.
+//!
+//! In a GitHub Action the worker (the agent that does the job) owns the checkout, `.git` included.
+//! A hook that it left there would run in a later step of the workflow, with that step's secrets.
+//! So these files are saved before the worker starts, and put back when it has ended.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -12,6 +16,8 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
+/// The files of a git directory, besides hooks, that name a command or lead to other such files.
+/// See `gitrepository-layout(5)`.
 const NAMES: [&str; 7] = [
     "config",
     "config.worktree",
@@ -22,8 +28,7 @@ const NAMES: [&str; 7] = [
     "git-rebase-todo",
 ];
 
-/// Git's configuration as it was before the worker started. It is put back afterwards, so that no
-/// later step runs what the worker planted.
+/// Git's configuration as it was before the worker started.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct GitConfigBackup {
     files: Vec<SavedFile>,
@@ -36,7 +41,7 @@ struct SavedFile {
     content: SavedContent,
 }
 
-/// What is at a path.
+/// What was at a path.
 #[derive(Clone, Serialize, Deserialize)]
 enum SavedContent {
     File { mode: u32, bytes: Vec<u8> },
@@ -44,6 +49,7 @@ enum SavedContent {
 }
 
 impl GitConfigBackup {
+    /// Copies the files of every git directory under `roots`.
     pub fn record(roots: &[PathBuf]) -> Result<Self> {
         let mut files = Vec::new();
         for path in find(roots) {
@@ -77,7 +83,10 @@ impl GitConfigBackup {
             .filter(|path| path.ends_with("config"))
     }
 
-    /// No process of the worker's may be alive.
+    /// Removes all such files under `roots`, the worker's new ones among them, and writes the saved
+    /// ones.
+    ///
+    /// No process of the worker's may be alive, or it could put a link in the way meanwhile.
     pub fn restore(&self, roots: &[PathBuf]) -> Result<()> {
         for path in find(roots) {
             fs::remove_file(path)?;
@@ -100,7 +109,8 @@ impl SavedFile {
             tracing::debug!("{} is behind a link, and is not restored", path.display());
             return Ok(());
         }
-        // The worker may have put a directory in its place.
+        // The worker may have put a directory in its place. Mostly nothing is there, and if a
+        // directory stays, the write below fails.
         fs::remove_dir_all(path).ok();
         fs::create_dir_all(dir)?;
         match &self.content {
@@ -116,23 +126,31 @@ impl SavedFile {
     }
 }
 
+/// Whether `dir`, or a directory between it and its root, is a symbolic link.
 fn passes_through_link(dir: &Path, roots: &[PathBuf]) -> bool {
     dir.ancestors()
         .take_while(|dir| !roots.iter().any(|root| root == dir))
         .any(Path::is_symlink)
 }
 
-/// In every git directory under `roots`, those of submodules and nested repositories included.
+/// The files that control git, in every git directory under `roots`. That includes those of
+/// submodules and nested repositories.
 fn find(roots: &[PathBuf]) -> Vec<PathBuf> {
     roots
         .iter()
         .flat_map(|root| WalkDir::new(root).follow_root_links(false))
-        .flatten()
+        // One entry that cannot be read must not keep the others from being saved or restored.
+        .filter_map(|entry| {
+            entry
+                .inspect_err(|error| tracing::debug!("not searched for git's files: {error}"))
+                .ok()
+        })
         .filter(controls_git)
         .map(DirEntry::into_path)
         .collect()
 }
 
+/// Whether `entry` could make git run a command, or use another git directory.
 fn controls_git(entry: &DirEntry) -> bool {
     let from_git_dir: Vec<&OsStr> = entry
         .path()
@@ -146,7 +164,8 @@ fn controls_git(entry: &DirEntry) -> bool {
     if from_git_dir.len() == 1 || !entry.file_type().is_file() {
         return true;
     }
-    // A branch may be named `config` or `hooks`.
+    // A branch may be named `config` or `hooks`. But a submodule may be named `refs`, and has its
+    // git directory under `modules`.
     let is_ref = from_git_dir.contains(&OsStr::new("refs"))
         && !from_git_dir.contains(&OsStr::new("modules"));
     let is_hook = from_git_dir.contains(&OsStr::new("hooks"));

@@ -1,14 +1,18 @@
 //! Finds and removes the tokens that `actions/checkout` leaves in git's configuration.
+//!
+//! The worker (the agent that does the job) is given the checkout, and could otherwise push with
+//! the workflow's token. This runs before it starts. The caller keeps a copy of each file, and puts
+//! it back after the run.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fs_err as fs;
 use url::Url;
 
 use crate::{repo::Git, text};
 
-/// The keys in which a checkout leaves a token, or the way to one.
+/// Matches the keys of `git-config(1)` in which a checkout leaves a token, or the way to one.
 const CREDENTIAL_KEYS: &str = r"^(http\.(.*\.)?extraheader|includeif\..*|credential\..*|core\.sshcommand|url\..*|remote\..*\.(push)?url)$";
 
 /// One line of a git configuration file.
@@ -17,24 +21,34 @@ struct ConfigEntry {
     value: String,
 }
 
-/// The files that the checkout's configuration includes. `actions/checkout` v6 keeps its token in one.
-pub(super) fn included_files(git: &Git) -> Vec<PathBuf> {
-    // git fails when no key matches.
+/// The files that the checkout's configuration names in `includeIf`. `actions/checkout` v6 keeps
+/// its token in one.
+pub(super) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
+    // With `--get-regexp`, git would fail both on an error and when no key matches.
     let entries = git
-        .config_entries(&["--local", "--get-regexp", r"^includeif\..*\.path$"])
-        .unwrap_or_default();
-    entries.into_iter().map(|(_, path)| path.into()).collect()
+        .config_entries(&["--local", "--list"])
+        .context("cannot read the checkout's git configuration")?;
+    let includes = entries
+        .into_iter()
+        .filter(|(key, _)| key.starts_with("includeif.") && key.ends_with(".path"));
+    Ok(includes.map(|(_, path)| path.into()).collect())
 }
 
-/// The configuration of each checkout in `workspace` that is not in the one at `root`.
+/// The configuration files of the checkouts in `workspace` other than the one at `root`. Each may
+/// hold a token of its own.
 pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
     const MAX_DEPTH: usize = 4;
     let walk = walkdir::WalkDir::new(workspace).max_depth(MAX_DEPTH);
-    let entries = walk.into_iter().filter_entry(|entry| entry.path() != root);
-    let git_dirs = entries
-        .flatten()
-        .filter(|entry| entry.file_name() == ".git");
-    git_dirs.map(|dir| dir.path().join("config")).collect()
+    let mut configs = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| entry.path() != root) {
+        match entry {
+            Ok(entry) if entry.file_name() == ".git" => configs.push(entry.path().join("config")),
+            Ok(_) => {}
+            // What root cannot list, the worker cannot either.
+            Err(error) => tracing::debug!("not searched for checkouts: {error}"),
+        }
+    }
+    configs
 }
 
 /// Takes every credential out of the configuration file at `path`.
@@ -42,24 +56,30 @@ pub(super) fn remove_from(path: &Path) -> Result<()> {
     let mut config = git2::Config::open(path)?;
     for ConfigEntry { key, value } in credential_entries(&config)? {
         if key.starts_with("remote.") {
+            // A remote stays, so that the worker's git still knows it.
             if let Some(url) = without_login(&value) {
                 config.set_multivar(&key, &exact_pattern(&value), url.as_str())?;
             }
         } else if !key.starts_with("url.") || key.contains('@') {
-            // This fails for the second value of a key, which went with the first.
-            config.remove_multivar(&key, ".*").ok();
+            // A `url.*` rewrite with no login in it is only a mirror, and stays. The rest goes.
+            match config.remove_multivar(&key, ".*") {
+                // The second value of a key went with the first.
+                Err(error) if error.code() == git2::ErrorCode::NotFound => {}
+                result => result?,
+            }
         }
     }
     remove_url_sections_with_login(path)
 }
 
-/// Those of this file alone, and not of the files that it includes.
+/// The entries that may hold a credential, in this file alone and not in those that it includes.
 fn credential_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
     let mut found = Vec::new();
     config.entries(Some(CREDENTIAL_KEYS))?.for_each(|entry| {
         if entry.include_depth() == 0
             && let Ok(key) = entry.name()
         {
+            // A key with no readable value is still listed, since it is removed by its name.
             let value = entry.value().unwrap_or_default();
             found.push(ConfigEntry {
                 key: key.into(),
@@ -70,7 +90,7 @@ fn credential_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
     Ok(found)
 }
 
-/// `None` unless `url` is an HTTP one.
+/// `url` without its user and password. `None` unless it is an HTTP URL.
 fn without_login(url: &str) -> Option<Url> {
     let mut url = Url::parse(url).ok()?;
     if !url.scheme().starts_with("http") {
@@ -81,12 +101,14 @@ fn without_login(url: &str) -> Option<Url> {
     Some(url)
 }
 
-/// libgit2's regular expressions do not allow an escaped hyphen.
+/// A pattern that matches only `value`. libgit2's regular expressions do not allow an escaped
+/// hyphen.
 fn exact_pattern(value: &str) -> String {
     format!("^{}$", regex::escape(value).replace("\\-", "-"))
 }
 
-/// libgit2 leaves the header of an emptied section, and `[url "https://TOKEN@…"]` has a token in it.
+/// Removes each header such as `[url "https://TOKEN@…"]`. libgit2 leaves the header of an emptied
+/// section.
 fn remove_url_sections_with_login(path: &Path) -> Result<()> {
     let mut kept = String::new();
     for line in text::lossy(&fs::read(path)?).lines() {

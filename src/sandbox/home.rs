@@ -1,4 +1,9 @@
-//! The worker's home directory and environment, from empty to handed over.
+//! Builds the home directory and the environment of the worker (the agent that does the job) in a
+//! GitHub Action.
+//!
+//! A [`WorkerHome`] starts with an empty directory and an allow-list of variables. The user's
+//! `setup` script and the agent's installation add to it. [`WorkerHome::hand_over`] then confines
+//! it and gives it to the worker's account, which makes it a [`Sandbox`].
 
 use std::{
     fs::Permissions,
@@ -23,19 +28,22 @@ use crate::{
 const GIT_AUTHOR_NAME: &str = "Foreman";
 const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.github.com";
 
-/// No account has this group, and it alone may enter Foreman's copy of the repository.
+/// The group with which git reads the worker's files. No account has it, and it alone may enter
+/// Foreman's own git directory.
 const READER_GROUP: u32 = 10_002;
+/// The names of the worker's two directories, inside a temporary one of Foreman's.
 const HOME: &str = "home";
 const TEMP: &str = "tmp";
 
-/// That author, as a commit has it.
+/// The author of Foreman's and the worker's commits, as `Name <email>`.
 pub fn git_identity() -> String {
     format!("{GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}>")
 }
 
-/// The worker's environment while it is being prepared. Its programs still run as Foreman.
+/// The worker's environment while it is being prepared. Its programs do not run as the worker yet.
 pub struct WorkerHome {
     pub exec: ExecEnv,
+    /// What becomes [`Sandbox::reader`].
     reader: ExecEnv,
     pub(super) boundary: Arc<Boundary>,
     dir: TempDir,
@@ -43,9 +51,10 @@ pub struct WorkerHome {
 
 /// The worker's finished environment. Dropping it removes the worker's home directory.
 pub struct Sandbox {
-    /// For the worker and every configured command.
+    /// Runs the worker and every configured command.
     pub exec: ExecEnv,
-    /// For git, as it reads the worker's files.
+    /// Runs git when Foreman reads the worker's files. It has the worker's user and limits, but
+    /// nothing that `setup` or `pass-env` added.
     pub reader: ExecEnv,
     pub boundary: Arc<Boundary>,
     _dir: TempDir,
@@ -68,6 +77,8 @@ impl Sandbox {
 }
 
 impl WorkerHome {
+    /// Makes the directories and the first environment. `pass_env` names the variables that the
+    /// user adds to the allow-list.
     pub fn create(
         variables: &Variables,
         pass_env: &[String],
@@ -78,6 +89,7 @@ impl WorkerHome {
         let home = dir.path().join(HOME);
         fs::create_dir(&home)?;
         fs::create_dir(dir.path().join(TEMP))?;
+        // `safe.directory` lets git work in a checkout that another account owns (`git-config(1)`).
         let git_config = format!(
             "[user]\nname = {GIT_AUTHOR_NAME}\nemail = {GIT_AUTHOR_EMAIL}\n[safe]\ndirectory = *\n"
         );
@@ -86,8 +98,9 @@ impl WorkerHome {
         exec.set("HOME", &home);
         if boundary.host.is_some() {
             for (name, value) in variables.iter() {
-                if let Some(value) =
-                    host::value_for_the_worker(name, value).filter(|_| exec.get(name).is_none())
+                // On the host, the worker uses the job's toolchains and needs their variables.
+                if exec.get(name).is_none()
+                    && let Some(value) = host::value_for_the_worker(name, value)
                 {
                     exec.set(name, value);
                 }
@@ -96,7 +109,7 @@ impl WorkerHome {
             point_java_at(&home, &mut exec);
         }
         let mut reader = environment::allowed(variables, &[])?;
-        // The worker can write to no directory on Foreman's own.
+        // The worker can write to no directory on Foreman's own `PATH`, so it cannot replace `git`.
         reader.set("PATH", std::env::var_os("PATH").unwrap_or_default());
         Ok(Self {
             exec,
@@ -106,7 +119,8 @@ impl WorkerHome {
         })
     }
 
-    /// On the host that is as any other step runs: with the runner's account and home.
+    /// The environment for installation commands. On the host they run as any other step does, with
+    /// the runner's account and home.
     pub fn as_for_setup(&self) -> ExecEnv {
         let mut exec = self.exec.clone();
         if let Some(job) = &self.boundary.host {
@@ -136,7 +150,7 @@ impl WorkerHome {
             dir,
         } = self;
         let (home, temp) = (dir.path().join(HOME), dir.path().join(TEMP));
-        // `setup` may have given the variable another value.
+        // `setup` may have given `JAVA_TOOL_OPTIONS` another value.
         point_java_at(&home, &mut exec);
         exec.account = isolation.worker();
         boundary.confine(&mut exec, &home, isolation.roots())?;
@@ -150,18 +164,20 @@ impl WorkerHome {
         });
         exec.own(&home)?;
         exec.own(&temp)?;
-        // Codex installs no helpers in a home that is under the temporary directory.
+        // This is beside the home directory and not above it, because Codex 0.177 installs no
+        // helpers in a home that is under `TMPDIR`.
         exec.set("TMPDIR", &temp);
         if boundary.host.is_some() {
-            // It is the worker's own there, and short enough for the path of a socket.
+            // On the host the worker has a `/var/tmp` of its own, and that is short enough for the
+            // path of a socket (108 bytes, `unix(7)`).
             exec.set("TMPDIR", "/var/tmp");
         }
         isolation.hand_over_checkout()?;
         // A change of owner makes every file look changed, and git would read them all each time.
         // This only saves time, so it may fail.
-        Git::new(&exec, root)?
-            .text(&["update-index", "-q", "--refresh"])
-            .ok();
+        if let Err(error) = Git::new(&exec, root)?.text(&["update-index", "-q", "--refresh"]) {
+            tracing::debug!("the index was not refreshed: {error}");
+        }
         Ok(Sandbox {
             exec,
             reader,
@@ -171,7 +187,8 @@ impl WorkerHome {
     }
 }
 
-/// Java takes the home directory from the account and not from `HOME`, and the worker's account has none.
+/// Tells Java where `home` is, unless its options do already. Java takes the home directory from
+/// the account and not from `HOME`, and the worker's account has none.
 fn point_java_at(home: &Path, exec: &mut ExecEnv) {
     const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
     const OPTION: &str = "-Duser.home=";

@@ -1,4 +1,9 @@
-//! Puts the tokens and the runner's files out of the worker's reach, and undoes that afterwards.
+//! Puts the tokens and the GitHub runner's files out of the worker's reach, and undoes that
+//! afterwards.
+//!
+//! The worker, the agent that does the job, has an account of its own. Before it starts, the
+//! runner's files are closed to that account, the tokens are taken out of git's configuration, and
+//! the checkout becomes the worker's. Later steps of the workflow need all of it back.
 
 use std::{
     fs::Permissions,
@@ -39,12 +44,15 @@ const OTHERS: u32 = 0o007;
 /// It is also kept in a file, so that the post step can restore them if Foreman is killed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Isolation {
-    /// `None` when the worker shares Foreman's account.
+    /// The worker's account. `None` when it shares Foreman's.
     worker: Option<Account>,
+    /// The checkout, and its git directory if that is elsewhere.
     roots: Vec<PathBuf>,
+    /// Who owned the checkout at the start.
     owner: Account,
     git_config: GitConfigBackup,
     protected: Vec<ProtectedPath>,
+    /// Where this record is kept.
     file: PathBuf,
 }
 
@@ -56,7 +64,9 @@ struct ProtectedPath {
 }
 
 impl Isolation {
-    /// Changes nothing yet, so that [`Self::restore`] is possible before anything needs it.
+    /// Notes the present state, and saves it in a file.
+    ///
+    /// It changes nothing yet, so that [`Self::restore`] is possible before anything needs it.
     pub fn record(
         checkout: &Checkout,
         worker: Option<Account>,
@@ -90,7 +100,8 @@ impl Isolation {
         Ok(isolation)
     }
 
-    /// Only Foreman may read the file: git's configuration can hold a token.
+    /// Writes the record to a new file that only Foreman may read: git's configuration can hold a
+    /// token.
     fn save(&self) -> Result<()> {
         let mut options = fs::OpenOptions::new();
         let mut file = options
@@ -131,6 +142,7 @@ impl Isolation {
         Ok(())
     }
 
+    /// Makes the worker the owner of the checkout, if it has an account of its own.
     pub(super) fn hand_over_checkout(&self) -> Result<()> {
         match self.worker {
             Some(worker) => self.give_checkout_to(worker),
@@ -144,7 +156,10 @@ impl Isolation {
             .try_for_each(|root| account.take_over(root))
     }
 
-    /// Tries every part, whatever becomes of the others. No process of the worker's may be alive.
+    /// Puts everything back, and then removes the record's file. No process of the worker's may be
+    /// alive.
+    ///
+    /// It tries every part, whatever becomes of the others, and returns the first error.
     pub fn restore(&self) -> Result<()> {
         let mut results = vec![self.git_config.restore(&self.roots)];
         if self.worker.is_some() {
@@ -157,14 +172,17 @@ impl Isolation {
         Ok(fs::remove_file(&self.file)?)
     }
 
+    /// Restores what a main step that was killed has recorded in `file`. The action's post step
+    /// calls this.
     pub fn restore_from(file: &Path) -> Result<()> {
         match fs::read(file) {
             Ok(bytes) => serde_json::from_slice::<Self>(&bytes)?.restore(),
-            Err(error) => {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
                 // The main step removes the file when it has restored everything itself.
                 tracing::debug!("nothing to restore: {error}");
                 Ok(())
             }
+            Err(error) => Err(error).context("cannot restore the checkout"),
         }
     }
 }
@@ -179,6 +197,8 @@ impl ProtectedPath {
     }
 }
 
+/// The runner's files that exist here, each with its present mode. It fails if `worker` owns one or
+/// is in its group, since closing it to others would then not help.
 fn paths_to_protect(
     checkout: &Checkout,
     worker: Account,
@@ -188,7 +208,7 @@ fn paths_to_protect(
     for name in COMMAND_FILES {
         candidates.extend(variables.get(name).map(PathBuf::from));
     }
-    candidates.extend(git_credentials::included_files(&checkout.git));
+    candidates.extend(git_credentials::included_files(&checkout.git)?);
     if let Some(workspace) = variables.get("GITHUB_WORKSPACE") {
         candidates.extend(git_credentials::other_configs(
             workspace.as_ref(),
@@ -199,6 +219,7 @@ fn paths_to_protect(
 
     let mut protected = Vec::new();
     for path in candidates {
+        // Each action has only some of these, and what root cannot find, the worker cannot open.
         let Ok(metadata) = path.metadata() else {
             continue;
         };

@@ -1,15 +1,17 @@
-//! Keeps the worker apart from the tokens and the runner: its account, its environment, and what
-//! it may reach.
+//! Keeps the worker, the agent that does the job, apart from the tokens and the GitHub runner.
 //!
-//! In both actions Foreman is root and the worker is another account. [`Isolation`] changes the
-//! machine for the length of a run, and undoes that afterwards. [`WorkerHome`] builds the
-//! environment that the worker runs in, and [`Boundary`] the limits around it.
+//! Only the two GitHub Actions use this: the container action, and the host action, which runs on
+//! the runner itself. In both, Foreman is root and the worker is another account.
+//!
+//! - [`Isolation`] changes the machine for the length of a run, and undoes that afterwards.
+//! - [`WorkerHome`] builds the worker's environment, and [`SetupRunner`] installs things in it.
+//! - [`Boundary`] limits the files and the network that the worker can reach.
 
 mod account;
 mod boundary;
 #[cfg(target_os = "linux")]
 mod container;
-mod env_file;
+
 mod environment;
 mod git_config_backup;
 mod git_credentials;

@@ -1,18 +1,26 @@
-//! Installs what the worker needs: the project's `setup` script, and npm packages.
+//! Installs what the worker (the agent that does the job) needs in a GitHub Action, before it
+//! starts.
+//!
+//! That is the user's `setup` script, and the agent's own npm package. Like a step of a workflow,
+//! the script can set variables through the files `$GITHUB_ENV` and `$GITHUB_PATH`. Foreman gives
+//! it files of its own, so that they reach the worker and no later step.
 
 use std::{
-    fs::Permissions, io::Read, os::unix::fs::PermissionsExt, path::Path, process::Command,
+    fs::Permissions,
+    io::{ErrorKind, Read},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::Command,
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use tokio_util::sync::CancellationToken;
 
-use super::{env_file, home::WorkerHome};
+use super::home::WorkerHome;
 use crate::{
     logging::terminal::eprint,
-    network::Proxy,
     process::{Child, reaper},
     secrets::Redactor,
     settings::Variables,
@@ -44,12 +52,15 @@ impl SetupRunner<'_> {
         let env_file = home.beside_home("GITHUB_ENV");
         let shell = home.exec.find("bash", root).unwrap_or("/bin/sh".into());
         let mut exec = home.as_for_setup();
-        let proxy = home.boundary.proxy.as_deref();
-        let learning = proxy
-            .inspect(|proxy| proxy.point_at(&mut exec))
-            .map(Proxy::learn);
+        // The hosts that the script reaches through the proxy stay allowed for the worker.
+        let mut learning = None;
+        if let Some(proxy) = home.boundary.proxy.as_deref() {
+            proxy.point_at(&mut exec);
+            learning = Some(proxy.learn());
+        }
         let mut command = exec.command(shell, root);
         if let Some(job) = &home.boundary.host {
+            // The runner's account could not create them in Foreman's directory.
             for file in [&path_file, &env_file] {
                 fs::write(file, "")?;
                 job.runner.take_over(file)?;
@@ -62,12 +73,13 @@ impl SetupRunner<'_> {
             .env("DEBIAN_FRONTEND", "noninteractive");
         self.run("`setup`", command).await?;
         drop(learning);
+        // What the script has left running, such as a database, has to outlive the worker's turns.
         reaper::keep_as_services();
 
-        for assignment in env_file::parse(&read_if_written(&env_file))? {
+        for assignment in parse_env_file(&read_if_written(&env_file)?)? {
             home.exec.set(&assignment.name, assignment.value);
         }
-        for dir in read_if_written(&path_file).lines() {
+        for dir in read_if_written(&path_file)?.lines() {
             if !dir.is_empty() {
                 home.prepend_to_path(Path::new(dir));
             }
@@ -75,8 +87,10 @@ impl SetupRunner<'_> {
         Ok(())
     }
 
-    /// Puts the package's program on the worker's `PATH`. It is installed and run with
-    /// the Node on the step's own `PATH`, since the one that `setup` chose may be too old or too new.
+    /// Installs `package`, and puts its program on the worker's `PATH`.
+    ///
+    /// It is installed and run with the Node on the step's own `PATH`, since the one that `setup`
+    /// chose may be too old or too new.
     pub async fn install_npm_package(
         &self,
         package: &NpmPackage,
@@ -97,7 +111,7 @@ impl SetupRunner<'_> {
         let npm_settings = variables
             .iter()
             .filter(|(name, _)| name.to_uppercase().starts_with("NPM_CONFIG_"));
-        // Away from the checkout, whose `.npmrc` could choose the registry.
+        // npm runs away from the checkout, whose `.npmrc` could choose the registry.
         let mut npm = exec.command("npm", &prefix);
         if let Some(job) = &home.boundary.host {
             ensure!(
@@ -121,6 +135,8 @@ impl SetupRunner<'_> {
         Ok(())
     }
 
+    /// Runs `command`, and prints its output without secrets. `what` names it in the log and in
+    /// errors.
     async fn run(&self, what: &str, command: Command) -> Result<()> {
         eprint(&format!("{what} …"));
         let mut child = Child::spawn(command).with_context(|| format!("{what} could not start"))?;
@@ -141,7 +157,8 @@ impl SetupRunner<'_> {
     }
 }
 
-/// If `link` leads to a script that would take `node` from `PATH`, puts a launcher in its place.
+/// Makes the program at `link` run with this `node`. If it is a script that would take `node` from
+/// `PATH`, a launcher takes the link's place.
 fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
     let script = fs::canonicalize(link)?;
     let mut start = Vec::new();
@@ -151,7 +168,8 @@ fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
     let Some((_, options)) = shebang.and_then(|line| line.split_once(" node")) else {
         return Ok(());
     };
-    let [node, script] = [node, &script].map(|path| shell_words::join([path.to_string_lossy()]));
+    let node = shell_words::join([node.to_string_lossy()]);
+    let script = shell_words::join([script.to_string_lossy()]);
     fs::remove_file(link)?;
     fs::write(
         link,
@@ -160,6 +178,71 @@ fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
     Ok(fs::set_permissions(link, Permissions::from_mode(0o755))?)
 }
 
-fn read_if_written(path: &Path) -> String {
-    text::lossy(&fs::read(path).unwrap_or_default())
+/// The text of a file that the script may have written, which is empty if it did not.
+fn read_if_written(path: &Path) -> Result<String> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(text::lossy(&bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error).context("cannot read the variables that `setup` has set"),
+    }
+}
+
+/// A variable that the script set.
+#[derive(Debug, PartialEq)]
+struct Assignment {
+    name: String,
+    value: String,
+}
+
+/// Parses `$GITHUB_ENV` as the runner does: `NAME=value`, or `NAME<<END` followed by lines up to
+/// `END`.
+fn parse_env_file(text: &str) -> Result<Vec<Assignment>> {
+    let mut lines = text.lines();
+    let mut assignments = Vec::new();
+    while let Some(line) = lines.find(|line| !line.is_empty()) {
+        // Whichever of `<<` and `=` comes first decides, since a value may hold the other.
+        if let Some((name, end)) = line.split_once("<<")
+            && !name.contains('=')
+        {
+            let value: Vec<_> = lines.by_ref().take_while(|line| *line != end).collect();
+            assignments.push(Assignment {
+                name: name.into(),
+                value: value.join("\n"),
+            });
+        } else if let Some((name, value)) = line.split_once('=') {
+            assignments.push(Assignment {
+                name: name.into(),
+                value: value.into(),
+            });
+        } else {
+            bail!("`setup` wrote a line to GITHUB_ENV that is not NAME=value: correct it");
+        }
+    }
+    Ok(assignments)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_one_line_or_end_at_their_delimiter() {
+        let parsed = parse_env_file("SHIFT=1<<2\n\nTEXT<<END\na=b\n\nc\nEND\n").unwrap();
+        let expected = [
+            Assignment {
+                name: "SHIFT".into(),
+                value: "1<<2".into(),
+            },
+            Assignment {
+                name: "TEXT".into(),
+                value: "a=b\n\nc".into(),
+            },
+        ];
+        assert_eq!(parsed, expected);
+    }
+
+    #[test]
+    fn a_line_that_sets_nothing_is_refused() {
+        assert!(parse_env_file("export PATH").is_err());
+    }
 }

@@ -1,7 +1,10 @@
 //! Closes the ports of those servers on loopback that lead outside: Docker's name server, and the
 //! runner's own proxy.
 //!
-//! Landlock does it, because newer kernels take `NET_ADMIN` to put a packet filter on a TCP socket.
+//! On a restricted network the worker may reach loopback alone, and either server would carry its
+//! data out. Landlock (`landlock(7)`, with TCP rules since Linux 6.7) does the closing, because
+//! newer kernels take `NET_ADMIN` to put a packet filter on a TCP socket, and a container action
+//! lacks it.
 
 use std::{
     collections::BTreeSet,
@@ -22,12 +25,15 @@ const DNS_PORT: u16 = 53;
 pub(super) struct ClosedPorts(OwnedFd);
 
 impl ClosedPorts {
-    /// `None` if there is no port to close, so that an older kernel will do.
+    /// Builds the ruleset. Returns `None` if there is no port to close, so that an older kernel
+    /// will do.
     pub fn new(closed: &BTreeSet<u16>) -> Result<Option<Self>> {
         if closed.is_empty() {
             return Ok(None);
         }
+        // A Landlock rule can only allow, so every other port needs one.
         let open = (0..=u16::MAX).filter(|port| !closed.contains(port));
+        // By default the crate would silently enforce nothing on a kernel without these rules.
         let mut ruleset = Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessNet::ConnectTcp)?
@@ -39,7 +45,7 @@ impl ClosedPorts {
         Ok(Some(Self(fd.context("Landlock is off")?)))
     }
 
-    /// For this process and its descendants. Safe between fork and exec.
+    /// Closes the ports to this process and its descendants. It is safe between fork and exec.
     pub fn enforce(&self) -> io::Result<()> {
         // SAFETY: the call takes only numbers.
         let result =
@@ -49,21 +55,27 @@ impl ClosedPorts {
     }
 }
 
-/// Docker's name server has an address of its own, where it really listens on a random port.
+/// The ports on which a name server can be reached over loopback.
+///
+/// `resolv_conf` is the text of `resolv.conf(5)`, and `servers` are the TCP servers that listen now.
 pub(super) fn of_name_servers(resolv_conf: &str, servers: &[SocketAddr]) -> BTreeSet<u16> {
     let lines = resolv_conf.lines();
     let named = lines.filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok());
     let local: Vec<IpAddr> = named.filter(IpAddr::is_loopback).collect();
-    let is_a_name_server = |server: &&SocketAddr| {
-        let has_own_address = local.contains(&server.ip()) && server.ip() != Ipv4Addr::LOCALHOST;
-        server.port() == DNS_PORT || has_own_address && server.is_ipv4()
-    };
-    let listening = servers.iter().filter(is_a_name_server);
+    let listening = servers.iter().filter(|it| is_a_name_server(it, &local));
     let mut ports: BTreeSet<_> = listening.map(SocketAddr::port).collect();
     if !local.is_empty() {
         ports.insert(DNS_PORT);
     }
     ports
+}
+
+/// Whether `server` answers for DNS, given the name servers' addresses on loopback.
+fn is_a_name_server(server: &SocketAddr, local: &[IpAddr]) -> bool {
+    // Docker's has an address of its own, where it really listens on a random port. 127.0.0.1 is
+    // shared with other servers, such as a database.
+    let has_own_address = local.contains(&server.ip()) && server.ip() != Ipv4Addr::LOCALHOST;
+    server.port() == DNS_PORT || has_own_address && server.is_ipv4()
 }
 
 #[cfg(test)]

@@ -1,4 +1,9 @@
-//! Starts programs under the filter, and answers their calls.
+//! Starts the worker's programs so that they can reach loopback alone. This is how the container
+//! action restricts the network.
+//!
+//! Between fork and exec, each program installs a seccomp filter and sends the filter's listener to
+//! Foreman. A thread then answers each of its calls to `socket` with a TCP socket that is tied to
+//! the loopback device, or with an error. `seccomp_unotify(2)` describes the mechanism.
 
 use std::{
     io::{self, IoSlice, IoSliceMut},
@@ -12,35 +17,38 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketType,
 };
+use socket2::Socket;
 
 use super::{
-    bpf::Program,
     closed_ports::{self, ClosedPorts},
-    filter::{self, Listener},
-    sockets,
+    filter::{self, Listener, Program, SocketCall},
 };
 use crate::{
     process::{Account, Confinement, reaper},
     sandbox::tcp_servers,
+    text,
 };
 
 /// The confinement of a restricted network in the container.
 pub struct LoopbackOnly {
     program: Arc<Program>,
+    /// The ports on loopback that lead outside, if there are any.
     closed_ports: Arc<Option<ClosedPorts>>,
     /// Each new process sends its filter's listener to Foreman through this.
     channel: Arc<UnixStream>,
 }
 
 impl LoopbackOnly {
-    /// `proxy_ports` are ports on loopback that must stay out of reach.
+    /// Starts the thread that answers calls, and fails if this kernel cannot enforce the limit.
+    ///
+    /// `proxy_ports` are those of the runner's own proxy on loopback, which must stay out of reach.
     pub fn start(proxy_ports: &[u16]) -> Result<Self> {
-        let resolv_conf = fs_err::read_to_string("/etc/resolv.conf").unwrap_or_default();
-        let mut ports = closed_ports::of_name_servers(&resolv_conf, &tcp_servers::all());
+        let mut ports = closed_ports::of_name_servers(&resolv_conf()?, &tcp_servers::all()?);
         ports.extend(proxy_ports);
         let closed_ports = ClosedPorts::new(&ports).context(
             "cannot keep the worker from the name server or proxy on loopback, which takes Linux 6.7 and Landlock: use the host action, or set `network` to `open`",
@@ -60,16 +68,13 @@ impl LoopbackOnly {
         Ok(confinement)
     }
 
-    /// A kernel that cannot hand a socket over would otherwise show only in the worker's errors.
+    /// Opens one socket under the filter. A kernel that cannot hand a socket over would otherwise
+    /// show only in the worker's errors.
     fn probe(&self) -> io::Result<()> {
         let mut command = Command::new("/bin/sh");
         self.apply(command.args(["-c", ":"]), None);
         let open_socket = || {
-            let (family, kind) = (
-                rustix::net::AddressFamily::INET,
-                rustix::net::SocketType::STREAM,
-            );
-            rustix::net::socket(family, kind, None)?;
+            rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
             Ok(())
         };
         // SAFETY: it makes only system calls.
@@ -94,22 +99,35 @@ impl Confinement for LoopbackOnly {
     }
 }
 
-/// Each started program gets a thread, which ends with its last descendant.
+/// The text of `/etc/resolv.conf`, which is empty if there is no such file.
+fn resolv_conf() -> Result<String> {
+    match fs_err::read("/etc/resolv.conf") {
+        Ok(bytes) => Ok(text::lossy(&bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error).context("cannot tell which name server to keep the worker from"),
+    }
+}
+
+/// Answers the calls of every program that sends its listener through `channel`. Each program gets
+/// a thread, which ends with its last descendant.
 fn serve(channel: &UnixStream) {
     while let Some(listener) = receive(channel).map(Listener) {
         std::thread::spawn(move || {
             while let Some(call) = listener.next_call() {
-                listener.answer(&call, sockets::make(&call));
+                listener.answer(&call, make_socket(&call));
             }
         });
     }
 }
 
+/// Passes `fd` to the other end of `channel` (`SCM_RIGHTS` in `unix(7)`). It is safe between fork
+/// and exec.
 fn send(channel: &UnixStream, fd: &OwnedFd) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let fds = [fd.as_fd()];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&fds));
+    // A stream socket carries a descriptor only with at least one byte of data.
     rustix::net::sendmsg(
         channel,
         &[IoSlice::new(b".")],
@@ -119,16 +137,39 @@ fn send(channel: &UnixStream, fd: &OwnedFd) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` once the other end is closed.
+/// Waits for a descriptor from [`send`]. Returns `None` once the other end is closed.
 fn receive(channel: &UnixStream) -> Option<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut byte = [0];
     let data = &mut [IoSliceMut::new(&mut byte)];
     let flags = RecvFlags::CMSG_CLOEXEC;
-    rustix::io::retry_on_intr(|| rustix::net::recvmsg(channel, data, &mut control, flags)).ok()?;
+    let received =
+        rustix::io::retry_on_intr(|| rustix::net::recvmsg(channel, data, &mut control, flags));
+    if let Err(error) = received {
+        // The channel then closes, so a later program fails to start and cannot run unconfined.
+        tracing::debug!("cannot receive a seccomp listener: {error}");
+        return None;
+    }
     match control.drain().next()? {
         RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
         _ => None,
     }
+}
+
+/// The socket that `call` asks for, tied to loopback with `SO_BINDTODEVICE` (`socket(7)`).
+///
+/// All but TCP is refused. Only TCP can be tied to a device for good: each UDP message may name
+/// another (`IP_PKTINFO` in `ip(7)`).
+fn make_socket(call: &SocketCall) -> io::Result<OwnedFd> {
+    let kind = call.kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
+    let is_tcp = [libc::AF_INET, libc::AF_INET6].contains(&call.family)
+        && kind == libc::SOCK_STREAM
+        && [0, libc::IPPROTO_TCP].contains(&call.protocol);
+    if !is_tcp {
+        return Err(Errno::EACCES.into());
+    }
+    let socket = Socket::new(call.family.into(), call.kind.into(), None)?;
+    socket.bind_device(Some(b"lo"))?;
+    Ok(socket.into())
 }

@@ -1,12 +1,12 @@
-//! Keeps programs to loopback inside a container, which may make no network namespace.
+//! Restricts the worker's network in the container action, by keeping its programs to loopback.
 //!
-//! A seccomp filter hands each `socket` call to Foreman, which answers with a socket that is tied
-//! to the loopback device. The filter sees only plain numbers, so nothing can change after the check.
+//! A container with Docker's default capabilities cannot make a network namespace. So a seccomp
+//! filter hands each `socket` call to Foreman, which answers with a socket that is tied to the
+//! loopback device (`seccomp_unotify(2)`). Foreman reads only the call's plain numbers, and none of
+//! the caller's memory, so nothing can change after the check. Start at `loopback_only.rs`.
 
-mod bpf;
 mod closed_ports;
 mod filter;
 mod loopback_only;
-mod sockets;
 
 pub(super) use self::loopback_only::LoopbackOnly;

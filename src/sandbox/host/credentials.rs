@@ -1,4 +1,9 @@
 //! Takes the credentials out of the toolchains and configuration files that the worker is shown.
+//!
+//! In the host action, the worker (the agent that does the job) gets copies of directories such as
+//! `~/.cargo` and files such as `~/.npmrc`, so that it can use the job's caches and registries.
+//! They also hold the tokens that publish packages. The formats vary, so this goes by patterns and
+//! errs on the side of removing too much.
 
 use std::{path::Path, sync::LazyLock};
 
@@ -8,7 +13,7 @@ use regex::Regex;
 
 use crate::{process::Account, text};
 
-/// Files that hold nothing else.
+/// The files that hold nothing but credentials, in lower case. They are removed.
 const CREDENTIAL_FILES: [&str; 7] = [
     ".netrc",
     "auth.json",
@@ -18,6 +23,7 @@ const CREDENTIAL_FILES: [&str; 7] = [
     "nuget.config",
     "settings-security.xml",
 ];
+/// The files that hold credentials among other settings, in lower case. They are filtered.
 const CONFIGURATION_FILES: [&str; 7] = [
     ".npmrc",
     "config",
@@ -28,16 +34,22 @@ const CONFIGURATION_FILES: [&str; 7] = [
     "settings.xml",
 ];
 
-/// The words in the name of a credential.
+const MAX_FILE_BYTES: usize = 4 << 20;
+
+/// Matches the name of a credential, from its telling word to its end.
 const NAME: &str = r"(?:auth|token|pass|pwd|secret|key|credential)[\w.-]*";
 
+/// Matches the `user:password@` of a URL.
 static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s]+@"));
 static NAMES_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{NAME}=")));
-/// With the lines that continue it.
+/// Matches a line `name=value` or `name: value` that sets a credential, with the lines that
+/// continue it.
 static SETTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r#"^[ \t]*[^=\s]*{NAME}"?[ \t]*[=:](?:.*\\\n)*.*"#)));
+/// Matches a credential in the middle of a line, as in TOML's `{ token = "…" }`.
 static INLINE_SETTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r#"({NAME}[ \t]*=[ \t]*)"[^"]*""#)));
+/// Matches the XML elements in which Maven's `settings.xml` has credentials.
 static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r"(?s)<servers>.*?</servers>|<proxies>.*?</proxies>|<[\w.-]*{NAME}>[^<]*</[\w.-]+>"
@@ -48,10 +60,19 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
 }
 
-/// The text of a configuration file, without its credentials.
+/// The text of a configuration file without its credentials, or `None` if it cannot be read as text.
+///
+/// A file that cannot be filtered is kept from the worker, and is no reason to stop the run.
 pub(super) fn read_without(path: &Path) -> Option<String> {
-    let content = text::read_file(path, 4 << 20).ok()?;
-    Some(without(&content))
+    match text::read_file(path, MAX_FILE_BYTES) {
+        Ok(content) => Some(without(&content)),
+        Err(error) => {
+            if path.exists() {
+                tracing::debug!("a file is kept from the worker: {error:#}");
+            }
+            None
+        }
+    }
 }
 
 fn without(content: &str) -> String {
@@ -63,17 +84,21 @@ fn without(content: &str) -> String {
     INLINE_SETTING.replace_all(&content, r#"$1"""#).into_owned()
 }
 
-/// Its URLs stay, so that a tool does not turn to a public registry instead.
+/// `text` with the login taken out of each URL. The URLs stay, so that a tool does not turn to a
+/// public registry instead.
 pub(super) fn without_logins(text: &str) -> String {
     URL_LOGIN.replace_all(text, "://").into_owned()
 }
 
-/// By the variable's name, or by that of an option in its value.
+/// Whether a variable holds a credential, by its own name or by that of an option in its value.
 pub(super) fn is_in_variable(name: &str, value: &str) -> bool {
     NAMES_A_CREDENTIAL.is_match(&format!("{name}={value}"))
 }
 
-/// `dir` must be the worker's copy. Tools keep these files at its top.
+/// Removes or filters the files at the top of `dir`, which is where tools keep them. A filtered
+/// file is given to `owner`.
+///
+/// `dir` must be the worker's copy, since this changes it.
 pub(super) fn remove_from(dir: &Path, owner: Account) -> Result<()> {
     for entry in fs::read_dir(dir)? {
         let path = entry?.path();

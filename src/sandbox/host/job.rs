@@ -1,4 +1,7 @@
-//! The job that started Foreman on the host: its variables and its account.
+//! Takes over the workflow job's variables and account when Foreman starts in the host action.
+//!
+//! That action is a Node script, `host/launch.mjs`, which starts Foreman as root through sudo. It
+//! describes the job in one line on stdin, and keeps the pipe open for as long as the step lasts.
 
 use std::{
     collections::BTreeMap,
@@ -22,9 +25,10 @@ use crate::{
     temp_dir::{self, TempDir},
 };
 
-/// Foreman's own. The job's may lead into the checkout, where the worker could put a `git`.
+/// Foreman's own `PATH`. The job's may lead into the checkout, where the worker could put a `git`.
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-/// How the names begin that would make root's programs load code or files from such a place.
+/// The prefixes of the job's variables that Foreman's own process does not take on. They could make
+/// root's programs load code or files from a place that the worker can write to.
 const NOT_FOR_ROOT: [&str; 6] = [
     "PATH",
     "TMPDIR",
@@ -33,11 +37,14 @@ const NOT_FOR_ROOT: [&str; 6] = [
     "PYTHON",
     "NODE_OPTIONS",
 ];
+/// The file in `RUNNER_TEMP` that the action's main step and its post step both lock.
 const LOCK_FILE: &str = "foreman-host.lock";
-/// For a main step that is still saving the work after the runner has given up on it.
+/// How long the post step waits for a main step that is still saving the work after the runner has
+/// given up on it.
 const MAIN_STEP_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// The line of JSON that `host/launch.mjs` sends. sudo drops variables, and anyone can read arguments.
+/// The line of JSON that `host/launch.mjs` sends. It comes on stdin because sudo drops variables
+/// (seen in 1.9.13), and any account can read arguments.
 #[derive(Deserialize)]
 struct JobMessage {
     env: BTreeMap<String, String>,
@@ -50,13 +57,16 @@ struct JobMessage {
 
 /// What Foreman knows of the job when it runs on the host.
 pub struct HostJob {
-    /// All of the job's, unlike those of Foreman's process.
+    /// All of the job's variables, including those that Foreman's own process leaves out.
     pub variables: Variables,
+    /// The account that the job's steps run as.
     pub runner: Account,
+    /// The supplementary groups of that account.
     groups: Vec<u32>,
     node: PathBuf,
     /// Foreman's temporary directory, and the only one outside the checkout that the worker shares.
     pub(super) scratch: TempDir,
+    /// The lock on [`LOCK_FILE`], held until Foreman ends.
     _lock: Option<File>,
 }
 
@@ -79,6 +89,7 @@ impl HostJob {
             .context("stdin does not describe a job: start Foreman through the host action")?;
         temp_dir::remove_abandoned();
         let scratch = TempDir::new("host")?;
+        // The worker's home is made in here, so its account has to pass through.
         fs_err::set_permissions(scratch.path(), Permissions::from_mode(0o755))?;
 
         let mut variables = Variables::default();
@@ -107,24 +118,29 @@ impl HostJob {
         })
     }
 
-    /// The runner signals and kills only the script, so the end of its pipe stands for both.
+    /// Cancels the run when stdin closes.
+    ///
+    /// The runner signals and kills only a step's top process (`ProcessInvoker.cs` in
+    /// actions/runner), which is the script. The end of its pipe stands for both.
     pub fn cancel_when_the_step_ends(&self, cancel: &CancellationToken) {
         let cancel = cancel.clone();
         std::thread::spawn(move || {
+            // A broken pipe means the same as a closed one.
             io::stdin().read_to_end(&mut Vec::new()).ok();
             tracing::debug!("the step has closed Foreman's stdin");
             cancel.cancel();
         });
     }
 
+    /// The path in one of the job's variables, if it is absolute.
     pub(super) fn path_in(&self, variable: &str) -> Option<PathBuf> {
         let path = Path::new(self.variables.get(variable)?);
         path.is_absolute().then(|| path.into())
     }
 
-    /// The runner keeps its own credentials there.
+    /// The directory in which the runner is installed, and keeps its own credentials.
     pub(super) fn runner_dir(&self) -> Option<&Path> {
-        // A runner that has updated itself has `externals.VERSION`.
+        // The runner's Node is under `externals` there, or `externals.VERSION` after an update.
         let is_externals = |dir: &&Path| dir.file_prefix().is_some_and(|name| name == "externals");
         self.node.ancestors().find(is_externals)?.parent()
     }
@@ -137,7 +153,8 @@ impl HostJob {
     }
 }
 
-/// No limits beyond those of an account with its supplementary groups, such as `docker`.
+/// A confinement that only switches to the account, with these supplementary groups, such as
+/// `docker`.
 struct WithGroups(Vec<u32>);
 
 impl Confinement for WithGroups {
@@ -148,20 +165,27 @@ impl Confinement for WithGroups {
     }
 }
 
-/// Gives up root for good. Safe between fork and exec.
+/// Gives up root for good, and becomes `account` with `groups`. It is safe between fork and exec.
 pub(super) fn switch_to(account: Option<Account>, groups: &[u32]) -> io::Result<()> {
+    // With no account, the program would run as root.
     let account = account.ok_or(io::ErrorKind::PermissionDenied)?;
     // SAFETY: the pointer and the length are those of one slice.
     let result = unsafe { setgroups(groups.len() as _, groups.as_ptr()) };
     nix::errno::Errno::result(result)?;
+    // The user comes last, since only root may change groups (`setuid(2)`, `setgroups(2)`).
     nix::unistd::setgid(account.gid.into())?;
     Ok(nix::unistd::setuid(account.uid.into())?)
 }
 
-/// The post step must not restore the checkout under a main step that still works in it.
+/// Takes the lock that the action's steps share, and returns the file that holds it.
+///
+/// The post step must not restore the checkout under a main step that still works in it. The lock
+/// is only a precaution, so the step goes on without it after an error or a long wait.
 fn wait_for_earlier_step(variables: &Variables) -> Option<File> {
     let path = Path::new(variables.get("RUNNER_TEMP")?).join(LOCK_FILE);
-    let lock = File::create(path).ok()?;
+    let lock = File::create(path)
+        .inspect_err(|error| tracing::debug!("cannot create {LOCK_FILE}: {error}"))
+        .ok()?;
     let began = std::time::Instant::now();
     while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock))
         && began.elapsed() < MAIN_STEP_TIMEOUT

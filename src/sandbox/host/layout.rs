@@ -1,4 +1,9 @@
-//! Plans the worker's view of the file system. All that it does not name is read-only.
+//! Plans what the worker (the agent that does the job) sees of the file system in the host action.
+//!
+//! The plan is a list of mounts, and all that it does not name is read-only. The runner's home and
+//! work directories are *covered* with empty ones, since they hold credentials. The checkout is
+//! then put back writable, and the toolchains and caches as copies. `mounts.rs` carries the plan
+//! out.
 
 use std::{
     collections::BTreeMap,
@@ -11,10 +16,12 @@ use fs_err as fs;
 use super::{credentials, job::HostJob, toolchains};
 use crate::process::{Account, ExecEnv};
 
-/// `/run` has the sockets of Docker, systemd and the name service.
+/// The system's directories that are hidden. `/run` has the sockets of Docker, systemd and the name
+/// service.
 const SYSTEM_PRIVATE: [&str; 2] = ["/run", "/root"];
+/// The directories of which the worker gets an empty one of its own.
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-/// Under the runner's home. Many programs share them, so none is ever shown whole.
+/// The directories in the runner's home that many programs share. None is ever shown whole.
 const MIXED: [&str; 4] = [".cache", ".config", ".local", ".local/share"];
 
 /// What the worker finds at one path.
@@ -22,9 +29,12 @@ const MIXED: [&str; 4] = [".cache", ".config", ".local", ".local/share"];
 pub(super) enum Mount {
     /// An empty directory.
     Hidden,
-    /// This empty directory, which it can write to. It is in Foreman's own, so both can reach it there.
+    /// An empty, writable directory. It really is at this path in Foreman's temporary directory,
+    /// where both can reach it.
     Temporary(PathBuf),
+    /// The real directory, which the worker cannot change.
     ReadOnly,
+    /// The real directory, with its own permissions.
     Writable,
     /// The real directory, as if it were the worker's. What it writes there goes elsewhere.
     CopyOnWrite,
@@ -32,16 +42,21 @@ pub(super) enum Mount {
     File(String),
 }
 
-/// The mounts by path, so that a directory comes before what is in it.
+/// The worker's view of the file system.
 pub struct Layout {
+    /// The mounts in order of path, so that a directory comes before what is in it.
     pub(super) mounts: BTreeMap<PathBuf, Mount>,
     runner_home: Option<PathBuf>,
+    /// Foreman's temporary directory.
     scratch: PathBuf,
 }
 
 impl Layout {
+    /// Plans the view for `worker`, whose environment `exec` says which toolchains it needs.
+    ///
     /// `writable` is the checkout, and its git directory if that is elsewhere.
     pub fn plan(job: &HostJob, writable: &[PathBuf], exec: &ExecEnv, worker: Account) -> Self {
+        // A directory that does not exist needs no mount.
         let real = |name| job.path_in(name)?.canonicalize().ok();
         let mut layout = Self {
             mounts: BTreeMap::new(),
@@ -49,17 +64,17 @@ impl Layout {
             scratch: job.scratch.path().into(),
         };
         let (temp, workspace) = (real("RUNNER_TEMP"), real("GITHUB_WORKSPACE"));
-        // The runner's work directory also has the actions, and other repositories.
-        let work = temp.as_deref().filter(|it| it.ends_with("_temp"));
-        let private = [
-            real("HOME"),
-            work.and_then(Path::parent).map(Into::into),
-            temp.clone(),
-        ];
-        let private = private
-            .into_iter()
-            .chain([job.runner_dir().map(Into::into)]);
-        for dir in private.flatten().chain(SYSTEM_PRIVATE.map(Into::into)) {
+        let mut private = Vec::from_iter(real("HOME"));
+        // `_temp` is in the runner's work directory, which also has the actions and other repositories.
+        if let Some(temp) = &temp
+            && temp.ends_with("_temp")
+        {
+            private.extend(temp.parent().map(Path::to_owned));
+        }
+        private.extend(temp);
+        private.extend(job.runner_dir().map(Path::to_owned));
+        private.extend(SYSTEM_PRIVATE.map(PathBuf::from));
+        for dir in private {
             layout.cover(&dir, Mount::Hidden);
         }
         for dir in TEMPORARY {
@@ -68,9 +83,11 @@ impl Layout {
         for dir in workspace.into_iter().chain(real("RUNNER_TOOL_CACHE")) {
             layout.mounts.insert(dir, Mount::ReadOnly);
         }
+        // These replace the read-only mount where the checkout is the workspace itself.
         for dir in writable.iter().cloned().chain([job.scratch.path().into()]) {
             layout.mounts.insert(dir, Mount::Writable);
         }
+        // This comes after the covers, since only what they hide has to be shown again.
         layout.show_toolchains(exec);
         layout.replace_system_files(job, exec, worker);
         layout
@@ -89,10 +106,12 @@ impl Layout {
         }
     }
 
+    /// A new temporary mount. The count of mounts so far gives its directory a name of its own.
     fn temporary(&self) -> Mount {
         Mount::Temporary(self.scratch.join(format!("empty-{}", self.mounts.len())))
     }
 
+    /// Puts `mount` over the place that `dir` leads to, unless that is missing or is `/`.
     fn cover(&mut self, dir: &Path, mount: Mount) {
         if let Ok(dir) = dir.canonicalize()
             && dir.parent().is_some()
@@ -101,6 +120,8 @@ impl Layout {
         }
     }
 
+    /// Shows the toolchains and caches that the usual places, `PATH` and the toolchains' variables
+    /// name.
     fn show_toolchains(&mut self, exec: &ExecEnv) {
         let mut found = Vec::new();
         if let Some(home) = &self.runner_home {
@@ -121,16 +142,21 @@ impl Layout {
                 found.extend(std::env::split_paths(value));
             }
         }
+        // A link is of no use unless its target is shown too.
         let real: Vec<_> = found
             .iter()
             .filter_map(|it| it.canonicalize().ok())
             .collect();
         found.extend(real);
+        // A directory comes first, so that what is in it needs no mount of its own.
         found.sort();
         found.iter().for_each(|path| self.show(path));
     }
 
-    /// Even one that is not covered has to be writable, and a tool may not have made it yet.
+    /// Makes the cache directory `dir` writable for the worker, as a copy.
+    ///
+    /// Unlike a toolchain, it needs a mount even where nothing covers it. If its tool has not made
+    /// it yet, it gets an empty one.
     fn show_cache(&mut self, dir: &Path) {
         let is_read_only = self.mount_over(dir).is_none_or(|it| *it == Mount::ReadOnly);
         if !self.may_show(dir) {
@@ -143,6 +169,8 @@ impl Layout {
         }
     }
 
+    /// Shows a copy of the directory or the file at `path`, if it is covered. A file loses its
+    /// credentials.
     fn show(&mut self, path: &Path) {
         if !self.is_covered(path) || !self.may_show(path) {
             return;
@@ -154,6 +182,10 @@ impl Layout {
         }
     }
 
+    /// Whether a copy of `path` would undo no other part of the plan.
+    ///
+    /// A variable may name any directory, such as the whole home. So one that is or holds a shared
+    /// directory, or any mount but a copy, is refused.
     fn may_show(&self, path: &Path) -> bool {
         let is_plain = path.is_absolute() && path.iter().all(|part| part != "..");
         let real = path.canonicalize().unwrap_or(path.into());
@@ -169,6 +201,7 @@ impl Layout {
         is_plain && !kept_apart.any(|dir| dir.starts_with(&real))
     }
 
+    /// Whether an empty directory hides `path`.
     fn is_covered(&self, path: &Path) -> bool {
         matches!(
             self.mount_over(path),
@@ -176,38 +209,41 @@ impl Layout {
         )
     }
 
+    /// The innermost mount that `path` is in.
     fn mount_over(&self, path: &Path) -> Option<&Mount> {
         path.ancestors().find_map(|dir| self.mounts.get(dir))
     }
 
+    /// Gives the worker's account a name, keeps name resolution working, and hides Docker's socket.
     fn replace_system_files(&mut self, job: &HostJob, exec: &ExecEnv, worker: Account) {
-        let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let mut files = Vec::new();
         // Many programs refuse to run for an account that has no name.
         if nix::unistd::User::from_uid(worker.uid.into()).is_ok_and(|user| user.is_none()) {
             let Account { uid, gid } = worker;
             let home = exec.get("HOME").unwrap_or_default().display();
-            let user = format!("agent:x:{uid}:{gid}::{home}:/bin/bash");
-            files.push(("/etc/passwd", format!("{}{user}\n", read("/etc/passwd"))));
-            files.push((
-                "/etc/group",
-                format!("{}agent:x:{gid}:\n", read("/etc/group")),
-            ));
+            let user = format!("agent:x:{uid}:{gid}::{home}:/bin/bash\n");
+            self.append_to("/etc/passwd", &user);
+            self.append_to("/etc/group", &format!("agent:x:{gid}:\n"));
         }
-        // On Ubuntu it leads into `/run`.
-        files.push(("/etc/resolv.conf", read("/etc/resolv.conf")));
+        // On Ubuntu this is a link into `/run`, which is hidden, so the worker needs a copy.
+        self.append_to("/etc/resolv.conf", "");
         let docker = job.variables.get("DOCKER_HOST").unwrap_or_default();
-        files.extend(
-            docker
-                .strip_prefix("unix://")
-                .map(|socket| (socket, String::new())),
-        );
-        for (path, content) in files {
-            self.cover(path.as_ref(), Mount::File(content));
+        if let Some(socket) = docker.strip_prefix("unix://") {
+            self.cover(socket.as_ref(), Mount::File(String::new()));
         }
     }
 
-    /// Tools look for their caches and their configuration under `HOME`, which is the worker's own.
+    /// Shows the worker a copy of the file at `path`, with `lines` after its own.
+    fn append_to(&mut self, path: &str, lines: &str) {
+        // The worker may well manage without the system's own entries, so the run goes on.
+        let content = fs::read_to_string(path).unwrap_or_else(|error| {
+            tracing::debug!("the worker's copy starts empty: {error}");
+            String::new()
+        });
+        self.cover(path.as_ref(), Mount::File(content + lines));
+    }
+
+    /// Fills the worker's `home` with the package managers' configuration, and with links to the
+    /// copies of the runner's caches. Tools look for both under `HOME`.
     pub fn furnish_home(&self, home: &Path) -> Result<()> {
         let Some(runner_home) = &self.runner_home else {
             return Ok(());
@@ -217,7 +253,7 @@ impl Layout {
             fs::create_dir_all(path.parent().unwrap_or(home))?;
             Ok(path)
         };
-        // Before any link is there, so that nothing is written through one.
+        // The files come before any link is there, so that nothing is written through one.
         for name in toolchains::home_files() {
             if let Some(content) = credentials::read_without(&runner_home.join(name)) {
                 fs::write(place_for(name.as_ref())?, content)?;

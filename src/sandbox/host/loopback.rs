@@ -1,4 +1,10 @@
-//! Brings the servers on the runner's loopback, such as the job's services, to the worker's own.
+//! Relays the servers on the runner's loopback, such as the job's services, to the worker's
+//! loopback.
+//!
+//! On a restricted network, the host action gives the worker (the agent that does the job) a
+//! network namespace with nothing in it. Its tests still need the database on `localhost`. So
+//! Foreman listens on the same address in that namespace, and copies each connection to the real
+//! server.
 
 use std::{
     collections::BTreeSet,
@@ -13,39 +19,42 @@ use crate::{
     background::Background, network, process::ExecEnv, sandbox::tcp_servers, settings::Variables,
 };
 
-/// DNS leads outside, and Docker's API to root.
+/// The ports that are never relayed. DNS leads outside, and Docker's API to root.
 const CLOSED_PORTS: [u16; 3] = [53, 2375, 2376];
-/// A service that `setup` started may begin to listen late.
+/// How often to look for new servers. One that the user's `setup` script started may begin to
+/// listen late.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// What the machine's own name stands for, on Debian and Ubuntu.
+/// The address that the machine's own name stands for, on Debian and Ubuntu.
 const OWN_NAME: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 1, 1));
 
-/// Those that listen now are there when it returns.
+/// Starts relaying into the namespace of `exec`, on the thread `background`.
+///
+/// The servers that listen now can be reached when this returns. Later ones follow within
+/// [`LOOK_EVERY`].
 pub fn relay_services(
     exec: &ExecEnv,
     variables: &Variables,
     background: &Background,
 ) -> Result<()> {
-    let docker = url::Url::parse(variables.get("DOCKER_HOST").unwrap_or_default());
+    let mut closed_ports = network::local_proxy_ports(variables)?;
+    closed_ports.extend(CLOSED_PORTS);
+    // `DOCKER_HOST` may put Docker's API on any port. Mostly it is unset, or names a socket file.
+    if let Ok(docker) = url::Url::parse(variables.get("DOCKER_HOST").unwrap_or_default()) {
+        closed_ports.extend(docker.port());
+    }
     let mut relays = Relays {
         exec: exec.clone(),
-        closed_ports: network::local_proxy_ports(variables)?,
+        closed_ports,
         seen: BTreeSet::new(),
     };
-    relays.closed_ports.extend(CLOSED_PORTS);
-    relays
-        .closed_ports
-        .extend(docker.ok().and_then(|url| url.port()));
     let mut opened = relays.open_new();
     background.spawn(async move {
         loop {
-            for (listener, address) in opened {
-                let listener = listener
-                    .set_nonblocking(true)
-                    .and_then(|()| TcpListener::from_std(listener));
-                listener
-                    .map(|it| tokio::spawn(network::relay(it, address)))
-                    .ok();
+            for relay in opened {
+                // One server that is out of reach must not take the others with it.
+                if let Err(error) = relay.start() {
+                    tracing::debug!("a relay did not start: {error}");
+                }
             }
             tokio::time::sleep(LOOK_EVERY).await;
             opened = relays.open_new();
@@ -54,29 +63,56 @@ pub fn relay_services(
     Ok(())
 }
 
-/// The servers that have been seen.
+/// A port that is open on the worker's loopback, and the runner's server that it stands for.
+struct OpenedPort {
+    listener: std::net::TcpListener,
+    server: SocketAddr,
+}
+
+impl OpenedPort {
+    /// Begins to accept connections, on the current runtime.
+    fn start(self) -> std::io::Result<()> {
+        self.listener.set_nonblocking(true)?;
+        let listener = TcpListener::from_std(self.listener)?;
+        tokio::spawn(network::relay(listener, self.server));
+        Ok(())
+    }
+}
+
+/// Finds the servers that have no relay yet.
 struct Relays {
     exec: ExecEnv,
     closed_ports: Vec<u16>,
+    /// The addresses that have been tried. None is tried twice.
     seen: BTreeSet<SocketAddr>,
 }
 
 impl Relays {
     /// Listens on the worker's loopback for each new server, unless the worker has taken its port.
-    fn open_new(&mut self) -> Vec<(std::net::TcpListener, SocketAddr)> {
+    fn open_new(&mut self) -> Vec<OpenedPort> {
+        // A failure only keeps the worker from a server until the next look.
+        let servers = tcp_servers::all().unwrap_or_else(|error| {
+            tracing::debug!("no new server is relayed: {error:#}");
+            Vec::new()
+        });
         let mut opened = Vec::new();
-        for address in tcp_servers::all().into_iter().flat_map(on_localhost) {
+        for address in servers.into_iter().flat_map(on_localhost) {
             if !self.closed_ports.contains(&address.port()) && self.seen.insert(address) {
                 let listener = self.exec.listen(address);
                 tracing::debug!("relaying {address}: {listener:?}");
-                opened.extend(listener.map(|listener| (listener, address)));
+                opened.extend(listener.map(|listener| OpenedPort {
+                    listener,
+                    server: address,
+                }));
             }
         }
         opened
     }
 }
 
-/// The rest of 127.0.0.0/8 is left out. The name service and Foreman's proxies are there.
+/// The usual loopback addresses at which a server that is bound to `server` can be reached.
+///
+/// The rest of 127.0.0.0/8 is left out, because the name service and Foreman's proxies are there.
 fn on_localhost(server: SocketAddr) -> Vec<SocketAddr> {
     let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
     let addresses: &[IpAddr] = match server.ip() {
@@ -99,28 +135,15 @@ mod tests {
 
     #[test]
     fn only_a_server_that_localhost_reaches_is_relayed() {
-        let zeros = "0".repeat(24);
-        for (local, state, expected) in [
-            ("0100007F:1538".into(), "0A", "[127.0.0.1:5432]"),
-            (
-                "00000000:1538".into(),
-                "0A",
-                "[127.0.0.1:5432, 127.0.1.1:5432]",
-            ),
-            (
-                format!("{zeros}00000000:0050"),
-                "0A",
-                "[127.0.0.1:80, 127.0.1.1:80, [::1]:80]",
-            ),
-            (format!("{zeros}01000000:0050"), "0A", "[[::1]:80]"),
-            ("3500007F:0035".into(), "0A", "[]"),
-            ("0100007F:1538".into(), "01", "[]"),
+        for (server, expected) in [
+            ("127.0.0.1:5432", "[127.0.0.1:5432]"),
+            ("0.0.0.0:5432", "[127.0.0.1:5432, 127.0.1.1:5432]"),
+            ("[::]:80", "[127.0.0.1:80, 127.0.1.1:80, [::1]:80]"),
+            ("[::1]:80", "[[::1]:80]"),
+            ("127.0.0.53:53", "[]"),
         ] {
-            let row = format!("  0: {local} 00000000:0000 {state} 00000000:00000000");
-            let relayed = tcp_servers::listening(&row)
-                .map(on_localhost)
-                .unwrap_or_default();
-            assert_eq!(format!("{relayed:?}"), expected);
+            let relayed = on_localhost(server.parse().unwrap());
+            assert_eq!(format!("{relayed:?}"), expected, "{server}");
         }
     }
 }

@@ -1,8 +1,10 @@
-//! Confines the worker on the runner itself, where it uses the job's toolchains.
+//! Confines the worker in the host action, which runs on the runner itself and uses the job's
+//! toolchains.
 //!
-//! The worker has an account of its own and a view of the file system of its own. `layout` plans
-//! that view, `mounts` builds it, and `namespaces` starts programs in it. On a restricted network it
-//! also has a loopback of its own, to which `loopback` brings the job's services.
+//! Another account is not enough there: hosted runners let anyone write to `/usr/local/bin` and the
+//! tool cache. So the worker also has a view of the file system of its own. `layout` plans that
+//! view, `mounts` builds it, and `namespaces` starts programs in it. On a restricted network the
+//! worker also has a loopback of its own, to which `loopback` brings the job's services.
 
 mod credentials;
 mod job;

@@ -1,4 +1,9 @@
-//! Builds the worker's view of the file system, in a thread that has a mount namespace of its own.
+//! Builds the view of the file system that the worker (the agent that does the job) has in the host
+//! action.
+//!
+//! This runs once, as root, in a thread that has a mount namespace of its own. It makes everything
+//! read-only, and then attaches each mount of a [`Layout`]. It uses detached mounts and id-mapped
+//! ones, which `mount_setattr(2)` describes. An overlay on an id-mapped mount needs Linux 5.19.
 
 use std::{
     ffi::{CStr, CString},
@@ -32,34 +37,40 @@ use crate::process::Account;
 pub(super) struct Builder<'a> {
     /// Holds the sources of the mounts, and what the worker writes to its copies. Only root can enter it.
     pub staging: &'a Path,
-    /// From [`id_map`].
+    /// The user namespace from [`id_map`], which makes the runner's files look like the worker's.
     pub id_map: &'a File,
     pub worker: Account,
 }
 
 impl Builder<'_> {
+    /// Changes the calling thread's mount namespace to `layout`.
     pub fn build(&self, layout: &Layout) -> Result<()> {
+        // Otherwise the new mounts would propagate to the runner's namespace
+        // (`mount_namespaces(7)`).
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
         rustix::mount::mount_change("/", private)?;
-        // First every source is taken hold of, since the mounts will hide them.
+        // Every source is opened first, since the mounts will hide them.
         let mut trees = Vec::new();
         for (number, (path, mount)) in layout.mounts.iter().enumerate() {
             let tree = self.prepare(path, mount, &self.staging.join(number.to_string()));
             trees.push(tree.with_context(|| format!("cannot mount {}", path.display()))?);
         }
+        // The prepared mounts are still detached, so they keep their own attributes.
         let root = open_tree("/".as_ref(), OpenTreeFlags::empty())?;
         set_attributes(&root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, None)?;
         for ((path, mount), tree) in layout.mounts.iter().zip(trees) {
             make_mount_point(path, mount)?;
             attach(&tree, path).with_context(|| format!("cannot mount {}", path.display()))?;
         }
-        // The worker then sees only its own processes, and no other's command line.
+        // With `hidepid` (`proc(5)`) the worker sees only its own processes, and no other's command
+        // line.
         let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
         rustix::mount::mount("proc", "/proc", "proc", flags, c"hidepid=invisible")?;
         Ok(())
     }
 
-    /// Returns a mount that is attached nowhere. `own` is a free path for its use.
+    /// Makes the mount that is to go at `path`, and returns it attached nowhere. `own` is a free
+    /// path in the staging directory for its files.
     fn prepare(&self, path: &Path, mount: &Mount, own: &Path) -> Result<OwnedFd> {
         let source = match mount {
             Mount::ReadOnly | Mount::Writable => path.into(),
@@ -82,11 +93,16 @@ impl Builder<'_> {
         Ok(tree)
     }
 
-    /// The runner's files look like the worker's, with no pass over them to change their owner.
+    /// Mounts a copy-on-write view of `path` under `own`, without its credentials, and returns
+    /// where it is.
+    ///
+    /// The lower layer is id-mapped, so the runner's files look like the worker's with no pass over
+    /// them to change their owner.
     fn mount_overlay(&self, path: &Path, own: &Path) -> Result<PathBuf> {
-        let [lower, upper, work, merged] =
-            ["lower", "upper", "work", "merged"].map(|name| make_dir(&own.join(name), 0o755));
-        let (lower, upper, work, merged) = (lower?, upper?, work?, merged?);
+        let lower = make_dir(&own.join("lower"), 0o755)?;
+        let upper = make_dir(&own.join("upper"), 0o755)?;
+        let work = make_dir(&own.join("work"), 0o755)?;
+        let merged = make_dir(&own.join("merged"), 0o755)?;
         self.worker.take_over(&upper)?;
         let mapped = clone_tree(path)?;
         set_attributes(
@@ -96,9 +112,13 @@ impl Builder<'_> {
         )
         .context("its file system has no id-mapped mounts")?;
         attach(&mapped, &lower)?;
-        let [lower, upper, work] = [&lower, &upper, &work].map(|dir| dir.display());
-        // Without `redirect_dir`, a tool could not rename one of the runner's directories.
-        let options = format!("lowerdir={lower},upperdir={upper},workdir={work},redirect_dir=on");
+        // Without `redirect_dir`, renaming one of the runner's directories fails with `EXDEV`.
+        let options = format!(
+            "lowerdir={},upperdir={},workdir={},redirect_dir=on",
+            lower.display(),
+            upper.display(),
+            work.display()
+        );
         let options: &CStr = &CString::new(options)?;
         rustix::mount::mount("overlay", &merged, "overlay", MountFlags::empty(), options)
             .context("no overlay can be made of it")?;
@@ -107,8 +127,12 @@ impl Builder<'_> {
     }
 }
 
-/// A user namespace that maps the runner's ids to the worker's. No program runs in it.
+/// A user namespace that maps the runner's ids to the worker's, and root to itself
+/// (`user_namespaces(7)`). It only serves id-mapped mounts: none of the worker's programs runs in
+/// it.
 pub(super) fn id_map(runner: Account, worker: Account) -> Result<File> {
+    // A process with threads cannot make a user namespace (`unshare(2)`). So a child does, and
+    // waits on its stdin while the maps are written.
     let mut command = Command::new("cat");
     command.env_clear().stdin(Stdio::piped());
     // SAFETY: it makes one system call, in a process of its own.
@@ -123,18 +147,21 @@ pub(super) fn id_map(runner: Account, worker: Account) -> Result<File> {
         fs::write(dir.join(file), format!("{root}{from} {to} 1\n"))?;
     }
     let namespace = File::open(dir.join("ns/user"))?;
-    // It ends when its stdin closes, and the reaper may be the first to collect it.
+    // `wait` closes the child's stdin, which ends it. The call fails if Foreman's reaper has
+    // collected the child first.
     holder.wait().ok();
     Ok(namespace)
 }
 
+/// Makes a directory with exactly `mode`, whatever the umask.
 fn make_dir(path: &Path, mode: u32) -> io::Result<PathBuf> {
     fs::create_dir(path)?;
     fs::set_permissions(path, Permissions::from_mode(mode))?;
     Ok(path.into())
 }
 
-/// It is missing only under one of the empty directories.
+/// Makes something at `path` to mount on. It is missing only under one of the empty directories,
+/// which are writable.
 fn make_mount_point(path: &Path, mount: &Mount) -> io::Result<()> {
     if path.exists() {
         return Ok(());
@@ -146,6 +173,7 @@ fn make_mount_point(path: &Path, mount: &Mount) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// A detached bind mount of `path`, with the mounts below it.
 fn clone_tree(path: &Path) -> io::Result<OwnedFd> {
     open_tree(
         path,
@@ -161,12 +189,13 @@ fn open_tree(path: &Path, flags: OpenTreeFlags) -> io::Result<OwnedFd> {
     )?)
 }
 
+/// Puts the detached `tree` at `path`.
 fn attach(tree: &OwnedFd, path: &Path) -> io::Result<()> {
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
     Ok(rustix::mount::move_mount(tree, "", CWD, path, flags)?)
 }
 
-/// On `tree`, and on every mount below it.
+/// Sets `MOUNT_ATTR_*` flags on `tree` and on every mount below it, with `mount_setattr(2)`.
 fn set_attributes(tree: &OwnedFd, attributes: u64, id_map: Option<&File>) -> io::Result<()> {
     let change = libc::mount_attr {
         attr_set: attributes,

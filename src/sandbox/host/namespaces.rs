@@ -1,4 +1,9 @@
-//! The worker's namespaces. No process holds them open: each program joins them as it starts.
+//! Makes the Linux namespaces that confine the worker (the agent that does the job) in the host
+//! action, and starts programs in them.
+//!
+//! There is a mount and an IPC namespace, and a network namespace if the network is restricted. No
+//! process holds them open. Foreman keeps a descriptor for each, and every program joins them
+//! between fork and exec (`setns(2)`). So the programs stay Foreman's descendants.
 
 use std::{
     fs::File,
@@ -32,6 +37,7 @@ use crate::{
 pub struct Namespaces {
     handles: Arc<Handles>,
     layout: Layout,
+    /// Holds the files behind the mounts, for as long as the namespaces are in use.
     _staging: TempDir,
 }
 
@@ -39,11 +45,13 @@ pub struct Namespaces {
 struct Handles {
     mount: File,
     ipc: File,
-    /// Foreman's own, on an open network.
+    /// The worker's network namespace, which on an open network is Foreman's own.
     network: File,
 }
 
 impl Namespaces {
+    /// Makes the namespaces, with the file system as `layout` plans it. `runner` is the account
+    /// whose files the worker gets copies of.
     pub fn create(
         layout: Layout,
         runner: Account,
@@ -65,18 +73,21 @@ impl Namespaces {
     }
 }
 
-/// A thread that has changed its namespaces is of no further use.
+/// Runs `work` on a thread that then ends. Namespaces belong to a thread, and one that has changed
+/// its own is of no further use to Foreman.
 fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let result = std::thread::scope(|scope| scope.spawn(work).join());
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Moves the calling thread into new namespaces, sets them up, and returns their descriptors.
 fn unshare(builder: &Builder, layout: &Layout, network: NetworkMode) -> Result<Handles> {
     let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWIPC;
     flags.set(UnshareFlags::NEWNET, network == NetworkMode::Restricted);
     // SAFETY: the table of open files stays shared with the other threads.
     unsafe { rustix::thread::unshare_unsafe(flags) }.context("cannot make namespaces")?;
-    // The worker has to pass through the directories that are made here.
+    // The worker has to pass through the directories that are made here. `NEWNS` has given this
+    // thread a umask of its own (`unshare(2)`).
     rustix::process::umask(0o022.into());
     let open = |kind| File::open(format!("/proc/thread-self/ns/{kind}"));
     let handles = Handles {
@@ -91,6 +102,8 @@ fn unshare(builder: &Builder, layout: &Layout, network: NetworkMode) -> Result<H
     Ok(handles)
 }
 
+/// Brings up `lo`, which is down in a new network namespace. Any socket takes the `ioctl`
+/// (`netdevice(7)`).
 fn bring_up_loopback() -> io::Result<()> {
     let any_socket = UdpSocket::bind("0.0.0.0:0")?;
     // SAFETY: it holds only numbers.
@@ -105,9 +118,10 @@ fn bring_up_loopback() -> io::Result<()> {
 }
 
 impl Handles {
-    /// Safe between fork and exec.
+    /// Moves this process into the namespaces as `account`, in the same directory. It is safe
+    /// between fork and exec.
     fn enter(&self, account: Option<Account>) -> io::Result<()> {
-        // Joining a mount namespace moves a process to its root.
+        // Joining a mount namespace moves a process to its root, so the directory is noted first.
         let mut dir = [0; libc::PATH_MAX as usize];
         // SAFETY: the pointer and the length are those of one array.
         if unsafe { libc::getcwd(dir.as_mut_ptr(), dir.len()) }.is_null() {
@@ -116,7 +130,9 @@ impl Handles {
         for namespace in [&self.mount, &self.ipc, &self.network] {
             move_into_link_name_space(namespace.as_fd(), None)?;
         }
+        // Root is given up only now, since joining a namespace needs it.
         switch_to(account, &[])?;
+        // This keeps sudo and every other setuid program from giving root back.
         rustix::thread::set_no_new_privs(true)?;
         // SAFETY: `getcwd` has ended the path with a zero.
         Errno::result(unsafe { libc::chdir(dir.as_ptr()) })?;
@@ -136,6 +152,8 @@ impl Confinement for Namespaces {
     }
 
     fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        // A socket stays in the namespace in which it was made, whichever thread then accepts on
+        // it.
         on_another_thread(|| {
             move_into_link_name_space(self.handles.network.as_fd(), None)?;
             TcpListener::bind(address)

@@ -1,7 +1,9 @@
-//! Which variables and directories of a job belong to its toolchains.
+//! Tells which of a workflow job's variables and directories belong to its toolchains.
 //!
-//! These are lists of what is allowed, since a runner's home and variables hold credentials in more
-//! places than anyone could list. Each package manager's share of them is in `package_managers`.
+//! The host action lets the worker (the agent that does the job) use what earlier steps have set
+//! up, such as Node or Rust with their caches. These are lists of what is allowed, since a runner's
+//! home and variables hold credentials in more places than anyone could list. Each package
+//! manager's share of them is in `package_managers`.
 
 use std::{
     collections::BTreeSet,
@@ -17,7 +19,7 @@ use crate::{
     secrets::{self, VariableSource},
 };
 
-/// How the names begin, in upper case.
+/// How the names of toolchains' variables begin, in upper case.
 #[rustfmt::skip]
 const PREFIXES: [&str; 28] = [
     "ANDROID_", "ASDF_", "CCACHE_", "CGO_", "CMAKE_", "CONDA", "COREPACK_", "CYPRESS_CACHE",
@@ -25,6 +27,7 @@ const PREFIXES: [&str; 28] = [
     "NUGET_PACKAGES", "NVM_", "PIPX_", "PKG_CONFIG_", "PLAYWRIGHT_", "PUB_CACHE", "PYENV_",
     "PYTHON", "RUBY", "RUST", "VOLTA_",
 ];
+/// The toolchains' variables that have no such prefix.
 #[rustfmt::skip]
 const NAMES: [&str; 27] = [
     "CC", "CFLAGS", "CHROME_BIN", "CPATH", "CPPFLAGS", "CXX", "CXXFLAGS", "GOBIN", "GOCACHE", "GOFLAGS",
@@ -70,25 +73,32 @@ pub(super) fn home_files() -> impl Iterator<Item = &'static str> {
         .copied()
 }
 
-/// `None` unless the job's variable is a toolchain's, and holds no secret but for a URL's login.
+/// The value that the worker gets for one of the job's variables, which is without any URL's login.
+///
+/// Returns `None` if the variable is no toolchain's, or holds some other secret.
 pub fn value_for_the_worker(name: &str, value: &str) -> Option<String> {
     let (upper, value) = (name.to_uppercase(), credentials::without_logins(value));
     let is_of_a_toolchain = NAMES.contains(&name) || prefixes().any(|it| upper.starts_with(it));
-    // Bundler has a variable for each host's password.
+    // Bundler has a variable for each host's password, such as `BUNDLE_GEMS__EXAMPLE__COM`.
     let is_a_secret = (upper.starts_with("BUNDLE_") && upper.contains("__"))
         || credentials::is_in_variable(name, &value)
         || !secrets::in_variable(name, &value, VariableSource::Environment).is_empty();
     (is_of_a_toolchain && !is_a_secret).then_some(value)
 }
 
-/// The directories of `path_variable`, and those that its links and its scripts in `home` lead to.
+/// The directories that the programs on a `PATH` need: its own, those that its links lead to, and
+/// those of the interpreters of its scripts in `home`.
 pub(super) fn program_dirs(path_variable: &OsStr, home: Option<&Path>) -> BTreeSet<PathBuf> {
     let mut dirs = BTreeSet::new();
     for dir in std::env::split_paths(path_variable).filter(|dir| dir.is_absolute()) {
         let is_in_home = home.is_some_and(|home| dir.starts_with(home));
+        // `PATH` often names directories that do not exist, and links that lead nowhere. What
+        // cannot be read here is only left hidden from the worker.
         for program in dir.read_dir().into_iter().flatten().flatten() {
-            let mut needed =
-                Vec::from_iter(is_in_home.then(|| interpreter(&program.path())).flatten());
+            let mut needed = Vec::new();
+            if is_in_home {
+                needed.extend(interpreter(&program.path()));
+            }
             // A virtual environment's `python` is itself a link, so both ends count.
             if let Ok(target) = program.path().read_link() {
                 needed.push(target);
@@ -102,8 +112,13 @@ pub(super) fn program_dirs(path_variable: &OsStr, home: Option<&Path>) -> BTreeS
     dirs
 }
 
+/// The program that the `#!` line of `script` names. `None` for a binary, or anything else without one.
 fn interpreter(script: &Path) -> Option<PathBuf> {
-    let file = script.is_file().then(|| File::open(script).ok())??;
+    // Opening a named pipe would block.
+    if !script.is_file() {
+        return None;
+    }
+    let file = File::open(script).ok()?;
     let line = BufReader::new(file.take(256)).lines().next()?.ok()?;
     Some(line.strip_prefix("#!")?.split_whitespace().next()?.into())
 }
@@ -113,7 +128,7 @@ pub(super) fn installation_of(dir: &Path) -> Option<&Path> {
     let is_inner = ["bin", ".bin", "sbin", "shims"]
         .iter()
         .any(|it| dir.ends_with(it));
-    dir.parent().filter(|_| is_inner)
+    if is_inner { dir.parent() } else { None }
 }
 
 #[cfg(test)]
