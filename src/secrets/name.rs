@@ -1,13 +1,18 @@
-//! What a variable's name says about its value.
+//! Classifies an environment variable's name by how strongly it points to a secret.
+//!
+//! A name alone never decides. A false secret blocks honest work, since no change that holds one is
+//! delivered. So the [`NameKind`] only sets how random the value has to look, in `variable.rs`.
 
 /// How strongly a name points to a secret.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum NameKind {
-    /// A person may have chosen the value, so it may be made of words.
+    /// A password, such as `DB_PASSWORD`. A person may have chosen it, so it may be made of words.
     Password,
+    /// A token or a key that a service has issued, such as `NPM_TOKEN`.
     Token,
-    /// As often a name for something else, such as `SORT_KEY`.
+    /// It may be a secret, but is as often something else, such as `SORT_KEY`.
     Hint,
+    /// The name says nothing either way.
     Neutral,
     /// The value describes something, such as `SECRETS_MANAGER_REGION`.
     Ordinary,
@@ -24,6 +29,7 @@ const TOKEN_ENDINGS: [&str; 8] = [
     "PRIVATE_KEY",
     "_PAT",
 ];
+/// These make a name a [`NameKind::Hint`] at its end.
 const HINT_ENDINGS: [&str; 9] = [
     "KEY",
     "CREDENTIAL",
@@ -35,7 +41,7 @@ const HINT_ENDINGS: [&str; 9] = [
     "DSN",
     "CUSTOM_HEADERS",
 ];
-/// These are a hint anywhere in a name.
+/// These make a name a [`NameKind::Hint`] wherever they stand in it.
 const HINTS: [&str; 8] = [
     "SECRET",
     "PASSWORD",
@@ -46,11 +52,12 @@ const HINTS: [&str; 8] = [
     "ACCESS_TOKEN",
     "WEBHOOK",
 ];
+/// A name whose last word is one of these is [`NameKind::Ordinary`], whatever comes before.
 const ORDINARY_LAST_WORDS: &str = "ALGORITHM ARGS ARN BACKEND BRANCH BUCKET CHARSET CLASS \
     COLLATION COLOR COLOUR COMMAND COMMIT DIGEST DIR DOMAIN DRIVER EMAIL ENCODING ENGINE FILE FLAGS \
     FORMAT HEADER HELPER HOME HOST HOSTNAME HOSTS IMAGE LOCALE MODEL NAME OPTIONS OPTS ORIGINS PATH \
     PATTERN PORT PREFIX REF REGEX REGION SHA TAG USER USERNAME VERSION ZONE";
-/// A key or an id of such a kind opens nothing.
+/// The endings of keys and ids that give access to nothing.
 const ORDINARY_KEYS: [&str; 12] = [
     "ACCOUNT_ID",
     "APP_ID",
@@ -69,13 +76,15 @@ const ORDINARY_KEYS: [&str; 12] = [
 const PUBLIC_PREFIXES: [&str; 3] = ["PUBLIC_", "NEXT_PUBLIC_", "EXPO_PUBLIC_"];
 
 impl NameKind {
+    /// Classifies `name`, in any letter case and with `-` or `.` for `_`.
     pub(super) fn of(name: &str) -> Self {
         let name = name.to_ascii_uppercase().replace(['-', '.'], "_");
-        // `OPENAI_API_KEY_2` is another of the same.
+        // A numbered name, such as `OPENAI_API_KEY_2`, is of the same kind as the plain one.
         let name = name.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit());
         let last_word = name.rsplit('_').next().unwrap_or_default();
         let ends_with_any = |endings: &[&str]| endings.iter().any(|it| name.ends_with(it));
-        // The action's own `key` input is a name, and so is that of a setting for git.
+        // The ordinary names come first, since many of them also have a secret's word. The action's
+        // input `key` names a job, and `GIT_CONFIG_KEY_0` names a setting of git's.
         if matches!(name, "INPUT_KEY" | "GIT_CONFIG_KEY")
             || ORDINARY_LAST_WORDS.split(' ').any(|word| word == last_word)
             || ends_with_any(&ORDINARY_KEYS)

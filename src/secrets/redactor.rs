@@ -1,16 +1,26 @@
 //! Finds secrets in text and bytes, and masks them.
+//!
+//! A [`Redactor`] looks for the secrets that a run knows, in their usual encodings, and for
+//! anything that has the shape of a service's token. It alone can turn outside text into
+//! [`Redacted`], so the compiler shows where a redaction is missing.
 
-use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    ops::{Deref, Range},
+    sync::LazyLock,
+};
 
 use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 
-use super::{forms, redacted::Redacted, shapes};
+use super::{forms, shapes};
 use crate::text;
 
 const MASK: &str = "[REDACTED]";
 
-/// ASCII as UTF-16 writes it, in either byte order.
+/// Matches eight or more ASCII characters in UTF-16, in either byte order. No secret is shorter.
 static WIDE_TEXT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:[\t-~]\x00){7,}[\t-~]").expect("the pattern is valid"));
 
@@ -21,6 +31,7 @@ pub struct Redactor {
 }
 
 impl Redactor {
+    /// A redactor for the secrets in `values`. With none, it still finds tokens by their shape.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let values: BTreeSet<_> = values.into_iter().collect();
         let forms = values.iter().flat_map(|value| forms::of(value.trim()));
@@ -33,12 +44,14 @@ impl Redactor {
     /// Where the secrets in `bytes` are, in order and without overlaps.
     pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut ranges = self.find_in_narrow_text(bytes);
+        // UTF-16 is searched with its zero bytes taken out, and the ranges are then scaled back.
         for wide in WIDE_TEXT.find_iter(bytes) {
             let narrow: Vec<_> = wide.as_bytes().iter().step_by(2).copied().collect();
             for Range { start, end } in self.find_in_narrow_text(&narrow) {
                 ranges.push(wide.start() + 2 * start..wide.start() + 2 * end - 1);
             }
         }
+        // Several forms of one secret match in the same place, so ranges that touch are joined.
         ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
             let overlaps = next.start <= kept.end;
@@ -50,6 +63,7 @@ impl Redactor {
         ranges
     }
 
+    /// The secrets in text that has one byte for each ASCII character. The ranges may overlap.
     fn find_in_narrow_text(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let known = self.known.find_overlapping_iter(bytes);
         let known = known.map(|found| found.range());
@@ -62,8 +76,8 @@ impl Redactor {
         Redacted(String::from_utf8_lossy(&masked).into_owned())
     }
 
-    /// For a program's output: drops colours and control characters, which could split a secret,
-    /// and then redacts.
+    /// Redacts a program's output. It first drops colours and control characters, which could split
+    /// a secret.
     pub fn clean(&self, text: &str) -> Redacted {
         self.redact(&text::printable(text))
     }
@@ -74,8 +88,10 @@ impl Redactor {
     }
 }
 
-/// `bytes` with each of the ordered `ranges` masked. UTF-16 stays UTF-16, and in a binary file all
-/// else keeps its offset, so that the file can still be read.
+/// `bytes` with each of `ranges` masked. The ranges must be in order, and must not overlap.
+///
+/// UTF-16 stays UTF-16, and in a binary file all else keeps its offset, so that the file can still
+/// be read.
 pub fn mask(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     let is_binary = !ranges.is_empty() && bytes.contains(&0);
     let mut masked = Vec::with_capacity(bytes.len());
@@ -93,12 +109,82 @@ pub fn mask(bytes: &[u8], ranges: &[Range<usize>]) -> Vec<u8> {
     masked
 }
 
+/// The mask, cut or padded to the length of `secret`. Zero bytes stay, since they are half of each
+/// UTF-16 character.
 fn mask_of_the_same_length(secret: &[u8]) -> impl Iterator<Item = u8> {
     let mut letters = MASK.bytes();
     secret.iter().map(move |byte| match byte {
         0 => 0,
         _ => letters.next().unwrap_or(b'*'),
     })
+}
+
+/// Free text with its secrets masked. It comes from a `Redactor`, or from a stored timeline.
+///
+/// Every field of an event that holds other people's text has this type, so none can be forgotten,
+/// and tags and ids are never touched. Text is shortened only in this form, because half a secret
+/// would match nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Redacted(String);
+
+impl Redacted {
+    /// Takes words that are written in Foreman's source, and so hold no secret.
+    pub fn literal(text: &'static str) -> Self {
+        Self(text.to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    #[must_use]
+    pub fn trimmed(&self) -> Self {
+        Self(self.0.trim().to_owned())
+    }
+
+    /// The start of the text, in at most `limit` bytes.
+    #[must_use]
+    pub fn head(&self, limit: usize) -> Self {
+        Self(text::head(&self.0, limit).into_owned())
+    }
+
+    /// The end of the text, in at most `limit` bytes.
+    #[must_use]
+    pub fn tail(&self, limit: usize) -> Self {
+        Self(text::tail(&self.0, limit).into_owned())
+    }
+
+    /// Both ends of the text, in at most `limit` bytes.
+    #[must_use]
+    pub fn truncate_middle(&self, limit: usize) -> Self {
+        Self(text::truncate_middle(&self.0, limit).into_owned())
+    }
+
+    /// The text on one line of at most `limit` bytes.
+    #[must_use]
+    pub fn one_line(&self, limit: usize) -> Self {
+        Self(text::one_line(&self.0, limit))
+    }
+}
+
+impl Deref for Redacted {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Redacted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<Redacted> for String {
+    fn from(text: Redacted) -> Self {
+        text.0
+    }
 }
 
 #[cfg(test)]

@@ -1,15 +1,17 @@
-//! Tokens that are known by their shape, whoever they belong to.
+//! Finds tokens and private keys by their shape, without knowing their values.
 //!
-//! A match keeps work from being delivered. So each shape has a prefix that its issuer uses for
-//! live credentials alone, and test keys and JSON web tokens, which fixtures are full of, have none.
+//! A match is masked in all output, and keeps work from being delivered. So each shape has a prefix
+//! that its issuer uses for live credentials alone. Test keys and JSON web tokens, which fixtures
+//! are full of, are not listed.
 
 use std::{ops::Range, sync::LazyLock};
 
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-/// Each begins at the start of a word.
+/// Each issuer with the pattern of its tokens, which must begin at the start of a word.
 const TOKENS: [(&str, &str); 36] = [
+    // The first pattern that matches wins, so this longer form stands before the general one.
     ("GitHub", r"ghs_[0-9]+_[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}"),
     ("GitHub", r"gh[pousr]_[\w-]{36,}(?:\.[\w-]{10,})*"),
     ("GitHub", r"github_pat_\w{40,}"),
@@ -51,8 +53,10 @@ const TOKENS: [(&str, &str); 36] = [
     ("age", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
 ];
 
-/// The header and the body of a key in PEM, as a file or a string in code has it. The body ends at
-/// its last full line, or with a short one that the footer follows.
+/// Matches the header and the body of a key in PEM, as a file or a string in code has it.
+///
+/// The footer is optional, since output may be cut off. The body ends at its last full line, or
+/// with a short one that the footer follows.
 const PRIVATE_KEY: &str = r"(?x)
     -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY(?:\ BLOCK)?-----
     (?: (?:\s|\\[nr])+ (?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]* )*
@@ -75,7 +79,7 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?-u)\b(?:{tokens})|(?:{PRIVATE_KEY})")).expect("the pattern is valid")
 });
 
-/// Where the tokens in `bytes` are.
+/// Where the tokens and private keys in `bytes` are. Those that are plainly examples are left out.
 pub(super) fn find(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let found = SHAPES.find_iter(bytes);
     let real = found.filter(|token| !is_placeholder(token.as_bytes()));

@@ -1,10 +1,16 @@
-//! What a value looks like: words, a path or a placeholder, or else something random.
+//! Tells what a variable's value looks like: words, a path or a placeholder, or else something
+//! random.
+//!
+//! Only a random value counts as a secret under a name that leaves doubt, such as `SORT_KEY`. There
+//! is no dictionary: a word is a run of letters that could be pronounced. The limits here are tuned
+//! together, and the test at the end measures how often random text slips through.
 
 use std::path::Path;
 
+/// The characters that divide a value into segments, each of which is judged alone.
 const SEPARATORS: &str = "-_./:,;@= \t\r\n|*%()[]{}<>\"'";
 const MAX_WORD_BYTES: usize = 20;
-/// `https` is a word, and so is `strengths`.
+/// The longest run of consonants in a word. `https` is a word, and so is `strengths`.
 const MAX_CONSONANTS_IN_A_ROW: usize = 5;
 
 /// A value that has only these words, and digits, stands in for a secret.
@@ -14,22 +20,14 @@ const PLACEHOLDER_WORDS: &str = "a admin api app be change changeme db default d
     postgres prod production pw replace required root sample secret set sk studio test testing \
     and at characters jwt least long super the this to todo token undefined unset unused use used user value with your";
 
-/// Whether it is made of words and numbers, as names, regions, versions and addresses are.
+/// Whether `value` is made of words and numbers, as names, regions, versions and addresses are.
 pub(super) fn is_words(value: &str) -> bool {
     segments(value).all(is_word_or_number)
 }
 
-/// Such as `not-needed`, `<your key>` and `${API_KEY}`.
+/// Whether `value` only stands in for a secret, as `not-needed`, `<your key>` and `${API_KEY}` do.
 pub(super) fn is_placeholder(value: &str) -> bool {
     let is_a_blank = |open, close| value.starts_with(open) && value.ends_with(close);
-    let is_filler = |segment: &str| {
-        let word = segment.trim_end_matches(|c: char| c.is_ascii_digit());
-        let word = word.to_ascii_lowercase();
-        let is_a_long_number = word.is_empty() && segment.len() > 4;
-        !is_a_long_number
-            && (word.bytes().all(|byte| byte == b'x')
-                || PLACEHOLDER_WORDS.split(' ').any(|known| known == word))
-    };
     is_a_blank("<", ">")
         || is_a_blank("${", "}")
         || is_a_blank("$(", ")")
@@ -37,6 +35,18 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || segments(value).all(is_filler)
 }
 
+/// Whether `segment` is a placeholder's word, a row of `x` or a short number. Digits may follow.
+fn is_filler(segment: &str) -> bool {
+    let word = segment.trim_end_matches(|c: char| c.is_ascii_digit());
+    let word = word.to_ascii_lowercase();
+    if word.is_empty() {
+        return segment.len() <= 4;
+    }
+    word.bytes().all(|byte| byte == b'x') || PLACEHOLDER_WORDS.split(' ').any(|known| known == word)
+}
+
+/// Whether `value` is a file's path.
+///
 /// Base64 can begin with a slash too, so an absolute path counts only if its top directory exists.
 pub(super) fn is_path(value: &str) -> bool {
     let top: Option<&Path> = Path::new(value)
@@ -52,7 +62,7 @@ fn segments(value: &str) -> impl Iterator<Item = &str> {
     all.filter(|segment| !segment.is_empty())
 }
 
-/// Such as `east`, `MyApp`, `python3`, `2024` and `30s`.
+/// Whether `segment` reads like `east`, `MyApp`, `python3`, `2024` or `30s`.
 fn is_word_or_number(segment: &str) -> bool {
     let letters = segment.trim_matches(|c: char| c.is_ascii_digit());
     let digits = segment.len() - letters.len();
@@ -64,6 +74,7 @@ fn is_word_or_number(segment: &str) -> bool {
     if digits > 4 || !letters.chars().all(char::is_alphanumeric) {
         false
     } else if !letters.is_ascii() {
+        // The rules below know only English vowels.
         letters.chars().all(char::is_alphabetic)
     } else if has_one_case {
         let is_letters = letters.chars().all(char::is_alphabetic);
@@ -75,34 +86,41 @@ fn is_word_or_number(segment: &str) -> bool {
     }
 }
 
-/// Such as `createdAt`, `CSRFToken` and `Argon2Hasher`: words, and at most one other piece.
+/// Whether `text` is words in camel case with at most one other piece, as `createdAt`, `CSRFToken`
+/// and `Argon2Hasher` are.
 fn is_camel_case(text: &str) -> bool {
-    let is_a_word = |piece: &&str| {
-        piece.len() >= 3
-            && piece.ends_with(char::is_lowercase)
-            && piece.contains(is_vowel)
-            && longest_consonant_run(piece) <= 3
-    };
-    let (words, others): (Vec<_>, Vec<_>) =
-        pieces_of_camel_case(text).into_iter().partition(is_a_word);
+    let (words, others): (Vec<_>, Vec<_>) = pieces_of_camel_case(text)
+        .into_iter()
+        .partition(|piece| is_a_camel_case_word(piece));
     let letters = words.concat();
-    // A random letter is a vowel one time in four, and one in a longer text more often.
+    // About one random letter in four is a vowel, and real words together have more.
     let has_enough_vowels = letters.matches(is_vowel).count() * 10 >= letters.len() * 3;
     others.len() <= 1 && letters.len() * 2 > text.len() && (has_enough_vowels || words.len() == 1)
 }
 
-/// Its words, acronyms and numbers.
+/// Whether `piece` is a word. The test is stricter than for text in one case, because random text
+/// in mixed case falls into many short pieces.
+fn is_a_camel_case_word(piece: &str) -> bool {
+    piece.len() >= 3
+        && piece.ends_with(char::is_lowercase)
+        && piece.contains(is_vowel)
+        && longest_consonant_run(piece) <= 3
+}
+
+/// Splits ASCII `text` into its words, acronyms and numbers.
 fn pieces_of_camel_case(text: &str) -> Vec<&str> {
-    let bytes = text.as_bytes();
-    let starts_a_piece = |at: &usize| {
-        let (before, this) = (bytes[at - 1], bytes[*at]);
-        let begins_a_word = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-        before.is_ascii_digit() != this.is_ascii_digit()
-            || (this.is_ascii_uppercase() && (before.is_ascii_lowercase() || begins_a_word))
-    };
-    let starts = (1..text.len()).filter(starts_a_piece);
+    let starts = (1..text.len()).filter(|at| starts_a_piece(text.as_bytes(), *at));
     let bounds: Vec<_> = [0].into_iter().chain(starts).chain([text.len()]).collect();
     bounds.windows(2).map(|it| &text[it[0]..it[1]]).collect()
+}
+
+/// Whether a word, an acronym or a number begins at `at`, which must not be 0.
+fn starts_a_piece(bytes: &[u8], at: usize) -> bool {
+    let (before, this) = (bytes[at - 1], bytes[at]);
+    // In `CSRFToken`, the last capital belongs to the word after the acronym.
+    let begins_a_word = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+    before.is_ascii_digit() != this.is_ascii_digit()
+        || (this.is_ascii_uppercase() && (before.is_ascii_lowercase() || begins_a_word))
 }
 
 fn longest_consonant_run(letters: &str) -> usize {

@@ -1,6 +1,10 @@
-//! Tells which variables hold a secret, by their name and their value.
+//! Picks the secrets out of environment variables and `.env` files, before a run starts.
+//!
+//! The name and the value decide together: the more a name points to a secret, the less random the
+//! value has to look. A false secret would be masked everywhere and would block honest work. So of
+//! a URL, a connection string or JSON, only the password or the key inside counts.
 
-use std::sync::LazyLock;
+use std::{path::Path, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::percent_decode_str;
@@ -9,17 +13,20 @@ use serde_json::Value;
 
 use super::{forms::MIN_SECRET_BYTES, name::NameKind, shapes, value};
 
+/// A password that is one lower-case word of up to this length is no secret.
 /// `POSTGRES_PASSWORD=postgres` must not turn every mention of Postgres into a leak.
 const MAX_PLAIN_WORD_BYTES: usize = 15;
-/// Under the name of a token, longer words are a passphrase.
+/// Under the name of a token, words of up to this length are no secret. More are a passphrase.
 const MAX_NAME_BYTES: usize = 19;
 /// A part of a URL that is this long, and is no word, is its key.
 const MIN_URL_KEY_BYTES: usize = 16;
 
-/// A URL parser would refuse a password with a `/` or a `#` in it, and JDBC's URLs.
+/// Captures the password of a URL. A URL parser would refuse one with a `/` or a `#` in it, and
+/// JDBC's URLs.
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"://[^:/@\s]*:(\S+)@").expect("the pattern is valid"));
-/// A setting in a connection string, a query, a header or a list of options.
+/// Captures the name and the value of a setting in a connection string, a query, a header or a list
+/// of options.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"([A-Za-z][\w.-]*)(?:=|: )(?:Bearer |Basic )?["']?([^;&\s"']+)"#)
         .expect("the pattern is valid")
@@ -51,14 +58,16 @@ pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<Strin
     secrets
 }
 
-/// The secrets that running text shows by their form alone.
+/// The secrets that running text shows by their form alone, which are the passwords in its URLs.
 pub fn in_prose(text: &str) -> Vec<String> {
     let mut secrets = url_passwords(text);
     secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
     secrets
 }
 
+/// The secrets in the value of a variable whose name is of this `kind`.
 fn in_value(kind: NameKind, value: &str) -> Vec<String> {
+    // A token of a known shape, and a URL's password, are secrets under any name.
     let tokens = shapes::find(value.as_bytes()).filter_map(|range| value.get(range));
     let mut secrets: Vec<_> = tokens.map(String::from).collect();
     secrets.extend(url_passwords(value));
@@ -76,6 +85,7 @@ fn in_value(kind: NameKind, value: &str) -> Vec<String> {
     secrets
 }
 
+/// Whether `value` as a whole is a secret, under a name of this `kind`.
 fn is_secret(kind: NameKind, value: &str) -> bool {
     if value::is_placeholder(value) || value::is_path(value) {
         return false;
@@ -92,6 +102,7 @@ fn is_secret(kind: NameKind, value: &str) -> bool {
     }
 }
 
+/// The password of each URL in `value`, both as it is written and decoded.
 fn url_passwords(value: &str) -> Vec<String> {
     let mut passwords = Vec::new();
     for found in URL_PASSWORD.captures_iter(value) {
@@ -103,7 +114,8 @@ fn url_passwords(value: &str) -> Vec<String> {
     passwords
 }
 
-/// A webhook has its key in the path, and some services have it in place of the user's name.
+/// The long, random parts of a URL. A webhook has its key in the path, and some services have it in
+/// place of the user's name.
 fn url_keys(address: &str) -> Vec<String> {
     let Ok(url) = url::Url::parse(address) else {
         return Vec::new();
@@ -114,12 +126,14 @@ fn url_keys(address: &str) -> Vec<String> {
     keys.map(String::from).collect()
 }
 
+/// The secrets among the `name=value` pairs inside `value`, each judged by its own name.
 fn in_settings(value: &str) -> Vec<String> {
     let settings = SETTING.captures_iter(value);
     let secret = settings.filter(|setting| is_secret(NameKind::of(&setting[1]), &setting[2]));
     secret.map(|setting| setting[2].to_owned()).collect()
 }
 
+/// The secrets among the strings of `json`, each judged as a variable with the name of its field.
 fn in_json(name: &str, json: &Value) -> Vec<String> {
     match json {
         Value::String(text) => in_variable(name, text, VariableSource::Chosen),
@@ -132,13 +146,58 @@ fn in_json(name: &str, json: &Value) -> Vec<String> {
     }
 }
 
-/// Files are often passed in base64, and a script then decodes them.
+/// The secrets in what `value` decodes to, if it is base64 of text. Files are often passed so, and
+/// a script then decodes them.
 fn in_base64(value: &str) -> Vec<String> {
     let decoded = STANDARD.decode(value).ok();
     match decoded.and_then(|bytes| String::from_utf8(bytes).ok()) {
         Some(text) => in_variable("", &text, VariableSource::Chosen),
         None => Vec::new(),
     }
+}
+
+/// Captures the name and the value on a line of an `.env` file, even in a comment.
+///
+/// A dotenv library would expand each `$`, and skip a key that is commented out but still valid.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?mx) ^[\ \t\#]* (?:export\ +)? (?<name>[\w.-]+) (?:[\ \t]*=|:\ )[\ \t]*
+        (?: "(?<double>(?:\\.|[^"\\])*)" | '(?<single>[^']*)' | (?<bare>.*?)(?:\ \#|$) )"#,
+    )
+    .expect("the pattern is valid")
+});
+
+/// Whether the file is likely to hold secrets: `.env`, `.env.local`, `prod.env` and `.envrc` are,
+/// and `.env.example` is not. A file that is one bare secret, such as `master.key`, counts too.
+pub fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.to_lowercase();
+    let is_a_template = ["example", "sample", "template"]
+        .iter()
+        .any(|word| name.contains(word));
+    let endings = [".env", ".dev.vars", ".key", ".secret", ".token"];
+    !is_a_template && (name.starts_with(".env") || endings.iter().any(|it| name.ends_with(it)))
+}
+
+/// The secrets in the text of a file for which [`is_env_file`] holds.
+pub fn in_env_file(text: &str) -> Vec<String> {
+    // A bare key in base64 may end in `=`, which does not make it an assignment.
+    let is_one_value = !text.trim().trim_end_matches('=').contains(['=', ' ', '\n']);
+    if is_one_value {
+        return in_variable("", text, VariableSource::Chosen);
+    }
+    let mut secrets = Vec::new();
+    for found in ASSIGNMENT.captures_iter(text) {
+        let value = match found.name("double") {
+            Some(quoted) => quoted.as_str().replace(r"\n", "\n").replace(r#"\""#, "\""),
+            None => {
+                let value = found.name("single").or(found.name("bare"));
+                value.map_or("", |value| value.as_str()).to_owned()
+            }
+        };
+        secrets.extend(in_variable(&found["name"], &value, VariableSource::Chosen));
+    }
+    secrets
 }
 
 #[cfg(test)]
@@ -212,5 +271,26 @@ mod tests {
                 "{name}"
             );
         }
+    }
+
+    #[test]
+    fn a_bare_key_and_a_line_of_yaml_are_read() {
+        assert_eq!(in_env_file("Zq7Xk29Lm40=\n"), ["Zq7Xk29Lm40="]);
+        assert_eq!(in_env_file("DB_PASSWORD: Zq7Xk29Lm40\n"), ["Zq7Xk29Lm40"]);
+    }
+
+    #[test]
+    fn each_way_to_write_a_value_is_read() {
+        let text = "# Keys\nexport A=Zq7$Xk29a # live\nB = 'Zq7 #Xk29b'\n#C=\"Zq7\\\"Xk29c\"\n\
+                    PORT=3000\nD=\"Zq7Xk29d\nZq7Xk29e\"\nEMPTY=\nNODE_ENV=development\n";
+        assert_eq!(
+            in_env_file(text),
+            [
+                "Zq7$Xk29a",
+                "Zq7 #Xk29b",
+                "Zq7\"Xk29c",
+                "Zq7Xk29d\nZq7Xk29e"
+            ]
+        );
     }
 }
