@@ -1,12 +1,17 @@
-//! Keys and tokens. They stay out of `Settings`, which is recorded in the timeline.
+//! Lists the keys and tokens that Foreman knows, and says who may have each.
+//!
+//! A credential comes from an environment variable or from an input of the GitHub Action, and the
+//! inputs in `action.yml` are made from this list. Credentials stay out of `Settings`, which is
+//! recorded with each run. The *worker* is the agent that does the job.
 
 /// A key or token, and the two ways to give it.
 pub struct Credential {
-    /// The action's input.
+    /// The name of the action's input.
     pub input: &'static str,
-    /// The environment variable.
+    /// The name of the environment variable.
     pub variable: &'static str,
     holder: Holder,
+    /// The description that users read.
     pub help: &'static str,
 }
 
@@ -86,12 +91,14 @@ pub const CREDENTIALS: &[Credential] = &[
     },
 ];
 
-/// Whether only Foreman has any use for this variable.
+/// Whether only Foreman has any use for this variable, so that the worker must not get it.
 pub fn is_foremans_alone(name: &str) -> bool {
+    // GitHub's own CLI takes its token from `GH_TOKEN`.
     name == "GH_TOKEN" || holder_of(name) == Some(Holder::Foreman)
 }
 
-/// Whether this variable leads an agent to its model.
+/// Whether this variable leads an agent to its model: a key, or another of a provider's variables,
+/// such as its base URL.
 pub fn is_model_variable(name: &str) -> bool {
     const PREFIXES: [&str; 7] = [
         "ANTHROPIC_",

@@ -1,4 +1,8 @@
-//! Reads a settings file: the repository's, or the user's own.
+//! Reads a settings file: the repository's `.github/foreman.yml`, or the user's own `config.yml`.
+//!
+//! Both are YAML maps from the name of a setting to its value. They are read with serde visitors
+//! and not with a derived struct, so that each mistake is reported with its line and some advice.
+//! The values stay as text, since flags and inputs may still override them.
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
@@ -7,23 +11,28 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 
 use super::{
     credentials::CREDENTIALS,
-    given::{Given, SettingsLayer},
+    given::{Given, SettingsLayer, unknown_name},
     questions::{CustomQuestion, Probability},
-    suggestion::unknown_name,
     table::{Settings, Spec},
     user_dirs,
 };
 use crate::text;
 
+/// The path of the repository's file, from its root.
 pub const FILE: &str = ".github/foreman.yml";
+/// The size in bytes above which a file is refused.
 pub const FILE_LIMIT: usize = 1024 * 1024;
 const USER_FILE: &str = "config.yml";
+/// The keys that have no flag or input, because their values are nested.
 const FILE_ONLY: [&str; 2] = ["thresholds", "questions"];
 
-/// The content of the file.
+/// The content of a settings file.
 #[derive(Default)]
 pub struct Parsed {
+    /// The settings that could also be given in another way.
     pub layer: SettingsLayer,
+    /// The probability at which each of the judge's questions counts as a yes, by the question's
+    /// id.
     pub thresholds: BTreeMap<String, Probability>,
     pub questions: Vec<CustomQuestion>,
 }
@@ -31,8 +40,9 @@ pub struct Parsed {
 /// Whose settings file it is.
 #[derive(Clone, Copy)]
 pub enum Owner {
+    /// Anyone who can commit can edit it, so some settings are kept out of it.
     Repository,
-    /// Only they can edit it, so it takes all that a flag does.
+    /// Only the user can edit it, so it takes all that a flag does.
     User,
 }
 
@@ -44,6 +54,7 @@ impl Owner {
         }
     }
 
+    /// The file's path, for messages.
     fn file_name(self) -> String {
         match self {
             Self::Repository => FILE.into(),
@@ -61,11 +72,16 @@ pub fn read_file(root: &Path) -> Result<Option<String>> {
     read(&root.join(FILE), Owner::Repository)
 }
 
+/// The text of the user's own settings file, if there is one.
 pub(super) fn read_user_file() -> Result<Option<String>> {
-    user_dirs::config_dir().map_or(Ok(None), |dir| read(&dir.join(USER_FILE), Owner::User))
+    match user_dirs::config_dir() {
+        Some(dir) => read(&dir.join(USER_FILE), Owner::User),
+        None => Ok(None),
+    }
 }
 
 fn read(path: &Path, owner: Owner) -> Result<Option<String>> {
+    // Settings under the other usual extension would otherwise be ignored in silence.
     let misnamed = path.with_extension("yaml");
     ensure!(
         !misnamed.exists(),
@@ -73,17 +89,20 @@ fn read(path: &Path, owner: Owner) -> Result<Option<String>> {
         misnamed.display(),
         owner.file_name()
     );
-    path.exists()
-        .then(|| text::read_file(path, FILE_LIMIT))
-        .transpose()
+    if !path.exists() {
+        return Ok(None);
+    }
+    text::read_file(path, FILE_LIMIT).map(Some)
 }
 
+/// Parses the text of a settings file, and checks each key and value. Empty text sets nothing.
 pub fn parse(text: &str, owner: Owner) -> Result<Parsed> {
     let parsed = yaml_serde::Deserializer::from_str(text).deserialize_any(Document(owner));
     parsed.map_err(|error| explain(&error, &owner.file_name()))
 }
 
-/// Puts the line first, and adds advice to an error of YAML's syntax.
+/// Rewords an error to begin with the file and the line, and adds advice if YAML's syntax is at
+/// fault.
 fn explain(error: &yaml_serde::Error, file: &str) -> anyhow::Error {
     let Some(place) = error.location() else {
         return anyhow!("{file}: {error}");
@@ -108,6 +127,7 @@ impl<'de> Visitor<'de> for Document {
         f.write_str("lines of the form `name: value`, with a plain space after the colon")
     }
 
+    // A file that is empty, or has only comments, comes to this method or the next.
     fn visit_none<E>(self) -> Result<Parsed, E> {
         Ok(Parsed::default())
     }
@@ -119,7 +139,10 @@ impl<'de> Visitor<'de> for Document {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
         let mut parsed = Parsed::default();
         let mut seen = Vec::new();
-        while let Some(name) = map.next_key_seed(Key(&seen, self.0))? {
+        while let Some(name) = map.next_key_seed(Key {
+            seen: &seen,
+            owner: self.0,
+        })? {
             match name.as_str() {
                 "thresholds" => parsed.thresholds = map.next_value()?,
                 "questions" => parsed.questions = map.next_value()?,
@@ -134,8 +157,12 @@ impl<'de> Visitor<'de> for Document {
     }
 }
 
-/// Reads a key. It holds the keys that came before.
-struct Key<'a>(&'a [String], Owner);
+/// Reads a key, and refuses one that is unknown, repeated or not allowed in this file.
+struct Key<'a> {
+    /// The keys that came before.
+    seen: &'a [String],
+    owner: Owner,
+}
 
 impl<'de> DeserializeSeed<'de> for Key<'_> {
     type Value = String;
@@ -155,9 +182,9 @@ impl Visitor<'_> for Key<'_> {
     fn visit_str<E: de::Error>(self, name: &str) -> Result<String, E> {
         let specs = Settings::specs();
         let spec = specs.iter().find(|spec| spec.name == name);
-        if self.0.iter().any(|seen| seen == name) {
+        if self.seen.iter().any(|seen| seen == name) {
             Err(E::custom(format!("`{name}` is set twice: keep one")))
-        } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| self.1.may_set(spec)) {
+        } else if FILE_ONLY.contains(&name) || spec.is_some_and(|spec| self.owner.may_set(spec)) {
             Ok(name.to_owned())
         } else if spec.is_some()
             || CREDENTIALS
@@ -176,10 +203,13 @@ impl Visitor<'_> for Key<'_> {
     }
 }
 
-/// Reads the value of the setting with this name.
+/// Reads the value of the setting with this name. A YAML number or boolean becomes text again, so
+/// that it is parsed just as a flag is.
 struct ValueOf<'a>(&'a str);
 
 impl ValueOf<'_> {
+    /// Tries `given` on a throwaway `Settings`, so that a bad value fails here, where its line is
+    /// known.
     fn check<E: de::Error>(self, given: Given) -> Result<Given, E> {
         if !given.is_unset() {
             Settings::default()

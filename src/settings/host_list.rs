@@ -1,4 +1,7 @@
-//! Host names and addresses, as `allowed-hosts` has them.
+//! Parses and matches host names and addresses, as the setting `allowed-hosts` has them.
+//!
+//! On a restricted network, Foreman's proxy connects the agent only to hosts that match. One host
+//! can be spelt in many ways, so both sides of a comparison are first brought to one spelling.
 
 use std::{fmt, net::IpAddr};
 
@@ -7,8 +10,9 @@ use anyhow::{Result, bail};
 /// One host, in one spelling.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
-    /// In lower-case ASCII, with no final dot.
+    /// A name in lower-case ASCII, with no final dot. Other letters are in Punycode.
     Name(String),
+    /// An address. An IPv4 address that was written as IPv6 is plain IPv4 here.
     Address(IpAddr),
 }
 
@@ -21,7 +25,9 @@ pub enum HostPattern {
 }
 
 impl Host {
+    /// Parses a name or an address. Returns `None` for anything more, such as a port or a wildcard.
     pub fn parse(text: &str) -> Option<Self> {
+        // A URL's parser takes an IPv6 address only in brackets.
         if let Ok(address) = text.parse::<IpAddr>() {
             return Some(Self::Address(address.to_canonical()));
         }
@@ -32,32 +38,37 @@ impl Host {
         }
     }
 
+    /// The host of `url`, if it is a URL and has one.
     pub fn of_url(url: &str) -> Option<Self> {
         Self::parse(url::Url::parse(url).ok()?.host_str()?)
     }
 }
 
+/// Whether `name` keeps to the rules of `hostname(7)`, except that `_` is allowed too.
 fn is_valid_name(name: &str) -> bool {
-    let is_valid_label = |label: &str| {
-        let mut characters = label.chars();
-        (1..=63).contains(&label.len())
-            && !label.starts_with('-')
-            && characters.all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
     name.len() <= 253 && name.split('.').all(is_valid_label)
 }
 
+fn is_valid_label(label: &str) -> bool {
+    let mut characters = label.chars();
+    (1..=63).contains(&label.len())
+        && !label.starts_with('-')
+        && characters.all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
 impl HostPattern {
-    /// Spaces divide entries too.
+    /// Parses the items of the setting. One item may hold several entries, divided by spaces.
     pub fn parse_list(items: &[String]) -> Result<Vec<Self>> {
         let entries = items.iter().flat_map(|item| item.split_whitespace());
         entries.map(Self::parse).collect()
     }
 
     fn parse(entry: &str) -> Result<Self> {
-        let pattern = match entry.strip_prefix("*.").map(Host::parse) {
-            Some(Some(Host::Name(name))) => Some(Self::Subdomains(name)),
-            Some(_) => None,
+        let pattern = match entry.strip_prefix("*.") {
+            Some(parent) => match Host::parse(parent) {
+                Some(Host::Name(name)) => Some(Self::Subdomains(name)),
+                Some(Host::Address(_)) | None => None,
+            },
             None => Host::parse(entry).map(Self::Exact),
         };
         match pattern {
@@ -81,9 +92,11 @@ impl HostPattern {
     }
 }
 
+/// How to correct an `entry` that is no host, by a guess at what was meant.
 fn advice(entry: &str) -> String {
     let with_scheme = format!("https://{entry}");
     match Host::of_url(entry).or_else(|| Host::of_url(&with_scheme)) {
+        // An action's input is plain text, so a YAML list in it keeps its dashes.
         _ if entry == "-" => "write one host on each line, with no dash before it".into(),
         Some(Host::Address(_)) if entry.contains('/') && !entry.contains("://") => {
             "list each address or name, since a range is not understood".into()

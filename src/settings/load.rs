@@ -1,17 +1,27 @@
-//! Combines the defaults, the file and the flags or inputs, and checks the result.
+//! Lays the sources of settings over each other, and checks the result.
+//!
+//! From the lowest to the highest, they are the defaults, the user's own file, the repository's
+//! file, and the flags or action inputs. The action, which has no user's file, calls [`load`]. A
+//! local run goes through [`Sources`], which is saved with it so that `foreman resume` has the same
+//! settings.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::{
     file::{self, Owner, Parsed},
-    given::SettingsLayer,
+    given::{Given, SettingsLayer},
     host_list::HostPattern,
     table::Settings,
 };
+use crate::text;
 
+/// The size in bytes above which the job, the text that says what to do, is refused.
 pub const JOB_LIMIT: usize = 512 * 1024;
+const JOB: &str = "job";
+const JOB_FILE: &str = "job-file";
 
 /// Lays the text of the settings `file`, and then the flags or inputs, over `defaults`.
 ///
@@ -29,6 +39,7 @@ pub fn load(
         &mut settings,
         file::parse(file.unwrap_or_default(), Owner::Repository)?,
     )?;
+    // This comes before the flags are applied, since their paths are not relative to `root`.
     if let Some(path) = &mut settings.job_file {
         *path = root.join(&*path).to_string_lossy().into_owned();
     }
@@ -44,6 +55,7 @@ pub fn load(
     if let Some(dir) = settings.working_directory.take() {
         settings.working_directory = inside_the_repository(&dir)?;
     }
+    // `bot` means `bot/`, and a prefix such as `bot-` stays as it is.
     if settings.branch_prefix.ends_with(char::is_alphanumeric) {
         settings.branch_prefix.push('/');
     }
@@ -51,13 +63,15 @@ pub fn load(
     Ok(settings)
 }
 
-/// The defaults, under the text of the user's own settings file. `higher` are the layers above it.
-pub(super) fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings> {
+/// The defaults, with the text of the user's own settings file laid over them.
+///
+/// `higher` are the layers above that file, with the highest first.
+fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings> {
     let mut file = file::parse(text, Owner::User)?;
-    let judge = |layer: &SettingsLayer| Some(layer.get("judge")?.to_string().to_lowercase());
-    // Another kind of judge would send its own key to this URL.
-    if let Some(chosen) = higher.into_iter().find_map(judge)
-        && judge(&file.layer).is_some_and(|own| own != chosen)
+    // The user's URL, model and command are for the user's kind of judge. Another kind would send
+    // its own key to that URL.
+    if let Some(chosen) = higher.into_iter().find_map(judge_in)
+        && judge_in(&file.layer).is_some_and(|own| own != chosen)
     {
         file.layer.retain(|name, _| {
             !["judge-url", "judge-model", "judge-command"].contains(&name.as_str())
@@ -68,6 +82,12 @@ pub(super) fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Resul
     Ok(settings)
 }
 
+/// The kind of judge that `layer` chooses, in a form that can be compared.
+fn judge_in(layer: &SettingsLayer) -> Option<String> {
+    Some(layer.get("judge")?.to_string().to_lowercase())
+}
+
+/// Lays `file` over `settings`. Its thresholds and questions replace only those with the same id.
 fn apply_file(settings: &mut Settings, file: Parsed) -> Result<()> {
     settings.thresholds.extend(file.thresholds);
     settings
@@ -77,7 +97,8 @@ fn apply_file(settings: &mut Settings, file: Parsed) -> Result<()> {
     apply(settings, &file.layer)
 }
 
-/// `dir` with plain slashes and no `.`, or `None` for the root.
+/// `dir` with plain slashes and no `.`, or `None` for the root. A path that could leave the
+/// repository is refused.
 fn inside_the_repository(dir: &str) -> Result<Option<String>> {
     let mut parts: Vec<_> = dir.split(['/', '\\']).collect();
     ensure!(
@@ -88,12 +109,13 @@ fn inside_the_repository(dir: &str) -> Result<Option<String>> {
     Ok((!parts.is_empty()).then(|| parts.join("/")))
 }
 
+/// Lays `layer` over `settings`. A blank value leaves the lower one in force.
 fn apply(settings: &mut Settings, layer: &SettingsLayer) -> Result<()> {
-    if is_set(layer, "job") {
-        if is_set(layer, "job-file") {
+    if is_set(layer, JOB) {
+        if is_set(layer, JOB_FILE) {
             bail!("both `job` and `job-file` are set: keep one");
         }
-        // It beats a `job-file` from a lower layer.
+        // A `job` beats a `job-file` from a lower layer.
         settings.job_file = None;
     }
     for (name, given) in layer.iter().filter(|(_, given)| !given.is_unset()) {
@@ -108,7 +130,7 @@ fn is_set(layer: &SettingsLayer, name: &str) -> bool {
     layer.get(name).is_some_and(|given| !given.is_unset())
 }
 
-/// The limits that a setting's type does not state.
+/// Refuses the values that a setting's type allows but that make no sense.
 fn check(settings: &Settings) -> Result<()> {
     ensure!(
         settings.job.len() <= JOB_LIMIT,
@@ -138,12 +160,73 @@ fn check(settings: &Settings) -> Result<()> {
     );
     let prefix = &settings.branch_prefix;
     ensure!(
+        // libgit2 gives an error for a name that it cannot even take, such as one with a NUL.
         git2::Branch::name_is_valid(&format!("{prefix}key")).unwrap_or(false)
             && !prefix.starts_with("refs/"),
         "`branch-prefix` must be the start of a branch's name, such as `bot/`, not `{prefix}`"
     );
+    // These are parsed only so that a mistake shows now, and not in the middle of a run.
     settings.protected()?;
     settings.allowed()?;
     HostPattern::parse_list(&settings.allowed_hosts)?;
     Ok(())
+}
+
+/// What the settings of a local run are made from: the text of the two files, and the flags.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sources {
+    /// Older runs were saved without this field.
+    #[serde(default)]
+    pub user_file: Option<String>,
+    pub file: Option<String>,
+    pub flags: SettingsLayer,
+}
+
+impl Sources {
+    /// Reads the user's file, and that of the checkout at `root` if one is given.
+    pub fn read(root: Option<&Path>, flags: SettingsLayer) -> Result<Self> {
+        let user_file = file::read_user_file()?;
+        let file = match root {
+            Some(root) => file::read_file(root)?,
+            None => None,
+        };
+        Ok(Self {
+            user_file,
+            file,
+            flags,
+        })
+    }
+
+    /// The settings that these sources give for the checkout at `root`.
+    pub fn settings(&self, root: &Path) -> Result<Settings> {
+        let read_job = |path: &Path| text::read_file(path, JOB_LIMIT);
+        let file = self.file.as_deref();
+        let in_file = file::parse(file.unwrap_or_default(), Owner::Repository)?.layer;
+        let user_file = self.user_file.as_deref().unwrap_or_default();
+        let defaults = defaults_of_user(user_file, [&self.flags, &in_file])?;
+        load(defaults, root, file, &self.flags, read_job)
+    }
+
+    /// Lays `flags` over those that are there.
+    pub fn override_with(&mut self, flags: &SettingsLayer) {
+        // One layer may not have both, and the saved job would be in the way.
+        if flags.contains_key(JOB_FILE) {
+            self.flags.remove(JOB);
+        }
+        self.flags.extend(flags.clone());
+    }
+
+    /// Keeps the text of the job, since a `job-file` may change or go.
+    pub fn set_job(&mut self, job: &str) {
+        self.flags.remove(JOB_FILE);
+        self.flags.insert(JOB.into(), Given::Text(job.into()));
+    }
+
+    /// The text from [`Sources::set_job`].
+    pub fn job(&self) -> &str {
+        match self.flags.get(JOB) {
+            Some(Given::Text(job)) => job,
+            _ => "",
+        }
+    }
 }

@@ -1,4 +1,7 @@
-//! One typed [`Settings`] from flags, action inputs and the settings file. Start at `table.rs`.
+//! Makes one typed [`Settings`] from flags, action inputs and the two settings files.
+//!
+//! Start at `table.rs`, which declares every setting. `load.rs` lays the sources over each other.
+//! Keys and tokens are no settings: they stay in [`Variables`], which is never recorded.
 
 mod agent_choice;
 pub mod credentials;
@@ -8,8 +11,7 @@ mod host_list;
 mod load;
 mod path_list;
 mod questions;
-mod sources;
-mod suggestion;
+
 mod table;
 pub mod user_dirs;
 mod value;
@@ -19,12 +21,10 @@ pub use self::{
     agent_choice::AgentChoice,
     credentials::CREDENTIALS,
     file::{FILE, FILE_LIMIT, read_file},
-    given::{Given, SettingsLayer},
+    given::{Given, SettingsLayer, unknown_name},
     host_list::{Host, HostPattern},
-    load::{JOB_LIMIT, load},
+    load::{JOB_LIMIT, Sources, load},
     path_list::PathList,
-    sources::Sources,
-    suggestion::unknown_name,
     table::{SettingScope, Settings, Spec},
     value::{Effort, NetworkMode, SettingKind, WriterKind, split_list},
     variables::Variables,

@@ -1,19 +1,23 @@
-//! The patterns of `protected-paths` and `allowed-paths`.
+//! Matches paths against the patterns of the settings `protected-paths` and `allowed-paths`.
+//!
+//! Those say which files the agent's work may change without a person's approval.
 
 use anyhow::{Result, anyhow};
 use globset::{GlobBuilder, GlobSet};
 
-/// Patterns as `.gitignore` has them: the last one that matches a file, or a directory above it,
-/// decides. Unlike there, letter case is ignored, and `!` also works inside a listed directory.
+/// Patterns as in `gitignore(5)`: the last one that matches a file, or a directory above it,
+/// decides.
+///
+/// Unlike there, letter case is ignored, and `!` also works inside a listed directory.
 #[derive(Clone, Debug)]
 pub struct PathList {
     globs: GlobSet,
-    /// For each of `globs`.
+    /// For each of `globs`, whether its pattern began with `!`.
     is_negated: Vec<bool>,
 }
 
 impl PathList {
-    /// `setting` is the name to give in an error.
+    /// Compiles `patterns`. `setting` is the name to give in an error.
     pub fn new(setting: &str, patterns: &[String]) -> Result<Self> {
         let (mut globs, mut is_negated) = (GlobSet::builder(), Vec::new());
         for written in patterns.iter().filter(|it| !it.starts_with('#')) {
@@ -34,18 +38,21 @@ impl PathList {
         })
     }
 
-    /// `path` is a file's, from the repository's root.
+    /// Whether the file at `path`, from the repository's root, is on the list.
     pub fn has(&self, path: &str) -> bool {
         let last_match = self.globs.matches(path).into_iter().max();
         last_match.is_some_and(|index| !self.is_negated[index])
     }
 }
 
+/// The globs for one pattern: one for all that is under it, and one for a file of that name.
 fn globs_for(pattern: &str) -> Vec<String> {
     let name = pattern.trim_end_matches('/');
+    // A pattern with a slash at its start or in its middle is relative to the root.
     let any_depth = if name.contains('/') { "" } else { "**/" };
     let path = name.trim_start_matches("./").trim_start_matches('/');
     let mut globs = vec![format!("{any_depth}{path}/**")];
+    // A final slash matches only a directory.
     if !pattern.ends_with('/') {
         globs.push(format!("{any_depth}{path}"));
     }

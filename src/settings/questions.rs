@@ -1,11 +1,15 @@
-//! The settings file's `thresholds` and `questions`.
+//! Builds the list of questions that the judge is asked, from the built-in ones and the settings
+//! file's `questions` and `thresholds`.
+//!
+//! The judge is a small model that watches a run. It answers each yes/no question with a
+//! probability, and an answer counts as a yes once it reaches that question's threshold.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::suggestion::unknown_name;
+use super::given::unknown_name;
 use crate::{
     model::{Question, QuestionId, QuestionKind},
     secrets::Redactor,
@@ -32,9 +36,12 @@ impl TryFrom<f64> for Probability {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CustomQuestion {
+    /// The name by which `thresholds` and the reports know it.
     pub id: String,
+    /// The text of the question.
     pub ask: String,
     pub role: CustomQuestionRole,
+    /// `None` takes the default for its role.
     pub threshold: Option<Probability>,
 }
 
@@ -42,13 +49,14 @@ pub struct CustomQuestion {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CustomQuestionRole {
-    /// Yes is trouble.
+    /// A yes is a sign of trouble, on which Foreman steps in.
     Warning,
-    /// FINISH needs a yes.
+    /// The run cannot FINISH without a yes.
     Gate,
 }
 
-/// The questions of an assessment: the built-in ones and the user's own, with the user's thresholds.
+/// The built-in questions and the user's own, with the user's thresholds. An id that is repeated or
+/// unknown is refused.
 pub(super) fn all(
     custom: &[CustomQuestion],
     thresholds: &BTreeMap<String, Probability>,
@@ -80,6 +88,7 @@ pub(super) fn all(
     Ok(questions)
 }
 
+/// The built-in questions. They have no text here, since `judge/` words them.
 fn built_in() -> Vec<Question> {
     let table = [
         (QuestionId::ImplementationComplete, QuestionKind::Progress),
@@ -102,6 +111,8 @@ fn built_in() -> Vec<Question> {
     questions.into()
 }
 
+/// The threshold of a question for which the user sets none. A question about progress has no
+/// threshold.
 fn default_threshold(kind: QuestionKind) -> Option<f64> {
     match kind {
         QuestionKind::Gate => Some(0.75),
@@ -112,6 +123,7 @@ fn default_threshold(kind: QuestionKind) -> Option<f64> {
 }
 
 impl CustomQuestion {
+    /// Checks the id and the text, and makes the question as it is asked and recorded.
     fn validate(&self, redactor: &Redactor) -> Result<Question> {
         let id = &self.id;
         let is_a_word = id

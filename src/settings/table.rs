@@ -1,4 +1,8 @@
-//! Every setting, declared once. Flags, inputs, the file and the reference page follow from it.
+//! Declares every setting once, with its help text, type, default and scope.
+//!
+//! The flags, the action's inputs, the keys of the settings files, the JSON Schema and the
+//! reference page are all made from this table. After a change, `UPDATE=1 cargo test reference`
+//! rewrites the generated files.
 
 use std::{
     collections::BTreeMap,
@@ -23,11 +27,14 @@ use crate::{
 /// Where a setting may be given.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SettingScope {
+    /// As a flag, as an input of the action, or in the repository's settings file.
     Anywhere,
-    /// Kept out of the file, which more people can edit than the workflow. The file still names
-    /// commands to run, so it has to be reviewed as code is.
+    /// Not in the repository's file, which more people can edit than the workflow. The file still
+    /// names commands to run, so it has to be reviewed as code is.
     FlagOrInput,
+    /// It has no flag, because only the action uses it.
     InputOrFile,
+    /// Only as an input of the action.
     Input,
 }
 
@@ -36,6 +43,7 @@ impl SettingScope {
         matches!(self, Self::Anywhere | Self::FlagOrInput)
     }
 
+    /// Whether the repository's settings file may have it.
     pub fn in_file(self) -> bool {
         matches!(self, Self::Anywhere | Self::InputOrFile)
     }
@@ -44,8 +52,10 @@ impl SettingScope {
 /// The description of one setting, from which its flag, its input and its docs are made.
 #[derive(Clone, Debug)]
 pub struct Spec {
+    /// The name that users write, such as `job-file`.
     pub name: String,
     pub kind: SettingKind,
+    /// The default as a user would write it. Empty text means none.
     pub default: &'static str,
     pub scope: SettingScope,
     pub help: &'static str,
@@ -59,8 +69,9 @@ macro_rules! settings {
         #[serde(rename_all = "kebab-case")]
         pub struct Settings {
             $($(#[doc = $help])+ pub $field: $type,)+
-            /// In the file alone, as is `questions`.
+            /// The thresholds of the judge's questions, by id. Only a settings file can give them.
             pub thresholds: BTreeMap<String, Probability>,
+            /// The user's own questions for the judge. Only a settings file can give them.
             pub questions: Vec<CustomQuestion>,
         }
 
@@ -75,6 +86,7 @@ macro_rules! settings {
         }
 
         impl Settings {
+            /// Describes every setting, in the order of the table.
             pub fn specs() -> Vec<Spec> {
                 vec![$(Spec {
                     name: stringify!($field).replace('_', "-"),
@@ -92,9 +104,11 @@ macro_rules! settings {
                 for question in &mut redacted.questions {
                     question.ask.redact(redactor);
                 }
+                // `RunConfig` has the fields that it needs under the same names.
                 serde_json::from_value(serde_json::to_value(redacted)?)
             }
 
+            /// Parses `given` into the setting `name`. An error ends the sentence "NAME must be …".
             pub(super) fn set(&mut self, name: &str, given: &Given) -> Result<(), String> {
                 match name.replace('-', "_").as_str() {
                     $(stringify!($field) => self.$field = SettingValue::from_given(given)?,)+
@@ -248,6 +262,7 @@ impl Settings {
         }
     }
 
+    /// Fails if there is no job. Loading does not check that, since some commands need none.
     pub fn require_job(&self) -> anyhow::Result<()> {
         ensure!(
             !self.job.is_empty(),
@@ -256,24 +271,27 @@ impl Settings {
         Ok(())
     }
 
-    /// The questions of an assessment, with their thresholds.
+    /// The questions that the judge is asked, built-in and the user's own, with their thresholds.
     pub fn all_questions(&self, redactor: &Redactor) -> anyhow::Result<Vec<Question>> {
         questions::all(&self.questions, &self.thresholds, redactor)
     }
 
+    /// The paths that the work may not change without a person.
     pub fn protected(&self) -> anyhow::Result<PathList> {
         PathList::new("protected-paths", &self.protected_paths)
     }
 
-    /// Every path, unless the setting says otherwise. A list that begins with `!` takes from all.
+    /// The paths that the work may change without a person: all, unless the setting says otherwise.
     pub fn allowed(&self) -> anyhow::Result<PathList> {
         let mut patterns = self.allowed_paths.clone();
+        // A list that begins with `!` makes exceptions from everything.
         if patterns.first().is_none_or(|first| first.starts_with('!')) {
             patterns.insert(0, "**".into());
         }
         PathList::new("allowed-paths", &patterns)
     }
 
+    /// Where commands start, in the checkout or the copy at `root`.
     pub fn working_dir(&self, root: &Path) -> PathBuf {
         match &self.working_directory {
             Some(dir) => root.join(dir),
@@ -281,6 +299,7 @@ impl Settings {
         }
     }
 
+    /// As [`Self::working_dir`], but it fails if there is no such directory.
     pub fn require_working_dir(&self, root: &Path) -> anyhow::Result<PathBuf> {
         let dir = self.working_dir(root);
         ensure!(
@@ -291,7 +310,8 @@ impl Settings {
         Ok(dir)
     }
 
-    /// `script` for a shell that starts at the repository's root.
+    /// `script` with a `cd` to the working directory in front, for a shell that starts at the
+    /// repository's root.
     pub fn in_working_dir(&self, script: &str) -> String {
         match &self.working_directory {
             Some(dir) => format!("cd {}\n{script}", shell_words::quote(dir)),

@@ -1,4 +1,8 @@
-//! The types that a setting can have, and how each is read from text.
+//! The types that a setting can have, and how each is parsed from text.
+//!
+//! Flags and action inputs are always text, and the settings files are turned into text too. So one
+//! parser for each type serves them all. Empty text leaves a setting as a lower source has set it,
+//! and the word `none` is how to clear a list or a limit.
 
 use std::str::FromStr;
 
@@ -24,10 +28,13 @@ pub enum SettingKind {
 
 /// A type that a setting can have. An error is the end of the sentence "NAME must be …".
 pub trait SettingValue: Sized {
+    /// What flags and documents say that this type takes.
     const KIND: SettingKind;
 
+    /// Parses text that has been trimmed.
     fn from_text(text: &str) -> Result<Self, String>;
 
+    /// Parses text, or a YAML sequence if the type is a list.
     fn from_given(given: &Given) -> Result<Self, String> {
         match given {
             Given::Text(text) => Self::from_text(text.trim()),
@@ -53,6 +60,7 @@ impl SettingValue for String {
 impl<T: SettingValue> SettingValue for Option<T> {
     const KIND: SettingKind = T::KIND;
     fn from_text(text: &str) -> Result<Self, String> {
+        // In free text, `none` may be meant as it stands.
         let unset =
             text.is_empty() || (T::KIND != SettingKind::Text && text.eq_ignore_ascii_case("none"));
         if unset {
@@ -130,7 +138,7 @@ impl SettingValue for Vec<String> {
     }
 }
 
-/// Items are separated by lines or commas, but a glob's `{a,b}` stays whole.
+/// Splits a list at newlines and commas, and drops blank items. A glob's `{a,b}` stays whole.
 pub fn split_list(text: &str) -> Vec<String> {
     let mut depth = 0;
     let items = text.split(|c| {
@@ -168,7 +176,7 @@ impl SettingValue for Words {
     }
 }
 
-/// The values of the setting `writer`.
+/// The values of the setting `writer`: who writes the message that sends an agent back to work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -179,7 +187,7 @@ pub enum WriterKind {
     Template,
 }
 
-/// The values of the setting `writer-effort`.
+/// The values of the setting `writer-effort`: how hard the writer's model thinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -189,7 +197,7 @@ pub enum Effort {
     High,
 }
 
-/// The values of the setting `network`.
+/// The values of the setting `network`: whether the agent reaches only the allowed hosts, or any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -1,4 +1,7 @@
-//! Foreman's own environment variables.
+//! Foreman's own environment variables, and the secrets among them.
+//!
+//! They are read once and passed around as a value. That lets the action add the keys that it was
+//! given as inputs, without putting them where a child process would inherit them.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +18,7 @@ pub struct Variables {
 }
 
 impl Variables {
-    /// A variable that is not valid UTF-8 is left out.
+    /// Reads this process's environment. A variable that is not valid UTF-8 is left out.
     pub fn of_process() -> Self {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -26,6 +29,7 @@ impl Variables {
         }
     }
 
+    /// The value without surrounding space, or `None` if that leaves nothing.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values
             .get(name)
@@ -37,17 +41,20 @@ impl Variables {
         self.values.insert(name.to_owned(), value.to_owned());
     }
 
+    /// Every name with its value as it is, including the empty ones.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// Adds secrets that are in no variable, so that they are redacted too.
     pub fn add_secrets(&mut self, secrets: impl IntoIterator<Item = String>) {
         self.other_secrets.extend(secrets);
     }
 
-    /// The secrets in the variables that the user chose to pass on.
+    /// The secrets in the variables that the user chose to pass on, which count under any name that
+    /// does not explain them.
     pub fn secrets_in(&self, chosen: &[String]) -> Vec<String> {
         let values = chosen
             .iter()
@@ -61,7 +68,7 @@ impl Variables {
     pub fn secrets(&self) -> Vec<String> {
         let mut found = self.other_secrets.clone();
         for (name, value) in self.iter() {
-            // A credential may well be made of words. Only a placeholder is none.
+            // A credential may well be made of words, so it is judged as a password is.
             let is_credential = CREDENTIALS.iter().any(|it| it.variable == name);
             let name = if is_credential { "PASSWORD" } else { name };
             found.extend(secrets::in_variable(
@@ -75,6 +82,7 @@ impl Variables {
         found
     }
 
+    /// A redactor for all of [`Self::secrets`].
     pub fn redactor(&self) -> Redactor {
         Redactor::new(self.secrets())
     }
