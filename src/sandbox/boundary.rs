@@ -34,6 +34,7 @@ pub struct Boundary {
     /// The job's service containers that have to be relayed to loopback.
     services: Vec<Service>,
     variables: Variables,
+    /// The thread that copies bytes between the worker and the services.
     relays: Background,
 }
 
