@@ -1,16 +1,26 @@
 #!/usr/bin/env bash
-# Cargo and nextest run this in place of each program that they have built.
+# Records the result of each Rust test for Foreman. Foreman names this script as cargo's target
+# runner, so cargo and nextest run it in place of each program that they have built. It was written
+# for cargo 1.95 and nextest 0.9.
+#
+# Each test binary gets a file in FOREMAN_HOOK_RESULTS: a line `package::binary`, libtest's log, and
+# a line `exit STATUS`. FOREMAN_HOOK_SELECTION is set only in Foreman's extra runs, which go on
+# after a failure and may be for a few named tests. FOREMAN_HOOK_NESTED marks what a test has
+# started, which is not recorded.
 binary=$1
 shift
 names=${FOREMAN_HOOK_SELECTION:-/nonexistent}.rust
 
-# Only the standard harness is sure to take the options below, and only it holds this word.
+# `cargo run` comes here too, and so do tests with a harness of their own. Only the standard harness
+# is sure to take the options below, and only its binaries hold the word RUST_TEST_NOCAPTURE.
+# libtest fails if --logfile is given twice.
 is_a_test_run() {
   [[ -z ${FOREMAN_HOOK_NESTED-} && $binary == */deps/* && " $* " != *' --list '* && " $* " != *' --logfile'* ]] &&
     { [[ -n ${NEXTEST-} ]] || grep -qF RUST_TEST_NOCAPTURE "$binary"; }
 }
 
-# nextest starts a process for each test, as `BINARY --exact NAME`.
+# nextest starts a process for each test, as `BINARY --exact NAME`. One that is not selected ends
+# here.
 if [[ -n ${NEXTEST-} && $1 == --exact && -f $names ]] && ! grep -qxF -- "$2" "$names"; then
   exit 0
 fi
@@ -20,6 +30,7 @@ if ! is_a_test_run "$@" ||
 fi
 export FOREMAN_HOOK_NESTED=1
 target=${binary##*/}
+# The binary's name ends in a hash, which is left out because it changes between builds.
 echo "${CARGO_PKG_NAME-}::${target%-*}" >"$record"
 
 if [[ -n ${NEXTEST-} ]]; then
@@ -38,6 +49,7 @@ else
     while IFS= read -r name; do selection+=("$name"); done <"$names"
     [[ " $* " == *' --exact '* ]] || selection+=(--exact)
   fi
+  # The log is read and not the output, in which a test can print lines that look like results.
   log=$FOREMAN_HOOK_RESULTS/log-$$
   "$binary" --logfile "$log" "$@" "${selection[@]}"
   status=$?

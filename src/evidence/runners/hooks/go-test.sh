@@ -1,5 +1,10 @@
 #!/usr/bin/env bash
-# `go test -exec` runs this in place of a test binary. `go run` does too, with any program.
+# Records the result of each Go test for Foreman. `go test -exec` runs this in place of each
+# package's test binary. `go run` does too, with any program. It was written for Go 1.26.
+#
+# Each package gets a file in FOREMAN_HOOK_RESULTS: its directory, and then its verbose output.
+# FOREMAN_HOOK_SELECTION is set only in Foreman's extra runs, which go on after a failure and may be
+# for a few named tests. FOREMAN_HOOK_NESTED marks what a test has started, which is not recorded.
 binary=$1
 shift
 if [[ $binary != *.test || -n ${FOREMAN_HOOK_NESTED-} ]] ||
@@ -12,6 +17,7 @@ pwd -P >"$record"
 # The names come from verbose output. It is hidden again unless the user asked for it.
 added='^(=== (RUN|PAUSE|CONT|NAME) |[[:space:]]*--- (PASS|SKIP): )'
 if [[ " $* " == *' -test.v'* ]]; then
+  # This pattern matches no line.
   added='a^'
 fi
 selection=()
@@ -22,4 +28,5 @@ if [[ -n ${FOREMAN_HOOK_SELECTION-} ]]; then
   fi
 fi
 "$binary" -test.v=true "$@" "${selection[@]}" 2>&1 | tee -a "$record" | grep -aEv --line-buffered "$added"
+# The status must be the binary's, and not that of grep.
 exit "${PIPESTATUS[0]}"

@@ -1,5 +1,8 @@
-// Jest: adds a reporter to the scheduler. Adding it to the `reporters` option instead would
-// displace the default reporter, which Jest picks by looking at its environment.
+// Records the result of each Jest test for Foreman. preload.cjs calls this when Jest loads. It uses
+// Jest's internals, as they are in 29.7 and 30.5.
+//
+// It adds a reporter to the scheduler. Adding it to the `reporters` option instead would displace
+// the default reporter, which Jest picks by looking at its environment.
 "use strict";
 
 const { isExtraRun, isSelected, quietly, startRecording } = require("./results.cjs");
@@ -25,6 +28,7 @@ const { isExtraRun, isSelected, quietly, startRecording } = require("./results.c
 const WORKER_DIED = /^(Jest worker (encountered|ran out)|A jest worker process|Call retries were)/;
 
 /**
+ * A Jest reporter that writes to `recording`. `filesLeft` is how many files are to run.
  * @param {import("./results.cjs").Recording} recording
  * @param {number} filesLeft
  */
@@ -61,12 +65,17 @@ function createReporter(recording, filesLeft) {
   return {
     onTestFileResult: quietly(recordFile),
     onRunComplete() {
+      // Without its end line, the record tells Foreman that results are missing.
       if (!workerDied) recording.end(filesLeft > 0);
     },
   };
 }
 
-/** @param {{createTestScheduler(config: object, context: object): Promise<Scheduler>}} core */
+/**
+ * Makes each run of Jest record its results, and leave out the files that Foreman has not selected.
+ * `core` is the module `@jest/core`.
+ * @param {{createTestScheduler(config: object, context: object): Promise<Scheduler>}} core
+ */
 function attach(core) {
   // The scheduler's class is not exported, so reach it through a throwaway instance.
   core
@@ -89,7 +98,8 @@ function attach(core) {
 }
 
 /**
- * In an extra run, lifts bail and the checks that a part of the tests cannot satisfy.
+ * Turns off bail, and the checks that a part of the tests cannot satisfy. It does so only in an
+ * extra run, which Foreman makes for the results and not for the exit status.
  * @param {{readConfigs(...args: unknown[]): Promise<{globalConfig: object}>}} jestConfig
  */
 function relaxConfig(jestConfig) {

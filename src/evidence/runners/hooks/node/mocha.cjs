@@ -1,5 +1,10 @@
-// Mocha: listens to the events that reporters get. With --parallel each worker records for
-// itself, because the main process is never told of the tests that a failed hook hides.
+// Records the result of each Mocha test for Foreman. preload.cjs calls this when Mocha loads. It
+// uses Mocha's internals, as they are in 10.8 and 12.0.
+//
+// It listens to the events that reporters get. With --parallel each worker records for itself,
+// because the main process is never told of the tests that a failed hook hides. An "extra run" is
+// one that Foreman makes for the results alone: it goes on after a failure, and may be for a few
+// selected files.
 "use strict";
 
 const path = require("node:path");
@@ -44,6 +49,7 @@ const { isExtraRun, isSelected, quietly, startRecording } = require("./results.c
  */
 
 /**
+ * `suite` and every suite inside it.
  * @param {Suite} suite
  * @returns {Suite[]}
  */
@@ -59,7 +65,10 @@ function original(test) {
   return test.retriedTest?.() ?? test;
 }
 
-/** @param {Suite} suite */
+/**
+ * Every test inside `suite`, at any depth.
+ * @param {Suite} suite
+ */
 function testsIn(suite) {
   return suitesIn(suite).flatMap(({ tests }) => tests.map(original));
 }
@@ -78,6 +87,7 @@ function keepFiles(root, wanted) {
 }
 
 /**
+ * Records each test that `runner` runs in this process, and each that it leaves out.
  * @param {Mocha} mocha
  * @param {Runner} runner
  * @param {Recording} recording
@@ -90,6 +100,7 @@ function recordTests(mocha, runner, recording) {
   const held = new Map();
   const written = new Set();
 
+  /** Writes the results that were held back. */
   const flush = quietly(() => {
     for (const [test, outcome] of held) {
       const groups = test.parent?.titlePath() ?? [];
@@ -99,6 +110,9 @@ function recordTests(mocha, runner, recording) {
     held.clear();
   });
 
+  /**
+   * Works out which tests will run. Mocha reports nothing for the others, which count as skipped.
+   */
   function start() {
     const { grep, invert = false } = mocha.options;
     const matches = (/** @type {Runnable} */ test) =>
@@ -141,6 +155,7 @@ function recordTests(mocha, runner, recording) {
     held.set(original(test), { status, flaky: test.currentRetry() > 0 });
   }
 
+  /** Ends the record, which is cut short if some planned test has no result. */
   function end() {
     // Mocha says nothing of skipped tests that come after a failed hook.
     for (const test of planned) {
@@ -151,6 +166,7 @@ function recordTests(mocha, runner, recording) {
     recording.end([...planned].some((test) => !written.has(test)));
   }
 
+  // If a test ends the process, the results so far are still written.
   process.on("exit", flush);
   runner.on("start", quietly(start));
   runner.on("pass", quietly(pass));
@@ -215,7 +231,10 @@ function prepareExtraRun(mocha) {
   for (const suite of suitesIn(mocha.suite)) suite.bail(false);
 }
 
-/** @param {{prototype: Mocha}} mochaClass */
+/**
+ * Makes each run of Mocha record its results, by wrapping two methods of its main class.
+ * @param {{prototype: Mocha}} mochaClass
+ */
 function attach({ prototype }) {
   const { loadFilesAsync, run } = prototype;
   if (!loadFilesAsync || !run) return;
@@ -235,6 +254,7 @@ function attach({ prototype }) {
       });
     }
 
+    // Mocha stops at the first file that does not load, and its error does not name the file.
     let loading = "";
     this.suite.on("pre-require", (_globals, file) => (loading = file));
     return load().catch((error) => {
@@ -254,6 +274,7 @@ function attach({ prototype }) {
     // The workers are not nested runs.
     if (distributes) delete process.env.FOREMAN_HOOK_NESTED;
     const runner = run.apply(this, args);
+    // Mocha never saw those errors, and would otherwise exit with 0.
     if (loadFailures > 0) runner.failures += loadFailures;
     quietly(distributes ? recordPool : recordTests)(this, runner, recording);
     return runner;

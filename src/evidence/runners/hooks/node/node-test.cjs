@@ -1,6 +1,9 @@
-// node:test: listens to the stream that feeds the reporters, in the process that runs the tests.
-// Under `node --test` that is one child for each file; the parent records nothing.
-// A --test-reporter flag of our own would displace the default reporter or clash with the user's.
+// Records the result of each node:test test for Foreman. preload.cjs calls this in every Node
+// process, since any script may declare tests. It uses Node's internals, as they are in 24.16.
+//
+// It listens to the stream that feeds the reporters, in the process that runs the tests. Under
+// `node --test` that is one child for each file; the parent records nothing. A --test-reporter flag
+// of our own would displace the default reporter or clash with the user's.
 "use strict";
 
 const { resolve } = require("node:path");
@@ -48,7 +51,10 @@ function recordTests(stream, recording) {
   /** @type {{name: string, file: string, inside: Result[]}[]} Started and not yet finished. */
   const open = [];
 
-  /** @param {TestEvent} event */
+  /**
+   * The test file that an event belongs to.
+   * @param {TestEvent} event
+   */
   function fileOf({ name, file = resolve(name) }) {
     if (!runsManyFiles) return entry;
     return file.startsWith("file:") ? require("node:url").fileURLToPath(file) : file;
@@ -59,7 +65,10 @@ function recordTests(stream, recording) {
     open[event.nesting] = { name: event.name, file: open[0]?.file ?? fileOf(event), inside: [] };
   }
 
-  /** @param {TestEvent} event */
+  /**
+   * Takes the end of a test or a suite. A test with subtests is recorded only if it failed itself.
+   * @param {TestEvent} event
+   */
   function finish(event) {
     const { name, nesting, skip, todo, details } = event;
     // A failed `after` hook at the top of a file is reported with no start.
@@ -99,6 +108,7 @@ function recordTests(stream, recording) {
   stream.on("test:start", quietly(start));
   stream.on("test:pass", quietly(finish));
   stream.on("test:fail", quietly(finish));
+  // If a test ends the process, the results that still wait are written.
   process.prependListener("exit", () => {
     for (const { inside } of open) inside.forEach(recording.add);
   });
@@ -135,6 +145,7 @@ function watch() {
   let anyFinished = false;
   let completed = false;
 
+  /** Starts recording, or ends the process if Foreman has selected only other files. */
   function begin() {
     if (recording) return;
     recording = startRecording();
@@ -148,7 +159,10 @@ function watch() {
     process.on("exit", quietly(end));
   }
 
-  /** @param {number} exitCode */
+  /**
+   * Writes the end line when the process exits, unless the tests were left unfinished.
+   * @param {number} exitCode
+   */
   function end(exitCode) {
     if (crash && exitCode !== 0 && !anyFinished) recording?.unloaded(entryFile(), crash.error);
     else if (!completed) return;
@@ -156,7 +170,10 @@ function watch() {
     recording?.end(exitCode !== 0 && (crash !== undefined || !anyDeclared));
   }
 
-  /** @param {Events} stream */
+  /**
+   * Records the tests on `stream`, and notes how far they get.
+   * @param {Events} stream
+   */
   function listen(stream) {
     if (!recording) return;
     anyDeclared = true;
@@ -190,6 +207,7 @@ function watch() {
     }),
   );
 
+  // `node --test` sets this in each child, so the file is a test file even if it declares none.
   if (process.env.NODE_TEST_CONTEXT) begin();
 }
 

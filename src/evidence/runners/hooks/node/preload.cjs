@@ -1,6 +1,8 @@
-// Loaded through NODE_OPTIONS into every Node process of the verify command, npm and tsc
-// included. It only watches for a test runner; the file named after that runner records.
-// Keep the syntax here old enough for any Node to parse.
+// The entry point of Foreman's hooks for Node, which record the result of each test.
+//
+// It is loaded through NODE_OPTIONS into every Node process of the user's `verify` command, npm and
+// tsc included. It only watches for a test runner; the file named after that runner records. Keep
+// the syntax here old enough for any Node to parse.
 "use strict";
 
 /** The CommonJS modules that give a runner away, and what to do with their exports. */
@@ -10,6 +12,7 @@ const RUNNER_MODULES = [
   { file: /[\\/]mocha[\\/]lib[\\/]mocha\.c?js$/, hook: "./mocha.cjs", call: "attach" },
 ];
 
+/** Vitest is an ES module, which `watchModules` cannot see, so it is known by its command. */
 const VITEST_COMMAND = /[\\/]vitest(\.mjs|[\\/]dist[\\/]cli\.js)?$/;
 
 /**
@@ -44,6 +47,7 @@ function watchModules() {
 
 try {
   if (
+    // Foreman sets the first two in a run that it records. The third marks what a test has started.
     process.env.FOREMAN_HOOK_RESULTS &&
     process.env.FOREMAN_HOOK_ROOM &&
     !process.env.FOREMAN_HOOK_NESTED &&

@@ -1,4 +1,13 @@
-// What the hooks share: the results file, the selection, and the marker for nested runs.
+// What Foreman's hooks for Node's test runners share. Each run of a runner writes a file with a
+// JSON line for each test, and an end line. src/test_results/records.rs reads it.
+//
+// The environment says what to do:
+// - FOREMAN_HOOK_RESULTS is the directory for those files.
+// - FOREMAN_HOOK_ROOM is the "room", the copy of the project in which the tests run.
+// - FOREMAN_HOOK_SELECTION is set only in Foreman's extra runs, and names a file of the wanted
+//   tests.
+// - FOREMAN_HOOK_NESTED is set while tests run, so that a runner which a test starts is not
+//   recorded.
 "use strict";
 
 // Taken now, because tests may replace these functions or clear the environment.
@@ -46,7 +55,10 @@ const realRoom = quietly(() => realpathSync(givenRoom))() ?? givenRoom;
 /** Runners resolve symbolic links, so the room may appear under either name. Longest first. */
 const roomNames = [givenRoom, realRoom].sort((a, b) => b.length - a.length);
 
-/** @param {string} file */
+/**
+ * The name of a test file in the results: its path from the room.
+ * @param {string} file
+ */
 function suiteOf(file) {
   if (!file) return "";
   const names = roomNames.map((room) => path.relative(room, file).replaceAll(path.sep, "/"));
@@ -54,7 +66,7 @@ function suiteOf(file) {
 }
 
 /**
- * Titles built from `__dirname` must be the same in every room.
+ * `text` with "." for the room's path, so that a title built from `__dirname` is always the same.
  * @param {string} text
  */
 function withoutRoom(text) {
@@ -76,7 +88,8 @@ function summarize(error) {
 }
 
 /**
- * Half of a surrogate pair is legal in a JavaScript title, but strict JSON readers refuse it.
+ * A replacer for `JSON.stringify`. Half of a surrogate pair is legal in a JavaScript title, but
+ * strict JSON readers refuse it.
  * @param {string} _key
  * @param {unknown} value
  */
@@ -140,9 +153,13 @@ function startRecording() {
   };
 }
 
-/** True in every run but the deciding one. Only then may a hook change what the runner does. */
+/**
+ * Whether Foreman makes this run for its results alone. Only then may a hook change what the runner
+ * does: the run that decides whether the work passes must be exactly the user's.
+ */
 const isExtraRun = Boolean(FOREMAN_HOOK_SELECTION);
 
+/** The files that Foreman wants to run, or nothing if it wants all. */
 const selectedSuites = quietly(() => {
   if (!FOREMAN_HOOK_SELECTION) return undefined;
   /** @type {{tests: {suite: string}[] | null}} */
@@ -151,7 +168,7 @@ const selectedSuites = quietly(() => {
 })();
 
 /**
- * Selection is by whole files, since a test may rely on those before it in its file.
+ * Whether `file` is to run. Selection is by whole files, since a test may rely on those before it.
  * @param {string} file
  */
 function isSelected(file) {

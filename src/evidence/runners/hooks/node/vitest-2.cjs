@@ -1,4 +1,6 @@
-// Vitest 1 and 2, whose reporters get a tree of tasks when the run ends.
+// Records the result of each test for Foreman under Vitest 1 and 2. vitest.cjs attaches this in
+// place of its own reporter, because these versions give a reporter one tree of tasks when the run
+// ends.
 "use strict";
 
 const { isSelected, quietly } = require("./results.cjs");
@@ -15,11 +17,15 @@ const { isSelected, quietly } = require("./results.cjs");
  * @typedef {{filterTestsBySource(specs: unknown[]): Promise<[unknown, string][]>}} Vitest
  */
 
-/** @param {import("./results.cjs").Recording} recording */
+/**
+ * A Vitest reporter that writes to `recording`.
+ * @param {import("./results.cjs").Recording} recording
+ */
 function createReporter(recording) {
   let unreached = false;
 
   /**
+   * Records the tests in `task`. `groups` are the titles around it.
    * @param {File} file
    * @param {Task} task
    * @param {string[]} groups
@@ -59,6 +65,7 @@ function createReporter(recording) {
       if (error && !file.tasks?.length) recording.unloaded(file.filepath, error, file.projectName ?? "");
       else record(file, file, [file.projectName ?? ""], undefined);
     }
+    // Without its end line, the record tells Foreman that results are missing.
     const workerDied = unreached && unhandledErrors.length > 0;
     if (!workerDied) recording.end(unreached);
   }
@@ -66,7 +73,10 @@ function createReporter(recording) {
   return { onFinished: quietly(finish) };
 }
 
-/** @param {Vitest} vitest */
+/**
+ * Makes `vitest` leave out the files that Foreman has not selected for this run.
+ * @param {Vitest} vitest
+ */
 function keepToSelectedFiles(vitest) {
   const findFiles = vitest.filterTestsBySource.bind(vitest);
   vitest.filterTestsBySource = async (specs) => (await findFiles(specs)).filter((spec) => isSelected(spec[1]));

@@ -1,5 +1,7 @@
-// Vitest is an ES module that does not export its main class. This loader appends a line to
-// the file that defines the class, to hand it to vitest.cjs.
+// A module loader through which Foreman reaches Vitest, to record the result of each test.
+//
+// Vitest is an ES module that does not export its main class. This loader appends a line to the
+// file that defines the class, to hand it to vitest.cjs.
 "use strict";
 
 const { pathToFileURL } = require("node:url");

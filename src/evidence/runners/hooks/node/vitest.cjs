@@ -1,4 +1,8 @@
-// Vitest: adds a reporter when a run starts, after Vitest has set up the configured ones.
+// Records the result of each Vitest test for Foreman. preload.cjs calls this in a `vitest` process.
+// It uses Vitest's internals, as they are in 3.2, 4.0 and 5.1; vitest-2.cjs has the older ones.
+//
+// It adds a reporter when a run starts, after Vitest has set up the configured ones. A --reporter
+// flag would replace those.
 "use strict";
 
 const nodeModule = require("node:module");
@@ -41,6 +45,7 @@ const older = require("./vitest-2.cjs");
  */
 
 /**
+ * How `test` came out, counting the errors of the groups around it.
  * @param {TestFile} file
  * @param {Test} test
  * @returns {import("./results.cjs").Result | undefined} Nothing if the run never reached it.
@@ -67,13 +72,19 @@ function resultOf(file, test) {
   };
 }
 
-/** @param {import("./results.cjs").Recording} recording */
+/**
+ * A Vitest reporter that writes to `recording`.
+ * @param {import("./results.cjs").Recording} recording
+ */
 function createReporter(recording) {
   const recorded = new Set();
   let planned = 0;
   let unreached = false;
 
-  /** @param {TestFile} file */
+  /**
+   * Records the tests of `file`, once.
+   * @param {TestFile} file
+   */
   function recordFile(file) {
     if (recorded.has(file.id)) return;
     const tests = [...file.children.allTests()];
@@ -89,6 +100,7 @@ function createReporter(recording) {
   }
 
   /**
+   * Records the files that never ended by themselves, and ends the record.
    * @param {TestFile[]} files
    * @param {unknown[]} unhandledErrors
    * @param {string} reason
@@ -98,6 +110,7 @@ function createReporter(recording) {
     const incomplete = unreached || recorded.size < planned;
     const bailed = reason === "interrupted";
     const workerDied = incomplete && !bailed && unhandledErrors.length > 0;
+    // Without its end line, the record tells Foreman that results are missing.
     if (!workerDied) recording.end(incomplete || bailed);
   }
 
@@ -111,7 +124,8 @@ function createReporter(recording) {
 }
 
 /**
- * Keeps to the selected files, and lifts bail and the checks that a part cannot satisfy.
+ * For a run that Foreman makes for the results alone: keeps to the selected files, and turns off
+ * bail and the checks that a part of the tests cannot satisfy.
  * @param {Vitest} vitest
  */
 function prepareExtraRun(vitest) {
@@ -129,7 +143,11 @@ function prepareExtraRun(vitest) {
     (await findFiles(...args)).filter((file) => isSelected(file.moduleId));
 }
 
-/** @param {{prototype: Vitest}} vitestClass */
+/**
+ * Makes each run of Vitest record its results. vitest-loader.cjs calls this with Vitest's main
+ * class.
+ * @param {{prototype: Vitest}} vitestClass
+ */
 function attach({ prototype }) {
   const { start } = prototype;
   prototype.start = function (...args) {

@@ -1,7 +1,10 @@
-"""Starts Foreman's hooks, then runs the `sitecustomize` that this one hides.
+"""The entry point of Foreman's hooks for Python, which record the result of each test.
 
-Every Python that finds this directory on PYTHONPATH runs this file, so it keeps to syntax that Python 2 accepts.
-It has no functions or comprehensions: entering one would undo the work of `hide_from_coverage`.
+Foreman puts this directory on PYTHONPATH, so every Python of the user's `verify` command runs this file as it
+starts. It starts the hooks, and then runs the `sitecustomize` that it hides, such as Debian's.
+
+It keeps to syntax that Python 2 accepts. It has no functions or comprehensions: entering one would undo the work of
+`hide_from_coverage`.
 """
 
 import os
@@ -20,6 +23,7 @@ if sys.hexversion >= 0x03080000 and "foreman_hooks" not in sys.modules:
     except Exception:  # noqa: BLE001, S110 - the user's command must run whatever happens here
         pass
 
+# With this directory off the path for a moment, the same import finds the next `sitecustomize`.
 if _here in sys.path:
     _this_module = sys.modules.pop(__name__)
     _index = sys.path.index(_here)

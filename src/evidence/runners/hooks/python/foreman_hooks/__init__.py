@@ -1,4 +1,7 @@
-"""Loads Foreman's hooks, each when it is first needed.
+"""Loads Foreman's hooks for pytest and unittest, each when the program imports that runner.
+
+The hooks record the result of each test. `sitecustomize` calls `start` in every Python process of the user's
+command.
 
 The modules here are compiled under the name "<foreman>" and have no `__file__`, which keeps them out of coverage
 reports. The package's `__path__` is empty so that no other importer, such as pytest's, can load them from disk.
@@ -28,6 +31,7 @@ def start(directory: str) -> None:
     if "coverage" in sys.modules:
         _install("hide_from_coverage", directory)
     _install("redirect", directory)
+    # Imports are redirected in every run, but results are recorded only if Foreman names a directory for them.
     if os.environ.get("FOREMAN_HOOK_RESULTS"):
         sys.meta_path.insert(0, RunnerWatcher())
         for runner in RUNNERS.keys() & sys.modules.keys():
@@ -35,6 +39,7 @@ def start(directory: str) -> None:
 
 
 def _install(module: str, *arguments: str) -> None:
+    """Imports one of this package's modules, and calls its `install`."""
     name = f"{__name__}.{module}"
     try:
         __import__(name)

@@ -1,6 +1,7 @@
-"""Takes our `sitecustomize` out of a coverage measurement that began before it.
+"""Takes Foreman's `sitecustomize` out of a coverage measurement that began before it.
 
-Coverage measures subprocesses by starting from a `.pth` file, and Python runs those first.
+coverage.py measures subprocesses by starting from a `.pth` file, and Python runs those first. Foreman's file would
+then show in the user's report, and could change its total.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import sys
 
 
 def install(directory: str) -> None:
+    """`directory` is the one that holds Foreman's `sitecustomize.py`."""
     measurement = sys.modules["coverage"].Coverage.current()
     if measurement is None:
         return

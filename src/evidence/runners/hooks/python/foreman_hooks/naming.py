@@ -1,4 +1,8 @@
-"""Names tests and errors in a way that does not depend on where the room is."""
+"""Names tests and errors for Foreman's records, in a way that does not depend on where the tests run.
+
+They run in the "room", a temporary copy of the project. Its path is taken out of every name, so that a test has the
+same id in each run.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ _ROOM_IN_TEXT = re.compile("(?:" + "|".join(map(re.escape, sorted(_SPELLINGS, ke
 
 
 class TestId(NamedTuple):
-    """An empty `name` stands for the whole file."""
+    """A test's file, its class if it has one, and its own name. An empty `name` stands for the whole file."""
 
     suite: str
     group: str = ""
@@ -23,6 +27,7 @@ class TestId(NamedTuple):
 
 
 def identify(path: str, group: str = "", name: str = "") -> TestId:
+    """The id of a test in the file at `path`."""
     return TestId(suite_of(path), portable(group), portable(name))
 
 
@@ -40,6 +45,7 @@ def suite_of(path: str) -> str:
 
 
 def portable(text: str) -> str:
+    """`text` with "." for the room's path."""
     return _encodable(_ROOM_IN_TEXT.sub(".", text))
 
 

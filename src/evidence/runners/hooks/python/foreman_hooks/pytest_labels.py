@@ -1,7 +1,7 @@
-"""Labels each pytest report with its test's id and its error.
+"""Labels each pytest report with its test's id and its error, for Foreman's record of the run.
 
-Only the process that runs a test has its item and its exception. A label is plain data on the report, so xdist
-carries it from a worker to the controller, where the results are recorded.
+Only the process that runs a test has its item and its exception. A label is plain data on the report, so xdist (seen
+in 3.9) carries it from a worker to the controller, where the results are recorded.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ _ATTRIBUTE = "foreman_label"
 
 
 class Label(TypedDict, total=False):
+    """What the recorder needs to know, and a report does not say. `test` has the fields of a `TestId`."""
+
     test: list[str]
     error: str
     failed_before: bool
@@ -31,6 +33,7 @@ def take_label(report: pytest.TestReport | pytest.CollectReport) -> Label:
 
 
 def identify_item(item: pytest.Item) -> TestId:
+    """The id of a test: its file, the classes around it, and its name with any parameters."""
     path = item.path
     groups: list[str] = []
     for node in item.listchain()[:-1]:
@@ -56,6 +59,8 @@ def describe_load_error(error: BaseException) -> str:
 
 
 class Labeller:
+    """The pytest plugin that attaches the labels, in whichever process runs the tests."""
+
     def __init__(self) -> None:
         self._failed: set[str] = set()
 

@@ -1,7 +1,7 @@
-"""Registers our plugin with each plugin manager that pytest makes.
+"""Registers Foreman's plugin, which records each test's result, with each plugin manager that pytest makes.
 
 As an entry point the plugin would be printed in pytest's header and by `pip freeze`, and
-PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off.
+PYTEST_DISABLE_PLUGIN_AUTOLOAD would turn it off (seen in pytest 9.2).
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from .records import NESTED, Guard
 
 
 def install() -> None:
+    """Called once `_pytest.config` has been imported."""
     # Not taken from `pytest`: the `pytest` command can make a manager before it imports that.
     manager_class = sys.modules["_pytest.config"].PytestPluginManager
     original = manager_class.__init__

@@ -1,4 +1,9 @@
-"""Joins each pytest run, and decides what this process does in it."""
+"""Foreman's pytest plugin, which joins each run and decides what this process does in it.
+
+The main process records the results. An xdist worker only labels its reports for that process. A run that a test has
+started is "nested", and is left alone. In an "extra run", which Foreman makes for the results and not for the exit
+status, both go on after a failure and may keep to selected tests.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +23,10 @@ WORKER_KEY = "foreman_recorded"
 
 
 class Plugin:
-    """All our wrappers are of the `hookwrapper` kind, which every pluggy knows and which cannot lose a result."""
+    """Begins and ends the record of one run, and registers the plugins that do the rest.
+
+    All our wrappers are of the `hookwrapper` kind, which every pluggy knows and which cannot lose a result.
+    """
 
     def __init__(self) -> None:
         self._recorder: Recorder | None = None
@@ -26,7 +34,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, Any, None]:
-        """The first conftest files are imported in here, before there is a session to report on them."""
+        """Begins the record. The first conftest files are imported in here, before a session can report on them."""
         with Guard():
             records = Records.begin()
             if records is not None:
@@ -48,11 +56,13 @@ class Plugin:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
+        """Marks a worker that xdist is starting as part of the recorded run."""
         with Guard():
             if self._recorder is not None:
                 node.workerinput[WORKER_KEY] = True
 
     def _join(self, config: pytest.Config) -> None:
+        """Registers the plugins that this process needs, which in a nested run is none."""
         if self._recorder is not None:
             config.pluginmanager.register(self._recorder, "foreman-recorder")
         elif getattr(config, "workerinput", {}).get(WORKER_KEY):

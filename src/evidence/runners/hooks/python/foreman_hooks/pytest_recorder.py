@@ -1,4 +1,8 @@
-"""Folds pytest's reports (setup, call, teardown, subtests, retries) into one record for each test."""
+"""Folds pytest's reports (setup, call, teardown, subtests, retries) into one record for each test.
+
+Foreman reads the records after the run. This also works out whether the run was "cut short", which means that it
+stopped before every test had its turn. The reports are those of pytest 9.2 and xdist 3.9.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,7 @@ class Progress:
         self.awaits_retry = False
 
     def update(self, report: pytest.TestReport, label: Label) -> None:
+        """Takes the report of one phase. A failure is final, unless a plugin is going to try the test again."""
         self.failed_before = self.failed_before or label.get("failed_before", False)
         if report.outcome in RETRIED:
             self.failed_before = self.awaits_retry = True
@@ -41,6 +46,8 @@ class Progress:
 
 
 class Recorder:
+    """The pytest plugin that writes the records. Under xdist it runs in the controller alone."""
+
     def __init__(self, records: Records, selection: Selection | None) -> None:
         self._records = records
         self._selection = selection
@@ -68,6 +75,7 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Records a file that failed to load, or that skipped itself."""
         with self._records.guard:
             if report.passed:
                 return
@@ -97,6 +105,7 @@ class Recorder:
         self._records.end(cut_short=self._cut_short or crashed)
 
     def end_before_session(self, error: BaseException) -> None:
+        """Ends the record of a run that failed as it started, such as on a broken conftest file."""
         with self._records.guard:
             conftest = broken_conftest(error)
             if conftest:
@@ -123,5 +132,5 @@ class Recorder:
 
 
 def _error_of(report: pytest.TestReport | pytest.CollectReport, label: Label) -> str:
-    """Some failures have no exception, such as a strict xfail that passed."""
+    """One line on why a test failed. Some failures have no exception, such as a strict xfail that passed."""
     return label.get("error") or f"Failed: {first_line(str(report.longrepr))}"

@@ -1,4 +1,8 @@
-"""Makes an extra pytest run go on after failures, and run only the tests that Foreman asked for."""
+"""Makes an extra pytest run go on after failures, and run only the tests that Foreman asked for.
+
+An extra run is one that Foreman makes for the results, and not for the exit status. The tests are filtered here and
+not named as arguments, because one id that does not exist would abort the whole run (seen in pytest 9.2).
+"""
 
 from __future__ import annotations
 
@@ -13,12 +17,15 @@ from .selection import Selection
 
 
 def lift_fail_fast(config: pytest.Config) -> None:
+    """Undoes `-x`, `--maxfail` and `--stepwise`, and lets the tests run although some file did not load."""
     config.option.maxfail = 0
     config.option.continue_on_collection_errors = True
     config.option.stepwise = config.option.stepwise_skip = config.option.stepwise_reset = False
 
 
 class Filter:
+    """The pytest plugin that leaves out the files and the tests that are not selected."""
+
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
 
@@ -46,7 +53,7 @@ class Filter:
 
 
 class GoOn:
-    """Foreman reads the records. The command has to go on, since another pytest may follow."""
+    """The pytest plugin that exits with 0 after failed tests, since another pytest may follow in the command."""
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

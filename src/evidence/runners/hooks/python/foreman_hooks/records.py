@@ -1,4 +1,8 @@
-"""Writes one run's results: a JSON line for each test, then an end line."""
+"""Writes the results of one pytest or unittest run for Foreman: a JSON line for each test, then an end line.
+
+Each run has a file of its own in the directory FOREMAN_HOOK_RESULTS, which src/test_results/records.rs reads. A file
+with no end line means that the runner died. A run that a test starts is "nested", and is not recorded.
+"""
 
 from __future__ import annotations
 
@@ -53,6 +57,7 @@ class Records:
             self._file = io.FileIO(os.path.join(_DIRECTORY, f"python-{self._pid}-{os.urandom(8).hex()}.jsonl"), "x")
 
     def add(self, test: TestId, status: str, error: str = "", flaky: bool = False) -> None:
+        """Records one test. `status` is "passed", "failed", "skipped", or "unloaded" for a file that did not load."""
         record: dict[str, object] = {**test._asdict(), "status": status}
         if status in ("failed", "unloaded"):
             record["error"] = portable(error)[:MAX_ERROR_LENGTH]
@@ -61,6 +66,7 @@ class Records:
         self._write(record)
 
     def end(self, cut_short: bool) -> None:
+        """Writes the end line. `cut_short` says that the runner stopped before every test had its turn."""
         # After an error of ours a result may be missing, so the list must not pass for complete.
         self._write({"end": True, "cut_short": cut_short or self.guard.tripped})
         self._close()
@@ -77,6 +83,7 @@ class Records:
         written = 0
         with contextlib.suppress(OSError, ValueError):
             written = self._file.write(line)
+        # Nothing may follow a lost line, least of all the end line.
         if written != len(line):
             self._close()
 

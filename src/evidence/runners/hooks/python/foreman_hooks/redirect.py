@@ -1,6 +1,8 @@
-"""Makes imports find the room's source, and the packages that Foreman installed for it.
+"""Makes imports find the source in the "room", and the packages that Foreman installed for it.
 
-An editable install outside the room still names the user's checkout. Left so, the tests would run the wrong code.
+The room is the copy of the user's checkout in which Foreman runs the tests. An editable install outside the room
+still names the checkout. Left so, the tests would run the wrong code and pass (seen with pip, uv 0.14 and setuptools
+84.2).
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ FINDER_TABLES = ("_redirections", "known_source_files", "submodule_search_locati
 
 
 def install(hook_directory: str) -> None:
+    """Called as every Python starts. `hook_directory` holds Foreman's hooks, and stays where it is."""
     room = os.environ.get("FOREMAN_HOOK_ROOM")
     checkout = os.environ.get("FOREMAN_HOOK_CHECKOUT")
     packages = os.environ.get("FOREMAN_HOOK_PACKAGES")
@@ -35,6 +38,7 @@ class Redirect:
         self._kept = [path for path in resolved if _is_within(path, self._checkout)]
 
     def apply(self) -> None:
+        """Rewrites `sys.path`, and each table in which an editable install keeps its paths."""
         sys.path[:] = [self._move(entry) for entry in sys.path]
         for name, module in list(sys.modules.items()):
             contents = getattr(module, "__dict__", {})

@@ -1,4 +1,8 @@
-"""Reads which tests Foreman wants from an extra run."""
+"""Reads which tests Foreman wants from an extra run of pytest or unittest.
+
+One run of the user's command decides whether the work passes. Foreman makes extra ones for their results alone, such
+as to see whether a failure repeats. In those, FOREMAN_HOOK_SELECTION names a JSON file that lists the wanted tests.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,8 @@ IS_EXTRA_RUN = bool(_PATH)
 
 
 class Selection:
+    """The wanted tests, and the files and directories that lead to them."""
+
     def __init__(self, tests: set[TestId]) -> None:
         self._tests = tests
         self._whole_suites = {test.suite for test in tests if not test.name}
@@ -26,6 +32,7 @@ class Selection:
                 path = posixpath.dirname(path)
 
     def wants(self, test: TestId) -> bool:
+        """Whether `test` is to run. An id with no name stands for its whole file."""
         if not test.name:
             return self.needs(test.suite)
         return test in self._tests or test.suite in self._whole_suites
@@ -39,7 +46,7 @@ class Selection:
 
 
 def load_selection() -> Selection | None:
-    """None means every test."""
+    """The selection of this run. None means every test, which is also the safe answer if the file is unreadable."""
     if not _PATH:
         return None
     try:

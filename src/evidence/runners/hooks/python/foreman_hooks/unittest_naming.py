@@ -1,4 +1,8 @@
-"""Names unittest's tests as pytest would, and reads the stand-ins that it makes for modules that did not load."""
+"""Names unittest's tests for Foreman's records: by file, class and method, as pytest would.
+
+unittest's own ids depend on the directory in which discovery starts. For a module that did not load, it makes a
+stand-in test, from which this recovers the file and the error. That uses its internals, as they are in Python 3.11.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,7 @@ _UNITTEST_DIRECTORY = os.path.dirname(unittest.__file__)
 
 
 def identify_test(test: unittest.TestCase) -> TestId:
+    """The id of any kind of test case."""
     kind = type(test)
     if kind.__module__ == "unittest.loader":  # a module that failed to load, or skipped itself
         return identify(_file_of_stand_in(test))
@@ -40,6 +45,7 @@ def class_name(test: unittest.TestCase) -> str:
 # Cached, so that the answer stays the same when a test changes the directory or `sys.modules`.
 @functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `functools.cache`
 def file_of_module(name: str) -> str:
+    """The file of the module `name`, or the likeliest one if it was never imported."""
     loaded: str | None = getattr(sys.modules.get(name), "__file__", None)
     if loaded:
         return loaded
@@ -52,7 +58,7 @@ def file_of_module(name: str) -> str:
 
 
 def describe_load_error(error: BaseException) -> str:
-    """unittest replaces an error at import with an ImportError that holds the traceback as text."""
+    """One line on why a module did not load. unittest hides the error in an ImportError, as a traceback's text."""
     match = _ERROR_LINE.search(_quoted_traceback(error))
     return match.group(1) if match else describe(error)
 
@@ -66,6 +72,7 @@ def file_being_imported(error: BaseException) -> str | None:
 
 
 def _file_of_stand_in(test: unittest.TestCase) -> str:
+    """The file that a stand-in test is about."""
     # The stand-in may carry only the last part of the module's name, so the traceback is the better guide.
     error = getattr(test, "_exception", None)
     text = _quoted_traceback(error)

@@ -1,4 +1,4 @@
-"""Joins each unittest run.
+"""Joins each unittest run, so that Foreman gets the result of each test.
 
 Runners differ (TextTestRunner, Django's, xmlrunner), but they all call a suite with a result, so that call is
 wrapped. `unittest.main` is wrapped too, because it loads the tests first and may not survive that.
@@ -20,6 +20,7 @@ _idle: list[Recorder] = []
 
 
 def install() -> None:
+    """Called once `unittest` has been imported."""
     program_class: Any = unittest.TestProgram
     suite_class: Any = unittest.BaseTestSuite
     program_class.__init__ = _wrap_program(program_class.__init__)
@@ -50,6 +51,7 @@ def _wrap_program(original: Any) -> Any:
 def _wrap_suite(original: Any) -> Any:
     @functools.wraps(original)
     def __call__(suite: unittest.BaseTestSuite, *args: Any, **kwargs: Any) -> Any:
+        # Only the outermost suite gets a recorder. For those inside it, `_idle` is empty and `_begin` gives None.
         in_program = bool(_idle)
         recorder = _idle.pop() if in_program else _begin()
         if recorder is not None:
@@ -73,6 +75,7 @@ def _wrap_suite(original: Any) -> Any:
 
 
 def _begin() -> Recorder | None:
+    """A recorder for a new run, or None if a run is being recorded already."""
     with Guard():
         records = Records.begin()
         if records is not None:

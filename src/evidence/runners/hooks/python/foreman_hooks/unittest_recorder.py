@@ -1,4 +1,9 @@
-"""Folds the calls that a unittest result receives into one record for each test."""
+"""Folds the calls that a unittest result receives into one record for each test.
+
+Foreman reads the records after the run. This also works out whether the run was "cut short", which means that it
+stopped before every test had its turn. In an "extra run", which Foreman makes for the results and not for the exit
+status, it turns off fail-fast and keeps to the selected tests.
+"""
 
 from __future__ import annotations
 
@@ -27,18 +32,20 @@ class Outcome:
         self.error = ""
 
     def update(self, status: str, error: str = "") -> None:
+        """Takes a later status, unless the test has failed already."""
         if self.status not in ("failed", "unloaded"):
             self.status, self.error = status, error
 
 
 class Recorder:
-    """No public method raises."""
+    """Records one unittest run. No public method raises."""
 
     def __init__(self, records: Records) -> None:
         self._records = records
         self._selection = load_selection()
         self._watched = False
         self._cut_short = False
+        # How many times each test has yet to run. A suite may hold one test twice.
         self._unrun: Counter[TestId] = Counter()
         # The tests of each class and module, by its dotted name.
         self._tests_of: dict[str, list[TestId]] = defaultdict(list)
@@ -48,6 +55,7 @@ class Recorder:
         self._replaced: dict[str, object] = {}
 
     def watch(self, suite: unittest.BaseTestSuite, result: Any) -> None:
+        """Starts listening to `result`, just before `suite` runs."""
         with self._records.guard:
             self._watched = True
             self._listen(result)
@@ -62,6 +70,7 @@ class Recorder:
                 self._tests_of[type(case).__module__].append(test)
 
     def stop_watching(self) -> None:
+        """Writes the last test, and gives the result object its own methods back."""
         with self._records.guard:
             self._flush()
             while self._replaced:
@@ -149,6 +158,7 @@ class Recorder:
         self._latest.update(status, error)
 
     def _note_fixture(self, fixture: re.Match[str], status: str, error: str) -> None:
+        """Charges a class or module fixture's failure or skip to the tests that it was for."""
         phase, scope, owner = fixture.groups()
         if phase == "tearDown" and self._latest is not None:
             if status == "failed":

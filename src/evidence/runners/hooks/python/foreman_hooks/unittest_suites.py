@@ -1,4 +1,7 @@
-"""Lists and filters the tests of a unittest suite before it runs."""
+"""Lists and filters the tests of a unittest suite before it runs.
+
+Foreman lists them to know whether all have run. It filters them in the extra runs that it makes for a few tests.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from .unittest_naming import identify_test
 
 
 def tests_in(suite: object) -> Iterator[unittest.TestCase]:
+    """Every test in `suite`, at any depth."""
     for member in _members(suite):
         if isinstance(member, unittest.TestCase):
             yield member
@@ -31,6 +35,7 @@ def keep_selected(suite: object, selection: Selection) -> None:
 
 
 def lift_fail_fast(suite: Any, result: Any) -> None:
+    """Makes the run go on after a failure, as if `-f` had not been given."""
     # Django's parallel suite has a flag of its own, for its workers.
     for holder in (suite, result):
         if getattr(holder, "failfast", False):
