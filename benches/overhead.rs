@@ -22,12 +22,6 @@ mod host;
 
 use std::{process::Command, time::Instant};
 
-use foreman::{
-    observe::{SNAPSHOT_BUDGET, Snapshot},
-    process::ExecEnv,
-    repo::{Baseline, Care, Checkout, Repo},
-    secrets::Redactor,
-};
 use serde_json::json;
 use support::{
     action::Action,
@@ -138,68 +132,38 @@ fn flood() {
     }
 }
 
+/// Times the whole of `foreman judge --print-prompt`, which takes one snapshot of a large checkout.
 fn snapshot() {
     let project = Project::with_files(
         "for dir in $(seq 500); do mkdir $dir; for file in $(seq 100); do echo $dir $file >$dir/$file.py; done; done",
     );
+    // git reads a file again for as long as it is no older than the index ("racy git"), so the
+    // index is written once more after a pause.
     project.sh("git gc -q; sleep 1; git status");
-    let edit = || project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
-    let open = || {
-        Repo::open(
-            Checkout::find(&project.root).unwrap(),
-            &ExecEnv::inheriting(|_| false),
-            &Baseline::default(),
+    let judge = || {
+        // New content in each round keeps any cache from helping.
+        project.sh("for dir in $(seq 20); do date +%N >>$dir/1.py; done");
+        let mut command = project.command(&["judge", "--job", "A job.", "--print-prompt"]);
+        let began = Instant::now();
+        let output = command.output().unwrap();
+        let took = began.elapsed().as_secs_f64();
+        let prompt = String::from_utf8_lossy(&output.stdout);
+        assert_eq!(prompt.matches("(modified)").count(), 20);
+        took
+    };
+    // Like Foreman, the baseline leaves the checkout's index as it is.
+    let git = |subcommand| {
+        timed(
+            Command::new("git")
+                .args(["--no-optional-locks", subcommand])
+                .current_dir(&project.root),
         )
-        .unwrap()
-    };
-    let redactor = Redactor::new([]);
-    let take = |repo: &Repo| {
-        edit();
-        seconds(|| {
-            let snapshot = Snapshot::new(
-                "A job.",
-                &Default::default(),
-                Default::default(),
-                repo,
-                &repo.capture_with(Care::Fast).unwrap().work,
-                &redactor,
-            )
-            .unwrap();
-            assert_eq!(
-                snapshot
-                    .render(SNAPSHOT_BUDGET)
-                    .matches("(modified)")
-                    .count(),
-                20
-            );
-        })
-    };
-    let git = || {
-        ["status", "diff"]
-            .map(|what| {
-                timed(
-                    Command::new("git")
-                        .args(["--no-optional-locks", what])
-                        .current_dir(&project.root),
-                )
-            })
-            .iter()
-            .sum()
     };
     compare(
-        "The first snapshot of 50,000 files, against `git status` and `git diff`",
-        9,
-        || take(&open()),
-        git,
-    );
-    let repo = open();
-    take(&repo);
-    compare("A later snapshot, against the same", 9, || take(&repo), git);
-    compare(
-        "Recording the start, once in a run, against the same",
-        9,
-        || seconds(|| drop(open())),
-        git,
+        "`foreman judge --print-prompt` on 50,000 files, against `git status` and `git diff`",
+        21,
+        judge,
+        || git("status") + git("diff"),
     );
 }
 

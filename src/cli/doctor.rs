@@ -15,7 +15,7 @@ use crate::{
     model::{Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
-    repo::{Baseline, Checkout, Repo, ignored},
+    repo::{Checkout, Repo, ignored},
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
@@ -82,7 +82,7 @@ pub async fn main(args: Args) -> Result<ExitStatus> {
 }
 
 fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
-    let repo = Repo::open(checkout, exec, &Baseline::default())?;
+    let repo = Repo::open(checkout, exec, "HEAD")?;
     let objects = repo.objects()?;
     let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?;
     let instructions = AgentInstructions::read(&repo)?;
@@ -174,7 +174,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
     }
     let checkout =
         Checkout::find(root).map_err(|_| anyhow!("not run, for want of a repository"))?;
-    let repo = Repo::open(checkout, exec, &Baseline::default())?;
+    let repo = Repo::open(checkout, exec, "HEAD")?;
     let mut variables = Variables::of_process();
     variables.add_secrets(ignored::env_secrets(&repo)?);
     let project = Project {

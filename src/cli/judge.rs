@@ -1,6 +1,6 @@
 //! `foreman judge`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 
 use anyhow::{Result, bail};
 
@@ -16,7 +16,7 @@ use crate::{
     logging::terminal::eprint,
     model::{Answers, Question},
     observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
-    repo::{Baseline, Checkout, Repo, ignored},
+    repo::{Checkout, Repo, UnreadRepo, ignored},
     settings::{Settings, Variables},
 };
 
@@ -86,13 +86,10 @@ fn prepare(args: &Args) -> Result<Prepared> {
     let root = checkout.root.clone();
     let settings = args.flags.settings(&root)?;
     settings.require_job()?;
-    let baseline = Baseline {
-        base: Some(args.base.clone()),
-        uncommitted_is_work: true,
-    };
-    let repo = Repo::open(checkout, &local::exec_env(), &baseline)?;
-    let work = repo.capture()?;
-    let rules = AgentInstructions::read(&repo)?;
+    let unread = UnreadRepo::new(checkout, &local::exec_env(), &args.base)?;
+    let (repo, rules) = read_files_and_rules(unread)?;
+    // Nothing has run since the files were read, so a second capture would find the same.
+    let work = repo.measure(repo.opened.tree.clone(), repo.opened.head.clone())?;
     let mut variables = Variables::of_process();
     variables.add_secrets(ignored::env_secrets(&repo)?);
     let redactor = variables.redactor();
@@ -112,6 +109,21 @@ fn prepare(args: &Args) -> Result<Prepared> {
             verify_failed: false,
         },
         settings,
+    })
+}
+
+/// Reads the working files and the repository's rules, side by side.
+///
+/// Each takes time in proportion to the size of the repository: git looks at every working file,
+/// and the rule files may be anywhere in the base's tree.
+fn read_files_and_rules(unread: UnreadRepo) -> Result<(Repo, AgentInstructions)> {
+    let objects = unread.objects()?;
+    let base_tree = unread.start_tree.clone();
+    thread::scope(|scope| {
+        let rules = scope.spawn(move || AgentInstructions::in_tree(&objects, &base_tree));
+        let repo = unread.read_as_work()?;
+        let rules = rules.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        Ok((repo, rules))
     })
 }
 

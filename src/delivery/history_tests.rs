@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     process::ExecEnv,
-    repo::{Baseline, Checkout, Repo},
+    repo::{Checkout, Repo},
     secrets::Redactor,
 };
 
@@ -47,7 +47,7 @@ impl Fixture {
         sh(dir.path(), setup);
         let checkout = Checkout::find(dir.path()).unwrap();
         let reader = ExecEnv::inheriting(|_| false);
-        let repo = Repo::open(checkout, &reader, &Baseline::default()).unwrap();
+        let repo = Repo::open(checkout, &reader, "HEAD").unwrap();
         let start = StartingPoint::record(&repo, &repo.base).unwrap();
         Self { dir, repo, start }
     }

@@ -10,7 +10,8 @@ use super::{
     tree_paths::{Links, TreePaths},
 };
 use crate::{
-    repo::{Change, Repo},
+    model::TreeId,
+    repo::{Change, Objects, Repo},
     settings::{PathList, split_list},
 };
 
@@ -52,13 +53,18 @@ enum Patterns {
 }
 
 impl AgentInstructions {
+    /// Reads the rule files of the tree that the run started from.
     pub fn read(repo: &Repo) -> Result<Self> {
-        let objects = repo.objects()?;
-        let paths = TreePaths::read(&objects, &repo.start_tree)?;
+        Self::in_tree(&repo.objects()?, &repo.start_tree)
+    }
+
+    /// Reads the rule files of `tree`. One at the root that is not usable text is an error.
+    pub fn in_tree(objects: &Objects, tree: &TreeId) -> Result<Self> {
+        let paths = TreePaths::read(objects, tree)?;
         let reader = RuleReader {
             paths: &paths,
-            objects: &objects,
-            tree: &repo.start_tree,
+            objects,
+            tree,
         };
         let mut sets: Vec<RuleSet> = Vec::new();
         for (dir, name) in rule_files(&paths) {
@@ -158,7 +164,7 @@ impl RuleSet {
 /// The name of each rule file, after the directory that it is for. Outer ones come first.
 fn rule_files(paths: &TreePaths) -> Vec<(String, String)> {
     let mut found = Vec::new();
-    for path in paths.files.iter().flat_map(|it| paths.links.names_of(it)) {
+    for path in paths.all_names().filter(|path| is_markdown(path)) {
         let lower = path.to_ascii_lowercase();
         let (dir, name) = lower.split_at(lower.rfind('/').map_or(0, |slash| slash + 1));
         let rank = NAMES.iter().position(|it| *it == name);
@@ -167,12 +173,17 @@ fn rule_files(paths: &TreePaths) -> Vec<(String, String)> {
             (None, Some(rank)) => (dir.strip_suffix(CLAUDE_DIR).unwrap_or(dir), rank),
             _ => continue,
         };
-        found.push((path[..owner.len()].to_owned(), rank, path));
+        found.push((path[..owner.len()].to_owned(), rank, path.into_owned()));
     }
     found.sort();
     found.dedup();
     let found = found.into_iter();
     found.map(|(dir, _, path)| (dir, path)).collect()
+}
+
+/// Whether `path` ends in `.md`, in any letter case, as every rule file's does.
+fn is_markdown(path: &str) -> bool {
+    matches!(path.as_bytes(), [.., b'.', b'm' | b'M', b'd' | b'D'])
 }
 
 /// `None` if the file names no paths, or none that can be read. It then holds for all.

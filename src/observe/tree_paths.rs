@@ -1,7 +1,8 @@
 //! The names by which a tree's files can be opened: through links, and in another letter case.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Component, Path, PathBuf},
 };
 
@@ -24,26 +25,42 @@ pub(super) struct Links {
 
 /// The files and the links of one tree.
 pub(super) struct TreePaths {
-    pub files: Vec<String>,
+    /// The path of every file and link, sorted.
+    files: Vec<String>,
     pub links: Links,
 }
 
 impl TreePaths {
     pub fn read(objects: &Objects, tree: &TreeId) -> Result<Self> {
         let (mut files, mut links) = (Vec::new(), Links::default());
-        for file in objects.files(tree)? {
-            let name = file.name().into_owned();
-            let link = file.new.filter(|entry| entry.is_symlink());
-            let blob = link.and_then(|entry| objects.blob(entry));
-            let target = blob.and_then(|it| beside(name.as_ref(), it.content().to_str().ok()?));
-            if let Some(target) = target.filter(|target| !Path::new(&name).starts_with(target)) {
-                links.targets.insert(name.clone().into(), target.clone());
-                let sources = links.sources.entry(target).or_default();
-                sources.push(name.clone().into());
+        objects.for_each_file(tree, |path, entry| {
+            let name = path.to_str_lossy().into_owned();
+            if entry.is_symlink()
+                && let Some(blob) = objects.blob(entry)
+                && let Ok(written) = blob.content().to_str()
+            {
+                links.add(name.as_ref(), written);
             }
             files.push(name);
-        }
+        })?;
+        // git's order is this one already, except where a name is not UTF-8.
+        files.sort();
         Ok(Self { files, links })
+    }
+
+    /// Every name that opens a file: its own path, and those through links. Some come twice.
+    pub fn all_names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        // Following links is slow, so it is done only for the files that a link can lead to.
+        let mut linked = BTreeSet::new();
+        for target in self.links.sources.keys() {
+            let target = target.to_string_lossy();
+            let first = self.files.partition_point(|file| **file < *target);
+            let from_first = self.files[first..].iter();
+            linked.extend(from_first.take_while(|file| file.starts_with(&*target)));
+        }
+        let through_links = linked.into_iter().flat_map(|it| self.links.names_of(it));
+        let own = self.files.iter().map(Cow::from);
+        own.chain(through_links.map(Cow::from))
     }
 
     /// The file that `name` opens. As on macOS, one that differs only in letter case will do.
@@ -57,6 +74,19 @@ impl TreePaths {
 }
 
 impl Links {
+    /// Adds the link at `name`, whose content is `written`.
+    fn add(&mut self, name: &Path, written: &str) {
+        let Some(target) = beside(name, written) else {
+            return;
+        };
+        // A link to a directory above itself would give each file there names without end.
+        if name.starts_with(&target) {
+            return;
+        }
+        self.targets.insert(name.into(), target.clone());
+        self.sources.entry(target).or_default().push(name.into());
+    }
+
     fn follow(&self, mut path: PathBuf) -> Option<PathBuf> {
         for _ in 0..MAX_LINKS {
             let mut above = path.ancestors();

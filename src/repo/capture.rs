@@ -25,6 +25,8 @@ const STATUS: [&str; 5] = [
     "--no-renames",
     "--ignore-submodules=dirty",
 ];
+/// Lists an ignored directory by its name, without looking inside (`--ignored` in git-status(1)).
+const LIST_IGNORED: &str = "--ignored=matching";
 const MAX_NESTING: usize = 16;
 
 /// How much care a capture takes.
@@ -43,6 +45,8 @@ pub enum Care {
 pub(super) struct Captured {
     pub tree: TreeId,
     pub left_out: Vec<LeftOut>,
+    /// The ignored files and directories, if they were asked for and the same walk could tell.
+    pub ignored: Option<Vec<BString>>,
 }
 
 /// What is known about the store's copy of the index, from one capture to the next.
@@ -54,6 +58,8 @@ pub(super) struct IndexCopy {
     tree: Option<TreeId>,
     /// The checkout's index has been seen to hide working files from git.
     hides_files: bool,
+    /// Whether a capture also lists what git ignores, which saves a second walk of the files.
+    lists_ignored: bool,
     /// The files that another program keeps writing.
     pub busy: BTreeSet<BString>,
 }
@@ -76,6 +82,14 @@ struct HidingEntries<'a> {
 }
 
 impl IndexCopy {
+    /// A copy whose captures also list what git ignores.
+    pub(super) fn listing_ignored() -> Self {
+        Self {
+            lists_ignored: true,
+            ..Self::default()
+        }
+    }
+
     /// All of `files` that is not ignored, committed or not.
     pub(super) fn capture(
         &mut self,
@@ -137,11 +151,15 @@ impl IndexCopy {
         care: Care,
     ) -> Result<Captured> {
         let git = &files.git;
+        let mut options = vec!["--untracked-files=all"];
+        if self.lists_ignored {
+            options.push(LIST_IGNORED);
+        }
         for _ in 0..MAX_NESTING {
-            let status = status(git, &["--untracked-files=all"])?;
+            let status = status(git, &options)?;
             // Each entry is `XY path`, where Y tells how the working file differs from the index.
             let changed = split_at_nul(&status.stdout)
-                .filter(|entry| entry[1] != b' ')
+                .filter(|entry| !matches!(entry[1], b' ' | b'!'))
                 .map(|entry| ChangedFile {
                     path: &entry[3..],
                     is_new: entry[1] == b'?',
@@ -156,7 +174,15 @@ impl IndexCopy {
                 };
                 self.tree = Some(tree.clone());
                 left_out.extend(staging::unreadable_dirs(&status.stderr));
-                return Ok(Captured { tree, left_out });
+                let mut ignored = None;
+                if self.lists_ignored && !has_a_dir_in_place_of_a_file(files, &status) {
+                    ignored = Some(ignored_in(&status));
+                }
+                return Ok(Captured {
+                    tree,
+                    left_out,
+                    ignored,
+                });
             }
             // git lists a nested repository's files once the index has an entry in it. This
             // entry has no file, so the next round removes it.
@@ -287,10 +313,23 @@ fn is_sparse(store: &Store) -> bool {
 
 /// Ignored files, and ignored directories with a final `/`, as of the last capture.
 pub(super) fn ignored(store: &Store) -> Result<Vec<BString>> {
-    let options = ["--ignored=matching", "--untracked-files=normal"];
-    let status = status(&store.files.git, &options)?;
+    let options = [LIST_IGNORED, "--untracked-files=normal"];
+    Ok(ignored_in(&status(&store.files.git, &options)?))
+}
+
+fn ignored_in(status: &Output) -> Vec<BString> {
     let ignored = split_at_nul(&status.stdout).filter_map(|entry| entry.strip_prefix(b"!! "));
-    Ok(ignored.map(BString::from).collect())
+    ignored.map(BString::from).collect()
+}
+
+/// Whether a directory stands where the index had a file when `status` was taken.
+///
+/// `git status` does not list such a directory as ignored until the file has left the index (seen
+/// in git 2.47).
+fn has_a_dir_in_place_of_a_file(files: &WorkTree, status: &Output) -> bool {
+    split_at_nul(&status.stdout)
+        .filter(|entry| entry[1] == b'D')
+        .any(|entry| files.root.join(as_path(&entry[3..])).is_dir())
 }
 
 /// git is killed if another program shortens a file while git reads it, so it gets several tries.

@@ -31,7 +31,7 @@ pub use self::{
     checkout::{Checkout, runs_dir_in},
     git::{Git, GitError},
     objects::{Change, Entry, Objects},
-    repository::{Baseline, Capture, Repo},
+    repository::{Capture, Repo, UnreadRepo},
     staging::{LeftOut, Omission, SMALL_FILE_BYTES},
     store::Store,
 };

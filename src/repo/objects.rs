@@ -40,6 +40,41 @@ struct PendingDir {
     new: Option<Oid>,
 }
 
+impl PendingDir {
+    /// The change at the path of `entry`. It is added to `changes`, with no sides, if it is new.
+    fn change_at<'a>(
+        &self,
+        changes: &'a mut BTreeMap<Vec<u8>, Change>,
+        entry: &git2::TreeEntry,
+    ) -> &'a mut Change {
+        let name = entry.name_bytes();
+        changes.entry(name.to_vec()).or_insert_with(|| Change {
+            path: [&self.prefix, name].concat().into(),
+            old: None,
+            new: None,
+        })
+    }
+}
+
+/// A directory that a walk is part of the way through.
+struct OpenDir<'a> {
+    tree: git2::Tree<'a>,
+    /// The position of the next entry to visit.
+    next: usize,
+    /// The length of the directory's path, with its final `/`.
+    prefix_bytes: usize,
+}
+
+impl OpenDir<'_> {
+    /// Returns the next entry, and appends its name to `path`.
+    fn advance(&mut self, path: &mut Vec<u8>) -> Option<Entry> {
+        let entry = self.tree.get(self.next)?;
+        self.next += 1;
+        path.extend_from_slice(entry.name_bytes());
+        Some(Entry::of(&entry))
+    }
+}
+
 impl Entry {
     pub fn is_file(self) -> bool {
         self.mode & 0o170_000 == 0o100_000
@@ -177,6 +212,37 @@ impl Objects {
         self.changes_between(None, self.oid(tree.as_str())?)
     }
 
+    /// Shows `visit` the path and the entry of every file of `tree`, in git's order.
+    ///
+    /// Unlike [`Objects::files`] it allocates nothing for a file, which counts in a large tree.
+    pub fn for_each_file(&self, tree: &TreeId, mut visit: impl FnMut(&[u8], Entry)) -> Result<()> {
+        let mut path = Vec::new();
+        // A worker can nest directories deeply enough to overflow the stack of a recursion.
+        let mut open_dirs = vec![OpenDir {
+            tree: self.0.find_tree(self.oid(tree.as_str())?)?,
+            next: 0,
+            prefix_bytes: 0,
+        }];
+        while let Some(dir) = open_dirs.last_mut() {
+            path.truncate(dir.prefix_bytes);
+            let Some(entry) = dir.advance(&mut path) else {
+                open_dirs.pop();
+                continue;
+            };
+            if entry.is_tree() {
+                path.push(b'/');
+                open_dirs.push(OpenDir {
+                    tree: self.0.find_tree(entry.id)?,
+                    next: 0,
+                    prefix_bytes: path.len(),
+                });
+            } else {
+                visit(&path, entry);
+            }
+        }
+        Ok(())
+    }
+
     /// What `commit` changed in its first parent.
     pub fn changes_of(&self, commit: &CommitId) -> Result<Vec<Change>> {
         let commit = self.commit(commit)?;
@@ -186,6 +252,11 @@ impl Objects {
 
     // libgit2's own diff visits every file, even in directories that are the same.
     fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
+        if old == Some(new) {
+            // A tree that is gone is an error, even in a comparison with itself.
+            self.0.odb()?.read_header(new)?;
+            return Ok(Vec::new());
+        }
         let mut changes = Vec::new();
         let mut pending = vec![PendingDir {
             prefix: Vec::new(),
@@ -221,39 +292,29 @@ impl Objects {
 
     /// The files and directories that differ at the top level of `dir`.
     fn changed_entries(&self, dir: &PendingDir) -> Result<Vec<Change>> {
-        let mut old_entries = self.entries(dir.old)?;
-        let mut changes = Vec::new();
-        for (name, new) in self.entries(dir.new)? {
-            let old = old_entries.remove(&name);
-            if old != Some(new) {
-                let path = [dir.prefix.as_slice(), &name].concat().into();
-                changes.push(Change {
-                    path,
-                    old,
-                    new: Some(new),
-                });
+        let old_tree = dir.old.map(|id| self.0.find_tree(id)).transpose()?;
+        let new_tree = dir.new.map(|id| self.0.find_tree(id)).transpose()?;
+        let mut old_entries = old_tree.iter().flatten().peekable();
+        let mut changes = BTreeMap::new();
+        // Both trees are in git's order, so one pass finds the entries that they share.
+        for new in new_tree.iter().flatten() {
+            while let Some(old) = old_entries.next_if(|old| *old < new) {
+                dir.change_at(&mut changes, &old).old = Some(Entry::of(&old));
+            }
+            let is_shared = old_entries
+                .next_if(|old| *old == new && Entry::of(old) == Entry::of(&new))
+                .is_some();
+            if !is_shared {
+                dir.change_at(&mut changes, &new).new = Some(Entry::of(&new));
             }
         }
-        for (name, old) in old_entries {
-            let path = [dir.prefix.as_slice(), &name].concat().into();
-            changes.push(Change {
-                path,
-                old: Some(old),
-                new: None,
-            });
+        for old in old_entries {
+            dir.change_at(&mut changes, &old).old = Some(Entry::of(&old));
         }
-        Ok(changes)
-    }
-
-    /// The entries at the top level of a tree, by name.
-    fn entries(&self, tree: Option<Oid>) -> Result<BTreeMap<Vec<u8>, Entry>> {
-        let Some(tree) = tree else {
-            return Ok(BTreeMap::new());
-        };
-        let tree = self.0.find_tree(tree)?;
-        Ok(tree
-            .iter()
-            .map(|entry| (entry.name_bytes().to_vec(), Entry::of(&entry)))
+        // Sides that are equal can remain only from a tree that is out of order.
+        Ok(changes
+            .into_values()
+            .filter(|it| it.old != it.new)
             .collect())
     }
 

@@ -65,29 +65,118 @@ pub struct Capture {
     pub left_out: Vec<LeftOut>,
 }
 
-/// What the work is measured against.
-#[derive(Clone, Debug, Default)]
-pub struct Baseline {
-    /// A revision. By default, `HEAD`.
-    pub base: Option<String>,
-    /// Counts what is uncommitted now as work, and not as the user's own.
-    pub uncommitted_is_work: bool,
+/// A checkout that has its store, and whose working files have not been read yet.
+///
+/// Reading them is the slow step, and what is committed can be read at the same time.
+pub struct UnreadRepo {
+    checkout: Checkout,
+    store: Store,
+    base: CommitId,
+    /// The tree that the work is measured from. In a new store it is the base's.
+    pub start_tree: TreeId,
+}
+
+impl UnreadRepo {
+    /// Makes a temporary store for work that is measured from `base_revision`, such as `HEAD`.
+    pub fn new(checkout: Checkout, reader: &ExecEnv, base_revision: &str) -> Result<Self> {
+        Self::in_dir(checkout, reader, base_revision, StoreDir::temporary()?)
+    }
+
+    fn in_dir(
+        checkout: Checkout,
+        reader: &ExecEnv,
+        base_revision: &str,
+        dir: StoreDir,
+    ) -> Result<Self> {
+        let base = checkout.resolve(base_revision)?;
+        let store = Store::create(dir, &checkout, reader, &base)
+            .context("cannot prepare to read the checkout")?;
+        Ok(Self {
+            start_tree: store.objects()?.tree_of(&base)?,
+            checkout,
+            store,
+            base,
+        })
+    }
+
+    /// Opens the git objects of the store and of the checkout for reading.
+    pub fn objects(&self) -> Result<Objects> {
+        self.store.objects()
+    }
+
+    /// Reads the working files for a command that looks once, and starts no worker.
+    ///
+    /// All that differs from the base counts as work, committed or not. The same walk of the
+    /// checkout lists the ignored files, which a run lists later, just before its worker starts.
+    pub fn read_as_work(self) -> Result<Repo> {
+        self.read(IndexCopy::listing_ignored())
+    }
+
+    /// Reads the working files for a new run. What is uncommitted is the user's, and so becomes
+    /// part of the start tree.
+    fn read_as_start(self) -> Result<Repo> {
+        let mut repo = self.read(IndexCopy::default())?;
+        let Opened { tree, head, .. } = &repo.opened;
+        repo.start_tree = if *head == repo.base {
+            tree.clone()
+        } else {
+            // The commits since the base are work, so only the uncommitted part is carried over.
+            let objects = repo.objects()?;
+            let uncommitted = objects.changes(&objects.tree_of(head)?, tree)?;
+            repo.store.with_changes(&repo.start_tree, &uncommitted)?
+        };
+        Ok(repo)
+    }
+
+    fn read(self, mut index: IndexCopy) -> Result<Repo> {
+        let Self {
+            checkout,
+            store,
+            base,
+            start_tree,
+        } = self;
+        let at = SystemTime::now();
+        let captured = index
+            .capture(&store.files, &store, &base, Care::Exact)
+            .context("cannot read the checkout")?;
+        let reflog = checkout.git_dir.join("logs/HEAD").metadata();
+        let opened = Opened {
+            tree: captured.tree,
+            head: store.head_of(&checkout.git_dir).unwrap_or(base.clone()),
+            at,
+            unreadable: captured.left_out,
+            ignored: captured.ignored.map_or_else(OnceLock::new, OnceLock::from),
+            reflog_bytes: reflog.map_or(0, |file| file.len() as usize),
+        };
+        Ok(Repo {
+            checkout,
+            base,
+            start_tree,
+            opened,
+            store,
+            upstream: Upstream::default(),
+            index: Mutex::new(index),
+            last_seen: Mutex::default(),
+            hurry: CancellationToken::new(),
+        })
+    }
 }
 
 impl Repo {
+    /// Opens the checkout for a run whose work is measured from `base_revision`, such as `HEAD`.
+    ///
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
-    pub fn open(checkout: Checkout, reader: &ExecEnv, baseline: &Baseline) -> Result<Self> {
-        Self::start(checkout, reader, baseline, StoreDir::temporary()?)
+    pub fn open(checkout: Checkout, reader: &ExecEnv, base_revision: &str) -> Result<Self> {
+        UnreadRepo::new(checkout, reader, base_revision)?.read_as_start()
     }
 
-    /// As [`Repo::open`], with a store in `store_dir` that [`Repo::reopen`] can use later.
+    /// Opens the checkout at `HEAD`, with a store in `store_dir` that [`Repo::reopen`] can use.
     pub fn open_with_kept_store(
         checkout: Checkout,
         reader: &ExecEnv,
-        baseline: &Baseline,
         store_dir: &Path,
     ) -> Result<Self> {
-        Self::start(checkout, reader, baseline, StoreDir::create(store_dir)?)
+        UnreadRepo::in_dir(checkout, reader, "HEAD", StoreDir::create(store_dir)?)?.read_as_start()
     }
 
     /// The checkout as an earlier process measured it, with that one's store and git settings.
@@ -100,65 +189,16 @@ impl Repo {
     ) -> Result<Self> {
         frozen_config::ignore_own_logs(&checkout, store_dir)?;
         let store = Store::open(StoreDir::Kept(store_dir.into()), &checkout, reader)?;
-        Self::read_checkout(checkout, store, base, start_tree)
-    }
-
-    fn start(
-        checkout: Checkout,
-        reader: &ExecEnv,
-        baseline: &Baseline,
-        dir: StoreDir,
-    ) -> Result<Self> {
-        let base = checkout.resolve(baseline.base.as_deref().unwrap_or("HEAD"))?;
-        let store = Store::create(dir, &checkout, reader, &base)
-            .context("cannot prepare to read the checkout")?;
-        let objects = store.objects()?;
-        let committed = objects.tree_of(&base)?;
-        let mut repo = Self::read_checkout(checkout, store, base, committed)?;
-        if baseline.uncommitted_is_work {
-            return Ok(repo);
-        }
-        let Opened { tree, head, .. } = &repo.opened;
-        repo.start_tree = if *head == repo.base {
-            tree.clone()
-        } else {
-            let uncommitted = objects.changes(&objects.tree_of(head)?, tree)?;
-            repo.store.with_changes(&repo.start_tree, &uncommitted)?
-        };
-        Ok(repo)
-    }
-
-    fn read_checkout(
-        checkout: Checkout,
-        store: Store,
-        base: CommitId,
-        start_tree: TreeId,
-    ) -> Result<Self> {
-        let (at, mut index) = (SystemTime::now(), IndexCopy::default());
-        let captured = index.capture(&store.files, &store, &base, Care::Exact);
-        let Captured { tree, left_out } = captured.context("cannot read the checkout")?;
-        let reflog = checkout.git_dir.join("logs/HEAD").metadata();
-        let opened = Opened {
-            tree,
-            head: store.head_of(&checkout.git_dir).unwrap_or(base.clone()),
-            at,
-            unreadable: left_out,
-            ignored: OnceLock::new(),
-            reflog_bytes: reflog.map_or(0, |file| file.len() as usize),
-        };
-        Ok(Self {
+        let unread = UnreadRepo {
             checkout,
+            store,
             base,
             start_tree,
-            opened,
-            store,
-            upstream: Upstream::default(),
-            index: Mutex::new(index),
-            last_seen: Mutex::default(),
-            hurry: CancellationToken::new(),
-        })
+        };
+        unread.read(IndexCopy::default())
     }
 
+    /// Opens the git objects of the store and of the checkout for reading.
     pub fn objects(&self) -> Result<Objects> {
         self.store.objects()
     }
@@ -174,8 +214,9 @@ impl Repo {
             "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
             self.store.path().display()
         );
-        let Captured { tree, mut left_out } =
-            self.read_files(care).context("cannot read the checkout")?;
+        let Captured {
+            tree, mut left_out, ..
+        } = self.read_files(care).context("cannot read the checkout")?;
         let tree = self.with_earlier_versions(&tree, &left_out)?;
         left_out.retain(|it| self.has_changed_since_opened(it));
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.

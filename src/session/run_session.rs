@@ -22,7 +22,7 @@ use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Baseline, Repo, ignored, refs::Refs},
+    repo::{Repo, ignored, refs::Refs},
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -56,8 +56,7 @@ impl Session {
         let store_dir = record::stores_dir(&checkout).join(id.as_str());
         let dir = run_dir::create(&checkout, &id, out)?;
         let create = || {
-            let repo =
-                Repo::open_with_kept_store(checkout, reader, &Baseline::default(), &store_dir)?;
+            let repo = Repo::open_with_kept_store(checkout, reader, &store_dir)?;
             let local = LocalRun::first(lock, &repo, RunEntry::starting(&id, &dir, &repo), terms)?;
             Self::local(local, repo)
         };

@@ -14,7 +14,7 @@ use super::{copies, local::EarlierWorkers, moved_head};
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Baseline, Checkout, Entry, Repo, ignored},
+    repo::{Checkout, Entry, Repo, ignored},
 };
 
 /// In the store: what git ignored at the start, from [`ignored::listing`].
@@ -33,7 +33,7 @@ impl StartingState {
     /// `store` is a new directory, which the caller removes in the end.
     pub fn record(root: &Path, store: &Path, exec: &ExecEnv) -> Result<Self> {
         let checkout = Checkout::find(root)?;
-        let repo = Repo::open_with_kept_store(checkout, exec, &Baseline::default(), store)?;
+        let repo = Repo::open_with_kept_store(checkout, exec, store)?;
         copies::take(&repo, None)?;
         fs::write(store.join(IGNORED_PATHS), ignored::listing(&repo)?)?;
         Ok(Self {

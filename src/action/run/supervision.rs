@@ -24,7 +24,7 @@ use crate::{
     github::GitHubClient,
     model::{CommitId, Continues, Mode, TreeId},
     process::{interruptible, reaper},
-    repo::{Baseline, Repo},
+    repo::Repo,
     report::DisplayStatus,
     sandbox::{self, HostJob, Isolation, Sandbox},
     secrets::Redacted,
@@ -111,16 +111,13 @@ impl Run {
     ) -> Result<SetUpCheckout> {
         let checkout = self.workspace.checkout.clone();
         let reader = sandbox.reader.clone();
-        let baseline = Baseline {
-            base: Some(self.plan.base.to_string()),
-            uncommitted_is_work: false,
-        };
+        let base = self.plan.base.to_string();
         let kind = self.plan.kind.clone();
         let (start, setup_commit) = (self.start.clone(), self.setup_commit.clone());
         let (id, run_dir) = (self.plan.run.clone(), run_dir.to_owned());
         let upstream = self.plan.upstream.clone();
         interruptible(cancel, move || {
-            let repo = Repo::open(checkout, &reader, &baseline)?;
+            let repo = Repo::open(checkout, &reader, &base)?;
             if let Some(branch) = upstream
                 && let Ok(tip) = repo
                     .checkout
