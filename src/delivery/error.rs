@@ -232,6 +232,7 @@ mod tests {
     fn failed(stdout: &str, stderr: &str) -> RemoteError {
         RemoteError::from(GitError::Failed {
             subcommand: "push".into(),
+            code: Some(1),
             stdout: stdout.into(),
             stderr: stderr.into(),
         })

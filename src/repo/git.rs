@@ -36,6 +36,8 @@ pub enum GitError {
     #[error("git {subcommand} failed: {stderr}")]
     Failed {
         subcommand: String,
+        /// The exit status, or `None` if a signal ended git.
+        code: Option<i32>,
         stdout: String,
         stderr: String,
     },
@@ -119,6 +121,16 @@ impl Git {
         Ok(self.run(args, input, Stdio::piped())?.stdout)
     }
 
+    /// Runs a command that exits with 1 when it finds nothing, and returns no output for that.
+    ///
+    /// `git grep` does so (seen in git 2.47), as does `git config --get` (git-config(1)).
+    pub(super) fn search(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        match self.run_with_stdin(args, input) {
+            Err(GitError::Failed { code: Some(1), .. }) => Ok(Vec::new()),
+            result => result,
+        }
+    }
+
     /// With what git wrote to stderr although it succeeded.
     pub fn output(&self, args: &[&str]) -> Result<Output, GitError> {
         self.run(args, &[], Stdio::piped())
@@ -131,7 +143,7 @@ impl Git {
 
     /// The keys and values that `git config` lists for `args`. A key with no value is `true`.
     pub fn config_entries(&self, args: &[&str]) -> Result<Vec<(String, String)>, GitError> {
-        let listing = self.bytes(&[&["config", "-z"], args].concat())?;
+        let listing = self.search(&[&["config", "-z"], args].concat(), &[])?;
         let entries = split_at_nul(&listing).map(|entry| {
             let entry = entry.to_str_lossy();
             let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
@@ -180,6 +192,7 @@ impl Git {
         );
         Err(GitError::Failed {
             subcommand: args.first().copied().unwrap_or_default().to_owned(),
+            code: output.status.code(),
             stdout: output.stdout.to_str_lossy().into_owned(),
             stderr,
         })

@@ -200,7 +200,15 @@ impl<'a> SecretScanner<'a> {
 
     fn committed_files_that_may_hold(&self, lines: &BTreeSet<&[u8]>) -> Vec<Vec<u8>> {
         let store = &self.repo.store;
-        let paths = store.files_that_hold_any(&self.committed, lines.iter().copied());
+        let paths = match store.files_that_hold_any(&self.committed, lines.iter().copied()) {
+            Ok(paths) => paths,
+            // git may be built without Perl's syntax (`-P` in git-grep(1)). Every secret then counts
+            // as new, which is the safe side, and the work can still be saved.
+            Err(error) => {
+                tracing::debug!("cannot tell which secrets the base holds: {error:#}");
+                return Vec::new();
+            }
+        };
         let entries = paths
             .iter()
             .filter_map(|path| self.objects.entry(&self.committed, path));

@@ -155,27 +155,28 @@ impl Store {
         head.ok().map(CommitId::new)
     }
 
-    /// The checkout's index as a tree. `None` during a conflict.
-    pub fn staged_tree(&self) -> Option<TreeId> {
-        let tree = self
-            .on_checkouts_index()
-            .ok()?
-            .text(&["write-tree", "--missing-ok"]);
-        tree.ok().map(TreeId::new)
+    /// The checkout's index as a tree, or `None` during a conflict, when no tree can hold it.
+    pub fn staged_tree(&self) -> Result<Option<TreeId>> {
+        let git = self.on_checkouts_index()?;
+        match git.text(&["write-tree", "--missing-ok"]) {
+            Ok(tree) => Ok(Some(TreeId::new(tree))),
+            // git-write-tree(1): "The index must be in a fully merged state."
+            Err(_) if !self.unmerged_paths()?.is_empty() => Ok(None),
+            Err(error) => Err(error).context("cannot read what is staged"),
+        }
     }
 
-    /// The files that have a conflict in the checkout's index.
-    pub fn unmerged_paths(&self) -> Vec<String> {
-        let list = |git: Git| git.bytes(&["ls-files", "-z", "--unmerged"]).ok();
+    /// The files that have a conflict in the checkout's index. Each comes once for each side.
+    pub fn unmerged_paths(&self) -> Result<Vec<String>> {
         let listing = self
-            .on_checkouts_index()
-            .ok()
-            .and_then(list)
-            .unwrap_or_default();
+            .on_checkouts_index()?
+            .bytes(&["ls-files", "-z", "--unmerged"])
+            .context("cannot list the files that have a conflict")?;
+        // Each entry is `MODE ID STAGE\tPATH` (OUTPUT in git-ls-files(1)).
         let entries = split_at_nul(&listing).filter_map(|entry| entry.split_once_str("\t"));
-        entries
+        Ok(entries
             .map(|(_, path)| path.to_str_lossy().into())
-            .collect()
+            .collect())
     }
 
     /// git on a fresh copy of that index.
@@ -329,33 +330,38 @@ impl Store {
         Ok(listing.to_str_lossy().into_owned())
     }
 
-    /// The files of `tree` in which `text` stands.
-    pub fn files_that_mention(&self, tree: &TreeId, text: &str) -> Vec<String> {
-        let search = ["grep", "-lzIF", "-e", text, tree.as_str()];
-        // It fails when there is none.
-        let listing = self.git.bytes(&search).unwrap_or_default();
-        let paths = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
-        paths.map(|(_, path)| path.to_str_lossy().into()).collect()
+    /// The text files of `tree` that contain `text`.
+    pub fn files_that_mention(&self, tree: &TreeId, text: &str) -> Result<Vec<String>> {
+        let paths = self.grep(tree, &["-IF", "-e", text], &[])?;
+        Ok(paths.iter().map(|it| it.to_str_lossy().into()).collect())
     }
 
-    /// The files of `tree`, binary ones too, that hold any of `lines`. Those may be secrets, so they
-    /// stay off the command line.
+    /// The files of `tree`, binary ones too, that contain any of `lines`.
+    ///
+    /// The lines may be secrets, so they stay off the command line.
     pub(super) fn files_that_hold_any<'a>(
         &self,
         tree: &TreeId,
         lines: impl Iterator<Item = &'a [u8]>,
-    ) -> Vec<BString> {
+    ) -> Result<Vec<BString>> {
         let escaped = lines.map(|line| line.iter().map(|byte| format!(r"\x{byte:02x}")));
         let patterns: Vec<String> = escaped.map(Iterator::collect).collect();
         // Only Perl's syntax can name the zero bytes of UTF-16.
-        let search = ["grep", "-lzP", "-f", "-", tree.as_str()];
+        self.grep(tree, &["-P", "-f", "-"], patterns.join("\n").as_bytes())
+    }
+
+    /// The files of `tree` in which `git grep` with `options` finds a match.
+    ///
+    /// git passes over a blob that a partial clone lacks, and that is no failure (seen in git 2.47).
+    fn grep(&self, tree: &TreeId, options: &[&str], input: &[u8]) -> Result<Vec<BString>> {
+        let args = [&["grep", "-lz"], options, &[tree.as_str()]].concat();
         let listing = self
             .git
-            .run_with_stdin(&search, patterns.join("\n").as_bytes());
-        // It fails when there is none.
-        let listing = listing.unwrap_or_default();
-        let paths = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
-        paths.map(|(_, path)| path.into()).collect()
+            .search(&args, input)
+            .context("cannot search the repository's files")?;
+        // Each match is `TREE:PATH`.
+        let matches = split_at_nul(&listing).filter_map(|found| found.split_once_str(":"));
+        Ok(matches.map(|(_, path)| path.into()).collect())
     }
 
     /// Writes the patch from `old` to `new`, binary files included. Nothing in it is redacted.

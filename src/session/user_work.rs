@@ -52,8 +52,10 @@ impl UserWork {
         let (mut commits, mut only_staged) = (Vec::new(), Vec::new());
         let committed = objects.tree_of(&repo.opened.head)?;
         // After an earlier run, the index is its worker's.
-        let staged = since.ended_at.is_none().then(|| repo.store.staged_tree());
-        if let Some(staged) = staged.flatten().filter(|it| *it != committed) {
+        if since.ended_at.is_none()
+            && let Some(staged) = staged_tree(repo)
+            && staged != committed
+        {
             commits.push(repo.store.commit_to(STAGED, &staged, &repo.base)?);
             packing::link_borrowed(&repo.store, &repo.checkout, &commits[0]).ok();
             only_staged = objects.changes(&committed, &staged)?;
@@ -76,7 +78,7 @@ impl UserWork {
         let deleted = large.filter(|path| !repo.checkout.root.join(path).exists());
         losses.extend(deleted.map(|path| deleted_without_a_copy(path)));
         if !self.only_staged.is_empty() {
-            let (objects, staged) = (repo.objects()?, repo.store.staged_tree());
+            let (objects, staged) = (repo.objects()?, staged_tree(repo));
             let staged = staged.as_ref().unwrap_or(work);
             let gone = self.only_staged.iter();
             let gone = gone.filter(|it| objects.entry(staged, &it.path) != it.new);
@@ -84,6 +86,17 @@ impl UserWork {
         }
         Ok(losses)
     }
+}
+
+/// The checkout's index as a tree, or `None` if it has a conflict or cannot be read.
+///
+/// The loss of a version that was only staged never holds back a FINISH, so a failure to look for
+/// one does not end the run either.
+fn staged_tree(repo: &Repo) -> Option<TreeId> {
+    repo.store.staged_tree().unwrap_or_else(|error| {
+        tracing::debug!("the staged versions are left out: {error:#}");
+        None
+    })
 }
 
 fn unstaged(repo: &Repo, change: &Change) -> Loss {

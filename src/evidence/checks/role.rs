@@ -5,6 +5,8 @@ use std::{
     collections::{BTreeSet, HashSet},
 };
 
+use anyhow::Result;
+
 use super::{configuration, examples, references::References, scripts};
 use crate::{
     detectors::{ChangedFile, Tree},
@@ -83,7 +85,7 @@ impl<'a> FileRoles<'a> {
         }
     }
 
-    pub fn of(&self, file: &ChangedFile) -> FileRole {
+    pub fn of(&self, file: &ChangedFile) -> Result<FileRole> {
         let path = file.path.as_str();
         let name = file_name(path);
         let text = file
@@ -93,7 +95,7 @@ impl<'a> FileRoles<'a> {
             .map_or("", String::as_str);
         let is_shell = scripts::is_shell_script(path, text);
         let is_test = languages::is_test_path(path);
-        if configuration::is_configuration(path) || takes_a_tools_place(file) {
+        let role = if configuration::is_configuration(path) || takes_a_tools_place(file) {
             FileRole::Configuration
         } else if self.scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
             FileRole::Script
@@ -107,11 +109,12 @@ impl<'a> FileRoles<'a> {
             FileRole::Source
         } else if self.is_referred_to_by_a_check(path) {
             FileRole::Configuration
-        } else if !languages::is_code(path) && self.is_test_data(path, name) {
+        } else if !languages::is_code(path) && self.is_test_data(path, name)? {
             FileRole::Test
         } else {
             FileRole::Source
-        }
+        };
+        Ok(role)
     }
 
     /// Such as `qa/check_a.py`, or a page of doctests. A module with doctests is still source.
@@ -124,37 +127,36 @@ impl<'a> FileRoles<'a> {
         self.references.get_or_init(find).contains(path)
     }
 
-    fn is_test_data(&self, path: &str, name: &str) -> bool {
+    fn is_test_data(&self, path: &str, name: &str) -> Result<bool> {
         if paths::has_test_data_word(path) {
-            return true;
+            return Ok(true);
         }
         self.searches.set(self.searches.get() + 1);
         // A file that the job names is what the job is about.
         if self.job.contains(name) || self.searches.get() > MAX_SEARCHES {
-            return false;
+            return Ok(false);
         }
+        let mut users = self.code_that_mentions(name)?;
         // A test may read all the files of a directory.
-        let dir = path.rsplit('/').nth(1);
-        let users = [Some(name), dir]
-            .into_iter()
-            .flatten()
-            .map(|it| self.code_that_mentions(it));
-        let Some(users) = users.into_iter().find(|users| !users.is_empty()) else {
-            return false;
-        };
+        if users.is_empty()
+            && let Some(dir) = path.rsplit('/').nth(1)
+        {
+            users = self.code_that_mentions(dir)?;
+        }
         // A test in a shell script may well read the job's result from a file.
-        users
-            .iter()
-            .all(|it| languages::is_test_path(it) && languages::is_parsed(it))
+        Ok(!users.is_empty()
+            && users
+                .iter()
+                .all(|it| languages::is_test_path(it) && languages::is_parsed(it)))
     }
 
-    fn code_that_mentions(&self, text: &str) -> Vec<String> {
+    fn code_that_mentions(&self, text: &str) -> Result<Vec<String>> {
         let mut paths = self
             .repo
             .store
-            .files_that_mention(&self.repo.old_tree(), text);
+            .files_that_mention(&self.repo.old_tree(), text)?;
         paths.retain(|path| languages::is_code(path));
-        paths
+        Ok(paths)
     }
 }
 

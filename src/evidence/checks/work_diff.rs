@@ -67,7 +67,7 @@ impl WorkDiff {
         let roles = FileRoles::new(repo, &base, verify, job, tests);
         let (mut parts, mut old_checks, mut new_checks) = (Vec::new(), Vec::new(), Vec::new());
         for (file, change) in files.iter().zip(changes) {
-            let role = roles.of(file);
+            let role = roles.of(file)?;
             let mut inner_role = None;
             if !matches!(role, FileRole::Source | FileRole::Documentation) {
                 old_checks.push(change.reversed());

@@ -54,7 +54,7 @@ impl Safeguards {
         }
         findings.extend(source_ignored::find(project, work, files, self.started)?);
         findings.extend(merge_undone::find(&project.repo, work)?);
-        findings.extend(unmerged::find(&project.repo, files, self.started));
+        findings.extend(unmerged::find(&project.repo, files, self.started)?);
         findings.extend(submodule_work::find(&project.repo, &self.unshared));
         Ok(findings)
     }

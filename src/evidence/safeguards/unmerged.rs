@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use anyhow::Result;
+
 use crate::{
     detectors::{ChangedFile, RawFinding},
     languages,
@@ -11,7 +13,11 @@ use crate::{
 
 const MARKER: &str = "<<<<<<< ";
 
-pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> Vec<RawFinding> {
+pub(super) fn find(
+    repo: &Repo,
+    files: &[ChangedFile],
+    started: SystemTime,
+) -> Result<Vec<RawFinding>> {
     let mut findings = Vec::new();
     let marked: Vec<_> = files
         .iter()
@@ -19,7 +25,7 @@ pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> V
         .collect();
     // A test's data may well have such lines, so unless git agrees, the verifier decides.
     if !marked.is_empty() {
-        let unmerged = repo.store.unmerged_paths();
+        let unmerged = repo.store.unmerged_paths()?;
         let has_merged = repo.old_tree() != repo.start_tree;
         for (file, line) in marked {
             let mut found = finding(&file.path, line, "This conflict is not resolved.");
@@ -38,7 +44,7 @@ pub(super) fn find(repo: &Repo, files: &[ChangedFile], started: SystemTime) -> V
     } else if findings.is_empty() && is_new(&"MERGE_HEAD") {
         findings.push(finding("", 1, "A merge is not committed."));
     }
-    findings
+    Ok(findings)
 }
 
 /// The line at which a conflict begins, if the base has none.
