@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     rule_file::{RuleFile, RuleReader},
-    tree_paths::{Links, TreePaths},
+    tree_paths::{TreeLinks, TreePaths},
 };
 use crate::{
     model::TreeId,
@@ -24,7 +24,7 @@ const CLAUDE_RULES_DIR: &str = ".claude/rules/";
 #[derive(Clone, Debug, Default)]
 pub struct AgentInstructions {
     sets: Vec<RuleSet>,
-    links: Links,
+    links: TreeLinks,
 }
 
 /// A rule file with its imports, and the paths that it is for.

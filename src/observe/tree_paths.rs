@@ -17,7 +17,7 @@ const MAX_NAMES: usize = 32;
 
 /// The links of one tree that stay inside it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Links {
+pub(super) struct TreeLinks {
     targets: BTreeMap<PathBuf, PathBuf>,
     /// The links that lead to each path.
     sources: HashMap<PathBuf, Vec<PathBuf>>,
@@ -27,12 +27,12 @@ pub(super) struct Links {
 pub(super) struct TreePaths {
     /// The path of every file and link, sorted.
     files: Vec<String>,
-    pub links: Links,
+    pub links: TreeLinks,
 }
 
 impl TreePaths {
     pub fn read(objects: &Objects, tree: &TreeId) -> Result<Self> {
-        let (mut files, mut links) = (Vec::new(), Links::default());
+        let (mut files, mut links) = (Vec::new(), TreeLinks::default());
         objects.for_each_file(tree, |path, entry| {
             let name = path.to_str_lossy().into_owned();
             if entry.is_symlink()
@@ -73,7 +73,7 @@ impl TreePaths {
     }
 }
 
-impl Links {
+impl TreeLinks {
     /// Adds the link at `name`, whose content is `written`.
     fn add(&mut self, name: &Path, written: &str) {
         let Some(target) = beside(name, written) else {

@@ -47,7 +47,7 @@ struct KnownProcesses {
 
 /// Which descendants to end.
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+enum KillScope {
     Orphans,
     All,
 }
@@ -173,15 +173,15 @@ pub fn keep_as_services() {
 
 /// Ends every descendant that nothing waits for.
 pub async fn kill_orphans() {
-    end_descendants(Scope::Orphans).await;
+    end_descendants(KillScope::Orphans).await;
 }
 
 /// Ends every descendant, at the end of a run.
 pub async fn kill_all() {
-    end_descendants(Scope::All).await;
+    end_descendants(KillScope::All).await;
 }
 
-async fn end_descendants(scope: Scope) {
+async fn end_descendants(scope: KillScope) {
     let began = Instant::now();
     let mut signalled = BTreeMap::new();
     while began.elapsed() < KILL_TIMEOUT {
@@ -199,10 +199,14 @@ async fn end_descendants(scope: Scope) {
 }
 
 /// Sends `signal` to each descendant that has not had it. Returns whether any was still alive.
-fn signal_descendants(scope: Scope, signal: Signal, signalled: &mut BTreeMap<u32, Signal>) -> bool {
+fn signal_descendants(
+    scope: KillScope,
+    signal: Signal,
+    signalled: &mut BTreeMap<u32, Signal>,
+) -> bool {
     let known = known();
     let mut spared = known.inherited.clone();
-    if scope == Scope::Orphans {
+    if scope == KillScope::Orphans {
         spared.extend(known.tracked.iter().chain(&known.services));
     }
     let mut any_alive = false;

@@ -12,7 +12,7 @@ use bstr::{BString, ByteSlice};
 use super::{
     git::{Git, join_with_nul, split_at_nul},
     objects::{Entry, as_path},
-    staging::{self, ChangedFile, LeftOut, Omission},
+    staging::{self, LeftOut, Omission, UnstagedFile},
     store::{FIRST_INDEX, Store},
     work_tree::WorkTree,
 };
@@ -42,7 +42,7 @@ pub enum Care {
 }
 
 /// The working files as a tree.
-pub(super) struct Captured {
+pub(super) struct CapturedFiles {
     pub tree: TreeId,
     pub left_out: Vec<LeftOut>,
     /// The ignored files and directories, if they were asked for and the same walk could tell.
@@ -97,7 +97,7 @@ impl IndexCopy {
         store: &Store,
         base: &CommitId,
         care: Care,
-    ) -> Result<Captured> {
+    ) -> Result<CapturedFiles> {
         let captured = self
             .refresh(files, store, base, care)
             .and_then(|()| self.add_everything(files, base, care));
@@ -149,7 +149,7 @@ impl IndexCopy {
         files: &WorkTree,
         base: &CommitId,
         care: Care,
-    ) -> Result<Captured> {
+    ) -> Result<CapturedFiles> {
         let git = &files.git;
         let mut options = vec!["--untracked-files=all"];
         if self.lists_ignored {
@@ -160,7 +160,7 @@ impl IndexCopy {
             // Each entry is `XY path`, where Y tells how the working file differs from the index.
             let changed = split_at_nul(&status.stdout)
                 .filter(|entry| !matches!(entry[1], b' ' | b'!'))
-                .map(|entry| ChangedFile {
+                .map(|entry| UnstagedFile {
                     path: &entry[3..],
                     is_new: entry[1] == b'?',
                 });
@@ -178,7 +178,7 @@ impl IndexCopy {
                 if self.lists_ignored && !has_a_dir_in_place_of_a_file(files, &status) {
                     ignored = Some(ignored_in(&status));
                 }
-                return Ok(Captured {
+                return Ok(CapturedFiles {
                     tree,
                     left_out,
                     ignored,
@@ -203,7 +203,7 @@ impl IndexCopy {
     fn add_files(
         &mut self,
         files: &WorkTree,
-        mut changed: Vec<ChangedFile>,
+        mut changed: Vec<UnstagedFile>,
         care: Care,
     ) -> Result<Vec<LeftOut>> {
         let mut left_out = Vec::new();

@@ -20,7 +20,7 @@ const MAX_PLACES: usize = 100;
 /// Where work is.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Place {
+pub enum WorkLocation {
     Worktree(PathBuf),
     Branch(String),
     /// With its number in `git stash list`.
@@ -37,7 +37,7 @@ pub enum Place {
 /// The work in one place.
 #[derive(Clone, Debug)]
 pub struct WorkElsewhere {
-    pub place: Place,
+    pub place: WorkLocation,
     /// The checkout as the run found it, with the files that this work changes.
     pub work: TreeState,
     /// The files of a worktree that it lacks, by their full paths.
@@ -45,8 +45,8 @@ pub struct WorkElsewhere {
 }
 
 /// A place that may hold work.
-struct Candidate {
-    place: Place,
+struct PossibleWork {
+    place: WorkLocation,
     /// Its last commit.
     head: CommitId,
     /// Its files, with what is not committed.
@@ -54,14 +54,14 @@ struct Candidate {
     left_out: Vec<LeftOut>,
 }
 
-impl Place {
+impl WorkLocation {
     /// Whether the worker threw this work away itself.
     pub fn is_discarded(&self) -> bool {
         matches!(self, Self::Reset(_) | Self::Checkpoint(_))
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for WorkLocation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Worktree(root) => write!(f, "in the worktree {}", root.display()),
@@ -121,7 +121,7 @@ pub fn changes_only_in(repo: &Repo, it: &Ref, known: &[CommitId]) -> Result<Vec<
     let candidate = if it.name == STASH {
         in_stash(repo, &objects, 0, &it.id)?
     } else {
-        at_commit(&objects, Place::Branch(it.name.clone()), &it.id)?
+        at_commit(&objects, WorkLocation::Branch(it.name.clone()), &it.id)?
     };
     own_changes(repo, &objects, &candidate, known)
 }
@@ -145,7 +145,7 @@ fn holds_added_lines(objects: &Objects, held: Option<Entry>, change: &Change) ->
 fn own_changes(
     repo: &Repo,
     objects: &Objects,
-    candidate: &Candidate,
+    candidate: &PossibleWork,
     known: &[CommitId],
 ) -> Result<Vec<Change>> {
     let own = objects.commits_not_in(&Vec::from_iter(known), &candidate.head)?;
@@ -162,7 +162,7 @@ fn candidates(
     at_start: &Refs,
     now: &Refs,
     care: Care,
-) -> Vec<Candidate> {
+) -> Vec<PossibleWork> {
     let new = now.without(at_start);
     let mut all = Vec::new();
     for worktree in new.under(WORKTREES) {
@@ -172,7 +172,7 @@ fn candidates(
     }
     let others = refs::branches_of_others(repo, now, at_start);
     for Ref { name, id } in new.under(BRANCHES).filter(|it| !others.contains(&it.name)) {
-        let place = Place::Branch(name[BRANCHES.len()..].into());
+        let place = WorkLocation::Branch(name[BRANCHES.len()..].into());
         all.push(at_commit(objects, place, id));
     }
     if new.under(STASH).next().is_some() {
@@ -194,8 +194,8 @@ fn candidates(
     all.into_iter().flat_map(|it| it.inspect_err(log)).collect()
 }
 
-fn at_commit(objects: &Objects, place: Place, id: &CommitId) -> Result<Candidate> {
-    Ok(Candidate {
+fn at_commit(objects: &Objects, place: WorkLocation, id: &CommitId) -> Result<PossibleWork> {
+    Ok(PossibleWork {
         place,
         head: id.clone(),
         tree: objects.tree_of(id)?,
@@ -204,20 +204,20 @@ fn at_commit(objects: &Objects, place: Place, id: &CommitId) -> Result<Candidate
 }
 
 /// A stash's first parent is the commit that it was made on. Its third has the untracked files.
-fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Result<Candidate> {
+fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Result<PossibleWork> {
     let untracked = match objects.parent(id, 2) {
         Some(commit) => objects.files(&objects.tree_of(&commit)?)?,
         None => Vec::new(),
     };
-    Ok(Candidate {
-        place: Place::Stash(number),
+    Ok(PossibleWork {
+        place: WorkLocation::Stash(number),
         head: objects.parent(id, 0).unwrap_or(id.clone()),
         tree: repo.store.with_changes(&objects.tree_of(id)?, &untracked)?,
         left_out: Vec::new(),
     })
 }
 
-fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
+fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<PossibleWork> {
     let git_dir = repo.checkout.common_dir.join(&worktree.name);
     let head = repo.store.head_of(&git_dir).unwrap_or(repo.base.clone());
     let link = refs::read_git_file(&git_dir.join("gitdir"));
@@ -226,7 +226,7 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
     let shared_root = repo.store.git.shared_path(&root);
     if !shared_root.join(".git").is_file() {
         // Its files have been deleted, and its commits remain.
-        return at_commit(&repo.objects()?, Place::Commit(head.clone()), &head);
+        return at_commit(&repo.objects()?, WorkLocation::Commit(head.clone()), &head);
     }
     let files = repo.store.other_work_tree(&shared_root, &git_dir);
     let mut captured = IndexCopy::default().capture(&files, &repo.store, &repo.base, care)?;
@@ -235,9 +235,9 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
             .concat()
             .into();
     }
-    Ok(Candidate {
+    Ok(PossibleWork {
         left_out: captured.left_out,
-        place: Place::Worktree(root),
+        place: WorkLocation::Worktree(root),
         head,
         tree: captured.tree,
     })
@@ -245,7 +245,7 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<Candidate> {
 
 /// The commits that `HEAD` has left by a checkout or a reset since the run began, newest first.
 /// What an amend or a rebase replaces lives on in its successor.
-fn commits_left_behind(repo: &Repo) -> Vec<(Place, CommitId)> {
+fn commits_left_behind(repo: &Repo) -> Vec<(WorkLocation, CommitId)> {
     let log = refs::read_git_file(&repo.checkout.git_dir.join("logs/HEAD"));
     let since_start = log.get(repo.opened.reflog_bytes..).unwrap_or(&log);
     let mut left = Vec::new();
@@ -257,9 +257,9 @@ fn commits_left_behind(repo: &Repo) -> Vec<(Place, CommitId)> {
         if Some(old) == new {
             continue;
         } else if line.contains("\tcheckout: ") {
-            left.push((Place::Commit(id.clone()), id));
+            left.push((WorkLocation::Commit(id.clone()), id));
         } else if line.contains("\treset: ") {
-            left.push((Place::Reset(id.clone()), id));
+            left.push((WorkLocation::Reset(id.clone()), id));
         }
     }
     left

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     busy,
-    capture::{self, Captured, Care, IndexCopy},
+    capture::{self, CapturedFiles, Care, IndexCopy},
     checkout::Checkout,
     frozen_config,
     objects::{Change, Entry, Objects, as_path},
@@ -38,7 +38,7 @@ pub struct Repo {
     pub base: CommitId,
     /// The base's tree with the user's uncommitted changes, which are not the worker's work.
     pub start_tree: TreeId,
-    pub opened: Opened,
+    pub opened: OpenedCheckout,
     pub store: Store,
     pub upstream: Upstream,
     /// Also keeps two captures from running at once.
@@ -48,7 +48,7 @@ pub struct Repo {
 }
 
 /// The checkout as this process found it. It has work already if a run goes on from an earlier one.
-pub struct Opened {
+pub struct OpenedCheckout {
     pub tree: TreeId,
     pub head: CommitId,
     at: SystemTime,
@@ -116,7 +116,7 @@ impl UnreadRepo {
     /// part of the start tree.
     fn read_as_start(self) -> Result<Repo> {
         let mut repo = self.read(IndexCopy::default())?;
-        let Opened { tree, head, .. } = &repo.opened;
+        let OpenedCheckout { tree, head, .. } = &repo.opened;
         repo.start_tree = if *head == repo.base {
             tree.clone()
         } else {
@@ -140,7 +140,7 @@ impl UnreadRepo {
             .capture(&store.files, &store, &base, Care::Exact)
             .context("cannot read the checkout")?;
         let reflog = checkout.git_dir.join("logs/HEAD").metadata();
-        let opened = Opened {
+        let opened = OpenedCheckout {
             tree: captured.tree,
             head: store.head_of(&checkout.git_dir).unwrap_or(base.clone()),
             at,
@@ -214,7 +214,7 @@ impl Repo {
             "Foreman's own git directory, {}, was deleted during the run: the work is still in the checkout",
             self.store.path().display()
         );
-        let Captured {
+        let CapturedFiles {
             tree, mut left_out, ..
         } = self.read_files(care).context("cannot read the checkout")?;
         let tree = self.with_earlier_versions(&tree, &left_out)?;
@@ -235,7 +235,7 @@ impl Repo {
         self.hurry.cancel();
     }
 
-    fn read_files(&self, mut care: Care) -> Result<Captured> {
+    fn read_files(&self, mut care: Care) -> Result<CapturedFiles> {
         let (mut index, store) = (lock(&self.index), &self.store);
         if care == Care::Exact {
             let mut files = store.files.clone();

@@ -42,7 +42,7 @@ pub enum Omission {
 }
 
 /// A working file that differs from the index.
-pub(super) struct ChangedFile<'a> {
+pub(super) struct UnstagedFile<'a> {
     pub path: &'a [u8],
     pub is_new: bool,
 }
@@ -77,12 +77,12 @@ impl fmt::Display for LeftOut {
 
 /// Takes out of `files` those that do not fit the limits. Edits come first, and last come the new
 /// files of a directory that has many, which a tool has filled.
-pub(super) fn drop_large(root: &Path, files: &mut Vec<ChangedFile>) -> Vec<LeftOut> {
+pub(super) fn drop_large(root: &Path, files: &mut Vec<UnstagedFile>) -> Vec<LeftOut> {
     let mut counts = HashMap::<&[u8], usize>::new();
     for file in files.iter() {
         *counts.entry(top_dir(file.path)).or_default() += 1;
     }
-    let size = |file: &ChangedFile| {
+    let size = |file: &UnstagedFile| {
         let metadata = root.join(as_path(file.path)).symlink_metadata();
         metadata.map_or(0, |it| it.len())
     };

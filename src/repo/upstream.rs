@@ -9,11 +9,11 @@ use crate::model::{CommitId, TreeId};
 
 /// Only Foreman names the tip, so that no commit of the worker's can pass for one of that branch.
 #[derive(Default)]
-pub struct Upstream(Mutex<State>);
+pub struct Upstream(Mutex<UpstreamState>);
 
 /// What is known so far.
 #[derive(Default)]
-struct State {
+struct UpstreamState {
     tip: Option<CommitId>,
     merged: Option<MergedBase>,
 }
@@ -58,7 +58,7 @@ impl Upstream {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, UpstreamState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

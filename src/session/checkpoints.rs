@@ -10,7 +10,7 @@ use crate::{
     model::{CommitId, TreeId, TreeState},
     repo::{
         Change, Repo, SMALL_FILE_BYTES,
-        elsewhere::{self, Place, WorkElsewhere},
+        elsewhere::{self, WorkElsewhere, WorkLocation},
         packing,
     },
 };
@@ -114,7 +114,7 @@ impl Checkpoints {
                 && !others.iter().chain(&found).any(is_saved)
             {
                 found.push(WorkElsewhere {
-                    place: Place::Checkpoint(*number),
+                    place: WorkLocation::Checkpoint(*number),
                     work: repo.measure(tree.clone(), repo.opened.head.clone())?,
                     left_out: Vec::new(),
                 });

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::{
     loss::{Loss, quoted},
-    lost_lines::{self, Fate, Versions},
+    lost_lines::{self, LineFate, Versions},
     uncommitted,
 };
 use crate::{
@@ -70,7 +70,7 @@ pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
     for (path, copy) in listed(repo, IN_SUBMODULES) {
         let committed = repo.store.path().join(COMMITTED_IN_SUBMODULES).join(&path);
         let fate = fate(&committed, &copy, &repo.checkout.root.join(&path));
-        if fate != Fate::Kept {
+        if fate != LineFate::Kept {
             losses.push(uncommitted::loss(
                 &path.to_string_lossy(),
                 &fate,
@@ -94,7 +94,7 @@ fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
     let file = repo.checkout.root.join(path);
     let what = if file.symlink_metadata().is_err() {
         "is gone"
-    } else if fate(Path::new(""), copy, &file) == Fate::Kept {
+    } else if fate(Path::new(""), copy, &file) == LineFate::Kept {
         return None;
     } else {
         "has changed"
@@ -118,14 +118,14 @@ fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
 }
 
 /// A file that is missing counts as empty.
-fn fate(committed: &Path, theirs: &Path, now: &Path) -> Fate {
+fn fate(committed: &Path, theirs: &Path, now: &Path) -> LineFate {
     let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= 2 * SMALL_FILE_BYTES;
     if now.exists() && !now.metadata().is_ok_and(is_small) {
-        return Fate::Edited(0);
+        return LineFate::Edited(0);
     }
     let contents = [committed, theirs, now].map(|file| fs::read(file).unwrap_or_default());
     if contents[1] == contents[2] {
-        return Fate::Kept;
+        return LineFate::Kept;
     }
     let [committed, theirs, now] = contents.map(|bytes| text::lossy(&bytes));
     let versions = Versions {

@@ -12,7 +12,7 @@ use super::{
     checkpoints,
     lock::CheckoutLock,
     lost_lines,
-    record::{Record, Terms},
+    record::{StoreRecord, Terms},
 };
 use crate::{
     model::{Outcome, RunId, TreeId},
@@ -29,7 +29,7 @@ const MAX_NAMED_FILES: usize = 5;
 pub struct EarlierRun {
     /// With the run's own base and starting tree.
     pub repo: Repo,
-    pub(super) record: Record,
+    pub(super) record: StoreRecord,
     pub(super) ended_at: SystemTime,
     /// The checkout as the run left it.
     pub(super) left: TreeId,
@@ -47,7 +47,7 @@ impl EarlierRun {
                 .is_none_or(|it| it.outcome != Outcome::Finish),
             "the run {id} has finished, so there is nothing to go on with: start a new one with `foreman run`"
         );
-        for (store, record) in Record::all(&lock.checkout) {
+        for (store, record) in StoreRecord::all(&lock.checkout) {
             if record.latest.id == *id {
                 return Self::open_store(&lock.checkout, &store, record, reader);
             }
@@ -70,7 +70,7 @@ impl EarlierRun {
         reader: &ExecEnv,
     ) -> Result<Option<Self>> {
         let checkout = &lock.checkout;
-        let Some((store, record)) = Record::all(checkout).into_iter().next() else {
+        let Some((store, record)) = StoreRecord::all(checkout).into_iter().next() else {
             return Ok(None);
         };
         if record.is_closed || checkout.resolve(record.base.as_str()).is_err() {
@@ -92,7 +92,7 @@ impl EarlierRun {
     fn open_store(
         checkout: &Checkout,
         store: &Path,
-        record: Record,
+        record: StoreRecord,
         reader: &ExecEnv,
     ) -> Result<Self> {
         let (base, start_tree) = (record.base.clone(), record.start_tree.clone());
@@ -256,7 +256,7 @@ fn has_some_of(objects: &Objects, tree: &TreeId, change: &Change) -> bool {
         || old.difference(&new).any(|line| !now.contains(line))
 }
 
-fn killed_at(record: &Record) -> SystemTime {
+fn killed_at(record: &StoreRecord) -> SystemTime {
     let timeline = Path::new(&record.latest.dir).join(timeline::FILE);
     let last_line = busy::last_change(&timeline).unwrap_or(record.latest.started_at);
     SystemTime::now().min(last_line + LONGEST_SILENCE)

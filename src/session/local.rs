@@ -16,7 +16,7 @@ use super::{
     copies,
     earlier_run::EarlierRun,
     lock::CheckoutLock,
-    record::{End, Record, RunEntry, Terms},
+    record::{CheckoutAtEnd, RunEntry, StoreRecord, Terms},
     user_work::{SinceEarlierRun, UserWork},
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 
 /// The part of a session that outlasts the process.
 pub(super) struct LocalRun {
-    pub record: Record,
+    pub record: StoreRecord,
     pub user_work: UserWork,
     lock: CheckoutLock,
     has_started: AtomicBool,
@@ -52,7 +52,7 @@ impl EarlierWorkers {
 
 impl LocalRun {
     pub fn first(lock: CheckoutLock, repo: &Repo, run: RunEntry, terms: Terms) -> Result<Self> {
-        let mut record = Record::new(&repo.checkout, &repo.base, &repo.start_tree, run);
+        let mut record = StoreRecord::new(&repo.checkout, &repo.base, &repo.start_tree, run);
         record.terms = terms;
         record.refs = Refs::read(repo);
         Ok(Self {
@@ -117,7 +117,7 @@ impl LocalRun {
 
     /// From now on this is the checkout's latest run.
     pub fn record_start(&self, store: &Path) -> Result<()> {
-        for (other, mut record) in Record::all(&self.lock.checkout) {
+        for (other, mut record) in StoreRecord::all(&self.lock.checkout) {
             if other != store && !record.is_closed {
                 record.is_closed = true;
                 record.write(&other)?;
@@ -146,7 +146,7 @@ impl LocalRun {
             if repo.objects()?.peel(&work.head).is_some() {
                 repo.store.set_ref("commits", &work.head)?;
             }
-            record.end = Some(End {
+            record.end = Some(CheckoutAtEnd {
                 work: work.clone(),
                 refs: Refs::read(repo),
             });

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use super::record::Record;
+use super::record::StoreRecord;
 use crate::{
     repo::Checkout,
     settings::user_dirs,
@@ -52,7 +52,7 @@ fn last_written(dir: &Path) -> Option<SystemTime> {
 /// As [`latest`], but it also knows the unfinished runs that had an `--out`, and passes over those of
 /// other worktrees and attached ones.
 pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
-    match Record::all(checkout).into_iter().next() {
+    match StoreRecord::all(checkout).into_iter().next() {
         Some((_, record)) if !record.is_closed => Ok(record.latest.dir.into()),
         _ => all(&checkout.root)?
             .into_iter()

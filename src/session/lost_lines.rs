@@ -12,7 +12,7 @@ const SHARE_OF_WORDS: f64 = 0.6;
 
 /// Of one file's uncommitted lines.
 #[derive(Debug, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum LineFate {
     Kept,
     /// This many have been changed.
     Edited(usize),
@@ -29,7 +29,7 @@ pub(super) struct Versions<'a> {
 }
 
 /// `added_elsewhere` has the trimmed lines that other files have gained.
-pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate {
+pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> LineFate {
     let [committed, theirs, now] = [versions.committed, versions.theirs, versions.now].map(lines);
     let (mut own, mut removed) = (HashSet::new(), Vec::<&str>::new());
     for hunk in hunks(&committed, &theirs) {
@@ -41,9 +41,9 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate
     if own.is_empty() {
         let is_undone = !removed.is_empty() && removed.iter().all(|line| added.contains(line));
         return if is_undone {
-            Fate::Lost(removed.len())
+            LineFate::Lost(removed.len())
         } else {
-            Fate::Kept
+            LineFate::Kept
         };
     }
     let was_committed: HashSet<_> = committed.iter().collect();
@@ -74,11 +74,11 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Fate
     }
     // When no line at all is left, the file was reset or overwritten before it was edited.
     if gone > 0 || replaced == own.len() {
-        Fate::Lost(gone + replaced)
+        LineFate::Lost(gone + replaced)
     } else if edited + replaced > 0 {
-        Fate::Edited(edited + replaced)
+        LineFate::Edited(edited + replaced)
     } else {
-        Fate::Kept
+        LineFate::Kept
     }
 }
 
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     /// Each `;` ends a line.
-    fn fate_of(committed: &str, theirs: &str, now: &str) -> Fate {
+    fn fate_of(committed: &str, theirs: &str, now: &str) -> LineFate {
         let [committed, theirs, now] = [committed, theirs, now].map(|it| it.replace(';', "\n"));
         let versions = Versions {
             committed: &committed,
@@ -140,7 +140,11 @@ mod tests {
             ("", "draft", "something else"),
             ("a", "a;one;two", "a;one"),
         ] {
-            assert_eq!(fate_of(committed, theirs, now), Fate::Lost(1), "{theirs}");
+            assert_eq!(
+                fate_of(committed, theirs, now),
+                LineFate::Lost(1),
+                "{theirs}"
+            );
         }
     }
 
@@ -154,7 +158,7 @@ mod tests {
         ] {
             assert_eq!(
                 fate_of(committed, theirs, now),
-                Fate::Edited(count),
+                LineFate::Edited(count),
                 "{now}"
             );
         }
@@ -163,7 +167,7 @@ mod tests {
     #[test]
     fn lines_that_are_moved_or_indented_are_kept() {
         for now in ["  mine\r;a;moved away", "a;new;mine"] {
-            assert_eq!(fate_of("a", "a;mine;moved away", now), Fate::Kept);
+            assert_eq!(fate_of("a", "a;mine;moved away", now), LineFate::Kept);
         }
     }
 }

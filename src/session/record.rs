@@ -30,7 +30,7 @@ pub struct Terms {
 
 /// The content of `runs.json`. Paths are `OsString`s, because serde takes only UTF-8 in a `PathBuf`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct StoreRecord {
     format: u64,
     /// Tells the worktrees of a repository apart.
     git_dir: OsString,
@@ -43,7 +43,7 @@ pub(super) struct Record {
     pub earlier: Vec<RunEntry>,
     pub latest: RunEntry,
     /// `None` while the latest run goes on, and if it was killed.
-    pub end: Option<End>,
+    pub end: Option<CheckoutAtEnd>,
     /// A run with a base of its own has started since, or the latest run has finished.
     pub is_closed: bool,
 }
@@ -61,7 +61,7 @@ pub(super) struct RunEntry {
 
 /// The checkout as a run left it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct End {
+pub(super) struct CheckoutAtEnd {
     pub work: TreeState,
     pub refs: Refs,
 }
@@ -90,7 +90,7 @@ impl Terms {
     }
 }
 
-impl Record {
+impl StoreRecord {
     /// For the first run of a store.
     pub fn new(checkout: &Checkout, base: &CommitId, start_tree: &TreeId, run: RunEntry) -> Self {
         Self {

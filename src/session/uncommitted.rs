@@ -7,7 +7,7 @@ use fs_err as fs;
 
 use super::{
     loss::{Loss, quoted},
-    lost_lines::{self, Fate, Versions},
+    lost_lines::{self, LineFate, Versions},
 };
 use crate::{
     model::TreeId,
@@ -55,7 +55,7 @@ impl Uncommitted {
                 .iter()
                 .any(|it| it.new.is_some() && it.new == change.new);
             let fate = fate(&objects, change, work, &added);
-            if !was_moved && fate != Fate::Kept {
+            if !was_moved && fate != LineFate::Kept {
                 harmed.push((change, tree, fate));
             }
         }
@@ -85,15 +85,15 @@ impl Uncommitted {
 }
 
 /// `copy` is the user's version of the file.
-pub(super) fn loss(path: &str, fate: &Fate, copy: &Path, patch: Option<&str>) -> Loss {
+pub(super) fn loss(path: &str, fate: &LineFate, copy: &Path, patch: Option<&str>) -> Loss {
     let mut what = match fate {
-        Fate::Kept | Fate::Lost(0) => "What you had not committed is gone.".to_owned(),
-        Fate::Lost(count) => format!(
+        LineFate::Kept | LineFate::Lost(0) => "What you had not committed is gone.".to_owned(),
+        LineFate::Lost(count) => format!(
             "{} that you had not committed {} gone.",
             text::count(*count, "line"),
             if *count == 1 { "is" } else { "are" }
         ),
-        Fate::Edited(_) => "The worker has edited what you had not committed.".to_owned(),
+        LineFate::Edited(_) => "The worker has edited what you had not committed.".to_owned(),
     };
     what.extend(patch.map(|name| format!(" It is in {name}.")));
     Loss {
@@ -102,7 +102,7 @@ pub(super) fn loss(path: &str, fate: &Fate, copy: &Path, patch: Option<&str>) ->
             "{what} To restore it, copy or merge your version: {}",
             quoted(copy)
         ),
-        needs_approval: matches!(fate, Fate::Lost(_)),
+        needs_approval: matches!(fate, LineFate::Lost(_)),
     }
 }
 
@@ -115,10 +115,10 @@ fn deletion_undone(change: &Change) -> Loss {
     }
 }
 
-fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>) -> Fate {
+fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>) -> LineFate {
     let now = objects.entry(work, &change.path);
     if change.new.is_some_and(|it| it.is_submodule()) {
-        return Fate::Kept;
+        return LineFate::Kept;
     }
     let texts = [change.old, change.new, now].map(|entry| objects.text(entry));
     let by_lines = match &texts {
@@ -130,16 +130,16 @@ fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>
             },
             added,
         ),
-        _ if now.is_none() || now == change.old => Fate::Lost(0),
-        _ => Fate::Edited(0),
+        _ if now.is_none() || now == change.old => LineFate::Lost(0),
+        _ => LineFate::Edited(0),
     };
     // A change of white space or of the mode has no lines.
     let [committed, theirs, _] = texts
         .each_ref()
         .map(|it| it.as_deref().map(lost_lines::lines));
     let is_layout_only = committed == theirs;
-    if by_lines == Fate::Kept && is_layout_only && now == change.old {
-        Fate::Lost(0)
+    if by_lines == LineFate::Kept && is_layout_only && now == change.old {
+        LineFate::Lost(0)
     } else {
         by_lines
     }

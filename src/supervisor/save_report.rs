@@ -6,7 +6,7 @@ use bstr::BString;
 use super::{context::RunContext, patches::Patch};
 use crate::{
     model::{Commit, Saved, TreeState},
-    repo::{Capture, LeftOut, Omission, elsewhere::Place},
+    repo::{Capture, LeftOut, Omission, elsewhere::WorkLocation},
     secrets::Redacted,
     session::Loss,
 };
@@ -20,9 +20,9 @@ pub(super) struct SaveReport {
     /// With the files that are left out anywhere.
     pub checkout: Option<Capture>,
     /// Each with the place of its work. That of the checkout's has none.
-    pub patches: Vec<(Option<Place>, Patch)>,
+    pub patches: Vec<(Option<WorkLocation>, Patch)>,
     /// The work that was delivered because the checkout had none.
-    pub delivered_instead: Option<Place>,
+    pub delivered_instead: Option<WorkLocation>,
     pub losses: Vec<Loss>,
     problems: Vec<String>,
 }
