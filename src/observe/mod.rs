@@ -9,7 +9,6 @@ mod tree_paths;
 
 pub use self::{
     diff::Diff,
-    generated::is_generated,
     instructions::AgentInstructions,
     snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
 };

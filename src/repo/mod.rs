@@ -33,5 +33,4 @@ pub use self::{
     objects::{Change, Entry, Objects},
     repository::{Capture, Repo, UnreadRepo},
     staging::{LeftOut, Omission, SMALL_FILE_BYTES},
-    store::Store,
 };
