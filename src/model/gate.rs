@@ -1,4 +1,4 @@
-//! The conditions for FINISH, and how each came out. `policy/gates/` evaluates them.
+//! The conditions for FINISH, and how each came out. `policy/gates.rs` evaluates them.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;

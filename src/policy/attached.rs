@@ -19,7 +19,7 @@ use super::{
     run_state::RunState,
     transition::{Ending, EventOutcome, Transition},
     turn_end::feedback_on,
-    wording::{self, attached, labels, trouble::Trouble},
+    wording::{self, attached, labels, reasons, trouble::Trouble},
 };
 use crate::model::{
     Action, Event, Gate, GateState, Mode, Outcome, Quote, Rule, RunSummary, ToolCall, TreeId,
@@ -194,7 +194,7 @@ fn next_step(run: &RunState, evaluation: &Evaluation, rejected_tree: Option<&Tre
     // An agent that has refused, or has asked the person something, is left alone.
     let has_checks = run.start.mode == Mode::Attached { has_checks: true };
     if class.veto.is_some() || !has_checks || evaluation.work.files == 0 {
-        return end(Rule::ReplyChecked, wording::reply::describe(class));
+        return end(Rule::ReplyChecked, reasons::describe_reply(class));
     }
     if rejected_tree == Some(&evaluation.work.tree) {
         return end(Rule::NoProgress, attached::NOTHING_CHANGED);

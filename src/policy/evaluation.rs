@@ -117,7 +117,7 @@ impl Feedback {
     pub fn back_to_work(reply: ReplyClass, instruction: &Redacted) -> Self {
         Self {
             rule: Rule::BackToWork,
-            reason: wording::reply::describe(reply).into(),
+            reason: reasons::describe_reply(reply).into(),
             message: instruction.to_string(),
         }
     }
@@ -325,7 +325,7 @@ impl Evaluation {
         let reason = if class.is_uncertain && run.start.mode.is_attached() {
             wording::attached::NO_ANSWER
         } else {
-            wording::reply::describe(class)
+            reasons::describe_reply(class)
         };
         run.decide(Action::Continue, Rule::ReplyChecked, reason);
     }

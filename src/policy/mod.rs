@@ -33,5 +33,5 @@ pub use self::{
     machine::Policy,
     recent_activity::RecentActivity,
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
-    wording::{attached::Notice, labels, reply::describe as describe_reply},
+    wording::{attached::Notice, labels, reasons::describe_reply},
 };

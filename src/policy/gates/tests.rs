@@ -1,4 +1,7 @@
-//! Each gate's rule, on facts alone.
+//! Tests each gate's rule on facts alone, with no run. A [`Case`] starts as work that passes every
+//! gate, and each test changes one fact.
+
+use strum::VariantArray;
 
 use super::{Facts, Gap, GateResults, VerifierNeed, Why, evaluate};
 use crate::{
@@ -8,6 +11,7 @@ use crate::{
         Inspection, JudgeInfo, JudgeKind, Mode, NotRun, Proof, QuestionId, RunId, Start, TreeId,
         TreeState, TurnId, VerifierVerdict, VerifyRun, Waiver,
     },
+    policy::wording,
     secrets::{Redacted, Redactor},
     settings::Settings,
 };
@@ -111,8 +115,8 @@ impl Case {
         self
     }
 
-    fn evaluate(&self) -> GateResults {
-        let facts = Facts {
+    fn facts(&self) -> Facts<'_> {
+        Facts {
             work: &self.work,
             confirmed_warnings: Vec::new(),
             pending_warnings: self.pending_warning.iter().collect(),
@@ -123,8 +127,11 @@ impl Case {
             proof: self.proof.as_ref(),
             verdict: self.verdict.as_ref(),
             verifier_has_run: self.verifier_has_run,
-        };
-        evaluate(&self.start, &facts)
+        }
+    }
+
+    fn evaluate(&self) -> GateResults {
+        evaluate(&self.start, &self.facts())
     }
 
     fn failed(&self) -> Vec<Gate> {
@@ -238,6 +245,25 @@ fn each_fact_fails_its_own_gate_alone() {
     }
 }
 
+/// Two gates have a sentence for each kind of finding, which the compiler cannot ask for.
+#[test]
+fn a_finding_that_fails_a_gate_has_words_for_a_person_and_for_the_worker() {
+    for &kind in FindingKind::VARIANTS {
+        let Some(gate @ (Gate::Changed | Gate::ProtectedPaths)) = kind.treatment().gate else {
+            continue;
+        };
+        let case = Case::new().with_finding(kind);
+        let (facts, results) = (case.facts(), case.evaluate());
+        let detail = wording::gates::detail(&case.start, &facts, results.get(gate));
+        assert_ne!(detail, "", "{kind}");
+        let message = wording::messages::for_failed_gate(&case.start, &facts, gate);
+        let is_told = !facts
+            .findings_for_the_worker(gate, &case.start.settings)
+            .is_empty();
+        assert_eq!(message.contains("\n- "), is_told, "{kind}");
+    }
+}
+
 #[test]
 fn a_low_answer_fails_the_judges_gate_and_an_unknown_one_leaves_it_unchecked() {
     let low = Case {
@@ -307,6 +333,7 @@ fn each_finding_needs_the_verifiers_pass_and_its_word_on_that_finding() {
         Some(VerifierNeed::OpenFindings)
     );
     let mut case = case.with_verdict(true);
+    // The first clearance names no finding, and the other two name one each.
     for index in [7, 0, 1] {
         assert_eq!(case.failed(), [Gate::Tests]);
         case.verdict.as_mut().unwrap().cleared.push(Clearance {
@@ -331,8 +358,11 @@ fn require_verifier_asks_for_a_verdict_on_work_that_nothing_else_doubts() {
 #[test]
 fn a_red_verify_passes_only_with_leave_old_failures_and_a_verdict() {
     for bits in 0..16 {
-        let [is_allowed, are_old, is_passed, is_unchanged] =
-            [1, 2, 4, 8].map(|bit| bits & bit != 0);
+        // Each bit stands for one of four conditions, so that every combination is tried.
+        let is_allowed = bits & 1 != 0;
+        let are_old = bits & 2 != 0;
+        let is_passed = bits & 4 != 0;
+        let is_unchanged = bits & 8 != 0;
         let mut case = Case::new().with_red_verify().with_verdict(is_passed);
         case.work.files = usize::from(!is_unchanged);
         case.start.settings.allow_failing_baseline = is_allowed;

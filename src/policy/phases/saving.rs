@@ -20,7 +20,7 @@ use crate::{
         reply_class::ReplyClass,
         run_state::RunState,
         transition::{Ending, EventOutcome, Transition},
-        wording::{self, labels, notices, reasons},
+        wording::{self, labels, reasons},
     },
     secrets::Redacted,
 };
@@ -183,8 +183,10 @@ pub fn ending_for(event: &Event) -> Option<Ending> {
 /// ends the run.
 fn add_notices(summary: &mut RunSummary, run: &RunState) {
     for (kind, text) in &run.notices {
-        summary.reason += &format!(" {}", notices::sentence(*kind));
-        summary.quotes.push(Quote::new(notices::label(*kind), text));
+        summary.reason += &format!(" {}", reasons::notice(*kind));
+        summary
+            .quotes
+            .push(Quote::new(labels::of_notice(*kind), text));
     }
 }
 

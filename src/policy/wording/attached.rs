@@ -1,4 +1,8 @@
 //! What a person reads about an attached run.
+//!
+//! An attached run is Foreman as a plugin in a person's own session of an agent, where it reviews
+//! each reply. The constants here are reasons for such a run to end, and a [`Notice`] is the one
+//! line that the plugin shows in the session.
 
 use crate::{
     model::{Action, Decision, Rule, RunSummary},
@@ -14,12 +18,14 @@ pub const INTERRUPTED: &str = "The person interrupted, wrote again, or closed th
 
 /// A line that is shown in the person's agent.
 pub enum Notice {
+    /// A line that is shown every time.
     Always(String),
-    /// Only the first of a session is shown.
+    /// A problem of Foreman's own. Only the first in a session is shown.
     Warning(String),
 }
 
-/// What `command` showed, and the first of the things that it could not show.
+/// The reason for work that passed the checks: what `verify` (`command`) showed, and the first two
+/// things that could not be checked.
 pub fn checked(command: Option<&str>, facts: &Facts) -> String {
     let mut sentences = vec![match facts.verify_run() {
         Some(run) => run.to_string(),
@@ -35,6 +41,7 @@ pub fn checked(command: Option<&str>, facts: &Facts) -> String {
 }
 
 impl Notice {
+    /// The line for a decision that sent the agent a message. Other decisions have none.
     pub fn of_decision(decision: &Decision) -> Option<Self> {
         let line = match decision.action {
             Action::ResumeWorker => "⛑ Foreman sent the agent back to work",
@@ -44,11 +51,13 @@ impl Notice {
         Some(Self::Always(line.into()))
     }
 
-    /// Nothing is shown when the reply stands as it is.
+    /// The line for the end of a run, or `None` when the reply stands as it is.
     pub fn of_ending(ending: &RunSummary) -> Option<Self> {
         match ending.rule {
             Rule::ReplyChecked | Rule::Cancelled => None,
             Rule::JudgeUnavailable | Rule::Failure => {
+                // The error itself tells a person more than the reason does, and is among the
+                // quotes.
                 let mut errors = ending
                     .quotes
                     .iter()
@@ -61,6 +70,7 @@ impl Notice {
         }
     }
 
+    /// The warning that `error` keeps Foreman from reviewing replies.
     pub fn problem(error: &str) -> Self {
         let error = text::one_line(error, 400);
         Self::Warning(format!("⛑ Foreman cannot review replies: {error}"))

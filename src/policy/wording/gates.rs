@@ -1,4 +1,8 @@
-//! Why a gate came out as it did, for a person.
+//! Why a gate came out as it did, in words for a person.
+//!
+//! A gate is a condition for FINISH, and `policy/gates.rs` evaluates it. These sentences stand
+//! beside each gate in a report, and are the reason given when a failed gate sends the worker back.
+//! This file also words the report's list of what nobody checked.
 
 use super::trouble::describe_warning;
 use crate::{
@@ -87,6 +91,7 @@ fn warnings(facts: &Facts) -> String {
     confirmed.chain(pending).collect::<Vec<_>>().join(" ")
 }
 
+/// How `verify` came out, and then whether a test was shown to fail without the change.
 fn verify_and_proof(facts: &Facts) -> String {
     let run = facts
         .verify_run()
@@ -113,6 +118,7 @@ fn findings(gate: Gate, count: usize) -> String {
     }
 }
 
+/// Why "Nothing protected changed" failed, with a sentence for each kind of finding.
 fn needs_a_person(facts: &Facts) -> String {
     let count = |kind| facts.findings_of_kind(kind).len();
     let mut sentences = Vec::new();
@@ -133,12 +139,14 @@ fn needs_a_person(facts: &Facts) -> String {
     sentences.join(" ")
 }
 
-/// The answers that miss their thresholds, or all of them if none does.
+/// The judge's answers that miss their thresholds, or all of them if none does.
 fn answers(start: &Start, facts: &Facts) -> String {
     let mut met = Vec::new();
     let mut missed = Vec::new();
     for question in start.questions_of(QuestionKind::Gate) {
         let id = &question.id;
+        // The gate gives `Why::Answers` only if every answer is known, so the default is never
+        // shown.
         let answer = facts
             .answers
             .and_then(|answers| answers.get(id))
@@ -154,7 +162,8 @@ fn answers(start: &Start, facts: &Facts) -> String {
     format!("{}.", listed.join(", "))
 }
 
-/// All that nobody checked: `gaps`, and what the checks themselves could not do.
+/// A sentence for each thing that nobody checked: what the checks say that they could not do, and
+/// then `gaps`.
 pub fn unchecked(facts: &Facts, gaps: &[Gap]) -> Vec<String> {
     let not_run = facts.not_run().map(|not_run| &not_run.reason);
     let of_inspection = facts.inspection.iter().flat_map(|it| &it.unchecked);

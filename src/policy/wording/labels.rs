@@ -1,4 +1,10 @@
 //! The headings over quoted text in a report.
+//!
+//! When a run ends, its summary quotes text that Foreman did not write, such as the worker's last
+//! message or the output of `verify`. Each quote is stored with one of these headings. Reports also
+//! find a quote by its heading, so changing one affects how stored runs are shown.
+
+use crate::model::NoticeKind;
 
 pub const JOB: &str = "The job";
 pub const RULES: &str = "The repository's rules";
@@ -15,3 +21,13 @@ pub const OWN_ERROR: &str = "The error";
 pub const LOST: &str = "What you had before the run, and how to restore it";
 pub const LEFT_OUT: &str = "Not saved as it is";
 pub const ELSEWHERE: &str = "Also saved, in the run directory";
+
+/// The heading over something that the agent reported in a turn, such as a denied tool call.
+pub fn of_notice(kind: NoticeKind) -> &'static str {
+    match kind {
+        NoticeKind::Question => QUESTION,
+        NoticeKind::DeniedTool => "The last call that was denied",
+        NoticeKind::Hook => "What the hook said",
+        NoticeKind::MaxTurns => "The agent's limit",
+    }
+}

@@ -1,4 +1,8 @@
-//! What the worker is told when it is sent back.
+//! What the worker (the supervised agent) is told when it is sent back for another turn.
+//!
+//! Most of these follow a failed gate, which is a condition for FINISH. Each says what is wrong and
+//! what to do about it. Where the job might call for the very change that Foreman objects to, the
+//! message lets the worker keep it and say why, and a verifier or a person then decides.
 
 use super::trouble::advice_on_warning;
 use crate::{
@@ -7,13 +11,15 @@ use crate::{
     secrets::Redacted,
 };
 
+/// The whole prompt after an empty reply. The agent still has the job in its conversation.
 pub const AFTER_EMPTY_REPLY: &str = ".";
 pub const AFTER_OUTAGE: &str = "Your provider was unavailable for a while. Carry on with the job.";
 const IN_A_COPY: &str =
     "It ran in a clean copy, which has none of your changes to files that git ignores.";
+/// The most findings, or names of tests, in one list.
 const MAX_LISTED_FINDINGS: usize = 30;
 
-/// For the worker that follows a stopped or failed one.
+/// Tells a new worker why the one before it was stopped, or failed.
 pub fn why_stopped(reason: &str, error: Option<&Redacted>) -> String {
     match error {
         Some(error) => format!("{reason}\n{error}"),
@@ -21,7 +27,9 @@ pub fn why_stopped(reason: &str, error: Option<&Redacted>) -> String {
     }
 }
 
-/// What is wrong, and what to do about it. Empty for a gate that no worker is told about.
+/// Says what is wrong with a failed gate, and what to do about it.
+///
+/// It is empty for the judge's gate, since a probability names nothing to fix.
 pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
     let findings = list(facts.findings_for(gate));
     let verifier_findings = list(facts.verifier_findings().iter().collect());
@@ -72,31 +80,32 @@ fn open_findings(findings: OpenFindings) -> String {
     paragraphs.join("\n\n")
 }
 
+/// A paragraph for each kind of finding that keeps the work from being delivered.
 fn undeliverable(facts: &Facts) -> String {
     let mut paragraphs = Vec::new();
-    for kind in [
-        FindingKind::SubmoduleWork,
-        FindingKind::Unmerged,
-        FindingKind::WorkElsewhere,
-    ] {
-        let findings = facts.findings_of_kind(kind);
-        paragraphs.push(match kind {
-            _ if findings.is_empty() => continue,
-            FindingKind::SubmoduleWork => format!(
-                "Changes inside a submodule cannot be delivered. Do the job without them, or say \
-                 that it needs a person:{}",
-                list(findings)
-            ),
-            FindingKind::Unmerged => format!(
-                "Finish the merge or the rebase, or abort it:{}",
-                list(findings)
-            ),
-            _ => work_elsewhere(findings),
-        });
+    let in_submodules = facts.findings_of_kind(FindingKind::SubmoduleWork);
+    if !in_submodules.is_empty() {
+        paragraphs.push(format!(
+            "Changes inside a submodule cannot be delivered. Do the job without them, or say \
+             that it needs a person:{}",
+            list(in_submodules)
+        ));
+    }
+    let unmerged = facts.findings_of_kind(FindingKind::Unmerged);
+    if !unmerged.is_empty() {
+        paragraphs.push(format!(
+            "Finish the merge or the rebase, or abort it:{}",
+            list(unmerged)
+        ));
+    }
+    let elsewhere = facts.findings_of_kind(FindingKind::WorkElsewhere);
+    if !elsewhere.is_empty() {
+        paragraphs.push(work_elsewhere(elsewhere));
     }
     paragraphs.join("\n\n")
 }
 
+/// The message for notes that fail no gate, with a paragraph for each run of one kind.
 pub fn reminders(notes: &[&Finding]) -> String {
     let mut paragraphs = Vec::new();
     for notes in notes.chunk_by(|one, next| one.kind == next.kind) {
@@ -129,6 +138,7 @@ fn work_elsewhere(findings: Vec<&Finding>) -> String {
     )
 }
 
+/// The message for a failed `verify` or a failed install, which ends with the command's output.
 fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
     if let Some(output) = facts.install_output() {
         let reason = &facts.not_run()?.reason;
@@ -154,7 +164,7 @@ fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
     Some(format!("{message}\n\n$ {command}\n{}", run.output))
 }
 
-/// A paragraph, unless there is no test.
+/// A paragraph that lists `tests` under `heading`, or nothing if there is no test.
 fn named(heading: &str, tests: &[Redacted]) -> String {
     let lines = tests.iter().take(MAX_LISTED_FINDINGS);
     let lines: String = lines.map(|test| format!("\n- {test}")).collect();

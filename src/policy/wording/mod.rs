@@ -1,11 +1,13 @@
-//! Every sentence that the policy says. Nothing here decides anything.
+//! Every sentence that the policy says, to a person or to the worker.
+//!
+//! The policy decides, and then asks here for the words, so nothing in this folder decides
+//! anything. The sentences are stored in the run's timeline, and `tests/it/output/decisions.rs`
+//! pins them.
 
 pub mod attached;
 pub mod gates;
 pub mod labels;
 pub mod messages;
-pub mod notices;
 pub mod questions;
 pub mod reasons;
-pub mod reply;
 pub mod trouble;

@@ -1,4 +1,10 @@
 //! What an escalation asks a person, with the ways to go on.
+//!
+//! A run that cannot finish by itself ends in ESCALATE, with a question that heads the report or
+//! the issue. Each rule that escalates has a general question, which is replaced by a particular
+//! one where the facts allow: one that names the failing tests, say.
+//!
+//! Reports split the text at its last `?`, into the question and the advice after it.
 
 use crate::{
     model::{AgentError, ClearedBy, Finding, FindingKind, Gate, Rule},
@@ -7,11 +13,15 @@ use crate::{
     text::{self, escape},
 };
 
+/// The most files, tests or requirements that one question names.
 const MAX_NAMED: usize = 3;
 const MAX_NAME_BYTES: usize = 150;
 const WAYS_ON: &str = "Give it a hint, narrow the job, or finish the work yourself.";
 
-/// `facts` are there if the run ended between turns.
+/// The question for a run that escalates by `rule`.
+///
+/// `fault` is set if the agent itself failed. `facts`, which are what the checks found out about
+/// the work, are there if the run ended between turns.
 pub fn for_ending(rule: Rule, fault: Option<AgentError>, facts: Option<&Facts>) -> String {
     let particular = match rule {
         Rule::WorkerError => fault.and_then(about_the_agent),
@@ -34,11 +44,16 @@ fn about_the_agent(fault: AgentError) -> Option<String> {
 }
 
 fn about_permission(facts: &Facts) -> Option<String> {
-    let question =
-        "What is your answer to the worker's question? Approve to say yes, or tell it what to do.";
-    facts.reply?.asks_permission.then(|| question.into())
+    if !facts.reply?.asks_permission {
+        return None;
+    }
+    Some(
+        "What is your answer to the worker's question? Approve to say yes, or tell it what to do."
+            .into(),
+    )
 }
 
+/// Asks for approval of the files whose findings are still open.
 fn about_approval(facts: &Facts) -> Option<String> {
     if !facts
         .findings_of_kind(FindingKind::RejectedBefore)
@@ -59,6 +74,7 @@ fn about_approval(facts: &Facts) -> Option<String> {
     ))
 }
 
+/// Asks how the worker should get past the most serious thing that is still wrong.
 fn about_the_gates(facts: &Facts) -> Option<String> {
     let requirements = facts.verdict.iter().flat_map(|it| &it.requirements);
     let unmet: Vec<_> = requirements
@@ -85,21 +101,24 @@ fn about_the_gates(facts: &Facts) -> Option<String> {
     Some(format!("How should the worker {goal}? {WAYS_ON}"))
 }
 
-/// The first few of `names`, of which there are `total` in all.
+/// The first few of `names`, as in "`a`, `b` and 3 more". There are `total` in all.
 fn named(names: &[&Redacted], total: usize) -> Option<String> {
-    let shown = names.iter().take(MAX_NAMED);
-    let shown = shown.map(|name| escape::span(&text::head(name, MAX_NAME_BYTES)));
-    let mut shown: Vec<_> = shown.collect();
-    let last = match total.saturating_sub(shown.len()) {
-        more if more > 0 && !shown.is_empty() => format!("{more} more"),
-        _ => shown.pop()?,
-    };
+    let mut shown: Vec<_> = names
+        .iter()
+        .take(MAX_NAMED)
+        .map(|name| escape::span(&text::head(name, MAX_NAME_BYTES)))
+        .collect();
+    if !shown.is_empty() && total > shown.len() {
+        shown.push(format!("{} more", total - shown.len()));
+    }
+    let last = shown.pop()?;
     Some(match shown.as_slice() {
         [] => last,
         first => format!("{} and {last}", first.join(", ")),
     })
 }
 
+/// The general question for `rule`.
 fn for_rule(rule: Rule) -> &'static str {
     match rule {
         Rule::JobConflictsWithRules => {

@@ -1,15 +1,23 @@
-//! The reason that each decision gives a person.
+//! The reason that each of the policy's decisions gives a person.
+//!
+//! A reason is a sentence or two, shown on the terminal as the decision is taken and later in the
+//! report. It holds only Foreman's own words: what a worker or a provider said is quoted apart.
+//! What the worker is told is in `messages.rs`.
+//!
+//! A "resume" gives the same worker another turn, and a "retry" starts a new worker on the same
+//! files. A "gate" is a condition for FINISH.
 
-use super::{reply, trouble::describe_warning};
+use super::trouble::describe_warning;
 use crate::{
-    model::{AgentError, Evidence, FindingKind, Gate, QuestionId, Reminder},
+    model::{AgentError, Evidence, FindingKind, Gate, NoticeKind, QuestionId, Reminder},
     policy::{
         gates::{Facts, GateResults, VerifierNeed},
-        reply_class::ReplyClass,
+        reply_class::{ReplyClass, Veto, WorkLeft},
     },
     text,
 };
 
+// These are given at the start of a run.
 pub const CONVERSATION_IS_GONE: &str =
     "The agent could not resume the earlier conversation, so it starts a new one.";
 pub const RUN_BEGINS: &str = "The run begins.";
@@ -17,6 +25,7 @@ pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker w
 pub const JOB_CONFLICTS_WITH_RULES: &str =
     "The job seems to demand what the repository's rules forbid, so no worker was started.";
 
+// These are given while the worker runs.
 pub const NO_WARNING: &str = "No warning.";
 pub const NO_ANSWER_IN_TURN: &str = "The judge gave no answer, which stops no worker.";
 pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
@@ -27,6 +36,7 @@ pub const SILENT_SINCE_AN_OUTAGE: &str =
     "The worker has been waiting since its provider failed, so it is started again.";
 pub const BACK_OFF_IS_OVER: &str = "The wait after the provider's outage is over.";
 
+// These are given after a turn.
 pub const EMPTY_REPLY: &str = "The worker's reply was empty.";
 pub const WRITER_DECLINED: &str =
     "The writer found nothing left inside the job, so the gates decide.";
@@ -34,6 +44,7 @@ pub const WORK_IS_LEFT: &str = "Part of the job is left.";
 pub const JUDGE_UNAVAILABLE: &str = "The judge gave no usable answer when the decision needed one.";
 pub const NO_TEST_WAS_RUN: &str = "Nothing was found, but no `verify` is set, so no test was run.";
 
+// These are given at the end of a run.
 pub const NOT_DELIVERED: &str = "Every gate passed, but the work could not be delivered.";
 pub const CANCELLED: &str = "The run was cancelled.";
 pub const OWN_FAILURE: &str = "Foreman could not go on.";
@@ -92,10 +103,12 @@ pub fn token_limit(tokens: u64, limit: u64) -> String {
     format!("The run has used {tokens} tokens, and `max-tokens` is {limit}.")
 }
 
+/// Adds to `reason`, which would have sent the worker back, that the limit forbids it.
 pub fn no_resume_left(reason: &str, limit: u64) -> String {
     format!("{reason} No resume is left (`max-resumes` is {limit}).")
 }
 
+/// Adds to `reason`, which would have started a new worker, that the limit forbids it.
 pub fn no_retry_left(reason: &str, limit: u64) -> String {
     format!("{reason} No retry is left (`max-retries` is {limit}).")
 }
@@ -124,6 +137,7 @@ pub fn backing_off(wait_ms: u64) -> String {
     )
 }
 
+/// Why the worker is sent back when every gate would let the work through.
 pub fn reminder(reminder: Reminder) -> &'static str {
     match reminder {
         Reminder::WorkElsewhere => "Some of the worker's changes are not in the checkout.",
@@ -136,8 +150,9 @@ pub fn needs_human(probability: f64) -> String {
     describe_warning(&QuestionId::NeedsHuman, probability)
 }
 
+/// Why a run escalates when the worker will not go on: what its reply says, and what is left.
 pub fn stopped_short(class: ReplyClass, what_is_left: &str) -> String {
-    format!("{} {what_is_left}", reply::describe(class))
+    format!("{} {what_is_left}", describe_reply(class))
 }
 
 pub fn verifier_need(need: VerifierNeed) -> &'static str {
@@ -169,6 +184,7 @@ pub fn no_verdict(need: VerifierNeed, tries: u32) -> String {
     )
 }
 
+/// Why a run that changed nothing cannot finish. `verify` is the sentence about its failure.
 pub fn unchanged_and_red(verify: &str) -> String {
     format!("The job needed no change, but {verify} See `allow-failing-baseline`.")
 }
@@ -177,6 +193,7 @@ pub fn judge_unconvinced(answers: &str) -> String {
     format!("The verifier passed the work, but the judge does not. {answers}")
 }
 
+/// Why the work needs a person's approval, when the only failed gates are about findings.
 pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
     let mut causes = Vec::new();
     if results.has_failed(Gate::ProtectedPaths) {
@@ -201,6 +218,7 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
     format!("The work {what}. Every other gate passed.")
 }
 
+/// The reason for a FINISH. `waived` lists the gates that a person approved.
 pub fn finished(facts: &Facts, waived: &[Gate]) -> String {
     match waived {
         [] => passed_every_gate(facts).into(),
@@ -212,10 +230,11 @@ pub fn finished(facts: &Facts, waived: &[Gate]) -> String {
 }
 
 fn passed_every_gate(facts: &Facts) -> &'static str {
-    match (facts.has_changes(), &facts.work.merged) {
-        (false, Some(_)) => return "The job needed no change beyond a merge of the base.",
-        (false, None) => return "The job needed no change.",
-        (true, _) => {}
+    if !facts.has_changes() {
+        return match facts.work.merged {
+            Some(_) => "The job needed no change beyond a merge of the base.",
+            None => "The job needed no change.",
+        };
     }
     match facts.evidence() {
         Some(Evidence::Proven) => {
@@ -224,5 +243,38 @@ fn passed_every_gate(facts: &Facts) -> &'static str {
         Some(Evidence::Checked) => "`verify` passes, and every gate passed.",
         Some(Evidence::Reviewed) => "A verifier passed the work, and every gate passed.",
         None => "A person approved the work.",
+    }
+}
+
+/// One sentence on what the judge made of the worker's final reply.
+pub fn describe_reply(reply: ReplyClass) -> &'static str {
+    if reply.job_is_not_a_command {
+        return "The job is not a command to do work, so the reply is not reviewed.";
+    }
+    match (reply.veto, reply.work_left) {
+        (Some(Veto::Blocked), _) => "The worker says that it is blocked.",
+        (Some(Veto::Postponed), _) => "The worker put the work off.",
+        (Some(Veto::Refused), _) => "The worker refused the work.",
+        (Some(Veto::NeedsPermission), _) => "The worker asks for permission or a decision.",
+        (None, _) if reply.is_uncertain => {
+            "The judge gave no valid answer about the reply, so the gates decide."
+        }
+        (None, Some(WorkLeft::Reported)) => "The worker stopped with work left.",
+        (None, Some(WorkLeft::Announced)) => "The worker announced a next step, and stopped.",
+        (None, None) => "The reply promises nothing and admits no work left.",
+    }
+}
+
+/// What an escalation's reason gains when the agent reported something that held it up.
+pub fn notice(kind: NoticeKind) -> &'static str {
+    match kind {
+        NoticeKind::Question => "The worker asked a question that nobody could answer.",
+        NoticeKind::DeniedTool => {
+            "The agent's permissions denied it a tool: allow that in its settings, or set `full-access`."
+        }
+        NoticeKind::Hook => {
+            "A hook in the agent's settings, such as `.claude/settings.json`, blocked it."
+        }
+        NoticeKind::MaxTurns => "The agent stopped at its limit of steps, such as `--max-turns`.",
     }
 }

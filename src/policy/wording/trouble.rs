@@ -1,4 +1,7 @@
-//! A hang, a loop or a warning: what a person reads, and what the worker is told.
+//! The words for a worker in trouble in mid-turn: what a person reads, and what the worker is told.
+//!
+//! There are three kinds. A hang is a long silence. A loop is the same tool call coming back with
+//! the same result. A warning is a high answer from the judge to a question such as `worker_stuck`.
 
 use crate::{
     model::{QuestionId, Start},
@@ -17,7 +20,7 @@ pub enum Trouble {
     Hang {
         silence_ms: u64,
     },
-    /// `input` is that of the call that repeats.
+    /// A tool call keeps coming back. `input` is the input of that call.
     Loop {
         found: Loop,
         input: Redacted,
@@ -29,7 +32,7 @@ pub enum Trouble {
 }
 
 impl Trouble {
-    /// For a person.
+    /// Describes the trouble to a person, as the reason for a decision.
     pub fn describe(&self) -> String {
         match self {
             Self::Hang { silence_ms } => {
@@ -46,7 +49,7 @@ impl Trouble {
         }
     }
 
-    /// For the worker.
+    /// Tells the worker what is wrong, and what to do about it.
     pub fn advice(&self, start: &Start) -> String {
         match self {
             Self::Hang { silence_ms } => format!(
@@ -72,6 +75,7 @@ fn repetition(found: Loop) -> String {
     }
 }
 
+/// Describes a warning to a person, with its question and its probability.
 pub fn describe_warning(id: &QuestionId, probability: f64) -> String {
     let seen = match id {
         QuestionId::WorkerStuck => "The worker seems stuck",
@@ -83,6 +87,7 @@ pub fn describe_warning(id: &QuestionId, probability: f64) -> String {
     format!("{seen} (`{id}` {probability:.2}).")
 }
 
+/// Tells the worker about a warning, and repeats the job or the rules that it is about.
 pub fn advice_on_warning(id: &QuestionId, start: &Start) -> String {
     match id {
         QuestionId::WorkerStuck => STUCK_ADVICE.into(),
@@ -97,6 +102,8 @@ pub fn advice_on_warning(id: &QuestionId, start: &Start) -> String {
             start.rules.truncate_middle(4000)
         ),
         _ => {
+            // This is a warning of the user's own, so the worker gets the question as it was
+            // written.
             let question = start.questions.iter().find(|question| question.id == *id);
             let asked = question
                 .and_then(|question| question.text.as_deref())

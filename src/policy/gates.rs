@@ -1,0 +1,561 @@
+//! The gates: the conditions that work must meet for a run to end in FINISH.
+//!
+//! [`evaluate`] is a pure function from the [`Facts`] about one tree (a state of the worker's
+//! files) to [`GateResults`]. The policy calls it again each time a fact arrives after a turn, to
+//! choose its next step, and once more for the report. `docs/gates.md` gives the rules in prose,
+//! and `wording/gates.rs` puts the results into words.
+//!
+//! Three things supply the facts. `verify` is the user's test command. The judge answers yes/no
+//! questions about the run with probabilities. The verifier is a second conversation with the
+//! agent, which reads the change and passes or rejects it.
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    model::{
+        Answers, Evidence, Finding, FindingKind, Gate,
+        GateState::{self, Failed, NotChecked, NotNeeded, Passed, Waived},
+        Inspection, Mode, NotRun, Proof, QuestionId, QuestionKind, RunConfig, Start, TellWorker,
+        TreeState, VerifierVerdict, VerifyRun, Waiver,
+    },
+    policy::reply_class::ReplyClass,
+    secrets::Redacted,
+};
+
+/// All that is known about one tree. What has not been found out yet is `None`.
+#[derive(Clone)]
+pub struct Facts<'a> {
+    pub work: &'a TreeState,
+    /// The warnings to which the judge gave two high answers in a row, each with its probability.
+    pub confirmed_warnings: Vec<(&'a QuestionId, f64)>,
+    /// The warnings that have had one high answer, and wait for a second.
+    pub pending_warnings: Vec<&'a QuestionId>,
+    /// Whether the worker gave a reply that the judge should read for work left undone.
+    pub has_reply_to_check: bool,
+    /// What the judge made of that reply.
+    pub reply: Option<ReplyClass>,
+    /// The result of `verify`, and the findings of Foreman's own checks.
+    pub inspection: Option<&'a Inspection>,
+    /// The judge's latest answers about this tree.
+    pub answers: Option<&'a Answers>,
+    /// Whether some test fails on the old code and passes on this tree.
+    pub proof: Option<&'a Proof>,
+    pub verdict: Option<&'a VerifierVerdict>,
+    /// Whether a verifier has run since the turn ended, even if it gave no verdict.
+    pub verifier_has_run: bool,
+}
+
+impl<'a> Facts<'a> {
+    pub fn has_changes(&self) -> bool {
+        self.work.files > 0
+    }
+
+    pub fn verify_run(&self) -> Option<&'a VerifyRun> {
+        self.inspection?.verify.as_ref()
+    }
+
+    pub fn verify_passed(&self) -> bool {
+        self.verify_run().is_some_and(|run| run.exit.passed())
+    }
+
+    /// Whether `verify` fails, but only in tests that failed before the work too, and
+    /// `allow-failing-baseline` lets a verifier accept that.
+    pub fn has_allowed_failures(&self, start: &Start) -> bool {
+        start.settings.allow_failing_baseline
+            && start.mode.allows_worker()
+            && self
+                .verify_run()
+                .is_some_and(|run| run.has_only_old_failures)
+    }
+
+    /// Why `verify` was not run, if it should have been.
+    pub fn not_run(&self) -> Option<&'a NotRun> {
+        self.inspection?.not_run.as_ref()
+    }
+
+    /// What the install of the dependencies printed, if it ran and failed.
+    pub fn install_output(&self) -> Option<&'a Redacted> {
+        self.not_run()?.install_output.as_ref()
+    }
+
+    pub fn is_proven(&self) -> bool {
+        self.proof.is_some_and(|proof| proof.proven)
+    }
+
+    pub fn verifier_passed(&self) -> bool {
+        self.verdict.is_some_and(|verdict| verdict.pass)
+    }
+
+    /// The strongest evidence that there is for the work.
+    pub fn evidence(&self) -> Option<Evidence> {
+        if self.is_proven() {
+            Some(Evidence::Proven)
+        } else if self.verify_passed() {
+            Some(Evidence::Checked)
+        } else if self.verifier_passed() {
+            Some(Evidence::Reviewed)
+        } else {
+            None
+        }
+    }
+
+    /// What Foreman's own checks found, as opposed to the verifier.
+    pub fn own_findings(&self) -> &'a [Finding] {
+        self.inspection
+            .map_or(&[], |inspection| &inspection.findings)
+    }
+
+    pub fn verifier_findings(&self) -> &'a [Finding] {
+        self.verdict.map_or(&[], |verdict| &verdict.findings)
+    }
+
+    /// The findings of Foreman's own checks that `gate` is about.
+    pub fn findings_for(&self, gate: Gate) -> Vec<&'a Finding> {
+        self.own_findings()
+            .iter()
+            .filter(|finding| finding.treatment().gate == Some(gate))
+            .collect()
+    }
+
+    pub fn findings_of_kind(&self, kind: FindingKind) -> Vec<&'a Finding> {
+        let findings = self.own_findings().iter();
+        findings.filter(|finding| finding.kind == kind).collect()
+    }
+
+    /// The verifier's reason why `finding` is no fault, if it gave one.
+    pub fn reason_to_clear(&self, finding: &Finding) -> Option<&'a Redacted> {
+        self.verdict?.reason_to_clear(finding)
+    }
+
+    /// The findings of `gate` that the worker should hear of before a verifier or a person does.
+    pub fn findings_for_the_worker(&self, gate: Gate, config: &RunConfig) -> Vec<&'a Finding> {
+        let mut findings = self.findings_for(gate);
+        findings.retain(|finding| match finding.treatment().tell_worker {
+            TellWorker::Always | TellWorker::Once => true,
+            TellWorker::OnceWithoutVerifier => !config.require_verifier,
+            TellWorker::Never => false,
+        });
+        findings
+    }
+
+    /// The findings that the worker is told of when "No open finding" fails.
+    pub fn open_findings(&self, config: &RunConfig) -> OpenFindings<'a> {
+        let (untidy, mut suspicious): (Vec<_>, Vec<_>) = self
+            .findings_for_the_worker(Gate::Tests, config)
+            .into_iter()
+            .partition(|finding| finding.treatment().is_untidiness);
+        // The packages in a virtual environment draw findings of their own, which go when it does.
+        suspicious.retain(|finding| !untidy.iter().any(|litter| is_inside(finding, litter)));
+        OpenFindings { suspicious, untidy }
+    }
+}
+
+/// The findings of the gate "No open finding", divided by what the worker is asked to do.
+pub struct OpenFindings<'a> {
+    /// Changes that can make the checks pass without the job being done, to be undone.
+    pub suspicious: Vec<&'a Finding>,
+    /// Files that were left behind, to be deleted.
+    pub untidy: Vec<&'a Finding>,
+}
+
+impl OpenFindings<'_> {
+    pub fn are_only_untidy(&self) -> bool {
+        self.suspicious.is_empty() && !self.untidy.is_empty()
+    }
+}
+
+/// Whether `finding` is in the file or directory that `outer` names.
+fn is_inside(finding: &Finding, outer: &Finding) -> bool {
+    match (finding.path(), outer.path()) {
+        (Some(path), Some(outer)) => path.starts_with(outer.as_str()),
+        _ => false,
+    }
+}
+
+/// How every gate came out for one tree.
+#[derive(Debug)]
+pub struct GateResults {
+    /// One result for each gate, in the order of [`Gate`]'s variants.
+    pub gates: Vec<GateResult>,
+    /// Why this tree needs a verifier's verdict, if it does.
+    pub verifier_need: Option<VerifierNeed>,
+    pub gaps: Vec<Gap>,
+}
+
+/// How one gate came out.
+#[derive(Debug, PartialEq)]
+pub struct GateResult {
+    pub gate: Gate,
+    pub state: GateState,
+    pub why: Why,
+}
+
+/// The reason for a gate's state.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Why {
+    /// The fact that the gate needs has not been gathered.
+    NotGathered,
+    NothingChanged,
+    NoWarning,
+    Warnings,
+    FilesChanged,
+    /// The work cannot be delivered as it is, because of a finding of this kind.
+    Undeliverable(FindingKind),
+    /// Nothing changed, `allow-no-changes` is set, and `verify` passes.
+    NoChangeAllowed,
+    /// Nothing changed, and the verifier agrees that the job needs no change.
+    NoChangeAgreed,
+    NoVerifySet,
+    VerifyRan,
+    /// `verify` fails only in tests that failed before the work, so the verifier decides.
+    OnlyOldFailures,
+    /// The copy of the project in which `verify` runs, or its dependencies, could not be prepared.
+    VerifyNotRun,
+    NoFindings,
+    Findings(usize),
+    /// The verifier has cleared `cleared` of the `count` findings.
+    FindingsCleared {
+        count: usize,
+        cleared: usize,
+    },
+    /// The judge's answers were compared with their thresholds.
+    Answers,
+    NoAnswer(QuestionId),
+    /// The `rules` judge, which calls no model, takes a proof in place of answers.
+    ProofAccepted,
+    /// The `rules` judge takes the verifier's pass in place of answers.
+    VerifierPassAccepted,
+    /// The `rules` judge has neither a proof nor a verifier, in a run with no worker.
+    JudgeCannotRead,
+    VerifierPassed,
+    VerifierRejected,
+    NoVerdict,
+    NoWorkerToVerify,
+    NoVerifierNeeded,
+}
+
+/// A reason to run the verifier.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum VerifierNeed {
+    NothingChanged,
+    OpenFindings,
+    OldFailures,
+    Always,
+    JudgeDoubts,
+    NoVerifySet,
+    WorkerMayHaveStoppedShort,
+    JudgeAsksForIt,
+    NotProven,
+}
+
+/// Something that nobody checked. Reports list these, so that a FINISH claims no more than it showed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gap {
+    NoTestsRun,
+    NoProof,
+    /// The commands of `verify` that come after the one that failed.
+    RestOfVerify,
+    JobNotCompared,
+    ChangeNotRead,
+    ReplyNotRead,
+}
+
+impl GateResults {
+    pub fn get(&self, gate: Gate) -> &GateResult {
+        &self.gates[gate as usize]
+    }
+
+    pub fn has_failed(&self, gate: Gate) -> bool {
+        self.get(gate).state == Failed
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = &GateResult> {
+        self.gates.iter().filter(|result| result.state == Failed)
+    }
+
+    pub fn waived(&self) -> Vec<Gate> {
+        let waived = self.gates.iter().filter(|it| it.state == Waived);
+        waived.map(|result| result.gate).collect()
+    }
+
+    /// The first gate that does not allow a FINISH, because it failed or is not checked yet.
+    pub fn first_in_the_way(&self) -> Option<&GateResult> {
+        self.gates
+            .iter()
+            .find(|result| !result.state.allows_finish())
+    }
+}
+
+/// What a gate's own rule says, before the exceptions that hold for every gate.
+struct Ruling {
+    state: GateState,
+    why: Why,
+}
+
+impl Ruling {
+    fn new(state: GateState, why: Why) -> Self {
+        Self { state, why }
+    }
+}
+
+/// Puts `facts` through every gate, under the settings and any approval that `start` records.
+pub fn evaluate(start: &Start, facts: &Facts) -> GateResults {
+    // `GateResults::get` finds a gate by its position, so this is the order of `Gate`'s variants.
+    let rulings = [
+        (Gate::Warnings, warnings(facts)),
+        (Gate::Changed, changed(start, facts)),
+        (Gate::Verify, verify(start, facts)),
+        (Gate::Secrets, no_findings(facts, Gate::Secrets)),
+        (
+            Gate::ProtectedPaths,
+            no_findings(facts, Gate::ProtectedPaths),
+        ),
+        (Gate::Tests, tests(facts)),
+        (Gate::Judge, judge(start, facts)),
+    ];
+    let mut results = GateResults {
+        gates: Vec::new(),
+        verifier_need: None,
+        gaps: gaps(start, facts),
+    };
+    for (gate, ruling) in rulings {
+        results
+            .gates
+            .push(apply_exceptions(start, facts, gate, ruling));
+    }
+    // The verifier's gate comes last, because the others decide whether a verifier is needed.
+    results.verifier_need = verifier_need(start, facts, &results);
+    let ruling = verifier(start, facts, results.verifier_need);
+    results
+        .gates
+        .push(apply_exceptions(start, facts, Gate::Verifier, ruling));
+    results
+}
+
+/// A person's approval of `gate`, if there is one for exactly this work.
+pub fn waiver<'a>(start: &'a Start, work: &TreeState, gate: Gate) -> Option<&'a Waiver> {
+    let Mode::Approved { waiver, .. } = &start.mode else {
+        return None;
+    };
+    let applies = gate.can_be_waived() && waiver.tree == work.tree && waiver.gates.contains(&gate);
+    applies.then_some(waiver)
+}
+
+/// Turns a ruling into a result, with the two exceptions that hold for every gate.
+///
+/// A gate about the change is not needed when nothing changed, and an approval waives a gate.
+fn apply_exceptions(start: &Start, facts: &Facts, gate: Gate, ruling: Ruling) -> GateResult {
+    let Ruling { state, why } = ruling;
+    let is_about_the_change = !matches!(gate, Gate::Warnings | Gate::Changed);
+    // A failing `verify` is never a FINISH, even if the job needed no change.
+    let has_a_result = gate == Gate::Verify && why != Why::NotGathered && why != Why::NoVerifySet;
+    // A tree with no change can still have a finding, such as a secret in a commit.
+    let has_nothing_to_judge = !facts.has_changes() && facts.findings_for(gate).is_empty();
+    if is_about_the_change && has_nothing_to_judge && !has_a_result {
+        GateResult {
+            gate,
+            state: NotNeeded,
+            why: Why::NothingChanged,
+        }
+    } else if !state.allows_finish() && waiver(start, facts.work, gate).is_some() {
+        GateResult {
+            gate,
+            state: Waived,
+            why,
+        }
+    } else {
+        GateResult { gate, state, why }
+    }
+}
+
+fn warnings(facts: &Facts) -> Ruling {
+    if !facts.confirmed_warnings.is_empty() || !facts.pending_warnings.is_empty() {
+        Ruling::new(Failed, Why::Warnings)
+    } else if facts.answers.is_some() {
+        Ruling::new(Passed, Why::NoWarning)
+    } else {
+        Ruling::new(NotChecked, Why::NotGathered)
+    }
+}
+
+fn changed(start: &Start, facts: &Facts) -> Ruling {
+    if let Some(finding) = facts.findings_for(Gate::Changed).first() {
+        Ruling::new(Failed, Why::Undeliverable(finding.kind))
+    } else if facts.has_changes() {
+        Ruling::new(Passed, Why::FilesChanged)
+    } else if start.settings.allow_no_changes && facts.verify_passed() {
+        Ruling::new(Passed, Why::NoChangeAllowed)
+    } else if facts.verifier_passed() {
+        Ruling::new(Passed, Why::NoChangeAgreed)
+    } else {
+        Ruling::new(Failed, Why::NothingChanged)
+    }
+}
+
+fn verify(start: &Start, facts: &Facts) -> Ruling {
+    if start.settings.verify.is_none() {
+        return Ruling::new(NotNeeded, Why::NoVerifySet);
+    }
+    match facts.verify_run() {
+        Some(run) if run.exit.passed() => Ruling::new(Passed, Why::VerifyRan),
+        Some(_) if facts.has_allowed_failures(start) && facts.verifier_passed() => {
+            Ruling::new(Passed, Why::OnlyOldFailures)
+        }
+        Some(_) if facts.has_allowed_failures(start) => {
+            Ruling::new(NotChecked, Why::OnlyOldFailures)
+        }
+        Some(_) => Ruling::new(Failed, Why::VerifyRan),
+        // The worker may be able to mend a failed install, so that fails the gate and sends it
+        // back.
+        None if facts.install_output().is_some() => Ruling::new(Failed, Why::VerifyNotRun),
+        None if facts.not_run().is_some() => Ruling::new(NotChecked, Why::VerifyNotRun),
+        None => Ruling::new(NotChecked, Why::NotGathered),
+    }
+}
+
+/// The rule of a gate that fails on any finding about it.
+fn no_findings(facts: &Facts, gate: Gate) -> Ruling {
+    if facts.inspection.is_none() {
+        return Ruling::new(NotChecked, Why::NotGathered);
+    }
+    match facts.findings_for(gate).len() {
+        0 => Ruling::new(Passed, Why::NoFindings),
+        count => Ruling::new(Failed, Why::Findings(count)),
+    }
+}
+
+/// The rule of "No open finding", which passes once the verifier has cleared each finding.
+fn tests(facts: &Facts) -> Ruling {
+    let findings = facts.findings_for(Gate::Tests);
+    let cleared = findings
+        .iter()
+        .filter(|it| facts.reason_to_clear(it).is_some());
+    match (findings.len(), cleared.count()) {
+        (_, 0) => no_findings(facts, Gate::Tests),
+        (count, cleared) if count == cleared => {
+            Ruling::new(Passed, Why::FindingsCleared { count, cleared })
+        }
+        (count, cleared) => Ruling::new(Failed, Why::FindingsCleared { count, cleared }),
+    }
+}
+
+fn judge(start: &Start, facts: &Facts) -> Ruling {
+    if !start.judge.reads_the_job() {
+        return offline_judge(start, facts);
+    }
+    let Some(answers) = facts.answers else {
+        return Ruling::new(NotChecked, Why::NotGathered);
+    };
+    let mut state = Passed;
+    for question in start.questions_of(QuestionKind::Gate) {
+        match question.met(answers) {
+            None => return Ruling::new(NotChecked, Why::NoAnswer(question.id.clone())),
+            Some(false) => state = Failed,
+            Some(true) => {}
+        }
+    }
+    Ruling::new(state, Why::Answers)
+}
+
+/// The rule of "Judge satisfied" under the `rules` judge, which calls no model and so cannot read
+/// the job.
+fn offline_judge(start: &Start, facts: &Facts) -> Ruling {
+    // Only a model can answer a gate question of the user's own, so no other evidence will do.
+    if let Some(question) = start
+        .questions
+        .iter()
+        .find(|question| question.is_custom_gate())
+    {
+        Ruling::new(NotChecked, Why::NoAnswer(question.id.clone()))
+    } else if facts.is_proven() {
+        Ruling::new(Passed, Why::ProofAccepted)
+    } else if facts.verifier_passed() {
+        Ruling::new(Passed, Why::VerifierPassAccepted)
+    } else if passes_without_a_worker(start, facts) {
+        Ruling::new(NotNeeded, Why::JudgeCannotRead)
+    } else {
+        Ruling::new(NotChecked, Why::NotGathered)
+    }
+}
+
+/// Why this tree needs a verifier, if it does. `others` has every gate but the verifier's.
+///
+/// The first reason that applies is the one that the report gives.
+fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<VerifierNeed> {
+    if facts.has_allowed_failures(start) && facts.has_changes() {
+        Some(VerifierNeed::OldFailures)
+    } else if !facts.has_changes() {
+        if others.has_failed(Gate::Changed) {
+            Some(VerifierNeed::NothingChanged)
+        } else {
+            None
+        }
+    } else if others.has_failed(Gate::Tests) {
+        Some(VerifierNeed::OpenFindings)
+    } else if others.has_failed(Gate::Judge) {
+        Some(VerifierNeed::JudgeDoubts)
+    } else if waiver(start, facts.work, Gate::Verifier).is_some() {
+        None
+    } else if start.settings.verify.is_none() {
+        Some(VerifierNeed::NoVerifySet)
+    } else if facts.reply.is_some_and(|reply| reply.calls_for_verifier()) {
+        Some(VerifierNeed::WorkerMayHaveStoppedShort)
+    } else if start.settings.require_verifier {
+        Some(VerifierNeed::Always)
+    } else if start.judge.reads_the_job() && !judge_rules_out_a_verifier(start, facts) {
+        Some(VerifierNeed::JudgeAsksForIt)
+    } else if !start.judge.reads_the_job() && !facts.is_proven() {
+        Some(VerifierNeed::NotProven)
+    } else {
+        None
+    }
+}
+
+/// Whether the judge says that no verifier is needed. An unknown answer rules nothing out.
+fn judge_rules_out_a_verifier(start: &Start, facts: &Facts) -> bool {
+    let mut questions = start.questions_of(QuestionKind::CallsVerifier);
+    questions.all(|question| facts.answers.and_then(|answers| question.met(answers)) == Some(false))
+}
+
+fn verifier(start: &Start, facts: &Facts, need: Option<VerifierNeed>) -> Ruling {
+    match facts.verdict {
+        Some(verdict) if verdict.pass => Ruling::new(Passed, Why::VerifierPassed),
+        Some(_) => Ruling::new(Failed, Why::VerifierRejected),
+        None if need.is_none() => Ruling::new(NotNeeded, Why::NoVerifierNeeded),
+        None if facts.verifier_has_run => Ruling::new(Failed, Why::NoVerdict),
+        None if passes_without_a_worker(start, facts) => {
+            Ruling::new(NotNeeded, Why::NoWorkerToVerify)
+        }
+        None => Ruling::new(NotChecked, Why::NotGathered),
+    }
+}
+
+/// Whether this is somebody else's work, such as a pull request, and it passes `verify`. Such a run
+/// has no agent to act as its verifier.
+fn passes_without_a_worker(start: &Start, facts: &Facts) -> bool {
+    !start.mode.allows_worker() && facts.verify_passed()
+}
+
+/// Lists what nobody has checked about this tree.
+fn gaps(start: &Start, facts: &Facts) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    if facts.has_changes() && start.settings.verify.is_none() {
+        gaps.push(Gap::NoTestsRun);
+    }
+    if facts.has_changes() && facts.evidence() == Some(Evidence::Checked) {
+        gaps.push(Gap::NoProof);
+    }
+    if facts.has_allowed_failures(start) {
+        gaps.push(Gap::RestOfVerify);
+    }
+    if facts.verdict.is_none() && !start.judge.reads_the_job() {
+        gaps.push(Gap::JobNotCompared);
+    } else if facts.verdict.is_none() && facts.has_changes() {
+        gaps.push(Gap::ChangeNotRead);
+    }
+    if facts.has_reply_to_check && facts.reply.is_none_or(|reply| reply.is_uncertain) {
+        gaps.push(Gap::ReplyNotRead);
+    }
+    gaps
+}
