@@ -1,11 +1,14 @@
-//! An async runtime on a thread of its own, for servers that the supervisor's work must not delay.
+//! An async runtime on a thread of its own, for Foreman's proxies.
+//!
+//! The supervisor runs on a single thread. The proxies that carry an agent's model calls and other
+//! traffic run here instead, so that the supervisor's work never delays a request.
 
 use std::{io, net::TcpListener};
 
 use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// Dropping it ends every task on it.
+/// A running runtime. Dropping it ends every task on it.
 pub struct Background {
     handle: Handle,
     _stop: DropGuard,
@@ -25,6 +28,7 @@ impl Background {
             .name(thread_name.into())
             .spawn(move || {
                 runtime.block_on(stop.cancelled());
+                // Dropping the runtime would wait for its blocking tasks.
                 runtime.shutdown_background();
             })?;
         Ok(background)
@@ -34,9 +38,10 @@ impl Background {
         self.handle.spawn(task);
     }
 
-    /// Makes `listener` ready for a task on this runtime.
+    /// Turns a bound `listener` into one that a task on this runtime can accept from.
     pub fn adopt(&self, listener: TcpListener) -> io::Result<tokio::net::TcpListener> {
         listener.set_nonblocking(true)?;
+        // Tokio registers a socket with the current runtime, which has to be this one.
         let _entered = self.handle.enter();
         tokio::net::TcpListener::from_std(listener)
     }

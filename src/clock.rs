@@ -13,6 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// How often a background thread reads the clock, to show that Foreman is running.
 const TICK: Duration = Duration::from_millis(100);
 /// If the clock has not been read for this long, no thread of Foreman was running.
 const LONGEST_GAP: Duration = Duration::from_millis(700);
@@ -57,7 +58,8 @@ impl Clock {
     }
 }
 
-/// Compare it only with other times from this module.
+/// The time, less all that Foreman has spent suspended. Compare it only with other times from this
+/// module.
 pub fn now() -> Instant {
     let mut clock = CLOCK.lock().unwrap_or_else(PoisonError::into_inner);
     clock.read(Instant::now()) + skipped_by_a_test()
@@ -98,14 +100,16 @@ pub fn until(later: Instant) -> Duration {
 }
 
 pub async fn sleep_until(time: Instant) {
+    // Tokio's timer runs on during a suspension, so it may wake before this clock has got there.
     while now() < time {
         // One long sleep would miss a test's moving the clock.
         tokio::time::sleep(until(time).min(TICK)).await;
     }
 }
 
-/// `None` if `deadline` comes first.
+/// Runs `work` until `deadline`, and returns `None` if the deadline comes first.
 pub async fn timeout_at<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+    // The work is polled first, so a result that is ready wins over a deadline that has passed.
     tokio::select! {
         biased;
         result = work => Some(result),
@@ -113,6 +117,7 @@ pub async fn timeout_at<T>(deadline: Instant, work: impl Future<Output = T>) -> 
     }
 }
 
+/// Runs `work` for at most `limit`, and returns `None` if that is not enough.
 pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     timeout_at(now() + limit, work).await
 }

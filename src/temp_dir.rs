@@ -1,4 +1,8 @@
 //! Temporary directories that a later Foreman removes if this one is killed.
+//!
+//! They can be large, since one may hold a copy of the project. Each is locked for as long as it is
+//! in use. The kernel releases the lock when its holder dies (`flock(2)`), so a directory with
+//! Foreman's prefix that can be locked is abandoned.
 
 use std::{
     fs::{File, Metadata, Permissions},
@@ -19,7 +23,7 @@ pub struct TempDir {
 }
 
 impl TempDir {
-    /// `purpose` becomes part of the name.
+    /// Makes a directory in the system's temporary one, with `purpose` as part of its name.
     pub fn new(purpose: &str) -> io::Result<Self> {
         let unlocked = tempfile::Builder::new()
             .prefix("foreman-new-")
@@ -29,7 +33,8 @@ impl TempDir {
         if let Err(error) = lock.lock() {
             tracing::debug!("this file system has no locks: {error}");
         }
-        // Only now does it get a name that `remove_abandoned` looks for.
+        // It gets a name that `remove_abandoned` looks for only once it is locked. Otherwise another
+        // Foreman could remove it in between.
         let random = uuid::Uuid::new_v4().simple().to_string();
         let name = format!("{PREFIX}{purpose}-{}", &random[..8]);
         let path = unlocked.path().canonicalize()?.with_file_name(name);
@@ -51,12 +56,20 @@ impl Drop for TempDir {
 }
 
 /// Removes this account's directories that no Foreman uses any more.
+///
+/// This is housekeeping, so a failure is only logged.
 pub fn remove_abandoned() {
-    let entries = std::env::temp_dir().read_dir().into_iter().flatten();
+    let entries = match fs::read_dir(std::env::temp_dir()) {
+        Ok(entries) => entries,
+        Err(error) => {
+            tracing::debug!("cannot look for abandoned directories: {error}");
+            return;
+        }
+    };
+    // Other programs add and remove entries all the time, so one that cannot be read is passed over.
     for entry in entries.flatten() {
-        let is_own = |it: Metadata| it.is_dir() && it.uid() == nix::unistd::geteuid().as_raw();
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.metadata().is_ok_and(is_own)
+            && entry.metadata().is_ok_and(|it| is_own_directory(&it))
             && let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()
         {
@@ -66,11 +79,16 @@ pub fn remove_abandoned() {
     }
 }
 
+fn is_own_directory(metadata: &Metadata) -> bool {
+    metadata.is_dir() && metadata.uid() == nix::unistd::geteuid().as_raw()
+}
+
 /// Removes a file, a link or a whole directory, even one that a test has made read-only.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(file) if file.is_dir() => {
-            // No link can mislead this call. Root, who is never refused, needs no other.
+            // `remove_dir_all` follows no link, even one that is swapped in meanwhile. The walk below
+            // has no such guard, but root is never refused, and so never gets that far.
             match fs::remove_dir_all(path) {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
                 result => return result,
@@ -87,6 +105,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Gives the owner of `dir` every permission on it. `metadata` is the directory's own.
 pub fn make_writable(dir: &Path, metadata: &Metadata) -> io::Result<()> {
     if metadata.mode() & 0o700 == 0o700 {
         return Ok(());

@@ -1,6 +1,7 @@
-//! Helpers that know nothing of Foreman.
+//! Small helpers that know nothing of Foreman: blocking work in async code, opening a file that
+//! cannot be trusted, and settings for property tests.
 
-use std::{fs::File, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{fs::File, io::ErrorKind, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::Result;
 use nix::fcntl::OFlag;
@@ -13,15 +14,26 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
-/// Opens a file that a worker may have replaced with a link or a pipe. `None` for those.
+/// Opens a file that a worker may have replaced with a link or a pipe.
+///
+/// It is `None` unless `path` is a regular file that can be read.
 pub fn open_plain_file(path: &Path) -> Option<File> {
+    // Without `O_NONBLOCK`, opening a named pipe would wait for a writer (`fifo(7)`).
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let file = File::options()
+    let opened = File::options()
         .read(true)
         .custom_flags(flags.bits())
-        .open(path)
-        .ok()?;
-    file.metadata().ok()?.is_file().then_some(file)
+        .open(path);
+    match opened.and_then(|file| Ok((file.metadata()?, file))) {
+        Ok((metadata, file)) if metadata.is_file() => Some(file),
+        Ok(_) => None,
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        // A link is refused with an error too. What a worker did to a file must not end the run.
+        Err(error) => {
+            tracing::debug!("cannot open {}: {error}", path.display());
+            None
+        }
+    }
 }
 
 /// Settings for a property test that tries the same cases on every run.

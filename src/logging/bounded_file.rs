@@ -1,4 +1,7 @@
 //! A log file that stays small: when it is full, its middle is dropped.
+//!
+//! This is where `debug.log` is written. Logging starts before the run has a directory, so the
+//! first lines wait in memory, under the same limit.
 
 use std::{
     fs::File,
@@ -10,8 +13,9 @@ use std::{
 use bstr::ByteSlice;
 
 const MAX_BYTES: usize = 2 * 1024 * 1024;
-/// The start shows how the run was set up, and the end what went wrong.
+/// How much of a full log's start is kept. It shows how the run was set up.
 const KEPT_START: usize = MAX_BYTES / 8;
+/// How much of a full log's end is kept. It shows what went wrong.
 const KEPT_END: usize = MAX_BYTES / 2;
 const GAP: &[u8] = b"[The log was full, so lines are left out here.]\n";
 
@@ -32,17 +36,20 @@ impl BoundedFile {
         let length = file.metadata()?.len() as usize;
         match std::mem::replace(self, Self::Open { file, length }) {
             Self::Pending(lines) => self.append(&lines),
-            // The worker has deleted the run directory.
+            // The worker has deleted the run directory, but the lines can still be read from the open
+            // file.
             Self::Open { mut file, .. } if file.metadata()?.nlink() == 0 => {
                 let mut lines = Vec::new();
                 file.rewind()?;
                 file.read_to_end(&mut lines)?;
                 self.append(&lines)
             }
+            // The earlier file is still there, so its lines stay in it.
             Self::Open { .. } => Ok(()),
         }
     }
 
+    /// Adds `lines`, and drops the middle of the log if they do not fit.
     pub(super) fn append(&mut self, lines: &[u8]) -> io::Result<()> {
         match self {
             Self::Pending(pending) => {
@@ -62,6 +69,7 @@ impl BoundedFile {
                 file.read_to_end(&mut content)?;
                 content.extend_from_slice(lines);
                 let content = drop_middle(&content);
+                // The file is open for appending, so the next write goes to its new end.
                 file.set_len(0)?;
                 *length = content.len();
                 file.write_all(&content)
@@ -82,6 +90,7 @@ fn drop_middle(content: &[u8]) -> Vec<u8> {
     let end = end
         .find_byte(b'\n')
         .map_or(&[][..], |first| &end[first + 1..]);
+    // The start may end in the note from an earlier cut, which is not to be doubled.
     [start.strip_suffix(GAP).unwrap_or(start), GAP, end].concat()
 }
 

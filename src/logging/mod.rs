@@ -1,7 +1,9 @@
-//! The debug log: what Foreman itself did, line by line, for diagnosing a run.
+//! The debug log, which says line by line what Foreman itself did, and output that never blocks a
+//! run.
 //!
-//! Code logs with `tracing`. Each line is redacted here, whole, and only then shortened, so log
-//! text as it is and never a clipped part of it.
+//! Code logs with `tracing`. Each line has its secrets masked here, whole, and is only then
+//! shortened. So log text as it is, and never a clipped part of it: half a secret would match
+//! nothing.
 
 mod bounded_file;
 mod subscriber;

@@ -1,4 +1,8 @@
-//! Sends `tracing`'s lines to `debug.log` and to stderr, redacted.
+//! Sends `tracing`'s lines to the run's `debug.log` and to stderr, with their secrets masked.
+//!
+//! The file gets all of Foreman's debug lines. Stderr gets only warnings, unless more are asked
+//! for. The state is global, because logging starts before the run's directory and all of its
+//! secrets are known.
 
 use std::{
     io::{self, Write},
@@ -43,7 +47,8 @@ pub fn init(redactor: Redactor) {
         .init();
 }
 
-/// For secrets that become known after [`init`], such as the action's inputs.
+/// Replaces what masks the secrets, when more become known after [`init`], such as the action's
+/// inputs.
 pub fn set_redactor(redactor: Redactor) {
     *REDACTOR.write().unwrap_or_else(PoisonError::into_inner) = Some(redactor);
 }
@@ -51,6 +56,7 @@ pub fn set_redactor(redactor: Redactor) {
 /// Writes the lines so far, and all later ones, to `debug.log` in `run_dir`.
 pub fn write_to(run_dir: &Path) {
     let path = run_dir.join(FILE);
+    // The lock is released before the warning below, which takes it too.
     let opened = LOG
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
@@ -63,11 +69,14 @@ pub fn write_to(run_dir: &Path) {
     }
 }
 
-/// Warnings, unless `FOREMAN_LOG` or a workflow's debug switch asks for more.
+/// Which lines go to stderr: warnings, unless `FOREMAN_LOG` or a workflow's debug logging asks for
+/// more.
 fn stderr_filter() -> EnvFilter {
     let chosen = std::env::var("FOREMAN_LOG")
         .ok()
         .filter(|filter| !filter.trim().is_empty());
+    // A filter that does not parse is ignored. That cannot be logged, since logging has not
+    // started.
     if let Some(filter) = chosen.and_then(|filter| EnvFilter::try_new(filter).ok()) {
         return filter;
     }
@@ -85,6 +94,7 @@ fn redacted_line(event: &[u8]) -> Redacted {
     let line = redactor
         .as_ref()
         .map(|redactor| redactor.clean(&String::from_utf8_lossy(event)));
+    // With no redactor the line is dropped, since it might hold a secret.
     line.unwrap_or_default().one_line(MAX_LINE_BYTES)
 }
 

@@ -1,5 +1,8 @@
-//! Writes progress on a thread of its own. A pipe that nobody reads, or a terminal after Ctrl-S,
-//! blocks only that thread, and never the run.
+//! Writes progress to the terminal on a thread of its own.
+//!
+//! A write blocks if it goes to a pipe that nobody reads, or to a terminal after Ctrl-S. Here that
+//! blocks only the writing thread, and the run goes on being supervised. All of Foreman's stderr
+//! goes through one queue, which keeps it in order.
 
 use std::{
     collections::VecDeque,
@@ -8,7 +11,8 @@ use std::{
     time::Duration,
 };
 
-/// Beyond this the oldest writes are dropped. The timeline has all that they said.
+/// The most writes that may wait. Beyond this the oldest are dropped: the run's timeline has all
+/// that they said.
 const MAX_WAITING: usize = 4096;
 /// A reader that takes nothing for this long is not waited for.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -25,11 +29,12 @@ static STARTED: Once = Once::new();
 struct Queue {
     waiting: VecDeque<Box<dyn FnOnce() + Send>>,
     is_writing: bool,
-    /// The write under way has already outlasted a [`flush`].
+    /// Whether the write under way has already outlasted a [`flush`], so that the next need not
+    /// wait.
     is_stalled: bool,
 }
 
-/// Runs `write` after all earlier ones. Never waits.
+/// Has `write` run after all earlier writes, and returns at once.
 pub fn enqueue(write: impl FnOnce() + Send + 'static) {
     STARTED.call_once(|| _ = std::thread::spawn(write_for_ever));
     let mut queue = queue();
@@ -40,7 +45,8 @@ pub fn enqueue(write: impl FnOnce() + Send + 'static) {
     CHANGED.notify_all();
 }
 
-/// A line for stderr. A closed terminal is no reason to end a run.
+/// Queues a line for stderr. A failure is ignored, since a closed terminal is no reason to end a
+/// run.
 pub fn eprint(line: &str) {
     let line = format!("{line}\n");
     enqueue(move || _ = io::stderr().write_all(line.as_bytes()));
@@ -65,6 +71,7 @@ fn write_for_ever() {
             continue;
         };
         locked.is_writing = true;
+        // The write may block, and others must be able to add to the queue meanwhile.
         drop(locked);
         write();
         locked = queue();

@@ -1,4 +1,7 @@
-//! What Foreman knows about an agent, whichever one it is.
+//! What Foreman knows about a coding agent, whichever one it is.
+//!
+//! Each agent's adapter in `worker/` turns its output into these types, so that the policy and the
+//! reports need know no agent. A turn is the time from a prompt to the agent until its reply.
 
 use std::ops::{Add, Sub};
 
@@ -9,9 +12,9 @@ use crate::secrets::Redacted;
 /// What an agent can do beyond running one turn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Capabilities {
-    /// Takes a message in mid-turn.
+    /// Whether it takes a message in mid-turn.
     pub steers: bool,
-    /// Remembers earlier turns.
+    /// Whether it remembers earlier turns.
     #[serde(rename = "converses")]
     pub resumable: bool,
     pub reports_cost: bool,
@@ -21,8 +24,9 @@ pub struct Capabilities {
 /// Who had the credentials for the agent's model, by the names of their variables.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyHolders {
-    /// The worker had a dummy for each of these.
+    /// The variables that Foreman's proxy, the gateway, held. The worker had a dummy for each.
     pub gateway: Vec<String>,
+    /// The variables whose real values the worker had.
     pub worker: Vec<String>,
 }
 
@@ -38,7 +42,7 @@ pub struct ProviderError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoticeKind {
-    /// The agent asked it through a tool, and nobody answered.
+    /// The agent asked a question through a tool, and nobody answered.
     Question,
     DeniedTool,
     /// A hook in the agent's settings blocked a tool, the prompt or the end of the turn.
@@ -76,7 +80,9 @@ impl Sub for Spend {
     }
 }
 
-/// One finished tool call. Its text is shortened, so the loop rules go by the digests.
+/// One finished tool call.
+///
+/// Its text is shortened, so the rules that detect loops compare the digests instead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub tool: Redacted,
@@ -92,13 +98,15 @@ pub struct ToolCall {
     pub output_digest: u64,
 }
 
-/// What a tool call is for, as far as the loop rules care.
+/// What a tool call is for, as far as the rules that detect loops care.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolEffect {
+    /// It edits a file.
     Edits,
-    /// A command that writes a file, which may be only a log.
+    /// It runs a command that writes a file, which may be only a log.
     Writes,
+    /// It sleeps or polls.
     Waits,
     /// It keeps the agent's to-do list.
     Plans,
@@ -121,6 +129,6 @@ pub enum AgentError {
     Outage,
     /// The conversation no longer fits the model's context.
     Overflow,
-    /// Anything else.
+    /// The turn failed for any other reason.
     Crash,
 }

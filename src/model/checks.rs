@@ -1,4 +1,9 @@
-//! The results of running `verify` on a tree.
+//! The results of Foreman's own checks on the work.
+//!
+//! `verify` is the user's test command, which Foreman runs in a clean copy of the project. It runs
+//! once at the base, the commit that the work is measured from ([`BaselineRun`]), and again after
+//! each turn of the worker ([`Inspection`]). Before a FINISH, a [`Proof`] shows whether the tests
+//! notice the change at all.
 
 use std::fmt;
 
@@ -25,7 +30,8 @@ impl Exit {
         self == Self::Code(0)
     }
 
-    /// The shell's statuses for a command that it could not find or run.
+    /// Whether the shell could not find the command (127) or could not run it (126). See "EXIT
+    /// STATUS" in `bash(1)`.
     pub fn is_missing_command(self) -> bool {
         matches!(self, Self::Code(126 | 127))
     }
@@ -53,15 +59,16 @@ impl fmt::Display for Exit {
 pub struct VerifyRun {
     pub exit: Exit,
     pub duration_ms: u64,
-    /// The end of what it printed.
+    /// The end of what the command printed.
     pub output: Redacted,
+    /// The length of all that it printed.
     pub output_bytes: u64,
-    /// After a failure: how it ended at the base.
+    /// How `verify` ended at the base. It is set only if this run failed.
     pub at_base: Option<Exit>,
-    /// `None` if the result of each test is not known.
+    /// The results of the tests, or `None` if the result of each test is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestSummary>,
-    /// It failed, but only in tests that failed at the base too.
+    /// Whether it failed, but only in tests that failed at the base too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_only_old_failures: bool,
 }
@@ -70,21 +77,22 @@ pub struct VerifyRun {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestSummary {
     pub passed: usize,
-    /// A file of tests that did not load counts as one.
+    /// The number that failed. A file of tests that did not load counts as one.
     pub failed: usize,
     pub skipped: usize,
     pub failing: Vec<Redacted>,
-    /// Those that both passed and failed on this tree.
+    /// The tests that both passed and failed on this tree.
     pub flaky: Vec<Redacted>,
 }
 
 impl fmt::Display for TestSummary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} passed", text::count(self.passed, "test"))?;
-        for (count, word) in [(self.failed, "failed"), (self.skipped, "skipped")] {
-            if count > 0 {
-                write!(f, ", {count} {word}")?;
-            }
+        if self.failed > 0 {
+            write!(f, ", {} failed", self.failed)?;
+        }
+        if self.skipped > 0 {
+            write!(f, ", {} skipped", self.skipped)?;
         }
         Ok(())
     }
@@ -117,9 +125,10 @@ impl fmt::Display for VerifyRun {
 /// Why `verify` could not be run on a tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NotRun {
-    /// One sentence.
+    /// What stood in the way, in one sentence.
     pub reason: Redacted,
-    /// Set if the install of the tree's dependencies failed, which a worker may be able to mend.
+    /// What the install of the tree's dependencies printed, if it failed. A worker may be able to
+    /// mend that.
     pub install_output: Option<Redacted>,
 }
 
@@ -132,20 +141,21 @@ pub struct BaselineRun {
     pub missing_program: Option<Redacted>,
 }
 
-/// `verify` and the findings, for one tree.
+/// The result of `verify` on one tree (a state of the files), and what Foreman found in its change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
     pub turn: TurnId,
     pub tree: TreeId,
-    /// `None` if no `verify` is set, or it could not be run.
+    /// The run of `verify`, or `None` if none is set or it could not be run.
     pub verify: Option<VerifyRun>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_run: Option<NotRun>,
-    /// Set if the work has merged newer commits of its base: `verify` on the base with those.
+    /// A new run of `verify` at the base, if the work has merged newer commits that move the base.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_baseline: Option<BaselineRun>,
     pub findings: Vec<Finding>,
-    /// Changes to checks whose old versions pass too, and reminders for the worker. They stand in no gate's way.
+    /// Findings that fail no gate: changes to checks whose old versions pass too, and reminders for
+    /// the worker.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
     /// What could not be checked, and why.
@@ -161,16 +171,49 @@ impl Inspection {
             .filter(|it| it.treatment().reminder.is_none())
     }
 
+    /// The notes that the worker is to be reminded of.
     pub fn reminders(&self) -> impl Iterator<Item = &Finding> {
         self.notes
             .iter()
             .filter(|it| it.treatment().reminder.is_some())
     }
 
-    /// The notes about work that the tree lacks.
+    /// The notes about work that the tree lacks, such as a stash.
     pub fn work_elsewhere(&self) -> impl Iterator<Item = &Finding> {
         self.notes
             .iter()
             .filter(|it| it.treatment().reminder == Some(Reminder::WorkElsewhere))
     }
+}
+
+/// Whether a test fails on the old code and passes on the work, and so tests the change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Proof {
+    pub tree: TreeId,
+    pub proven: bool,
+    /// What was shown, or why nothing was, in one sentence of Foreman's own.
+    pub detail: String,
+    /// The first few of the tests that fail on the old code and pass on the work.
+    pub tests: Vec<Redacted>,
+    /// The first few of the tests that had two results on one tree.
+    pub flaky: Vec<Redacted>,
+    /// Whether the clean copy may be testing other source than its own, so that nothing is known
+    /// about the base.
+    pub is_base_unknown: bool,
+    pub mutation: Option<Mutation>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<Redacted>,
+}
+
+/// Whether the tests notice small, deliberate faults in the changed lines. Each such fault is a
+/// mutant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mutation {
+    /// How many mutants could be built and were run.
+    pub tried: usize,
+    /// How many of the mutants made a test fail.
+    pub caught: usize,
+    /// The lines with a mutant that no test caught.
+    pub unprotected: Vec<Finding>,
 }

@@ -1,4 +1,8 @@
 //! The settings of a run, as its timeline records them.
+//!
+//! The timeline is the file of a run's events, and its first line holds a [`RunConfig`]. The policy
+//! and the reports read the settings from there, and never from the environment, so a stored run
+//! replays with the settings that it had.
 
 use std::time::Duration;
 
@@ -42,6 +46,7 @@ pub struct RunConfig {
 }
 
 impl RunConfig {
+    /// How long the run may take, in milliseconds.
     pub fn deadline_ms(&self) -> u64 {
         Seconds(self.timeout_minutes * 60.0).millis()
     }
@@ -68,7 +73,7 @@ impl Seconds {
     }
 }
 
-/// The values of the setting `worker`.
+/// Which agent does the job: the values of the setting `worker`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -80,11 +85,12 @@ pub enum WorkerKind {
     Pi,
     OpenCode,
     Gemini,
+    /// Any agent that speaks the Agent Client Protocol.
     Acp,
     Command,
 }
 
-/// The values of the setting `judge`.
+/// What answers the questions about a run: the values of the setting `judge`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]

@@ -1,4 +1,8 @@
 //! What the policy decided, and why.
+//!
+//! The policy is the code that takes every decision of a run. Each [`Decision`] is a line of the
+//! run's timeline, with an [`Action`] for what happens next and a [`Rule`] that names the cause.
+//! The worker is the supervised agent, and the judge answers questions about it with probabilities.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -9,19 +13,23 @@ use strum::Display;
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Action {
-    /// Nothing.
+    /// Lets the run go on as it is.
     Continue,
     /// Starts the run's first worker.
     StartWorker,
     /// Sends the worker a message in mid-turn.
     SteerWorker,
+    /// Ends the worker's turn early.
     StopWorker,
     /// Starts a fresh worker, with a new conversation, on the same files.
     RetryWorker,
     /// Gives the same worker another turn.
     ResumeWorker,
+    /// Starts a second conversation with the agent, which reviews the work.
     StartVerifier,
+    /// Ends the run with the job done.
     Finish,
+    /// Ends the run with a question for a person.
     Escalate,
 }
 
@@ -31,29 +39,41 @@ pub enum Action {
 #[strum(serialize_all = "kebab-case")]
 pub enum Rule {
     Start,
+    /// The judge's latest answers call for nothing.
     Healthy,
+    /// Warnings are muted, as they are at the start of a run.
     WarmUp,
+    /// A warning has had one high answer, and waits for a second.
     Unconfirmed,
+    /// The judge confirmed that the worker is stuck, is off track or breaks the rules.
     Warning,
+    /// The worker has been silent for too long.
     Hang,
+    /// The worker repeats the same tool calls.
     Loop,
     WorkerCrashed,
-    /// Waits, or escalates if the outage outlasts the deadline.
+    /// The model's provider is down. The run waits, or escalates if that outlasts the deadline.
     ProviderOutage,
     EmptyReply,
+    /// The judge read the worker's reply, and the worker is not sent back for it.
     ReplyChecked,
+    /// The reply promises more work, or admits that some is left.
     BackToWork,
+    /// Some of the worker's changes are in a stash, on a branch or in another worktree.
     WorkElsewhere,
     /// The job may be done, but the work is not ready to be handed in.
     TidyUp,
     VerifierNeeded,
+    /// Every condition for FINISH is met.
     #[serde(rename = "gates-open")]
     #[strum(serialize = "gates-open")]
     GatesPassed,
     Cancelled,
+    /// Foreman itself failed.
     Failure,
+    /// The judge's provider refused the request, as it does for a wrong key.
     JudgeRejected,
-    /// Sends the worker back, or escalates if the run has no worker.
+    /// A condition for FINISH is not met. The worker is sent back, or the run escalates.
     #[serde(rename = "gate-shut")]
     #[strum(serialize = "gate-shut")]
     GateFailed,
@@ -81,7 +101,7 @@ pub enum Rule {
 pub struct Decision {
     pub action: Action,
     pub rule: Rule,
-    /// For a person.
+    /// Why it was decided, in words for a person.
     pub reason: String,
     /// The numbers that the rule looked at.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]

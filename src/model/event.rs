@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     agent::{AgentError, NoticeKind, ProviderError, Spend, ToolCall},
-    checks::{BaselineRun, Inspection},
+    checks::{BaselineRun, Inspection, Proof},
     decision::Decision,
     ids::{ConversationId, RequestId, TurnId},
-    proof::Proof,
     question::Judgement,
     start::Start,
     summary::RunSummary,

@@ -1,4 +1,7 @@
-//! The conditions for FINISH, and how each came out. `policy/gates.rs` evaluates them.
+//! The gates, which are the conditions for a run to end in FINISH, and how each came out.
+//!
+//! `policy/gates.rs` evaluates them after each turn of the worker. A run's summary stores a
+//! [`GateReport`] for each, and a person can waive most of them by approving the work.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -8,29 +11,38 @@ use strum::Display;
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Gate {
+    /// The judge does not suspect that the worker is stuck, is off track or needs a person.
     Warnings,
+    /// There is a change, and it can be delivered.
     Changed,
+    /// The user's test command, `verify`, passes.
     Verify,
+    /// No known secret is in the files or the commits.
     Secrets,
+    /// Nothing changed that needs a person's approval.
     ProtectedPaths,
+    /// No finding about the tests or the source is left open.
     Tests,
+    /// The judge's answers about the work reach their thresholds.
     Judge,
+    /// A fresh review by the agent passes the work.
     Verifier,
 }
 
 impl Gate {
-    /// No approval publishes a secret, or turns nothing into work.
+    /// Whether a person's approval can waive the gate. None publishes a secret, or turns nothing
+    /// into work.
     pub fn can_be_waived(self) -> bool {
         !matches!(self, Self::Secrets | Self::Changed)
     }
 
-    /// For a sentence.
+    /// The titles of `gates` for use in a sentence, each in quotes and joined by "and".
     pub fn quoted_titles(gates: &[Self]) -> String {
         let titles: Vec<_> = gates.iter().map(|it| format!("“{}”", it.title())).collect();
         titles.join(" and ")
     }
 
-    /// Its name in reports.
+    /// The gate's name in reports.
     pub fn title(self) -> &'static str {
         match self {
             Self::Warnings => "No warning",
@@ -58,7 +70,9 @@ pub enum GateState {
     Failed,
     /// A person approved this tree.
     Waived,
+    /// The gate does not apply to this work.
     NotNeeded,
+    /// The gate applies, but the facts to decide it are missing.
     NotChecked,
 }
 
@@ -73,5 +87,6 @@ impl GateState {
 pub struct GateReport {
     pub gate: Gate,
     pub state: GateState,
+    /// Why the gate came out so, in words for a person.
     pub detail: String,
 }

@@ -1,4 +1,8 @@
-//! Ids, each a type of its own so that one cannot be passed for another. None is ever redacted.
+//! The ids of trees, commits, runs, turns and the like.
+//!
+//! Each is a type of its own, so that one cannot be passed for another. They are stored in a run's
+//! timeline as they are: unlike free text, an id is never searched for secrets, so a secret that
+//! happens to match part of one cannot damage the record.
 
 use std::fmt;
 
@@ -102,12 +106,15 @@ impl RunId {
 }
 
 impl FindingId {
-    /// For the finding at `index` in its list.
+    /// The id of the finding at `index` in its list: `F1` for the first.
     pub fn at(index: usize) -> Self {
         Self(format!("F{}", index + 1))
     }
 
-    /// `None` unless `text` has the shape of an id, so that no other text is stored unredacted.
+    /// Reads an id from the verifier's reply.
+    ///
+    /// It is `None` unless `text` has the shape of an id, so that no other text is stored
+    /// unredacted.
     pub fn parse(text: &str) -> Option<Self> {
         let number: u16 = text.trim().strip_prefix(['F', 'f'])?.parse().ok()?;
         Some(Self(format!("F{number}")))

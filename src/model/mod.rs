@@ -1,7 +1,9 @@
 //! The types that every part of Foreman shares: ids, events, findings and gates.
 //!
-//! They are also the format of `timeline.jsonl`. Where a name in the code differs from the stored
-//! one, `#[serde(rename)]` keeps the stored one.
+//! They are also the format of `timeline.jsonl`, the file that records each event and decision of a
+//! run, and which later versions must still read. Where a name in the code differs from the stored
+//! one, `#[serde(rename)]` keeps the stored one. Text that Foreman did not write has the type
+//! `Redacted`, which shows that its secrets are masked.
 
 mod agent;
 mod checks;
@@ -11,7 +13,6 @@ mod event;
 mod finding;
 mod gate;
 mod ids;
-mod proof;
 mod question;
 mod start;
 mod summary;
@@ -25,7 +26,7 @@ pub use self::{
         AgentError, Capabilities, KeyHolders, NoticeKind, ProviderError, Spend, ToolCall,
         ToolEffect,
     },
-    checks::{BaselineRun, Exit, Inspection, NotRun, TestSummary, VerifyRun},
+    checks::{BaselineRun, Exit, Inspection, Mutation, NotRun, Proof, TestSummary, VerifyRun},
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
     event::{Actor, Assessment, Event, Record, ReplyCheck},
@@ -34,7 +35,6 @@ pub use self::{
     },
     gate::{Gate, GateReport, GateState},
     ids::{CommitId, ConversationId, FindingId, RequestId, RunId, TreeId, TurnId},
-    proof::{Mutation, Proof},
     question::{Answers, Judgement, Question, QuestionId, QuestionKind},
     start::{Continues, Conversation, FORMAT, JudgeInfo, Mode, Start, Waiver},
     summary::{

@@ -1,4 +1,8 @@
 //! The questions that a judge is asked, and its answers.
+//!
+//! The judge is usually a small model, which answers each yes/no question with the probability of a
+//! yes. It is asked about the job before a run, about the run at intervals (an assessment), and
+//! about each final reply. The policy compares the answers with thresholds, and decides.
 
 use std::fmt;
 
@@ -14,7 +18,7 @@ use crate::secrets::Redacted;
 #[serde(from = "String", into = "String")]
 #[strum(serialize_all = "snake_case")]
 pub enum QuestionId {
-    // In each assessment.
+    // These are asked in each assessment.
     ImplementationComplete,
     MeaningfulProgress,
     TestsSufficient,
@@ -25,10 +29,10 @@ pub enum QuestionId {
     WorkOffTrack,
     AgentsMdDrift,
     NeedsHuman,
-    // About the job.
+    // These are asked about the job.
     WorkRequested,
     JobConflictsWithRules,
-    // About a final reply.
+    // These are asked about a final reply.
     NextActionAnnounced,
     UnfinishedReported,
     Blocked,
@@ -48,6 +52,7 @@ impl QuestionId {
 
 impl From<String> for QuestionId {
     fn from(name: String) -> Self {
+        // Any name converts, since one that is not built in becomes `Custom`.
         Self::from(name.as_str())
     }
 }
@@ -68,16 +73,19 @@ impl fmt::Display for QuestionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QuestionKind {
-    /// Must be met for FINISH.
+    /// The threshold must be met for a FINISH.
     Gate,
     /// Steers or stops the worker, or asks a person.
     Warning,
+    /// Has a verifier review the work.
     CallsVerifier,
-    /// Shown, and not acted on.
+    /// The answer is shown, and not acted on.
     Progress,
 }
 
-/// One question of an assessment. The timeline stores them, so it is read with its own thresholds.
+/// One question of an assessment.
+///
+/// The timeline stores the questions, so that an old run is read with the thresholds that it had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub id: QuestionId,
@@ -106,6 +114,7 @@ impl Question {
 pub struct Answers(IndexMap<QuestionId, Option<f64>>);
 
 impl Answers {
+    /// The answer to `id`, or `None` if it is unknown or was not asked for.
     pub fn get(&self, id: &QuestionId) -> Option<f64> {
         self.0.get(id).copied().flatten()
     }
@@ -114,6 +123,7 @@ impl Answers {
         self.0.contains_key(id)
     }
 
+    /// Whether the answer to `id` is at least `threshold`, or `None` if it is unknown.
     pub fn meets(&self, id: &QuestionId, threshold: f64) -> Option<bool> {
         self.get(id).map(|probability| probability >= threshold)
     }
@@ -123,6 +133,7 @@ impl Answers {
         self.0.iter().map(|(id, answer)| (id, *answer))
     }
 
+    /// Each question that has an answer, with that answer.
     pub fn known(&self) -> impl Iterator<Item = (&QuestionId, f64)> {
         self.0
             .iter()
@@ -140,7 +151,7 @@ impl FromIterator<(QuestionId, Option<f64>)> for Answers {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     pub answers: Answers,
-    /// The model that answered, which an alias hides.
+    /// The model that answered, which may be more exact than the alias that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<Redacted>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,10 +160,11 @@ pub struct Judgement {
     /// Why there are no answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Redacted>,
-    /// The error lies in the key, the model's name or the URL, so waiting will not fix it.
+    /// Whether the error lies in the key, the model's name or the URL, so that waiting will not fix
+    /// it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rejected: bool,
-    /// The run's judge was rejected, and the worker's own agent answered in its place.
+    /// Whether the run's judge was rejected, and the worker's own agent answered in its place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fell_back: bool,
 }

@@ -1,14 +1,18 @@
 //! How a run ended.
+//!
+//! The policy writes a [`RunSummary`] as the last line of the run's timeline, and every report is
+//! made from it. A run ends in FINISH if its work passes each gate (a condition, such as "`verify`
+//! passes"), and in ESCALATE if it has a question for a person. `verify` is the user's test
+//! command, and the base is the commit that the work is measured from.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
-    checks::{Exit, TestSummary, VerifyRun},
+    checks::{Exit, Proof, TestSummary, VerifyRun},
     decision::Rule,
     finding::Finding,
     gate::{Gate, GateReport},
-    proof::Proof,
     verdict::Requirement,
 };
 
@@ -22,7 +26,7 @@ pub enum Outcome {
     Cancelled,
     /// Foreman itself failed.
     Error,
-    /// An attached run leaves the agent to its person. It says nothing of whether the work is done.
+    /// A run in a person's own agent is over. This says nothing of whether the work is done.
     Ended,
 }
 
@@ -44,30 +48,31 @@ pub enum Evidence {
 pub struct RunSummary {
     pub outcome: Outcome,
     pub rule: Rule,
-    /// In Foreman's own words: what others wrote is in `quotes` and `findings`.
+    /// Why the run ended, in Foreman's own words. What others wrote is in `quotes` and `findings`.
     pub reason: String,
+    /// What the FINISH rests on. Other outcomes have none.
     pub evidence: Option<Evidence>,
-    /// For a person, after an escalation.
+    /// What an escalation asks a person.
     pub question: Option<String>,
     pub quotes: Vec<Quote>,
-    /// Empty if the run ended in mid-turn.
+    /// How each gate came out. It is empty if the run ended in mid-turn.
     pub gates: Vec<GateReport>,
     pub findings: Vec<Finding>,
-    /// `None` if the run ended before its work was inspected.
+    /// What the checks showed, or `None` if the run ended before its work was inspected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
     /// What nobody checked.
     pub unchecked: Vec<String>,
-    /// After an escalation that asks a person.
+    /// What a person can do next, after an escalation that asks one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow_up: Option<FollowUp>,
-    /// After an escalation of a run that has no worker.
+    /// How serious the escalation is, in a run that has no worker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<CheckResult>,
 }
 
 impl RunSummary {
-    /// A summary that says nothing more.
+    /// A summary with only its outcome, rule and reason.
     pub fn new(outcome: Outcome, rule: Rule, reason: String) -> Self {
         Self {
             outcome,
@@ -85,7 +90,7 @@ impl RunSummary {
         }
     }
 
-    /// What is worth a look, and stands in no gate's way.
+    /// The notes and the lines that no test protects. They are worth a look, and fail no gate.
     pub fn remarks(&self) -> impl Iterator<Item = &Finding> {
         let observed = self.observed.iter();
         observed.flat_map(|observed| observed.notes.iter().chain(observed.unprotected()))
@@ -95,9 +100,10 @@ impl RunSummary {
 /// What the checks showed about the work. Reports lead with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
-    /// At the base. `None` if `verify` did not run there, or may have tested other source.
+    /// How `verify` came out at the base. `None` if it did not run there, or may have tested other
+    /// source.
     pub before: Option<VerifyResult>,
-    /// On the work.
+    /// How `verify` came out on the work.
     pub after: Option<VerifyResult>,
     pub proof: Option<Proof>,
     pub requirements: Vec<Requirement>,
@@ -137,7 +143,8 @@ impl From<&VerifyRun> for VerifyResult {
 pub struct FollowUp {
     /// The gates that an approval would waive. Empty if nothing can be approved.
     pub approvable: Vec<Gate>,
-    /// The worker asked for permission. If no gate can be waived, an approval is a yes to that.
+    /// Whether the worker asked for permission. If no gate can be waived, an approval is a yes to
+    /// that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_permission: bool,
     /// Whether scheduled runs wait for the answer.

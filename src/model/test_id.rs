@@ -1,4 +1,7 @@
-//! One test, and how it came out.
+//! The name of one test, and how it came out.
+//!
+//! Foreman reads these from the project's test runner each time that it runs the checks. Comparing
+//! two runs by [`TestId`] shows which tests a change has fixed, broken or lost.
 
 use std::fmt;
 
@@ -9,14 +12,15 @@ use serde::{Deserialize, Serialize};
 pub struct TestId {
     /// What the runner loads as one: a file, a Go package, a Rust test binary or a JUnit class.
     pub suite: String,
-    /// The class, module or `describe` blocks around it. It may be empty.
+    /// The class, module or `describe` blocks around the test. It may be empty.
     pub group: String,
-    /// With its parameters. Empty for a suite that did not load.
+    /// The test's own name, with its parameters. It is empty for a suite that did not load.
     pub name: String,
 }
 
 impl TestId {
-    /// The path of its file, if the runner names one. A test with no suite may go by its path.
+    /// The path of the test's file, if the runner names one. A test with no suite may go by its
+    /// path.
     pub fn file(&self) -> &str {
         if self.suite.is_empty() {
             &self.name
@@ -25,17 +29,21 @@ impl TestId {
         }
     }
 
-    /// Its name as it stands in the source, without parameters or subtests.
+    /// The test's name as it stands in the source, without parameters or subtests.
     pub fn function_name(&self) -> &str {
+        // Go names a subtest `TestParent/child` (seen in Go 1.26).
         let is_go = ["Test", "Example", "Fuzz"]
             .iter()
             .any(|it| self.name.starts_with(it));
-        let ends_it = |c| c == '[' || c == '(' || (c == '/' && is_go);
-        let end = self.name.find(ends_it).unwrap_or(self.name.len());
-        // A title may hold any of those.
-        match &self.name[..end] {
-            name if name.is_empty() || name.contains(' ') => &self.name,
-            name => name,
+        let end = self
+            .name
+            .find(|c| c == '[' || c == '(' || (c == '/' && is_go));
+        let name = &self.name[..end.unwrap_or(self.name.len())];
+        // A test that is named by a sentence may have a bracket or a slash in the name itself.
+        if name.is_empty() || name.contains(' ') {
+            &self.name
+        } else {
+            name
         }
     }
 }
@@ -46,9 +54,9 @@ impl TestId {
 pub enum TestStatus {
     Passed,
     Failed,
-    /// Also a test that is expected to fail.
+    /// The test was skipped, or is expected to fail.
     Skipped,
-    /// Its suite could not be imported or compiled.
+    /// The test's suite could not be imported or compiled.
     Unloaded,
 }
 

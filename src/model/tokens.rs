@@ -1,4 +1,9 @@
-//! The run's one account of tokens.
+//! The run's count of model tokens, by who used them.
+//!
+//! The worker does the job, the verifier reviews it, the judge answers questions about the run, and
+//! the writer words the message for a worker that stopped early. The first two are agents, whose
+//! calls are counted at the gateway, Foreman's proxy to the model. The count is checked against
+//! `max-tokens`, and is shown in the report.
 
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +45,9 @@ impl TokenCount {
         self.worker.saturating_add(self.verifier)
     }
 
-    /// `reported` is the agents' own figure, which stands in where the gateway has none.
+    /// The tokens of the whole run.
+    ///
+    /// `reported` is the agents' own figure, which stands in if the gateway counted none.
     pub fn total(&self, reported: u64) -> u64 {
         let by_agents = match self.by_agents() {
             0 => reported,

@@ -1,4 +1,8 @@
-//! What the verifier, a model that reads the work, concluded.
+//! What the verifier concluded about the work.
+//!
+//! The verifier is a fresh conversation with the worker's agent, which reads and tries the change
+//! before a FINISH. It passes or rejects one tree (a state of the files), lists the job's
+//! requirements, and may clear findings: things that Foreman's own checks found suspicious.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,15 +17,17 @@ use crate::secrets::Redacted;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VerifierVerdict {
     pub pass: bool,
-    /// Its reasons to reject the work.
+    /// The verifier's reasons to reject the work.
     pub findings: Vec<Finding>,
+    /// The findings of Foreman's own checks that the verifier holds to be no fault.
     #[serde(default)]
     pub cleared: Vec<Clearance>,
     #[serde(default)]
     pub requirements: Vec<Requirement>,
-    /// For a pull request, as is `description`, which is Markdown.
+    /// A title for the pull request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<Redacted>,
+    /// A description for the pull request, in Markdown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<Redacted>,
 }
@@ -29,7 +35,10 @@ pub struct VerifierVerdict {
 impl VerifierVerdict {
     /// Why `finding` is no fault. Only a verdict that passes the work clears anything.
     pub fn reason_to_clear(&self, finding: &Finding) -> Option<&Redacted> {
-        let id = finding.id.as_ref().filter(|_| self.pass)?;
+        if !self.pass {
+            return None;
+        }
+        let id = finding.id.as_ref()?;
         let clearance = self.cleared.iter().find(|clearance| clearance.id == *id)?;
         Some(&clearance.reason)
     }
@@ -47,11 +56,11 @@ pub struct Clearance {
 pub struct Requirement {
     pub text: Redacted,
     pub met: bool,
-    /// A test that the verifier cites for it.
+    /// A test that the verifier cites for the requirement.
     pub test: Option<Redacted>,
-    /// Foreman saw that test pass. It cannot, if there are no results for single tests.
+    /// Whether Foreman saw the cited test pass. It cannot without a result for each test.
     pub test_passed: bool,
-    /// A place in the work that the verifier cites for it, as `path:line`.
+    /// A place in the work that the verifier cites for the requirement, as `path:line`.
     pub line: Option<Redacted>,
 }
 
@@ -62,7 +71,7 @@ pub struct VerifierRun {
     pub tree: TreeId,
     pub verdict: Option<VerifierVerdict>,
     pub error: Option<Redacted>,
-    /// Set if the agent itself failed.
+    /// How the agent itself failed, if that is why there is no verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<AgentError>,
 }

@@ -1,4 +1,7 @@
-//! The work: what is in the checkout, and what was saved of it.
+//! The work: what the worker has changed in the checkout, and what was saved of it.
+//!
+//! Foreman captures the checkout as a git tree, so that committed and uncommitted changes count
+//! alike. The base is the commit that the work is measured from.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +13,7 @@ use crate::secrets::Redacted;
 pub struct TreeState {
     /// Everything in the checkout that git does not ignore, committed or not.
     pub tree: TreeId,
+    /// The commit that the checkout is on.
     pub head: CommitId,
     /// How many files differ from the start.
     pub files: usize,
@@ -34,7 +38,7 @@ pub struct Saved {
     pub work: TreeState,
     pub changed_files: Vec<Redacted>,
     pub commits: Vec<Commit>,
-    /// Why the work did not get where it had to go.
+    /// Why the work could not be written as a patch or pushed, if it could not.
     pub problem: Option<Redacted>,
     /// A line for each thing of the work that is not saved as it is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

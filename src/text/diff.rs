@@ -1,4 +1,7 @@
-//! Line diffs.
+//! Compares two texts line by line, in memory.
+//!
+//! The detectors use this to find which lines of a file a worker added, and where an old line has
+//! gone. It calls no git, and its time is bounded, so a huge file cannot hold up a run.
 
 use std::{
     hash::Hash,
@@ -17,6 +20,7 @@ pub struct Hunk {
     pub new: Range<usize>,
 }
 
+/// The runs of items in which `old` and `new` differ, in order and with no context.
 pub fn hunks<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<Hunk> {
     let deadline = Some(Instant::now() + MAX_DIFF_TIME);
     let mut hunks: Vec<Hunk> = Vec::new();
@@ -25,8 +29,11 @@ pub fn hunks<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<Hunk> {
         let old = old_at..old_at + operation.old_range().len();
         let new = new_at..new_at + operation.new_range().len();
         (old_at, new_at) = (old.end, new.end);
+        if operation.tag() == DiffTag::Equal {
+            continue;
+        }
         match hunks.last_mut() {
-            _ if operation.tag() == DiffTag::Equal => {}
+            // A deletion and an insertion with nothing between them are one hunk.
             Some(last) if last.old.end == old.start && last.new.end == new.start => {
                 (last.old.end, last.new.end) = (old.end, new.end);
             }
@@ -59,15 +66,20 @@ impl LineMap {
         }
     }
 
-    /// For a line that was removed, the nearest that exists. Lines count from 1.
+    /// The number in the new text of the line `old_line`. Lines count from 1.
+    ///
+    /// For a line that was removed, it is the nearest one that exists.
     pub fn new_line(&self, old_line: usize) -> usize {
         let index = old_line.saturating_sub(1);
         let started = self.hunks.partition_point(|hunk| hunk.old.start <= index);
         let new_index = match self.hunks[..started].last() {
             None => index,
+            // The line is inside a hunk, so it keeps its offset there as far as the new side
+            // reaches.
             Some(hunk) if index < hunk.old.end => {
                 hunk.new.start + (index - hunk.old.start).min(hunk.new.len().saturating_sub(1))
             }
+            // The line is unchanged, and has moved with the end of the hunk before it.
             Some(hunk) => hunk.new.end + (index - hunk.old.end),
         };
         (new_index + 1).min(self.new_length).max(1)

@@ -1,4 +1,8 @@
-//! Keeps text from users and agents as text, in each place that it goes.
+//! Keeps text from users and agents from having any effect where Foreman prints or posts it.
+//!
+//! On GitHub, mere text can close an issue, notify a person, switch off CI or give the workflow
+//! runner a command. Each function here disarms text for one destination, and leaves it readable.
+//! Some do so with a zero-width space (U+200B), which breaks a pattern and cannot be seen.
 
 use std::sync::LazyLock;
 
@@ -6,7 +10,8 @@ use regex::{Captures, Regex};
 
 use super::{decode::printable, truncate::one_line};
 
-/// GitHub's keywords that close an issue, and the start of the reference after them.
+/// GitHub's keywords that close an issue, and the start of the reference after them. See "Linking a
+/// pull request to an issue" in GitHub's docs.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_~`]*)((?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
         .expect("the pattern is valid")
@@ -16,14 +21,19 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?<address>[^\s@]@[A-Za-z0-9-]+\.[A-Za-z0-9])|(?-u:\B)@(?<name>\w)")
         .expect("the pattern is valid")
 });
-/// The phrases in a commit message that keep CI from running.
+/// The phrases in a commit message that keep CI from running:
+/// <https://docs.github.com/en/actions/managing-workflow-runs/skipping-workflow-runs>.
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\[((?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\]|(skip-checks):")
         .expect("the pattern is valid")
 });
 
-/// For a log that a workflow runner may be reading for commands.
+/// Escapes text for a log that a workflow runner may be reading for commands.
+///
+/// The runner takes `::name::` for a command at the start of a line, even after spaces, and the
+/// older `##[name]` anywhere in a line (`ActionCommand.cs` in actions/runner).
 pub fn log(text: &str) -> String {
+    // Control characters go first, since dropping one could join the two halves of a command.
     let text = printable(text).replace("##[", "## [");
     let mut lines = Vec::new();
     for line in text.split('\n') {
@@ -37,8 +47,10 @@ pub fn log(text: &str) -> String {
     lines.join("\n")
 }
 
-/// For a commit message or a title, where no markup protects it. A pull request's body can become
-/// a commit message too.
+/// Escapes text for a commit message or a title, where no markup protects it.
+///
+/// The result closes no issue, mentions nobody and skips no CI. A pull request's body needs the
+/// same, since it can become a commit message too.
 pub fn plain(text: &str) -> String {
     let text = CLOSING.replace_all(text, "${1}issue $2");
     let text = MENTION.replace_all(&text, |found: &Captures| match found.name("name") {
@@ -48,14 +60,17 @@ pub fn plain(text: &str) -> String {
     SKIP_CI.replace_all(&text, "($1$2)").replace("##[", "## [")
 }
 
-/// A Markdown code block.
+/// Puts `text` in a Markdown code block that it cannot break out of.
 pub fn block(text: &str) -> String {
     let text = for_a_post(text);
+    // Only a fence at least as long as the opening one closes a block (CommonMark, "Fenced code
+    // blocks").
     let fence = "`".repeat((longest_backtick_run(&text) + 1).max(3));
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 
-/// A Markdown code span, outside a table.
+/// Puts `text` in a Markdown code span, on one line. It is not safe in a table, where `|` ends a
+/// cell.
 pub fn span(text: &str) -> String {
     let text = for_a_post(&one_line(text, 500));
     let backticks = longest_backtick_run(&text);
@@ -63,10 +78,11 @@ pub fn span(text: &str) -> String {
         return format!("`{text}`");
     }
     let fence = "`".repeat(backticks + 1);
+    // The spaces keep a backtick at either end of the text from joining the fence.
     format!("{fence} {text} {fence}")
 }
 
-/// Foreman's own words, whose only markup is a code span, as one line or a table's cell.
+/// Escapes Foreman's own words, whose only markup is a code span, as one line or a table's cell.
 pub fn markdown_inline(text: &str) -> String {
     for_a_post(&one_line(text, 2000))
         .replace('<', "&lt;")
@@ -74,7 +90,10 @@ pub fn markdown_inline(text: &str) -> String {
         .replace("](", "]\\(")
 }
 
-/// Also breaks HTML comments, so that no text can pass for Foreman's hidden marker.
+/// Escapes text for an issue, a comment or a pull request.
+///
+/// Beyond what [`plain`] does, it breaks HTML comments. Foreman keeps its state between runs in
+/// such a comment, the marker, and no other text may pass for one.
 pub(super) fn for_a_post(text: &str) -> String {
     plain(&printable(text)).replace("<!--", "<!\u{200b}--")
 }

@@ -1,4 +1,9 @@
 //! Markdown that others wrote: made safe to post, or read as GitHub shows it.
+//!
+//! [`safe`] and [`sections`] are for an agent's description of its work and a repository's
+//! pull-request template, which Foreman posts under its own name. They parse the text, disarm each
+//! node and write it out again, so that its formatting survives. [`without_comments`] goes the
+//! other way: it drops what a person reading an issue or a comment would not have seen.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -7,7 +12,8 @@ use regex::Regex;
 
 use super::{decode::printable, escape, truncate::one_line};
 
-/// GitHub draws these, and does not show their text.
+/// The languages of code blocks that GitHub renders as something other than their text. See
+/// "Creating diagrams" in its docs for Mermaid, GeoJSON, TopoJSON and STL.
 const DRAWN_LANGUAGES: [&str; 6] = [
     "mermaid",
     "math",
@@ -17,6 +23,7 @@ const DRAWN_LANGUAGES: [&str; 6] = [
     "suggestion",
 ];
 
+/// An HTML comment, a script or a style with its content, or any other tag.
 static HTML_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)<!--.*?(-->|\z)|<(script|style)\b.*?</(script|style)>|<[^>]*>")
         .expect("the pattern is valid")
@@ -29,31 +36,35 @@ static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
 /// Who wrote a text, which decides how much of its markup is kept.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
-    /// Its HTML is shown as text, and it has no check boxes.
+    /// An agent. Its HTML is shown as text, and it has no check boxes.
     Agent,
-    /// A template. Its HTML is dropped, apart from the words in it.
+    /// The repository, in a template. Its HTML is dropped, apart from the words in it.
     Repository,
 }
 
 /// A heading and what follows it, as safe Markdown.
 #[derive(Clone, Debug, Default)]
 pub struct Section {
-    /// On one line. Empty for what comes before the first heading.
+    /// The heading, on one line. It is empty for what comes before the first heading.
     pub title: String,
     pub body: String,
 }
 
-/// An agent's `text` with its lists, emphasis, code and tables. It can mention nobody, close nothing,
-/// load nothing and hide nothing, and it has no heading that could pass for one of Foreman's.
+/// Makes an agent's `text` safe to post, and keeps its lists, emphasis, code and tables.
+///
+/// The result can mention nobody, close nothing, load nothing and hide nothing, and it has no
+/// heading that could pass for one of Foreman's.
 pub fn safe(text: &str) -> String {
     let sections = sections(text, Author::Agent);
     let parts: Vec<_> = sections.iter().map(Section::without_a_heading).collect();
     parts.join("\n\n")
 }
 
+/// Splits `text` at its headings, and makes each part safe to post.
 pub fn sections(text: &str, author: Author) -> Vec<Section> {
     let (arena, options) = (Arena::new(), options(author));
     let root = comrak::parse_document(&arena, &printable(text), &options);
+    // The nodes are collected first, because disarming one changes the tree.
     for node in root.descendants().collect::<Vec<_>>() {
         disarm(&arena, node, author);
     }
@@ -78,7 +89,7 @@ pub fn sections(text: &str, author: Author) -> Vec<Section> {
 }
 
 impl Section {
-    /// With its title in bold.
+    /// The section as Markdown, with its title in bold in place of a heading.
     pub fn without_a_heading(&self) -> String {
         match self.title.as_str() {
             "" => self.body.clone(),
@@ -98,20 +109,22 @@ fn options(author: Author) -> Options<'static> {
     options
 }
 
+/// Writes `body` as Markdown into the last of `sections`.
 fn end_section(sections: &mut [Section], body: Node, options: &Options) {
     let mut written = String::new();
     // Writing to a string cannot fail.
     comrak::format_commonmark(body, options, &mut written).ok();
-    // The library puts this comment between two lists.
+    // Comrak 1.5 puts this comment between two lists. Escaped below, it would become visible.
     let written = written
         .replace("<!-- end list -->\n\n", "")
         .replace("<!-- end list -->", "");
     if let Some(section) = sections.last_mut() {
-        // Once more, for a phrase that spans two nodes.
+        // Each node is escaped already, but a phrase such as `**Fixes** #1` spans two of them.
         section.body = escape::for_a_post(written.trim());
     }
 }
 
+/// Replaces `node` by a harmless one, if it could hide, load or trigger anything.
 fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>, author: Author) {
     let value = node.data().value.clone();
     let replacement = match value {
@@ -144,14 +157,16 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>, author: Author) {
             }
             NodeValue::CodeBlock(block)
         }
+        // A heading inside a list or a quotation starts no section, so it would stay a heading.
         NodeValue::Heading(_) if node.ancestors().nth(2).is_some() => NodeValue::Paragraph,
         other => other,
     };
     node.data_mut().value = replacement;
 }
 
-/// Other bots take a line that begins with `/` for a command.
+/// A node of plain, escaped text.
 fn text_node(text: &str) -> NodeValue {
+    // Other bots take a line that begins with `/` for a command, such as `/lgtm`.
     let guard = if text.starts_with('/') {
         "\u{200b}"
     } else {
@@ -160,6 +175,7 @@ fn text_node(text: &str) -> NodeValue {
     NodeValue::Text(format!("{guard}{}", escape::plain(text)).into())
 }
 
+/// The text that a reader is shown in place of `html`.
 fn shown_of(html: &str, author: Author) -> String {
     match author {
         Author::Agent => html.to_owned(),
@@ -167,6 +183,7 @@ fn shown_of(html: &str, author: Author) -> String {
     }
 }
 
+/// The text under `node`, without its markup.
 fn words_of(node: Node) -> String {
     let mut words = String::new();
     for part in node.descendants() {
@@ -192,6 +209,7 @@ pub fn without_comments(text: &str) -> String {
         }
         if found.as_str() == "<!--" {
             let end = text[position..].find("-->");
+            // A comment that is never closed hides the rest of the text.
             position = end.map_or(text.len(), |end| position + end + "-->".len());
         }
         shown += &text[copied..found.start()];
@@ -215,6 +233,7 @@ fn code_ranges(text: &str) -> Vec<Range<usize>> {
         let node = node.data();
         if matches!(node.value, NodeValue::Code(_) | NodeValue::CodeBlock(_)) {
             let (start, end) = (node.sourcepos.start, node.sourcepos.end);
+            // Comrak's lines and columns count from 1, and the end is inclusive.
             let first = offset(start.line, start.column).saturating_sub(1);
             ranges.push(first..offset(end.line, end.column));
         }

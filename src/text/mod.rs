@@ -1,16 +1,18 @@
-//! Decoding, shortening, formatting and escaping text.
+//! Decodes, shortens, formats and escapes text.
+//!
+//! Most of the text that Foreman handles was written by an agent, a test runner or a user. It may
+//! be of any length, in no valid encoding, or meant to trigger something where it is posted. These
+//! helpers make it fit to store and to show.
 
 mod decode;
 pub mod diff;
 pub mod escape;
-mod json;
 pub mod markdown;
 mod truncate;
 mod units;
 
 pub use self::{
-    decode::{from_file_bytes, lossy, printable, read_file},
-    json::last_json,
+    decode::{from_file_bytes, last_json, lossy, printable, read_file},
     truncate::{head, one_line, tail, truncate_middle},
     units::{clock, count, duration},
 };

@@ -1,4 +1,7 @@
 //! Fits text into a number of bytes.
+//!
+//! Prompts, timelines and GitHub's API all limit the size of text. Each function here cuts between
+//! characters, marks the cut with an ellipsis, and counts that mark within the limit.
 
 use std::borrow::Cow;
 

@@ -1,11 +1,11 @@
-//! Counts and times, for people.
+//! Writes counts and times for people to read, in reports and messages.
 
-/// "1 file", "2 files".
+/// A number with its noun: "1 file", "2 files". The plural only adds an "s".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// "4.2 s", "12 min 5 s", "2 h 3 min".
+/// A length of time in words: "4.2 s", "12 min 5 s", "2 h 3 min".
 pub fn duration(millis: u64) -> String {
     let seconds = millis / 1000;
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
@@ -18,7 +18,7 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
-/// "1:05", "2:00:00".
+/// The time since the start of a run, as a stopwatch shows it: "1:05", "2:00:00".
 pub fn clock(millis: u64) -> String {
     let seconds = millis / 1000;
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
