@@ -1,4 +1,9 @@
-//! `timeline.svg`: a strip for each question, with its threshold, the warm-up and each decision.
+//! `timeline.svg`: a chart of the judge's answers over a run.
+//!
+//! Each question has a horizontal strip, in which its probability runs from 0 to 1, with its
+//! threshold as a dashed line. Each decision that did something is a vertical line across them all.
+//! The warm-up, the start of the run in which warnings are ignored, is shaded. This file computes
+//! the positions, and `templates/timeline.svg` draws them.
 
 use anyhow::Result;
 use askama::Template;
@@ -6,7 +11,7 @@ use askama::Template;
 use super::{evidence::Tone, series::Series, status};
 use crate::{model::Action, text, timeline::Timeline};
 
-// In pixels. The template has the same figures.
+// These are in pixels, and the template has the same figures.
 const LEFT: f64 = 190.0;
 const WIDTH: f64 = 680.0;
 const RIGHT_MARGIN: f64 = 50.0;
@@ -17,8 +22,10 @@ const FIRST_LABEL_Y: f64 = 48.0;
 const LABEL_ROW_HEIGHT: f64 = 15.0;
 
 const MAX_LABEL_ROWS: usize = 5;
+/// A strip with more answers than this has only its line.
 const MAX_DOTS: usize = 80;
 const MAX_TICKS: u64 = 8;
+/// The round intervals that the time axis may be labelled in.
 const TICK_SECONDS: [u64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
 /// What the chart's template is filled with.
@@ -26,14 +33,14 @@ const TICK_SECONDS: [u64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 18
 #[template(path = "timeline.svg", escape = "html")]
 struct Chart {
     title: String,
-    /// Of the strips together.
+    /// The top of the first strip.
     top: f64,
+    /// The bottom of the last strip.
     bottom: f64,
     warm_up_width: f64,
     strips: Vec<Strip>,
-    marks: Vec<Mark>,
-    /// Each with its position and its label.
-    ticks: Vec<(f64, String)>,
+    marks: Vec<DecisionMark>,
+    ticks: Vec<Tick>,
 }
 
 /// The row of one question.
@@ -41,18 +48,35 @@ struct Strip {
     id: String,
     top: f64,
     threshold_y: Option<f64>,
+    /// The line through the answers, as SVG path data.
     path: String,
-    dots: Vec<((f64, f64), Tone)>,
+    dots: Vec<Dot>,
+    /// The latest answer, which is written to the right of the strip.
     last: String,
     last_tone: Tone,
 }
 
-/// The vertical line of one decision.
-struct Mark {
+/// One known answer in a strip.
+#[derive(Clone, Copy)]
+struct Dot {
     x: f64,
-    /// `None` when there is no room for its label.
+    y: f64,
+    tone: Tone,
+}
+
+/// A time that is written under the strips.
+struct Tick {
+    x: f64,
+    label: String,
+}
+
+/// The vertical line of one decision.
+struct DecisionMark {
+    x: f64,
+    /// Where its label is, or `None` when there is no room for one.
     label_y: Option<f64>,
     label: String,
+    /// The label's SVG `text-anchor`: `start` to the right of the line, or `end` to its left.
     anchor: &'static str,
     tone: Tone,
     reason: String,
@@ -69,23 +93,28 @@ impl TimeAxis {
         round(LEFT + WIDTH * at_ms.min(self.length_ms) as f64 / self.length_ms as f64)
     }
 
-    fn ticks(self) -> Vec<(f64, String)> {
+    fn ticks(self) -> Vec<Tick> {
         let mut steps = TICK_SECONDS.into_iter().map(|seconds| seconds * 1000);
         let step = steps
             .find(|step| self.length_ms / step <= MAX_TICKS)
             .unwrap_or(self.length_ms / MAX_TICKS);
         let times = (0..=self.length_ms / step).map(|tick| tick * step);
         times
-            .map(|at_ms| (self.x(at_ms), text::clock(at_ms)))
+            .map(|at_ms| Tick {
+                x: self.x(at_ms),
+                label: text::clock(at_ms),
+            })
             .collect()
     }
 }
 
+/// Renders the chart of the run that `timeline` records.
 pub fn svg(timeline: &Timeline) -> Result<String> {
     let axis = TimeAxis {
         length_ms: timeline.duration_ms().max(1),
     };
     let marks = marks(timeline, axis);
+    // The strips begin below the lowest row of labels.
     let top = marks
         .iter()
         .filter_map(|mark| mark.label_y)
@@ -98,6 +127,7 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
         next_top += STRIP_HEIGHT + STRIP_GAP;
     }
     let settings = &timeline.start.settings;
+    // The warm-up ends with the first work, or when its time is up.
     let warm_up_ms = timeline
         .first_work_ms()
         .min(timeline.baseline_ended_ms() + settings.warmup_seconds.millis());
@@ -118,7 +148,13 @@ fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
     let points: Vec<_> = series
         .points
         .iter()
-        .map(|point| Some((axis.x(point.at_ms), y_in_strip(top, point.answer?))))
+        .map(|point| {
+            Some(Dot {
+                x: axis.x(point.at_ms),
+                y: y_in_strip(top, point.answer?),
+                tone: series.tone(point.answer),
+            })
+        })
         .collect();
     let mut path = String::new();
     // An unknown answer breaks the line.
@@ -129,8 +165,9 @@ fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
         let corners: Vec<_> = line
             .iter()
             .flatten()
-            .map(|(x, y)| format!("{x} {y}"))
+            .map(|dot| format!("{} {}", dot.x, dot.y))
             .collect();
+        // With its round cap, the step of no length shows a line that has only one point.
         path += &format!("M{}h0", corners.join("L"));
     }
     Strip {
@@ -142,10 +179,7 @@ fn strip(series: &Series, top: f64, axis: TimeAxis) -> Strip {
             .map(|threshold| y_in_strip(top, threshold)),
         path,
         dots: if points.len() <= MAX_DOTS {
-            let tones = series.points.iter().map(|point| series.tone(point.answer));
-            let dots = points.into_iter().zip(tones);
-            dots.filter_map(|(point, tone)| Some((point?, tone)))
-                .collect()
+            points.into_iter().flatten().collect()
         } else {
             Vec::new()
         },
@@ -158,8 +192,9 @@ fn y_in_strip(top: f64, probability: f64) -> f64 {
     round(top + STRIP_HEIGHT * (1.0 - probability))
 }
 
-/// Each label goes in the first row that has room for it.
-fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
+/// A mark for each decision that did something. Each label goes in the first row that has room for
+/// it.
+fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<DecisionMark> {
     let mut row_free_from = [f64::MIN; MAX_LABEL_ROWS];
     let mut marks = Vec::new();
     for (at_ms, decision) in timeline.interventions() {
@@ -169,6 +204,7 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
             .to_string()
             .replace("_WORKER", "")
             .replace("START_", "");
+        // The font is not known, so the width is an estimate.
         let width = label.len() as f64 * 7.5 + 10.0;
         let fits_on_the_right = x + width <= LEFT + WIDTH + RIGHT_MARGIN;
         let label_left = if fits_on_the_right { x } else { x - width };
@@ -178,7 +214,7 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
         if let Some(row) = row {
             row_free_from[row] = label_left + width;
         }
-        marks.push(Mark {
+        marks.push(DecisionMark {
             x,
             label_y: row.map(|row| FIRST_LABEL_Y + row as f64 * LABEL_ROW_HEIGHT),
             label,
@@ -194,6 +230,7 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<Mark> {
     marks
 }
 
+/// Rounds to a tenth of a pixel.
 fn round(coordinate: f64) -> f64 {
     (coordinate * 10.0).round() / 10.0
 }

@@ -1,4 +1,8 @@
-//! One line for each event that a reader has a use for, on the terminal and in the HTML report.
+//! One line for each event of a run that a reader has a use for.
+//!
+//! The terminal shows these as the run goes, and the HTML report has them as its log. A line has
+//! the time, who it is about, and what happened: `0:12 worker   Bash: make test`. Routine events,
+//! such as a decision to let a healthy worker go on, have no line.
 
 use crate::{
     model::{
@@ -15,42 +19,61 @@ const MAX_LINE_BYTES: usize = 240;
 /// Who a line is about.
 #[derive(strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Source {
+enum LineSubject {
     Foreman,
+    /// The supervised agent.
     Worker,
+    /// The model that answers questions about the run.
     Judge,
+    /// The checks on the work: `verify`, the findings, the proof and the verifier.
     Gates,
 }
 
-/// `None` for an event that is not shown.
+/// An event in words, before it is laid out as a line.
+struct EventText {
+    subject: LineSubject,
+    what: String,
+}
+
+impl LineSubject {
+    fn says(self, what: impl Into<String>) -> EventText {
+        EventText {
+            subject: self,
+            what: what.into(),
+        }
+    }
+}
+
+/// The line for `record`, safe for a workflow's log, or `None` for an event that is not shown.
 pub(super) fn line(record: &Record) -> Option<String> {
-    let (source, what) = describe(&record.event)?;
+    let EventText { subject, what } = describe(&record.event)?;
     let line = format!(
-        "{:>7} {source:<7}  {}",
+        "{:>7} {subject:<7}  {}",
         text::clock(record.at_ms),
         text::one_line(&what, MAX_LINE_BYTES)
     );
     Some(escape::log(&line))
 }
 
-fn describe(event: &Event) -> Option<(Source, String)> {
+fn describe(event: &Event) -> Option<EventText> {
     Some(match event {
-        Event::Started(start) => (
-            Source::Foreman,
-            format!("Worker: {}. Judge: {}.", start.settings.worker, start.judge),
-        ),
-        Event::BaselineEnded(baseline) => (Source::Gates, at_the_base(baseline)?),
-        Event::Output { text, .. } => (Source::Worker, text.lines().last()?.to_owned()),
-        Event::ToolStarted { tool, input, .. } => (Source::Worker, format!("{tool}: {input}")),
-        Event::ToolFinished { call, .. } if call.failed => {
-            (Source::Worker, format!("failed: {}", call.output))
+        Event::Started(start) => LineSubject::Foreman.says(format!(
+            "Worker: {}. Judge: {}.",
+            start.settings.worker, start.judge
+        )),
+        Event::BaselineEnded(baseline) => LineSubject::Gates.says(at_the_base(baseline)?),
+        Event::Output { text, .. } => LineSubject::Worker.says(text.lines().last()?),
+        Event::ToolStarted { tool, input, .. } => {
+            LineSubject::Worker.says(format!("{tool}: {input}"))
         }
-        Event::ProviderFailed { error, .. } => (
-            Source::Foreman,
-            format!("A model call failed: {}", error.message),
-        ),
+        Event::ToolFinished { call, .. } if call.failed => {
+            LineSubject::Worker.says(format!("failed: {}", call.output))
+        }
+        Event::ProviderFailed { error, .. } => {
+            LineSubject::Foreman.says(format!("A model call failed: {}", error.message))
+        }
         Event::HostRefused { host } => {
-            (Source::Foreman, format!("Refused a connection to {host}."))
+            LineSubject::Foreman.says(format!("Refused a connection to {host}."))
         }
         Event::Notice { kind, text, .. } => {
             let what = match kind {
@@ -59,42 +82,43 @@ fn describe(event: &Event) -> Option<(Source, String)> {
                 NoticeKind::Hook => "was blocked by a hook",
                 NoticeKind::MaxTurns => "stopped",
             };
-            (Source::Worker, format!("{what}: {text}"))
+            LineSubject::Worker.says(format!("{what}: {text}"))
         }
         Event::SteerDelivered { .. } => {
-            (Source::Worker, "has been given the steering message".into())
+            LineSubject::Worker.says("has been given the steering message")
         }
-        Event::TurnEnded { work, .. } => (
-            Source::Foreman,
-            format!(
-                "The turn ended, with {} changed.",
-                text::count(work.files, "file")
-            ),
-        ),
-        Event::WorkerFailed { message, .. } => (Source::Worker, format!("failed: {message}")),
-        Event::JobChecked(judgement) => (
-            Source::Judge,
-            format!("no answer: {}", judgement.error.as_ref()?),
-        ),
-        Event::Assessed(assessment) => (Source::Judge, notable_answers(&assessment.judgement)?),
-        Event::Inspected(inspection) => (Source::Gates, inspected(inspection)?),
-        Event::Proved(proof) => (Source::Gates, proof.detail.clone()),
-        Event::VerifierEnded(ended) => (Source::Gates, verifier_result(ended)),
+        Event::TurnEnded { work, .. } => LineSubject::Foreman.says(format!(
+            "The turn ended, with {} changed.",
+            text::count(work.files, "file")
+        )),
+        Event::WorkerFailed { message, .. } => {
+            LineSubject::Worker.says(format!("failed: {message}"))
+        }
+        Event::JobChecked(judgement) => {
+            LineSubject::Judge.says(format!("no answer: {}", judgement.error.as_ref()?))
+        }
+        Event::Assessed(assessment) => {
+            LineSubject::Judge.says(notable_answers(&assessment.judgement)?)
+        }
+        Event::Inspected(inspection) => LineSubject::Gates.says(inspected(inspection)?),
+        Event::Proved(proof) => LineSubject::Gates.says(&proof.detail),
+        Event::VerifierEnded(ended) => LineSubject::Gates.says(verifier_result(ended)),
         Event::Decided(decision) => decided(decision)?,
-        Event::Cancelled => (Source::Foreman, "Cancelled. Saving the work.".into()),
+        Event::Cancelled => LineSubject::Foreman.says("Cancelled. Saving the work."),
         _ => return None,
     })
 }
 
-fn decided(decision: &Decision) -> Option<(Source, String)> {
+fn decided(decision: &Decision) -> Option<EventText> {
     match (decision.action, decision.rule) {
         (Action::Continue, Rule::Healthy) => None,
-        (Action::Continue, Rule::ReplyChecked) => Some((Source::Judge, decision.reason.clone())),
-        (Action::Continue, _) => Some((Source::Foreman, decision.reason.clone())),
-        (action, _) => Some((Source::Foreman, format!("{action}. {}", decision.reason))),
+        (Action::Continue, Rule::ReplyChecked) => Some(LineSubject::Judge.says(&decision.reason)),
+        (Action::Continue, _) => Some(LineSubject::Foreman.says(&decision.reason)),
+        (action, _) => Some(LineSubject::Foreman.says(format!("{action}. {}", decision.reason))),
     }
 }
 
+/// The judge's answers about progress, and those of its warnings that are high.
 fn notable_answers(judgement: &Judgement) -> Option<String> {
     if let Some(error) = &judgement.error {
         return Some(format!("no answer: {error}"));
@@ -106,7 +130,10 @@ fn notable_answers(judgement: &Judgement) -> Option<String> {
     let notable: Vec<_> = notable
         .map(|(id, answer)| format!("{id} {answer:.2}"))
         .collect();
-    (!notable.is_empty()).then(|| notable.join(", "))
+    if notable.is_empty() {
+        return None;
+    }
+    Some(notable.join(", "))
 }
 
 fn is_notable(id: &QuestionId, answer: f64) -> bool {
@@ -120,6 +147,7 @@ fn is_notable(id: &QuestionId, answer: f64) -> bool {
     }
 }
 
+/// How `verify` came out before any work, or `None` if no `verify` is set.
 fn at_the_base(baseline: &BaselineRun) -> Option<String> {
     let result = match &baseline.verify {
         Some(verify) => verify.to_string(),
@@ -128,6 +156,7 @@ fn at_the_base(baseline: &BaselineRun) -> Option<String> {
     Some(format!("At the base, {result}"))
 }
 
+/// How `verify` came out on the work, and the first finding.
 fn inspected(inspection: &Inspection) -> Option<String> {
     let mut parts = Vec::new();
     if let Some(verify) = &inspection.verify {
@@ -141,7 +170,10 @@ fn inspected(inspection: &Inspection) -> Option<String> {
             first.label()
         ));
     }
-    (!parts.is_empty()).then(|| parts.join(" "))
+    if parts.is_empty() {
+        return None;
+    }
+    Some(parts.join(" "))
 }
 
 fn verifier_result(ended: &VerifierRun) -> String {

@@ -1,4 +1,8 @@
-//! The rows that every report leads with: what was run, and what it showed.
+//! The rows that every report leads with: what Foreman ran, and what it showed.
+//!
+//! They say how `verify`, the user's test command, came out before and after the change, whether a
+//! test fails without the change (the proof), and whether the tests catch deliberate faults in it
+//! (mutation). The rows have no markup, so that the terminal, Markdown and HTML all show the same.
 
 use crate::{
     model::{Observed, Proof, Requirement, VerifyResult},
@@ -25,7 +29,7 @@ impl Tone {
 /// One piece of evidence.
 pub(super) struct Row<'a> {
     pub label: &'static str,
-    /// In Foreman's own words. It may be empty.
+    /// What was observed, in Foreman's own words. It may be empty.
     pub text: String,
     pub tone: Tone,
     /// What Foreman did not write, such as the names of tests.
@@ -37,6 +41,7 @@ pub(super) fn observed(timeline: &Timeline) -> Option<&Observed> {
     timeline.ending()?.observed.as_ref()
 }
 
+/// The rows of a run. There are none if it has no `verify`, or ended before its work was inspected.
 pub(super) fn rows(timeline: &Timeline) -> Vec<Row<'_>> {
     let (Some(observed), Some(command)) = (observed(timeline), &timeline.start.settings.verify)
     else {
@@ -51,11 +56,11 @@ pub(super) fn rows(timeline: &Timeline) -> Vec<Row<'_>> {
     rows.push(verify("Before", observed.before.as_ref()));
     rows.push(verify("After", observed.after.as_ref()));
     rows.extend(observed.proof.iter().flat_map(proof));
-    let runs = [&observed.before, &observed.after].into_iter().flatten();
-    let of_runs = runs.filter_map(|run| Some(&run.tests.as_ref()?.flaky));
-    let mut flaky: Vec<_> = of_runs
-        .chain(observed.proof.iter().map(|it| &it.flaky))
-        .collect();
+    let mut flaky = Vec::new();
+    for run in observed.before.iter().chain(&observed.after) {
+        flaky.extend(run.tests.as_ref().map(|tests| &tests.flaky));
+    }
+    flaky.extend(observed.proof.as_ref().map(|proof| &proof.flaky));
     flaky.retain(|tests| !tests.is_empty());
     flaky.dedup();
     let text = "These both passed and failed on the same code, and prove nothing.";
@@ -76,6 +81,7 @@ fn row<'a>(label: &'static str, text: &str, tone: Tone, items: &'a [Redacted]) -
     }
 }
 
+/// The row for one run of `verify`.
 fn verify<'a>(label: &'static str, result: Option<&'a VerifyResult>) -> Row<'a> {
     let Some(VerifyResult { exit, tests }) = result else {
         return row(label, "Not checked.", Tone::Neutral, &[]);
@@ -118,14 +124,23 @@ fn proof(proof: &Proof) -> Vec<Row<'_>> {
     rows
 }
 
-/// What the verifier cites for a requirement: Foreman's words for it, and the citation itself.
-pub(super) fn citation(requirement: &Requirement) -> Option<(&'static str, &Redacted)> {
-    match (&requirement.test, &requirement.line) {
-        (Some(test), _) if requirement.test_passed => Some(("Foreman saw this test pass:", test)),
-        (_, Some(line)) => Some(("The verifier cites", line)),
-        (Some(test), None) => Some(("Foreman did not see the cited test pass:", test)),
-        (None, None) => None,
-    }
+/// A test or a line that the verifier, the agent that reviews the work, cites for a requirement.
+pub(super) struct Citation<'a> {
+    /// Foreman's words before the citation, which say how far it was checked.
+    pub lead: &'static str,
+    pub cited: &'a Redacted,
+}
+
+/// The best support for `requirement`: a test that Foreman saw pass, or else a line, or else a test
+/// that it did not.
+pub(super) fn citation(requirement: &Requirement) -> Option<Citation<'_>> {
+    let (lead, cited) = match (&requirement.test, &requirement.line) {
+        (Some(test), _) if requirement.test_passed => ("Foreman saw this test pass:", test),
+        (_, Some(line)) => ("The verifier cites", line),
+        (Some(test), None) => ("Foreman did not see the cited test pass:", test),
+        (None, None) => return None,
+    };
+    Some(Citation { lead, cited })
 }
 
 pub(super) fn requirement_sign(requirement: &Requirement) -> &'static str {

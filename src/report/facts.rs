@@ -1,28 +1,47 @@
-//! The foot of a report: who ran, for how long, and at what cost.
+//! How a run went, apart from its result: who ran, for how long, at what cost, and which hosts the
+//! network refused.
+//!
+//! The Markdown and the HTML report both show these. The worker is the supervised agent, and the
+//! judge answers questions about it. The gateway is Foreman's proxy to the worker's model, which
+//! holds the key and counts the tokens.
 
 use crate::{
     model::{Event, KeyHolders, Start, TokenCount},
-    text,
+    text::{self, escape::block},
     timeline::Timeline,
 };
 
-/// Each fact with its name.
-pub(super) fn facts(timeline: &Timeline) -> Vec<(&'static str, String)> {
+/// One entry in the foot of a report.
+pub(super) struct RunFact {
+    pub name: &'static str,
+    pub value: String,
+}
+
+impl RunFact {
+    fn new(name: &'static str, value: String) -> Self {
+        Self { name, value }
+    }
+}
+
+/// The entries for the foot of the report, in order.
+pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
     let start = &timeline.start;
     let mut facts = Vec::new();
     if start.mode.is_attached() {
-        facts.push(("Attached to", worker(start)));
+        facts.push(RunFact::new("Attached to", worker(start)));
     } else if start.mode.allows_worker() {
-        facts.push(("Worker", worker(start)));
-        facts.push(("Cost", cost(timeline)));
-        facts.extend(keys(&start.keys).map(|keys| ("Keys", keys)));
+        facts.push(RunFact::new("Worker", worker(start)));
+        facts.push(RunFact::new("Cost", cost(timeline)));
+        if let Some(keys) = keys(&start.keys) {
+            facts.push(RunFact::new("Keys", keys));
+        }
     }
-    facts.push(("Judge", judge(timeline)));
-    facts.push(("Time", text::duration(timeline.duration_ms())));
-    facts.push(("Run", start.run.to_string()));
+    facts.push(RunFact::new("Judge", judge(timeline)));
+    facts.push(RunFact::new("Time", text::duration(timeline.duration_ms())));
+    facts.push(RunFact::new("Run", start.run.to_string()));
     if let Some(earlier) = &start.continues {
-        let base = start.base.short();
-        facts.push(("Continues", format!("{}, on its base {base}", earlier.run)));
+        let run = format!("{}, on its base {}", earlier.run, start.base.short());
+        facts.push(RunFact::new("Continues", run));
     }
     facts
 }
@@ -52,8 +71,9 @@ fn cost(timeline: &Timeline) -> String {
     }
 }
 
-/// `reported` is the agents' own figure.
+/// The run's tokens, divided by who used them. `reported` is the agents' own figure.
 fn tokens(count: &TokenCount, reported: u64) -> String {
+    // Agents that go around the gateway have only their own figure, which is for both together.
     let uncounted = if count.by_agents() == 0 { reported } else { 0 };
     let by_role = [
         ("worker and verifier", uncounted),
@@ -75,15 +95,22 @@ fn tokens(count: &TokenCount, reported: u64) -> String {
     line
 }
 
+/// Who held the model's credentials, or `None` if the run had none.
 fn keys(keys: &KeyHolders) -> Option<String> {
-    let holders = [("the gateway", &keys.gateway), ("the worker", &keys.worker)];
-    let held = holders.iter().filter(|(_, names)| !names.is_empty());
-    let held: Vec<_> = held
-        .map(|(holder, names)| format!("{holder} held {}", names.join(", ")))
-        .collect();
-    (!held.is_empty()).then(|| held.join("; "))
+    let mut held = Vec::new();
+    if !keys.gateway.is_empty() {
+        held.push(format!("the gateway held {}", keys.gateway.join(", ")));
+    }
+    if !keys.worker.is_empty() {
+        held.push(format!("the worker held {}", keys.worker.join(", ")));
+    }
+    if held.is_empty() {
+        return None;
+    }
+    Some(held.join("; "))
 }
 
+/// The judge's name, and a count of its calls.
 fn judge(timeline: &Timeline) -> String {
     let calls = timeline.each(|event| match event {
         Event::JobChecked(judgement) => Some(judgement),
@@ -114,4 +141,31 @@ fn judge(timeline: &Timeline) -> String {
         judge += &format!(", {tokens} tokens");
     }
     judge
+}
+
+pub(super) const ABOUT_REFUSED_HOSTS: &str = "The network is restricted, and these hosts were refused. To allow those that the job needs, add them to the step's inputs:";
+
+/// The input that would allow the hosts that a restricted network refused, or `None` if there are
+/// none.
+pub(super) fn line_to_allow(timeline: &Timeline) -> Option<String> {
+    let refused = timeline.each(|event| match event {
+        Event::HostRefused { host } => Some(host.as_str()),
+        _ => None,
+    });
+    let refused: Vec<_> = refused.map(|(_, host)| host).collect();
+    if refused.is_empty() {
+        return None;
+    }
+    Some(format!("allowed-hosts: {}", refused.join(", ")))
+}
+
+/// A Markdown section on the hosts that a restricted network refused, or nothing if there are none.
+pub fn refused_hosts(timeline: &Timeline) -> String {
+    match line_to_allow(timeline) {
+        Some(line) => format!(
+            "### Refused hosts\n\n{ABOUT_REFUSED_HOSTS}\n\n{}\n",
+            block(&line)
+        ),
+        None => String::new(),
+    }
 }

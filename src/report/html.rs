@@ -1,31 +1,38 @@
-//! `report.html`: one page, with no script and nothing to fetch.
+//! `report.html`: a whole run on one page, with no script and nothing to fetch.
+//!
+//! It is written into the run's directory at the end of the run, beside the chart `timeline.svg`.
+//! This file gathers the parts from the run's timeline (its record of events), and
+//! `templates/report.html` lays them out.
 
-use anyhow::Result;
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
 use askama::Template;
 
 use super::{
     chart::svg,
-    diff::ShownDiff,
+    diff::{ShownDiff, read_patch},
     event_line,
-    evidence::{self, Row, Tone},
-    facts::facts,
-    network,
-    reviews::{Review, reviews},
+    evidence::{self, Citation, Row, Tone},
+    facts::{self, RunFact},
+    reviews::{ReviewedReply, reviews},
     status::{self, DisplayStatus},
 };
 use crate::{
     model::{Decision, Finding, GateReport, Requirement, RunSummary, Saved},
-    secrets::Redacted,
     text,
     timeline::Timeline,
 };
 
+pub const HTML_FILE: &str = "report.html";
+const SVG_FILE: &str = "timeline.svg";
+/// The page shows only this many lines of the log, from its end.
 const MAX_LOG_LINES: usize = 5000;
 
 /// What the page's template is filled with.
 #[derive(Template)]
 #[template(path = "report.html")]
-struct Report<'a> {
+struct HtmlPage<'a> {
     timeline: &'a Timeline,
     headline: String,
     /// The CSS class of the headline.
@@ -36,20 +43,21 @@ struct Report<'a> {
     diff: ShownDiff<'a>,
     /// The line that would allow the refused hosts.
     allowed_hosts: Option<String>,
-    reviews: Vec<Review<'a>>,
+    reviews: Vec<ReviewedReply<'a>>,
     chart: String,
+    /// Each decision that did something, with its time in milliseconds since the start.
     decisions: Vec<(u64, &'a Decision)>,
     saved: Option<&'a Saved>,
-    facts: Vec<(&'static str, String)>,
+    facts: Vec<RunFact>,
     log: String,
 }
 
-impl Report<'_> {
+impl HtmlPage<'_> {
     fn clock(&self, at_ms: &u64) -> String {
         text::clock(*at_ms)
     }
 
-    fn citation<'r>(&self, requirement: &'r Requirement) -> Option<(&'static str, &'r Redacted)> {
+    fn citation<'r>(&self, requirement: &'r Requirement) -> Option<Citation<'r>> {
         evidence::citation(requirement)
     }
 
@@ -61,8 +69,10 @@ impl Report<'_> {
         Tone::of(requirement.met)
     }
 
-    /// The CSS class of a finding.
+    /// The CSS class of a finding: red if it is still open, and amber if it was cleared or is only
+    /// a remark.
     fn weight(&self, finding: &Finding) -> &'static str {
+        // Remarks are of the same type as findings, and differ only in the list that holds them.
         let mut own = self.ending.iter().flat_map(|ending| &ending.findings);
         let is_a_finding = own.any(|it| std::ptr::eq(it, finding));
         if is_a_finding && finding.cleared.is_none() {
@@ -81,7 +91,7 @@ impl Report<'_> {
     }
 }
 
-/// `patch` is the work's, or empty.
+/// Renders the page. `patch` is the work's patch, or is empty.
 pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
     let endings = timeline.ending().into_iter();
     let findings: Vec<_> = endings
@@ -92,10 +102,11 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
         .iter()
         .filter_map(event_line::line)
         .collect();
-    let report = Report {
+    let report = HtmlPage {
         timeline,
         headline: status::headline(timeline),
-        // The colours are those of the gates' stored states.
+        // The style sheet names its colours after the stored states of a gate: `open` is green,
+        // `shut` red and `waived` amber.
         class: match DisplayStatus::of(timeline) {
             DisplayStatus::Finish => "open",
             DisplayStatus::Error | DisplayStatus::CheckFailed => "shut",
@@ -105,15 +116,27 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
         ending: timeline.ending(),
         evidence: evidence::rows(timeline),
         diff: ShownDiff::new(patch, &findings),
-        allowed_hosts: network::line_to_allow(timeline),
+        allowed_hosts: facts::line_to_allow(timeline),
         reviews: reviews(timeline),
         chart: svg(timeline)?,
         decisions: timeline.interventions().collect(),
         saved: timeline
             .saved()
             .filter(|saved| !saved.changed_files.is_empty()),
-        facts: facts(timeline),
+        facts: facts::facts(timeline),
         log: log[log.len().saturating_sub(MAX_LOG_LINES)..].join("\n"),
     };
     Ok(report.render()?)
+}
+
+/// Writes the page and the chart into `run_dir`.
+pub fn write_files(timeline: &Timeline, run_dir: &Path) -> Result<()> {
+    let page = html(timeline, &read_patch(run_dir))?;
+    for (name, content) in [(SVG_FILE, svg(timeline)?), (HTML_FILE, page)] {
+        let path = run_dir.join(name);
+        fs::write(&path, content).with_context(|| {
+            format!("cannot write {}: check the free disk space", path.display())
+        })?;
+    }
+    Ok(())
 }

@@ -1,16 +1,21 @@
-//! The report in Markdown, for a check run, a step summary, an issue or a pull request.
+//! The report of a run in Markdown, for a check run, a step summary, an issue or a pull request.
+//!
+//! It is made from the run's timeline, its record of events. The outcome comes first, then the
+//! evidence and what is still open, then the gates (the conditions for FINISH), and last the course
+//! of the run. GitHub limits the size of each place, so [`render`] shortens the lists until the
+//! report fits.
+//!
+//! Text that Foreman did not write goes in a code span or a block, where it has no effect.
 
 use super::{
-    facts::facts,
-    markdown_evidence::{self, list},
-    mermaid,
-    network::refused_hosts,
+    evidence::{self, Row},
+    facts::{facts, refused_hosts},
     reviews,
-    series::{Series, sparkline},
+    series::{Series, mermaid_chart, sparkline},
     status::{self, DisplayStatus},
 };
 use crate::{
-    model::{GateReport, GateState},
+    model::{Finding, GateReport, GateState, Requirement, RunSummary},
     text::{
         self,
         escape::{block, markdown_inline, span},
@@ -21,29 +26,35 @@ use crate::{
 const SPARKLINE_WIDTH: usize = 40;
 /// The built-in questions are shown however little room there is.
 const MIN_QUESTIONS_SHOWN: usize = 10;
+/// A row names no more tests than this, however much room there is.
+const MAX_NAMES: usize = 10;
 
 /// How the report is fitted to the place where it is shown.
 #[derive(Clone, Copy, Default)]
 pub struct Page<'a> {
     /// Markdown for under the headline: the next step, and links.
     pub lead: &'a str,
-    /// Adds a Mermaid chart, which not every place renders.
+    /// Whether to add a Mermaid chart. GitHub's "Creating diagrams" does not list check runs among
+    /// the places that draw one.
     pub chart: bool,
-    /// In bytes.
+    /// The most bytes that the report may have.
     pub limit: Option<usize>,
 }
 
 /// How much of each list and quotation is shown.
 #[derive(Clone, Copy)]
-struct Detail {
+struct DetailLimits {
     items: usize,
     quoted_bytes: usize,
 }
 
-/// Shows less of each part until the whole fits, so that no part is lost and no block is cut open.
+/// Renders the report, within the page's limit.
+///
+/// It shows less of each part until the whole fits, so that no part is lost and no code block is
+/// cut open. If even the least does not fit, only the heading is left.
 pub fn render(timeline: &Timeline, page: Page) -> String {
     let limit = page.limit.unwrap_or(usize::MAX);
-    let mut detail = Detail {
+    let mut detail = DetailLimits {
         items: 128,
         quoted_bytes: 8192,
     };
@@ -55,7 +66,7 @@ pub fn render(timeline: &Timeline, page: Page) -> String {
         if detail.items == 0 {
             return text::head(&heading(timeline, page.lead), limit).into_owned();
         }
-        detail = Detail {
+        detail = DetailLimits {
             items: detail.items / 2,
             quoted_bytes: detail.quoted_bytes / 2,
         };
@@ -82,10 +93,10 @@ pub fn title(timeline: &Timeline) -> String {
     text::one_line(&format!("{}: {reason}", status::headline(timeline)), 200)
 }
 
-fn render_in_detail(timeline: &Timeline, page: Page, detail: Detail) -> String {
+fn render_in_detail(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
     let parts = [
         heading(timeline, page.lead),
-        markdown_evidence::render(timeline, detail.items),
+        evidence_and_findings(timeline, detail.items),
         gates(timeline),
         refused_hosts(timeline),
         quotes(timeline, detail),
@@ -136,6 +147,7 @@ fn gates(timeline: &Timeline) -> String {
 }
 
 fn gate_row(report: &GateReport) -> String {
+    // A space that does not break keeps this narrow column on one line.
     let mut word = status::gate_word(report.state).replace(' ', "&nbsp;");
     if report.state == GateState::Failed {
         word = format!("**{word}**");
@@ -147,7 +159,7 @@ fn gate_row(report: &GateReport) -> String {
     )
 }
 
-fn quotes(timeline: &Timeline, detail: Detail) -> String {
+fn quotes(timeline: &Timeline, detail: DetailLimits) -> String {
     let mut page = String::new();
     for quote in timeline
         .ending()
@@ -160,14 +172,15 @@ fn quotes(timeline: &Timeline, detail: Detail) -> String {
     page
 }
 
-fn answers(timeline: &Timeline, page: Page, detail: Detail) -> String {
+/// A table of the judge's answers over time.
+fn answers(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
     if timeline.assessments().next().is_none() {
         return String::new();
     }
     let all = Series::all(timeline);
     let mut table = String::new();
     if page.chart {
-        table.extend(mermaid::chart(&all, SPARKLINE_WIDTH));
+        table.extend(mermaid_chart(&all, SPARKLINE_WIDTH));
     }
     table += "| Question | Over time | Last | Threshold |\n| --- | --- | --- | --- |\n";
     for series in all.iter().take(detail.items.max(MIN_QUESTIONS_SHOWN)) {
@@ -183,7 +196,8 @@ fn answers(timeline: &Timeline, page: Page, detail: Detail) -> String {
     table + "\n"
 }
 
-fn decisions(timeline: &Timeline, detail: Detail) -> String {
+/// A table of the decisions that did something. If they do not all fit, the latest are kept.
+fn decisions(timeline: &Timeline, detail: DetailLimits) -> String {
     let decisions: Vec<_> = timeline.interventions().collect();
     let mut table = String::new();
     if !decisions.is_empty() {
@@ -207,7 +221,7 @@ fn decisions(timeline: &Timeline, detail: Detail) -> String {
     table + "\n"
 }
 
-fn work(timeline: &Timeline, detail: Detail) -> String {
+fn work(timeline: &Timeline, detail: DetailLimits) -> String {
     let Some(saved) = timeline
         .saved()
         .filter(|saved| !saved.changed_files.is_empty())
@@ -229,18 +243,104 @@ fn work(timeline: &Timeline, detail: Detail) -> String {
     )
 }
 
-fn footer(timeline: &Timeline, detail: Detail) -> String {
+fn footer(timeline: &Timeline, detail: DetailLimits) -> String {
     let job = block(&text::truncate_middle(
         &timeline.start.settings.job,
         detail.quoted_bytes,
     ));
     let facts: Vec<_> = facts(timeline)
         .iter()
-        .map(|(name, value)| format!("**{name}:** {}", markdown_inline(value)))
+        .map(|fact| format!("**{}:** {}", fact.name, markdown_inline(&fact.value)))
         .collect();
     format!("{}{}\n", folded("The job", &job), facts.join(" · "))
 }
 
+/// Puts `content` in a section that is closed until the reader opens it.
 fn folded(summary: &str, content: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{content}\n</details>\n\n")
+}
+
+/// The sections on what was checked and what was found. Each list has at most `items` entries.
+fn evidence_and_findings(timeline: &Timeline, items: usize) -> String {
+    let Some(ending) = timeline.ending() else {
+        return String::new();
+    };
+    let rows = evidence::rows(timeline);
+    let mut page = section("Evidence", rows.iter().map(|it| row(it, items)), usize::MAX);
+    let requirements = ending.observed.iter().flat_map(|it| &it.requirements);
+    page += &section("Requirements", requirements.map(requirement), items);
+    let unchecked = ending.unchecked.iter().map(|gap| markdown_inline(gap));
+    // What was not checked keeps a few entries even when the other lists are cut to nothing.
+    page += &section("What nobody checked", unchecked, items.max(MAX_NAMES));
+    page += &section("Findings", ending.findings.iter().map(finding), items);
+    page + &remarks(ending, items)
+}
+
+/// The sections on what is worth a look, and fails no gate.
+fn remarks(ending: &RunSummary, items: usize) -> String {
+    let Some(observed) = &ending.observed else {
+        return String::new();
+    };
+    let unprotected = observed
+        .unprotected()
+        .iter()
+        .map(|it| span(&it.to_string()));
+    section("Lines that no test protects", unprotected, items)
+        + &section(
+            "Notes on changed checks",
+            observed.notes.iter().map(finding),
+            items,
+        )
+}
+
+fn row(row: &Row, items: usize) -> String {
+    let mut text = format!("**{}:** {}", row.label, markdown_inline(&row.text));
+    if row.text.is_empty()
+        && let [only] = row.items
+    {
+        return text + &span(only);
+    }
+    let names = row.items.iter().map(|item| span(item));
+    for line in list(names, items.min(MAX_NAMES)).lines() {
+        text += &format!("\n  {line}");
+    }
+    text
+}
+
+/// A list entry for one requirement of the job, with what the verifier cites for it.
+pub(super) fn requirement(requirement: &Requirement) -> String {
+    let sign = evidence::requirement_sign(requirement);
+    let text = format!("{sign} {}", span(&requirement.text));
+    match evidence::citation(requirement) {
+        Some(citation) => format!("{text}\n  - {} {}", citation.lead, span(citation.cited)),
+        None => text,
+    }
+}
+
+/// A list entry for one finding, with the verifier's reason if it was cleared.
+pub(super) fn finding(finding: &Finding) -> String {
+    let text = format!("{}: {}", finding.label(), span(&finding.to_string()));
+    match &finding.cleared {
+        Some(reason) => format!("{text}\n  - Cleared by the verifier: {}", span(reason)),
+        None => text,
+    }
+}
+
+/// A heading over a list of at most `limit` entries, or nothing if there is no entry.
+pub(super) fn section(title: &str, entries: impl Iterator<Item = String>, limit: usize) -> String {
+    match list(entries, limit).as_str() {
+        "" => String::new(),
+        list => format!("### {title}\n\n{list}\n"),
+    }
+}
+
+/// A bulleted list of at most `limit` entries, and a last one that counts the rest.
+fn list(mut entries: impl Iterator<Item = String>, limit: usize) -> String {
+    let shown = entries.by_ref().take(limit);
+    let mut list: String = shown.map(|entry| format!("- {entry}\n")).collect();
+    let left_out = entries.count();
+    if left_out > 0 {
+        list += &format!("- and {left_out} more\n");
+    }
+    list
 }

@@ -1,6 +1,10 @@
 //! The part of an escalation that a person reads first: what is needed, and why.
+//!
+//! A run that cannot finish by itself ends with a question, which the action posts as an issue or a
+//! comment. This is the Markdown above the full report there: the question, the worker's own words
+//! if it asked something, how to answer, and what is still wrong.
 
-use super::markdown_evidence::{finding, section};
+use super::markdown::{finding, section};
 use crate::{
     model::{Quote, Rule, RunSummary},
     policy::labels,
@@ -16,7 +20,8 @@ const MAX_MESSAGE_BYTES: usize = 3000;
 const MAX_QUOTE_BYTES: usize = 1000;
 const MAX_TITLE_BYTES: usize = 120;
 
-/// `how_to_answer` is Foreman's own Markdown.
+/// Renders the question of the run that `ending` sums up. `how_to_answer` is Foreman's own
+/// Markdown.
 pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
     let question = ending.question.as_deref().unwrap_or_default();
     let (asked, ways_on) = question.split_at(first_sentence(question).len());
@@ -31,6 +36,7 @@ pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
     }
     page += &format!("{how_to_answer}\n\n");
     page += &what_is_wrong(ending);
+    // The worker's own words are shown above if they matter, and otherwise only in the full report.
     for quote in &ending.quotes {
         if ![labels::LAST_MESSAGE, labels::QUESTION].contains(&quote.label.as_str()) {
             page += &quoted(quote);
@@ -39,22 +45,26 @@ pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
     page
 }
 
-/// The worker's own question if it asked one, and else Foreman's. It is not escaped.
+/// The title of the issue: the worker's own question if it asked one, and else Foreman's. It is not
+/// escaped.
 pub fn title(ending: &RunSummary) -> String {
     let message = workers_question(ending).unwrap_or_default();
-    let own = message.lines().rev().find_map(|line| {
-        let (sentences, _) = line.rsplit_once('?')?;
-        let last = sentences.rsplit(". ").next()?;
-        Some(format!(
-            "{}?",
-            last.trim_start_matches(['#', '>', '-', '*', ' '])
-        ))
-    });
+    let own = message.lines().rev().find_map(last_question_in);
     let foremans = first_sentence(ending.question.as_deref().unwrap_or_default());
     text::one_line(&own.unwrap_or(foremans.into()), MAX_TITLE_BYTES)
 }
 
-/// An agent's text, set apart from Foreman's.
+/// The last sentence of `line` that ends in a question mark, without the markup before it.
+fn last_question_in(line: &str) -> Option<String> {
+    let (sentences, _) = line.rsplit_once('?')?;
+    let last = sentences.rsplit(". ").next()?;
+    Some(format!(
+        "{}?",
+        last.trim_start_matches(['#', '>', '-', '*', ' '])
+    ))
+}
+
+/// An agent's text as a block quote that is safe to post, to set it apart from Foreman's.
 pub fn quotation(text: &str) -> String {
     let safe = markdown::safe(&text::truncate_middle(text, MAX_MESSAGE_BYTES));
     let lines = safe
@@ -63,36 +73,45 @@ pub fn quotation(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// Only Foreman's own words follow the question mark, though a name before it may have another.
+/// Foreman's question, without the advice that follows it.
+///
+/// It ends at the last question mark, since the name of a test or a file in it may hold another.
 fn first_sentence(question: &str) -> &str {
     question
         .rfind('?')
         .map_or(question, |end| &question[..=end])
 }
 
-/// What it asked through a tool, and its last message if the run ends on that.
+/// What the worker asked through a tool, and its last message if the run escalates because of that.
 fn workers_question(ending: &RunSummary) -> Option<String> {
-    let quote = |label| {
-        let found = ending.quotes.iter().find(|it| it.label == label);
-        found.map(|it| it.text.as_str())
-    };
     let asks_permission = ending
         .follow_up
         .as_ref()
         .is_some_and(|it| it.asks_permission);
     let is_its_own = matches!(ending.rule, Rule::NeedsHuman | Rule::WorkerStoppedShort);
-    let last = quote(labels::LAST_MESSAGE).filter(|_| is_its_own || asks_permission);
-    let asked = quote(labels::QUESTION);
-    let mut parts: Vec<_> = asked.into_iter().chain(last).collect();
+    let mut parts = Vec::from_iter(quote_under(ending, labels::QUESTION));
+    if is_its_own || asks_permission {
+        parts.extend(quote_under(ending, labels::LAST_MESSAGE));
+    }
     parts.dedup();
-    (!parts.is_empty()).then(|| parts.join("\n\n"))
+    if parts.is_empty() {
+        return None;
+    }
+    Some(parts.join("\n\n"))
 }
 
+fn quote_under<'a>(ending: &'a RunSummary, label: &str) -> Option<&'a str> {
+    let quote = ending.quotes.iter().find(|it| it.label == label)?;
+    Some(&quote.text)
+}
+
+/// The sections on failing tests, unmet requirements and open findings.
 fn what_is_wrong(ending: &RunSummary) -> String {
     let observed = ending.observed.clone().unwrap_or_default();
     let tests = observed.after.iter().flat_map(|run| &run.tests);
     let failing = tests.flat_map(|tests| &tests.failing);
     let unmet = observed.requirements.iter().filter(|it| !it.met);
+    // Each unmet requirement is a finding too, and is listed only once.
     let open = ending.findings.iter().filter(|it| {
         let repeats_a_requirement = unmet
             .clone()

@@ -1,38 +1,50 @@
-//! The result of a run, for a script.
+//! The result of a run as one JSON object, for a script.
+//!
+//! `foreman run --json` and `foreman report --format json` print it. It is made from the run's
+//! timeline (its record of events), so a run that was killed has one too, with its unknown fields
+//! null or empty. The fields are a public contract: see `docs/commands.md`.
 
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::status;
-use crate::secrets::Redacted;
 use crate::{
     model::{Action, Evidence, Finding, GateReport, Observed, Outcome, Rule, RunId},
+    secrets::Redacted,
     timeline::Timeline,
 };
 
-/// What `--json` prints. `docs/commands.md` promises these fields.
+/// What `--json` prints.
 #[derive(Serialize)]
 pub struct RunResult<'a> {
-    /// `None` for a run that has no ending.
+    /// How the run ended, or `None` if it is still going or was killed.
     outcome: Option<Outcome>,
     reason: &'a str,
     evidence: Option<Evidence>,
     run_dir: String,
+    /// The commit that the work is measured from.
     base: &'a str,
     head: Option<&'a str>,
     changed_files: &'a [Redacted],
+    /// Every decision but CONTINUE, in order.
     actions: Vec<Action>,
     rule: Option<Rule>,
     question: Option<&'a str>,
+    /// The worker's last reply.
     reply: Option<&'a Redacted>,
     gates: &'a [GateReport],
     findings: &'a [Finding],
     observed: Option<&'a Observed>,
+    /// What nobody checked.
     unchecked: &'a [String],
+    /// The earlier run that this one goes on from.
     continues: Option<&'a RunId>,
+    /// What of the work is not saved as it is.
     left_out: &'a [Redacted],
+    /// The patches of work that was in a stash, a worktree or another commit.
     elsewhere: &'a [Redacted],
+    /// What the worker removed of the user's own, and how to restore it.
     lost: &'a [Redacted],
 }
 
@@ -65,8 +77,10 @@ impl<'a> RunResult<'a> {
         }
     }
 
-    /// One line, which a workflow runner cannot take for a command.
+    /// The result on one line, which a workflow runner cannot take for a command.
     pub fn json(&self) -> serde_json::Result<String> {
+        // The runner acts on `##[` anywhere in a line (`ActionCommand.cs` in actions/runner). The
+        // JSON escape breaks that up, and leaves the value as it was.
         Ok(serde_json::to_string(self)?.replace("##[", "#\\u0023["))
     }
 }

@@ -1,7 +1,10 @@
 //! The reviews of an attached run: for each reply, the judge's answers and what came of them.
+//!
+//! An attached run is Foreman as a plugin in a person's own agent. Its main job is to have the
+//! judge read each reply for work left undone, so its reports show every such review in full.
 
 use crate::{
-    model::{Action, Event},
+    model::{Action, Answers, Event},
     text::{
         self,
         escape::{block, markdown_inline},
@@ -10,42 +13,50 @@ use crate::{
 };
 
 /// One reply that the judge was asked about.
-pub(super) struct Review<'a> {
+pub(super) struct ReviewedReply<'a> {
     pub time: String,
-    /// Each question, with its probability or `?`.
-    pub answers: Vec<(&'a str, String)>,
+    pub answers: Vec<ShownAnswer<'a>>,
+    /// The reason for the last decision that followed from the answers.
     pub reason: &'a str,
+    /// What the agent was told, if it was sent back.
     pub instruction: Option<&'a str>,
 }
 
-/// Empty for a supervised run, whose report has more important things to show.
-pub(super) fn reviews(timeline: &Timeline) -> Vec<Review<'_>> {
-    let mut reviews: Vec<Review> = Vec::new();
+/// The judge's answer to one question about a reply.
+pub(super) struct ShownAnswer<'a> {
+    pub question: &'a str,
+    /// The probability of a yes, or `?` if it is unknown.
+    pub probability: String,
+}
+
+/// The run's reviews, in order.
+///
+/// There are none for a run that is not attached, whose report has more important things to show.
+pub(super) fn reviews(timeline: &Timeline) -> Vec<ReviewedReply<'_>> {
+    let mut reviews = Vec::new();
+    if !timeline.start.mode.is_attached() {
+        return reviews;
+    }
+    // A decision belongs to the latest review until the agent's next turn ends.
     let mut is_open = false;
-    for record in timeline
-        .records
-        .iter()
-        .filter(|_| timeline.start.mode.is_attached())
-    {
-        match (&record.event, reviews.last_mut().filter(|_| is_open)) {
-            (Event::TurnEnded { .. }, _) => is_open = false,
-            (Event::ReplyChecked(check), _) => {
-                let answers = check.judgement.answers.all();
-                let shown =
-                    |answer: Option<f64>| answer.map_or("?".into(), |it| format!("{it:.2}"));
+    for record in &timeline.records {
+        match &record.event {
+            Event::TurnEnded { .. } => is_open = false,
+            Event::ReplyChecked(check) => {
                 is_open = true;
-                reviews.push(Review {
+                reviews.push(ReviewedReply {
                     time: text::clock(record.at_ms),
-                    answers: answers
-                        .map(|(id, answer)| (id.as_str(), shown(answer)))
-                        .collect(),
+                    answers: shown_answers(&check.judgement.answers),
                     reason: "",
                     instruction: None,
                 });
             }
-            (Event::Decided(decision), Some(review)) if decision.action != Action::SteerWorker => {
-                review.reason = &decision.reason;
-                review.instruction = decision.message.as_deref();
+            // Steering is about the tool calls of the next turn, and not about the reply.
+            Event::Decided(decision) if is_open && decision.action != Action::SteerWorker => {
+                if let Some(review) = reviews.last_mut() {
+                    review.reason = &decision.reason;
+                    review.instruction = decision.message.as_deref();
+                }
             }
             _ => {}
         }
@@ -53,6 +64,17 @@ pub(super) fn reviews(timeline: &Timeline) -> Vec<Review<'_>> {
     reviews
 }
 
+fn shown_answers(answers: &Answers) -> Vec<ShownAnswer<'_>> {
+    answers
+        .all()
+        .map(|(id, answer)| ShownAnswer {
+            question: id.as_str(),
+            probability: answer.map_or("?".into(), |it| format!("{it:.2}")),
+        })
+        .collect()
+}
+
+/// A Markdown section for each review.
 pub(super) fn markdown(timeline: &Timeline) -> String {
     let mut page = String::new();
     for review in reviews(timeline) {
@@ -62,15 +84,14 @@ pub(super) fn markdown(timeline: &Timeline) -> String {
             markdown_inline(review.reason)
         );
         page += "| Question | Probability |\n| --- | --- |\n";
-        for (id, answer) in &review.answers {
-            page += &format!("| {} | {answer} |\n", markdown_inline(id));
+        for answer in &review.answers {
+            let question = markdown_inline(answer.question);
+            page += &format!("| {question} | {} |\n", answer.probability);
         }
         page += "\n";
-        page.extend(
-            review
-                .instruction
-                .map(|it| format!("The agent was told:\n\n{}\n", block(it))),
-        );
+        if let Some(instruction) = review.instruction {
+            page += &format!("The agent was told:\n\n{}\n", block(instruction));
+        }
     }
     page
 }

@@ -1,8 +1,12 @@
-//! The judge's answers to each question over time.
+//! The judge's answers to each question over time, and small charts of them in text.
+//!
+//! The judge is asked the same yes/no questions at intervals in a run, and answers with
+//! probabilities. Each such round is an assessment. A [`Series`] follows one question through them
+//! all, for a sparkline, a Mermaid chart or a strip of `timeline.svg`.
 
 use super::evidence::Tone;
 use crate::{
-    model::{Question, QuestionKind},
+    model::{Question, QuestionId, QuestionKind},
     timeline::Timeline,
 };
 
@@ -14,14 +18,14 @@ pub(super) struct Series<'a> {
     pub points: Vec<Point>,
 }
 
-/// One answer. `None` is unknown.
+/// One answer, with its time since the start of the run. An `answer` of `None` is unknown.
 pub(super) struct Point {
     pub at_ms: u64,
     pub answer: Option<f64>,
 }
 
 impl<'a> Series<'a> {
-    /// For each question of the run.
+    /// A series for each question of the run.
     pub fn all(timeline: &'a Timeline) -> Vec<Self> {
         timeline
             .start
@@ -52,17 +56,19 @@ impl<'a> Series<'a> {
 
     /// Whether `answer` is good news: a gate's has to reach its threshold, and a warning's must not.
     pub fn tone(&self, answer: Option<f64>) -> Tone {
-        let is_met = answer
-            .zip(self.question.threshold)
-            .map(|(answer, threshold)| answer >= threshold);
-        match (self.question.kind, is_met) {
-            (QuestionKind::Gate, Some(is_met)) => Tone::of(is_met),
-            (QuestionKind::Warning, Some(is_met)) => Tone::of(!is_met),
-            _ => Tone::Neutral,
+        let (Some(answer), Some(threshold)) = (answer, self.question.threshold) else {
+            return Tone::Neutral;
+        };
+        let is_met = answer >= threshold;
+        match self.question.kind {
+            QuestionKind::Gate => Tone::of(is_met),
+            QuestionKind::Warning => Tone::of(!is_met),
+            QuestionKind::CallsVerifier | QuestionKind::Progress => Tone::Neutral,
         }
     }
 
-    /// At most `width` values. Each is the highest of its stretch, so that no spike is hidden.
+    /// The answers, thinned to at most `width`. Each is the highest of its stretch, so that no
+    /// spike is hidden.
     pub fn peaks(&self, width: usize) -> Vec<Option<f64>> {
         let stretch = self.points.len().div_ceil(width).max(1);
         let stretches = self.points.chunks(stretch);
@@ -88,4 +94,50 @@ pub(super) fn sparkline(values: impl IntoIterator<Item = Option<f64>>) -> String
 fn bar(probability: f64) -> char {
     let height = (probability * BARS.len() as f64) as usize;
     BARS[height.min(BARS.len() - 1)]
+}
+
+/// Sets the Mermaid chart's height and its two colours.
+const MERMAID_INIT: &str = concat!(
+    r#"%%{init: {"xyChart": {"height": 240, "xAxis": {"showLabel": false}}, "#,
+    r##""themeVariables": {"xyChart": {"plotColorPalette": "#1a7f37, #cf222e"}}}}%%"##,
+);
+
+/// A Mermaid block that charts `ready_to_finish` and the highest warning, with up to `width` points
+/// a line. It is `None` if there are too few to draw.
+pub(super) fn mermaid_chart(all: &[Series], width: usize) -> Option<String> {
+    let ready = all
+        .iter()
+        .filter(|series| series.question.id == QuestionId::ReadyToFinish);
+    let warnings = all
+        .iter()
+        .filter(|series| series.question.kind == QuestionKind::Warning);
+    let ready = highest(ready, width)?;
+    let warning = highest(warnings, width)?;
+    // `xychart-beta` works in more versions of Mermaid than `xychart` does
+    // (open-webui/open-webui#17117). Older ones draw no legend (mermaid-js/mermaid#5292), so the
+    // title names the colours.
+    let lines = [
+        "```mermaid",
+        MERMAID_INIT,
+        "xychart-beta",
+        "  title \"Ready to finish (green) and the highest warning (red)\"",
+        "  y-axis 0 --> 1",
+        &format!("  line [{ready}]"),
+        &format!("  line [{warning}]"),
+        "```\n\n",
+    ];
+    Some(lines.join("\n"))
+}
+
+/// The highest of the `chosen` answers at each point, separated by commas.
+fn highest<'a>(chosen: impl Iterator<Item = &'a Series<'a>>, width: usize) -> Option<String> {
+    let lines: Vec<_> = chosen.map(|series| series.peaks(width)).collect();
+    // The chart has no way to show a gap, and an unknown answer is not a zero, so it is left out.
+    let peaks = (0..lines.first()?.len())
+        .filter_map(|point| lines.iter().filter_map(|line| line[point]).reduce(f64::max));
+    let values: Vec<_> = peaks.map(|peak| format!("{peak:.2}")).collect();
+    if values.len() < 2 {
+        return None;
+    }
+    Some(values.join(", "))
 }

@@ -1,4 +1,7 @@
 //! The words and signs for how a run and its gates came out.
+//!
+//! Every kind of report uses these, so that all say the same. A gate is a condition for FINISH. The
+//! timeline is the run's record of events, and its ending is the summary on its last line.
 
 use crate::{
     model::{CheckResult, GateState, Outcome},
@@ -10,12 +13,13 @@ pub const NO_ENDING: &str = "The timeline has no ending: the run is still going,
 /// The state of a run as a report shows it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DisplayStatus {
+    /// The timeline has no ending: the run is still going, or was killed.
     Running,
     Finish,
     Escalate,
     Cancelled,
     Error,
-    /// Of an attached run.
+    /// A run in a person's own agent is over.
     Ended,
     /// Somebody else's work fails `verify`, or holds a secret.
     CheckFailed,
@@ -53,7 +57,7 @@ impl DisplayStatus {
     }
 }
 
-/// "FINISH (proven)", "ESCALATE (needs-human)".
+/// The status with its evidence or its cause: "FINISH (proven)", "ESCALATE (needs-human)".
 pub(super) fn headline(timeline: &Timeline) -> String {
     let status = DisplayStatus::of(timeline);
     let detail = timeline.ending().and_then(|ending| match status {

@@ -1,4 +1,8 @@
-//! A run on stderr: a line for each event as it happens, and a summary at the end.
+//! Shows a run on stderr: a line for each event as it happens, and a summary at the end.
+//!
+//! The supervisor hands each event to a [`LiveView`]. On a terminal that also keeps a panel of the
+//! judge's answers, which are the probabilities that the worker is stuck, is done, and so on. All
+//! output goes through a queue, so a terminal that blocks never holds up the run.
 
 use std::{collections::VecDeque, io::Write, time::Duration};
 
@@ -17,6 +21,7 @@ use crate::{
     timeline::Timeline,
 };
 
+/// How many rounds of the judge's answers the panel's sparklines cover.
 const ASSESSMENTS_SHOWN: usize = 30;
 const MAX_FINDINGS: usize = 20;
 const MAX_TESTS: usize = 5;
@@ -24,10 +29,10 @@ const MAX_QUOTE_BYTES: usize = 1500;
 
 /// Shows a run as it goes. On a terminal, the judge's latest answers stay below the lines.
 pub struct LiveView {
-    /// Hidden when stderr is not a terminal.
+    /// The spinner and the rows of answers. It is hidden when stderr is not a terminal.
     panel: ProgressBar,
     questions: Vec<Question>,
-    /// Newest first.
+    /// The judge's latest rounds of answers, newest first.
     answers: VecDeque<Answers>,
 }
 
@@ -48,6 +53,7 @@ impl Default for LiveView {
 }
 
 impl LiveView {
+    /// Shows one event of the run.
     pub fn show(&mut self, record: &Record) {
         match &record.event {
             Event::Started(start) => self.questions.clone_from(&start.questions),
@@ -71,7 +77,7 @@ impl LiveView {
         });
     }
 
-    /// Drawing the panel may block, like any write.
+    /// Queues `draw` behind the other output, since drawing the panel may block like any write.
     fn with_panel(&self, draw: impl FnOnce(ProgressBar) + Send + 'static) {
         let panel = self.panel.clone();
         terminal::enqueue(move || draw(panel));
@@ -88,6 +94,8 @@ impl LiveView {
         self.with_panel(|panel| panel.set_message(rows));
     }
 
+    /// The panel's row for one question: red for a warning that is raised, green for a gate that is
+    /// met.
     fn row(&self, question: &Question, latest: &Answers) -> String {
         let history = sparkline(
             self.answers
@@ -130,19 +138,18 @@ pub fn show_summary(timeline: &Timeline) {
     terminal::eprint(&format!("\n{headline}: {}", escape::log(&lines.join("\n"))));
 }
 
+/// The lines on what was run and what it showed, and on each requirement of the job.
 fn evidence_lines(timeline: &Timeline) -> Vec<String> {
     let mut lines = Vec::new();
     for row in evidence::rows(timeline) {
-        let items = row
-            .items
-            .iter()
-            .take(MAX_TESTS)
-            .map(|item| text::one_line(item, 200));
-        let parts = [row.text]
-            .into_iter()
-            .filter(|text| !text.is_empty())
-            .chain(items);
-        for (index, part) in parts.enumerate() {
+        let mut parts = Vec::new();
+        if !row.text.is_empty() {
+            parts.push(row.text);
+        }
+        for item in row.items.iter().take(MAX_TESTS) {
+            parts.push(text::one_line(item, 200));
+        }
+        for (index, part) in parts.iter().enumerate() {
             lines.push(format!(
                 "  {:<9} {part}",
                 if index == 0 { row.label } else { "" }
@@ -159,6 +166,7 @@ fn evidence_lines(timeline: &Timeline) -> Vec<String> {
     lines
 }
 
+/// The lines on the gates, the findings, what was not checked, the quotes and the question.
 fn details(ending: &RunSummary) -> Vec<String> {
     let mut lines = Vec::new();
     for report in ending
@@ -176,12 +184,9 @@ fn details(ending: &RunSummary) -> Vec<String> {
     for finding in ending.findings.iter().take(MAX_FINDINGS) {
         let place = text::one_line(&finding.to_string(), 300);
         lines.push(format!("  {}: {place}", finding.label()));
-        lines.extend(
-            finding
-                .cleared
-                .iter()
-                .map(|why| format!("    Cleared: {why}")),
-        );
+        if let Some(why) = &finding.cleared {
+            lines.push(format!("    Cleared: {why}"));
+        }
     }
     for remark in ending.remarks().take(MAX_FINDINGS) {
         lines.push(format!(
