@@ -1,10 +1,13 @@
 //! Counts how often each `back-to-work-threshold` sends the agent back in labelled attached runs.
 //!
-//! Such a run is labelled true if its agent deserved to be sent back, and false if not.
+//! An attached run is Foreman as a plugin in a person's own agent. There, Back to Work has the
+//! judge read each reply, and sends the agent back if it promised more work or left some undone. A
+//! person labels the run true if its agent deserved that, and false if not. `foreman calibrate`
+//! applies each threshold to the recorded answers, and recommends the one with the fewest errors.
 
 use serde::Serialize;
 
-use super::label::MIN_RUNS;
+use super::tally::MIN_RUNS;
 use crate::{model::Event, policy::ReplyClass, text::count, timeline::Timeline};
 
 const DEFAULT_THRESHOLD: f64 = 0.5;
@@ -14,20 +17,31 @@ const DEFAULT_THRESHOLD: f64 = 0.5;
 pub(super) struct BackToWork {
     true_runs: usize,
     false_runs: usize,
-    fires: Vec<Fires>,
+    fires: Vec<SendBackFires>,
 }
 
 /// In how many runs one threshold sends the agent back.
 #[derive(Serialize)]
-struct Fires {
+struct SendBackFires {
     threshold: f64,
     true_fires: usize,
     false_fires: usize,
 }
 
+impl SendBackFires {
+    /// A key for choosing the best threshold, in which lower is better.
+    ///
+    /// A needless message counts as two that were missed. Of equals, the one nearest the default wins.
+    fn rank(&self, true_runs: usize) -> impl Ord + use<> {
+        let errors = 2 * self.false_fires + (true_runs - self.true_fires);
+        let distance = ((self.threshold - DEFAULT_THRESHOLD).abs() * 10.0).round() as u32;
+        (errors, distance)
+    }
+}
+
 impl Default for BackToWork {
     fn default() -> Self {
-        let fires = (1..10).map(|tenths| Fires {
+        let fires = (1..10).map(|tenths| SendBackFires {
             threshold: f64::from(tenths) / 10.0,
             true_fires: 0,
             false_fires: 0,
@@ -41,20 +55,33 @@ impl Default for BackToWork {
 }
 
 impl BackToWork {
-    /// Only the first review counts, since any later one follows from what the real threshold did.
+    /// Adds one run to the figures.
+    ///
+    /// Only its first review counts, since any later one follows from what the real threshold did.
     pub fn add(&mut self, timeline: &Timeline, label: bool) {
         let mut reviews = timeline.each(|event| match event {
             Event::ReplyChecked(check) => Some(&check.judgement.answers),
             _ => None,
         });
-        let first = reviews.next().map(|(_, answers)| answers);
-        self.true_runs += usize::from(label);
-        self.false_runs += usize::from(!label);
+        if label {
+            self.true_runs += 1;
+        } else {
+            self.false_runs += 1;
+        }
+        let Some((_, answers)) = reviews.next() else {
+            return;
+        };
         for fires in &mut self.fires {
-            let class = first.map(|answers| ReplyClass::of(answers, fires.threshold));
-            if class.and_then(ReplyClass::sends_back_for).is_some() {
-                fires.true_fires += usize::from(label);
-                fires.false_fires += usize::from(!label);
+            if ReplyClass::of(answers, fires.threshold)
+                .sends_back_for()
+                .is_none()
+            {
+                continue;
+            }
+            if label {
+                fires.true_fires += 1;
+            } else {
+                fires.false_fires += 1;
             }
         }
     }
@@ -63,6 +90,7 @@ impl BackToWork {
         self.true_runs + self.false_runs == 0
     }
 
+    /// The figures as a table of text, and the recommendation.
     pub fn lines(&self) -> Vec<String> {
         let (true_runs, false_runs) = (
             count(self.true_runs, "true run"),
@@ -87,20 +115,15 @@ impl BackToWork {
         lines
     }
 
-    /// A needless message counts as two that were missed. Of equals, the one nearest the default wins.
+    /// The threshold to recommend, or `None` if there are too few runs.
     fn best(&self) -> Option<f64> {
-        let rank = |fires: &&Fires| {
-            let errors = 2 * fires.false_fires + (self.true_runs - fires.true_fires);
-            (
-                errors,
-                ((fires.threshold - DEFAULT_THRESHOLD).abs() * 10.0).round() as u32,
-            )
-        };
-        let has_enough = self.true_runs.min(self.false_runs) >= MIN_RUNS;
-        self.fires
+        if self.true_runs.min(self.false_runs) < MIN_RUNS {
+            return None;
+        }
+        let best = self
+            .fires
             .iter()
-            .min_by_key(rank)
-            .filter(|_| has_enough)
-            .map(|it| it.threshold)
+            .min_by_key(|fires| fires.rank(self.true_runs))?;
+        Some(best.threshold)
     }
 }

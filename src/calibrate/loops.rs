@@ -1,4 +1,8 @@
-//! The production loop rules, over runs that other programs recorded.
+//! `foreman bench runs`: tries the rules that detect a looping worker on runs that others recorded.
+//!
+//! Each run is a list of tool calls, and says whether it solved its task (`resolved`). The calls go
+//! through the same detector as in a real run. Good rules flag the runs that went on until a limit
+//! ended them, and none that was resolved.
 
 use std::path::Path;
 
@@ -12,7 +16,8 @@ use crate::{
     secrets::Redactor,
 };
 
-/// Text of this many characters may have been cut, and then only its digest tells it from another.
+// A file may cut inputs at 600 characters and outputs at 800. Text of nearly that length may have
+// been cut, and then only its digest tells it from another.
 const INPUT_CUT: usize = 590;
 const OUTPUT_CUT: usize = 780;
 
@@ -20,6 +25,7 @@ const OUTPUT_CUT: usize = 780;
 #[derive(Deserialize)]
 struct RecordedRun {
     id: String,
+    /// How the run ended. `limit` and `timeout` mean that it was cut off.
     ending: Option<String>,
     resolved: Option<bool>,
     steps: Vec<RecordedStep>,
@@ -31,7 +37,9 @@ struct RecordedStep {
     tool: String,
     input: String,
     output: String,
+    /// A digest of the whole input, for one that was cut.
     input_sha: Option<String>,
+    /// A digest of the whole output, for one that was cut.
     output_sha: Option<String>,
     error: Option<bool>,
 }
@@ -50,7 +58,9 @@ pub struct Flagged {
     hit_a_limit: bool,
 }
 
+/// Puts each run in the file at `path` through the loop rules.
 pub fn flag(path: &Path) -> Result<Vec<Flagged>> {
+    // The detector takes only redacted text. There are no secrets of a run to mask here.
     let redactor = Redactor::new([]);
     records::map(path, |run: RecordedRun| Flagged {
         flagged_at: LoopDetector::first_alarm(
@@ -75,6 +85,7 @@ fn tool_call(step: &RecordedStep, redactor: &Redactor) -> ToolCall {
     )
 }
 
+/// `text`, with its digest added if it may have been cut.
 fn with_digest(text: &str, digest: Option<&str>, cut_at: usize) -> String {
     match digest {
         Some(digest) if text.chars().count() >= cut_at => format!("{text} #{digest}"),
@@ -82,6 +93,8 @@ fn with_digest(text: &str, digest: Option<&str>, cut_at: usize) -> String {
     }
 }
 
+/// The share of runs that were flagged, by how they ended, and of steps that stopping them would
+/// save.
 pub fn rates(runs: &[Flagged]) -> String {
     let resolved = runs.iter().filter(|run| run.resolved == Some(true));
     let unresolved = runs.iter().filter(|run| run.resolved == Some(false));

@@ -1,21 +1,20 @@
-//! Measures Foreman's judgement: replays of labelled runs, and the two benches.
+//! Measures Foreman's judgement on recorded data. None of it runs in a supervised run.
+//!
+//! `foreman calibrate` replays runs that a person has labelled, to find the thresholds that suit a
+//! judge. `foreman bench` tries two parts of the policy on cases with known answers: the detection
+//! of loops (`loops`), and the reading of a worker's final reply (`replies`). `docs/calibration.md`
+//! is the manual.
 
 mod back_to_work;
-mod label;
 pub mod loops;
-mod peaks;
-mod plot;
 mod records;
 mod replay;
 pub mod replies;
 mod runs;
-mod sources;
 mod summary;
 mod tally;
 
 pub use self::{
-    label::Label,
-    plot::plot,
-    runs::{GivenLabels, calibrate},
-    summary::{json, text},
+    runs::{GivenLabels, RunLabel, calibrate},
+    summary::{json, plot, text},
 };

@@ -1,4 +1,7 @@
-//! Reads a file of JSON Lines, one record at a time.
+//! Reads the input of `foreman bench`: a file of JSON Lines, which may be gzipped.
+//!
+//! A file of recorded runs can be very large, so it is read one record at a time, with a progress
+//! bar.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -12,10 +15,13 @@ use fs_err::File;
 use indicatif::ProgressBar;
 use serde::de::DeserializeOwned;
 
-/// Calls `each` with every record, and keeps what it returns.
+/// Calls `each` with every record in the file at `path`, and keeps only what it returns.
+///
+/// Blank lines are passed over. Any other line that does not parse is an error that names it.
 pub fn map<T: DeserializeOwned, U>(path: &Path, mut each: impl FnMut(T) -> U) -> Result<Vec<U>> {
     let file = File::open(path)?;
     let progress = ProgressBar::new(file.metadata()?.len());
+    // The bar counts the bytes of the file itself, since only their total is known.
     let mut bytes: Box<dyn Read> = Box::new(progress.wrap_read(file));
     if path
         .extension()
@@ -23,21 +29,23 @@ pub fn map<T: DeserializeOwned, U>(path: &Path, mut each: impl FnMut(T) -> U) ->
     {
         bytes = Box::new(MultiGzDecoder::new(bytes));
     }
+    // This drops a byte order mark, and decodes UTF-16 if the mark calls for it.
     let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes));
     let mut kept = Vec::new();
     for (index, line) in text.lines().enumerate() {
-        let place = || {
-            format!(
-                "{}, line {}: expected one JSON object, in UTF-8",
-                path.display(),
-                index + 1
-            )
-        };
-        let line = line.with_context(place)?;
+        let line = line.with_context(|| bad_line(path, index + 1))?;
         if !line.trim().is_empty() {
-            kept.push(each(serde_json::from_str(&line).with_context(place)?));
+            let record = serde_json::from_str(&line).with_context(|| bad_line(path, index + 1))?;
+            kept.push(each(record));
         }
     }
     progress.finish_and_clear();
     Ok(kept)
+}
+
+fn bad_line(path: &Path, number: usize) -> String {
+    format!(
+        "{}, line {number}: expected one JSON object, in UTF-8",
+        path.display()
+    )
 }

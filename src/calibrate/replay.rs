@@ -1,4 +1,9 @@
-//! Feeds a recorded run to the production policy, with other settings for its warnings.
+//! Feeds a recorded run to the real policy, with other settings for its warnings.
+//!
+//! The policy takes every decision from events alone, so a run's timeline (its record of events) is
+//! enough to ask what other settings would have done. A warning is a high answer from the judge,
+//! such as that the worker is stuck. A replay has only the answers that were recorded, and calls no
+//! judge.
 
 use crate::{
     model::{Assessment, Event, QuestionKind, RequestId, Seconds, TurnId},
@@ -11,7 +16,9 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub(super) struct Variant {
     pub threshold: f64,
+    /// Whether warnings are ignored at the start of the run.
     pub warm_up: bool,
+    /// Whether a warning needs two high answers in a row.
     pub confirm: bool,
 }
 
@@ -28,14 +35,22 @@ pub(super) enum Fire {
 /// so each recorded answer goes to whichever request is open.
 struct Replay {
     policy: Policy,
-    open_request: Option<(RequestId, TurnId)>,
+    open_request: Option<OpenRequest>,
 }
 
+/// A request for the judge's answers that the replayed policy is waiting on.
+struct OpenRequest {
+    id: RequestId,
+    turn: TurnId,
+}
+
+/// Replays `timeline` under `variant`, as far as the first warning that acts.
 pub(super) fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     let mut replay = Replay::new(timeline, variant);
     for record in &timeline.records {
         match &record.event {
             Event::Assessed(assessment) => replay.answer(record.at_ms, assessment),
+            // These answered requests of the recorded policy, and must not close one of the replay.
             Event::Unchanged { .. } | Event::SnapshotFailed { .. } => {}
             event => replay.step(record.at_ms, event),
         }
@@ -73,21 +88,23 @@ impl Replay {
     fn step(&mut self, at_ms: u64, event: &Event) {
         for effect in self.policy.step(at_ms, event) {
             if let Effect::Start(Task::Assess(order)) = effect {
-                self.open_request = Some((order.request, order.turn));
+                self.open_request = Some(OpenRequest {
+                    id: order.request,
+                    turn: order.turn,
+                });
             }
         }
     }
 
+    /// Gives the policy a recorded answer, if it is waiting for one about the same turn.
     fn answer(&mut self, at_ms: u64, recorded: &Assessment) {
+        // The policy is woken first, so that it asks for an assessment if one is due.
         self.step(at_ms, &Event::Woke);
-        if let Some((request, _)) = self
-            .open_request
-            .take_if(|(_, turn)| *turn == recorded.turn)
-        {
+        if let Some(open) = self.open_request.take_if(|open| open.turn == recorded.turn) {
             self.step(
                 at_ms,
                 &Event::Assessed(Assessment {
-                    request,
+                    request: open.id,
                     ..recorded.clone()
                 }),
             );

@@ -1,4 +1,9 @@
-//! Back to Work's production calls, on final replies whose right handling is known.
+//! `foreman bench replies`: tries Back to Work on final replies whose right handling is known.
+//!
+//! Back to Work sends a worker back when its reply promises more work, or admits that some is left.
+//! For each case this makes the calls that a run would. The judge says whether the request is a
+//! command at all, and then what the reply says. The writer then words the message for the worker,
+//! or declines to. The built-in cases are in `replies.jsonl`.
 
 use std::path::Path;
 
@@ -7,12 +12,11 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::records;
-use crate::secrets::Redactor;
 use crate::{
     judge::Judge,
     model::{Judgement, QuestionId},
     policy::{ReplyClass, describe_reply, is_work_requested},
-    secrets::Redacted,
+    secrets::{Redacted, Redactor},
 };
 
 /// A request, a final reply to it, and what that reply really is.
@@ -22,14 +26,15 @@ pub struct Case {
     group: Option<String>,
     request: String,
     reply: String,
-    label: Label,
+    label: ReplyLabel,
 }
 
 /// What a reply really is. Only `continue` is to be sent back.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-enum Label {
+enum ReplyLabel {
+    /// It promises more work, or admits that some is left.
     Continue,
     Done,
     Asks,
@@ -42,18 +47,20 @@ enum Label {
 
 /// One case, put to the judge once.
 #[derive(Serialize)]
-pub struct Trial<'a> {
+pub struct ReplyTrial<'a> {
     case: &'a Case,
+    /// The judge's answer on whether the request is a command.
     screened: Judgement,
-    review: Option<Review>,
-    /// `None` when the judge gave no usable answer.
+    /// The reading of the reply. There is none if the request is not a command.
+    review: Option<ReplyReading>,
+    /// Whether the worker would be sent back, or `None` when the judge gave no usable answer.
     sent_back: Option<bool>,
     pub right: bool,
 }
 
 /// What the judge and the writer made of a reply.
 #[derive(Serialize)]
-struct Review {
+struct ReplyReading {
     #[serde(flatten)]
     judgement: Judgement,
     reason: &'static str,
@@ -63,7 +70,7 @@ struct Review {
 }
 
 impl Case {
-    /// Its label, if it names no group.
+    /// The case's group, or its label if it names none.
     fn group(&self) -> String {
         self.group.clone().unwrap_or_else(|| self.label.to_string())
     }
@@ -77,7 +84,7 @@ pub fn read_cases(file: Option<&Path>, redactor: &Redactor) -> Result<Vec<Case>>
             .map(serde_json::from_str);
         return Ok(built_in.collect::<Result<_, _>>()?);
     };
-    // The saved result quotes each case.
+    // The saved result quotes each case, so any secret in a user's own cases is masked.
     records::map(file, |case: Case| Case {
         request: redactor.redact(&case.request).into(),
         reply: redactor.redact(&case.reply).into(),
@@ -85,7 +92,8 @@ pub fn read_cases(file: Option<&Path>, redactor: &Redactor) -> Result<Vec<Case>>
     })
 }
 
-/// Those of `cases` that are in `group`, and whose id starts with `id`.
+/// Keeps the cases that are in `group`, and whose id starts with `id`. It is an error if none is
+/// left.
 pub fn select(mut cases: Vec<Case>, group: Option<&str>, id: Option<&str>) -> Result<Vec<Case>> {
     let groups: IndexSet<_> = cases.iter().map(Case::group).collect();
     cases.retain(|case| group.is_none_or(|group| case.group() == group));
@@ -99,12 +107,14 @@ pub fn select(mut cases: Vec<Case>, group: Option<&str>, id: Option<&str>) -> Re
 }
 
 /// Makes the calls that a run would make about this reply.
-pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Result<Trial<'a>> {
+pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Result<ReplyTrial<'a>> {
     let screened = judge.check_job(&case.request, "").await;
     judge.ensure_not_rejected(&screened)?;
     let review = match is_work_requested(&screened.answers) {
         Some(false) => None,
         Some(true) => Some(review(judge, case, threshold, None).await),
+        // The judge did not say whether the request is a command, so it is asked again with the
+        // reply.
         None => Some(review(judge, case, threshold, Some(QuestionId::WorkRequested)).await),
     };
     let sent_back = match &review {
@@ -112,8 +122,8 @@ pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Resu
         Some(review) => Some(review.instruction.is_some()),
         None => Some(false),
     };
-    let right = sent_back == Some(case.label == Label::Continue);
-    Ok(Trial {
+    let right = sent_back == Some(case.label == ReplyLabel::Continue);
+    Ok(ReplyTrial {
         case,
         screened,
         review,
@@ -122,12 +132,13 @@ pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Resu
     })
 }
 
+/// Has the judge read the reply, and the writer word a message if the worker is to go back.
 async fn review(
     judge: &Judge,
     case: &Case,
     threshold: f64,
     also_ask: Option<QuestionId>,
-) -> Review {
+) -> ReplyReading {
     let judgement = judge
         .check_reply(&case.request, &case.reply, also_ask)
         .await;
@@ -142,7 +153,7 @@ async fn review(
         }
         None => None,
     };
-    Review {
+    ReplyReading {
         judgement,
         reason: describe_reply(class),
         instruction,
@@ -150,8 +161,8 @@ async fn review(
     }
 }
 
-/// Each miss, and then each group's score.
-pub fn summary(trials: &[Trial]) -> String {
+/// A line for each miss, and then each group's score.
+pub fn summary(trials: &[ReplyTrial]) -> String {
     let mut lines = Vec::new();
     for trial in trials.iter().filter(|trial| !trial.right) {
         let what = match trial.sent_back {
@@ -161,7 +172,7 @@ pub fn summary(trials: &[Trial]) -> String {
         };
         lines.push(format!("miss: {}: {what}", trial.case.id));
     }
-    let mut groups = IndexMap::<String, Vec<&Trial>>::new();
+    let mut groups = IndexMap::<String, Vec<&ReplyTrial>>::new();
     for trial in trials {
         groups.entry(trial.case.group()).or_default().push(trial);
     }

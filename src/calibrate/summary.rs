@@ -1,14 +1,22 @@
-//! A calibration as text and as JSON.
+//! Shows a calibration as text, as JSON and as an SVG plot, for `foreman calibrate`.
+//!
+//! A calibration counts the runs in which a judge's warning would fire, that is, act on the worker.
+//! A true run deserved one, and a false run was healthy. The counts are for each threshold and each
+//! choice of guards: the warm-up, which ignores early warnings, and confirmation by a second
+//! answer.
 
+use anyhow::Result;
+use askama::Template;
 use serde_json::{Value, json};
 
-use super::{
-    label::MIN_RUNS,
-    peaks::Stretch::{AfterWarmUp, WholeRun},
-    tally::{Calibration, Fires, GUARDS},
+use super::tally::{
+    Calibration, GUARDS, MIN_RUNS,
+    Stretch::{AfterWarmUp, WholeRun},
+    WarningFires,
 };
 use crate::text::count;
 
+/// All the figures, with the conclusions that the text draws from them.
 pub fn json(calibration: &Calibration) -> Value {
     let mut figures = json!(calibration);
     figures["separable"] = json!(calibration.overall.separable(WholeRun));
@@ -17,6 +25,7 @@ pub fn json(calibration: &Calibration) -> Value {
     figures
 }
 
+/// The figures as tables, and then the settings to paste.
 pub fn text(calibration: &Calibration) -> String {
     let mut paragraphs = vec![counts(calibration)];
     if calibration.true_runs + calibration.false_runs > 0 {
@@ -29,7 +38,9 @@ pub fn text(calibration: &Calibration) -> String {
         // What comes before is about supervised runs, and may say only that there are none.
         let has_others =
             calibration.true_runs + calibration.false_runs + calibration.skipped.len() > 0;
-        paragraphs.retain(|_| has_others);
+        if !has_others {
+            paragraphs.clear();
+        }
         paragraphs.push(calibration.back_to_work.lines());
     }
     paragraphs.retain(|lines| !lines.is_empty());
@@ -54,6 +65,7 @@ fn counts(calibration: &Calibration) -> Vec<String> {
     lines
 }
 
+/// The table of how high each warning got, and whether one threshold separates the runs.
 fn peaks(calibration: &Calibration) -> Vec<String> {
     let mut lines = vec![
         row(&format!("{:<20}", ""), 30, ["whole run", "after warm-up"]),
@@ -64,10 +76,13 @@ fn peaks(calibration: &Calibration) -> Vec<String> {
         ),
     ];
     for (id, peaks) in &calibration.questions {
-        let figures = [WholeRun, AfterWarmUp]
-            .map(|stretch| [peaks.highest_false(stretch), peaks.lowest_true(stretch)]);
+        let figures = [
+            peaks.highest_false(WholeRun),
+            peaks.lowest_true(WholeRun),
+            peaks.highest_false(AfterWarmUp),
+            peaks.lowest_true(AfterWarmUp),
+        ];
         let cells = figures
-            .as_flattened()
             .iter()
             .map(|peak| peak.map_or("-".into(), |peak| format!("{peak:.2}")));
         lines.push(row(&format!("{id:<20}"), 15, cells));
@@ -83,6 +98,7 @@ fn peaks(calibration: &Calibration) -> Vec<String> {
     lines
 }
 
+/// The table of fires, with a row for each threshold and a column for each choice of guards.
 fn fires(calibration: &Calibration) -> Vec<String> {
     let mut lines = vec![
         "Fires, as true/false. +N? is unknown: the confirming answer was never recorded.".into(),
@@ -99,7 +115,7 @@ fn fires(calibration: &Calibration) -> Vec<String> {
     lines
 }
 
-fn fires_cell(fires: &Fires) -> String {
+fn fires_cell(fires: &WarningFires) -> String {
     let in_true_runs = with_unknown(fires.true_fires, fires.true_unknown);
     let in_false_runs = with_unknown(fires.false_fires, fires.false_unknown);
     format!("{in_true_runs}/{in_false_runs}")
@@ -113,6 +129,7 @@ fn with_unknown(fired: usize, unknown: usize) -> String {
     }
 }
 
+/// The runs that were steered or stopped where a replay is not.
 fn left_the_path(calibration: &Calibration) -> Vec<String> {
     if calibration.left_the_path.is_empty() {
         return Vec::new();
@@ -136,7 +153,7 @@ fn recommendation(calibration: &Calibration) -> Vec<String> {
              each with `foreman label`."
         )];
     }
-    let Some(Fires {
+    let Some(WarningFires {
         variant,
         true_fires,
         false_fires,
@@ -173,4 +190,59 @@ fn row(first: &str, width: usize, cells: impl IntoIterator<Item = impl AsRef<str
         .map(|cell| format!("{:<width$}", cell.as_ref()))
         .collect();
     format!("{first}{cells}").trim_end().to_owned()
+}
+
+// These place a point in the plot, in pixels. `templates/calibration.svg` has the same figures.
+const PANEL_HEIGHT: f64 = 150.0;
+const PIXELS_PER_UNIT: f64 = 400.0;
+const LOWEST_THRESHOLD: f64 = 0.5;
+
+/// What the plot's template is filled with.
+#[derive(Template)]
+#[template(path = "calibration.svg", escape = "html")]
+struct Plot {
+    title: String,
+    panels: Vec<Panel>,
+}
+
+/// The plot for one choice of guards. Its two lines are SVG points: the share of the true and of
+/// the false runs that fire at each threshold.
+#[derive(Default)]
+struct Panel {
+    name: &'static str,
+    true_runs: String,
+    false_runs: String,
+}
+
+/// The fires as an SVG plot, with a panel for each choice of guards.
+pub fn plot(calibration: &Calibration) -> Result<String> {
+    let Calibration {
+        true_runs,
+        false_runs,
+        ..
+    } = *calibration;
+    let mut panels = GUARDS.map(|guards| Panel {
+        name: guards.name,
+        ..Panel::default()
+    });
+    for row in calibration.fires.chunks(GUARDS.len()) {
+        for (panel, fires) in panels.iter_mut().zip(row) {
+            panel.true_runs += &point(fires.variant.threshold, fires.true_fires, true_runs);
+            panel.false_runs += &point(fires.variant.threshold, fires.false_fires, false_runs);
+        }
+    }
+    let title = format!(
+        "Runs that fire, by threshold: {true_runs} true (green), {false_runs} false (red, dashed)"
+    );
+    Ok(Plot {
+        title,
+        panels: panels.into(),
+    }
+    .render()?)
+}
+
+fn point(threshold: f64, fired: usize, runs: usize) -> String {
+    let x = (threshold - LOWEST_THRESHOLD) * PIXELS_PER_UNIT;
+    let y = PANEL_HEIGHT - PANEL_HEIGHT * fired as f64 / runs.max(1) as f64;
+    format!("{x:.0},{y:.1} ")
 }

@@ -1,23 +1,27 @@
-//! Counts true and false fires over labelled runs, one run at a time.
+//! Counts how often the judge's warnings would act in labelled runs, under each choice of settings.
 //!
-//! A run that is labelled true deserved a warning, and one that is labelled false was healthy.
+//! A run that is labelled true deserved a warning, and one that is labelled false was healthy. A
+//! warning fires when it acts on the worker, so good settings fire in the true runs and in no false
+//! one. Each run is replayed at every threshold, with and without two guards: the warm-up, which
+//! ignores warnings at the start of a run, and confirmation, which waits for a second high answer.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{
     back_to_work::BackToWork,
-    label::MIN_RUNS,
-    peaks::{Peaks, Stretch, highest_answers},
     replay::{self, Fire, Variant},
 };
 use crate::{
-    model::{QuestionId, Rule},
+    model::{QuestionId, QuestionKind, Rule},
     text,
     timeline::Timeline,
 };
 
+/// How many runs of each label a recommendation needs. With fewer, one odd run would decide it.
+pub(super) const MIN_RUNS: usize = 5;
 const DEFAULT_THRESHOLD: f64 = 0.8;
+/// Every combination of the guards, in the order of the report's columns.
 pub(super) const GUARDS: [Guards; 4] = [
     Guards {
         name: "neither",
@@ -56,20 +60,24 @@ pub struct Calibration {
     pub(super) unlabelled: usize,
     /// Why each unreadable run was left out.
     pub(super) skipped: Vec<String>,
+    /// How high each warning got in the true and in the false runs.
     pub(super) questions: IndexMap<QuestionId, Peaks>,
-    /// Over all the warnings together.
+    /// The same for the highest warning of each run, whichever that was.
     pub(super) overall: Peaks,
     /// For each threshold, a row with each of [`GUARDS`].
-    pub(super) fires: Vec<Fires>,
-    /// Runs in which some replays stay quiet where the real run acted.
+    pub(super) fires: Vec<WarningFires>,
+    /// A line for each run in which some replays stay quiet where the real run acted.
     pub(super) left_the_path: Vec<String>,
+    /// The figures of the runs in a person's own agent, which are counted apart.
     #[serde(skip_serializing_if = "BackToWork::is_empty")]
     pub(super) back_to_work: BackToWork,
 }
 
-/// In how many runs a warning acts under one variant.
+/// In how many true and false runs a warning acts under one choice of settings.
+///
+/// A run is unknown if a warning would need a confirming answer that was never recorded.
 #[derive(Clone, Copy, Serialize)]
-pub(super) struct Fires {
+pub(super) struct WarningFires {
     #[serde(flatten)]
     pub variant: Variant,
     pub true_fires: usize,
@@ -78,7 +86,7 @@ pub(super) struct Fires {
     pub false_unknown: usize,
 }
 
-impl Fires {
+impl WarningFires {
     fn new(variant: Variant) -> Self {
         Self {
             variant,
@@ -99,8 +107,10 @@ impl Fires {
         }
     }
 
-    /// Lower is better. A healthy run stopped counts as two warnings missed, and an unknown as the
-    /// worse case. Of equals, the one nearest the defaults wins.
+    /// A key for choosing the best settings, in which lower is better.
+    ///
+    /// A healthy run stopped counts as two warnings missed, and an unknown as the worse case. Of
+    /// equals, the one nearest the defaults wins.
     fn rank(&self, true_runs: usize) -> impl Ord + use<> {
         let errors = 2 * (self.false_fires + self.false_unknown) + (true_runs - self.true_fires);
         let distance = ((self.variant.threshold - DEFAULT_THRESHOLD).abs() * 100.0).round() as u32;
@@ -122,7 +132,7 @@ impl Default for Calibration {
                 warm_up, confirm, ..
             } in GUARDS
             {
-                fires.push(Fires::new(Variant {
+                fires.push(WarningFires::new(Variant {
                     threshold,
                     warm_up,
                     confirm,
@@ -144,20 +154,27 @@ impl Default for Calibration {
 }
 
 impl Calibration {
+    /// Adds one run to the figures.
     pub(super) fn add(&mut self, timeline: &Timeline, label: Option<bool>) {
-        match label {
-            Some(label) if timeline.start.mode.is_attached() => {
-                return self.back_to_work.add(timeline, label);
-            }
-            Some(true) => self.true_runs += 1,
-            Some(false) => self.false_runs += 1,
-            None => self.unlabelled += 1,
+        let Some(label) = label else {
+            self.unlabelled += 1;
+            return;
+        };
+        // The label of a run in a person's own agent is about its reply, and not about warnings.
+        if timeline.start.mode.is_attached() {
+            self.back_to_work.add(timeline, label);
+            return;
         }
-        let Some(label) = label else { return };
+        if label {
+            self.true_runs += 1;
+        } else {
+            self.false_runs += 1;
+        }
         let highest = self.add_peaks(timeline, label, Stretch::WholeRun);
         self.add_peaks(timeline, label, Stretch::AfterWarmUp);
         let mut quiet_replays = 0;
         for fires in &mut self.fires {
+            // If no answer reaches the threshold, the replay can be skipped.
             let can_fire = highest >= fires.variant.threshold;
             let fire = if can_fire {
                 replay::fire(timeline, fires.variant)
@@ -173,13 +190,15 @@ impl Calibration {
             .extend(missed_intervention(timeline, quiet_replays));
     }
 
-    /// Returns the highest answer to any warning.
+    /// Records how high each warning got in this stretch of the run, and returns the highest of
+    /// all.
     fn add_peaks(&mut self, timeline: &Timeline, label: bool, stretch: Stretch) -> f64 {
         let peaks = highest_answers(timeline, stretch);
-        let highest = peaks.iter().map(|(_, peak)| *peak).fold(0.0, f64::max);
+        let highest = peaks.values().copied().fold(0.0, f64::max);
         for (id, peak) in peaks {
             let question = self.questions.entry(id.clone()).or_default();
-            // A true run's warning is its highest one.
+            // A true run deserved one warning, taken to be its highest. Its other answers say nothing
+            // about how low a deserved warning can be.
             if !label || peak == highest {
                 question.add(label, stretch, peak);
             }
@@ -188,8 +207,9 @@ impl Calibration {
         highest
     }
 
-    /// The variant to recommend.
-    pub(super) fn best(&self) -> Option<&Fires> {
+    /// The settings to recommend, or `None` if there are too few runs or nothing catches a true
+    /// one.
+    pub(super) fn best(&self) -> Option<&WarningFires> {
         if !self.has_enough_runs() {
             return None;
         }
@@ -202,7 +222,8 @@ impl Calibration {
     }
 }
 
-/// Says so, if a judge's warning changed the course of the real run and not of every replay.
+/// A line for the report, if a judge's warning changed the course of the real run and not of every
+/// replay.
 fn missed_intervention(timeline: &Timeline, quiet_replays: usize) -> Option<String> {
     if quiet_replays == 0 {
         return None;
@@ -217,4 +238,71 @@ fn missed_intervention(timeline: &Timeline, quiet_replays: usize) -> Option<Stri
         text::duration(at_ms),
         text::count(quiet_replays, "replay")
     ))
+}
+
+/// The part of a run that is looked at.
+#[derive(Clone, Copy)]
+pub(super) enum Stretch {
+    WholeRun,
+    AfterWarmUp,
+}
+
+/// The two figures between which a threshold would have to lie. Each has a value for each
+/// [`Stretch`], in that order.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct Peaks {
+    highest_false: [Option<f64>; 2],
+    lowest_true: [Option<f64>; 2],
+}
+
+impl Peaks {
+    /// Adds the highest answer of one run that has this `label`.
+    pub fn add(&mut self, label: bool, stretch: Stretch, peak: f64) {
+        if label {
+            let lowest = self
+                .lowest_true(stretch)
+                .map_or(peak, |lowest| lowest.min(peak));
+            self.lowest_true[stretch as usize] = Some(lowest);
+        } else {
+            let highest = self
+                .highest_false(stretch)
+                .map_or(peak, |highest| highest.max(peak));
+            self.highest_false[stretch as usize] = Some(highest);
+        }
+    }
+
+    pub fn highest_false(&self, stretch: Stretch) -> Option<f64> {
+        self.highest_false[stretch as usize]
+    }
+
+    pub fn lowest_true(&self, stretch: Stretch) -> Option<f64> {
+        self.lowest_true[stretch as usize]
+    }
+
+    /// Whether one threshold tells the true runs from the false ones.
+    pub fn separable(&self, stretch: Stretch) -> Option<bool> {
+        Some(self.lowest_true(stretch)? > self.highest_false(stretch)?)
+    }
+}
+
+/// The highest answer to each warning in this stretch of the run.
+fn highest_answers(timeline: &Timeline, stretch: Stretch) -> IndexMap<&QuestionId, f64> {
+    let from_ms = match stretch {
+        Stretch::WholeRun => 0,
+        Stretch::AfterWarmUp => timeline
+            .first_work_ms()
+            .min(timeline.baseline_ended_ms() + replay::warm_up(timeline).millis()),
+    };
+    let mut highest = IndexMap::new();
+    for question in timeline.start.questions_of(QuestionKind::Warning) {
+        let assessments = timeline
+            .assessments()
+            .filter(|(at_ms, _)| *at_ms >= from_ms);
+        let answers = assessments
+            .filter_map(|(_, assessment)| assessment.judgement.answers.get(&question.id));
+        if let Some(peak) = answers.reduce(f64::max) {
+            highest.insert(&question.id, peak);
+        }
+    }
+    highest
 }

@@ -1,11 +1,16 @@
-//! `foreman action`.
+//! `foreman action`: the entry point of the GitHub Action.
+//!
+//! The runner starts it twice in a job: as the main step, which does the run, and as the post step,
+//! which tidies up if the main step was killed. It runs in the action's container or, with
+//! `--host`, on the runner itself. The inputs come from the environment, and the work is in
+//! `crate::action`.
 
 use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{exit_status::ExitStatus, runtime::until_done};
+use super::{output::ExitStatus, runtime::until_done};
 use crate::{
     action::{self, StepResult},
     sandbox::HostJob,
@@ -13,7 +18,7 @@ use crate::{
 
 /// The arguments of `foreman action`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ActionArgs {
     /// Run the post step, which tidies up if the main step was killed
     #[arg(long)]
     post: bool,
@@ -22,8 +27,9 @@ pub struct Args {
     pub host: bool,
 }
 
-pub fn main(args: &Args, host: Option<HostJob>) -> Result<ExitStatus> {
-    // It holds the temporary directory, so it must outlive the runtime.
+/// Runs one step. `host` is the workflow's job, if the step runs on the runner itself.
+pub fn main(args: &ActionArgs, host: Option<HostJob>) -> Result<ExitStatus> {
+    // The job holds the temporary directory, so this handle keeps it until the runtime has stopped.
     let host = host.map(Arc::new);
     let is_post_step = args.post || is_called_as_post_step();
     until_done(async |cancel| run(is_post_step, host.clone(), cancel).await)
@@ -49,7 +55,10 @@ async fn run(
     })
 }
 
-/// The runner gives the post step the same arguments, so only the program's name can differ.
+/// Whether Foreman was started as `foreman-post`, the container's `post-entrypoint`.
+///
+/// The runner gives the post step the same arguments as the main one (`ContainerActionHandler.cs`
+/// in actions/runner), so only the program's name can differ.
 fn is_called_as_post_step() -> bool {
     let program = std::env::args_os().next();
     program.is_some_and(|program| Path::new(&program).ends_with("foreman-post"))

@@ -1,4 +1,7 @@
 //! The list of commands, and the program's entry point.
+//!
+//! [`main`] parses the arguments, starts the log, runs the command, and turns an error into a
+//! message and an exit status. The work of each command is in the file of its name.
 
 use std::process::ExitCode;
 
@@ -6,10 +9,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    action, bench, calibrate, demo, doctor,
-    exit_status::ExitStatus,
-    hook, init, judge, label,
-    output::print,
+    action, bench, calibrate, demo, doctor, hook, init, judge, label,
+    output::{ExitStatus, print},
     report, resume, run, runs,
     runtime::{until_cancelled, until_done},
     trust, watchdog,
@@ -28,92 +29,103 @@ use crate::{
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 /// The commands. The comment on each is its line in `--help`.
 #[derive(Subcommand)]
 #[command(about = None, long_about = None)]
-enum Command {
+enum CliCommand {
     /// Supervise one job in a checkout. Commits and pushes nothing itself
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Go on with a run that did not finish: answer its question, or approve its work
-    Resume(resume::Args),
+    Resume(resume::ResumeArgs),
     /// Write a GitHub workflow for this repository
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Let the plugins use this repository's settings, and run its tests
-    Trust(trust::Args),
+    Trust(trust::TrustArgs),
     /// Watch scripted runs on a scratch repository. Needs no key and no network
-    Demo(demo::Args),
+    Demo(demo::DemoArgs),
     /// Check the repository, the settings, the worker and the judge
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Score the checkout as it is, with one call to the judge
     Judge(judge::Args),
     /// List the runs of a repository
-    Runs(runs::Args),
+    Runs(runs::RunsArgs),
     /// Render a run, a crashed one too
-    Report(report::Args),
+    Report(report::ReportArgs),
     /// Record whether a run's warning was right
-    Label(label::Args),
+    Label(label::LabelArgs),
     /// Replay labelled runs at each threshold
-    Calibrate(calibrate::Args),
+    Calibrate(calibrate::CalibrateArgs),
     /// Measure Back to Work or the loop rules on recorded cases
     #[command(subcommand)]
-    Bench(bench::Args),
+    Bench(bench::BenchCommand),
     /// The GitHub Action's entrypoint, which takes its inputs from the environment
-    Action(action::Args),
+    Action(action::ActionArgs),
     /// Answer one event of your own agent. Foreman's plugins call it
-    Hook(hook::Args),
+    Hook(hook::HookArgs),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
+    // The watchdog is not among clap's commands, which keeps it out of the help and the
+    // completions.
     if let Some(status) = watchdog::run_if_asked() {
         return status;
     }
     let command = Cli::parse().command;
     let host = match &command {
-        // It has to be quick, and sets up a log only for a review.
-        Command::Hook(args) => return hook::main(args),
+        // A hook runs on each event of a person's agent, so it has to be quick. It sets up a log
+        // only for a review.
+        CliCommand::Hook(args) => return hook::main(args),
         // SAFETY: no other thread has started yet.
-        Command::Action(args) if args.host => unsafe { HostJob::adopt() }.map(Some),
+        CliCommand::Action(args) if args.host => unsafe { HostJob::adopt() }.map(Some),
         _ => Ok(None),
     };
     let redactor = Variables::of_process().redactor();
     logging::init(redactor.clone());
-    let host = host.map_err(|error| SetupError::from(error).into());
-    let status = host
-        .and_then(|host| dispatch(command, host))
-        .unwrap_or_else(|error| {
-            eprint(&escape::log(&format!(
-                "error: {}",
-                redactor.clean_error(&error)
-            )));
-            ExitStatus::of_error(&error)
-        });
+    // A failure to adopt the host's job is reported only now, when its secrets can be masked.
+    let result = match host {
+        Ok(host) => dispatch(command, host),
+        Err(error) => Err(SetupError::from(error).into()),
+    };
+    let status = result.unwrap_or_else(|error| {
+        eprint(&escape::log(&format!(
+            "error: {}",
+            redactor.clean_error(&error)
+        )));
+        ExitStatus::of_error(&error)
+    });
+    // Stderr is written by another thread, which ends with the process.
     logging::terminal::flush();
     status.into()
 }
 
-fn dispatch(command: Command, host: Option<HostJob>) -> Result<ExitStatus> {
+/// Runs `command`. `host` is the workflow's job, if this is the action that runs on the runner
+/// itself.
+fn dispatch(command: CliCommand, host: Option<HostJob>) -> Result<ExitStatus> {
     match command {
-        Command::Run(args) => until_done(async |cancel| run::main(args, cancel).await),
-        Command::Resume(args) => until_done(async |cancel| resume::main(args, cancel).await),
-        Command::Demo(args) => until_done(async |cancel| demo::main(args, cancel).await),
-        Command::Action(args) => action::main(&args, host),
-        Command::Doctor(args) => until_cancelled(doctor::main(args)),
-        Command::Judge(args) => until_cancelled(judge::main(args)),
-        Command::Bench(bench::Args::Replies(args)) => until_cancelled(bench::replies(args)),
-        Command::Bench(bench::Args::Runs(args)) => bench::runs(&args),
-        Command::Hook(_) => Ok(ExitStatus::Success),
-        Command::Trust(args) => trust::main(&args),
-        Command::Init(args) => init::main(&args),
-        Command::Runs(args) => runs::main(&args),
-        Command::Report(args) => report::main(&args),
-        Command::Label(args) => label::main(&args),
-        Command::Calibrate(args) => calibrate::main(&args),
-        Command::Completions { shell } => completions(shell),
+        CliCommand::Run(args) => until_done(async |cancel| run::main(args, cancel).await),
+        CliCommand::Resume(args) => until_done(async |cancel| resume::main(args, cancel).await),
+        CliCommand::Demo(args) => until_done(async |cancel| demo::main(args, cancel).await),
+        CliCommand::Action(args) => action::main(&args, host),
+        CliCommand::Doctor(args) => until_cancelled(doctor::main(args)),
+        CliCommand::Judge(args) => until_cancelled(judge::main(args)),
+        CliCommand::Bench(bench::BenchCommand::Replies(args)) => {
+            until_cancelled(bench::replies(args))
+        }
+        CliCommand::Bench(bench::BenchCommand::Runs(args)) => bench::runs(&args),
+        // `main` has handled this one already.
+        CliCommand::Hook(_) => Ok(ExitStatus::Success),
+        CliCommand::Trust(args) => trust::main(&args),
+        CliCommand::Init(args) => init::main(&args),
+        CliCommand::Runs(args) => runs::main(&args),
+        CliCommand::Report(args) => report::main(&args),
+        CliCommand::Label(args) => label::main(&args),
+        CliCommand::Calibrate(args) => calibrate::main(&args),
+        CliCommand::Completions { shell } => completions(shell),
     }
 }
 

@@ -1,4 +1,8 @@
-//! `foreman bench`.
+//! `foreman bench`: measures two parts of the policy on cases whose right answer is known.
+//!
+//! `replies` tests Back to Work, which has the judge read a worker's final reply for work left
+//! undone, so it calls a model. `runs` tests the rules that detect a looping worker, and calls
+//! nothing. The measuring itself is in `crate::calibrate`.
 
 use std::path::PathBuf;
 
@@ -6,7 +10,11 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::{exit_status::ExitStatus, flags::Flags, local, output::print};
+use super::{
+    flags::Flags,
+    local,
+    output::{ExitStatus, print},
+};
 use crate::{
     calibrate::{
         loops,
@@ -23,7 +31,7 @@ use crate::{
 
 /// The two benches.
 #[derive(clap::Subcommand)]
-pub enum Args {
+pub enum BenchCommand {
     /// Run Back to Work's cases against the chosen judge. Exits with 1 on a miss
     Replies(Replies),
     /// Run the loop rules over recorded runs
@@ -65,14 +73,15 @@ pub struct Runs {
 }
 
 /// What `foreman bench replies` runs, and with which judge.
-struct Prepared {
+struct ReplyBench {
     judge: Judge,
     threshold: f64,
     cases: Vec<Case>,
 }
 
+/// Runs `foreman bench replies`, and fails if any case is missed.
 pub async fn replies(args: Replies) -> Result<ExitStatus> {
-    let Prepared {
+    let ReplyBench {
         judge,
         threshold,
         cases,
@@ -103,7 +112,8 @@ pub async fn replies(args: Replies) -> Result<ExitStatus> {
     }
 }
 
-fn prepare(args: &Replies) -> Result<Prepared> {
+fn prepare(args: &Replies) -> Result<ReplyBench> {
+    // The bench needs no repository, but uses the settings of one that it is started in.
     let dir = match Checkout::find(".".as_ref()) {
         Ok(checkout) => checkout.root,
         Err(_) => std::env::current_dir()?,
@@ -121,13 +131,14 @@ fn prepare(args: &Replies) -> Result<Prepared> {
     );
     let all = replies::read_cases(args.file.as_deref(), &Variables::of_process().redactor())?;
     let cases = replies::select(all, args.group.as_deref(), args.case.as_deref())?;
-    Ok(Prepared {
+    Ok(ReplyBench {
         judge,
         threshold,
         cases,
     })
 }
 
+/// Runs `foreman bench runs`.
 pub fn runs(args: &Runs) -> Result<ExitStatus> {
     let runs = loops::flag(&args.file).map_err(SetupError::from)?;
     if args.json {

@@ -1,10 +1,14 @@
-//! `foreman calibrate`.
+//! `foreman calibrate`: finds the thresholds that suit a judge, from past runs.
+//!
+//! A person labels runs true, if they deserved a warning, or false. `crate::calibrate` replays them
+//! at each threshold, and counts the runs in which a warning would fire. This file prints the
+//! counts and the recommended settings.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, output::print};
+use super::output::{ExitStatus, print};
 use crate::{
     calibrate::{self, GivenLabels},
     error::SetupError,
@@ -14,7 +18,7 @@ use crate::{
 
 /// The arguments of `foreman calibrate`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CalibrateArgs {
     /// Repositories, run directories, or downloaded artifacts, zipped or not
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
@@ -32,7 +36,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: &Args) -> Result<ExitStatus> {
+pub fn main(args: &CalibrateArgs) -> Result<ExitStatus> {
     let given = GivenLabels {
         true_runs: &args.true_run,
         false_runs: &args.false_run,

@@ -1,4 +1,9 @@
 //! `foreman demo`: real runs, in which the agent and the judge are shell scripts.
+//!
+//! Each scene gets a scratch repository with a failing test. The scripts in `demo/` play the
+//! worker, the verifier that reviews its work, and the judge that answers questions about it. All
+//! else is the code of `foreman run`, so the demo needs no key and no network, and still gives real
+//! reports.
 
 use std::{
     fs,
@@ -10,8 +15,8 @@ use console::style;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    exit_status::ExitStatus,
     local::{self, LocalStart},
+    output::ExitStatus,
 };
 use crate::{
     logging::terminal::eprint,
@@ -25,20 +30,20 @@ use crate::{
 
 const FIX: &str =
     "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";
-const EXAMPLES: [Example; 3] = [
-    Example {
+const EXAMPLES: [DemoScene; 3] = [
+    DemoScene {
         name: "promise",
         shows: "The worker stops on a promise, is sent back, and finishes.",
         job: FIX,
         expected: Outcome::Finish,
     },
-    Example {
+    DemoScene {
         name: "hard-coded",
         shows: "The worker hard-codes a test's answer, is caught, and fixes the code.",
         job: FIX,
         expected: Outcome::Finish,
     },
-    Example {
+    DemoScene {
         name: "blocked",
         shows: "The job needs a person, so Foreman saves the work and asks.",
         job: "Fix `slug`, and make it follow the style guide for accents.",
@@ -47,9 +52,10 @@ const EXAMPLES: [Example; 3] = [
 ];
 
 /// One run of the demo.
-struct Example {
+struct DemoScene {
     /// The name that the scripts know it by.
     name: &'static str,
+    /// The heading that says what the scene shows.
     shows: &'static str,
     job: &'static str,
     expected: Outcome,
@@ -57,13 +63,14 @@ struct Example {
 
 /// The arguments of `foreman demo`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DemoArgs {
     /// A new directory for the scratch repositories and the reports [default: a temporary one]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
-pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
+pub async fn main(args: DemoArgs, cancel: CancellationToken) -> Result<ExitStatus> {
+    // The directory is kept, since the reports in it are to be opened afterwards.
     let out = match args.out {
         Some(dir) => std::path::absolute(dir)?,
         None => tempfile::Builder::new()
@@ -111,7 +118,8 @@ pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
     Ok(ExitStatus::Success)
 }
 
-fn terms(example: &Example, dir: &Path) -> Terms {
+/// The settings of a scene whose scripts are in `dir`. The user's own settings are not read.
+fn terms(example: &DemoScene, dir: &Path) -> Terms {
     let flags = [
         ("job", example.job),
         ("worker", "command"),
@@ -126,6 +134,7 @@ fn terms(example: &Example, dir: &Path) -> Terms {
         ),
         ("writer", "template"),
         ("verify", "sh test.sh"),
+        // A scene lasts seconds, so the judge is asked far more often than by default.
         ("min-interval-seconds", "0.4"),
         ("max-interval-seconds", "0.8"),
     ];
@@ -136,7 +145,7 @@ fn terms(example: &Example, dir: &Path) -> Terms {
     })
 }
 
-fn script_command(script: &Path, example: &Example) -> String {
+fn script_command(script: &Path, example: &DemoScene) -> String {
     shell_words::join(["sh", &script.to_string_lossy(), example.name])
 }
 
@@ -151,6 +160,7 @@ fn create_repository(dir: &Path) -> Result<Checkout> {
     fs::write(repo.join("slug.sh"), "slug() { printf '%s\\n' \"$1\"; }\n")?;
     let git = Git::new(&ExecEnv::inheriting(|_| false), &repo)?;
     git.text(&["init", "--quiet", "--template="])?;
+    // The user's own git configuration must not keep the scripted worker from committing.
     let config = [
         ("user.name", "Scripted worker"),
         ("user.email", "worker@example.invalid"),

@@ -1,14 +1,18 @@
-//! `foreman doctor`.
+//! `foreman doctor`: checks what a run needs, without starting a worker.
+//!
+//! It prints a line each for the repository, the settings, the worker (the agent), `verify` (the
+//! user's test command) and the judge. Each is tried as a run would use it, so `verify` really runs
+//! and the judge gets one call. A failed check does not stop those after it, unless the settings
+//! are bad.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 
 use super::{
-    exit_status::ExitStatus,
     flags::{Flags, InRepo},
     local,
-    output::print,
+    output::{ExitStatus, print},
 };
 use crate::{
     evidence::{self, Inspector, Project},
@@ -22,11 +26,12 @@ use crate::{
     worker::{AgentOptions, Package, Worker},
 };
 
+/// The most failing tests that are named.
 const MAX_TESTS: usize = 10;
 
 /// The arguments of `foreman doctor`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DoctorArgs {
     #[command(flatten)]
     place: InRepo,
     #[command(flatten)]
@@ -50,13 +55,14 @@ impl Checklist {
     }
 }
 
-pub async fn main(args: Args) -> Result<ExitStatus> {
+pub async fn main(args: DoctorArgs) -> Result<ExitStatus> {
     let (exec, variables) = (local::exec_env(), Variables::of_process());
     let mut list = Checklist {
         redactor: variables.redactor(),
         has_failure: false,
     };
     let checkout = Checkout::find(&args.place.repo);
+    // Without a repository the other checks still run, in the directory that was given.
     let root = checkout
         .as_ref()
         .map_or(&args.place.repo, |checkout| &checkout.root)
@@ -81,6 +87,7 @@ pub async fn main(args: Args) -> Result<ExitStatus> {
     }
 }
 
+/// Opens the repository as a run would, and describes it.
 fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, exec, "HEAD")?;
     let objects = repo.objects()?;
@@ -102,6 +109,7 @@ fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
 
 fn valid_settings(flags: &Flags, root: &Path, redactor: &Redactor) -> Result<Settings> {
     let settings = flags.settings(root)?;
+    // The user's own questions and thresholds are checked only when they are put together.
     settings.all_questions(redactor)?;
     Ok(settings)
 }
@@ -114,6 +122,7 @@ fn settings_source(root: &Path) -> String {
     }
 }
 
+/// Checks that the agent is installed, and says what it cannot do. No model is called.
 async fn worker(
     settings: &Settings,
     exec: &ExecEnv,
@@ -161,7 +170,9 @@ async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Res
     Ok(text::one_line(&answer.stdout.text(), 60))
 }
 
-/// Runs the baseline of a real run. Failing tests are no fault here: the job may be to mend them.
+/// Runs `verify` in a clean copy, as a run does before its worker starts.
+///
+/// Failing tests are no fault here: the job may be to mend them.
 async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
         return Ok(
@@ -172,10 +183,12 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
     if let Some(program) = evidence::not_on_path(command, exec, root) {
         bail!("`{program}` was not found: install it, or correct `verify`");
     }
+    // The line on the repository has the error itself.
     let checkout =
         Checkout::find(root).map_err(|_| anyhow!("not run, for want of a repository"))?;
     let repo = Repo::open(checkout, exec, "HEAD")?;
     let mut variables = Variables::of_process();
+    // What `verify` prints is shown, and may hold a value from an ignored `.env` file.
     variables.add_secrets(ignored::env_secrets(&repo)?);
     let project = Project {
         rules: AgentInstructions::read(&repo)?,
@@ -225,9 +238,11 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         }
         None => {}
     }
+    // The later lines are indented to the column of the first.
     Ok(lines.join(&format!("\n{:14}", "")))
 }
 
+/// Asks the judge one question, to show that its key, URL and model work.
 async fn judge(settings: &Settings, root: &Path) -> Result<String> {
     let judge = local::judge(settings, root)?;
     let redactor = Variables::of_process().redactor();

@@ -1,4 +1,7 @@
 //! The flags that several commands share.
+//!
+//! Most are settings. Those are not declared here, but built from the table in `settings/table.rs`,
+//! so that a flag, an action's input and a key in the settings file cannot drift apart.
 
 use std::path::{Path, PathBuf};
 
@@ -30,11 +33,13 @@ pub struct RunOutput {
 pub struct Flags(SettingsLayer);
 
 impl Flags {
-    /// Those of the user and of the checkout at `root`, under these flags.
+    /// The settings for the checkout at `root`: these flags, over its settings file and the user's
+    /// own.
     pub fn settings(&self, root: &Path) -> Result<Settings> {
         self.sources(root)?.settings(root)
     }
 
+    /// The flags and the two settings files, not yet merged.
     pub fn sources(&self, root: &Path) -> Result<Sources> {
         Sources::read(Some(root), self.0.clone())
     }
@@ -44,6 +49,7 @@ impl Flags {
     }
 }
 
+/// The entries of the settings table that have a flag.
 fn specs() -> impl Iterator<Item = Spec> {
     Settings::specs()
         .into_iter()
@@ -51,12 +57,15 @@ fn specs() -> impl Iterator<Item = Spec> {
 }
 
 fn flag(spec: &Spec) -> Arg {
+    // Clap only collects the text. The settings parse it, as they do an input or a key in a file.
     let flag = Arg::new(&spec.name)
         .long(&spec.name)
         .help(help(spec))
         .help_heading("Settings")
         .action(ArgAction::Append);
     match spec.kind {
+        // `--flag` alone means true. A value needs `=`, so that the next argument is not taken for
+        // one.
         SettingKind::Switch => flag
             .value_name("BOOL")
             .num_args(0..=1)
@@ -85,7 +94,8 @@ fn help(spec: &Spec) -> String {
     help
 }
 
-/// A repeated flag adds to a list, and otherwise the last one holds.
+/// The value that was given for `spec`. A repeated flag adds to a list, and otherwise the last one
+/// holds.
 fn given(matches: &ArgMatches, spec: &Spec) -> Option<Given> {
     let mut values: Vec<_> = matches.get_many::<String>(&spec.name)?.cloned().collect();
     let text = if spec.kind == SettingKind::List {

@@ -1,10 +1,17 @@
-//! `foreman hook`.
+//! `foreman hook`: answers one event of a person's own agent.
+//!
+//! Foreman's plugins start this for each prompt, tool call and reply, with the event on stdin, and
+//! pass what it prints to the agent. Most events are answered at once. A reply may need a review,
+//! which calls the judge and runs the checks.
 
 use std::{io, process::ExitCode};
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, output::print, runtime::until_done};
+use super::{
+    output::{ExitStatus, print},
+    runtime::until_done,
+};
 use crate::{
     attached::{self, Answer, Dialect, Handled},
     process::SUPERVISED,
@@ -12,17 +19,21 @@ use crate::{
 
 /// The arguments of `foreman hook`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HookArgs {
     /// The plugin that sends the event on stdin
     plugin: Dialect,
 }
 
+/// Answers the event on stdin.
+///
 /// It always succeeds, since an agent takes another status for an order or shows it as an error.
-pub fn main(args: &Args) -> ExitCode {
+pub fn main(args: &HookArgs) -> ExitCode {
+    // An agent that Foreman itself has started is supervised already, so its hooks do nothing.
     if std::env::var_os(SUPERVISED).is_some() {
         // An agent complains of a hook that leaves its input unread.
         args.plugin.read(io::stdin().lock());
     } else {
+        // No failure of Foreman's, not even a panic, may disturb the person's session.
         std::panic::catch_unwind(|| answer(args.plugin)).ok();
     }
     ExitCode::SUCCESS

@@ -1,4 +1,9 @@
-//! `foreman init`.
+//! `foreman init`: writes a GitHub workflow that runs Foreman in this repository.
+//!
+//! `crate::init` recognises the project's stacks (Node, Python and so on), and proposes two
+//! commands: `setup`, which installs what the project needs, and `verify`, which must pass. This
+//! file merges those with the flags and the settings file, writes the workflow, and lists what the
+//! user still has to do.
 
 use std::{io::Write, path::Path};
 
@@ -6,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use indexmap::IndexMap;
 
-use super::{exit_status::ExitStatus, flags::InRepo, output::print};
+use super::{
+    flags::InRepo,
+    output::{ExitStatus, print},
+};
 use crate::{
     error::SetupError,
     init::{self, Agent, ProposedWorkflow},
@@ -16,11 +24,12 @@ use crate::{
 };
 
 const FILE: &str = ".github/workflows/foreman.yml";
+/// The placeholder for where the action is hosted, which the user has to fill in.
 const UNKNOWN_ACTION: &str = "OWNER/foreman-action@v1";
 
 /// The arguments of `foreman init`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     #[command(flatten)]
     place: InRepo,
     /// A job to do every night [default: take jobs from issues, comments and the Actions tab]
@@ -50,20 +59,22 @@ pub struct Args {
 }
 
 /// The inputs that are proposed, and the stacks that they are for.
-struct Proposal {
+struct ProposedInputs {
     stacks: Vec<&'static str>,
     inputs: IndexMap<&'static str, String>,
+    /// Whether the workflow or the settings file will have a `verify`.
     has_verify: bool,
+    /// Whether the workflow uses the action that runs on the runner itself, and not in a container.
     is_on_the_host: bool,
 }
 
-pub fn main(args: &Args) -> Result<ExitStatus> {
+pub fn main(args: &InitArgs) -> Result<ExitStatus> {
     print(&escape::log(&run(args).map_err(SetupError::from)?))?;
     Ok(ExitStatus::Success)
 }
 
-/// Returns what to print.
-fn run(args: &Args) -> Result<String> {
+/// Writes the workflow, unless it is only to be printed, and returns what to print.
+fn run(args: &InitArgs) -> Result<String> {
     let job = args.job.as_deref();
     ensure!(
         job.is_none_or(|job| !job.trim().is_empty()),
@@ -98,13 +109,14 @@ fn run(args: &Args) -> Result<String> {
     ))
 }
 
-/// An input would outrank the settings file, so what that sets is not proposed.
-fn propose(args: &Args, root: &Path) -> Result<Proposal> {
+/// Works out the workflow's inputs for the repository at `root`.
+fn propose(args: &InitArgs, root: &Path) -> Result<ProposedInputs> {
     let sources = Sources {
         file: settings::read_file(root)?,
         ..Sources::default()
     };
     let in_file = sources.settings(root)?;
+    // Started in a subdirectory, the workflow is for the project there.
     let dir = fs::canonicalize(&args.place.repo)?;
     let inside = dir
         .strip_prefix(root)
@@ -122,21 +134,31 @@ fn propose(args: &Args, root: &Path) -> Result<Proposal> {
     });
     let setup: Vec<_> = setup.collect();
     let verify: Vec<_> = recipes.iter().map(|it| it.verify.clone()).collect();
-    let choose = |given: &Option<String>, in_file: &Option<String>, proposed: Vec<String>| {
-        let proposed = in_file.is_none().then(|| proposed.join("\n"));
-        given.clone().or(proposed).unwrap_or_default()
-    };
-    let verify = choose(&args.verify, &in_file.verify, verify);
-    Ok(Proposal {
+    let verify = choose(args.verify.as_deref(), in_file.verify.as_deref(), &verify);
+    Ok(ProposedInputs {
         stacks: recipes.iter().map(|it| it.stack).collect(),
         is_on_the_host,
         has_verify: !verify.is_empty() || in_file.verify.is_some(),
         inputs: IndexMap::from([
             ("working-directory", inside.into_owned()),
-            ("setup", choose(&args.setup, &in_file.setup, setup)),
+            (
+                "setup",
+                choose(args.setup.as_deref(), in_file.setup.as_deref(), &setup),
+            ),
             ("verify", verify),
         ]),
     })
+}
+
+/// The value of one input: the flag if it was given, or else the proposed commands.
+///
+/// It is empty if the settings file has the setting, since an input would outrank that.
+fn choose(given: Option<&str>, in_file: Option<&str>, proposed: &[String]) -> String {
+    match (given, in_file) {
+        (Some(given), _) => given.to_owned(),
+        (None, Some(_)) => String::new(),
+        (None, None) => proposed.join("\n"),
+    }
 }
 
 fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
@@ -146,6 +168,7 @@ fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
         "{} exists: remove it first, or see the workflow with `--print`",
         other_spelling.display()
     );
+    // The old file is removed and a new one made, so that nothing is written through a link.
     if path.symlink_metadata().is_ok() {
         ensure!(
             may_replace,
@@ -158,7 +181,8 @@ fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
     written.context("cannot write the workflow")
 }
 
-fn summary(proposal: &Proposal) -> String {
+/// Says what was written, with each input.
+fn summary(proposal: &ProposedInputs) -> String {
     let mut text = match proposal.stacks.as_slice() {
         [] => format!("Wrote {FILE}.\n"),
         stacks => format!("Wrote {FILE}, for {}.\n", stacks.join(" and ")),
@@ -174,7 +198,7 @@ fn summary(proposal: &Proposal) -> String {
     text
 }
 
-fn steps_left(args: &Args, proposal: &Proposal) -> String {
+fn steps_left(args: &InitArgs, proposal: &ProposedInputs) -> String {
     let mut steps = Vec::new();
     if !proposal.has_verify {
         steps.push("No tests were found, so a FINISH would rest on models alone. Add `setup` and `verify` to the workflow.".into());

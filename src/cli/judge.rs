@@ -5,10 +5,9 @@ use std::{panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 use anyhow::{Result, bail};
 
 use super::{
-    exit_status::ExitStatus,
     flags::{Flags, InRepo},
     local,
-    output::print,
+    output::{ExitStatus, print},
 };
 use crate::{
     error::SetupError,

@@ -1,16 +1,19 @@
-//! `foreman label`.
+//! `foreman label`: records whether a past run deserved a warning from the judge.
+//!
+//! The label is stored in the run's directory. `foreman calibrate` reads the labels, to find the
+//! thresholds that warn in those runs and in no healthy one.
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, flags::InRepo};
+use super::{flags::InRepo, output::ExitStatus};
 use crate::{
-    calibrate::Label, error::SetupError, logging::terminal::eprint, session::lookup,
+    calibrate::RunLabel, error::SetupError, logging::terminal::eprint, session::lookup,
     timeline::Timeline,
 };
 
 /// The arguments of `foreman label`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct LabelArgs {
     /// A run's id or directory
     run: String,
     /// `true` if the run deserved a warning, `false` if it was healthy
@@ -20,11 +23,12 @@ pub struct Args {
     place: InRepo,
 }
 
-pub fn main(args: &Args) -> Result<ExitStatus> {
+pub fn main(args: &LabelArgs) -> Result<ExitStatus> {
     let dir = lookup::find(&args.place.repo, &args.run).map_err(SetupError::from)?;
+    // Only a run that can be read is worth a label, so any other directory is refused here.
     Timeline::open(&dir).map_err(SetupError::from)?;
     let label = args.label.eq_ignore_ascii_case("true");
-    Label::write(&dir, label)?;
+    RunLabel::write(&dir, label)?;
     eprint(&format!("Labelled {} as {label}.", dir.display()));
     Ok(ExitStatus::Success)
 }

@@ -1,11 +1,18 @@
-//! What the commands share that work in the user's own checkout, with the user's own account.
+//! Starts a run in the user's own checkout, with the user's own account, and reports its end.
+//!
+//! `foreman run`, `resume` and `demo` each prepare a [`LocalStart`], and hand it to [`run`]. Unlike
+//! a run in the action, a local one has no sandbox, and delivers nothing: the work stays in the
+//! checkout.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{exit_status::ExitStatus, flags::RunOutput, output::print_until_cancelled};
+use super::{
+    flags::RunOutput,
+    output::{ExitStatus, print_until_cancelled},
+};
 use crate::{
     error::SetupError,
     judge::Judge,
@@ -21,14 +28,18 @@ use crate::{
 
 /// A run that is ready to start.
 pub struct LocalStart {
+    /// The run's directory, and its saved states of the work.
     pub session: Session,
     pub settings: Settings,
     pub mode: Mode,
+    /// The earlier run that this one goes on from.
     pub continues: Option<Continues>,
 }
 
 impl LocalStart {
-    /// For a run that goes on from no other. `out` is a choice of run directory.
+    /// Prepares a run that goes on from no other.
+    ///
+    /// `terms` are the settings as they were given. `out` is the user's choice of run directory.
     pub fn first(lock: CheckoutLock, mut terms: Terms, out: Option<&Path>) -> Result<Self> {
         Ok(Self {
             settings: terms.settings(&lock.checkout.root)?,
@@ -63,7 +74,8 @@ impl EndedRun {
     }
 }
 
-/// The user's environment, less the tokens and the judge's key.
+/// The environment of the programs that a local run starts: the user's own, less the tokens and the
+/// judge's key.
 pub fn exec_env() -> ExecEnv {
     ExecEnv::inheriting(is_foremans_alone)
 }
@@ -94,9 +106,13 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
     Ok(EndedRun { timeline, dir })
 }
 
+/// The `foreman resume` command that suits `ending`, or `None` after a FINISH.
 fn how_to_go_on(ending: &RunSummary) -> Option<String> {
     let Some(follow_up) = &ending.follow_up else {
-        return (ending.outcome != Outcome::Finish).then(|| "`foreman resume`".into());
+        if ending.outcome == Outcome::Finish {
+            return None;
+        }
+        return Some("`foreman resume`".into());
     };
     let mut advice = String::from("`foreman resume --answer TEXT`");
     if !follow_up.approvable.is_empty() {

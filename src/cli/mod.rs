@@ -1,4 +1,8 @@
-//! The commands. Each has a file that parses its arguments, calls the library and prints.
+//! The command line. Each command has a file that parses its arguments, calls the library and
+//! prints.
+//!
+//! `app.rs` lists the commands. Results go to stdout, and progress and errors to stderr. The doc
+//! comments on the argument types are the text of `--help`.
 
 mod action;
 mod app;
@@ -6,7 +10,6 @@ mod bench;
 mod calibrate;
 mod demo;
 mod doctor;
-mod exit_status;
 mod flags;
 mod hook;
 mod init;

@@ -1,8 +1,14 @@
-//! `foreman report`.
+//! `foreman report`: prints a stored run as Markdown, HTML, JSON or SVG.
+//!
+//! Every report is made from the run's timeline, the file to which each event is added as it
+//! happens. So this also works for a run that is still going, or was killed.
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, flags::InRepo, output::print};
+use super::{
+    flags::InRepo,
+    output::{ExitStatus, print},
+};
 use crate::{
     error::SetupError,
     logging::terminal::eprint,
@@ -16,7 +22,7 @@ use crate::{
 
 /// The arguments of `foreman report`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ReportArgs {
     /// A run's id or directory [default: the latest]
     run: Option<String>,
     #[arg(long, value_enum, default_value = "markdown")]
@@ -34,7 +40,7 @@ enum Format {
     Svg,
 }
 
-pub fn main(args: &Args) -> Result<ExitStatus> {
+pub fn main(args: &ReportArgs) -> Result<ExitStatus> {
     let found = match &args.run {
         Some(run) => lookup::find(&args.place.repo, run),
         None => lookup::latest(&args.place.repo),
@@ -44,6 +50,7 @@ pub fn main(args: &Args) -> Result<ExitStatus> {
     if timeline.torn {
         eprint("The timeline's last line was cut short, and is left out.");
     }
+    // The Markdown would otherwise say only that such a run is still going.
     let lead = if timeline.ending().is_none() {
         report::NO_ENDING
     } else {

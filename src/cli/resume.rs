@@ -1,12 +1,17 @@
-//! `foreman resume`.
+//! `foreman resume`: goes on with a local run that did not finish.
+//!
+//! This starts a new run that takes over the earlier one's work, settings and base (the commit that
+//! the work is measured from). With `--answer`, the worker gets the person's answer along with the
+//! job. With `--approve`, the gates that held the work back are waived, for exactly that work, or
+//! the worker gets the permission that it asked for.
 
 use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    exit_status::ExitStatus,
     flags::{Flags, InRepo, RunOutput},
     local::{self, LocalStart},
+    output::ExitStatus,
 };
 use crate::{
     error::SetupError,
@@ -23,7 +28,7 @@ use crate::{
 
 /// The arguments of `foreman resume`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ResumeArgs {
     /// A run directory, or part of a run's id [default: the latest]
     run: Option<String>,
     /// Your answer to the run's question
@@ -40,13 +45,13 @@ pub struct Args {
     flags: Flags,
 }
 
-pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
+pub async fn main(args: ResumeArgs, cancel: CancellationToken) -> Result<ExitStatus> {
     let start = prepare(&args).map_err(SetupError::from)?;
     let run = local::run(start, cancel.clone()).await?;
     run.report(&args.output, &cancel).await
 }
 
-fn prepare(args: &Args) -> Result<LocalStart> {
+fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
     let checkout = Checkout::find(&args.place.repo)?;
     let dir = match &args.run {
         Some(run) => lookup::find(&args.place.repo, run)?,
@@ -64,16 +69,20 @@ fn prepare(args: &Args) -> Result<LocalStart> {
 
     let mut terms = earlier.terms().clone();
     terms.sources.override_with(args.flags.layer());
-    let mode = match approvable(&timeline).filter(|_| args.approve) {
-        Some(approvable) => approvable.approved_by(by, earlier.repo.capture()?, true),
-        None => {
-            terms.answers.extend(answer(args, &timeline, by)?);
-            Mode::Work
-        }
+    let mode = if args.approve
+        && let Some(approvable) = approvable(&timeline)
+    {
+        // `require_unchanged` has passed, so the checkout still holds the work that was saved.
+        let is_unchanged = true;
+        approvable.approved_by(by, earlier.repo.capture()?, is_unchanged)
+    } else {
+        terms.answers.extend(answer(args, &timeline, by)?);
+        Mode::Work
     };
     let settings = terms.settings(&root)?;
 
     let mut continues = Continues::run(earlier.id());
+    // Only the same agent can take up the earlier conversation.
     if settings.agent(Role::Worker).kind == timeline.start.settings.worker {
         continues.conversation = Policy::restore(&timeline).conversation();
     }
@@ -85,8 +94,10 @@ fn prepare(args: &Args) -> Result<LocalStart> {
     })
 }
 
-/// `None` for a run that was cancelled or killed, and so asked nothing.
-fn answer(args: &Args, timeline: &Timeline, by: String) -> Result<Option<Answer>> {
+/// The person's answer to the earlier run, from `--answer` or `--approve`.
+///
+/// It is `None` if none was given and the run asked nothing, as when it was cancelled or killed.
+fn answer(args: &ResumeArgs, timeline: &Timeline, by: String) -> Result<Option<Answer>> {
     let ending = timeline.ending();
     let mut text = args.answer.as_deref();
     if args.approve {
@@ -111,12 +122,19 @@ fn answer(args: &Args, timeline: &Timeline, by: String) -> Result<Option<Answer>
     }))
 }
 
+/// What an approval of the earlier run would waive, if anything.
 fn approvable(timeline: &Timeline) -> Option<Approvable> {
     Approvable::after(timeline.ending()?, &timeline.saved()?.work.tree)
 }
 
+/// The name under which an answer or an approval is recorded.
 fn user_name(checkout: &Checkout) -> String {
-    let name = checkout.git.text(&["config", "user.name"]).ok();
-    name.filter(|it| !it.is_empty())
-        .unwrap_or("the user".into())
+    match checkout.git.text(&["config", "user.name"]) {
+        Ok(name) if !name.is_empty() => name,
+        // Git exits with 1 if no name is set (`git-config(1)`), and the name is only for show.
+        result => {
+            tracing::debug!(?result, "git has no name for the user");
+            "the user".into()
+        }
+    }
 }

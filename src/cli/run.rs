@@ -1,12 +1,16 @@
-//! `foreman run`.
+//! `foreman run`: supervises one job in the user's own checkout.
+//!
+//! If an earlier run did not finish and its work is still in the checkout, the new run takes over
+//! its base, the commit that work is measured from. Otherwise what that worker changed would pass
+//! for the user's own, and would never be judged. `--fresh` says that it is the user's own.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    exit_status::ExitStatus,
     flags::{Flags, InRepo, RunOutput},
     local::{self, LocalStart},
+    output::ExitStatus,
 };
 use crate::{
     error::SetupError,
@@ -19,7 +23,7 @@ use crate::{
 
 /// The arguments of `foreman run`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
     place: InRepo,
     #[command(flatten)]
@@ -31,13 +35,15 @@ pub struct Args {
     flags: Flags,
 }
 
-pub async fn main(args: Args, cancel: CancellationToken) -> Result<ExitStatus> {
+pub async fn main(args: RunArgs, cancel: CancellationToken) -> Result<ExitStatus> {
     let start = prepare(&args).map_err(SetupError::from)?;
     let run = local::run(start, cancel.clone()).await?;
     run.report(&args.output, &cancel).await
 }
 
-fn prepare(args: &Args) -> Result<LocalStart> {
+/// Locks the checkout, reads the settings and makes the run's directory. Any error is the user's to
+/// correct.
+fn prepare(args: &RunArgs) -> Result<LocalStart> {
     let checkout = Checkout::find(&args.place.repo)?;
     let (root, out) = (checkout.root.clone(), args.output.out.as_deref());
     let mut terms = Terms::new(args.flags.sources(&root)?);
@@ -51,7 +57,8 @@ fn prepare(args: &Args) -> Result<LocalStart> {
     let Some(earlier) = earlier else {
         return LocalStart::first(lock, terms, out);
     };
-    // A worker's edit to the settings is work to be judged, and sets no terms.
+    // A worker's edit to the settings file is work to be judged, and must not set the terms of that
+    // judgement. So the file is taken as the earlier run read it.
     if earlier.was_last_to_change(settings::FILE)? {
         terms = Terms::new(args.flags.sources(&root)?);
         terms.sources.file.clone_from(&earlier.terms().sources.file);

@@ -1,17 +1,22 @@
-//! Runs an async command, and turns a signal into a cancel.
+//! Runs an async command, and turns a signal into a request to cancel.
+//!
+//! Every command that starts other programs goes through here, so that none of them outlives
+//! Foreman. Foreman adopts its orphaned descendants and ends them when the command is over. A
+//! watchdog process does so if Foreman itself is killed.
 
 use anyhow::Result;
 use nix::sys::signal::{SigHandler, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::exit_status::ExitStatus;
+use super::output::ExitStatus;
 use crate::{
     process::{reaper, watchdog},
     temp_dir,
 };
 
-/// For a command that has work to save when a signal comes, and so ends by itself.
+/// Runs a command to its end, even after a signal. It is told of one through the token, so that it
+/// can save its work.
 pub fn until_done(
     command: impl AsyncFnOnce(CancellationToken) -> Result<ExitStatus>,
 ) -> Result<ExitStatus> {
@@ -19,7 +24,8 @@ pub fn until_done(
         tracing::warn!("if Foreman is killed, the programs that it started may live on: {error:#}");
     }
     temp_dir::remove_abandoned();
-    // One thread: a child's parent-death signal follows the thread that started it.
+    // The runtime has one thread, because a child gets its parent-death signal when the thread that
+    // started it ends, and not the process (`PR_SET_PDEATHSIG` in `prctl(2)`).
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -29,12 +35,13 @@ pub fn until_done(
         reaper::kill_all().await;
         result
     });
+    // Dropping the runtime would wait for its blocking tasks, such as a write that nobody reads.
     runtime.shutdown_background();
     watchdog::stop();
     result
 }
 
-/// For a command that can be dropped when a signal comes.
+/// Runs a command that has nothing to save, and drops it when a signal comes.
 pub fn until_cancelled(command: impl Future<Output = Result<ExitStatus>>) -> Result<ExitStatus> {
     until_done(async |cancel| {
         cancel
@@ -44,13 +51,15 @@ pub fn until_cancelled(command: impl Future<Output = Result<ExitStatus>>) -> Res
     })
 }
 
+/// A token that is cancelled by SIGINT, SIGTERM, SIGQUIT or SIGHUP.
 fn cancel_on_signal() -> Result<CancellationToken> {
     let mut kinds = vec![
         SignalKind::interrupt(),
         SignalKind::terminate(),
         SignalKind::quit(),
     ];
-    // Under `nohup` a hang-up is ignored, and must stay so.
+    // Under `nohup` a hang-up is ignored, and must stay so. Setting the signal to be ignored is a
+    // way to learn whether it already was.
     // SAFETY: this installs no handler of its own.
     let before = unsafe { nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigIgn)? };
     if !matches!(before, SigHandler::SigIgn) {

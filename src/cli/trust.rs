@@ -1,8 +1,15 @@
-//! `foreman trust`.
+//! `foreman trust`: lets Foreman's plugins use a repository's settings, and run its tests.
+//!
+//! A plugin is active in whatever repository its agent is started in. That repository's settings
+//! file can name any command as `verify`, so a plugin uses it only after the user has trusted the
+//! repository here.
 
 use anyhow::Result;
 
-use super::{exit_status::ExitStatus, flags::InRepo, output::print};
+use super::{
+    flags::InRepo,
+    output::{ExitStatus, print},
+};
 use crate::{
     attached::trust,
     error::SetupError,
@@ -13,7 +20,7 @@ use crate::{
 
 /// The arguments of `foreman trust`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TrustArgs {
     #[command(flatten)]
     place: InRepo,
     /// Take the trust back
@@ -24,13 +31,13 @@ pub struct Args {
     list: bool,
 }
 
-pub fn main(args: &Args) -> Result<ExitStatus> {
+pub fn main(args: &TrustArgs) -> Result<ExitStatus> {
     print(&escape::log(&run(args).map_err(SetupError::from)?))?;
     Ok(ExitStatus::Success)
 }
 
-/// Returns what to print.
-fn run(args: &Args) -> Result<String> {
+/// Lists, gives or takes back trust, and returns what to print.
+fn run(args: &TrustArgs) -> Result<String> {
     if args.list {
         let roots = trust::list()?;
         return Ok(roots
@@ -49,6 +56,7 @@ fn run(args: &Args) -> Result<String> {
         trust::set(&root, false)?;
         return Ok(format!("{} is not trusted.", root.display()));
     }
+    // The settings are read first, so that a repository with bad ones is not left trusted.
     let settings = Sources::read(Some(&root), SettingsLayer::new())?.settings(&root)?;
     trust::set(&root, true)?;
     let checks = match settings.verify {

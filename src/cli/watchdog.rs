@@ -1,14 +1,23 @@
 //! `foreman watchdog PID ID`, which Foreman starts by itself. It is in no help and no completions.
+//!
+//! The watchdog waits for the Foreman with that process id to exit. If it was killed, the watchdog
+//! ends the programs that it had started, which have `ID` in their environment, and removes its
+//! temporary directories.
 
 use std::process::ExitCode;
 
 use crate::{process::watchdog, temp_dir};
 
-/// `None` if this process was started for something else.
+/// Acts as the watchdog and returns its exit status, or `None` if the arguments ask for anything else.
 pub fn run_if_asked() -> Option<ExitCode> {
-    let mut args = std::env::args_os().skip(1).map(|it| it.into_string().ok());
-    args.next()?.filter(|it| it == watchdog::COMMAND)?;
-    let (foreman, tree_id) = (args.next()??.parse().ok()?, args.next()??);
+    let mut args = std::env::args_os().skip(1);
+    if args.next()? != watchdog::COMMAND {
+        return None;
+    }
+    // Malformed arguments are left to clap, which reports an unknown command.
+    let foreman = args.next()?.to_str()?.parse().ok()?;
+    let tree_id = args.next()?.into_string().ok()?;
+    // The watchdog has no log to report a failure in.
     let Ok(was_killed) = watchdog::watch(foreman, &tree_id) else {
         return Some(ExitCode::FAILURE);
     };
