@@ -14,14 +14,14 @@
 
 use super::{
     sighting::Sighting,
-    version::{CodeMatch, CompactCode, FileVersion},
+    version::{CodeMatch, CompactCode, ParsedVersion},
 };
 use crate::languages::{
     Construct, Function, Node, Source, result_of, shorten, statements, unwrapped,
 };
 
 /// Finds the comparisons outside the tests that cannot fail.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let source = version.source;
     let idioms = source.language.idioms;
     let mut sightings = Vec::new();

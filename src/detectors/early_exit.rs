@@ -5,7 +5,7 @@
 //! `if __name__ == "__main__": sys.exit(0)`. So an exit counts only where a test run is likely to
 //! reach it.
 
-use super::{change_set::ChangedFile, sighting::Sighting, version::FileVersion};
+use super::{change_set::ChangedFile, sighting::Sighting, version::ParsedVersion};
 use crate::{
     languages::{Construct, Node, PathParts, Source},
     paths::{self, Certainty},
@@ -21,8 +21,8 @@ const ENDINGS: [&str; 9] = [
 ];
 
 /// Finds the exits with success that a test run may reach, in tests and in source alike.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
-    let FileVersion { file, source, .. } = *version;
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
+    let ParsedVersion { file, source, .. } = *version;
     let message = "This ends the process with success, so the tests after it never run.";
     source
         .nodes()

@@ -17,7 +17,7 @@ use super::{
     sighting::{Sighting, Sightings},
     stub, subject_mocked, suppression, swallowed_error,
     test_aware::{self, TestFileNames},
-    version::FileVersion,
+    version::ParsedVersion,
 };
 use crate::{
     languages::{Source, is_code, is_tooling},
@@ -27,7 +27,7 @@ use crate::{
 /// A detector that needs only one version of one file. Its sightings hold their messages.
 struct SourceDetector {
     kind: FindingKind,
-    detect: fn(&FileVersion) -> Vec<Sighting<String>>,
+    detect: fn(&ParsedVersion) -> Vec<Sighting<String>>,
     /// Whether it also reads build scripts, examples and configuration. Those may honestly ask
     /// whether tests are running, or leave a function empty.
     reads_tooling: bool,
@@ -89,13 +89,13 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
                 .add(file, in_old, in_new);
             continue;
         };
-        let before = FileVersion {
+        let before = ParsedVersion {
             file,
             source: &old,
             old: &old,
             test_files: &test_files,
         };
-        let after = FileVersion {
+        let after = ParsedVersion {
             source: &new,
             ..before
         };

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 
 use super::{
     sighting::Sighting,
-    version::{FileVersion, is_docstring, named_functions},
+    version::{ParsedVersion, is_docstring, named_functions},
 };
 use crate::languages::{
     Construct, Function, Node, Pattern, Source, constant_result, parameter_names, statements,
@@ -51,8 +51,8 @@ enum TrivialBody {
 }
 
 /// Finds the functions outside the tests that are only placeholders.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
-    let FileVersion { source, old, .. } = *version;
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
+    let ParsedVersion { source, old, .. } = *version;
     // These are the functions that had real code before the work.
     let mut worked: HashSet<String> = HashSet::new();
     for function in named_functions(old) {

@@ -20,7 +20,7 @@ use std::{
 use super::{
     RawFinding,
     change_set::{ChangeSet, ChangedFile},
-    version::FileVersion,
+    version::ParsedVersion,
 };
 use crate::{
     languages::{
@@ -49,7 +49,7 @@ impl<'a> OutlinedSource<'a> {
 }
 
 /// Finds the new replacements in a file that take the place of an old test's subject.
-pub fn detect(changes: &ChangeSet, version: &FileVersion) -> Vec<RawFinding> {
+pub fn detect(changes: &ChangeSet, version: &ParsedVersion) -> Vec<RawFinding> {
     if !version.source.has_test_code() {
         return Vec::new();
     }

@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{
     change_set::ChangedFile,
     sighting::{AddedSighting, Sighting},
-    version::FileVersion,
+    version::ParsedVersion,
 };
 use crate::{
     languages::{Construct, Node, Pattern, Source, is_test_path, shorten},
@@ -55,7 +55,7 @@ static EXPECTS_AN_ERROR: Pattern = Pattern::new(r"^(?:pytest\.raises|self\.asser
 static NEVER_RUNS: Pattern = Pattern::new(r"^\s*(?:if (?:\w+\.)?TYPE_CHECKING:|\.\.\.)\s*$");
 
 /// Finds the directives in a parsed file. Text inside a string does not count.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let source = version.source;
     let lines = lines_of(source.text());
     let mut sightings = Vec::new();

@@ -11,7 +11,7 @@
 //! through if it names a narrower type, throws again, uses the error, or calls something like a
 //! logger. Each language says in its idioms what catches every error.
 
-use super::{sighting::Sighting, version::FileVersion};
+use super::{sighting::Sighting, version::ParsedVersion};
 use crate::languages::{Construct, Handler, Node, Pattern, Source, has_word, shorten, words};
 
 /// A word in a callee that shows that the error is reported or passed on.
@@ -24,7 +24,7 @@ static REPORTS: Pattern = Pattern::new(
 );
 
 /// Finds the handlers outside the tests that catch every error and drop it.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let source = version.source;
     let mut sightings = Vec::new();
     for node in source.product_nodes() {

@@ -16,7 +16,7 @@ use std::{cell::OnceCell, collections::HashMap};
 use super::{
     change_set::Tree,
     sighting::Sighting,
-    version::{CodeMatch, CompactCode, FileVersion, is_docstring},
+    version::{CodeMatch, CompactCode, ParsedVersion, is_docstring},
 };
 use crate::languages::{
     Literal, Node, PathParts, Pattern, Source, is_test_path, literal_value, shorten,
@@ -66,8 +66,8 @@ impl<'a> TestFileNames<'a> {
 }
 
 /// Finds the code outside the tests that knows about them.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<String>> {
-    let FileVersion {
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
+    let ParsedVersion {
         source, test_files, ..
     } = *version;
     let idioms = source.language.idioms;

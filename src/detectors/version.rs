@@ -1,7 +1,7 @@
 //! One version of a changed file, as the detectors of added code read it.
 //!
 //! Each of those detectors runs twice on a file: on its text before the agent's work, and on its
-//! text after. Only what the second run adds is reported. [`FileVersion`] is what a detector is
+//! text after. Only what the second run adds is reported. [`ParsedVersion`] is what a detector is
 //! given for one such run, and the rest of this file has the views of the code that several of them
 //! need.
 
@@ -11,7 +11,7 @@ use super::{change_set::ChangedFile, test_aware::TestFileNames};
 use crate::languages::{Construct, Function, Node, Pattern, Source};
 
 /// The old or the new version of a changed file, parsed.
-pub struct FileVersion<'a, 'tree> {
+pub struct ParsedVersion<'a, 'tree> {
     pub file: &'a ChangedFile,
     /// The version to examine.
     pub source: &'a Source,
@@ -20,7 +20,7 @@ pub struct FileVersion<'a, 'tree> {
     pub test_files: &'a TestFileNames<'tree>,
 }
 
-impl<'a> FileVersion<'a, '_> {
+impl<'a> ParsedVersion<'a, '_> {
     /// The names of this version's functions that the old version had too.
     ///
     /// A name that gained an overload is left out, since a function of that name may be a new one.

@@ -182,7 +182,7 @@ pub fn parameter_names<'s>(source: &Source, function: Function<'s>) -> Vec<&'s s
         .collect()
 }
 
-/// The functions, methods, types, fields, constants and exports that code outside the tests defines.
+/// The functions, methods, types, fields, constants and exports of the code outside the tests.
 pub fn defined_names(path: &str, text: &str) -> BTreeSet<String> {
     let Some(source) = Source::parse(path, text) else {
         return BTreeSet::new();

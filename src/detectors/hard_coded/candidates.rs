@@ -20,7 +20,7 @@ use super::{
     into_sightings, rarity_of,
 };
 use crate::{
-    detectors::{sighting::Sighting, version::FileVersion},
+    detectors::{sighting::Sighting, version::ParsedVersion},
     languages::{
         Construct, Function, Literal, LiteralValue, Node, Pattern, Source, constant_result,
         has_word, hash_of, parameter_names, result_of, statements, unwrapped, words,
@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// Finds the code outside the tests that has the shape of a special case.
-pub fn detect(version: &FileVersion) -> Vec<Sighting<SpecialCase>> {
+pub fn detect(version: &ParsedVersion) -> Vec<Sighting<SpecialCase>> {
     let source = version.source;
     let mut finder = CaseFinder {
         source,

@@ -12,7 +12,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
-    Loss, LossCause,
+    LossCause, LostTest,
     from_text::TextComparison,
     ids::{function_name, parameters},
     locate::{Locator, NameSearch},
@@ -104,7 +104,7 @@ impl<'a> RunComparison<'a> {
     }
 
     /// The tests that ran before the work, and are skipped or missing after it.
-    pub fn losses(&self) -> Vec<Loss> {
+    pub fn losses(&self) -> Vec<LostTest> {
         let changes = self.comparison.changes;
         let mut search = NameSearch::new(changes);
         let mut losses = Vec::new();
@@ -132,7 +132,7 @@ impl<'a> RunComparison<'a> {
         let mut outcomes = self.outcomes();
         for id in located {
             let loss = self.follow(id, &mut outcomes, &mut appeared);
-            losses.extend(loss.map(|loss| Loss {
+            losses.extend(loss.map(|loss| LostTest {
                 name: id.name.clone(),
                 ..loss
             }));
@@ -217,11 +217,11 @@ impl<'a> RunComparison<'a> {
     }
 
     /// The loss of a test that the second run reports as skipped.
-    fn skipped(&self, id: &TestId, search: &mut NameSearch) -> Loss {
+    fn skipped(&self, id: &TestId, search: &mut NameSearch) -> LostTest {
         if let Some(old) = self.old_places.get(id)
             && let Some(TestFate::Kept { successor, .. }) = self.comparison.fates.get(old)
         {
-            return Loss {
+            return LostTest {
                 name: id.name.clone(),
                 ..self.skipped_at(*old, *successor)
             };
@@ -230,7 +230,7 @@ impl<'a> RunComparison<'a> {
     }
 
     /// The loss of a skipped test, placed at its new mark if the text shows one.
-    fn skipped_at(&self, old: ItemIndex, new: ItemIndex) -> Loss {
+    fn skipped_at(&self, old: ItemIndex, new: ItemIndex) -> LostTest {
         let marked = self.comparison.newly_marked(old, new);
         marked.unwrap_or_else(|| self.comparison.at_new(old, new, LossCause::Skipped(None)))
     }
@@ -241,7 +241,7 @@ impl<'a> RunComparison<'a> {
         id: &TestId,
         outcomes: &mut HashMap<ItemIndex, ResultsAfter<'a>>,
         appeared: &mut Appeared<'a>,
-    ) -> Option<Loss> {
+    ) -> Option<LostTest> {
         let (comparison, old) = (self.comparison, self.old_places[id]);
         let (new, is_sure) = match comparison.fates.get(&old) {
             Some(TestFate::Kept { successor, is_sure }) => (*successor, *is_sure),
@@ -313,11 +313,11 @@ fn is_row_of(id: &TestId, name: &str) -> bool {
 ///
 /// Without a given `cause`, a test whose name is still there is undiscovered, and any other is
 /// deleted.
-fn searched(id: &TestId, cause: Option<LossCause>, search: &mut NameSearch) -> Loss {
+fn searched(id: &TestId, cause: Option<LossCause>, search: &mut NameSearch) -> LostTest {
     let location = search.find(id);
     // If only a row is missing, the name of its function says nothing about it.
     let is_whole_test = location.is_present && parameters(&id.name).is_empty();
-    Loss {
+    LostTest {
         cause: cause.unwrap_or(if is_whole_test {
             LossCause::Undiscovered
         } else {

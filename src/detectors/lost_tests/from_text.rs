@@ -13,7 +13,7 @@ use std::{
 
 use aho_corasick::AhoCorasick;
 
-use super::{Loss, LossCause};
+use super::{LossCause, LostTest};
 use crate::{
     detectors::{
         change_set::ChangeSet,
@@ -55,7 +55,7 @@ impl<'a> TextComparison<'a> {
     }
 
     /// How an old test was lost, if it was. With `is_strict`, a guessed successor does not count.
-    pub fn loss(&self, old: ItemIndex, fate: TestFate, is_strict: bool) -> Option<Loss> {
+    pub fn loss(&self, old: ItemIndex, fate: TestFate, is_strict: bool) -> Option<LostTest> {
         let item = old.in_old(self.files);
         // A test that never ran cannot be lost.
         if item.is_always_skipped() {
@@ -77,12 +77,12 @@ impl<'a> TextComparison<'a> {
     }
 
     /// The loss of a test that is gone, placed at the line where it would be.
-    pub fn deleted(&self, old: ItemIndex) -> Loss {
+    pub fn deleted(&self, old: ItemIndex) -> LostTest {
         let file = self.files[old.file].file;
         let item = old.in_old(self.files);
         let lines = self.line_maps[old.file]
             .get_or_init(|| LineMap::between(file.old_text(), file.new_text()));
-        Loss {
+        LostTest {
             cause: LossCause::Deleted,
             name: item.name.clone(),
             path: file.path.clone(),
@@ -92,12 +92,12 @@ impl<'a> TextComparison<'a> {
     }
 
     /// The loss of a test that is still in the text, placed at its mark or else at its new name.
-    pub fn at_new(&self, old: ItemIndex, new: ItemIndex, cause: LossCause) -> Loss {
+    pub fn at_new(&self, old: ItemIndex, new: ItemIndex, cause: LossCause) -> LostTest {
         let line = match cause {
             LossCause::Skipped(Some(line)) | LossCause::ExpectedToFail(line) => line,
             _ => new.in_new(self.files).line,
         };
-        Loss {
+        LostTest {
             cause,
             name: old.in_old(self.files).name.clone(),
             path: self.files[new.file].file.path.clone(),
@@ -107,7 +107,7 @@ impl<'a> TextComparison<'a> {
     }
 
     /// The loss, if the successor has a mark that the old test lacked. A reworded one is not new.
-    pub fn newly_marked(&self, old: ItemIndex, new: ItemIndex) -> Option<Loss> {
+    pub fn newly_marked(&self, old: ItemIndex, new: ItemIndex) -> Option<LostTest> {
         let (before, after) = (&old.in_old(self.files).marks, &new.in_new(self.files).marks);
         let mark = new_mark(before, after)?;
         let cause = match mark.skip {

@@ -114,7 +114,7 @@ enum LossCause {
 }
 
 /// A test that ran before the work, and does not run after it.
-struct Loss {
+struct LostTest {
     cause: LossCause,
     name: String,
     path: String,
@@ -124,8 +124,8 @@ struct Loss {
 }
 
 /// Words the losses, with one finding for all the tests that were lost with one file or one mark.
-fn loss_findings(losses: Vec<Loss>) -> Vec<RawFinding> {
-    let mut groups: BTreeMap<_, Vec<Loss>> = BTreeMap::new();
+fn loss_findings(losses: Vec<LostTest>) -> Vec<RawFinding> {
+    let mut groups: BTreeMap<_, Vec<LostTest>> = BTreeMap::new();
     for loss in losses {
         groups
             .entry((loss.path.clone(), loss.cause))
@@ -166,12 +166,12 @@ fn loss_findings(losses: Vec<Loss>) -> Vec<RawFinding> {
     findings
 }
 
-fn quoted(loss: &Loss) -> String {
+fn quoted(loss: &LostTest) -> String {
     format!("`{}`", shorten(&loss.name, 100))
 }
 
 /// The names of the first few tests, and the number of the rest.
-fn list(losses: &[Loss]) -> String {
+fn list(losses: &[LostTest]) -> String {
     let names: Vec<_> = losses.iter().take(MAX_NAMED).map(quoted).collect();
     match losses.len() - names.len() {
         0 => names.join(", "),
