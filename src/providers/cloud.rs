@@ -21,15 +21,25 @@ pub enum Cloud {
     Azure,
 }
 
+/// A variable that sends an agent's model calls to a cloud, when it is turned on.
+pub struct CloudSwitch {
+    pub variable: &'static str,
+    pub cloud: Cloud,
+}
+
 impl Cloud {
     /// The cloud of the first of these variables that is turned on.
-    pub fn switched_on(switches: &[(&str, Self)], variables: &Variables) -> Option<Self> {
-        let is_on = |name| {
-            let value = variables.get(name).unwrap_or_default().to_lowercase();
-            matches!(value.as_str(), "1" | "true" | "yes" | "on")
-        };
-        let (_, cloud) = switches.iter().find(|(name, _)| is_on(name))?;
-        Some(*cloud)
+    pub fn switched_on(switches: &[CloudSwitch], variables: &Variables) -> Option<Self> {
+        for switch in switches {
+            let value = variables
+                .get(switch.variable)
+                .unwrap_or_default()
+                .to_lowercase();
+            if matches!(value.as_str(), "1" | "true" | "yes" | "on") {
+                return Some(switch.cloud);
+            }
+        }
+        None
     }
 
     /// For a model that is named as `provider/model`.

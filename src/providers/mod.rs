@@ -6,7 +6,7 @@ mod provider;
 mod usage;
 
 pub use self::{
-    cloud::{Cloud, is_key_of_another_provider, names_a_credentials_file},
+    cloud::{Cloud, CloudSwitch, is_key_of_another_provider, names_a_credentials_file},
     error_reply::{error_message, retry_after},
     provider::{ANTHROPIC, GEMINI, MODEL_PROVIDERS, OPENAI, OPENROUTER, Provider, TYPESAFE},
     usage::{Api, Usage},

@@ -1,9 +1,16 @@
-//! How an agent reaches its model, and which variables it needs for that.
+//! How an agent reaches its model, and which environment variables it needs for that.
+//!
+//! In the action an agent starts with no credentials, and is given only those that this file says
+//! it uses. Its calls then go one of two ways: through the gateway, Foreman's proxy that holds the
+//! keys of the providers that it knows, or directly to a cloud or another provider, with
+//! credentials that the agent holds itself.
 
-use super::spec::{AgentSpec, Provider};
+use super::spec::{AgentProvider, AgentSpec};
 use crate::{
     model::KeyHolders,
-    providers::{Cloud, MODEL_PROVIDERS, is_key_of_another_provider, names_a_credentials_file},
+    providers::{
+        Cloud, MODEL_PROVIDERS, Provider, is_key_of_another_provider, names_a_credentials_file,
+    },
     secrets::{self, VariableSource},
     settings::{AgentChoice, Variables, credentials::is_foremans_alone},
 };
@@ -12,6 +19,7 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct ModelAccess {
     spec: &'static AgentSpec,
+    /// The chosen model in lower case, or empty if the agent is to pick one.
     model: String,
     cloud: Option<Cloud>,
 }
@@ -20,14 +28,16 @@ impl ModelAccess {
     pub fn new(spec: &'static AgentSpec, choice: &AgentChoice, variables: &Variables) -> Self {
         let model = choice.model.as_deref().unwrap_or_default().to_lowercase();
         let cloud = match spec.provider {
-            Provider::ByModelName => Cloud::of_model(&model),
+            AgentProvider::ByModelName => Cloud::of_model(&model),
             _ => Cloud::switched_on(spec.cloud_switches, variables),
         };
         Self { spec, model, cloud }
     }
 
+    /// Whether the agent needs the variable `name` to reach its model.
     pub fn uses_variable(&self, name: &str) -> bool {
-        let is_another_providers_key = self.spec.provider == Provider::ByModelName
+        // A model called `typesafe/…` must not get the agent the key that is only the judge's.
+        let is_another_providers_key = self.spec.provider == AgentProvider::ByModelName
             && is_key_of_another_provider(name, &self.model)
             && !is_foremans_alone(name);
         (self.spec.uses_variable)(name)
@@ -47,18 +57,22 @@ impl ModelAccess {
                 || !secrets::in_variable(name, value, VariableSource::Environment).is_empty())
     }
 
-    /// The base URLs of the providers whose key the worker holds, and those that its cloud's variables give.
+    /// The URLs at which the agent may call a model without the gateway.
+    ///
+    /// They are the base URL of each provider whose key the agent holds itself, and any other
+    /// address in the variables that it uses, such as a cloud's endpoint.
     pub fn direct_urls<'a>(&self, keys: &KeyHolders, variables: &'a Variables) -> Vec<&'a str> {
-        let is_held = |name: &&str| keys.worker.iter().any(|held| held == name);
-        let providers = MODEL_PROVIDERS.iter();
-        let held = providers.filter(|provider| provider.key_variables.iter().any(is_held));
-        let mut urls: Vec<_> = held.map(|provider| provider.base_url(variables)).collect();
+        let mut urls = Vec::new();
+        for provider in MODEL_PROVIDERS {
+            if has_key_among(provider, &keys.worker) {
+                urls.push(provider.base_url(variables));
+            }
+        }
         for (name, value) in variables.iter() {
             let is_a_url = name.ends_with("_BASE_URL") || name.contains("_ENDPOINT");
+            // Only the gateway calls such a URL. The agent gets the gateway's address in its place.
             let is_the_gateways = MODEL_PROVIDERS.iter().any(|provider| {
-                let is_at_the_gateway = |key: &&str| keys.gateway.iter().any(|it| it == key);
-                provider.url_variable == name
-                    && provider.key_variables.iter().any(is_at_the_gateway)
+                provider.url_variable == name && has_key_among(provider, &keys.gateway)
             });
             if is_a_url && !is_the_gateways && self.uses_variable(name) && !value.is_empty() {
                 urls.push(value);
@@ -67,20 +81,24 @@ impl ModelAccess {
         urls
     }
 
-    /// Whether a built-in agent is set up for a cloud, or for a provider that Foreman has no address of.
+    /// Whether a built-in agent is set up for a cloud, or holds a key that the gateway does not.
     pub fn has_another_provider(&self, keys: &KeyHolders) -> bool {
         self.can_use_gateway() && (self.cloud.is_some() || !keys.worker.is_empty())
     }
 
-    /// An agent of the user's own might ignore the gateway's address.
+    /// Whether Foreman knows how to point this agent at the gateway.
+    ///
+    /// An agent of the user's own might ignore the gateway's address, and would then be left with a
+    /// dummy key.
     pub fn can_use_gateway(&self) -> bool {
-        self.spec.provider != Provider::Unknown
+        self.spec.provider != AgentProvider::Unknown
     }
 
     /// Whether a gateway would see the calls to the model that the user chose.
     pub fn is_served_by_gateway(&self, variables: &Variables) -> bool {
+        // A model that is written `provider/model` can use only that provider's key.
         let named = match self.spec.provider {
-            Provider::ByModelName => self.model.split_once('/').map(|(provider, _)| provider),
+            AgentProvider::ByModelName => self.model.split_once('/').map(|(provider, _)| provider),
             _ => None,
         };
         let has_key = MODEL_PROVIDERS
@@ -90,4 +108,10 @@ impl ModelAccess {
             .any(|key| self.uses_variable(key) && variables.get(key).is_some());
         has_key && self.can_use_gateway() && self.cloud.is_none()
     }
+}
+
+fn has_key_among(provider: &Provider, names: &[String]) -> bool {
+    names
+        .iter()
+        .any(|name| provider.key_variables.contains(&name.as_str()))
 }

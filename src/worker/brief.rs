@@ -1,11 +1,20 @@
-//! What a worker is told when it has no conversation to go on with.
+//! The text that a worker is given when it has no conversation to go on with.
+//!
+//! That is so in its first turn, after it has replaced a worker that was stopped, and in every turn
+//! of an agent that cannot resume. [`job`] and [`with_rules`] make the common part, and the last
+//! three functions add why the work is not starting from nothing.
 
 use crate::{model::VerifyResult, settings::Settings, text};
 
+/// The most of the repository's rules that is quoted. The middle of longer ones is left out.
 const MAX_RULES_BYTES: usize = 64_000;
+/// The most that a list of hosts or of files may take.
 const MAX_LIST_BYTES: usize = 8000;
 
 /// The job, and the terms that it is done on.
+///
+/// `further_terms` are added to the list as they are. `failing_baseline` is the run of `verify`
+/// before any work, if that failed.
 pub fn job(
     settings: &Settings,
     further_terms: Vec<String>,
@@ -32,7 +41,9 @@ pub fn job(
                 .to_owned(),
         );
     }
-    terms.extend(failing_baseline.map(|baseline| already_failing(settings, baseline)));
+    if let Some(baseline) = failing_baseline {
+        terms.push(already_failing(settings, baseline));
+    }
     if !settings.protected_paths.is_empty() {
         terms.push(format!(
             "A change to these paths needs a person's approval: {}",
@@ -53,6 +64,7 @@ pub fn job(
     )
 }
 
+/// The term that tells the worker which hosts it can reach on a restricted network.
 pub fn restricted_network(allowed_hosts: &[String]) -> String {
     let hosts = match allowed_hosts {
         [] => "no other host".into(),
@@ -68,7 +80,10 @@ pub fn restricted_network(allowed_hosts: &[String]) -> String {
     )
 }
 
-/// Each agent reads only some rule files by itself, and the work is judged by all.
+/// Adds the repository's rules, from files such as `AGENTS.md`, to the job.
+///
+/// Each agent reads only some rule files by itself, and the work is judged by all. `rules` hold
+/// everywhere and are quoted. `scoped_files` hold only for some paths and are just named.
 pub fn with_rules(job: String, rules: &str, scoped_files: &[&str]) -> String {
     let mut brief = job;
     if !rules.is_empty() {
@@ -85,6 +100,8 @@ pub fn with_rules(job: String, rules: &str, scoped_files: &[&str]) -> String {
     brief
 }
 
+/// The term that says how `verify` failed before the work, with the failing tests if they are
+/// known.
 fn already_failing(settings: &Settings, baseline: &VerifyResult) -> String {
     let Some(tests) = baseline.tests.as_ref().filter(|tests| tests.failed > 0) else {
         return format!("Before your work, that command {}.", baseline.exit);
@@ -103,12 +120,12 @@ fn already_failing(settings: &Settings, baseline: &VerifyResult) -> String {
     term
 }
 
-/// For a worker that does not remember its last turn.
+/// The job with a new instruction, for a worker that does not remember its last turn.
 pub fn resumed(job: &str, instruction: &str) -> String {
     format!("{job}\n\nWork on this job has begun, and is in the checkout. Now:\n\n{instruction}")
 }
 
-/// For the first worker of a run that goes on from another.
+/// The job for the first worker of a run that goes on from an earlier run.
 pub fn continued(job: &str) -> String {
     format!(
         "{job}\n\nAn earlier run has been at this job, and any work of it is in the checkout. \
@@ -116,7 +133,7 @@ pub fn continued(job: &str) -> String {
     )
 }
 
-/// For a fresh worker after a stop.
+/// The job for a fresh worker, with why the last one was stopped and the end of its `activity`.
 pub fn handover(job: &str, why: &str, activity: &str) -> String {
     let tried = match activity {
         "" => String::new(),

@@ -1,14 +1,15 @@
-//! Any shell command as a worker: the instruction on stdin, and the end of stdout as its reply.
+//! The adapter for the `command` worker, which is any shell command that the user gives.
+//!
+//! Each turn runs it afresh, with the prompt on stdin and the role and the turn's number in
+//! `FOREMAN_ROLE` and `FOREMAN_TURN`. The end of its stdout is its reply, and an exit status other
+//! than 0 is a failure. It cannot be steered, and reports no tools or spending.
 
 use std::process::Command;
 
 use super::{
-    activity::TurnResult,
-    launch::Launch,
-    outbox::Outbox,
-    protocol::Protocol,
-    request::AgentRole,
-    spec::{AgentSpec, Provider},
+    interface::{AgentRole, TurnResult},
+    protocol::{Outbox, Protocol},
+    spec::{AgentProvider, AgentSpec, Launch},
 };
 use crate::{
     model::{AgentError, Capabilities, Exit},
@@ -24,9 +25,10 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
         reports_cost: false,
         reports_tokens: false,
     },
+    // Foreman cannot know which provider the command calls, so it gets the variables of all.
     uses_variable: is_model_variable,
     cloud_switches: &[],
-    provider: Provider::Unknown,
+    provider: AgentProvider::Unknown,
     small_model: |_| None,
     files: &[],
     command,
@@ -37,10 +39,12 @@ fn command(launch: &Launch) -> Command {
     let Launch { exec, request, .. } = launch;
     let role = match request.role {
         AgentRole::Worker => "worker",
+        // A command is never asked to judge, since there is no way to take its tools away.
         AgentRole::Verifier(_) | AgentRole::Judge { .. } => "verifier",
     };
     let mut command = exec.shell(&launch.choice.script(), &request.dir);
     command.env("FOREMAN_ROLE", role);
+    // The variable counts from 1, also for a review that no worker's turn came before.
     command.env("FOREMAN_TURN", request.turn.0.max(1).to_string());
     command
 }
@@ -72,6 +76,7 @@ impl Protocol for PlainText {
         if exit.passed() {
             return TurnResult::Replied(stdout);
         }
+        // A fresh attempt may cure a crash, but not a program that is missing.
         let cause = if exit.is_missing_command() {
             AgentError::Setup
         } else {

@@ -1,4 +1,12 @@
-//! Connects an agent's process to its [`Protocol`] and to the [`Turn`] state machine.
+//! Runs an agent's process for one turn. It is the only part of an adapter's work that does I/O.
+//!
+//! One loop waits for the agent's output, the caller's controls and the next deadline. Output goes
+//! to the agent's [`Protocol`], which parses it and fills an [`Outbox`]. From there, input goes
+//! back to the process, activity to the caller, and progress to the [`Turn`] state machine, which
+//! says when the turn is over.
+//!
+//! The agent's text is sampled: it is collected, and reported at intervals, so that a flood of
+//! output does not become a flood of events.
 
 use std::time::{Duration, Instant};
 
@@ -6,13 +14,10 @@ use tokio::sync::mpsc;
 use tracing::debug;
 
 use super::{
-    activity::{Activity, TurnResult},
     handle::AgentOptions,
-    launch::Launch,
-    outbox::Outbox,
-    protocol::Protocol,
-    request::{AgentRole, Control},
-    spec::AgentSpec,
+    interface::{Activity, AgentRole, Control, TurnResult},
+    protocol::{Outbox, Protocol},
+    spec::{AgentSpec, Launch},
     turn::{Interrupt, Timeouts, Turn},
 };
 use crate::{
@@ -21,14 +26,15 @@ use crate::{
     process::{Child, Output, Tail},
 };
 
-/// Runs one turn, and ends its processes.
+/// Runs one turn, passing each activity to `report`, and ends its processes.
 pub(super) async fn run<F: Future<Output = ()>>(
     spec: &AgentSpec,
     launch: &Launch<'_>,
     mut controls: mpsc::UnboundedReceiver<Control>,
     report: impl Fn(Activity) -> F,
 ) -> TurnResult {
-    // First, since an adapter may read files that its agent changes as it starts.
+    // The protocol starts before the process, since an adapter may read files that its agent
+    // changes as it starts.
     let mut driver = Driver::start(spec, launch);
     let mut child = match Child::spawn((spec.command)(launch)) {
         Ok(child) => child,
@@ -54,7 +60,8 @@ pub(super) async fn run<F: Future<Output = ()>>(
             () = sleep_until(driver.turn.deadline()) => break driver.turn.on_deadline(),
         }
     };
-    // A judge runs beside the worker, and must not end the worker's orphans.
+    // Ending descendants also ends every orphan that Foreman has adopted. A judge runs beside the
+    // worker, and must not end the worker's.
     if !matches!(launch.request.role, AgentRole::Judge { .. }) {
         child.end_with_descendants().await;
     }
@@ -69,8 +76,10 @@ struct Driver {
     protocol: Box<dyn Protocol>,
     out: Outbox,
     turn: Turn,
+    /// The end of stderr, which explains an exit that the protocol does not.
     stderr: Tail,
     sample_interval: Duration,
+    /// The earliest time at which text may be reported again.
     next_sample: Instant,
 }
 
@@ -104,7 +113,7 @@ impl Driver {
         if !input.is_empty() {
             child.send(input);
         }
-        // An agent exits when its input ends.
+        // Closing its input is how an agent is told to exit, once the turn has a result.
         if self.out.is_input_closed() || !self.turn.is_open() {
             child.close_stdin();
         }
@@ -119,6 +128,7 @@ impl Driver {
         self.protocol.stderr(bytes, &mut self.out);
     }
 
+    /// The result of the turn, given that the process has exited.
     fn on_exit(&mut self, exit: Exit) -> TurnResult {
         match self.turn.on_exit() {
             Some(result) => result,
@@ -144,8 +154,13 @@ impl Driver {
         }
     }
 
+    /// When to report the text that has been collected. `None` if there is no new output.
     fn sample_due(&self) -> Option<Instant> {
-        self.out.has_unsampled_output().then_some(self.next_sample)
+        if self.out.has_unsampled_output() {
+            Some(self.next_sample)
+        } else {
+            None
+        }
     }
 
     fn sample(&mut self) {
@@ -167,7 +182,10 @@ fn timeouts(launch: &Launch) -> Timeouts {
     }
 }
 
-/// Output is reported no more often than this, and often enough never to look like a hang.
+/// The least time between two reports of text.
+///
+/// It is short enough that a busy agent never looks hung, and that each of the judge's assessments
+/// sees fresh output.
 fn sample_interval(options: AgentOptions) -> Duration {
     let within_idle = options.idle_seconds.duration() / 4;
     let within_assessments = options.min_interval_seconds.duration() / 2;
@@ -176,7 +194,7 @@ fn sample_interval(options: AgentOptions) -> Duration {
         .clamp(Duration::from_millis(10), Duration::from_secs(1))
 }
 
-/// With no time, it never returns.
+/// Waits until `time`, or for ever if there is none.
 async fn sleep_until(time: Option<Instant>) {
     match time {
         Some(time) => clock::sleep_until(time).await,

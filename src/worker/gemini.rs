@@ -1,15 +1,21 @@
-//! Gemini CLI, over ACP.
+//! The adapter for Gemini CLI: what it can do, and the command line for each role.
+//!
+//! It speaks the Agent Client Protocol, so the shared client in `acp` handles its messages. The
+//! worker does the job, the verifier reviews it in a copy, and a judge answers questions with no
+//! tools. What is said here of its behaviour was seen in Gemini CLI 0.72.0.
 
 use std::process::Command;
 
 use super::{
     acp,
-    launch::Launch,
-    package::Package,
-    request::AgentRole,
-    spec::{AgentSpec, Provider},
+    interface::AgentRole,
+    spec::{AgentProvider, AgentSpec, Launch, Package},
 };
-use crate::{model::Capabilities, providers::Cloud, settings::credentials::GEMINI_KEY};
+use crate::{
+    model::Capabilities,
+    providers::{Cloud, CloudSwitch},
+    settings::credentials::GEMINI_KEY,
+};
 
 const PACKAGE: Package = Package {
     program: "gemini",
@@ -27,8 +33,11 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
         reports_tokens: true,
     },
     uses_variable: |name| name.starts_with("GEMINI_") || name.starts_with("GOOGLE_GEMINI_"),
-    cloud_switches: &[("GOOGLE_GENAI_USE_VERTEXAI", Cloud::Google)],
-    provider: Provider::Google,
+    cloud_switches: &[CloudSwitch {
+        variable: "GOOGLE_GENAI_USE_VERTEXAI",
+        cloud: Cloud::Google,
+    }],
+    provider: AgentProvider::Google,
     small_model: |variables| variables.get(GEMINI_KEY).map(|_| "flash"),
     files: &[],
     command,
@@ -50,9 +59,11 @@ fn command(launch: &Launch) -> Command {
         };
         command.args(["--approval-mode", mode]);
         command.args(&launch.choice.args);
-        // Only for the worker: a trusted workspace's settings could run hooks that it wrote.
+        // Only the worker trusts the directory, because a trusted one's settings could run hooks
+        // that the worker wrote.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     } else {
+        // In this mode it asks before it edits or runs anything, and the client answers by role.
         command.args(["--approval-mode", "default"]);
     }
     command

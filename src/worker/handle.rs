@@ -1,4 +1,9 @@
-//! The handle through which the rest of Foreman uses an agent.
+//! The handle through which the rest of Foreman checks an agent and runs its turns.
+//!
+//! A run makes one [`Worker`] for each role: the worker proper, which does the job, the verifier,
+//! which reviews it, and the judge, where an agent answers its questions. The handle also arranges
+//! the agent's keys. With the gateway, a proxy on loopback, the agent gets only dummy keys and
+//! Foreman counts its tokens. Without it, the agent holds the real ones.
 
 use std::{path::Path, sync::Arc};
 
@@ -7,13 +12,10 @@ use tokio::sync::mpsc;
 
 use super::{
     access::ModelAccess,
-    activity::{Activity, TurnResult},
     driver,
-    launch::Launch,
-    package::Package,
+    interface::{Activity, AgentRole, Control, TurnRequest, TurnResult},
     registry,
-    request::{AgentRole, Control, TurnRequest},
-    spec::AgentSpec,
+    spec::{AgentSpec, Launch, Package},
 };
 use crate::{
     gateway::{Gateway, GatewayOptions, Ledger},
@@ -93,19 +95,26 @@ pub struct Worker {
     choice: Arc<AgentChoice>,
     options: AgentOptions,
     access: ModelAccess,
+    /// The environment with the agent's real keys. Each turn swaps the gateway's dummies into a
+    /// copy.
     exec: ExecEnv,
     keys: KeyHolders,
     gateway: Option<Arc<Gateway>>,
-    /// Whether the gateway counts its tokens.
+    /// Whether the calls to the chosen model are set to go through a gateway, which counts their
+    /// tokens.
     is_metered: bool,
 }
 
+/// The advice for an agent whose key was rejected although the gateway saw no call from it.
 const WENT_AROUND_THE_GATEWAY: &str = "The agent never called Foreman's gateway, so its own configuration names \
     another address, where a dummy key is of no use. Put that address in the provider's variable, such as \
     OPENAI_BASE_URL, or set `gateway` to false.";
 
 impl Worker {
-    /// Adds this agent's own variables to `exec`. In the action, that is how it gets its key.
+    /// An agent with no gateway.
+    ///
+    /// It runs in `exec`, with those of Foreman's `variables` added that it needs to reach its
+    /// model. In the action, that is how it gets its key.
     pub fn new(
         choice: AgentChoice,
         options: AgentOptions,
@@ -135,7 +144,11 @@ impl Worker {
         }
     }
 
-    /// As [`Self::new`], and with a running gateway if the settings ask for one and it has a key to hold.
+    /// An agent with a running gateway, if the options ask for one and there is a key for it to
+    /// hold.
+    ///
+    /// With a `proxy` the network is restricted, and the gateway then keeps the provider from
+    /// reaching the web for the agent.
     fn behind_gateway(
         choice: AgentChoice,
         options: AgentOptions,
@@ -178,16 +191,20 @@ impl Worker {
     /// Sends the agent's calls through `gateway`, and records who then holds which key. `shared` is
     /// the environment that every command of the run gets, without the agent's own variables.
     fn use_gateway(&mut self, gateway: Arc<Gateway>, shared: &ExecEnv) {
-        // The gateway holds all that the agent needs. An admin key, or a copy of the key, is not for it.
+        // The gateway holds all that the agent needs, so any other secret under a provider's
+        // prefix, such as an admin key, is taken away.
         for name in &self.keys.worker {
             let is_spare = is_model_variable(name) && !gateway.keys().contains(&name.as_str());
             if is_spare && self.is_metered && shared.get(name).is_none() {
                 self.exec.unset(name);
             }
         }
+        // The report names who held each key. That is worked out from the environment that a turn
+        // will see.
         let mut seen = self.exec.clone();
         gateway.point_at(&mut seen, Role::Worker);
-        // `verify` runs the worker's code, so what it is given is the worker's too.
+        // A key that the user passes to `verify` is not hidden, since `verify` runs the worker's
+        // code.
         let mut hidden = gateway.keys();
         hidden.retain(|name| shared.get(name).is_none());
         for name in &hidden {
@@ -204,7 +221,7 @@ impl Worker {
         &self.choice
     }
 
-    /// The same agent, with the values that `exec` gives to its variables.
+    /// The same agent, with the variables of `exec` laid over its own.
     #[must_use]
     pub fn with_variables_of(&self, exec: &ExecEnv) -> Self {
         let mut agent = self.clone();
@@ -212,7 +229,9 @@ impl Worker {
         agent
     }
 
-    /// Runs one turn. When it returns, no process of the turn is alive.
+    /// Runs one turn, and passes each thing that the agent does to `report`.
+    ///
+    /// When it returns, no process of the turn is alive.
     pub async fn run<F: Future<Output = ()>>(
         &self,
         request: &TurnRequest,
@@ -252,19 +271,22 @@ impl Worker {
         }
     }
 
-    /// For each turn afresh, so that a worker cannot change what a verifier loads.
+    /// Writes the files that the agent's adapter brings along into a temporary directory.
+    ///
+    /// They are written afresh for each turn, so that a worker cannot change what a verifier loads.
     fn write_files(&self) -> Result<Option<TempDir>> {
         if self.spec.files.is_empty() {
             return Ok(None);
         }
         let dir = TempDir::new("agent")?;
-        for (name, content) in self.spec.files {
-            fs_err::write(dir.path().join(name), content)?;
+        for file in self.spec.files {
+            fs_err::write(dir.path().join(file.name), file.content)?;
         }
         self.exec.own(dir.path())?;
         Ok(Some(dir))
     }
 
+    /// What the agent can do. Behind a gateway its tokens are known even if it reports none.
     pub fn capabilities(&self) -> Capabilities {
         let own = self.spec.capabilities;
         Capabilities {
@@ -273,11 +295,16 @@ impl Worker {
         }
     }
 
+    /// Which credentials the gateway holds, and which the agent holds itself.
     pub fn keys(&self) -> KeyHolders {
         self.keys.clone()
     }
 
-    /// Where the agent calls its model, if not through the gateway. A restricted network must allow them.
+    /// The hosts at which the agent calls its model without the gateway, for a restricted network
+    /// to allow.
+    ///
+    /// It is an error if the agent needs such a host, Foreman cannot tell which, and the user has
+    /// named none in `allowed-hosts`.
     pub fn model_hosts(&self, variables: &Variables) -> Result<Vec<Host>> {
         let urls = self.access.direct_urls(&self.keys, variables);
         let is_unknown =
@@ -289,17 +316,20 @@ impl Worker {
         Ok(urls.into_iter().filter_map(Host::of_url).collect())
     }
 
-    /// If so, the gateway has counted its tokens and reported its provider's errors.
+    /// Whether any agent of the run has called the gateway.
+    ///
+    /// If so, the gateway counts the tokens and reports the provider's errors, and the agent's own
+    /// account of them would be a duplicate.
     pub fn has_called_gateway(&self) -> bool {
         self.gateway.as_ref().is_some_and(|it| it.calls() > 0)
     }
 
-    /// Whether the agent can be run with no tools.
+    /// Whether the agent can be run with no tools, which only the built-in ones can.
     pub fn can_judge(&self) -> bool {
         self.spec.package.is_some()
     }
 
-    /// The model for the agent to judge with: a cheap one if it has one, or else the worker's.
+    /// The model for the agent to judge with: a cheap one if it has one, or else its chosen one.
     pub fn small_model(&self, variables: &Variables) -> Option<String> {
         let small = (self.spec.small_model)(variables);
         small.or(self.choice.model.as_deref()).map(String::from)
@@ -312,6 +342,7 @@ impl Worker {
         Ok(dir)
     }
 
+    /// The agent's npm package. `None` for an agent that the user's own command starts.
     pub fn package(&self) -> Option<Package> {
         self.spec.package
     }
@@ -328,6 +359,8 @@ impl Worker {
         self.check_budgets()
     }
 
+    /// Checks that exactly one of a package and a command says what to run, and that it is
+    /// installed.
     fn check_program(&self, dir: &Path) -> Result<()> {
         let worker = self.choice.kind;
         match (self.package(), &self.choice.command) {
@@ -360,6 +393,7 @@ impl Worker {
         Ok(())
     }
 
+    /// Checks that the agent reports what each limit on spending counts.
     fn check_budgets(&self) -> Result<()> {
         let worker = self.choice.kind;
         let capabilities = self.capabilities();
@@ -380,10 +414,11 @@ impl Worker {
     }
 }
 
+/// The names of the variables in `exec` that are credentials for the agent's model.
 fn credentials_in(exec: &ExecEnv, access: &ModelAccess) -> Vec<String> {
-    let variables = exec.env.iter();
-    let variables = variables.filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-    variables
+    exec.env
+        .iter()
+        .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
         .filter(|(name, value)| access.is_credential(name, value))
         .map(|(name, _)| name.to_owned())
         .collect()

@@ -1,8 +1,13 @@
 //! Classifies a model provider's error, by its wording and its HTTP status.
+//!
+//! An adapter calls this when its agent fails. The class decides what the run does next: an outage
+//! is waited out, a crash gets a fresh agent, and a bad key or a spent quota needs a person. Agents
+//! pass errors on as free text, and not always with a status, so most of this file is lists of
+//! phrases, all in lower case.
 
 use crate::model::AgentError;
 
-/// The conversation no longer fits the model's context.
+/// Phrases which say that the conversation does not fit the model's context.
 const OVERFLOW_PHRASES: &[&str] = &[
     "prompt is too long",
     "prompt_too_long",
@@ -13,13 +18,19 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "exceeds the maximum number of tokens",
 ];
 
-/// A limit that lifts within a minute. Google words it like a spent quota.
+/// Phrases for a limit that lifts within a minute.
+///
+/// Google words such a limit like a spent quota, and only the quota's id says `PerMinute` (see the
+/// reply quoted in RooCodeInc/Roo-Code#3883).
 const MINUTE_LIMIT_PHRASES: &[&str] = &["retry in", "per minute", "perminute"];
 
-/// A limit that waiting a minute does not lift, though the message may advise a retry.
+/// Phrases for a limit that waiting a minute does not lift.
+///
+/// Google says "Please retry in 58s" of a daily quota too (see the reply quoted in
+/// ogkalu2/comic-translate#403).
 const LASTING_LIMIT_PHRASES: &[&str] = &["per day", "perday", "limit: 0"];
 
-/// The account's quota or credit is spent.
+/// Phrases which say that the account's quota or credit is spent.
 const QUOTA_PHRASES: &[&str] = &[
     "billing",
     "credit balance",
@@ -35,7 +46,7 @@ const QUOTA_PHRASES: &[&str] = &[
     "daily quota",
 ];
 
-/// The key or token is missing, or was rejected.
+/// Phrases which say that the key or token is missing, or was rejected.
 const CREDENTIALS_PHRASES: &[&str] = &[
     "authentication",
     "unauthorized",
@@ -48,7 +59,8 @@ const CREDENTIALS_PHRASES: &[&str] = &[
     "not logged in",
 ];
 
-/// The provider could not be reached, or could not serve. Used only when there is no status.
+/// Phrases which say that the provider could not be reached, or could not serve. They are used only
+/// when there is no status.
 const OUTAGE_PHRASES: &[&str] = &[
     "connect",
     "timed out",
@@ -67,12 +79,16 @@ const OUTAGE_PHRASES: &[&str] = &[
     "unavailable",
 ];
 
-/// The wording comes first: providers send a spent quota as 400 or 429, and a bad key as 400.
+/// The cause of an error. One that is not recognised counts as a crash.
+///
+/// The wording comes before the status, because providers send a spent quota as 400 or 429, and a
+/// bad key as 400.
 pub(super) fn classify(status: Option<u64>, message: &str) -> AgentError {
     let message = message.to_lowercase();
     if contains_any(&message, OVERFLOW_PHRASES) {
         return AgentError::Overflow;
     }
+    // This comes before the quota, whose phrases such a message has too.
     if contains_any(&message, MINUTE_LIMIT_PHRASES)
         && !contains_any(&message, LASTING_LIMIT_PHRASES)
     {
@@ -87,8 +103,11 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> AgentError {
     match status {
         Some(401 | 403) => AgentError::Credentials,
         Some(402) => AgentError::Quota,
+        // The model's name or the base URL is wrong.
         Some(404) => AgentError::Setup,
         Some(413) => AgentError::Overflow,
+        // These are the statuses that the providers' own SDKs retry (Python's `anthropic` 2.25.0
+        // and `openai` 3.76.1).
         Some(408 | 409 | 429 | 500..) => AgentError::Outage,
         None if contains_any(&message, OUTAGE_PHRASES) => AgentError::Outage,
         _ => AgentError::Crash,

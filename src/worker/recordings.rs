@@ -1,20 +1,49 @@
-//! Each adapter, on what its real agent printed.
+//! Tests each agent's adapter on what the real agent printed.
+//!
+//! The recordings are `tests/streams/AGENT-SCENARIO.jsonl`: the stdout of each agent, at the
+//! version that Foreman is tested with, on a scripted model. A `Player` feeds one to the adapter in
+//! chunks, with no process.
 
 use proptest::prelude::*;
 
-use super::tests::player::Player;
-use crate::{
-    model::{AgentError, WorkerKind},
-    worker::activity::{Activity, TurnResult},
+use super::{
+    interface::{Activity, TurnResult},
+    tests::player::Player,
 };
+use crate::model::{AgentError, WorkerKind};
 
+/// The final reply in every recording of a success.
 const DONE: &str = "Added hello.txt, the test passes, and it is committed.";
-const AGENTS: [(WorkerKind, &str); 5] = [
-    (WorkerKind::Claude, "claude"),
-    (WorkerKind::Codex, "codex-app"),
-    (WorkerKind::Pi, "pi-rpc"),
-    (WorkerKind::OpenCode, "opencode-acp"),
-    (WorkerKind::Gemini, "gemini-acp"),
+
+/// An agent that there are recordings of.
+#[derive(Clone, Copy)]
+struct RecordedAgent {
+    kind: WorkerKind,
+    /// How the names of its recordings begin.
+    name: &'static str,
+}
+
+const AGENTS: [RecordedAgent; 5] = [
+    RecordedAgent {
+        kind: WorkerKind::Claude,
+        name: "claude",
+    },
+    RecordedAgent {
+        kind: WorkerKind::Codex,
+        name: "codex-app",
+    },
+    RecordedAgent {
+        kind: WorkerKind::Pi,
+        name: "pi-rpc",
+    },
+    RecordedAgent {
+        kind: WorkerKind::OpenCode,
+        name: "opencode-acp",
+    },
+    RecordedAgent {
+        kind: WorkerKind::Gemini,
+        name: "gemini-acp",
+    },
 ];
 
 fn recording(name: &str) -> Vec<u8> {
@@ -23,16 +52,15 @@ fn recording(name: &str) -> Vec<u8> {
         env!("CARGO_MANIFEST_DIR")
     ))
     .unwrap();
-    // The client that was recorded numbered its calls to Codex, and Foreman names them.
-    let named = text.replace("\n{\"id\":2,", "\n{\"id\":\"thread/start\",");
-    if name.starts_with("codex") {
-        named
-    } else {
-        text
+    if !name.starts_with("codex") {
+        return text.into();
     }
-    .into()
+    // The client that was recorded numbered its calls to Codex, and Foreman names them.
+    text.replace("\n{\"id\":2,", "\n{\"id\":\"thread/start\",")
+        .into()
 }
 
+/// Plays `bytes` in pieces of `chunk` bytes, as a turn that resumes `conversation` if there is one.
 fn play(kind: WorkerKind, bytes: &[u8], chunk: usize, conversation: Option<&str>) -> Player {
     let mut player = Player::start(kind, conversation);
     player.feed(bytes, chunk);
@@ -46,7 +74,7 @@ fn each_recording_gives_the_activity_in_its_snapshot() {
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
         .collect();
     names.sort();
-    for (kind, agent) in AGENTS {
+    for RecordedAgent { kind, name: agent } in AGENTS {
         let mut lines = Vec::new();
         for name in names.iter().filter(|name| name.starts_with(agent)) {
             let conversation = name.contains("resume").then_some("earlier");
@@ -71,7 +99,7 @@ fn each_recording_gives_the_activity_in_its_snapshot() {
 
 #[test]
 fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
-    for (kind, name) in AGENTS {
+    for RecordedAgent { kind, name } in AGENTS {
         let player = play(kind, &recording(&format!("{name}-success")), 7, None);
         assert_eq!(
             player.result(),
@@ -109,19 +137,21 @@ fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
 
 #[test]
 fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
-    let others = [
-        (0, "overflow", AgentError::Overflow),
-        (0, "max-budget", AgentError::Budget),
-        (1, "overflow", AgentError::Overflow),
-        (1, "ratelimit", AgentError::Outage),
-        (2, "overflow", AgentError::Overflow),
-        (2, "ratelimit", AgentError::Outage),
-    ];
-    for (agent, scenario, fault) in (0..5)
-        .map(|agent| (agent, "auth", AgentError::Credentials))
-        .chain(others)
-    {
-        let (kind, name) = AGENTS[agent];
+    let [claude, codex, pi, opencode, gemini] = AGENTS;
+    for (agent, scenario, fault) in [
+        (claude, "auth", AgentError::Credentials),
+        (codex, "auth", AgentError::Credentials),
+        (pi, "auth", AgentError::Credentials),
+        (opencode, "auth", AgentError::Credentials),
+        (gemini, "auth", AgentError::Credentials),
+        (claude, "overflow", AgentError::Overflow),
+        (claude, "max-budget", AgentError::Budget),
+        (codex, "overflow", AgentError::Overflow),
+        (codex, "ratelimit", AgentError::Outage),
+        (pi, "overflow", AgentError::Overflow),
+        (pi, "ratelimit", AgentError::Outage),
+    ] {
+        let RecordedAgent { kind, name } = agent;
         let result = play(kind, &recording(&format!("{name}-{scenario}")), 64, None).result();
         assert!(
             matches!(result, Some(TurnResult::Failed(found, _)) if found == fault),
@@ -132,7 +162,7 @@ fn each_failure_has_its_cause_whatever_the_agent_calls_it() {
 
 #[test]
 fn nothing_in_a_successful_recording_is_skipped() {
-    for (kind, name) in AGENTS {
+    for RecordedAgent { kind, name } in AGENTS {
         let mut player = play(kind, &recording(&format!("{name}-success")), 64, None);
         // The recorded client numbered two calls to Codex that keep their numbers here.
         let expected = if kind == WorkerKind::Codex { 2 } else { 0 };
@@ -184,7 +214,7 @@ proptest! {
     #![proptest_config(crate::util::seeded(100))]
     #[test]
     fn lines_of_arbitrary_bytes_lose_no_later_event(agent in 0..5usize, noise in prop::collection::vec(any::<u8>(), 0..200), chunk in 1..5000usize) {
-        let (kind, name) = AGENTS[agent];
+        let RecordedAgent { kind, name } = AGENTS[agent];
         let recorded = recording(&format!("{name}-success"));
         let lines = recorded.split(|byte| *byte == b'\n').flat_map(|line| [&noise, &b"\n{"[..], &noise, b"\n", line, b"\r\n"].concat());
         prop_assert_eq!(play(kind, &lines.collect::<Vec<_>>(), chunk, None).result(), Some(TurnResult::Replied(DONE.into())));

@@ -1,8 +1,11 @@
-//! The list of agents.
+//! The list of agents: it maps each value of the setting `worker` to that agent's description.
+//!
+//! It also says which provider's API an agent calls. With `judge: auto` or `writer: auto`, Foreman
+//! uses that to borrow the agent's key for its own calls to a small model.
 
 use super::{
     acp, claude, codex, command, gemini, opencode, pi,
-    spec::{AgentSpec, Provider},
+    spec::{AgentProvider, AgentSpec},
 };
 use crate::{
     model::{JudgeKind, WorkerKind},
@@ -27,18 +30,22 @@ pub(super) fn spec(kind: WorkerKind) -> &'static AgentSpec {
     }
 }
 
-/// The judge on the provider that the worker already uses, if there is an API key for it.
+/// The kind of judge that calls the same provider as `choice`, if there is an API key for it.
 pub fn provider(choice: &AgentChoice, variables: &Variables) -> Option<JudgeKind> {
     let anthropic = variables.get(ANTHROPIC_KEY).map(|_| JudgeKind::Anthropic);
     let openai = variables.get(OPENAI_KEY).map(|_| JudgeKind::OpenAi);
     let model = choice.model.as_deref().unwrap_or_default().to_lowercase();
     match spec(choice.kind).provider {
-        Provider::Anthropic => anthropic,
-        Provider::OpenAi => openai,
-        Provider::ByModelName if model.is_empty() => anthropic.or(openai),
-        Provider::ByModelName if starts_with_any(&model, ANTHROPIC_MODEL_PREFIXES) => anthropic,
-        Provider::ByModelName if starts_with_any(&model, OPENAI_MODEL_PREFIXES) => openai,
-        Provider::ByModelName | Provider::Google | Provider::Unknown => None,
+        AgentProvider::Anthropic => anthropic,
+        AgentProvider::OpenAi => openai,
+        // With no model named, the agent picks one itself, so either key will do.
+        AgentProvider::ByModelName if model.is_empty() => anthropic.or(openai),
+        AgentProvider::ByModelName if starts_with_any(&model, ANTHROPIC_MODEL_PREFIXES) => {
+            anthropic
+        }
+        AgentProvider::ByModelName if starts_with_any(&model, OPENAI_MODEL_PREFIXES) => openai,
+        // No judge speaks Google's API, and the others are not known.
+        AgentProvider::ByModelName | AgentProvider::Google | AgentProvider::Unknown => None,
     }
 }
 

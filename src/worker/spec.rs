@@ -1,38 +1,118 @@
-//! The form in which each agent is described.
+//! The form in which each agent is described, and what its adapter is given to start a turn.
+//!
+//! An adapter is the code that knows one agent's command line and protocol. It declares one
+//! constant [`AgentSpec`]. At the start of each turn, the spec's two functions get a [`Launch`],
+//! from which they build the process and its first messages.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
-use super::{launch::Launch, outbox::Outbox, package::Package, protocol::Protocol};
-use crate::{model::Capabilities, providers::Cloud, settings::Variables};
+use super::{
+    handle::AgentOptions,
+    interface::{AgentRole, TurnRequest},
+    protocol::{Outbox, Protocol},
+};
+use crate::{
+    model::Capabilities,
+    process::ExecEnv,
+    providers::{CloudSwitch, Provider},
+    settings::{AgentChoice, Variables},
+};
 
 /// The whole description of one agent.
 pub(super) struct AgentSpec {
-    /// `None` for an agent that is run by `worker-command`.
+    /// Where the agent is installed from. `None` for one that is run by `worker-command`.
     pub package: Option<Package>,
     pub capabilities: Capabilities,
     /// Whether the agent needs the environment variable of this name to reach its model.
     pub uses_variable: fn(&str) -> bool,
-    /// The variables that turn the agent to a cloud's sign-in.
-    pub cloud_switches: &'static [(&'static str, Cloud)],
-    pub provider: Provider,
-    /// A cheap model for when the agent acts as the judge. `None` means the worker's own model.
+    /// The variables that make the agent call its model through a cloud, such as Amazon Bedrock.
+    pub cloud_switches: &'static [CloudSwitch],
+    pub provider: AgentProvider,
+    /// A cheap model for when the agent acts as the judge. `None` means that it knows of none.
     pub small_model: fn(&Variables) -> Option<&'static str>,
-    /// Files that the agent needs on disk, as names and contents.
-    pub files: &'static [(&'static str, &'static str)],
+    /// The files to write into [`Launch::files_dir`] before each turn.
+    pub files: &'static [AgentFile],
     /// Builds the process for one turn.
     pub command: fn(&Launch) -> Command,
     /// Sends the first messages, and returns the protocol that handles the rest of the turn.
     pub start: fn(&Launch, &mut Outbox) -> Box<dyn Protocol>,
 }
 
+/// A file that Foreman brings along for an agent, such as an extension.
+pub(super) struct AgentFile {
+    pub name: &'static str,
+    pub content: &'static str,
+}
+
 /// The provider of an agent's model.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Provider {
+pub(super) enum AgentProvider {
     Anthropic,
     OpenAi,
-    /// The agent works with many, and the setting `model` tells which.
+    /// The agent works with many providers, and the name of the chosen model tells which.
     ByModelName,
     Google,
-    /// The agent is the user's own.
+    /// The agent is the user's own, so Foreman does not know what it calls.
     Unknown,
+}
+
+/// An agent's npm package.
+#[derive(Clone, Copy, Debug)]
+pub struct Package {
+    /// The program that the package installs.
+    pub program: &'static str,
+    /// The package's name on npm.
+    pub name: &'static str,
+    /// The version that Foreman is tested with.
+    pub version: &'static str,
+}
+
+/// The inputs from which an adapter builds its command line and its first messages.
+pub(super) struct Launch<'a> {
+    pub choice: &'a AgentChoice,
+    pub options: AgentOptions,
+    /// The account and the variables that the agent runs with, its keys among them.
+    pub exec: &'a ExecEnv,
+    pub request: &'a TurnRequest,
+    /// The directory that holds [`AgentSpec::files`]. It is an empty path if there are none.
+    pub files_dir: &'a Path,
+}
+
+impl Launch<'_> {
+    /// The model to ask for. `None` leaves the choice to the agent.
+    pub fn model(&self) -> Option<&str> {
+        match &self.request.role {
+            AgentRole::Judge { model } => model.as_deref(),
+            AgentRole::Worker | AgentRole::Verifier(_) => self.choice.model.as_deref(),
+        }
+    }
+
+    /// The base URL that the agent is to call `provider` at, without the API's version.
+    ///
+    /// It is the user's own, or that of the gateway, Foreman's proxy that holds the keys. `None`
+    /// leaves the agent to call the provider's usual address.
+    pub fn base_url(&self, provider: &Provider) -> Option<&str> {
+        let url = self.exec.get(provider.url_variable)?.to_str()?;
+        Some(provider.without_version(url))
+    }
+
+    /// The user's extra arguments that this role may have.
+    ///
+    /// The worker gets them all. A verifier or a judge gets only `provider_options` and their
+    /// values, because any other option could widen its access.
+    pub fn user_args(&self, provider_options: &[&str]) -> Vec<&str> {
+        let is_worker = self.request.role == AgentRole::Worker;
+        let mut kept = Vec::new();
+        let mut is_value = false;
+        for arg in &self.choice.args {
+            let option = arg.split('=').next().unwrap_or_default();
+            if is_worker || is_value || provider_options.contains(&option) {
+                kept.push(arg.as_str());
+            }
+            // In `--option value` the next argument belongs to this one. In `--option=value` it
+            // does not.
+            is_value = provider_options.contains(&arg.as_str());
+        }
+        kept
+    }
 }

@@ -1,4 +1,8 @@
-//! The state machine that decides when a turn is over. It does no I/O and reads no clock.
+//! The state machine that decides when an agent's turn is over. It does no I/O and reads no clock.
+//!
+//! A reply is not always the end. Claude Code 2.1.358, for one, starts again by itself when a
+//! background task ends, or when a steering message, which Foreman sends in mid-turn, came too late
+//! for its last model call. Such a reply is provisional.
 //!
 //! ```text
 //! Running ⇄ Provisional     the agent replied, but may go on by itself
@@ -12,19 +16,21 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
-use super::activity::TurnResult;
+use super::interface::TurnResult;
 use crate::model::AgentError;
 
-/// An interrupted agent reports what the turn cost. A cancel cannot wait long for that.
+/// How long an interrupted agent has to report what the turn cost. A cancel cannot wait long for
+/// that.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
-/// An agent saves its conversation as it exits.
+/// How long an agent that has replied has to exit. It saves its conversation as it does so.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A command that the agent left running may be a server, which never ends.
+/// How long to wait for the commands that an agent left running. One may be a server, which never
+/// ends.
 const COMMANDS_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// A protocol's report on how far the turn has come.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Progress {
+pub(super) enum TurnProgress {
     /// The agent has ended its turn.
     Ended(TurnResult),
     /// The agent has replied, but a subagent or a steering message may start it again.
@@ -40,7 +46,9 @@ pub(super) enum Progress {
 /// What to expect of an agent that was asked to stop.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Interrupt {
+    /// It was sent an interrupt, and gets a moment to answer and exit.
     AnswerExpected,
+    /// It could not be sent one, so it is ended at once.
     NoAnswerExpected,
 }
 
@@ -104,25 +112,27 @@ impl Turn {
         }
     }
 
+    /// Notes a sign of life, from which the limit on silence counts afresh.
     pub fn on_activity(&mut self, now: Instant) {
         self.last_active = now;
     }
 
-    pub fn on_progress(&mut self, progress: Progress, now: Instant) {
+    pub fn on_progress(&mut self, progress: TurnProgress, now: Instant) {
         // The first result stands. An agent that is interrupted reports an error, for example.
         if !self.is_open() {
             return;
         }
         match progress {
-            Progress::Ended(result) => self.drain(result, now),
-            Progress::ProvisionalReply(reply) => {
+            TurnProgress::Ended(result) => self.drain(result, now),
+            TurnProgress::ProvisionalReply(reply) => {
                 self.hold(reply, now + self.timeouts.provisional);
             }
-            Progress::ReplyBesideCommands(reply) => {
+            TurnProgress::ReplyBesideCommands(reply) => {
                 self.hold(reply, now + self.timeouts.provisional.min(COMMANDS_TIMEOUT));
             }
-            Progress::Working => self.state = TurnState::Running,
-            Progress::SteerRefused => {
+            TurnProgress::Working => self.state = TurnState::Running,
+            TurnProgress::SteerRefused => {
+                // The reply was waiting for that message, so it is final.
                 if let TurnState::Provisional { reply, .. } = &self.state {
                     self.drain(TurnResult::Replied(reply.clone()), now);
                 }
@@ -130,7 +140,7 @@ impl Turn {
         }
     }
 
-    /// A stop overrides any result that the agent has given.
+    /// Notes that Foreman asked for a stop, which overrides any result that the agent has given.
     pub fn on_stop(&mut self, interrupt: Interrupt, now: Instant) {
         let deadline = match interrupt {
             Interrupt::AnswerExpected => now + INTERRUPT_TIMEOUT,
@@ -171,7 +181,8 @@ impl Turn {
         }
     }
 
-    /// A further provisional reply never makes the wait longer.
+    /// Keeps `reply` as the provisional one. A further provisional reply never makes the wait
+    /// longer.
     fn hold(&mut self, reply: String, mut deadline: Instant) {
         if let TurnState::Provisional {
             deadline: earlier, ..
@@ -182,6 +193,7 @@ impl Turn {
         self.state = TurnState::Provisional { reply, deadline };
     }
 
+    /// Settles the result, and sets how long the process has left to exit.
     fn drain(&mut self, result: TurnResult, now: Instant) {
         let deadline = match result {
             TurnResult::Replied(_) => now + EXIT_TIMEOUT,
@@ -238,7 +250,7 @@ mod tests {
     #[test]
     fn a_reply_leaves_the_agent_time_to_exit() {
         let (mut turn, now) = start(Some(SECOND));
-        turn.on_progress(Progress::Ended(replied("Done.")), now);
+        turn.on_progress(TurnProgress::Ended(replied("Done.")), now);
         assert!(!turn.is_open());
         assert_eq!(turn.deadline(), Some(now + EXIT_TIMEOUT));
         assert_eq!(turn.on_exit(), Some(replied("Done.")));
@@ -248,9 +260,9 @@ mod tests {
     #[test]
     fn a_failure_ends_the_turn_at_once_and_nothing_later_replaces_it() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::Ended(failed()), now);
-        turn.on_progress(Progress::Working, now + SECOND);
-        turn.on_progress(Progress::Ended(replied("Done.")), now + SECOND);
+        turn.on_progress(TurnProgress::Ended(failed()), now);
+        turn.on_progress(TurnProgress::Working, now + SECOND);
+        turn.on_progress(TurnProgress::Ended(replied("Done.")), now + SECOND);
         assert_eq!(turn.deadline(), Some(now));
         assert_eq!(turn.on_deadline(), failed());
     }
@@ -258,8 +270,8 @@ mod tests {
     #[test]
     fn the_last_provisional_reply_stands_at_the_first_ones_deadline() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
-        turn.on_progress(Progress::ProvisionalReply("Two.".into()), now + SECOND);
+        turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(TurnProgress::ProvisionalReply("Two.".into()), now + SECOND);
         assert!(turn.is_open());
         assert_eq!(turn.deadline(), Some(now + PROVISIONAL));
         assert_eq!(turn.on_deadline(), replied("Two."));
@@ -269,7 +281,7 @@ mod tests {
     #[test]
     fn a_server_that_is_left_running_costs_under_a_minute() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::ReplyBesideCommands("Done.".into()), now);
+        turn.on_progress(TurnProgress::ReplyBesideCommands("Done.".into()), now);
         assert_eq!(turn.deadline(), Some(now + SECOND * 45));
         assert_eq!(turn.on_deadline(), replied("Done."));
     }
@@ -277,18 +289,18 @@ mod tests {
     #[test]
     fn more_work_discards_a_provisional_reply() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
-        turn.on_progress(Progress::Working, now);
+        turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(TurnProgress::Working, now);
         assert_eq!(turn.state, TurnState::Running);
     }
 
     #[test]
     fn a_refused_steer_ends_only_a_turn_that_has_replied() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::SteerRefused, now);
+        turn.on_progress(TurnProgress::SteerRefused, now);
         assert_eq!(turn.state, TurnState::Running);
-        turn.on_progress(Progress::ProvisionalReply("One.".into()), now);
-        turn.on_progress(Progress::SteerRefused, now);
+        turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
+        turn.on_progress(TurnProgress::SteerRefused, now);
         assert!(!turn.is_open());
         assert_eq!(turn.on_exit(), Some(replied("One.")));
     }
@@ -297,7 +309,7 @@ mod tests {
     fn a_stop_waits_for_an_answer_but_does_not_take_it_as_the_result() {
         let (mut turn, now) = start(None);
         turn.on_stop(Interrupt::AnswerExpected, now);
-        turn.on_progress(Progress::Ended(failed()), now);
+        turn.on_progress(TurnProgress::Ended(failed()), now);
         assert!(!turn.is_open());
         assert_eq!(turn.deadline(), Some(now + INTERRUPT_TIMEOUT));
         assert_eq!(turn.on_exit(), Some(TurnResult::Stopped));
@@ -306,7 +318,7 @@ mod tests {
     #[test]
     fn a_stop_overrides_a_reply() {
         let (mut turn, now) = start(None);
-        turn.on_progress(Progress::Ended(replied("Done.")), now);
+        turn.on_progress(TurnProgress::Ended(replied("Done.")), now);
         turn.on_stop(Interrupt::NoAnswerExpected, now + SECOND);
         assert_eq!(turn.deadline(), Some(now + SECOND));
         assert_eq!(turn.on_deadline(), TurnResult::Stopped);

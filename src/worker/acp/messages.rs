@@ -1,4 +1,9 @@
-//! The JSON-RPC messages that an ACP agent prints.
+//! The JSON-RPC messages that an agent prints in the Agent Client Protocol (ACP), version 1.
+//!
+//! Only the fields that Foreman reads are declared. One that is [`Lenient`] may be missing or
+//! unreadable without costing the rest of its message. A session is ACP's word for a conversation.
+//! The protocol is at <https://agentclientprotocol.com/protocol/prompt-turn>, and what is said of
+//! single agents was seen in Gemini CLI 0.72.0 and OpenCode 1.19.5.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,28 +12,28 @@ use crate::worker::json::{Id, Lenient, ParseError, ToolInput};
 
 /// The answer to one of Foreman's calls. The form of `result` depends on the call.
 #[derive(Deserialize)]
-pub struct Response {
-    pub result: Option<CallResult>,
-    pub error: Option<CallError>,
+pub struct AcpResponse {
+    pub result: Option<AcpCallResult>,
+    pub error: Option<AcpCallError>,
 }
 
 /// The fields that Foreman reads from the results of its calls.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct CallResult {
-    /// From `initialize`.
+pub struct AcpCallResult {
+    /// What the agent supports, in the result of `initialize`.
     pub agent_capabilities: Lenient<AgentCapabilities>,
-    /// From `session/new`.
+    /// The new session, in the result of `session/new`.
     pub session_id: Option<Id>,
-    /// From `session/prompt`.
-    pub stop_reason: Option<StopReason>,
-    /// From `session/prompt`.
-    pub usage: Lenient<Usage>,
-    /// From `session/new` and `session/load`.
+    /// Why the turn ended, in the result of `session/prompt`.
+    pub stop_reason: Option<AcpStopReason>,
+    /// The tokens used, in the result of `session/prompt`.
+    pub usage: Lenient<AcpUsage>,
+    /// The session's settings, in the results of `session/new` and `session/load`.
     config_options: Lenient<Vec<Lenient<ConfigOption>>>,
 }
 
-impl CallResult {
+impl AcpCallResult {
     /// The session's model, if the agent says.
     pub fn model(&self) -> Option<&str> {
         let mut options = self.config_options.get()?.iter().filter_map(Lenient::get);
@@ -48,13 +53,14 @@ struct ConfigOption {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentCapabilities {
+    /// Whether a new process can go on with an earlier session.
     pub load_session: Option<bool>,
 }
 
 /// The reason that a turn ended.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum StopReason {
+pub enum AcpStopReason {
     Cancelled,
     MaxTokens,
     MaxTurnRequests,
@@ -62,25 +68,26 @@ pub enum StopReason {
     Other,
 }
 
-/// The tokens that a turn used.
+/// The tokens that a turn used. Gemini CLI counts the whole turn, and OpenCode only its last model
+/// call.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Usage {
+pub struct AcpUsage {
     pub total_tokens: u64,
 }
 
 /// The failure of a call.
 #[derive(Deserialize)]
-pub struct CallError {
+pub struct AcpCallError {
     /// A JSON-RPC code, which is negative. Gemini CLI gives an HTTP status instead.
     pub code: Lenient<i64>,
     message: Option<String>,
-    /// Each agent has its own form.
+    /// Further details, in a form that differs from agent to agent.
     #[serde(default)]
     pub data: Value,
 }
 
-/// The fields that some agents put in [`CallError::data`].
+/// The fields that some agents put in [`AcpCallError::data`].
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ErrorData {
@@ -88,26 +95,29 @@ struct ErrorData {
     status_code: Lenient<u64>,
 }
 
-impl CallError {
+impl AcpCallError {
+    /// The error's message, followed by its details if it has any.
     pub fn text(&self) -> String {
         let message = self.message.as_deref().unwrap_or_default();
         let details = self.known_data().details.get().cloned().unwrap_or_default();
         format!("{message} {details}")
     }
 
+    /// The status with which the model's provider answered, if the agent passes it on.
     pub fn http_status(&self) -> Option<u64> {
         let from_code = self.code.get().and_then(|code| u64::try_from(*code).ok());
         from_code.or(self.known_data().status_code.get().copied())
     }
 
     fn known_data(&self) -> ErrorData {
+        // The data may have any form, so one that is not this is no fault.
         ErrorData::deserialize(&self.data).unwrap_or_default()
     }
 }
 
 /// A request or a notification from the agent, once its method is known.
 #[derive(Deserialize)]
-pub struct Call<P> {
+pub struct AgentCall<P> {
     pub params: P,
 }
 
@@ -124,14 +134,16 @@ pub enum Update {
     AgentMessageChunk {
         content: Lenient<ContentBlock>,
     },
+    /// The model's private thinking, which is never read.
     AgentThoughtChunk,
     #[serde(alias = "tool_call_update")]
     ToolCall(Box<ToolCallUpdate>),
-    /// One comes with each model call, and `used` is what that call was billed for.
+    /// The usage of one model call: `used` is the tokens that it was billed for, and `cost` is the
+    /// price of the conversation so far.
     #[serde(rename = "usage_update")]
     Usage {
         used: Lenient<u64>,
-        cost: Lenient<Cost>,
+        cost: Lenient<AcpCost>,
     },
     #[serde(
         rename = "available_commands_update",
@@ -146,7 +158,7 @@ pub enum Update {
 
 /// The price of the conversation so far.
 #[derive(Default, Deserialize)]
-pub struct Cost {
+pub struct AcpCost {
     pub amount: f64,
 }
 
@@ -158,7 +170,7 @@ pub struct ContentBlock {
 }
 
 impl ContentBlock {
-    /// Media have no text. A text block without any is an error.
+    /// The block's text, which is empty for media. A text block without any is an error.
     pub fn into_text(self) -> Result<String, ParseError> {
         match (self.text, self.r#type.as_deref()) {
             (Some(text), _) => Ok(text),
@@ -173,15 +185,17 @@ impl ContentBlock {
 #[serde(rename_all = "camelCase")]
 pub struct ToolCallUpdate {
     pub tool_call_id: Option<Id>,
+    /// ACP's class for the tool, such as `read`, `edit` or `execute`.
     pub kind: Lenient<String>,
     pub title: Lenient<String>,
-    pub status: Lenient<ToolStatus>,
+    pub status: Lenient<AcpToolStatus>,
     pub content: Lenient<Vec<Lenient<ToolContent>>>,
     pub raw_input: Option<ToolInput>,
     pub raw_output: Lenient<RawOutput>,
 }
 
 impl ToolCallUpdate {
+    /// The call's id, or empty text for an agent that gives none.
     pub fn id(&self) -> String {
         self.tool_call_id
             .as_ref()
@@ -193,7 +207,7 @@ impl ToolCallUpdate {
 /// The state of a tool call.
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-pub enum ToolStatus {
+pub enum AcpToolStatus {
     Pending,
     Completed,
     Failed,
@@ -245,7 +259,7 @@ pub struct PermissionOption {
 pub enum PermissionKind {
     AllowOnce,
     RejectOnce,
-    /// Foreman never gives a lasting answer.
+    /// An answer that would also hold for later calls, which Foreman never gives.
     #[serde(other)]
     Other,
 }

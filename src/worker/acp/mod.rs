@@ -1,15 +1,43 @@
-//! The Agent Client Protocol (ACP), for Gemini CLI, OpenCode and any other agent that speaks it.
+//! The Agent Client Protocol (ACP), version 1: <https://agentclientprotocol.com>.
 //!
-//! The types are Foreman's own. Those of `agent-client-protocol-schema` reject a stop reason that
-//! is missing or unknown, and have a turn's token usage only as an unstable feature.
+//! The adapters of Gemini CLI and OpenCode use this client with command lines of their own.
+//! [`SPEC`] describes the `acp` worker, which is any other agent that speaks it, started by
+//! `worker-command`.
+//!
+//! The message types are Foreman's own. Those of the crate `agent-client-protocol-schema` reject a
+//! stop reason that is missing or unknown, and have a turn's token usage only as an unstable
+//! feature.
 
 mod messages;
-mod permission;
 mod protocol;
-mod spec;
-mod tool_call;
+mod tools;
 
-pub(super) use self::{
-    protocol::{start, start_with_check},
-    spec::SPEC,
+use std::process::Command;
+
+pub(super) use self::protocol::{start, start_with_check};
+use super::spec::{AgentProvider, AgentSpec, Launch};
+use crate::{model::Capabilities, settings::credentials::is_model_variable};
+
+pub(super) const SPEC: AgentSpec = AgentSpec {
+    package: None,
+    // The protocol leaves a second prompt during a turn undefined, and makes usage optional.
+    capabilities: Capabilities {
+        steers: false,
+        resumable: true,
+        reports_cost: false,
+        reports_tokens: false,
+    },
+    // Foreman cannot know which provider the agent calls, so it gets the variables of all.
+    uses_variable: is_model_variable,
+    cloud_switches: &[],
+    provider: AgentProvider::Unknown,
+    small_model: |_| None,
+    files: &[],
+    command,
+    start,
 };
+
+fn command(launch: &Launch) -> Command {
+    let script = launch.choice.script();
+    launch.exec.shell(&script, &launch.request.dir)
+}

@@ -1,7 +1,12 @@
-//! Turns an ACP agent's messages into activity.
+//! Foreman's side of one turn in the Agent Client Protocol (ACP), which turns the agent's messages
+//! into activity.
 //!
-//! Foreman calls `initialize`, `session/new` or `session/load`, and `session/prompt`, each when
-//! the one before is answered. Updates follow until the prompt is answered.
+//! Foreman calls `initialize`, then `session/new` or `session/load` to open a conversation, and
+//! then `session/prompt`, each when the one before is answered. Updates follow until the prompt is
+//! answered: see <https://agentclientprotocol.com/protocol/prompt-turn>. A steering message, which
+//! corrects the agent in mid-turn, is a second prompt.
+//!
+//! Nothing here does I/O. All that is to be sent or reported goes into the [`Outbox`].
 
 use std::{collections::HashMap, mem};
 
@@ -9,21 +14,19 @@ use serde_json::{Value, json};
 
 use super::{
     messages::{
-        Call, CallError, CallResult, ContentBlock, PermissionParams, Response, StopReason,
-        ToolCallUpdate, Update, UpdateParams,
+        AcpCallError, AcpCallResult, AcpResponse, AcpStopReason, AgentCall, ContentBlock,
+        PermissionParams, ToolCallUpdate, Update, UpdateParams,
     },
-    permission::AllowedTools,
-    tool_call::ToolCall,
+    tools::{AcpToolCall, AllowedTools},
 };
 use crate::{
     model::{AgentError, NoticeKind, Spend},
     process::Tail,
     worker::{
-        json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError},
-        launch::Launch,
-        outbox::Outbox,
-        protocol::{Protocol, escape_slash_command},
+        json::{Id, JsonLine, JsonLines, METHOD_NOT_FOUND, ParseError},
+        protocol::{Outbox, Protocol, escape_slash_command},
         provider_error::classify,
+        spec::Launch,
         turn::Interrupt,
     },
 };
@@ -31,21 +34,23 @@ use crate::{
 /// ACP's error code for an agent that needs a login or a key.
 const AUTH_REQUIRED: i64 = -32000;
 
-/// Is called when the session is open, with its model if the agent names one. Says what is wrong.
+/// A check of the session once it is open. It gets the session's model, if the agent names one, and
+/// its error says what is wrong.
 type SessionCheck = Box<dyn Fn(Option<&str>) -> Result<(), String> + Send>;
 
+/// Sends `initialize`, and returns the protocol that handles the rest of the turn.
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     start_with_check(launch, out, Box::new(|_| Ok(())))
 }
 
-/// No prompt is sent if the session fails `check_session`.
+/// As [`start`], but the turn fails before any prompt is sent if the session fails `check_session`.
 pub fn start_with_check(
     launch: &Launch,
     out: &mut Outbox,
     check_session: SessionCheck,
 ) -> Box<dyn Protocol> {
     let request = launch.request;
-    let mut client = Client {
+    let mut client = AcpClient {
         lines: JsonLines::default(),
         check_session,
         allowed_tools: AllowedTools::new(launch),
@@ -61,10 +66,11 @@ pub fn start_with_check(
         unanswered: HashMap::new(),
         tool_calls: HashMap::new(),
         is_steer_pending: false,
-        reply: Reply::default(),
+        reply: ReplySoFar::default(),
         tokens_before: request.spent.tokens,
         spend: request.spent,
     };
+    // Foreman offers no file system and no terminal, so the agent uses its own.
     let params = json!({"protocolVersion": 1, "clientCapabilities": {}});
     client.call(Method::Initialize, &params, out);
     Box::new(client)
@@ -91,38 +97,42 @@ impl Method {
 }
 
 /// The state of one turn's exchange with an ACP agent.
-struct Client {
+struct AcpClient {
     lines: JsonLines,
     check_session: SessionCheck,
     allowed_tools: AllowedTools,
     dir: String,
     session_id: Option<Id>,
-    /// Without it, each turn is a new conversation that is told the job again.
+    /// Whether the agent can resume a session. If not, each turn is a new conversation that is told
+    /// the job again.
     can_load_session: bool,
     is_session_open: bool,
     /// Messages that wait for the session to open.
     unsent: Vec<String>,
+    /// How many calls Foreman has made, which is also the id of the last.
     calls_made: u64,
     /// Foreman's calls that await a response, by id.
     unanswered: HashMap<String, Method>,
     /// The tool calls that have not ended, by id.
-    tool_calls: HashMap<String, ToolCall>,
+    tool_calls: HashMap<String, AcpToolCall>,
+    /// Whether a steering message has been sent that the model is not known to have.
     is_steer_pending: bool,
-    reply: Reply,
+    reply: ReplySoFar,
     /// What the conversation had used before this turn.
     tokens_before: u64,
+    /// What the conversation has used so far, this turn included.
     spend: Spend,
 }
 
-/// What the agent has said since its last tool call.
+/// What the agent has said since its last tool call. If the turn ends now, that is its reply.
 #[derive(Default)]
-struct Reply {
+struct ReplySoFar {
     text: Tail,
     /// Why a chunk could not be read.
     error: Option<ParseError>,
 }
 
-impl Protocol for Client {
+impl Protocol for AcpClient {
     fn stdout(&mut self, bytes: &[u8], out: &mut Outbox) {
         for line in self.lines.push(bytes, out.log()) {
             self.on_line(&line, out);
@@ -132,7 +142,8 @@ impl Protocol for Client {
     fn steer(&mut self, message: &str, out: &mut Outbox) {
         self.unsent.push(message.into());
         self.send_unsent(out);
-        // It reaches the model after the running tool, or the next one.
+        // ACP has no receipt for it. In OpenCode 1.19.5 it reaches the model after the running
+        // tool, or the next one.
         self.is_steer_pending = true;
     }
 
@@ -147,7 +158,7 @@ impl Protocol for Client {
     }
 }
 
-impl Client {
+impl AcpClient {
     fn call(&mut self, method: Method, params: &Value, out: &mut Outbox) {
         self.calls_made += 1;
         let id = self.calls_made;
@@ -155,6 +166,7 @@ impl Client {
         out.send(&json!({"jsonrpc": "2.0", "id": id, "method": method.name(), "params": params}));
     }
 
+    /// Sends each waiting message as a prompt, if the session is open.
     fn send_unsent(&mut self, out: &mut Outbox) {
         if !self.is_session_open {
             return;
@@ -166,11 +178,11 @@ impl Client {
         }
     }
 
-    fn on_line(&mut self, line: &Line, out: &mut Outbox) {
+    fn on_line(&mut self, line: &JsonLine, out: &mut Outbox) {
         match (line.method(), line.id()) {
             // Until the session is open, updates replay an earlier conversation.
             (Some("session/update"), _) if !self.is_session_open => {}
-            (Some("session/update"), _) => match line.parse::<Call<UpdateParams>>() {
+            (Some("session/update"), _) => match line.parse::<AgentCall<UpdateParams>>() {
                 Ok(call) => self.on_update(call.params.update, out),
                 Err(error) => out.log().skip("session/update", error),
             },
@@ -181,6 +193,7 @@ impl Client {
                 };
                 out.send(&json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
             }
+            // Any other request is refused, so that the agent does not wait for an answer.
             (Some(_), Some(id)) => {
                 out.log().skip(&line.kind(), "refused the request");
                 let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
@@ -194,10 +207,10 @@ impl Client {
         }
     }
 
-    /// `None` cancels the request.
-    fn choose_permission(&self, line: &Line, out: &mut Outbox) -> Option<Id> {
+    /// The option with which to answer a request for permission. `None` cancels the request.
+    fn choose_permission(&self, line: &JsonLine, out: &mut Outbox) -> Option<Id> {
         let log = out.log();
-        let params = match line.parse::<Call<PermissionParams>>() {
+        let params = match line.parse::<AgentCall<PermissionParams>>() {
             Ok(call) => call.params,
             Err(error) => {
                 log.skip("session/request_permission", error);
@@ -205,7 +218,8 @@ impl Client {
             }
         };
         let call = params.tool_call.or_default("permission's tool call", log);
-        let earlier_kind = self.tool_calls.get(&call.id()).map(ToolCall::kind);
+        // The request may leave out the tool's kind, if an earlier update gave it.
+        let earlier_kind = self.tool_calls.get(&call.id()).map(AcpToolCall::kind);
         let kind = call.kind.optional("tool kind", log);
         let options = params
             .options
@@ -221,8 +235,8 @@ impl Client {
         self.allowed_tools.choose(kind, options)
     }
 
-    fn on_response(&mut self, method: Method, line: &Line, out: &mut Outbox) {
-        let response: Response = match line.parse() {
+    fn on_response(&mut self, method: Method, line: &JsonLine, out: &mut Outbox) {
+        let response: AcpResponse = match line.parse() {
             Ok(response) => response,
             Err(error) => {
                 out.fail_unreadable(method.name(), &error);
@@ -241,7 +255,7 @@ impl Client {
         }
     }
 
-    fn on_initialized(&mut self, result: CallResult, out: &mut Outbox) {
+    fn on_initialized(&mut self, result: AcpCallResult, out: &mut Outbox) {
         let capabilities = result
             .agent_capabilities
             .or_default("capabilities", out.log());
@@ -255,7 +269,7 @@ impl Client {
         }
     }
 
-    fn on_session_opened(&mut self, result: CallResult, out: &mut Outbox) {
+    fn on_session_opened(&mut self, result: AcpCallResult, out: &mut Outbox) {
         tracing::debug!("the session's model is {:?}", result.model());
         if let Err(problem) = (self.check_session)(result.model()) {
             out.fail(AgentError::Setup, problem);
@@ -264,6 +278,7 @@ impl Client {
         // An agent that has only one session may give it no id.
         let new_id = result.session_id.unwrap_or(Id::Text(String::new()));
         let id = self.session_id.get_or_insert(new_id);
+        // A reported id would be resumed in the next turn.
         if self.can_load_session {
             out.conversation(&id.to_string());
         }
@@ -271,8 +286,9 @@ impl Client {
         self.send_unsent(out);
     }
 
-    fn on_prompt_answered(&mut self, result: CallResult, out: &mut Outbox) {
+    fn on_prompt_answered(&mut self, result: AcpCallResult, out: &mut Outbox) {
         if let Some(usage) = result.usage.optional("usage", out.log()) {
+            // The updates may have counted these tokens already, so the larger total stands.
             let tokens = self.tokens_before.saturating_add(usage.total_tokens);
             self.spend.tokens = self.spend.tokens.max(tokens);
             out.spent(self.spend);
@@ -282,21 +298,24 @@ impl Client {
             return;
         }
         match result.stop_reason {
-            Some(StopReason::Cancelled) => {
+            // If Foreman asked for the cancel, the turn counts as stopped and this is ignored.
+            Some(AcpStopReason::Cancelled) => {
                 let message = "The agent cancelled its own turn.";
                 out.fail(AgentError::Crash, message.into());
             }
-            Some(StopReason::MaxTokens) => {
+            Some(AcpStopReason::MaxTokens) => {
                 let message = "The agent reached its limit of tokens.";
                 out.fail(AgentError::Overflow, message.into());
             }
-            Some(StopReason::MaxTurnRequests) => {
+            // The work may be finished all the same, so this is no failure.
+            Some(AcpStopReason::MaxTurnRequests) => {
                 let notice = "The agent reached its limit of steps for one turn.";
                 out.notice(NoticeKind::MaxTurns, notice.into());
                 out.reply(self.reply.text.take());
             }
-            Some(StopReason::Other) | None => {
+            Some(AcpStopReason::Other) | None => {
                 let text = self.reply.text.take();
+                // A reply that could not be read must not pass for an empty one.
                 match &self.reply.error {
                     Some(error) if text.is_empty() => {
                         out.fail_unreadable("agent_message_chunk", error);
@@ -339,7 +358,8 @@ impl Client {
     }
 
     fn on_tool_call(&mut self, update: ToolCallUpdate, out: &mut Outbox) {
-        self.reply = Reply::default();
+        // What the agent said before a tool call is no part of its final reply.
+        self.reply = ReplySoFar::default();
         let id = update.id();
         if let Some(input) = &update.raw_input {
             out.notice_questions(input);
@@ -363,7 +383,8 @@ impl Client {
     }
 }
 
-fn on_failed_call(method: Method, error: &CallError, out: &mut Outbox) {
+/// Ends the turn because the agent answered one of Foreman's calls with an error.
+fn on_failed_call(method: Method, error: &AcpCallError, out: &mut Outbox) {
     let message = error.text();
     match method {
         Method::Prompt => {
@@ -371,6 +392,7 @@ fn on_failed_call(method: Method, error: &CallError, out: &mut Outbox) {
             out.fail(cause, message);
         }
         _ if error.code.get() == Some(&AUTH_REQUIRED) => out.fail(AgentError::Credentials, message),
+        // After a crash a fresh worker starts a new session, which may well open.
         Method::LoadSession => out.fail(AgentError::Crash, message),
         Method::Initialize | Method::NewSession => out.fail_to_start(message),
     }

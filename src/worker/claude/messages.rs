@@ -1,19 +1,23 @@
-//! The messages that Claude Code prints.
+//! The messages that Claude Code prints with `--output-format stream-json`, one on each line.
+//!
+//! Only the fields that Foreman reads are declared. One that is [`Lenient`] may be missing or
+//! unreadable without costing the rest of its message. The forms are those of Claude Code 2.1.358,
+//! of which `tests/streams/` has recordings.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::worker::json::{Content, Id, Lenient, ToolInput};
+use crate::worker::json::{Id, Lenient, MessageContent, ToolInput};
 
 /// One line of output.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Message {
+pub enum ClaudeMessage {
     System(System),
-    Assistant(Assistant),
-    User(User),
+    Assistant(AssistantLine),
+    User(UserLine),
     Result(TurnEnd),
     RateLimitEvent {
         rate_limit_info: RateLimit,
@@ -32,11 +36,12 @@ pub enum Message {
 #[derive(Deserialize)]
 #[serde(tag = "subtype", rename_all = "snake_case")]
 pub enum System {
-    /// Comes at the start of each turn, also of one that the agent starts by itself.
+    /// The start of a turn, also of one that the agent starts by itself.
     Init {
         session_id: Lenient<String>,
     },
     ApiRetry(ApiRetry),
+    /// The whole list of the tasks that are running in the background.
     BackgroundTasksChanged {
         tasks: Option<Vec<Lenient<BackgroundTask>>>,
     },
@@ -46,13 +51,14 @@ pub enum System {
     },
     Informational {
         content: Lenient<String>,
-        /// A hook has blocked the prompt.
+        /// Whether a hook has blocked the prompt.
         prevent_continuation: Option<bool>,
     },
     Notification {
         key: Lenient<String>,
         text: Lenient<String>,
     },
+    /// A sign of life while the model thinks.
     ThinkingTokens,
     #[serde(
         rename = "session_state_changed",
@@ -74,7 +80,7 @@ pub struct BackgroundTask {
 }
 
 impl BackgroundTask {
-    /// Any other is a subagent, or a group of them.
+    /// Whether the task is a shell command. Any other is a subagent, or a group of them.
     pub fn is_a_command(&self) -> bool {
         self.task_type == "local_bash"
     }
@@ -84,11 +90,12 @@ impl BackgroundTask {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RateLimit {
+    /// The limit's state, which is `rejected` once it is reached.
     pub status: String,
-    /// In seconds since 1970.
+    /// When the limit lifts, in seconds since 1970.
     pub resets_at: Option<i64>,
     pub rate_limit_type: Option<String>,
-    /// Paid usage has taken over, so calls go on.
+    /// Whether paid usage has taken over, so that calls go on.
     pub is_using_overage: Option<bool>,
 }
 
@@ -102,7 +109,7 @@ pub struct ApiRetry {
 
 /// Some blocks of a message from the model, or an API error in its place.
 #[derive(Deserialize)]
-pub struct Assistant {
+pub struct AssistantLine {
     pub message: Lenient<ModelMessage>,
     /// The kind of API error.
     pub error: Lenient<String>,
@@ -112,13 +119,13 @@ pub struct Assistant {
 #[derive(Default, Deserialize)]
 pub struct ModelMessage {
     pub id: Option<Id>,
-    pub usage: Lenient<Usage>,
-    pub content: Lenient<Vec<Lenient<Block>>>,
+    pub usage: Lenient<ClaudeUsage>,
+    pub content: Lenient<Vec<Lenient<ClaudeBlock>>>,
 }
 
 /// A message to the model: a tool's result, or the echo of what Foreman sent.
 #[derive(Deserialize)]
-pub struct User {
+pub struct UserLine {
     pub uuid: Option<Id>,
     pub message: Lenient<UserMessage>,
     pub tool_result_meta: Lenient<Vec<ToolResultMeta>>,
@@ -128,10 +135,11 @@ pub struct User {
 #[derive(Deserialize)]
 pub struct ToolResultMeta {
     pub id: Id,
+    /// What kept the tool from running, such as `hook`.
     pub refused_by: Option<String>,
 }
 
-/// The body of a [`User`] message.
+/// The body of a [`UserLine`] message.
 #[derive(Deserialize)]
 pub struct UserMessage {
     pub content: UserContent,
@@ -141,7 +149,7 @@ pub struct UserMessage {
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub enum UserContent {
-    Blocks(Vec<Lenient<Block>>),
+    Blocks(Vec<Lenient<ClaudeBlock>>),
     /// The text of a prompt.
     Other(IgnoredAny),
 }
@@ -149,7 +157,7 @@ pub enum UserContent {
 /// One block of a message to or from the model.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Block {
+pub enum ClaudeBlock {
     Text {
         text: String,
     },
@@ -161,7 +169,7 @@ pub enum Block {
     },
     ToolResult {
         tool_use_id: Id,
-        content: Lenient<Content>,
+        content: Lenient<MessageContent>,
         is_error: Option<bool>,
     },
     #[serde(rename = "thinking", alias = "redacted_thinking", alias = "image")]
@@ -171,19 +179,20 @@ pub enum Block {
 /// The `result` message, which ends a turn.
 #[derive(Deserialize)]
 pub struct TurnEnd {
-    /// The only sign of failure: an API error has the subtype `success` too.
+    /// Whether the turn failed. This is the only sign: an API error has the subtype `success` too.
     pub is_error: bool,
+    /// The final reply, or the error's text.
     pub result: Lenient<String>,
     /// The answer in the schema that a verifier was given.
     pub structured_output: Option<Value>,
     pub errors: Lenient<Vec<String>>,
     pub terminal_reason: Lenient<TerminalReason>,
     pub api_error_status: Lenient<u64>,
-    /// Of the whole conversation.
+    /// The cost of the whole conversation, also across `--resume`.
     pub total_cost_usd: Lenient<f64>,
-    /// By the model's name.
+    /// The tokens that each model has used, by its name.
     #[serde(rename = "modelUsage")]
-    pub model_usage: Lenient<HashMap<String, Usage>>,
+    pub model_usage: Lenient<HashMap<String, ClaudeUsage>>,
 }
 
 /// The reason that a turn ended.
@@ -200,7 +209,7 @@ pub enum TerminalReason {
 
 /// Counts of tokens. A model's message has them in snake case, and a result in camel case.
 #[derive(Default, Deserialize)]
-pub struct Usage {
+pub struct ClaudeUsage {
     #[serde(alias = "inputTokens")]
     input_tokens: Option<u64>,
     #[serde(alias = "cacheCreationInputTokens")]
@@ -211,7 +220,8 @@ pub struct Usage {
     output_tokens: Option<u64>,
 }
 
-impl Usage {
+impl ClaudeUsage {
+    /// All the tokens. Anthropic counts the cached ones on top of the input, so they are added.
     pub fn total(&self) -> u64 {
         let counts = [
             self.input_tokens,

@@ -1,21 +1,27 @@
-//! Turns Claude Code's messages into activity.
+//! Foreman's side of one turn of Claude Code, which turns its messages into activity.
+//!
+//! Foreman sends the prompt as a user message, and Claude Code prints messages until a `result`.
+//! That is not always the end: it starts again by itself when a background task ends, or for a
+//! steering message, which Foreman sends in mid-turn to correct it. The reply is then only
+//! provisional. All of this was seen in Claude Code 2.1.358.
+//!
+//! Nothing here does I/O. All that is to be sent or reported goes into the [`Outbox`].
 
 use std::{mem, time::Duration};
 
 use serde_json::json;
 
 use super::messages::{
-    ApiRetry, Assistant, BackgroundTask, Block, Message, RateLimit, System, TerminalReason,
-    TurnEnd, Usage, User, UserContent,
+    ApiRetry, AssistantLine, BackgroundTask, ClaudeBlock, ClaudeMessage, ClaudeUsage, RateLimit,
+    System, TerminalReason, ToolResultMeta, TurnEnd, UserContent, UserLine,
 };
 use crate::{
     model::{AgentError, NoticeKind, Spend},
     worker::{
-        json::{Id, JsonLines, Lenient, Line},
-        launch::Launch,
-        outbox::{Outbox, ToolOutcome},
-        protocol::{Protocol, escape_slash_command},
+        json::{Id, JsonLine, JsonLines, Lenient},
+        protocol::{Outbox, Protocol, ToolOutcome, escape_slash_command},
         provider_error::classify,
+        spec::Launch,
         turn::Interrupt,
     },
 };
@@ -23,6 +29,7 @@ use crate::{
 /// The id and input of a made-up tool call, which shows that the agent waits and has not hung.
 const BACKGROUND_WAIT: &str = "background tasks";
 
+/// Sends the prompt, and returns the protocol that handles the rest of the turn.
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     send_user_message(&launch.request.prompt, out);
     Box::new(Claude {
@@ -31,7 +38,7 @@ pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     })
 }
 
-/// Returns the id that the message's echo will have.
+/// Sends a message for the model, and returns the id that its echo will have.
 fn send_user_message(text: &str, out: &mut Outbox) -> Id {
     let uuid = Id::Text(uuid::Uuid::new_v4().to_string());
     let message = json!({"role": "user", "content": escape_slash_command(text)});
@@ -43,6 +50,7 @@ fn send_user_message(text: &str, out: &mut Outbox) -> Id {
 #[derive(Default)]
 struct Claude {
     lines: JsonLines,
+    /// What the conversation has used so far, its earlier turns included.
     spend: Spend,
     /// The last message whose usage was added to `spend`.
     counted_message: Option<Id>,
@@ -66,6 +74,7 @@ impl Protocol for Claude {
     }
 
     fn interrupt(&mut self, out: &mut Outbox) -> Interrupt {
+        // Without `cancel_queued`, a steering message that is still queued would start a new turn.
         let request = json!({"subtype": "interrupt", "cancel_queued": true});
         out.send(&json!({"type": "control_request", "request_id": "stop", "request": request}));
         Interrupt::AnswerExpected
@@ -73,21 +82,24 @@ impl Protocol for Claude {
 }
 
 impl Claude {
-    fn on_line(&mut self, line: &Line, out: &mut Outbox) {
+    fn on_line(&mut self, line: &JsonLine, out: &mut Outbox) {
         match line.parse() {
-            Ok(Message::System(system)) => self.on_system(system, line, out),
-            Ok(Message::Assistant(assistant)) => self.on_assistant(assistant, out),
-            Ok(Message::User(user)) => self.on_user(user, out),
-            Ok(Message::Result(end)) => self.on_result(end, out),
-            Ok(Message::RateLimitEvent { rate_limit_info }) => on_rate_limit(&rate_limit_info, out),
-            Ok(Message::Ignored) => {}
-            Ok(Message::Unknown) => out.log().unknown(&line.kind()),
+            Ok(ClaudeMessage::System(system)) => self.on_system(system, line, out),
+            Ok(ClaudeMessage::Assistant(assistant)) => self.on_assistant(assistant, out),
+            Ok(ClaudeMessage::User(user)) => self.on_user(user, out),
+            Ok(ClaudeMessage::Result(end)) => self.on_result(end, out),
+            Ok(ClaudeMessage::RateLimitEvent { rate_limit_info }) => {
+                on_rate_limit(&rate_limit_info, out);
+            }
+            Ok(ClaudeMessage::Ignored) => {}
+            Ok(ClaudeMessage::Unknown) => out.log().unknown(&line.kind()),
+            // Nothing follows a result, so skipping one would leave the turn hanging.
             Err(error) if line.tag() == Some("result") => out.fail_unreadable("result", &error),
             Err(error) => out.log().skip(&line.kind(), error),
         }
     }
 
-    fn on_system(&mut self, system: System, line: &Line, out: &mut Outbox) {
+    fn on_system(&mut self, system: System, line: &JsonLine, out: &mut Outbox) {
         match system {
             System::Init { session_id } => {
                 let id = session_id.or_default("session id", out.log());
@@ -113,9 +125,11 @@ impl Claude {
                 prevent_continuation: Some(true),
             } => {
                 let content = content.or_default("notice", out.log());
+                // The notice goes on to repeat the whole prompt.
                 let why = content.split("Original prompt:").next().unwrap_or_default();
                 out.notice(NoticeKind::Hook, why.into());
             }
+            // A Stop hook has kept the agent from ending its turn as often as Claude Code allows.
             System::Notification { key, text }
                 if key.get().is_some_and(|key| key == "stop-hook-block-cap") =>
             {
@@ -128,12 +142,13 @@ impl Claude {
         }
     }
 
-    fn on_assistant(&mut self, assistant: Assistant, out: &mut Outbox) {
+    fn on_assistant(&mut self, assistant: AssistantLine, out: &mut Outbox) {
         if let Some(error) = assistant.error.optional("assistant error", out.log()) {
             self.api_error = error;
             return;
         }
         let message = assistant.message.or_default("assistant message", out.log());
+        // Each block of a message comes on its own line with the same usage, which must count once.
         if message.id != self.counted_message {
             self.counted_message = message.id;
             let usage = message.usage.or_default("assistant usage", out.log());
@@ -142,17 +157,17 @@ impl Claude {
         }
         for block in message.content.or_default("assistant content", out.log()) {
             match block.optional("assistant block", out.log()) {
-                Some(Block::Text { text }) => out.text_line(&text),
-                Some(Block::ToolUse { id, name, input }) => {
+                Some(ClaudeBlock::Text { text }) => out.text_line(&text),
+                Some(ClaudeBlock::ToolUse { id, name, input }) => {
                     out.notice_questions(&input);
                     out.start_tool(&id.to_string(), &name, input.to_string());
                 }
-                Some(Block::ToolResult { .. } | Block::Ignored) | None => {}
+                Some(ClaudeBlock::ToolResult { .. } | ClaudeBlock::Ignored) | None => {}
             }
         }
     }
 
-    fn on_user(&mut self, user: User, out: &mut Outbox) {
+    fn on_user(&mut self, user: UserLine, out: &mut Outbox) {
         // A message is echoed when the model is given it, not when it is queued.
         if let Some(uuid) = user.uuid
             && let Some(position) = self.pending_steers.iter().position(|id| *id == uuid)
@@ -165,12 +180,8 @@ impl Claude {
             return;
         };
         let meta = user.tool_result_meta.or_default("result's meta", out.log());
-        let is_blocked_by_a_hook = |id: &Id| {
-            meta.iter()
-                .any(|it| it.id == *id && it.refused_by.as_deref() == Some("hook"))
-        };
         for block in blocks {
-            if let Some(Block::ToolResult {
+            if let Some(ClaudeBlock::ToolResult {
                 tool_use_id,
                 content,
                 is_error,
@@ -178,7 +189,7 @@ impl Claude {
             {
                 let content = content.or_default("tool result", out.log());
                 let output = content.into_text(out.log());
-                if is_blocked_by_a_hook(&tool_use_id) {
+                if is_blocked_by_a_hook(&tool_use_id, &meta) {
                     out.tool_blocked(NoticeKind::Hook, &tool_use_id.to_string(), &output);
                 }
                 let outcome = match is_error {
@@ -206,11 +217,13 @@ impl Claude {
         }
     }
 
+    /// Raises the spending to the totals in a result. They are not added, since the messages of the
+    /// turn have been counted already.
     fn count_totals(&mut self, end: &mut TurnEnd, out: &mut Outbox) {
         let models = mem::take(&mut end.model_usage).or_default("result usage", out.log());
         let tokens = models
             .values()
-            .map(Usage::total)
+            .map(ClaudeUsage::total)
             .fold(0, u64::saturating_add);
         let cost = mem::take(&mut end.total_cost_usd).or_default("result cost", out.log());
         self.spend.tokens = self.spend.tokens.max(tokens);
@@ -239,6 +252,7 @@ impl Claude {
         out.fail(cause, message);
     }
 
+    /// Ends the turn with `reply`, or holds it as provisional if the agent may start again.
     fn on_reply(&self, reply: String, out: &mut Outbox) {
         if self.background_tasks.is_empty() && self.pending_steers.is_empty() {
             out.reply(reply);
@@ -258,7 +272,10 @@ impl Claude {
     }
 }
 
-/// Left alone, it retries a bad key for three minutes. The first try may only refresh a token.
+/// Reports a failed model call, or ends the turn if retrying it cannot help.
+///
+/// Left alone, Claude Code tries a bad key 11 times over three minutes. The first retry is let
+/// through, since it may only be refreshing a token.
 fn on_retry(retry: ApiRetry, out: &mut Outbox) {
     let error = retry.error.or_default("retry error", out.log());
     let cause = classify(retry.error_status, &error);
@@ -275,6 +292,7 @@ fn on_retry(retry: ApiRetry, out: &mut Outbox) {
     }
 }
 
+/// Reports that a subscription's limit holds the agent up, and how long it will.
 fn on_rate_limit(limit: &RateLimit, out: &mut Outbox) {
     let reset = limit.resets_at.map(jiff::Timestamp::from_second);
     if let Some(Ok(reset)) = reset
@@ -282,10 +300,16 @@ fn on_rate_limit(limit: &RateLimit, out: &mut Outbox) {
         && limit.is_using_overage != Some(true)
     {
         let kind = limit.rate_limit_type.as_deref().unwrap_or("usage");
+        // A time that has passed gives a negative duration, which becomes no wait.
         let wait = Duration::try_from(reset.duration_since(jiff::Timestamp::now()));
         out.provider_failed(
             format!("The subscription's {kind} limit is reached, until {reset}."),
             Some(wait.unwrap_or_default()),
         );
     }
+}
+
+fn is_blocked_by_a_hook(call: &Id, meta: &[ToolResultMeta]) -> bool {
+    meta.iter()
+        .any(|it| it.id == *call && it.refused_by.as_deref() == Some("hook"))
 }

@@ -1,4 +1,9 @@
-//! The JSON-RPC messages that Codex's app-server prints.
+//! The JSON-RPC messages that `codex app-server` prints, one on each line.
+//!
+//! In Codex's words, a thread is a conversation, and an item is one step of a turn, such as a
+//! message or a tool call. Only the fields that Foreman reads are declared. One that is [`Lenient`]
+//! may be missing or unreadable without costing the rest of its message. The forms are those of
+//! Codex 0.177.4, whose `codex app-server generate-json-schema` writes the whole schema.
 
 use std::collections::HashMap;
 
@@ -8,41 +13,42 @@ use serde_json::Value;
 use crate::{
     model::AgentError,
     worker::{
-        json::{Content, Id, Lenient, ToolInput},
+        json::{Id, Lenient, MessageContent, ToolInput},
         provider_error::classify,
     },
 };
 
 /// The answer to one of Foreman's calls. The form of `result` depends on the call.
 #[derive(Deserialize)]
-pub struct Response {
-    pub result: Lenient<CallResult>,
-    pub error: Option<CallError>,
+pub struct CodexResponse {
+    pub result: Lenient<CodexCallResult>,
+    pub error: Option<CodexCallError>,
 }
 
 /// The fields that Foreman reads from the results of its calls.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct CallResult {
-    /// From `account/read`: the user's login.
+pub struct CodexCallResult {
+    /// The user's login, if there is one, in the result of `account/read`.
     pub account: Option<IgnoredAny>,
-    /// From `account/read`: false if the user has set up another provider.
+    /// Whether Codex needs OpenAI's credentials, in the result of `account/read`. It does not if
+    /// the user has set up another provider.
     pub requires_openai_auth: Option<bool>,
-    /// From `thread/start` and `thread/resume`.
-    pub thread: Lenient<Opened>,
-    /// From `turn/start`.
-    pub turn: Lenient<Opened>,
+    /// The thread, in the results of `thread/start` and `thread/resume`.
+    pub thread: Lenient<ThreadOrTurn>,
+    /// The turn, in the result of `turn/start`.
+    pub turn: Lenient<ThreadOrTurn>,
 }
 
 /// A thread or a turn that a call opened.
 #[derive(Deserialize)]
-pub struct Opened {
+pub struct ThreadOrTurn {
     pub id: Id,
 }
 
 /// The refusal of a call.
 #[derive(Deserialize)]
-pub struct CallError {
+pub struct CodexCallError {
     pub message: Option<String>,
 }
 
@@ -62,7 +68,7 @@ pub enum Notification {
     ItemCompleted { params: ItemParams },
     #[serde(rename = "item/commandExecution/outputDelta")]
     CommandOutput,
-    /// It is not fatal: a turn that fails says so in `turn/completed`.
+    /// A model call failed. That is not fatal: a turn that fails says so in `turn/completed`.
     #[serde(rename = "error")]
     Error { params: ErrorParams },
     #[serde(
@@ -86,7 +92,7 @@ pub enum Notification {
 #[serde(rename_all = "camelCase")]
 pub struct TurnParams {
     pub thread_id: Id,
-    pub turn: Lenient<Turn>,
+    pub turn: Lenient<CodexTurn>,
 }
 
 /// The parameters of a notification about a failed model call.
@@ -103,12 +109,12 @@ pub struct UserInputRequest {
 
 /// Codex's account of a turn.
 #[derive(Deserialize)]
-pub struct Turn {
+pub struct CodexTurn {
     pub status: TurnStatus,
     pub error: Lenient<TurnError>,
 }
 
-/// The state of a [`Turn`].
+/// The state of a [`CodexTurn`].
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum TurnStatus {
@@ -136,6 +142,7 @@ struct ErrorDetails {
 }
 
 impl TurnError {
+    /// The class of the failure, going by its message, its kind and any HTTP status.
     pub fn cause(&self) -> AgentError {
         let message = self.message.as_deref().unwrap_or_default();
         let all = format!("{message} {}", self.codex_error_info);
@@ -144,6 +151,7 @@ impl TurnError {
 
     fn http_status(&self) -> Option<u64> {
         let info = &self.codex_error_info;
+        // A kind that is only a name, such as `contextWindowExceeded`, is no map and has no status.
         let kinds = HashMap::<String, Lenient<ErrorDetails>>::deserialize(info).ok()?;
         let details = kinds.values().find_map(Lenient::get)?;
         Some(details.http_status_code)
@@ -161,13 +169,13 @@ pub struct UsageParams {
 /// The tokens that a thread has used.
 #[derive(Deserialize)]
 pub struct TokenUsage {
-    pub total: TokenCount,
+    pub total: CodexTokens,
 }
 
 /// A count of tokens of all kinds.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TokenCount {
+pub struct CodexTokens {
     pub total_tokens: u64,
 }
 
@@ -176,58 +184,78 @@ pub struct TokenCount {
 #[serde(rename_all = "camelCase")]
 pub struct ItemParams {
     pub thread_id: Option<Id>,
-    pub item: Item,
+    pub item: CodexItem,
 }
 
 /// One step of a turn. An unknown type is a parse error, which names the type in the log.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum Item {
+pub enum CodexItem {
     UserMessage {
-        content: Lenient<Content>,
+        content: Lenient<MessageContent>,
     },
-    /// With `questions` it comes from the tool for asking the user, and its text lists them.
+    /// Text from the model. If it has `questions`, it comes from the tool for asking the user, and
+    /// its text lists them.
     AgentMessage {
         text: Lenient<String>,
         questions: Option<IgnoredAny>,
     },
     Reasoning,
-    CommandExecution(ToolCall),
-    FileChange(ToolCall),
-    McpToolCall(ToolCall),
-    WebSearch(ToolCall),
+    CommandExecution(CodexToolCall),
+    FileChange(CodexToolCall),
+    McpToolCall(CodexToolCall),
+    WebSearch(CodexToolCall),
 }
 
-impl Item {
-    /// The tool's name and the call, if the item is a tool call.
-    pub fn into_tool_call(self) -> Option<(&'static str, ToolCall)> {
+impl CodexItem {
+    /// The tool call that this item is, if it is one.
+    pub fn into_tool_call(self) -> Option<NamedToolCall> {
         match self {
-            Self::CommandExecution(call) => Some(("commandExecution", call)),
-            Self::FileChange(call) => Some(("fileChange", call)),
-            Self::McpToolCall(call) => Some(("mcpToolCall", call)),
-            Self::WebSearch(call) => Some(("webSearch", call)),
+            Self::CommandExecution(call) => Some(NamedToolCall {
+                name: "commandExecution",
+                call,
+            }),
+            Self::FileChange(call) => Some(NamedToolCall {
+                name: "fileChange",
+                call,
+            }),
+            Self::McpToolCall(call) => Some(NamedToolCall {
+                name: "mcpToolCall",
+                call,
+            }),
+            Self::WebSearch(call) => Some(NamedToolCall {
+                name: "webSearch",
+                call,
+            }),
             Self::UserMessage { .. } | Self::AgentMessage { .. } | Self::Reasoning => None,
         }
     }
 }
 
+/// A tool call with the name that it is reported under, which is its item's type.
+pub struct NamedToolCall {
+    pub name: &'static str,
+    pub call: CodexToolCall,
+}
+
 /// A call of any of the four tools. Each has its input in a field of its own.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ToolCall {
+pub struct CodexToolCall {
     pub id: Id,
     command: Option<Value>,
     changes: Option<Value>,
     arguments: Option<Value>,
     query: Option<Value>,
-    pub status: Lenient<ToolStatus>,
+    pub status: Lenient<CodexToolStatus>,
     /// The output of a command.
     pub aggregated_output: Lenient<String>,
     /// The output of an MCP tool.
     pub result: Lenient<McpResult>,
 }
 
-impl ToolCall {
+impl CodexToolCall {
+    /// What the tool was called with, from whichever field this kind of tool has.
     pub fn input(&self) -> String {
         let fields = [&self.command, &self.changes, &self.arguments, &self.query];
         match fields.into_iter().flatten().next() {
@@ -238,10 +266,10 @@ impl ToolCall {
     }
 }
 
-/// The state of a [`ToolCall`].
+/// The state of a [`CodexToolCall`].
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum ToolStatus {
+pub enum CodexToolStatus {
     Failed,
     Declined,
     #[serde(other)]
@@ -251,5 +279,5 @@ pub enum ToolStatus {
 /// The output of an MCP tool.
 #[derive(Default, Deserialize)]
 pub struct McpResult {
-    pub content: Content,
+    pub content: MessageContent,
 }

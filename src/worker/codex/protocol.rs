@@ -1,27 +1,31 @@
-//! Turns Codex's messages into activity.
+//! Foreman's side of one turn of `codex app-server`, which turns its messages into activity.
 //!
-//! Foreman calls `initialize`, `account/read`, `thread/start` or `thread/resume`, and
-//! `turn/start`, each when the one before is answered. Notifications follow until `turn/completed`.
+//! Foreman calls `initialize`, `account/read`, `thread/start` or `thread/resume`, and `turn/start`,
+//! each when the one before is answered. Notifications follow until `turn/completed`. A thread is
+//! Codex's word for a conversation, and a steering message is one that Foreman sends in mid-turn to
+//! correct the agent. The behaviour described here was seen in Codex 0.177.4.
+//!
+//! Nothing here does I/O. All that is to be sent or reported goes into the [`Outbox`].
 
 use std::mem;
 
 use serde_json::{Value, json};
 
 use super::{
+    ThreadParams,
     messages::{
-        CallResult, Item, ItemParams, Notification, Response, ToolCall, ToolStatus, Turn,
-        TurnStatus, UserInputRequest,
+        CodexCallResult, CodexItem, CodexResponse, CodexToolCall, CodexToolStatus, CodexTurn,
+        ItemParams, NamedToolCall, Notification, TurnStatus, UserInputRequest,
     },
-    thread::{ThreadParams, provider_for_key},
+    provider_for_key,
 };
 use crate::{
     model::{AgentError, NoticeKind, Spend},
     settings::credentials::OPENAI_KEY,
     worker::{
-        json::{Id, JsonLines, Line, METHOD_NOT_FOUND, ParseError},
-        launch::Launch,
-        outbox::{Outbox, ToolOutcome},
-        protocol::Protocol,
+        json::{Id, JsonLine, JsonLines, METHOD_NOT_FOUND, ParseError},
+        protocol::{Outbox, Protocol, ToolOutcome},
+        spec::Launch,
         turn::Interrupt,
     },
 };
@@ -36,6 +40,7 @@ const METHODS: [&str; 6] = [
     "turn/interrupt",
 ];
 
+/// Sends `initialize`, and returns the protocol that handles the rest of the turn.
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     let client = json!({"name": "foreman", "version": env!("CARGO_PKG_VERSION")});
     call("initialize", &json!({"clientInfo": client}), out);
@@ -51,7 +56,8 @@ pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     })
 }
 
-/// The method is its own id: no two calls that are in flight together need telling apart.
+/// Calls `method`. Its name is also the call's id, since no two calls of one method need telling
+/// apart.
 fn call(method: &str, params: &Value, out: &mut Outbox) {
     out.send(&json!({"id": method, "method": method, "params": params}));
 }
@@ -60,6 +66,7 @@ fn call(method: &str, params: &Value, out: &mut Outbox) {
 struct Codex {
     lines: JsonLines,
     thread_params: ThreadParams,
+    /// The provider's entry that makes Codex use the key in its environment, if it has one there.
     provider_for_key: Option<Value>,
     thread_id: Option<Id>,
     turn_id: Option<Id>,
@@ -76,6 +83,8 @@ impl Protocol for Codex {
         for line in self.lines.push(bytes, out.log()) {
             match (line.method(), line.id()) {
                 (Some(_), None) => self.on_notification(&line, out),
+                // Every request is refused, since nobody is there to answer. If it asks the user
+                // something, the questions are kept for the report.
                 (Some(_), Some(id)) => {
                     if let Ok(UserInputRequest { params }) = line.parse() {
                         out.notice_questions(&params);
@@ -104,13 +113,13 @@ impl Protocol for Codex {
 }
 
 impl Codex {
-    fn on_response(&mut self, line: &Line, out: &mut Outbox) {
+    fn on_response(&mut self, line: &JsonLine, out: &mut Outbox) {
         let id = line.id().map(Id::to_string).unwrap_or_default();
         let method = METHODS.into_iter().find(|method| *method == id);
-        match (method, line.parse::<Response>()) {
+        match (method, line.parse::<CodexResponse>()) {
             (
                 _,
-                Ok(Response {
+                Ok(CodexResponse {
                     error: Some(error), ..
                 }),
             ) => {
@@ -125,6 +134,7 @@ impl Codex {
         }
     }
 
+    /// Handles an error in answer to the call of `method`.
     fn on_refusal(&mut self, method: &str, error: String, out: &mut Outbox) {
         match method {
             // The turn has started, so this call was a steering message.
@@ -133,12 +143,13 @@ impl Codex {
                     out.steer_refused();
                 }
             }
+            // After a crash a fresh worker starts a new thread, which may well open.
             "thread/resume" => out.fail(AgentError::Crash, error),
             _ => out.fail_to_start(error),
         }
     }
 
-    fn on_result(&mut self, method: &str, result: CallResult, out: &mut Outbox) {
+    fn on_result(&mut self, method: &str, result: CodexCallResult, out: &mut Outbox) {
         match method {
             "initialize" => {
                 out.send(&json!({"method": "initialized"}));
@@ -162,7 +173,9 @@ impl Codex {
         }
     }
 
-    fn open_thread(&mut self, account: &CallResult, out: &mut Outbox) {
+    /// Starts or resumes the thread, with the credentials that the result of `account/read` calls
+    /// for.
+    fn open_thread(&mut self, account: &CodexCallResult, out: &mut Outbox) {
         // A login, or a provider of the user's own, goes before a key.
         if account.account.is_none() && account.requires_openai_auth == Some(true) {
             let Some(provider) = &self.provider_for_key else {
@@ -175,7 +188,10 @@ impl Codex {
         call(self.thread_params.method(), &json!(self.thread_params), out);
     }
 
-    /// During a turn `turn/start` steers it, and unlike `turn/steer` it cannot come too late.
+    /// Sends each waiting message, if the thread is open.
+    ///
+    /// During a turn, `turn/start` steers it. `turn/steer` would too, but fails if the turn has
+    /// just ended.
     fn send_unsent(&mut self, out: &mut Outbox) {
         let Some(thread) = &self.thread_id else {
             return;
@@ -186,12 +202,13 @@ impl Codex {
         }
     }
 
-    /// Subagents have threads of their own, whose turns and replies are not this turn's.
+    /// Whether `thread_id` is this turn's thread. Subagents have threads of their own, whose turns
+    /// and replies are not this turn's.
     fn is_own(&self, thread_id: &Id) -> bool {
         self.thread_id.as_ref() == Some(thread_id)
     }
 
-    fn on_notification(&mut self, line: &Line, out: &mut Outbox) {
+    fn on_notification(&mut self, line: &JsonLine, out: &mut Outbox) {
         match line.parse() {
             Ok(Notification::TurnStarted { params }) => {
                 if self.is_own(&params.thread_id) {
@@ -216,7 +233,8 @@ impl Codex {
                 }
             }
             Ok(Notification::ItemStarted { params }) => {
-                if let Some((name, call)) = params.item.into_tool_call() {
+                if let Some(NamedToolCall { name, call }) = params.item.into_tool_call() {
+                    // What the agent said before a tool call is no part of its final reply.
                     self.reply = Ok(String::new());
                     out.start_tool(&call.id.to_string(), name, call.input());
                 }
@@ -225,12 +243,14 @@ impl Codex {
             Ok(Notification::CommandOutput) => out.heartbeat(),
             Ok(Notification::Error { params }) => {
                 let error = params.error.or_default("error", out.log());
+                // Any other cause shows in `turn/completed`, if it lasts.
                 if error.cause() == AgentError::Outage {
                     out.provider_failed(error.message.unwrap_or_default(), None);
                 }
             }
             Ok(Notification::Ignored) => {}
             Ok(Notification::Unknown) => out.log().unknown(&line.kind()),
+            // Nothing follows the end of a turn, so skipping it would leave the turn hanging.
             Err(error) if line.method() == Some("turn/completed") => {
                 out.fail_unreadable("turn/completed", &error);
             }
@@ -240,15 +260,16 @@ impl Codex {
 
     fn on_item_completed(&mut self, params: ItemParams, out: &mut Outbox) {
         match params.item {
-            Item::UserMessage { content } => {
+            CodexItem::UserMessage { content } => {
                 let content = content.or_default("user content", out.log());
                 let text = content.into_text(out.log());
+                // A message comes back as an item when the model is given it.
                 if let Some(position) = self.pending_steers.iter().position(|sent| *sent == text) {
                     self.pending_steers.remove(position);
                     out.steer_delivered();
                 }
             }
-            Item::AgentMessage { text, questions } => {
+            CodexItem::AgentMessage { text, questions } => {
                 let text = text.required("text");
                 if let (Ok(text), Some(_)) = (&text, questions) {
                     out.notice(NoticeKind::Question, text.clone());
@@ -260,23 +281,25 @@ impl Codex {
                 match params.thread_id {
                     Some(id) if self.is_own(&id) => self.reply = text,
                     Some(_) => {}
+                    // This may be the reply, and must not pass for an empty one.
                     None => self.reply = Err(ParseError::missing_field("threadId")),
                 }
             }
-            Item::Reasoning => out.heartbeat(),
-            Item::CommandExecution(call)
-            | Item::FileChange(call)
-            | Item::McpToolCall(call)
-            | Item::WebSearch(call) => finish_tool(call, out),
+            CodexItem::Reasoning => out.heartbeat(),
+            CodexItem::CommandExecution(call)
+            | CodexItem::FileChange(call)
+            | CodexItem::McpToolCall(call)
+            | CodexItem::WebSearch(call) => finish_tool(call, out),
         }
     }
 
-    fn on_turn_completed(&mut self, turn: Turn, out: &mut Outbox) {
+    fn on_turn_completed(&mut self, turn: CodexTurn, out: &mut Outbox) {
         let reply = mem::replace(&mut self.reply, Ok(String::new()));
         match (turn.status, reply) {
             (TurnStatus::Completed, Ok(reply)) if self.pending_steers.is_empty() => {
                 out.reply(reply);
             }
+            // A steering message that came too late for this turn starts another.
             (TurnStatus::Completed, Ok(reply)) => out.reply_provisionally(reply),
             (TurnStatus::Completed, Err(error)) => out.fail_unreadable("agentMessage", &error),
             (TurnStatus::Other, _) => {
@@ -287,7 +310,8 @@ impl Codex {
     }
 }
 
-fn finish_tool(call: ToolCall, out: &mut Outbox) {
+/// Reports the end of a tool call, and also that it was denied if it was.
+fn finish_tool(call: CodexToolCall, out: &mut Outbox) {
     let output = match call.aggregated_output.optional("command output", out.log()) {
         Some(output) => output,
         None => {
@@ -296,12 +320,12 @@ fn finish_tool(call: ToolCall, out: &mut Outbox) {
         }
     };
     let outcome = match call.status.optional("tool status", out.log()) {
-        Some(ToolStatus::Failed) => ToolOutcome::Failed,
-        Some(ToolStatus::Declined) => {
+        Some(CodexToolStatus::Failed) => ToolOutcome::Failed,
+        Some(CodexToolStatus::Declined) => {
             out.tool_blocked(NoticeKind::DeniedTool, &call.id.to_string(), &output);
             ToolOutcome::Failed
         }
-        Some(ToolStatus::Other) | None => ToolOutcome::Succeeded,
+        Some(CodexToolStatus::Other) | None => ToolOutcome::Succeeded,
     };
     out.finish_tool(&call.id.to_string(), output, outcome);
 }

@@ -1,8 +1,12 @@
-//! The messages that Pi prints.
+//! The messages that Pi prints with `--mode rpc`, one on each line.
+//!
+//! Only the fields that Foreman reads are declared. One that is [`Lenient`] may be missing or
+//! unreadable without costing the rest of its message. The forms are those of Pi 1.11.0, of which
+//! `tests/streams/` has recordings.
 
 use serde::Deserialize;
 
-use crate::worker::json::{Content, Id, Lenient, ToolInput};
+use crate::worker::json::{Id, Lenient, MessageContent, ToolInput};
 
 /// One line of output.
 #[derive(Deserialize)]
@@ -11,10 +15,10 @@ use crate::worker::json::{Content, Id, Lenient, ToolInput};
     rename_all = "snake_case",
     rename_all_fields = "camelCase"
 )]
-pub enum Event {
-    Response(Response),
+pub enum PiEvent {
+    Response(PiResponse),
     AgentStart,
-    /// Ends the turn. `agent_end` does not, since it also comes before each retry.
+    /// The end of the turn. `agent_end` is not that, since it also comes before each retry.
     AgentSettled,
     MessageUpdate,
     MessageEnd {
@@ -34,6 +38,7 @@ pub enum Event {
     },
     /// A question from an extension to the user.
     ExtensionUiRequest,
+    /// A model call failed, and Pi will try it again.
     AutoRetryStart {
         error_message: Lenient<String>,
     },
@@ -53,18 +58,19 @@ pub enum Event {
 
 /// The answer to one of Foreman's commands.
 #[derive(Deserialize)]
-pub struct Response {
+pub struct PiResponse {
+    /// The type of the command that this answers.
     pub command: Lenient<String>,
     pub success: Option<bool>,
     pub error: Lenient<String>,
-    /// It has this form only for `get_state`.
-    pub data: Lenient<State>,
+    /// The command's result. Only that of `get_state` has this form, and no other is read.
+    pub data: Lenient<PiState>,
 }
 
 /// The answer to `get_state`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct State {
+pub struct PiState {
     pub session_id: String,
 }
 
@@ -74,7 +80,7 @@ pub struct State {
 pub enum ChatMessage {
     Assistant(AssistantMessage),
     User {
-        content: Lenient<Content>,
+        content: Lenient<MessageContent>,
     },
     #[serde(rename = "system", alias = "toolResult")]
     Ignored,
@@ -86,17 +92,17 @@ pub enum ChatMessage {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AssistantMessage {
-    pub content: Lenient<Content>,
-    pub usage: Lenient<Usage>,
-    pub stop_reason: Option<StopReason>,
-    /// It starts with the HTTP status, if there is one.
+    pub content: Lenient<MessageContent>,
+    pub usage: Lenient<PiUsage>,
+    pub stop_reason: Option<PiStopReason>,
+    /// Why the call failed. It starts with the HTTP status, if there is one.
     pub error_message: Lenient<String>,
 }
 
 /// The reason that a model call ended.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum StopReason {
+pub enum PiStopReason {
     Error,
     Aborted,
     #[serde(other)]
@@ -106,19 +112,19 @@ pub enum StopReason {
 /// What one model call used.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Usage {
+pub struct PiUsage {
     pub total_tokens: Lenient<u64>,
-    pub cost: Lenient<Cost>,
+    pub cost: Lenient<PiCost>,
 }
 
 /// The price of one model call, in US dollars.
 #[derive(Default, Deserialize)]
-pub struct Cost {
+pub struct PiCost {
     pub total: f64,
 }
 
 /// The output of a tool.
 #[derive(Default, Deserialize)]
 pub struct ToolResult {
-    pub content: Content,
+    pub content: MessageContent,
 }

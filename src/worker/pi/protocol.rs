@@ -1,20 +1,27 @@
-//! Turns Pi's messages into activity.
+//! Foreman's side of one turn of Pi in its RPC mode, which turns Pi's messages into activity.
+//!
+//! Foreman sends `get_state`, to learn the conversation's id, and then the prompt. Events follow
+//! until `agent_settled`, when the last model call gives the turn's result. A steering message,
+//! which corrects the agent in mid-turn, is a further prompt. The behaviour described here was seen
+//! in Pi 1.11.0.
+//!
+//! Nothing here does I/O. All that is to be sent or reported goes into the [`Outbox`].
 
 use serde_json::json;
 
-use super::messages::{AssistantMessage, ChatMessage, Event, Response, StopReason, Usage};
+use super::messages::{AssistantMessage, ChatMessage, PiEvent, PiResponse, PiStopReason, PiUsage};
 use crate::{
     model::Spend,
     worker::{
-        json::{JsonLines, Line, ParseError},
-        launch::Launch,
-        outbox::{Outbox, ToolOutcome},
-        protocol::{Protocol, escape_slash_command},
+        json::{JsonLine, JsonLines, ParseError},
+        protocol::{Outbox, Protocol, ToolOutcome, escape_slash_command},
         provider_error::classify,
+        spec::Launch,
         turn::Interrupt,
     },
 };
 
+/// Sends the first commands, and returns the protocol that handles the rest of the turn.
 pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     out.send(&json!({"type": "get_state"}));
     send_prompt(&escape_slash_command(&launch.request.prompt), out);
@@ -24,7 +31,9 @@ pub fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     })
 }
 
-/// This one form works whether the agent is busy or idle.
+/// Sends a message for the model, in the one form that works whether Pi is busy or idle.
+///
+/// A plain `prompt` is rejected while it is busy, and a `steer` starts nothing while it is idle.
 fn send_prompt(text: &str, out: &mut Outbox) {
     out.send(&json!({"type": "prompt", "message": text, "streamingBehavior": "steer"}));
 }
@@ -33,10 +42,12 @@ fn send_prompt(text: &str, out: &mut Outbox) {
 #[derive(Default)]
 struct Pi {
     lines: JsonLines,
+    /// What the conversation has used so far, its earlier turns included.
     spend: Spend,
     /// Steering messages that the model has not been given yet.
     pending_steers: Vec<String>,
-    /// Only the last call decides the turn. An earlier one may have been retried.
+    /// How the latest model call ended. Only that decides the turn, since an earlier one may have
+    /// been retried.
     last_call: Option<ModelCall>,
 }
 
@@ -70,14 +81,14 @@ impl Protocol for Pi {
 }
 
 impl Pi {
-    fn on_event(&mut self, event: Event, line: &Line, out: &mut Outbox) {
+    fn on_event(&mut self, event: PiEvent, line: &JsonLine, out: &mut Outbox) {
         match event {
-            Event::Response(response) => self.on_response(response, out),
-            Event::AgentStart => out.working(),
-            Event::AgentSettled => self.on_settled(out),
-            Event::MessageUpdate | Event::ToolExecutionUpdate => out.heartbeat(),
-            Event::MessageEnd { message } => self.on_chat_message(message, out),
-            Event::ToolExecutionStart {
+            PiEvent::Response(response) => self.on_response(response, out),
+            PiEvent::AgentStart => out.working(),
+            PiEvent::AgentSettled => self.on_settled(out),
+            PiEvent::MessageUpdate | PiEvent::ToolExecutionUpdate => out.heartbeat(),
+            PiEvent::MessageEnd { message } => self.on_chat_message(message, out),
+            PiEvent::ToolExecutionStart {
                 tool_call_id,
                 tool_name,
                 args,
@@ -85,7 +96,7 @@ impl Pi {
                 out.notice_questions(&args);
                 out.start_tool(&tool_call_id.to_string(), &tool_name, args.to_string());
             }
-            Event::ToolExecutionEnd {
+            PiEvent::ToolExecutionEnd {
                 tool_call_id,
                 result,
                 is_error,
@@ -98,21 +109,22 @@ impl Pi {
                 };
                 out.finish_tool(&tool_call_id.to_string(), output, outcome);
             }
-            // Nobody is there to answer.
-            Event::ExtensionUiRequest => {
+            // Nobody is there to answer, so the question is cancelled at once.
+            PiEvent::ExtensionUiRequest => {
                 let id = line.id();
                 out.send(&json!({"type": "extension_ui_response", "id": id, "cancelled": true}));
             }
-            Event::AutoRetryStart { error_message } => {
+            PiEvent::AutoRetryStart { error_message } => {
                 let message = error_message.or_default("retry error", out.log());
                 out.provider_failed(message, None);
             }
-            Event::Ignored => {}
-            Event::Unknown => out.log().unknown(&line.kind()),
+            PiEvent::Ignored => {}
+            PiEvent::Unknown => out.log().unknown(&line.kind()),
         }
     }
 
-    fn on_unreadable(&mut self, error: ParseError, line: &Line, out: &mut Outbox) {
+    /// Handles a line that cannot be parsed. It is skipped, unless the turn's result depends on it.
+    fn on_unreadable(&mut self, error: ParseError, line: &JsonLine, out: &mut Outbox) {
         match line.tag() {
             // A response may be the refusal of the prompt, after which nothing would follow.
             Some(kind @ ("agent_settled" | "response")) => out.fail_unreadable(kind, &error),
@@ -125,9 +137,10 @@ impl Pi {
         }
     }
 
-    fn on_response(&mut self, response: Response, out: &mut Outbox) {
+    fn on_response(&mut self, response: PiResponse, out: &mut Outbox) {
         if response.success == Some(false) {
             let error = response.error.or_default("response error", out.log());
+            // The commands carry no ids, so a refusal is taken to be of the last message sent.
             match self.pending_steers.pop() {
                 Some(_) => out.steer_refused(),
                 None => out.fail_to_start(error),
@@ -144,6 +157,7 @@ impl Pi {
             ChatMessage::User { content } => {
                 let content = content.or_default("user content", out.log());
                 let text = content.into_text(out.log());
+                // A message enters the conversation when the model is given it.
                 if let Some(position) = self.pending_steers.iter().position(|sent| *sent == text) {
                     self.pending_steers.remove(position);
                     out.steer_delivered();
@@ -164,7 +178,7 @@ impl Pi {
             Err(error) => out.log().skip("assistant content", error),
         }
         self.last_call = Some(match (message.stop_reason, reply) {
-            (Some(StopReason::Error | StopReason::Aborted), _) => {
+            (Some(PiStopReason::Error | PiStopReason::Aborted), _) => {
                 ModelCall::Failed(message.error_message.or_default("error message", out.log()))
             }
             (_, Ok(text)) => ModelCall::Replied(text),
@@ -172,20 +186,23 @@ impl Pi {
         });
     }
 
-    fn count(&mut self, usage: Usage, out: &mut Outbox) {
+    fn count(&mut self, usage: PiUsage, out: &mut Outbox) {
         let tokens = usage.total_tokens.or_default("usage tokens", out.log());
         self.spend.tokens = self.spend.tokens.saturating_add(tokens);
         self.spend.cost_usd += usage.cost.or_default("usage cost", out.log()).total;
         out.spent(self.spend);
     }
 
-    /// It exits with 0 after a failure too, so only the last model call tells.
+    /// Ends the turn by its last model call. Nothing else shows a failure: Pi exits with 0 after
+    /// one too.
     fn on_settled(&mut self, out: &mut Outbox) {
         let last_call = self.last_call.take();
         match last_call.unwrap_or(ModelCall::Replied(String::new())) {
             ModelCall::Replied(reply) if self.pending_steers.is_empty() => out.reply(reply),
+            // A steering message that came too late for this run of the agent starts another.
             ModelCall::Replied(reply) => out.reply_provisionally(reply),
             ModelCall::Failed(message) => {
+                // The message starts with the HTTP status, if there was one.
                 let status = message.get(..3).and_then(|digits| digits.parse().ok());
                 out.fail(classify(status, &message), message);
             }

@@ -1,4 +1,4 @@
-//! Tests that span the adapters.
+//! Tests that span the agents' adapters, and the `Player` that runs an adapter without its agent.
 
 mod odd_messages;
 pub(super) mod player;

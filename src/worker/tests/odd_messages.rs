@@ -1,11 +1,18 @@
-//! Each adapter, on messages that the recordings do not have.
+//! Tests each agent's adapter on messages that no recording of a real agent has: unknown, minimal
+//! and malformed ones, such as another version might print.
+//!
+//! A `Player` feeds them to the adapter with no process. The word `private` stands for content that
+//! no error may quote.
 
 use serde_json::{Value, json};
 
 use super::player::Player;
 use crate::{
     model::{AgentError, WorkerKind},
-    worker::activity::{Activity, TurnResult},
+    worker::{
+        interface::{Activity, TurnResult},
+        registry,
+    },
 };
 
 /// A player whose agent has been sent the prompt.
@@ -16,6 +23,7 @@ fn prompted(kind: WorkerKind) -> Player {
             player.receive(&json!({"id": "thread/start", "result": {"thread": {"id": "t"}}}));
             player.receive(&json!({"id": "turn/start", "result": {"turn": {"id": 1}}}));
         }
+        // These answer `initialize` and `session/new`, so the prompt is the call with id 3.
         WorkerKind::Acp | WorkerKind::Gemini => {
             player.receive(&json!({"id": 1, "result": {}}));
             player.receive(&json!({"id": "2", "result": {"sessionId": "s"}}));
@@ -126,7 +134,7 @@ fn an_unreadable_ending_fails_the_turn_and_names_the_tested_version() {
         let Some(TurnResult::Failed(AgentError::Setup, message)) = result else {
             panic!("{messages:?} gave {result:?}");
         };
-        let package = crate::worker::registry::spec(kind).package.unwrap();
+        let package = registry::spec(kind).package.unwrap();
         assert!(message.contains(package.program), "{message}");
         assert!(message.contains(package.version), "{message}");
         assert!(!message.contains("private"), "{message}");

@@ -1,4 +1,8 @@
-//! Drives an adapter and the state machine as the driver does, with no process.
+//! A stand-in for an agent's process, for tests of the adapters.
+//!
+//! A test supplies what the agent would print. The [`Player`] passes it through the adapter's
+//! protocol and the state machine of a turn, as the driver does, and gives back the activity, the
+//! result and what was sent to the agent.
 
 use std::time::{Duration, Instant};
 
@@ -9,13 +13,11 @@ use crate::{
     process::ExecEnv,
     settings::Settings,
     worker::{
-        activity::{Activity, TurnResult},
         handle::AgentOptions,
-        launch::Launch,
-        outbox::Outbox,
-        protocol::Protocol,
+        interface::{Activity, AgentRole, TurnRequest, TurnResult},
+        protocol::{Outbox, Protocol},
         registry,
-        request::{AgentRole, TurnRequest},
+        spec::Launch,
         turn::{Timeouts, Turn},
     },
 };
@@ -71,6 +73,7 @@ impl Player {
         }
     }
 
+    /// Feeds one message of the agent's as a whole line.
     pub fn receive(&mut self, message: &Value) {
         self.feed(format!("{message}\n").as_bytes(), usize::MAX);
     }
@@ -85,10 +88,16 @@ impl Player {
         serde_json::from_str(input.lines().last().unwrap()).unwrap()
     }
 
+    /// The turn's result, once it is final.
     pub fn result(&self) -> Option<TurnResult> {
-        self.turn.on_exit().filter(|_| !self.turn.is_open())
+        if self.turn.is_open() {
+            None
+        } else {
+            self.turn.on_exit()
+        }
     }
 
+    /// Whether the agent has replied, but may still start again by itself.
     pub fn is_provisional(&self) -> bool {
         self.turn.is_open() && self.turn.on_exit().is_some()
     }

@@ -1,4 +1,5 @@
-//! What the agents' specs tell the judge, and which variables each agent gets.
+//! Tests what follows from the choice of an agent and a model: which provider and small model a
+//! judge would use, and which environment variables the agent is given.
 
 use crate::{
     model::{JudgeKind, WorkerKind},
@@ -24,6 +25,7 @@ fn choice(kind: WorkerKind, model: Option<&str>) -> AgentChoice {
     }
 }
 
+/// Variables in which each of `names` holds a key.
 fn keys(names: &[&str]) -> Variables {
     let mut variables = Variables::default();
     for name in names {
