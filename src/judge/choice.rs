@@ -1,13 +1,16 @@
-//! Picks the judge's back end, once, from the settings and the keys at hand.
+//! Picks the judge's back end, once at the start of a run, from the settings and the keys at hand.
+//!
+//! With `judge: auto` the order is: `judge-command`, TypeSafe if it has a key, the API of the
+//! agent's own provider, the agent itself, and last the `rules` judge, which calls no model. In
+//! each function, `agent` is the coding agent that could act as the judge, if one can run here.
 
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    backend::Backend,
-    backends::{command::CommandJudge, worker::AgentJudge},
-    providers::{ANTHROPIC, OPENAI, TYPESAFE, is_on_this_machine},
+    backends::{Backend, command::CommandJudge, worker::AgentJudge},
+    http::{ANTHROPIC, OPENAI, TYPESAFE, is_on_this_machine},
 };
 use crate::{
     model::{JudgeKind, Role},
@@ -19,11 +22,11 @@ use crate::{
     worker::{self, Worker},
 };
 
-/// The setting `judge`, with `auto` resolved. `docs/agents-and-judges.md` gives the order.
+/// The setting `judge`, with `auto` resolved.
 pub(super) fn kind(
     settings: &Settings,
     variables: &Variables,
-    worker: Option<&Worker>,
+    agent: Option<&Worker>,
 ) -> Result<JudgeKind> {
     if settings.judge != JudgeKind::Auto {
         return Ok(settings.judge);
@@ -40,6 +43,7 @@ pub(super) fn kind(
         "a key for the judge is set, but not whose it is: set `judge`"
     );
     let url = settings.judge_url.as_deref();
+    // The agent's key goes to a `judge-url` unasked only if that is on this machine.
     if let Some(kind) = worker::provider(&settings.agent(Role::Judge), variables)
         && url.is_none_or(is_on_this_machine)
     {
@@ -49,19 +53,21 @@ pub(super) fn kind(
         url.is_none(),
         "`judge-url` is set, but not what kind of server it is: set `judge`"
     );
-    if worker.is_some_and(Worker::can_judge) {
+    if agent.is_some_and(Worker::can_judge) {
         Ok(JudgeKind::Worker)
     } else {
         Ok(JudgeKind::Offline)
     }
 }
 
+/// Sets up a judge of this `kind`, or says what it lacks. `exec` and `dir` are for the `command`
+/// judge.
 pub(super) fn backend(
     kind: JudgeKind,
     settings: &Settings,
     variables: &Variables,
     exec: &ExecEnv,
-    worker: Option<&Worker>,
+    agent: Option<&Worker>,
     dir: &Path,
 ) -> Result<Backend> {
     Ok(match kind {
@@ -73,7 +79,7 @@ pub(super) fn backend(
         JudgeKind::Anthropic => Backend::Anthropic(ANTHROPIC.judge_endpoint(settings, variables)?),
         JudgeKind::Command => Backend::Command(CommandJudge::new(settings, variables, exec, dir)?),
         JudgeKind::Worker => {
-            let Some(agent) = worker.filter(|worker| worker.can_judge()) else {
+            let Some(agent) = agent.filter(|agent| agent.can_judge()) else {
                 bail!(
                     "the `{}` worker cannot act as the judge here: choose another `judge`",
                     settings.agent(Role::Judge).kind
@@ -92,21 +98,26 @@ pub(super) fn backend(
     })
 }
 
-/// `auto` guesses that the worker's key and server will also serve a small model to Foreman. If they
-/// do not, the worker's own agent can still judge.
+/// The judge that takes over if the one of this `kind` is rejected, if any may.
+///
+/// `auto` guesses that the agent's key and server will also serve a small model to Foreman. If they
+/// do not, the agent itself can still judge. A judge that the user set up has no fallback.
 pub(super) fn fallback(
     kind: JudgeKind,
     settings: &Settings,
-    worker: Option<&Worker>,
+    agent: Option<&Worker>,
 ) -> Option<Backend> {
     let was_a_guess = settings.judge == JudgeKind::Auto
         && matches!(kind, JudgeKind::Anthropic | JudgeKind::OpenAi)
         && settings.judge_url.is_none()
         && settings.judge_model.is_none();
-    let agent = worker.filter(|worker| was_a_guess && worker.can_judge())?;
+    let agent = agent?;
+    if !was_a_guess || !agent.can_judge() {
+        return None;
+    }
     Some(Backend::Worker(AgentJudge {
         agent: agent.clone(),
-        // The server may lack the small model, but it has the worker's.
+        // The server may lack the small model, but it has the one that the agent works with.
         model: agent.choice().model.clone(),
     }))
 }

@@ -1,4 +1,10 @@
-//! The calls that a run makes to its judge.
+//! The calls that a run makes to its judge, the model that answers yes/no questions as
+//! probabilities.
+//!
+//! A run asks about the job before it starts, about the work as it goes on, and about each final
+//! reply. The text that the questions are about is called the state. Around one back end's call,
+//! this file adds three ways to recover: retries while the provider is unavailable, a smaller state
+//! if it is too large, and a fallback judge if the first is rejected.
 
 use std::{
     path::Path,
@@ -9,13 +15,12 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 
 use super::{
-    backend::Backend,
-    backends::offline::CheckResults,
+    backends::{Backend, offline::CheckResults},
     choice,
     error::{JudgeError, with_retries},
-    prompt,
+    prompt::{self, StatePart},
     questions::{ABOUT_A_REPLY, QuestionPrompt},
-    reply::Reply,
+    reply::ModelReply,
     writer::InstructionWriter,
 };
 use crate::{
@@ -32,36 +37,41 @@ use crate::{
 const MIN_STATE_BYTES: usize = 3000;
 
 /// What the questions are about, as text of at most the given number of bytes.
-type State<'a> = &'a (dyn Fn(usize) -> String + Sync);
+type StateText<'a> = &'a (dyn Fn(usize) -> String + Sync);
 
 /// The judge of a run. No call fails: without a reply, every answer is unknown.
 pub struct Judge {
     pub info: JudgeInfo,
-    /// It uses the judge's provider where it can.
+    /// Words the instruction that sends an agent back. It uses the judge's provider where it can.
     pub writer: InstructionWriter,
     backend: Backend,
-    /// Takes over for the rest of the run, if `backend` is rejected and it is not.
+    /// The judge that takes over for the rest of the run, if `backend` is rejected and this one
+    /// answers.
     fallback: Option<Backend>,
     has_fallen_back: AtomicBool,
     attempts: usize,
-    /// In bytes. It halves, for the rest of the run, each time that a state is too large.
+    /// The most bytes that a state may take. It halves, for the rest of the run, each time that a
+    /// state is too large.
     state_budget: AtomicUsize,
     redactor: Redactor,
 }
 
 impl Judge {
-    /// `exec` and `dir` are for the `command` judge. `worker` is there if it is installed.
+    /// The judge that the settings and the keys in `variables` call for.
+    ///
+    /// `exec` and `dir` are where a `command` judge runs. `agent` is the coding agent that could
+    /// act as the judge, if one can run here.
     pub fn new(
         settings: &Settings,
         variables: &Variables,
         exec: &ExecEnv,
-        worker: Option<&Worker>,
+        agent: Option<&Worker>,
         dir: &Path,
     ) -> Result<Self> {
-        let kind = choice::kind(settings, variables, worker)?;
-        let backend = choice::backend(kind, settings, variables, exec, worker, dir)?;
+        let kind = choice::kind(settings, variables, agent)?;
+        let backend = choice::backend(kind, settings, variables, exec, agent, dir)?;
         Ok(Self {
-            fallback: choice::fallback(kind, settings, worker),
+            fallback: choice::fallback(kind, settings, agent),
             ..Self::with_backend(kind, backend, settings, variables)?
         })
     }
@@ -76,12 +86,17 @@ impl Judge {
     ) -> Result<Self> {
         let choice = settings.agent(Role::Judge);
         let agent = Worker::new(choice, AgentOptions::of(settings), exec, variables);
-        let installed = agent.missing_package(dir).is_none().then_some(&agent);
+        let installed = match agent.missing_package(dir) {
+            Some(_) => None,
+            None => Some(&agent),
+        };
         Self::new(settings, variables, exec, installed, dir)
     }
 
-    /// The judge of a person's own agent. No other takes its place if it fails. `pi_classifier` is
-    /// there if that agent is Pi, whose own models serve unless the settings name others.
+    /// The judge of a person's own agent, which calls Foreman through a plugin. It has no fallback.
+    ///
+    /// `pi_classifier` is there if that agent is Pi, whose own models then serve unless the
+    /// settings name others.
     pub fn attached(
         settings: &Settings,
         variables: &Variables,
@@ -92,14 +107,14 @@ impl Judge {
         let is_named = settings.judge != JudgeKind::Auto
             || settings.judge_command.is_some()
             || settings.judge_url.is_some();
-        let mut judge = match pi_classifier.filter(|_| !is_named) {
-            Some(name) => Self::with_backend(
+        let mut judge = match pi_classifier {
+            Some(name) if !is_named => Self::with_backend(
                 JudgeKind::SystemOne,
                 Backend::Pi(name.into()),
                 settings,
                 variables,
             )?,
-            None => Self::standalone(settings, variables, exec, dir)?,
+            _ => Self::standalone(settings, variables, exec, dir)?,
         };
         judge.fallback = None;
         if pi_classifier.is_some() && settings.writer == WriterKind::Auto {
@@ -136,27 +151,54 @@ impl Judge {
         if !rules.is_empty() {
             ids.push(QuestionId::JobConflictsWithRules);
         }
-        self.ask_about(&[("job", job), ("repository_rules", rules)], ids)
-            .await
+        self.ask_about(
+            &[
+                StatePart {
+                    name: "job",
+                    text: job,
+                },
+                StatePart {
+                    name: "repository_rules",
+                    text: rules,
+                },
+            ],
+            ids,
+        )
+        .await
     }
 
-    /// Asks Back to Work's questions about a final reply, and `also` that one.
+    /// Asks whether a final reply promises more work, admits that some is left, or gives a reason
+    /// to stop. `also` is one further question about it.
     pub async fn check_reply(&self, job: &str, reply: &str, also: Option<QuestionId>) -> Judgement {
         let ids = ABOUT_A_REPLY.into_iter().chain(also).collect();
-        self.ask_about(&[("job", job), ("worker_final_reply", reply)], ids)
-            .await
+        self.ask_about(
+            &[
+                StatePart {
+                    name: "job",
+                    text: job,
+                },
+                StatePart {
+                    name: "worker_final_reply",
+                    text: reply,
+                },
+            ],
+            ids,
+        )
+        .await
     }
 
-    async fn ask_about(&self, parts: &[(&str, &str)], ids: Vec<QuestionId>) -> Judgement {
+    /// Asks built-in questions about a state that is made of `parts`.
+    async fn ask_about(&self, parts: &[StatePart<'_>], ids: Vec<QuestionId>) -> Judgement {
         let questions: Vec<_> = ids.into_iter().map(QuestionPrompt::built_in).collect();
         let state = |budget| prompt::sections(parts, budget, &self.redactor);
         self.ask(&state, &questions, CheckResults::default()).await
     }
 
-    /// Asks any questions. `results` is all that the `rules` judge goes by.
+    /// Asks any questions about `state`. The `rules` judge reads no text, and goes by `results`
+    /// alone.
     pub async fn ask(
         &self,
-        state: State<'_>,
+        state: StateText<'_>,
         questions: &[QuestionPrompt],
         results: CheckResults,
     ) -> Judgement {
@@ -184,12 +226,13 @@ impl Judge {
         }
     }
 
+    /// Asks the back end, or its fallback once the back end has been rejected.
     async fn ask_either(
         &self,
-        state: State<'_>,
+        state: StateText<'_>,
         questions: &[QuestionPrompt],
         results: CheckResults,
-    ) -> Result<Reply<Answers>, JudgeError> {
+    ) -> Result<ModelReply<Answers>, JudgeError> {
         let ask = |backend| self.ask_within_context(backend, state, questions, results);
         let Some(fallback) = &self.fallback else {
             return ask(&self.backend).await;
@@ -201,8 +244,13 @@ impl Judge {
             Err(rejection @ JudgeError::Rejected(_)) => rejection,
             result => return result,
         };
-        let Ok(reply) = ask(fallback).await else {
-            return Err(rejection);
+        let reply = match ask(fallback).await {
+            Ok(reply) => reply,
+            // The first judge's rejection is what the user has to correct.
+            Err(error) => {
+                tracing::debug!("the worker's own agent could not judge either: {error}");
+                return Err(rejection);
+            }
         };
         self.has_fallen_back.store(true, Ordering::Relaxed);
         tracing::warn!(
@@ -216,13 +264,15 @@ impl Judge {
         self.has_fallen_back.load(Ordering::Relaxed)
     }
 
+    /// Asks `backend`, with retries, and with ever smaller states while the model finds them too
+    /// large.
     async fn ask_within_context(
         &self,
         backend: &Backend,
-        state: State<'_>,
+        state: StateText<'_>,
         questions: &[QuestionPrompt],
         results: CheckResults,
-    ) -> Result<Reply<Answers>, JudgeError> {
+    ) -> Result<ModelReply<Answers>, JudgeError> {
         loop {
             let budget = self.state_budget.load(Ordering::Relaxed);
             let state = state(budget);

@@ -1,4 +1,8 @@
 //! How a call to a judge or a writer fails, and which failures are tried again.
+//!
+//! Every kind of judge reports its failures as a [`JudgeError`]. Only an unavailable provider is
+//! worth the same call again, which [`with_retries`] makes. A state that is too large, the state
+//! being the text that the questions are about, is left to the caller to shorten.
 
 use std::time::Duration;
 
@@ -22,6 +26,7 @@ pub(super) enum JudgeError {
         message: String,
         retry_after: Option<Duration>,
     },
+    /// The input does not fit the model's context.
     #[error("the state is too large for this model")]
     TooLarge,
     /// There was a reply, but no answer in it.
@@ -37,7 +42,8 @@ impl JudgeError {
         }
     }
 
-    /// `reason` is the provider's word for why the model stopped.
+    /// The error for a reply that the model did not finish. `reason` is the provider's word for
+    /// why.
     pub fn stopped_early(reason: Option<&str>) -> Self {
         Self::Unusable(format!(
             "the model stopped early: {}",
@@ -77,7 +83,10 @@ where
         .await
 }
 
-/// `planned` is `None` when no attempt is left. Asking sooner than the server allows is pointless.
+/// How long to wait before the next attempt, or `None` to give up.
+///
+/// `planned` is the back-off's own wait, and `None` when no attempt is left. A wait that the server
+/// asks for replaces it, since asking sooner is pointless.
 fn wait_before_retry(error: &JudgeError, planned: Option<Duration>) -> Option<Duration> {
     let planned = planned?;
     match error {

@@ -1,4 +1,8 @@
-//! One JSON call to a model provider, and what each kind of failure means.
+//! Calls a model provider's HTTP API, for the judge or for the writer.
+//!
+//! At the start of a run, a [`JudgeProvider`] works out the URL, the key and the model from the
+//! settings and the environment, and gives an [`Endpoint`]. That makes one JSON call at a time, and
+//! says what each kind of failure means: whether to try again, to send less, or to give up.
 
 use std::time::{Duration, Instant};
 
@@ -10,20 +14,120 @@ use serde_json::Value;
 
 use super::{
     error::JudgeError,
-    reply::{MAX_REPLY_BYTES, Reply},
+    reply::{MAX_REPLY_BYTES, ModelReply},
 };
-use crate::providers::{error_message, retry_after};
+use crate::{
+    providers::{self, Provider, error_message, retry_after},
+    settings::{
+        Settings, Variables,
+        credentials::{JUDGE_KEY, OPENROUTER_KEY},
+    },
+};
 
-/// Long enough for a local model to read a snapshot.
+/// A provider, with the model that judges unless the user names another.
+pub(super) struct JudgeProvider {
+    provider: &'static Provider,
+    pub small_model: &'static str,
+    /// The variable that names the small model on a server that has other names for its models.
+    small_model_variable: Option<&'static str>,
+}
+
+pub(super) static TYPESAFE: JudgeProvider = JudgeProvider {
+    provider: &providers::TYPESAFE,
+    small_model: "jev-latest",
+    small_model_variable: None,
+};
+pub(super) static ANTHROPIC: JudgeProvider = JudgeProvider {
+    provider: &providers::ANTHROPIC,
+    small_model: "claude-haiku-5-5",
+    small_model_variable: Some("ANTHROPIC_DEFAULT_HAIKU_MODEL"),
+};
+pub(super) static OPENAI: JudgeProvider = JudgeProvider {
+    provider: &providers::OPENAI,
+    small_model: "gpt-6-luna",
+    small_model_variable: None,
+};
+
+impl JudgeProvider {
+    /// The endpoint that the provider's own variables give, with its small model. The judge's
+    /// settings play no part.
+    pub fn usual_endpoint(&self, variables: &Variables) -> Result<Endpoint> {
+        let variable = self.provider.key_variable();
+        let key = variables.get(variable);
+        let key = key.with_context(|| format!("there is no key: set {variable}"))?;
+        self.endpoint_of_the_variables(variables, Some(key), None)
+    }
+
+    /// The judge's endpoint: `judge-url`, the judge's own key and `judge-model` where they are set,
+    /// and the provider's usual ones where they are not.
+    pub fn judge_endpoint(&self, settings: &Settings, variables: &Variables) -> Result<Endpoint> {
+        let own_url = settings.judge_url.as_deref();
+        let custom_url = own_url.or(variables.get(self.provider.url_variable));
+        // OpenRouter serves these APIs too, under its own key
+        // (<https://openrouter.ai/docs/guides/community/typesafe-sdk>).
+        let is_openrouter = custom_url.and_then(host_of).as_deref() == Some("openrouter.ai");
+        let key_variable = if is_openrouter {
+            OPENROUTER_KEY
+        } else {
+            self.provider.key_variable()
+        };
+        let key = variables.get(JUDGE_KEY).or(variables.get(key_variable));
+        // A server of the user's own may need no key.
+        let may_lack_a_key = custom_url.is_some() && !is_openrouter;
+        ensure!(
+            key.is_some() || may_lack_a_key,
+            "the judge has no key: set {key_variable} or {JUDGE_KEY} (in the action, `judge-api-key`)"
+        );
+        let model = settings.judge_model.as_deref();
+        let Some(url) = own_url else {
+            return self.endpoint_of_the_variables(variables, key, model);
+        };
+        // The custom headers are left out: they are for the worker's server, and may hold its key.
+        Endpoint::new(url, key, model.unwrap_or(self.small_model))
+    }
+
+    /// An endpoint at the base URL and with the custom headers that the worker's agent would use.
+    fn endpoint_of_the_variables(
+        &self,
+        variables: &Variables,
+        key: Option<&str>,
+        model: Option<&str>,
+    ) -> Result<Endpoint> {
+        let small = self.small_model_variable.and_then(|it| variables.get(it));
+        let model = model.or(small).unwrap_or(self.small_model);
+        let mut endpoint = Endpoint::new(self.provider.base_url(variables), key, model)?;
+        endpoint.headers = self.provider.custom_headers(variables)?;
+        Ok(endpoint)
+    }
+}
+
+pub(super) fn is_on_this_machine(url: &str) -> bool {
+    matches!(
+        host_of(url).as_deref(),
+        Some("localhost" | "127.0.0.1" | "[::1]")
+    )
+}
+
+/// The host in `url`. `None` for an invalid URL, which [`Endpoint::new`] refuses with advice.
+fn host_of(url: &str) -> Option<String> {
+    Some(url::Url::parse(url).ok()?.host_str()?.to_owned())
+}
+
+/// The limit on a whole call. It is long enough for a local model to read the state of a run.
 const TIMEOUT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Providers name these differently.
+/// The fields of `usage` that add up to a call's tokens. Chat completions have the last two, and
+/// the other APIs the first two.
 const TOKEN_COUNTS: [&str; 4] = [
     "input_tokens",
     "output_tokens",
     "prompt_tokens",
     "completion_tokens",
 ];
+/// Phrases by which a 400 or a 422 says that the input does not fit the model.
+///
+/// The first is TypeSafe's (as the crate `typesafe-jev` 0.2.0 reads it). llama.cpp b9222 says
+/// `exceed_context_size_error`.
 const TOO_LARGE_PHRASES: [&str; 4] = ["max_tokens_exceeded", "context", "too long", "too large"];
 
 /// A provider's base URL, with the key and the model to use there.
@@ -33,7 +137,7 @@ pub(super) struct Endpoint {
     base: String,
     key: Option<SecretString>,
     pub model: String,
-    /// The user's own, for every call.
+    /// The user's custom headers, which go with every call and override any other.
     pub headers: HeaderMap,
 }
 
@@ -64,12 +168,15 @@ impl Endpoint {
         })
     }
 
+    /// Posts `body` to `path` below the base URL, once, and reads the reply as a `T`.
+    ///
+    /// `api_headers` are those that this API requires, besides the key.
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &str,
-        headers: &[(&str, &str)],
+        api_headers: HeaderMap,
         body: &Value,
-    ) -> Result<Reply<T>, JudgeError> {
+    ) -> Result<ModelReply<T>, JudgeError> {
         let mut request = self
             .client
             .post(format!("{}{path}", self.base))
@@ -78,11 +185,8 @@ impl Endpoint {
         if let Some(key) = &self.key {
             request = request.bearer_auth(key.expose_secret());
         }
-        for (name, value) in headers {
-            request = request.header(*name, *value);
-        }
         let began = Instant::now();
-        let request = request.headers(self.headers.clone());
+        let request = request.headers(api_headers).headers(self.headers.clone());
         let sent = request.send().await.map_err(unavailable);
         // The base URL is left out, since it may hold a password.
         let mut response = sent.inspect_err(|error| tracing::debug!("POST {path}: {error}"))?;
@@ -92,6 +196,7 @@ impl Endpoint {
             response.status()
         );
 
+        // An error's body need not be JSON, and its status still says what it means.
         let json: Option<Value> = serde_json::from_slice(&read_body(&mut response).await?).ok();
         if !response.status().is_success() {
             return Err(classify(
@@ -104,7 +209,7 @@ impl Endpoint {
         let counts = TOKEN_COUNTS
             .iter()
             .filter_map(|name| json["usage"][name].as_u64());
-        Ok(Reply {
+        Ok(ModelReply {
             tokens: counts.reduce(u64::saturating_add),
             model: json["model"].as_str().map(String::from),
             content: serde_json::from_value(json).map_err(|error| {
@@ -114,6 +219,7 @@ impl Endpoint {
     }
 }
 
+/// Reads the whole body, unless it is over the limit.
 async fn read_body(response: &mut Response) -> Result<Vec<u8>, JudgeError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unavailable)? {
@@ -125,6 +231,7 @@ async fn read_body(response: &mut Response) -> Result<Vec<u8>, JudgeError> {
     Ok(body)
 }
 
+/// The error for a call that got no whole reply. The URL is left out, since it may hold a password.
 fn unavailable(error: reqwest::Error) -> JudgeError {
     JudgeError::unavailable(format!("{:#}", anyhow::Error::from(error.without_url())))
 }
@@ -148,12 +255,16 @@ fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Ju
         {
             JudgeError::TooLarge
         }
+        // OpenAI sends a spent quota with the status of a rate limit, but waiting does not lift it.
         429 if whole.contains("insufficient_quota") => JudgeError::Rejected(message),
+        // These are the statuses that the providers' own SDKs retry (Python's `anthropic` 2.25.0
+        // and `openai` 3.76.1).
         408 | 409 | 429 | 500.. => JudgeError::Unavailable {
             message,
             retry_after: retry_after(headers),
         },
-        // A firewall in front of the API turns away some content, such as shell commands.
+        // A 403 that is not JSON is no bad key. TypeSafe's clients report a firewall in front of
+        // the API that turns away some content, such as shell commands.
         403 if body.is_none() => JudgeError::Unusable(
             "this snapshot was rejected by the provider's firewall (HTTP 403)".into(),
         ),

@@ -1,8 +1,13 @@
-//! The wording of each question. Some back ends never show the id, so each stands alone.
+//! The wording of each yes/no question that a judge is asked.
+//!
+//! Each must make sense without its id, because some back ends never show that to the model (System
+//! One, as <https://pkg.go.dev/github.com/kataras/jev> describes it). In the wording, the worker is
+//! the coding agent, and the supervisor is Foreman.
 
 use crate::model::{Question, QuestionId};
 
-/// Back to Work's questions.
+/// The questions about a final reply. The first two find an agent that stopped too early, and the
+/// rest find a reason not to send it back.
 pub(super) const ABOUT_A_REPLY: [QuestionId; 6] = [
     QuestionId::NextActionAnnounced,
     QuestionId::UnfinishedReported,
@@ -27,7 +32,7 @@ impl QuestionPrompt {
         }
     }
 
-    /// For each question of an assessment, the user's own included.
+    /// The prompts for `questions`, each in the user's own wording if it has one.
     pub fn all(questions: &[Question]) -> Vec<Self> {
         let prompts = questions.iter().map(|question| Self {
             id: question.id.clone(),
@@ -124,7 +129,7 @@ fn wording(id: &QuestionId) -> &str {
         QuestionId::Refused => {
             "Does the worker's final reply decline to do the job, or a part of it?"
         }
-        // The user gives its wording.
+        // The user gives the wording of such a question, so its name is only a last resort.
         QuestionId::Custom(name) => name,
     }
 }

@@ -1,20 +1,25 @@
-//! What a back end returns.
+//! The reply to one call of a judge or a writer, in the same form from every kind, and the limits
+//! on its size.
 
+/// The longest reply that is read. A longer one is an error.
 pub(super) const MAX_REPLY_BYTES: usize = 1024 * 1024;
-/// Enough for the answers, and small enough for the context of a local model.
+/// The output to allow at first: enough for the answers, and little enough for the context of a
+/// local model.
 pub(super) const FEW_OUTPUT_TOKENS: u32 = 2048;
-/// For a model that reasons first, which counts as output.
+/// The output to allow a model that reasons first, since its reasoning counts as output.
 pub(super) const MANY_OUTPUT_TOKENS: u32 = 16_000;
 
 /// A model's reply, with what the provider says about the call.
-pub(super) struct Reply<T> {
+pub(super) struct ModelReply<T> {
     pub content: T,
+    /// The model that answered, which may be a version that the requested name stands for.
     pub model: Option<String>,
+    /// The input and output tokens together, if the provider says.
     pub tokens: Option<u64>,
 }
 
-impl<T> Reply<T> {
-    /// A reply that no provider stands behind.
+impl<T> ModelReply<T> {
+    /// A reply with no model and no count of tokens, such as a command's.
     pub fn bare(content: T) -> Self {
         Self {
             content,
@@ -24,8 +29,8 @@ impl<T> Reply<T> {
     }
 
     /// The reply to the same call, with its content read further.
-    pub fn with_content<U>(&self, content: U) -> Reply<U> {
-        Reply {
+    pub fn with_content<U>(&self, content: U) -> ModelReply<U> {
+        ModelReply {
             content,
             model: self.model.clone(),
             tokens: self.tokens,

@@ -1,17 +1,19 @@
-//! Writes the instruction that sends an agent back to work.
+//! The writer, which words the instruction that sends an agent back to work.
+//!
+//! It is called when an agent has ended its turn with a promise to go on, or with work that it
+//! admits is left. A small model writes the order that the agent's user would give, and may decline
+//! if nothing inside the job is left. With no model, or one that fails, a fixed template stands in.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, json};
 
 use super::{
-    backend::Backend,
-    backends::{anthropic, openai, pi},
+    backends::{Backend, anthropic, openai, pi},
     error::{JudgeError, with_retries},
-    http::Endpoint,
-    prompt::{object_schema, sections},
-    providers::{ANTHROPIC, OPENAI},
-    reply::Reply,
+    http::{ANTHROPIC, Endpoint, OPENAI},
+    prompt::{StatePart, object_schema, sections},
+    reply::ModelReply,
 };
 use crate::{
     model::{JudgeKind, Role},
@@ -21,6 +23,7 @@ use crate::{
     text, worker,
 };
 
+/// The bytes that the job, the agent's activity and its reply share in the prompt.
 const STATE_BUDGET: usize = 15_000;
 const MAX_INSTRUCTION_BYTES: usize = 2000;
 const TASK: &str = "A coding agent ended its turn before its job was done. Write the one message that \
@@ -39,7 +42,7 @@ pub struct InstructionWriter {
 
 /// What the writer gave.
 pub struct Writing {
-    /// `None` if it declined.
+    /// The instruction, or `None` if the writer found nothing inside the job left to do.
     pub instruction: Option<Redacted>,
     pub tokens: Option<u64>,
 }
@@ -48,6 +51,7 @@ pub struct Writing {
 enum WriterModel {
     Anthropic(Endpoint),
     OpenAi(Endpoint),
+    /// The model of a person's own Pi, which Foreman's extension calls.
     Pi,
 }
 
@@ -78,12 +82,14 @@ impl InstructionWriter {
         })
     }
 
-    /// The model that the person chose in Pi's menu writes.
+    /// Lets the model that the person chose in Pi's menu write, in place of any other.
     pub(super) fn use_pi(&mut self) {
         self.model = Some(WriterModel::Pi);
     }
 
-    /// A writer that fails has not declined: the template stands in.
+    /// Writes the instruction for an agent that did `activity` and ended with `reply`.
+    ///
+    /// A writer that fails has not declined, so the template for `work_left` stands in.
     pub async fn write(
         &self,
         job: &str,
@@ -95,9 +101,18 @@ impl InstructionWriter {
             return self.template(work_left);
         };
         let parts = [
-            ("job", job),
-            ("agent_activity", activity),
-            ("agent_final_reply", reply),
+            StatePart {
+                name: "job",
+                text: job,
+            },
+            StatePart {
+                name: "agent_activity",
+                text: activity,
+            },
+            StatePart {
+                name: "agent_final_reply",
+                text: reply,
+            },
         ];
         let prompt = format!(
             "{TASK}\n\n{}",
@@ -108,7 +123,11 @@ impl InstructionWriter {
                 let instruction = self.redactor.clean(reply.content.trim());
                 let instruction = instruction.head(MAX_INSTRUCTION_BYTES);
                 Writing {
-                    instruction: Some(instruction).filter(|it| !it.is_empty()),
+                    instruction: if instruction.is_empty() {
+                        None
+                    } else {
+                        Some(instruction)
+                    },
                     tokens: reply.tokens,
                 }
             }
@@ -133,7 +152,7 @@ impl InstructionWriter {
 }
 
 impl WriterModel {
-    async fn write(&self, prompt: &str, effort: Effort) -> Result<Reply<String>, JudgeError> {
+    async fn write(&self, prompt: &str, effort: Effort) -> Result<ModelReply<String>, JudgeError> {
         let schema = object_schema(Map::from_iter([(
             "instruction".to_owned(),
             json!({"type": "string"}),
@@ -156,7 +175,10 @@ impl WriterModel {
     }
 }
 
-/// The judge's endpoint where it suits the setting `writer`, and else the provider's usual one.
+/// The API that the setting `writer` calls for, or `None` for the template.
+///
+/// The judge's own endpoint serves if it is that provider's. Otherwise `auto` takes the provider
+/// that the agent uses, at its usual endpoint.
 fn choose_model(
     settings: &Settings,
     variables: &Variables,

@@ -1,32 +1,36 @@
-//! Anthropic's Messages API, with a structured reply.
+//! Calls Anthropic's Messages API, as a judge or as the writer, for a reply that is JSON in a given
+//! schema.
+//!
+//! The request and the reply are those of the Python SDK `anthropic` 2.25.0.
 
+use http::{HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     judge::{
         error::JudgeError,
-        http::Endpoint,
-        providers::ANTHROPIC,
-        reply::{MANY_OUTPUT_TOKENS, Reply},
+        http::{ANTHROPIC, Endpoint},
+        reply::{MANY_OUTPUT_TOKENS, ModelReply},
     },
     settings::Effort,
 };
 
+/// The version of the API, which every call has to name.
 const VERSION: &str = "2026-10-21";
 
 /// The body of a reply.
 #[derive(Deserialize)]
-struct Message {
+struct AnthropicMessage {
     stop_reason: Option<String>,
     #[serde(default)]
-    content: Vec<Block>,
+    content: Vec<AnthropicBlock>,
 }
 
 /// One part of a message.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
+enum AnthropicBlock {
     Text {
         text: String,
     },
@@ -34,12 +38,13 @@ enum Block {
     Other,
 }
 
+/// The model's text in reply to `prompt`. With no `effort`, it is asked for a low one.
 pub async fn complete(
     endpoint: &Endpoint,
     prompt: &str,
     schema: &Value,
     effort: Option<Effort>,
-) -> Result<Reply<String>, JudgeError> {
+) -> Result<ModelReply<String>, JudgeError> {
     let mut body = json!({
         "model": endpoint.model,
         "max_tokens": MANY_OUTPUT_TOKENS,
@@ -49,7 +54,8 @@ pub async fn complete(
             "format": {"type": "json_schema", "schema": schema},
         },
     });
-    // The larger models always think, and reject this.
+    // The small model thinks unless it is told not to. The larger ones always think, and reject
+    // this.
     if endpoint.model == ANTHROPIC.small_model {
         body["thinking"] = json!({"type": "disabled"});
     }
@@ -66,18 +72,23 @@ pub async fn complete(
         Some("model_context_window_exceeded") => return Err(JudgeError::TooLarge),
         reason => return Err(JudgeError::stopped_early(reason)),
     }
+    // A block of thinking may come before the text.
     let texts = reply
         .content
         .content
         .iter()
         .filter_map(|block| match block {
-            Block::Text { text } => Some(text.as_str()),
-            Block::Other => None,
+            AnthropicBlock::Text { text } => Some(text.as_str()),
+            AnthropicBlock::Other => None,
         });
     Ok(reply.with_content(texts.collect()))
 }
 
-async fn post(endpoint: &Endpoint, body: &Value) -> Result<Reply<Message>, JudgeError> {
-    let headers = [("anthropic-version", VERSION)];
-    endpoint.post("/v1/messages", &headers, body).await
+async fn post(
+    endpoint: &Endpoint,
+    body: &Value,
+) -> Result<ModelReply<AnthropicMessage>, JudgeError> {
+    let mut headers = HeaderMap::new();
+    headers.insert("anthropic-version", HeaderValue::from_static(VERSION));
+    endpoint.post("/v1/messages", headers, body).await
 }

@@ -1,4 +1,7 @@
-//! Any shell command as a judge: the prompt on stdin, a JSON object of probabilities on stdout.
+//! The `command` judge, which is any shell command that the user gives as `judge-command`.
+//!
+//! Each call runs it afresh with the prompt on stdin. It is to print a JSON object that maps each
+//! question's id to a probability.
 
 use std::{
     path::{Path, PathBuf},
@@ -11,7 +14,7 @@ use crate::{
     clock,
     judge::{
         error::JudgeError,
-        reply::{MAX_REPLY_BYTES, Reply},
+        reply::{MAX_REPLY_BYTES, ModelReply},
     },
     process::{Child, ExecEnv},
     settings::{Settings, Variables, credentials::JUDGE_KEY},
@@ -28,6 +31,8 @@ pub struct CommandJudge {
 }
 
 impl CommandJudge {
+    /// Checks that the command's program exists. It will run in `dir`, with the account and the
+    /// variables of `exec`.
     pub fn new(
         settings: &Settings,
         variables: &Variables,
@@ -44,8 +49,11 @@ impl CommandJudge {
             );
         }
         let mut exec = exec.clone();
-        // In the action the command shares the worker's account, and could not keep a secret.
-        if let Some(key) = variables.get(JUDGE_KEY).filter(|_| exec.account.is_none()) {
+        // The judge's key is passed on only locally. In the action the command shares the worker's
+        // account, and could not keep a secret.
+        if let Some(key) = variables.get(JUDGE_KEY)
+            && exec.account.is_none()
+        {
             exec.set(JUDGE_KEY, key);
         }
         Ok(Self {
@@ -55,7 +63,8 @@ impl CommandJudge {
         })
     }
 
-    pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, JudgeError> {
+    /// Runs the command once, and returns what it printed on stdout.
+    pub async fn complete(&self, prompt: &str) -> Result<ModelReply<String>, JudgeError> {
         let mut child =
             Child::spawn(self.exec.shell(&self.script, &self.dir)).map_err(|error| {
                 JudgeError::unavailable(format!("`judge-command` could not be started: {error}"))
@@ -68,6 +77,7 @@ impl CommandJudge {
         };
         if !captured.exit.passed() {
             let message = format!("`judge-command` {}. {}", captured.exit, captured.all.text());
+            // Any other failure may pass, and is tried again.
             if captured.exit.is_missing_command() {
                 return Err(JudgeError::Rejected(message));
             }
@@ -76,6 +86,6 @@ impl CommandJudge {
         if captured.stdout.total() > MAX_REPLY_BYTES as u64 {
             return Err(JudgeError::reply_too_long());
         }
-        Ok(Reply::bare(captured.stdout.text()))
+        Ok(ModelReply::bare(captured.stdout.text()))
     }
 }

@@ -1,4 +1,7 @@
-//! The `rules` judge. It calls no model, and answers only what Foreman's own checks can show.
+//! The `rules` judge, for a run that has no model to ask.
+//!
+//! It reads no text, and answers only what Foreman's own checks can show. Those can show that work
+//! is not done, but never that it is, so most answers are unknown.
 
 use crate::{
     judge::questions::QuestionPrompt,
@@ -8,8 +11,9 @@ use crate::{
 /// All that the offline judge goes by.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CheckResults {
+    /// Whether the work changes any file.
     pub has_changes: bool,
-    /// `verify` was run on this very tree, and failed.
+    /// Whether the user's `verify` command was run on this very work, and failed.
     pub verify_failed: bool,
 }
 
@@ -20,6 +24,7 @@ pub fn ask(results: CheckResults, questions: &[QuestionPrompt]) -> Answers {
         .collect()
 }
 
+/// The probability of yes, or `None` if the results do not settle the question.
 fn answer(results: CheckResults, id: &QuestionId) -> Option<f64> {
     let is_not_done = results.verify_failed || !results.has_changes;
     match id {

@@ -1,58 +1,66 @@
-//! Chat completions, on OpenAI or any compatible server.
+//! Calls the chat completions API, as a judge or as the writer, for a reply that is JSON in a given
+//! schema.
+//!
+//! The server may be OpenAI or any compatible one, such as Ollama on this machine. So the call
+//! adapts to a model that does or does not reason, and looks for signs that the prompt was cut. The
+//! request and the reply are those of the Python SDK `openai` 3.76.1.
 
+use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     judge::{
         error::JudgeError,
-        http::Endpoint,
-        providers::OPENAI,
-        reply::{FEW_OUTPUT_TOKENS, MANY_OUTPUT_TOKENS, Reply},
+        http::{Endpoint, OPENAI},
+        reply::{FEW_OUTPUT_TOKENS, MANY_OUTPUT_TOKENS, ModelReply},
     },
     settings::Effort,
 };
 
-/// No text has this many bytes to a token.
+/// More bytes to a token than any text has.
 const MAX_BYTES_PER_TOKEN: u64 = 10;
+/// A cautious figure for the bytes to a token of ordinary text and code.
 const USUAL_BYTES_PER_TOKEN: u64 = 3;
-/// No server's context is smaller.
+/// A size that no server's context is below, so that a smaller count of tokens is no sign of a cut.
 const MIN_CONTEXT_TOKENS: u64 = 1000;
 
 /// The body of a reply.
 #[derive(Deserialize)]
-struct Completion {
+struct ChatCompletion {
     #[serde(default)]
-    choices: Vec<Choice>,
-    usage: Option<Usage>,
+    choices: Vec<CompletionChoice>,
+    usage: Option<CompletionUsage>,
 }
 
 /// One of the model's answers. Only one is asked for.
 #[derive(Deserialize)]
-struct Choice {
-    message: Message,
+struct CompletionChoice {
+    message: CompletionMessage,
     finish_reason: Option<String>,
 }
 
 /// What the model wrote.
 #[derive(Deserialize)]
-struct Message {
+struct CompletionMessage {
     content: Option<String>,
     refusal: Option<String>,
 }
 
 /// What the server counted.
 #[derive(Deserialize)]
-struct Usage {
+struct CompletionUsage {
     prompt_tokens: Option<u64>,
 }
 
+/// The model's text in reply to `prompt`. With no `effort`, only the default model is asked for
+/// one.
 pub async fn complete(
     endpoint: &Endpoint,
     prompt: &str,
     schema: &Value,
     effort: Option<Effort>,
-) -> Result<Reply<String>, JudgeError> {
+) -> Result<ModelReply<String>, JudgeError> {
     let mut body = json!({
         "model": endpoint.model,
         "messages": [{"role": "user", "content": prompt}],
@@ -62,11 +70,12 @@ pub async fn complete(
         },
         "max_completion_tokens": FEW_OUTPUT_TOKENS,
     });
-    let is_the_default = endpoint.model == OPENAI.small_model;
-    if is_the_default {
+    // The default model is known to reason, and its reasoning counts as output.
+    if endpoint.model == OPENAI.small_model {
         body["max_completion_tokens"] = MANY_OUTPUT_TOKENS.into();
+        body["reasoning_effort"] = Effort::Low.to_string().into();
     }
-    if let Some(effort) = effort.or(is_the_default.then_some(Effort::Low)) {
+    if let Some(effort) = effort {
         body["reasoning_effort"] = effort.to_string().into();
     }
     let reply = post_as_the_model_needs(endpoint, body).await?;
@@ -78,7 +87,7 @@ pub async fn complete(
     if tokens_read.is_some_and(|tokens| was_cut(prompt, tokens)) {
         return Err(JudgeError::TooLarge);
     }
-    let Some(Choice {
+    let Some(CompletionChoice {
         message,
         finish_reason,
     }) = reply.content.choices.first()
@@ -98,18 +107,22 @@ pub async fn complete(
     Ok(reply.with_content(message.content.clone().unwrap_or_default()))
 }
 
-/// Only its reply shows whether a model reasons.
+/// Posts `body`, and posts it again with other options if the reply calls for that.
+///
+/// Only its reply shows whether a model reasons. One that does not may reject `reasoning_effort`,
+/// and one that does may use up its output before it answers.
 async fn post_as_the_model_needs(
     endpoint: &Endpoint,
     mut body: Value,
-) -> Result<Reply<Completion>, JudgeError> {
+) -> Result<ModelReply<ChatCompletion>, JudgeError> {
     const PATH: &str = "/chat/completions";
-    let first: Reply<Completion> = match endpoint.post(PATH, &[], &body).await {
+    let first: ModelReply<ChatCompletion> = match endpoint.post(PATH, HeaderMap::new(), &body).await
+    {
         Err(error) if error.rejects("reasoning_effort") => {
             if let Some(options) = body.as_object_mut() {
                 options.remove("reasoning_effort");
             }
-            endpoint.post(PATH, &[], &body).await?
+            endpoint.post(PATH, HeaderMap::new(), &body).await?
         }
         reply => reply?,
     };
@@ -119,14 +132,19 @@ async fn post_as_the_model_needs(
         return Ok(first);
     }
     body["max_completion_tokens"] = MANY_OUTPUT_TOKENS.into();
-    let mut second: Reply<Completion> = endpoint.post(PATH, &[], &body).await?;
+    let mut second: ModelReply<ChatCompletion> =
+        endpoint.post(PATH, HeaderMap::new(), &body).await?;
+    // Both calls were paid for.
     let counts = first.tokens.into_iter().chain(second.tokens);
     second.tokens = counts.reduce(u64::saturating_add);
     Ok(second)
 }
 
-/// Ollama cuts a prompt that is too long, and still answers 200. That shows in a count of tokens
-/// that is too low for the prompt, all the more if the count is the usual size of a context.
+/// Whether the server read only a part of `prompt`.
+///
+/// Ollama 0.24.0 cuts a prompt that is too long, and still answers 200. That shows in a count of
+/// tokens that is too low for the prompt, all the more if the count is a power of two, the usual
+/// size of a context.
 fn was_cut(prompt: &str, tokens_read: u64) -> bool {
     let fills_a_context =
         tokens_read.is_power_of_two() || tokens_read.saturating_add(1).is_power_of_two();

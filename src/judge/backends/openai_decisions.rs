@@ -1,10 +1,16 @@
-//! OpenAI's Decisions API, which may refuse any one question and answer the rest.
+//! The `openai-decisions` judge: OpenAI's Decisions API, which gives a probability for each yes/no
+//! question, or "predicate", about a text.
+//!
+//! The request and the reply are those of the Python SDK `openai` 3.76.1.
 
+use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    judge::{error::JudgeError, http::Endpoint, prompt, questions::QuestionPrompt, reply::Reply},
+    judge::{
+        error::JudgeError, http::Endpoint, prompt, questions::QuestionPrompt, reply::ModelReply,
+    },
     model::Answers,
 };
 
@@ -15,11 +21,12 @@ struct Decisions {
     answers: Vec<Value>,
 }
 
+/// Asks all the `questions` about `state` in one call.
 pub async fn ask(
     endpoint: &Endpoint,
     state: &str,
     questions: &[QuestionPrompt],
-) -> Result<Reply<Answers>, JudgeError> {
+) -> Result<ModelReply<Answers>, JudgeError> {
     let predicates: Vec<_> = questions
         .iter()
         .map(|question| json!({"type": "predicate", "name": question.id, "instructions": question.text}))
@@ -29,7 +36,9 @@ pub async fn ask(
         "input": prompt::with_preamble(state),
         "questions": predicates,
     });
-    let reply: Reply<Decisions> = endpoint.post("/decisions", &[], &body).await?;
+    let reply: ModelReply<Decisions> = endpoint.post("/decisions", HeaderMap::new(), &body).await?;
+    // The API may refuse any one question and answer the rest. That answer's type is then
+    // `refusal`, and it stays unknown.
     let answers = prompt::answers(questions, |id| {
         let mut given = reply.content.answers.iter();
         given

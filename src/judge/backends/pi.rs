@@ -1,5 +1,8 @@
-//! Pi's own models, on Pi's own credentials. Its extension has started this process, and makes
-//! each call that it reads on stdout.
+//! Pi's own models as the judge and the writer, on Pi's own credentials.
+//!
+//! This serves a person who runs Pi with Foreman's extension. The extension has started this
+//! process, and makes each call for it: Foreman writes the request to stdout as a line of JSON, and
+//! reads the reply from stdin.
 
 use std::{io::Write, time::Duration};
 
@@ -8,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     clock,
-    judge::{error::JudgeError, prompt, questions::QuestionPrompt, reply::Reply},
+    judge::{error::JudgeError, prompt, questions::QuestionPrompt, reply::ModelReply},
     model::Answers,
     util::blocking,
 };
@@ -17,19 +20,23 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The line that the extension answers a call with.
 #[derive(Deserialize)]
-struct Response {
+struct ExtensionReply {
+    /// Why the call failed, if it did.
     error: Option<String>,
+    /// The answer to `classify`, by each question's id.
     #[serde(default)]
     probabilities: Map<String, Value>,
+    /// The answer to `complete`.
     #[serde(default)]
     text: String,
     tokens: Option<u64>,
 }
 
+/// Asks Pi's classifier for the probability of yes to each of the `questions` about `state`.
 pub async fn classify(
     state: &str,
     questions: &[QuestionPrompt],
-) -> Result<Reply<Answers>, JudgeError> {
+) -> Result<ModelReply<Answers>, JudgeError> {
     let texts = questions
         .iter()
         .map(|it| (it.id.to_string(), json!(it.text)));
@@ -41,30 +48,34 @@ pub async fn classify(
     Ok(reply.with_content(answers))
 }
 
-pub async fn complete(prompt: &str) -> Result<Reply<String>, JudgeError> {
+/// The text that Pi's model writes in reply to `prompt`.
+pub async fn complete(prompt: &str) -> Result<ModelReply<String>, JudgeError> {
     let reply = call(json!({"call": "complete", "prompt": prompt})).await?;
     let text = reply.content.text.clone();
     Ok(reply.with_content(text))
 }
 
-/// Pi has tried a failed call again already, so no error is one to retry.
-async fn call(request: Value) -> Result<Reply<Response>, JudgeError> {
+/// Makes one call through the extension. Pi has tried a failed call again already, so no error is
+/// one to retry.
+async fn call(request: Value) -> Result<ModelReply<ExtensionReply>, JudgeError> {
     let exchange = blocking(move || {
         writeln!(std::io::stdout(), "{request}")?;
         let mut line = String::new();
         std::io::stdin().read_line(&mut line)?;
-        Ok(serde_json::from_str::<Response>(&line)?)
+        Ok(serde_json::from_str::<ExtensionReply>(&line)?)
     });
-    let response = clock::timeout(TIMEOUT, exchange).await;
-    let response =
-        response.ok_or_else(|| JudgeError::Unusable("Pi gave no answer in time".into()))?;
-    match response.map_err(|error| JudgeError::Unusable(format!("Pi gave no answer: {error}")))? {
-        Response {
-            error: Some(error), ..
-        } => Err(JudgeError::Unusable(error)),
-        response => Ok(Reply {
-            tokens: response.tokens,
-            ..Reply::bare(response)
-        }),
+    let response = match clock::timeout(TIMEOUT, exchange).await {
+        Some(Ok(response)) => response,
+        Some(Err(error)) => {
+            return Err(JudgeError::Unusable(format!("Pi gave no answer: {error}")));
+        }
+        None => return Err(JudgeError::Unusable("Pi gave no answer in time".into())),
+    };
+    if let Some(error) = response.error {
+        return Err(JudgeError::Unusable(error));
     }
+    Ok(ModelReply {
+        tokens: response.tokens,
+        ..ModelReply::bare(response)
+    })
 }

@@ -1,12 +1,18 @@
-//! The worker's own agent as a judge, with no tools, so that a subscription token is enough.
+//! The `worker` judge: a coding agent that answers the questions itself, in a turn with no tools.
+//!
+//! The agent signs in as it does for the job, so a subscription's token is enough, and Foreman
+//! needs no API key.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use tokio::sync::mpsc;
 
 use crate::{
     clock,
-    judge::{error::JudgeError, reply::Reply},
+    judge::{error::JudgeError, reply::ModelReply},
     model::{AgentError, Spend, TurnId},
     worker::{Activity, AgentRole, TurnRequest, TurnResult, Worker},
 };
@@ -16,13 +22,14 @@ const TIMEOUT: Duration = Duration::from_secs(180);
 /// An agent, and the model that it judges with.
 pub struct AgentJudge {
     pub agent: Worker,
-    /// `None` is the agent's own default.
+    /// The model to ask for. `None` is the agent's own default.
     pub model: Option<String>,
 }
 
 impl AgentJudge {
-    pub async fn complete(&self, prompt: &str) -> Result<Reply<String>, JudgeError> {
-        // An empty directory, so that the agent loads nothing that the worker wrote.
+    /// Runs one turn of the agent on `prompt`, and returns its final reply.
+    pub async fn complete(&self, prompt: &str) -> Result<ModelReply<String>, JudgeError> {
+        // It runs in an empty directory, so that it loads nothing that the worker wrote.
         let dir = self
             .agent
             .scratch_dir()
@@ -41,20 +48,21 @@ impl AgentJudge {
         let tokens = Mutex::new(None);
         let (_, no_controls) = mpsc::unbounded_channel();
         let turn = self.agent.run(&request, no_controls, |activity| {
-            if let (Activity::Spent(spend), Ok(mut tokens)) = (activity, tokens.lock()) {
-                *tokens = Some(spend.tokens);
+            if let Activity::Spent(spend) = activity {
+                *tokens.lock().unwrap_or_else(PoisonError::into_inner) = Some(spend.tokens);
             }
             std::future::ready(())
         });
         match clock::timeout(TIMEOUT, turn).await {
-            Some(TurnResult::Replied(content)) => Ok(Reply {
+            Some(TurnResult::Replied(content)) => Ok(ModelReply {
                 content,
                 model: self.model.clone(),
-                // A gateway has counted them already.
-                tokens: tokens
-                    .into_inner()
-                    .unwrap_or_default()
-                    .filter(|_| !self.agent.has_called_gateway()),
+                // If the calls went through the gateway, it has counted their tokens already.
+                tokens: if self.agent.has_called_gateway() {
+                    None
+                } else {
+                    tokens.into_inner().unwrap_or_else(PoisonError::into_inner)
+                },
             }),
             Some(TurnResult::Failed(error, message)) => Err(as_judge_error(error, message)),
             Some(TurnResult::Stopped) | None => {
@@ -64,6 +72,7 @@ impl AgentJudge {
     }
 }
 
+/// What an agent's failure means for a judge's call: to send less, to try again, or to give up.
 fn as_judge_error(error: AgentError, message: String) -> JudgeError {
     match error {
         AgentError::Overflow => JudgeError::TooLarge,
