@@ -1,4 +1,9 @@
-//! Checks an agent's call, and sends it on with the real key.
+//! Checks an agent's call to the gateway, and sends it on to the model's provider with the real
+//! key.
+//!
+//! The agent calls `/PROVIDER/PATH` with a dummy key. The dummy shows that the call is this run's,
+//! and whether it is the worker's, the verifier's or the judge's. A call passes if its dummy is
+//! right, it is a call to a model, and the run has tokens left.
 
 use std::{
     sync::{
@@ -11,31 +16,32 @@ use std::{
 use anyhow::{Context, Result};
 use axum::{extract::Request, response::Response};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
 use serde_json::{Value, json};
 
 use super::{
+    allowed,
     ledger::Ledger,
-    paths,
-    refusal::Refusal,
-    relay::{Call, remove_hop_headers},
-    remote_access,
+    relay::{ForwardedCall, Refusal, remove_hop_headers},
     routes::Route,
 };
 use crate::{
     providers::Api,
     secrets::Redactor,
     settings::{NetworkMode, Variables},
+    text,
 };
 
-/// Twice what Anthropic accepts.
+/// The largest request that is read. It is twice what Anthropic accepts
+/// (<https://platform.claude.com/docs/en/api/errors>).
 const MAX_REQUEST_MIB: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A model may think for minutes without a word.
+/// How long a provider may send nothing. A model may think for minutes without a word.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(840);
 
 /// What the gateway's server needs for every call.
-pub(super) struct Forwarder {
+pub(super) struct CallForwarder {
+    /// The providers that it has a key for.
     pub routes: Vec<Route>,
     client: reqwest::Client,
     ledger: Arc<Ledger>,
@@ -44,7 +50,7 @@ pub(super) struct Forwarder {
     calls: AtomicU64,
 }
 
-impl Forwarder {
+impl CallForwarder {
     pub fn new(
         routes: Vec<Route>,
         variables: &Variables,
@@ -67,46 +73,52 @@ impl Forwarder {
         self.calls.load(Ordering::Relaxed)
     }
 
+    /// Handles one call: the provider's reply, or why there is none.
     pub async fn forward(&self, request: Request) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
-        // On this status Codex gives up its WebSocket at once, and uses HTTP.
+        // Codex 0.177.4 tries a WebSocket first. On this status it gives that up at once, and uses
+        // HTTP.
         if head.headers.contains_key(header::UPGRADE) {
             let message = "it takes no WebSocket: use HTTP";
             return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, message));
         }
-        let unknown_path = || not_forwarded(&head.method, head.uri.path());
-        let (route, path) = self.route(head.uri.path()).ok_or_else(unknown_path)?;
-        let role = route.swap_keys(&mut head.headers).ok_or_else(|| {
+        let Some(Routed { route, rest }) = self.route(head.uri.path()) else {
+            return Err(not_forwarded(&head));
+        };
+        let Some(role) = route.swap_keys(&mut head.headers) else {
             let message = "invalid API key: use the dummy in the agent's environment";
-            Refusal::new(StatusCode::UNAUTHORIZED, message)
-        })?;
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+        };
         self.calls.fetch_add(1, Ordering::Relaxed);
-        let path = paths::allowed(route.provider, path).filter(|_| head.method == Method::POST);
-        let path = path.ok_or_else(|| {
-            let refusal = unknown_path();
-            tracing::warn!(
-                "the gateway refused a call of the {role}: {}",
-                refusal.message
-            );
-            refusal
-        })?;
-        // Not 429, which agents try again for minutes.
+        let path = match allowed::model_path(route.provider, rest) {
+            Some(path) if head.method == Method::POST => path,
+            // An agent has made this call, and may need a path that is missing, so the user is told.
+            _ => {
+                let refusal = not_forwarded(&head);
+                tracing::warn!(
+                    "the gateway refused a call of the {role}: {}",
+                    refusal.message
+                );
+                return Err(refusal);
+            }
+        };
+        // The status is not 429, which Claude Code 2.1.358 and Gemini CLI 0.72.0 try again for
+        // minutes.
         if self.ledger.is_spent() {
             let message = "the run has used its `max-tokens`";
             return Err(Refusal::new(StatusCode::PAYMENT_REQUIRED, message));
         }
-        let body = axum::body::to_bytes(body, MAX_REQUEST_MIB * 1024 * 1024).await;
-        let body = body.map_err(|_| {
+        let Ok(body) = axum::body::to_bytes(body, MAX_REQUEST_MIB * 1024 * 1024).await else {
             let message = format!("the request was cut off, or is over {MAX_REQUEST_MIB} MiB");
-            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
-        })?;
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        };
         let body = match self.network {
             NetworkMode::Restricted => without_remote_access(&body)?,
             NetworkMode::Open => body,
         };
         let query = head.uri.query().map(|it| format!("?{it}"));
         let url = [&route.base_url, path.upstream, &query.unwrap_or_default()].concat();
-        let call = Call {
+        let call = ForwardedCall {
             role,
             api: path.api,
             ledger: self.ledger.clone(),
@@ -124,29 +136,37 @@ impl Forwarder {
         Ok(call.relay(reply).await)
     }
 
-    /// Each provider is under its own name. Returns the rest of the path too.
-    fn route<'a>(&self, path: &'a str) -> Option<(&Route, &'a str)> {
+    /// Finds the provider that the first part of `path` names.
+    fn route<'a>(&'a self, path: &'a str) -> Option<Routed<'a>> {
         self.routes.iter().find_map(|route| {
             let rest = path.strip_prefix('/')?.strip_prefix(route.provider.name)?;
-            rest.starts_with('/').then_some((route, rest))
+            rest.starts_with('/').then_some(Routed { route, rest })
         })
     }
 }
 
-fn not_forwarded(method: &Method, path: &str) -> Refusal {
-    let path = crate::text::head(path, 200);
+/// A call's path, split after the provider's name.
+struct Routed<'a> {
+    route: &'a Route,
+    /// The rest of the path, from its slash on.
+    rest: &'a str,
+}
+
+fn not_forwarded(head: &Parts) -> Refusal {
+    let method = &head.method;
+    let path = text::head(head.uri.path(), 200);
     let message = format!("`{method} {path}` is not a model call, so it is not forwarded");
     Refusal::new(StatusCode::NOT_FOUND, message)
 }
 
-/// It takes the proxy from the usual variables, and trusts the certificates that the agents would.
+/// The HTTP client for the providers. It takes its proxy from the usual variables, and trusts the
+/// certificates that the agents would.
 fn client(variables: &Variables) -> Result<reqwest::Client> {
-    let extra = variables.get("NODE_EXTRA_CA_CERTS");
-    let extra = extra.and_then(|path| fs_err::read(path).ok());
-    let certificates = reqwest::Certificate::from_pem_bundle(&extra.unwrap_or_default())
+    let certificates = reqwest::Certificate::from_pem_bundle(&extra_certificates(variables))
         .context("NODE_EXTRA_CA_CERTS must name a file of PEM certificates")?;
     reqwest::Client::builder()
         .tls_certs_merge(certificates)
+        // A redirect could lead the key to another host.
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT)
@@ -154,6 +174,22 @@ fn client(variables: &Variables) -> Result<reqwest::Client> {
         .context("cannot set up HTTPS: install the system's CA certificates")
 }
 
+/// The content of the file that `NODE_EXTRA_CA_CERTS` names. It is empty if there is none.
+fn extra_certificates(variables: &Variables) -> Vec<u8> {
+    let Some(path) = variables.get("NODE_EXTRA_CA_CERTS") else {
+        return Vec::new();
+    };
+    match fs_err::read(path) {
+        Ok(pem) => pem,
+        // The provider may not need them, and a call says so if it does.
+        Err(error) => {
+            tracing::debug!("ignored NODE_EXTRA_CA_CERTS: {error}");
+            Vec::new()
+        }
+    }
+}
+
+/// The agent's headers as they go to the provider, with the user's custom ones added.
 fn upstream_headers(mut headers: HeaderMap, route: &Route) -> HeaderMap {
     remove_hop_headers(&mut headers);
     headers.remove(header::HOST);
@@ -166,20 +202,27 @@ fn upstream_headers(mut headers: HeaderMap, route: &Route) -> HeaderMap {
     headers
 }
 
+/// The request for a restricted network, on which the provider must not reach the web for the
+/// agent. One that cannot be checked is refused.
 fn without_remote_access(body: &[u8]) -> Result<Bytes, Refusal> {
     let refuse = |message| Refusal::new(StatusCode::BAD_REQUEST, message);
     let mut request =
         serde_json::from_slice(body).map_err(|_| refuse("the request is not plain JSON"))?;
-    if remote_access::names_a_url(&request) {
+    if allowed::names_a_url(&request) {
         return Err(refuse(
             "the network is restricted, so the provider may not fetch a URL: send the file itself",
         ));
     }
-    remote_access::remove_tools(&mut request);
+    allowed::remove_web_tools(&mut request);
+    // It is written out afresh even if nothing was removed, so that the provider reads exactly what
+    // was checked.
     Ok(request.to_string().into())
 }
 
-/// A Chat stream says what it used only if it is asked to. The other APIs reject the option.
+/// Adds `include_usage` to a request for a stream of chat completions.
+///
+/// Such a stream says what it used only if it is asked to, and OpenCode 1.19.5 does not ask
+/// OpenRouter. The other APIs reject the option.
 fn asking_for_usage(body: Bytes, api: Option<Api>) -> Bytes {
     if api != Some(Api::Chat) {
         return body;
@@ -192,6 +235,8 @@ fn asking_for_usage(body: Bytes, api: Option<Api>) -> Bytes {
             request["stream_options"]["include_usage"] = true.into();
             request.to_string().into()
         }
+        // A reply that is not streamed has its usage anyway, and a malformed request is for the
+        // provider to refuse.
         _ => body,
     }
 }

@@ -1,4 +1,8 @@
-//! Counts a run's tokens by role, and passes the news of each call on to the supervisor.
+//! Counts a run's tokens by role: worker, verifier, judge and writer.
+//!
+//! The gateway, the proxy that agents call their models through, adds each reply's tokens from a
+//! thread of its own. The supervisor adds those of Foreman's own calls. Each new total, and each
+//! failure of an agent's provider, is queued as an event for the supervisor to record.
 
 use std::sync::{
     Arc, Mutex, MutexGuard, PoisonError,
@@ -11,11 +15,13 @@ use crate::model::{Actor, Event, ProviderError, Role, TokenCount, TurnId};
 
 /// The run's account of tokens. Every run has one, with or without a gateway.
 pub struct Ledger {
+    /// The setting `max-tokens`.
     limit: Option<u64>,
     count: Mutex<TokenCount>,
     /// The number of the latest turn, which a call's address does not tell.
     turn: AtomicU64,
-    /// Each open call of the worker holds a clone.
+    /// Each open call of the worker holds a clone, so the count of references shows whether there
+    /// is one.
     worker_calls: Arc<()>,
     sender: mpsc::UnboundedSender<Event>,
     receiver: tokio::sync::Mutex<mpsc::UnboundedReceiver<Event>>,
@@ -39,12 +45,13 @@ impl Ledger {
         self.turn.store(turn.0, Ordering::Relaxed);
     }
 
-    /// For a call whose usage is known.
+    /// Adds a call whose usage is known.
     pub fn add(&self, role: Role, tokens: u64) {
         self.change(|count| count.add(role, tokens));
     }
 
-    /// For a call that used at least `tokens`.
+    /// Adds a call that used at least `tokens`, because it was cut off or never gave its last
+    /// count.
     pub fn add_at_least(&self, role: Role, tokens: u64) {
         self.change(|count| {
             count.add(role, tokens);
@@ -52,21 +59,28 @@ impl Ledger {
         });
     }
 
+    /// Passes on that a model call failed, if it was the worker's or the verifier's.
+    ///
     /// A judge's errors are in its own results, and say nothing of the worker.
     pub fn report(&self, role: Role, error: ProviderError) {
         tracing::debug!("a call of the {role} failed: {}", error.message);
         if matches!(role, Role::Worker | Role::Verifier) {
             let turn = TurnId(self.turn.load(Ordering::Relaxed));
             let by = Actor { role, turn };
-            self.sender.send(Event::ProviderFailed { by, error }).ok();
+            self.send(Event::ProviderFailed { by, error });
         }
     }
 
-    /// The call counts as open for as long as the result lives.
+    /// Marks a call as open for as long as the result lives. Only the worker's calls are tracked.
     pub(super) fn open_call(&self, role: Role) -> Option<Arc<()>> {
-        (role == Role::Worker).then(|| self.worker_calls.clone())
+        if role == Role::Worker {
+            Some(self.worker_calls.clone())
+        } else {
+            None
+        }
     }
 
+    /// Whether the worker has a call open, so that its silence is no hang.
     pub fn is_worker_awaiting_a_reply(&self) -> bool {
         Arc::strong_count(&self.worker_calls) > 1
     }
@@ -75,6 +89,7 @@ impl Ledger {
         *self.lock()
     }
 
+    /// Whether the tokens that were counted here have reached the limit.
     pub fn is_spent(&self) -> bool {
         self.limit
             .is_some_and(|limit| self.count().total(0) >= limit)
@@ -85,11 +100,17 @@ impl Ledger {
         self.receiver.lock().await.recv().await
     }
 
-    /// The event is sent under the lock, so that the totals arrive in order.
+    /// Changes the count and queues the new total. The event is sent under the lock, so that the
+    /// totals arrive in order.
     fn change(&self, change: impl FnOnce(&mut TokenCount)) {
         let mut count = self.lock();
         change(&mut count);
-        self.sender.send(Event::TokensCounted(*count)).ok();
+        self.send(Event::TokensCounted(*count));
+    }
+
+    fn send(&self, event: Event) {
+        // This cannot fail, since the ledger holds the receiver too.
+        self.sender.send(event).ok();
     }
 
     fn lock(&self) -> MutexGuard<'_, TokenCount> {

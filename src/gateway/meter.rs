@@ -1,11 +1,17 @@
-//! Reads the usage and any error in a reply, as its bytes pass.
+//! Reads the count of tokens, and any error, in a model's reply as its bytes pass through the
+//! gateway.
+//!
+//! The gateway is the proxy between an agent and its provider. It streams each reply on unchanged,
+//! and shows the same bytes to a [`Meter`]. What the meter cannot read costs only the count, which
+//! is then known to be incomplete.
 
 use bstr::ByteSlice;
 use serde_json::Value;
 
-use crate::providers::{Api, Usage, error_message};
+use crate::providers::{Api, ReplyUsage, error_message};
 
-/// The last event of a Responses stream repeats the whole reply. One that is longer is not read.
+/// The longest event that is read. It is large because the last event of OpenAI's Responses API
+/// repeats the whole reply.
 const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
 
 /// How a reply's body is divided.
@@ -13,15 +19,16 @@ const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
 pub(super) enum Framing {
     /// Server-sent events, each with a line of JSON.
     Events,
+    /// The whole body is one JSON value.
     OneDocument,
 }
 
-/// Holds no more than one event at a time.
+/// The reader of one reply. It holds no more than one event at a time.
 pub(super) struct Meter {
     framing: Framing,
     /// The line or the document so far. `None` once it is too long.
     pending: Option<Vec<u8>>,
-    pub usage: Usage,
+    pub usage: ReplyUsage,
     /// An error that the provider sent in place of the rest of the reply.
     pub error: Option<String>,
 }
@@ -31,11 +38,12 @@ impl Meter {
         Self {
             framing,
             pending: Some(Vec::new()),
-            usage: Usage::new(api),
+            usage: ReplyUsage::new(api),
             error: None,
         }
     }
 
+    /// Takes the next bytes of the body, which may stop anywhere.
     pub fn push(&mut self, bytes: &[u8]) {
         if self.framing == Framing::OneDocument {
             self.keep(bytes);
@@ -49,15 +57,21 @@ impl Meter {
         }
     }
 
-    /// Call it at the end of the body too.
+    /// Reads the line or the document that has been collected. Call it at the end of the body too.
     pub fn read_pending(&mut self) {
-        let pending = self.pending.replace(Vec::new()).unwrap_or_default();
+        let Some(pending) = self.pending.replace(Vec::new()) else {
+            tracing::debug!("did not read an event of the provider's: it is too long");
+            return;
+        };
         let json = pending.strip_prefix(b"data:").unwrap_or(&pending);
         // Most events are a few words of text, and are not worth parsing.
         if !json.contains_str("\"usage") && !json.contains_str("\"error\"") {
             return;
         }
         let Ok(event) = serde_json::from_slice::<Value>(json) else {
+            // The agent gets the bytes all the same, and the call counts as one of unknown usage unless
+            // a later event gives it.
+            tracing::debug!("did not read an event of the provider's: it is not JSON");
             return;
         };
         self.usage.read(&event);
@@ -66,6 +80,7 @@ impl Meter {
         }
     }
 
+    /// Adds to the pending line or document, or drops all of it if that makes it too long.
     fn keep(&mut self, bytes: &[u8]) {
         self.pending
             .take_if(|pending| pending.len() + bytes.len() > MAX_EVENT_BYTES);

@@ -1,16 +1,14 @@
 //! A proxy on loopback that holds the model keys, so that an agent needs only a dummy.
 //!
-//! A call goes through `forward`: `routes` checks its dummy and `paths` its path, the real key is
-//! put in, and `relay` passes the reply on as it comes. `meter` reads the reply's usage on the way,
-//! and adds it to the run's `ledger`.
+//! `server` starts it for a run. A call goes through `forward`: `routes` checks its dummy and puts
+//! the real key in, `allowed` checks what it asks for, and `relay` passes the reply on as it comes.
+//! `meter` reads the reply's usage on the way, for the run's count of tokens in `ledger`.
 
+mod allowed;
 mod forward;
 mod ledger;
 mod meter;
-mod paths;
-mod refusal;
 mod relay;
-mod remote_access;
 mod routes;
 mod server;
 

@@ -1,4 +1,8 @@
-//! The providers behind the gateway, and the dummies that stand for their keys.
+//! The model providers behind the gateway, and the dummies that stand for their keys.
+//!
+//! An agent is given a random dummy in place of each real key, and calls the gateway with that.
+//! Each role (worker, verifier, judge) has its own dummies, so a call shows whose tokens it spends.
+//! The routes are fixed when the gateway starts.
 
 use anyhow::{Result, ensure};
 use http::{HeaderMap, HeaderValue};
@@ -6,8 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{model::Role, providers::Provider, settings::Variables};
 
+/// The headers in which agents send a key: as a bearer token, in Anthropic's way, and in Google's.
 const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-goog-api-key"];
-/// Pi knows a Claude subscription token by this, and then sends other headers.
+/// How the token of a Claude subscription begins. Pi 1.11.0 knows one by this and then sends other
+/// headers, so its dummy has to begin the same way.
 const SUBSCRIPTION_PREFIX: &str = "sk-ant-oat";
 
 /// One provider, as the user has set it up. Nothing that an agent sends can change it.
@@ -20,14 +26,24 @@ pub(super) struct Route {
 
 /// What one role is given in place of one key.
 pub(super) struct Dummy {
+    /// The variable that holds the real key in Foreman's environment, and the dummy in the agent's.
     pub variable: &'static str,
     pub role: Role,
     pub value: String,
     real: SecretString,
 }
 
+/// A dummy that was recognised in a header.
+struct KeySwap {
+    /// Whose dummy it was.
+    role: Role,
+    /// The header's value with the real key.
+    real: HeaderValue,
+}
+
 impl Route {
-    /// `None` if none of the provider's keys is set and `is_used`.
+    /// The route to `provider`, with dummies for each of its keys that is set and that the agent
+    /// uses. `None` if there is no such key.
     pub fn new(
         provider: &'static Provider,
         variables: &Variables,
@@ -42,6 +58,7 @@ impl Route {
                 real.bytes().all(|byte| byte.is_ascii_graphic()),
                 "{variable} holds a space or a character that no key has: copy it again"
             );
+            // The writer is never an agent, so it needs no dummy.
             for role in [Role::Worker, Role::Verifier, Role::Judge] {
                 dummies.push(Dummy::new(variable, role, real));
             }
@@ -68,16 +85,18 @@ impl Route {
     pub fn swap_keys(&self, headers: &mut HeaderMap) -> Option<Role> {
         let mut role = None;
         for name in KEY_HEADERS {
-            let sent = headers.remove(name);
-            if let Some((dummy, real)) = sent.and_then(|sent| self.real_value(&sent)) {
-                headers.insert(name, real);
-                role = Some(dummy.role);
+            if let Some(sent) = headers.remove(name)
+                && let Some(swap) = self.swap_for(&sent)
+            {
+                headers.insert(name, swap.real);
+                role = Some(swap.role);
             }
         }
         role
     }
 
-    fn real_value(&self, sent: &HeaderValue) -> Option<(&Dummy, HeaderValue)> {
+    /// What replaces the header value `sent`. `None` unless it is a dummy of this route's.
+    fn swap_for(&self, sent: &HeaderValue) -> Option<KeySwap> {
         let sent = sent.to_str().ok()?;
         let (scheme, key) = match sent.strip_prefix("Bearer ") {
             Some(key) => ("Bearer ", key),
@@ -85,19 +104,26 @@ impl Route {
         };
         let dummy = self.dummies.iter().find(|dummy| dummy.value == key)?;
         let real = format!("{scheme}{}", dummy.real.expose_secret());
+        // `new` has checked that the key is fit for a header.
         let mut real = HeaderValue::from_str(&real).ok()?;
         real.set_sensitive(true);
-        Some((dummy, real))
+        Some(KeySwap {
+            role: dummy.role,
+            real,
+        })
     }
 
     /// All that the gateway adds to a call, and so must not let a reply repeat.
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         let keys = self.dummies.iter().map(|it| it.real.expose_secret());
-        let headers = self.custom_headers.values();
-        let headers = headers.filter_map(|value| value.to_str().ok());
-        let words = headers.filter_map(|value| value.split_whitespace().last());
-        keys.chain(words.filter(|word| word.len() >= 8))
-            .map(String::from)
+        // A custom header may hold a key after a scheme such as `Bearer`. A short word is too
+        // likely to be ordinary text to be masked.
+        let words = self
+            .custom_headers
+            .values()
+            .filter_map(|value| value.to_str().ok()?.split_whitespace().last())
+            .filter(|word| word.len() >= 8);
+        keys.chain(words).map(String::from)
     }
 }
 

@@ -1,4 +1,8 @@
 //! Starts the gateway, and points an agent at it.
+//!
+//! The gateway is an HTTP server on loopback that holds the real model keys for the length of a
+//! run. Before each turn, [`Gateway::point_at`] swaps the providers' usual variables in the agent's
+//! environment: the base URL for the gateway's, and each key for a dummy.
 
 use std::{
     net::{Ipv4Addr, TcpListener},
@@ -8,7 +12,7 @@ use std::{
 use anyhow::{Context, Result};
 use axum::{extract::Request, serve::ListenerExt};
 
-use super::{forward::Forwarder, ledger::Ledger, routes::Route};
+use super::{forward::CallForwarder, ledger::Ledger, routes::Route};
 use crate::{
     background::Background,
     model::Role,
@@ -19,17 +23,20 @@ use crate::{
 
 /// What a gateway is made from.
 pub struct GatewayOptions<'a> {
+    /// Foreman's own environment, with the real keys and the user's base URLs.
     pub variables: &'a Variables,
+    /// The run's count of tokens, which each call is added to.
     pub ledger: Arc<Ledger>,
-    /// The programs that are to reach it.
+    /// How the agents are started. The gateway listens on the loopback that they see.
     pub exec: &'a ExecEnv,
+    /// On a restricted network, the provider may not reach the web for an agent either.
     pub network: NetworkMode,
 }
 
 /// A running gateway. Dropping it ends every call.
 pub struct Gateway {
     url: String,
-    forwarder: Arc<Forwarder>,
+    forwarder: Arc<CallForwarder>,
     _background: Background,
 }
 
@@ -49,7 +56,7 @@ impl Gateway {
         if routes.is_empty() {
             return Ok(None);
         }
-        let forwarder = Arc::new(Forwarder::new(routes, variables, ledger, network)?);
+        let forwarder = Arc::new(CallForwarder::new(routes, variables, ledger, network)?);
         let listener = exec
             .listen((Ipv4Addr::LOCALHOST, 0).into())
             .context("cannot start the gateway on loopback: set `gateway` to false")?;
@@ -79,8 +86,10 @@ impl Gateway {
                 exec.set(dummy.variable, &dummy.value);
             }
         }
-        let direct = exec.get("no_proxy").or(exec.get("NO_PROXY"));
-        let direct = match direct.map(|hosts| hosts.to_string_lossy()) {
+        // The call to the gateway must not go to an HTTP proxy. Programs differ in which spelling
+        // of the variable they read, so both are set.
+        let exempt = exec.get("no_proxy").or(exec.get("NO_PROXY"));
+        let direct = match exempt.map(|hosts| hosts.to_string_lossy()) {
             Some(hosts) if hosts == "*" => hosts.into_owned(),
             Some(hosts) => format!("{hosts},127.0.0.1"),
             None => "127.0.0.1".into(),
@@ -93,6 +102,7 @@ impl Gateway {
     pub fn keys(&self) -> Vec<&'static str> {
         let dummies = self.forwarder.routes.iter().flat_map(|it| &it.dummies);
         let mut names: Vec<_> = dummies.map(|dummy| dummy.variable).collect();
+        // Each key has a dummy for each role, and those stand together.
         names.dedup();
         names
     }
@@ -103,10 +113,12 @@ impl Gateway {
     }
 }
 
-fn serve(listener: TcpListener, forwarder: Arc<Forwarder>) -> Result<Background> {
+/// Answers calls on `listener`, on a thread of its own, until the result is dropped.
+fn serve(listener: TcpListener, forwarder: Arc<CallForwarder>) -> Result<Background> {
     let background = Background::start("gateway")?;
     let listener = background.adopt(listener)?;
-    // Otherwise each small event of a stream would wait for the one before to be acknowledged.
+    // Without `TCP_NODELAY`, each small event of a stream would wait for the one before to be
+    // acknowledged (`tcp(7)`). If it cannot be set, the stream is only slower.
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let app = axum::Router::new()
         .fallback(move |request: Request| async move { forwarder.forward(request).await });

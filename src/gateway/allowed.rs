@@ -1,8 +1,59 @@
-//! A provider can reach the network for its caller. On a restricted network that is a way out.
+//! What an agent may ask of its model's provider through the gateway.
+//!
+//! The gateway adds the real key to whatever it forwards, and a key can do much besides call a
+//! model, such as read stored files. So only the paths in [`model_path`] pass.
+//!
+//! A provider can also reach the web for its caller, by a tool that it runs or a URL that it
+//! downloads. On a restricted network that would be a way out, so the gateway then uses
+//! [`remove_web_tools`] and [`names_a_url`] on each request.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
-/// How the `type` of a tool begins that the provider runs with access to the web.
+use crate::providers::{ANTHROPIC, Api, GEMINI, OPENAI, OPENROUTER, Provider};
+
+/// The path of a call to a Gemini model. Its group is the method, such as `generateContent`.
+static GEMINI_CALL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^/v1(?:beta|alpha)?/models/[A-Za-z0-9][A-Za-z0-9._-]*:([A-Za-z]+)$")
+        .expect("the pattern is valid")
+});
+
+/// A path that may be called.
+#[derive(Debug, PartialEq)]
+pub(super) struct ModelPath<'a> {
+    /// What follows the provider's base URL.
+    pub upstream: &'a str,
+    /// The API whose reply gives the tokens. `None` for a call that uses none.
+    pub api: Option<Api>,
+}
+
+/// Where `path` goes at `provider`, or `None` if it may not be called.
+///
+/// `path` is what follows the base URL that the agent was given. The list covers what Claude Code
+/// 2.1.358, Codex 0.177.4, Pi 1.11.0, OpenCode 1.19.5 and Gemini CLI 0.72.0 need to call a model.
+pub(super) fn model_path<'a>(provider: &Provider, path: &'a str) -> Option<ModelPath<'a>> {
+    let is_like_openai = *provider == OPENAI || *provider == OPENROUTER;
+    let (upstream, api) = match path {
+        "/v1/messages" if *provider == ANTHROPIC => (path, Some(Api::Messages)),
+        "/v1/messages/count_tokens" if *provider == ANTHROPIC => (path, None),
+        // Pi calls some of OpenRouter's models by Anthropic's API, and that base URL has the
+        // version already.
+        "/v1/messages" if *provider == OPENROUTER => ("/messages", Some(Api::Messages)),
+        "/responses" | "/responses/compact" if is_like_openai => (path, Some(Api::Responses)),
+        "/chat/completions" if is_like_openai => (path, Some(Api::Chat)),
+        _ if *provider == GEMINI => match &GEMINI_CALL.captures(path)?[1] {
+            "generateContent" | "streamGenerateContent" => (path, Some(Api::Gemini)),
+            "countTokens" => (path, None),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(ModelPath { upstream, api })
+}
+
+/// The beginnings of the `type` of each tool that a provider runs with access to the web.
 const TOOL_TYPES: [&str; 6] = [
     "web_search",
     "web_fetch",
@@ -11,7 +62,7 @@ const TOOL_TYPES: [&str; 6] = [
     "code_interpreter",
     "openrouter:",
 ];
-/// Gemini names a tool by a key.
+/// Gemini's tools of that kind. It names a tool by a key, in camel case or in snake case.
 const TOOL_KEYS: [&str; 6] = [
     "googleSearch",
     "google_search",
@@ -20,10 +71,13 @@ const TOOL_KEYS: [&str; 6] = [
     "urlContext",
     "url_context",
 ];
+/// The options of a request that reach the web without being among its tools.
 const OPTIONS: [&str; 3] = ["mcp_servers", "web_search_options", "plugins"];
 
-/// Takes those tools out of `request`. It is not refused, since some agents offer them in every call.
-pub(super) fn remove_tools(request: &mut Value) {
+/// Takes the tools and options that reach the web out of `request`.
+///
+/// The request is not refused, since some agents offer them in every call.
+pub(super) fn remove_web_tools(request: &mut Value) {
     let Some(request) = request.as_object_mut() else {
         return;
     };
@@ -32,11 +86,14 @@ pub(super) fn remove_tools(request: &mut Value) {
         return;
     };
     tools.retain(|tool| !reaches_the_web(tool));
+    // A `tool_choice` would ask for a tool that is gone.
     if tools.is_empty() {
         request.retain(|name, _| name != "tools" && name != "tool_choice");
     }
 }
 
+/// Whether the provider would run `tool` with access to the web. An agent's own tools run here,
+/// whatever their names.
 fn reaches_the_web(tool: &Value) -> bool {
     let kind = tool["type"].as_str().unwrap_or_default();
     TOOL_TYPES.iter().any(|start| kind.starts_with(start))
@@ -46,6 +103,8 @@ fn reaches_the_web(tool: &Value) -> bool {
 
 /// Whether `value` holds an image or a file that the provider would download.
 pub(super) fn names_a_url(value: &Value) -> bool {
+    // The arms are the forms of Anthropic's Messages, OpenAI's Responses (two), chat completions
+    // and Gemini.
     let place = match value["type"].as_str() {
         Some("image" | "document") => &value["source"]["url"],
         Some("input_image") => &value["image_url"],
@@ -82,11 +141,11 @@ mod tests {
             json!({"urlContext": {}}),
         ]);
         let mut request = json!({"tools": tools, "mcp_servers": []});
-        remove_tools(&mut request);
+        remove_web_tools(&mut request);
         assert_eq!(request, json!({"tools": own}));
 
         let mut request = json!({"tools": [{"type": "web_search"}], "tool_choice": "required"});
-        remove_tools(&mut request);
+        remove_web_tools(&mut request);
         assert_eq!(request, json!({}));
     }
 
