@@ -1,4 +1,8 @@
-//! The tasks that run the agent, as worker or as verifier, and turn what it does into events.
+//! Runs one turn of an agent, and turns what it does into events for the timeline.
+//!
+//! The agent is either the *worker*, which does the job in the user's checkout, or the *verifier*,
+//! which reviews the work in a copy and gives a verdict. An agent's output is whole and may hold
+//! secrets, so all of it is redacted and shortened here before it becomes an event.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -16,11 +20,13 @@ use crate::{
     worker::{Activity, AgentRole, Control, TurnRequest, TurnResult, Worker, brief},
 };
 
+/// How often the worker's files are recorded in mid-turn, so that a killed run loses little.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(15);
-// How many bytes of each a timeline keeps.
+/// How many bytes of a worker's reply a timeline keeps. The limits below are in bytes too.
 const REPLY_KEPT: usize = 16_000;
 const COMMAND_REPLY_KEPT: usize = 4000;
-/// Where the reply is the job's result. An issue takes little more.
+/// The limit for a reply that is the job's result, and is posted as an issue. An issue takes little
+/// more.
 const REPORT_KEPT: usize = 45_000;
 const OUTPUT_KEPT: usize = 500;
 const WORKER_ERROR_KEPT: usize = 2000;
@@ -34,6 +40,8 @@ pub(super) struct TurnChannels {
     pub events: mpsc::Sender<Result<Event>>,
 }
 
+/// Runs one turn of the worker, and returns the event that ends it. An error is Foreman's own
+/// failure to read the checkout afterwards.
 pub(super) async fn run_worker(
     context: Arc<RunContext>,
     order: WorkerOrder,
@@ -58,7 +66,8 @@ pub(super) async fn run_worker(
     Ok(match result {
         TurnResult::Replied(reply) => {
             let reply = context.redactor.clean(&reply).trimmed();
-            // A command's reply is the end of all that it printed.
+            // An agent that keeps no conversation is a plain command, whose reply is the end of all
+            // that it printed.
             let reply = if context.settings.report_issue {
                 reply.truncate_middle(REPORT_KEPT)
             } else if context.start.worker.resumable {
@@ -79,7 +88,10 @@ pub(super) async fn run_worker(
     })
 }
 
-/// Before the work is measured, since the worker may have merged commits that are newer than the run.
+/// Looks for new commits on the branch that the work is meant for.
+///
+/// This comes before the work is measured. The worker may have merged commits that are newer than
+/// the run, and those are not its own work.
 async fn follow_upstream(context: &RunContext) -> Result<()> {
     let Some(delivery) = context.delivery.clone() else {
         return Ok(());
@@ -92,7 +104,10 @@ async fn follow_upstream(context: &RunContext) -> Result<()> {
     .await
 }
 
-/// Some agents print nothing until a reply is whole. A worker that waits for its model is not silent.
+/// Sends an empty `Output` now and then while the worker waits for its model.
+///
+/// Some agents print nothing until a reply is whole, and the policy would take that silence for a
+/// hang.
 async fn report_open_calls(
     context: &RunContext,
     by: Actor,
@@ -107,16 +122,19 @@ async fn report_open_calls(
     }
 }
 
-/// Each assessment takes a checkpoint too, but a slow judge makes those rare.
+/// Records the worker's files at intervals. Each call to the judge does that too, but a slow judge
+/// makes those rare.
 async fn keep_checkpoints(context: &RunContext) -> Infallible {
     loop {
         tokio::time::sleep(CHECKPOINT_INTERVAL).await;
+        // A file can vanish while git reads it, and the next checkpoint makes up for this one.
         if let Err(error) = context.capture(Care::Fast).await {
             tracing::debug!("no checkpoint was taken: {error:#}");
         }
     }
 }
 
+/// Writes the worker's prompt. That is done here because the policy knows the job only redacted.
 fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
     let delivery = context.delivery.as_ref();
     let mut terms = delivery.map(|it| it.terms()).unwrap_or_default();
@@ -139,6 +157,8 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
     }
 }
 
+/// Runs one turn of the verifier, and returns `VerifierEnded`, with a verdict or the reason that
+/// there is none.
 pub(super) async fn run_verifier(
     context: Arc<RunContext>,
     order: VerifierOrder,
@@ -153,7 +173,7 @@ pub(super) async fn run_verifier(
     };
     match review(&context, order, channels).await {
         Ok(verdict) => ended.verdict = Some(verdict),
-        Err((fault, why)) => {
+        Err(NoVerdict { fault, why }) => {
             ended.fault = fault;
             ended.error = Some(shortened(&context.redactor, &why, VERIFIER_ERROR_KEPT));
         }
@@ -162,15 +182,29 @@ pub(super) async fn run_verifier(
     Ok(Event::VerifierEnded(ended))
 }
 
-/// The verdict, or the agent's fault if it had one and why there is no verdict.
+/// Why a verifier's turn gave no verdict.
+struct NoVerdict {
+    /// How the agent itself failed, if it did.
+    fault: Option<AgentError>,
+    why: String,
+}
+
+impl NoVerdict {
+    fn because(why: String) -> Self {
+        Self { fault: None, why }
+    }
+}
+
+/// Has the verifier review the work in a copy of the project, and reads its verdict.
 async fn review(
     context: &RunContext,
     order: VerifierOrder,
     channels: TurnChannels,
-) -> Result<VerifierVerdict, (Option<AgentError>, String)> {
+) -> Result<VerifierVerdict, NoVerdict> {
     let (turn, allowance) = (order.turn, order.allowance);
     let review = context.inspector.begin_review(order).await;
-    let review = review.map_err(|error| (None, format!("It was not started: {error:#}")))?;
+    let review =
+        review.map_err(|error| NoVerdict::because(format!("It was not started: {error:#}")))?;
     let request = TurnRequest {
         role: AgentRole::Verifier(evidence::verdict_schema()),
         turn,
@@ -184,13 +218,17 @@ async fn review(
     match run_turn(context, &agent, &request, allowance, channels).await {
         TurnResult::Replied(reply) => {
             let verdict = context.inspector.read_verdict(&review, &reply).await;
-            verdict.map_err(|why| (None, why))
+            verdict.map_err(NoVerdict::because)
         }
-        TurnResult::Failed(fault, message) => Err((Some(fault), message)),
-        TurnResult::Stopped => Err((None, "It was stopped.".into())),
+        TurnResult::Failed(fault, why) => Err(NoVerdict {
+            fault: Some(fault),
+            why,
+        }),
+        TurnResult::Stopped => Err(NoVerdict::because("It was stopped.".into())),
     }
 }
 
+/// Runs the agent until its turn ends, and sends its activity as events meanwhile.
 async fn run_turn(
     context: &RunContext,
     agent: &Worker,
@@ -206,13 +244,14 @@ async fn run_turn(
     let events = &events;
     let report = |activity| async move {
         if let Some(event) = event_for(activity, by, allowance, context) {
+            // This fails only if the run is over, and nobody wants the event.
             events.send(Ok(event)).await.ok();
         }
     };
     agent.run(request, controls, report).await
 }
 
-/// Of a verifier's activity, only what it spends and its provider's errors are recorded.
+/// The event that records `activity`, or `None` if it is not recorded.
 fn event_for(
     activity: Activity,
     by: Actor,
@@ -225,7 +264,8 @@ fn event_for(
             by,
             total: allowance.run_total(spent_here),
         },
-        // The gateway has reported it already. Only the agent knows of a subscription's reset.
+        // The gateway, the proxy for the agent's model calls, has reported this failure already.
+        // But only the agent knows when a subscription's limit is reset.
         Activity::ProviderFailed {
             resets_in: None, ..
         } if context.worker.has_called_gateway() => return None,
@@ -236,6 +276,7 @@ fn event_for(
                 lifts_in_ms: resets_in.and_then(|wait| wait.as_millis().try_into().ok()),
             },
         },
+        // Of a verifier's activity, only what it spends and its provider's errors are recorded.
         _ if !by.is_worker() => return None,
         Activity::Conversation(id) => Event::ConversationOpened { by, id },
         Activity::Text(text) => Event::Output {
@@ -267,6 +308,8 @@ fn event_for(
     })
 }
 
+/// Redacts `text` and then shortens it. In the other order, a cut could leave half a secret that is
+/// not recognised.
 fn shortened(redactor: &Redactor, text: &str, limit: usize) -> Redacted {
     redactor.clean(text).trimmed().truncate_middle(limit)
 }

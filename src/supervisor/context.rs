@@ -1,16 +1,20 @@
-//! Puts a run together, and refuses one that cannot work before any worker starts.
+//! Puts a supervised run together, and refuses one that cannot work before any agent starts.
+//!
+//! The CLI and the action each fill in [`RunOptions`]. From those, [`RunContext`] builds the parts
+//! that every task uses: the *worker* (the agent that does the job), the *judge* (the model that
+//! watches it) and the *inspector* (which runs the user's `verify` command in a clean copy). The
+//! action also supplies a [`Deliver`], which pushes the work.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::deliver::Deliver;
 use crate::{
     evidence::{Inspector, Project, PullRequestContext},
     gateway::Ledger,
     judge::Judge,
     logging,
-    model::{Continues, Event, FORMAT, Mode, Start, TreeId, TreeState},
+    model::{Continues, Event, FORMAT, Finding, Mode, Outcome, Start, TreeId, TreeState},
     network::Proxy,
     observe::AgentInstructions,
     process::ExecEnv,
@@ -27,41 +31,78 @@ const RULES_KEPT: usize = 16_000;
 
 /// What a run is made from.
 pub struct RunOptions {
+    /// The run's directory and its git repository.
     pub session: Session,
     pub settings: Settings,
+    /// Foreman's environment variables, with the secrets among them.
     pub variables: Variables,
-    /// For the worker and every configured command.
+    /// The account and the environment for the worker and for every command in the settings.
     pub exec: ExecEnv,
-    /// `None` if it is open.
+    /// The proxy that the run's programs must go through, or `None` if the network is open.
     pub network: Option<RestrictedNetwork>,
     pub mode: Mode,
     pub continues: Option<Continues>,
-    /// What `setup` installed the dependencies for, if that is not what is checked out.
+    /// The tree of files that the `setup` command installed the dependencies for, if that is not
+    /// the one that is checked out.
     pub set_up_on: Option<TreeId>,
-    /// `None` leaves the work in the checkout and the patch.
+    /// What pushes the work. With `None`, the work stays in the checkout and in a patch.
     pub delivery: Option<Arc<dyn Deliver>>,
-    /// `None` unless the work is for a pull request.
+    /// What the verifier needs to describe the work. It is `None` unless that is for a pull
+    /// request.
     pub proposal: Option<PullRequestContext>,
 }
 
-/// The one way out for a run's programs.
+/// A network in which a run's programs can reach only the hosts that a proxy allows.
 pub struct RestrictedNetwork {
     pub proxy: Arc<Proxy>,
-    /// Whether no worker wrote any of the base, so that what the baseline reaches stays allowed.
+    /// Whether no worker wrote any of the old code. If so, the hosts that `verify` reaches on that
+    /// code stay allowed.
     pub trusts_the_base: bool,
 }
 
-/// The parts of a run that never change, which every effect is carried out with.
+/// What the supervisor asks of whatever takes the work off the machine, such as a push to GitHub.
+///
+/// Each method but `terms` may block, since it is called off the loop's thread.
+pub trait Deliver: Send + Sync {
+    /// Returns sentences for the worker, on how to hand in its work.
+    fn terms(&self) -> Vec<String>;
+
+    /// Tells `repo` of new commits on the branch that the work is meant for, if it can.
+    fn follow_upstream(&self, repo: &Repo);
+
+    /// Returns reminders of what the worker could still do to make `work` ready.
+    fn review(&self, repo: &Repo, redactor: &Redactor, work: &TreeState) -> Result<Vec<Finding>>;
+
+    /// Delivers the work. A FINISH waits for this, and an error turns it into an escalation.
+    fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
+}
+
+/// The work to deliver.
+pub struct DeliveryOrder<'a> {
+    pub repo: &'a Repo,
+    pub redactor: &'a Redactor,
+    pub work: &'a TreeState,
+    pub outcome: Outcome,
+    /// The verifier's line about the change.
+    pub title: Option<&'a str>,
+    /// If this is set, time is short, and larger files are left out.
+    pub max_file_bytes: Option<u64>,
+}
+
+/// The parts of a run that never change, with which every task is carried out.
 pub struct RunContext {
     pub(super) session: Arc<Session>,
+    /// The first line of the run's timeline.
     pub(super) start: Start,
-    /// Not redacted, unlike those in `start`.
+    /// The settings as they were given. Unlike those in `start`, they are not redacted.
     pub(super) settings: Settings,
     pub(super) worker: Worker,
     pub(super) verifier: Worker,
     pub(super) judge: Judge,
+    /// The run's count of tokens.
     pub(super) ledger: Arc<Ledger>,
     pub(super) network: Option<RestrictedNetwork>,
+    /// The repository's rules for agents, such as `AGENTS.md`, as they were at the start.
     pub(super) rules: AgentInstructions,
     pub(super) inspector: Inspector,
     pub(super) redactor: Redactor,
@@ -69,7 +110,8 @@ pub struct RunContext {
 }
 
 impl RunContext {
-    /// An error is one of the settings or the set-up.
+    /// Builds the run's parts, and checks that they can work. An error is one of the settings or
+    /// the set-up.
     pub fn new(options: RunOptions) -> Result<Self> {
         let (settings, exec, mode) = (options.settings, options.exec, options.mode);
         let mut variables = options.variables;
@@ -143,13 +185,14 @@ impl RunContext {
         })
     }
 
-    /// The work as it stands, which also becomes a checkpoint.
+    /// Records all the files of the checkout as a git tree, which is also kept as a checkpoint.
     pub(super) async fn capture(&self, care: Care) -> Result<TreeState> {
         let session = self.session.clone();
         Ok(blocking(move || session.keeper.capture(care)).await?.work)
     }
 
-    /// Waits for the proxy to refuse a new host. Safe to cancel.
+    /// Waits for the proxy to refuse a new host. It returns `None` at once if the network is open,
+    /// and is safe to cancel.
     pub(super) async fn next_refusal(&self) -> Option<Event> {
         let host = self.network.as_ref()?.proxy.next_refusal().await?;
         let host = self.redactor.clean(&host.to_string());

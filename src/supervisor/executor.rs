@@ -1,4 +1,8 @@
-//! Carries out the policy's tasks beside the loop, and hands back their events.
+//! Starts the tasks that the policy asks for, and hands their results back as events.
+//!
+//! The tasks run beside the supervisor's loop, which so stays free to react to a cancel or a timer.
+//! Most are one future with one result. An agent's turn is different: it sends many events as it
+//! works, takes messages in mid-turn, and has to be stopped in good order.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,31 +26,36 @@ use crate::{
     worker::Control,
 };
 
-/// Small, so that an agent which floods is slowed down and memory stays flat.
+/// How many of an agent's events may wait for the loop. It is small, so that an agent which floods
+/// is slowed down and memory stays flat.
 const QUEUED_EVENTS: usize = 16;
-/// A turn answers a stop sooner than this, unless it is still preparing the room.
+/// How long saving waits for an agent's turn to stop. A turn answers sooner than this, unless it is
+/// still preparing the verifier's copy of the project.
 const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
 
-/// Task in, events out. It knows what is running, and nothing about the state of the run.
-pub(super) struct Executor {
+/// Takes tasks in and gives events out. It knows what is running, and nothing about the state of
+/// the run.
+pub(super) struct TaskExecutor {
     context: Arc<RunContext>,
     cancel: CancellationToken,
+    /// The channel for the events of an agent's turn.
     sender: mpsc::Sender<Result<Event>>,
     receiver: mpsc::Receiver<Result<Event>>,
-    /// All but an agent's turn, which has to be stopped and cannot simply be aborted.
+    /// Every task but an agent's turn, which has to be stopped and cannot simply be aborted.
     tasks: JoinSet<Result<Event>>,
+    /// The latest call to the judge about the state of the run, which a newer one replaces.
     assessment: Option<AbortHandle>,
     turn: Option<RunningTurn>,
 }
 
-/// The latest turn of a worker or a verifier.
+/// The latest turn of an agent: the worker that does the job, or the verifier that reviews it.
 struct RunningTurn {
     agent: Actor,
     controls: mpsc::UnboundedSender<Control>,
     task: JoinHandle<()>,
 }
 
-impl Executor {
+impl TaskExecutor {
     pub fn new(context: Arc<RunContext>, cancel: CancellationToken) -> Self {
         let (sender, receiver) = mpsc::channel(QUEUED_EVENTS);
         Self {
@@ -60,7 +69,7 @@ impl Executor {
         }
     }
 
-    /// Returns at once. The results come from [`Executor::next_event`].
+    /// Starts `task`, and returns at once. The results come from [`Self::next_event`].
     pub fn start(&mut self, task: Task) {
         let name: &str = (&task).into();
         let _span = debug_span!("effect", name).entered();
@@ -96,7 +105,8 @@ impl Executor {
             // A task's result comes before activity, so that a flood of output cannot hold it back.
             tokio::select! {
                 biased;
-                // Before a turn's end, which a count or an error may explain.
+                // Counts of tokens and failed model calls come before the end of a turn, which they
+                // may explain.
                 Some(event) = self.context.ledger.next_event() => return Ok(event),
                 Some(event) = self.context.next_refusal() => return Ok(event),
                 Some(joined) = self.tasks.join_next() => match joined {
@@ -109,6 +119,7 @@ impl Executor {
         }
     }
 
+    /// Aborts the tasks that are still running, and waits until they have ended.
     pub async fn shut_down(&mut self) {
         self.tasks.shutdown().await;
     }
@@ -124,7 +135,8 @@ impl Executor {
         }
     }
 
-    /// The turn's last event follows all its activity, because both go through one channel.
+    /// Starts an agent's turn. Its last event follows all its activity, because both go through one
+    /// channel.
     fn spawn_turn<F>(&mut self, agent: Actor, run: impl FnOnce(TurnChannels) -> F)
     where
         F: Future<Output = Result<Event>> + Send + 'static,
@@ -139,8 +151,11 @@ impl Executor {
         };
         let running =
             tokio::spawn(run(channels).instrument(debug_span!("turn", number = agent.turn.0)));
+        // A second task waits for the first, so that a panic becomes a result and the loop is not
+        // left waiting.
         let task = tokio::spawn(async move {
             let result = running.await.unwrap_or_else(|panic| Err(panic.into()));
+            // This fails only if the run is over, and nobody wants the result.
             sender.send(result).await.ok();
         });
         self.turn = Some(RunningTurn {
@@ -161,6 +176,7 @@ impl Executor {
         }
     }
 
+    /// Stops everything that could still change the files, and then saves the work.
     fn stop_all_and_save(&mut self, order: SaveOrder) {
         let turn = self.turn.take();
         if let Some(turn) = &turn {
@@ -171,6 +187,7 @@ impl Executor {
         let stop_all = async move {
             tasks.shutdown().await;
             if let Some(turn) = turn {
+                // If the turn does not stop in time, saving goes on and kills its processes.
                 tokio::time::timeout(STOP_TIMEOUT, turn.task).await.ok();
             }
         };

@@ -1,4 +1,9 @@
 //! The loop of a run that Foreman drives from start to end.
+//!
+//! Each pass takes one event: a task's result, a timer or a cancel. The event is written to the
+//! timeline, which is the run's record, and is then given to the policy, which takes all decisions.
+//! The policy answers with effects, such as starting a task, and the loop carries those out. When
+//! the policy ends the run, the reports are made from the timeline.
 
 use std::{
     sync::Arc,
@@ -9,7 +14,7 @@ use anyhow::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{context::RunContext, executor::Executor};
+use super::{context::RunContext, executor::TaskExecutor};
 use crate::{
     clock,
     error::SetupError,
@@ -24,18 +29,21 @@ use crate::{
 struct LiveLoop {
     context: Arc<RunContext>,
     policy: Policy,
-    executor: Executor,
+    executor: TaskExecutor,
     writer: TimelineWriter,
+    /// What the terminal shows while the run goes on.
     view: LiveView,
     began: Instant,
+    /// When the policy has asked to be woken.
     wake_at: Option<Instant>,
-    /// Foreman's own first failure.
+    /// Foreman's own first failure, which is returned once the work has been saved.
     failure: Option<Error>,
     has_ended: bool,
 }
 
-/// Runs the job to its end, shows it on stderr, and writes its reports. An error is a
-/// [`SetupError`] or Foreman's own failure, and the work is saved all the same.
+/// Runs the job to its end, shows it on stderr, and writes its reports.
+///
+/// An error is a [`SetupError`] or Foreman's own failure, and the work is saved all the same.
 pub async fn supervise(context: Arc<RunContext>, cancel: CancellationToken) -> Result<Timeline> {
     let span = tracing::debug_span!("run", id = %context.session.id);
     let writer = context
@@ -49,15 +57,17 @@ pub async fn supervise(context: Arc<RunContext>, cancel: CancellationToken) -> R
     let reported = write_reports(&context);
     if let Ok(timeline) = &reported {
         ensure_judge_was_accepted(&context, timeline)?;
-        // After a failure too, since it says what became of the work.
+        // The summary is shown after a failure too, since it says what became of the work.
         report::terminal::show_summary(timeline);
     }
     supervised?;
     reported
 }
 
+/// Reads the finished timeline back, and writes the reports beside it.
 fn write_reports(context: &RunContext) -> Result<Timeline> {
     let timeline = context.session.timeline()?;
+    // This only tidies Foreman's own git directory, which is no reason to lose the reports.
     if let Err(error) = context.session.close(&timeline) {
         tracing::debug!("the git store was not tidied: {error:#}");
     }
@@ -65,25 +75,30 @@ fn write_reports(context: &RunContext) -> Result<Timeline> {
     Ok(timeline)
 }
 
-/// A run that the policy ended for a rejected judge is reported as bad set-up.
+/// Fails if the run ended because the judge's provider rejected its key, model or URL. That is
+/// reported as bad set-up, and not as an outcome.
 fn ensure_judge_was_accepted(context: &RunContext, timeline: &Timeline) -> Result<(), SetupError> {
     let was_rejected = timeline
         .ending()
         .is_some_and(|ending| ending.rule == Rule::JudgeRejected);
+    if !was_rejected {
+        return Ok(());
+    }
     let judgement = timeline.last(|event| match event {
-        Event::JobChecked(judgement) if was_rejected => Some(judgement),
+        Event::JobChecked(judgement) => Some(judgement),
         _ => None,
     });
-    judgement.map_or(Ok(()), |judgement| {
-        context.judge.ensure_not_rejected(judgement)
-    })
+    match judgement {
+        Some(judgement) => context.judge.ensure_not_rejected(judgement),
+        None => Ok(()),
+    }
 }
 
 impl LiveLoop {
     fn new(context: Arc<RunContext>, writer: TimelineWriter, cancel: &CancellationToken) -> Self {
         Self {
             policy: Policy::new(context.start.clone()),
-            executor: Executor::new(context.clone(), cancel.clone()),
+            executor: TaskExecutor::new(context.clone(), cancel.clone()),
             context,
             writer,
             view: LiveView::default(),
@@ -94,10 +109,13 @@ impl LiveLoop {
         }
     }
 
+    /// Passes events to the policy until it ends the run, and then ends every process that is left.
     async fn run(mut self, cancel: &CancellationToken) -> Result<()> {
         self.feed(Event::Started(Box::new(self.context.start.clone())));
         let mut is_cancelled = false;
         while !self.has_ended {
+            // A cancel comes first, so that a busy agent cannot delay it. It does not leave the
+            // loop: the policy still has the work saved.
             tokio::select! {
                 biased;
                 () = cancel.cancelled(), if !is_cancelled => {
@@ -121,6 +139,8 @@ impl LiveLoop {
         self.failure.map_or(restored, Err)
     }
 
+    /// Records `event`, gives it to the policy, and carries out the effects.
+    ///
     /// The policy sees exactly what the timeline holds, so a replay gives the same decisions.
     fn feed(&mut self, event: Event) {
         let at_ms = clock::since(self.began).as_millis() as u64;
@@ -170,8 +190,11 @@ impl LiveLoop {
         written
     }
 
+    /// Tells the policy of Foreman's own failure, so that it saves the work and ends the run.
     fn fail(&mut self, error: Error) {
         tracing::debug!("failed: {error:#}");
+        // Only the first is passed on. On a full disk, recording the failure would fail again,
+        // without end.
         if self.failure.is_none() {
             let message = self.context.redactor.clean_error(&error);
             self.failure = Some(error);

@@ -1,12 +1,14 @@
-//! Runs a job: records each event, asks the policy, and carries out its effects.
+//! Runs a job from start to end: records each event, asks the policy, and carries out its effects.
 //!
-//! `executor.rs` turns an effect into its events, and `live.rs` is the loop around it.
+//! The policy takes every decision and does no I/O, so this module is what connects it to the
+//! agents, the models, the checks and the clock. `context.rs` puts a run together, `live.rs` is its
+//! loop, and `executor.rs` starts each task that the policy asks for. The other files are those
+//! tasks.
 
 mod agents;
 mod assessing;
 mod checking;
 mod context;
-mod deliver;
 mod executor;
 mod live;
 mod patches;
@@ -15,7 +17,6 @@ mod save_report;
 
 pub use self::{
     checking::Checker,
-    context::{RestrictedNetwork, RunContext, RunOptions},
-    deliver::{Deliver, DeliveryOrder},
+    context::{Deliver, DeliveryOrder, RestrictedNetwork, RunContext, RunOptions},
     live::supervise,
 };

@@ -1,7 +1,12 @@
-//! Saves the work, as patches and by delivery. This happens on every way out.
+//! Saves the work at the end of a run, whatever the outcome: as patches, and by pushing it.
 //!
-//! The small files come first. Large ones follow only as long as no cancel has come, since the
-//! runner then allows a few seconds.
+//! The work in the checkout becomes `work.patch` in the run's directory. Work that the agent left
+//! elsewhere, such as in a stash or on another branch, gets a patch each. If the run has a
+//! *delivery*, as in the action, the work is then pushed.
+//!
+//! The small files come first. Large ones follow only as long as no cancel has come, since GitHub's
+//! runner then allows a few seconds. A step that fails is noted in the report, and the others go
+//! on.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -12,9 +17,8 @@ use anyhow::{Context, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    context::RunContext,
-    deliver::DeliveryOrder,
-    patches::{self, Extent},
+    context::{DeliveryOrder, RunContext},
+    patches::{self, Extent, WantedPatch},
     save_report::SaveReport,
 };
 use crate::{
@@ -26,7 +30,8 @@ use crate::{
     util::blocking,
 };
 
-/// The runner allows 7.5 seconds after a cancel, and the reports need their part.
+/// How long saving may go on after a cancel. GitHub's runner waits 7.5 seconds before its next
+/// signal (`ProcessInvoker.cs` in actions/runner), and the reports need their part of that.
 const TIME_AFTER_CANCEL: Duration = Duration::from_secs(5);
 
 /// The saving of one run's work.
@@ -34,17 +39,18 @@ struct Saver {
     context: Arc<RunContext>,
     order: SaveOrder,
     cancel: CancellationToken,
-    /// Filled step by step, so that it says what was saved even if time runs out.
+    /// The report is filled step by step, so that it says what was saved even if time runs out.
     report: Mutex<SaveReport>,
 }
 
-/// The checkout's work, and that in other places.
+/// The work in the checkout, and the work in other places such as stashes and branches.
 struct AllWork {
     checkout: Capture,
     elsewhere: Vec<WorkElsewhere>,
 }
 
-/// Waits for `stop_all`, and then saves. A failure is part of the event, since the run must end.
+/// Waits for `stop_all`, and then saves. A failure is part of the `Saved` event, since the run must
+/// end.
 pub(super) async fn save(
     context: Arc<RunContext>,
     order: SaveOrder,
@@ -59,6 +65,7 @@ pub(super) async fn save(
     });
     let saving = async {
         stop_all.await;
+        // A server or a watcher that the agent left running could still be changing files.
         reaper::kill_orphans().await;
         save_all(&saver).await
     };
@@ -75,10 +82,13 @@ pub(super) async fn save(
     Ok(Event::Saved(report.into_record(&saver.context)))
 }
 
+/// Saves the small files, and then everything. If there are large files and they cannot be saved,
+/// the small ones are delivered without them.
 async fn save_all(saver: &Arc<Saver>) -> Result<()> {
     let small = blocking(on(saver, Saver::write_small_patches)).await?;
-    let has_large_files = saver.report().has_large_files();
-    if has_large_files {
+    let mut limit = None;
+    if saver.report().has_large_files() {
+        limit = Some(SMALL_FILE_BYTES);
         let whole = interruptible(&saver.cancel, on(saver, Saver::save_whole)).await;
         match whole {
             Ok(()) => return Ok(()),
@@ -86,11 +96,11 @@ async fn save_all(saver: &Arc<Saver>) -> Result<()> {
             Err(error) => saver.report().add_problem(Err(error)),
         }
     }
-    let limit = has_large_files.then_some(SMALL_FILE_BYTES);
+
     blocking(on(saver, move |saver| saver.deliver(&small, limit))).await
 }
 
-/// `step` as work for another thread.
+/// Wraps `step` as a closure that owns the saver, so that it can run on another thread.
 fn on<T>(
     saver: &Arc<Saver>,
     step: impl FnOnce(&Saver) -> Result<T> + Send + 'static,
@@ -100,11 +110,15 @@ fn on<T>(
 }
 
 impl Saver {
+    /// Writes every patch without its large files, which is quick, and returns the work that it
+    /// found.
     fn write_small_patches(&self) -> Result<AllWork> {
+        // The agent may have deleted or damaged `.git`, and the run's directory in it.
         let repaired = self.context.session.repair(&self.context.redactor);
         self.report().add_problem(repaired);
         let all = self.gather(Care::SmallFiles)?;
         self.write_patches(&all, Extent::SmallFiles)?;
+        // Without this list the work is still saved, so a failure is only a warning.
         match self.context.session.losses(&all.checkout.work) {
             Ok(losses) => self.report().losses = losses,
             Err(error) => tracing::warn!("cannot tell whether your own files are whole: {error:#}"),
@@ -112,11 +126,15 @@ impl Saver {
         Ok(all)
     }
 
-    /// An error leaves the delivery of the small files still to do.
+    /// Writes the patches again with their large files, and delivers all of the work.
+    ///
+    /// After an error, the small files are still to be delivered.
     fn save_whole(&self) -> Result<()> {
         let all = self.gather(Care::Exact)?;
         self.write_patches(&all, Extent::Everything(&self.cancel))?;
         let delivered = self.deliver(&all, None);
+        // A push that a cancel cut short is worth trying again with the small files. One that
+        // failed for another reason is only reported.
         if self.cancel.is_cancelled() {
             return delivered;
         }
@@ -124,17 +142,20 @@ impl Saver {
         Ok(())
     }
 
+    /// Finds all the work that there is to save.
     fn gather(&self, care: Care) -> Result<AllWork> {
         let keeper = &self.context.session.keeper;
         let checkout = self.work_in_checkout(care)?;
         let found = keeper
             .elsewhere(&checkout.work, care)
             .and_then(|mut found| {
+                // Work that the agent made and then undid may be the best that a failed run has.
                 if self.order.outcome != Outcome::Finish {
                     found.extend(keeper.undone(&checkout.work, &found)?);
                 }
                 Ok(found)
             });
+        // The work in the checkout matters most, and is saved even if this search fails.
         let elsewhere = found.unwrap_or_else(|error| {
             tracing::warn!("cannot look for work in stashes and branches: {error:#}");
             Vec::new()
@@ -145,6 +166,8 @@ impl Saver {
         })
     }
 
+    /// The work in the checkout. If it has been checked, exactly that state is saved, whatever has
+    /// changed since.
     fn work_in_checkout(&self, care: Care) -> Result<Capture> {
         let repo = self.context.repo();
         if let Some(work) = &self.order.work {
@@ -153,6 +176,8 @@ impl Saver {
             let work = work.clone();
             return Ok(Capture { work, left_out });
         }
+        // If the checkout cannot be read, the last state that was seen is better than nothing. The
+        // pass for the large files needs no such fallback, since the small ones are saved by then.
         self.context.session.keeper.capture(care).or_else(|error| {
             anyhow::ensure!(care != Care::Exact, error);
             let problem = error.context("only an earlier state of the work is saved");
@@ -161,25 +186,30 @@ impl Saver {
         })
     }
 
-    /// A patch that cannot be written is no reason to hold back the delivery.
+    /// Writes a patch for each piece of work. One that cannot be written is noted, and is no reason
+    /// to hold back the delivery.
     fn write_patches(&self, all: &AllWork, extent: Extent) -> Result<()> {
         let context = &self.context;
-        let mut written = vec![(None, PATCH_FILE.to_owned(), &all.checkout.work)];
+        let mut wanted = vec![WantedPatch {
+            name: PATCH_FILE.to_owned(),
+            place: None,
+            work: &all.checkout.work,
+        }];
         for (index, found) in all.elsewhere.iter().enumerate() {
             let kind: &str = (&found.place).into();
             let name = format!("{kind}-{}", index + 1);
             let kept = patches::keep_in_store(context, &name, &found.work);
             self.report().add_problem(kept);
-            written.push((
-                Some(found.place.clone()),
-                format!("{name}.patch"),
-                &found.work,
-            ));
+            wanted.push(WantedPatch {
+                name: format!("{name}.patch"),
+                place: Some(found.place.clone()),
+                work: &found.work,
+            });
         }
         let mut patches = Vec::new();
-        for (place, name, work) in written {
-            match patches::write(context, name, work, extent) {
-                Ok(patch) => patches.push((place, patch)),
+        for patch in wanted {
+            match patches::write(context, patch, extent) {
+                Ok(patch) => patches.push(patch),
                 Err(error) if extent.is_interrupted() => return Err(error),
                 Err(error) => self.report().add_problem(Err(error)),
             }
@@ -194,6 +224,7 @@ impl Saver {
         Ok(())
     }
 
+    /// Pushes the work, if the run has a delivery. Files over `max_file_bytes` are left out.
     fn deliver(&self, all: &AllWork, max_file_bytes: Option<u64>) -> Result<()> {
         let Some(delivery) = &self.context.delivery else {
             return Ok(());
@@ -211,13 +242,15 @@ impl Saver {
         Ok(())
     }
 
-    /// If the worker left nothing new in the checkout, the most that it left anywhere else. A
-    /// resumed run then goes on from that.
+    /// The work to deliver in place of the checkout's, if the run did not finish and the agent left
+    /// nothing new there. A resumed run then goes on from it.
     fn only_work<'a>(&self, all: &'a AllWork) -> Option<&'a WorkElsewhere> {
         let TreeState { tree, .. } = &all.checkout.work;
         if self.order.outcome == Outcome::Finish || *tree != self.context.repo().opened.tree {
             return None;
         }
+        // Work that was kept beats work that was discarded, and then the most files win. The list
+        // is reversed because `max_by_key` takes the last of equals.
         let found = all.elsewhere.iter().rev();
         found.max_by_key(|it| (!it.place.is_discarded(), it.work.files))
     }

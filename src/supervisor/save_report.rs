@@ -1,4 +1,8 @@
-//! What was saved and what was not, in the words that every report shows.
+//! Says what was saved of a run's work and what was not, in the words that every report shows.
+//!
+//! A [`SaveReport`] is filled in step by step while the work is saved, since a cancel may cut that
+//! short at any point. In the end it becomes the timeline's `saved` line, redacted and bounded in
+//! length.
 
 use anyhow::Result;
 use bstr::BString;
@@ -11,27 +15,32 @@ use crate::{
     session::Loss,
 };
 
+/// How many lines each of the report's lists keeps.
 const MAX_LINES: usize = 30;
 const MAX_LINE_BYTES: usize = 1000;
 
 /// How far the saving has come.
 #[derive(Clone, Default)]
 pub(super) struct SaveReport {
-    /// With the files that are left out anywhere.
+    /// The work in the checkout. Its list of files that were left out covers the other places too.
     pub checkout: Option<Capture>,
-    /// Each with the place of its work. That of the checkout's has none.
-    pub patches: Vec<(Option<WorkLocation>, Patch)>,
-    /// The work that was delivered because the checkout had none.
+    pub patches: Vec<Patch>,
+    /// Where the work that was pushed came from, if the checkout had none.
     pub delivered_instead: Option<WorkLocation>,
+    /// What the agent removed or changed of the user's own uncommitted work.
     pub losses: Vec<Loss>,
     problems: Vec<String>,
 }
 
 impl SaveReport {
+    /// Notes the error of `result`, if it has one.
     pub fn add_problem(&mut self, result: Result<()>) {
-        let problem = result.err().map(|error| format!("{error:#}"));
-        self.problems
-            .extend(problem.filter(|it| !self.problems.contains(it)));
+        let Err(error) = result else { return };
+        let problem = format!("{error:#}");
+        // Saving makes two passes when there are large files, and both may fail in the same way.
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
     }
 
     /// Whether anything has been held back for its size.
@@ -39,13 +48,14 @@ impl SaveReport {
         let mut left_out = self.checkout.iter().flat_map(|it| &it.left_out);
         let mut patches = self.patches.iter();
         left_out.any(|file| file.why == Omission::TooLarge)
-            || patches.any(|(_, it)| it.has_large_commit || !it.large.is_empty())
+            || patches.any(|it| it.has_large_commit || !it.large.is_empty())
     }
 
+    /// Turns the report into the timeline's record of what was saved.
     pub fn into_record(mut self, context: &RunContext) -> Saved {
-        let last_seen = || context.repo().last_seen();
-        let Capture { work, left_out } =
-            self.checkout.take().or_else(last_seen).unwrap_or_default();
+        // If saving failed before it had read the checkout, the last state that was seen stands in.
+        let checkout = self.checkout.take().or_else(|| context.repo().last_seen());
+        let Capture { work, left_out } = checkout.unwrap_or_default();
         let mut saved = describe(context, work.clone()).unwrap_or_else(|error| {
             self.add_problem(Err(error));
             Saved {
@@ -54,7 +64,7 @@ impl SaveReport {
             }
         });
         let mut missing: Vec<_> = left_out.iter().map(LeftOut::to_string).collect();
-        for (_, patch) in &self.patches {
+        for patch in &self.patches {
             missing.extend(missing_from(patch));
         }
         if context.session.keeper.has_lost_history() {
@@ -72,10 +82,11 @@ impl SaveReport {
         saved
     }
 
+    /// A line for each patch of work that was not in the checkout.
     fn elsewhere(&self) -> Vec<String> {
         let mut found = Vec::new();
-        for (place, patch) in &self.patches {
-            let Some(place) = place else { continue };
+        for patch in &self.patches {
+            let Some(place) = &patch.place else { continue };
             let is_delivered = self.delivered_instead.as_ref() == Some(place);
             let also = if is_delivered {
                 " It is also what was pushed."
@@ -88,6 +99,7 @@ impl SaveReport {
     }
 }
 
+/// A line for each file that `patch` leaves out, or has with a secret masked.
 fn missing_from(patch: &Patch) -> impl Iterator<Item = String> {
     let large = patch.large.iter().map(|path: &BString| {
         let (path, why) = (path.clone(), Omission::TooLarge);
@@ -102,6 +114,7 @@ fn missing_from(patch: &Patch) -> impl Iterator<Item = String> {
     large.chain(masked)
 }
 
+/// Redacts a list of lines for the timeline, and bounds their number and their length.
 fn lines(context: &RunContext, mut all: Vec<String>) -> Vec<Redacted> {
     if all.len() > MAX_LINES {
         let more = all.len() - MAX_LINES;
@@ -112,7 +125,7 @@ fn lines(context: &RunContext, mut all: Vec<String>) -> Vec<Redacted> {
     all.iter().map(redact).collect()
 }
 
-/// The files and the commits of `work`.
+/// Lists the files that `work` changes, and its commits.
 fn describe(context: &RunContext, work: TreeState) -> Result<Saved> {
     let (repo, redactor) = (context.repo(), &context.redactor);
     let objects = repo.objects()?;
