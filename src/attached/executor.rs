@@ -1,22 +1,28 @@
-//! Carries out the tasks that the policy has for an attached run.
+//! Carries out the policy's tasks during the review of one reply of a person's own agent.
+//!
+//! The tasks are those of a supervised run, and the same [`Checker`] does them. This file gathers
+//! what it needs in the hook's process: the judge, which is the model that is asked about the
+//! reply, and, in a repository that the person has trusted, the work so far and a way to run
+//! `verify` on it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 
-use super::{
-    checks::Checks,
-    open_run::{OpenRun, TURN},
-};
+use super::open_run::{OpenRun, TURN, exec_env};
 use crate::{
     clock,
+    evidence::{Inspector, Project},
     judge::Judge,
-    model::{Event, Judgement, ReplyCheck},
+    model::{Event, Judgement, ReplyCheck, TreeState},
+    observe::AgentInstructions,
     policy::Task,
     secrets::{Redacted, Redactor},
+    settings::Settings,
     supervisor::Checker,
 };
 
+/// How many bytes of the agent's reply the timeline keeps.
 const REPLY_KEPT: usize = 16_000;
 /// A person is waiting, so the judge gets less time than in a supervised run.
 const JUDGE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,14 +30,16 @@ const NO_JUDGE: &str =
     "There is no judge. Name one in `foreman/config.yml`, in your configuration directory.";
 
 /// What the tasks of one review are carried out with.
-pub struct Executor {
+pub struct ReviewExecutor {
     judge: Judge,
+    /// `None` if there is no work to check.
     checks: Option<Checks>,
     job: Redacted,
     redactor: Redactor,
 }
 
-impl Executor {
+impl ReviewExecutor {
+    /// Prepares the review of `reply`. It reads the checkout with git, and so may block.
     pub fn new(run: &OpenRun, reply: &str) -> Result<Self> {
         let (settings, variables) = (run.settings()?, run.variables(&[reply]));
         let redactor = variables.redactor();
@@ -43,6 +51,7 @@ impl Executor {
         })
     }
 
+    /// The event that begins the review.
     pub fn turn_ended(&self, reply: &str) -> Event {
         let work = self.checks.as_ref().map(|it| it.work.clone());
         Event::TurnEnded {
@@ -87,5 +96,46 @@ impl Executor {
             Task::CheckReply { turn, .. } => Event::ReplyChecked(ReplyCheck { turn, judgement }),
             _ => Event::JobChecked(judgement),
         }
+    }
+}
+
+/// The work of a request so far, and what can check it.
+struct Checks {
+    work: TreeState,
+    inspector: Inspector,
+}
+
+impl Checks {
+    /// Reads the work of `run` from the checkout. It returns `None` if there is nothing to check.
+    fn open(run: &OpenRun, settings: Settings, redactor: Redactor) -> Result<Option<Self>> {
+        let Some(state) = &run.starting_state else {
+            return Ok(None);
+        };
+        // If the agent has used no tool, any change is somebody else's.
+        if !run.has_used_a_tool {
+            return Ok(None);
+        }
+        let exec = exec_env();
+        let repo = Arc::new(state.reopen(&run.place.root, &exec)?);
+        let work = repo.capture()?;
+        if work.files == 0 {
+            return Ok(None);
+        }
+        let project = Project {
+            earlier_workers: Some(state.workers_since(&repo)?),
+            repo,
+            settings,
+            // The repository's rules are for the verifier and for protected paths, and neither
+            // applies here.
+            rules: AgentInstructions::default(),
+            exec,
+            redactor,
+            run_dir: run.dir.clone(),
+            session: None,
+            set_up_on: None,
+            proposal: None,
+        };
+        let inspector = Inspector::new(project);
+        Ok(Some(Self { work, inspector }))
     }
 }

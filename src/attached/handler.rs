@@ -1,12 +1,17 @@
-//! Acts on one event of an agent. Whatever goes wrong, the agent goes on as if Foreman were not there.
+//! Acts on one event of a person's own agent, in the process that `foreman hook` starts for it.
+//!
+//! A request from the person begins a run, and ends the one before. A tool call is added to that
+//! run, and may draw advice about a loop. The end of a turn leads to a *review*, Foreman's check of
+//! the reply, which is slow and so is left to the caller. Whatever goes wrong, the agent goes on as
+//! if Foreman were not there.
 
 use anyhow::Result;
 
 use super::{
-    hook_event::{Answer, Hook, HookEvent, Request, ToolUse},
+    hook_event::{HookAnswer, HookCall, HookEvent, ToolUse, UserRequest},
     open_run::{OpenRun, TURN},
-    review::Review,
-    session::{Session, State},
+    review::ReplyReview,
+    session::{AgentSession, SessionState},
 };
 use crate::{
     model::{Actor, Event},
@@ -15,42 +20,52 @@ use crate::{
 };
 
 /// What an event has led to.
-pub enum Handled {
-    Answer(Answer),
-    /// It calls models and may run tests, so it needs a runtime.
-    Review(Box<Review>),
+pub enum HookOutcome {
+    /// The event has been dealt with, and this is what to tell the agent and the person.
+    Answer(HookAnswer),
+    /// A reply is to be reviewed. That calls models and may run tests, so it needs an async
+    /// runtime.
+    Review(Box<ReplyReview>),
 }
 
-pub fn handle(hook: &Hook) -> Result<Handled> {
-    let session = Session::named(&hook.session)?;
+/// Acts on the event of `hook`, as far as that can be done at once.
+pub fn handle(hook: &HookCall) -> Result<HookOutcome> {
+    let session = AgentSession::named(&hook.session)?;
     let answer = match &hook.event {
         HookEvent::Request(request) => on_request(hook, request, &session)?,
-        _ if !session.exists() => Answer::default(),
+        // Foreman has seen no request in this session, so it has no run to add the event to.
+        _ if !session.exists() => HookAnswer::default(),
         HookEvent::Tool(call) => session.update(|state| on_tool(call, state))?,
         HookEvent::Stop { reply, turn } => return on_stop(session, reply, turn.as_deref()),
+        // A turn that ended in an error is treated as an empty reply, which has the agent go on.
         HookEvent::ModelError => return on_stop(session, "", None),
         HookEvent::Interrupt => {
             session.update(cancel)?;
-            Answer::default()
+            HookAnswer::default()
         }
         HookEvent::Close => {
             session.update(cancel)?;
             session.remove()?;
-            Answer::default()
+            HookAnswer::default()
         }
     };
-    Ok(Handled::Answer(answer))
+    Ok(HookOutcome::Answer(answer))
 }
 
-/// A review under way notices that its run is gone.
-fn cancel(state: &mut State) {
+/// Ends the session's open run, if it has one. A review under way notices that its run is gone.
+fn cancel(state: &mut SessionState) {
     state.own_message = None;
     if let Some(run) = state.run.take() {
         run.cancel();
     }
 }
 
-fn on_request(hook: &Hook, request: &Request, session: &Session) -> Result<Answer> {
+/// Begins a run for a message to the agent, unless that is Foreman's own last instruction.
+fn on_request(
+    hook: &HookCall,
+    request: &UserRequest,
+    session: &AgentSession,
+) -> Result<HookAnswer> {
     session.create()?;
     let is_foremans_own = session.update(|state| {
         let own = state.own_message.take();
@@ -61,18 +76,21 @@ fn on_request(hook: &Hook, request: &Request, session: &Session) -> Result<Answe
         is_own
     })?;
     if is_foremans_own {
-        return Ok(Answer::default());
+        return Ok(HookAnswer::default());
     }
+    // This may wait for git, so it is done without the session's lock.
     let begun = OpenRun::begin(hook, request, session.dir());
     session.update(|state| match begun {
         Ok(mut run) => {
             if let Some(run) = &mut run {
+                // A request that comes with the id of the turn under way waits behind that turn.
                 run.is_queued = request.turn.is_some() && request.turn == state.turn;
             }
+            // Another request may have begun a run while the lock was free.
             cancel(state);
             state.run = run;
             state.turn.clone_from(&request.turn);
-            Answer::default()
+            HookAnswer::default()
         }
         Err(error) => {
             let error = Variables::of_process().redactor().clean_error(&error);
@@ -81,45 +99,48 @@ fn on_request(hook: &Hook, request: &Request, session: &Session) -> Result<Answe
     })
 }
 
-fn on_tool(call: &ToolUse, state: &mut State) -> Answer {
+/// Records a finished tool call, and answers with advice if it shows a loop.
+fn on_tool(call: &ToolUse, state: &mut SessionState) -> HookAnswer {
     let Some(run) = &mut state.run else {
-        return Answer::default();
+        return HookAnswer::default();
     };
     run.has_used_a_tool = true;
-    // An agent reads its queue after each tool call.
+    // An agent reads its queue after each tool call, so it has the request by this time.
     run.is_queued = false;
     let input = call.input_text();
     let redactor = run.variables(&[&input, &call.output]).redactor();
-    let [tool, input, output] = [&call.tool, &input, &call.output].map(|it| redactor.clean(it));
     let event = Event::ToolFinished {
         by: Actor::worker(TURN),
-        call: summarize_tool_call(&tool, &input, &output, call.failed),
+        call: summarize_tool_call(
+            &redactor.clean(&call.tool),
+            &redactor.clean(&input),
+            &redactor.clean(&call.output),
+            call.failed,
+        ),
     };
-    let effects = run
-        .policy_for(&event)
-        .and_then(|mut policy| run.feed(&mut policy, event));
-    let decision = effects
-        .into_iter()
-        .flatten()
-        .find_map(|effect| match effect {
-            Effect::Record(decision) => Some(decision),
-            _ => None,
-        });
-    match decision {
-        Some(decision) => state.answer(decision.message.clone(), Notice::of_decision(&decision)),
-        None => Answer::default(),
+    // The agent must go on even if the timeline is damaged or gone.
+    let effects = run.restore_and_feed(event).unwrap_or_else(|error| {
+        tracing::debug!("the tool call was not recorded: {error:#}");
+        Vec::new()
+    });
+    for effect in effects {
+        if let Effect::Record(decision) = effect {
+            let notice = Notice::of_decision(&decision);
+            return state.answer(decision.message, notice);
+        }
     }
+    HookAnswer::default()
 }
 
-fn on_stop(session: Session, reply: &str, turn: Option<&str>) -> Result<Handled> {
+fn on_stop(session: AgentSession, reply: &str, turn: Option<&str>) -> Result<HookOutcome> {
     Ok(match session.update(|state| run_to_review(turn, state))? {
-        Some(run) => Handled::Review(Box::new(Review::new(session, run, reply))),
-        None => Handled::Answer(Answer::default()),
+        Some(run) => HookOutcome::Review(Box::new(ReplyReview::new(session, run, reply))),
+        None => HookOutcome::Answer(HookAnswer::default()),
     })
 }
 
-/// `None` if the reply answers no open request.
-fn run_to_review(turn: Option<&str>, state: &mut State) -> Option<OpenRun> {
+/// The run whose request the reply of `turn` answers, or `None` if it answers no open request.
+fn run_to_review(turn: Option<&str>, state: &mut SessionState) -> Option<OpenRun> {
     let is_the_earlier_turn = state.turn.as_deref() == turn;
     state.turn = turn.map(String::from);
     if state.run.as_ref().is_some_and(OpenRun::has_lost_its_trust) {
@@ -127,5 +148,8 @@ fn run_to_review(turn: Option<&str>, state: &mut State) -> Option<OpenRun> {
     }
     let run = state.run.as_mut()?;
     let is_for_an_earlier_request = std::mem::take(&mut run.is_queued) && is_the_earlier_turn;
-    (!is_for_an_earlier_request).then(|| run.clone())
+    if is_for_an_earlier_request {
+        return None;
+    }
+    Some(run.clone())
 }

@@ -1,4 +1,9 @@
-//! An agent's event and Foreman's answer, in the form that all agents share.
+//! An event of a person's own agent, and Foreman's answer to it, in the form that all agents share.
+//!
+//! A plugin calls `foreman hook` for each event. Claude Code, Codex and Gemini CLI send JSON of
+//! their own, which `dialects/` turns into these types. The plugins for Pi and OpenCode are
+//! JavaScript shims in `plugins/`, which send and read these types as they are, so a change to a
+//! name here needs the same change there.
 
 use std::path::PathBuf;
 
@@ -7,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::WorkerKind;
 
 /// One call of `foreman hook`.
-pub struct Hook {
+pub struct HookCall {
     pub agent: WorkerKind,
     /// The agent's own id for the session.
     pub session: String,
@@ -15,16 +20,16 @@ pub struct Hook {
     pub event: HookEvent,
 }
 
-/// What happened. The JavaScript shims send it as it is.
+/// What happened in the agent.
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum HookEvent {
-    Request(Request),
+    Request(UserRequest),
     Tool(ToolUse),
     /// The agent's turn has ended.
     Stop {
         reply: String,
-        /// As in [`Request::turn`].
+        /// The agent's id for the turn that has ended, if it has such ids.
         turn: Option<String>,
     },
     /// Claude Code's turn has ended without a reply. The shims send an empty `Stop` for that.
@@ -37,14 +42,16 @@ pub enum HookEvent {
 
 /// A message to the agent: the person's, or else Foreman's own last one.
 #[derive(Default, Deserialize)]
-pub struct Request {
+pub struct UserRequest {
     pub text: String,
     /// The session's model as `provider/model`, where an agent has several providers.
     pub model: Option<String>,
-    /// Claude Code's id for the turn under way, which is an earlier request's if this one waits in a queue.
+    /// Claude Code's id for the turn under way. If this request waits in a queue, that is the turn
+    /// of an earlier one.
     pub turn: Option<String>,
-    /// From Pi's menu.
+    /// Whether the person has turned Foreman on or off in Pi's `/foreman` menu.
     pub back_to_work: Option<bool>,
+    /// The model that Pi is to ask as the judge of the reply.
     pub classifier: Option<String>,
 }
 
@@ -57,17 +64,20 @@ pub struct ToolUse {
     pub failed: bool,
 }
 
-/// What Foreman has to say.
+/// What Foreman has to say about an event. Usually that is nothing.
 #[derive(Default, Serialize)]
-pub struct Answer {
-    /// For the agent.
+pub struct HookAnswer {
+    /// An instruction or advice for the agent.
     pub message: Option<String>,
     /// One line for the person.
     pub notice: Option<String>,
 }
 
 impl ToolUse {
-    /// A shell tool also has a description, which may differ each time that one command is run.
+    /// The call's input, as text by which repeats of it can be recognised.
+    ///
+    /// For a shell tool that is only the command. Its input also has a description, which may
+    /// differ each time that one command is run.
     pub fn input_text(&self) -> String {
         let command = self.input["command"].as_str();
         command.map_or_else(|| self.input.to_string(), String::from)

@@ -1,9 +1,13 @@
-//! Foreman inside a person's own agent. Each of the agent's events is one short process.
+//! Foreman inside a person's own coding agent, through that agent's hooks.
 //!
-//! Each request of the person's is a run, with a timeline of its own. `dialects/` reads an event and
-//! writes the answer, `handler` acts on it, and `session` holds what lies between two events.
+//! A plugin calls `foreman hook` for each of the agent's events, so each event is one short
+//! process. Each request of the person's is an *attached* run, with a timeline of its own. Foreman
+//! starts no agent in such a run. It can send the agent back when it stops early or fails the
+//! checks, and tell it when it is in a loop.
+//!
+//! `dialects/` reads an event and writes the answer, `handler.rs` acts on it, `review.rs` checks a
+//! reply, and `session.rs` holds what lies between two events.
 
-mod checks;
 mod dialects;
 mod executor;
 mod handler;
@@ -16,6 +20,6 @@ pub mod trust;
 
 pub use self::{
     dialects::{Dialect, reply},
-    handler::{Handled, handle},
-    hook_event::Answer,
+    handler::{HookOutcome, handle},
+    hook_event::HookAnswer,
 };

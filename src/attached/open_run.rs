@@ -1,4 +1,9 @@
-//! The run of one request, from its first line to its last.
+//! The run of one request to a person's own agent, from the first line of its timeline to the last.
+//!
+//! Each event of the agent is a new process, so an [`OpenRun`] is stored as JSON between them. Each
+//! process restores the policy, which takes the decisions, from the timeline, gives it one event,
+//! and appends the result. A repository is *trusted* if the person has run `foreman trust` in it.
+//! Only then are its settings read and its checks run.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +11,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    hook_event::{Hook, Request},
-    place::Place,
+    hook_event::{HookCall, UserRequest},
+    place::AgentFolder,
     trust,
 };
 use crate::{
@@ -24,35 +29,48 @@ use crate::{
     timeline::{Timeline, TimelineWriter},
 };
 
+/// How much of the person's message is kept as the run's job.
 const MAX_REQUEST_BYTES: usize = 16_000;
 /// The turn that every line of an attached run names. The hook for a tool call reads only the
 /// latest lines of the timeline, so it could not count the turns.
 pub const TURN: TurnId = TurnId(1);
 
 /// What a later process needs to go on with a run.
+///
+/// A run may be open while Foreman is upgraded, so the stored names of the fields must not change.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OpenRun {
+    /// The run's directory, which has its timeline.
     pub dir: PathBuf,
-    pub place: Place,
-    /// There if the repository is trusted.
+    pub place: AgentFolder,
+    /// The files as they were at the request. They are recorded only in a trusted repository.
     pub starting_state: Option<StartingState>,
     pub has_used_a_tool: bool,
-    /// The request waits in a queue, behind a turn that is still under way.
+    /// Whether the request waits in the agent's queue, behind a turn that is still under way.
     pub is_queued: bool,
     started_at: jiff::Timestamp,
     agent: WorkerKind,
-    /// As they were at the request, so that the agent cannot change them.
+    /// The settings as they were at the request, so that the agent cannot change them.
     sources: Sources,
+    /// The model that Pi's menu has chosen as the judge, if the agent is Pi.
     pi_classifier: Option<String>,
+    /// The git directory of Foreman's own that holds `starting_state`.
     store: PathBuf,
     /// No line of the timeline before this offset matters for a tool call.
     forgotten_bytes: u64,
 }
 
 impl OpenRun {
-    /// `None` if Back to Work is off. `session_dir` takes the run's git store.
-    pub fn begin(hook: &Hook, request: &Request, session_dir: &Path) -> Result<Option<Self>> {
-        let (id, place) = (RunId::generate(), Place::of(&hook.cwd)?);
+    /// Begins the run of `request`, and writes its first line. The run's git directory goes into
+    /// `session_dir`.
+    ///
+    /// It returns `None` if the setting `back-to-work` is off, which turns the plugin off.
+    pub fn begin(
+        hook: &HookCall,
+        request: &UserRequest,
+        session_dir: &Path,
+    ) -> Result<Option<Self>> {
+        let (id, place) = (RunId::generate(), AgentFolder::of(&hook.cwd)?);
         let trusted_root = place.is_trusted.then_some(place.root.as_path());
         let mut run = Self {
             sources: Sources::read(trusted_root, flags(request))?,
@@ -77,15 +95,19 @@ impl OpenRun {
             return Ok(None);
         }
         if run.place.is_trusted {
-            // A repository with no commit has nothing to compare with.
-            run.starting_state =
-                StartingState::record(&run.place.root, &run.store, &exec_env()).ok();
+            // This fails in a repository with no commit, which has nothing to compare with. The
+            // replies can still be reviewed, so the run goes on without checks.
+            match StartingState::record(&run.place.root, &run.store, &exec_env()) {
+                Ok(state) => run.starting_state = Some(state),
+                Err(error) => tracing::debug!("the work will not be checked: {error:#}"),
+            }
         }
         run.write_start(id, &settings)
             .inspect_err(|_| run.close())?;
         Ok(Some(run))
     }
 
+    /// Creates the run's directory, and the first line of its timeline.
     fn write_start(&self, id: RunId, settings: &Settings) -> Result<()> {
         let variables = self.variables(&[]);
         let state = self.starting_state.as_ref();
@@ -117,7 +139,8 @@ impl OpenRun {
         TimelineWriter::create(&self.dir)?.append(&Record { at_ms: 0, event })
     }
 
-    /// With the secrets that the request and `texts` show by their form, such as a URL's password.
+    /// Foreman's environment variables, and all the secrets that it knows of. Those include any
+    /// that the request and `texts` show by their form, such as the password in a URL.
     pub fn variables(&self, texts: &[&str]) -> Variables {
         let mut variables = self.place.variables();
         for text in [self.sources.job()].iter().chain(texts) {
@@ -126,23 +149,25 @@ impl OpenRun {
         variables
     }
 
-    /// The person may take the trust back in mid-turn.
+    /// Whether the person has taken back the repository's trust since the request.
     pub fn has_lost_its_trust(&self) -> bool {
         self.place.is_trusted && !trust::is_trusted(&self.place.root)
     }
 
+    /// The run's settings, as they apply to the person's own agent.
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = self.sources.settings(&self.place.root)?;
         // The files' own values are for the agent that `foreman run` starts.
         settings.worker = self.agent;
         settings.worker_args.0.clear();
-        settings.model = settings
-            .model
-            .filter(|_| self.sources.flags.contains_key("model"));
+        if !self.sources.flags.contains_key("model") {
+            settings.model = None;
+        }
         settings.require_verifier = false;
         Ok(settings)
     }
 
+    /// Makes the judge, the model that is asked about the request and the reply.
     pub fn judge(&self, settings: &Settings, variables: &Variables) -> Result<Judge> {
         // In a folder that is not trusted, `judge-command` could load that folder's code.
         let own_dir = self
@@ -163,7 +188,8 @@ impl OpenRun {
         )
     }
 
-    /// The policy, as far as `event` needs it. A tool call needs only the latest lines.
+    /// Restores the policy from the timeline, as far as `event` needs it. A tool call needs only
+    /// the latest lines.
     pub fn policy_for(&self, event: &Event) -> Result<Policy> {
         let offset = match event {
             Event::ToolFinished { .. } => self.forgotten_bytes,
@@ -175,6 +201,7 @@ impl OpenRun {
     /// Records `event` and what `policy` decides about it, and returns the effects.
     pub fn feed(&mut self, policy: &mut Policy, event: Event) -> Result<Vec<Effect>> {
         let elapsed = jiff::Timestamp::now().duration_since(self.started_at);
+        // Processes share only the wall clock. If that was set back, the time counts as 0.
         let at_ms = u64::try_from(elapsed.as_millis()).unwrap_or_default();
         let effects = policy.step(at_ms, &event);
         let outputs = effects.iter().filter_map(|effect| match effect {
@@ -192,42 +219,51 @@ impl OpenRun {
         Ok(effects)
     }
 
-    /// Ends a run that has no ending yet. One whose timeline is damaged stays without.
+    /// Restores the policy, and feeds it one event.
+    pub fn restore_and_feed(&mut self, event: Event) -> Result<Vec<Effect>> {
+        let mut policy = self.policy_for(&event)?;
+        self.feed(&mut policy, event)
+    }
+
+    /// Ends a run that has no ending yet.
     pub fn cancel(mut self) {
-        let policy = self.policy_for(&Event::Cancelled);
-        let cancelled = policy.and_then(|mut policy| self.feed(&mut policy, Event::Cancelled));
-        if let Err(error) = cancelled {
+        // A run whose timeline is damaged stays without an ending, and must not block the next.
+        if let Err(error) = self.restore_and_feed(Event::Cancelled) {
             tracing::debug!("the run was not ended: {error:#}");
         }
         self.close();
     }
 
+    /// Removes the run's git directory, if it has one.
     pub fn close(&self) {
-        temp_dir::remove(&self.store).ok();
+        // What cannot be removed now goes with the session's directory.
+        if self.store.exists()
+            && let Err(error) = temp_dir::remove(&self.store)
+        {
+            tracing::debug!("the run's git directory was not removed: {error}");
+        }
     }
 }
 
-/// The user's environment, less the tokens and the judge's key.
+/// The environment for the programs that a review starts: the user's own, less the tokens and the
+/// judge's key.
 pub fn exec_env() -> ExecEnv {
     ExecEnv::inheriting(is_foremans_alone)
 }
 
-/// What the agent says of a request outranks both settings files.
-fn flags(request: &Request) -> SettingsLayer {
+/// What the agent says of a request, as settings that outrank both settings files.
+fn flags(request: &UserRequest) -> SettingsLayer {
     let job = match request.text.trim() {
         "" => "(a message with no text)".into(),
         text => text::truncate_middle(text, MAX_REQUEST_BYTES).into_owned(),
     };
-    let given = [
-        ("job", Some(job)),
-        ("model", request.model.clone()),
-        (
-            "back-to-work",
-            request.back_to_work.map(|it| it.to_string()),
-        ),
-    ];
-    let given = given.into_iter();
-    given
-        .filter_map(|(name, value)| Some((name.into(), Given::Text(value?))))
-        .collect()
+    let mut flags = SettingsLayer::default();
+    flags.insert("job".into(), Given::Text(job));
+    if let Some(model) = &request.model {
+        flags.insert("model".into(), Given::Text(model.clone()));
+    }
+    if let Some(is_on) = request.back_to_work {
+        flags.insert("back-to-work".into(), Given::Text(is_on.to_string()));
+    }
+    flags
 }

@@ -1,8 +1,12 @@
-//! The folder that an agent works in. Nothing here starts a program, since it may not be trusted.
+//! Finds out where a person's own agent is working, when a request comes in through a hook.
+//!
+//! The folder may be anybody's, such as a fresh clone, so nothing here starts a program, not even
+//! git. Foreman uses a repository's settings and runs its code only if the person has marked it as
+//! *trusted*, with `foreman trust`.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::trust;
@@ -14,53 +18,72 @@ use crate::{
 
 /// Where a request was made.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Place {
+pub struct AgentFolder {
     cwd: PathBuf,
-    /// The checkout's, or else `cwd`.
+    /// The root of the checkout, or `cwd` if that is in no repository.
     pub root: PathBuf,
+    /// Where the runs of this folder are recorded.
     pub runs_dir: PathBuf,
     pub is_trusted: bool,
 }
 
-impl Place {
+impl AgentFolder {
+    /// Looks at the agent's working directory `cwd`.
     pub fn of(cwd: &Path) -> Result<Self> {
-        let checkout = git2::Repository::discover(cwd).ok().and_then(|repository| {
-            let root = repository.workdir()?.canonicalize().ok()?;
-            // A repository's own configuration can name any directory as its working tree.
-            let holds_cwd = cwd.canonicalize().ok()?.starts_with(&root);
-            holds_cwd.then(|| (root, repo::runs_dir_in(repository.commondir())))
-        });
-        let is_trusted = checkout
-            .as_ref()
-            .is_some_and(|(root, _)| trust::is_trusted(root));
-        let (root, runs_dir) = match checkout {
-            Some(found) => found,
-            None => (
-                cwd.into(),
-                lookup::other_runs_dir().context("there is no home directory: set HOME")?,
-            ),
-        };
+        // Whatever keeps the folder from being read as a checkout, it is then an untrusted folder,
+        // in which the replies can still be reviewed.
+        match Self::in_a_checkout(cwd) {
+            Ok(place) => return Ok(place),
+            Err(error) => tracing::debug!("the agent works in no checkout: {error:#}"),
+        }
         Ok(Self {
             cwd: cwd.into(),
-            root,
-            runs_dir,
-            is_trusted,
+            root: cwd.into(),
+            runs_dir: lookup::other_runs_dir().context("there is no home directory: set HOME")?,
+            is_trusted: false,
         })
     }
 
-    /// Foreman's environment, with the secrets of the `.env` files at hand.
+    fn in_a_checkout(cwd: &Path) -> Result<Self> {
+        let repository = git2::Repository::discover(cwd)?;
+        let root = repository
+            .workdir()
+            .context("the repository is bare")?
+            .canonicalize()?;
+        // A repository can name any directory as its working tree, a trusted one included: see
+        // `core.worktree` in `git-config(1)`.
+        ensure!(
+            cwd.canonicalize()?.starts_with(&root),
+            "the repository's working tree is elsewhere"
+        );
+        Ok(Self {
+            cwd: cwd.into(),
+            runs_dir: repo::runs_dir_in(repository.commondir()),
+            is_trusted: trust::is_trusted(&root),
+            root,
+        })
+    }
+
+    /// Foreman's environment variables, with the secrets of the `.env` files in the root and in the
+    /// agent's directory.
     pub fn variables(&self) -> Variables {
         let mut variables = Variables::of_process();
         let mut dirs = vec![&self.root, &self.cwd];
         dirs.dedup();
-        for entry in dirs
-            .into_iter()
-            .flat_map(|dir| dir.read_dir())
-            .flatten()
-            .flatten()
-        {
-            variables.add_secrets(ignored::secrets_in(&entry.path()));
+        for dir in dirs {
+            // The agent may have removed the directory since the request.
+            if let Err(error) = add_secrets_in(dir, &mut variables) {
+                tracing::debug!("cannot look for `.env` files: {error}");
+            }
         }
         variables
     }
+}
+
+/// Adds the secrets of each `.env` file that is directly in `dir`.
+fn add_secrets_in(dir: &Path, variables: &mut Variables) -> std::io::Result<()> {
+    for entry in fs_err::read_dir(dir)? {
+        variables.add_secrets(ignored::secrets_in(&entry?.path()));
+    }
+    Ok(())
 }

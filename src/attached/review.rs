@@ -1,4 +1,9 @@
-//! The loop of one review: the policy's tasks, one after another, until there is an answer.
+//! Reviews one reply of a person's own agent, when its turn has ended.
+//!
+//! A review is a loop in the hook's process: it gives an event to the policy, which takes the
+//! decisions, carries out the task that the policy asks for, and gives it the result. That goes on
+//! until the policy sends the agent back or ends the run. The person does not have to wait for it:
+//! Esc, a new message or a closed session cancels the review.
 
 use std::time::Duration;
 
@@ -6,10 +11,10 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    executor::Executor,
-    hook_event::Answer,
+    executor::ReviewExecutor,
+    hook_event::HookAnswer,
     open_run::OpenRun,
-    session::{Session, State},
+    session::{AgentSession, SessionState},
 };
 use crate::{
     logging,
@@ -18,23 +23,27 @@ use crate::{
     util::blocking,
 };
 
+/// How often a review looks whether it is still wanted.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// The review of one reply. The session is locked only while a line is written.
-pub struct Review {
-    session: Session,
+/// The review of one reply.
+///
+/// The agent's session is locked only while a line is written, so that another hook can end the run
+/// meanwhile.
+pub struct ReplyReview {
+    session: AgentSession,
     run: OpenRun,
     reply: String,
 }
 
-/// What follows an event.
-enum Next {
+/// What follows an event: one more task, or the answer that ends the review.
+enum AfterEvent {
     Task(Task),
-    Answer(Answer),
+    Answer(HookAnswer),
 }
 
-impl Review {
-    pub(super) fn new(session: Session, run: OpenRun, reply: &str) -> Self {
+impl ReplyReview {
+    pub(super) fn new(session: AgentSession, run: OpenRun, reply: &str) -> Self {
         let reply = reply.into();
         Self {
             session,
@@ -43,8 +52,11 @@ impl Review {
         }
     }
 
-    /// `cancel` is a signal from the agent, which means that the person has pressed Esc.
-    pub async fn carry_out(&self, cancel: &CancellationToken) -> Result<Answer> {
+    /// Carries out the review, and returns what to tell the agent and the person.
+    ///
+    /// `cancel` is a signal to this process. Claude Code 2.1.358 sends SIGTERM when the person
+    /// presses Esc.
+    pub async fn carry_out(&self, cancel: &CancellationToken) -> Result<HookAnswer> {
         let variables = self.run.variables(&[&self.reply]);
         logging::init(variables.redactor());
         logging::write_to(&self.run.dir);
@@ -57,56 +69,71 @@ impl Review {
                 Err(error) => Event::Failed { message: variables.redactor().clean_error(&error) },
             },
         };
+        // The policy of the review was dropped with it, so another is restored to end the run.
         match self.feed(&mut self.run.policy_for(&last)?, last)? {
-            Next::Answer(answer) => Ok(answer),
-            Next::Task(_) => Ok(Answer::default()),
+            AfterEvent::Answer(answer) => Ok(answer),
+            AfterEvent::Task(_) => Ok(HookAnswer::default()),
         }
     }
 
-    /// Until a newer request has ended the run, or the shell or agent above this process is gone.
+    /// Waits until a newer request has ended the run, or the shell or agent above this process is
+    /// gone.
     async fn until_abandoned(&self) {
         let parent = std::os::unix::process::parent_id();
-        let is_open = || self.session.update(|state| self.own_run(state).is_some());
-        while std::os::unix::process::parent_id() == parent && is_open().unwrap_or(false) {
+        // A process whose parent has ended is given another: see `getppid(2)`.
+        while std::os::unix::process::parent_id() == parent && self.is_run_open() {
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
-    async fn ask_the_policy(&self) -> Result<Answer> {
+    fn is_run_open(&self) -> bool {
+        let is_open = self.session.update(|state| self.own_run(state).is_some());
+        // Closing the session removes its directory, and the state with it.
+        is_open.unwrap_or_else(|error| {
+            tracing::debug!("the session is gone: {error:#}");
+            false
+        })
+    }
+
+    /// Carries out the policy's tasks, one after another, until it has an answer.
+    async fn ask_the_policy(&self) -> Result<HookAnswer> {
         let (run, reply) = (self.run.clone(), self.reply.clone());
-        let executor = blocking(move || Executor::new(&run, &reply)).await?;
+        let executor = blocking(move || ReviewExecutor::new(&run, &reply)).await?;
         let mut event = executor.turn_ended(&self.reply);
         let mut policy = self.run.policy_for(&event)?;
         loop {
             match self.feed(&mut policy, event)? {
-                Next::Task(task) => event = executor.carry_out(task).await?,
-                Next::Answer(answer) => return Ok(answer),
+                AfterEvent::Task(task) => event = executor.carry_out(task).await?,
+                AfterEvent::Answer(answer) => return Ok(answer),
             }
         }
     }
 
-    fn own_run<'a>(&self, state: &'a mut State) -> Option<&'a mut OpenRun> {
+    /// The session's open run, if that is still the one under review.
+    fn own_run<'a>(&self, state: &'a mut SessionState) -> Option<&'a mut OpenRun> {
         state.run.as_mut().filter(|run| run.dir == self.run.dir)
     }
 
-    fn feed(&self, policy: &mut Policy, event: Event) -> Result<Next> {
+    /// Records `event` and gives it to the policy. If the run has ended meanwhile, there is nothing
+    /// to say.
+    fn feed(&self, policy: &mut Policy, event: Event) -> Result<AfterEvent> {
         self.session.update(|state| {
             let Some(run) = self.own_run(state) else {
-                return Ok(Next::Answer(Answer::default()));
+                return Ok(AfterEvent::Answer(HookAnswer::default()));
             };
             // The last effect is the one to act on. Any before it is only a line of the record.
             Ok(match run.feed(policy, event)?.pop() {
-                Some(Effect::Start(task)) => Next::Task(task),
+                Some(Effect::Start(task)) => AfterEvent::Task(task),
                 Some(Effect::Record(decision)) => {
                     let notice = Notice::of_decision(&decision);
-                    Next::Answer(state.answer(decision.message, notice))
+                    AfterEvent::Answer(state.answer(decision.message, notice))
                 }
                 Some(Effect::End(summary)) => {
                     run.close();
                     state.run = None;
-                    Next::Answer(state.answer(None, Notice::of_ending(&summary)))
+                    AfterEvent::Answer(state.answer(None, Notice::of_ending(&summary)))
                 }
-                _ => Next::Answer(Answer::default()),
+                _ => AfterEvent::Answer(HookAnswer::default()),
             })
         })?
     }

@@ -1,8 +1,12 @@
-//! What is kept of an agent's session between two events, in the user's state directory.
+//! Keeps what Foreman knows of one session of a person's own agent, between two of its events.
+//!
+//! Each event is a new `foreman hook` process, and several may run at once. They share one
+//! directory for the session, in the user's state directory, with a JSON file that is read and
+//! written under a lock. It names the run of the person's latest request.
 
 use std::{
     fs::{DirBuilder, File},
-    io::{Read, Seek, Write},
+    io::{self, Read, Seek, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -12,35 +16,40 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{hook_event::Answer, open_run::OpenRun};
+use super::{hook_event::HookAnswer, open_run::OpenRun};
 use crate::{policy::Notice, settings::user_dirs, temp_dir};
 
-/// An agent that is killed closes no session.
+/// How long an unused session is kept. An agent that is killed closes no session, so old ones have
+/// to be cleared.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const STATE_FILE: &str = "state.json";
 
-/// The directory of one session. It is not redacted, so only its owner can enter it.
+/// The directory of one session. It holds the person's message unredacted, so only its owner can
+/// enter it.
 #[derive(Clone)]
-pub struct Session {
+pub struct AgentSession {
     dir: PathBuf,
 }
 
-/// All that the next event needs beside the timeline.
+/// All that the next event needs beside the run's timeline.
 #[derive(Default, Serialize, Deserialize)]
-pub struct State {
-    /// That of the latest request, until it ends.
+pub struct SessionState {
+    /// The run of the latest request, until it ends.
     pub run: Option<OpenRun>,
-    /// What Foreman last told the agent, which some agents report as a new request.
+    /// What Foreman last told the agent. Some agents report that as a new request, as Gemini CLI
+    /// 0.72.0 does, and it must not begin a run.
     pub own_message: Option<String>,
     /// The agent's id for the turn of the latest event.
     pub turn: Option<String>,
+    /// Whether the person has been shown a warning in this session.
     has_warned: bool,
 }
 
-impl Session {
+impl AgentSession {
+    /// The session that the agent calls `id`. Its directory may not exist yet.
     pub fn named(id: &str) -> Result<Self> {
         let state = user_dirs::state_dir().context("there is no home directory: set HOME")?;
-        // The id is the agent's, and need not be a file's name.
+        // The id is the agent's, and need not be safe as a file's name.
         let name = hex::encode(&Sha256::digest(id)[..12]);
         Ok(Self {
             dir: state.join("sessions").join(name),
@@ -51,6 +60,7 @@ impl Session {
         self.dir.exists()
     }
 
+    /// Creates the session's directory if it is missing, and then also clears old sessions.
     pub fn create(&self) -> Result<()> {
         if !self.exists() {
             self.remove_old_sessions();
@@ -66,13 +76,14 @@ impl Session {
         Ok(temp_dir::remove(&self.dir)?)
     }
 
-    /// For the git stores of its runs.
+    /// The session's directory, in which its runs keep their git directories.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
-    /// Holds a lock meanwhile, so `change` must be quick. A state that cannot be read counts as new.
-    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T> {
+    /// Reads the state, applies `change`, and writes it back. The lock is held meanwhile, so
+    /// `change` must be quick.
+    pub fn update<T>(&self, change: impl FnOnce(&mut SessionState) -> T) -> Result<T> {
         let mut options = File::options();
         let mut file = options
             .read(true)
@@ -82,9 +93,10 @@ impl Session {
         file.lock()?;
         let mut before = Vec::new();
         file.read_to_end(&mut before)?;
-        let mut state = serde_json::from_slice(&before).unwrap_or_default();
+        let mut state = SessionState::parse(&before);
         let result = change(&mut state);
         let after = serde_json::to_vec(&state)?;
+        // The file is rewritten in place, since the lock is on this file and not on its name.
         if after != before {
             file.rewind()?;
             file.write_all(&after)?;
@@ -93,24 +105,47 @@ impl Session {
         Ok(result)
     }
 
+    /// Clears the sessions that have not been used for [`KEPT_FOR`]. A failure only leaves them
+    /// for the next time, and must not hold up the person's request.
     fn remove_old_sessions(&self) {
-        let sessions = self.dir.parent().and_then(|dir| dir.read_dir().ok());
-        for session in sessions.into_iter().flatten().flatten() {
-            let changed = session
-                .path()
-                .join(STATE_FILE)
-                .metadata()
-                .and_then(|it| it.modified());
-            if changed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-                temp_dir::remove(&session.path()).ok();
+        // The very first session has no directory to look in.
+        let Some(Ok(sessions)) = self.dir.parent().map(Path::read_dir) else {
+            return;
+        };
+        for session in sessions {
+            if let Err(error) = session.and_then(|session| remove_if_old(&session.path())) {
+                tracing::debug!("an old session may be left: {error}");
             }
         }
     }
 }
 
-impl State {
-    /// The answer that shows `notice`, unless it is a warning and the person has had one.
-    pub fn answer(&mut self, message: Option<String>, notice: Option<Notice>) -> Answer {
+fn remove_if_old(session: &Path) -> io::Result<()> {
+    let changed_at = fs_err::metadata(session.join(STATE_FILE))?.modified()?;
+    // A time in the future has no age, and so is not old.
+    if changed_at.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+        temp_dir::remove(session)?;
+    }
+    Ok(())
+}
+
+impl SessionState {
+    /// Reads the content of the state's file, which is empty in a new session.
+    fn parse(json: &[u8]) -> Self {
+        if json.is_empty() {
+            return Self::default();
+        }
+        // A hook may have been killed while it wrote. Starting afresh loses one run, where an error
+        // would silence Foreman for the rest of the session.
+        serde_json::from_slice(json).unwrap_or_else(|error| {
+            tracing::debug!("the session's state is damaged, and starts afresh: {error}");
+            Self::default()
+        })
+    }
+
+    /// Makes the answer that gives `message` to the agent and shows `notice` to the person. A
+    /// warning is left out if the person has had one in this session.
+    pub fn answer(&mut self, message: Option<String>, notice: Option<Notice>) -> HookAnswer {
         if message.is_some() {
             self.own_message.clone_from(&message);
         }
@@ -122,6 +157,6 @@ impl State {
             }
             Some(Notice::Warning(_)) | None => None,
         };
-        Answer { message, notice }
+        HookAnswer { message, notice }
     }
 }

@@ -1,4 +1,9 @@
-//! The repositories whose settings and code the hooks may use.
+//! The list of repositories that a person has trusted, with `foreman trust`.
+//!
+//! A plugin calls Foreman in whatever folder the person's agent works in. Only in a trusted
+//! repository does Foreman read its settings file and run its `verify` command, since that runs the
+//! repository's code with the person's account. The list is a text file in the user's configuration
+//! directory, with one path on each line.
 
 use std::path::{Path, PathBuf};
 
@@ -10,11 +15,20 @@ use crate::{settings::user_dirs, text};
 const FILE: &str = "trusted";
 const MAX_FILE_BYTES: usize = 1024 * 1024;
 
-/// Only the checkout at exactly `root`: one below it may be anybody's.
+/// Whether the checkout at exactly `root` is trusted. One below it is not, since it may be
+/// anybody's.
 pub fn is_trusted(root: &Path) -> bool {
-    list().is_ok_and(|roots| roots.iter().any(|it| it == root))
+    match list() {
+        Ok(roots) => roots.iter().any(|it| it == root),
+        // A list that cannot be read trusts nothing. `foreman trust --list` shows the error.
+        Err(error) => {
+            tracing::debug!("cannot read the trusted repositories: {error:#}");
+            false
+        }
+    }
 }
 
+/// The roots of all trusted repositories.
 pub fn list() -> Result<Vec<PathBuf>> {
     let path = file()?;
     if !path.exists() {
@@ -28,7 +42,9 @@ pub fn list() -> Result<Vec<PathBuf>> {
         .collect())
 }
 
+/// Adds `root` to the list, or takes it off.
 pub fn set(root: &Path, is_trusted: bool) -> Result<()> {
+    // A line break in the path would add a second path to the list.
     let name = root.to_str().unwrap_or_default();
     ensure!(
         !name.is_empty() && !name.contains(['\n', '\r']),
@@ -36,7 +52,9 @@ pub fn set(root: &Path, is_trusted: bool) -> Result<()> {
     );
     let mut roots = list()?;
     roots.retain(|it| it != root);
-    roots.extend(is_trusted.then(|| root.into()));
+    if is_trusted {
+        roots.push(root.into());
+    }
     let lines: String = roots
         .iter()
         .map(|it| format!("{}\n", it.display()))

@@ -13,7 +13,7 @@ use super::{
     runtime::until_done,
 };
 use crate::{
-    attached::{self, Answer, Dialect, Handled},
+    attached::{self, Dialect, HookAnswer, HookOutcome},
     process::SUPERVISED,
 };
 
@@ -43,10 +43,10 @@ fn answer(plugin: Dialect) -> Result<()> {
     let Some(hook) = plugin.read(io::stdin().lock()) else {
         return Ok(());
     };
-    let say = |answer: Answer| attached::reply(&hook, &answer).map_or(Ok(()), |it| print(&it));
+    let say = |answer: HookAnswer| attached::reply(&hook, &answer).map_or(Ok(()), |it| print(&it));
     match attached::handle(&hook)? {
-        Handled::Answer(answer) => say(answer),
-        Handled::Review(review) => {
+        HookOutcome::Answer(answer) => say(answer),
+        HookOutcome::Review(review) => {
             let reviewed = until_done(async |cancel| {
                 say(review.carry_out(&cancel).await?)?;
                 Ok(ExitStatus::Success)

@@ -1,4 +1,8 @@
-//! The hooks of Claude Code, and those of Codex, which has taken over their form.
+//! Reads the JSON that Claude Code sends to a hook, as one of Foreman's own events.
+//!
+//! Foreman's plugin has the agent call `foreman hook` for each prompt, tool call and end of a turn.
+//! Codex installs the same plugin and sends the same form, so it is read here too. The fields are
+//! those seen in Claude Code 2.1.358 and Codex 0.177.4.
 
 use std::path::PathBuf;
 
@@ -6,7 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::{
-    attached::hook_event::{Hook, HookEvent, Request, ToolUse},
+    attached::hook_event::{HookCall, HookEvent, ToolUse, UserRequest},
     model::WorkerKind,
 };
 
@@ -15,25 +19,28 @@ const NOTIFICATION: &str = "<task-notification>";
 
 /// The fields that every event has.
 #[derive(Deserialize)]
-struct Input {
+struct ClaudeInput {
     session_id: String,
     cwd: PathBuf,
+    /// Claude Code's id for the turn under way.
     prompt_id: Option<String>,
-    /// Only Codex has it.
+    /// Only Codex sends this field, which is how the two agents are told apart.
     turn_id: Option<IgnoredAny>,
-    /// Only the events of a subagent have it.
+    /// Only the events of a subagent have this field.
     agent_id: Option<IgnoredAny>,
     #[serde(flatten)]
-    event: Event,
+    event: ClaudeEvent,
 }
 
 /// The events that Foreman listens to.
 #[derive(Deserialize)]
 #[serde(tag = "hook_event_name")]
-enum Event {
+enum ClaudeEvent {
     UserPromptSubmit {
         prompt: String,
     },
+    /// Claude Code sends a failed call under a name of its own, with `error`. Codex does not say
+    /// whether a call failed.
     #[serde(alias = "PostToolUseFailure")]
     PostToolUse {
         tool_name: String,
@@ -48,28 +55,32 @@ enum Event {
         last_assistant_message: Option<String>,
         background_tasks: Option<Vec<IgnoredAny>>,
     },
+    /// Claude Code sends this in place of `Stop` after an error of the model's API.
     StopFailure,
     SessionEnd,
 }
 
-pub(super) fn read(bytes: &[u8]) -> Option<Hook> {
-    let input: Input = serde_json::from_slice(bytes).ok()?;
+/// Reads one event. It returns `None` for one that is not about the person's own request.
+pub(super) fn read(bytes: &[u8]) -> serde_json::Result<Option<HookCall>> {
+    let input: ClaudeInput = serde_json::from_slice(bytes)?;
     let turn = input.prompt_id;
     let event = match input.event {
-        _ if input.agent_id.is_some() => return None,
-        Event::UserPromptSubmit { prompt } if prompt.trim_start().starts_with(NOTIFICATION) => {
-            return None;
+        _ if input.agent_id.is_some() => return Ok(None),
+        ClaudeEvent::UserPromptSubmit { prompt }
+            if prompt.trim_start().starts_with(NOTIFICATION) =>
+        {
+            return Ok(None);
         }
-        Event::UserPromptSubmit { prompt } => HookEvent::Request(Request {
+        ClaudeEvent::UserPromptSubmit { prompt } => HookEvent::Request(UserRequest {
             text: prompt,
             turn,
-            ..Request::default()
+            ..UserRequest::default()
         }),
-        Event::PostToolUse {
+        ClaudeEvent::PostToolUse {
             is_interrupt: Some(true),
             ..
         } => HookEvent::Interrupt,
-        Event::PostToolUse {
+        ClaudeEvent::PostToolUse {
             tool_name,
             tool_input,
             tool_response,
@@ -81,39 +92,41 @@ pub(super) fn read(bytes: &[u8]) -> Option<Hook> {
             failed: error.is_some(),
             output: error.unwrap_or_else(|| output_text(&tool_response)),
         }),
-        // The agent waits for them, and is woken when they end.
-        Event::Stop {
+        // `Stop` also comes while background tasks run. The agent waits for those and is woken when
+        // they end, so this is not its last reply.
+        ClaudeEvent::Stop {
             background_tasks: Some(tasks),
             ..
-        } if !tasks.is_empty() => return None,
-        Event::Stop {
+        } if !tasks.is_empty() => return Ok(None),
+        ClaudeEvent::Stop {
             last_assistant_message,
             ..
         } => HookEvent::Stop {
             reply: last_assistant_message.unwrap_or_default(),
             turn,
         },
-        Event::StopFailure => HookEvent::ModelError,
-        Event::SessionEnd => HookEvent::Close,
+        ClaudeEvent::StopFailure => HookEvent::ModelError,
+        ClaudeEvent::SessionEnd => HookEvent::Close,
     };
-    Some(Hook {
-        agent: input
-            .turn_id
-            .map_or(WorkerKind::Claude, |_| WorkerKind::Codex),
+    let agent = match input.turn_id {
+        Some(_) => WorkerKind::Codex,
+        None => WorkerKind::Claude,
+    };
+    Ok(Some(HookCall {
+        agent,
         session: input.session_id,
         cwd: input.cwd,
         event,
-    })
+    }))
 }
 
+/// A tool's result as text. It may be a string, a command's two streams, or any other JSON.
 fn output_text(response: &Value) -> String {
-    match (
-        response.as_str(),
-        response["stdout"].as_str(),
-        response["stderr"].as_str(),
-    ) {
-        (Some(text), ..) => text.into(),
-        (_, Some(stdout), Some(stderr)) => [stdout, stderr].concat(),
+    if let Some(text) = response.as_str() {
+        return text.into();
+    }
+    match (response["stdout"].as_str(), response["stderr"].as_str()) {
+        (Some(stdout), Some(stderr)) => [stdout, stderr].concat(),
         _ => response.to_string(),
     }
 }

@@ -1,4 +1,7 @@
-//! The hooks of Gemini CLI.
+//! Reads the JSON that Gemini CLI sends to a hook, as one of Foreman's own events.
+//!
+//! Foreman's extension has the agent call `foreman hook` for each prompt, tool call and end of a
+//! turn. The fields are those seen in Gemini CLI 0.72.0.
 
 use std::path::{Path, PathBuf};
 
@@ -7,25 +10,26 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::{
-    attached::hook_event::{Hook, HookEvent, Request, ToolUse},
+    attached::hook_event::{HookCall, HookEvent, ToolUse, UserRequest},
     model::WorkerKind,
 };
 
+/// What Gemini CLI gives in place of an empty reply.
 const NO_REPLY: &str = "[no response text]";
 
 /// The fields that every event has.
 #[derive(Deserialize)]
-struct Input {
+struct GeminiInput {
     session_id: String,
     cwd: PathBuf,
     #[serde(flatten)]
-    event: Event,
+    event: GeminiEvent,
 }
 
 /// The events that Foreman listens to.
 #[derive(Deserialize)]
 #[serde(tag = "hook_event_name")]
-enum Event {
+enum GeminiEvent {
     BeforeAgent {
         prompt: String,
     },
@@ -52,14 +56,15 @@ struct ToolResponse {
     error: Option<IgnoredAny>,
 }
 
-pub(super) fn read(bytes: &[u8]) -> Option<Hook> {
-    let input: Input = serde_json::from_slice(bytes).ok()?;
+/// Reads one event.
+pub(super) fn read(bytes: &[u8]) -> serde_json::Result<HookCall> {
+    let input: GeminiInput = serde_json::from_slice(bytes)?;
     let event = match input.event {
-        Event::BeforeAgent { prompt } => HookEvent::Request(Request {
+        GeminiEvent::BeforeAgent { prompt } => HookEvent::Request(UserRequest {
             text: prompt,
-            ..Request::default()
+            ..UserRequest::default()
         }),
-        Event::AfterTool {
+        GeminiEvent::AfterTool {
             tool_name,
             tool_input,
             tool_response,
@@ -68,28 +73,32 @@ pub(super) fn read(bytes: &[u8]) -> Option<Hook> {
             let output = content
                 .as_str()
                 .map_or_else(|| content.to_string(), String::from);
-            // That line differs each time.
+            // The shell tool names its process group, which differs each time and would hide a
+            // loop.
             let lines = output
                 .lines()
                 .filter(|line| !line.starts_with("Process Group PGID: "));
             HookEvent::Tool(ToolUse {
                 tool: tool_name,
                 input: tool_input,
+                // A command that fails is no error of the tool's, and only its output tells of it.
                 failed: tool_response.error.is_some() || output.contains("\nExit Code: "),
                 output: lines.collect::<Vec<_>>().join("\n"),
             })
         }
-        Event::AfterAgent {
+        GeminiEvent::AfterAgent {
             prompt_response,
             transcript_path,
         } => {
+            // `prompt_response` still has a promise that the agent was sent back for, and would get
+            // it sent back again. So it is used only if the transcript cannot be read.
             let last = transcript_path.and_then(|path| last_reply(&path));
             let reply = last.unwrap_or(prompt_response).replace(NO_REPLY, "");
             HookEvent::Stop { reply, turn: None }
         }
-        Event::SessionEnd => HookEvent::Close,
+        GeminiEvent::SessionEnd => HookEvent::Close,
     };
-    Some(Hook {
+    Ok(HookCall {
         agent: WorkerKind::Gemini,
         session: input.session_id,
         cwd: input.cwd,
@@ -97,9 +106,13 @@ pub(super) fn read(bytes: &[u8]) -> Option<Hook> {
     })
 }
 
-/// Empty if the transcript's last message is not the agent's.
+/// The agent's last reply, from its transcript. It is empty if the last message there is not the
+/// agent's, and `None` if the transcript cannot be read.
 fn last_reply(transcript: &Path) -> Option<String> {
-    let content = fs_err::read(transcript).ok()?;
+    let content = fs_err::read(transcript)
+        .inspect_err(|error| tracing::debug!("the transcript was not read: {error}"))
+        .ok()?;
+    // The file is the agent's own, so a line that is not JSON is passed over.
     let mut records = content
         .lines()
         .rev()
