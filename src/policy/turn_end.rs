@@ -179,9 +179,13 @@ pub(super) fn feedback_on(
         reasons.push(wording::gates::detail(&run.start, facts, result));
         texts.push(messages::for_failed_gate(&run.start, facts, result.gate));
     }
+    if reasons.is_empty() {
+        return None;
+    }
+    // The reply to a tidy-up says little about the work, so reports need to tell such turns apart.
     let is_only_untidy = results.failed().all(|result| result.gate == Gate::Tests)
         && facts.open_findings(run.config()).are_only_untidy();
-    let feedback = Feedback {
+    Some(Feedback {
         rule: if is_only_untidy {
             Rule::TidyUp
         } else {
@@ -189,12 +193,15 @@ pub(super) fn feedback_on(
         },
         reason: reasons.join(" "),
         message: texts.join("\n\n"),
-    };
-    (!reasons.is_empty()).then_some(feedback)
+    })
 }
 
-/// A worker that goes back anyway gets the reminders too. Otherwise it goes back once for each, if it
-/// can: a stash may hold an experiment that failed, and a conflict may be for a person to settle.
+/// Adds the reminders to the `other` feedback. They are notes that fail no gate, such as on work
+/// that was left in a stash.
+///
+/// A worker that goes back anyway gets them too. Otherwise it goes back once for each kind, if it
+/// can, and never more: a stash may hold an experiment that failed, and a conflict may be for a
+/// person to settle.
 fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Option<Feedback> {
     let notes = facts.inspection.into_iter().flat_map(Inspection::reminders);
     let notes: Vec<_> = notes.collect();
@@ -215,17 +222,23 @@ fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Opt
     } else {
         Rule::WorkElsewhere
     };
+    // A reminder must never turn a FINISH into an escalation, so it is dropped wherever sending the
+    // worker back would be refused.
     let can_go_back = run.has_run_a_worker()
         && !run.has_reached_max_turns()
         && facts.reply.is_none_or(|reply| reply.veto.is_none())
         && run.budget.refuse_resume(run.config(), "").is_none();
-    can_go_back.then(|| Feedback {
+    if !can_go_back {
+        return None;
+    }
+    Some(Feedback {
         rule,
         reason: reason.into(),
         message,
     })
 }
 
+/// Whether the worker should be sent back for the failed `gate`.
 fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     match gate {
         Gate::Warnings => true,
