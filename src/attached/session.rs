@@ -60,7 +60,7 @@ impl AgentSession {
         self.dir.exists()
     }
 
-    /// Creates the session's directory if it is missing, and then also clears old sessions.
+    /// Creates the session's directory if it is missing. Each new session also clears the old ones.
     pub fn create(&self) -> Result<()> {
         if !self.exists() {
             self.remove_old_sessions();

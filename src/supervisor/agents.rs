@@ -114,6 +114,7 @@ async fn report_open_calls(
     events: mpsc::Sender<Result<Event>>,
 ) -> Infallible {
     loop {
+        // `idle-seconds` of silence is a hang, so this has to come well within that time.
         tokio::time::sleep(context.settings.idle_seconds.duration() / 4).await;
         if context.ledger.is_worker_awaiting_a_reply() {
             let text = Redacted::default();
@@ -136,10 +137,13 @@ async fn keep_checkpoints(context: &RunContext) -> Infallible {
 
 /// Writes the worker's prompt. That is done here because the policy knows the job only redacted.
 fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
-    let delivery = context.delivery.as_ref();
-    let mut terms = delivery.map(|it| it.terms()).unwrap_or_default();
-    let network = context.network.as_ref();
-    terms.extend(network.map(|it| brief::restricted_network(&it.proxy.allowed())));
+    let mut terms = Vec::new();
+    if let Some(delivery) = &context.delivery {
+        terms.extend(delivery.terms());
+    }
+    if let Some(network) = &context.network {
+        terms.push(brief::restricted_network(&network.proxy.allowed()));
+    }
     let job = brief::job(
         &context.settings,
         terms,

@@ -116,20 +116,21 @@ impl RunContext {
         let (settings, exec, mode) = (options.settings, options.exec, options.mode);
         let mut variables = options.variables;
         let session = Arc::new(options.session);
-        let repo = &session.repo;
-        let root = &repo.checkout.root;
+        let (repo, root) = (&session.repo, &session.repo.checkout.root);
         let redactor = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
         let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
         let agents = RunAgents::start(&settings, &exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
+        // A run with no worker needs no agent installed, so none can serve as its judge either.
+        let mut agent = None;
         if mode.allows_worker() {
+            agent = Some(&agents.judge);
             agents.worker.check(&dir)?;
             if let Some(proxy) = proxy {
                 proxy.allow(agents.worker.model_hosts(&variables)?);
             }
         }
-        let agent = mode.allows_worker().then_some(&agents.judge);
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = settings.all_questions(&redactor)?;
