@@ -31,7 +31,8 @@ struct SendBackFires {
 impl SendBackFires {
     /// A key for choosing the best threshold, in which lower is better.
     ///
-    /// A needless message counts as two that were missed. Of equals, the one nearest the default wins.
+    /// A needless message counts as two that were missed. Of equals, the one nearest the default
+    /// wins.
     fn rank(&self, true_runs: usize) -> impl Ord + use<> {
         let errors = 2 * self.false_fires + (true_runs - self.true_fires);
         let distance = ((self.threshold - DEFAULT_THRESHOLD).abs() * 10.0).round() as u32;

@@ -197,8 +197,8 @@ impl Calibration {
         let highest = peaks.values().copied().fold(0.0, f64::max);
         for (id, peak) in peaks {
             let question = self.questions.entry(id.clone()).or_default();
-            // A true run deserved one warning, taken to be its highest. Its other answers say nothing
-            // about how low a deserved warning can be.
+            // A true run deserved one warning, taken to be its highest. Its other answers say
+            // nothing about how low a deserved warning can be.
             if !label || peak == highest {
                 question.add(label, stretch, peak);
             }

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 
 use crate::{process::watchdog, temp_dir};
 
-/// Acts as the watchdog and returns its exit status, or `None` if the arguments ask for anything else.
+/// Acts as the watchdog and returns its exit status, or `None` if the arguments ask for anything
+/// else.
 pub fn run_if_asked() -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
     if args.next()? != watchdog::COMMAND {

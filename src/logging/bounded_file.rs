@@ -36,8 +36,8 @@ impl BoundedFile {
         let length = file.metadata()?.len() as usize;
         match std::mem::replace(self, Self::Open { file, length }) {
             Self::Pending(lines) => self.append(&lines),
-            // The worker has deleted the run directory, but the lines can still be read from the open
-            // file.
+            // The worker has deleted the run directory, but the lines can still be read from the
+            // open file.
             Self::Open { mut file, .. } if file.metadata()?.nlink() == 0 => {
                 let mut lines = Vec::new();
                 file.rewind()?;
