@@ -1,4 +1,8 @@
-//! Uploads an artifact, by the protocol of `actions/upload-artifact`.
+//! Uploads a zip file as an artifact of the workflow run, once Foreman's run has ended.
+//!
+//! Artifacts are uploaded by an internal protocol, and this follows npm's `@actions/artifact`
+//! 6.3.1: `CreateArtifact` returns a signed URL, the content goes there as an Azure block blob, and
+//! `FinalizeArtifact` completes the upload.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +18,9 @@ use url::Url;
 use crate::clock;
 
 const SERVICE_PATH: &str = "/twirp/github.actions.results.api.v1.ArtifactService";
+/// The size of the blocks that `@actions/artifact` sends.
 const BLOCK_BYTES: usize = 8 * 1024 * 1024;
+/// The time allowed for one try of one request.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const ZIP: &str = "application/zip";
 
@@ -26,7 +32,7 @@ pub struct ArtifactService {
     job: JobIds,
 }
 
-/// The service's own ids for the workflow run and the job.
+/// The service's own ids for the workflow run and the job. They differ from `GITHUB_RUN_ID`.
 #[derive(Serialize)]
 struct JobIds {
     workflow_run_backend_id: String,
@@ -54,7 +60,9 @@ struct Create {
 /// The fields of `FinalizeArtifact`.
 #[derive(Serialize)]
 struct Finalize {
+    /// The number of bytes, as a decimal string.
     size: String,
+    /// `sha256:` and the digest in hex.
     hash: String,
 }
 
@@ -63,6 +71,7 @@ struct Finalize {
 struct ArtifactReply {
     #[serde(default)]
     ok: bool,
+    /// Where to send the content. Only `CreateArtifact` returns it.
     #[serde(alias = "signedUploadUrl")]
     signed_upload_url: Option<String>,
 }
@@ -75,6 +84,7 @@ struct Claims {
 }
 
 impl ArtifactService {
+    /// Takes the runner's `ACTIONS_RESULTS_URL` and `ACTIONS_RUNTIME_TOKEN`. Nothing is sent yet.
     pub fn new(http: &reqwest::Client, url: &str, token: SecretString) -> Result<Self> {
         Ok(Self {
             http: http.clone(),
@@ -84,6 +94,7 @@ impl ArtifactService {
         })
     }
 
+    /// Uploads `zip` as the artifact `name`.
     pub async fn upload_zip(&self, name: &str, zip: &[u8]) -> Result<()> {
         let signed_url = self.create(name).await?;
         self.put_blocks(&signed_url, zip).await?;
@@ -95,7 +106,7 @@ impl ArtifactService {
         Ok(())
     }
 
-    /// Returns the URL to upload to, which holds a secret.
+    /// Creates the artifact, and returns the URL to upload to, whose `sig` parameter is a secret.
     async fn create(&self, name: &str) -> Result<SecretString> {
         let current = Create {
             version: 7,
@@ -104,7 +115,8 @@ impl ArtifactService {
         let reply = match self.call("CreateArtifact", name, current).await {
             Ok(reply) => reply,
             Err(error) => {
-                // `act` and Gitea know only the version before the type was required.
+                // `act` and Gitea know only version 4, which older clients send and which has no
+                // MIME type. If that fails too, the first error is the one to report.
                 let older = Create {
                     version: 4,
                     mime_type: None,
@@ -118,12 +130,12 @@ impl ArtifactService {
         Ok(url.context("the artifact service gave no URL")?.into())
     }
 
-    /// Uploads `content` as an Azure block blob.
+    /// Uploads `content` as an Azure block blob: first each block, and then the list of them.
     async fn put_blocks(&self, signed_url: &SecretString, content: &[u8]) -> Result<()> {
         let url = signed_url.expose_secret();
         let mut list = String::new();
         for (number, block) in content.chunks(BLOCK_BYTES).enumerate() {
-            // Ids must be base64, and of one length.
+            // Block ids must be base64, and of one length. Any eight digits are both.
             let id = format!("{number:08}");
             let request = self.http.put(format!("{url}&comp=block&blockid={id}"));
             send(
@@ -144,6 +156,7 @@ impl ArtifactService {
         Ok(())
     }
 
+    /// Calls one of the service's methods for the artifact `name`.
     async fn call(
         &self,
         method: &str,
@@ -166,7 +179,9 @@ impl ArtifactService {
     }
 }
 
-/// The log shows `label` in place of the URL, and errors lose theirs: it may hold a secret.
+/// Sends `request`, and retries it after a transient failure.
+///
+/// The URL may hold a secret, so the log shows `label` in its place, and errors are stripped of it.
 async fn send(label: &str, request: RequestBuilder) -> Result<Response> {
     let back_off = ExponentialBuilder::new()
         .with_min_delay(clock::first_back_off())
@@ -191,6 +206,7 @@ async fn send_once(label: &str, request: &RequestBuilder) -> Result<Response> {
     Ok(checked.map_err(reqwest::Error::without_url)?)
 }
 
+/// Whether another try may pass: after a server error, a rate limit or no reply at all.
 fn is_transient(error: &anyhow::Error) -> bool {
     let Some(error) = error.downcast_ref::<reqwest::Error>() else {
         return false;
@@ -201,6 +217,10 @@ fn is_transient(error: &anyhow::Error) -> bool {
     }
 }
 
+/// Reads the ids from the token's scope `Actions.Results:RUN:JOB`.
+///
+/// `None` if the token is not a JWT with that scope. The signature is left for the service to
+/// check.
 fn job_ids(token: &SecretString) -> Option<JobIds> {
     let encoded = token.expose_secret().split('.').nth(1)?;
     let json = URL_SAFE_NO_PAD.decode(encoded.trim_end_matches('=')).ok()?;

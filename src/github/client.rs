@@ -1,4 +1,8 @@
-//! The calls about accounts, commits, checks and issues. `pulls.rs` and `git_data.rs` have the rest.
+//! The client for one repository, with its calls about accounts, commits, check runs and issues.
+//!
+//! The action makes one client, and uses it from reading the event to posting the result. It holds
+//! up to two tokens: the workflow's own, and the optional `push-token`. `pulls.rs` has the calls
+//! about pull requests, and `git_data.rs` those that make commits.
 
 use octocrab::{
     FromResponse,
@@ -26,43 +30,54 @@ use crate::model::CommitId;
 
 /// The account of a workflow's own token.
 const WORKFLOW_LOGIN: &str = "github-actions[bot]";
+/// The page size that every list asks for.
 pub(super) const PER_PAGE: usize = 100;
+/// The most that one request may add (REST API, "Update a check run").
 const ANNOTATIONS_PER_REQUEST: usize = 50;
 
+/// The result of a call to GitHub's API.
 pub(super) type Result<T> = std::result::Result<T, ApiError>;
 
 /// The addresses of a GitHub installation, as the runner gives them. None ends in `/`.
 #[derive(Clone, Debug, Default)]
 pub struct Server {
-    /// For people and for git.
+    /// The address for people and for git, such as `https://github.com`.
     pub web_url: String,
+    /// The base of the REST API. On GitHub Enterprise Server it ends in `/api/v3`.
     pub api_url: String,
+    /// The GraphQL endpoint, which is only asked whose token this is.
     pub graphql_url: Option<String>,
 }
 
 /// The tokens that the step was given.
 #[derive(Clone, Default)]
 pub struct Tokens {
-    /// `github-token`.
+    /// The input `github-token`, which is used wherever `push` is not.
     pub workflow: Option<SecretString>,
-    /// `push-token`, for git and for opening pull requests. An app's token lasts an hour and a run
-    /// may last longer, so the workflow's token is used whenever this one is rejected.
+    /// The input `push-token`, for git and for opening pull requests.
+    ///
+    /// An app's token expires after an hour (GitHub docs, "Authenticating as a GitHub App
+    /// installation"), and a run may last longer. So the workflow's token is used whenever this one
+    /// is rejected.
     pub push: Option<SecretString>,
 }
 
 /// GitHub's API for one repository. Calls are retried, and no retry creates anything twice.
 pub struct GitHubClient {
-    /// `owner/name`.
+    /// The repository, as `owner/name`.
     pub(super) repository: String,
+    /// The REST API, with the workflow's token.
     pub(super) rest: Transport,
     rest_with_push_token: Option<Transport>,
     /// On GitHub Enterprise Server, GraphQL is not under the REST API's base URL.
     graphql: Option<Transport>,
     graphql_with_push_token: Option<Transport>,
+    /// The account of the workflow's token, once GitHub has been asked.
     login: OnceCell<String>,
 }
 
 impl GitHubClient {
+    /// Sets up a connection for each API and token. Nothing is sent yet.
     pub fn new(
         http: &reqwest::Client,
         server: &Server,
@@ -70,24 +85,33 @@ impl GitHubClient {
         tokens: &Tokens,
         cancel: &CancellationToken,
     ) -> anyhow::Result<Self> {
-        let graphql_url = server.graphql_url.as_deref();
-        let graphql_url = graphql_url.and_then(|url| url.strip_suffix("/graphql"));
-        let (workflow, push) = (tokens.workflow.as_ref(), tokens.push.as_ref());
+        // A transport takes a base URL, to which the request adds `/graphql` again.
+        let graphql_url = server
+            .graphql_url
+            .as_deref()
+            .and_then(|url| url.strip_suffix("/graphql"));
         let connect = |url, token| Transport::new(http, url, token, cancel);
-        Ok(Self {
+        let mut client = Self {
             repository: repository.to_owned(),
-            rest: connect(&server.api_url, workflow)?,
-            rest_with_push_token: push.map(|_| connect(&server.api_url, push)).transpose()?,
-            graphql: graphql_url.map(|url| connect(url, workflow)).transpose()?,
-            graphql_with_push_token: push
-                .and(graphql_url)
-                .map(|url| connect(url, push))
-                .transpose()?,
+            rest: connect(&server.api_url, tokens.workflow.as_ref())?,
+            rest_with_push_token: None,
+            graphql: None,
+            graphql_with_push_token: None,
             login: OnceCell::new(),
-        })
+        };
+        if let Some(url) = graphql_url {
+            client.graphql = Some(connect(url, tokens.workflow.as_ref())?);
+        }
+        if let Some(token) = &tokens.push {
+            client.rest_with_push_token = Some(connect(&server.api_url, Some(token))?);
+            if let Some(url) = graphql_url {
+                client.graphql_with_push_token = Some(connect(url, Some(token))?);
+            }
+        }
+        Ok(client)
     }
 
-    /// From now on only GET requests are sent. This cannot be undone.
+    /// Makes the client refuse every request but a GET, for a dry run. This cannot be undone.
     pub fn make_read_only(&self) {
         self.rest.make_read_only();
         let others = [
@@ -104,16 +128,22 @@ impl GitHubClient {
         self.rest.is_read_only()
     }
 
-    /// What is left of the hour's requests, as of the last reply.
+    /// How many of the hour's requests the workflow's token had left at the last reply.
     pub fn requests_left(&self) -> u64 {
         self.rest.requests_left()
     }
 
+    /// The API's path for `rest` in this repository.
     pub(super) fn path(&self, rest: &str) -> String {
         format!("/repos/{}/{rest}", self.repository)
     }
 
-    /// For what is to start the repository's own workflows, which the workflow's token does not.
+    /// Sends `request` with `push-token`, or with the workflow's token if that is absent or
+    /// rejected.
+    ///
+    /// This is for what should start the repository's own workflows, which the workflow's token
+    /// does not do unaided (GitHub docs, "`GITHUB_TOKEN`"). `find_effect` looks for what a try made
+    /// if its reply was lost.
     pub(super) async fn send_with_push_token<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
@@ -130,16 +160,18 @@ impl GitHubClient {
 
     // Accounts
 
-    /// The account that this client posts as.
+    /// The account that this client posts as. GitHub is asked only once.
     pub async fn login(&self) -> Result<&str> {
         let find = async || {
             let login = login_of(&self.rest, self.graphql.as_ref()).await?;
+            // A token that may not ask whose it is counts as the workflow's own.
             Ok::<_, ApiError>(login.unwrap_or(WORKFLOW_LOGIN.into()))
         };
         Ok(self.login.get_or_try_init(find).await?)
     }
 
-    /// Whether `login` is that account, or the one that opens pull requests with `push-token`.
+    /// Whether `login` is the account that Foreman posts as, or that of `push-token`, which opens
+    /// its pull requests.
     pub async fn is_own_account(&self, login: &str) -> Result<bool> {
         if login == self.login().await? {
             return Ok(true);
@@ -156,6 +188,10 @@ impl GitHubClient {
         Ok(self.rest_with_push_token.is_none() && self.login().await? == WORKFLOW_LOGIN)
     }
 
+    /// Whether `login` may push to the repository.
+    ///
+    /// A comment's `author_association` names a relationship and not a permission, so GitHub is
+    /// asked (REST API, "Get repository permissions for a user").
     pub async fn has_write_access(&self, login: &str) -> Result<bool> {
         let path = self.path(&format!("collaborators/{}/permission", encode(login)));
         match self.rest.send(&ApiRequest::get(path)).await {
@@ -170,13 +206,18 @@ impl GitHubClient {
 
     // Commits
 
+    /// The merge base of `head` and `base`, which is a branch or a commit.
+    ///
+    /// GitHub is asked, because a shallow checkout lacks the history.
     pub async fn merge_base(&self, base: &str, head: &CommitId) -> Result<CommitId> {
+        // The reply also lists the commits between the two, which are not needed.
         let path = self.path(&format!("compare/{}...{head}?per_page=1", encode(base)));
         let comparison: CommitComparison = self.rest.send(&ApiRequest::get(path)).await?;
         Ok(comparison.merge_base_commit.sha)
     }
 
-    /// The active rules for a branch of this name, which need not exist.
+    /// The active rules of all rulesets for a branch of this name, which need not exist (REST API,
+    /// "Get rules for a branch").
     pub async fn list_branch_rules(&self, branch: &str) -> Result<Vec<BranchRule>> {
         let path = format!("rules/branches/{}?per_page={PER_PAGE}", encode_ref(branch));
         self.rest.list(self.path(&path)).await
@@ -184,13 +225,17 @@ impl GitHubClient {
 
     // Check runs
 
+    /// The check runs called `name` on `commit`, as far as they fit on one page.
     pub async fn list_check_runs(&self, commit: &CommitId, name: &str) -> Result<Vec<CheckRun>> {
+        // By default only the latest would be listed (REST API, "List check runs for a Git
+        // reference").
         let query = format!("check_name={}&filter=all&per_page={PER_PAGE}", encode(name));
         let path = self.path(&format!("commits/{commit}/check-runs?{query}"));
         let list: CheckRunList = self.rest.send(&ApiRequest::get(path)).await?;
         Ok(list.check_runs)
     }
 
+    /// The check run called `name` on `commit` to which its creator gave `external_id`.
     pub async fn find_check_run(
         &self,
         commit: &CommitId,
@@ -201,6 +246,7 @@ impl GitHubClient {
         Ok(runs.into_iter().find(|run| run.external_id == external_id))
     }
 
+    /// Creates a check run. If the reply is lost, it is found by its external id.
     pub async fn create_check_run(&self, new: &NewCheckRun<'_>) -> Result<CheckRun> {
         let request = ApiRequest::post(self.path("check-runs"), new);
         let find = async || {
@@ -210,6 +256,7 @@ impl GitHubClient {
         self.rest.send_at_most_once(&request, find).await
     }
 
+    /// Replaces a check run's status and text.
     pub async fn update_check_run(&self, id: CheckRunId, state: &CheckState) -> Result<CheckRun> {
         let request = ApiRequest::patch(self.path(&format!("check-runs/{id}")), state);
         self.rest.send(&request).await
@@ -223,7 +270,10 @@ impl GitHubClient {
         Ok(())
     }
 
-    /// For a check run that has no annotations yet. GitHub requires its `text` again with each batch.
+    /// Adds `annotations` in batches, to a check run that has none yet.
+    ///
+    /// `text` is the check run's current text, which GitHub requires again with each batch (REST
+    /// API, "Update a check run").
     pub async fn add_annotations(
         &self,
         id: CheckRunId,
@@ -255,7 +305,9 @@ impl GitHubClient {
         self.rest.send(&ApiRequest::get(path)).await
     }
 
-    /// Without pull requests. This lists and does not search, because search lags by minutes.
+    /// The open issues that `creator` opened, without pull requests.
+    ///
+    /// This lists and does not search, because search can lag by minutes (tomcounsell/ai#2300).
     pub async fn list_open_issues(&self, creator: &str) -> Result<Vec<Issue>> {
         let query = format!("state=open&creator={}&per_page={PER_PAGE}", encode(creator));
         let mut issues: Vec<Issue> = self
@@ -266,7 +318,7 @@ impl GitHubClient {
         Ok(issues)
     }
 
-    /// `find` looks for the issue when it is unclear whether a try created it.
+    /// Opens an issue. `find` looks for it when it is unclear whether a try created it.
     pub async fn create_issue(
         &self,
         new: &NewIssue<'_>,
@@ -276,6 +328,7 @@ impl GitHubClient {
         self.rest.send_at_most_once(&request, find).await
     }
 
+    /// Replaces an issue's title and description.
     pub async fn edit_issue(&self, number: IssueNumber, title: &str, body: &str) -> Result<()> {
         let request = ApiRequest::patch(
             self.path(&format!("issues/{number}")),
@@ -295,12 +348,16 @@ impl GitHubClient {
         Ok(())
     }
 
+    /// The comments on an issue or a pull request, oldest first. Those on lines of code are not
+    /// among them.
     pub async fn list_comments(&self, issue: IssueNumber) -> Result<Vec<Comment>> {
         let path = self.path(&format!("issues/{issue}/comments?per_page={PER_PAGE}"));
         self.rest.list(path).await
     }
 
-    /// `tag` becomes the first line. It must be unique, so that the comment can be found if the
+    /// Posts a comment on an issue or a pull request.
+    ///
+    /// `tag` becomes its first line. It must be unique, so that the comment can be found if the
     /// reply is lost.
     pub async fn create_comment(
         &self,
@@ -320,33 +377,38 @@ impl GitHubClient {
         self.rest.send_at_most_once(&request, find).await
     }
 
-    /// Returns whether the reaction is new. After a lost reply, it counts as new.
+    /// Adds a reaction to a comment, and returns whether this account had not added it before.
+    ///
+    /// GitHub answers 201 for a new reaction and 200 for a repeated one (REST API, "Create reaction
+    /// for an issue comment").
     pub async fn react(&self, comment: Reactable, content: Reaction) -> Result<bool> {
         let path = match comment {
             Reactable::Comment(id) => format!("issues/comments/{id}/reactions"),
             Reactable::ReviewComment(id) => format!("pulls/comments/{id}/reactions"),
         };
         let request = ApiRequest::post(self.path(&path), NewReaction { content });
+        // After a lost reply, the reaction that is found may be this call's own, so it counts as
+        // new.
         let again = async || {
-            self.rest
-                .send(&request)
-                .await
-                .map(|IsNew(_)| Some(IsNew(true)))
+            let _: IsNew = self.rest.send(&request).await?;
+            Ok(Some(IsNew(true)))
         };
-        Ok(self.rest.send_at_most_once(&request, again).await?.0)
+        let IsNew(is_new) = self.rest.send_at_most_once(&request, again).await?;
+        Ok(is_new)
     }
 
-    /// Does nothing if the repository has the label already.
+    /// Creates a label, unless the repository has it already.
     pub async fn create_label(&self, name: &str, color: &str) -> Result<()> {
         let request = ApiRequest::post(self.path("labels"), NewLabel { name, color });
         match self.rest.send(&request).await {
+            // A name that is taken is refused as invalid.
             Ok(IgnoredAny) | Err(ApiError::Invalid(_)) => Ok(()),
             Err(error) => Err(error),
         }
     }
 }
 
-/// `None` if the token may not ask.
+/// The account whose token these transports hold. `None` if the token may not ask.
 async fn login_of(rest: &Transport, graphql: Option<&Transport>) -> Result<Option<String>> {
     let user = rest
         .send::<GitHubUser>(&ApiRequest::get("/user".into()))
@@ -362,12 +424,15 @@ async fn login_of(rest: &Transport, graphql: Option<&Transport>) -> Result<Optio
     let request = ApiRequest::post("/graphql".into(), Query { query });
     let reply = none_if_denied(graphql.send::<ViewerReply>(&request).await)?;
     let app = reply.and_then(|reply| reply.data?.viewer);
+    // An app's posts carry its name with `[bot]`, whether or not this reply has the suffix.
     Ok(app.map(|app| format!("{}[bot]", app.login.trim_end_matches("[bot]"))))
 }
 
+/// Turns a refusal into `None`. An outage stays an error, since it says nothing of the token.
 fn none_if_denied<T>(reply: Result<T>) -> Result<Option<T>> {
     match reply {
         Ok(reply) => Ok(Some(reply)),
+        // GraphQL queries are POST requests, which a read-only client does not send.
         Err(
             ApiError::TokenRejected(_)
             | ApiError::Forbidden(_)
@@ -378,11 +443,12 @@ fn none_if_denied<T>(reply: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// A branch's name keeps its slashes in a path.
+/// Encodes a branch's name for the path of a URL, where it keeps its slashes.
 pub fn encode_ref(name: &str) -> String {
     encode(name).replace("%2F", "/")
 }
 
+/// Encodes `value` for a query, or for one segment of a path.
 pub(super) fn encode(value: &str) -> String {
     url::form_urlencoded::byte_serialize(value.as_bytes()).collect()
 }

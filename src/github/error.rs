@@ -1,4 +1,7 @@
-//! Sorts a failed request into the cases that callers act on. No other file reads GitHub's messages.
+//! Sorts a failed request to GitHub's API into the cases that callers act on.
+//!
+//! Some cases share a status, and differ only in the text of the reply. No other file reads
+//! GitHub's messages, so a change of wording is corrected here alone.
 
 use std::time::Duration;
 
@@ -6,7 +9,7 @@ use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use octocrab::GitHubError;
 use serde::Deserialize;
 
-/// GitHub's documented wait, for a rate limit that names none.
+/// The wait after a rate limit that names none (GitHub docs, "Rate limits for the REST API").
 const DEFAULT_RATE_LIMIT_WAIT_SECONDS: u64 = 60;
 
 /// Why a request to GitHub failed. The text of each case is for people, and is not redacted.
@@ -27,14 +30,17 @@ pub enum ApiError {
     /// The repository's settings do not let workflows open pull requests.
     #[error("{0}")]
     PullsNotAllowed(String),
-    /// GitHub also says this of what the token may not see.
+    /// There is no such thing, or the token may not see it (GitHub docs, "Troubleshooting the REST
+    /// API").
     #[error("{0}")]
     NotFound(String),
+    /// The repository has issues turned off.
     #[error("{0}")]
     IssuesDisabled(String),
     /// The branch has an open pull request already.
     #[error("{0}")]
     PullExists(String),
+    /// A branch of that name exists already.
     #[error("{0}")]
     BranchExists(String),
     /// The branch has commits that its new tip lacks.
@@ -62,10 +68,12 @@ impl ApiError {
         matches!(self, Self::Unavailable(_) | Self::RateLimited { .. })
     }
 
+    /// The error for a request that got no reply, and so may have taken effect.
     pub(super) fn no_answer(cause: impl std::fmt::Display) -> Self {
         Self::Unavailable(format!("GitHub did not answer: {cause}"))
     }
 
+    /// Sorts a reply with an error status. `said` is GitHub's explanation.
     fn from_reply(status: StatusCode, headers: &HeaderMap, said: &str) -> Self {
         let message = format!("HTTP {}: {said}", status.as_u16());
         if let Some(wait) = rate_limit_wait(status, headers, said) {
@@ -73,10 +81,12 @@ impl ApiError {
         }
         match status.as_u16() {
             401 => Self::TokenRejected(message),
+            // This phrase is in the README of peter-evans/create-pull-request.
             403 if said.contains("not permitted to create") => Self::PullsNotAllowed(message),
             403 => Self::Forbidden(message),
             404 => Self::NotFound(message),
             410 => Self::IssuesDisabled(message),
+            // peter-evans/create-pull-request matches this one too, in `github-helper.ts`.
             422 if said.contains("pull request already exists") => Self::PullExists(message),
             422 if said.starts_with("Reference already exists") => Self::BranchExists(message),
             422 if said.starts_with("Update is not a fast") => Self::NotFastForward(message),
@@ -98,6 +108,7 @@ impl From<octocrab::Error> for ApiError {
                     &explanation(&source, &headers),
                 )
             }
+            // The request may well have succeeded, so this counts as a lost reply.
             octocrab::Error::Json { .. } | octocrab::Error::Serde { .. } => {
                 Self::Unavailable(format!("GitHub's reply cannot be read: {error}"))
             }
@@ -124,7 +135,10 @@ fn explanation(error: &GitHubError, headers: &HeaderMap) -> String {
     parts.join(": ")
 }
 
-/// How long to wait, if the reply is a rate limit. A 403 may be one, or a missing permission.
+/// How long to wait, if the reply is a rate limit.
+///
+/// A limit answers 403 or 429, and a 403 may also be a missing permission. The headers are tried in
+/// the order that GitHub's docs give, in "Rate limits for the REST API".
 fn rate_limit_wait(status: StatusCode, headers: &HeaderMap, said: &str) -> Option<Duration> {
     if status != StatusCode::FORBIDDEN && status != StatusCode::TOO_MANY_REQUESTS {
         return None;
@@ -142,6 +156,7 @@ fn rate_limit_wait(status: StatusCode, headers: &HeaderMap, said: &str) -> Optio
     is_rate_limit.then_some(Duration::from_secs(DEFAULT_RATE_LIMIT_WAIT_SECONDS))
 }
 
+/// The value of the header `name`, if it is present and is a number.
 pub(super) fn header_number(headers: &HeaderMap, name: &str) -> Option<u64> {
     headers.get(name)?.to_str().ok()?.parse().ok()
 }

@@ -1,4 +1,7 @@
-//! The event that started the workflow.
+//! The event that started the workflow, parsed from the JSON file in `GITHUB_EVENT_PATH`.
+//!
+//! The action reads it first of all, to decide whether there is anything to do. The events and
+//! their activity types are those of GitHub's docs, "Events that trigger workflows".
 
 use serde::Deserialize;
 use serde_json::from_slice;
@@ -9,31 +12,36 @@ use super::models::{
 };
 use crate::model::CommitId;
 
-/// The merge queue's own branches start with this.
+/// How the names of the merge queue's temporary branches begin (GitHub docs, "Managing a merge
+/// queue").
 pub const MERGE_QUEUE_PREFIX: &str = "gh-readonly-queue/";
 
 /// An event's payload, with only the parts that Foreman reads.
 #[derive(Debug)]
 pub struct WorkflowEvent {
-    /// Empty if the payload names none, as for a schedule.
+    /// The repository's default branch. Empty if the payload names none, as for a schedule.
     pub default_branch: String,
     pub kind: EventKind,
 }
 
-/// What happened.
+/// What happened, with the payload if Foreman needs it.
 #[derive(Debug)]
 pub enum EventKind {
     Schedule,
     Push,
     /// `workflow_dispatch` or `repository_dispatch`.
     Dispatch,
+    /// Another workflow ran. `None` if the payload does not describe that run.
     WorkflowRun(Option<WorkflowRun>),
+    /// The merge queue asks for checks.
     MergeGroup(MergeGroup),
     /// A pull request was opened or changed, but not closed.
     Pull(PullEvent),
     IssueLabeled(LabelEvent),
+    /// Someone commented on an issue, or on a pull request as a whole.
     CommentCreated(CommentEvent),
     ReviewSubmitted(ReviewEvent),
+    /// Someone commented on a line or a file of a pull request.
     ReviewCommentCreated(ReviewCommentEvent),
     /// Any other event, by its name and action, such as `release published`.
     Other(String),
@@ -68,9 +76,10 @@ pub struct ReviewCommentEvent {
 /// The run of another workflow that started this one.
 #[derive(Clone, Debug, Deserialize)]
 pub struct WorkflowRun {
-    /// It may also name a tag.
+    /// The branch or the tag that it ran on. Empty if the payload names neither.
     #[serde(default, deserialize_with = "null_as_default")]
     pub head_branch: String,
+    /// The commit that it ran on.
     pub head_sha: CommitId,
     head_repository: Option<Repository>,
 }
@@ -95,11 +104,13 @@ pub struct MergeGroup {
 }
 
 impl MergeGroup {
+    /// The branch that the queue merges into.
     pub fn base_branch(&self) -> &str {
         self.base_ref.trim_start_matches("refs/heads/")
     }
 
-    /// The branch's name ends in `pr-NUMBER-COMMIT`.
+    /// The pull request that this group tests, read from the name of the queue's branch, which ends
+    /// in `/pr-NUMBER-COMMIT`. `None` for a name of any other form.
     pub fn pull(&self) -> Option<PullNumber> {
         let (_, rest) = self.head_ref.rsplit_once("/pr-")?;
         Some(PullNumber(rest.split('-').next()?.parse().ok()?))
@@ -124,6 +135,7 @@ pub struct LabelEvent {
     pub issue: Issue,
     #[serde(default)]
     pub label: IssueLabel,
+    /// The account that added the label.
     #[serde(default)]
     pub sender: GitHubUser,
 }
@@ -152,8 +164,11 @@ struct Common {
 }
 
 impl WorkflowEvent {
-    /// `name` is the event's name in a workflow file, and `payload` is its JSON.
+    /// Parses `payload`, the JSON of the event that a workflow file calls `name`.
+    ///
+    /// An event that Foreman does not act on is never an error for want of a field.
     pub fn parse(name: &str, payload: &[u8]) -> serde_json::Result<Self> {
+        // The whole payload may be `null`.
         let common: Option<Common> = from_slice(payload)?;
         let Common { action, repository } = common.unwrap_or_default();
         let kind = match (name, action.as_str()) {

@@ -1,4 +1,8 @@
-//! The calls that make git objects and branches. All can be repeated safely.
+//! The calls that make blobs, trees, commits and branches through GitHub's API.
+//!
+//! Work is normally pushed with git. These calls are for a branch that takes only signed commits,
+//! since GitHub signs a commit that it makes for an app. All can be repeated safely: at worst a
+//! retry leaves an object that no branch refers to.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
@@ -14,11 +18,11 @@ use crate::model::{CommitId, TreeId};
 #[derive(Clone, Copy)]
 pub struct GitData<'a>(pub &'a GitHubClient);
 
-/// What a new tree is to have at one path.
+/// What a new tree is to have at one path (REST API, "Create a tree").
 #[derive(Serialize)]
 pub struct TreeEntry {
     pub path: String,
-    /// In octal.
+    /// The file's mode in octal, such as `100644`.
     pub mode: String,
     /// `blob`, or `commit` for a submodule.
     #[serde(rename = "type")]
@@ -33,10 +37,14 @@ pub struct TreeEntry {
 pub enum EntrySource {
     /// An object that GitHub has. `None` deletes the path.
     Sha(Option<String>),
+    /// The file's text, of which GitHub makes a blob.
     Content(String),
 }
 
-/// A commit to create. GitHub signs one for an app only if it names no author or committer.
+/// A commit to create.
+///
+/// It names no author or committer, because GitHub would not sign it then (GitHub docs, "About
+/// commit signature verification", under "Signature verification for bots").
 #[derive(Serialize)]
 pub struct NewCommit<'a> {
     pub message: &'a str,
@@ -73,29 +81,36 @@ struct Created {
 }
 
 impl GitData<'_> {
+    /// Creates an object, and returns its id. `kind` is `blobs`, `trees` or `commits`.
     async fn create(self, kind: &str, object: impl Serialize) -> Result<String> {
         let request = ApiRequest::post(self.0.path(&format!("git/{kind}")), object);
         Ok(self.0.rest.send::<Created>(&request).await?.sha)
     }
 
+    /// Uploads a file's content, and returns the blob's id.
     pub async fn create_blob(self, content: &[u8]) -> Result<String> {
         let (content, encoding) = (STANDARD.encode(content), "base64");
         self.create("blobs", NewBlob { content, encoding }).await
     }
 
-    /// `base_tree` with these entries.
+    /// Creates a tree that is `base_tree` with the entries of `tree` added, replaced or deleted.
     pub async fn create_tree(self, base_tree: &TreeId, tree: &[TreeEntry]) -> Result<TreeId> {
         Ok(TreeId::new(
             self.create("trees", NewTree { base_tree, tree }).await?,
         ))
     }
 
+    /// Creates a commit that is on no branch yet.
     pub async fn create_commit(self, commit: &NewCommit<'_>) -> Result<CommitId> {
         Ok(CommitId::new(self.create("commits", commit).await?))
     }
 
-    /// Creates `branch`, or moves it forward. It is never forced.
+    /// Creates `branch` at `sha`, or moves it forward to there.
+    ///
+    /// Without `force`, GitHub accepts only a fast-forward (REST API, "Update a reference").
     pub async fn set_branch(self, branch: &str, sha: &CommitId) -> Result<()> {
+        // There is no need to look for the effect of a lost request. If it made the branch, the
+        // retry finds that it exists, and the update then changes nothing.
         let nothing = async || Ok(None::<IgnoredAny>);
         let name = Some(format!("refs/heads/{branch}"));
         let create = ApiRequest::post(self.0.path("git/refs"), Reference { name, sha });

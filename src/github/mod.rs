@@ -1,6 +1,11 @@
 //! A typed client for GitHub's API, and the events that start a workflow.
 //!
-//! Nothing here decides what to post, and nothing here redacts: text is sent as it is given.
+//! Begin with `client.rs`. `transport.rs` has the retries, and `artifact.rs` talks to a separate
+//! service. Nothing here decides what to post, and nothing here redacts: text is sent as it is
+//! given.
+//!
+//! A source such as `REST API, "Create a tree"` names an operation in
+//! <https://docs.github.com/rest>.
 
 mod artifact;
 mod client;

@@ -1,7 +1,8 @@
-//! What GitHub sends, with only the fields that Foreman reads.
+//! What GitHub sends, in the API's replies and in events, with only the fields that Foreman reads.
 //!
-//! octocrab's own models require dozens of fields. With them, one missing field in the reply to a
-//! write would make a request that succeeded look like one that failed.
+//! octocrab's own models are strict: in 0.55, `Issue` requires 18 fields and its `Author` 19. With
+//! them, one missing field in the reply to a write would make a request that succeeded look like
+//! one that failed. So nearly every field here may be absent or `null`.
 
 use std::fmt;
 
@@ -18,6 +19,7 @@ pub struct IssueNumber(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullNumber(pub u64);
 
+// Every pull request is an issue of the same number, and its comments and labels are that issue's.
 impl From<PullNumber> for IssueNumber {
     fn from(pull: PullNumber) -> Self {
         Self(pull.0)
@@ -46,6 +48,7 @@ pub struct GitHubUser {
 }
 
 impl GitHubUser {
+    /// Whether the account is an app's.
     pub fn is_bot(&self) -> bool {
         self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
     }
@@ -64,6 +67,7 @@ pub struct Issue {
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     state: Option<IssueState>,
+    /// Present only if the issue is a pull request (REST API, "List repository issues").
     pull_request: Option<IgnoredAny>,
 }
 
@@ -77,7 +81,7 @@ impl Issue {
     }
 }
 
-/// A comment on an issue. A later comment has a higher id.
+/// A comment on an issue, or on a pull request as a whole. A later comment has a higher id.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Comment {
     pub id: CommentId,
@@ -102,8 +106,10 @@ pub struct Pull {
     pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
+    /// The branch with the changes.
     #[serde(default)]
     pub head: Branch,
+    /// The branch that they are to be merged into.
     #[serde(default)]
     pub base: Branch,
     state: Option<IssueState>,
@@ -112,7 +118,7 @@ pub struct Pull {
 }
 
 impl Pull {
-    /// A merged pull request is closed too.
+    /// Whether the pull request is closed, with or without a merge.
     pub fn is_closed(&self) -> bool {
         self.state == Some(IssueState::Closed)
     }
@@ -136,8 +142,9 @@ pub struct PullReview {
 }
 
 impl PullReview {
-    /// An event has the state in lower case, and the API in upper case.
+    /// Whether the reviewer chose "Request changes".
     pub fn requests_changes(&self) -> bool {
+        // An event has the state in lower case, and the API in upper case.
         self.state.eq_ignore_ascii_case("changes_requested")
     }
 }
@@ -152,31 +159,36 @@ pub struct ReviewComment {
     pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
     pub path: String,
-    /// `None` for a comment on a whole file, or on a line that has changed since.
+    /// The last line that the comment is on. `None` if it is on a whole file, or on a line that has
+    /// changed since.
     pub line: Option<u64>,
+    /// The first line, if the comment is on several.
     pub start_line: Option<u64>,
+    /// The last line, in the version of the file that was commented on.
     pub original_line: Option<u64>,
-    /// The diff up to that line.
+    /// The hunk of the diff that leads up to the comment's line.
     #[serde(default, deserialize_with = "null_as_default")]
     pub diff_hunk: String,
     pub created_at: Option<jiff::Timestamp>,
     in_reply_to_id: Option<CommentId>,
+    /// The review that the comment is part of.
     pub pull_request_review_id: Option<ReviewId>,
 }
 
 impl ReviewComment {
-    /// The first comment of its thread.
+    /// The id of the first comment in this comment's thread, which stands for the thread.
     pub fn thread(&self) -> CommentId {
         self.in_reply_to_id.unwrap_or(self.id)
     }
 }
 
-/// One rule of a ruleset.
+/// One rule of a ruleset (REST API, "Get rules for a branch").
 #[derive(Clone, Debug, Deserialize)]
 pub struct BranchRule {
+    /// The rule's type, such as `required_signatures`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// Each kind of rule has its own.
+    /// The rule's settings, whose shape depends on its type.
     #[serde(default)]
     pub parameters: serde_json::Value,
 }
@@ -188,7 +200,7 @@ pub struct Branch {
     #[serde(rename = "ref")]
     pub name: String,
     pub sha: CommitId,
-    /// `None` if the fork was deleted.
+    /// The repository that has the branch. `None` if that was a fork, and was deleted.
     repo: Option<Repository>,
 }
 
@@ -210,6 +222,7 @@ pub(super) struct Repository {
 }
 
 impl Repository {
+    /// Whether this is the repository `owner/name`, in any case of letters.
     pub fn is(&self, full_name: &str) -> bool {
         self.full_name.eq_ignore_ascii_case(full_name)
     }
@@ -219,7 +232,7 @@ impl Repository {
 #[derive(Clone, Debug, Deserialize)]
 pub struct CheckRun {
     pub id: CheckRunId,
-    /// The id that its creator chose.
+    /// The id that the check run's creator chose for it.
     #[serde(default, deserialize_with = "null_as_default")]
     pub external_id: String,
     #[serde(default, deserialize_with = "null_as_default")]
@@ -258,7 +271,7 @@ pub(super) struct CommitComparison {
     pub merge_base_commit: MergeBaseCommit,
 }
 
-/// A commit in a reply.
+/// The merge base in a comparison of two commits.
 #[derive(Deserialize)]
 pub(super) struct MergeBaseCommit {
     pub sha: CommitId,
@@ -270,7 +283,8 @@ pub(super) struct Access {
     pub permission: AccessLevel,
 }
 
-/// A level of access. GitHub reports "maintain" as `Write`, and "triage" as less.
+/// A level of access. GitHub reports "maintain" as `Write`, and "triage" as less (REST API, "Get
+/// repository permissions for a user").
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum AccessLevel {
@@ -292,7 +306,8 @@ pub(super) struct ViewerData {
     pub viewer: Option<GitHubUser>,
 }
 
-/// GitHub writes `null` for an empty body, a deleted account and the like.
+/// Reads `null` as the type's default. GitHub writes it for an empty body, a deleted account and
+/// the like.
 pub(super) fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,

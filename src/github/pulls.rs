@@ -1,4 +1,7 @@
 //! The calls about pull requests and their reviews.
+//!
+//! Before a run, the action reads what reviewers asked for and what became of earlier work.
+//! Afterwards it opens or updates a pull request, and replies in a review's threads.
 
 use octocrab::models::CommentId;
 use serde::de::IgnoredAny;
@@ -11,6 +14,7 @@ use super::{
     transport::ApiRequest,
 };
 
+/// How far back the list of closed pull requests is read, since it only ever grows.
 const PAGES_OF_CLOSED_PULLS: usize = 3;
 
 /// A repository's pull requests.
@@ -18,6 +22,7 @@ const PAGES_OF_CLOSED_PULLS: usize = 3;
 pub struct Pulls<'a>(pub &'a GitHubClient);
 
 impl Pulls<'_> {
+    /// The API's path for the repository's pull requests, followed by `rest`.
     fn path(self, rest: &str) -> String {
         self.0.path(&format!("pulls{rest}"))
     }
@@ -32,25 +37,27 @@ impl Pulls<'_> {
         self.0.rest.list(path).await
     }
 
-    /// The last few hundred, latest first.
+    /// The 300 closed pull requests that were updated last, latest first. Merged ones are included.
     pub async fn list_recently_closed(self) -> Result<Vec<Pull>> {
         let query = format!("?state=closed&sort=updated&direction=desc&per_page={PER_PAGE}");
         let pages = self
             .0
             .rest
             .first_pages(self.path(&query), PAGES_OF_CLOSED_PULLS);
-        Ok(pages.await?.0)
+        Ok(pages.await?.items)
     }
 
+    /// The open pull request from `branch` of this repository, if there is one.
     async fn find_open(self, branch: &str) -> Result<Option<Pull>> {
         let owner = self.0.repository.split('/').next().unwrap_or_default();
+        // The filter takes the form `owner:branch` (REST API, "List pull requests").
         let head = encode(&format!("{owner}:{branch}"));
         let path = self.path(&format!("?state=open&head={head}&per_page={PER_PAGE}"));
         let pulls: Vec<Pull> = self.0.rest.list(path).await?;
         Ok(pulls.into_iter().find(|pull| pull.head.name == branch))
     }
 
-    /// Returns the branch's open pull request instead, if it has one.
+    /// Opens a pull request, or returns the one that its branch has open already.
     pub async fn create(self, new: &NewPull) -> Result<Pull> {
         let request = ApiRequest::post(self.path(""), new);
         let find = async || self.find_open(&new.head).await;
@@ -60,12 +67,14 @@ impl Pulls<'_> {
         }
     }
 
+    /// Replaces a pull request's description.
     pub async fn set_body(self, pull: PullNumber, body: &str) -> Result<()> {
         let request = ApiRequest::patch(self.path(&format!("/{pull}")), TextBody { body });
         self.0.rest.send::<IgnoredAny>(&request).await?;
         Ok(())
     }
 
+    /// Adds labels to a pull request, which the API does by way of its issue.
     pub async fn add_labels(self, pull: PullNumber, labels: &[String]) -> Result<()> {
         let path = self.0.path(&format!("issues/{pull}/labels"));
         let request = ApiRequest::post(path, Labels { labels });
@@ -73,7 +82,7 @@ impl Pulls<'_> {
         Ok(())
     }
 
-    /// `reviewer` is a login, or `organisation/team`.
+    /// Asks `reviewer` for a review. That is a login, or `organisation/team`.
     pub async fn request_review(self, pull: PullNumber, reviewer: &str) -> Result<()> {
         let mut body = Reviewers::default();
         match reviewer.split_once('/') {
@@ -81,7 +90,7 @@ impl Pulls<'_> {
             None => body.reviewers.push(reviewer),
         }
         let request = ApiRequest::post(self.path(&format!("/{pull}/requested_reviewers")), body);
-        // The workflow's token cannot see teams.
+        // The workflow's token cannot see teams, so `push-token` is preferred.
         let sent = self
             .0
             .send_with_push_token::<IgnoredAny>(&request, async || Ok(None));
@@ -89,21 +98,28 @@ impl Pulls<'_> {
         Ok(())
     }
 
+    /// The reviews of a pull request, without their comments.
     pub async fn list_reviews(self, pull: PullNumber) -> Result<Vec<PullReview>> {
         let path = self.path(&format!("/{pull}/reviews?per_page={PER_PAGE}"));
         self.0.rest.list(path).await
     }
 
-    /// Oldest first.
+    /// The comments on a pull request's lines and files, oldest first (REST API, "List review
+    /// comments on a pull request").
     pub async fn list_review_comments(self, pull: PullNumber) -> Result<Vec<ReviewComment>> {
         let path = self.path(&format!("/{pull}/comments?per_page={PER_PAGE}"));
         self.0.rest.list(path).await
     }
 
-    /// `thread` is the thread's first comment. `tag` is as for [`GitHubClient::create_comment`].
+    /// Posts a reply in a thread of review comments.
+    ///
+    /// `thread` must be the thread's first comment (REST API, "Create a reply for a review
+    /// comment"). `tag` becomes the reply's first line. It must be unique, so that the comment can
+    /// be found if GitHub's answer is lost.
     pub async fn reply_in_thread(
         self,
-        (pull, thread): (PullNumber, CommentId),
+        pull: PullNumber,
+        thread: CommentId,
         tag: &str,
         text: &str,
     ) -> Result<ReviewComment> {

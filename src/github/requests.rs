@@ -1,4 +1,7 @@
-//! The bodies of the requests that Foreman sends.
+//! The bodies of the requests that Foreman sends to GitHub's API.
+//!
+//! The fields have the API's own names. Nothing is shortened or redacted here, so the caller keeps
+//! each text within GitHub's limits.
 
 use octocrab::{
     models::{CommentId, IssueState, issues::IssueStateReason},
@@ -16,6 +19,7 @@ pub struct CheckText {
 }
 
 impl CheckText {
+    /// The text as the API's `output` object, with no annotations.
     pub(super) fn to_output(&self) -> CheckRunOutput {
         CheckRunOutput {
             title: self.title.clone(),
@@ -38,6 +42,7 @@ pub struct CheckState {
 }
 
 impl CheckState {
+    /// The state of a check run that is still running.
     pub fn in_progress(text: &CheckText) -> Self {
         Self {
             status: Some(CheckRunStatus::InProgress),
@@ -46,6 +51,7 @@ impl CheckState {
         }
     }
 
+    /// The state of a check run that has ended.
     pub fn completed(conclusion: CheckRunConclusion, text: &CheckText) -> Self {
         Self {
             status: Some(CheckRunStatus::Completed),
@@ -54,7 +60,7 @@ impl CheckState {
         }
     }
 
-    /// Leaves the status as it is.
+    /// An update that changes the text or adds annotations, and leaves the status as it is.
     pub(super) fn with_output_only(output: CheckRunOutput) -> Self {
         Self {
             status: None,
@@ -69,8 +75,10 @@ impl CheckState {
 pub struct NewCheckRun<'a> {
     pub name: &'a str,
     pub head_sha: &'a CommitId,
-    /// Unique on the commit, so that the check run can be found if the reply is lost.
+    /// An id that is unique on the commit, by which the check run is found if the reply is lost.
     pub external_id: &'a str,
+    /// The workflow run's page. GitHub ignores it from the workflow's token
+    /// (actions/github-script#143), so the summary needs a link too.
     pub details_url: &'a str,
     #[serde(flatten)]
     pub state: &'a CheckState,
@@ -110,10 +118,12 @@ pub(super) struct IssueText<'a> {
     pub body: &'a str,
 }
 
-/// What can take a reaction. A review cannot.
+/// A comment that can take a reaction. The REST API has no call to react to a review.
 #[derive(Clone, Copy)]
 pub enum Reactable {
+    /// A comment on an issue, or on a pull request as a whole.
     Comment(CommentId),
+    /// A comment on a line or a file of a pull request.
     ReviewComment(CommentId),
 }
 
@@ -136,6 +146,7 @@ pub(super) struct NewReaction {
 pub(super) struct Reviewers<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reviewers: Vec<&'a str>,
+    /// The names of teams, without their organisation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub team_reviewers: Vec<&'a str>,
 }

@@ -1,4 +1,11 @@
-//! Sends requests, with retries that never make a second copy of anything.
+//! Sends requests to GitHub's API, with retries that never make a second copy of anything.
+//!
+//! octocrab's own retries are not used: in 0.55 they resend even a POST after a server error, which
+//! may open the same issue twice (its `service/middleware/retry.rs`). Here the caller says how to
+//! look for what a lost request made.
+//!
+//! After a cancel the runner allows ten seconds in all (GitHub docs, "Workflow cancellation"), so
+//! requests then get fewer tries and less time.
 
 use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering},
@@ -17,14 +24,16 @@ use crate::clock;
 
 const TRIES: u32 = 5;
 const TRIES_AFTER_CANCEL: u32 = 2;
-/// A rate limit is lifted within the hour, but the job's own timeout may come first.
+/// The longest wait for a rate limit. One is lifted within the hour, but the job's own timeout may
+/// come first.
 const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_secs(2);
+/// A list with more pages than this is an error, and is not silently cut short.
 const MAX_PAGES: usize = 50;
 
-/// The HTTP client that all requests to GitHub share. Unlike octocrab's own, it obeys the runner's
-/// proxy variables.
+/// The HTTP client that all requests to GitHub share. Unlike octocrab 0.55's own, it has a timeout
+/// and obeys the runner's proxy variables.
 pub fn http_client() -> anyhow::Result<reqwest::Client> {
     let client = reqwest::Client::builder().timeout(TIMEOUT).build();
     client.context("cannot set up HTTPS: check the proxy variables and the CA certificates")
@@ -33,7 +42,7 @@ pub fn http_client() -> anyhow::Result<reqwest::Client> {
 /// One HTTP request, which can be sent more than once.
 pub(super) struct ApiRequest<Body> {
     method: Method,
-    /// With its query.
+    /// The path with its query, or the whole URL of a list's next page.
     path: String,
     body: Option<Body>,
 }
@@ -78,6 +87,13 @@ impl FromResponse for IsNew {
     }
 }
 
+/// The items on the first pages of a list.
+pub(super) struct FirstPages<Item> {
+    pub items: Vec<Item>,
+    /// Whether the list goes on after those pages.
+    has_more: bool,
+}
+
 /// A connection to one base URL, with one token.
 pub(super) struct Transport {
     octocrab: Octocrab,
@@ -110,7 +126,7 @@ impl Transport {
         })
     }
 
-    /// From now on only GET requests are sent.
+    /// Makes the transport refuse every request but a GET. This cannot be undone.
     pub fn make_read_only(&self) {
         self.is_read_only.store(true, Ordering::Relaxed);
     }
@@ -119,28 +135,30 @@ impl Transport {
         self.is_read_only.load(Ordering::Relaxed)
     }
 
-    /// What is left of the hour's requests, as of the last reply.
+    /// How many of the hour's requests were left at the last reply. `u64::MAX` if that named no
+    /// limit.
     pub fn requests_left(&self) -> u64 {
         self.requests_left.load(Ordering::Relaxed)
     }
 
     /// Every item of a list, by following the `Link` header of each page.
     pub async fn list<Item: DeserializeOwned>(&self, path: String) -> Result<Vec<Item>, ApiError> {
-        match self.first_pages(path.clone(), MAX_PAGES).await? {
-            (items, false) => Ok(items),
-            (items, true) => Err(ApiError::Other(format!(
+        let FirstPages { items, has_more } = self.first_pages(path.clone(), MAX_PAGES).await?;
+        if has_more {
+            return Err(ApiError::Other(format!(
                 "the list at {path} has more than {} items: close some",
                 items.len()
-            ))),
+            )));
         }
+        Ok(items)
     }
 
-    /// Also returns whether the list has more.
+    /// Reads a list up to the given number of `pages`.
     pub async fn first_pages<Item: DeserializeOwned>(
         &self,
         path: String,
         pages: usize,
-    ) -> Result<(Vec<Item>, bool), ApiError> {
+    ) -> Result<FirstPages<Item>, ApiError> {
         let mut items = Vec::new();
         let mut request = ApiRequest::get(path);
         for _ in 0..pages {
@@ -148,13 +166,21 @@ impl Transport {
             items.extend(page.items);
             match page.next {
                 Some(next) => request = ApiRequest::get(next.to_string()),
-                None => return Ok((items, false)),
+                None => {
+                    return Ok(FirstPages {
+                        items,
+                        has_more: false,
+                    });
+                }
             }
         }
-        Ok((items, true))
+        Ok(FirstPages {
+            items,
+            has_more: true,
+        })
     }
 
-    /// For a request whose effect is the same however often it arrives.
+    /// Sends, with retries, a request whose effect is the same however often it arrives.
     pub async fn send<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
@@ -162,8 +188,10 @@ impl Transport {
         self.send_at_most_once(request, async || Ok(None)).await
     }
 
-    /// For a request that must not take effect twice. When a failure leaves open whether it did,
-    /// `find_effect` looks before the next try.
+    /// Sends, with retries, a request that must not take effect twice.
+    ///
+    /// When a failure leaves open whether it did, `find_effect` looks before the next try. What it
+    /// finds is returned in place of the lost reply. If it fails itself, nothing more is sent.
     pub async fn send_at_most_once<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
@@ -188,6 +216,8 @@ impl Transport {
                 let sleep = tokio::time::sleep(wait);
                 self.cancel.run_until_cancelled(sleep).await;
             }
+            // The look comes after the wait, because a list can lag behind a write by seconds
+            // (max-sixty/tend#744). It follows the last try too, which may have succeeded.
             if matches!(error, ApiError::Unavailable(_))
                 && let Some(effect) = find_effect().await?
             {
@@ -200,6 +230,8 @@ impl Transport {
         }
     }
 
+    /// Sends `request` once. Every request passes through here, so this is what keeps a dry run
+    /// from changing anything.
     pub async fn send_without_retry<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
@@ -218,7 +250,8 @@ impl Transport {
         }
     }
 
-    /// The steps of octocrab's `get` and `post`, taken one by one to see the status and headers.
+    /// Sends `request` and reads its reply. These are the steps of octocrab's `get` and `post`,
+    /// taken one by one to see the status and headers.
     async fn exchange<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
@@ -233,6 +266,7 @@ impl Transport {
             .inspect_err(|error| tracing::debug!(ms, "{method} {path} got no reply: {error}"))?;
         tracing::debug!(status = response.status().as_u16(), ms, "{method} {path}");
 
+        // GitHub Enterprise Server has no rate limit by default, so the header may be absent.
         let left = header_number(response.headers(), "x-ratelimit-remaining");
         self.requests_left
             .store(left.unwrap_or(u64::MAX), Ordering::Relaxed);
@@ -247,7 +281,7 @@ impl Transport {
         }
     }
 
-    /// Ends soon after a cancel, because the runner then allows only a few seconds in all.
+    /// Completes when a request has had all the time that is left for it after a cancel.
     async fn out_of_time(&self) {
         self.cancel.cancelled().await;
         tokio::time::sleep(TIMEOUT_AFTER_CANCEL).await;

@@ -77,9 +77,9 @@ impl Responder<'_> {
     /// In the request's thread if it has one, and else on its issue or pull request.
     pub async fn reply(&self, purpose: Purpose, text: &str) {
         if let RequestSource::ReviewComment { thread, .. } = self.request.source {
-            let place = (PullNumber(self.request.issue.0), thread);
+            let pull = PullNumber(self.request.issue.0);
             match Pulls(self.client)
-                .reply_in_thread(place, &purpose.new_tag(), text)
+                .reply_in_thread(pull, thread, &purpose.new_tag(), text)
                 .await
             {
                 Ok(_) => return,
