@@ -1,8 +1,9 @@
-//! Sorts a failed push or fetch into the cases that callers act on. No other file reads git's messages.
+//! Sorts a failed push or fetch into the cases that callers act on, such as retrying or trying
+//! another token. No other file here reads git's messages.
 //!
-//! Those messages quote the names of repositories and branches, and may quote commit messages. So
-//! a single word is never matched: only git's status for the ref, or a whole phrase of git's or
-//! GitHub's own.
+//! Those messages quote the names of repositories and branches, and may quote commit messages. So a
+//! single word is never matched: only git's status for the ref (`git-push(1)`, "Output"), or a
+//! whole phrase of git's or GitHub's own. The tests below have whole messages.
 
 use std::sync::LazyLock;
 
@@ -10,27 +11,33 @@ use regex::Regex;
 
 use crate::{github::ApiError, repo::GitError};
 
-/// GitHub's refusal of a token that may not change workflows, at the start of a line.
+/// GitHub's refusal of a token that may not change workflows, at the start of a line. The
+/// workflow's own token never may (peter-evans/create-pull-request#1234).
 static WORKFLOW_REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?m)^(remote: +(error: |- )?)?refusing to allow an? [\w ]+ to create or update workflow",
     )
     .expect("the pattern is valid")
 });
+/// GitHub's words when that check ran out of time, which can be transient (cli/cli#13635).
 const WORKFLOW_TIMEOUT: &str = "Unable to determine if workflow can be created or updated";
 
+/// GitHub's words when a branch takes only signed commits.
 const UNSIGNED: &str = "Commits must have verified signatures";
 
+/// Signs of a bad token. After a 401 git wants to ask for a user name, and cannot.
 const TOKEN_REJECTED: [&str; 3] = [
     "could not read Username",
     "Authentication failed for",
     "returned error: 401",
 ];
+/// Signs of a good token that lacks a permission.
 const DENIED: [&str; 3] = [
     "returned error: 403",
     "remote: Permission to ",
     "remote: Write access to repository not granted",
 ];
+/// Signs of a missing branch, commit or repository.
 const NOT_FOUND: [&str; 5] = [
     "couldn't find remote ref",
     "not our ref",
@@ -38,6 +45,7 @@ const NOT_FOUND: [&str; 5] = [
     "' not found",
     "returned error: 404",
 ];
+/// Any server error, a timeout, or a rate limit.
 const TRANSIENT: [&str; 3] = [
     "returned error: 5",
     "returned error: 408",
@@ -50,6 +58,7 @@ const LASTING: [&str; 4] = [
     "certificate verification failed",
     "No space left on device",
 ];
+/// Signs of a transfer that broke off, or never began.
 const CONNECTION_LOST: [&str; 8] = [
     "fatal: unable to access '",
     "RPC failed",
@@ -101,7 +110,8 @@ impl RemoteError {
         matches!(self, Self::Transient(_))
     }
 
-    /// An unknown failure is retried too: a few seconds cost less than lost work.
+    /// Whether to run the command again. An unknown failure is retried too, since a few seconds
+    /// cost less than lost work.
     pub(super) fn is_worth_retrying(&self) -> bool {
         matches!(
             self,
@@ -109,6 +119,7 @@ impl RemoteError {
         )
     }
 
+    /// Whether the push may pass without its changes to workflow files.
     pub(super) fn is_about_workflows(&self) -> bool {
         matches!(
             self,
@@ -145,13 +156,14 @@ impl RemoteError {
         }
     }
 
-    /// For a push that reached the server. `status` is like `[rejected] (fetch first)`.
+    /// Sorts a push that reached the server. `status` is like `[rejected] (fetch first)`.
     fn from_ref_status(status: &str, stderr: &str, message: String) -> Self {
+        // git itself did not send the ref, which for a branch means that it is no fast-forward.
         if status.starts_with("[rejected]") {
             return Self::NonFastForward(message);
         }
         let Some(reason) = status.strip_prefix("[remote rejected] (") else {
-            // `[remote failure]`: the server did not say what became of the push.
+            // This is `[remote failure]`: the server did not say what became of the push.
             return Self::Transient(message);
         };
         if WORKFLOW_REFUSAL.is_match(reason) || WORKFLOW_REFUSAL.is_match(stderr) {
@@ -169,7 +181,9 @@ impl RemoteError {
         }
     }
 
+    /// Sorts a failure that has no status for a ref: a fetch, or a push that did not get that far.
     fn from_stderr(stderr: &str, message: String) -> Self {
+        // git often reports a lost connection after the real cause, so that is looked for last.
         if has_any(stderr, &TOKEN_REJECTED) {
             Self::TokenRejected(message)
         } else if has_any(stderr, &DENIED) {
@@ -198,6 +212,7 @@ impl From<GitError> for RemoteError {
     }
 }
 
+// Signed commits reach their branch through the API, and their failures are handled like a push's.
 impl From<ApiError> for RemoteError {
     fn from(error: ApiError) -> Self {
         let message = error.to_string();
@@ -211,7 +226,9 @@ impl From<ApiError> for RemoteError {
     }
 }
 
-/// `git push --porcelain` prints `!`, the refspec and the status of a refused ref, with tabs between.
+/// The status of the ref that a push could not update, if there is one.
+///
+/// `git push --porcelain` prints `!`, the refspec and the status, with tabs between.
 fn refused_ref_status(stdout: &str) -> Option<&str> {
     let line = stdout.lines().find_map(|line| line.strip_prefix("!\t"))?;
     let (_refspec, status) = line.split_once('\t')?;

@@ -1,4 +1,13 @@
-//! The commits that are pushed: the worker's own where they are fit to publish, and else copies.
+//! Builds the commits that are pushed: the worker's own where they are fit to publish, and else
+//! copies of them.
+//!
+//! The worker is the coding agent. Its commits may hold things that must not reach GitHub: a
+//! secret, the output of the user's `setup` script, litter such as a log that it later removed, or
+//! a message that would close an issue. What it left uncommitted becomes one more commit.
+//!
+//! All is written to the store, Foreman's own git directory for the run, so the checkout is never
+//! changed. This happens after a turn, to see what the repository would refuse, and again for the
+//! push. "Upstream" is the branch that the work is to be merged into.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,6 +23,7 @@ use crate::{
     text::escape,
 };
 
+/// The directory that only a token with the `workflows` permission may change.
 pub(super) const WORKFLOWS_DIR: &str = ".github/workflows/";
 
 /// What was in the checkout before the worker started, and so is not its work.
@@ -22,12 +32,13 @@ pub struct StartingPoint {
     pub(super) head: CommitId,
     /// The tips of the remote's branches. The worker may merge them, and they keep their ids.
     published: Vec<CommitId>,
-    /// Such as the output of `setup`.
+    /// The changes that were not committed, such as the output of `setup`.
     uncommitted: Vec<Change>,
 }
 
 impl StartingPoint {
-    /// The files as `setup` left them, if it ran on another commit.
+    /// The files as `setup` left them on `commit`, which is where it ran. `None` if that is the
+    /// commit that the run starts from.
     pub fn as_set_up_on(&self, repo: &Repo, commit: &CommitId) -> Result<Option<TreeId>> {
         if *commit == self.head {
             return Ok(None);
@@ -38,7 +49,8 @@ impl StartingPoint {
         ))
     }
 
-    /// Call it after `setup` and before the worker. `head` is the commit that was checked out.
+    /// Notes the state of the checkout, which is at `head`. Call it after `setup` and before the
+    /// worker.
     pub fn record(repo: &Repo, head: &CommitId) -> Result<Self> {
         let objects = repo.objects()?;
         let list_tips = ["for-each-ref", "--format=%(objectname)", "refs/remotes"];
@@ -54,17 +66,18 @@ impl StartingPoint {
 /// The worker's changes that are kept out of the commits, because GitHub would not take them.
 #[derive(Clone, Default)]
 pub(super) struct HeldBack {
+    /// Whether changes to workflow files are left out.
     pub workflow_files: bool,
-    /// The files of more bytes than this.
+    /// Files of more bytes than this are left out.
     pub over: Option<u64>,
-    /// The files whose Git LFS object has one of these ids.
+    /// Files whose Git LFS object has one of these ids are left out.
     pub lfs_objects: BTreeSet<String>,
 }
 
 /// The last commit to push.
 #[derive(Clone)]
 pub(super) struct Tip {
-    /// The starting commit, if there is nothing to add.
+    /// Its id. That is the starting commit's, if there is nothing to add.
     pub commit: CommitId,
     /// Whether a secret had to be taken out of the work.
     pub is_redacted: bool,
@@ -92,13 +105,17 @@ struct CommitToWrite<'a> {
 }
 
 impl History<'_> {
-    /// The worker's commits, followed by one for what it left uncommitted.
+    /// Makes the commits for `work`: the worker's, followed by one for what it left uncommitted.
+    ///
+    /// If a secret is anywhere in them, they are replaced by a single commit with the secret
+    /// redacted.
     pub fn build(&self, work: &TreeState) -> Result<Tip> {
         let start = &self.start.head;
         let tree = self.publishable_tree(&work.tree)?;
         let committed = self.publishable_commits(work)?;
         let tip = self.add_own_commit(&tree, &committed, work, "")?;
 
+        // A push publishes every commit, so a secret that a later commit removed counts too.
         let scanner = SecretScanner::new(self.repo, self.redactor)?;
         let start_tree = self.objects.tree_of(start)?;
         if scanner
@@ -115,14 +132,14 @@ impl History<'_> {
         })
     }
 
-    /// Those of `tip` that neither the starting commit nor upstream has, oldest first.
+    /// The commits up to `tip` that neither the starting commit nor upstream has, oldest first.
     pub fn new_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
         let upstream = self.repo.upstream.tip();
         let known: Vec<_> = upstream.iter().chain([&self.start.head]).collect();
         self.objects.commits_not_in(&known, tip)
     }
 
-    /// Those of `tip` that GitHub lacks, oldest first.
+    /// The commits up to `tip` that are on no branch that GitHub is known to have, oldest first.
     pub fn unpublished_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
         let upstream = self.repo.upstream.tip();
         let known = self.start.published.iter().chain(&upstream);
@@ -141,12 +158,15 @@ impl History<'_> {
         Ok(ids.into_iter().collect())
     }
 
+    /// The id of the Git LFS object that the file `pointer` stands for, if it stands for one.
     fn lfs_id(&self, pointer: Entry) -> Option<String> {
         let file = self.repo.lfs_object(self.objects, pointer)?;
         Some(file.file_name()?.to_str()?.to_owned())
     }
 
-    /// Adds none if `parent` has that tree already. After a rebase onto upstream, it is a merge.
+    /// Commits `tree` on top of `parent`, as Foreman, with `note` after the message.
+    ///
+    /// No commit is made if `parent` has that tree already, unless one is needed to record a merge.
     fn add_own_commit(
         &self,
         tree: &TreeId,
@@ -155,18 +175,27 @@ impl History<'_> {
         note: &str,
     ) -> Result<Tip> {
         let mut parents = vec![parent.clone()];
-        let merged = work.merged.clone();
-        parents.extend(merged.filter(|merged| !self.objects.has_in_history(parent, merged)));
+        // The work has upstream's changes, but `parent` lacks its commits, as after a rebase. With
+        // a second parent, those changes do not show as the work's own.
+        if let Some(merged) = &work.merged
+            && !self.objects.has_in_history(parent, merged)
+        {
+            parents.push(merged.clone());
+        }
         let mut tip = Tip {
             commit: parent.clone(),
             is_redacted: false,
             refusal: None,
         };
-        let before = match parents.len() {
-            1 if *tree == self.objects.tree_of(parent)? => return Ok(tip),
-            1 => self.objects.tree_of(parent)?,
-            _ => self.repo.old_committed_tree(self.objects)?,
+        let is_a_merge = parents.len() > 1;
+        let before = if is_a_merge {
+            self.repo.old_committed_tree(self.objects)?
+        } else {
+            self.objects.tree_of(parent)?
         };
+        if !is_a_merge && before == *tree {
+            return Ok(tip);
+        }
         let changes = self.objects.changes(&before, tree)?;
         let is_all_of_the_work = self.repo.own_commits(self.objects, parent).is_empty();
         let message = self.messages.for_commit(&changes, is_all_of_the_work);
@@ -182,15 +211,26 @@ impl History<'_> {
         Ok(tip)
     }
 
-    /// Returns `head` or its copy. If the worker rewrote history, so that `head` does not follow
-    /// the starting commit, none of its commits is kept and the starting commit is returned.
+    /// Returns the worker's last commit, or its copy if that or an earlier one had to be changed.
+    ///
+    /// If the worker rewrote history, so that its commits do not follow the starting commit, none
+    /// is kept and the starting commit is returned.
     fn publishable_commits(&self, work: &TreeState) -> Result<CommitId> {
         let (start, head) = (&self.start.head, &work.head);
-        let is_readable = self.objects.commits_not_in(&[start], head).is_ok();
-        if !is_readable || !self.objects.descends_from(head, start).unwrap_or(false) {
+        // The worker can damage its own history. That costs its commits, but not its files.
+        let follows = self
+            .objects
+            .commits_not_in(&[start], head)
+            .and_then(|_| self.objects.descends_from(head, start))
+            .unwrap_or_else(|error| {
+                tracing::debug!("the history of {head} cannot be read: {error:#}");
+                false
+            });
+        if !follows {
             tracing::debug!("{head} does not follow {start}, so the work becomes one commit");
             return Ok(start.clone());
         }
+        // The oldest comes first, so the copies of a commit's parents are known when it is reached.
         let mut copies = HashMap::new();
         for id in self.unpublished_commits(head)? {
             if let Some(copy) = self.copy_if_unfit(&id, &copies, &work.tree)? {
@@ -200,7 +240,9 @@ impl History<'_> {
         Ok(copies.get(head).unwrap_or(head).clone())
     }
 
-    /// `None` if the commit can be pushed as it is. `copies` has the replacements of earlier commits.
+    /// Returns what replaces the commit `id`, or `None` if it can be pushed as it is.
+    ///
+    /// `copies` has the replacements of earlier commits, and `last_tree` is the work's final tree.
     fn copy_if_unfit(
         &self,
         id: &CommitId,
@@ -223,7 +265,7 @@ impl History<'_> {
             && tree == self.objects.tree_of(parent)?
             && old_tree != self.objects.tree_of(old_parent)?
         {
-            // All that it changed is left out.
+            // All that the commit changed is left out, so the commit is dropped.
             return Ok(Some(parent.clone()));
         }
         // A later run tells a worker's commits by their committer, and keeps them from `setup`.
@@ -247,7 +289,10 @@ impl History<'_> {
         Ok(Some(copy))
     }
 
-    /// The message is escaped, so that it closes no issue and mentions nobody.
+    /// Writes `commit` to the store in git's raw format.
+    ///
+    /// The message is redacted, and escaped so that it mentions nobody and closes no issue, as
+    /// "Fixes #4" would (GitHub docs, "Linking a pull request to an issue").
     fn write(&self, commit: &CommitToWrite) -> Result<CommitId> {
         let mut raw = format!("tree {}\n", commit.tree).into_bytes();
         for parent in commit.parents {
@@ -267,6 +312,8 @@ impl History<'_> {
         let mut edits = Vec::new();
         for earlier in &self.start.uncommitted {
             let current = self.objects.entry(tree, &earlier.path);
+            // A file that the worker left alone goes back to its committed state. In one that it
+            // edited, only the earlier lines do, and if they cannot the worker's version stands.
             let wanted = if current == earlier.new {
                 earlier.old
             } else {
@@ -289,7 +336,8 @@ impl History<'_> {
         self.repo.store.with_changes(&own, &undone)
     }
 
-    /// `tree` without the litter that the worker has removed by its `last_tree`.
+    /// `tree` without the litter, such as logs, that the worker added and had removed again by its
+    /// `last_tree`.
     fn without_litter(&self, tree: &TreeId, last_tree: &TreeId) -> Result<TreeId> {
         let mut changes = self
             .objects
@@ -304,7 +352,7 @@ impl History<'_> {
         self.repo.store.with_changes(tree, &undone)
     }
 
-    /// The changes of `tree` that no commit is to have.
+    /// The changes in `tree` that no commit is to have, because GitHub would not take them.
     pub fn held_back_of(&self, tree: &TreeId) -> Result<Vec<Change>> {
         let HeldBack {
             workflow_files,
@@ -318,16 +366,30 @@ impl History<'_> {
         let mut changes = self.objects.changes(&start_tree, tree)?;
         let upstream = self.repo.old_committed_tree(self.objects)?;
         changes.retain(|change| {
-            let lfs_id = change.new.and_then(|entry| self.lfs_id(entry));
-            let is_the_workers = !self.start.uncommitted.contains(change)
-                && change.new != self.objects.entry(&upstream, &change.path);
-            let is_held_back = (*workflow_files
-                && change.path.starts_with(WORKFLOWS_DIR.as_bytes()))
-                || (over.is_some() && self.repo.new_size(self.objects, change) > *over)
-                || lfs_id.is_some_and(|id| lfs_objects.contains(&id));
-            is_held_back && is_the_workers
+            // What `setup` changed is left out anyway, and GitHub has what upstream brought.
+            self.is_held_back(change)
+                && !self.start.uncommitted.contains(change)
+                && change.new != self.objects.entry(&upstream, &change.path)
         });
         Ok(changes)
+    }
+
+    /// Whether `change` is of a kind that is held back, whoever made it.
+    fn is_held_back(&self, change: &Change) -> bool {
+        let held_back = &self.held_back;
+        if held_back.workflow_files && change.path.starts_with(WORKFLOWS_DIR.as_bytes()) {
+            return true;
+        }
+        if let Some(limit) = held_back.over
+            && self
+                .repo
+                .new_size(self.objects, change)
+                .is_some_and(|size| size > limit)
+        {
+            return true;
+        }
+        let lfs_id = change.new.and_then(|entry| self.lfs_id(entry));
+        lfs_id.is_some_and(|id| held_back.lfs_objects.contains(&id))
     }
 
     /// Takes the `earlier` change out of a file that the worker has edited since. `None` if the
@@ -344,6 +406,8 @@ impl History<'_> {
         ) else {
             return Ok(None);
         };
+        // With the file at the start as the ancestor, one side is the worker's edit, and the other
+        // undoes the earlier change.
         let merged = git2::merge_file(
             &merge_input(&at_start),
             &merge_input(&edited),

@@ -1,4 +1,7 @@
-//! Tests of `History`, on real repositories.
+//! Tests of which commits are pushed for a worker's work, on real repositories.
+//!
+//! Each test plays the user's `setup` script and then the worker (the coding agent) with shell
+//! commands, builds the history, and reads it back with `git log`.
 
 use std::{path::Path, process::Command};
 
@@ -23,6 +26,8 @@ struct Fixture {
     start: StartingPoint,
 }
 
+/// Runs `script` in `dir`, out of reach of the developer's git configuration, and returns its
+/// output.
 fn sh(dir: &Path, script: &str) -> String {
     let output = Command::new("sh")
         .args(["-ec", script])
@@ -37,8 +42,10 @@ fn sh(dir: &Path, script: &str) -> String {
 }
 
 impl Fixture {
+    /// Makes the repository, and runs the shell script `setup` in it before the start is recorded.
     fn after_setup(setup: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
+        // The committer is Foreman's own identity, as it is for a worker in the action.
         sh(
             dir.path(),
             "git init -qb main; git config committer.name Foreman; git config user.name Worker; git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
@@ -56,10 +63,12 @@ impl Fixture {
         Self::after_setup("true")
     }
 
+    /// Runs `script` in the checkout, as a worker would.
     fn worker(&self, script: &str) -> String {
         sh(self.dir.path(), script)
     }
 
+    /// Builds the commits for the checkout as it is, and returns the last.
     fn build(&self, held_back: HeldBack) -> Tip {
         let work = self.repo.capture().unwrap();
         let history = History {
@@ -76,7 +85,7 @@ impl Fixture {
         history.build(&work).unwrap()
     }
 
-    /// Runs git on the store, where the new commits are.
+    /// Runs git on the store, Foreman's own git directory, where the new commits are.
     fn git(&self, args: &[&str]) -> String {
         let git = self.repo.store.git_as(&ExecEnv::inheriting(|_| false));
         git.text(args).unwrap().trim().to_owned()

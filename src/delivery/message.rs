@@ -1,23 +1,43 @@
-//! The message of the commit that Foreman makes for what the worker left uncommitted.
+//! The message of the commit that Foreman makes for what the worker (the coding agent) left
+//! uncommitted.
+//!
+//! The message comes from the settings, or is written from the names of the changed files. It has
+//! to pass what a person's would: the repository's `commit-msg` hook, and the patterns of its
+//! rulesets.
 
-use anyhow::{Result, bail};
+use std::{
+    io::{Read, Seek},
+    path::PathBuf,
+    time::Duration,
+};
 
-use super::{hook::CommitMsgHook, rules::RulePattern};
-use crate::{repo::Change, text};
+use anyhow::{Context, Result, bail, ensure};
+use tokio_util::sync::CancellationToken;
 
+use super::branches::RulePattern;
+use crate::{
+    process::{ExecEnv, reaper},
+    repo::Change,
+    text,
+};
+
+/// A subject names this many files, and counts the rest.
 const MAX_NAMED_FILES: usize = 2;
 const MAX_SUBJECT_BYTES: usize = 100;
 
-/// What the settings and the repository say about that message.
+/// What the settings and the repository say about the message of Foreman's own commit.
 #[derive(Clone, Default)]
 pub struct Messages {
-    /// `commit-message`.
+    /// The setting `commit-message`. If it is set, no other message is tried.
     pub given: Option<String>,
-    /// For a commit that holds all of the work.
+    /// The title of the work, which is the message of a commit that holds all of it.
     pub title: Option<String>,
+    /// The rulesets' patterns, which each message has to meet.
     pub patterns: Vec<RulePattern>,
+    /// `None` if the hook is not to be run.
     pub hook: Option<CommitMsgHook>,
-    /// Whether to try other messages after one is refused. Before that, the worker gets to write one.
+    /// Whether to try other messages after one is refused. That is left for the push: until then, a
+    /// refusal sends the worker back to write one.
     pub has_fallbacks: bool,
 }
 
@@ -29,10 +49,17 @@ pub(super) struct CommitMessage {
 }
 
 impl Messages {
+    /// Chooses the message for a commit of `changes`.
+    ///
+    /// If the repository accepts none, the first choice is returned with its refusal, so that the
+    /// work can still be saved.
     pub(super) fn for_commit(&self, changes: &[Change], is_all_of_the_work: bool) -> CommitMessage {
-        let title = self.title.clone().filter(|_| is_all_of_the_work);
         let of_files = subject_of(changes);
-        let first = self.given.clone().or(title).unwrap_or(of_files.clone());
+        let first = match (&self.given, &self.title) {
+            (Some(given), _) => given.clone(),
+            (None, Some(title)) if is_all_of_the_work => title.clone(),
+            (None, _) => of_files.clone(),
+        };
         let refusal = match self.accepted(&first) {
             Ok(text) => {
                 return CommitMessage {
@@ -43,6 +70,7 @@ impl Messages {
             Err(refusal) => format!("{refusal:#}"),
         };
         if self.has_fallbacks && self.given.is_none() {
+            // This is the form of Conventional Commits. The subject starts with an ASCII verb.
             let conventional = format!("chore: {}{}", of_files[..1].to_lowercase(), &of_files[1..]);
             for fallback in [of_files, conventional] {
                 if let Ok(text) = self.accepted(&fallback) {
@@ -112,4 +140,67 @@ pub(super) fn subject_of(changes: &[Change]) -> String {
 fn file_name(change: &Change) -> String {
     let name = change.relative_path().file_name().unwrap_or_default();
     name.to_string_lossy().into_owned()
+}
+
+/// How long the hook may take for one message.
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_OUTPUT_BYTES: u64 = 64 * 1024;
+/// Runs the `commit-msg` hook on the message from stdin.
+///
+/// As `githooks(5)` describes, the hook gets the name of a file that it may edit, and refuses the
+/// message by its exit status. The script prints the message as the hook left it, or else what the
+/// hook said. Some hooks read git's usual file whatever their argument, so that file is used.
+const SCRIPT: &str = r#"exec 2>/dev/null
+hook=$(git rev-parse --git-path hooks/commit-msg)
+[ -x "$hook" ] || exec cat
+file=$(git rev-parse --git-path COMMIT_EDITMSG)
+cat >"$file"
+"$hook" "$file" >"$file.said" 2>&1 </dev/null
+status=$?
+if [ $status = 0 ]; then cat "$file"; else cat "$file.said"; fi
+rm -f "$file.said"
+exit $status"#;
+
+/// The means to run the checkout's `commit-msg` hook, if it has one.
+#[derive(Clone)]
+pub struct CommitMsgHook {
+    /// The worker's account and environment. The worker can edit the hook, so it must run with no
+    /// more rights than that.
+    pub exec: ExecEnv,
+    /// The root of the checkout.
+    pub root: PathBuf,
+}
+
+impl CommitMsgHook {
+    /// Returns `message` as the hook leaves it. An error has what the hook said against it.
+    fn apply(&self, message: &str) -> Result<String> {
+        let stop = CancellationToken::new();
+        // This thread blocks on the hook, so the timeout has to run on the runtime's.
+        let timer = tokio::runtime::Handle::current().spawn({
+            let stop = stop.clone();
+            async move {
+                tokio::time::sleep(TIMEOUT).await;
+                stop.cancel();
+            }
+        });
+        // The output goes to a file, because a process that the hook leaves behind would keep a
+        // pipe open.
+        let mut printed = tempfile::tempfile()?;
+        let mut shell = self.exec.shell(SCRIPT, &self.root);
+        let stdout = printed.try_clone()?.into();
+        let output = reaper::output_to(&mut shell, message.as_bytes(), stdout, Some(&stop));
+        timer.abort();
+        let output = output.context("the `commit-msg` hook could not be run")?;
+        ensure!(!stop.is_cancelled(), "the `commit-msg` hook did not end");
+        let mut bytes = Vec::new();
+        printed.rewind()?;
+        printed.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+        let printed = text::lossy(&bytes);
+        ensure!(
+            output.status.success() && !printed.trim().is_empty(),
+            "the `commit-msg` hook says: {}",
+            printed.trim()
+        );
+        Ok(printed)
+    }
 }

@@ -1,33 +1,31 @@
-//! From a tree to pushed commits, and the fetches that a run starts with.
+//! From a run's work to pushed commits, and the fetches that a run starts with.
 //!
-//! [`Delivery`] chooses the branch, `History` makes the commits, and [`Remote`] talks to GitHub.
+//! Only the GitHub Action delivers work. Begin with `push.rs`, where [`Delivery`] chooses the
+//! branch. `history.rs` makes the commits and `message.rs` their messages. `pusher.rs` gets them
+//! onto a branch, signed if need be, and [`Remote`] runs git with a token.
 
 mod branches;
 mod error;
 mod history;
 #[cfg(test)]
 mod history_tests;
-mod hook;
+
 mod message;
-mod origin;
+
 mod push;
 mod pusher;
 mod readiness;
+mod refs;
 mod remote;
-mod remote_refs;
-mod rules;
-mod signing;
+
 mod upstream;
 
 pub use self::{
-    branches::{Destination, WorkBranch, branch_prefix_for, is_own_branch},
+    branches::{Destination, Rules, WorkBranch, branch_prefix_for, is_own_branch},
     error::RemoteError,
     history::StartingPoint,
-    hook::CommitMsgHook,
-    message::Messages,
-    origin::require_checkout_of,
+    message::{CommitMsgHook, Messages},
     push::{Delivery, Pushed},
+    refs::{RemoteRefs, require_checkout_of},
     remote::Remote,
-    remote_refs::RemoteRefs,
-    rules::Rules,
 };

@@ -1,4 +1,12 @@
-//! Pushes the work, on every way out of a run.
+//! Pushes a run's work to GitHub, however the run ends.
+//!
+//! The supervisor calls [`Delivery`] through the trait `Deliver`: for the terms that the worker
+//! (the coding agent) is told at the start, for a review after a turn, and for the push at the end.
+//!
+//! Finished work, a FINISH, goes to the pull request that the run is about, if there is one. All
+//! else goes to a branch of Foreman's own. If GitHub refuses some files, they are held back and the
+//! rest is pushed. That is reported as an error, so that partial work is never a FINISH. "Upstream"
+//! is the branch that the work is to be merged into.
 
 use std::{
     cell::RefCell,
@@ -8,14 +16,13 @@ use std::{
 use anyhow::{Error, Result, bail, ensure};
 
 use super::{
-    branches::{Destination, WorkBranch},
+    branches::{Destination, Rules, WorkBranch},
     error::RemoteError,
     history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
     message::{self, Messages},
     pusher::Pusher,
     readiness,
     remote::Remote,
-    rules::Rules,
     upstream::{self, git_on_store},
 };
 use crate::{
@@ -28,8 +35,9 @@ use crate::{
     text,
 };
 
-/// GitHub refuses a larger file.
+/// GitHub refuses a larger file (GitHub docs, "About large files on GitHub").
 const GITHUB_FILE_BYTES: u64 = 100 << 20;
+/// An error names this many of the files that were held back.
 const MAX_NAMED_FILES: usize = 10;
 
 /// The means to push one run's work, and afterwards the record of where it went.
@@ -37,10 +45,14 @@ pub struct Delivery {
     pub remote: Remote,
     pub client: Arc<GitHubClient>,
     pub destination: Destination,
+    /// What the repository's rulesets demand of the commits.
     pub rules: Rules,
+    /// What was in the checkout before the worker started.
     pub start: StartingPoint,
     pub messages: Messages,
+    /// The worker's account and environment, for running git in its checkout.
     pub worker: ExecEnv,
+    /// Where the work went. It is set as soon as a push succeeds, even if the delivery then fails.
     pub pushed: OnceLock<Pushed>,
 }
 
@@ -50,9 +62,10 @@ pub struct Pushed {
     pub branch: String,
     /// The branch that a pull request for it goes into.
     pub target: String,
+    /// The branch's new tip.
     pub commit: CommitId,
     pub tree: TreeId,
-    /// Nothing was redacted or held back.
+    /// Whether all of the work was pushed, with nothing redacted or held back.
     pub is_whole: bool,
     /// One line about the work.
     pub subject: Redacted,
@@ -62,8 +75,24 @@ pub struct Pushed {
     pub refused_messages: Vec<Finding>,
 }
 
+/// A branch that has taken the work.
+struct UpdatedBranch {
+    name: String,
+    /// Its new tip, which is a copy of the local commit if GitHub had to sign it.
+    commit: CommitId,
+}
+
+/// The Git LFS objects that could not be uploaded.
+struct RefusedLfsObjects {
+    ids: Vec<String>,
+    why: RemoteError,
+}
+
 impl Delivery {
-    /// Holds back more and more, until GitHub takes the rest. Returns what it had to hold back for.
+    /// Pushes the work, holding back more and more until GitHub takes the rest.
+    ///
+    /// Returns the causes for which something was held back. Each round holds back something new,
+    /// so the loop ends.
     fn push_what_github_takes(
         &self,
         history: &mut History,
@@ -73,14 +102,16 @@ impl Delivery {
         let mut first_refusal = None;
         loop {
             let tip = history.build(order.work)?;
-            let (failed, why) = self.upload_lfs_objects(history, &tip)?;
-            if !failed.is_empty() {
+            // The objects go first, so that no pushed commit points to one that GitHub lacks.
+            if let Some(RefusedLfsObjects { ids, why }) = self.upload_lfs_objects(history, &tip)? {
                 causes.push(format!("Git LFS did not take them ({why})"));
-                history.held_back.lfs_objects.extend(failed);
+                history.held_back.lfs_objects.extend(ids);
                 continue;
             }
             let Err(refusal) = self.push(history, &tip, order) else {
-                if let Some(refusal) = tip.refusal.filter(|_| order.outcome == Outcome::Finish) {
+                if order.outcome == Outcome::Finish
+                    && let Some(refusal) = tip.refusal
+                {
                     bail!(
                         "the work is pushed, but the commit message {refusal}\nSet `commit-message` to one that the repository accepts"
                     );
@@ -89,6 +120,7 @@ impl Delivery {
             };
             tracing::debug!("the push failed: {refusal:#}");
             let cause = hold_back_more(history, &tip, &refusal)?;
+            // If nothing helps, the refusal of the whole work is the one to report.
             let first = first_refusal.take().unwrap_or(refusal);
             let Some(cause) = cause else {
                 return Err(first);
@@ -98,24 +130,36 @@ impl Delivery {
         }
     }
 
-    /// Returns the objects that could not be uploaded, and why.
-    fn upload_lfs_objects(&self, history: &History, tip: &Tip) -> Result<(Vec<String>, String)> {
+    /// Uploads the Git LFS objects that the commits up to `tip` point to. Returns those that were
+    /// refused, if any.
+    fn upload_lfs_objects(
+        &self,
+        history: &History,
+        tip: &Tip,
+    ) -> Result<Option<RefusedLfsObjects>> {
         let git = git_on_store(history.repo);
         let mut ids = history.lfs_objects(&tip.commit)?;
         let Err(error) = self.remote.upload_lfs_objects(&git, &ids) else {
-            return Ok((Vec::new(), String::new()));
+            return Ok(None);
         };
+        // The upload failed as a whole, so each object is tried alone to find those at fault.
         ids.retain(|id| !self.remote.takes_lfs_object(&git, id));
-        // They cannot be held back a second time, if a commit that is not the worker's has them.
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        // An object that is held back already is still here if a commit that is not the worker's
+        // has it. Another round would change nothing.
         ensure!(
             !ids.iter()
                 .any(|id| history.held_back.lfs_objects.contains(id)),
             "cannot upload the Git LFS files: {error}"
         );
-        Ok((ids, error.to_string()))
+        Ok(Some(RefusedLfsObjects { ids, why: error }))
     }
 
+    /// Pushes `tip` to the branch that it belongs on, and records the result in `pushed`.
     fn push(&self, history: &History, tip: &Tip, order: &DeliveryOrder) -> Result<()> {
+        // A new branch with no commit of its own would show nothing.
         if tip.commit == self.start.head && matches!(self.destination.branch, WorkBranch::New(_)) {
             return Ok(());
         }
@@ -132,7 +176,8 @@ impl Delivery {
         let is_whole = !tip.is_redacted && history.held_back_of(&order.work.tree)?.is_empty();
         let mut target = self.destination.target.clone();
         let mut branch = None;
-        // Only the whole of finished work may move a pull request's branch.
+        // Only the whole of finished work may move a pull request's branch. If that pull request
+        // was closed meanwhile, the work is proposed to its base.
         if let Some(pull) = self.destination.pull
             && order.outcome == Outcome::Finish
             && is_whole
@@ -143,7 +188,10 @@ impl Delivery {
                 None => branch = self.push_to_pull(&pusher),
             }
         }
-        let (branch, commit) = match branch {
+        let UpdatedBranch {
+            name: branch,
+            commit,
+        } = match branch {
             Some(pushed) => pushed,
             None => self
                 .push_to_own_branch(&pusher)
@@ -152,9 +200,7 @@ impl Delivery {
         let (mut conflicts, mut refused_messages) = (Vec::new(), Vec::new());
         if order.outcome == Outcome::Finish {
             conflicts = self.conflicts_now(history.repo, &tip.commit);
-            refused_messages = readiness::refused_messages(history, tip).unwrap_or_default();
-            refused_messages
-                .extend(readiness::refused_earlier_messages(history).unwrap_or_default());
+            refused_messages = refused_messages_after_push(history, tip);
         }
         let pushed = Pushed {
             branch,
@@ -173,7 +219,10 @@ impl Delivery {
         Ok(())
     }
 
-    /// If that cannot be told, there are none: GitHub shows them too.
+    /// The files in which `commit` conflicts with upstream as it is now.
+    ///
+    /// If that cannot be told, there are none: the work is pushed already, and GitHub shows
+    /// conflicts too.
     fn conflicts_now(&self, repo: &Repo, commit: &CommitId) -> Vec<String> {
         self.follow_upstream(repo);
         upstream::conflicts(repo, commit).unwrap_or_else(|error| {
@@ -185,11 +234,13 @@ impl Delivery {
     /// Whether the run has anything for GitHub.
     fn has_news(&self, order: &DeliveryOrder) -> Result<bool> {
         let DeliveryOrder { repo, work, .. } = *order;
-        // Commits that cancel out are no result, but after any other ending they may be worth a look.
+        // Commits that cancel out are no result, but after any other ending they may be worth a
+        // look.
         if work.files > 0 || (order.outcome != Outcome::Finish && work.commits > 0) {
             return Ok(true);
         }
-        // For a pull request, a merge of its base is a result, and so is undoing all of it.
+        // The work changes no file. For a pull request, a merge of its base is still a result, and
+        // so is undoing all of it.
         let objects = repo.objects()?;
         let merged = work.merged.as_ref();
         let has_merged = merged.is_some_and(|it| !objects.has_in_history(&self.start.head, it));
@@ -199,7 +250,8 @@ impl Delivery {
         Ok(self.destination.pull.is_some() && has_moved)
     }
 
-    /// What is pushed for a FINISH must be the work that passed the gates.
+    /// Fails if the work was pushed with a secret redacted. What is pushed for a FINISH must be the
+    /// very work that was checked.
     fn require_unredacted(&self) -> Result<()> {
         ensure!(
             self.pushed.get().is_none_or(|pushed| pushed.is_whole),
@@ -208,11 +260,15 @@ impl Delivery {
         Ok(())
     }
 
-    /// Returns the branch and its commit, or `None` if it has moved or is protected.
-    fn push_to_pull(&self, pusher: &Pusher) -> Option<(String, CommitId)> {
+    /// Pushes to the pull request's branch. `None` if that fails, as when the branch has moved or
+    /// is protected. The work then goes to Foreman's own branch.
+    fn push_to_pull(&self, pusher: &Pusher) -> Option<UpdatedBranch> {
         let branch = &self.destination.target;
         match pusher.push(branch) {
-            Ok(commit) => Some((branch.clone(), commit)),
+            Ok(commit) => Some(UpdatedBranch {
+                name: branch.clone(),
+                commit,
+            }),
             Err(error) => {
                 tracing::debug!("the pull request's branch did not take the work: {error}");
                 None
@@ -220,25 +276,38 @@ impl Delivery {
         }
     }
 
-    /// Returns the branch that took the work, and its commit.
-    fn push_to_own_branch(&self, pusher: &Pusher) -> Result<(String, CommitId), RemoteError> {
+    /// Pushes to Foreman's own branch, or to the spare one if someone else has pushed there.
+    fn push_to_own_branch(&self, pusher: &Pusher) -> Result<UpdatedBranch, RemoteError> {
         let branch = self.destination.branch.name();
         match pusher.push(branch) {
-            Ok(commit) => Ok((branch.to_owned(), commit)),
+            Ok(commit) => Ok(UpdatedBranch {
+                name: branch.to_owned(),
+                commit,
+            }),
             Err(RemoteError::NonFastForward(_)) => {
                 let spare = &self.destination.spare_branch;
-                Ok((spare.clone(), pusher.push(spare)?))
+                Ok(UpdatedBranch {
+                    name: spare.clone(),
+                    commit: pusher.push(spare)?,
+                })
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Work pushed to a pull request that has been merged meanwhile would go nowhere.
+    /// The base branch of `pull`, if that has been merged or closed. Work that was pushed to its
+    /// own branch would then go nowhere.
     fn base_if_closed(&self, pull: PullNumber) -> Option<String> {
         let request = Pulls(&self.client).get(pull);
-        // If GitHub cannot say, the pull request counts as open.
-        let status = tokio::runtime::Handle::current().block_on(request).ok()?;
-        status.is_closed().then_some(status.base.name)
+        match tokio::runtime::Handle::current().block_on(request) {
+            Ok(pull) if pull.is_closed() => Some(pull.base.name),
+            Ok(_) => None,
+            // The push must not depend on the API, so the pull request then counts as open.
+            Err(error) => {
+                tracing::debug!("cannot tell whether #{pull} is still open: {error}");
+                None
+            }
+        }
     }
 }
 
@@ -248,6 +317,7 @@ impl Deliver for Delivery {
     }
 
     fn follow_upstream(&self, repo: &Repo) {
+        // After a failure the run goes on with upstream as it was last seen.
         if let Some(branch) = &self.destination.upstream
             && let Err(error) = upstream::follow(&self.remote, repo, branch)
         {
@@ -264,10 +334,12 @@ impl Deliver for Delivery {
             messages: &self.messages,
             held_back: HeldBack::default(),
         };
+        // The commits are built as for the push, so that their problems show while the worker can
+        // still correct them.
         let tip = history.build(work)?;
         let mut notes = readiness::refused_messages(&history, &tip)?;
         let may_merge = !self.destination.is_a_persons_pull && !self.rules.forbids_merges;
-        if let Some(branch) = self.destination.upstream.as_ref().filter(|_| may_merge) {
+        if may_merge && let Some(branch) = &self.destination.upstream {
             let paths = upstream::conflicts(repo, &tip.commit)?;
             if !paths.is_empty() {
                 upstream::hand_to_worker(repo, branch, &self.worker)?;
@@ -294,7 +366,10 @@ impl Deliver for Delivery {
         let mut messages = self.messages.clone();
         messages.title = messages.title.or(order.title.map(String::from));
         messages.has_fallbacks = true;
-        messages.hook.take_if(|_| outcome == Outcome::Cancelled);
+        // A cancel leaves only seconds, and the hook may take minutes.
+        if outcome == Outcome::Cancelled {
+            messages.hook = None;
+        }
         let mut history = History {
             repo,
             objects: &repo.objects()?,
@@ -308,13 +383,15 @@ impl Deliver for Delivery {
         };
         let causes = self.push_what_github_takes(&mut history, order)?;
         let held_back = history.held_back_of(&work.tree)?;
-        if causes.is_empty() || held_back.is_empty() {
-            let must_be_whole = outcome == Outcome::Finish && held_back.is_empty();
-            return if must_be_whole {
-                self.require_unredacted()
-            } else {
-                Ok(())
-            };
+        if held_back.is_empty() {
+            if outcome == Outcome::Finish {
+                self.require_unredacted()?;
+            }
+            return Ok(());
+        }
+        // GitHub refused nothing, so these are the large files that the order itself left out.
+        if causes.is_empty() {
+            return Ok(());
         }
         let names: Vec<_> = held_back
             .iter()
@@ -330,18 +407,41 @@ impl Deliver for Delivery {
     }
 }
 
-/// Returns the cause of the `refusal` of `tip`, or `None` if nothing more can be held back for it.
+/// What the repository has against the messages of this run's commits, and of earlier runs'.
+fn refused_messages_after_push(history: &History, tip: &Tip) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for refused in [
+        readiness::refused_messages(history, tip),
+        readiness::refused_earlier_messages(history),
+    ] {
+        match refused {
+            Ok(refused) => findings.extend(refused),
+            // The work is on GitHub, and a missing remark must not make the push look failed.
+            Err(error) => tracing::debug!("cannot check the commit messages: {error:#}"),
+        }
+    }
+    findings
+}
+
+/// Holds back the files that may have caused the `refusal` of `tip`.
+///
+/// Returns that cause in words, or `None` if nothing more can be held back for it.
 fn hold_back_more(history: &mut History, tip: &Tip, refusal: &Error) -> Result<Option<String>> {
     let held_back = &mut history.held_back;
     if refusal
         .downcast_ref()
         .is_some_and(RemoteError::is_about_workflows)
     {
-        let is_new = !std::mem::replace(&mut held_back.workflow_files, true);
-        return Ok(is_new.then(|| format!(
+        if held_back.workflow_files {
+            return Ok(None);
+        }
+        held_back.workflow_files = true;
+        return Ok(Some(format!(
             "the token may not change {WORKFLOWS_DIR}. Those edits are only in `work.patch`: set `push-token` to a token that may"
         )));
     }
+    // Any other failure may be due to size. The files that GitHub never takes go first, and then
+    // all large ones.
     for limit in [GITHUB_FILE_BYTES, SMALL_FILE_BYTES] {
         if held_back.over.is_none_or(|over| limit < over)
             && history
@@ -358,10 +458,12 @@ fn hold_back_more(history: &mut History, tip: &Tip, refusal: &Error) -> Result<O
     Ok(None)
 }
 
-/// That of the work's only commit, or else one that is written from the change.
+/// One line about the work: the subject of its only commit, or else its title, or else a line about
+/// the changed files.
 fn subject(history: &History, tip: &CommitId) -> Result<String> {
     let (repo, objects) = (history.repo, history.objects);
     let mut commits = repo.own_commits(objects, tip);
+    // A merge is not counted as a commit of the work.
     commits.retain(|commit| objects.parent(commit, 1).is_none());
     if let [only] = commits.as_slice() {
         return objects.subject(only);

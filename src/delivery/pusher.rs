@@ -1,32 +1,50 @@
-//! Gets a commit onto a branch on GitHub: by a push, or through the API where it has to be signed.
+//! Gets one commit onto a branch on GitHub, at the end of a run.
+//!
+//! That is a `git push`, unless the repository takes only signed commits. Foreman has no signing
+//! key, so it then makes each commit again through GitHub's API, with the same files and message,
+//! and GitHub signs it. The copies have other ids than the local commits.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::HashMap};
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result, ensure};
+use bstr::ByteSlice;
+use tokio::runtime::Handle;
 
 use super::{
-    error::RemoteError, history::History, remote::Remote, signing, upstream::git_on_store,
+    error::RemoteError,
+    history::{History, WORKFLOWS_DIR},
+    remote::Remote,
+    upstream::git_on_store,
 };
-use crate::{github::GitData, model::CommitId};
+use crate::{
+    github::{ApiError, EntrySource, GitData, NewCommit, TreeEntry},
+    model::{CommitId, TreeId},
+    repo::{Change, Objects},
+};
 
 /// One commit, and the ways to publish it.
 pub(super) struct Pusher<'a> {
     pub remote: &'a Remote,
     pub api: GitData<'a>,
+    /// The commits that lead up to `commit`.
     pub history: &'a History<'a>,
     pub commit: &'a CommitId,
+    /// Whether the repository is known to demand signed commits.
     pub needs_signatures: bool,
-    /// Unsigned work is better than lost work, but is no FINISH.
+    /// Whether a plain push is tried if signing fails. That is better than losing unfinished work,
+    /// but finished work has to be fit to merge.
     pub may_go_unsigned: bool,
-    /// The copy of `commit` that GitHub has signed.
+    /// The copy of `commit` that GitHub has signed, kept in case a second branch is tried.
     pub signed: RefCell<Option<CommitId>>,
 }
 
 impl Pusher<'_> {
-    /// Returns the commit that `branch` then has.
+    /// Moves `branch` forward to the commit or its signed copy, and returns which of the two it
+    /// has.
     pub fn push(&self, branch: &str) -> Result<CommitId, RemoteError> {
         if self.needs_signatures {
             match self.push_signed(branch) {
+                // A branch that has moved would refuse an unsigned push too.
                 Err(error @ RemoteError::NonFastForward(_)) => return Err(error),
                 Err(error) if self.may_go_unsigned => tracing::debug!("not signed: {error}"),
                 result => return result,
@@ -36,7 +54,8 @@ impl Pusher<'_> {
             .remote
             .push(&git_on_store(self.history.repo), self.commit, branch)
         {
-            // A branch protection of the older kind is not among the rules that GitHub lists.
+            // GitHub lists only the rules of rulesets (REST API, "Get rules for a branch"), so a
+            // classic branch protection first shows as this refusal.
             Err(RemoteError::Unsigned(_)) if !self.needs_signatures => self.push_signed(branch),
             result => result.map(|()| self.commit.clone()),
         }
@@ -49,19 +68,115 @@ impl Pusher<'_> {
             None => self.sign().map_err(as_remote_error)?,
         };
         self.signed.replace(Some(signed.clone()));
-        signing::wait(self.api.set_branch(branch, &signed))?;
+        wait(self.api.set_branch(branch, &signed))?;
         Ok(signed)
     }
 
+    /// Has GitHub copy the commits that it lacks, and returns the copy of the last.
     fn sign(&self) -> Result<CommitId> {
         let commits = self.history.unpublished_commits(self.commit)?;
-        let copy = signing::copy_to_github(self.api, self.history.objects, &commits)?;
+        let copy = copy_to_github(self.api, self.history.objects, &commits)?;
         Ok(copy.unwrap_or(self.commit.clone()))
     }
 }
 
+/// Recovers the kind of an API call's failure. A failure to read the local commits is `Other`.
 fn as_remote_error(error: Error) -> RemoteError {
     error
         .downcast()
         .unwrap_or_else(|other| RemoteError::Other(format!("{other:#}")))
+}
+
+/// Text up to this size is sent inside its tree, and needs no request of its own. GitHub allows
+/// only 80 requests a minute that create content (GitHub docs, "Rate limits for the REST API").
+const MAX_INLINE_BYTES: usize = 200_000;
+const ENTRIES_PER_REQUEST: usize = 50;
+
+/// Copies `commits`, which are oldest first, with the same trees and messages. Returns the last
+/// copy.
+fn copy_to_github(
+    api: GitData,
+    objects: &Objects,
+    commits: &[CommitId],
+) -> Result<Option<CommitId>> {
+    let mut copies = HashMap::<CommitId, CommitId>::new();
+    for id in commits {
+        let tree = upload_tree(api, objects, id)?;
+        // A parent that has no copy is one that GitHub has already.
+        let parents = (0..).map_while(|index| objects.parent(id, index));
+        let parents: Vec<_> = parents
+            .map(|it| copies.get(&it).cloned().unwrap_or(it))
+            .collect();
+        let commit = objects.commit(id)?;
+        let new = NewCommit {
+            message: &commit.message_raw_bytes().to_str_lossy(),
+            tree: &tree,
+            parents: &parents,
+        };
+        copies.insert(id.clone(), wait(api.create_commit(&new))?);
+    }
+    Ok(commits.last().and_then(|last| copies.remove(last)))
+}
+
+/// Runs an API call to its end. Delivery runs off the runtime's thread, and so may block.
+fn wait<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, RemoteError> {
+    Ok(Handle::current().block_on(call)?)
+}
+
+/// Makes the tree of `commit` on GitHub, by sending its changes from the first parent.
+fn upload_tree(api: GitData, objects: &Objects, commit: &CommitId) -> Result<TreeId> {
+    let parent = objects
+        .parent(commit, 0)
+        .context("a commit has no parent")?;
+    let mut tree = objects.tree_of(&parent)?;
+    let mut changes = objects.changes_of(commit)?;
+    // Deletions go first, since a file may take the place of a directory.
+    changes.sort_by_key(|change| change.new.is_some());
+    for batch in changes.chunks(ENTRIES_PER_REQUEST) {
+        let entries = batch.iter().map(|change| entry(api, objects, change));
+        let entries = entries.collect::<Result<Vec<_>>>()?;
+        let has_workflows = entries.iter().any(|it| it.path.starts_with(WORKFLOWS_DIR));
+        tree = wait(api.create_tree(&tree, &entries)).map_err(|error| match error {
+            // Blaming the workflow files lets the caller hold them back and send the rest.
+            RemoteError::Denied(message) if has_workflows => RemoteError::WorkflowScope(message),
+            other => other,
+        })?;
+    }
+    // A tree's id is the hash of its content, so this shows that exactly the work has arrived.
+    ensure!(
+        tree == objects.tree_of(commit)?,
+        "GitHub made other files of commit {} than it was sent",
+        commit.short()
+    );
+    Ok(tree)
+}
+
+/// Describes one `change` to the API. Content that cannot be sent inline is uploaded here.
+fn entry(api: GitData, objects: &Objects, change: &Change) -> Result<TreeEntry> {
+    let either = change.new.or(change.old).context("a change has no side")?;
+    let source = match change.new {
+        None => EntrySource::Sha(None),
+        Some(new) => match objects.blob(new) {
+            // This is a submodule, or a file that GitHub has and a partial clone lacks.
+            None => EntrySource::Sha(Some(new.id.to_string())),
+            Some(blob) => match blob.content().to_str() {
+                Ok(text) if is_fit_to_inline(text) => EntrySource::Content(text.into()),
+                _ => EntrySource::Sha(Some(wait(api.create_blob(blob.content()))?)),
+            },
+        },
+    };
+    Ok(TreeEntry {
+        path: change.name().into_owned(),
+        mode: format!("{:o}", either.mode),
+        kind: if either.is_submodule() {
+            "commit"
+        } else {
+            "blob"
+        },
+        source,
+    })
+}
+
+fn is_fit_to_inline(text: &str) -> bool {
+    (1..=MAX_INLINE_BYTES).contains(&text.len()) && !text.contains('\0')
 }

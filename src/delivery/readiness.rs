@@ -1,4 +1,9 @@
-//! What the worker is told about handing in its work: at the start, and when it is not ready.
+//! What the worker (the coding agent) is told about handing in its work.
+//!
+//! At the start it gets the terms: whether to commit, and what the messages must look like. After a
+//! turn it gets findings, which are remarks on what is not ready: a commit message that the
+//! repository would refuse, or a conflict with the branch that the work is to be merged into. The
+//! pull request names those that are left.
 
 use anyhow::Result;
 
@@ -12,8 +17,10 @@ use crate::{
 };
 
 const MAX_MESSAGE_BYTES: usize = 1500;
+/// Only this many of the earlier runs' commits are checked, since the hook runs for each.
 const MAX_EARLIER_COMMITS: usize = 10;
 
+/// The sentences for the worker's first prompt, on how to hand in its work.
 pub(super) fn terms(messages: &Messages) -> Vec<String> {
     let mut terms = vec![match &messages.given {
         Some(message) => {
@@ -34,11 +41,13 @@ pub(super) fn terms(messages: &Messages) -> Vec<String> {
     terms
 }
 
-/// The messages up to `tip` that the repository would not accept.
+/// A finding for each message up to `tip` that the repository would not accept.
 pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Finding>> {
-    let note = |text: &str| note(history.redactor, FindingKind::CommitMessage, "", text);
     if let Some(refusal) = &tip.refusal {
-        return Ok(vec![note(&format!("For what is uncommitted, {refusal}"))]);
+        return Ok(vec![message_finding(
+            history.redactor,
+            &format!("For what is uncommitted, {refusal}"),
+        )]);
     }
     let mut notes = Vec::new();
     for id in history.unpublished_commits(&tip.commit)? {
@@ -46,15 +55,18 @@ pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Findi
         let message = String::from_utf8_lossy(commit.message_raw_bytes());
         if let Some(pattern) = history.messages.broken_pattern(&message) {
             let subject = history.objects.subject(&id)?;
-            notes.push(note(&format!(
-                "Reword “{subject}”: a commit message {pattern}."
-            )));
+            notes.push(message_finding(
+                history.redactor,
+                &format!("Reword “{subject}”: a commit message {pattern}."),
+            ));
         }
     }
     Ok(notes)
 }
 
-/// Those of an escalation's commits, which were pushed all the same, and are never rewritten.
+/// A finding for each refused message among the commits of the runs that this one continues.
+///
+/// Those were pushed all the same, to save the work, and Foreman never rewrites what it has pushed.
 pub(super) fn refused_earlier_messages(history: &History) -> Result<Vec<Finding>> {
     let mut notes = Vec::new();
     let earlier = history
@@ -65,22 +77,23 @@ pub(super) fn refused_earlier_messages(history: &History) -> Result<Vec<Finding>
         let message = String::from_utf8_lossy(commit.message_raw_bytes());
         if let Err(why) = history.messages.accepted(&message) {
             let text = format!("“{}” is refused: {why:#}", history.objects.subject(id)?);
-            notes.push(note(
-                history.redactor,
-                FindingKind::CommitMessage,
-                "",
-                &text,
-            ));
+            notes.push(message_finding(history.redactor, &text));
         }
     }
     Ok(notes)
 }
 
+/// The finding for a file that conflicts with `branch`.
 pub(super) fn conflict(redactor: &Redactor, path: &str, branch: &str) -> Finding {
     let message = format!("This file conflicts with `origin/{branch}`, which is fetched for you.");
     note(redactor, FindingKind::BaseConflict, path, &message)
 }
 
+fn message_finding(redactor: &Redactor, text: &str) -> Finding {
+    note(redactor, FindingKind::CommitMessage, "", text)
+}
+
+/// A redacted finding. `path` is empty if it is about no file.
 fn note(redactor: &Redactor, kind: FindingKind, path: &str, message: &str) -> Finding {
     let message = redactor.clean(message).one_line(MAX_MESSAGE_BYTES);
     Finding::new(kind, redactor.redact(path), 1, message)

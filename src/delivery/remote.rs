@@ -1,4 +1,11 @@
-//! Fetches from and pushes to GitHub, by a URL and a token of Foreman's own.
+//! Runs the git commands that talk to GitHub: the fetches before a run, and the push after it.
+//!
+//! The URL and the token are Foreman's own, and never those of the checkout's `origin`, which the
+//! worker (the coding agent) can edit. Methods that take the checkout are for the time before the
+//! worker starts. Later ones take the store, Foreman's own git directory for the run.
+//!
+//! There may be two tokens: `push-token` is tried first, and the workflow's own if that is
+//! rejected.
 
 use std::{
     sync::{
@@ -15,7 +22,7 @@ use bstr::ByteSlice;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 
-use super::{error::RemoteError, remote_refs::RemoteRefs};
+use super::{error::RemoteError, refs::RemoteRefs};
 use crate::{
     clock,
     github::{Server, Tokens},
@@ -23,7 +30,8 @@ use crate::{
     repo::{Checkout, Git},
 };
 
-/// No hook or helper may run beside the token, and a stalled transfer must end.
+/// Configuration for every command that has a token (`git-config(1)`). No hook, credential helper
+/// or background maintenance may run beside the token, and a stalled transfer must end.
 const GIT_SETTINGS: [(&str, &str); 6] = [
     ("core.hooksPath", "/dev/null"),
     ("credential.helper", ""),
@@ -32,8 +40,11 @@ const GIT_SETTINGS: [(&str, &str); 6] = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ];
+/// How many commits a shallow checkout fetches first, in search of the base. Each further try takes
+/// eight times as many, until one has gone beyond `MAX_DEPTH`.
 const FIRST_DEPTH: u32 = 16;
 const MAX_DEPTH: u32 = 10_000;
+/// How many ids go on one command line of `git lfs push`.
 const LFS_OBJECTS_PER_CALL: usize = 100;
 
 /// The repository on GitHub, as git reaches it. Every method blocks, so call it off the runtime's
@@ -48,6 +59,7 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// `repository` is `owner/name`. Nothing is sent yet.
     pub fn new(
         server: &Server,
         repository: &str,
@@ -68,9 +80,10 @@ impl Remote {
         self.push_token_was_rejected.load(Ordering::Relaxed)
     }
 
-    /// Does nothing if the checkout has `commit` already.
+    /// Fetches `commit`, unless the checkout has it already.
     pub fn fetch_commit(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
         let id = commit.as_str();
+        // The id comes from outside and goes on git's command line, where it must not be an option.
         ensure!(
             !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
             "the event names no commit to work from"
@@ -93,13 +106,15 @@ impl Remote {
         loop {
             let commit = self.fetch(checkout, tip, depth)?;
             // History that ends before it joins the base's would count as new commits.
-            if !is_shallow(checkout) || depth > MAX_DEPTH || joins(checkout, base, &commit) {
+            if !is_shallow(checkout) || depth > MAX_DEPTH || joins(checkout, base, &commit)? {
                 return Ok(commit);
             }
             depth *= 8;
         }
     }
 
+    /// Fetches `what`, a commit or a full ref, and returns its commit.
+    ///
     /// `depth` applies only to a shallow checkout: a full clone must not become a shallow one.
     fn fetch(&self, checkout: &Checkout, what: &str, depth: u32) -> Result<CommitId> {
         let depth = format!("--depth={depth}");
@@ -121,6 +136,7 @@ impl Remote {
         commit: &CommitId,
         path: &str,
     ) -> Result<Option<Vec<u8>>> {
+        // Listing first tells a file that is absent from one that cannot be read.
         let listed = self.run_locally(checkout, &["ls-tree", commit.as_str(), "--", path])?;
         if listed.is_empty() {
             return Ok(None);
@@ -131,6 +147,8 @@ impl Remote {
         ))
     }
 
+    /// Checks out `commit` and its submodules, with `HEAD` detached. Does nothing if `HEAD` is
+    /// there already.
     pub fn check_out(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
         if checkout.resolve("HEAD")? == *commit {
             return Ok(());
@@ -148,14 +166,17 @@ impl Remote {
         self.update_submodules(checkout)
     }
 
-    /// As [`Remote::check_out`], for files that `setup` has changed. Its changes are kept, except in the
-    /// files that `commit` changes too.
+    /// Moves the checkout to `commit`, after the user's `setup` script has run on another.
+    ///
+    /// What the script changed is kept, except in the files that `commit` changes too. A plain
+    /// `git checkout` would refuse to overwrite those.
     pub fn check_out_after_setup(&self, checkout: &Checkout, commit: &CommitId) -> Result<()> {
         if checkout.resolve("HEAD")? == *commit {
             return Ok(());
         }
         let id = commit.as_str();
-        // Deleted files go first, since a file may take the place of a directory, or the reverse.
+        // Deleted files (`D`) go before all others (`d`), since a file may take the place of a
+        // directory, or the reverse.
         for filter in ["--diff-filter=D", "--diff-filter=d"] {
             let diff = ["diff", "--name-only", "-z", "--no-renames", filter];
             let differing = self.run_locally(checkout, &[&diff[..], &["HEAD", id]].concat())?;
@@ -183,12 +204,17 @@ impl Remote {
         Ok(())
     }
 
+    /// Fails if a branch on GitHub is in the way of those that begin with `prefix`.
+    ///
     /// git cannot have a branch `foreman` beside branches named `foreman/…`.
     pub fn require_free_branch_prefix(&self, checkout: &Checkout, prefix: &str) -> Result<()> {
         for (end, _) in prefix.match_indices('/') {
             let name = &prefix[..end];
             // If GitHub cannot say, the run goes on: the push reports its own failure.
-            let tip = self.tip_of(&checkout.git, name).unwrap_or_default();
+            let tip = self.tip_of(&checkout.git, name).unwrap_or_else(|error| {
+                tracing::debug!("cannot tell whether the branch {name} exists: {error}");
+                None
+            });
             ensure!(
                 tip.is_none(),
                 "the branch `{name}` keeps git from making `{prefix}…` branches: rename or delete it, or set `branch-prefix`"
@@ -197,6 +223,7 @@ impl Remote {
         Ok(())
     }
 
+    /// Lists GitHub's branches and tags, and which branch is the default.
     pub fn list_refs(&self, checkout: &Checkout) -> Result<RemoteRefs> {
         let args = [
             "ls-remote",
@@ -213,7 +240,8 @@ impl Remote {
 
     /// Fetches `commit` into the store, with its history as far as the store lacks that.
     pub(super) fn fetch_into_store(&self, store: &Git, commit: &CommitId) -> Result<()> {
-        // git would otherwise look into the checkout, whose configuration is the worker's.
+        // The store borrows the checkout's objects. git would run `for-each-ref` there to list its
+        // tips (`git-config(1)`), under a configuration that is the worker's.
         let git = store.clone().config("core.alternateRefsCommand", "true");
         let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         let args = [&options[..], &[&self.url, commit.as_str()]].concat();
@@ -237,6 +265,8 @@ impl Remote {
         Ok(())
     }
 
+    /// Uploads the Git LFS objects with these `ids`. Git LFS would do so from its `pre-push` hook,
+    /// but no hook runs here.
     pub(super) fn upload_lfs_objects(
         &self,
         store: &Git,
@@ -251,21 +281,27 @@ impl Remote {
         Ok(())
     }
 
-    /// Tries once to upload one object.
+    /// Tries once to upload one Git LFS object, and returns whether that worked.
     pub(super) fn takes_lfs_object(&self, store: &Git, id: &str) -> bool {
         let git = for_lfs(store);
         let args = ["lfs", "push", "--object-id", &self.url, id];
-        !self.cancel.is_cancelled() && self.run(&git, &args).is_ok()
+        if self.cancel.is_cancelled() {
+            return false;
+        }
+        self.run(&git, &args)
+            .inspect_err(|error| tracing::debug!("Git LFS did not take {id}: {error}"))
+            .is_ok()
     }
 
-    /// Never forced.
+    /// Pushes `commit` from the store to `branch`. The push is never forced.
     pub(super) fn push(
         &self,
         store: &Git,
         commit: &CommitId,
         branch: &str,
     ) -> Result<(), RemoteError> {
-        // Negotiating finds the base on the server, so that a partial clone need not send it.
+        // Negotiating finds the commits that the server has (`git-config(1)`), so that a partial
+        // clone need not send the base.
         let git = store.clone().config("push.negotiate", "true");
         let refspec = format!("{commit}:refs/heads/{branch}");
         let args = [
@@ -279,14 +315,15 @@ impl Remote {
         let Err(error) = self.run_with_retries(&git, &args, RemoteError::is_worth_retrying) else {
             return Ok(());
         };
-        // After a lost reply git sends the push again by itself, and is then refused for its own success.
+        // After a lost reply git sends the push again by itself, and is then refused for its own
+        // success. So the branch decides. If it cannot be read, the push's error stands.
         match self.tip_of(&git, branch) {
             Ok(Some(tip)) if tip == *commit => Ok(()),
             _ => Err(error),
         }
     }
 
-    /// `None` if there is no such branch.
+    /// The commit that `branch` has on GitHub. `None` if there is no such branch.
     pub(super) fn tip_of(&self, git: &Git, branch: &str) -> Result<Option<CommitId>, RemoteError> {
         let listed = self.run(
             git,
@@ -299,12 +336,14 @@ impl Remote {
             .map(CommitId::new))
     }
 
-    /// For a command that needs GitHub only for what a partial clone, LFS or a submodule lacks.
+    /// Runs a command that needs GitHub only for what a partial clone, Git LFS or a submodule
+    /// lacks. An unknown failure is then a local one, so only an outage is retried.
     fn run_locally(&self, checkout: &Checkout, args: &[&str]) -> Result<Vec<u8>, RemoteError> {
         self.run_with_retries(&checkout.git, args, RemoteError::is_outage)
     }
 
-    /// Fetching and pushing can both be repeated safely.
+    /// Runs git, and again after a growing wait while `should_retry` says so and the run is not
+    /// cancelled. Fetching and pushing can both be repeated safely.
     fn run_with_retries(
         &self,
         git: &Git,
@@ -323,7 +362,8 @@ impl Remote {
             .call()
     }
 
-    /// Uses `push-token` if there is one, and the workflow's token if that is rejected.
+    /// Runs git once with `push-token`, and with the workflow's token if that is absent or
+    /// rejected.
     fn run(&self, git: &Git, args: &[&str]) -> Result<Vec<u8>, RemoteError> {
         if let Some(token) = &self.tokens.push {
             let result = self.authenticated(git, Some(token)).bytes(args);
@@ -340,6 +380,8 @@ impl Remote {
             .bytes(args)?)
     }
 
+    /// `git`, set up to send `token` in the header that actions/checkout uses (its
+    /// `git-auth-helper.ts`).
     fn authenticated(&self, git: &Git, token: Option<&SecretString>) -> Git {
         let mut git = git.clone();
         for (key, value) in GIT_SETTINGS {
@@ -350,13 +392,15 @@ impl Remote {
         };
         let key = format!("http.{}/.extraheader", self.server_url);
         let login = STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
-        // The empty value drops the header that the checkout saved: GitHub refuses two.
+        // The empty value drops the header that the checkout saved (`git-config(1)`,
+        // `http.extraHeader`). GitHub refuses two, with "Duplicate header".
         git.config(&key, "")
             .config(&key, &format!("AUTHORIZATION: basic {login}"))
     }
 }
 
-/// Git LFS would try a refused upload for most of a minute, inside each of Foreman's own tries.
+/// The store's git, set up for uploads. By default Git LFS would try a refused upload for most of a
+/// minute, inside each of Foreman's own tries.
 fn for_lfs(store: &Git) -> Git {
     store
         .clone()
@@ -364,15 +408,21 @@ fn for_lfs(store: &Git) -> Git {
         .config("lfs.transfer.maxretries", "1")
 }
 
+/// Whether the checkout's history is cut short, as actions/checkout leaves it by default. git then
+/// keeps the file `shallow` (`gitrepository-layout(5)`).
 fn is_shallow(checkout: &Checkout) -> bool {
     checkout.common_dir.join("shallow").exists()
 }
 
 /// Whether every line of `tip`'s history leads into that of `base`.
-fn joins(checkout: &Checkout, base: &CommitId, tip: &CommitId) -> bool {
+fn joins(checkout: &Checkout, base: &CommitId, tip: &CommitId) -> Result<bool> {
     let range = format!("{base}..{tip}");
-    let loose_ends = checkout.git.text(&["rev-list", "--max-parents=0", &range]);
-    loose_ends.unwrap_or_default().is_empty()
+    // Where a shallow history is cut off, a commit appears to have no parents.
+    let loose_ends = checkout
+        .git
+        .text(&["rev-list", "--max-parents=0", &range])
+        .with_context(|| format!("cannot read the history of {}", tip.short()))?;
+    Ok(loose_ends.is_empty())
 }
 
 fn sleep_unless_cancelled(wait: Duration, cancel: &CancellationToken) {

@@ -1,4 +1,8 @@
-//! Keeps a run informed of the branch that its work is to be merged into.
+//! Keeps a run informed of upstream: the branch that its work is to be merged into.
+//!
+//! People may push to that branch while the worker (the coding agent) works. So after a turn
+//! Foreman fetches it into the store, its own git directory for the run, and looks for conflicts.
+//! If there are any, it hands the new commits to the worker, which has no token to fetch them with.
 
 use anyhow::Result;
 
@@ -9,21 +13,25 @@ use crate::{
     repo::{Git, Repo, merging},
 };
 
-/// git on the store, as Foreman's own account.
+/// Returns a git that works on the store, as Foreman's own account and not the worker's.
 pub(super) fn git_on_store(repo: &Repo) -> Git {
     let exec = ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG"));
     repo.store.git_as(&exec)
 }
 
-/// Fetches what is new on `branch` into the store. The checkout is the worker's by now, so no git
-/// with a token may run there.
+/// Fetches what is new on `branch` into the store, and makes its tip the upstream of `repo`.
+///
+/// The checkout is the worker's by now, so no git with a token may run there.
 pub(super) fn follow(remote: &Remote, repo: &Repo, branch: &str) -> Result<()> {
     let git = git_on_store(repo);
     let Some(tip) = remote.tip_of(&git, branch)? else {
+        // The branch has been deleted, so its last known tip stays.
         return Ok(());
     };
     if tip != repo.base && Some(&tip) != repo.upstream.tip().as_ref() {
         let fetched = remote.fetch_into_store(&git, &tip);
+        // The fetch leaves files of Foreman's account in the store, even if it fails. The account
+        // that records the checkout there must still be able to write.
         repo.store.let_the_reader_write()?;
         fetched?;
     }
@@ -31,7 +39,7 @@ pub(super) fn follow(remote: &Remote, repo: &Repo, branch: &str) -> Result<()> {
     Ok(())
 }
 
-/// The files in which `commit` conflicts with the branch, as it was last seen.
+/// The files in which `commit` conflicts with upstream, as that was last seen.
 pub(super) fn conflicts(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
     match repo.upstream.tip() {
         Some(tip) if !repo.objects()?.has_in_history(commit, &tip) => {
@@ -41,7 +49,9 @@ pub(super) fn conflicts(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
     }
 }
 
-/// Makes `origin/BRANCH` in the checkout that tip, with the `worker`'s own git.
+/// Copies upstream's commits into the checkout, and makes `origin/BRANCH` their tip.
+///
+/// git runs as the `worker` here, because it obeys the checkout's configuration.
 pub(super) fn hand_to_worker(repo: &Repo, branch: &str, worker: &ExecEnv) -> Result<()> {
     let Some(tip) = repo.upstream.tip() else {
         return Ok(());
