@@ -1,4 +1,8 @@
-//! From the event to a run that is ready to start, or to a skip.
+//! From the workflow's event to a run that is ready to start, or to a skip.
+//!
+//! This is the main step's first half. It gathers what `plan/` needs, has the plan made, and then
+//! fetches and checks out the commit on which the user's `setup` script is to run. It reads from
+//! GitHub and changes nothing there.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -36,12 +40,12 @@ pub enum StartOutcome {
     Skip(SkipReason),
 }
 
-/// Prepares a run, and changes nothing on GitHub.
+/// What it takes to prepare a run.
 pub struct Starter<'a> {
     pub variables: &'a Variables,
     pub inputs: &'a Inputs,
     pub workflow: &'a RunningWorkflow,
-    /// In a dry run it is left read-only.
+    /// The client for GitHub's API, which is made read-only if the settings ask for a dry run.
     pub client: &'a GitHubClient,
     pub writers: &'a Writers<'a>,
     pub warnings: &'a StepWarnings,
@@ -49,6 +53,8 @@ pub struct Starter<'a> {
 }
 
 impl Starter<'_> {
+    /// Plans a run for `event`, and readies the checkout for it. `request` is set if a person asked
+    /// for the run.
     pub async fn prepare(
         &self,
         event: WorkflowEvent,
@@ -83,6 +89,7 @@ impl Starter<'_> {
             &event.default_branch,
         );
         let start = start.await;
+        // The fetches may have left files of root's, even if the result is a skip or an error.
         self.warnings.warn_on_error(
             "The checkout was not restored",
             workspace.give_back_to_its_owner(),
@@ -113,22 +120,27 @@ impl Starter<'_> {
         }
     }
 
-    /// A worker may have written such a branch's own settings, so the default branch's give the prefix.
+    /// Whether the event came from new commits on one of Foreman's own branches. A job on those
+    /// would start the next one without end.
     async fn is_about_own_branch(
         &self,
         trigger: &Trigger,
         default_branch: &str,
         workspace: &Workspace,
     ) -> Result<bool> {
-        let Some(branch) = trigger
-            .moved_branch()
-            .filter(|it| *it != default_branch && it.contains('/'))
-        else {
+        let Some(branch) = trigger.moved_branch() else {
             return Ok(false);
         };
+        // Foreman's branches end in `KEY/RUN`, so a name without a slash needs no fetch to rule
+        // out.
+        if branch == default_branch || !branch.contains('/') {
+            return Ok(false);
+        }
         if is_own_branch(branch, &Settings::default().branch_prefix) {
             return Ok(true);
         }
+        // The agent may have written this branch's own settings, so `branch-prefix` is read from
+        // the default branch.
         let refs = workspace.refs().await?;
         let tip = refs
             .default_branch
@@ -140,6 +152,7 @@ impl Starter<'_> {
         Ok(is_own_branch(branch, &settings.branch_prefix))
     }
 
+    /// Reads the settings, gathers the facts, and has the plan made from them.
     async fn plan(
         &self,
         trigger: Trigger,
@@ -151,7 +164,7 @@ impl Starter<'_> {
         let head = workspace.head().await?;
         let mut base = Base::default();
         if trigger.works_on_a_branch() {
-            base = match base::choose(&trigger, &head, (workflow, workspace), client).await? {
+            base = match base::choose(&trigger, &head, workflow, workspace, client).await? {
                 Ok(base) => base,
                 Err(reason) => return Ok(Planned::Skip(reason)),
             };
@@ -160,6 +173,8 @@ impl Starter<'_> {
         let mut settings = workspace
             .settings(self.inputs.clone(), settings_from)
             .await?;
+        // Either source makes it a dry run: the checkout's own settings, which have made the client
+        // read-only already, or these, which may be an earlier commit's.
         settings.dry_run |= client.is_read_only();
         if settings.dry_run {
             client.make_read_only();
@@ -187,6 +202,7 @@ impl Starter<'_> {
         decide::plan(trigger, settings, facts, &self.variables.redactor())
     }
 
+    /// Fetches what the run needs, and checks out the commit on which `setup` is to run.
     async fn check_out(
         &self,
         plan: RunPlan,
@@ -195,25 +211,32 @@ impl Starter<'_> {
     ) -> Result<Run> {
         tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
         let (workflow, client) = (self.workflow, self.client);
+        // A run that will push is refused here if the push cannot work, before any money is spent.
         let (mut destination, mut rules) = (None, Rules::default());
         if plan.kind.has_worker() && !plan.settings.dry_run {
             workspace
                 .require_pushable(&workflow.repository, &plan.settings.branch_prefix)
                 .await?;
             let to = destination.insert(plan.destination(&workflow.attempt_name()));
-            // A pull request may come from the default branch, which takes no work without a review.
-            to.pull.take_if(|_| plan.target == default_branch);
+            // A pull request may come from the default branch, which takes no work without a
+            // review.
+            if plan.target == default_branch {
+                to.pull = None;
+            }
             rules = Rules::read(client, to).await?;
         }
         let planned = plan.clone();
         let start = workspace
             .run_git(move |checkout, remote| fetch_start(&planned, checkout, remote))
             .await?;
-        // Otherwise the base is that branch's tip, or was a moment ago.
+        // A pull request or a resumed job may be far behind the branch that it goes into. Any other
+        // run starts at that branch's tip, or what was its tip a moment ago.
         let is_behind = plan.kind.pull().is_some() || plan.kind.continues().is_some();
-        if let Some(branch) = plan.upstream.as_ref().filter(|_| is_behind)
+        if is_behind
+            && let Some(branch) = &plan.upstream
             && let Err(error) = workspace.fetch_upstream(branch, &plan.base, client).await
         {
+            // The job can be done without that branch, which is looked at again after each turn.
             tracing::debug!("{branch} was not fetched: {error:#}");
         }
         let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
@@ -239,6 +262,7 @@ impl Starter<'_> {
     }
 }
 
+/// Fetches the commit that `plan` starts from, with its history back to the base, and returns it.
 fn fetch_start(plan: &RunPlan, checkout: &Checkout, remote: &Remote) -> Result<CommitId> {
     let base = &plan.base;
     if let RunKind::PullCheck { head, .. } = &plan.kind {

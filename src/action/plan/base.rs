@@ -1,4 +1,9 @@
 //! Chooses the commit that a job works from, and the branch that its pull request goes into.
+//!
+//! This is for events that are not about a pull request, such as a schedule or a push. The job
+//! works from what the workflow checked out, which earlier steps can have made anything: another
+//! branch, a tag, a commit of their own, or a fork's. The pull request has to go into a branch that
+//! GitHub has, and a fork's code must not run.
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,22 +18,28 @@ use crate::{
     model::CommitId,
 };
 
-/// A commit of this repository, and a branch that GitHub has.
+/// Where a job starts, and where its result goes.
 #[derive(Default)]
 pub struct Base {
+    /// The commit to work from, which is this repository's and not a fork's.
     pub commit: CommitId,
+    /// The branch on GitHub that the pull request goes into.
     pub branch: String,
 }
 
+/// Chooses the base for the checkout at `head`. The inner error is a reason to skip the event.
 pub async fn choose(
     trigger: &Trigger,
     head: &Head,
-    (workflow, workspace): (&RunningWorkflow, &Workspace),
+    workflow: &RunningWorkflow,
+    workspace: &Workspace,
     client: &GitHubClient,
 ) -> Result<Result<Base, SkipReason>> {
+    // Usually the event's own commit and branch are checked out, and GitHub need not be asked.
     let is_the_events = workflow.commit.as_ref() == Some(&head.commit);
     if !matches!(trigger, Trigger::AfterWorkflow(_))
-        && let Some(branch) = workflow.branch.clone().filter(|_| is_the_events)
+        && is_the_events
+        && let Some(branch) = workflow.branch.clone()
         && head.branch.as_ref().is_none_or(|name| *name == branch)
     {
         let commit = head.commit.clone();
@@ -46,6 +57,7 @@ pub async fn choose(
                 .context("the repository has no default branch")?,
         },
     };
+    // A commit that the event names, or that is the tip of a branch or a tag, is no fork's.
     let is_known = workflow.commit.as_ref() == Some(&head.fetched) || refs.has_tip(&head.fetched);
     let is_the_runs =
         matches!(trigger, Trigger::AfterWorkflow(run) if run.head_sha == head.fetched);
@@ -55,11 +67,16 @@ pub async fn choose(
     Ok(Ok(base))
 }
 
-/// By default such a workflow checks out the default branch, whichever branch failed.
+/// The base for a job that follows another workflow's `run`. `None` if that run's branch has been
+/// deleted.
+///
+/// By default such a workflow checks out the default branch, whichever branch the other one ran on.
+/// The job then works from that run's commit instead.
 fn after_workflow(run: &WorkflowRun, head: &Head, refs: &RemoteRefs) -> Option<Base> {
     let name = &run.head_branch;
     let branch = match refs.branch(name) {
         Some(_) => name.clone(),
+        // A pull request cannot go into a tag.
         None if refs.has_tag(name) || name.is_empty() => refs.default_branch.clone()?,
         None => return None,
     };
@@ -75,6 +92,10 @@ fn after_workflow(run: &WorkflowRun, head: &Head, refs: &RemoteRefs) -> Option<B
     })
 }
 
+/// The branch that work on `head` is meant for.
+///
+/// It is the first of these that GitHub has: the branch that is checked out, the only branch at
+/// that commit, the event's branch, and the default branch.
 fn branch_for(head: &Head, workflow: &RunningWorkflow, refs: &RemoteRefs) -> Option<String> {
     let at_head: Vec<_> = refs.branches_at(&head.fetched).collect();
     let is_the_events = workflow.commit.as_ref() == Some(&head.fetched);
@@ -91,11 +112,14 @@ fn branch_for(head: &Head, workflow: &RunningWorkflow, refs: &RemoteRefs) -> Opt
     existing.map(String::from).or(refs.default_branch.clone())
 }
 
-/// GitHub serves a fork's commits as if they were the repository's own.
+/// Fails unless `commit` is in the history of `branch`, or was made in this job.
+///
+/// GitHub serves a fork's commits as if they were the repository's own
+/// (<https://docs.zizmor.sh/audits/#impostor-commit>), so being able to fetch one proves nothing.
 async fn require_on_branch(commit: &CommitId, branch: &str, client: &GitHubClient) -> Result<()> {
     let is_on_branch = match client.merge_base(branch, commit).await {
         Ok(merge_base) => merge_base == *commit,
-        // An earlier step made it.
+        // GitHub does not have the commit at all, so an earlier step made it.
         Err(ApiError::NotFound(_)) => true,
         Err(error) => return Err(error).context("cannot tell where the checkout's commit is from"),
     };

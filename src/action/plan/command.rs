@@ -1,4 +1,8 @@
 //! Reads a `/foreman` command as people type it: under a quotation, by e-mail or on a phone.
+//!
+//! A command is a comment on GitHub that answers Foreman's question, asks for a change, or approves
+//! work that a check held back. What a mail program adds is cut off. An approval lets work through,
+//! so anything doubtful after `approve` makes the comment an ordinary answer instead.
 
 use std::sync::LazyLock;
 
@@ -6,6 +10,7 @@ use regex::Regex;
 
 use crate::{action::tags::OWN_TAG, text::markdown};
 
+/// The word `/foreman` at the start of a line, with the colon, comma or space after it.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:[:,]\s*|\s+|$)"));
 /// The line at which a mail program's copy of the earlier message begins.
 static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
@@ -13,6 +18,7 @@ static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
     let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
     pattern(&format!(r"(?i)^\s*({separators}|{headers})\s*$"))
 });
+/// A line such as "Sent from my iPhone", in a few languages.
 static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"sent (from|via|with)|get outlook for|von meinem|envoyé de mon|enviado desde mi";
     let devices = r"phone|ipad|android|ios|galaxy|pixel|samsung|mobile|mail|outlook|github";
@@ -20,7 +26,8 @@ static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^\s*({starts}) .{{0,20}}({devices})[^,]{{0,60}}$"
     ))
 });
-/// Thanks or a separator may follow, and then the lines of a signature.
+/// All that may follow `/foreman` in an approval: the word `approve`, then perhaps thanks or a
+/// separator, and then the lines of a signature.
 static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
     let thanks = r"(thanks|thank you|thx|cheers|best|(best |kind )?regards|--|—)[ ,.!]*";
     let signature = r"(\n\s*(?-i:[^\p{Ll}\s].{0,60}|\S*[@.]\S+)){0,8}";
@@ -28,6 +35,7 @@ static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^approved?[\s,.!👍]*(please[\s,.!]*)?({thanks}{signature})?$"
     ))
 });
+/// Words that make an approval conditional, even in what looks like a signature.
 static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\b(but|if|only|first|after|before|once|unless|except|not|don.t|wait|also|ps)\b")
 });
@@ -39,19 +47,25 @@ fn pattern(text: &str) -> Regex {
 /// What a `/foreman` comment says.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CommentCommand {
-    /// With all else that the person wrote or quoted in that comment.
+    /// An answer or an instruction: all that the person wrote or quoted, without the word
+    /// `/foreman`.
     Answer(String),
+    /// `/foreman approve`, with no condition.
     Approve,
-    /// The word alone.
+    /// The word `/foreman` alone.
     Empty,
 }
 
 impl CommentCommand {
+    /// Finds the command in `comment`, if it has one.
+    ///
     /// The command must begin a line that is not quoted, and is not code.
     pub fn parse(comment: &str) -> Option<Self> {
+        // Foreman's own comments explain the commands, and may come from a person's account.
         if comment.trim_start().starts_with(OWN_TAG) {
             return None;
         }
+        // What GitHub does not show must not count.
         let shown = markdown::without_comments(comment);
         let text = without_backticks(shown.trim());
         let lines = without_the_mail_footer(text.lines().collect());
@@ -60,7 +74,7 @@ impl CommentCommand {
         let after = lines[index..].join("\n");
         let after = COMMAND.replace(&after, "");
         let (before, after) = (before.trim(), after.trim());
-        // After a colon, it is an example of what to write.
+        // After a line that ends in a colon, the command is an example of what to write.
         let is_introduced = before
             .lines()
             .next_back()
@@ -68,6 +82,7 @@ impl CommentCommand {
         if APPROVAL.is_match(after) && !CONDITION.is_match(after) && !is_introduced {
             return Some(Self::Approve);
         }
+        // A line of `-- ` begins a mail's signature.
         let after = after.split("\n-- \n").next().unwrap_or_default();
         Some(match format!("{before}\n\n{after}").trim() {
             "" => Self::Empty,
@@ -76,30 +91,39 @@ impl CommentCommand {
     }
 }
 
-/// For a command that was copied from an escalation, with its markup.
+/// Unwraps a comment that is one code span, as when the command was copied from Foreman's question
+/// with its markup.
 fn without_backticks(text: &str) -> &str {
     let inside = text.strip_prefix('`').and_then(|it| it.strip_suffix('`'));
     inside.filter(|it| !it.contains('`')).unwrap_or(text)
 }
 
-/// Each line, with whether it is inside a fenced block.
-fn with_fences<'a>(lines: &'a [&str]) -> impl Iterator<Item = (&'a str, bool)> {
+/// The lines that are outside fenced blocks of code, each with its index.
+fn outside_fences<'a>(lines: &[&'a str]) -> Vec<(usize, &'a str)> {
+    let mut outside = Vec::new();
     let mut is_code = false;
-    lines.iter().map(move |line| {
-        is_code ^= ["```", "~~~"]
-            .iter()
-            .any(|it| line.trim_start().starts_with(it));
-        (*line, is_code)
-    })
+    for (index, line) in lines.iter().enumerate() {
+        let start = line.trim_start();
+        if start.starts_with("```") || start.starts_with("~~~") {
+            is_code = !is_code;
+        }
+        if !is_code {
+            outside.push((index, *line));
+        }
+    }
+    outside
 }
 
+/// The index of the first line that begins with the command, and is not code.
 fn command_line(lines: &[&str]) -> Option<usize> {
-    with_fences(lines)
-        .enumerate()
-        .position(|(index, (line, is_code))| {
-            let is_indented = index > 0 && line.starts_with("    ");
-            !is_code && !is_indented && COMMAND.is_match(line)
-        })
+    for (index, line) in outside_fences(lines) {
+        // In Markdown, four spaces make a block of code too.
+        let is_indented = index > 0 && line.starts_with("    ");
+        if !is_indented && COMMAND.is_match(line) {
+            return Some(index);
+        }
+    }
+    None
 }
 
 fn is_quoted(line: &str) -> bool {
@@ -109,37 +133,59 @@ fn is_quoted(line: &str) -> bool {
 /// Cuts off the message that a mail program quotes below the reply, and a phone's signature.
 fn without_the_mail_footer(mut lines: Vec<&str>) -> Vec<&str> {
     let command = command_line(&lines).unwrap_or(0);
-    // Some people answer below the quotation, and so below the line that introduces it.
-    let introduces_a_quotation = |index: usize| {
-        let next = lines[index + 1..]
-            .iter()
-            .find(|line| !line.trim().is_empty());
-        next.is_some_and(|line| is_quoted(line))
-    };
-    let footer = with_fences(&lines)
-        .enumerate()
-        .position(|(index, (line, is_code))| {
-            !is_code
-                && EARLIER_MAIL.is_match(line)
-                && (index > command || !introduces_a_quotation(index))
-        });
-    lines.truncate(footer.unwrap_or(lines.len()));
-    for is_a_footer in [is_an_attribution, is_a_phones_signature] {
-        let written = lines
-            .iter()
-            .rposition(|line| !line.trim().is_empty() && !is_quoted(line));
-        let written = &lines[..written.map_or(0, |last| last + 1)];
-        let blank = written.iter().rposition(|line| line.trim().is_empty());
-        let starts = [written.len().saturating_sub(1), blank.unwrap_or(0)];
-        let mut starts = starts.into_iter().rev().filter(|start| *start > command);
-        if let Some(start) = starts.find(|start| is_a_footer(&written[*start..])) {
-            lines.truncate(start);
-        }
+    if let Some(start) = start_of_earlier_mail(&lines, command) {
+        lines.truncate(start);
     }
+    // A phone's signature stands above the attribution, so it is last only once that is gone.
+    cut_last_lines(&mut lines, command, is_an_attribution);
+    cut_last_lines(&mut lines, command, is_a_phones_signature);
     lines
 }
 
-/// In any language, the line over the earlier message has a date and an address. It may be wrapped.
+/// The line at which the copy of an earlier message begins. `command` is the index of the command's
+/// line.
+fn start_of_earlier_mail(lines: &[&str], command: usize) -> Option<usize> {
+    for (index, line) in outside_fences(lines) {
+        if !EARLIER_MAIL.is_match(line) {
+            continue;
+        }
+        // Some people answer below the quotation, and so below the line that introduces it.
+        let next = lines[index + 1..]
+            .iter()
+            .find(|line| !line.trim().is_empty());
+        let introduces_a_quotation = next.is_some_and(|line| is_quoted(line));
+        if index > command || !introduces_a_quotation {
+            return Some(index);
+        }
+    }
+    None
+}
+
+/// Cuts off the last unquoted paragraph, or else its last line, if `is_a_footer` accepts it.
+///
+/// Any quotation below it goes too. Nothing up to the line `command` is ever cut.
+fn cut_last_lines(lines: &mut Vec<&str>, command: usize, is_a_footer: fn(&[&str]) -> bool) {
+    let Some(last) = lines
+        .iter()
+        .rposition(|line| !line.trim().is_empty() && !is_quoted(line))
+    else {
+        return;
+    };
+    let paragraph = lines[..last]
+        .iter()
+        .rposition(|line| line.trim().is_empty())
+        .unwrap_or(0);
+    for start in [paragraph, last] {
+        if start > command && is_a_footer(&lines[start..=last]) {
+            lines.truncate(start);
+            return;
+        }
+    }
+}
+
+/// Whether `lines` introduce a quoted mail, as "On 3 March 2026, Ann <ann@a.example> wrote:" does.
+///
+/// In any language that has a year and an address, and ends in a colon. It may be wrapped.
 fn is_an_attribution(lines: &[&str]) -> bool {
     let text = lines.concat();
     lines.len() <= 3

@@ -1,4 +1,13 @@
-//! What Foreman has asked or delivered on the issue or the pull request that a command is on.
+//! Reads what a `/foreman` command refers to, on the issue or the pull request where it was
+//! written.
+//!
+//! A command may answer a question that Foreman asked there, ask for a change to a pull request
+//! that Foreman opened, or give a new job on a person's pull request. The first two are known by a
+//! marker: the hidden line in which an earlier run stored what it takes to go on.
+//!
+//! A command in a review also brings that review's comments, each with its file, its line and its
+//! thread. Only the words of writers, the people with write access, reach the coding agent as
+//! instructions.
 
 use anyhow::{Context, Result};
 
@@ -20,41 +29,44 @@ use crate::{
 /// A `/foreman` command, with all that it may refer to.
 pub struct CommandContext {
     pub request: RunRequest,
-    /// An answer has the review's threads after it.
+    /// What the command says. An answer has the text of the review's threads added to it.
     pub command: CommentCommand,
-    /// The pull request that it is on.
+    /// The pull request that the command is on. `None` on an issue.
     pub pull: Option<Pull>,
-    /// From that pull request, if Foreman opened it.
+    /// The marker in that pull request's description, if Foreman opened it.
     pub delivered: Option<Marker>,
-    /// The question that awaits an answer.
+    /// The marker of the question that awaits an answer.
     pub question: Option<Marker>,
-    /// That question when the command was written. A run may have replaced it since.
+    /// The marker of the question as it was when the command was written. A run may have replaced
+    /// it since.
     pub question_then: Option<Marker>,
 }
 
 impl CommandContext {
-    /// The run that the command continues. `None` if it asks for a new job.
+    /// The marker of the run that the command continues. `None` if it asks for a new job.
     pub fn earlier(&self) -> Option<&Marker> {
         self.question.as_ref().or(self.delivered.as_ref())
     }
 }
 
-/// What a command is made from, apart from its event.
+/// What it takes to read a command's context, apart from the event.
 pub struct CommandReader<'a> {
     pub client: &'a GitHubClient,
     pub writers: &'a Writers<'a>,
-    /// `owner/name`.
+    /// This repository, as `owner/name`.
     pub repository: &'a str,
+    /// The id of this workflow step, which continues only the runs that it began.
     pub step_id: &'a str,
 }
 
 impl CommandReader<'_> {
+    /// Reads the context of `request`. The inner error is the reason why it starts no run.
     pub async fn read(
         &self,
         event: &EventKind,
         request: &RunRequest,
     ) -> Result<Result<CommandContext, SkipReason>> {
-        let mut reply = CommandContext {
+        let mut context = CommandContext {
             request: request.clone(),
             command: request.command.clone().unwrap_or(CommentCommand::Empty),
             pull: None,
@@ -64,119 +76,140 @@ impl CommandReader<'_> {
         };
         let refusal = match event {
             EventKind::CommentCreated(event) if !event.issue.is_pull_request() => {
-                self.read_issue(&mut reply, &event.issue.body).await
+                self.read_issue(&mut context, &event.issue.body).await
             }
-            _ => self.read_pull(&mut reply).await,
+            _ => self.read_pull(&mut context).await,
         };
         if let Some(reason) = refusal.context("cannot read what the command is on")? {
             return Ok(Err(reason));
         }
-        if reply.earlier().is_some_and(|it| it.step != self.step_id) {
+        if context.earlier().is_some_and(|it| it.step != self.step_id) {
             return Ok(Err(SkipReason::OtherStep));
         }
-        if let CommentCommand::Answer(text) = &reply.command {
+        if let CommentCommand::Answer(text) = &context.command {
             continuation::check_answer(text)?;
         }
-        Ok(match self.add_threads(&mut reply, event).await? {
+        Ok(match self.add_threads(&mut context, event).await? {
             Some(reason) => Err(reason),
-            None => Ok(reply),
+            None => Ok(context),
         })
     }
 
-    /// `body_then` is the issue's description in the event.
+    /// Finds the open question on an issue. Returns the reason to skip the command, if there is
+    /// one.
+    ///
+    /// `body_then` is the issue's description in the event, which is what the sender saw.
     async fn read_issue(
         &self,
-        reply: &mut CommandContext,
+        context: &mut CommandContext,
         body_then: &str,
     ) -> Result<Option<SkipReason>> {
-        let issue = self.client.get_issue(reply.request.issue).await?;
+        let issue = self.client.get_issue(context.request.issue).await?;
         if !issue.is_open() {
             return Ok(Some(SkipReason::ClosedIssue));
         }
-        reply.question = own_marker(self.client, &issue.user, &issue.body).await?;
-        if reply.question.is_some() {
-            reply.question_then = Marker::read(body_then)?;
+        // The question is the description of an issue that Foreman opened, or a comment on an issue
+        // that is the job.
+        context.question = own_marker(self.client, &issue.user, &issue.body).await?;
+        if context.question.is_some() {
+            context.question_then = Marker::read(body_then)?;
         } else {
-            self.read_comments(reply).await?;
+            self.read_comments(context).await?;
         }
-        Ok(reply
-            .question
-            .is_none()
-            .then_some(SkipReason::NotAnEscalation))
+        if context.question.is_none() {
+            return Ok(Some(SkipReason::NotAnEscalation));
+        }
+        Ok(None)
     }
 
-    async fn read_pull(&self, reply: &mut CommandContext) -> Result<Option<SkipReason>> {
+    /// Reads a pull request and its open question. Returns the reason to skip the command, if there
+    /// is one.
+    async fn read_pull(&self, context: &mut CommandContext) -> Result<Option<SkipReason>> {
         let pull = Pulls(self.client)
-            .get(PullNumber(reply.request.issue.0))
+            .get(PullNumber(context.request.issue.0))
             .await?;
+        // Anyone can paste a marker into a pull request of their own.
         if let Some(line) = Marker::first_line_in(&pull.body)
             && self.client.is_own_account(&pull.user.login).await?
         {
-            reply.delivered = Marker::read(line)?;
+            context.delivered = Marker::read(line)?;
         }
-        let refusal = match (&reply.request.command, &reply.delivered) {
+        let refusal = match (&context.request.command, &context.delivered) {
+            // A request with no command is a review that asks for changes. On Foreman's own pull
+            // request its author is told how to give one.
             (None, Some(_)) if !pull.is_closed() => Some(SkipReason::ReviewWithoutCommand),
             (None, _) => Some(SkipReason::NotACommand),
             _ if !pull.head.is_in(self.repository) => Some(SkipReason::Fork),
             _ if pull.is_closed() => Some(SkipReason::ClosedPull),
             _ => None,
         };
+        // That advice would be wrong if one of the review's comments has a command, whose own event
+        // starts the run.
         if let (Some(SkipReason::ReviewWithoutCommand), RequestSource::Review(id)) =
-            (&refusal, reply.request.source)
+            (&refusal, context.request.source)
             && has_a_commanding_comment(Pulls(self.client), pull.number, id).await?
         {
             return Ok(Some(SkipReason::PartOfAReview));
         }
-        reply.pull = Some(pull);
+        context.pull = Some(pull);
         if refusal.is_none() {
-            self.read_comments(reply).await?;
+            self.read_comments(context).await?;
         }
         Ok(refusal)
     }
 
+    /// Finds the latest question among the comments, unless a later comment settles it.
+    ///
     /// On a pull request, and on an issue that is the job, each question is a comment.
-    async fn read_comments(&self, reply: &mut CommandContext) -> Result<()> {
-        for comment in self.client.list_comments(reply.request.issue).await? {
+    async fn read_comments(&self, context: &mut CommandContext) -> Result<()> {
+        for comment in self.client.list_comments(context.request.issue).await? {
             if let Some(marker) = own_marker(self.client, &comment.user, &comment.body).await? {
-                let is_earlier = match reply.request.source {
+                // The id of a review says nothing of its order among these comments, so its time
+                // decides.
+                let is_earlier = match context.request.source {
                     RequestSource::Comment(id) => comment.id < id,
-                    _ => comment.created_at <= reply.request.at,
+                    _ => comment.created_at <= context.request.at,
                 };
                 if is_earlier {
-                    reply.question_then = Some(marker.clone());
+                    context.question_then = Some(marker.clone());
                 }
-                reply.question = Some(marker);
+                context.question = Some(marker);
             } else if Purpose::Settled.is_of(&comment.body)
                 && comment.user.login == self.client.login().await?
             {
-                reply.question = None;
+                context.question = None;
             }
         }
         Ok(())
     }
 
+    /// Adds the review's threads to the command's text. Returns the reason to skip the command, if
+    /// there is one.
     async fn add_threads(
         &self,
-        reply: &mut CommandContext,
+        context: &mut CommandContext,
         event: &EventKind,
     ) -> Result<Option<SkipReason>> {
-        let Some(pull) = &reply.pull else {
-            return Ok((reply.command == CommentCommand::Empty).then_some(SkipReason::EmptyCommand));
+        let Some(pull) = &context.pull else {
+            if context.command == CommentCommand::Empty {
+                return Ok(Some(SkipReason::EmptyCommand));
+            }
+            return Ok(None);
         };
         let threads = threads(
             Pulls(self.client),
             pull.number,
-            reply.request.source,
+            context.request.source,
             self.writers,
         );
         let Threads::Text(mut threads) = threads.await.context("cannot read the review")? else {
             return Ok(Some(SkipReason::PartOfAReview));
         };
-        // The list may lag behind the event.
+        // GitHub's list may lag behind the event, which has the comment's place too.
         if let (EventKind::ReviewCommentCreated(event), "") = (event, threads.as_str()) {
             threads = place(&event.comment);
         }
-        let text = match &reply.command {
+        let text = match &context.command {
             CommentCommand::Approve => return Ok(None),
             CommentCommand::Empty if threads.is_empty() => {
                 return Ok(Some(SkipReason::EmptyCommand));
@@ -184,25 +217,31 @@ impl CommandReader<'_> {
             CommentCommand::Empty => "Do what these review comments ask.",
             CommentCommand::Answer(text) => text,
         };
-        reply.command =
+        context.command =
             CommentCommand::Answer(format!("{text}\n\n{threads}").trim_end().to_owned());
         Ok(None)
     }
 }
 
+/// How many lines of the diff are shown above a comment.
 const HUNK_LINES: usize = 8;
 const MAX_THREAD_BYTES: usize = 4000;
-const MAX_BYTES: usize = 40_000;
+const MAX_REVIEW_BYTES: usize = 40_000;
 
 /// The threads of a review that a command is about.
-pub enum Threads {
-    /// As text for the worker. It may be empty.
+enum Threads {
+    /// The threads as text for the agent. It may be empty.
     Text(String),
-    /// GitHub sends an event for a review and for each of its comments, and one run does them all.
+    /// Another event's run deals with them. GitHub sends an event for a review and one for each of
+    /// its comments, and only one of those may start a run.
     TakenByAnotherEvent,
 }
 
-pub async fn threads(
+/// Collects the threads that the command at `source` is about.
+///
+/// A command in a review's summary takes all of that review's comments. Otherwise the review's
+/// first comment with a command takes all that have one.
+async fn threads(
     pulls: Pulls<'_>,
     pull: PullNumber,
     source: RequestSource,
@@ -229,6 +268,7 @@ pub async fn threads(
                 if is_in_the_summary || wanted.first().is_some_and(|first| first.id < id) {
                     return Ok(Threads::TakenByAnotherEvent);
                 }
+                // The summary has no command, but may explain the comments.
                 if let Some(summary) = summary {
                     texts.extend(writers.quote(&summary.user, &summary.body).await?);
                 }
@@ -242,11 +282,12 @@ pub async fn threads(
         texts.push(thread(comment, &comments, writers).await?);
     }
     Ok(Threads::Text(
-        text::head(&texts.join("\n\n"), MAX_BYTES).into_owned(),
+        text::head(&texts.join("\n\n"), MAX_REVIEW_BYTES).into_owned(),
     ))
 }
 
-pub async fn has_a_commanding_comment(
+/// Whether any comment of `review` has a command.
+async fn has_a_commanding_comment(
     pulls: Pulls<'_>,
     pull: PullNumber,
     review: ReviewId,
@@ -255,6 +296,7 @@ pub async fn has_a_commanding_comment(
     Ok(of_review(&comments, review).any(|it| has_a_command(&it.body)))
 }
 
+/// Those of `comments` that are part of `review`.
 fn of_review(comments: &[ReviewComment], review: ReviewId) -> impl Iterator<Item = &ReviewComment> {
     comments
         .iter()
@@ -265,7 +307,9 @@ fn has_a_command(body: &str) -> bool {
     CommentCommand::parse(body).is_some()
 }
 
-/// The thread up to `last`. It has what writers said, and the remark of an app that began it.
+/// The text of a thread, up to its comment `last`.
+///
+/// It has what writers said, and the remark of an app that began the thread, such as a linter.
 async fn thread(
     last: &ReviewComment,
     all: &[ReviewComment],
@@ -291,7 +335,8 @@ async fn thread(
     Ok(text::truncate_middle(&parts.join("\n"), MAX_THREAD_BYTES).into_owned())
 }
 
-pub fn place(comment: &ReviewComment) -> String {
+/// Where `comment` is: its file and lines, and the end of the diff that leads up to it.
+fn place(comment: &ReviewComment) -> String {
     let lines = match (comment.start_line, comment.line, comment.original_line) {
         (Some(first), Some(last), _) => format!(":{first}-{last}"),
         (None, Some(line), _) => format!(":{line}"),

@@ -1,4 +1,12 @@
-//! Decides what a trigger calls for. There is no I/O here: `facts.rs` fetches what is needed first.
+//! Decides what an event calls for: the plan of a run, or a skip.
+//!
+//! There is no I/O here. `facts.rs` first fetches all that the decision depends on, so each rule
+//! can be tested with plain values. [`plan`] has a function for each kind of trigger draft the run,
+//! and then adds what all runs share.
+//!
+//! A job's key is the name that keeps its branches, check and issue apart from another's. An
+//! escalation is a question that a run asked of a person. A marker is the hidden line in such a
+//! question, or in a pull request, that holds what it takes to go on with the job.
 
 use anyhow::{Context, Result, ensure};
 
@@ -25,16 +33,19 @@ use crate::{
 pub struct PlanFacts {
     /// The id that the run is to have.
     pub run: RunId,
+    /// The id of this workflow step.
     pub step_id: String,
-    /// From [`key_for`].
+    /// The job's key, from [`key_for`].
     pub key: String,
-    /// `owner/name`.
+    /// This repository, as `owner/name`.
     pub repository: String,
+    /// The label or the command with which a person asked for the run.
     pub request: Option<RunRequest>,
     /// The commit that the workflow checked out.
     pub head: CommitId,
-    /// For a job on a branch: the commit to work from, and the branch that it is on.
+    /// For a job on a branch: the commit to work from.
     pub base: CommitId,
+    /// For a job on a branch: the branch that its pull request goes into.
     pub branch: String,
     /// Whether the step was given any secret besides the workflow's token.
     pub has_secrets: bool,
@@ -42,17 +53,26 @@ pub struct PlanFacts {
     pub open_pull_url: Option<String>,
     /// For a schedule: the page of this key's escalation, if that pauses the schedule.
     pub open_question_url: Option<String>,
-    /// For a schedule: an escalation that does not, and has work to go on with.
-    pub unfinished: Option<(IssueNumber, Marker)>,
-    /// For a label, what writers have said on the issue. For a pull request, its description.
+    /// For a schedule: an escalation that does not pause it, and has saved work to go on with.
+    pub unfinished: Option<UnfinishedJob>,
+    /// For a label, what people with write access have said on the issue. For a merge group or a
+    /// command on a person's pull request, that pull request's description.
     pub discussion: String,
-    /// This key's recent pull requests that were closed unmerged, and what the worker is told of them.
+    /// The changes of this key's recent pull requests that were closed unmerged.
     pub rejected: Vec<RejectedChange>,
+    /// What the agent is told of those pull requests, after the job.
     pub rejections: String,
     /// For new commits on a pull request with a job: whether Foreman pushed them.
     pub head_is_foremans: bool,
-    /// For a pull request with no job.
+    /// For a pull request with no job: the commit that its change is measured from.
     pub merge_base: Option<CommitId>,
+}
+
+/// A job that an earlier run left unfinished, as at a timeout.
+pub struct UnfinishedJob {
+    /// The issue that the run opened.
+    pub issue: IssueNumber,
+    pub marker: Marker,
 }
 
 /// What to do about a trigger.
@@ -62,15 +82,20 @@ pub enum Planned {
     Skip(SkipReason),
 }
 
-/// The part of a plan that depends on the trigger. Its text is not redacted yet.
+/// The part of a [`RunPlan`] that depends on the trigger. Its text is not redacted yet.
 struct Draft {
     kind: RunKind,
+    /// The commit that the work is measured from.
     base: CommitId,
+    /// The commit that the settings are read from.
     settings_from: CommitId,
+    /// The branch that the work is meant for.
     target: String,
+    /// The branch that it is merged into in the end: `target`, or the base of its pull request.
     upstream: Option<String>,
     job: String,
     title: Option<String>,
+    /// What earlier runs of this job changed, and why.
     description: Option<String>,
     answers: Vec<Answer>,
 }
@@ -78,6 +103,8 @@ struct Draft {
 /// A [`Draft`], or the reason why there is none.
 type Drafted = Result<Draft, SkipReason>;
 
+/// The key of the job that `trigger` asks for.
+///
 /// Each issue, and each pull request with a job, has a key of its own under the step's.
 pub fn key_for(trigger: &Trigger, settings: &Settings, step_key: &str) -> String {
     match trigger {
@@ -85,15 +112,16 @@ pub fn key_for(trigger: &Trigger, settings: &Settings, step_key: &str) -> String
             format!("{step_key}-pr-{}", event.pull_request.number)
         }
         Trigger::Label(event) => format!("{step_key}-issue-{}", event.issue.number),
-        Trigger::Reply(reply) => match reply.earlier() {
+        Trigger::Command(context) => match context.earlier() {
             Some(marker) => marker.key.clone(),
-            None => format!("{step_key}-pr-{}", reply.request.issue),
+            None => format!("{step_key}-pr-{}", context.request.issue),
         },
         _ => step_key.to_owned(),
     }
 }
 
-/// An error means that the settings or the workflow must be corrected.
+/// Plans the run that `trigger` asks for. An error means that the settings or the workflow must be
+/// corrected.
 pub fn plan(
     trigger: Trigger,
     mut settings: Settings,
@@ -101,8 +129,8 @@ pub fn plan(
     redactor: &Redactor,
 ) -> Result<Planned> {
     let delivered = match &trigger {
-        Trigger::Reply(reply) if reply.delivered.is_some() => {
-            reply.pull.as_ref().map(|it| it.head.sha.clone())
+        Trigger::Command(context) if context.delivered.is_some() => {
+            context.pull.as_ref().map(|it| it.head.sha.clone())
         }
         _ => None,
     };
@@ -115,7 +143,7 @@ pub fn plan(
         Trigger::Pull(event) => job_on_pull(&event.pull_request, &settings, &facts),
         Trigger::MergeGroup(group) => Ok(check_of_merge_group(&group, &facts)),
         Trigger::Label(event) => job_from_issue(&event, &settings, &facts),
-        Trigger::Reply(reply) => job_from_command(&reply, &settings, &facts),
+        Trigger::Command(context) => job_from_command(&context, &settings, &facts),
     };
     let mut draft = match drafted {
         Ok(draft) => draft,
@@ -125,12 +153,15 @@ pub fn plan(
         !draft.job.is_empty() || draft.kind.continues().is_none(),
         "the job was too long to keep on GitHub: put it in a `job-file`"
     );
+    // The job is checked before anything is added to it, which would hide that it is empty.
     settings.job.clone_from(&draft.job);
     settings.require_job()?;
     settings.job = job_with_answers(
         &format!("{}{}", draft.job, facts.rejections),
         &draft.answers,
     );
+    // The agent gets the job and the answers as they were written. The copies that go into posts
+    // are redacted.
     for answer in &mut draft.answers {
         answer.text = redactor.redact(&answer.text).into();
     }
@@ -155,6 +186,7 @@ pub fn plan(
     })))
 }
 
+/// The step's own job, on what the workflow checked out. It ends in a new pull request.
 fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
     Draft {
         kind: RunKind::Job(JobOrigin::Branch),
@@ -169,6 +201,8 @@ fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
     }
 }
 
+/// The step's own job, unless its last result still waits for a person. It goes on from unfinished
+/// work if there is any.
 fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     if let Some(url) = facts.open_pull_url.clone() {
         return Err(SkipReason::AwaitsReview { url });
@@ -176,7 +210,7 @@ fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     if let Some(url) = facts.open_question_url.clone() {
         return Err(SkipReason::AwaitsAnswer { url });
     }
-    let Some((issue, marker)) = &facts.unfinished else {
+    let Some(UnfinishedJob { issue, marker }) = &facts.unfinished else {
         return Ok(job_on_branch(settings, facts));
     };
     // The settings are today's, since a person may have raised the limit that ended that run.
@@ -191,10 +225,12 @@ fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     })
 }
 
+/// The step's own job, on the branch of `pull`.
 fn job_on_pull(pull: &Pull, settings: &Settings, facts: &PlanFacts) -> Drafted {
     if !pull.head.is_in(&facts.repository) {
         return Err(SkipReason::Fork);
     }
+    // Foreman's own push would otherwise start the job again and again.
     if facts.head_is_foremans {
         return Err(SkipReason::OwnCommits);
     }
@@ -205,6 +241,8 @@ fn job_on_pull(pull: &Pull, settings: &Settings, facts: &PlanFacts) -> Drafted {
     ))
 }
 
+/// A run on the head of `pull`. The settings are those of its base, so that a pull request cannot
+/// set its own terms.
 fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
     Draft {
         kind,
@@ -219,9 +257,12 @@ fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
     }
 }
 
+/// A run with no agent, which only checks the pull request's change.
 fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     let pull = &event.pull_request;
     let is_from_a_fork = !pull.head.is_in(&facts.repository);
+    // The checks run the pull request's code. `pull_request` gives a fork's run a read-only token
+    // and no secrets (GitHub docs, "Events that trigger workflows").
     if is_from_a_fork {
         ensure!(
             !facts.has_secrets && !event.is_privileged,
@@ -247,6 +288,8 @@ fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     })
 }
 
+/// The same check, on a commit of the merge queue.
+///
 /// People have approved what is in the queue, so it is checked even if it came from a fork.
 fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
     Draft {
@@ -266,16 +309,19 @@ fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
     }
 }
 
+/// The job that a checked pull request is measured against, which is its own description.
 fn job_of_a_check(description: &str) -> String {
     paragraphs(&["Do what this pull request describes.", description])
 }
 
+/// Whether the label that was added makes the issue a job. If `labels` is empty, any label does.
 pub fn is_a_job_label(event: &LabelEvent, settings: &Settings) -> bool {
     let added = event.label.name.to_lowercase();
     let mut labels = settings.labels.iter();
     settings.labels.is_empty() || labels.any(|label| label.to_lowercase() == added)
 }
 
+/// The job of resolving a labelled issue. The step's own job, if it has one, comes last.
 fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) -> Drafted {
     if !is_a_job_label(event, settings) {
         return Err(SkipReason::OtherLabel);
@@ -297,15 +343,17 @@ fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) ->
     })
 }
 
-fn job_from_command(reply: &CommandContext, settings: &Settings, facts: &PlanFacts) -> Drafted {
-    if let Some(question) = &reply.question {
-        return after_a_question(reply, question, settings);
+/// The run that a `/foreman` command asks for.
+fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanFacts) -> Drafted {
+    if let Some(question) = &context.question {
+        return after_a_question(context, question, settings);
     }
-    let (Some(pull), CommentCommand::Answer(text)) = (&reply.pull, &reply.command) else {
+    let (Some(pull), CommentCommand::Answer(text)) = (&context.pull, &context.command) else {
         return Err(SkipReason::NoQuestion);
     };
     let number = pull.number;
-    let Some(delivered) = &reply.delivered else {
+    // On a person's pull request, the command is a new job.
+    let Some(delivered) = &context.delivered else {
         let about = "That was asked on the pull request whose branch is checked out.";
         let kind = RunKind::Job(JobOrigin::Command {
             pull: number,
@@ -317,6 +365,7 @@ fn job_from_command(reply: &CommandContext, settings: &Settings, facts: &PlanFac
             paragraphs(&[text, about, &facts.discussion]),
         ));
     };
+    // On Foreman's own, it is one more requirement of the job that made the pull request.
     let kind = RunKind::FollowUp {
         pull: number,
         after: delivered.run.clone(),
@@ -327,19 +376,20 @@ fn job_from_command(reply: &CommandContext, settings: &Settings, facts: &PlanFac
         ..continued(kind, delivered, settings)
     };
     draft.answers.push(Answer {
-        by: reply.request.by.clone(),
+        by: context.request.by.clone(),
         text: text.clone(),
         question: None,
     });
     Ok(draft)
 }
 
-fn after_a_question(reply: &CommandContext, marker: &Marker, settings: &Settings) -> Drafted {
-    let escalation = escalation(reply.request.issue, marker, reply.delivered.is_some());
-    let by = reply.request.by.clone();
+/// The run that goes on after a person's answer or approval. `marker` is the open question's.
+fn after_a_question(context: &CommandContext, marker: &Marker, settings: &Settings) -> Drafted {
+    let escalation = escalation(context.request.issue, marker, context.delivered.is_some());
+    let by = context.request.by.clone();
     // An approval holds only for what its sender was shown.
-    let shown = reply.question_then.as_ref();
-    let text = match (&reply.command, marker.approvable.clone()) {
+    let shown = context.question_then.as_ref();
+    let text = match (&context.command, marker.approvable.clone()) {
         (CommentCommand::Answer(text), _) => text.clone(),
         (_, Some(approved)) if shown.is_some_and(|it| it.approvable == marker.approvable) => {
             let kind = RunKind::Approve {
@@ -349,6 +399,7 @@ fn after_a_question(reply: &CommandContext, marker: &Marker, settings: &Settings
             };
             return Ok(continued(kind, marker, settings));
         }
+        // With no failed check to waive, an approval is a yes to what the agent asked.
         (_, None) if marker.asks_permission && shown.is_some_and(|it| it.run == marker.run) => {
             PERMISSION_GIVEN.into()
         }
@@ -360,7 +411,7 @@ fn after_a_question(reply: &CommandContext, marker: &Marker, settings: &Settings
     Ok(draft)
 }
 
-/// The job of the run that wrote `marker`.
+/// A run that goes on with the job of the run that wrote `marker`, from the same base.
 fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
     Draft {
         kind,
@@ -378,7 +429,9 @@ fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
     }
 }
 
-/// `is_own` says whether it is on a pull request that Foreman opened.
+/// The question that `marker` stands for, which was asked on `issue`.
+///
+/// `is_own` says whether that is a pull request that Foreman opened.
 fn escalation(issue: IssueNumber, marker: &Marker, is_own: bool) -> Escalation {
     Escalation {
         issue,
@@ -393,11 +446,13 @@ fn escalation(issue: IssueNumber, marker: &Marker, is_own: bool) -> Escalation {
     }
 }
 
-/// An issue or a pull request, as GitHub shows it.
+/// The text of an issue or a pull request as GitHub shows it, without hidden comments that no
+/// reader has seen.
 pub fn described(title: &str, body: &str) -> String {
     paragraphs(&[title, &markdown::without_comments(body)])
 }
 
+/// Joins those of `parts` that are not blank.
 fn paragraphs(parts: &[&str]) -> String {
     let parts = parts.iter().map(|part| part.trim());
     let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();

@@ -1,4 +1,7 @@
-//! Tests of `plan`.
+//! Tests of which run, or which skip, each event leads to.
+//!
+//! The decision does no I/O, so each test states the trigger, the step's job and the facts as plain
+//! values. A marker is what an earlier run stored with its question, for the answer to go on from.
 
 use serde_json::{from_value, json};
 
@@ -22,6 +25,7 @@ use crate::{
 
 const SECRET: &str = "c0rrect-horse-battery";
 
+/// The facts of a job with the key `nightly`, on a checkout of `main`.
 fn facts() -> PlanFacts {
     PlanFacts {
         key: "nightly".into(),
@@ -50,6 +54,7 @@ fn planned(trigger: Trigger, job: &str, facts: PlanFacts) -> anyhow::Result<Plan
     )
 }
 
+/// The plan, where a run is expected.
 fn run(trigger: Trigger, job: &str, facts: PlanFacts) -> RunPlan {
     match planned(trigger, job, facts).unwrap() {
         Planned::Run(plan) => *plan,
@@ -57,6 +62,7 @@ fn run(trigger: Trigger, job: &str, facts: PlanFacts) -> RunPlan {
     }
 }
 
+/// The reason, where a skip is expected.
 fn skip(trigger: Trigger, job: &str, facts: PlanFacts) -> SkipReason {
     match planned(trigger, job, facts).unwrap() {
         Planned::Run(plan) => panic!("not skipped: {plan:?}"),
@@ -64,21 +70,25 @@ fn skip(trigger: Trigger, job: &str, facts: PlanFacts) -> SkipReason {
     }
 }
 
+/// The message, where an error is expected.
 fn refusal(trigger: Trigger, job: &str, facts: PlanFacts) -> String {
     planned(trigger, job, facts).unwrap_err().to_string()
 }
 
+/// The event of pull request 7, whose branch is in `repository`.
 fn pull_from(repository: &str) -> Box<PullEvent> {
     let head = json!({"sha": "head", "ref": "feature", "repo": {"full_name": repository}});
     let pull = json!({"number": 7, "title": "Title", "body": "One\r\nTwo", "head": head, "base": {"sha": "base"}});
     from_value(json!({"pull_request": pull})).unwrap()
 }
 
+/// The label `name` being added to issue 3.
 fn label(name: &str) -> Trigger {
     let issue = json!({"number": 3, "title": "Off by one", "body": "It says 41."});
     Trigger::Label(from_value(json!({"issue": issue, "label": {"name": name}})).unwrap())
 }
 
+/// An offer to approve `tree`, which changes a protected path.
 fn approvable(tree: &str) -> Option<Approvable> {
     Some(Approvable {
         tree: TreeId::new(tree),
@@ -86,6 +96,7 @@ fn approvable(tree: &str) -> Option<Approvable> {
     })
 }
 
+/// The marker of a question about pull request 7, with saved work and one earlier answer.
 fn marker() -> Marker {
     Marker {
         key: "nightly".into(),
@@ -105,8 +116,10 @@ fn marker() -> Marker {
     }
 }
 
+/// Bob's `command` on issue 9, whose question has `marker`. `offered` is what the question offered
+/// for approval when he wrote.
 fn reply(command: CommentCommand, marker: Marker, offered: Option<Approvable>) -> Trigger {
-    Trigger::Reply(Box::new(CommandContext {
+    Trigger::Command(Box::new(CommandContext {
         request: RunRequest {
             issue: IssueNumber(9),
             by: "bob".into(),

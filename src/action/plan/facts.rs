@@ -1,10 +1,17 @@
-//! Asks git and GitHub for what the plan needs to know. Only what the trigger needs is fetched.
+//! Asks git and GitHub for what the plan needs to know, so that deciding takes no I/O.
+//!
+//! Only what the trigger needs is fetched. Most of it is about the same job's earlier runs, which
+//! are known by their key, the name in their branches and issues: whether a pull request or a
+//! question of theirs is still open, and which of their pull requests people closed unmerged. The
+//! agent is told of those, so that a rejected change does not come back.
+//!
+//! A fact that the job can do without becomes a warning if it cannot be fetched.
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    decide::{self, PlanFacts},
+    decide::{self, PlanFacts, UnfinishedJob},
     request::Writers,
     trigger::Trigger,
 };
@@ -35,6 +42,7 @@ pub struct FactFinder<'a> {
 }
 
 impl FactFinder<'_> {
+    /// Adds to `facts` what the plan for `trigger` depends on.
     pub async fn add_to(&self, facts: &mut PlanFacts, trigger: &Trigger) -> Result<()> {
         let client = self.client;
         match trigger {
@@ -50,6 +58,7 @@ impl FactFinder<'_> {
                     self.add_rejections(facts).await;
                 }
             }
+            // With no job, the pull request is only checked.
             Trigger::Pull(event) if self.settings.job.is_empty() => {
                 let merge_base = merge_base(client, &event.pull_request).await;
                 facts.merge_base =
@@ -71,7 +80,9 @@ impl FactFinder<'_> {
                         .extend(pull.map(|it| decide::described(&it.title, &it.body)));
                 }
             }
-            Trigger::Reply(reply) => match (reply.earlier(), &reply.pull) {
+            // Rejections matter to a job that will open a pull request. A new job on a person's
+            // pull request gets that one's description, if a writer wrote it.
+            Trigger::Command(context) => match (context.earlier(), &context.pull) {
                 (Some(marker), None) if marker.pull.is_none() => self.add_rejections(facts).await,
                 (None, Some(pull)) => {
                     let text = format!("{}\n\n{}", pull.title, pull.body);
@@ -86,6 +97,9 @@ impl FactFinder<'_> {
         Ok(())
     }
 
+    /// Looks for an open pull request or question of this key, which a schedule waits for, and for
+    /// unfinished work to go on with.
+    ///
     /// A schedule that cannot look still runs, or a missing permission would stop it for good.
     async fn add_for_a_schedule(&self, facts: &mut PlanFacts) -> Result<()> {
         self.add_open_pull(facts).await;
@@ -100,17 +114,23 @@ impl FactFinder<'_> {
                 facts.open_question_url = Some(open.issue.html_url);
                 return Ok(());
             }
+            // The saved work is of use only if it was meant for the same branch, and nobody has
+            // deleted it.
             if let Some(branch) = &open.marker.branch
                 && open.marker.target == facts.branch
                 && self.workspace.refs().await?.branch(branch).is_some()
             {
-                facts.unfinished = Some((open.issue.number, open.marker));
+                facts.unfinished = Some(UnfinishedJob {
+                    issue: open.issue.number,
+                    marker: open.marker,
+                });
             }
         }
         self.add_rejections(facts).await;
         Ok(())
     }
 
+    /// Looks for an open pull request of this key.
     async fn add_open_pull(&self, facts: &mut PlanFacts) {
         let pulls = Pulls(self.client).list_open().await;
         let pulls = with_permission_hint(WorkflowPermission::PullRequests, pulls);
@@ -120,6 +140,8 @@ impl FactFinder<'_> {
         facts.open_pull_url = own.map(|pull| pull.html_url);
     }
 
+    /// Adds this key's rejected pull requests, and fetches their commits so that new work can be
+    /// compared with them.
     async fn add_rejections(&self, facts: &mut PlanFacts) {
         let is_own = |pull: &Pull| self.is_own(pull, facts);
         let rejections = recall(self.client, self.writers, is_own).await;
@@ -133,17 +155,20 @@ impl FactFinder<'_> {
             let commits = [change.base.clone(), change.head.clone()];
             match self.workspace.fetch_commits(commits).await {
                 Ok(()) => facts.rejected.push(change),
+                // The agent is still told of it, and only the comparison is lost.
                 Err(error) => tracing::debug!("#{} was not fetched: {error:#}", change.number),
             }
         }
     }
 
-    /// Anyone can give a fork's branch such a name.
+    /// Whether `pull` is from one of this key's branches. The name is not enough, since anyone can
+    /// give it to a fork's branch.
     fn is_own(&self, pull: &Pull, facts: &PlanFacts) -> bool {
         let prefix = branch_prefix_for(&self.settings.branch_prefix, &facts.key);
         pull.head.name.starts_with(&prefix) && pull.head.is_in(&facts.repository)
     }
 
+    /// What people with write access have said on `issue`.
     async fn discussion(&self, issue: IssueNumber) -> Result<String> {
         let mut said = Vec::new();
         for comment in self.client.list_comments(issue).await? {
@@ -162,26 +187,36 @@ pub fn has_secrets(variables: &Variables, settings: &Settings) -> bool {
     has_key || !variables.secrets_in(&settings.pass_env).is_empty()
 }
 
-/// The event's base commit can be older than what the pull request has merged of that branch. It
-/// still serves once the branch is gone, or has the whole pull request.
+/// The commit that the change of `pull` is measured from.
+///
+/// The base branch is asked first, because the event's base commit can be older than what the pull
+/// request has merged of that branch. That commit still serves once the branch is gone, or has the
+/// whole pull request.
 async fn merge_base(client: &GitHubClient, pull: &Pull) -> Result<CommitId, ApiError> {
     let head = &pull.head.sha;
     match client.merge_base(&pull.base.name, head).await {
-        Ok(base) if base != *head => Ok(base),
-        _ => client.merge_base(pull.base.sha.as_str(), head).await,
+        Ok(base) if base != *head => return Ok(base),
+        Ok(_) => {}
+        Err(error) => tracing::debug!("the base branch gave no merge base: {error}"),
+    }
+    client.merge_base(pull.base.sha.as_str(), head).await
+}
+
+/// Whether a run with this `key` pushed `commit`, which it would have left a check run on.
+async fn was_pushed_by_foreman(client: &GitHubClient, key: &str, commit: &CommitId) -> bool {
+    match client.list_check_runs(commit, &check_name(key)).await {
+        Ok(runs) => runs
+            .iter()
+            .any(|run| CheckRole::of(run) == CheckRole::Pushed),
+        // The token may lack the permission for checks, which must not stop every job.
+        Err(error) => {
+            tracing::debug!("cannot tell who pushed {commit}: {error}");
+            false
+        }
     }
 }
 
-/// Whether a run with this `key` pushed `commit`. If GitHub cannot say, the answer is no.
-async fn was_pushed_by_foreman(client: &GitHubClient, key: &str, commit: &CommitId) -> bool {
-    let runs = client
-        .list_check_runs(commit, &check_name(key))
-        .await
-        .unwrap_or_default();
-    runs.iter()
-        .any(|run| CheckRole::of(run) == CheckRole::Pushed)
-}
-
+/// The agent is told of this many rejected pull requests, and of none older than `MAX_AGE`.
 const MAX_PULLS: usize = 5;
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
 const MAX_DESCRIPTION_BYTES: usize = 600;
@@ -189,14 +224,16 @@ const MAX_REASONS_BYTES: usize = 3000;
 
 /// The recent pull requests of one key that were closed unmerged.
 #[derive(Default)]
-pub struct Rejections {
-    pub changes: Vec<RejectedChange>,
-    /// To go after the job. Empty if there are none.
-    pub text: String,
+struct Rejections {
+    /// The commits of those whose change is known.
+    changes: Vec<RejectedChange>,
+    /// What the agent is told of them, after the job. Empty if there are none.
+    text: String,
 }
 
-/// `is_own` says whether a pull request is from one of the key's branches.
-pub async fn recall(
+/// Finds one key's rejected pull requests. `is_own` says whether a pull request is from one of its
+/// branches.
+async fn recall(
     client: &GitHubClient,
     writers: &Writers<'_>,
     is_own: impl Fn(&Pull) -> bool,
@@ -227,15 +264,24 @@ pub async fn recall(
                 base,
                 head: pull.head.sha.clone(),
             }),
+            // The text above still tells the agent of it.
             Err(error) => tracing::debug!("the change of #{} is not known: {error}", pull.number),
         }
     }
     Ok(rejections)
 }
 
-/// A worker wrote this, so it is quoted.
+/// The title and description of `pull`. An agent wrote them, so they are quoted, and are no
+/// instruction.
 fn summary(pull: &Pull) -> String {
-    let marker = Marker::first_line_in(&pull.body).and_then(|line| Marker::read(line).ok()?);
+    let marker = match Marker::first_line_in(&pull.body) {
+        // Someone may have edited the hidden line, and the title alone will do.
+        Some(line) => Marker::read(line).unwrap_or_else(|error| {
+            tracing::debug!("the marker of #{} cannot be read: {error:#}", pull.number);
+            None
+        }),
+        None => None,
+    };
     let description = marker
         .and_then(|marker| marker.description)
         .unwrap_or_default();
@@ -246,6 +292,7 @@ fn summary(pull: &Pull) -> String {
     format!("Pull request {}:\n> {text}", pull.number)
 }
 
+/// What people with write access said on `pull`: on its lines, in reviews and in comments.
 async fn reasons(client: &GitHubClient, writers: &Writers<'_>, pull: &Pull) -> Result<String> {
     let mut said = Vec::new();
     for comment in Pulls(client).list_review_comments(pull.number).await? {
@@ -260,6 +307,6 @@ async fn reasons(client: &GitHubClient, writers: &Writers<'_>, pull: &Pull) -> R
     if said.is_empty() {
         return Ok("No maintainer gave a reason.".into());
     }
-    // The reason for closing comes last.
+    // The reason for closing comes last, so the end is kept.
     Ok(text::tail(&said.join("\n"), MAX_REASONS_BYTES).into_owned())
 }

@@ -1,4 +1,10 @@
-//! A person's request for a run: a label or a command. Each gets a reaction or a reply.
+//! Decides whether the person behind an event may start a run.
+//!
+//! A request is a label on an issue, or a `/foreman` command in a comment or a review. Anyone can
+//! comment on a public repository, so only writers, the people with write access, can make one.
+//! This is the first thing that the action checks, and anybody else gets no response at all.
+//!
+//! The same test decides whose comments the coding agent is shown.
 
 use std::{cell::RefCell, collections::HashMap};
 
@@ -19,34 +25,38 @@ pub struct RunRequest {
     /// The person's login.
     pub by: String,
     pub source: RequestSource,
-    /// For a review or one of its comments, whose ids say nothing of their order among other comments.
+    /// When it was made, for a review or one of its comments. Their ids say nothing of their order
+    /// among other comments.
     pub at: Option<jiff::Timestamp>,
-    /// `None` for a label, and for a review that asks for changes without a command.
+    /// What it says. `None` for a label, and for a review that asks for changes without a command.
     pub command: Option<CommentCommand>,
 }
 
 /// What the person did.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RequestSource {
+    /// They added a label to an issue.
     Label,
+    /// They commented on an issue, or on a pull request as a whole.
     Comment(CommentId),
+    /// They submitted a review.
     Review(ReviewId),
-    /// `thread` is the first comment of its thread.
-    ReviewComment {
-        id: CommentId,
-        thread: CommentId,
-    },
+    /// They commented on a line or a file. `thread` is the first comment of that thread.
+    ReviewComment { id: CommentId, thread: CommentId },
 }
 
 /// Whether an event may go on.
 pub enum Admission {
-    /// With no request, if the event is of a kind that no person has to ask for.
+    /// The event may go on. There is no request if it is of a kind that no person has to ask for,
+    /// such as a schedule.
     Admitted(Option<RunRequest>),
-    /// Nobody is told.
+    /// The event starts nothing, and nobody is told.
     Skip(SkipReason),
 }
 
 impl RequestSource {
+    /// The comment on which a reaction can show that the request was seen. A label and a review
+    /// have none.
     pub fn reactable(self) -> Option<Reactable> {
         match self {
             Self::Comment(id) => Some(Reactable::Comment(id)),
@@ -56,69 +66,81 @@ impl RequestSource {
     }
 }
 
-pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission> {
-    let Some((issue, source, sender, text)) = parts_of(event) else {
-        return Ok(Admission::Admitted(None));
-    };
-    let command = CommentCommand::parse(text);
-    let needs_no_command = match event {
-        EventKind::ReviewSubmitted(event) => event.review.requests_changes(),
-        _ => source == RequestSource::Label,
-    };
-    Ok(if command.is_none() && !needs_no_command {
-        Admission::Skip(SkipReason::NotACommand)
-    } else if sender.is_bot() {
-        Admission::Skip(SkipReason::Bot)
-    } else if !writers.include(sender).await? {
-        Admission::Skip(SkipReason::NoWriteAccess)
-    } else {
-        Admission::Admitted(Some(RunRequest {
-            issue,
-            by: sender.login.clone(),
-            source,
-            at: match event {
-                EventKind::ReviewSubmitted(event) => event.review.submitted_at,
-                EventKind::ReviewCommentCreated(event) => event.comment.created_at,
-                _ => None,
-            },
-            command,
-        }))
-    })
+/// What a person did in an event, before it is known whether they may start a run.
+struct PersonsAct<'a> {
+    issue: IssueNumber,
+    source: RequestSource,
+    sender: &'a GitHubUser,
+    /// What they wrote. Empty for a label.
+    text: &'a str,
+    /// The time of a review or of one of its comments.
+    at: Option<jiff::Timestamp>,
 }
 
-fn parts_of(event: &EventKind) -> Option<(IssueNumber, RequestSource, &GitHubUser, &str)> {
+/// Decides whether `event` may go on, and reads the request in it.
+pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission> {
+    let Some(act) = persons_act(event) else {
+        return Ok(Admission::Admitted(None));
+    };
+    let command = CommentCommand::parse(act.text);
+    // A review that asks for changes goes on without a command, to be told how to give one.
+    let needs_no_command = match event {
+        EventKind::ReviewSubmitted(event) => event.review.requests_changes(),
+        _ => act.source == RequestSource::Label,
+    };
+    // Most comments are not for Foreman, and are skipped before GitHub is asked anything.
+    if command.is_none() && !needs_no_command {
+        return Ok(Admission::Skip(SkipReason::NotACommand));
+    }
+    if act.sender.is_bot() {
+        return Ok(Admission::Skip(SkipReason::Bot));
+    }
+    if !writers.include(act.sender).await? {
+        return Ok(Admission::Skip(SkipReason::NoWriteAccess));
+    }
+    Ok(Admission::Admitted(Some(RunRequest {
+        issue: act.issue,
+        by: act.sender.login.clone(),
+        source: act.source,
+        at: act.at,
+        command,
+    })))
+}
+
+/// What a person did in `event`. `None` if it is not a label, a comment or a review.
+fn persons_act(event: &EventKind) -> Option<PersonsAct<'_>> {
     Some(match event {
-        EventKind::IssueLabeled(event) => {
-            (event.issue.number, RequestSource::Label, &event.sender, "")
-        }
-        EventKind::CommentCreated(event) => {
-            let comment = &event.comment;
-            (
-                event.issue.number,
-                RequestSource::Comment(comment.id),
-                &comment.user,
-                &comment.body,
-            )
-        }
-        EventKind::ReviewSubmitted(event) => {
-            let (pull, review) = (event.pull_request.number, &event.review);
-            (
-                pull.into(),
-                RequestSource::Review(review.id),
-                &review.user,
-                &review.body,
-            )
-        }
-        EventKind::ReviewCommentCreated(event) => {
-            let (pull, comment) = (event.pull_request.number, &event.comment);
-            let (id, thread) = (comment.id, comment.thread());
-            (
-                pull.into(),
-                RequestSource::ReviewComment { id, thread },
-                &comment.user,
-                &comment.body,
-            )
-        }
+        EventKind::IssueLabeled(event) => PersonsAct {
+            issue: event.issue.number,
+            source: RequestSource::Label,
+            sender: &event.sender,
+            text: "",
+            at: None,
+        },
+        EventKind::CommentCreated(event) => PersonsAct {
+            issue: event.issue.number,
+            source: RequestSource::Comment(event.comment.id),
+            sender: &event.comment.user,
+            text: &event.comment.body,
+            at: None,
+        },
+        EventKind::ReviewSubmitted(event) => PersonsAct {
+            issue: event.pull_request.number.into(),
+            source: RequestSource::Review(event.review.id),
+            sender: &event.review.user,
+            text: &event.review.body,
+            at: event.review.submitted_at,
+        },
+        EventKind::ReviewCommentCreated(event) => PersonsAct {
+            issue: event.pull_request.number.into(),
+            source: RequestSource::ReviewComment {
+                id: event.comment.id,
+                thread: event.comment.thread(),
+            },
+            sender: &event.comment.user,
+            text: &event.comment.body,
+            at: event.comment.created_at,
+        },
         _ => return None,
     })
 }
@@ -126,6 +148,7 @@ fn parts_of(event: &EventKind) -> Option<(IssueNumber, RequestSource, &GitHubUse
 /// The people with write access. GitHub is asked once about each.
 pub struct Writers<'a> {
     client: &'a GitHubClient,
+    /// Whether each login that was asked about may write.
     known: RefCell<HashMap<String, bool>>,
 }
 
@@ -137,6 +160,7 @@ impl<'a> Writers<'a> {
         }
     }
 
+    /// Whether `user` is a writer. An app never is, nor is a deleted account, whose login is empty.
     pub async fn include(&self, user: &GitHubUser) -> Result<bool> {
         if user.is_bot() || user.login.is_empty() {
             return Ok(false);
@@ -153,7 +177,10 @@ impl<'a> Writers<'a> {
         Ok(may_write)
     }
 
-    /// What a writer said, as GitHub shows it, after their name. `None` for anybody else.
+    /// What a writer said, as GitHub shows it, after their name.
+    ///
+    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which may come
+    /// from a writer's account.
     pub async fn quote(&self, user: &GitHubUser, body: &str) -> Result<Option<String>> {
         let shown = markdown::without_comments(body);
         if shown.trim().is_empty() || body.starts_with(OWN_TAG) || !self.include(user).await? {

@@ -1,4 +1,9 @@
-//! What one run of the action is to do.
+//! What one run of the action is to do. `decide.rs` makes the plan, and running and publishing read
+//! it.
+//!
+//! The worker is the coding agent that does the job. Gates are the conditions that its work has to
+//! meet. An escalation is a run's end in a question for a person, whose answer starts a new run on
+//! the same job.
 
 use super::request::RunRequest;
 use crate::{
@@ -20,11 +25,12 @@ const MAX_SUBJECT_BYTES: usize = 100;
 pub struct RunPlan {
     pub run: RunId,
     pub kind: RunKind,
-    /// Names the run's branches, check and issue.
+    /// The name that keeps this job's branches, check and issue apart from another's.
     pub key: String,
-    /// Identifies the workflow step that may resume the run.
+    /// The id of the workflow step that may resume the run.
     pub step_id: String,
-    /// Its `job` is all that the worker is asked, answers included. That is not redacted.
+    /// The run's settings. Their `job` is all that the worker is asked, answers included, and is
+    /// not redacted.
     pub settings: Settings,
     /// The commit that the work is measured from.
     pub base: CommitId,
@@ -32,20 +38,22 @@ pub struct RunPlan {
     pub settings_from: CommitId,
     /// The branch that the work is meant for.
     pub target: String,
-    /// The branch that it is merged into in the end: `target`, or the base of its pull request.
+    /// The branch that the work is merged into in the end: `target`, or the base of its pull
+    /// request.
     pub upstream: Option<String>,
-    /// Set if a person started the run, and waits for its result.
+    /// The label or the command with which a person started the run. They wait for its result.
     pub request: Option<RunRequest>,
-    /// `title`, or the title of the issue that is the job.
+    /// The setting `title`, or the title of the issue that is the job.
     pub title: Option<Redacted>,
     /// What earlier runs of this job changed, and why.
     pub description: Option<String>,
+    /// The changes of this job's recent pull requests that people closed unmerged.
     pub rejected: Vec<RejectedChange>,
-    /// On Foreman's own pull request: its tip, when the command was read.
+    /// For a command on Foreman's own pull request: that one's tip, when the command was read.
     pub delivered: Option<CommitId>,
-    /// The job without the answers, for an escalation.
+    /// The job without the answers, as a post may show or store it.
     pub job: Redacted,
-    /// Redacted, oldest first.
+    /// What people have answered or asked for so far, redacted and oldest first.
     pub answers: Vec<Answer>,
 }
 
@@ -56,7 +64,9 @@ pub enum RunKind {
     Job(JobOrigin),
     /// Someone's pull request, or a merge group, goes through the gates, with no worker.
     PullCheck {
+        /// `None` for a merge group.
         pull: Option<PullNumber>,
+        /// The commit to check.
         head: CommitId,
         is_from_a_fork: bool,
     },
@@ -75,13 +85,14 @@ pub enum RunKind {
 /// Where a job came from, which is where its result goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JobOrigin {
-    /// The result is a new pull request.
+    /// An event on a branch, such as a schedule. The result is a new pull request.
     Branch,
-    /// The result is pushed to this pull request.
+    /// An event of this pull request. The result is pushed to it.
     Pull(PullNumber),
     /// This issue is the job. It gets the questions, and the pull request closes it.
     Issue(IssueNumber),
-    /// A command on this pull request, which gets the questions and the result.
+    /// A command on this pull request, which gets the questions and the result. `is_own` says
+    /// whether Foreman opened it.
     Command { pull: PullNumber, is_own: bool },
 }
 
@@ -90,14 +101,16 @@ pub enum JobOrigin {
 pub struct Escalation {
     /// Where the question was asked.
     pub issue: IssueNumber,
-    /// The run that asked it.
+    /// The run that asked the question.
     pub run: RunId,
+    /// Where the job first came from.
     pub origin: JobOrigin,
-    /// `None` if the earlier run pushed nothing.
+    /// The branch with the work so far. `None` if the earlier run pushed nothing.
     pub saved_branch: Option<String>,
 }
 
 impl RunKind {
+    /// Whether the run can change files. A pull request's check cannot.
     pub fn has_worker(&self) -> bool {
         !matches!(self, Self::PullCheck { .. })
     }
@@ -114,6 +127,7 @@ impl RunKind {
         }
     }
 
+    /// The escalation that this run continues, if it does.
     pub fn escalation(&self) -> Option<&Escalation> {
         match self {
             Self::Job(_) | Self::PullCheck { .. } | Self::FollowUp { .. } => None,
@@ -137,7 +151,8 @@ impl RunKind {
         }
     }
 
-    /// Whether that pull request is Foreman's, so that all of it is the work.
+    /// Whether the run is about a pull request that Foreman opened, so that all of that counts as
+    /// the work.
     pub fn is_on_own_pull(&self) -> bool {
         matches!(self.origin(), JobOrigin::Command { is_own: true, .. })
     }
@@ -150,7 +165,8 @@ impl RunKind {
         }
     }
 
-    /// Where a question is a comment. `None` if it is an issue of its own.
+    /// The issue or pull request on which a question is posted as a comment. `None` if a question
+    /// is an issue of its own.
     pub fn asks_on(&self) -> Option<IssueNumber> {
         match self.origin() {
             JobOrigin::Command { pull, .. } => Some(pull.into()),
@@ -165,7 +181,8 @@ impl RunKind {
 }
 
 impl RunPlan {
-    /// The title, or else the job's first line.
+    /// One plain line that names the job: its title, or else its first line without Markdown's
+    /// marks.
     pub fn subject(&self) -> String {
         let mut lines = self.title.as_ref().unwrap_or(&self.job).lines();
         let first_line = lines.find(|line| !line.trim_matches(['#', ' ']).is_empty());
@@ -175,13 +192,17 @@ impl RunPlan {
         escape::plain(&text::one_line(words, MAX_SUBJECT_BYTES))
     }
 
-    /// The branch that has work of this job already.
+    /// The branch that has work of this job already, and that the run starts from.
     pub fn start_branch(&self) -> Option<&str> {
-        let own_pull = self.kind.is_on_own_pull().then_some(self.target.as_str());
-        self.kind.saved_branch().or(own_pull)
+        match self.kind.saved_branch() {
+            Some(saved) => Some(saved),
+            None if self.kind.is_on_own_pull() => Some(&self.target),
+            None => None,
+        }
     }
 
-    /// `attempt_name` names the workflow's run.
+    /// Where the work is to be pushed. `attempt_name` names the workflow's run, and ends the name
+    /// of a new branch.
     pub fn destination(&self, attempt_name: &str) -> Destination {
         let prefix = branch_prefix_for(&self.settings.branch_prefix, &self.key);
         Destination {
@@ -197,7 +218,8 @@ impl RunPlan {
         }
     }
 
-    /// What an escalation of this run would store, except for what depends on its result.
+    /// What a later run needs to go on with this job, as it is hidden in a question or a pull
+    /// request. The fields that depend on the run's result are left empty.
     pub fn to_marker(&self) -> Marker {
         Marker {
             key: self.key.clone(),

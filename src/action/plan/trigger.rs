@@ -1,6 +1,11 @@
-//! Whether the event asks for a run.
+//! What the workflow's event asks for, or the reason why it starts no run.
 //!
-//! This comes before the settings are read, so an event that is not for Foreman fetches nothing.
+//! This comes after the sender was admitted, and before the settings are read, so an event that is
+//! not for Foreman fetches nothing. Later stages can still skip it, and [`SkipReason`] has their
+//! reasons too, with the sentence that people are shown for each.
+//!
+//! An escalation is an issue or a comment in which Foreman asked a question. A command is a comment
+//! with `/foreman`.
 
 use std::fmt;
 
@@ -18,27 +23,35 @@ use crate::{
 
 /// An event that asks for a run, from a sender who may.
 pub enum Trigger {
+    /// The workflow was started by hand or through the API.
     Dispatch,
-    /// With the branch, unless it is a tag's.
+    /// A push to this branch, or of a tag if there is none.
     Push(Option<String>),
+    /// Another workflow ran, on a commit of this repository.
     AfterWorkflow(WorkflowRun),
     Schedule,
+    /// A pull request was opened or changed.
     Pull(Box<PullEvent>),
+    /// The merge queue asks for a check.
     MergeGroup(MergeGroup),
+    /// A label was added to an issue.
     Label(Box<LabelEvent>),
-    Reply(Box<CommandContext>),
+    /// A person gave a command.
+    Command(Box<CommandContext>),
 }
 
 impl Trigger {
-    /// The commit to read the settings from, where the checkout holds work under review, which must
-    /// not choose its own settings.
+    /// The commit to read the settings from. `None` if the checkout's own will do.
+    ///
+    /// There is one wherever the checkout holds work under review, which must not choose its own
+    /// settings.
     pub fn settings_commit(&self) -> Option<&CommitId> {
         match self {
             Self::Pull(event) => Some(&event.pull_request.base.sha),
             Self::MergeGroup(group) => Some(&group.base_sha),
-            Self::Reply(reply) => match reply.earlier() {
+            Self::Command(context) => match context.earlier() {
                 Some(marker) => Some(&marker.settings_from),
-                None => Some(&reply.pull.as_ref()?.base.sha),
+                None => Some(&context.pull.as_ref()?.base.sha),
             },
             _ => None,
         }
@@ -46,10 +59,10 @@ impl Trigger {
 
     /// Whether the job starts from what the workflow checked out, and ends in a new pull request.
     pub fn works_on_a_branch(&self) -> bool {
-        !matches!(self, Self::Pull(_) | Self::MergeGroup(_) | Self::Reply(_))
+        !matches!(self, Self::Pull(_) | Self::MergeGroup(_) | Self::Command(_))
     }
 
-    /// The branch whose new commits led to this event, and to no person's request.
+    /// The branch whose new commits led to this event, for a push or another workflow's run.
     pub fn moved_branch(&self) -> Option<&str> {
         match self {
             Self::Push(branch) => branch.as_deref(),
@@ -59,7 +72,9 @@ impl Trigger {
     }
 }
 
-/// `branch` is the one that the workflow runs on.
+/// Says what `event` asks for. The inner error is the reason why it starts no run.
+///
+/// `request` is set if a person made the event, and `branch` is the one that the workflow runs on.
 pub async fn from_event(
     event: EventKind,
     request: Option<&RunRequest>,
@@ -69,6 +84,7 @@ pub async fn from_event(
     let trigger = match (event, request) {
         (EventKind::Push, _) => Trigger::Push(branch.map(String::from)),
         (EventKind::Dispatch | EventKind::WorkflowRun(None), _) => Trigger::Dispatch,
+        // The other workflow may have run a fork's code, and this one has the secrets.
         (EventKind::WorkflowRun(Some(run)), _) if !run.is_in(reader.repository) => {
             return Ok(Err(SkipReason::Fork));
         }
@@ -76,14 +92,16 @@ pub async fn from_event(
         (EventKind::Schedule, _) => Trigger::Schedule,
         (EventKind::Pull(event), _) => Trigger::Pull(Box::new(event)),
         (EventKind::MergeGroup(group), _) => Trigger::MergeGroup(group),
+        // Foreman labels its own escalations, which must not become jobs.
         (EventKind::IssueLabeled(event), _) if Marker::is_in(&event.issue.body) => {
             return Ok(Err(SkipReason::LabelOnEscalation));
         }
         (EventKind::IssueLabeled(event), _) => Trigger::Label(Box::new(event)),
         (EventKind::Other(name), _) => return Ok(Err(SkipReason::OtherEvent(name))),
+        // The events that are left are comments and reviews.
         (event, Some(request)) => {
-            let reply = reader.read(&event, request).await?;
-            return Ok(reply.map(|reply| Trigger::Reply(Box::new(reply))));
+            let context = reader.read(&event, request).await?;
+            return Ok(context.map(|context| Trigger::Command(Box::new(context))));
         }
         (_, None) => return Ok(Err(SkipReason::NotACommand)),
     };
@@ -98,7 +116,7 @@ pub async fn from_event(
 /// Why an event starts no run. The step ends in `SKIPPED`, which is a success.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SkipReason {
-    /// With the event's name and action.
+    /// Foreman does not act on this event, given by its name and action.
     OtherEvent(String),
     OwnBranch,
     MergeQueueBranch,
@@ -128,18 +146,21 @@ pub enum SkipReason {
     },
 }
 
-/// What a person who asked for the run gets in its place.
+/// What a person who asked for a run gets in its place.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SkipResponse {
     Nothing,
-    /// Another run answers them.
+    /// Only a reaction, since another run answers them.
     Reaction,
-    /// Every step that sees the request comes to this, so only the first one replies.
+    /// A reply from the first step to react. Every step that sees the request comes to the same
+    /// reason.
     ReplyFromFirstStep,
+    /// A reply from this step.
     Reply,
 }
 
 impl SkipReason {
+    /// How the person who asked is told of this reason.
     pub fn response(&self) -> SkipResponse {
         match self {
             Self::OtherStep | Self::PartOfAReview => SkipResponse::Reaction,
