@@ -1,4 +1,8 @@
-//! Adds to an error what the user can do about it.
+//! How the action presents a failure: with advice on what to do, and as a warning if the run can go
+//! on.
+//!
+//! GitHub's own messages seldom name the setting that is at fault, so each stage adds that here.
+//! Most posts are best effort: one that fails becomes a warning in the log and in the later posts.
 
 use std::cell::RefCell;
 
@@ -25,7 +29,7 @@ pub enum WorkflowPermission {
     PullRequests,
 }
 
-/// For the result of a call that takes `permission`.
+/// Adds advice to the error of a call that needs `permission`.
 pub fn with_permission_hint<T>(
     permission: WorkflowPermission,
     result: Result<T, ApiError>,
@@ -39,12 +43,14 @@ pub fn with_permission_hint<T>(
 fn hint(permission: WorkflowPermission, error: &ApiError) -> Option<String> {
     Some(match error {
         ApiError::TokenRejected(_) => TOKEN_HINT.into(),
+        // GitHub answers 404 for what the token may not see.
         ApiError::Forbidden(_) | ApiError::NotFound(_) => {
             format!("add `{permission}` to the workflow's `permissions`")
         }
         ApiError::IssuesDisabled(_) => {
             "issues are turned off, so turn them on in the repository's settings".into()
         }
+        // That setting is off by default (the README of peter-evans/create-pull-request).
         ApiError::PullsNotAllowed(_) => {
             "turn on \"Allow GitHub Actions to create and approve pull requests\" in the repository's settings, or set `push-token`".into()
         }
@@ -52,7 +58,9 @@ fn hint(permission: WorkflowPermission, error: &ApiError) -> Option<String> {
     })
 }
 
-/// A failure before the worker starts is the user's to correct, unless GitHub was unavailable.
+/// Classifies a failure from before the coding agent starts.
+///
+/// It is the user's to correct, and so becomes a [`SetupError`], unless GitHub was unavailable.
 pub fn outage_or_bad_setup(error: Error) -> Error {
     let is_outage = error.downcast_ref().is_some_and(ApiError::is_outage)
         || error.downcast_ref().is_some_and(RemoteError::is_outage);
@@ -82,6 +90,7 @@ impl StepWarnings {
         }
     }
 
+    /// Redacts `text`, shows it in the runner's log, and keeps it for later reports.
     pub fn add(&self, text: &str) {
         tracing::debug!("warning: {text}");
         let warning = self.redactor.clean(text).one_line(MAX_WARNING_BYTES);
@@ -96,7 +105,7 @@ impl StepWarnings {
             .ok()
     }
 
-    /// One to a line.
+    /// All warnings so far, one to a line.
     pub fn text(&self) -> String {
         let list = self.list.borrow();
         let lines: Vec<&str> = list.iter().map(Redacted::as_str).collect();

@@ -1,4 +1,9 @@
-//! What a resume needs, hidden in the last line of an escalation or of a pull request.
+//! The marker: all that a later run needs to go on with a job, hidden in a post on GitHub.
+//!
+//! The action keeps no state of its own between runs. So when it asks a person a question (an
+//! escalation) or opens a pull request, the last line of that text is `<!-- foreman:1 DATA -->`.
+//! There 1 is the format, and the data is JSON, packed with zlib and base64. The run that a
+//! person's answer starts reads it back.
 
 use std::io::{Read, Write};
 
@@ -14,18 +19,21 @@ use crate::{
 
 const FORMAT: u64 = 1;
 const OPENING: &str = "<!-- foreman:";
-/// Leaves room for the report in a body of 65,536.
+/// Leaves room for the report in a body of 65,536 characters, which is GitHub's limit.
 const MAX_PACKED_BYTES: usize = 40_000;
+/// Keeps a small marker from unpacking to a huge one.
 const MAX_UNPACKED_BYTES: u64 = 2 * 1024 * 1024;
 
-/// The stored form of a run that a person may continue. Open issues hold these for months, so a field's name and
-/// type cannot change within a format.
+/// The stored form of a run that a person may continue.
+///
+/// Open issues hold these for months, so a field's name and type cannot change within a format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Marker {
+    /// The name that keeps this job's branches, check and issue apart from another's.
     pub key: String,
-    /// Identifies the workflow step that may resume it.
+    /// The id of the workflow step that may resume the run.
     pub step: String,
-    /// The run that wrote it.
+    /// The run that wrote the marker.
     pub run: RunId,
     /// The commit that the work is measured from.
     pub base: CommitId,
@@ -33,34 +41,37 @@ pub struct Marker {
     pub settings_from: CommitId,
     /// The branch that the work is meant for.
     pub target: String,
-    /// The pull request of that branch, if the run was about one.
+    /// The pull request whose branch is `target`, if the run was about one.
     pub pull: Option<PullNumber>,
     /// The issue that is the job, or the pull request on which a command asked for it.
     pub job_issue: Option<IssueNumber>,
-    /// Where the work is saved.
+    /// The branch on which the work is saved. `None` if nothing was pushed.
     pub branch: Option<String>,
+    /// The failed checks that `/foreman approve` would waive, and the exact work that it holds for.
     pub approvable: Option<Approvable>,
     /// Whether scheduled runs wait for the answer.
     pub pauses: bool,
-    /// `None` for a job too long to keep, which the step must then give again.
+    /// The job's text. `None` if it was too long to keep, and the step must then give it again.
     pub job: Option<String>,
+    /// What people have answered or asked for so far, oldest first.
     pub answers: Vec<Answer>,
-    /// What the run asked, for the worker that gets the answer.
+    /// What the run asked, for the agent that gets the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
-    /// An approval is a yes to the worker's question.
+    /// Whether the agent asked for permission, so that an approval means "yes, go on".
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_permission: bool,
-    /// The base of `pull`.
+    /// The branch that `pull` is to be merged into.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upstream: Option<String>,
-    /// That of the issue which is the job.
+    /// The setting `title`, or the title of the issue that is the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     /// What the work so far changes, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// In a pull request: the digest of the text above, by which a person's edit is noticed.
+    /// In a pull request, the digest of the text above the marker, by which a person's edit is
+    /// noticed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_digest: Option<String>,
 }
@@ -72,7 +83,10 @@ struct MarkerLine<'a> {
 }
 
 impl Marker {
-    /// If it is too long, the earlier questions are dropped, then the job, and then the oldest answers.
+    /// The marker as one line of hidden Markdown.
+    ///
+    /// If it is too long, the earlier questions are dropped, then the job, and then the oldest
+    /// answers.
     pub fn into_line(mut self) -> Result<String> {
         loop {
             let packed = self.pack()?;
@@ -89,15 +103,20 @@ impl Marker {
         }
     }
 
+    /// Whether the last line of `body` has the form of a marker.
     pub fn is_in(body: &str) -> bool {
         last_line(body).is_some()
     }
 
-    /// In a pull request, other apps add their text after the marker.
+    /// The first line of `body` that has the form of a marker.
+    ///
+    /// This is for a pull request, where other apps add their text after the marker.
     pub fn first_line_in(body: &str) -> Option<&str> {
         body.lines().find(|line| Self::is_in(line))
     }
 
+    /// Reads the marker in the last line of `body`. `None` if there is none, and an error if it is
+    /// damaged or of a newer format.
     pub fn read(body: &str) -> Result<Option<Self>> {
         let Some(MarkerLine { format, packed }) = last_line(body) else {
             return Ok(None);
@@ -112,7 +131,7 @@ impl Marker {
         Ok(Some(marker))
     }
 
-    /// In base64, no text of the job can end the HTML comment.
+    /// Compresses and encodes the marker. In base64, no text of the job can end the HTML comment.
     fn pack(&self) -> Result<String> {
         let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
         zlib.write_all(&serde_json::to_vec(self)?)?;
@@ -126,7 +145,8 @@ impl Marker {
     }
 }
 
-/// Only the last line counts, where no quoted text can be.
+/// Takes the last line of `body` apart, if it is a marker. No other line counts, since it could be
+/// quoted from the agent or the job.
 fn last_line(body: &str) -> Option<MarkerLine<'_>> {
     let line = body.trim_end().lines().next_back()?;
     let inside = line.strip_prefix(OPENING)?.strip_suffix(" -->")?;
@@ -143,8 +163,9 @@ pub struct OpenEscalation {
     pub marker: Marker,
 }
 
-/// The marker in an issue or a comment. Anyone can write one, so it counts only if the `author` is
-/// the account that Foreman posts as.
+/// The marker in an issue or a comment.
+///
+/// Anyone can write one, so it counts only if the `author` is the account that Foreman posts as.
 pub async fn own_marker(
     client: &GitHubClient,
     author: &GitHubUser,
@@ -157,7 +178,7 @@ pub async fn own_marker(
     }
 }
 
-/// Those of `key`, oldest first. There should be at most one.
+/// The open escalations of `key`, oldest first. There should be at most one.
 pub async fn list_open(client: &GitHubClient, key: &str) -> Result<Vec<OpenEscalation>, ApiError> {
     let mut found = Vec::new();
     for issue in client.list_open_issues(client.login().await?).await? {
@@ -172,6 +193,7 @@ pub async fn list_open(client: &GitHubClient, key: &str) -> Result<Vec<OpenEscal
     Ok(found)
 }
 
+/// The issue of the oldest open escalation of `key`.
 pub async fn oldest_open(client: &GitHubClient, key: &str) -> Result<Option<Issue>, ApiError> {
     let oldest = list_open(client, key).await?.into_iter().next();
     Ok(oldest.map(|open| open.issue))

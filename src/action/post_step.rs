@@ -1,4 +1,9 @@
-//! The post step, which tidies up after a main step that was killed. It can run any number of times.
+//! The post step, which tidies up after a main step that was killed.
+//!
+//! The runner starts it at the end of the job, however the main step ended (GitHub docs, "Metadata
+//! syntax"). It finds what is left to do in the state that the main step saved: give the checkout
+//! back to its owner, and complete the check run, which would otherwise stay in progress. It can
+//! run any number of times.
 
 use std::path::PathBuf;
 
@@ -25,11 +30,12 @@ pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
     let variables = inputs::variables_with_credentials(None);
     output::hide_secrets(&variables);
     let workflow = RunningWorkflow::read(&variables).map_err(SetupError::from)?;
+    // A failure here is returned last, so that the check is completed all the same.
     let restored = match output::load_state::<PathBuf>(SavedState::Isolation, &variables) {
         Some(file) => Isolation::restore_from(&file),
         None => Ok(()),
     };
-    // A dry run saves no check.
+    // There is no saved check after a dry run, or if the main step completed it.
     if let Some(check) = output::load_state(SavedState::Check, &variables) {
         let cancelled = cancel_check(&check, &workflow, cancel).await;
         StepWarnings::new(variables.redactor())
@@ -38,6 +44,7 @@ pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
     restored
 }
 
+/// Completes `check` as cancelled, if GitHub has it and it is still open.
 async fn cancel_check(
     check: &Check,
     workflow: &RunningWorkflow,

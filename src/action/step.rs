@@ -1,4 +1,11 @@
 //! The action's main step, from the runner's variables to the outputs.
+//!
+//! [`main_step`] is the outline of the whole action: admit the event, plan a run, announce it,
+//! carry it out and publish the result. Whichever stage ends the step, with a skip or an error too,
+//! it writes the outputs and the step summary, and completes a check run that it has opened.
+//!
+//! A "request" is a person's label or `/foreman` comment. In a dry run there is no publisher, so
+//! nothing is posted.
 
 use std::{path::Path, sync::Arc};
 
@@ -46,8 +53,9 @@ const MAX_REASON_BYTES: usize = 500;
 
 /// How the step ends, as far as the workflow is concerned.
 pub enum StepResult {
-    /// A FINISH, a skip, or an escalation that is not meant to fail the step.
+    /// The work is finished, the event was skipped, or a question is not meant to fail the step.
     Passed,
+    /// A person is needed or a check failed, and `fail-on-escalate` is set.
     Escalated,
     Cancelled,
     /// Foreman itself failed, and has reported it.
@@ -57,7 +65,7 @@ pub enum StepResult {
 /// What the runner gave this step. Other files are handed only the parts that they use.
 struct MainStep {
     variables: Variables,
-    /// `None` in the container.
+    /// The job as the host action's script described it. `None` in the container action.
     host: Option<Arc<HostJob>>,
     workflow: RunningWorkflow,
     http: reqwest::Client,
@@ -66,6 +74,8 @@ struct MainStep {
     cancel: CancellationToken,
 }
 
+/// Runs the main step.
+///
 /// An error has been reported on GitHub already, as far as that was possible.
 pub async fn main_step(
     host: Option<Arc<HostJob>>,
@@ -74,9 +84,13 @@ pub async fn main_step(
     let step = MainStep::from_environment(host, cancel).map_err(SetupError::from)?;
     let inputs = Inputs::read(&step.variables, &step.workflow.workspace);
     let writers = Writers::new(&step.client);
-    let (event, request) = match step.admit(&inputs, &writers).await {
-        Ok((event, Admission::Admitted(request))) => (event, request),
-        Ok((_, Admission::Skip(reason))) => return step.skip(&reason, None).await,
+    let event = match step.workflow.read_event() {
+        Ok(event) => event,
+        Err(error) => return step.fail(outage_or_bad_setup(error), None, None).await,
+    };
+    let request = match step.admit(&event, &inputs, &writers).await {
+        Ok(Admission::Admitted(request)) => request,
+        Ok(Admission::Skip(reason)) => return step.skip(&reason, None).await,
         Err(error) => return step.fail(outage_or_bad_setup(error), None, None).await,
     };
     let request = request.as_ref();
@@ -107,6 +121,7 @@ pub async fn main_step(
 impl MainStep {
     fn from_environment(host: Option<Arc<HostJob>>, cancel: &CancellationToken) -> Result<Self> {
         let variables = inputs::variables_with_credentials(host.as_deref());
+        // This comes before anything that can fail, since an error may quote a secret.
         output::hide_secrets(&variables);
         let workflow = RunningWorkflow::read(&variables)?;
         let http = github::http_client()?;
@@ -128,32 +143,40 @@ impl MainStep {
         })
     }
 
+    /// The means to post on GitHub. `None` in a dry run.
     fn publisher(&self) -> Option<Publisher<'_>> {
         Publisher::unless_dry_run(&self.client, &self.warnings)
     }
 
+    /// Decides whether the person behind `event`, if there is one, may start a run.
     async fn admit(
         &self,
+        event: &WorkflowEvent,
         inputs: &Inputs,
         writers: &Writers<'_>,
-    ) -> Result<(WorkflowEvent, Admission)> {
-        let event = self.workflow.read_event()?;
+    ) -> Result<Admission> {
         let admission = request::admit(&event.kind, writers).await?;
-        // A request may be answered before the settings are read. Those may be an earlier commit's,
-        // too, and a `dry-run` that was added since must hold.
+        // A request may be answered before the settings are read, so a dry run has to be known now.
+        // Those settings may be an earlier commit's, too, and a `dry-run` that was added since must
+        // hold.
         if matches!(admission, Admission::Admitted(Some(_))) && inputs.ask_for_dry_run() {
             self.client.make_read_only();
         }
-        Ok((event, admission))
+        Ok(admission)
     }
 
-    /// A command on a person's pull request belongs to no step, so the first to react takes it.
+    /// Acknowledges the request, and returns whether this step is the one to carry it out.
+    ///
+    /// Every step that listens gets the same event. A command on a person's pull request belongs to
+    /// none of them, so the first to react takes it.
     async fn claim(&self, plan: &RunPlan) -> bool {
         let (Some(publisher), Some(request)) = (self.publisher(), &plan.request) else {
             return true;
         };
         let responder = publisher.responder(request);
         let is_first = responder.acknowledge().await;
+        // A job that goes on belongs to the step that began it. When a workflow is run again, the
+        // reaction is that of its own first attempt.
         let is_own = plan.kind.continues().is_some() || !self.workflow.is_first_attempt();
         if is_first || is_own {
             responder.show_started().await;
@@ -161,6 +184,8 @@ impl MainStep {
         is_first || is_own
     }
 
+    /// Ends the step without a run. The person behind `request` is told why, if the reason calls
+    /// for that.
     async fn skip(&self, reason: &SkipReason, request: Option<&RunRequest>) -> Result<StepResult> {
         if let (Some(publisher), Some(request)) = (self.publisher(), request) {
             publisher.responder(request).explain_skip(reason).await;
@@ -175,8 +200,8 @@ impl MainStep {
         Ok(StepResult::Passed)
     }
 
-    /// Opens the check. It also tries the other permissions, so that a missing one is named before
-    /// money is spent.
+    /// Opens the check run. It also tries the other permissions, so that a missing one is named
+    /// before money is spent.
     async fn announce(&self, run: &Run) -> Check {
         let mut check = Check::new(&run.plan, &run.start, &self.workflow);
         let Some(publisher) = self.publisher() else {
@@ -185,6 +210,7 @@ impl MainStep {
         publisher.open_check(&mut check).await;
         if let Some(destination) = &run.destination {
             let probed = run.workspace.probe_push(destination.branch.name()).await;
+            // A cancel makes the probe fail, which says nothing of the permission.
             if self.cancel.is_cancelled() {
                 return check;
             }
@@ -199,6 +225,7 @@ impl MainStep {
         check
     }
 
+    /// Carries out the run while its check shows the progress, and then publishes the result.
     async fn run_and_publish(&self, run: &Run, check: &Check) -> Result<StepResult> {
         let run_dir = TempDir::new("run")?;
         let run_dir = run_dir.path();
@@ -233,7 +260,8 @@ impl MainStep {
         })
     }
 
-    /// Returns false if finished work got no pull request.
+    /// Sends the result everywhere that it goes, and sets the outputs. Returns false if finished
+    /// work got no pull request.
     async fn publish(
         &self,
         run: &Run,
@@ -244,13 +272,15 @@ impl MainStep {
         let warnings = &self.warnings;
         let pushed = finished.pushed.as_ref();
         let mut report = StepReport::new(
-            (&run.plan, &run.template),
+            &run.plan,
+            &run.template,
             &finished.timeline,
             pushed,
             &self.workflow,
             warnings,
         )?;
-        // The copy comes first, so that the patch is safe even if the step is killed while it posts.
+        // The copy comes first, so that the patch is safe even if the step is killed while it
+        // posts.
         let copy = run_dir::copy_into(&run.workspace.checkout, &run.plan.run, run_dir);
         let copy = warnings.warn_on_error("The run directory was not copied", copy);
 
@@ -260,7 +290,8 @@ impl MainStep {
                 .publish(&mut report, check, &artifact, &self.cancel)
                 .await;
         } else {
-            // A dry run pushes nothing, so the artifact is the only lasting copy of its work.
+            // A dry run pushes nothing, so the artifact is the only lasting copy of its work. If a
+            // cancel interrupts the upload, it gets one short try more.
             let upload = artifact.upload(&mut report, run_dir::TIMEOUT);
             if self.cancel.run_until_cancelled(upload).await.is_none() {
                 artifact
@@ -279,6 +310,8 @@ impl MainStep {
                 "The log's last lines were not copied",
                 run_dir::refresh_log(run_dir, &copy),
             );
+            // The workspace has another path outside the container, so the output is relative to
+            // it.
             let relative = copy.strip_prefix(&self.workflow.workspace).unwrap_or(&copy);
             outputs.run_dir = relative.to_string_lossy().into_owned();
         }
@@ -286,7 +319,9 @@ impl MainStep {
         Ok(!report.has_failed)
     }
 
-    /// Reports a run that has no ending. After a cancel, the error is only a consequence of that.
+    /// Reports an error that left no timeline with an ending to report from.
+    ///
+    /// After a cancel, the error is only a consequence of that, and the step counts as cancelled.
     async fn fail(
         &self,
         error: Error,

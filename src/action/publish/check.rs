@@ -1,4 +1,8 @@
-//! The check run: opened at the start, kept up to date, and completed on every way out.
+//! The run's check on GitHub: opened at the start, kept up to date, and completed on every way out.
+//!
+//! It shows the run's report, with the findings (the problems found in the work) as annotations on
+//! their lines. A check run belongs to one commit, so there is one on the commit that the run
+//! started from, and another on the commit that it pushed.
 
 use std::{convert::Infallible, path::Path, time::Duration};
 
@@ -26,25 +30,32 @@ use crate::{
     timeline::Timeline,
 };
 
-/// GitHub's limit is 65,535 bytes.
+/// GitHub's limit is 65,535 bytes, though it is documented as characters (github/docs#35252).
 pub const MAX_SUMMARY_BYTES: usize = 65_000;
-/// The wait between updates doubles up to the maximum, so that a matrix of twenty jobs stays within
-/// the token's requests for an hour.
+/// The wait between updates starts here, and doubles up to the maximum.
+///
+/// That keeps a matrix of twenty jobs within the 1,000 requests an hour that a repository's
+/// workflows share (GitHub docs, "Rate limits for the REST API").
 const FIRST_UPDATE_WAIT: Duration = Duration::from_secs(60);
 const MAX_UPDATE_WAIT: Duration = Duration::from_secs(300);
-/// Updates stop at this many requests left, to leave them for the results of this run and of others.
+/// Updates stop at this many requests left, to leave them for the results of this run and of
+/// others.
 const RESERVED_REQUESTS: u64 = 300;
 
-/// A run's check, on the commit that it started from.
+/// A run's check, on the commit that it started from. It is saved as JSON for the post step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     name: String,
     pub commit: CommitId,
     run: RunId,
+    /// The page of the workflow run.
     run_url: String,
     /// `None` until GitHub has confirmed that the check run exists.
     id: Option<CheckRunId>,
-    /// The token for a fork's pull request is read-only, as a rule, whatever the workflow asks for.
+    /// Whether a refusal is to be expected, and so is worth no warning.
+    ///
+    /// The token for a fork's pull request is read-only, as a rule, whatever the workflow asks for
+    /// (GitHub docs, "Events that trigger workflows").
     pub may_be_refused: bool,
 }
 
@@ -56,9 +67,11 @@ pub struct CheckCompletion {
 }
 
 impl Check {
-    /// Sends nothing yet. `start` is the commit that the run starts from.
+    /// Chooses the check's name and commit, and sends nothing yet. `start` is the commit that the
+    /// run starts from.
     pub fn new(plan: &RunPlan, start: &CommitId, workflow: &RunningWorkflow) -> Self {
-        // The workflow's commit is then a test merge or the default branch, where nobody would look.
+        // In these cases the workflow's commit is a test merge or the default branch's tip, where
+        // nobody would look for the check.
         let has_own_commit = plan.kind.pull().is_some()
             || plan.kind.saved_branch().is_some()
             || !plan.kind.has_worker()
@@ -83,6 +96,7 @@ impl Check {
         }
     }
 
+    /// Creates the check run, as in progress.
     pub async fn open(&mut self, client: &GitHubClient) -> Result<()> {
         let text = CheckText {
             title: "Starting".into(),
@@ -97,20 +111,26 @@ impl Check {
         Ok(())
     }
 
-    /// Shows the timeline in `run_dir` as it grows, until the future is dropped.
+    /// Shows the timeline in `run_dir`, the record of the run, as it grows. This goes on until the
+    /// future is dropped.
     pub async fn keep_up_to_date(&self, client: &GitHubClient, run_dir: &Path) -> Infallible {
         let mut wait = FIRST_UPDATE_WAIT;
         loop {
             tokio::time::sleep(wait).await;
             wait = (wait * 2).min(MAX_UPDATE_WAIT);
+            // Progress is a courtesy, and there is no timeline yet while `setup` runs.
             if let Some(id) = self.id
                 && client.requests_left() > RESERVED_REQUESTS
-                && let Ok(timeline) = Timeline::open(run_dir)
-                && let Err(error) = client.show_progress(id, &self.progress(&timeline)).await
+                && let Err(error) = self.update(client, id, run_dir).await
             {
-                tracing::debug!("the check was not updated: {error}");
+                tracing::debug!("the check was not updated: {error:#}");
             }
         }
+    }
+
+    async fn update(&self, client: &GitHubClient, id: CheckRunId, run_dir: &Path) -> Result<()> {
+        let timeline = Timeline::open(run_dir)?;
+        Ok(client.show_progress(id, &self.progress(&timeline)).await?)
     }
 
     /// Whether GitHub has the check run, and it is not completed.
@@ -121,7 +141,7 @@ impl Check {
             .is_some_and(|run| !run.is_completed()))
     }
 
-    /// Returns the check's page.
+    /// Completes the check run, or creates it complete if it was never opened. Returns its page.
     pub async fn complete(
         &self,
         client: &GitHubClient,
@@ -131,11 +151,14 @@ impl Check {
         let id = match self.id {
             Some(id) => Some(id),
             // It may exist all the same, if only the reply was lost.
-            None => self
-                .find(client)
-                .await
-                .unwrap_or_default()
-                .map(|run| run.id),
+            None => match self.find(client).await {
+                Ok(run) => run.map(|run| run.id),
+                // A second check run is better than no result.
+                Err(error) => {
+                    tracing::debug!("cannot tell whether the check run exists: {error}");
+                    None
+                }
+            },
         };
         let run = match id {
             None => {
@@ -143,6 +166,8 @@ impl Check {
                     .await?
             }
             Some(id) => match client.update_check_run(id, &state).await {
+                // Since March 2025 GitHub refuses a workflow's token some updates of check runs
+                // (imjohnbo/ok-to-test#24).
                 Err(ApiError::Forbidden(_) | ApiError::NotFound(_)) => {
                     self.create(client, CheckRole::Replacement, &self.commit, &state)
                         .await?
@@ -156,8 +181,7 @@ impl Check {
         Ok(run.html_url)
     }
 
-    /// Reports on the commit that Foreman pushed too, since a check belongs to one commit. Returns
-    /// that check's page.
+    /// Creates a completed check run on the `commit` that Foreman pushed, and returns its page.
     pub async fn add_to_pushed(
         &self,
         client: &GitHubClient,
@@ -194,6 +218,7 @@ impl Check {
         )
     }
 
+    /// Looks for this run's main check run on GitHub.
     async fn find(&self, client: &GitHubClient) -> Result<Option<CheckRun>, ApiError> {
         let external_id = CheckRole::Main.external_id(&self.run);
         client
@@ -201,6 +226,7 @@ impl Check {
             .await
     }
 
+    /// The check's text while the run goes on.
     fn progress(&self, timeline: &Timeline) -> CheckText {
         let page = Page {
             lead: &self.link(),
@@ -213,6 +239,8 @@ impl Check {
         }
     }
 
+    /// A link to the workflow run. It is in the text because GitHub ignores a `details_url` from
+    /// the workflow's token (actions/github-script#143).
     fn link(&self) -> String {
         format!("[Follow the run]({}).", self.run_url)
     }
@@ -230,7 +258,8 @@ pub struct PushedCompletion {
     pub completion: CheckCompletion,
 }
 
-/// `checked` is the commit that the run's check is on.
+/// Composes the final state of the run's check runs. `checked` is the commit that the main one is
+/// on.
 pub fn check_completions(report: &StepReport, checked: &CommitId) -> CheckCompletions {
     let mut main = completion(report);
     let mut on_pushed = None;
@@ -259,6 +288,7 @@ pub fn check_completions(report: &StepReport, checked: &CommitId) -> CheckComple
     }
 }
 
+/// The conclusion, the text and the annotations for `report`.
 fn completion(report: &StepReport) -> CheckCompletion {
     let level = annotation_level(report.status);
     CheckCompletion {
@@ -286,6 +316,8 @@ fn completion(report: &StepReport) -> CheckCompletion {
 fn conclusion(status: DisplayStatus) -> CheckRunConclusion {
     match status {
         DisplayStatus::Finish => CheckRunConclusion::Success,
+        // `neutral` would satisfy a required check (GitHub docs, "Troubleshooting required status
+        // checks"), and work that awaits an answer must not.
         DisplayStatus::Escalate => CheckRunConclusion::ActionRequired,
         DisplayStatus::CheckNeutral | DisplayStatus::Ended => CheckRunConclusion::Neutral,
         DisplayStatus::Cancelled => CheckRunConclusion::Cancelled,
@@ -295,6 +327,7 @@ fn conclusion(status: DisplayStatus) -> CheckRunConclusion {
     }
 }
 
+/// How prominently the findings of a run with this `status` are shown.
 pub fn annotation_level(status: DisplayStatus) -> CheckRunOutputAnnotationLevel {
     match conclusion(status) {
         CheckRunConclusion::Success => CheckRunOutputAnnotationLevel::Notice,
@@ -303,6 +336,7 @@ pub fn annotation_level(status: DisplayStatus) -> CheckRunOutputAnnotationLevel 
     }
 }
 
+/// The annotation for `finding`. `None` if it is at no line of a file.
 fn annotation(
     finding: &Finding,
     level: CheckRunOutputAnnotationLevel,

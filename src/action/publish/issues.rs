@@ -1,7 +1,8 @@
-//! Posts on issues: the question of an escalation, and later the result.
+//! Posts on issues after a run: the question of an escalation, its result later on, and reports.
 //!
-//! Each key has at most one open issue. If the job was asked for on an issue or a pull request, all
-//! goes there as comments.
+//! An escalation is a run's end in a question for a person. Each job, known by its key, has at most
+//! one such issue open: a new question replaces the old one, and finished work closes it. If the
+//! job was asked for on an issue or a pull request, all goes there as comments.
 
 use anyhow::Result;
 
@@ -16,7 +17,7 @@ use crate::{
     github::{ApiError, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
 };
 
-/// Returns the comment's page.
+/// Posts a comment, with a hidden tag for its `purpose`. Returns the comment's page.
 pub async fn comment(
     client: &GitHubClient,
     issue: IssueNumber,
@@ -27,7 +28,7 @@ pub async fn comment(
     Ok(comment.html_url)
 }
 
-/// Returns the page on which to answer.
+/// Posts `question` where the job's questions go. Returns the page on which to answer.
 pub async fn ask(
     client: &GitHubClient,
     plan: &RunPlan,
@@ -44,6 +45,8 @@ pub async fn ask(
             close_if_duplicate(client, &plan.key, created).await?
         }
     };
+    // The hidden marker names the run that wrote the issue, which is this one if it was just
+    // opened.
     let has_older_question =
         Marker::read(&issue.body)?.is_some_and(|marker| marker.run != plan.run);
     if has_older_question {
@@ -57,8 +60,9 @@ pub async fn ask(
     Ok(issue.html_url)
 }
 
-/// Closes the key's escalations, because work was delivered. Each gets `result` as a comment, except
-/// the one that started the run, which has it already.
+/// Closes the key's escalations, because work was delivered.
+///
+/// Each gets `result` as a comment, except the one that started the run, which has it already.
 pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &str) -> Result<()> {
     for open in with_hint(marker::list_open(client, &plan.key).await)? {
         let issue = open.issue.number;
@@ -70,7 +74,10 @@ pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &s
     Ok(())
 }
 
-/// Keeps the reply of a job that changed nothing in the key's one report. Returns its page.
+/// Posts the reply of a job that changed nothing, for the setting `report-issue`. Returns the
+/// issue's page.
+///
+/// Each key has one such issue, known by a hidden tag, and each run replaces its text.
 pub async fn keep_report(
     client: &GitHubClient,
     plan: &RunPlan,
@@ -79,17 +86,12 @@ pub async fn keep_report(
 ) -> Result<String> {
     let tag = format!("{OWN_TAG}report {} -->", plan.key);
     let body = &format!("{text}\n{tag}");
-    let find = async || {
-        let login = client.login().await?;
-        let mut issues = client.list_open_issues(login).await?;
-        issues.retain(|it| it.user.login == login && it.body.trim_end().ends_with(&tag));
-        Ok(issues.into_iter().min_by_key(|issue| issue.number))
-    };
+    let find = async || find_report(client, &tag).await;
     let Some(issue) = with_hint(find().await)? else {
         let new = NewIssue {
             title,
             body,
-            // One of these may be the label that makes an issue a job.
+            // The issue gets none of `labels`, since one of them may be what makes an issue a job.
             labels: &[],
             assignees: &[],
         };
@@ -102,6 +104,15 @@ pub async fn keep_report(
     Ok(issue.html_url)
 }
 
+/// The oldest open issue of Foreman's own that ends in `tag`.
+async fn find_report(client: &GitHubClient, tag: &str) -> Result<Option<Issue>, ApiError> {
+    let login = client.login().await?;
+    let mut issues = client.list_open_issues(login).await?;
+    issues.retain(|it| it.user.login == login && it.body.trim_end().ends_with(tag));
+    Ok(issues.into_iter().min_by_key(|issue| issue.number))
+}
+
+/// Opens the issue of an escalation.
 async fn open(
     client: &GitHubClient,
     plan: &RunPlan,
@@ -116,6 +127,7 @@ async fn open(
     };
     let find = async || marker::oldest_open(client, &plan.key).await;
     match client.create_issue(&new, &find).await {
+        // GitHub refuses the whole issue for one unknown assignee, and the question matters more.
         Err(error @ ApiError::Invalid(_)) => {
             warnings.add(&format!(
                 "The issue has no labels or assignees, so check `labels` and `assignees`: {error}"
@@ -131,8 +143,11 @@ async fn open(
     }
 }
 
+/// Closes the issue that was just `created` if the key has an older one. Returns the one that stays
+/// open.
+///
 /// Another run may have opened an issue at the same moment, or the list may have lagged behind a
-/// try that only seemed to fail. Returns the issue that stays open.
+/// try that only seemed to fail (max-sixty/tend#744).
 async fn close_if_duplicate(client: &GitHubClient, key: &str, created: Issue) -> Result<Issue> {
     match marker::oldest_open(client, key).await {
         Ok(Some(older)) if older.number < created.number => {
@@ -143,10 +158,16 @@ async fn close_if_duplicate(client: &GitHubClient, key: &str, created: Issue) ->
             )?;
             Ok(older)
         }
-        _ => Ok(created),
+        Ok(_) => Ok(created),
+        // The question is posted, and at worst it is there twice.
+        Err(error) => {
+            tracing::debug!("cannot look for an older issue: {error}");
+            Ok(created)
+        }
     }
 }
 
+/// Adds to an error the advice for a call that needs `issues: write`.
 fn with_hint<T>(result: Result<T, ApiError>) -> Result<T> {
     with_permission_hint(WorkflowPermission::Issues, result)
 }

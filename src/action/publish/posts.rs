@@ -1,4 +1,10 @@
-//! Composes the issues, pull requests and comments of a finished run. Nothing is sent from here.
+//! Composes the issues, pull requests and comments of a run that has ended. Nothing is sent from
+//! here.
+//!
+//! A question for a person (an escalation) and a pull request both end in a marker: a hidden line
+//! with all that a later run needs to go on with the job. Each text leads with what to do next, and
+//! has the full report folded below, cut to the room that is left. The worker is the coding agent
+//! that did the job.
 
 use anyhow::Result;
 
@@ -18,7 +24,7 @@ use crate::{
     text::{self, escape, markdown},
 };
 
-/// GitHub's limit is 65,536 characters.
+/// GitHub refuses a body of over 65,536 characters (JasonEtco/create-an-issue#123).
 const MAX_BODY_BYTES: usize = 65_000;
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
@@ -27,12 +33,13 @@ const MAX_NAMED_CONFLICTS: usize = 10;
 /// An escalation's question.
 pub struct QuestionPost {
     pub title: String,
-    /// Its last line is the marker.
+    /// The text of the issue or the comment, whose last line is the marker.
     pub body: String,
     /// A comment for an issue that is open already, since a new description notifies nobody.
     pub notice: String,
 }
 
+/// Composes the question of a run that escalated.
 pub fn question(report: &StepReport) -> Result<QuestionPost> {
     let follow_up = report.summary.follow_up.as_ref();
     let marker = Marker {
@@ -66,12 +73,16 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
     })
 }
 
-/// The policy says which gates can be approved. A person must also be able to see all of the work.
+/// What `/foreman approve` would waive, and for which work.
+///
+/// The run's summary says which failed checks can be approved. A person must also be able to see
+/// all of the work, so it has to be pushed whole.
 fn approvable(report: &StepReport) -> Option<Approvable> {
     let pushed = report.pushed.filter(|pushed| pushed.is_whole)?;
     Approvable::after(report.summary, &pushed.tree)
 }
 
+/// The sentence that names the commands which this question takes.
 fn how_to_answer(marker: &Marker) -> String {
     let answer = "**To go on, comment `/foreman` and your answer**";
     match &marker.approvable {
@@ -84,36 +95,38 @@ fn how_to_answer(marker: &Marker) -> String {
     }
 }
 
+/// `text` as a title: one short line, which mentions nobody.
 fn title(text: &str) -> String {
     escape::plain(&text::one_line(text, MAX_TITLE_BYTES))
 }
 
-/// What all of the work changes, and why. After a review, the worker speaks only of its last change.
+/// What all of the work changes, and why.
+///
+/// The best account is that of the verifier, the second agent that has read the whole diff. The
+/// worker's own is used without one.
 fn description(report: &StepReport) -> Option<String> {
     let earlier = report.plan.description.as_deref();
     let workers = report.timeline.account_of_the_work().map(|it| it.as_str());
-    let unreviewed = match (earlier, workers) {
-        (Some(earlier), Some(workers)) if report.plan.kind.is_on_own_pull() => {
-            Some(format!("{earlier}\n\n**After review:**\n\n{workers}"))
+    let best = match (report.timeline.description(), earlier, workers) {
+        (Some(verifiers), _, _) => verifiers.to_string(),
+        // After a review, the worker speaks only of its last change.
+        (None, Some(earlier), Some(workers)) if report.plan.kind.is_on_own_pull() => {
+            format!("{earlier}\n\n**After review:**\n\n{workers}")
         }
-        _ => workers.or(earlier).map(String::from),
+        (None, _, _) => workers.or(earlier)?.to_owned(),
     };
-    let best = &report
-        .timeline
-        .description()
-        .map(ToString::to_string)
-        .or(unreviewed)?;
-    Some(text::truncate_middle(best, MAX_DESCRIPTION_BYTES).into_owned())
+    Some(text::truncate_middle(&best, MAX_DESCRIPTION_BYTES).into_owned())
 }
 
-/// `None` unless there is finished work that no pull request has yet.
+/// Composes the pull request to open. `None` unless there is finished work that no pull request has
+/// yet.
 pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
-    let Some(pushed) = report
-        .finished_work()
-        .filter(|_| report.links.pull_url.is_none())
-    else {
+    let Some(pushed) = report.finished_work() else {
         return Ok(None);
     };
+    if report.links.pull_url.is_some() {
+        return Ok(None);
+    }
     Ok(Some(NewPull {
         title: title(report.plan.title.as_ref().unwrap_or(&pushed.subject)),
         head: pushed.branch.clone(),
@@ -123,8 +136,10 @@ pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
     }))
 }
 
-/// The description of Foreman's pull request after a follow-up. If someone has edited its `current`
-/// one, only the marker is new.
+/// The description of Foreman's pull request after a reviewer's request was carried out.
+///
+/// If someone has edited the `current` one, their text stays and only the marker is new. What other
+/// apps added below the marker stays too. `None` if the marker has been removed.
 pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<String>> {
     let Some(line) = Marker::first_line_in(current) else {
         return Ok(None);
@@ -136,16 +151,19 @@ pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<St
     marker.answers.clone_from(&report.plan.answers);
     let (above, below) = current.split_once(line).unwrap_or_default();
     let is_unedited = marker.text_digest == Some(digest_of(above));
-    let body = match report.finished_work().filter(|_| is_unedited) {
-        Some(pushed) => pull_body(report, pushed, marker)?,
-        None => format!("{above}{}", marker.into_line()?),
+    let body = match report.finished_work() {
+        Some(pushed) if is_unedited => pull_body(report, pushed, marker)?,
+        _ => format!("{above}{}", marker.into_line()?),
     };
     Ok(Some(format!("{body}{below}")))
 }
 
+/// The description of a pull request for `pushed`, which ends in `marker`.
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
     let mut notice = warnings(report, pushed);
+    // The issue that is the job closes when this is merged (GitHub docs, "Linking a pull request to
+    // an issue").
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
         notice = format!("Closes #{issue}.\n\n{notice}");
     }
@@ -159,19 +177,20 @@ fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result
         pull_request::render(report.timeline, text),
         report.run_url()
     );
-    // Leaves room for the digest, and for what other apps add.
+    // The 5,000 bytes are for the digest, and for what other apps add.
     let room = MAX_BODY_BYTES - marker.clone().into_line()?.len() - 5000;
     let page = with_folded_report(&first, report.timeline, room);
     marker.text_digest = Some(digest_of(&page));
     Ok(format!("{page}\n{}", marker.into_line()?))
 }
 
-/// GitHub's editor changes the line ends.
+/// A digest of the words of `text`. White space is ignored, because GitHub's editor changes the
+/// line ends.
 fn digest_of(text: &str) -> String {
     digest(&text.split_whitespace().collect::<Vec<_>>())
 }
 
-/// What stands between the work and its merge.
+/// A paragraph for each thing that stands between the work and its merge.
 fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     let mut lines = Vec::new();
     if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
@@ -193,20 +212,20 @@ fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     lines.join("\n\n")
 }
 
-/// For work that was meant for a pull request, and has a branch of its own.
+/// The warning for work that was meant for a pull request, but went to a branch of its own.
 fn why_it_is_apart(report: &StepReport, pushed: &Pushed) -> Option<String> {
-    let pull = report
-        .plan
-        .kind
-        .pull()
-        .filter(|_| pushed.branch != report.plan.target)?;
+    let pull = report.plan.kind.pull()?;
+    if pushed.branch == report.plan.target {
+        return None;
+    }
     Some(format!(
         "⚠️ **This was not pushed to #{pull},** whose branch has moved, is protected or is no longer in review. \
          It builds on that branch as it was, so it brings back whatever a force-push has removed since."
     ))
 }
 
-/// For the person who asked for this run, and for the escalations that it settles.
+/// The comment on how the run ended, for the person who asked for it and for the escalations that
+/// it settles.
 pub fn result_comment(report: &StepReport) -> String {
     let is_on_the_pull = report.plan.kind.pull().is_some() && report.plan.kind.asks_on().is_some();
     let reply = report.timeline.account_of_the_work();
@@ -216,6 +235,8 @@ pub fn result_comment(report: &StepReport) -> String {
             format!("❌ **{}** {}", report.title(), report.links_and_warnings())
         }
         (DisplayStatus::Cancelled, _) => return report.headline(),
+        // The work went onto the pull request where it was asked for, so the comment says what was
+        // checked.
         (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
             let text = PullText {
                 notice: &format!("{reply}\n\n{}", warnings(report, pushed)),
@@ -228,6 +249,7 @@ pub fn result_comment(report: &StepReport) -> String {
                 report.run_url()
             )
         }
+        // The work has a pull request of its own, which has the details.
         (_, Some(pushed)) => {
             let why = why_it_is_apart(report, pushed).unwrap_or_default();
             return format!("{}\n\n{why}", report.headline())
@@ -247,8 +269,14 @@ pub fn result_comment(report: &StepReport) -> String {
     with_folded_report(&first, report.timeline, MAX_BODY_BYTES)
 }
 
-/// The title and the text of the issue that `report-issue` keeps.
-pub fn report_issue(report: &StepReport) -> (String, String) {
+/// The issue in which the setting `report-issue` keeps a job's reply.
+pub struct ReportIssue {
+    pub title: String,
+    pub text: String,
+}
+
+/// Composes the issue for a job that finished with a reply and no change.
+pub fn report_issue(report: &StepReport) -> ReportIssue {
     let name = match report.plan.title {
         Some(_) => report.plan.subject(),
         None => format!("Foreman's report: {}", report.plan.subject()),
@@ -259,8 +287,9 @@ pub fn report_issue(report: &StepReport) -> (String, String) {
         markdown::safe(reply),
         report.run_url()
     );
-    (
-        title(&name),
-        with_folded_report(&first, report.timeline, MAX_BODY_BYTES - 200),
-    )
+    ReportIssue {
+        title: title(&name),
+        // The 200 bytes are for the hidden tag by which the issue is found again.
+        text: with_folded_report(&first, report.timeline, MAX_BODY_BYTES - 200),
+    }
 }

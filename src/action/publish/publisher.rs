@@ -1,4 +1,9 @@
-//! Sends the posts to GitHub. One that fails is named in the later ones, which still go out.
+//! Sends all that the action posts on GitHub, in order: the check at the start of a run, and at its
+//! end the artifact, the question or the pull request, the replies, and the check's result.
+//!
+//! A post that fails becomes a warning. It is named in the later posts, which still go out. A
+//! "request" is the label or the `/foreman` comment with which a person started the run, and an
+//! "escalation" is a question that Foreman asked.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -31,11 +36,15 @@ pub struct Publisher<'a> {
 }
 
 impl<'a> Publisher<'a> {
-    /// `None` in a dry run, whose client is read-only.
+    /// The publisher, or `None` in a dry run, whose client is read-only.
     pub fn unless_dry_run(client: &'a GitHubClient, warnings: &'a StepWarnings) -> Option<Self> {
-        (!client.is_read_only()).then_some(Self { client, warnings })
+        if client.is_read_only() {
+            return None;
+        }
+        Some(Self { client, warnings })
     }
 
+    /// The means to answer the person behind `request`.
     pub fn responder(&self, request: &'a RunRequest) -> Responder<'a> {
         Responder {
             client: self.client,
@@ -44,12 +53,18 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// Opens the check run, and leaves word for the post step to complete it if this step is
+    /// killed.
     pub async fn open_check(&self, check: &mut Check) {
-        // Saved first, so that the post step looks for the check run even if the reply never comes.
+        // The state is saved first, so that the post step looks for the check run even if the reply
+        // never comes.
         self.warnings
             .warn_on_error(NO_POST_STEP, output::save_state(SavedState::Check, check));
         let opened = check.open(self.client).await;
-        if opened.is_err() && check.may_be_refused {
+        if check.may_be_refused
+            && let Err(error) = &opened
+        {
+            tracing::debug!("a fork's run has no check run: {error:#}");
             self.warnings
                 .warn_on_error(NO_POST_STEP, output::clear_state(SavedState::Check));
             return;
@@ -58,14 +73,17 @@ impl<'a> Publisher<'a> {
             .warn_on_error("The check run was not opened", opened);
     }
 
-    /// Returns the check's page.
+    /// Completes the check run, and returns its page. If that fails, it is left for the post step.
     pub async fn complete_check(
         &self,
         check: &Check,
         completion: CheckCompletion,
     ) -> Option<String> {
         let completed = check.complete(self.client, completion).await;
-        if completed.is_err() && check.may_be_refused {
+        if check.may_be_refused
+            && let Err(error) = &completed
+        {
+            tracing::debug!("a fork's run has no check run: {error:#}");
             return None;
         }
         let url = self
@@ -76,6 +94,8 @@ impl<'a> Publisher<'a> {
         Some(url)
     }
 
+    /// Creates those of `labels` that the repository lacks. It stops at the first failure, which
+    /// would only repeat.
     pub async fn create_labels(&self, labels: &[String]) {
         for label in labels {
             let created = self.client.create_label(label, LABEL_COLOR).await;
@@ -113,6 +133,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// Posts the question of a run that escalated.
     async fn post_question(&self, report: &mut StepReport<'_>) {
         let asked = match posts::question(report) {
             Ok(question) => issues::ask(self.client, report.plan, &question, self.warnings).await,
@@ -121,6 +142,7 @@ impl<'a> Publisher<'a> {
         report.links.issue_url = self
             .warnings
             .warn_on_error("The question was not posted", asked);
+        // The question is not in the review's thread, so whoever asked there gets a link to it.
         if let Some(request) = &report.plan.request {
             let responder = self.responder(request);
             if responder.is_in_a_thread() {
@@ -129,18 +151,20 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// Posts the result of a job that has no question: its pull request or its report, and the
+    /// replies.
     async fn post_result(&self, report: &mut StepReport<'_>) {
         let (plan, is_finished) = (report.plan, report.status == DisplayStatus::Finish);
         if let Err(error) = self.open_pull(report).await {
-            // With that setting off, the repository wants a compare link.
+            // A repository that does not let workflows open pull requests gets a compare link, and
+            // that is no failure.
             report.has_failed = !matches!(error.downcast_ref(), Some(ApiError::PullsNotAllowed(_)));
             self.warnings
                 .add(&format!("The pull request was not opened: {error:#}"));
         }
-        if let Some(pull) = plan
-            .kind
-            .pull()
-            .filter(|_| is_finished && plan.kind.is_on_own_pull())
+        if is_finished
+            && plan.kind.is_on_own_pull()
+            && let Some(pull) = plan.kind.pull()
         {
             let updated = self.update_pull(report, pull).await;
             self.warnings
@@ -151,8 +175,8 @@ impl<'a> Publisher<'a> {
             && report.pushed.is_none()
             && plan.kind.asks_on().is_none()
         {
-            let (title, text) = posts::report_issue(report);
-            let kept = issues::keep_report(self.client, plan, &title, &text).await;
+            let issue = posts::report_issue(report);
+            let kept = issues::keep_report(self.client, plan, &issue.title, &issue.text).await;
             report.links.report_url = self
                 .warnings
                 .warn_on_error("The report was not posted", kept);
@@ -160,6 +184,8 @@ impl<'a> Publisher<'a> {
         self.tell_who_waits(report).await;
     }
 
+    /// Opens a pull request, if there is finished work that has none. A failure to add its labels
+    /// or reviewers is only a warning.
     async fn open_pull(&self, report: &mut StepReport<'_>) -> Result<()> {
         let Some(new) = posts::pull_request(report)? else {
             return Ok(());
@@ -173,7 +199,7 @@ impl<'a> Publisher<'a> {
             self.warnings
                 .warn_on_error("The pull request has no labels", labelled);
         }
-        // One by one, since GitHub refuses the whole list for one wrong name.
+        // Reviewers are asked one by one, since GitHub refuses the whole list for one wrong name.
         for reviewer in &settings.reviewers {
             let reviewer = reviewer.trim_start_matches('@');
             if let Err(error) = pulls.request_review(pull.number, reviewer).await {
@@ -186,6 +212,7 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
+    /// Brings the description of Foreman's own pull request up to date.
     async fn update_pull(&self, report: &StepReport<'_>, pull: PullNumber) -> Result<()> {
         // Work that went to a branch of its own has a pull request of its own.
         if report
@@ -204,6 +231,7 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
+    /// Replies to the person who asked for the run, and closes the escalations that it settles.
     async fn tell_who_waits(&self, report: &StepReport<'_>) {
         let kind = &report.plan.kind;
         let result = posts::result_comment(report);
@@ -216,7 +244,8 @@ impl<'a> Publisher<'a> {
             };
             let responder = self.responder(request);
             responder.reply(purpose, &result).await;
-            // The question is among the pull request's own comments, and so must its end be.
+            // A later run looks for open questions among the pull request's own comments, and not
+            // in threads. So the comment that settles one has to be there too.
             if is_settled && responder.is_in_a_thread() && kind.escalation().is_some() {
                 responder.comment(purpose, &report.headline()).await;
             }
@@ -230,6 +259,8 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// Completes the check run, and adds one on the pushed commit. The report links to the last of
+    /// them.
     async fn post_checks(&self, report: &mut StepReport<'_>, check: &Check) {
         let completions = check::check_completions(report, &check.commit);
         report.links.check_url = self.complete_check(check, completions.main).await;

@@ -1,4 +1,8 @@
-//! A finished run's report in Markdown: the timeline, with the next step and the links.
+//! What the action has to say about a run that has ended: its report in Markdown, and its outputs.
+//!
+//! The report is rendered from the timeline, the record of the run's events and decisions. This
+//! adds what only the action knows: where the work went, which posts have reached GitHub, and what
+//! to do next. Every post and the step summary are made from one [`StepReport`].
 
 use anyhow::{Context, Result};
 
@@ -27,13 +31,16 @@ const NO_PULL: &str = "The work is finished and pushed, but its pull request cou
 /// so a later post says more than an earlier one.
 pub struct StepReport<'a> {
     pub plan: &'a RunPlan,
+    /// How the run ended, from the timeline's last record.
     pub summary: &'a RunSummary,
     pub status: DisplayStatus,
+    /// Where the work went, if any was pushed.
     pub pushed: Option<&'a Pushed>,
     pub links: ReportLinks,
-    /// The repository's, for pull requests.
+    /// The repository's template for pull requests. Empty if it has none.
     pub template: &'a str,
-    /// The work is finished and pushed, but its pull request could not be opened.
+    /// Whether the work is finished and pushed, but its pull request could not be opened. The
+    /// outcome is then an error, whatever the timeline says.
     pub has_failed: bool,
     pub timeline: &'a Timeline,
     workflow: &'a RunningWorkflow,
@@ -43,17 +50,20 @@ pub struct StepReport<'a> {
 /// What has reached GitHub so far.
 #[derive(Default)]
 pub struct ReportLinks {
+    /// The issue or the comment with the run's question.
     pub issue_url: Option<String>,
     pub pull_url: Option<String>,
-    /// The issue of `report-issue`.
+    /// The issue in which the setting `report-issue` keeps the job's reply.
     pub report_url: Option<String>,
     pub check_url: Option<String>,
     pub has_artifact: bool,
 }
 
 impl<'a> StepReport<'a> {
+    /// Fails if the timeline has no ending.
     pub fn new(
-        (plan, template): (&'a RunPlan, &'a str),
+        plan: &'a RunPlan,
+        template: &'a str,
         timeline: &'a Timeline,
         pushed: Option<&'a Pushed>,
         workflow: &'a RunningWorkflow,
@@ -71,6 +81,7 @@ impl<'a> StepReport<'a> {
             workflow,
             warnings,
         };
+        // Work that went onto the pull request that the run is about needs no new one.
         if let (Some(pull), Some(pushed)) = (plan.kind.pull(), report.finished_work())
             && pushed.branch == plan.target
         {
@@ -79,9 +90,12 @@ impl<'a> StepReport<'a> {
         Ok(report)
     }
 
-    /// What a FINISH pushed.
+    /// What was pushed, if the job is finished. Unfinished work is pushed too, but only to save it.
     pub fn finished_work(&self) -> Option<&'a Pushed> {
-        self.pushed.filter(|_| self.status == DisplayStatus::Finish)
+        match self.status {
+            DisplayStatus::Finish => self.pushed,
+            _ => None,
+        }
     }
 
     /// The branch that holds the work, whether this run pushed to it or an earlier one.
@@ -92,7 +106,7 @@ impl<'a> StepReport<'a> {
         }
     }
 
-    /// The findings that can be shown at a line of a file.
+    /// The findings, which are problems in the work, that can be shown at a line of a file.
     pub fn located_findings(&self) -> impl Iterator<Item = &'a Finding> {
         self.summary
             .findings
@@ -100,13 +114,15 @@ impl<'a> StepReport<'a> {
             .filter(|finding| finding.location().is_some())
     }
 
-    /// The notes and the unprotected lines, which are never more than a notice.
+    /// The remarks that can be shown at a line of a file, such as one that no test protects. They
+    /// are never more than a notice.
     pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
         self.summary
             .remarks()
             .filter(|remark| remark.location().is_some())
     }
 
+    /// The outcome and its reason, on one line.
     pub fn title(&self) -> String {
         if self.has_failed {
             return format!("{}: {NO_PULL}", Outcome::Error);
@@ -123,7 +139,7 @@ impl<'a> StepReport<'a> {
         )
     }
 
-    /// The whole report. Its `lead` is the links and the warnings.
+    /// The whole report, laid out as `page` says. It leads with the links and the warnings.
     pub fn render(&self, page: Page) -> String {
         let mut lead = self.links_and_warnings();
         if self.has_failed {
@@ -138,6 +154,7 @@ impl<'a> StepReport<'a> {
         )
     }
 
+    /// What to do next and where things are, followed by what has not reached GitHub.
     pub fn links_and_warnings(&self) -> String {
         let mut text = self.next_steps();
         let warnings = self.warnings.text();
@@ -148,11 +165,12 @@ impl<'a> StepReport<'a> {
         text
     }
 
+    /// The page of the workflow run.
     pub fn run_url(&self) -> String {
         self.workflow.run_url()
     }
 
-    /// All but `run-dir`.
+    /// The step's outputs, except for `run-dir`, which the caller fills in.
     pub fn outputs(&self) -> Outputs {
         let evidence = self.summary.evidence;
         let (outcome, reason) = if self.has_failed {

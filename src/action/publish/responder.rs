@@ -1,4 +1,8 @@
-//! Answers the person who asked for a run, where they asked.
+//! Answers the person who asked for a run, where they asked: with reactions, and with replies.
+//!
+//! Their `/foreman` comment gets 👀 when it is seen, 🚀 when its run starts, and a reply with the
+//! result or the reason for a refusal. Every workflow step that listens gets the same event, so the
+//! first reaction also decides which step answers.
 
 use anyhow::Result;
 
@@ -12,7 +16,7 @@ use crate::{
         },
         tags::{OWN_TAG, Purpose},
     },
-    github::{GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
+    github::{CommentId, GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
 };
 
 /// One request, and the means to answer it. A failure to do so is a warning.
@@ -23,8 +27,7 @@ pub struct Responder<'a> {
 }
 
 impl Responder<'_> {
-    /// Shows that the request was seen. Returns whether this step is the first to have done so, as
-    /// every step of every workflow gets the same event.
+    /// Shows that the request was seen. Returns whether this step is the first to have done so.
     pub async fn acknowledge(&self) -> bool {
         let result = match (self.request.source, self.request.source.reactable()) {
             (_, Some(comment)) => self
@@ -36,14 +39,18 @@ impl Responder<'_> {
                 self.comment_once(id, "👀 Foreman is working on this review.")
                     .await
             }
+            // A label has nothing to react on, and each step decides by its own `labels`.
             _ => return true,
         };
         let is_first = self
             .warnings
             .warn_on_error("The command got no reaction", result);
+        // If that cannot be told, the step goes on, so that the request is not lost.
         is_first.unwrap_or(true)
     }
 
+    /// Shows that the request's run has started. A failure is only logged, since the result follows
+    /// anyway.
     pub async fn show_started(&self) {
         if let Some(comment) = self.request.source.reactable()
             && let Err(error) = self.client.react(comment, Reaction::Rocket).await
@@ -52,6 +59,7 @@ impl Responder<'_> {
         }
     }
 
+    /// Tells the person why no run starts, if `reason` calls for that.
     pub async fn explain_skip(&self, reason: &SkipReason) {
         let text = reason.to_string();
         match (reason.response(), self.request.source) {
@@ -70,11 +78,13 @@ impl Responder<'_> {
         }
     }
 
+    /// Whether the request is a comment on a line or a file of a pull request.
     pub fn is_in_a_thread(&self) -> bool {
         matches!(self.request.source, RequestSource::ReviewComment { .. })
     }
 
-    /// In the request's thread if it has one, and else on its issue or pull request.
+    /// Replies in the request's thread. If it has none, or that fails, the reply is a comment on
+    /// its issue or pull request.
     pub async fn reply(&self, purpose: Purpose, text: &str) {
         if let RequestSource::ReviewComment { thread, .. } = self.request.source {
             let pull = PullNumber(self.request.issue.0);
@@ -89,27 +99,38 @@ impl Responder<'_> {
         self.comment(purpose, text).await;
     }
 
+    /// Comments on the request's issue or pull request, outside any thread.
     pub async fn comment(&self, purpose: Purpose, text: &str) {
         let posted = issues::comment(self.client, self.request.issue, purpose, text).await;
         self.warnings
             .warn_on_error("The reply was not posted", posted);
     }
 
-    /// A review takes no reaction. Returns whether this step's comment is the first about it.
+    /// Comments about `review`, unless another step has. Returns whether this step's comment is the
+    /// first.
+    ///
+    /// This stands in for a reaction, which a review cannot take.
     async fn comment_once(&self, review: ReviewId, text: &str) -> Result<bool> {
         let (client, issue) = (self.client, self.request.issue);
         let about = format!("{OWN_TAG}review {review} ");
-        let first = async || {
-            let login = client.login().await?;
-            let mut comments = client.list_comments(issue).await?.into_iter();
-            anyhow::Ok(comments.find(|it| it.body.starts_with(&about) && it.user.login == login))
-        };
-        if first().await?.is_some() {
+        if self.first_own_comment(&about).await?.is_some() {
             return Ok(false);
         }
         let tag = format!("{about}{} -->", uuid::Uuid::new_v4());
         let own = client.create_comment(issue, &tag, text).await;
         let own = with_permission_hint(WorkflowPermission::PullRequests, own)?;
-        Ok(first().await?.is_none_or(|first| first.id == own.id))
+        // Two steps may have commented at the same moment, and the earlier comment wins.
+        let first = self.first_own_comment(&about).await?;
+        Ok(first.is_none_or(|first| first == own.id))
+    }
+
+    /// The first of Foreman's own comments on the request's pull request that begins with `start`.
+    async fn first_own_comment(&self, start: &str) -> Result<Option<CommentId>> {
+        let login = self.client.login().await?;
+        let comments = self.client.list_comments(self.request.issue).await?;
+        let first = comments
+            .iter()
+            .find(|it| it.body.starts_with(start) && it.user.login == login);
+        Ok(first.map(|comment| comment.id))
     }
 }

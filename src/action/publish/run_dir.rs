@@ -1,12 +1,16 @@
-//! Copies the run directory out of the container, for the workflow's later steps.
+//! Keeps the run directory, which has the run's timeline, reports, patch and log.
+//!
+//! The directory itself is temporary. So when the run ends it is copied into the checkout, for the
+//! workflow's later steps, and uploaded as an artifact, for people. If the work could not be
+//! pushed, these hold its only copy.
 
 use std::{
-    io::Cursor,
+    io::{Cursor, ErrorKind},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use fs_err as fs;
 
 use super::report::StepReport;
@@ -15,30 +19,41 @@ use crate::{
     process::Account, repo::Checkout, settings::Variables,
 };
 
-/// Copies `run_dir` into the checkout's git directory, in place of any earlier copy. Later steps
-/// run outside the container, where only a path in the workspace means the same.
+/// Copies `run_dir` into the checkout's git directory, in place of any earlier copy. Returns the
+/// copy's path.
+///
+/// Later steps run outside the container, where only a path in the workspace means the same.
 pub fn copy_into(checkout: &Checkout, run: &RunId, run_dir: &Path) -> Result<PathBuf> {
     let runs = checkout.runs_dir();
     let copy = runs.join(run.as_str());
-    fs::remove_dir_all(&copy).ok();
+    if let Err(error) = fs::remove_dir_all(&copy)
+        && error.kind() != ErrorKind::NotFound
+    {
+        return Err(error.into());
+    }
     fs::create_dir_all(&copy)?;
     for entry in fs::read_dir(run_dir)? {
         let entry = entry?;
         fs::copy(entry.path(), copy.join(entry.file_name()))?;
     }
+    // Files of root's would be out of the reach of later steps, and break a self-hosted runner's
+    // next checkout (actions/runner#1282).
     if nix::unistd::geteuid().is_root() {
         Account::owner_of(&checkout.root)?.take_over(runs.parent().unwrap_or(&runs))?;
     }
     Ok(copy)
 }
 
-/// Brings the log in a `copy` up to date. The file keeps its owner.
+/// Brings the log in a `copy` up to date, with the lines about the posts. The file keeps its owner.
 pub fn refresh_log(run_dir: &Path, copy: &Path) -> Result<()> {
     fs::copy(run_dir.join(logging::FILE), copy.join(logging::FILE))?;
     Ok(())
 }
 
+/// The time allowed for the upload.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
+/// The time allowed after a cancel, when the runner kills the step within ten seconds (GitHub docs,
+/// "Workflow cancellation").
 pub const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_millis(1500);
 const NOT_UPLOADED: &str = "The artifact was not uploaded";
 
@@ -51,6 +66,7 @@ pub struct Artifact<'a> {
 }
 
 impl<'a> Artifact<'a> {
+    /// Finds the service in the runner's variables. Nothing is sent yet.
     pub fn new(
         run_dir: &'a Path,
         http: &reqwest::Client,
@@ -65,7 +81,8 @@ impl<'a> Artifact<'a> {
         }
     }
 
-    /// Notes in the report's `links` whether the upload succeeded. A failure is a warning.
+    /// Uploads the directory as a zip file, and notes in the report's `links` whether that
+    /// succeeded. A failure is a warning.
     pub async fn upload(&self, report: &mut StepReport<'_>, timeout: Duration) {
         let Some(service) = &self.service else {
             return;
@@ -77,6 +94,8 @@ impl<'a> Artifact<'a> {
     }
 }
 
+/// The artifact service, if the runner names one. It gives these variables to actions, and not to
+/// `run:` steps (actions/runner 2.336, `ScriptHandler.cs`).
 fn find_service(http: &reqwest::Client, variables: &Variables) -> Result<Option<ArtifactService>> {
     let (Some(url), Some(token)) = (
         variables.get("ACTIONS_RESULTS_URL"),
@@ -94,12 +113,13 @@ async fn send(
     timeout: Duration,
 ) -> Result<()> {
     let zip = zip(run_dir)?;
-    let uploaded = tokio::time::timeout(timeout, service.upload_zip(name, &zip)).await;
-    uploaded
-        .ok()
-        .context("it took too long, so upload `run-dir` in a later step")?
+    match tokio::time::timeout(timeout, service.upload_zip(name, &zip)).await {
+        Ok(uploaded) => uploaded,
+        Err(_) => bail!("it took too long, so upload `run-dir` in a later step"),
+    }
 }
 
+/// Packs the files of `run_dir`, which has no subdirectories.
 fn zip(run_dir: &Path) -> Result<Vec<u8>> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for entry in fs::read_dir(run_dir)? {

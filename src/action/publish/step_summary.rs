@@ -1,4 +1,7 @@
 //! What the workflow run's own page shows: the step summary, and annotations in the log.
+//!
+//! The step ends with one of three: the report of a run, the reason for a skip, or an error. These
+//! need no token, so they also work in a dry run and for a fork's pull request.
 
 use anyhow::Result;
 
@@ -18,18 +21,19 @@ use crate::{
     text::escape,
 };
 
-/// GitHub drops a summary of over 1 MiB whole.
+/// The runner drops a summary of over 1 MiB whole (actions/runner 2.336, `FileCommandManager.cs`).
 const MAX_SUMMARY_BYTES: usize = 1_000_000;
-/// The runner shows no more for a step.
+/// The runner shows no more of one level for a step (actions/runner 2.336, `ExecutionContext.cs`).
 const MAX_LOG_ANNOTATIONS: usize = 10;
 
+/// Shows the report of a run that has ended.
 pub fn show_report(report: &StepReport) -> Result<()> {
     let level = match check::annotation_level(report.status) {
         CheckRunOutputAnnotationLevel::Notice => Level::Notice,
         CheckRunOutputAnnotationLevel::Warning => Level::Warning,
         CheckRunOutputAnnotationLevel::Failure => Level::Error,
     };
-    // A check run would show the findings itself.
+    // The findings, the problems found in the work, go to the log only if no check run shows them.
     if report.links.check_url.is_none() {
         for finding in report.located_findings().take(MAX_LOG_ANNOTATIONS) {
             output::annotate_finding(level, finding);
@@ -38,6 +42,7 @@ pub fn show_report(report: &StepReport) -> Result<()> {
             output::annotate_finding(Level::Notice, remark);
         }
     }
+    // With no finding to point at, the title says why the work is not finished.
     if report.status != DisplayStatus::Finish && report.located_findings().next().is_none() {
         output::annotate(level, "Foreman", &report.title());
     }
@@ -47,6 +52,7 @@ pub fn show_report(report: &StepReport) -> Result<()> {
     }))
 }
 
+/// Shows why the event started no run.
 pub fn show_skip(reason: &SkipReason) -> Result<()> {
     let reason = reason.to_string();
     output::annotate(Level::Notice, "Foreman: SKIPPED", &reason);
@@ -56,7 +62,8 @@ pub fn show_skip(reason: &SkipReason) -> Result<()> {
     ))
 }
 
-/// For a run that has no timeline to report. The check shows the same text.
+/// The text for a step that failed with no run to report. The check run and the reply show the
+/// same.
 pub fn failure_text(outcome: Outcome, reason: &Redacted, run_url: &str) -> CheckText {
     CheckText {
         title: "Foreman could not go on".into(),
@@ -67,6 +74,7 @@ pub fn failure_text(outcome: Outcome, reason: &Redacted, run_url: &str) -> Check
     }
 }
 
+/// Shows a failure: its `text` in the summary, and its `reason` in the log.
 pub fn show_failure(text: &CheckText, reason: &Redacted) -> Result<()> {
     output::annotate(Level::Error, &text.title, reason);
     output::add_to_summary(&text.summary)

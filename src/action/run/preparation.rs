@@ -1,4 +1,9 @@
 //! From a checkout to a sandbox: runs `setup`, installs the agent, and confines the worker.
+//!
+//! `setup` is the user's script that installs what the project needs. The worker is the coding
+//! agent that does the job, and the sandbox is its account, home and network limits. `setup` has
+//! more rights than the worker, so it runs on a commit that no worker wrote, and the work so far is
+//! checked out only afterwards.
 
 use std::{
     path::{Path, PathBuf},
@@ -25,17 +30,18 @@ use crate::{
     worker::{AgentOptions, Worker},
 };
 
-/// What it takes to prepare one run. The commit for `setup` is checked out.
+/// What it takes to prepare one run. The commit on which `setup` is to run is checked out already.
 pub struct Preparation<'a> {
     pub plan: &'a RunPlan,
     pub workspace: &'a Workspace,
     pub variables: &'a Variables,
+    /// The job as the host action's script described it. `None` in the container action.
     pub host: Option<Arc<HostJob>>,
     pub cancel: &'a CancellationToken,
 }
 
 impl Preparation<'_> {
-    /// Leaves `start` checked out.
+    /// Prepares the sandbox, and leaves the commit `start` checked out and in the worker's hands.
     pub async fn carry_out(&self, isolation: &Isolation, start: &CommitId) -> Result<Sandbox> {
         let (settings, variables) = (&self.plan.settings, self.variables);
         let root = self.workspace.checkout.root.clone();
@@ -49,10 +55,14 @@ impl Preparation<'_> {
             self.host.clone(),
             services,
         )?);
+        // `setup` is to run without the tokens, such as the one that actions/checkout leaves
+        // behind.
         isolation.hide_secrets()?;
         let mut home = WorkerHome::create(variables, &settings.pass_env, boundary.clone())?;
         self.install(&mut home).await?;
         boundary.connect_services().await?;
+        // The project's hosts are read before the work is checked out, so that an earlier worker
+        // cannot have added one.
         if let Some(proxy) = &boundary.proxy {
             proxy.allow(self.hosts_of_project(&home).await?);
         }
@@ -62,6 +72,7 @@ impl Preparation<'_> {
         interruptible(self.cancel, move || home.hand_over(&isolation, &root)).await
     }
 
+    /// Runs `setup`, and then installs the agent, unless `setup` or the image has provided it.
     async fn install(&self, home: &mut WorkerHome) -> Result<()> {
         let (settings, variables) = (&self.plan.settings, self.variables);
         let root = &self.workspace.checkout.root;
@@ -84,15 +95,16 @@ impl Preparation<'_> {
         Ok(())
     }
 
+    /// The hosts that the project's packages come from, which a restricted network has to allow.
     async fn hosts_of_project(&self, home: &WorkerHome) -> Result<Vec<Host>> {
         let exec = home.as_for_setup();
         self.workspace
             .run_git(move |checkout, _| {
                 let listed = checkout.git.bytes(&["ls-files", "-z"])?;
-                let files = listed
+                let files: Vec<PathBuf> = listed
                     .split_str("\0")
-                    .map(|it| it.to_path_lossy().into_owned());
-                let files: Vec<PathBuf> = files.collect();
+                    .map(|it| it.to_path_lossy().into_owned())
+                    .collect();
                 Ok(Vec::from_iter(network::hosts_of_project(
                     &checkout.root,
                     &files,
@@ -103,8 +115,9 @@ impl Preparation<'_> {
     }
 }
 
-/// The npm package to install. `None` if the agent on `exec`'s `PATH` will do.
-pub fn package_to_install(
+/// The agent's npm package, if it has to be installed. `None` if the agent on `exec`'s `PATH` will
+/// do.
+fn package_to_install(
     settings: &Settings,
     exec: &ExecEnv,
     variables: &Variables,
@@ -112,6 +125,7 @@ pub fn package_to_install(
 ) -> Result<Option<NpmPackage>> {
     let choice = settings.agent(Role::Worker);
     let worker = Worker::new(choice.clone(), AgentOptions::of(settings), exec, variables);
+    // A version that the user names is installed whatever is on `PATH`.
     let package = match choice.version {
         Some(_) => worker.package(),
         None => worker.missing_package(root),
@@ -132,8 +146,11 @@ pub fn package_to_install(
     }))
 }
 
-/// Codex's own sandbox needs user namespaces, which Docker and Ubuntu deny it.
-pub fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
+/// Refuses Codex with its own sandbox on.
+///
+/// That sandbox is bubblewrap, which needs user namespaces. Docker's default seccomp profile denies
+/// them, and so does AppArmor on Ubuntu 24.04 (openai/codex-action turns that restriction off).
+fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
     ensure!(
         settings.agent(Role::Worker).kind != WorkerKind::Codex || settings.full_access,
         "Codex's sandbox cannot start in the action, so it could run no command: leave `full-access` on"
@@ -141,7 +158,8 @@ pub fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// npm would also take a path or a URL, and run what it finds there as root.
+/// Whether `version` can only be a version or a tag. npm would also take a path or a URL, and run
+/// what it finds there as root.
 fn is_plain_version(version: &str) -> bool {
     !version.starts_with('.')
         && version

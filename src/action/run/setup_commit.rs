@@ -1,5 +1,9 @@
-//! Chooses the commit that `setup` runs on. It runs as root, so no worker may have written that
-//! commit, unless people have merged it since.
+//! Chooses the commit on which `setup`, the user's script that installs the project, is to run.
+//!
+//! It runs as root, so no worker (coding agent) may have written that commit, unless people have
+//! merged it since. Otherwise a worker could edit an install script in one run, and have root run
+//! it in the next. A worker's commits are known by their author or committer, and by the name of
+//! their branch.
 
 use anyhow::{Context, Result};
 
@@ -15,9 +19,12 @@ use crate::{
     sandbox::git_identity,
 };
 
-/// A commit's author and committer, in the format of `git rev-list`.
+/// A commit's author and committer, as a format for `git-rev-list(1)`: the author in full, the
+/// author's name alone, and the committer in full.
 const PEOPLE: &str = "%an <%ae>|%an|%cn <%ce>";
 
+/// The latest commit of the run's history that comes before any unmerged commit of a worker's.
+///
 /// The commit that `plan` starts from must have been fetched.
 pub async fn choose(
     plan: &RunPlan,
@@ -25,7 +32,8 @@ pub async fn choose(
     workspace: &Workspace,
     client: &GitHubClient,
 ) -> Result<CommitId> {
-    // All that a saved branch has beyond the base is a worker's.
+    // All that a resumed run's branch has beyond the base is a worker's, so the search starts at
+    // the base.
     let head = match &plan.kind {
         RunKind::PullCheck { head, .. } => head.clone(),
         _ => plan.base.clone(),
@@ -37,6 +45,7 @@ pub async fn choose(
     let Some(reviewed) = reviewed_branch(plan, default_branch, workspace, &marks).await? else {
         return Ok(head);
     };
+    // The base of a pull request's check is the merge base already.
     let fork = match plan.kind {
         RunKind::PullCheck { .. } => plan.base.clone(),
         _ => {
@@ -45,6 +54,7 @@ pub async fn choose(
         }
     };
     workspace.fetch_history(&fork, &head).await?;
+    // On a branch of Foreman's own, no commit is trusted, whatever names it has.
     if is_own_branch(&plan.target, &plan.settings.branch_prefix) {
         return Ok(fork);
     }
@@ -53,8 +63,10 @@ pub async fn choose(
         .await
 }
 
-/// How a worker's commit shows in [`PEOPLE`]. Foreman is the committer of all that it pushes, and a
-/// rebase keeps the author. A commit that GitHub signed has the token's account as its author.
+/// The two ways in which a worker's commit shows in [`PEOPLE`].
+///
+/// Foreman is the committer of all that it pushes, and a rebase keeps the author. A commit that
+/// GitHub signed has the token's account as its author, and GitHub as its committer.
 async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
     Ok([
         git_identity(),
@@ -62,7 +74,10 @@ async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
     ])
 }
 
-/// The branch or commit that the run's own is to be merged into. `None` if the run's own is merged.
+/// The branch or commit, reviewed by people, that the run's own branch is to be merged into.
+///
+/// `None` if the run's base can be trusted as it is: it is on the default branch, or on one whose
+/// last commit is a person's.
 async fn reviewed_branch(
     plan: &RunPlan,
     default_branch: &str,
@@ -70,6 +85,7 @@ async fn reviewed_branch(
     marks: &[String],
 ) -> Result<Option<String>> {
     if plan.kind.pull().is_some() {
+        // For a pull request, the settings come from the commit of its base.
         return Ok(Some(plan.settings_from.to_string()));
     }
     if plan.target == default_branch || default_branch.is_empty() {
@@ -82,15 +98,19 @@ async fn reviewed_branch(
             .git
             .text(&["rev-list", "--max-count=1", &format, base.as_str()])?)
     });
-    let is_a_workers = is_own_branch(&plan.target, &plan.settings.branch_prefix)
-        || has_a_mark(&people.await?, marks);
-    Ok(is_a_workers.then(|| default_branch.into()))
+    if is_own_branch(&plan.target, &plan.settings.branch_prefix)
+        || has_a_mark(&people.await?, marks)
+    {
+        return Ok(Some(default_branch.into()));
+    }
+    Ok(None)
 }
 
 fn has_a_mark(people: &str, marks: &[String]) -> bool {
     marks.iter().any(|mark| people.contains(mark))
 }
 
+/// The parent of the oldest commit after `fork` that is a worker's, or `head` if there is none.
 fn before_any_workers_commit(
     checkout: &Checkout,
     fork: &CommitId,

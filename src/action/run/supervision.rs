@@ -1,4 +1,9 @@
 //! The run itself: isolate the worker, set it up, supervise it, and restore the checkout.
+//!
+//! The worker is the coding agent that does the job. This turns the action's plan into the options
+//! of the same supervisor that `foreman run` uses, and gives it the means to push the work. What
+//! comes back is the timeline, the record of every event and decision, from which the result is
+//! published.
 
 use std::{
     path::Path,
@@ -34,39 +39,48 @@ use crate::{
     timeline::Timeline,
 };
 
-/// A planned run, with the commit for `setup` checked out.
+/// A planned run, with the commit for the user's `setup` script checked out.
 pub struct Run {
     pub plan: RunPlan,
     pub workspace: Workspace,
     /// The commit that the run starts from. On a resumed run it is later than the plan's base.
     pub start: CommitId,
-    /// That, or the last one before a worker's commits.
+    /// The commit that `setup` runs on: `start`, or the last one before a worker's commits.
     pub setup_commit: CommitId,
-    /// `None` if nothing is to be pushed: in a dry run, or when there is no worker.
+    /// Where the work goes. `None` if nothing is to be pushed: in a dry run, or when there is no
+    /// worker.
     pub destination: Option<Destination>,
+    /// What the repository's rulesets demand of the commits.
     pub rules: Rules,
-    /// The repository's, for pull requests. Empty if it has none.
+    /// The repository's template for pull requests. Empty if it has none.
     pub template: Redacted,
 }
 
 /// A run that has an ending in its timeline.
 pub struct FinishedRun {
     pub timeline: Timeline,
+    /// Where the work went, if any was pushed.
     pub pushed: Option<Pushed>,
-    /// Dropping it deletes the clean room. That can take seconds, which a cancel does not have.
+    /// Kept until the result is published. Dropping it deletes the copy of the project that the
+    /// checks ran in, which can take seconds that a cancel does not have.
     _context: Arc<RunContext>,
 }
 
 /// The checkout as `setup` left it.
 struct SetUpCheckout {
     session: Session,
+    /// Whether the run does a job, only checks existing work, or carries out an approval.
     mode: Mode,
+    /// The files as `setup` left them, if it ran on another commit than the run starts from.
     set_up_on: Option<TreeId>,
+    /// What was there before the worker started, which is left out of the pushed commits.
     starting_point: StartingPoint,
 }
 
 impl Run {
-    /// Whatever happens, no process is left and the checkout has its owner and configuration back.
+    /// Prepares and supervises the run, whose files go to `run_dir`.
+    ///
+    /// Whatever happens, no process is left, and the checkout has its owner and configuration back.
     pub async fn carry_out(
         &self,
         preparation: &Preparation<'_>,
@@ -78,6 +92,7 @@ impl Run {
         let isolation = self
             .record_isolation(variables, preparation.host.as_deref())
             .map_err(outage_or_bad_setup)?;
+        // This is saved before anything is changed, so that the post step can undo it after a kill.
         let saved = output::save_state(SavedState::Isolation, &isolation.file());
         warnings.warn_on_error("The post step cannot tidy up after this run", saved);
 
@@ -88,11 +103,13 @@ impl Run {
             }
             Err(error) => Err(outage_or_bad_setup(error)),
         };
+        // The processes go first, so that none can change the checkout once it is restored.
         reaper::kill_all().await;
         warnings.warn_on_error("The checkout was not restored", isolation.restore());
         finished
     }
 
+    /// Chooses the worker's account, and notes how the checkout is to be restored.
     fn record_isolation(&self, variables: &Variables, host: Option<&HostJob>) -> Result<Isolation> {
         let worker = sandbox::worker_account(self.plan.settings.worker_user.as_deref(), host)?;
         if worker.is_none() {
@@ -103,6 +120,7 @@ impl Run {
         Isolation::record(&self.workspace.checkout, worker, variables, &self.plan.run)
     }
 
+    /// Records the checkout's state after `setup`, against which the work is measured.
     async fn open_repo(
         &self,
         sandbox: &Sandbox,
@@ -118,6 +136,8 @@ impl Run {
         let upstream = self.plan.upstream.clone();
         interruptible(cancel, move || {
             let repo = Repo::open(checkout, &reader, &base)?;
+            // The checkout may lack the branch that the work goes into. Its tip is then learned
+            // from GitHub after the first turn.
             if let Some(branch) = upstream
                 && let Ok(tip) = repo
                     .checkout
@@ -138,10 +158,17 @@ impl Run {
         .await
     }
 
+    /// What decides the message of the commit that Foreman makes for uncommitted work.
     fn messages(&self, sandbox: &Sandbox) -> Messages {
+        // Without a title, the subject is the job's first line, which does not describe a commit.
+        let title = if self.plan.title.is_some() {
+            Some(self.plan.subject())
+        } else {
+            None
+        };
         Messages {
             given: self.plan.settings.commit_message.clone(),
-            title: self.plan.title.as_ref().map(|_| self.plan.subject()),
+            title,
             patterns: self.rules.message_patterns.clone(),
             hook: Some(CommitMsgHook {
                 exec: sandbox.exec.clone(),
@@ -151,6 +178,7 @@ impl Run {
         }
     }
 
+    /// Runs the supervisor in the prepared `sandbox` until the run has an outcome.
     async fn supervise(
         &self,
         sandbox: &Sandbox,
@@ -216,6 +244,7 @@ impl Run {
     }
 }
 
+/// What the supervisor is to do for a run of this `kind`, which starts from the commit `start`.
 fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
     match kind {
         RunKind::Job(_) | RunKind::Resume(_) | RunKind::FollowUp { .. } => Ok(Mode::Work),
@@ -223,13 +252,18 @@ fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
             work: repo.capture()?,
         }),
         RunKind::Approve { by, approved, .. } => {
+            // An approval holds for one exact tree, and someone may have pushed to the branch
+            // since.
             let is_unchanged = repo.objects()?.tree_of(start)? == approved.tree;
             Ok(approved.approved_by(by, repo.capture()?, is_unchanged))
         }
     }
 }
 
-/// After Foreman's own failure the timeline usually records it, and says what became of the work.
+/// The timeline to report from after the supervisor failed with `error`.
+///
+/// The timeline usually records the failure, and says what became of the work. If it does not, the
+/// error is passed on, with where the work is.
 fn timeline_after_failure(
     error: anyhow::Error,
     run_dir: &Path,
@@ -238,10 +272,13 @@ fn timeline_after_failure(
     if error.is::<SetupError>() {
         return Err(error);
     }
-    if let Ok(timeline) = Timeline::open(run_dir)
-        && DisplayStatus::of(&timeline) == DisplayStatus::Error
-    {
-        return Ok(timeline);
+    match Timeline::open(run_dir) {
+        Ok(timeline) if DisplayStatus::of(&timeline) == DisplayStatus::Error => {
+            return Ok(timeline);
+        }
+        Ok(_) => {}
+        // The supervisor's error is the cause, and so is the one to report.
+        Err(unreadable) => tracing::debug!("the timeline cannot be read: {unreadable:#}"),
     }
     Err(error.context(match pushed {
         Some(pushed) => format!("the work is on the branch {}", pushed.branch),

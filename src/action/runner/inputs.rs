@@ -1,4 +1,9 @@
 //! The action's inputs, which arrive as environment variables, and the settings that they make.
+//!
+//! The runner passes each entry of the step's `with:` as `INPUT_NAME`. An input outranks the
+//! repository's settings file, `.github/foreman.yml`. That file and `job-file` are read from the
+//! checkout, or from an earlier commit where the checkout holds work under review, which must not
+//! choose its own settings.
 
 use std::path::{Path, PathBuf};
 
@@ -15,14 +20,20 @@ use crate::{
     text,
 };
 
-// The inputs that are neither settings nor credentials. Their defaults bring in a context.
+/// The input that holds the job's matrix values as JSON.
+///
+/// It is not a setting. No variable has those values, but an input's default may use the `matrix`
+/// context (actions/runner 2.336, `action_yaml.json`).
 pub const MATRIX_INPUT: &str = "matrix";
+/// The input whose default brings in the job's service containers, from the `job` context.
 pub const SERVICES_INPUT: &str = "job-services";
 const WORKING_DIRECTORY: &str = "working-directory";
 
+/// The value of the input `name`, if it is given.
 pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
     let name = format!("INPUT_{}", name.to_uppercase());
-    // A shell on the way may have needed `_` for `-`.
+    // The runner keeps the hyphens of a name (actions/runner 2.336, `Handler.cs`). But dash drops
+    // such variables (actions/toolkit#219), so `_` is accepted too.
     variables
         .get(&name)
         .or_else(|| variables.get(&name.replace('-', "_")))
@@ -41,11 +52,15 @@ pub fn variables_with_credentials(host: Option<&HostJob>) -> Variables {
     variables
 }
 
-/// The names in `pass-env`. They are needed before the settings are read, to redact any error.
+/// The names of the variables that `pass-env` hands to the agent.
+///
+/// They are needed before the settings are read, so that their values are redacted from any error.
 fn passed_on(variables: &Variables) -> Vec<String> {
     let names = input(variables, "pass-env").unwrap_or_default();
     let layer = SettingsLayer::from([("pass-env".to_owned(), Given::Text(names.into()))]);
     let settings = settings::load(defaults(), Path::new(""), None, &layer, skip_job_file);
+    // A bad value is reported when all the settings are read. It is not logged here, because
+    // nothing is redacted yet.
     settings.map(|it| it.pass_env).unwrap_or_default()
 }
 
@@ -58,6 +73,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Collects the inputs that are settings. They are not checked until they are loaded.
     pub fn read(variables: &Variables, workspace: &Path) -> Self {
         let mut layer = SettingsLayer::new();
         for spec in Settings::specs() {
@@ -73,9 +89,12 @@ impl Inputs {
         Self { layer, dir }
     }
 
-    /// The setting `working-directory` is relative to the checkout at `root`, unlike the input.
+    /// The inputs as a layer of settings for the checkout at `root`.
+    ///
+    /// The setting `working-directory` is relative to the checkout, and the input to the workspace.
     fn layer_for(&self, root: &Path) -> SettingsLayer {
         let mut layer = self.layer.clone();
+        // The checkout was found from this directory, so it exists.
         if let Ok(dir) = self.dir.canonicalize()
             && let Ok(inside) = dir.strip_prefix(root)
         {
@@ -85,7 +104,8 @@ impl Inputs {
         layer
     }
 
-    /// With the settings file and `job-file` as they are in the directory `root`.
+    /// Loads the settings, with the settings file and `job-file` as they are in the directory
+    /// `root`.
     pub fn settings_in(&self, root: &Path) -> Result<Settings> {
         require_inside(root, &root.join(settings::FILE))?;
         let file = settings::read_file(root)?;
@@ -98,7 +118,8 @@ impl Inputs {
         )
     }
 
-    /// With the settings file and `job-file` as they are in `commit`.
+    /// Loads the settings, with the settings file and `job-file` as they are in `commit`, which is
+    /// fetched if need be.
     pub fn settings_at(
         &self,
         commit: &CommitId,
@@ -123,24 +144,31 @@ impl Inputs {
     }
 
     /// Whether the inputs, or else the checkout's settings file, ask for a dry run.
+    ///
+    /// This is asked before the settings are read in earnest, and that is where their errors are
+    /// reported.
     pub fn ask_for_dry_run(&self) -> bool {
         let mut dirs = self.dir.ancestors();
         let root = dirs
             .find(|dir| dir.join(".git").exists())
             .unwrap_or(&self.dir);
-        let file = require_inside(root, &root.join(settings::FILE))
+        let with_file = require_inside(root, &root.join(settings::FILE))
             .and_then(|()| settings::read_file(root))
-            .unwrap_or_default();
+            .and_then(|file| {
+                settings::load(
+                    defaults(),
+                    root,
+                    file.as_deref(),
+                    &self.layer,
+                    skip_job_file,
+                )
+            });
         // A broken file must not hide the input.
-        settings::load(
-            defaults(),
-            root,
-            file.as_deref(),
-            &self.layer,
-            skip_job_file,
-        )
-        .or_else(|_| settings::load(defaults(), root, None, &self.layer, skip_job_file))
-        .is_ok_and(|settings| settings.dry_run)
+        let settings = with_file.or_else(|error| {
+            tracing::debug!("`dry-run` is taken from the inputs alone: {error:#}");
+            settings::load(defaults(), root, None, &self.layer, skip_job_file)
+        });
+        settings.is_ok_and(|settings| settings.dry_run)
     }
 }
 
@@ -152,6 +180,7 @@ struct StoredFiles<'a> {
 }
 
 impl StoredFiles<'_> {
+    /// The text of the file at `path`, if the commit has it. One of over `limit` bytes is an error.
     fn read(&self, path: &str, limit: usize) -> Result<Option<String>> {
         match self.remote.read_file(self.checkout, self.commit, path)? {
             Some(bytes) => Ok(Some(text::from_file_bytes(path, &bytes, limit)?)),
@@ -159,7 +188,8 @@ impl StoredFiles<'_> {
         }
     }
 
-    /// A file that is not in the commit may have been written by an earlier step.
+    /// Reads the job from the commit, or else from the disk, where an earlier step may have written
+    /// it.
     fn read_job_file(&self, path: &Path) -> Result<String> {
         let root = &self.checkout.root;
         if let Ok(inside) = root.join(path).strip_prefix(root)
@@ -171,9 +201,10 @@ impl StoredFiles<'_> {
     }
 }
 
-/// The action isolates the worker, so the agent's own sandbox is not needed.
+/// The settings' defaults in the action, where they differ from the command line's.
 fn defaults() -> Settings {
     Settings {
+        // The action isolates the agent, so the agent's own sandbox is not needed.
         full_access: true,
         gateway: true,
         mutation_seconds: Seconds(120.0),
@@ -187,13 +218,16 @@ fn read_job_file(root: &Path, path: &Path) -> Result<String> {
     text::read_file(&path, JOB_LIMIT)
 }
 
-/// For when the job's text does not matter.
+/// Stands in for the reader of `job-file`, when the job's text does not matter.
 fn skip_job_file(_: &Path) -> Result<String> {
     Ok("any job".into())
 }
 
-/// Foreman is root here, and a link in the checkout could name any file.
+/// Fails if `path` is in the checkout at `root`, but a link takes it outside.
+///
+/// Foreman is root here, and such a link could name any file.
 fn require_inside(root: &Path, path: &Path) -> Result<()> {
+    // A path that cannot be resolved cannot be read either, and its reader reports that.
     let leads_outside = path.starts_with(root)
         && path
             .canonicalize()
@@ -206,7 +240,10 @@ fn require_inside(root: &Path, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The runner only warns about a misspelt input, and `verfy` would leave the work unchecked.
+/// Fails if the step has an input that the action does not know.
+///
+/// The runner only warns about one (actions/runner 2.336, `ActionRunner.cs`), and a misspelt
+/// `verfy` would leave the work unchecked.
 pub fn refuse_unknown_inputs(variables: &Variables) -> Result<()> {
     let specs = Settings::specs();
     let mut known: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();

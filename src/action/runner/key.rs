@@ -1,5 +1,9 @@
 //! The names that keep one job's branches, check and issue apart from another's.
 //!
+//! A workflow step has an id, by which it knows the questions and pull requests that are its own to
+//! continue. A job has a key, such as `nightly-24-pkg-a-b395f762`, which appears in the names of
+//! its branches and its check. Both are made when a run is planned.
+//!
 //! Open issues and branches hold these names, so the way that they are made must not change.
 
 use serde_json::Value;
@@ -14,13 +18,15 @@ const MAX_SLUG_CHARS_BEFORE_DIGEST: usize = 39;
 
 /// Which step of which workflow this is, and which job of its matrix.
 pub struct StepIdentity {
-    /// The same for this step in every run, whatever its job's text.
+    /// A digest that is the same for this step in every run, whatever its job's text.
     pub id: String,
-    /// The job's id and the matrix values, for people.
+    /// The workflow job's id and the matrix values, which make a key readable.
     name: String,
 }
 
 impl StepIdentity {
+    /// Identifies the step by its input `key`, or else by its place in the workflow and its matrix
+    /// values.
     pub fn read(variables: &Variables) -> Self {
         let job = variables.get("GITHUB_JOB").unwrap_or("job");
         let matrix = matrix(variables);
@@ -41,7 +47,8 @@ impl StepIdentity {
         }
     }
 
-    /// The `key` setting in a form that is safe in a branch's name, or else a key for this step and job.
+    /// The job's key: the setting `key` in a form that is safe in a branch's name, or else one that
+    /// is made from this step and the job's text.
     pub fn key(&self, settings: &Settings) -> String {
         let Some(key) = &settings.key else {
             return format!("{}-{}", self.name, digest(&[&self.id, &settings.job]));
@@ -61,12 +68,15 @@ fn matrix(variables: &Variables) -> Value {
     let Some(text) = input(variables, MATRIX_INPUT) else {
         return Value::Null;
     };
+    // Text that is not JSON still tells one job from another.
     let mut matrix: Value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+    // The digest must not depend on the order of the keys.
     matrix.sort_all_objects();
     matrix
 }
 
-/// Without the ref that it was read from.
+/// The path of the workflow's file, without the ref that it was read from, which differs from event
+/// to event.
 fn workflow_file(variables: &Variables) -> &str {
     match variables.get("GITHUB_WORKFLOW_REF") {
         Some(reference) => reference.split('@').next().unwrap_or_default(),
@@ -74,6 +84,7 @@ fn workflow_file(variables: &Variables) -> &str {
     }
 }
 
+/// The ASCII words of `text`, joined by hyphens and cut to a length that suits a branch's name.
 fn slug(text: &str) -> String {
     let words: Vec<&str> = text
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -83,6 +94,7 @@ fn slug(text: &str) -> String {
     slug.trim_end_matches('-').to_owned()
 }
 
+/// Eight hex digits that stand for `parts`.
 pub fn digest(parts: &[&str]) -> String {
     hex::encode(&Sha256::digest(parts.join("\0"))[..4])
 }

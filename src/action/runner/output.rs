@@ -1,4 +1,9 @@
-//! Talks to the runner: workflow commands on stdout, and its command files.
+//! All that the step tells the runner: annotations, masks, outputs, the step summary and saved
+//! state.
+//!
+//! Some of it is a workflow command, a line of the form `::name key=value::data` on stdout. The
+//! rest is appended to files that the runner names in variables such as `GITHUB_OUTPUT`. GitHub's
+//! docs describe both, in "Workflow commands".
 
 use std::io::Write;
 
@@ -27,12 +32,12 @@ pub enum Level {
 pub enum SavedState {
     /// The check run, until it is completed.
     Check,
-    /// The path of the file that says how to restore the checkout.
+    /// The path of the file that says how to give the checkout its owner and configuration back.
     Isolation,
 }
 
-/// Tells Foreman's log of the secrets that came as inputs. The runner is told too, in case
-/// Foreman's own redaction misses one.
+/// Has the secrets in `variables` redacted from Foreman's log. The runner is told to mask them too,
+/// in case Foreman's own redaction misses one.
 pub fn hide_secrets(variables: &Variables) {
     logging::set_redactor(variables.redactor());
     // Without a runner to take the command out of the log, it would print the secret.
@@ -44,10 +49,12 @@ pub fn hide_secrets(variables: &Variables) {
     }
 }
 
+/// Shows a warning in the log and on the workflow run's page.
 pub fn warn(message: &str) {
     send("warning", &escape::log(message));
 }
 
+/// Shows a message with a title in the log and on the workflow run's page.
 pub fn annotate(level: Level, title: &str, message: &str) {
     send(
         &format!("{level} title={}", property(title)),
@@ -65,6 +72,7 @@ pub fn annotate_finding(level: Level, finding: &Finding) {
     send(&command, &escape::log(message));
 }
 
+/// Appends to the step summary.
 pub fn add_to_summary(markdown: &str) -> Result<()> {
     append("GITHUB_STEP_SUMMARY", markdown)
 }
@@ -73,6 +81,7 @@ pub fn set_output(name: &str, value: &str) -> Result<()> {
     set("GITHUB_OUTPUT", name, value)
 }
 
+/// Saves `value` as JSON, for the post step.
 pub fn save_state(state: SavedState, value: &impl Serialize) -> Result<()> {
     set(
         "GITHUB_STATE",
@@ -81,38 +90,50 @@ pub fn save_state(state: SavedState, value: &impl Serialize) -> Result<()> {
     )
 }
 
+/// Tells the post step that there is nothing to do about `state`. The file is only appended to, so
+/// the value is replaced by `null`.
 pub fn clear_state(state: SavedState) -> Result<()> {
     set("GITHUB_STATE", &state.to_string(), "null")
 }
 
-/// In the post step: what the main step saved and did not clear.
+/// In the post step, reads what the main step saved and did not clear.
 pub fn load_state<T: DeserializeOwned>(state: SavedState, variables: &Variables) -> Option<T> {
-    serde_json::from_str(variables.get(&format!("STATE_{state}"))?).ok()
+    let json = variables.get(&format!("STATE_{state}"))?;
+    // One damaged value must not keep the post step from tidying up the rest.
+    serde_json::from_str::<Option<T>>(json).unwrap_or_else(|error| {
+        tracing::debug!("the saved state `{state}` cannot be read: {error}");
+        None
+    })
 }
 
-/// A closed log is no reason to stop.
+/// Prints a workflow command.
 fn send(command: &str, message: &str) {
     let line = format!("::{command}::{}\n", data(message));
+    // A closed log is no reason to stop, and there is nowhere to report it.
     logging::terminal::enqueue(move || _ = std::io::stdout().write_all(line.as_bytes()));
 }
 
+/// Escapes a command's data, as actions/runner 2.336 reads it in `ActionCommand.cs`.
 fn data(text: &str) -> String {
     text.replace('%', "%25")
         .replace('\r', "%0D")
         .replace('\n', "%0A")
 }
 
+/// Escapes the value of a command's property, in which `:` and `,` are separators too.
 fn property(text: &str) -> String {
     data(&escape::log(text))
         .replace(':', "%3A")
         .replace(',', "%2C")
 }
 
-/// Nobody can guess the delimiter, so the value can set nothing else.
+/// Sets `name` in the file of outputs or of state that `file_variable` names.
 fn set(file_variable: &str, name: &str, value: &str) -> Result<()> {
     if !value.contains(['\n', '\r']) {
         return append(file_variable, &format!("{name}={value}\n"));
     }
+    // A value of several lines ends at a delimiter. Nobody can guess this one, so the value can set
+    // nothing else.
     let end = uuid::Uuid::new_v4().simple();
     append(file_variable, &format!("{name}<<{end}\n{value}\n{end}\n"))
 }
@@ -158,6 +179,7 @@ pub struct Outputs {
 }
 
 impl Outputs {
+    /// Sets every output, including the empty ones.
     pub fn write(&self) -> Result<()> {
         let values: [&str; OUTPUT_NAMES.len()] = [
             &self.outcome,

@@ -1,4 +1,8 @@
-//! What the runner's variables say about this job.
+//! What the runner's `GITHUB_*` variables say about this job: the repository, the event and the
+//! run.
+//!
+//! They are read once, at the start of the main step and of the post step. GitHub's addresses are
+//! taken from them and never derived, since GitHub Enterprise Server has its own.
 
 use std::path::PathBuf;
 
@@ -18,20 +22,25 @@ use crate::{
 pub struct RunningWorkflow {
     pub server: Server,
     pub tokens: Tokens,
-    /// `owner/name`.
+    /// This repository, as `owner/name`.
     pub repository: String,
+    /// The job's working directory, which usually holds the checkout.
     pub workspace: PathBuf,
-    /// The commit that GitHub shows this run on.
+    /// The commit that GitHub shows this run on. For a pull request it is the test merge, and for a
+    /// comment the default branch's tip (GitHub docs, "Events that trigger workflows").
     pub commit: Option<CommitId>,
     /// The branch that the workflow runs on, if it runs on one.
     pub branch: Option<String>,
     event_name: String,
+    /// The file with the event's JSON.
     event_file: Option<PathBuf>,
     run_id: String,
+    /// The number of this attempt, which rises when a person runs the workflow again.
     attempt: String,
 }
 
 impl RunningWorkflow {
+    /// Fails if a variable is missing that every workflow has.
     pub fn read(variables: &Variables) -> Result<Self> {
         let reference = variables.get("GITHUB_REF").unwrap_or_default();
         Ok(Self {
@@ -59,6 +68,7 @@ impl RunningWorkflow {
         })
     }
 
+    /// Reads the event that started the workflow. With no file, its payload counts as empty.
     pub fn read_event(&self) -> Result<WorkflowEvent> {
         let payload = match &self.event_file {
             Some(path) => fs_err::read(path).context("cannot read the event")?,
@@ -72,7 +82,7 @@ impl RunningWorkflow {
         })
     }
 
-    /// Such as `123`, or `123-2` when the run is started a second time.
+    /// A name for this attempt of the run, such as `123`, or `123-2` when it is run a second time.
     pub fn attempt_name(&self) -> String {
         match self.attempt.as_str() {
             "1" => self.run_id.clone(),
@@ -84,10 +94,12 @@ impl RunningWorkflow {
         self.attempt == "1"
     }
 
+    /// Whether the run of another workflow started this one.
     pub fn follows_another(&self) -> bool {
         self.event_name == "workflow_run"
     }
 
+    /// The page of this workflow run.
     pub fn run_url(&self) -> String {
         self.page(&format!("actions/runs/{}", self.run_id))
     }
@@ -105,6 +117,7 @@ impl RunningWorkflow {
         ))
     }
 
+    /// The address of a page under the repository's.
     fn page(&self, path: &str) -> String {
         format!("{}/{}/{path}", self.server.web_url, self.repository)
     }

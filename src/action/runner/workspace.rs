@@ -1,4 +1,7 @@
-//! The workflow's checkout, and the git work on it that comes before the worker.
+//! The workflow's checkout, and the git work on it that comes before the coding agent starts.
+//!
+//! git blocks, so each method runs it off the runtime's thread, and a cancel kills it. In the
+//! container Foreman is root, and the checkout belongs to the runner's account.
 
 use std::path::Path;
 
@@ -27,13 +30,15 @@ pub struct Workspace {
 /// What is checked out.
 pub struct Head {
     pub commit: CommitId,
-    /// That, or the last one before the commits that earlier steps have made.
+    /// The last commit that came from GitHub: `commit`, or the one before those that earlier steps
+    /// of the job have made.
     pub fetched: CommitId,
-    /// `None` if `HEAD` is detached.
+    /// The branch that is checked out. `None` if `HEAD` is detached.
     pub branch: Option<String>,
 }
 
 impl Workspace {
+    /// Finds the checkout that holds `dir`, whoever owns it.
     pub async fn find(dir: &Path, remote: Remote, cancel: &CancellationToken) -> Result<Self> {
         let dir = dir.to_owned();
         let checkout = interruptible(cancel, move || {
@@ -53,7 +58,10 @@ impl Workspace {
         })
     }
 
-    /// What root has fetched or checked out would otherwise break the runner's own later fetches.
+    /// Gives every file in the checkout to the owner of its root directory.
+    ///
+    /// What root has fetched or checked out would otherwise break the runner's own later fetches
+    /// (actions/runner#1282).
     pub fn give_back_to_its_owner(&self) -> Result<()> {
         let owner = Account::owner_of(&self.checkout.root)?;
         if owner.uid == 0 || !nix::unistd::geteuid().is_root() {
@@ -62,25 +70,26 @@ impl Workspace {
         owner.take_over(&self.checkout.root)
     }
 
+    /// Reads what is checked out.
     pub async fn head(&self) -> Result<Head> {
         self.run_git(|checkout, _| {
             let commit = checkout.resolve("HEAD")?;
-            let moves = checkout
+            // A detached `HEAD` is printed as that word, so a failure here is a real one.
+            let name = checkout
                 .git
-                .text(&["reflog", "--format=%H %gs"])
-                .unwrap_or_default();
-            let mut moves = moves.lines().filter_map(|line| line.split_once(' '));
-            let fetched = moves.find(|(_, how)| !how.starts_with("commit"));
+                .text(&["rev-parse", "--abbrev-ref=loose", "HEAD"])
+                .context("cannot tell which branch is checked out")?;
             Ok(Head {
-                fetched: fetched.map_or(commit.clone(), |(id, _)| CommitId::new(id)),
+                fetched: last_fetched(checkout).unwrap_or_else(|| commit.clone()),
                 commit,
-                branch: checkout.git.text(&["symbolic-ref", "--short", "HEAD"]).ok(),
+                branch: if name == "HEAD" { None } else { Some(name) },
             })
         })
         .await
     }
 
-    /// Reads the files from `commit` if there is one, and else from the checkout.
+    /// Loads the settings, with their files from `commit` if there is one, and else from the
+    /// checkout.
     pub async fn settings(&self, inputs: Inputs, commit: Option<CommitId>) -> Result<Settings> {
         self.run_git(move |checkout, remote| match commit {
             Some(commit) => inputs.settings_at(&commit, checkout, remote),
@@ -106,11 +115,13 @@ impl Workspace {
             .await
     }
 
+    /// Lists GitHub's branches and tags.
     pub async fn refs(&self) -> Result<RemoteRefs> {
         self.run_git(|checkout, remote| remote.list_refs(checkout))
             .await
     }
 
+    /// Fetches those of `commits` that the checkout lacks.
     pub async fn fetch_commits(&self, commits: [CommitId; 2]) -> Result<()> {
         self.run_git(move |checkout, remote| {
             commits
@@ -120,13 +131,16 @@ impl Workspace {
         .await
     }
 
-    /// Makes `origin/BRANCH` that branch as it is now, with the history that a merge into `base` takes.
+    /// Makes `origin/BRANCH` that branch as it is now, with the history that merging it into `base`
+    /// takes.
     pub async fn fetch_upstream(
         &self,
         branch: &str,
         base: &CommitId,
         client: &GitHubClient,
     ) -> Result<()> {
+        // A shallow checkout cannot find the merge base by itself. Both sides are fetched back to
+        // it.
         let fork = client.merge_base(branch, base).await?;
         let (branch, base) = (branch.to_owned(), base.clone());
         self.run_git(move |checkout, remote| {
@@ -148,12 +162,15 @@ impl Workspace {
             .await
     }
 
+    /// Checks out `commit`, which must have been fetched.
     pub async fn check_out(&self, commit: &CommitId) -> Result<()> {
         let commit = commit.clone();
         self.run_git(move |checkout, remote| remote.check_out(checkout, &commit))
             .await
     }
 
+    /// Checks out `commit` over what the user's `setup` script has changed, and keeps those changes
+    /// where it can.
     pub async fn check_out_after_setup(&self, commit: &CommitId) -> Result<()> {
         let commit = commit.clone();
         self.run_git(move |checkout, remote| remote.check_out_after_setup(checkout, &commit))
@@ -161,6 +178,8 @@ impl Workspace {
             .context("cannot check out the work after `setup`")
     }
 
+    /// Runs `work`, which may block, off the runtime's thread. A cancel kills the programs that it
+    /// has started.
     pub async fn run_git<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Checkout, &Remote) -> Result<T> + Send + 'static,
@@ -170,14 +189,33 @@ impl Workspace {
     }
 }
 
-/// In the order in which GitHub looks.
-const DIRS: [&str; 3] = [".github/", "./", "docs/"];
-const NAME: &str = "pull_request_template";
-const MAX_BYTES: usize = 12_000;
+/// The commit that `HEAD` was at before any was made in this checkout, if the reflog says.
+fn last_fetched(checkout: &Checkout) -> Option<CommitId> {
+    let moves = match checkout.git.text(&["reflog", "--format=%H %gs"]) {
+        Ok(moves) => moves,
+        // A checkout need not have a reflog, and the caller then goes by `HEAD` itself.
+        Err(error) => {
+            tracing::debug!("the reflog cannot be read: {error}");
+            return None;
+        }
+    };
+    // The latest move comes first, with the command that made it: `commit: …` or `checkout: …`.
+    let (id, _) = moves
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .find(|(_, how)| !how.starts_with("commit"))?;
+    Some(CommitId::new(id))
+}
 
-/// Its text in `commit`. Empty if there is none.
+/// Where a template for pull requests may be (GitHub docs, "Creating a pull request template for
+/// your repository"). The first that has one counts.
+const TEMPLATE_DIRS: [&str; 3] = [".github/", "./", "docs/"];
+const TEMPLATE_NAME: &str = "pull_request_template";
+const MAX_TEMPLATE_BYTES: usize = 12_000;
+
+/// The repository's template for pull requests, as it is in `commit`. Empty if there is none.
 pub fn read_template(checkout: &Checkout, remote: &Remote, commit: &CommitId) -> Result<String> {
-    for dir in DIRS {
+    for dir in TEMPLATE_DIRS {
         let listing = checkout
             .git
             .text(&["ls-tree", "--name-only", "-z", commit.as_str(), dir])?;
@@ -187,13 +225,14 @@ pub fn read_template(checkout: &Checkout, remote: &Remote, commit: &CommitId) ->
         let bytes = remote
             .read_file(checkout, commit, path)?
             .unwrap_or_default();
-        return Ok(text::head(&text::lossy(&bytes), MAX_BYTES).into_owned());
+        return Ok(text::head(&text::lossy(&bytes), MAX_TEMPLATE_BYTES).into_owned());
     }
     Ok(String::new())
 }
 
-/// A directory of that name has several, of which GitHub applies none by itself.
+/// Whether `path` is the one template. A directory of that name holds several, of which GitHub
+/// applies none by itself.
 fn is_a_template(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
-    matches!(name.strip_prefix(NAME), Some(".md" | ".txt"))
+    matches!(name.strip_prefix(TEMPLATE_NAME), Some(".md" | ".txt"))
 }
