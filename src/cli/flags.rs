@@ -20,7 +20,7 @@ pub struct InRepo {
 
 /// The flags that say where a run's results go.
 #[derive(clap::Args)]
-pub struct RunOutput {
+pub struct OutputFlags {
     /// A new directory for the timeline, the report and the patch [default: under the git directory]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    flags::RunOutput,
+    flags::OutputFlags,
     output::{ExitStatus, print_until_cancelled},
 };
 use crate::{
@@ -60,7 +60,7 @@ impl EndedRun {
     /// Says how to go on, and prints the result if that was asked for.
     pub async fn report(
         &self,
-        output: &RunOutput,
+        output: &OutputFlags,
         cancel: &CancellationToken,
     ) -> Result<ExitStatus> {
         if let Some(command) = self.timeline.ending().and_then(how_to_go_on) {

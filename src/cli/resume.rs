@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    flags::{Flags, InRepo, RunOutput},
+    flags::{Flags, InRepo, OutputFlags},
     local::{self, LocalStart},
     output::ExitStatus,
 };
@@ -40,7 +40,7 @@ pub struct ResumeArgs {
     #[command(flatten)]
     place: InRepo,
     #[command(flatten)]
-    output: RunOutput,
+    output: OutputFlags,
     #[command(flatten)]
     flags: Flags,
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    flags::{Flags, InRepo, RunOutput},
+    flags::{Flags, InRepo, OutputFlags},
     local::{self, LocalStart},
     output::ExitStatus,
 };
@@ -27,7 +27,7 @@ pub struct RunArgs {
     #[command(flatten)]
     place: InRepo,
     #[command(flatten)]
-    output: RunOutput,
+    output: OutputFlags,
     /// Take the work that an unfinished run left in the checkout for your own, and do not judge it
     #[arg(long)]
     fresh: bool,
