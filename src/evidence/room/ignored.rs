@@ -43,14 +43,18 @@ pub(super) fn treatment(root: &Path, path: &Path) -> UntrackedTreatment {
     if is_bytecode_dir {
         return UntrackedTreatment::Drop;
     }
-    match as_dir.or_else(|| paths::of_file(name)) {
-        Some(known) if known.kind == PathKind::Cache && known.certainty == Certainty::Always => {
-            UntrackedTreatment::Drop
+    // The name is looked up both ways, which saves asking the file system what `path` is.
+    for known in as_dir.into_iter().chain(paths::of_file(name)) {
+        match known.kind {
+            PathKind::Cache if known.certainty == Certainty::Always => {
+                return UntrackedTreatment::Drop;
+            }
+            PathKind::BuildState => return UntrackedTreatment::Drop,
+            PathKind::ToolEnvironments => return UntrackedTreatment::Keep,
+            _ => {}
         }
-        Some(known) if known.kind == PathKind::BuildState => UntrackedTreatment::Drop,
-        Some(known) if known.kind == PathKind::ToolEnvironments => UntrackedTreatment::Keep,
-        _ => of_a_build(&root.join(path)).unwrap_or(UntrackedTreatment::Restore),
     }
+    of_a_build(&root.join(path)).unwrap_or(UntrackedTreatment::Restore)
 }
 
 /// The treatment of a build tool's directory. `None` if no such tool's manifest is beside `dir`.
