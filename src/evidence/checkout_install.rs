@@ -1,4 +1,9 @@
-//! Installs in the checkout, as the worker, the dependencies of work that `setup` has not seen.
+//! Installs the dependencies of earlier work in the user's checkout, before the worker (the coding
+//! agent) starts.
+//!
+//! A run that goes on from an earlier one has the workflow's `setup` run on a commit that no worker
+//! wrote, since `setup` has more rights. If the earlier work changed the dependencies, they are
+//! installed here, with only the worker's rights.
 
 use std::time::Instant;
 
@@ -10,7 +15,12 @@ use super::{
 };
 use crate::{clock, process::Child};
 
-/// A failure ends nothing: the worker may be about to mend that very manifest, and `verify` has an
+/// How many bytes at the end of a failed install's output go into the warning.
+const OUTPUT_BYTES: usize = 1000;
+
+/// Installs what is needed, if anything, and gives up at `deadline`.
+///
+/// A failure is only logged: the worker may be about to mend that very manifest, and `verify` has an
 /// install of its own.
 pub async fn run(project: &Project, deadline: Instant) {
     let result = clock::timeout_at(deadline, install(project)).await;
@@ -34,7 +44,7 @@ async fn install(project: &Project) -> Result<()> {
         .redactor
         .clean(&captured.all.text())
         .trimmed()
-        .tail(1000);
+        .tail(OUTPUT_BYTES);
     ensure!(
         captured.exit.passed(),
         "`{script}` {}: {output}",
@@ -43,10 +53,13 @@ async fn install(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// The shell script that brings the checkout up to date. `None` if there is nothing to do.
 fn script(project: &Project) -> Result<Option<String>> {
+    // Without a session no worker is to run, and only a worker needs the packages in the checkout.
     let (Some(set_up_on), Some(_)) = (&project.set_up_on, &project.session) else {
         return Ok(None);
     };
+    // The setting `install` may cover manifests that Foreman does not know, so it always runs.
     if let Some(own) = project.install_command() {
         return Ok(Some(own));
     }

@@ -1,4 +1,8 @@
-//! Makes the room, and switches it from one tree to another.
+//! Makes the room, and switches it from one version of the project to another.
+//!
+//! The room is the copy of the project in which `verify` runs. It is made once, before the worker (the
+//! coding agent) starts. Before each run it is given a git tree, such as the work or the code before
+//! the work, and a layer: a saved copy of the untracked files, which hold the installed dependencies.
 
 use std::{
     collections::HashSet,
@@ -28,9 +32,13 @@ use crate::{
     temp_dir::{self, TempDir},
 };
 
+/// No more of the checkout's neighbours get a link beside the room.
 const MAX_SIBLINGS: usize = 1000;
 
-/// A copy of the project. No process of the worker's account may be alive while it is changed.
+/// A copy of the project.
+///
+/// No process of the worker's account may be alive while it is changed, since one could swap a
+/// directory for a link under Foreman's hands.
 ///
 /// ```text
 /// foreman-tmp-room-XXXXXXXX/
@@ -41,21 +49,26 @@ const MAX_SIBLINGS: usize = 1000;
 pub struct Room {
     dir: TempDir,
     repo: Arc<Repo>,
+    /// The account and the environment of the checks.
     exec: ExecEnv,
     relocation: Relocation,
     contents: Contents,
     git_dir: GitDir,
     /// The tree that the checkout held when `original` was taken.
     first_tree: TreeId,
+    /// The untracked files as they were before the worker started.
     original: UntrackedLayer,
-    /// What the latest install left, while it is in use or may be again.
+    /// The untracked files as the latest install left them, if there has been one.
     installed: Option<UntrackedLayer>,
+    /// Whether the room holds `installed`, and not `original`.
     uses_installed: bool,
 }
 
 impl Room {
-    /// Copies the checkout as it is now, without the directory `run_dir`, and without what `earlier`
-    /// workers did to ignored files.
+    /// Copies the checkout as it is now, without Foreman's own `run_dir`.
+    ///
+    /// In a resumed run, `earlier` tells what the workers of the runs before did to ignored files.
+    /// That is left out too, as far as it can be.
     pub fn create(
         repo: Arc<Repo>,
         exec: &ExecEnv,
@@ -74,6 +87,7 @@ impl Room {
             earlier,
         };
         let original = UntrackedLayer::take(&origin, dir.path().join("layers/original"))?;
+        // The layer has no copy of these, so they go straight into the room, and only this once.
         let mut dirs = HashSet::new();
         for kept in &original.kept {
             contents.make_parents(kept, &mut dirs)?;
@@ -94,11 +108,12 @@ impl Room {
         })
     }
 
+    /// The project's root in the room.
     pub fn path(&self) -> &Path {
         &self.relocation.to
     }
 
-    /// From the checkout to the room.
+    /// Turns paths into the checkout into paths into the room.
     pub fn relocation(&self) -> &Relocation {
         &self.relocation
     }
@@ -118,7 +133,8 @@ impl Room {
         &self.first_tree
     }
 
-    /// The ignored files that were too large to copy. The worker can change those.
+    /// The ignored files that were too large to copy. The room links to them, so it sees what the
+    /// worker does to them.
     pub fn shared_with_checkout(&self) -> &[PathBuf] {
         &self.original.linked
     }
@@ -128,12 +144,12 @@ impl Room {
         self.original.as_left.iter()
     }
 
-    /// Lets the account of the checks in.
+    /// Lets the account of the checks into the room. That account is the worker's too.
     pub fn open(&self) -> Result<()> {
         self.set_mode(0o711)
     }
 
-    /// Keeps the worker out, if it has an account of its own.
+    /// Keeps the worker out of the room between runs, if it has an account of its own.
     pub fn close(&self) -> Result<()> {
         self.set_mode(0o700)
     }
@@ -145,16 +161,19 @@ impl Room {
         Ok(())
     }
 
-    /// Makes the open room hold exactly `tree`, as a commit after `parent`, with the original
-    /// dependencies or those of the latest install.
+    /// Makes the open room hold exactly `tree`, which git there sees as a commit after `parent`.
+    ///
+    /// With `installed` it has the dependencies of the latest install, and otherwise the original ones.
     pub fn switch(&mut self, tree: &TreeId, parent: &CommitId, installed: bool) -> Result<()> {
         if installed != self.uses_installed {
             self.contents.forget_untracked();
             self.uses_installed = installed;
         }
-        let layer = self.installed.as_ref().filter(|_| installed);
-        self.contents
-            .reset(&self.repo, tree, layer.unwrap_or(&self.original))?;
+        let layer = match &self.installed {
+            Some(layer) if installed => layer,
+            _ => &self.original,
+        };
+        self.contents.reset(&self.repo, tree, layer)?;
         self.copy_moved_submodules()?;
         // Few checks call git, and one that does will say what it lacks.
         if let Err(error) = self.git_dir.point_at(&self.repo, tree, parent) {
@@ -168,6 +187,7 @@ impl Room {
         if let Some(outdated) = self.installed.take() {
             outdated.delete()?;
         }
+        // The install ran in the room, so the paths that it wrote are right already.
         let unmoved = Relocation {
             from: self.path().into(),
             to: self.path().into(),
@@ -186,7 +206,7 @@ impl Room {
         Ok(())
     }
 
-    /// Takes the latest install for what was there from the start.
+    /// Treats the latest install as if it had been there from the start.
     pub fn make_installed_the_original(&mut self) -> Result<()> {
         if let Some(installed) = self.installed.take() {
             std::mem::replace(&mut self.original, installed).delete()?;
@@ -204,32 +224,34 @@ impl Room {
         Ok(dir)
     }
 
-    /// The untracked files with one of these extensions that were written after `time`.
+    /// The files with one of these extensions that a run wrote after `time`, such as test reports.
     pub fn written_since(&self, time: SystemTime, extensions: &[&str]) -> Vec<PathBuf> {
-        let may_hold_reports = |entry: &walkdir::DirEntry| {
-            entry.file_name() != ".git" && !ignored::is_package_dir(entry.file_name())
-        };
-        let is_wanted = |path: &Path| {
+        let entries = WalkDir::new(self.path()).sort_by_file_name().into_iter();
+        let mut written = Vec::new();
+        // What the run has made unreadable holds no report that Foreman could use.
+        for entry in entries.filter_entry(may_hold_reports).flatten() {
+            let path = entry.path();
             let extension = path.extension().unwrap_or_default();
-            extensions.iter().any(|wanted| extension == *wanted)
+            if entry.file_type().is_file()
+                && extensions.iter().any(|wanted| extension == *wanted)
                 && !self.contents.is_as_placed(path)
                 && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
-        };
-        let entries = WalkDir::new(self.path()).sort_by_file_name().into_iter();
-        entries
-            .filter_entry(may_hold_reports)
-            .flatten()
-            .filter(|entry| entry.file_type().is_file() && is_wanted(entry.path()))
-            .map(walkdir::DirEntry::into_path)
-            .collect()
+            {
+                written.push(entry.into_path());
+            }
+        }
+        written
     }
 
-    /// The layer has a submodule's old commit. Only the checkout has the one that the work names.
+    /// Copies from the checkout each submodule that the room's tree has moved to another commit.
+    ///
+    /// The layer has a submodule's old files. Only the checkout has those that the work names.
     fn copy_moved_submodules(&self) -> Result<()> {
         let objects = self.repo.objects()?;
         let latest = self.repo.last_seen().unwrap_or_default().work.tree;
         for change in objects.changes(&self.first_tree, self.contents.tree())? {
             let path = change.relative_path();
+            // The checkout's files are right only while it is at the same commit of the submodule.
             if change.new.is_some_and(|entry| entry.is_submodule())
                 && change.new == objects.entry(&latest, &change.path)
                 && self.contents.make_parents(path, &mut HashSet::new())?
@@ -245,11 +267,16 @@ impl Room {
     }
 }
 
+fn may_hold_reports(entry: &walkdir::DirEntry) -> bool {
+    entry.file_name() != ".git" && !ignored::is_package_dir(entry.file_name())
+}
+
 /// Makes the directories of an empty room in `dir`.
 fn lay_out(dir: &Path, checkout: &Path, exec: &ExecEnv) -> Result<Relocation> {
     // Some tools go by the name of the project's directory.
     let name = checkout.file_name().unwrap_or("project".as_ref());
     let (work, layers) = (dir.join("work"), dir.join("layers"));
+    // The modes are set outright, so that no umask shuts the checks' account out.
     for new in [&work.join(name), &layers, &dir.join("scratch")] {
         fs::create_dir_all(new)?;
         fs::set_permissions(new, Permissions::from_mode(0o755))?;
@@ -257,7 +284,8 @@ fn lay_out(dir: &Path, checkout: &Path, exec: &ExecEnv) -> Result<Relocation> {
     fs::set_permissions(&layers, Permissions::from_mode(0o700))?;
     fs::set_permissions(&work, Permissions::from_mode(0o755))?;
     exec.own(&work.join(name))?;
-    // A project may depend on `../another`.
+    // A project may depend on `../another`. If the checkout's parent cannot be listed, the room has
+    // no neighbours, which most projects never notice.
     let siblings = checkout.parent().and_then(|parent| parent.read_dir().ok());
     for sibling in siblings.into_iter().flatten().flatten().take(MAX_SIBLINGS) {
         if sibling.file_name() != name && sibling.path() != dir {

@@ -1,4 +1,9 @@
 //! Knows what the room's files should be, and puts them back after a run.
+//!
+//! The room is the copy of the project in which `verify` runs. Its tracked files come from a git tree,
+//! and the others from a layer, which is a saved copy of the untracked files. Each file gets a stamp
+//! (its inode, size and time of last change) when it is placed. So a reset can tell what a run has
+//! touched without reading any file, and writes only what differs.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -27,20 +32,24 @@ use crate::{
 /// The files in the room. All paths are from its root.
 pub(super) struct Contents {
     root: PathBuf,
-    /// From the checkout to `root`.
+    /// Turns paths into the checkout into paths under `root`.
     relocation: Relocation,
     /// Who runs the checks, if not Foreman's own account.
     owner: Option<Account>,
+    /// The tree that the room holds.
     tree: TreeId,
-    /// The files of that tree, less those that a sparse checkout lacks.
+    /// The files of `tree`, less those that a sparse checkout lacks.
     tracked: HashSet<PathBuf>,
+    /// Every directory above a tracked file.
     tracked_dirs: HashSet<PathBuf>,
-    /// Of each file as it was put there. One that has no stamp, or another, is deleted.
+    /// The stamp of each file as it was placed. A reset deletes a file with no stamp, or another.
     stamps: HashMap<PathBuf, Stamp>,
 }
 
 impl Contents {
-    /// Copies the files of `tree` from the checkout, which has been through git's filters already.
+    /// Fills an empty room with the files of `tree`, which the checkout must hold.
+    ///
+    /// They are copied from there, where they have been through git's filters already.
     pub fn copy_from_checkout(
         repo: &Repo,
         tree: TreeId,
@@ -61,6 +70,7 @@ impl Contents {
         for file in listing.iter().filter(|file| !is_submodule(file)) {
             let path = file.relative_path();
             let (original, copy) = (repo.checkout.root.join(path), contents.root.join(path));
+            // A sparse checkout lacks some of the files of its tree, and so does its room.
             let Ok(metadata) = original.symlink_metadata() else {
                 continue;
             };
@@ -72,7 +82,8 @@ impl Contents {
                 continue;
             }
             if metadata.is_file() {
-                // Newer than any build, which may have the checkout's path compiled in.
+                // A copied build may have the checkout's path compiled in, as Cargo 1.95 has
+                // `CARGO_MANIFEST_DIR`. Source that looks newer makes it build again.
                 files::set_attributes(&copy, &metadata, now)?;
             }
             contents.adopt(path)?;
@@ -85,6 +96,7 @@ impl Contents {
         &self.tree
     }
 
+    /// Whether the room's tree has the file, or a file under the directory.
     pub fn is_tracked(&self, path: &Path) -> bool {
         self.tracked.contains(path) || self.tracked_dirs.contains(path)
     }
@@ -96,9 +108,11 @@ impl Contents {
         now.is_some() && self.stamps.get(path) == now.as_ref()
     }
 
-    /// Makes the room hold `tree` and `layer`, and nothing else but its builds. Only files that
-    /// differ are written, so only they look new to a build.
+    /// Makes the room hold `tree` and `layer`, and nothing else but its builds.
+    ///
+    /// Only files that differ are written, so only they look new to a build.
     pub fn reset(&mut self, repo: &Repo, tree: &TreeId, layer: &UntrackedLayer) -> Result<()> {
+        // A file that differs between the trees loses its stamp, and so is deleted as a stray.
         for change in repo.objects()?.changes(&self.tree, tree)? {
             let path = change.relative_path();
             self.stamps.remove(path);
@@ -112,6 +126,7 @@ impl Contents {
         self.list_tracked_dirs();
         self.remove_strays(layer)?;
 
+        // What is left now is right. The tree and the layer supply the rest.
         let missing = self.tracked.iter();
         let missing = missing.filter(|path| !self.stamps.contains_key(*path));
         let missing: Vec<_> = missing.cloned().collect();
@@ -122,12 +137,12 @@ impl Contents {
         self.restore(layer)
     }
 
-    /// For a change of layer: the next reset replaces every untracked file.
+    /// Makes the next reset replace every untracked file, as a change of layer needs.
     pub fn forget_untracked(&mut self) {
         self.stamps.retain(|path, _| self.tracked.contains(path));
     }
 
-    /// For a layer that was just taken from the room: its files are in place already.
+    /// Stamps the files of a layer that was just taken from the room, and so is in place already.
     pub fn accept(&mut self, layer: &UntrackedLayer) -> Result<()> {
         self.forget_untracked();
         let files = layer.entries().filter(|(_, kind)| *kind == EntryKind::File);
@@ -137,8 +152,10 @@ impl Contents {
         Ok(())
     }
 
-    /// Creates the directories above `path`. False if a file or a link is in the way, since
-    /// writing through a link could reach any place. `known` remembers the real directories.
+    /// Creates the directories above `path`. `known` remembers those that are real directories.
+    ///
+    /// Returns false if a file or a link is in the way, since writing through a link could reach any
+    /// place.
     pub fn make_parents(&self, path: &Path, known: &mut HashSet<PathBuf>) -> Result<bool> {
         match path.parent() {
             Some(parent) => self.make_dir(parent, known),
@@ -170,6 +187,7 @@ impl Contents {
         self.tracked_dirs.clear();
         for file in &self.tracked {
             for dir in file.ancestors().skip(1) {
+                // If a directory is listed already, so are all those above it.
                 if !self.tracked_dirs.insert(dir.into()) {
                     break;
                 }
@@ -193,6 +211,7 @@ impl Contents {
                         _ => temp_dir::remove(&entry.path())?,
                     }
                 } else if self.tracked_dirs.contains(&path) || layer.has_directory(&path) {
+                    // A test may have made the directory read-only.
                     temp_dir::make_writable(&entry.path(), &file)?;
                     pending.push(path);
                 } else if !self.is_kept(&path) && !layer.kept.contains(&path) {
@@ -204,10 +223,12 @@ impl Contents {
         Ok(())
     }
 
+    /// Whether `dir` stays as the last run left it. The room's `.git` is made anew by other code.
     fn is_kept(&self, dir: &Path) -> bool {
         dir == Path::new(".git") || ignored::treatment(&self.root, dir) == UntrackedTreatment::Keep
     }
 
+    /// Copies in each file of `layer` that the room lacks. A tracked file at the same path wins.
     fn restore(&mut self, layer: &UntrackedLayer) -> Result<()> {
         let mut dirs = HashSet::new();
         for (path, kind) in layer.entries() {
@@ -224,7 +245,7 @@ impl Contents {
         Ok(())
     }
 
-    /// Takes the file at `path` for right, as it is now.
+    /// Stamps the file at `path` as right, and gives it to the account of the checks.
     fn adopt(&mut self, path: &Path) -> Result<()> {
         // A tracked link may name the checkout by its full path.
         if self.tracked.contains(path)
@@ -234,12 +255,14 @@ impl Contents {
             fs::remove_file(self.root.join(path))?;
             fs::os::unix::fs::symlink(self.relocation.of_path(&target), self.root.join(path))?;
         }
+        // A change of owner changes the stamp (inode(7), on ctime), so it has to come first.
         self.hand_over(path)?;
         let file = fs::symlink_metadata(self.root.join(path))?;
         self.stamps.insert(path.into(), Stamp::of(&file));
         Ok(())
     }
 
+    /// Gives `path` to the account of the checks, and follows no link.
     fn hand_over(&self, path: &Path) -> Result<()> {
         if let Some(Account { uid, gid }) = self.owner {
             lchown(self.root.join(path), Some(uid), Some(gid))?;
@@ -248,7 +271,7 @@ impl Contents {
     }
 }
 
-/// A submodule's files are not in the tree, so they count as untracked.
+/// Whether `change` leaves a submodule. Its files are not in the tree, so they count as untracked.
 fn is_submodule(change: &Change) -> bool {
     change.new.is_some_and(|entry| entry.is_submodule())
 }

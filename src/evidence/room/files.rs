@@ -1,4 +1,7 @@
-//! Copies and measures files in a directory that untrusted code has written to.
+//! Copies and measures the files of the room, the copy of the project in which `verify` runs.
+//!
+//! Untrusted code has written to these files, and Foreman may be root. So nothing here follows a
+//! symbolic link, or gives a copy more rights than reading, writing and running.
 
 use std::{
     fs::{Metadata, Permissions},
@@ -11,12 +14,16 @@ use std::{
 use fs_err as fs;
 use walkdir::WalkDir;
 
-/// Changes whenever a file is written, replaced or given another mode. A program cannot set it.
+/// What shows that a file has been written, replaced or given another mode.
+///
+/// It has the time of the last status change, which a program cannot set as it can the time of
+/// modification (inode(7)).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Stamp {
     inode: u64,
     size: u64,
-    changed: (i64, i64),
+    changed_seconds: i64,
+    changed_nanoseconds: i64,
 }
 
 impl Stamp {
@@ -24,7 +31,8 @@ impl Stamp {
         Self {
             inode: file.ino(),
             size: file.size(),
-            changed: (file.ctime(), file.ctime_nsec()),
+            changed_seconds: file.ctime(),
+            changed_nanoseconds: file.ctime_nsec(),
         }
     }
 }
@@ -35,6 +43,7 @@ pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     if original.is_symlink() {
         return fs::os::unix::fs::symlink(fs::read_link(from)?, to);
     }
+    // Where the file system can share blocks, the copy takes no space.
     reflink_copy::reflink_or_copy(from, to)?;
     set_attributes(to, &original, original.modified()?)
 }
@@ -45,7 +54,7 @@ pub(super) fn set_attributes(
     original: &Metadata,
     modified: SystemTime,
 ) -> io::Result<()> {
-    // Without the set-user-id bit, which would be root's on root's copy.
+    // The set-user-id bit is left out, since on root's copy it would make anyone root.
     fs::set_permissions(copy, Permissions::from_mode(original.mode() & 0o777))?;
     fs::File::open(copy)?.into_file().set_modified(modified)
 }
@@ -54,8 +63,12 @@ pub(super) fn set_attributes(
 pub(super) fn is_larger_than(path: &Path, limit: u64) -> bool {
     let mut total = 0;
     let entries = WalkDir::new(path).follow_root_links(false);
-    entries.into_iter().flatten().any(|entry| {
+    // What cannot be read will not be copied either, so it counts for nothing.
+    for entry in entries.into_iter().flatten() {
         total += entry.metadata().map_or(0, |file| file.len());
-        total > limit
-    })
+        if total > limit {
+            return true;
+        }
+    }
+    false
 }

@@ -1,4 +1,8 @@
 //! The room's own git directory, for checks that call `git`.
+//!
+//! The room is the copy of the project in which `verify` runs. Before each run its `.git` is made anew,
+//! so that git sees the version under test as a clean commit, and nothing that a check does there
+//! reaches the user's repository or the next run.
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
@@ -15,11 +19,12 @@ use crate::{
 /// A repository that borrows the checkout's objects, and has its branches and tags.
 pub(super) struct GitDir {
     git: Git,
-    /// As they were before the worker started, in the format of `packed-refs`.
+    /// The checkout's branches and tags from before the worker started, as the text of `packed-refs`.
     refs: String,
 }
 
 impl GitDir {
+    /// Notes the checkout's branches and tags. Nothing is written until [`GitDir::point_at`].
     pub fn new(repo: &Repo, exec: &ExecEnv, room: &Path) -> Result<Self> {
         let git = Git::new(exec, room)?.config("core.hooksPath", "/dev/null");
         Ok(Self {
@@ -31,11 +36,11 @@ impl GitDir {
     /// Makes `HEAD` a commit of `tree` on top of `parent`, as in a fresh clone of the work.
     pub fn point_at(&self, repo: &Repo, tree: &TreeId, parent: &CommitId) -> Result<()> {
         let git_dir = self.git.dir().join(".git");
-        // A run may have left a branch or a remote. The index is kept, to save reading every file.
-        let (index, kept) = (
-            git_dir.join("index"),
-            self.git.dir().with_extension("foreman-index"),
-        );
+        // A run may have left a branch or a remote, so the directory is replaced. Only the index is
+        // kept, which saves git from reading every file.
+        let index = git_dir.join("index");
+        let kept = self.git.dir().with_extension("foreman-index");
+        // A run may also have put a link in the place of either, which must not be followed.
         let has_index = git_dir.symlink_metadata().is_ok_and(|it| it.is_dir())
             && index.symlink_metadata().is_ok_and(|it| it.is_file())
             && fs::rename(&index, &kept).is_ok();
@@ -53,20 +58,23 @@ impl GitDir {
         Ok(())
     }
 
+    /// Replaces `git_dir` with a new repository, whose `HEAD` is the commit that the run began on.
     fn create(&self, repo: &Repo, git_dir: &Path) -> Result<()> {
         temp_dir::remove(git_dir)?;
         let checkout = &repo.checkout;
         let format = format!("--object-format={}", checkout.object_format);
         self.git
             .text(&["init", "--quiet", "--template=", &format])?;
+        // `alternates` and `packed-refs` are described in gitrepository-layout(5).
         let borrowed = checkout.common_dir.join("objects");
         fs::write(
             git_dir.join("objects/info/alternates"),
             borrowed.as_os_str().as_bytes(),
         )?;
         fs::write(git_dir.join("packed-refs"), &self.refs)?;
-        // Detached, so that no branch moves with it.
+        // `HEAD` is detached, so that no branch moves with it.
         fs::write(git_dir.join("HEAD"), format!("{}\n", repo.base))?;
+        // Without this list, git would look for the parents that a shallow clone lacks.
         if let Some(shallow) = repo.store.shallow_commits() {
             fs::write(git_dir.join("shallow"), shallow)?;
         }

@@ -1,4 +1,10 @@
-//! A copy of a project's untracked files that no run can change.
+//! A layer: a saved copy of a project's untracked files, which no run can change.
+//!
+//! `verify` runs in the room, a copy of the project, and needs files that no git tree has, such as
+//! installed packages and `.env`. They are restored from a layer before each run. One layer is taken
+//! from the checkout before the worker (the coding agent) starts, and another from the room after an
+//! install. In a resumed run, earlier workers have had the checkout already, so what they changed is
+//! taken from older copies or left out.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,16 +30,18 @@ const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 /// The untracked files of a project at one moment, from which the room's are restored.
 pub(super) struct UntrackedLayer {
+    /// Where the copies are.
     dir: PathBuf,
-    /// By path from the project's root, so that a directory comes before its content.
+    /// What is in `dir`. The order of the paths puts a directory before its content.
     entries: BTreeMap<PathBuf, EntryKind>,
-    /// Too large to copy, so the room reaches the original through a link.
+    /// The files and directories that are too large to copy. The room gets a link to each original.
     pub linked: Vec<PathBuf>,
-    /// An earlier worker changed these, and there is no copy of the user's version.
+    /// The paths that are here as an earlier worker left them, for want of the user's version.
     pub as_left: BTreeSet<PathBuf>,
-    /// Builds, and dependencies too large to copy twice. Only the room itself has those.
+    /// The directories that only the room itself has, and that are never restored: builds, and
+    /// dependencies that are too large to copy twice.
     pub kept: Vec<PathBuf>,
-    /// A file of an installed package is left out, because an earlier worker changed it.
+    /// Whether a file of an installed package is left out, because an earlier worker changed it.
     pub lacks_dependencies: bool,
 }
 
@@ -41,18 +49,19 @@ pub(super) struct UntrackedLayer {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum EntryKind {
     Directory,
-    /// Or a link.
+    /// A file or a symbolic link.
     File,
 }
 
 /// The project that a layer is taken from.
 pub(super) struct LayerSource<'a> {
-    /// From its root to the room's.
+    /// Leads from the project's root to the room's.
     pub relocation: &'a Relocation,
     /// Whether git tracks the file, or a file under the directory.
     pub is_tracked: &'a dyn Fn(&Path) -> bool,
-    /// Foreman's own directories, which may be inside it.
+    /// Foreman's own directories, which may be inside the project.
     pub left_out: &'a [PathBuf],
+    /// What is known about the workers of earlier runs, if this run resumes one.
     pub earlier: Option<&'a EarlierWorkers>,
 }
 
@@ -71,9 +80,16 @@ impl UntrackedLayer {
         let root = &origin.relocation.from;
         let mut walk = WalkDir::new(root).min_depth(1).into_iter();
         while let Some(entry) = walk.next() {
-            // A service's files may be closed to Foreman, or gone by now.
-            let Ok(entry) = entry else { continue };
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A service's files may be closed to Foreman, or gone by now.
+                Err(error) => {
+                    tracing::debug!("left out of the room: {error}");
+                    continue;
+                }
+            };
             let path = entry.path().strip_prefix(root)?;
+            // A tracked directory is still entered, since it may hold untracked files.
             if (origin.is_tracked)(path) {
                 continue;
             }
@@ -84,6 +100,7 @@ impl UntrackedLayer {
         Ok(layer)
     }
 
+    /// Each path from the project's root, with a directory before its content.
     pub fn entries(&self) -> impl Iterator<Item = (&Path, EntryKind)> {
         self.entries.iter().map(|(path, kind)| (&**path, *kind))
     }
@@ -92,6 +109,7 @@ impl UntrackedLayer {
         self.entries.get(path) == Some(&EntryKind::Directory)
     }
 
+    /// Copies the layer's file at `path` to the same path under `room`.
     pub fn copy_out(&self, path: &Path, room: &Path) -> io::Result<()> {
         files::copy(&self.dir.join(path), &room.join(path))
     }
@@ -100,7 +118,7 @@ impl UntrackedLayer {
         temp_dir::remove(&self.dir)
     }
 
-    /// Returns whether what is below `path` is to be added too.
+    /// Adds the untracked `path` in the way that suits it. Returns whether to add what is below it too.
     fn add(&mut self, origin: &LayerSource, path: &Path) -> Result<bool> {
         let root = &origin.relocation.from;
         let (original, copy) = (root.join(path), self.dir.join(path));
@@ -120,14 +138,17 @@ impl UntrackedLayer {
         let is_topmost = path.parent().is_none_or(|dir| !self.has_directory(dir));
         let is_too_large = is_topmost && files::is_larger_than(&original, MAX_COPIED_BYTES);
         let is_kept = match treatment {
+            // So large a build starts afresh.
             UntrackedTreatment::Keep if is_too_large => return Ok(false),
             UntrackedTreatment::Keep => true,
+            // Through a link, the dependencies would lead back to the checkout's source.
             _ => is_too_large && ignored::holds_dependencies(&original),
         };
         if is_kept {
             self.kept.push(path.into());
             return Ok(false);
         }
+        // Its parent is tracked, so the walk has not made that in the layer.
         if is_topmost {
             fs::create_dir_all(copy.parent().unwrap_or(&self.dir))?;
         }
@@ -138,13 +159,15 @@ impl UntrackedLayer {
         } else {
             copy_relocated(origin.relocation, path, &copy)?
         };
-        self.entries.extend(kind.map(|kind| (path.into(), kind)));
+        if let Some(kind) = kind {
+            self.entries.insert(path.into(), kind);
+        }
         Ok(kind == Some(EntryKind::Directory))
     }
 
     /// Whether a file that `earlier` workers changed goes in as it is. If so, notes that.
     fn takes_as_left(&mut self, earlier: &EarlierWorkers, path: &Path) -> bool {
-        // Packages are installed again.
+        // There is a better version if the package can be installed again, or the user's was copied.
         if ignored::is_in_a_package_dir(path) || earlier.originals.join(path).is_file() {
             return false;
         }
@@ -168,7 +191,7 @@ impl UntrackedLayer {
     }
 }
 
-/// A file or a link, and no directory or socket.
+/// Whether `path` is a file or a link, and no directory or socket.
 fn is_plain(path: &Path) -> bool {
     path.is_symlink() || path.is_file()
 }
@@ -176,6 +199,7 @@ fn is_plain(path: &Path) -> bool {
 /// Copies all of the directory at `path` from the checkout into the room.
 pub(super) fn copy_directory(relocation: &Relocation, path: &Path) -> Result<()> {
     let entries = WalkDir::new(relocation.from.join(path)).follow_root_links(false);
+    // As in a layer, what is closed to Foreman or has vanished is left out.
     for entry in entries.into_iter().flatten() {
         let path = entry.path().strip_prefix(&relocation.from)?;
         copy_relocated(relocation, path, &relocation.to.join(path))?;
@@ -183,7 +207,9 @@ pub(super) fn copy_directory(relocation: &Relocation, path: &Path) -> Result<()>
     Ok(())
 }
 
-/// Copies one file, link or empty directory. `None` if the original cannot be read.
+/// Copies one file, link or empty directory, with the room's path in place of the checkout's.
+///
+/// Returns `None` if the original is gone, or cannot be read.
 fn copy_relocated(
     relocation: &Relocation,
     path: &Path,
@@ -212,14 +238,17 @@ fn copy_existing(
     if metadata.is_symlink() {
         symlink(relocation.of_path(&fs::read_link(&original)?), copy)?;
     } else if !metadata.is_file() {
-        // A socket or a pipe leads to a running service.
+        // A socket or a pipe leads to a running service, which a copy would not.
         symlink(&original, copy)?;
-    } else if fs::File::open(&original).is_err() {
+    } else if let Err(error) = fs::File::open(&original) {
+        // The checks could not read the original either.
+        tracing::debug!("left out of the room: {error}");
         return Ok(None);
     } else if metadata.len() > MAX_REWRITTEN_BYTES || ignored::is_a_packages_own_file(path) {
         files::copy(&original, copy)?;
     } else {
         let mut content = fs::read(&original)?;
+        // A path of another length would break a binary file.
         if !content.contains(&0) {
             content = relocation.in_bytes(&content);
         }

@@ -1,7 +1,9 @@
-//! Turns paths into the checkout into paths into the room.
+//! Turns paths into the user's checkout into paths into the room, the copy of the project in which
+//! `verify` runs.
 //!
-//! A virtual environment, an editable install and pnpm's shims all hold the checkout's path. A
-//! plain copy of them would go on testing the checkout.
+//! A virtual environment, an editable install and the shims of pnpm 10 all hold the checkout's path. A
+//! plain copy of them would go on testing the checkout. The reverse is applied to a check's output, so
+//! that it names the files that the worker (the coding agent) knows.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -27,6 +29,7 @@ impl Relocation {
         for start in text.find_iter(old) {
             let end = start + old.len();
             let before = start.checked_sub(1).map(|index| &text[index]);
+            // `/w/app` is not meant in `/w/app2`, nor in `/other/w/app`.
             if !continues_a_name(before) && !continues_a_name(text.get(end)) {
                 result.extend_from_slice(&text[copied..start]);
                 result.extend_from_slice(self.to.as_os_str().as_bytes());
@@ -37,14 +40,17 @@ impl Relocation {
         result
     }
 
+    /// As [`Relocation::in_bytes`], for the value of an environment variable.
     pub fn in_value(&self, value: &OsStr) -> OsString {
         OsString::from_vec(self.in_bytes(value.as_bytes()))
     }
 
+    /// As [`Relocation::in_bytes`], for a command or its output.
     pub fn in_text(&self, text: &str) -> String {
         self.in_bytes(text.as_bytes()).to_str_lossy().into_owned()
     }
 
+    /// The relocation from the new path back to the old.
     #[must_use]
     pub fn reversed(&self) -> Self {
         Self {
@@ -53,6 +59,7 @@ impl Relocation {
         }
     }
 
+    /// The new place of `path`, which stays as it is unless it is in the old directory.
     pub fn of_path(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.from) {
             Ok(inside) => self.to.join(inside),
@@ -61,6 +68,7 @@ impl Relocation {
     }
 }
 
+/// Whether a byte beside a path makes it part of a longer one. `None` is an end of the text.
 fn continues_a_name(byte: Option<&u8>) -> bool {
     byte.is_some_and(|byte| {
         byte.is_ascii_alphanumeric() || b"._-".contains(byte) || !byte.is_ascii()
