@@ -1,14 +1,20 @@
-//! Writes the workflow.
+//! Writes the GitHub workflow that `foreman init` proposes, from the files in `templates/`.
+//!
+//! A workflow either does one fixed job every night, or takes its jobs from issues, comments and the
+//! Actions tab. The templates end at the action's `with:`, and the inputs are appended to that.
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
+/// The two beginnings of a workflow, with its triggers.
 const NIGHTLY: &str = include_str!("../../templates/nightly.yml");
 const ON_REQUEST: &str = include_str!("../../templates/on-request.yml");
+/// The rest of the workflow, up to the `with:` of Foreman's step.
 const JOB: &str = include_str!("../../templates/job.yml");
+/// The depth of the inputs under that `with:`.
 const INDENT: &str = "          ";
 
-/// The agents that need nothing but one key.
+/// The coding agents that `foreman init` offers, since each needs nothing but one API key.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Agent {
@@ -18,7 +24,7 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// The name of the repository's secret.
+    /// The name of the repository secret that is to hold the agent's key.
     pub fn secret(self) -> &'static str {
         match self {
             Self::Claude => "ANTHROPIC_API_KEY",
@@ -33,32 +39,25 @@ pub struct ProposedWorkflow<'a> {
     /// The action, as `uses` names it.
     pub action: &'a str,
     pub agent: Agent,
-    /// With one, the workflow runs every night. Without, it takes its jobs from people.
+    /// The job to do every night. Without one, the workflow takes its jobs from people.
     pub job: Option<&'a str>,
-    /// Further inputs. An empty one is left out.
+    /// The action's further inputs, by name. An empty one is left out.
     pub inputs: IndexMap<&'static str, String>,
 }
 
 impl ProposedWorkflow<'_> {
+    /// The text of the workflow's file. It fails if an input holds an expression of GitHub's.
     pub fn to_yaml(&self) -> Result<String> {
-        let mut inputs = IndexMap::new();
-        inputs.extend(self.job.map(|job| ("job", job.trim().to_owned())));
-        inputs.extend((self.agent != Agent::Claude).then(|| ("worker", self.agent.to_string())));
-        inputs.extend(self.inputs.clone());
-        inputs.retain(|_, value| !value.is_empty());
-        for (name, value) in &inputs {
-            ensure!(
-                !value.contains("${{"),
-                "`{name}` holds `${{{{`, which GitHub would evaluate: put it in .github/foreman.yml"
-            );
-        }
+        let inputs = self.literal_inputs()?;
         let mut lines = Vec::new();
         if self.job.is_none() {
             lines.push("job: ${{ inputs.job }}".to_owned());
         }
+        // An empty map would be written as `{}`.
         if !inputs.is_empty() {
             lines.extend(yaml_serde::to_string(&inputs)?.lines().map(String::from));
         }
+        // The comment tells the linter zizmor that the key is the repository's, and no environment's.
         let secret = self.agent.secret();
         let input = secret.to_lowercase().replace('_', "-");
         lines.push(format!(
@@ -72,9 +71,31 @@ impl ProposedWorkflow<'_> {
         });
         yaml += &JOB.replace("OWNER/foreman-action@v1", self.action);
         for line in lines {
+            // A blank line in a long job must not become a line of spaces.
             yaml += format!("{INDENT}{line}").trim_end();
             yaml += "\n";
         }
         Ok(yaml)
+    }
+
+    /// The inputs that are plain text, in the order in which they are written.
+    fn literal_inputs(&self) -> Result<IndexMap<&'static str, String>> {
+        let mut inputs = IndexMap::new();
+        if let Some(job) = self.job {
+            inputs.insert("job", job.trim().to_owned());
+        }
+        // Claude is the action's default.
+        if self.agent != Agent::Claude {
+            inputs.insert("worker", self.agent.to_string());
+        }
+        inputs.extend(self.inputs.clone());
+        inputs.retain(|_, value| !value.is_empty());
+        for (name, value) in &inputs {
+            ensure!(
+                !value.contains("${{"),
+                "`{name}` holds `${{{{`, which GitHub would evaluate: put it in .github/foreman.yml"
+            );
+        }
+        Ok(inputs)
     }
 }

@@ -1,4 +1,8 @@
-//! What a file is for, going by its path.
+//! Whether a file is code, a test or tooling, going by its path alone.
+//!
+//! The checks use this to tell a change to the tests from a change to the code under test. For a
+//! language that Foreman parses, that language's own conventions decide. The names of directories of
+//! tests come from the crate's `paths`.
 
 use super::{
     language::{is_parsed, language_of},
@@ -7,6 +11,7 @@ use super::{
 };
 use crate::paths;
 
+/// The extensions of the languages that Foreman does not parse.
 static OTHER_CODE: Pattern = Pattern::new(
     r"(?x)^(?:
         c|h|cc|cpp|cxx|hh|hpp|hxx|cu|m|mm|s|asm|zig|nim|d|v|sv|vhd|f|f90|pas|adb|cob
@@ -17,7 +22,7 @@ static OTHER_CODE: Pattern = Pattern::new(
     )$",
 );
 
-/// For a file that no language claims.
+/// The name of a test, for a file that is in no parsed language.
 static TEST_NAME: Pattern = Pattern::new(
     r"(?x)
       (?:^|[-_.])tests?(?:$|[-_.])
@@ -27,6 +32,7 @@ static TEST_NAME: Pattern = Pattern::new(
     | \.(?:approved|verified)\.",
 );
 
+/// The name of a file that sets up a tool, if it is at the project's root.
 static TOOL_NAME: Pattern = Pattern::new(
     r"(?ix)
       ^(?:setup|noxfile|conf|tasks|fabfile|manage|build|gulpfile|gruntfile|magefile)\.
@@ -57,6 +63,7 @@ pub fn is_test_path(path: &str) -> bool {
     }
 }
 
+/// Whether any directory above the file holds tests.
 pub fn is_in_test_directory(path: &str) -> bool {
     let parts = PathParts::of(path);
     // Below `src/main`, Maven and Gradle have only the product, whatever a package is called.
@@ -83,7 +90,7 @@ pub fn is_tooling(path: &str) -> bool {
         || (is_at_root && TOOL_NAME.is_match(parts.name))
 }
 
-/// How surely a runner finds tests in a file. `Never` for a language that is not parsed.
+/// How surely a test runner finds tests in a file. It is `Never` for a language that is not parsed.
 pub fn discovery(path: &str) -> Discovery {
     let Some(language) = language_of(path) else {
         return Discovery::Never;

@@ -1,11 +1,17 @@
-//! Which hosts and addresses may be reached. No I/O.
+//! Which hosts and addresses the proxy of a restricted network may reach. No I/O.
+//!
+//! The list starts with the setting `allowed-hosts`. It grows by the hosts that the project is seen
+//! to need, and is fixed before the worker (the coding agent) starts. A request is checked twice: by
+//! its host's name, and then by each address that the name leads to.
 
 use std::{collections::BTreeSet, net::IpAddr};
 
 use crate::settings::{Host, HostPattern};
 
-/// So that a program which tries many names fills neither memory nor the report.
+/// No more refused hosts are remembered, so that a program which tries many names fills neither
+/// memory nor the report.
 const MAX_REFUSALS: usize = 50;
+/// A list of this length learns no further host.
 const MAX_HOSTS: usize = 1000;
 
 /// The allowed hosts, and those that have been refused.
@@ -13,7 +19,8 @@ const MAX_HOSTS: usize = 1000;
 pub(super) struct AllowList {
     patterns: BTreeSet<HostPattern>,
     refused: BTreeSet<Host>,
-    /// While no worker's code runs, any host may be reached, and stays allowed.
+    /// While this is set, any host may be reached, and stays allowed afterwards. It must be set only
+    /// while no code of a worker's runs.
     pub is_learning: bool,
 }
 
@@ -25,7 +32,7 @@ impl AllowList {
         }
     }
 
-    /// For a host that Foreman found, and the user did not list.
+    /// Allows a host that Foreman found by itself. Only the user can allow this machine.
     pub fn learn(&mut self, host: Host) {
         let is_local = match &host {
             Host::Address(address) => is_this_machines(*address),
@@ -36,13 +43,15 @@ impl AllowList {
         }
     }
 
-    /// Decided before a name is looked up, since the lookup itself could carry data out.
+    /// Whether `host` may be reached. Ask before the name is looked up, since the lookup itself could
+    /// carry data out.
     pub fn allows(&self, host: &Host) -> bool {
         self.is_learning || self.patterns.iter().any(|it| it.matches(host))
     }
 
     /// Whether the allowed `host` may be reached at `address`. If not, returns what has to be listed.
     pub fn check_address(&self, host: &Host, address: IpAddr) -> Result<(), Host> {
+        // `::ffff:127.0.0.1` is loopback too.
         let address = address.to_canonical();
         if self.has(&Host::Address(address)) {
             Ok(())
@@ -56,20 +65,24 @@ impl AllowList {
         }
     }
 
-    /// Returns whether it is news.
+    /// Notes that `host` was refused. Returns whether to report it, which is so only the first time.
     pub fn record_refusal(&mut self, host: &Host) -> bool {
         self.refused.len() < MAX_REFUSALS && self.refused.insert(host.clone())
     }
 
+    /// The allowed hosts, as `allowed-hosts` would spell them.
     pub fn entries(&self) -> Vec<String> {
         self.patterns.iter().map(ToString::to_string).collect()
     }
 
+    /// Whether `host` itself is listed, and not only a wildcard that matches it.
     fn has(&self, host: &Host) -> bool {
         self.patterns.contains(&HostPattern::Exact(host.clone()))
     }
 }
 
+/// Whether `address` leads to this machine.
+///
 /// Link-local addresses count, since a cloud serves the machine's credentials there.
 fn is_this_machines(address: IpAddr) -> bool {
     let is_link_local = match address {
@@ -81,7 +94,7 @@ fn is_this_machines(address: IpAddr) -> bool {
 
 fn is_private(address: IpAddr) -> bool {
     match address {
-        // With 100.64.0.0/10, which VPNs and clouds use in the same way.
+        // VPNs and clouds use 100.64.0.0/10 (RFC 6598) as they do the private ranges.
         IpAddr::V4(address) => {
             address.is_private() || matches!(address.octets(), [100, 64..128, ..])
         }

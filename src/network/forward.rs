@@ -1,4 +1,8 @@
-//! Answers one request to the proxy: a `CONNECT`, or a plain HTTP request.
+//! Answers one request to the proxy of a restricted network.
+//!
+//! A `CONNECT` opens a tunnel, whose content Foreman never sees. A plain HTTP request is sent on.
+//! Either goes through only if its host is allowed, and by way of the upstream proxy if the runner
+//! has one of its own.
 
 use std::{
     net::SocketAddr,
@@ -29,6 +33,7 @@ const NEXT_ADDRESS_DELAY: Duration = Duration::from_millis(250);
 /// What the proxy needs for every request.
 pub(super) struct ProxyForwarder {
     pub allow_list: Mutex<AllowList>,
+    /// Takes each refused host once, for the report.
     pub refusals: mpsc::UnboundedSender<Host>,
     /// The user's own proxy, if there is one.
     pub upstream: Matcher,
@@ -36,9 +41,15 @@ pub(super) struct ProxyForwarder {
 
 /// Why a request was not sent on.
 enum Failure {
-    /// With what `allowed-hosts` lacks.
+    /// The request needs this entry in `allowed-hosts`.
     Refused(Host),
     Unreachable(anyhow::Error),
+}
+
+/// The server that a request is for.
+struct Destination {
+    host: Host,
+    port: u16,
 }
 
 impl ProxyForwarder {
@@ -48,8 +59,9 @@ impl ProxyForwarder {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The server's response, or one of Foreman's that says why there is none.
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
-        let Some((host, port)) = target(&request) else {
+        let Some(Destination { host, port }) = destination(&request) else {
             let message = "Foreman's proxy takes CONNECT, or a whole http:// URL.\n";
             return (StatusCode::BAD_REQUEST, message).into_response();
         };
@@ -60,6 +72,7 @@ impl ProxyForwarder {
                     "Foreman refused the connection: the network is restricted, and {host} is not in `allowed-hosts`.\n"
                 );
                 if self.allow_list().record_refusal(&host) {
+                    // This fails only once the run is over, when nobody listens.
                     self.refusals.send(host).ok();
                 }
                 (StatusCode::FORBIDDEN, message).into_response()
@@ -83,7 +96,7 @@ impl ProxyForwarder {
         }
         let response = match self.upstream_for(&request) {
             Some(upstream) => {
-                // That proxy looks names up itself.
+                // The upstream proxy looks names up itself, so only a literal address can be checked.
                 if let Host::Address(address) = host {
                     let checked = self.allow_list().check_address(host, *address);
                     checked.map_err(Failure::Refused)?;
@@ -93,6 +106,7 @@ impl ProxyForwarder {
             None => directly(request, self.addresses(host, port).await?).await,
         };
         let response = response.map_err(Failure::Unreachable)?;
+        // A host is learned only once it has been reached.
         let mut allow_list = self.allow_list();
         if allow_list.is_learning {
             allow_list.learn(host.clone());
@@ -100,14 +114,19 @@ impl ProxyForwarder {
         Ok(response)
     }
 
+    /// The runner's own proxy, if its variables send this request there.
     fn upstream_for(&self, request: &Request<Incoming>) -> Option<Intercept> {
         if request.method() != Method::CONNECT {
             return self.upstream.intercept(request.uri());
         }
+        // A `CONNECT` has no scheme. It counts as HTTPS, so that `HTTPS_PROXY` applies.
         let url = format!("https://{}", request.uri().authority()?);
         self.upstream.intercept(&url.parse().ok()?)
     }
 
+    /// Looks `host` up, and returns those of its addresses that may be reached.
+    ///
+    /// The connection is made to these very addresses, so a second lookup cannot change the answer.
     async fn addresses(&self, host: &Host, port: u16) -> Result<Vec<SocketAddr>, Failure> {
         let found = tokio::net::lookup_host((host.to_string(), port)).await;
         let found = found.map_err(|error| Failure::Unreachable(error.into()))?;
@@ -125,7 +144,8 @@ impl ProxyForwarder {
     }
 }
 
-fn target(request: &Request<Incoming>) -> Option<(Host, u16)> {
+/// `None` for a request that is not meant for a proxy, or whose host is in doubt.
+fn destination(request: &Request<Incoming>) -> Option<Destination> {
     let uri = request.uri();
     let port = if request.method() == Method::CONNECT {
         uri.port_u16()?
@@ -135,13 +155,18 @@ fn target(request: &Request<Incoming>) -> Option<(Host, u16)> {
         return None;
     };
     // Another proxy might read a user name as the host.
-    let has_user = uri.authority()?.as_str().contains('@');
-    Some((Host::parse(uri.host()?).filter(|_| !has_user)?, port))
+    if uri.authority()?.as_str().contains('@') {
+        return None;
+    }
+    let host = Host::parse(uri.host()?)?;
+    Some(Destination { host, port })
 }
 
+/// Carries `request` to the first of `addresses` that answers.
 async fn directly(mut request: Request<Incoming>, addresses: Vec<SocketAddr>) -> Result<Response> {
     let server = connect(addresses).await?;
     if request.method() == Method::CONNECT {
+        // hyper hands the connection over only after the response is sent, so a task has to wait.
         let client = hyper::upgrade::on(request);
         tokio::spawn(async move {
             relay::copy(TokioIo::new(client.await?), server).await;
@@ -155,11 +180,13 @@ async fn directly(mut request: Request<Incoming>, addresses: Vec<SocketAddr>) ->
     request.headers_mut().insert(header::HOST, authority);
     request.headers_mut().remove(header::PROXY_AUTHORIZATION);
     request.headers_mut().remove("proxy-connection");
+    // A proxy is sent the whole URL, and a server only the path (RFC 9112, section 3.2).
     let path = request.uri().path_and_query().cloned();
     *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
     send(request, server).await
 }
 
+/// Passes `request` to the runner's own proxy, with that proxy's login.
 async fn through_upstream(mut request: Request<Incoming>, proxy: &Intercept) -> Result<Response> {
     let host = proxy.uri().host().unwrap_or_default();
     let address = format!("{host}:{}", proxy.uri().port_u16().unwrap_or(80));
@@ -171,7 +198,8 @@ async fn through_upstream(mut request: Request<Incoming>, proxy: &Intercept) -> 
     send(request, server.context("the runner's own proxy is down")?).await
 }
 
-/// Joins the two connections if the reply begins a tunnel or another protocol.
+/// Sends `request` to `server`. If the reply begins a tunnel or another protocol, such as a
+/// WebSocket, the two connections are joined.
 async fn send(mut request: Request<Incoming>, server: TcpStream) -> Result<Response> {
     let is_tunnel = request.method() == Method::CONNECT;
     let client = hyper::upgrade::on(&mut request);
@@ -193,7 +221,10 @@ async fn join(client: OnUpgrade, server: OnUpgrade) -> Result<()> {
     Ok(())
 }
 
-/// Takes the first address that answers, so that one without a route costs little.
+/// Connects to the first of `addresses` that answers.
+///
+/// The attempts overlap, so that an address without a route costs little. Dropping the set ends
+/// the others.
 async fn connect(addresses: Vec<SocketAddr>) -> Result<TcpStream> {
     let mut attempts = JoinSet::new();
     for (address, place) in addresses.into_iter().zip(0..) {

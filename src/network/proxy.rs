@@ -1,4 +1,8 @@
-//! Starts the proxy, and is the handle through which a run uses it.
+//! Starts the proxy of a restricted network, and is the handle through which a run uses it.
+//!
+//! The proxy listens on loopback for the whole run, on a thread of its own. The worker (the coding
+//! agent) and the project's checks find it through `HTTPS_PROXY` and the like, and reach only the
+//! hosts that it allows.
 
 use std::{
     convert::Infallible,
@@ -18,13 +22,15 @@ use crate::{
     settings::{Host, HostPattern, Variables},
 };
 
-/// Not 127.0.0.1, whose servers the worker of another job on this machine can reach.
+/// Where the proxy listens. It avoids 127.0.0.1, whose servers the worker of another job on this
+/// machine can reach.
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 70, 0, 1);
 
 /// A running proxy. Dropping it ends every connection.
 pub struct Proxy {
     pub address: SocketAddr,
     forwarder: Arc<ProxyForwarder>,
+    /// The refused hosts that have not been reported yet.
     refusals: tokio::sync::Mutex<mpsc::UnboundedReceiver<Host>>,
     /// The names that lead to loopback, and so need no proxy.
     local_names: Vec<String>,
@@ -35,7 +41,10 @@ pub struct Proxy {
 pub struct Learning(Arc<ProxyForwarder>);
 
 impl Proxy {
-    /// `services` are the names of the job's service containers.
+    /// Starts a proxy that allows the `listed` hosts.
+    ///
+    /// `services` are the names of the job's service containers. `own` is Foreman's environment, which
+    /// may name a proxy of the runner's.
     pub fn start(listed: Vec<HostPattern>, services: &[&str], own: &Variables) -> Result<Self> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let listener = TcpListener::bind((ADDRESS, 0))
@@ -55,7 +64,7 @@ impl Proxy {
         Ok(proxy)
     }
 
-    /// For programs that have a loopback of their own.
+    /// Serves on a further listener, for programs whose network namespace has its own loopback.
     pub fn serve_on(&self, listener: TcpListener) -> Result<()> {
         let listener = self.background.adopt(listener)?;
         let forwarder = self.forwarder.clone();
@@ -67,22 +76,29 @@ impl Proxy {
         Ok(())
     }
 
+    /// Sets the variables that make the programs of `exec` use this proxy.
     pub fn point_at(&self, exec: &mut ExecEnv) {
         variables::point_at(self.address, &self.local_names, exec);
     }
 
-    /// Only for code that no worker wrote.
+    /// Lets every host through, and adds it to the allowed ones, until the result is dropped.
+    ///
+    /// Only code that no worker wrote may run meanwhile, such as `setup`.
     #[must_use]
     pub fn learn(&self) -> Learning {
         self.forwarder.allow_list().is_learning = true;
         Learning(self.forwarder.clone())
     }
 
+    /// Allows hosts that Foreman found by itself, such as those in a lockfile.
     pub fn allow(&self, hosts: impl IntoIterator<Item = Host>) {
         let mut allow_list = self.forwarder.allow_list();
-        hosts.into_iter().for_each(|host| allow_list.learn(host));
+        for host in hosts {
+            allow_list.learn(host);
+        }
     }
 
+    /// The allowed hosts, as `allowed-hosts` would spell them.
     pub fn allowed(&self) -> Vec<String> {
         self.forwarder.allow_list().entries()
     }
@@ -101,6 +117,7 @@ impl Drop for Learning {
     }
 }
 
+/// Answers the requests on one connection.
 async fn serve(client: tokio::net::TcpStream, forwarder: Arc<ProxyForwarder>) {
     let answer = service_fn(|request| {
         let forwarder = forwarder.clone();

@@ -1,4 +1,4 @@
-//! What a path says about a file.
+//! Tests of what a path alone says about a file: whether it is a test, and whether it is code.
 
 use crate::languages::{is_code, is_parsed, is_test_path};
 
@@ -10,11 +10,13 @@ fn tests_are_known_by_their_paths() {
         packages/dist/a.test.js src/__mocks__/fs.js src/__snapshots__/a.js.snap a.snap
         tests/target/a.rs src/parser/tests.rs a_test.go pkg/testdata/in.txt ATest.java
         src/test/java/x/resources/UserResourceTest.java src/test/resources/a.json
-        src/integrationTest/kotlin/A.kt spec/a_spec.rb App.Tests/A.cs test_a.sh t/a.t a.bats";
+        src/integrationTest/kotlin/A.kt spec/a_spec.rb App.Tests/A.cs test_a.sh t/a.t a.bats
+        Fixtures/a.json __fixtures__/a.js test_data/a.py goldens/a.txt a.ambr a.approved.txt";
     let others = "
         a.py src/click/testing.py contest.py latest.js src/attestation/a.ts src/test_id.rs
         src/spec/parser.rs testing.go src/main/java/x/test/LoadTest.java src/main/java/OpenApiSpec.java
-        .github/workflows/test.yml docs/test-plan.md pytest.ini src/target/mod.rs";
+        .github/workflows/test.yml docs/test-plan.md pytest.ini src/target/mod.rs
+        fixture/load.go samples/a.py data/a.json";
     for path in tests.split_whitespace() {
         assert!(is_test_path(path), "{path}");
     }
