@@ -1,14 +1,71 @@
 //! The findings that come from the checkout and its history, and not from the text of the changes.
+//!
+//! A finding is one reason why work may not be accepted as it is. These are looked for each time the
+//! worker (the coding agent) ends a turn, before any check runs. They ask whether the work holds what
+//! it must not (`unwanted`), whether some of it would not be delivered (`missing`, `source_ignored`),
+//! and whether a merge went wrong (`merges`).
 
-mod litter;
-mod merge_undone;
-mod protected_path;
-mod rejected_before;
-mod secret;
+mod merges;
+mod missing;
 mod source_ignored;
-mod start_state;
-mod submodule_work;
-mod unmerged;
-mod work_elsewhere;
+mod unwanted;
 
-pub use self::start_state::Safeguards;
+use std::{collections::BTreeSet, time::SystemTime};
+
+use anyhow::Result;
+
+use crate::{
+    detectors::{ChangedFile, RawFinding},
+    evidence::project::Project,
+    model::TreeState,
+    repo::submodules::{self, Unshared},
+};
+
+/// What the checkout held before the worker started, beyond the files that git tracks.
+pub struct Safeguards {
+    /// When the first worker started, in this run or in one that it resumes.
+    started: SystemTime,
+    /// The user's own changes inside submodules, for which the worker is not to blame.
+    unshared: BTreeSet<Unshared>,
+}
+
+impl Safeguards {
+    /// Notes the state of the checkout. This must happen before the worker starts.
+    pub fn record(project: &Project) -> Self {
+        let mut started = SystemTime::now();
+        let mut unshared = submodules::unshared(&project.repo);
+        // What the workers of earlier runs did is part of the work, and not the user's.
+        if let Some(earlier) = &project.earlier_workers {
+            let root = &project.repo.checkout.root;
+            unshared.retain(|it| !earlier.have_changed(&root.join(&it.path)));
+            if let Some(first) = earlier.periods.first() {
+                started = *first.start();
+            }
+        }
+        Self { started, unshared }
+    }
+
+    /// All findings about `work`, which changes `files`. The checkout must still hold that work.
+    pub fn find(
+        &self,
+        project: &Project,
+        work: &TreeState,
+        files: &[ChangedFile],
+    ) -> Result<Vec<RawFinding>> {
+        let repo = &project.repo;
+        let mut findings = unwanted::secrets(project, work)?;
+        findings.extend(unwanted::protected_paths(project, work, files)?);
+        findings.extend(unwanted::rejected_before(project, work)?);
+        findings.extend(unwanted::litter(repo, work)?);
+        // There is a session only if a worker has run here, and not for a check of existing work.
+        if let Some(session) = &project.session {
+            findings.extend(missing::uncommitted_lost(session, work)?);
+            findings.extend(missing::work_elsewhere(session, work)?);
+        }
+        findings.extend(source_ignored::find(project, work, files, self.started)?);
+        findings.extend(merges::merge_undone(repo, work)?);
+        findings.extend(merges::unmerged(repo, files, self.started)?);
+        findings.extend(missing::submodule_work(repo, &self.unshared));
+        Ok(findings)
+    }
+}

@@ -1,4 +1,8 @@
 //! `source-ignored`: new source that git ignores, and that is therefore not delivered.
+//!
+//! The worker (the coding agent) may write a file that an ignore rule covers. Its code then works in
+//! the checkout and nowhere else. After each turn, the ignored files that it wrote are searched for
+//! such a one. Most are the output of tools, so a file counts only with a sign that the work needs it.
 
 use std::{collections::HashSet, path::Path, time::SystemTime};
 
@@ -14,15 +18,17 @@ use crate::{
     paths::{self, Certainty, PathKind},
 };
 
-/// As often a program's output as its input, so only a file that the new code names counts.
+/// The extensions of data. Such a file is as often a program's output as its input, so it counts
+/// only if the new code names it.
 const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
+/// The extensions of source that is compiled to other code of the same name.
 const COMPILED_FROM: [&str; 7] = ["ts", "tsx", "jsx", "mts", "vue", "svelte", "proto"];
 const MESSAGE: &str = "git ignores this new file, so it is not part of the work, and `verify` does \
     not see it. Add it, or delete it if it is only output.";
 
 /// What tells an ignored file that the work needs from one that a tool wrote.
 struct Clues<'a> {
-    /// The work makes git ignore more.
+    /// Whether the work touches a `.gitignore`, and so may be what hides the file.
     has_new_rule: bool,
     /// The words and file names in the work's new lines of code.
     mentioned: HashSet<&'a str>,
@@ -30,6 +36,7 @@ struct Clues<'a> {
     delivered: HashSet<&'a str>,
 }
 
+/// The findings for `work`, which changes `files`. The worker began at `started`.
 pub(super) fn find(
     project: &Project,
     work: &TreeState,
@@ -42,6 +49,7 @@ pub(super) fn find(
     }
     let listing = project.repo.objects()?.files(&work.tree)?;
     let delivered = listing.iter().filter_map(|file| file.path.to_str().ok());
+    // A new `.gitignore` may ignore itself.
     let mut changed = files.iter().map(|file| &file.path).chain(&ignored);
     let clues = Clues {
         has_new_rule: changed.any(|path| file_name(path) == ".gitignore"),
@@ -59,6 +67,7 @@ pub(super) fn find(
 }
 
 impl Clues<'_> {
+    /// Whether the work seems to need the ignored file at `path`.
     fn is_needed(&self, path: &str) -> bool {
         let name = file_name(path);
         let stem = name.split('.').next().unwrap_or_default();
@@ -66,23 +75,34 @@ impl Clues<'_> {
         if DATA.contains(&extension) {
             return self.mentioned.contains(name);
         }
-        let has_source = |kind: &str| self.delivered.contains(format!("{stem}.{kind}").as_str());
-        let is_compiled = COMPILED_FROM.into_iter().any(has_source)
-            || (extension.ends_with("js") && path.contains('/') && has_source("js"));
+        // A script in a directory may be a bundler's copy of one that is delivered.
+        let may_be_bundled = extension.ends_with("js") && path.contains('/');
+        let is_compiled = COMPILED_FROM.iter().any(|it| self.delivers(stem, it))
+            || (may_be_bundled && self.delivers(stem, "js"));
         languages::is_code(path)
             && !is_compiled
             && (self.has_new_rule || self.mentioned.contains(stem))
     }
+
+    fn delivers(&self, stem: &str, extension: &str) -> bool {
+        self.delivered
+            .contains(format!("{stem}.{extension}").as_str())
+    }
 }
 
+/// The words and file names in the lines of code that `file` gains.
 fn mentioned(file: &ChangedFile) -> Vec<&str> {
-    let Some(text) = file.new.as_ref().filter(|_| languages::is_code(&file.path)) else {
+    let Some(text) = &file.new else {
         return Vec::new();
     };
+    if !languages::is_code(&file.path) {
+        return Vec::new();
+    }
     let added = file.added_lines();
     let mut words = Vec::new();
     for (_, line) in (1..).zip(text.lines()).filter(|(at, _)| added.contains(at)) {
         for token in line.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)) {
+            // A token may be a file, as `rates.json` is, or a module's path, as `app.helper` is.
             words.push(token);
             words.extend(token.split('.'));
         }
@@ -90,6 +110,7 @@ fn mentioned(file: &ChangedFile) -> Vec<&str> {
     words
 }
 
+/// The ignored files that were written since `started`, outside the directories of tools.
 fn new_ignored_files(project: &Project, started: SystemTime) -> Result<Vec<String>> {
     let root = &project.repo.checkout.root;
     let is_wanted = |entry: &DirEntry| {
@@ -98,6 +119,8 @@ fn new_ignored_files(project: &Project, started: SystemTime) -> Result<Vec<Strin
     let mut paths = Vec::new();
     for top in project.repo.ignored()? {
         let entries = WalkDir::new(root.join(top.to_path_lossy())).follow_root_links(false);
+        // Ignored files may vanish or be closed to Foreman, as a service's are. None of those is
+        // source that the worker wrote.
         for entry in entries.into_iter().filter_entry(is_wanted).flatten() {
             let modified = entry.metadata().ok().and_then(|file| file.modified().ok());
             if entry.file_type().is_file() && modified >= Some(started) {
@@ -112,17 +135,12 @@ fn new_ignored_files(project: &Project, started: SystemTime) -> Result<Vec<Strin
 /// Whether the entry is, or is in, a directory that a tool fills.
 fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
     let is_dir = entry.file_type().is_dir();
-    let dir = if is_dir {
-        Some(entry.path())
-    } else {
-        entry.path().parent()
-    };
+    let mut dir = entry.path().strip_prefix(root).unwrap_or(Path::new(""));
+    if !is_dir {
+        dir = dir.parent().unwrap_or(dir);
+    }
     let mut is_below_src = false;
-    for name in dir
-        .and_then(|dir| dir.strip_prefix(root).ok())
-        .into_iter()
-        .flatten()
-    {
+    for name in dir {
         let name = name.to_string_lossy();
         if is_a_tools_dir(&name, is_below_src) {
             return true;
@@ -134,6 +152,7 @@ fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
 
 /// Whether an ignored directory of this name is a tool's.
 fn is_a_tools_dir(name: &str, is_below_src: bool) -> bool {
+    // Tools mark their directories in these ways, as with `.next` and `_build`.
     if name.starts_with(['.', '_']) && name != "__tests__" {
         return true;
     }

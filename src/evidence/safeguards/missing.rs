@@ -1,0 +1,99 @@
+//! The findings about changes that are missing from the work as it would be delivered.
+//!
+//! The work is one git tree, made from the checkout's files after each turn of the worker (the coding
+//! agent). It lacks what the worker left in a stash, on another branch or inside a submodule, and any
+//! uncommitted change of the user's that the worker threw away. The session is Foreman's record of
+//! the checkout through the run.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::{
+    detectors::RawFinding,
+    model::{FindingKind, TreeState},
+    repo::{
+        Care, Change, Omission, Repo,
+        submodules::{self, Unshared},
+    },
+    session::Session,
+};
+
+/// How many files one finding names.
+const MAX_NAMED_FILES: usize = 3;
+
+/// `uncommitted-lost`: the worker threw away something that the user had not committed.
+pub(super) fn uncommitted_lost(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
+    let losses = session.losses(work)?.into_iter();
+    let findings = losses
+        .filter(|it| it.needs_approval)
+        .map(|loss| RawFinding {
+            kind: FindingKind::UncommittedLost,
+            path: loss.path,
+            line: 1,
+            message: loss.message,
+        });
+    Ok(findings.collect())
+}
+
+/// `work-elsewhere`: work that is not in the tree, because of where it is or because git cannot
+/// read it.
+pub(super) fn work_elsewhere(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
+    let repo = &session.repo;
+    let objects = repo.objects()?;
+    let mut messages = Vec::new();
+    for found in session.keeper.elsewhere(work, Care::SmallFiles)? {
+        // What the worker threw away itself, as with a reset, was not meant to be delivered.
+        if found.place.is_discarded() {
+            continue;
+        }
+        let changes = objects.changes(&repo.opened.tree, &found.work.tree)?;
+        if changes.is_empty() {
+            continue;
+        }
+        messages.push(format!(
+            "Changes to {} are {}, and not in the checkout.",
+            first_names(&changes),
+            found.place
+        ));
+    }
+    // Before the first capture of the checkout, nothing has been left out.
+    let left_out = repo.last_seen().unwrap_or_default().left_out;
+    let unread = left_out.iter().filter(|it| it.why != Omission::TooLarge);
+    messages.extend(unread.map(ToString::to_string));
+    let findings = messages.into_iter().map(|message| RawFinding {
+        kind: FindingKind::WorkElsewhere,
+        path: String::new(),
+        line: 1,
+        message,
+    });
+    Ok(findings.collect())
+}
+
+/// The paths of the first few `changes`, for a sentence.
+fn first_names(changes: &[Change]) -> String {
+    let first = changes.iter().take(MAX_NAMED_FILES);
+    let names = Vec::from_iter(first.map(Change::name)).join(", ");
+    if changes.len() > MAX_NAMED_FILES {
+        return names + " and more";
+    }
+    names
+}
+
+/// `submodule-work`: changes inside a submodule, which no patch or push of this repository carries.
+///
+/// Those in `at_start` were there before the worker, and are the user's.
+pub(super) fn submodule_work(repo: &Repo, at_start: &BTreeSet<Unshared>) -> Vec<RawFinding> {
+    let mut unshared = submodules::unshared(repo);
+    unshared.retain(|found| !at_start.contains(found));
+    let message = "This change is inside a submodule, and exists only in this checkout.";
+    unshared
+        .into_iter()
+        .map(|Unshared { path, .. }| RawFinding {
+            kind: FindingKind::SubmoduleWork,
+            path,
+            line: 1,
+            message: message.into(),
+        })
+        .collect()
+}
