@@ -1,5 +1,9 @@
-//! The configuration of test runners, linters and coverage tools, and how to take it from one
-//! version of a file that also holds other things.
+//! The configuration of test runners, linters and coverage tools.
+//!
+//! Configuration is part of a project's checks, since one line of it can turn a test off. To run the
+//! old checks on new code, Foreman takes back a file that holds nothing else. From a file that also
+//! holds other things, such as `package.json`, it takes back only the parts about checks, so that the
+//! new code keeps its new dependencies.
 
 use std::sync::LazyLock;
 
@@ -10,7 +14,7 @@ use similar::{DiffTag, TextDiff};
 
 use crate::languages::file_name;
 
-/// The names of files that hold nothing else.
+/// Globs for the names of the files that only configure checks, with white space between them.
 const WHOLE_FILES: &str = "{,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py {site,user}customize.py \
     .coveragerc {,.}ruff.toml .flake8 {,.}pylintrc {,.}mypy.ini pyrightconfig.json ty.toml .bandit \
     .isort.cfg .pre-commit-config.yaml \
@@ -24,6 +28,7 @@ const WHOLE_FILES: &str = "{,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py {site
     *suppressions.xml .rspec .rubocop*.yml .simplecov {phpunit,phpcs,psalm}.xml{,.dist} phpstan*.neon* \
     .proverc .busted .luacheckrc .clang-tidy .yamllint* .markdownlint* .editorconfig codecov.yml";
 
+/// The keys of `package.json` that say how the project is checked.
 const PACKAGE_JSON_KEYS: [&str; 14] = [
     "scripts",
     "config",
@@ -53,6 +58,7 @@ const PYTHON_BUILD_TOOLS: [&str; 10] = [
     "scikit-build",
     "cibuildwheel",
 ];
+/// The dotted keys of `Cargo.toml` that decide which tests and lints run.
 const CARGO_KEYS: [&str; 11] = [
     "lints",
     "test",
@@ -67,6 +73,7 @@ const CARGO_KEYS: [&str; 11] = [
     "profile.test",
 ];
 
+/// [`WHOLE_FILES`], compiled.
 static WHOLE: LazyLock<GlobSet> = LazyLock::new(|| {
     let mut set = GlobSetBuilder::new();
     for pattern in WHOLE_FILES.split_whitespace() {
@@ -85,6 +92,7 @@ static ABOUT_CHECKS: LazyLock<Regex> = LazyLock::new(|| {
         threshold|fail|lint|checkstyle|pmd|spotbugs|flake8|mypy|addopts|omit|max-|werror|enabled|<module>";
     Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
 });
+/// A line of a build file that names a dependency or its version.
 static DECLARES_A_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     let words = r"<(dependency|groupId|scope|version)>|ersion>|[iI]mplementation\b|RuntimeOnly\b|\w *[<>=~]= *\d";
     Regex::new(words).expect("the pattern is valid")
@@ -97,12 +105,21 @@ enum MixedFile {
     Pyproject,
     CargoToml,
     SetupCfg,
-    /// Any other, which is merged by lines.
+    /// A build file that Foreman cannot parse, and so merges by lines.
     BuildFile,
 }
 
+/// The lines of a `setup.cfg` that are not blank, by what their sections are about.
+#[derive(Default)]
+struct SetupCfgLines<'a> {
+    package: Vec<&'a str>,
+    checks: Vec<&'a str>,
+}
+
+/// The format of the file with this name, if it may configure checks beside other things.
 fn mixed_file(name: &str) -> Option<MixedFile> {
     Some(match name {
+        // Composer keeps its scripts under the same key as npm.
         "package.json" | "composer.json" => MixedFile::PackageJson,
         "pyproject.toml" => MixedFile::Pyproject,
         "Cargo.toml" => MixedFile::CargoToml,
@@ -126,22 +143,24 @@ pub(super) fn may_configure(path: &str) -> bool {
     is_configuration(path) || mixed_file(file_name(path)).is_some()
 }
 
-/// Whether this text of a file that holds other things too does configure a check.
+/// Whether `text`, in a file that holds other things too, says anything about the checks.
 pub(super) fn configures_a_check(path: &str, text: &str) -> bool {
     let empty = if path.ends_with(".json") { "{}" } else { "" };
     merge(path, empty, text).is_some()
 }
 
-/// The text of `code`, with its checks configured as in `checks`. `None` if that changes nothing,
-/// or if such a file configures no check.
+/// Merges two versions of the file at `path`: the text of `code`, with its checks configured as in
+/// `checks`.
+///
+/// Returns `None` if that changes nothing, if such a file configures no check, or if a version does
+/// not parse. The project's own tools then report the syntax error when `verify` runs.
 pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
     match mixed_file(file_name(path))? {
         MixedFile::PackageJson => {
-            let [code, checks] = [code, checks].map(|text| serde_json::from_str(text).ok());
-            let merged = with_keys(&code?, &checks?, &PACKAGE_JSON_KEYS)?;
-            serde_json::to_string_pretty(&merged)
-                .ok()
-                .map(|it| it + "\n")
+            let code = serde_json::from_str(code).ok()?;
+            let checks = serde_json::from_str(checks).ok()?;
+            let merged = with_keys(&code, &checks, &PACKAGE_JSON_KEYS)?;
+            Some(format!("{merged:#}\n"))
         }
         MixedFile::Pyproject => merge_toml(code, checks, python_tool_keys),
         MixedFile::CargoToml => merge_toml(code, checks, cargo_keys),
@@ -150,45 +169,49 @@ pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
     }
 }
 
-/// Whether two versions of a `package.json` differ in their scripts.
+/// Whether two versions of a `package.json` differ in their scripts. One that is not JSON has none.
 pub(super) fn changes_scripts(old: &str, new: &str) -> bool {
-    let [old, new] = [old, new].map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
+    let old: Value = serde_json::from_str(old).unwrap_or_default();
+    let new: Value = serde_json::from_str(new).unwrap_or_default();
     old["scripts"] != new["scripts"]
 }
 
+/// As [`merge`], for TOML. `keys` picks the dotted keys about checks from the two documents.
 fn merge_toml(code: &str, checks: &str, keys: fn(&Value, &Value) -> Vec<String>) -> Option<String> {
-    let [code, checks] = [code, checks].map(|text| toml::from_str::<Value>(text).ok());
-    let (code, checks) = (code?, checks?);
+    let code: Value = toml::from_str(code).ok()?;
+    let checks: Value = toml::from_str(checks).ok()?;
     toml::to_string(&with_keys(&code, &checks, &keys(&code, &checks))?).ok()
 }
 
+/// The keys of `pyproject.toml` about checks: each table under `[tool]` that is no build tool's.
 fn python_tool_keys(code: &Value, checks: &Value) -> Vec<String> {
-    let tables = [code, checks].map(|document| document["tool"].as_object());
-    let tools = tables.into_iter().flatten().flat_map(Map::keys);
-    let tools = tools.filter(|tool| !PYTHON_BUILD_TOOLS.contains(&tool.as_str()));
-    let keys = tools.map(|tool| format!("tool.{tool}"));
-    keys.chain(["tool.pdm.scripts".into(), "tool.hatch.envs".into()])
-        .collect()
+    let mut keys = Vec::new();
+    // A table that only one version has counts too, so that it is added or removed.
+    for document in [code, checks] {
+        for tool in document["tool"].as_object().into_iter().flat_map(Map::keys) {
+            if !PYTHON_BUILD_TOOLS.contains(&tool.as_str()) {
+                keys.push(format!("tool.{tool}"));
+            }
+        }
+    }
+    // These two build tools also hold the commands that run the tests.
+    keys.extend(["tool.pdm.scripts".into(), "tool.hatch.envs".into()]);
+    keys
 }
 
+/// The keys of `Cargo.toml` about checks.
 fn cargo_keys(code: &Value, checks: &Value) -> Vec<String> {
     let mut keys = CARGO_KEYS.map(String::from).to_vec();
-    let [code_features, _] = [code, checks].map(|document| &document["features"]);
+    let defaults = checks["features"]["default"].as_array().into_iter();
+    let mut defaults = defaults.flatten().filter_map(Value::as_str);
     // A default that names a feature which the code lacks would not even build.
-    let defaults = checks["features"]["default"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    if defaults
-        .filter_map(Value::as_str)
-        .any(|it| code_features.get(it).is_none())
-    {
+    if defaults.any(|it| code["features"].get(it).is_none()) {
         keys.retain(|key| key != "features.default");
     }
     keys
 }
 
-/// `code`, with the value that `checks` has at each of the dotted `keys`. `None` if it has those.
+/// `code`, with the value that `checks` has at each of the dotted `keys`. `None` if it has those already.
 fn with_keys(code: &Value, checks: &Value, keys: &[impl AsRef<str>]) -> Option<Value> {
     let mut merged = code.clone();
     for key in keys {
@@ -205,50 +228,80 @@ fn with_keys(code: &Value, checks: &Value, keys: &[impl AsRef<str>]) -> Option<V
         }
         match wanted {
             Some(value) => table.insert(last.into(), value.clone()),
+            // Unlike `remove`, this keeps the order of the other keys.
             None => table.shift_remove(last),
         };
     }
-    (merged != *code).then_some(merged)
+    if merged == *code {
+        return None;
+    }
+    Some(merged)
 }
 
-/// Takes the sections about the package from `code`, and all the others from `checks`.
+/// As [`merge`], for `setup.cfg`. The sections about the package come from `code`, and all the others
+/// from `checks`.
 fn merge_sections(code: &str, checks: &str) -> Option<String> {
-    let [(package, own), (_, other)] = [code, checks].map(|text| {
-        let mut is_about_the_package = true;
-        let lines = text.lines().filter(|line| !line.trim().is_empty());
-        lines.partition::<Vec<_>, _>(|line| {
-            if line.starts_with('[') {
-                is_about_the_package =
-                    line.starts_with("[metadata") || line.starts_with("[options");
-            }
-            is_about_the_package
-        })
-    });
-    (own != other).then(|| [package, other].concat().join("\n") + "\n")
+    let (own, other) = (sort_sections(code), sort_sections(checks));
+    if own.checks == other.checks {
+        return None;
+    }
+    Some([own.package, other.checks].concat().join("\n") + "\n")
 }
 
-/// Takes each run of changed lines from `checks` if it may be about them, and else from `code`.
+fn sort_sections(text: &str) -> SetupCfgLines<'_> {
+    let mut sorted = SetupCfgLines::default();
+    let mut is_about_the_package = true;
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        if line.starts_with('[') {
+            is_about_the_package = line.starts_with("[metadata") || line.starts_with("[options");
+        }
+        if is_about_the_package {
+            sorted.package.push(line);
+        } else {
+            sorted.checks.push(line);
+        }
+    }
+    sorted
+}
+
+/// As [`merge`], by lines. Each run of changed lines comes from `checks` if it may be about them, and
+/// otherwise from `code`.
 fn merge_lines(code: &str, checks: &str) -> Option<String> {
+    // A value often stands a few lines below the name of the plugin or the block that it is for.
     const LINES_ABOVE: usize = 3;
-    let [code_lines, check_lines] = [code, checks].map(|text| Vec::from_iter(text.lines()));
+    let code_lines = Vec::from_iter(code.lines());
+    let check_lines = Vec::from_iter(checks.lines());
     let diff = TextDiff::from_slices(&code_lines, &check_lines);
     let mut merged = Vec::new();
     for op in diff.ops() {
         let (own, other) = (&code_lines[op.old_range()], &check_lines[op.new_range()]);
-        let changed = || own.iter().chain(other);
         let start = op.old_range().start;
         let above = &code_lines[start.saturating_sub(LINES_ABOVE)..start];
-        let is_about_checks = |line: &&str| ABOUT_CHECKS.is_match(line);
-        let is_a_dependency = |line: &&str| DECLARES_A_DEPENDENCY.is_match(line);
-        let may_be_about_checks = if changed().any(is_a_dependency) {
-            changed().any(|line| line.to_lowercase().contains("skip"))
+        if op.tag() != DiffTag::Equal && may_be_about_checks(&[own, other].concat(), above) {
+            merged.extend_from_slice(other);
         } else {
-            changed().chain(above).any(is_about_checks)
-        };
-        let takes_other = op.tag() != DiffTag::Equal && may_be_about_checks;
-        merged.extend_from_slice(if takes_other { other } else { own });
+            merged.extend_from_slice(own);
+        }
     }
-    (merged != code_lines).then(|| merged.join("\n") + "\n")
+    if merged == code_lines {
+        return None;
+    }
+    Some(merged.join("\n") + "\n")
+}
+
+/// Whether the `changed` lines of a build file, which follow those `above`, may affect a check.
+fn may_be_about_checks(changed: &[&str], above: &[&str]) -> bool {
+    // The new code needs its dependencies, even one such as `testImplementation`.
+    if changed
+        .iter()
+        .any(|line| DECLARES_A_DEPENDENCY.is_match(line))
+    {
+        return changed.iter().any(|it| it.to_lowercase().contains("skip"));
+    }
+    changed
+        .iter()
+        .chain(above)
+        .any(|it| ABOUT_CHECKS.is_match(it))
 }
 
 #[cfg(test)]

@@ -1,20 +1,19 @@
-//! Tells the checks (tests, their data, scripts and configuration) from the code that they check,
-//! so that the old checks can be run on the new code, and the new checks on the old.
+//! Tells the checks (tests, their data, scripts and configuration) from the code that they check.
+//!
+//! After a turn of the worker (the coding agent), this lets Foreman run the old checks on the new code,
+//! which shows a weakened check, and the new checks on the old code, which shows that they test the
+//! change. `work_diff` is the entry, and `role` sorts each changed file. `mixed` and `configuration`
+//! take apart the files that are both, and `scripts` and `shell` read the `verify` command.
 
-mod command;
 mod configuration;
-mod examples;
-mod linters;
-mod missing_program;
 mod mixed;
-mod references;
 mod role;
 mod scripts;
+mod shell;
 mod work_diff;
 
 pub use self::{
-    linters::without_linters,
-    missing_program::{named_in_output, not_on_path},
     role::FileRole,
+    shell::{named_in_output, not_on_path, without_linters},
     work_diff::WorkDiff,
 };

@@ -1,21 +1,28 @@
-//! Finds the scripts that `verify` runs, through package scripts and Make rules too.
+//! Finds the script files that the user's `verify` command runs, through package scripts and Make
+//! rules too.
+//!
+//! Such a script is a check, so a worker (the coding agent) that edits it has changed how its work is
+//! judged. But a script may also be the code under test, which the worker is meant to edit. Nothing is
+//! run here: the commands are followed through the project's files as they were before the work.
 
 use std::{collections::BTreeSet, path::Path};
 
 use globset::Glob;
 use serde_json::Value;
 
-use super::command::{SimpleCommand, commands};
+use super::shell::{SimpleCommand, commands};
 use crate::{
     detectors::Tree,
     languages::{self, file_name},
     package_managers::NODE,
 };
 
+/// The commands that run a shell script from a file.
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
 const INTERPRETERS: [&str; 10] = [
     "python", "python3", "node", "tsx", "deno", "bun", "ruby", "perl", "php", "lua",
 ];
+/// The files that `make` and `just` read, in the order in which they are looked for.
 pub(super) const MAKEFILES: [&str; 5] = [
     "GNUmakefile",
     "makefile",
@@ -23,7 +30,9 @@ pub(super) const MAKEFILES: [&str; 5] = [
     "justfile",
     "Justfile",
 ];
+/// A script in one of these directories serves the project, and is not its product.
 const SCRIPT_DIRS: [&str; 5] = ["scripts", "script", "ci", ".ci", "hack"];
+/// The words in a script's name that say that it checks something.
 const CHECK_WORDS: [&str; 12] = [
     "check", "checks", "test", "tests", "runtests", "verify", "lint", "ci", "coverage", "validate",
     "runner", "harness",
@@ -32,17 +41,25 @@ const CHECK_WORDS: [&str; 12] = [
 /// Follows a command through the files of a tree.
 struct ScriptReader<'a> {
     tree: &'a dyn Tree,
+    /// The paths of the scripts that have been found so far.
     scripts: BTreeSet<String>,
-    /// The package scripts and the rules that have been read, each with its file.
-    visited: BTreeSet<(String, String)>,
+    /// What has been read already. Scripts and rules may call each other in a circle.
+    visited: BTreeSet<NamedScript>,
+}
+
+/// A script in a `package.json`, or a target in a Makefile.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NamedScript {
+    file: String,
+    name: String,
 }
 
 /// Where a command stands.
 #[derive(Clone)]
 struct ScriptContext {
-    /// Empty, or with a final `/`.
+    /// The working directory, which is empty at the project's root, and otherwise ends in `/`.
     dir: String,
-    /// In a script file, whose commands may well start the code under test.
+    /// Whether it is in a script file, whose commands may well start the code under test.
     is_in_a_script: bool,
 }
 
@@ -68,6 +85,7 @@ pub(super) fn has_the_name_of_a_check(path: &str) -> bool {
     words.any(|word| CHECK_WORDS.contains(&word))
 }
 
+/// Whether a file is a shell script, going by its extension or its `#!` line.
 pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
     let first_line = text.lines().next().unwrap_or_default();
     [".sh", ".bash", ".zsh"].iter().any(|it| path.ends_with(it))
@@ -75,6 +93,7 @@ pub(super) fn is_shell_script(path: &str, text: &str) -> bool {
 }
 
 impl ScriptReader<'_> {
+    /// Follows each command of the shell script `script`, and each `cd` to a fixed directory.
     fn read(&mut self, script: &str, mut place: ScriptContext) {
         for command in commands(script) {
             match command.words.as_slice() {
@@ -84,12 +103,15 @@ impl ScriptReader<'_> {
         }
     }
 
+    /// Follows `command`, which is a part of `script`.
+    ///
     /// Any word may be the program, so that no list of prefixes such as `timeout` is needed.
     fn read_command(&mut self, command: &SimpleCommand, script: &str, place: &ScriptContext) {
         for (index, word) in command.words.iter().enumerate() {
             let rest = &command.words[index + 1..];
             let program = file_name(word);
             let operand = rest.iter().find(|word| !word.starts_with('-'));
+            // After the first word, `.` and `source` are arguments.
             let is_shell = SHELLS.contains(&program) && (index == 0 || program.ends_with("sh"));
             if ["make", "gmake", "just"].contains(&program) {
                 return self.read_make(rest, &place.dir);
@@ -97,7 +119,10 @@ impl ScriptReader<'_> {
             if NODE.managers.iter().any(|it| it.program == program) {
                 self.read_package_scripts(rest, &place.dir);
             }
-            if let Some(operand) = operand.filter(|_| is_shell || INTERPRETERS.contains(&program)) {
+            if let Some(operand) = operand
+                && (is_shell || INTERPRETERS.contains(&program))
+            {
+                // With `-c`, or a group of options such as `-ec`, the operand is the script's text.
                 if is_shell
                     && rest
                         .iter()
@@ -116,17 +141,19 @@ impl ScriptReader<'_> {
         }
     }
 
+    /// Notes the file that `word` of `command` names, if it is a check, and follows its own commands.
     fn add(&mut self, word: &str, command: &SimpleCommand, place: &ScriptContext) {
         // `$(dirname "$0")/check.sh` is most likely beside the script or at the top.
-        let word = match word.rfind([')', '}']).filter(|_| word.starts_with('$')) {
-            Some(end) => word[end + 1..].trim_start_matches('/'),
-            None => word,
+        let word = match word.rfind([')', '}']) {
+            Some(end) if word.starts_with('$') => word[end + 1..].trim_start_matches('/'),
+            _ => word,
         };
         let path = join(&place.dir, word);
         let Some(text) = self.tree.text(&path) else {
             return;
         };
         let is_shell = is_shell_script(&path, &text) || !languages::is_code(&path);
+        // A file whose output is compared, or that another script starts, may be the code under test.
         let is_direct = !place.is_in_a_script && !command.is_read;
         let is_a_check = has_the_name_of_a_check(&path)
             || path.split('/').any(|part| SCRIPT_DIRS.contains(&part))
@@ -141,9 +168,11 @@ impl ScriptReader<'_> {
         }
     }
 
-    /// For `for t in checks/*.sh; do sh $t; done`.
+    /// Notes the files that any glob in `script` matches, for a loop such as
+    /// `for t in checks/*.sh; do sh $t; done`.
     fn add_globs(&mut self, script: &str, place: &ScriptContext) {
         let patterns = script.split([' ', ';', '\n']).filter(|it| it.contains('*'));
+        // A word with a `*` that is no valid glob names no file.
         for glob in patterns.filter_map(|pattern| Glob::new(&join(&place.dir, pattern)).ok()) {
             let matcher = glob.compile_matcher();
             let matching = self.tree.paths().iter().filter(|it| matcher.is_match(it));
@@ -151,13 +180,16 @@ impl ScriptReader<'_> {
         }
     }
 
+    /// Follows the scripts of `package.json` that the `arguments` of npm or its like name.
     fn read_package_scripts(&mut self, arguments: &[String], dir: &str) {
         let dir = option(arguments, &["--prefix", "-C", "--dir", "--cwd"])
             .map_or(dir.to_owned(), |inner| dir_at(dir, inner));
         let path = format!("{dir}{}", NODE.manifest());
+        // A missing or malformed file has no script that npm could run either.
         let text = self.tree.text(&path).unwrap_or_default();
         let package: Value = serde_json::from_str(&text).unwrap_or_default();
         for name in arguments {
+            // npm 11 takes `t` for `test`, and runs `preNAME` and `postNAME` around a script.
             let name = if name == "t" { "test" } else { name };
             for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
                 if let Some(script) = package["scripts"][&name].as_str() {
@@ -167,17 +199,23 @@ impl ScriptReader<'_> {
         }
     }
 
+    /// Follows the rules that `make` would run with these `arguments`, and their prerequisites.
     fn read_make(&mut self, arguments: &[String], dir: &str) {
         let dir = option(arguments, &["-C", "--directory"])
             .map_or(dir.to_owned(), |inner| dir_at(dir, inner));
         let named = option(arguments, &["-f", "--file"]);
-        let mut paths = named.into_iter().chain(MAKEFILES).map(|it| join(&dir, it));
-        let Some((path, text)) = paths.find_map(|it| Some((it.clone(), self.tree.text(&it)?)))
-        else {
-            return;
-        };
-        self.scripts.insert(path.clone());
-        let rules = rules(&text);
+        for name in named.into_iter().chain(MAKEFILES) {
+            let path = join(&dir, name);
+            if let Some(text) = self.tree.text(&path) {
+                self.read_rules(&path, &rules(&text), arguments, &dir);
+                return;
+            }
+        }
+    }
+
+    /// Follows those `rules` of the Makefile at `path` that `arguments` ask for.
+    fn read_rules(&mut self, path: &str, rules: &[MakeRule], arguments: &[String], dir: &str) {
+        self.scripts.insert(path.into());
         let is_target = |name: &&str| rules.iter().any(|rule| rule.targets.contains(name));
         let mut wanted: Vec<_> = arguments
             .iter()
@@ -185,6 +223,8 @@ impl ScriptReader<'_> {
             .filter(is_target)
             .collect();
         if wanted.is_empty() {
+            // The default goal is the first target that does not begin with a dot (GNU make manual,
+            // "Arguments to Specify the Goals").
             wanted.extend(
                 rules
                     .iter()
@@ -193,17 +233,20 @@ impl ScriptReader<'_> {
             );
         }
         while let Some(target) = wanted.pop() {
-            let matching = || rules.iter().filter(|rule| rule.targets.contains(&target));
-            let recipe: String = matching().map(|rule| rule.recipe.as_str()).collect();
-            if self.read_once(&path, target, &recipe, &dir) {
-                wanted.extend(matching().flat_map(|rule| &rule.prerequisites));
+            let matching = rules.iter().filter(|rule| rule.targets.contains(&target));
+            let recipe: String = matching.clone().map(|rule| rule.recipe.as_str()).collect();
+            if self.read_once(path, target, &recipe, dir) {
+                wanted.extend(matching.flat_map(|rule| &rule.prerequisites));
             }
         }
     }
 
-    /// Returns whether this was the first time.
+    /// Follows `script`, which has this `name` in `file`. Returns false if that was done before.
     fn read_once(&mut self, file: &str, name: &str, script: &str, dir: &str) -> bool {
-        let is_new = self.visited.insert((file.into(), name.into()));
+        let is_new = self.visited.insert(NamedScript {
+            file: file.into(),
+            name: name.into(),
+        });
         if is_new {
             let place = ScriptContext {
                 dir: dir.into(),
@@ -219,14 +262,16 @@ impl ScriptReader<'_> {
 struct MakeRule<'a> {
     targets: Vec<&'a str>,
     prerequisites: Vec<&'a str>,
-    /// As a shell script.
+    /// The rule's commands, as a shell script.
     recipe: String,
 }
 
+/// The rules of a Makefile. Variables and includes are not followed.
 fn rules(makefile: &str) -> Vec<MakeRule<'_>> {
     let mut rules: Vec<MakeRule> = Vec::new();
     for line in makefile.lines() {
         if line.starts_with([' ', '\t']) {
+            // Make takes `@`, `-` and `+` off a command before the shell sees it.
             let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
             let command = command
                 .replace("$(MAKE)", "make")
@@ -235,6 +280,7 @@ fn rules(makefile: &str) -> Vec<MakeRule<'_>> {
                 rule.recipe += &(command.replace("$$", "$") + "\n");
             }
         } else if let Some((targets, prerequisites)) = line.split_once(':')
+            // With an `=` it is taken for an assignment, such as `A := b`.
             && !line.contains('=')
         {
             rules.push(MakeRule {
@@ -247,7 +293,7 @@ fn rules(makefile: &str) -> Vec<MakeRule<'_>> {
     rules
 }
 
-/// The value of the option with one of these names.
+/// The value of the option with one of these names, given as `NAME=VALUE` or as `NAME VALUE`.
 fn option<'a>(arguments: &'a [String], names: &[&str]) -> Option<&'a str> {
     arguments.iter().enumerate().find_map(|(index, word)| {
         let (name, value) = word.split_once('=').unwrap_or((word, ""));
@@ -276,6 +322,7 @@ pub(super) fn join(dir: &str, path: &str) -> String {
     parts.join("/")
 }
 
+/// As [`join`], for a directory: the result is empty at the root, and otherwise ends in `/`.
 fn dir_at(dir: &str, path: &str) -> String {
     match join(dir, path) {
         top if top.is_empty() => top,

@@ -1,11 +1,15 @@
-//! The work's changes, each with its role, and the two trees that mix old and new.
+//! The changes of the worker (the coding agent), each with its role, and two trees that mix old and new.
+//!
+//! This is read once after each turn. The base is the project before the work, and a check is a test,
+//! a script or configuration that the `verify` command uses. The work with the base's checks shows
+//! whether a check was weakened. The base with the work's checks shows whether the new tests can fail.
+//! Both are git trees in the store, which is Foreman's own git directory.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
 use super::{
-    examples,
     mixed::{self, Mixed},
     role::{FileRole, FileRoles},
 };
@@ -17,30 +21,39 @@ use crate::{
     repo::{Change, Entry, Objects, Repo},
 };
 
-/// Beyond this much text, the remaining files are compared as if they were binary.
+/// Beyond this much text, the remaining files are compared as if they were binary, to bound memory.
 const MAX_TEXT_BYTES: usize = 128 << 20;
 
 /// What the work changes in the base.
 pub struct WorkDiff {
+    /// The changed files with their texts. A text that was not read is empty.
     pub files: Vec<ChangedFile>,
-    /// For each of `files`.
+    /// The part that each of `files` plays, in the same order.
     parts: Vec<Part>,
     /// The work, with the base's checks.
     pub with_old_checks: TreeId,
     /// The base, with the work's checks.
     pub with_old_code: TreeId,
-    /// How many source files were too large to read.
+    /// How many files of code were binary, or too large to read.
     pub unread: usize,
 }
 
 /// The part that one changed file plays.
 struct Part {
+    /// The file's old and new entry in git.
     change: Change,
     role: FileRole,
-    /// For a source file whose own checks changed: the role of those.
+    /// The kind of checks that changed inside a file that is no check as a whole.
     inner_role: Option<FileRole>,
-    /// Its checks have changed in another way than by new tests.
+    /// Whether its checks have changed in another way than by new tests.
     edits_checks: bool,
+}
+
+/// The texts of the changed files.
+struct ChangedTexts {
+    files: Vec<ChangedFile>,
+    /// How many files of code could not be read.
+    unread: usize,
 }
 
 /// One edit to a check, with the file that it is in.
@@ -52,7 +65,9 @@ pub struct EditInFile<'a> {
 }
 
 impl WorkDiff {
-    /// `tests` are those of the baseline.
+    /// Compares `work` with the base, and writes the two mixed trees to the store.
+    ///
+    /// `job` is the worker's task, and `tests` are those that `verify` ran on the base.
     pub fn read(
         repo: &Repo,
         work: &TreeId,
@@ -62,10 +77,12 @@ impl WorkDiff {
     ) -> Result<Self> {
         let (objects, old_tree) = (repo.objects()?, repo.old_tree());
         let changes = objects.changes(&old_tree, work)?;
-        let (files, unread) = read_texts(&objects, &changes);
+        let ChangedTexts { files, unread } = read_texts(&objects, &changes);
         let base = GitTree::new(&objects, &old_tree);
         let roles = FileRoles::new(repo, &base, verify, job, tests);
-        let (mut parts, mut old_checks, mut new_checks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        // The first changes put the old checks into the work, and the second the new into the base.
+        let (mut old_checks, mut new_checks) = (Vec::new(), Vec::new());
         for (file, change) in files.iter().zip(changes) {
             let role = roles.of(file)?;
             let mut inner_role = None;
@@ -74,6 +91,7 @@ impl WorkDiff {
                 new_checks.push(change.clone());
             } else if let Some(mixed) = Mixed::of(file) {
                 inner_role = Some(mixed.role);
+                // A file that the work deleted comes back with its old mode.
                 old_checks.extend(with_text(
                     repo,
                     &change,
@@ -121,7 +139,7 @@ impl WorkDiff {
             .map(|(file, part)| (file, &part.change))
     }
 
-    /// The old path and the new of each file that was moved as it is.
+    /// The new path of each file that was moved without a change, by its old path.
     pub fn moves(&self) -> HashMap<&str, &str> {
         let files = || self.files.iter().zip(&self.parts);
         let added = files().filter(|(_, part)| part.change.old.is_none());
@@ -153,6 +171,7 @@ impl WorkDiff {
     pub fn has_changed_test_inputs(&self) -> bool {
         self.checks().any(|(file, role)| {
             let name = file_name(&file.path);
+            // A file is an input if only its directory makes it a test's, or if it is not code.
             let is_a_test = languages::is_code(name) && languages::is_test_path(name);
             role == FileRole::Test && languages::is_test_path(&file.path) != is_a_test
         })
@@ -188,12 +207,14 @@ impl WorkDiff {
     }
 }
 
+/// Whether the change to this file of tests leaves every old test as it was.
 fn only_adds_tests(file: &ChangedFile) -> bool {
     let Some(new) = &file.new else {
         return false;
     };
     let name = file_name(&file.path);
     if file.old.is_none() && languages::is_test_path(&file.path) {
+        // New data, or an empty file such as `__init__.py`, changes no old test.
         if !languages::is_code(name) || new.trim().is_empty() {
             return true;
         }
@@ -204,13 +225,15 @@ fn only_adds_tests(file: &ChangedFile) -> bool {
         }
     }
     let old = file.old.as_deref().unwrap_or_default();
-    let edits_an_example = examples::edits(&file.path, old, new)
+    let edits_an_example = mixed::example_edits(&file.path, old, new)
         .iter()
         .any(|it| it.is_assertion);
     !edits_an_example && languages::only_adds_tests(&file.path, old, new)
 }
 
-/// The change that gives the file `entry` this text. `None` if there is no such file or text.
+/// `change`, leading instead to a file with this `text` and the mode of `entry`.
+///
+/// The text is written to the store. The result is `None` if there is no such entry or text.
 fn with_text(
     repo: &Repo,
     change: &Change,
@@ -226,21 +249,32 @@ fn with_text(
     }))
 }
 
-/// Also returns how many files of code could not be read.
-fn read_texts(objects: &Objects, changes: &[Change]) -> (Vec<ChangedFile>, usize) {
+/// Reads both versions of each changed file, until [`MAX_TEXT_BYTES`] have been read.
+fn read_texts(objects: &Objects, changes: &[Change]) -> ChangedTexts {
     let (mut files, mut total, mut unread) = (Vec::new(), 0, 0);
     for change in changes {
         let path = change.name().into_owned();
-        let mut is_unread = false;
-        let [old, new] = [change.old, change.new].map(|entry| {
-            let has_room = total <= MAX_TEXT_BYTES;
-            let text = has_room.then(|| objects.text(Some(entry?))).flatten();
-            is_unread |= entry.is_some() && text.is_none();
-            total += text.as_ref().map_or(0, String::len);
-            entry.map(|_| text.unwrap_or_default())
+        let old = change.old.map(|it| read_text(objects, it, &mut total));
+        let new = change.new.map(|it| read_text(objects, it, &mut total));
+        // The outer `Option` says whether the file exists, and the inner whether it was read.
+        if (old == Some(None) || new == Some(None)) && languages::is_code(&path) {
+            unread += 1;
+        }
+        files.push(ChangedFile {
+            path,
+            old: old.map(Option::unwrap_or_default),
+            new: new.map(Option::unwrap_or_default),
         });
-        unread += usize::from(is_unread && languages::is_code(&path));
-        files.push(ChangedFile { path, old, new });
     }
-    (files, unread)
+    ChangedTexts { files, unread }
+}
+
+/// The text of `entry`, whose size is added to `total`. `None` if it is binary or over a limit.
+fn read_text(objects: &Objects, entry: Entry, total: &mut usize) -> Option<String> {
+    if *total > MAX_TEXT_BYTES {
+        return None;
+    }
+    let text = objects.text(Some(entry))?;
+    *total += text.len();
+    Some(text)
 }
