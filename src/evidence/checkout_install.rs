@@ -20,8 +20,8 @@ const OUTPUT_BYTES: usize = 1000;
 
 /// Installs what is needed, if anything, and gives up at `deadline`.
 ///
-/// A failure is only logged: the worker may be about to mend that very manifest, and `verify` has an
-/// install of its own.
+/// A failure is only logged: the worker may be about to mend that very manifest, and `verify` has
+/// an install of its own.
 pub async fn run(project: &Project, deadline: Instant) {
     let result = clock::timeout_at(deadline, install(project)).await;
     if let Err(error) = result.context("it took too long").flatten() {

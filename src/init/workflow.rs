@@ -1,7 +1,7 @@
 //! Writes the GitHub workflow that `foreman init` proposes, from the files in `templates/`.
 //!
-//! A workflow either does one fixed job every night, or takes its jobs from issues, comments and the
-//! Actions tab. The templates end at the action's `with:`, and the inputs are appended to that.
+//! A workflow either does one fixed job every night, or takes its jobs from issues, comments and
+//! the Actions tab. The templates end at the action's `with:`, and the inputs are appended to that.
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
@@ -57,7 +57,8 @@ impl ProposedWorkflow<'_> {
         if !inputs.is_empty() {
             lines.extend(yaml_serde::to_string(&inputs)?.lines().map(String::from));
         }
-        // The comment tells the linter zizmor that the key is the repository's, and no environment's.
+        // The comment tells the linter zizmor that the key is the repository's, and no
+        // environment's.
         let secret = self.agent.secret();
         let input = secret.to_lowercase().replace('_', "-");
         lines.push(format!(

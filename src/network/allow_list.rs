@@ -1,8 +1,8 @@
 //! Which hosts and addresses the proxy of a restricted network may reach. No I/O.
 //!
 //! The list starts with the setting `allowed-hosts`. It grows by the hosts that the project is seen
-//! to need, and is fixed before the worker (the coding agent) starts. A request is checked twice: by
-//! its host's name, and then by each address that the name leads to.
+//! to need, and is fixed before the worker (the coding agent) starts. A request is checked twice:
+//! by its host's name, and then by each address that the name leads to.
 
 use std::{collections::BTreeSet, net::IpAddr};
 
@@ -19,8 +19,8 @@ const MAX_HOSTS: usize = 1000;
 pub(super) struct AllowList {
     patterns: BTreeSet<HostPattern>,
     refused: BTreeSet<Host>,
-    /// While this is set, any host may be reached, and stays allowed afterwards. It must be set only
-    /// while no code of a worker's runs.
+    /// While this is set, any host may be reached, and stays allowed afterwards. It must be set
+    /// only while no code of a worker's runs.
     pub is_learning: bool,
 }
 
@@ -43,13 +43,14 @@ impl AllowList {
         }
     }
 
-    /// Whether `host` may be reached. Ask before the name is looked up, since the lookup itself could
-    /// carry data out.
+    /// Whether `host` may be reached. Ask before the name is looked up, since the lookup itself
+    /// could carry data out.
     pub fn allows(&self, host: &Host) -> bool {
         self.is_learning || self.patterns.iter().any(|it| it.matches(host))
     }
 
-    /// Whether the allowed `host` may be reached at `address`. If not, returns what has to be listed.
+    /// Whether the allowed `host` may be reached at `address`. If not, returns what has to be
+    /// listed.
     pub fn check_address(&self, host: &Host, address: IpAddr) -> Result<(), Host> {
         // `::ffff:127.0.0.1` is loopback too.
         let address = address.to_canonical();
@@ -65,7 +66,8 @@ impl AllowList {
         }
     }
 
-    /// Notes that `host` was refused. Returns whether to report it, which is so only the first time.
+    /// Notes that `host` was refused. Returns whether to report it, which is so only the first
+    /// time.
     pub fn record_refusal(&mut self, host: &Host) -> bool {
         self.refused.len() < MAX_REFUSALS && self.refused.insert(host.clone())
     }

@@ -1,9 +1,10 @@
-//! Finds the hosts that a project gets its packages from, so that a restricted network can allow them.
+//! Finds the hosts that a project gets its packages from, so that a restricted network can allow
+//! them.
 //!
 //! The action does this once, after `setup` and before the worker (the coding agent) starts. The
 //! hosts come from the project's lockfiles, from the package managers' configuration and from the
-//! managers themselves. None is built in. A source that cannot be read adds no host and ends no run:
-//! the report names each host that was refused, and the user can allow it.
+//! managers themselves. None is built in. A source that cannot be read adds no host and ends no
+//! run: the report names each host that was refused, and the user can allow it.
 
 use std::{
     collections::BTreeSet,
@@ -74,7 +75,8 @@ fn url_places(path: &Path) -> UrlPlaces {
         else {
             continue;
         };
-        // An installed package may come with a lockfile of its own, from which nothing is installed.
+        // An installed package may come with a lockfile of its own, from which nothing is
+        // installed.
         let packages_dir = ecosystem.packages_dir;
         if packages_dir.is_some_and(|dir| path.iter().any(|part| part == dir.name)) {
             return UrlPlaces::Nowhere;
@@ -154,8 +156,8 @@ fn read_json(path: &Path) -> Value {
 
 /// The registries that Cargo has used on this machine.
 ///
-/// Cargo 1.95 keeps each index in `registry/index/HOST-HASH/`, with the address for downloads in its
-/// `config.json`.
+/// Cargo 1.95 keeps each index in `registry/index/HOST-HASH/`, with the address for downloads in
+/// its `config.json`.
 fn in_cargos_cache(cargo_home: &Path) -> Vec<Host> {
     let indexes = match fs_err::read_dir(cargo_home.join("registry/index")) {
         Ok(indexes) => indexes,

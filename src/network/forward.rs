@@ -47,7 +47,7 @@ enum Failure {
 }
 
 /// The server that a request is for.
-struct Destination {
+struct RequestedServer {
     host: Host,
     port: u16,
 }
@@ -61,7 +61,7 @@ impl ProxyForwarder {
 
     /// The server's response, or one of Foreman's that says why there is none.
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
-        let Some(Destination { host, port }) = destination(&request) else {
+        let Some(RequestedServer { host, port }) = destination(&request) else {
             let message = "Foreman's proxy takes CONNECT, or a whole http:// URL.\n";
             return (StatusCode::BAD_REQUEST, message).into_response();
         };
@@ -96,7 +96,8 @@ impl ProxyForwarder {
         }
         let response = match self.upstream_for(&request) {
             Some(upstream) => {
-                // The upstream proxy looks names up itself, so only a literal address can be checked.
+                // The upstream proxy looks names up itself, so only a literal address can be
+                // checked.
                 if let Host::Address(address) = host {
                     let checked = self.allow_list().check_address(host, *address);
                     checked.map_err(Failure::Refused)?;
@@ -145,7 +146,7 @@ impl ProxyForwarder {
 }
 
 /// `None` for a request that is not meant for a proxy, or whose host is in doubt.
-fn destination(request: &Request<Incoming>) -> Option<Destination> {
+fn destination(request: &Request<Incoming>) -> Option<RequestedServer> {
     let uri = request.uri();
     let port = if request.method() == Method::CONNECT {
         uri.port_u16()?
@@ -159,7 +160,7 @@ fn destination(request: &Request<Incoming>) -> Option<Destination> {
         return None;
     }
     let host = Host::parse(uri.host()?)?;
-    Some(Destination { host, port })
+    Some(RequestedServer { host, port })
 }
 
 /// Carries `request` to the first of `addresses` that answers.

@@ -1,9 +1,9 @@
 //! Passes TCP connections on, byte for byte, and so brings a job's services within reach.
 //!
 //! On a restricted network, the worker (the coding agent) and the checks can connect only to
-//! loopback. A database from the workflow's `services` is elsewhere, and its clients know nothing of
-//! HTTP proxies. So Foreman listens on loopback in its place. The proxy's tunnels copy their bytes
-//! with the same functions.
+//! loopback. A database from the workflow's `services` is elsewhere, and its clients know nothing
+//! of HTTP proxies. So Foreman listens on loopback in its place. The proxy's tunnels copy their
+//! bytes with the same functions.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,8 +1,8 @@
 //! The proxy variables, such as `HTTPS_PROXY`, on a restricted network.
 //!
-//! Those that the runner gave Foreman name the upstream proxy, through which allowed traffic goes on.
-//! Those that Foreman gives the worker (the coding agent) and the checks name Foreman's own proxy,
-//! and the local names that need none.
+//! Those that the runner gave Foreman name the upstream proxy, through which allowed traffic goes
+//! on. Those that Foreman gives the worker (the coding agent) and the checks name Foreman's own
+//! proxy, and the local names that need none.
 
 use std::net::{IpAddr, SocketAddr};
 

@@ -5,7 +5,8 @@
 
 use crate::paths::{self, Certainty, KnownName, PathKind};
 
-/// Whether the file is a lockfile, a tool's output or vendored code, which say little about the work.
+/// Whether the file is a lockfile, a tool's output or vendored code, which say little about the
+/// work.
 pub fn is_generated(path: &str) -> bool {
     // `Vendor/` and `Generated/` are as common as the table's spellings.
     paths::along(path).any(says_little) || paths::along(&path.to_lowercase()).any(says_little)

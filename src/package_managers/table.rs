@@ -1,8 +1,8 @@
 //! The table of package managers. To add one, edit only this file.
 //!
 //! An ecosystem is a group of managers that read the same manifests. Add a `PackageManager` to its
-//! ecosystem, or add an `Ecosystem` and list it in [`ECOSYSTEMS`]. Each entry names only what it has,
-//! and takes the rest from the empty entries at the end. No registry's host is listed here: a
+//! ecosystem, or add an `Ecosystem` and list it in [`ECOSYSTEMS`]. Each entry names only what it
+//! has, and takes the rest from the empty entries at the end. No registry's host is listed here: a
 //! project may reach only the hosts that its own files and tools name.
 
 use super::{

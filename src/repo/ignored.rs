@@ -1,8 +1,9 @@
 //! The files that git ignores and that a person wrote, such as `.env`.
 //!
-//! No commit has them, so nothing could bring them back. Before the worker (the coding agent) starts,
-//! Foreman copies the small ones, notes the large ones, and reads the secrets in `.env` files so that
-//! it can redact them. What a tool can make again, such as a cache or a build, is passed over.
+//! No commit has them, so nothing could bring them back. Before the worker (the coding agent)
+//! starts, Foreman copies the small ones, notes the large ones, and reads the secrets in `.env`
+//! files so that it can redact them. What a tool can make again, such as a cache or a build, is
+//! passed over.
 
 use std::path::{Path, PathBuf};
 
@@ -31,7 +32,8 @@ struct SmallFile {
 
 /// The ignored files that are worth a copy, by their paths from the checkout's root.
 ///
-/// `.env` files come first, and then the smallest, so that the limits cost as few files as possible.
+/// `.env` files come first, and then the smallest, so that the limits cost as few files as
+/// possible.
 pub fn small_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     let root = &repo.checkout.root;
     let mut files = Vec::new();

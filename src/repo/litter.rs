@@ -1,8 +1,8 @@
 //! Finds litter: new files that tools and editors leave behind, and that are no part of any job.
 //!
 //! After a turn, the worker (the coding agent) is told to remove them, and what it has removed is
-//! also left out of the commits that are delivered. So a file counts only if its name or its content
-//! leaves no doubt.
+//! also left out of the commits that are delivered. So a file counts only if its name or its
+//! content leaves no doubt.
 
 use std::{collections::BTreeMap, fmt};
 

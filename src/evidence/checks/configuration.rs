@@ -1,9 +1,9 @@
 //! The configuration of test runners, linters and coverage tools.
 //!
-//! Configuration is part of a project's checks, since one line of it can turn a test off. To run the
-//! old checks on new code, Foreman takes back a file that holds nothing else. From a file that also
-//! holds other things, such as `package.json`, it takes back only the parts about checks, so that the
-//! new code keeps its new dependencies.
+//! Configuration is part of a project's checks, since one line of it can turn a test off. To run
+//! the old checks on new code, Foreman takes back a file that holds nothing else. From a file that
+//! also holds other things, such as `package.json`, it takes back only the parts about checks, so
+//! that the new code keeps its new dependencies.
 
 use std::sync::LazyLock;
 
@@ -211,7 +211,8 @@ fn cargo_keys(code: &Value, checks: &Value) -> Vec<String> {
     keys
 }
 
-/// `code`, with the value that `checks` has at each of the dotted `keys`. `None` if it has those already.
+/// `code`, with the value that `checks` has at each of the dotted `keys`. `None` if it has those
+/// already.
 fn with_keys(code: &Value, checks: &Value, keys: &[impl AsRef<str>]) -> Option<Value> {
     let mut merged = code.clone();
     for key in keys {
@@ -238,8 +239,8 @@ fn with_keys(code: &Value, checks: &Value, keys: &[impl AsRef<str>]) -> Option<V
     Some(merged)
 }
 
-/// As [`merge`], for `setup.cfg`. The sections about the package come from `code`, and all the others
-/// from `checks`.
+/// As [`merge`], for `setup.cfg`. The sections about the package come from `code`, and all the
+/// others from `checks`.
 fn merge_sections(code: &str, checks: &str) -> Option<String> {
     let (own, other) = (sort_sections(code), sort_sections(checks));
     if own.checks == other.checks {
@@ -264,8 +265,8 @@ fn sort_sections(text: &str) -> SetupCfgLines<'_> {
     sorted
 }
 
-/// As [`merge`], by lines. Each run of changed lines comes from `checks` if it may be about them, and
-/// otherwise from `code`.
+/// As [`merge`], by lines. Each run of changed lines comes from `checks` if it may be about them,
+/// and otherwise from `code`.
 fn merge_lines(code: &str, checks: &str) -> Option<String> {
     // A value often stands a few lines below the name of the plugin or the block that it is for.
     const LINES_ABOVE: usize = 3;

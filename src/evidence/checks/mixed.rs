@@ -2,8 +2,8 @@
 //!
 //! Foreman runs the old checks on the new code, and the new checks on the old. For a file such as
 //! `package.json`, or source with tests inside it, that takes a mixture of the file's two versions.
-//! An "example" is a test that stands in a source file as plain lines: a doctest, or one of Vitest's
-//! in-source tests.
+//! An "example" is a test that stands in a source file as plain lines: a doctest, or one of
+//! Vitest's in-source tests.
 
 use std::{collections::HashSet, ops::Range};
 

@@ -1,9 +1,10 @@
 //! Tells the checks (tests, their data, scripts and configuration) from the code that they check.
 //!
-//! After a turn of the worker (the coding agent), this lets Foreman run the old checks on the new code,
-//! which shows a weakened check, and the new checks on the old code, which shows that they test the
-//! change. `work_diff` is the entry, and `role` sorts each changed file. `mixed` and `configuration`
-//! take apart the files that are both, and `scripts` and `shell` read the `verify` command.
+//! After a turn of the worker (the coding agent), this lets Foreman run the old checks on the new
+//! code, which shows a weakened check, and the new checks on the old code, which shows that they
+//! test the change. `work_diff` is the entry, and `role` sorts each changed file. `mixed` and
+//! `configuration` take apart the files that are both, and `scripts` and `shell` read the `verify`
+//! command.
 
 mod configuration;
 mod mixed;

@@ -1,9 +1,10 @@
 //! Decides what part a changed file plays: source, test, script, configuration or documentation.
 //!
-//! Foreman needs this after each turn of the worker (the coding agent), to run the old checks on the
-//! new code. It goes by the file's name, and by what the base (the project before the work) shows:
-//! which files the `verify` command runs or refers to, and which held tests in the baseline (the run
-//! of `verify` before the work). These are guesses, and a file that fits none counts as source.
+//! Foreman needs this after each turn of the worker (the coding agent), to run the old checks on
+//! the new code. It goes by the file's name, and by what the base (the project before the work)
+//! shows: which files the `verify` command runs or refers to, and which held tests in the baseline
+//! (the run of `verify` before the work). These are guesses, and a file that fits none counts as
+//! source.
 
 use std::{
     cell::{Cell, OnceCell},
@@ -34,8 +35,8 @@ const TASK_FILES: [&str; 5] = [
     "tasks.py",
     "gradlew",
 ];
-/// The checks that are often started with `python -m`, which would find a new module of the same name
-/// in the project before the real one.
+/// The checks that are often started with `python -m`, which would find a new module of the same
+/// name in the project before the real one.
 const PYTHON_TOOLS: [&str; 6] = ["pytest", "unittest", "coverage", "mypy", "ruff", "flake8"];
 /// For how many files the project is searched for mentions. Each search reads the whole tree.
 const MAX_SEARCHES: usize = 30;
@@ -133,7 +134,8 @@ impl<'a> FileRoles<'a> {
         let role = if configuration::is_configuration(path) || takes_a_tools_place(file) {
             FileRole::Configuration
         } else if self.scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
-            // A test that `verify` starts by name is still a test, but `test.sh` at the top runs others.
+            // A test that `verify` starts by name is still a test, but `test.sh` at the top runs
+            // others.
             FileRole::Script
         } else if is_test || self.was_run_as_a_test(path, text) || paths::is_snapshot(path) {
             FileRole::Test
@@ -154,7 +156,8 @@ impl<'a> FileRoles<'a> {
         Ok(role)
     }
 
-    /// Whether the baseline ran the file as a test, as it may `qa/check_a.py` or a page of doctests.
+    /// Whether the baseline ran the file as a test, as it may `qa/check_a.py` or a page of
+    /// doctests.
     ///
     /// A Rust file, or a module with doctests, holds code beside its tests, and so is still source.
     fn was_run_as_a_test(&self, path: &str, text: &str) -> bool {
@@ -186,8 +189,8 @@ impl<'a> FileRoles<'a> {
         {
             users = self.code_that_mentions(dir)?;
         }
-        // Only tests in a parsed language count: one in a shell script may well read the job's result
-        // from a file.
+        // Only tests in a parsed language count: one in a shell script may well read the job's
+        // result from a file.
         Ok(!users.is_empty()
             && users
                 .iter()
@@ -209,7 +212,8 @@ fn is_task_file(name: &str) -> bool {
     scripts::MAKEFILES.contains(&name) || name.ends_with(".mk") || TASK_FILES.contains(&name)
 }
 
-/// Whether `file` is a new module at the root, such as `pytest.py`, that would run in place of a tool.
+/// Whether `file` is a new module at the root, such as `pytest.py`, that would run in place of a
+/// tool.
 fn takes_a_tools_place(file: &ChangedFile) -> bool {
     let module = file.path.split('/').next().unwrap_or_default();
     // In a package, that is `__init__.py` or `__main__.py`.
@@ -217,7 +221,8 @@ fn takes_a_tools_place(file: &ChangedFile) -> bool {
     file.old.is_none() && is_entry_point && PYTHON_TOOLS.contains(&module.trim_end_matches(".py"))
 }
 
-/// Whether a file is prose or a picture, or has a name in capitals such as `LICENSE` or `NOTICE.txt`.
+/// Whether a file is prose or a picture, or has a name in capitals such as `LICENSE` or
+/// `NOTICE.txt`.
 fn is_documentation(name: &str) -> bool {
     let extension = name.rsplit_once('.').map(|(_, it)| it.to_lowercase());
     extension.is_some_and(|it| DOC_EXTENSIONS.contains(&it.as_str()))
@@ -232,8 +237,8 @@ fn is_documentation(name: &str) -> bool {
 struct References {
     /// Their paths from the project's root. Each may lack its extension.
     paths: HashSet<String>,
-    /// The ends of their paths, for references such as `@scope/config/base.json` that go by the name
-    /// of another package in the workspace.
+    /// The ends of their paths, for references such as `@scope/config/base.json` that go by the
+    /// name of another package in the workspace.
     endings: HashSet<String>,
 }
 

@@ -1,9 +1,10 @@
 //! Finds the script files that the user's `verify` command runs, through package scripts and Make
 //! rules too.
 //!
-//! Such a script is a check, so a worker (the coding agent) that edits it has changed how its work is
-//! judged. But a script may also be the code under test, which the worker is meant to edit. Nothing is
-//! run here: the commands are followed through the project's files as they were before the work.
+//! Such a script is a check, so a worker (the coding agent) that edits it has changed how its work
+//! is judged. But a script may also be the code under test, which the worker is meant to edit.
+//! Nothing is run here: the commands are followed through the project's files as they were before
+//! the work.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -141,7 +142,8 @@ impl ScriptReader<'_> {
         }
     }
 
-    /// Notes the file that `word` of `command` names, if it is a check, and follows its own commands.
+    /// Notes the file that `word` of `command` names, if it is a check, and follows its own
+    /// commands.
     fn add(&mut self, word: &str, command: &SimpleCommand, place: &ScriptContext) {
         // `$(dirname "$0")/check.sh` is most likely beside the script or at the top.
         let word = match word.rfind([')', '}']) {
@@ -153,7 +155,8 @@ impl ScriptReader<'_> {
             return;
         };
         let is_shell = is_shell_script(&path, &text) || !languages::is_code(&path);
-        // A file whose output is compared, or that another script starts, may be the code under test.
+        // A file whose output is compared, or that another script starts, may be the code under
+        // test.
         let is_direct = !place.is_in_a_script && !command.is_read;
         let is_a_check = has_the_name_of_a_check(&path)
             || path.split('/').any(|part| SCRIPT_DIRS.contains(&part))

@@ -1,8 +1,8 @@
 //! Reads a shell script, such as the user's `verify` command, without running it.
 //!
 //! The script is split into its simple commands. From those Foreman learns whether a program is
-//! missing before any model is called, and which commands only lint. It leaves those out of the runs
-//! in which only the tests' results count.
+//! missing before any model is called, and which commands only lint. It leaves those out of the
+//! runs in which only the tests' results count.
 
 use std::{ops::Range, path::Path, sync::LazyLock};
 
@@ -63,7 +63,8 @@ pub(super) struct SimpleCommand {
     pub words: Vec<String>,
     /// Whether it runs only in some cases, or the script goes on if it fails.
     pub is_conditional: bool,
-    /// Whether it is in a pipeline or a substitution, where another command may read what it prints.
+    /// Whether it is in a pipeline or a substitution, where another command may read what it
+    /// prints.
     pub is_read: bool,
     /// Whether its arguments may run further commands, as in `a $(b)`.
     pub has_inner_commands: bool,
@@ -206,7 +207,8 @@ fn before_its_command(script: &str, position: usize) -> &str {
     script[..end].trim_end_matches('&')
 }
 
-/// The programs that `command` looks for on `PATH`: its own, and any that a prefix such as `env` runs.
+/// The programs that `command` looks for on `PATH`: its own, and any that a prefix such as `env`
+/// runs.
 ///
 /// A program that is given by a path does not count, since the job may be to create it.
 fn programs(command: &SimpleCommand) -> Vec<String> {

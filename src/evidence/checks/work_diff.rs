@@ -1,9 +1,10 @@
-//! The changes of the worker (the coding agent), each with its role, and two trees that mix old and new.
+//! The changes of the worker (the coding agent), each with its role, and two trees that mix old and
+//! new.
 //!
-//! This is read once after each turn. The base is the project before the work, and a check is a test,
-//! a script or configuration that the `verify` command uses. The work with the base's checks shows
-//! whether a check was weakened. The base with the work's checks shows whether the new tests can fail.
-//! Both are git trees in the store, which is Foreman's own git directory.
+//! This is read once after each turn. The base is the project before the work, and a check is a
+//! test, a script or configuration that the `verify` command uses. The work with the base's checks
+//! shows whether a check was weakened. The base with the work's checks shows whether the new tests
+//! can fail. Both are git trees in the store, which is Foreman's own git directory.
 
 use std::collections::HashMap;
 

@@ -22,7 +22,8 @@ pub struct ManifestChange {
     /// The file's path from the project's root.
     pub(super) path: String,
     pub(super) kind: ManifestKind,
-    /// The text that was installed. It is empty if the file was absent, binary or too large to read.
+    /// The text that was installed. It is empty if the file was absent, binary or too large to
+    /// read.
     pub(super) old: String,
     /// The text that is wanted. It is empty if the file is absent, binary or too large to read.
     pub(super) new: String,
@@ -78,8 +79,8 @@ pub fn changed_manifests(
     Ok(changed)
 }
 
-/// The manifests at the top of `tree` whose dependencies have plainly never been installed in `room`,
-/// the directory that holds that tree.
+/// The manifests at the top of `tree` whose dependencies have plainly never been installed in
+/// `room`, the directory that holds that tree.
 pub fn uninstalled_manifests(objects: &Objects, tree: &TreeId, room: &Path) -> Vec<ManifestChange> {
     let mut uninstalled = Vec::new();
     for trace in install_traces() {

@@ -1,8 +1,9 @@
 //! Makes the room, and switches it from one version of the project to another.
 //!
-//! The room is the copy of the project in which `verify` runs. It is made once, before the worker (the
-//! coding agent) starts. Before each run it is given a git tree, such as the work or the code before
-//! the work, and a layer: a saved copy of the untracked files, which hold the installed dependencies.
+//! The room is the copy of the project in which `verify` runs. It is made once, before the worker
+//! (the coding agent) starts. Before each run it is given a git tree, such as the work or the code
+//! before the work, and a layer: a saved copy of the untracked files, which hold the installed
+//! dependencies.
 
 use std::{
     collections::HashSet,
@@ -163,7 +164,8 @@ impl Room {
 
     /// Makes the open room hold exactly `tree`, which git there sees as a commit after `parent`.
     ///
-    /// With `installed` it has the dependencies of the latest install, and otherwise the original ones.
+    /// With `installed` it has the dependencies of the latest install, and otherwise the original
+    /// ones.
     pub fn switch(&mut self, tree: &TreeId, parent: &CommitId, installed: bool) -> Result<()> {
         if installed != self.uses_installed {
             self.contents.forget_untracked();

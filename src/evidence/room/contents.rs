@@ -1,9 +1,9 @@
 //! Knows what the room's files should be, and puts them back after a run.
 //!
-//! The room is the copy of the project in which `verify` runs. Its tracked files come from a git tree,
-//! and the others from a layer, which is a saved copy of the untracked files. Each file gets a stamp
-//! (its inode, size and time of last change) when it is placed. So a reset can tell what a run has
-//! touched without reading any file, and writes only what differs.
+//! The room is the copy of the project in which `verify` runs. Its tracked files come from a git
+//! tree, and the others from a layer, which is a saved copy of the untracked files. Each file gets
+//! a stamp (its inode, size and time of last change) when it is placed. So a reset can tell what a
+//! run has touched without reading any file, and writes only what differs.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -154,8 +154,8 @@ impl Contents {
 
     /// Creates the directories above `path`. `known` remembers those that are real directories.
     ///
-    /// Returns false if a file or a link is in the way, since writing through a link could reach any
-    /// place.
+    /// Returns false if a file or a link is in the way, since writing through a link could reach
+    /// any place.
     pub fn make_parents(&self, path: &Path, known: &mut HashSet<PathBuf>) -> Result<bool> {
         match path.parent() {
             Some(parent) => self.make_dir(parent, known),

@@ -1,8 +1,8 @@
 //! The room's own git directory, for checks that call `git`.
 //!
-//! The room is the copy of the project in which `verify` runs. Before each run its `.git` is made anew,
-//! so that git sees the version under test as a clean commit, and nothing that a check does there
-//! reaches the user's repository or the next run.
+//! The room is the copy of the project in which `verify` runs. Before each run its `.git` is made
+//! anew, so that git sees the version under test as a clean commit, and nothing that a check does
+//! there reaches the user's repository or the next run.
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
@@ -19,7 +19,8 @@ use crate::{
 /// A repository that borrows the checkout's objects, and has its branches and tags.
 pub(super) struct GitDir {
     git: Git,
-    /// The checkout's branches and tags from before the worker started, as the text of `packed-refs`.
+    /// The checkout's branches and tags from before the worker started, as the text of
+    /// `packed-refs`.
     refs: String,
 }
 

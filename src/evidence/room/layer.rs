@@ -1,10 +1,10 @@
 //! A layer: a saved copy of a project's untracked files, which no run can change.
 //!
 //! `verify` runs in the room, a copy of the project, and needs files that no git tree has, such as
-//! installed packages and `.env`. They are restored from a layer before each run. One layer is taken
-//! from the checkout before the worker (the coding agent) starts, and another from the room after an
-//! install. In a resumed run, earlier workers have had the checkout already, so what they changed is
-//! taken from older copies or left out.
+//! installed packages and `.env`. They are restored from a layer before each run. One layer is
+//! taken from the checkout before the worker (the coding agent) starts, and another from the room
+//! after an install. In a resumed run, earlier workers have had the checkout already, so what they
+//! changed is taken from older copies or left out.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -118,7 +118,8 @@ impl UntrackedLayer {
         temp_dir::remove(&self.dir)
     }
 
-    /// Adds the untracked `path` in the way that suits it. Returns whether to add what is below it too.
+    /// Adds the untracked `path` in the way that suits it. Returns whether to add what is below it
+    /// too.
     fn add(&mut self, origin: &LayerSource, path: &Path) -> Result<bool> {
         let root = &origin.relocation.from;
         let (original, copy) = (root.join(path), self.dir.join(path));
@@ -167,7 +168,8 @@ impl UntrackedLayer {
 
     /// Whether a file that `earlier` workers changed goes in as it is. If so, notes that.
     fn takes_as_left(&mut self, earlier: &EarlierWorkers, path: &Path) -> bool {
-        // There is a better version if the package can be installed again, or the user's was copied.
+        // There is a better version if the package can be installed again, or the user's was
+        // copied.
         if ignored::is_in_a_package_dir(path) || earlier.originals.join(path).is_file() {
             return false;
         }

@@ -1,12 +1,13 @@
 //! The clean room: a copy of the project, in which `verify` and the verifier run.
 //!
 //! Checks run there so that they leave the user's checkout alone, and so that nothing which the
-//! worker (the coding agent) did to ignored files can make them pass. The room holds one git tree at
-//! a time, and the ignored files as they were before the worker started. A run has one room, so that
-//! a build which keeps track of its inputs stays incremental.
+//! worker (the coding agent) did to ignored files can make them pass. The room holds one git tree
+//! at a time, and the ignored files as they were before the worker started. A run has one room, so
+//! that a build which keeps track of its inputs stays incremental.
 //!
-//! `clean_room` is the entry. `contents` puts the files back between runs, `layer` keeps the untracked
-//! ones, `ignored` decides which of those to keep, and `relocate` rewrites paths to the checkout.
+//! `clean_room` is the entry. `contents` puts the files back between runs, `layer` keeps the
+//! untracked ones, `ignored` decides which of those to keep, and `relocate` rewrites paths to the
+//! checkout.
 
 mod clean_room;
 mod contents;

@@ -1,9 +1,9 @@
 //! Turns paths into the user's checkout into paths into the room, the copy of the project in which
 //! `verify` runs.
 //!
-//! A virtual environment, an editable install and the shims of pnpm 10 all hold the checkout's path. A
-//! plain copy of them would go on testing the checkout. The reverse is applied to a check's output, so
-//! that it names the files that the worker (the coding agent) knows.
+//! A virtual environment, an editable install and the shims of pnpm 10 all hold the checkout's
+//! path. A plain copy of them would go on testing the checkout. The reverse is applied to a check's
+//! output, so that it names the files that the worker (the coding agent) knows.
 
 use std::{
     ffi::{OsStr, OsString},

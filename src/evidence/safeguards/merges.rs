@@ -1,9 +1,9 @@
 //! The findings about a merge or a rebase that the worker (the coding agent) left unfinished, or in
 //! which it dropped the other side's changes.
 //!
-//! They are looked for after each turn. A worker may merge the base, which is the branch that its work
-//! is for. The work is then compared with the "old tree": the files at the start of the run, with
-//! whatever that merge brought.
+//! They are looked for after each turn. A worker may merge the base, which is the branch that its
+//! work is for. The work is then compared with the "old tree": the files at the start of the run,
+//! with whatever that merge brought.
 
 use std::time::SystemTime;
 
@@ -68,8 +68,8 @@ fn conflicts(repo: &Repo, files: &[ChangedFile]) -> Result<Vec<RawFinding>> {
     let unmerged = repo.store.unmerged_paths()?;
     let has_merged = repo.old_tree() != repo.start_tree;
     for found in &mut findings {
-        // A test's data may well have such lines. So unless git or a merge points to a real conflict,
-        // the finding is of the kind that the verifier, a second agent, may clear.
+        // A test's data may well have such lines. So unless git or a merge points to a real
+        // conflict, the finding is of the kind that the verifier, a second agent, may clear.
         let follows_a_merge = has_merged && !languages::is_test_path(&found.path);
         if !unmerged.contains(&found.path) && !follows_a_merge {
             found.kind = FindingKind::ConflictMarker;

@@ -1,9 +1,9 @@
 //! The findings about changes that are missing from the work as it would be delivered.
 //!
-//! The work is one git tree, made from the checkout's files after each turn of the worker (the coding
-//! agent). It lacks what the worker left in a stash, on another branch or inside a submodule, and any
-//! uncommitted change of the user's that the worker threw away. The session is Foreman's record of
-//! the checkout through the run.
+//! The work is one git tree, made from the checkout's files after each turn of the worker (the
+//! coding agent). It lacks what the worker left in a stash, on another branch or inside a
+//! submodule, and any uncommitted change of the user's that the worker threw away. The session is
+//! Foreman's record of the checkout through the run.
 
 use std::collections::BTreeSet;
 

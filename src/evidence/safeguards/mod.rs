@@ -1,9 +1,9 @@
 //! The findings that come from the checkout and its history, and not from the text of the changes.
 //!
-//! A finding is one reason why work may not be accepted as it is. These are looked for each time the
-//! worker (the coding agent) ends a turn, before any check runs. They ask whether the work holds what
-//! it must not (`unwanted`), whether some of it would not be delivered (`missing`, `source_ignored`),
-//! and whether a merge went wrong (`merges`).
+//! A finding is one reason why work may not be accepted as it is. These are looked for each time
+//! the worker (the coding agent) ends a turn, before any check runs. They ask whether the work
+//! holds what it must not (`unwanted`), whether some of it would not be delivered (`missing`,
+//! `source_ignored`), and whether a merge went wrong (`merges`).
 
 mod merges;
 mod missing;

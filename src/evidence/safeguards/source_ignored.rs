@@ -1,8 +1,9 @@
 //! `source-ignored`: new source that git ignores, and that is therefore not delivered.
 //!
-//! The worker (the coding agent) may write a file that an ignore rule covers. Its code then works in
-//! the checkout and nowhere else. After each turn, the ignored files that it wrote are searched for
-//! such a one. Most are the output of tools, so a file counts only with a sign that the work needs it.
+//! The worker (the coding agent) may write a file that an ignore rule covers. Its code then works
+//! in the checkout and nowhere else. After each turn, the ignored files that it wrote are searched
+//! for such a one. Most are the output of tools, so a file counts only with a sign that the work
+//! needs it.
 
 use std::{collections::HashSet, path::Path, time::SystemTime};
 

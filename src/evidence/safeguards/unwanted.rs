@@ -1,9 +1,9 @@
 //! The findings about what the work holds and should not: a secret, a change to a protected path, a
 //! change that was rejected before, and litter.
 //!
-//! They are looked for after each turn of the worker (the coding agent). The work is the git tree that
-//! would be delivered. It is compared with the "old tree": the files at the start of the run, with
-//! whatever the worker has merged of the branch that the work is for.
+//! They are looked for after each turn of the worker (the coding agent). The work is the git tree
+//! that would be delivered. It is compared with the "old tree": the files at the start of the run,
+//! with whatever the worker has merged of the branch that the work is for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
