@@ -126,7 +126,8 @@ impl Isolation {
         self.worker
     }
 
-    /// Closes the runner's files to other accounts, and takes the tokens out of git's configuration.
+    /// Closes the runner's files to other accounts, and takes the tokens out of git's
+    /// configuration.
     pub fn hide_secrets(&self) -> Result<()> {
         for ProtectedPath {
             path,

@@ -11,7 +11,6 @@ mod account;
 mod boundary;
 #[cfg(target_os = "linux")]
 mod container;
-
 mod environment;
 mod git_config_backup;
 mod git_credentials;

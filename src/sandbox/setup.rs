@@ -46,7 +46,8 @@ pub struct SetupRunner<'a> {
 }
 
 impl SetupRunner<'_> {
-    /// Runs `script` in `root`, and adds what it writes to `$GITHUB_ENV` and `$GITHUB_PATH` to `home`.
+    /// Runs `script` in `root`, and adds what it writes to `$GITHUB_ENV` and `$GITHUB_PATH` to
+    /// `home`.
     pub async fn run_script(&self, script: &str, root: &Path, home: &mut WorkerHome) -> Result<()> {
         let path_file = home.beside_home("GITHUB_PATH");
         let env_file = home.beside_home("GITHUB_ENV");

@@ -6,7 +6,6 @@
 
 mod forms;
 mod name;
-
 mod redactor;
 mod shapes;
 mod value;

@@ -37,7 +37,8 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 pub enum VariableSource {
     /// It is one of many, and a secret only if its name or its value says so.
     Environment,
-    /// The user chose it, in `pass-env` or an `.env` file. It is a secret unless it plainly is none.
+    /// The user chose it, in `pass-env` or an `.env` file. It is a secret unless it plainly is
+    /// none.
     Chosen,
 }
 

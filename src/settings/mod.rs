@@ -11,7 +11,6 @@ mod host_list;
 mod load;
 mod path_list;
 mod questions;
-
 mod table;
 pub mod user_dirs;
 mod value;

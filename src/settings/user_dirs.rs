@@ -24,7 +24,8 @@ fn own_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
     Some(base.join("foreman"))
 }
 
-/// The path in `variable`. A relative one would lead into whatever folder is open, so it does not count.
+/// The path in `variable`. A relative one would lead into whatever folder is open, so it does not
+/// count.
 fn absolute_path_in(variable: &str) -> Option<PathBuf> {
     let path = PathBuf::from(std::env::var_os(variable)?);
     path.is_absolute().then_some(path)

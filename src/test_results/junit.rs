@@ -45,22 +45,24 @@ fn id(case: Node) -> TestId {
 
 /// How a `<testcase>` came out. One with no child that says otherwise has passed.
 fn result(case: Node) -> TestResult {
-    let child = |names: &[&str]| {
-        let mut children = case.children();
-        children.find(|child| names.contains(&child.tag_name().name()))
-    };
     let mut result = TestResult::from(TestStatus::Passed);
-    if let Some(failure) = child(&["failure", "error"]) {
+    if let Some(failure) = child(case, &["failure", "error"]) {
         let kind = failure.attribute("type").unwrap_or_default();
         let message = failure.attribute("message").unwrap_or_default();
         result.status = TestStatus::Failed;
         result.error = text::one_line(&format!("{kind}: {message}"), 300);
-    } else if child(&["skipped"]).is_some() {
+    } else if child(case, &["skipped"]).is_some() {
         result.status = TestStatus::Skipped;
     }
     // These record the failed tries of a test that passed when it was run again.
-    result.is_flaky = child(&["flakyFailure", "flakyError"]).is_some();
+    result.is_flaky = child(case, &["flakyFailure", "flakyError"]).is_some();
     result
+}
+
+/// The first element in `parent` that has one of these `names`.
+fn child<'a, 'xml>(parent: Node<'a, 'xml>, names: &[&str]) -> Option<Node<'a, 'xml>> {
+    let mut children = parent.children();
+    children.find(|child| names.contains(&child.tag_name().name()))
 }
 
 /// Options for `MAVEN_OPTS` that make Maven go on after a failure, and run only the classes of

@@ -57,7 +57,8 @@ impl ClosedPorts {
 
 /// The ports on which a name server can be reached over loopback.
 ///
-/// `resolv_conf` is the text of `resolv.conf(5)`, and `servers` are the TCP servers that listen now.
+/// `resolv_conf` is the text of `resolv.conf(5)`, and `servers` are the TCP servers that listen
+/// now.
 pub(super) fn of_name_servers(resolv_conf: &str, servers: &[SocketAddr]) -> BTreeSet<u16> {
     let lines = resolv_conf.lines();
     let named = lines.filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok());

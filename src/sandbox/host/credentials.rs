@@ -60,7 +60,8 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
 }
 
-/// The text of a configuration file without its credentials, or `None` if it cannot be read as text.
+/// The text of a configuration file without its credentials, or `None` if it cannot be read as
+/// text.
 ///
 /// A file that cannot be filtered is kept from the worker, and is no reason to stop the run.
 pub(super) fn read_without(path: &Path) -> Option<String> {

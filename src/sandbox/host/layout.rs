@@ -65,7 +65,8 @@ impl Layout {
         };
         let (temp, workspace) = (real("RUNNER_TEMP"), real("GITHUB_WORKSPACE"));
         let mut private = Vec::from_iter(real("HOME"));
-        // `_temp` is in the runner's work directory, which also has the actions and other repositories.
+        // `_temp` is in the runner's work directory, which also has the actions and other
+        // repositories.
         if let Some(temp) = &temp
             && temp.ends_with("_temp")
         {
@@ -248,15 +249,10 @@ impl Layout {
         let Some(runner_home) = &self.runner_home else {
             return Ok(());
         };
-        let place_for = |name: &Path| -> Result<PathBuf> {
-            let path = home.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(home))?;
-            Ok(path)
-        };
         // The files come before any link is there, so that nothing is written through one.
         for name in toolchains::home_files() {
             if let Some(content) = credentials::read_without(&runner_home.join(name)) {
-                fs::write(place_for(name.as_ref())?, content)?;
+                fs::write(with_its_parents(home, name.as_ref())?, content)?;
             }
         }
         for (path, mount) in &self.mounts {
@@ -264,9 +260,16 @@ impl Layout {
                 && !name.ancestors().any(|it| home.join(it).is_symlink())
                 && !home.join(name).exists()
             {
-                fs::os::unix::fs::symlink(path, place_for(name)?)?;
+                fs::os::unix::fs::symlink(path, with_its_parents(home, name)?)?;
             }
         }
         Ok(())
     }
+}
+
+/// The path of `name` in `home`, with the directories above it made.
+fn with_its_parents(home: &Path, name: &Path) -> Result<PathBuf> {
+    let path = home.join(name);
+    fs::create_dir_all(path.parent().unwrap_or(home))?;
+    Ok(path)
 }

@@ -35,7 +35,8 @@ use crate::process::Account;
 
 /// What it takes to make each mount.
 pub(super) struct Builder<'a> {
-    /// Holds the sources of the mounts, and what the worker writes to its copies. Only root can enter it.
+    /// Holds the sources of the mounts, and what the worker writes to its copies. Only root can
+    /// enter it.
     pub staging: &'a Path,
     /// The user namespace from [`id_map`], which makes the runner's files look like the worker's.
     pub id_map: &'a File,

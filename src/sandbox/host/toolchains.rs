@@ -112,7 +112,8 @@ pub(super) fn program_dirs(path_variable: &OsStr, home: Option<&Path>) -> BTreeS
     dirs
 }
 
-/// The program that the `#!` line of `script` names. `None` for a binary, or anything else without one.
+/// The program that the `#!` line of `script` names. `None` for a binary, or anything else without
+/// one.
 fn interpreter(script: &Path) -> Option<PathBuf> {
     // Opening a named pipe would block.
     if !script.is_file() {
