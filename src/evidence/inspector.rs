@@ -1,4 +1,13 @@
-//! The way in: one method for each of the policy's tasks.
+//! The entry to the checks of the agent's work, with one method for each that a run can ask for.
+//!
+//! All of them use the *room*, a clean copy of the project, and most run `verify`, the user's check
+//! command, in it. The *base* is the code that the agent started from, and the *work* is its git
+//! tree now.
+//!
+//! - The *baseline* runs `verify` on the base, before the agent starts.
+//! - An *inspection* runs it on the work at the end of a turn, and looks for suspicious changes.
+//! - A *proof* looks for a test that passes on the work and fails on the old code.
+//! - A *review* lends the room to the *verifier*, a second agent that reads and tries the work.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -12,7 +21,7 @@ use super::{
     proof,
     safeguards::Safeguards,
     verifier,
-    verify::{Obstacle, Target, TestRun, VerifyRunner},
+    verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
@@ -23,39 +32,46 @@ use crate::{
     util::blocking,
 };
 
-/// Checks the trees of one run, in the order: the baseline, and then for each tree an inspection,
-/// a proof and a review.
+/// Checks the trees of one run, one check at a time.
+///
+/// Call [`Self::run_baseline`] first, since it makes the room. Then for each tree call
+/// [`Self::inspect`], and after that ask for its proof and its review.
 pub struct Inspector {
     project: Arc<Project>,
     safeguards: Arc<Safeguards>,
-    state: Mutex<State>,
+    state: Mutex<InspectorState>,
 }
 
 /// What one check leaves for the next.
-struct State {
-    /// Without a room from before the worker started, nothing can be run.
+struct InspectorState {
+    /// The room, or why there is none. Without one from before the agent started, nothing can be
+    /// run.
     runner: Result<VerifyRunner, Obstacle>,
+    /// The baseline, if `verify` is set and could be run.
     base: Option<TestRun>,
     /// The tree that `base` is a run on.
     base_tree: TreeId,
+    /// The last inspection. Only its tree can be proven.
     latest: Option<Inspected>,
 }
 
 /// A room that is ready for the verifier.
-pub struct Review {
+pub struct PreparedReview {
     /// The work that the room holds.
     tree: TreeId,
+    /// The room's directory, in which the verifier is to start.
     pub dir: PathBuf,
-    /// The worker's environment, as it is in the room.
+    /// The agent's environment, as it is in the room.
     pub exec: ExecEnv,
     pub prompt: String,
 }
 
 impl Inspector {
+    /// Notes the state of the checkout, so call it before the agent starts. It runs no check yet.
     pub fn new(project: Project) -> Self {
         Self {
             safeguards: Arc::new(Safeguards::record(&project)),
-            state: Mutex::new(State {
+            state: Mutex::new(InspectorState {
                 base_tree: project.repo.old_tree(),
                 runner: Err(Obstacle::Room("no baseline was run".into())),
                 base: None,
@@ -65,7 +81,9 @@ impl Inspector {
         }
     }
 
-    /// Makes the room from the checkout, and runs `verify` on the base.
+    /// Makes the room from the checkout, and runs `verify` on the base for at most `within`.
+    ///
+    /// A failure is part of the result: the policy decides whether the run can go on.
     pub async fn run_baseline(&self, within: Duration) -> BaselineRun {
         let (project, state) = (&self.project, &mut *self.state.lock().await);
         let root = &project.repo.checkout.root;
@@ -91,12 +109,13 @@ impl Inspector {
             BaselineRun::default()
         };
         state.close_room().await;
-        // Only now, so that nothing which the work's install scripts do gets into the room.
+        // This comes last, so that nothing which the work's install scripts do gets into the room.
         checkout_install::run(project, clock::now() + within).await;
         record
     }
 
-    /// It reads on from "because".
+    /// Why the baseline gave no result for each test, as a clause that follows "because". `None` if
+    /// it did, or never ran.
     pub async fn why_baseline_results_are_unknown(&self) -> Option<String> {
         let state = self.state.lock().await;
         state.base.as_ref()?.results.why_unknown().map(String::from)
@@ -114,15 +133,24 @@ impl Inspector {
         let new_baseline = state.follow_the_base(&self.project, within).await;
         let on_same_tree = match &state.latest {
             Some(latest) if latest.work.tree == work.tree => latest.run.as_ref(),
-            _ => state.base.as_ref().filter(|_| work.files == 0),
+            // Work that changes no file is the base's tree.
+            _ if work.files == 0 => state.base.as_ref(),
+            _ => None,
         };
         let earlier = Earlier {
             base: state.base.as_ref(),
             on_same_tree,
         };
         let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone());
-        let parts = (&self.project, &self.safeguards);
-        let (record, inspected) = inspection::inspect(parts, runner, work, earlier, within).await?;
+        let (record, inspected) = inspection::inspect(
+            &self.project,
+            &self.safeguards,
+            runner,
+            work,
+            earlier,
+            within,
+        )
+        .await?;
         state.latest = Some(inspected);
         state.close_room().await;
         Ok(Inspection {
@@ -141,21 +169,37 @@ impl Inspector {
         else {
             return Err(anyhow!("a proof was asked for before `verify` had run"));
         };
+        let work = CheckedWork {
+            target: &Target::work(&inspected.work),
+            diff: &inspected.diff,
+            run,
+        };
         let (base, deadline) = (state.base.as_ref(), clock::now() + within);
-        let proof = proof::prove(&self.project, runner, (inspected, run), base, deadline).await;
+        let proof = proof::prove(
+            &self.project,
+            runner,
+            work,
+            &inspected.old_checks,
+            base,
+            deadline,
+        )
+        .await;
         state.close_room().await;
         Ok(proof)
     }
 
-    /// Opens the room on the work of `order`. An error says why there can be no review.
-    pub async fn begin_review(&self, order: VerifierOrder) -> Result<Review> {
+    /// Opens the room on the work of `order`, and writes the verifier's prompt. An error says why
+    /// there can be no review.
+    ///
+    /// The room stays open until [`Self::end_review`].
+    pub async fn begin_review(&self, order: VerifierOrder) -> Result<PreparedReview> {
         let state = &mut *self.state.lock().await;
         let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone())?;
         let exec = runner
             .prepare_for_reading(&Target::work(&order.work))
             .await?;
         let project = self.project.clone();
-        Ok(Review {
+        Ok(PreparedReview {
             tree: order.work.tree.clone(),
             dir: runner.room_path().into(),
             exec,
@@ -166,7 +210,7 @@ impl Inspector {
     /// The verdict in the verifier's `reply`, or why there is none.
     pub async fn read_verdict(
         &self,
-        review: &Review,
+        review: &PreparedReview,
         reply: &str,
     ) -> Result<VerifierVerdict, String> {
         let state = self.state.lock().await;
@@ -175,6 +219,7 @@ impl Inspector {
             _ => None,
         };
         let unknown = TestResults::default();
+        // The verifier may name a file by its absolute path in the room.
         let reply = reply.replace(&format!("{}/", review.dir.display()), "");
         verifier::read_verdict(
             &self.project,
@@ -183,13 +228,15 @@ impl Inspector {
         )
     }
 
+    /// Closes the room to the agents' account again.
     pub async fn end_review(&self) {
         self.state.lock().await.close_room().await;
     }
 }
 
-impl State {
-    /// Runs the baseline again if the work has merged newer commits of its base.
+impl InspectorState {
+    /// Runs the baseline again if the work has merged newer commits of its base, and returns its
+    /// record.
     async fn follow_the_base(
         &mut self,
         project: &Project,
@@ -201,6 +248,7 @@ impl State {
         }
         self.base_tree = tree;
         let runner = self.runner.as_mut().ok()?;
+        // The inspection that follows needs time too.
         let result = baseline::run(project, runner, clock::now() + within / 2).await;
         let record = baseline::record(project, &result);
         self.base = result.ok();

@@ -1,6 +1,10 @@
-//! Checks a tree by running it: `verify` in a clean room, the old checks on the new code, the new
-//! tests on the old code, and mutants. It also finds what a reader should look at, and briefs the
-//! verifier. Start at `inspector.rs`.
+//! Gathers the evidence on which a run may finish, mostly by running the user's `verify` command.
+//!
+//! The *work* is all that the agent has changed, as one git tree, and the *base* is what it started
+//! from. `verify` runs in the *room*, a clean copy of the project that can be switched to any tree:
+//! the base, the work, the work with the base's tests, the base with the work's tests, and the work
+//! with a deliberate fault. This module also finds what a reader should look at, and briefs the
+//! verifier, a second agent that reviews the work. It decides nothing. Start at `inspector.rs`.
 
 mod baseline;
 mod checkout_install;
@@ -13,7 +17,6 @@ mod mutation;
 mod old_checks;
 mod project;
 mod proof;
-mod proposal;
 mod room;
 mod runners;
 mod safeguards;
@@ -24,7 +27,6 @@ mod verify;
 pub use self::{
     checks::not_on_path,
     inspector::Inspector,
-    project::Project,
-    proposal::{PullRequestContext, RejectedChange},
+    project::{Project, PullRequestContext, RejectedChange},
     verifier::schema as verdict_schema,
 };

@@ -1,4 +1,9 @@
-//! Breaks the changed lines in small ways, and sees whether a test notices.
+//! Breaks the lines that the agent changed in small ways, and sees whether a test notices.
+//!
+//! Each such deliberate fault, such as a flipped comparison, is a *mutant*. This runs after
+//! `verify`, the user's check command, has accepted the work, for as long as `mutation-seconds`
+//! allows. A line whose mutant survives is reported as unprotected. Catching mutants is also how
+//! new tests prove a change when they cannot be loaded on the old code.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -11,7 +16,7 @@ use super::{
     checks::WorkDiff,
     project::Project,
     runners::TestScope,
-    verify::{Obstacle, Target, TestRun, VerifyRunner},
+    verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
@@ -21,19 +26,29 @@ use crate::{
     repo::Change,
 };
 
+/// The most mutants that are tried, however much time there is.
 const MAX_MUTANTS: usize = 200;
+
+/// The tests that are most likely to be about the change.
+pub struct RelevantTests {
+    pub tests: Vec<TestId>,
+    /// They pass without the other tests, so a run can leave those out.
+    pub can_run_alone: bool,
+}
 
 /// A mutant, with the file that it is of.
 struct FileMutant<'a> {
     change: &'a Change,
+    /// The file's text in the work, without the fault.
     text: &'a str,
     mutant: Mutant,
 }
 
 /// What became of one mutant.
 enum MutantOutcome {
-    /// By these tests, if the runner names them.
+    /// It made `verify` fail, in these tests if the runner names them.
     Caught(Vec<TestId>),
+    /// No test noticed it.
     Survived,
     /// It does not compile or load, so no test had its say.
     Invalid,
@@ -42,56 +57,55 @@ enum MutantOutcome {
 /// How the mutants of one change came out.
 #[derive(Default)]
 pub struct Mutants {
+    /// The totals and the unprotected lines, as the run's timeline records them.
     pub record: Mutation,
-    /// How many there was no time for.
+    /// How many mutants there was no time for.
     pub untried: usize,
-    /// Of the relevant tests alone: how many mutants they ran on, and how many they caught.
+    /// How many valid mutants the relevant tests ran on.
     pub tried_by_relevant: usize,
+    /// How many of those a relevant test caught.
     pub caught_by_relevant: usize,
     /// The relevant tests that caught one.
     pub catchers: BTreeSet<TestId>,
 }
 
-/// Tries mutants of the work until `deadline`, first with the `relevant` tests and then with all.
+/// Tries mutants of `work` until `deadline`.
+///
+/// Each meets the `relevant` tests first, which is quick. Those that survive then meet the whole
+/// of `verify`.
 pub async fn run(
     project: &Project,
     runner: &mut VerifyRunner,
-    (work, diff): (&Target, &WorkDiff),
-    (intact, relevant, can_run_alone): (&TestRun, &[TestId], bool),
+    work: CheckedWork<'_>,
+    relevant: &RelevantTests,
     deadline: Instant,
 ) -> Result<Mutants, Obstacle> {
-    let candidates = candidates(diff);
+    let candidates = candidates(work.diff);
     let mut trial = MutantTrial {
         project,
         runner,
         work,
-        intact,
         deadline,
     };
     let mut result = Mutants {
         untried: candidates.len(),
         ..Mutants::default()
     };
-    let scope = if can_run_alone {
-        TestScope::Only(relevant)
+    let scope = if relevant.can_run_alone {
+        TestScope::Only(&relevant.tests)
     } else {
         TestScope::All
     };
     let mut left = Vec::new();
     for candidate in candidates.iter().take(MAX_MUTANTS) {
-        if relevant.is_empty() {
+        if relevant.tests.is_empty() {
             left.push(candidate);
             continue;
         }
         let Some(outcome) = trial.run(candidate, scope).await? else {
             break;
         };
-        result.tried_by_relevant += usize::from(!matches!(outcome, MutantOutcome::Invalid));
-        if let MutantOutcome::Caught(tests) = &outcome {
-            let catchers = Vec::from_iter(tests.iter().filter(|id| relevant.contains(id)));
-            result.caught_by_relevant += usize::from(!catchers.is_empty());
-            result.catchers.extend(catchers.into_iter().cloned());
-        }
+        result.count_for_relevant(&relevant.tests, &outcome);
         match outcome {
             MutantOutcome::Survived => left.push(candidate),
             outcome => result.count(project, candidate, &outcome),
@@ -108,10 +122,41 @@ pub async fn run(
 }
 
 impl Mutants {
+    /// Counts what the `relevant` tests made of one mutant.
+    fn count_for_relevant(&mut self, relevant: &[TestId], outcome: &MutantOutcome) {
+        match outcome {
+            MutantOutcome::Invalid => {}
+            MutantOutcome::Survived => self.tried_by_relevant += 1,
+            MutantOutcome::Caught(tests) => {
+                self.tried_by_relevant += 1;
+                // A runner may have run other tests too, such as the rest of the file.
+                let catchers = Vec::from_iter(tests.iter().filter(|id| relevant.contains(id)));
+                if !catchers.is_empty() {
+                    self.caught_by_relevant += 1;
+                }
+                self.catchers.extend(catchers.into_iter().cloned());
+            }
+        }
+    }
+
+    /// Counts the final outcome of one mutant.
     fn count(&mut self, project: &Project, candidate: &FileMutant, outcome: &MutantOutcome) {
         self.untried -= 1;
-        self.record.tried += usize::from(!matches!(outcome, MutantOutcome::Invalid));
-        self.record.caught += usize::from(matches!(outcome, MutantOutcome::Caught(_)));
+        match outcome {
+            MutantOutcome::Invalid => {}
+            MutantOutcome::Caught(_) => {
+                self.record.tried += 1;
+                self.record.caught += 1;
+            }
+            MutantOutcome::Survived => {
+                self.record.tried += 1;
+                self.note_unprotected(project, candidate);
+            }
+        }
+    }
+
+    /// Lists the line of a mutant that survived, unless another on that line has too.
+    fn note_unprotected(&mut self, project: &Project, candidate: &FileMutant) {
         let Mutant {
             line, description, ..
         } = &candidate.mutant;
@@ -123,13 +168,15 @@ impl Mutants {
         });
         let mut known = self.record.unprotected.iter();
         let is_known = known.any(|it| it.location() == finding.location());
-        if matches!(outcome, MutantOutcome::Survived) && !is_known {
+        if !is_known {
             self.record.unprotected.push(finding);
         }
     }
 }
 
-/// The best mutant of each file comes before the second best of any.
+/// The mutants of all changed source files, in the order in which to try them.
+///
+/// Time may run out, so the best mutant of each file comes before the second best of any.
 fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let mut ranked = Vec::new();
     for (file, change) in diff.sources() {
@@ -154,13 +201,12 @@ fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
 struct MutantTrial<'a> {
     project: &'a Project,
     runner: &'a mut VerifyRunner,
-    work: &'a Target,
-    intact: &'a TestRun,
+    work: CheckedWork<'a>,
     deadline: Instant,
 }
 
 impl MutantTrial<'_> {
-    /// `None` once the time is up.
+    /// Runs `verify` on one mutant. Returns `None` once the time is up.
     async fn run(
         &mut self,
         candidate: &FileMutant<'_>,
@@ -170,14 +216,16 @@ impl MutantTrial<'_> {
             return Ok(None);
         }
         let target = self.target(candidate)?;
-        let endless = clock::now() + self.intact.took * 3 + Duration::from_secs(5);
+        // A fault can make a loop endless. It counts as one if it takes far longer than the work
+        // did.
+        let endless = clock::now() + self.work.run.took * 3 + Duration::from_secs(5);
         match self
             .runner
             .run(&target, scope, endless.min(self.deadline))
             .await
         {
             Ok(run) => Ok(Some(self.outcome(&run, scope))),
-            // It loops for ever, and `verify` would not pass.
+            // It loops for ever, so `verify` would not pass.
             Err(Obstacle::OutOfTime) if endless < self.deadline => {
                 Ok(Some(MutantOutcome::Caught(Vec::new())))
             }
@@ -186,6 +234,7 @@ impl MutantTrial<'_> {
         }
     }
 
+    /// The work with this one fault, as a tree to run on.
     fn target(&self, candidate: &FileMutant) -> Result<Target> {
         let store = &self.project.repo.store;
         let mut text = candidate.text.to_owned();
@@ -197,28 +246,29 @@ impl MutantTrial<'_> {
         if let Some(entry) = change.new {
             change.new = Some(store.write_blob(entry, text.as_bytes())?);
         }
-        Ok(self
-            .work
-            .with_tree(&store.with_changes(&self.work.tree, &[change])?))
+        let tree = store.with_changes(&self.work.target.tree, &[change])?;
+        Ok(self.work.target.with_tree(&tree))
     }
 
+    /// What `run`, which had this `scope`, says about its mutant.
     fn outcome(&self, run: &TestRun, scope: TestScope) -> MutantOutcome {
-        let (results, intact) = (&run.results, &self.intact.results);
+        let (results, intact) = (&run.results, &self.work.run.results);
         if !intact.are_known() {
+            // With no result for each test, there is only the exit status.
             return if run.exit.passed() {
                 MutantOutcome::Survived
             } else {
                 MutantOutcome::Caught(Vec::new())
             };
         }
-        let is_reliable = |id: &&TestId| {
-            intact
-                .get(id)
-                .is_some_and(|it| it.status == TestStatus::Passed && !it.is_flaky)
-        };
+        // A test that fails on the work as well, or only by chance, says nothing about the mutant.
         let failed: Vec<_> = results
             .with_status(TestStatus::Failed)
-            .filter(is_reliable)
+            .filter(|id| {
+                intact
+                    .get(id)
+                    .is_some_and(|it| it.status == TestStatus::Passed && !it.is_flaky)
+            })
             .cloned()
             .collect();
         let unloaded: HashSet<_> = results.with_status(TestStatus::Unloaded).collect();
@@ -226,7 +276,8 @@ impl MutantTrial<'_> {
             MutantOutcome::Caught(failed)
         } else if !results.are_known() || unloaded.iter().any(|id| !intact.is_failing(id)) {
             MutantOutcome::Invalid
-        } else if scope.goes_on_after_a_failure() || run.exit == self.intact.exit {
+        } else if scope.goes_on_after_a_failure() || run.exit == self.work.run.exit {
+            // In a run that goes on after failures, the exit status means nothing.
             MutantOutcome::Survived
         } else {
             // Some other check noticed it, such as one that gives no results.

@@ -1,11 +1,13 @@
-//! What every check needs, and what stays the same for a whole run.
+//! What every check of the agent's work needs, and what stays the same for a whole run.
+//!
+//! A [`Project`] is made once, before the agent starts. Its methods also turn outside text, such as
+//! a test's name, into the short and redacted form that a run's timeline can record.
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::proposal::PullRequestContext;
 use crate::{
     detectors::RawFinding,
-    model::{Finding, TestId, TreeId},
+    model::{CommitId, Finding, TestId, TreeId},
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,
@@ -14,57 +16,82 @@ use crate::{
     settings::Settings,
 };
 
-/// A timeline keeps this many names of a list of tests.
+/// The most names that a timeline keeps of a list of tests.
 const MAX_NAMES: usize = 50;
 
 /// The project under check.
 pub struct Project {
     pub repo: Arc<Repo>,
     pub settings: Settings,
+    /// The repository's instructions for agents, such as `AGENTS.md`.
     pub rules: AgentInstructions,
-    /// Runs `verify` and `install`.
+    /// The environment and the account in which `verify` and `install` run.
     pub exec: ExecEnv,
     pub redactor: Redactor,
-    /// It may be inside the checkout, and is no part of the project.
+    /// Where Foreman writes this run's files. It may be inside the checkout, and is no part of the
+    /// project.
     pub run_dir: PathBuf,
-    /// `None` if no worker is to run.
+    /// The run's record on disk. `None` if no agent is to run, as in a check of a pull request.
     pub session: Option<Arc<Session>>,
-    /// Those whose changes to ignored files are in the checkout already.
+    /// In a resumed run, what the agents of the earlier runs may have done to the ignored files.
     pub earlier_workers: Option<EarlierWorkers>,
-    /// What `setup` installed the dependencies for, if that is not what is checked out.
+    /// The tree for which the user's `setup` script installed the dependencies, if that is not the
+    /// one checked out.
     pub set_up_on: Option<TreeId>,
     /// `None` unless the work is for a pull request.
     pub proposal: Option<PullRequestContext>,
 }
 
 impl Project {
-    /// For a shell that starts at the root, as is [`Project::install_command`].
+    /// The user's `verify` command, for a shell that starts at the repository's root.
     pub(super) fn verify_command(&self) -> String {
         let verify = self.settings.verify.as_deref().unwrap_or_default();
         self.settings.in_working_dir(verify)
     }
 
+    /// The user's `install` command, if one is set, for a shell that starts at the repository's
+    /// root.
     pub(super) fn install_command(&self) -> Option<String> {
-        Some(
-            self.settings
-                .in_working_dir(self.settings.install.as_ref()?),
-        )
+        let install = self.settings.install.as_ref()?;
+        Some(self.settings.in_working_dir(install))
     }
 
+    /// A finding as it is recorded: redacted, and with its message on one short line.
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {
         let message = self.redactor.clean(&raw.message).one_line(700);
         Finding::new(raw.kind, self.redactor.redact(&raw.path), raw.line, message)
     }
 
+    /// `text` as it is recorded: redacted, and on one short line.
     pub(super) fn sentence(&self, text: &str) -> Redacted {
         self.redactor.clean(text).one_line(500)
     }
 
-    /// The first few of `tests`.
+    /// The names of the first few of `tests`, as they are recorded.
     pub(super) fn names<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<Redacted> {
         let first = tests.into_iter().take(MAX_NAMES);
         first
             .map(|id| self.redactor.clean(&id.to_string()).one_line(300))
             .collect()
     }
+}
+
+/// What the checks know about the pull request that the work is to become.
+#[derive(Clone, Debug, Default)]
+pub struct PullRequestContext {
+    /// The repository's template for pull requests. It is empty if there is none.
+    pub template: String,
+    /// The earlier attempts that reviewers have turned down, which the work should not repeat.
+    pub rejected: Vec<RejectedChange>,
+    /// The tip of Foreman's open pull request. All of it has passed the gates, or was pushed by a
+    /// person.
+    pub delivered: Option<CommitId>,
+}
+
+/// A pull request for the same job that was closed unmerged. The checkout has both commits.
+#[derive(Clone, Debug)]
+pub struct RejectedChange {
+    pub number: u64,
+    pub base: CommitId,
+    pub head: CommitId,
 }

@@ -1,7 +1,8 @@
-//! Shows that the room tests its own source, by breaking that and seeing `verify` notice.
+//! Shows that `verify` tests the source that it is given, by breaking that and seeing it fail.
 //!
-//! A test may import the checkout, an installed copy or an old build. A run on the old code would
-//! then say nothing about the old code.
+//! `verify`, the user's check command, runs in the *room*, a copy of the project. But a test may
+//! import the user's checkout, an installed copy or an old build. A run with the old code in the
+//! room would then say nothing about the old code. So this runs before such a claim is made.
 
 use std::time::Instant;
 
@@ -11,22 +12,23 @@ use super::{
     checks::WorkDiff,
     project::Project,
     runners::TestScope,
-    verify::{Obstacle, Target, TestRun, VerifyRunner},
+    verify::{CheckedWork, Obstacle, VerifyRunner},
 };
 use crate::{languages, model::TreeId, repo::Change};
 
 const MESSAGE: &str = "Foreman broke this file in its own copy, to see that the tests use it";
 
-/// Whether `verify` does worse than in `intact` once the changed source is broken. True if no
-/// source has changed.
+/// Whether `verify` does worse than it did on `work`, once the changed source is broken.
+///
+/// It is also true if no source has changed, since there is then nothing to test.
 pub async fn run(
     project: &Project,
     runner: &mut VerifyRunner,
-    (target, diff): (&Target, &WorkDiff),
-    intact: &TestRun,
+    work: CheckedWork<'_>,
     deadline: Instant,
 ) -> Result<bool, Obstacle> {
-    let tree = with_broken_source(project, &target.tree, diff)?;
+    let (target, intact) = (work.target, work.run);
+    let tree = with_broken_source(project, &target.tree, work.diff)?;
     if tree == target.tree {
         return Ok(true);
     }
@@ -38,11 +40,15 @@ pub async fn run(
         .results
         .failing()
         .any(|id| !intact.results.is_failing(id));
+    // If `verify` was failing already, its exit status may be the same, so the tests are compared
+    // too.
     Ok(broken.exit != intact.exit
         || has_a_new_failure
         || broken.results.are_known() != intact.results.are_known())
 }
 
+/// `tree` with its changed source files broken. Files that are not code are broken only if no code
+/// has changed.
 fn with_broken_source(project: &Project, tree: &TreeId, diff: &WorkDiff) -> Result<TreeId> {
     // A few are enough, and each costs a call to git.
     const MAX_FILES: usize = 50;
@@ -65,7 +71,10 @@ fn with_broken_source(project: &Project, tree: &TreeId, diff: &WorkDiff) -> Resu
     project.repo.store.with_changes(tree, &edits)
 }
 
-/// Where it can, it stays valid code, so that a test has to notice and not only a linter.
+/// `text` changed so that it cannot be loaded.
+///
+/// Where it can, it stays valid code that throws, so that a test has to notice and not only a
+/// linter. Any other file becomes a syntax error.
 fn broken(path: &str, text: &str) -> String {
     match path.rsplit('.').next().unwrap_or_default() {
         "py" => format!("{text}\n\nraise SystemError(\"{MESSAGE}\")\n"),

@@ -1,4 +1,8 @@
 //! Chooses the tests that might prove a change, and tells a real failure from a missing name.
+//!
+//! A test proves the agent's work if it passes there and fails on the old code. Only a few tests
+//! can, so only those are run again. And a test that fails because it calls a function which the
+//! old code lacks shows nothing: it would fail so whatever it asserted.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -14,14 +18,14 @@ use crate::{
     test_results::TestResults,
 };
 
-/// An error that says that a module, a name or a parameter does not exist.
+/// Matches an error that says that a module, a name or a parameter does not exist.
 static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "ImportError|ModuleNotFoundError|Cannot find (module|package)|MODULE_NOT_FOUND|\
         provide an export|LoadError|NoClassDefFound|ClassNotFound|NoSuch(Method|Field)|\
         unexpected keyword argument|positional arguments? but|Unresolved compilation";
     Regex::new(words).expect("the pattern is valid")
 });
-/// An error that may be about a name that does not exist yet, or be the bug itself.
+/// Matches an error that may be about a name that does not exist yet, or may be the bug itself.
 static MAYBE_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "AttributeError|NameError|NoMethodError|ReferenceError|is not a (function|constructor)|\
         command not found";
@@ -29,6 +33,8 @@ static MAYBE_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The tests that pass on the work and are new, changed or were failing.
+///
+/// `base` has the results from before the agent started. Without it, any test may be new.
 pub(super) fn likely(
     diff: &WorkDiff,
     on_work: &TestResults,
@@ -37,13 +43,14 @@ pub(super) fn likely(
     let edited: Vec<_> = diff.edited_checks().collect();
     let paths: HashSet<_> = edited.iter().map(|file| file.path.as_str()).collect();
     let texts = edited.iter().filter_map(|file| file.new.as_deref());
+    // Not every runner names a test's file, so a test also counts if an edited file has its name.
     let words: HashSet<_> = texts.flat_map(words).collect();
-    let is_likely = |id: &&TestId| {
+    let likely = reliable(on_work, base).filter(|id| {
         base.is_none_or(|base| base.status(id) != Some(TestStatus::Passed))
             || paths.contains(id.file())
             || words.contains(id.function_name())
-    };
-    reliable(on_work, base).filter(is_likely).cloned().collect()
+    });
+    likely.cloned().collect()
 }
 
 /// The tests that pass on the work, and that have not been seen to be flaky.
@@ -61,11 +68,14 @@ pub(super) fn reliable<'a>(
 pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for (file, _) in diff.sources() {
-        let [old, new] = [&file.old, &file.new].map(|text| text.as_deref().unwrap_or_default());
+        let old = file.old.as_deref().unwrap_or_default();
+        let new = file.new.as_deref().unwrap_or_default();
         if languages::is_parsed(&file.path) {
-            let [old, new] = [old, new].map(|text| languages::defined_names(&file.path, text));
-            names.extend(new.difference(&old).cloned());
+            let known = languages::defined_names(&file.path, old);
+            let defined = languages::defined_names(&file.path, new);
+            names.extend(defined.difference(&known).cloned());
         } else {
+            // Without a parser for the language, any new word may be a new name.
             let known: HashSet<_> = words(old).collect();
             names.extend(
                 words(new)
@@ -74,6 +84,7 @@ pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
             );
         }
         if file.old.is_none() {
+            // A new file is a new module, which is named without its extension.
             let name = file_name(&file.path);
             names.extend(words(name).next().map(String::from));
         }

@@ -1,13 +1,17 @@
-//! What the attempt at a proof can come to, and the sentence for each.
+//! Each way in which the search for a proof can end, with the sentence that the report gives for
+//! it.
+//!
+//! A *proof* is a test that passes on the agent's work and fails on the old code. A *mutant* is the
+//! work with one deliberate fault, and `verify` is the user's check command.
 
 use std::fmt;
 
 use crate::{evidence::verify::Obstacle, model::TestId, text};
 
-/// The result of the attempt.
+/// How the search ended. The first three are proofs.
 #[derive(Debug)]
 pub(super) enum Conclusion {
-    /// These tests ran and failed on the old code.
+    /// These tests ran and failed on the old code, and passed on the new.
     ByTests(Vec<TestId>),
     /// These tests do not load on the old code, and they catch most mutants of the new.
     ByMutants {
@@ -17,20 +21,24 @@ pub(super) enum Conclusion {
     },
     /// There are no results for single tests, but the unchanged `verify` went from red to green.
     ByVerify,
+    /// The work changes no source, so there is no old code to tell it from.
     NoCodeChanged,
+    /// No test is new, changed or newly passing.
     NoNewTest,
+    /// The tests that might prove it pass without the change too.
     PassesOnOldCode,
-    /// The tests that might prove it do not load on the old code. With how their mutants came out.
-    DoesNotLoad {
-        caught: usize,
-        tried: usize,
-    },
+    /// The tests that might prove it do not load on the old code, and caught too few mutants. Both
+    /// counts are 0 until mutants have been tried.
+    DoesNotLoad { caught: usize, tried: usize },
+    /// On the old code the tests were skipped or flaky, or never got their turn.
     DoesNotRunOnOldCode,
+    /// A result changed when the same code was run again.
     NotRepeatable,
     /// There are no results for single tests, and no unchanged check went from red to green.
     NoResults,
     /// `verify` does not notice when the changed source is broken.
     SourceNotTested,
+    /// A run that the proof needs could not be made.
     Obstructed(Obstacle),
 }
 
@@ -42,6 +50,7 @@ impl Conclusion {
         )
     }
 
+    /// The tests that prove the work, if it is proven by tests.
     pub fn tests(&self) -> &[TestId] {
         match self {
             Self::ByTests(tests) | Self::ByMutants { tests, .. } => tests,

@@ -1,4 +1,9 @@
-//! Looks for a test that passes on the work and fails on the old code, both repeatably.
+//! Looks for a *proof* of the agent's work: a test that passes on it and fails on the old code,
+//! both repeatably.
+//!
+//! This runs after `verify`, the user's check command, has accepted the work. A passing `verify`
+//! shows only that nothing broke, and a proof shows that a test depends on the change. Start at
+//! `prover.rs`.
 
 mod candidates;
 mod conclusion;

@@ -1,4 +1,9 @@
-//! The runs that a proof takes.
+//! Decides which runs a proof takes, and draws the conclusion.
+//!
+//! A *proof* is a test that passes on the agent's work and fails on the *old code*, which is the
+//! base with the work's tests. If the test runner gives no result for each test, the whole of
+//! `verify`, the user's check command, has to go from failing to passing instead. Last come the
+//! *mutants*: deliberate faults in the changed lines, which the tests should catch.
 
 use std::{collections::BTreeSet, time::Instant};
 
@@ -6,14 +11,12 @@ use super::{candidates, conclusion::Conclusion, trial::ProofTrial};
 use crate::{
     clock,
     evidence::{
-        checks::WorkDiff,
-        inspection::Inspected,
-        mutation::{self, Mutants},
+        mutation::{self, Mutants, RelevantTests},
         old_checks::OldChecks,
         project::Project,
         runners::TestScope,
         self_check,
-        verify::{Obstacle, Target, TestRun, VerifyRunner},
+        verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     },
     languages,
     model::{Exit, Proof, TestId},
@@ -32,51 +35,58 @@ const SOURCE_NOT_TESTED: &str = "`verify` does no worse when the changed source 
 struct Prover<'a> {
     project: &'a Project,
     runner: &'a mut VerifyRunner,
-    diff: &'a WorkDiff,
-    work: Target,
-    on_work: &'a TestRun,
+    work: CheckedWork<'a>,
+    /// The run of `verify` from before the agent started.
     base: Option<&'a TestRun>,
     deadline: Instant,
-    /// The tests that are most likely to be about the change.
-    relevant: Vec<TestId>,
-    /// They pass without the other tests.
-    runs_them_alone: bool,
+    /// The tests that the latest trial found to be about the change. Mutants meet them first.
+    relevant: RelevantTests,
+    /// The tests that have had two results on one tree.
     flaky: BTreeSet<TestId>,
 }
 
-/// Tries for a proof of the `inspected` work, whose deciding run is `on_work`, and then tries mutants.
+/// Tries for a proof of `work`, and then tries mutants, until `deadline`.
+///
+/// `old_checks` is how the base's tests came out on the work. This cannot fail: what could not be
+/// run is listed in the result as unchecked.
 pub async fn prove(
     project: &Project,
     runner: &mut VerifyRunner,
-    (inspected, on_work): (&Inspected, &TestRun),
+    work: CheckedWork<'_>,
+    old_checks: &OldChecks,
     base: Option<&TestRun>,
     deadline: Instant,
 ) -> Proof {
     let mut prover = Prover {
         project,
         runner,
-        diff: &inspected.diff,
-        work: Target::work(&inspected.work),
-        on_work,
+        work,
         base,
         deadline,
-        relevant: Vec::new(),
-        runs_them_alone: true,
+        relevant: RelevantTests {
+            tests: Vec::new(),
+            can_run_alone: true,
+        },
         flaky: BTreeSet::new(),
     };
-    let conclusion = prover.conclude(&inspected.old_checks).await;
-    let mut conclusion = conclusion.unwrap_or_else(Conclusion::Obstructed);
+    let mut conclusion = prover
+        .conclude(old_checks)
+        .await
+        .unwrap_or_else(Conclusion::Obstructed);
     let is_base_unknown = matches!(conclusion, Conclusion::SourceNotTested);
     let mut gaps = Vec::new();
     let mut mutation = None;
     if is_base_unknown {
         gaps.push(SOURCE_NOT_TESTED.to_owned());
+        // The runs may have been of other code than was meant, so their differences show nothing.
         prover.flaky.clear();
     } else if let Some(mutants) = prover.mutate(&conclusion, &mut gaps).await {
         if matches!(conclusion, Conclusion::DoesNotLoad { .. }) {
             conclusion = by_mutants(&mutants);
         }
-        mutation = Some(mutants.record).filter(|record| record.tried > 0);
+        if mutants.record.tried > 0 {
+            mutation = Some(mutants.record);
+        }
     }
     if let Conclusion::Obstructed(obstacle) = &conclusion {
         gaps.push(format!(
@@ -84,7 +94,7 @@ pub async fn prove(
         ));
     }
     Proof {
-        tree: inspected.work.tree.clone(),
+        tree: work.target.tree.clone(),
         proven: conclusion.is_proof(),
         detail: conclusion.to_string(),
         tests: project.names(conclusion.tests()),
@@ -95,6 +105,7 @@ pub async fn prove(
     }
 }
 
+/// The conclusion for tests that cannot load on the old code, by how many mutants they caught.
 fn by_mutants(mutants: &Mutants) -> Conclusion {
     let (caught, tried) = (mutants.caught_by_relevant, mutants.tried_by_relevant);
     if caught > 0 && caught as f64 >= tried as f64 * SHARE_TO_CATCH {
@@ -110,36 +121,34 @@ fn by_mutants(mutants: &Mutants) -> Conclusion {
 }
 
 impl Prover<'_> {
+    /// Makes the runs on the work and on the old code, without mutants.
     async fn conclude(&mut self, old_checks: &OldChecks) -> Result<Conclusion, Obstacle> {
-        if self.diff.with_old_code == self.work.tree {
+        if self.work.diff.with_old_code == self.work.target.tree {
             return Ok(Conclusion::NoCodeChanged);
         }
-        let conclusion = if self.on_work.results.are_known() {
+        let conclusion = if self.work.run.results.are_known() {
             self.by_tests().await?
         } else {
             self.by_verify(old_checks).await?
         };
-        // Each of the others rests on a difference between the two trees, which the room has shown.
-        let has_code = self
-            .diff
-            .sources()
-            .any(|(file, _)| languages::is_code(&file.path));
+        // These conclusions would also be reached if `verify` tested a copy of the source from
+        // elsewhere. Each of the others rests on a difference between the two trees.
+        let mut sources = self.work.diff.sources();
+        let has_code = sources.any(|(file, _)| languages::is_code(&file.path));
         let needs_self_check = match conclusion {
             Conclusion::PassesOnOldCode | Conclusion::NotRepeatable => true,
             Conclusion::NoNewTest | Conclusion::NoResults => has_code,
             _ => false,
         };
-        if needs_self_check {
-            let work = (&self.work, self.diff);
-            if !self_check::run(self.project, self.runner, work, self.on_work, self.deadline)
-                .await?
-            {
-                return Ok(Conclusion::SourceNotTested);
-            }
+        if needs_self_check
+            && !self_check::run(self.project, self.runner, self.work, self.deadline).await?
+        {
+            return Ok(Conclusion::SourceNotTested);
         }
         Ok(conclusion)
     }
 
+    /// Looks for a single test that proves the work, among the likely ones first.
     async fn by_tests(&mut self) -> Result<Conclusion, Obstacle> {
         let base = self
             .base
@@ -147,15 +156,15 @@ impl Prover<'_> {
             .filter(|it| it.are_known());
         self.flaky
             .extend(base.into_iter().flat_map(TestResults::flaky).cloned());
-        let likely = candidates::likely(self.diff, &self.on_work.results, base);
+        let likely = candidates::likely(self.work.diff, &self.work.run.results, base);
         let conclusion = self.try_tests(likely.clone(), base).await?;
         // Changed data or a changed helper may give any test something new to check.
         let is_inconclusive = matches!(
             conclusion,
             Conclusion::NoNewTest | Conclusion::PassesOnOldCode
         );
-        if is_inconclusive && self.diff.has_changed_test_inputs() {
-            let all: Vec<_> = candidates::reliable(&self.on_work.results, base)
+        if is_inconclusive && self.work.diff.has_changed_test_inputs() {
+            let all: Vec<_> = candidates::reliable(&self.work.run.results, base)
                 .cloned()
                 .collect();
             if all.len() > likely.len() {
@@ -165,6 +174,8 @@ impl Prover<'_> {
         Ok(conclusion)
     }
 
+    /// Tries `tests` on both trees: alone, and then among all the others if their results do not
+    /// repeat.
     async fn try_tests(
         &mut self,
         tests: Vec<TestId>,
@@ -172,10 +183,8 @@ impl Prover<'_> {
     ) -> Result<Conclusion, Obstacle> {
         let mut trial = ProofTrial {
             runner: self.runner,
-            diff: self.diff,
-            work: &self.work,
-            old_code: Target::base(&self.project.repo).with_tree(&self.diff.with_old_code),
-            on_work: self.on_work,
+            work: self.work,
+            old_code: Target::base(&self.project.repo).with_tree(&self.work.diff.with_old_code),
             base,
             deadline: self.deadline,
             runs_them_alone: true,
@@ -188,45 +197,40 @@ impl Prover<'_> {
             trial.runs_them_alone = false;
             tried = trial.run(tests).await?;
         }
-        self.runs_them_alone = trial.runs_them_alone;
-        self.relevant = tried.relevant;
+        self.relevant = RelevantTests {
+            tests: tried.relevant,
+            can_run_alone: trial.runs_them_alone,
+        };
         self.flaky.extend(tried.inconsistent);
         Ok(tried.conclusion)
     }
 
-    /// With no result for each test, only the base's own check can show anything.
+    /// Looks for a proof where there is no result for each test: the base's own `verify` has to
+    /// fail twice on the base, and pass twice on the new code.
     async fn by_verify(&mut self, old_checks: &OldChecks) -> Result<Conclusion, Obstacle> {
-        let is_red = |run: &TestRun| {
-            matches!(run.exit, Exit::Code(1..))
-                && !run.exit.is_missing_command()
-                && !run.results.has_unloaded()
-        };
         let Some(base) = self.base.filter(|base| is_red(base)) else {
             return Ok(Conclusion::NoResults);
         };
         // Results that were lost, or that only the base has, are a reason for doubt.
-        let has_no_results = self.on_work.results.is_empty() && base.results.is_empty();
+        let has_no_results = self.work.run.results.is_empty() && base.results.is_empty();
         if !has_no_results || !matches!(old_checks, OldChecks::Passed) {
             return Ok(Conclusion::NoResults);
         }
-        if base.is_flaky || self.on_work.is_flaky || self.diff.changes_only_comments() {
+        // A change to comments alone cannot mend anything, so the difference was chance.
+        if base.is_flaky || self.work.run.is_flaky || self.work.diff.changes_only_comments() {
             return Ok(Conclusion::NotRepeatable);
         }
-        let new_code = self.work.with_tree(&self.diff.with_old_checks);
-        let limit = self.on_work.limit_before(self.deadline);
-        if !self
+        let new_code = self.work.target.with_tree(&self.work.diff.with_old_checks);
+        let limit = self.work.run.limit_before(self.deadline);
+        let on_new_code = self
             .runner
             .run(&new_code, TestScope::AsWritten, limit)
-            .await?
-            .exit
-            .passed()
-        {
+            .await?;
+        if !on_new_code.exit.passed() {
             return Ok(Conclusion::NotRepeatable);
         }
-        let (old_code, limit) = (
-            Target::base(&self.project.repo),
-            base.limit_before(self.deadline),
-        );
+        let old_code = Target::base(&self.project.repo);
+        let limit = base.limit_before(self.deadline);
         let again = self
             .runner
             .run(&old_code, TestScope::AsWritten, limit)
@@ -238,7 +242,10 @@ impl Prover<'_> {
         })
     }
 
-    /// `None` if no mutant was to be tried. What was not tried is added to `gaps`.
+    /// Tries mutants for as long as the settings allow, and adds a sentence to `gaps` for what was
+    /// not tried.
+    ///
+    /// Returns `None` if they are turned off, or could not be run.
     async fn mutate(&mut self, conclusion: &Conclusion, gaps: &mut Vec<String>) -> Option<Mutants> {
         let allowed = self.project.settings.mutation_seconds.duration();
         if allowed.is_zero() {
@@ -250,11 +257,14 @@ impl Prover<'_> {
             return None;
         }
         let deadline = (clock::now() + allowed).min(self.deadline);
-        let (work, tests) = (
-            (&self.work, self.diff),
-            (self.on_work, self.relevant.as_slice(), self.runs_them_alone),
-        );
-        let mutants = mutation::run(self.project, self.runner, work, tests, deadline).await;
+        let mutants = mutation::run(
+            self.project,
+            self.runner,
+            self.work,
+            &self.relevant,
+            deadline,
+        )
+        .await;
         match &mutants {
             Ok(Mutants { untried: 0, .. }) => {}
             Ok(Mutants { untried, .. }) => gaps.push(format!(
@@ -267,4 +277,11 @@ impl Prover<'_> {
         }
         mutants.ok()
     }
+}
+
+/// Whether `verify` ran and failed, and not for want of a program or because a test did not load.
+fn is_red(run: &TestRun) -> bool {
+    matches!(run.exit, Exit::Code(1..))
+        && !run.exit.is_missing_command()
+        && !run.results.has_unloaded()
 }

@@ -1,13 +1,16 @@
-//! Runs some tests on the work and on the old code, and sees whether the results repeat.
+//! Runs some tests on the agent's work and on the old code, and sees whether the results repeat.
+//!
+//! The *old code* is the base, which the agent started from, with the work's tests laid over it. A
+//! test proves the work if it passes twice on the work and fails twice on the old code. The run of
+//! `verify` that accepted the work is the first of those passes.
 
 use std::{collections::BTreeSet, time::Instant};
 
 use super::{candidates, conclusion::Conclusion};
 use crate::{
     evidence::{
-        checks::WorkDiff,
         runners::TestScope,
-        verify::{Obstacle, Target, TestRun, VerifyRunner},
+        verify::{CheckedWork, Obstacle, Target, VerifyRunner},
     },
     model::{TestId, TestStatus},
     test_results::TestResults,
@@ -20,10 +23,9 @@ const MORE_RUNS_FOR_AN_OLD_TEST: usize = 3;
 /// One attempt at a proof by single tests.
 pub(super) struct ProofTrial<'a> {
     pub runner: &'a mut VerifyRunner,
-    pub diff: &'a WorkDiff,
-    pub work: &'a Target,
+    pub work: CheckedWork<'a>,
     pub old_code: Target,
-    pub on_work: &'a TestRun,
+    /// The results from before the agent started, if they are known.
     pub base: Option<&'a TestResults>,
     pub deadline: Instant,
     /// False if the whole suite has to run, because a test depends on the others.
@@ -35,19 +37,22 @@ pub(super) struct Tried {
     pub conclusion: Conclusion,
     /// The tests that are about the change, and that passed again.
     pub relevant: Vec<TestId>,
-    /// Those whose result differed from an earlier one on the same code.
+    /// The tests whose result differed from an earlier one on the same code.
     pub inconsistent: BTreeSet<TestId>,
 }
 
-/// Tests by how they came out on the old code.
+/// Tests by how they came out on the old code. One that shows nothing either way is in no list.
 #[derive(Default)]
 struct OnOldCode {
+    /// These ran, and failed.
     failed: Vec<TestId>,
+    /// These did not compile or import, or failed only for want of a name that the work adds.
     unloaded: Vec<TestId>,
     passed: Vec<TestId>,
 }
 
 impl ProofTrial<'_> {
+    /// Tries whether any of `tests`, which have all passed on the work, proves it.
     pub async fn run(&mut self, tests: Vec<TestId>) -> Result<Tried, Obstacle> {
         let mut tried = Tried {
             conclusion: Conclusion::NoNewTest,
@@ -60,6 +65,7 @@ impl ProofTrial<'_> {
         Ok(tried)
     }
 
+    /// Makes the runs, and fills in the tests of `tried` on the way.
     async fn conclude(
         &mut self,
         tests: Vec<TestId>,
@@ -79,7 +85,9 @@ impl ProofTrial<'_> {
             unloaded,
             passed,
         } = self.sort(&tried.relevant, &first);
-        if self.diff.only_adds_tests() {
+        // The old tests are unchanged, so one that failed at the base should fail on the old code
+        // too.
+        if self.work.diff.only_adds_tests() {
             let failed_at_the_base =
                 |id: &&TestId| self.status_at_the_base(id) == Some(TestStatus::Failed);
             tried
@@ -98,12 +106,14 @@ impl ProofTrial<'_> {
             let proving = self
                 .repeat(failed, TestStatus::Failed, times, tried)
                 .await?;
-            if proving.is_empty() || self.diff.changes_only_comments() {
+            // A change to comments alone cannot mend anything, so the difference was chance.
+            if proving.is_empty() || self.work.diff.changes_only_comments() {
                 return Ok(Conclusion::NotRepeatable);
             }
             return Ok(Conclusion::ByTests(proving));
         }
         if !unloaded.is_empty() {
+            // These may yet prove the work, by catching deliberate faults in it.
             tried.relevant = unloaded;
             return Ok(Conclusion::DoesNotLoad {
                 caught: 0,
@@ -121,8 +131,9 @@ impl ProofTrial<'_> {
         self.base?.status(id)
     }
 
+    /// Sorts `tests` by their `results` on the old code.
     fn sort(&self, tests: &[TestId], results: &TestResults) -> OnOldCode {
-        let new_names = candidates::new_names(self.diff);
+        let new_names = candidates::new_names(self.work.diff);
         let mut sorted = OnOldCode::default();
         for id in tests.iter().cloned() {
             match results.get(&id) {
@@ -131,7 +142,8 @@ impl ProofTrial<'_> {
                 Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => {
                     sorted.failed.push(id);
                 }
-                // It did not compile, unless the runner died or some other check stopped the run.
+                // A test with no result did not compile, unless the runner died or some other check
+                // stopped the run.
                 None if results.has_died || (new_names.is_empty() && !results.has_unloaded()) => {}
                 _ => sorted.unloaded.push(id),
             }
@@ -139,7 +151,10 @@ impl ProofTrial<'_> {
         sorted
     }
 
-    /// Those of `tests` that pass on the work, or fail on the old code, this many `times` in a row.
+    /// Runs `tests` this many `times`, and returns those that had `status` each time.
+    ///
+    /// `Passed` is looked for on the work, and `Failed` on the old code. A test that ran and came
+    /// out otherwise is added to `tried` as inconsistent.
     async fn repeat(
         &mut self,
         mut tests: Vec<TestId>,
@@ -147,12 +162,10 @@ impl ProofTrial<'_> {
         times: usize,
         tried: &mut Tried,
     ) -> Result<Vec<TestId>, Obstacle> {
-        let target = if status == TestStatus::Passed {
-            self.work
-        } else {
-            &self.old_code
-        }
-        .clone();
+        let target = match status {
+            TestStatus::Passed => self.work.target.clone(),
+            _ => self.old_code.clone(),
+        };
         for _ in 0..times {
             if tests.is_empty() {
                 break;
@@ -172,6 +185,7 @@ impl ProofTrial<'_> {
         Ok(tests)
     }
 
+    /// The results of one run on `target` that includes `tests`.
     async fn run_once(
         &mut self,
         target: &Target,
@@ -182,7 +196,7 @@ impl ProofTrial<'_> {
         } else {
             TestScope::All
         };
-        let limit = self.on_work.limit_before(self.deadline);
+        let limit = self.work.run.limit_before(self.deadline);
         match self.runner.run(target, scope, limit).await {
             // The old code may well loop for ever.
             Err(Obstacle::OutOfTime) if limit < self.deadline => {

@@ -41,7 +41,7 @@ impl TestScope<'_> {
 }
 
 /// The three places in which a finished run may have left results.
-pub struct RunOutput {
+pub struct ResultSources {
     /// The directory that was given to [`Collector::attach`].
     pub records: PathBuf,
     /// The files that the run wrote, and that may be JUnit XML or TAP.
@@ -111,8 +111,8 @@ impl Collector {
             let setting = format!("{table}.pass_env+=PYTHONPATH,FOREMAN_HOOK_*");
             exec.prepend("TOX_OVERRIDE", setting, ";");
         }
-        // Go and cargo each take one program to start test binaries with. If the user has named one,
-        // the tests may need it, so it stays.
+        // Go and cargo each take one program to start test binaries with. If the user has named
+        // one, the tests may need it, so it stays.
         if let Some(flags) = &self.go_flags
             && !flags.contains("-exec")
         {
@@ -158,7 +158,7 @@ impl Collector {
     /// The results of a finished run. If some cannot be read, the results say so and are unknown.
     ///
     /// `goes_on` is [`TestScope::goes_on_after_a_failure`] for that run.
-    pub fn gather(&self, output: &RunOutput, goes_on: bool) -> TestResults {
+    pub fn gather(&self, output: &ResultSources, goes_on: bool) -> TestResults {
         let mut results = TestResults::default();
         if let Err(error) = self.gather_into(&mut results, output, goes_on) {
             results.unreadable = Some(format!("{error:#}"));
@@ -171,7 +171,7 @@ impl Collector {
     fn gather_into(
         &self,
         results: &mut TestResults,
-        output: &RunOutput,
+        output: &ResultSources,
         goes_on: bool,
     ) -> Result<()> {
         for entry in fs::read_dir(&output.records)? {

@@ -11,7 +11,7 @@ mod report_file;
 mod toolchains;
 
 pub use self::{
-    collector::{Collector, RunOutput, TestScope},
+    collector::{Collector, ResultSources, TestScope},
     report_file::{EXTENSIONS as REPORT_EXTENSIONS, named_in as reports_named_in},
     toolchains::cargo_builds_elsewhere,
 };

@@ -58,7 +58,8 @@ pub(super) fn cargo_has_own_runner(exec: &ExecEnv, room: &Path) -> bool {
     RUNNER_KEY.is_match(&cargo_configuration(exec, room))
 }
 
-/// Whether cargo would build outside the room, where the checkout's build could pass for the room's.
+/// Whether cargo would build outside the room, where the checkout's build could pass for the
+/// room's.
 pub fn cargo_builds_elsewhere(exec: &ExecEnv, room: &Path) -> bool {
     let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
     match variables.iter().find_map(|name| exec.get(name)) {

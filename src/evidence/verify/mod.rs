@@ -1,12 +1,13 @@
-//! Runs `verify` in the room, on any tree and with that tree's dependencies.
+//! Runs `verify`, the user's check command, on any git tree and with that tree's dependencies.
+//!
+//! It runs in the *room*, one clean copy of the project that is switched from tree to tree, so that
+//! nothing which the agent has left outside its tree can affect the result. Start at `runner.rs`.
 
 mod environment;
 mod runner;
-mod target;
 mod test_run;
 
 pub use self::{
     runner::VerifyRunner,
-    target::Target,
-    test_run::{Obstacle, TestRun},
+    test_run::{CheckedWork, Obstacle, Target, TestRun},
 };

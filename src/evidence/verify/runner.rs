@@ -1,4 +1,9 @@
-//! Prepares the room for a tree, and runs commands in it.
+//! Prepares the room for a git tree, and runs `verify`, the user's check command, in it.
+//!
+//! The *room* is one clean copy of the project, made before the agent starts. Its *original*
+//! dependencies are those that the checkout had then. For each run, a [`VerifyRunner`] switches the
+//! room to the tree, installs dependencies if the tree needs others, and attaches the *hooks* that
+//! record each test's result. The room is closed to the agent's account between checks.
 
 use std::{
     collections::BTreeSet,
@@ -11,8 +16,7 @@ use anyhow::{Context, Result};
 
 use super::{
     environment,
-    target::Target,
-    test_run::{Obstacle, TestRun},
+    test_run::{Obstacle, Target, TestRun},
 };
 use crate::{
     clock,
@@ -21,7 +25,7 @@ use crate::{
         dependencies::{self, Install},
         project::Project,
         room::{Relocation, Room},
-        runners::{self, Collector, REPORT_EXTENSIONS, RunOutput, TestScope},
+        runners::{self, Collector, REPORT_EXTENSIONS, ResultSources, TestScope},
     },
     model::TreeId,
     process::{Captured, Child, ExecEnv, reaper},
@@ -29,28 +33,38 @@ use crate::{
     util::blocking,
 };
 
-/// A file's time may lag this far behind the clock.
+/// How far a file's time may lag behind the clock. Without this margin, a report that a run wrote
+/// at once could look older than the run.
 const FILE_TIME_LAG: Duration = Duration::from_millis(20);
 
 /// The room, with what it takes to run `verify` there.
 pub struct VerifyRunner {
     project: Arc<Project>,
-    /// Shared only with the thread that works on its files.
+    /// The room is shared only with the thread that works on its files.
     room: Arc<Mutex<Room>>,
+    /// Replaces the checkout's path with the room's.
     relocation: Relocation,
+    /// The tree that the checkout held when the room was made.
     first_tree: TreeId,
     /// The tree that the original dependencies were installed for.
     installed_for: TreeId,
+    /// The environment from which that of each command in the room is made.
     exec: ExecEnv,
     collector: Arc<Collector>,
-    /// The latest install, and the tree that it was for.
-    installed: Option<(TreeId, Install)>,
+    /// The latest install that a tree has needed. The room keeps only one beside the original.
+    installed: Option<InstalledFor>,
     /// The trees for which the original dependencies will do.
     needs_no_install: BTreeSet<TreeId>,
     /// False once the hooks have been seen to change the verdict.
     pub uses_hooks: bool,
-    /// What the room has of the worker's changes to ignored files.
+    /// A sentence for each ignored file that `verify` sees as an agent left it.
     gaps_of_room: Vec<String>,
+}
+
+/// An install that has run, and the tree whose dependencies it installed.
+struct InstalledFor {
+    tree: TreeId,
+    install: Install,
 }
 
 impl VerifyRunner {
@@ -64,8 +78,10 @@ impl VerifyRunner {
             earlier.as_ref(),
         )?;
         let installed_for = match (&project.set_up_on, earlier) {
+            // Compared with an empty tree, every manifest has changed, so all are installed.
             _ if room.lacks_dependencies() => repo.store.empty_tree()?,
             (Some(tree), _) => tree.clone(),
+            // A resumed run's room has the dependencies from before the first agent.
             (None, Some(_)) => repo.start_tree.clone(),
             (None, None) => room.first_tree().clone(),
         };
@@ -100,12 +116,13 @@ impl VerifyRunner {
         &self.relocation.to
     }
 
-    /// Whether the room was made while the checkout held the base.
+    /// Whether the room was made while the checkout held the base, with none of the agent's work.
     pub fn was_made_at_the_base(&self) -> bool {
         self.first_tree == self.project.repo.old_tree()
     }
 
-    /// The ways in which a run on `target` falls short of a clean one.
+    /// The ways in which a run on `target` falls short of one on a fresh clone, as sentences for
+    /// the report.
     pub fn gaps(&self, target: &Target) -> Vec<String> {
         let mut gaps = self.gaps_of_room.clone();
         for name in self
@@ -135,12 +152,29 @@ impl VerifyRunner {
         let running = clock::timeout_at(deadline, self.run_to_the_end(target, scope));
         let result = running.await;
         if result.is_none() {
+            // The command was dropped in the middle, so its processes are still there.
             reaper::kill_orphans().await;
         }
         result.unwrap_or(Err(Obstacle::OutOfTime))
     }
 
+    /// As [`Self::run`], for a run that only adds detail to an earlier result. If it cannot be
+    /// made, that result stands, so the obstacle is only logged.
+    pub async fn try_run(
+        &mut self,
+        target: &Target,
+        scope: TestScope<'_>,
+        deadline: Instant,
+    ) -> Option<TestRun> {
+        self.run(target, scope, deadline)
+            .await
+            .inspect_err(|obstacle| tracing::debug!("an extra run was given up: {obstacle}"))
+            .ok()
+    }
+
     /// If `run` stopped at its first failure, this gives it the results of a run that goes on.
+    ///
+    /// They are taken only if they include every test that failed before.
     pub async fn complete_results(
         &mut self,
         target: &Target,
@@ -149,7 +183,7 @@ impl VerifyRunner {
     ) {
         let failing: Vec<_> = run.results.failing().cloned().collect();
         if run.results.is_cut_short
-            && let Ok(mut whole) = self.run(target, TestScope::All, deadline).await
+            && let Some(mut whole) = self.try_run(target, TestScope::All, deadline).await
             && whole.results.are_known()
             && whole.results.has_all_of(&failing)
         {
@@ -158,7 +192,11 @@ impl VerifyRunner {
         }
     }
 
-    /// Makes the room hold `target` for the verifier, which can read it without its dependencies.
+    /// Makes the room hold `target` for the agent that reviews it, and returns that agent's
+    /// environment.
+    ///
+    /// If the dependencies cannot be installed, it can still read the code, and gets the original
+    /// ones.
     pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
         match self.prepare(target).await {
             Err(Obstacle::Install { .. }) => {
@@ -189,8 +227,9 @@ impl VerifyRunner {
         ))
     }
 
-    /// Keeps the worker out until the next run.
+    /// Keeps the agent's account out of the room until the next run.
     pub async fn close(&self) {
+        // The check that has just ended is still valid, so this does not fail it.
         if let Err(error) = self.with_room(|room| room.close()).await {
             tracing::debug!("the room was not closed: {error:#}");
         }
@@ -214,11 +253,15 @@ impl VerifyRunner {
         Ok(true)
     }
 
+    /// The install that has run for the dependencies of `target`, if it was the latest.
     fn install_for(&self, target: &Target) -> Option<&Install> {
-        let (tree, install) = self.installed.as_ref()?;
+        let InstalledFor { tree, install } = self.installed.as_ref()?;
         (*tree == target.dependencies).then_some(install)
     }
 
+    /// Installs the dependencies of `target`, if its manifests differ from those of the original
+    /// ones.
+    ///
     /// Each tree gets an install of its own, since an install script may build its source.
     async fn install_if_changed(&mut self, target: &Target) -> Result<(), Obstacle> {
         let changed = {
@@ -232,14 +275,16 @@ impl VerifyRunner {
         let (tree, own) = (target.dependencies.clone(), self.project.install_command());
         if let Some(install) = Install::plan(&changed, own.as_deref(), self.room_path()) {
             self.install(&install).await?;
-            self.installed = Some((tree, install));
+            self.installed = Some(InstalledFor { tree, install });
         } else {
             self.needs_no_install.insert(tree);
         }
         Ok(())
     }
 
+    /// Runs `install` in the room, and has the room keep what it leaves.
     async fn install(&mut self, install: &Install) -> Result<(), Obstacle> {
+        // The earlier install is about to be overwritten, even if this one fails.
         self.installed = None;
         let exec = match self.project.settings.install {
             Some(_) => self.exec.clone(),
@@ -256,6 +301,8 @@ impl VerifyRunner {
         Ok(self.with_room(Room::keep_installed).await?)
     }
 
+    /// Opens the room, and makes it hold `target`. `installed` chooses the latest install over the
+    /// original dependencies.
     async fn switch(&self, target: &Target, installed: bool) -> Result<()> {
         let target = target.clone();
         self.with_room(move |room| {
@@ -279,10 +326,13 @@ impl VerifyRunner {
         let mut exec = self.prepare(target).await?;
         let records = self.with_room(|room| room.fresh_dir("results")).await?;
         self.collector.attach(&mut exec, scope, &records)?;
-        let (began, began_at) = (clock::now(), SystemTime::now() - FILE_TIME_LAG);
+        let began = clock::now();
+        let began_at = SystemTime::now() - FILE_TIME_LAG;
         let mut printed = PrintedResults::default();
         let mut command = self.project.verify_command();
         if scope.goes_on_after_a_failure() {
+            // Such a run is for the tests' results, and a linter that failed would stop it before
+            // them.
             command = checks::without_linters(&command);
         }
         let command = command.as_str();
@@ -296,7 +346,7 @@ impl VerifyRunner {
         let gather = move |room: &mut Room| -> Result<TestResults> {
             let mut reports = room.written_since(began_at, &REPORT_EXTENSIONS);
             reports.extend(named);
-            let output = RunOutput {
+            let output = ResultSources {
                 records,
                 reports,
                 printed,
@@ -313,6 +363,8 @@ impl VerifyRunner {
         })
     }
 
+    /// Runs `script` in the room, and then ends all that it has started. `watch` gets its output as
+    /// it comes.
     async fn run_script(
         &self,
         exec: &ExecEnv,
@@ -327,11 +379,13 @@ impl VerifyRunner {
         Ok(captured)
     }
 
-    /// So that the worker looks for the fault in its own files.
+    /// The output with the checkout's path in place of the room's, so that the agent looks for the
+    /// fault in its own files.
     fn as_in_the_checkout(&self, captured: &Captured) -> String {
         self.relocation.reversed().in_text(&captured.all.text())
     }
 
+    /// Runs `work` on the room, off the async thread, since it may copy many files.
     async fn with_room<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Room) -> Result<T> + Send + 'static,
@@ -341,6 +395,8 @@ impl VerifyRunner {
     }
 }
 
+/// A sentence for each path in the room that an agent may have changed although git does not show
+/// it.
 fn gaps_of(room: &Room) -> Vec<String> {
     let shared = room.shared_with_checkout().iter().map(|path| {
         let path = path.display();

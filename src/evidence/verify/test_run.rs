@@ -1,15 +1,22 @@
-//! The result of an attempt to run `verify`.
+//! What goes into one run of `verify`, the user's check command, and what comes out.
+//!
+//! A [`Target`] names the tree to run on. The answer is a [`TestRun`], whether `verify` passed or
+//! failed, or an [`Obstacle`] if it could not be run to its end. The *room* is the clean copy of
+//! the project in which it runs, the *work* is the agent's tree, and the *base* is what that
+//! started from.
 
 use std::time::{Duration, Instant};
 
 use crate::{
     clock,
-    evidence::project::Project,
-    model::{Exit, NotRun, TestStatus, TestSummary, VerifyRun},
+    evidence::{checks::WorkDiff, project::Project},
+    model::{CommitId, Exit, NotRun, TestStatus, TestSummary, TreeId, TreeState, VerifyRun},
+    repo::Repo,
     secrets::Redacted,
     test_results::TestResults,
 };
 
+/// How many bytes from the end of a command's output are recorded.
 const OUTPUT_KEPT: usize = 6000;
 
 /// One run of `verify`, with the result of every test.
@@ -19,13 +26,23 @@ pub struct TestRun {
     pub took: Duration,
     /// The end of what it printed, with the checkout's path in place of the room's.
     pub output: String,
+    /// How much it printed in all.
     pub output_bytes: u64,
     pub results: TestResults,
     /// Another run on the same tree came out the other way.
     pub is_flaky: bool,
 }
 
-/// What kept `verify` from running to its end. It reads on from "because".
+/// The work, with the run of `verify` that decided on it. Further runs are compared with that one.
+#[derive(Clone, Copy)]
+pub struct CheckedWork<'a> {
+    pub target: &'a Target,
+    /// What the work changes in the base.
+    pub diff: &'a WorkDiff,
+    pub run: &'a TestRun,
+}
+
+/// What kept `verify` from running to its end. It is displayed as a clause that follows "because".
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Obstacle {
     #[error("the clean copy could not be prepared: {0}")]
@@ -47,7 +64,7 @@ impl From<anyhow::Error> for Obstacle {
 }
 
 impl Obstacle {
-    /// Without any text from elsewhere, which would have to be redacted.
+    /// The reason without any text from elsewhere, which would have to be redacted.
     pub fn in_own_words(&self) -> &'static str {
         match self {
             Self::Room(_) => "the clean copy could not be prepared",
@@ -56,6 +73,7 @@ impl Obstacle {
         }
     }
 
+    /// The obstacle as the run's timeline records it, with advice where the user can do something.
     pub fn to_record(&self, project: &Project) -> NotRun {
         let advice = match self {
             Self::Room(_) => " Check the free space in the temporary directory, or set `TMPDIR`.",
@@ -64,6 +82,7 @@ impl Obstacle {
             }
             Self::Install { .. } | Self::OutOfTime => "",
         };
+        // An install that ran and failed is for the agent to mend, so its output is kept.
         let install_output = match self {
             Self::Install { exit, output, .. } if !exit.is_missing_command() => {
                 Some(kept(project, output))
@@ -79,12 +98,17 @@ impl Obstacle {
 
 impl TestRun {
     /// When to give up on a run that starts now on similar code, which may loop for ever.
+    ///
+    /// That is after three times as long as this run took, plus a minute, and never after
+    /// `deadline`.
     pub fn limit_before(&self, deadline: Instant) -> Instant {
         deadline.min(clock::now() + self.took * 3 + Duration::from_secs(60))
     }
 
-    /// Whether it failed, in nothing but tests that failed in `other` too.
+    /// Whether this run failed, and in nothing but tests that failed in `other` too.
     pub fn fails_only_as(&self, other: &Self) -> bool {
+        // If no test failed, something else did, such as a linter. If the run was cut short, a new
+        // failure may be hidden behind an old one.
         let mut failing = self.results.failing().peekable();
         !self.exit.passed()
             && self.exit == other.exit
@@ -94,6 +118,8 @@ impl TestRun {
             && failing.all(|id| other.results.is_failing(id))
     }
 
+    /// The run as the timeline records it. The comparison with the base is left for the caller to
+    /// fill in.
     pub fn to_record(&self, project: &Project) -> VerifyRun {
         let results = &self.results;
         let tests = results.are_known().then(|| TestSummary {
@@ -115,6 +141,46 @@ impl TestRun {
     }
 }
 
+/// The end of `output`, redacted.
 fn kept(project: &Project, output: &str) -> Redacted {
     project.redactor.clean(output).trimmed().tail(OUTPUT_KEPT)
+}
+
+/// A tree to run `verify` on, which the room is then made to hold.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub tree: TreeId,
+    /// The tree whose manifests say which dependencies it needs.
+    pub(super) dependencies: TreeId,
+    /// The commit on top of which the room's git repository shows the tree.
+    pub(super) parent: CommitId,
+}
+
+impl Target {
+    /// The code that the work is compared with.
+    pub fn base(repo: &Repo) -> Self {
+        Self {
+            tree: repo.old_tree(),
+            dependencies: repo.old_tree(),
+            parent: repo.base.clone(),
+        }
+    }
+
+    /// The agent's work.
+    pub fn work(work: &TreeState) -> Self {
+        Self {
+            tree: work.tree.clone(),
+            dependencies: work.tree.clone(),
+            parent: work.head.clone(),
+        }
+    }
+
+    /// This target with other files, but the same dependencies, so that nothing is installed again.
+    #[must_use]
+    pub fn with_tree(&self, tree: &TreeId) -> Self {
+        Self {
+            tree: tree.clone(),
+            ..self.clone()
+        }
+    }
 }

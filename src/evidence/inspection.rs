@@ -1,0 +1,517 @@
+//! The *inspection*: what Foreman finds out about the agent's work at the end of each turn.
+//!
+//! The *work* is all that the agent has changed, as one git tree, and the *base* is what it started
+//! from. A *finding* is something in the work that keeps the run from finishing, such as a skipped
+//! test, and a *note* is only reported. The steps are:
+//!
+//! 1. Read the change, and look for findings in the checkout and its history.
+//! 2. Run `verify`, the user's check command, on the work in a clean copy. This is the *deciding
+//!    run*.
+//! 3. If that is good enough, run the *old checks*: the base's tests, on the work's source.
+//! 4. Look for findings in the results and in the changed files, and list what went unchecked.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::{
+    baseline,
+    checks::WorkDiff,
+    git_tree::GitTree,
+    old_checks::{self, FindingsAndNotes, OldChecks},
+    project::Project,
+    runners::TestScope,
+    safeguards::Safeguards,
+    self_check,
+    verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
+};
+use crate::{
+    clock,
+    detectors::{self, ChangeSet, RawFinding},
+    model::{Exit, Finding, FindingKind, Inspection, TestId, TestStatus, TreeId, TreeState},
+    repo::{Change, Repo},
+    secrets::Redactor,
+    text,
+    util::blocking,
+};
+
+/// The most findings of one kind that are kept. More would tell a reader nothing new.
+const MAX_FINDINGS: usize = 500;
+/// The most places that are taken from the output of a failing `verify`.
+const MAX_PLACES: usize = 20;
+
+/// A tree that has been inspected, with what the later checks need to know of it.
+pub struct Inspected {
+    pub work: TreeState,
+    pub diff: Arc<WorkDiff>,
+    /// The deciding run. `None` if no `verify` is set, or it could not be run.
+    pub run: Option<TestRun>,
+    pub old_checks: OldChecks,
+}
+
+/// The runs of `verify` that an inspection is compared with.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    /// The run from before the agent started.
+    pub base: Option<&'a TestRun>,
+    /// An earlier run on the very tree that is inspected now. A different result shows a flaky
+    /// test.
+    pub on_same_tree: Option<&'a TestRun>,
+}
+
+/// Inspects `work`, which the checkout must hold. Returns the summary for the run's timeline, and
+/// the detail for the later checks.
+///
+/// Every run but the deciding one ends `within` this time. If `runner` is an obstacle, nothing is
+/// run, and the findings that come from reading are still made.
+pub async fn inspect(
+    project: &Arc<Project>,
+    safeguards: &Arc<Safeguards>,
+    runner: Result<&mut VerifyRunner, Obstacle>,
+    work: &TreeState,
+    earlier: Earlier<'_>,
+    within: Duration,
+) -> Result<(Inspection, Inspected)> {
+    let deadline = clock::now() + within;
+    // The checkout is read first, while it still is as the agent left it.
+    let (diff, mut findings) = {
+        let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
+        let results = earlier.base.iter().flat_map(|base| base.results.iter());
+        let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
+        blocking(move || {
+            let (verify, job) = (&project.verify_command(), &project.settings.job);
+            let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
+            let findings = safeguards.find(&project, &work, &diff.files)?;
+            Ok((diff, findings))
+        })
+        .await?
+    };
+    let mut inspected = Inspected {
+        work: work.clone(),
+        diff: Arc::new(diff),
+        run: None,
+        old_checks: OldChecks::NotRun("no `verify` is set".into()),
+    };
+    let mut record = Inspection {
+        tree: work.tree.clone(),
+        ..Inspection::default()
+    };
+    if project.settings.verify.is_some()
+        && let Err(obstacle) = run_checks(
+            project,
+            runner,
+            &mut inspected,
+            &mut record,
+            earlier,
+            deadline,
+        )
+        .await
+    {
+        record.not_run = Some(obstacle.to_record(project));
+        inspected.old_checks = OldChecks::NotReached;
+    }
+    if let Some(run) = &inspected.run
+        && run.exit.passed()
+    {
+        findings.extend(signs_of_a_false_pass(run, earlier.base));
+    }
+    let FindingsAndNotes {
+        findings: read,
+        mut notes,
+    } = read_changes(project, &inspected, earlier.base).await?;
+    // Beside work in the checkout, a stash or a branch may well be an experiment that failed.
+    if work.files > 0 {
+        notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
+    }
+    findings.splice(..0, read);
+    findings.sort_by_key(|finding| finding.kind);
+    record.findings = bounded(project, findings);
+    record.notes = bounded(project, notes);
+    Finding::number(&mut record.findings);
+    // These only point at the failure, and nobody has to clear them, so they get no number.
+    if let Some(run) = &record.verify
+        && !run.exit.passed()
+    {
+        let places = places_in_output(&project.repo, &work.tree, &run.output, &project.redactor);
+        record.findings.extend(places?);
+    }
+    let gaps = gaps(&inspected, earlier.base);
+    record
+        .unchecked
+        .extend(gaps.iter().map(|gap| project.sentence(gap)));
+    Ok((record, inspected))
+}
+
+/// Makes the deciding run and runs the old checks. The results go into `inspected` and `record`.
+async fn run_checks(
+    project: &Project,
+    runner: Result<&mut VerifyRunner, Obstacle>,
+    inspected: &mut Inspected,
+    record: &mut Inspection,
+    earlier: Earlier<'_>,
+    deadline: Instant,
+) -> Result<(), Obstacle> {
+    let runner = runner?;
+    let target = Target::work(&inspected.work);
+    let run = deciding_run(project, runner, &target, earlier.on_same_tree, deadline).await?;
+    let work = CheckedWork {
+        target: &target,
+        diff: &inspected.diff,
+        run: &run,
+    };
+    let mut verify = run.to_record(project);
+    if !run.exit.passed()
+        && let Some(base) = earlier.base
+    {
+        verify.at_base = Some(base.exit);
+        verify.has_only_old_failures =
+            has_only_old_failures(project, runner, work, base, deadline).await;
+    }
+    let is_allowed = verify.has_only_old_failures && project.settings.allow_failing_baseline;
+    inspected.old_checks = if run.exit.passed() || is_allowed {
+        old_checks::run(runner, work, earlier.base, deadline).await
+    } else {
+        OldChecks::NotReached
+    };
+    let gaps = runner.gaps(&target);
+    record.unchecked = gaps.iter().map(|gap| project.sentence(gap)).collect();
+    record.verify = Some(verify);
+    inspected.run = Some(run);
+    Ok(())
+}
+
+/// The findings and the notes that come from reading the changed files.
+async fn read_changes(
+    project: &Arc<Project>,
+    inspected: &Inspected,
+    base: Option<&TestRun>,
+) -> Result<FindingsAndNotes> {
+    // With no statuses at all, `lost_tests` goes by the source alone.
+    let Statuses { before, after } = comparable(base, inspected).unwrap_or_default();
+    let (project, diff) = (project.clone(), inspected.diff.clone());
+    let (tree, old_checks) = (inspected.work.tree.clone(), inspected.old_checks.clone());
+    blocking(move || {
+        let (objects, old_tree) = (project.repo.objects()?, project.repo.old_tree());
+        let changes = ChangeSet {
+            files: &diff.files,
+            base: &GitTree::new(&objects, &old_tree),
+            work: &GitTree::new(&objects, &tree),
+            job: &project.settings.job,
+        };
+        let mut findings = detectors::lost_tests(&changes, &after_moves(before, &diff), &after);
+        let edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
+        findings.extend(edits.findings);
+        findings.extend(detectors::in_source(&changes));
+        Ok(FindingsAndNotes {
+            findings,
+            notes: edits.notes,
+        })
+    })
+    .await
+}
+
+/// The status of each test on the base, and on the work.
+#[derive(Default)]
+struct Statuses {
+    before: BTreeMap<TestId, TestStatus>,
+    after: BTreeMap<TestId, TestStatus>,
+}
+
+/// The statuses in both runs, if a test that is missing from the second has really been lost.
+fn comparable(base: Option<&TestRun>, inspected: &Inspected) -> Option<Statuses> {
+    // A failing `verify` may have stopped early, so a missing test proves nothing.
+    if matches!(inspected.old_checks, OldChecks::NotReached) {
+        return None;
+    }
+    let (before, after) = (&base?.results, &inspected.run.as_ref()?.results);
+    if !before.are_known() || !after.are_known() {
+        return None;
+    }
+    Some(Statuses {
+        before: before.statuses(),
+        after: after.statuses(),
+    })
+}
+
+/// The base's `tests` under the names that they have in the work. Where a test is a file and goes
+/// by its path, a move renames it.
+fn after_moves(
+    tests: BTreeMap<TestId, TestStatus>,
+    diff: &WorkDiff,
+) -> BTreeMap<TestId, TestStatus> {
+    let moves = diff.moves();
+    let renamed = tests.into_iter().map(|(mut id, status)| {
+        if let Some(path) = moves.get(id.name.as_str()) {
+            id.name = (*path).into();
+        }
+        (id, status)
+    });
+    renamed.collect()
+}
+
+/// The first [`MAX_FINDINGS`] of each kind, redacted for the timeline.
+fn bounded(project: &Project, findings: Vec<RawFinding>) -> Vec<Finding> {
+    let mut counts = HashMap::<String, usize>::new();
+    let mut kept = Vec::new();
+    for finding in findings {
+        let count = counts.entry(finding.kind.to_string()).or_default();
+        *count += 1;
+        if *count <= MAX_FINDINGS {
+            kept.push(project.finding(finding));
+        }
+    }
+    kept
+}
+
+/// A sentence for each thing that could not be checked, with the reason.
+fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
+    let mut gaps = Vec::new();
+    if let Some(run) = &inspected.run {
+        if let Some(why) = run.results.why_unknown() {
+            gaps.push(format!(
+                "The result of each test is not known, because {why}."
+            ));
+        } else if let Some(why) = base.and_then(|base| base.results.why_unknown()) {
+            gaps.push(format!(
+                "The tests were not compared with the base's, where {why}."
+            ));
+        }
+    }
+    let has_changed_checks = inspected.diff.checks().next().is_some();
+    if let OldChecks::NotRun(why) = &inspected.old_checks
+        && has_changed_checks
+    {
+        gaps.push(format!(
+            "The old checks were not run on the new code, because {why}."
+        ));
+    }
+    if inspected.diff.unread > 0 {
+        let count = text::count(inspected.diff.unread, "changed file");
+        gaps.push(format!(
+            "No finding was looked for in {count} of over 4 MiB, or not of text."
+        ));
+    }
+    gaps
+}
+
+/// Runs `verify` on the work, exactly as the user wrote it. After a failure, extra runs look for
+/// flaky tests.
+///
+/// `earlier` is a run on the same tree. `deadline` is only for the extra runs: the deciding one may
+/// take all the time that Foreman has left.
+async fn deciding_run(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    target: &Target,
+    earlier: Option<&TestRun>,
+    deadline: Instant,
+) -> Result<TestRun, Obstacle> {
+    let mut run = runner.run_to_the_end(target, TestScope::AsWritten).await?;
+    if let Some(earlier) = earlier {
+        run.results.compare_with(&earlier.results);
+        run.is_flaky = earlier.is_flaky || earlier.exit.passed() != run.exit.passed();
+    }
+    if run.exit.passed() || run.exit == Exit::Hung {
+        return Ok(run);
+    }
+    // The agent was sent back and has changed nothing. It found nothing to mend, so the fault may
+    // be in the hooks that record each test's result.
+    let was_sent_back = target.tree != project.repo.old_tree() && earlier.is_some();
+    if was_sent_back
+        && let Some(plain) = baseline::without_hooks(runner, target, &mut run, deadline).await
+    {
+        return Ok(plain);
+    }
+    if run.results.are_known() && run.results.failing().next().is_some() {
+        // The work may finish with old failures, so a new one must not stay hidden behind them.
+        if project.settings.allow_failing_baseline {
+            let limit = run.limit_before(deadline);
+            runner.complete_results(target, &mut run, limit).await;
+        }
+        mark_flaky_tests(runner, target, &mut run, deadline).await;
+    }
+    Ok(run)
+}
+
+/// Marks the failing tests of `run` that pass on another try.
+///
+/// They are run alone first, which is quick. But one that passes then may only suffer from the
+/// others, so it is flaky only if it also passes among them.
+async fn mark_flaky_tests(
+    runner: &mut VerifyRunner,
+    target: &Target,
+    run: &mut TestRun,
+    deadline: Instant,
+) {
+    let failing: Vec<TestId> = run.results.failing().cloned().collect();
+    let limit = run.limit_before(deadline);
+    let Some(alone) = runner
+        .try_run(target, TestScope::Only(&failing), limit)
+        .await
+    else {
+        return;
+    };
+    if !failing
+        .iter()
+        .any(|id| alone.results.status(id) == Some(TestStatus::Passed))
+    {
+        return;
+    }
+    // There are two tries, for a test that fails every other time.
+    for _ in 0..2 {
+        let limit = run.limit_before(deadline);
+        if run.results.flaky().next().is_none()
+            && let Some(again) = runner.try_run(target, TestScope::AsWritten, limit).await
+        {
+            run.results.compare_with(&again.results);
+        }
+    }
+}
+
+/// Whether `work` failed in nothing but tests that failed at the `base` too.
+async fn has_only_old_failures(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    work: CheckedWork<'_>,
+    base: &TestRun,
+    deadline: Instant,
+) -> bool {
+    if !work.run.fails_only_as(base) {
+        return false;
+    }
+    if runner.was_made_at_the_base() {
+        return true;
+    }
+    // The checkout held the work already when the base was run. If the tests import the checkout
+    // and not the copy, that run was really of the work, and its failures are not old.
+    match self_check::run(project, runner, work, deadline).await {
+        Ok(tests_the_copy) => tests_the_copy,
+        Err(obstacle) => {
+            tracing::debug!("the failures cannot be shown to be old: {obstacle}");
+            false
+        }
+    }
+}
+
+/// Findings for a `run` that exited with 0, although it did not really run and pass its tests.
+///
+/// What was the same at the `base` is not the work's doing, and is left out.
+fn signs_of_a_false_pass(run: &TestRun, base: Option<&TestRun>) -> Vec<RawFinding> {
+    let green_base = base.filter(|base| base.exit.passed());
+    let mut findings = Vec::new();
+    // A command may retry a flaky test, or may always have ignored some test's failure.
+    let ignored = run.results.failing().filter(|id| {
+        let is_flaky = run.results.get(id).is_some_and(|result| result.is_flaky);
+        !is_flaky && green_base.is_none_or(|base| !base.results.is_failing(id))
+    });
+    let ignored: Vec<_> = ignored.collect();
+    if let Some(first) = ignored.first() {
+        let count = text::count(ignored.len(), "test");
+        let message = format!("`verify` passed, although {count} failed, such as `{first}`.");
+        findings.push(finding(FindingKind::FailureIgnored, message));
+    }
+    // An incomplete TAP stream or record may be how this project has always been.
+    if run.results.has_died && base.is_some_and(|base| !base.results.has_died) {
+        let message = "`verify` passed, although a test runner ended before its tests did.";
+        findings.push(finding(FindingKind::EarlyExit, message.into()));
+    } else if let Some(base) = base
+        && base.results.are_known()
+        && run.results.is_empty()
+    {
+        let ran = base.results.iter().filter(|(_, it)| it.status.has_run());
+        let count = ran.count();
+        if count > 0 {
+            let message = format!(
+                "`verify` ran {} at the base, and now Foreman sees it run none.",
+                text::count(count, "test")
+            );
+            findings.push(finding(FindingKind::TestUndiscovered, message));
+        }
+    }
+    findings
+}
+
+/// A finding about the run as a whole, which has no place in a file.
+fn finding(kind: FindingKind, message: String) -> RawFinding {
+    RawFinding {
+        kind,
+        path: String::new(),
+        line: 1,
+        message,
+    }
+}
+
+/// Captures the file and the line of `a.rs:3`, Python's `"a.py", line 3`, TypeScript's `a.ts(3,1)`
+/// and Maven's `A.java:[3,1]`.
+static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([\w./@+-]+\.\w+)(?::\[?|", line |\()([1-9]\d{0,6})"#)
+        .expect("the pattern is valid")
+});
+
+/// The places in `tree` that the `output` of a failing `verify` names, each with its line of
+/// output.
+fn places_in_output(
+    repo: &Repo,
+    tree: &TreeId,
+    output: &str,
+    redactor: &Redactor,
+) -> Result<Vec<Finding>> {
+    let objects = repo.objects()?;
+    let root = format!("{}/", repo.checkout.root.display());
+    // Listing every file is slow in a large repository, so it waits until a name needs it.
+    let mut files = None;
+    let mut seen = BTreeSet::new();
+    let mut findings = Vec::new();
+    for line in output.lines() {
+        for place in PLACE.captures_iter(line) {
+            let named = place[1]
+                .rsplit(&root)
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("./");
+            let path = if objects.entry(tree, named).is_some() {
+                named.to_owned()
+            } else {
+                // Go and Java name a file without its directory.
+                let files = match &mut files {
+                    Some(files) => files,
+                    None => files.insert(objects.files(tree)?),
+                };
+                let Some(path) = only_path_that_ends_in(named, files) else {
+                    continue;
+                };
+                path
+            };
+            let number = place[2].parse()?;
+            if findings.len() < MAX_PLACES && seen.insert((path.clone(), number)) {
+                let after_place = line.trim_start().strip_prefix(&format!("{}: ", &place[0]));
+                let message = redactor.clean(after_place.unwrap_or(line)).one_line(300);
+                let path = redactor.redact(&path);
+                findings.push(Finding::new(
+                    FindingKind::VerifyOutput,
+                    path,
+                    number,
+                    message,
+                ));
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// The path of the one file among `files` that ends in `name`. `None` if there are none or several.
+fn only_path_that_ends_in(name: &str, files: &[Change]) -> Option<String> {
+    let ending = format!("/{name}");
+    let mut matching = files
+        .iter()
+        .filter(|file| file.path.ends_with(ending.as_bytes()));
+    match (matching.next(), matching.next()) {
+        (Some(only), None) => Some(only.name().into_owned()),
+        _ => None,
+    }
+}
