@@ -2,12 +2,11 @@
 
 mod source;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
-use syn::Item;
 
-use self::source::{ModulePath, Source, segments};
+use self::source::{ModulePath, SOURCE};
 
 /// The modules in the page's table, from top to bottom.
 fn layers() -> Vec<String> {
@@ -20,22 +19,20 @@ fn layers() -> Vec<String> {
 
 #[test]
 fn the_page_lists_every_module() {
-    let source = Source::read();
-    let modules = source.modules.keys().filter_map(|path| path.first());
+    let modules = SOURCE.modules.keys().filter_map(|path| path.first());
     let modules: BTreeSet<_> = modules.cloned().collect();
     assert_eq!(modules, layers().into_iter().collect());
 }
 
 #[test]
 fn a_module_imports_only_those_below_it_on_the_page() {
-    let source = Source::read();
     let layers = layers();
     let depth = |path: &ModulePath| layers.iter().position(|name| Some(name) == path.first());
     let mut upward = Vec::new();
-    for (path, module) in &source.modules {
-        for imported in source.imports_of(path) {
+    for (path, module) in &SOURCE.modules {
+        for imported in SOURCE.imports_of(path) {
             if depth(&imported) < depth(path) {
-                let imported = &source.modules[&imported].file;
+                let imported = &SOURCE.modules[&imported].file;
                 upward.push(format!("{} imports {imported}", module.file));
             }
         }
@@ -47,11 +44,10 @@ fn a_module_imports_only_those_below_it_on_the_page() {
 /// third file.
 #[test]
 fn no_two_folders_import_each_other() {
-    let source = Source::read();
     let mut imports = BTreeSet::new();
-    for path in source.modules.keys() {
-        for imported in source.imports_of(path) {
-            imports.extend(source.sibling_folders(path, &imported));
+    for path in SOURCE.modules.keys() {
+        for imported in SOURCE.imports_of(path) {
+            imports.extend(SOURCE.sibling_folders(path, &imported));
         }
     }
     let mut pairs = Vec::new();
@@ -65,17 +61,12 @@ fn no_two_folders_import_each_other() {
 
 #[test]
 fn the_methods_of_a_type_are_in_the_file_that_defines_it() {
-    let source = Source::read();
     let mut strays = Vec::new();
-    for (path, module) in &source.modules {
-        for item in &module.items {
-            if let Item::Impl(block) = item
-                && block.trait_.is_none()
-                && let syn::Type::Path(owner) = &*block.self_ty
-                && let owner = segments(&owner.path)
-                && source
-                    .resolve(path, &owner)
-                    .is_some_and(|home| home != *path)
+    for (path, module) in &SOURCE.modules {
+        for owner in &module.types_with_methods {
+            if SOURCE
+                .resolve(path, owner)
+                .is_some_and(|home| home != *path)
             {
                 strays.push(format!("impl {} in {}", owner.join("::"), module.file));
             }
@@ -86,27 +77,31 @@ fn the_methods_of_a_type_are_in_the_file_that_defines_it() {
 
 #[test]
 fn each_type_says_what_it_is() {
-    let source = Source::read();
     let mut undocumented = Vec::new();
-    for module in source.modules.values() {
-        for item in &module.items {
-            let (name, attributes) = match item {
-                Item::Struct(item) => (&item.ident, &item.attrs),
-                Item::Enum(item) => (&item.ident, &item.attrs),
-                Item::Trait(item) => (&item.ident, &item.attrs),
-                _ => continue,
-            };
-            if !attributes.iter().any(|found| found.path().is_ident("doc")) {
-                undocumented.push(format!("{name} in {}", module.file));
-            }
+    for module in SOURCE.modules.values() {
+        for definition in module.types.iter().filter(|it| it.needs_a_comment) {
+            undocumented.push(format!("{} in {}", definition.name, module.file));
         }
     }
     assert_eq!(undocumented, [""; 0]);
 }
 
+#[test]
+fn no_two_types_share_a_name() {
+    let mut files_by_name = BTreeMap::<_, Vec<_>>::new();
+    for module in SOURCE.modules.values() {
+        for definition in &module.types {
+            let files = files_by_name.entry(&definition.name).or_default();
+            files.push(&module.file);
+        }
+    }
+    files_by_name.retain(|_, files| files.len() > 1);
+    assert_eq!(files_by_name, BTreeMap::new());
+}
+
 /// The tests above would pass if no import were ever found.
 #[test]
 fn an_import_is_followed_through_a_re_export_to_its_file() {
-    let imports = Source::read().imports_of(&vec!["policy".into(), "machine".into()]);
+    let imports = SOURCE.imports_of(&vec!["policy".into(), "machine".into()]);
     assert!(imports.contains(&vec!["model".to_owned(), "event".to_owned()]));
 }

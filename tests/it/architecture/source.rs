@@ -3,17 +3,32 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::LazyLock,
 };
 
-use syn::{Item, UseTree, visit::Visit};
+use syn::{Attribute, Item, UseTree, visit::Visit};
 
 /// A path from the crate's root, such as `["policy", "gates"]`.
 pub type ModulePath = Vec<String>;
 
+/// Parsing takes seconds, so the tests share the result.
+pub static SOURCE: LazyLock<Source> = LazyLock::new(Source::read);
+
+/// A struct, an enum, a trait or an alias.
+pub struct TypeDefinition {
+    pub name: String,
+    pub needs_a_comment: bool,
+}
+
 /// One file, without its tests.
+#[derive(Default)]
 pub struct Module {
     pub file: String,
-    pub items: Vec<Item>,
+    pub types: Vec<TypeDefinition>,
+    /// The type of each `impl` block that has no trait, as it was written.
+    pub types_with_methods: Vec<Vec<String>>,
+    /// The names of the file's constants, functions and types.
+    names: BTreeSet<String>,
     /// What `use` brings into scope: the name, and the path as it was written.
     aliases: BTreeMap<String, Vec<String>>,
     /// Every path that the file spells out, in a `use` or in its code.
@@ -26,7 +41,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn read() -> Self {
+    fn read() -> Self {
         let mut source = Self {
             modules: BTreeMap::new(),
         };
@@ -38,9 +53,7 @@ impl Source {
         let parsed = syn::parse_file(&fs_err::read_to_string(&file).unwrap()).unwrap();
         let mut module = Module {
             file,
-            items: Vec::new(),
-            aliases: BTreeMap::new(),
-            paths: Vec::new(),
+            ..Module::default()
         };
         for item in parsed.items.into_iter().filter(|item| !is_test(item)) {
             if let Item::Mod(child) = &item
@@ -50,7 +63,7 @@ impl Source {
                 self.add(&child, file_of(&child));
             }
             module.visit_item(&item);
-            module.items.push(item);
+            module.add_definition(&item);
         }
         self.modules.insert(path.to_vec(), module);
     }
@@ -89,7 +102,7 @@ impl Source {
             "self" => self.resolve(module, rest),
             "super" => self.resolve(&module[..module.len() - 1], rest),
             _ if self.modules.contains_key(&child) => self.resolve(&child, rest),
-            name if scope.defines(name) => Some(module.to_vec()),
+            name if scope.names.contains(name) => Some(module.to_vec()),
             name => {
                 let alias = scope.aliases.get(name)?;
                 // As in `use anyhow::anyhow`, where the name is also that of its crate.
@@ -103,9 +116,27 @@ impl Source {
 }
 
 impl Module {
-    fn defines(&self, name: &str) -> bool {
-        let mut names = self.items.iter().filter_map(name_of);
-        names.any(|defined| defined == name)
+    fn add_definition(&mut self, item: &Item) {
+        self.names.extend(name_of(item));
+        let lacks_a_comment =
+            |attributes: &[Attribute]| !attributes.iter().any(|it| it.path().is_ident("doc"));
+        let (name, needs_a_comment) = match item {
+            Item::Struct(item) => (&item.ident, lacks_a_comment(&item.attrs)),
+            Item::Enum(item) => (&item.ident, lacks_a_comment(&item.attrs)),
+            Item::Trait(item) => (&item.ident, lacks_a_comment(&item.attrs)),
+            Item::Type(item) => (&item.ident, false),
+            Item::Impl(block) if block.trait_.is_none() => {
+                if let syn::Type::Path(owner) = &*block.self_ty {
+                    self.types_with_methods.push(segments(&owner.path));
+                }
+                return;
+            }
+            _ => return,
+        };
+        self.types.push(TypeDefinition {
+            name: name.to_string(),
+            needs_a_comment,
+        });
     }
 
     fn add_use(&mut self, prefix: &[String], tree: &UseTree) {
@@ -151,7 +182,7 @@ impl Visit<'_> for Module {
     fn visit_visibility(&mut self, _: &syn::Visibility) {}
 }
 
-pub fn segments(path: &syn::Path) -> Vec<String> {
+fn segments(path: &syn::Path) -> Vec<String> {
     let segments = path.segments.iter();
     segments.map(|segment| segment.ident.to_string()).collect()
 }
