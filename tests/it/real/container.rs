@@ -8,6 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::agents::KEY;
 use crate::support::{
     action::*,
     assert_has, assert_lacks,
@@ -76,6 +77,18 @@ impl Drop for Podman {
     }
 }
 
+/// The options that give a workflow under `act` its secrets, the fake GitHub and the scripted model.
+pub fn secrets_and_addresses(github: &str, model: &Model) -> [String; 6] {
+    [
+        format!("--secret=GITHUB_TOKEN={TOKEN}"),
+        format!("--secret=ANTHROPIC_API_KEY={KEY}"),
+        format!("--env=GITHUB_API_URL={github}/api/v3"),
+        format!("--env=GITHUB_SERVER_URL={github}"),
+        format!("--env=GITHUB_GRAPHQL_URL={github}/api/graphql"),
+        format!("--env=ANTHROPIC_BASE_URL={}", model.url),
+    ]
+}
+
 /// Returns the step's outputs and `act`'s log.
 fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (Value, String) {
     let model = Model::start(&action.project, script);
@@ -96,7 +109,6 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     fs::write(step.temp.join("nightly.yml"), WORKFLOW).unwrap();
     let socket = step.temp.join("podman.sock");
     let _service = Podman::serve(&socket);
-    let url = &action.github.url;
     let mut act = Command::new("act");
     act.current_dir(&step.workspace)
         .env_clear()
@@ -126,20 +138,7 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
         .args(["--artifact-server-addr", "127.0.0.1"])
         // The default is in the range from which other tests' connections get their ports.
         .args(["--artifact-server-port", "24567"]);
-    act.args([
-        "-s",
-        &format!("GITHUB_TOKEN={TOKEN}"),
-        "-s",
-        "ANTHROPIC_API_KEY=dummy-key-0123456789",
-    ]);
-    for variable in [
-        format!("GITHUB_API_URL={url}/api/v3"),
-        format!("GITHUB_SERVER_URL={url}"),
-        format!("GITHUB_GRAPHQL_URL={url}/api/graphql"),
-        format!("ANTHROPIC_BASE_URL={}", model.url),
-    ] {
-        act.args(["--env", &variable]);
-    }
+    act.args(secrets_and_addresses(&action.github.url, &model));
     let run = Run::from(act.output().unwrap());
     let log = run.stdout + &run.stderr;
     (
@@ -244,6 +243,16 @@ fn under_act_claude_finishes_or_escalates_and_a_review_or_an_answer_resumes_it()
             .sh("find ../artifacts -name '*.zip' -size +0 | wc -l"),
         "2"
     );
+}
+
+/// The image has the binary and none of the source, as after `cargo install`.
+#[test]
+#[ignore = "needs Podman and the image"]
+fn the_demo_runs_where_there_is_only_the_binary() {
+    let mut podman = Command::new("podman");
+    podman.args(["run", "--rm", "--network=host", IMAGE, "demo"]);
+    let demo = Run::from(podman.output().unwrap()).exits(0);
+    assert_has(&demo.stderr, &["FINISH (proven)", "ESCALATE (needs-human)"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::agents::{KEY, done};
+use super::{agents::done, container::secrets_and_addresses};
 use crate::support::{
     action::{Action, saved_header},
     assert_has, assert_lacks, each,
@@ -279,21 +279,7 @@ fn under_act_claude_finishes_with_an_earlier_steps_toolchain_and_database() {
     ])
     // Below the range from which other tests' connections get their ports.
     .args(["--artifact-server-port", "24568"])
-    .args([
-        "-s",
-        &format!("GITHUB_TOKEN={TOKEN}"),
-        "-s",
-        &format!("ANTHROPIC_API_KEY={KEY}"),
-    ]);
-    let url = &action.github.url;
-    for variable in [
-        format!("GITHUB_API_URL={url}/api/v3"),
-        format!("GITHUB_SERVER_URL={url}"),
-        format!("GITHUB_GRAPHQL_URL={url}/api/graphql"),
-        format!("ANTHROPIC_BASE_URL={}", model.url),
-    ] {
-        act.args(["--env", &variable]);
-    }
+    .args(secrets_and_addresses(&action.github.url, &model));
     let run = Run::from(act.output().unwrap());
     let log = run.stdout + &run.stderr;
     let outputs = fs::read(runner.root.join("home/runner/outputs.json")).expect(&log);
