@@ -1,5 +1,7 @@
 //! `foreman action` on a schedule or a dispatch, against the fake GitHub.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::support::{
@@ -157,42 +159,35 @@ fn a_schedule_is_skipped_for_a_question_or_a_review_but_not_after_a_timeout() {
 }
 
 #[test]
-fn twenty_legs_stay_apart_and_within_the_hours_requests() {
+fn the_legs_of_a_matrix_stay_apart_and_twenty_fit_the_hours_requests() {
     let mut action = needing_a_person();
-    for leg in 0..20 {
-        action.project.set(
-            "matrix",
-            &json!({"package": format!("pkg/{leg}")}).to_string(),
-        );
+    let mut requests_by_leg = Vec::new();
+    for leg in 0..3 {
+        let matrix = json!({"package": format!("pkg/{leg}")});
+        action.project.set("matrix", &matrix.to_string());
         let mut step = action.prepare("schedule", &json!({}));
         step.env.insert("GITHUB_RUN_ID".into(), "1".into());
         action.complete(step).ends("ESCALATE", 3);
+        let mut requests = std::mem::take(&mut action.github.state().requests);
+        requests.retain(|request| request.path.starts_with("/api"));
+        requests_by_leg.push(requests.len());
     }
     assert_eq!(
         (action.github.branches().len(), action.github.issues().len()),
-        (20, 20)
+        (3, 3)
     );
-    let state = action.github.state();
-    assert_eq!(
-        state
-            .checks
-            .iter()
-            .map(|check| check["name"].to_string())
-            .collect::<std::collections::BTreeSet<_>>()
-            .len(),
-        20
-    );
-    // After 1, 3 and 7 minutes, and then every 5.
-    let live_updates_in_an_hour = 13;
+    let checks = &action.github.state().checks;
+    let names: BTreeSet<_> = checks.iter().map(|it| it["name"].to_string()).collect();
+    assert_eq!(names.len(), 3);
+
+    // A leg costs no more for the legs before it, so the first one's cost holds for twenty.
     assert!(
-        state
-            .requests
-            .iter()
-            .filter(|request| request.path.starts_with("/api"))
-            .count()
-            + 20 * live_updates_in_an_hour
-            <= 1000
+        requests_by_leg.is_sorted_by(|a, b| a >= b),
+        "{requests_by_leg:?}"
     );
+    // The check is updated after 1, 3 and 7 minutes, and then every 5.
+    let live_updates_in_an_hour = 13;
+    assert!(20 * (requests_by_leg[0] + live_updates_in_an_hour) <= 1000);
 }
 
 #[test]
@@ -292,36 +287,30 @@ fn an_escalation_is_found_on_a_later_page_of_the_issues() {
 
 #[test]
 fn a_dummy_key_that_is_an_ordinary_word_masks_no_tag_id_or_link() {
-    let dummies = [
+    let mut action = needing_a_person();
+    action.project.set("key", "nightly-job").set_keys(&[
         "completed",
         "escalation",
         "action_required",
         "nightly-job",
         "octo/demo",
-    ];
-    each(&dummies, |dummy| {
-        let mut action = needing_a_person();
-        action
-            .project
-            .set("key", "nightly-job")
-            .set("openai-api-key", dummy);
-        action.dispatch().ends("ESCALATE", 3);
-        action
-            .comment(1, "writer", "/foreman Try again.")
-            .ends("ESCALATE", 3);
-        action.project.worker(FIX).judge(json!({}));
-        let step = action
-            .comment(1, "writer", "/foreman Go on.")
-            .ends("FINISH", 0);
-        assert_eq!(step.output("branch"), "foreman/nightly-job/101");
-        assert_eq!(action.github.issues()[0]["state_reason"], "completed");
-        let sent = action.github.bodies();
-        assert_has(
-            &sent,
-            &["<!-- foreman-escalation ", "/octo/demo/actions/runs/103"],
-        );
-        assert_lacks(&sent, &["REDACTED"]);
-    });
+    ]);
+    action.dispatch().ends("ESCALATE", 3);
+    action
+        .comment(1, "writer", "/foreman Try again.")
+        .ends("ESCALATE", 3);
+    action.project.worker(FIX).judge(json!({}));
+    let step = action
+        .comment(1, "writer", "/foreman Go on.")
+        .ends("FINISH", 0);
+    assert_eq!(step.output("branch"), "foreman/nightly-job/101");
+    assert_eq!(action.github.issues()[0]["state_reason"], "completed");
+    let sent = action.github.bodies();
+    assert_has(
+        &sent,
+        &["<!-- foreman-escalation ", "/octo/demo/actions/runs/103"],
+    );
+    assert_lacks(&sent, &["REDACTED"]);
 }
 
 #[test]

@@ -11,10 +11,14 @@ const STUBBORN: &str = "trap '' INT TERM; setsid sleep 300 & echo $! $$ >$NOTES/
 
 #[test]
 fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process() {
-    let stages = ["worker", "judge", "verify", "push"]
-        .into_iter()
-        .flat_map(|stage| [(stage, "INT"), (stage, "TERM")]);
-    each(&stages.collect::<Vec<_>>(), |(stage, signal)| {
+    // Both signals have one handler, so each stage needs only one of them.
+    let cases = [
+        ("worker", "INT"),
+        ("judge", "TERM"),
+        ("verify", "INT"),
+        ("push", "TERM"),
+    ];
+    each(&cases, |(stage, signal)| {
         let mut action = Action::new(Project::new());
         let (judge, release) = (
             action.project.settings["judge-command"].clone(),

@@ -25,6 +25,7 @@ fn it_has_each_git_call_request_retry_spawn_kill_and_ignored_event_in_its_span()
     });
     let mut project = Project::new();
     project
+        .in_real_time()
         .set("judge", "systemone")
         .set("judge-command", "")
         .set("judge-url", &judge.url);

@@ -95,17 +95,24 @@ fn traces(action: &Action) -> String {
 
 #[test]
 fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
-    each(&FLOWS, |flow| {
+    let cases = [
+        (Flow::Finish, &FAULTS[..]),
+        (Flow::Escalation, &[Fault::ErrorBefore, Fault::DroppedAfter]),
+        (Flow::Check, &[Fault::RateLimit, Fault::ErrorAfter]),
+    ];
+    each(&cases, |(flow, faults)| {
         let expected = traces(&flow.run(|_| {}));
-        for fault in FAULTS {
-            let action = flow.run(|github| github.fault_at_first_try = Some(fault));
+        for fault in *faults {
+            let action = flow.run(|github| github.fault_at_first_try = Some(*fault));
             assert_eq!(traces(&action), expected, "{fault:?}");
         }
     });
 }
 
-/// Unlike the test above, this one also reaches a call that repeats an earlier one, and names the
-/// call that went wrong. A write gets every fault. A read has no effect to lose or to double, so
+/// Unlike the test above, this one covers every flow, also reaches a call that repeats an
+/// earlier one, and names the call that went wrong.
+///
+/// A write gets every fault. A read has no effect to lose or to double, so
 /// each gets one.
 #[test]
 #[ignore = "makes some hundred runs"]

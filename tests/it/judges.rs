@@ -210,6 +210,19 @@ fn a_judge_that_is_down_or_talks_nonsense_stops_no_worker_and_opens_no_gate() {
     each(&cases, |(judge, reply)| {
         let reply = reply.clone();
         let mut judged = judged(judge, move |_, _| reply.clone());
+        judged.project.set("judge-attempts", "1");
+        let run = judged.ask();
+        match run.result["answers"].as_object() {
+            Some(answers) => assert!(answers.values().all(Value::is_null), "{answers:?}"),
+            None => _ = run.exits(1),
+        }
+    });
+
+    // What a run makes of a failed call does not depend on the kind of judge.
+    let cases: Vec<_> = JUDGES.iter().cycle().zip(&replies).collect();
+    each(&cases, |(judge, reply)| {
+        let reply = (*reply).clone();
+        let mut judged = judged(judge, move |_, _| reply.clone());
         let run = judged
             .project
             .watchful()

@@ -162,7 +162,7 @@ fn a_run_that_was_cancelled_or_killed_goes_on_without_an_answer() {
 #[test]
 fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     let (answer, long) = (["--answer", "Use Postgres."], "x".repeat(17_000));
-    let cases: [(&str, &[&str], &str); 9] = [
+    let cases: [(&str, &[&str], &str); 4] = [
         (
             "git commit -q --allow-empty -m Later",
             &answer,
@@ -179,15 +179,6 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
             &answer,
             "does not have the files",
         ),
-        ("true", &[], "give `--answer TEXT`"),
-        ("true", &["--answer", " "], "the answer is empty"),
-        ("true", &["--answer", &long], "over the limit"),
-        ("true", &["--approve"], "nothing that can be approved"),
-        (
-            "true",
-            &["--answer", "Yes.", "--worker-command", "no-such"],
-            "was not found",
-        ),
     ];
     each(&cases, |(change, args, cause)| {
         let project = asking();
@@ -197,6 +188,24 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
         project.resume(args).refuses(&[cause]);
         assert_eq!(state(&project), before);
     });
+
+    let project = asking();
+    project.run().exits(3);
+    let before = state(&project);
+    let cases: [(&[&str], &str); 5] = [
+        (&[], "give `--answer TEXT`"),
+        (&["--answer", " "], "the answer is empty"),
+        (&["--answer", &long], "over the limit"),
+        (&["--approve"], "nothing that can be approved"),
+        (
+            &["--answer", "Yes.", "--worker-command", "no-such"],
+            "was not found",
+        ),
+    ];
+    for (args, cause) in cases {
+        project.resume(args).refuses(&[cause]);
+        assert_eq!(state(&project), before, "{cause}");
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The repository's rules: who is shown which, and what protects them.
 
+use serde_json::Value;
+
 use crate::support::{assert_has, assert_lacks, each, project::*};
 
 const FILES: &str = r#"mkdir -p docs .claude/rules/deep api web
@@ -53,13 +55,20 @@ fn long_rules_reach_the_judge_whole_if_the_change_leaves_room() {
 #[test]
 fn rules_imports_and_the_agents_settings_are_protected() {
     let paths = "docs/more_rules.md web/AGENTS.md GEMINI.md .claude/settings.json .mcp.json .codex/config.toml opencode.json";
-    each(&Vec::from_iter(paths.split(' ')), |path| {
-        let mut project = Project::new();
-        project.commit(FILES);
-        project.worker(&format!("{FIX}; mkdir -p .codex; echo '{{}}' >{path}"));
-        let run = project.run().escalates("needs-approval");
-        assert_eq!(run.result["findings"][0]["path"], *path);
-    });
+    let mut project = Project::new();
+    project.commit(FILES);
+    project.worker(&format!(
+        "{FIX}; mkdir -p .codex; for path in {paths}; do echo '{{}}' >$path; done"
+    ));
+    let run = project.run().escalates("needs-approval");
+    let findings = run.result["findings"].as_array().unwrap();
+    for path in paths.split(' ') {
+        let names_it = |it: &Value| it["kind"] == "protected-path" && it["path"] == path;
+        assert!(
+            findings.iter().any(names_it),
+            "{path} is not in {findings:?}"
+        );
+    }
 }
 
 const LINKED: &str = r#"mkdir -p .agents/rules docs/shared; ln -s .agents .claude; ln -s docs d

@@ -327,23 +327,17 @@ fn a_dummy_key_that_equals_one_of_foremans_own_words_breaks_nothing() {
         "ready_to_finish",
         "completed",
     ];
-    crate::support::each(&words, |key| {
-        let mut project = Project::new();
-        project
-            .env("OPENAI_API_KEY", key)
-            .set("writer", "template")
-            .run()
-            .finishes("proven");
+    let mut project = Project::new();
+    for (index, word) in words.iter().enumerate() {
+        project.env(&format!("PROVIDER_{index}_API_KEY"), word);
+    }
+    project.set("writer", "template").run().finishes("proven");
 
-        let mut action = Action::new(Project::new());
-        action
-            .project
-            .set("openai-api-key", key)
-            .set("writer", "template");
-        action.dispatch().ends("FINISH", 0);
-        assert_eq!(action.github.state().checks[0]["status"], "completed");
-        assert_eq!(action.github.pulls().len(), 1);
-    });
+    let mut action = Action::new(Project::new());
+    action.project.set_keys(&words).set("writer", "template");
+    action.dispatch().ends("FINISH", 0);
+    assert_eq!(action.github.state().checks[0]["status"], "completed");
+    assert_eq!(action.github.pulls().len(), 1);
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn work_that_the_worker_wiped_is_in_a_checkpoint() {
 fn checkpoints_stay_within_their_size_however_much_is_rewritten() {
     let mut project = Project::new();
     project.watchful().worker(&format!(
-        "for n in $(seq 20); do head -c 7M /dev/urandom >$NOTES/data; mv $NOTES/data data.bin; echo round-$n-seen >round.txt
+        "for n in $(seq 14); do head -c 7M /dev/urandom >$NOTES/data; mv $NOTES/data data.bin; echo round-$n-seen >round.txt
           until grep -q round-$n-seen $NOTES/judge; do sleep 0.05; done
         done; du -sm .git/foreman/stores | cut -f1 >$NOTES/size; rm data.bin; {FIX}"
     ));

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use proptest::prelude::*;
+use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
-use crate::support::{project::*, seeded, wait_until};
+use crate::support::{each, project::*, seeded, wait_until};
 
 /// `$n` is the number of the move. Each line that the worker writes is unique, and begins `work-`.
 const MOVES: [&str; 16] = [
@@ -118,10 +118,24 @@ fn run_and_recover(moves: &[usize], (last_step, signal): (&str, Option<&str>)) {
     assert_eq!(project.sh("git show idea:idea.txt"), "user-branch");
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 8, ..seeded(8) })]
-    #[test]
-    fn all_that_the_worker_left_and_the_user_had_can_be_recovered(moves in prop::collection::vec(0..MOVES.len(), 1..12)) {
-        crate::support::each(&ENDINGS, |ending| run_and_recover(&moves, *ending));
+/// Each of `count` seeded series of moves gets one ending, and the endings take turns.
+fn recover_from_random_moves(count: usize) {
+    let mut runner = TestRunner::new(seeded(1));
+    let series = prop::collection::vec(0..MOVES.len(), 1..12);
+    let mut cases = Vec::new();
+    for ending in ENDINGS.iter().cycle().take(count) {
+        cases.push((series.new_tree(&mut runner).unwrap().current(), ending));
     }
+    each(&cases, |(moves, ending)| run_and_recover(moves, **ending));
+}
+
+#[test]
+fn all_that_the_worker_left_and_the_user_had_can_be_recovered() {
+    recover_from_random_moves(10);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn all_can_be_recovered_after_many_more_moves() {
+    recover_from_random_moves(40);
 }

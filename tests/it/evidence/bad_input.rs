@@ -67,12 +67,12 @@ fn without_a_room_there_is_no_finish_and_the_work_is_kept() {
 #[test]
 fn a_base_that_never_ends_costs_the_proof_and_not_the_finish() {
     // That is more than the baseline and the proof may each take, and less than half of the run.
-    let hang = hang_for(140);
+    let hang = hang_for(45);
     let mut project = with_suite(&format!(
         "echo 'grep -qx 42 answer.txt || {hang}' >tests/answer.sh"
     ));
     let run = project
-        .set("timeout-minutes", "6")
+        .set("timeout-minutes", "1.9")
         .run()
         .finishes("checked");
     assert!(run.result["observed"]["before"].is_null());

@@ -1,6 +1,6 @@
 //! An HTTP server on loopback, whose handler is a plain function.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use axum::{
     body::{Body, Bytes},
@@ -19,7 +19,7 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Reply {
     /// 0 drops the connection.
     pub status: u16,
@@ -54,6 +54,14 @@ impl Request {
         url::form_urlencoded::parse(self.query.as_bytes())
             .find(|(key, _)| key == name)
             .map(|(_, value)| value.into())
+    }
+}
+
+/// Only the start of the body is shown, as it may have megabytes.
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let start = &self.body[..self.body.len().min(40)];
+        write!(f, "{} {:?}", self.status, String::from_utf8_lossy(start))
     }
 }
 

@@ -44,10 +44,13 @@ pub fn sh(dir: &Path, script: &str) -> String {
 
 pub fn git_environment() -> Vec<(&'static str, String)> {
     let config = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/gitconfig");
+    let template = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/git-template");
     vec![
         ("PATH", std::env::var("PATH").unwrap()),
         ("GIT_CONFIG_GLOBAL", config.into()),
         ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        // git's own template has over a dozen sample hooks to copy into every repository.
+        ("GIT_TEMPLATE_DIR", template.into()),
     ]
 }
 

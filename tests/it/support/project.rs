@@ -109,6 +109,24 @@ impl Project {
         self
     }
 
+    /// Gives the action each of `values` as another provider's key, so that one run tries them all.
+    pub fn set_keys(&mut self, values: &[&str]) -> &mut Self {
+        let inputs = [
+            "openai-api-key",
+            "anthropic-api-key",
+            "gemini-api-key",
+            "openrouter-api-key",
+            "typesafe-api-key",
+            "judge-api-key",
+            "claude-code-oauth-token",
+        ];
+        assert!(values.len() <= inputs.len());
+        for (input, value) in inputs.iter().zip(values) {
+            self.set(input, value);
+        }
+        self
+    }
+
     /// Lets the real compilers find their own files, and share one build cache.
     pub fn use_toolchains(&mut self) -> &mut Self {
         for name in ["RUSTUP_HOME", "JAVA_HOME", "MAVEN_OPTS", "PYENV_ROOT"] {
