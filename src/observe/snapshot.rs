@@ -43,7 +43,7 @@ impl Snapshot {
             let subject = redactor.clean(&objects.subject(&id)?).one_line(120);
             commits += &format!("{} {subject}\n", id.short());
         }
-        let changes = objects.changes(&repo.old_tree(), &work.tree)?;
+        let changes = repo.work_in(&objects, &work.tree)?;
         Ok(Self {
             job: redactor.clean(job),
             rules: redactor.clean(&rules.for_changes(&changes)),

@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -44,6 +44,7 @@ pub struct Repo {
     /// Also keeps two captures from running at once.
     index: Mutex<IndexCopy>,
     last_seen: Mutex<Option<Capture>>,
+    last_compared: Mutex<Option<ComparedTrees>>,
     hurry: CancellationToken,
 }
 
@@ -63,6 +64,13 @@ pub struct OpenedCheckout {
 pub struct Capture {
     pub work: TreeState,
     pub left_out: Vec<LeftOut>,
+}
+
+/// Two trees, with the files that differ between them.
+struct ComparedTrees {
+    old: TreeId,
+    new: TreeId,
+    changes: Arc<[Change]>,
 }
 
 /// A checkout that has its store, and whose working files have not been read yet.
@@ -157,6 +165,7 @@ impl UnreadRepo {
             upstream: Upstream::default(),
             index: Mutex::new(index),
             last_seen: Mutex::default(),
+            last_compared: Mutex::default(),
             hurry: CancellationToken::new(),
         })
     }
@@ -253,12 +262,33 @@ impl Repo {
     pub fn measure(&self, tree: TreeId, head: CommitId) -> Result<TreeState> {
         let objects = self.objects()?;
         Ok(TreeState {
-            files: objects.changes(&self.old_tree(), &tree)?.len(),
+            files: self.work_in(&objects, &tree)?.len(),
             commits: self.own_commits(&objects, &head).len(),
             merged: self.upstream.merged().map(|merged| merged.commit),
             tree,
             head,
         })
+    }
+
+    /// The files that `tree` changes in [`Repo::old_tree`].
+    ///
+    /// The latest answer is kept. A capture counts these files just before a snapshot shows them,
+    /// and comparing a directory of many thousand files is slow.
+    pub fn work_in(&self, objects: &Objects, tree: &TreeId) -> Result<Arc<[Change]>> {
+        let old = self.old_tree();
+        if let Some(last) = &*lock(&self.last_compared)
+            && last.old == old
+            && last.new == *tree
+        {
+            return Ok(last.changes.clone());
+        }
+        let changes: Arc<[Change]> = objects.changes(&old, tree)?.into();
+        *lock(&self.last_compared) = Some(ComparedTrees {
+            old,
+            new: tree.clone(),
+            changes: changes.clone(),
+        });
+        Ok(changes)
     }
 
     /// What the work is compared with: the start tree, with all that the work has merged upstream.
@@ -413,4 +443,59 @@ fn lfs_id(pointer: &str) -> Option<&str> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// Commits what the script `committed` makes, runs `then`, and reads the checkout once.
+    fn read_once(committed: &str, then: &str) -> (TempDir, Repo) {
+        let dir = tempfile::tempdir().unwrap();
+        let mut exec = ExecEnv::inheriting(|_| false);
+        exec.set("GIT_CONFIG_GLOBAL", "/dev/null");
+        let script = format!(
+            "git init -q; {committed}; git add -A
+            git -c user.name=A -c user.email=a@example.invalid commit -qm Base; {then}"
+        );
+        let status = exec.strict_shell(&script, dir.path()).status().unwrap();
+        assert!(status.success());
+        let unread = UnreadRepo::new(Checkout::find(dir.path()).unwrap(), &exec, "HEAD").unwrap();
+        (dir, unread.read_as_work().unwrap())
+    }
+
+    #[test]
+    fn one_walk_finds_the_work_and_the_ignored_files() {
+        let (_dir, repo) = read_once(
+            "echo .env >.gitignore; mkdir a; touch a.py a/x b z",
+            "rm -r a b; mkdir new; touch a new/x new/.env; chmod +x z",
+        );
+        assert_eq!(repo.opened.ignored.get().unwrap(), &["new/.env"]);
+        let objects = repo.objects().unwrap();
+        let work = repo.work_in(&objects, &repo.opened.tree).unwrap();
+        let names: Vec<_> = work.iter().map(Change::name).collect();
+        assert_eq!(names, ["a", "a/x", "b", "new/x", "z"]);
+        assert!(repo.work_in(&objects, &repo.start_tree).unwrap().is_empty());
+    }
+
+    #[test]
+    fn an_ignored_directory_in_the_place_of_a_file_is_listed() {
+        let (_dir, repo) = read_once(
+            "echo local/ >.gitignore; touch local",
+            "rm local; mkdir local; touch local/.env",
+        );
+        assert_eq!(repo.ignored_at_start().unwrap(), ["local/"]);
+    }
+
+    #[test]
+    fn a_search_that_fails_is_not_one_without_a_match() {
+        let (_dir, repo) = read_once("echo sums.json >test.py", "true");
+        let search = |tree, text| repo.store.files_that_mention(tree, text);
+        assert_eq!(search(&repo.start_tree, "sums").unwrap(), ["test.py"]);
+        assert!(search(&repo.start_tree, "other").unwrap().is_empty());
+        let missing = TreeId::new("1".repeat(40));
+        assert!(search(&missing, "sums").is_err());
+    }
 }
