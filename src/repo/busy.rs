@@ -1,4 +1,8 @@
-//! Notices the files that another program keeps writing, such as the log of a server.
+//! Notices *busy* files: those that another program keeps writing, such as the log of a server.
+//!
+//! They are in the checkout, but their changes are neither the user's nor the worker's. So they
+//! must not count as a sign that the worker is alive, as a loss of the user's work, or as a reason
+//! to refuse a resume.
 
 use std::{
     collections::BTreeSet,
@@ -13,25 +17,43 @@ use bstr::BString;
 use super::objects::as_path;
 use crate::clock;
 
+/// Long enough to catch a program that writes once a second.
 const WATCH_TIME: Duration = Duration::from_millis(1200);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
-/// Those of `paths` that change within about a second. Call it only while no worker runs.
-pub fn keep_changing(root: &Path, paths: impl IntoIterator<Item = BString>) -> BTreeSet<BString> {
-    let version = |path: &BString| last_change(&root.join(as_path(path)));
-    let mut watched: Vec<_> = paths.into_iter().map(|it| (version(&it), it)).collect();
-    let (began, mut changed) = (Instant::now(), BTreeSet::new());
-    // A file that is gone is rarely about to come back.
-    watched.retain(|(first, _)| first.is_some());
-    while !watched.is_empty() && began.elapsed() < clock::pause(WATCH_TIME) {
-        std::thread::sleep(LOOK_EVERY);
-        let now_changed = watched.extract_if(.., |(first, path)| version(path) != *first);
-        changed.extend(now_changed.map(|(_, path)| path));
-    }
-    changed
+/// A file that has not been seen to change yet.
+struct WatchedFile {
+    path: BString,
+    changed_at: SystemTime,
 }
 
-/// When the file was last written, replaced or given another mode. No program can set this time.
+/// Watches `paths`, which are relative to `root`, and returns those that change meanwhile.
+///
+/// This blocks for up to [`WATCH_TIME`]. Call it only while no worker runs, or the worker's own
+/// edits would count.
+pub fn keep_changing(root: &Path, paths: impl IntoIterator<Item = BString>) -> BTreeSet<BString> {
+    let mut watched = Vec::new();
+    for path in paths {
+        // A file that is gone is rarely about to come back, so it is not worth the wait.
+        if let Some(changed_at) = last_change(&root.join(as_path(&path))) {
+            watched.push(WatchedFile { path, changed_at });
+        }
+    }
+    let began = Instant::now();
+    let mut busy = BTreeSet::new();
+    while !watched.is_empty() && began.elapsed() < clock::pause(WATCH_TIME) {
+        std::thread::sleep(LOOK_EVERY);
+        let changed = watched.extract_if(.., |file| {
+            last_change(&root.join(as_path(&file.path))) != Some(file.changed_at)
+        });
+        busy.extend(changed.map(|file| file.path));
+    }
+    busy
+}
+
+/// When `file` was last written, replaced or given another mode. `None` if it is out of reach.
+///
+/// This is the status change time of inode(7). Unlike the modification time, no program can set it.
 pub fn last_change(file: &Path) -> Option<SystemTime> {
     let metadata: Metadata = file.symlink_metadata().ok()?;
     let seconds = u64::try_from(metadata.ctime()).ok()?;

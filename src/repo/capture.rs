@@ -1,4 +1,9 @@
-//! Turns the working files into a tree, on a copy of the checkout's index.
+//! Turns the working files into a git tree, which is called a *capture*.
+//!
+//! A run captures the checkout at its start, while the worker runs, and after each of its turns.
+//! The steps are those of `git add --all` and `git write-tree`, but on a copy of the checkout's
+//! index in the *store*, Foreman's own git directory, so the user's index is never written. The
+//! copy holds git's record of which files are unchanged, so only the others are read.
 
 use std::{
     collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::Path, process::Output,
@@ -10,14 +15,19 @@ use backon::{BlockingRetryable, ConstantBuilder};
 use bstr::{BString, ByteSlice};
 
 use super::{
+    checkout::entries_of,
     git::{Git, join_with_nul, split_at_nul},
     objects::{Entry, as_path},
-    staging::{self, LeftOut, Omission, UnstagedFile},
+    staging::{self, LeftOut, Omission, UnstagedFile, WorkTree},
     store::{FIRST_INDEX, Store},
-    work_tree::WorkTree,
 };
 use crate::model::{CommitId, TreeId};
 
+/// Prints `XY PATH` for each file, where Y tells how the working file differs from the index: a
+/// space for not at all, `?` for untracked and `!` for ignored ("Short Format" in git-status(1)).
+///
+/// `dirty` keeps git from looking at the files of a submodule, which it would do under that
+/// submodule's configuration.
 const STATUS: [&str; 5] = [
     "status",
     "--porcelain",
@@ -27,23 +37,25 @@ const STATUS: [&str; 5] = [
 ];
 /// Lists an ignored directory by its name, without looking inside (`--ignored` in git-status(1)).
 const LIST_IGNORED: &str = "--ignored=matching";
+/// How deep repositories may lie inside one another. Each level costs one more `git status`.
 const MAX_NESTING: usize = 16;
 
 /// How much care a capture takes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Care {
-    /// Every file, as it is now.
+    /// Takes every file as it is, however long that lasts.
     Exact,
     /// Leaves out the large files, for when time is short.
     SmallFiles,
-    /// For watching a worker. It also leaves out the busy files, and may still count a file that
-    /// has since been ignored.
+    /// For watching a running worker. Besides the large files, it leaves out those that another
+    /// program keeps writing, and it may still count a file that has since been ignored.
     Fast,
 }
 
-/// The working files as a tree.
+/// The result of a capture.
 pub(super) struct CapturedFiles {
     pub tree: TreeId,
+    /// The changed files that `tree` does not have as they are.
     pub left_out: Vec<LeftOut>,
     /// The ignored files and directories, if they were asked for and the same walk could tell.
     pub ignored: Option<Vec<BString>>,
@@ -53,10 +65,10 @@ pub(super) struct CapturedFiles {
 #[derive(Default)]
 pub(super) struct IndexCopy {
     /// The version of the checkout's index that was copied.
-    source: Option<FileVersion>,
+    source: Option<FileStamp>,
     /// The copy as a tree, unless it has changed since.
     tree: Option<TreeId>,
-    /// The checkout's index has been seen to hide working files from git.
+    /// Whether the checkout's index has been seen to hide working files from git.
     hides_files: bool,
     /// Whether a capture also lists what git ignores, which saves a second walk of the files.
     lists_ignored: bool,
@@ -66,13 +78,17 @@ pub(super) struct IndexCopy {
 
 /// Tells one state of a file from another without reading it.
 #[derive(Clone, Copy, PartialEq)]
-struct FileVersion {
+struct FileStamp {
     inode: u64,
-    modified: (i64, i64),
+    modified_seconds: i64,
+    modified_nanos: i64,
     size: u64,
 }
 
-/// Index entries that keep git from seeing a working file as it is.
+/// The paths of the index entries that keep git from seeing a working file as it is.
+///
+/// git does not look at a file that is marked assume-unchanged or skip-worktree
+/// (git-update-index(1)), so a worker could hide an edit by setting either mark.
 #[derive(Default)]
 struct HidingEntries<'a> {
     assume_unchanged: Vec<&'a [u8]>,
@@ -90,7 +106,9 @@ impl IndexCopy {
         }
     }
 
-    /// All of `files` that is not ignored, committed or not.
+    /// Captures all of `files` that is not ignored, committed or not.
+    ///
+    /// `base` is the commit that the work is measured from.
     pub(super) fn capture(
         &mut self,
         files: &WorkTree,
@@ -102,11 +120,13 @@ impl IndexCopy {
             .refresh(files, store, base, care)
             .and_then(|()| self.add_everything(files, base, care));
         if captured.is_err() {
+            // The copy may be half updated, so the next capture starts from a new one.
             self.source = None;
         }
         captured
     }
 
+    /// Replaces the copy with the checkout's index, unless a fast capture can go on with it.
     fn refresh(
         &mut self,
         files: &WorkTree,
@@ -116,34 +136,30 @@ impl IndexCopy {
     ) -> Result<()> {
         let mut index = files.git_dir.join("index");
         let has_lost_its_index = !index.exists();
+        // A worker may have deleted the index, or all of `.git`.
         if has_lost_its_index {
             index = store.path().join(FIRST_INDEX);
         }
-        let source = FileVersion::of(&index);
+        let source = FileStamp::of(&index);
         if care == Care::Fast && source.is_some() && source == self.source {
             return Ok(());
         }
         files.remove_lock();
         store.copy_in(&index, &files.index)?;
-        for entry in fs::read_dir(&files.git_dir).into_iter().flatten().flatten() {
-            if entry
-                .file_name()
-                .as_encoded_bytes()
-                .starts_with(b"sharedindex.")
-            {
-                store.copy_in(&entry.path(), entry.file_name())?;
-            }
-        }
+        copy_shared_indexes(files, store)?;
         self.source = source;
         self.tree = None;
+        // The search lists the whole index, so a fast capture does without it if it can.
         if care != Care::Fast || self.hides_files {
-            let may_be_sparse = || has_lost_its_index || is_sparse(store);
-            self.hides_files |= reveal_hidden_files(files, store, base, may_be_sparse)?;
+            self.hides_files |= reveal_hidden_files(files, store, base, has_lost_its_index)?;
         }
         Ok(())
     }
 
-    /// Like `git add --all`, which would also run git inside each submodule, on its configuration.
+    /// Brings the copy up to date with the working files, and writes it as a tree.
+    ///
+    /// `git add --all` would do the same, but would also run git inside each submodule, under a
+    /// configuration that the worker can write.
     fn add_everything(
         &mut self,
         files: &WorkTree,
@@ -157,13 +173,14 @@ impl IndexCopy {
         }
         for _ in 0..MAX_NESTING {
             let status = status(git, &options)?;
-            // Each entry is `XY path`, where Y tells how the working file differs from the index.
             let changed = split_at_nul(&status.stdout)
                 .filter(|entry| !matches!(entry[1], b' ' | b'!'))
                 .map(|entry| UnstagedFile {
                     path: &entry[3..],
                     is_new: entry[1] == b'?',
                 });
+            // With `--untracked-files=all`, the only directories that git lists as untracked are
+            // repositories (seen in git 2.47).
             let (nested_repos, changed): (Vec<_>, Vec<_>) =
                 changed.partition(|file| file.path.ends_with(b"/"));
             let mut left_out = self.add_files(files, changed, care)?;
@@ -184,8 +201,8 @@ impl IndexCopy {
                     ignored,
                 });
             }
-            // git lists a nested repository's files once the index has an entry in it. This
-            // entry has no file, so the next round removes it.
+            // git lists a nested repository's files once the index has an entry in it (seen in git
+            // 2.47). This entry has no file, so the next round removes it, and any id will do.
             let header = format!("100644 {base}\t");
             let placeholders = nested_repos
                 .iter()
@@ -200,6 +217,7 @@ impl IndexCopy {
         )
     }
 
+    /// Adds as many of the `changed` files as `care` allows, and returns the others.
     fn add_files(
         &mut self,
         files: &WorkTree,
@@ -223,12 +241,14 @@ impl IndexCopy {
     }
 }
 
-impl FileVersion {
+impl FileStamp {
+    /// `None` if there is no such file.
     fn of(path: &Path) -> Option<Self> {
         let file = fs::symlink_metadata(path).ok()?;
         Some(Self {
             inode: file.ino(),
-            modified: (file.mtime(), file.mtime_nsec()),
+            modified_seconds: file.mtime(),
+            modified_nanos: file.mtime_nsec(),
             size: file.size(),
         })
     }
@@ -236,6 +256,9 @@ impl FileVersion {
 
 impl<'a> HidingEntries<'a> {
     /// Reads the output of `git ls-files -z -v --stage`, whose entries are `TAG MODE …\tPATH`.
+    ///
+    /// The tag is `S` for skip-worktree, and in lower case for assume-unchanged (`-t` and `-v` in
+    /// git-ls-files(1)).
     fn in_listing(listing: &'a [u8]) -> Self {
         let mut found = Self::default();
         for (header, path) in split_at_nul(listing).filter_map(|entry| entry.split_once_str("\t")) {
@@ -253,34 +276,44 @@ impl<'a> HidingEntries<'a> {
     }
 }
 
+/// Copies the files that hold most of the entries if the index is split ("Split Index" in
+/// git-update-index(1)).
+fn copy_shared_indexes(files: &WorkTree, store: &Store) -> Result<()> {
+    // The worker may have deleted the directory. If a file that git needs is missed, git says so.
+    for entry in entries_of(&files.git_dir) {
+        let name = entry.file_name();
+        if name.as_encoded_bytes().starts_with(b"sharedindex.") {
+            store.copy_in(&entry.path(), name)?;
+        }
+    }
+    Ok(())
+}
+
 /// Undoes the ways in which the copy of the index hides working files. Returns whether it did.
 fn reveal_hidden_files(
     files: &WorkTree,
     store: &Store,
     base: &CommitId,
-    may_be_sparse: impl FnOnce() -> bool,
+    has_lost_its_index: bool,
 ) -> Result<bool> {
     let git = &files.git;
     let listing = git.bytes(&["ls-files", "-z", "-v", "--stage"])?;
     let mut hiding = HidingEntries::in_listing(&listing);
-    if !hiding.skip_worktree.is_empty() && may_be_sparse() {
-        // A file outside a sparse checkout is absent, but not deleted.
+    // If `.git` is gone, so is the setting that would tell whether the checkout is sparse.
+    if !hiding.skip_worktree.is_empty() && (has_lost_its_index || is_sparse(store)) {
+        // A file outside a sparse checkout is absent, but not deleted (git-sparse-checkout(1)).
         hiding
             .skip_worktree
             .retain(|path| files.root.join(as_path(path)).symlink_metadata().is_ok());
     }
     if !hiding.gitlinks.is_empty() {
-        // `git add` records a nested repository as a link that nobody else could follow. Only a
-        // real submodule stays one.
-        let declared = git
-            .config_entries(&["--file", ".gitmodules", "--get-regexp", r"\.path$"])
-            .unwrap_or_default();
+        // `git add` records a nested repository as a link that nobody else could follow
+        // (`--no-warn-embedded-repo` in git-add(1)). Only a real submodule stays one.
+        let declared = declared_submodules(git);
         let objects = store.objects()?;
         let base_tree = objects.tree_of(base)?;
         hiding.gitlinks.retain(|path| {
-            let is_declared = declared
-                .iter()
-                .any(|(_, declared)| declared.as_bytes() == *path);
+            let is_declared = declared.iter().any(|it| it.as_bytes() == *path);
             let was_a_submodule = objects
                 .entry(&base_tree, path)
                 .is_some_and(Entry::is_submodule);
@@ -304,14 +337,33 @@ fn reveal_hidden_files(
     Ok(revealed)
 }
 
-fn is_sparse(store: &Store) -> bool {
-    let setting = store
-        .on_checkout
-        .text(&["config", "--bool", "core.sparseCheckout"]);
-    setting.is_ok_and(|value| value == "true")
+/// The paths that the working copy of `.gitmodules` names.
+fn declared_submodules(git: &Git) -> Vec<String> {
+    match git.config_entries(&["--file", ".gitmodules", "--get-regexp", r"\.path$"]) {
+        Ok(entries) => entries.into_iter().map(|(_key, path)| path).collect(),
+        // A worker may have left the file malformed, and its work must still be captured.
+        Err(error) => {
+            tracing::debug!("no submodule counts as declared: {error}");
+            Vec::new()
+        }
+    }
 }
 
-/// Ignored files, and ignored directories with a final `/`, as of the last capture.
+fn is_sparse(store: &Store) -> bool {
+    let query = ["config", "--bool", "core.sparseCheckout"];
+    match store.on_checkout.search(&query, &[]) {
+        Ok(value) => value.trim() == b"true",
+        // A worker may have broken the configuration, and its work must still be captured.
+        Err(error) => {
+            tracing::debug!("the checkout does not count as sparse: {error}");
+            false
+        }
+    }
+}
+
+/// Lists the ignored files, and the ignored directories with a final `/`.
+///
+/// What is tracked is taken from the store's copy of the index, as the last capture left it.
 pub(super) fn ignored(store: &Store) -> Result<Vec<BString>> {
     let options = [LIST_IGNORED, "--untracked-files=normal"];
     Ok(ignored_in(&status(&store.files.git, &options)?))
@@ -332,7 +384,10 @@ fn has_a_dir_in_place_of_a_file(files: &WorkTree, status: &Output) -> bool {
         .any(|entry| files.root.join(as_path(&entry[3..])).is_dir())
 }
 
-/// git is killed if another program shortens a file while git reads it, so it gets several tries.
+/// Runs `git status`, with several tries.
+///
+/// git maps files into memory, so it is killed if another program shortens one while git reads it
+/// (`SIGBUS` in mmap(2)).
 fn status(git: &Git, options: &[&str]) -> Result<Output> {
     let tries = ConstantBuilder::new()
         .with_delay(Duration::ZERO)

@@ -1,6 +1,13 @@
-//! Finds the user's repository.
+//! Finds the *checkout*: the user's git working tree, in which the worker is to edit files.
+//!
+//! This is the first step of every command that needs a repository, so its errors say how to get
+//! one. It also names the places that Foreman uses inside `.git`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::DirEntry,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
@@ -8,28 +15,37 @@ use bstr::ByteSlice;
 use super::git::{Git, GitError};
 use crate::{model::CommitId, process::ExecEnv};
 
+/// The file in a worktree's git directory that a run locks. It stays after the run.
 pub(super) const LOCK_FILE: &str = "foreman.lock";
 
 /// The user's git working tree, and where its git directory is.
 #[derive(Clone)]
 pub struct Checkout {
+    /// The top of the working tree. Like the other paths here, it is absolute.
     pub root: PathBuf,
+    /// The git directory of this worktree, which has its `HEAD` and its index.
     pub git_dir: PathBuf,
-    /// Differs from `git_dir` in a linked worktree.
+    /// The git directory that has the objects and the branches. It differs from `git_dir` in a
+    /// linked worktree ("Details" in git-worktree(1)).
     pub common_dir: PathBuf,
-    /// `sha1` or `sha256`.
+    /// The hash function of the repository: `sha1` or `sha256`.
     pub object_format: String,
-    /// Obeys the checkout's own configuration as Foreman's user, so it is for use before a worker.
+    /// git under the checkout's own configuration, as Foreman's user.
+    ///
+    /// A worker can make that configuration run commands, so use this only before one has started.
     pub git: Git,
 }
 
 impl Checkout {
-    /// The checkout that holds `dir`.
+    /// Finds the checkout that holds `dir`. It must have a commit.
     pub fn find(dir: &Path) -> Result<Self> {
         Self::find_with(git_in(dir)?, dir)
     }
 
-    /// For the action, where the checkout belongs to the runner's user and not to Foreman's.
+    /// Finds the checkout that holds `dir`, whoever owns it.
+    ///
+    /// In the action it belongs to the runner's user, and git refuses another user's repository
+    /// (`safe.directory` in git-config(1)).
     pub fn find_with_any_owner(dir: &Path) -> Result<Self> {
         Self::find_with(git_in(dir)?.config("safe.directory", "*"), dir)
     }
@@ -44,6 +60,7 @@ impl Checkout {
             "--show-object-format",
         ];
         let output = git.bytes(&query).map_err(|error| explain(error, dir))?;
+        // `--path-format` came with git 2.31 (see its release notes).
         let [root, git_dir, common_dir, object_format] = output.lines().collect::<Vec<_>>()[..]
         else {
             bail!("git is too old: install version 2.31 or later");
@@ -88,9 +105,25 @@ impl Checkout {
     }
 }
 
-/// For the git directory that a repository's worktrees share.
+/// Where runs are kept by default, given the git directory that all worktrees share.
 pub fn runs_dir_in(common_dir: &Path) -> PathBuf {
     common_dir.join("foreman/runs")
+}
+
+/// The entries of a directory in `.git`, which may not exist yet or may have been deleted.
+///
+/// Any other failure is logged, and counts as no entry: a worker can damage `.git`, and the run
+/// must still get as far as saving its work.
+pub fn entries_of(dir: &Path) -> Vec<DirEntry> {
+    match dir.read_dir().and_then(Iterator::collect) {
+        Ok(entries) => entries,
+        Err(error) => {
+            if error.kind() != ErrorKind::NotFound {
+                tracing::debug!("cannot list {}: {error}", dir.display());
+            }
+            Vec::new()
+        }
+    }
 }
 
 fn git_in(dir: &Path) -> Result<Git> {
@@ -102,7 +135,10 @@ fn git_in(dir: &Path) -> Result<Git> {
     Git::new(&ExecEnv::inheriting(|_| false), dir)
 }
 
-/// git has one exit status for every failure, so libgit2 is asked whether there is a repository.
+/// Turns a failure to find the checkout into advice.
+///
+/// git exits with 128 for any fatal error (seen in git 2.47), so libgit2 is asked whether there is
+/// a repository at all.
 fn explain(error: GitError, dir: &Path) -> anyhow::Error {
     let discovered = git2::Repository::discover_path(dir, [dir; 0]);
     if discovered.is_err_and(|error| error.code() == git2::ErrorCode::NotFound) {

@@ -1,5 +1,10 @@
 //! Finds work that the worker left outside the checkout's files: in a worktree of its own, on
 //! another branch, in a stash, or in a commit that no branch has.
+//!
+//! Only the checkout's files are checked and delivered, so such work would be lost without a word.
+//! The search runs after a turn, so that the worker can be told, and at the end, so that each piece
+//! is saved as a patch. It compares the refs with those of the run's start, and passes over what
+//! belongs to the user or to a run in another worktree.
 
 use std::{collections::HashSet, fmt, path::PathBuf};
 
@@ -9,49 +14,58 @@ use bstr::ByteSlice;
 use super::{
     capture::{Care, IndexCopy},
     objects::{Change, Entry, Objects, as_path},
-    refs::{self, BRANCHES, Ref, Refs, STASH, WORKTREES},
+    refs::{self, BRANCHES, REMOTES, Ref, Refs, STASH, WORKTREES},
     repository::Repo,
     staging::LeftOut,
 };
 use crate::model::{CommitId, TreeId, TreeState};
 
+/// The most places that one search compares with the checkout.
 const MAX_PLACES: usize = 100;
 
-/// Where work is.
+/// Where a piece of work is. As a string it is the first word in the name of its patch.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum WorkLocation {
+    /// A linked worktree, by its root.
     Worktree(PathBuf),
+    /// A branch, by its short name.
     Branch(String),
-    /// With its number in `git stash list`.
+    /// A stash, by its number in `git stash list`.
     Stash(usize),
-    /// `HEAD` was detached there, and has moved on.
+    /// A commit at which `HEAD` was detached, and from which it has moved on.
     Commit(CommitId),
-    /// The worker has reset a branch to before this commit.
+    /// A commit that the worker has taken off its branch with `git reset`.
     #[strum(serialize = "commit")]
     Reset(CommitId),
-    /// The worker has since undone most of what this checkpoint has.
+    /// One of Foreman's own captures of the checkout, most of which the worker has since undone.
     Checkpoint(u64),
 }
 
-/// The work in one place.
+/// The work that was found in one place outside the checkout.
 #[derive(Clone, Debug)]
 pub struct WorkElsewhere {
     pub place: WorkLocation,
     /// The checkout as the run found it, with the files that this work changes.
     pub work: TreeState,
-    /// The files of a worktree that it lacks, by their full paths.
+    /// The files of a worktree that could not be captured, by their full paths.
     pub left_out: Vec<LeftOut>,
 }
 
 /// A place that may hold work.
 struct PossibleWork {
     place: WorkLocation,
-    /// Its last commit.
+    /// The last commit in that place.
     head: CommitId,
-    /// Its files, with what is not committed.
+    /// The files in that place, with what is not committed.
     tree: TreeId,
     left_out: Vec<LeftOut>,
+}
+
+/// A commit that `HEAD` has moved away from.
+struct LeftBehind {
+    place: WorkLocation,
+    id: CommitId,
 }
 
 impl WorkLocation {
@@ -74,20 +88,25 @@ impl fmt::Display for WorkLocation {
     }
 }
 
-/// All work that is new since `at_start`, and that `work` lacks. No worker may be running.
+/// Finds all work that is new since the refs were `at_start`, and that the checkout's `work` lacks.
+///
+/// No worker may be running.
 pub fn find(
     repo: &Repo,
     at_start: &Refs,
     work: &TreeState,
     care: Care,
 ) -> Result<Vec<WorkElsewhere>> {
-    let (objects, now) = (repo.objects()?, Refs::read(repo));
+    let objects = repo.objects()?;
+    let now = Refs::read_after_a_worker(repo);
     let candidates = candidates(repo, &objects, at_start, &now, care);
     if candidates.is_empty() {
         return Ok(Vec::new());
     }
-    let remotes = Refs(now.under("refs/remotes/").cloned().collect());
-    let mut known = [at_start.commits(&objects), remotes.commits(&objects)].concat();
+    // No commit in the history of these is stray work: it is the user's, a remote's, or in the
+    // checkout already.
+    let mut known = at_start.commits(&objects);
+    known.extend(now.only(&[REMOTES]).commits(&objects));
     known.push(repo.base.clone());
     known.extend(repo.upstream.tip());
     known.extend(objects.peel(&work.head));
@@ -95,11 +114,13 @@ pub fn find(
     for candidate in candidates.into_iter().take(MAX_PLACES) {
         let mut changes = match own_changes(repo, &objects, &candidate, &known) {
             Ok(changes) => changes,
+            // One damaged history must not keep the other places from being saved.
             Err(error) => {
                 tracing::debug!("passed over the work {}: {error:#}", candidate.place);
                 continue;
             }
         };
+        // A stash or a commit may have swept up what the user had not committed.
         changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
         let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
         let is_saved = has_it(work) || found.iter().any(|it| has_it(&it.work));
@@ -115,7 +136,7 @@ pub fn find(
     Ok(found)
 }
 
-/// What a branch or a stash changes beyond the `known` commits.
+/// What the branch or the stash `it` changes beyond the history of the `known` commits.
 pub fn changes_only_in(repo: &Repo, it: &Ref, known: &[CommitId]) -> Result<Vec<Change>> {
     let objects = repo.objects()?;
     let candidate = if it.name == STASH {
@@ -134,6 +155,9 @@ pub fn holds_all(objects: &Objects, tree: &TreeId, changes: &[Change]) -> bool {
     })
 }
 
+/// Whether the file `held` has been edited, and has each line that `change` adds.
+///
+/// `None` if `change` is a deletion, or a version is not text.
 fn holds_added_lines(objects: &Objects, held: Option<Entry>, change: &Change) -> Option<bool> {
     let new = objects.text(Some(change.new?))?;
     let (old, held_text) = (objects.text(change.old)?, objects.text(held)?);
@@ -156,6 +180,7 @@ fn own_changes(
     objects.changes(&objects.tree_of(&fork)?, &candidate.tree)
 }
 
+/// The places that have appeared or moved between `at_start` and `now`.
 fn candidates(
     repo: &Repo,
     objects: &Objects,
@@ -177,21 +202,31 @@ fn candidates(
     }
     if new.under(STASH).next().is_some() {
         for (number, id) in refs::stashes(repo).iter().enumerate() {
-            let stash = new.under(STASH).find(|it| it.id == *id);
-            let branch = stash.map(|it| refs::branch_of(objects, it).unwrap_or_default());
-            if branch.is_some_and(|it| !others.contains(&it)) {
+            let Some(stash) = new.under(STASH).find(|it| it.id == *id) else {
+                continue;
+            };
+            // All worktrees share one stash, so only the branch tells whose an entry is.
+            let branch = refs::branch_of(objects, stash);
+            if branch.is_none_or(|it| !others.contains(&it)) {
                 all.push(in_stash(repo, objects, number, id));
             }
         }
     }
-    for (place, id) in commits_left_behind(repo) {
+    for LeftBehind { place, id } in commits_left_behind(repo) {
         // A branch that still has the commit is a candidate of its own, or is somebody else's.
         if !now.0.iter().any(|it| it.id == id) {
             all.push(at_commit(objects, place, &id));
         }
     }
-    let log = |error: &anyhow::Error| tracing::debug!("passed over some work: {error:#}");
-    all.into_iter().flat_map(|it| it.inspect_err(log)).collect()
+    let mut readable = Vec::new();
+    for candidate in all {
+        match candidate {
+            Ok(candidate) => readable.push(candidate),
+            // A worker may have pruned a commit, or left a ref that leads nowhere.
+            Err(error) => tracing::debug!("passed over some work: {error:#}"),
+        }
+    }
+    readable
 }
 
 fn at_commit(objects: &Objects, place: WorkLocation, id: &CommitId) -> Result<PossibleWork> {
@@ -203,7 +238,10 @@ fn at_commit(objects: &Objects, place: WorkLocation, id: &CommitId) -> Result<Po
     })
 }
 
-/// A stash's first parent is the commit that it was made on. Its third has the untracked files.
+/// The files of the stash `id`, the untracked ones too.
+///
+/// Its first parent is the commit that it was made on ("Discussion" in git-stash(1)). After `git
+/// stash -u` a third parent has the untracked files (seen in git 2.47).
 fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Result<PossibleWork> {
     let untracked = match objects.parent(id, 2) {
         Some(commit) => objects.files(&objects.tree_of(&commit)?)?,
@@ -217,12 +255,15 @@ fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Res
     })
 }
 
+/// Captures the files of a linked worktree.
 fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<PossibleWork> {
     let git_dir = repo.checkout.common_dir.join(&worktree.name);
     let head = repo.store.head_of(&git_dir).unwrap_or(repo.base.clone());
+    // `gitdir` has the path of the worktree's `.git` file (gitrepository-layout(5)).
     let link = refs::read_git_file(&git_dir.join("gitdir"));
     let dot_git = git_dir.join(as_path(link.trim()));
     let root = dot_git.with_file_name("").components().collect::<PathBuf>();
+    // A sandboxed worker has directories of its own, such as `/tmp`, that Foreman sees elsewhere.
     let shared_root = repo.store.git.shared_path(&root);
     if !shared_root.join(".git").is_file() {
         // Its files have been deleted, and its commits remain.
@@ -244,23 +285,30 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<PossibleWork> 
 }
 
 /// The commits that `HEAD` has left by a checkout or a reset since the run began, newest first.
-/// What an amend or a rebase replaces lives on in its successor.
-fn commits_left_behind(repo: &Repo) -> Vec<(WorkLocation, CommitId)> {
+///
+/// What an amend or a rebase replaces lives on in its successor, so it is not listed.
+fn commits_left_behind(repo: &Repo) -> Vec<LeftBehind> {
     let log = refs::read_git_file(&repo.checkout.git_dir.join("logs/HEAD"));
+    // A log that is shorter than at the start has been rewritten, so all of it is read.
     let since_start = log.get(repo.opened.reflog_bytes..).unwrap_or(&log);
     let mut left = Vec::new();
     for line in since_start.to_str_lossy().lines().rev() {
-        // Each line is `OLD NEW WHO WHEN\tACTION: …`.
+        // Each line is `OLD NEW WHO WHEN\tMESSAGE` ("Logging Updates" in git-update-ref(1)). The
+        // messages are those of git 2.47.
         let mut ids = line.split(' ');
         let (old, new) = (ids.next().unwrap_or_default(), ids.next());
         let id = CommitId::new(old);
         if Some(old) == new {
             continue;
-        } else if line.contains("\tcheckout: ") {
-            left.push((WorkLocation::Commit(id.clone()), id));
-        } else if line.contains("\treset: ") {
-            left.push((WorkLocation::Reset(id.clone()), id));
         }
+        let place = if line.contains("\tcheckout: ") {
+            WorkLocation::Commit(id.clone())
+        } else if line.contains("\treset: ") {
+            WorkLocation::Reset(id.clone())
+        } else {
+            continue;
+        };
+        left.push(LeftBehind { place, id });
     }
     left
 }

@@ -1,8 +1,12 @@
-//! Gives the store the git settings, ignore rules and attributes of the run's start. What a worker
-//! writes to the checkout's `.git` afterwards is never read.
+//! Gives the store the git settings, ignore rules and attributes of the run's start.
+//!
+//! The *store* is Foreman's own git directory, through which it reads the checkout's files. It has
+//! to turn them into the same blobs as the user's git would, so it needs some of the user's
+//! settings. They are copied once, when the store is made. What a worker writes to the checkout's
+//! `.git` afterwards is never read, so it can neither hide a file nor have Foreman run a command.
 
 use std::{
-    io::Write,
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
@@ -14,7 +18,8 @@ use crate::{
     paths::{self, Certainty, PathKind},
 };
 
-/// The settings that decide how a working file becomes a blob.
+/// The settings that decide how a working file becomes a blob, or when it counts as changed
+/// (git-config(1)). They are in lower case, as `git config --list` prints them.
 const CARRIED_OVER: [&str; 7] = [
     "core.autocrlf",
     "core.eol",
@@ -31,10 +36,13 @@ const AGENT_EXCLUDES: &str = "\
 /.claude/settings.local.json
 ";
 
+/// Writes `config`, `info/exclude` and `info/attributes` in the new git directory `store`.
 pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
     let users = checkout.git.config_entries(&["--list"])?;
     write_config(checkout, &users, &store.join("config"))?;
 
+    // In each of these two files the last match decides, so the sources go from the weakest to the
+    // strongest (gitignore(5), gitattributes(5)).
     let excludes = [
         user_file(checkout, &users, "core.excludesfile", "ignore"),
         checkout.common_dir.join("info/exclude"),
@@ -72,7 +80,9 @@ fn tool_excludes() -> String {
     rules
 }
 
-/// For a store that a later process opens, whose output may go to other files.
+/// Makes an existing `store` ignore the files that this process's output goes to.
+///
+/// They may differ from those of the process that made the store.
 pub(super) fn ignore_own_logs(checkout: &Checkout, store: &Path) -> Result<()> {
     let mut file = fs_err::OpenOptions::new()
         .append(true)
@@ -80,15 +90,21 @@ pub(super) fn ignore_own_logs(checkout: &Checkout, store: &Path) -> Result<()> {
     Ok(file.write_all(own_logs(&checkout.root).as_bytes())?)
 }
 
+/// Writes the store's configuration to `path`. `users` has the keys and values of the user's own.
 fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) -> Result<()> {
     let mut config = git2::Config::open(path)?;
+    // `extensions.objectFormat` is valid only in version 1 (git-config(1)).
     config.set_i32("core.repositoryformatversion", 1)?;
     config.set_str("extensions.objectformat", &checkout.object_format)?;
+    // The user's own two files have been copied, and a worker may be able to edit the originals.
     config.set_str("core.excludesfile", "/dev/null")?;
     config.set_str("core.attributesfile", "/dev/null")?;
     config.set_bool("core.splitindex", false)?;
     config.set_bool("core.untrackedcache", false)?;
+    // A checksum of the index would only slow each capture down.
     config.set_bool("index.skiphash", true)?;
+    // Foreman treats each ref and each new object of the store as a file, so git must not pack
+    // them.
     config.set_i32("gc.auto", 0)?;
     config.set_str(
         "lfs.storage",
@@ -96,7 +112,8 @@ fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) ->
     )?;
     for (key, value) in users {
         if is_filter_command(key) && !value.is_empty() {
-            // A filter such as git-crypt keeps its state in the checkout's git directory.
+            // A filter such as git-crypt keeps its state in the checkout's git directory. In a
+            // filter's command `%` begins a placeholder (gitattributes(5)), so it is doubled.
             let git_dir = checkout.git_dir.to_string_lossy().replace('%', "%%");
             config.set_str(
                 key,
@@ -114,7 +131,8 @@ fn is_filter_command(key: &str) -> bool {
     key.starts_with("filter.") && !key.starts_with("filter.lfs.") && !key.ends_with(".required")
 }
 
-/// The file that the user's setting `key` names, or else git's default `name` for it.
+/// The file that the user's setting `key` names, or else git's default for it, which is
+/// `$XDG_CONFIG_HOME/git/NAME` (gitignore(5), gitattributes(5)).
 fn user_file(checkout: &Checkout, users: &[(String, String)], key: &str, name: &str) -> PathBuf {
     let home = std::env::home_dir().unwrap_or_default();
     let Some((_, path)) = users.iter().rfind(|(other, _)| other == key) else {
@@ -128,12 +146,19 @@ fn user_file(checkout: &Checkout, users: &[(String, String)], key: &str, name: &
     }
 }
 
-/// The lines of those files that can be read. git passes over the others too.
+/// The lines of all of `files` that can be read.
 fn concatenate(files: &[PathBuf]) -> Vec<u8> {
     let mut lines = Vec::new();
-    for content in files.iter().flat_map(std::fs::read) {
-        lines.extend(content);
-        lines.push(b'\n');
+    for file in files {
+        match fs_err::read(file) {
+            Ok(content) => {
+                lines.extend(content);
+                lines.push(b'\n');
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            // These files are optional, so one that is closed to the user does not end the run.
+            Err(error) => tracing::debug!("passed over a file of git's settings: {error}"),
+        }
     }
     lines
 }
@@ -141,6 +166,7 @@ fn concatenate(files: &[PathBuf]) -> Vec<u8> {
 /// Ignore rules for Foreman's own output, which `nohup` or a redirection may put in the checkout.
 fn own_logs(root: &Path) -> String {
     let mut rules = String::new();
+    // These links name the open files (proc(5)). A system without them gets no rule.
     for log in ["/proc/self/fd/1", "/proc/self/fd/2"]
         .into_iter()
         .flat_map(std::fs::read_link)

@@ -1,4 +1,7 @@
 //! Runs the `git` program.
+//!
+//! Every call to git goes through [`Git`], which fixes the account, the directory and the settings
+//! of a call, writes it to the debug log, and turns a failure into an error with git's own message.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -18,18 +21,20 @@ use crate::process::{ExecEnv, reaper};
 /// A prepared way to call git: in which directory, as whom, and with which settings.
 #[derive(Clone)]
 pub struct Git {
-    /// Found on Foreman's own `PATH`, where a worker cannot write.
+    /// The `git` on Foreman's own `PATH`, where a worker cannot write.
     program: PathBuf,
     exec: ExecEnv,
     dir: PathBuf,
     env: Vec<(String, OsString)>,
     config: Vec<(String, String)>,
+    /// Ends a call early when it is cancelled.
     stop: Option<CancellationToken>,
 }
 
 /// Why a call to git gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
+    /// git could not be started, or the call had been stopped already.
     #[error("cannot run git in {}", dir.display())]
     NotStarted { dir: PathBuf, source: io::Error },
     /// git ran, and did not exit with 0. It speaks English, whatever the user's locale.
@@ -44,6 +49,7 @@ pub enum GitError {
 }
 
 impl Git {
+    /// git in `dir`, with the account and the environment of `exec`.
     pub fn new(exec: &ExecEnv, dir: &Path) -> anyhow::Result<Self> {
         let git = Self {
             program: which::which("git").context("git is not on PATH: install it")?,
@@ -53,25 +59,32 @@ impl Git {
             config: Vec::new(),
             stop: None,
         };
+        // Callers match on git's messages, nobody is there to type a password, and a file may have
+        // `*` in its name ("Environment Variables" in git(1)).
         Ok(git
             .env("LC_ALL", "C")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_LITERAL_PATHSPECS", "1"))
     }
 
+    /// Sets an environment variable for each call.
     #[must_use]
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
         self
     }
 
-    /// Passes a setting through the environment, since other users can read a command line.
+    /// Overrides a setting for each call.
+    ///
+    /// It goes through the environment (`GIT_CONFIG_COUNT` in git-config(1)), since it may hold a
+    /// token, and other users can read a command line.
     #[must_use]
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.config.push((key.into(), value.into()));
         self
     }
 
+    /// Changes the account and the environment that git runs with.
     #[must_use]
     pub fn run_by(self, exec: &ExecEnv) -> Self {
         Self {
@@ -80,6 +93,7 @@ impl Git {
         }
     }
 
+    /// Changes the directory that git runs in.
     #[must_use]
     pub fn inside(self, dir: &Path) -> Self {
         Self {
@@ -88,7 +102,7 @@ impl Git {
         }
     }
 
-    /// Once `stop` is cancelled, a call fails at once, also one that is under way.
+    /// Makes every call fail once `stop` is cancelled, also one that is under way.
     #[must_use]
     pub(super) fn until(self, stop: &CancellationToken) -> Self {
         Self {
@@ -97,7 +111,7 @@ impl Git {
         }
     }
 
-    /// Where the files are that this git's account has at `path`.
+    /// A path by which both Foreman and this git reach what a sandboxed program has at `path`.
     pub(super) fn shared_path(&self, path: &Path) -> PathBuf {
         let confinement = self.exec.confinement.as_ref();
         confinement.map_or(path.into(), |it| it.shared_path(path))
@@ -107,16 +121,18 @@ impl Git {
         &self.dir
     }
 
-    /// Returns the output without its final line end.
+    /// Runs git, and returns its output as text, without the final line end.
     pub fn text(&self, args: &[&str]) -> Result<String, GitError> {
         let output = self.bytes(args)?;
         Ok(output.to_str_lossy().trim_end_matches('\n').to_owned())
     }
 
+    /// Runs git, and returns its output as it is.
     pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
         self.run_with_stdin(args, &[])
     }
 
+    /// Runs git with `input` on stdin, and returns its output.
     pub fn run_with_stdin(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
         Ok(self.run(args, input, Stdio::piped())?.stdout)
     }
@@ -131,17 +147,21 @@ impl Git {
         }
     }
 
-    /// With what git wrote to stderr although it succeeded.
+    /// Runs git, and returns both its output and the warnings that it wrote to stderr.
     pub fn output(&self, args: &[&str]) -> Result<Output, GitError> {
         self.run(args, &[], Stdio::piped())
     }
 
+    /// Runs git with `input` on stdin and its output going to `file`, so that none is held in
+    /// memory.
     pub fn write_to(&self, args: &[&str], input: &[u8], file: File) -> Result<(), GitError> {
         self.run(args, input, file.into())?;
         Ok(())
     }
 
-    /// The keys and values that `git config` lists for `args`. A key with no value is `true`.
+    /// The keys and values that `git config` lists for `args`, which is empty if nothing matches.
+    ///
+    /// A key with no value has the value `true` ("Syntax" in git-config(1)).
     pub fn config_entries(&self, args: &[&str]) -> Result<Vec<(String, String)>, GitError> {
         let listing = self.search(&[&["config", "-z"], args].concat(), &[])?;
         let entries = split_at_nul(&listing).map(|entry| {
@@ -181,6 +201,7 @@ impl Git {
             return Ok(output);
         }
         let mut stderr = output.stderr.trim().to_str_lossy().into_owned();
+        // A git that a signal ended has usually said nothing.
         if output.status.code().is_none() {
             stderr += &format!("it ended with {}", output.status);
         }

@@ -1,9 +1,16 @@
 //! The checkout as git trees, read without trusting or touching its `.git`.
 //!
-//! Foreman keeps a git directory of its own, the store. It borrows the checkout's objects and
-//! has the configuration of the run's start, so nothing that a worker plants is ever run.
-//! `git` turns the working files into a tree there, because libgit2 is wrong on sparse, partial
-//! and LFS checkouts. libgit2 reads the trees.
+//! The *checkout* is the working tree in which the worker (the coding agent) edits files. Foreman
+//! keeps a git directory of its own, the *store*. It borrows the checkout's objects and has the
+//! configuration of the run's start, so nothing that a worker plants is ever run. A *capture* turns
+//! the working files, committed or not, into one tree there, and the checks, the patch and the push
+//! all name that tree.
+//!
+//! The `git` program captures, and libgit2 reads the trees. libgit2 takes the files outside a
+//! sparse checkout for deleted (libgit2/libgit2#2263), cannot fetch what a partial clone lacks
+//! (libgit2/libgit2#5564), and runs no Git LFS filter (seen in git2 0.22).
+//!
+//! Start with `Repo`, in `repository.rs`.
 
 pub mod busy;
 mod capture;
@@ -13,7 +20,6 @@ mod frozen_config;
 mod git;
 pub mod ignored;
 pub mod litter;
-mod merged_base;
 pub mod merging;
 mod objects;
 pub mod packing;
@@ -23,12 +29,10 @@ pub mod secret_scan;
 mod staging;
 mod store;
 pub mod submodules;
-mod upstream;
-mod work_tree;
 
 pub use self::{
     capture::Care,
-    checkout::{Checkout, runs_dir_in},
+    checkout::{Checkout, entries_of, runs_dir_in},
     git::{Git, GitError},
     objects::{Change, Entry, Objects},
     repository::{Capture, Repo, UnreadRepo},

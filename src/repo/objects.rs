@@ -1,4 +1,10 @@
-//! Reads trees, blobs and commits.
+//! Reads and compares git trees, blobs and commits, with libgit2.
+//!
+//! All of Foreman's questions about what the work changed are answered here, from trees and never
+//! from working files. The objects come from the *store*, Foreman's own git directory, which also
+//! borrows the checkout's. Any of them may be missing: a partial or shallow clone lacks some, and a
+//! worker can delete others. Lookups of one thing answer that with `None`, and comparisons with an
+//! error.
 
 use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
@@ -11,7 +17,7 @@ use crate::{
     text,
 };
 
-/// Foreman compares and parses no larger file.
+/// The size of the largest file that Foreman compares by lines or parses.
 const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
 
 /// Read access to the git objects of the store and of the checkout.
@@ -21,6 +27,7 @@ pub struct Objects(Repository);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Entry {
     pub id: Oid,
+    /// git's mode, such as `0o100644` for a plain file.
     pub mode: i32,
 }
 
@@ -34,7 +41,7 @@ pub struct Change {
 
 /// A directory whose two versions are still to be compared.
 struct PendingDir {
-    /// Empty, or with a final `/`.
+    /// The directory's path, which is empty for the root and otherwise ends in `/`.
     prefix: Vec<u8>,
     old: Option<Oid>,
     new: Option<Oid>,
@@ -76,6 +83,7 @@ impl OpenDir<'_> {
 }
 
 impl Entry {
+    /// Whether this is a regular file, executable or not.
     pub fn is_file(self) -> bool {
         self.mode & 0o170_000 == 0o100_000
     }
@@ -105,14 +113,17 @@ impl Entry {
 }
 
 impl Change {
+    /// The path as text. Bytes that are not UTF-8 are replaced.
     pub fn name(&self) -> Cow<'_, str> {
         self.path.to_str_lossy()
     }
 
+    /// The exact path, from the checkout's root.
     pub fn relative_path(&self) -> &Path {
         as_path(&self.path)
     }
 
+    /// The change that undoes this one.
     #[must_use]
     pub fn reversed(&self) -> Self {
         Self {
@@ -123,13 +134,15 @@ impl Change {
     }
 }
 
+/// A path as git gives it, which need not be UTF-8.
 pub(super) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
 impl Objects {
     pub(super) fn open(store: &Path) -> Result<Self> {
-        // `open_bare` would not read the `shallow` file.
+        // `open_bare` would not read the `shallow` file, which says where the history of a shallow
+        // clone ends (gitrepository-layout(5)).
         let flags = RepositoryOpenFlags::BARE
             | RepositoryOpenFlags::NO_SEARCH
             | RepositoryOpenFlags::NO_DOTGIT;
@@ -149,13 +162,14 @@ impl Objects {
 
     /// The commit that `id`, which may be a tag's, leads to. `None` if it cannot be read.
     pub fn peel(&self, id: &CommitId) -> Option<CommitId> {
-        let object = self.0.find_object(self.oid(id.as_str()).ok()?, None).ok()?;
+        let object = found(self.0.find_object(self.oid(id.as_str()).ok()?, None))?;
         Some(CommitId::new(
             object.peel_to_commit().ok()?.id().to_string(),
         ))
     }
 
-    /// The first parent has the `index` 0.
+    /// The parent of a commit at `index`, counted from 0. `None` if it has none there, or cannot be
+    /// read.
     pub fn parent(&self, id: &CommitId, index: usize) -> Option<CommitId> {
         let parent = self.commit(id).ok()?.parent_id(index).ok()?;
         Some(CommitId::new(parent.to_string()))
@@ -175,18 +189,20 @@ impl Objects {
         Ok(TreeId::new(self.commit(commit)?.tree_id().to_string()))
     }
 
+    /// What `tree` has at `path`. `None` if it has nothing there, or cannot be read.
     pub fn entry(&self, tree: &TreeId, path: impl AsRef<[u8]>) -> Option<Entry> {
-        let tree = self.0.find_tree(self.oid(tree.as_str()).ok()?).ok()?;
-        Some(Entry::of(&tree.get_path(as_path(path.as_ref())).ok()?))
+        let tree = found(self.0.find_tree(self.oid(tree.as_str()).ok()?))?;
+        Some(Entry::of(&found(tree.get_path(as_path(path.as_ref())))?))
     }
 
-    /// `None` for a submodule, and for a blob that a partial clone lacks.
+    /// The content of a file or a link. `None` for a submodule, and for a blob that is missing.
     pub fn blob(&self, entry: Entry) -> Option<git2::Blob<'_>> {
-        self.0.find_blob(entry.id).ok()
+        found(self.0.find_blob(entry.id))
     }
 
+    /// The size of an entry's content in bytes, without reading it. `None` if it is missing.
     pub fn size(&self, entry: Entry) -> Option<usize> {
-        let (size, _kind) = self.0.odb().ok()?.read_header(entry.id).ok()?;
+        let (size, _kind) = found(self.0.odb().and_then(|odb| odb.read_header(entry.id)))?;
         Some(size)
     }
 
@@ -243,14 +259,16 @@ impl Objects {
         Ok(())
     }
 
-    /// What `commit` changed in its first parent.
+    /// What `commit` changed in its first parent. If that is missing, every file counts as added.
     pub fn changes_of(&self, commit: &CommitId) -> Result<Vec<Change>> {
         let commit = self.commit(commit)?;
         let parent_tree = commit.parent(0).ok().map(|parent| parent.tree_id());
         self.changes_between(parent_tree, commit.tree_id())
     }
 
-    // libgit2's own diff visits every file, even in directories that are the same.
+    /// Compares two trees, and enters only the directories that differ.
+    ///
+    /// libgit2's own diff visits every file, even in directories that are the same.
     fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
         if old == Some(new) {
             // A tree that is gone is an error, even in a comparison with itself.
@@ -332,8 +350,10 @@ impl Objects {
         walk.map(|id| Ok(CommitId::new(id?.to_string()))).collect()
     }
 
-    /// The commits since `base`, or none if the worker left a history that cannot be read. The
-    /// files are still its work then, and no such commit is ever delivered.
+    /// The commits that `head` has beyond `base`, oldest first, or none if they cannot be read.
+    ///
+    /// A worker may leave a broken history. The files are still its work then, and no such commit
+    /// is ever delivered.
     pub fn readable_commits(&self, base: &CommitId, head: &CommitId) -> Vec<CommitId> {
         self.commits_not_in(&[base], head).unwrap_or_else(|error| {
             tracing::debug!("the history from {base} to {head} cannot be read: {error:#}");
@@ -341,7 +361,7 @@ impl Objects {
         })
     }
 
-    /// The newest commit that both have.
+    /// The newest commit that is in the history of both `one` and `other`.
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<CommitId> {
         let (one, other) = (self.oid(one.as_str())?, self.oid(other.as_str())?);
         Ok(CommitId::new(self.0.merge_base(one, other)?.to_string()))
@@ -349,13 +369,34 @@ impl Objects {
 
     /// Whether `ancestor` is `commit`, or in its history. If that cannot be read, it is not.
     pub fn has_in_history(&self, commit: &CommitId, ancestor: &CommitId) -> bool {
-        commit == ancestor || self.descends_from(commit, ancestor).unwrap_or(false)
+        if commit == ancestor {
+            return true;
+        }
+        self.descends_from(commit, ancestor)
+            .unwrap_or_else(|error| {
+                tracing::debug!("the history of {commit} cannot be read: {error:#}");
+                false
+            })
     }
 
+    /// Whether `ancestor` is in the history of `commit`. No commit descends from itself.
     pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
         let (commit, ancestor) = (self.oid(commit.as_str())?, self.oid(ancestor.as_str())?);
         Ok(self.0.graph_descendant_of(commit, ancestor)?)
     }
+}
+
+/// The result of a lookup, or `None` if it failed.
+///
+/// A damaged object counts as a missing one, so that it costs one file and not the run. Unlike a
+/// missing one, it is logged.
+fn found<T>(lookup: Result<T, git2::Error>) -> Option<T> {
+    if let Err(error) = &lookup
+        && error.code() != git2::ErrorCode::NotFound
+    {
+        tracing::debug!("a git object cannot be read: {error}");
+    }
+    lookup.ok()
 }
 
 /// The id of the entry, if it is a directory.

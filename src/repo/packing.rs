@@ -1,7 +1,12 @@
 //! Frees space in the store, and makes it independent of the checkout's own objects.
 //!
-//! `git prune` would walk the whole history that the store borrows, which takes minutes in a large
-//! repository. This looks only at what the base lacks.
+//! The *store* is Foreman's own git directory. It holds the saved states of the work, and *borrows*
+//! every object that the checkout has (`objects/info/alternates` in gitrepository-layout(5)). A
+//! `git gc` or an `rm -rf .git` there can take a borrowed object away, so what a later run or the
+//! user may need is copied or linked into the store.
+//!
+//! `git prune` would walk the whole borrowed history, which takes minutes in a large repository.
+//! These functions look only at what the *base*, the commit that the work began from, lacks.
 
 use std::{
     collections::HashSet,
@@ -18,7 +23,7 @@ use walkdir::WalkDir;
 use super::{checkout::Checkout, store::Store};
 use crate::model::CommitId;
 
-/// A partial clone lacks some objects, and speed matters more than size.
+/// Lists the ids of objects, and passes over those that a partial clone lacks (git-rev-list(1)).
 const LIST: [&str; 5] = [
     "rev-list",
     "--objects",
@@ -26,10 +31,14 @@ const LIST: [&str; 5] = [
     "--missing=allow-any",
     "--ignore-missing",
 ];
+/// Packs the listed objects without a search for deltas, since speed matters more than size
+/// (git-pack-objects(1)).
 const PACK: [&str; 4] = ["pack-objects", "--quiet", "--window=0", "--compression=1"];
 
-/// Keeps all that the store's refs lead to, and nothing else. What it has only borrowed of that,
-/// and `base` lacks, is copied: the next `git gc` in the checkout could delete it.
+/// Keeps all that the store's refs lead to, and deletes its other loose objects.
+///
+/// What it has only borrowed of that, and `base` lacks, is copied: the next `git gc` in the
+/// checkout could delete it.
 pub fn keep_only_refs(store: &Store, base: &CommitId) -> Result<()> {
     let not_base = format!("^{base}");
     let needed = store
@@ -40,6 +49,7 @@ pub fn keep_only_refs(store: &Store, base: &CommitId) -> Result<()> {
     let borrowed: String = borrowed.map(|id| format!("{id}\n")).collect();
     add_objects(store, borrowed.as_bytes())?;
     let root = store.path().join("objects");
+    // An entry that cannot be listed is merely not deleted.
     for entry in WalkDir::new(&root).min_depth(2).into_iter().flatten() {
         let name = entry.path().strip_prefix(&root)?.to_string_lossy();
         let is_loose = name.find('/') == Some(2);
@@ -63,7 +73,7 @@ pub fn copy_history(store: &Store, tips: &[CommitId], known: &[CommitId]) -> Res
     )
 }
 
-/// `ids` has one on each line.
+/// Copies objects into a new pack of the store. `ids` has one id on each line.
 fn add_objects(store: &Store, ids: &[u8]) -> Result<()> {
     if !ids.is_empty() {
         let name = store.path().join("objects/pack/pack");
@@ -82,10 +92,12 @@ pub fn link_borrowed(store: &Store, checkout: &Checkout, commit: &CommitId) -> R
     if !store.path().starts_with(&checkout.common_dir) {
         return Ok(());
     }
+    // `^!` names the commit without its parents (gitrevisions(7)).
     let range = format!("{commit}^!");
     for id in store.git.text(&[&LIST[..], &[&range]].concat())?.lines() {
         let own = loose_file(store, id);
         let borrowed = checkout.common_dir.join(own.strip_prefix(store.path())?);
+        // Only a loose object is a file that can be linked.
         if !own.exists() && borrowed.is_file() {
             fs::create_dir_all(own.parent().unwrap_or(&own))?;
             fs::hard_link(borrowed, own)?;
@@ -100,8 +112,13 @@ pub fn own_bytes(store: &Store, id: Oid) -> u64 {
     file.metadata().map_or(0, |file| file.len())
 }
 
+/// Deletes the store's own loose copy of an object.
 pub fn delete(store: &Store, id: Oid) {
-    fs::remove_file(loose_file(store, &id.to_string())).ok();
+    // Several saved states may have had the object, so it may be gone already. Any other failure
+    // only costs space.
+    if let Err(error) = fs::remove_file(loose_file(store, &id.to_string())) {
+        tracing::debug!("an object was not deleted: {error}");
+    }
 }
 
 /// Writes `commits` with all their files, but without their history, as one pack.
@@ -120,9 +137,11 @@ pub fn add_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()> 
     fs::create_dir_all(&dir)?;
     let copy = dir.join("pack-start.pack");
     fs::copy(path, &copy)?;
+    // In the action, git runs under another account, which has to write the index of the pack.
     store.let_the_reader_write()?;
     store.git.text(&["index-pack", &copy.to_string_lossy()])?;
     let objects = store.objects()?;
+    // A commit that is listed in `shallow` counts as having no parent (gitrepository-layout(5)).
     let mut shallow = store.shallow_commits().unwrap_or_default();
     for id in commits {
         if objects
@@ -138,7 +157,8 @@ pub fn add_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()> 
     Ok(())
 }
 
-/// git names it `objects/ab/cdef…`.
+/// The file that has the object `id` if the store holds it unpacked: `objects/ab/cdef…`
+/// (gitrepository-layout(5)).
 fn loose_file(store: &Store, id: &str) -> PathBuf {
     let (dir, name) = id.split_at_checked(2).unwrap_or_default();
     store.path().join("objects").join(dir).join(name)

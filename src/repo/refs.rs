@@ -1,58 +1,93 @@
-//! The checkout's branches, stashes and worktrees at one moment.
+//! The checkout's branches, tags, stashes and worktrees at one moment.
+//!
+//! A run lists them at its start and again after the worker has run. What is new may be work that
+//! the worker left outside the checkout's files, and what is gone may be a loss to the user.
 
 use std::{collections::BTreeSet, io::Read, path::Path};
 
+use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{objects::Objects, repository::Repo};
+use super::{
+    checkout::{LOCK_FILE, entries_of},
+    objects::Objects,
+    repository::Repo,
+};
 use crate::{model::CommitId, util::open_plain_file};
 
 pub const STASH: &str = "refs/stash";
 pub const BRANCHES: &str = "refs/heads/";
+pub const REMOTES: &str = "refs/remotes/";
+/// The directory in `.git` that has an entry for each linked worktree (gitrepository-layout(5)).
 pub const WORKTREES: &str = "worktrees/";
+/// The most that is read of a file in `.git`, which a worker can make as large as it likes.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// Empty if the git directory cannot be read.
+/// Every ref, entry of the stash and linked worktree of a repository.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Refs(pub BTreeSet<Ref>);
 
 /// A ref, one entry of the stash, or a worktree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ref {
-    /// From the git directory, such as `refs/heads/main` or `worktrees/fix`.
+    /// The path from the git directory, such as `refs/heads/main` or `worktrees/fix`.
     pub name: String,
-    /// Empty for a worktree.
+    /// The object that the ref names. It is empty for a worktree.
     pub id: CommitId,
 }
 
 impl Refs {
-    pub fn read(repo: &Repo) -> Self {
-        let listing = repo.store.checkout_refs().unwrap_or_default();
+    /// Lists the refs before a worker has run, when a failure means that the user's cannot be told
+    /// from the worker's.
+    pub fn read(repo: &Repo) -> Result<Self> {
+        let listing = repo.store.checkout_refs();
+        let listing = listing.context("cannot list the checkout's branches")?;
+        Ok(Self::from_listing(repo, &listing))
+    }
+
+    /// Lists the refs once a worker has run. If it has deleted or broken `.git`, there are none.
+    pub fn read_after_a_worker(repo: &Repo) -> Self {
+        let listing = repo.store.checkout_refs().unwrap_or_else(|error| {
+            tracing::debug!("the checkout's refs cannot be read: {error:#}");
+            String::new()
+        });
+        Self::from_listing(repo, &listing)
+    }
+
+    /// Adds the older stashes and the worktrees to `listing`, whose lines are `ID NAME`.
+    fn from_listing(repo: &Repo, listing: &str) -> Self {
         let listed = listing.lines().filter_map(|line| line.split_once(' '));
         let mut refs: BTreeSet<_> = listed.map(|(id, name)| Ref::new(name, id)).collect();
         if refs.iter().any(|it| it.name == STASH) {
             refs.extend(stashes(repo).iter().map(|id| Ref::new(STASH, id.as_str())));
         }
-        let worktrees = repo.checkout.common_dir.join(WORKTREES).read_dir();
-        for entry in worktrees.into_iter().flatten().flatten() {
+        for entry in entries_of(&repo.checkout.common_dir.join(WORKTREES)) {
             let name = format!("{WORKTREES}{}", entry.file_name().to_string_lossy());
             refs.insert(Ref::new(&name, ""));
         }
         Self(refs)
     }
 
+    /// The refs whose names begin with `prefix`.
     pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Ref> {
         self.0.iter().filter(move |it| it.name.starts_with(prefix))
     }
 
-    /// Those that `other` does not have, or has at another commit.
+    /// A copy with only the refs whose names begin with one of `prefixes`.
+    #[must_use]
+    pub fn only(&self, prefixes: &[&str]) -> Self {
+        let refs = prefixes.iter().flat_map(|prefix| self.under(prefix));
+        Self(refs.cloned().collect())
+    }
+
+    /// The refs that `other` does not have, or has at another commit.
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
         Self(self.0.difference(&other.0).cloned().collect())
     }
 
-    /// The commits that they lead to, as far as those can be read.
+    /// The commits that the refs lead to, as far as those can be read.
     pub fn commits(&self, objects: &Objects) -> Vec<CommitId> {
         let ids = self.0.iter().filter_map(|it| objects.peel(&it.id));
         ids.collect()
@@ -68,11 +103,18 @@ impl Ref {
     }
 }
 
-/// Newest first, as `git stash list` numbers them.
+/// The entries of the stash, newest first, as `git stash list` numbers them.
+///
+/// The ref names only the newest, and the others are in its log (git-stash(1)).
 pub(super) fn stashes(repo: &Repo) -> Vec<CommitId> {
-    let listing = repo.store.on_checkout.text(&["rev-list", "-g", STASH]);
-    let listing = listing.unwrap_or_default();
-    listing.lines().map(CommitId::new).collect()
+    match repo.store.on_checkout.text(&["rev-list", "-g", STASH]) {
+        Ok(listing) => listing.lines().map(CommitId::new).collect(),
+        // The log may name a commit that is gone, which is no reason to end the run.
+        Err(error) => {
+            tracing::debug!("the stashes cannot be listed: {error}");
+            Vec::new()
+        }
+    }
 }
 
 /// The full name of the branch that `it` is, or that a stash was made on.
@@ -80,7 +122,7 @@ pub fn branch_of(objects: &Objects, it: &Ref) -> Option<String> {
     if it.name != STASH {
         return Some(it.name.clone());
     }
-    // It begins `WIP on main: ` or `On main: `.
+    // A stash's subject begins `WIP on main: ` or `On main: ` (git-stash(1)).
     let subject = objects.subject(&it.id).ok()?;
     let name = subject.split_once(':')?.0.rsplit(' ').next()?;
     Some(format!("{BRANCHES}{name}"))
@@ -90,30 +132,42 @@ pub fn branch_of(objects: &Objects, it: &Ref) -> Option<String> {
 /// another Foreman has run in it.
 pub(super) fn is_someone_elses(repo: &Repo, worktree: &Ref, at_start: &Refs) -> bool {
     let git_dir = repo.checkout.common_dir.join(&worktree.name);
-    at_start.0.contains(worktree) || git_dir.join(super::checkout::LOCK_FILE).exists()
+    at_start.0.contains(worktree) || git_dir.join(LOCK_FILE).exists()
 }
 
-/// The branches that are checked out in those worktrees, and that move without the worker.
+/// The branches that are checked out in other people's worktrees, and so move without the worker.
+///
+/// If this run is in a linked worktree, the main one is among them.
 pub fn branches_of_others(repo: &Repo, now: &Refs, at_start: &Refs) -> Vec<String> {
     let common_dir = &repo.checkout.common_dir;
-    let others = now.under(WORKTREES);
-    let others = others.filter(|worktree| is_someone_elses(repo, worktree, at_start));
-    let git_dirs = others.map(|it| common_dir.join(&it.name));
+    let mut git_dirs: Vec<_> = now
+        .under(WORKTREES)
+        .filter(|worktree| is_someone_elses(repo, worktree, at_start))
+        .map(|worktree| common_dir.join(&worktree.name))
+        .collect();
+    git_dirs.push(common_dir.clone());
+    git_dirs.retain(|git_dir| *git_dir != repo.checkout.git_dir);
     git_dirs
-        .chain([common_dir.clone()])
-        .filter(|git_dir| *git_dir != repo.checkout.git_dir)
-        .filter_map(|git_dir| {
-            let head = read_git_file(&git_dir.join("HEAD"));
-            Some(head.strip_prefix(b"ref: ")?.trim().to_str_lossy().into())
-        })
+        .iter()
+        .filter_map(|it| current_branch(it))
         .collect()
 }
 
-/// Empty if it is missing, or is no plain file.
+/// The full name of the branch that `HEAD` is on, or `None` if it is detached.
+fn current_branch(git_dir: &Path) -> Option<String> {
+    let head = read_git_file(&git_dir.join("HEAD"));
+    Some(head.strip_prefix(b"ref: ")?.trim().to_str_lossy().into())
+}
+
+/// The content of a file in `.git`. It is empty if the file is missing, or if a worker has put a
+/// link or a pipe in its place.
 pub(super) fn read_git_file(path: &Path) -> Vec<u8> {
     let mut content = Vec::new();
-    if let Some(file) = open_plain_file(path) {
-        file.take(MAX_FILE_BYTES).read_to_end(&mut content).ok();
+    if let Some(file) = open_plain_file(path)
+        && let Err(error) = file.take(MAX_FILE_BYTES).read_to_end(&mut content)
+    {
+        // These files only lead to stray work, and the checkout's own must still be saved.
+        tracing::debug!("cannot read all of {}: {error}", path.display());
     }
     content
 }

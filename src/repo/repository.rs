@@ -1,4 +1,10 @@
 //! A checkout together with the state that its work is measured from.
+//!
+//! A run opens one [`Repo`] before the worker starts, and then asks it again and again for a
+//! *capture*: the working files as one git tree, kept in the *store*, Foreman's own git directory.
+//! The *work* is what a capture has beyond the *start tree*, which is the *base* commit with the
+//! changes that the user had not committed. So it does not matter whether the worker commits,
+//! amends or switches branches.
 
 use std::{
     collections::HashSet,
@@ -16,10 +22,10 @@ use super::{
     capture::{self, CapturedFiles, Care, IndexCopy},
     checkout::Checkout,
     frozen_config,
+    merging::Upstream,
     objects::{Change, Entry, Objects, as_path},
     staging::{LeftOut, Omission},
     store::{Store, StoreDir},
-    upstream::Upstream,
 };
 use crate::{
     model::{CommitId, TreeId, TreeState},
@@ -28,7 +34,7 @@ use crate::{
 
 /// A file that was written this soon before the run may be one that is written all the time.
 const RECENTLY: Duration = Duration::from_secs(2);
-/// A Git LFS pointer is smaller than this.
+/// A Git LFS pointer is smaller than this (`docs/spec.md` in git-lfs/git-lfs).
 const MAX_LFS_POINTER_BYTES: usize = 1024;
 
 /// A checkout as a run sees it: where it started, and what its files are now.
@@ -40,22 +46,29 @@ pub struct Repo {
     pub start_tree: TreeId,
     pub opened: OpenedCheckout,
     pub store: Store,
+    /// The branch that the work is meant for, and how much of it the work has merged.
     pub upstream: Upstream,
-    /// Also keeps two captures from running at once.
+    /// The store's copy of the checkout's index. Its lock also keeps two captures from running at
+    /// once.
     index: Mutex<IndexCopy>,
     last_seen: Mutex<Option<Capture>>,
     last_compared: Mutex<Option<ComparedTrees>>,
+    /// Cancelled by [`Repo::hurry`].
     hurry: CancellationToken,
 }
 
-/// The checkout as this process found it. It has work already if a run goes on from an earlier one.
+/// The checkout as this process found it.
+///
+/// It has work already if a run goes on from an earlier one.
 pub struct OpenedCheckout {
     pub tree: TreeId,
     pub head: CommitId,
     at: SystemTime,
+    /// The files that could not be captured even then, which is not the worker's doing.
     unreadable: Vec<LeftOut>,
+    /// What git ignored, once that has been listed.
     ignored: OnceLock<Vec<BString>>,
-    /// The length of the log of `HEAD`.
+    /// The length of the log of `HEAD`. Whatever follows was done since.
     pub reflog_bytes: usize,
 }
 
@@ -147,6 +160,7 @@ impl UnreadRepo {
         let captured = index
             .capture(&store.files, &store, &base, Care::Exact)
             .context("cannot read the checkout")?;
+        // A repository need not keep this log (`core.logAllRefUpdates` in git-config(1)).
         let reflog = checkout.git_dir.join("logs/HEAD").metadata();
         let opened = OpenedCheckout {
             tree: captured.tree,
@@ -188,7 +202,8 @@ impl Repo {
         UnreadRepo::in_dir(checkout, reader, "HEAD", StoreDir::create(store_dir)?)?.read_as_start()
     }
 
-    /// The checkout as an earlier process measured it, with that one's store and git settings.
+    /// Opens the checkout as an earlier process measured it, with that one's store and git
+    /// settings.
     pub fn reopen(
         checkout: Checkout,
         reader: &ExecEnv,
@@ -212,11 +227,12 @@ impl Repo {
         self.store.objects()
     }
 
-    /// The work as it stands, for the gates and for delivery.
+    /// Captures the work exactly as it stands, for the checks and for delivery.
     pub fn capture(&self) -> Result<TreeState> {
         Ok(self.capture_with(Care::Exact)?.work)
     }
 
+    /// Captures the work with the given `care`, and names the changed files that were left out.
     pub fn capture_with(&self, care: Care) -> Result<Capture> {
         ensure!(
             self.store.path().exists(),
@@ -231,15 +247,17 @@ impl Repo {
         // On an orphan branch, or with `.git` broken, the files are still work worth saving.
         let head = self.store.head_of(&self.checkout.git_dir);
         let head = head.unwrap_or(self.base.clone());
-        let start = (&self.base, &self.start_tree);
-        self.upstream.follow(&self.store, start, &head);
+        self.upstream
+            .follow(&self.store, &self.base, &self.start_tree, &head);
         let work = self.measure(tree, head)?;
         let capture = Capture { work, left_out };
         *lock(&self.last_seen) = Some(capture.clone());
         Ok(capture)
     }
 
-    /// After a cancel: every capture leaves out the large files, also one that is under way.
+    /// Makes every capture leave out the large files, also one that is under way.
+    ///
+    /// This is for after a cancel, when only seconds are left to save the work.
     pub fn hurry(&self) {
         self.hurry.cancel();
     }
@@ -253,12 +271,13 @@ impl Repo {
             if !self.hurry.is_cancelled() {
                 return captured;
             }
+            // The exact capture was cut short, or never began.
             care = Care::SmallFiles;
         }
         index.capture(&store.files, store, &self.base, care)
     }
 
-    /// Counts what `tree` and `head` have beyond the start.
+    /// Counts the files of `tree` and the commits of `head` that are work.
     pub fn measure(&self, tree: TreeId, head: CommitId) -> Result<TreeState> {
         let objects = self.objects()?;
         Ok(TreeState {
@@ -321,13 +340,16 @@ impl Repo {
         lock(&self.last_seen).clone()
     }
 
-    /// Ignored files, and ignored directories with a final `/`, as of the last capture.
+    /// Lists the ignored files, and the ignored directories with a final `/`.
     pub fn ignored(&self) -> Result<Vec<BString>> {
+        // git reads the copy of the index, which a capture would replace meanwhile.
         let _index = lock(&self.index);
         capture::ignored(&self.store)
     }
 
-    /// As [`Repo::ignored`], at the first call. Call it before a worker starts.
+    /// What git ignored before the worker ran, in the form of [`Repo::ignored`].
+    ///
+    /// The list is made once, so the first call must come before a worker starts.
     pub(super) fn ignored_at_start(&self) -> Result<&[BString]> {
         if let Some(listed) = self.opened.ignored.get() {
             return Ok(listed);
@@ -336,12 +358,16 @@ impl Repo {
         Ok(self.opened.ignored.get_or_init(|| listed))
     }
 
-    /// Call it before a worker starts. A change to a busy file is then no sign of a worker's life.
+    /// Finds the uncommitted files that another program keeps writing, such as a server's log.
+    ///
+    /// Fast captures then leave them out, so that they are no sign of a worker's life. Call it
+    /// before a worker starts.
     pub fn look_for_busy_files(&self) -> Result<()> {
         let objects = self.objects()?;
         let committed = objects.tree_of(&self.opened.head)?;
         let uncommitted = objects.changes(&committed, &self.opened.tree)?;
         let paths = uncommitted.into_iter().map(|change| change.path);
+        // Watching takes over a second, so it is spent only on files that were just written.
         let recent = paths.filter(|path| self.last_change(path) > Some(self.opened.at - RECENTLY));
         lock(&self.index).busy = busy::keep_changing(&self.checkout.root, recent);
         Ok(())
@@ -352,7 +378,10 @@ impl Repo {
         busy::last_change(&self.checkout.root.join(as_path(path)))
     }
 
-    /// A file that was left out must not look as if the worker had deleted or reset it.
+    /// Returns `tree` with the files that were `left_out` as they were when the checkout was
+    /// opened.
+    ///
+    /// Otherwise it would look as if the worker had deleted or reset them.
     fn with_earlier_versions(&self, tree: &TreeId, left_out: &[LeftOut]) -> Result<TreeId> {
         if left_out.is_empty() {
             return Ok(tree.clone());
@@ -368,6 +397,7 @@ impl Repo {
         self.store.with_changes(tree, &restored)
     }
 
+    /// Whether the worker may have changed a file that was left out, so that it is worth naming.
     fn has_changed_since_opened(&self, file: &LeftOut) -> bool {
         match file.why {
             Omission::Busy => false,
@@ -404,7 +434,9 @@ impl Repo {
         Ok(false)
     }
 
-    /// For a Git LFS pointer, the size of the file that it stands for.
+    /// The size of the new side of `change`, or `None` if there is none to read.
+    ///
+    /// For a Git LFS pointer it is the size of the file that the pointer stands for.
     pub fn new_size(&self, objects: &Objects, change: &Change) -> Option<u64> {
         match self.lfs_object(objects, change.new?) {
             Some(file) => Some(file.metadata().ok()?.len()),
@@ -426,6 +458,7 @@ impl Repo {
             .join(&id[..2])
             .join(&id[2..4])
             .join(id);
+        // A worker could plant a link here, to have Foreman read a file that the worker may not.
         path.canonicalize()
             .ok()
             .filter(|real| *real == path && real.is_file())

@@ -1,4 +1,9 @@
 //! Finds the secrets that work adds to a repository, and masks them in trees and patches.
+//!
+//! The checks after a turn use it to hold back work that has a secret, and the end of a run to save
+//! such work without publishing the secret. What looks like a secret is for the `Redactor` to say.
+//! This file decides which of those are *new*: many repositories have keys for tests, and work that
+//! keeps or moves one has leaked nothing.
 
 use std::{
     cell::RefCell,
@@ -37,12 +42,14 @@ struct ContentWithSecrets {
     secrets: Vec<Range<usize>>,
 }
 
-/// Looks for secrets in one repository. A secret is no new one if the same file held it before, or
-/// if any file of the base holds it.
+/// Looks for new secrets in one repository.
+///
+/// A secret is not new if the same file held it before, or if any file of the base commit holds it.
 pub struct SecretScanner<'a> {
     repo: &'a Repo,
     objects: Objects,
     redactor: &'a Redactor,
+    /// The base commit's tree, with whatever the work has merged from its target branch.
     committed: TreeId,
     /// For each line of a secret that has been looked up, whether the base has it.
     is_committed: RefCell<HashMap<Vec<u8>, bool>>,
@@ -69,18 +76,20 @@ impl<'a> SecretScanner<'a> {
     ) -> Result<Vec<SecretPlace>> {
         let mut places = Vec::new();
         let mut seen = BTreeSet::new();
-        for commit in [None].into_iter().chain(commits.iter().map(Some)) {
+        // The final tree comes first, so that a commit is named only for what the tree lacks.
+        for commit in std::iter::once(None).chain(commits.iter().map(Some)) {
             let changes = match commit {
                 Some(commit) => self.objects.changes_of(commit)?,
                 None => self.objects.changes(before, after)?,
             };
             for change in changes {
-                let is_unseen = change
-                    .new
-                    .is_some_and(|new| seen.insert((change.path.clone(), new.id)));
-                if !is_unseen {
+                let Some(new) = change.new else {
+                    continue;
+                };
+                if !seen.insert((change.path.clone(), new.id)) {
                     continue;
                 }
+                // The parent commit may be the worker's too, so only `before` excuses a secret.
                 let change = Change {
                     old: self.objects.entry(before, &change.path),
                     ..change
@@ -105,7 +114,7 @@ impl<'a> SecretScanner<'a> {
         Ok(places)
     }
 
-    /// `tree` with each secret that it adds to `before` masked.
+    /// Returns `tree` with each secret that it adds to `before` masked, in contents and in names.
     pub fn scrub(&self, before: &TreeId, tree: &TreeId) -> Result<TreeId> {
         let mut edits = Vec::new();
         for change in self.objects.changes(before, tree)? {
@@ -139,9 +148,10 @@ impl<'a> SecretScanner<'a> {
         self.repo.store.with_changes(tree, &edits)
     }
 
-    /// Writes the patch from `old` to `new`, and returns the changed files that it has masked. Its
-    /// lines of context hold no uncommitted secret either.
+    /// Writes the patch from `old` to `new`, and returns the changed files that it has masked.
     pub fn write_patch(&self, old: &TreeId, new: &TreeId, path: &Path) -> Result<Vec<BString>> {
+        // Both sides are masked, or a secret that the user had not committed could show in the
+        // patch's lines of context.
         let masked_old = self.scrub(&self.committed, old)?;
         let masked_new = self.scrub(&self.committed, new)?;
         self.repo
@@ -152,16 +162,13 @@ impl<'a> SecretScanner<'a> {
         Ok(masked.into_iter().map(|change| change.path).collect())
     }
 
+    /// The line of the first new secret, counted from 1. One in the file's name counts as line 1.
     fn first_line_with_a_secret(&self, change: &Change) -> Option<usize> {
-        match self.added_secrets(change) {
-            Some(found) => Some(
-                found.content[..found.secrets[0].start]
-                    .find_iter("\n")
-                    .count()
-                    + 1,
-            ),
-            None => self.has_a_secret_name(change).then_some(1),
+        if let Some(found) = self.added_secrets(change) {
+            let before_it = &found.content[..found.secrets[0].start];
+            return Some(before_it.find_iter("\n").count() + 1);
         }
+        self.has_a_secret_name(change).then_some(1)
     }
 
     /// The new file, with its new secrets. `None` if there are none.
@@ -183,7 +190,9 @@ impl<'a> SecretScanner<'a> {
         (!secrets.is_empty()).then_some(ContentWithSecrets { content, secrets })
     }
 
-    /// Goes by lines, since a key that moves from a file into code gets other line ends.
+    /// Takes out of `secrets`, which are ranges of `content`, those that the base holds already.
+    ///
+    /// It goes by lines, since a key that moves from a file into code gets other line ends.
     fn drop_committed(&self, content: &[u8], secrets: &mut Vec<Range<usize>>) {
         let mut is_committed = self.is_committed.borrow_mut();
         let lines = secrets.iter().flat_map(|it| lines_of(&content[it.clone()]));
@@ -198,6 +207,7 @@ impl<'a> SecretScanner<'a> {
         secrets.retain(|it| !lines_of(&content[it.clone()]).all(|line| is_committed[line]));
     }
 
+    /// The contents of the base's files in which git finds any of `lines`.
     fn committed_files_that_may_hold(&self, lines: &BTreeSet<&[u8]>) -> Vec<Vec<u8>> {
         let store = &self.repo.store;
         let paths = match store.files_that_hold_any(&self.committed, lines.iter().copied()) {
@@ -215,10 +225,13 @@ impl<'a> SecretScanner<'a> {
         entries.filter_map(|entry| self.content(entry)).collect()
     }
 
-    /// For a Git LFS pointer, the content that it stands for.
+    /// The content of a file. For a Git LFS pointer it is the content that the pointer stands for.
     fn content(&self, entry: Entry) -> Option<Vec<u8>> {
         match self.repo.lfs_object(&self.objects, entry) {
-            Some(file) => std::fs::read(file).ok(),
+            // The file may have vanished since it was found. A patch holds only the pointer.
+            Some(file) => fs_err::read(file)
+                .inspect_err(|error| tracing::debug!("not searched for secrets: {error}"))
+                .ok(),
             None => Some(self.objects.blob(entry)?.content().to_vec()),
         }
     }
@@ -234,7 +247,7 @@ impl<'a> SecretScanner<'a> {
     }
 }
 
-/// Also where a string in code has `\n` for a line end.
+/// The trimmed lines of a secret. A `\n` that is written out, as in a string in code, ends one too.
 fn lines_of(secret: &[u8]) -> impl Iterator<Item = &[u8]> {
     let lines = secret.lines().flat_map(|line| line.split_str(r"\n"));
     lines.map(ByteSlice::trim).filter(|line| !line.is_empty())

@@ -1,26 +1,36 @@
-//! Adds working files to an index. A file that cannot be added costs that file, and no other.
+//! Adds working files to an index, as one step of turning the checkout into a git tree.
+//!
+//! The index is a copy in the *store*, Foreman's own git directory. git gives up on the whole list
+//! if one file cannot be read, but the work has to be saved whatever the worker has left behind. So
+//! here a file that cannot be added costs that file and no other, and is reported as *left out*.
 
-use std::{collections::HashMap, fmt, os::unix::fs::MetadataExt, path::Path, time::Duration};
+use std::{
+    collections::HashMap,
+    fmt,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use backon::{BlockingRetryable, ConstantBuilder};
 use bstr::{BString, ByteSlice};
 
 use super::{
-    git::{GitError, join_with_nul},
+    git::{Git, GitError, join_with_nul},
     objects::as_path,
-    work_tree::WorkTree,
 };
 use crate::model::TreeId;
 
-/// A larger file is left for later wherever time or space is short.
+/// The size above which a file is left out wherever time or space is short.
 pub const SMALL_FILE_BYTES: u64 = 8 << 20;
-/// What git can take in about a second.
+/// The most bytes that a capture in a hurry adds, which git can take in about a second.
 const SMALL_TOTAL_BYTES: u64 = 32 << 20;
+/// The most files that a capture in a hurry adds.
 const SMALL_TOTAL_FILES: usize = 5000;
-/// More failures have a common cause, such as a full disk.
+/// The most files that may fail. More failures have a common cause, such as a full disk.
 const MAX_FAILED_FILES: usize = 200;
-/// For a file that another program writes while git reads it.
+/// How often git is tried on a file, which another program may be writing while git reads it.
 const ATTEMPTS: usize = 10;
 
 /// A file, or a directory with a final `/`, that a capture does not have as it is now.
@@ -33,12 +43,51 @@ pub struct LeftOut {
 /// Why a file was left out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Omission {
+    /// Its permissions keep git out.
     Unreadable,
+    /// It does not fit the limits of a capture in a hurry.
     TooLarge,
     /// Another program keeps writing it.
     Busy,
-    /// With git's message.
+    /// git refused it for another reason, which its message gives.
     Failed(String),
+}
+
+/// A directory of working files as git is to read it: the checkout, or a worktree that the worker
+/// added.
+#[derive(Clone)]
+pub(super) struct WorkTree {
+    pub root: PathBuf,
+    /// The worktree's own git directory, which has its index.
+    pub git_dir: PathBuf,
+    /// The store's copy of that index.
+    pub index: PathBuf,
+    /// git on the store, the working files and the copy of the index.
+    pub git: Git,
+}
+
+impl WorkTree {
+    /// `git` must be set to use the store as its git directory.
+    pub fn new(git: &Git, root: &Path, git_dir: &Path, index: PathBuf) -> Self {
+        Self {
+            git: git
+                .clone()
+                .inside(root)
+                .env("GIT_WORK_TREE", root)
+                .env("GIT_INDEX_FILE", &index),
+            root: root.into(),
+            git_dir: git_dir.into(),
+            index,
+        }
+    }
+
+    /// Removes the lock on the copy of the index.
+    ///
+    /// Only one capture runs at a time, so a lock is always that of a git which was killed.
+    pub fn remove_lock(&self) {
+        // There is usually none. If one stays, the next git says so.
+        std::fs::remove_file(self.index.with_extension("lock")).ok();
+    }
 }
 
 /// A working file that differs from the index.
@@ -75,21 +124,23 @@ impl fmt::Display for LeftOut {
     }
 }
 
-/// Takes out of `files` those that do not fit the limits. Edits come first, and last come the new
-/// files of a directory that has many, which a tool has filled.
+/// Takes out of `files` those that do not fit the limits of a capture in a hurry, and returns them.
 pub(super) fn drop_large(root: &Path, files: &mut Vec<UnstagedFile>) -> Vec<LeftOut> {
     let mut counts = HashMap::<&[u8], usize>::new();
     for file in files.iter() {
         *counts.entry(top_dir(file.path)).or_default() += 1;
     }
-    let size = |file: &UnstagedFile| {
-        let metadata = root.join(as_path(file.path)).symlink_metadata();
-        metadata.map_or(0, |it| it.len())
-    };
-    files.sort_by_cached_key(|file| (file.is_new, counts[top_dir(file.path)], size(file)));
+    // Edits come first. Last come the new files of a crowded directory, which a tool has filled.
+    files.sort_by_cached_key(|file| {
+        (
+            file.is_new,
+            counts[top_dir(file.path)],
+            bytes_of(root, file),
+        )
+    });
     let (mut total, mut count, mut left_out) = (0, 0, Vec::new());
     files.retain(|file| {
-        let size = size(file);
+        let size = bytes_of(root, file);
         let fits = size <= SMALL_FILE_BYTES
             && total + size <= SMALL_TOTAL_BYTES
             && count < SMALL_TOTAL_FILES;
@@ -104,31 +155,34 @@ pub(super) fn drop_large(root: &Path, files: &mut Vec<UnstagedFile>) -> Vec<Left
     left_out
 }
 
-/// Empty for a file at the root.
+/// The size of a working file. A deleted one has the size 0.
+fn bytes_of(root: &Path, file: &UnstagedFile) -> u64 {
+    let metadata = root.join(as_path(file.path)).symlink_metadata();
+    metadata.map_or(0, |it| it.len())
+}
+
+/// The first directory of `path`, which is empty for a file at the root.
 fn top_dir(path: &[u8]) -> &[u8] {
     path.split_once_str("/").map_or(&[], |(dir, _)| dir)
 }
 
-/// Returns the files that git would not take.
+/// Makes the index agree with the working files at `paths`. Returns those that git would not take.
 pub(super) fn add(files: &WorkTree, paths: Vec<&[u8]>) -> Result<Vec<LeftOut>> {
     if update_index(files, &paths).is_ok() {
         return Ok(Vec::new());
     }
-    // A link has taken the place of their directory, and git refuses to look through it.
-    let is_behind_a_link = |path: &&[u8]| {
-        let mut dirs = as_path(path).ancestors().skip(1);
-        dirs.any(|dir| !dir.as_os_str().is_empty() && files.root.join(dir).is_symlink())
-    };
-    let (gone, paths): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_behind_a_link);
+    // The two causes that can be seen without git are dealt with before the slow search. First, git
+    // refuses a path whose directory has become a link (seen in git 2.47), though the file is gone.
+    let (gone, paths): (Vec<_>, Vec<_>) = paths
+        .into_iter()
+        .partition(|path| is_behind_a_link(&files.root, path));
     if !gone.is_empty() {
         let remove = ["update-index", "--force-remove", "-z", "--stdin"];
         files.git.run_with_stdin(&remove, &join_with_nul(gone))?;
     }
-    let is_closed = |path: &&[u8]| {
-        let metadata = files.root.join(as_path(path)).symlink_metadata();
-        metadata.is_ok_and(|it| it.mode() & 0o444 == 0)
-    };
-    let (closed, rest): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_closed);
+    let (closed, rest): (Vec<_>, Vec<_>) = paths
+        .into_iter()
+        .partition(|path| is_closed_to_all(&files.root, path));
     let mut left_out = Vec::new();
     add_by_halves(files, &rest, &mut left_out)?;
     left_out.extend(
@@ -139,7 +193,20 @@ pub(super) fn add(files: &WorkTree, paths: Vec<&[u8]>) -> Result<Vec<LeftOut>> {
     Ok(left_out)
 }
 
-/// git stops at the first bad file, and then writes nothing.
+fn is_behind_a_link(root: &Path, path: &[u8]) -> bool {
+    let mut dirs = as_path(path).ancestors().skip(1);
+    dirs.any(|dir| !dir.as_os_str().is_empty() && root.join(dir).is_symlink())
+}
+
+/// Whether the file exists, and its mode lets nobody read it.
+fn is_closed_to_all(root: &Path, path: &[u8]) -> bool {
+    let metadata = root.join(as_path(path)).symlink_metadata();
+    metadata.is_ok_and(|it| it.mode() & 0o444 == 0)
+}
+
+/// Adds `paths`, and finds by bisection those that git refuses, which go into `failed`.
+///
+/// git stops at the first bad file, and then writes nothing (seen in git 2.47).
 fn add_by_halves(files: &WorkTree, paths: &[&[u8]], failed: &mut Vec<LeftOut>) -> Result<()> {
     let Err(error) = update_index(files, paths) else {
         return Ok(());
@@ -161,7 +228,8 @@ fn add_by_halves(files: &WorkTree, paths: &[&[u8]], failed: &mut Vec<LeftOut>) -
 }
 
 fn update_index(files: &WorkTree, paths: &[&[u8]]) -> Result<(), GitError> {
-    // A file that shrinks while git reads it kills git, which leaves its lock.
+    // A file that shrinks while git reads it kills git (`SIGBUS` in mmap(2)), which leaves its
+    // lock.
     files.remove_lock();
     let update = [
         "update-index",
@@ -175,10 +243,15 @@ fn update_index(files: &WorkTree, paths: &[&[u8]]) -> Result<(), GitError> {
     Ok(())
 }
 
-/// git reads a file once more if it changed in the same moment as the index, and may be killed too.
+/// Writes the index as a tree, with several tries.
+///
+/// git reads a file once more if it changed in the same moment as the index
+/// (`Documentation/technical/racy-git` in git's source), and is killed if the file shrinks
+/// meanwhile.
 pub(super) fn write_tree(files: &WorkTree) -> Result<TreeId, GitError> {
     let write = || {
         files.remove_lock();
+        // A partial clone lacks some of the blobs that its index names.
         files.git.text(&["write-tree", "--missing-ok"])
     };
     let tries = ConstantBuilder::new()
@@ -191,7 +264,7 @@ pub(super) fn write_tree(files: &WorkTree) -> Result<TreeId, GitError> {
         .map(TreeId::new)
 }
 
-/// The directories that `git status` warns that it could not open.
+/// The directories that `git status` could not open, from its `warnings` in the words of git 2.47.
 pub(super) fn unreadable_dirs(warnings: &[u8]) -> impl Iterator<Item = LeftOut> {
     warnings.lines().filter_map(|line| {
         let rest = line.strip_prefix(b"warning: could not open directory '")?;

@@ -1,4 +1,11 @@
-//! Foreman's own git directory, where it writes trees, commits and patches.
+//! The *store*: Foreman's own git directory, where it writes trees, commits and patches.
+//!
+//! Each run has one. A worker can write to the checkout's `.git`, and so could hide files from a
+//! git that used it, or have that git run a command. The store has a configuration of its own, and
+//! only borrows the checkout's objects (`objects/info/alternates` in gitrepository-layout(5)).
+//!
+//! In the action, git runs here as the *reader*, an account that can read the worker's files and
+//! has none of Foreman's rights. Locally the reader is the user.
 
 use std::{
     fs::{File, Permissions},
@@ -19,7 +26,7 @@ use super::{
     frozen_config,
     git::{Git, GitError, join_with_nul, split_at_nul},
     objects::{Change, Entry, Objects},
-    work_tree::WorkTree,
+    staging::WorkTree,
 };
 use crate::{
     model::{CommitId, TreeId},
@@ -30,17 +37,19 @@ use crate::{
 
 /// The store's copy of the checkout's index.
 const INDEX: &str = "scratch/index";
-/// Another copy, from the start of the run, for when the worker has deleted the original.
+/// A copy of the checkout's index from the start of the run, for when the worker has deleted the
+/// original.
 pub(super) const FIRST_INDEX: &str = "first-index";
 
 /// A bare repository that borrows the checkout's objects, and keeps new ones to itself.
 pub struct Store {
     dir: StoreDir,
-    /// On the store alone.
+    /// git on the store alone, with no working files.
     pub(super) git: Git,
-    /// The checkout's.
+    /// The checkout's working files, as git reads them through the store.
     pub(super) files: WorkTree,
-    /// On the checkout's own git directory, for the few commands that run nothing.
+    /// git on the checkout's own git directory. Use it only for commands that run nothing which the
+    /// configuration names.
     pub(super) on_checkout: Git,
     /// The account that git runs as, if not Foreman's.
     reader: Option<Account>,
@@ -53,6 +62,7 @@ pub(super) enum StoreDir {
 }
 
 impl StoreDir {
+    /// A new directory that is removed with the store.
     pub(super) fn temporary() -> Result<Self> {
         Ok(Self::Temporary(TempDir::new("store")?))
     }
@@ -73,6 +83,8 @@ impl StoreDir {
 }
 
 impl Store {
+    /// Makes a new store in `dir`, whose `HEAD` is `base`.
+    ///
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
     pub(super) fn create(
         dir: StoreDir,
@@ -98,17 +110,22 @@ impl Store {
         }
         let store = Self::open(dir, checkout, reader)?;
         store.let_the_reader_write()?;
+        // Without this file, git would look for the parents that a shallow clone lacks.
         store.copy_in(&checkout.common_dir.join("shallow"), "shallow")?;
         Ok(store)
     }
 
-    /// The store that is already in `dir`.
+    /// Opens the store that is already in `dir`.
     pub(super) fn open(dir: StoreDir, checkout: &Checkout, reader: &ExecEnv) -> Result<Self> {
         let path = dir.path();
         let mut reader = reader.clone();
+        // A variable of the user's could point git at other objects or settings. `GIT_EXEC_PATH`
+        // only tells git where its own programs are ("Environment Variables" in git(1)).
         reader
             .env
             .retain(|name, _| !name.as_bytes().starts_with(b"GIT_") || name == "GIT_EXEC_PATH");
+        // A worker may be able to write the user's global settings, and the last two of these name
+        // programs to run (git-config(1)).
         let isolated = Git::new(&reader, path)?
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -116,7 +133,8 @@ impl Store {
             .config("core.hooksPath", "/dev/null");
         let git = isolated.clone().env("GIT_DIR", path);
         let files = WorkTree::new(&git, &checkout.root, &checkout.git_dir, path.join(INDEX));
-        // With no protocol allowed, git cannot run a command to fetch an object that it lacks.
+        // With no protocol allowed, git cannot run a command to fetch an object that it lacks
+        // (`GIT_ALLOW_PROTOCOL` in git(1)).
         let on_checkout = isolated
             .env("GIT_DIR", &checkout.git_dir)
             .env("GIT_ALLOW_PROTOCOL", "none");
@@ -131,6 +149,8 @@ impl Store {
         Ok(store)
     }
 
+    /// Hands the objects and the scratch files to the reader's account. Call it after Foreman
+    /// itself has written any.
     pub fn let_the_reader_write(&self) -> Result<()> {
         if let Some(account) = self.reader {
             account.take_over(&self.path().join("objects"))?;
@@ -143,12 +163,17 @@ impl Store {
         self.dir.path()
     }
 
+    /// The files of a linked worktree. All such worktrees share one copy of an index, so capture
+    /// one at a time.
     pub(super) fn other_work_tree(&self, root: &Path, git_dir: &Path) -> WorkTree {
         let index = self.path().join("scratch/other-index");
         WorkTree::new(&self.git, root, git_dir, index)
     }
 
-    /// `None` on an orphan branch, or if the git directory is broken.
+    /// The commit that `HEAD` names in `git_dir`.
+    ///
+    /// It is `None` on an orphan branch, or if the git directory is broken. A worker can bring
+    /// about either, and the log has git's message.
     pub(super) fn head_of(&self, git_dir: &Path) -> Option<CommitId> {
         let git = self.on_checkout.clone().env("GIT_DIR", git_dir);
         let head = git.text(&["rev-parse", "--verify", "HEAD"]);
@@ -179,18 +204,19 @@ impl Store {
             .collect())
     }
 
-    /// git on a fresh copy of that index.
+    /// git on a fresh copy of the checkout's index, which has none of a capture's additions.
     fn on_checkouts_index(&self) -> Result<Git> {
         let copy = self.path().join("scratch/staged-index");
         self.copy_in(&self.files.git_dir.join("index"), &copy)?;
         Ok(self.git.clone().env("GIT_INDEX_FILE", copy))
     }
 
+    /// The tree with no files. Its id depends on the repository's hash function.
     pub fn empty_tree(&self) -> Result<TreeId> {
         Ok(TreeId::new(self.git.text(&["mktree"])?))
     }
 
-    /// Makes the ref `name` a new commit of `tree`.
+    /// Makes a commit of `tree`, and points the ref `name`, which is below `refs/`, at it.
     pub fn commit_to(&self, name: &str, tree: &TreeId, parent: &CommitId) -> Result<CommitId> {
         let now = jiff::Timestamp::now().as_second();
         let author = format!("Foreman <foreman@example.invalid> {now} +0000");
@@ -202,13 +228,15 @@ impl Store {
         Ok(commit)
     }
 
-    /// `name` is below `refs/`. No git packs the store's refs, so each is a file.
+    /// Points the ref `name`, which is below `refs/`, at `commit`.
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
+        // No git packs the store's refs, so each is a file (gitrepository-layout(5)).
         let file = self.path().join("refs").join(name);
         fs::create_dir_all(file.parent().unwrap_or(&file))?;
         Ok(fs::write(file, format!("{commit}\n"))?)
     }
 
+    /// Opens the objects of the store, the borrowed ones too, for reading.
     pub fn objects(&self) -> Result<Objects> {
         Objects::open(self.path())
     }
@@ -223,9 +251,15 @@ impl Store {
         fs::read(self.path().join("shallow")).ok()
     }
 
-    /// Copies a file of the checkout's `.git` with its time, which git compares with the files'.
+    /// Copies a file of the checkout's `.git` to `name` in the store. If `source` is missing or is
+    /// no plain file, the store is left without one too.
+    ///
+    /// The copy keeps the modification time. git trusts an index only about files that are older
+    /// than it (`Documentation/technical/racy-git` in git's source).
     pub(super) fn copy_in(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
         let target = self.path().join(name);
+        // There may be no earlier copy. One that stays makes `create_new` fail, which also refuses
+        // to follow a link.
         fs::remove_file(&target).ok();
         let Some(mut original) = open_plain_file(source) else {
             return Ok(());
@@ -236,7 +270,7 @@ impl Store {
         Ok(copy.set_modified(original.metadata()?.modified()?)?)
     }
 
-    /// `entry` with other content.
+    /// Stores `content` as it is, and returns an entry for it with the mode of `entry`.
     pub fn write_blob(&self, entry: Entry, content: &[u8]) -> Result<Entry> {
         let hex = self
             .git
@@ -253,7 +287,7 @@ impl Store {
         Ok(CommitId::new(hex.trim().to_str()?))
     }
 
-    /// `tree` with the new side of each change.
+    /// Returns `tree` with the new side of each change. The old sides are not looked at.
     pub fn with_changes(&self, tree: &TreeId, changes: &[Change]) -> Result<TreeId> {
         if changes.is_empty() {
             return Ok(tree.clone());
@@ -261,7 +295,8 @@ impl Store {
         let entries = changes.iter().map(|change| {
             let entry = match change.new {
                 Some(new) => format!("{:o} {}", new.mode, new.id),
-                // Mode 0 removes the path. The id only has to be of the right length.
+                // Mode 0 removes the path ("Using --index-info" in git-update-index(1)). The id
+                // only has to be of the right length.
                 None => format!("0 {tree}"),
             };
             [entry.as_bytes(), b"\t", &change.path].concat()
@@ -275,7 +310,7 @@ impl Store {
         })
     }
 
-    /// Writes these files of `tree` under `dir`.
+    /// Writes the given `files` of `tree` under `dir`, through the user's filters.
     pub fn check_out(&self, tree: &TreeId, files: &[PathBuf], dir: &Path) -> Result<()> {
         if files.is_empty() {
             return Ok(());
@@ -288,8 +323,11 @@ impl Store {
         Ok(())
     }
 
-    /// A commit of `tree`, on top of `parent` unless that is one already. What the checkout lacks
-    /// of it is written to the directory `objects`.
+    /// Returns a commit of `tree`: `parent` itself if it has that tree, or else a new one on top of
+    /// it.
+    ///
+    /// What the new commit has beyond `parent` is written to another repository's directory
+    /// `objects`.
     pub fn export(&self, tree: &TreeId, parent: &CommitId, objects: &Path) -> Result<CommitId> {
         if self.objects()?.tree_of(parent)? == *tree {
             return Ok(parent.clone());
@@ -323,7 +361,7 @@ impl Store {
         Ok(CommitId::new(commit))
     }
 
-    /// The checkout's branches and tags, each on a line as `ID NAME`.
+    /// All of the checkout's refs, each on a line as `ID NAME`.
     pub fn checkout_refs(&self) -> Result<String> {
         let format = "--format=%(objectname) %(refname)";
         let listing = self.on_checkout.bytes(&["for-each-ref", format])?;
@@ -395,6 +433,7 @@ impl Store {
         let result = git
             .text(&["read-tree", tree.as_str()])
             .and_then(|_| action(&git));
+        // git may have failed before it wrote the file.
         fs::remove_file(index).ok();
         Ok(result?)
     }

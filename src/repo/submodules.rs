@@ -1,4 +1,9 @@
-//! Looks into submodules with libgit2, which runs nothing that their configuration names.
+//! Looks for work inside submodules, which a tree of the checkout records only as a commit id.
+//!
+//! Such work cannot be delivered, so the checks compare what is there with what was there at the
+//! start. The user's own uncommitted files are copied, in case the worker destroys them.
+//!
+//! This uses libgit2, which unlike `git` runs nothing that a submodule's configuration names.
 
 use std::{
     collections::BTreeSet,
@@ -14,16 +19,17 @@ use crate::paths;
 /// Work inside a submodule that no remote has: a changed file, or the submodule's own commit.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unshared {
+    /// The file or the submodule, from the checkout's root.
     pub path: String,
-    /// Tells one state of it from another.
+    /// Tells one state of the work from another: the file's modification time, or the commit's id.
     version: String,
 }
 
 /// A file of a submodule that differs from its commit.
 pub struct UncommittedFile {
-    /// From the checkout's root.
+    /// The file's path from the checkout's root.
     pub path: PathBuf,
-    /// Empty for a new file.
+    /// The file's content in the submodule's commit. It is empty for a new file.
     pub committed: Vec<u8>,
 }
 
@@ -32,41 +38,42 @@ pub fn unshared(repo: &Repo) -> BTreeSet<Unshared> {
     in_each(repo, unshared_in).into_iter().collect()
 }
 
+/// The changed and the new files of the submodules that the run started with.
 pub fn uncommitted_files(repo: &Repo) -> Vec<UncommittedFile> {
-    in_each(repo, |submodule, path| {
-        let tree = submodule.head()?.peel_to_tree()?;
-        let content = |name: &str| {
-            let blob = submodule.find_blob(tree.get_path(name.as_ref()).ok()?.id());
-            Some(blob.ok()?.content().to_vec())
-        };
-        let files = changed_files(submodule)?
-            .into_iter()
-            .map(|name| UncommittedFile {
-                path: Path::new(path).join(&name),
-                committed: content(&name).unwrap_or_default(),
-            });
-        Ok(files.collect())
-    })
+    in_each(repo, uncommitted_in)
+}
+
+fn uncommitted_in(submodule: &Repository, path: &str) -> Result<Vec<UncommittedFile>> {
+    let tree = submodule.head()?.peel_to_tree()?;
+    let mut files = Vec::new();
+    for name in changed_files(submodule)? {
+        // The commit lacks a new file, and a partial clone may lack the content of an old one.
+        let entry = tree.get_path(name.as_ref());
+        let blob = entry.and_then(|entry| submodule.find_blob(entry.id()));
+        files.push(UncommittedFile {
+            path: Path::new(path).join(&name),
+            committed: blob.map_or(Vec::new(), |blob| blob.content().to_vec()),
+        });
+    }
+    Ok(files)
 }
 
 /// What `look` finds in each submodule, given the submodule and its path.
 fn in_each<T>(repo: &Repo, look: impl Fn(&Repository, &str) -> Result<Vec<T>>) -> Vec<T> {
-    let has_submodules = repo
-        .objects()
-        .is_ok_and(|objects| objects.entry(&repo.start_tree, ".gitmodules").is_some());
-    if !has_submodules {
+    // The user's `.gitmodules` may be malformed, which is no reason to refuse a run.
+    let paths = declared_paths(repo).unwrap_or_else(|error| {
+        tracing::debug!("passed over all submodules: {error:#}");
+        Vec::new()
+    });
+    if paths.is_empty() {
         return Vec::new();
     }
-    // In the action they are the worker's, and libgit2 would refuse them to root.
+    // In the action they are the worker's, and libgit2 would refuse them to root (seen in git2
+    // 0.22). If the call fails, that refusal is logged below.
     // SAFETY: this sets one flag, and always to the same value.
     unsafe { git2::opts::set_verify_owner_validation(false).ok() };
-    let gitmodules = format!("{}:.gitmodules", repo.start_tree);
-    let declared =
-        repo.store
-            .git
-            .config_entries(&["--blob", &gitmodules, "--get-regexp", r"\.path$"]);
     let mut found = Vec::new();
-    for (_, path) in declared.unwrap_or_default() {
+    for path in paths {
         match open(&repo.checkout.root.join(&path)).and_then(|it| look(&it, &path)) {
             Ok(items) => found.extend(items),
             // A submodule that is not checked out holds no work.
@@ -76,12 +83,29 @@ fn in_each<T>(repo: &Repo, look: impl Fn(&Repository, &str) -> Result<Vec<T>>) -
     found
 }
 
+/// The paths that `.gitmodules` named at the start of the run (gitmodules(5)).
+fn declared_paths(repo: &Repo) -> Result<Vec<String>> {
+    if repo
+        .objects()?
+        .entry(&repo.start_tree, ".gitmodules")
+        .is_none()
+    {
+        return Ok(Vec::new());
+    }
+    let gitmodules = format!("{}:.gitmodules", repo.start_tree);
+    let query = ["--blob", &gitmodules, "--get-regexp", r"\.path$"];
+    let entries = repo.store.git.config_entries(&query)?;
+    Ok(entries.into_iter().map(|(_key, path)| path).collect())
+}
+
+/// Opens the submodule with `dir` as its working tree, whatever its configuration says.
 fn open(dir: &Path) -> Result<Repository> {
     let mut submodule = Repository::open(dir)?;
     submodule.set_workdir(dir, false)?;
     Ok(submodule)
 }
 
+/// The files that differ from the submodule's commit, the untracked ones too.
 fn changed_files(submodule: &Repository) -> Result<Vec<String>> {
     let mut options = StatusOptions::new();
     options
@@ -109,6 +133,7 @@ fn unshared_in(submodule: &Repository, path: &str) -> Result<Vec<Unshared>> {
             version: format!("{:?}", modified.ok()),
         });
     }
+    // The commit is unshared if no remote-tracking branch has it.
     let head = submodule.head()?.peel_to_commit()?.id();
     let mut unpushed = submodule.revwalk()?;
     unpushed.push(head)?;
