@@ -49,7 +49,7 @@ enum CliCommand {
     /// Check the repository, the settings, the worker and the judge
     Doctor(doctor::DoctorArgs),
     /// Score the checkout as it is, with one call to the judge
-    Judge(judge::Args),
+    Judge(judge::JudgeArgs),
     /// List the runs of a repository
     Runs(runs::RunsArgs),
     /// Render a run, a crashed one too

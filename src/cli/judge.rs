@@ -1,4 +1,9 @@
-//! `foreman judge`.
+//! `foreman judge`: scores the checkout as it is, with one call to the judge.
+//!
+//! The *judge* is the model that answers yes/no questions about a run, each as a probability. It is
+//! shown a *snapshot*: the job, the repository's rules and the diff, cut to a fixed size. This
+//! command starts no worker and runs no tests, and counts all that differs from `--base` as the
+//! work. With `--print-prompt` it only prints what would be sent.
 
 use std::{panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 
@@ -21,7 +26,7 @@ use crate::{
 
 /// The arguments of `foreman judge`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct JudgeArgs {
     #[command(flatten)]
     place: InRepo,
     /// The commit that the work is measured from
@@ -38,7 +43,7 @@ pub struct Args {
 }
 
 /// The checkout as it is, ready to be put to the judge.
-struct Prepared {
+struct JudgeInput {
     root: PathBuf,
     settings: Settings,
     questions: Vec<Question>,
@@ -46,8 +51,9 @@ struct Prepared {
     results: CheckResults,
 }
 
-pub async fn main(args: Args) -> Result<ExitStatus> {
-    let Prepared {
+/// Prints the answers, or with `--print-prompt` the request.
+pub async fn main(args: JudgeArgs) -> Result<ExitStatus> {
+    let JudgeInput {
         root,
         settings,
         questions,
@@ -80,7 +86,8 @@ pub async fn main(args: Args) -> Result<ExitStatus> {
     Ok(ExitStatus::Success)
 }
 
-fn prepare(args: &Args) -> Result<Prepared> {
+/// Reads the settings and the checkout. Any failure here is one of set-up.
+fn prepare(args: &JudgeArgs) -> Result<JudgeInput> {
     let checkout = Checkout::find(&args.place.repo)?;
     let root = checkout.root.clone();
     let settings = args.flags.settings(&root)?;
@@ -90,9 +97,10 @@ fn prepare(args: &Args) -> Result<Prepared> {
     // Nothing has run since the files were read, so a second capture would find the same.
     let work = repo.measure(repo.opened.tree.clone(), repo.opened.head.clone())?;
     let mut variables = Variables::of_process();
+    // The diff may quote a value from an ignored `.env` file, which must not reach the judge.
     variables.add_secrets(ignored::env_secrets(&repo)?);
     let redactor = variables.redactor();
-    Ok(Prepared {
+    Ok(JudgeInput {
         root,
         questions: settings.all_questions(&redactor)?,
         snapshot: Snapshot::new(
@@ -126,6 +134,7 @@ fn read_files_and_rules(unread: UnreadRepo) -> Result<(Repo, AgentInstructions)>
     })
 }
 
+/// One line of the table: a question's id, its answer, and whether that meets its threshold.
 fn row(question: &Question, answers: &Answers) -> String {
     let answer = answers
         .get(&question.id)
