@@ -1,4 +1,9 @@
 //! The work as a diff that shares a byte budget among its files.
+//!
+//! A model is shown the diff in a prompt of limited size. Cutting it at the end would let one large
+//! file hide all the others, so each file gets a share, and source comes before lockfiles and other
+//! generated files. The diff is made and cleared of secrets once, and can then be rendered for any
+//! budget.
 
 use anyhow::Result;
 
@@ -9,29 +14,30 @@ use crate::{
     text,
 };
 
-/// Less of a file than this says nothing.
+/// The smallest part of a file's diff that is worth showing.
 const MIN_SHARE_BYTES: usize = 400;
-/// No file's part of a diff is shorter, which bounds how many are worth comparing.
+/// The least room that any file takes in a diff, which bounds how many are worth comparing.
 const MIN_FILE_DIFF_BYTES: usize = 100;
-/// A generated file is compared only if it is small.
+/// The size of the largest generated file that is compared.
 const MAX_GENERATED_BYTES: usize = 64 * 1024;
 
 /// The changed files, ready to be shown in more or less room.
 pub struct Diff {
-    /// Source first, and then generated files.
+    /// The source files, followed by the generated ones.
     files: Vec<FileDiff>,
 }
 
 /// The change to one file.
 struct FileDiff {
+    /// The file's name, and whether it was added, deleted or modified.
     heading: String,
     is_generated: bool,
-    /// `None` when it was not compared.
+    /// The changed lines with their context, or `None` if the file was not compared.
     hunks: Option<Redacted>,
 }
 
 impl Diff {
-    /// Compares only as many files as `budget` could show.
+    /// Compares as many of the changed files as `budget` bytes could show, and names the others.
     pub fn new(
         objects: &Objects,
         changes: &[Change],
@@ -61,17 +67,21 @@ impl Diff {
             files.push(FileDiff {
                 heading: format!("{name} ({}{note})", status(change)),
                 is_generated,
+                // Secrets are removed before the cut, which could leave half of one unrecognised.
                 hunks: hunks.map(|hunks| redactor.clean(&hunks).head(budget)),
             });
         }
         Ok(Self { files })
     }
 
-    /// At most `budget` bytes. Source gets its shares first, and the files that get none are named.
+    /// Renders the diff in at most `budget` bytes.
+    ///
+    /// Source gets its shares first, and the files that get none are named at the end.
     pub fn render(&self, budget: usize) -> String {
         if self.files.is_empty() {
             return "Nothing has changed.".into();
         }
+        // Up to a sixth is set aside for the names: 3 bytes around each, and 60 for the line above.
         let all_names: usize = self.files.iter().map(|file| file.heading.len() + 3).sum();
         let room_for_names = (budget / 6).min(all_names + 60);
         let mut shown = String::new();
@@ -82,9 +92,12 @@ impl Diff {
             let sizes: Vec<_> = texts.iter().flatten().map(String::len).collect();
             let mut shares = shares(&sizes, room).into_iter();
             for (file, text) in group.iter().zip(&texts) {
-                match text.as_ref().and_then(|text| Some((text, shares.next()?))) {
-                    Some((text, share)) => shown += &fit(text, share),
-                    None => left_out.push(file),
+                if let Some(text) = text
+                    && let Some(share) = shares.next()
+                {
+                    shown += &fit(text, share);
+                } else {
+                    left_out.push(file);
                 }
             }
         }
@@ -93,12 +106,15 @@ impl Diff {
 }
 
 impl FileDiff {
+    /// The file's whole part of the diff, or `None` if it was not compared.
     fn text(&self) -> Option<String> {
         Some(format!("=== {}\n{}", self.heading, self.hunks.as_ref()?))
     }
 }
 
-/// Divides `room` among the first files that can each get a useful share. Small ones get all that
+/// Divides `room` among files of the given `sizes`, and returns their shares in the same order.
+///
+/// Only as many of the first files get one as can each get a useful share. Small ones get all that
 /// they need, and the others equal parts of the rest.
 fn shares(sizes: &[usize], room: usize) -> Vec<usize> {
     let mut shares = Vec::new();
@@ -110,6 +126,7 @@ fn shares(sizes: &[usize], room: usize) -> Vec<usize> {
         }
         shares.push(*size);
     }
+    // Going from the smallest lets the larger files divide what the smaller ones leave.
     let mut smallest_first: Vec<_> = shares.iter_mut().collect();
     smallest_first.sort();
     let mut room_left = room;
@@ -121,15 +138,18 @@ fn shares(sizes: &[usize], room: usize) -> Vec<usize> {
     shares
 }
 
+/// Cuts `text` to `share` bytes, with a note of how much is left out.
 fn fit(text: &str, share: usize) -> String {
     if text.len() <= share {
         return text.to_owned();
     }
     let lines_left = text[text.floor_char_boundary(share)..].lines().count();
     let note = format!("\n[{lines_left} more lines of this file are left out]\n");
+    // A share that needs a cut is at least `MIN_SHARE_BYTES`, so the note always fits.
     format!("{}{note}", text::head(text, share - note.len()))
 }
 
+/// Lists the files that got no share, in at most `room` bytes.
 fn name_files(left_out: &[&FileDiff], room: usize) -> String {
     if left_out.is_empty() {
         return String::new();
@@ -155,6 +175,7 @@ fn status(change: &Change) -> &'static str {
     }
 }
 
+/// Whether either side of `change` is too large for a generated file to be compared.
 fn is_large(objects: &Objects, change: &Change) -> bool {
     let mut sizes = [change.old, change.new]
         .into_iter()
@@ -163,7 +184,7 @@ fn is_large(objects: &Objects, change: &Change) -> bool {
     sizes.any(|size| size > MAX_GENERATED_BYTES)
 }
 
-/// `None` for a file that is binary or too large.
+/// The hunks of a unified diff of `change`, or `None` for a file that is binary or too large.
 fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
     let (Some(old), Some(new)) = (objects.text(change.old), objects.text(change.new)) else {
         return Ok(None);
@@ -171,6 +192,7 @@ fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
     let patch =
         git2::Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, None)?.to_buf()?;
     let patch = text::lossy(&patch);
+    // The patch's own header is dropped, since it was made without the file's name.
     Ok(Some(match patch.find("\n@@") {
         Some(start) => patch[start + 1..].to_owned(),
         None => {

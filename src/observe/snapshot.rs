@@ -1,4 +1,9 @@
-//! Puts the job, the work and the worker's activity into one bounded text.
+//! Puts the job, the work and the worker's activity into one bounded text, the *snapshot*.
+//!
+//! It is all that the *judge*, the model that answers yes/no questions about a run, gets to see.
+//! One is made for each assessment, while the worker runs and after its turns. Each part stands in
+//! a tag of its own, and the tags' names tell what the worker only claims from what Foreman has
+//! checked.
 
 use std::sync::Arc;
 
@@ -15,20 +20,24 @@ use crate::{
 
 /// The most bytes that a judge is sent about a run.
 pub const SNAPSHOT_BUDGET: usize = 24_000;
+/// The most findings of the checks that a snapshot lists.
 const MAX_FINDINGS: usize = 10;
 
 /// A run at one moment, as the judge is to see it.
 pub struct Snapshot {
     job: Redacted,
+    /// The text of `AGENTS.md` and the files like it that apply to the work.
     rules: Redacted,
+    /// What the worker and the checks have done lately.
     recent: Arc<RecentActivity>,
     work: TreeState,
-    /// One a line.
+    /// The worker's commits, each on a line with its id and its subject.
     commits: String,
     diff: Diff,
 }
 
 impl Snapshot {
+    /// Reads the commits and the changes of `work`, and removes the secrets from all text.
     pub fn new(
         job: &str,
         rules: &AgentInstructions,
@@ -54,14 +63,15 @@ impl Snapshot {
         })
     }
 
-    /// At most `budget` bytes. Each part has a share, and the diff gets all that they leave. What the
-    /// diff leaves goes to the rules.
+    /// Renders the snapshot in at most `budget` bytes.
+    ///
+    /// Each part has a share, and the diff gets all that they leave. What the diff leaves goes to
+    /// the rules.
     pub fn render(&self, budget: usize) -> String {
         let percent = |share: usize| budget * share / 100;
         let recent = &self.recent;
         let reply = recent.reply.as_deref().unwrap_or_default();
         let job = section("job", &self.job.truncate_middle(percent(20)));
-        let rules = |limit| section("repository_rules", &self.rules.truncate_middle(limit));
         let parts = [
             section("status", &self.status()),
             section(
@@ -84,15 +94,22 @@ impl Snapshot {
             section("commits", &text::tail(&self.commits, percent(4))),
         ]
         .concat();
+        // An empty section has no tags, so they are measured around one character.
         let diff_tags = section("diff", ".").len();
-        let taken = job.len() + rules(percent(13)).len() + parts.len() + diff_tags;
+        let taken = job.len() + self.rules_section(percent(13)).len() + parts.len() + diff_tags;
         let room = budget.saturating_sub(taken);
         let diff = self.diff.render(room);
-        let rules = rules(percent(13) + room.saturating_sub(diff.len()));
+        let rules = self.rules_section(percent(13) + room.saturating_sub(diff.len()));
         let all = [job, rules, parts, section("diff", &diff)].concat();
+        // A very small budget cannot even hold the tags and the status.
         text::head(&all, budget).into_owned()
     }
 
+    fn rules_section(&self, limit: usize) -> String {
+        section("repository_rules", &self.rules.truncate_middle(limit))
+    }
+
+    /// Says whether the worker is still at it, and how large the work is.
     fn status(&self) -> String {
         let recent = &self.recent;
         let (files, commits) = (
@@ -116,6 +133,7 @@ impl Snapshot {
         )
     }
 
+    /// The judge's own last answers, as ids and probabilities.
     fn previous_assessment(&self) -> String {
         let answers = self.recent.answers.iter().flat_map(Answers::known);
         let answers: Vec<_> = answers
@@ -124,6 +142,8 @@ impl Snapshot {
         answers.join(", ")
     }
 
+    /// The latest results of the verifier (a second agent that reviews the work), of the search for
+    /// findings, and of the `verify` command.
     fn checks(&self) -> String {
         let mut lines = Vec::new();
         if let Some(ended) = &self.recent.verifier_run
@@ -160,6 +180,7 @@ impl Snapshot {
         lines.join("\n")
     }
 
+    /// Says whether a check of the tree `checked` was one of the work as it is.
     fn which_work(&self, checked: &TreeId) -> &'static str {
         if *checked == self.work.tree {
             "On this work"
@@ -169,7 +190,10 @@ impl Snapshot {
     }
 }
 
-/// A named part of a prompt, which its content cannot close. Nothing, if there is no content.
+/// Wraps `content` in the tag `name`, as a part of a prompt. Empty content gives no section.
+///
+/// A closing tag in the content is defused, so that a worker cannot pass its own text off as
+/// another part.
 pub fn section(name: &str, content: &str) -> String {
     let content = content
         .trim_end()

@@ -1,4 +1,8 @@
-//! The names by which a tree's files can be opened: through links, and in another letter case.
+//! The names by which a git tree's files can be opened: through links, and in another letter case.
+//!
+//! An agent opens its rule files through the file system, where `CLAUDE.md` is often a link to
+//! `AGENTS.md`. Foreman reads them from a tree, where a link is only a blob with a path in it. This
+//! file does for a tree what the file system would do, and never leaves the tree.
 
 use std::{
     borrow::Cow,
@@ -11,13 +15,16 @@ use bstr::ByteSlice;
 
 use crate::{model::TreeId, repo::Objects};
 
+/// The most links that are followed for one name, since they may form a loop.
 const MAX_LINKS: usize = 8;
-/// Links can multiply a file's names without end.
+/// The most names of one file that are searched for further ones. Links can multiply a file's names
+/// without end.
 const MAX_NAMES: usize = 32;
 
 /// The links of one tree that stay inside it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct TreeLinks {
+    /// Where each link leads, from the root of the tree.
     targets: BTreeMap<PathBuf, PathBuf>,
     /// The links that lead to each path.
     sources: HashMap<PathBuf, Vec<PathBuf>>,
@@ -31,6 +38,7 @@ pub(super) struct TreePaths {
 }
 
 impl TreePaths {
+    /// Lists the files of `tree`, and reads its links.
     pub fn read(objects: &Objects, tree: &TreeId) -> Result<Self> {
         let (mut files, mut links) = (Vec::new(), TreeLinks::default());
         objects.for_each_file(tree, |path, entry| {
@@ -87,6 +95,7 @@ impl TreeLinks {
         self.sources.entry(target).or_default().push(name.into());
     }
 
+    /// Replaces each link in `path` with its target. `None` if there are too many.
     fn follow(&self, mut path: PathBuf) -> Option<PathBuf> {
         for _ in 0..MAX_LINKS {
             let mut above = path.ancestors();
@@ -102,8 +111,11 @@ impl TreeLinks {
     pub fn names_of(&self, path: &str) -> Vec<String> {
         let mut names = vec![path.to_owned()];
         let mut next = 0;
-        while let Some(name) = names.get(next).filter(|_| next < MAX_NAMES) {
+        while next < MAX_NAMES
+            && let Some(name) = names.get(next)
+        {
             let name = PathBuf::from(name);
+            // A link may lead to the file itself, or to any directory above it.
             for target in name.ancestors() {
                 let rest = name.strip_prefix(target).unwrap_or(&name);
                 let links = self.sources.get(target).into_iter().flatten();
@@ -115,7 +127,7 @@ impl TreeLinks {
     }
 }
 
-/// Unlike `join`, it adds no final slash if `rest` is empty.
+/// The path `rest` under `dir`. Unlike `join`, it adds no final slash if `rest` is empty.
 fn below(dir: &Path, rest: &Path) -> PathBuf {
     dir.iter().chain(rest).collect()
 }
