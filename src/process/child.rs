@@ -1,8 +1,16 @@
 //! A running program that is not trusted to read, to stop writing, or to close its pipes.
+//!
+//! The coding agent, the project's `setup` and `verify` commands and other long programs each run
+//! as a [`Child`]. None of its calls can be held up by what the program does: input is queued,
+//! output comes in chunks, and an exit is noticed even while a background process keeps the pipes
+//! open.
 
 use std::{
     io,
-    os::unix::process::{CommandExt, ExitStatusExt},
+    os::{
+        fd::AsFd,
+        unix::process::{CommandExt, ExitStatusExt},
+    },
     process::{Command, ExitStatus, Stdio},
     time::Duration,
 };
@@ -12,28 +20,36 @@ use nix::{
     unistd::Pid,
 };
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{ChildStderr, ChildStdin, ChildStdout},
     sync::mpsc,
 };
 
 use super::{
-    pipe::Pipe,
     reaper::{self, TrackedChild},
     tail::Tail,
     watchdog,
 };
 use crate::{clock, model::Exit};
 
-/// Set for every [`Child`]. It silences the hooks of an agent that Foreman itself has started.
+/// A variable that is set for every [`Child`].
+///
+/// Foreman's plugins see it, and stay silent in an agent that Foreman itself has started.
 pub const SUPERVISED: &str = "FOREMAN_SUPERVISED";
+/// The most that one read of a pipe takes.
+const CHUNK: usize = 64 * 1024;
+/// The most that a pipe can hold by default (`pipe-max-size` in pipe(7)).
+///
+/// Anything beyond it was written by a descendant, after the program's exit.
+const CAPACITY: usize = 1024 * 1024;
 
 /// An agent, `verify` or another long program. Dropping it kills its process group.
 pub struct Child {
     process: tokio::process::Child,
     pid: u32,
-    /// `None` once it is left to the reaper.
+    /// Keeps the program from being ended as an orphan. It is `None` once nothing waits for it.
     tracked: Option<TrackedChild>,
+    /// The queue of input, until stdin is closed.
     stdin: Option<mpsc::UnboundedSender<Vec<u8>>>,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
@@ -44,7 +60,7 @@ pub struct Child {
 pub enum Output<'a> {
     Stdout(&'a [u8]),
     Stderr(&'a [u8]),
-    /// Comes after all that the program itself wrote.
+    /// The program has ended. This comes after all that the program itself wrote.
     Exited(Exit),
 }
 
@@ -57,6 +73,7 @@ pub struct Captured {
 }
 
 impl Child {
+    /// Starts `command` in a session of its own, with pipes for its input and output.
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let command_line = command_line(&command);
         command
@@ -90,18 +107,20 @@ impl Child {
         })
     }
 
-    /// Never waits. A program that has stopped reading shows that by what it does next.
+    /// Queues `bytes` for stdin, and never waits.
     pub fn send(&self, bytes: Vec<u8>) {
         if let Some(stdin) = &self.stdin {
+            // A program that has stopped reading shows that by what it does next.
             stdin.send(bytes).ok();
         }
     }
 
+    /// Closes stdin, once all that is queued has been written.
     pub fn close_stdin(&mut self) {
         self.stdin = None;
     }
 
-    /// Safe to cancel.
+    /// Waits for the next output, or for the exit. If the future is dropped, nothing is lost.
     pub async fn next(&mut self) -> Output<'_> {
         let exit = match self.exit {
             Some(exit) => exit,
@@ -109,12 +128,14 @@ impl Child {
                 length = self.stdout.read() => return Output::Stdout(self.stdout.bytes(length)),
                 length = self.stderr.read() => return Output::Stderr(self.stderr.bytes(length)),
                 status = self.process.wait() => {
+                    // If the wait itself fails, the program counts as killed, by no known signal.
                     let exit = status.map_or(Exit::Signal(0), exit_of);
                     tracing::debug!(pid = self.pid, "exited: {exit:?}");
                     *self.exit.insert(exit)
                 }
             },
         };
+        // The end of the pipes is not waited for, since a descendant may hold them open for ever.
         if let Some(bytes) = self.stdout.read_after_exit() {
             Output::Stdout(bytes)
         } else if let Some(bytes) = self.stderr.read_after_exit() {
@@ -129,7 +150,7 @@ impl Child {
         self.capture_and_watch(input, silence, |_| {}).await
     }
 
-    /// As [`Child::capture`], and shows `watch` all of stdout.
+    /// Does the same as [`Child::capture`], and also shows `watch` all of stdout as it comes.
     pub async fn capture_and_watch(
         &mut self,
         input: &str,
@@ -158,7 +179,10 @@ impl Child {
         Captured { exit, stdout, all }
     }
 
-    /// Reads on after the program has exited, for as long as a descendant writes.
+    /// Reads and drops output for ever, after the program itself has exited.
+    ///
+    /// A server that it left running would otherwise block on a full pipe, or get `SIGPIPE` from a
+    /// closed one (pipe(7)).
     pub async fn discard_output(mut self) {
         self.tracked = None;
         loop {
@@ -180,12 +204,62 @@ impl Drop for Child {
     fn drop(&mut self) {
         if self.tracked.is_some() && self.exit.is_none() {
             tracing::debug!(pid = self.pid, "killing the process group");
+            // The group may have ended by itself meanwhile.
             killpg(Pid::from_raw(self.pid.cast_signed()), Signal::SIGKILL).ok();
         }
     }
 }
 
-/// For the log. The environment is left out, since it holds the keys.
+/// One of a child's output pipes, which its descendants may keep open after it has exited.
+struct Pipe<R> {
+    /// The reading end, until it is closed.
+    reader: Option<R>,
+    buffer: Vec<u8>,
+    /// How many bytes have been read since the program exited.
+    read_after_exit: usize,
+}
+
+impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
+    fn new(reader: Option<R>) -> Self {
+        Self {
+            reader,
+            buffer: vec![0; CHUNK],
+            read_after_exit: 0,
+        }
+    }
+
+    /// Waits for output, and returns its length. Never returns once the pipe is closed.
+    async fn read(&mut self) -> usize {
+        if let Some(reader) = &mut self.reader {
+            match reader.read(&mut self.buffer).await {
+                Ok(length @ 1..) => return length,
+                _ => self.reader = None,
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// The bytes of the last read, given the `length` that it returned.
+    fn bytes(&self, length: usize) -> &[u8] {
+        &self.buffer[..length]
+    }
+
+    /// What is already in the pipe, without waiting for more.
+    fn read_after_exit(&mut self) -> Option<&[u8]> {
+        if self.read_after_exit >= CAPACITY {
+            return None;
+        }
+        let reader = self.reader.as_ref()?;
+        // tokio has made the pipe non-blocking, so an empty one fails with `EAGAIN` (pipe(7)).
+        let length = nix::unistd::read(reader, &mut self.buffer)
+            .ok()
+            .filter(|length| *length > 0)?;
+        self.read_after_exit += length;
+        Some(self.bytes(length))
+    }
+}
+
+/// The program and its arguments, for the log. The environment is left out, since it holds keys.
 fn command_line(command: &Command) -> String {
     let words = [command.get_program()]
         .into_iter()
@@ -211,9 +285,12 @@ fn exit_of(status: ExitStatus) -> Exit {
     }
 }
 
-/// Without a terminal, a program cannot wait for ever on a password prompt.
+/// Runs in the new process, just before the program does.
 fn detach() -> io::Result<()> {
+    // A new session has no terminal (setsid(2)), so the program cannot wait for ever on a password
+    // prompt.
     nix::unistd::setsid()?;
+    // The kernel then signals the program if Foreman dies (`PR_SET_PDEATHSIG` in prctl(2)).
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
     Ok(())

@@ -1,4 +1,8 @@
 //! Who a program runs as, and what it sees of the environment.
+//!
+//! Every program that Foreman starts for a run is made by an [`ExecEnv`]. Locally that is the
+//! user's own account, with Foreman's tokens taken out of the environment. In the actions the
+//! worker, and all that it wrote, runs under an account of its own and within a [`Confinement`].
 
 use std::{
     collections::BTreeMap,
@@ -18,7 +22,9 @@ use anyhow::{Context, Result};
 
 use super::reaper;
 
-/// A git hook that starts Foreman sets these, which would point every git at the hook's repository.
+/// The variables that git may export to a hook (githooks(5)).
+///
+/// If a hook starts Foreman, they would point every git at the hook's repository.
 const GIT_HOOK_VARIABLES: [&str; 5] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -35,6 +41,7 @@ pub struct Account {
 }
 
 impl Account {
+    /// The user and the group that own `path`.
     pub fn owner_of(path: &Path) -> Result<Self> {
         let file = path
             .metadata()
@@ -45,7 +52,7 @@ impl Account {
         })
     }
 
-    /// Hands over `root` and all below it. A link is never followed.
+    /// Makes this account the owner of `root` and all below it. A link is never followed.
     pub fn take_over(self, root: &Path) -> Result<()> {
         for entry in walkdir::WalkDir::new(root).follow_root_links(false) {
             let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
@@ -77,7 +84,7 @@ pub trait Confinement: Send + Sync {
 #[derive(Clone, Default)]
 pub struct ExecEnv {
     pub env: BTreeMap<OsString, OsString>,
-    /// `None` is Foreman's own.
+    /// The account to run as. `None` stands for Foreman's own.
     pub account: Option<Account>,
     pub confinement: Option<Arc<dyn Confinement>>,
 }
@@ -85,14 +92,13 @@ pub struct ExecEnv {
 impl ExecEnv {
     /// Foreman's own account and environment, less the variables that `hidden` names.
     pub fn inheriting(hidden: impl Fn(&str) -> bool) -> Self {
-        let shown = |name: &OsStr| {
+        let mut env: BTreeMap<_, _> = std::env::vars_os().collect();
+        env.retain(|name, _| {
             name.to_str()
                 .is_none_or(|name| !hidden(name) && !GIT_HOOK_VARIABLES.contains(&name))
-        };
+        });
         Self {
-            env: std::env::vars_os()
-                .filter(|(name, _)| shown(name))
-                .collect(),
+            env,
             ..Self::default()
         }
     }
@@ -101,6 +107,7 @@ impl ExecEnv {
         self.env.insert(name.into(), value.into());
     }
 
+    /// The value of a variable. One that is empty counts as not set.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.env
             .get(OsStr::new(name))
@@ -108,14 +115,17 @@ impl ExecEnv {
             .filter(|value| !value.is_empty())
     }
 
+    /// Whether programs run as root.
     pub fn is_root(&self) -> bool {
         self.account.is_none() && nix::unistd::geteuid().is_root()
     }
 
+    /// Finds `program` on this environment's `PATH`. A relative path is taken from `dir`.
     pub fn find(&self, program: &str, dir: &Path) -> Option<PathBuf> {
         which::which_in(program, self.get("PATH"), dir).ok()
     }
 
+    /// A command that runs `program` in `dir`, with this account and no other variables than these.
     pub fn command(&self, program: impl AsRef<OsStr>, dir: &Path) -> Command {
         let mut command = Command::new(program);
         command
@@ -126,7 +136,8 @@ impl ExecEnv {
         if let Some(confinement) = &self.confinement {
             confinement.apply(&mut command, self.account);
         } else if let Some(Account { uid, gid }) = self.account {
-            // The standard library drops root's supplementary groups with the uid.
+            // The standard library drops root's supplementary groups with the uid (see
+            // `CommandExt::uid`).
             command.uid(uid).gid(gid);
         }
         command
@@ -140,13 +151,14 @@ impl ExecEnv {
         }
     }
 
+    /// A command that runs `script` with `/bin/sh`.
     pub fn shell(&self, script: &str, dir: &Path) -> Command {
         let mut command = self.command("/bin/sh", dir);
         command.arg("-c").arg(script);
         command
     }
 
-    /// A shell that stops at the first command that fails, also inside a pipeline.
+    /// A command that runs `script` with bash, and stops at the first failure, also in a pipeline.
     pub fn strict_shell(&self, script: &str, dir: &Path) -> Command {
         let bash = self.find("bash", dir).unwrap_or_else(|| "/bin/bash".into());
         let mut command = self.command(bash, dir);
@@ -171,10 +183,14 @@ impl ExecEnv {
     /// The program that `script` begins with, if the shell would not find it.
     pub fn missing_program(&self, script: &str, dir: &Path) -> Option<String> {
         let program = script.split_whitespace().next()?;
+        // An assignment, a quote or an expansion is no name that could be looked up.
         let plain = program
             .chars()
             .all(|c| c.is_alphanumeric() || "-_./".contains(c));
-        (plain && !self.has_command(program, dir)).then(|| program.to_owned())
+        if !plain || self.has_command(program, dir) {
+            return None;
+        }
+        Some(program.to_owned())
     }
 
     /// Whether the shell knows `name`, as a program, a builtin or a keyword.
@@ -187,7 +203,7 @@ impl ExecEnv {
         is_found
     }
 
-    /// Gives `path`, with all that is below it, to this account.
+    /// Gives `path`, with all that is below it, to this account. Foreman's own needs no change.
     pub fn own(&self, path: &Path) -> Result<()> {
         self.account
             .map_or(Ok(()), |account| account.take_over(path))

@@ -1,17 +1,24 @@
-//! Finds and ends Foreman's descendants.
+//! Finds and ends Foreman's descendants, and runs short programs such as git.
 //!
-//! Agents give each tool its own session, so a signal to a process group misses them. Foreman is a
-//! subreaper instead: it adopts orphans, and can end whatever is below it.
+//! Agents give each tool its own session, so a signal to a process group misses them (seen in
+//! Claude Code 2.1.358, Codex 0.177 and others). Foreman is a *subreaper* instead: a process whose
+//! parent dies becomes Foreman's child (`PR_SET_CHILD_SUBREAPER` in prctl(2)), so all that a worker
+//! started can be found below Foreman.
+//!
+//! An *orphan* here is a descendant that no part of Foreman waits for. Orphans are ended after a
+//! turn or a check, and all descendants at the end of a run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{self, Write},
     os::unix::process::CommandExt,
+    pin::pin,
     process::{Command, Output, Stdio},
     sync::{Mutex, MutexGuard, PoisonError, mpsc},
     time::{Duration, Instant},
 };
 
+use anyhow::{Result, bail};
 use nix::{
     sys::{
         signal::{Signal, kill, killpg},
@@ -23,11 +30,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::{table::ProcessTable, watchdog};
 
-/// The time between SIGTERM and SIGKILL. Long enough for git to remove its lock files, and short
-/// enough for the 7.5 seconds that a cancelled workflow has.
+/// The time between SIGTERM and SIGKILL.
+///
+/// It is long enough for git to remove its lock files, and short enough for the 7.5 seconds that a
+/// cancelled step has (`ProcessInvoker.cs` in actions/runner).
 const GRACE: Duration = Duration::from_millis(700);
+/// How long Foreman keeps trying to end its descendants.
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often a short program's caller is asked whether it is to be stopped.
 const STOP_CHECK: Duration = Duration::from_millis(50);
+/// How often new descendants are ended while cancelled work winds down.
+const KILL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long cancelled work is waited for. After that its thread is left behind, since a cancelled
+/// step has only seconds.
+const STOP_TIMEOUT: Duration = Duration::from_millis(1500);
 
 static KNOWN: Mutex<KnownProcesses> = Mutex::new(KnownProcesses {
     tracked: BTreeSet::new(),
@@ -41,8 +57,15 @@ struct KnownProcesses {
     tracked: BTreeSet<u32>,
     /// Children of the shell that became Foreman by `exec`. They are never Foreman's to end.
     inherited: BTreeSet<u32>,
-    /// What `setup` left running.
+    /// What the project's `setup` command left running, such as a database.
     services: BTreeSet<u32>,
+}
+
+/// A process below Foreman.
+struct Descendant {
+    id: u32,
+    /// Whether it has exited, and waits to be collected.
+    is_zombie: bool,
 }
 
 /// Which descendants to end.
@@ -88,7 +111,9 @@ pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     output_to(command, input, Stdio::piped(), None)
 }
 
-/// As [`output`], with a choice of where stdout goes. `stop` kills the program.
+/// Runs a short, trusted program to its end, with a choice of where stdout goes.
+///
+/// Once `stop` is cancelled the program is ended, or is not started at all.
 pub fn output_to(
     command: &mut Command,
     input: &[u8],
@@ -98,7 +123,8 @@ pub fn output_to(
     if stop.is_some_and(CancellationToken::is_cancelled) {
         return Err(io::ErrorKind::Interrupted.into());
     }
-    // Its own group, so that Ctrl-C reaches Foreman alone and the work can still be saved.
+    // It gets a process group of its own, so that Ctrl-C reaches Foreman alone and the work can
+    // still be saved.
     command
         .stdin(Stdio::piped())
         .stdout(stdout)
@@ -113,6 +139,7 @@ pub fn output_to(
     let stdin = child.stdin.take();
     let group = Pid::from_raw(child.id().cast_signed());
     std::thread::scope(|scope| {
+        // Nothing is sent. The sender is dropped when the program has exited, which ends the loop.
         let (_is_running, exit) = mpsc::channel::<()>();
         if let Some(stop) = stop {
             scope.spawn(move || {
@@ -123,13 +150,14 @@ pub fn output_to(
                 }
             });
         }
-        // A program that stops reading says why in its exit status.
+        // Input is written from another thread, or the program and Foreman could each wait for the
+        // other to read. A program that stops reading says why in its exit status.
         scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output()
     })
 }
 
-/// Call once, inside the runtime, before any child is started.
+/// Makes Foreman a subreaper. Call it once, inside the runtime, before any child is started.
 pub fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
@@ -137,12 +165,18 @@ pub fn adopt_orphans() -> io::Result<()> {
         use tokio::signal::unix::{SignalKind, signal};
 
         prctl::set_child_subreaper(true)?;
-        // Keeps Foreman's environment in /proc from a worker that shares its account.
+        // This keeps Foreman's environment in /proc from a worker that shares its account
+        // (`PR_SET_DUMPABLE` in prctl(2)).
         prctl::set_dumpable(false)?;
-        known().inherited = descendants(&BTreeSet::new()).into_keys().collect();
+        known().inherited = descendants(&BTreeSet::new())
+            .iter()
+            .map(|it| it.id)
+            .collect();
         let mut exits = signal(SignalKind::child())?;
         tokio::spawn(async move {
             loop {
+                // A zombie may be passed over while a tracked child stands before it, and no second
+                // signal comes for it. So there is also a look each second.
                 tokio::time::timeout(Duration::from_secs(1), exits.recv())
                     .await
                     .ok();
@@ -153,12 +187,15 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+/// Collects the orphans that have exited.
+///
 /// A worker that waits for its own daemon to be gone would wait for ever on a zombie.
 #[cfg(target_os = "linux")]
 fn reap_zombies() {
     let known = known();
     while let Some(pid) = peek_at_exited_child().ok().and_then(|status| status.pid()) {
         let is_tracked = known.tracked.contains(&pid.as_raw().cast_unsigned());
+        // The exit status of a tracked child belongs to the code that waits for it.
         if is_tracked || waitpid(pid, None).is_err() {
             break;
         }
@@ -168,7 +205,7 @@ fn reap_zombies() {
 /// Spares what is running now, such as a database that `setup` started, until the run is over.
 pub fn keep_as_services() {
     let running = descendants(&BTreeSet::new());
-    known().services.extend(running.into_keys());
+    known().services.extend(running.iter().map(|it| it.id));
 }
 
 /// Ends every descendant that nothing waits for.
@@ -179,6 +216,37 @@ pub async fn kill_orphans() {
 /// Ends every descendant, at the end of a run.
 pub async fn kill_all() {
     end_descendants(KillScope::All).await;
+}
+
+/// Runs blocking `work` off the runtime's thread, which has to stay free to notice a signal.
+///
+/// A cancel kills every process that Foreman has started, so use this only while no worker runs.
+pub async fn interruptible<T: Send + 'static>(
+    cancel: &CancellationToken,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if !cancel.is_cancelled() {
+        let mut work = pin!(crate::util::blocking(work));
+        tokio::select! {
+            result = &mut work => return result,
+            () = cancel.cancelled() => {}
+        }
+        tokio::select! {
+            _ = tokio::time::timeout(STOP_TIMEOUT, work) => {}
+            () = keep_killing() => {}
+        }
+    }
+    bail!("the run was cancelled")
+}
+
+/// Ends all descendants again and again, and never returns.
+///
+/// A thread cannot be stopped, and may start another git after the first is killed.
+async fn keep_killing() {
+    loop {
+        kill_all().await;
+        tokio::time::sleep(KILL_INTERVAL).await;
+    }
 }
 
 async fn end_descendants(scope: KillScope) {
@@ -210,12 +278,14 @@ fn signal_descendants(
         spared.extend(known.tracked.iter().chain(&known.services));
     }
     let mut any_alive = false;
-    for (id, is_zombie) in descendants(&spared) {
+    for Descendant { id, is_zombie } in descendants(&spared) {
         let pid = Pid::from_raw(id.cast_signed());
         if !is_zombie {
             any_alive = true;
             if signalled.insert(id, signal) != Some(signal) {
                 tracing::debug!(pid = id, "killing with {signal}");
+                // It may have exited meanwhile. One that cannot be signalled is warned of in the
+                // end.
                 kill(pid, signal).ok();
             }
         } else if !known.tracked.contains(&id) {
@@ -227,7 +297,9 @@ fn signal_descendants(
     any_alive
 }
 
-/// A child that has exited, which is left unreaped. An error when there is no child at all.
+/// Looks for a child that has exited, and leaves it unreaped (`WNOWAIT` in waitid(2)).
+///
+/// It fails if there is no child at all.
 #[cfg(target_os = "linux")]
 fn peek_at_exited_child() -> nix::Result<nix::sys::wait::WaitStatus> {
     use nix::sys::wait::{Id, waitid};
@@ -238,15 +310,19 @@ fn peek_at_exited_child() -> nix::Result<nix::sys::wait::WaitStatus> {
     )
 }
 
-/// Every process below Foreman, except those in `spared` and what is below them. With
-/// each goes whether it is a zombie.
-fn descendants(spared: &BTreeSet<u32>) -> BTreeMap<u32, bool> {
+/// Every process below Foreman, except those in `spared` and what is below them.
+fn descendants(spared: &BTreeSet<u32>) -> Vec<Descendant> {
     // Reading every process takes milliseconds, and usually there is no child at all.
     #[cfg(target_os = "linux")]
     if peek_at_exited_child().is_err() {
-        return BTreeMap::new();
+        return Vec::new();
     }
     let table = ProcessTable::read();
     let found = table.descendants([std::process::id()], spared).into_iter();
-    found.map(|pid| (pid, table.is_zombie(pid))).collect()
+    found
+        .map(|id| Descendant {
+            id,
+            is_zombie: table.is_zombie(id),
+        })
+        .collect()
 }

@@ -1,24 +1,32 @@
 //! The system's processes at one moment.
+//!
+//! Foreman and its watchdog process read this table to find the programs that a run has left
+//! behind, which they then end. Processes come and go while it is read, so both read it again until
+//! none is left.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-/// Every process, with its parent.
+/// Every process, with its parent. It is empty if the system cannot be asked.
 pub(super) struct ProcessTable(Option<System>);
 
 impl ProcessTable {
+    /// Reads the id, the parent, the state and the start time of each process.
     pub fn read() -> Self {
         Self::read_with(ProcessRefreshKind::nothing())
     }
 
-    /// Slower, and needed for [`Self::with_variable`].
+    /// Also reads each process's environment, which is slower. [`Self::with_variable`] needs it.
     pub fn read_with_environments() -> Self {
         Self::read_with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always))
     }
 
     fn read_with(details: ProcessRefreshKind) -> Self {
-        let mut system = System::new().ok();
+        // Tidying up is a best effort, which must not end a run or keep its work from being saved.
+        let mut system = System::new()
+            .inspect_err(|error| tracing::debug!("the processes cannot be listed: {error}"))
+            .ok();
         if let Some(system) = &mut system {
             let all = ProcessesToUpdate::All;
             system.refresh_processes_specifics(all, false, details.without_tasks());
@@ -35,7 +43,9 @@ impl ProcessTable {
         let mut children_of = BTreeMap::<u32, Vec<u32>>::new();
         for process in self.processes() {
             let pid = process.pid().as_u32();
-            if let Some(parent) = process.parent().filter(|_| !spared.contains(&pid)) {
+            if !spared.contains(&pid)
+                && let Some(parent) = process.parent()
+            {
                 children_of.entry(parent.as_u32()).or_default().push(pid);
             }
         }
@@ -51,17 +61,20 @@ impl ProcessTable {
 
     /// The processes that were started with `assignment`, which is `NAME=value`.
     pub fn with_variable(&self, assignment: &str) -> BTreeSet<u32> {
-        let has_it = |process: &&Process| process.environ().iter().any(|it| it == assignment);
-        let found = self.processes().filter(has_it);
+        let found = self
+            .processes()
+            .filter(|process| process.environ().iter().any(|it| it == assignment));
         found.map(|process| process.pid().as_u32()).collect()
     }
 
+    /// Whether the process has exited, and its parent has not collected it yet.
     pub fn is_zombie(&self, pid: u32) -> bool {
         self.get(pid)
             .is_some_and(|process| process.status() == ProcessStatus::Zombie)
     }
 
-    /// It tells a process from a later one with the same id.
+    /// When the process started, which tells it from a later one with the same id. `None` if it is
+    /// gone.
     pub fn start_time(&self, pid: u32) -> Option<u64> {
         self.get(pid).map(Process::start_time)
     }

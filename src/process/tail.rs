@@ -1,10 +1,14 @@
 //! The end of a stream of any length, in fixed memory.
+//!
+//! An agent or a test suite may print gigabytes, of which reports and prompts show only the last
+//! lines. The text that is taken from here has its secrets removed afterwards, which works only on
+//! whole secrets. So no cut is ever left in the middle of a word.
 
 use bstr::ByteSlice;
 
 use crate::text;
 
-/// Far more than any reader shows.
+/// How many bytes are given out at most, which is far more than any report or prompt shows.
 const KEPT: usize = 128 * 1024;
 
 /// The last bytes of a stream, and a count of all of them.
@@ -17,9 +21,11 @@ pub struct Tail {
 }
 
 impl Tail {
+    /// Appends `bytes`, and forgets the oldest ones if there are too many.
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         self.bytes.extend_from_slice(bytes);
+        // Dropping from the front moves all the rest, so it is done seldom, and much at a time.
         if self.bytes.len() > 4 * KEPT {
             self.bytes.drain(..self.bytes.len() - KEPT);
             self.is_cut = true;
@@ -31,11 +37,12 @@ impl Tail {
         self.total
     }
 
+    /// The end of the stream as text. It begins with `…` if there was more.
     pub fn text(&self) -> String {
         self.text_up_to(self.bytes.len())
     }
 
-    /// Removes and returns the complete lines. The rest may be half of a secret.
+    /// Removes and returns the complete lines. The rest stays, since it may be half of a secret.
     pub fn take_lines(&mut self) -> String {
         match self.bytes.rfind_byte(b'\n') {
             Some(last) => self.take_up_to(last + 1),
@@ -43,6 +50,7 @@ impl Tail {
         }
     }
 
+    /// Removes and returns all that is held, an unfinished line too.
     pub fn take(&mut self) -> String {
         self.take_up_to(self.bytes.len())
     }

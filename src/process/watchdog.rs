@@ -1,7 +1,11 @@
 //! A second process, which ends Foreman's descendants if Foreman is killed before it can.
 //!
-//! When Foreman dies they go to another parent, so the watchdog knows them in two other ways: from
-//! its latest look at the process table, and by a variable that they inherit.
+//! Foreman starts its own binary again as the *watchdog*, and holds a pipe to it. If the pipe
+//! closes with nothing written, Foreman was killed, and an agent may be left running and spending
+//! money.
+//!
+//! When Foreman dies its descendants go to another parent, so the watchdog knows them in two other
+//! ways: from its latest look at the process table, and by a variable that they inherit.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,25 +26,30 @@ use super::table::ProcessTable;
 
 /// The hidden command that runs [`watch`].
 pub const COMMAND: &str = "watchdog";
+/// The environment variable that marks the descendants of one Foreman.
 const VARIABLE: &str = "FOREMAN_PROCESS_TREE";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// Long enough for git to remove its lock files.
+/// The time between SIGTERM and SIGKILL, which is long enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(500);
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The value of [`VARIABLE`] in all that this Foreman starts.
 static TREE_ID: OnceLock<String> = OnceLock::new();
-/// Foreman writes to it as it exits. If it closes with nothing written, Foreman was killed.
+/// The pipe to the watchdog's stdin. Foreman writes to it only as it exits.
 static PIPE: Mutex<Option<PipeWriter>> = Mutex::new(None);
 
+/// Starts the watchdog.
+///
 /// Call it before Foreman adopts orphans, so that the watchdog is not among its descendants.
 pub fn start() -> Result<()> {
-    // The first process of a container takes all others with it.
+    // The first process of a container takes all others with it (pid_namespaces(7)).
     if std::process::id() == 1 {
         return Ok(());
     }
     let id = TREE_ID.get_or_init(|| uuid::Uuid::new_v4().to_string());
     let (reader, writer) = io::pipe()?;
+    // The wait is short, since the watchdog forks into the background. It needs `TMPDIR` to remove
+    // the temporary files of a killed Foreman.
     let status = Command::new(std::env::current_exe()?)
         .args([COMMAND, &std::process::id().to_string(), id])
         .env_clear()
@@ -58,6 +67,7 @@ pub fn start() -> Result<()> {
 /// Lets the watchdog exit, once Foreman has ended its descendants itself.
 pub fn stop() {
     if let Some(mut pipe) = PIPE.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        // This fails only if the watchdog is gone already.
         pipe.write_all(b"done").ok();
     }
 }
@@ -72,10 +82,11 @@ pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
     #[cfg(target_os = "linux")]
     {
         nix::unistd::daemon(false, true)?;
-        // Under its own name, `killall foreman` spares it.
+        // Under a name of its own, `killall foreman` spares it (`PR_SET_NAME` in prctl(2)).
         nix::sys::prctl::set_name(c"fm-watchdog")?;
     }
     let (sender, exits) = mpsc::channel();
+    // The thread sends `true` if Foreman wrote to the pipe, and `false` if the pipe just closed.
     std::thread::spawn(move || sender.send(io::stdin().read_exact(&mut [0]).is_ok()));
     let mut watched = Watched::default();
     loop {
@@ -91,12 +102,15 @@ pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
     Ok(true)
 }
 
-/// The processes that have been seen below Foreman, each with its start time.
+/// The ids of the processes that have been seen below Foreman, each with its start time.
+///
+/// The time keeps a later process with the same id from being killed.
 #[derive(Default)]
 struct Watched(BTreeMap<u32, u64>);
 
 impl Watched {
-    /// Forgets those that have ended, and adds all that are below the rest or below `parents`.
+    /// Forgets the processes that have ended, and adds all that are below the rest or below
+    /// `parents`.
     fn update(&mut self, table: &ProcessTable, parents: impl IntoIterator<Item = u32>) {
         self.0
             .retain(|pid, started| table.start_time(*pid) == Some(*started));
@@ -105,15 +119,18 @@ impl Watched {
     }
 
     fn add(&mut self, table: &ProcessTable, mut pids: BTreeSet<u32>) {
+        // The watchdog must not end itself.
         pids.remove(&std::process::id());
         for pid in pids {
             self.0.extend(table.start_time(pid).map(|at| (pid, at)));
         }
     }
 
+    /// Ends the watched processes, and those whose environment has `assignment`.
     fn end_all(&mut self, assignment: &str) {
         let began = Instant::now();
         while began.elapsed() < KILL_TIMEOUT {
+            // The table is read in each round, since a process may start others as it is ended.
             let table = ProcessTable::read_with_environments();
             self.add(&table, table.with_variable(assignment));
             self.update(&table, []);
@@ -127,6 +144,7 @@ impl Watched {
                 return;
             }
             for pid in alive {
+                // It may have exited since the table was read.
                 kill(Pid::from_raw(pid.cast_signed()), signal).ok();
             }
             std::thread::sleep(Duration::from_millis(100));
