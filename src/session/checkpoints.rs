@@ -1,4 +1,10 @@
-//! The states that the work has passed through, kept as commits in the store.
+//! *Checkpoints*: the states that the work has passed through, kept as commits.
+//!
+//! Each capture of the checkout that differs from the last becomes one, under `refs/checkpoints/`
+//! in the *store*, Foreman's own git directory. They bring back work that a worker later destroys,
+//! and tell a later run how far a killed one had got. A long run makes many, so the oldest are
+//! dropped, and their files deleted one by one: a `git gc` would walk the whole history of the
+//! repository.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -11,42 +17,60 @@ use crate::{
     repo::{
         Change, Repo, SMALL_FILE_BYTES,
         elsewhere::{self, WorkElsewhere, WorkLocation},
-        packing,
+        entries_of, packing,
     },
 };
 
+/// The directory below the store's `refs/` that has a ref for each checkpoint.
 const REFS: &str = "checkpoints";
 const MAX_COUNT: usize = 200;
-/// For the versions of files that a later checkpoint has replaced.
+/// The most space for the versions of files that a later checkpoint has replaced.
 const MAX_BYTES: u64 = 64 << 20;
+/// The most checkpoints that are kept because the worker undid them.
 const MAX_UNDONE: usize = 3;
 
 /// The checkpoints of one store. When there are too many, the oldest go.
 pub(super) struct Checkpoints {
     /// The commit of the starting tree, which is the parent of each.
     start: CommitId,
-    /// Oldest first.
+    /// The checkpoints that have not been dropped, oldest first.
     kept: VecDeque<Checkpoint>,
     /// The trees that the checks use, and those that the worker undid. Their files always stay.
     pinned: Vec<TreeId>,
-    /// The checkpoints of this run that the next one took most of the changes out of.
-    undone: VecDeque<(u64, TreeId)>,
+    /// The checkpoints of this run that the next one took most of the changes out of, oldest first.
+    undone: VecDeque<NumberedTree>,
 }
 
 /// One state of the work.
 struct Checkpoint {
     number: u64,
     tree: TreeId,
-    /// The files that the next checkpoint no longer has, each with its size in the store.
-    replaced: Vec<(Oid, u64)>,
+    /// The versions of files that the next checkpoint no longer has.
+    replaced: Vec<StoredBlob>,
+}
+
+/// The files of a checkpoint, with the number that names its ref.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct NumberedTree {
+    number: u64,
+    pub tree: TreeId,
+}
+
+/// One version of a file, with the space that it takes in the store.
+struct StoredBlob {
+    id: Oid,
+    bytes: u64,
 }
 
 impl Checkpoints {
-    /// With those that earlier runs left in the store.
+    /// Commits the starting tree, and takes over the checkpoints that earlier runs left in the
+    /// store.
     pub fn open(repo: &Repo) -> Result<Self> {
         let start = repo
             .store
             .commit_to("start", &repo.start_tree, &repo.base)?;
+        // What the user had only staged is in no commit, so a `git gc` in the checkout could delete
+        // it. Without the links it can still be read for as long as that does not happen.
         if repo.start_tree != repo.objects()?.tree_of(&repo.base)?
             && let Err(error) = packing::link_borrowed(&repo.store, &repo.checkout, &start)
         {
@@ -58,7 +82,7 @@ impl Checkpoints {
             pinned: vec![repo.start_tree.clone(), repo.opened.tree.clone()],
             undone: VecDeque::new(),
         };
-        for (number, tree) in stored(repo) {
+        for NumberedTree { number, tree } in stored(repo) {
             checkpoints.push(repo, number, tree)?;
         }
         Ok(checkpoints)
@@ -71,17 +95,14 @@ impl Checkpoints {
             return Ok(());
         }
         let number = latest.map_or(1, |it| it.number + 1);
+        // The latest cannot be read if the worker has deleted `.git` since. It is of no use then.
         if let Some(latest) = latest
             && is_mostly_undone(repo, &latest.tree, tree).unwrap_or(false)
         {
-            self.pinned.push(latest.tree.clone());
-            self.undone.push_back((latest.number, latest.tree.clone()));
-        }
-        if self.undone.len() > MAX_UNDONE
-            && let Some((_, oldest)) = self.undone.pop_front()
-            && let Some(index) = self.pinned.iter().rposition(|it| *it == oldest)
-        {
-            self.pinned.remove(index);
+            self.keep_as_undone(NumberedTree {
+                number: latest.number,
+                tree: latest.tree.clone(),
+            });
         }
         let name = format!("{REFS}/{number}");
         let commit = repo.store.commit_to(&name, tree, &self.start)?;
@@ -90,6 +111,20 @@ impl Checkpoints {
         self.drop_oldest(repo)
     }
 
+    /// Pins a checkpoint that the worker has undone, in place of the oldest such if there are many.
+    fn keep_as_undone(&mut self, checkpoint: NumberedTree) {
+        self.pinned.push(checkpoint.tree.clone());
+        self.undone.push_back(checkpoint);
+        // A tree may be pinned for another reason too, so only one of its pins is removed.
+        if self.undone.len() > MAX_UNDONE
+            && let Some(oldest) = self.undone.pop_front()
+            && let Some(index) = self.pinned.iter().rposition(|it| *it == oldest.tree)
+        {
+            self.pinned.remove(index);
+        }
+    }
+
+    /// Keeps the files of `tree` for the rest of the run, however old its checkpoint gets.
     pub fn pin(&mut self, tree: &TreeId) {
         self.pinned.push(tree.clone());
     }
@@ -102,17 +137,23 @@ impl Checkpoints {
         others: &[WorkElsewhere],
     ) -> Result<Vec<WorkElsewhere>> {
         let objects = repo.objects()?;
-        let mut found = Vec::new();
-        for (number, tree) in self.undone.iter().rev() {
-            let Ok(mut changes) = objects.changes(&repo.opened.tree, tree) else {
-                continue;
+        let mut found: Vec<WorkElsewhere> = Vec::new();
+        for NumberedTree { number, tree } in self.undone.iter().rev() {
+            let mut changes = match objects.changes(&repo.opened.tree, tree) {
+                Ok(changes) => changes,
+                // It went with `.git`, and the rest of the work must still be saved.
+                Err(error) => {
+                    tracing::debug!("passed over checkpoint {number}: {error:#}");
+                    continue;
+                }
             };
+            // Only the changes that the work has taken back need to be saved somewhere.
             changes.retain(|change| objects.entry(&work.tree, &change.path) == change.old);
-            let is_saved =
-                |other: &WorkElsewhere| elsewhere::holds_all(&objects, &other.work.tree, &changes);
-            if is_mostly_undone(repo, tree, &work.tree)?
-                && !others.iter().chain(&found).any(is_saved)
-            {
+            let is_saved = others
+                .iter()
+                .chain(&found)
+                .any(|other| elsewhere::holds_all(&objects, &other.work.tree, &changes));
+            if is_mostly_undone(repo, tree, &work.tree)? && !is_saved {
                 found.push(WorkElsewhere {
                     place: WorkLocation::Checkpoint(*number),
                     work: repo.measure(tree.clone(), repo.opened.head.clone())?,
@@ -123,18 +164,14 @@ impl Checkpoints {
         Ok(found)
     }
 
+    /// Appends a checkpoint, and notes which files of the one before it replaces.
     fn push(&mut self, repo: &Repo, number: u64, tree: TreeId) -> Result<()> {
         if let Some(latest) = self.kept.back_mut() {
-            // It cannot be read if the worker has deleted `.git` since.
-            let changes = repo
-                .objects()?
-                .changes(&latest.tree, &tree)
-                .unwrap_or_default();
-            let ids = changes.iter().filter_map(|change| Some(change.old?.id));
-            let sizes = ids.map(|id| (id, packing::own_bytes(&repo.store, id)));
-            // Only a pinned tree has a larger file.
-            let small = sizes.filter(|(_, size)| (1..=SMALL_FILE_BYTES).contains(size));
-            latest.replaced = small.collect();
+            match repo.objects()?.changes(&latest.tree, &tree) {
+                Ok(changes) => latest.replaced = replaced_blobs(repo, &changes),
+                // The worker has deleted `.git` since, so there is nothing left to free.
+                Err(error) => tracing::debug!("the last checkpoint cannot be read: {error:#}"),
+            }
         }
         self.kept.push_back(Checkpoint {
             number,
@@ -144,6 +181,8 @@ impl Checkpoints {
         Ok(())
     }
 
+    /// Drops checkpoints, and the files that only they have, until the limits are met.
+    ///
     /// The last two always stay, since the judge may be about to be shown either.
     fn drop_oldest(&mut self, repo: &Repo) -> Result<()> {
         while self.kept.len() > 2 && (self.kept.len() > MAX_COUNT || self.bytes() > MAX_BYTES) {
@@ -154,32 +193,34 @@ impl Checkpoints {
                 continue;
             }
             let name = format!("refs/{REFS}/{}", oldest.number);
+            // The ref may have gone with a `.git` that the worker deleted.
             fs::remove_file(repo.store.path().join(name)).ok();
             let needed = self.needed_files(repo)?;
-            for (id, _) in oldest
-                .replaced
-                .iter()
-                .filter(|(id, _)| !needed.contains(id))
-            {
-                packing::delete(&repo.store, *id);
+            for blob in oldest.replaced {
+                if !needed.contains(&blob.id) {
+                    packing::delete(&repo.store, blob.id);
+                }
             }
         }
         Ok(())
     }
 
-    fn replaced(&self) -> impl Iterator<Item = &(Oid, u64)> {
+    fn replaced(&self) -> impl Iterator<Item = &StoredBlob> {
         self.kept.iter().flat_map(|it| &it.replaced)
     }
 
     fn bytes(&self) -> u64 {
-        self.replaced().map(|(_, size)| size).sum()
+        self.replaced().map(|blob| blob.bytes).sum()
     }
 
-    /// Each file of a kept checkpoint is in the latest one too, or has been replaced on the way.
+    /// The versions of files that a kept checkpoint or a pinned tree has.
+    ///
+    /// Each file of a kept checkpoint is in the latest one too, or has been replaced on the way, so
+    /// the others need not be read.
     fn needed_files(&self, repo: &Repo) -> Result<HashSet<Oid>> {
         let objects = repo.objects()?;
         let committed = objects.tree_of(&repo.base)?;
-        let mut needed: HashSet<_> = self.replaced().map(|(id, _)| *id).collect();
+        let mut needed: HashSet<_> = self.replaced().map(|blob| blob.id).collect();
         for tree in self
             .pinned
             .iter()
@@ -192,29 +233,48 @@ impl Checkpoints {
     }
 }
 
-/// The number and the tree of each checkpoint in the store, oldest first.
-pub(super) fn stored(repo: &Repo) -> Vec<(u64, TreeId)> {
-    let read = |entry: std::fs::DirEntry| {
-        let commit = CommitId::new(fs::read_to_string(entry.path()).ok()?.trim());
-        let tree = repo.objects().ok()?.tree_of(&commit).ok()?;
-        Some((entry.file_name().to_str()?.parse().ok()?, tree))
-    };
-    let entries = repo.store.path().join("refs").join(REFS).read_dir();
-    let mut found: Vec<_> = entries
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(read)
-        .collect();
+/// The old sides of `changes` that dropping their checkpoint could free.
+fn replaced_blobs(repo: &Repo, changes: &[Change]) -> Vec<StoredBlob> {
+    let mut blobs = Vec::new();
+    for old in changes.iter().filter_map(|change| change.old) {
+        let bytes = packing::own_bytes(&repo.store, old.id);
+        // A blob with no bytes is the checkout's own, and only a pinned tree has a larger one.
+        if (1..=SMALL_FILE_BYTES).contains(&bytes) {
+            blobs.push(StoredBlob { id: old.id, bytes });
+        }
+    }
+    blobs
+}
+
+/// The checkpoints that are in the store, oldest first.
+pub(super) fn stored(repo: &Repo) -> Vec<NumberedTree> {
+    let mut found = Vec::new();
+    for entry in entries_of(&repo.store.path().join("refs").join(REFS)) {
+        match read_ref(repo, &entry) {
+            Ok(checkpoint) => found.push(checkpoint),
+            // A run that was killed may have left a ref half written.
+            Err(error) => tracing::debug!("passed over {}: {error:#}", entry.path().display()),
+        }
+    }
     found.sort();
     found
 }
 
-/// Whether more of this run's changed files are gone from `later` than it has left.
+fn read_ref(repo: &Repo, file: &std::fs::DirEntry) -> Result<NumberedTree> {
+    let commit = CommitId::new(fs::read_to_string(file.path())?.trim());
+    Ok(NumberedTree {
+        number: file.file_name().to_string_lossy().parse()?,
+        tree: repo.objects()?.tree_of(&commit)?,
+    })
+}
+
+/// Whether `later` has taken back more of the files that `earlier` changed than it has left
+/// changed.
 fn is_mostly_undone(repo: &Repo, earlier: &TreeId, later: &TreeId) -> Result<bool> {
     let objects = repo.objects()?;
-    let paths = |changes: Vec<Change>| changes.into_iter().map(|change| change.path);
-    let left: HashSet<_> = paths(objects.changes(&repo.opened.tree, later)?).collect();
-    let had = paths(objects.changes(&repo.opened.tree, earlier)?);
-    Ok(had.filter(|path| !left.contains(path)).count() > left.len())
+    let left = objects.changes(&repo.opened.tree, later)?;
+    let left: HashSet<_> = left.iter().map(|change| &change.path).collect();
+    let had = objects.changes(&repo.opened.tree, earlier)?;
+    let taken_back = had.iter().filter(|change| !left.contains(&change.path));
+    Ok(taken_back.count() > left.len())
 }

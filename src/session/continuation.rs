@@ -1,4 +1,10 @@
-//! How a person's answer or approval continues an escalated run, in the CLI and in the action alike.
+//! How a person's answer or approval continues an escalated run, in the CLI and in the action
+//! alike.
+//!
+//! A run that cannot finish *escalates*: it saves the work and asks a person. An *answer* is added
+//! to the job, and a worker goes on with it. An *approval* waives some of the *gates*, the
+//! conditions for a FINISH, for exactly the tree that was saved. There is no I/O here: the CLI
+//! keeps these values in a file, and the action in a comment on GitHub.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -8,9 +14,12 @@ use crate::{
     text,
 };
 
+/// The size of the longest answer that is accepted.
 pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
 /// What an approval says to a worker that asked for permission.
 pub const PERMISSION_GIVEN: &str = "Yes, you have permission for what you asked. Go on.";
+
+// These limit what is repeated of a question beside its answer.
 const MAX_QUOTE_BYTES: usize = 2000;
 const MAX_FINDINGS: usize = 20;
 const MAX_QUESTION_BYTES: usize = 6000;
@@ -21,7 +30,7 @@ pub struct Answer {
     /// The person's login.
     pub by: String,
     pub text: String,
-    /// What they were asked, from [`question`].
+    /// What the person was asked, as [`question`] words it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
 }
@@ -34,17 +43,23 @@ pub struct Approvable {
 }
 
 impl Approvable {
-    /// `None` if the run that ended with `summary`, and saved `tree`, left nothing to approve.
+    /// What can be approved of a run that ended with `summary` and saved `tree`, if anything.
     pub fn after(summary: &RunSummary, tree: &TreeId) -> Option<Self> {
         let gates = summary.follow_up.as_ref()?.approvable.clone();
-        (!gates.is_empty()).then(|| Self {
+        if gates.is_empty() {
+            return None;
+        }
+        Some(Self {
             tree: tree.clone(),
             gates,
         })
     }
 
-    /// The mode of a run on `work`. If the saved work `is_unchanged`, the waiver also covers what
-    /// else the checkout has gained, such as the output of `setup`.
+    /// The mode of a run that checks `work` with these gates waived `by` a person.
+    ///
+    /// If the saved work `is_unchanged`, the waiver also covers what else the checkout has gained,
+    /// such as the output of `setup`. Otherwise it names the old tree, and so waives nothing for
+    /// the new one.
     pub fn approved_by(self, by: String, work: TreeState, is_unchanged: bool) -> Mode {
         let tree = if is_unchanged {
             work.tree.clone()
@@ -59,6 +74,7 @@ impl Approvable {
     }
 }
 
+/// Refuses an answer that is empty or too long.
 pub fn check_answer(text: &str) -> Result<()> {
     ensure!(
         !text.trim().is_empty(),
@@ -72,7 +88,7 @@ pub fn check_answer(text: &str) -> Result<()> {
     Ok(())
 }
 
-/// What an escalation asked, with all that an answer may refer to.
+/// What an escalation asked, with all that an answer may refer to. `None` if it asked nothing.
 pub fn question(summary: &RunSummary) -> Option<String> {
     let mut parts = vec![format!("{} {}", summary.reason, summary.question.as_ref()?)];
     let findings = summary.findings.iter().take(MAX_FINDINGS);
@@ -84,7 +100,7 @@ pub fn question(summary: &RunSummary) -> Option<String> {
     Some(text::truncate_middle(&parts.join("\n"), MAX_QUESTION_BYTES).into_owned())
 }
 
-/// All that the worker, the judge and the verifier are told of the job.
+/// The job followed by the `answers`, oldest first. This is all that any model is told of the job.
 pub fn job_with_answers(job: &str, answers: &[Answer]) -> String {
     if answers.is_empty() {
         return job.to_owned();

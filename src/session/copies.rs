@@ -1,5 +1,10 @@
-//! Private copies of the user's files that no tree has: the small ones that git ignores, and those
-//! with uncommitted changes inside a submodule.
+//! Private copies of the user's files that no git tree has: the small ones that git ignores, such
+//! as `.env`, and those with uncommitted changes inside a submodule.
+//!
+//! A worker may run `git clean -x` in the user's own checkout. So these files are copied at the
+//! start of a local run into the *store*, Foreman's own git directory, which only the user can
+//! read. Later each copy is compared with the file, and a difference is reported as a *loss*, with
+//! the way to restore it.
 
 use std::{
     collections::HashSet,
@@ -21,35 +26,51 @@ use crate::{
     secrets, text,
 };
 
-// The store's directories. Each has its files at their paths from the checkout's root.
+/// One file of the user's that has a copy.
+struct CopiedFile {
+    /// The original's path from the checkout's root.
+    path: PathBuf,
+    /// The full path of the copy.
+    copy: PathBuf,
+}
+
+// These are directories of the store. Each has its files at their paths in the checkout.
 const IGNORED: &str = "ignored";
 const IN_SUBMODULES: &str = "submodules/uncommitted";
 const COMMITTED_IN_SUBMODULES: &str = "submodules/committed";
 
-/// Copies them into the store. A file that has not changed `since` an earlier run ended has been
-/// copied already, or is that run's doing.
+/// Copies the files into the store.
+///
+/// `since` is when an earlier run ended, if this one goes on from it. A file that has not changed
+/// since then has been copied already, or is that run's doing.
 pub(super) fn take(repo: &Repo, since: Option<SystemTime>) -> Result<()> {
-    let root = &repo.checkout.root;
-    let copy = |path: &Path, dir: &str| -> Result<bool> {
-        let original = root.join(path);
-        let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= SMALL_FILE_BYTES;
-        if busy::last_change(&original) <= since || !original.symlink_metadata().is_ok_and(is_small)
-        {
-            return Ok(false);
-        }
-        // A file may be closed to the user, or gone by now.
-        Ok(fs::copy(original, new_file(repo, dir, path)?).is_ok())
-    };
     for path in ignored::small_files(repo)? {
-        copy(&path, IGNORED)?;
+        copy_if_changed(repo, &path, IGNORED, since)?;
     }
     for file in submodules::uncommitted_files(repo) {
-        if copy(&file.path, IN_SUBMODULES)? {
+        if copy_if_changed(repo, &file.path, IN_SUBMODULES, since)? {
             let committed = new_file(repo, COMMITTED_IN_SUBMODULES, &file.path)?;
             fs::write(committed, file.committed)?;
         }
     }
     Ok(())
+}
+
+/// Copies one small file into the store's directory `dir`. Returns whether it did.
+fn copy_if_changed(repo: &Repo, path: &Path, dir: &str, since: Option<SystemTime>) -> Result<bool> {
+    let original = repo.checkout.root.join(path);
+    let is_small = original
+        .symlink_metadata()
+        .is_ok_and(|it| it.is_file() && it.len() <= SMALL_FILE_BYTES);
+    if !is_small || busy::last_change(&original) <= since {
+        return Ok(false);
+    }
+    if let Err(error) = fs::copy(original, new_file(repo, dir, path)?) {
+        // A file may be closed to the user, or gone by now.
+        tracing::debug!("no copy was kept: {error}");
+        return Ok(false);
+    }
+    Ok(true)
 }
 
 /// The directory of the copies of ignored files.
@@ -61,15 +82,16 @@ pub(super) fn ignored_dir(repo: &Repo) -> PathBuf {
 pub(super) fn env_secrets(repo: &Repo) -> Vec<String> {
     let copies = listed(repo, IGNORED).into_iter();
     copies
-        .flat_map(|(_, copy)| ignored::secrets_in(&copy))
+        .flat_map(|file| ignored::secrets_in(&file.copy))
         .collect()
 }
 
+/// The copied files that have lost something since.
 pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
     let mut losses = Vec::new();
-    for (path, copy) in listed(repo, IN_SUBMODULES) {
+    for CopiedFile { path, copy } in listed(repo, IN_SUBMODULES) {
         let committed = repo.store.path().join(COMMITTED_IN_SUBMODULES).join(&path);
-        let fate = fate(&committed, &copy, &repo.checkout.root.join(&path));
+        let fate = fate(Some(&committed), &copy, &repo.checkout.root.join(&path));
         if fate != LineFate::Kept {
             losses.push(uncommitted::loss(
                 &path.to_string_lossy(),
@@ -80,21 +102,24 @@ pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
         }
     }
     let mut ignored = listed(repo, IGNORED);
-    ignored.sort_by_key(|(path, _)| !secrets::is_env_file(path));
+    // The `.env` files come first.
+    ignored.sort_by_key(|file| !secrets::is_env_file(&file.path));
     losses.extend(
         ignored
             .iter()
-            .filter_map(|(path, copy)| ignored_loss(repo, path, copy)),
+            .filter_map(|file| ignored_loss(repo, &file.path, &file.copy)),
     );
     losses
 }
 
-/// A build or a test changes and removes ignored files too, so none of this holds back a FINISH.
+/// The loss of the ignored file at `path`, if it is gone or has lost a line.
+///
+/// A build or a test changes and removes ignored files too, so this never needs an approval.
 fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
     let file = repo.checkout.root.join(path);
     let what = if file.symlink_metadata().is_err() {
         "is gone"
-    } else if fate(Path::new(""), copy, &file) == LineFate::Kept {
+    } else if fate(None, copy, &file) == LineFate::Kept {
         return None;
     } else {
         "has changed"
@@ -117,17 +142,21 @@ fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
     })
 }
 
-/// A file that is missing counts as empty.
-fn fate(committed: &Path, theirs: &Path, now: &Path) -> LineFate {
-    let is_small = |it: std::fs::Metadata| it.is_file() && it.len() <= 2 * SMALL_FILE_BYTES;
-    if now.exists() && !now.metadata().is_ok_and(is_small) {
+/// What has become of the user's lines, given the files that hold each version.
+fn fate(committed: Option<&Path>, theirs: &Path, now: &Path) -> LineFate {
+    // The worker may have put a pipe or a huge file there, which must not be read.
+    let is_readable = now
+        .metadata()
+        .is_ok_and(|it| it.is_file() && it.len() <= 2 * SMALL_FILE_BYTES);
+    if now.exists() && !is_readable {
         return LineFate::Edited(0);
     }
-    let contents = [committed, theirs, now].map(|file| fs::read(file).unwrap_or_default());
-    if contents[1] == contents[2] {
+    let (theirs, now) = (content(theirs), content(now));
+    if theirs == now {
         return LineFate::Kept;
     }
-    let [committed, theirs, now] = contents.map(|bytes| text::lossy(&bytes));
+    let committed = text::lossy(&committed.map(content).unwrap_or_default());
+    let (theirs, now) = (text::lossy(&theirs), text::lossy(&now));
     let versions = Versions {
         committed: &committed,
         theirs: &theirs,
@@ -136,19 +165,37 @@ fn fate(committed: &Path, theirs: &Path, now: &Path) -> LineFate {
     lost_lines::fate(&versions, &HashSet::new())
 }
 
+/// The content of `file`. One that is gone, or that the user cannot read any more, counts as empty.
+fn content(file: &Path) -> Vec<u8> {
+    fs::read(file).unwrap_or_else(|error| {
+        tracing::debug!("compared as an empty file: {error}");
+        Vec::new()
+    })
+}
+
+/// Makes room for the copy of `path` in the store's directory `dir`, and returns where it goes.
 fn new_file(repo: &Repo, dir: &str, path: &Path) -> Result<PathBuf> {
     let file = repo.store.path().join(dir).join(path);
     fs::create_dir_all(file.parent().unwrap_or(&file))?;
+    // An earlier run's copy, if there is one, may be read-only like its original.
     fs::remove_file(&file).ok();
     Ok(file)
 }
 
-/// Each copy in `dir`, after its path in the checkout.
-fn listed(repo: &Repo, dir: &str) -> Vec<(PathBuf, PathBuf)> {
+/// The copies in the store's directory `dir`, in order of name.
+fn listed(repo: &Repo, dir: &str) -> Vec<CopiedFile> {
     let dir = repo.store.path().join(dir);
-    let entries = WalkDir::new(&dir).sort_by_file_name().into_iter().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_file());
-    files
-        .filter_map(|it| Some((it.path().strip_prefix(&dir).ok()?.into(), it.into_path())))
-        .collect()
+    let mut copies = Vec::new();
+    // The directory does not exist if nothing was copied.
+    for entry in WalkDir::new(&dir).sort_by_file_name().into_iter().flatten() {
+        if entry.file_type().is_file()
+            && let Ok(path) = entry.path().strip_prefix(&dir)
+        {
+            copies.push(CopiedFile {
+                path: path.into(),
+                copy: entry.path().into(),
+            });
+        }
+    }
+    copies
 }

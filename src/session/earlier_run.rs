@@ -1,7 +1,15 @@
 //! A local run that ended without a FINISH, opened again to go on from it.
+//!
+//! `foreman resume` asks for this, and `foreman run` does so by itself if such a run's work is
+//! still in the checkout. Otherwise that work would pass for the user's own uncommitted changes,
+//! and would never be checked.
+//!
+//! The new run takes over the old one's *store* (Foreman's own git directory), its *base* (the
+//! commit that work is measured from) and its *starting tree* (the base with what the user had not
+//! committed). This file works out which changes in the checkout are the old run's, and which the
+//! user has made since.
 
 use std::{
-    collections::HashSet,
     path::Path,
     time::{Duration, SystemTime},
 };
@@ -9,10 +17,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    checkpoints,
-    lock::CheckoutLock,
-    lost_lines,
-    record::{StoreRecord, Terms},
+    checkpoints, lost_lines,
+    record::{CheckoutLock, FoundStore, StoreRecord, Terms},
 };
 use crate::{
     model::{Outcome, RunId, TreeId},
@@ -23,22 +29,24 @@ use crate::{
 
 /// A run that was killed may have gone on for this long after the last line of its timeline.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// The most changed files that a refusal names.
 const MAX_NAMED_FILES: usize = 5;
 
 /// The run's store, and how the checkout has changed since.
 pub struct EarlierRun {
-    /// With the run's own base and starting tree.
+    /// The checkout as it is, measured from the run's own base and starting tree.
     pub repo: Repo,
     pub(super) record: StoreRecord,
+    /// When the run ended. For one that was killed it is an estimate.
     pub(super) ended_at: SystemTime,
     /// The checkout as the run left it.
     pub(super) left: TreeId,
-    /// From `left` to the checkout as it is.
+    /// The user's changes since the run, which lead from `left` to the checkout as it is.
     pub(super) changes_since: Vec<Change>,
 }
 
 impl EarlierRun {
-    /// The run that `timeline` is of.
+    /// Opens the run that `timeline` is of. Only the latest run of a store can go on.
     pub fn open(lock: &CheckoutLock, timeline: &Timeline, reader: &ExecEnv) -> Result<Self> {
         let id = &timeline.start.run;
         ensure!(
@@ -47,9 +55,9 @@ impl EarlierRun {
                 .is_none_or(|it| it.outcome != Outcome::Finish),
             "the run {id} has finished, so there is nothing to go on with: start a new one with `foreman run`"
         );
-        for (store, record) in StoreRecord::all(&lock.checkout) {
+        for FoundStore { dir, record } in StoreRecord::all(&lock.checkout) {
             if record.latest.id == *id {
-                return Self::open_store(&lock.checkout, &store, record, reader);
+                return Self::open_store(&lock.checkout, &dir, record, reader);
             }
             ensure!(
                 record.earlier.iter().all(|run| run.id != *id),
@@ -62,27 +70,27 @@ impl EarlierRun {
         )
     }
 
-    /// The latest run, if it did not finish and some of its work is still in the checkout without
-    /// the user having committed it. `job` is that of the run that is about to start.
+    /// Opens the latest run, if it did not finish and some of its work is still in the checkout
+    /// without the user having committed it.
+    ///
+    /// `job` is that of the run that is about to start.
     pub fn with_work_left(
         lock: &CheckoutLock,
         job: &str,
         reader: &ExecEnv,
     ) -> Result<Option<Self>> {
         let checkout = &lock.checkout;
-        let Some((store, record)) = StoreRecord::all(checkout).into_iter().next() else {
+        let Some(FoundStore { dir, record }) = StoreRecord::all(checkout).into_iter().next() else {
             return Ok(None);
         };
+        // The user may have rewritten the history, so that the base is gone.
         if record.is_closed || checkout.resolve(record.base.as_str()).is_err() {
             return Ok(None);
         }
         let id = record.latest.id.clone();
-        let mut earlier =
-            Self::open_store(checkout, &store, record, reader).with_context(|| {
-                format!(
-                    "cannot compare the checkout with the run {id}: pass `--fresh` to start anew"
-                )
-            })?;
+        let mut earlier = Self::open_store(checkout, &dir, record, reader).with_context(|| {
+            format!("cannot compare the checkout with the run {id}: pass `--fresh` to start anew")
+        })?;
         let work = earlier.work_in_checkout()?;
         let is_left = !work.is_empty()
             && (earlier.is_on_its_history(job)? || earlier.move_base_to_head(work)?);
@@ -106,12 +114,13 @@ impl EarlierRun {
             Some(end) => end.work.tree.clone(),
             None => checkpoints::stored(&repo)
                 .pop()
-                .map_or(repo.start_tree.clone(), |(_, tree)| tree),
+                .map_or(repo.start_tree.clone(), |checkpoint| checkpoint.tree),
         };
         let mut changes_since = repo.objects()?.changes(&last_known, &repo.opened.tree)?;
         // An older change is the run's own, in a file that it had no time to save.
         changes_since.retain(|change| match repo.last_change(&change.path) {
             Some(changed_at) => changed_at > ended_at,
+            // A deletion has no time. It is the user's only if the run recorded its own end.
             None => record.end.is_some(),
         });
         let undone: Vec<_> = changes_since.iter().map(Change::reversed).collect();
@@ -133,6 +142,7 @@ impl EarlierRun {
         self.repo.base != self.record.base
     }
 
+    /// The run's settings, and the answers that it was given.
     pub fn terms(&self) -> &Terms {
         &self.record.terms
     }
@@ -146,6 +156,7 @@ impl EarlierRun {
             self.has_the_same_head()?,
             "the checkout has moved on since the run {id}: HEAD is at another commit, so {advice}"
         );
+        // A file that another program keeps writing, such as a log, is no edit of the user's.
         let paths = self.changes_since.iter().map(|change| change.path.clone());
         let busy = busy::keep_changing(&self.repo.checkout.root, paths);
         let changed = self
@@ -164,33 +175,41 @@ impl EarlierRun {
     /// Whether the run changed the file at `path`, and nobody has since.
     pub fn was_last_to_change(&self, path: &str) -> Result<bool> {
         let objects = self.repo.objects()?;
-        let [start, left, now] = [&self.repo.start_tree, &self.left, &self.repo.opened.tree]
-            .map(|tree| objects.entry(tree, path));
+        let start = objects.entry(&self.repo.start_tree, path);
+        let left = objects.entry(&self.left, path);
+        let now = objects.entry(&self.repo.opened.tree, path);
         Ok(start != left && left == now)
     }
 
-    /// Those of today's refs that are the user's: all but what the worker made or moved.
-    pub(super) fn users_refs(&self) -> Refs {
+    /// The refs that are the user's: all but those that the worker made or moved.
+    pub(super) fn users_refs(&self) -> Result<Refs> {
         // A killed run has named no loss yet.
         let Some(end) = &self.record.end else {
-            return self.record.refs.clone();
+            return Ok(self.record.refs.clone());
         };
-        let mut refs = Refs::read(&self.repo).without(&end.refs.without(&self.record.refs));
+        let workers = end.refs.without(&self.record.refs);
+        let mut refs = Refs::read(&self.repo)?.without(&workers);
         // What the worker removed stays a loss until it is back, or is approved.
         refs.0.extend(self.record.refs.without(&end.refs).0);
-        refs
+        Ok(refs)
     }
 
+    /// Whether `HEAD` is where the run left it.
     fn has_the_same_head(&self) -> Result<bool> {
         let head = &self.repo.opened.head;
         if let Some(end) = &self.record.end {
             return Ok(*head == end.work.head);
         }
+        // A killed run did not record its `HEAD`, but git logs each move of it.
         let moved_at = busy::last_change(&self.repo.checkout.git_dir.join("logs/HEAD"));
         Ok(moved_at <= Some(self.ended_at))
     }
 
-    /// A commit on top of the worker's own does not accept them, if the job is then run again.
+    /// Whether the run's base still holds for the checkout's `HEAD`.
+    ///
+    /// It does if `HEAD` is at the base, or has not moved. It also does if the user has committed
+    /// on top of the worker's commits and runs the same `job` again, since that does not accept
+    /// them.
     fn is_on_its_history(&self, job: &str) -> Result<bool> {
         let (base, head) = (&self.repo.base, &self.repo.opened.head);
         if head == base || self.has_the_same_head()? {
@@ -199,8 +218,8 @@ impl EarlierRun {
         let Some(end) = self.record.end.as_ref().filter(|end| end.work.commits > 0) else {
             return Ok(false);
         };
-        let follows = self.repo.objects()?.descends_from(head, &end.work.head);
-        Ok(job.contains(self.terms().sources.job()) && follows.unwrap_or(false))
+        let follows = self.repo.objects()?.has_in_history(head, &end.work.head);
+        Ok(follows && job.contains(self.terms().sources.job()))
     }
 
     /// The run's changes that the checkout still has, in whole or in part.
@@ -211,29 +230,27 @@ impl EarlierRun {
         Ok(work)
     }
 
-    /// For a user who has made commits of their own since. Those of `work`'s changes that they have
-    /// not committed stay work, and all else is theirs. Returns whether there is any such change.
+    /// Makes `HEAD` the base, for a user who has made commits of their own since.
+    ///
+    /// The changes of `work` that they have not committed stay work, and all else is theirs.
+    /// Returns whether there is any such change.
     fn move_base_to_head(&mut self, mut work: Vec<Change>) -> Result<bool> {
         let repo = &mut self.repo;
         let objects = repo.objects()?;
-        let (old_base, head) = (
-            objects.tree_of(&repo.base)?,
-            objects.tree_of(&repo.opened.head)?,
-        );
+        let old_base = objects.tree_of(&repo.base)?;
+        let head = objects.tree_of(&repo.opened.head)?;
         work.retain(|change| !has_some_of(&objects, &head, change));
-        let without_work = work.iter().map(|change| {
+        // The new starting tree is the checkout without that work. Each file goes back to what
+        // `HEAD` has, or to the user's uncommitted version if the worker began from one.
+        let mut without_work = work.clone();
+        for change in &mut without_work {
             let was_committed = change.old == objects.entry(&old_base, &change.path);
-            let new = if was_committed {
+            change.new = if was_committed {
                 objects.entry(&head, &change.path)
             } else {
                 change.old
             };
-            Change {
-                new,
-                ..change.clone()
-            }
-        });
-        let without_work: Vec<_> = without_work.collect();
+        }
         repo.start_tree = repo.store.with_changes(&repo.opened.tree, &without_work)?;
         repo.base = repo.opened.head.clone();
         self.changes_since
@@ -248,14 +265,14 @@ fn has_some_of(objects: &Objects, tree: &TreeId, change: &Change) -> bool {
     if now == change.new || now == change.old {
         return now == change.new;
     }
-    let texts = [change.old, change.new, now].map(|it| objects.text(it).unwrap_or_default());
-    let [old, new, now] = texts
-        .each_ref()
-        .map(|text| HashSet::<&str>::from_iter(lost_lines::lines(text)));
+    let old = lost_lines::line_set(objects.text(change.old));
+    let new = lost_lines::line_set(objects.text(change.new));
+    let now = lost_lines::line_set(objects.text(now));
     new.difference(&old).any(|line| now.contains(line))
         || old.difference(&new).any(|line| !now.contains(line))
 }
 
+/// The latest moment at which a run that recorded no end can have been running.
 fn killed_at(record: &StoreRecord) -> SystemTime {
     let timeline = Path::new(&record.latest.dir).join(timeline::FILE);
     let last_line = busy::last_change(&timeline).unwrap_or(record.latest.started_at);

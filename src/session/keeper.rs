@@ -1,26 +1,46 @@
-//! Keeps the worker's work while the run goes on, wherever the worker puts it and whatever it deletes.
+//! Keeps the worker's work while the run goes on, wherever the worker puts it and whatever it
+//! deletes.
+//!
+//! A run *captures* the checkout, which turns its files into a git tree, through the
+//! [`WorkKeeper`]. Each new state is kept as a *checkpoint*, a commit in the *store*, Foreman's own
+//! git directory. Locally the store lies inside `.git`, so the keeper also has a backup of the
+//! run's start outside the checkout, for when the worker deletes `.git`.
 
-use std::sync::{
-    Arc, Mutex, MutexGuard, OnceLock, PoisonError,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use anyhow::Result;
+use fs_err as fs;
+use walkdir::WalkDir;
 
-use super::{backup::Backup, checkpoints::Checkpoints};
+use super::checkpoints::Checkpoints;
 use crate::{
     model::{CommitId, TreeState},
     repo::{
         Capture, Care, Repo,
         elsewhere::{self, WorkElsewhere},
+        packing,
         refs::Refs,
     },
+    temp_dir::TempDir,
 };
+
+/// The directory of a backup that has the copy of the store.
+const STORE: &str = "store";
+/// The file of a backup that has the starting commits.
+const PACK: &str = "start.pack";
 
 /// The checkpoints and the backup of one run.
 pub struct WorkKeeper {
     repo: Arc<Repo>,
-    /// The refs that are not the worker's.
+    /// The user's branches, stashes and worktrees. Any other is the worker's.
     pub(super) refs_at_start: Refs,
     checkpoints: Mutex<Checkpoints>,
     backup: OnceLock<Backup>,
@@ -38,7 +58,9 @@ impl WorkKeeper {
         })
     }
 
-    /// Call it once all is in the store that the run starts with. `commits` are the user's.
+    /// Takes the backup. Call it once all is in the store that the run starts with.
+    ///
+    /// `commits` are those of the user's that are to be kept beside the base and `HEAD`.
     pub(super) fn back_up(&self, commits: &[CommitId]) {
         let repo = &self.repo;
         let commits = [commits, &[repo.base.clone(), repo.opened.head.clone()]].concat();
@@ -51,15 +73,19 @@ impl WorkKeeper {
 
     /// Captures the checkout, and keeps that as a checkpoint.
     pub fn capture(&self, care: Care) -> Result<Capture> {
-        // Held throughout, so that no file of this capture is dropped with an old checkpoint.
+        // The lock is held throughout, so that no file of this capture is dropped with an old
+        // checkpoint.
         let mut checkpoints = self.checkpoints();
+        // A fast capture is taken beside a running worker, which may be deleting still.
         if care != Care::Fast {
             self.repair()?;
         }
         let capture = self.repo.capture_with(care)?;
         if care != Care::Fast {
+            // The checks or the final save are about to use this tree.
             checkpoints.pin(&capture.work.tree);
         }
+        // The capture itself is good, and a checkpoint is only a precaution.
         if let Err(error) = checkpoints.record(&self.repo, &capture.work.tree) {
             tracing::debug!("no checkpoint was kept: {error:#}");
         }
@@ -77,6 +103,8 @@ impl WorkKeeper {
         Ok(())
     }
 
+    /// Whether a missing base commit is explained by `git gc`, and not by a deleted `.git`.
+    ///
     /// After an amend, `git gc` may delete the base. The run's lock is then still in `.git`.
     fn has_only_pruned(&self) -> bool {
         let checkout = &self.repo.checkout;
@@ -103,4 +131,56 @@ impl WorkKeeper {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The store as it was at the start, with the commits that it only borrowed from the checkout.
+struct Backup {
+    dir: TempDir,
+    commits: Vec<CommitId>,
+}
+
+impl Backup {
+    /// Copies the store, and packs `commits` with their files but without their history.
+    fn take(repo: &Repo, mut commits: Vec<CommitId>) -> Result<Self> {
+        commits.sort();
+        commits.dedup();
+        let dir = TempDir::new("backup")?;
+        copy_missing(repo.store.path(), &dir.path().join(STORE))?;
+        packing::write_pack(&repo.store, &commits, &dir.path().join(PACK))?;
+        Ok(Self { dir, commits })
+    }
+
+    /// Brings back what has been deleted. Returns whether that includes the base.
+    fn repair(&self, repo: &Repo) -> Result<bool> {
+        let store = repo.store.path();
+        if !store.join("config").exists() || !store.join("HEAD").exists() {
+            tracing::debug!("the store was deleted, and is restored");
+            copy_missing(&self.dir.path().join(STORE), store)?;
+            fs::set_permissions(store, Permissions::from_mode(0o700))?;
+        }
+        if repo.objects()?.tree_of(&repo.base).is_ok() {
+            return Ok(false);
+        }
+        tracing::debug!("the base commit is gone, and is restored in the store");
+        packing::add_pack(&repo.store, &self.commits, &self.dir.path().join(PACK))?;
+        Ok(true)
+    }
+}
+
+/// Copies each file below `from` that `to` lacks.
+fn copy_missing(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry?;
+        let copy = to.join(entry.path().strip_prefix(from)?);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy)?;
+        } else if entry.file_type().is_file() && !copy.exists() {
+            reflink_copy::reflink_or_copy(entry.path(), &copy)?;
+            // git trusts an index only about files that are older than it, so a copy keeps its time
+            // (`Documentation/technical/racy-git` in git's source).
+            let modified = entry.metadata()?.modified()?;
+            std::fs::File::open(copy)?.set_modified(modified)?;
+        }
+    }
+    Ok(())
 }

@@ -1,5 +1,9 @@
-//! What a session has only in the user's own checkout: the lock, the store's record, and the
-//! user's own work.
+//! What a run has only in the user's own checkout, and not in the action: the lock, the record that
+//! lets a later run go on, and the user's own work.
+//!
+//! The record is a file in the run's *store*, Foreman's own git directory. It is written when the
+//! run starts and again when it ends, so one without an end is that of a run that was killed. A run
+//! that goes on from an earlier one takes over its store and adds itself to the record.
 
 use std::{
     collections::BTreeSet,
@@ -15,8 +19,7 @@ use fs_err as fs;
 use super::{
     copies,
     earlier_run::EarlierRun,
-    lock::CheckoutLock,
-    record::{CheckoutAtEnd, RunEntry, StoreRecord, Terms},
+    record::{CheckoutAtEnd, CheckoutLock, FoundStore, RunEntry, StoreRecord, Terms},
     user_work::{SinceEarlierRun, UserWork},
 };
 use crate::{
@@ -33,28 +36,32 @@ pub(super) struct LocalRun {
 }
 
 /// What earlier runs on the same base may have done to the ignored files.
+///
+/// The checks run in a clean copy of the project, which takes the user's ignored files and must not
+/// take a worker's.
 #[derive(Clone)]
 pub struct EarlierWorkers {
-    /// When they ran.
+    /// The times during which the earlier workers ran.
     pub periods: Vec<RangeInclusive<SystemTime>>,
-    /// Has the small ignored files as the user left them.
+    /// The directory that has the small ignored files as the user left them.
     pub originals: PathBuf,
     /// Files and directories that the user had, and that are better used as changed than not at all.
     pub used_as_left: BTreeSet<PathBuf>,
 }
 
 impl EarlierWorkers {
-    /// Whether `file` was last changed while one of them ran.
+    /// Whether `file` was last changed while an earlier worker ran.
     pub fn have_changed(&self, file: &Path) -> bool {
         busy::last_change(file).is_some_and(|at| self.periods.iter().any(|it| it.contains(&at)))
     }
 }
 
 impl LocalRun {
+    /// Begins the record of a new store, and keeps the user's own work in the store.
     pub fn first(lock: CheckoutLock, repo: &Repo, run: RunEntry, terms: Terms) -> Result<Self> {
         let mut record = StoreRecord::new(&repo.checkout, &repo.base, &repo.start_tree, run);
         record.terms = terms;
-        record.refs = Refs::read(repo);
+        record.refs = Refs::read(repo)?;
         Ok(Self {
             user_work: UserWork::record(repo, &record.refs, SinceEarlierRun::default())?,
             record,
@@ -63,6 +70,9 @@ impl LocalRun {
         })
     }
 
+    /// Takes over the store of `earlier`, and returns the new `run` with the checkout as it
+    /// measures it.
+    ///
     /// What the user has changed since `earlier` ended joins the starting tree, as their own.
     pub fn after(
         lock: CheckoutLock,
@@ -70,7 +80,7 @@ impl LocalRun {
         run: RunEntry,
         terms: Terms,
     ) -> Result<(Self, Repo)> {
-        let refs = earlier.users_refs();
+        let refs = earlier.users_refs()?;
         let EarlierRun {
             mut repo,
             mut record,
@@ -79,6 +89,8 @@ impl LocalRun {
             ..
         } = earlier;
         let objects = repo.objects()?;
+        // An edit to a file that the worker had changed cannot join the starting tree, which would
+        // then have the worker's change too.
         let (own, on_top_of_work): (Vec<_>, Vec<_>) = changes_since
             .into_iter()
             .partition(|change| change.old == objects.entry(&repo.start_tree, &change.path));
@@ -86,8 +98,12 @@ impl LocalRun {
         let mut previous = std::mem::replace(&mut record.latest, run);
         previous.ended_at = Some(ended_at);
         record.earlier.push(previous);
-        (record.base, record.start_tree) = (repo.base.clone(), repo.start_tree.clone());
-        (record.terms, record.refs, record.end, record.is_closed) = (terms, refs, None, false);
+        record.base = repo.base.clone();
+        record.start_tree = repo.start_tree.clone();
+        record.terms = terms;
+        record.refs = refs;
+        record.end = None;
+        record.is_closed = false;
         let since = SinceEarlierRun {
             ended_at: Some(ended_at),
             edits: on_top_of_work,
@@ -101,23 +117,32 @@ impl LocalRun {
         Ok((local, repo))
     }
 
+    /// Whether this run made its store, and goes on from no other.
     pub fn is_first(&self) -> bool {
         self.record.earlier.is_empty()
     }
 
+    /// When earlier runs on this store had a worker running, or `None` if this is the first.
     pub fn earlier_workers(&self, repo: &Repo) -> Option<EarlierWorkers> {
+        if self.is_first() {
+            return None;
+        }
         let runs = self.record.earlier.iter();
         let periods = runs.filter_map(|run| Some(run.started_at..=run.ended_at?));
-        (!self.is_first()).then(|| EarlierWorkers {
+        Some(EarlierWorkers {
             periods: periods.collect(),
             originals: copies::ignored_dir(repo),
             used_as_left: BTreeSet::new(),
         })
     }
 
-    /// From now on this is the checkout's latest run.
+    /// Makes this the checkout's latest run, and closes the records of all other stores.
     pub fn record_start(&self, store: &Path) -> Result<()> {
-        for (other, mut record) in StoreRecord::all(&self.lock.checkout) {
+        for FoundStore {
+            dir: other,
+            mut record,
+        } in StoreRecord::all(&self.lock.checkout)
+        {
             if other != store && !record.is_closed {
                 record.is_closed = true;
                 record.write(&other)?;
@@ -131,6 +156,8 @@ impl LocalRun {
         self.has_started.load(Ordering::Relaxed)
     }
 
+    /// Records how the run left the checkout, and frees the space that a later run does not need.
+    ///
     /// `work` is `None` if the checkout could not be read.
     pub fn record_end(
         &self,
@@ -142,13 +169,14 @@ impl LocalRun {
         record.latest.ended_at = Some(SystemTime::now());
         record.is_closed = has_finished;
         if let Some(work) = work {
+            // Only what a ref leads to survives the pruning below.
             repo.store.commit_to("work", &work.tree, &repo.base)?;
             if repo.objects()?.peel(&work.head).is_some() {
                 repo.store.set_ref("commits", &work.head)?;
             }
             record.end = Some(CheckoutAtEnd {
                 work: work.clone(),
-                refs: Refs::read(repo),
+                refs: Refs::read_after_a_worker(repo),
             });
         }
         record.write(repo.store.path())?;

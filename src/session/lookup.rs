@@ -1,6 +1,11 @@
-//! Finds the runs of a repository.
+//! Finds the runs of a repository, for the commands that list, report, label or resume one.
+//!
+//! Each run has a directory that is named by its id and holds its timeline, by default under
+//! `.git/foreman/runs/`. An *attached* run is one that a plugin recorded in the user's own agent.
+//! It may belong to no repository, and cannot be resumed.
 
 use std::{
+    io::ErrorKind,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -25,35 +30,56 @@ pub fn other_runs_dir() -> Option<PathBuf> {
 pub fn all(repo: &Path) -> Result<Vec<PathBuf>> {
     let runs_dir = match Checkout::find(repo) {
         Ok(checkout) => checkout.runs_dir(),
+        // Outside a repository there may still be attached runs.
         Err(error) => other_runs_dir()
             .filter(|dir| repo.is_dir() && dir.exists())
             .ok_or(error)?,
     };
-    let entries = std::fs::read_dir(runs_dir).into_iter().flatten().flatten();
-    let mut dirs: Vec<_> = entries
-        .map(|entry| entry.path())
-        .filter(|dir| dir.join(timeline::FILE).exists())
-        .collect();
-    dirs.sort_by_cached_key(|dir| age(dir));
+    let entries = match fs_err::read_dir(runs_dir) {
+        Ok(entries) => entries,
+        // The first run makes the directory.
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(error.into()),
+    };
+    let mut dirs = Vec::new();
+    for entry in entries {
+        let dir = entry?.path();
+        if dir.join(timeline::FILE).exists() {
+            dirs.push(dir);
+        }
+    }
+    dirs.sort_by_cached_key(|dir| order_of(dir));
     Ok(dirs)
 }
 
-/// An id begins with the second of its start, and ends at random.
-fn age(dir: &Path) -> (Option<String>, Option<SystemTime>) {
+/// Sorts runs from the oldest to the newest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RunOrder {
+    /// The first part of the id, which is the second of the run's start. The rest is random.
+    second: Option<String>,
+    /// Decides between runs that started in the same second.
+    last_written: Option<SystemTime>,
+}
+
+fn order_of(dir: &Path) -> RunOrder {
     let name = dir.file_name().unwrap_or_default().to_string_lossy();
-    let second = name.rsplit_once('-').map(|(time, _)| time.to_owned());
-    (second, last_written(dir))
+    RunOrder {
+        second: name.rsplit_once('-').map(|(time, _)| time.to_owned()),
+        last_written: last_written(dir),
+    }
 }
 
 fn last_written(dir: &Path) -> Option<SystemTime> {
     dir.join(timeline::FILE).metadata().ok()?.modified().ok()
 }
 
-/// As [`latest`], but it also knows the unfinished runs that had an `--out`, and passes over those of
-/// other worktrees and attached ones.
+/// The directory of the run that `foreman resume` takes by default.
+///
+/// That is this worktree's latest run if it is unfinished, even if it had an `--out`. Otherwise it
+/// is the repository's latest that is not attached.
 pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
     match StoreRecord::all(checkout).into_iter().next() {
-        Some((_, record)) if !record.is_closed => Ok(record.latest.dir.into()),
+        Some(store) if !store.record.is_closed => Ok(store.record.latest.dir.into()),
         _ => all(&checkout.root)?
             .into_iter()
             .rfind(|dir| !is_attached(dir))
@@ -61,10 +87,13 @@ pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
     }
 }
 
+/// Whether a plugin recorded the run. One that cannot be read is not passed over, so that the
+/// attempt to resume it says what is wrong.
 fn is_attached(dir: &Path) -> bool {
     Timeline::open(dir).is_ok_and(|it| it.start.mode.is_attached())
 }
 
+/// The directory of the newest run in the repository at `repo`.
 pub fn latest(repo: &Path) -> Result<PathBuf> {
     all(repo)?.pop().context(NO_RUN)
 }

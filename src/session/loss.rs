@@ -1,11 +1,16 @@
-//! Something of the user's that the worker has removed or changed.
+//! A *loss*: something of the user's that the worker has removed or changed.
+//!
+//! A local run shares the user's checkout, and a worker may run `git reset --hard` or drop a stash.
+//! Foreman undoes nothing. It keeps copies, and every ending names each loss with the way to
+//! restore it. This is the type in which the searches for lost files, lines and branches all
+//! report.
 
 use std::fmt;
 
 /// One loss, with the way to undo it.
 #[derive(Clone, Debug)]
 pub struct Loss {
-    /// Empty if it is about no file.
+    /// The file that was harmed. It is empty for a loss of another kind, such as a branch.
     pub path: String,
     /// What is gone, and how to restore it.
     pub message: String,
@@ -14,6 +19,7 @@ pub struct Loss {
 }
 
 impl Loss {
+    /// The loss of a branch, a stash or a worktree.
     pub(super) fn of_no_file(message: String, needs_approval: bool) -> Self {
         Self {
             path: String::new(),
@@ -32,7 +38,7 @@ impl fmt::Display for Loss {
     }
 }
 
-/// A path as a shell takes it.
+/// Quotes `path` for a command that the user can paste into a shell.
 pub(super) fn quoted(path: &std::path::Path) -> String {
     shell_words::quote(&path.to_string_lossy()).into_owned()
 }

@@ -1,7 +1,9 @@
 //! What has become of the lines that a person had not committed. There is no I/O here.
 //!
-//! A job often asks for such lines to be corrected or completed, and that is no loss. A line is lost
-//! when nothing has taken its place.
+//! After a local run's worker has changed such a file, three versions are compared: the committed
+//! one, the person's, and the present one. A lost line holds back a FINISH until the person
+//! approves. But a job often asks for such lines to be corrected or completed, and that is no loss.
+//! A line is lost when nothing has taken its place.
 
 use std::collections::HashSet;
 
@@ -10,27 +12,35 @@ use crate::text::diff::hunks;
 /// A line counts as edited if this share of its own words is still there.
 const SHARE_OF_WORDS: f64 = 0.6;
 
-/// Of one file's uncommitted lines.
+/// What has become of one file's uncommitted lines. A count of 0 means that the file could not be
+/// compared by lines.
 #[derive(Debug, PartialEq)]
 pub(super) enum LineFate {
+    /// All are still there, if only in another place.
     Kept,
-    /// This many have been changed.
+    /// This many lines have been changed or replaced, and none is gone.
     Edited(usize),
-    /// This many are gone.
+    /// This many lines are gone.
     Lost(usize),
 }
 
 /// Three versions of a file.
 pub(super) struct Versions<'a> {
     pub committed: &'a str,
-    /// The person's, at the start.
+    /// The person's version, at the start of the run.
     pub theirs: &'a str,
     pub now: &'a str,
 }
 
-/// `added_elsewhere` has the trimmed lines that other files have gained.
+/// Tells what has become of the lines that the person added or removed.
+///
+/// `added_elsewhere` has the trimmed lines that other files have gained, since a line may have
+/// moved.
 pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> LineFate {
-    let [committed, theirs, now] = [versions.committed, versions.theirs, versions.now].map(lines);
+    let committed = lines(versions.committed);
+    let theirs = lines(versions.theirs);
+    let now = lines(versions.now);
+    // `own` has the positions of the person's new lines, and `removed` the lines that they took out.
     let (mut own, mut removed) = (HashSet::new(), Vec::<&str>::new());
     for hunk in hunks(&committed, &theirs) {
         own.extend(hunk.new);
@@ -38,6 +48,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     }
     let edits = hunks(&theirs, &now);
     let added: HashSet<_> = edits.iter().flat_map(|it| &now[it.new.clone()]).collect();
+    // The person only removed lines. That is lost if all of them are back.
     if own.is_empty() {
         let is_undone = !removed.is_empty() && removed.iter().all(|line| added.contains(line));
         return if is_undone {
@@ -50,6 +61,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     let removed_words = words(&removed);
     let (mut edited, mut replaced, mut gone) = (0, 0, 0);
     for edit in &edits {
+        // A committed line that is back comes from a reset, and so replaces nothing.
         let mut fresh = now[edit.new.clone()].to_vec();
         fresh.retain(|line| !was_committed.contains(line));
         let fresh_words = words(&fresh);
@@ -82,18 +94,27 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     }
 }
 
-/// Trimmed, and without those that are only white space and brackets.
+/// The trimmed lines of `text`, without those that are only white space and punctuation.
 pub(super) fn lines(text: &str) -> Vec<&str> {
     let has_content = |line: &&str| line.contains(char::is_alphanumeric);
     text.lines().map(str::trim).filter(has_content).collect()
 }
 
-/// A note that asks to be replaced.
+/// The distinct [`lines`] of a file's `text`. A file that is not text has none.
+pub(super) fn line_set(text: Option<String>) -> HashSet<String> {
+    let text = text.unwrap_or_default();
+    lines(&text).into_iter().map(String::from).collect()
+}
+
+/// Whether `line` is a note that asks to be replaced.
 fn is_a_to_do(line: &str) -> bool {
     line.contains("TODO") || line.contains("FIXME")
 }
 
-/// A line's own words are those that the committed lines which it replaced did not have.
+/// Whether enough of the own words of `line` are among the `fresh` words that stand in its place.
+///
+/// A line's own words are those that the committed lines which it replaced, with their `removed`
+/// words, did not have. If it has none, all of its words count.
 fn lives_on(line: &str, removed: &HashSet<&str>, fresh: &HashSet<&str>) -> bool {
     let mut own = words(&[line]);
     if !own.is_subset(removed) {
@@ -103,10 +124,9 @@ fn lives_on(line: &str, removed: &HashSet<&str>, fresh: &HashSet<&str>) -> bool 
 }
 
 fn words<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
-    let split = |line: &&'a str| line.split(|c: char| !c.is_alphanumeric() && c != '_');
     lines
         .iter()
-        .flat_map(split)
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
         .filter(|it| !it.is_empty())
         .collect()
 }

@@ -1,21 +1,21 @@
-//! A run on disk: its lock, its directory and its git store. A later run can go on from it.
+//! A run on disk: its lock, its directory and its *store*, the git directory of Foreman's own that
+//! has the states of the work. A later run can go on from it.
 //!
-//! `keeper.rs` keeps the worker's work, and `user_work.rs` the user's.
+//! Start with `run_session.rs`. `keeper.rs` keeps the worker's work, and `user_work.rs` keeps the
+//! user's and says what the worker has destroyed of it. `record.rs` and `earlier_run.rs` let a
+//! later run go on. `starting_state.rs` is the small counterpart for Foreman's plugins, which watch
+//! an agent in the user's own session.
 
-mod backup;
 mod checkpoints;
 pub mod continuation;
 mod copies;
 mod earlier_run;
 mod keeper;
 mod local;
-mod lock;
 pub mod lookup;
 mod loss;
 mod lost_lines;
-mod moved_head;
 mod record;
-mod run_dir;
 mod run_session;
 mod starting_state;
 mod uncommitted;
@@ -23,6 +23,10 @@ mod user_refs;
 mod user_work;
 
 pub use self::{
-    earlier_run::EarlierRun, local::EarlierWorkers, lock::CheckoutLock, loss::Loss, record::Terms,
-    run_session::Session, starting_state::StartingState,
+    earlier_run::EarlierRun,
+    local::EarlierWorkers,
+    loss::Loss,
+    record::{CheckoutLock, Terms},
+    run_session::Session,
+    starting_state::StartingState,
 };

@@ -1,4 +1,10 @@
-//! What a store knows about the runs that have used it: all that a later run needs to go on.
+//! What lets local runs follow one another in a checkout: the lock that allows one at a time, and
+//! the record of the runs so far.
+//!
+//! Each chain of runs has a *store*, a git directory of Foreman's own under `.git/foreman/stores/`.
+//! Its `runs.json` has all that a later run needs to go on: the settings, the state that the work
+//! is measured from, and how the latest run left the checkout. Later versions of Foreman read that
+//! file, so the names of its fields cannot change.
 
 use std::{
     ffi::OsString,
@@ -6,25 +12,50 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use super::continuation::{Answer, job_with_answers};
 use crate::{
     model::{CommitId, RunId, TreeId, TreeState},
-    repo::{Checkout, Repo, refs::Refs},
+    repo::{Checkout, Repo, entries_of, refs::Refs},
     settings::{Settings, Sources},
 };
 
+/// The version of `runs.json` that this Foreman writes, and the newest that it reads.
 const FORMAT: u64 = 1;
 const FILE: &str = "runs.json";
+
+/// The right to run in a checkout, held for the length of a run.
+///
+/// Two workers in one checkout would each be credited with the other's work. The system releases
+/// the lock if Foreman is killed (flock(2)).
+pub struct CheckoutLock {
+    pub checkout: Checkout,
+    _file: fs::File,
+}
+
+impl CheckoutLock {
+    /// Takes the lock, or fails at once if another run has it.
+    pub fn acquire(checkout: Checkout) -> Result<Self> {
+        let file = fs::File::create(checkout.lock_file())?;
+        file.file().try_lock().map_err(|_| {
+            anyhow!("another Foreman is running in this checkout: wait for it, or use `git worktree add`")
+        })?;
+        Ok(Self {
+            checkout,
+            _file: file,
+        })
+    }
+}
 
 /// The settings of a local run, and the answers so far. They are not redacted.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Terms {
+    /// The flags and the files that the settings are made from.
     pub sources: Sources,
-    /// Oldest first.
+    /// People's answers to the questions of earlier runs, oldest first.
     pub answers: Vec<Answer>,
 }
 
@@ -32,19 +63,23 @@ pub struct Terms {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoreRecord {
     format: u64,
-    /// Tells the worktrees of a repository apart.
+    /// The git directory of the worktree that ran, which tells a repository's worktrees apart.
     git_dir: OsString,
+    /// The commit that the work is measured from.
     pub base: CommitId,
+    /// The base's tree with what the user had not committed.
     pub start_tree: TreeId,
     pub terms: Terms,
-    /// The user's own.
+    /// The branches, stashes and worktrees that are the user's and not the worker's.
     pub refs: Refs,
     /// The runs that the latest goes on from, oldest first.
     pub earlier: Vec<RunEntry>,
     pub latest: RunEntry,
-    /// `None` while the latest run goes on, and if it was killed.
+    /// How the latest run left the checkout. It is `None` while that run goes on, and if it was
+    /// killed.
     pub end: Option<CheckoutAtEnd>,
-    /// A run with a base of its own has started since, or the latest run has finished.
+    /// Whether nothing is left to go on with: the latest run has finished, or a run with a base of
+    /// its own has started since.
     pub is_closed: bool,
 }
 
@@ -52,10 +87,11 @@ pub(super) struct StoreRecord {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct RunEntry {
     pub id: RunId,
+    /// The run directory, which has the timeline and the reports.
     pub dir: OsString,
     pub started_at: SystemTime,
     pub ended_at: Option<SystemTime>,
-    /// The length of the log of `HEAD` at its start.
+    /// The length of git's log of `HEAD` when the run started.
     pub reflog_bytes: usize,
 }
 
@@ -64,6 +100,12 @@ pub(super) struct RunEntry {
 pub(super) struct CheckoutAtEnd {
     pub work: TreeState,
     pub refs: Refs,
+}
+
+/// A store on disk, with its record.
+pub(super) struct FoundStore {
+    pub dir: PathBuf,
+    pub record: StoreRecord,
 }
 
 /// The one field that every format has.
@@ -80,7 +122,10 @@ impl Terms {
         }
     }
 
-    /// Their `job` has the answers too. This also fixes the job's own text, for a later run.
+    /// Loads the settings, with the answers added to their `job`.
+    ///
+    /// This also fixes the job's own text in the sources, so that a later run has the same job even
+    /// if it came from a file.
     pub fn settings(&mut self, root: &Path) -> Result<Settings> {
         let mut settings = self.sources.settings(root)?;
         settings.require_job()?;
@@ -91,7 +136,7 @@ impl Terms {
 }
 
 impl StoreRecord {
-    /// For the first run of a store.
+    /// The record of a new store, whose first run is `run`.
     pub fn new(checkout: &Checkout, base: &CommitId, start_tree: &TreeId, run: RunEntry) -> Self {
         Self {
             format: FORMAT,
@@ -107,28 +152,33 @@ impl StoreRecord {
         }
     }
 
-    /// The stores of this worktree, each with its record, the one that was used last first.
-    pub fn all(checkout: &Checkout) -> Vec<(PathBuf, Self)> {
-        let entries = stores_dir(checkout).read_dir().into_iter().flatten();
+    /// The stores of this worktree. The one that was used last comes first.
+    pub fn all(checkout: &Checkout) -> Vec<FoundStore> {
         let mut found = Vec::new();
-        for store in entries.flatten().map(|entry| entry.path()) {
-            match Self::read(&store) {
-                Ok(record) if record.is_of(checkout) => found.push((store, record)),
+        for entry in entries_of(&stores_dir(checkout)) {
+            let dir = entry.path();
+            match Self::read(&dir) {
+                Ok(record) if record.is_of(checkout) => found.push(FoundStore { dir, record }),
                 Ok(_) => {}
+                // A store has no record until its run has started, and one that is damaged or too
+                // new must not keep a new run from starting.
                 Err(error) => tracing::debug!("passed over a store: {error:#}"),
             }
         }
-        found.sort_by_key(|(_, record)| std::cmp::Reverse(record.latest.started_at));
+        found.sort_by_key(|store| std::cmp::Reverse(store.record.latest.started_at));
         found
     }
 
-    /// The whole repository may have been moved since.
+    /// Whether the runs were in this worktree.
+    ///
+    /// Only the last part of the path is compared, since the repository may have been moved since.
     fn is_of(&self, checkout: &Checkout) -> bool {
         Path::new(&self.git_dir).file_name() == checkout.git_dir.file_name()
     }
 
     fn read(store: &Path) -> Result<Self> {
         let json = fs::read(store.join(FILE))?;
+        // The format is read first, since a newer one may not parse as this one.
         let Version { format } = serde_json::from_slice(&json)?;
         ensure!(
             format <= FORMAT,
@@ -137,7 +187,7 @@ impl StoreRecord {
         Ok(serde_json::from_slice(&json)?)
     }
 
-    /// A kill leaves either the old file or the new one.
+    /// Writes the record into `store`. A kill leaves either the old file or the new one.
     pub fn write(&self, store: &Path) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(store)?;
         std::io::Write::write_all(&mut file, &serde_json::to_vec(self)?)?;
@@ -148,6 +198,7 @@ impl StoreRecord {
 }
 
 impl RunEntry {
+    /// The entry of a run that starts at this moment.
     pub fn starting(id: &RunId, dir: &Path, repo: &Repo) -> Self {
         Self {
             id: id.clone(),
@@ -159,6 +210,7 @@ impl RunEntry {
     }
 }
 
+/// The directory that has the stores of all worktrees of the repository.
 pub(super) fn stores_dir(checkout: &Checkout) -> PathBuf {
     checkout.common_dir.join("foreman/stores")
 }

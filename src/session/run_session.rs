@@ -1,11 +1,15 @@
 //! Creates a run's files, and tidies them at its end.
+//!
+//! A [`Session`] is made before anything else of a run happens, and goes through four steps: it is
+//! created, prepared for a worker, told to start recording, and closed. A run that fails before it
+//! records leaves nothing behind.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 
 use super::{
@@ -13,16 +17,16 @@ use super::{
     earlier_run::EarlierRun,
     keeper::WorkKeeper,
     local::{EarlierWorkers, LocalRun},
-    lock::CheckoutLock,
     loss::Loss,
-    record::{self, RunEntry, Terms},
-    run_dir, user_refs,
+    record::{self, CheckoutLock, RunEntry, Terms},
+    user_refs,
+    user_work::START_PATCH,
 };
 use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Repo, ignored, refs::Refs},
+    repo::{Checkout, Repo, ignored, refs::Refs, secret_scan::SecretScanner},
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -36,16 +40,20 @@ use crate::{
 ///   over its store.
 pub struct Session {
     pub id: RunId,
+    /// The run directory.
     pub dir: PathBuf,
     pub repo: Arc<Repo>,
+    /// Captures the worker's work, and keeps its earlier states.
     pub keeper: WorkKeeper,
-    /// `None` for a session whose checkout and store last only as long as the process.
+    /// What lets a later run go on, and guards the user's own work. It is `None` in the action,
+    /// whose checkout and store last only as long as the process.
     local: Option<LocalRun>,
 }
 
 impl Session {
-    /// A new run in the user's own checkout. `out` is a choice of run directory, and `reader`
-    /// runs git on the working files.
+    /// Creates a new run in the user's own checkout.
+    ///
+    /// `out` is the user's choice of run directory, and `reader` runs git on the working files.
     pub fn create(
         lock: CheckoutLock,
         terms: Terms,
@@ -54,19 +62,20 @@ impl Session {
     ) -> Result<Self> {
         let (id, checkout) = (RunId::generate(), lock.checkout.clone());
         let store_dir = record::stores_dir(&checkout).join(id.as_str());
-        let dir = run_dir::create(&checkout, &id, out)?;
-        let create = || {
-            let repo = Repo::open_with_kept_store(checkout, reader, &store_dir)?;
+        let dir = create_run_dir(&checkout, &id, out)?;
+        let session = Repo::open_with_kept_store(checkout, reader, &store_dir).and_then(|repo| {
             let local = LocalRun::first(lock, &repo, RunEntry::starting(&id, &dir, &repo), terms)?;
             Self::local(local, repo)
-        };
-        create().inspect_err(|_| {
+        });
+        if session.is_err() {
+            // The first error is the one to report, whatever becomes of the tidying.
             fs::remove_dir(&dir).ok();
             fs::remove_dir_all(&store_dir).ok();
-        })
+        }
+        session
     }
 
-    /// A new run on the base and in the store of `earlier`.
+    /// Creates a new run that goes on from `earlier`, on its base commit and in its store.
     pub fn after(
         lock: CheckoutLock,
         earlier: EarlierRun,
@@ -74,7 +83,7 @@ impl Session {
         out: Option<&Path>,
     ) -> Result<Self> {
         let id = RunId::generate();
-        let dir = run_dir::create(&lock.checkout, &id, out)?;
+        let dir = create_run_dir(&lock.checkout, &id, out)?;
         let run = RunEntry::starting(&id, &dir, &earlier.repo);
         LocalRun::after(lock, earlier, run, terms)
             .and_then(|(local, repo)| Self::local(local, repo))
@@ -92,19 +101,20 @@ impl Session {
         })
     }
 
-    /// A new run on a machine that is thrown away afterwards. It cannot be opened again.
+    /// Creates a new run on a machine that is thrown away afterwards. It cannot be opened again.
     pub fn temporary(id: RunId, dir: &Path, repo: Repo) -> Result<Self> {
         let repo = Arc::new(repo);
         Ok(Self {
             id,
             dir: dir.into(),
-            keeper: WorkKeeper::new(&repo, Refs::read(&repo))?,
+            keeper: WorkKeeper::new(&repo, Refs::read(&repo)?)?,
             repo,
             local: None,
         })
     }
 
-    /// Makes the last copies before a worker can start.
+    /// Takes the backup of the run's start, and saves the user's uncommitted changes as a patch.
+    /// Call it last before a worker starts.
     pub fn prepare_for_a_worker(&self, redactor: &Redactor) -> Result<()> {
         self.repo.look_for_busy_files()?;
         let commits = self
@@ -127,6 +137,7 @@ impl Session {
 
     /// Brings back the store and the run directory, if the worker has deleted them.
     pub fn repair(&self, redactor: &Redactor) -> Result<()> {
+        // The run directory is brought back even if the store cannot be, so that there is a report.
         let is_deleted = !self.dir.join(timeline::FILE).exists();
         let repaired = self.keeper.repair();
         if is_deleted {
@@ -137,9 +148,9 @@ impl Session {
     }
 
     fn fill_run_dir(&self, redactor: &Redactor) -> Result<()> {
-        run_dir::hide_from_git(&self.repo.checkout, &self.dir)?;
+        hide_from_git(&self.repo.checkout, &self.dir)?;
         match self.local {
-            Some(_) => run_dir::write_start_patch(&self.repo, &self.dir, redactor),
+            Some(_) => write_start_patch(&self.repo, &self.dir, redactor),
             None => Ok(()),
         }
     }
@@ -153,11 +164,13 @@ impl Session {
         .concat())
     }
 
+    /// When the runs that this one goes on from had a worker running, if there are any.
     pub fn earlier_workers(&self) -> Option<EarlierWorkers> {
         self.local.as_ref()?.earlier_workers(&self.repo)
     }
 
-    /// What the user had at the start, and the checkout with `work` lacks.
+    /// What the user had at the start, and the checkout with `work` lacks. The losses that need an
+    /// approval come first.
     pub fn losses(&self, work: &TreeState) -> Result<Vec<Loss>> {
         let Some(local) = &self.local else {
             return Ok(Vec::new());
@@ -179,12 +192,15 @@ impl Session {
         Ok(losses)
     }
 
+    /// Reads the run's timeline, as far as it has been written.
     pub fn timeline(&self) -> Result<Timeline> {
         Timeline::open(&self.dir)
     }
 
-    /// Records the end in the store, and frees space. After a FINISH there is nothing to go on with,
-    /// so the store is deleted, unless it has something that the checkout does not.
+    /// Records the end in the store, and frees space.
+    ///
+    /// After a FINISH there is nothing to go on with, so the store is deleted, unless it has
+    /// something that the checkout does not.
     pub fn close(&self, timeline: &Timeline) -> Result<()> {
         let Some(local) = &self.local else {
             return Ok(());
@@ -196,6 +212,7 @@ impl Session {
         if has_finished && saved.is_some_and(|it| it.lost.is_empty() && it.elsewhere.is_empty()) {
             return Ok(fs::remove_dir_all(self.repo.store.path())?);
         }
+        // The work is empty if the checkout could not be read.
         let work = saved
             .map(|it| &it.work)
             .filter(|it| **it != TreeState::default());
@@ -204,15 +221,74 @@ impl Session {
 }
 
 impl Drop for Session {
-    /// After a run that never started. The run directory goes only if it is empty.
+    /// Removes the files of a run that never started.
     fn drop(&mut self) {
         if let Some(local) = &self.local
             && !local.has_started()
         {
+            // This fails, as it should, if the directory has anything in it.
             fs::remove_dir(&self.dir).ok();
+            // A store that was taken over still has an earlier run's work.
             if local.is_first() {
                 fs::remove_dir_all(self.repo.store.path()).ok();
             }
         }
     }
+}
+
+/// Makes the run directory, and returns its full path. `out` is the user's choice of it.
+fn create_run_dir(checkout: &Checkout, id: &RunId, out: Option<&Path>) -> Result<PathBuf> {
+    let dir = out.map_or_else(|| checkout.runs_dir().join(id.as_str()), PathBuf::from);
+    let created = std::fs::create_dir_all(&dir).and_then(|()| dir.canonicalize());
+    let dir = created
+        .with_context(|| format!("cannot create {}: choose another `--out`", dir.display()))?;
+    let name = dir.display();
+    ensure!(
+        !dir.join(timeline::FILE).exists(),
+        "{name} holds an earlier run: give `--out` a new directory"
+    );
+    if is_in_working_tree(checkout, &dir) {
+        // All of it is about to be ignored, which would hide the user's files there.
+        let is_empty = fs::read_dir(&dir)?.next().is_none();
+        ensure!(
+            is_empty,
+            "{name} is in the checkout and is not empty: give `--out` a new directory"
+        );
+    }
+    Ok(dir)
+}
+
+/// Makes git ignore the run directory, whose files are nobody's work.
+///
+/// This also makes the directory again if it was deleted.
+fn hide_from_git(checkout: &Checkout, dir: &Path) -> Result<()> {
+    fs::create_dir_all(dir)?;
+    if is_in_working_tree(checkout, dir) {
+        fs::write(dir.join(".gitignore"), "*\n")?;
+    }
+    Ok(())
+}
+
+/// Saves what the user has not committed as a patch, if there is anything.
+fn write_start_patch(repo: &Repo, dir: &Path, redactor: &Redactor) -> Result<()> {
+    let committed = repo.objects()?.tree_of(&repo.base)?;
+    let mut path = dir.join(START_PATCH);
+    if committed == repo.start_tree {
+        return Ok(());
+    }
+    // The run directory may be shared, and a redacted patch could not bring a key back. So a patch
+    // with a secret goes, whole, to a private file in `.git`.
+    let scanner = SecretScanner::new(repo, redactor)?;
+    if scanner.scrub(&committed, &repo.start_tree)? != repo.start_tree {
+        let file = tempfile::Builder::new()
+            .prefix("foreman-start-")
+            .suffix(".patch")
+            .tempfile_in(&repo.checkout.git_dir)?;
+        path = file.keep()?.1;
+    }
+    repo.store.write_patch(&committed, &repo.start_tree, &path)
+}
+
+fn is_in_working_tree(checkout: &Checkout, dir: &Path) -> bool {
+    dir.starts_with(&checkout.root) && !dir.starts_with(&checkout.common_dir)
 }

@@ -1,6 +1,13 @@
 //! The changes that the user had not committed, and whether the work still has them.
+//!
+//! They are noted at the start of a local run, and compared with the worker's tree after each turn.
+//! A file that has lost some of them is reported as a *loss*, and the user's version is written out
+//! in the *store*, Foreman's own git directory, for them to copy back.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use fs_err as fs;
@@ -20,29 +27,53 @@ const DIR: &str = "uncommitted";
 
 /// The user's changes to the files of the checkout.
 pub(super) struct Uncommitted {
-    /// Each with the tree that has its new side.
-    changes: Vec<(Change, TreeId)>,
+    changes: Vec<UserChange>,
+}
+
+/// The user's change to one file.
+struct UserChange {
+    change: Change,
+    /// A tree that has the user's version of the file.
+    tree: TreeId,
+}
+
+/// A change of the user's that the work does not have as it was.
+struct HarmedChange<'a> {
+    change: &'a Change,
+    /// A tree that has the user's version of the file.
+    tree: &'a TreeId,
+    fate: LineFate,
 }
 
 impl Uncommitted {
-    /// `on_top_of_work` has the user's edits to files that an earlier run had changed.
+    /// Notes what the starting tree has beyond the base commit.
+    ///
+    /// `on_top_of_work` has the user's edits to files that an earlier run had changed. The starting
+    /// tree lacks those.
     pub fn record(repo: &Repo, on_top_of_work: Vec<Change>) -> Result<Self> {
         let objects = repo.objects()?;
-        let at_start = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?;
-        let at_start = at_start.into_iter().map(|it| (it, repo.start_tree.clone()));
-        let later = on_top_of_work.into_iter();
-        let later = later.map(|it| (it, repo.opened.tree.clone()));
-        Ok(Self {
-            changes: at_start.chain(later).collect(),
-        })
+        let mut changes = Vec::new();
+        for change in objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)? {
+            let tree = repo.start_tree.clone();
+            changes.push(UserChange { change, tree });
+        }
+        for change in on_top_of_work {
+            let tree = repo.opened.tree.clone();
+            changes.push(UserChange { change, tree });
+        }
+        Ok(Self { changes })
     }
 
+    /// The changes that `work` has edited or lost.
+    ///
     /// `patch` is the file in the run directory that has all of the changes, if there is one.
     pub fn losses(&self, repo: &Repo, work: &TreeId, patch: Option<&str>) -> Result<Vec<Loss>> {
         let objects = repo.objects()?;
-        let is_touched =
-            |(change, _): &&(Change, _)| objects.entry(work, &change.path) != change.new;
-        let touched: Vec<_> = self.changes.iter().filter(is_touched).collect();
+        let touched: Vec<_> = self
+            .changes
+            .iter()
+            .filter(|it| objects.entry(work, &it.change.path) != it.change.new)
+            .collect();
         if touched.is_empty() {
             return Ok(Vec::new());
         }
@@ -50,41 +81,50 @@ impl Uncommitted {
         let added = added_lines(&objects, &done);
         let added = added.iter().map(String::as_str).collect();
         let mut harmed = Vec::new();
-        for (change, tree) in touched {
+        for UserChange { change, tree } in touched {
             let was_moved = done
                 .iter()
                 .any(|it| it.new.is_some() && it.new == change.new);
             let fate = fate(&objects, change, work, &added);
             if !was_moved && fate != LineFate::Kept {
-                harmed.push((change, tree, fate));
+                harmed.push(HarmedChange { change, tree, fate });
             }
         }
-        let paths = harmed.iter().map(|(change, ..)| change.path.clone());
+        // A file that another program keeps writing, such as a log, was not the worker's doing.
+        let paths = harmed.iter().map(|it| it.change.path.clone());
         let busy = busy::keep_changing(&repo.checkout.root, paths);
-        harmed.retain(|(change, ..)| !busy.contains(&change.path));
-        let dir = repo.store.path().join(DIR);
-        fs::create_dir_all(&dir)?;
-        for tree in [&repo.start_tree, &repo.opened.tree] {
-            let in_tree = harmed
-                .iter()
-                .filter(|it| it.1 == tree && it.0.new.is_some());
-            let paths: Vec<_> = in_tree.map(|it| it.0.relative_path().into()).collect();
-            repo.store.check_out(tree, &paths, &dir)?;
+        harmed.retain(|it| !busy.contains(&it.change.path));
+        let dir = write_users_versions(repo, &harmed)?;
+        let mut losses = Vec::new();
+        for HarmedChange { change, fate, .. } in harmed {
+            if change.new.is_some() {
+                let copy = dir.join(change.relative_path());
+                losses.push(loss(&change.name(), &fate, &copy, patch));
+            } else {
+                losses.push(deletion_undone(change));
+            }
         }
-        let losses = harmed.iter().map(|(change, _, fate)| match change.new {
-            Some(_) => loss(
-                &change.name(),
-                fate,
-                &dir.join(change.relative_path()),
-                patch,
-            ),
-            None => deletion_undone(change),
-        });
-        Ok(losses.collect())
+        Ok(losses)
     }
 }
 
-/// `copy` is the user's version of the file.
+/// Writes the user's version of each harmed file into the store, and returns their directory.
+fn write_users_versions(repo: &Repo, harmed: &[HarmedChange]) -> Result<PathBuf> {
+    let dir = repo.store.path().join(DIR);
+    fs::create_dir_all(&dir)?;
+    // The later tree comes last, so that it wins if the user has changed a file in both.
+    for tree in [&repo.start_tree, &repo.opened.tree] {
+        let paths: Vec<_> = harmed
+            .iter()
+            .filter(|it| it.tree == tree && it.change.new.is_some())
+            .map(|it| it.change.relative_path().into())
+            .collect();
+        repo.store.check_out(tree, &paths, &dir)?;
+    }
+    Ok(dir)
+}
+
+/// Words the loss of uncommitted lines at `path`. `copy` is the user's version of the file.
 pub(super) fn loss(path: &str, fate: &LineFate, copy: &Path, patch: Option<&str>) -> Loss {
     let mut what = match fate {
         LineFate::Kept | LineFate::Lost(0) => "What you had not committed is gone.".to_owned(),
@@ -95,7 +135,9 @@ pub(super) fn loss(path: &str, fate: &LineFate, copy: &Path, patch: Option<&str>
         ),
         LineFate::Edited(_) => "The worker has edited what you had not committed.".to_owned(),
     };
-    what.extend(patch.map(|name| format!(" It is in {name}.")));
+    if let Some(name) = patch {
+        what += &format!(" It is in {name}.");
+    }
     Loss {
         path: path.into(),
         message: format!(
@@ -115,30 +157,36 @@ fn deletion_undone(change: &Change) -> Loss {
     }
 }
 
+/// What `work` has made of the user's `change`. `added` has the lines that any file has gained.
 fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>) -> LineFate {
-    let now = objects.entry(work, &change.path);
+    // The files inside a submodule are in no tree, and have copies of their own.
     if change.new.is_some_and(|it| it.is_submodule()) {
         return LineFate::Kept;
     }
-    let texts = [change.old, change.new, now].map(|entry| objects.text(entry));
-    let by_lines = match &texts {
-        [Some(committed), Some(theirs), Some(now)] => lost_lines::fate(
-            &Versions {
-                committed,
-                theirs,
-                now,
-            },
-            added,
-        ),
-        _ if now.is_none() || now == change.old => LineFate::Lost(0),
-        _ => LineFate::Edited(0),
+    let entry = objects.entry(work, &change.path);
+    let is_reset = entry == change.old;
+    let texts = (
+        objects.text(change.old),
+        objects.text(change.new),
+        objects.text(entry),
+    );
+    let (Some(committed), Some(theirs), Some(now)) = &texts else {
+        // A binary or very large file can only be compared as a whole.
+        return if entry.is_none() || is_reset {
+            LineFate::Lost(0)
+        } else {
+            LineFate::Edited(0)
+        };
     };
-    // A change of white space or of the mode has no lines.
-    let [committed, theirs, _] = texts
-        .each_ref()
-        .map(|it| it.as_deref().map(lost_lines::lines));
-    let is_layout_only = committed == theirs;
-    if by_lines == LineFate::Kept && is_layout_only && now == change.old {
+    let versions = Versions {
+        committed,
+        theirs,
+        now,
+    };
+    let by_lines = lost_lines::fate(&versions, added);
+    // A change of white space or of the mode has no lines, but a reset loses it all the same.
+    let is_layout_only = lost_lines::lines(committed) == lost_lines::lines(theirs);
+    if by_lines == LineFate::Kept && is_layout_only && is_reset {
         LineFate::Lost(0)
     } else {
         by_lines
@@ -149,10 +197,9 @@ fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>
 fn added_lines(objects: &Objects, changes: &[Change]) -> Vec<String> {
     let mut added = Vec::new();
     for change in changes {
-        let [old, new] = [change.old, change.new].map(|it| objects.text(it).unwrap_or_default());
-        let old: HashSet<_> = lost_lines::lines(&old).into_iter().collect();
-        let new = lost_lines::lines(&new).into_iter();
-        added.extend(new.filter(|line| !old.contains(line)).map(String::from));
+        let old = lost_lines::line_set(objects.text(change.old));
+        let new = lost_lines::line_set(objects.text(change.new));
+        added.extend(new.into_iter().filter(|line| !old.contains(line)));
     }
     added
 }

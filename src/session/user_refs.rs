@@ -1,4 +1,9 @@
 //! The user's stashes, branches and worktrees, and which of them the worker has removed.
+//!
+//! At the start of a local run, the commits that exist nowhere else are copied into the *store*,
+//! Foreman's own git directory. After a turn the refs are compared with those of the start. Each
+//! one whose commits nothing leads to any more is a *loss*, and is reported with the command that
+//! fetches it back from the store. It needs the user's approval if its changes are gone too.
 
 use anyhow::Result;
 
@@ -7,26 +12,21 @@ use crate::{
     model::{CommitId, TreeState},
     repo::{
         Objects, Repo, elsewhere, packing,
-        refs::{self, BRANCHES, Ref, Refs, STASH, WORKTREES},
+        refs::{self, BRANCHES, REMOTES, Ref, Refs, STASH, WORKTREES},
     },
 };
 
 /// Copies into the store the commits that only this checkout has, which `git gc` could delete.
 pub(super) fn keep(repo: &Repo, refs: &Refs) -> Result<()> {
     let objects = repo.objects()?;
-    let mut safe = Refs(refs.under("refs/remotes/").cloned().collect()).commits(&objects);
+    // What a remote or the base has can be fetched again, and would make the copy large.
+    let mut safe = refs.only(&[REMOTES]).commits(&objects);
     safe.push(repo.base.clone());
     for stash in refs.under(STASH) {
         repo.store
             .set_ref(&format!("user/{}", stash.id), &stash.id)?;
     }
-    let own = Refs(
-        refs.under(STASH)
-            .chain(refs.under(BRANCHES))
-            .cloned()
-            .collect(),
-    );
-    let mut tips = own.commits(&objects);
+    let mut tips = refs.only(&[STASH, BRANCHES]).commits(&objects);
     tips.retain(|tip| !safe.contains(tip));
     if tips.is_empty() {
         return Ok(());
@@ -34,9 +34,9 @@ pub(super) fn keep(repo: &Repo, refs: &Refs) -> Result<()> {
     packing::copy_history(&repo.store, &tips, &safe)
 }
 
-/// What `at_start` had, and nothing leads to any more.
+/// The losses among the refs that were there `at_start`, given the `work` in the checkout.
 pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<Vec<Loss>> {
-    let now = Refs::read(repo);
+    let now = Refs::read_after_a_worker(repo);
     let changed = at_start.without(&now);
     if changed.0.is_empty() {
         return Ok(Vec::new());
@@ -47,6 +47,8 @@ pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<V
     let others = refs::branches_of_others(repo, &now, at_start);
     let mut losses: Vec<_> = changed.under(WORKTREES).map(removed_worktree).collect();
     for old in changed.under(STASH).chain(changed.under(BRANCHES)) {
+        // Someone who works in another worktree moves their own branch, and drops their own
+        // stashes.
         let branch = refs::branch_of(&objects, old);
         if branch.is_some_and(|it| others.contains(&it))
             || !is_cut_off(&objects, &old.id, &reachable)
@@ -56,7 +58,11 @@ pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<V
         let name = format!("user/{}", old.id);
         repo.store.set_ref(&name, &old.id)?;
         let fetch = format!("git fetch -q {} {name}", quoted(repo.store.path()));
-        let changes = elsewhere::changes_only_in(repo, old, &reachable).unwrap_or_default();
+        // If its changes cannot be read, the loss is still named.
+        let changes = elsewhere::changes_only_in(repo, old, &reachable).unwrap_or_else(|error| {
+            tracing::debug!("cannot tell what {} had: {error:#}", old.name);
+            Vec::new()
+        });
         let is_in_work =
             !changes.is_empty() && elsewhere::holds_all(&objects, &work.tree, &changes);
         losses.push(if old.name == STASH {
@@ -74,11 +80,19 @@ pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<V
     Ok(losses)
 }
 
+/// Whether `tip` has a commit that none of the `reachable` ones has in its history.
 fn is_cut_off(objects: &Objects, tip: &CommitId, reachable: &[CommitId]) -> bool {
-    let own = objects.commits_not_in(&Vec::from_iter(reachable), tip);
-    own.is_ok_and(|commits| !commits.is_empty())
+    match objects.commits_not_in(&Vec::from_iter(reachable), tip) {
+        Ok(commits) => !commits.is_empty(),
+        // The store cannot give back what it cannot read, as with a ref that was broken all along.
+        Err(error) => {
+            tracing::debug!("passed over the lost ref at {tip}: {error:#}");
+            false
+        }
+    }
 }
 
+/// Words the loss of a stash. `fetch` is the command that brings its commit back from the store.
 fn dropped_stash(id: &CommitId, fetch: &str, is_in_work: bool) -> Loss {
     let what = if is_in_work {
         "applied and dropped"
@@ -108,7 +122,8 @@ fn rewritten_branch(Ref { name, .. }: &Ref, fetch: &str, is_undone: bool) -> Los
     Loss::of_no_file(message, is_undone)
 }
 
-/// The user may have removed it themselves, beside the run.
+/// Words the loss of a worktree. It needs no approval, since the user may have removed it
+/// themselves, beside the run.
 fn removed_worktree(Ref { name, .. }: &Ref) -> Loss {
     let name = &name[WORKTREES.len()..];
     let message = format!(
@@ -117,6 +132,8 @@ fn removed_worktree(Ref { name, .. }: &Ref) -> Loss {
     Loss::of_no_file(message, false)
 }
 
+/// Words the loss of all of `.git`, and gives a ref in the store to each of the user's commits that
+/// it still has.
 pub(super) fn lost_history(repo: &Repo, at_start: &Refs) -> Result<Loss> {
     let objects = repo.objects()?;
     for old in at_start.under(STASH).chain(at_start.under(BRANCHES)) {

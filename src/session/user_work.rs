@@ -1,4 +1,10 @@
 //! All that the user had in the checkout at the start, and what the worker has cost them of it.
+//!
+//! A local run shares the user's checkout, and a worker may run `git reset --hard` or `git clean
+//! -x`. So before it starts, whatever no remote has is kept in the *store*, Foreman's own git
+//! directory: uncommitted and staged changes, ignored files, stashes and branches. After each turn,
+//! [`UserWork::lost_files`] reports the files that are harmed, each as a *loss* with the way to
+//! restore it.
 
 use std::{
     path::{Path, PathBuf},
@@ -10,7 +16,6 @@ use anyhow::Result;
 use super::{
     copies,
     loss::{Loss, quoted},
-    run_dir::START_PATCH,
     uncommitted::Uncommitted,
     user_refs,
 };
@@ -19,6 +24,8 @@ use crate::{
     repo::{Change, Repo, ignored, packing, refs::Refs},
 };
 
+/// The file in the run directory that has what the user had not committed.
+pub(super) const START_PATCH: &str = "start.patch";
 /// The store's ref for what the user had staged.
 const STAGED: &str = "staged";
 
@@ -27,7 +34,7 @@ pub(super) struct UserWork {
     uncommitted: Uncommitted,
     /// The staged versions that are neither committed nor in a working file.
     only_staged: Vec<Change>,
-    /// The ignored files that have no copy.
+    /// The ignored files that are too large to have a copy.
     large_ignored: Vec<PathBuf>,
     /// The commit that has what was staged, if anything was.
     pub commits: Vec<CommitId>,
@@ -36,15 +43,18 @@ pub(super) struct UserWork {
 /// What the user has done since an earlier run, if this run goes on from one.
 #[derive(Default)]
 pub(super) struct SinceEarlierRun {
+    /// When the earlier run ended, or `None` if there is none.
     pub ended_at: Option<SystemTime>,
-    /// Their edits to files that the earlier run had changed.
+    /// The user's edits to files that the earlier run had changed.
     pub edits: Vec<Change>,
 }
 
 impl UserWork {
-    /// Keeps all of it in the store. `refs` are the user's own.
+    /// Keeps all of the user's work in the store. `refs` are the user's own.
     pub fn record(repo: &Repo, refs: &Refs, since: SinceEarlierRun) -> Result<Self> {
         copies::take(repo, since.ended_at)?;
+        // The store still borrows these commits from the checkout. The copy matters only if a
+        // worker also prunes them, so a broken history is no reason to refuse the run.
         if let Err(error) = user_refs::keep(repo, refs) {
             tracing::debug!("the user's branches and stashes were not copied: {error:#}");
         }
@@ -56,8 +66,12 @@ impl UserWork {
             && let Some(staged) = staged_tree(repo)
             && staged != committed
         {
-            commits.push(repo.store.commit_to(STAGED, &staged, &repo.base)?);
-            packing::link_borrowed(&repo.store, &repo.checkout, &commits[0]).ok();
+            let commit = repo.store.commit_to(STAGED, &staged, &repo.base)?;
+            // As with the branches, the store can go on borrowing the files.
+            if let Err(error) = packing::link_borrowed(&repo.store, &repo.checkout, &commit) {
+                tracing::debug!("the store borrows some of the staged files: {error:#}");
+            }
+            commits.push(commit);
             only_staged = objects.changes(&committed, &staged)?;
             let working = &repo.opened.tree;
             only_staged.retain(|it| it.new.is_some() && it.new != objects.entry(working, &it.path));
@@ -70,8 +84,10 @@ impl UserWork {
         })
     }
 
+    /// The user's files and staged versions that are harmed in the checkout, whose tree is `work`.
     pub fn lost_files(&self, repo: &Repo, work: &TreeId, run_dir: &Path) -> Result<Vec<Loss>> {
-        let patch = Some(START_PATCH).filter(|name| run_dir.join(name).exists());
+        // The patch is not there if nothing was uncommitted, or if it holds a secret.
+        let patch = run_dir.join(START_PATCH).exists().then_some(START_PATCH);
         let mut losses = self.uncommitted.losses(repo, work, patch)?;
         losses.extend(copies::losses(repo));
         let large = self.large_ignored.iter();
