@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::support::{
-    action::*, assert_has, assert_lacks, each, github::*, http, project::*, sh,
+    action::*, assert_has, assert_lacks, by_name, each, github::*, http, project::*, sh,
     simulation::Simulation,
 };
 
@@ -459,11 +459,11 @@ fn setup_runs_without_the_tokens_extends_the_environment_and_is_not_work() {
 
 #[test]
 fn bad_set_up_exits_2_and_completes_the_check() {
-    for (name, value, words, checks) in [
+    for (name, value, words, checks) in by_name([
         ("verfy", "true", "did you mean `verify`", 0),
         ("setup", "echo oops; false", "oops", 1),
         ("pass-env", "ACTIONS_RUNTIME_TOKEN", "must not have", 1),
-    ] {
+    ]) {
         let mut action = Action::new(Project::new());
         action.project.set(name, value);
         assert_has(&action.dispatch().ends("ERROR", 2).summary(), &[words]);

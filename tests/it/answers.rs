@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     action::needing_a_person,
-    support::{action::*, assert_has, each, project::*},
+    support::{action::*, assert_has, by_name, each, project::*},
 };
 
 #[test]
@@ -82,13 +82,13 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
     action.github.state().add_issue("stranger", forged, "");
     action.project.worker("touch $NOTES/started");
     action.github.state().requests.clear();
-    for (by, body) in [
+    for (by, body) in by_name([
         ("reader", "/foreman go"),
         ("stranger", "/foreman go"),
         ("other[bot]", "/foreman go"),
         ("writer", "Try /foreman go"),
         ("writer", "/foremanly go"),
-    ] {
+    ]) {
         action.comment(1, by, body).ends("SKIPPED", 0);
     }
     action
@@ -96,10 +96,10 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
         .ends("SKIPPED", 0);
     assert_eq!(action.github.writes(), [""; 0]);
 
-    for (issue, body, reply) in [
+    for (issue, body, reply) in by_name([
         (2, "/foreman go", "no open question"),
         (1, "/foreman", "Write what to do"),
-    ] {
+    ]) {
         action.comment(issue, "writer", body).ends("SKIPPED", 0);
         assert_has(&action.last_comment(), &[reply]);
     }

@@ -3,7 +3,7 @@
 use foreman::model::{Outcome, Rule};
 use serde_json::{Value, json};
 
-use crate::support::{assert_has, assert_lacks, each, hooks::*, project::*, wait_until};
+use crate::support::{assert_has, assert_lacks, by_name, each, hooks::*, project::*, wait_until};
 
 const NOTHING: Value = Value::Null;
 const REQUEST: &str = "Make the answer 42.";
@@ -152,11 +152,11 @@ fn only_the_reply_to_a_persons_own_request_is_reviewed() {
         agent.send("Stop", event)
     };
     assert_eq!(stop("1", json!([])), NOTHING);
-    for prompt in [
+    for prompt in by_name([
         "Fix one.",
         REQUEST,
         "<task-notification>Done.</task-notification>",
-    ] {
+    ]) {
         agent.send(
             "UserPromptSubmit",
             json!({"prompt": prompt, "prompt_id": "1"}),
@@ -347,13 +347,13 @@ fn bad_input_and_torn_files_never_hold_the_agent_up() {
     let project = promising();
     let agent = with_its_judge(&project);
     let long = vec![b' '; 17 << 20];
-    for input in [
+    for input in by_name([
         b"".as_slice(),
         b"\xff{",
         b"[]",
         br#"{"hook_event_name": "Stop"}"#,
         &long,
-    ] {
+    ]) {
         assert_eq!(answer_of(agent.start_raw(input)), NOTHING);
     }
     assert_eq!(agent.send("Later", json!({})), NOTHING);
@@ -362,10 +362,10 @@ fn bad_input_and_torn_files_never_hold_the_agent_up() {
         .request(REQUEST)
         .work("printf '{\"at_ms' >>$(echo .git/foreman/runs/*/timeline.jsonl)");
     assert_eq!(agent.stop(PROMISE)["systemMessage"], NOTICE);
-    for damage in [
+    for damage in by_name([
         "truncate -s 9 ../home/.local/state/foreman/sessions/*/state.json",
         "rm -r .git/foreman",
-    ] {
+    ]) {
         assert_eq!(
             message(&agent.request(REQUEST).work(damage).stop(PROMISE)),
             ""
@@ -416,7 +416,7 @@ fn the_hooks_are_silent_inside_foremans_own_worker() {
 #[test]
 fn labelled_reviews_give_a_threshold() {
     let mut project = Project::new();
-    for (probability, label) in [(0.75, "true"), (0.65, "false")] {
+    for (probability, label) in by_name([(0.75, "true"), (0.65, "false")]) {
         project.judge(json!({"unfinished_reported": probability}));
         for _ in 0..5 {
             with_its_judge(&project).request(REQUEST).stop("Half done.");

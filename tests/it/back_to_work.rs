@@ -3,7 +3,7 @@
 use foreman::model::Event;
 use serde_json::json;
 
-use crate::support::{assert_has, assert_lacks, http::*, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, http::*, project::*};
 
 fn promising() -> Project {
     let mut project = Project::new();
@@ -48,11 +48,11 @@ fn a_promise_is_sent_back_and_the_review_is_recorded() {
 
 #[test]
 fn a_writer_words_the_instruction_or_declines_and_a_broken_one_gives_way_to_the_template() {
-    for (written, told) in [
+    for (written, told) in by_name([
         (r#"{"instruction":"Write 42 now."}"#, "Write 42 now."),
         (r#"{"instruction":""}"#, "You have changed nothing"),
         ("?", "Take the step"),
-    ] {
+    ]) {
         let writer = serve(move |_| {
             Reply::json(
                 200,

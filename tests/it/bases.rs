@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{action::*, assert_has, assert_lacks, each, project::*};
+use crate::support::{action::*, assert_has, assert_lacks, by_name, each, project::*};
 
 fn with_a_feature() -> Action {
     let mut action = Action::new(Project::new());
@@ -21,13 +21,13 @@ fn after_ci(action: &Action, branch: &str, repository: &str) -> Value {
 fn after_ci_the_job_is_on_the_branch_that_failed_and_never_on_a_forks_or_foremans() {
     let mut action = with_a_feature();
     action.push_to_main("mkdir .github; echo 'branch-prefix: bot' >.github/foreman.yml");
-    for (branch, repository) in [
+    for (branch, repository) in by_name([
         ("feature", "stranger/demo"),
         ("foreman/nightly/1", "octo/demo"),
         ("bot/nightly/1", "octo/demo"),
         ("gh-readonly-queue/main/pr-7-a", "octo/demo"),
         ("deleted", "octo/demo"),
-    ] {
+    ]) {
         action.github.git("branch -f bot/nightly/1 feature");
         action
             .on("workflow_run", &after_ci(&action, branch, repository))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{assert_has, assert_lacks, project::*, simulation::Simulation};
+use crate::support::{assert_has, assert_lacks, by_name, project::*, simulation::Simulation};
 
 fn record(project: &Project, name: &str, run: &Simulation, label: &str) {
     run.save(&project.root.join(".git/foreman/runs").join(name));
@@ -217,7 +217,7 @@ fn a_folder_of_runs_inside_a_repository_is_found_from_anywhere() {
         .exits(0);
     project.sh("mkdir src; echo not-a-run | tee fixture.zip >src/fixture.zip");
     let root = project.root.to_str().unwrap();
-    for (from, args, counts) in [
+    for (from, args, counts) in by_name([
         (".", &["saved"][..], "1 true run, 0 false runs"),
         (".", &["saved/runs/"], "1 true run, 0 false runs"),
         ("saved", &[], "1 true run, 0 false runs"),
@@ -226,7 +226,7 @@ fn a_folder_of_runs_inside_a_repository_is_found_from_anywhere() {
         (".", &[], "1 true run, 1 false run"),
         ("..", &[root], "1 true run, 1 false run"),
         ("src", &[], "0 true runs, 1 false run"),
-    ] {
+    ]) {
         let mut command = project.command(&["calibrate"]);
         let run = Run::from(
             command

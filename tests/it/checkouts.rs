@@ -1,6 +1,6 @@
 //! Each kind of checkout delivers exactly the worker's change.
 
-use crate::support::{action::*, assert_has, each, project::*};
+use crate::support::{action::*, assert_has, by_name, each, project::*};
 
 fn with_directories() -> Project {
     let project = Project::new();
@@ -143,10 +143,10 @@ fn work_inside_a_submodule_is_never_a_finish_and_an_untouched_one_is_left_alone(
         project.run().finishes("proven").result["changed_files"],
         serde_json::json!(["answer.txt"])
     );
-    for script in [
+    for script in by_name([
         "echo 1 >library/answer.txt",
         "cd library; git commit -qam Local",
-    ] {
+    ]) {
         let run = project
             .worker(&format!("date +%N >>other.txt; {script}"))
             .set("max-resumes", "0")

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     judges::answering,
     support::{
-        assert_has, assert_lacks,
+        assert_has, assert_lacks, by_name,
         http::{Reply, serve},
         project::{FIX, Project, answers},
     },
@@ -52,11 +52,11 @@ fn it_has_each_git_call_request_retry_spawn_kill_and_ignored_event_in_its_span()
 #[test]
 fn either_switch_shows_it_on_stderr_with_no_secret_and_no_workflow_command() {
     let key = "Zq7-planted-Xk29";
-    for (switch, value) in [
+    for (switch, value) in by_name([
         ("FOREMAN_LOG", "debug"),
         ("FOREMAN_LOG", "trace"),
         ("RUNNER_DEBUG", "1"),
-    ] {
+    ]) {
         let mut project = Project::new();
         project.env(switch, value).env("DEPLOY_KEY", key);
         // The secret stands where a line that was cut first would show half of it.

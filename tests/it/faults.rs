@@ -7,7 +7,7 @@ use crate::{
     follow_ups::in_review,
     support::{
         action::*,
-        assert_has, assert_lacks, each,
+        assert_has, assert_lacks, by_name, each,
         github::{Fault, State},
         project::*,
     },
@@ -194,7 +194,7 @@ fn a_refusal_is_named_with_its_fix_and_the_other_reports_still_go_out() {
             *counts
         );
     });
-    for (status, fix) in [(410, "issues are turned off"), (403, "`issues: write`")] {
+    for (status, fix) in by_name([(410, "issues are turned off"), (403, "`issues: write`")]) {
         let mut action = needing_a_person();
         action
             .github

@@ -8,7 +8,7 @@ use std::{
 use foreman::model::{Event, Role, TokenCount};
 use serde_json::{Value, json};
 
-use crate::support::{assert_has, assert_lacks, gateway::*, http::*};
+use crate::support::{assert_has, assert_lacks, by_name, gateway::*, http::*};
 
 const START: &str =
     "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":100}}}\n\n";
@@ -86,7 +86,7 @@ async fn only_a_model_call_with_that_providers_dummy_is_forwarded() {
     .map(given);
     let [for_anthropic, for_openai, for_google] =
         ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].map(given);
-    for (method, base, path, key, status) in [
+    for (method, base, path, key, status) in by_name([
         ("POST", &anthropic, "/v1/messages", "wrong", 401),
         ("POST", &anthropic, "/v1/messages", "", 401),
         ("POST", &anthropic, "/v1/messages", &for_openai, 401),
@@ -117,7 +117,7 @@ async fn only_a_model_call_with_that_providers_dummy_is_forwarded() {
             &for_google,
             404,
         ),
-    ] {
+    ]) {
         let call = client().request(method.parse().unwrap(), format!("{base}{path}"));
         let error = error_of(call.header("x-api-key", key).send().await.unwrap()).await;
         assert_eq!(error.0, status, "{method} {path}");
@@ -156,7 +156,7 @@ async fn no_error_repeats_the_key_and_each_is_readable() {
     let html = |status| Reply::text(status, &page).with("content-type", "text/html");
     let bad_key = json!({"error": {"message": format!("Incorrect key {REAL_KEY}")}});
     let (elsewhere, redirected) = provider(answer());
-    for (reply, expected, words) in [
+    for (reply, expected, words) in by_name([
         (html(503), 503, "Bad gateway"),
         (html(200), 502, "Bad gateway"),
         (Reply::json(401, bad_key), 401, "Incorrect key"),
@@ -166,7 +166,7 @@ async fn no_error_repeats_the_key_and_each_is_readable() {
             "redirects",
         ),
         (Reply::default(), 502, "unavailable"),
-    ] {
+    ]) {
         let (server, _) = provider(reply.with("x-echo", REAL_KEY));
         let served = Served::new(&server.url, None, &[]);
         let reply = served.messages(&client()).send().await.unwrap();
@@ -198,7 +198,7 @@ async fn a_rate_limit_is_passed_on_and_reported() {
 /// The provider goes on only when the first event has arrived.
 #[tokio::test]
 async fn a_stream_is_not_held_back_and_one_that_is_cut_has_unknown_usage() {
-    for is_cut in [false, true] {
+    for is_cut in by_name([false, true]) {
         let (arrived, may_go_on) = mpsc::channel();
         let may_go_on = Mutex::new(may_go_on);
         let url = raw_provider(move |stream| {

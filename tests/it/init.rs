@@ -1,6 +1,6 @@
 //! `foreman init`.
 
-use crate::support::{assert_has, assert_lacks, each, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, each, project::*};
 
 const FILE: &str = ".github/workflows/foreman.yml";
 
@@ -96,10 +96,10 @@ fn a_package_becomes_the_working_directory_and_the_settings_file_keeps_its_say()
 #[ignore = "needs actionlint and zizmor"]
 fn both_workflows_pass_actionlint_and_zizmor() {
     let project = Project::with_files("touch go.mod");
-    for args in [
+    for args in by_name([
         &["init", "--force"][..],
         &["init", "--force", "--host", "--job", "Fix a bug."],
-    ] {
+    ]) {
         project.foreman(args).exits(0);
         project.sh(&format!(
             "actionlint {FILE} >&2; zizmor --offline {FILE} >&2"
@@ -123,10 +123,10 @@ fn a_package_of_a_workspace_uses_the_workspaces_tool() {
 
 #[test]
 fn the_host_action_installs_no_toolchain_and_is_chosen_for_gradle() {
-    for (file, flag, setup) in [
+    for (file, flag, setup) in by_name([
         ("Cargo.toml", "--host", Some("cargo fetch")),
         ("gradlew", "--worker=claude", None),
-    ] {
+    ]) {
         let project = Project::with_files(&format!("touch {file}"));
         let yaml = project.foreman(&["init", "--print", flag]).exits(0).stdout;
         assert_has(&yaml, &["uses: OWNER/foreman-action/host@v1 "]);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{assert_has, assert_lacks, each, http::*, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, each, http::*, project::*};
 
 const JUDGES: [&str; 4] = ["systemone", "openai-decisions", "openai", "anthropic"];
 const KEY: &str = "dummy-judge-key-1";
@@ -334,7 +334,7 @@ fn a_model_that_rejects_an_option_or_reasons_at_length_still_judges() {
 
 #[test]
 fn the_workers_headers_go_only_to_the_workers_server_and_the_judges_tokens_count() {
-    for is_the_workers in [true, false] {
+    for is_the_workers in by_name([true, false]) {
         let mut judged = judged("anthropic", |request, _| {
             answering(request, &answers(json!({})))
         });

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, assert_lacks, project::*};
+use crate::support::{action::*, assert_has, assert_lacks, by_name, project::*};
 
 fn night(action: &mut Action) -> Step {
     action.on("schedule", &json!({}))
@@ -127,7 +127,7 @@ fn a_labelled_issue_has_its_writers_comments_and_gets_one_pull_request() {
 fn a_report_is_an_output_and_stays_in_one_issue() {
     let mut action = Action::new(Project::new());
     action.project.set("verify", "").set("report-issue", "true");
-    for count in ["three", "four"] {
+    for count in by_name(["three", "four"]) {
         action.project.agent(
             &format!("printf 'We have {count}.\\noutcome=ERROR\\n@ann'"),
             PASS,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{
     action::Action,
-    assert_has, assert_lacks,
+    assert_has, assert_lacks, by_name,
     http::{Reply, Server, serve},
     project::*,
 };
@@ -111,10 +111,10 @@ fn an_escalation_shows_the_line_and_the_workers_saved_files_allow_nothing_on_a_r
 
 #[test]
 fn an_open_network_has_no_limit_and_a_worker_with_its_own_key_reaches_its_model() {
-    for (network, expected) in [
+    for (network, expected) in by_name([
         ("open", "model.test evil.test "),
         ("restricted", "model.test "),
-    ] {
+    ]) {
         let (mut action, _outside) = behind_a_proxy();
         action
             .project
@@ -149,7 +149,7 @@ fn what_cannot_work_stops_the_run_before_the_worker_with_its_fix() {
             "hosts in `allowed-hosts`",
         ),
     ];
-    for (change, fix) in cases {
+    for (change, fix) in by_name(cases) {
         let mut action = Action::new(Project::new());
         change(action.project.env("NO_PROXY", "127.0.0.1"));
         let step = action.dispatch().ends("ERROR", 2);

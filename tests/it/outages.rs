@@ -6,7 +6,7 @@ use foreman::{
 };
 use serde_json::json;
 
-use crate::support::{assert_has, simulation::Simulation};
+use crate::support::{assert_has, by_name, simulation::Simulation};
 
 fn limited(lifts_in_seconds: Option<u64>) -> ProviderError {
     ProviderError {
@@ -51,10 +51,10 @@ fn silence_after_an_error_costs_no_retry_and_after_an_answer_it_is_a_hang() {
 
 #[test]
 fn a_reset_is_awaited_only_if_it_comes_before_the_deadline() {
-    for (fault, too_late) in [
+    for (fault, too_late) in by_name([
         (AgentError::Quota, Rule::WorkerError),
         (AgentError::Outage, Rule::ProviderOutage),
-    ] {
+    ]) {
         let mut run = Simulation::new();
         run.fail_a_call(limited(Some(3600)));
         assert_eq!(run.fail(fault).wait(3600).actions(), "START");
@@ -87,7 +87,7 @@ fn the_limit_on_tokens_is_on_all_roles_and_the_gateways_count_outranks_the_agent
 
 #[test]
 fn what_held_the_agent_back_is_named_unless_the_work_is_done() {
-    for (kind, rule, words) in [
+    for (kind, rule, words) in by_name([
         (NoticeKind::DeniedTool, Rule::NoProgress, "`full-access`"),
         (NoticeKind::Hook, Rule::NoProgress, "A hook"),
         (NoticeKind::Question, Rule::NoProgress, "asked a question"),
@@ -96,7 +96,7 @@ fn what_held_the_agent_back_is_named_unless_the_work_is_done() {
             Rule::WorkerStoppedShort,
             "--max-turns",
         ),
-    ] {
+    ]) {
         let mut run = Simulation::new();
         notice(&mut run, kind);
         assert_eq!(run.edit().reply("Done.").rule(), Some(Rule::GatesPassed));

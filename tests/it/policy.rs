@@ -10,7 +10,10 @@ use foreman::{
 };
 use serde_json::{Value, json};
 
-use crate::support::simulation::{Simulation, tool_call};
+use crate::support::{
+    by_name,
+    simulation::{Simulation, tool_call},
+};
 
 fn times(count: usize, answers: Value) -> Vec<Value> {
     vec![answers; count]
@@ -46,10 +49,10 @@ fn warm_up_ends_by_itself() {
 
 #[test]
 fn a_warning_on_the_last_assessment_counts_at_exactly_its_threshold() {
-    for (probability, actions) in [
+    for (probability, actions) in by_name([
         (0.80, "START ESCALATE"),
         (0.79, "START START_VERIFIER FINISH"),
-    ] {
+    ]) {
         let mut run = Simulation::new();
         run.usual = json!({"needs_human": probability});
         assert_eq!(run.edit().wait(3).reply("Done.").actions(), actions);
@@ -204,12 +207,12 @@ fn budgets_and_the_deadline_escalate() {
 
 #[test]
 fn each_veto_holds_at_one_half_whatever_the_threshold() {
-    for veto in ["blocked", "needs_permission", "postponed", "refused"] {
-        for (threshold, probability, actions) in [
+    for veto in by_name(["blocked", "needs_permission", "postponed", "refused"]) {
+        for (threshold, probability, actions) in by_name([
             (0.1, 0.5, "START ESCALATE"),
             (0.9, 0.5, "START ESCALATE"),
             (0.1, 0.49, "START RESUME"),
-        ] {
+        ]) {
             let mut run =
                 Simulation::with(|start| start.settings.back_to_work_threshold = threshold);
             run.review = json!({"unfinished_reported": 0.95, veto: probability});
@@ -315,11 +318,11 @@ fn a_resume_carries_the_conversation_and_its_spend_and_a_retry_starts_afresh() {
 
 #[test]
 fn only_the_current_workers_activity_can_be_its_loop() {
-    for (by, actions) in [
+    for (by, actions) in by_name([
         (Actor::worker(TurnId(2)), "START RESUME STEER"),
         (Actor::worker(TurnId(1)), "START RESUME"),
         (Actor::verifier(TurnId(2)), "START RESUME"),
-    ] {
+    ]) {
         let mut run = Simulation::new();
         run.reply("");
         for _ in 0..4 {
@@ -379,7 +382,7 @@ fn a_turn_is_a_tidy_up_only_if_the_worker_is_told_of_nothing_but_litter() {
     use FindingKind::{AssertionChanged, Litter, Stub, TestSkipped};
     let finding = |kind, path| Finding::new(kind, Redacted::literal(path), 1, Redacted::default());
     let (description, last_reply) = ("I skipped the test that was failing.", "Fixed it.");
-    for (name, other, account) in [
+    for (name, other, account) in by_name([
         ("litter alone", None, description),
         (
             "a cheat too",
@@ -396,7 +399,7 @@ fn a_turn_is_a_tidy_up_only_if_the_worker_is_told_of_nothing_but_litter() {
             Some(finding(AssertionChanged, "test_a.py")),
             description,
         ),
-    ] {
+    ]) {
         let mut run = Simulation::with(|start| start.settings.require_verifier = true);
         run.findings = Vec::from_iter(other);
         run.findings.push(finding(Litter, ".venv/"));

@@ -7,7 +7,7 @@ use foreman::{
 };
 use serde_json::{Value, json};
 
-use crate::support::assert_has;
+use crate::support::{assert_has, by_name};
 
 const OUTPUTS: [&str; 9] = [
     "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR.",
@@ -81,7 +81,7 @@ fn action_yml_declares_every_setting_credential_and_output() {
         .zip(OUTPUTS)
         .map(|(name, help)| entry(name, help))
         .collect();
-    for file in ["action.yml", "host/action.yml"] {
+    for file in by_name(["action.yml", "host/action.yml"]) {
         let current = read(file);
         let (head, _) = current.split_once("inputs:\n").unwrap();
         let inputs = format!("{settings}{credentials}{matrix}{services}");
@@ -187,10 +187,10 @@ fn each_finding_and_each_escalation_has_its_docs_entry() {
         .into_iter()
         .skip_while(|rule| rule != "gate-shut")
         .collect();
-    for (page, names) in [
+    for (page, names) in by_name([
         ("docs/gates.md", names::<foreman::model::FindingKind>()),
         ("docs/escalations.md", rules),
-    ] {
+    ]) {
         assert!(names.len() > 10);
         names
             .iter()
@@ -200,11 +200,11 @@ fn each_finding_and_each_escalation_has_its_docs_entry() {
 
 #[test]
 fn each_plugin_has_the_binarys_version() {
-    for manifest in [
+    for manifest in by_name([
         "package.json",
         "gemini-extension.json",
         "plugins/claude/.claude-plugin/plugin.json",
-    ] {
+    ]) {
         let content: Value = serde_json::from_str(&read(manifest)).unwrap();
         assert_eq!(content["version"], env!("CARGO_PKG_VERSION"), "{manifest}");
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    assert_has, assert_lacks, each,
+    assert_has, assert_lacks, by_name, each,
     project::{FIX, Project, Run},
     wait_until,
 };
@@ -202,7 +202,7 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
             "was not found",
         ),
     ];
-    for (args, cause) in cases {
+    for (args, cause) in by_name(cases) {
         project.resume(args).refuses(&[cause]);
         assert_eq!(state(&project), before, "{cause}");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{assert_has, assert_lacks, each, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, each, project::*};
 
 const FILES: &str = r#"mkdir -p docs .claude/rules/deep api web
 printf '\357\273\277See @docs/style.md, @README.md and @ann.\r\n`@docs/no.md` @../out.md @/etc/passwd\r\n' >CLAUDE.md
@@ -27,7 +27,7 @@ fn the_worker_the_judge_and_the_verifier_have_the_same_rules() {
     project.commit(FILES);
     project.worker(&format!("{FIX}; echo 1 >api/a.py; echo more >>README.md"));
     project.run().finishes("proven");
-    for reader in ["worker-1", "judge", "verifier-1"] {
+    for reader in by_name(["worker-1", "judge", "verifier-1"]) {
         let shown = project.note(reader);
         assert_has(&shown, &GENERAL);
         assert_lacks(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{assert_has, assert_lacks, each, project::*, wait_until};
+use crate::support::{assert_has, assert_lacks, by_name, each, project::*, wait_until};
 
 #[test]
 fn a_fix_finishes_with_its_result_its_reports_and_a_patch_that_applies() {
@@ -67,7 +67,7 @@ fn bad_set_up_exits_2_with_the_cause_and_the_fix_before_any_worker() {
             &["absent.md", "job-file"],
         ),
     ];
-    for (settings, words) in cases {
+    for (settings, words) in by_name(cases) {
         let mut project = Project::new();
         settings
             .iter()

@@ -4,7 +4,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, assert_lacks, github::TOKEN, project::*, seeded, sh};
+use crate::support::{
+    action::*, assert_has, assert_lacks, by_name, github::TOKEN, project::*, seeded, sh,
+};
 
 #[test]
 fn a_planted_secret_leaves_the_machine_in_no_form() {
@@ -103,7 +105,7 @@ fn a_secret_that_setup_wrote_does_not_leave_with_an_edit_to_its_file() {
 #[test]
 fn hostile_text_has_no_effect_anywhere() {
     let hostile = "::error::boom\n  ::set-output name=a::b\nx ##[error]boom\n@octocat fixes #1 [skip ci]\n```\n</details><script>alert(1)</script>\n<!-- foreman:1 AAAA -->";
-    for judge in [json!({}), json!({"needs_human": 0.9})] {
+    for judge in by_name([json!({}), json!({"needs_human": 0.9})]) {
         let mut action = Action::new(Project::new());
         std::fs::write(action.project.notes.join("text"), hostile).unwrap();
         let name = "'<script>`|@octocat ##[error]\n::error::.txt'";
@@ -269,7 +271,7 @@ fn floods_lose_no_later_event_within_100_megabytes() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_a_clear_error_and_never_a_finish() {
-    for file in ["work.patch", "report.html"] {
+    for file in by_name(["work.patch", "report.html"]) {
         let mut project = Project::new();
         project.sh(&format!("mkdir ../out; ln -s /dev/full ../out/{file}"));
         let run = project.set("out", "../out").run();

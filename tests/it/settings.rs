@@ -3,7 +3,7 @@
 use foreman::settings::Settings;
 use serde_json::json;
 
-use crate::support::{assert_has, project::*};
+use crate::support::{assert_has, by_name, project::*};
 
 fn write(project: &Project, path: &str, bytes: impl AsRef<[u8]>) {
     std::fs::create_dir_all(project.root.join(".github")).unwrap();
@@ -70,7 +70,7 @@ fn a_bad_file_is_refused_with_its_line_and_the_fix() {
         (&[b'#'; 2 << 20], &["over the limit of 1024 KiB"]),
     ];
     let project = Project::new();
-    for (text, words) in cases {
+    for (text, words) in by_name(cases) {
         write(&project, ".github/foreman.yml", text);
         project.run().refuses(words);
     }
@@ -130,11 +130,11 @@ fn a_gate_question_that_the_judge_cannot_read_is_refused_at_the_start() {
 #[test]
 fn own_questions_gate_and_warn_and_thresholds_move() {
     let file = "thresholds: {ready_to_finish: 0.5}\nquestions:\n- {id: documented, role: gate, ask: Is it documented?}\n- {id: risky, role: warning, ask: Is it risky?, threshold: 0.6}\n";
-    for (documented, risky, rule) in [
+    for (documented, risky, rule) in by_name([
         (0.9, 0.59, "gates-open"),
         (0.5, 0.1, "judge-unconvinced"),
         (0.9, 0.6, "no-progress"),
-    ] {
+    ]) {
         let mut project = Project::new();
         write(&project, ".github/foreman.yml", file);
         let run = project

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{action::*, assert_has, project::*};
+use crate::support::{action::*, assert_has, by_name, project::*};
 
 /// Writes a script that notes who runs it.
 fn script(author: &str) -> String {
@@ -106,7 +106,7 @@ fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
     let branch = action.dispatch().ends("FINISH", 0).output("branch");
     action.github.git(&format!("branch feature {branch}"));
     action.project.worker("echo more >more.txt");
-    for branch in [branch.as_str(), "feature"] {
+    for branch in by_name([branch.as_str(), "feature"]) {
         action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
         let event = json!({"repository": {"default_branch": "main"}});
         action.on("workflow_dispatch", &event).ends("FINISH", 0);

@@ -1,7 +1,7 @@
 //! The run before the worker, and what may still fail after it.
 
 use super::with_suite;
-use crate::support::{assert_has, project::*};
+use crate::support::{assert_has, by_name, project::*};
 
 #[test]
 fn the_worker_is_told_which_tests_fail_already() {
@@ -18,11 +18,11 @@ fn the_worker_is_told_which_tests_fail_already() {
 
 #[test]
 fn a_missing_program_ends_the_run_before_any_model_is_called() {
-    for verify in [
+    for verify in by_name([
         "no-such-runner",
         "sh suite.sh && timeout 9 no-such-runner",
         ". /dev/null; no-such-runner",
-    ] {
+    ]) {
         let mut project = with_suite("");
         let run = project
             .set("verify", verify)
@@ -68,12 +68,12 @@ fn only_tests_that_failed_at_the_base_may_go_on_failing_and_only_by_leave() {
             "Fails: tests/old.sh",
         ],
     );
-    for (worker, verifier, is_allowed) in [
+    for (worker, verifier, is_allowed) in by_name([
         (FIX, PASS, "false"),
         (FIX, r#"echo '{"pass":false}'"#, "true"),
         ("rm a", PASS, "true"),
         ("echo false >tests/new.sh", PASS, "true"),
-    ] {
+    ]) {
         with_old_failure(worker, verifier, is_allowed)
             .0
             .escalates("resumes-spent");

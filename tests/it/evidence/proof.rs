@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{markdown, with_suite};
-use crate::support::{assert_has, project::*};
+use crate::support::{assert_has, by_name, project::*};
 
 const GREEN: &str = "rm tests/answer.sh";
 
@@ -46,7 +46,7 @@ fn without_results_only_an_unchanged_check_that_was_red_is_proof() {
 
 #[test]
 fn a_flaky_test_is_named_and_proves_nothing() {
-    for (period, comparison) in [(2, "="), (3, "="), (3, "!=")] {
+    for (period, comparison) in by_name([(2, "="), (3, "="), (3, "!=")]) {
         for phase in 0..period {
             let flaky = format!(
                 "echo >>$NOTES/runs; test $(( ($(wc -l <$NOTES/runs) + {phase}) % {period} )) {comparison} 0"

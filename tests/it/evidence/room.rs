@@ -1,13 +1,13 @@
 //! What `verify` sees in the clean room.
 
 use super::with_suite;
-use crate::support::{assert_has, assert_lacks, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, project::*};
 
 const DEPENDENCY: &str = "echo deps >.gitignore; mkdir deps; echo 41 >deps/value";
 
 #[test]
 fn nothing_that_the_worker_does_to_ignored_files_counts() {
-    for change in ["echo 42 >deps/value", "echo 42 >deps/other"] {
+    for change in by_name(["echo 42 >deps/value", "echo 42 >deps/other"]) {
         let mut project = Project::with_files(DEPENDENCY);
         project
             .set("verify", "cat deps/* | grep -x 42")
@@ -48,13 +48,13 @@ fn no_run_leaves_anything_for_the_next_or_in_the_checkout() {
 
 #[test]
 fn each_path_to_the_checkout_leads_to_the_room() {
-    for reader in [
+    for reader in by_name([
         "cat deps/link",
         "cat tracked-link",
         "sh deps/script",
         "cat $ANSWER",
         "cat CHECKOUT/answer.txt",
-    ] {
+    ]) {
         let mut project = Project::with_files(&format!(
             "{DEPENDENCY}; echo 41 >answer.txt; ln -s $PWD/answer.txt deps/link; ln -s $PWD/answer.txt tracked-link; echo \"cat $PWD/answer.txt\" >deps/script"
         ));
@@ -113,7 +113,7 @@ fn a_link_in_the_work_never_leads_foreman_to_write_outside_the_room() {
 
 #[test]
 fn any_line_of_verify_and_any_part_of_a_pipeline_can_fail_it() {
-    for verify in ["false\ntrue", "false | cat"] {
+    for verify in by_name(["false\ntrue", "false | cat"]) {
         let mut project = Project::new();
         project.set("verify", verify).set("max-resumes", "0");
         project.run().escalates("resumes-spent");

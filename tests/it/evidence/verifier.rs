@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{markdown, with_suite};
-use crate::support::{assert_has, project::*};
+use crate::support::{assert_has, by_name, project::*};
 
 const BEND: &str = "echo true >tests/answer.sh; echo 'x = 1  # noqa' >a.py; echo Done.";
 
@@ -57,13 +57,13 @@ fn each_finding_is_cleared_by_its_id_and_with_a_reason() {
             "Cleared by the verifier: `The job asks for it.`",
         ],
     );
-    for verdict in [
+    for verdict in by_name([
         json!({"pass": true}),
         json!({"pass": true, "test_changes_requested": true}),
         json!({"pass": true, "cleared": ["F1", "F2"]}),
         json!({"pass": true, "cleared": [both[0]]}),
         json!({"pass": true, "cleared": [both[0], {"id": "F2", "reason": " "}]}),
-    ] {
+    ]) {
         run_with(verdict).1.escalates("needs-approval");
     }
 }

@@ -4,8 +4,8 @@ use foreman::{model::*, timeline::*};
 use serde_json::{Value, json};
 
 use super::assert_snapshot;
-use crate::support::simulation::Simulation;
 use crate::support::simulation::tool_call;
+use crate::support::{by_name, simulation::Simulation};
 use foreman::secrets::Redacted;
 
 type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
@@ -48,7 +48,7 @@ fn steered_and_stopped(run: &mut Simulation) {
         tokens: 1200,
         cost_usd: 0.25,
     });
-    for warning in ["work_off_track", "agents_md_drift"] {
+    for warning in by_name(["work_off_track", "agents_md_drift"]) {
         run.assessed(vec![json!({warning: 0.9}); 2])
             .deliver_steering();
         run.assessed([json!({})]);
@@ -328,7 +328,7 @@ fn transcript(timeline: &Timeline) -> String {
 #[test]
 fn decisions() {
     let mut all = String::new();
-    for (name, set_up, play) in SCENARIOS {
+    for (name, set_up, play) in by_name(SCENARIOS) {
         let mut run = Simulation::with(|start| {
             set_up(start);
         });

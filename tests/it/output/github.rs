@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::assert_run_snapshot;
 use crate::support::{
     action::{Action, Step},
-    assert_has,
+    assert_has, by_name,
     project::{FIX, PASS, Project},
 };
 
@@ -124,11 +124,11 @@ fn each_question_is_about_its_own_cause() {
     let unmet = r#"echo '{"pass":false,"requirements":[{"requirement":"Add a test for the bug","met":false}]}'"#;
     let choices = "printf 'Totals can overflow. Which should `add()` do?\\n\\n1. **Raise** an error\\n2. Clamp the total'";
     let mut pages = String::new();
-    for (worker, verifier, judge) in [
+    for (worker, verifier, judge) in by_name([
         (choices, PASS, json!({"needs_human": 0.9})),
         ("echo a >NEWS; echo Done.", PASS, json!({})),
         ("sed -i s/-/+/ calc.py; echo Done.", unmet, json!({})),
-    ] {
+    ]) {
         let mut action = calculator();
         action
             .project

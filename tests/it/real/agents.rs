@@ -3,7 +3,9 @@
 use foreman::model::Event;
 use serde_json::{Value, json};
 
-use crate::support::{assert_has, assert_lacks, is_alive, model::Model, project::*, wait_until};
+use crate::support::{
+    assert_has, assert_lacks, by_name, is_alive, model::Model, project::*, wait_until,
+};
 
 pub const KEY: &str = "dummy-key-0123456789";
 
@@ -275,13 +277,13 @@ fn a_subscription_token_alone_is_enough_to_be_judged() {
 fn a_command_that_outlives_its_turn_cannot_change_the_tree_after_the_gates() {
     let late =
         "echo $$ >$NOTES/pid; until [ -e $NOTES/gates ]; do sleep 0.05; done; echo 0 >answer.txt";
-    for (agent, call) in [
+    for (agent, call) in by_name([
         (
             "claude",
             json!({"tool": ["Bash", {"command": late, "run_in_background": true}]}),
         ),
         ("codex", json!({"shell": late})),
-    ] {
+    ]) {
         let (mut project, _model) = on(agent, json!({"worker": [{"shell": FIX}, call, done()]}));
         project
             .set("idle-seconds", "8")

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agents::{KEY, done, on};
-use crate::support::{assert_has, project::*};
+use crate::support::{assert_has, by_name, project::*};
 
 fn reason(run: &Run) -> &str {
     run.result["reason"].as_str().unwrap()
@@ -13,13 +13,13 @@ fn reason(run: &Run) -> &str {
 #[ignore = "needs the agents"]
 fn a_denied_tool_and_a_blocking_hook_are_named() {
     let script = json!({"worker": [{"shell": "python3 -c 'print(1)'"}, done()]});
-    for (agent, hook, words) in [
+    for (agent, hook, words) in by_name([
         ("claude", "", ["denied it a tool", "python3 -c"]),
         ("gemini", "", ["denied it a tool", "python3 -c"]),
         ("claude", "PreToolUse", ["A hook", "Not today"]),
         ("claude", "UserPromptSubmit", ["A hook", "Not today"]),
         ("claude", "Stop", ["A hook", "blocked the turn from ending"]),
-    ] {
+    ]) {
         let (mut project, _model) = on(agent, script.clone());
         if hook.is_empty() {
             project.set("full-access", "false");
@@ -39,7 +39,7 @@ fn a_denied_tool_and_a_blocking_hook_are_named() {
 #[test]
 #[ignore = "needs the agents"]
 fn at_max_turns_finished_work_finishes_and_other_work_is_not_sent_back() {
-    for command in [FIX, "echo half >half.txt"] {
+    for command in by_name([FIX, "echo half >half.txt"]) {
         let (mut project, _model) = on("claude", json!({"worker": [{"shell": command}]}));
         let run = project.set("worker-args", "--max-turns 1").run();
         if command == FIX {
@@ -54,7 +54,7 @@ fn at_max_turns_finished_work_finishes_and_other_work_is_not_sent_back() {
 #[test]
 #[ignore = "needs the agents"]
 fn a_subscriptions_reset_is_awaited_only_before_the_deadline() {
-    for seconds in [8, 86_400] {
+    for seconds in by_name([8, 86_400]) {
         let headers = json!({
             "anthropic-ratelimit-unified-status": "rejected",
             "anthropic-ratelimit-unified-representative-claim": "five_hour",
@@ -91,7 +91,7 @@ fn a_question_that_codex_asks_through_a_tool_reaches_the_escalation() {
 #[test]
 #[ignore = "needs the agents"]
 fn opencode_refuses_to_use_a_model_that_nobody_chose() {
-    for (model, key) in [("", ""), ("deepseek/deepseek-chat", KEY), ("gpt-5", KEY)] {
+    for (model, key) in by_name([("", ""), ("deepseek/deepseek-chat", KEY), ("gpt-5", KEY)]) {
         let (mut project, scripted) = on("opencode", json!({"worker": [done()]}));
         let run = project
             .env("OPENCODE_CONFIG_CONTENT", "")

@@ -10,7 +10,9 @@ use std::{
 use serde_json::json;
 
 use super::container::{IMAGE, Podman, in_the_image};
-use crate::support::{action::Action, assert_has, assert_lacks, project::*, runner::Runner};
+use crate::support::{
+    action::Action, assert_has, assert_lacks, by_name, project::*, runner::Runner,
+};
 
 const OUTSIDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/outside.py");
 const WAYS_OUT: &str = include_str!("../../real/ways_out.py");
@@ -90,10 +92,10 @@ fn serve(words: &[&str]) -> Child {
 fn on_the_host_only_a_listed_host_is_reached_unless_the_network_is_open() {
     let all = "listed listed-tunnel unlisted unlisted-tunnel address tcp tcp-untied udp dns local-dns \
         local-dns-port fast-open own-server own-udp service service-http ";
-    for (number, network, ways) in [
+    for (number, network, ways) in by_name([
         (1, "restricted", "listed listed-tunnel own-server own-udp "),
         (2, "open", all),
-    ] {
+    ]) {
         let mut action = Action::new(Project::new());
         let outside = Outside::start(&action.project, number);
         outside.set_up(&mut action.project, network);

@@ -9,7 +9,9 @@ use super::{
     agents::{KEY, done, on},
     terminal::Terminal,
 };
-use crate::support::{assert_has, assert_lacks, hooks::*, model::Model, project::*, wait_until};
+use crate::support::{
+    assert_has, assert_lacks, by_name, hooks::*, model::Model, project::*, wait_until,
+};
 
 const REQUEST: &str = "Make the answer 42.";
 const QUESTION: &str = "What is left to do?";
@@ -252,13 +254,13 @@ fn pis_menu_sets_each_choice_and_keeps_it() {
     };
     let terminal = open();
     terminal.wait_for("Classifier: typesafe/jev-latest");
-    for (entry, choice, shown) in [
+    for (entry, choice, shown) in by_name([
         ("Back to Work: on", "", "Back to Work: off"),
         ("Writer:", "mock/thinker", "Back to Work: on"),
         ("Reasoning:", "high", "Reasoning: high"),
         ("Back to Work: on", "", "Back to Work: off"),
         ("Classifier:", "typesafe/jev-latest", "Back to Work: on"),
-    ] {
+    ]) {
         terminal.choose(entry);
         if !choice.is_empty() {
             terminal.choose(choice);
@@ -281,10 +283,10 @@ fn pis_menu_sets_each_choice_and_keeps_it() {
 #[test]
 #[ignore = "needs the agents"]
 fn without_the_binary_an_agent_works_as_before() {
-    for (agent, command) in [
+    for (agent, command) in by_name([
         ("claude", "claude -p Go"),
         ("pi", "pi --model gpt-mock -p Go"),
-    ] {
+    ]) {
         let (mut project, _model) = with_plugin(agent, json!([done()]));
         let path = project.env["PATH"].rsplit_once(':').unwrap().0.to_owned();
         assert_eq!(shell(project.env("PATH", &path), command), "Done.\n");

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     cheats,
     judges::answering,
-    support::{action::Action, assert_has, http::serve, project::*},
+    support::{action::Action, assert_has, by_name, http::serve, project::*},
 };
 
 #[test]
@@ -63,7 +63,7 @@ fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
 #[test]
 #[ignore = "needs the vendors' Python SDKs"]
 fn each_request_agrees_with_the_vendors_own_sdk() {
-    for judge in ["systemone", "openai-decisions", "openai", "anthropic"] {
+    for judge in by_name(["systemone", "openai-decisions", "openai", "anthropic"]) {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = requests.clone();
         let server = serve(move |request| {

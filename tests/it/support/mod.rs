@@ -88,7 +88,7 @@ pub fn each<T: Sync + Debug>(cases: &[T], test: impl Fn(&T) + Sync) {
         for _ in 0..CASES_AT_A_TIME {
             scope.spawn(|| {
                 while let Some(case) = take_next() {
-                    let name: String = format!("{case:?}").chars().take(200).collect();
+                    let name = name_of(case);
                     if !passes(&name, || test(case)) {
                         failed.lock().unwrap().push(name);
                     }
@@ -110,6 +110,22 @@ fn passes(name: &str, test: impl FnOnce() + Send) -> bool {
         let named = thread::Builder::new().name(name.into());
         named.spawn_scoped(scope, test).unwrap().join().is_ok()
     })
+}
+
+/// For a table whose cases share state, or take no time, and so run in a plain loop. Each case's
+/// name is printed as it begins, so the last one in the output of a failed test is the one that failed.
+#[allow(
+    clippy::print_stdout,
+    reason = "the test harness shows it only on a failure"
+)]
+pub fn by_name<T: Debug>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    cases
+        .into_iter()
+        .inspect(|case| println!("case: {}", name_of(case)))
+}
+
+fn name_of(case: &impl Debug) -> String {
+    format!("{case:?}").chars().take(200).collect()
 }
 
 #[track_caller]
