@@ -1,5 +1,8 @@
 //! What Foreman costs, each as a ratio to a baseline that is measured in the same run.
-//! `cargo bench` runs them all, and `cargo bench -- flood` those with that word in their name.
+//!
+//! `cargo bench` runs them all, and `cargo bench -- flood` those with that word in their name. Most
+//! start the built binary on a scratch repository, with the scripted worker and judge of the
+//! integration tests. `docs/benchmarks.md` has the figures.
 
 #![allow(
     clippy::unwrap_used,
@@ -31,6 +34,7 @@ use support::{
 
 fn main() {
     let mut wanted: Vec<_> = std::env::args().skip(1).collect();
+    // Cargo passes `--bench` to a benchmark that has no harness.
     wanted.retain(|argument| !argument.starts_with('-'));
     let benches: [(&str, fn()); 11] = [
         ("start", start),
@@ -57,7 +61,10 @@ fn seconds(work: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// The two take turns, so that a busy moment slows both. Each returns its own time.
+/// Prints the ratio of the median of `measured` to that of `baseline`.
+///
+/// Each returns its own time in seconds, so that it can leave its set-up out. The two take turns,
+/// so that a busy moment slows both.
 fn compare(
     name: &str,
     rounds: usize,
@@ -65,20 +72,24 @@ fn compare(
     mut baseline: impl FnMut() -> f64,
 ) {
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (measured(), baseline())).unzip();
-    let [ours, theirs] = [ours, theirs].map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2] * 1000.0
-    });
+    let (ours, theirs) = (median_ms(ours), median_ms(theirs));
     println!(
         "{name}: {:.2} times ({ours:.2} ms against {theirs:.2} ms)",
         ours / theirs
     );
 }
 
+fn median_ms(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2] * 1000.0
+}
+
+/// The seconds that `command` takes. It must succeed.
 fn timed(command: &mut Command) -> f64 {
     seconds(|| assert!(command.output().unwrap().status.success()))
 }
 
+/// Times how long the binary takes to start and exit.
 fn start() {
     let version = |program| timed(Command::new(program).arg("--version"));
     compare(
@@ -89,24 +100,34 @@ fn start() {
     );
 }
 
-/// The whole run counts: set-up, the worker, the gates and the reports.
+/// A shell script that prints `lines` lines, with one write for each.
+fn printer(lines: usize) -> String {
+    format!(
+        "i=0; while [ $i -lt {lines} ]; do echo \"line $i of the worker's ordinary output, about as long as most\"; i=$((i+1)); done"
+    )
+}
+
+/// A project whose worker is the script `worker`, and whose run notes Foreman's peak memory.
+fn flooded_project(worker: &str) -> Project {
+    let mut project = Project::new();
+    project.commit(FIX);
+    // Foreman is the parent of `verify`, and `VmHWM` is a process's peak memory (proc(5)).
+    project
+        .set("judge", "rules")
+        .set("allow-no-changes", "true")
+        .set("verify", "grep VmHWM /proc/$PPID/status >$NOTES/usage");
+    project.worker(worker);
+    project
+}
+
+fn timed_run(project: &Project) -> f64 {
+    timed(project.command(&["run"]).args(project.flags()))
+}
+
+/// Times a run whose worker prints a great deal, and measures its memory and its files.
+///
+/// The whole run counts: set-up, the worker, the checks and the reports.
 fn flood() {
-    let printer = |lines: usize| {
-        format!(
-            "i=0; while [ $i -lt {lines} ]; do echo \"line $i of the worker's ordinary output, about as long as most\"; i=$((i+1)); done"
-        )
-    };
-    let run = |worker: &str| {
-        let mut project = Project::new();
-        project.commit(FIX);
-        project
-            .set("judge", "rules")
-            .set("allow-no-changes", "true")
-            .set("verify", "grep VmHWM /proc/$PPID/status >$NOTES/usage");
-        project.worker(worker);
-        let took = timed(project.command(&["run"]).args(project.flags()));
-        (took, project)
-    };
     for (name, worker) in [
         ("400,000 lines", printer(400_000)),
         ("400,000 lines in blocks, from `seq`", "seq 400000".into()),
@@ -116,12 +137,13 @@ fn flood() {
         compare(
             &format!("A worker that prints {name}, against piping to `cat`"),
             9,
-            || run(&worker).0,
+            || timed_run(&flooded_project(&worker)),
             cat,
         );
     }
     for lines in [400_000, 4_000_000] {
-        let (_, project) = run(&printer(lines));
+        let project = flooded_project(&printer(lines));
+        timed_run(&project);
         let usage = project.note("usage");
         let figures: Vec<f64> = usage.split_whitespace().flat_map(str::parse).collect();
         let kept = project.sh("du -sk .git/foreman | cut -f1");
@@ -167,7 +189,9 @@ fn snapshot() {
     );
 }
 
-/// From the signal to the step's exit, with the source pushed. The runner allows 7.5 seconds.
+/// Times a cancel of the action, from the signal to the step's exit, with the source pushed.
+///
+/// GitHub's runner allows 7.5 seconds (`ProcessInvoker.cs` in actions/runner).
 fn cancel() {
     for (name, then) in [
         ("new", "true"),
@@ -200,7 +224,8 @@ fn cancel() {
     }
 }
 
-/// In real time, with the default intervals.
+/// Counts the calls to the judge during two minutes of a worker, in real time and with the default
+/// intervals.
 fn calls() {
     for (name, worker) in [
         (
@@ -223,6 +248,7 @@ fn calls() {
     }
 }
 
+/// Times `foreman calibrate` on ten times as many runs, to see that it grows in proportion.
 fn replay() {
     let project = Project::new();
     for number in 0..1000u32 {

@@ -1,4 +1,8 @@
-//! What the evidence costs. It needs `python3`.
+//! What the *evidence* costs: the test runs that Foreman makes after a worker's turn, to see
+//! whether the work is done.
+//!
+//! The time is compared with one run of `verify`, the project's own test command. Foreman's own CPU
+//! time and memory are measured on a very large test file. It needs `python3`.
 
 use std::{fs, process::Command};
 
@@ -7,8 +11,16 @@ use foreman::model::Event;
 use crate::{compare, support::project::Project, timed};
 
 const VERIFY: &str = "python3 -B -m unittest -q";
+/// The worker's script, which fixes `add` and adds a test that failed before.
 const FIX: &str = r"sed -i 's/abs(a)/a/' calc.py
 printf '    def test_negative(self):\n        self.assertEqual(add(-1, 1), 0)\n' >>test_calc.py";
+
+/// What Foreman itself has used by the time that it starts the verifier, its last check.
+struct OwnUsage {
+    cpu_seconds: f64,
+    peak_kilobytes: f64,
+    test_file_bytes: u64,
+}
 
 pub fn run() {
     for (name, worker, evidence) in [
@@ -35,18 +47,19 @@ pub fn run() {
     compare(
         "Foreman's own CPU time with 10,000 tests in the changed file, against 1,000",
         3,
-        || own_usage(10_000).0,
-        || own_usage(1000).0,
+        || own_usage(10_000).cpu_seconds,
+        || own_usage(1000).cpu_seconds,
     );
-    let (_, kilobytes, file_bytes) = own_usage(1000);
+    let usage = own_usage(1000);
     println!(
         "With a test file of {} KiB whose tests share a table: {:.1} MB of memory at the peak",
-        file_bytes / 1024,
-        kilobytes / 1000.0
+        usage.test_file_bytes / 1024,
+        usage.peak_kilobytes / 1000.0
     );
 }
 
-/// Each of its `count` tests runs `step`, and checks one row of a table.
+/// A Python project with a faulty `add`. Each of its `count` tests runs `step`, and checks one row
+/// of a table.
 fn project(count: usize, step: &str) -> Project {
     let mut text = String::from("import time\nimport unittest\nfrom calc import add\n\nROWS = [\n");
     for row in 0..count {
@@ -69,6 +82,9 @@ fn project(count: usize, step: &str) -> Project {
     project
 }
 
+/// The time from the end of the worker's turn to the end of a run, which must finish with
+/// `evidence`.
+///
 /// The judge and the verifier are scripts that answer at once.
 fn seconds_to_the_verdict(project: &mut Project, worker: &str, evidence: &str) -> f64 {
     let timeline = project.worker(worker).run().finishes(evidence).timeline();
@@ -78,10 +94,12 @@ fn seconds_to_the_verdict(project: &mut Project, worker: &str, evidence: &str) -
     (timeline.duration_ms() - last_word_ms) as f64 / 1000.0
 }
 
-/// Foreman's CPU seconds and peak kilobytes by the time of the verifier, and the test file's size.
-fn own_usage(count: usize) -> (f64, f64, u64) {
+/// Measures Foreman's own process on a test file with `count` tests.
+fn own_usage(count: usize) -> OwnUsage {
     const TICKS_PER_SECOND: f64 = 100.0;
     let mut project = project(count, "pass");
+    // The verifier is Foreman's child. Fields 14 and 15 of `stat` are the user and the system time,
+    // and `VmHWM` is the peak memory (proc(5)).
     let verifier = r#"cut -d' ' -f14,15 /proc/$PPID/stat >$NOTES/ticks; grep VmHWM /proc/$PPID/status >$NOTES/memory
         echo '{"pass": true}'"#;
     let edit_a_test = "sed -i 's/test_7(/test_seven(/' test_calc.py";
@@ -89,14 +107,18 @@ fn own_usage(count: usize) -> (f64, f64, u64) {
         .agent(&format!("{FIX}; {edit_a_test}; echo Done."), verifier)
         .run()
         .finishes("proven");
-    let sum = |note: &str| -> f64 {
-        let text = project.note(note);
-        text.split_whitespace()
-            .filter_map(|word| word.parse::<f64>().ok())
-            .sum()
-    };
     let size = fs::metadata(project.root.join("test_calc.py"))
         .unwrap()
         .len();
-    (sum("ticks") / TICKS_PER_SECOND, sum("memory"), size)
+    OwnUsage {
+        cpu_seconds: sum_of_numbers(&project.note("ticks")) / TICKS_PER_SECOND,
+        peak_kilobytes: sum_of_numbers(&project.note("memory")),
+        test_file_bytes: size,
+    }
+}
+
+fn sum_of_numbers(text: &str) -> f64 {
+    text.split_whitespace()
+        .filter_map(|word| word.parse::<f64>().ok())
+        .sum()
 }

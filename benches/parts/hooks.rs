@@ -1,4 +1,8 @@
 //! What a hook costs the agent that calls it.
+//!
+//! Foreman's plugins make a person's own agent run `foreman hook` for each request, each tool call
+//! and each end of a turn, and the agent waits for it. Each call is a new process that reads the
+//! run so far, so the cost is also measured late in a very long turn.
 
 use std::process::Command;
 
@@ -16,6 +20,7 @@ pub fn run() {
     let git = || timed(Command::new("git").arg("--version"));
     let output = "a line of a tool's output, about as long as most\n".repeat(40);
     let tool = |number: usize| seconds(|| _ = agent.tool(&format!("cat {number}.py"), &output));
+    // No request has been made yet, so there is no run to add a tool call to.
     compare(
         "A hook with nothing to do, against `git --version`",
         201,

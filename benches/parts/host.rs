@@ -1,4 +1,8 @@
 //! What the host action and a restricted network cost.
+//!
+//! The *host action* is the form of the GitHub Action that runs on the runner itself, in a sandbox
+//! that Foreman sets up, and not in a container. With a restricted network, all of the worker's
+//! traffic goes through Foreman's proxy, which lets only the allowed hosts through.
 
 use std::{
     io::{BufRead, BufReader},
@@ -17,10 +21,13 @@ use crate::{
     timed,
 };
 
-/// Needs root and sudo. With a `package.json`, Foreman also asks npm for its registry.
+/// Times the step from its start until the project's tests have run once, before any worker.
+///
+/// It needs root and sudo.
 pub fn start() {
     let mut times = [0; 9].map(|_| {
         let project = Project::new();
+        // With a `package.json`, Foreman also asks npm for its registry.
         project.commit("echo {} >package.json");
         let mut action = Action::new(project);
         let mut runner = Runner::new(&mut action, "mkdir home/runner/.npm home/runner/.cargo");
@@ -36,6 +43,7 @@ pub fn start() {
             let lines = log.insert(BufReader::new(stderr).lines());
             assert!(lines.any(|line| line.unwrap().contains("At the base")));
         });
+        // The rest is read, so that the step does not block on a full pipe.
         log.unwrap().for_each(drop);
         assert!(step.unwrap().wait().unwrap().success());
         took
@@ -47,7 +55,7 @@ pub fn start() {
     );
 }
 
-/// Needs npm's registry.
+/// Times an install through the proxy against a direct one. It needs npm's registry.
 pub fn proxy() {
     let dir = tempfile::tempdir().unwrap();
     let direct = ExecEnv::inheriting(|_| false);
@@ -55,6 +63,7 @@ pub fn proxy() {
         let script = format!("rm -rf cache node_modules; npm {args} --cache cache --no-audit");
         exec.shell(&script, dir.path())
     };
+    // This first install only writes the lockfile that `npm ci` needs.
     timed(&mut npm(
         &direct,
         "install --prefix . express@5 mocha@11 eslint@9",
