@@ -22,7 +22,7 @@ fn exercise(work: Work, path: &str, old: &str, new: &str) {
     for line in findings.chain(work.check_edits(path).iter().map(|edit| edit.line)) {
         assert!(
             (1..=new.lines().count().max(1)).contains(&line),
-            "{line} in {new:?}"
+            "{path}: line {line} in {new:?}"
         );
     }
     same_code(path, old, new);
@@ -33,7 +33,7 @@ fn exercise(work: Work, path: &str, old: &str, new: &str) {
     for mutant in mutants(path, new, &lines) {
         assert!(
             new.get(mutant.range.clone()).is_some(),
-            "{mutant:?} in {new:?}"
+            "{path}: {mutant:?} in {new:?}"
         );
     }
 }

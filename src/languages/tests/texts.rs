@@ -32,7 +32,7 @@ fn layout_and_ordinary_comments_do_not_count() {
         ),
         ("a.sh", "a\nb\n", "a  \r\n\r\nb"),
     ] {
-        assert!(same_code(path, old, new), "{new}");
+        assert!(same_code(path, old, new), "{path}: {old:?} => {new:?}");
     }
 }
 
@@ -66,7 +66,7 @@ fn everything_else_does() {
         ("a.sh", "grep 3.14", "grep 2.71"),
         ("a.yml", "a:\n  b: 1", "a:\nb: 1"),
     ] {
-        assert!(!same_code(path, old, new), "{new}");
+        assert!(!same_code(path, old, new), "{path}: {old:?} => {new:?}");
     }
 }
 
