@@ -98,7 +98,8 @@ pub struct Idioms {
     pub catch_all: fn(Node<'_>) -> Option<Handler<'_>>,
     /// Whether a node ends the process with success.
     pub is_exit: fn(Node) -> bool,
-    /// A condition that holds only when the file is run as a program.
+    /// A condition that is false when a test imports the file, such as `__name__ == "__main__"` or
+    /// `TYPE_CHECKING`.
     pub is_main: Pattern,
 }
 

@@ -47,8 +47,8 @@ pub struct Constants<'s> {
 }
 
 impl<'s> Constants<'s> {
-    /// Collects the named constants of a file. Scopes are ignored, so a name that is used twice has
-    /// none.
+    /// Collects the named constants of a file. Scopes are ignored, so a name that is bound twice
+    /// has none.
     pub fn of(source: &'s Source) -> Self {
         let mut named = HashMap::new();
         for node in source.product_nodes() {

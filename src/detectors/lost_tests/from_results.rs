@@ -123,7 +123,8 @@ impl<'a> RunComparison<'a> {
         let mut appeared = Appeared::new(changes, appeared.collect());
         // First go the tests whose ids differ only in an address, a time or the like.
         gone.retain(|id| !appeared.take_like(id, Likeness::Identity));
-        // A test that passed may settle for a guess, so those that failed choose last.
+        // The tests that failed choose last. If there are too few new results to go round, a
+        // failing test is then the one that is reported.
         gone.sort_by_key(|id| self.has_failed(id));
 
         let (located, others): (Vec<_>, Vec<_>) = gone
