@@ -139,7 +139,7 @@ mod tests {
             ),
             ("See #5, and the prefixes #6", "See #5, and the prefixes #6"),
         ] {
-            assert_eq!(plain(given), shown);
+            assert_eq!(plain(given), shown, "{given:?}");
         }
     }
 

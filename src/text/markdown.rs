@@ -270,7 +270,7 @@ mod tests {
             ("Closes [#2](x)", "Closes issue \\#2"),
             ("/lgtm", "\u{200b}/lgtm"),
         ] {
-            assert_eq!(safe(given), shown);
+            assert_eq!(safe(given), shown, "{given:?}");
         }
     }
 
@@ -295,7 +295,7 @@ mod tests {
             ("> <!-- a\n> b -->c", "> c"),
             ("a\n\n[//]: # (b)\n", "a\n\n\n"),
         ] {
-            assert_eq!(without_comments(given), shown);
+            assert_eq!(without_comments(given), shown, "{given:?}");
         }
     }
 

@@ -506,11 +506,13 @@ mod tests {
         for private in ["a thought", "I, expected this at line 3 of it", &long] {
             assert_eq!(
                 describe(&json!({"type": "Usage", "tokens": private})),
-                "invalid value, expected u64"
+                "invalid value, expected u64",
+                "{private}"
             );
             assert_eq!(
                 describe(&json!({"type": private})),
-                "unknown type `(not a name)`"
+                "unknown type `(not a name)`",
+                "{private}"
             );
         }
     }

@@ -133,7 +133,7 @@ mod tests {
             "You've hit your Opus limit",
             "You're out of usage credits",
         ] {
-            assert_eq!(classify(Some(429), limit), AgentError::Quota);
+            assert_eq!(classify(Some(429), limit), AgentError::Quota, "{limit}");
         }
         assert_eq!(
             classify(Some(400), "Your credit balance is too low"),

@@ -130,7 +130,7 @@ fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
             all.contains("Conversation(")
                 && all.contains("Spent(")
                 && !all.contains("Run the test first"),
-            "{all}"
+            "{name}: {all}"
         );
     }
 }

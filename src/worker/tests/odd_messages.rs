@@ -135,9 +135,9 @@ fn an_unreadable_ending_fails_the_turn_and_names_the_tested_version() {
             panic!("{messages:?} gave {result:?}");
         };
         let package = registry::spec(kind).package.unwrap();
-        assert!(message.contains(package.program), "{message}");
-        assert!(message.contains(package.version), "{message}");
-        assert!(!message.contains("private"), "{message}");
+        assert!(message.contains(package.program), "{messages:?}: {message}");
+        assert!(message.contains(package.version), "{messages:?}: {message}");
+        assert!(!message.contains("private"), "{messages:?}: {message}");
     }
 }
 
@@ -227,10 +227,10 @@ fn a_request_for_permission_is_always_answered() {
         let params = json!({"toolCall": tool_call, "options": options});
         let request = json!({"id": "p", "method": "session/request_permission", "params": params});
         let answer = play(WorkerKind::Acp, &[earlier.clone(), request]).last_sent();
-        assert_eq!(answer["id"], "p");
+        assert_eq!(answer["id"], "p", "{tool_call} with {options}");
         assert_eq!(
             answer["result"]["outcome"]["optionId"], chosen,
-            "{tool_call}"
+            "{tool_call} with {options}"
         );
     }
 }

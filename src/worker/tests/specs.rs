@@ -72,7 +72,11 @@ fn the_small_model_falls_back_on_the_workers() {
             &ExecEnv::default(),
             &variables,
         );
-        assert_eq!(worker.small_model(&variables).as_deref(), Some(expected));
+        assert_eq!(
+            worker.small_model(&variables).as_deref(),
+            Some(expected),
+            "{kind} with {expected}"
+        );
     }
 }
 
@@ -116,6 +120,10 @@ fn a_clouds_variables_pass_only_when_it_is_chosen() {
             .filter(|it| access.uses_variable(it))
             .collect();
         assert_eq!(passed.join(" "), expected, "{worker} {model} {switch}");
-        assert_eq!(access.is_served_by_gateway(&variables), is_served);
+        assert_eq!(
+            access.is_served_by_gateway(&variables),
+            is_served,
+            "{worker} {model} {switch}"
+        );
     }
 }
