@@ -1,8 +1,8 @@
 //! Runs an async command, and turns a signal into a request to cancel.
 //!
-//! Every command that starts other programs goes through here, so that none of them outlives
-//! Foreman. Foreman adopts its orphaned descendants and ends them when the command is over. A
-//! watchdog process does so if Foreman itself is killed.
+//! Every command that may start an agent, a judge or the user's tests goes through here, so that
+//! none of those outlives Foreman. Foreman adopts its orphaned descendants and ends them when the
+//! command is over. A watchdog process does so if Foreman itself is killed.
 
 use anyhow::Result;
 use nix::sys::signal::{SigHandler, Signal};

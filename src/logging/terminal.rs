@@ -11,8 +11,8 @@ use std::{
     time::Duration,
 };
 
-/// The most writes that may wait. Beyond this the oldest are dropped: the run's timeline has all
-/// that they said.
+/// The most writes that may wait. Beyond this the oldest are dropped: a run's events are still in
+/// its timeline, and its warnings in `debug.log`.
 const MAX_WAITING: usize = 4096;
 /// A reader that takes nothing for this long is not waited for.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -231,7 +231,8 @@ impl Worker {
 
     /// Runs one turn, and passes each thing that the agent does to `report`.
     ///
-    /// When it returns, no process of the turn is alive.
+    /// When it returns, no process of a worker's or a verifier's turn is alive. A judge's
+    /// descendants are not sought out, since that would also end those of the worker beside it.
     pub async fn run<F: Future<Output = ()>>(
         &self,
         request: &TurnRequest,

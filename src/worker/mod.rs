@@ -1,9 +1,9 @@
 //! Runs a coding agent for one turn, from a prompt to its final reply. An adapter for each agent
 //! turns its protocol into activity of one common form.
 //!
-//! Each turn is a process of its own, ended with all its descendants before the turn counts as
-//! over, so nothing can change the work after Foreman has checked it. A later turn resumes the
-//! conversation by its id.
+//! Each turn is a process of its own. A worker's or a verifier's is ended with all its descendants
+//! before the turn counts as over, so nothing can change the work after Foreman has checked it. A
+//! later turn resumes the conversation by its id.
 //!
 //! [`Worker`] is the way in, whether the agent does the job, reviews it or acts as the judge. It
 //! finds the agent's `AgentSpec` in `registry`, and `driver` runs the turn: the agent's output goes
