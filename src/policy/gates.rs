@@ -165,10 +165,13 @@ impl OpenFindings<'_> {
     }
 }
 
-/// Whether `finding` is in the file or directory that `outer` names.
+/// Whether `finding` is in the file or directory that `outer` names. The path of a directory ends
+/// in `/`.
 fn is_inside(finding: &Finding, outer: &Finding) -> bool {
     match (finding.path(), outer.path()) {
-        (Some(path), Some(outer)) => path.starts_with(outer.as_str()),
+        (Some(path), Some(outer)) => {
+            path == outer || (outer.ends_with('/') && path.starts_with(outer.as_str()))
+        }
         _ => false,
     }
 }

@@ -245,6 +245,24 @@ fn each_fact_fails_its_own_gate_alone() {
     }
 }
 
+#[test]
+fn litter_hides_only_the_findings_that_go_when_it_is_deleted() {
+    for (litter, path, is_told) in [
+        ("app.log", "app.log", false),
+        ("app.log", "app.log.py", true),
+        ("app.log", "app.logic/a.py", true),
+        (".venv/", ".venv/lib/a.py", false),
+        (".venv/", ".venv2/a.py", true),
+    ] {
+        let at = |kind, path| Finding::new(kind, Redacted::literal(path), 1, Redacted::default());
+        let mut case = Case::new();
+        case.inspection.as_mut().unwrap().findings =
+            vec![at(FindingKind::Stub, path), at(FindingKind::Litter, litter)];
+        let open = case.facts().open_findings(&case.start.settings);
+        assert_eq!(!open.suspicious.is_empty(), is_told, "{path} and {litter}");
+    }
+}
+
 /// Two gates have a sentence for each kind of finding, which the compiler cannot ask for.
 #[test]
 fn a_finding_that_fails_a_gate_has_words_for_a_person_and_for_the_worker() {
