@@ -55,7 +55,7 @@ pub enum Rule {
     /// The model's provider is down. The run waits, or escalates if that outlasts the deadline.
     ProviderOutage,
     EmptyReply,
-    /// The judge read the worker's reply, and the worker is not sent back for it.
+    /// The judge was asked about the worker's reply. Any resume for it is a separate decision.
     ReplyChecked,
     /// The reply promises more work, or admits that some is left.
     BackToWork,

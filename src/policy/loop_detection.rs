@@ -383,9 +383,9 @@ mod tests {
         for (tool, input) in [("TodoWrite", "note"), ("other", r#"{"todos":"#)] {
             let note = |n| call(tool, &format!("{input} {n}"), "ok", false);
             let failure = || shell("pytest", "1 failed", true);
-            assert_eq!(alarm(|n| vec![failure(), note(n)]), Some(7));
-            assert_eq!(alarm(|n| vec![note(n)]), None);
-            assert!(alarm(|_| vec![note(0)]).is_some());
+            assert_eq!(alarm(|n| vec![failure(), note(n)]), Some(7), "{tool}");
+            assert_eq!(alarm(|n| vec![note(n)]), None, "{tool}");
+            assert!(alarm(|_| vec![note(0)]).is_some(), "{tool}");
         }
     }
 
@@ -407,7 +407,7 @@ mod tests {
                     .map(|step| shell(&format!("cat {step}"), &format!("took {n} ms"), false))
                     .collect()
             };
-            assert_eq!(alarm(round), Some(3 * length + 1));
+            assert_eq!(alarm(round), Some(3 * length + 1), "{length} steps");
         }
     }
 }

@@ -65,10 +65,10 @@ pub(super) fn write(context: &RunContext, wanted: WantedPatch, extent: Extent) -
         let draft = tempfile::NamedTempFile::new_in(dir)?;
         let masked = scanner.write_patch(&repo.start_tree, &work.tree, draft.path())?;
         ensure!(!cancel.is_cancelled(), "the run was cancelled");
+        // A temporary file is readable by its owner alone, unlike the patch that it replaces.
         draft
             .as_file()
             .set_permissions(path.metadata()?.permissions())?;
-        // A temporary file is readable by its owner alone, unlike the patch that it replaces.
         draft.persist(path)?;
         return Ok(Patch {
             name,

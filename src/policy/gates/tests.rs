@@ -313,18 +313,23 @@ fn a_verifier_is_needed_unless_the_judge_rules_it_out() {
         };
         assert_eq!(
             case.evaluate().verifier_need,
-            Some(VerifierNeed::JudgeAsksForIt)
+            Some(VerifierNeed::JudgeAsksForIt),
+            "{needs_verification:?}"
         );
-        assert!(!case.allows_finish());
+        assert!(!case.allows_finish(), "{needs_verification:?}");
         let without_verdict = Case {
             verifier_has_run: true,
             ..case
         };
         assert_eq!(
             without_verdict.evaluate().get(Gate::Verifier).why,
-            Why::NoVerdict
+            Why::NoVerdict,
+            "{needs_verification:?}"
         );
-        assert!(without_verdict.with_verdict(true).allows_finish());
+        assert!(
+            without_verdict.with_verdict(true).allows_finish(),
+            "{needs_verification:?}"
+        );
     }
 }
 
@@ -353,7 +358,7 @@ fn each_finding_needs_the_verifiers_pass_and_its_word_on_that_finding() {
     let mut case = case.with_verdict(true);
     // The first clearance names no finding, and the other two name one each.
     for index in [7, 0, 1] {
-        assert_eq!(case.failed(), [Gate::Tests]);
+        assert_eq!(case.failed(), [Gate::Tests], "before clearing {index}");
         case.verdict.as_mut().unwrap().cleared.push(Clearance {
             id: FindingId::at(index),
             reason: Redacted::literal("The job asks for it."),
@@ -405,7 +410,7 @@ fn a_verify_that_could_not_run_allows_no_finish() {
             install_output,
         });
         assert_eq!(case.evaluate().get(Gate::Verify).state, state);
-        assert!(!case.unchanged().allows_finish());
+        assert!(!case.unchanged().allows_finish(), "{state}");
     }
 }
 
