@@ -14,7 +14,7 @@ use crate::{
     github::GitHubClient,
     model::CommitId,
     process::{Account, interruptible},
-    repo::Checkout,
+    repo::{Checkout, GitError},
     settings::Settings,
     text,
 };
@@ -74,15 +74,10 @@ impl Workspace {
     pub async fn head(&self) -> Result<Head> {
         self.run_git(|checkout, _| {
             let commit = checkout.resolve("HEAD")?;
-            // A detached `HEAD` is printed as that word, so a failure here is a real one.
-            let name = checkout
-                .git
-                .text(&["rev-parse", "--abbrev-ref=loose", "HEAD"])
-                .context("cannot tell which branch is checked out")?;
             Ok(Head {
                 fetched: last_fetched(checkout).unwrap_or_else(|| commit.clone()),
                 commit,
-                branch: if name == "HEAD" { None } else { Some(name) },
+                branch: checked_out_branch(checkout)?,
             })
         })
         .await
@@ -189,6 +184,20 @@ impl Workspace {
     }
 }
 
+/// The branch that is checked out. `None` if `HEAD` is detached.
+fn checked_out_branch(checkout: &Checkout) -> Result<Option<String>> {
+    // `rev-parse --abbrev-ref` would print nothing if a tag is named `HEAD` too (seen in git 2.47).
+    match checkout
+        .git
+        .text(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+    {
+        Ok(name) => Ok(Some(name)),
+        // This status means a detached `HEAD`, and an error has 128 (`git-symbolic-ref(1)`).
+        Err(GitError::Failed { code: Some(1), .. }) => Ok(None),
+        Err(error) => Err(error).context("cannot tell which branch is checked out"),
+    }
+}
+
 /// The commit that `HEAD` was at before any was made in this checkout, if the reflog says.
 fn last_fetched(checkout: &Checkout) -> Option<CommitId> {
     let moves = match checkout.git.text(&["reflog", "--format=%H %gs"]) {
@@ -235,4 +244,41 @@ pub fn read_template(checkout: &Checkout, remote: &Remote, commit: &CommitId) ->
 fn is_a_template(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
     matches!(name.strip_prefix(TEMPLATE_NAME), Some(".md" | ".txt"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_plain_checkout_with_no_origin_passes_and_names_its_branch() {
+        let tag = "git update-ref refs/tags/HEAD main";
+        let detach = "git checkout -q --detach";
+        for (script, expected) in [
+            ("true".to_owned(), Some("main")),
+            (detach.to_owned(), None),
+            (tag.to_owned(), Some("main")),
+            (format!("{detach}; {tag}"), None),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            let init = "git init -qb main
+                git -c user.name=Ann -c user.email=ann@a.example commit -q --allow-empty -m First";
+            let output = Command::new("sh")
+                .args(["-ec", &format!("{init}; {script}")])
+                .current_dir(dir.path())
+                .env_clear()
+                .env("PATH", std::env::var_os("PATH").unwrap())
+                .env("GIT_CONFIG_NOSYSTEM", "1")
+                .output()
+                .unwrap();
+            assert!(output.status.success(), "{script}: {output:?}");
+
+            let checkout = Checkout::find(dir.path()).unwrap();
+            require_checkout_of("octo/demo", &checkout).expect(&script);
+            let branch = checked_out_branch(&checkout).expect(&script);
+            assert_eq!(branch.as_deref(), expected, "{script}");
+        }
+    }
 }
