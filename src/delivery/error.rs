@@ -275,8 +275,8 @@ mod tests {
         ] {
             let error = refused(&format!("[remote rejected] ({reason})"), "");
             assert!(matches!(error, WorkflowScope(_)), "{error:?}");
-            assert!(!error.is_worth_retrying());
-            assert!(error.to_string().contains(reason));
+            assert!(!error.is_worth_retrying(), "{reason}");
+            assert!(error.to_string().contains(reason), "{reason}");
         }
         let slow = refused(
             "[remote rejected] (Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required.)",

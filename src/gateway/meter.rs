@@ -103,7 +103,11 @@ mod tests {
             let pieces = stream.as_bytes().chunks(size);
             pieces.for_each(|piece| meter.push(piece));
             meter.read_pending();
-            assert_eq!((meter.usage.tokens(), meter.usage.is_final()), (10, true));
+            assert_eq!(
+                (meter.usage.tokens(), meter.usage.is_final()),
+                (10, true),
+                "pieces of {size} bytes"
+            );
         }
     }
 

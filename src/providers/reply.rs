@@ -187,8 +187,12 @@ mod tests {
             (Api::Gemini, vec![&thinking], (212, false)),
         ] {
             let mut usage = ReplyUsage::new(api);
-            events.into_iter().for_each(|event| usage.read(event));
-            assert_eq!((usage.tokens(), usage.is_final()), expected, "{api:?}");
+            events.iter().for_each(|event| usage.read(event));
+            assert_eq!(
+                (usage.tokens(), usage.is_final()),
+                expected,
+                "{api:?}: {events:?}"
+            );
         }
     }
 }

@@ -185,7 +185,8 @@ fn cut_last_lines(lines: &mut Vec<&str>, command: usize, is_a_footer: fn(&[&str]
 
 /// Whether `lines` introduce a quoted mail, as "On 3 March 2026, Ann <ann@a.example> wrote:" does.
 ///
-/// In any language that has a year and an address, and ends in a colon. It may be wrapped.
+/// Whatever its language, such a line has a year and an address, and ends in a colon. It may be
+/// wrapped.
 fn is_an_attribution(lines: &[&str]) -> bool {
     let text = lines.concat();
     lines.len() <= 3
@@ -284,7 +285,8 @@ mod tests {
         ] {
             assert_eq!(
                 CommentCommand::parse(comment),
-                Some(CommentCommand::Answer(answer.into()))
+                Some(CommentCommand::Answer(answer.into())),
+                "{comment}"
             );
         }
     }

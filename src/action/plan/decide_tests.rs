@@ -316,16 +316,21 @@ fn an_approval_holds_only_for_what_its_sender_was_shown() {
         approvable: None,
         ..marker()
     };
-    for trigger in [
-        reply(
-            CommentCommand::Approve,
+    for (case, marker, offered) in [
+        (
+            "other work was shown",
             marker(),
             approvable("an earlier tree"),
         ),
-        reply(CommentCommand::Approve, marker(), None),
-        reply(CommentCommand::Approve, nothing_offered, None),
+        ("the offer came later", marker(), None),
+        ("nothing is offered", nothing_offered, None),
     ] {
-        assert_eq!(skip(trigger, "", facts()), SkipReason::NothingToApprove);
+        let trigger = reply(CommentCommand::Approve, marker, offered);
+        let result = planned(trigger, "", facts());
+        assert!(
+            matches!(result, Ok(Planned::Skip(SkipReason::NothingToApprove))),
+            "{case}: {result:?}"
+        );
     }
 }
 
