@@ -197,16 +197,20 @@ async fn read_changes(
     let (tree, old_checks) = (inspected.work.tree.clone(), inspected.old_checks.clone());
     blocking(move || {
         let (objects, old_tree) = (project.repo.objects()?, project.repo.old_tree());
+        let base = GitTree::new(&objects, &old_tree);
+        let work = GitTree::new(&objects, &tree);
         let changes = ChangeSet {
             files: &diff.files,
-            base: &GitTree::new(&objects, &old_tree),
-            work: &GitTree::new(&objects, &tree),
+            base: &base,
+            work: &work,
             job: &project.settings.job,
         };
         let mut findings = detectors::lost_tests(&changes, &after_moves(before, &diff), &after);
         let edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
         findings.extend(edits.findings);
         findings.extend(detectors::in_source(&changes));
+        base.finish()?;
+        work.finish()?;
         Ok(FindingsAndNotes {
             findings,
             notes: edits.notes,
