@@ -142,7 +142,7 @@ impl Inspector {
             on_same_tree,
         };
         let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone());
-        let (record, inspected) = inspection::inspect(
+        let result = inspection::inspect(
             &self.project,
             &self.safeguards,
             runner,
@@ -150,9 +150,10 @@ impl Inspector {
             earlier,
             within,
         )
-        .await?;
-        state.latest = Some(inspected);
+        .await;
         state.close_room().await;
+        let (record, inspected) = result?;
+        state.latest = Some(inspected);
         Ok(Inspection {
             turn,
             new_baseline,
