@@ -49,6 +49,8 @@ pub struct Layout {
     runner_home: Option<PathBuf>,
     /// Foreman's temporary directory.
     scratch: PathBuf,
+    /// How many directories in `scratch` have been named for temporary mounts.
+    temporaries: usize,
 }
 
 impl Layout {
@@ -62,6 +64,7 @@ impl Layout {
             mounts: BTreeMap::new(),
             runner_home: real("HOME"),
             scratch: job.scratch.path().into(),
+            temporaries: 0,
         };
         let (temp, workspace) = (real("RUNNER_TEMP"), real("GITHUB_WORKSPACE"));
         let mut private = Vec::from_iter(real("HOME"));
@@ -79,7 +82,8 @@ impl Layout {
             layout.cover(&dir, Mount::Hidden);
         }
         for dir in TEMPORARY {
-            layout.cover(dir.as_ref(), layout.temporary());
+            let mount = layout.temporary();
+            layout.cover(dir.as_ref(), mount);
         }
         for dir in workspace.into_iter().chain(real("RUNNER_TOOL_CACHE")) {
             layout.mounts.insert(dir, Mount::ReadOnly);
@@ -107,9 +111,10 @@ impl Layout {
         }
     }
 
-    /// A new temporary mount. The count of mounts so far gives its directory a name of its own.
-    fn temporary(&self) -> Mount {
-        Mount::Temporary(self.scratch.join(format!("empty-{}", self.mounts.len())))
+    /// A new temporary mount, with a directory of its own.
+    fn temporary(&mut self) -> Mount {
+        self.temporaries += 1;
+        Mount::Temporary(self.scratch.join(format!("empty-{}", self.temporaries)))
     }
 
     /// Puts `mount` over the place that `dir` leads to, unless that is missing or is `/`.
@@ -166,7 +171,8 @@ impl Layout {
         if dir.is_dir() && (is_read_only || self.is_covered(dir)) {
             self.mounts.insert(dir.into(), Mount::CopyOnWrite);
         } else if self.is_covered(dir) {
-            self.mounts.insert(dir.into(), self.temporary());
+            let mount = self.temporary();
+            self.mounts.insert(dir.into(), mount);
         }
     }
 
@@ -272,4 +278,25 @@ fn with_its_parents(home: &Path, name: &Path) -> Result<PathBuf> {
     let path = home.join(name);
     fs::create_dir_all(path.parent().unwrap_or(home))?;
     Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_mount_that_replaces_another_shares_no_directory_with_the_next() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut layout = Layout {
+            mounts: BTreeMap::new(),
+            runner_home: None,
+            scratch: dir.path().into(),
+            temporaries: 0,
+        };
+        layout.cover(dir.path(), Mount::Hidden);
+        let first = layout.temporary();
+        layout.cover(dir.path(), first);
+        let second = layout.temporary();
+        assert!(layout.mounts.values().all(|mount| *mount != second));
+    }
 }
