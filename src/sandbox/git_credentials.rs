@@ -24,14 +24,10 @@ struct ConfigEntry {
 /// The files that the checkout's configuration names in `includeIf`. `actions/checkout` v6 keeps
 /// its token in one.
 pub(super) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
-    // With `--get-regexp`, git would fail both on an error and when no key matches.
     let entries = git
-        .config_entries(&["--local", "--list"])
+        .config_entries(&["--local", "--get-regexp", r"^includeif\..*\.path$"])
         .context("cannot read the checkout's git configuration")?;
-    let includes = entries
-        .into_iter()
-        .filter(|(key, _)| key.starts_with("includeif.") && key.ends_with(".path"));
-    Ok(includes.map(|(_, path)| path.into()).collect())
+    Ok(entries.into_iter().map(|(_, path)| path.into()).collect())
 }
 
 /// The configuration files of the checkouts in `workspace` other than the one at `root`. Each may
@@ -135,6 +131,11 @@ url = git@example.com:octo/demo
 [http "https://example.com/"]
 extraheader = AUTHORIZATION: basic SECRET
 extraheader = SECRET
+[credential]
+	helper =
+	helper = !echo SECRET
+[includeIf "gitdir:/work/My Demo/.git"]
+	path = /missing/SECRET.config
 [url "https://SECRET@example.com/"]
 insteadOf = https://example.com/
 [url "https://mirror.example/"]
@@ -149,7 +150,7 @@ insteadOf = https://slow.example/
             "git@example.com",
             "slow.example",
         ] {
-            assert!(left.contains(kept), "{left}");
+            assert!(left.contains(kept), "{kept} in {left}");
         }
     }
 }
