@@ -208,7 +208,7 @@ mod tests {
             let redacted = redactor.redact(&text);
             assert!(
                 redacted.contains(MASK) && redacted.len() < MASK.len() + 12,
-                "{redacted}"
+                "{text} became {redacted}"
             );
         }
     }
@@ -238,7 +238,9 @@ mod tests {
                 let file = encode(&format!("\u{feff}ключ=Zq7-Xk29-Lm40{end}"));
                 assert_eq!(
                     mask(&file, &redactor.find(&file)),
-                    encode(&format!("\u{feff}ключ=[REDACTED]***{end}"))
+                    encode(&format!("\u{feff}ключ=[REDACTED]***{end}")),
+                    "{end:?} in the byte order {:?}",
+                    to_bytes(0x0102)
                 );
             }
         }

@@ -128,7 +128,11 @@ mod tests {
             format!("{begin}\r\nProc-Type: 4,ENCRYPTED\r\n\r\n{line}\r\n{end}"),
             format!("{begin}\n{line}"),
         ] {
-            assert_eq!(found(&format!("{key}\nand the text goes on")), [key]);
+            assert_eq!(
+                found(&format!("{key}\nand the text goes on")),
+                [&key],
+                "{key}"
+            );
         }
     }
 }

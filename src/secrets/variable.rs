@@ -217,7 +217,8 @@ mod tests {
         ] {
             assert_eq!(
                 in_variable(name, value, VariableSource::Environment),
-                [value]
+                [value],
+                "{name}"
             );
         }
     }
@@ -247,7 +248,8 @@ mod tests {
         ] {
             assert_eq!(
                 in_variable("SERVICE", value, VariableSource::Chosen),
-                expected
+                expected,
+                "{value}"
             );
         }
     }

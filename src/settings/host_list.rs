@@ -165,7 +165,7 @@ mod tests {
             ("*.192.0.2.1", "such as"),
         ] {
             let error = HostPattern::parse(entry).unwrap_err().to_string();
-            assert!(error.contains(fix), "{error}");
+            assert!(error.contains(fix), "{entry}: {error}");
         }
     }
 }

@@ -127,7 +127,7 @@ mod tests {
             ("exit 134", RunnerEnd::Died),
             ("exit 101", RunnerEnd::CutShort),
         ] {
-            assert_eq!(parse(&format!("{log}{last}"), false).end, end);
+            assert_eq!(parse(&format!("{log}{last}"), false).end, end, "{last:?}");
         }
     }
 

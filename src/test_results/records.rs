@@ -72,7 +72,7 @@ mod tests {
         assert_eq!(listed(&report), ["Passed: a.py > test_a"]);
         assert_eq!(report.end, RunnerEnd::Complete);
         for torn in [TEST.to_owned(), format!("{}\n{END}", &TEST[..20])] {
-            assert_eq!(parse(&torn).end, RunnerEnd::Died);
+            assert_eq!(parse(&torn).end, RunnerEnd::Died, "{torn}");
         }
     }
 }

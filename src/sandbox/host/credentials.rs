@@ -144,7 +144,7 @@ mod tests {
                 "<a></a>",
             ),
         ] {
-            assert_eq!(without(content).trim(), kept);
+            assert_eq!(without(content).trim(), kept, "{content}");
         }
     }
 }
