@@ -13,8 +13,8 @@ use regex::Regex;
 use self::{
     Certainty::{Always, IfIgnored, Sometimes, Usually},
     PathKind::{
-        Backup, BuildOutput, BuildState, Bytecode, Cache, Compiled, Environment, Generated,
-        Lockfile, Log, PackageMetadata, Packages, Report, ToolEnvironments, Vendored, Worktrees,
+        Backup, BuildOutput, Bytecode, Cache, Compiled, Environment, Generated, Lockfile, Log,
+        PackageMetadata, Packages, Report, ToolEnvironments, ToolState, Vendored, Worktrees,
     },
 };
 use crate::package_managers;
@@ -27,15 +27,15 @@ const NAMES: &[KnownName] = &[
     name(".pytest_cache/", Cache, Always),
     name(".mypy_cache/", Cache, Always),
     name(".ruff_cache/", Cache, Always),
-    name(".nyc_output/", Cache, Always),
-    name(".eslintcache", Cache, Always),
     name(".DS_Store", Cache, Always),
     name("*cache/", Cache, IfIgnored),
     name("*cache", Cache, IfIgnored),
     name("__pycache__/", Bytecode, Always),
     name("*.pyc", Bytecode, Always),
+    name(".nyc_output/", ToolState, Always),
+    name(".eslintcache", ToolState, Always),
     // Gradle's user home has the same name, and holds a person's `gradle.properties`.
-    name(".gradle/", BuildState, Sometimes),
+    name(".gradle/", ToolState, Sometimes),
     name("dist/", BuildOutput, Usually),
     name("target/", BuildOutput, Usually),
     name("build/", BuildOutput, IfIgnored),
@@ -163,8 +163,9 @@ pub enum PathKind {
     Cache,
     /// Python's compiled modules.
     Bytecode,
-    /// What a build tool remembers about its last builds.
-    BuildState,
+    /// What a tool records about its last runs. Unlike a cache, it is not left out of the work
+    /// unseen, since it may be the input of a test.
+    ToolState,
     /// A directory of a build's results.
     BuildOutput,
     /// One file that a compiler wrote.

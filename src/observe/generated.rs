@@ -20,7 +20,7 @@ fn says_little(known: KnownName) -> bool {
     match known.kind {
         PathKind::Cache
         | PathKind::Bytecode
-        | PathKind::BuildState
+        | PathKind::ToolState
         | PathKind::BuildOutput
         | PathKind::Report
         | PathKind::Packages

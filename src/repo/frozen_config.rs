@@ -186,19 +186,15 @@ mod tests {
     fn caches_and_installed_packages_are_excluded_and_possible_source_is_not() {
         let excludes = tool_excludes();
         let has = |rule: &str| excludes.lines().any(|line| line == rule);
-        for rule in [
-            "__pycache__/",
-            "*.pyc",
-            ".DS_Store",
-            ".eslintcache",
-            ".nyc_output/",
-        ] {
+        for rule in ["__pycache__/", "*.pyc", ".DS_Store"] {
             assert!(has(rule), "{rule}");
         }
         for dir in package_managers::packages_dirs() {
             assert_eq!(has(&format!("{}/", dir.name)), !dir.is_ambiguous, "{dir:?}");
         }
-        for rule in "build/ dist/ target/ out/ site-packages/ .gradle/ *cache/ *.log".split(' ') {
+        let kept = "build/ dist/ target/ out/ site-packages/ .gradle/ *cache/ *.log \
+            .eslintcache .nyc_output/";
+        for rule in kept.split_whitespace() {
             assert!(!has(rule), "{rule}");
         }
     }

@@ -149,7 +149,7 @@ fn is_made_again(known: KnownName) -> bool {
     match known.kind {
         PathKind::Cache
         | PathKind::Bytecode
-        | PathKind::BuildState
+        | PathKind::ToolState
         | PathKind::BuildOutput
         | PathKind::Compiled
         | PathKind::Report

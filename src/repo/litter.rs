@@ -126,7 +126,7 @@ fn by_name(known: KnownName) -> Option<Litter> {
     }
     match known.kind {
         PathKind::Cache
-        | PathKind::BuildState
+        | PathKind::ToolState
         | PathKind::Report
         | PathKind::PackageMetadata
         | PathKind::ToolEnvironments => Some(Litter::ToolOutput),
@@ -189,5 +189,9 @@ mod tests {
             }
         }
         assert_eq!(listed("tsconfig.tsbuildinfo"), "tsconfig.tsbuildinfo");
+        assert_eq!(
+            listed(".eslintcache .nyc_output/a.json test/fixtures/.nyc_output/a.json"),
+            ".eslintcache .nyc_output/"
+        );
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn treatment(root: &Path, path: &Path) -> UntrackedTreatment {
             PathKind::Cache if known.certainty == Certainty::Always => {
                 return UntrackedTreatment::Drop;
             }
-            PathKind::BuildState => return UntrackedTreatment::Drop,
+            PathKind::ToolState => return UntrackedTreatment::Drop,
             PathKind::ToolEnvironments => return UntrackedTreatment::Keep,
             _ => {}
         }
@@ -146,8 +146,9 @@ mod tests {
         for path in needed.split(' ') {
             assert_eq!(of(path), UntrackedTreatment::Restore, "{path}");
         }
-        assert_eq!(of(".gradle"), UntrackedTreatment::Drop);
-        assert_eq!(of("a/__pycache__"), UntrackedTreatment::Drop);
+        for path in [".gradle", ".eslintcache", ".nyc_output", "a/__pycache__"] {
+            assert_eq!(of(path), UntrackedTreatment::Drop, "{path}");
+        }
         assert_eq!(of("site-packages/a/__pycache__"), UntrackedTreatment::Keep);
         assert_eq!(of(".tox"), UntrackedTreatment::Keep);
     }
@@ -163,7 +164,8 @@ mod tests {
             fs_err::write(root.path().join(build.beside[0]), "").unwrap();
             let found = treatment(root.path(), build.name.as_ref());
             assert_ne!(found, UntrackedTreatment::Restore, "{build:?}");
-            assert_eq!(found == UntrackedTreatment::Keep, build.stays_current);
+            let is_kept = found == UntrackedTreatment::Keep;
+            assert_eq!(is_kept, build.stays_current, "{build:?}");
         }
     }
 }
