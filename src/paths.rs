@@ -13,16 +13,18 @@ use regex::Regex;
 use self::{
     Certainty::{Always, IfIgnored, Sometimes, Usually},
     PathKind::{
-        Backup, BuildOutput, Bytecode, Cache, Compiled, Environment, Generated, Lockfile, Log,
-        PackageMetadata, Packages, Report, ToolEnvironments, ToolState, Vendored, Worktrees,
+        Backup, BuildOutput, Bytecode, Cache, Compiled, Environment, Generated, JobOutput,
+        Lockfile, Log, PackageMetadata, Packages, Report, ToolEnvironments, ToolState, Vendored,
+        Worktrees,
     },
 };
 use crate::package_managers;
 
 /// The names of what tools write.
 ///
-/// As in gitignore(5), a final `/` means a directory. Any other pattern means a file, in any case.
-/// `*` may stand at the start of a pattern, or at both ends.
+/// As in gitignore(5), a final `/` means a directory. Any other pattern means a file. `*` may
+/// stand at the start of a pattern, or at both ends. Case matters: a caller that wants any case
+/// also asks for the name in lower case.
 const NAMES: &[KnownName] = &[
     name(".pytest_cache/", Cache, Always),
     name(".mypy_cache/", Cache, Always),
@@ -78,7 +80,7 @@ const NAMES: &[KnownName] = &[
     name("*shrinkwrap.json", Lockfile, Usually),
     name("*go.sum", Lockfile, Usually),
     name("*.log", Log, Always),
-    name("nohup.out", Log, Always),
+    name("nohup.out", JobOutput, Always),
     name("*.bak", Backup, Always),
     name("*.backup", Backup, Always),
     name("*.orig", Backup, Always),
@@ -188,6 +190,8 @@ pub enum PathKind {
     Generated,
     Lockfile,
     Log,
+    /// What a command printed in the background. It may be the only result of a long job.
+    JobOutput,
     /// What an editor or `patch` leaves behind.
     Backup,
 }
@@ -223,16 +227,11 @@ struct TestDataDir {
 
 impl KnownName {
     fn matches(&self, name: &str) -> bool {
-        let is_same = |left: &[u8], right: &[u8]| {
-            left == right || (!self.is_dir && left.eq_ignore_ascii_case(right))
-        };
         let name = name.as_bytes();
         match self.pattern.as_bytes() {
-            [b'*', part @ .., b'*'] => name.windows(part.len()).any(|it| is_same(it, part)),
-            [b'*', ending @ ..] => {
-                is_same(&name[name.len().saturating_sub(ending.len())..], ending)
-            }
-            whole => is_same(name, whole),
+            [b'*', part @ .., b'*'] => name.windows(part.len()).any(|it| it == part),
+            [b'*', ending @ ..] => name.ends_with(ending),
+            whole => name == whole,
         }
     }
 
@@ -275,6 +274,13 @@ pub fn is_cached(path: &str) -> bool {
 /// What a directory is, going by a marker in it. `has_entry` says whether it holds a name.
 pub fn by_marker(has_entry: impl Fn(&str) -> bool) -> Option<PathKind> {
     let marker = MARKERS.iter().find(|marker| has_entry(marker.pattern))?;
+    Some(marker.kind)
+}
+
+/// What an entry of this name, in any case, shows about the directory around it.
+pub fn of_marker(name: &str, is_dir: bool) -> Option<PathKind> {
+    let mut markers = MARKERS.iter().filter(|it| it.is_dir == is_dir);
+    let marker = markers.find(|it| it.pattern.eq_ignore_ascii_case(name))?;
     Some(marker.kind)
 }
 

@@ -34,6 +34,7 @@ fn says_little(known: KnownName) -> bool {
         | PathKind::Worktrees
         | PathKind::Compiled
         | PathKind::Log
+        | PathKind::JobOutput
         | PathKind::Backup => false,
     }
 }

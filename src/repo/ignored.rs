@@ -163,6 +163,7 @@ fn is_made_again(known: KnownName) -> bool {
         | PathKind::Vendored
         | PathKind::Generated
         | PathKind::Lockfile
+        | PathKind::JobOutput
         | PathKind::Backup => false,
     }
 }
@@ -187,12 +188,7 @@ mod tests {
                 assert!(!is_copied(&known.example()), "{known:?}");
             }
         }
-        for path in [
-            "nohup.out",
-            "a.gcda",
-            "env/conda-meta/history",
-            "build/a.js",
-        ] {
+        for path in ["a.gcda", "env/conda-meta/history", "build/a.js"] {
             assert!(!is_copied(path), "{path}");
         }
     }
@@ -200,7 +196,8 @@ mod tests {
     #[test]
     fn what_may_be_a_persons_only_copy_is_copied() {
         let paths = "out/notes.md generated/a.py third_party/a.c .gradle/gradle.properties \
-            venv/.env bin/run data/a.csv notes.bak plot.ipynb build";
+            venv/.env bin/run data/a.csv notes.bak plot.ipynb build nohup.out RUN1.LOG \
+            ImageCache/a.png ImageCache";
         for path in paths.split_whitespace() {
             assert!(is_copied(path), "{path}");
         }

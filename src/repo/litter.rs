@@ -96,9 +96,10 @@ fn by_path(path: &str) -> Option<ListedLitter<'_>> {
     let mut parent = "";
     for part in path.split_inclusive('/') {
         let name = part.trim_end_matches('/');
+        let is_dir = part.ends_with('/');
         // A marker at the root does not make the whole repository litter.
         if !parent.is_empty()
-            && let Some(marked) = paths::by_marker(|marker| marker.eq_ignore_ascii_case(name))
+            && let Some(marked) = paths::of_marker(name, is_dir)
         {
             let kind = match marked {
                 PathKind::Environment => Litter::VirtualEnvironment,
@@ -107,12 +108,13 @@ fn by_path(path: &str) -> Option<ListedLitter<'_>> {
             return Some(ListedLitter { path: parent, kind });
         }
         let so_far = &path[..parent.len() + part.len()];
-        let known = if part.ends_with('/') {
-            paths::of_dir(name)
+        let kind = if is_dir {
+            paths::of_dir(name).and_then(by_name)
         } else {
-            paths::of_file(name)
+            let of_file = |name: &str| paths::of_file(name).and_then(by_name);
+            of_file(name).or_else(|| of_file(&name.to_lowercase()))
         };
-        if let Some(kind) = known.and_then(by_name) {
+        if let Some(kind) = kind {
             return Some(ListedLitter { path: so_far, kind });
         }
         parent = so_far;
@@ -133,7 +135,7 @@ fn by_name(known: KnownName) -> Option<Litter> {
         PathKind::Bytecode | PathKind::Compiled => Some(Litter::Compiled),
         PathKind::Environment => Some(Litter::VirtualEnvironment),
         PathKind::Worktrees => Some(Litter::Worktree),
-        PathKind::Log => Some(Litter::Log),
+        PathKind::Log | PathKind::JobOutput => Some(Litter::Log),
         PathKind::Backup => Some(Litter::Backup),
         // Some projects commit these on purpose.
         PathKind::BuildOutput
@@ -162,7 +164,8 @@ mod tests {
     #[test]
     fn a_directory_is_listed_once_and_test_data_not_at_all() {
         let paths = "env/pyvenv.cfg env/lib/a.log target/CACHEDIR.TAG a/b.egg-info/PKG-INFO nohup.out \
-            src/A.PY.ORIG notes~ tests/fixtures/a.log src/log.rs blog/a.md backup.py x.o go.mod";
+            src/A.PY.ORIG notes~ tests/fixtures/a.log src/log.rs blog/a.md backup.py x.o go.mod \
+            scripts/conda-meta";
         assert_eq!(
             listed(paths),
             "a/b.egg-info/ env/ nohup.out notes~ src/A.PY.ORIG target/ x.o"
