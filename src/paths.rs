@@ -100,14 +100,15 @@ const MARKERS: &[KnownName] = &[
     name("CACHEDIR.TAG", Cache, Always),
 ];
 
-/// The directories that hold the inputs of tests, in any case. `test_data` is not among them, since
-/// it may be a package of tests for a module `data`.
+/// The directories that hold the inputs of tests.
+///
+/// Case matters, since a `Fixtures/` may hold the tests themselves, which NUnit calls fixtures.
+/// That and other doubtful spellings, such as `test_data`, are in [`TEST_INPUT_DIR`].
 const TEST_DATA_DIRS: &[TestDataDir] = &[
     test_data("fixtures", Always),
     test_data("__fixtures__", Always),
     test_data("testdata", Always),
     test_data("fixture", Usually),
-    test_data("test-data", Usually),
     test_data("samples", Sometimes),
 ];
 /// Below a directory of tests, these hold data. Anywhere else they are the product's.
@@ -120,7 +121,7 @@ const CACHE_WORDS_AMONG_PACKAGES: &[&str] = &["cache", "vite", "tmp"];
 
 /// A directory that belongs to the tests, and may hold their data as well as their code.
 static TEST_INPUT_DIR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^(?:goldens?|test[-_]?(?:data|files|fixtures|resources))$")
+    Regex::new(r"(?i)^(?:fixtures|goldens?|test[-_]?(?:data|files|fixtures|resources))$")
         .expect("the pattern is valid")
 });
 /// Any other directory of tests, or of their helpers.
@@ -337,11 +338,8 @@ pub fn is_snapshot(path: &str) -> bool {
 }
 
 fn as_test_data_dir(name: &str) -> Option<Certainty> {
-    let mut rows = TEST_DATA_DIRS.iter();
-    Some(
-        rows.find(|it| it.name.eq_ignore_ascii_case(name))?
-            .certainty,
-    )
+    let row = TEST_DATA_DIRS.iter().find(|it| it.name == name)?;
+    Some(row.certainty)
 }
 
 const fn name(pattern: &'static str, kind: PathKind, certainty: Certainty) -> KnownName {
@@ -407,7 +405,9 @@ mod tests {
     #[test]
     fn test_data_is_as_certain_as_its_directory() {
         for (path, expected) in [
-            ("Tests/Fixtures/a.php", Some(Always)),
+            ("tests/fixtures/a.php", Some(Always)),
+            ("Tests/Fixtures/LoginTests.cs", Some(Sometimes)),
+            ("packages/test-data/package.json", Some(Sometimes)),
             ("test/fixture/package.json", Some(Usually)),
             ("tests/test_data/test_loader.py", Some(Sometimes)),
             ("tests/parser/data/access.log", Some(Sometimes)),

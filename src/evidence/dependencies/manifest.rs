@@ -221,13 +221,14 @@ mod tests {
     fn every_manifest_and_lockfile_counts_unless_it_is_somebody_elses() {
         for &ecosystem in ECOSYSTEMS {
             for name in ecosystem.files().map(|file| file.name) {
-                for dir in ["", "build/", "samples/a/", "third_party/a/"] {
+                for dir in ["", "build/", "samples/a/", "third_party/a/", "test-data/"] {
                     let found = identify(&format!("{dir}{name}"));
                     assert_eq!(found.map(|it| it.ecosystem), Some(ecosystem), "{dir}{name}");
                 }
                 let packages = package_managers::packages_dirs().map(|it| it.name);
-                for dir in packages.chain(["test/fixture", "test-data", "Tests/Fixtures"]) {
-                    assert!(identify(&format!("{dir}/a/{name}")).is_none(), "{dir}");
+                for dir in packages.chain(["test/fixture", "tests/fixtures"]) {
+                    let path = format!("{dir}/a/{name}");
+                    assert!(identify(&path).is_none(), "{path}");
                 }
             }
         }
