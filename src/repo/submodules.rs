@@ -14,7 +14,7 @@ use anyhow::Result;
 use git2::{Repository, StatusOptions};
 
 use super::repository::Repo;
-use crate::paths;
+use crate::paths::{self, PathKind};
 
 /// Work inside a submodule that no remote has: a changed file, or the submodule's own commit.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -105,7 +105,7 @@ fn open(dir: &Path) -> Result<Repository> {
     Ok(submodule)
 }
 
-/// The files that differ from the submodule's commit, the untracked ones too.
+/// The files that differ from the submodule's commit, the untracked ones too, but for caches.
 fn changed_files(submodule: &Repository) -> Result<Vec<String>> {
     let mut options = StatusOptions::new();
     options
@@ -114,10 +114,21 @@ fn changed_files(submodule: &Repository) -> Result<Vec<String>> {
         .exclude_submodules(true)
         .update_index(false);
     let statuses = submodule.statuses(Some(&mut options))?;
-    let names = statuses
-        .iter()
-        .map(|it| String::from_utf8_lossy(it.path_bytes()).into_owned());
-    Ok(names.filter(|name| !paths::is_cached(name)).collect())
+    let mut names = Vec::new();
+    for entry in statuses.iter() {
+        let name = String::from_utf8_lossy(entry.path_bytes()).into_owned();
+        // Somebody chose to track a tracked file, whatever its name. But Python rewrites those in
+        // `__pycache__` by itself.
+        let is_a_cache = if entry.status().is_wt_new() {
+            paths::is_cached(&name)
+        } else {
+            paths::along(&name).any(|it| it.is_dir && it.kind == PathKind::Bytecode)
+        };
+        if !is_a_cache {
+            names.push(name);
+        }
+    }
+    Ok(names)
 }
 
 fn unshared_in(submodule: &Repository, path: &str) -> Result<Vec<Unshared>> {
@@ -145,4 +156,22 @@ fn unshared_in(submodule: &Repository, path: &str) -> Result<Vec<Unshared>> {
         });
     }
     Ok(unshared)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tracked_file_with_the_name_of_a_cache_is_work() {
+        let dir = tempfile::tempdir().unwrap();
+        let submodule = Repository::init(dir.path()).unwrap();
+        for name in ["tracked.pyc", "untracked.pyc"] {
+            fs_err::write(dir.path().join(name), "x").unwrap();
+        }
+        let mut index = submodule.index().unwrap();
+        index.add_path("tracked.pyc".as_ref()).unwrap();
+        index.write().unwrap();
+        assert_eq!(changed_files(&submodule).unwrap(), ["tracked.pyc"]);
+    }
 }
