@@ -71,7 +71,7 @@ fn with_lockfile(
             sync.extend(for_tests.extra.map(|name| format!(" --extra {name}")));
             sync.extend(for_tests.group.map(|name| format!(" --group {name}")));
         }
-        let mut setup = vec![format!("pip install {}", manager.program), sync];
+        let mut setup = vec![commands.install_tool.into(), sync];
         if !dir.text(lockfile.name)?.contains(commands.locked_pytest) {
             setup.push(commands.add_pytest.into());
         }

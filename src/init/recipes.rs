@@ -191,13 +191,15 @@ mod tests {
                     InCi::Commands(commands) => {
                         for sign in commands.if_file.map_or(lockfiles.collect(), |it| vec![it]) {
                             let manifest = commands.if_file.unwrap_or(ecosystem.manifest());
-                            assert_eq!(recipe(&[manifest, sign], "").verify, commands.test);
+                            let found = recipe(&[manifest, sign], "");
+                            assert_eq!(found.verify, commands.test, "{sign}");
                         }
                     }
                     InCi::Python(commands) => {
                         for lockfile in lockfiles {
                             let found = recipe(&[lockfile, "test_a.py"], "");
-                            assert_eq!(found.setup[1..], [commands.sync, commands.add_pytest]);
+                            let setup = [commands.install_tool, commands.sync, commands.add_pytest];
+                            assert_eq!(found.setup, setup, "{lockfile}");
                             assert!(found.verify.starts_with(commands.run), "{lockfile}");
                         }
                     }
@@ -208,9 +210,12 @@ mod tests {
 
     #[test]
     fn pdm_and_pipenv_are_used_for_their_lockfiles() {
-        for (lockfile, tool) in [("pdm.lock", "pdm"), ("Pipfile.lock", "pipenv")] {
+        for (lockfile, tool, install) in [
+            ("pdm.lock", "pdm", "pip install pdm 'hishel<2'"),
+            ("Pipfile.lock", "pipenv", "pip install pipenv"),
+        ] {
             let found = recipe(&[lockfile, "test_a.py"], "");
-            assert_eq!(found.setup[0], format!("pip install {tool}"));
+            assert_eq!(found.setup[0], install, "{lockfile}");
             assert_eq!(found.verify, format!("{tool} run python -m pytest"));
         }
     }

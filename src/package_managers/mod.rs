@@ -165,6 +165,8 @@ pub struct CiCommands {
 /// The parts of a recipe for a Python project that has this manager's lockfile.
 #[derive(Debug)]
 pub struct PythonCommands {
+    /// Installs the manager itself.
+    pub install_tool: &'static str,
     /// Installs the locked dependencies.
     pub sync: &'static str,
     /// Whether `sync` has to be told the tests' extra and group, with `--extra` and `--group`.

@@ -77,6 +77,7 @@ const UV: PackageManager = PackageManager {
     ],
     configuration_variables: &["UV_CONFIG_FILE"],
     in_ci: InCi::Python(PythonCommands {
+        install_tool: "pip install uv",
         sync: "uv sync --frozen",
         takes_extra_and_group: true,
         locked_pytest: "name = \"pytest\"",
@@ -107,6 +108,7 @@ const POETRY: PackageManager = PackageManager {
     print_environment: Some(&["env", "info", "--path"]),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
+        install_tool: "pip install poetry",
         sync: "poetry install --all-extras",
         takes_extra_and_group: false,
         locked_pytest: "name = \"pytest\"",
@@ -128,6 +130,8 @@ const PDM: PackageManager = PackageManager {
     install: Some("pdm sync --clean"),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
+        // PDM 2.29.4 accepts hishel 2.1.0, and then fails for want of its `SyncSqliteStorage`.
+        install_tool: "pip install pdm 'hishel<2'",
         sync: "pdm sync",
         takes_extra_and_group: false,
         locked_pytest: "name = \"pytest\"",
@@ -146,6 +150,7 @@ const PIPENV: PackageManager = PackageManager {
     print_environment: Some(&["--venv"]),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
+        install_tool: "pip install pipenv",
         sync: "pipenv sync --dev",
         takes_extra_and_group: false,
         locked_pytest: "\"pytest\":",
