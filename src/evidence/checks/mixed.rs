@@ -227,9 +227,17 @@ mod tests {
             let version =
                 |code: &str, check: &str| text.replace("CODE", code).replace("CHECK", check);
             let (old, new) = (version("1", "2"), version("3", "4"));
-            assert_eq!(with_examples_of(path, &new, &old), Some(version("3", "2")));
-            assert_eq!(with_examples_of(path, &version("3", "2"), &old), None);
-            assert_eq!(example_edits(path, &old, &new).len(), 1);
+            assert_eq!(
+                with_examples_of(path, &new, &old),
+                Some(version("3", "2")),
+                "{path}"
+            );
+            assert_eq!(
+                with_examples_of(path, &version("3", "2"), &old),
+                None,
+                "{path}"
+            );
+            assert_eq!(example_edits(path, &old, &new).len(), 1, "{path}");
         }
     }
 }

@@ -261,7 +261,7 @@ mod tests {
             ),
             ("test -z \"$(gofmt -l .)\"", "test -z \"$(gofmt -l .)\""),
         ] {
-            assert_eq!(without_linters(script), expected);
+            assert_eq!(without_linters(script), expected, "{script}");
         }
     }
 

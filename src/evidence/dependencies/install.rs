@@ -176,7 +176,7 @@ mod tests {
             ),
         ] {
             let install = plan(files, "", "").unwrap();
-            assert_eq!(install.script, script);
+            assert_eq!(install.script, script, "{files:?}");
         }
         assert_eq!(plan(&["go.mod"], "", ""), None);
     }

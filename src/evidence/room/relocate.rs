@@ -93,7 +93,7 @@ mod tests {
             ("/w/app2 /w/app.old /w/appé", "/w/app2 /w/app.old /w/appé"),
             ("/other/w/app", "/other/w/app"),
         ] {
-            assert_eq!(relocation.in_text(text), expected);
+            assert_eq!(relocation.in_text(text), expected, "{text}");
         }
     }
 }
