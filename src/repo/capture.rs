@@ -6,8 +6,8 @@
 //! copy holds git's record of which files are unchanged, so only the others are read.
 
 use std::{
-    collections::BTreeSet, fs, os::unix::fs::MetadataExt, path::Path, process::Output,
-    time::Duration,
+    collections::BTreeSet, fs, os::unix::fs::MetadataExt, panic::resume_unwind, path::Path,
+    process::Output, thread, time::Duration,
 };
 
 use anyhow::{Result, bail};
@@ -37,6 +37,8 @@ const STATUS: [&str; 5] = [
 ];
 /// Lists an ignored directory by its name, without looking inside (`--ignored` in git-status(1)).
 const LIST_IGNORED: &str = "--ignored=matching";
+/// Lists every entry of the index, with its marks and its mode.
+const LIST_INDEX: [&str; 4] = ["ls-files", "-z", "-v", "--stage"];
 /// How deep repositories may lie inside one another. Each level costs one more `git status`.
 const MAX_NESTING: usize = 16;
 
@@ -118,7 +120,7 @@ impl IndexCopy {
     ) -> Result<CapturedFiles> {
         let captured = self
             .refresh(files, store, base, care)
-            .and_then(|()| self.add_everything(files, base, care));
+            .and_then(|status| self.add_everything(files, base, care, status));
         if captured.is_err() {
             // The copy may be half updated, so the next capture starts from a new one.
             self.source = None;
@@ -127,13 +129,15 @@ impl IndexCopy {
     }
 
     /// Replaces the copy with the checkout's index, unless a fast capture can go on with it.
+    ///
+    /// Returns the status of the working files, if one was taken on the way and still holds.
     fn refresh(
         &mut self,
         files: &WorkTree,
         store: &Store,
         base: &CommitId,
         care: Care,
-    ) -> Result<()> {
+    ) -> Result<Option<Output>> {
         let mut index = files.git_dir.join("index");
         let has_lost_its_index = !index.exists();
         // A worker may have deleted the index, or all of `.git`.
@@ -142,18 +146,53 @@ impl IndexCopy {
         }
         let source = FileStamp::of(&index);
         if care == Care::Fast && source.is_some() && source == self.source {
-            return Ok(());
+            return Ok(None);
         }
         files.remove_lock();
         store.copy_in(&index, &files.index)?;
         copy_shared_indexes(files, store)?;
         self.source = source;
         self.tree = None;
-        // The search lists the whole index, so a fast capture does without it if it can.
-        if care != Care::Fast || self.hides_files {
-            self.hides_files |= reveal_hidden_files(files, store, base, has_lost_its_index)?;
+        let git = &files.git;
+        if self.hides_files {
+            reveal_hidden_files(
+                files,
+                store,
+                base,
+                &git.bytes(&LIST_INDEX)?,
+                has_lost_its_index,
+            )?;
+            return Ok(None);
         }
-        Ok(())
+        // The search lists the whole index, so a fast capture does without it.
+        if care == Care::Fast {
+            return Ok(None);
+        }
+        // An index seldom hides anything, so the status is taken while the index is listed, and is
+        // thrown away if it does.
+        let span = tracing::Span::current();
+        let (listing, status) = thread::scope(|scope| {
+            let listing = scope.spawn(|| span.in_scope(|| git.bytes(&LIST_INDEX)));
+            let status = self.status(git);
+            (
+                listing.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                status,
+            )
+        });
+        self.hides_files = reveal_hidden_files(files, store, base, &listing?, has_lost_its_index)?;
+        if self.hides_files {
+            return Ok(None);
+        }
+        Ok(Some(status?))
+    }
+
+    /// Compares the working files with the copy.
+    fn status(&self, git: &Git) -> Result<Output> {
+        let mut options = vec!["--untracked-files=all"];
+        if self.lists_ignored {
+            options.push(LIST_IGNORED);
+        }
+        status(git, &options)
     }
 
     /// Brings the copy up to date with the working files, and writes it as a tree.
@@ -165,14 +204,14 @@ impl IndexCopy {
         files: &WorkTree,
         base: &CommitId,
         care: Care,
+        mut known_status: Option<Output>,
     ) -> Result<CapturedFiles> {
         let git = &files.git;
-        let mut options = vec!["--untracked-files=all"];
-        if self.lists_ignored {
-            options.push(LIST_IGNORED);
-        }
         for _ in 0..MAX_NESTING {
-            let status = status(git, &options)?;
+            let status = match known_status.take() {
+                Some(status) => status,
+                None => self.status(git)?,
+            };
             let changed = split_at_nul(&status.stdout)
                 .filter(|entry| !matches!(entry[1], b' ' | b'!'))
                 .map(|entry| UnstagedFile {
@@ -290,15 +329,17 @@ fn copy_shared_indexes(files: &WorkTree, store: &Store) -> Result<()> {
 }
 
 /// Undoes the ways in which the copy of the index hides working files. Returns whether it did.
+///
+/// `listing` is the output of [`LIST_INDEX`].
 fn reveal_hidden_files(
     files: &WorkTree,
     store: &Store,
     base: &CommitId,
+    listing: &[u8],
     has_lost_its_index: bool,
 ) -> Result<bool> {
     let git = &files.git;
-    let listing = git.bytes(&["ls-files", "-z", "-v", "--stage"])?;
-    let mut hiding = HidingEntries::in_listing(&listing);
+    let mut hiding = HidingEntries::in_listing(listing);
     // If `.git` is gone, so is the setting that would tell whether the checkout is sparse.
     if !hiding.skip_worktree.is_empty() && (has_lost_its_index || is_sparse(store)) {
         // A file outside a sparse checkout is absent, but not deleted (git-sparse-checkout(1)).
@@ -395,6 +436,6 @@ fn status(git: &Git, options: &[&str]) -> Result<Output> {
     let args = [&STATUS[..], options].concat();
     Ok((|| git.output(&args))
         .retry(tries)
-        .sleep(std::thread::sleep)
+        .sleep(thread::sleep)
         .call()?)
 }
