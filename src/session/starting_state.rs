@@ -43,6 +43,10 @@ impl StartingState {
     /// Records the checkout at `root`. `store` is a new directory, which the caller removes in the
     /// end.
     pub fn record(root: &Path, store: &Path, exec: &ExecEnv) -> Result<Self> {
+        // Linux stamps files with a clock that lags by up to a tick (`CLOCK_REALTIME_COARSE` in
+        // clock_gettime(2)). Taken after the git calls below, this time could be later than that
+        // of the agent's first write, which would then count as the person's.
+        let at = SystemTime::now();
         let checkout = Checkout::find(root)?;
         let repo = Repo::open_with_kept_store(checkout, exec, store)?;
         copies::take(&repo, None)?;
@@ -51,7 +55,7 @@ impl StartingState {
             base: repo.base,
             tree: repo.start_tree,
             store: store.into(),
-            at: SystemTime::now(),
+            at,
         })
     }
 
