@@ -113,6 +113,8 @@ impl WorkDiff {
                 edits_checks,
             });
         }
+        drop(roles);
+        base.finish()?;
         Ok(Self {
             with_old_checks: repo.store.with_changes(work, &old_checks)?,
             with_old_code: repo.store.with_changes(&old_tree, &new_checks)?,
