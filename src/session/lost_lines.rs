@@ -187,7 +187,8 @@ mod tests {
     #[test]
     fn lines_that_are_moved_or_indented_are_kept() {
         for now in ["  mine\r;a;moved away", "a;new;mine"] {
-            assert_eq!(fate_of("a", "a;mine;moved away", now), LineFate::Kept);
+            let fate = fate_of("a", "a;mine;moved away", now);
+            assert_eq!(fate, LineFate::Kept, "{now:?}");
         }
     }
 }
