@@ -525,11 +525,14 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_a_dummy_of_its_own_
 }
 
 #[test]
-#[ignore = "waits a minute for the first update"]
 fn the_check_shows_the_timeline_while_the_run_goes_on() {
     let mut action = Action::new(Project::new());
-    action.project.worker(&format!(
-        "{FIX}; until [ -e $NOTES/go ]; do sleep 0.2; done"
+    // Once the judge is asked a second time, its first answer is in the timeline. A minute passes.
+    action.project.watchful().worker(&format!(
+        "for word in first-look second-look; do
+          echo $word >word.txt; until grep -q $word $NOTES/judge; do sleep 0.05; done
+        done
+        echo 60 >>$NOTES/clock; {FIX}; until [ -e $NOTES/go ]; do sleep 0.05; done"
     ));
     let step = action.prepare("workflow_dispatch", &json!({}));
     let child = action.command(&step).spawn().unwrap();

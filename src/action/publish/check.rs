@@ -17,6 +17,7 @@ use crate::{
         runner::workflow::RunningWorkflow,
         tags::{CheckRole, check_name},
     },
+    clock,
     github::{
         ApiError, CheckRun, CheckRunConclusion, CheckRunId, CheckRunOutputAnnotation,
         CheckRunOutputAnnotationLevel, CheckState, CheckText, GitHubClient, NewCheckRun,
@@ -116,7 +117,7 @@ impl Check {
     pub async fn keep_up_to_date(&self, client: &GitHubClient, run_dir: &Path) -> Infallible {
         let mut wait = FIRST_UPDATE_WAIT;
         loop {
-            tokio::time::sleep(wait).await;
+            clock::sleep_until(clock::now() + wait).await;
             wait = (wait * 2).min(MAX_UPDATE_WAIT);
             // Progress is a courtesy, and there is no timeline yet while `setup` runs.
             if let Some(id) = self.id
