@@ -86,8 +86,11 @@ impl Project {
         for (name, dir) in [("NOTES", "notes"), ("HOME", "home"), ("TMPDIR", "tmp")] {
             project.env(name, &path.join(dir).to_string_lossy());
         }
+        // The benchmarks share this code, and must see the pauses that users see.
+        if env!("CARGO_CRATE_NAME") == "it" {
+            project.env(TEST_CLOCK, &path.join("notes/clock").to_string_lossy());
+        }
         project
-            .env(TEST_CLOCK, &path.join("notes/clock").to_string_lossy())
             .set("job", "Make the answer 42.")
             .set("verify", "sh test.sh")
             .worker(FIX)
