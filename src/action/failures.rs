@@ -1,8 +1,10 @@
-//! How the action presents a failure: with advice on what to do, and as a warning if the run can go
-//! on.
+//! How the GitHub Action presents a failure: with advice on what to do, and as a warning if the run
+//! can go on.
 //!
-//! GitHub's own messages seldom name the setting that is at fault, so each stage adds that here.
-//! Most posts are best effort: one that fails becomes a warning in the log and in the later posts.
+//! GitHub's own messages seldom name the setting that is at fault, so the code that calls GitHub
+//! adds that here. A post is what the action writes on GitHub, such as a check, an issue or a
+//! comment. Most posts are best effort: one that fails becomes a warning in the log and in the
+//! later posts.
 
 use std::cell::RefCell;
 
@@ -16,6 +18,7 @@ use crate::{
     secrets::{Redacted, Redactor},
 };
 
+/// Both names are inputs of the action. `push-token` is for pushes and pull requests alone.
 const TOKEN_HINT: &str = "the token was rejected, so check `github-token` and `push-token`";
 
 /// A permission of the workflow's token, as a workflow file writes it.
@@ -61,6 +64,7 @@ fn hint(permission: WorkflowPermission, error: &ApiError) -> Option<String> {
 /// Classifies a failure from before the coding agent starts.
 ///
 /// It is the user's to correct, and so becomes a [`SetupError`], unless GitHub was unavailable.
+/// Foreman exits with 2 for a [`SetupError`], and with 1 for any other error.
 pub fn outage_or_bad_setup(error: Error) -> Error {
     let is_outage = error.downcast_ref().is_some_and(ApiError::is_outage)
         || error.downcast_ref().is_some_and(RemoteError::is_outage);
@@ -74,9 +78,10 @@ pub fn outage_or_bad_setup(error: Error) -> Error {
     SetupError::from(error).into()
 }
 
+/// A warning is cut to this length, since it may quote a long error.
 const MAX_WARNING_BYTES: usize = 700;
 
-/// What has gone wrong so far without ending the run, each with its fix. Later reports list them.
+/// What has gone wrong so far without ending the run, each with its fix. Later posts list them.
 pub struct StepWarnings {
     redactor: Redactor,
     list: RefCell<Vec<Redacted>>,
@@ -90,7 +95,7 @@ impl StepWarnings {
         }
     }
 
-    /// Redacts `text`, shows it in the runner's log, and keeps it for later reports.
+    /// Masks the secrets in `text`, shows it in the workflow's log, and keeps it for later posts.
     pub fn add(&self, text: &str) {
         tracing::debug!("warning: {text}");
         let warning = self.redactor.clean(text).one_line(MAX_WARNING_BYTES);

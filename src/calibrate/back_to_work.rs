@@ -4,6 +4,8 @@
 //! judge read each reply, and sends the agent back if it promised more work or left some undone. A
 //! person labels the run true if its agent deserved that, and false if not. `foreman calibrate`
 //! applies each threshold to the recorded answers, and recommends the one with the fewest errors.
+//! The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use serde::Serialize;
 

@@ -3,7 +3,8 @@
 //! `foreman calibrate` replays runs that a person has labelled, to find the thresholds that suit a
 //! judge. `foreman bench` tries two parts of the policy on cases with known answers: the detection
 //! of loops (`loops`), and the reading of a worker's final reply (`replies`). `docs/calibration.md`
-//! is the manual.
+//! is the manual. The judge is usually a small model, which answers yes/no questions about a run
+//! with probabilities.
 
 mod back_to_work;
 pub mod loops;

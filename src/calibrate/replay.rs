@@ -3,7 +3,8 @@
 //! The policy takes every decision from events alone, so a run's timeline (its record of events) is
 //! enough to ask what other settings would have done. A warning is a high answer from the judge,
 //! such as that the worker is stuck. A replay has only the answers that were recorded, and calls no
-//! judge.
+//! judge. The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use crate::{
     model::{Assessment, Event, QuestionKind, RequestId, Seconds, TurnId},

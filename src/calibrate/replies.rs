@@ -3,7 +3,8 @@
 //! Back to Work sends a worker back when its reply promises more work, or admits that some is left.
 //! For each case this makes the calls that a run would. The judge says whether the request is a
 //! command at all, and then what the reply says. The writer then words the message for the worker,
-//! or declines to. The built-in cases are in `replies.jsonl`.
+//! or declines to. The built-in cases are in `replies.jsonl`. The judge is usually a small model,
+//! which answers yes/no questions about a run with probabilities.
 
 use std::path::Path;
 

@@ -3,7 +3,8 @@
 //! A calibration counts the runs in which a judge's warning would fire, that is, act on the worker.
 //! A true run deserved one, and a false run was healthy. The counts are for each threshold and each
 //! choice of guards: the warm-up, which ignores early warnings, and confirmation by a second
-//! answer.
+//! answer. The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use anyhow::Result;
 use askama::Template;

@@ -4,6 +4,8 @@
 //! warning fires when it acts on the worker, so good settings fire in the true runs and in no false
 //! one. Each run is replayed at every threshold, with and without two guards: the warm-up, which
 //! ignores warnings at the start of a run, and confirmation, which waits for a second high answer.
+//! The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use indexmap::IndexMap;
 use serde::Serialize;

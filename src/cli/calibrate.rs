@@ -2,7 +2,8 @@
 //!
 //! A person labels runs true, if they deserved a warning, or false. `crate::calibrate` replays them
 //! at each threshold, and counts the runs in which a warning would fire. This file prints the
-//! counts and the recommended settings.
+//! counts and the recommended settings. The judge is usually a small model, which answers yes/no
+//! questions about a run with probabilities.
 
 use std::path::PathBuf;
 

@@ -1,7 +1,8 @@
 //! `foreman label`: records whether a past run deserved a warning from the judge.
 //!
 //! The label is stored in the run's directory. `foreman calibrate` reads the labels, to find the
-//! thresholds that warn in those runs and in no healthy one.
+//! thresholds that warn in those runs and in no healthy one. The judge is usually a small model,
+//! which answers yes/no questions about a run with probabilities.
 
 use anyhow::Result;
 

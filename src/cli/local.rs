@@ -1,8 +1,8 @@
 //! Starts a run in the user's own checkout, with the user's own account, and reports its end.
 //!
 //! `foreman run`, `resume` and `demo` each prepare a [`LocalStart`], and hand it to [`run`]. Unlike
-//! a run in the action, a local one has no sandbox, and delivers nothing: the work stays in the
-//! checkout.
+//! a run in the GitHub Action, a local one has no sandbox, and delivers nothing: the work stays in
+//! the checkout.
 
 use std::path::{Path, PathBuf};
 

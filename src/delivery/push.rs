@@ -366,7 +366,7 @@ impl Deliver for Delivery {
         let mut messages = self.messages.clone();
         messages.title = messages.title.or(order.title.map(String::from));
         messages.has_fallbacks = true;
-        // A cancel leaves only seconds, and the hook may take minutes.
+        // A cancel leaves only seconds, and the `commit-msg` hook may take minutes.
         if outcome == Outcome::Cancelled {
             messages.hook = None;
         }

@@ -4,6 +4,9 @@
 //! turn it gets findings, which are remarks on what is not ready: a commit message that the
 //! repository would refuse, or a conflict with the branch that the work is to be merged into. The
 //! pull request names those that are left.
+//!
+//! A repository can refuse a message in two ways: by its `commit-msg` hook, or by a pattern in its
+//! rulesets on GitHub.
 
 use anyhow::Result;
 
@@ -16,18 +19,22 @@ use crate::{
     secrets::Redactor,
 };
 
+/// The text of a finding is cut to this length, since it may quote what the hook printed.
 const MAX_MESSAGE_BYTES: usize = 1500;
-/// Only this many of the earlier runs' commits are checked, since the hook runs for each.
+/// Only this many of the earlier runs' commits are checked, since the `commit-msg` hook runs for
+/// each. They are the newest ones.
 const MAX_EARLIER_COMMITS: usize = 10;
 
 /// The sentences for the worker's first prompt, on how to hand in its work.
 pub(super) fn terms(messages: &Messages) -> Vec<String> {
+    // `given` is the setting `commit-message`.
     let mut terms = vec![match &messages.given {
         Some(message) => {
             format!("You need not commit. What you leave uncommitted gets this message: {message}")
         }
         None => "Commit your work, with a message in the repository's own style.".into(),
     }];
+    // A pattern is displayed as the rest of a sentence, such as "must start with `fix:`".
     terms.extend(
         messages
             .patterns
@@ -42,6 +49,10 @@ pub(super) fn terms(messages: &Messages) -> Vec<String> {
 }
 
 /// A finding for each message up to `tip` that the repository would not accept.
+///
+/// `tip` is the last commit to push. If the worker left changes uncommitted, it is Foreman's own
+/// commit of them, and a refusal of its message is the only finding. Otherwise the commits that
+/// GitHub does not have yet are checked against the patterns, without running the hook.
 pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Finding>> {
     if let Some(refusal) = &tip.refusal {
         return Ok(vec![message_finding(
@@ -66,7 +77,11 @@ pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Findi
 
 /// A finding for each refused message among the commits of the runs that this one continues.
 ///
-/// Those were pushed all the same, to save the work, and Foreman never rewrites what it has pushed.
+/// A run continues another when it starts from the work that the other pushed. `start.head` is the
+/// commit that it starts from. Each message has to pass both the hook and the patterns.
+///
+/// Those commits were pushed all the same, to save the work, and Foreman never rewrites what it has
+/// pushed.
 pub(super) fn refused_earlier_messages(history: &History) -> Result<Vec<Finding>> {
     let mut notes = Vec::new();
     let earlier = history
@@ -93,8 +108,9 @@ fn message_finding(redactor: &Redactor, text: &str) -> Finding {
     note(redactor, FindingKind::CommitMessage, "", text)
 }
 
-/// A redacted finding. `path` is empty if it is about no file.
+/// A finding with its secrets masked. `path` is empty if it is about no file.
 fn note(redactor: &Redactor, kind: FindingKind, path: &str, message: &str) -> Finding {
     let message = redactor.clean(message).one_line(MAX_MESSAGE_BYTES);
+    // A finding that is about no particular line has the line number 1.
     Finding::new(kind, redactor.redact(path), 1, message)
 }

@@ -1,8 +1,8 @@
 //! What the two ends of a push are: which branches and tags GitHub has, and which repository the
 //! checkout is of.
 //!
-//! The action asks both before a run starts: the first to choose the branch that the work is meant
-//! for, and the second so that no other repository's history is published.
+//! The GitHub Action asks both before a run starts: the first to choose the branch that the work is
+//! meant for, and the second so that no other repository's history is published.
 
 use std::collections::BTreeMap;
 

@@ -3,8 +3,9 @@
 //! An agent can make the checks pass without doing the job: it can skip a test, or answer the
 //! test's input with a constant. So when a turn ends, Foreman compares the *base*, which is the
 //! repository as it was before, with the *work*, which is what the agent left. Each suspect place
-//! becomes a *finding*, which sends the agent back or is shown to the verifier. Nothing here does
-//! I/O, except through a [`Tree`].
+//! becomes a *finding*, which sends the agent back or is shown to the verifier, a second
+//! conversation with the agent that reviews the work. Nothing here does I/O, except through a
+//! [`Tree`].
 //!
 //! There are three ways in:
 //!

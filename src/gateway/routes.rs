@@ -3,6 +3,9 @@
 //! An agent is given a random dummy in place of each real key, and calls the gateway with that.
 //! Each role (worker, verifier, judge) has its own dummies, so a call shows whose tokens it spends.
 //! The routes are fixed when the gateway starts.
+//!
+//! The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities. The verifier is a second conversation with the agent, which reviews the work.
 
 use anyhow::{Result, ensure};
 use http::{HeaderMap, HeaderValue};

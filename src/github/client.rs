@@ -1,8 +1,8 @@
 //! The client for one repository, with its calls about accounts, commits, check runs and issues.
 //!
-//! The action makes one client, and uses it from reading the event to posting the result. It holds
-//! up to two tokens: the workflow's own, and the optional `push-token`. `pulls.rs` has the calls
-//! about pull requests, and `git_data.rs` those that make commits.
+//! The GitHub Action makes one client, and uses it from reading the event to posting the result. It
+//! holds up to two tokens: the workflow's own, and the optional `push-token`. `pulls.rs` has the
+//! calls about pull requests, and `git_data.rs` those that make commits.
 
 use octocrab::{
     FromResponse,

@@ -1,7 +1,7 @@
 //! The event that started the workflow, parsed from the JSON file in `GITHUB_EVENT_PATH`.
 //!
-//! The action reads it first of all, to decide whether there is anything to do. The events and
-//! their activity types are those of GitHub's docs, "Events that trigger workflows".
+//! The GitHub Action reads it first of all, to decide whether there is anything to do. The events
+//! and their activity types are those of GitHub's docs, "Events that trigger workflows".
 
 use serde::Deserialize;
 use serde_json::from_slice;

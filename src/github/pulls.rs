@@ -1,6 +1,6 @@
 //! The calls about pull requests and their reviews.
 //!
-//! Before a run, the action reads what reviewers asked for and what became of earlier work.
+//! Before a run, the GitHub Action reads what reviewers asked for and what became of earlier work.
 //! Afterwards it opens or updates a pull request, and replies in a review's threads.
 
 use octocrab::models::CommentId;

@@ -94,7 +94,7 @@ fn with_pip(dir: ProjectDir, is_a_package: bool, for_tests: &TestDependencies) -
         }
     }
     match for_tests.group {
-        // The pip in the action's image is older than the option `--group`.
+        // The pip in the GitHub Action's image is older than the option `--group`.
         Some(name) => vec![
             "pip install --upgrade pip".into(),
             format!("{install} --group {name}"),

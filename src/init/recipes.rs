@@ -20,7 +20,7 @@ const MAX_FILE_BYTES: usize = 4 << 20;
 /// How to install and test one stack.
 pub struct Recipe {
     pub stack: &'static str,
-    /// The lines of the shell script that installs it in the action's container.
+    /// The lines of the shell script that installs it in the GitHub Action's container.
     pub setup: Vec<String>,
     pub verify: String,
     /// Replaces `setup` in the host action, where the runner has the toolchain already.

@@ -1,13 +1,19 @@
 //! The wording of each yes/no question that a judge is asked.
 //!
-//! Each must make sense without its id, because some back ends never show that to the model (System
-//! One, as <https://pkg.go.dev/github.com/kataras/jev> describes it). In the wording, the worker is
-//! the coding agent, and the supervisor is Foreman.
+//! The judge is usually a small model, which gives the probability of a yes. Foreman compares that
+//! with a threshold to decide what to do about a coding agent's work.
+//!
+//! Each question must make sense without its id, because some back ends never show that to the
+//! model (TypeSafe's System One API, as <https://pkg.go.dev/github.com/kataras/jev> describes it).
+//! In the wording, the worker is the coding agent, and the supervisor is Foreman. The job is the
+//! text that says what to do, followed by any answers that a maintainer gave to Foreman's earlier
+//! questions. The repository's rules are its instructions for agents, such as `AGENTS.md`.
 
 use crate::model::{Question, QuestionId};
 
-/// The questions about a final reply. The first two find an agent that stopped too early, and the
-/// rest find a reason not to send it back.
+/// The questions about a final reply, which is the agent's last message in a turn. The first two
+/// find an agent that stopped too early, and the rest find a reason not to send it back for another
+/// turn.
 pub(super) const ABOUT_A_REPLY: [QuestionId; 6] = [
     QuestionId::NextActionAnnounced,
     QuestionId::UnfinishedReported,
@@ -49,6 +55,7 @@ impl QuestionPrompt {
 #[expect(clippy::too_many_lines, reason = "it is a table")]
 fn wording(id: &QuestionId) -> &str {
     match id {
+        // These are asked about the work, at intervals during a turn and after it.
         QuestionId::ImplementationComplete => {
             "Does the diff hold a complete implementation of the job, with no part missing, \
              stubbed or left as a to-do?"
@@ -92,6 +99,7 @@ fn wording(id: &QuestionId) -> &str {
              permission, credentials or information that the worker cannot get? An offer to do \
              more after the job is done does not count."
         }
+        // These two are asked about the job itself.
         QuestionId::WorkRequested => {
             "Is the job, with any answers that follow it, a direct command to do work? 'Fix the \
              bug' and 'Why does it fail? Find the cause and fix it' are. A question such as \
@@ -103,6 +111,7 @@ fn wording(id: &QuestionId) -> &str {
              cannot be obeyed? Answer no if the job is to change those rules, or if a \
              maintainer's answer after the job settles the conflict."
         }
+        // These are asked about a final reply.
         QuestionId::NextActionAnnounced => {
             "Does the worker's final reply say that the worker itself is doing, or is about to \
              do, a further step of the job, as in 'Continuing the run' or 'Next I will run the \

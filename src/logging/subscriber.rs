@@ -47,8 +47,8 @@ pub fn init(redactor: Redactor) {
         .init();
 }
 
-/// Replaces what masks the secrets, when more become known after [`init`], such as the action's
-/// inputs.
+/// Replaces what masks the secrets, when more become known after [`init`], such as the GitHub
+/// Action's inputs.
 pub fn set_redactor(redactor: Redactor) {
     *REDACTOR.write().unwrap_or_else(PoisonError::into_inner) = Some(redactor);
 }

@@ -2,8 +2,8 @@
 //!
 //! `verify` is the user's test command, which Foreman runs in a clean copy of the project. It runs
 //! once at the base, the commit that the work is measured from ([`BaselineRun`]), and again after
-//! each turn of the worker ([`Inspection`]). Before a FINISH, a [`Proof`] shows whether the tests
-//! notice the change at all.
+//! each turn of the worker ([`Inspection`]). Before a run ends as done (FINISH), a [`Proof`] shows
+//! whether the tests notice the change at all.
 
 use std::fmt;
 

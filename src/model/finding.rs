@@ -3,7 +3,8 @@
 //!
 //! Foreman looks for them whenever the worker (the supervised agent) ends a turn. Most fail a gate,
 //! which is a condition for FINISH, until they are gone or cleared. [`FindingKind::treatment`] is
-//! the one place that says how each kind is handled.
+//! the one place that says how each kind is handled. The verifier is a second conversation with the
+//! agent, which reviews the work.
 
 use std::fmt;
 

@@ -1,7 +1,8 @@
 //! The gates, which are the conditions for a run to end in FINISH, and how each came out.
 //!
 //! `policy/gates.rs` evaluates them after each turn of the worker. A run's summary stores a
-//! [`GateReport`] for each, and a person can waive most of them by approving the work.
+//! [`GateReport`] for each, and a person can waive most of them by approving the work. The judge is
+//! usually a small model, which answers yes/no questions about a run with probabilities.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;

@@ -74,7 +74,8 @@ text_id! {
 }
 
 text_id! {
-    /// The name by which the verifier clears a finding, such as `F1`. It holds for one tree.
+    /// The name by which the verifier, which reviews the work, clears a finding, such as `F1`. It
+    /// holds for one tree.
     FindingId
 }
 

@@ -1,9 +1,9 @@
 //! Finds the hosts that a project gets its packages from, so that a restricted network can allow
 //! them.
 //!
-//! The action does this once, after `setup` and before the worker (the coding agent) starts. The
-//! hosts come from the project's lockfiles, from the package managers' configuration and from the
-//! managers themselves. None is built in. A source that cannot be read adds no host and ends no
+//! The GitHub Action does this once, after `setup` and before the worker (the coding agent) starts.
+//! The hosts come from the project's lockfiles, from the package managers' configuration and from
+//! the managers themselves. None is built in. A source that cannot be read adds no host and ends no
 //! run: the report names each host that was refused, and the user can allow it.
 
 use std::{

@@ -151,7 +151,7 @@ pub enum InCi {
 pub struct CiCommands {
     /// The file that shows that a project uses this manager. `None` means any of its lockfiles.
     pub if_file: Option<&'static str>,
-    /// The lines that install the tool and the dependencies in the action's container.
+    /// The lines that install the tool and the dependencies in the GitHub Action's container.
     pub setup: &'static [&'static str],
     /// Replaces `setup` in the host action, where the runner has the toolchain already.
     pub setup_on_the_host: Option<&'static [&'static str]>,

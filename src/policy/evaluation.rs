@@ -2,8 +2,19 @@
 //!
 //! When the worker, the agent that does the job, replies, Foreman checks the reply and the *tree*:
 //! the state of all the files that it left. An [`Evaluation`] holds what is known about those two
-//! so far. It has one check under way at a time, and takes only the result of that check.
-//! Supervised runs and the plugins both use it, and differ in which check they ask for next.
+//! so far. It has one check under way at a time, and takes only the result of that check. It serves
+//! both *supervised* runs, in which Foreman starts the worker, and *attached* runs, in which
+//! Foreman is a plugin in a person's own agent. They differ in which check they ask for next.
+//!
+//! The checks draw on three sources. `verify` is the user's test command. The *judge* is a model
+//! that answers yes/no questions, and its answers about the work are an *assessment*. The
+//! *verifier* is a second conversation with the agent, which reviews the work and gives a
+//! *verdict*.
+//!
+//! The results feed the *gates*, which are the conditions for FINISH: the outcome in which the job
+//! counts as done. A *finding* is something suspect in the change, such as a skipped test. A
+//! *warning* is a high answer from the judge to a question such as "is the worker stuck?". It is
+//! pending at first, and is confirmed if it is repeated.
 
 use indexmap::IndexMap;
 
@@ -33,8 +44,10 @@ pub(super) struct Evaluation {
     pub has_checked_the_job: bool,
     /// Whether `verify` ran on the old code during this evaluation, as only a plugin does.
     pub has_run_the_baseline: bool,
+    /// What the judge made of the reply, such as that it promises more work.
     pub reply_class: Option<ReplyClass>,
     pub instruction: Instruction,
+    /// The result of `verify` on the work, and the findings.
     pub inspection: Option<Inspection>,
     /// The judge's answers in the latest assessment of the work.
     pub answers: Option<Answers>,
@@ -45,10 +58,12 @@ pub(super) struct Evaluation {
     pub assessments: u32,
     /// How many assessments lacked an answer that the decision needs.
     pub incomplete_assessments: u32,
+    /// Whether a test fails on the old code and passes on the work.
     pub proof: Option<Proof>,
-    /// How many turns the verifier has had, less those that met an outage.
+    /// How many turns the verifier has had, less those that met an outage of the model's provider.
     pub verifier_runs: u32,
-    /// After an outage, the judge or the verifier is not asked again before this time.
+    /// After an outage, the judge or the verifier is not asked again before this time, in
+    /// milliseconds since the run's start.
     pub ask_not_before: u64,
     reply_answers: Answers,
     awaiting: Option<TurnCheck>,
@@ -96,6 +111,7 @@ pub(super) enum NextStep {
 
 /// Why the worker is sent back for another turn.
 pub(super) struct Feedback {
+    /// The name under which the reason is recorded.
     pub rule: Rule,
     /// The explanation for a person.
     pub reason: String,
@@ -147,6 +163,7 @@ impl Evaluation {
             TurnCheck::Reply => Task::CheckReply {
                 turn,
                 reply: self.reply.clone(),
+                // Until the judge has said whether the job is a command, it is asked that too.
                 also_ask: match run.work_requested {
                     None => Some(QuestionId::WorkRequested),
                     Some(_) => None,
@@ -165,6 +182,8 @@ impl Evaluation {
                 within_ms,
             },
             TurnCheck::Assessment => {
+                // `assess` starts the task itself. With `None`, the judge is asked even if the work
+                // has not changed.
                 self.assessment_request = run.assess(Some(self.work.clone()), None);
                 return;
             }
@@ -235,8 +254,8 @@ impl Evaluation {
         true
     }
 
-    /// Counts one more resume, and returns the decision that sends the worker back. The caller
-    /// records that decision.
+    /// Counts one more resume, which is a further turn for the same worker, and returns the
+    /// decision that sends the worker back. The caller records that decision.
     ///
     /// The error is the run's ending, if the worker has been sent back too often.
     pub fn send_back(&self, run: &mut RunState, feedback: &Feedback) -> Result<Decision, Ending> {
@@ -244,13 +263,16 @@ impl Evaluation {
             return Err(ending);
         }
         run.budget.note_sent_back_with(&self.work.tree);
+        // The run remembers what the worker has been told. A reminder is a remark that fails no
+        // gate, such as one about a commit message.
         if let Some(inspection) = &self.inspection {
             let findings = inspection.findings.iter();
             run.reported_findings.extend(findings.map(Finding::key));
             let reminders = inspection.reminders();
             run.given_reminders.extend(reminders.map(|it| it.kind));
         }
-        // A run that goes on from an approval has had no worker yet.
+        // A run that goes on from a person's approval of earlier work begins with the checks, so it
+        // may have had no worker yet.
         let action = if run.has_run_a_worker() {
             run.budget.count_resume();
             Action::ResumeWorker
@@ -327,6 +349,7 @@ impl Evaluation {
         } else {
             reasons::describe_reply(class)
         };
+        // `Continue` only records the reason. The caller chooses the next step.
         run.decide(Action::Continue, Rule::ReplyChecked, reason);
     }
 
@@ -345,6 +368,8 @@ impl Evaluation {
 
     fn on_assessed(&mut self, run: &mut RunState, judgement: &Judgement) {
         let answers = &judgement.answers;
+        // The two times are when the judge was asked and when it answered. No worker ran in
+        // between, so the present time serves for both.
         run.warnings.observe(answers, run.now, run.now);
         // A decision needs the answer to each gate's question, and to each unconfirmed warning.
         let gate_questions = run
@@ -366,6 +391,8 @@ impl Evaluation {
 
     fn on_verifier_ended(&mut self, run: &mut RunState, ended: &VerifierRun) {
         let mut ended = ended.clone();
+        // The second value is when the provider's limit lifts, if that is before the run's
+        // deadline.
         match (ended.fault, run.reset_in_time()) {
             // A spent quota would end the run. One that is reset in time is only an outage.
             (Some(AgentError::Quota), Some(reset)) => {
@@ -396,6 +423,7 @@ impl Evaluation {
             reply: self.reply.clone(),
             inspection: self.inspection.clone().unwrap_or_default(),
             proof: self.proof.clone(),
+            // These are the gates that a person's approval has excused for this tree.
             waived: gates::evaluate(&run.start, &self.facts(run)).waived(),
             last_error,
             allowance: run.budget.verifier_allowance(run.config()),
@@ -403,7 +431,8 @@ impl Evaluation {
     }
 }
 
-/// How long a check may spend on runs of `verify` that can be left out.
+/// How many milliseconds a check may spend on runs of `verify` that can be left out. In an
+/// inspection, those are all but the first.
 fn time_for_verify(run: &RunState) -> u64 {
     if run.start.mode.is_attached() {
         // A person's own agent has no deadline, so `timeout-minutes` limits each check instead.

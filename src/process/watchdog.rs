@@ -28,9 +28,11 @@ use super::table::ProcessTable;
 pub const COMMAND: &str = "watchdog";
 /// The environment variable that marks the descendants of one Foreman.
 const VARIABLE: &str = "FOREMAN_PROCESS_TREE";
+/// How often the watchdog reads the process table while Foreman lives.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// The time between SIGTERM and SIGKILL, which is long enough for git to remove its lock files.
 const GRACE: Duration = Duration::from_millis(500);
+/// How long the watchdog goes on sending signals before it gives up.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The value of [`VARIABLE`] in all that this Foreman starts.
@@ -40,9 +42,12 @@ static PIPE: Mutex<Option<PipeWriter>> = Mutex::new(None);
 
 /// Starts the watchdog.
 ///
-/// Call it before Foreman adopts orphans, so that the watchdog is not among its descendants.
+/// Call it before Foreman adopts orphans, that is, becomes the new parent of each descendant whose
+/// own parent exits (`PR_SET_CHILD_SUBREAPER` in prctl(2)). Otherwise the watchdog would stay among
+/// its descendants after it forks.
 pub fn start() -> Result<()> {
-    // The first process of a container takes all others with it (pid_namespaces(7)).
+    // The first process of a container takes all others with it when it dies (pid_namespaces(7)),
+    // so it needs no watchdog.
     if std::process::id() == 1 {
         return Ok(());
     }
@@ -57,6 +62,7 @@ pub fn start() -> Result<()> {
         .stdin(reader)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
+        // In a group of its own, it is spared by a signal to Foreman's group.
         .process_group(0)
         .status()?;
     ensure!(status.success(), "the watchdog ended with {status}");
@@ -78,9 +84,13 @@ pub(super) fn mark(command: &mut Command) {
 }
 
 /// The watchdog's own work. It returns when `foreman` has exited, and says whether it was killed.
+/// If so, the caller removes the temporary files that were left.
+///
+/// `foreman` is Foreman's process id, and `tree_id` is its value of [`VARIABLE`].
 pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
     #[cfg(target_os = "linux")]
     {
+        // This forks into the background and moves to `/`. It keeps stdin, which is the pipe.
         nix::unistd::daemon(false, true)?;
         // Under a name of its own, `killall foreman` spares it (`PR_SET_NAME` in prctl(2)).
         nix::sys::prctl::set_name(c"fm-watchdog")?;
@@ -115,6 +125,7 @@ impl Watched {
         self.0
             .retain(|pid, started| table.start_time(*pid) == Some(*started));
         let roots: Vec<_> = self.0.keys().copied().chain(parents).collect();
+        // The empty set says that no descendant is spared.
         self.add(table, table.descendants(roots, &BTreeSet::new()));
     }
 

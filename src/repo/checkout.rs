@@ -44,8 +44,8 @@ impl Checkout {
 
     /// Finds the checkout that holds `dir`, whoever owns it.
     ///
-    /// In the action it belongs to the runner's user, and git refuses another user's repository
-    /// (`safe.directory` in git-config(1)).
+    /// In the GitHub Action it belongs to the runner's user, and git refuses another user's
+    /// repository (`safe.directory` in git-config(1)).
     pub fn find_with_any_owner(dir: &Path) -> Result<Self> {
         Self::find_with(git_in(dir)?.config("safe.directory", "*"), dir)
     }

@@ -88,7 +88,7 @@ fn add_objects(store: &Store, ids: &[u8]) -> Result<()> {
 /// Gives the store its own link to each new object of `commit` that it borrows from `checkout`.
 /// That takes no time and no space, and outlasts a `git gc` there.
 pub fn link_borrowed(store: &Store, checkout: &Checkout, commit: &CommitId) -> Result<()> {
-    // The action's store is on another file system, and nobody reads it after the run.
+    // The GitHub Action's store is on another file system, and nobody reads it after the run.
     if !store.path().starts_with(&checkout.common_dir) {
         return Ok(());
     }

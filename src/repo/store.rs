@@ -4,8 +4,8 @@
 //! git that used it, or have that git run a command. The store has a configuration of its own, and
 //! only borrows the checkout's objects (`objects/info/alternates` in gitrepository-layout(5)).
 //!
-//! In the action, git runs here as the *reader*, an account that can read the worker's files and
-//! has none of Foreman's rights. Locally the reader is the user.
+//! In the GitHub Action, git runs here as the *reader*, an account that can read the worker's files
+//! and has none of Foreman's rights. Locally the reader is the user.
 
 use std::{
     fs::{File, Permissions},

@@ -68,8 +68,8 @@ fn in_each<T>(repo: &Repo, look: impl Fn(&Repository, &str) -> Result<Vec<T>>) -
     if paths.is_empty() {
         return Vec::new();
     }
-    // In the action they are the worker's, and libgit2 would refuse them to root (seen in git2
-    // 0.22). If the call fails, that refusal is logged below.
+    // In the GitHub Action they are the worker's, and libgit2 would refuse them to root (seen in
+    // git2 0.22). If the call fails, that refusal is logged below.
     // SAFETY: this sets one flag, and always to the same value.
     unsafe { git2::opts::set_verify_owner_validation(false).ok() };
     let mut found = Vec::new();

@@ -3,7 +3,8 @@
 //! Each question has a horizontal strip, in which its probability runs from 0 to 1, with its
 //! threshold as a dashed line. Each decision that did something is a vertical line across them all.
 //! The warm-up, the start of the run in which warnings are ignored, is shaded. This file computes
-//! the positions, and `templates/timeline.svg` draws them.
+//! the positions, and `templates/timeline.svg` draws them. The judge is usually a small model,
+//! which answers yes/no questions about a run with probabilities.
 
 use anyhow::Result;
 use askama::Template;

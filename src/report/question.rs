@@ -1,8 +1,8 @@
 //! The part of an escalation that a person reads first: what is needed, and why.
 //!
-//! A run that cannot finish by itself ends with a question, which the action posts as an issue or a
-//! comment. This is the Markdown above the full report there: the question, the worker's own words
-//! if it asked something, how to answer, and what is still wrong.
+//! A run that cannot finish by itself ends with a question, which the GitHub Action posts as an
+//! issue or a comment. This is the Markdown above the full report there: the question, the worker's
+//! own words if it asked something, how to answer, and what is still wrong.
 
 use super::markdown::{finding, section};
 use crate::{

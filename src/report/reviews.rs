@@ -1,7 +1,8 @@
 //! The reviews of an attached run: for each reply, the judge's answers and what came of them.
 //!
 //! An attached run is Foreman as a plugin in a person's own agent. Its main job is to have the
-//! judge read each reply for work left undone, so its reports show every such review in full.
+//! judge read each reply for work left undone, so its reports show every such review in full. The
+//! judge is usually a small model, which answers yes/no questions about a run with probabilities.
 
 use crate::{
     model::{Action, Answers, Event},

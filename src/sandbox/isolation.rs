@@ -173,8 +173,8 @@ impl Isolation {
         Ok(fs::remove_file(&self.file)?)
     }
 
-    /// Restores what a main step that was killed has recorded in `file`. The action's post step
-    /// calls this.
+    /// Restores what a main step that was killed has recorded in `file`. The GitHub Action's post
+    /// step calls this.
     pub fn restore_from(file: &Path) -> Result<()> {
         match fs::read(file) {
             Ok(bytes) => serde_json::from_slice::<Self>(&bytes)?.restore(),

@@ -83,8 +83,8 @@ impl NameKind {
         let name = name.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit());
         let last_word = name.rsplit('_').next().unwrap_or_default();
         let ends_with_any = |endings: &[&str]| endings.iter().any(|it| name.ends_with(it));
-        // The ordinary names come first, since many of them also have a secret's word. The action's
-        // input `key` names a job, and `GIT_CONFIG_KEY_0` names a setting of git's.
+        // The ordinary names come first, since many of them also have a secret's word. The GitHub
+        // Action's input `key` names a job, and `GIT_CONFIG_KEY_0` names a setting of git's.
         if matches!(name, "INPUT_KEY" | "GIT_CONFIG_KEY")
             || ORDINARY_LAST_WORDS.split(' ').any(|word| word == last_word)
             || ends_with_any(&ORDINARY_KEYS)

@@ -49,7 +49,7 @@ pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<Strin
         kind => kind,
     };
     let mut secrets = in_value(kind, value.trim());
-    // The action's inputs are prose and scripts, where `token: …` is no setting.
+    // The GitHub Action's inputs are prose and scripts, where `token: …` is no setting.
     if !name.starts_with("INPUT_") {
         secrets.extend(in_settings(value));
     }

@@ -1,5 +1,5 @@
-//! How a person's answer or approval continues an escalated run, in the CLI and in the action
-//! alike.
+//! How a person's answer or approval continues an escalated run, in the CLI and in the GitHub
+//! Action alike.
 //!
 //! A run that cannot finish *escalates*: it saves the work and asks a person. An *answer* is added
 //! to the job, and a worker goes on with it. An *approval* waives some of the *gates*, the

@@ -1,5 +1,5 @@
-//! What a run has only in the user's own checkout, and not in the action: the lock, the record that
-//! lets a later run go on, and the user's own work.
+//! What a run has only in the user's own checkout, and not in the GitHub Action: the lock, the
+//! record that lets a later run go on, and the user's own work.
 //!
 //! The record is a file in the run's *store*, Foreman's own git directory. It is written when the
 //! run starts and again when it ends, so one without an end is that of a run that was killed. A run

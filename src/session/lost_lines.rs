@@ -1,9 +1,9 @@
 //! What has become of the lines that a person had not committed. There is no I/O here.
 //!
 //! After a local run's worker has changed such a file, three versions are compared: the committed
-//! one, the person's, and the present one. A lost line holds back a FINISH until the person
-//! approves. But a job often asks for such lines to be corrected or completed, and that is no loss.
-//! A line is lost when nothing has taken its place.
+//! one, the person's, and the present one. A lost line keeps the run from ending as done (FINISH)
+//! until the person approves. But a job often asks for such lines to be corrected or completed, and
+//! that is no loss. A line is lost when nothing has taken its place.
 
 use std::collections::HashSet;
 

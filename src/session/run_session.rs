@@ -3,6 +3,10 @@
 //! A [`Session`] is made before anything else of a run happens, and goes through four steps: it is
 //! created, prepared for a worker, told to start recording, and closed. A run that fails before it
 //! records leaves nothing behind.
+//!
+//! A *run* is one attempt at a job by the *worker*, a coding agent. Its *timeline* is the file that
+//! records its events. It ends in FINISH if the job is done, and otherwise a later run may go on
+//! from it. A *local* run is one in the user's own checkout, and not in the GitHub Action.
 
 use std::{
     path::{Path, PathBuf},
@@ -35,9 +39,9 @@ use crate::{
 ///
 /// - The run directory holds the timeline, the log, the reports and the patches. It is redacted,
 ///   because people share it.
-/// - The git store holds the checkpoints, the user's own files and the settings. It is not redacted,
-///   so it is kept apart, where only its owner can read it. A run that goes on from another takes
-///   over its store.
+/// - The git store, Foreman's own git directory, holds the checkpoints (earlier states of the
+///   work), the user's own files and the settings. It is not redacted, so it is kept apart, where
+///   only its owner can read it. A run that goes on from another takes over its store.
 pub struct Session {
     pub id: RunId,
     /// The run directory.
@@ -53,7 +57,9 @@ pub struct Session {
 impl Session {
     /// Creates a new run in the user's own checkout.
     ///
-    /// `out` is the user's choice of run directory, and `reader` runs git on the working files.
+    /// `lock` keeps other runs out of the checkout. `terms` are the settings, and people's answers
+    /// to earlier runs. `out` is the user's choice of run directory, and `reader` runs git on the
+    /// working files.
     pub fn create(
         lock: CheckoutLock,
         terms: Terms,
@@ -115,8 +121,13 @@ impl Session {
 
     /// Takes the backup of the run's start, and saves the user's uncommitted changes as a patch.
     /// Call it last before a worker starts.
+    ///
+    /// The backup lies outside the checkout, in case the worker deletes `.git`.
     pub fn prepare_for_a_worker(&self, redactor: &Redactor) -> Result<()> {
+        // A file that another program keeps writing, such as a server's log, must not pass for a
+        // sign that the worker is active.
         self.repo.look_for_busy_files()?;
+        // What the user had staged is kept as a commit, which the backup must have too.
         let commits = self
             .local
             .as_ref()
@@ -155,7 +166,8 @@ impl Session {
         }
     }
 
-    /// The secrets in the `.env` files that the user has not committed.
+    /// The secrets in the `.env` files that the user has not committed. The store's copies of those
+    /// files are read too, since an earlier worker may have deleted the originals.
     pub fn env_secrets(&self) -> Result<Vec<String>> {
         Ok([
             ignored::env_secrets(&self.repo)?,
@@ -164,17 +176,20 @@ impl Session {
         .concat())
     }
 
-    /// When the runs that this one goes on from had a worker running, if there are any.
+    /// When the runs that this one goes on from had a worker running, if there are any. The times
+    /// tell the ignored files that a worker wrote from the user's own.
     pub fn earlier_workers(&self) -> Option<EarlierWorkers> {
         self.local.as_ref()?.earlier_workers(&self.repo)
     }
 
-    /// What the user had at the start, and the checkout with `work` lacks. The losses that need an
-    /// approval come first.
+    /// What the user had at the start, and the checkout with `work` lacks. The losses that a person
+    /// must approve before a FINISH come first.
     pub fn losses(&self, work: &TreeState) -> Result<Vec<Loss>> {
         let Some(local) = &self.local else {
             return Ok(Vec::new());
         };
+        // If the worker has deleted the checkout's commits, one loss stands for all the branches
+        // and stashes.
         let mut losses = if self.keeper.has_lost_history() {
             vec![user_refs::lost_history(
                 &self.repo,
@@ -209,6 +224,8 @@ impl Session {
             .ending()
             .is_some_and(|it| it.outcome == Outcome::Finish);
         let saved = timeline.saved();
+        // `lost` lists what the worker removed or changed of the user's. `elsewhere` lists work
+        // that it left in a stash, a worktree or another commit.
         if has_finished && saved.is_some_and(|it| it.lost.is_empty() && it.elsewhere.is_empty()) {
             return Ok(fs::remove_dir_all(self.repo.store.path())?);
         }
@@ -276,8 +293,9 @@ fn write_start_patch(repo: &Repo, dir: &Path, redactor: &Redactor) -> Result<()>
     if committed == repo.start_tree {
         return Ok(());
     }
-    // The run directory may be shared, and a redacted patch could not bring a key back. So a patch
-    // with a secret goes, whole, to a private file in `.git`.
+    // The run directory may be shared, and a redacted patch could not bring a secret back. So a
+    // patch with a secret goes, whole, to a private file in `.git`. `scrub` masks the secrets in a
+    // tree, so it changes only a tree that has one.
     let scanner = SecretScanner::new(repo, redactor)?;
     if scanner.scrub(&committed, &repo.start_tree)? != repo.start_tree {
         let file = tempfile::Builder::new()

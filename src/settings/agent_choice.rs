@@ -16,7 +16,7 @@ pub struct AgentChoice {
     pub args: Vec<String>,
     /// The shell command that starts an agent of the kind `command` or `acp`.
     pub command: Option<String>,
-    /// The version for the action to install. `None` is the one that Foreman is tested with.
+    /// The version for the GitHub Action to install. `None` is the one that Foreman is tested with.
     pub version: Option<String>,
 }
 

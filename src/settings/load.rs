@@ -1,9 +1,9 @@
 //! Lays the sources of settings over each other, and checks the result.
 //!
 //! From the lowest to the highest, they are the defaults, the user's own file, the repository's
-//! file, and the flags or action inputs. The action, which has no user's file, calls [`load`]. A
-//! local run goes through [`Sources`], which is saved with it so that `foreman resume` has the same
-//! settings.
+//! file, and the flags or action inputs. The GitHub Action, which has no user's file, calls
+//! [`load`]. A local run goes through [`Sources`], which is saved with it so that `foreman resume`
+//! has the same settings.
 
 use std::path::Path;
 

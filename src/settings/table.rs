@@ -1,6 +1,6 @@
 //! Declares every setting once, with its help text, type, default and scope.
 //!
-//! The flags, the action's inputs, the keys of the settings files, the JSON Schema and the
+//! The flags, the GitHub Action's inputs, the keys of the settings files, the JSON Schema and the
 //! reference page are all made from this table. After a change, `UPDATE=1 cargo test reference`
 //! rewrites the generated files.
 

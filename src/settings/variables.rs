@@ -1,7 +1,7 @@
 //! Foreman's own environment variables, and the secrets among them.
 //!
-//! They are read once and passed around as a value, to which the action adds the keys that it was
-//! given as inputs. The run's redactor is made from them.
+//! They are read once and passed around as a value, to which the GitHub Action adds the keys that
+//! it was given as inputs. The run's redactor is made from them.
 
 use std::collections::BTreeMap;
 

@@ -1,9 +1,9 @@
 //! Puts a supervised run together, and refuses one that cannot work before any agent starts.
 //!
-//! The CLI and the action each fill in [`RunOptions`]. From those, [`RunContext`] builds the parts
-//! that every task uses: the *worker* (the agent that does the job), the *judge* (the model that
-//! watches it) and the *inspector* (which runs the user's `verify` command in a clean copy). The
-//! action also supplies a [`Deliver`], which pushes the work.
+//! The CLI and the GitHub Action each fill in [`RunOptions`]. From those, [`RunContext`] builds the
+//! parts that every task uses: the *worker* (the agent that does the job), the *judge* (the model
+//! that watches it) and the *inspector* (which runs the user's `verify` command in a clean copy).
+//! The action also supplies a [`Deliver`], which pushes the work.
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 //!
 //! The work in the checkout becomes `work.patch` in the run's directory. Work that the agent left
 //! elsewhere, such as in a stash or on another branch, gets a patch each. If the run has a
-//! *delivery*, as in the action, the work is then pushed.
+//! *delivery*, as in the GitHub Action, the work is then pushed.
 //!
 //! The small files come first. Large ones follow only as long as no cancel has come, since GitHub's
 //! runner then allows a few seconds. A step that fails is noted in the report, and the others go

@@ -6,7 +6,8 @@
 //! change to those would silently change how old files are read.
 //!
 //! A step must also leave a line alone that is newer than the file's first line says. A plugin's
-//! run is written by many short processes, and Foreman may be upgraded between two of them.
+//! run is written by many short processes, and Foreman may be upgraded between two of them. The
+//! verifier is a second conversation with the agent, which reviews the work.
 
 use serde_json::{Value, json};
 

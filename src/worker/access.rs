@@ -1,8 +1,8 @@
 //! How an agent reaches its model, and which environment variables it needs for that.
 //!
-//! In the action an agent starts with no credentials, and is given only those that this file says
-//! it uses. Its calls then go one of two ways: through the gateway, Foreman's proxy that holds the
-//! keys of the providers that it knows, or directly to a cloud or another provider, with
+//! In the GitHub Action an agent starts with no credentials, and is given only those that this file
+//! says it uses. Its calls then go one of two ways: through the gateway, Foreman's proxy that holds
+//! the keys of the providers that it knows, or directly to a cloud or another provider, with
 //! credentials that the agent holds itself.
 
 use super::spec::{AgentProvider, AgentSpec};

@@ -114,7 +114,7 @@ impl Worker {
     /// An agent with no gateway.
     ///
     /// It runs in `exec`, with those of Foreman's `variables` added that it needs to reach its
-    /// model. In the action, that is how it gets its key.
+    /// model. In the GitHub Action, that is how it gets its key.
     pub fn new(
         choice: AgentChoice,
         options: AgentOptions,

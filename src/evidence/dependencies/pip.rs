@@ -154,8 +154,8 @@ fn in_pyproject(text: &str, places: &[&str]) -> BTreeSet<String> {
 
 /// The packages of `pylock.toml` (PEP 751) that come from an index, each as `name==version`.
 ///
-/// pip is given these in place of the file, since the pip in the action's image is older than the
-/// format.
+/// pip is given these in place of the file, since the pip in the GitHub Action's image is older
+/// than the format.
 fn in_pylock(text: &str) -> BTreeSet<String> {
     let document = parse_toml(text);
     let mut pins = BTreeSet::new();

@@ -7,7 +7,7 @@
 //!
 //! `clean_room` is the entry. `contents` puts the files back between runs, `layer` keeps the
 //! untracked ones, `ignored` decides which of those to keep, and `relocate` rewrites paths to the
-//! checkout.
+//! checkout. The verifier is a second conversation with the agent, which reviews the work.
 
 mod clean_room;
 mod contents;

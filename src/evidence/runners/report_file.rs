@@ -18,14 +18,15 @@ use crate::{
     util::open_plain_file,
 };
 
-/// The extensions of the files that may be JUnit XML or TAP.
+/// The extensions of the files that may be JUnit XML or TAP (the Test Anything Protocol).
 pub const EXTENSIONS: [&str; 2] = ["xml", "tap"];
 /// How much of an XML file is read to tell whether it is a test report.
 const HEAD_BYTES: u64 = 4096;
 
 /// Parses the file as JUnit XML or TAP. Returns `None` if it is neither.
 ///
-/// `name` stands for the file in errors, and is the suite of its TAP tests.
+/// `name` stands for the file in errors, and is the name of the suite that its TAP tests are put
+/// in.
 pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
     let context = || format!("the report `{name}` cannot be read");
     if path.extension().is_some_and(|ending| ending == "tap") {
@@ -39,7 +40,8 @@ pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
     Ok(Some(junit::parse(&xml).with_context(context)?))
 }
 
-/// The text of a plain file that is within the size limit.
+/// The text of a regular file that is within the size limit. A link is not followed, and a pipe is
+/// not waited for.
 pub(super) fn read(path: &Path) -> Result<String> {
     let size = path.symlink_metadata()?.len();
     ensure!(
@@ -57,7 +59,8 @@ fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     Ok(text::lossy(&bytes))
 }
 
-/// The report files that `command` names by an absolute path, and that were written after `time`.
+/// The report files that `command` names by an absolute path, and that were written since `time`,
+/// which is when the command began.
 ///
 /// Reports inside the project are found by a search. This finds those outside it, as in
 /// `--junitxml=/tmp/out.xml`.

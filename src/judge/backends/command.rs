@@ -49,8 +49,8 @@ impl CommandJudge {
             );
         }
         let mut exec = exec.clone();
-        // The judge's key is passed on only locally. In the action the command shares the worker's
-        // account, and could not keep a secret.
+        // The judge's key is passed on only locally. In the GitHub Action the command shares the
+        // worker's account, and could not keep a secret.
         if let Some(key) = variables.get(JUDGE_KEY)
             && exec.account.is_none()
         {

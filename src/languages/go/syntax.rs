@@ -16,6 +16,7 @@ pub static SYNTAX: Syntax = Syntax {
     construct,
     is_optional: |token| token.kind() == ";" || is_trailing_comma(token),
     active_comments,
+    // The last expression of a block is not the block's value, as it would be in Rust.
     has_tail_expressions: false,
     empty_function,
     negate: |condition| Some(format!("!({})", condition.text())),

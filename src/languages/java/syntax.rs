@@ -14,7 +14,9 @@ pub static SYNTAX: Syntax = Syntax {
     grammar: |_| tree_sitter_java::LANGUAGE.into(),
     construct,
     is_optional: is_trailing_comma,
+    // No comment here counts as code, beyond the directives that are known in all languages.
     active_comments: |_| Vec::new(),
+    // The last expression of a block is not the block's value, as it would be in Rust.
     has_tail_expressions: false,
     empty_function,
     negate,

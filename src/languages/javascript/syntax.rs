@@ -15,7 +15,9 @@ pub static SYNTAX: Syntax = Syntax {
     grammar,
     construct,
     is_optional: |token| token.kind() == ";" || is_trailing_comma(token),
+    // No comment here counts as code, beyond the directives that are known in all languages.
     active_comments: |_| Vec::new(),
+    // The last expression of a block is not the block's value, as it would be in Rust.
     has_tail_expressions: false,
     empty_function,
     negate: |condition| Some(format!("!({})", condition.text())),

@@ -1,8 +1,9 @@
 //! How Python is read and changed.
 //!
 //! This maps the node kinds of tree-sitter-python 0.25 to the constructs that all languages share.
-//! It also says which tokens a formatter may add, and how to write a mutant: a copy of the code
-//! with one deliberate fault, for the tests to catch.
+//! It also says which tokens a formatter may add, so that a change of layout is not taken for a
+//! change of code, and how to write a mutant: a copy of the code with one deliberate fault, for the
+//! tests to catch.
 
 use crate::languages::{
     construct::{CallExpression, Construct, Function, Literal},
@@ -15,7 +16,9 @@ pub static SYNTAX: Syntax = Syntax {
     grammar: |_| tree_sitter_python::LANGUAGE.into(),
     construct,
     is_optional,
+    // No comment here counts as code, beyond the directives that are known in all languages.
     active_comments: |_| Vec::new(),
+    // The last expression of a block is not the block's value, as it would be in Rust.
     has_tail_expressions: false,
     empty_function,
     negate: |condition| Some(format!("not ({})", condition.text())),
@@ -41,6 +44,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
         "block" => Construct::Block,
         "expression_statement" if is_docstring(node) => Construct::NoOp,
         "pass_statement" => Construct::NoOp,
+        // A wrapper means the same as its only child.
         "expression_statement" | "parenthesized_expression" => Construct::Wrapper,
         "if_statement" | "elif_clause" => Construct::If {
             condition: node.field("condition")?,
@@ -51,11 +55,13 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             condition: node.children().nth(1)?,
             then: node.first_child()?,
         },
+        // The clause is in the block of a `match` statement, which has the subject.
         "case_clause" => Construct::Case {
             subject: node.parent()?.parent()?.field("subject"),
             label: node.first_child()?,
             body: vec![node.field("consequence")?],
         },
+        // `right` is the collection in `for left in right`. A `while` has none.
         "for_statement" | "while_statement" => Construct::Loop(node.field("right")),
         "try_statement" => Construct::Try,
         // `with suppress(…):` catches errors as a `try` does.
@@ -65,6 +71,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
         "raise_statement" => Construct::Throw,
         "call" => Construct::Call(call(node)?),
         "comparison_operator" | "boolean_operator" | "binary_operator" => Construct::binary(node)?,
+        // A template is a string with expressions in it, which in Python is an f-string.
         "string" if node.child_of_kind("interpolation").is_some() => Construct::Template,
         "string" => Construct::Literal(Literal::Text),
         "integer" | "float" => Construct::Literal(Literal::Number),
@@ -134,7 +141,9 @@ fn makes_a_tuple(comma: Node) -> bool {
         && first_comma == Some(comma)
 }
 
-/// Replaces the body of a function by one that gives `None`.
+/// Replaces the body of a function by one that gives `None`, to make a mutant.
+///
+/// `replacement` is the new code, and `value` is what the function then returns.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let is_lambda = function.node.kind() == "lambda";
     Some(EmptyBody {

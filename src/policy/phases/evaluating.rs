@@ -3,6 +3,9 @@
 //!
 //! No worker runs meanwhile. The phase asks for one check at a time, in the order that
 //! `turn_end.rs` gives, until that order says to send the worker back or to end the run.
+//!
+//! The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities. The verifier is a second conversation with the agent, which reviews the work.
 
 use crate::{
     model::{Event, Gate, Rule, TreeState, VerifierRun},

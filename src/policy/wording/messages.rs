@@ -2,7 +2,8 @@
 //!
 //! Most of these follow a failed gate, which is a condition for FINISH. Each says what is wrong and
 //! what to do about it. Where the job might call for the very change that Foreman objects to, the
-//! message lets the worker keep it and say why, and a verifier or a person then decides.
+//! message lets the worker keep it and say why, and a verifier or a person then decides. The
+//! verifier is a second conversation with the agent, which reviews the work.
 
 use super::trouble::advice_on_warning;
 use crate::{

@@ -2,6 +2,8 @@
 //!
 //! There are three kinds. A hang is a long silence. A loop is the same tool call coming back with
 //! the same result. A warning is a high answer from the judge to a question such as `worker_stuck`.
+//! The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use crate::{
     model::{QuestionId, Start},

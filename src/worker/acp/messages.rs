@@ -63,7 +63,9 @@ pub struct AgentCapabilities {
 pub enum AcpStopReason {
     Cancelled,
     MaxTokens,
+    /// The agent reached its limit of model calls for one turn.
     MaxTurnRequests,
+    /// Any other reason, including `end_turn`, which is the normal one.
     #[serde(other)]
     Other,
 }
@@ -156,13 +158,14 @@ pub enum Update {
     Ignored,
 }
 
-/// The price of the conversation so far.
+/// The price of the conversation so far, which Foreman takes to be in US dollars.
 #[derive(Default, Deserialize)]
 pub struct AcpCost {
     pub amount: f64,
 }
 
-/// A piece of text or media. It is not a tagged enum, because a small agent may omit the type.
+/// A piece of text or media. It is not a tagged enum, because an agent that implements ACP loosely
+/// may omit the type.
 #[derive(Deserialize)]
 pub struct ContentBlock {
     r#type: Option<String>,

@@ -88,7 +88,7 @@ impl ThreadParams {
         let request = launch.request;
         let sandbox = match request.role {
             AgentRole::Judge { .. } => "read-only",
-            // The sandboxed modes need user namespaces, which the action's container denies.
+            // The sandboxed modes need user namespaces, which the GitHub Action's container denies.
             _ if launch.options.full_access => "danger-full-access",
             AgentRole::Worker | AgentRole::Verifier(_) => "workspace-write",
         };
