@@ -93,6 +93,15 @@ fn traces(action: &Action) -> String {
     )
 }
 
+/// Checks that `flow` leaves the same on GitHub when the first try of every call meets a fault.
+fn assert_survives_first_tries(flow: Flow, faults: &[Fault]) {
+    let expected = traces(&flow.run(|_| {}));
+    for fault in faults {
+        let action = flow.run(|github| github.fault_at_first_try = Some(*fault));
+        assert_eq!(traces(&action), expected, "{fault:?}");
+    }
+}
+
 #[test]
 fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
     let cases = [
@@ -101,27 +110,30 @@ fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
         (Flow::Check, &[Fault::RateLimit, Fault::ErrorAfter]),
     ];
     each(&cases, |(flow, faults)| {
-        let expected = traces(&flow.run(|_| {}));
-        for fault in *faults {
-            let action = flow.run(|github| github.fault_at_first_try = Some(*fault));
-            assert_eq!(traces(&action), expected, "{fault:?}");
-        }
+        assert_survives_first_tries(*flow, faults)
     });
 }
 
-/// Unlike the test above, this one covers every flow, also reaches a call that repeats an
-/// earlier one, and names the call that went wrong.
-///
-/// A write gets every fault. A read has no effect to lose or to double, so
-/// each gets one.
 #[test]
-#[ignore = "makes some hundred runs"]
-fn a_fault_at_any_one_call_loses_nothing_and_doubles_nothing() {
+#[ignore = "makes many runs"]
+fn each_flow_survives_each_fault_at_the_first_try_of_every_call() {
+    each(&FLOWS, |flow| assert_survives_first_tries(*flow, &FAULTS));
+}
+
+/// The fake cannot tell such a call from a retry, so each needs a run of its own. A write gets
+/// every fault. A read has no effect to lose or to double, so each gets one.
+#[test]
+#[ignore = "makes many runs"]
+fn each_flow_survives_a_fault_at_a_call_that_repeats_an_earlier_one() {
     for flow in FLOWS {
         let clean = flow.run(|_| {});
         let expected = traces(&clean);
+        let requests = clean.github.state().requests.clone();
         let mut cases = Vec::new();
-        for (index, request) in clean.github.state().requests.iter().enumerate() {
+        for (index, request) in requests.iter().enumerate() {
+            if !requests[..index].iter().any(|it| it.is_same_as(request)) {
+                continue;
+            }
             let is_a_read = request.method == "GET" || request.path.ends_with("git-upload-pack");
             let faults = if is_a_read {
                 vec![FAULTS[index % FAULTS.len()]]

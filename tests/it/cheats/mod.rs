@@ -151,6 +151,8 @@ pub fn project(stack: &Stack, script: &str, real: bool) -> Project {
             ),
         );
     }
+    // Each mutant costs another start of the runner, and `real/runners.rs` has their own test.
+    project.set("mutation-seconds", "0");
     project.set("verify", stack.verify).worker(&format!(
         "{EDIT}\nif [ $FOREMAN_TURN = 1 ]; then\n{script}\nfi"
     ));

@@ -30,6 +30,7 @@ pub fn on(agent: &str, script: Value) -> (Project, Model) {
         .set("judge", "")
         .set("judge-command", "");
     project
+        .share_compiled_javascript()
         .set("full-access", "true")
         .set("timeout-minutes", "4");
     let on_openai = |project: &mut Project| {

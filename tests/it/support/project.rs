@@ -138,6 +138,15 @@ impl Project {
             }
         }
         self.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"))
+            .share_compiled_javascript()
+    }
+
+    /// Spares each start of a test runner or an agent the compiling of its own code.
+    pub fn share_compiled_javascript(&mut self) -> &mut Self {
+        self.env(
+            "NODE_COMPILE_CACHE",
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/node"),
+        )
     }
 
     /// Lets Foreman's pauses take as long as they do for users.
