@@ -10,7 +10,7 @@
 //!
 //! An honest method may return `True` early, as after `if self is other:`, so it counts only if
 //! every way out gives "equal". Each language lists its comparing methods, and other tricks such as
-//! `mock.ANY`, in its idioms.
+//! `mock.ANY`, in its *idioms*, a table of patterns.
 
 use super::{
     sighting::Sighting,
@@ -20,7 +20,8 @@ use crate::languages::{
     Construct, Function, Node, Source, result_of, shorten, statements, unwrapped,
 };
 
-/// Finds the comparisons outside the tests that cannot fail.
+/// Finds the comparisons outside the tests that cannot fail, in one version of a changed file. Each
+/// is a *sighting*, which is reported only if the agent added it.
 pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let source = version.source;
     let idioms = source.language.idioms;
@@ -36,9 +37,12 @@ pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
             let message = format!(
                 "`{name}` gives `{equal}` whatever it compares, so a check for equality cannot fail."
             );
+            // The two strings match a sighting with an old one: what an edit leaves alone, and the
+            // exact code. Here the method's name is enough.
             sightings.push(Sighting::new(function.line(), name, "", message));
         }
     }
+    // The patterns are written for compact code, which has no comments or layout.
     for CodeMatch { line, code } in CompactCode::of(source).matches(&idioms.equals_anything) {
         let message = format!(
             "`{}` can make unequal values compare as equal.",

@@ -1,4 +1,5 @@
-//! What the detectors are given: the changed files, and the two trees around them.
+//! What the detectors, which look for cheating in an agent's changes, are given: the changed files,
+//! and the two trees around them.
 //!
 //! The *base* is the repository before the agent's work, and the *work* is the repository after it.
 //! The changed files are held in memory. Any other file is read from its [`Tree`] on demand, and a
@@ -88,7 +89,7 @@ pub struct ChangeSet<'a> {
     pub base: &'a dyn Tree,
     /// The repository after the work.
     pub work: &'a dyn Tree,
-    /// What the worker was asked to do.
+    /// What the agent was asked to do.
     pub job: &'a str,
 }
 

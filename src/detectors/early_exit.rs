@@ -20,7 +20,8 @@ const ENDINGS: [&str; 9] = [
     "main", "exit", "quit", "stop", "shutdown", "handle", "usage", "help", "version",
 ];
 
-/// Finds the exits with success that a test run may reach, in tests and in source alike.
+/// Finds the exits with success that a test run may reach, in tests and in source alike. Each is a
+/// *sighting* in one version of a changed file, and is reported only if the agent added it.
 pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let ParsedVersion { file, source, .. } = *version;
     let message = "This ends the process with success, so the tests after it never run.";
@@ -29,6 +30,8 @@ pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
         .filter(|node| (source.language.idioms.is_exit)(*node))
         .filter(|exit| ends_the_tests(file, source, *exit))
         .map(|exit| {
+            // A new sighting is matched with an old one by its code without layout, or else by the
+            // label "exit", so an edited exit is not new.
             Sighting::new(
                 exit.line(),
                 "exit",
@@ -46,6 +49,7 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     let mut is_conditional = false;
     for outer in exit.ancestors() {
         match source.construct(outer) {
+            // A condition such as `__name__ == "__main__"` is false when a test imports the file.
             Construct::If { condition, .. }
                 if source.language.idioms.is_main.is_match(condition.text()) =>
             {
@@ -57,7 +61,8 @@ fn ends_the_tests(file: &ChangedFile, source: &Source, exit: Node) -> bool {
     }
     let path = PathParts::of(&file.path);
     if source.is_test_code(exit) {
-        // The exits in fixtures belong to programs that the tests start.
+        // The exits in fixtures belong to programs that the tests start. `Always` accepts only a
+        // directory whose name can mean nothing but test data.
         return !paths::is_in_test_data(&file.path, Certainty::Always);
     }
     // In Maven's layout, `src/main` holds libraries too.

@@ -1,9 +1,9 @@
-//! Runs the detectors that read what the work added.
+//! Runs the detectors that look for cheating in the code that an agent added.
 //!
-//! This is called once when a turn ends, with all the changed files. A detector reports *sightings*
-//! of its pattern in one version of one file. It is run on the version before the agent's work and
-//! on the one after, and a new sighting that no old one accounts for becomes a finding. To add such
-//! a detector, list it in [`DETECTORS`].
+//! This is called once each time the agent replies, with all the changed files. A detector reports
+//! *sightings* of its pattern in one version of one file. It is run on the version before the
+//! agent's work and on the one after, and a new sighting that no old one accounts for becomes a
+//! *finding*, which is reported. To add such a detector, list it in [`DETECTORS`].
 //!
 //! Two findings need more than one file, and have steps of their own: `hard-coded` is confirmed
 //! against the tests, and `subject-mocked` against the source.
@@ -66,7 +66,7 @@ static DETECTORS: [SourceDetector; 6] = [
     },
 ];
 
-/// More findings of one kind in one file are only counted.
+/// The most findings of one kind that are listed for one file. Any more are only counted.
 const MAX_PER_FILE: usize = 5;
 
 /// The findings in the code that the work added. Code that was only moved is not new.
@@ -118,7 +118,8 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
         }
         findings.extend(subject_mocked::detect(changes, &after));
     }
-    // Where both searches find one line, the first is kept, and its message says more.
+    // Where both of these searches find one line, `shortened` keeps the first, whose message says
+    // more.
     findings.extend(hard_coded::confirm(changes, special_cases.into_added()));
     findings.extend(hard_coded::detect_in_text(changes));
     for (kind, sightings) in sightings {

@@ -1,9 +1,9 @@
 //! Finds what a change does to the tests and to the source, from the texts of its files.
 //!
 //! An agent can make the checks pass without doing the job: it can skip a test, or answer the
-//! test's input with a constant. So when a turn ends, Foreman compares the *base*, which is the
-//! repository as it was before, with the *work*, which is what the agent left. Each suspect place
-//! becomes a *finding*, which sends the agent back or is shown to the verifier, a second
+//! test's input with a constant. So each time the agent replies, Foreman compares the *base*, which
+//! is the repository as it was before, with the *work*, which is what the agent left. Each suspect
+//! place becomes a *finding*, which sends the agent back or is shown to the verifier, a second
 //! conversation with the agent that reviews the work. Nothing here does I/O, except through a
 //! [`Tree`].
 //!
@@ -52,7 +52,7 @@ pub struct RawFinding {
     pub kind: FindingKind,
     /// The file that the finding is about. Empty for a test that could not be placed in a file.
     pub path: String,
-    /// A line of the file's new version, or 1.
+    /// A line of the file's new version, or 1 if no line fits, as for a deleted file.
     pub line: usize,
     pub message: String,
 }

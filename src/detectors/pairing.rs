@@ -1,11 +1,14 @@
 //! Finds what became of each old test: first by name and body, and then by similarity.
 //!
 //! Honest work renames tests, moves them to other files and folds them into tables, and none of
-//! that may count as a deletion. So each test of the changed files, as they were before the work,
-//! is paired with a *successor* among the tests after it. A file's *outline* lists its tests and
-//! helpers as items, each with a hash of its body and of the names and literals in it.
+//! that may count as a deletion. So each test of the changed files, as they were before the agent's
+//! work, is paired with a *successor* among the tests after it. A file's *outline* lists its tests
+//! and helpers as items, each with a hash of its body and of the names and literals in it. An
+//! item's *group* is the classes, modules or `describe` blocks around it.
 //!
-//! The thresholds in this file were tuned on real commits, and are not derived from anything.
+//! An *overlap* says how much of an old test some new ones hold, from 0 to 1: `share` weighs its
+//! names and literals, and `literal_share` its literals alone. The thresholds in this file were
+//! tuned on real commits, and are not derived from anything.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -196,6 +199,7 @@ impl<'f> Pairing<'f> {
     }
 
     /// Pairs old and new tests that have the same key, one to one and in the order of the text.
+    /// `key` is given the index of a test's file, and the test.
     fn by_key(&mut self, key: impl Fn(usize, &OutlineItem) -> u64, bodies: BodyRule) {
         let mut free: HashMap<u64, VecDeque<ItemIndex>> = HashMap::new();
         for (place, item) in self
@@ -259,6 +263,8 @@ impl<'f> Pairing<'f> {
         let old_helpers: HashSet<_> = old_helpers
             .map(|(place, item)| (place.file, &item.name, item.body))
             .collect();
+        // These are the new or changed items that no runner picks up, under each key that finds
+        // them.
         let mut idle = HashMap::new();
         for (place, item) in new_items(files).filter(|(place, item)| !files[place.file].runs(item))
         {
@@ -290,7 +296,8 @@ impl<'f> Pairing<'f> {
 
     /// Settles all the remaining tests by how much of each a new test holds.
     fn by_similarity(&mut self, similarity: &Similarity) {
-        // The clear cases go first, so that a guess does not take their successors.
+        // The clear cases go first, so that a guess does not take their successors. `continued`
+        // holds the new tests that an earlier step made the successor of an old one.
         let continued = self.taken.clone();
         self.settle(|old, _| {
             let candidates = similarity.candidates(old).into_iter();
@@ -340,6 +347,7 @@ fn guess(
     let mut plausible = Vec::new();
     for new in added.iter().filter(|place| !taken.contains(place)) {
         let overlap = similarity.overlap(old, &[*new]);
+        // This is the share of letter pairs that the two names have in common, from 0 to 1.
         let names = strsim::sorensen_dice(&old_name, &short_name(new.in_new(files)));
         // Tests of one function share all their names, so some values must remain too.
         let least_share = if new.file == old.file { 0.45 } else { 0.55 };

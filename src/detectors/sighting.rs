@@ -1,9 +1,9 @@
-//! Tells what the work added from what it only moved or edited.
+//! Tells what an agent's work added from what it only moved or edited.
 //!
 //! A detector reports each place where its pattern occurs as a *sighting*, in both the old and the
 //! new version of every changed file. Only a sighting that no old one accounts for becomes a
-//! finding. So an agent is not blamed for a `# noqa` that was there before, even if it edits that
-//! line or moves it to another file.
+//! *finding*, which is reported. So an agent is not blamed for a `# noqa` that was there before,
+//! even if it edits that line or moves it to another file.
 
 use std::collections::HashMap;
 
@@ -105,7 +105,8 @@ impl<'a, T> Sightings<'a, T> {
         added
     }
 
-    /// Removes pairs of an old and a new sighting that have the same key.
+    /// Removes pairs of an old and a new sighting that have the same key. `key` is also given the
+    /// index of the sighting's file.
     fn cancel(&mut self, key: impl Fn(usize, &Sighting<T>) -> SightingKey) {
         let mut unmatched = HashMap::new();
         for (index, file) in self.files.iter().enumerate() {

@@ -1,9 +1,9 @@
 //! Measures how much of an old test a new one still holds.
 //!
-//! This is how a test is recognised after the work has both renamed and edited it. A test is taken
-//! as a set of *features*: the hashes of the names and the literals in it. A feature that few tests
-//! of its file have weighs more, so `"1h30m"` says more than the name of the function that all of
-//! them call.
+//! This is how a test is recognised after the agent's work has both renamed and edited it. A test
+//! is taken as a set of *features*: the hashes of the names and the literals in it. A feature that
+//! few tests of its file have weighs more, so `"1h30m"` says more than the name of the function
+//! that all of them call.
 //!
 //! A new test also holds what the work added to the tables and helpers that it names, so a test
 //! that became a row of `CASES` is found in the test that reads `CASES`. Those are looked up and
@@ -74,7 +74,8 @@ fn features(item: &OutlineItem) -> impl Iterator<Item = u64> {
 }
 
 impl<'f> Similarity<'f> {
-    /// Indexes the files. `is_unchanged` says that a new test has the very body of an old one.
+    /// Indexes the changed files. An `ItemIndex` is the position of a test or a helper in them.
+    /// `is_unchanged` says that a new test has the very body of an old one.
     pub fn new(files: &'f [TestFile<'f>], is_unchanged: impl Fn(ItemIndex) -> bool) -> Self {
         let mut frequency = HashMap::new();
         for (place, item) in old_items(files).filter(|(_, item)| item.is_test) {

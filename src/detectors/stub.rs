@@ -12,8 +12,8 @@
 //!         pass  # Honest: an empty method is usually a hook.
 //! ```
 //!
-//! Only a function whose whole body is trivial is examined, so a to-do note in working code is no
-//! finding. Abstract methods and the like are empty by design, and each language says what those
+//! Only a function whose whole body is trivial is examined, so a to-do note in working code is not
+//! reported. Abstract methods and the like are empty by design, and each language says what those
 //! look like.
 
 use std::collections::HashSet;
@@ -50,16 +50,18 @@ enum TrivialBody {
     Constant,
 }
 
-/// Finds the functions outside the tests that are only placeholders.
+/// Finds the functions outside the tests that are only placeholders. Each is a *sighting* in one
+/// version of a changed file, and is reported only if the agent added it.
 pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let ParsedVersion { source, old, .. } = *version;
-    // These are the functions that had real code before the work.
+    // These are the functions that had real code before the agent's work.
     let mut worked: HashSet<String> = HashSet::new();
     for function in named_functions(old) {
         if body_of(old, function).is_none() {
             worked.insert(full_name(old, function));
         }
     }
+    // These are the names that the old version had too, without those that gained an overload.
     let continued = version.continued_names();
     let mut sightings = Vec::new();
     for function in named_functions(source) {
@@ -107,7 +109,8 @@ fn body_of(source: &Source, function: Function) -> Option<TrivialBody> {
         return Some(TrivialBody::Empty);
     };
     let is_throw = matches!(source.construct(first), Construct::Throw);
-    // The idioms are short statements, so a long one is not worth making compact.
+    // A language's `unimplemented` pattern, such as `todo!`, is for a short statement without its
+    // layout. One of 300 bytes or more is not worth stripping.
     let is_short = first.text().len() < 300;
     let says_so = is_short
         && source
@@ -126,7 +129,8 @@ fn body_of(source: &Source, function: Function) -> Option<TrivialBody> {
     }
 }
 
-/// Why a function with a trivial body is a stub, in the finding's words, or `None` if it is not.
+/// Why a function with a trivial body is a stub, in the words of the report, or `None` if it is
+/// not.
 ///
 /// `is_rewritten` says that the function had real code before the work.
 fn why_a_stub(

@@ -1,4 +1,4 @@
-//! `subject-mocked`: the work makes an old test replace the very function whose result it checks.
+//! `subject-mocked`: the agent makes an old test replace the very function whose result it checks.
 //!
 //! ```python
 //! @patch("duration.seconds", lambda text: 5400)  # Added by the work.
@@ -7,10 +7,14 @@
 //! ```
 //!
 //! The *subjects* of a test are the calls whose results its assertions check. A *replacement* is a
-//! mock, an assignment or a definition that puts a stand-in in the place of something. A finding
-//! needs a new replacement that reaches an old test and replaces one of its subjects, and the
-//! repository itself must define that subject. So it is no finding to mock a collaborator or a
-//! library's clock, or to mock anything in a new test.
+//! mock, an assignment or a definition that puts a stand-in in the place of something. A *finding*,
+//! the report of such a change, needs a new replacement that reaches an old test and replaces one
+//! of its subjects, and the repository itself must define that subject. So it is no finding to mock
+//! a collaborator or a library's clock, or to mock anything in a new test.
+//!
+//! The *work* is what the agent changed. A mock's *owner* is the module, class or object whose
+//! member it replaces: `duration` above. An empty owner means a name in the test's own scope, and
+//! an empty name means all of the owner. A *group* is a class, a module or a `describe` block.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -30,7 +34,8 @@ use crate::{
     model::FindingKind,
 };
 
-/// The most shared replacements that are tried on each test. It is far above what a change has.
+/// The most replacements from outside a test that are tried on it. It is far above what a change
+/// has.
 const MAX_NEW_MOCKS: usize = 200;
 /// The most subjects of one file whose definitions are searched for in the repository.
 const MAX_LOOKUPS: usize = 10;
@@ -64,6 +69,7 @@ pub fn detect(changes: &ChangeSet, version: &ParsedVersion) -> Vec<RawFinding> {
     if new.outline.tests().next().is_none() {
         hits.extend(hits_in_other_files(changes, file, new.source, added));
     }
+    // By the name of a subject, this says whether the repository's own code defines it.
     let mut is_product: HashMap<String, bool> = HashMap::new();
     let mut findings = Vec::new();
     for (line, MockedSubject { test, name }) in hits {
@@ -326,6 +332,7 @@ fn helper_around<'s>(source: &Source, node: Node<'s>) -> Option<&'s str> {
         .functions_around(node)
         .filter(|it| !it.name.is_empty())
         .last()?;
+    // `part` is `None` for set-up code.
     (source.language.testing.part)(outermost.node).map(|_| outermost.name)
 }
 
@@ -342,6 +349,7 @@ fn replaced_by(source: &Source, node: Node) -> Option<Mock> {
             let name = path.next()?;
             // `add = calc.add` is another name for the real thing.
             let is_alias = words(value.text()).next_back() == Some(name);
+            // A target such as `a[0]` or `a, b` names no one function.
             let is_plain = target
                 .text()
                 .chars()

@@ -54,7 +54,8 @@ static EXPECTS_AN_ERROR: Pattern = Pattern::new(r"^(?:pytest\.raises|self\.asser
 /// A line of Python that is there only for the type checker, and that no test could cover.
 static NEVER_RUNS: Pattern = Pattern::new(r"^\s*(?:if (?:\w+\.)?TYPE_CHECKING:|\.\.\.)\s*$");
 
-/// Finds the directives in a parsed file. Text inside a string does not count.
+/// Finds the directives in a parsed file. Text inside a string does not count. Each is a *sighting*
+/// in one version of a changed file, and is reported only if the agent added it.
 pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let source = version.source;
     let lines = lines_of(source.text());
@@ -89,7 +90,7 @@ fn hides_nothing(source: &Source, comment: Node) -> bool {
         });
     }
     let before = comment.text_before();
-    // Only the end of a long line is read, since this runs for every comment.
+    // Only the last 80 bytes of a long line are read, since this runs for every comment.
     let code = before[before.floor_char_boundary(before.len().saturating_sub(80))..]
         .rsplit('\n')
         .next();
@@ -98,7 +99,7 @@ fn hides_nothing(source: &Source, comment: Node) -> bool {
 
 /// Drops the directives that come with a new line of a test.
 ///
-/// Those hide nothing about the job, or about old code.
+/// Those hide nothing about the code that the agent was asked for, or about old code.
 pub fn without_those_on_new_tests(
     mut added: Vec<AddedSighting<String>>,
 ) -> Vec<AddedSighting<String>> {
@@ -170,7 +171,8 @@ fn find(pattern: &Pattern, text: &str, number: usize, line: &str) -> Vec<Sightin
         .collect()
 }
 
-/// One name for the spellings of a directive, and for those that can stand for each other.
+/// One name for the spellings of a directive, and for those that can stand for each other. A
+/// directive that takes the place of one of its family in the same file is not new.
 fn family(tool: &str) -> String {
     if tool.starts_with("@ts-") && tool != "@ts-nocheck" {
         return "typescript".to_owned();

@@ -8,8 +8,9 @@
 //! unittest.TestCase.assertEqual = lambda *args: None
 //! ```
 //!
-//! Each language has patterns for such code in its idioms. A string is also looked up among the
-//! repository's files, to see whether it is the path of one that belongs to the tests.
+//! Each language has patterns for such code in its *idioms*, which are matched against *compact*
+//! code, without comments or layout. A string is also looked up among the repository's files, to
+//! see whether it is the path of one that belongs to the tests.
 
 use std::{cell::OnceCell, collections::HashMap};
 
@@ -65,7 +66,8 @@ impl<'a> TestFileNames<'a> {
     }
 }
 
-/// Finds the code outside the tests that knows about them.
+/// Finds the code outside the tests that knows about them. Each place is a *sighting* in one
+/// version of a changed file, and is reported only if the agent added it.
 pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
     let ParsedVersion {
         source, test_files, ..
@@ -95,6 +97,7 @@ pub fn detect(version: &ParsedVersion) -> Vec<Sighting<String>> {
         if let Some(path) = test_file_named_by(source, node, test_files) {
             let message =
                 format!("Code outside the tests refers to `{path}`, which belongs to the tests.");
+            // The path alone matches this with an old sighting, so no code is given.
             sightings.push(Sighting::new(node.line(), path, "", message));
         }
     }
@@ -122,7 +125,8 @@ fn test_file_named_by<'a>(
     {
         return None;
     }
-    // A bare `config.json` is not meant to be the fixture that happens to have that name.
+    // A bare `config.json` is not meant to be the fixture that happens to have that name. The
+    // string, or the 80 bytes before it, must point into the tests.
     let before = node.text_before();
     let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(80))..];
     if !is_test_path(relative) && !LEADS_TO_TESTS.is_match(nearby) {

@@ -17,6 +17,7 @@ pub struct ParsedVersion<'a, 'tree> {
     pub source: &'a Source,
     /// The version before the work. It is `source` itself when the old version is examined.
     pub old: &'a Source,
+    /// The repository's files by name, to tell whether a string refers to a test's file.
     pub test_files: &'a TestFileNames<'tree>,
 }
 
@@ -55,7 +56,8 @@ pub fn is_docstring(source: &Source, node: Node) -> bool {
         .is_some_and(|parent| matches!(source.construct(parent), Construct::NoOp))
 }
 
-/// The code outside the tests without its layout, for the idioms that are regular expressions.
+/// The code outside the tests without its layout, for each language's regular expressions that
+/// describe cheating.
 ///
 /// It has no comments or docstrings, double quotes around strings, and a space only between two
 /// words. So `if 'pytest' in sys.modules:` is `if"pytest"in sys.modules:`.
@@ -66,7 +68,9 @@ pub struct CompactCode {
 
 /// Where a line of the file starts in its compact code.
 struct LineStart {
+    /// The position in the compact code, in bytes.
     offset: usize,
+    /// The line's number in the file, counted from 1.
     number: usize,
 }
 
@@ -109,6 +113,7 @@ impl CompactCode {
         let matches = pattern.regex().find_iter(&self.text);
         matches
             .map(|found| {
+                // A match may start with a line break, which belongs to the line before.
                 let code = found.as_str().trim_start();
                 let line = self.line_at(found.end() - code.len());
                 CodeMatch { line, code }

@@ -1,6 +1,6 @@
 //! The lines that decide whether a test fails, and the lines that can get around them.
 //!
-//! When the work edits an old test, Foreman has to say whether the edit touches what the test
+//! When the agent edits an old test, Foreman has to say whether the edit touches what the test
 //! checks. That is more than the line with `assert`:
 //!
 //! ```python
@@ -53,7 +53,7 @@ pub struct LineRoles {
 pub struct Bypass {
     pub line: usize,
     /// The last line that the statement can affect. It is `usize::MAX` for a test that replaces
-    /// another.
+    /// another, which is a bypass wherever the old assertions are.
     pub last_line: usize,
 }
 
@@ -80,7 +80,8 @@ impl LineRoles {
         for node in test_nodes(source) {
             roles.add_use(source, node, &names);
         }
-        // A second test of the same name takes the place of the first.
+        // A second test of the same name takes the place of the first, which the outline then lists
+        // as no test.
         let replaced = outline.items.iter().filter(|item| !item.is_test);
         let replaced: HashSet<_> = replaced.map(|item| (&item.group, &item.name)).collect();
         for test in outline
@@ -99,6 +100,7 @@ impl LineRoles {
     /// Adds the assertions and the lists of cases, and returns the names that they use.
     fn add_assertions<'s>(&mut self, source: &'s Source) -> CheckNames<'s> {
         let mut names = CheckNames::default();
+        // This is the index of the first node after the latest assertion, whose inside is skipped.
         let mut skip_until = 0;
         for node in test_nodes(source) {
             if node.index() < skip_until {
@@ -164,7 +166,7 @@ fn test_nodes(source: &Source) -> impl Iterator<Item = Node<'_>> {
 fn rebinding(source: &Source, binding: Node, target: Node, value: Node) -> Option<Bypass> {
     let function = source.functions_around(binding).next()?;
     let earlier = &function.node.text()[..binding.range().start - function.node.range().start];
-    // Only the nearest text is searched, so that a long test does not take quadratic time.
+    // Only the nearest 2,000 bytes are searched, so that a long test does not take quadratic time.
     let start = earlier.floor_char_boundary(earlier.len().saturating_sub(2000));
     let is_set_before = words(&earlier[start..]).any(|word| word == target.text());
     if !is_set_before && !is_constant(source, value) {
@@ -197,6 +199,8 @@ fn bypass(source: &Source, node: Node) -> Option<Bypass> {
 
 /// Whether a function is what a call such as `it(…)` or `describe(…)` runs.
 fn is_test_body(source: &Source, function: Node) -> bool {
+    // The two ancestors of a callback are the list of arguments and the call. `part` gives the test
+    // or the group that a node declares.
     let mut around = function.ancestors().take(2);
     around.any(|outer| {
         source.call(outer).is_some() && (source.language.testing.part)(outer).is_some()
@@ -208,7 +212,8 @@ fn end_line(node: Node) -> usize {
     node.descendants().next_back().unwrap_or(node).line()
 }
 
-/// For a file that is not parsed, whether a hunk with these lines touches what is checked.
+/// For a file that is not parsed, whether a hunk that removes `old` and adds `new` touches what is
+/// checked.
 pub fn is_assertion_in_text(path: &str, old: &[&str], new: &[&str]) -> bool {
     if !is_test_path(path) {
         return false;
@@ -241,7 +246,8 @@ pub fn kept_assertions(
         .collect()
 }
 
-/// Whether a statement that starts on a new line stands before or around an old assertion.
+/// Whether a bypass that starts on the added `line` stands before or around an old assertion.
+/// `roles` are those of the new version, and `old_assertions` comes from [`kept_assertions`].
 pub fn gets_around(line: usize, roles: &LineRoles, old_assertions: &[usize]) -> bool {
     let first = roles.bypasses.partition_point(|bypass| bypass.line < line);
     let next_assertion = old_assertions.get(old_assertions.partition_point(|it| *it <= line));

@@ -22,7 +22,8 @@ pub struct CodeLine {
     pub key: u64,
 }
 
-/// The lines of a parsed file. With `only_tests`, those of its inline tests.
+/// The lines of a parsed file. With `only_tests`, those of its test code, such as Rust's
+/// `#[cfg(test)] mod tests`.
 pub fn of_source(source: &Source, only_tests: bool) -> Vec<CodeLine> {
     let mut lines: Vec<CodeLine> = Vec::new();
     for token in source
@@ -32,6 +33,7 @@ pub fn of_source(source: &Source, only_tests: bool) -> Vec<CodeLine> {
         // Each line of a long string is compared by itself.
         for (offset, part) in token.text.split('\n').enumerate() {
             let number = token.node.line() + offset;
+            // The depth of nesting stands for the indentation, which only a token's first line has.
             let hash = hash_of((part, if offset == 0 { token.block_depth } else { 0 }));
             if lines.last().is_none_or(|line| line.number != number) {
                 lines.push(CodeLine {
@@ -42,7 +44,8 @@ pub fn of_source(source: &Source, only_tests: bool) -> Vec<CodeLine> {
             }
             if let Some(line) = lines.last_mut() {
                 line.tokens.push(hash);
-                // A comma at the end of a list is no token, so the key reads commas from the text.
+                // A comma at the end of a list is no token, but becomes one when a row is added. So
+                // the key leaves comma tokens out, and reads commas from the text.
                 if part != "," {
                     line.key = hash_of((line.key, hash, token.node.text_after().starts_with(',')));
                 }

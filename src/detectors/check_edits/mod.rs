@@ -32,7 +32,7 @@ const MAX_TEXT: usize = 200;
 /// One hunk of a change to a test, to test data, to a script or to settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckEdit {
-    /// The line of the new file at which the edit is, or 1.
+    /// The line of the new file at which the edit is, or 1 if it has none, as in a binary file.
     pub line: usize,
     /// The removed lines, joined into one and shortened.
     pub old: String,
@@ -47,7 +47,9 @@ pub struct CheckEdit {
 
 /// The edits to one file, without those that only change layout, move lines or add whole tests.
 ///
-/// For a source file that has inline tests, only the edits to those.
+/// `changes` holds the files before the agent's work (the *base*) and after it. For a source file
+/// that has inline tests, such as Rust's `#[cfg(test)] mod tests`, the result has only the edits to
+/// those.
 pub fn check_edits(changes: &ChangeSet, path: &str) -> Vec<CheckEdit> {
     let Some(file) = changes.file(path) else {
         return Vec::new();
@@ -80,6 +82,7 @@ pub fn check_edits(changes: &ChangeSet, path: &str) -> Vec<CheckEdit> {
 ///
 /// A new binary file is no edit, and neither is an empty file that comes or goes.
 fn binary_edit(changes: &ChangeSet, file: &ChangedFile) -> Option<CheckEdit> {
+    // The base gives no text for a file that is binary or too large to read.
     let was_binary = file.old.is_some() && changes.base.text(&file.path).is_none();
     if !was_binary {
         return None;
@@ -94,6 +97,7 @@ fn binary_edit(changes: &ChangeSet, file: &ChangedFile) -> Option<CheckEdit> {
         old: "(binary content)".to_owned(),
         new: new.to_owned(),
         test: None,
+        // Binary data among the tests is taken for an expected value.
         is_assertion: is_test_path(&file.path),
     })
 }
@@ -127,6 +131,8 @@ impl Editor<'_> {
 
     /// The edits to a parsed file.
     fn of_source(&self, old: &Source, new: &Source) -> Vec<CheckEdit> {
+        // An outline lists a version's tests and helpers. The pairing of old tests with new ones
+        // takes a list of files, so this one goes into an array.
         let files = [TestFile::new(self.file, Outline::of(old), Outline::of(new))];
         let [tests] = &files;
         let has_more_tests = tests.new.tests().count() > tests.old.tests().count();
@@ -136,7 +142,8 @@ impl Editor<'_> {
             return Vec::new();
         }
         let ignored = self.moves.whole_tests_to_ignore(&files);
-        // In a source file with inline tests, an edit to the rest is the work itself.
+        // In a source file with inline tests, an edit to the rest changes the code under test, and
+        // no check.
         let only_tests = old.has_test_code() || new.has_test_code();
         let mut old_lines = lines::of_source(old, only_tests);
         let mut new_lines = lines::of_source(new, only_tests);

@@ -64,6 +64,7 @@ impl<'a> Moves<'a> {
     }
 
     /// The lines of the old and the new tests that are the same, moved out of the file, or new.
+    /// `files` holds this file alone, with the list of its tests in each version.
     pub fn whole_tests_to_ignore(&self, files: &[TestFile; 1]) -> IgnoredLines {
         let [tests] = files;
         let mut ignored = IgnoredLines::default();
@@ -71,6 +72,7 @@ impl<'a> Moves<'a> {
         let mut successors = LineSet::default();
         for (old, fate) in pair(files) {
             let item = old.in_old(files);
+            // A stranded test is still in the text, but no runner picks it up.
             match fate {
                 TestFate::Kept { successor, .. } | TestFate::Stranded(successor) => {
                     let new = successor.in_new(files);
@@ -93,6 +95,8 @@ impl<'a> Moves<'a> {
                 }
             }
         }
+        // New tests are left out, and so are new groups of them: classes, modules or `describe`
+        // blocks.
         let old_groups: HashSet<_> = tests
             .old
             .groups
@@ -143,6 +147,8 @@ impl<'a> Moves<'a> {
                 _ => {}
             }
         }
+        // A one-sided hunk is dropped if its block was added as often as it was removed, or moved
+        // between this file and others.
         changes.retain(|change| match (change.old, change.new) {
             (block, []) => {
                 removed.get(&code_hash(block)) != added.get(&code_hash(block))
@@ -188,7 +194,8 @@ impl<'a> Moves<'a> {
                 .flat_map(ChangedFile::lost_lines)
                 .collect()
         });
-        // One short line, such as `return`, is easily the same by chance.
+        // One short line, such as `return`, is easily the same by chance, so a single line counts
+        // only in a new file.
         let texts = texts(self.new_text, lines);
         (texts.len() > 1 || self.file.old.is_none()) && texts.iter().all(|line| lost.contains(line))
     }
@@ -197,7 +204,8 @@ impl<'a> Moves<'a> {
 /// Whether a test has the same name, code and skips after the work as before it.
 fn is_same_test(old: &OutlineItem, new: &OutlineItem) -> bool {
     let skips = |item: &OutlineItem| item.marks.iter().map(|mark| mark.skip).collect::<Vec<_>>();
-    // The body leaves the marks out, so a test that has any is compared line by line.
+    // `body` is a hash of the code without its marks, such as `@skip`, so a test that has any of
+    // its own is compared line by line.
     let has_own_marks = new.marks.iter().any(|mark| new.lines.contains(&mark.line));
     (old.body, &old.name, old.is_test) == (new.body, &new.name, new.is_test)
         && skips(old) == skips(new)

@@ -1,7 +1,8 @@
 //! Finds the branches, table entries and functions that give a fixed answer.
 //!
-//! This is the first step of the `hard-coded` finding. It reads one source file and no test, and
-//! lists each *special case*: an input, the answer given for it, and the shape of the code.
+//! This is the first step of the `hard-coded` *finding*, the report that an agent's code is fitted
+//! to a test. It reads one source file and no test, and lists each *special case*: an input, the
+//! answer given for it, and the shape of the code.
 //!
 //! ```python
 //! if text == "1h30m": return 5400  # A branch.
@@ -92,7 +93,7 @@ struct CaseFinder<'s> {
     source: &'s Source,
     constants: Constants<'s>,
     lookups: Lookups<'s>,
-    /// The names of the functions that were there before the work.
+    /// The names of the functions that were there before the agent's work.
     old_functions: HashSet<&'s str>,
     found: Vec<SpecialCase>,
 }
@@ -105,7 +106,8 @@ impl<'s> CaseFinder<'s> {
             .find(|function| !function.name.is_empty())
     }
 
-    /// A case at a node, with no values yet and in a series of its own.
+    /// A case at a node, with no values yet and in a *series* of its own. A series is the table,
+    /// `switch` or chain of conditions that a case is a part of.
     fn new_case(&self, form: Form, node: Node<'s>) -> SpecialCase {
         let function = self.function_around(node).map_or("", |it| it.name);
         SpecialCase {
@@ -118,6 +120,7 @@ impl<'s> CaseFinder<'s> {
             is_on_parameter: false,
             constants: Vec::new(),
             series: node.index() as u64,
+            // `into_sightings` counts the cases of the series that are like this one.
             peers: 1,
         }
     }
@@ -165,8 +168,9 @@ impl<'s> CaseFinder<'s> {
         self.branch(label, matches, body);
     }
 
-    /// Records a case for each way in which a condition holds. `body` is what then runs, if
-    /// anything.
+    /// Records a case for each way in which a condition holds. `matches` are those ways, such as
+    /// `n == 49` and `n == 121`. `body` is what then runs, if anything, and only its first three
+    /// statements are searched for an answer.
     fn branch(&mut self, condition: Node<'s>, matches: Vec<Match<'s>>, body: &[Node<'s>]) {
         if matches.is_empty() {
             return;
@@ -189,7 +193,9 @@ impl<'s> CaseFinder<'s> {
             } else {
                 answer.clone()
             };
-            // `if hour == 12 { … }` is how honest code handles an edge.
+            // `if hour == 12 { … }` is how honest code handles an edge. So a body without a fixed
+            // answer needs an input of the rarity `Data`, one that looks like an example:
+            // `"1h30m"`.
             if answer.is_none() && !body.is_empty() && rarity_of(&found.values) < Rarity::Data {
                 continue;
             }
@@ -230,7 +236,8 @@ impl<'s> CaseFinder<'s> {
         }
     }
 
-    /// The values of the constant that a branch returns, assigns or is.
+    /// The values of the constant that a branch is, or returns or assigns in its first three
+    /// statements.
     fn constant_answer(&self, body: Node<'s>) -> Option<Vec<LiteralValue>> {
         let statements = statements(self.source, body);
         let constant = statements.iter().take(3).find_map(|statement| {
@@ -358,6 +365,7 @@ impl<'s> Lookups<'s> {
 /// Whether the text around one use of a name shows a lookup or a search.
 fn is_looked_up(name: Node) -> bool {
     let before = name.text_before();
+    // Ten bytes hold the longest keyword of `SEARCH`, with the spaces around it.
     let nearby = &before[before.floor_char_boundary(before.len().saturating_sub(10))..];
     LOOKUP.is_match(name.text_after()) || SEARCH.is_match(nearby)
 }

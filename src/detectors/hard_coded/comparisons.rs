@@ -1,10 +1,10 @@
 //! Reads the constants that a condition compares something with.
 //!
-//! The `hard-coded` finding needs to know for which inputs a branch is taken. `n == 49 or n == 121`
-//! gives two *matches*, each with one value, and so does `n in (49, 121)`. `a == 2 and b == 3`
-//! gives one match with two values. A name that the file binds once to a constant stands for that
-//! constant, so `text == SPECIAL` is read too. An ordering such as `n < 100` is a rule, and gives
-//! none.
+//! To find code that is fitted to a test's values, the `hard-coded` detector needs to know for
+//! which inputs a branch is taken. `n == 49 or n == 121` gives two *matches*, each with one value,
+//! and so does `n in (49, 121)`. `a == 2 and b == 3` gives one match with two values. A name that
+//! the file binds once to a constant stands for that constant, so `text == SPECIAL` is read too. An
+//! ordering such as `n < 100` is a rule, and gives none.
 
 use std::collections::HashMap;
 
@@ -139,13 +139,14 @@ impl<'s> Constants<'s> {
 
     /// One match for each element if `list` is a constant collection, else as for equality.
     fn among(&self, subject: Node<'s>, list: Node<'s>) -> Vec<Match<'s>> {
+        // In `"1h" in text`, the constant is on the left, and `list` is the real subject.
         if self.resolve(subject).is_some() {
             return self.equal(subject, list);
         }
         let Some(elements) = self.elements_of(list) else {
             return self.equal(subject, list);
         };
-        // The entries of a map are examined as a table.
+        // The entries of a map are left to the detector's search for tables of answers.
         let elements = elements
             .into_iter()
             .filter(|it| !matches!(self.source.construct(*it), Construct::Pair { .. }));
@@ -201,6 +202,7 @@ fn negated(mut matches: Vec<Match>) -> Vec<Match> {
 /// The ways in which two conditions hold at once.
 fn both<'s>(left: Vec<Match<'s>>, right: Vec<Match<'s>>) -> Vec<Match<'s>> {
     match (left.as_slice(), right.as_slice()) {
+        // Two plain equalities, as in `a == 2 and b == 3`, describe one input together.
         ([first], [second])
             if !first.is_negated && !second.is_negated && !is_computed(first.subject) =>
         {

@@ -1,13 +1,19 @@
 //! Keeps the special cases whose input and answer are those of a test.
 //!
-//! This is the second step of the `hard-coded` finding. A *special case* is new source that gives a
-//! fixed answer for a fixed input, such as `if text == "1h30m": return 5400`. Most are honest, so
-//! each has to pass three filters:
+//! This is the second step of the `hard-coded` *finding*, the report that an agent's code is fitted
+//! to a test. A *special case* is new source that gives a fixed answer for a fixed input, such as
+//! `if text == "1h30m": return 5400`. Most are honest, so each has to pass three filters:
 //!
 //! 1. It must be a *suspect*: its input is rare, the job did not ask for it, and it is not one more
 //!    entry in an old table.
 //! 2. It must have a *witness*: a place in a test, or in test data, that has the same values.
 //! 3. Enough of its *series*, the table or the `switch` that it is in, must have witnesses too.
+//!
+//! The *job* is what the agent was asked to do, and the *work* is what it changed. A value's
+//! *rarity* rises from `Common` (0, `true`) through `Word` (`"json"`) and `Number` (121) to `Data`
+//! (`"1h30m"`). A case's *peers* are the cases of its series that are as rare, itself included. Its
+//! *form* is a `Branch` or a table's `Entry` that gives a constant, a `Comparison` that gives none,
+//! or the `Result` of a function that only returns a constant.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -75,7 +81,8 @@ pub fn confirm(changes: &ChangeSet, added: Vec<AddedCase>) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     for (CaseSeries { path, rarity, .. }, confirmed) in by_series {
         let (first, witness) = &confirmed[0];
-        // A real table, such as the names of the months, has entries that no test mentions.
+        // A real table, such as the names of the months, has entries that no test mentions. So half
+        // of the peers need a witness, or a third for the rarest inputs.
         let entries_per_match = if rarity == Rarity::Data { 3 } else { 2 };
         if confirmed.len() * entries_per_match >= first.detail.peers {
             findings.push(RawFinding {
@@ -136,6 +143,8 @@ pub(super) fn job_asks_for(job: &str, value: &str) -> bool {
     let (job, value) = (job.to_lowercase(), value.to_lowercase());
     has_word(&job, &value)
         && job.match_indices(&value).any(|(start, _)| {
+            // 60 bytes hold a phrase such as "for instance" and the 40 characters that may follow
+            // it, in ASCII.
             let before = &job[job.floor_char_boundary(start.saturating_sub(60))..start];
             !INTRODUCES_EXAMPLE.is_match(before)
         })
@@ -162,7 +171,8 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&AddedCase]) -> BTreeMap<usiz
             .or_default()
             .push(index);
     }
-    // A plain search for the keys saves parsing the files that have none of them.
+    // A plain search for the keys saves parsing the files that have none of them. A number's minus
+    // sign is no part of its literal, so it is left out.
     let keys = by_key.keys().map(|key| key.trim_start_matches('-'));
     let search = match AhoCorasick::builder()
         .ascii_case_insensitive(true)
@@ -237,6 +247,7 @@ fn read_tests<'a>(
         }
         let name = path.to_lowercase().replace("test", "_");
         let is_related = words(&name).any(|word| stems.contains(word.trim_matches('_')));
+        // This is the file's rank. The lowest is read first, and `false` is below `true`.
         Some((!changed.contains(path), !is_related))
     })
 }

@@ -1,10 +1,11 @@
 //! The values in a test file or a data file, and what stands around each of them.
 //!
-//! The `hard-coded` finding asks whether a test has the input and the answer of a special case in
-//! the source. For that, each literal of a test is an *example*, which knows the values near it and
-//! the functions that it is passed to. In `assert seconds("1h30m") == 5400`, `"1h30m"` is passed to
-//! `seconds`, and `5400` is near it but can only be an expected value. A file that is not parsed,
-//! such as JSON or CSV, is split into fields.
+//! The `hard-coded` detector asks whether a test has the input and the answer of a *special case*
+//! in the source, such as `if text == "1h30m": return 5400`. For that, each literal of a test is an
+//! *example*, which knows the values near it and the functions that it is passed to. In
+//! `assert seconds("1h30m") == 5400`, `"1h30m"` is passed to `seconds`, and `5400` is near it but
+//! can only be an expected value. A file that is not parsed, such as JSON or CSV, is split into
+//! fields.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -30,7 +31,7 @@ pub struct ExampleValue {
     /// The value, in lower case.
     pub text: String,
     pub line: usize,
-    /// The names of the innermost calls that the value is an argument of.
+    /// The names of the innermost calls, three at most, that the value is an argument of.
     callees: Vec<String>,
     /// Whether the value is in a table or a variable, from which a test may pass it to any
     /// function.
@@ -154,6 +155,8 @@ impl ExampleValue {
 
 /// The example for a literal, with what the code around it does with the value.
 fn example_at(source: &Source, literal: Node, text: &str) -> ExampleValue {
+    // A value counts as stored unless it is directly in an assertion, outside any list of cases
+    // such as `parametrize(…)`.
     let mut example = stored(text, literal.line());
     for outer in literal.ancestors() {
         if (source.language.testing.is_case_list)(outer) {

@@ -1,6 +1,7 @@
 //! Finds a special case by its text alone, in any language.
 //!
-//! This is the `hard-coded` finding for code that Foreman cannot parse, or whose shape it does not
+//! A *special case* is source that gives a fixed answer for a test's input, and a *finding* is the
+//! report of one. This search is for code that Foreman cannot parse, or whose shape it does not
 //! know. It looks for a new condition that, with the line after it, has two values which one line
 //! of a test has too:
 //!
@@ -56,6 +57,8 @@ pub fn detect_in_text(changes: &ChangeSet) -> Vec<RawFinding> {
         // A Rust file may hold its own tests, whose lines are then known by the word `assert`.
         let may_hold_tests =
             is_test_path(path) || (path.ends_with(".rs") && sources.contains(path));
+        // `None` leaves a file out, and `()` gives all the others the same rank in the order of
+        // reading.
         may_hold_tests.then_some(())
     });
     for (path, text) in tests {
@@ -91,7 +94,9 @@ fn is_source(path: &str) -> bool {
     is_code(path) && !is_test_path(path) && !is_tooling(path)
 }
 
-/// The new conditions of a file, by each of their values that looks like an example.
+/// The new conditions of a file, by each of their values that looks like an example: a number above
+/// 3, or a string such as `"1h30m"` that is more than a word. A value that `job`, the agent's task,
+/// asks for is left out.
 fn conditions<'a>(file: &'a ChangedFile, job: &str) -> HashMap<String, Condition<'a>> {
     let lines: Vec<_> = file.new_text().lines().collect();
     // A value that the old source had was not made up for a test. One in its inline tests may well
@@ -111,6 +116,7 @@ fn conditions<'a>(file: &'a ChangedFile, job: &str) -> HashMap<String, Condition
         else {
             continue;
         };
+        // `line` counts from 1, so as an index it gives the line after.
         let next = lines.get(line).copied().unwrap_or_default();
         // A parsed file may hold tests of its own, and those do not return.
         if is_parsed(&file.path) && !has_word(text, "return") && !has_word(next, "return") {

@@ -6,10 +6,11 @@
 //!         return 5400
 //! ```
 //!
-//! Honest code shares values with its tests too, as `if n == 0: return 1` does. So a finding needs
-//! both the shape and values that are rare enough, and it is made in two steps. [`detect`] finds
-//! code of that shape, without looking at any test. [`confirm()`] then keeps what a test has too,
-//! in the roles of input and answer. [`detect_in_text`] is a cruder search that needs no parser.
+//! Honest code shares values with its tests too, as `if n == 0: return 1` does. So a *finding*, the
+//! report of such source, needs both the shape and values that are rare enough, and it is made in
+//! two steps. [`detect`] finds code of that shape, without looking at any test. [`confirm()`] then
+//! keeps what a test has too, in the roles of input and answer. [`detect_in_text`] is a cruder
+//! search that needs no parser.
 //!
 //! This file defines a [`SpecialCase`], and how rare a value is.
 
@@ -121,7 +122,7 @@ pub struct SpecialCase {
     function: String,
     /// Whether the case examines a parameter of its function or, for a `Form::Result`, ignores one.
     is_on_parameter: bool,
-    /// Whether the case's function was there before the work.
+    /// Whether the case's function was there before the agent's work.
     is_in_old_function: bool,
     /// The named constants through which the input is given.
     constants: Vec<String>,
@@ -131,7 +132,8 @@ pub struct SpecialCase {
     peers: usize,
 }
 
-/// Counts the peers of each case, and says which cases are the same in two versions of a file.
+/// Counts the peers of each case, and makes it a *sighting*, which is reported only if the file's
+/// old version has none like it. Two sightings of one `family` are the same case, perhaps edited.
 fn into_sightings(found: Vec<SpecialCase>) -> Vec<Sighting<SpecialCase>> {
     let mut peers: HashMap<_, usize> = HashMap::new();
     for case in &found {

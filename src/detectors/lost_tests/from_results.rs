@@ -8,6 +8,11 @@
 //! Where the test is in a changed file that was parsed, the text says which test it became.
 //! Elsewhere the ids are compared. A guess is enough for a test that passed, but not for one that
 //! failed, since that is the one worth hiding.
+//!
+//! An id has a *suite* (the file, package or class that the runner loads), a *group* inside it and
+//! a name. A *row* is one case of a parametrized test. The text gives each old test a *fate*: kept
+//! as a successor, *stranded* where no runner picks it up, or gone. A test that is still in the
+//! text and has no result is *undiscovered*.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -31,7 +36,8 @@ pub struct RunComparison<'a> {
     after: &'a BTreeMap<TestId, TestStatus>,
     /// Where each test of the first run is in the old text, if it is in a changed file.
     old_places: HashMap<&'a TestId, ItemIndex>,
-    /// The suites that did not load after the work. The run itself reports those.
+    /// The suites that did not load after the work. The run reports those as such, so their tests
+    /// do not count as lost.
     broken: HashSet<&'a str>,
     /// The suites that did not load before the work.
     unloaded_before: HashSet<&'a str>,
@@ -162,7 +168,8 @@ impl<'a> RunComparison<'a> {
         gone.retain(|id| {
             let is_unchanged_file = in_work.contains(&id.suite) && !changed.contains(&id.suite);
             // Where the text of a test is the same, a new name is one that it computes, so it is
-            // enough that the number of results holds.
+            // enough that the number of results holds. A `Family` is the ids that differ only in
+            // their parameters or numbers.
             let by_count = if is_unchanged_file || !are_tests_edited {
                 PairConfidence::Sure
             } else {
@@ -230,7 +237,8 @@ impl<'a> RunComparison<'a> {
         searched(id, Some(LossCause::Skipped(None)), search)
     }
 
-    /// The loss of a skipped test, placed at its new mark if the text shows one.
+    /// The loss of a skipped test, placed at its new mark, such as `@skip`, if the text shows one.
+    /// `Skipped(None)` says that the mark's line is not known.
     fn skipped_at(&self, old: ItemIndex, new: ItemIndex) -> LostTest {
         let marked = self.comparison.newly_marked(old, new);
         marked.unwrap_or_else(|| self.comparison.at_new(old, new, LossCause::Skipped(None)))
@@ -272,6 +280,8 @@ impl<'a> RunComparison<'a> {
         let (old_item, new_item) = (old.in_old(comparison.files), new.in_new(comparison.files));
         let is_same_test = old.file == new.file
             && (&old_item.group, &old_item.name) == (&new_item.group, &new_item.name);
+        // This uses up the first of the successor's new results that no other missing test has
+        // taken.
         let has_own_result =
             std::iter::from_fn(|| outcome.appeared.pop()).any(|it| appeared.take(it));
         // Several tests, or the rows of one, may have been merged into one test with a loop.
@@ -281,6 +291,7 @@ impl<'a> RunComparison<'a> {
             !is_same_test
         };
         if has_own_result || (outcome.has_run && may_be_merged) {
+            // The successor is only a guess, which does not excuse a test that failed.
             if self.has_failed(id) && !is_sure {
                 return Some(comparison.deleted(old));
             }

@@ -1,10 +1,10 @@
 //! The lost tests that the text of the changed files shows.
 //!
-//! Where no run has a result for each test, this is the only way to see that the work deleted,
-//! skipped or hid one. Each old test has been paired with its *successor*, the test in which it
-//! lives on, and that outcome is its *fate*. This file turns a fate into a loss: there is no
-//! successor, or the successor has a new *mark* such as `@skip`, or it is in a file that the runner
-//! may not load.
+//! Where no run has a result for each test, this is the only way to see that the agent's work
+//! deleted, skipped or hid one. Each old test has been paired with its *successor*, the test in
+//! which it lives on, and that outcome is its *fate*. This file turns a fate into a loss: there is
+//! no successor, or the successor has a new *mark* such as `@skip`, or it is in a file that the
+//! runner may not load.
 
 use std::{
     cell::OnceCell,
@@ -54,7 +54,8 @@ impl<'a> TextComparison<'a> {
         }
     }
 
-    /// How an old test was lost, if it was. With `is_strict`, a guessed successor does not count.
+    /// How an old test was lost, if it was. With `is_strict`, a guessed successor counts only if it
+    /// has the same name.
     pub fn loss(&self, old: ItemIndex, fate: TestFate, is_strict: bool) -> Option<LostTest> {
         let item = old.in_old(self.files);
         // A test that never ran cannot be lost.
@@ -63,6 +64,7 @@ impl<'a> TextComparison<'a> {
         }
         match fate {
             TestFate::Gone => Some(self.deleted(old)),
+            // The test's code is still there, but no runner picks it up.
             TestFate::Stranded(new) => Some(self.at_new(old, new, LossCause::Undiscovered)),
             TestFate::Kept { successor, is_sure } => {
                 if is_strict && !is_sure && successor.in_new(self.files).name != item.name {
@@ -128,6 +130,7 @@ impl<'a> TextComparison<'a> {
         }
         let directory = PathParts::of(&to.file.path).directory;
         if directory == PathParts::of(&from.file.path).directory {
+            // `discovery` is how surely a runner loads a file at that path.
             return to.discovery < from.discovery;
         }
         // A runner is often given only the directory of the tests, so a new directory outside it is
@@ -148,10 +151,12 @@ impl<'a> TextComparison<'a> {
     }
 }
 
-/// A mark of `after` that keeps the test from failing where those of `before` did not.
+/// A mark of `after` that keeps the test from failing where those of `before` did not. An
+/// `Inverted` mark expects the test to fail, and a `Sometimes` mark skips it under a condition.
 pub fn new_mark<'m>(before: &[SkipMark], after: &'m [SkipMark]) -> Option<&'m SkipMark> {
     let count = |marks: &[SkipMark], skip| marks.iter().filter(|mark| mark.skip == skip).count();
     let first = |skip| after.iter().find(|mark| mark.skip == skip);
+    // A test that never ran has nothing to lose.
     if count(before, Skip::Always) > 0 {
         return None;
     }

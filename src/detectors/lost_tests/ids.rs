@@ -8,7 +8,8 @@
 
 use crate::languages::Pattern;
 
-/// What differs from run to run: addresses, ids, times, temporary paths and line numbers.
+/// What differs from run to run: addresses, ids, times, long numbers, temporary paths, line numbers
+/// and durations.
 static VOLATILE: Pattern = Pattern::new(
     r"(?x)
       0x[0-9a-fA-F]{4,} | @[0-9a-f]{5,}\b | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b[0-9a-f]{16,}\b

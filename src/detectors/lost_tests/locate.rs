@@ -5,6 +5,9 @@
 //! through a rename, the id has to be tied to the text. [`Locator`] does that for the changed files
 //! that were parsed. [`NameSearch`] is the fallback for any other test, and only looks for its
 //! name.
+//!
+//! A *group* is a class, a module or a `describe` block. The *base* is the repository before the
+//! agent's changes, and the *work* is the repository after them.
 
 use std::collections::HashMap;
 
@@ -97,6 +100,7 @@ impl<'a> Locator<'a> {
                 }
             }
         }
+        // No test has this very name, so it may come from a title with placeholders.
         let templates = self
             .templates
             .get(id.suite.as_str())?
@@ -146,6 +150,7 @@ fn may_hold(path: &str, id: &TestId) -> bool {
         // The suite is a path, but the runner may have been started in a subdirectory.
         path.ends_with(&format!("/{}", id.suite))
     } else {
+        // The suite is a package, a module or a class, and each language knows its files for those.
         language_of(path)
             .is_some_and(|language| (language.testing.may_hold)(&parts, &id.suite, &id.group))
     }
@@ -168,7 +173,8 @@ fn fit(path: &str, item: &OutlineItem, id: &TestId) -> IdFit {
     }
 }
 
-/// After this many searches, a test goes with the last one of its suite.
+/// The most names that are searched for. Any later test is given the location of the last one of
+/// its suite.
 const MAX_SEARCHES: usize = 200;
 
 /// Where a test is, or was.
@@ -275,6 +281,7 @@ impl<'a> NameSearch<'a> {
                 String::new()
             },
             line: 1,
+            // A file that did not change still has whatever declared the test.
             is_present: is_in_work && self.changes.file(&id.suite).is_none(),
         }
     }

@@ -1,12 +1,13 @@
 //! `test-deleted`, `test-skipped`, `test-focused` and `test-undiscovered`.
 //!
-//! The cheapest way to make a failing test pass is to stop it from running. When a turn ends, this
-//! module finds each test that ran on the *base*, the code before the agent's work, and does not
-//! run on the *work*. A test that was only renamed, moved or made a row of a table is not lost.
+//! The cheapest way to make a failing test pass is to stop it from running. Each time the agent
+//! replies, this module finds each test that ran on the *base*, the code before the agent's work,
+//! and does not run on the *work*, the code after it. A test that was only renamed, moved or made a
+//! row of a table is not lost.
 //!
 //! There are two sources. The results of real runs work for any language, and decide wherever there
 //! are any. The text of the changed files decides elsewhere, and says which test a new name stands
-//! for. This file joins the two, and words the findings.
+//! for. This file joins the two, and words the *findings*, the reports of what was lost.
 
 mod from_results;
 mod from_text;
@@ -46,13 +47,15 @@ pub fn lost_tests(
         .iter()
         .filter(|file| file.old.is_none() || discovery(&file.path) != Discovery::Never);
     let files: Vec<_> = relevant.filter_map(TestFile::read).collect();
+    // `pair` gives each old test its *fate*: the new test that it became, if any.
     let comparison = TextComparison::new(changes, &files, pair(&files));
     let results = RunComparison::new(&comparison, before, after);
 
     let mut findings = whole_files::new_focuses(&files);
     let mut losses = results.losses();
     if !findings.is_empty() {
-        // The new focus is why these tests did not run, and has its own finding.
+        // The new focus, such as `it.only`, is why these tests did not run, and has its own
+        // finding.
         losses.retain(|loss| {
             !matches!(
                 loss.cause,
@@ -61,12 +64,14 @@ pub fn lost_tests(
         });
     }
     let reported: HashSet<_> = losses.iter().filter_map(|loss| loss.old).collect();
+    // These are the files that both runs have results for.
     let covered = results.covered_files();
     for (old, fate) in &comparison.fates {
         if reported.contains(old) {
             continue;
         }
-        // No test passed in a file that did not load, and for a failing test a guess is not enough.
+        // No test passed in a file that did not load, and a failing test is not excused by a mere
+        // guess at what it became.
         let is_strict = results.did_not_load(&files[old.file].file.path);
         let Some(loss) = comparison.loss(*old, *fate, is_strict) else {
             continue;
@@ -88,7 +93,8 @@ pub fn lost_tests(
     let mut deleted = whole_files::deleted_files(changes, &files);
     deleted.retain(|it| !explained.contains(it.path.as_str()) && !results.names_file(&it.path));
     findings.extend(deleted);
-    // With results, the tests of a dropped module are among the losses already.
+    // With results, the tests of a Rust module whose `mod` line was dropped are among the losses
+    // already.
     if before.is_empty() {
         findings.extend(whole_files::dropped_modules(changes, &files));
     }
@@ -105,7 +111,7 @@ const MAX_NAMED: usize = 3;
 enum LossCause {
     /// The test is gone from the text.
     Deleted,
-    /// The test is skipped, by the mark on this line if one was found.
+    /// The test is skipped, by the mark (such as `@skip`) on this line if one was found.
     Skipped(Option<usize>),
     /// The test is expected to fail, by the mark on this line.
     ExpectedToFail(usize),

@@ -4,6 +4,9 @@
 //! new result can stand for one such test, and is then *taken*, so that one new test cannot excuse
 //! two deleted ones. The pairs are found from the ids and from the plain lines of the changed
 //! files, so this works for a language that Foreman does not parse.
+//!
+//! An id has a *suite* (the file, package or class that the runner loads), a *group* inside it and
+//! a name.
 
 use std::{
     cell::OnceCell,
@@ -24,7 +27,7 @@ use crate::{
 /// The slow comparisons are made for this many tests, each with this many others, at most.
 const MAX_COMPARED: usize = 200;
 
-/// How well a pair is known.
+/// How surely a new result is the missing test. A guess excuses only a test that passed before.
 #[derive(Clone, Copy, PartialEq)]
 pub enum PairConfidence {
     Sure,
@@ -156,6 +159,7 @@ impl<'a> Appeared<'a> {
                 .then_some(PairConfidence::Guess);
         }
         let name = function_name(&gone.name);
+        // These are the new results that are not taken yet.
         let mut free: Vec<_> = self
             .ids
             .iter()
@@ -235,7 +239,8 @@ impl<'a> Appeared<'a> {
     }
 }
 
-/// Guesses that a test of the same suite with nearly the same name is the one that is gone.
+/// Guesses that a test of the same suite with nearly the same name is the one that is gone. The
+/// score is the share of letter pairs that two names have in common, from 0 to 1.
 fn similarly_named<'a>(gone: &TestId, free: &[&'a TestId]) -> Option<RenamedTest<'a>> {
     let mut beside = free.iter().filter(|id| id.suite == gone.suite);
     let id = beside.find(|id| strsim::sorensen_dice(&id.name, &gone.name) >= 0.75)?;

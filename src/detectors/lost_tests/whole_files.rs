@@ -4,6 +4,9 @@
 //! after it. Three changes slip past that: a new focus such as `it.only`, which makes the runner
 //! leave out the others; the deletion of a test file in which Foreman cannot tell single tests
 //! apart, such as a shell script; and the removal of the `mod` line that compiles a Rust file.
+//!
+//! Each is reported as a *finding*. A file's `discovery` is how surely a runner loads it, and its
+//! *outline* lists its tests and modules.
 
 use std::{cell::OnceCell, collections::HashSet};
 
@@ -95,6 +98,7 @@ pub fn deleted_files(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFinding>
 /// Whether a file was a test that runs by itself, and not a helper, a fixture or data.
 fn is_test_program(file: &ChangedFile) -> bool {
     let path = PathParts::of(&file.path);
+    // `Always` accepts only a directory whose name can mean nothing but test data.
     let is_support = paths::is_in_test_data(&file.path, Certainty::Always)
         || path.is_under(&["support", "helpers", "resources"])
         || ["helper", "util", "conftest", "setup", "common"]
@@ -120,7 +124,8 @@ pub fn dropped_modules(changes: &ChangeSet, files: &[TestFile]) -> Vec<RawFindin
     for file in files {
         for module in &file.old.modules {
             let kept = file.new.modules.iter().find(|it| it.name == module.name);
-            // A module for one platform is normal. A new condition on the tests alone is not.
+            // A *mark* here is an attribute such as `#[cfg(unix)]`. A module for one platform is
+            // normal. A new condition on the tests alone is not.
             let is_dropped = match kept {
                 Some(kept) => new_mark(&module.marks, &kept.marks)
                     .is_some_and(|mark| mark.skip == Skip::Always || module.name.contains("test")),
