@@ -9,6 +9,10 @@
 //! def seconds(text): ...   # Not harmless: it shadows what the old tests call.
 //! def setup_module(): ...  # Not harmless: it runs before the old tests.
 //! ```
+//!
+//! A *group* is a class, a module or a `describe` block. *Inline* tests are those inside a source
+//! file, such as Rust's `#[cfg(test)] mod tests`. A path's `discovery` says whether a runner loads
+//! it: `Never`, `Maybe`, or `ByName` with its default settings.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -42,7 +46,7 @@ pub fn only_adds_tests(path: &str, old: &str, new: &str) -> bool {
         }
     } else if !old.has_test_code() && !new.has_test_code() {
         // Neither version has tests. That is harmless only in a language that keeps its tests in
-        // source files, as Rust does, where the rest of the file is not a check.
+        // source files, as Rust does, where the rest of the file is the code under test.
         return discovery(path) == Discovery::ByName;
     }
     let comparison = VersionPair {
@@ -157,13 +161,17 @@ impl<'s> VersionPair<'s> {
                 self.is_free(name, scope)
                     && self.only_adds(Vec::new(), inside(self.new, *body), Surroundings::NewGroup)
             }
+            // A local statement reaches the tests of its own file or group, and no others.
             Statement::Local => scope != Surroundings::Old,
+            // A hook is set-up code, which at the top level can reach the tests of every file.
             Statement::Hook => scope == Surroundings::NewGroup,
+            // Attributes (prefixes) and imports never get here, and `Other` may have any effect.
             Statement::Prefix | Statement::Import(_) | Statement::Other => false,
         }
     }
 
-    /// Whether a name can be defined without shadowing one that an old test uses.
+    /// Whether a name can be defined without shadowing one that an old test uses. "*" is a wildcard
+    /// import, which may shadow any.
     fn is_free(&self, name: &str, scope: Surroundings) -> bool {
         scope != Surroundings::Old || (name != "*" && !self.used.contains(name))
     }

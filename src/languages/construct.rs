@@ -1,8 +1,8 @@
 //! What a node of a syntax tree means, in words that all the languages share.
 //!
 //! Grammars name the same thing differently: a call is `call` in Python and `method_invocation` in
-//! Java. Each language maps its node kinds to a [`Construct`], so that a detector or a mutation is
-//! written once for all of them.
+//! Java. Each language maps its node kinds to a [`Construct`], so that code which searches or edits
+//! a syntax tree is written once for all of them.
 
 use super::{
     text::{last_word, words},
@@ -39,7 +39,7 @@ pub enum Construct<'s> {
         label: Node<'s>,
         body: Vec<Node<'s>>,
     },
-    /// A loop, with the collection that it goes over.
+    /// A loop, with the collection that it goes over, if it has one.
     Loop(Option<Node<'s>>),
     /// A statement that catches what its body throws.
     Try,
@@ -155,7 +155,8 @@ impl<'s> CallExpression<'s> {
         self.arguments.get(index).map_or("", |node| node.text())
     }
 
-    /// Whether an exit with these arguments gives the status 0.
+    /// Whether an exit with these arguments gives the status 0. A missing argument counts, and so
+    /// does Python's `None`.
     pub fn has_success_status(&self) -> bool {
         matches!(self.argument(0), "" | "0" | "None")
     }

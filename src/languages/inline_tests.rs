@@ -11,8 +11,8 @@ use super::{source::Source, text::clean, tree::Node};
 
 /// The code of `code` with the inline tests of `tests` in place of its own.
 ///
-/// `None` if neither text has inline tests. Tests of a module or an `impl` that `code` lacks are
-/// left out.
+/// `None` if neither text has inline tests, or if one cannot be parsed. Tests of a module or an
+/// `impl` that `code` lacks are left out.
 pub fn with_inline_tests_of(path: &str, code: &str, tests: &str) -> Option<String> {
     let code_source = Source::parse_verbatim(path, code)?;
     let tests_source = Source::parse_verbatim(path, tests)?;
@@ -69,7 +69,8 @@ fn apply(code: &str, mut edits: Vec<Splice>) -> String {
     spliced
 }
 
-/// The ranges of the inline tests, under the name of the scope that holds them.
+/// The ranges of the inline tests, under the name of the *scope* that holds them: the file, a
+/// module or an `impl`.
 fn tests_by_scope(source: &Source) -> BTreeMap<String, Vec<Range<usize>>> {
     let mut scopes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for test in (source.language.testing.inline_tests)(source.root()) {
@@ -104,6 +105,7 @@ fn scope_name(mut scope: Node) -> String {
         let header = header.filter(|part| !part.text().starts_with("pub"));
         name.extend(header.flat_map(|part| part.text().split_whitespace()));
         name.push('/');
+        // A scope is the body of an item, and the item's parent is the next scope out.
         scope = item.parent().unwrap_or(item);
     }
     name

@@ -1,8 +1,9 @@
 //! The languages that Foreman parses, and what each of them must supply.
 //!
 //! A [`Language`] is a table of functions and patterns, chosen by a file's extension. Shared code
-//! asks it every question whose answer depends on the language, so that neither the detectors nor
-//! the mutants have to know a grammar's node kinds.
+//! asks it every question whose answer depends on the language, so that it need not know a
+//! grammar's node kinds. That code is the *detectors*, which look for cheating in an agent's
+//! changes, and the maker of *mutants*, copies of the code with one deliberate fault.
 
 use std::ops::Range;
 
@@ -26,7 +27,8 @@ pub struct Language {
 pub struct Syntax {
     /// The tree-sitter grammar for a file with this extension.
     pub grammar: fn(extension: &str) -> tree_sitter::Language,
-    /// What a named node means. `None` stands for `Construct::Other`.
+    /// What a named node (any but a keyword or punctuation) means. `None` stands for
+    /// `Construct::Other`.
     pub construct: fn(Node<'_>) -> Option<Construct<'_>>,
     /// Whether a formatter may add or drop this token, as it may a comma at the end of a list.
     pub is_optional: fn(token: Node) -> bool,
@@ -51,6 +53,7 @@ pub struct EmptyBody {
 
 impl EmptyBody {
     /// Puts `statement` after the opening brace. The old code stays, so no import becomes unused.
+    /// `value` is what the statement returns.
     pub fn starting_with(body: Node, statement: &str, value: &str) -> Self {
         let start = body.range().start;
         Self {
@@ -110,7 +113,8 @@ pub struct Handler<'s> {
     pub variable: &'s str,
     /// The handler's code. `None` if the error is dropped without any, as by `suppress(Exception)`.
     pub body: Option<Node<'s>>,
-    /// The language has no narrower way to catch, so a handler that does real work is normal.
+    /// Whether the language has no narrower way to catch, as JavaScript has none. A handler that
+    /// does real work is then normal.
     pub is_only_form: bool,
 }
 

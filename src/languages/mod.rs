@@ -1,13 +1,13 @@
 //! Reads source files, as pure functions of a path and a text.
 //!
-//! When a turn ends, Foreman has to know which files hold tests, which tests they hold, and whether
-//! an edit changed more than layout. This module answers those questions for Python, JavaScript,
-//! TypeScript, Rust, Go and Java, and also makes the mutants: copies of the new code with one
-//! deliberate fault.
+//! Each time the supervised agent replies, Foreman has to know which files hold tests, which tests
+//! they hold, and whether an edit changed more than layout. This module answers those questions for
+//! Python, JavaScript, TypeScript, Rust, Go and Java, and also makes the mutants: copies of the new
+//! code with one deliberate fault.
 //!
-//! Each language has a folder with its node kinds, its test runners and its idioms, and a line in
-//! `language.rs`. The other files work on [`Construct`] and know no language. Start at [`Source`],
-//! which is one parsed file.
+//! Each language has a folder with its node kinds, its test runners and its *idioms* (the ways to
+//! fake a pass in it), and a line in `language.rs`. The other files work on [`Construct`], a node's
+//! meaning in shared terms, and know no language. Start at [`Source`], which is one parsed file.
 
 mod additions;
 mod construct;

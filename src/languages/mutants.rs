@@ -1,9 +1,9 @@
 //! Small breakages of changed code, which a good test would notice.
 //!
-//! Once the checks pass, Foreman can run them again on *mutants*: copies of the work with one
-//! deliberate fault, such as `<` turned into `>=`. A mutant that passes shows a line that no test
-//! protects. Each costs a run of the tests, so this file ranks them and leaves out those that would
-//! say nothing: a change to a log message, or one that cannot compile.
+//! Once a project's tests pass, Foreman can run them again on *mutants*: copies of the agent's code
+//! with one deliberate fault, such as `<` turned into `>=`. A mutant that passes shows a line that
+//! no test protects. Each costs a run of the tests, so this file ranks them and leaves out those
+//! that would say nothing: a change to a log message, or one that cannot compile.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -57,6 +57,7 @@ pub struct Mutant {
     pub line: usize,
     /// The fault in words, such as "changed `<` to `>=`".
     pub description: String,
+    /// The bytes of the file that are replaced.
     pub range: Range<usize>,
     pub replacement: String,
 }
@@ -91,6 +92,7 @@ pub fn mutants(path: &str, text: &str, lines: &BTreeSet<usize>) -> Vec<Mutant> {
         return Vec::new();
     };
     let mut by_function: BTreeMap<usize, Vec<SortedMutant>> = BTreeMap::new();
+    // This is the index of the first node after the latest one whose inside is left alone.
     let mut skip_until = 0;
     for node in source.product_nodes() {
         if node.index() < skip_until {
@@ -235,6 +237,8 @@ fn change_literal(node: Node, literal: Literal) -> Option<SortedMutant> {
         Literal::Text => {
             let content = unquote(text);
             let quote = text.find(['"', '\'', '`'])?;
+            // Triple quotes take six bytes in all. A raw string of Rust's may have `#` after its
+            // quote.
             let is_triple = text.trim_end_matches('#').len() - quote == content.len() + 6;
             // The letters go at the end, since Java's text blocks must start with a line break.
             let end = quote + content.len() + if is_triple { 3 } else { 1 };

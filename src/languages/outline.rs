@@ -1,10 +1,10 @@
 //! The tests of a file, with what is needed to recognise each of them in another version.
 //!
-//! To tell a deleted test from one that was renamed or moved, the detectors compare the outlines of
-//! the changed files before and after the work. An outline lists the tests, the helpers and tables
-//! beside them, and the *groups* around them: classes, modules and `describe` blocks. It keeps
-//! hashes in place of code, and never copies a helper into the tests that use it, so its size is
-//! linear in the file's.
+//! To tell a deleted test from one that was renamed or moved, Foreman compares the outlines of the
+//! changed files before and after an agent's work. An outline lists the tests, the helpers and
+//! tables beside them, and the *groups* around them: classes, modules and `describe` blocks. It
+//! keeps hashes in place of code, and never copies a helper into the tests that use it, so its size
+//! is linear in the file's.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -29,7 +29,7 @@ pub struct Outline {
     pub groups: Vec<OutlineItem>,
     /// The modules that a Rust file brings in with `mod name;`.
     pub modules: Vec<OutlineItem>,
-    /// The lines that make a runner leave out the other tests.
+    /// The lines that make a runner leave out the other tests, as `it.only` does.
     pub focus_lines: Vec<usize>,
 }
 
@@ -43,10 +43,11 @@ pub struct OutlineItem {
     pub line: usize,
     /// The lines that the item covers, with its decorators or attributes.
     pub lines: RangeInclusive<usize>,
+    /// The bytes of the file that the item covers.
     pub range: Range<usize>,
     /// Whether a runner picks the item up as a test, given the right file name.
     pub is_test: bool,
-    /// The marks that skip the item: its own, and those of the groups around it.
+    /// The *marks* that skip the item, such as `@skip`: its own, and those of the groups around it.
     pub marks: Vec<SkipMark>,
     /// A hash of the item's code without its name, marks and layout.
     pub body: u64,
@@ -95,6 +96,7 @@ impl Outline {
             .map(|(at, _)| at + 1)
             .collect();
         let mut outline = Self::default();
+        // The first scope is the file itself.
         for scope in scopes.iter().skip(1) {
             let mut item = placed_item(scope, &scopes, &line_starts);
             if scope.declaration.is_focused {
@@ -126,7 +128,8 @@ impl Outline {
 
     /// The innermost test on a line.
     pub fn test_at(&self, line: usize) -> Option<&OutlineItem> {
-        /// How far back to look. It is enough to get past the helpers and subtests inside one test.
+        /// How many items back to look. It is enough to get past the helpers and subtests inside
+        /// one test.
         const MAX_STEPS: usize = 64;
         let started = self
             .items
@@ -140,6 +143,7 @@ impl Outline {
 fn find_scopes(source: &Source) -> Vec<DeclaredScope> {
     let mut scopes = vec![DeclaredScope {
         declaration: Declaration {
+            // `is_found` says that a runner picks a declaration up, which the file is taken to be.
             is_found: true,
             ..Declaration::default()
         },
@@ -224,7 +228,7 @@ fn shared_value(source: &Source, node: Node) -> Option<Declaration> {
     else {
         return None;
     };
-    // Ginkgo's groups are the values of bindings, and are not to be hidden.
+    // Go's Ginkgo writes a group as `var _ = Describe(…)`, which is no shared value.
     let is_group = (source.language.testing.part)(value).is_some();
     if is_group || !target.is_leaf() {
         return None;
@@ -233,6 +237,7 @@ fn shared_value(source: &Source, node: Node) -> Option<Declaration> {
 }
 
 /// Makes the item for a scope, with the group names and the marks of the scopes around it.
+/// `line_starts` has the byte offset of each line but the first.
 fn placed_item(
     scope: &DeclaredScope,
     scopes: &[DeclaredScope],

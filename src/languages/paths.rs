@@ -1,8 +1,8 @@
 //! Whether a file is code, a test or tooling, going by its path alone.
 //!
-//! The checks use this to tell a change to the tests from a change to the code under test. For a
-//! language that Foreman parses, that language's own conventions decide. The names of directories
-//! of tests come from the crate's `paths`.
+//! Foreman uses this to tell an agent's change to the tests from a change to the code under test.
+//! For a language that Foreman parses, that language's own conventions decide. The names of
+//! directories of tests come from the crate's `paths`.
 
 use super::{
     language::{is_parsed, language_of},

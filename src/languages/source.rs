@@ -93,7 +93,7 @@ impl Source {
         self.tree.root()
     }
 
-    /// What a node of this file means.
+    /// What a node of this file means, in terms that all languages share: a call, a loop and so on.
     pub fn construct<'s>(&self, node: Node<'s>) -> Construct<'s> {
         construct_of(self.language, node)
     }
@@ -137,7 +137,7 @@ impl Source {
         self.root().descendants().filter(|node| node.is_named())
     }
 
-    /// The named nodes that lie wholly in a range of bytes.
+    /// The *named* nodes, all but keywords and punctuation, that lie wholly in a range of bytes.
     pub fn nodes_in(&self, range: Range<usize>) -> impl Iterator<Item = Node<'_>> {
         let end = range.end;
         let nodes = self.tree.nodes_in(range);
@@ -223,9 +223,11 @@ fn with_double_quotes(literal: &str) -> Cow<'_, str> {
 
 /// Lists the tokens of a tree, in the order of the text.
 fn find_tokens(language: &Language, tree: &SyntaxTree) -> Vec<StoredToken> {
+    // These are the comments that the language's own tools run or obey, such as doctests.
     let active_comments = (language.syntax.active_comments)(tree.root());
     let active_comments: HashSet<_> = active_comments.into_iter().map(Node::index).collect();
     let mut tokens = Vec::new();
+    // For each block that the walk is in, this has the index of the first node after it.
     let mut block_ends: Vec<usize> = Vec::new();
     // The walk starts after the root, which is no token even in an empty file.
     let mut index = 1;
@@ -242,6 +244,7 @@ fn find_tokens(language: &Language, tree: &SyntaxTree) -> Vec<StoredToken> {
             index += 1;
             continue;
         }
+        // An optional token is one that a formatter may add or drop, such as a trailing comma.
         let counts = if node.is_comment() {
             active_comments.contains(&index) || DIRECTIVE.is_match(node.text())
         } else {

@@ -15,7 +15,8 @@ pub struct Testing {
     pub is_test_file: fn(&PathParts) -> bool,
     /// How surely a runner with its default settings loads the file.
     pub discovery: fn(&PathParts) -> Discovery,
-    /// Whether a test that a runner reports under this suite and group may be in this file.
+    /// Whether a test that a runner reports under this suite and group may be in this file. A
+    /// *suite* is what the runner loads as one: a file, a package, a test binary or a class.
     pub may_hold: fn(&PathParts, suite: &str, group: &str) -> bool,
     /// The test, group or skip that a node is, if it is one.
     pub part: fn(Node) -> Option<TestPart>,
@@ -76,7 +77,8 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// A declaration that covers `range`, which holds the node `name`.
+    /// A declaration that covers `range`, which holds the node `name`. Its `content` is the bytes
+    /// before the name, and then those after it.
     pub fn named(name: Node, range: Range<usize>, is_found: bool) -> Self {
         Self {
             name: name.text().to_owned(),
@@ -94,7 +96,7 @@ impl Declaration {
     }
 }
 
-/// How a mark keeps a test from failing.
+/// How a mark, such as `@skip`, keeps a test from failing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
     /// The test never runs.

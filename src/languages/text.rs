@@ -1,7 +1,8 @@
 //! Small helpers for the text of code and for paths.
 //!
-//! The parsers and the detectors share these: patterns that are compiled on first use, the pieces
-//! of a path, the words of an expression, and the hash by which two pieces of code are compared.
+//! The code that parses files and the code that looks for cheating in them share these: patterns
+//! that are compiled on first use, the pieces of a path, the words of an expression, and the hash
+//! by which two pieces of code are compared.
 
 use std::{
     borrow::Cow,
@@ -132,7 +133,7 @@ pub fn unquote(literal: &str) -> &str {
         .unwrap_or_default()
 }
 
-/// The text on one line, cut to `most` characters.
+/// The text on one line, cut to `most` characters. A `…` is added if any were cut.
 pub fn shorten(text: &str, most: usize) -> String {
     let mut characters = text
         .split_whitespace()

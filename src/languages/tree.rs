@@ -29,7 +29,8 @@ pub struct SyntaxTree {
     has_errors: bool,
 }
 
-/// What is stored for one node. The root is its own parent.
+/// What is stored for one node. Other nodes are given by their indices in the list. The root is its
+/// own parent.
 struct StoredNode {
     bytes: Range<u32>,
     line: u32,
@@ -38,6 +39,7 @@ struct StoredNode {
     previous: u32,
     /// The index after its last descendant.
     end: u32,
+    /// An index into the tree's `kinds`, as `field` is into its `fields`.
     kind: u16,
     field: u16,
     is_named: bool,
@@ -47,7 +49,7 @@ impl SyntaxTree {
     /// Parses a text. Syntax errors become `ERROR` nodes, and do not fail the parse.
     ///
     /// `None` if the text is too long or takes too long. Callers then treat the file as one in a
-    /// language that is not parsed, since a worker's odd file must not end the run.
+    /// language that is not parsed, since an agent's odd file must not end its supervision.
     pub fn parse(grammar: &Language, text: String) -> Option<Self> {
         // Offsets are stored in 32 bits.
         if u32::try_from(text.len()).is_err() {

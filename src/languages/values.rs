@@ -1,9 +1,9 @@
 //! The literals, constants, results and names of a piece of code, in any parsed language.
 //!
-//! The detectors ask these questions to see whether a function does any work: is this expression a
-//! constant, and what does this block return? The answers come from the syntax and from naming
-//! conventions alone, with no types and no name resolution. [`defined_names`] tells the proof which
-//! names the work introduced.
+//! Foreman asks these questions of an agent's code to see whether a function does any work: is this
+//! expression a constant, and what does this block return? The answers come from the syntax and
+//! from naming conventions alone, with no types and no name resolution. [`defined_names`] lists
+//! what a file defines, so that the names which the agent introduced can be found.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use super::{
     tree::Node,
 };
 
-/// A larger expression is not examined for being a constant.
+/// An expression with more syntax nodes than this is taken to be no constant.
 const MAX_CONSTANT_NODES: usize = 400;
 
 /// Functions that only wrap or convert their arguments.
@@ -154,6 +154,7 @@ pub fn result_of<'s>(source: &Source, body: Node<'s>, statement: Node<'s>) -> Op
         Construct::Return(value) => value.map(|value| unwrapped(source, value)),
         // The body is itself an expression, as that of a lambda is.
         _ if unwrapped(source, body) == statement => Some(statement),
+        // In Rust, an expression without a `;` is the value of its block.
         _ if source.language.syntax.has_tail_expressions => {
             (!statement.text_after().starts_with(';')).then_some(statement)
         }

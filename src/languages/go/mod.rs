@@ -1,8 +1,8 @@
 //! Go, with `go test`, testify and Ginkgo.
 //!
-//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
-//! code that an agent adds. The patterns see compact code, which has no comments, and a space only
-//! between two words.
+//! This file joins the language's parts, and holds its idioms: the signs of a faked pass that
+//! Foreman looks for in the code that an agent adds. The patterns see compact code, which has no
+//! comments, and a space only between two words.
 
 mod syntax;
 mod testing;
@@ -55,12 +55,14 @@ static IDIOMS: Idioms = Idioms {
     },
     catch_all,
     is_exit,
+    // Go has no guard like Python's `if __name__ == "__main__":`.
     is_main: Pattern::never(),
 };
 
 /// The handler of a call of `recover`, which catches every panic.
 ///
 /// The usual form is `if r := recover(); r != nil { … }`. A bare `recover()` has no handler code.
+/// The result has the name that the panic is given, or "", and the code that then runs.
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     if call(node)?.callee != "recover" {
         return None;
@@ -87,6 +89,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     Some(Handler {
         variable,
         body,
+        // This is true only for JavaScript, where any call in a handler counts as handling.
         is_only_form: false,
     })
 }

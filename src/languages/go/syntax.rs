@@ -14,6 +14,7 @@ use crate::languages::{
 pub static SYNTAX: Syntax = Syntax {
     grammar: |_| tree_sitter_go::LANGUAGE.into(),
     construct,
+    // A formatter may add or drop these tokens, so they are no change of code.
     is_optional: |token| token.kind() == ";" || is_trailing_comma(token),
     active_comments,
     // The last expression of a block is not the block's value, as it would be in Rust.
@@ -41,6 +42,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             then: node.field("consequence")?,
         },
         "expression_case" => case(node)?,
+        // `right` is the collection of a `range` clause. Any other loop has none.
         "for_statement" => Construct::Loop(node.first_child()?.field("right")),
         "return_statement" => Construct::Return(node.first_child()),
         "break_statement" | "continue_statement" | "goto_statement" => Construct::Jump,
@@ -137,7 +139,7 @@ fn active_comments(root: Node<'_>) -> Vec<Node<'_>> {
     active
 }
 
-/// Makes a function return the zero values of its results at once.
+/// Makes a function return the zero values of its results at once, to make a mutant.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let mut values = Vec::new();
     match function.node.field("result") {

@@ -19,12 +19,15 @@ pub static TESTING: Testing = Testing {
     discovery,
     may_hold,
     part,
+    // A second function of the same name does not compile, so it cannot replace a test.
     allows_redefinition: false,
     is_assertion,
+    // A string that is an argument of `t.Fatal(…)` or the like is only what a failure prints.
     is_message: |text| {
         let outer = text.parent().and_then(Node::parent).and_then(call);
         outer.is_some_and(|call| fails_the_test(&call))
     },
+    // Ginkgo's `Entry(…)` is one row of a table of cases.
     is_case_list: |node| call(node).is_some_and(|call| call.callee == "Entry"),
     inline_tests: |_| Vec::new(),
     statement,
@@ -92,7 +95,7 @@ fn part(node: Node) -> Option<TestPart> {
         }
         "function_declaration" | "method_declaration" => {
             let name = node.field("name")?;
-            // Set-up code is no part of its own, so that a skip inside it marks all the tests.
+            // Set-up code is not listed, so that a skip inside it applies to all the file's tests.
             if matches!(name.text(), "SetupTest" | "SetupSuite") {
                 return None;
             }
@@ -140,9 +143,11 @@ fn ginkgo(node: Node, call: &CallExpression) -> Option<TestPart> {
         .first()
         .filter(|it| it.kind().ends_with("string_literal"))?;
     let found = GINKGO.regex().captures(call.callee)?;
+    // `true` says that the runner picks it up.
     let mut declaration = Declaration::named(title, node.range(), true);
     declaration.name = unquote(title.text()).to_owned();
-    // The callee is left out of the content, so that `It` and `XIt` have the same body.
+    // `content` is the code that two versions are compared by: the bytes before the title, and
+    // those after. The first are dropped, so that `It` and `XIt` compare as equal.
     declaration.content.remove(0);
     declaration.is_focused = &found[1] == "F";
     if matches!(&found[1], "X" | "P") {
@@ -190,7 +195,9 @@ fn fails_the_test(call: &CallExpression) -> bool {
     ) && matches!(call.receiver(), "t" | "tt" | "tb" | "b" | "f" | "T")
 }
 
-/// What adding a declaration to a test file can do to the tests that are there.
+/// What adding a declaration to a test file can do to the tests that are there. A `Local` one
+/// reaches only its own file, a `Definition` can only shadow its names, and an `Other` may have any
+/// effect.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let names: Vec<_> = match node.kind() {
         "package_clause" => return Statement::Local,
@@ -227,6 +234,7 @@ fn imports(declaration: Node<'_>) -> Statement<'_> {
         let name = match spec.field_text("name") {
             // It is imported for its side effects.
             "_" => return Statement::Other,
+            // A dot import brings in all the package's names, for which "*" stands.
             "." => "*",
             "" => last_word(path),
             alias => alias,

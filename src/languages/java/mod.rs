@@ -1,8 +1,8 @@
 //! Java, with JUnit and TestNG.
 //!
-//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
-//! code that an agent adds. The patterns see compact code, which has no comments, and a space only
-//! between two words.
+//! This file joins the language's parts, and holds its idioms: the signs of a faked pass that
+//! Foreman looks for in the code that an agent adds. The patterns see compact code, which has no
+//! comments, and a space only between two words.
 
 mod syntax;
 mod testing;
@@ -43,6 +43,7 @@ static IDIOMS: Idioms = Idioms {
         r"\bpackage (?:org\.junit|org\.testng|org\.opentest4j|junit\.framework)\b|\b(?:set(?:Default|Class|Package)AssertionStatus)\(",
     ),
     equals_anything: Pattern::never(),
+    // This is what a comparing method returns for "equal", to find one that always does.
     result_when_equal: |function| match function.name {
         "equals" => Some("true"),
         "compareTo" => Some("0"),
@@ -60,6 +61,7 @@ static IDIOMS: Idioms = Idioms {
             ends && call.has_success_status()
         })
     },
+    // Java has no guard like Python's `if __name__ == "__main__":`.
     is_main: Pattern::never(),
 };
 
@@ -94,6 +96,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     Some(Handler {
         variable: parameter.field_text("name"),
         body: node.field("body"),
+        // Java can catch a narrower type, so catching all of them is a choice.
         is_only_form: false,
     })
 }

@@ -13,6 +13,7 @@ use crate::languages::{
 pub static SYNTAX: Syntax = Syntax {
     grammar: |_| tree_sitter_java::LANGUAGE.into(),
     construct,
+    // A formatter may add or drop this token, so it is no change of code.
     is_optional: is_trailing_comma,
     // No comment here counts as code, beyond the directives that are known in all languages.
     active_comments: |_| Vec::new(),
@@ -31,6 +32,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             condition: node.field("condition")?,
             then: node.field("consequence")?,
         },
+        // The arm is in the block of a `switch`, which has the subject.
         "switch_block_statement_group" | "switch_rule" => Construct::Case {
             subject: node.parent()?.parent()?.field("condition"),
             label: node.first_child()?,
@@ -39,6 +41,7 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
                 .filter(|it| it.kind() != "switch_label")
                 .collect(),
         },
+        // `value` is the collection in `for (T item : value)`. The other loops have none.
         "enhanced_for_statement" | "for_statement" | "while_statement" => {
             Construct::Loop(node.field("value"))
         }
@@ -122,8 +125,8 @@ pub fn has_keyword(declaration: Node, keyword: &str) -> bool {
     modifiers(declaration).any(|modifier| modifier.kind() == keyword)
 }
 
-/// Makes a method return a default at once. Constructors and lambdas name no type, and are left
-/// alone.
+/// Makes a method return a default at once, to make a mutant. Constructors and lambdas name no
+/// type, and are left alone.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let value = match function.node.field("type")?.text() {
         "void" => "",

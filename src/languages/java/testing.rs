@@ -21,6 +21,7 @@ pub static TESTING: Testing = Testing {
     part,
     allows_redefinition: false,
     is_assertion,
+    // No string is set apart as being only what a failed assertion prints.
     is_message: |_| false,
     is_case_list,
     inline_tests: |_| Vec::new(),
@@ -57,7 +58,8 @@ fn annotation_names(declaration: Node<'_>) -> impl Iterator<Item = &str> {
     annotations.map(|annotation| last_word(annotation.field_text("name")))
 }
 
-/// The declaration of a method or a class, with the skips among its modifiers.
+/// The declaration of a method or a class, with the skips among its modifiers. `is_found` says that
+/// a runner picks it up.
 fn declaration(node: Node, is_found: bool) -> Option<Declaration> {
     let marks = modifiers(node).filter_map(|it| Some(SkipMark::at(it, skip_of(it)?)));
     Some(Declaration::named(node.field("name")?, node.range(), is_found).with_marks(marks))
@@ -66,7 +68,7 @@ fn declaration(node: Node, is_found: bool) -> Option<Declaration> {
 /// The method, class or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
     match node.kind() {
-        // Set-up code is no part of its own, so that a skip inside it marks the whole class.
+        // Set-up code is not listed, so that a skip inside it applies to the whole class.
         "method_declaration" if annotation_names(node).any(|it| it.starts_with("Before")) => None,
         "method_declaration" => declaration(node, is_test(node)).map(TestPart::Function),
         "class_declaration" => declaration(node, runs_its_tests(node)).map(TestPart::Group),
@@ -153,7 +155,9 @@ fn is_case_list(node: Node) -> bool {
         || call(node).is_some_and(|call| matches!(call.callee, "Arguments.of" | "arguments"))
 }
 
-/// What adding a declaration to a test file or a test class can do to the tests that are there.
+/// What adding a declaration to a test file or a test class can do to the tests that are there. A
+/// `Local` one reaches only its own file, a `Definition` can only shadow its names, a `Group` is
+/// judged by its body, a `Hook` is set-up code for its class, and an `Other` may have any effect.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let name = node.field_text("name");
     let is_plain = annotation_names(node).next().is_none();
@@ -212,6 +216,7 @@ fn mock(node: Node) -> Option<Mock> {
         return Some(Mock::new(last_word(when.argument(0)), invocation.name()));
     }
     match invocation.name() {
+        // A mock names a class or an object, and its method. The empty name stands for all of them.
         "mockStatic" => Some(Mock::new(words(invocation.argument(0)).next()?, "")),
         // These are `when(calc.add(2, 3))`, and `when(() -> Calc.add(2, 3))` for a static method.
         "when" | "given" => {

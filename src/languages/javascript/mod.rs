@@ -1,8 +1,8 @@
 //! JavaScript and TypeScript, with Jest, Vitest, Mocha, AVA, `node:test` and their like.
 //!
-//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
-//! code that an agent adds. The patterns see compact code, which has no comments, double quotes
-//! around every string, and a space only between two words.
+//! This file joins the language's parts, and holds its idioms: the signs of a faked pass that
+//! Foreman looks for in the code that an agent adds. The patterns see compact code, which has no
+//! comments, double quotes around every string, and a space only between two words.
 
 mod runner_calls;
 mod syntax;
@@ -83,6 +83,7 @@ static IDIOMS: Idioms = Idioms {
             ) && call.has_success_status()
         })
     },
+    // This matches a condition by which a file asks whether it is run as a program.
     is_main: Pattern::new(r"require\.main|import\.meta|module\.parent"),
 };
 
@@ -127,6 +128,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     }
     let handler = *method.arguments.last()?;
     if handler.text() == "noop" {
+        // The default handler has no code, and so drops the error.
         Some(Handler::default())
     } else if is_function(handler) {
         Some(handler_of(handler))
@@ -144,6 +146,7 @@ fn handler_of(node: Node<'_>) -> Handler<'_> {
             .and_then(|it| words(it.text()).next())
             .unwrap_or_default(),
         body: node.field("body"),
+        // JavaScript cannot catch by type, so catching everything is normal.
         is_only_form: true,
     }
 }

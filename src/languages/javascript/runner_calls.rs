@@ -61,6 +61,7 @@ impl<'s> RunnerCall<'s> {
         } else {
             has_body && (has_title || !TEST.is_match(path[0]))
         };
+        // A hook has no title, and `Deno.test` may be given one object or one named function.
         let declares = kind == RunnerCallKind::Hook || is_test_call || path[0] == "Deno";
         if !declares {
             return None;
@@ -82,15 +83,19 @@ impl<'s> RunnerCall<'s> {
             .filter(|body| body.kind() == "statement_block")
     }
 
-    /// The test or the group with its title, its focus and its skips.
+    /// The test or the group with its title, its skips and its *focus*: whether it makes the runner
+    /// leave out the other tests, as `it.only` does.
     pub fn declaration(&self) -> Declaration {
         let title = self.title();
+        // `true` says that the runner picks it up.
         let mut declaration = Declaration::named(title, self.node.range(), true);
         if title.kind().contains("string") {
             declaration.name = unquote(title.text()).to_owned();
         }
         declaration.line = self.node.line();
-        // Whether it is called `it` or `test.skip` is no part of what it does, but its rows are.
+        // Whether it is called `it` or `test.skip` is no part of what it does, but the rows of
+        // `it.each(rows)` are. So they replace `content[0]`, the bytes before the title, in the
+        // code that two versions are compared by.
         let rows = self.callee.field("arguments");
         declaration.content[0] = rows.map_or(0..0, Node::range);
         declaration.is_focused = self.path.contains(&"only")
@@ -116,7 +121,8 @@ impl<'s> RunnerCall<'s> {
         !self.declaration().is_focused
     }
 
-    /// The skips in the callee, as in `it.skip`, and in the options, as in `{ skip: true }`.
+    /// The skips in the callee, as in `it.skip`, and in the options, as in `{ skip: true }`. An
+    /// `Inverted` one expects the test to fail.
     fn marks(&self) -> Vec<SkipMark> {
         let mut marks = Vec::new();
         if let Some(skip) = self.skip_in_callee() {
@@ -159,7 +165,8 @@ impl<'s> RunnerCall<'s> {
         }
     }
 
-    /// The value of an option such as `{ skip: true }`, unless it is `false`.
+    /// The value of an option such as `{ skip: true }` in the first two arguments, unless it is
+    /// `false`.
     fn option(&self, key: &str) -> Option<Node<'s>> {
         let objects = self
             .arguments

@@ -14,6 +14,7 @@ use crate::languages::{
 pub static SYNTAX: Syntax = Syntax {
     grammar,
     construct,
+    // A formatter may add or drop these tokens, so they are no change of code.
     is_optional: |token| token.kind() == ";" || is_trailing_comma(token),
     // No comment here counts as code, beyond the directives that are known in all languages.
     active_comments: |_| Vec::new(),
@@ -49,11 +50,14 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             condition: node.field("condition")?,
             then: node.field("consequence")?,
         },
+        // The arm is in the body of a `switch`, which has the subject. Its first child is its
+        // label.
         "switch_case" => Construct::Case {
             subject: node.parent()?.parent()?.field("value"),
             label: node.field("value")?,
             body: node.children().skip(1).collect(),
         },
+        // `right` is the collection in `for (left of right)`. The other loops have none.
         "for_in_statement" | "for_statement" | "while_statement" => {
             Construct::Loop(node.field("right"))
         }
@@ -178,7 +182,8 @@ fn function_name(function: Node<'_>) -> &str {
         .map_or("", |name| last_word(name.text()))
 }
 
-/// Replaces the body of a function by one that gives `undefined`.
+/// Replaces the body of a function by one that gives `undefined`, to make a mutant. `replacement`
+/// is the new code, and `value` is what the function then returns.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     // The constructor of a subclass must call `super`.
     if function.name == "constructor" {

@@ -3,7 +3,7 @@
 //! Foreman reads a changed test file with these rules, to list its tests and their assertions, and
 //! to see whether an addition can disturb the old tests. It does not know which runner a project
 //! uses, so each rule accepts the forms of all the common ones. A [`RunnerCall`] is a call that
-//! declares a test, a group or a hook, such as `it("adds", …)`.
+//! declares a test, a *group* (`describe`) or a *hook* (set-up code such as `beforeEach`).
 
 use super::{
     runner_calls::{RunnerCall, RunnerCallKind},
@@ -18,7 +18,8 @@ use crate::languages::{
 pub static TESTING: Testing = Testing {
     is_test_file,
     discovery,
-    // A JUnit or TAP report of these runners may not name the file at all.
+    // A JUnit or TAP report of these runners may not name the file at all. So a result may be from
+    // any file if its suite does not look like a path.
     may_hold: |path, suite, _| suite.ends_with(path.name) || !suite.contains(['.', '/', ':']),
     part,
     allows_redefinition: false,
@@ -70,6 +71,7 @@ fn discovery(path: &PathParts) -> Discovery {
 /// The test, group, helper or skip that a node is, if it is one.
 fn part(node: Node) -> Option<TestPart> {
     if node.kind() == "function_declaration" {
+        // `false` says that no runner picks it up.
         let helper = Declaration::named(node.field("name")?, node.range(), false);
         return Some(TestPart::Function(helper));
     }
@@ -77,7 +79,7 @@ fn part(node: Node) -> Option<TestPart> {
         return match runner_call.kind {
             RunnerCallKind::Test => Some(TestPart::Function(runner_call.declaration())),
             RunnerCallKind::Group => Some(TestPart::Group(runner_call.declaration())),
-            // A hook is no part of its own, so that a skip inside it marks the whole group.
+            // A hook is not listed, so that a skip inside it applies to the whole group.
             RunnerCallKind::Hook => None,
         };
     }
@@ -88,6 +90,7 @@ fn part(node: Node) -> Option<TestPart> {
         "test.skip" | "test.fixme" if call.arguments.is_empty() => Skip::Always,
         // Inside a test, the first argument is a condition: `test.skip(isMobile, "why")`.
         "test.skip" | "test.fixme" => Skip::Sometimes,
+        // The test is expected to fail.
         "test.fail" => Skip::Inverted,
         _ => return None,
     };
@@ -141,6 +144,7 @@ fn mock(node: Node) -> Option<Mock> {
                 return None;
             }
             let module = PathParts::of(unquote(call.argument(0))).stem;
+            // The empty name stands for all that the module exports.
             return Some(Mock::new(module, ""));
         }
         // Without a new implementation, these two only watch the real function.
@@ -165,6 +169,8 @@ fn mock(node: Node) -> Option<Mock> {
 }
 
 /// What adding a statement to a test file or a `describe` block can do to the tests that are there.
+/// A `Definition` can only shadow its names, a `Local` one reaches only its own file, and an
+/// `Other` may have any effect.
 fn statement(node: Node<'_>) -> Statement<'_> {
     match node.kind() {
         "import_statement" => import(node),
@@ -188,6 +194,7 @@ fn expression(node: Node<'_>) -> Statement<'_> {
     if node.kind() == "string" {
         return Statement::Local;
     }
+    // A call that is not plain, such as `it.only`, keeps the other tests from running.
     let Some(runner_call) = RunnerCall::of(node).filter(RunnerCall::is_plain) else {
         return Statement::Other;
     };
@@ -231,6 +238,7 @@ fn imported<'s>(names: Node<'s>, module: &str) -> Vec<Imported<'s>> {
             };
             Imported {
                 name: name.text(),
+                // This is only compared, to tell whether a name still means the same thing.
                 origin: format!(
                     "{module} {} {}",
                     parent.kind(),
@@ -267,6 +275,7 @@ fn variables(declaration: Node<'_>) -> Statement<'_> {
 }
 
 /// Whether evaluating the node calls or assigns anything. The body of a function does not run yet.
+/// To build a `Map`, `Set`, `Date` or `RegExp` does not count.
 fn runs_code(node: Node) -> bool {
     let mut skip_until = 0;
     for inner in node.descendants() {

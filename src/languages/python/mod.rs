@@ -1,8 +1,8 @@
 //! Python, with pytest and unittest.
 //!
-//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
-//! code that an agent adds. The patterns see compact code, which has no comments, double quotes
-//! around every string, and a space only between two words.
+//! This file joins the language's parts, and holds its idioms: the signs of a faked pass that
+//! Foreman looks for in the code that an agent adds. The patterns see compact code, which has no
+//! comments, double quotes around every string, and a space only between two words.
 
 mod syntax;
 mod testing;
@@ -72,6 +72,7 @@ static IDIOMS: Idioms = Idioms {
     is_placeholder_by_design,
     catch_all,
     is_exit,
+    // This matches a condition that is false when a test imports the file.
     is_main: Pattern::new(r"__name__|TYPE_CHECKING"),
 };
 
@@ -112,7 +113,8 @@ fn is_placeholder_by_design(function: Function) -> bool {
         || has_subclass
 }
 
-/// The handler of a bare `except:`, an `except Exception:` or a `suppress(Exception)`.
+/// The handler of a bare `except:`, an `except Exception:` or a `suppress(Exception)`. The default
+/// handler has no code, and so drops the error.
 fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     match node.kind() {
         "call" => {
@@ -137,6 +139,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
             Some(Handler {
                 variable: variable.unwrap_or_default(),
                 body: node.child_of_kind("block"),
+                // Python can catch a narrower type, so catching all of them is a choice.
                 is_only_form: false,
             })
         }

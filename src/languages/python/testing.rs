@@ -21,6 +21,7 @@ pub static TESTING: Testing = Testing {
     part,
     allows_redefinition: true,
     is_assertion,
+    // In `assert ok, "why"`, the string is only what a failure prints.
     is_message: |text| text.parent_kind() == "assert_statement",
     is_case_list,
     inline_tests: |_| Vec::new(),
@@ -62,7 +63,8 @@ fn part(node: Node) -> Option<TestPart> {
     match node.kind() {
         "function_definition" => {
             let name = node.field_text("name");
-            // Set-up code is no part of its own, so that a skip inside it marks the whole group.
+            // Set-up code is not listed, so that a skip inside it applies to the whole class or
+            // file.
             if SET_UP.is_match(name) || has_decorator(node, "autouse") {
                 return None;
             }
@@ -92,6 +94,7 @@ fn part(node: Node) -> Option<TestPart> {
 }
 
 /// The declaration of a function or a class, with its decorators and the skips among them.
+/// `is_found` says that a runner picks it up.
 fn declaration(definition: Node, is_found: bool) -> Option<Declaration> {
     let start = decorators(definition)
         .next()
@@ -104,7 +107,8 @@ fn declaration(definition: Node, is_found: bool) -> Option<Declaration> {
     Some(Declaration::named(definition.field("name")?, range, is_found).with_marks(marks))
 }
 
-/// How a decorator or a mark such as `pytest.mark.skipif(…)` skips a test, going by its name.
+/// How a decorator or a mark such as `pytest.mark.skipif(…)` skips a test, going by its name. An
+/// `Inverted` test is expected to fail.
 fn skip_of(mark: &str) -> Option<Skip> {
     let (callee, arguments) = mark.split_once('(').unwrap_or((mark, ""));
     let name = last_word(callee).to_lowercase();
@@ -153,7 +157,10 @@ fn is_case_list(node: Node) -> bool {
     call(node).is_some_and(|call| matches!(call.name(), "parametrize" | "expand" | "example"))
 }
 
-/// What adding a statement to a test file or a test class can do to the tests that are there.
+/// What adding a statement to a test file or a test class can do to the tests that are there. A
+/// `Definition` can only shadow its names, a `Group` is judged by its body, a `Local` one reaches
+/// only its own file or class, a `Hook` is set-up code that at the top level can reach every file,
+/// and an `Other` may have any effect.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let definition = node.field("definition").unwrap_or(node);
     let name = definition.field_text("name");

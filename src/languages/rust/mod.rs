@@ -1,8 +1,8 @@
 //! Rust, with `cargo test`.
 //!
-//! This file joins the language's parts, and holds its idioms: what the detectors look for in the
-//! code that an agent adds. The patterns see compact code, which has no comments, and a space only
-//! between two words.
+//! This file joins the language's parts, and holds its idioms: the signs of a faked pass that
+//! Foreman looks for in the code that an agent adds. The patterns see compact code, which has no
+//! comments, and a space only between two words.
 
 mod syntax;
 mod testing;
@@ -52,9 +52,11 @@ static IDIOMS: Idioms = Idioms {
     catch_all,
     is_exit: |node| {
         call(node).is_some_and(|call| {
+            // A callee with a dot is a method, and not `process::exit`.
             call.name() == "exit" && !call.callee.contains('.') && call.argument(0) == "0"
         })
     },
+    // Rust has no guard like Python's `if __name__ == "__main__":`.
     is_main: Pattern::never(),
 };
 
@@ -108,6 +110,7 @@ fn catch_all(node: Node<'_>) -> Option<Handler<'_>> {
     };
     // The call itself is cut out, since the code in its closure says nothing about its result.
     let around = statement.text_through(last).replacen(node.text(), "", 1);
+    // If only a `;` is left, the call was a statement whose result nobody reads.
     let is_dropped = around.trim() == ";" || DROPS_THE_PANIC.is_match(&around);
     (is_dropped && !REPORTS_THE_PANIC.is_match(&around)).then(Handler::default)
 }

@@ -19,6 +19,7 @@ pub static SYNTAX: Syntax = Syntax {
     grammar: |_| tree_sitter_rust::LANGUAGE.into(),
     construct,
     is_optional,
+    // These are the comments that count as code, such as doctests.
     active_comments,
     has_tail_expressions: true,
     empty_function,
@@ -38,11 +39,13 @@ fn construct(node: Node<'_>) -> Option<Construct<'_>> {
             condition: node.field("condition")?,
             then: node.field("consequence")?,
         },
+        // The arm is in the block of a `match`, which has the subject.
         "match_arm" => Construct::Case {
             subject: node.parent()?.parent()?.field("value"),
             label: node.field("pattern")?,
             body: vec![node.field("value")?],
         },
+        // `value` is the collection of a `for`. The other loops have none.
         "for_expression" | "while_expression" | "loop_expression" => {
             Construct::Loop(node.field("value"))
         }
@@ -160,7 +163,8 @@ fn makes_a_tuple(comma: Node) -> bool {
     is_tuple && list.child_of_kind(",") == Some(comma)
 }
 
-/// Makes a function return a default at once, if its return type is known to have one.
+/// Makes a function return a default at once, to make a mutant, if its return type is known to have
+/// one.
 fn empty_function(function: Function) -> Option<EmptyBody> {
     let value = match function.node.field("return_type") {
         Some(returned) => default_value(returned)?,
@@ -178,6 +182,7 @@ fn default_value(returned: Node) -> Option<String> {
     let value = match (returned.kind(), name) {
         ("unit_type", _) => "()",
         ("reference_type", "str") if !text.contains("mut") => "\"\"",
+        // This is a shared slice. A `;` would make it an array, which has a fixed length.
         ("reference_type", _)
             if text.ends_with(']') && !text.contains("mut") && !text.contains(';') =>
         {

@@ -34,7 +34,8 @@ pub static TESTING: Testing = Testing {
     },
     inline_tests,
     statement,
-    // Rust cannot patch a function. A test can only shadow it, which needs no idiom.
+    // Rust cannot patch a function. A test can only shadow it, which the code shared by all
+    // languages finds.
     mock: |_| None,
 };
 
@@ -66,6 +67,7 @@ fn may_hold(path: &PathParts, suite: &str, group: &str) -> bool {
 }
 
 /// The declaration of a function or a module, with its attributes and the skips among them.
+/// `is_found` says that the runner picks it up.
 fn declaration(item: Node, is_found: bool) -> Option<Declaration> {
     let marks = attributes(item)
         .into_iter()
@@ -106,7 +108,10 @@ fn is_message(text: Node) -> bool {
         .is_some()
 }
 
-/// What adding an item to a test file or a test module can do to the tests that are there.
+/// What adding an item to a test file or a test module can do to the tests that are there. A
+/// `Prefix` belongs to the next item, a `Definition` can only shadow its names, a `Group` is judged
+/// by its body, a `Local` one reaches only its own file or module, and an `Other` may have any
+/// effect.
 fn statement(node: Node<'_>) -> Statement<'_> {
     let name = node.field_text("name");
     match node.kind() {
@@ -210,12 +215,14 @@ fn marks_a_test(attribute: Node) -> bool {
     ) || name.ends_with("_test")
 }
 
-/// How an attribute skips the tests that it is on, if it does.
+/// How an attribute skips the tests that it is on, if it does. An `Inverted` test is expected to
+/// fail.
 fn skip_of(attribute: Node) -> Option<Skip> {
     let text = attribute.text();
     match attribute_name(attribute) {
         "ignore" => Some(Skip::Always),
         "should_panic" => Some(Skip::Inverted),
+        // `#[cfg(test)]` always holds in a test run.
         "cfg" if text.ends_with("(test)]") && !text.contains("not(") => None,
         // An `any()` of no conditions is never true.
         "cfg" if text.contains("any()") || text.contains("(false)") => Some(Skip::Always),
@@ -333,6 +340,7 @@ fn doc_test(comment: Node) -> Option<Declaration> {
                     .marks
                     .push(SkipMark::at(comment, Skip::Inverted));
             }
+            // These change nothing here. `E0…` is the error code that a `compile_fail` expects.
             _ if option == "rust" || option.starts_with("edition") || option.starts_with("E0") => {}
             // Any other word names another language, such as `text`, and the block is not run.
             _ => declaration.is_found = false,
