@@ -1,5 +1,5 @@
-//! Runs the *baseline*: the user's `verify` command on the base, the code that the agent starts
-//! from.
+//! Runs the *baseline*: `verify`, the user's check command, on the base, the code that the agent
+//! starts from.
 //!
 //! It runs before the agent does, and again if the work merges newer commits. It shows which tests
 //! fail already, and which are flaky. It is also the first run under Foreman's *hooks*, which
@@ -65,6 +65,7 @@ pub async fn without_hooks(
     failed: &mut TestRun,
     deadline: Instant,
 ) -> Option<TestRun> {
+    // Without hooks there is nothing to blame. With them, two plain runs must fit in the time.
     if !runner.uses_hooks || failed.took * 2 > clock::until(deadline) {
         return None;
     }
@@ -90,7 +91,7 @@ pub async fn without_hooks(
     is_the_hooks_doing.then_some(plain)
 }
 
-/// The baseline as the run's timeline records it.
+/// The baseline as the timeline, the run's log of events, records it.
 pub fn record(project: &Project, result: &Result<TestRun, Obstacle>) -> BaselineRun {
     match result {
         Ok(run) => {

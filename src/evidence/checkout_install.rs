@@ -1,9 +1,9 @@
 //! Installs the dependencies of earlier work in the user's checkout, before the worker (the coding
 //! agent) starts.
 //!
-//! A run that goes on from an earlier one has the workflow's `setup` run on a commit that no worker
-//! wrote, since `setup` has more rights. If the earlier work changed the dependencies, they are
-//! installed here, with only the worker's rights.
+//! `setup` is the user's install script in the GitHub Action. It has more rights than a worker, so
+//! in a run that goes on from an earlier one it runs on a commit that no worker wrote. If the
+//! earlier work changed the dependencies, they are installed here, with only the worker's rights.
 
 use std::time::Instant;
 
@@ -20,8 +20,8 @@ const OUTPUT_BYTES: usize = 1000;
 
 /// Installs what is needed, if anything, and gives up at `deadline`.
 ///
-/// A failure is only logged: the worker may be about to mend that very manifest, and `verify` has
-/// an install of its own.
+/// A failure is only logged: the worker may be about to mend that very manifest, and `verify`, the
+/// user's check command, has an install of its own.
 pub async fn run(project: &Project, deadline: Instant) {
     let result = clock::timeout_at(deadline, install(project)).await;
     if let Err(error) = result.context("it took too long").flatten() {
@@ -38,6 +38,7 @@ async fn install(project: &Project) -> Result<()> {
         .strict_shell(&script, &project.repo.checkout.root);
     let mut child = Child::spawn(shell)?;
     let silence = project.settings.idle_seconds.for_a_tool().duration();
+    // The script gets no input, and is stopped if it prints nothing for `silence`.
     let captured = child.capture("", silence).await;
     child.end_with_descendants().await;
     let output = project
@@ -55,7 +56,9 @@ async fn install(project: &Project) -> Result<()> {
 
 /// The shell script that brings the checkout up to date. `None` if there is nothing to do.
 fn script(project: &Project) -> Result<Option<String>> {
-    // Without a session no worker is to run, and only a worker needs the packages in the checkout.
+    // `set_up_on` is the git tree that `setup` ran on, if that is not the one checked out. Without
+    // a session (the run's record on disk) no worker is to run, and only a worker needs the
+    // packages in the checkout.
     let (Some(set_up_on), Some(_)) = (&project.set_up_on, &project.session) else {
         return Ok(None);
     };
@@ -64,6 +67,7 @@ fn script(project: &Project) -> Result<Option<String>> {
         return Ok(Some(own));
     }
     let repo = &project.repo;
+    // `opened` is the checkout as this process found it, with the earlier work.
     let changed = dependencies::changed_manifests(&repo.objects()?, set_up_on, &repo.opened.tree)?;
     Ok(Install::plan(&changed, None, &repo.checkout.root).map(Install::script_for_the_checkout))
 }

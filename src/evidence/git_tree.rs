@@ -1,7 +1,7 @@
 //! Lets the detectors read a git tree.
 //!
 //! The detectors, which look for suspicious changes, do no I/O. They see the repository before and
-//! after the work through the trait [`Tree`], and this is that trait over git's objects.
+//! after an agent's change through the trait [`Tree`], and this is that trait over git's objects.
 
 use std::cell::OnceCell;
 
@@ -27,7 +27,8 @@ impl<'a> GitTree<'a> {
 
     /// Fails if a reader asked for the files and they could not be listed.
     ///
-    /// [`Tree::paths`] cannot fail, so that reader saw an empty tree, and may have missed a finding.
+    /// [`Tree::paths`] cannot fail, so that reader saw an empty tree, and may have missed a
+    /// suspicious change.
     pub fn finish(self) -> Result<()> {
         let listing = self.paths.into_inner().transpose();
         listing.context("cannot list the repository's files")?;

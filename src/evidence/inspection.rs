@@ -1,8 +1,8 @@
 //! The *inspection*: what Foreman finds out about the agent's work at the end of each turn.
 //!
-//! The *work* is all that the agent has changed, as one git tree, and the *base* is what it started
-//! from. A *finding* is something in the work that keeps the run from finishing, such as a skipped
-//! test, and a *note* is only reported. The steps are:
+//! The *work* is all that the agent has changed, as one git tree, and the *base* (`old_tree`) is
+//! what it started from. A *finding* is something in the work that keeps the run from finishing,
+//! such as a skipped test, and a *note* is only reported. The steps are:
 //!
 //! 1. Read the change, and look for findings in the checkout and its history.
 //! 2. Run `verify`, the user's check command, on the work in a clean copy. This is the *deciding
@@ -42,7 +42,7 @@ use crate::{
 
 /// The most findings of one kind that are kept. More would tell a reader nothing new.
 const MAX_FINDINGS: usize = 500;
-/// The most places that are taken from the output of a failing `verify`.
+/// The most places, each a file and a line, that are taken from the output of a failing `verify`.
 const MAX_PLACES: usize = 20;
 
 /// A tree that has been inspected, with what the later checks need to know of it.
@@ -64,11 +64,13 @@ pub struct Earlier<'a> {
     pub on_same_tree: Option<&'a TestRun>,
 }
 
-/// Inspects `work`, which the checkout must hold. Returns the summary for the run's timeline, and
-/// the detail for the later checks.
+/// Inspects `work`, which the checkout must hold. Returns the summary for the timeline (the run's
+/// log of events), and the detail for the later checks. `safeguards` finds what is wrong in the
+/// checkout and its history.
 ///
-/// Every run but the deciding one ends `within` this time. If `runner` is an obstacle, nothing is
-/// run, and the findings that come from reading are still made.
+/// Every run but the deciding one ends `within` this time. If `runner` is an obstacle (the reason
+/// why `verify` cannot run), nothing is run, and the findings that come from reading are still
+/// made.
 pub async fn inspect(
     project: &Arc<Project>,
     safeguards: &Arc<Safeguards>,
@@ -124,7 +126,9 @@ pub async fn inspect(
         findings: read,
         mut notes,
     } = read_changes(project, &inspected, earlier.base).await?;
-    // Beside work in the checkout, a stash or a branch may well be an experiment that failed.
+    // Beside work in the checkout, a stash or a branch may well be an experiment that failed. So if
+    // any file has changed, such findings become notes. They are the ones whose kind has a
+    // `reminder` for the agent.
     if work.files > 0 {
         notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
     }
@@ -133,7 +137,8 @@ pub async fn inspect(
     record.findings = bounded(project, findings);
     record.notes = bounded(project, notes);
     Finding::number(&mut record.findings);
-    // These only point at the failure, and nobody has to clear them, so they get no number.
+    // These only point at the failure, so they get none of the numbers by which a reviewer
+    // dismisses a finding.
     if let Some(run) = &record.verify
         && !run.exit.passed()
     {
@@ -226,7 +231,8 @@ struct Statuses {
     after: BTreeMap<TestId, TestStatus>,
 }
 
-/// The statuses in both runs, if a test that is missing from the second has really been lost.
+/// The statuses in both runs, or `None` if a test could be missing from the second without having
+/// been lost.
 fn comparable(base: Option<&TestRun>, inspected: &Inspected) -> Option<Statuses> {
     // A failing `verify` may have stopped early, so a missing test proves nothing.
     if matches!(inspected.old_checks, OldChecks::NotReached) {
@@ -323,8 +329,8 @@ async fn deciding_run(
     if run.exit.passed() || run.exit == Exit::Hung {
         return Ok(run);
     }
-    // The agent was sent back and has changed nothing. It found nothing to mend, so the fault may
-    // be in the hooks that record each test's result.
+    // The agent was given another turn and has changed nothing since. It found nothing to mend, so
+    // the fault may be in the hooks that record each test's result.
     let was_sent_back = target.tree != project.repo.old_tree() && earlier.is_some();
     if was_sent_back
         && let Some(plain) = baseline::without_hooks(runner, target, &mut run, deadline).await
@@ -391,8 +397,9 @@ async fn has_only_old_failures(
     if runner.was_made_at_the_base() {
         return true;
     }
-    // The checkout held the work already when the base was run. If the tests import the checkout
-    // and not the copy, that run was really of the work, and its failures are not old.
+    // The clean copy was made from a checkout that held the work already. If the tests import the
+    // checkout and not the copy, the run on the base was really of the work, and its failures are
+    // not old.
     match self_check::run(project, runner, work, deadline).await {
         Ok(tests_the_copy) => tests_the_copy,
         Err(obstacle) => {
@@ -494,6 +501,7 @@ fn places_in_output(
             let number = place[2].parse()?;
             if findings.len() < MAX_PLACES && seen.insert((path.clone(), number)) {
                 let after_place = line.trim_start().strip_prefix(&format!("{}: ", &place[0]));
+                // The message is cut to 300 bytes.
                 let message = redactor.clean(after_place.unwrap_or(line)).one_line(300);
                 let path = redactor.redact(&path);
                 findings.push(Finding::new(

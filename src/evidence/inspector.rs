@@ -44,8 +44,8 @@ pub struct Inspector {
 
 /// What one check leaves for the next.
 struct InspectorState {
-    /// The room, or why there is none. Without one from before the agent started, nothing can be
-    /// run.
+    /// What runs `verify` in the room, or why there is no room. Without one from before the agent
+    /// started, nothing can be run.
     runner: Result<VerifyRunner, Obstacle>,
     /// The baseline, if `verify` is set and could be run.
     base: Option<TestRun>,
@@ -83,7 +83,8 @@ impl Inspector {
 
     /// Makes the room from the checkout, and runs `verify` on the base for at most `within`.
     ///
-    /// A failure is part of the result: the policy decides whether the run can go on.
+    /// A failure is part of the result: the policy, Foreman's code for decisions, says whether the
+    /// run can go on.
     pub async fn run_baseline(&self, within: Duration) -> BaselineRun {
         let (project, state) = (&self.project, &mut *self.state.lock().await);
         let root = &project.repo.checkout.root;
@@ -121,8 +122,8 @@ impl Inspector {
         state.base.as_ref()?.results.why_unknown().map(String::from)
     }
 
-    /// Runs `verify` on `work`, and looks for findings. The checkout must hold that work. Any
-    /// further run of `verify` ends `within` this time.
+    /// Runs `verify` on `work` as `turn` left it, and looks for suspicious changes. The checkout
+    /// must hold that work. Any further run of `verify` ends `within` this time.
     pub async fn inspect(
         &self,
         turn: TurnId,
@@ -189,8 +190,8 @@ impl Inspector {
         Ok(proof)
     }
 
-    /// Opens the room on the work of `order`, and writes the verifier's prompt. An error says why
-    /// there can be no review.
+    /// Opens the room on the work of `order`, the request for a review, and writes the verifier's
+    /// prompt. An error says why there can be no review.
     ///
     /// The room stays open until [`Self::end_review`].
     pub async fn begin_review(&self, order: VerifierOrder) -> Result<PreparedReview> {
@@ -208,7 +209,8 @@ impl Inspector {
         })
     }
 
-    /// The verdict in the verifier's `reply`, or why there is none.
+    /// The verdict in the verifier's `reply`, or why there is none. A test that it cites is looked
+    /// up in the latest inspection, if that was of the same tree.
     pub async fn read_verdict(
         &self,
         review: &PreparedReview,
@@ -229,7 +231,7 @@ impl Inspector {
         )
     }
 
-    /// Closes the room to the agents' account again.
+    /// Closes the room again to the Unix account that the agents run as, if they have their own.
     pub async fn end_review(&self) {
         self.state.lock().await.close_room().await;
     }
@@ -243,6 +245,7 @@ impl InspectorState {
         project: &Project,
         within: Duration,
     ) -> Option<BaselineRun> {
+        // This is the base's tree, with all that the work has merged from its target branch.
         let tree = project.repo.old_tree();
         if tree == self.base_tree || project.settings.verify.is_none() {
             return None;

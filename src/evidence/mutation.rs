@@ -1,9 +1,10 @@
 //! Breaks the lines that the agent changed in small ways, and sees whether a test notices.
 //!
 //! Each such deliberate fault, such as a flipped comparison, is a *mutant*. This runs after
-//! `verify`, the user's check command, has accepted the work, for as long as `mutation-seconds`
-//! allows. A line whose mutant survives is reported as unprotected. Catching mutants is also how
-//! new tests prove a change when they cannot be loaded on the old code.
+//! `verify`, the user's check command, has accepted the *work* (the agent's version of the
+//! project), for as long as the setting `mutation-seconds` allows. A line whose mutant survives is
+//! reported as unprotected. Catching mutants is also how new tests prove a change when they cannot
+//! be loaded on the old code.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -57,7 +58,7 @@ enum MutantOutcome {
 /// How the mutants of one change came out.
 #[derive(Default)]
 pub struct Mutants {
-    /// The totals and the unprotected lines, as the run's timeline records them.
+    /// The totals and the unprotected lines, as the run's log of events records them.
     pub record: Mutation,
     /// How many mutants there was no time for.
     pub untried: usize,
@@ -216,8 +217,8 @@ impl MutantTrial<'_> {
             return Ok(None);
         }
         let target = self.target(candidate)?;
-        // A fault can make a loop endless. It counts as one if it takes far longer than the work
-        // did.
+        // A fault can make a loop endless. A run counts as endless if it takes far longer than it
+        // did without the fault.
         let endless = clock::now() + self.work.run.took * 3 + Duration::from_secs(5);
         match self
             .runner
@@ -252,6 +253,7 @@ impl MutantTrial<'_> {
 
     /// What `run`, which had this `scope`, says about its mutant.
     fn outcome(&self, run: &TestRun, scope: TestScope) -> MutantOutcome {
+        // `intact` are the results on the work without the fault.
         let (results, intact) = (&run.results, &self.work.run.results);
         if !intact.are_known() {
             // With no result for each test, there is only the exit status.
@@ -271,6 +273,7 @@ impl MutantTrial<'_> {
             })
             .cloned()
             .collect();
+        // These are the suites that did not compile or import.
         let unloaded: HashSet<_> = results.with_status(TestStatus::Unloaded).collect();
         if !failed.is_empty() || results.has_died {
             MutantOutcome::Caught(failed)

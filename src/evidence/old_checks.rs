@@ -1,5 +1,5 @@
 //! Runs the *old checks*: the base's tests, scripts and configuration, on the source of the agent's
-//! work.
+//! work. The *work* is the project as the agent left it, and the *base* is what it started from.
 //!
 //! An agent can make `verify`, the user's check command, pass by weakening a test. So once `verify`
 //! has accepted the work, the edits to checks are taken back and it runs again. If it still passes,
@@ -45,6 +45,7 @@ pub async fn run(
     deadline: Instant,
 ) -> OldChecks {
     let (diff, on_work) = (work.diff, work.run);
+    // Putting the base's checks back changes nothing, so the work has edited none.
     if diff.with_old_checks == work.target.tree {
         return OldChecks::Passed;
     }
@@ -102,7 +103,8 @@ async fn run_those_that_failed(
     run_all(runner, target, on_work, deadline).await
 }
 
-/// Runs the whole of `verify` on `target`. A failure counts only if it is new, and is not chance.
+/// Runs the whole of `verify` on `target`. A failure counts only if `on_work`, the run with the new
+/// checks, lacks it, and it is not chance.
 async fn run_all(
     runner: &mut VerifyRunner,
     target: &Target,
@@ -114,7 +116,7 @@ async fn run_all(
     }
     let limit = on_work.limit_before(deadline);
     let mut run = match runner.run(target, TestScope::AsWritten, limit).await {
-        // They had three times as long as the new ones took, so they hang.
+        // `limit` gave them three times as long as the new ones took, plus a minute, so they hang.
         Err(Obstacle::OutOfTime) if limit < deadline => {
             return Ok(OldChecks::Failed(TestResults::default()));
         }
@@ -200,7 +202,8 @@ pub struct FindingsAndNotes {
     pub notes: Vec<RawFinding>,
 }
 
-/// Makes each edit to a check a finding or a note, by the `outcome` of the old checks.
+/// Makes each edit to a check a finding or a note, by the `outcome` of the old checks. `changes`
+/// and `diff` are two views of the work's change.
 ///
 /// `lost` are the findings about tests that no longer run. An edit that one of those describes is
 /// not reported again.
@@ -370,6 +373,7 @@ impl Edit<'_> {
                 || finding.line == self.change.line
                 || self
                     .test()
+                    // A message has the name in backticks, perhaps after the name of its class.
                     .is_some_and(|test| finding.message.contains(&format!("{test}`")))
         })
     }

@@ -1,7 +1,8 @@
 //! What every check of the agent's work needs, and what stays the same for a whole run.
 //!
 //! A [`Project`] is made once, before the agent starts. Its methods also turn outside text, such as
-//! a test's name, into the short and redacted form that a run's timeline can record.
+//! a test's name, into the short and redacted form that the timeline, a run's log of events, can
+//! record. The number given to `one_line` is the most bytes that are kept.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -25,7 +26,8 @@ pub struct Project {
     pub settings: Settings,
     /// The repository's instructions for agents, such as `AGENTS.md`.
     pub rules: AgentInstructions,
-    /// The environment and the account in which `verify` and `install` run.
+    /// The environment and the account in which the user's commands run: `verify`, which checks the
+    /// work, and `install`, which installs its dependencies.
     pub exec: ExecEnv,
     pub redactor: Redactor,
     /// Where Foreman writes this run's files. It may be inside the checkout, and is no part of the
@@ -35,8 +37,8 @@ pub struct Project {
     pub session: Option<Arc<Session>>,
     /// In a resumed run, what the agents of the earlier runs may have done to the ignored files.
     pub earlier_workers: Option<EarlierWorkers>,
-    /// The tree for which the user's `setup` script installed the dependencies, if that is not the
-    /// one checked out.
+    /// The git tree for which `setup`, the user's script in the GitHub Action, installed the
+    /// dependencies, if that is not the one checked out.
     pub set_up_on: Option<TreeId>,
     /// `None` unless the work is for a pull request.
     pub proposal: Option<PullRequestContext>,
@@ -56,7 +58,8 @@ impl Project {
         Some(self.settings.in_working_dir(install))
     }
 
-    /// A finding as it is recorded: redacted, and with its message on one short line.
+    /// A finding (something wrong or suspicious in the work) as it is recorded: redacted, and with
+    /// its message on one short line.
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {
         let message = self.redactor.clean(&raw.message).one_line(700);
         Finding::new(raw.kind, self.redactor.redact(&raw.path), raw.line, message)
@@ -83,15 +86,17 @@ pub struct PullRequestContext {
     pub template: String,
     /// The earlier attempts that reviewers have turned down, which the work should not repeat.
     pub rejected: Vec<RejectedChange>,
-    /// The tip of Foreman's open pull request. All of it has passed the gates, or was pushed by a
-    /// person.
+    /// The newest commit of Foreman's open pull request. All of it has met the conditions for
+    /// finishing a run, or was pushed by a person.
     pub delivered: Option<CommitId>,
 }
 
-/// A pull request for the same job that was closed unmerged. The checkout has both commits.
+/// A pull request for the same task that was closed unmerged. The checkout has both commits.
 #[derive(Clone, Debug)]
 pub struct RejectedChange {
     pub number: u64,
+    /// The commit that its change is measured from.
     pub base: CommitId,
+    /// Its newest commit.
     pub head: CommitId,
 }

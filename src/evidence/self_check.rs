@@ -1,8 +1,9 @@
 //! Shows that `verify` tests the source that it is given, by breaking that and seeing it fail.
 //!
 //! `verify`, the user's check command, runs in the *room*, a copy of the project. But a test may
-//! import the user's checkout, an installed copy or an old build. A run with the old code in the
-//! room would then say nothing about the old code. So this runs before such a claim is made.
+//! import the user's checkout, an installed copy or an old build. A run with the code from before
+//! the agent's change in the room would then say nothing about that code. So this runs before
+//! Foreman draws a conclusion from such a run.
 
 use std::time::Instant;
 
@@ -18,7 +19,8 @@ use crate::{languages, model::TreeId, repo::Change};
 
 const MESSAGE: &str = "Foreman broke this file in its own copy, to see that the tests use it";
 
-/// Whether `verify` does worse than it did on `work`, once the changed source is broken.
+/// Whether `verify` does worse than it did on `work`, the agent's version of the project, once the
+/// changed source is broken.
 ///
 /// It is also true if no source has changed, since there is then nothing to test.
 pub async fn run(
@@ -32,6 +34,7 @@ pub async fn run(
     if tree == target.tree {
         return Ok(true);
     }
+    // The limit is a few times what the intact run took, in case this one hangs.
     let limit = intact.limit_before(deadline);
     let broken = runner
         .run(&target.with_tree(&tree), TestScope::AsWritten, limit)

@@ -1,10 +1,11 @@
 //! What the *verifier* is asked, and how its verdict is read.
 //!
 //! The verifier is a fresh conversation with a coding agent, which reviews the work that another
-//! has done. It gets the job, the diff and the results of `verify`, the user's check command, and
-//! may run commands in a clean copy. It also has to clear each *finding*, a suspicious change such
-//! as a skipped test. Its reply ends in a JSON verdict, which is not taken on trust: a test that it
-//! cites must really have passed. `supervisor/` runs the conversation.
+//! has done. It gets the job (the task as the user worded it), the diff and the results of
+//! `verify`, the user's check command, and may run commands in a clean copy. It also has to *clear*
+//! each *finding*, a suspicious change such as a skipped test: to say why that is no fault. Its
+//! reply ends in a JSON verdict, which is not taken on trust: a test that it cites must really have
+//! passed. `supervisor/` runs the conversation.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -66,7 +67,8 @@ const FORMAT: &str = r#"End with one JSON object of this shape, and write nothin
  "findings": [{"path": "a.py", "line": 3, "message": "what is wrong"}]}"#;
 
 /// The verifier's prompt: its instructions, the facts in named sections, and the form of its
-/// answer. An empty section is left out.
+/// answer. An empty section is left out. `order` is the request for this review, with what
+/// Foreman's own checks found.
 pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
     let objects = repo.objects()?;
@@ -74,7 +76,8 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
     let to_clear = inspection.findings.iter();
     let to_clear = to_clear.filter(|finding| finding.treatment().cleared_by == ClearedBy::Verifier);
     let mut to_clear: Vec<_> = to_clear.collect();
-    // What a person has approved is still shown, but needs no clearing.
+    // What a person has approved is still shown, but needs no clearing. A gate is a condition for
+    // finishing, which an approval can waive, and `Tests` is the one about these findings.
     let mut approved = Vec::new();
     if order.waived.contains(&Gate::Tests) {
         approved.append(&mut to_clear);
@@ -160,6 +163,8 @@ fn checks(project: &Project, order: &VerifierOrder) -> String {
         );
     }
     lines.extend(labelled("Not checked", &order.inspection.unchecked));
+    // A proof is a test that passes on the work and fails on the old code. A line is unprotected if
+    // no test noticed a deliberate fault in it.
     if let Some(proof) = &order.proof {
         lines.push(proof.detail.clone());
         lines.extend(labelled("Proves it", &proof.tests));
@@ -300,7 +305,8 @@ fn description(project: &Project, value: &Value) -> Option<Redacted> {
     Some(text.trimmed().head(MAX_DESCRIPTION_BYTES))
 }
 
-/// One of the verifier's reasons to fail the work, from an object or from a bare string.
+/// One of the verifier's reasons to fail the work, from an object or from a bare string. Its path
+/// and message are cut to 1000 bytes, and its line is kept in a plausible range.
 fn finding(project: &Project, stated: &Value) -> Finding {
     let path = stated["path"].as_str().unwrap_or_default();
     let message = stated.get("message").unwrap_or(stated).as_str();

@@ -1,9 +1,9 @@
 //! The configuration of test runners, linters and coverage tools.
 //!
 //! Configuration is part of a project's checks, since one line of it can turn a test off. To run
-//! the old checks on new code, Foreman takes back a file that holds nothing else. From a file that
-//! also holds other things, such as `package.json`, it takes back only the parts about checks, so
-//! that the new code keeps its new dependencies.
+//! the checks from before an agent's change on its new code, Foreman reverts a file that holds
+//! nothing else. From a file that also holds other things, such as `package.json`, it reverts only
+//! the parts about checks, so that the new code keeps its new dependencies.
 
 use std::sync::LazyLock;
 
@@ -145,6 +145,7 @@ pub(super) fn may_configure(path: &str) -> bool {
 
 /// Whether `text`, in a file that holds other things too, says anything about the checks.
 pub(super) fn configures_a_check(path: &str, text: &str) -> bool {
+    // It does if its checks differ from those of an empty file.
     let empty = if path.ends_with(".json") { "{}" } else { "" };
     merge(path, empty, text).is_some()
 }
@@ -153,7 +154,8 @@ pub(super) fn configures_a_check(path: &str, text: &str) -> bool {
 /// `checks`.
 ///
 /// Returns `None` if that changes nothing, if such a file configures no check, or if a version does
-/// not parse. The project's own tools then report the syntax error when `verify` runs.
+/// not parse. The project's own tools then report the syntax error when `verify`, the user's check
+/// command, runs.
 pub(super) fn merge(path: &str, code: &str, checks: &str) -> Option<String> {
     match mixed_file(file_name(path))? {
         MixedFile::PackageJson => {
@@ -292,7 +294,8 @@ fn merge_lines(code: &str, checks: &str) -> Option<String> {
 
 /// Whether the `changed` lines of a build file, which follow those `above`, may affect a check.
 fn may_be_about_checks(changed: &[&str], above: &[&str]) -> bool {
-    // The new code needs its dependencies, even one such as `testImplementation`.
+    // The new code needs its dependencies, even one such as `testImplementation`. So lines that
+    // declare one count only if they may also skip something.
     if changed
         .iter()
         .any(|line| DECLARES_A_DEPENDENCY.is_match(line))

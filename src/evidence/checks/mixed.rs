@@ -1,9 +1,10 @@
-//! Files that hold checks beside other things, and of which only the checks are taken back.
+//! Files that hold checks beside other things, and of which only the checks are reverted. A check
+//! is a test, a script that checks the code, or the configuration of either.
 //!
-//! Foreman runs the old checks on the new code, and the new checks on the old. For a file such as
-//! `package.json`, or source with tests inside it, that takes a mixture of the file's two versions.
-//! An "example" is a test that stands in a source file as plain lines: a doctest, or one of
-//! Vitest's in-source tests.
+//! After a coding agent has changed a project, Foreman runs the old checks on the new code, and the
+//! new checks on the old. For a file such as `package.json`, or source with tests inside it, that
+//! takes a mixture of the file's two versions. An "example" is a test that stands in a source file
+//! as plain lines: a doctest, or one of Vitest's in-source tests.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -58,6 +59,7 @@ impl Mixed {
                 old_code: with_tests_of(path, old, new),
             });
         }
+        // Only the `scripts` of a JSON manifest, such as `package.json`, count as a script.
         let is_script = configuration::changes_scripts(old, new);
         Some(Self {
             role: if is_script {
@@ -89,7 +91,8 @@ fn with_inline_tests_of(path: &str, code: &str, tests: &str) -> Option<String> {
     Some(other)
 }
 
-/// The edits to the checks inside `file`, which are of the kind `role`.
+/// The edits to the checks inside `file`, which are of the kind `role`. `changes` is the whole
+/// change that the file is part of.
 pub(super) fn edits(changes: &ChangeSet, file: &ChangedFile, role: FileRole) -> Vec<CheckEdit> {
     let path = &file.path;
     let old = file.old.as_deref().unwrap_or_default();
@@ -145,7 +148,8 @@ fn with_examples_of(path: &str, code: &str, checks: &str) -> Option<String> {
     Some(lines.join("\n") + "\n")
 }
 
-/// The changes to the examples between two versions of a file.
+/// The changes to the examples between two versions of a file. Each has its line in `new`, counted
+/// from 1, and at most 200 bytes of each side.
 pub(super) fn example_edits(path: &str, old: &str, new: &str) -> Vec<CheckEdit> {
     let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
     let shown = |lines: &[&str]| text::one_line(&lines.join(" "), 200);

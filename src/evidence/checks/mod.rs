@@ -3,8 +3,8 @@
 //! After a turn of the worker (the coding agent), this lets Foreman run the old checks on the new
 //! code, which shows a weakened check, and the new checks on the old code, which shows that they
 //! test the change. `work_diff` is the entry, and `role` sorts each changed file. `mixed` and
-//! `configuration` take apart the files that are both, and `scripts` and `shell` read the `verify`
-//! command.
+//! `configuration` take apart the files that are both, and `scripts` and `shell` read `verify`, the
+//! user's check command.
 
 mod configuration;
 mod mixed;

@@ -1,10 +1,10 @@
 //! Decides what part a changed file plays: source, test, script, configuration or documentation.
 //!
-//! Foreman needs this after each turn of the worker (the coding agent), to run the old checks on
-//! the new code. It goes by the file's name, and by what the base (the project before the work)
-//! shows: which files the `verify` command runs or refers to, and which held tests in the baseline
-//! (the run of `verify` before the work). These are guesses, and a file that fits none counts as
-//! source.
+//! Foreman needs this after each turn of the worker (the coding agent), to run the old checks
+//! (tests, scripts and configuration) on the new code. It goes by the file's name, and by what the
+//! base (the project before the work) shows: which files `verify` (the user's check command) runs
+//! or refers to, and which held tests in the baseline (the run of `verify` before the work). These
+//! are guesses, and a file that fits none counts as source.
 
 use std::{
     cell::{Cell, OnceCell},
@@ -197,7 +197,7 @@ impl<'a> FileRoles<'a> {
                 .all(|it| languages::is_test_path(it) && languages::is_parsed(it)))
     }
 
-    /// The files of code in the base that have `text` in them.
+    /// The files of code that have `text` in them, in the base (`old_tree`).
     fn code_that_mentions(&self, text: &str) -> Result<Vec<String>> {
         let mut paths = self
             .repo
@@ -269,6 +269,7 @@ impl References {
     /// Whether a check refers to the file at `path`, and that is no source of the project's.
     fn contains(&self, path: &str) -> bool {
         let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+        // A reference without an extension counts only for a file below the root.
         let is_named = self.paths.contains(path)
             || (self.paths.contains(stem) && path.contains('/'))
             || self.endings.iter().any(|ending| path.ends_with(ending));

@@ -1,5 +1,5 @@
-//! Finds the script files that the user's `verify` command runs, through package scripts and Make
-//! rules too.
+//! Finds the script files that `verify`, the user's check command, runs, through package scripts
+//! and Make rules too.
 //!
 //! Such a script is a check, so a worker (the coding agent) that edits it has changed how its work
 //! is judged. But a script may also be the code under test, which the worker is meant to edit.
@@ -39,7 +39,7 @@ const CHECK_WORDS: [&str; 12] = [
     "runner", "harness",
 ];
 
-/// Follows a command through the files of a tree.
+/// Follows a command through a tree, which is one version of the project's files.
 struct ScriptReader<'a> {
     tree: &'a dyn Tree,
     /// The paths of the scripts that have been found so far.
@@ -131,6 +131,7 @@ impl ScriptReader<'_> {
                 {
                     return self.read(operand, place.clone());
                 }
+                // The script is named by a variable, which may be that of a loop over a glob.
                 if operand.starts_with('$') && !operand.contains('/') {
                     self.add_globs(script, place);
                 }
@@ -151,12 +152,13 @@ impl ScriptReader<'_> {
             _ => word,
         };
         let path = join(&place.dir, word);
+        // A word that names no text file in the tree is none of the project's scripts.
         let Some(text) = self.tree.text(&path) else {
             return;
         };
         let is_shell = is_shell_script(&path, &text) || !languages::is_code(&path);
-        // A file whose output is compared, or that another script starts, may be the code under
-        // test.
+        // A file whose output another command reads (`is_read`), or that another script starts, may
+        // be the code under test.
         let is_direct = !place.is_in_a_script && !command.is_read;
         let is_a_check = has_the_name_of_a_check(&path)
             || path.split('/').any(|part| SCRIPT_DIRS.contains(&part))
@@ -164,7 +166,8 @@ impl ScriptReader<'_> {
         if is_a_check && self.scripts.insert(path.clone()) && is_shell {
             let mut inside = place.clone();
             inside.is_in_a_script = true;
-            // A test runs the code under test, wherever that is kept.
+            // A test in a directory is not followed: it runs the code under test, wherever that is
+            // kept.
             if !path.contains('/') || !languages::is_test_path(&path) {
                 self.read(&text, inside);
             }

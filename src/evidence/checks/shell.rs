@@ -1,4 +1,4 @@
-//! Reads a shell script, such as the user's `verify` command, without running it.
+//! Reads a shell script, such as `verify`, the user's check command, without running it.
 //!
 //! The script is split into its simple commands. From those Foreman learns whether a program is
 //! missing before any model is called, and which commands only lint. It leaves those out of the
@@ -160,6 +160,7 @@ pub fn without_linters(script: &str) -> String {
     result
 }
 
+/// Whether `command` is known to check the code without running a test.
 fn only_lints(command: &SimpleCommand) -> bool {
     let mut words = command.words.iter().map(|it| file_name(it));
     let Some(program) = words.find(|word| !is_a_launcher(word)) else {
@@ -175,7 +176,8 @@ fn is_a_launcher(word: &str) -> bool {
         || package_managers::all().any(|it| it.runs_tools && it.program == word)
 }
 
-/// The first program that `script` is sure to need and cannot find, going by its text alone.
+/// The first program that `script` is sure to need and cannot find, going by its text alone. It is
+/// to run in `dir`, with the environment `exec`.
 pub fn not_on_path(script: &str, exec: &ExecEnv, dir: &Path) -> Option<String> {
     let mut needed = needed_programs(script).into_iter();
     // The second test also finds what the shell has built in, such as `cd`.
@@ -210,7 +212,7 @@ fn before_its_command(script: &str, position: usize) -> &str {
 /// The programs that `command` looks for on `PATH`: its own, and any that a prefix such as `env`
 /// runs.
 ///
-/// A program that is given by a path does not count, since the job may be to create it.
+/// A program that is given by a path does not count, since the agent's task may be to create it.
 fn programs(command: &SimpleCommand) -> Vec<String> {
     let mut programs = Vec::new();
     for word in &command.words {

@@ -1,10 +1,11 @@
 //! The changes of the worker (the coding agent), each with its role, and two trees that mix old and
 //! new.
 //!
-//! This is read once after each turn. The base is the project before the work, and a check is a
-//! test, a script or configuration that the `verify` command uses. The work with the base's checks
-//! shows whether a check was weakened. The base with the work's checks shows whether the new tests
-//! can fail. Both are git trees in the store, which is Foreman's own git directory.
+//! This is read once after each turn. The work is the project as the worker left it, and the base
+//! (`old_tree`) is the project before that. A check is a test, a script or configuration that
+//! `verify`, the user's check command, uses. The work with the base's checks shows whether a check
+//! was weakened. The base with the work's checks shows whether the new tests can fail. Both are git
+//! trees in the store, which is Foreman's own git directory.
 
 use std::collections::HashMap;
 
@@ -191,7 +192,8 @@ impl WorkDiff {
         })
     }
 
-    /// Each edit to a check, with its file and its role.
+    /// Each edit to a check, with its file and its role. `changes` holds these same files, with the
+    /// trees of the base and the work.
     pub fn edits(&self, changes: &ChangeSet) -> Vec<EditInFile<'_>> {
         let mut all = Vec::new();
         for (file, part) in self.files.iter().zip(&self.parts) {
@@ -228,6 +230,7 @@ fn only_adds_tests(file: &ChangedFile) -> bool {
         }
     }
     let old = file.old.as_deref().unwrap_or_default();
+    // An example is a doctest, or a similar test that stands as plain lines in a source file.
     let edits_an_example = mixed::example_edits(&file.path, old, new)
         .iter()
         .any(|it| it.is_assertion);

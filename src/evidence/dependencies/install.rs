@@ -1,7 +1,8 @@
 //! Picks the commands that bring the installed dependencies up to date with changed manifests.
 //!
-//! The commands run in the room, the copy of the project in which `verify` runs. The setting
-//! `install` has the last word. Otherwise the nearest lockfile names the package manager.
+//! The commands run in the room, the copy of the project in which `verify`, the user's check
+//! command, runs. The setting `install`, the user's own install command, has the last word.
+//! Otherwise the nearest lockfile names the package manager.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -58,6 +59,7 @@ impl Install {
         let pip = PipInstall::new(&for_pip, room);
         commands.extend(pip.commands(room));
         install.script = commands.join("\n");
+        // Without a virtual environment in the room, pip uninstalls nothing.
         match pip.virtual_env {
             Some(dir) => install.virtual_env = Some(dir),
             None => install.left_installed = pip.removed,
@@ -68,14 +70,16 @@ impl Install {
         Some(install)
     }
 
-    /// The script for the user's checkout, where a new directory of packages would count as work.
+    /// The script for the user's checkout, where a new directory of packages would count as one of
+    /// the agent's changes.
     pub fn script_for_the_checkout(self) -> String {
         self.script
             .replace(&format!("--target {PACKAGES_DIR}"), "--user")
     }
 }
 
-/// The package manager's command for `change`, which is one of `all`.
+/// The package manager's command for `change`, which is one of `all`. `None` if the package is
+/// gone, or its ecosystem has no fixed command without a lockfile.
 fn usual_command(change: &ManifestChange, all: &[ManifestChange], room: &Path) -> Option<String> {
     let ecosystem = change.kind.ecosystem;
     // The nearest lockfile at or above a manifest is that of its workspace.
@@ -112,7 +116,7 @@ fn for_lockfile_in(
             if !has_content(&here.join(lockfile.name)) {
                 continue;
             }
-            // Of several lockfiles, the one that the work keeps up to date is the one in use.
+            // Of several lockfiles, the one that the agent keeps up to date is the one in use.
             let path = dir.join(lockfile.name);
             if changes.iter().any(|it| path == Path::new(&it.path)) {
                 return Some(command);

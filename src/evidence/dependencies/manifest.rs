@@ -50,7 +50,8 @@ impl ManifestChange {
     }
 }
 
-/// The manifests and lockfiles in which `tree` has other dependencies than `installed_for`.
+/// The manifests and lockfiles in which `tree` has other dependencies than `installed_for`, the
+/// tree whose dependencies are installed.
 pub fn changed_manifests(
     objects: &Objects,
     installed_for: &TreeId,
@@ -107,6 +108,7 @@ fn install_traces() -> Vec<InstallTrace> {
         if let Some(packages) = ecosystem.packages_dir {
             traces.push(InstallTrace {
                 ecosystem,
+                // The first manifest is the main one, such as `package.json`.
                 file: &ecosystem.manifests[0],
                 dir: packages.name,
             });
@@ -147,8 +149,8 @@ pub(super) fn identify(path: &str) -> Option<ManifestKind> {
 
 /// Whether a manifest is an input to a test, or came with an installed package.
 ///
-/// A doubtful directory such as `samples/` does not count: a missed install would let the work pass
-/// on the old dependencies.
+/// A doubtful directory such as `samples/` does not count: a missed install would let an agent's
+/// change pass on the old dependencies.
 fn is_somebody_elses(path: &str) -> bool {
     paths::is_in_test_data(path, Certainty::Usually)
         || paths::along(path).any(|known| known.kind == PathKind::Packages)
@@ -157,7 +159,7 @@ fn is_somebody_elses(path: &str) -> bool {
 /// What a file says about dependencies, without its layout and its other settings.
 ///
 /// A document that does not parse declares nothing. It thus differs from one that did declare
-/// something, and the install then tells the worker what is wrong.
+/// something, and the install then tells the agent what is wrong.
 fn dependencies(format: DependencyFormat, text: &str) -> Vec<Value> {
     match format {
         DependencyFormat::Json(places) => {

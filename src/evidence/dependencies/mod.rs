@@ -1,9 +1,9 @@
 //! Notices when a version of the project has other dependencies than those that are installed, and
 //! says how to install them.
 //!
-//! This comes before each run of `verify`, since a pass on the old dependencies shows nothing about
-//! the new ones. `manifest` finds the changes, `install` picks the commands, and `pip` works out
-//! Python's where no lockfile names a tool.
+//! This comes before each run of `verify`, the user's check command, since a pass on the old
+//! dependencies shows nothing about the new ones. `manifest` finds the changes, `install` picks the
+//! commands, and `pip` works out Python's where no lockfile names a tool.
 
 mod install;
 mod manifest;

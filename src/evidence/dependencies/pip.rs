@@ -1,8 +1,9 @@
 //! Works out pip's commands for changed Python dependencies, where no lockfile names another tool.
 //!
-//! They run in the room, the copy of the project in which `verify` runs. The packages go into a
-//! virtual environment there, or else into a directory there. The user's own environment, which may
-//! be outside the room, is never changed. A requirement is a line such as `attrs>=23`.
+//! They run in the room, the copy of the project in which `verify`, the user's check command, runs.
+//! The packages go into a virtual environment there, or else into a directory there. The user's own
+//! environment, which may be outside the room, is never changed. A requirement is a line such as
+//! `attrs>=23`.
 
 use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
@@ -59,6 +60,7 @@ impl PipInstall {
                 wanted.extend(new.difference(&old).cloned());
                 install.arguments.extend(wanted);
             } else if !change.new.is_empty() {
+                // A file that is gone has an empty text, and so is not given to pip.
                 install.arguments.extend(["-r".into(), change.path.clone()]);
             }
             if install.virtual_env.is_none() {
@@ -171,7 +173,8 @@ fn in_pylock(text: &str) -> BTreeSet<String> {
         }
         let mut pin = format!("{name}=={version}");
         if let Some(marker) = package["marker"].as_str() {
-            // Every extra and group is wanted, so a condition on one gives way to one that is true.
+            // A marker is the condition on which a package is installed. Every extra and group is
+            // wanted, so a condition on one gives way to one that is true.
             pin += &format!("; {}", IN_A_GROUP.replace_all(marker, "os_name != ''"));
         }
         pins.insert(pin);

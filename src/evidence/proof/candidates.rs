@@ -1,8 +1,9 @@
 //! Chooses the tests that might prove a change, and tells a real failure from a missing name.
 //!
-//! A test proves the agent's work if it passes there and fails on the old code. Only a few tests
-//! can, so only those are run again. And a test that fails because it calls a function which the
-//! old code lacks shows nothing: it would fail so whatever it asserted.
+//! A test proves the *work*, the agent's version of the project, if it passes there and fails on
+//! the source of the *base*, which the agent started from. Only a few tests can, so only those are
+//! run again. And a test that fails because it calls a function which that old code lacks shows
+//! nothing: it would fail so whatever it asserted.
 
 use std::{
     collections::{BTreeSet, HashSet},

@@ -19,7 +19,8 @@ pub(super) enum Conclusion {
         caught: usize,
         tried: usize,
     },
-    /// There are no results for single tests, but the unchanged `verify` went from red to green.
+    /// There are no results for single tests, but the unchanged `verify` went from failing (red) to
+    /// passing (green).
     ByVerify,
     /// The work changes no source, so there is no old code to tell it from.
     NoCodeChanged,

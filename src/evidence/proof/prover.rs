@@ -1,9 +1,10 @@
 //! Decides which runs a proof takes, and draws the conclusion.
 //!
 //! A *proof* is a test that passes on the agent's work and fails on the *old code*, which is the
-//! base with the work's tests. If the test runner gives no result for each test, the whole of
-//! `verify`, the user's check command, has to go from failing to passing instead. Last come the
-//! *mutants*: deliberate faults in the changed lines, which the tests should catch.
+//! *base* (what the agent started from) with the work's tests. If the test runner gives no result
+//! for each test, the whole of `verify`, the user's check command, has to go from failing to
+//! passing instead. Last come the *mutants*: deliberate faults in the changed lines, which the
+//! tests should catch.
 
 use std::{collections::BTreeSet, time::Instant};
 
@@ -74,6 +75,7 @@ pub async fn prove(
         .await
         .unwrap_or_else(Conclusion::Obstructed);
     let is_base_unknown = matches!(conclusion, Conclusion::SourceNotTested);
+    // A gap is a sentence for the report about something that could not be checked.
     let mut gaps = Vec::new();
     let mut mutation = None;
     if is_base_unknown {
@@ -123,6 +125,7 @@ fn by_mutants(mutants: &Mutants) -> Conclusion {
 impl Prover<'_> {
     /// Makes the runs on the work and on the old code, without mutants.
     async fn conclude(&mut self, old_checks: &OldChecks) -> Result<Conclusion, Obstacle> {
+        // The old code with the work's tests is the work itself, so no source has changed.
         if self.work.diff.with_old_code == self.work.target.tree {
             return Ok(Conclusion::NoCodeChanged);
         }
@@ -132,7 +135,9 @@ impl Prover<'_> {
             self.by_verify(old_checks).await?
         };
         // These conclusions would also be reached if `verify` tested a copy of the source from
-        // elsewhere. Each of the others rests on a difference between the two trees.
+        // elsewhere. The self-check rules that out: it breaks the changed source and expects
+        // `verify` to notice. Each of the other conclusions rests on a difference between the two
+        // trees.
         let mut sources = self.work.diff.sources();
         let has_code = sources.any(|(file, _)| languages::is_code(&file.path));
         let needs_self_check = match conclusion {
@@ -208,10 +213,12 @@ impl Prover<'_> {
     /// Looks for a proof where there is no result for each test: the base's own `verify` has to
     /// fail twice on the base, and pass twice on the new code.
     async fn by_verify(&mut self, old_checks: &OldChecks) -> Result<Conclusion, Obstacle> {
+        // A `verify` that did not fail on the base cannot show that the work mends anything.
         let Some(base) = self.base.filter(|base| is_red(base)) else {
             return Ok(Conclusion::NoResults);
         };
-        // Results that were lost, or that only the base has, are a reason for doubt.
+        // Results that were lost, or that only the base has, are a reason for doubt. So is a pass
+        // that may depend on the work's edits to the checks.
         let has_no_results = self.work.run.results.is_empty() && base.results.is_empty();
         if !has_no_results || !matches!(old_checks, OldChecks::Passed) {
             return Ok(Conclusion::NoResults);
@@ -221,6 +228,7 @@ impl Prover<'_> {
             return Ok(Conclusion::NotRepeatable);
         }
         let new_code = self.work.target.with_tree(&self.work.diff.with_old_checks);
+        // The limit is a few times what the earlier run took, in case this one hangs.
         let limit = self.work.run.limit_before(self.deadline);
         let on_new_code = self
             .runner

@@ -2,7 +2,7 @@
 //!
 //! The *old code* is the base, which the agent started from, with the work's tests laid over it. A
 //! test proves the work if it passes twice on the work and fails twice on the old code. The run of
-//! `verify` that accepted the work is the first of those passes.
+//! `verify`, the user's check command, that accepted the work is the first of those passes.
 
 use std::{collections::BTreeSet, time::Instant};
 
@@ -71,7 +71,9 @@ impl ProofTrial<'_> {
         tests: Vec<TestId>,
         tried: &mut Tried,
     ) -> Result<Conclusion, Obstacle> {
-        // They must pass in the same kind of run, or a failure in it would show nothing.
+        // They must pass in the same kind of run, or a failure in it would show nothing. A run of
+        // the whole suite is the second attempt, made after results did not repeat, and has to pass
+        // twice.
         let times = if self.runs_them_alone { 1 } else { 2 };
         tried.relevant = self.repeat(tests, TestStatus::Passed, times, tried).await?;
         if tried.relevant.is_empty() {
@@ -196,6 +198,7 @@ impl ProofTrial<'_> {
         } else {
             TestScope::All
         };
+        // The limit is a few times what the run on the work took, and never after the deadline.
         let limit = self.work.run.limit_before(self.deadline);
         match self.runner.run(target, scope, limit).await {
             // The old code may well loop for ever.

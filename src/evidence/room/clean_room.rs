@@ -1,9 +1,9 @@
 //! Makes the room, and switches it from one version of the project to another.
 //!
-//! The room is the copy of the project in which `verify` runs. It is made once, before the worker
-//! (the coding agent) starts. Before each run it is given a git tree, such as the work or the code
-//! before the work, and a layer: a saved copy of the untracked files, which hold the installed
-//! dependencies.
+//! The room is the copy of the project in which `verify`, the user's check command, runs. It is
+//! made once, before the worker (the coding agent) starts. Before each run it is given a git tree,
+//! such as the code with or without the worker's changes, and a layer: a saved copy of the
+//! untracked files, which hold the installed dependencies.
 
 use std::{
     collections::HashSet,
@@ -33,7 +33,7 @@ use crate::{
     temp_dir::{self, TempDir},
 };
 
-/// No more of the checkout's neighbours get a link beside the room.
+/// The most entries of the checkout's parent directory that get a link beside the room.
 const MAX_SIBLINGS: usize = 1000;
 
 /// A copy of the project.
@@ -88,7 +88,8 @@ impl Room {
             earlier,
         };
         let original = UntrackedLayer::take(&origin, dir.path().join("layers/original"))?;
-        // The layer has no copy of these, so they go straight into the room, and only this once.
+        // The layer has no copy of builds and of very large dependencies, so they go straight into
+        // the room, and only this once.
         let mut dirs = HashSet::new();
         for kept in &original.kept {
             contents.make_parents(kept, &mut dirs)?;
@@ -145,7 +146,7 @@ impl Room {
         self.original.as_left.iter()
     }
 
-    /// Lets the account of the checks into the room. That account is the worker's too.
+    /// Lets the Unix account of the checks into the room. That account is the worker's too.
     pub fn open(&self) -> Result<()> {
         self.set_mode(0o711)
     }
@@ -250,6 +251,7 @@ impl Room {
     /// The layer has a submodule's old files. Only the checkout has those that the work names.
     fn copy_moved_submodules(&self) -> Result<()> {
         let objects = self.repo.objects()?;
+        // This is the tree that the checkout held when Foreman last read it.
         let latest = self.repo.last_seen().unwrap_or_default().work.tree;
         for change in objects.changes(&self.first_tree, self.contents.tree())? {
             let path = change.relative_path();

@@ -1,9 +1,10 @@
 //! Knows what the room's files should be, and puts them back after a run.
 //!
-//! The room is the copy of the project in which `verify` runs. Its tracked files come from a git
-//! tree, and the others from a layer, which is a saved copy of the untracked files. Each file gets
-//! a stamp (its inode, size and time of last change) when it is placed. So a reset can tell what a
-//! run has touched without reading any file, and writes only what differs.
+//! The room is the copy of the project in which `verify`, the user's check command, runs. Its
+//! tracked files come from a git tree, and the others from a layer, which is a saved copy of the
+//! untracked files. Each file gets a stamp (its inode, size and time of last change) when it is
+//! placed. So a reset can tell what a run has touched without reading any file, and writes only
+//! what differs.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -34,7 +35,7 @@ pub(super) struct Contents {
     root: PathBuf,
     /// Turns paths into the checkout into paths under `root`.
     relocation: Relocation,
-    /// Who runs the checks, if not Foreman's own account.
+    /// Who runs the checks in the room, if not Foreman's own account.
     owner: Option<Account>,
     /// The tree that the room holds.
     tree: TreeId,
@@ -42,14 +43,16 @@ pub(super) struct Contents {
     tracked: HashSet<PathBuf>,
     /// Every directory above a tracked file.
     tracked_dirs: HashSet<PathBuf>,
-    /// The stamp of each file as it was placed. A reset deletes a file with no stamp, or another.
+    /// The stamp of each file as it was placed. A reset deletes a file that has none here, or no
+    /// longer matches it.
     stamps: HashMap<PathBuf, Stamp>,
 }
 
 impl Contents {
     /// Fills an empty room with the files of `tree`, which the checkout must hold.
     ///
-    /// They are copied from there, where they have been through git's filters already.
+    /// They are copied from the user's checkout, where they have been through git's filters
+    /// already.
     pub fn copy_from_checkout(
         repo: &Repo,
         tree: TreeId,
@@ -163,6 +166,7 @@ impl Contents {
         }
     }
 
+    /// As [`Self::make_parents`], and creates `dir` itself too.
     fn make_dir(&self, dir: &Path, known: &mut HashSet<PathBuf>) -> Result<bool> {
         if known.contains(dir) {
             return Ok(true);
@@ -223,7 +227,8 @@ impl Contents {
         Ok(())
     }
 
-    /// Whether `dir` stays as the last run left it. The room's `.git` is made anew by other code.
+    /// Whether `dir` stays as the last run left it, as a build does whose tool notices each change.
+    /// The room's `.git` is made anew by other code.
     fn is_kept(&self, dir: &Path) -> bool {
         dir == Path::new(".git") || ignored::treatment(&self.root, dir) == UntrackedTreatment::Keep
     }
@@ -232,6 +237,7 @@ impl Contents {
     fn restore(&mut self, layer: &UntrackedLayer) -> Result<()> {
         let mut dirs = HashSet::new();
         for (path, kind) in layer.entries() {
+            // A file that still has its stamp is in place and unchanged.
             if self.stamps.contains_key(path) {
                 continue;
             }

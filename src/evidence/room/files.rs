@@ -1,4 +1,4 @@
-//! Copies and measures the files of the room, the copy of the project in which `verify` runs.
+//! Copies and measures the files of the room, the copy of the project in which the checks run.
 //!
 //! Untrusted code has written to these files, and Foreman may be root. So nothing here follows a
 //! symbolic link, or gives a copy more rights than reading, writing and running.

@@ -1,8 +1,8 @@
 //! The room's own git directory, for checks that call `git`.
 //!
-//! The room is the copy of the project in which `verify` runs. Before each run its `.git` is made
-//! anew, so that git sees the version under test as a clean commit, and nothing that a check does
-//! there reaches the user's repository or the next run.
+//! The room is the copy of the project in which `verify`, the user's check command, runs. Before
+//! each run its `.git` is made anew, so that git sees the version under test as a clean commit, and
+//! nothing that a check does there reaches the user's repository or the next run.
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
@@ -19,13 +19,14 @@ use crate::{
 /// A repository that borrows the checkout's objects, and has its branches and tags.
 pub(super) struct GitDir {
     git: Git,
-    /// The checkout's branches and tags from before the worker started, as the text of
+    /// The checkout's branches and tags from before the coding agent started, as the text of
     /// `packed-refs`.
     refs: String,
 }
 
 impl GitDir {
-    /// Notes the checkout's branches and tags. Nothing is written until [`GitDir::point_at`].
+    /// Notes the branches and tags of the user's checkout. `exec` is the environment and the
+    /// account in which git runs in `room`. Nothing is written until [`GitDir::point_at`].
     pub fn new(repo: &Repo, exec: &ExecEnv, room: &Path) -> Result<Self> {
         let git = Git::new(exec, room)?.config("core.hooksPath", "/dev/null");
         Ok(Self {
@@ -34,7 +35,7 @@ impl GitDir {
         })
     }
 
-    /// Makes `HEAD` a commit of `tree` on top of `parent`, as in a fresh clone of the work.
+    /// Makes `HEAD` a commit of `tree` on top of `parent`, as in a fresh clone.
     pub fn point_at(&self, repo: &Repo, tree: &TreeId, parent: &CommitId) -> Result<()> {
         let git_dir = self.git.dir().join(".git");
         // A run may have left a branch or a remote, so the directory is replaced. Only the index is
@@ -49,6 +50,8 @@ impl GitDir {
         if has_index {
             fs::rename(kept, index)?;
         }
+        // The tree is in the store, Foreman's own git directory, so what it adds to `parent` is
+        // copied here.
         let commit = repo.store.export(tree, parent, &git_dir.join("objects"))?;
         let reset = ["reset", "--quiet", commit.as_str()];
         // The kept index may name a file that only the last tree had, and git may want to read it.
@@ -59,7 +62,8 @@ impl GitDir {
         Ok(())
     }
 
-    /// Replaces `git_dir` with a new repository, whose `HEAD` is the commit that the run began on.
+    /// Replaces `git_dir` with a new repository, whose `HEAD` is the commit that the agent's
+    /// changes are measured from.
     fn create(&self, repo: &Repo, git_dir: &Path) -> Result<()> {
         temp_dir::remove(git_dir)?;
         let checkout = &repo.checkout;

@@ -1,7 +1,8 @@
 //! How the room treats each file that git does not track.
 //!
-//! The room is the copy of the project in which `verify` runs, on one version of the source after
-//! another. It needs the installed dependencies, but nothing that remembers an earlier version.
+//! The room is the copy of the project in which `verify`, the user's check command, runs, on one
+//! version of the source after another. It needs the installed dependencies, but nothing that
+//! remembers an earlier version.
 
 use std::{ffi::OsStr, path::Path};
 
@@ -57,7 +58,8 @@ pub(super) fn treatment(root: &Path, path: &Path) -> UntrackedTreatment {
     of_a_build(&root.join(path)).unwrap_or(UntrackedTreatment::Restore)
 }
 
-/// The treatment of a build tool's directory. `None` if no such tool's manifest is beside `dir`.
+/// The treatment of a build tool's directory, which is kept only if the tool notices every change
+/// to the source (`stays_current`). `None` if no such tool's manifest is beside `dir`.
 fn of_a_build(dir: &Path) -> Option<UntrackedTreatment> {
     let has_sibling = |name: &&str| dir.with_file_name(name).exists();
     let build = package_managers::all()
@@ -74,6 +76,7 @@ fn of_a_build(dir: &Path) -> Option<UntrackedTreatment> {
 ///
 /// Such a directory may point back at the project, so only a copy of it tests the room's source.
 pub(super) fn holds_dependencies(dir: &Path) -> bool {
+    // A marker is a file that shows what its directory is, as `pyvenv.cfg` does.
     dir.file_name().is_some_and(is_package_dir)
         || paths::by_marker(|name| dir.join(name).exists()) == Some(PathKind::Environment)
 }
@@ -97,8 +100,9 @@ pub(super) fn is_installed(path: &Path) -> bool {
 
 /// Whether the file came with a package, and was not written by the installer.
 ///
-/// Such a file is copied as it is. If the checkout has a short path such as `/app`, the same text
-/// means something else there.
+/// Other files get the room's path in place of that of the user's checkout, but such a file is
+/// copied as it is. If the checkout has a short path such as `/app`, the same text means something
+/// else in a package.
 pub(super) fn is_a_packages_own_file(path: &Path) -> bool {
     let parts: Vec<_> = path.iter().collect();
     let Some(index) = parts.iter().rposition(|part| is_package_dir(part)) else {
@@ -109,6 +113,7 @@ pub(super) fn is_a_packages_own_file(path: &Path) -> bool {
         return false;
     };
     let package = package.to_string_lossy();
+    // Directories such as `.bin` and `NAME.dist-info` are the installer's too.
     !package.starts_with('.') && !package.ends_with(".dist-info")
 }
 

@@ -1,10 +1,10 @@
 //! A layer: a saved copy of a project's untracked files, which no run can change.
 //!
-//! `verify` runs in the room, a copy of the project, and needs files that no git tree has, such as
-//! installed packages and `.env`. They are restored from a layer before each run. One layer is
-//! taken from the checkout before the worker (the coding agent) starts, and another from the room
-//! after an install. In a resumed run, earlier workers have had the checkout already, so what they
-//! changed is taken from older copies or left out.
+//! `verify`, the user's check command, runs in the room, a copy of the project, and needs files
+//! that no git tree has, such as installed packages and `.env`. They are restored from a layer
+//! before each run. One layer is taken from the checkout before the worker (the coding agent)
+//! starts, and another from the room after an install. In a resumed run, earlier workers have had
+//! the checkout already, so what they changed is taken from older copies or left out.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,7 +25,7 @@ use crate::{session::EarlierWorkers, temp_dir};
 
 /// A larger directory is data, or a build that is quicker to repeat than to copy.
 const MAX_COPIED_BYTES: u64 = 2 << 30;
-/// No larger file is searched for the checkout's path.
+/// A larger file is copied as it is, without the room's path in place of the checkout's.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 /// The untracked files of a project at one moment, from which the room's are restored.
@@ -123,6 +123,8 @@ impl UntrackedLayer {
     fn add(&mut self, origin: &LayerSource, path: &Path) -> Result<bool> {
         let root = &origin.relocation.from;
         let (original, copy) = (root.join(path), self.dir.join(path));
+        // `Drop` is for what must not enter the room, such as a cache. `Keep` is for what stays
+        // there from run to run, such as a build whose tool notices each change.
         let treatment = ignored::treatment(root, path);
         if treatment == UntrackedTreatment::Drop || origin.left_out.contains(&original) {
             return Ok(false);
@@ -173,6 +175,7 @@ impl UntrackedLayer {
         if ignored::is_in_a_package_dir(path) || earlier.originals.join(path).is_file() {
             return false;
         }
+        // `used_as_left` has the user's files and directories that are better changed than absent.
         let top = path
             .ancestors()
             .find(|it| earlier.used_as_left.contains(*it));

@@ -1,4 +1,5 @@
-//! The clean room: a copy of the project, in which `verify` and the verifier run.
+//! The clean room: a copy of the project, in which `verify` (the user's check command) and the
+//! verifier run.
 //!
 //! Checks run there so that they leave the user's checkout alone, and so that nothing which the
 //! worker (the coding agent) did to ignored files can make them pass. The room holds one git tree

@@ -1,5 +1,5 @@
 //! Turns paths into the user's checkout into paths into the room, the copy of the project in which
-//! `verify` runs.
+//! `verify`, the user's check command, runs.
 //!
 //! A virtual environment, an editable install and the shims of pnpm 10 all hold the checkout's
 //! path. A plain copy of them would go on testing the checkout. The reverse is applied to a check's

@@ -2,8 +2,8 @@
 //! of each test afterwards.
 //!
 //! A hook is loaded into a test runner through an environment variable, so it works however the
-//! command reaches the runner. It writes a file of results, and can narrow the run to some tests.
-//! `verify` runs in the *room*, a copy of the project.
+//! command reaches the runner. It writes a *record*, which is a file of results, and can narrow the
+//! run to some tests. `verify` runs in the *room*, a copy of the project.
 
 use std::path::{Path, PathBuf};
 
@@ -46,6 +46,7 @@ pub struct ResultSources {
     pub records: PathBuf,
     /// The files that the run wrote, and that may be JUnit XML or TAP.
     pub reports: Vec<PathBuf>,
+    /// The lines of its output that may give a result.
     pub printed: PrintedResults,
 }
 
@@ -55,7 +56,8 @@ pub struct Collector {
     room: PathBuf,
     /// Go's default flags, in a Go project.
     go_flags: Option<String>,
-    /// The variable that names cargo's runner, in a Rust project.
+    /// The environment variable that names the program through which cargo starts test binaries, in
+    /// a Rust project.
     cargo_variable: Option<String>,
     has_maven: bool,
 }
@@ -92,7 +94,8 @@ impl Collector {
         exec.prepend("PYTHONPATH", self.files.python_dir(), ":");
     }
 
-    /// Makes the runners record their results in the empty directory `results`.
+    /// Sets variables in `exec`, the environment of the run, that make the runners record their
+    /// results in the empty directory `results`.
     pub fn attach(&self, exec: &mut ExecEnv, scope: TestScope, results: &Path) -> Result<()> {
         // Foreman may itself be running under these hooks, as somebody's test.
         for name in ["NESTED", "SELECTION", "RESULTS", "DEPTH"] {
@@ -152,6 +155,7 @@ impl Collector {
         if self.has_maven {
             exec.prepend("MAVEN_OPTS", junit::maven_options(tests), " ");
         }
+        // The tests may run as another account, which has to use these files.
         exec.own(dir)
     }
 
@@ -192,6 +196,7 @@ impl Collector {
         }
         // These come last, since they may be a second account of tests that a hook has recorded.
         results.add_unless_recorded(reports);
+        // Printed TAP comes from no file, so its suite has no name.
         results.add_unless_recorded(tap::parse(printed, "").into_iter().collect());
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Writes Foreman's test hooks to a directory, from which the test runners can load them.
 //!
 //! A hook runs inside a test runner and records the result of each test. The sources in `hooks/`
-//! are embedded in the binary, and are written out once in a run, before the first check.
+//! are embedded in the binary, and are written out once in a run, before the project's tests first
+//! run.
 
 use std::{
     fs::Permissions,
@@ -60,8 +61,8 @@ const INTERPRETERS: [&str; 5] = ["python", "python3", "pytest", "coverage", "nod
 pub(super) struct HookFiles(PathBuf);
 
 impl HookFiles {
-    /// Writes every hook into `dir`. `exec` and `room`, the environment and the directory of the
-    /// checks, say which interpreters are installed.
+    /// Writes every hook into `dir`. `exec` and `room`, the environment and the directory in which
+    /// the tests run, say which interpreters are installed.
     pub fn write(dir: PathBuf, exec: &ExecEnv, room: &Path) -> Result<Self> {
         let files = Self(dir);
         for (name, text) in PYTHON {

@@ -1,4 +1,5 @@
-//! Gets a result for each test out of the user's `verify` command, without changing that command.
+//! Gets a result for each test out of `verify`, the user's check command, without changing that
+//! command.
 //!
 //! A *hook* is a little code that runs inside a test runner and records its results. The hooks are
 //! in `hooks/`, in the runners' own languages. `collector.rs` attaches them through environment

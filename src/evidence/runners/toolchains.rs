@@ -1,8 +1,9 @@
 //! Asks the user's Rust and Go toolchains how they are configured.
 //!
-//! Foreman attaches its test hooks to cargo and Go through environment variables, which override
-//! the user's own configuration. So it first has to know what it would displace. `room` is the copy
-//! of the project in which the tests run. The behaviour is that of cargo 1.95 and Go 1.26.
+//! Foreman attaches its test hooks, which record each result, to cargo and Go through environment
+//! variables, which override the user's own configuration. So it first has to know what it would
+//! displace. `room` is the copy of the project in which the tests run, and `exec` is their
+//! environment. The behaviour is that of cargo 1.95 and Go 1.26.
 
 use std::{
     path::{Path, PathBuf},
@@ -16,6 +17,7 @@ use crate::{
     text,
 };
 
+/// A larger file of cargo's configuration is left out.
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 
 static RUNNER_KEY: LazyLock<Regex> =
@@ -53,13 +55,14 @@ fn ask(exec: &ExecEnv, dir: &Path, program: &str, args: &[&str]) -> Option<Strin
     }
 }
 
-/// Whether cargo's configuration names a runner, which the hook would displace.
+/// Whether cargo's configuration names a runner (a program that starts test binaries), which the
+/// hook would displace.
 pub(super) fn cargo_has_own_runner(exec: &ExecEnv, room: &Path) -> bool {
     RUNNER_KEY.is_match(&cargo_configuration(exec, room))
 }
 
-/// Whether cargo would build outside the room, where the checkout's build could pass for the
-/// room's.
+/// Whether cargo would build outside the room, where the build of the user's checkout could pass
+/// for the room's.
 pub fn cargo_builds_elsewhere(exec: &ExecEnv, room: &Path) -> bool {
     let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"];
     match variables.iter().find_map(|name| exec.get(name)) {
@@ -78,7 +81,7 @@ fn cargo_configuration(exec: &ExecEnv, room: &Path) -> String {
         if path.is_file() {
             match text::read_file(&path, MAX_CONFIG_BYTES) {
                 Ok(content) => all += &content,
-                // A broken configuration is for cargo to report, when `verify` runs.
+                // A broken configuration is for cargo to report, when the tests run.
                 Err(error) => tracing::debug!("cargo's configuration is left out: {error:#}"),
             }
         }

@@ -1,9 +1,10 @@
 //! The findings about a merge or a rebase that the worker (the coding agent) left unfinished, or in
 //! which it dropped the other side's changes.
 //!
-//! They are looked for after each turn. A worker may merge the base, which is the branch that its
-//! work is for. The work is then compared with the "old tree": the files at the start of the run,
-//! with whatever that merge brought.
+//! A finding is a reason not to accept the work, which is the worker's version of the project.
+//! These findings are looked for after each turn. A worker may merge the base, which is the branch
+//! that its work is for. The work is then compared with the "old tree": the files at the start of
+//! the run (`start_tree`), with whatever that merge brought.
 
 use std::time::SystemTime;
 
@@ -35,7 +36,7 @@ pub(super) fn merge_undone(repo: &Repo, work: &TreeState) -> Result<Vec<RawFindi
 }
 
 /// `unmerged` and `conflict-marker`: a conflict is not resolved, or a merge or a rebase that began
-/// after `started` is not finished.
+/// after the worker `started` is not finished. `files` are those that the work changes.
 pub(super) fn unmerged(
     repo: &Repo,
     files: &[ChangedFile],
@@ -69,7 +70,7 @@ fn conflicts(repo: &Repo, files: &[ChangedFile]) -> Result<Vec<RawFinding>> {
     let has_merged = repo.old_tree() != repo.start_tree;
     for found in &mut findings {
         // A test's data may well have such lines. So unless git or a merge points to a real
-        // conflict, the finding is of the kind that the verifier, a second agent, may clear.
+        // conflict, the finding is of the kind that the verifier, a second agent, may dismiss.
         let follows_a_merge = has_merged && !languages::is_test_path(&found.path);
         if !unmerged.contains(&found.path) && !follows_a_merge {
             found.kind = FindingKind::ConflictMarker;

@@ -1,5 +1,6 @@
 //! The findings about changes that are missing from the work as it would be delivered.
 //!
+//! A finding is a reason not to accept the work as it is, and has line 1 if it is about no line.
 //! The work is one git tree, made from the checkout's files after each turn of the worker (the
 //! coding agent). It lacks what the worker left in a stash, on another branch or inside a
 //! submodule, and any uncommitted change of the user's that the worker threw away. The session is
@@ -24,6 +25,7 @@ const MAX_NAMED_FILES: usize = 3;
 
 /// `uncommitted-lost`: the worker threw away something that the user had not committed.
 pub(super) fn uncommitted_lost(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
+    // A loss that needs no approval from a person is only named in the reports.
     let losses = session.losses(work)?.into_iter();
     let findings = losses
         .filter(|it| it.needs_approval)
@@ -42,11 +44,13 @@ pub(super) fn work_elsewhere(session: &Session, work: &TreeState) -> Result<Vec<
     let repo = &session.repo;
     let objects = repo.objects()?;
     let mut messages = Vec::new();
+    // This searches stashes, worktrees and commits, and leaves out large files to save time.
     for found in session.keeper.elsewhere(work, Care::SmallFiles)? {
         // What the worker threw away itself, as with a reset, was not meant to be delivered.
         if found.place.is_discarded() {
             continue;
         }
+        // `opened` is the checkout as this process found it, so only what is new since counts.
         let changes = objects.changes(&repo.opened.tree, &found.work.tree)?;
         if changes.is_empty() {
             continue;
@@ -57,7 +61,8 @@ pub(super) fn work_elsewhere(session: &Session, work: &TreeState) -> Result<Vec<
             found.place
         ));
     }
-    // Before the first capture of the checkout, nothing has been left out.
+    // These are the files that were left out when the checkout was last read into a tree.
+    // `TooLarge` only means that this was done in a hurry, so it does not count.
     let left_out = repo.last_seen().unwrap_or_default().left_out;
     let unread = left_out.iter().filter(|it| it.why != Omission::TooLarge);
     messages.extend(unread.map(ToString::to_string));

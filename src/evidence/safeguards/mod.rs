@@ -1,9 +1,9 @@
 //! The findings that come from the checkout and its history, and not from the text of the changes.
 //!
-//! A finding is one reason why work may not be accepted as it is. These are looked for each time
-//! the worker (the coding agent) ends a turn, before any check runs. They ask whether the work
-//! holds what it must not (`unwanted`), whether some of it would not be delivered (`missing`,
-//! `source_ignored`), and whether a merge went wrong (`merges`).
+//! A finding is one reason why the work, the agent's version of the project, may not be accepted as
+//! it is. These are looked for each time the worker (the coding agent) ends a turn, before any
+//! check runs. They ask whether the work holds what it must not (`unwanted`), whether some of it
+//! would not be delivered (`missing`, `source_ignored`), and whether a merge went wrong (`merges`).
 
 mod merges;
 mod missing;
@@ -57,7 +57,8 @@ impl Safeguards {
         findings.extend(unwanted::protected_paths(project, work, files)?);
         findings.extend(unwanted::rejected_before(project, work)?);
         findings.extend(unwanted::litter(repo, work)?);
-        // There is a session only if a worker has run here, and not for a check of existing work.
+        // There is a session (the run's record on disk) only if a worker has run here, and not for
+        // a check of existing work.
         if let Some(session) = &project.session {
             findings.extend(missing::uncommitted_lost(session, work)?);
             findings.extend(missing::work_elsewhere(session, work)?);

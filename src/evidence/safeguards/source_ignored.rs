@@ -1,4 +1,5 @@
-//! `source-ignored`: new source that git ignores, and that is therefore not delivered.
+//! The finding (a reason not to accept the work) `source-ignored`: new source that git ignores. The
+//! *work* is the git tree that is delivered to the user, so it lacks such a file.
 //!
 //! The worker (the coding agent) may write a file that an ignore rule covers. Its code then works
 //! in the checkout and nowhere else. After each turn, the ignored files that it wrote are searched
@@ -148,6 +149,7 @@ fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
         }
         is_below_src |= name == "src";
     }
+    // A marker is a file that shows what its directory is, as `pyvenv.cfg` does.
     is_dir && paths::by_marker(|name| entry.path().join(name).exists()).is_some()
 }
 

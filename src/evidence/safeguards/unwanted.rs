@@ -1,9 +1,10 @@
 //! The findings about what the work holds and should not: a secret, a change to a protected path, a
-//! change that was rejected before, and litter.
+//! change that was rejected before, and litter, such as a log or a backup.
 //!
-//! They are looked for after each turn of the worker (the coding agent). The work is the git tree
-//! that would be delivered. It is compared with the "old tree": the files at the start of the run,
-//! with whatever the worker has merged of the branch that the work is for.
+//! A finding is a reason not to accept the work as it is. These are looked for after each turn of
+//! the worker (the coding agent). The work is the git tree that would be delivered. It is compared
+//! with the "old tree": the files at the start of the run, with whatever the worker has merged of
+//! the branch that the work is for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -78,7 +79,8 @@ pub(super) fn protected_paths(
         {
             continue;
         }
-        // An edit to one file also changes each link to it, and each rule file that imports it.
+        // An edit to one file also changes each link to it, and each file of rules for agents, such
+        // as `AGENTS.md`, that imports it.
         let mut changed = project.rules.changed_by(path);
         let before = objects.entry(&project.repo.start_tree, path);
         if before.into_iter().chain(now).any(|it| it.is_symlink()) {
@@ -97,7 +99,7 @@ pub(super) fn protected_paths(
     Ok(findings)
 }
 
-/// The files of Foreman's open pull request for this job, if there is one.
+/// The files of Foreman's open pull request for this task, if there is one.
 fn delivered_tree(project: &Project, objects: &Objects) -> Option<TreeId> {
     let commit = project.proposal.as_ref()?.delivered.as_ref()?;
     match objects.tree_of(commit) {
@@ -127,6 +129,7 @@ pub(super) fn rejected_before(project: &Project, work: &TreeState) -> Result<Vec
     };
     let objects = project.repo.objects()?;
     let own = edits(&objects, &project.repo.old_tree(), &work.tree)?;
+    // Work that changes nothing repeats nothing. Otherwise the finding names its first file.
     let Some(EditedLine { path, .. }) = own.first() else {
         return Ok(Vec::new());
     };
@@ -150,8 +153,8 @@ pub(super) fn rejected_before(project: &Project, work: &TreeState) -> Result<Vec
 /// What the change from `old` to `new` does, in a form that leaves out layout and position.
 fn edits(objects: &Objects, old: &TreeId, new: &TreeId) -> Result<BTreeSet<EditedLine>> {
     let mut changes = objects.changes(old, new)?;
-    // A nightly job brings the same fix with another test and another note each time. So tests and
-    // notes count only if no source changed.
+    // A nightly job brings the same fix with other tests and documentation each time. So those
+    // count only if no source changed.
     if changes.iter().any(is_source) {
         changes.retain(is_source);
     }
@@ -231,7 +234,8 @@ fn is_a_copy(repo: &Repo, objects: &Objects, dir: &str, added: &[&Change]) -> bo
         // In a linked worktree, `.git` is a file (git-worktree(1), "Details").
         return git.is_file();
     }
-    // A new package may have a `.git` too, but most of its files are its own.
+    // A new package may have a `.git` too, but most of its files are its own. In a clone, at least
+    // half are the same as the repository's.
     let mut copies = 0;
     for change in added {
         let inner = change.path.get(dir.len()..).unwrap_or_default();

@@ -1,8 +1,8 @@
 //! Builds the environment variables of the programs that run in the *room*, the clean copy of the
 //! project in which the agent's work is checked.
 //!
-//! They start from the agent's own environment. A variable that still led to the checkout, or to a
-//! build or a virtual environment made from it, would have the tests run the wrong code.
+//! They start from the agent's own environment. A variable that still led to the user's checkout,
+//! or to a build or a virtual environment made from it, would have the tests run the wrong code.
 //! [`for_room`] is applied once, and the other two functions add to it for each command.
 
 use std::path::{Path, PathBuf};
@@ -54,7 +54,8 @@ fn outside_environment(project: &Project) -> Option<PathBuf> {
     let mut command = project
         .exec
         .command(project.exec.find(manager.program, root)?, root);
-    // If the tool does not start here, `verify` will show the same fault to the user.
+    // If the tool does not start here, `verify`, the user's check command, will show the same fault
+    // to the user.
     let output = reaper::output(command.args(manager.print_environment?), &[])
         .inspect_err(|error| tracing::debug!("`{}` did not start: {error}", manager.program))
         .ok()?;
@@ -85,8 +86,8 @@ pub(super) fn for_checks(mut exec: ExecEnv, room: &Path, install: Option<&Instal
         exec.set("UV_PROJECT_ENVIRONMENT", &dir);
         exec.set("VIRTUAL_ENV", dir);
     }
-    // Without a virtual environment, pip has installed into this directory, and Foreman's Python
-    // hook puts it on `sys.path`.
+    // Without a virtual environment, pip has installed into this directory, and the hook that
+    // Foreman loads into Python puts it on `sys.path`.
     let packages = room.join(PACKAGES_DIR);
     if install.is_some() && packages.is_dir() {
         exec.prepend("PATH", packages.join("bin"), ":");

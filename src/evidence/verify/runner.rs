@@ -3,7 +3,8 @@
 //! The *room* is one clean copy of the project, made before the agent starts. Its *original*
 //! dependencies are those that the checkout had then. For each run, a [`VerifyRunner`] switches the
 //! room to the tree, installs dependencies if the tree needs others, and attaches the *hooks* that
-//! record each test's result. The room is closed to the agent's account between checks.
+//! record each test's result. The room is closed to the agent's Unix account between checks. A
+//! *target* is a tree to run on, and an *obstacle* is what kept a run from being made.
 
 use std::{
     collections::BTreeSet,
@@ -77,8 +78,11 @@ impl VerifyRunner {
             &project.run_dir,
             earlier.as_ref(),
         )?;
+        // `set_up_on` is the tree on which the user's `setup` script installed the dependencies, if
+        // that is not the one checked out. `earlier` is set if this run resumes another.
         let installed_for = match (&project.set_up_on, earlier) {
-            // Compared with an empty tree, every manifest has changed, so all are installed.
+            // An earlier agent changed installed packages, which the room leaves out. Compared with
+            // an empty tree, every manifest has changed, so all are installed.
             _ if room.lacks_dependencies() => repo.store.empty_tree()?,
             (Some(tree), _) => tree.clone(),
             // A resumed run's room has the dependencies from before the first agent.
@@ -116,7 +120,8 @@ impl VerifyRunner {
         &self.relocation.to
     }
 
-    /// Whether the room was made while the checkout held the base, with none of the agent's work.
+    /// Whether the room was made while the checkout held the base, the code with none of the
+    /// agent's work.
     pub fn was_made_at_the_base(&self) -> bool {
         self.first_tree == self.project.repo.old_tree()
     }
@@ -142,7 +147,7 @@ impl VerifyRunner {
         gaps
     }
 
-    /// Runs `verify` on `target`, and gives up at `deadline`.
+    /// Runs `verify` on `target`, for the tests in `scope`, and gives up at `deadline`.
     pub async fn run(
         &mut self,
         target: &Target,
@@ -286,6 +291,7 @@ impl VerifyRunner {
     async fn install(&mut self, install: &Install) -> Result<(), Obstacle> {
         // The earlier install is about to be overwritten, even if this one fails.
         self.installed = None;
+        // The user's own install command gets the environment as it is.
         let exec = match self.project.settings.install {
             Some(_) => self.exec.clone(),
             None => environment::for_usual_install(self.exec.clone()),
@@ -374,6 +380,7 @@ impl VerifyRunner {
         let shell = exec.strict_shell(&self.relocation.in_text(script), self.room_path());
         let mut child = Child::spawn(shell).context("cannot start `bash`")?;
         let silence = self.project.settings.idle_seconds.for_a_tool().duration();
+        // The script gets no input, and is stopped if it prints nothing for `silence`.
         let captured = child.capture_and_watch("", silence, watch).await;
         child.end_with_descendants().await;
         Ok(captured)

@@ -73,7 +73,8 @@ impl Obstacle {
         }
     }
 
-    /// The obstacle as the run's timeline records it, with advice where the user can do something.
+    /// The obstacle as the timeline (the run's log of events) records it, with advice where the
+    /// user can do something.
     pub fn to_record(&self, project: &Project) -> NotRun {
         let advice = match self {
             Self::Room(_) => " Check the free space in the temporary directory, or set `TMPDIR`.",
