@@ -1,8 +1,8 @@
 //! Parses the results of `cargo test` and nextest, and names tests for them to run.
 //!
-//! Cargo starts each test binary through `evidence/runners/hooks/cargo-test.sh`, which has libtest
-//! write a log. The printed output is used only for doctests: a test can print lines that look like
-//! results, and `-q` leaves out the names. The formats are those of cargo 1.95.
+//! Cargo starts each test binary through the *hook*, `evidence/runners/hooks/cargo-test.sh`, which
+//! has libtest write a log. The printed output is used only for doctests: a test can print lines
+//! that look like results, and `-q` leaves out the names. The formats are those of cargo 1.95.
 
 use std::sync::LazyLock;
 
@@ -27,6 +27,7 @@ static DOCTEST: LazyLock<Regex> = LazyLock::new(|| {
 pub fn parse(text: &str, goes_on: bool) -> TestReport {
     let mut lines = text.lines();
     let suite = lines.next().unwrap_or_default();
+    // Unless an `exit` line follows, the binary did not run to its end.
     let mut report = TestReport {
         tests: Vec::new(),
         end: RunnerEnd::Died,
@@ -57,7 +58,7 @@ pub fn parse(text: &str, goes_on: bool) -> TestReport {
 }
 
 /// How far the tests got, by the binary's exit status. Cargo stops at the first binary that fails,
-/// unless the hook hides that status.
+/// unless the hook hides that status (`goes_on`).
 fn end(exit_status: &str, goes_on: bool) -> RunnerEnd {
     match exit_status {
         "0" => RunnerEnd::Complete,
@@ -77,6 +78,7 @@ pub fn doctests(output: &str) -> TestReport {
             "ignored" => TestStatus::Skipped,
             _ => TestStatus::Failed,
         };
+        // A doctest in the crate's own documentation belongs to no item.
         let name = if found[2].is_empty() {
             "doctest"
         } else {

@@ -1,7 +1,8 @@
 //! Parses the results of `go test`, and names tests for it to run.
 //!
-//! The flag `-exec` starts each package's test binary through `evidence/runners/hooks/go-test.sh`,
-//! which saves its verbose output. The formats are those of Go 1.26.
+//! The flag `-exec` starts each package's test binary through the *hook*,
+//! `evidence/runners/hooks/go-test.sh`, which saves its verbose output. The formats are those of Go
+//! 1.26.
 
 use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
@@ -15,6 +16,7 @@ use crate::model::{TestId, TestStatus};
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"--- (PASS|FAIL|SKIP): (\S+) \(\d+\.\d+s\)$").expect("the pattern is valid")
 });
+/// Matches `FAIL example.com/a [build failed]`, and captures the package.
 static BUILD_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]").expect("the pattern is valid")
 });
@@ -29,6 +31,7 @@ pub fn parse(text: &str, room: &Path) -> TestReport {
         Ok(inside) => inside.to_string_lossy(),
         Err(_) => dir.into(),
     };
+    // Unless a last line `PASS` or `FAIL` follows, the binary did not run to its end.
     let mut report = TestReport {
         tests: Vec::new(),
         end: RunnerEnd::Died,

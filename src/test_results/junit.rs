@@ -1,8 +1,8 @@
 //! Parses JUnit XML, which Maven, Gradle and many other runners write, and names tests for Maven to
 //! run.
 //!
-//! These runners need no hook: Foreman reads whatever reports the user's command has written.
-//! Maven's options are those of Maven 3.8 with Surefire 2.22.
+//! Foreman loads no code of its own into these runners: it reads whatever reports the user's
+//! command has written. Maven's options are those of Maven 3.8 with Surefire 2.22.
 
 use std::collections::BTreeSet;
 
@@ -50,6 +50,7 @@ fn result(case: Node) -> TestResult {
         let kind = failure.attribute("type").unwrap_or_default();
         let message = failure.attribute("message").unwrap_or_default();
         result.status = TestStatus::Failed;
+        // The error is cut to 300 bytes.
         result.error = text::one_line(&format!("{kind}: {message}"), 300);
     } else if child(case, &["skipped"]).is_some() {
         result.status = TestStatus::Skipped;
@@ -71,6 +72,7 @@ pub fn maven_options(tests: Option<&[TestId]>) -> String {
     let mut options = String::from("-Dmaven.test.failure.ignore=true");
     let classes: BTreeSet<_> = tests.into_iter().flatten().filter_map(class).collect();
     if !classes.is_empty() {
+        // The `*` takes in the nested classes, whose names begin with that of the outer one.
         let patterns: Vec<_> = classes.iter().map(|name| format!("{name}*")).collect();
         // In a build of several modules, some have none of these classes.
         options += " -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dtest=";

@@ -1,7 +1,8 @@
 //! Picks the lines that may give a test's result out of a command's output, as it is printed.
 //!
-//! Some results are in no file: TAP, Rust's doctests, and Go packages that did not build. A run
-//! keeps only the end of its output, so these lines are set aside for the parsers.
+//! Some results are in no file: TAP (the Test Anything Protocol), Rust's doctests, and Go packages
+//! that did not build. Foreman keeps only the end of a command's output, so these lines are set
+//! aside for the parsers.
 
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;

@@ -1,7 +1,8 @@
 //! Parses the JSON lines that Foreman's hooks write from inside Python's and Node's test runners.
 //!
-//! Each runner process has its own file, with a line for each test and a last line that says that
-//! the runner finished. The hooks are in `evidence/runners/hooks/`.
+//! A hook is code that Foreman loads into a runner to record its results. Each runner process has
+//! its own file, with a line for each test and a last line that says that the runner finished. The
+//! hooks are in `evidence/runners/hooks/`.
 
 use serde::Deserialize;
 

@@ -2,7 +2,8 @@
 //!
 //! One command may start several test runners, and each gives a [`TestReport`]. [`TestResults`]
 //! adds them up, notices flaky tests, and knows when results are missing. A test with no result is
-//! unknown, and never counts as passed.
+//! unknown, and never counts as passed. A *suite* is what a runner loads as one, such as a file or
+//! a package, and a *tree* is one version of the project's files.
 
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
 
@@ -186,8 +187,8 @@ impl TestResults {
 
     /// Adds each of `reports`, unless it repeats the tests that are here already.
     ///
-    /// A runner that Foreman's hook has recorded may also write JUnit XML or print TAP, with other
-    /// ids for the same tests. Adding that too would count each test twice.
+    /// A runner whose results Foreman has recorded from inside may also write JUnit XML or print
+    /// TAP, with other ids for the same tests. Adding that too would count each test twice.
     pub fn add_unless_recorded(&mut self, reports: Vec<TestReport>) {
         let recorded: HashSet<_> = self.tests.keys().map(last_word).collect();
         for report in reports {

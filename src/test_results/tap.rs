@@ -27,7 +27,8 @@ static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
 static FILE_HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(\S+) \.{2,} ?$").expect("the pattern is valid"));
 
-/// Parses `text`, whose tests get `file` as their suite unless a heading names another.
+/// Parses `text`, whose tests get `file` as their suite (the file that holds them) unless a heading
+/// names another.
 ///
 /// Returns `None` for text without a plan, in which a line that starts with "ok" may be anything.
 pub fn parse(text: &str, file: &str) -> Option<TestReport> {
@@ -64,6 +65,8 @@ struct Stream {
 impl Stream {
     fn read(&mut self, line: &str) {
         if let Some(plan) = PLAN.captures(line) {
+            // Only a number that is too large fails to parse, and no count of results will match
+            // it.
             let count = plan[1].parse().unwrap_or(usize::MAX);
             self.planned = Some(self.planned.unwrap_or(0).saturating_add(count));
         } else if line.starts_with("TAP version ") {
@@ -92,6 +95,7 @@ impl Stream {
         let is_top_level = found[1].is_empty();
         if is_top_level {
             self.seen += 1;
+            // This is the parent of the subtests before it, so its name becomes their group.
             let subtests = self.report.tests.iter_mut().rev().take(self.subtests);
             subtests.for_each(|(id, _)| id.group.clone_from(&name));
             self.subtests = 0;
