@@ -103,7 +103,8 @@ impl StepWarnings {
         self.list.borrow_mut().push(warning);
     }
 
-    /// Turns an error into a warning that begins with `what`, and lets the run go on.
+    /// Turns an error into `None` and a warning that begins with `what`, such as "The reply was not
+    /// posted".
     pub fn warn_on_error<T>(&self, what: &str, result: Result<T>) -> Option<T> {
         result
             .inspect_err(|error| self.add(&format!("{what}: {error:#}")))

@@ -2,8 +2,11 @@
 //!
 //! The action keeps no state of its own between runs. So when it asks a person a question (an
 //! escalation) or opens a pull request, the last line of that text is `<!-- foreman:1 DATA -->`.
-//! There 1 is the format, and the data is JSON, packed with zlib and base64. The run that a
-//! person's answer starts reads it back.
+//! There 1 is the format, and the data is JSON, packed with zlib and base64. A person answers with
+//! a `/foreman` comment, which starts the run that reads it back.
+//!
+//! A job is the task given to the coding agent, a run is one attempt at it, and the work is all
+//! that the agent has changed.
 
 use std::io::{Read, Write};
 
@@ -85,8 +88,8 @@ struct MarkerLine<'a> {
 impl Marker {
     /// The marker as one line of hidden Markdown.
     ///
-    /// If it is too long, the earlier questions are dropped, then the job, and then the oldest
-    /// answers.
+    /// If it is too long, the questions that are kept with `answers` are dropped, then the job, and
+    /// then the oldest answers.
     pub fn into_line(mut self) -> Result<String> {
         loop {
             let packed = self.pack()?;
@@ -178,7 +181,7 @@ pub async fn own_marker(
     }
 }
 
-/// The open escalations of `key`, oldest first. There should be at most one.
+/// The open escalations whose [`Marker::key`] is `key`, oldest first. There should be at most one.
 pub async fn list_open(client: &GitHubClient, key: &str) -> Result<Vec<OpenEscalation>, ApiError> {
     let mut found = Vec::new();
     for issue in client.list_open_issues(client.login().await?).await? {

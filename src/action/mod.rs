@@ -5,8 +5,8 @@
 //! killed.
 //!
 //! The three folders share `runner/`, `failures.rs`, and what one run leaves on GitHub for the
-//! next: `marker.rs` and `tags.rs`. `run/` and `publish/` read the plan, and know nothing of each
-//! other.
+//! next: its hidden state in `marker.rs`, and the names that identify its posts in `tags.rs`.
+//! `run/` and `publish/` read the plan, and know nothing of each other.
 
 mod failures;
 mod marker;

@@ -1,9 +1,9 @@
 //! The post step, which tidies up after a main step that was killed.
 //!
 //! The runner starts it at the end of the job, however the main step ended (GitHub docs, "Metadata
-//! syntax"). It finds what is left to do in the state that the main step saved: give the checkout
-//! back to its owner, and complete the check run, which would otherwise stay in progress. It can
-//! run any number of times.
+//! syntax"). It finds what is left to do in the state that the main step saved: give the checkout,
+//! which was handed to the coding agent's account, back to its owner, and complete the check run,
+//! which would otherwise stay in progress. It can run any number of times.
 
 use std::path::PathBuf;
 
@@ -27,10 +27,12 @@ use crate::{
 
 /// Restores the checkout and completes the check, if the main step did not.
 pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
+    // `None` takes the variables from this process's own environment.
     let variables = inputs::variables_with_credentials(None);
     output::hide_secrets(&variables);
     let workflow = RunningWorkflow::read(&variables).map_err(SetupError::from)?;
-    // A failure here is returned last, so that the check is completed all the same.
+    // The file records the original owners, modes and git configuration. A failure here is returned
+    // last, so that the check is completed all the same.
     let restored = match output::load_state::<PathBuf>(SavedState::Isolation, &variables) {
         Some(file) => Isolation::restore_from(&file),
         None => Ok(()),

@@ -1,8 +1,8 @@
 //! From the workflow's event to a run that is ready to start, or to a skip.
 //!
 //! This is the main step's first half. It gathers what `plan/` needs, has the plan made, and then
-//! fetches and checks out the commit on which the user's `setup` script is to run. It reads from
-//! GitHub and changes nothing there.
+//! fetches and checks out the commit on which the user's `setup` script, which installs the
+//! project, is to run. It reads from GitHub and changes nothing there.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -47,6 +47,7 @@ pub struct Starter<'a> {
     pub workflow: &'a RunningWorkflow,
     /// The client for GitHub's API, which is made read-only if the settings ask for a dry run.
     pub client: &'a GitHubClient,
+    /// Tells who has write access to the repository.
     pub writers: &'a Writers<'a>,
     pub warnings: &'a StepWarnings,
     pub cancel: &'a CancellationToken,
@@ -120,7 +121,7 @@ impl Starter<'_> {
         }
     }
 
-    /// Whether the event came from new commits on one of Foreman's own branches. A job on those
+    /// Whether the event came from new commits on one of Foreman's own branches. A run on those
     /// would start the next one without end.
     async fn is_about_own_branch(
         &self,
@@ -131,8 +132,8 @@ impl Starter<'_> {
         let Some(branch) = trigger.moved_branch() else {
             return Ok(false);
         };
-        // Foreman's branches end in `KEY/RUN`, so a name without a slash needs no fetch to rule
-        // out.
+        // Foreman's branches end in `KEY/RUN`, the names of the job and of its run, so a name
+        // without a slash needs no fetch to rule out.
         if branch == default_branch || !branch.contains('/') {
             return Ok(false);
         }
@@ -162,6 +163,8 @@ impl Starter<'_> {
     ) -> Result<Planned> {
         let (workflow, client) = (self.workflow, self.client);
         let head = workspace.head().await?;
+        // This stays empty for a pull request, a merge group or a `/foreman` comment, which name
+        // their own base.
         let mut base = Base::default();
         if trigger.works_on_a_branch() {
             base = match base::choose(&trigger, &head, workflow, workspace, client).await? {
@@ -211,7 +214,8 @@ impl Starter<'_> {
     ) -> Result<Run> {
         tracing::debug!(key = plan.key, base = %plan.base, "planned {:?}", plan.kind);
         let (workflow, client) = (self.workflow, self.client);
-        // A run that will push is refused here if the push cannot work, before any money is spent.
+        // A run will push if it has a worker (a coding agent) and is no dry run. It is refused here
+        // if the push cannot work, before any money is spent.
         let (mut destination, mut rules) = (None, Rules::default());
         if plan.kind.has_worker() && !plan.settings.dry_run {
             workspace
@@ -219,10 +223,11 @@ impl Starter<'_> {
                 .await?;
             let to = destination.insert(plan.destination(&workflow.attempt_name()));
             // A pull request may come from the default branch, which takes no work without a
-            // review.
+            // review. Without `pull`, the work goes to a branch of Foreman's own.
             if plan.target == default_branch {
                 to.pull = None;
             }
+            // What the repository's rulesets demand of the commits.
             rules = Rules::read(client, to).await?;
         }
         let planned = plan.clone();
@@ -236,7 +241,8 @@ impl Starter<'_> {
             && let Some(branch) = &plan.upstream
             && let Err(error) = workspace.fetch_upstream(branch, &plan.base, client).await
         {
-            // The job can be done without that branch, which is looked at again after each turn.
+            // The job can be done without that branch, which is looked at again after each of the
+            // agent's replies.
             tracing::debug!("{branch} was not fetched: {error:#}");
         }
         let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
@@ -262,7 +268,9 @@ impl Starter<'_> {
     }
 }
 
-/// Fetches the commit that `plan` starts from, with its history back to the base, and returns it.
+/// Fetches the commit that `plan` starts from, and returns it. That is the head of a pull request
+/// to check, the tip of a branch with the job's earlier work, or else the base, the commit that the
+/// work is measured from. The history back to the base comes with it.
 fn fetch_start(plan: &RunPlan, checkout: &Checkout, remote: &Remote) -> Result<CommitId> {
     let base = &plan.base;
     if let RunKind::PullCheck { head, .. } = &plan.kind {

@@ -1,8 +1,9 @@
 //! The action's main step, from the runner's variables to the outputs.
 //!
-//! [`main_step`] is the outline of the whole action: admit the event, plan a run, announce it,
-//! carry it out and publish the result. Whichever stage ends the step, with a skip or an error too,
-//! it writes the outputs and the step summary, and completes a check run that it has opened.
+//! [`main_step`] is the outline of the whole action: check that the event's sender may start a run,
+//! plan one, announce it, carry it out and publish the result. Whichever stage ends the step, with
+//! a skip or an error too, it writes the outputs and the step summary, and completes a check run
+//! that it has opened.
 //!
 //! A "request" is a person's label or `/foreman` comment. In a dry run there is no publisher, so
 //! nothing is posted.
@@ -48,14 +49,17 @@ use crate::{
     temp_dir::TempDir,
 };
 
+/// The limit for an error in the step summary, the check and the reply.
 const MAX_ERROR_BYTES: usize = 4000;
+/// The limit for the same error in the output `reason`.
 const MAX_REASON_BYTES: usize = 500;
 
 /// How the step ends, as far as the workflow is concerned.
 pub enum StepResult {
     /// The work is finished, the event was skipped, or a question is not meant to fail the step.
     Passed,
-    /// A person is needed or a check failed, and `fail-on-escalate` is set.
+    /// The run has a question for a person, or a pull request failed its check, and
+    /// `fail-on-escalate` is set.
     Escalated,
     Cancelled,
     /// Foreman itself failed, and has reported it.
@@ -65,7 +69,8 @@ pub enum StepResult {
 /// What the runner gave this step. Other files are handed only the parts that they use.
 struct MainStep {
     variables: Variables,
-    /// The job as the host action's script described it. `None` in the container action.
+    /// The workflow job's account and variables, if Foreman runs on the runner itself. `None` if it
+    /// runs in the action's container.
     host: Option<Arc<HostJob>>,
     workflow: RunningWorkflow,
     http: reqwest::Client,
@@ -208,6 +213,7 @@ impl MainStep {
             return check;
         };
         publisher.open_check(&mut check).await;
+        // Only a run that is to push has a destination.
         if let Some(destination) = &run.destination {
             let probed = run.workspace.probe_push(destination.branch.name()).await;
             // A cancel makes the probe fail, which says nothing of the permission.
@@ -249,11 +255,14 @@ impl MainStep {
             {
                 StepResult::Escalated
             }
+            // `CheckNeutral` is a pull request that was only checked, with points for a reviewer.
             DisplayStatus::Finish
             | DisplayStatus::CheckNeutral
             | DisplayStatus::Escalate
             | DisplayStatus::CheckFailed => StepResult::Passed,
             DisplayStatus::Cancelled => StepResult::Cancelled,
+            // The last two cannot be reported as a result: `Running` has no ending, and `Ended` is
+            // for a run in a person's own agent.
             DisplayStatus::Error | DisplayStatus::Running | DisplayStatus::Ended => {
                 StepResult::Failed
             }
@@ -319,7 +328,8 @@ impl MainStep {
         Ok(!report.has_failed)
     }
 
-    /// Reports an error that left no timeline with an ending to report from.
+    /// Reports an error that the run's timeline, its record of events, does not end with. `check`
+    /// is completed and `request` is answered, if they are given.
     ///
     /// After a cancel, the error is only a consequence of that, and the step counts as cancelled.
     async fn fail(

@@ -1,15 +1,15 @@
 //! The names by which a run recognises the comments and check runs that Foreman posted.
 //!
 //! Each comment begins with a tag, an HTML comment that says what it is for. Each check run has a
-//! name and an external id. They are written when a run is published, and read when a later one is
-//! planned, so what is on GitHub already depends on their form.
+//! name and an external id. They are written when a run posts on GitHub, and read when a later one
+//! is planned, so what is on GitHub already depends on their form.
 
 use crate::{github::CheckRun, model::RunId};
 
 /// How each of Foreman's own comments begins.
 ///
 /// The author does not tell them apart: with a person's token, they come from someone with write
-/// access, and could be taken for commands.
+/// access, and could be taken for that person's `/foreman` commands.
 pub const OWN_TAG: &str = "<!-- foreman-";
 
 /// What a comment is for. Its hidden first line says so.
@@ -22,7 +22,7 @@ pub enum Purpose {
     Result,
     /// A result after which no question is open.
     Settled,
-    /// Why a request started no run.
+    /// Why a person's label or `/foreman` comment started no run.
     Refused,
 }
 

@@ -1,4 +1,5 @@
-//! Chooses the commit that a job works from, and the branch that its pull request goes into.
+//! Chooses the commit that a job (the coding agent's task) works from, and the branch that its pull
+//! request goes into.
 //!
 //! This is for events that are not about a pull request, such as a schedule or a push. The job
 //! works from what the workflow checked out, which earlier steps can have made anything: another
@@ -28,6 +29,8 @@ pub struct Base {
 }
 
 /// Chooses the base for the checkout at `head`. The inner error is a reason to skip the event.
+/// `head.fetched` is the last commit that came from GitHub. It differs from `head.commit` if
+/// earlier steps have made commits on top.
 pub async fn choose(
     trigger: &Trigger,
     head: &Head,
@@ -57,7 +60,8 @@ pub async fn choose(
                 .context("the repository has no default branch")?,
         },
     };
-    // A commit that the event names, or that is the tip of a branch or a tag, is no fork's.
+    // A commit that the event names, or that is the tip of a branch or a tag, is no fork's. Nor is
+    // that of the workflow run that this one follows, since a fork's run has been skipped already.
     let is_known = workflow.commit.as_ref() == Some(&head.fetched) || refs.has_tip(&head.fetched);
     let is_the_runs =
         matches!(trigger, Trigger::AfterWorkflow(run) if run.head_sha == head.fetched);
@@ -80,6 +84,7 @@ fn after_workflow(run: &WorkflowRun, head: &Head, refs: &RemoteRefs) -> Option<B
         None if refs.has_tag(name) || name.is_empty() => refs.default_branch.clone()?,
         None => return None,
     };
+    // If the run's branch or commit is checked out, what earlier steps committed on it is kept.
     let is_checked_out = head.branch.as_ref() == Some(name) || head.fetched == run.head_sha;
     let commit = if is_checked_out {
         &head.commit
@@ -100,6 +105,7 @@ fn branch_for(head: &Head, workflow: &RunningWorkflow, refs: &RemoteRefs) -> Opt
     let at_head: Vec<_> = refs.branches_at(&head.fetched).collect();
     let is_the_events = workflow.commit.as_ref() == Some(&head.fetched);
     let events_branch = workflow.branch.as_deref();
+    // On the event's own commit, the event's branch comes before another that points there.
     let only_branch_at_head = match at_head.as_slice() {
         [only] if !is_the_events => Some(*only),
         _ => None,
@@ -112,7 +118,7 @@ fn branch_for(head: &Head, workflow: &RunningWorkflow, refs: &RemoteRefs) -> Opt
     existing.map(String::from).or(refs.default_branch.clone())
 }
 
-/// Fails unless `commit` is in the history of `branch`, or was made in this job.
+/// Fails unless `commit` is in the history of `branch`, or was made by an earlier step.
 ///
 /// GitHub serves a fork's commits as if they were the repository's own
 /// (<https://docs.zizmor.sh/audits/#impostor-commit>), so being able to fetch one proves nothing.

@@ -12,7 +12,8 @@ use crate::{action::tags::OWN_TAG, text::markdown};
 
 /// The word `/foreman` at the start of a line, with the colon, comma or space after it.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:[:,]\s*|\s+|$)"));
-/// The line at which a mail program's copy of the earlier message begins.
+/// The line at which a mail program's copy of the earlier message begins. `***@***` is an address
+/// that GitHub has masked.
 static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
     let separators = r"_{10,}|-{2,} ?(original message|forwarded message) ?-{2,}";
     let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
@@ -30,6 +31,7 @@ static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
 /// separator, and then the lines of a signature.
 static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
     let thanks = r"(thanks|thank you|thx|cheers|best|(best |kind )?regards|--|—)[ ,.!]*";
+    // Up to eight lines, each an address or a short line that begins with no lower-case letter.
     let signature = r"(\n\s*(?-i:[^\p{Ll}\s].{0,60}|\S*[@.]\S+)){0,8}";
     pattern(&format!(
         r"(?i)^approved?[\s,.!👍]*(please[\s,.!]*)?({thanks}{signature})?$"
@@ -190,6 +192,7 @@ fn cut_last_lines(lines: &mut Vec<&str>, command: usize, is_a_footer: fn(&[&str]
 fn is_an_attribution(lines: &[&str]) -> bool {
     let text = lines.concat();
     lines.len() <= 3
+        // The first digits of the year.
         && text.contains("20")
         && text.contains('@')
         && text.trim_end().ends_with([':', '：'])

@@ -2,8 +2,9 @@
 //! written.
 //!
 //! A command may answer a question that Foreman asked there, ask for a change to a pull request
-//! that Foreman opened, or give a new job on a person's pull request. The first two are known by a
-//! marker: the hidden line in which an earlier run stored what it takes to go on.
+//! that Foreman opened, or give the coding agent a new job on a person's pull request. The first
+//! two are known by a marker: the hidden line in which an earlier run stored what it takes to go
+//! on.
 //!
 //! A command in a review also brings that review's comments, each with its file, its line and its
 //! thread. Only the words of writers, the people with write access, reach the coding agent as
@@ -28,6 +29,7 @@ use crate::{
 
 /// A `/foreman` command, with all that it may refer to.
 pub struct CommandContext {
+    /// Who gave the command, where and when.
     pub request: RunRequest,
     /// What the command says. An answer has the text of the review's threads added to it.
     pub command: CommentCommand,
@@ -86,6 +88,7 @@ impl CommandReader<'_> {
         if context.earlier().is_some_and(|it| it.step != self.step_id) {
             return Ok(Err(SkipReason::OtherStep));
         }
+        // This refuses an answer that is empty or too long.
         if let CommentCommand::Answer(text) = &context.command {
             continuation::check_answer(text)?;
         }
@@ -109,7 +112,7 @@ impl CommandReader<'_> {
             return Ok(Some(SkipReason::ClosedIssue));
         }
         // The question is the description of an issue that Foreman opened, or a comment on an issue
-        // that is the job.
+        // that a label made the job.
         context.question = own_marker(self.client, &issue.user, &issue.body).await?;
         if context.question.is_some() {
             context.question_then = Marker::read(body_then)?;
@@ -158,7 +161,8 @@ impl CommandReader<'_> {
         Ok(refusal)
     }
 
-    /// Finds the latest question among the comments, unless a later comment settles it.
+    /// Finds the latest question among the comments, unless a later one of Foreman's has the tag
+    /// `Settled`, which says that the job has finished since.
     ///
     /// On a pull request, and on an issue that is the job, each question is a comment.
     async fn read_comments(&self, context: &mut CommandContext) -> Result<()> {
@@ -210,6 +214,7 @@ impl CommandReader<'_> {
             threads = place(&event.comment);
         }
         let text = match &context.command {
+            // An approval has no text to add the threads to.
             CommentCommand::Approve => return Ok(None),
             CommentCommand::Empty if threads.is_empty() => {
                 return Ok(Some(SkipReason::EmptyCommand));
@@ -276,6 +281,7 @@ async fn threads(
                 wanted.extend(own);
             }
         }
+        // These have returned above.
         RequestSource::Label | RequestSource::Comment(_) => {}
     }
     for comment in wanted {

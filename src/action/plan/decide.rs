@@ -1,12 +1,13 @@
 //! Decides what an event calls for: the plan of a run, or a skip.
 //!
 //! There is no I/O here. `facts.rs` first fetches all that the decision depends on, so each rule
-//! can be tested with plain values. [`plan`] has a function for each kind of trigger draft the run,
-//! and then adds what all runs share.
+//! can be tested with plain values. A trigger is an event that asks for a run. In [`plan`], a
+//! function for each kind of trigger drafts the run, and then what all runs share is added.
 //!
-//! A job's key is the name that keeps its branches, check and issue apart from another's. An
-//! escalation is a question that a run asked of a person. A marker is the hidden line in such a
-//! question, or in a pull request, that holds what it takes to go on with the job.
+//! A job is the coding agent's task, and its key is the name that keeps its branches, check and
+//! issue apart from another's. An escalation is a question that a run asked of a person. A marker
+//! is the hidden line in such a question, or in a pull request, that holds what it takes to go on
+//! with the job. A command is a comment with `/foreman`.
 
 use anyhow::{Context, Result, ensure};
 
@@ -97,13 +98,14 @@ struct Draft {
     title: Option<String>,
     /// What earlier runs of this job changed, and why.
     description: Option<String>,
+    /// What people have answered or asked for so far, oldest first.
     answers: Vec<Answer>,
 }
 
 /// A [`Draft`], or the reason why there is none.
 type Drafted = Result<Draft, SkipReason>;
 
-/// The key of the job that `trigger` asks for.
+/// The key of the job that `trigger` asks for. `step_key` is that of the workflow step's own job.
 ///
 /// Each issue, and each pull request with a job, has a key of its own under the step's.
 pub fn key_for(trigger: &Trigger, settings: &Settings, step_key: &str) -> String {
@@ -128,6 +130,7 @@ pub fn plan(
     facts: PlanFacts,
     redactor: &Redactor,
 ) -> Result<Planned> {
+    // For a command on a pull request that Foreman opened, this is that one's head commit.
     let delivered = match &trigger {
         Trigger::Command(context) if context.delivered.is_some() => {
             context.pull.as_ref().map(|it| it.head.sha.clone())
@@ -150,6 +153,7 @@ pub fn plan(
         Err(reason) => return Ok(Planned::Skip(reason)),
     };
     ensure!(
+        // A marker leaves out a job that is too long, and then the settings have to give it.
         !draft.job.is_empty() || draft.kind.continues().is_none(),
         "the job was too long to keep on GitHub: put it in a `job-file`"
     );
@@ -242,7 +246,7 @@ fn job_on_pull(pull: &Pull, settings: &Settings, facts: &PlanFacts) -> Drafted {
 }
 
 /// A run on the head of `pull`. The settings are those of its base, so that a pull request cannot
-/// set its own terms.
+/// choose how it is checked.
 fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
     Draft {
         kind,
@@ -348,6 +352,7 @@ fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanF
     if let Some(question) = &context.question {
         return after_a_question(context, question, settings);
     }
+    // With no question open, an approval has nothing to approve.
     let (Some(pull), CommentCommand::Answer(text)) = (&context.pull, &context.command) else {
         return Err(SkipReason::NoQuestion);
     };
@@ -387,7 +392,9 @@ fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanF
 fn after_a_question(context: &CommandContext, marker: &Marker, settings: &Settings) -> Drafted {
     let escalation = escalation(context.request.issue, marker, context.delivered.is_some());
     let by = context.request.by.clone();
-    // An approval holds only for what its sender was shown.
+    // An approval holds only for what its sender was shown: the question as it was when they wrote.
+    // `approvable` is the failed checks that it would waive, with the exact work that they failed
+    // on.
     let shown = context.question_then.as_ref();
     let text = match (&context.command, marker.approvable.clone()) {
         (CommentCommand::Answer(text), _) => text.clone(),
@@ -436,6 +443,8 @@ fn escalation(issue: IssueNumber, marker: &Marker, is_own: bool) -> Escalation {
     Escalation {
         issue,
         run: marker.run.clone(),
+        // `job_issue` is where the job was asked for: a labelled issue, or the pull request on
+        // which a command was given.
         origin: match (marker.pull, marker.job_issue) {
             (Some(pull), Some(_)) => JobOrigin::Command { pull, is_own },
             (Some(pull), None) => JobOrigin::Pull(pull),

@@ -1,11 +1,16 @@
 //! Asks git and GitHub for what the plan needs to know, so that deciding takes no I/O.
 //!
-//! Only what the trigger needs is fetched. Most of it is about the same job's earlier runs, which
-//! are known by their key, the name in their branches and issues: whether a pull request or a
-//! question of theirs is still open, and which of their pull requests people closed unmerged. The
-//! agent is told of those, so that a rejected change does not come back.
+//! Only what the trigger, the event that asks for the run, needs is fetched. Most of it is about
+//! earlier runs of the same job (the coding agent's task), which are known by their key, the name
+//! in their branches and issues: whether a pull request or a question of theirs is still open, and
+//! which of their pull requests people closed unmerged. The agent is told of those, so that a
+//! rejected change does not come back.
 //!
 //! A fact that the job can do without becomes a warning if it cannot be fetched.
+//!
+//! A marker is the hidden line in which an earlier run stored its state, in its question or its
+//! pull request. Writers are the people with write access, and `Writers::quote` drops what anybody
+//! else said.
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -52,6 +57,7 @@ impl FactFinder<'_> {
             Trigger::Schedule => self.add_for_a_schedule(facts).await?,
             Trigger::Label(event) if decide::is_a_job_label(event, self.settings) => {
                 self.add_open_pull(facts).await;
+                // With a pull request open the run is skipped, and needs no more facts.
                 if facts.open_pull_url.is_none() {
                     let discussion = self.discussion(event.issue.number).await;
                     facts.discussion = discussion.context("cannot read the issue's comments")?;
@@ -69,6 +75,7 @@ impl FactFinder<'_> {
                 facts.head_is_foremans = was_pushed_by_foreman(client, &facts.key, head).await;
             }
             Trigger::MergeGroup(group) => {
+                // The queued change is checked against its pull request's description.
                 if let Some(number) = group.pull() {
                     let pull = Pulls(client).get(number).await;
                     let pull = with_permission_hint(WorkflowPermission::PullRequests, pull);
@@ -80,8 +87,9 @@ impl FactFinder<'_> {
                         .extend(pull.map(|it| decide::described(&it.title, &it.body)));
                 }
             }
-            // Rejections matter to a job that will open a pull request. A new job on a person's
-            // pull request gets that one's description, if a writer wrote it.
+            // `earlier` is the marker of the run that a `/foreman` comment continues. Rejections
+            // matter to a job that will open a pull request. A new job on a person's pull request
+            // gets that one's description, if a writer wrote it.
             Trigger::Command(context) => match (context.earlier(), &context.pull) {
                 (Some(marker), None) if marker.pull.is_none() => self.add_rejections(facts).await,
                 (None, Some(pull)) => {
@@ -110,6 +118,7 @@ impl FactFinder<'_> {
         let open = with_permission_hint(WorkflowPermission::Issues, open);
         let what = "Cannot tell whether a question awaits its answer";
         for open in self.warnings.warn_on_error(what, open).unwrap_or_default() {
+            // The run that asked has recorded whether schedules are to wait for the answer.
             if open.marker.pauses {
                 facts.open_question_url = Some(open.issue.html_url);
                 return Ok(());

@@ -83,7 +83,8 @@ pub async fn admit(event: &EventKind, writers: &Writers<'_>) -> Result<Admission
         return Ok(Admission::Admitted(None));
     };
     let command = CommentCommand::parse(act.text);
-    // A review that asks for changes goes on without a command, to be told how to give one.
+    // A review that asks for changes goes on without a command, so that its author can be told how
+    // to give one.
     let needs_no_command = match event {
         EventKind::ReviewSubmitted(event) => event.review.requests_changes(),
         _ => act.source == RequestSource::Label,
@@ -179,8 +180,8 @@ impl<'a> Writers<'a> {
 
     /// What a writer said, as GitHub shows it, after their name.
     ///
-    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which may come
-    /// from a writer's account.
+    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which begin with
+    /// `OWN_TAG` and may come from a writer's account.
     pub async fn quote(&self, user: &GitHubUser, body: &str) -> Result<Option<String>> {
         let shown = markdown::without_comments(body);
         if shown.trim().is_empty() || body.starts_with(OWN_TAG) || !self.include(user).await? {

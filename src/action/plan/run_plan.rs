@@ -1,9 +1,9 @@
 //! What one run of the action is to do. `decide.rs` makes the plan, and running and publishing read
 //! it.
 //!
-//! The worker is the coding agent that does the job. Gates are the conditions that its work has to
-//! meet. An escalation is a run's end in a question for a person, whose answer starts a new run on
-//! the same job.
+//! The worker is the coding agent that does the job, the task that a person set. A command is a
+//! comment with `/foreman`. Gates are the conditions that its work has to meet. An escalation is a
+//! run's end in a question for a person, whose answer starts a new run on the same job.
 
 use super::request::RunRequest;
 use crate::{
@@ -62,7 +62,8 @@ pub struct RunPlan {
 pub enum RunKind {
     /// A new job.
     Job(JobOrigin),
-    /// Someone's pull request, or a merge group, goes through the gates, with no worker.
+    /// Someone's pull request, or a group in the merge queue, goes through the gates, with no
+    /// worker.
     PullCheck {
         /// `None` for a merge group.
         pull: Option<PullNumber>,
@@ -74,7 +75,8 @@ pub enum RunKind {
     FollowUp { pull: PullNumber, after: RunId },
     /// An escalated job goes on, with an answer.
     Resume(Escalation),
-    /// An escalated job goes on, with gates waived. `by` is the approver's login.
+    /// An escalated job goes on, with gates waived. `by` is the approver's login, and `approved`
+    /// names the gates and the exact work that the waiver holds for.
     Approve {
         escalation: Escalation,
         by: String,
@@ -151,8 +153,8 @@ impl RunKind {
         }
     }
 
-    /// Whether the run is about a pull request that Foreman opened, so that all of that counts as
-    /// the work.
+    /// Whether the run is about a pull request that Foreman opened, so that its whole change counts
+    /// as the work, and not only this run's.
     pub fn is_on_own_pull(&self) -> bool {
         matches!(self.origin(), JobOrigin::Command { is_own: true, .. })
     }
@@ -210,6 +212,7 @@ impl RunPlan {
                 Some(saved) => WorkBranch::Saved(saved.to_owned()),
                 None => WorkBranch::New(format!("{prefix}{attempt_name}")),
             },
+            // This takes the work if someone has pushed to `branch` meanwhile.
             spare_branch: format!("{prefix}{}", self.run),
             target: self.target.clone(),
             pull: self.kind.pull(),

@@ -1,11 +1,12 @@
 //! What the workflow's event asks for, or the reason why it starts no run.
 //!
-//! This comes after the sender was admitted, and before the settings are read, so an event that is
-//! not for Foreman fetches nothing. Later stages can still skip it, and [`SkipReason`] has their
-//! reasons too, with the sentence that people are shown for each.
+//! This comes after the sender's write access was checked, and before the settings are read, so an
+//! event that is not for Foreman fetches nothing. Later stages can still skip it, and
+//! [`SkipReason`] has their reasons too, with the sentence that people are shown for each.
 //!
 //! An escalation is an issue or a comment in which Foreman asked a question. A command is a comment
-//! with `/foreman`.
+//! with `/foreman`. A marker is the hidden line in an escalation, or in Foreman's pull request,
+//! that holds what a later run needs to go on with the job, the coding agent's task.
 
 use std::fmt;
 
@@ -49,6 +50,7 @@ impl Trigger {
         match self {
             Self::Pull(event) => Some(&event.pull_request.base.sha),
             Self::MergeGroup(group) => Some(&group.base_sha),
+            // A command that continues an earlier run keeps that run's settings.
             Self::Command(context) => match context.earlier() {
                 Some(marker) => Some(&marker.settings_from),
                 None => Some(&context.pull.as_ref()?.base.sha),
@@ -83,6 +85,7 @@ pub async fn from_event(
 ) -> Result<Result<Trigger, SkipReason>> {
     let trigger = match (event, request) {
         (EventKind::Push, _) => Trigger::Push(branch.map(String::from)),
+        // A `workflow_run` event that describes no run gives no commit to follow.
         (EventKind::Dispatch | EventKind::WorkflowRun(None), _) => Trigger::Dispatch,
         // The other workflow may have run a fork's code, and this one has the secrets.
         (EventKind::WorkflowRun(Some(run)), _) if !run.is_in(reader.repository) => {
@@ -132,7 +135,9 @@ pub enum SkipReason {
     NotAnEscalation,
     ClosedIssue,
     ClosedPull,
+    /// The command continues a run that another workflow step began.
     OtherStep,
+    /// The command gives a new job, and another workflow step reacted to it first.
     TakenByAnotherStep,
     Bot,
     NoWriteAccess,
@@ -152,8 +157,8 @@ pub enum SkipResponse {
     Nothing,
     /// Only a reaction, since another run answers them.
     Reaction,
-    /// A reply from the first step to react. Every step that sees the request comes to the same
-    /// reason.
+    /// A reply from the first step to react. Several workflow steps may run Foreman on one event,
+    /// and all come to this same reason.
     ReplyFromFirstStep,
     /// A reply from this step.
     Reply,

@@ -43,7 +43,8 @@ const MAX_UPDATE_WAIT: Duration = Duration::from_secs(300);
 /// others.
 const RESERVED_REQUESTS: u64 = 300;
 
-/// A run's check, on the commit that it started from. It is saved as JSON for the post step.
+/// A run's check, on the commit that it started from. It is saved as JSON for the post step, which
+/// completes it if the main step is killed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     name: String,
@@ -71,8 +72,9 @@ impl Check {
     /// Chooses the check's name and commit, and sends nothing yet. `start` is the commit that the
     /// run starts from.
     pub fn new(plan: &RunPlan, start: &CommitId, workflow: &RunningWorkflow) -> Self {
-        // In these cases the workflow's commit is a test merge or the default branch's tip, where
-        // nobody would look for the check.
+        // For a pull request, saved work that is resumed, a run with no coding agent, or one that
+        // follows another workflow, the workflow's commit is a test merge or the default branch's
+        // tip, where nobody would look for the check.
         let has_own_commit = plan.kind.pull().is_some()
             || plan.kind.saved_branch().is_some()
             || !plan.kind.has_worker()
@@ -119,7 +121,8 @@ impl Check {
         loop {
             clock::sleep_until(clock::now() + wait).await;
             wait = (wait * 2).min(MAX_UPDATE_WAIT);
-            // Progress is a courtesy, and there is no timeline yet while `setup` runs.
+            // Progress is a courtesy, and there is no timeline yet while the user's `setup` script
+            // runs.
             if let Some(id) = self.id
                 && client.requests_left() > RESERVED_REQUESTS
                 && let Err(error) = self.update(client, id, run_dir).await
@@ -274,7 +277,8 @@ pub fn check_completions(report: &StepReport, checked: &CommitId) -> CheckComple
             completion: completion(report),
         });
     }
-    // A pull request that did not get the work must not look ready to merge.
+    // `target` is then the pull request's branch. One that did not get the work must not look ready
+    // to merge.
     if report.plan.kind.pull().is_some()
         && report
             .finished_work()
@@ -289,10 +293,12 @@ pub fn check_completions(report: &StepReport, checked: &CommitId) -> CheckComple
     }
 }
 
-/// The conclusion, the text and the annotations for `report`.
+/// The conclusion, the text and the annotations for `report`. Remarks, such as that no test
+/// protects a line, hold nothing up, so they are only notices.
 fn completion(report: &StepReport) -> CheckCompletion {
     let level = annotation_level(report.status);
     CheckCompletion {
+        // `has_failed` means that the work is finished, but its pull request could not be opened.
         conclusion: if report.has_failed {
             CheckRunConclusion::Failure
         } else {
@@ -317,11 +323,16 @@ fn completion(report: &StepReport) -> CheckCompletion {
 fn conclusion(status: DisplayStatus) -> CheckRunConclusion {
     match status {
         DisplayStatus::Finish => CheckRunConclusion::Success,
-        // `neutral` would satisfy a required check (GitHub docs, "Troubleshooting required status
-        // checks"), and work that awaits an answer must not.
+        // The run ended in a question for a person. `neutral` would satisfy a required check
+        // (GitHub docs, "Troubleshooting required status checks"), and work that awaits an answer
+        // must not.
         DisplayStatus::Escalate => CheckRunConclusion::ActionRequired,
+        // `CheckNeutral` is somebody else's work with findings for a reviewer to weigh. `Ended` is
+        // a run in a person's own agent, which has no verdict.
         DisplayStatus::CheckNeutral | DisplayStatus::Ended => CheckRunConclusion::Neutral,
         DisplayStatus::Cancelled => CheckRunConclusion::Cancelled,
+        // `CheckFailed` is somebody else's work that fails the tests or holds a secret. `Running`
+        // here is a run that never recorded its end.
         DisplayStatus::CheckFailed | DisplayStatus::Error | DisplayStatus::Running => {
             CheckRunConclusion::Failure
         }

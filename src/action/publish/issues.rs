@@ -1,8 +1,9 @@
 //! Posts on issues after a run: the question of an escalation, its result later on, and reports.
 //!
-//! An escalation is a run's end in a question for a person. Each job, known by its key, has at most
-//! one such issue open: a new question replaces the old one, and finished work closes it. If the
-//! job was asked for on an issue or a pull request, all goes there as comments.
+//! An escalation is a run's end in a question for a person. Each job (the coding agent's task) is
+//! known by a name, its key, and has at most one such issue open: a new question replaces the old
+//! one, and finished work closes it. If the job was asked for on an issue or a pull request, all
+//! goes there as comments.
 
 use anyhow::Result;
 
@@ -17,7 +18,7 @@ use crate::{
     github::{ApiError, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
 };
 
-/// Posts a comment, with a hidden tag for its `purpose`. Returns the comment's page.
+/// Posts a comment, with a hidden tag for its `purpose`. Returns the comment's URL.
 pub async fn comment(
     client: &GitHubClient,
     issue: IssueNumber,
@@ -45,8 +46,8 @@ pub async fn ask(
             close_if_duplicate(client, &plan.key, created).await?
         }
     };
-    // The hidden marker names the run that wrote the issue, which is this one if it was just
-    // opened.
+    // The marker, the hidden last line of a question, names the run that wrote the issue, which is
+    // this one if it was just opened.
     let has_older_question =
         Marker::read(&issue.body)?.is_some_and(|marker| marker.run != plan.run);
     if has_older_question {
@@ -55,12 +56,13 @@ pub async fn ask(
                 .edit_issue(issue.number, &question.title, &question.body)
                 .await,
         )?;
+        // An edit notifies nobody, so a comment points to the new question.
         comment(client, issue.number, Purpose::Escalation, &question.notice).await?;
     }
     Ok(issue.html_url)
 }
 
-/// Closes the key's escalations, because work was delivered.
+/// Closes the key's escalations, because the job is finished.
 ///
 /// Each gets `result` as a comment, except the one that started the run, which has it already.
 pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &str) -> Result<()> {
@@ -74,8 +76,8 @@ pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &s
     Ok(())
 }
 
-/// Posts the reply of a job that changed nothing, for the setting `report-issue`. Returns the
-/// issue's page.
+/// Posts the agent's last message in a job that changed nothing, for the setting `report-issue`.
+/// Returns the issue's page.
 ///
 /// Each key has one such issue, known by a hidden tag, and each run replaces its text.
 pub async fn keep_report(
@@ -98,7 +100,7 @@ pub async fn keep_report(
         return Ok(with_hint(client.create_issue(&new, find).await)?.html_url);
     };
     with_hint(client.edit_issue(issue.number, title, body).await)?;
-    // A new description notifies nobody.
+    // People have to be notified of this edit too.
     let notice = "The description has the latest report.";
     comment(client, issue.number, Purpose::Result, notice).await?;
     Ok(issue.html_url)

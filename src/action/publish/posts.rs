@@ -3,8 +3,9 @@
 //!
 //! A question for a person (an escalation) and a pull request both end in a marker: a hidden line
 //! with all that a later run needs to go on with the job. Each text leads with what to do next, and
-//! has the full report folded below, cut to the room that is left. The worker is the coding agent
-//! that did the job.
+//! has the full report folded below, cut to the space that is left. The worker is the coding agent
+//! that did the job. Gates are the conditions that its work has to meet, and the timeline is the
+//! record of the run's events.
 
 use anyhow::Result;
 
@@ -41,6 +42,7 @@ pub struct QuestionPost {
 
 /// Composes the question of a run that escalated.
 pub fn question(report: &StepReport) -> Result<QuestionPost> {
+    // This says what a person can do about the question.
     let follow_up = report.summary.follow_up.as_ref();
     let marker = Marker {
         branch: report.branch().map(String::from),
@@ -75,8 +77,8 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
 
 /// What `/foreman approve` would waive, and for which work.
 ///
-/// The run's summary says which failed checks can be approved. A person must also be able to see
-/// all of the work, so it has to be pushed whole.
+/// The run's summary says which failed gates can be waived. A person must also be able to see all
+/// of the work, so it has to be pushed whole, with nothing redacted or held back.
 fn approvable(report: &StepReport) -> Option<Approvable> {
     let pushed = report.pushed.filter(|pushed| pushed.is_whole)?;
     Approvable::after(report.summary, &pushed.tree)
@@ -162,8 +164,8 @@ pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<St
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
     let mut notice = warnings(report, pushed);
-    // The issue that is the job closes when this is merged (GitHub docs, "Linking a pull request to
-    // an issue").
+    // If a labelled issue is the job, it closes when this is merged (GitHub docs, "Linking a pull
+    // request to an issue").
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
         notice = format!("Closes #{issue}.\n\n{notice}");
     }
@@ -215,6 +217,7 @@ fn warnings(report: &StepReport, pushed: &Pushed) -> String {
 /// The warning for work that was meant for a pull request, but went to a branch of its own.
 fn why_it_is_apart(report: &StepReport, pushed: &Pushed) -> Option<String> {
     let pull = report.plan.kind.pull()?;
+    // `target` is the pull request's own branch.
     if pushed.branch == report.plan.target {
         return None;
     }
@@ -227,10 +230,12 @@ fn why_it_is_apart(report: &StepReport, pushed: &Pushed) -> Option<String> {
 /// The comment on how the run ended, for the person who asked for it and for the escalations that
 /// it settles.
 pub fn result_comment(report: &StepReport) -> String {
+    // Whether a comment on a pull request asked for the job. `asks_on` is where questions go.
     let is_on_the_pull = report.plan.kind.pull().is_some() && report.plan.kind.asks_on().is_some();
     let reply = report.timeline.account_of_the_work();
     let reply = reply.map(|it| question::quotation(it)).unwrap_or_default();
     let first = match (report.status, report.finished_work()) {
+        // The work is finished and pushed, but its pull request could not be opened.
         _ if report.has_failed => {
             format!("❌ **{}** {}", report.title(), report.links_and_warnings())
         }
@@ -269,7 +274,8 @@ pub fn result_comment(report: &StepReport) -> String {
     with_folded_report(&first, report.timeline, MAX_BODY_BYTES)
 }
 
-/// The issue in which the setting `report-issue` keeps a job's reply.
+/// The issue in which the setting `report-issue` keeps a job's reply, which is the worker's last
+/// message.
 pub struct ReportIssue {
     pub title: String,
     pub text: String,

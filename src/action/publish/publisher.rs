@@ -3,7 +3,9 @@
 //!
 //! A post that fails becomes a warning. It is named in the later posts, which still go out. A
 //! "request" is the label or the `/foreman` comment with which a person started the run, and an
-//! "escalation" is a question that Foreman asked.
+//! "escalation" is a question that Foreman asked. The worker is the coding agent, which a run that
+//! only checks a pull request lacks. The post step is the action's clean-up, which the runner
+//! starts after this step.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -61,6 +63,7 @@ impl<'a> Publisher<'a> {
         self.warnings
             .warn_on_error(NO_POST_STEP, output::save_state(SavedState::Check, check));
         let opened = check.open(self.client).await;
+        // A fork's pull request usually has a read-only token, so a refusal is worth no warning.
         if check.may_be_refused
             && let Err(error) = &opened
         {
@@ -110,7 +113,8 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// Sends all that a finished run has to say, and notes each page in the report's `links`.
+    /// Sends all that a finished run has to say, and notes each post's URL in the report's `links`.
+    /// `artifact` is the run's reports, patch and log.
     pub async fn publish(
         &self,
         report: &mut StepReport<'_>,
@@ -175,6 +179,8 @@ impl<'a> Publisher<'a> {
             && report.pushed.is_none()
             && plan.kind.asks_on().is_none()
         {
+            // The job changed nothing, and has no issue or pull request to reply on, so
+            // `report-issue` keeps the worker's reply in an issue of its own.
             let issue = posts::report_issue(report);
             let kept = issues::keep_report(self.client, plan, &issue.title, &issue.text).await;
             report.links.report_url = self
@@ -237,6 +243,7 @@ impl<'a> Publisher<'a> {
         let result = posts::result_comment(report);
         let is_settled = report.status == DisplayStatus::Finish && !report.has_failed;
         if let Some(request) = &report.plan.request {
+            // The hidden tag `Settled` tells later runs that no question is open here.
             let purpose = if is_settled {
                 Purpose::Settled
             } else {
@@ -250,7 +257,8 @@ impl<'a> Publisher<'a> {
                 responder.comment(purpose, &report.headline()).await;
             }
         }
-        // An issue that is the job stays open until its pull request is merged.
+        // Pushed work, or a person's answer, makes the open questions moot. With `asks_on`, they
+        // are comments on the job's own issue or pull request, which stays open until the merge.
         let has_an_answer = report.pushed.is_some() || kind.escalation().is_some();
         if is_settled && has_an_answer && kind.asks_on().is_none() {
             let closed = issues::close_escalations(self.client, report.plan, &result).await;

@@ -27,8 +27,8 @@ const NO_PULL: &str = "The work is finished and pushed, but its pull request cou
 
 /// What there is to say about a finished run.
 ///
-/// All of its text is redacted already. Each page also shows the `links` and the warnings so far,
-/// so a later post says more than an earlier one.
+/// Its secrets are masked already. Each page also shows the `links` and the warnings so far, so a
+/// later post says more than an earlier one.
 pub struct StepReport<'a> {
     pub plan: &'a RunPlan,
     /// How the run ended, from the timeline's last record.
@@ -53,7 +53,7 @@ pub struct ReportLinks {
     /// The issue or the comment with the run's question.
     pub issue_url: Option<String>,
     pub pull_url: Option<String>,
-    /// The issue in which the setting `report-issue` keeps the job's reply.
+    /// The issue in which the setting `report-issue` keeps the coding agent's last message.
     pub report_url: Option<String>,
     pub check_url: Option<String>,
     pub has_artifact: bool,
@@ -114,8 +114,8 @@ impl<'a> StepReport<'a> {
             .filter(|finding| finding.location().is_some())
     }
 
-    /// The remarks that can be shown at a line of a file, such as one that no test protects. They
-    /// are never more than a notice.
+    /// The remarks that can be shown at a line of a file. A remark, such as that no test protects
+    /// the line, holds nothing up, and is never more than a notice.
     pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
         self.summary
             .remarks()
@@ -139,7 +139,8 @@ impl<'a> StepReport<'a> {
         )
     }
 
-    /// The whole report, laid out as `page` says. It leads with the links and the warnings.
+    /// The whole report, with the size limit and the chart that `page` asks for. It leads with the
+    /// links and the warnings.
     pub fn render(&self, page: Page) -> String {
         let mut lead = self.links_and_warnings();
         if self.has_failed {
@@ -172,6 +173,7 @@ impl<'a> StepReport<'a> {
 
     /// The step's outputs, except for `run-dir`, which the caller fills in.
     pub fn outputs(&self) -> Outputs {
+        // How well finished work is supported: `proven`, `checked` or `reviewed`.
         let evidence = self.summary.evidence;
         let (outcome, reason) = if self.has_failed {
             (Outcome::Error, NO_PULL)
@@ -208,6 +210,8 @@ impl<'a> StepReport<'a> {
         if self.plan.settings.dry_run {
             sentences.push("This is a dry run: nothing was pushed or posted.".into());
         }
+        // These end a run that only checked somebody else's work, and found problems. Gates are the
+        // conditions that the work has to meet.
         if matches!(
             self.status,
             DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral

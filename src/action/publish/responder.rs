@@ -19,7 +19,8 @@ use crate::{
     github::{CommentId, GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
 };
 
-/// One request, and the means to answer it. A failure to do so is a warning.
+/// One request, which is a `/foreman` comment, a review or a label, and the means to answer it. A
+/// failure to do so is a warning.
 pub struct Responder<'a> {
     pub client: &'a GitHubClient,
     pub request: &'a RunRequest,
@@ -63,6 +64,7 @@ impl Responder<'_> {
     pub async fn explain_skip(&self, reason: &SkipReason) {
         let text = reason.to_string();
         match (reason.response(), self.request.source) {
+            // A review cannot take a reaction.
             (SkipResponse::Nothing, _) | (SkipResponse::Reaction, RequestSource::Review(_)) => {}
             (SkipResponse::Reaction, _) => _ = self.acknowledge().await,
             (_, RequestSource::Review(id)) => {
@@ -71,6 +73,8 @@ impl Responder<'_> {
                     .warn_on_error("The reply was not posted", posted);
             }
             (response, _) => {
+                // `Reply` is for this step to give. Any other reply is left to the first step to
+                // react.
                 if self.acknowledge().await || response == SkipResponse::Reply {
                     self.reply(Purpose::Refused, &text).await;
                 }
@@ -84,7 +88,7 @@ impl Responder<'_> {
     }
 
     /// Replies in the request's thread. If it has none, or that fails, the reply is a comment on
-    /// its issue or pull request.
+    /// its issue or pull request. `purpose` goes into a hidden tag, which later runs read.
     pub async fn reply(&self, purpose: Purpose, text: &str) {
         if let RequestSource::ReviewComment { thread, .. } = self.request.source {
             let pull = PullNumber(self.request.issue.0);
@@ -109,7 +113,8 @@ impl Responder<'_> {
     /// Comments about `review`, unless another step has. Returns whether this step's comment is the
     /// first.
     ///
-    /// This stands in for a reaction, which a review cannot take.
+    /// This stands in for a reaction. The comment begins with a hidden tag that names the review,
+    /// by which other steps find it.
     async fn comment_once(&self, review: ReviewId, text: &str) -> Result<bool> {
         let (client, issue) = (self.client, self.request.issue);
         let about = format!("{OWN_TAG}review {review} ");

@@ -1,4 +1,4 @@
-//! Keeps the run directory, which has the run's timeline, reports, patch and log.
+//! Keeps the run directory, which has the run's timeline of events, reports, patch and log.
 //!
 //! The directory itself is temporary. So when the run ends it is copied into the checkout, for the
 //! workflow's later steps, and uploaded as an artifact, for people. If the work could not be
@@ -44,7 +44,8 @@ pub fn copy_into(checkout: &Checkout, run: &RunId, run_dir: &Path) -> Result<Pat
     Ok(copy)
 }
 
-/// Brings the log in a `copy` up to date, with the lines about the posts. The file keeps its owner.
+/// Brings the log in a `copy` up to date, with the lines written since, while the result was posted
+/// on GitHub. The file keeps its owner.
 pub fn refresh_log(run_dir: &Path, copy: &Path) -> Result<()> {
     fs::copy(run_dir.join(logging::FILE), copy.join(logging::FILE))?;
     Ok(())
@@ -87,6 +88,7 @@ impl<'a> Artifact<'a> {
         let Some(service) = &self.service else {
             return;
         };
+        // The key is the name that tells this job from the repository's others.
         let name = format!("foreman-{}-{}", report.plan.key, report.plan.run);
         let uploaded = send(service, &name, self.run_dir, timeout).await;
         let uploaded = self.warnings.warn_on_error(NOT_UPLOADED, uploaded);

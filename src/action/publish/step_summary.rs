@@ -23,7 +23,8 @@ use crate::{
 
 /// The runner drops a summary of over 1 MiB whole (actions/runner 2.336, `FileCommandManager.cs`).
 const MAX_SUMMARY_BYTES: usize = 1_000_000;
-/// The runner shows no more of one level for a step (actions/runner 2.336, `ExecutionContext.cs`).
+/// The runner shows no more annotations of one level for a step (actions/runner 2.336,
+/// `ExecutionContext.cs`).
 const MAX_LOG_ANNOTATIONS: usize = 10;
 
 /// Shows the report of a run that has ended.
@@ -38,6 +39,7 @@ pub fn show_report(report: &StepReport) -> Result<()> {
         for finding in report.located_findings().take(MAX_LOG_ANNOTATIONS) {
             output::annotate_finding(level, finding);
         }
+        // A remark, such as that no test protects a line, holds nothing up.
         for remark in report.located_remarks().take(MAX_LOG_ANNOTATIONS) {
             output::annotate_finding(Level::Notice, remark);
         }
@@ -47,6 +49,7 @@ pub fn show_report(report: &StepReport) -> Result<()> {
         output::annotate(level, "Foreman", &report.title());
     }
     output::add_to_summary(&report.render(Page {
+        // A step summary can draw a Mermaid chart.
         chart: true,
         ..within(MAX_SUMMARY_BYTES)
     }))

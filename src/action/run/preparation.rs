@@ -35,20 +35,25 @@ pub struct Preparation<'a> {
     pub plan: &'a RunPlan,
     pub workspace: &'a Workspace,
     pub variables: &'a Variables,
-    /// The job as the host action's script described it. `None` in the container action.
+    /// The workflow job's account and variables, if Foreman runs on the runner itself. `None` if it
+    /// runs in the action's container.
     pub host: Option<Arc<HostJob>>,
     pub cancel: &'a CancellationToken,
 }
 
 impl Preparation<'_> {
     /// Prepares the sandbox, and leaves the commit `start` checked out and in the worker's hands.
+    /// `isolation` has the original owners and modes of what is changed for that.
     pub async fn carry_out(&self, isolation: &Isolation, start: &CommitId) -> Result<Sandbox> {
         let (settings, variables) = (&self.plan.settings, self.variables);
         let root = self.workspace.checkout.root.clone();
+        // A run that only checks a pull request has no worker.
         if self.plan.kind.has_worker() {
             ensure_it_can_run_commands(settings)?;
         }
         let services = inputs::input(variables, SERVICES_INPUT);
+        // The boundary has the proxy of a restricted network, and the relays to the workflow's
+        // service containers.
         let boundary = Arc::new(Boundary::new(
             settings,
             variables,
@@ -146,7 +151,7 @@ fn package_to_install(
     }))
 }
 
-/// Refuses Codex with its own sandbox on.
+/// Refuses Codex with its own sandbox on, as it is without `full-access`.
 ///
 /// That sandbox is bubblewrap, which needs user namespaces. Docker's default seccomp profile denies
 /// them, and so does AppArmor on Ubuntu 24.04 (openai/codex-action turns that restriction off).

@@ -4,6 +4,10 @@
 //! merged it since. Otherwise a worker could edit an install script in one run, and have root run
 //! it in the next. A worker's commits are known by their author or committer, and by the name of
 //! their branch.
+//!
+//! The plan's `base` is the commit that the run's work is measured from, and its `target` the
+//! branch that the work is meant for. A `PullCheck` is a run that only checks someone's pull
+//! request.
 
 use anyhow::{Context, Result};
 
@@ -45,7 +49,8 @@ pub async fn choose(
     let Some(reviewed) = reviewed_branch(plan, default_branch, workspace, &marks).await? else {
         return Ok(head);
     };
-    // The base of a pull request's check is the merge base already.
+    // `fork` is the commit at which `head` left the reviewed branch. The base of a pull request's
+    // check is that merge base already.
     let fork = match plan.kind {
         RunKind::PullCheck { .. } => plan.base.clone(),
         _ => {
@@ -77,7 +82,8 @@ async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
 /// The branch or commit, reviewed by people, that the run's own branch is to be merged into.
 ///
 /// `None` if the run's base can be trusted as it is: it is on the default branch, or on one whose
-/// last commit is a person's.
+/// last commit is a person's. It is also `None` if `default_branch` is empty, because the event
+/// named none.
 async fn reviewed_branch(
     plan: &RunPlan,
     default_branch: &str,

@@ -3,7 +3,8 @@
 //! The worker is the coding agent that does the job. This turns the action's plan into the options
 //! of the same supervisor that `foreman run` uses, and gives it the means to push the work. What
 //! comes back is the timeline, the record of every event and decision, from which the result is
-//! published.
+//! published. `setup` is the user's script that installs the project. The sandbox is the worker's
+//! account, home and network limits.
 
 use std::{
     path::Path,
@@ -68,6 +69,7 @@ pub struct FinishedRun {
 
 /// The checkout as `setup` left it.
 struct SetUpCheckout {
+    /// The run's directory and its view of the repository.
     session: Session,
     /// Whether the run does a job, only checks existing work, or carries out an approval.
     mode: Mode,
@@ -92,7 +94,8 @@ impl Run {
         let isolation = self
             .record_isolation(variables, preparation.host.as_deref())
             .map_err(outage_or_bad_setup)?;
-        // This is saved before anything is changed, so that the post step can undo it after a kill.
+        // The file has the checkout's original owners and configuration. Its path is saved before
+        // anything is changed, so that the action's post step can restore them after a kill.
         let saved = output::save_state(SavedState::Isolation, &isolation.file());
         warnings.warn_on_error("The post step cannot tidy up after this run", saved);
 
@@ -128,6 +131,7 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<SetUpCheckout> {
         let checkout = self.workspace.checkout.clone();
+        // The environment in which git reads the worker's files.
         let reader = sandbox.reader.clone();
         let base = self.plan.base.to_string();
         let kind = self.plan.kind.clone();
@@ -137,14 +141,14 @@ impl Run {
         interruptible(cancel, move || {
             let repo = Repo::open(checkout, &reader, &base)?;
             // The checkout may lack the branch that the work goes into. Its tip is then learned
-            // from GitHub after the first turn.
+            // from GitHub after the worker's first reply.
             if let Some(branch) = upstream
                 && let Ok(tip) = repo
                     .checkout
                     .resolve(&format!("refs/remotes/origin/{branch}"))
             {
                 repo.upstream.set_tip(tip);
-                // The work so far may have merged some of it.
+                // The work so far may have merged some of that branch, so it is measured again.
                 repo.capture()?;
             }
             let starting_point = StartingPoint::record(&repo, &start)?;
@@ -167,6 +171,7 @@ impl Run {
             None
         };
         Messages {
+            // The setting `commit-message` rules out any other message.
             given: self.plan.settings.commit_message.clone(),
             title,
             patterns: self.rules.message_patterns.clone(),
@@ -174,6 +179,7 @@ impl Run {
                 exec: sandbox.exec.clone(),
                 root: self.workspace.checkout.root.clone(),
             }),
+            // Until the push, a refused message sends the worker back to write another.
             has_fallbacks: false,
         }
     }
@@ -214,6 +220,8 @@ impl Run {
                 .clone()
                 .map(|proxy| RestrictedNetwork {
                     proxy,
+                    // If `setup` could run on the base, no worker wrote it, so the hosts that the
+                    // base's tests reach may stay allowed.
                     trusts_the_base: self.plan.base == self.setup_commit,
                 }),
             mode: opened.mode,
@@ -221,6 +229,7 @@ impl Run {
             proposal: Some(PullRequestContext {
                 template: self.template.to_string(),
                 rejected: self.plan.rejected.clone(),
+                // The tip of Foreman's own pull request, if the run is about one.
                 delivered: self.plan.delivered.clone(),
             }),
             set_up_on: opened.set_up_on,
@@ -248,6 +257,7 @@ impl Run {
 fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
     match kind {
         RunKind::Job(_) | RunKind::Resume(_) | RunKind::FollowUp { .. } => Ok(Mode::Work),
+        // No worker runs. The work only goes through the gates, the conditions for finishing.
         RunKind::PullCheck { .. } => Ok(Mode::GatesOnly {
             work: repo.capture()?,
         }),
@@ -269,6 +279,7 @@ fn timeline_after_failure(
     run_dir: &Path,
     pushed: Option<&Pushed>,
 ) -> Result<Timeline> {
+    // This is the user's to correct, and is reported as it is.
     if error.is::<SetupError>() {
         return Err(error);
     }

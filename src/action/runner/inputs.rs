@@ -1,9 +1,9 @@
 //! The action's inputs, which arrive as environment variables, and the settings that they make.
 //!
 //! The runner passes each entry of the step's `with:` as `INPUT_NAME`. An input outranks the
-//! repository's settings file, `.github/foreman.yml`. That file and `job-file` are read from the
-//! checkout, or from an earlier commit where the checkout holds work under review, which must not
-//! choose its own settings.
+//! repository's settings file, `.github/foreman.yml`. That file and `job-file`, which holds the
+//! coding agent's task, are read from the checkout, or from an earlier commit where the checkout
+//! holds work under review, which must not choose its own settings.
 
 use std::path::{Path, PathBuf};
 
@@ -40,6 +40,7 @@ pub fn input<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
 }
 
 /// The step's environment, with each key or token that came as an input in its usual variable.
+/// `host` has the environment if Foreman runs on the runner itself, and not in a container.
 pub fn variables_with_credentials(host: Option<&HostJob>) -> Variables {
     let mut variables = host.map_or_else(Variables::of_process, |job| job.variables.clone());
     for credential in CREDENTIALS {
@@ -67,6 +68,7 @@ fn passed_on(variables: &Variables) -> Vec<String> {
 /// The settings that the step's `with:` gives. They outrank the settings file.
 #[derive(Clone)]
 pub struct Inputs {
+    /// Each setting's name with its text, which is not parsed yet.
     layer: SettingsLayer,
     /// The workspace, or its `working-directory`. The checkout is the one that holds it.
     pub dir: PathBuf,
@@ -81,6 +83,7 @@ impl Inputs {
                 layer.insert(spec.name.clone(), Given::Text(value.into()));
             }
         }
+        // `layer_for` puts this one back, once the checkout's root is known.
         layer.remove(WORKING_DIRECTORY);
         let dir = match input(variables, WORKING_DIRECTORY) {
             Some(dir) => workspace.join(dir.trim()),
@@ -145,8 +148,7 @@ impl Inputs {
 
     /// Whether the inputs, or else the checkout's settings file, ask for a dry run.
     ///
-    /// This is asked before the settings are read in earnest, and that is where their errors are
-    /// reported.
+    /// Errors are ignored here, and reported when the settings are loaded for the run.
     pub fn ask_for_dry_run(&self) -> bool {
         let mut dirs = self.dir.ancestors();
         let root = dirs
@@ -206,7 +208,9 @@ fn defaults() -> Settings {
     Settings {
         // The action isolates the agent, so the agent's own sandbox is not needed.
         full_access: true,
+        // A local proxy holds the model's key, and the agent gets a dummy.
         gateway: true,
+        // The time for breaking the changed lines, to find those that no test protects.
         mutation_seconds: Seconds(120.0),
         ..Settings::default()
     }

@@ -1,8 +1,8 @@
 //! The names that keep one job's branches, check and issue apart from another's.
 //!
 //! A workflow step has an id, by which it knows the questions and pull requests that are its own to
-//! continue. A job has a key, such as `nightly-24-pkg-a-b395f762`, which appears in the names of
-//! its branches and its check. Both are made when a run is planned.
+//! continue. A job, the coding agent's task, has a key, such as `nightly-24-pkg-a-b395f762`, which
+//! appears in the names of its branches and its check. Both are made when a run is planned.
 //!
 //! Open issues and branches hold these names, so the way that they are made must not change.
 
@@ -13,7 +13,7 @@ use super::inputs::{MATRIX_INPUT, input};
 use crate::settings::{Settings, Variables};
 
 const MAX_SLUG_CHARS: usize = 48;
-/// Leaves room for a hyphen and a digest.
+/// Leaves room within `MAX_SLUG_CHARS` for a hyphen and a digest of eight digits.
 const MAX_SLUG_CHARS_BEFORE_DIGEST: usize = 39;
 
 /// Which step of which workflow this is, and which job of its matrix.
@@ -33,6 +33,7 @@ impl StepIdentity {
         let id = match input(variables, "key") {
             Some(key) => digest(&[key]),
             None => {
+                // This variable holds the step's id in the workflow.
                 let step = variables.get("GITHUB_ACTION").unwrap_or_default();
                 digest(&[workflow_file(variables), job, &matrix.to_string(), step])
             }
@@ -63,12 +64,12 @@ impl StepIdentity {
     }
 }
 
-/// The matrix values of this job, which are any JSON that the user wrote.
+/// The matrix values of this workflow job, which are any JSON that the user wrote.
 fn matrix(variables: &Variables) -> Value {
     let Some(text) = input(variables, MATRIX_INPUT) else {
         return Value::Null;
     };
-    // Text that is not JSON still tells one job from another.
+    // Text that is not JSON still tells one job of the matrix from another.
     let mut matrix: Value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
     // The digest must not depend on the order of the keys.
     matrix.sort_all_objects();

@@ -26,7 +26,7 @@ pub enum Level {
     Error,
 }
 
-/// Something that the main step saves for the post step.
+/// Something that the main step saves for the post step, which tidies up after it.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum SavedState {
@@ -40,7 +40,8 @@ pub enum SavedState {
 /// in case Foreman's own redaction misses one.
 pub fn hide_secrets(variables: &Variables) {
     logging::set_redactor(variables.redactor());
-    // Without a runner to take the command out of the log, it would print the secret.
+    // `RUNNER_NAME` shows that there is a runner. Without one to take the command out of the log,
+    // it would print the secret.
     if std::env::var_os("RUNNER_NAME").is_none() {
         return;
     }
@@ -62,7 +63,8 @@ pub fn annotate(level: Level, title: &str, message: &str) {
     );
 }
 
-/// Shows `finding` at its line of the file.
+/// Shows `finding`, a problem in the coding agent's work, at its line of the file. One with no line
+/// is left out.
 pub fn annotate_finding(level: Level, finding: &Finding) {
     let Some(Location { path, line }) = finding.location() else {
         return;
@@ -167,14 +169,18 @@ pub const OUTPUT_NAMES: [&str; 9] = [
 /// The value of each output. One that does not apply is empty.
 #[derive(Default)]
 pub struct Outputs {
+    /// How the step ended, such as `FINISH` or `SKIPPED`.
     pub outcome: String,
     pub reason: String,
+    /// How well finished work is supported: `proven`, `checked` or `reviewed`.
     pub evidence: String,
     pub branch: String,
     pub pull_request_url: String,
     pub issue_url: String,
     pub check_run_url: String,
+    /// The directory with the run's reports, patch and log.
     pub run_dir: String,
+    /// The coding agent's last message.
     pub reply: String,
 }
 

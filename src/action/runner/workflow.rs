@@ -1,8 +1,9 @@
 //! What the runner's `GITHUB_*` variables say about this job: the repository, the event and the
 //! run.
 //!
-//! They are read once, at the start of the main step and of the post step. GitHub's addresses are
-//! taken from them and never derived, since GitHub Enterprise Server has its own.
+//! They are read once, at the start of the action's main step, and of its post step, which tidies
+//! up. GitHub's addresses are taken from them and never derived, since GitHub Enterprise Server has
+//! its own.
 
 use std::path::PathBuf;
 
@@ -56,6 +57,7 @@ impl RunningWorkflow {
             },
             tokens: Tokens {
                 workflow: variables.get(GITHUB_TOKEN).map(SecretString::from),
+                // The optional token for pushing, and for opening pull requests.
                 push: variables.get(PUSH_TOKEN).map(SecretString::from),
             },
             workspace: required(variables, "GITHUB_WORKSPACE")?.into(),

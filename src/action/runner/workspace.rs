@@ -23,6 +23,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Workspace {
     pub checkout: Checkout,
+    /// The repository on GitHub, with the tokens to fetch from it and push to it.
     pub remote: Remote,
     cancel: CancellationToken,
 }
@@ -64,6 +65,7 @@ impl Workspace {
     /// (actions/runner#1282).
     pub fn give_back_to_its_owner(&self) -> Result<()> {
         let owner = Account::owner_of(&self.checkout.root)?;
+        // There is nothing to undo if root is the owner, or if Foreman is not root.
         if owner.uid == 0 || !nix::unistd::geteuid().is_root() {
             return Ok(());
         }
@@ -93,7 +95,8 @@ impl Workspace {
         .await
     }
 
-    /// Refuses a checkout whose work could not be pushed to `repository`, or must not be.
+    /// Refuses a checkout whose work could not be pushed to `repository`, or must not be: it is
+    /// another repository's, or an existing branch is in the way of names that begin with `prefix`.
     pub async fn require_pushable(&self, repository: &str, prefix: &str) -> Result<()> {
         let (repository, prefix) = (repository.to_owned(), prefix.to_owned());
         self.run_git(move |checkout, remote| {
@@ -127,7 +130,7 @@ impl Workspace {
     }
 
     /// Makes `origin/BRANCH` that branch as it is now, with the history that merging it into `base`
-    /// takes.
+    /// takes. `base` is the commit that the agent's work is measured from.
     pub async fn fetch_upstream(
         &self,
         branch: &str,
@@ -150,7 +153,7 @@ impl Workspace {
         .await
     }
 
-    /// Fetches the commits from `base` to `tip`.
+    /// Fetches `tip` with its history back to its ancestor `base`, and returns `tip`.
     pub async fn fetch_history(&self, base: &CommitId, tip: &CommitId) -> Result<CommitId> {
         let (base, tip) = (base.clone(), tip.clone());
         self.run_git(move |checkout, remote| remote.fetch_history(checkout, &base, tip.as_str()))
