@@ -52,6 +52,7 @@ struct ArtifactCall<'a, Fields> {
 /// The fields of `CreateArtifact`.
 #[derive(Serialize)]
 struct Create {
+    /// The version of the upload protocol.
     version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     mime_type: Option<&'static str>,
@@ -115,8 +116,9 @@ impl ArtifactService {
         let reply = match self.call("CreateArtifact", name, current).await {
             Ok(reply) => reply,
             Err(error) => {
-                // `act` and Gitea know only version 4, which older clients send and which has no
-                // MIME type. If that fails too, the first error is the one to report.
+                // `act`, which runs workflows locally, and Gitea know only version 4, which older
+                // clients send and which has no MIME type. If that fails too, the first error is
+                // the one to report.
                 let older = Create {
                     version: 4,
                     mime_type: None,

@@ -1,8 +1,8 @@
 //! The client for one repository, with its calls about accounts, commits, check runs and issues.
 //!
 //! The GitHub Action makes one client, and uses it from reading the event to posting the result. It
-//! holds up to two tokens: the workflow's own, and the optional `push-token`. `pulls.rs` has the
-//! calls about pull requests, and `git_data.rs` those that make commits.
+//! holds up to two tokens: the workflow's own, and the optional input `push-token`. `pulls.rs` has
+//! the calls about pull requests, and `git_data.rs` those that make commits.
 
 use octocrab::{
     FromResponse,
@@ -133,7 +133,7 @@ impl GitHubClient {
         self.rest.requests_left()
     }
 
-    /// The API's path for `rest` in this repository.
+    /// The API's path for this repository, followed by `rest`, such as `issues/12`.
     pub(super) fn path(&self, rest: &str) -> String {
         format!("/repos/{}/{rest}", self.repository)
     }
@@ -183,7 +183,8 @@ impl GitHubClient {
         Ok(own.as_deref() == Some(login))
     }
 
-    /// Whether all is done with the workflow's own token, which no ruleset can exempt.
+    /// Whether the only token is the one that GitHub gives the workflow, which cannot be allowed to
+    /// bypass a ruleset.
     pub async fn has_only_the_workflows_token(&self) -> Result<bool> {
         Ok(self.rest_with_push_token.is_none() && self.login().await? == WORKFLOW_LOGIN)
     }
@@ -282,6 +283,7 @@ impl GitHubClient {
     ) -> Result<()> {
         let path = self.path(&format!("check-runs/{id}"));
         let mut unsent = annotations.into_iter().peekable();
+        // How many annotations the check run has once the current batch has arrived.
         let mut expected = 0;
         while unsent.peek().is_some() {
             let mut output = text.to_output();
@@ -387,8 +389,8 @@ impl GitHubClient {
             Reactable::ReviewComment(id) => format!("pulls/comments/{id}/reactions"),
         };
         let request = ApiRequest::post(self.path(&path), NewReaction { content });
-        // After a lost reply, the reaction that is found may be this call's own, so it counts as
-        // new.
+        // After a lost reply the request is sent again. A reaction that exists by then may be this
+        // call's own, so it counts as new.
         let again = async || {
             let _: IsNew = self.rest.send(&request).await?;
             Ok(Some(IsNew(true)))
@@ -397,7 +399,8 @@ impl GitHubClient {
         Ok(is_new)
     }
 
-    /// Creates a label, unless the repository has it already.
+    /// Creates a label, unless the repository has it already. `color` is six hex digits, with no
+    /// `#`.
     pub async fn create_label(&self, name: &str, color: &str) -> Result<()> {
         let request = ApiRequest::post(self.path("labels"), NewLabel { name, color });
         match self.rest.send(&request).await {

@@ -149,6 +149,7 @@ fn rate_limit_wait(status: StatusCode, headers: &HeaderMap, said: &str) -> Optio
     if header_number(headers, "x-ratelimit-remaining") == Some(0)
         && let Some(reset) = header_number(headers, "x-ratelimit-reset")
     {
+        // `reset` is a Unix time in whole seconds, and one second more is sure to be past it.
         let now = jiff::Timestamp::now().as_second().cast_unsigned();
         return Some(Duration::from_secs(reset.saturating_sub(now) + 1));
     }

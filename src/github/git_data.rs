@@ -1,8 +1,8 @@
 //! The calls that make blobs, trees, commits and branches through GitHub's API.
 //!
-//! Work is normally pushed with git. These calls are for a branch that takes only signed commits,
-//! since GitHub signs a commit that it makes for an app. All can be repeated safely: at worst a
-//! retry leaves an object that no branch refers to.
+//! The coding agent's work is normally pushed with git. These calls are for a branch that takes
+//! only signed commits, since GitHub signs a commit that it makes for an app. All can be repeated
+//! safely: at worst a retry leaves an object that no branch refers to.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
@@ -105,7 +105,8 @@ impl GitData<'_> {
         Ok(CommitId::new(self.create("commits", commit).await?))
     }
 
-    /// Creates `branch` at `sha`, or moves it forward to there.
+    /// Creates `branch` at `sha`, or moves it forward to there. The action's `push-token` is used
+    /// if there is one, so that the change starts the repository's workflows.
     ///
     /// Without `force`, GitHub accepts only a fast-forward (REST API, "Update a reference").
     pub async fn set_branch(self, branch: &str, sha: &CommitId) -> Result<()> {

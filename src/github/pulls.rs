@@ -60,6 +60,7 @@ impl Pulls<'_> {
     /// Opens a pull request, or returns the one that its branch has open already.
     pub async fn create(self, new: &NewPull) -> Result<Pull> {
         let request = ApiRequest::post(self.path(""), new);
+        // After a lost reply, this tells whether the pull request was opened.
         let find = async || self.find_open(&new.head).await;
         match self.0.send_with_push_token(&request, &find).await {
             Err(error @ ApiError::PullExists(_)) => find().await?.ok_or(error),
@@ -90,7 +91,8 @@ impl Pulls<'_> {
             None => body.reviewers.push(reviewer),
         }
         let request = ApiRequest::post(self.path(&format!("/{pull}/requested_reviewers")), body);
-        // The workflow's token cannot see teams, so `push-token` is preferred.
+        // The workflow's token cannot see teams, so the action's input `push-token` is preferred.
+        // Asking twice does no harm, so a lost request's effect is not looked for.
         let sent = self
             .0
             .send_with_push_token::<IgnoredAny>(&request, async || Ok(None));

@@ -4,8 +4,8 @@
 //! may open the same issue twice (its `service/middleware/retry.rs`). Here the caller says how to
 //! look for what a lost request made.
 //!
-//! After a cancel the runner allows ten seconds in all (GitHub docs, "Workflow cancellation"), so
-//! requests then get fewer tries and less time.
+//! After a workflow is cancelled, its runner allows ten seconds in all (GitHub docs, "Workflow
+//! cancellation"), so requests then get fewer tries and less time.
 
 use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering},
@@ -230,8 +230,8 @@ impl Transport {
         }
     }
 
-    /// Sends `request` once. Every request passes through here, so this is what keeps a dry run
-    /// from changing anything.
+    /// Sends `request` once. Every request passes through here, so this is what keeps a dry run,
+    /// whose transport is read-only, from changing anything.
     pub async fn send_without_retry<Reply: FromResponse>(
         &self,
         request: &ApiRequest<impl Serialize>,
