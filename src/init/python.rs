@@ -15,7 +15,8 @@ use crate::{
 
 /// The usual names for the extra or the group that has the test tools, best first.
 const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
-/// How deep a project with a manifest is searched for a test.
+/// How many levels of directories are searched for a test, in a project with a manifest such as
+/// `pyproject.toml`.
 const MAX_DEPTH: usize = 3;
 /// Django's script, which has a test runner of its own.
 const MANAGE_PY: &str = "manage.py";
@@ -41,6 +42,7 @@ pub(super) fn recipe(dir: ProjectDir) -> Result<Option<Recipe>> {
         extra: key_for_tests(project.and_then(|it| it.get("optional-dependencies"))),
         group: key_for_tests(pyproject.get("dependency-groups")),
     };
+    // Django's runner is for a project that shows no sign of pytest.
     let runner = if dir.has(MANAGE_PY) && !dir.has("conftest.py") && !dir.has("pytest.ini") {
         "python manage.py test"
     } else {
@@ -55,7 +57,8 @@ pub(super) fn recipe(dir: ProjectDir) -> Result<Option<Recipe>> {
     Ok(Some(Recipe::new(PYTHON.name, setup, runner.into())))
 }
 
-/// The recipe of the first tool whose lockfile is in `dir`, which starts `runner`.
+/// The recipe of the first tool whose lockfile is in `dir`. `runner` is the test command, which
+/// that tool runs in its environment.
 fn with_lockfile(
     dir: ProjectDir,
     for_tests: &TestDependencies,
@@ -72,6 +75,7 @@ fn with_lockfile(
             sync.extend(for_tests.group.map(|name| format!(" --group {name}")));
         }
         let mut setup = vec![commands.install_tool.into(), sync];
+        // `locked_pytest` is the text that this kind of lockfile has if it includes pytest.
         if !dir.text(lockfile.name)?.contains(commands.locked_pytest) {
             setup.push(commands.add_pytest.into());
         }
@@ -131,7 +135,8 @@ fn is_a_test(name: &str) -> bool {
     name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
 }
 
-/// False for hidden entries, and for the directories that hold other people's tests or copies.
+/// True for the project's root. False for hidden entries, and for the directories that hold other
+/// people's tests or copies.
 fn is_the_projects_own(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_a_tools = paths::of_dir(&name).is_some_and(|known| {
@@ -139,6 +144,7 @@ fn is_the_projects_own(entry: &DirEntry) -> bool {
             known.kind,
             PathKind::Packages | PathKind::Environment | PathKind::BuildOutput | PathKind::Cache
         );
+        // A name that projects often use for their own source is still searched.
         holds_copies && known.certainty >= Certainty::Usually
     });
     entry.depth() == 0 || !(name.starts_with('.') || is_a_tools)

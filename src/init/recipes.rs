@@ -23,9 +23,11 @@ pub struct Recipe {
     /// The lines of the shell script that installs it in the GitHub Action's container.
     pub setup: Vec<String>,
     pub verify: String,
-    /// Replaces `setup` in the host action, where the runner has the toolchain already.
+    /// Replaces `setup` in the host action, which runs on the runner itself, where the toolchain is
+    /// installed already.
     pub on_the_host: Option<Vec<String>>,
-    /// Whether it needs UDP, which a restricted network has only in the host action.
+    /// Whether it needs UDP, which only the host action can give an agent whose network is
+    /// restricted.
     pub needs_udp: bool,
 }
 
@@ -68,7 +70,8 @@ impl ProjectDir<'_> {
         text::read_file(&self.0.join(name), MAX_FILE_BYTES)
     }
 
-    /// The recipe of `manager`, if the files here show that the project uses it.
+    /// The commands of `manager`, if the files here show that the project uses it. `None` also if
+    /// the table has no fixed commands for it, as for Python's.
     fn commands_of(self, manager: &PackageManager) -> Option<&CiCommands> {
         let InCi::Commands(commands) = &manager.in_ci else {
             return None;
@@ -125,12 +128,14 @@ fn for_node(dir: ProjectDir) -> Result<Option<Recipe>> {
 
     let workspace = dir.node_workspace().unwrap_or(dir);
     let (npm, others) = NODE.managers.split_at(1);
-    // Anyone who runs npm leaves its lockfile behind, so another tool's says more.
+    // npm is first in the table, and is tried last. Anyone who runs npm leaves its lockfile behind,
+    // so another tool's says more.
     for manager in others.iter().chain(npm) {
         let Some(commands) = workspace.commands_of(manager) else {
             continue;
         };
         let mut recipe = Recipe::from_table(&NODE, commands);
+        // `package.json` pins a tool's version as in `"packageManager": "pnpm@9.0.0"`.
         let pin = format!("\"{}@", manager.program);
         if let Some(setup) = commands.setup_if_pinned
             && workspace.text(NODE.manifest())?.contains(&pin)

@@ -1,7 +1,8 @@
 //! Writes the GitHub workflow that `foreman init` proposes, from the files in `templates/`.
 //!
-//! A workflow either does one fixed job every night, or takes its jobs from issues, comments and
-//! the Actions tab. The templates end at the action's `with:`, and the inputs are appended to that.
+//! A workflow either gives a coding agent one fixed job (its task) every night, or takes its jobs
+//! from issues, comments and the Actions tab. The templates end at the action's `with:`, and the
+//! inputs are appended to that.
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
@@ -51,6 +52,7 @@ impl ProposedWorkflow<'_> {
         let inputs = self.literal_inputs()?;
         let mut lines = Vec::new();
         if self.job.is_none() {
+            // The text that a person types when starting the workflow from the Actions tab.
             lines.push("job: ${{ inputs.job }}".to_owned());
         }
         // An empty map would be written as `{}`.
@@ -70,6 +72,7 @@ impl ProposedWorkflow<'_> {
         } else {
             ON_REQUEST
         });
+        // The template has this placeholder in its `uses:`.
         yaml += &JOB.replace("OWNER/foreman-action@v1", self.action);
         for line in lines {
             // A blank line in a long job must not become a line of spaces.
