@@ -9,6 +9,11 @@
 //! 3. Does the reply promise more work, or admit that some is left?
 //! 4. If the agent claims to be done and files have changed: does the user's `verify` command pass,
 //!    and is the change free of findings?
+//!
+//! The *judge*, a model, answers the questions in 2 and 3. A *finding* is something suspect in the
+//! change, such as a skipped test. To *steer* the agent is to advise it in mid-turn. The plugin's
+//! *hooks* start a new process for each tool call and each reply, which rebuilds this state from
+//! the *timeline*, the run's record.
 
 use super::{
     effect::Effect,
@@ -26,7 +31,8 @@ use crate::model::{
 };
 
 /// The gates, or conditions on the work, that a plugin checks. The others are about delivery, or
-/// need a verifier.
+/// need a verifier: a second agent that reviews the work. `Tests` is the gate for findings about
+/// the tests or the source.
 const GATES: [Gate; 3] = [Gate::Verify, Gate::Secrets, Gate::Tests];
 
 /// The hook for each tool call is a new process that has to read the earlier calls, so they are
@@ -91,11 +97,13 @@ impl Attached {
         self.evaluation.is_none() && self.tools.calls == 0
     }
 
+    /// Advises the agent if `call` shows that it is in a loop.
     fn watch(&mut self, run: &mut RunState, call: &ToolCall) -> EventOutcome {
         if let Some(trouble) = self.tools.observe(call) {
             let decision = run.decision(Action::SteerWorker, Rule::Loop, trouble.describe());
-            // `RunState::record` would add the count of resumes, which the hook for a tool call
-            // has not read. A replay of the whole timeline would then give another decision.
+            // `RunState::record` would add how often the agent was sent back, which the hook for a
+            // tool call has not read. A replay of the whole timeline would then give another
+            // decision.
             run.emit(Effect::Record(
                 decision.with_message(&trouble.advice(&run.start)),
             ));
@@ -110,7 +118,8 @@ impl Attached {
         }
     }
 
-    /// Ends the run at once. Unlike a supervised run, it has no work to save first.
+    /// Ends the run at once. Unlike a run whose agent Foreman started, it has no work to save
+    /// first.
     fn end(&self, run: &mut RunState, ending: Ending) -> EventOutcome {
         let mut summary = RunSummary {
             quotes: ending.quotes,
@@ -169,6 +178,7 @@ fn next_step(run: &RunState, evaluation: &Evaluation, rejected_tree: Option<&Tre
         return NextStep::SendBack(Feedback::after_empty_reply());
     }
     match run.work_requested {
+        // The judge was asked whether the request is a command, and did not say.
         None if evaluation.has_checked_the_job => return end_without_an_answer(evaluation),
         None => return NextStep::Ask(TurnCheck::Job),
         Some(false) => return end(Rule::ReplyChecked, attached::NOT_A_COMMAND),
@@ -181,6 +191,8 @@ fn next_step(run: &RunState, evaluation: &Evaluation, rejected_tree: Option<&Tre
     if class.is_uncertain {
         return end_without_an_answer(evaluation);
     }
+    // The instruction is the message that sends the agent back. A model or a template words it, and
+    // declines if it finds nothing in the request left to order.
     match (&evaluation.instruction, class.sends_back_for()) {
         (Instruction::NotAskedFor, Some(work_left)) => {
             return NextStep::Ask(TurnCheck::Instruction(work_left));
@@ -191,7 +203,8 @@ fn next_step(run: &RunState, evaluation: &Evaluation, rejected_tree: Option<&Tre
         (Instruction::NotAskedFor | Instruction::Declined, _) => {}
     }
 
-    // An agent that has refused, or has asked the person something, is left alone.
+    // An agent that has refused, or has asked the person something, is left alone: that is a veto.
+    // `has_checks` is set only in a repository that the person has trusted.
     let has_checks = run.start.mode == Mode::Attached { has_checks: true };
     if class.veto.is_some() || !has_checks || evaluation.work.files == 0 {
         return end(Rule::ReplyChecked, reasons::describe_reply(class));
@@ -204,7 +217,8 @@ fn next_step(run: &RunState, evaluation: &Evaluation, rejected_tree: Option<&Tre
 
 /// The next step for an agent that has changed files and says that it is done.
 fn step_for_work(run: &RunState, evaluation: &Evaluation) -> NextStep {
-    // Each review is a new process with a new copy of the project, so each needs its own baseline.
+    // Each review is a new process with a new copy of the project, so each needs its own baseline:
+    // a run of `verify` on the old code.
     if !evaluation.has_run_the_baseline {
         return NextStep::Ask(TurnCheck::Baseline);
     }
@@ -215,6 +229,7 @@ fn step_for_work(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let results = gates::evaluate(&run.start, &facts);
     let verify = results.get(Gate::Verify);
     let detail = wording::gates::detail(&run.start, &facts, verify);
+    // `verify` could not start on the old code either, so the agent is not to blame.
     if evaluation.was_verify_always_missing() {
         return end(Rule::VerifyMissing, &detail);
     }

@@ -7,9 +7,11 @@
 use super::{effect::Allowance, transition::Ending, wording::reasons};
 use crate::model::{Role, Rule, RunConfig, Spend, TokenCount, TreeId};
 
-/// The run escalates when this many resumes in a row have changed no file.
+/// The run escalates, or ends with a question for a person, when this many resumes in a row have
+/// changed no file.
 const MAX_FRUITLESS_RESUMES: u64 = 2;
-/// The wait after a first outage. It doubles with each further one, up to [`MAX_BACK_OFF_MS`].
+/// The wait after a first outage, or failure of the provider. It doubles with each further one, up
+/// to [`MAX_BACK_OFF_MS`].
 const FIRST_BACK_OFF_MS: u64 = 15_000;
 const MAX_BACK_OFF_MS: u64 = 300_000;
 
@@ -101,7 +103,7 @@ impl Budget {
         self.note_provider_answered();
     }
 
-    /// Counts an outage, and returns how long to wait after it. The wait doubles each time.
+    /// Counts an outage, and returns how many milliseconds to wait after it.
     pub fn count_outage(&mut self) -> u64 {
         let doubled = FIRST_BACK_OFF_MS.saturating_mul(2u64.saturating_pow(self.outages_in_a_row));
         self.outages_in_a_row += 1;
@@ -151,6 +153,7 @@ impl Budget {
         self.allowance(config, Spend::default())
     }
 
+    /// The allowance of an agent whose conversation has used `spent_here` in this run.
     fn allowance(&self, config: &RunConfig, spent_here: Spend) -> Allowance {
         Allowance {
             spent_here,

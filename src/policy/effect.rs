@@ -1,8 +1,12 @@
 //! What the policy asks the supervisor to do. The policy only decides, and has no I/O of its own.
 //!
 //! The *worker* is the agent that does the job, and the *verifier* an agent that reviews its work.
-//! The *judge* answers yes/no questions about the run. `verify` is the user's command that must
-//! pass, and the *base* is the code as it was before any work.
+//! The *judge* answers yes/no questions about the run, and one set of its answers is an
+//! *assessment*. `verify` is the user's command that must pass, and the *base* is the code as it
+//! was before any work.
+//!
+//! A *tree* is one state of the files, and a *finding* is something suspect in the change, such as
+//! a skipped test. The *timeline* is the record of the run. Times are in milliseconds.
 
 use std::sync::Arc;
 
@@ -30,7 +34,8 @@ pub enum Effect {
     End(Box<RunSummary>),
 }
 
-/// Work for the executor. The results come back as the events that are named here.
+/// Work for the executor, the part of the supervisor that does the I/O. The results come back as
+/// the events that are named here.
 ///
 /// A task names the agent, the turn or the tree that it is about, and never means "the latest".
 /// The job and the base are not named, since a run has one of each.
@@ -90,8 +95,8 @@ pub struct WorkerOrder {
     pub failing_baseline: Option<VerifyResult>,
 }
 
-/// What the worker is told at the start of a turn. The job's text is left to the executor,
-/// because the policy knows it only redacted.
+/// What the worker is told at the start of a turn. The job's text is left to the executor, because
+/// the policy knows it only with its secrets masked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prompt {
     /// The job alone, for a run's first worker.
@@ -120,7 +125,8 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// The run's total, when the agent reports `conversation` as that of its own.
+    /// The run's total, given that the agent reports `conversation` as the total of its own
+    /// conversation.
     pub fn run_total(&self, conversation: Spend) -> Spend {
         let mut own = conversation - self.inherited;
         // An agent that was killed may have forgotten its last costs.
@@ -138,10 +144,11 @@ pub struct AssessmentOrder {
     pub work: Option<TreeState>,
     /// If the checkout is still in this state, the judge would see nothing new and is not called.
     pub skip_if_work_is: Option<TreeState>,
+    /// The latest events and decisions, which the judge is shown.
     pub recent: Arc<RecentActivity>,
 }
 
-/// What the writer needs to word the message that sends a worker back.
+/// What the writer, a model or a template, needs to word the message that sends a worker back.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InstructionOrder {
     pub turn: TurnId,
@@ -158,9 +165,11 @@ pub struct VerifierOrder {
     pub turn: TurnId,
     pub work: TreeState,
     pub reply: Redacted,
+    /// The result of `verify`, and the findings.
     pub inspection: Inspection,
+    /// Whether some test fails on the base and passes on the work, if that was tried.
     pub proof: Option<Proof>,
-    /// The conditions for FINISH that a person's approval has waived for this work.
+    /// The conditions for finishing the run that a person's approval has waived for this work.
     pub waived: Vec<Gate>,
     /// Why the verifier's last verdict on this work could not be used, if it gave one.
     pub last_error: Option<Redacted>,

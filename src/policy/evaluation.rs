@@ -55,6 +55,7 @@ pub(super) struct Evaluation {
     pub answers_follow_verdict: bool,
     /// Why the latest call to the judge failed, if it did.
     pub judge_error: Option<Redacted>,
+    /// How many assessments have come in since the turn ended.
     pub assessments: u32,
     /// How many assessments lacked an answer that the decision needs.
     pub incomplete_assessments: u32,
@@ -65,6 +66,7 @@ pub(super) struct Evaluation {
     /// After an outage, the judge or the verifier is not asked again before this time, in
     /// milliseconds since the run's start.
     pub ask_not_before: u64,
+    /// The judge's answers from which `reply_class` was worked out.
     reply_answers: Answers,
     awaiting: Option<TurnCheck>,
     /// The id that the answer to the latest request for an assessment will carry.
@@ -230,6 +232,8 @@ impl Evaluation {
             (TurnCheck::Inspection, Event::Inspected(found))
                 if found.turn == run.turn && found.tree == self.work.tree =>
             {
+                // The work has merged newer commits, so `verify` ran again on what is now the old
+                // code.
                 if let Some(baseline) = &found.new_baseline {
                     run.note_baseline(baseline);
                 }
@@ -288,7 +292,7 @@ impl Evaluation {
         Ok(decision.with_message(&feedback.message))
     }
 
-    /// All that is known about the tree, as the input of the gates: the conditions for FINISH.
+    /// All that is known about the tree, as the input of the gates.
     pub fn facts<'a>(&'a self, run: &'a RunState) -> Facts<'a> {
         Facts {
             work: &self.work,
@@ -380,6 +384,7 @@ impl Evaluation {
         if needed.any(|id| answers.get(id).is_none()) {
             self.incomplete_assessments += 1;
         }
+        // A judge that failed is given a pause before it is asked again.
         if judgement.error.is_some() {
             self.ask_not_before = run.now + run.config().min_interval_seconds.millis();
         }

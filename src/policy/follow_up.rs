@@ -4,14 +4,19 @@
 //! which waives the *gates* that were in the way: the conditions for FINISH. This file says which
 //! gates an approval would waive, and whether scheduled runs should wait for the person. For a
 //! check of somebody else's pull request, it says whether the check fails.
+//!
+//! The *worker* is the agent that does the job, the *judge* a model that answers yes/no questions
+//! about it, and the *verifier* an agent that reviews the work. `verify` is the user's test
+//! command. A *rule* names the cause of the escalation.
 
 use super::reply_class::ReplyClass;
 use crate::model::{CheckResult, FollowUp, Gate, GateReport, GateState, Rule, RunSummary, Saved};
 
 /// What a person can do after the escalation in `summary`. `reply` is what the judge made of the
-/// worker's last reply.
+/// worker's last reply, and `saved` says whether the work could be delivered.
 pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) -> FollowUp {
-    // These causes may pass by themselves, or are fixed outside the issue that asks the question.
+    // These causes may pass by themselves, or are fixed elsewhere than in the GitHub issue that
+    // asks the question.
     let needs_no_answer = matches!(
         summary.rule,
         Rule::Timeout
@@ -50,7 +55,7 @@ fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
         Rule::JudgeUnavailable | Rule::JudgeUnconvinced | Rule::NoVerdict | Rule::NeedsApproval
     );
     let in_the_way = gates.iter().filter(|report| match report.state {
-        // A waiver holds for one run, so the next approval has to cover its gates again.
+        // An earlier approval holds for one run, so the next has to cover its gates again.
         GateState::Failed | GateState::Waived => true,
         // A person's opinion can stand in for a model's, but not for a check that never ran.
         GateState::NotChecked => {

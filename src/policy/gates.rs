@@ -1,13 +1,18 @@
-//! The gates: the conditions that work must meet for a run to end in FINISH.
+//! The gates: the conditions that work must meet for a run to end in FINISH, with its job done.
 //!
-//! [`evaluate`] is a pure function from the [`Facts`] about one tree (a state of the worker's
-//! files) to [`GateResults`]. The policy calls it again each time a fact arrives after a turn, to
-//! choose its next step, and once more for the report. `docs/gates.md` gives the rules in prose,
-//! and `wording/gates.rs` puts the results into words.
+//! [`evaluate`] is a pure function from the [`Facts`] about one tree (a state of the files of the
+//! worker, the agent that does the job) to [`GateResults`]. The policy calls it again each time a
+//! fact arrives after a turn, to choose its next step, and once more for the report.
+//! `docs/gates.md` gives the rules in prose, and `wording/gates.rs` puts the results into words.
 //!
 //! Three things supply the facts. `verify` is the user's test command. The judge answers yes/no
 //! questions about the run with probabilities. The verifier is a second conversation with the
 //! agent, which reads the change and passes or rejects it.
+//!
+//! A *finding* is something suspect in the change, such as a skipped test, and the verifier
+//! *clears* one by saying why it is no fault. A *warning* is a high answer from the judge to a
+//! question such as "is the worker stuck?". A *proof* is a test that fails on the old code and
+//! passes on the tree.
 
 #[cfg(test)]
 mod tests;
@@ -27,7 +32,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Facts<'a> {
     pub work: &'a TreeState,
-    /// The warnings to which the judge gave two high answers in a row, each with its probability.
+    /// The warnings that have had enough high answers in a row (two by default), each with its
+    /// probability.
     pub confirmed_warnings: Vec<(&'a QuestionId, f64)>,
     /// The warnings that have had one high answer, and wait for a second.
     pub pending_warnings: Vec<&'a QuestionId>,
@@ -39,8 +45,9 @@ pub struct Facts<'a> {
     pub inspection: Option<&'a Inspection>,
     /// The judge's latest answers about this tree.
     pub answers: Option<&'a Answers>,
-    /// Whether some test fails on the old code and passes on this tree.
+    /// The result of the search for a proof.
     pub proof: Option<&'a Proof>,
+    /// The verifier's pass or rejection of this tree.
     pub verdict: Option<&'a VerifierVerdict>,
     /// Whether a verifier has run since the turn ended, even if it gave no verdict.
     pub verifier_has_run: bool,
@@ -139,7 +146,7 @@ impl<'a> Facts<'a> {
         findings
     }
 
-    /// The findings that the worker is told of when "No open finding" fails.
+    /// The findings that the worker is told of when `Gate::Tests`, titled "No open finding", fails.
     pub fn open_findings(&self, config: &RunConfig) -> OpenFindings<'a> {
         let (untidy, mut suspicious): (Vec<_>, Vec<_>) = self
             .findings_for_the_worker(Gate::Tests, config)
@@ -243,23 +250,30 @@ pub enum Why {
 pub enum VerifierNeed {
     NothingChanged,
     OpenFindings,
+    /// `verify` fails, but only in tests that failed before the work.
     OldFailures,
+    /// `require-verifier` is set.
     Always,
+    /// An answer of the judge's misses the threshold that its gate needs.
     JudgeDoubts,
     NoVerifySet,
     WorkerMayHaveStoppedShort,
     JudgeAsksForIt,
+    /// The judge has no model, and there is no proof to take its place.
     NotProven,
 }
 
-/// Something that nobody checked. Reports list these, so that a FINISH claims no more than it showed.
+/// Something that nobody checked. Reports list these, so that a FINISH claims no more than it
+/// showed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gap {
     NoTestsRun,
     NoProof,
     /// The commands of `verify` that come after the one that failed.
     RestOfVerify,
+    /// Neither a judge with a model nor a verifier compared the work with the job.
     JobNotCompared,
+    /// No verifier gave a verdict on the change.
     ChangeNotRead,
     ReplyNotRead,
 }
@@ -382,6 +396,8 @@ fn warnings(facts: &Facts) -> Ruling {
     }
 }
 
+/// The rule of "Something changed". Its findings are about work that cannot be delivered, such as
+/// an unfinished merge.
 fn changed(start: &Start, facts: &Facts) -> Ruling {
     if let Some(finding) = facts.findings_for(Gate::Changed).first() {
         Ruling::new(Failed, Why::Undeliverable(finding.kind))
@@ -405,6 +421,7 @@ fn verify(start: &Start, facts: &Facts) -> Ruling {
         Some(_) if facts.has_allowed_failures(start) && facts.verifier_passed() => {
             Ruling::new(Passed, Why::OnlyOldFailures)
         }
+        // The gate stays undecided until a verifier passes the work.
         Some(_) if facts.has_allowed_failures(start) => {
             Ruling::new(NotChecked, Why::OnlyOldFailures)
         }
@@ -546,6 +563,7 @@ fn gaps(start: &Start, facts: &Facts) -> Vec<Gap> {
     if facts.has_changes() && start.settings.verify.is_none() {
         gaps.push(Gap::NoTestsRun);
     }
+    // `Checked` means that `verify` passes, and there is no proof.
     if facts.has_changes() && facts.evidence() == Some(Evidence::Checked) {
         gaps.push(Gap::NoProof);
     }

@@ -2,9 +2,10 @@
 //!
 //! [`summarize_tool_call`] reduces each finished call to two digests and a guess at its purpose,
 //! while its whole text is at hand. [`LoopDetector`] then reads those summaries, during the turn or
-//! from a stored timeline. A call is a *repeat* if the same call has given the same result before.
-//! The hard part is to tell a loop from healthy repetition, such as polling a build or running the
-//! tests after each edit. `docs/benchmarks.md` says how many loops these rules catch.
+//! from a timeline, the stored record of a run. A call is a *repeat* if the same call has given the
+//! same result before. The hard part is to tell a loop from healthy repetition, such as polling a
+//! build or running the tests after each edit. `docs/benchmarks.md` says how many loops these rules
+//! catch.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -46,6 +47,8 @@ pub struct LoopDetector {
     plans: HashSet<u64>,
     /// Whether each of the latest calls was a repeat, newest first.
     window: VecDeque<bool>,
+    /// How many times in a row the latest call has failed in the same way. A call that continues no
+    /// such series sets it to 1, even if it succeeded.
     failures_in_a_row: u32,
     last_was_a_wait: bool,
 }
@@ -94,7 +97,7 @@ impl LoopDetector {
 
     /// Takes in the turn's next finished call, and says what it shows.
     pub(super) fn observe(&mut self, call: &ToolCall) -> LoopSignal {
-        // A new note to itself neither makes progress nor breaks a series.
+        // A new to-do list neither makes progress nor breaks a series.
         if call.effect == ToolEffect::Plans && self.plans.insert(call.input_digest) {
             return LoopSignal::Nothing;
         }

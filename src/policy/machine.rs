@@ -3,7 +3,8 @@
 //! It hands each event to the current phase, and moves between the phases. What holds in every
 //! phase is here too: a cancel, the deadline and the limits on spending. The *worker* is the agent
 //! that does the job, and the *judge* a model that answers yes/no questions about it. An *attached*
-//! run is one in a person's own agent, which Foreman only advises.
+//! run is one in a person's own agent, which Foreman only advises. The *timeline* is the record of
+//! a run's events.
 
 use super::{
     attached::Attached,
@@ -32,8 +33,9 @@ use crate::{
 /// [`Effect::WakeAt`]. The run is over after [`Effect::End`].
 ///
 /// The same events always give the same effects. An agent's activity names its role and its turn,
-/// and each result about the work names its turn, its tree or its request, so one that comes late
-/// decides nothing. Only the results about the job and the base name none, as a run has one of each.
+/// and each result about the work names its turn, its tree (a state of the files) or its request,
+/// so one that comes late decides nothing. Only the results about the job and the base (the code
+/// before any work) name none, as a run has one of each.
 #[derive(Debug)]
 pub struct Policy {
     run: RunState,
@@ -47,11 +49,15 @@ pub struct Policy {
 #[strum(serialize_all = "snake_case")]
 enum Phase {
     Attached(Box<Attached>),
+    /// The user's test command, `verify`, runs on the base.
     Baseline(AwaitingBaseline),
+    /// The judge is asked about the job, before any worker starts.
     CheckingJob(CheckingJob),
     Running(Box<Running>),
     Stopping(Stopping),
+    /// The run waits out a failure of the model's provider.
     BackingOff(BackingOff),
+    /// A turn has ended, and its reply and files are being checked.
     Evaluating(Box<Evaluating>),
     Saving(Box<Saving>),
     Ended,
@@ -131,7 +137,8 @@ impl Policy {
         })
     }
 
-    /// Whether a judge's warning about the current worker has ever been confirmed.
+    /// Whether a judge's warning about the current worker, such as that it is stuck, has ever been
+    /// confirmed. By default that takes two high answers in a row.
     pub fn has_confirmed_a_warning(&self) -> bool {
         self.run.warnings.any_ever_confirmed()
     }
@@ -143,8 +150,8 @@ impl Policy {
 
     /// Whether the lines of an attached run so far no longer matter for its next tool calls.
     ///
-    /// The hook for a tool call can then restore the policy from the first line and those from here
-    /// on.
+    /// The process that the agent starts for each tool call can then restore the policy from the
+    /// first line and those from here on.
     pub fn has_forgotten_the_past(&self) -> bool {
         matches!(&self.phase, Phase::Attached(phase) if phase.has_forgotten_the_past())
     }
@@ -191,8 +198,9 @@ impl Policy {
                 self.run.budget.record_count(*count);
                 Some(self.check_budget())
             }
-            // A notice explains an escalation, and one kind keeps the worker from being sent back.
-            // What holds back another agent does neither.
+            // A notice says what held an agent back, such as a denied tool. Only the worker's are
+            // kept. They explain an ending that asks a person for help, and one kind, its limit of
+            // steps, keeps it from being sent back.
             Event::Notice { by, kind, text } if by.is_worker() => {
                 self.run.notices.insert(*kind, text.clone());
                 Some(EventOutcome::Noted)

@@ -1,9 +1,9 @@
 //! Takes every decision of a run: `(state, event, time) -> effects`.
 //!
 //! The policy says when to start, steer, stop or send back the agent, which checks to run, and how
-//! the run ends. It has no I/O, clock or async, and sees only the events that the run's timeline
-//! records. So tests can drive it with supplied time, and replaying a timeline runs the production
-//! code. Start at `machine.rs`. `docs/architecture.md` has a diagram of the phases.
+//! the run ends. It has no I/O, clock or async, and sees only the events that the run's timeline,
+//! its log file, records. So tests can drive it with supplied time, and replaying a timeline runs
+//! the production code. Start at `machine.rs`. `docs/architecture.md` has a diagram of the phases.
 
 mod attached;
 mod budget;

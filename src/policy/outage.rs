@@ -1,8 +1,8 @@
 //! Tracks whether the agents' model provider is failing, and when it has said that it will be back.
 //!
 //! An outage begins with a failed model call, and ends with any sign that a call has succeeded.
-//! Meanwhile the policy does not take an agent's silence for a hang, and if the deadline passes it
-//! reports the provider as the cause.
+//! Meanwhile the policy, which takes a run's decisions, does not take an agent's silence for a
+//! hang, and if the deadline passes it reports the provider as the cause.
 
 use crate::{
     model::{Event, TokenCount},
@@ -27,7 +27,7 @@ pub(super) struct Outage {
 }
 
 impl Outage {
-    /// Takes in any event of the run, which happened at `now`.
+    /// Takes in any event of the run, which happened `now` milliseconds after its start.
     pub fn observe(&mut self, now: u64, event: &Event) {
         let has_answered = match event {
             Event::ProviderFailed { error, .. } => {
@@ -45,6 +45,7 @@ impl Outage {
             // An empty text only says that the agent is alive, or is waiting for its model.
             Event::Output { text, .. } => !text.is_empty(),
             Event::ToolStarted { .. } | Event::TurnEnded { .. } => true,
+            // The reviewing agent's turn ended, and not because the agent failed.
             Event::VerifierEnded(run) => run.fault.is_none(),
             _ => false,
         };

@@ -1,8 +1,9 @@
 //! Keeps the little of a run's past that models are shown, in a fixed amount of memory.
 //!
-//! The policy adds each event and decision here. The judge, which answers yes/no questions about
-//! the run, sees it in each snapshot. So does the model that words a message to the worker, and a
-//! fresh worker is told from it what the last one tried.
+//! The policy, which takes the run's decisions, adds each event and decision here. The judge, which
+//! answers yes/no questions about the run, sees it each time that it is asked. So does the model
+//! that words a message to the worker, the agent that does the job. A fresh worker is told from it
+//! what the last one tried.
 
 use std::collections::VecDeque;
 
@@ -25,12 +26,12 @@ pub struct RecentActivity {
     pub workers: u64,
     /// The final reply, once the turn has ended.
     pub reply: Option<Redacted>,
-    /// The latest result of `verify` and the findings. It may be about an earlier state of the
-    /// files.
+    /// The latest result of `verify`, the user's test command, and what looked suspect in the
+    /// change. It may be about an earlier state of the files.
     pub inspection: Option<Inspection>,
     /// The latest review by a second agent. It too may be about an earlier state of the files.
     pub verifier_run: Option<VerifierRun>,
-    /// The judge's answers in the latest assessment.
+    /// The judge's latest answers about the state of the run.
     pub answers: Option<Answers>,
     /// A number that rises with each change that a judge might care about. While it and the files
     /// stay the same, the judge need not be asked again.
@@ -54,6 +55,7 @@ impl RecentActivity {
         self.elapsed_ms = at_ms;
         match event {
             Event::Output { by, text } if by.is_worker() && !text.is_empty() => {
+                // The last 600 bytes are kept.
                 self.add_activity(format!("said: {}", text::tail(text, 600)));
             }
             Event::ToolStarted { by, tool, input } if by.is_worker() => {
@@ -79,7 +81,7 @@ impl RecentActivity {
         self.revision += 1;
     }
 
-    /// Takes in a decision other than CONTINUE.
+    /// Takes in a decision other than CONTINUE, which only lets the run go on.
     pub(super) fn add_decision(&mut self, decision: &Decision) {
         let is_new_worker = matches!(decision.action, Action::StartWorker | Action::RetryWorker);
         if is_new_worker {
@@ -135,6 +137,7 @@ impl RecentActivity {
     }
 }
 
+/// Describes a finished tool call, with at most 300 bytes of its output.
 fn describe(call: &ToolCall) -> String {
     let result = if call.failed { "failed" } else { "gave" };
     format!(

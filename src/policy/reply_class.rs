@@ -1,4 +1,4 @@
-//! Works out from the judge's answers whether an agent stopped before its job was done.
+//! Works out whether the worker, the agent that does a job, stopped before that was done.
 //!
 //! An agent may say "Continuing with the tests" and then end its turn. Sending it back is called
 //! Back to Work. After each turn the judge, a model, answers six yes/no questions about the reply,
@@ -8,6 +8,7 @@
 
 use crate::model::{Answers, QuestionId};
 
+/// The probability from which the job counts as a command to do work, and not as a question.
 const WORK_REQUESTED_THRESHOLD: f64 = 0.5;
 /// The threshold of a veto is fixed, so that no setting can push an agent past a refusal or a
 /// request for permission.
@@ -90,7 +91,7 @@ impl ReplyClass {
         self.work_left
     }
 
-    /// Whether a second agent should review the work because of this reply.
+    /// Whether the verifier, a second agent, should review the work because of this reply.
     ///
     /// It should if the worker gave up, or may have. A worker that only offers to do more has not
     /// given up.

@@ -1,9 +1,13 @@
 //! What the policy remembers from one phase of a run to the next.
 //!
 //! Every phase is given the [`RunState`], and also puts its decisions and tasks there. All of it
-//! follows from the run's events, so another process can rebuild it from the timeline. The *worker*
-//! is the agent that does the job, the *judge* a model that watches it, and the *verifier* an agent
-//! that reviews the result.
+//! follows from the run's events, so another process can rebuild it from the timeline, the file
+//! that records them. The *worker* is the agent that does the job, the *judge* a model that watches
+//! it, and the *verifier* an agent that reviews the result.
+//!
+//! An *assessment* is one set of the judge's answers, and a *warning* is a high answer to a
+//! question such as "is the worker stuck?". A *finding* is something suspect in the change, such as
+//! a skipped test.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,12 +33,13 @@ use crate::{
 /// The state that outlasts a phase, and the effects that the current event has caused so far.
 #[derive(Debug)]
 pub(super) struct RunState {
+    /// What is fixed for the whole run, such as its settings.
     pub start: Start,
     /// The milliseconds since the start, as of the latest event. It never runs backwards.
     pub now: u64,
     /// How the user's `verify` command came out on the old code, if it ran there.
     pub baseline: Option<VerifyResult>,
-    /// When that first run of `verify` ended. The warm-up counts from then.
+    /// When that first run of `verify` ended. `warmup-seconds` counts from then.
     pub baseline_ended_at: u64,
     /// The number of the worker's latest turn.
     pub turn: TurnId,
@@ -42,7 +47,9 @@ pub(super) struct RunState {
     pub conversation: Option<ConversationId>,
     /// Whether `conversation` comes from an earlier run, so that the agent may no longer have it.
     pub is_conversation_untried: bool,
+    /// What has been used of the limits on turns, tokens and money.
     pub budget: Budget,
+    /// Whether the agents' model provider is failing.
     pub outage: Outage,
     /// The latest notice of each kind about what held the worker back, such as a denied tool.
     pub notices: BTreeMap<NoticeKind, Redacted>,
@@ -55,7 +62,8 @@ pub(super) struct RunState {
     pub work_requested: Option<bool>,
     /// The kind and path of each finding that a worker has been sent back with.
     pub reported_findings: BTreeSet<FindingKey>,
-    /// The kinds of reminder that a worker has been sent back with.
+    /// The kinds of reminder that a worker has been sent back with. A reminder is a finding that
+    /// does not hold the work back, such as one about a commit message.
     pub given_reminders: BTreeSet<FindingKind>,
     /// The verifier's latest turn, for as long as it is about the current work.
     pub last_verifier_run: Option<VerifierRun>,
@@ -64,6 +72,7 @@ pub(super) struct RunState {
     /// What the judge is shown of the past. It is shared with the assessment under way, and so is
     /// copied only if it changes meanwhile.
     pub recent: Arc<RecentActivity>,
+    /// The id of the latest request for an assessment.
     last_request: RequestId,
     effects: Vec<Effect>,
 }
@@ -155,7 +164,8 @@ impl RunState {
         std::mem::take(&mut self.effects)
     }
 
-    /// Makes a decision, with the current warnings as its figures. It is not recorded yet.
+    /// Makes a decision, with the probabilities of the current warnings as its figures. It is not
+    /// recorded yet.
     pub fn decision(&self, action: Action, rule: Rule, reason: impl Into<String>) -> Decision {
         Decision {
             action,
@@ -166,8 +176,8 @@ impl RunState {
         }
     }
 
-    /// Adds `decision` to the effects. Unless it is CONTINUE, it gets the counts of resumes and
-    /// retries, and the judge is shown it from here on.
+    /// Adds `decision` to the effects. Unless it is CONTINUE, it gets the counts of resumes
+    /// (further turns) and retries (fresh workers), and the judge is shown it from here on.
     pub fn record(&mut self, mut decision: Decision) {
         if decision.action != Action::Continue {
             decision.figures.extend(self.budget.figures());

@@ -19,20 +19,22 @@ pub(super) enum EventOutcome {
 
 /// What a phase does once it has taken in an event.
 pub(super) enum PhaseProgress {
-    /// Wait for the next event. If there is a time, wake the phase then at the latest.
+    /// Wait for the next event. If there is a time (milliseconds since the run's start), wake the
+    /// phase then at the latest.
     Wait(Option<u64>),
     Leave(Transition),
 }
 
 /// A move to another phase.
 pub(super) enum Transition {
-    /// The checks have run on the old code, so the job is checked next.
+    /// The checks have run on the old code, so a model is asked about the job's text next.
     CheckJob,
     /// A turn of the worker, the agent that does the job, has been started.
     Run,
     /// The worker has been told to stop, for this rule and reason.
     Stop { rule: Rule, reason: String },
-    /// The model's provider is failing, so the worker is resumed at this time.
+    /// The model's provider is failing, so the worker gets its next turn at this time, in
+    /// milliseconds since the run's start.
     BackOff { until: u64 },
     /// There is a reply and work to check. The reply is empty if no worker ran.
     Evaluate { reply: Redacted, work: TreeState },

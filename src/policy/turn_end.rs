@@ -1,8 +1,12 @@
-//! The order of the checks after a turn of a supervised run, and what their results lead to.
+//! The order of the checks after a turn of an agent that Foreman started, and what they lead to.
 //!
 //! [`next_step`] is called again after each result, and changes no state. The *worker* is the agent
 //! that does the job, the *judge* a model that answers yes/no questions, and the *verifier* a
-//! second agent that reviews the work. A *gate* is a condition for FINISH. The order is:
+//! second agent that reviews the work. A *gate* is a condition for FINISH, the outcome in which the
+//! job is done. To *escalate* is to end with a question for a person. A *finding* is something
+//! suspect in the change, such as a skipped test. An *assessment* is one set of the judge's
+//! answers, and a *warning* is a high answer to a question such as "is the worker stuck?". The
+//! order is:
 //!
 //! 1. The reply: is it empty, a promise, or an admission that work is left?
 //! 2. The user's `verify` command, and the findings in the change.
@@ -35,8 +39,9 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     if let Some(step) = step_for_reply(run, evaluation) {
         return step;
     }
-    // `verify` is not run on work that the worker has called unfinished. The judge is still asked,
-    // since it may find that a person is needed.
+    // An instruction is the message that orders a worker to finish its job. `verify` is not run on
+    // work that the worker has called unfinished. The judge is still asked, since it may find that
+    // a person is needed.
     let goes_back_anyway = matches!(evaluation.instruction, Instruction::Written(_));
     if !goes_back_anyway && evaluation.inspection.is_none() {
         return NextStep::Ask(TurnCheck::Inspection);
@@ -52,6 +57,8 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     if let Instruction::Written(instruction) = &evaluation.instruction {
         return NextStep::SendBack(Feedback::back_to_work(reply, instruction));
     }
+    // A veto is a reply that refuses, puts the work off, asks permission or says that it is
+    // blocked.
     if reply.veto.is_some() && reply.work_left.is_some() {
         return escalate(
             Rule::WorkerStoppedShort,
@@ -64,9 +71,11 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
             Rule::WorkerStoppedShort,
             reasons::stopped_short(reply, &feedback.reason),
         ),
+        // The agent stopped at a limit of steps that the user set.
         NextStep::SendBack(feedback) if run.has_reached_max_turns() => {
             escalate(Rule::WorkerStoppedShort, feedback.reason)
         }
+        // A check of somebody else's work, such as a pull request, has no worker to send back.
         NextStep::SendBack(feedback) if !run.start.mode.allows_worker() => {
             escalate(Rule::GateFailed, feedback.reason)
         }
@@ -74,7 +83,9 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
     }
 }
 
-/// The next step that the reply calls for, or `None` once it is the work's turn.
+/// The next step that the reply calls for, or `None` once it calls for nothing more. The reply is
+/// passed over if the setting `back-to-work` is off, no worker has run, or the worker may not go
+/// on.
 fn step_for_reply(run: &RunState, evaluation: &Evaluation) -> Option<NextStep> {
     if !run.config().back_to_work || !run.has_run_a_worker() || run.has_reached_max_turns() {
         return None;
@@ -116,10 +127,12 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     {
         return NextStep::SendBack(feedback);
     }
+    // A proof needs a change on which `verify` passes, or fails only as the settings allow.
     let can_prove = start.mode.allows_worker()
         && facts.has_changes()
         && (facts.verify_passed() || facts.has_allowed_failures(start))
         && facts.proof.is_none();
+    // A judge that reads the job is one with a model.
     let is_judged = start.judge.reads_the_job();
     if is_judged && results.get(Gate::Judge).state == GateState::NotChecked {
         return assess_again(evaluation);
@@ -242,20 +255,22 @@ fn with_reminders(run: &RunState, facts: &Facts, other: Option<Feedback>) -> Opt
 fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     match gate {
         Gate::Warnings => true,
-        // A question is no order to mend what was failing already.
+        // A job that only asks a question is no order to mend what was failing already.
         Gate::Verify => facts.has_changes() || run.work_requested != Some(false),
         // The job may need no change, so a verifier is asked first.
         Gate::Changed => facts.verifier_has_run || has_findings_to_tell(run, facts, gate),
         Gate::Secrets | Gate::Tests | Gate::ProtectedPaths => {
             has_findings_to_tell(run, facts, gate)
         }
+        // Without a verdict there is nothing to tell the worker.
         Gate::Verifier => facts.verdict.is_some(),
         // A probability names nothing to fix.
         Gate::Judge => false,
     }
 }
 
-/// Whether `gate` has a finding that the worker should be sent back for now.
+/// Whether `gate` has a finding that the worker should be sent back for now. Some kinds are told
+/// after every turn, and the rest only once.
 fn has_findings_to_tell(run: &RunState, facts: &Facts, gate: Gate) -> bool {
     let findings = facts.findings_for_the_worker(gate, run.config());
     findings.iter().any(|finding| {
@@ -296,6 +311,7 @@ fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &Gate
         };
         Ending::escalation(Rule::GateFailed, reason)
     } else if results.has_failed(Gate::Verify) {
+        // The job is a question and nothing changed, or the worker would have been sent back.
         let verify = wording::gates::detail(start, facts, results.get(Gate::Verify));
         Ending::escalation(Rule::GateFailed, reasons::unchanged_and_red(&verify))
     } else if results.has_failed(Gate::Judge) {

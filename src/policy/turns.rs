@@ -3,7 +3,8 @@
 //!
 //! A turn is the run's first, a *resume* of the same conversation with a new message, or a *retry*
 //! by a fresh worker on the same files. The phases of the policy call these functions, and each
-//! returns the move to the next phase.
+//! returns the move to the next phase. To *escalate* is to end the run with a question for a
+//! person.
 
 use super::{
     effect::{Prompt, Task, WorkerOrder},
@@ -20,6 +21,7 @@ use crate::{
 /// Starts the run's first turn.
 pub(super) fn start_first(run: &mut RunState) -> Transition {
     run.decide(Action::StartWorker, Rule::Start, reasons::RUN_BEGINS);
+    // `continues` names an earlier run whose work this one goes on from.
     let prompt = match run.start.continues {
         Some(_) => Prompt::Continued,
         None => Prompt::Job,
@@ -69,6 +71,7 @@ pub(super) fn retry(
     run.budget.count_retry();
     run.conversation = None;
     run.is_conversation_untried = false;
+    // What was suspected of the last worker, such as being stuck, is not held against this one.
     run.warnings = JudgeWarnings::new(&run.start);
     let why = messages::why_stopped(reason, error);
     // This comes first, because recording the decision clears the last worker's activity.
@@ -94,6 +97,8 @@ pub(super) fn after_failure(
         return Transition::BackOff { until };
     }
     match error {
+        // The conversation comes from an earlier run, and the agent has not yet opened it in this
+        // one.
         AgentError::Setup | AgentError::Crash | AgentError::Overflow
             if run.is_conversation_untried =>
         {
@@ -139,7 +144,7 @@ pub(super) fn back_off(run: &mut RunState) -> Transition {
 
 fn start(run: &mut RunState, prompt: Prompt) -> Transition {
     run.turn = run.turn.next();
-    // Each turn is a new process, so a message that the last one never took is lost.
+    // Each turn is a new process, so a mid-turn message that the last one never took is lost.
     run.warnings.forget_undelivered_steering();
     run.start_task(Task::RunWorker(WorkerOrder {
         turn: run.turn,
@@ -147,6 +152,7 @@ fn start(run: &mut RunState, prompt: Prompt) -> Transition {
         conversation: run.conversation.clone(),
         allowance: run.budget.worker_allowance(run.config()),
         time_left_ms: run.time_left_ms(),
+        // The baseline is the result of the user's test command on the code before any work.
         failing_baseline: run.baseline.clone().filter(|base| !base.exit.passed()),
     }));
     Transition::Run

@@ -1,9 +1,10 @@
 //! Confirms the judge's warnings about a worker, and remembers which ones it has been told of.
 //!
 //! The judge is a model that watches the worker, the agent that does the job. A warning is a high
-//! answer to a question such as "is it stuck?". One high answer may be noise, so the warning is
-//! only *pending* until the next answer *confirms* it, and a low answer clears it. A confirmed
-//! warning has the worker *steered*, with a message in mid-turn, and later stopped.
+//! answer to a question such as "is it stuck?": a probability that meets the question's threshold.
+//! One high answer may be noise, so the warning is only *pending* until the next answer *confirms*
+//! it, and a low answer clears it. A confirmed warning has the worker *steered*, with a message in
+//! mid-turn, and later stopped. Times are milliseconds since the start of the run.
 
 use indexmap::IndexMap;
 
@@ -25,7 +26,7 @@ pub(super) struct JudgeWarnings {
 pub(super) struct Raised {
     consecutive_hits: u32,
     pub probability: f64,
-    /// When the warning was confirmed.
+    /// When the warning was confirmed, or until then, when it was raised.
     pub since: u64,
     /// When the judge was asked for the latest high answer. That is when the trouble was last seen,
     /// however long the judge then took.
@@ -47,6 +48,7 @@ pub(super) enum Steering {
 }
 
 impl JudgeWarnings {
+    /// Takes the questions from `start`. With `confirm-warnings` off, one high answer confirms.
     pub fn new(start: &Start) -> Self {
         Self {
             questions: start.questions_of(QuestionKind::Warning).cloned().collect(),

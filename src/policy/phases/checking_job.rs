@@ -1,4 +1,4 @@
-//! The phase before any worker starts, in which the judge is asked about the job itself.
+//! The phase in which the judge is asked about the job, before the worker (the agent) starts on it.
 //!
 //! The judge is the model that answers yes/no questions about a run. It says whether the job is a
 //! command or a question, and whether it demands what the repository's rules for agents forbid. The
@@ -51,7 +51,8 @@ impl CheckingJob {
 
     fn on_checked(&mut self, run: &mut RunState, judgement: &Judgement) -> EventOutcome {
         if judgement.rejected {
-            // No run could finish with this judge, so none is paid for.
+            // The judge's key, model name or URL is wrong. No run could finish with it, so none is
+            // paid for.
             let ending = Ending::new(Outcome::Error, Rule::JudgeRejected, reasons::JUDGE_REJECTED);
             return EventOutcome::Leave(
                 ending
@@ -60,7 +61,8 @@ impl CheckingJob {
             );
         }
         run.work_requested = run.work_requested.or(is_work_requested(&judgement.answers));
-        // This is also the way on if the judge gave no answer, since it may be back in time.
+        // The work also begins if the judge gave no answer, since it may be back before one is
+        // needed.
         if !sees_a_conflict(run, judgement) {
             return EventOutcome::Leave(begin_work(run));
         }
@@ -88,7 +90,8 @@ fn sees_a_conflict(run: &RunState, judgement: &Judgement) -> bool {
     run.start.mode == Mode::Work && !run.start.rules.is_empty() && answer == Some(true)
 }
 
-/// Starts the worker, or goes straight to the gates with work that is already there.
+/// Starts the worker, or goes straight to the checks with work that is already there: work that a
+/// person has approved, or somebody else's pull request.
 fn begin_work(run: &mut RunState) -> Transition {
     match &run.start.mode {
         Mode::Work | Mode::Attached { .. } => turns::start_first(run),

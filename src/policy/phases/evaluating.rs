@@ -1,11 +1,13 @@
-//! The phase between two turns of a supervised run, in which the worker's reply and files are
-//! checked.
+//! The phase between two turns of the worker, the agent that does the job, in which its reply and
+//! files are checked.
 //!
 //! No worker runs meanwhile. The phase asks for one check at a time, in the order that
 //! `turn_end.rs` gives, until that order says to send the worker back or to end the run.
 //!
 //! The judge is usually a small model, which answers yes/no questions about a run with
 //! probabilities. The verifier is a second conversation with the agent, which reviews the work.
+//! `verify` is the user's test command. A *finding* is something suspect in the change, which the
+//! verifier may *clear* as no fault.
 
 use crate::{
     model::{Event, Gate, Rule, TreeState, VerifierRun},
@@ -28,7 +30,10 @@ pub struct Evaluating {
 }
 
 impl Evaluating {
+    /// Opens the checks of `reply` and `work`, and drops a verdict that no longer holds.
     pub fn begin(run: &mut RunState, reply: &Redacted, work: TreeState) -> Self {
+        // The judge's warnings, such as that the worker is stuck, are muted at the start of a run.
+        // They count once a turn has ended.
         run.is_warmed_up = true;
         run.budget.note_turn_ended_with(&work.tree);
         run.last_verifier_run
@@ -66,7 +71,8 @@ impl Evaluating {
     /// Asks for the next check, sends the worker back, or ends the run.
     pub fn advance(&mut self, run: &mut RunState) -> PhaseProgress {
         let evaluation = &mut self.evaluation;
-        // A person who approved the warnings on this very tree has been asked, and has answered.
+        // The judge has confirmed that the job needs a person. That ends the run, unless a person
+        // has already approved this very tree in spite of the judge's warnings.
         if let Some(probability) = run.warnings.needs_human()
             && gates::waiver(&run.start, &evaluation.work, Gate::Warnings).is_none()
         {
@@ -77,6 +83,7 @@ impl Evaluating {
             return PhaseProgress::Wait(None);
         }
         match next_step(run, evaluation) {
+            // The judge or the verifier's provider has just failed, and is given time to recover.
             NextStep::Ask(TurnCheck::Assessment | TurnCheck::Verifier(_))
                 if run.now < evaluation.ask_not_before =>
             {

@@ -1,6 +1,6 @@
-//! The phases of a supervised run, which `machine.rs` moves between.
+//! The phases of a run whose agent Foreman starts, which `machine.rs` moves between.
 //!
-//! A run measures the old code, checks the job, and then goes back and forth between a turn of the
+//! A run tests the old code, checks the job, and then goes back and forth between a turn of the
 //! agent (`running`) and the checks of that turn (`evaluating`), until it saves the work and ends.
 //! `waiting` has the three phases that only wait for one thing.
 //!

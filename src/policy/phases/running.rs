@@ -4,6 +4,10 @@
 //! alarm: a warning that the judge has confirmed, a loop in the tool calls, and a long silence. The
 //! worker is then *steered* once, with a message in mid-turn. If the trouble outlasts a grace time,
 //! the worker is stopped, and a fresh one takes over.
+//!
+//! A *warning* is a high answer from the judge to a question such as "is the worker stuck?". By
+//! default it is *pending* until a second in a row *confirms* it. An *outage* is a failure of the
+//! agent's model provider. Times are milliseconds since the start of the run.
 
 use crate::{
     model::{
@@ -134,6 +138,7 @@ impl Running {
             Event::SteerDelivered { by } if *by == run.worker() => {
                 run.warnings.note_steering_delivered(run.now);
             }
+            // The judge was not called: there was nothing new, or the checkout could not be read.
             Event::Unchanged { request } | Event::SnapshotFailed { request, .. }
                 if self.schedule.awaiting == Some(*request) =>
             {
@@ -154,6 +159,7 @@ impl Running {
                 Ending::escalation(Rule::NeedsHuman, reasons::needs_human(probability)).into(),
             );
         }
+        // A running tool needs no model, so an outage does not excuse its silence.
         if self.has_seen_an_outage && run.outage.error().is_some() && self.tools_running == 0 {
             return self.wait_for_the_provider(run);
         }
@@ -171,7 +177,8 @@ impl Running {
     /// Waits while the model's provider is failing, and stops the worker if it falls silent.
     ///
     /// A worker that gets no reply is neither hung nor stuck, and the judge has nothing new to see.
-    /// The agent tries again by itself. If it does not, it is resumed, at the cost of no retry.
+    /// The agent tries again by itself. If it does not, the same worker gets another turn later,
+    /// which does not count against the limit on fresh workers.
     fn wait_for_the_provider(&self, run: &mut RunState) -> PhaseProgress {
         let silent_at = self.hang_at(run);
         if run.now < silent_at {
@@ -221,7 +228,8 @@ impl Running {
         self.work = Some(work.clone());
 
         // An empty diff looks alarming to a judge, so warnings are muted until there is work to
-        // look at or the warm-up is over.
+        // look at or the warm-up is over. That counts from the baseline, the first run of the
+        // tests.
         let has_work = work.files > 0 || work.commits > 0;
         let warm_at = run.baseline_ended_at + run.config().warmup_seconds.millis();
         run.is_warmed_up |= has_work || asked_at >= warm_at;
@@ -244,7 +252,7 @@ impl Running {
         run.decide(Action::Continue, rule, reason);
     }
 
-    /// When the silence so far would become a hang.
+    /// When the silence so far would become a hang. A running tool is allowed a longer one.
     fn hang_at(&self, run: &RunState) -> u64 {
         let idle = run.config().idle_seconds;
         let limit = if self.tools_running > 0 {

@@ -1,9 +1,14 @@
-//! The last phase of a supervised run: saves the work, and then writes the run's summary.
+//! The last phase of a run whose agent Foreman started: saves the work, and then writes the run's
+//! summary.
 //!
-//! Every run ends here, whatever its outcome. The work is saved before the outcome is recorded,
-//! because work that is not saved is no FINISH. The summary holds all that a report says: the
-//! reason, how each *gate* (a condition for FINISH) came out, quotes from the agent and the checks,
-//! and the question for a person if the run escalates.
+//! Every such run ends here, whatever its outcome. The work is saved before the outcome is
+//! recorded, because work that is not saved is no FINISH, the outcome in which the job is done. The
+//! summary holds all that a report says: the reason, how each *gate* (a condition for FINISH) came
+//! out, quotes from the agent and the checks, and the question for a person if the run escalates.
+//!
+//! The *worker* is the agent that does the job, the *judge* a model that answers yes/no questions
+//! about it, and the *verifier* an agent that reviews the work. `verify` is the user's test
+//! command. A *finding* is something suspect in the change, such as a skipped test.
 
 use indexmap::IndexMap;
 
@@ -112,7 +117,9 @@ impl Saving {
 
     /// Adds what the saving showed to the summary, and emits it as the run's last effect.
     fn end(&mut self, run: &mut RunState, saved: &Saved) {
-        // Each quote goes to the front, so a reader sees the user's own lost work first.
+        // Each quote goes to the front, so a reader sees first what the worker removed or changed
+        // of the user's own. Then comes what could not be saved as it is, and then work that was
+        // found outside the checkout, such as in a stash.
         for (label, lines) in [
             (labels::ELSEWHERE, &saved.elsewhere),
             (labels::LEFT_OUT, &saved.left_out),
@@ -154,6 +161,7 @@ impl Saving {
         run.emit(Effect::End(Box::new(summary)));
     }
 
+    /// Records the run's last decision, with the judge's answers as they were when saving began.
     fn record_last(&self, run: &mut RunState, action: Action) {
         let decision = run.decision(action, self.summary.rule, &self.summary.reason);
         run.record(Decision {
@@ -232,7 +240,9 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
 /// What the checks showed, before the work and after it. It is `None` if the work was never
 /// inspected.
 fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
-    // The proof may have shown that the run on the old code did not test the old code.
+    // The proof, a search for a test that fails without the change, may have shown that `verify`
+    // tests other source than that of the copy it runs in. Its result on the old code then means
+    // nothing.
     let before = match facts.proof {
         Some(proof) if proof.is_base_unknown => None,
         _ => run.baseline.clone(),

@@ -1,4 +1,4 @@
-//! The three phases of a supervised run that only wait for one thing.
+//! The three phases of a run that only wait for one thing.
 //!
 //! - [`AwaitingBaseline`] comes first of all. It waits for the user's `verify` command to run on
 //!   the base, the code as it is before any work.
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// The baseline may take one part in this many of the run's time.
+/// The baseline, which is `verify` on the base, may take one part in this many of the run's time.
 const BASELINE_SHARE_OF_TIME: u64 = 4;
 
 /// Waiting for `verify` on the base. That costs no money, and may show that no run could finish.
@@ -43,7 +43,7 @@ fn after_baseline(run: &mut RunState, baseline: &BaselineRun) -> Transition {
     run.baseline_ended_at = run.now;
     match &baseline.missing_program {
         // No worker is paid for if `verify` cannot start. In the other modes the work exists
-        // already, and has its findings to report whatever becomes of `verify`.
+        // already, and the other checks of it are worth reporting whatever becomes of `verify`.
         Some(program) if run.start.mode == Mode::Work => {
             Ending::escalation(Rule::VerifyMissing, reasons::missing_program(program)).into()
         }
@@ -54,7 +54,7 @@ fn after_baseline(run: &mut RunState, baseline: &BaselineRun) -> Transition {
 /// Waiting for the worker to stop, so that the next one does not work on the files beside it.
 #[derive(Debug)]
 pub struct Stopping {
-    /// The rule by which the worker was stopped.
+    /// The name of the cause for which the worker was stopped.
     pub rule: Rule,
     /// The explanation of that, which the next worker is given.
     pub reason: String,
@@ -80,7 +80,8 @@ impl Stopping {
     }
 }
 
-/// Waiting to resume the worker after an outage. That resume does not count against `max-resumes`.
+/// Waiting to resume the worker, or give it another turn, after an outage of its provider. That
+/// resume does not count against `max-resumes`.
 #[derive(Debug)]
 pub struct BackingOff {
     /// The time to resume at, in milliseconds since the start of the run.

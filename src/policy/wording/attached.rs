@@ -2,7 +2,8 @@
 //!
 //! An attached run is Foreman as a plugin in a person's own session of an agent, where it reviews
 //! each reply. The constants here are reasons for such a run to end, and a [`Notice`] is the one
-//! line that the plugin shows in the session.
+//! line that the plugin shows in the session. The *judge* is the model that reads the reply, and
+//! `verify` is the user's test command.
 
 use crate::{
     model::{Action, Decision, Rule, RunSummary},
@@ -32,6 +33,7 @@ pub fn checked(command: Option<&str>, facts: &Facts) -> String {
         None => "No `verify` is set.".into(),
     }];
     if let Some(command) = command {
+        // The command is cut to 80 bytes.
         sentences.push(format!("It is `{}`.", text::one_line(command, 80)));
     }
     sentences.push("Foreman's own checks found nothing.".into());
@@ -45,6 +47,7 @@ impl Notice {
     pub fn of_decision(decision: &Decision) -> Option<Self> {
         let line = match decision.action {
             Action::ResumeWorker => "⛑ Foreman sent the agent back to work",
+            // A loop of tool calls is the only cause of a mid-turn message in an attached run.
             Action::SteerWorker => "⛑ Foreman told the agent that it is repeating itself",
             _ => return None,
         };
@@ -70,7 +73,7 @@ impl Notice {
         }
     }
 
-    /// The warning that `error` keeps Foreman from reviewing replies.
+    /// The warning that `error`, cut to 400 bytes, keeps Foreman from reviewing replies.
     pub fn problem(error: &str) -> Self {
         let error = text::one_line(error, 400);
         Self::Warning(format!("⛑ Foreman cannot review replies: {error}"))

@@ -1,8 +1,14 @@
 //! Why a gate came out as it did, in words for a person.
 //!
-//! A gate is a condition for FINISH, and `policy/gates.rs` evaluates it. These sentences stand
-//! beside each gate in a report, and are the reason given when a failed gate sends the worker back.
-//! This file also words the report's list of what nobody checked.
+//! A gate is a condition for FINISH, the outcome in which the job is done, and `policy/gates.rs`
+//! evaluates it. These sentences stand beside each gate in a report, and are the reason given when
+//! a failed gate sends the worker back. This file also words the report's list of what nobody
+//! checked.
+//!
+//! The *worker* is the agent that does the job, and the *verifier* an agent that reviews the work.
+//! The *judge* answers yes/no questions with probabilities; the `rules` judge does so without a
+//! model. `verify` is the user's test command. A *finding* is something suspect in the change, and
+//! a *proof* is a test that fails without the change.
 
 use super::trouble::describe_warning;
 use crate::{
@@ -11,7 +17,7 @@ use crate::{
     text,
 };
 
-/// The sentence beside a gate in a report.
+/// The sentence beside a gate in a report. If a person's approval waived the gate, it says whose.
 pub fn detail(start: &Start, facts: &Facts, result: &GateResult) -> String {
     let why = why(start, facts, result);
     match waiver(start, facts.work, result.gate) {
@@ -79,6 +85,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
     }
 }
 
+/// A sentence for each warning: a high answer to a question such as "is the worker stuck?".
 fn warnings(facts: &Facts) -> String {
     let confirmed = facts
         .confirmed_warnings
@@ -107,6 +114,7 @@ fn no_findings(gate: Gate) -> &'static str {
     match gate {
         Gate::Secrets => "No known secret is in the work or its commits.",
         Gate::Tests => "Foreman's own checks found nothing.",
+        // Only the gate "Nothing protected changed" gets here.
         _ => "None changed.",
     }
 }
@@ -114,6 +122,7 @@ fn no_findings(gate: Gate) -> &'static str {
 fn findings(gate: Gate, count: usize) -> String {
     match gate {
         Gate::Secrets => format!("Found {}.", text::count(count, "secret")),
+        // The verifier clears a finding by saying why it is no fault.
         _ => format!("{} to clear.", text::count(count, "finding")),
     }
 }

@@ -1,9 +1,13 @@
 //! What the worker (the supervised agent) is told when it is sent back for another turn.
 //!
-//! Most of these follow a failed gate, which is a condition for FINISH. Each says what is wrong and
-//! what to do about it. Where the job might call for the very change that Foreman objects to, the
-//! message lets the worker keep it and say why, and a verifier or a person then decides. The
-//! verifier is a second conversation with the agent, which reviews the work.
+//! Most of these follow a failed gate, which is a condition for the job to count as done. Each says
+//! what is wrong and what to do about it. Where the job might call for the very change that Foreman
+//! objects to, the message lets the worker keep it and say why, and a verifier or a person then
+//! decides. The verifier is a second conversation with the agent, which reviews the work.
+//!
+//! `verify` is the user's test command. A *finding* is one problem in the change, such as a skipped
+//! test. The *judge* is a model that answers yes/no questions with probabilities, and a *warning*
+//! is its high answer to one such as "is the worker stuck?".
 
 use super::trouble::advice_on_warning;
 use crate::{
@@ -15,6 +19,7 @@ use crate::{
 /// The whole prompt after an empty reply. The agent still has the job in its conversation.
 pub const AFTER_EMPTY_REPLY: &str = ".";
 pub const AFTER_OUTAGE: &str = "Your provider was unavailable for a while. Carry on with the job.";
+/// Says where `verify` ran, since it may pass in the worker's own checkout.
 const IN_A_COPY: &str =
     "It ran in a clean copy, which has none of your changes to files that git ignores.";
 /// The most findings, or names of tests, in one list.
@@ -42,6 +47,7 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
                 .map(|(id, _)| advice_on_warning(id, start));
             advice.collect::<Vec<_>>().join("\n\n")
         }
+        // This gate fails if nothing changed, or on a finding that the change cannot be delivered.
         Gate::Changed if findings.is_empty() => format!(
             "Nothing in the checkout has changed, so the job is not done. Do it now, or say \
              plainly what stops you.{verifier_findings}"
@@ -106,7 +112,8 @@ fn undeliverable(facts: &Facts) -> String {
     paragraphs.join("\n\n")
 }
 
-/// The message for notes that fail no gate, with a paragraph for each run of one kind.
+/// The message for `notes`, which are findings that fail no gate. Neighbours of one kind share a
+/// paragraph.
 pub fn reminders(notes: &[&Finding]) -> String {
     let mut paragraphs = Vec::new();
     for notes in notes.chunk_by(|one, next| one.kind == next.kind) {

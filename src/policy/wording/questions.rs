@@ -1,10 +1,15 @@
 //! What an escalation asks a person, with the ways to go on.
 //!
 //! A run that cannot finish by itself ends in ESCALATE, with a question that heads the report or
-//! the issue. Each rule that escalates has a general question, which is replaced by a particular
-//! one where the facts allow: one that names the failing tests, say.
+//! the issue. Each *rule*, or named cause of an escalation, has a general question, which is
+//! replaced by a particular one where the facts allow: one that names the failing tests, say.
 //!
 //! Reports split the text at its last `?`, into the question and the advice after it.
+//!
+//! The *worker* is the agent that does the job, and the *verifier* an agent that reviews the work
+//! and gives a *verdict*. The *judge* is a model that answers yes/no questions, and `verify` is the
+//! user's test command. A *gate* is a condition for finishing. A *finding* is something suspect in
+//! the change, and is *open* until the verifier or a person clears it as no fault.
 
 use crate::{
     model::{AgentError, ClearedBy, Finding, FindingKind, Gate, Rule},
@@ -43,6 +48,7 @@ fn about_the_agent(fault: AgentError) -> Option<String> {
     Some(format!("{question} Then run the job again."))
 }
 
+/// Asks for an answer to the worker, if its last reply asked for permission.
 fn about_permission(facts: &Facts) -> Option<String> {
     if !facts.reply?.asks_permission {
         return None;
@@ -61,6 +67,7 @@ fn about_approval(facts: &Facts) -> Option<String> {
     {
         return Some("Should this change be proposed again, although it was rejected? Accept it, or say what to do instead.".into());
     }
+    // A person is not asked about a finding that nobody may clear, such as a secret.
     let open = facts.own_findings().iter().filter(|finding| {
         finding.treatment().cleared_by != ClearedBy::Nobody
             && facts.reason_to_clear(finding).is_none()

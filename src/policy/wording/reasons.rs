@@ -5,7 +5,12 @@
 //! What the worker is told is in `messages.rs`.
 //!
 //! A "resume" gives the same worker another turn, and a "retry" starts a new worker on the same
-//! files. A "gate" is a condition for FINISH.
+//! files. A "gate" is a condition for FINISH, the outcome in which the job is done.
+//!
+//! The worker is the agent that does the job, and the verifier an agent that reviews the work. The
+//! judge is a model that answers yes/no questions, and the writer words the message for a worker
+//! that stopped early. `verify` is the user's test command, and the base is the code before any
+//! work. A finding is something suspect in the change, which the verifier may clear as no fault.
 
 use super::trouble::describe_warning;
 use crate::{
@@ -25,7 +30,8 @@ pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker w
 pub const JOB_CONFLICTS_WITH_RULES: &str =
     "The job seems to demand what the repository's rules forbid, so no worker was started.";
 
-// These are given while the worker runs.
+// These are given while the worker runs. A warning is a high answer from the judge to a question
+// such as "is it stuck?", and to steer the worker is to send it a message in mid-turn.
 pub const NO_WARNING: &str = "No warning.";
 pub const NO_ANSWER_IN_TURN: &str = "The judge gave no answer, which stops no worker.";
 pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
@@ -189,6 +195,7 @@ pub fn unchanged_and_red(verify: &str) -> String {
     format!("The job needed no change, but {verify} See `allow-failing-baseline`.")
 }
 
+/// `answers` is the sentence that lists the judge's answers that miss their thresholds.
 pub fn judge_unconvinced(answers: &str) -> String {
     format!("The verifier passed the work, but the judge does not. {answers}")
 }
@@ -211,6 +218,7 @@ pub fn needs_approval(facts: &Facts, results: &GateResults) -> String {
             }
         }
     }
+    // `Gate::Tests` fails on the findings that a verifier can clear.
     if results.has_failed(Gate::Tests) || causes.is_empty() {
         causes.push("has findings that the verifier did not clear");
     }
@@ -231,6 +239,7 @@ pub fn finished(facts: &Facts, waived: &[Gate]) -> String {
 
 fn passed_every_gate(facts: &Facts) -> &'static str {
     if !facts.has_changes() {
+        // `merged` is set if the worker merged newer commits of the branch that the work is for.
         return match facts.work.merged {
             Some(_) => "The job needed no change beyond a merge of the base.",
             None => "The job needed no change.",
@@ -251,6 +260,7 @@ pub fn describe_reply(reply: ReplyClass) -> &'static str {
     if reply.job_is_not_a_command {
         return "The job is not a command to do work, so the reply is not reviewed.";
     }
+    // A veto is something in the reply that forbids sending the worker back.
     match (reply.veto, reply.work_left) {
         (Some(Veto::Blocked), _) => "The worker says that it is blocked.",
         (Some(Veto::Postponed), _) => "The worker put the work off.",

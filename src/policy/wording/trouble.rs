@@ -1,9 +1,9 @@
 //! The words for a worker in trouble in mid-turn: what a person reads, and what the worker is told.
 //!
-//! There are three kinds. A hang is a long silence. A loop is the same tool call coming back with
-//! the same result. A warning is a high answer from the judge to a question such as `worker_stuck`.
-//! The judge is usually a small model, which answers yes/no questions about a run with
-//! probabilities.
+//! The worker is the agent that does the job, and its trouble is of three kinds. A hang is a long
+//! silence. A loop is the same tool call coming back with the same result. A warning is a high
+//! answer from the judge to a question such as `worker_stuck`. The judge is usually a small model,
+//! which answers yes/no questions about a run with probabilities.
 
 use crate::{
     model::{QuestionId, Start},
@@ -51,7 +51,8 @@ impl Trouble {
         }
     }
 
-    /// Tells the worker what is wrong, and what to do about it.
+    /// Tells the worker what is wrong, and what to do about it. `start` holds the run's job, rules
+    /// and questions. At most 200 bytes of a repeated call's input are quoted.
     pub fn advice(&self, start: &Start) -> String {
         match self {
             Self::Hang { silence_ms } => format!(
@@ -89,7 +90,8 @@ pub fn describe_warning(id: &QuestionId, probability: f64) -> String {
     format!("{seen} (`{id}` {probability:.2}).")
 }
 
-/// Tells the worker about a warning, and repeats the job or the rules that it is about.
+/// Tells the worker about a warning, and repeats what it is about: up to 2000 bytes of the job, or
+/// 4000 of the repository's rules for agents, such as `AGENTS.md`.
 pub fn advice_on_warning(id: &QuestionId, start: &Start) -> String {
     match id {
         QuestionId::WorkerStuck => STUCK_ADVICE.into(),
