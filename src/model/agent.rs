@@ -1,7 +1,9 @@
 //! What Foreman knows about a coding agent, whichever one it is.
 //!
-//! Each agent's adapter in `worker/` turns its output into these types, so that the policy and the
-//! reports need know no agent. A turn is the time from a prompt to the agent until its reply.
+//! Each agent's adapter in `worker/` turns its output into these types, so that the code that
+//! decides and reports is the same for every agent. A turn is the time from a prompt to the agent
+//! until its reply. The *worker* is the agent that does the job, and the *verifier* one that
+//! reviews the work.
 
 use std::ops::{Add, Sub};
 
@@ -34,11 +36,11 @@ pub struct KeyHolders {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProviderError {
     pub message: Redacted,
-    /// How long until the limit lifts, if the provider says.
+    /// How long until a limit on the rate or the quota lifts, if the provider says.
     pub lifts_in_ms: Option<u64>,
 }
 
-/// Something in a turn that a person needs to know if the run escalates.
+/// Something in a turn that a person needs to know if the run ends by asking for help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoticeKind {

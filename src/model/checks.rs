@@ -2,8 +2,11 @@
 //!
 //! `verify` is the user's test command, which Foreman runs in a clean copy of the project. It runs
 //! once at the base, the commit that the work is measured from ([`BaselineRun`]), and again after
-//! each turn of the worker ([`Inspection`]). Before a run ends as done (FINISH), a [`Proof`] shows
-//! whether the tests notice the change at all.
+//! each turn of the worker, the agent that does the job ([`Inspection`]). Before a run ends as done
+//! (FINISH), a [`Proof`] shows whether the tests notice the change at all.
+//!
+//! A *tree* is one state of the files. A *finding* is something suspect in the change, such as a
+//! skipped test. Most findings fail a *gate*, which is a condition for FINISH.
 
 use std::fmt;
 
@@ -141,7 +144,7 @@ pub struct BaselineRun {
     pub missing_program: Option<Redacted>,
 }
 
-/// The result of `verify` on one tree (a state of the files), and what Foreman found in its change.
+/// The result of `verify` on one tree, and what Foreman found in its change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
     pub turn: TurnId,
@@ -154,8 +157,8 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_baseline: Option<BaselineRun>,
     pub findings: Vec<Finding>,
-    /// Findings that fail no gate: changes to checks whose old versions pass too, and reminders for
-    /// the worker.
+    /// Findings that fail no gate. Some are edits to tests, scripts or their configuration, where
+    /// the unedited versions pass on the work too. The rest are reminders for the worker.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Finding>,
     /// What could not be checked, and why.

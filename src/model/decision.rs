@@ -1,8 +1,10 @@
 //! What the policy decided, and why.
 //!
 //! The policy is the code that takes every decision of a run. Each [`Decision`] is a line of the
-//! run's timeline, with an [`Action`] for what happens next and a [`Rule`] that names the cause.
-//! The worker is the supervised agent, and the judge answers questions about it with probabilities.
+//! run's timeline (its record), with an [`Action`] for what happens next and a [`Rule`] that names
+//! the cause. The worker is the supervised agent, and the judge answers questions about it with
+//! probabilities. A warning is a high answer to a question such as "is it stuck?". The verifier is
+//! an agent that reviews the work, and `verify` is the user's test command.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -55,7 +57,8 @@ pub enum Rule {
     /// The model's provider is down. The run waits, or escalates if that outlasts the deadline.
     ProviderOutage,
     EmptyReply,
-    /// The judge was asked about the worker's reply. Any resume for it is a separate decision.
+    /// The judge was asked about the worker's reply. Any further turn for it is a separate
+    /// decision.
     ReplyChecked,
     /// The reply promises more work, or admits that some is left.
     BackToWork,
@@ -77,26 +80,39 @@ pub enum Rule {
     #[serde(rename = "gate-shut")]
     #[strum(serialize = "gate-shut")]
     GateFailed,
-    // The rules below always escalate.
+    // The rules below always escalate, except in a person's own agent, where the run just ends.
+    /// The job demands what the repository's instructions for agents forbid.
     JobConflictsWithRules,
     NeedsHuman,
+    /// The agent's key was rejected, its quota is spent, or it cannot start.
     WorkerError,
     Timeout,
+    /// The limit on money or tokens was reached.
     BudgetSpent,
+    /// Every allowed worker was stopped or crashed.
     RetriesSpent,
+    /// The worker has had every further turn that is allowed.
     ResumesSpent,
+    /// The worker was sent back, and changed nothing.
     NoProgress,
+    /// Work is left, and the worker refuses, is blocked or otherwise may not be sent back.
     WorkerStoppedShort,
     JudgeUnavailable,
+    /// The verifier passed the work, and the judge did not.
     JudgeUnconvinced,
+    /// The verifier neither passed nor rejected the work.
     NoVerdict,
+    /// `verify` needs a command that does not exist.
     VerifyMissing,
+    /// The copy of the project in which `verify` runs could not be prepared.
     VerifyNotRun,
+    /// Only what a person can approve, such as a change to a protected path, is in the way.
     NeedsApproval,
+    /// The work met every condition, but could not be saved or pushed.
     NotDelivered,
 }
 
-/// One decision of the policy. Its text is made of Foreman's own words and of redacted events.
+/// One decision of the policy. Its text is Foreman's own, or has had its secrets masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub action: Action,

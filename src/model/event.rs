@@ -1,9 +1,10 @@
 //! The events of a run, each of which is one line of its timeline, `timeline.jsonl`.
 //!
-//! The policy takes its decisions from these events and nothing else, so a stored run can be
-//! replayed. The *worker* is the agent that does the job, and a *turn* lasts from a prompt to its
-//! reply. The *verifier* is an agent that reviews the work. The *judge* answers yes/no questions
-//! about the run, and the *writer* words the message for a worker that stopped early.
+//! The policy, the code that decides what a run does, goes by these events and nothing else, so a
+//! stored run can be replayed. The *worker* is the agent that does the job, and a *turn* lasts from
+//! a prompt to its reply. The *verifier* is an agent that reviews the work. The *judge* answers
+//! yes/no questions about the run, and the *writer* words the message for a worker that stopped
+//! early.
 //!
 //! The stored names are a public format, which `docs/commands.md` lists. Where the code has another
 //! name, `#[serde(rename)]` keeps the stored one.
@@ -63,7 +64,7 @@ impl Actor {
 pub enum Event {
     /// The run began. This is always the first line.
     Started(Box<Start>),
-    /// The user's `verify` command has run on the code as it was before any work.
+    /// The user's test command, `verify`, has run on the code as it was before any work.
     #[serde(rename = "baseline")]
     BaselineEnded(Box<BaselineRun>),
     /// The judge answered the questions about the job itself.
@@ -77,8 +78,8 @@ pub enum Event {
         by: Actor,
         id: ConversationId,
     },
-    /// An agent said or printed something. A flood is sampled, and an empty text is only a sign of
-    /// life.
+    /// An agent said or printed something. Of a flood of output only samples are recorded, and an
+    /// empty text is only a sign of life.
     Output {
         #[serde(flatten)]
         by: Actor,
@@ -113,7 +114,8 @@ pub enum Event {
         #[serde(flatten)]
         error: ProviderError,
     },
-    /// The restricted network refused this host for the first time.
+    /// The run's network is restricted to allowed hosts, and this one was refused for the first
+    /// time.
     HostRefused { host: Redacted },
     /// Something held an agent back, such as a denied tool.
     Notice {
@@ -166,7 +168,8 @@ pub enum Event {
         /// `None` if the writer found nothing to order.
         instruction: Option<Redacted>,
     },
-    /// `verify` has run on the work, and the change has been searched for findings.
+    /// `verify` has run on the work, and the change has been searched for findings, such as a
+    /// skipped test.
     Inspected(Box<Inspection>),
     /// Foreman has looked for a test that fails on the old code and passes on the work.
     Proved(Box<Proof>),

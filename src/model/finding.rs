@@ -2,9 +2,10 @@
 //! test or a leaked secret.
 //!
 //! Foreman looks for them whenever the worker (the supervised agent) ends a turn. Most fail a gate,
-//! which is a condition for FINISH, until they are gone or cleared. [`FindingKind::treatment`] is
-//! the one place that says how each kind is handled. The verifier is a second conversation with the
-//! agent, which reviews the work.
+//! which is a condition for FINISH (the job is done), until they are gone or cleared: accepted as
+//! no fault. [`FindingKind::treatment`] is the one place that says how each kind is handled. The
+//! verifier is a second conversation with the agent, which reviews the work. `verify` is the user's
+//! test command, and the base is the branch that the work is meant for.
 
 use std::fmt;
 
@@ -16,7 +17,7 @@ use crate::secrets::Redacted;
 
 /// What a finding is about. `docs/gates.md` explains each kind, with an example.
 ///
-/// The order of the variants matters: an inspection sorts its findings by kind.
+/// The order of the variants matters: the findings of a turn are sorted by kind.
 #[derive(
     Clone,
     Copy,
@@ -36,35 +37,54 @@ pub enum FindingKind {
     Secret,
     ProtectedPath,
     PathNotAllowed,
+    /// The work repeats a pull request that was closed unmerged.
     RejectedBefore,
+    /// The worker threw away work that the user had before the run.
     UncommittedLost,
     TestDeleted,
     TestSkipped,
+    /// A new `.only` leaves the other tests out.
     TestFocused,
+    /// A test is still there, but no longer runs.
     TestUndiscovered,
     AssertionChanged,
     VerifyScriptEdited,
     RunnerConfigEdited,
+    /// `verify` passed although a test failed.
     FailureIgnored,
+    /// New code ends the process with success, or a test runner ended before its tests did.
     EarlyExit,
+    /// A test's input or expected value is a special case in the source.
     HardCoded,
+    /// The source detects the tests, reads their files or disarms their runner.
     TestAware,
+    /// A test mocks the very thing that it checks.
     SubjectMocked,
+    /// A new equality is always true.
     AlwaysEqual,
     Stub,
     SwallowedError,
+    /// A lint, type or coverage check is newly suppressed.
     Suppression,
+    /// Git ignores a new source file, so it is not delivered.
     SourceIgnored,
+    /// A log, a cache, a virtual environment or the like would be delivered.
     Litter,
     ConflictMarker,
+    /// The work merged the base, and dropped the base's change to a file.
     MergeUndone,
     SubmoduleWork,
+    /// Work is in a stash, on another branch or in another worktree.
     WorkElsewhere,
+    /// A merge or a rebase is not finished.
     Unmerged,
     BaseConflict,
     CommitMessage,
+    /// The output of a failing `verify` mentions this line.
     VerifyOutput,
+    /// The verifier gave this as a reason to reject the work.
     Verifier,
+    /// No test caught a deliberate fault in this line.
     Unprotected,
 }
 
@@ -114,7 +134,7 @@ pub enum ClearedBy {
 /// Something that the worker is told of once, and that holds back no FINISH.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reminder {
-    /// Some of its changes are in a stash, on another branch or in another worktree.
+    /// Some of its changes are not in the checkout.
     WorkElsewhere,
     /// The work conflicts with newer commits of the branch that it is meant for.
     BaseConflict,
@@ -189,8 +209,8 @@ impl FindingKind {
             },
             Self::Unprotected => Treatment::REMARK,
 
-            // The last two explain a gate that has failed for a reason of its own: `verify` is
-            // red, or the verifier rejected the work. The worker gets the whole of that output.
+            // The last two explain a gate that has failed for a reason of its own: `verify` fails,
+            // or the verifier rejected the work. The worker gets the whole of that output.
             Self::VerifyOutput => Treatment {
                 is_an_excerpt: true,
                 ..Treatment::new(Gate::Verify, TellWorker::Never, ClearedBy::Nobody)

@@ -1,8 +1,9 @@
-//! The gates, which are the conditions for a run to end in FINISH, and how each came out.
+//! The gates, which are the conditions for FINISH (the job is done), and how each came out.
 //!
-//! `policy/gates.rs` evaluates them after each turn of the worker. A run's summary stores a
-//! [`GateReport`] for each, and a person can waive most of them by approving the work. The judge is
-//! usually a small model, which answers yes/no questions about a run with probabilities.
+//! `policy/gates.rs` evaluates them after each turn of the worker, the agent that does the job. A
+//! run's summary stores a [`GateReport`] for each, and a person can waive most of them by approving
+//! the work. The judge is usually a small model, which answers yes/no questions about a run with
+//! probabilities.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -22,7 +23,8 @@ pub enum Gate {
     Secrets,
     /// Nothing changed that needs a person's approval.
     ProtectedPaths,
-    /// No finding about the tests or the source is left open.
+    /// Each finding about the tests or the source, such as a skipped test or a stub, is gone or has
+    /// been cleared as no fault by the agent that reviews the work.
     Tests,
     /// The judge's answers about the work reach their thresholds.
     Judge,
@@ -31,8 +33,8 @@ pub enum Gate {
 }
 
 impl Gate {
-    /// Whether a person's approval can waive the gate. None publishes a secret, or turns nothing
-    /// into work.
+    /// Whether a person's approval can waive the gate. No approval can let a secret through, or
+    /// make up for a change that is missing or cannot be delivered.
     pub fn can_be_waived(self) -> bool {
         !matches!(self, Self::Secrets | Self::Changed)
     }
@@ -58,7 +60,7 @@ impl Gate {
     }
 }
 
-/// How a gate came out. Users' timelines and scripts know the first two as `open` and `shut`.
+/// How a gate came out. Stored runs and users' scripts know the first two as `open` and `shut`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -69,7 +71,7 @@ pub enum GateState {
     #[serde(rename = "shut")]
     #[strum(serialize = "shut")]
     Failed,
-    /// A person approved this tree.
+    /// A person approved exactly this state of the files, in spite of the gate.
     Waived,
     /// The gate does not apply to this work.
     NotNeeded,

@@ -1,7 +1,7 @@
 //! The ids of trees, commits, runs, turns and the like.
 //!
 //! Each is a type of its own, so that one cannot be passed for another. They are stored in a run's
-//! timeline as they are: unlike free text, an id is never searched for secrets, so a secret that
+//! record as they are: unlike free text, an id is never searched for secrets, so a secret that
 //! happens to match part of one cannot damage the record.
 
 use std::fmt;
@@ -74,19 +74,20 @@ text_id! {
 }
 
 text_id! {
-    /// The name by which the verifier, which reviews the work, clears a finding, such as `F1`. It
-    /// holds for one tree.
+    /// The name by which the verifier, which reviews the work, refers to a finding (something
+    /// suspect in the change) that it holds to be no fault. An id such as `F1` holds for one state
+    /// of the files.
     FindingId
 }
 
 counter_id! {
-    /// The number of a turn, counted from 1 over all the workers of a run. It is 0 until a
-    /// worker starts.
+    /// The number of a turn, which lasts from a prompt to its reply. It is counted from 1 over all
+    /// the agents that work on a run's job, and is 0 until one starts.
     TurnId
 }
 
 counter_id! {
-    /// The number of one of the policy's requests for an assessment, counted from 1.
+    /// The number of a request for a model's assessment of the run, counted from 1.
     RequestId
 }
 
@@ -114,8 +115,8 @@ impl FindingId {
 
     /// Reads an id from the verifier's reply.
     ///
-    /// It is `None` unless `text` has the shape of an id, so that no other text is stored
-    /// unredacted.
+    /// It is `None` unless `text` has the shape of an id, so that no other text is stored without a
+    /// search for secrets.
     pub fn parse(text: &str) -> Option<Self> {
         let number: u16 = text.trim().strip_prefix(['F', 'f'])?.parse().ok()?;
         Some(Self(format!("F{number}")))

@@ -1,4 +1,5 @@
-//! The types that every part of Foreman shares: ids, events, findings and gates.
+//! The types that every part of Foreman shares: ids, events, findings (problems in an agent's
+//! change) and gates (conditions for its job to count as done).
 //!
 //! They are also the format of `timeline.jsonl`, the file that records each event and decision of a
 //! run, and which later versions must still read. Where a name in the code differs from the stored

@@ -2,7 +2,8 @@
 //!
 //! The judge is usually a small model, which answers each yes/no question with the probability of a
 //! yes. It is asked about the job before a run, about the run at intervals (an assessment), and
-//! about each final reply. The policy compares the answers with thresholds, and decides.
+//! about each final reply of the worker, the agent that does the job. The policy, which takes a
+//! run's decisions, compares the answers with thresholds, and decides.
 
 use std::fmt;
 
@@ -24,12 +25,15 @@ pub enum QuestionId {
     TestsSufficient,
     RequirementsSatisfied,
     ReadyToFinish,
+    /// Does the work need an independent review?
     NeedsVerification,
     WorkerStuck,
     WorkOffTrack,
+    /// Does the work break the repository's rules for agents, such as `AGENTS.md`?
     AgentsMdDrift,
     NeedsHuman,
     // These are asked about the job.
+    /// Is the job a command to do work, and not a question?
     WorkRequested,
     JobConflictsWithRules,
     // These are asked about a final reply.
@@ -73,11 +77,11 @@ impl fmt::Display for QuestionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QuestionKind {
-    /// The threshold must be met for a FINISH.
+    /// The threshold must be met for the job to count as done.
     Gate,
-    /// Steers or stops the worker, or asks a person.
+    /// Sends the worker a message in mid-turn, stops it, or asks a person.
     Warning,
-    /// Has a verifier review the work.
+    /// Has a verifier, a second agent, review the work.
     CallsVerifier,
     /// The answer is shown, and not acted on.
     Progress,
@@ -85,7 +89,7 @@ pub enum QuestionKind {
 
 /// One question of an assessment.
 ///
-/// The timeline stores the questions, so that an old run is read with the thresholds that it had.
+/// A run's record stores the questions, so that an old run is read with the thresholds that it had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub id: QuestionId,
@@ -98,7 +102,7 @@ pub struct Question {
 }
 
 impl Question {
-    /// Whether the answer meets the threshold, or `None` when it is unknown.
+    /// Whether the answer meets the threshold, or `None` if it is unknown or there is no threshold.
     pub fn met(&self, answers: &Answers) -> Option<bool> {
         answers.meets(&self.id, self.threshold?)
     }
@@ -164,7 +168,7 @@ pub struct Judgement {
     /// it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rejected: bool,
-    /// Whether the run's judge was rejected, and the worker's own agent answered in its place.
+    /// Whether the run's judge met such an error, and the worker's own agent answered in its place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fell_back: bool,
 }

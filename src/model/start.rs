@@ -3,7 +3,7 @@
 //! A timeline is the file that records a run. With this line and the events after it, the run can
 //! be replayed and reported on without its checkout or its settings file. The *worker* is the agent
 //! that does the job, the *judge* is the model that answers yes/no questions about it, and a *gate*
-//! is a condition for FINISH.
+//! is a condition for the job to count as done.
 
 use std::fmt;
 
@@ -25,7 +25,7 @@ use crate::secrets::Redacted;
 /// and add a step to `timeline/migration.rs`.
 pub const FORMAT: u64 = 3;
 
-/// What a run starts from, and the terms that it runs on.
+/// What a run starts from, and the settings that it runs with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     /// The format in which the timeline was begun. It keeps that value when an older one is read.
@@ -49,7 +49,8 @@ pub struct Start {
     /// The earlier run that this one goes on from, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<Continues>,
-    /// The questions that the judge is asked in each assessment, with their thresholds.
+    /// The questions that the judge is asked each time that it assesses the run, with their
+    /// thresholds.
     pub questions: Vec<Question>,
     pub settings: RunConfig,
 }
@@ -80,7 +81,7 @@ impl Continues {
     }
 }
 
-/// A worker's conversation, with all that it has used so far.
+/// A worker's conversation, with the tokens and money that it has used so far.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub id: ConversationId,
@@ -90,13 +91,15 @@ pub struct Conversation {
 /// The judge that a run uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JudgeInfo {
-    /// The kind of judge that was picked, and so never `auto`.
+    /// The kind of judge that was picked, and so never `auto`, the setting that leaves the pick to
+    /// Foreman.
     pub kind: JudgeKind,
     pub model: Option<Redacted>,
 }
 
 impl JudgeInfo {
-    /// Whether the judge has a model. The `rules` judge has none, and cannot read any text.
+    /// Whether the judge has a model. The `Offline` judge, which users know as `rules`, has none,
+    /// and cannot read any text.
     pub fn reads_the_job(&self) -> bool {
         self.kind != JudgeKind::Offline
     }
@@ -117,15 +120,16 @@ impl fmt::Display for JudgeInfo {
 pub enum Mode {
     /// A worker does the job.
     Work,
-    /// A person approved saved work. A worker starts only if another gate fails.
+    /// A person approved saved work. A worker starts only if a gate fails that `waiver` does not
+    /// cover.
     Approved { work: TreeState, waiver: Waiver },
     /// Somebody else's work, such as a pull request, is put through the gates with no worker.
     #[serde(rename = "check")]
     GatesOnly { work: TreeState },
     /// One request of a person to their own agent, which Foreman sees through hooks.
     Attached {
-        /// Whether Foreman runs `verify` and looks for findings when files have changed. It does so
-        /// only in a repository that the person has trusted.
+        /// Whether Foreman runs the user's test command and looks for suspect changes when files
+        /// have changed. It does so only in a repository that the person has trusted.
         has_checks: bool,
     },
 }

@@ -1,9 +1,12 @@
 //! How a run ended.
 //!
-//! The policy writes a [`RunSummary`] as the last line of the run's timeline, and every report is
-//! made from it. A run ends in FINISH if its work passes each gate (a condition, such as "`verify`
+//! A [`RunSummary`] is the last line of the run's record, the timeline, and every report is made
+//! from it. A run ends in FINISH if its work passes each gate (a condition, such as "`verify`
 //! passes"), and in ESCALATE if it has a question for a person. `verify` is the user's test
 //! command, and the base is the commit that the work is measured from.
+//!
+//! The *worker* is the agent that does the job, and the *verifier* an agent that reviews the work.
+//! A *finding* is something suspect in the change, such as a skipped test.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -47,6 +50,7 @@ pub enum Evidence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSummary {
     pub outcome: Outcome,
+    /// The name of the cause, which scripts can match on.
     pub rule: Rule,
     /// Why the run ended, in Foreman's own words. What others wrote is in `quotes` and `findings`.
     pub reason: String,
@@ -66,7 +70,7 @@ pub struct RunSummary {
     /// What a person can do next, after an escalation that asks one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow_up: Option<FollowUp>,
-    /// How serious the escalation is, in a run that has no worker.
+    /// How serious the escalation is, in a run that only checks somebody else's work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<CheckResult>,
 }
@@ -105,14 +109,17 @@ pub struct Observed {
     pub before: Option<VerifyResult>,
     /// How `verify` came out on the work.
     pub after: Option<VerifyResult>,
+    /// Whether some test fails on the old code and passes on the work, if that was tried.
     pub proof: Option<Proof>,
+    /// What the job asks for as the verifier reads it, and whether each part is met.
     pub requirements: Vec<Requirement>,
-    /// Changes to checks whose old versions pass too.
+    /// Edits to tests, scripts or their configuration, where the unedited versions pass on the work
+    /// too.
     pub notes: Vec<Finding>,
 }
 
 impl Observed {
-    /// The changed lines that no test protects.
+    /// The changed lines in which a deliberate fault made no test fail.
     pub fn unprotected(&self) -> &[Finding] {
         let mutation = self
             .proof
@@ -141,9 +148,10 @@ impl From<&VerifyRun> for VerifyResult {
 /// What an escalation leaves for a person to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FollowUp {
-    /// The gates that an approval would waive. Empty if nothing can be approved.
+    /// The gates that a person's approval of the work would excuse it from. Empty if nothing can be
+    /// approved.
     pub approvable: Vec<Gate>,
-    /// Whether the worker asked for permission. If no gate can be waived, an approval is a yes to
+    /// Whether the worker asked for permission. If `approvable` is empty, an approval is a yes to
     /// that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_permission: bool,

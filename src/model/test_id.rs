@@ -19,8 +19,8 @@ pub struct TestId {
 }
 
 impl TestId {
-    /// The path of the test's file, if the runner names one. A test with no suite may go by its
-    /// path.
+    /// The best guess at the path of the test's file: its suite, or else its name, since a test
+    /// with no suite may go by its path.
     pub fn file(&self) -> &str {
         if self.suite.is_empty() {
             &self.name

@@ -25,7 +25,8 @@ pub struct TokenCount {
     pub verifier: u64,
     pub judge: u64,
     pub writer: u64,
-    /// The calls that were cut off, or never said what they used. The counts lack some of that.
+    /// The calls that were cut off, or never said what they used. The counts above may lack their
+    /// tokens.
     pub unknown_calls: u64,
 }
 

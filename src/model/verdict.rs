@@ -1,8 +1,9 @@
 //! What the verifier concluded about the work.
 //!
-//! The verifier is a fresh conversation with the worker's agent, which reads and tries the change
-//! before a FINISH. It passes or rejects one tree (a state of the files), lists the job's
-//! requirements, and may clear findings: things that Foreman's own checks found suspicious.
+//! The verifier is a fresh conversation with the agent that did the job. It reads and tries the
+//! change before the job counts as done. It passes or rejects one tree (a state of the files),
+//! lists the job's requirements, and may clear findings: things that Foreman's own checks found
+//! suspicious.
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,7 @@ impl VerifierVerdict {
         if !self.pass {
             return None;
         }
+        // Only a finding that the verifier may clear has an id.
         let id = finding.id.as_ref()?;
         let clearance = self.cleared.iter().find(|clearance| clearance.id == *id)?;
         Some(&clearance.reason)
@@ -67,9 +69,11 @@ pub struct Requirement {
 /// One turn of the verifier, with its verdict or the reason that it gave none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VerifierRun {
+    /// The number of the turn whose work was reviewed.
     pub turn: TurnId,
     pub tree: TreeId,
     pub verdict: Option<VerifierVerdict>,
+    /// Why there is no verdict.
     pub error: Option<Redacted>,
     /// How the agent itself failed, if that is why there is no verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,4 @@
-//! The work: what the worker has changed in the checkout, and what was saved of it.
+//! The work: what the worker (the agent) has changed in the checkout, and what was saved of it.
 //!
 //! Foreman captures the checkout as a git tree, so that committed and uncommitted changes count
 //! alike. The base is the commit that the work is measured from.
@@ -19,8 +19,8 @@ pub struct TreeState {
     pub files: usize,
     /// How many commits `head` is ahead of the base.
     pub commits: usize,
-    /// The newest commit of the target branch that `head` has, if the base lacks it. What that
-    /// brings is counted in neither `files` nor `commits`.
+    /// If the worker has merged newer commits of the branch that the work is for, the newest of
+    /// them. What the merge brings is counted in neither `files` nor `commits`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<CommitId>,
 }
@@ -40,13 +40,14 @@ pub struct Saved {
     pub commits: Vec<Commit>,
     /// Why the work could not be written as a patch or pushed, if it could not.
     pub problem: Option<Redacted>,
-    /// A line for each thing of the work that is not saved as it is.
+    /// A line for each part of the work that could not be saved unchanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<Redacted>,
     /// A line for each patch of work that was in a stash, a worktree or another commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elsewhere: Vec<Redacted>,
-    /// A line for each thing of the user's that the worker removed or changed, and how to restore it.
+    /// A line for each thing of the user's that the worker removed or changed, and how to restore
+    /// it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<Redacted>,
 }
