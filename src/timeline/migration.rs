@@ -6,8 +6,13 @@
 //! change to those would silently change how old files are read.
 //!
 //! A step must also leave a line alone that is newer than the file's first line says. A plugin's
-//! run is written by many short processes, and Foreman may be upgraded between two of them. The
-//! verifier is a second conversation with the agent, which reviews the work.
+//! run, which is one inside a person's own agent, is written by many short processes, and Foreman
+//! may be upgraded between two of them.
+//!
+//! The *worker* is the agent that does the job. The *verifier* reviews the work, and its *verdict*
+//! may *clear* a *finding*, such as a skipped test, as no fault. A *gate* is a condition for the
+//! job to count as done. The *policy* takes the run's decisions, and a replay takes them again from
+//! the lines.
 
 use serde_json::{Value, json};
 
@@ -50,7 +55,8 @@ impl Migration {
     }
 }
 
-/// The end of the reason in a `reviewed` line of format 1, when the writer had declined.
+/// The end of the reason in a `reviewed` line of format 1, when the writer, which words the message
+/// for a worker that stopped early, found nothing to order.
 const WRITER_DECLINED: &str =
     "The writer found nothing inside the job to order, so the gates decide.";
 
@@ -67,8 +73,9 @@ const FINDINGS_ABOUT_TESTS: [&str; 9] = [
     "source-ignored",
 ];
 
-/// Format 2 added the baseline, ids for findings and the result of a pull-request check. It also
-/// split the `reviewed` line.
+/// Format 2 added the baseline (a run of the tests before any work), ids for findings and the
+/// result of a pull-request check. It also split the `reviewed` line, which is about the check of a
+/// worker's reply.
 #[derive(Default)]
 struct Format1To2 {
     /// Whether the run checks somebody else's work, with no worker.
@@ -105,6 +112,7 @@ impl MigrationStep for Format1To2 {
 }
 
 impl Format1To2 {
+    /// Gives the ids `F1`, `F2` and so on to the findings that a verifier could clear.
     fn number_findings(&mut self, inspected: &mut Value) {
         self.finding_ids.clear();
         let Some(findings) = inspected["findings"].as_array_mut() else {
@@ -166,6 +174,7 @@ fn reply_checked(reason: Value) -> Value {
 /// out from the gates for each report.
 fn check_result(gates: &Value) -> &'static str {
     let gates = gates.as_array().map_or(&[][..], Vec::as_slice);
+    // Only the user's test command, `verify`, and a secret fail a check. `shut` means failed.
     let has_a_decisive_failure = gates.iter().any(|report| {
         matches!(report["gate"].as_str(), Some("verify" | "secrets"))
             && matches!(report["state"].as_str(), Some("shut" | "not-checked"))

@@ -1,8 +1,9 @@
 //! Writes and reads `timeline.jsonl`, the record of a run.
 //!
-//! Each input to the policy and each of its decisions is one line of JSON. Reports, calibration and
-//! the resuming of a run are all made from this file, so every release opens those of all earlier
-//! ones. [`TimelineWriter`] appends to a timeline, and [`Timeline`] is one that has been read.
+//! Each event of a run and each decision about it is one line of JSON. Reports, the calibration of
+//! thresholds and the resuming of a run are all made from this file, so every release opens those
+//! of all earlier ones. [`TimelineWriter`] appends to a timeline, and [`Timeline`] is one that has
+//! been read.
 
 mod migration;
 mod reader;

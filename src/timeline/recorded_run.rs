@@ -2,8 +2,9 @@
 //!
 //! A timeline is the list of all that happened in a run, in order: the activity of the *worker*
 //! (the agent that does the job), the answers of the *judge* (a model that watches it), the results
-//! of the checks, and each decision. Reports, calibration and `foreman resume` all read a run
-//! through [`Timeline`].
+//! of the checks, and each decision. Reports, the calibration of the judge's thresholds and
+//! `foreman resume` all read a run through [`Timeline`]. Times are milliseconds since the start of
+//! the run.
 
 use std::{
     fs::File,
@@ -45,7 +46,8 @@ impl Timeline {
 
     /// Reads the first line, and those that begin at the byte `offset` or later.
     ///
-    /// A plugin starts a process for each tool call, and this keeps that quick in a long run.
+    /// As a plugin in a person's own agent, Foreman starts a process for each tool call, and this
+    /// keeps that quick in a long run.
     pub fn open_from(run_dir: &Path, offset: u64) -> Result<Self> {
         let mut file = BufReader::new(fs_err::File::open(run_dir.join(FILE))?);
         let mut first = Vec::new();
@@ -82,6 +84,7 @@ impl Timeline {
         self.each(pick).next_back().map(|(_, found)| found)
     }
 
+    /// Each set of the judge's answers about the state of the run, with its time.
     pub fn assessments(&self) -> impl Iterator<Item = (u64, &Assessment)> {
         self.each(|event| match event {
             Event::Assessed(assessment) => Some(assessment),
@@ -96,7 +99,7 @@ impl Timeline {
         })
     }
 
-    /// Every decision but CONTINUE.
+    /// Every decision but CONTINUE, which only lets the run go on.
     pub fn interventions(&self) -> impl Iterator<Item = (u64, &Decision)> {
         self.decisions()
             .filter(|(_, decision)| decision.action != Action::Continue)
@@ -128,8 +131,9 @@ impl Timeline {
 
     /// The reply in which the worker best describes its work, if it said anything.
     ///
-    /// That is its last reply, unless it was then sent back only to tidy up. The reply after
-    /// tidying up is often about that alone, so the longest of those replies is taken.
+    /// That is its last reply, unless it was then sent back only to tidy up, or for work that it
+    /// left outside the checkout. The reply after that is often about the chore alone, so the
+    /// longest of the replies since its last real turn of work began is taken.
     pub fn account_of_the_work(&self) -> Option<&Redacted> {
         let mut replies = Vec::new();
         for record in self.records.iter().rev() {
@@ -192,8 +196,8 @@ impl Timeline {
         first.map_or(u64::MAX, |record| record.at_ms)
     }
 
-    /// When `verify` had run on the old code, or 0 if it never had. The time in which the judge's
-    /// warnings are muted counts from then.
+    /// When the user's test command ended on the old code, or 0 if that is not recorded. The time
+    /// in which the judge's warnings are muted counts from then.
     pub fn baseline_ended_ms(&self) -> u64 {
         let mut records = self.records.iter();
         let first = records.find(|record| matches!(record.event, Event::BaselineEnded(_)));

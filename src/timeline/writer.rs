@@ -1,8 +1,9 @@
 //! Writes `timeline.jsonl`, the record of a run, one line of JSON for each event.
 //!
-//! A supervised run creates the file and keeps it open to the end. A plugin's run is written by a
-//! new process for each event of the agent, so each of those opens it again. Nothing is buffered,
-//! and a run that is killed loses at most the end of its last line.
+//! A run whose agent Foreman starts creates the file and keeps it open to the end. When Foreman is
+//! a plugin in a person's own agent, the file is written by a new process for each event of the
+//! agent, so each of those opens it again. Nothing is buffered, and a run that is killed loses at
+//! most the end of its last line.
 
 use std::{
     fs::File,
