@@ -1,11 +1,12 @@
-//! What an agent may ask of its model's provider through the gateway.
+//! What an agent may ask of its model's provider through the gateway, Foreman's proxy that holds
+//! the model keys.
 //!
 //! The gateway adds the real key to whatever it forwards, and a key can do much besides call a
 //! model, such as read stored files. So only the paths in [`model_path`] pass.
 //!
 //! A provider can also reach the web for its caller, by a tool that it runs or a URL that it
-//! downloads. On a restricted network that would be a way out, so the gateway then uses
-//! [`remove_web_tools`] and [`names_a_url`] on each request.
+//! downloads. On a restricted network, where the agent may reach only listed hosts, that would be a
+//! way out, so the gateway then uses [`remove_web_tools`] and [`names_a_url`] on each request.
 
 use std::sync::LazyLock;
 
@@ -25,7 +26,7 @@ static GEMINI_CALL: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct ModelPath<'a> {
     /// What follows the provider's base URL.
     pub upstream: &'a str,
-    /// The API whose reply gives the tokens. `None` for a call that uses none.
+    /// The API whose reply gives the count of tokens. `None` for a call that spends no tokens.
     pub api: Option<Api>,
 }
 
@@ -98,6 +99,7 @@ fn reaches_the_web(tool: &Value) -> bool {
     let kind = tool["type"].as_str().unwrap_or_default();
     TOOL_TYPES.iter().any(|start| kind.starts_with(start))
         || TOOL_KEYS.iter().any(|key| tool.get(key).is_some())
+        // A tool's environment with a network policy may be allowed to reach other hosts.
         || tool["environment"]["network_policy"].is_object()
 }
 
@@ -112,6 +114,7 @@ pub(super) fn names_a_url(value: &Value) -> bool {
         Some("image_url") => &value["image_url"]["url"],
         _ => &value["fileData"]["fileUri"],
     };
+    // A `data:` URL holds the content itself, so nothing is downloaded.
     if place.as_str().is_some_and(|url| !url.starts_with("data:")) {
         return true;
     }

@@ -1,9 +1,10 @@
-//! Checks an agent's call to the gateway, and sends it on to the model's provider with the real
-//! key.
+//! The core of the gateway, Foreman's proxy that holds the model keys. It checks an agent's call,
+//! and sends it on to the model's provider with the real key.
 //!
 //! The agent calls `/PROVIDER/PATH` with a dummy key. The dummy shows that the call is this run's,
-//! and whether it is the worker's, the verifier's or the judge's. A call passes if its dummy is
-//! right, it is a call to a model, and the run has tokens left.
+//! and which role makes it: the worker does the job, the verifier reviews it, and the judge answers
+//! questions about it. A call passes if its dummy is right, it is a call to a model, and the run
+//! has tokens left.
 
 use std::{
     sync::{
@@ -44,7 +45,9 @@ pub(super) struct CallForwarder {
     /// The providers that it has a key for.
     pub routes: Vec<Route>,
     client: reqwest::Client,
+    /// The run's count of tokens, and its limit on them.
     ledger: Arc<Ledger>,
+    /// Masks the real keys and Foreman's other secrets in a provider's errors.
     redactor: Redactor,
     network: NetworkMode,
     calls: AtomicU64,
@@ -92,7 +95,7 @@ impl CallForwarder {
         self.calls.fetch_add(1, Ordering::Relaxed);
         let path = match allowed::model_path(route.provider, rest) {
             Some(path) if head.method == Method::POST => path,
-            // An agent has made this call, and may need a path that is missing, so the user is told.
+            // The dummy was right, so one of the run's agents may need this path. The user is told.
             _ => {
                 let refusal = not_forwarded(&head);
                 tracing::warn!(
@@ -202,8 +205,8 @@ fn upstream_headers(mut headers: HeaderMap, route: &Route) -> HeaderMap {
     headers
 }
 
-/// The request for a restricted network, on which the provider must not reach the web for the
-/// agent. One that cannot be checked is refused.
+/// The request for a restricted network, on which the agent may reach only listed hosts, and so the
+/// provider must not reach the web for it. One that cannot be checked is refused.
 fn without_remote_access(body: &[u8]) -> Result<Bytes, Refusal> {
     let refuse = |message| Refusal::new(StatusCode::BAD_REQUEST, message);
     let mut request =

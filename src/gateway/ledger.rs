@@ -1,8 +1,12 @@
-//! Counts a run's tokens by role: worker, verifier, judge and writer.
+//! Counts a run's tokens by role.
 //!
 //! The gateway, the proxy that agents call their models through, adds each reply's tokens from a
-//! thread of its own. The supervisor adds those of Foreman's own calls. Each new total, and each
-//! failure of an agent's provider, is queued as an event for the supervisor to record.
+//! thread of its own. The supervisor, which is the loop that drives the run, adds those of
+//! Foreman's own calls. Each new total, and each failure of an agent's provider, is queued as an
+//! event for the supervisor to record.
+//!
+//! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
+//! about the run. The writer words the message that sends a worker back to work.
 
 use std::sync::{
     Arc, Mutex, MutexGuard, PoisonError,
@@ -18,7 +22,8 @@ pub struct Ledger {
     /// The setting `max-tokens`.
     limit: Option<u64>,
     count: Mutex<TokenCount>,
-    /// The number of the latest turn, which a call's address does not tell.
+    /// The number of the latest turn, from a prompt to its reply. A call does not say which turn it
+    /// belongs to.
     turn: AtomicU64,
     /// Each open call of the worker holds a clone, so the count of references shows whether there
     /// is one.
@@ -91,6 +96,7 @@ impl Ledger {
 
     /// Whether the tokens that were counted here have reached the limit.
     pub fn is_spent(&self) -> bool {
+        // The 0 stands for the agents' own reports of their tokens, which are left out here.
         self.limit
             .is_some_and(|limit| self.count().total(0) >= limit)
     }

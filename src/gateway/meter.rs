@@ -69,8 +69,8 @@ impl Meter {
             return;
         }
         let Ok(event) = serde_json::from_slice::<Value>(json) else {
-            // The agent gets the bytes all the same, and the call counts as one of unknown usage unless
-            // a later event gives it.
+            // The agent gets the bytes all the same, and the call counts as one of unknown usage
+            // unless a later event gives it.
             tracing::debug!("did not read an event of the provider's: it is not JSON");
             return;
         };

@@ -1,5 +1,5 @@
-//! What an agent gets back from the gateway: its provider's reply, or a [`Refusal`] in place of
-//! one.
+//! What an agent gets back from the gateway, Foreman's proxy that holds the model keys: its
+//! provider's reply, or a [`Refusal`] in place of one.
 //!
 //! A good reply is streamed on as it comes, and its tokens are counted on the way. An error is read
 //! whole and redacted first, since it may repeat the real key, which the agent must not see. The
@@ -54,12 +54,12 @@ const HOP_HEADERS: [&str; 9] = [
 pub(super) struct ForwardedCall {
     /// Whose call it is, and so whose tokens.
     pub role: Role,
-    /// The API whose reply gives the tokens. `None` for a call that uses none.
+    /// The API whose reply gives the count of tokens. `None` for a call that spends no tokens.
     pub api: Option<Api>,
     pub ledger: Arc<Ledger>,
     pub redactor: Redactor,
-    /// While this lives, the ledger knows that the worker is waiting for its model and has not
-    /// hung.
+    /// While this lives, the ledger knows that the worker, the agent that does the job, is waiting
+    /// for its model and has not hung. `None` for any other role's call.
     pub _open: Option<Arc<()>>,
 }
 
@@ -108,8 +108,8 @@ impl ForwardedCall {
         Refusal::new(status, self.redactor.clean(message).to_string())
     }
 
-    /// Tells the run that the provider failed. A call that only counts tokens does not hold an
-    /// agent up, so its failure is not reported.
+    /// Tells the run that the provider failed, and any `wait` that it asked for. A call that only
+    /// counts tokens does not hold an agent up, so its failure is not reported.
     fn report(&self, message: &str, wait: Option<Duration>) {
         if self.api.is_some() {
             let error = ProviderError {

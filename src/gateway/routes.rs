@@ -1,11 +1,12 @@
-//! The model providers behind the gateway, and the dummies that stand for their keys.
+//! The model providers behind the gateway, Foreman's proxy for agents' model calls, and the dummies
+//! that stand for their keys.
 //!
 //! An agent is given a random dummy in place of each real key, and calls the gateway with that.
 //! Each role (worker, verifier, judge) has its own dummies, so a call shows whose tokens it spends.
 //! The routes are fixed when the gateway starts.
 //!
-//! The judge is usually a small model, which answers yes/no questions about a run with
-//! probabilities. The verifier is a second conversation with the agent, which reviews the work.
+//! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
+//! about the run.
 
 use anyhow::{Result, ensure};
 use http::{HeaderMap, HeaderValue};
@@ -46,7 +47,7 @@ struct KeySwap {
 
 impl Route {
     /// The route to `provider`, with dummies for each of its keys that is set and that the agent
-    /// uses. `None` if there is no such key.
+    /// uses, which `is_used` tells from the variable's name. `None` if there is no such key.
     pub fn new(
         provider: &'static Provider,
         variables: &Variables,
@@ -61,7 +62,8 @@ impl Route {
                 real.bytes().all(|byte| byte.is_ascii_graphic()),
                 "{variable} holds a space or a character that no key has: copy it again"
             );
-            // The writer is never an agent, so it needs no dummy.
+            // The fourth role, the writer of messages to the worker, is never an agent, so it needs
+            // no dummy.
             for role in [Role::Worker, Role::Verifier, Role::Judge] {
                 dummies.push(Dummy::new(variable, role, real));
             }
@@ -83,8 +85,8 @@ impl Route {
         }))
     }
 
-    /// Puts the real key in place of each dummy, in the header that the agent chose, and removes any
-    /// other credential. Returns whose dummy it was, or `None` if there was none.
+    /// Puts the real key in place of each dummy, in the header that the agent chose, and removes
+    /// any other credential. Returns whose dummy it was, or `None` if there was none.
     pub fn swap_keys(&self, headers: &mut HeaderMap) -> Option<Role> {
         let mut role = None;
         for name in KEY_HEADERS {

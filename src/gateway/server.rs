@@ -1,8 +1,8 @@
 //! Starts the gateway, and points an agent at it.
 //!
 //! The gateway is an HTTP server on loopback that holds the real model keys for the length of a
-//! run. Before each turn, [`Gateway::point_at`] swaps the providers' usual variables in the agent's
-//! environment: the base URL for the gateway's, and each key for a dummy.
+//! run. Each time that an agent is started, [`Gateway::point_at`] swaps the providers' usual
+//! variables in the agent's environment: the base URL for the gateway's, and each key for a dummy.
 
 use std::{
     net::{Ipv4Addr, TcpListener},
@@ -29,7 +29,8 @@ pub struct GatewayOptions<'a> {
     pub ledger: Arc<Ledger>,
     /// How the agents are started. The gateway listens on the loopback that they see.
     pub exec: &'a ExecEnv,
-    /// On a restricted network, the provider may not reach the web for an agent either.
+    /// Whether agents may reach only listed hosts. If so, the provider may not reach the web for
+    /// them either.
     pub network: NetworkMode,
 }
 
@@ -37,11 +38,13 @@ pub struct GatewayOptions<'a> {
 pub struct Gateway {
     url: String,
     forwarder: Arc<CallForwarder>,
+    /// The thread that serves the calls, which stops when this is dropped.
     _background: Background,
 }
 
 impl Gateway {
-    /// Serves each provider that has a key which the agent `uses`. `None` if there is no such key.
+    /// Serves each provider that has a key which the agent needs, as `uses` tells from the
+    /// variable's name. `None` if there is no such key.
     pub fn start(options: GatewayOptions, uses: impl Fn(&str) -> bool) -> Result<Option<Self>> {
         let GatewayOptions {
             variables,
@@ -70,7 +73,9 @@ impl Gateway {
         }))
     }
 
-    /// Gives `exec` the gateway's address, and the dummies of `role` in place of the keys.
+    /// Gives `exec` the gateway's address, and the dummies of `role` in place of the keys. Each
+    /// role, such as doing the job or reviewing it, has its own, so a call shows whose tokens it
+    /// spends.
     pub fn point_at(&self, exec: &mut ExecEnv, role: Role) {
         for route in &self.forwarder.routes {
             let provider = route.provider;
@@ -78,7 +83,7 @@ impl Gateway {
                 provider.url_variable,
                 format!("{}/{}", self.url, provider.name),
             );
-            // The gateway adds them itself, since they may hold another key.
+            // The user's custom headers may hold another key, so only the gateway has them.
             if let Some(name) = provider.headers_variable {
                 exec.unset(name);
             }
