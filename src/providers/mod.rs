@@ -1,7 +1,7 @@
 //! What Foreman knows of each model API: its address, its credentials, its usage and its errors.
 //!
-//! The agents' adapters, the gateway and the judges all take it from here. Nothing in this module
-//! makes a call.
+//! It serves the code that starts each agent, the gateway that proxies their model calls, and the
+//! judges that ask a model about a run. Nothing in this module makes a call.
 
 mod provider;
 mod reply;

@@ -1,9 +1,10 @@
 //! Where each model provider is, and which environment variables say how to call it.
 //!
-//! A [`Provider`] is one whose API Foreman knows: its judges can call it, or its gateway, the proxy
-//! that keeps the keys from an agent, can stand in for it. An agent may also reach a model through
-//! a [`Cloud`] or some other provider. Of those, Foreman knows only which variables the agent
-//! needs.
+//! A [`Provider`] is one whose API Foreman knows: its judges, which ask a model yes/no questions
+//! about a run, can call it, or its gateway, the proxy that keeps the keys from an agent, can stand
+//! in for it. An agent may also reach a model through a [`Cloud`] or some other provider. Of those,
+//! Foreman knows only which variables the agent needs. Pi and OpenCode are agents that work with
+//! many providers.
 
 use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -186,7 +187,8 @@ impl Cloud {
     }
 }
 
-/// Whether `name` is the key of a well-known provider, or of the one that `model` names.
+/// Whether `name` is the variable for the key of one of [`OTHER_PROVIDERS`], or of the provider
+/// that `model` names as `provider/model`.
 pub fn is_key_of_another_provider(name: &str, model: &str) -> bool {
     let named = model.split_once('/').map(|(provider, _)| provider);
     let named = named.map(|provider| provider.to_uppercase().replace('-', "_"));

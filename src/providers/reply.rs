@@ -2,8 +2,8 @@
 //! it asks for.
 //!
 //! The gateway, Foreman's proxy between an agent and its provider, reads each reply with this as it
-//! passes. The judges use it for their errors. The fields for tokens are those that Pi 1.11.0 reads
-//! (`pi-ai/dist/api`) and that Anthropic's SDK documents.
+//! passes. Foreman's own calls to a model use it for their errors. The fields for tokens are those
+//! that the agent Pi 1.11.0 reads (`pi-ai/dist/api`) and that Anthropic's SDK documents.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -34,7 +34,8 @@ impl Api {
         }
     }
 
-    /// The counts that add up to the whole. Only Anthropic counts cached tokens apart from the input.
+    /// The counts that add up to the whole. Only Anthropic counts cached tokens apart from the
+    /// input.
     fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Messages => &[
