@@ -1,8 +1,10 @@
-//! Picks the judge's back end, once at the start of a run, from the settings and the keys at hand.
+//! Picks the back end for the judge, which answers yes/no questions about a run. That happens once,
+//! at the start, from the settings and the keys at hand.
 //!
-//! With `judge: auto` the order is: `judge-command`, TypeSafe if it has a key, the API of the
-//! agent's own provider, the agent itself, and last the `rules` judge, which calls no model. In
-//! each function, `agent` is the coding agent that could act as the judge, if one can run here.
+//! With `judge: auto` the order is: `judge-command`, TypeSafe's System One API if there is a key
+//! for it, the API of the agent's own provider, the agent itself, and last the `rules` judge
+//! (`Offline` here), which calls no model. In each function, `agent` is the coding agent that could
+//! act as the judge, if one can run here.
 
 use std::path::Path;
 
@@ -60,8 +62,8 @@ pub(super) fn kind(
     }
 }
 
-/// Sets up a judge of this `kind`, or says what it lacks. `exec` and `dir` are for the `command`
-/// judge.
+/// Sets up a judge of this `kind`, or says what it lacks. A `command` judge runs in `dir`, with the
+/// account and the variables of `exec`.
 pub(super) fn backend(
     kind: JudgeKind,
     settings: &Settings,
@@ -98,7 +100,8 @@ pub(super) fn backend(
     })
 }
 
-/// The judge that takes over if the one of this `kind` is rejected, if any may.
+/// The judge that takes over if the one of this `kind` is rejected for its key, model or URL, if
+/// any may.
 ///
 /// `auto` guesses that the agent's key and server will also serve a small model to Foreman. If they
 /// do not, the agent itself can still judge. A judge that the user set up has no fallback.

@@ -2,9 +2,11 @@
 //! probabilities.
 //!
 //! A run asks about the job before it starts, about the work as it goes on, and about each final
-//! reply. The text that the questions are about is called the state. Around one back end's call,
-//! this file adds three ways to recover: retries while the provider is unavailable, a smaller state
-//! if it is too large, and a fallback judge if the first is rejected.
+//! reply of the worker, the coding agent that does the job. The text that the questions are about
+//! is called the state. Around one back end's call, this file adds three ways to recover: retries
+//! while the provider is unavailable, a smaller state if it is too large, and a fallback judge if
+//! the first is rejected for its key, model or URL. The `rules` judge is the one back end that has
+//! no model.
 
 use std::{
     path::Path,
@@ -42,13 +44,15 @@ type StateText<'a> = &'a (dyn Fn(usize) -> String + Sync);
 /// The judge of a run. No call fails: without a reply, every answer is unknown.
 pub struct Judge {
     pub info: JudgeInfo,
-    /// Words the instruction that sends an agent back. It uses the judge's provider where it can.
+    /// Words the instruction that sends an agent back to work. It uses the judge's provider where
+    /// it can.
     pub writer: InstructionWriter,
     backend: Backend,
     /// The judge that takes over for the rest of the run, if `backend` is rejected and this one
     /// answers.
     fallback: Option<Backend>,
     has_fallen_back: AtomicBool,
+    /// How often one call is made while the provider is unavailable, the first time included.
     attempts: usize,
     /// The most bytes that a state may take. It halves, for the rest of the run, each time that a
     /// state is too large.
@@ -76,8 +80,8 @@ impl Judge {
         })
     }
 
-    /// The judge for a command that starts no worker. The agent that is chosen for the judge's role
-    /// can act as it only if it is installed.
+    /// The judge for when Foreman starts no worker itself. The agent that is chosen for the judge's
+    /// role can act as it only if it is installed.
     pub fn standalone(
         settings: &Settings,
         variables: &Variables,
@@ -95,8 +99,8 @@ impl Judge {
 
     /// The judge of a person's own agent, which calls Foreman through a plugin. It has no fallback.
     ///
-    /// `pi_classifier` is there if that agent is Pi, whose own models then serve unless the
-    /// settings name others.
+    /// If that agent is Pi, `pi_classifier` names the model that its menu has chosen as the judge.
+    /// Pi's own models then judge and write, unless the settings name others.
     pub fn attached(
         settings: &Settings,
         variables: &Variables,
@@ -145,7 +149,8 @@ impl Judge {
         })
     }
 
-    /// Asks whether the job is a command, and whether the repository's rules forbid it.
+    /// Asks whether the job orders work, unlike a mere question, and whether `rules` forbid it.
+    /// Those are the repository's instructions for agents, such as `AGENTS.md`.
     pub async fn check_job(&self, job: &str, rules: &str) -> Judgement {
         let mut ids = vec![QuestionId::WorkRequested];
         if !rules.is_empty() {
@@ -194,8 +199,8 @@ impl Judge {
         self.ask(&state, &questions, CheckResults::default()).await
     }
 
-    /// Asks any questions about `state`. The `rules` judge reads no text, and goes by `results`
-    /// alone.
+    /// Asks any questions about `state`. The `rules` judge goes only by `results`, the outcome of
+    /// Foreman's own checks.
     pub async fn ask(
         &self,
         state: StateText<'_>,
@@ -288,7 +293,8 @@ impl Judge {
         }
     }
 
-    /// An error if there is a gate among `questions` that this judge can never pass.
+    /// An error if `questions` hold a gate of the user's own, a question that must pass for the run
+    /// to finish, and this judge has no model to answer it.
     pub fn ensure_can_answer(&self, questions: &[Question]) -> Result<()> {
         match questions.iter().find(|question| question.is_custom_gate()) {
             Some(question) if !self.info.reads_the_job() => bail!(

@@ -1,4 +1,6 @@
-//! How a call to a judge or a writer fails, and which failures are tried again.
+//! How Foreman's own calls to a model fail, and which failures are tried again. The calls are those
+//! of the judge, which answers yes/no questions about a run, and of the writer, which words the
+//! message that sends an agent back to work.
 //!
 //! Every kind of judge reports its failures as a [`JudgeError`]. Only an unavailable provider is
 //! worth the same call again, which [`with_retries`] makes. A state that is too large, the state
@@ -64,7 +66,8 @@ impl JudgeError {
     }
 }
 
-/// Makes `call` up to `attempts` times, for as long as its provider is unavailable.
+/// Makes `call` up to `attempts` times, for as long as its provider is unavailable. `attempts` must
+/// be at least 1.
 pub(super) async fn with_retries<T, F>(
     attempts: usize,
     call: impl FnMut() -> F,

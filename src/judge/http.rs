@@ -1,4 +1,6 @@
-//! Calls a model provider's HTTP API, for the judge or for the writer.
+//! Calls a model provider's HTTP API, for the judge, which answers yes/no questions about a run, or
+//! for the writer, which words the message that sends the worker back to work. The worker is the
+//! coding agent that does the job.
 //!
 //! At the start of a run, a [`JudgeProvider`] works out the URL, the key and the model from the
 //! settings and the environment, and gives an [`Endpoint`]. That makes one JSON call at a time, and
@@ -58,8 +60,8 @@ impl JudgeProvider {
         self.endpoint_of_the_variables(variables, Some(key), None)
     }
 
-    /// The judge's endpoint: `judge-url`, the judge's own key and `judge-model` where they are set,
-    /// and the provider's usual ones where they are not.
+    /// The judge's endpoint: the setting `judge-url`, the judge's own key and `judge-model` where
+    /// they are set, and the provider's usual ones where they are not.
     pub fn judge_endpoint(&self, settings: &Settings, variables: &Variables) -> Result<Endpoint> {
         let own_url = settings.judge_url.as_deref();
         let custom_url = own_url.or(variables.get(self.provider.url_variable));
@@ -113,7 +115,8 @@ fn host_of(url: &str) -> Option<String> {
     Some(url::Url::parse(url).ok()?.host_str()?.to_owned())
 }
 
-/// The limit on a whole call. It is long enough for a local model to read the state of a run.
+/// The limit on a whole call. It is long enough for a local model to read the text that describes a
+/// run.
 const TIMEOUT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The fields of `usage` that add up to a call's tokens. Chat completions have the last two, and

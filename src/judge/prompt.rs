@@ -1,8 +1,8 @@
 //! The text that a judge is sent, and the reading of the probabilities in its reply.
 //!
 //! A judge is asked yes/no questions about a state: the text that describes the run, in sections
-//! between tags. Much of that text comes from the worker, so a preamble tells the model to take it
-//! as data.
+//! between tags. Much of that text comes from the worker, the coding agent that is being judged, so
+//! a preamble tells the model to take it as data.
 
 use serde_json::{Map, Value, json};
 
@@ -71,8 +71,8 @@ pub(super) fn object_schema(properties: Map<String, Value>) -> Value {
     })
 }
 
-/// An answer for each question, from the value that `given` finds for its id. Anything but a number
-/// from 0 to 1 is unknown.
+/// An answer for each question, from the value that `given` looks up in the judge's reply by the
+/// question's id. Anything but a number from 0 to 1 is unknown.
 pub(super) fn answers<'a>(
     questions: &[QuestionPrompt],
     given: impl Fn(&str) -> Option<&'a Value>,

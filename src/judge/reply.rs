@@ -1,5 +1,5 @@
-//! The reply to one call of a judge or a writer, in the same form from every kind, and the limits
-//! on its size.
+//! The reply to one of Foreman's own calls to a model, in the same form from every back end, and
+//! the limits on its size.
 
 /// The longest reply that is read. A longer one is an error.
 pub(super) const MAX_REPLY_BYTES: usize = 1024 * 1024;
@@ -19,7 +19,8 @@ pub(super) struct ModelReply<T> {
 }
 
 impl<T> ModelReply<T> {
-    /// A reply with no model and no count of tokens, such as a command's.
+    /// A reply with no model and no count of tokens, such as that of a user's shell command which
+    /// stands in for a model.
     pub fn bare(content: T) -> Self {
         Self {
             content,
@@ -28,7 +29,7 @@ impl<T> ModelReply<T> {
         }
     }
 
-    /// The reply to the same call, with its content read further.
+    /// The reply to the same call, with `content`, which was parsed from its own, in place of that.
     pub fn with_content<U>(&self, content: U) -> ModelReply<U> {
         ModelReply {
             content,

@@ -1,8 +1,10 @@
 //! The writer, which words the instruction that sends an agent back to work.
 //!
-//! It is called when an agent has ended its turn with a promise to go on, or with work that it
-//! admits is left. A small model writes the order that the agent's user would give, and may decline
-//! if nothing inside the job is left. With no model, or one that fails, a fixed template stands in.
+//! It is called when an agent has replied with a promise to go on, or with work that it admits is
+//! left. A small model writes the order that the agent's user would give, and may decline if
+//! nothing inside the job is left. With no model, or one that fails, a fixed template stands in.
+//! The writer shares its API, where it can, with the judge, the model that answers yes/no questions
+//! about a run.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -35,7 +37,9 @@ const TASK: &str = "A coding agent ended its turn before its job was done. Write
 /// The writer: a model, or a fixed template where there is none.
 pub struct InstructionWriter {
     model: Option<WriterModel>,
+    /// How hard the model is to reason.
     effort: Effort,
+    /// How often one call is made while the provider is unavailable, the first time included.
     attempts: usize,
     redactor: Redactor,
 }
@@ -44,6 +48,7 @@ pub struct InstructionWriter {
 pub struct Writing {
     /// The instruction, or `None` if the writer found nothing inside the job left to do.
     pub instruction: Option<Redacted>,
+    /// What the model's call used, if that is known.
     pub tokens: Option<u64>,
 }
 
@@ -51,7 +56,7 @@ pub struct Writing {
 enum WriterModel {
     Anthropic(Endpoint),
     OpenAi(Endpoint),
-    /// The model of a person's own Pi, which Foreman's extension calls.
+    /// The model that Foreman's extension calls from a person's own session of the agent Pi.
     Pi,
 }
 
@@ -89,7 +94,8 @@ impl InstructionWriter {
 
     /// Writes the instruction for an agent that did `activity` and ended with `reply`.
     ///
-    /// A writer that fails has not declined, so the template for `work_left` stands in.
+    /// A writer that fails has not declined, so a template stands in. `work_left` picks it: the
+    /// reply either admitted that work is left, or announced a next step.
     pub async fn write(
         &self,
         job: &str,

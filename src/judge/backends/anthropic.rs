@@ -1,7 +1,8 @@
-//! Calls Anthropic's Messages API, as a judge or as the writer, for a reply that is JSON in a given
-//! schema.
+//! Calls Anthropic's Messages API for a reply that is JSON in a given schema.
 //!
-//! The request and the reply are those of the Python SDK `anthropic` 2.25.0.
+//! It serves the judge, which answers yes/no questions about a run, and the writer, which words the
+//! message that sends an agent back to work. The request and the reply are those of the Python SDK
+//! `anthropic` 2.25.0.
 
 use http::{HeaderMap, HeaderValue};
 use serde::Deserialize;
@@ -38,7 +39,8 @@ enum AnthropicBlock {
     Other,
 }
 
-/// The model's text in reply to `prompt`. With no `effort`, it is asked for a low one.
+/// The model's text in reply to `prompt`. `effort` is how hard it is to reason, and is low if none
+/// is given.
 pub async fn complete(
     endpoint: &Endpoint,
     prompt: &str,
@@ -54,8 +56,8 @@ pub async fn complete(
             "format": {"type": "json_schema", "schema": schema},
         },
     });
-    // The small model thinks unless it is told not to. The larger ones always think, and reject
-    // this.
+    // The small model, which is the default, thinks unless it is told not to. The larger ones
+    // always think, and reject this.
     if endpoint.model == ANTHROPIC.small_model {
         body["thinking"] = json!({"type": "disabled"});
     }

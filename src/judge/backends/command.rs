@@ -1,6 +1,7 @@
 //! The `command` judge, which is any shell command that the user gives as `judge-command`.
 //!
-//! Each call runs it afresh with the prompt on stdin. It is to print a JSON object that maps each
+//! A judge answers yes/no questions about the work of a coding agent, the worker. Each call runs
+//! the command afresh with the prompt on stdin. It is to print a JSON object that maps each
 //! question's id to a probability.
 
 use std::{
@@ -49,8 +50,8 @@ impl CommandJudge {
             );
         }
         let mut exec = exec.clone();
-        // The judge's key is passed on only locally. In the GitHub Action the command shares the
-        // worker's account, and could not keep a secret.
+        // The judge's key is passed on only if the command runs as Foreman's own user. In the
+        // GitHub Action it shares the worker's account, and could not keep a secret.
         if let Some(key) = variables.get(JUDGE_KEY)
             && exec.account.is_none()
         {
@@ -77,7 +78,7 @@ impl CommandJudge {
         };
         if !captured.exit.passed() {
             let message = format!("`judge-command` {}. {}", captured.exit, captured.all.text());
-            // Any other failure may pass, and is tried again.
+            // A missing program is final. Any other failure may be temporary, and is tried again.
             if captured.exit.is_missing_command() {
                 return Err(JudgeError::Rejected(message));
             }

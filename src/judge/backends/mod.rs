@@ -25,6 +25,7 @@ use crate::model::Answers;
 
 /// A kind of judge, with what it needs to be called.
 pub(super) enum Backend {
+    /// TypeSafe's System One API.
     SystemOne(Endpoint),
     OpenAiDecisions(Endpoint),
     OpenAi(Endpoint),
@@ -32,7 +33,8 @@ pub(super) enum Backend {
     /// A coding agent, run with no tools.
     Worker(AgentJudge),
     Command(CommandJudge),
-    /// The classifier of this name in a person's own Pi, which Foreman's extension calls.
+    /// The name of a model that gives probabilities, which Foreman's extension calls from a
+    /// person's own session of the agent Pi.
     Pi(String),
     /// The `rules` judge, which calls no model.
     Offline,
@@ -52,8 +54,8 @@ impl Backend {
         }
     }
 
-    /// Makes one attempt to get the answers. Only the offline judge reads `results`, in place of
-    /// `state`.
+    /// Makes one attempt to get the answers. Only [`Self::Offline`] reads `results`, the outcome of
+    /// Foreman's own checks, in place of `state`.
     pub async fn ask(
         &self,
         state: &str,

@@ -1,4 +1,5 @@
-//! The `rules` judge, for a run that has no model to ask.
+//! The offline judge, called `rules` in the settings, which answers yes/no questions about a coding
+//! agent's work when there is no model to ask.
 //!
 //! It reads no text, and answers only what Foreman's own checks can show. Those can show that work
 //! is not done, but never that it is, so most answers are unknown.
@@ -13,7 +14,7 @@ use crate::{
 pub struct CheckResults {
     /// Whether the work changes any file.
     pub has_changes: bool,
-    /// Whether the user's `verify` command was run on this very work, and failed.
+    /// Whether `verify`, the user's command that must pass, was run on this very work, and failed.
     pub verify_failed: bool,
 }
 

@@ -1,9 +1,10 @@
-//! Calls the chat completions API, as a judge or as the writer, for a reply that is JSON in a given
-//! schema.
+//! Calls the chat completions API for a reply that is JSON in a given schema.
 //!
-//! The server may be OpenAI or any compatible one, such as Ollama on this machine. So the call
-//! adapts to a model that does or does not reason, and looks for signs that the prompt was cut. The
-//! request and the reply are those of the Python SDK `openai` 3.76.1.
+//! It serves the judge, which answers yes/no questions about a run, and the writer, which words the
+//! message that sends an agent back to work. The server may be OpenAI or any compatible one, such
+//! as Ollama on this machine. So the call adapts to a model that does or does not reason, and looks
+//! for signs that the prompt was cut. The request and the reply are those of the Python SDK
+//! `openai` 3.76.1.
 
 use http::HeaderMap;
 use serde::Deserialize;
@@ -53,8 +54,8 @@ struct CompletionUsage {
     prompt_tokens: Option<u64>,
 }
 
-/// The model's text in reply to `prompt`. With no `effort`, only the default model is asked for
-/// one.
+/// The model's text in reply to `prompt`. `effort` is how hard it is to reason. With none,
+/// Foreman's default model is asked for a low one, and any other is left to itself.
 pub async fn complete(
     endpoint: &Endpoint,
     prompt: &str,
@@ -144,7 +145,7 @@ async fn post_as_the_model_needs(
 ///
 /// Ollama 0.24.0 cuts a prompt that is too long, and still answers 200. That shows in a count of
 /// tokens that is too low for the prompt, all the more if the count is a power of two, the usual
-/// size of a context.
+/// size of a context, or one less.
 fn was_cut(prompt: &str, tokens_read: u64) -> bool {
     let fills_a_context =
         tokens_read.is_power_of_two() || tokens_read.saturating_add(1).is_power_of_two();

@@ -21,7 +21,7 @@ struct Decisions {
     answers: Vec<Value>,
 }
 
-/// Asks all the `questions` about `state` in one call.
+/// Asks all the `questions` about `state`, the text that describes the run, in one call.
 pub async fn ask(
     endpoint: &Endpoint,
     state: &str,

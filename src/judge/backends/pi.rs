@@ -1,4 +1,6 @@
-//! Pi's own models as the judge and the writer, on Pi's own credentials.
+//! Calls models through the coding agent Pi, on Pi's own credentials: for the judge, which answers
+//! yes/no questions about a run, and for the writer, which words the message that sends the agent
+//! back to work.
 //!
 //! This serves a person who runs Pi with Foreman's extension. The extension has started this
 //! process, and makes each call for it: Foreman writes the request to stdout as a line of JSON, and
@@ -32,7 +34,8 @@ struct ExtensionReply {
     tokens: Option<u64>,
 }
 
-/// Asks Pi's classifier for the probability of yes to each of the `questions` about `state`.
+/// Asks Pi's classifier, a model that gives probabilities, for that of yes to each of the
+/// `questions` about `state`, the text that describes the run.
 pub async fn classify(
     state: &str,
     questions: &[QuestionPrompt],

@@ -22,7 +22,7 @@ struct SystemOneReply {
     answers: Map<String, Value>,
 }
 
-/// Asks all the `questions` about `state` in one call.
+/// Asks all the `questions` about `state`, the text that describes the run, in one call.
 pub async fn ask(
     endpoint: &Endpoint,
     state: &str,

@@ -1,4 +1,5 @@
-//! The `worker` judge: a coding agent that answers the questions itself, in a turn with no tools.
+//! The `worker` judge: a coding agent that answers the yes/no questions about a run, in one turn (a
+//! prompt and its reply) with no tools.
 //!
 //! The agent signs in as it does for the job, so a subscription's token is enough, and Foreman
 //! needs no API key.
@@ -29,11 +30,13 @@ pub struct AgentJudge {
 impl AgentJudge {
     /// Runs one turn of the agent on `prompt`, and returns its final reply.
     pub async fn complete(&self, prompt: &str) -> Result<ModelReply<String>, JudgeError> {
-        // It runs in an empty directory, so that it loads nothing that the worker wrote.
+        // It runs in an empty directory, so that it loads nothing that the agent doing the job
+        // wrote.
         let dir = self
             .agent
             .scratch_dir()
             .map_err(|error| JudgeError::unavailable(format!("{error:#}")))?;
+        // Each call is a new conversation, with nothing spent yet and no limit on its cost.
         let request = TurnRequest {
             role: AgentRole::Judge {
                 model: self.model.clone(),
@@ -46,6 +49,7 @@ impl AgentJudge {
             usd_left: None,
         };
         let tokens = Mutex::new(None);
+        // Nothing steers or stops this turn, so the sender is dropped.
         let (_, no_controls) = mpsc::unbounded_channel();
         let turn = self.agent.run(&request, no_controls, |activity| {
             if let Activity::Spent(spend) = activity {
@@ -57,7 +61,8 @@ impl AgentJudge {
             Some(TurnResult::Replied(content)) => Ok(ModelReply {
                 content,
                 model: self.model.clone(),
-                // If the calls went through the gateway, it has counted their tokens already.
+                // If the calls went through the gateway, Foreman's proxy, it has counted their
+                // tokens already.
                 tokens: if self.agent.has_called_gateway() {
                     None
                 } else {
