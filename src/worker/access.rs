@@ -18,6 +18,7 @@ use crate::{
 /// An agent, with the model and the cloud that the user chose for it.
 #[derive(Clone)]
 pub(super) struct ModelAccess {
+    /// The description of this kind of agent.
     spec: &'static AgentSpec,
     /// The chosen model in lower case, or empty if the agent is to pick one.
     model: String,
@@ -36,7 +37,8 @@ impl ModelAccess {
 
     /// Whether the agent needs the variable `name` to reach its model.
     pub fn uses_variable(&self, name: &str) -> bool {
-        // A model called `typesafe/…` must not get the agent the key that is only the judge's.
+        // A model called `typesafe/…` must not get the agent the key that only Foreman uses, for
+        // its own questions to a model.
         let is_another_providers_key = self.spec.provider == AgentProvider::ByModelName
             && is_key_of_another_provider(name, &self.model)
             && !is_foremans_alone(name);
@@ -60,7 +62,9 @@ impl ModelAccess {
     /// The URLs at which the agent may call a model without the gateway.
     ///
     /// They are the base URL of each provider whose key the agent holds itself, and any other
-    /// address in the variables that it uses, such as a cloud's endpoint.
+    /// address in the variables that it uses, such as a cloud's endpoint. `keys` names the
+    /// variables whose real values the agent holds (`worker`), and those that the gateway holds for
+    /// it.
     pub fn direct_urls<'a>(&self, keys: &KeyHolders, variables: &'a Variables) -> Vec<&'a str> {
         let mut urls = Vec::new();
         for provider in MODEL_PROVIDERS {
@@ -81,7 +85,8 @@ impl ModelAccess {
         urls
     }
 
-    /// Whether a built-in agent is set up for a cloud, or holds a key that the gateway does not.
+    /// Whether a built-in agent, as opposed to the user's own command, is set up for a cloud, or
+    /// holds a key that the gateway does not.
     pub fn has_another_provider(&self, keys: &KeyHolders) -> bool {
         self.can_use_gateway() && (self.cloud.is_some() || !keys.worker.is_empty())
     }

@@ -1,8 +1,9 @@
-//! The text that a worker is given when it has no conversation to go on with.
+//! The text that a worker, the coding agent that does the job, is given when it has no conversation
+//! to go on with.
 //!
-//! That is so in its first turn, after it has replaced a worker that was stopped, and in every turn
-//! of an agent that cannot resume. [`job`] and [`with_rules`] make the common part, and the last
-//! three functions add why the work is not starting from nothing.
+//! That is so for its first prompt, after it has replaced a worker that was stopped, and for every
+//! prompt of an agent that cannot resume a conversation. [`job`] and [`with_rules`] make the common
+//! part, and the last three functions add why the work is not starting from nothing.
 
 use crate::{model::VerifyResult, settings::Settings, text};
 
@@ -11,10 +12,10 @@ const MAX_RULES_BYTES: usize = 64_000;
 /// The most that a list of hosts or of files may take.
 const MAX_LIST_BYTES: usize = 8000;
 
-/// The job, and the terms that it is done on.
+/// The job, and its terms: the list of conditions under "How this run works".
 ///
-/// `further_terms` are added to the list as they are. `failing_baseline` is the run of `verify`
-/// before any work, if that failed.
+/// `further_terms` are added to the list as they are. `failing_baseline` is the run of `verify`,
+/// the user's command that must pass, before any work, if that failed.
 pub fn job(
     settings: &Settings,
     further_terms: Vec<String>,
@@ -133,7 +134,8 @@ pub fn continued(job: &str) -> String {
     )
 }
 
-/// The job for a fresh worker, with why the last one was stopped and the end of its `activity`.
+/// The job for a fresh worker, with why the last one was stopped and the last 4000 bytes of its
+/// `activity`, the record of what it did.
 pub fn handover(job: &str, why: &str, activity: &str) -> String {
     let tried = match activity {
         "" => String::new(),

@@ -1,8 +1,10 @@
-//! The adapter for the `command` worker, which is any shell command that the user gives.
+//! Runs any shell command that the user gives as the coding agent, with `worker: command`.
 //!
-//! Each turn runs it afresh, with the prompt on stdin and the role and the turn's number in
-//! `FOREMAN_ROLE` and `FOREMAN_TURN`. The end of its stdout is its reply, and an exit status other
-//! than 0 is a failure. It cannot be steered, and reports no tools or spending.
+//! Each turn, from a prompt to its reply, runs it afresh, with the prompt on stdin and the role and
+//! the turn's number in `FOREMAN_ROLE` and `FOREMAN_TURN`. As `worker` it does the job, and as
+//! `verifier` it reviews the work. The end of its stdout is its reply, and an exit status other
+//! than 0 is a failure. It cannot be steered, that is, sent a message in mid-turn, and reports no
+//! tools or spending.
 
 use std::process::Command;
 
@@ -39,7 +41,8 @@ fn command(launch: &Launch) -> Command {
     let Launch { exec, request, .. } = launch;
     let role = match request.role {
         AgentRole::Worker => "worker",
-        // A command is never asked to judge, since there is no way to take its tools away.
+        // A command is never the judge, which answers questions with no tools, since there is no
+        // way to take its tools away.
         AgentRole::Verifier(_) | AgentRole::Judge { .. } => "verifier",
     };
     let mut command = exec.shell(&launch.choice.script(), &request.dir);

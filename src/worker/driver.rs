@@ -1,12 +1,16 @@
-//! Runs an agent's process for one turn. It is the only part of an adapter's work that does I/O.
+//! Runs an agent's process for one turn, from a prompt to its reply. It does the I/O for each
+//! agent's adapter, the code that knows its command line and protocol.
 //!
-//! One loop waits for the agent's output, the caller's controls and the next deadline. Output goes
-//! to the agent's [`Protocol`], which parses it and fills an [`Outbox`]. From there, input goes
-//! back to the process, activity to the caller, and progress to the [`Turn`] state machine, which
-//! says when the turn is over.
+//! One loop waits for the agent's output, the caller's controls (a message for the agent, or a
+//! stop) and the next deadline. Output goes to the agent's [`Protocol`], which parses it and fills
+//! an [`Outbox`]. From there, input goes back to the process, activity to the caller, and progress
+//! to the [`Turn`] state machine, which says when the turn is over.
 //!
 //! The agent's text is sampled: it is collected, and reported at intervals, so that a flood of
 //! output does not become a flood of events.
+//!
+//! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
+//! about the run. Any of them may be the agent.
 
 use std::time::{Duration, Instant};
 
@@ -169,11 +173,14 @@ impl Driver {
     }
 }
 
+/// The turn's time limits, from `idle-seconds`, the silence that counts as a hang. That is also how
+/// long an agent that has replied, but may go on by itself, has to do so.
 fn timeouts(launch: &Launch) -> Timeouts {
     let idle = launch.options.idle_seconds;
     let silence = match launch.request.role {
-        // The policy watches a worker for a hang, and a judge's caller sets its own timeout.
+        // The run itself watches a worker for a hang, and a judge's caller sets its own timeout.
         AgentRole::Worker | AgentRole::Judge { .. } => None,
+        // A verifier may be waiting for a tool, so it gets the longer limit that tools have.
         AgentRole::Verifier(_) => Some(idle.for_a_tool().duration()),
     };
     Timeouts {
@@ -184,8 +191,8 @@ fn timeouts(launch: &Launch) -> Timeouts {
 
 /// The least time between two reports of text.
 ///
-/// It is short enough that a busy agent never looks hung, and that each of the judge's assessments
-/// sees fresh output.
+/// It is short enough that a busy agent never looks hung, and that the judge sees fresh output each
+/// time that it is asked, which is at most once in `min-interval-seconds`.
 fn sample_interval(options: AgentOptions) -> Duration {
     let within_idle = options.idle_seconds.duration() / 4;
     let within_assessments = options.min_interval_seconds.duration() / 2;

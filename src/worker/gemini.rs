@@ -26,7 +26,7 @@ const PACKAGE: Package = Package {
 pub(super) const SPEC: AgentSpec = AgentSpec {
     package: Some(PACKAGE),
     capabilities: Capabilities {
-        // A second prompt would cancel the running turn.
+        // It cannot be corrected while it works, since a second prompt would cancel the first.
         steers: false,
         resumable: true,
         reports_cost: false,
@@ -38,6 +38,7 @@ pub(super) const SPEC: AgentSpec = AgentSpec {
         cloud: Cloud::Google,
     }],
     provider: AgentProvider::Google,
+    // The cheap model for a judge is named only if there is an API key.
     small_model: |variables| variables.get(GEMINI_KEY).map(|_| "flash"),
     files: &[],
     command,
@@ -63,7 +64,8 @@ fn command(launch: &Launch) -> Command {
         // that the worker wrote.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     } else {
-        // In this mode it asks before it edits or runs anything, and the client answers by role.
+        // In this mode it asks before it edits or runs anything, and Foreman allows or refuses that
+        // by the agent's role.
         command.args(["--approval-mode", "default"]);
     }
     command

@@ -1,9 +1,11 @@
-//! The handle through which the rest of Foreman checks an agent and runs its turns.
+//! The handle through which the rest of Foreman checks an agent and runs its turns. A turn is one
+//! process of the agent, from a prompt to its reply.
 //!
 //! A run makes one [`Worker`] for each role: the worker proper, which does the job, the verifier,
-//! which reviews it, and the judge, where an agent answers its questions. The handle also arranges
-//! the agent's keys. With the gateway, a proxy on loopback, the agent gets only dummy keys and
-//! Foreman counts its tokens. Without it, the agent holds the real ones.
+//! which reviews it, and the judge, which answers yes/no questions about the run, if an agent is to
+//! do that. The handle also arranges the agent's keys. With the gateway, a proxy on loopback, the
+//! agent gets only dummy keys and Foreman counts its tokens. Without it, the agent holds the real
+//! ones.
 
 use std::{path::Path, sync::Arc};
 
@@ -68,7 +70,8 @@ pub struct RunAgents {
 impl RunAgents {
     /// Sets up each role's agent, and starts the gateway if the settings ask for one.
     ///
-    /// The gateway counts tokens into `ledger`. `proxy` is there if the network is restricted.
+    /// The gateway counts tokens into `ledger`. `proxy` is there if the network is restricted: it
+    /// is another proxy, which lets the agent reach only the allowed hosts.
     pub fn start(
         settings: &Settings,
         exec: &ExecEnv,
@@ -179,7 +182,8 @@ impl Worker {
 
     /// The agent for another role of the same run, which shares this one's options and gateway.
     ///
-    /// The gateway holds only the keys of the agent that started it, so `choice` must need no other.
+    /// The gateway holds only the keys of the agent that started it, so `choice` must need no
+    /// other.
     fn for_another_role(&self, choice: AgentChoice, exec: &ExecEnv, variables: &Variables) -> Self {
         let mut agent = Self::new(choice, self.options, exec, variables);
         if let Some(gateway) = &self.gateway {
@@ -199,12 +203,12 @@ impl Worker {
                 self.exec.unset(name);
             }
         }
-        // The report names who held each key. That is worked out from the environment that a turn
-        // will see.
+        // The run's report names who held each key. That is worked out from the environment that a
+        // turn will see.
         let mut seen = self.exec.clone();
         gateway.point_at(&mut seen, Role::Worker);
-        // A key that the user passes to `verify` is not hidden, since `verify` runs the worker's
-        // code.
+        // A key that the user passes to `verify`, their command that checks the work, is not
+        // hidden, since that runs the worker's code.
         let mut hidden = gateway.keys();
         hidden.retain(|name| shared.get(name).is_none());
         for name in &hidden {
@@ -229,7 +233,8 @@ impl Worker {
         agent
     }
 
-    /// Runs one turn, and passes each thing that the agent does to `report`.
+    /// Runs one turn, and passes each thing that the agent does to `report`. Through `controls` the
+    /// caller can send the agent a message, or stop it.
     ///
     /// When it returns, no process of a worker's or a verifier's turn is alive. A judge's
     /// descendants are not sought out, since that would also end those of the worker beside it.
@@ -272,7 +277,8 @@ impl Worker {
         }
     }
 
-    /// Writes the files that the agent's adapter brings along into a temporary directory.
+    /// Writes the files that Foreman brings along for this agent, such as an extension, into a
+    /// temporary directory.
     ///
     /// They are written afresh for each turn, so that a worker cannot change what a verifier loads.
     fn write_files(&self) -> Result<Option<TempDir>> {
@@ -325,7 +331,8 @@ impl Worker {
         self.gateway.as_ref().is_some_and(|it| it.calls() > 0)
     }
 
-    /// Whether the agent can be run with no tools, which only the built-in ones can.
+    /// Whether the agent can be run with no tools, which only the built-in ones, those with a
+    /// package, can.
     pub fn can_judge(&self) -> bool {
         self.spec.package.is_some()
     }

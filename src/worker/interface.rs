@@ -16,7 +16,7 @@ pub enum AgentRole {
     Worker,
     /// Reads and runs the work in a copy, and answers with JSON in this schema.
     Verifier(serde_json::Value),
-    /// Answers from the prompt alone, while a worker may be running.
+    /// Answers yes/no questions about the run from the prompt alone, while a worker may be running.
     Judge {
         /// The model to ask for, in place of the agent's chosen one. `None` is the agent's default.
         model: Option<String>,
@@ -27,6 +27,7 @@ pub enum AgentRole {
 #[derive(Clone, Debug)]
 pub struct TurnRequest {
     pub role: AgentRole,
+    /// The turn's number in the run.
     pub turn: TurnId,
     pub prompt: String,
     /// The directory that the agent starts in.

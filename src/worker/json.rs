@@ -1,8 +1,8 @@
 //! Reads the JSON lines that agents print, and logs what cannot be read.
 //!
-//! [`JsonLines`] splits an agent's output into messages, which each adapter parses into types of
-//! its own. Agents change from version to version, and one odd field must not cost a whole turn, so
-//! those types follow these rules:
+//! [`JsonLines`] splits an agent's output into messages, which the adapter for each agent parses
+//! into types of its own. Agents change from version to version, and one odd field must not cost a
+//! whole turn (all the work on one prompt), so those types follow these rules:
 //!
 //! - A field that the message is useless without has a plain type.
 //! - A field that may be missing or null is an `Option`. Extra fields are allowed.

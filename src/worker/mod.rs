@@ -1,14 +1,14 @@
 //! Runs a coding agent for one turn, from a prompt to its final reply. An adapter for each agent
 //! turns its protocol into activity of one common form.
 //!
-//! Each turn is a process of its own. A worker's or a verifier's is ended with all its descendants
-//! before the turn counts as over, so nothing can change the work after Foreman has checked it. A
-//! later turn resumes the conversation by its id.
+//! Each turn is a process of its own. That of a worker, which does the job, or of a verifier, which
+//! reviews it, is ended with all its descendants before the turn counts as over, so nothing can
+//! change the work after Foreman has checked it. A later turn resumes the conversation by its id.
 //!
-//! [`Worker`] is the way in, whether the agent does the job, reviews it or acts as the judge. It
-//! finds the agent's `AgentSpec` in `registry`, and `driver` runs the turn: the agent's output goes
-//! to its `Protocol`, which fills an `Outbox`, and `turn` decides when the turn is over. Only
-//! `driver` talks to the process.
+//! [`Worker`] is the way in, whether the agent does the job, reviews it or acts as the judge, which
+//! answers yes/no questions about the run. It finds the agent's `AgentSpec` in `registry`, and
+//! `driver` runs the turn: the agent's output goes to its `Protocol`, which fills an `Outbox`, and
+//! `turn` decides when the turn is over. Only `driver` talks to the process.
 //!
 //! To add an agent, write its `AgentSpec` (see `gemini.rs` for one that speaks the Agent Client
 //! Protocol, and `pi/` for one with a protocol of its own), add a `WorkerKind`, and join the two in

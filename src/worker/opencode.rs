@@ -47,10 +47,11 @@ const NO_MODEL: &str = "unknown/unknown";
 pub(super) const SPEC: AgentSpec = AgentSpec {
     package: Some(PACKAGE),
     capabilities: Capabilities {
-        // A second prompt steers the running turn, and both are answered together.
+        // A second prompt corrects the agent while it works on the first, and both are answered
+        // together.
         steers: true,
         resumable: true,
-        // It reports usage only as a turn ends, which is too late to keep a budget.
+        // It reports usage only with its reply, which is too late to keep a budget.
         reports_cost: false,
         reports_tokens: false,
     },
@@ -174,7 +175,8 @@ fn users_config(exec: &ExecEnv) -> Map<String, Value> {
     }
 }
 
-/// The object at `path`, which is made if it is missing. `None` if another kind of value is in the way.
+/// The object at `path`, which is made if it is missing. `None` if another kind of value is in the
+/// way.
 fn object_at<'a>(
     root: &'a mut Map<String, Value>,
     path: &[&str],
@@ -201,7 +203,8 @@ fn permission(launch: &Launch) -> Option<Value> {
     }
 }
 
-/// Where OpenCode looks for a project's configuration, in each directory up to the repository's root.
+/// Where OpenCode looks for a project's configuration, in each directory up to the repository's
+/// root.
 const CONFIG_FILES: [&str; 4] = [
     "opencode.json",
     "opencode.jsonc",
@@ -239,6 +242,7 @@ impl ProjectConfig {
                     files.push(OriginalFile { path, content });
                 }
             }
+            // This is the repository's root, above which OpenCode does not look.
             if dir.join(".git").exists() {
                 break;
             }

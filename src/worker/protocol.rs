@@ -1,9 +1,9 @@
-//! What an agent's adapter does while the agent runs.
+//! What an adapter, the code that knows one agent's messages, does while the agent runs.
 //!
 //! Each adapter implements [`Protocol`], which is fed the bytes that the agent prints during one
-//! turn. It does no I/O itself: it puts what it wants done into an [`Outbox`], and the driver,
-//! which owns the process, carries that out. A steering message is one that Foreman sends in
-//! mid-turn to correct the agent.
+//! turn, from a prompt to its reply. It does no I/O itself: it puts what it wants done into an
+//! [`Outbox`], and the driver, which owns the process, carries that out. A steering message is one
+//! that Foreman sends in mid-turn to correct the agent.
 
 use std::{collections::HashMap, mem, time::Duration};
 
@@ -23,11 +23,11 @@ use crate::{
     text,
 };
 
-/// How much of the end of stderr is searched for the cause of an early exit.
+/// How many bytes at the end of stderr are searched for the cause of an early exit.
 const STDERR_CLASSIFIED: usize = 2000;
 
-/// Foreman's side of the exchange with an agent, for one turn. It does no I/O, so a recording
-/// can drive it: bytes come in, and all that it wants done goes into the [`Outbox`].
+/// Foreman's side of the exchange with an agent, for one turn. A test can drive it with recorded
+/// output.
 pub(super) trait Protocol: Send {
     /// Takes the next bytes of stdout, which may stop in the middle of a line.
     fn stdout(&mut self, bytes: &[u8], out: &mut Outbox);
@@ -81,8 +81,9 @@ pub(super) fn escape_slash_command(text: &str) -> String {
     }
 }
 
-/// The queues between a protocol, which fills them, and the driver, which empties them: input
-/// for the agent, activity for the caller, and progress for the state machine.
+/// The queues between a protocol, which fills them, and the driver, which empties them: input for
+/// the agent, activity for the caller, and progress for the state machine that decides when the
+/// turn is over.
 pub(super) struct Outbox {
     /// The agent's package, for error messages.
     package: Option<Package>,
@@ -174,6 +175,7 @@ impl Outbox {
             .push(Activity::ProviderFailed { message, resets_in });
     }
 
+    /// Reports something that may explain why the work is not done, such as a denied tool.
     pub fn notice(&mut self, kind: NoticeKind, text: String) {
         self.activity.push(Activity::Notice(kind, text));
     }
@@ -250,8 +252,8 @@ impl Outbox {
 
     // Progress for the state machine.
 
-    /// Says that the agent has started to work, so that an earlier provisional reply does not
-    /// count.
+    /// Says that the agent has started to work, so that a reply given to
+    /// [`Self::reply_provisionally`] does not count.
     pub fn working(&mut self) {
         self.progress.push(TurnProgress::Working);
     }

@@ -1,7 +1,7 @@
 //! Classifies a model provider's error, by its wording and its HTTP status.
 //!
-//! An adapter calls this when its agent fails. The class decides what the run does next: an outage
-//! is waited out, a crash gets a fresh agent, and a bad key or a spent quota needs a person. Agents
+//! It is used when a coding agent fails. The class decides what the run does next: an outage is
+//! waited out, a crash gets a fresh agent, and a bad key or a spent quota needs a person. Agents
 //! pass errors on as free text, and not always with a status, so most of this file is lists of
 //! phrases, all in lower case.
 

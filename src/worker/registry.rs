@@ -1,7 +1,8 @@
 //! The list of agents: it maps each value of the setting `worker` to that agent's description.
 //!
 //! It also says which provider's API an agent calls. With `judge: auto` or `writer: auto`, Foreman
-//! uses that to borrow the agent's key for its own calls to a small model.
+//! uses that to borrow the agent's key for its own calls to a small model: the judge answers yes/no
+//! questions about the run, and the writer words the message that sends the agent back to work.
 
 use super::{
     acp, claude, codex, command, gemini, opencode, pi,
@@ -30,7 +31,8 @@ pub(super) fn spec(kind: WorkerKind) -> &'static AgentSpec {
     }
 }
 
-/// The kind of judge that calls the same provider as `choice`, if there is an API key for it.
+/// The kind of judge that calls the same provider as the agent and model in `choice`, if there is
+/// an API key for it.
 pub fn provider(choice: &AgentChoice, variables: &Variables) -> Option<JudgeKind> {
     let anthropic = variables.get(ANTHROPIC_KEY).map(|_| JudgeKind::Anthropic);
     let openai = variables.get(OPENAI_KEY).map(|_| JudgeKind::OpenAi);

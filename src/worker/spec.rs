@@ -1,8 +1,11 @@
 //! The form in which each agent is described, and what its adapter is given to start a turn.
 //!
 //! An adapter is the code that knows one agent's command line and protocol. It declares one
-//! constant [`AgentSpec`]. At the start of each turn, the spec's two functions get a [`Launch`],
-//! from which they build the process and its first messages.
+//! constant [`AgentSpec`]. At the start of each turn, which lasts from a prompt to its reply, the
+//! spec's two functions get a [`Launch`], from which they build the process and its first messages.
+//!
+//! An agent plays one of three roles. The worker does the job, the verifier reviews the work, and
+//! the judge answers yes/no questions about the run.
 
 use std::{path::Path, process::Command};
 
@@ -20,8 +23,10 @@ use crate::{
 
 /// The whole description of one agent.
 pub(super) struct AgentSpec {
-    /// Where the agent is installed from. `None` for one that is run by `worker-command`.
+    /// Where the agent is installed from. `None` for one that the user's own command starts, the
+    /// setting `worker-command`.
     pub package: Option<Package>,
+    /// Whether it takes a message in mid-turn, resumes a conversation, and reports its spending.
     pub capabilities: Capabilities,
     /// Whether the agent needs the environment variable of this name to reach its model.
     pub uses_variable: fn(&str) -> bool,
@@ -69,7 +74,9 @@ pub struct Package {
 
 /// The inputs from which an adapter builds its command line and its first messages.
 pub(super) struct Launch<'a> {
+    /// The agent, the model and the extra arguments that the user chose.
     pub choice: &'a AgentChoice,
+    /// The run's settings that hold for every role.
     pub options: AgentOptions,
     /// The account and the variables that the agent runs with, its keys among them.
     pub exec: &'a ExecEnv,
@@ -98,8 +105,9 @@ impl Launch<'_> {
 
     /// The user's extra arguments that this role may have.
     ///
-    /// The worker gets them all. A verifier or a judge gets only `provider_options` and their
-    /// values, because any other option could widen its access.
+    /// The worker gets them all. A verifier or a judge gets only `provider_options`, the options
+    /// that say how to reach the model, and their values, because any other option could widen its
+    /// access.
     pub fn user_args(&self, provider_options: &[&str]) -> Vec<&str> {
         let is_worker = self.request.role == AgentRole::Worker;
         let mut kept = Vec::new();

@@ -1,4 +1,5 @@
-//! The state machine that decides when an agent's turn is over. It does no I/O and reads no clock.
+//! The state machine that decides when an agent's turn, its work on one prompt, is over. It does no
+//! I/O and reads no clock.
 //!
 //! A reply is not always the end. Claude Code 2.1.358, for one, starts again by itself when a
 //! background task ends, or when a steering message, which Foreman sends in mid-turn, came too late
@@ -19,8 +20,8 @@ use tracing::debug;
 use super::interface::TurnResult;
 use crate::model::AgentError;
 
-/// How long an interrupted agent has to report what the turn cost. A cancel cannot wait long for
-/// that.
+/// How long an interrupted agent has to report what the turn cost. It is short, since a run that is
+/// being cancelled cannot wait long.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long an agent that has replied has to exit. It saves its conversation as it does so.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -28,7 +29,7 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// ends.
 const COMMANDS_TIMEOUT: Duration = Duration::from_secs(45);
 
-/// A protocol's report on how far the turn has come.
+/// How far the turn has come, going by the agent's messages.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum TurnProgress {
     /// The agent has ended its turn.

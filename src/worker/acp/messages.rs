@@ -2,8 +2,9 @@
 //!
 //! Only the fields that Foreman reads are declared. One that is [`Lenient`] may be missing or
 //! unreadable without costing the rest of its message. A session is ACP's word for a conversation.
-//! The protocol is at <https://agentclientprotocol.com/protocol/prompt-turn>, and what is said of
-//! single agents was seen in Gemini CLI 0.72.0 and OpenCode 1.19.5.
+//! A turn lasts from a prompt to its answer. The protocol is at
+//! <https://agentclientprotocol.com/protocol/prompt-turn>, and what is said of single agents was
+//! seen in Gemini CLI 0.72.0 and OpenCode 1.19.5.
 
 use serde::Deserialize;
 use serde_json::Value;

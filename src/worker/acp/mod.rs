@@ -1,8 +1,8 @@
 //! The Agent Client Protocol (ACP), version 1: <https://agentclientprotocol.com>.
 //!
-//! The adapters of Gemini CLI and OpenCode use this client with command lines of their own.
-//! [`SPEC`] describes the `acp` worker, which is any other agent that speaks it, started by
-//! `worker-command`.
+//! This is Foreman's client for it. The agents Gemini CLI and OpenCode use it with command lines of
+//! their own. [`SPEC`] describes any other agent that speaks it, which the user chooses with
+//! `worker: acp` and starts with the setting `worker-command`.
 //!
 //! The message types are Foreman's own. Those of the crate `agent-client-protocol-schema` reject a
 //! stop reason that is missing or unknown, and have a turn's token usage only as an unstable
@@ -20,7 +20,8 @@ use crate::{model::Capabilities, settings::credentials::is_model_variable};
 
 pub(super) const SPEC: AgentSpec = AgentSpec {
     package: None,
-    // The protocol leaves a second prompt during a turn undefined, and makes usage optional.
+    // To steer is to send a second prompt before the first is answered, which the protocol leaves
+    // undefined. It also makes usage optional.
     capabilities: Capabilities {
         steers: false,
         resumable: true,

@@ -1,5 +1,5 @@
-//! Foreman's side of one turn in the Agent Client Protocol (ACP), which turns the agent's messages
-//! into activity.
+//! Foreman's side of one turn in the Agent Client Protocol (ACP), from a prompt to the agent's
+//! reply. It reports the agent's messages as activity, in the form that all agents share.
 //!
 //! Foreman calls `initialize`, then `session/new` or `session/load` to open a conversation, and
 //! then `session/prompt`, each when the one before is answered. Updates follow until the prompt is
@@ -101,7 +101,9 @@ struct AcpClient {
     lines: JsonLines,
     check_session: SessionCheck,
     allowed_tools: AllowedTools,
+    /// The directory that the agent works in.
     dir: String,
+    /// The session to resume, or the one that was opened. `None` until a new one is open.
     session_id: Option<Id>,
     /// Whether the agent can resume a session. If not, each turn is a new conversation that is told
     /// the job again.
@@ -150,6 +152,7 @@ impl Protocol for AcpClient {
     fn interrupt(&mut self, out: &mut Outbox) -> Interrupt {
         let params = json!({"sessionId": self.session_id});
         out.send(&json!({"jsonrpc": "2.0", "method": "session/cancel", "params": params}));
+        // Before the session is open, there is no prompt for the agent to cancel and answer.
         if self.is_session_open {
             Interrupt::AnswerExpected
         } else {
@@ -278,7 +281,8 @@ impl AcpClient {
         // An agent that has only one session may give it no id.
         let new_id = result.session_id.unwrap_or(Id::Text(String::new()));
         let id = self.session_id.get_or_insert(new_id);
-        // A reported id would be resumed in the next turn.
+        // The next turn would resume a reported id, so it is reported only if the agent can do
+        // that.
         if self.can_load_session {
             out.conversation(&id.to_string());
         }
@@ -366,6 +370,7 @@ impl AcpClient {
         }
         let call = self.tool_calls.entry(id.clone()).or_default();
         call.apply(update, out.log());
+        // The call's input may be incomplete, so it is only a sign of life so far.
         if call.is_pending() {
             out.heartbeat();
             return;
@@ -376,6 +381,7 @@ impl AcpClient {
         };
         out.finish_tool(&id, call.output(), outcome);
         self.tool_calls.remove(&id);
+        // The end of a tool call is taken as the moment when the model gets the message.
         if self.is_steer_pending {
             self.is_steer_pending = false;
             out.steer_delivered();
@@ -392,7 +398,7 @@ fn on_failed_call(method: Method, error: &AcpCallError, out: &mut Outbox) {
             out.fail(cause, message);
         }
         _ if error.code.get() == Some(&AUTH_REQUIRED) => out.fail(AgentError::Credentials, message),
-        // After a crash a fresh worker starts a new session, which may well open.
+        // A crash makes Foreman start a fresh agent with a new session, which may well open.
         Method::LoadSession => out.fail(AgentError::Crash, message),
         Method::Initialize | Method::NewSession => out.fail_to_start(message),
     }

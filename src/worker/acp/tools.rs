@@ -2,7 +2,8 @@
 //!
 //! Such an agent reports a call as a series of partial updates, which [`AcpToolCall`] puts
 //! together. It may also ask for permission before it makes one. Nobody is there to answer, so
-//! [`AllowedTools`] answers by the agent's role. See
+//! [`AllowedTools`] answers by the agent's role. The worker does the job, the verifier reviews the
+//! work, and the judge answers yes/no questions about the run. See
 //! <https://agentclientprotocol.com/protocol/prompt-turn>.
 
 use super::messages::{
@@ -111,7 +112,8 @@ impl AllowedTools {
     pub fn new(launch: &Launch) -> Self {
         match launch.request.role {
             AgentRole::Worker if launch.options.full_access => Self::All,
-            // Without full access the worker may edit files, but not run commands or fetch pages.
+            // Without the setting `full-access` the worker may edit files, but not run commands or
+            // fetch pages.
             AgentRole::Worker => Self::Only(&["read", "search", "think", "edit", "move", "delete"]),
             // A verifier works in a copy, where it may run the code.
             AgentRole::Verifier(_) => Self::Only(&["read", "search", "think", "execute"]),

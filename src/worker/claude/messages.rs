@@ -51,7 +51,8 @@ pub enum System {
     },
     Informational {
         content: Lenient<String>,
-        /// Whether a hook has blocked the prompt.
+        /// Whether a hook, a command that Claude Code's settings run on an event, has blocked the
+        /// prompt.
         prevent_continuation: Option<bool>,
     },
     Notification {
@@ -102,7 +103,9 @@ pub struct RateLimit {
 /// A notice that a request to the model failed, and will be sent again.
 #[derive(Deserialize)]
 pub struct ApiRetry {
+    /// Which retry this is, counting from 1.
     pub attempt: Option<u64>,
+    /// The HTTP status of the failure.
     pub error_status: Option<u64>,
     pub error: Lenient<String>,
 }
@@ -176,14 +179,14 @@ pub enum ClaudeBlock {
     Ignored,
 }
 
-/// The `result` message, which ends a turn.
+/// The `result` message, which ends a turn: the agent's work on one prompt.
 #[derive(Deserialize)]
 pub struct TurnEnd {
     /// Whether the turn failed. This is the only sign: an API error has the subtype `success` too.
     pub is_error: bool,
     /// The final reply, or the error's text.
     pub result: Lenient<String>,
-    /// The answer in the schema that a verifier was given.
+    /// The answer as JSON, if Foreman gave a schema for it, as it does for a review of the work.
     pub structured_output: Option<Value>,
     pub errors: Lenient<Vec<String>>,
     pub terminal_reason: Lenient<TerminalReason>,

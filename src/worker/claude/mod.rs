@@ -1,8 +1,9 @@
 //! The adapter for Claude Code: what it can do, and the command line for each role.
 //!
 //! It runs in print mode with `stream-json` in both directions, so that it can be sent a message in
-//! mid-turn. The worker does the job, the verifier reviews it in a copy, and a judge answers
-//! questions with no tools. What is said here of the options was seen in Claude Code 2.1.358.
+//! mid-turn, between a prompt and its reply. That is called steering. The worker does the job, the
+//! verifier reviews it in a copy, and a judge answers questions with no tools. What is said here of
+//! the options was seen in Claude Code 2.1.358.
 
 mod messages;
 mod protocol;
@@ -115,6 +116,8 @@ fn command(launch: &Launch) -> Command {
             command.env("CLAUDE_CODE_MAX_RETRIES", "0");
         }
     }
+    // The worker gets all of the user's extra arguments. The other roles get only this option,
+    // which may set up the provider.
     command.args(launch.user_args(&["--settings"]));
     command
 }

@@ -1,9 +1,11 @@
-//! Foreman's side of one turn of Claude Code, which turns its messages into activity.
+//! Foreman's side of one turn of Claude Code, from a prompt to its reply. It reports the messages
+//! as activity, in the form that all agents share.
 //!
 //! Foreman sends the prompt as a user message, and Claude Code prints messages until a `result`.
 //! That is not always the end: it starts again by itself when a background task ends, or for a
 //! steering message, which Foreman sends in mid-turn to correct it. The reply is then only
-//! provisional. All of this was seen in Claude Code 2.1.358.
+//! provisional: it counts if the agent does not start again in time. All of this was seen in Claude
+//! Code 2.1.358.
 //!
 //! Nothing here does I/O. All that is to be sent or reported goes into the [`Outbox`].
 
@@ -105,6 +107,7 @@ impl Claude {
                 let id = session_id.or_default("session id", out.log());
                 out.conversation(&id);
                 out.working();
+                // The agent has started again, so its wait for background tasks is over.
                 if out.is_tool_running(BACKGROUND_WAIT) {
                     out.finish_tool(BACKGROUND_WAIT, String::new(), ToolOutcome::Succeeded);
                 }
@@ -143,6 +146,7 @@ impl Claude {
     }
 
     fn on_assistant(&mut self, assistant: AssistantLine, out: &mut Outbox) {
+        // An API error stands in place of the message. Its kind is kept to classify the result.
         if let Some(error) = assistant.error.optional("assistant error", out.log()) {
             self.api_error = error;
             return;
@@ -261,6 +265,8 @@ impl Claude {
         // It starts another turn by itself, when a task ends or for the queued message.
         let mut tasks = self.background_tasks.iter();
         let are_commands = tasks.all(|task| task.get().is_some_and(BackgroundTask::is_a_command));
+        // Foreman waits less long for mere shell commands, since one may be a server that never
+        // ends.
         if are_commands && self.pending_steers.is_empty() {
             out.reply_beside_commands(reply);
         } else {

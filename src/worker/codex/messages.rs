@@ -1,9 +1,10 @@
 //! The JSON-RPC messages that `codex app-server` prints, one on each line.
 //!
-//! In Codex's words, a thread is a conversation, and an item is one step of a turn, such as a
-//! message or a tool call. Only the fields that Foreman reads are declared. One that is [`Lenient`]
-//! may be missing or unreadable without costing the rest of its message. The forms are those of
-//! Codex 0.177.4, whose `codex app-server generate-json-schema` writes the whole schema.
+//! In Codex's words, a thread is a conversation, a turn is the work on one prompt, and an item is
+//! one step of a turn, such as a message or a tool call. Only the fields that Foreman reads are
+//! declared. One that is [`Lenient`] may be missing or unreadable without costing the rest of its
+//! message. The forms are those of Codex 0.177.4, whose `codex app-server generate-json-schema`
+//! writes the whole schema.
 
 use std::collections::HashMap;
 

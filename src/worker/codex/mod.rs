@@ -1,8 +1,12 @@
 //! The adapter for Codex: what it can do, and how a turn of it is set up.
 //!
-//! It runs as `codex app-server`, because `codex exec` takes no message in mid-turn. The server is
-//! set up mostly by the parameters that open a thread, which is Codex's word for a conversation.
-//! What is said here of its behaviour was seen in Codex 0.177.4.
+//! It runs as `codex app-server`, because `codex exec` cannot be steered, that is, sent a message
+//! between a prompt and its reply. The server is set up mostly by the parameters that open a
+//! thread, which is Codex's word for a conversation. What is said here of its behaviour was seen in
+//! Codex 0.177.4.
+//!
+//! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
+//! about the run.
 
 mod messages;
 mod protocol;
@@ -51,8 +55,8 @@ fn command(launch: &Launch) -> Command {
     command.arg("app-server");
     // A login shell reads /etc/profile, which resets `PATH` on Debian.
     command.args(["-c", "allow_login_shell=false"]);
-    // Its plugins and analytics call `github.com` and `chatgpt.com`. On a restricted network that
-    // would fill the report with refused hosts.
+    // Its plugins and analytics call `github.com` and `chatgpt.com`. An agent that Foreman confines
+    // may be limited to listed hosts, and the run's report would then fill with refused ones.
     if launch.exec.confinement.is_some() {
         command.args([
             "-c",
@@ -61,6 +65,8 @@ fn command(launch: &Launch) -> Command {
             "analytics.enabled=false",
         ]);
     }
+    // The worker gets all of the user's extra arguments. The other roles get only these options,
+    // which may set up the provider.
     command.args(launch.user_args(&["-c", "--config"]));
     command
 }

@@ -1,4 +1,5 @@
-//! Foreman's side of one turn of `codex app-server`, which turns its messages into activity.
+//! Foreman's side of one turn of `codex app-server`, from a prompt to its reply. It reports the
+//! messages as activity, in the form that all agents share.
 //!
 //! Foreman calls `initialize`, `account/read`, `thread/start` or `thread/resume`, and `turn/start`,
 //! each when the one before is answered. Notifications follow until `turn/completed`. A thread is
@@ -84,7 +85,7 @@ impl Protocol for Codex {
             match (line.method(), line.id()) {
                 (Some(_), None) => self.on_notification(&line, out),
                 // Every request is refused, since nobody is there to answer. If it asks the user
-                // something, the questions are kept for the report.
+                // something, the questions are kept for the run's report.
                 (Some(_), Some(id)) => {
                     if let Ok(UserInputRequest { params }) = line.parse() {
                         out.notice_questions(&params);
@@ -143,7 +144,7 @@ impl Codex {
                     out.steer_refused();
                 }
             }
-            // After a crash a fresh worker starts a new thread, which may well open.
+            // A crash makes Foreman start a fresh agent with a new thread, which may well open.
             "thread/resume" => out.fail(AgentError::Crash, error),
             _ => out.fail_to_start(error),
         }
@@ -228,6 +229,7 @@ impl Codex {
                     let tokens = params.token_usage.total.total_tokens;
                     out.spent(Spend {
                         tokens,
+                        // Codex reports no cost.
                         cost_usd: 0.0,
                     });
                 }
@@ -299,7 +301,8 @@ impl Codex {
             (TurnStatus::Completed, Ok(reply)) if self.pending_steers.is_empty() => {
                 out.reply(reply);
             }
-            // A steering message that came too late for this turn starts another.
+            // A steering message that came too late for this turn starts another. This reply counts
+            // only if that does not happen in time.
             (TurnStatus::Completed, Ok(reply)) => out.reply_provisionally(reply),
             (TurnStatus::Completed, Err(error)) => out.fail_unreadable("agentMessage", &error),
             (TurnStatus::Other, _) => {

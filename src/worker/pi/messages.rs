@@ -1,4 +1,4 @@
-//! The messages that Pi prints with `--mode rpc`, one on each line.
+//! The messages that the coding agent Pi prints with `--mode rpc`, one on each line.
 //!
 //! Only the fields that Foreman reads are declared. One that is [`Lenient`] may be missing or
 //! unreadable without costing the rest of its message. The forms are those of Pi 1.11.0, of which
@@ -18,7 +18,8 @@ use crate::worker::json::{Id, Lenient, MessageContent, ToolInput};
 pub enum PiEvent {
     Response(PiResponse),
     AgentStart,
-    /// The end of the turn. `agent_end` is not that, since it also comes before each retry.
+    /// The end of all the work on a prompt. `agent_end` is not that, since it also comes before
+    /// each retry.
     AgentSettled,
     MessageUpdate,
     MessageEnd {

@@ -1,9 +1,12 @@
-//! The adapter for Pi: what it can do, and the command line for each role.
+//! The adapter for the coding agent Pi: what it can do, and the command line for each role.
 //!
-//! It runs in its RPC mode, in which it can be sent a message in mid-turn. Pi ignores
-//! `ANTHROPIC_BASE_URL` and the like, so a small extension, `base-urls.ts`, points it at the user's
-//! own server or at the gateway, Foreman's proxy that holds the model keys. What is said here of
-//! its behaviour was seen in Pi 1.11.0.
+//! It runs in its RPC mode, in which it can be steered, that is, sent a message between a prompt
+//! and its reply. Pi ignores `ANTHROPIC_BASE_URL` and the like, so a small extension,
+//! `base-urls.ts`, points it at the user's own server or at the gateway, Foreman's proxy that holds
+//! the model keys. What is said here of its behaviour was seen in Pi 1.11.0.
+//!
+//! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
+//! about the run.
 
 mod messages;
 mod protocol;
@@ -58,6 +61,7 @@ fn command(launch: &Launch) -> Command {
     command.args(["--mode", "rpc"]);
     let urls = base_urls(launch);
     if !urls.is_empty() {
+        // The extension reads this variable.
         command.env("FOREMAN_BASE_URLS", Value::Object(urls).to_string());
         command.arg("--extension");
         command.arg(launch.files_dir.join(EXTENSION));
@@ -69,6 +73,7 @@ fn command(launch: &Launch) -> Command {
         command.args(["--session", id.as_str()]);
     }
     command.args(role_args(&request.role));
+    // The worker gets all of the user's extra arguments, and the other roles only these options.
     command.args(launch.user_args(&["--provider", "--model"]));
     command
 }

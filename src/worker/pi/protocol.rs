@@ -1,4 +1,5 @@
-//! Foreman's side of one turn of Pi in its RPC mode, which turns Pi's messages into activity.
+//! Foreman's side of one turn of Pi in its RPC mode, from a prompt to its reply. It reports Pi's
+//! messages as activity, in the form that all agents share.
 //!
 //! Foreman sends `get_state`, to learn the conversation's id, and then the prompt. Events follow
 //! until `agent_settled`, when the last model call gives the turn's result. A steering message,
@@ -199,7 +200,8 @@ impl Pi {
         let last_call = self.last_call.take();
         match last_call.unwrap_or(ModelCall::Replied(String::new())) {
             ModelCall::Replied(reply) if self.pending_steers.is_empty() => out.reply(reply),
-            // A steering message that came too late for this run of the agent starts another.
+            // A steering message that came too late for this run of the agent starts another. This
+            // reply counts only if that does not happen in time.
             ModelCall::Replied(reply) => out.reply_provisionally(reply),
             ModelCall::Failed(message) => {
                 // The message starts with the HTTP status, if there was one.
