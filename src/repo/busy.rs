@@ -1,8 +1,8 @@
 //! Notices *busy* files: those that another program keeps writing, such as the log of a server.
 //!
-//! They are in the checkout, but their changes are neither the user's nor the worker's. So they
-//! must not count as a sign that the worker is alive, as a loss of the user's work, or as a reason
-//! to refuse a resume.
+//! They are in the checkout, but their changes are neither the user's nor those of the worker (the
+//! coding agent). So they must not count as a sign that the worker is alive, as a loss of the
+//! user's work, or as a reason to refuse to go on from an earlier run.
 
 use std::{
     collections::BTreeSet,
@@ -41,6 +41,7 @@ pub fn keep_changing(root: &Path, paths: impl IntoIterator<Item = BString>) -> B
     }
     let began = Instant::now();
     let mut busy = BTreeSet::new();
+    // `clock::pause` returns its argument, shortened only in tests.
     while !watched.is_empty() && began.elapsed() < clock::pause(WATCH_TIME) {
         std::thread::sleep(LOOK_EVERY);
         let changed = watched.extract_if(.., |file| {

@@ -1,9 +1,9 @@
 //! Turns the working files into a git tree, which is called a *capture*.
 //!
-//! A run captures the checkout at its start, while the worker runs, and after each of its turns.
-//! The steps are those of `git add --all` and `git write-tree`, but on a copy of the checkout's
-//! index in the *store*, Foreman's own git directory, so the user's index is never written. The
-//! copy holds git's record of which files are unchanged, so only the others are read.
+//! A run captures the checkout at its start, while the worker (the coding agent) runs, and after
+//! each of its turns. The steps are those of `git add --all` and `git write-tree`, but on a copy of
+//! the checkout's index in the *store*, Foreman's own git directory, so the user's index is never
+//! written. The copy holds git's record of which files are unchanged, so only the others are read.
 
 use std::{
     collections::BTreeSet, fs, os::unix::fs::MetadataExt, panic::resume_unwind, path::Path,
@@ -70,7 +70,7 @@ pub(super) struct IndexCopy {
     source: Option<FileStamp>,
     /// The copy as a tree, unless it has changed since.
     tree: Option<TreeId>,
-    /// Whether the checkout's index has been seen to hide working files from git.
+    /// Whether the checkout's index has been seen to have any [`HidingEntries`].
     hides_files: bool,
     /// Whether a capture also lists what git ignores, which saves a second walk of the files.
     lists_ignored: bool,
@@ -130,7 +130,7 @@ impl IndexCopy {
 
     /// Replaces the copy with the checkout's index, unless a fast capture can go on with it.
     ///
-    /// Returns the status of the working files, if one was taken on the way and still holds.
+    /// Returns the `git status` of the working files, if one was taken on the way and still holds.
     fn refresh(
         &mut self,
         files: &WorkTree,
@@ -154,6 +154,7 @@ impl IndexCopy {
         self.source = source;
         self.tree = None;
         let git = &files.git;
+        // An index that hid files before is likely to again, so a status taken now would be wasted.
         if self.hides_files {
             reveal_hidden_files(
                 files,
@@ -164,7 +165,7 @@ impl IndexCopy {
             )?;
             return Ok(None);
         }
-        // The search lists the whole index, so a fast capture does without it.
+        // The search for hidden files lists the whole index, so a fast capture does without it.
         if care == Care::Fast {
             return Ok(None);
         }
@@ -212,6 +213,7 @@ impl IndexCopy {
                 Some(status) => status,
                 None => self.status(git)?,
             };
+            // In `XY PATH`, Y is byte 1 and the path begins at byte 3.
             let changed = split_at_nul(&status.stdout)
                 .filter(|entry| !matches!(entry[1], b' ' | b'!'))
                 .map(|entry| UnstagedFile {
@@ -242,6 +244,7 @@ impl IndexCopy {
             }
             // git lists a nested repository's files once the index has an entry in it (seen in git
             // 2.47). This entry has no file, so the next round removes it, and any id will do.
+            // 100644 is the mode of a plain file.
             let header = format!("100644 {base}\t");
             let placeholders = nested_repos
                 .iter()
@@ -297,7 +300,7 @@ impl<'a> HidingEntries<'a> {
     /// Reads the output of `git ls-files -z -v --stage`, whose entries are `TAG MODE …\tPATH`.
     ///
     /// The tag is `S` for skip-worktree, and in lower case for assume-unchanged (`-t` and `-v` in
-    /// git-ls-files(1)).
+    /// git-ls-files(1)). The mode 160000 is that of a gitlink.
     fn in_listing(listing: &'a [u8]) -> Self {
         let mut found = Self::default();
         for (header, path) in split_at_nul(listing).filter_map(|entry| entry.split_once_str("\t")) {
@@ -315,8 +318,8 @@ impl<'a> HidingEntries<'a> {
     }
 }
 
-/// Copies the files that hold most of the entries if the index is split ("Split Index" in
-/// git-update-index(1)).
+/// Copies into the store the files that hold most of the entries, if the index is split ("Split
+/// Index" in git-update-index(1)).
 fn copy_shared_indexes(files: &WorkTree, store: &Store) -> Result<()> {
     // The worker may have deleted the directory. If a file that git needs is missed, git says so.
     for entry in entries_of(&files.git_dir) {

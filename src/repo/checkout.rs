@@ -1,4 +1,5 @@
-//! Finds the *checkout*: the user's git working tree, in which the worker is to edit files.
+//! Finds the *checkout*: the user's git working tree, in which the worker (the coding agent) is to
+//! edit files.
 //!
 //! This is the first step of every command that needs a repository, so its errors say how to get
 //! one. It also names the places that Foreman uses inside `.git`.
@@ -94,7 +95,7 @@ impl Checkout {
         }
     }
 
-    /// The file that a run locks.
+    /// The file that a run locks, to keep other runs out of this worktree.
     pub fn lock_file(&self) -> PathBuf {
         self.git_dir.join(LOCK_FILE)
     }
@@ -132,6 +133,7 @@ fn git_in(dir: &Path) -> Result<Git> {
         "{} is not a directory: give `--repo` a git checkout",
         dir.display()
     );
+    // The closure picks the environment variables to hide, and picks none.
     Git::new(&ExecEnv::inheriting(|_| false), dir)
 }
 
@@ -140,6 +142,7 @@ fn git_in(dir: &Path) -> Result<Git> {
 /// git exits with 128 for any fatal error (seen in git 2.47), so libgit2 is asked whether there is
 /// a repository at all.
 fn explain(error: GitError, dir: &Path) -> anyhow::Error {
+    // The empty array lists the directories at which the upward search would stop.
     let discovered = git2::Repository::discover_path(dir, [dir; 0]);
     if discovered.is_err_and(|error| error.code() == git2::ErrorCode::NotFound) {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());

@@ -1,10 +1,14 @@
-//! Finds work that the worker left outside the checkout's files: in a worktree of its own, on
-//! another branch, in a stash, or in a commit that no branch has.
+//! Finds work that the worker (the coding agent) left outside the checkout's files: in a worktree
+//! of its own, on another branch, in a stash, or in a commit that no branch has.
 //!
 //! Only the checkout's files are checked and delivered, so such work would be lost without a word.
 //! The search runs after a turn, so that the worker can be told, and at the end, so that each piece
 //! is saved as a patch. It compares the refs with those of the run's start, and passes over what
 //! belongs to the user or to a run in another worktree.
+//!
+//! A *capture* turns working files into a git tree, and `Care` says whether it may leave some out
+//! to save time. `repo.base` is the commit that work is measured from, `repo.opened` is the
+//! checkout as this run found it, and `repo.upstream` is the branch that the work is meant for.
 
 use std::{collections::HashSet, fmt, path::PathBuf};
 
@@ -38,7 +42,8 @@ pub enum WorkLocation {
     /// A commit that the worker has taken off its branch with `git reset`.
     #[strum(serialize = "commit")]
     Reset(CommitId),
-    /// One of Foreman's own captures of the checkout, most of which the worker has since undone.
+    /// One of Foreman's own captures of the checkout, by its number. The worker has since undone
+    /// most of it.
     Checkpoint(u64),
 }
 
@@ -124,6 +129,7 @@ pub fn find(
         changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
         let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
         let is_saved = has_it(work) || found.iter().any(|it| has_it(&it.work));
+        // A file that could not be captured may be work too, so its place is always reported.
         if !is_saved || !candidate.left_out.is_empty() {
             let tree = repo.store.with_changes(&repo.opened.tree, &changes)?;
             found.push(WorkElsewhere {
@@ -139,6 +145,7 @@ pub fn find(
 /// What the branch or the stash `it` changes beyond the history of the `known` commits.
 pub fn changes_only_in(repo: &Repo, it: &Ref, known: &[CommitId]) -> Result<Vec<Change>> {
     let objects = repo.objects()?;
+    // Only the changes are returned, so the stash's number does not matter.
     let candidate = if it.name == STASH {
         in_stash(repo, &objects, 0, &it.id)?
     } else {
@@ -173,6 +180,8 @@ fn own_changes(
     known: &[CommitId],
 ) -> Result<Vec<Change>> {
     let own = objects.commits_not_in(&Vec::from_iter(known), &candidate.head)?;
+    // The fork is the first parent of its oldest own commit. With no such commit, only what is
+    // uncommitted there counts.
     let fork = match own.first() {
         Some(oldest) => objects.parent(oldest, 0).unwrap_or(repo.base.clone()),
         None => candidate.head.clone(),
@@ -298,6 +307,7 @@ fn commits_left_behind(repo: &Repo) -> Vec<LeftBehind> {
         let mut ids = line.split(' ');
         let (old, new) = (ids.next().unwrap_or_default(), ids.next());
         let id = CommitId::new(old);
+        // `HEAD` stayed at the same commit, so nothing was left behind.
         if Some(old) == new {
             continue;
         }

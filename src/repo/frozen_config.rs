@@ -2,8 +2,9 @@
 //!
 //! The *store* is Foreman's own git directory, through which it reads the checkout's files. It has
 //! to turn them into the same blobs as the user's git would, so it needs some of the user's
-//! settings. They are copied once, when the store is made. What a worker writes to the checkout's
-//! `.git` afterwards is never read, so it can neither hide a file nor have Foreman run a command.
+//! settings. They are copied once, when the store is made. What a worker (the coding agent) writes
+//! to the checkout's `.git` afterwards is never read, so it can neither hide a file nor have
+//! Foreman run a command.
 
 use std::{
     io::{ErrorKind, Write},
@@ -63,7 +64,8 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
     )?)
 }
 
-/// The ignore rules for what installing and running tests leave behind.
+/// The ignore rules for what installing and running tests leave behind, from Foreman's tables of
+/// well-known names.
 ///
 /// An untracked file that matches is never saved, so no doubtful name is among them.
 fn tool_excludes() -> String {
@@ -99,13 +101,15 @@ fn write_config(checkout: &Checkout, users: &[(String, String)], path: &Path) ->
     // The user's own two files have been copied, and a worker may be able to edit the originals.
     config.set_str("core.excludesfile", "/dev/null")?;
     config.set_str("core.attributesfile", "/dev/null")?;
+    // The store's copies of the index are written whole, and with no cache of untracked files.
     config.set_bool("core.splitindex", false)?;
     config.set_bool("core.untrackedcache", false)?;
-    // A checksum of the index would only slow each capture down.
+    // A checksum of the index would only slow down each reading of the files.
     config.set_bool("index.skiphash", true)?;
     // Foreman treats each ref and each new object of the store as a file, so git must not pack
     // them.
     config.set_i32("gc.auto", 0)?;
+    // Git LFS keeps its large files in the checkout's `.git`, and not in the store.
     config.set_str(
         "lfs.storage",
         &checkout.common_dir.join("lfs").to_string_lossy(),

@@ -21,11 +21,14 @@ use crate::process::{ExecEnv, reaper};
 /// A prepared way to call git: in which directory, as whom, and with which settings.
 #[derive(Clone)]
 pub struct Git {
-    /// The `git` on Foreman's own `PATH`, where a worker cannot write.
+    /// The `git` on Foreman's own `PATH`, where a worker (the coding agent) cannot write.
     program: PathBuf,
+    /// The account, the environment and any sandbox that git runs with.
     exec: ExecEnv,
     dir: PathBuf,
+    /// Environment variables that are set on top of those of `exec`.
     env: Vec<(String, OsString)>,
+    /// Settings of git's that override its configuration files.
     config: Vec<(String, String)>,
     /// Ends a call early when it is cancelled.
     stop: Option<CancellationToken>,
@@ -187,6 +190,7 @@ impl Git {
 
     fn run(&self, args: &[&str], input: &[u8], stdout: Stdio) -> Result<Output, GitError> {
         let began = Instant::now();
+        // This waits like `Command::output`, but ends git once `stop` is cancelled.
         let output = reaper::output_to(&mut self.command(args), input, stdout, self.stop.as_ref())
             .map_err(|source| {
                 tracing::debug!("git {} did not start: {source}", args.join(" "));

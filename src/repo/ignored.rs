@@ -3,7 +3,7 @@
 //! No commit has them, so nothing could bring them back. Before the worker (the coding agent)
 //! starts, Foreman copies the small ones, notes the large ones, and reads the secrets in `.env`
 //! files so that it can redact them. What a tool can make again, such as a cache or a build, is
-//! passed over.
+//! passed over. `paths` is Foreman's table of such names.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,9 @@ use crate::{
     secrets, text,
 };
 
+/// The size of the largest file that counts as small.
 const MAX_FILE_BYTES: u64 = 1 << 20;
+// These two limit all of the copies together.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_FILES: usize = 2000;
 /// An ignored directory with more entries than this is taken for a tool's.
@@ -103,7 +105,8 @@ pub fn secrets_in(file: &Path) -> Vec<String> {
     }
 }
 
-/// The small file at `top`, or the small files of the directory there.
+/// The small file at `top`, which is a path that git ignores, or the small files of the directory
+/// there.
 fn small_files_at(top: &Path) -> Vec<SmallFile> {
     let walk = WalkDir::new(top).follow_root_links(false).into_iter();
     let mut files = Vec::new();
@@ -137,12 +140,14 @@ fn is_output(path: &Path) -> bool {
     }
     let has_entry = |name: &str| path.join(name).exists();
     paths::of_dir(&name).is_some_and(is_made_again)
+        // A marker is an entry, such as `pyvenv.cfg`, that shows what its directory is.
         || paths::by_marker(has_entry).is_some()
         || SIGNS_OF_OTHER_DIRS.into_iter().any(has_entry)
 }
 
 /// Whether an ignored path with this name needs no copy. In doubt it gets one.
 fn is_made_again(known: KnownName) -> bool {
+    // Below this level, a name is only a hint that a tool wrote the path.
     if known.certainty < Certainty::IfIgnored {
         return false;
     }

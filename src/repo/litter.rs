@@ -3,6 +3,9 @@
 //! After a turn, the worker (the coding agent) is told to remove them, and what it has removed is
 //! also left out of the commits that are delivered. So a file counts only if its name or its
 //! content leaves no doubt.
+//!
+//! The names come from `paths`, Foreman's table of well-known ones. A *marker* is an entry, such as
+//! `pyvenv.cfg`, that shows what the directory around it is.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -71,6 +74,7 @@ fn among_new_files(
             None => continue,
         };
         // A test's input may have any name, and the worker must not be told to delete it.
+        // `Sometimes` lets even a weak sign of test data count.
         if !paths::is_in_test_data(&path, Certainty::Sometimes) {
             found.insert(listed.path.to_owned(), listed.kind);
         }
@@ -82,6 +86,7 @@ fn among_new_files(
     found
 }
 
+/// Whether the new file is executable, and is compiled code and not a script.
 fn is_a_program(objects: &Objects, change: &Change) -> bool {
     let executable = change.new.filter(|entry| entry.is_executable());
     let Some(blob) = executable.and_then(|entry| objects.blob(entry)) else {
@@ -122,6 +127,7 @@ fn by_path(path: &str) -> Option<ListedLitter<'_>> {
     None
 }
 
+/// The litter that a well-known name stands for, if the name can mean nothing else.
 fn by_name(known: KnownName) -> Option<Litter> {
     if known.certainty != Certainty::Always {
         return None;

@@ -1,11 +1,12 @@
 //! Keeps track of what the work has merged from *upstream*, the branch that it is meant for.
 //!
 //! Work is measured from a *start tree*: the files of the *base* commit, with what the user had not
-//! committed. If upstream moves on and the worker merges it, what those commits bring is not the
-//! worker's work. So after each capture of the checkout, their changes are applied to the start
-//! tree too, and the work is compared with that.
+//! committed. If upstream moves on and the worker (the coding agent) merges it, what those commits
+//! bring is not the worker's work. So after each *capture*, which turns the checkout's files into a
+//! tree, their changes are applied to the start tree too, and the work is compared with that.
 //!
-//! The two functions at the end are for delivery, which asks the worker for such a merge.
+//! The two functions at the end find conflicts with upstream, and pack its commits for the worker
+//! to merge. The *store* is Foreman's own git directory, where all new objects go.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -72,6 +73,7 @@ impl Upstream {
         start_tree: &TreeId,
         head: &CommitId,
     ) -> Result<Option<MergedBase>> {
+        // There is nothing to merge until upstream is known to differ from the base.
         let Some(tip) = self.tip().filter(|tip| tip != base) else {
             return Ok(None);
         };

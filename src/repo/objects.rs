@@ -3,8 +3,8 @@
 //! All of Foreman's questions about what the work changed are answered here, from trees and never
 //! from working files. The objects come from the *store*, Foreman's own git directory, which also
 //! borrows the checkout's. Any of them may be missing: a partial or shallow clone lacks some, and a
-//! worker can delete others. Lookups of one thing answer that with `None`, and comparisons with an
-//! error.
+//! worker (the coding agent) can delete others. Lookups of one thing answer that with `None`, and
+//! comparisons with an error.
 
 use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
@@ -85,6 +85,7 @@ impl OpenDir<'_> {
 impl Entry {
     /// Whether this is a regular file, executable or not.
     pub fn is_file(self) -> bool {
+        // These are `S_IFMT` and `S_IFREG` of inode(7): the bits of the type, and a regular file.
         self.mode & 0o170_000 == 0o100_000
     }
 
@@ -146,6 +147,7 @@ impl Objects {
         let flags = RepositoryOpenFlags::BARE
             | RepositoryOpenFlags::NO_SEARCH
             | RepositoryOpenFlags::NO_DOTGIT;
+        // The empty array lists the directories at which a search would stop.
         let repository = Repository::open_ext(store, flags, [store; 0]);
         Ok(Self(
             repository.context("cannot open Foreman's copy of the repository")?,
@@ -353,7 +355,7 @@ impl Objects {
     /// The commits that `head` has beyond `base`, oldest first, or none if they cannot be read.
     ///
     /// A worker may leave a broken history. The files are still its work then, and no such commit
-    /// is ever delivered.
+    /// is ever pushed.
     pub fn readable_commits(&self, base: &CommitId, head: &CommitId) -> Vec<CommitId> {
         self.commits_not_in(&[base], head).unwrap_or_else(|error| {
             tracing::debug!("the history from {base} to {head} cannot be read: {error:#}");

@@ -52,6 +52,7 @@ pub fn keep_only_refs(store: &Store, base: &CommitId) -> Result<()> {
     // An entry that cannot be listed is merely not deleted.
     for entry in WalkDir::new(&root).min_depth(2).into_iter().flatten() {
         let name = entry.path().strip_prefix(&root)?.to_string_lossy();
+        // A loose object is named `ab/cdef…`, unlike the files in `pack/` and `info/`.
         let is_loose = name.find('/') == Some(2);
         if is_loose && !needed.contains(name.replace('/', "").as_str()) {
             fs::remove_file(entry.path())?;
@@ -60,7 +61,7 @@ pub fn keep_only_refs(store: &Store, base: &CommitId) -> Result<()> {
     Ok(())
 }
 
-/// Copies into the store all that `tips` have and `known` lack.
+/// Copies into the store all objects that are in the history of `tips`, and not in that of `known`.
 pub fn copy_history(store: &Store, tips: &[CommitId], known: &[CommitId]) -> Result<()> {
     let wanted = tips.iter().map(|id| format!("{id}\n"));
     let revisions: String = wanted
@@ -76,6 +77,7 @@ pub fn copy_history(store: &Store, tips: &[CommitId], known: &[CommitId]) -> Res
 /// Copies objects into a new pack of the store. `ids` has one id on each line.
 fn add_objects(store: &Store, ids: &[u8]) -> Result<()> {
     if !ids.is_empty() {
+        // git adds the pack's hash and the extension to this name.
         let name = store.path().join("objects/pack/pack");
         let name = name.to_string_lossy();
         store
@@ -137,7 +139,8 @@ pub fn add_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()> 
     fs::create_dir_all(&dir)?;
     let copy = dir.join("pack-start.pack");
     fs::copy(path, &copy)?;
-    // In the action, git runs under another account, which has to write the index of the pack.
+    // In the GitHub Action, git runs under another account, the *reader*, which has to write the
+    // index of the pack.
     store.let_the_reader_write()?;
     store.git.text(&["index-pack", &copy.to_string_lossy()])?;
     let objects = store.objects()?;

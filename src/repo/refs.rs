@@ -1,7 +1,8 @@
 //! The checkout's branches, tags, stashes and worktrees at one moment.
 //!
-//! A run lists them at its start and again after the worker has run. What is new may be work that
-//! the worker left outside the checkout's files, and what is gone may be a loss to the user.
+//! A run lists them at its start and again after the worker (the coding agent) has run. What is new
+//! may be work that the worker left outside the checkout's files, and what is gone may be a loss to
+//! the user.
 
 use std::{collections::BTreeSet, io::Read, path::Path};
 
@@ -38,8 +39,8 @@ pub struct Ref {
 }
 
 impl Refs {
-    /// Lists the refs before a worker has run, when a failure means that the user's cannot be told
-    /// from the worker's.
+    /// Lists the refs before a worker has run. A failure is an error here, since without this list
+    /// the user's refs could not be told from the worker's.
     pub fn read(repo: &Repo) -> Result<Self> {
         let listing = repo.store.checkout_refs();
         let listing = listing.context("cannot list the checkout's branches")?;
@@ -59,6 +60,7 @@ impl Refs {
     fn from_listing(repo: &Repo, listing: &str) -> Self {
         let listed = listing.lines().filter_map(|line| line.split_once(' '));
         let mut refs: BTreeSet<_> = listed.map(|(id, name)| Ref::new(name, id)).collect();
+        // All entries of the stash get the same name, and differ only in their ids.
         if refs.iter().any(|it| it.name == STASH) {
             refs.extend(stashes(repo).iter().map(|id| Ref::new(STASH, id.as_str())));
         }
@@ -130,6 +132,7 @@ pub fn branch_of(objects: &Objects, it: &Ref) -> Option<String> {
 
 /// Whether a worktree belongs to someone who works beside this run: it was there at the start, or
 /// another Foreman has run in it.
+/// A run leaves its lock file behind in the worktree's git directory.
 pub(super) fn is_someone_elses(repo: &Repo, worktree: &Ref, at_start: &Refs) -> bool {
     let git_dir = repo.checkout.common_dir.join(&worktree.name);
     at_start.0.contains(worktree) || git_dir.join(LOCK_FILE).exists()

@@ -1,10 +1,14 @@
 //! A checkout together with the state that its work is measured from.
 //!
-//! A run opens one [`Repo`] before the worker starts, and then asks it again and again for a
-//! *capture*: the working files as one git tree, kept in the *store*, Foreman's own git directory.
-//! The *work* is what a capture has beyond the *start tree*, which is the *base* commit with the
-//! changes that the user had not committed. So it does not matter whether the worker commits,
-//! amends or switches branches.
+//! A run opens one [`Repo`] before the worker (the coding agent) starts, and then asks it again and
+//! again for a *capture*: the working files as one git tree, kept in the *store*, Foreman's own git
+//! directory. The *work* is what a capture has beyond the *start tree*, which is the *base* commit
+//! with the changes that the user had not committed. So it does not matter whether the worker
+//! commits, amends or switches branches.
+//!
+//! *Upstream* is the branch that the work is meant for. A `reader` is the account and the
+//! environment in which git reads the working files, and so runs any filter that was set up at the
+//! start.
 
 use std::{
     collections::HashSet,
@@ -51,7 +55,9 @@ pub struct Repo {
     /// The store's copy of the checkout's index. Its lock also keeps two captures from running at
     /// once.
     index: Mutex<IndexCopy>,
+    /// The latest capture that succeeded.
     last_seen: Mutex<Option<Capture>>,
+    /// The latest answer of [`Repo::work_in`].
     last_compared: Mutex<Option<ComparedTrees>>,
     /// Cancelled by [`Repo::hurry`].
     hurry: CancellationToken,
@@ -63,6 +69,7 @@ pub struct Repo {
 pub struct OpenedCheckout {
     pub tree: TreeId,
     pub head: CommitId,
+    /// The time just before the files were read.
     at: SystemTime,
     /// The files that could not be captured even then, which is not the worker's doing.
     unreadable: Vec<LeftOut>,
@@ -187,8 +194,6 @@ impl UnreadRepo {
 
 impl Repo {
     /// Opens the checkout for a run whose work is measured from `base_revision`, such as `HEAD`.
-    ///
-    /// `reader` runs git on the working files, and so any filter that was set up at the start.
     pub fn open(checkout: Checkout, reader: &ExecEnv, base_revision: &str) -> Result<Self> {
         UnreadRepo::new(checkout, reader, base_revision)?.read_as_start()
     }
@@ -291,8 +296,8 @@ impl Repo {
 
     /// The files that `tree` changes in [`Repo::old_tree`].
     ///
-    /// The latest answer is kept. A capture counts these files just before a snapshot shows them,
-    /// and comparing a directory of many thousand files is slow.
+    /// The latest answer is kept. A capture counts these files just before they are described to a
+    /// model, and comparing a directory of many thousand files is slow.
     pub fn work_in(&self, objects: &Objects, tree: &TreeId) -> Result<Arc<[Change]>> {
         let old = self.old_tree();
         if let Some(last) = &*lock(&self.last_compared)
@@ -360,8 +365,8 @@ impl Repo {
 
     /// Finds the uncommitted files that another program keeps writing, such as a server's log.
     ///
-    /// Fast captures then leave them out, so that they are no sign of a worker's life. Call it
-    /// before a worker starts.
+    /// Fast captures, which watch a running worker, then leave them out, so that they are no sign
+    /// of a worker's life. Call it before a worker starts.
     pub fn look_for_busy_files(&self) -> Result<()> {
         let objects = self.objects()?;
         let committed = objects.tree_of(&self.opened.head)?;
@@ -389,6 +394,7 @@ impl Repo {
         let objects = self.objects()?;
         let committed = objects.tree_of(&self.base)?;
         let mut undone = objects.changes(&self.opened.tree, tree)?;
+        // For a file that is left out, `tree` has the index's version, which is usually the base's.
         undone.retain(|change| {
             change.new == objects.entry(&committed, &change.path)
                 && left_out.iter().any(|it| it.covers(&change.path))
@@ -451,6 +457,7 @@ impl Repo {
         }
         let text = objects.text(Some(pointer))?;
         let id = lfs_id(&text)?;
+        // Git LFS keeps the object `abcd…` at `ab/cd/abcd…`.
         let path = self
             .checkout
             .common_dir
@@ -465,7 +472,7 @@ impl Repo {
     }
 }
 
-/// The hash in the text of a Git LFS pointer.
+/// The SHA-256 hash, of 64 hex digits, in the text of a Git LFS pointer.
 fn lfs_id(pointer: &str) -> Option<&str> {
     let (_, rest) = pointer
         .strip_prefix("version https://git-lfs")?

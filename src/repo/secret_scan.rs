@@ -4,6 +4,9 @@
 //! such work without publishing the secret. What looks like a secret is for the `Redactor` to say.
 //! This file decides which of those are *new*: many repositories have keys for tests, and work that
 //! keeps or moves one has leaked nothing.
+//!
+//! The *work* is what the worker (the coding agent) has changed, and the *base* is the commit that
+//! it began from.
 
 use std::{
     cell::RefCell,
@@ -86,6 +89,7 @@ impl<'a> SecretScanner<'a> {
                 let Some(new) = change.new else {
                     continue;
                 };
+                // Each version of a file is searched and reported only once.
                 if !seen.insert((change.path.clone(), new.id)) {
                     continue;
                 }
@@ -129,6 +133,8 @@ impl<'a> SecretScanner<'a> {
             }
             if self.has_a_secret_name(&change) {
                 let path = mask(&change.path, &self.redactor.find(&change.path)).into();
+                // The file is renamed: this edit deletes it, and the next adds it under its masked
+                // name.
                 edits.push(Change {
                     new: None,
                     ..change
@@ -158,6 +164,7 @@ impl<'a> SecretScanner<'a> {
             .store
             .write_patch(&masked_old, &masked_new, path)?;
         let mut masked = self.objects.changes(new, &masked_new)?;
+        // Here `it.old` is the unmasked file of `new`. It counts only if the patch changes it.
         masked.retain(|it| it.old.is_some() && it.old != self.objects.entry(old, &it.path));
         Ok(masked.into_iter().map(|change| change.path).collect())
     }
@@ -236,6 +243,7 @@ impl<'a> SecretScanner<'a> {
         }
     }
 
+    /// Whether `change` adds a file whose path holds a new secret.
     fn has_a_secret_name(&self, change: &Change) -> bool {
         change.old.is_none() && self.holds_a_new_secret(&change.path)
     }

@@ -1,8 +1,12 @@
 //! Adds working files to an index, as one step of turning the checkout into a git tree.
 //!
 //! The index is a copy in the *store*, Foreman's own git directory. git gives up on the whole list
-//! if one file cannot be read, but the work has to be saved whatever the worker has left behind. So
-//! here a file that cannot be added costs that file and no other, and is reported as *left out*.
+//! if one file cannot be read, but the work has to be saved whatever the worker (the coding agent)
+//! has left behind. So here a file that cannot be added costs that file and no other, and is
+//! reported as *left out*.
+//!
+//! That whole process is a *capture*. It is *in a hurry* when time is short, as beside a running
+//! worker or after a cancel.
 
 use std::{
     collections::HashMap,
@@ -93,6 +97,7 @@ impl WorkTree {
 /// A working file that differs from the index.
 pub(super) struct UnstagedFile<'a> {
     pub path: &'a [u8],
+    /// Whether the index has no entry for it.
     pub is_new: bool,
 }
 
@@ -212,11 +217,13 @@ fn add_by_halves(files: &WorkTree, paths: &[&[u8]], failed: &mut Vec<LeftOut>) -
         return Ok(());
     };
     let [path] = paths else {
+        // If git fails with no path at all, no file is to blame.
         ensure!(!paths.is_empty(), error);
         let (first, second) = paths.split_at(paths.len() / 2);
         add_by_halves(files, first, failed)?;
         return add_by_halves(files, second, failed);
     };
+    // One file is left. Unless its permissions are the cause, it gets the remaining attempts.
     let message = error.to_string();
     if message.contains("Permission denied") {
         failed.push(LeftOut::new(path, Omission::Unreadable));

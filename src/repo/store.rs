@@ -1,11 +1,14 @@
 //! The *store*: Foreman's own git directory, where it writes trees, commits and patches.
 //!
-//! Each run has one. A worker can write to the checkout's `.git`, and so could hide files from a
-//! git that used it, or have that git run a command. The store has a configuration of its own, and
-//! only borrows the checkout's objects (`objects/info/alternates` in gitrepository-layout(5)).
+//! Each run has one. A worker (the coding agent) can write to the checkout's `.git`, and so could
+//! hide files from a git that used it, or have that git run a command. The store has a
+//! configuration of its own, and only borrows the checkout's objects (`objects/info/alternates` in
+//! gitrepository-layout(5)).
 //!
 //! In the GitHub Action, git runs here as the *reader*, an account that can read the worker's files
-//! and has none of Foreman's rights. Locally the reader is the user.
+//! and has none of Foreman's rights. Locally the reader is the user. A *capture* turns the working
+//! files into a tree, by adding them to a copy of the checkout's index. Such copies are kept in
+//! `scratch/`.
 
 use std::{
     fs::{File, Permissions},
@@ -83,7 +86,8 @@ impl StoreDir {
 }
 
 impl Store {
-    /// Makes a new store in `dir`, whose `HEAD` is `base`.
+    /// Makes a new store in `dir`, whose `HEAD` is `base`, the commit that the work is measured
+    /// from.
     ///
     /// `reader` runs git on the working files, and so any filter that was set up at the start.
     pub(super) fn create(
@@ -102,6 +106,7 @@ impl Store {
             path.join("objects/info/alternates"),
             borrowed.as_os_str().as_bytes(),
         )?;
+        // This copies the user's ignore rules, attributes and filters as they are at this moment.
         frozen_config::write(checkout, path)?;
         if let Some(account) = reader.account {
             // The reader has the worker's uid but a group of its own, and only that group gets in.
@@ -326,8 +331,8 @@ impl Store {
     /// Returns a commit of `tree`: `parent` itself if it has that tree, or else a new one on top of
     /// it.
     ///
-    /// What the new commit has beyond `parent` is written to another repository's directory
-    /// `objects`.
+    /// `objects` is the object directory of another repository. What the new commit has beyond
+    /// `parent` is written there.
     pub fn export(&self, tree: &TreeId, parent: &CommitId, objects: &Path) -> Result<CommitId> {
         if self.objects()?.tree_of(parent)? == *tree {
             return Ok(parent.clone());
@@ -370,6 +375,7 @@ impl Store {
 
     /// The text files of `tree` that contain `text`.
     pub fn files_that_mention(&self, tree: &TreeId, text: &str) -> Result<Vec<String>> {
+        // `-I` passes over binary files, and `-F` takes `text` literally.
         let paths = self.grep(tree, &["-IF", "-e", text], &[])?;
         Ok(paths.iter().map(|it| it.to_str_lossy().into()).collect())
     }

@@ -1,7 +1,8 @@
 //! Looks for work inside submodules, which a tree of the checkout records only as a commit id.
 //!
-//! Such work cannot be delivered, so the checks compare what is there with what was there at the
-//! start. The user's own uncommitted files are copied, in case the worker destroys them.
+//! Such work cannot be saved in a patch or a push, so Foreman compares what is there with what was
+//! there at the start. The user's own uncommitted files are copied, in case the worker (the coding
+//! agent) destroys them.
 //!
 //! This uses libgit2, which unlike `git` runs nothing that a submodule's configuration names.
 
@@ -68,9 +69,9 @@ fn in_each<T>(repo: &Repo, look: impl Fn(&Repository, &str) -> Result<Vec<T>>) -
     if paths.is_empty() {
         return Vec::new();
     }
-    // In the GitHub Action they are the worker's, and libgit2 would refuse them to root (seen in
-    // git2 0.22). If the call fails, that refusal is logged below.
-    // SAFETY: this sets one flag, and always to the same value.
+    // In the GitHub Action the submodules belong to the worker's account, and libgit2 would refuse
+    // to open them for Foreman, which is root (seen in git2 0.22). If the call fails, that refusal
+    // is logged below. SAFETY: this sets one flag, and always to the same value.
     unsafe { git2::opts::set_verify_owner_validation(false).ok() };
     let mut found = Vec::new();
     for path in paths {
@@ -101,6 +102,7 @@ fn declared_paths(repo: &Repo) -> Result<Vec<String>> {
 /// Opens the submodule with `dir` as its working tree, whatever its configuration says.
 fn open(dir: &Path) -> Result<Repository> {
     let mut submodule = Repository::open(dir)?;
+    // With `false`, the change is not written to the submodule's files.
     submodule.set_workdir(dir, false)?;
     Ok(submodule)
 }
