@@ -1,10 +1,13 @@
 //! *Checkpoints*: the states that the work has passed through, kept as commits.
 //!
-//! Each capture of the checkout that differs from the last becomes one, under `refs/checkpoints/`
-//! in the *store*, Foreman's own git directory. They bring back work that a worker later destroys,
-//! and tell a later run how far a killed one had got. A long run makes many, so the oldest are
-//! dropped, and their files deleted one by one: a `git gc` would walk the whole history of the
-//! repository.
+//! Each capture (the checkout's files as a git tree) that differs from the last becomes one, under
+//! `refs/checkpoints/` in the *store*, Foreman's own git directory. They bring back work that a
+//! worker (the coding agent) later destroys, and tell a later run how far a killed one had got. A
+//! long run makes many, so the oldest are dropped, and their files deleted one by one: a `git gc`
+//! would walk the whole history of the repository.
+//!
+//! The *starting tree* is the `base` commit with what the user had not committed. `repo.opened` is
+//! the checkout as this run found it, which may already have an earlier run's work.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -70,7 +73,8 @@ impl Checkpoints {
             .store
             .commit_to("start", &repo.start_tree, &repo.base)?;
         // What the user had only staged is in no commit, so a `git gc` in the checkout could delete
-        // it. Without the links it can still be read for as long as that does not happen.
+        // it. Hard links in the store prevent that. Without them it can still be read for as long
+        // as that does not happen.
         if repo.start_tree != repo.objects()?.tree_of(&repo.base)?
             && let Err(error) = packing::link_borrowed(&repo.store, &repo.checkout, &start)
         {
@@ -129,7 +133,8 @@ impl Checkpoints {
         self.pinned.push(tree.clone());
     }
 
-    /// The checkpoints that have more than `work` does, and that are not among `others` either.
+    /// The checkpoints that the present `work` has mostly undone, unless their changes are in
+    /// `others`, the work that was found in stashes, branches and the like.
     pub fn undone(
         &self,
         repo: &Repo,
@@ -183,7 +188,8 @@ impl Checkpoints {
 
     /// Drops checkpoints, and the files that only they have, until the limits are met.
     ///
-    /// The last two always stay, since the judge may be about to be shown either.
+    /// The last two always stay, since the model that assesses the work may be about to be shown
+    /// either.
     fn drop_oldest(&mut self, repo: &Repo) -> Result<()> {
         while self.kept.len() > 2 && (self.kept.len() > MAX_COUNT || self.bytes() > MAX_BYTES) {
             let Some(oldest) = self.kept.pop_front() else {
@@ -238,7 +244,8 @@ fn replaced_blobs(repo: &Repo, changes: &[Change]) -> Vec<StoredBlob> {
     let mut blobs = Vec::new();
     for old in changes.iter().filter_map(|change| change.old) {
         let bytes = packing::own_bytes(&repo.store, old.id);
-        // A blob with no bytes is the checkout's own, and only a pinned tree has a larger one.
+        // A blob that takes no space in the store is borrowed from the checkout. One over the limit
+        // can only be from a pinned tree, since all other captures leave out large files.
         if (1..=SMALL_FILE_BYTES).contains(&bytes) {
             blobs.push(StoredBlob { id: old.id, bytes });
         }

@@ -2,9 +2,9 @@
 //! Action alike.
 //!
 //! A run that cannot finish *escalates*: it saves the work and asks a person. An *answer* is added
-//! to the job, and a worker goes on with it. An *approval* waives some of the *gates*, the
-//! conditions for a FINISH, for exactly the tree that was saved. There is no I/O here: the CLI
-//! keeps these values in a file, and the action in a comment on GitHub.
+//! to the job, and a worker (the coding agent) goes on with it. An *approval* waives some of the
+//! *gates*, the conditions for ending as done, for exactly the git tree that was saved. There is no
+//! I/O here: the CLI keeps these values in a file, and the action in a comment on GitHub.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -19,12 +19,14 @@ pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
 /// What an approval says to a worker that asked for permission.
 pub const PERMISSION_GIVEN: &str = "Yes, you have permission for what you asked. Go on.";
 
-// These limit what is repeated of a question beside its answer.
+// These limit what is repeated of a question beside its answer. A *finding* is one thing in the
+// work that makes a gate fail, and a *quote* is text that Foreman did not write.
 const MAX_QUOTE_BYTES: usize = 2000;
 const MAX_FINDINGS: usize = 20;
 const MAX_QUESTION_BYTES: usize = 6000;
 
-/// A person's reply to an escalation. Open issues hold these, so its fields cannot change.
+/// A person's reply to an escalation. Comments on open GitHub issues hold these in serialized form,
+/// so its fields cannot change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     /// The person's login.
@@ -58,8 +60,8 @@ impl Approvable {
     /// The mode of a run that checks `work` with these gates waived `by` a person.
     ///
     /// If the saved work `is_unchanged`, the waiver also covers what else the checkout has gained,
-    /// such as the output of `setup`. Otherwise it names the old tree, and so waives nothing for
-    /// the new one.
+    /// such as the output of the user's `setup` script. Otherwise it names the old tree, and so
+    /// waives nothing for the new one.
     pub fn approved_by(self, by: String, work: TreeState, is_unchanged: bool) -> Mode {
         let tree = if is_unchanged {
             work.tree.clone()

@@ -1,10 +1,10 @@
 //! Private copies of the user's files that no git tree has: the small ones that git ignores, such
 //! as `.env`, and those with uncommitted changes inside a submodule.
 //!
-//! A worker may run `git clean -x` in the user's own checkout. So these files are copied at the
-//! start of a local run into the *store*, Foreman's own git directory, which only the user can
-//! read. Later each copy is compared with the file, and a difference is reported as a *loss*, with
-//! the way to restore it.
+//! A worker (the coding agent) may run `git clean -x` in the user's own checkout. So these files
+//! are copied at the start of a local run into the *store*, Foreman's own git directory, which only
+//! the user can read. Later each copy is compared with the file, and a difference is reported as a
+//! *loss*, with the way to restore it.
 
 use std::{
     collections::HashSet,
@@ -62,6 +62,7 @@ fn copy_if_changed(repo: &Repo, path: &Path, dir: &str, since: Option<SystemTime
     let is_small = original
         .symlink_metadata()
         .is_ok_and(|it| it.is_file() && it.len() <= SMALL_FILE_BYTES);
+    // `None` is less than any time, so without `since` every small file is copied.
     if !is_small || busy::last_change(&original) <= since {
         return Ok(false);
     }
@@ -93,6 +94,7 @@ pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
         let committed = repo.store.path().join(COMMITTED_IN_SUBMODULES).join(&path);
         let fate = fate(Some(&committed), &copy, &repo.checkout.root.join(&path));
         if fate != LineFate::Kept {
+            // The last argument would name a patch that has the lines, and none has a submodule's.
             losses.push(uncommitted::loss(
                 &path.to_string_lossy(),
                 &fate,
@@ -114,7 +116,8 @@ pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
 
 /// The loss of the ignored file at `path`, if it is gone or has lost a line.
 ///
-/// A build or a test changes and removes ignored files too, so this never needs an approval.
+/// A build or a test changes and removes ignored files too, so the run may finish without a
+/// person's approval of this.
 fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
     let file = repo.checkout.root.join(path);
     let what = if file.symlink_metadata().is_err() {
@@ -142,9 +145,11 @@ fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
     })
 }
 
-/// What has become of the user's lines, given the files that hold each version.
+/// What has become of the user's lines, given the files that hold each version: the committed one
+/// if there is any, the user's (`theirs`), and the present one.
 fn fate(committed: Option<&Path>, theirs: &Path, now: &Path) -> LineFate {
-    // The worker may have put a pipe or a huge file there, which must not be read.
+    // The worker may have put a pipe or a huge file there, which must not be read. A count of 0
+    // means that no lines were compared.
     let is_readable = now
         .metadata()
         .is_ok_and(|it| it.is_file() && it.len() <= 2 * SMALL_FILE_BYTES);
@@ -162,6 +167,7 @@ fn fate(committed: Option<&Path>, theirs: &Path, now: &Path) -> LineFate {
         theirs: &theirs,
         now: &now,
     };
+    // The empty set means that a line is not looked for in other files.
     lost_lines::fate(&versions, &HashSet::new())
 }
 
@@ -173,7 +179,7 @@ fn content(file: &Path) -> Vec<u8> {
     })
 }
 
-/// Makes room for the copy of `path` in the store's directory `dir`, and returns where it goes.
+/// Clears the way for the copy of `path` in the store's directory `dir`, and returns where it goes.
 fn new_file(repo: &Repo, dir: &str, path: &Path) -> Result<PathBuf> {
     let file = repo.store.path().join(dir).join(path);
     fs::create_dir_all(file.parent().unwrap_or(&file))?;

@@ -1,4 +1,5 @@
-//! A local run that ended without a FINISH, opened again to go on from it.
+//! A local run that ended without a FINISH (the outcome of a job that is done), opened again to go
+//! on from it.
 //!
 //! `foreman resume` asks for this, and `foreman run` does so by itself if such a run's work is
 //! still in the checkout. Otherwise that work would pass for the user's own uncommitted changes,
@@ -8,6 +9,10 @@
 //! commit that work is measured from) and its *starting tree* (the base with what the user had not
 //! committed). This file works out which changes in the checkout are the old run's, and which the
 //! user has made since.
+//!
+//! The *worker* is the coding agent, and a run's *timeline* is the file of its events.
+//! `repo.opened` is the checkout as it is now, and a `reader` is the account and the environment in
+//! which git reads it.
 
 use std::{
     path::Path,
@@ -36,6 +41,7 @@ const MAX_NAMED_FILES: usize = 5;
 pub struct EarlierRun {
     /// The checkout as it is, measured from the run's own base and starting tree.
     pub repo: Repo,
+    /// What the store says of its runs. It has no `end` if the latest one was killed.
     pub(super) record: StoreRecord,
     /// When the run ended. For one that was killed it is an estimate.
     pub(super) ended_at: SystemTime,
@@ -83,7 +89,8 @@ impl EarlierRun {
         let Some(FoundStore { dir, record }) = StoreRecord::all(checkout).into_iter().next() else {
             return Ok(None);
         };
-        // The user may have rewritten the history, so that the base is gone.
+        // A record is closed once its run has finished, or one with another store has started. And
+        // the user may have rewritten the history, so that the base is gone.
         if record.is_closed || checkout.resolve(record.base.as_str()).is_err() {
             return Ok(None);
         }
@@ -106,10 +113,12 @@ impl EarlierRun {
         let (base, start_tree) = (record.base.clone(), record.start_tree.clone());
         let mut repo = Repo::reopen(checkout.clone(), reader, store, base, start_tree)?;
         if record.end.is_none() {
-            // The killed run has not saved the commits that its worker left behind.
+            // The killed run has not saved the commits that its worker left behind. They are found
+            // in git's log of `HEAD`, so that is read from where it ended when that run started.
             repo.opened.reflog_bytes = record.latest.reflog_bytes;
         }
         let ended_at = record.latest.ended_at.unwrap_or_else(|| killed_at(&record));
+        // Of a killed run, the last state that is known is the last that it saved on the way.
         let last_known = match &record.end {
             Some(end) => end.work.tree.clone(),
             None => checkpoints::stored(&repo)
@@ -183,13 +192,13 @@ impl EarlierRun {
 
     /// The refs that are the user's: all but those that the worker made or moved.
     pub(super) fn users_refs(&self) -> Result<Refs> {
-        // A killed run has named no loss yet.
+        // A killed run has not reported which refs its worker removed, so those of its start stand.
         let Some(end) = &self.record.end else {
             return Ok(self.record.refs.clone());
         };
         let workers = end.refs.without(&self.record.refs);
         let mut refs = Refs::read(&self.repo)?.without(&workers);
-        // What the worker removed stays a loss until it is back, or is approved.
+        // What the worker removed is reported as lost until it is back, or a person approves.
         refs.0.extend(self.record.refs.without(&end.refs).0);
         Ok(refs)
     }

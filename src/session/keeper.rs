@@ -1,10 +1,13 @@
-//! Keeps the worker's work while the run goes on, wherever the worker puts it and whatever it
-//! deletes.
+//! Keeps the work of the worker (the coding agent) while the run goes on, wherever the worker puts
+//! it and whatever it deletes.
 //!
 //! A run *captures* the checkout, which turns its files into a git tree, through the
 //! [`WorkKeeper`]. Each new state is kept as a *checkpoint*, a commit in the *store*, Foreman's own
 //! git directory. Locally the store lies inside `.git`, so the keeper also has a backup of the
 //! run's start outside the checkout, for when the worker deletes `.git`.
+//!
+//! The *base* is the commit that the work is measured from. The store *borrows* such objects, by
+//! reading them in the checkout's `.git`.
 
 use std::{
     fs::Permissions,
@@ -43,6 +46,7 @@ pub struct WorkKeeper {
     /// The user's branches, stashes and worktrees. Any other is the worker's.
     pub(super) refs_at_start: Refs,
     checkpoints: Mutex<Checkpoints>,
+    /// It is unset until [`WorkKeeper::back_up`] has succeeded.
     backup: OnceLock<Backup>,
     has_lost_history: AtomicBool,
 }
@@ -76,13 +80,15 @@ impl WorkKeeper {
         // The lock is held throughout, so that no file of this capture is dropped with an old
         // checkpoint.
         let mut checkpoints = self.checkpoints();
-        // A fast capture is taken beside a running worker, which may be deleting still.
+        // A fast capture is taken beside a running worker, which may still be deleting files, so a
+        // repair has to wait.
         if care != Care::Fast {
             self.repair()?;
         }
         let capture = self.repo.capture_with(care)?;
         if care != Care::Fast {
-            // The checks or the final save are about to use this tree.
+            // The checks or the final save are about to use this tree, so its files must outlast
+            // its checkpoint.
             checkpoints.pin(&capture.work.tree);
         }
         // The capture itself is good, and a checkpoint is only a precaution.
@@ -121,7 +127,8 @@ impl WorkKeeper {
         elsewhere::find(&self.repo, &self.refs_at_start, work, care)
     }
 
-    /// The checkpoints that the worker has undone, and that `others` do not have.
+    /// The checkpoints that the worker has undone, and that `others`, the result of
+    /// [`WorkKeeper::elsewhere`], do not have.
     pub fn undone(&self, work: &TreeState, others: &[WorkElsewhere]) -> Result<Vec<WorkElsewhere>> {
         self.checkpoints().undone(&self.repo, work, others)
     }

@@ -4,6 +4,10 @@
 //! The record is a file in the run's *store*, Foreman's own git directory. It is written when the
 //! run starts and again when it ends, so one without an end is that of a run that was killed. A run
 //! that goes on from an earlier one takes over its store and adds itself to the record.
+//!
+//! The *worker* is the coding agent. Its work is measured from the *starting tree*: the *base*
+//! commit with what the user had not committed. A run's `terms` are its settings, and people's
+//! answers to earlier runs.
 
 use std::{
     collections::BTreeSet,
@@ -27,11 +31,12 @@ use crate::{
     repo::{Repo, busy, packing, refs::Refs},
 };
 
-/// The part of a session that outlasts the process.
+/// The part of a run's state that outlasts the process.
 pub(super) struct LocalRun {
     pub record: StoreRecord,
     pub user_work: UserWork,
     lock: CheckoutLock,
+    /// Whether [`LocalRun::record_start`] has made this the checkout's latest run.
     has_started: AtomicBool,
 }
 
@@ -45,7 +50,8 @@ pub struct EarlierWorkers {
     pub periods: Vec<RangeInclusive<SystemTime>>,
     /// The directory that has the small ignored files as the user left them.
     pub originals: PathBuf,
-    /// Files and directories that the user had, and that are better used as changed than not at all.
+    /// Files and directories that the user had. The clean copy takes them even with a worker's
+    /// changes, if there is no better version.
     pub used_as_left: BTreeSet<PathBuf>,
 }
 
@@ -136,7 +142,8 @@ impl LocalRun {
         })
     }
 
-    /// Makes this the checkout's latest run, and closes the records of all other stores.
+    /// Makes this the checkout's latest run, and closes the records of all other stores, so that no
+    /// later run goes on from them by itself.
     pub fn record_start(&self, store: &Path) -> Result<()> {
         for FoundStore {
             dir: other,
@@ -158,7 +165,8 @@ impl LocalRun {
 
     /// Records how the run left the checkout, and frees the space that a later run does not need.
     ///
-    /// `work` is `None` if the checkout could not be read.
+    /// `work` is `None` if the checkout could not be read. `has_finished` says that the job is
+    /// done.
     pub fn record_end(
         &self,
         repo: &Repo,
@@ -171,6 +179,7 @@ impl LocalRun {
         if let Some(work) = work {
             // Only what a ref leads to survives the pruning below.
             repo.store.commit_to("work", &work.tree, &repo.base)?;
+            // The worker may have left `HEAD` at a commit that cannot be read.
             if repo.objects()?.peel(&work.head).is_some() {
                 repo.store.set_ref("commits", &work.head)?;
             }
@@ -181,7 +190,8 @@ impl LocalRun {
         }
         record.write(repo.store.path())?;
         packing::keep_only_refs(&repo.store, &repo.base)?;
-        // The copies of the index may name objects that have just been deleted.
+        // `scratch` has the store's copies of git's index, which may name objects that have just
+        // been deleted.
         fs::remove_dir_all(repo.store.path().join("scratch"))?;
         Ok(fs::create_dir(repo.store.path().join("scratch"))?)
     }

@@ -1,8 +1,8 @@
 //! Finds the runs of a repository, for the commands that list, report, label or resume one.
 //!
-//! Each run has a directory that is named by its id and holds its timeline, by default under
-//! `.git/foreman/runs/`. An *attached* run is one that a plugin recorded in the user's own agent.
-//! It may belong to no repository, and cannot be resumed.
+//! Each run has a directory that is named by its id and holds its timeline (the file of its
+//! events), by default under `.git/foreman/runs/`. An *attached* run is one that a plugin recorded
+//! in the user's own agent. It may belong to no repository, and cannot be resumed.
 
 use std::{
     io::ErrorKind,
@@ -75,9 +75,11 @@ fn last_written(dir: &Path) -> Option<SystemTime> {
 
 /// The directory of the run that `foreman resume` takes by default.
 ///
-/// That is this worktree's latest run if it is unfinished, even if it had an `--out`. Otherwise it
-/// is the repository's latest that is not attached.
+/// That is this worktree's latest run if it is unfinished, even if `--out` gave it a directory
+/// elsewhere. Otherwise it is the repository's latest that is not attached.
 pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
+    // Each chain of runs has a record, and the newest comes first. It is closed once nothing is
+    // left to go on with.
     match StoreRecord::all(checkout).into_iter().next() {
         Some(store) if !store.record.is_closed => Ok(store.record.latest.dir.into()),
         _ => all(&checkout.root)?

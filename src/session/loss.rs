@@ -1,9 +1,9 @@
-//! A *loss*: something of the user's that the worker has removed or changed.
+//! A *loss*: something of the user's that the worker (the coding agent) has removed or changed.
 //!
 //! A local run shares the user's checkout, and a worker may run `git reset --hard` or drop a stash.
-//! Foreman undoes nothing. It keeps copies, and every ending names each loss with the way to
-//! restore it. This is the type in which the searches for lost files, lines and branches all
-//! report.
+//! Foreman undoes nothing. It keeps copies, and the report at the end of every run names each loss
+//! with the way to restore it. This is the type in which the searches for lost files, lines and
+//! branches all report.
 
 use std::fmt;
 
@@ -14,7 +14,8 @@ pub struct Loss {
     pub path: String,
     /// What is gone, and how to restore it.
     pub message: String,
-    /// Whether it is work that a person must agree to lose. Otherwise reports only name it.
+    /// Whether it is work that a person must agree to lose before the run can end as done.
+    /// Otherwise reports only name it.
     pub needs_approval: bool,
 }
 

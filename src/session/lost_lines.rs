@@ -1,15 +1,15 @@
 //! What has become of the lines that a person had not committed. There is no I/O here.
 //!
-//! After a local run's worker has changed such a file, three versions are compared: the committed
-//! one, the person's, and the present one. A lost line keeps the run from ending as done (FINISH)
-//! until the person approves. But a job often asks for such lines to be corrected or completed, and
-//! that is no loss. A line is lost when nothing has taken its place.
+//! After the worker (the coding agent) has changed a file with such lines, three versions are
+//! compared: the committed one, the person's, and the present one. A lost line keeps the run from
+//! ending as done (FINISH) until the person approves. But a job often asks for such lines to be
+//! corrected or completed, and that is no loss. A line is lost when nothing has taken its place.
 
 use std::collections::HashSet;
 
 use crate::text::diff::hunks;
 
-/// A line counts as edited if this share of its own words is still there.
+/// A line counts as edited if this share of the words that the person brought to it is still there.
 const SHARE_OF_WORDS: f64 = 0.6;
 
 /// What has become of one file's uncommitted lines. A count of 0 means that the file could not be
@@ -59,6 +59,8 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     }
     let was_committed: HashSet<_> = committed.iter().collect();
     let removed_words = words(&removed);
+    // A line of the person's that is nowhere any more is `edited` if it lives on in other words,
+    // `replaced` if its hunk has at least as many new lines as old ones, and otherwise `gone`.
     let (mut edited, mut replaced, mut gone) = (0, 0, 0);
     for edit in &edits {
         // A committed line that is back comes from a reset, and so replaces nothing.
@@ -84,7 +86,8 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
             }
         }
     }
-    // When no line at all is left, the file was reset or overwritten before it was edited.
+    // If every one of the person's lines was replaced, the file was reset or overwritten before it
+    // was edited.
     if gone > 0 || replaced == own.len() {
         LineFate::Lost(gone + replaced)
     } else if edited + replaced > 0 {

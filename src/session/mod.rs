@@ -1,10 +1,10 @@
 //! A run on disk: its lock, its directory and its *store*, the git directory of Foreman's own that
 //! has the states of the work. A later run can go on from it.
 //!
-//! Start with `run_session.rs`. `keeper.rs` keeps the worker's work, and `user_work.rs` keeps the
-//! user's and says what the worker has destroyed of it. `record.rs` and `earlier_run.rs` let a
-//! later run go on. `starting_state.rs` is the small counterpart for Foreman's plugins, which watch
-//! an agent in the user's own session.
+//! Start with `run_session.rs`. `keeper.rs` keeps the work of the worker (the coding agent), and
+//! `user_work.rs` keeps the user's and says what the worker has destroyed of it. `record.rs` and
+//! `earlier_run.rs` let a later run go on. `starting_state.rs` is the small counterpart for
+//! Foreman's plugins, which watch an agent in the user's own session.
 
 mod checkpoints;
 pub mod continuation;

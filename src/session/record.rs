@@ -29,8 +29,8 @@ const FILE: &str = "runs.json";
 
 /// The right to run in a checkout, held for the length of a run.
 ///
-/// Two workers in one checkout would each be credited with the other's work. The system releases
-/// the lock if Foreman is killed (flock(2)).
+/// Two workers (coding agents) in one checkout would each be credited with the other's work. The
+/// system releases the lock if Foreman is killed (flock(2)).
 pub struct CheckoutLock {
     pub checkout: Checkout,
     _file: fs::File,
@@ -91,13 +91,14 @@ pub(super) struct RunEntry {
     pub dir: OsString,
     pub started_at: SystemTime,
     pub ended_at: Option<SystemTime>,
-    /// The length of git's log of `HEAD` when the run started.
+    /// The length of git's log of `HEAD` when the run started. What follows there was done since.
     pub reflog_bytes: usize,
 }
 
 /// The checkout as a run left it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct CheckoutAtEnd {
+    /// Its files as a git tree, and its `HEAD`.
     pub work: TreeState,
     pub refs: Refs,
 }
@@ -122,7 +123,8 @@ impl Terms {
         }
     }
 
-    /// Loads the settings, with the answers added to their `job`.
+    /// Loads the settings for the checkout at `root`, with the answers added to their `job`, the
+    /// text that says what to do.
     ///
     /// This also fixes the job's own text in the sources, so that a later run has the same job even
     /// if it came from a file.

@@ -47,7 +47,7 @@ pub struct Session {
     /// The run directory.
     pub dir: PathBuf,
     pub repo: Arc<Repo>,
-    /// Captures the worker's work, and keeps its earlier states.
+    /// Records the checkout's files as git trees, and keeps its earlier states.
     pub keeper: WorkKeeper,
     /// What lets a later run go on, and guards the user's own work. It is `None` in the action,
     /// whose checkout and store last only as long as the process.
@@ -81,7 +81,8 @@ impl Session {
         session
     }
 
-    /// Creates a new run that goes on from `earlier`, on its base commit and in its store.
+    /// Creates a new run that goes on from `earlier`, in its store. Its work is measured from the
+    /// same base commit.
     pub fn after(
         lock: CheckoutLock,
         earlier: EarlierRun,
@@ -158,6 +159,7 @@ impl Session {
         repaired
     }
 
+    /// Makes the run directory, and in a local run saves the user's uncommitted changes.
     fn fill_run_dir(&self, redactor: &Redactor) -> Result<()> {
         hide_from_git(&self.repo.checkout, &self.dir)?;
         match self.local {
@@ -186,6 +188,7 @@ impl Session {
     /// must approve before a FINISH come first.
     pub fn losses(&self, work: &TreeState) -> Result<Vec<Loss>> {
         let Some(local) = &self.local else {
+            // Only a local run shares its checkout with the user.
             return Ok(Vec::new());
         };
         // If the worker has deleted the checkout's commits, one loss stands for all the branches
@@ -223,6 +226,7 @@ impl Session {
         let has_finished = timeline
             .ending()
             .is_some_and(|it| it.outcome == Outcome::Finish);
+        // This is the timeline's record of what was saved at the end, if the run got that far.
         let saved = timeline.saved();
         // `lost` lists what the worker removed or changed of the user's. `elsewhere` lists work
         // that it left in a stash, a worktree or another commit.

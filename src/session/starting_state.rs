@@ -6,6 +6,9 @@
 //!
 //! Such an agent may be asked to switch branches, pull, merge or stash. What that brings or takes
 //! away is not its work, so the start is moved along with it.
+//!
+//! `exec` is the account and the environment that git runs with, and `repo.opened` is the checkout
+//! as this process found it.
 
 use std::{
     path::{Path, PathBuf},
@@ -36,6 +39,7 @@ pub struct StartingState {
     /// All files, with what the person had not committed.
     pub tree: TreeId,
     store: PathBuf,
+    /// When the state was recorded.
     at: SystemTime,
 }
 
@@ -49,6 +53,8 @@ impl StartingState {
         let at = SystemTime::now();
         let checkout = Checkout::find(root)?;
         let repo = Repo::open_with_kept_store(checkout, exec, store)?;
+        // This copies the person's small files that no tree has, such as `.env`. With `None` it
+        // takes them whatever their age.
         copies::take(&repo, None)?;
         fs::write(store.join(IGNORED_PATHS), ignored::listing(&repo)?)?;
         Ok(Self {
@@ -74,6 +80,8 @@ impl StartingState {
         let listing = fs::read(self.store.join(IGNORED_PATHS))?;
         let ignored = listing.split_str("\0").filter(|path| !path.is_empty());
         let mut had: Vec<PathBuf> = ignored.map(|it| it.to_path_lossy().into()).collect();
+        // `had` is what the person had outside the tree: ignored paths and submodules. The clean
+        // copy takes these as the agent left them, if there is no better version.
         let mut submodules = repo.objects()?.files(&repo.start_tree)?;
         submodules.retain(|file| file.new.is_some_and(Entry::is_submodule));
         had.extend(submodules.iter().map(|it| it.relative_path().into()));
@@ -109,7 +117,8 @@ fn follow_head(repo: &mut Repo, since: i64) -> Result<()> {
     if stash.is_ok_and(|stash| !was_committed_before(&objects, &stash, since)) {
         start_again(repo, &objects, repo.base.clone())?;
     }
-    // Naming them as upstream keeps the changes of the older commits out of the work.
+    // What comes from upstream, the branch that work is meant for, is not counted as work. So the
+    // last of the older commits is named as its tip.
     if let Some(brought) = old.last() {
         repo.upstream.set_tip(brought.clone());
     }

@@ -1,8 +1,12 @@
 //! The changes that the user had not committed, and whether the work still has them.
 //!
-//! They are noted at the start of a local run, and compared with the worker's tree after each turn.
-//! A file that has lost some of them is reported as a *loss*, and the user's version is written out
-//! in the *store*, Foreman's own git directory, for them to copy back.
+//! They are noted at the start of a local run, and compared with the *work*, the checkout's files
+//! as a git tree, after each turn of the worker (the coding agent). A file that has lost some of
+//! them is reported as a *loss*, and the user's version is written out in the *store*, Foreman's
+//! own git directory, for them to copy back.
+//!
+//! The *starting tree* is the *base* commit, which the work is measured from, with those changes.
+//! `repo.opened.tree` is the checkout as this run found it, with any work of an earlier run.
 
 use std::{
     collections::HashSet,
@@ -82,6 +86,7 @@ impl Uncommitted {
         let added = added.iter().map(String::as_str).collect();
         let mut harmed = Vec::new();
         for UserChange { change, tree } in touched {
+            // A file that is whole under another name has lost nothing.
             let was_moved = done
                 .iter()
                 .any(|it| it.new.is_some() && it.new == change.new);
@@ -124,7 +129,9 @@ fn write_users_versions(repo: &Repo, harmed: &[HarmedChange]) -> Result<PathBuf>
     Ok(dir)
 }
 
-/// Words the loss of uncommitted lines at `path`. `copy` is the user's version of the file.
+/// Words the loss of uncommitted lines at `path`. `copy` is the user's version of the file, and
+/// `patch` names a patch that has the lines too. A count of 0 in `fate` means that no lines could
+/// be compared.
 pub(super) fn loss(path: &str, fate: &LineFate, copy: &Path, patch: Option<&str>) -> Loss {
     let mut what = match fate {
         LineFate::Kept | LineFate::Lost(0) => "What you had not committed is gone.".to_owned(),
@@ -159,7 +166,7 @@ fn deletion_undone(change: &Change) -> Loss {
 
 /// What `work` has made of the user's `change`. `added` has the lines that any file has gained.
 fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>) -> LineFate {
-    // The files inside a submodule are in no tree, and have copies of their own.
+    // The files inside a submodule are in no tree, and are copied and compared separately.
     if change.new.is_some_and(|it| it.is_submodule()) {
         return LineFate::Kept;
     }

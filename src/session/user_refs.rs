@@ -1,4 +1,5 @@
-//! The user's stashes, branches and worktrees, and which of them the worker has removed.
+//! The user's stashes, branches and worktrees, and which of them the worker (the coding agent) has
+//! removed.
 //!
 //! At the start of a local run, the commits that exist nowhere else are copied into the *store*,
 //! Foreman's own git directory. After a turn the refs are compared with those of the start. Each
@@ -19,9 +20,11 @@ use crate::{
 /// Copies into the store the commits that only this checkout has, which `git gc` could delete.
 pub(super) fn keep(repo: &Repo, refs: &Refs) -> Result<()> {
     let objects = repo.objects()?;
-    // What a remote or the base has can be fetched again, and would make the copy large.
+    // What a remote has, or the base commit that the work is measured from, can be fetched again,
+    // and would make the copy large.
     let mut safe = refs.only(&[REMOTES]).commits(&objects);
     safe.push(repo.base.clone());
+    // The store deletes loose objects that none of its refs leads to.
     for stash in refs.under(STASH) {
         repo.store
             .set_ref(&format!("user/{}", stash.id), &stash.id)?;
@@ -92,7 +95,8 @@ fn is_cut_off(objects: &Objects, tip: &CommitId, reachable: &[CommitId]) -> bool
     }
 }
 
-/// Words the loss of a stash. `fetch` is the command that brings its commit back from the store.
+/// Words the loss of a stash. `fetch` is the command that brings its commit back from the store,
+/// and `is_in_work` says that the checkout has its changes.
 fn dropped_stash(id: &CommitId, fetch: &str, is_in_work: bool) -> Loss {
     let what = if is_in_work {
         "applied and dropped"
@@ -113,6 +117,7 @@ fn deleted_branch(Ref { name, .. }: &Ref, fetch: &str, is_in_work: bool) -> Loss
     Loss::of_no_file(message, !is_in_work)
 }
 
+/// Words the loss of commits from a branch. `is_undone` says that their changes are gone too.
 fn rewritten_branch(Ref { name, .. }: &Ref, fetch: &str, is_undone: bool) -> Loss {
     let message = format!(
         "The branch {} no longer has all of your commits. To restore them on a new branch: {fetch}:{}",
@@ -132,8 +137,8 @@ fn removed_worktree(Ref { name, .. }: &Ref) -> Loss {
     Loss::of_no_file(message, false)
 }
 
-/// Words the loss of all of `.git`, and gives a ref in the store to each of the user's commits that
-/// it still has.
+/// Words the loss of all of `.git`, and gives a ref in the store to each of the user's stashes and
+/// branches that the store still has.
 pub(super) fn lost_history(repo: &Repo, at_start: &Refs) -> Result<Loss> {
     let objects = repo.objects()?;
     for old in at_start.under(STASH).chain(at_start.under(BRANCHES)) {

@@ -1,4 +1,5 @@
-//! All that the user had in the checkout at the start, and what the worker has cost them of it.
+//! All that the user had in the checkout at the start, and what the worker (the coding agent) has
+//! cost them of it.
 //!
 //! A local run shares the user's checkout, and a worker may run `git reset --hard` or `git clean
 //! -x`. So before it starts, whatever no remote has is kept in the *store*, Foreman's own git
@@ -52,9 +53,10 @@ pub(super) struct SinceEarlierRun {
 impl UserWork {
     /// Keeps all of the user's work in the store. `refs` are the user's own.
     pub fn record(repo: &Repo, refs: &Refs, since: SinceEarlierRun) -> Result<Self> {
+        // This copies the files that no tree has: ignored ones, and those inside submodules.
         copies::take(repo, since.ended_at)?;
-        // The store still borrows these commits from the checkout. The copy matters only if a
-        // worker also prunes them, so a broken history is no reason to refuse the run.
+        // The store can read the user's commits in the checkout's `.git` anyway. The copy matters
+        // only if a worker also prunes them, so a broken history is no reason to refuse the run.
         if let Err(error) = user_refs::keep(repo, refs) {
             tracing::debug!("the user's branches and stashes were not copied: {error:#}");
         }
@@ -67,7 +69,8 @@ impl UserWork {
             && staged != committed
         {
             let commit = repo.store.commit_to(STAGED, &staged, &repo.base)?;
-            // As with the branches, the store can go on borrowing the files.
+            // Hard links guard the files against a `git gc`. Without them the store still *borrows*
+            // the files, by reading them in the checkout's `.git`.
             if let Err(error) = packing::link_borrowed(&repo.store, &repo.checkout, &commit) {
                 tracing::debug!("the store borrows some of the staged files: {error:#}");
             }
@@ -95,6 +98,7 @@ impl UserWork {
         losses.extend(deleted.map(|path| deleted_without_a_copy(path)));
         if !self.only_staged.is_empty() {
             let (objects, staged) = (repo.objects()?, staged_tree(repo));
+            // If the index gives no tree, the versions are looked for in the working files.
             let staged = staged.as_ref().unwrap_or(work);
             let gone = self.only_staged.iter();
             let gone = gone.filter(|it| objects.entry(staged, &it.path) != it.new);
@@ -106,8 +110,8 @@ impl UserWork {
 
 /// The checkout's index as a tree, or `None` if it has a conflict or cannot be read.
 ///
-/// The loss of a version that was only staged never holds back a FINISH, so a failure to look for
-/// one does not end the run either.
+/// The loss of a version that was only staged never keeps a run from ending as done, so a failure
+/// to look for one does not end the run either.
 fn staged_tree(repo: &Repo) -> Option<TreeId> {
     repo.store.staged_tree().unwrap_or_else(|error| {
         tracing::debug!("the staged versions are left out: {error:#}");
