@@ -63,7 +63,7 @@ pub struct Destination {
 pub enum WorkBranch {
     /// A branch that this run is to create.
     New(String),
-    /// The branch that holds the work of the run that is being resumed.
+    /// The branch that holds the work of an earlier run, which this one goes on from.
     Saved(String),
 }
 
@@ -103,7 +103,8 @@ impl Rules {
     /// An error means that the work could not be pushed.
     pub async fn read(client: &GitHubClient, destination: &Destination) -> Result<Self> {
         let own = rules_for(client, destination.branch.name()).await;
-        // Another token may be allowed to bypass the rule, which only the push will show.
+        // A token other than the workflow's own may be allowed to bypass the rule, which only the
+        // push will show.
         if let WorkBranch::New(name) = &destination.branch
             && let Some(why) = why_it_cannot_be_created(name, &own)
             && client.has_only_the_workflows_token().await?
@@ -127,6 +128,7 @@ impl Rules {
         {
             all.extend(rules_for(client, upstream).await);
         }
+        // The strings here are GitHub's names for the types of rule.
         let mut message_patterns = patterns(&all, "commit_message_pattern");
         message_patterns.dedup();
         Ok(Self {

@@ -45,13 +45,14 @@ const NOT_FOUND: [&str; 5] = [
     "' not found",
     "returned error: 404",
 ];
-/// Any server error, a timeout, or a rate limit.
+/// Any server error (the `5` begins every 5xx status), a timeout, or a rate limit.
 const TRANSIENT: [&str; 3] = [
     "returned error: 5",
     "returned error: 408",
     "returned error: 429",
 ];
-/// Failures that stay until someone acts, though git goes on to report a lost connection.
+/// Failures that stay until someone acts, though git goes on to report a lost connection. The `4`
+/// begins every 4xx status.
 const LASTING: [&str; 4] = [
     "returned error: 4",
     "SSL certificate problem",
@@ -70,7 +71,7 @@ const CONNECTION_LOST: [&str; 8] = [
     "remote: fatal error in commit_refs",
 ];
 
-/// Why a push or a fetch failed. The text of each case is git's, and is not redacted.
+/// Why a push or a fetch failed. The text of each case is git's, with any secrets still in it.
 #[derive(Debug, thiserror::Error)]
 pub enum RemoteError {
     /// The token lacks a permission.
@@ -156,7 +157,8 @@ impl RemoteError {
         }
     }
 
-    /// Sorts a push that reached the server. `status` is like `[rejected] (fetch first)`.
+    /// Sorts a push that reached the server. `status` is like `[rejected] (fetch first)`, and
+    /// `message` becomes the error's text.
     fn from_ref_status(status: &str, stderr: &str, message: String) -> Self {
         // git itself did not send the ref, which for a branch means that it is no fast-forward.
         if status.starts_with("[rejected]") {
@@ -166,6 +168,7 @@ impl RemoteError {
             // This is `[remote failure]`: the server did not say what became of the push.
             return Self::Transient(message);
         };
+        // `reason` still ends in the status's closing parenthesis.
         if WORKFLOW_REFUSAL.is_match(reason) || WORKFLOW_REFUSAL.is_match(stderr) {
             Self::WorkflowScope(message)
         } else if reason.starts_with(WORKFLOW_TIMEOUT) {

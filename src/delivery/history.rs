@@ -1,9 +1,10 @@
 //! Builds the commits that are pushed: the worker's own where they are fit to publish, and else
 //! copies of them.
 //!
-//! The worker is the coding agent. Its commits may hold things that must not reach GitHub: a
-//! secret, the output of the user's `setup` script, litter such as a log that it later removed, or
-//! a message that would close an issue. What it left uncommitted becomes one more commit.
+//! The worker is the coding agent, and its *work* is the checkout's files and commits. Its commits
+//! may hold things that must not reach GitHub: a secret, the output of the user's `setup` script,
+//! litter such as a log that it later removed, or a message that would close an issue. What it left
+//! uncommitted becomes one more commit.
 //!
 //! All is written to the store, Foreman's own git directory for the run, so the checkout is never
 //! changed. This happens after a turn, to see what the repository would refuse, and again for the
@@ -87,10 +88,12 @@ pub(super) struct Tip {
 
 /// Writes the commits to push into Foreman's store. The checkout is not changed.
 pub(super) struct History<'a> {
+    /// The checkout, with its store.
     pub repo: &'a Repo,
     pub objects: &'a Objects,
     pub redactor: &'a Redactor,
     pub start: &'a StartingPoint,
+    /// Chooses the message of Foreman's own commit.
     pub messages: &'a Messages,
     pub held_back: HeldBack,
 }
@@ -188,6 +191,8 @@ impl History<'_> {
             refusal: None,
         };
         let is_a_merge = parents.len() > 1;
+        // For a merge, the message describes the changes from the base commit with upstream's
+        // applied.
         let before = if is_a_merge {
             self.repo.old_committed_tree(self.objects)?
         } else {
@@ -197,6 +202,7 @@ impl History<'_> {
             return Ok(tip);
         }
         let changes = self.objects.changes(&before, tree)?;
+        // If `parent` has no commit of the work, this one holds all of it and may take its title.
         let is_all_of_the_work = self.repo.own_commits(self.objects, parent).is_empty();
         let message = self.messages.for_commit(&changes, is_all_of_the_work);
         let author = foreman_at(jiff::Timestamp::now().as_second());
@@ -218,6 +224,7 @@ impl History<'_> {
     fn publishable_commits(&self, work: &TreeState) -> Result<CommitId> {
         let (start, head) = (&self.start.head, &work.head);
         // The worker can damage its own history. That costs its commits, but not its files.
+        // The first call only tests that all of that history can be read.
         let follows = self
             .objects
             .commits_not_in(&[start], head)
@@ -268,7 +275,8 @@ impl History<'_> {
             // All that the commit changed is left out, so the commit is dropped.
             return Ok(Some(parent.clone()));
         }
-        // A later run tells a worker's commits by their committer, and keeps them from `setup`.
+        // Each of these commits is to have Foreman as its committer. By that a later run knows a
+        // worker's commits, and does not run `setup` on them.
         let is_marked = commit
             .header_field_bytes("committer")?
             .starts_with(git_identity().as_bytes());
@@ -364,6 +372,7 @@ impl History<'_> {
         }
         let start_tree = self.objects.tree_of(&self.start.head)?;
         let mut changes = self.objects.changes(&start_tree, tree)?;
+        // This is the base commit's tree, with what the work has merged from upstream.
         let upstream = self.repo.old_committed_tree(self.objects)?;
         changes.retain(|change| {
             // What `setup` changed is left out anyway, and GitHub has what upstream brought.
@@ -421,7 +430,7 @@ impl History<'_> {
     }
 }
 
-/// Foreman as an author or a committer, in git's format.
+/// Foreman as an author or a committer, in git's format. `seconds` is Unix time.
 fn foreman_at(seconds: i64) -> String {
     format!("{} {seconds} +0000", git_identity())
 }

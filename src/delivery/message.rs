@@ -3,7 +3,7 @@
 //!
 //! The message comes from the settings, or is written from the names of the changed files. It has
 //! to pass what a person's would: the repository's `commit-msg` hook, and the patterns of its
-//! rulesets.
+//! rulesets on GitHub.
 
 use std::{
     io::{Read, Seek},
@@ -36,8 +36,8 @@ pub struct Messages {
     pub patterns: Vec<RulePattern>,
     /// `None` if the hook is not to be run.
     pub hook: Option<CommitMsgHook>,
-    /// Whether to try other messages after one is refused. That is left for the push: until then, a
-    /// refusal sends the worker back to write one.
+    /// Whether to try other messages after one is refused. It is set only for the push at the end
+    /// of the run: until then, a refusal sends the worker back to write one.
     pub has_fallbacks: bool,
 }
 
@@ -82,6 +82,7 @@ impl Messages {
             }
         }
         CommitMessage {
+            // At most 200 bytes of the message are quoted.
             refusal: Some(format!(
                 "“{}” is refused: {refusal}",
                 text::one_line(&first, 200)
@@ -112,6 +113,7 @@ impl Messages {
 
 /// A line such as "Update a.py, b.py and 3 more files".
 pub(super) fn subject_of(changes: &[Change]) -> String {
+    // Foreman makes a commit with no changes only to record a merge.
     let verb = if changes.is_empty() {
         return "Merge the base".into();
     } else if changes.iter().all(|change| change.old.is_none()) {
@@ -144,6 +146,7 @@ fn file_name(change: &Change) -> String {
 
 /// How long the hook may take for one message.
 const TIMEOUT: Duration = Duration::from_secs(120);
+/// The most that is read of the hook's output.
 const MAX_OUTPUT_BYTES: u64 = 64 * 1024;
 /// Runs the `commit-msg` hook on the message from stdin.
 ///

@@ -1,4 +1,5 @@
-//! From a run's work to pushed commits, and the fetches that a run starts with.
+//! From a run's work (what the coding agent has changed) to pushed commits, and the fetches that a
+//! run starts with.
 //!
 //! Only the GitHub Action delivers work. Begin with `push.rs`, where [`Delivery`] chooses the
 //! branch. `history.rs` makes the commits and `message.rs` their messages. `pusher.rs` gets them

@@ -1,7 +1,9 @@
 //! Pushes a run's work to GitHub, however the run ends.
 //!
-//! The supervisor calls [`Delivery`] through the trait `Deliver`: for the terms that the worker
-//! (the coding agent) is told at the start, for a review after a turn, and for the push at the end.
+//! The supervisor, which drives the run, calls [`Delivery`] through the trait `Deliver`. At the
+//! start it asks for the *terms*, which tell the worker (the coding agent) how to hand in its work.
+//! After a turn it asks for a review, whose *findings* say what is not ready. At the end it gives
+//! an *order* to push, with the work and the run's outcome.
 //!
 //! Finished work, a FINISH, goes to the pull request that the run is about, if there is one. All
 //! else goes to a branch of Foreman's own. If GitHub refuses some files, they are held back and the
@@ -101,6 +103,8 @@ impl Delivery {
         let mut causes = Vec::new();
         let mut first_refusal = None;
         loop {
+            // `tip` is the last commit to push. Its `refusal` is what the repository has against
+            // the message of Foreman's own commit.
             let tip = history.build(order.work)?;
             // The objects go first, so that no pushed commit points to one that GitHub lacks.
             if let Some(RefusedLfsObjects { ids, why }) = self.upload_lfs_objects(history, &tip)? {
@@ -137,6 +141,7 @@ impl Delivery {
         history: &History,
         tip: &Tip,
     ) -> Result<Option<RefusedLfsObjects>> {
+        // The store is Foreman's own git directory, where the commits were built.
         let git = git_on_store(history.repo);
         let mut ids = history.lfs_objects(&tip.commit)?;
         let Err(error) = self.remote.upload_lfs_objects(&git, &ids) else {
@@ -144,6 +149,7 @@ impl Delivery {
         };
         // The upload failed as a whole, so each object is tried alone to find those at fault.
         ids.retain(|id| !self.remote.takes_lfs_object(&git, id));
+        // Each object went through on its own, so all are uploaded.
         if ids.is_empty() {
             return Ok(None);
         }
@@ -170,6 +176,7 @@ impl Delivery {
             commit: &tip.commit,
             // After a cancel there is no time for a request for each commit.
             needs_signatures: self.rules.needs_signatures && order.outcome != Outcome::Cancelled,
+            // Unfinished work is better saved unsigned than lost.
             may_go_unsigned: order.outcome != Outcome::Finish,
             signed: RefCell::default(),
         };
@@ -245,6 +252,7 @@ impl Delivery {
         let merged = work.merged.as_ref();
         let has_merged = merged.is_some_and(|it| !objects.has_in_history(&self.start.head, it));
         let is_resumed = matches!(self.destination.branch, WorkBranch::Saved(_));
+        // A resumed run starts from an earlier run's commits, which may have the merge already.
         let has_moved =
             has_merged || work.tree != repo.opened.tree || (is_resumed && merged.is_some());
         Ok(self.destination.pull.is_some() && has_moved)
@@ -338,6 +346,7 @@ impl Deliver for Delivery {
         // still correct them.
         let tip = history.build(work)?;
         let mut notes = readiness::refused_messages(&history, &tip)?;
+        // A person keeps their own pull request up to date, so the worker is not asked to merge.
         let may_merge = !self.destination.is_a_persons_pull && !self.rules.forbids_merges;
         if may_merge && let Some(branch) = &self.destination.upstream {
             let paths = upstream::conflicts(repo, &tip.commit)?;
@@ -365,6 +374,7 @@ impl Deliver for Delivery {
         }
         let mut messages = self.messages.clone();
         messages.title = messages.title.or(order.title.map(String::from));
+        // The worker can no longer correct a refused message, so others are tried.
         messages.has_fallbacks = true;
         // A cancel leaves only seconds, and the `commit-msg` hook may take minutes.
         if outcome == Outcome::Cancelled {
@@ -463,7 +473,7 @@ fn hold_back_more(history: &mut History, tip: &Tip, refusal: &Error) -> Result<O
 fn subject(history: &History, tip: &CommitId) -> Result<String> {
     let (repo, objects) = (history.repo, history.objects);
     let mut commits = repo.own_commits(objects, tip);
-    // A merge is not counted as a commit of the work.
+    // A merge, which has a second parent, is not counted as a commit of the work.
     commits.retain(|commit| objects.parent(commit, 1).is_none());
     if let [only] = commits.as_slice() {
         return objects.subject(only);

@@ -50,6 +50,7 @@ impl Pusher<'_> {
                 result => return result,
             }
         }
+        // The push is from the store, Foreman's own git directory, which has the commit.
         match self
             .remote
             .push(&git_on_store(self.history.repo), self.commit, branch)
@@ -76,6 +77,7 @@ impl Pusher<'_> {
     fn sign(&self) -> Result<CommitId> {
         let commits = self.history.unpublished_commits(self.commit)?;
         let copy = copy_to_github(self.api, self.history.objects, &commits)?;
+        // There is no copy if GitHub has every commit already.
         Ok(copy.unwrap_or(self.commit.clone()))
     }
 }
@@ -90,6 +92,7 @@ fn as_remote_error(error: Error) -> RemoteError {
 /// Text up to this size is sent inside its tree, and needs no request of its own. GitHub allows
 /// only 80 requests a minute that create content (GitHub docs, "Rate limits for the REST API").
 const MAX_INLINE_BYTES: usize = 200_000;
+/// How many changed files go into one request to create a tree.
 const ENTRIES_PER_REQUEST: usize = 50;
 
 /// Copies `commits`, which are oldest first, with the same trees and messages. Returns the last
@@ -153,8 +156,10 @@ fn upload_tree(api: GitData, objects: &Objects, commit: &CommitId) -> Result<Tre
 
 /// Describes one `change` to the API. Content that cannot be sent inline is uploaded here.
 fn entry(api: GitData, objects: &Objects, change: &Change) -> Result<TreeEntry> {
+    // A deletion has no new side, so its mode and kind come from the old one.
     let either = change.new.or(change.old).context("a change has no side")?;
     let source = match change.new {
+        // An entry with no id deletes the path.
         None => EntrySource::Sha(None),
         Some(new) => match objects.blob(new) {
             // This is a submodule, or a file that GitHub has and a partial clone lacks.

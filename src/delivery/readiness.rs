@@ -84,6 +84,7 @@ pub(super) fn refused_messages(history: &History, tip: &Tip) -> Result<Vec<Findi
 /// pushed.
 pub(super) fn refused_earlier_messages(history: &History) -> Result<Vec<Finding>> {
     let mut notes = Vec::new();
+    // These are the commits up to there that neither the base commit nor the target branch has.
     let earlier = history
         .repo
         .own_commits(history.objects, &history.start.head);

@@ -27,6 +27,7 @@ impl RemoteRefs {
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
             match value.strip_prefix("ref: refs/heads/") {
                 Some(branch) if name == "HEAD" => refs.default_branch = Some(branch.into()),
+                // Only the symbolic ref `HEAD` tells the default branch.
                 Some(_) => {}
                 None => {
                     // An annotated tag is followed by a line `NAME^{}` with its commit, which
@@ -80,6 +81,7 @@ pub fn require_checkout_of(repository: &str, checkout: &Checkout) -> Result<()> 
 ///
 /// The host is not compared, since a mirror or an SSH alias may stand for GitHub.
 fn is_another_repository(origin: &str, repository: &str) -> bool {
+    // A local path, or no `origin` at all, is no sign of another repository.
     let Some(path) = path_on_server(origin) else {
         return false;
     };

@@ -4,8 +4,8 @@
 //! worker (the coding agent) can edit. Methods that take the checkout are for the time before the
 //! worker starts. Later ones take the store, Foreman's own git directory for the run.
 //!
-//! There may be two tokens: `push-token` is tried first, and the workflow's own if that is
-//! rejected.
+//! There may be two tokens: the action's input `push-token` is tried first, and the workflow's own
+//! if that is rejected. The *base* is the commit that the work is measured from.
 
 use std::{
     sync::{
@@ -31,7 +31,8 @@ use crate::{
 };
 
 /// Configuration for every command that has a token (`git-config(1)`). No hook, credential helper
-/// or background maintenance may run beside the token, and a stalled transfer must end.
+/// or background maintenance may run beside the token, and a transfer that stays below 1 byte a
+/// second for 120 seconds is ended.
 const GIT_SETTINGS: [(&str, &str); 6] = [
     ("core.hooksPath", "/dev/null"),
     ("credential.helper", ""),
@@ -51,10 +52,13 @@ const LFS_OBJECTS_PER_CALL: usize = 100;
 /// thread.
 #[derive(Clone)]
 pub struct Remote {
+    /// The address of the server, such as `https://github.com`.
     server_url: String,
+    /// The address of the repository on it.
     url: String,
     tokens: Tokens,
     push_token_was_rejected: Arc<AtomicBool>,
+    /// Cancelled with the run. No command is retried after that.
     cancel: CancellationToken,
 }
 
@@ -89,6 +93,7 @@ impl Remote {
             "the event names no commit to work from"
         );
         if checkout.resolve(id).is_err() {
+            // A depth of 1 takes the commit without its history.
             self.fetch(checkout, id, 1)?;
         }
         Ok(())
@@ -192,6 +197,7 @@ impl Remote {
                 &[&restore[..], &[&paths, "--pathspec-file-nul"]].concat(),
             )?;
         }
+        // The files are in place, so only `HEAD` is left to move, detached.
         self.run_locally(checkout, &["update-ref", "--no-deref", "HEAD", id])?;
         self.update_submodules(checkout)
     }
@@ -241,7 +247,8 @@ impl Remote {
     /// Fetches `commit` into the store, with its history as far as the store lacks that.
     pub(super) fn fetch_into_store(&self, store: &Git, commit: &CommitId) -> Result<()> {
         // The store borrows the checkout's objects. git would run `for-each-ref` there to list its
-        // tips (`git-config(1)`), under a configuration that is the worker's.
+        // tips (`git-config(1)`), under a configuration that is the worker's. The command `true`
+        // lists none.
         let git = store.clone().config("core.alternateRefsCommand", "true");
         let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
         let args = [&options[..], &[&self.url, commit.as_str()]].concat();
@@ -251,6 +258,7 @@ impl Remote {
 
     /// Fails as a push to `branch` would for want of permission, and changes nothing.
     pub fn probe_push(&self, checkout: &Checkout, branch: &str) -> Result<()> {
+        // Under another name, what `branch` has already cannot make the dry run fail.
         let refspec = format!("HEAD:refs/heads/{branch}-probe");
         let args = [
             "push",
@@ -285,6 +293,7 @@ impl Remote {
     pub(super) fn takes_lfs_object(&self, store: &Git, id: &str) -> bool {
         let git = for_lfs(store);
         let args = ["lfs", "push", "--object-id", &self.url, id];
+        // A cancel leaves no time for an upload of each object.
         if self.cancel.is_cancelled() {
             return false;
         }
@@ -301,7 +310,8 @@ impl Remote {
         branch: &str,
     ) -> Result<(), RemoteError> {
         // Negotiating finds the commits that the server has (`git-config(1)`), so that a partial
-        // clone need not send the base.
+        // clone need not send the base. With `--no-thin`, nothing is sent as a delta against an
+        // object outside the pack.
         let git = store.clone().config("push.negotiate", "true");
         let refspec = format!("{commit}:refs/heads/{branch}");
         let args = [
@@ -400,7 +410,8 @@ impl Remote {
 }
 
 /// The store's git, set up for uploads. By default Git LFS would try a refused upload for most of a
-/// minute, inside each of Foreman's own tries.
+/// minute, inside each of Foreman's own tries. Its check for files that others have locked is off
+/// too.
 fn for_lfs(store: &Git) -> Git {
     store
         .clone()

@@ -15,6 +15,7 @@ use crate::{
 
 /// Returns a git that works on the store, as Foreman's own account and not the worker's.
 pub(super) fn git_on_store(repo: &Repo) -> Git {
+    // Foreman's environment is passed on, less the variables that could change git's settings.
     let exec = ExecEnv::inheriting(|name| name.starts_with("GIT_CONFIG"));
     repo.store.git_as(&exec)
 }
@@ -28,10 +29,11 @@ pub(super) fn follow(remote: &Remote, repo: &Repo, branch: &str) -> Result<()> {
         // The branch has been deleted, so its last known tip stays.
         return Ok(());
     };
+    // The store already has the base, the commit that the work began from, and the last tip seen.
     if tip != repo.base && Some(&tip) != repo.upstream.tip().as_ref() {
         let fetched = remote.fetch_into_store(&git, &tip);
-        // The fetch leaves files of Foreman's account in the store, even if it fails. The account
-        // that records the checkout there must still be able to write.
+        // The fetch leaves files of Foreman's account in the store, even if it fails. The *reader*,
+        // the account that records the checkout there, must still be able to write.
         repo.store.let_the_reader_write()?;
         fetched?;
     }
@@ -41,6 +43,7 @@ pub(super) fn follow(remote: &Remote, repo: &Repo, branch: &str) -> Result<()> {
 
 /// The files in which `commit` conflicts with upstream, as that was last seen.
 pub(super) fn conflicts(repo: &Repo, commit: &CommitId) -> Result<Vec<String>> {
+    // A commit that has upstream's tip in its history cannot conflict with it.
     match repo.upstream.tip() {
         Some(tip) if !repo.objects()?.has_in_history(commit, &tip) => {
             merging::conflicts(&repo.store, commit, &tip)
