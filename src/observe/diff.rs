@@ -1,4 +1,5 @@
-//! The work as a diff that shares a byte budget among its files.
+//! The work (what the coding agent has changed) as a diff that shares a byte budget among its
+//! files.
 //!
 //! A model is shown the diff in a prompt of limited size. Cutting it at the end would let one large
 //! file hide all the others, so each file gets a share, and source comes before lockfiles and other
@@ -58,6 +59,7 @@ impl Diff {
             } else {
                 None
             };
+            // The name is cut to 300 bytes.
             let name = redactor.clean(&change.name()).one_line(300);
             let note = if is_generated {
                 ", lockfile or generated"
@@ -189,6 +191,7 @@ fn hunks(objects: &Objects, change: &Change) -> Result<Option<String>> {
     let (Some(old), Some(new)) = (objects.text(change.old), objects.text(change.new)) else {
         return Ok(None);
     };
+    // The `None`s are the two paths and the options.
     let patch =
         git2::Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, None)?.to_buf()?;
     let patch = text::lossy(&patch);

@@ -8,10 +8,12 @@ use crate::paths::{self, Certainty, KnownName, PathKind};
 /// Whether the file is a lockfile, a tool's output or vendored code, which say little about the
 /// work.
 pub fn is_generated(path: &str) -> bool {
-    // `Vendor/` and `Generated/` are as common as the table's spellings.
+    // `along` looks up each part of the path in Foreman's table of well-known names. `Vendor/` and
+    // `Generated/` are as common as its spellings in lower case.
     paths::along(path).any(says_little) || paths::along(&path.to_lowercase()).any(says_little)
 }
 
+/// Whether a well-known name is sure enough to be that of a generated file or directory.
 fn says_little(known: KnownName) -> bool {
     // These files are tracked, so a name such as `build/` is as likely to be source.
     if known.certainty < Certainty::Usually {
@@ -29,7 +31,7 @@ fn says_little(known: KnownName) -> bool {
         | PathKind::Vendored
         | PathKind::Generated
         | PathKind::Lockfile => true,
-        // `venv/` may be a module, and a single stray file is part of what the worker did.
+        // `venv/` may be a module, and a single stray file is part of what the coding agent did.
         PathKind::Environment
         | PathKind::Worktrees
         | PathKind::Compiled

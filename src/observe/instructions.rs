@@ -1,9 +1,9 @@
 //! The repository's *rules* for agents: `AGENTS.md`, `CLAUDE.md` and the files like them.
 //!
 //! The models that assess the work are shown the rules, so that they can hold the work to them. The
-//! files are read once, from the tree that the run started from, so a worker cannot loosen them by
-//! an edit. Each agent finds its files in a way of its own, and this is the union of those ways:
-//! files in subdirectories, `.claude/rules/`, overrides and `@` imports.
+//! files are read once, from the git tree that the run started from, so a worker (the coding agent)
+//! cannot loosen them by an edit. Each agent finds its files in a way of its own, and this is the
+//! union of those ways: files in subdirectories, `.claude/rules/`, overrides and `@` imports.
 //!
 //! Claude Code's are described at <https://code.claude.com/docs/en/memory>, and Gemini CLI's
 //! imports at <https://geminicli.com/docs/reference/memport>.
@@ -23,7 +23,8 @@ use crate::{
     text,
 };
 
-/// The names of rule files, in lower case, and in the order in which they are shown.
+/// The names of rule files, in lower case, and in the order in which they are shown. The first
+/// overrides the second, and [`RuleSet::overrides`] relies on those positions.
 const NAMES: [&str; 4] = ["agents.override.md", "agents.md", "claude.md", "gemini.md"];
 const CLAUDE_DIR: &str = ".claude/";
 const CLAUDE_RULES_DIR: &str = ".claude/rules/";
@@ -39,6 +40,7 @@ static IMPORT: LazyLock<Regex> =
 #[derive(Clone, Debug, Default)]
 pub struct AgentInstructions {
     sets: Vec<RuleSet>,
+    /// The tree's symbolic links, through which a rule file may have other names.
     links: TreeLinks,
 }
 
@@ -100,7 +102,7 @@ impl AgentInstructions {
             match reader.read_with_imports(&path) {
                 Ok(files) => sets.extend(RuleSet::new(dir, files)),
                 Err(error) if dir.is_empty() => return Err(error),
-                // It may be test data, and most jobs never touch its directory.
+                // A file below the root may be test data, and most jobs never touch its directory.
                 Err(error) => tracing::warn!("a rule file was left out: {error:#}"),
             }
         }
@@ -155,6 +157,7 @@ impl RuleSet {
     /// The rules of `files` for the directory `dir`, or `None` if there are no files.
     fn new(dir: String, files: Vec<RuleFile>) -> Option<Self> {
         let first = files.first()?;
+        // Only a file in `.claude/rules/` can limit itself to some paths.
         let paths = if first.name.to_ascii_lowercase().contains(CLAUDE_RULES_DIR) {
             listed_paths(&first.text)
         } else {
@@ -332,6 +335,8 @@ fn imports(file: &RuleFile) -> Vec<String> {
             let written = found[1].replace("\\ ", " ");
             // An import may end a sentence.
             let written = written.trim_end_matches(['.', ',', ';', ':', '!', '?']);
+            // An import is relative to the file that has it, and is dropped if it leaves the
+            // repository.
             paths.extend(beside(file.path.as_ref(), written));
         }
     }

@@ -1,4 +1,5 @@
-//! Puts the job, the work and the worker's activity into one bounded text, the *snapshot*.
+//! Puts the job, the work and the activity of the worker (the coding agent) into one bounded text,
+//! the *snapshot*. The *job* says what to do, and the *work* is what has changed since the start.
 //!
 //! It is all that the *judge*, the model that answers yes/no questions about a run, gets to see.
 //! One is made for each assessment, while the worker runs and after its turns. Each part stands in
@@ -20,7 +21,8 @@ use crate::{
 
 /// The most bytes that a judge is sent about a run.
 pub const SNAPSHOT_BUDGET: usize = 24_000;
-/// The most findings of the checks that a snapshot lists.
+/// The most *findings* that a snapshot lists. Each is a fault that Foreman's checks found in the
+/// work, such as a skipped test.
 const MAX_FINDINGS: usize = 10;
 
 /// A run at one moment, as the judge is to see it.
@@ -49,6 +51,7 @@ impl Snapshot {
         let objects = repo.objects()?;
         let mut commits = String::new();
         for id in repo.own_commits(&objects, &work.head) {
+            // A subject is cut to 120 bytes.
             let subject = redactor.clean(&objects.subject(&id)?).one_line(120);
             commits += &format!("{} {subject}\n", id.short());
         }
@@ -117,6 +120,7 @@ impl Snapshot {
             text::count(self.work.commits, "commit"),
         );
         let size = format!("{files} changed, {commits}.");
+        // With no turn, Foreman is only checking work that was there already.
         if recent.turns == 0 {
             return format!("No worker is running: the work is presented as complete. {size}");
         }
@@ -125,6 +129,7 @@ impl Snapshot {
         } else {
             "is still working"
         };
+        // Each new worker, with a conversation of its own, is one attempt.
         format!(
             "The worker {state}. Attempt {}, turn {}, {} since the start. {size}",
             recent.workers,
@@ -133,7 +138,7 @@ impl Snapshot {
         )
     }
 
-    /// The judge's own last answers, as ids and probabilities.
+    /// The judge's own last answers, each as a question's id and the probability of a yes.
     fn previous_assessment(&self) -> String {
         let answers = self.recent.answers.iter().flat_map(Answers::known);
         let answers: Vec<_> = answers
@@ -143,7 +148,7 @@ impl Snapshot {
     }
 
     /// The latest results of the verifier (a second agent that reviews the work), of the search for
-    /// findings, and of the `verify` command.
+    /// findings, and of `verify`, the user's command that must pass.
     fn checks(&self) -> String {
         let mut lines = Vec::new();
         if let Some(ended) = &self.recent.verifier_run

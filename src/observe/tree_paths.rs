@@ -1,8 +1,8 @@
 //! The names by which a git tree's files can be opened: through links, and in another letter case.
 //!
-//! An agent opens its rule files through the file system, where `CLAUDE.md` is often a link to
-//! `AGENTS.md`. Foreman reads them from a tree, where a link is only a blob with a path in it. This
-//! file does for a tree what the file system would do, and never leaves the tree.
+//! A coding agent opens its files of instructions through the file system, where `CLAUDE.md` is
+//! often a link to `AGENTS.md`. Foreman reads them from a tree, where a link is only a blob with a
+//! path in it. This file does for a tree what the file system would do, and never leaves the tree.
 
 use std::{
     borrow::Cow,
@@ -62,6 +62,7 @@ impl TreePaths {
         let mut linked = BTreeSet::new();
         for target in self.links.sources.keys() {
             let target = target.to_string_lossy();
+            // The files are sorted, so those that begin with `target` stand together.
             let first = self.files.partition_point(|file| **file < *target);
             let from_first = self.files[first..].iter();
             linked.extend(from_first.take_while(|file| file.starts_with(&*target)));
@@ -84,6 +85,7 @@ impl TreePaths {
 impl TreeLinks {
     /// Adds the link at `name`, whose content is `written`.
     fn add(&mut self, name: &Path, written: &str) {
+        // A link that leaves the tree opens none of its files.
         let Some(target) = beside(name, written) else {
             return;
         };
