@@ -47,7 +47,7 @@ pub struct Session {
     /// The run directory.
     pub dir: PathBuf,
     pub repo: Arc<Repo>,
-    /// Records the checkout's files as git trees, and keeps its earlier states.
+    /// Records the checkout's files as git trees, and keeps the earlier ones.
     pub keeper: WorkKeeper,
     /// What lets a later run go on, and guards the user's own work. It is `None` in the action,
     /// whose checkout and store last only as long as the process.
