@@ -70,15 +70,17 @@ enum CliCommand {
 }
 
 pub fn main() -> ExitCode {
-    // The watchdog is not among clap's commands, which keeps it out of the help and the
-    // completions.
+    // The watchdog, which ends Foreman's programs if Foreman is killed, is not among clap's
+    // commands, which keeps it out of the help and the completions.
     if let Some(status) = watchdog::run_if_asked() {
         return status;
     }
     let command = Cli::parse().command;
+    // With `--host`, the GitHub Action runs on the runner itself. To adopt the workflow's job is to
+    // read it from stdin, and take on its environment variables.
     let host = match &command {
-        // A hook runs on each event of a person's agent, so it has to be quick. It sets up a log
-        // only for a review.
+        // A plugin calls this on each event of a person's own coding agent, so it has to be quick.
+        // It sets up a log only when it checks one of the agent's replies.
         CliCommand::Hook(args) => return hook::main(args),
         // SAFETY: no other thread has started yet.
         CliCommand::Action(args) if args.host => unsafe { HostJob::adopt() }.map(Some),

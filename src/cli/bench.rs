@@ -1,8 +1,9 @@
-//! `foreman bench`: measures two parts of the policy on cases whose right answer is known.
+//! `foreman bench`: measures two of Foreman's checks on a worker (the supervised agent), on cases
+//! whose right answer is known.
 //!
-//! `replies` tests Back to Work, which has the judge read a worker's final reply for work left
-//! undone, so it calls a model. `runs` tests the rules that detect a looping worker, and calls
-//! nothing. The measuring itself is in `crate::calibrate`.
+//! `replies` tests Back to Work, in which a model, the judge, reads a worker's final reply for work
+//! left undone. `runs` tests the rules that detect a looping worker, and calls nothing. The
+//! measuring itself is in `crate::calibrate`.
 
 use std::path::PathBuf;
 
@@ -75,11 +76,12 @@ pub struct Runs {
 /// What `foreman bench replies` runs, and with which judge.
 struct ReplyBench {
     judge: Judge,
+    /// The probability from which a sign of work left counts.
     threshold: f64,
     cases: Vec<Case>,
 }
 
-/// Runs `foreman bench replies`, and fails if any case is missed.
+/// Runs `foreman bench replies`, and fails if any case is decided wrongly, or not at all.
 pub async fn replies(args: Replies) -> Result<ExitStatus> {
     let ReplyBench {
         judge,
@@ -98,6 +100,7 @@ pub async fn replies(args: Replies) -> Result<ExitStatus> {
     progress.finish_and_clear();
     print(&escape::log(&replies::summary(&trials)))?;
 
+    // A run's id serves as the `TIME` in the name: it is the time with a random suffix.
     let out = args
         .out
         .unwrap_or_else(|| format!("bench-replies-{}.json", RunId::generate()).into());

@@ -1,9 +1,10 @@
 //! `foreman calibrate`: finds the thresholds that suit a judge, from past runs.
 //!
-//! A person labels runs true, if they deserved a warning, or false. `crate::calibrate` replays them
-//! at each threshold, and counts the runs in which a warning would fire. This file prints the
-//! counts and the recommended settings. The judge is usually a small model, which answers yes/no
-//! questions about a run with probabilities.
+//! A person labels runs true, if they deserved a warning (such as that the agent is stuck), or else
+//! false. `crate::calibrate` replays them at each threshold, the probability from which a warning
+//! counts, and counts the runs in which a warning would fire. This file prints the counts and the
+//! recommended settings. The judge is usually a small model, which answers yes/no questions about a
+//! run with probabilities.
 
 use std::path::PathBuf;
 

@@ -1,9 +1,9 @@
 //! `foreman demo`: real runs, in which the agent and the judge are shell scripts.
 //!
-//! Each scene gets a scratch repository with a failing test. The scripts in `demo/` play the
-//! worker, the verifier that reviews its work, and the judge that answers questions about it. All
-//! else is the code of `foreman run`, so the demo needs no key and no network, and still gives real
-//! reports.
+//! Each scene gets a scratch repository with a failing test. The scripts in `demo/` play the worker
+//! that does the job, the verifier that reviews its work, and the judge that answers questions
+//! about it. All else is the code of `foreman run`, so the demo needs no key and no network, and
+//! still gives real reports.
 
 use std::{
     fs,
@@ -58,6 +58,7 @@ struct DemoScene {
     /// The heading that says what the scene shows.
     shows: &'static str,
     job: &'static str,
+    /// How the run has to end: `Finish` if the work passes, or `Escalate` with a question.
     expected: Outcome,
 }
 
@@ -132,7 +133,9 @@ fn terms(example: &DemoScene, dir: &Path) -> Terms {
             "judge-command",
             &script_command(&dir.join("judge.sh"), example),
         ),
+        // The message that sends the worker back to work is fixed text, and no model writes it.
         ("writer", "template"),
+        // This is the command that the work must pass.
         ("verify", "sh test.sh"),
         // A scene lasts seconds, so the judge is asked far more often than by default.
         ("min-interval-seconds", "0.4"),
@@ -158,6 +161,7 @@ fn create_repository(dir: &Path) -> Result<Checkout> {
     fs::write(dir.join("judge.sh"), include_str!("demo/judge.sh"))?;
     fs::write(repo.join("test.sh"), include_str!("demo/test.sh"))?;
     fs::write(repo.join("slug.sh"), "slug() { printf '%s\\n' \"$1\"; }\n")?;
+    // The closure hides none of Foreman's environment variables from git.
     let git = Git::new(&ExecEnv::inheriting(|_| false), &repo)?;
     git.text(&["init", "--quiet", "--template="])?;
     // The user's own git configuration must not keep the scripted worker from committing.

@@ -1,9 +1,9 @@
 //! `foreman doctor`: checks what a run needs, without starting a worker.
 //!
 //! It prints a line each for the repository, the settings, the worker (the agent), `verify` (the
-//! user's test command) and the judge. Each is tried as a run would use it, so `verify` really runs
-//! and the judge gets one call. A failed check does not stop those after it, unless the settings
-//! are bad.
+//! user's test command) and the judge (the model that answers yes/no questions about a run). Each
+//! is tried as a run would use it, so `verify` really runs and the judge gets one call. A failed
+//! check does not stop those after it, unless the settings are bad.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -87,10 +87,12 @@ pub async fn main(args: DoctorArgs) -> Result<ExitStatus> {
     }
 }
 
-/// Opens the repository as a run would, and describes it.
+/// Opens the repository as a run would, and describes it. Its rules are its instructions for
+/// agents, such as `AGENTS.md`.
 fn repository(checkout: Checkout, exec: &ExecEnv) -> Result<String> {
     let repo = Repo::open(checkout, exec, "HEAD")?;
     let objects = repo.objects()?;
+    // The base is `HEAD` here, and the start tree is that with the uncommitted changes.
     let uncommitted = objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)?;
     let instructions = AgentInstructions::read(&repo)?;
     let names = instructions.names();
@@ -122,7 +124,8 @@ fn settings_source(root: &Path) -> String {
     }
 }
 
-/// Checks that the agent is installed, and says what it cannot do. No model is called.
+/// Checks that the agent is installed, and says what it cannot do, such as be steered: take a
+/// message in mid-turn. No model is called.
 async fn worker(
     settings: &Settings,
     exec: &ExecEnv,
@@ -170,9 +173,10 @@ async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Res
     Ok(text::one_line(&answer.stdout.text(), 60))
 }
 
-/// Runs `verify` in a clean copy, as a run does before its worker starts.
+/// Runs `verify` in a clean copy, as a run does before its worker starts. That is the baseline.
 ///
-/// Failing tests are no fault here: the job may be to mend them.
+/// Failing tests are no fault here: the job may be to mend them. Nor is a missing `verify`, since a
+/// run can finish on the word of the verifier, an agent that reviews the work.
 async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
     let Some(command) = &settings.verify else {
         return Ok(
@@ -197,6 +201,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         settings: settings.clone(),
         exec: exec.clone(),
         redactor: variables.redactor(),
+        // No agent runs here, no run came before, and no pull request follows.
         session: None,
         earlier_workers: None,
         set_up_on: None,
@@ -248,9 +253,11 @@ async fn judge(settings: &Settings, root: &Path) -> Result<String> {
     let redactor = Variables::of_process().redactor();
     judge.ensure_can_answer(&settings.all_questions(&redactor)?)?;
     let info = &judge.info;
+    // The judge named `rules` has no model, so there is no call to try.
     if !info.reads_the_job() {
         return Ok("rules, which cannot read a job: set a key to have a model judge".into());
     }
+    // Any job will do. The empty text stands for the repository's rules.
     let judgement = judge.check_job("Fix the failing test.", "").await;
     judge.ensure_not_rejected(&judgement)?;
     if let Some(error) = &judgement.error {

@@ -44,6 +44,7 @@ impl Flags {
         Sources::read(Some(root), self.0.clone())
     }
 
+    /// The flags alone, as a map from a setting's name to its unparsed value.
     pub fn layer(&self) -> &SettingsLayer {
         &self.0
     }
@@ -76,7 +77,7 @@ fn flag(spec: &Spec) -> Arg {
         }
         SettingKind::Choice(_) => flag.value_name("NAME"),
         SettingKind::List => flag.value_name("LIST").allow_hyphen_values(true),
-        // A job may well begin with the dash of a list.
+        // A job, the text that says what to do, may well begin with the dash of a list.
         SettingKind::Text => flag
             .value_name("TEXT")
             .allow_hyphen_values(spec.name == "job"),

@@ -4,6 +4,9 @@
 //! commands: `setup`, which installs what the project needs, and `verify`, which must pass. This
 //! file merges those with the flags and the settings file, writes the workflow, and lists what the
 //! user still has to do.
+//!
+//! The workflow uses one of two actions. The container action is `OWNER/REPO@REF`, and the host
+//! action, which runs on the runner itself, is `OWNER/REPO/host@REF`.
 
 use std::{io::Write, path::Path};
 
@@ -64,7 +67,7 @@ struct ProposedInputs {
     inputs: IndexMap<&'static str, String>,
     /// Whether the workflow or the settings file will have a `verify`.
     has_verify: bool,
-    /// Whether the workflow uses the action that runs on the runner itself, and not in a container.
+    /// Whether the workflow uses the host action.
     is_on_the_host: bool,
 }
 
@@ -122,12 +125,15 @@ fn propose(args: &InitArgs, root: &Path) -> Result<ProposedInputs> {
         .strip_prefix(root)
         .unwrap_or(Path::new(""))
         .to_string_lossy();
+    // A recipe is the proposed commands for one stack.
     let recipes = match inside.as_ref() {
         "" => init::detect(&in_file.working_dir(root))?,
         _ => init::detect(&dir)?,
     };
+    // Some tools, such as Gradle, need UDP, which the container's restricted network lacks.
     let is_on_the_host =
         args.host || args.uses.contains("/host@") || recipes.iter().any(|it| it.needs_udp);
+    // The runner may have the toolchain already, so a recipe can have another `setup` for it.
     let setup = recipes.iter().flat_map(|it| match &it.on_the_host {
         Some(setup) if is_on_the_host => setup.clone(),
         _ => it.setup.clone(),

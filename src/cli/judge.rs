@@ -1,9 +1,10 @@
 //! `foreman judge`: scores the checkout as it is, with one call to the judge.
 //!
 //! The *judge* is the model that answers yes/no questions about a run, each as a probability. It is
-//! shown a *snapshot*: the job, the repository's rules and the diff, cut to a fixed size. This
-//! command starts no worker and runs no tests, and counts all that differs from `--base` as the
-//! work. With `--print-prompt` it only prints what would be sent.
+//! shown a *snapshot*: the job (the text that says what to do), the repository's rules for agents
+//! and the diff, cut to a fixed size. This command starts no agent and runs no tests, and counts
+//! all that differs from `--base` as the work. With `--print-prompt` it only prints what would be
+//! sent.
 
 use std::{panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 
@@ -48,6 +49,7 @@ struct JudgeInput {
     settings: Settings,
     questions: Vec<Question>,
     snapshot: Snapshot,
+    /// The facts from which a judge that has no model gives its answers.
     results: CheckResults,
 }
 
@@ -67,6 +69,7 @@ pub async fn main(args: JudgeArgs) -> Result<ExitStatus> {
     }
     let judge = local::judge(&settings, &root).map_err(SetupError::from)?;
     eprint(&format!("Judge: {}", judge.info));
+    // The judge chooses `budget`, the number of bytes to which the snapshot is cut.
     let judgement = judge
         .ask(&|budget| snapshot.render(budget), &prompts, results)
         .await;
@@ -94,7 +97,8 @@ fn prepare(args: &JudgeArgs) -> Result<JudgeInput> {
     settings.require_job()?;
     let unread = UnreadRepo::new(checkout, &local::exec_env(), &args.base)?;
     let (repo, rules) = read_files_and_rules(unread)?;
-    // Nothing has run since the files were read, so a second capture would find the same.
+    // Nothing has run since the files were read, so the tree and the `HEAD` that were `opened` then
+    // are still current.
     let work = repo.measure(repo.opened.tree.clone(), repo.opened.head.clone())?;
     let mut variables = Variables::of_process();
     // The diff may quote a value from an ignored `.env` file, which must not reach the judge.
@@ -106,6 +110,7 @@ fn prepare(args: &JudgeArgs) -> Result<JudgeInput> {
         snapshot: Snapshot::new(
             &settings.job,
             &rules,
+            // No agent has run, so there is no recent activity.
             Arc::default(),
             &repo,
             &work,

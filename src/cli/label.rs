@@ -1,8 +1,9 @@
 //! `foreman label`: records whether a past run deserved a warning from the judge.
 //!
-//! The label is stored in the run's directory. `foreman calibrate` reads the labels, to find the
-//! thresholds that warn in those runs and in no healthy one. The judge is usually a small model,
-//! which answers yes/no questions about a run with probabilities.
+//! A warning is a sign of trouble, such as that the agent is stuck. The label is stored in the
+//! run's directory. `foreman calibrate` reads the labels, to find the thresholds that warn in the
+//! runs that deserved it, and in no healthy one. The judge is usually a small model, which answers
+//! yes/no questions about a run with probabilities.
 
 use anyhow::Result;
 
@@ -26,7 +27,8 @@ pub struct LabelArgs {
 
 pub fn main(args: &LabelArgs) -> Result<ExitStatus> {
     let dir = lookup::find(&args.place.repo, &args.run).map_err(SetupError::from)?;
-    // Only a run that can be read is worth a label, so any other directory is refused here.
+    // Only a run whose timeline (its record of events) can be read is worth a label, so any other
+    // directory is refused here.
     Timeline::open(&dir).map_err(SetupError::from)?;
     let label = args.label.eq_ignore_ascii_case("true");
     RunLabel::write(&dir, label)?;

@@ -1,7 +1,7 @@
 //! Starts a run in the user's own checkout, with the user's own account, and reports its end.
 //!
 //! `foreman run`, `resume` and `demo` each prepare a [`LocalStart`], and hand it to [`run`]. Unlike
-//! a run in the GitHub Action, a local one has no sandbox, and delivers nothing: the work stays in
+//! a run in the GitHub Action, a local one has no sandbox, and pushes nothing: the work stays in
 //! the checkout.
 
 use std::path::{Path, PathBuf};
@@ -31,6 +31,7 @@ pub struct LocalStart {
     /// The run's directory, and its saved states of the work.
     pub session: Session,
     pub settings: Settings,
+    /// Whether an agent is to do the job, or work that a person has approved is to be checked.
     pub mode: Mode,
     /// The earlier run that this one goes on from.
     pub continues: Option<Continues>,
@@ -52,6 +53,7 @@ impl LocalStart {
 
 /// A run that has ended.
 pub struct EndedRun {
+    /// The record of the run's events and decisions.
     pub timeline: Timeline,
     pub dir: PathBuf,
 }
@@ -74,13 +76,13 @@ impl EndedRun {
     }
 }
 
-/// The environment of the programs that a local run starts: the user's own, less the tokens and the
-/// judge's key.
+/// The environment of the programs that a local run starts: the user's own, less the credentials
+/// that only Foreman needs, such as GitHub's token.
 pub fn exec_env() -> ExecEnv {
     ExecEnv::inheriting(is_foremans_alone)
 }
 
-/// The judge that a run in `dir` would have.
+/// The judge that a run in `dir` would have: what answers yes/no questions about the run.
 pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
     Judge::standalone(settings, &Variables::of_process(), &exec_env(), dir)
 }
@@ -88,6 +90,8 @@ pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
 /// Supervises the run, and says where its report is.
 pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRun> {
     let dir = start.session.dir.clone();
+    // What is `None` here is for the action: a restricted network, the files that its `setup`
+    // command ran on, a push and a pull request.
     let options = RunOptions {
         network: None,
         session: start.session,
@@ -106,8 +110,10 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
     Ok(EndedRun { timeline, dir })
 }
 
-/// The `foreman resume` command that suits `ending`, or `None` after a FINISH.
+/// The `foreman resume` command that suits `ending`, or `None` after a FINISH, a run that
+/// succeeded.
 fn how_to_go_on(ending: &RunSummary) -> Option<String> {
+    // A run that ends with a question has a follow-up, which says what a person can do about it.
     let Some(follow_up) = &ending.follow_up else {
         if ending.outcome == Outcome::Finish {
             return None;
@@ -115,6 +121,7 @@ fn how_to_go_on(ending: &RunSummary) -> Option<String> {
         return Some("`foreman resume`".into());
     };
     let mut advice = String::from("`foreman resume --answer TEXT`");
+    // These are the gates, the conditions for FINISH, that failed and that a person may waive.
     if !follow_up.approvable.is_empty() {
         let gates = Gate::quoted_titles(&follow_up.approvable);
         advice +=

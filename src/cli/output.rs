@@ -58,11 +58,13 @@ pub enum ExitStatus {
 }
 
 impl ExitStatus {
+    /// The status for the run whose events `timeline` records.
     pub fn of_run(timeline: &Timeline) -> Self {
         match timeline.ending().map(|ending| ending.outcome) {
             Some(Outcome::Finish) => Self::Success,
             Some(Outcome::Escalate) => Self::Escalated,
             Some(Outcome::Cancelled) => Self::Cancelled,
+            // `Ended` is only for a plugin's run, and does not say that the work is done.
             Some(Outcome::Error | Outcome::Ended) | None => Self::Failure,
         }
     }

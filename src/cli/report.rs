@@ -50,7 +50,8 @@ pub fn main(args: &ReportArgs) -> Result<ExitStatus> {
     if timeline.torn {
         eprint("The timeline's last line was cut short, and is left out.");
     }
-    // The Markdown would otherwise say only that such a run is still going.
+    // A run with no ending may have been killed, but the Markdown's headline says that it is still
+    // going. The lead, which goes under the headline, corrects that.
     let lead = if timeline.ending().is_none() {
         report::NO_ENDING
     } else {

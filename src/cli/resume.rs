@@ -1,9 +1,10 @@
 //! `foreman resume`: goes on with a local run that did not finish.
 //!
 //! This starts a new run that takes over the earlier one's work, settings and base (the commit that
-//! the work is measured from). With `--answer`, the worker gets the person's answer along with the
-//! job. With `--approve`, the gates that held the work back are waived, for exactly that work, or
-//! the worker gets the permission that it asked for.
+//! the work is measured from). With `--answer`, the worker (the supervised agent) gets the person's
+//! answer along with the job. With `--approve`, the gates (the conditions for finishing) that held
+//! the work back are waived, for exactly that work, or the worker gets the permission that it asked
+//! for.
 
 use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
@@ -57,6 +58,8 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
         Some(run) => lookup::find(&args.place.repo, run)?,
         None => lookup::latest_in_worktree(&checkout)?,
     };
+    // The timeline is the run's record of events. An attached run is one that a plugin watched in
+    // the person's own agent, so Foreman has no worker to start again.
     let timeline = Timeline::open(&dir)?;
     ensure!(
         !timeline.start.mode.is_attached(),
@@ -67,6 +70,7 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
     let earlier = EarlierRun::open(&lock, &timeline, &local::exec_env())?;
     earlier.require_unchanged()?;
 
+    // The terms are the settings as they were given, and the answers so far.
     let mut terms = earlier.terms().clone();
     terms.sources.override_with(args.flags.layer());
     let mode = if args.approve
@@ -84,6 +88,8 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
     let mut continues = Continues::run(earlier.id());
     // Only the same agent can take up the earlier conversation.
     if settings.agent(Role::Worker).kind == timeline.start.settings.worker {
+        // Replaying the timeline through the policy, which takes the decisions, finds the
+        // conversation's id.
         continues.conversation = Policy::restore(&timeline).conversation();
     }
     Ok(LocalStart {
@@ -94,7 +100,7 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
     })
 }
 
-/// The person's answer to the earlier run, from `--answer` or `--approve`.
+/// The person's answer to the earlier run, from `--answer` or `--approve`. `by` is their name.
 ///
 /// It is `None` if none was given and the run asked nothing, as when it was cancelled or killed.
 fn answer(args: &ResumeArgs, timeline: &Timeline, by: String) -> Result<Option<Answer>> {

@@ -1,8 +1,8 @@
 //! `foreman run`: supervises one job in the user's own checkout.
 //!
 //! If an earlier run did not finish and its work is still in the checkout, the new run takes over
-//! its base, the commit that work is measured from. Otherwise what that worker changed would pass
-//! for the user's own, and would never be judged. `--fresh` says that it is the user's own.
+//! its base, the commit that work is measured from. Otherwise what that run's agent changed would
+//! pass for the user's own, and would never be judged. `--fresh` says that it is the user's own.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -46,6 +46,7 @@ pub async fn main(args: RunArgs, cancel: CancellationToken) -> Result<ExitStatus
 fn prepare(args: &RunArgs) -> Result<LocalStart> {
     let checkout = Checkout::find(&args.place.repo)?;
     let (root, out) = (checkout.root.clone(), args.output.out.as_deref());
+    // The terms are the flags and the settings files, from which the settings are merged.
     let mut terms = Terms::new(args.flags.sources(&root)?);
     let mut settings = terms.settings(&root)?;
     let lock = CheckoutLock::acquire(checkout)?;
@@ -57,13 +58,14 @@ fn prepare(args: &RunArgs) -> Result<LocalStart> {
     let Some(earlier) = earlier else {
         return LocalStart::first(lock, terms, out);
     };
-    // A worker's edit to the settings file is work to be judged, and must not set the terms of that
-    // judgement. So the file is taken as the earlier run read it.
+    // An agent's edit to the settings file is work to be judged, and must not decide how it is
+    // judged. So the file is taken as the earlier run read it.
     if earlier.was_last_to_change(settings::FILE)? {
         terms = Terms::new(args.flags.sources(&root)?);
         terms.sources.file.clone_from(&earlier.terms().sources.file);
         settings = terms.settings(&root)?;
     }
+    // The base moves if the user has since committed other things.
     let measured = if earlier.has_moved_its_base() {
         "starts from your commit,"
     } else {

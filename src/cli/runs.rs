@@ -1,7 +1,7 @@
 //! `foreman runs`: lists the local runs of a repository, with a row for each.
 //!
-//! A row has the run's id, outcome, duration and job, and the label that `foreman label` gave it
-//! for calibration.
+//! A row has the run's id, outcome, duration and job, and its label: whether it deserved a warning,
+//! as a person said with `foreman label`. The rest comes from its timeline (its record of events).
 
 use std::path::Path;
 

@@ -1,8 +1,8 @@
 //! Runs an async command, and turns a signal into a request to cancel.
 //!
-//! Every command that may start an agent, a judge or the user's tests goes through here, so that
-//! none of those outlives Foreman. Foreman adopts its orphaned descendants and ends them when the
-//! command is over. A watchdog process does so if Foreman itself is killed.
+//! Every command that may start another program, such as an agent or the user's tests, goes through
+//! here, so that none of those outlives Foreman. Foreman adopts its orphaned descendants and ends
+//! them when the command is over. A watchdog process does so if Foreman itself is killed.
 
 use anyhow::Result;
 use nix::sys::signal::{SigHandler, Signal};
@@ -23,6 +23,7 @@ pub fn until_done(
     if let Err(error) = watchdog::start() {
         tracing::warn!("if Foreman is killed, the programs that it started may live on: {error:#}");
     }
+    // A Foreman that was killed may have left temporary directories.
     temp_dir::remove_abandoned();
     // The runtime has one thread, because a child gets its parent-death signal when the thread that
     // started it ends, and not the process (`PR_SET_PDEATHSIG` in `prctl(2)`).

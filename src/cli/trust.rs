@@ -1,8 +1,8 @@
 //! `foreman trust`: lets Foreman's plugins use a repository's settings, and run its tests.
 //!
-//! A plugin is active in whatever repository its agent is started in. That repository's settings
-//! file can name any command as `verify`, so a plugin uses it only after the user has trusted the
-//! repository here.
+//! A plugin is Foreman inside a person's own coding agent, and is active in whatever repository
+//! that is started in. That repository's settings file can name any command as `verify`, the test
+//! command, so a plugin uses it only after the user has trusted the repository here.
 
 use anyhow::Result;
 
@@ -46,7 +46,8 @@ fn run(args: &TrustArgs) -> Result<String> {
             .collect());
     }
     let given = std::path::absolute(&args.place.repo)?;
-    // A repository may be gone by the time that its trust is taken back.
+    // A repository may be gone by the time that its trust is taken back, so a path that is on the
+    // list is used as it was given.
     let root = if args.remove && trust::is_trusted(&given) {
         given
     } else {
@@ -59,6 +60,7 @@ fn run(args: &TrustArgs) -> Result<String> {
     // The settings are read first, so that a repository with bad ones is not left trusted.
     let settings = Sources::read(Some(&root), SettingsLayer::new())?.settings(&root)?;
     trust::set(&root, true)?;
+    // Findings are faults in the agent's change, such as a skipped test or a secret.
     let checks = match settings.verify {
         Some(verify) => format!("Foreman looks for findings and runs: {verify}"),
         None => format!(
