@@ -1,10 +1,11 @@
 //! `timeline.svg`: a chart of the judge's answers over a run.
 //!
 //! Each question has a horizontal strip, in which its probability runs from 0 to 1, with its
-//! threshold as a dashed line. Each decision that did something is a vertical line across them all.
-//! The warm-up, the start of the run in which warnings are ignored, is shaded. This file computes
-//! the positions, and `templates/timeline.svg` draws them. The judge is usually a small model,
-//! which answers yes/no questions about a run with probabilities.
+//! threshold as a dashed line. Each decision of Foreman's that did something, such as to stop the
+//! agent, is a vertical line across them all. The warm-up, the start of the run in which warnings
+//! (such as that the agent is stuck) are ignored, is shaded. This file computes the positions, and
+//! `templates/timeline.svg` draws them. The judge is usually a small model, which answers yes/no
+//! questions about a run with probabilities.
 
 use anyhow::Result;
 use askama::Template;
@@ -12,7 +13,8 @@ use askama::Template;
 use super::{evidence::Tone, series::Series, status};
 use crate::{model::Action, text, timeline::Timeline};
 
-// These are in pixels, and the template has the same figures.
+// These are in pixels, and the template has the same figures. `LEFT` and `WIDTH` are those of the
+// strips.
 const LEFT: f64 = 190.0;
 const WIDTH: f64 = 680.0;
 const RIGHT_MARGIN: f64 = 50.0;
@@ -54,6 +56,7 @@ struct Strip {
     dots: Vec<Dot>,
     /// The latest answer, which is written to the right of the strip.
     last: String,
+    /// Whether that answer is good news, which gives it its colour.
     last_tone: Tone,
 }
 
@@ -109,7 +112,7 @@ impl TimeAxis {
     }
 }
 
-/// Renders the chart of the run that `timeline` records.
+/// Renders the chart of the run whose events `timeline` records.
 pub fn svg(timeline: &Timeline) -> Result<String> {
     let axis = TimeAxis {
         length_ms: timeline.duration_ms().max(1),
@@ -128,7 +131,8 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
         next_top += STRIP_HEIGHT + STRIP_GAP;
     }
     let settings = &timeline.start.settings;
-    // The warm-up ends with the first work, or when its time is up.
+    // The warm-up ends with the first change or reply, or when its time is up. That time counts
+    // from the end of the baseline, the run of the tests on the old code.
     let warm_up_ms = timeline
         .first_work_ms()
         .min(timeline.baseline_ended_ms() + settings.warmup_seconds.millis());
@@ -196,6 +200,7 @@ fn y_in_strip(top: f64, probability: f64) -> f64 {
 /// A mark for each decision that did something. Each label goes in the first row that has room for
 /// it.
 fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<DecisionMark> {
+    // For each row, this is the x at which its last label ends.
     let mut row_free_from = [f64::MIN; MAX_LABEL_ROWS];
     let mut marks = Vec::new();
     for (at_ms, decision) in timeline.interventions() {
@@ -205,7 +210,7 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<DecisionMark> {
             .to_string()
             .replace("_WORKER", "")
             .replace("START_", "");
-        // The font is not known, so the width is an estimate.
+        // The font is not known, so the width is an estimate: 7.5 pixels a character, and a gap.
         let width = label.len() as f64 * 7.5 + 10.0;
         let fits_on_the_right = x + width <= LEFT + WIDTH + RIGHT_MARGIN;
         let label_left = if fits_on_the_right { x } else { x - width };

@@ -1,6 +1,6 @@
 //! The work's patch as lines for the HTML report, each with the findings that are about it.
 //!
-//! A run saves all that the worker changed as `work.patch` in its directory. This file parses that
+//! A run saves all that the agent changed as `work.patch` in its directory. This file parses that
 //! patch, and places each finding (a problem that a check found) under its line, as a review
 //! comment would be.
 
@@ -69,6 +69,7 @@ pub fn read_patch(run_dir: &Path) -> Vec<u8> {
 }
 
 impl<'a> ShownDiff<'a> {
+    /// Parses `patch`, which was cut short if it is longer than [`MAX_BYTES`].
     pub fn new(patch: &[u8], findings: &[&'a Finding]) -> Self {
         let is_cut = patch.len() as u64 > MAX_BYTES;
         // A patch that ends inside a hunk would not parse, so the last, partial file is dropped.

@@ -12,7 +12,8 @@ use crate::{
     text::{self, escape},
 };
 
-/// A warning is shown from this probability, well before it acts.
+/// The judge's answer to a warning, such as that the worker is stuck, is shown from this
+/// probability, well before Foreman acts on it.
 const NOTABLE_WARNING: f64 = 0.5;
 const MAX_LINE_BYTES: usize = 240;
 
@@ -25,7 +26,9 @@ enum LineSubject {
     Worker,
     /// The model that answers questions about the run.
     Judge,
-    /// The checks on the work: `verify`, the findings, the proof and the verifier.
+    /// The checks on the work: `verify` (the user's test command), the findings (faults such as a
+    /// skipped test), the proof (a test that fails without the work) and the verifier (an agent
+    /// that reviews it).
     Gates,
 }
 
@@ -94,6 +97,7 @@ fn describe(event: &Event) -> Option<EventText> {
         Event::WorkerFailed { message, .. } => {
             LineSubject::Worker.says(format!("failed: {message}"))
         }
+        // The judge's reading of the job's text has a line only if it failed.
         Event::JobChecked(judgement) => {
             LineSubject::Judge.says(format!("no answer: {}", judgement.error.as_ref()?))
         }
@@ -112,6 +116,7 @@ fn describe(event: &Event) -> Option<EventText> {
 fn decided(decision: &Decision) -> Option<EventText> {
     match (decision.action, decision.rule) {
         (Action::Continue, Rule::Healthy) => None,
+        // The reason here is the judge's reading of the worker's reply.
         (Action::Continue, Rule::ReplyChecked) => Some(LineSubject::Judge.says(&decision.reason)),
         (Action::Continue, _) => Some(LineSubject::Foreman.says(&decision.reason)),
         (action, _) => Some(LineSubject::Foreman.says(format!("{action}. {}", decision.reason))),
@@ -147,7 +152,7 @@ fn is_notable(id: &QuestionId, answer: f64) -> bool {
     }
 }
 
-/// How `verify` came out before any work, or `None` if no `verify` is set.
+/// How `verify` came out at the base, the commit before any work, or `None` if no `verify` is set.
 fn at_the_base(baseline: &BaselineRun) -> Option<String> {
     let result = match &baseline.verify {
         Some(verify) => verify.to_string(),

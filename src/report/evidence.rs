@@ -36,7 +36,8 @@ pub(super) struct Row<'a> {
     pub items: &'a [Redacted],
 }
 
-/// What was observed in a run that has ended with its work inspected.
+/// What the checks showed, from the run's timeline (its record of events). It is `None` unless the
+/// run has ended with its work checked.
 pub(super) fn observed(timeline: &Timeline) -> Option<&Observed> {
     timeline.ending()?.observed.as_ref()
 }
@@ -117,6 +118,7 @@ fn proof(proof: &Proof) -> Vec<Row<'_>> {
         rows.push(row(
             "Mutation",
             &text,
+            // A line is unprotected if no test noticed a fault in it.
             Tone::of(mutation.unprotected.is_empty()),
             &[],
         ));
@@ -124,7 +126,8 @@ fn proof(proof: &Proof) -> Vec<Row<'_>> {
     rows
 }
 
-/// A test or a line that the verifier, the agent that reviews the work, cites for a requirement.
+/// A test or a line that the verifier, the agent that reviews the work, cites for a requirement of
+/// the job.
 pub(super) struct Citation<'a> {
     /// Foreman's words before the citation, which say how far it was checked.
     pub lead: &'static str,

@@ -1,9 +1,10 @@
 //! How a run went, apart from its result: who ran, for how long, at what cost, and which hosts the
 //! network refused.
 //!
-//! The Markdown and the HTML report both show these. The worker is the supervised agent, and the
-//! judge answers questions about it. The gateway is Foreman's proxy to the worker's model, which
-//! holds the key and counts the tokens.
+//! The Markdown and the HTML report both show these. The worker is the supervised agent, the judge
+//! answers questions about it, the verifier reviews its work, and the writer words the message that
+//! sends it back. All is read from the timeline, the run's record of events. The gateway is
+//! Foreman's proxy to the worker's model, which holds the key and counts the tokens.
 
 use crate::{
     model::{Event, KeyHolders, Start, TokenCount},
@@ -27,6 +28,8 @@ impl RunFact {
 pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
     let start = &timeline.start;
     let mut facts = Vec::new();
+    // An attached run watches a person's own agent through a plugin. A run that allows no worker
+    // only checks somebody else's work.
     if start.mode.is_attached() {
         facts.push(RunFact::new("Attached to", worker(start)));
     } else if start.mode.allows_worker() {
@@ -40,6 +43,7 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
     facts.push(RunFact::new("Time", text::duration(timeline.duration_ms())));
     facts.push(RunFact::new("Run", start.run.to_string()));
     if let Some(earlier) = &start.continues {
+        // The base is the commit that the work is measured from.
         let run = format!("{}, on its base {}", earlier.run, start.base.short());
         facts.push(RunFact::new("Continues", run));
     }
@@ -51,12 +55,15 @@ fn worker(start: &Start) -> String {
     if let Some(model) = &start.settings.model {
         worker += &format!(" ({model})");
     }
+    // To steer a worker is to send it a message in mid-turn.
     if !start.worker.steers {
         worker += ", which cannot be steered";
     }
     worker
 }
 
+/// The run's cost, from two sources: `spend` is what the agents reported, and `count` is Foreman's
+/// own count of tokens.
 fn cost(timeline: &Timeline) -> String {
     let (spend, count) = (timeline.spend(), timeline.token_count());
     if spend.is_none() && count.by_agents() == 0 && count.unknown_calls == 0 {

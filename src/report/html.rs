@@ -38,16 +38,21 @@ struct HtmlPage<'a> {
     /// The CSS class of the headline.
     class: &'static str,
     reason: &'a str,
+    /// The summary of the result, or `None` if the run is still going or was killed.
     ending: Option<&'a RunSummary>,
+    /// What Foreman ran to check the work, and what that showed.
     evidence: Vec<Row<'a>>,
     diff: ShownDiff<'a>,
-    /// The line that would allow the refused hosts.
+    /// The workflow input that would allow the hosts that a restricted network refused.
     allowed_hosts: Option<String>,
+    /// The checks of each reply, in a run that watched a person's own agent through a plugin.
     reviews: Vec<ReviewedReply<'a>>,
     chart: String,
     /// Each decision that did something, with its time in milliseconds since the start.
     decisions: Vec<(u64, &'a Decision)>,
+    /// The work that was saved, if it changes any file.
     saved: Option<&'a Saved>,
+    /// The entries at the foot of the page, such as the cost and the time.
     facts: Vec<RunFact>,
     log: String,
 }
@@ -69,8 +74,8 @@ impl HtmlPage<'_> {
         Tone::of(requirement.met)
     }
 
-    /// The CSS class of a finding: red if it is still open, and amber if it was cleared or is only
-    /// a remark.
+    /// The CSS class of a finding, a fault in the work: red if it stands, and amber if the
+    /// reviewing agent cleared it or it is only a remark, which holds nothing back.
     fn weight(&self, finding: &Finding) -> &'static str {
         // Remarks are of the same type as findings, and differ only in the list that holds them.
         let mut own = self.ending.iter().flat_map(|ending| &ending.findings);
@@ -82,6 +87,7 @@ impl HtmlPage<'_> {
         }
     }
 
+    /// The sign and the word for how a gate, a condition for finishing, came out.
     fn gate_state(&self, report: &GateReport) -> String {
         format!(
             "{} {}",

@@ -5,7 +5,9 @@
 //! of the run. GitHub limits the size of each place, so [`render`] shortens the lists until the
 //! report fits.
 //!
-//! Text that Foreman did not write goes in a code span or a block, where it has no effect.
+//! The judge is the model that answers yes/no questions during the run, and the verifier is the
+//! agent that reviews the work. A finding is a fault that makes a gate fail, such as a skipped
+//! test. Text that Foreman did not write goes in a code span or a block, where it has no effect.
 
 use super::{
     evidence::{self, Row},
@@ -23,8 +25,10 @@ use crate::{
     timeline::Timeline,
 };
 
+/// The most points in a chart of one question's answers.
 const SPARKLINE_WIDTH: usize = 40;
-/// The built-in questions are shown however little room there is.
+/// This many of the judge's questions, enough for the built-in ones, are shown however little room
+/// there is.
 const MIN_QUESTIONS_SHOWN: usize = 10;
 /// A row names no more tests than this, however much room there is.
 const MAX_NAMES: usize = 10;
@@ -78,6 +82,7 @@ pub fn with_folded_report(first: &str, timeline: &Timeline, limit: usize) -> Str
     const SUMMARY: &str = "Foreman's full report";
     let first = format!("{}\n\n", first.trim_end());
     let Some(room) = limit.checked_sub(first.len() + folded(SUMMARY, "").len()) else {
+        // There is no room even for an empty fold.
         return text::head(&first, limit).into_owned();
     };
     let page = Page {
@@ -159,6 +164,7 @@ fn gate_row(report: &GateReport) -> String {
     )
 }
 
+/// The texts that the result quotes, such as the agent's last message, each under its label.
 fn quotes(timeline: &Timeline, detail: DetailLimits) -> String {
     let mut page = String::new();
     for quote in timeline
@@ -174,6 +180,7 @@ fn quotes(timeline: &Timeline, detail: DetailLimits) -> String {
 
 /// A table of the judge's answers over time.
 fn answers(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
+    // An assessment is one round of the judge's answers.
     if timeline.assessments().next().is_none() {
         return String::new();
     }
@@ -293,8 +300,10 @@ fn remarks(ending: &RunSummary, items: usize) -> String {
         )
 }
 
+/// A list entry for one piece of evidence, with at most `items` of the names that go with it.
 fn row(row: &Row, items: usize) -> String {
     let mut text = format!("**{}:** {}", row.label, markdown_inline(&row.text));
+    // A lone value, such as the test command, goes on the label's line.
     if row.text.is_empty()
         && let [only] = row.items
     {

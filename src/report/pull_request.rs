@@ -17,7 +17,9 @@ use crate::{
 };
 
 const CHECKED: &str = "What Foreman checked";
+/// The most tests that one line names.
 const MAX_TESTS: usize = 5;
+/// The most entries in the lists of requirements and of what to look at.
 const MAX_ITEMS: usize = 12;
 
 /// What a pull request says, apart from the evidence.
@@ -48,10 +50,12 @@ pub fn render(timeline: &Timeline, text: PullText) -> String {
     parts.join("\n\n")
 }
 
-/// A line for each check that supports the work, and for each gate that a person waived.
+/// A line for each check that supports the work, and for each gate (a condition for finishing) that
+/// a person waived.
 fn checked(timeline: &Timeline, ending: &RunSummary) -> Vec<String> {
     let observed = ending.observed.clone().unwrap_or_default();
     let mut lines = Vec::new();
+    // A proof is a test that fails on the old code and passes on the new.
     if let Some(proof) = observed.proof.as_ref().filter(|proof| proof.proven) {
         let mut line = format!(
             "✅ {}",
@@ -107,7 +111,8 @@ fn outcome(run: &VerifyResult) -> &'static str {
     }
 }
 
-/// What a reviewer should look at: findings, failing tests, and what nobody checked.
+/// What a reviewer should look at: findings (faults such as a skipped test), notes on edited
+/// checks, failing and flaky tests, what nobody checked, and changed lines that no test protects.
 fn to_look_at(ending: &RunSummary) -> Vec<String> {
     let observed = ending.observed.clone().unwrap_or_default();
     let mut lines: Vec<_> = ending
@@ -152,7 +157,7 @@ const ABOUT_THE_CHANGE: [&str; 8] = [
     "why",
     "motivation",
 ];
-/// The starts of words that mark a template's heading as one about testing.
+/// The parts of words that mark a template's heading as one about testing.
 const ABOUT_TESTS: [&str; 2] = ["test", "verif"];
 
 /// A repository's template with a description in it, as Markdown.
@@ -182,6 +187,7 @@ fn fill(template: &str, description: &str, evidence: &str) -> FilledTemplate {
             _ => unplaced.push(part.without_a_heading()),
         }
     }
+    // An unfilled section on testing points to Foreman's own.
     for (index, section) in sections.iter_mut().enumerate() {
         if !is_filled[index] && is_about(section, &ABOUT_TESTS) && !has_boxes(section) {
             section.body = format!("See “{evidence}” above.");

@@ -1,8 +1,8 @@
 //! The part of an escalation that a person reads first: what is needed, and why.
 //!
 //! A run that cannot finish by itself ends with a question, which the GitHub Action posts as an
-//! issue or a comment. This is the Markdown above the full report there: the question, the worker's
-//! own words if it asked something, how to answer, and what is still wrong.
+//! issue or a comment. This is the Markdown above the full report there: the question, the words of
+//! the worker (the supervised agent) if it asked something, how to answer, and what is still wrong.
 
 use super::markdown::{finding, section};
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     },
 };
 
+/// The most entries in each list of what is wrong.
 const MAX_ITEMS: usize = 10;
 const MAX_MESSAGE_BYTES: usize = 3000;
 const MAX_QUOTE_BYTES: usize = 1000;
@@ -24,6 +25,7 @@ const MAX_TITLE_BYTES: usize = 120;
 /// Markdown.
 pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
     let question = ending.question.as_deref().unwrap_or_default();
+    // `ways_on` is the advice on how the run could go on.
     let (asked, ways_on) = question.split_at(first_sentence(question).len());
     let mut page = format!(
         "## 🙋 {}\n\n{} {}\n\n",
@@ -88,6 +90,8 @@ fn workers_question(ending: &RunSummary) -> Option<String> {
         .follow_up
         .as_ref()
         .is_some_and(|it| it.asks_permission);
+    // The rule names why the run ended. These two say that the worker needs a person, or stopped
+    // with work left.
     let is_its_own = matches!(ending.rule, Rule::NeedsHuman | Rule::WorkerStoppedShort);
     let mut parts = Vec::from_iter(quote_under(ending, labels::QUESTION));
     if is_its_own || asks_permission {
@@ -105,7 +109,8 @@ fn quote_under<'a>(ending: &'a RunSummary, label: &str) -> Option<&'a str> {
     Some(&quote.text)
 }
 
-/// The sections on failing tests, unmet requirements and open findings.
+/// The sections on failing tests, unmet requirements and open findings. A finding is a fault in the
+/// work, and is open unless the reviewing agent has cleared it.
 fn what_is_wrong(ending: &RunSummary) -> String {
     let observed = ending.observed.clone().unwrap_or_default();
     let tests = observed.after.iter().flat_map(|run| &run.tests);
@@ -116,6 +121,7 @@ fn what_is_wrong(ending: &RunSummary) -> String {
         let repeats_a_requirement = unmet
             .clone()
             .any(|unmet| it.message.ends_with(unmet.text.as_str()));
+        // An excerpt only points at a line of the tests' output, and is no fault in itself.
         it.cleared.is_none() && !it.treatment().is_an_excerpt && !repeats_a_requirement
     });
     [

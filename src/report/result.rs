@@ -21,20 +21,27 @@ pub struct RunResult<'a> {
     /// How the run ended, or `None` if it is still going or was killed.
     outcome: Option<Outcome>,
     reason: &'a str,
+    /// How well a finished run is supported: `proven`, `checked` or `reviewed`.
     evidence: Option<Evidence>,
     run_dir: String,
     /// The commit that the work is measured from.
     base: &'a str,
+    /// The commit that the checkout was on when the work was saved.
     head: Option<&'a str>,
     changed_files: &'a [Redacted],
-    /// Every decision but CONTINUE, in order.
+    /// Every decision of Foreman's but to let the run continue, in order.
     actions: Vec<Action>,
+    /// The name of the reason for the outcome, such as `needs-human`.
     rule: Option<Rule>,
+    /// What the run asks of a person.
     question: Option<&'a str>,
-    /// The worker's last reply.
+    /// The last reply of the worker, the supervised agent.
     reply: Option<&'a Redacted>,
+    /// How each condition for finishing came out.
     gates: &'a [GateReport],
+    /// The faults that were found in the work, such as a skipped test.
     findings: &'a [Finding],
+    /// What the checks showed, such as the results of the tests before and after the work.
     observed: Option<&'a Observed>,
     /// What nobody checked.
     unchecked: &'a [String],

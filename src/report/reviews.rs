@@ -30,7 +30,7 @@ pub(super) struct ShownAnswer<'a> {
     pub probability: String,
 }
 
-/// The run's reviews, in order.
+/// The reviews in `timeline`, the run's record of events, in order.
 ///
 /// There are none for a run that is not attached, whose report has more important things to show.
 pub(super) fn reviews(timeline: &Timeline) -> Vec<ReviewedReply<'_>> {
@@ -52,7 +52,8 @@ pub(super) fn reviews(timeline: &Timeline) -> Vec<ReviewedReply<'_>> {
                     instruction: None,
                 });
             }
-            // Steering is about the tool calls of the next turn, and not about the reply.
+            // Steering, a message to the agent in mid-turn, is about the tool calls of the next
+            // turn, and not about the reply.
             Event::Decided(decision) if is_open && decision.action != Action::SteerWorker => {
                 if let Some(review) = reviews.last_mut() {
                     review.reason = &decision.reason;

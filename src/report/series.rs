@@ -25,7 +25,7 @@ pub(super) struct Point {
 }
 
 impl<'a> Series<'a> {
-    /// A series for each question of the run.
+    /// A series for each question of the run whose events `timeline` records.
     pub fn all(timeline: &'a Timeline) -> Vec<Self> {
         timeline
             .start
@@ -54,7 +54,8 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// Whether `answer` is good news: a gate's has to reach its threshold, and a warning's must not.
+    /// Whether `answer` is good news: that to a gate (a condition for finishing) has to reach its
+    /// threshold, and that to a warning (such as that the agent is stuck) must not.
     pub fn tone(&self, answer: Option<f64>) -> Tone {
         let (Some(answer), Some(threshold)) = (answer, self.question.threshold) else {
             return Tone::Neutral;
@@ -129,7 +130,8 @@ pub(super) fn mermaid_chart(all: &[Series], width: usize) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// The highest of the `chosen` answers at each point, separated by commas.
+/// The highest of the `chosen` answers at each point, separated by commas. It is `None` if there
+/// are fewer than the two that a line needs.
 fn highest<'a>(chosen: impl Iterator<Item = &'a Series<'a>>, width: usize) -> Option<String> {
     let lines: Vec<_> = chosen.map(|series| series.peaks(width)).collect();
     // The chart has no way to show a gap, and an unknown answer is not a zero, so it is left out.

@@ -1,7 +1,9 @@
 //! The words and signs for how a run and its gates came out.
 //!
-//! Every kind of report uses these, so that all say the same. A gate is a condition for FINISH. The
-//! timeline is the run's record of events, and its ending is the summary on its last line.
+//! Every kind of report uses these, so that all say the same. A run ends in FINISH if its work
+//! passes, and in ESCALATE if it has a question for a person. A gate is a condition for FINISH,
+//! which a person can waive. The timeline is the run's record of events, and its ending is the
+//! summary on its last line.
 
 use crate::{
     model::{CheckResult, GateState, Outcome},
@@ -21,9 +23,9 @@ pub enum DisplayStatus {
     Error,
     /// A run in a person's own agent is over.
     Ended,
-    /// Somebody else's work fails `verify`, or holds a secret.
+    /// Somebody else's work, such as a pull request, fails the test command or holds a secret.
     CheckFailed,
-    /// Somebody else's work has findings for a reviewer to weigh.
+    /// Somebody else's work has possible faults for a reviewer to weigh.
     CheckNeutral,
 }
 
@@ -57,7 +59,8 @@ impl DisplayStatus {
     }
 }
 
-/// The status with its evidence or its cause: "FINISH (proven)", "ESCALATE (needs-human)".
+/// The status, with how well a FINISH is supported or why the run escalated: "FINISH (proven)",
+/// "ESCALATE (needs-human)".
 pub(super) fn headline(timeline: &Timeline) -> String {
     let status = DisplayStatus::of(timeline);
     let detail = timeline.ending().and_then(|ending| match status {

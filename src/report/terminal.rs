@@ -1,8 +1,11 @@
 //! Shows a run on stderr: a line for each event as it happens, and a summary at the end.
 //!
 //! The supervisor hands each event to a [`LiveView`]. On a terminal that also keeps a panel of the
-//! judge's answers, which are the probabilities that the worker is stuck, is done, and so on. All
-//! output goes through a queue, so a terminal that blocks never holds up the run.
+//! judge's answers, which are a model's probabilities that the agent is stuck, is done, and so on.
+//! All output goes through a queue, so a terminal that blocks never holds up the run.
+//!
+//! A gate is a condition for finishing, and a finding is a fault in the work that makes one fail.
+//! The timeline is the run's record of events.
 
 use std::{collections::VecDeque, io::Write, time::Duration};
 
@@ -24,6 +27,7 @@ use crate::{
 /// How many rounds of the judge's answers the panel's sparklines cover.
 const ASSESSMENTS_SHOWN: usize = 30;
 const MAX_FINDINGS: usize = 20;
+/// The most tests that one row of the evidence names.
 const MAX_TESTS: usize = 5;
 const MAX_QUOTE_BYTES: usize = 1500;
 
@@ -94,8 +98,8 @@ impl LiveView {
         self.with_panel(|panel| panel.set_message(rows));
     }
 
-    /// The panel's row for one question: red for a warning that is raised, green for a gate that is
-    /// met.
+    /// The panel's row for one question: red for a sign of trouble that reaches its threshold, and
+    /// green for a gate that does.
     fn row(&self, question: &Question, latest: &Answers) -> String {
         let history = sparkline(
             self.answers
@@ -184,10 +188,12 @@ fn details(ending: &RunSummary) -> Vec<String> {
     for finding in ending.findings.iter().take(MAX_FINDINGS) {
         let place = text::one_line(&finding.to_string(), 300);
         lines.push(format!("  {}: {place}", finding.label()));
+        // The agent that reviews the work can clear a finding, with a reason.
         if let Some(why) = &finding.cleared {
             lines.push(format!("    Cleared: {why}"));
         }
     }
+    // A remark is worth a look, and fails no gate.
     for remark in ending.remarks().take(MAX_FINDINGS) {
         lines.push(format!(
             "  Note: {}",
