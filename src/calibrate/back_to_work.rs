@@ -33,10 +33,11 @@ struct SendBackFires {
 impl SendBackFires {
     /// A key for choosing the best threshold, in which lower is better.
     ///
-    /// A needless message counts as two that were missed. Of equals, the one nearest the default
-    /// wins.
+    /// Sending an agent back needlessly counts as two misses. Of equals, the one nearest the
+    /// default wins.
     fn rank(&self, true_runs: usize) -> impl Ord + use<> {
         let errors = 2 * self.false_fires + (true_runs - self.true_fires);
+        // The distance is in tenths, because a float has no `Ord`.
         let distance = ((self.threshold - DEFAULT_THRESHOLD).abs() * 10.0).round() as u32;
         (errors, distance)
     }
@@ -58,9 +59,10 @@ impl Default for BackToWork {
 }
 
 impl BackToWork {
-    /// Adds one run to the figures.
+    /// Adds one run to the figures, from its timeline (its record of events).
     ///
-    /// Only its first review counts, since any later one follows from what the real threshold did.
+    /// Only the judge's reading of its first reply counts, since any later one follows from what
+    /// the real threshold did.
     pub fn add(&mut self, timeline: &Timeline, label: bool) {
         let mut reviews = timeline.each(|event| match event {
             Event::ReplyChecked(check) => Some(&check.judgement.answers),

@@ -1,4 +1,4 @@
-//! `foreman bench runs`: tries the rules that detect a looping worker on runs that others recorded.
+//! `foreman bench runs`: tries the rules that detect a looping agent on runs that others recorded.
 //!
 //! Each run is a list of tool calls, and says whether it solved its task (`resolved`). The calls go
 //! through the same detector as in a real run. Good rules flag the runs that went on until a limit
@@ -48,7 +48,7 @@ struct RecordedStep {
 #[derive(Serialize)]
 pub struct Flagged {
     id: String,
-    /// The number of steps after which a rule fires.
+    /// The number of steps after which a rule fires, or `None` if none does.
     flagged_at: Option<usize>,
     #[serde(skip)]
     steps: usize,

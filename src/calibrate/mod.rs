@@ -1,8 +1,8 @@
 //! Measures Foreman's judgement on recorded data. None of it runs in a supervised run.
 //!
 //! `foreman calibrate` replays runs that a person has labelled, to find the thresholds that suit a
-//! judge. `foreman bench` tries two parts of the policy on cases with known answers: the detection
-//! of loops (`loops`), and the reading of a worker's final reply (`replies`). `docs/calibration.md`
+//! judge. `foreman bench` tries two of Foreman's checks on cases with known answers: the detection
+//! of loops (`loops`), and the reading of an agent's final reply (`replies`). `docs/calibration.md`
 //! is the manual. The judge is usually a small model, which answers yes/no questions about a run
 //! with probabilities.
 

@@ -2,9 +2,9 @@
 //!
 //! The policy takes every decision from events alone, so a run's timeline (its record of events) is
 //! enough to ask what other settings would have done. A warning is a high answer from the judge,
-//! such as that the worker is stuck. A replay has only the answers that were recorded, and calls no
-//! judge. The judge is usually a small model, which answers yes/no questions about a run with
-//! probabilities.
+//! such as that the agent is stuck, and an assessment is one round of its answers. A replay has
+//! only the answers that were recorded, and calls no judge. The judge is usually a small model,
+//! which answers yes/no questions about a run with probabilities.
 
 use crate::{
     model::{Assessment, Event, QuestionKind, RequestId, Seconds, TurnId},
@@ -16,6 +16,7 @@ use crate::{
 /// One choice of settings for the warnings.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub(super) struct Variant {
+    /// The probability from which an answer is high.
     pub threshold: f64,
     /// Whether warnings are ignored at the start of the run.
     pub warm_up: bool,
@@ -28,7 +29,7 @@ pub(super) struct Variant {
 pub(super) enum Fire {
     Fired,
     Quiet,
-    /// A warning was pending, and the answer that would settle it was never recorded.
+    /// A warning was pending after one high answer, and the next was never recorded.
     Unknown,
 }
 
@@ -42,6 +43,7 @@ struct Replay {
 /// A request for the judge's answers that the replayed policy is waiting on.
 struct OpenRequest {
     id: RequestId,
+    /// The agent's turn, from a prompt to its reply, that the request is about.
     turn: TurnId,
 }
 
@@ -51,7 +53,8 @@ pub(super) fn fire(timeline: &Timeline, variant: Variant) -> Fire {
     for record in &timeline.records {
         match &record.event {
             Event::Assessed(assessment) => replay.answer(record.at_ms, assessment),
-            // These answered requests of the recorded policy, and must not close one of the replay.
+            // Each of these closed a request of the recorded policy without an answer, and must not
+            // close one of the replay.
             Event::Unchanged { .. } | Event::SnapshotFailed { .. } => {}
             event => replay.step(record.at_ms, event),
         }
@@ -113,7 +116,7 @@ impl Replay {
     }
 }
 
-/// The run's own warm-up, or the usual one if it had none.
+/// How long warnings are ignored at the start: the run's own time, or the usual one if it had none.
 pub(super) fn warm_up(timeline: &Timeline) -> Seconds {
     let own = timeline.start.settings.warmup_seconds;
     if own.0 > 0.0 {

@@ -1,10 +1,11 @@
 //! `foreman bench replies`: tries Back to Work on final replies whose right handling is known.
 //!
-//! Back to Work sends a worker back when its reply promises more work, or admits that some is left.
-//! For each case this makes the calls that a run would. The judge says whether the request is a
-//! command at all, and then what the reply says. The writer then words the message for the worker,
-//! or declines to. The built-in cases are in `replies.jsonl`. The judge is usually a small model,
-//! which answers yes/no questions about a run with probabilities.
+//! Back to Work sends a worker (the supervised agent) back when its reply promises more work, or
+//! admits that some is left. For each case this makes the calls that a run would. The judge says
+//! whether the request is a command at all, and then what the reply says. The writer, a model or a
+//! template, then words the message for the worker, or declines to. The built-in cases are in
+//! `replies.jsonl`. The judge is usually a small model, which answers yes/no questions about a run
+//! with probabilities.
 
 use std::path::Path;
 
@@ -67,6 +68,7 @@ struct ReplyReading {
     reason: &'static str,
     instruction: Option<Redacted>,
     #[serde(skip)]
+    /// Whether the judge left an answer unknown that the decision needs.
     is_uncertain: bool,
 }
 
@@ -107,8 +109,10 @@ pub fn select(mut cases: Vec<Case>, group: Option<&str>, id: Option<&str>) -> Re
     Ok(cases)
 }
 
-/// Makes the calls that a run would make about this reply.
+/// Makes the calls that a run would make about this reply. A sign of work left counts from the
+/// probability `threshold`.
 pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Result<ReplyTrial<'a>> {
+    // A case has no repository, so the rules for agents are empty.
     let screened = judge.check_job(&case.request, "").await;
     judge.ensure_not_rejected(&screened)?;
     let review = match is_work_requested(&screened.answers) {
@@ -134,6 +138,7 @@ pub async fn try_case<'a>(judge: &Judge, case: &'a Case, threshold: f64) -> Resu
 }
 
 /// Has the judge read the reply, and the writer word a message if the worker is to go back.
+/// `also_ask` is one more question for the same call.
 async fn review(
     judge: &Judge,
     case: &Case,
@@ -144,6 +149,7 @@ async fn review(
         .check_reply(&case.request, &case.reply, also_ask)
         .await;
     let class = ReplyClass::of(&judgement.answers, threshold);
+    // A case has no tool calls, so the writer is told of no activity.
     let instruction = match class.sends_back_for() {
         Some(work_left) => {
             judge

@@ -1,9 +1,10 @@
-//! Finds recorded runs and their labels, and adds each to a calibration.
+//! Finds recorded runs and their labels, and adds each to a calibration: the counts from which
+//! thresholds for warnings are chosen.
 //!
-//! A label is a person's word on a past run: `true` if it deserved a warning, and `false` if it was
-//! healthy. `foreman label` stores it beside the run's timeline, its record of events. `foreman
-//! calibrate` then reads runs from any mix of sources: a run's directory, or the zip file that a
-//! workflow uploaded as its artifact.
+//! A label is a person's word on a past run: `true` if it deserved a warning, such as that the
+//! agent is stuck, and `false` if it was healthy. `foreman label` stores it beside the run's
+//! timeline, its record of events. `foreman calibrate` then reads runs from any mix of sources: a
+//! run's directory, or the zip file that a workflow uploaded as its artifact.
 
 use std::{
     collections::BTreeSet,
@@ -28,6 +29,7 @@ use crate::{
 };
 
 const LABEL_FILE: &str = "label.json";
+/// The version of that file's layout.
 const LABEL_FORMAT: u64 = 1;
 
 /// Labels from the command line, which beat the stored ones. Each list holds names of runs.
@@ -143,6 +145,7 @@ fn search(root: &Path) -> Result<Vec<PathBuf>> {
             }
         };
         let path = entry.path();
+        // `FILE` is the name of a timeline's file.
         if entry.file_name() == FILE {
             found.extend(path.parent().map(PathBuf::from));
         } else if path

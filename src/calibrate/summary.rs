@@ -1,10 +1,10 @@
 //! Shows a calibration as text, as JSON and as an SVG plot, for `foreman calibrate`.
 //!
-//! A calibration counts the runs in which a judge's warning would fire, that is, act on the worker.
-//! A true run deserved one, and a false run was healthy. The counts are for each threshold and each
-//! choice of guards: the warm-up, which ignores early warnings, and confirmation by a second
-//! answer. The judge is usually a small model, which answers yes/no questions about a run with
-//! probabilities.
+//! A calibration counts the runs in which a judge's warning would fire, that is, act on the
+//! supervised agent. A true run deserved one, and a false run was healthy. The counts are for each
+//! threshold and each choice of guards: the warm-up, which ignores early warnings, and confirmation
+//! by a second answer. The judge is usually a small model, which answers yes/no questions about a
+//! run with probabilities.
 
 use anyhow::Result;
 use askama::Template;
@@ -36,7 +36,8 @@ pub fn text(calibration: &Calibration) -> String {
     }
     paragraphs.push(recommendation(calibration));
     if !calibration.back_to_work.is_empty() {
-        // What comes before is about supervised runs, and may say only that there are none.
+        // These figures are for runs of a plugin in a person's own agent. What comes before is
+        // about all other runs, and is dropped if it would say only that there are none.
         let has_others =
             calibration.true_runs + calibration.false_runs + calibration.skipped.len() > 0;
         if !has_others {
@@ -93,6 +94,7 @@ fn peaks(calibration: &Calibration) -> Vec<String> {
         (Some(true), _) => "One threshold separates the true runs from the false ones.",
         (Some(false), Some(true)) => "No single threshold separates them. With warm-up, one does.",
         (Some(false), _) => "No single threshold separates them, with warm-up or without.",
+        // Without runs of both labels there is nothing to conclude.
         (None, _) => return lines,
     };
     lines.push(conclusion.into());
@@ -130,7 +132,7 @@ fn with_unknown(fired: usize, unknown: usize) -> String {
     }
 }
 
-/// The runs that were steered or stopped where a replay is not.
+/// The runs in which a warning really acted, but would not under some of the settings.
 fn left_the_path(calibration: &Calibration) -> Vec<String> {
     if calibration.left_the_path.is_empty() {
         return Vec::new();
@@ -193,7 +195,8 @@ fn row(first: &str, width: usize, cells: impl IntoIterator<Item = impl AsRef<str
     format!("{first}{cells}").trim_end().to_owned()
 }
 
-// These place a point in the plot, in pixels. `templates/calibration.svg` has the same figures.
+// These place a point in the plot, in pixels. `templates/calibration.svg` has the same figures. The
+// unit is a probability of 1, and the x axis starts at the lowest threshold.
 const PANEL_HEIGHT: f64 = 150.0;
 const PIXELS_PER_UNIT: f64 = 400.0;
 const LOWEST_THRESHOLD: f64 = 0.5;

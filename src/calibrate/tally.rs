@@ -1,11 +1,11 @@
 //! Counts how often the judge's warnings would act in labelled runs, under each choice of settings.
 //!
 //! A run that is labelled true deserved a warning, and one that is labelled false was healthy. A
-//! warning fires when it acts on the worker, so good settings fire in the true runs and in no false
-//! one. Each run is replayed at every threshold, with and without two guards: the warm-up, which
-//! ignores warnings at the start of a run, and confirmation, which waits for a second high answer.
-//! The judge is usually a small model, which answers yes/no questions about a run with
-//! probabilities.
+//! warning, such as that the supervised agent is stuck, fires when it acts on that agent, so good
+//! settings fire in the true runs and in no false one. Each run is replayed from its timeline (its
+//! record of events) at every threshold, with and without two guards: the warm-up, which ignores
+//! warnings at the start of a run, and confirmation, which waits for a second high answer. The
+//! judge is usually a small model, which answers yes/no questions about a run with probabilities.
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -115,6 +115,7 @@ impl WarningFires {
     /// equals, the one nearest the defaults wins.
     fn rank(&self, true_runs: usize) -> impl Ord + use<> {
         let errors = 2 * (self.false_fires + self.false_unknown) + (true_runs - self.true_fires);
+        // The distance is in hundredths, because a float has no `Ord`.
         let distance = ((self.variant.threshold - DEFAULT_THRESHOLD).abs() * 100.0).round() as u32;
         (
             errors,
@@ -230,6 +231,7 @@ fn missed_intervention(timeline: &Timeline, quiet_replays: usize) -> Option<Stri
     if quiet_replays == 0 {
         return None;
     }
+    // A decision's rule names its reason. A warning that a person is needed has a rule of its own.
     let mut interventions = timeline.interventions();
     let (at_ms, decision) = interventions
         .find(|(_, decision)| matches!(decision.rule, Rule::Warning | Rule::NeedsHuman))?;
@@ -281,7 +283,7 @@ impl Peaks {
         self.lowest_true[stretch as usize]
     }
 
-    /// Whether one threshold tells the true runs from the false ones.
+    /// Whether one threshold tells the true runs from the false ones, or `None` without both.
     pub fn separable(&self, stretch: Stretch) -> Option<bool> {
         Some(self.lowest_true(stretch)? > self.highest_false(stretch)?)
     }
@@ -291,6 +293,8 @@ impl Peaks {
 fn highest_answers(timeline: &Timeline, stretch: Stretch) -> IndexMap<&QuestionId, f64> {
     let from_ms = match stretch {
         Stretch::WholeRun => 0,
+        // The warm-up ends with the first change or reply, or when its time is up. That time counts
+        // from the end of the baseline, the run of the tests on the old code.
         Stretch::AfterWarmUp => timeline
             .first_work_ms()
             .min(timeline.baseline_ended_ms() + replay::warm_up(timeline).millis()),
