@@ -1,8 +1,12 @@
-//! Runs one turn of an agent, and turns what it does into events for the timeline.
+//! Runs one turn of an agent, and turns what it does into events for the timeline, the run's
+//! record.
 //!
 //! The agent is either the *worker*, which does the job in the user's checkout, or the *verifier*,
 //! which reviews the work in a copy and gives a verdict. An agent's output is whole and may hold
 //! secrets, so all of it is redacted and shortened here before it becomes an event.
+//!
+//! The *policy* takes the run's decisions. Its order for a turn has an *allowance*: what has been
+//! spent so far, and what is left.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -32,10 +36,11 @@ const OUTPUT_KEPT: usize = 500;
 const WORKER_ERROR_KEPT: usize = 2000;
 const VERIFIER_ERROR_KEPT: usize = 1000;
 
-/// A turn's connection to the executor.
+/// A turn's connection to the code that started it.
 pub(super) struct TurnChannels {
     /// The role and the turn that the events name.
     pub agent: Actor,
+    /// Orders to stop, and messages for the agent in mid-turn.
     pub controls: mpsc::UnboundedReceiver<Control>,
     pub events: mpsc::Sender<Result<Event>>,
 }
@@ -76,6 +81,7 @@ pub(super) async fn run_worker(
                 reply.tail(COMMAND_REPLY_KEPT)
             };
             follow_upstream(&context).await?;
+            // This records every file of the checkout as a git tree.
             let work = context.capture(Care::Exact).await?;
             Event::TurnEnded { turn, reply, work }
         }
@@ -93,6 +99,7 @@ pub(super) async fn run_worker(
 /// This comes before the work is measured. The worker may have merged commits that are newer than
 /// the run, and those are not its own work.
 async fn follow_upstream(context: &RunContext) -> Result<()> {
+    // A run with no delivery pushes nothing, and so has no such branch.
     let Some(delivery) = context.delivery.clone() else {
         return Ok(());
     };
@@ -123,8 +130,8 @@ async fn report_open_calls(
     }
 }
 
-/// Records the worker's files at intervals. Each call to the judge does that too, but a slow judge
-/// makes those rare.
+/// Records the worker's files at intervals. Each call to the judge, the model that watches the
+/// worker, does that too, but a slow judge makes those rare.
 async fn keep_checkpoints(context: &RunContext) -> Infallible {
     loop {
         tokio::time::sleep(CHECKPOINT_INTERVAL).await;
@@ -137,6 +144,7 @@ async fn keep_checkpoints(context: &RunContext) -> Infallible {
 
 /// Writes the worker's prompt. That is done here because the policy knows the job only redacted.
 fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
+    // These are sentences on how to hand in the work, and on which hosts can be reached.
     let mut terms = Vec::new();
     if let Some(delivery) = &context.delivery {
         terms.extend(delivery.terms());
@@ -150,6 +158,7 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
         order.time_left_ms,
         order.failing_baseline.as_ref(),
     );
+    // These are the repository's instructions for agents, such as `AGENTS.md`.
     let rules = &context.rules;
     let job = brief::with_rules(job, &rules.general(), &rules.scoped_names());
     match &order.prompt {
@@ -182,6 +191,7 @@ pub(super) async fn run_verifier(
             ended.error = Some(shortened(&context.redactor, &why, VERIFIER_ERROR_KEPT));
         }
     }
+    // The inspector is in charge of the copy that the verifier worked in.
     context.inspector.end_review().await;
     Ok(Event::VerifierEnded(ended))
 }
@@ -255,7 +265,8 @@ async fn run_turn(
     agent.run(request, controls, report).await
 }
 
-/// The event that records `activity`, or `None` if it is not recorded.
+/// The event that records `activity`, or `None` if it is not recorded. `by` is the agent's role and
+/// turn.
 fn event_for(
     activity: Activity,
     by: Actor,

@@ -1,10 +1,11 @@
-//! Carries out the policy's checks of a job, a reply or a tree of files, and gives each result as
-//! an event.
+//! Carries out the checks of a job, a reply or a tree of files, and gives each result as an event
+//! for the policy, which takes the decisions.
 //!
 //! A check either asks a model or runs the user's `verify` command. The *judge* is the model that
 //! answers yes/no questions, and the *inspector* runs `verify` in a clean copy of the project.
-//! [`Checker`] does this for supervised runs and for the plugins alike, and [`check`] adds what
-//! only a supervised run has: a restricted network, and a delivery.
+//! [`Checker`] does this for supervised runs and for the plugins in a person's own agent alike, and
+//! [`check`] adds what only a supervised run has: a restricted network, and a *delivery*, which
+//! pushes the work.
 
 use std::{sync::Arc, time::Duration};
 
@@ -55,6 +56,7 @@ impl Checker<'_> {
                 self.count(Role::Judge, judgement.tokens);
                 Event::ReplyChecked(ReplyCheck { turn, judgement })
             }
+            // The writer words the message that sends back an agent which stopped early.
             Task::WriteInstruction(order) => {
                 let writer = &self.judge.writer;
                 let written = writer
@@ -66,6 +68,7 @@ impl Checker<'_> {
                     instruction: written.instruction,
                 }
             }
+            // The baseline is the run of `verify` on the old code.
             Task::RunBaseline { within_ms } => {
                 let within = Duration::from_millis(within_ms);
                 Event::BaselineEnded(Box::new(self.inspector()?.run_baseline(within).await))
@@ -79,6 +82,7 @@ impl Checker<'_> {
                 let inspection = self.inspector()?.inspect(turn, &work, within).await?;
                 Event::Inspected(Box::new(inspection))
             }
+            // A proof is a test that fails on the old code and passes on the new.
             Task::Prove { tree, within_ms } => {
                 let within = Duration::from_millis(within_ms);
                 Event::Proved(Box::new(self.inspector()?.prove(&tree, within).await?))
@@ -115,7 +119,7 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
     match &task {
         Task::RunBaseline { .. } => {
             // While this guard lives, the proxy allows each host that `verify` reaches, for good.
-            // That is safe only on code that no worker wrote.
+            // That is safe only on code that no agent wrote, which is what `trusts_the_base` says.
             let _learning = match &context.network {
                 Some(network) if network.trusts_the_base => Some(network.proxy.learn()),
                 _ => None,
@@ -135,16 +139,17 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
     }
 }
 
-/// What the worker could still do to make `work` ready to push, such as to settle a conflict.
+/// What the agent could still do to make `work` ready to push, such as to settle a conflict.
 async fn reminders_for_delivery(context: Arc<RunContext>, work: TreeState) -> Vec<Finding> {
     let Some(delivery) = context.delivery.clone() else {
         return Vec::new();
     };
+    // No file has changed, so there is nothing to make ready.
     if work.files == 0 {
         return Vec::new();
     }
     let review = blocking(move || delivery.review(context.repo(), &context.redactor, &work));
-    // A reminder holds back no FINISH, so the run goes on if they cannot be worked out.
+    // A reminder never keeps a run from finishing, so the run goes on if they cannot be worked out.
     review.await.unwrap_or_else(|error| {
         tracing::debug!("cannot tell whether the work is ready: {error:#}");
         Vec::new()

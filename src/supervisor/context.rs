@@ -2,8 +2,9 @@
 //!
 //! The CLI and the GitHub Action each fill in [`RunOptions`]. From those, [`RunContext`] builds the
 //! parts that every task uses: the *worker* (the agent that does the job), the *judge* (the model
-//! that watches it) and the *inspector* (which runs the user's `verify` command in a clean copy).
-//! The action also supplies a [`Deliver`], which pushes the work.
+//! that watches it), the *verifier* (the agent that reviews the work) and the *inspector* (which
+//! runs the user's `verify` command in a clean copy). The action also supplies a [`Deliver`], which
+//! pushes the work.
 
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ use crate::{
     worker::{RunAgents, Worker},
 };
 
-/// How many bytes of the repository's rules a timeline keeps.
+/// How many bytes of the repository's rules the timeline, the run's record, keeps.
 const RULES_KEPT: usize = 16_000;
 
 /// What a run is made from.
@@ -40,7 +41,9 @@ pub struct RunOptions {
     pub exec: ExecEnv,
     /// The proxy that the run's programs must go through, or `None` if the network is open.
     pub network: Option<RestrictedNetwork>,
+    /// Whether a worker does the job, or existing work is checked.
     pub mode: Mode,
+    /// The earlier run that this one goes on from.
     pub continues: Option<Continues>,
     /// The tree of files that the `setup` command installed the dependencies for, if that is not
     /// the one that is checked out.
@@ -62,7 +65,7 @@ pub struct RestrictedNetwork {
 
 /// What the supervisor asks of whatever takes the work off the machine, such as a push to GitHub.
 ///
-/// Each method but `terms` may block, since it is called off the loop's thread.
+/// Each method but `terms` may block, since it is called off the async runtime's thread.
 pub trait Deliver: Send + Sync {
     /// Returns sentences for the worker, on how to hand in its work.
     fn terms(&self) -> Vec<String>;
@@ -73,7 +76,8 @@ pub trait Deliver: Send + Sync {
     /// Returns reminders of what the worker could still do to make `work` ready.
     fn review(&self, repo: &Repo, redactor: &Redactor, work: &TreeState) -> Result<Vec<Finding>>;
 
-    /// Delivers the work. A FINISH waits for this, and an error turns it into an escalation.
+    /// Delivers the work. A run finishes only after this, and after an error it asks a person
+    /// instead.
     fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
 }
 

@@ -1,4 +1,5 @@
-//! Starts the tasks that the policy asks for, and hands their results back as events.
+//! Starts the tasks that the policy, which takes the decisions, asks for, and hands their results
+//! back as events.
 //!
 //! The tasks run beside the supervisor's loop, which so stays free to react to a cancel or a timer.
 //! Most are one future with one result. An agent's turn is different: it sends many events as it
@@ -43,7 +44,7 @@ pub(super) struct TaskExecutor {
     receiver: mpsc::Receiver<Result<Event>>,
     /// Every task but an agent's turn, which has to be stopped and cannot simply be aborted.
     tasks: JoinSet<Result<Event>>,
-    /// The latest call to the judge about the state of the run, which a newer one replaces.
+    /// The latest call to the judge, the model that watches the run. A newer call replaces it.
     assessment: Option<AbortHandle>,
     turn: Option<RunningTurn>,
 }
@@ -108,6 +109,7 @@ impl TaskExecutor {
                 // Counts of tokens and failed model calls come before the end of a turn, which they
                 // may explain.
                 Some(event) = self.context.ledger.next_event() => return Ok(event),
+                // A refusal is a host that the restricted network did not let a program reach.
                 Some(event) = self.context.next_refusal() => return Ok(event),
                 Some(joined) = self.tasks.join_next() => match joined {
                     Ok(result) => return result,
@@ -141,6 +143,7 @@ impl TaskExecutor {
     where
         F: Future<Output = Result<Event>> + Send + 'static,
     {
+        // The ledger, which counts tokens, reports failed model calls for this turn from here on.
         self.context.ledger.begin_turn(agent.turn);
         let (controls, control_receiver) = mpsc::unbounded_channel();
         let sender = self.sender.clone();

@@ -25,7 +25,8 @@ use crate::{
     timeline::{Timeline, TimelineWriter},
 };
 
-/// Passes events to the policy and effects to the executor, and keeps the time and the timeline.
+/// Passes events to the policy and tasks to the executor, which runs them, and keeps the time and
+/// the timeline.
 struct LiveLoop {
     context: Arc<RunContext>,
     policy: Policy,
@@ -67,7 +68,8 @@ pub async fn supervise(context: Arc<RunContext>, cancel: CancellationToken) -> R
 /// Reads the finished timeline back, and writes the reports beside it.
 fn write_reports(context: &RunContext) -> Result<Timeline> {
     let timeline = context.session.timeline()?;
-    // This only tidies Foreman's own git directory, which is no reason to lose the reports.
+    // This only tidies the store, Foreman's own git directory for the run, which is no reason to
+    // lose the reports.
     if let Err(error) = context.session.close(&timeline) {
         tracing::debug!("the git store was not tidied: {error:#}");
     }
@@ -75,8 +77,8 @@ fn write_reports(context: &RunContext) -> Result<Timeline> {
     Ok(timeline)
 }
 
-/// Fails if the run ended because the judge's provider rejected its key, model or URL. That is
-/// reported as bad set-up, and not as an outcome.
+/// Fails if the run ended because the provider of the judge, the model that watches the run,
+/// rejected its key, model or URL. That is reported as bad set-up, and not as an outcome.
 fn ensure_judge_was_accepted(context: &RunContext, timeline: &Timeline) -> Result<(), SetupError> {
     let was_rejected = timeline
         .ending()
@@ -84,6 +86,7 @@ fn ensure_judge_was_accepted(context: &RunContext, timeline: &Timeline) -> Resul
     if !was_rejected {
         return Ok(());
     }
+    // The provider's error is in the record of the judge's check of the job.
     let judgement = timeline.last(|event| match event {
         Event::JobChecked(judgement) => Some(judgement),
         _ => None,
@@ -120,6 +123,7 @@ impl LiveLoop {
                 biased;
                 () = cancel.cancelled(), if !is_cancelled => {
                     is_cancelled = true;
+                    // Only seconds are left, so large files are no longer read.
                     self.context.repo().hurry();
                     self.feed(Event::Cancelled);
                 }
@@ -135,6 +139,7 @@ impl LiveLoop {
         }
         self.executor.shut_down().await;
         reaper::kill_all().await;
+        // The agent may have deleted the run's directory, and the timeline in it.
         let restored = self.writer.restore_if_deleted();
         self.failure.map_or(restored, Err)
     }

@@ -79,6 +79,8 @@ pub(super) fn write(context: &RunContext, wanted: WantedPatch, extent: Extent) -
         });
     }
     let large = repo.large_changes(&repo.start_tree, &work.tree, SMALL_FILE_BYTES)?;
+    // The patch is made from a tree in which the changes to large files are undone. That is built
+    // in the store, Foreman's own git directory for the run.
     let undone: Vec<_> = large.iter().map(Change::reversed).collect();
     let tree = repo.store.with_changes(&work.tree, &undone)?;
     Ok(Patch {
@@ -94,8 +96,8 @@ pub(super) fn write(context: &RunContext, wanted: WantedPatch, extent: Extent) -
     })
 }
 
-/// Keeps `work` under a name in the store, Foreman's own git directory for the run. Unlike a patch,
-/// that copy is not redacted, and it lasts as long as the store does.
+/// Keeps `work` under a name in the store. Unlike a patch, that copy is not redacted, and it lasts
+/// as long as the store does.
 pub(super) fn keep_in_store(context: &RunContext, name: &str, work: &TreeState) -> Result<()> {
     let repo = context.repo();
     let name = format!("{}/{name}", context.session.id);

@@ -34,7 +34,8 @@ use crate::{
 /// signal (`ProcessInvoker.cs` in actions/runner), and the reports need their part of that.
 const TIME_AFTER_CANCEL: Duration = Duration::from_secs(5);
 
-/// The saving of one run's work.
+/// The saving of one run's work. `order` has the run's outcome, and the work that was checked, if
+/// any.
 struct Saver {
     context: Arc<RunContext>,
     order: SaveOrder,
@@ -49,8 +50,8 @@ struct AllWork {
     elsewhere: Vec<WorkElsewhere>,
 }
 
-/// Waits for `stop_all`, and then saves. A failure is part of the `Saved` event, since the run must
-/// end.
+/// Waits for `stop_all`, which stops the agent and the other tasks, and then saves. A failure is
+/// part of the `Saved` event, since the run must end.
 pub(super) async fn save(
     context: Arc<RunContext>,
     order: SaveOrder,
@@ -118,7 +119,8 @@ impl Saver {
         self.report().add_problem(repaired);
         let all = self.gather(Care::SmallFiles)?;
         self.write_patches(&all, Extent::SmallFiles)?;
-        // Without this list the work is still saved, so a failure is only a warning.
+        // Losses are what the user had at the start, and the checkout now lacks. Without this list
+        // the work is still saved, so a failure is only a warning.
         match self.context.session.losses(&all.checkout.work) {
             Ok(losses) => self.report().losses = losses,
             Err(error) => tracing::warn!("cannot tell whether your own files are whole: {error:#}"),
@@ -142,8 +144,10 @@ impl Saver {
         Ok(())
     }
 
-    /// Finds all the work that there is to save.
+    /// Finds all the work that there is to save. `care` says whether large files are read: they are
+    /// with `Exact`.
     fn gather(&self, care: Care) -> Result<AllWork> {
+        // The keeper reads the work into git trees, and remembers its earlier states.
         let keeper = &self.context.session.keeper;
         let checkout = self.work_in_checkout(care)?;
         let found = keeper
@@ -172,6 +176,7 @@ impl Saver {
         let repo = self.context.repo();
         if let Some(work) = &self.order.work {
             let mut left_out = repo.last_seen().unwrap_or_default().left_out;
+            // The checked work has its large files, even if a later, quicker reading left them out.
             left_out.retain(|file| file.why != Omission::TooLarge);
             let work = work.clone();
             return Ok(Capture { work, left_out });
@@ -198,6 +203,7 @@ impl Saver {
         for (index, found) in all.elsewhere.iter().enumerate() {
             let kind: &str = (&found.place).into();
             let name = format!("{kind}-{}", index + 1);
+            // The store is Foreman's own git directory, which keeps a copy with no secret masked.
             let kept = patches::keep_in_store(context, &name, &found.work);
             self.report().add_problem(kept);
             wanted.push(WantedPatch {

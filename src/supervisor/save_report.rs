@@ -1,8 +1,8 @@
 //! Says what was saved of a run's work and what was not, in the words that every report shows.
 //!
 //! A [`SaveReport`] is filled in step by step while the work is saved, since a cancel may cut that
-//! short at any point. In the end it becomes the timeline's `saved` line, redacted and bounded in
-//! length.
+//! short at any point. In the end it becomes the `saved` line of the timeline (the run's record of
+//! events), redacted and bounded in length.
 
 use anyhow::Result;
 use bstr::BString;
@@ -86,6 +86,7 @@ impl SaveReport {
     fn elsewhere(&self) -> Vec<String> {
         let mut found = Vec::new();
         for patch in &self.patches {
+            // The patch with no place is that of the checkout.
             let Some(place) = &patch.place else { continue };
             let is_delivered = self.delivered_instead.as_ref() == Some(place);
             let also = if is_delivered {
