@@ -1,9 +1,9 @@
 //! Carries out the policy's tasks during the review of one reply of a person's own agent.
 //!
-//! The tasks are those of a supervised run, and the same [`Checker`] does them. This file gathers
-//! what it needs in the hook's process: the judge, which is the model that is asked about the
-//! reply, and, in a repository that the person has trusted, the work so far and a way to run
-//! `verify` on it.
+//! The policy takes the decisions. Its tasks are those of a run in which Foreman starts the agent,
+//! and the same [`Checker`] does them. This file gathers what it needs in the hook's process: the
+//! judge, which is the model that is asked about the reply, and, in a repository that the person
+//! has trusted, the work so far and a way to run `verify`, the user's test command, on it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,9 +22,9 @@ use crate::{
     supervisor::Checker,
 };
 
-/// How many bytes of the agent's reply the timeline keeps.
+/// How many bytes of the agent's reply the timeline, the run's record, keeps.
 const REPLY_KEPT: usize = 16_000;
-/// A person is waiting, so the judge gets less time than in a supervised run.
+/// A person is waiting, so the judge gets less time than in other runs.
 const JUDGE_TIMEOUT: Duration = Duration::from_secs(60);
 const NO_JUDGE: &str =
     "There is no judge. Name one in `foreman/config.yml`, in your configuration directory.";
@@ -34,6 +34,7 @@ pub struct ReviewExecutor {
     judge: Judge,
     /// `None` if there is no work to check.
     checks: Option<Checks>,
+    /// The person's request.
     job: Redacted,
     redactor: Redactor,
 }
@@ -70,13 +71,16 @@ impl ReviewExecutor {
         let checker = Checker {
             judge: &self.judge,
             inspector: self.checks.as_ref().map(|it| &it.inspector),
+            // No tokens are counted here, and the judge is shown no rules of the repository's.
             ledger: None,
             job: &self.job,
             rules: "",
         };
+        // Only the two tasks that ask the judge need a model and a time limit.
         if !matches!(task, Task::CheckJob | Task::CheckReply { .. }) {
             return checker.carry_out(task).await;
         }
+        // A judge with no model cannot read any text.
         if !self.judge.info.reads_the_job() {
             return Ok(self.unanswered(&task, NO_JUDGE));
         }
@@ -108,6 +112,7 @@ struct Checks {
 impl Checks {
     /// Reads the work of `run` from the checkout. It returns `None` if there is nothing to check.
     fn open(run: &OpenRun, settings: Settings, redactor: Redactor) -> Result<Option<Self>> {
+        // The files at the time of the request are recorded only in a trusted repository.
         let Some(state) = &run.starting_state else {
             return Ok(None);
         };
@@ -118,15 +123,18 @@ impl Checks {
         let exec = exec_env();
         let repo = Arc::new(state.reopen(&run.place.root, &exec)?);
         let work = repo.capture()?;
+        // No file has changed since the request.
         if work.files == 0 {
             return Ok(None);
         }
         let project = Project {
+            // This keeps what the agent did to ignored files out of the copy in which `verify`
+            // runs.
             earlier_workers: Some(state.workers_since(&repo)?),
             repo,
             settings,
-            // The repository's rules are for the verifier and for protected paths, and neither
-            // applies here.
+            // The repository's rules, such as `AGENTS.md`, are for a reviewing agent and for
+            // protected paths, and neither applies here.
             rules: AgentInstructions::default(),
             exec,
             redactor,

@@ -118,7 +118,8 @@ fn on_tool(call: &ToolUse, state: &mut SessionState) -> HookAnswer {
             call.failed,
         ),
     };
-    // The agent must go on even if the timeline is damaged or gone.
+    // The agent must go on even if the timeline, the run's record, is damaged or gone. The effects
+    // come from the policy, whose only decision about a tool call is advice on a loop.
     let effects = run.restore_and_feed(event).unwrap_or_else(|error| {
         tracing::debug!("the tool call was not recorded: {error:#}");
         Vec::new()
@@ -143,10 +144,12 @@ fn on_stop(session: AgentSession, reply: &str, turn: Option<&str>) -> Result<Hoo
 fn run_to_review(turn: Option<&str>, state: &mut SessionState) -> Option<OpenRun> {
     let is_the_earlier_turn = state.turn.as_deref() == turn;
     state.turn = turn.map(String::from);
+    // The person has taken back their trust in the repository, so its code must not be run.
     if state.run.as_ref().is_some_and(OpenRun::has_lost_its_trust) {
         cancel(state);
     }
     let run = state.run.as_mut()?;
+    // If the request was still queued, the turn that it waited behind is not its answer.
     let is_for_an_earlier_request = std::mem::take(&mut run.is_queued) && is_the_earlier_turn;
     if is_for_an_earlier_request {
         return None;

@@ -49,9 +49,10 @@ pub struct UserRequest {
     /// Claude Code's id for the turn under way. If this request waits in a queue, that is the turn
     /// of an earlier one.
     pub turn: Option<String>,
-    /// Whether the person has turned Foreman on or off in Pi's `/foreman` menu.
+    /// Whether the person has turned Foreman on or off in Pi's `/foreman` menu. It overrides the
+    /// setting `back-to-work`.
     pub back_to_work: Option<bool>,
-    /// The model that Pi is to ask as the judge of the reply.
+    /// The model that Pi is to ask whether the reply leaves work undone.
     pub classifier: Option<String>,
 }
 

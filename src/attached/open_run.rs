@@ -1,4 +1,5 @@
-//! The run of one request to a person's own agent, from the first line of its timeline to the last.
+//! The run of one request to a person's own agent, from the first line of its timeline (its record
+//! of events) to the last.
 //!
 //! Each event of the agent is a new process, so an [`OpenRun`] is stored as JSON between them. Each
 //! process restores the policy, which takes the decisions, from the timeline, gives it one event,
@@ -42,9 +43,11 @@ pub const TURN: TurnId = TurnId(1);
 pub struct OpenRun {
     /// The run's directory, which has its timeline.
     pub dir: PathBuf,
+    /// The folder that the agent works in, and whether it is trusted.
     pub place: AgentFolder,
     /// The files as they were at the request. They are recorded only in a trusted repository.
     pub starting_state: Option<StartingState>,
+    /// Whether the agent has called a tool since the request. If not, it has changed no file.
     pub has_used_a_tool: bool,
     /// Whether the request waits in the agent's queue, behind a turn that is still under way.
     pub is_queued: bool,
@@ -86,7 +89,8 @@ impl OpenRun {
             forgotten_bytes: 0,
         };
         let settings = run.settings()?;
-        // A repository cannot turn on what the person has turned off.
+        // A repository cannot turn on what the person has turned off, so the settings are also
+        // merged without its file.
         let own = Sources {
             file: None,
             ..run.sources.clone()
@@ -120,6 +124,7 @@ impl OpenRun {
             start_tree: state.map(|it| it.tree.clone()).unwrap_or_default(),
             rules: Default::default(),
             judge: self.judge(settings, &variables)?.info,
+            // Through its hooks the agent takes a message in mid-turn, and can be sent back.
             worker: Capabilities {
                 steers: true,
                 resumable: true,
@@ -163,13 +168,15 @@ impl OpenRun {
         if !self.sources.flags.contains_key("model") {
             settings.model = None;
         }
+        // Foreman starts no agent here, so there is no verifier, an agent that reviews the work.
         settings.require_verifier = false;
         Ok(settings)
     }
 
     /// Makes the judge, the model that is asked about the request and the reply.
     pub fn judge(&self, settings: &Settings, variables: &Variables) -> Result<Judge> {
-        // In a folder that is not trusted, `judge-command` could load that folder's code.
+        // In a folder that is not trusted, the program in `judge-command` could load that folder's
+        // code, so it runs in the session's directory.
         let own_dir = self
             .store
             .parent()
@@ -213,6 +220,7 @@ impl OpenRun {
         for event in [event].into_iter().chain(outputs) {
             writer.append(&Record { at_ms, event })?;
         }
+        // The lines so far no longer matter for the next tool calls.
         if policy.has_forgotten_the_past() {
             self.forgotten_bytes = writer.length()?;
         }
@@ -245,7 +253,7 @@ impl OpenRun {
     }
 }
 
-/// The environment for the programs that a review starts: the user's own, less the tokens and the
+/// The environment for the programs that check a reply: the user's own, less the tokens and the
 /// judge's key.
 pub fn exec_env() -> ExecEnv {
     ExecEnv::inheriting(is_foremans_alone)

@@ -28,8 +28,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// The review of one reply.
 ///
-/// The agent's session is locked only while a line is written, so that another hook can end the run
-/// meanwhile.
+/// The agent's session is locked only while a line of the run's record is written, so that another
+/// hook can end the run meanwhile.
 pub struct ReplyReview {
     session: AgentSession,
     run: OpenRun,
@@ -60,6 +60,7 @@ impl ReplyReview {
         let variables = self.run.variables(&[&self.reply]);
         logging::init(variables.redactor());
         logging::write_to(&self.run.dir);
+        // Unless the review ends by itself, this is the event that cuts it short.
         let last = tokio::select! {
             biased;
             () = cancel.cancelled() => Event::Cancelled,
@@ -124,6 +125,7 @@ impl ReplyReview {
             // The last effect is the one to act on. Any before it is only a line of the record.
             Ok(match run.feed(policy, event)?.pop() {
                 Some(Effect::Start(task)) => AfterEvent::Task(task),
+                // A decision with no task after it is the answer, such as to send the agent back.
                 Some(Effect::Record(decision)) => {
                     let notice = Notice::of_decision(&decision);
                     AfterEvent::Answer(state.answer(decision.message, notice))

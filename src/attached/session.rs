@@ -31,7 +31,7 @@ pub struct AgentSession {
     dir: PathBuf,
 }
 
-/// All that the next event needs beside the run's timeline.
+/// All that the next event needs beside the run's timeline, its record of events.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SessionState {
     /// The run of the latest request, until it ends.
@@ -41,7 +41,8 @@ pub struct SessionState {
     pub own_message: Option<String>,
     /// The agent's id for the turn of the latest event.
     pub turn: Option<String>,
-    /// Whether the person has been shown a warning in this session.
+    /// Whether the person has been shown a warning, about a problem of Foreman's own, in this
+    /// session.
     has_warned: bool,
 }
 
@@ -49,7 +50,8 @@ impl AgentSession {
     /// The session that the agent calls `id`. Its directory may not exist yet.
     pub fn named(id: &str) -> Result<Self> {
         let state = user_dirs::state_dir().context("there is no home directory: set HOME")?;
-        // The id is the agent's, and need not be safe as a file's name.
+        // The id is the agent's, and need not be safe as a file's name, so 12 bytes of its hash
+        // stand in.
         let name = hex::encode(&Sha256::digest(id)[..12]);
         Ok(Self {
             dir: state.join("sessions").join(name),

@@ -1,9 +1,9 @@
 //! The list of repositories that a person has trusted, with `foreman trust`.
 //!
 //! A plugin calls Foreman in whatever folder the person's agent works in. Only in a trusted
-//! repository does Foreman read its settings file and run its `verify` command, since that runs the
-//! repository's code with the person's account. The list is a text file in the user's configuration
-//! directory, with one path on each line.
+//! repository does Foreman read its settings file and run its test command, `verify`, since that
+//! runs the repository's code with the person's account. The list is a text file in the user's
+//! configuration directory, with one path on each line.
 
 use std::path::{Path, PathBuf};
 

@@ -60,7 +60,8 @@ enum ClaudeEvent {
     SessionEnd,
 }
 
-/// Reads one event. It returns `None` for one that is not about the person's own request.
+/// Reads one event. It returns `None` for one that is not about the person's own request, such as a
+/// subagent's.
 pub(super) fn read(bytes: &[u8]) -> serde_json::Result<Option<HookCall>> {
     let input: ClaudeInput = serde_json::from_slice(bytes)?;
     let turn = input.prompt_id;

@@ -90,8 +90,9 @@ pub(super) fn read(bytes: &[u8]) -> serde_json::Result<HookCall> {
             prompt_response,
             transcript_path,
         } => {
-            // `prompt_response` still has a promise that the agent was sent back for, and would get
-            // it sent back again. So it is used only if the transcript cannot be read.
+            // `prompt_response` may still have a promise of more work, for which Foreman has sent
+            // the agent back, and would get it sent back again. So it is used only if the
+            // transcript cannot be read.
             let last = transcript_path.and_then(|path| last_reply(&path));
             let reply = last.unwrap_or(prompt_response).replace(NO_REPLY, "");
             HookEvent::Stop { reply, turn: None }

@@ -69,7 +69,8 @@ impl Dialect {
     }
 }
 
-/// The text that gives `answer` to the agent of `hook`. `None` if there is nothing to say.
+/// The text that gives `answer` to the agent of `hook`. `None` if there is nothing to say. The
+/// answer's `message` is for the agent's model, and its `notice` is for the person.
 pub fn reply(hook: &HookCall, answer: &HookAnswer) -> Option<String> {
     if answer.message.is_none() && answer.notice.is_none() {
         return None;
@@ -87,6 +88,7 @@ pub fn reply(hook: &HookCall, answer: &HookAnswer) -> Option<String> {
         (_, HookEvent::Tool(_), Some(text)) => as_context("PostToolUse", text),
         // A block would resume Claude Code too, but it shows as "Stop hook reported a problem".
         (WorkerKind::Claude, _, Some(text)) => as_context("Stop", text),
+        // To block the end of a turn makes the agent go on, with the reason as its prompt.
         (_, _, Some(text)) => json!({"decision": "block", "reason": text}),
     };
     if let Some(notice) = &answer.notice {
