@@ -18,8 +18,9 @@ const FREE_IDS: std::ops::Range<u32> = 70_000..100_000;
 /// The worker's account, or `None` when Foreman is not root and so cannot start a program as anyone
 /// else.
 ///
-/// `chosen` is the `worker-user` setting, and `host` is `None` in the container action. An account
-/// that shares a user or a group with root or the runner is refused.
+/// `chosen` is the `worker-user` setting, and `host` is the workflow job if Foreman runs on the
+/// runner itself, or `None` in a container. An account that shares a user or a group with root or
+/// the runner is refused.
 pub fn worker_account(chosen: Option<&str>, host: Option<&HostJob>) -> Result<Option<Account>> {
     if !geteuid().is_root() {
         ensure!(
@@ -70,7 +71,7 @@ fn find(name_or_uid: &str) -> Option<Account> {
     })
 }
 
-/// Takes a failed look-up for a missing user, since some systems report one with an error
+/// Treats a failed look-up as a missing user, since some systems report one with an error
 /// (`getpwnam(3)`, under ERRORS).
 fn found(lookup: nix::Result<Option<User>>) -> Option<User> {
     lookup.unwrap_or_else(|error| {

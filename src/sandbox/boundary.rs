@@ -1,9 +1,11 @@
 //! Chooses and builds the limits around the worker (the agent that does the job) in a GitHub
 //! Action.
 //!
-//! On the host, namespaces always limit the files that the worker sees. In the container, only a
-//! restricted network needs a limit. In both, a restricted worker reaches nothing but loopback,
-//! where it finds the job's service containers and Foreman's proxy to the allowed hosts.
+//! The action runs on the host, which is the runner itself, or in a container. On the host,
+//! namespaces always limit the files that the worker sees. In the container, the only limit is on
+//! the network, and only if the setting `network` is `restricted`. In both, a restricted worker
+//! reaches nothing but loopback, where it finds the job's service containers and Foreman's proxy to
+//! the allowed hosts.
 
 use std::{
     path::{Path, PathBuf},
@@ -27,12 +29,13 @@ use crate::{
 
 /// The proxy and the relays of a run, and what is needed to confine its worker.
 pub struct Boundary {
-    /// The job that started Foreman on the host. `None` in the container.
+    /// The workflow job that started Foreman on the host. `None` in the container.
     pub host: Option<Arc<HostJob>>,
     /// The only way out of a restricted network. `None` on an open one.
     pub proxy: Option<Arc<Proxy>>,
     /// The job's service containers that have to be relayed to loopback.
     services: Vec<Service>,
+    /// Foreman's environment, which may name a proxy of the runner's.
     variables: Variables,
     /// The thread that copies bytes between the worker and the services.
     relays: Background,
@@ -113,7 +116,8 @@ impl Boundary {
         anyhow::bail!("the actions need Linux: use a Linux runner, or `foreman run`")
     }
 
-    /// Builds the namespaces, with a network namespace only if the network is restricted.
+    /// Builds the namespaces, with a network namespace only if the network is restricted. `runner`
+    /// is the account that the workflow job's steps run as.
     #[cfg(target_os = "linux")]
     fn on_the_host(
         &self,

@@ -49,7 +49,8 @@ enum SavedContent {
 }
 
 impl GitConfigBackup {
-    /// Copies the files of every git directory under `roots`.
+    /// Copies the files of every git directory under `roots`: the checkout, and its git directory
+    /// if that is elsewhere.
     pub fn record(roots: &[PathBuf]) -> Result<Self> {
         let mut files = Vec::new();
         for path in find(roots) {

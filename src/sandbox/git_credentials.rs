@@ -33,6 +33,7 @@ pub(super) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
 /// The configuration files of the checkouts in `workspace` other than the one at `root`. Each may
 /// hold a token of its own.
 pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
+    // The search goes this many directory levels below `workspace`.
     const MAX_DEPTH: usize = 4;
     let walk = walkdir::WalkDir::new(workspace).max_depth(MAX_DEPTH);
     let mut configs = Vec::new();

@@ -1,5 +1,5 @@
 //! Builds the home directory and the environment of the worker (the agent that does the job) in a
-//! GitHub Action.
+//! GitHub Action, either in a container or on the host, which is the runner itself.
 //!
 //! A [`WorkerHome`] starts with an empty directory and an allow-list of variables. The user's
 //! `setup` script and the agent's installation add to it. [`WorkerHome::hand_over`] then confines
@@ -28,8 +28,8 @@ use crate::{
 const GIT_AUTHOR_NAME: &str = "Foreman";
 const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.github.com";
 
-/// The group with which git reads the worker's files. No account has it, and it alone may enter
-/// Foreman's own git directory.
+/// The group with which git reads the worker's files. No account has it, and it alone may enter the
+/// git directory in which Foreman saves the worker's changes.
 const READER_GROUP: u32 = 10_002;
 /// The names of the worker's two directories, inside a temporary one of Foreman's.
 const HOME: &str = "home";
@@ -42,10 +42,13 @@ pub fn git_identity() -> String {
 
 /// The worker's environment while it is being prepared. Its programs do not run as the worker yet.
 pub struct WorkerHome {
+    /// What becomes [`Sandbox::exec`].
     pub exec: ExecEnv,
     /// What becomes [`Sandbox::reader`].
     reader: ExecEnv,
+    /// What limits the worker's files and network. Its `host` is `None` in the container.
     pub(super) boundary: Arc<Boundary>,
+    /// Holds the directories [`HOME`] and [`TEMP`].
     dir: TempDir,
 }
 
@@ -141,7 +144,8 @@ impl WorkerHome {
         self.exec.set("PATH", path);
     }
 
-    /// Confines the worker, and gives it the home directory and the checkout at `root`.
+    /// Confines the worker, and gives it the home directory and the checkout at `root`. `isolation`
+    /// names the worker's account and the repository's directories.
     pub fn hand_over(self, isolation: &Isolation, root: &Path) -> Result<Sandbox> {
         let Self {
             mut exec,

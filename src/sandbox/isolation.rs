@@ -41,7 +41,8 @@ const OTHERS: u32 = 0o007;
 
 /// The original owners, modes and git configuration of all that is changed to isolate the worker.
 ///
-/// It is also kept in a file, so that the post step can restore them if Foreman is killed.
+/// It is also kept in a file, so that the action's post step, which GitHub runs at the end of the
+/// job, can restore them if Foreman is killed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Isolation {
     /// The worker's account. `None` when it shares Foreman's.
@@ -66,7 +67,8 @@ struct ProtectedPath {
 impl Isolation {
     /// Notes the present state, and saves it in a file.
     ///
-    /// It changes nothing yet, so that [`Self::restore`] is possible before anything needs it.
+    /// It changes nothing yet, so that every later change can be undone with [`Self::restore`].
+    /// `run` only gives the file its name.
     pub fn record(
         checkout: &Checkout,
         worker: Option<Account>,
@@ -220,7 +222,8 @@ fn paths_to_protect(
 
     let mut protected = Vec::new();
     for path in candidates {
-        // Each action has only some of these, and what root cannot find, the worker cannot open.
+        // The container action and the host action each have only some of these, and what root
+        // cannot find, the worker cannot open.
         let Ok(metadata) = path.metadata() else {
             continue;
         };

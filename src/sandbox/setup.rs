@@ -39,21 +39,22 @@ pub struct NpmPackage {
 }
 
 /// Runs installation commands in the worker's environment, which has no token in it: as root in the
-/// container, and as the runner's account on the host.
+/// container, and as the runner's account on the host, which is the GitHub runner itself.
 pub struct SetupRunner<'a> {
     pub redactor: &'a Redactor,
     pub cancel: &'a CancellationToken,
 }
 
 impl SetupRunner<'_> {
-    /// Runs `script` in `root`, and adds what it writes to `$GITHUB_ENV` and `$GITHUB_PATH` to
-    /// `home`.
+    /// Runs `script` in the directory `root`. What it writes to `$GITHUB_ENV` and `$GITHUB_PATH`
+    /// goes into `home`, the worker's environment.
     pub async fn run_script(&self, script: &str, root: &Path, home: &mut WorkerHome) -> Result<()> {
         let path_file = home.beside_home("GITHUB_PATH");
         let env_file = home.beside_home("GITHUB_ENV");
         let shell = home.exec.find("bash", root).unwrap_or("/bin/sh".into());
         let mut exec = home.as_for_setup();
-        // The hosts that the script reaches through the proxy stay allowed for the worker.
+        // A restricted network has a proxy. While `learning` lives, that lets every host through,
+        // and those that the script reaches stay allowed for the worker.
         let mut learning = None;
         if let Some(proxy) = home.boundary.proxy.as_deref() {
             proxy.point_at(&mut exec);
@@ -74,7 +75,8 @@ impl SetupRunner<'_> {
             .env("DEBIAN_FRONTEND", "noninteractive");
         self.run("`setup`", command).await?;
         drop(learning);
-        // What the script has left running, such as a database, has to outlive the worker's turns.
+        // What the script has left running, such as a database, must be spared when Foreman ends
+        // the worker's stray processes.
         reaper::keep_as_services();
 
         for assignment in parse_env_file(&read_if_written(&env_file)?)? {
@@ -141,6 +143,7 @@ impl SetupRunner<'_> {
     async fn run(&self, what: &str, command: Command) -> Result<()> {
         eprint(&format!("{what} …"));
         let mut child = Child::spawn(command).with_context(|| format!("{what} could not start"))?;
+        // The command gets empty input.
         let capture = child.capture("", SILENCE_TIMEOUT);
         let captured = self.cancel.run_until_cancelled(capture).await;
         let captured = captured.context("the run was cancelled")?;
@@ -163,6 +166,7 @@ impl SetupRunner<'_> {
 fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
     let script = fs::canonicalize(link)?;
     let mut start = Vec::new();
+    // Only the `#!` line is needed, so the first 200 bytes will do.
     fs::File::open(&script)?.take(200).read_to_end(&mut start)?;
     let start = text::lossy(&start);
     let shebang = start.lines().next().and_then(|it| it.strip_prefix("#!"));

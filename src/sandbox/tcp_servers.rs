@@ -1,7 +1,8 @@
 //! Lists the TCP servers of Foreman's own network namespace, from `/proc/net/tcp` (`proc(5)`).
 //!
-//! The host action relays these servers to the worker, and the container action looks among them
-//! for a name server to keep it from.
+//! This is for a coding agent whose network is restricted. On a GitHub runner itself, Foreman
+//! relays these servers to the agent. In a container, it looks among them for a name server to keep
+//! the agent from.
 
 use std::{
     io::ErrorKind,
@@ -29,6 +30,7 @@ pub(super) fn all() -> Result<Vec<SocketAddr>> {
 
 /// The local address in a row of the table, if that socket listens.
 fn listening(row: &str) -> Option<SocketAddr> {
+    // The columns are the row's number, the local address, the remote address and the state.
     let [_, local, _, LISTENING, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };

@@ -1,10 +1,10 @@
 //! Closes the ports of those servers on loopback that lead outside: Docker's name server, and the
-//! runner's own proxy.
+//! GitHub runner's own proxy.
 //!
-//! On a restricted network the worker may reach loopback alone, and either server would carry its
-//! data out. Landlock (`landlock(7)`, with TCP rules since Linux 6.7) does the closing, because
-//! newer kernels take `NET_ADMIN` to put a packet filter on a TCP socket, and a container action
-//! lacks it.
+//! On a restricted network the worker (the coding agent) may reach loopback alone, and either
+//! server would carry its data out. Landlock (`landlock(7)`, with TCP rules since Linux 6.7) does
+//! the closing, because newer kernels take `NET_ADMIN` to put a packet filter on a TCP socket, and
+//! a container action lacks it.
 
 use std::{
     collections::BTreeSet,
@@ -47,7 +47,7 @@ impl ClosedPorts {
 
     /// Closes the ports to this process and its descendants. It is safe between fork and exec.
     pub fn enforce(&self) -> io::Result<()> {
-        // SAFETY: the call takes only numbers.
+        // SAFETY: the call takes only numbers: the ruleset, and 0 for no flags.
         let result =
             unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) };
         Errno::result(result)?;

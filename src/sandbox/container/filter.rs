@@ -1,4 +1,5 @@
-//! The seccomp filter that confines the worker's network in the container, and Foreman's end of it.
+//! The seccomp filter that confines a coding agent's network in the GitHub Action's container, and
+//! Foreman's end of it.
 //!
 //! The filter is a small BPF program that the kernel runs on each system call (`seccomp(2)`). It
 //! suspends a call to `socket` and notifies a [`Listener`], through which Foreman decides what the
@@ -46,7 +47,8 @@ pub(super) fn program() -> Program {
         .return_if_at_least(FIRST_FOREIGN_CALL, unsupported)
         // io_uring makes sockets without a system call.
         .return_if_equal(libc::SYS_io_uring_setup as u32, unsupported);
-    // TCP Fast Open connects while it sends, which Landlock may not see.
+    // TCP Fast Open connects while it sends, which Landlock, by which Foreman closes some ports,
+    // may not see.
     let no_fast_open = SECCOMP_RET_ERRNO | libc::EOPNOTSUPP as u32;
     for (call, index_of_flags) in SENDING_CALLS {
         let flags = (args + index_of_flags * size_of::<u64>()) as u32;
@@ -57,6 +59,7 @@ pub(super) fn program() -> Program {
     // Unix and netlink sockets do not leave the machine. Foreman is asked about all others.
     program
         .return_unless_equal(libc::SYS_socket as u32, SECCOMP_RET_ALLOW)
+        // The first argument of `socket` is the address family.
         .load(args as u32)
         .return_if_equal(libc::AF_UNIX as u32, SECCOMP_RET_ALLOW)
         .return_if_equal(libc::AF_NETLINK as u32, SECCOMP_RET_ALLOW)
@@ -96,6 +99,7 @@ pub(super) struct Listener(pub OwnedFd);
 
 /// A call to `socket` that waits for its answer.
 pub(super) struct SocketCall {
+    /// The kernel's id for the notification, which the answer has to repeat.
     id: u64,
     pub family: i32,
     /// The argument `type`, with flags such as `SOCK_CLOEXEC` in it.
@@ -109,7 +113,7 @@ impl Listener {
         loop {
             let mut waiting = [PollFd::new(&self.0, PollFlags::IN)];
             if let Err(error) = rustix::io::retry_on_intr(|| poll(&mut waiting, None)) {
-                // With no listener the kernel fails each call, so the worker stays confined.
+                // With no listener the kernel fails each call, so the agent stays confined.
                 tracing::debug!("cannot wait for the worker's calls to `socket`: {error}");
                 return None;
             }
@@ -191,6 +195,7 @@ impl Program {
     ///
     /// This may overwrite the register, so the next test has to load it again.
     fn return_if_flag(self, value: u32, offset: u32, flag: u32, result: u32) -> Self {
+        // Another value skips the three instructions that follow.
         self.jump(BPF_JEQ, value, 0, 3)
             .load(offset)
             .jump(BPF_JSET, flag, 0, 1)
@@ -222,11 +227,13 @@ impl Program {
         }
     }
 
-    /// Compares the register with `value`, and skips one of two numbers of instructions.
+    /// Compares the register with `value`, and skips `if_true` or `if_false` instructions.
     fn jump(self, comparison: u32, value: u32, if_true: u8, if_false: u8) -> Self {
         self.push(BPF_JMP | comparison | BPF_K, value, if_true, if_false)
     }
 
+    /// Appends an instruction. `k` is its operand, and `jt` and `jf` are how far a jump skips if
+    /// its test is true or false.
     fn push(mut self, code: u32, k: u32, jt: u8, jf: u8) -> Self {
         self.0.push(sock_filter {
             code: code as u16,

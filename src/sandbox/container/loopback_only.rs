@@ -1,5 +1,5 @@
-//! Starts the worker's programs so that they can reach loopback alone. This is how the container
-//! action restricts the network.
+//! Starts the programs of the worker (the coding agent) so that they can reach loopback alone. This
+//! is how the GitHub Action restricts the network in its container.
 //!
 //! Between fork and exec, each program installs a seccomp filter and sends the filter's listener to
 //! Foreman. A thread then answers each of its calls to `socket` with a TCP socket that is tied to
@@ -36,6 +36,7 @@ use crate::{
 
 /// The confinement of a restricted network in the container.
 pub struct LoopbackOnly {
+    /// The seccomp filter, in BPF.
     program: Arc<Program>,
     /// The ports on loopback that lead outside, if there are any.
     closed_ports: Arc<Option<ClosedPorts>>,
@@ -68,8 +69,8 @@ impl LoopbackOnly {
         Ok(confinement)
     }
 
-    /// Opens one socket under the filter. A kernel that cannot hand a socket over would otherwise
-    /// show only in the worker's errors.
+    /// Opens one socket under the filter, just before a shell that does nothing. A kernel that
+    /// cannot hand a socket over would otherwise show only in the worker's errors.
     fn probe(&self) -> io::Result<()> {
         let mut command = Command::new("/bin/sh");
         self.apply(command.args(["-c", ":"]), None);
@@ -163,6 +164,7 @@ fn receive(channel: &UnixStream) -> Option<OwnedFd> {
 /// another (`IP_PKTINFO` in `ip(7)`).
 fn make_socket(call: &SocketCall) -> io::Result<OwnedFd> {
     let kind = call.kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
+    // Protocol 0 asks for the default, which for these streams is TCP.
     let is_tcp = [libc::AF_INET, libc::AF_INET6].contains(&call.family)
         && kind == libc::SOCK_STREAM
         && [0, libc::IPPROTO_TCP].contains(&call.protocol);

@@ -1,4 +1,5 @@
-//! Restricts the worker's network in the container action, by keeping its programs to loopback.
+//! Restricts a coding agent's network in the GitHub Action's container, by keeping its programs to
+//! loopback.
 //!
 //! A container with Docker's default capabilities cannot make a network namespace. So a seccomp
 //! filter hands each `socket` call to Foreman, which answers with a socket that is tied to the

@@ -1,9 +1,9 @@
 //! Takes the credentials out of the toolchains and configuration files that the worker is shown.
 //!
-//! In the host action, the worker (the agent that does the job) gets copies of directories such as
-//! `~/.cargo` and files such as `~/.npmrc`, so that it can use the job's caches and registries.
-//! They also hold the tokens that publish packages. The formats vary, so this goes by patterns and
-//! errs on the side of removing too much.
+//! In the host action, which runs on the GitHub runner itself, the worker (the agent that does the
+//! job) gets copies of directories such as `~/.cargo` and files such as `~/.npmrc`, so that it can
+//! use the job's caches and registries. They also hold the tokens that publish packages. The
+//! formats vary, so this goes by patterns and errs on the side of removing too much.
 
 use std::{path::Path, sync::LazyLock};
 
@@ -34,6 +34,7 @@ const CONFIGURATION_FILES: [&str; 7] = [
     "settings.xml",
 ];
 
+/// A larger file is not filtered, and so the worker gets none of its text.
 const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// Matches the name of a credential, from its telling word to its end.
@@ -41,6 +42,7 @@ const NAME: &str = r"(?:auth|token|pass|pwd|secret|key|credential)[\w.-]*";
 
 /// Matches the `user:password@` of a URL.
 static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s]+@"));
+/// Matches the name of a credential before a `=`, anywhere in a text.
 static NAMES_A_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{NAME}=")));
 /// Matches a line `name=value` or `name: value` that sets a credential, with the lines that
 /// continue it.
@@ -56,6 +58,7 @@ static ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// Compiles `source` to ignore case, and with `^` at the start of each line.
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?im){source}")).expect("the pattern is valid")
 }
@@ -76,6 +79,7 @@ pub(super) fn read_without(path: &Path) -> Option<String> {
     }
 }
 
+/// `content` without its credentials. It is taken for XML if it begins with `<`.
 fn without(content: &str) -> String {
     let content = without_logins(content);
     if content.trim_start().starts_with('<') {

@@ -1,7 +1,8 @@
 //! Takes over the workflow job's variables and account when Foreman starts in the host action.
 //!
-//! That action is a Node script, `host/launch.mjs`, which starts Foreman as root through sudo. It
-//! describes the job in one line on stdin, and keeps the pipe open for as long as the step lasts.
+//! That action runs on the GitHub runner itself. It is a Node script, `host/launch.mjs`, which
+//! starts Foreman as root through sudo. It describes the job in one line on stdin, and keeps the
+//! pipe open for as long as the step lasts.
 
 use std::{
     collections::BTreeMap,
@@ -25,7 +26,8 @@ use crate::{
     temp_dir::{self, TempDir},
 };
 
-/// Foreman's own `PATH`. The job's may lead into the checkout, where the worker could put a `git`.
+/// Foreman's own `PATH`. The job's may lead into the checkout, where the worker (the coding agent)
+/// could put a `git`.
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The prefixes of the job's variables that Foreman's own process does not take on. They could make
 /// root's programs load code or files from a place that the worker can write to.
@@ -37,10 +39,11 @@ const NOT_FOR_ROOT: [&str; 6] = [
     "PYTHON",
     "NODE_OPTIONS",
 ];
-/// The file in `RUNNER_TEMP` that the action's main step and its post step both lock.
+/// The file in `RUNNER_TEMP` that two steps both lock: the action's main step, and its post step,
+/// which cleans up at the end of the job.
 const LOCK_FILE: &str = "foreman-host.lock";
-/// How long the post step waits for a main step that is still saving the work after the runner has
-/// given up on it.
+/// How long the post step waits for a main step that is still saving the worker's changes after the
+/// runner has given up on it.
 const MAIN_STEP_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The line of JSON that `host/launch.mjs` sends. It comes on stdin because sudo drops variables
@@ -145,7 +148,8 @@ impl HostJob {
         self.node.ancestors().find(is_externals)?.parent()
     }
 
-    /// Gives `exec` the runner's account, groups and home.
+    /// Makes the programs of `exec` run as a workflow step does: with the runner's account, groups
+    /// and home.
     pub(in crate::sandbox) fn run_as_a_step(&self, exec: &mut ExecEnv) {
         exec.set("HOME", self.path_in("HOME").unwrap_or_default());
         exec.account = Some(self.runner);

@@ -1,4 +1,5 @@
-//! Plans what the worker (the agent that does the job) sees of the file system in the host action.
+//! Plans what the worker (the agent that does the job) sees of the file system in the host action,
+//! which runs on the GitHub runner itself.
 //!
 //! The plan is a list of mounts, and all that it does not name is read-only. The runner's home and
 //! work directories are *covered* with empty ones, since they hold credentials. The checkout is
@@ -46,6 +47,7 @@ pub(super) enum Mount {
 pub struct Layout {
     /// The mounts in order of path, so that a directory comes before what is in it.
     pub(super) mounts: BTreeMap<PathBuf, Mount>,
+    /// The home of the account that the workflow job's steps run as.
     runner_home: Option<PathBuf>,
     /// Foreman's temporary directory.
     scratch: PathBuf,
@@ -191,8 +193,8 @@ impl Layout {
 
     /// Whether a copy of `path` would undo no other part of the plan.
     ///
-    /// A variable may name any directory, such as the whole home. So one that is or holds a shared
-    /// directory, or any mount but a copy, is refused.
+    /// A variable may name any directory, such as the whole home. So one that is or holds a
+    /// directory of [`MIXED`], or any mount but a copy, is refused.
     fn may_show(&self, path: &Path) -> bool {
         let is_plain = path.is_absolute() && path.iter().all(|part| part != "..");
         let real = path.canonicalize().unwrap_or(path.into());
@@ -261,6 +263,7 @@ impl Layout {
                 fs::write(with_its_parents(home, name.as_ref())?, content)?;
             }
         }
+        // A copy gets no link if its place is taken, or lies behind an earlier link.
         for (path, mount) in &self.mounts {
             if let (Ok(name), Mount::CopyOnWrite) = (path.strip_prefix(runner_home), mount)
                 && !name.ancestors().any(|it| home.join(it).is_symlink())

@@ -1,10 +1,10 @@
 //! Relays the servers on the runner's loopback, such as the job's services, to the worker's
 //! loopback.
 //!
-//! On a restricted network, the host action gives the worker (the agent that does the job) a
-//! network namespace with nothing in it. Its tests still need the database on `localhost`. So
-//! Foreman listens on the same address in that namespace, and copies each connection to the real
-//! server.
+//! The host action runs on the GitHub runner itself. If the setting `network` is `restricted`, it
+//! gives the worker (the agent that does the job) a network namespace with nothing in it. Its tests
+//! still need the database on `localhost`. So Foreman listens on the same address in that
+//! namespace, and copies each connection to the real server.
 
 use std::{
     collections::BTreeSet,
@@ -19,7 +19,8 @@ use crate::{
     background::Background, network, process::ExecEnv, sandbox::tcp_servers, settings::Variables,
 };
 
-/// The ports that are never relayed. DNS leads outside, and Docker's API to root.
+/// The ports that are never relayed. DNS (53) leads outside, and Docker's API (2375 and 2376) to
+/// root.
 const CLOSED_PORTS: [u16; 3] = [53, 2375, 2376];
 /// How often to look for new servers. One that the user's `setup` script started may begin to
 /// listen late.
@@ -27,7 +28,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// The address that the machine's own name stands for, on Debian and Ubuntu.
 const OWN_NAME: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 1, 1));
 
-/// Starts relaying into the namespace of `exec`, on the thread `background`.
+/// Starts relaying into the network namespace of `exec`, the worker's environment, on the thread
+/// `background`.
 ///
 /// The servers that listen now can be reached when this returns. Later ones follow within
 /// [`LOOK_EVERY`].
@@ -36,6 +38,7 @@ pub fn relay_services(
     variables: &Variables,
     background: &Background,
 ) -> Result<()> {
+    // A proxy of the runner's own would let the worker reach any host.
     let mut closed_ports = network::local_proxy_ports(variables)?;
     closed_ports.extend(CLOSED_PORTS);
     // `DOCKER_HOST` may put Docker's API on any port. Mostly it is unset, or names a socket file.

@@ -1,5 +1,5 @@
-//! Confines the worker in the host action, which runs on the runner itself and uses the job's
-//! toolchains.
+//! Confines the worker (the agent that does the job) in the host action, which runs on the GitHub
+//! runner itself and uses the job's toolchains.
 //!
 //! Another account is not enough there: hosted runners let anyone write to `/usr/local/bin` and the
 //! tool cache. So the worker also has a view of the file system of its own. `layout` plans that

@@ -1,5 +1,5 @@
 //! Builds the view of the file system that the worker (the agent that does the job) has in the host
-//! action.
+//! action, which runs on the GitHub runner itself.
 //!
 //! This runs once, as root, in a thread that has a mount namespace of its own. It makes everything
 //! read-only, and then attaches each mount of a [`Layout`]. It uses detached mounts and id-mapped
@@ -144,12 +144,14 @@ pub(super) fn id_map(runner: Account, worker: Account) -> Result<File> {
         ("uid_map", runner.uid, worker.uid),
         ("gid_map", runner.gid, worker.gid),
     ] {
+        // A line is "inner id, outer id, count". No id may be mapped twice, so root gets no line of
+        // its own if the runner is root.
         let root = if from == 0 { "" } else { "0 0 1\n" };
         fs::write(dir.join(file), format!("{root}{from} {to} 1\n"))?;
     }
     let namespace = File::open(dir.join("ns/user"))?;
-    // `wait` closes the child's stdin, which ends it. The call fails if Foreman's reaper has
-    // collected the child first.
+    // `wait` closes the child's stdin, which ends it. The call fails if Foreman's reaper, which
+    // collects every child that it does not track, was first.
     holder.wait().ok();
     Ok(namespace)
 }
@@ -161,8 +163,8 @@ fn make_dir(path: &Path, mode: u32) -> io::Result<PathBuf> {
     Ok(path.into())
 }
 
-/// Makes something at `path` to mount on. It is missing only under one of the empty directories,
-/// which are writable.
+/// Makes something at `path` to mount on. It is missing only under one of the empty directories
+/// that the layout mounts, which are writable.
 fn make_mount_point(path: &Path, mount: &Mount) -> io::Result<()> {
     if path.exists() {
         return Ok(());

@@ -1,9 +1,9 @@
-//! Makes the Linux namespaces that confine the worker (the agent that does the job) in the host
-//! action, and starts programs in them.
+//! Makes the Linux namespaces that confine the worker (the agent that does the job) on a GitHub
+//! runner, and starts programs in them.
 //!
-//! There is a mount and an IPC namespace, and a network namespace if the network is restricted. No
-//! process holds them open. Foreman keeps a descriptor for each, and every program joins them
-//! between fork and exec (`setns(2)`). So the programs stay Foreman's descendants.
+//! There is a mount and an IPC namespace, and a network namespace if the setting `network` is
+//! `restricted`. No process holds them open. Foreman keeps a descriptor for each, and every program
+//! joins them between fork and exec (`setns(2)`). So the programs stay Foreman's descendants.
 
 use std::{
     fs::File,
@@ -33,7 +33,7 @@ use crate::{
     temp_dir::TempDir,
 };
 
-/// The confinement of the host action.
+/// The confinement of the host action, which runs on the runner itself and not in a container.
 pub struct Namespaces {
     handles: Arc<Handles>,
     layout: Layout,
@@ -130,7 +130,8 @@ impl Handles {
         for namespace in [&self.mount, &self.ipc, &self.network] {
             move_into_link_name_space(namespace.as_fd(), None)?;
         }
-        // Root is given up only now, since joining a namespace needs it.
+        // Root is given up only now, since joining a namespace needs it. The account gets no
+        // supplementary groups.
         switch_to(account, &[])?;
         // This keeps sudo and every other setuid program from giving root back.
         rustix::thread::set_no_new_privs(true)?;

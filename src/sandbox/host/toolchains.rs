@@ -1,9 +1,9 @@
 //! Tells which of a workflow job's variables and directories belong to its toolchains.
 //!
-//! The host action lets the worker (the agent that does the job) use what earlier steps have set
-//! up, such as Node or Rust with their caches. These are lists of what is allowed, since a runner's
-//! home and variables hold credentials in more places than anyone could list. Each package
-//! manager's share of them is in `package_managers`.
+//! The host action, which runs on the GitHub runner itself, lets the worker (the agent that does
+//! the job) use what earlier steps have set up, such as Node or Rust with their caches. These are
+//! lists of what is allowed, since a runner's home and variables hold credentials in more places
+//! than anyone could list. Each package manager's share of them is in `package_managers`.
 
 use std::{
     collections::BTreeSet,
@@ -49,6 +49,7 @@ const HOME_DIRS: [&str; 18] = [
     ".rustup", ".local/share/hatch/env", ".virtualenvs",
 ];
 
+/// [`PREFIXES`], and those of the package managers.
 fn prefixes() -> impl Iterator<Item = &'static &'static str> {
     let of_managers = package_managers::all().flat_map(|it| it.on_the_host.variable_prefixes);
     of_managers.chain(&PREFIXES)
@@ -87,7 +88,7 @@ pub fn value_for_the_worker(name: &str, value: &str) -> Option<String> {
 }
 
 /// The directories that the programs on a `PATH` need: its own, those that its links lead to, and
-/// those of the interpreters of its scripts in `home`.
+/// those of the interpreters of its scripts in `home`, the runner's home.
 pub(super) fn program_dirs(path_variable: &OsStr, home: Option<&Path>) -> BTreeSet<PathBuf> {
     let mut dirs = BTreeSet::new();
     for dir in std::env::split_paths(path_variable).filter(|dir| dir.is_absolute()) {
@@ -120,6 +121,7 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
         return None;
     }
     let file = File::open(script).ok()?;
+    // The limit in bytes keeps a binary with no line end from being read whole.
     let line = BufReader::new(file.take(256)).lines().next()?.ok()?;
     Some(line.strip_prefix("#!")?.split_whitespace().next()?.into())
 }
