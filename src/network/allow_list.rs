@@ -32,7 +32,8 @@ impl AllowList {
         }
     }
 
-    /// Allows a host that Foreman found by itself. Only the user can allow this machine.
+    /// Allows a host that Foreman found by itself, unless it is this machine, which only the user
+    /// can allow.
     pub fn learn(&mut self, host: Host) {
         let is_local = match &host {
             Host::Address(address) => is_this_machines(*address),
@@ -49,8 +50,8 @@ impl AllowList {
         self.is_learning || self.patterns.iter().any(|it| it.matches(host))
     }
 
-    /// Whether the allowed `host` may be reached at `address`. If not, returns what has to be
-    /// listed.
+    /// Whether the allowed `host` may be reached at `address`. If not, returns the entry that
+    /// `allowed-hosts` would need.
     pub fn check_address(&self, host: &Host, address: IpAddr) -> Result<(), Host> {
         // `::ffff:127.0.0.1` is loopback too.
         let address = address.to_canonical();

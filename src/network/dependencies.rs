@@ -1,10 +1,11 @@
 //! Finds the hosts that a project gets its packages from, so that a restricted network can allow
 //! them.
 //!
-//! The GitHub Action does this once, after `setup` and before the worker (the coding agent) starts.
-//! The hosts come from the project's lockfiles, from the package managers' configuration and from
-//! the managers themselves. None is built in. A source that cannot be read adds no host and ends no
-//! run: the report names each host that was refused, and the user can allow it.
+//! The GitHub Action does this once, after the user's `setup` script and before the worker (the
+//! coding agent) starts. The hosts come from the project's lockfiles, from the package managers'
+//! configuration and from the managers themselves. None is built in. A source that cannot be read
+//! adds no host and ends no run: the report names each host that was refused, and the user can
+//! allow it.
 
 use std::{
     collections::BTreeSet,
@@ -34,6 +35,7 @@ static REGISTRY_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The hosts that the project at `root` installs from. `files` are its files, relative to `root`.
+/// `exec` is the worker's environment.
 ///
 /// No worker may have written anything here yet, or it could choose the hosts that it reaches.
 pub fn hosts_of_project(root: &Path, files: &[PathBuf], exec: &ExecEnv) -> BTreeSet<Host> {
@@ -91,6 +93,7 @@ fn url_places(path: &Path) -> UrlPlaces {
     file.map_or(UrlPlaces::Nowhere, |it| it.urls)
 }
 
+/// The hosts of the URLs that the file at `path` has in these `places`.
 fn in_file(path: &Path, places: UrlPlaces) -> Vec<Host> {
     match places {
         UrlPlaces::Nowhere => Vec::new(),
@@ -169,6 +172,7 @@ fn in_cargos_cache(cargo_home: &Path) -> Vec<Host> {
     let mut hosts = Vec::new();
     for index in indexes.flatten() {
         let config = read_json(&index.path().join("config.json"));
+        // Without a readable `config.json`, the directory does not count as an index.
         if config.is_null() {
             continue;
         }
@@ -194,6 +198,7 @@ fn ask_package_managers(root: &Path, files: &[PathBuf], exec: &ExecEnv) -> Vec<H
     })
 }
 
+/// The hosts of the URLs that the shell `script` prints.
 fn ask(script: &str, root: &Path, exec: &ExecEnv) -> Vec<Host> {
     // The exit status does not matter: a tool that is not installed prints no URL.
     match reaper::output(&mut exec.shell(script, root), &[]) {

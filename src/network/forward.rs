@@ -1,8 +1,8 @@
-//! Answers one request to the proxy of a restricted network.
+//! Answers one request to the proxy that is a coding agent's only way out of a restricted network.
 //!
 //! A `CONNECT` opens a tunnel, whose content Foreman never sees. A plain HTTP request is sent on.
-//! Either goes through only if its host is allowed, and by way of the upstream proxy if the runner
-//! has one of its own.
+//! Either goes through only if its host is allowed, and by way of the upstream proxy if the GitHub
+//! runner has one of its own.
 
 use std::{
     net::SocketAddr,
@@ -35,7 +35,7 @@ pub(super) struct ProxyForwarder {
     pub allow_list: Mutex<AllowList>,
     /// Takes each refused host once, for the report.
     pub refusals: mpsc::UnboundedSender<Host>,
-    /// The user's own proxy, if there is one.
+    /// Says which requests go through the runner's own proxy, if there is one.
     pub upstream: Matcher,
 }
 
@@ -107,7 +107,8 @@ impl ProxyForwarder {
             None => directly(request, self.addresses(host, port).await?).await,
         };
         let response = response.map_err(Failure::Unreachable)?;
-        // A host is learned only once it has been reached.
+        // While the list is learning, before the agent starts, every host is let through. Only one
+        // that has been reached stays allowed afterwards.
         let mut allow_list = self.allow_list();
         if allow_list.is_learning {
             allow_list.learn(host.clone());
@@ -228,6 +229,7 @@ async fn join(client: OnUpgrade, server: OnUpgrade) -> Result<()> {
 /// the others.
 async fn connect(addresses: Vec<SocketAddr>) -> Result<TcpStream> {
     let mut attempts = JoinSet::new();
+    // `place` is the address's position in the list, from 0.
     for (address, place) in addresses.into_iter().zip(0..) {
         attempts.spawn(async move {
             if place > 0 {

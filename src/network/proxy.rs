@@ -43,8 +43,8 @@ pub struct Learning(Arc<ProxyForwarder>);
 impl Proxy {
     /// Starts a proxy that allows the `listed` hosts.
     ///
-    /// `services` are the names of the job's service containers. `own` is Foreman's environment,
-    /// which may name a proxy of the runner's.
+    /// `services` are the names of the workflow job's service containers. `own` is Foreman's
+    /// environment, which may name a proxy of the runner's.
     pub fn start(listed: Vec<HostPattern>, services: &[&str], own: &Variables) -> Result<Self> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let listener = TcpListener::bind((ADDRESS, 0))
@@ -83,7 +83,7 @@ impl Proxy {
 
     /// Lets every host through, and adds it to the allowed ones, until the result is dropped.
     ///
-    /// Only code that no worker wrote may run meanwhile, such as `setup`.
+    /// Only code that no worker wrote may run meanwhile, such as the user's `setup` script.
     #[must_use]
     pub fn learn(&self) -> Learning {
         self.forwarder.allow_list().is_learning = true;

@@ -2,8 +2,8 @@
 //!
 //! On a restricted network, the worker (the coding agent) and the checks can connect only to
 //! loopback. A database from the workflow's `services` is elsewhere, and its clients know nothing
-//! of HTTP proxies. So Foreman listens on loopback in its place. The proxy's tunnels copy their
-//! bytes with the same functions.
+//! of HTTP proxies. So Foreman listens on loopback in its place. The tunnels of Foreman's own HTTP
+//! proxy copy their bytes with the same functions.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -51,7 +51,8 @@ impl Service {
     /// Gives each service a loopback address under its own name, for the rest of the life of the
     /// action's container.
     pub async fn bring_to_loopback(services: &[Self], background: &Background) -> Result<()> {
-        // Each has an address of its own, since two services may use the same port.
+        // Each has a loopback address of its own, 127.71.0.N, since two services may use the same
+        // port.
         for (service, number) in services.iter().zip(1..=u8::MAX) {
             let relayed = service.relay_from(Ipv4Addr::new(127, 71, 0, number), background);
             relayed.await.with_context(|| {

@@ -1,8 +1,9 @@
-//! The proxy variables, such as `HTTPS_PROXY`, on a restricted network.
+//! The proxy variables, such as `HTTPS_PROXY`, on a restricted network: one whose only way out is
+//! Foreman's proxy to the allowed hosts.
 //!
-//! Those that the runner gave Foreman name the upstream proxy, through which allowed traffic goes
-//! on. Those that Foreman gives the worker (the coding agent) and the checks name Foreman's own
-//! proxy, and the local names that need none.
+//! Those that the GitHub runner gave Foreman name the upstream proxy, through which allowed traffic
+//! goes on. Those that Foreman gives the worker (the coding agent) and the checks name Foreman's
+//! own proxy, and the local names that need none.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -14,7 +15,8 @@ use crate::{process::ExecEnv, settings::Variables};
 /// What `NO_PROXY` always lists.
 ///
 /// Not every program understands a range, so the addresses that tests use most are listed too. The
-/// last is a cloud's metadata service, which `setup` may need and no proxy can stand in for.
+/// last is a cloud's metadata service, which the user's `setup` script may need and no proxy can
+/// stand in for.
 const ALWAYS_DIRECT: [&str; 10] = [
     "localhost",
     ".localhost",
@@ -83,7 +85,8 @@ pub fn local_proxy_ports(variables: &Variables) -> Result<Vec<u16>> {
     Ok(ports)
 }
 
-/// The names and addresses that lead to loopback, with those of the job's `services`.
+/// The names and addresses that lead to loopback, with `services`, the names of the workflow job's
+/// service containers.
 pub(super) fn local_names(services: &[&str]) -> Vec<String> {
     let hosts_file = fs_err::read_to_string("/etc/hosts").unwrap_or_else(|error| {
         // The usual names are built in, so a run can do without the file.

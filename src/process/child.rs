@@ -1,9 +1,9 @@
 //! A running program that is not trusted to read, to stop writing, or to close its pipes.
 //!
-//! The coding agent, the project's `setup` and `verify` commands and other long programs each run
-//! as a [`Child`]. None of its calls can be held up by what the program does: input is queued,
-//! output comes in chunks, and an exit is noticed even while a background process keeps the pipes
-//! open.
+//! The coding agent, the project's commands that install (`setup`) and test (`verify`), and other
+//! long programs each run as a [`Child`]. None of its calls can be held up by what the program
+//! does: input is queued, output comes in chunks, and an exit is noticed even while a background
+//! process keeps the pipes open.
 
 use std::{
     io,
@@ -34,11 +34,12 @@ use crate::{clock, model::Exit};
 
 /// A variable that is set for every [`Child`].
 ///
-/// Foreman's plugins see it, and stay silent in an agent that Foreman itself has started.
+/// Foreman also has plugins that run inside an agent. They see it, and stay silent in an agent that
+/// Foreman itself has started.
 pub const SUPERVISED: &str = "FOREMAN_SUPERVISED";
-/// The most that one read of a pipe takes.
+/// The most bytes that one read of a pipe takes.
 const CHUNK: usize = 64 * 1024;
-/// The most that a pipe can hold by default (`pipe-max-size` in pipe(7)).
+/// The most bytes that a pipe can hold by default (`pipe-max-size` in pipe(7)).
 ///
 /// Anything beyond it was written by a descendant, after the program's exit.
 const CAPACITY: usize = 1024 * 1024;
@@ -47,7 +48,8 @@ const CAPACITY: usize = 1024 * 1024;
 pub struct Child {
     process: tokio::process::Child,
     pid: u32,
-    /// Keeps the program from being ended as an orphan. It is `None` once nothing waits for it.
+    /// Keeps the program from being ended as an orphan, a process that no part of Foreman waits
+    /// for. It is `None` once nothing waits for it.
     tracked: Option<TrackedChild>,
     /// The queue of input, until stdin is closed.
     stdin: Option<mpsc::UnboundedSender<Vec<u8>>>,
@@ -81,6 +83,7 @@ impl Child {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        // The watchdog is a second process, which ends the program if Foreman is killed.
         watchdog::mark(&mut command);
         // SAFETY: `detach` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(detach) };
@@ -193,7 +196,8 @@ impl Child {
         }
     }
 
-    /// Ends the program and all that it left behind, giving them a moment to clean up.
+    /// Ends the program and all that it left behind, giving them a moment to clean up. Every other
+    /// orphan ends with them.
     pub async fn end_with_descendants(mut self) {
         self.tracked = None;
         reaper::kill_orphans().await;
@@ -244,7 +248,8 @@ impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
         &self.buffer[..length]
     }
 
-    /// What is already in the pipe, without waiting for more.
+    /// What is already in the pipe, without waiting for more. It stops at [`CAPACITY`], so that a
+    /// descendant that goes on writing cannot hide the exit.
     fn read_after_exit(&mut self) -> Option<&[u8]> {
         if self.read_after_exit >= CAPACITY {
             return None;

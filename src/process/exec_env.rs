@@ -1,8 +1,9 @@
 //! Who a program runs as, and what it sees of the environment.
 //!
 //! Every program that Foreman starts for a run is made by an [`ExecEnv`]. Locally that is the
-//! user's own account, with Foreman's tokens taken out of the environment. In the actions the
-//! worker, and all that it wrote, runs under an account of its own and within a [`Confinement`].
+//! user's own account, with Foreman's tokens taken out of the environment. In the GitHub Actions
+//! the worker (the coding agent), and all that it wrote, runs under an account of its own and
+//! within a [`Confinement`].
 
 use std::{
     collections::BTreeMap,
@@ -196,6 +197,7 @@ impl ExecEnv {
     /// Whether the shell knows `name`, as a program, a builtin or a keyword.
     pub fn has_command(&self, name: &str, dir: &Path) -> bool {
         let script = format!("command -v -- {}", shell_words::quote(name));
+        // The empty slice is the shell's input.
         let output = reaper::output(&mut self.strict_shell(&script, dir), &[]);
         // Without bash nothing is known, and the command itself will say what it lacks.
         let is_found = output.map_or(true, |output| output.status.success());

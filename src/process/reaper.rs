@@ -3,10 +3,10 @@
 //! Agents give each tool its own session, so a signal to a process group misses them (seen in
 //! Claude Code 2.1.358, Codex 0.177 and others). Foreman is a *subreaper* instead: a process whose
 //! parent dies becomes Foreman's child (`PR_SET_CHILD_SUBREAPER` in prctl(2)), so all that a worker
-//! started can be found below Foreman.
+//! (a coding agent) started can be found below Foreman.
 //!
 //! An *orphan* here is a descendant that no part of Foreman waits for. Orphans are ended after a
-//! turn or a check, and all descendants at the end of a run.
+//! worker's reply or a check, and all descendants at the end of a run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -33,11 +33,11 @@ use super::{table::ProcessTable, watchdog};
 /// The time between SIGTERM and SIGKILL.
 ///
 /// It is long enough for git to remove its lock files, and short enough for the 7.5 seconds that a
-/// cancelled step has (`ProcessInvoker.cs` in actions/runner).
+/// cancelled step of a GitHub workflow has (`ProcessInvoker.cs` in actions/runner).
 const GRACE: Duration = Duration::from_millis(700);
 /// How long Foreman keeps trying to end its descendants.
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
-/// How often a short program's caller is asked whether it is to be stopped.
+/// How often [`output_to`] looks whether its `stop` has been cancelled.
 const STOP_CHECK: Duration = Duration::from_millis(50);
 /// How often new descendants are ended while cancelled work winds down.
 const KILL_INTERVAL: Duration = Duration::from_millis(20);
@@ -106,7 +106,7 @@ pub(super) fn spawn<C>(
     Ok((child, TrackedChild(pid)))
 }
 
-/// Runs a short, trusted program to its end.
+/// Runs a short, trusted program to its end, with `input` on its stdin.
 pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     output_to(command, input, Stdio::piped(), None)
 }
@@ -130,6 +130,7 @@ pub fn output_to(
         .stdout(stdout)
         .stderr(Stdio::piped())
         .process_group(0);
+    // The watchdog is a second process, which ends the program if Foreman is killed.
     watchdog::mark(command);
     let (mut child, _tracked) = spawn(|| {
         let child = command.spawn()?;
@@ -225,6 +226,7 @@ pub async fn interruptible<T: Send + 'static>(
     cancel: &CancellationToken,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    // Work that is cancelled midway gets `STOP_TIMEOUT` to wind down, and its result is dropped.
     if !cancel.is_cancelled() {
         let mut work = pin!(crate::util::blocking(work));
         tokio::select! {
@@ -249,6 +251,7 @@ async fn keep_killing() {
     }
 }
 
+/// Sends SIGTERM, and after [`GRACE`] SIGKILL, until no process in `scope` is left.
 async fn end_descendants(scope: KillScope) {
     let began = Instant::now();
     let mut signalled = BTreeMap::new();
@@ -266,7 +269,8 @@ async fn end_descendants(scope: KillScope) {
     tracing::warn!("a process that the worker started could not be ended");
 }
 
-/// Sends `signal` to each descendant that has not had it. Returns whether any was still alive.
+/// Sends `signal` to each descendant that has not had it. `signalled` holds the last signal that
+/// each was sent, by process id. Returns whether any was still alive.
 fn signal_descendants(
     scope: KillScope,
     signal: Signal,

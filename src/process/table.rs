@@ -1,8 +1,8 @@
 //! The system's processes at one moment.
 //!
-//! Foreman and its watchdog process read this table to find the programs that a run has left
-//! behind, which they then end. Processes come and go while it is read, so both read it again until
-//! none is left.
+//! Foreman, and the watchdog process that cleans up if Foreman is killed, read this table to find
+//! the programs that a run has left behind, which they then end. Processes come and go while it is
+//! read, so both read it again until none is left.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,7 @@ impl ProcessTable {
             .ok();
         if let Some(system) = &mut system {
             let all = ProcessesToUpdate::All;
+            // `false` keeps dead processes listed, but a new `System` has none. Tasks are threads.
             system.refresh_processes_specifics(all, false, details.without_tasks());
         }
         Self(system)
@@ -73,8 +74,8 @@ impl ProcessTable {
             .is_some_and(|process| process.status() == ProcessStatus::Zombie)
     }
 
-    /// When the process started, which tells it from a later one with the same id. `None` if it is
-    /// gone.
+    /// When the process started, in seconds since the Unix epoch, which tells it from a later one
+    /// with the same id. `None` if it is gone.
     pub fn start_time(&self, pid: u32) -> Option<u64> {
         self.get(pid).map(Process::start_time)
     }

@@ -68,7 +68,8 @@ impl Tail {
         if start == 0 && !self.is_cut {
             return text::lossy(kept);
         }
-        // The cut may have split a secret, and the redactor would not know the part that is left.
+        // The cut may have split a secret, and the part that is left would not be recognised. So
+        // the text starts at the first white space.
         let whole_words = kept.find_byteset(b" \t\r\n").unwrap_or(kept.len());
         format!("…{}", text::lossy(&kept[whole_words..]))
     }

@@ -24,7 +24,7 @@ use nix::{
 
 use super::table::ProcessTable;
 
-/// The hidden command that runs [`watch`].
+/// The hidden subcommand of `foreman` that runs [`watch`].
 pub const COMMAND: &str = "watchdog";
 /// The environment variable that marks the descendants of one Foreman.
 const VARIABLE: &str = "FOREMAN_PROCESS_TREE";
@@ -137,7 +137,8 @@ impl Watched {
         }
     }
 
-    /// Ends the watched processes, and those whose environment has `assignment`.
+    /// Ends the watched processes, and those whose environment has `assignment`, which is
+    /// `NAME=value`.
     fn end_all(&mut self, assignment: &str) {
         let began = Instant::now();
         while began.elapsed() < KILL_TIMEOUT {
