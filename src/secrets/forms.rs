@@ -1,7 +1,8 @@
 //! Lists the forms in which a known secret may turn up: encoded, cut into lines, or in part.
 //!
 //! Programs seldom print a secret just as it is. It appears in a URL, in JSON or in a base64
-//! header, or a log cuts it short. The redactor searches for each of these forms as a plain string.
+//! header, or a log cuts it short. The redactor, which masks secrets, searches for each of these
+//! forms as a plain string.
 
 use base64::{Engine, engine::general_purpose as b64};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -41,6 +42,7 @@ fn encodings(value: &str) -> Vec<String> {
     let json = Value::from(value).to_string();
     let mut forms = vec![
         value.to_owned(),
+        // This is the JSON string without its quotes.
         json[1..json.len() - 1].to_owned(),
         url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
         utf8_percent_encode(value, RESERVED_IN_URLS).to_string(),

@@ -2,7 +2,7 @@
 //!
 //! At the start of a run, `variable.rs` picks the secrets out of the environment and of `.env`
 //! files. A [`Redactor`] made from those then masks all outside text before it is stored, shown to
-//! a model or posted. It also finds the secrets that the work would commit.
+//! a model or posted. It also finds the secrets that an agent's changes would commit.
 
 mod forms;
 mod name;

@@ -1,7 +1,8 @@
 //! Classifies an environment variable's name by how strongly it points to a secret.
 //!
-//! A name alone never decides. A false secret blocks honest work, since no change that holds one is
-//! delivered. So the [`NameKind`] only sets how random the value has to look, in `variable.rs`.
+//! A name alone never decides. A value that is wrongly taken for a secret blocks honest work, since
+//! Foreman delivers no change that holds one. So the [`NameKind`] only sets how random the value
+//! has to look, in `variable.rs`.
 
 /// How strongly a name points to a secret.
 #[derive(Clone, Copy, Debug, PartialEq)]

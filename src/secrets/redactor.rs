@@ -119,7 +119,8 @@ fn mask_of_the_same_length(secret: &[u8]) -> impl Iterator<Item = u8> {
     })
 }
 
-/// Free text with its secrets masked. It comes from a `Redactor`, or from a stored timeline.
+/// Free text with its secrets masked. It comes from a `Redactor`, or from a stored timeline, the
+/// file of a run's events.
 ///
 /// Every field of an event that holds other people's text has this type, so none can be forgotten,
 /// and tags and ids are never touched. Text is shortened only in this form, because half a secret

@@ -1,8 +1,8 @@
 //! Finds tokens and private keys by their shape, without knowing their values.
 //!
-//! A match is masked in all output, and keeps work from being delivered. So each shape has a prefix
-//! that its issuer uses for live credentials alone. Test keys and JSON web tokens, which fixtures
-//! are full of, are not listed.
+//! A match is masked in all output, and an agent's change that holds one is not delivered. So each
+//! shape has a prefix that its issuer uses for live credentials alone. Test keys and JSON web
+//! tokens, which fixtures are full of, are not listed.
 
 use std::{ops::Range, sync::LazyLock};
 

@@ -9,6 +9,7 @@ use std::path::Path;
 
 /// The characters that divide a value into segments, each of which is judged alone.
 const SEPARATORS: &str = "-_./:,;@= \t\r\n|*%()[]{}<>\"'";
+/// A longer run of letters in one case is no word.
 const MAX_WORD_BYTES: usize = 20;
 /// The longest run of consonants in a word. `https` is a word, and so is `strengths`.
 const MAX_CONSONANTS_IN_A_ROW: usize = 5;
@@ -35,7 +36,8 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || segments(value).all(is_filler)
 }
 
-/// Whether `segment` is a placeholder's word, a row of `x` or a short number. Digits may follow.
+/// Whether `segment` is a placeholder's word, a row of `x` or a number of up to four digits. Digits
+/// may follow.
 fn is_filler(segment: &str) -> bool {
     let word = segment.trim_end_matches(|c: char| c.is_ascii_digit());
     let word = word.to_ascii_lowercase();
@@ -66,11 +68,13 @@ fn segments(value: &str) -> impl Iterator<Item = &str> {
 fn is_word_or_number(segment: &str) -> bool {
     let letters = segment.trim_matches(|c: char| c.is_ascii_digit());
     let digits = segment.len() - letters.len();
+    // Two bytes are too few to look random.
     if letters.is_empty() || segment.len() <= 2 {
         return true;
     }
     let has_one_case =
         !letters.chars().any(char::is_uppercase) || !letters.chars().any(char::is_lowercase);
+    // A word may have as many digits at its ends as a year has.
     if digits > 4 || !letters.chars().all(char::is_alphanumeric) {
         false
     } else if !letters.is_ascii() {
@@ -93,7 +97,8 @@ fn is_camel_case(text: &str) -> bool {
         .into_iter()
         .partition(|piece| is_a_camel_case_word(piece));
     let letters = words.concat();
-    // About one random letter in four is a vowel, and real words together have more.
+    // About one random letter in four is a vowel, and real words together have more: at least three
+    // in ten are required.
     let has_enough_vowels = letters.matches(is_vowel).count() * 10 >= letters.len() * 3;
     others.len() <= 1 && letters.len() * 2 > text.len() && (has_enough_vowels || words.len() == 1)
 }

@@ -1,8 +1,8 @@
 //! Picks the secrets out of environment variables and `.env` files, before a run starts.
 //!
 //! The name and the value decide together: the more a name points to a secret, the less random the
-//! value has to look. A false secret would be masked everywhere and would block honest work. So of
-//! a URL, a connection string or JSON, only the password or the key inside counts.
+//! value has to look. A false secret would be masked everywhere and would block an agent's honest
+//! changes. So of a URL, a connection string or JSON, only the password or the key inside counts.
 
 use std::{path::Path, sync::LazyLock};
 
@@ -16,7 +16,8 @@ use super::{forms::MIN_SECRET_BYTES, name::NameKind, shapes, value};
 /// A password that is one lower-case word of up to this length is no secret.
 /// `POSTGRES_PASSWORD=postgres` must not turn every mention of Postgres into a leak.
 const MAX_PLAIN_WORD_BYTES: usize = 15;
-/// Under the name of a token, words of up to this length are no secret. More are a passphrase.
+/// Under the name of a token, a value of words up to this length is no secret. A longer one is a
+/// passphrase.
 const MAX_NAME_BYTES: usize = 19;
 /// A part of a URL that is this long, and is no word, is its key.
 const MIN_URL_KEY_BYTES: usize = 16;
@@ -37,13 +38,14 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 pub enum VariableSource {
     /// It is one of many, and a secret only if its name or its value says so.
     Environment,
-    /// The user chose it, in `pass-env` or an `.env` file. It is a secret unless it plainly is
-    /// none.
+    /// The user chose it, in an `.env` file or in `pass-env`, the setting that passes variables on
+    /// to the agent. It is a secret unless it plainly is none.
     Chosen,
 }
 
 /// The secrets that a variable holds: its whole value, or parts such as the password in a URL.
 pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<String> {
+    // A `Neutral` name says nothing, a `Hint` may mean a secret, and an `Ordinary` one means none.
     let kind = match NameKind::of(name) {
         NameKind::Neutral if source == VariableSource::Chosen => NameKind::Hint,
         kind => kind,

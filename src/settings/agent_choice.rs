@@ -12,9 +12,11 @@ pub struct AgentChoice {
     pub kind: WorkerKind,
     /// The model to ask for. `None` leaves that to the agent.
     pub model: Option<String>,
-    /// The user's extra arguments. An agent's adapter may pass fewer to a verifier or a judge.
+    /// The user's extra arguments. The code that drives an agent may pass fewer to a verifier or a
+    /// judge.
     pub args: Vec<String>,
-    /// The shell command that starts an agent of the kind `command` or `acp`.
+    /// The shell command that starts an agent of the kind `command` (any program) or `acp` (one
+    /// that speaks the Agent Client Protocol).
     pub command: Option<String>,
     /// The version for the GitHub Action to install. `None` is the one that Foreman is tested with.
     pub version: Option<String>,

@@ -2,7 +2,8 @@
 //!
 //! A credential comes from an environment variable or from an input of the GitHub Action, and the
 //! inputs in `action.yml` are made from this list. Credentials stay out of `Settings`, which is
-//! recorded with each run. The *worker* is the agent that does the job.
+//! recorded with each run. The *worker* is the agent that does the job, the *judge* answers yes/no
+//! questions about the run, and the *writer* words the message that sends a worker back.
 
 /// A key or token, and the two ways to give it.
 pub struct Credential {

@@ -2,7 +2,7 @@
 //!
 //! Both are YAML maps from the name of a setting to its value. They are read with serde visitors
 //! and not with a derived struct, so that each mistake is reported with its line and some advice.
-//! The values stay as text, since flags and inputs may still override them.
+//! The values stay as text, since flags and the GitHub Action's inputs may still override them.
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
@@ -32,8 +32,9 @@ pub struct Parsed {
     /// The settings that could also be given in another way.
     pub layer: SettingsLayer,
     /// The probability at which each of the judge's questions counts as a yes, by the question's
-    /// id.
+    /// id. The judge is the model that answers yes/no questions about a run.
     pub thresholds: BTreeMap<String, Probability>,
+    /// The user's own questions for the judge.
     pub questions: Vec<CustomQuestion>,
 }
 
@@ -208,8 +209,8 @@ impl Visitor<'_> for Key<'_> {
 struct ValueOf<'a>(&'a str);
 
 impl ValueOf<'_> {
-    /// Tries `given` on a throwaway `Settings`, so that a bad value fails here, where its line is
-    /// known.
+    /// Tries `given`, the value as it was written, on a throwaway `Settings`, so that a bad value
+    /// fails here, where its line is known.
     fn check<E: de::Error>(self, given: Given) -> Result<Given, E> {
         if !given.is_unset() {
             Settings::default()

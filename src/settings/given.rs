@@ -1,7 +1,7 @@
 //! Settings as a person wrote them, before they have a type, and the message for a misspelt name.
 //!
-//! Flags, action inputs and the settings files each give a [`SettingsLayer`]. The layers are laid
-//! over the defaults one by one, and only then is each value parsed.
+//! Flags, the GitHub Action's inputs and the settings files each give a [`SettingsLayer`]. The
+//! layers are laid over the defaults one by one, and only then is each value parsed.
 
 use std::{collections::BTreeMap, fmt};
 

@@ -1,9 +1,9 @@
 //! Lays the sources of settings over each other, and checks the result.
 //!
 //! From the lowest to the highest, they are the defaults, the user's own file, the repository's
-//! file, and the flags or action inputs. The GitHub Action, which has no user's file, calls
-//! [`load`]. A local run goes through [`Sources`], which is saved with it so that `foreman resume`
-//! has the same settings.
+//! file, and the flags or action inputs. What one source sets is a *layer*. The GitHub Action,
+//! which has no user's file, calls [`load`]. A local run goes through [`Sources`], which is saved
+//! with it so that `foreman resume` has the same settings.
 
 use std::path::Path;
 
@@ -23,10 +23,10 @@ pub const JOB_LIMIT: usize = 512 * 1024;
 const JOB: &str = "job";
 const JOB_FILE: &str = "job-file";
 
-/// Lays the text of the settings `file`, and then the flags or inputs, over `defaults`.
+/// Lays the text of the settings `file`, and then the `given` flags or inputs, over `defaults`.
 ///
-/// `read_job` reads `job-file`. A relative one from the file is under `root`, and one from a flag
-/// is passed as it is.
+/// `read_job` reads `job-file`. A relative path from the file is under `root`, the checkout, and
+/// one from a flag is passed as it is.
 pub fn load(
     defaults: Settings,
     root: &Path,
@@ -68,8 +68,8 @@ pub fn load(
 /// `higher` are the layers above that file, with the highest first.
 fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings> {
     let mut file = file::parse(text, Owner::User)?;
-    // The user's URL, model and command are for the user's kind of judge. Another kind would send
-    // its own key to that URL.
+    // The judge is the model that answers questions about the run. The user's URL, model and
+    // command are for the user's kind of judge. Another kind would send its own key to that URL.
     if let Some(chosen) = higher.into_iter().find_map(judge_in)
         && judge_in(&file.layer).is_some_and(|own| own != chosen)
     {
@@ -87,7 +87,8 @@ fn judge_in(layer: &SettingsLayer) -> Option<String> {
     Some(layer.get("judge")?.to_string().to_lowercase())
 }
 
-/// Lays `file` over `settings`. Its thresholds and questions replace only those with the same id.
+/// Lays `file` over `settings`. Its thresholds and questions for the judge replace only those with
+/// the same id.
 fn apply_file(settings: &mut Settings, file: Parsed) -> Result<()> {
     settings.thresholds.extend(file.thresholds);
     settings
@@ -160,7 +161,8 @@ fn check(settings: &Settings) -> Result<()> {
     );
     let prefix = &settings.branch_prefix;
     ensure!(
-        // libgit2 gives an error for a name that it cannot even take, such as one with a NUL.
+        // libgit2 gives an error for a name that it cannot even take, such as one with a NUL. `key`
+        // stands for the rest of a branch's name.
         git2::Branch::name_is_valid(&format!("{prefix}key")).unwrap_or(false)
             && !prefix.starts_with("refs/"),
         "`branch-prefix` must be the start of a branch's name, such as `bot/`, not `{prefix}`"
@@ -209,7 +211,7 @@ impl Sources {
 
     /// Lays `flags` over those that are there.
     pub fn override_with(&mut self, flags: &SettingsLayer) {
-        // One layer may not have both, and the saved job would be in the way.
+        // One layer may not have both `job` and `job-file`, and the saved job would be in the way.
         if flags.contains_key(JOB_FILE) {
             self.flags.remove(JOB);
         }

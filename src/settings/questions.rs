@@ -51,7 +51,7 @@ pub struct CustomQuestion {
 pub enum CustomQuestionRole {
     /// A yes is a sign of trouble, on which Foreman steps in.
     Warning,
-    /// The run cannot FINISH without a yes.
+    /// The run cannot end in FINISH, its good outcome, without a yes.
     Gate,
 }
 
@@ -111,8 +111,9 @@ fn built_in() -> Vec<Question> {
     questions.into()
 }
 
-/// The threshold of a question for which the user sets none. A question about progress has no
-/// threshold.
+/// The threshold of a question for which the user sets none. A question about progress has none,
+/// since its answer is only shown. `CallsVerifier` is the kind whose yes has an agent review the
+/// work.
 fn default_threshold(kind: QuestionKind) -> Option<f64> {
     match kind {
         QuestionKind::Gate => Some(0.75),

@@ -3,6 +3,11 @@
 //! The flags, the GitHub Action's inputs, the keys of the settings files, the JSON Schema and the
 //! reference page are all made from this table. After a change, `UPDATE=1 cargo test reference`
 //! rewrites the generated files.
+//!
+//! The *worker* is the agent that does the job, and the *verifier* reviews its work. The *judge*
+//! answers yes/no questions about the run, and the *writer* words the message that sends a worker
+//! back. A run ends in FINISH, or in ESCALATE, with a question for a person. The *base* is the
+//! commit that the work is measured from.
 
 use std::{
     collections::BTreeMap,
@@ -97,7 +102,8 @@ macro_rules! settings {
                 }),+]
             }
 
-            /// These settings as a timeline records them, with the secrets in their text masked.
+            /// These settings as a timeline, the file of a run's events, records them, with the
+            /// secrets in their text masked.
             pub fn to_record(&self, redactor: &Redactor) -> serde_json::Result<RunConfig> {
                 let mut redacted = self.clone();
                 $(redacted.$field.redact(redactor);)+
@@ -108,7 +114,8 @@ macro_rules! settings {
                 serde_json::from_value(serde_json::to_value(redacted)?)
             }
 
-            /// Parses `given` into the setting `name`. An error ends the sentence "NAME must be …".
+            /// Parses `given`, a value as the user wrote it, into the setting `name`. An error ends
+            /// the sentence "NAME must be …".
             pub(super) fn set(&mut self, name: &str, given: &Given) -> Result<(), String> {
                 match name.replace('-', "_").as_str() {
                     $(stringify!($field) => self.$field = SettingValue::from_given(given)?,)+

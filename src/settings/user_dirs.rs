@@ -5,12 +5,14 @@
 
 use std::path::PathBuf;
 
-/// The directory of the user's own settings file, and of the list of trusted repositories.
+/// The directory of the user's own settings file, and of the list of repositories that the user has
+/// marked with `foreman trust`.
 pub fn config_dir() -> Option<PathBuf> {
     own_dir("XDG_CONFIG_HOME", ".config")
 }
 
-/// The directory of the plugins' sessions, and of the runs that belong to no repository.
+/// The directory of the runs that belong to no repository, and of the sessions that Foreman watches
+/// as a plugin inside the user's own agent.
 pub fn state_dir() -> Option<PathBuf> {
     own_dir("XDG_STATE_HOME", ".local/state")
 }

@@ -1,8 +1,8 @@
 //! The types that a setting can have, and how each is parsed from text.
 //!
 //! Flags and action inputs are always text, and the settings files are turned into text too. So one
-//! parser for each type serves them all. Empty text leaves a setting as a lower source has set it,
-//! and the word `none` is how to clear a list or a limit.
+//! parser for each type serves them all. Empty text leaves a setting as a source of lower
+//! precedence has set it, and the word `none` is how to clear a list or a limit.
 
 use std::str::FromStr;
 
@@ -34,7 +34,7 @@ pub trait SettingValue: Sized {
     /// Parses text that has been trimmed.
     fn from_text(text: &str) -> Result<Self, String>;
 
-    /// Parses text, or a YAML sequence if the type is a list.
+    /// Parses a value as the user wrote it: text, or a YAML sequence if the type is a list.
     fn from_given(given: &Given) -> Result<Self, String> {
         match given {
             Given::Text(text) => Self::from_text(text.trim()),

@@ -1,7 +1,7 @@
 //! Foreman's own environment variables, and the secrets among them.
 //!
 //! They are read once and passed around as a value, to which the GitHub Action adds the keys that
-//! it was given as inputs. The run's redactor is made from them.
+//! it was given as inputs. The run's redactor, which masks secrets in text, is made from them.
 
 use std::collections::BTreeMap;
 
@@ -53,8 +53,8 @@ impl Variables {
         self.other_secrets.extend(secrets);
     }
 
-    /// The secrets in the variables that the user chose to pass on, which count under any name that
-    /// does not explain them.
+    /// The secrets in the variables that the user chose to pass on to the agent, whose names are
+    /// `chosen`. A random-looking value counts here even if its name does not suggest a secret.
     pub fn secrets_in(&self, chosen: &[String]) -> Vec<String> {
         let values = chosen
             .iter()
@@ -68,7 +68,8 @@ impl Variables {
     pub fn secrets(&self) -> Vec<String> {
         let mut found = self.other_secrets.clone();
         for (name, value) in self.iter() {
-            // A credential may well be made of words, so it is judged as a password is.
+            // One of Foreman's own keys or tokens may well be made of words, so it is judged as a
+            // password is.
             let is_credential = CREDENTIALS.iter().any(|it| it.variable == name);
             let name = if is_credential { "PASSWORD" } else { name };
             found.extend(secrets::in_variable(
