@@ -1,7 +1,8 @@
 //! An async runtime on a thread of its own, for Foreman's proxies.
 //!
-//! The supervisor runs on a single thread. The proxies that carry an agent's model calls and other
-//! traffic run here instead, so that the supervisor's work never delays a request.
+//! The supervisor, the loop that watches a coding agent, runs on a single thread. The proxies that
+//! carry an agent's model calls and other traffic run here instead, so that the supervisor's work
+//! never delays a request.
 
 use std::{io, net::TcpListener};
 

@@ -1,7 +1,8 @@
 //! Time that stands still while Foreman is suspended.
 //!
-//! Every limit on a worker, a check or a run goes by this clock. Otherwise Ctrl-Z, or a laptop or
-//! virtual machine that sleeps, would look like a program that has been silent all that time.
+//! Every time limit on a coding agent, a check or a whole run goes by this clock. Otherwise Ctrl-Z,
+//! or a laptop or virtual machine that sleeps, would look like a program that has been silent all
+//! that time.
 //!
 //! Tests of the whole binary supply the time, so that they need not sit through it. They name a file
 //! in the variable `FOREMAN_TEST_CLOCK`. Each line of that file moves the clock ahead by so many
@@ -48,6 +49,8 @@ impl Clock {
         }
     }
 
+    /// This clock's time when the system's is `system`. A long gap since the last read counts as
+    /// suspension, less the one tick that would have passed anyway.
     fn read(&mut self, system: Instant) -> Instant {
         let gap = system - self.last_read;
         if gap > LONGEST_GAP {
@@ -86,7 +89,8 @@ pub fn pause(usual: Duration) -> Duration {
     }
 }
 
-/// The pause before the first retry of a request to GitHub or a model. Each later one is twice as long.
+/// The pause before the first retry of a request to GitHub or a model. Each later one is twice as
+/// long.
 pub fn first_back_off() -> Duration {
     pause(Duration::from_millis(500))
 }

@@ -1,5 +1,5 @@
 //! Foreman runs a coding agent on a checkout while nobody watches, and ends in FINISH, with
-//! evidence, or in ESCALATE, with the work saved and a question for a person.
+//! evidence that the job is done, or in ESCALATE, with the work saved and a question for a person.
 //!
 //! Start with `docs/architecture.md`. The library is not a stable API: a module is public only
 //! because the binary, a test or the benchmark needs it.

@@ -166,8 +166,8 @@ pub enum PathKind {
     Cache,
     /// Python's compiled modules.
     Bytecode,
-    /// What a tool records about its last runs. Unlike a cache, it is not left out of the work
-    /// unseen, since it may be the input of a test.
+    /// What a tool records about its last runs. Unlike a cache, it is not silently left out of an
+    /// agent's changes, since it may be the input of a test.
     ToolState,
     /// A directory of a build's results.
     BuildOutput,
@@ -272,7 +272,8 @@ pub fn is_cached(path: &str) -> bool {
     along(path).any(|known| matches!(known.kind, Cache | Bytecode) && known.certainty == Always)
 }
 
-/// What a directory is, going by a marker in it. `has_entry` says whether it holds a name.
+/// What a directory is, going by one of [`MARKERS`] in it. `has_entry` says whether it holds a
+/// name.
 pub fn by_marker(has_entry: impl Fn(&str) -> bool) -> Option<PathKind> {
     let marker = MARKERS.iter().find(|marker| has_entry(marker.pattern))?;
     Some(marker.kind)
@@ -310,6 +311,7 @@ pub fn is_in_test_data(path: &str, at_least: Certainty) -> bool {
     let dirs = path.rsplit_once('/').map_or("", |(dirs, _)| dirs);
     let mut is_below_tests = false;
     for name in dirs.split('/') {
+        // A name that is not listed gives `None`, which is less than any `Some`.
         if as_test_data_dir(name) >= Some(at_least) {
             return true;
         }
@@ -342,6 +344,7 @@ fn as_test_data_dir(name: &str) -> Option<Certainty> {
     Some(row.certainty)
 }
 
+/// A row for `pattern`, which names a directory if it ends in `/`.
 const fn name(pattern: &'static str, kind: PathKind, certainty: Certainty) -> KnownName {
     if let [.., b'/'] = pattern.as_bytes() {
         return directory(pattern.split_at(pattern.len() - 1).0, kind, certainty);

@@ -30,6 +30,8 @@ impl TempDir {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let lock = File::open(unlocked.path())?;
+        // Where no lock can be taken, `remove_abandoned` cannot take one either, and so removes
+        // nothing.
         if let Err(error) = lock.lock() {
             tracing::debug!("this file system has no locks: {error}");
         }

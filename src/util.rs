@@ -14,7 +14,7 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
-/// Opens a file that a worker may have replaced with a link or a pipe.
+/// Opens a file that a coding agent may have replaced with a link or a pipe.
 ///
 /// It is `None` unless `path` is a regular file that can be read.
 pub fn open_plain_file(path: &Path) -> Option<File> {
@@ -28,7 +28,7 @@ pub fn open_plain_file(path: &Path) -> Option<File> {
         Ok((metadata, file)) if metadata.is_file() => Some(file),
         Ok(_) => None,
         Err(error) if error.kind() == ErrorKind::NotFound => None,
-        // A link is refused with an error too. What a worker did to a file must not end the run.
+        // A link is refused with an error too. What an agent did to a file must not end the run.
         Err(error) => {
             tracing::debug!("cannot open {}: {error}", path.display());
             None

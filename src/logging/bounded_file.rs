@@ -19,7 +19,7 @@ const KEPT_START: usize = MAX_BYTES / 8;
 const KEPT_END: usize = MAX_BYTES / 2;
 const GAP: &[u8] = b"[The log was full, so lines are left out here.]\n";
 
-/// Where the lines go. They wait in memory until there is a run directory.
+/// Where the lines go. They wait in memory until there is a file, whose `length` is in bytes.
 pub(super) enum BoundedFile {
     Pending(Vec<u8>),
     Open { file: File, length: usize },
@@ -36,8 +36,8 @@ impl BoundedFile {
         let length = file.metadata()?.len() as usize;
         match std::mem::replace(self, Self::Open { file, length }) {
             Self::Pending(lines) => self.append(&lines),
-            // The worker has deleted the run directory, but the lines can still be read from the
-            // open file.
+            // The earlier file has no link left, as when the coding agent has deleted the run's
+            // directory. But the lines can still be read from the open file.
             Self::Open { mut file, .. } if file.metadata()?.nlink() == 0 => {
                 let mut lines = Vec::new();
                 file.rewind()?;

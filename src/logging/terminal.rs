@@ -12,7 +12,7 @@ use std::{
 };
 
 /// The most writes that may wait. Beyond this the oldest are dropped: a run's events are still in
-/// its timeline, and its warnings in `debug.log`.
+/// its timeline file, and its warnings in `debug.log`.
 const MAX_WAITING: usize = 4096;
 /// A reader that takes nothing for this long is not waited for.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -22,7 +22,9 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     is_writing: false,
     is_stalled: false,
 });
+/// Signalled when a write is queued or has ended.
 static CHANGED: Condvar = Condvar::new();
+/// Starts the writing thread, at the first write.
 static STARTED: Once = Once::new();
 
 /// What is still to be written, in order.

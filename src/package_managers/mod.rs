@@ -1,8 +1,9 @@
 //! What each package manager has: its manifests, lockfiles, commands, directories and URLs. No I/O.
 //!
 //! This file says what an entry means, and `table.rs` has the entries. `foreman init`, the install
-//! before `verify`, the allowed hosts of a restricted network and the host action's sandbox all ask
-//! here, and each makes its own decision from the answer.
+//! before `verify` (the user's test command), the allowed hosts of a restricted network and the
+//! host action's sandbox all ask here, and each makes its own decision from the answer. The host
+//! action is the GitHub Action that runs on the runner itself, and not in a container.
 
 mod table;
 
@@ -101,7 +102,7 @@ pub enum UrlPlaces {
 pub struct PackagesDir {
     pub name: &'static str,
     /// Whether some projects keep their own files under this name. If not, Foreman leaves the
-    /// directory's untracked files out of the work, whatever `.gitignore` says.
+    /// directory's untracked files out of an agent's changes, whatever `.gitignore` says.
     pub is_ambiguous: bool,
 }
 
@@ -137,7 +138,7 @@ pub struct Variable {
     pub value: &'static str,
 }
 
-/// How a workflow installs and tests a project with one package manager.
+/// The *recipe* by which a workflow installs and tests a project with one package manager.
 #[derive(Debug)]
 pub enum InCi {
     /// `foreman init` has no recipe that is this manager's own.
@@ -179,7 +180,8 @@ pub struct PythonCommands {
     pub run: &'static str,
 }
 
-/// What the host action shows the worker of a package manager that the job has set up.
+/// What the host action lets the worker (the coding agent) see of a package manager that the
+/// workflow job has set up.
 ///
 /// This is an allow-list, so it must name no place that is there to hold credentials.
 #[derive(Debug)]

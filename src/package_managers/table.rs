@@ -4,6 +4,11 @@
 //! ecosystem, or add an `Ecosystem` and list it in [`ECOSYSTEMS`]. Each entry names only what it
 //! has, and takes the rest from the empty entries at the end. No registry's host is listed here: a
 //! project may reach only the hosts that its own files and tools name.
+//!
+//! `After`, `Everywhere` and `Nowhere` say where a file has the URLs of those hosts. `Lines`,
+//! `Json` and `Toml` say which part of it declares dependencies. `in_ci` is the recipe, the
+//! commands that `foreman init` proposes for a workflow. `on_the_host` is what the coding agent
+//! may see of a manager when the GitHub Action runs on the runner itself, not in a container.
 
 use super::{
     BuildDir, CiCommands, DependencyFile,

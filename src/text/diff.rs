@@ -1,7 +1,8 @@
 //! Compares two texts line by line, in memory.
 //!
-//! The detectors use this to find which lines of a file a worker added, and where an old line has
-//! gone. It calls no git, and its time is bounded, so a huge file cannot hold up a run.
+//! The checks on a coding agent's changes use this to find which lines of a file it added, and
+//! where an old line has gone. It calls no git, and its time is bounded, so a huge file cannot hold
+//! up a run.
 
 use std::{
     hash::Hash,
@@ -54,6 +55,7 @@ pub fn lines_of(text: &str) -> Vec<&str> {
 /// Finds where the lines of an old text are in a new one.
 pub struct LineMap {
     hunks: Vec<Hunk>,
+    /// How many lines the new text has.
     new_length: usize,
 }
 

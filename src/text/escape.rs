@@ -69,8 +69,8 @@ pub fn block(text: &str) -> String {
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 
-/// Puts `text` in a Markdown code span, on one line. It is not safe in a table, where `|` ends a
-/// cell.
+/// Puts `text` in a Markdown code span, on one line that is cut to 500 bytes. It is not safe in a
+/// table, where `|` ends a cell.
 pub fn span(text: &str) -> String {
     let text = for_a_post(&one_line(text, 500));
     let backticks = longest_backtick_run(&text);
@@ -83,6 +83,7 @@ pub fn span(text: &str) -> String {
 }
 
 /// Escapes Foreman's own words, whose only markup is a code span, as one line or a table's cell.
+/// They are cut to 2000 bytes.
 pub fn markdown_inline(text: &str) -> String {
     for_a_post(&one_line(text, 2000))
         .replace('<', "&lt;")

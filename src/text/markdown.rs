@@ -2,8 +2,9 @@
 //!
 //! [`safe`] and [`sections`] are for an agent's description of its work and a repository's
 //! pull-request template, which Foreman posts under its own name. They parse the text, disarm each
-//! node and write it out again, so that its formatting survives. [`without_comments`] goes the
-//! other way: it drops what a person reading an issue or a comment would not have seen.
+//! node so that it can hide, load or trigger nothing, and write it out again with its formatting.
+//! [`without_comments`] goes the other way: it drops what a person reading an issue or a comment
+//! would not have seen.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -158,6 +159,7 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>, author: Author) {
             NodeValue::CodeBlock(block)
         }
         // A heading inside a list or a quotation starts no section, so it would stay a heading.
+        // Only such a heading has a grandparent.
         NodeValue::Heading(_) if node.ancestors().nth(2).is_some() => NodeValue::Paragraph,
         other => other,
     };
@@ -166,7 +168,8 @@ fn disarm<'a>(arena: &'a Arena<'a>, node: Node<'a>, author: Author) {
 
 /// A node of plain, escaped text.
 fn text_node(text: &str) -> NodeValue {
-    // Other bots take a line that begins with `/` for a command, such as `/lgtm`.
+    // Other bots take a line that begins with `/` for a command, such as `/lgtm`. A zero-width
+    // space in front prevents that.
     let guard = if text.starts_with('/') {
         "\u{200b}"
     } else {
@@ -197,10 +200,12 @@ fn words_of(node: Node) -> String {
     words
 }
 
-/// `text` without the comments that GitHub hides from its readers. Those in code are shown, and stay.
+/// `text` without the comments that GitHub hides from its readers. Those in code are shown, and
+/// stay.
 pub fn without_comments(text: &str) -> String {
     let text = printable(&text.replace("\r\n", "\n"));
     let code = code_ranges(&text);
+    // `copied` is how far `text` has been dealt with, and `position` is where the search goes on.
     let (mut shown, mut copied, mut position) = (String::new(), 0, 0);
     while let Some(found) = HIDDEN.find_at(&text, position) {
         position = found.end();

@@ -1,12 +1,13 @@
 //! Fits text into a number of bytes.
 //!
-//! Prompts, timelines and GitHub's API all limit the size of text. Each function here cuts between
-//! characters, marks the cut with an ellipsis, and counts that mark within the limit.
+//! Prompts, the records of runs and GitHub's API all limit the size of text. Each function here
+//! cuts between characters, marks the cut with an ellipsis, and counts that mark within the limit.
 
 use std::borrow::Cow;
 
 use super::decode::printable;
 
+/// What stands in place of the middle that was cut out.
 const GAP: &str = "\n[…]\n";
 
 /// The start of `text`, in at most `limit` bytes.
@@ -42,7 +43,7 @@ pub fn truncate_middle(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{start}{GAP}{end}").into()
 }
 
-/// `text` on one line of at most `limit` bytes.
+/// `text` on one line of at most `limit` bytes, without colours or control characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     head(
         &printable(text)
