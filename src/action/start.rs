@@ -82,13 +82,13 @@ impl Starter<'_> {
             self.cancel,
         );
         let workspace = Workspace::find(&self.inputs.dir, remote, self.cancel).await?;
-        let start = self.prepare_in(
-            workspace.clone(),
-            trigger,
-            request,
-            step,
-            &event.default_branch,
-        );
+        // A schedule's payload names no default branch, but GitHub runs a schedule only on that
+        // one. The checkout may still be of another.
+        let default_branch = match (&trigger, &workflow.branch) {
+            (Trigger::Schedule, Some(branch)) => branch,
+            _ => &event.default_branch,
+        };
+        let start = self.prepare_in(workspace.clone(), trigger, request, step, default_branch);
         let start = start.await;
         // The fetches may have left files of root's, even if the result is a skip or an error.
         self.warnings.warn_on_error(

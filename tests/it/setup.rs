@@ -118,6 +118,31 @@ fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
 }
 
 #[test]
+fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
+    let mut action = with_setup();
+    action
+        .project
+        .worker(&format!("{FIX}; {}", script("worker")));
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    action.github.git(&format!("branch feature {branch}"));
+    action.project.worker("echo more >more.txt");
+    for branch in ["feature", "main"] {
+        if branch == "main" {
+            action.github.git("update-ref refs/heads/main feature");
+        }
+        action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
+        // Each run has a job of its own, so that it waits for no earlier pull request.
+        action.project.set("job", &format!("Add more to {branch}."));
+        action.on("schedule", &json!({})).ends("FINISH", 0);
+    }
+    let root = own_uid(&action);
+    assert_eq!(
+        action.project.note("runs"),
+        format!("reviewed {root}\nreviewed {root}\nworker {root}\n")
+    );
+}
+
+#[test]
 fn a_skip_leaves_no_file_of_roots_in_the_checkout() {
     if !nix::unistd::geteuid().is_root() {
         return;
