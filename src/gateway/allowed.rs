@@ -105,17 +105,21 @@ fn reaches_the_web(tool: &Value) -> bool {
 
 /// Whether `value` holds an image or a file that the provider would download.
 pub(super) fn names_a_url(value: &Value) -> bool {
-    // The arms are the forms of Anthropic's Messages, OpenAI's Responses (two), chat completions
-    // and Gemini.
+    // The arms are the forms of Anthropic's Messages, OpenAI's Responses (two) and chat
+    // completions.
     let place = match value["type"].as_str() {
         Some("image" | "document") => &value["source"]["url"],
         Some("input_image") => &value["image_url"],
         Some("input_file") => &value["file_url"],
         Some("image_url") => &value["image_url"]["url"],
-        _ => &value["fileData"]["fileUri"],
+        _ => &Value::Null,
     };
+    // Gemini's parts have no `type`, and it takes each key in camel case or in snake case.
+    let files = [&value["fileData"], &value["file_data"]].into_iter();
+    let uris = files.flat_map(|file| [&file["fileUri"], &file["file_uri"]]);
+    let mut urls = uris.chain([place]).filter_map(Value::as_str);
     // A `data:` URL holds the content itself, so nothing is downloaded.
-    if place.as_str().is_some_and(|url| !url.starts_with("data:")) {
+    if urls.any(|url| !url.starts_with("data:")) {
         return true;
     }
     match value {
@@ -173,6 +177,16 @@ mod tests {
                 expected,
                 "{block}"
             );
+        }
+    }
+
+    #[test]
+    fn a_file_for_gemini_counts_in_every_spelling() {
+        for file in ["fileData", "file_data"] {
+            for uri in ["fileUri", "file_uri"] {
+                let part = json!({file: {uri: "https://a.test"}});
+                assert!(names_a_url(&json!({"parts": [part]})), "{part}");
+            }
         }
     }
 }
