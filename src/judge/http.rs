@@ -9,7 +9,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, Response, StatusCode, header::HeaderMap};
+use reqwest::{Client, Response, StatusCode, header::HeaderMap, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -159,6 +159,7 @@ impl Endpoint {
         let client = Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(TIMEOUT)
+            .redirect(within_the_origin())
             .user_agent(concat!("foreman/", env!("CARGO_PKG_VERSION")))
             .build()
             .context("cannot set up HTTPS: install the system's CA certificates")?;
@@ -222,6 +223,21 @@ impl Endpoint {
     }
 }
 
+/// Follows a redirect only to the same scheme, host and port.
+///
+/// On the way to another host, reqwest drops `Authorization`, but not a key in any other header.
+fn within_the_origin() -> Policy {
+    Policy::custom(|attempt| {
+        let first = attempt.previous().first();
+        if first.is_some_and(|url| url.origin() == attempt.url().origin()) {
+            // The default policy ends a loop of redirects.
+            Policy::default().redirect(attempt)
+        } else {
+            attempt.stop()
+        }
+    })
+}
+
 /// Reads the whole body, unless it is over the limit.
 async fn read_body(response: &mut Response) -> Result<Vec<u8>, JudgeError> {
     let mut body = Vec::new();
@@ -250,6 +266,9 @@ fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Ju
         .unwrap_or_default()
         .to_lowercase();
     match status.as_u16() {
+        301..=303 | 307 | 308 => JudgeError::Rejected(format!(
+            "HTTP {status}. A redirect to another server is not followed: give that server's URL"
+        )),
         413 => JudgeError::TooLarge,
         400 | 422
             if TOO_LARGE_PHRASES
@@ -272,5 +291,50 @@ fn classify(status: StatusCode, headers: &HeaderMap, body: Option<&Value>) -> Ju
             "this snapshot was rejected by the provider's firewall (HTTP 403)".into(),
         ),
         _ => JudgeError::Rejected(message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    /// Starts a server that redirects `/old` to `location`, and gives its URL.
+    async fn redirecting_to(location: String) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (mut stream, mut head) = (BufReader::new(stream), String::new());
+                // The request ends with a line that has only its two bytes of line break.
+                while stream.read_line(&mut head).await.unwrap() > 2 {}
+                let status = if head.contains(" /old ") { 307 } else { 200 };
+                let reply = format!(
+                    "HTTP/1.1 {status} \r\nlocation: {location}\r\nconnection: close\r\n\r\n"
+                );
+                stream.write_all(reply.as_bytes()).await.unwrap();
+            }
+        });
+        url
+    }
+
+    #[tokio::test]
+    async fn a_redirect_is_followed_only_within_the_origin() {
+        let builder = Client::builder().no_proxy().redirect(within_the_origin());
+        let client = builder.build().unwrap();
+        let other = redirecting_to("/new".into()).await;
+        for (location, expected) in [
+            ("/new".into(), Some(200)),
+            (format!("{other}/new"), Some(307)),
+            ("/old".into(), None),
+        ] {
+            let url = redirecting_to(location).await;
+            let reply = client.get(format!("{url}/old")).send().await;
+            assert_eq!(reply.ok().map(|it| it.status().as_u16()), expected);
+        }
     }
 }
