@@ -82,9 +82,11 @@ fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings>
     Ok(settings)
 }
 
-/// The kind of judge that `layer` chooses, in a form that can be compared.
+/// The kind of judge that `layer` chooses, in a form that can be compared. A blank value chooses
+/// none.
 fn judge_in(layer: &SettingsLayer) -> Option<String> {
-    Some(layer.get("judge")?.to_string().to_lowercase())
+    let given = layer.get("judge").filter(|given| !given.is_unset())?;
+    Some(given.to_string().to_lowercase())
 }
 
 /// Lays `file` over `settings`. Its thresholds and questions for the judge replace only those with
@@ -229,6 +231,25 @@ impl Sources {
         match self.flags.get(JOB) {
             Some(Given::Text(job)) => job,
             _ => "",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_users_judge_url_is_dropped_only_for_another_judge() {
+        let own = "judge: openai\njudge-url: https://a.test";
+        for (text, is_kept) in [
+            ("judge:", true),
+            ("judge: ''", true),
+            ("judge: anthropic", false),
+        ] {
+            let layer = file::parse(text, Owner::Repository).unwrap().layer;
+            let settings = defaults_of_user(own, [&SettingsLayer::new(), &layer]).unwrap();
+            assert_eq!(settings.judge_url.is_some(), is_kept, "{text}");
         }
     }
 }
