@@ -99,7 +99,7 @@ pub struct Appeared<'a> {
     taken: HashSet<&'a TestId>,
     /// How many missing tests have asked for the slow comparison.
     compared: usize,
-    /// The lines that the changed tests gained, collected when first needed.
+    /// The lines that the changed test files gained, collected when first needed.
     gained_lines: OnceCell<HashSet<&'a str>>,
 }
 
@@ -191,14 +191,17 @@ impl<'a> Appeared<'a> {
         name: &str,
         free: &[&'a TestId],
     ) -> Option<RenamedTest<'a>> {
-        let gained = self.gained_lines.get_or_init(|| {
+        let in_tests = self.gained_lines.get_or_init(|| {
             let tests = self
                 .changes
                 .files
                 .iter()
-                .filter(|it| is_test_path(&it.path) || it.path == file.path);
+                .filter(|it| is_test_path(&it.path));
             tests.flat_map(ChangedFile::gained_lines).collect()
         });
+        // A source file may hold tests too, as in Rust. Its lines count only for its own tests.
+        let in_file = file.gained_lines();
+        let is_gained = |line: &str| in_tests.contains(line) || in_file.contains(line);
         let (old, new) = (lines_of(file.old_text()), lines_of(file.new_text()));
         let at = old.iter().position(|line| has_word(line, name))?;
         let hunk = hunks(&old, &new)
@@ -210,7 +213,7 @@ impl<'a> Appeared<'a> {
             .take_while(|line| line.trim().is_empty() || indent(line) > indent(old[at]));
         let is_body_kept = body
             .map(|line| line.trim())
-            .all(|line| line.is_empty() || gained.contains(line));
+            .all(|line| line.is_empty() || is_gained(line));
 
         if !is_body_kept {
             return None;
@@ -219,7 +222,7 @@ impl<'a> Appeared<'a> {
         // It is sure if the old line is found again with only the name replaced.
         let exact = free.iter().copied().filter(|id| {
             let renamed = old[at].trim().replace(name, function_name(&id.name));
-            gained.contains(renamed.as_str())
+            is_gained(&renamed)
         });
         if let Some(id) = exact.max_by_key(|id| is_named_in(added, id)) {
             return Some(RenamedTest {
@@ -259,4 +262,50 @@ fn is_named_in(lines: &[&str], id: &TestId) -> bool {
 
 fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::detectors::change_set::Tree;
+
+    struct NoFiles;
+
+    impl Tree for NoFiles {
+        fn paths(&self) -> &[String] {
+            &[]
+        }
+
+        fn text(&self, _: &str) -> Option<String> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_rename_is_sure_in_each_source_file_that_has_one() {
+        let renames = [("src/a.rs", "one", "first"), ("src/b.rs", "two", "second")];
+        let text = |name| Some(format!("#[test]\nfn {name}() {{\n    check();\n}}\n"));
+        let id = |path: &str, name: &str| TestId {
+            suite: path.into(),
+            group: String::new(),
+            name: name.into(),
+        };
+        let files = renames.map(|(path, old, new)| ChangedFile {
+            path: path.into(),
+            old: text(old),
+            new: text(new),
+        });
+        let changes = ChangeSet {
+            files: &files,
+            base: &NoFiles,
+            work: &NoFiles,
+            job: "",
+        };
+        let ids = renames.map(|(path, _, new)| id(path, new));
+        let mut appeared = Appeared::new(&changes, ids.iter().collect());
+        for (path, old, _) in renames {
+            let confidence = appeared.take_renamed(&id(path, old));
+            assert!(confidence == Some(PairConfidence::Sure), "{path}");
+        }
+    }
 }
