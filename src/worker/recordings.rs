@@ -98,6 +98,18 @@ fn each_recording_gives_the_activity_in_its_snapshot() {
 }
 
 #[test]
+fn a_tool_call_by_a_subagent_of_codex_leaves_the_reply() {
+    let text = String::from_utf8(recording("codex-app-success")).unwrap();
+    let end = r#"{"method":"turn/completed""#;
+    assert!(text.contains(end));
+    let item = serde_json::json!({"type": "commandExecution", "id": "late", "command": "ls"});
+    let call = serde_json::json!({"method": "item/started", "params": {"threadId": "other", "item": item}});
+    let text = text.replace(end, &format!("{call}\n{end}"));
+    let player = play(WorkerKind::Codex, text.as_bytes(), 64, None);
+    assert_eq!(player.result(), Some(TurnResult::Replied(DONE.into())));
+}
+
+#[test]
 fn a_success_gives_the_same_activity_from_each_agent_and_no_thinking() {
     for RecordedAgent { kind, name } in AGENTS {
         let player = play(kind, &recording(&format!("{name}-success")), 7, None);

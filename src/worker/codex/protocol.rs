@@ -236,8 +236,11 @@ impl Codex {
             }
             Ok(Notification::ItemStarted { params }) => {
                 if let Some(NamedToolCall { name, call }) = params.item.into_tool_call() {
-                    // What the agent said before a tool call is no part of its final reply.
-                    self.reply = Ok(String::new());
+                    // What the agent said before a tool call is no part of its final reply. A
+                    // subagent's call says nothing about that.
+                    if params.thread_id.is_none_or(|id| self.is_own(&id)) {
+                        self.reply = Ok(String::new());
+                    }
                     out.start_tool(&call.id.to_string(), name, call.input());
                 }
             }
