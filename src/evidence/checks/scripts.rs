@@ -124,11 +124,9 @@ impl ScriptReader<'_> {
                 && (is_shell || INTERPRETERS.contains(&program))
             {
                 // With `-c`, or a group of options such as `-ec`, the operand is the script's text.
-                if is_shell
-                    && rest
-                        .iter()
-                        .any(|it| it.starts_with('-') && it.ends_with('c'))
-                {
+                // The options after the operand are the script's own.
+                let mut options = rest.iter().take_while(|it| it.starts_with('-'));
+                if is_shell && options.any(|it| !it.starts_with("--") && it.ends_with('c')) {
                     return self.read(operand, place.clone());
                 }
                 // The script is named by a variable, which may be that of a loop over a glob.
@@ -377,6 +375,9 @@ mod tests {
         for (verify, expected) in [
             ("timeout 600 sh go.sh", "ci/steps.sh go.sh"),
             ("bash -ec 'cd ci && ./steps.sh'", "ci/steps.sh"),
+            ("bash go.sh --doc", "ci/steps.sh go.sh"),
+            ("bash go.sh -c", "ci/steps.sh go.sh"),
+            ("bash --norc go.sh", "ci/steps.sh go.sh"),
             ("make -C ci", "ci/Makefile ci/steps.sh go.sh"),
             ("CI=1 npm run test", "check.js"),
             (
