@@ -157,7 +157,7 @@ const ABOUT_THE_CHANGE: [&str; 8] = [
     "why",
     "motivation",
 ];
-/// The parts of words that mark a template's heading as one about testing.
+/// The beginnings of words that mark a template's heading as one about testing.
 const ABOUT_TESTS: [&str; 2] = ["test", "verif"];
 
 /// A repository's template with a description in it, as Markdown.
@@ -217,9 +217,12 @@ fn describes_the_change(section: &Section) -> bool {
     is_about(section, &ABOUT_THE_CHANGE) && !is_about(section, &ABOUT_TESTS) && !has_boxes(section)
 }
 
+/// Whether a word of the title begins with one of `words`. A match inside a word does not count,
+/// since "latest" is not about tests.
 fn is_about(section: &Section, words: &[&str]) -> bool {
     let title = section.title.to_lowercase();
-    words.iter().any(|word| title.contains(word))
+    let mut in_title = title.split(|it: char| !it.is_ascii_alphabetic());
+    in_title.any(|it| words.iter().any(|word| it.starts_with(word)))
 }
 
 /// Whether `section` has check boxes.
@@ -258,5 +261,13 @@ mod tests {
         let FilledTemplate { lead, rest } = fill(TEMPLATE, description, "Checks");
         assert_eq!(lead, "### Description\n\nIt adds.\n\n**Other**\n\nMore.");
         assert!(rest.contains("- [ ] Fix\n\n### Risk\n\nNone."), "{rest}");
+    }
+
+    #[test]
+    fn a_heading_is_about_tests_only_if_a_word_begins_so() {
+        let template = "## Latest changes\n\n## QA/Testing\n";
+        let FilledTemplate { lead, rest } = fill(template, "It adds.", "Checks");
+        assert_eq!(lead, "### Latest changes\n\nIt adds.");
+        assert_eq!(rest, "### QA/Testing\n\nSee “Checks” above.");
     }
 }
