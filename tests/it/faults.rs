@@ -110,7 +110,7 @@ fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
         (Flow::Check, &[Fault::RateLimit, Fault::ErrorAfter]),
     ];
     each(&cases, |(flow, faults)| {
-        assert_survives_first_tries(*flow, faults)
+        assert_survives_first_tries(*flow, faults);
     });
 }
 
