@@ -270,7 +270,17 @@ fn a_push_without_the_permission_is_not_blamed_on_workflow_files() {
 
 #[test]
 fn an_outage_before_the_worker_exits_1_and_asks_for_another_run() {
-    let cases = [
+    let assert_asks_for_another_run = |step: Step| {
+        let step = step.ends("ERROR", 1);
+        assert_has(
+            &step.summary(),
+            &["GitHub could not be reached, so run the job again"],
+        );
+        assert_lacks(&step.log, &["deleted", "`permissions`", "token"]);
+    };
+    let mut action = needing_a_person();
+    action.dispatch().ends("ESCALATE", 3);
+    for outage in by_name([
         ("/issues/1", Fault::ErrorBefore),
         ("/user", Fault::RateLimit),
         ("/permission", Fault::DroppedAfter),
@@ -278,28 +288,16 @@ fn an_outage_before_the_worker_exits_1_and_asks_for_another_run() {
         ("/info/refs", Fault::RateLimit),
         ("/info/refs", Fault::DroppedAfter),
         ("/git-upload-pack", Fault::ErrorBefore),
-        ("/compare/", Fault::RateLimit),
-    ];
-    each(&cases, |(path, fault)| {
-        let mut action = needing_a_person();
-        let (event_name, event) = if *path == "/compare/" {
-            action.project.set("job", "");
-            ("pull_request", action.open_pull(FIX))
-        } else {
-            action.dispatch().ends("ESCALATE", 3);
-            (
-                "issue_comment",
-                action.comment_event(1, "writer", "/foreman Go on."),
-            )
-        };
-        action.github.state().outage = Some((path, *fault));
-        let step = action.on(event_name, &event).ends("ERROR", 1);
-        assert_has(
-            &step.summary(),
-            &["GitHub could not be reached, so run the job again"],
-        );
-        assert_lacks(&step.log, &["deleted", "`permissions`", "token"]);
-    });
+    ]) {
+        action.github.state().outage = Some(outage);
+        assert_asks_for_another_run(action.comment(1, "writer", "/foreman Go on."));
+    }
+
+    let mut action = needing_a_person();
+    action.project.set("job", "");
+    let pull = action.open_pull(FIX);
+    action.github.state().outage = Some(("/compare/", Fault::RateLimit));
+    assert_asks_for_another_run(action.on("pull_request", &pull));
 }
 
 #[test]

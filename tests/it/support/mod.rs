@@ -13,11 +13,16 @@ pub mod simulation;
 
 use std::{
     fmt::Debug,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     sync::Mutex,
     thread,
     time::{Duration, Instant},
+};
+
+use nix::{
+    sys::{signal::kill, statvfs::statvfs},
+    unistd::Pid,
 };
 
 /// Several tests run at a time as well: see `.cargo/config.toml`.
@@ -66,14 +71,30 @@ pub fn wait_until(what: &str, happened: impl Fn() -> bool) {
     }
 }
 
+/// Whether the process `pid` exists and is no zombie. Tests poll this, so it starts no program.
 pub fn is_alive(pid: &str) -> bool {
-    let status = Command::new("sh")
-        .args([
-            "-c",
-            &format!("kill -0 {pid} 2>/dev/null && ! grep -qs ') Z' /proc/{pid}/stat"),
-        ])
-        .status();
-    status.unwrap().success()
+    let exists = kill(Pid::from_raw(pid.parse().unwrap()), None).is_ok();
+    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    exists && !status.contains(") Z")
+}
+
+/// Where the tests make their repositories: in `TMPDIR` if it is set, and else in memory if there
+/// is room. They make and delete many small files, which costs a disk a seventh of their time.
+pub fn scratch_dir() -> PathBuf {
+    const ROOM_BYTES: u128 = 2 << 30;
+    /// `ST_NOEXEC` in statvfs(3), which only Linux names.
+    const NO_EXEC: u64 = 8;
+    let memory = Path::new("/dev/shm");
+    let is_usable = statvfs(memory).is_ok_and(|it| {
+        // A container's is often small, and may refuse to run the tests' scripts.
+        let free_bytes = u128::from(it.blocks_available()) * u128::from(it.fragment_size());
+        free_bytes >= ROOM_BYTES && it.flags().bits() & NO_EXEC == 0
+    });
+    if is_usable && std::env::var_os("TMPDIR").is_none() {
+        memory.into()
+    } else {
+        std::env::temp_dir()
+    }
 }
 
 /// Runs `test` on every case of a table, and fails with the name of each case that failed.

@@ -11,7 +11,7 @@ use std::{
 use foreman::timeline::Timeline;
 use serde_json::{Value, json};
 
-use super::{git_environment, sh};
+use super::{git_environment, scratch_dir, sh};
 
 pub const FOREMAN: &str = env!("CARGO_BIN_EXE_foreman");
 /// Makes `verify` pass.
@@ -19,6 +19,11 @@ pub const FIX: &str = "echo 42 >answer.txt";
 /// The variable that makes Foreman's own pauses short, and lets [`hang_for`] move its clock.
 const TEST_CLOCK: &str = "FOREMAN_TEST_CLOCK";
 pub const PASS: &str = r#"echo '{"pass":true,"findings":[]}'"#;
+
+/// The benchmarks share this code, and must have the disk and the pauses that users have.
+fn is_a_test() -> bool {
+    env!("CARGO_CRATE_NAME") == "it"
+}
 
 pub struct Project {
     dir: tempfile::TempDir,
@@ -67,7 +72,11 @@ impl Project {
     pub fn with_files(script: &str) -> Self {
         let dir = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o755))
-            .tempdir()
+            .tempdir_in(if is_a_test() {
+                scratch_dir()
+            } else {
+                std::env::temp_dir()
+            })
             .unwrap();
         let path = dir.path().canonicalize().unwrap();
         sh(
@@ -86,8 +95,7 @@ impl Project {
         for (name, dir) in [("NOTES", "notes"), ("HOME", "home"), ("TMPDIR", "tmp")] {
             project.env(name, &path.join(dir).to_string_lossy());
         }
-        // The benchmarks share this code, and must see the pauses that users see.
-        if env!("CARGO_CRATE_NAME") == "it" {
+        if is_a_test() {
             project.env(TEST_CLOCK, &path.join("notes/clock").to_string_lossy());
         }
         project
