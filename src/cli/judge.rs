@@ -6,7 +6,12 @@
 //! all that differs from `--base` as the work. With `--print-prompt` it only prints what would be
 //! sent.
 
-use std::{panic::resume_unwind, path::PathBuf, sync::Arc, thread};
+use std::{
+    panic::resume_unwind,
+    path::PathBuf,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use anyhow::{Result, bail};
 
@@ -131,9 +136,14 @@ fn prepare(args: &JudgeArgs) -> Result<JudgeInput> {
 fn read_files_and_rules(unread: UnreadRepo) -> Result<(Repo, AgentInstructions)> {
     let objects = unread.objects()?;
     let base_tree = unread.start_tree.clone();
+    let (start, started) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        let rules = scope.spawn(move || AgentInstructions::in_tree(&objects, &base_tree));
-        let repo = unread.read_as_work()?;
+        let rules = scope.spawn(move || {
+            // This returns when `start` is dropped, which also happens if the capture fails.
+            started.recv().ok();
+            AgentInstructions::in_tree(&objects, &base_tree)
+        });
+        let repo = unread.read_as_work(|| drop(start))?;
         let rules = rules.join().unwrap_or_else(|panic| resume_unwind(panic))?;
         Ok((repo, rules))
     })

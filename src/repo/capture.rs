@@ -118,9 +118,24 @@ impl IndexCopy {
         base: &CommitId,
         care: Care,
     ) -> Result<CapturedFiles> {
-        let captured = self
-            .refresh(files, store, base, care)
-            .and_then(|status| self.add_everything(files, base, care, status));
+        self.capture_and_notify(files, store, base, care, || {})
+    }
+
+    /// Like [`Self::capture`], and calls `after_status` once git has walked the working files.
+    ///
+    /// That walk keeps several cores busy (`core.preloadIndex` in git-config(1)). The rest of a
+    /// capture uses one, so other work costs least if it begins then.
+    pub(super) fn capture_and_notify(
+        &mut self,
+        files: &WorkTree,
+        store: &Store,
+        base: &CommitId,
+        care: Care,
+        after_status: impl FnOnce(),
+    ) -> Result<CapturedFiles> {
+        let status = self.refresh(files, store, base, care);
+        after_status();
+        let captured = status.and_then(|status| self.add_everything(files, base, care, status));
         if captured.is_err() {
             // The copy may be half updated, so the next capture starts from a new one.
             self.source = None;

@@ -136,14 +136,15 @@ impl UnreadRepo {
     ///
     /// All that differs from the base counts as work, committed or not. The same walk of the
     /// checkout lists the ignored files, which a run lists later, just before its worker starts.
-    pub fn read_as_work(self) -> Result<Repo> {
-        self.read(IndexCopy::listing_ignored())
+    /// `after_status` is called when that walk is over, which leaves a core free for other work.
+    pub fn read_as_work(self, after_status: impl FnOnce()) -> Result<Repo> {
+        self.read(IndexCopy::listing_ignored(), after_status)
     }
 
     /// Reads the working files for a new run. What is uncommitted is the user's, and so becomes
     /// part of the start tree.
     fn read_as_start(self) -> Result<Repo> {
-        let mut repo = self.read(IndexCopy::default())?;
+        let mut repo = self.read(IndexCopy::default(), || {})?;
         let OpenedCheckout { tree, head, .. } = &repo.opened;
         repo.start_tree = if *head == repo.base {
             tree.clone()
@@ -156,7 +157,7 @@ impl UnreadRepo {
         Ok(repo)
     }
 
-    fn read(self, mut index: IndexCopy) -> Result<Repo> {
+    fn read(self, mut index: IndexCopy, after_status: impl FnOnce()) -> Result<Repo> {
         let Self {
             checkout,
             store,
@@ -165,7 +166,7 @@ impl UnreadRepo {
         } = self;
         let at = SystemTime::now();
         let captured = index
-            .capture(&store.files, &store, &base, Care::Exact)
+            .capture_and_notify(&store.files, &store, &base, Care::Exact, after_status)
             .context("cannot read the checkout")?;
         // A repository need not keep this log (`core.logAllRefUpdates` in git-config(1)).
         let reflog = checkout.git_dir.join("logs/HEAD").metadata();
@@ -224,7 +225,7 @@ impl Repo {
             base,
             start_tree,
         };
-        unread.read(IndexCopy::default())
+        unread.read(IndexCopy::default(), || {})
     }
 
     /// Opens the git objects of the store and of the checkout for reading.
@@ -503,7 +504,7 @@ mod tests {
         let status = exec.strict_shell(&script, dir.path()).status().unwrap();
         assert!(status.success());
         let unread = UnreadRepo::new(Checkout::find(dir.path()).unwrap(), &exec, "HEAD").unwrap();
-        (dir, unread.read_as_work().unwrap())
+        (dir, unread.read_as_work(|| {}).unwrap())
     }
 
     #[test]
