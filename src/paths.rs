@@ -327,6 +327,14 @@ pub fn is_in_test_data(path: &str, at_least: Certainty) -> bool {
     false
 }
 
+/// Whether the file at `path` is in a directory whose name alone says that it holds test data, as
+/// `fixtures/` does and `data/` does not.
+pub fn is_in_a_dir_named_for_test_data(path: &str) -> bool {
+    let dirs = path.rsplit_once('/').map_or("", |(dirs, _)| dirs);
+    dirs.split('/')
+        .any(|name| as_test_data_dir(name).is_some() || TEST_INPUT_DIR.is_match(name))
+}
+
 /// Whether a word of `path` says that it is test data, as in `sum-expected.txt`.
 pub fn has_test_data_word(path: &str) -> bool {
     let path = path.to_lowercase();

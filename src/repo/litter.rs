@@ -24,6 +24,8 @@ pub enum Litter {
     ToolOutput,
     Compiled,
     Log,
+    /// What a job in the background printed, as in `nohup.out`.
+    JobOutput,
     Backup,
     Worktree,
 }
@@ -34,7 +36,7 @@ impl fmt::Display for Litter {
             Self::VirtualEnvironment => "a virtual environment",
             Self::ToolOutput => "the output of a tool",
             Self::Compiled => "the output of a compiler",
-            Self::Log => "a log",
+            Self::Log | Self::JobOutput => "a log",
             Self::Backup => "a backup or a temporary file",
             Self::Worktree => "a copy of the repository",
         })
@@ -73,9 +75,7 @@ fn among_new_files(
             },
             None => continue,
         };
-        // A test's input may have any name, and the worker must not be told to delete it.
-        // `Sometimes` lets even a weak sign of test data count.
-        if !paths::is_in_test_data(&path, Certainty::Sometimes) {
+        if !may_be_a_tests_input(&path, listed.kind) {
             found.insert(listed.path.to_owned(), listed.kind);
         }
     }
@@ -84,6 +84,18 @@ fn among_new_files(
     let dirs: Vec<_> = dirs.cloned().collect();
     found.retain(|path, _| !dirs.iter().any(|dir| path != dir && path.starts_with(dir)));
     found
+}
+
+/// Whether the file at `path`, which looks like litter, may be one that a test reads. The worker
+/// must not be told to delete such a file.
+fn may_be_a_tests_input(path: &str, kind: Litter) -> bool {
+    if paths::is_in_a_dir_named_for_test_data(path) {
+        return true;
+    }
+    // A place such as `tests/data/` may also hold code that is being edited and run, so only what
+    // tests commonly read is spared there.
+    matches!(kind, Litter::Log | Litter::Compiled)
+        && paths::is_in_test_data(path, Certainty::Sometimes)
 }
 
 /// Whether the new file is executable, and is compiled code and not a script.
@@ -141,7 +153,8 @@ fn by_name(known: KnownName) -> Option<Litter> {
         PathKind::Bytecode | PathKind::Compiled => Some(Litter::Compiled),
         PathKind::Environment => Some(Litter::VirtualEnvironment),
         PathKind::Worktrees => Some(Litter::Worktree),
-        PathKind::Log | PathKind::JobOutput => Some(Litter::Log),
+        PathKind::Log => Some(Litter::Log),
+        PathKind::JobOutput => Some(Litter::JobOutput),
         PathKind::Backup => Some(Litter::Backup),
         // Some projects commit these on purpose.
         PathKind::BuildOutput
@@ -185,6 +198,15 @@ mod tests {
         assert_eq!(listed(data), "");
         let litter = "data/access.log tests/nohup.out tests/test_a.py.orig";
         assert_eq!(listed(litter), litter);
+    }
+
+    #[test]
+    fn only_a_directory_that_is_named_for_test_data_spares_backups_and_environments() {
+        let litter = "src/test/resources/a.orig tests/data/a.py.rej tests/data/nohup.out";
+        assert_eq!(listed(litter), litter);
+        assert_eq!(listed("tests/data/env/pyvenv.cfg"), "tests/data/env/");
+        let data = "samples/a.orig test_data/a.rej tests/fixtures/env/pyvenv.cfg";
+        assert_eq!(listed(data), "");
     }
 
     #[test]
