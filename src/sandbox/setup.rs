@@ -6,11 +6,7 @@
 //! it files of its own, so that they reach the worker and no later step.
 
 use std::{
-    fs::Permissions,
-    io::{ErrorKind, Read},
-    os::unix::fs::PermissionsExt,
-    path::Path,
-    process::Command,
+    fs::Permissions, io::Read, os::unix::fs::PermissionsExt, path::Path, process::Command,
     time::Duration,
 };
 
@@ -185,11 +181,7 @@ fn pin_to_node(link: &Path, node: &Path) -> Result<()> {
 
 /// The text of a file that the script may have written, which is empty if it did not.
 fn read_if_written(path: &Path) -> Result<String> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(text::lossy(&bytes)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        Err(error) => Err(error).context("cannot read the variables that `setup` has set"),
-    }
+    text::read_if_present(path).context("cannot read the variables that `setup` has set")
 }
 
 /// A variable that the script set.

@@ -42,6 +42,15 @@ pub fn lossy(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
 }
 
+/// The text of the file at `path`, decoded as [`lossy`] does. It is empty if there is no such file.
+pub fn read_if_present(path: &Path) -> std::io::Result<String> {
+    match fs_err::read(path) {
+        Ok(bytes) => Ok(lossy(&bytes)),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error),
+    }
+}
+
 /// Drops colours, cursor movement and other control characters.
 pub fn printable(text: &str) -> String {
     console::strip_ansi_codes(text)

@@ -12,7 +12,7 @@ mod truncate;
 mod units;
 
 pub use self::{
-    decode::{from_file_bytes, last_json, lossy, printable, read_file},
+    decode::{from_file_bytes, last_json, lossy, printable, read_file, read_if_present},
     truncate::{head, one_line, tail, truncate_middle},
     units::{clock, count, duration},
 };

@@ -102,11 +102,8 @@ impl Confinement for LoopbackOnly {
 
 /// The text of `/etc/resolv.conf`, which is empty if there is no such file.
 fn resolv_conf() -> Result<String> {
-    match fs_err::read("/etc/resolv.conf") {
-        Ok(bytes) => Ok(text::lossy(&bytes)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-        Err(error) => Err(error).context("cannot tell which name server to keep the worker from"),
-    }
+    text::read_if_present("/etc/resolv.conf".as_ref())
+        .context("cannot tell which name server to keep the worker from")
 }
 
 /// Answers the calls of every program that sends its listener through `channel`. Each program gets
