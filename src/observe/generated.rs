@@ -10,7 +10,8 @@ use crate::paths::{self, Certainty, KnownName, PathKind};
 pub fn is_generated(path: &str) -> bool {
     // `along` looks up each part of the path in Foreman's table of well-known names. `Vendor/` and
     // `Generated/` are as common as its spellings in lower case.
-    paths::along(path).any(says_little) || paths::along(&path.to_lowercase()).any(says_little)
+    let lower = path.to_lowercase();
+    paths::along(path).any(says_little) || (lower != path && paths::along(&lower).any(says_little))
 }
 
 /// Whether a well-known name is sure enough to be that of a generated file or directory.

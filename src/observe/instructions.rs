@@ -209,9 +209,9 @@ fn rule_files(paths: &TreePaths) -> Vec<FoundRuleFile> {
         let rank = NAMES.iter().position(|it| *it == name);
         // A file under `.claude/` is for the directory that `.claude/` is in.
         let (owner, rank) = match (dir.split_once(CLAUDE_RULES_DIR), rank) {
-            (Some((owner, _)), _) if name.ends_with(".md") => (owner, NAMES.len()),
+            (Some((owner, _)), _) => (owner, NAMES.len()),
             (None, Some(rank)) => (dir.strip_suffix(CLAUDE_DIR).unwrap_or(dir), rank),
-            _ => continue,
+            (None, None) => continue,
         };
         found.push(FoundRuleFile {
             dir: path[..owner.len()].to_owned(),
