@@ -24,6 +24,18 @@ fn with_setup() -> Action {
     action
 }
 
+/// A worker has rewritten the script. Its work is on the branch that is returned, and on `feature`.
+fn after_a_workers_push() -> (Action, String) {
+    let mut action = with_setup();
+    action
+        .project
+        .worker(&format!("{FIX}; {}", script("worker")));
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    action.github.git(&format!("branch feature {branch}"));
+    action.project.worker("echo more >more.txt");
+    (action, branch)
+}
+
 fn own_uid(action: &Action) -> String {
     action.project.sh("id -u")
 }
@@ -99,13 +111,7 @@ fn foremans_own_pull_request_is_set_up_on_its_base_whoever_made_its_commits() {
 
 #[test]
 fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
-    let mut action = with_setup();
-    action
-        .project
-        .worker(&format!("{FIX}; {}", script("worker")));
-    let branch = action.dispatch().ends("FINISH", 0).output("branch");
-    action.github.git(&format!("branch feature {branch}"));
-    action.project.worker("echo more >more.txt");
+    let (mut action, branch) = after_a_workers_push();
     for branch in by_name([branch.as_str(), "feature"]) {
         action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
         let event = json!({"repository": {"default_branch": "main"}});
@@ -119,13 +125,7 @@ fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
 
 #[test]
 fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
-    let mut action = with_setup();
-    action
-        .project
-        .worker(&format!("{FIX}; {}", script("worker")));
-    let branch = action.dispatch().ends("FINISH", 0).output("branch");
-    action.github.git(&format!("branch feature {branch}"));
-    action.project.worker("echo more >more.txt");
+    let (mut action, _) = after_a_workers_push();
     for branch in ["feature", "main"] {
         if branch == "main" {
             action.github.git("update-ref refs/heads/main feature");
