@@ -1,4 +1,5 @@
-//! Finds out where a person's own agent is working, when a request comes in through a hook.
+//! Finds out in which folder a person's own coding agent is working. The agent's plugin calls
+//! `foreman hook` each time that the person types a request, and that is when this runs.
 //!
 //! The folder may be anybody's, such as a fresh clone, so nothing here starts a program, not even
 //! git. Foreman uses a repository's settings and runs its code only if the person has marked it as
@@ -31,7 +32,8 @@ impl AgentFolder {
     /// Looks at the agent's working directory `cwd`.
     pub fn of(cwd: &Path) -> Result<Self> {
         // Whatever keeps the folder from being read as a checkout, it is then an untrusted folder,
-        // in which the replies can still be reviewed.
+        // in which Foreman runs no checks but can still tell from the agent's last words whether
+        // it stopped early.
         match Self::in_a_checkout(cwd) {
             Ok(place) => return Ok(place),
             Err(error) => tracing::debug!("the agent works in no checkout: {error:#}"),
@@ -66,6 +68,9 @@ impl AgentFolder {
 
     /// Foreman's environment variables, with the secrets of the `.env` files in the root and in the
     /// agent's directory.
+    ///
+    /// Those secrets are only to be masked in what Foreman records and sends, so they are read in
+    /// an untrusted folder too.
     pub fn variables(&self) -> Variables {
         let mut variables = Variables::of_process();
         let mut dirs = vec![&self.root, &self.cwd];

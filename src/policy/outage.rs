@@ -38,12 +38,15 @@ impl Outage {
             }
             Event::TokensCounted(count) => {
                 let before = std::mem::replace(&mut self.count, *count);
-                // A call that was cut off also adds tokens, but it is no sign of health.
+                // `by_agents` leaves out the small models that watch the run, which may have another
+                // provider. A call that was cut off also adds tokens, but it is no sign of health,
+                // and it raises `unknown_calls`.
                 count.by_agents() > before.by_agents()
                     && count.unknown_calls == before.unknown_calls
             }
             // An empty text only says that the agent is alive, or is waiting for its model.
             Event::Output { text, .. } => !text.is_empty(),
+            // A turn in which the working agent failed ends with another event, `WorkerFailed`.
             Event::ToolStarted { .. } | Event::TurnEnded { .. } => true,
             // The reviewing agent's turn ended, and not because the agent failed.
             Event::VerifierEnded(run) => run.fault.is_none(),

@@ -6,8 +6,9 @@
 //! their branch.
 //!
 //! The plan's `base` is the commit that the run's work is measured from, and its `target` the
-//! branch that the work is meant for. A `PullCheck` is a run that only checks someone's pull
-//! request.
+//! branch that the work is meant for. The target is a branch of Foreman's own if the workflow was
+//! started on one that an earlier run pushed. A run on a pull request either has a worker change
+//! it, or is a `PullCheck`, which only checks it.
 
 use anyhow::{Context, Result};
 
@@ -36,8 +37,8 @@ pub async fn choose(
     workspace: &Workspace,
     client: &GitHubClient,
 ) -> Result<CommitId> {
-    // All that a resumed run's branch has beyond the base is a worker's, so the search starts at
-    // the base.
+    // A run that goes on from an earlier one's branch has commits beyond its base, but all of them
+    // are a worker's. So the search starts at the base, except in a check, which has no worker.
     let head = match &plan.kind {
         RunKind::PullCheck { head, .. } => head.clone(),
         _ => plan.base.clone(),
@@ -70,8 +71,9 @@ pub async fn choose(
 
 /// The two ways in which a worker's commit shows in [`PEOPLE`].
 ///
-/// Foreman is the committer of all that it pushes, and a rebase keeps the author. A commit that
-/// GitHub signed has the token's account as its author, and GitHub as its committer.
+/// Foreman is the committer of all that it pushes, under the name and address that
+/// [`git_identity`] gives, and a rebase keeps the author. A commit that GitHub signed has the
+/// token's account as its author, and GitHub as its committer.
 async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
     Ok([
         git_identity(),
@@ -79,7 +81,7 @@ async fn marks(client: &GitHubClient) -> Result<[String; 2]> {
     ])
 }
 
-/// The branch or commit, reviewed by people, that the run's own branch is to be merged into.
+/// The branch or commit, reviewed by people, that the run's target is to be merged into.
 ///
 /// `None` if the run's base can be trusted as it is: it is on the default branch, or on one whose
 /// last commit is a person's. It is also `None` if `default_branch` is empty, because the event
@@ -91,7 +93,8 @@ async fn reviewed_branch(
     marks: &[String],
 ) -> Result<Option<String>> {
     if plan.kind.pull().is_some() {
-        // For a pull request, the settings come from the commit of its base.
+        // `settings_from` is a commit of the branch that the pull request goes into, so people have
+        // reviewed it.
         return Ok(Some(plan.settings_from.to_string()));
     }
     if plan.target == default_branch || default_branch.is_empty() {
