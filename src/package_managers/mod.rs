@@ -7,7 +7,10 @@
 
 mod table;
 
-pub use self::table::{ECOSYSTEMS, NODE, PROJECT_VENV, PYTHON, RUST, USUAL_REQUIREMENTS_FILES};
+pub use self::table::{
+    ECOSYSTEMS, NATIVE_LIBRARIES, NATIVE_PYTHON_BACKENDS, NODE, NODE_SCRIPTS, PROJECT_VENV, PYTHON,
+    RUST, USUAL_REQUIREMENTS_FILES,
+};
 
 /// The package managers that read the same manifests, such as npm, pnpm, Yarn and Bun.
 #[derive(Debug)]
@@ -18,6 +21,10 @@ pub struct Ecosystem {
     pub manifests: &'static [DependencyFile],
     /// Where the packages are installed, beside the main manifest.
     pub packages_dir: Option<PackagesDir>,
+    /// What an install leaves beside the main manifest if it makes no `packages_dir`.
+    pub other_traces: &'static [&'static str],
+    /// The commands that build a package's own source, where they are the same for every project.
+    pub own_builds: &'static [OwnBuild],
     /// The command that installs a manifest's dependencies if no lockfile names another. `None` if
     /// each build fetches what it needs, and for Python, whose `pip` command has to be worked out.
     pub plain_install: Option<&'static str>,
@@ -114,6 +121,39 @@ pub struct BuildDir {
     pub beside: &'static [&'static str],
     /// Whether the tool notices every change to the source, so that an old build misleads no test.
     pub stays_current: bool,
+}
+
+/// A command that makes ignored files from a package's own source, and fetches nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnBuild {
+    /// It applies to a package that has this file, from the directory of its manifest.
+    pub if_file: &'static str,
+    pub command: &'static str,
+    /// Whether every install runs it. If not, it is only a convention.
+    pub is_part_of_install: bool,
+    /// The extensions of the files that a conventional command makes.
+    pub outputs: &'static [&'static str],
+}
+
+/// What an install of Node's packages runs in the project's own packages.
+#[derive(Debug)]
+pub struct NodeScripts {
+    /// The scripts that run once the dependencies are there, in their order.
+    pub of_an_install: &'static [&'static str],
+    /// A command with any of these words makes nothing from the project's source.
+    pub builds_nothing: &'static [&'static str],
+    pub implied: &'static [ImpliedScript],
+}
+
+/// A command that an install runs in a Node package although none of its scripts says so.
+#[derive(Debug)]
+pub struct ImpliedScript {
+    /// The package has one of these files.
+    pub if_any_of: &'static [&'static str],
+    pub if_dependency: Option<&'static str>,
+    /// A script of one of these names takes its place.
+    pub unless_scripts: &'static [&'static str],
+    pub command: &'static str,
 }
 
 /// A shell script that prints the URLs of an ecosystem's default registry.

@@ -13,8 +13,8 @@
 use super::{
     BuildDir, CiCommands, DependencyFile,
     DependencyFormat::{self, Json, Lines, Pylock, Toml, VersionedRequirements},
-    Ecosystem, HostFootprint, InCi, InstallVariant, PackageManager, PackagesDir, PythonCommands,
-    RegistryQuery,
+    Ecosystem, HostFootprint, ImpliedScript, InCi, InstallVariant, NodeScripts, OwnBuild,
+    PackageManager, PackagesDir, PythonCommands, RegistryQuery,
     UrlPlaces::{self, After, Everywhere, InJsonPackages, Nowhere},
     Variable,
 };
@@ -38,6 +38,54 @@ pub const USUAL_REQUIREMENTS_FILES: &[&str] = &[
     "tests/requirements.txt",
 ];
 
+/// The extensions of compiled code that an interpreter loads.
+pub const NATIVE_LIBRARIES: &[&str] = &["so", "dylib", "bundle"];
+
+/// The requirements of a Python build that always compiles, and may put its output anywhere.
+pub const NATIVE_PYTHON_BACKENDS: &[&str] = &["maturin", "meson-python", "scikit-build-core"];
+
+/// See "Life Cycle Operation Order" in npm-scripts(7). The other managers follow npm.
+pub static NODE_SCRIPTS: NodeScripts = NodeScripts {
+    of_an_install: &["install", "postinstall", "prepublish", "prepare"],
+    builds_nothing: &[
+        // These set up git's hooks.
+        "husky",
+        "lefthook",
+        "simple-git-hooks",
+        "pre-commit",
+        "git config",
+        // These fetch.
+        "npm install",
+        "npm ci",
+        "pnpm install",
+        "yarn install",
+        "bun install",
+        "playwright install",
+        "cypress install",
+        // These only lead up to another command.
+        "cd",
+        "is-ci",
+        "true",
+        "exit",
+    ],
+    implied: &[
+        ImpliedScript {
+            if_any_of: &["binding.gyp"],
+            if_dependency: None,
+            unless_scripts: &["preinstall", "install"],
+            // npm puts its own copy of node-gyp on the `PATH` of what it runs.
+            command: "npm exec --call 'node-gyp rebuild'",
+        },
+        // The client's own `postinstall` writes the project's schema into `node_modules`.
+        ImpliedScript {
+            if_any_of: &["prisma/schema.prisma", "prisma/schema", "schema.prisma"],
+            if_dependency: Some("@prisma/client"),
+            unless_scripts: &[],
+            command: "npm exec --no -- prisma generate",
+        },
+    ],
+};
+
 /// Python. Its requirements files have no fixed names, so they are not among the manifests.
 pub static PYTHON: Ecosystem = Ecosystem {
     name: "Python",
@@ -60,6 +108,11 @@ pub static PYTHON: Ecosystem = Ecosystem {
         manifest("setup.cfg", VersionedRequirements),
         manifest("Pipfile", Lines),
     ],
+    own_builds: &[convention(
+        "setup.py",
+        "python3 setup.py build_ext --inplace",
+        NATIVE_LIBRARIES,
+    )],
     registry_query: Some(RegistryQuery {
         if_any_of: &["pyproject.toml", "requirements.txt"],
         // An index may keep its files on another host, which only the links on its pages name.
@@ -215,6 +268,9 @@ pub static NODE: Ecosystem = Ecosystem {
         name: "node_modules",
         is_ambiguous: false,
     }),
+    // Yarn's Plug'n'Play.
+    other_traces: &[".pnp.cjs"],
+    own_builds: &[],
     plain_install: Some("npm install --no-package-lock"),
     registry_query: Some(RegistryQuery {
         if_any_of: &["package.json"],
@@ -364,6 +420,7 @@ pub static RUST: Ecosystem = Ecosystem {
 static GO: Ecosystem = Ecosystem {
     name: "Go",
     manifests: &[manifest("go.mod", Lines)],
+    own_builds: &[convention("go.mod", "go generate ./...", &["go"])],
     registry_query: Some(RegistryQuery {
         if_any_of: &["go.mod"],
         // `GOSUMDB` is a bare host name, or `off`.
@@ -470,6 +527,11 @@ const GRADLE: PackageManager = PackageManager {
 static RUBY: Ecosystem = Ecosystem {
     name: "Ruby",
     manifests: &[manifest("Gemfile", Lines)],
+    own_builds: &[convention(
+        "ext",
+        "bundle exec rake compile",
+        NATIVE_LIBRARIES,
+    )],
     plain_install: Some("bundle install"),
     managers: &[PackageManager {
         program: "bundle",
@@ -497,6 +559,13 @@ static PHP: Ecosystem = Ecosystem {
         name: "vendor",
         is_ambiguous: true,
     }),
+    // The autoloader lists the project's own classes and files too.
+    own_builds: &[OwnBuild {
+        if_file: "vendor/autoload.php",
+        command: "composer dump-autoload --no-interaction",
+        is_part_of_install: true,
+        outputs: &[],
+    }],
     plain_install: Some("composer install"),
     managers: &[PackageManager {
         program: "composer",
@@ -541,6 +610,8 @@ const ECOSYSTEM: Ecosystem = Ecosystem {
     name: "",
     manifests: &[],
     packages_dir: None,
+    other_traces: &[],
+    own_builds: &[],
     plain_install: None,
     registry_query: None,
     managers: &[],
@@ -593,6 +664,20 @@ const fn file(name: &'static str, urls: UrlPlaces) -> DependencyFile {
         name,
         format: Lines,
         urls,
+    }
+}
+
+/// The usual command of a package that has `if_file`, which makes files with these extensions.
+const fn convention(
+    if_file: &'static str,
+    command: &'static str,
+    outputs: &'static [&'static str],
+) -> OwnBuild {
+    OwnBuild {
+        if_file,
+        command,
+        is_part_of_install: false,
+        outputs,
     }
 }
 

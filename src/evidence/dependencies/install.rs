@@ -10,7 +10,7 @@ use super::{
     manifest::ManifestChange,
     pip::{PACKAGES_DIR, PipInstall},
 };
-use crate::package_managers::{PROJECT_VENV, PYTHON, PackageManager};
+use crate::package_managers::{Ecosystem, PROJECT_VENV, PYTHON, PackageManager};
 
 /// How to bring the room's dependencies up to date.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -85,14 +85,14 @@ fn usual_command(change: &ManifestChange, all: &[ManifestChange], room: &Path) -
     // The nearest lockfile at or above a manifest is that of its workspace.
     for dir in Path::new(change.dir()).ancestors() {
         if let Some(command) = for_lockfile_in(dir, ecosystem.managers, all, room) {
-            return Some(in_dir(&dir.to_string_lossy(), command));
+            return Some(in_dir(dir, command));
         }
     }
     // The change may be that the whole package is gone.
     if !room.join(change.dir()).join(ecosystem.manifest()).exists() {
         return None;
     }
-    Some(in_dir(change.dir(), ecosystem.plain_install?))
+    Some(in_dir(change.dir().as_ref(), ecosystem.plain_install?))
 }
 
 /// The install command of the one among `managers` whose lockfile is in use in `dir`.
@@ -127,13 +127,31 @@ fn for_lockfile_in(
     chosen
 }
 
+/// The manager whose lockfile is in `dir` of `root`.
+pub(super) fn manager_in(
+    ecosystem: &Ecosystem,
+    root: &Path,
+    dir: &Path,
+) -> Option<&'static PackageManager> {
+    let is_here = |name: &str| has_content(&root.join(dir).join(name));
+    let mut managers = ecosystem.managers.iter();
+    managers.find(|it| it.lockfiles.iter().any(|file| is_here(file.name)))
+}
+
+/// Whether the directory `dir` holds packages that were installed for its manifest.
+pub(super) fn is_installed(ecosystem: &Ecosystem, dir: &Path) -> bool {
+    let packages = ecosystem.packages_dir.map(|it| it.name);
+    let mut traces = ecosystem.other_traces.iter().copied().chain(packages);
+    traces.any(|name| dir.join(name).exists())
+}
+
 fn has_content(file: &Path) -> bool {
     file.metadata().is_ok_and(|file| file.len() > 0)
 }
 
 /// `command`, for a shell that is at the root and is to stay there.
-fn in_dir(dir: &str, command: &str) -> String {
-    match dir.trim_end_matches('/') {
+pub(super) fn in_dir(dir: &Path, command: &str) -> String {
+    match dir.to_string_lossy().trim_end_matches('/') {
         "" => command.into(),
         dir => format!("(cd ./{} && {command})", shell_words::quote(dir)),
     }

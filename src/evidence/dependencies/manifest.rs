@@ -147,6 +147,14 @@ pub(super) fn identify(path: &str) -> Option<ManifestKind> {
     Some(kind)
 }
 
+/// The ecosystem of the package whose manifest is at `path`, if that is one of the project's.
+pub(super) fn ecosystem_of_package(path: &str) -> Option<&'static Ecosystem> {
+    let name = path.rsplit('/').next()?;
+    let has_it = |it: &&Ecosystem| it.manifests.iter().any(|file| file.name == name);
+    let ecosystem = ECOSYSTEMS.iter().copied().find(has_it)?;
+    (!is_somebody_elses(path)).then_some(ecosystem)
+}
+
 /// Whether a manifest is an input to a test, or came with an installed package.
 ///
 /// A doubtful directory such as `samples/` does not count: a missed install would let an agent's

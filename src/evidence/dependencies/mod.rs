@@ -3,11 +3,17 @@
 //!
 //! This comes before each run of `verify`, the user's check command, since a pass on the old
 //! dependencies shows nothing about the new ones. `manifest` finds the changes, `install` picks the
-//! commands, and `pip` works out Python's where no lockfile names a tool.
+//! commands, and `pip` works out Python's where no lockfile names a tool. `rebuild` repeats the
+//! part of an install that builds the project's own source. `node` and `python` read what those
+//! two ecosystems have installed.
 
 mod install;
 mod manifest;
+mod node;
 mod pip;
+mod python;
+#[expect(dead_code, reason = "the room does not rebuild yet")]
+mod rebuild;
 
 pub use self::{
     install::Install,
