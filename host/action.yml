@@ -26,11 +26,13 @@ inputs:
   gateway:
     description: "Keeps the model key from the agent, behind a proxy that counts tokens. On by default in the action. Default: false."
   working-directory:
-    description: "Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an input it is relative to the workspace, so it also finds a checkout that was made with `path`."
+    description: "Where the worker, `setup`, `install`, `reset` and `verify` start: a directory in the repository. As an input it is relative to the workspace, so it also finds a checkout that was made with `path`."
   verify:
     description: "A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy."
   install:
     description: "The command that installs the dependencies in the clean copy when the work changes them, if not the usual one for the lockfile."
+  reset:
+    description: "A command that returns databases and other services to their starting state. It runs in the clean copy before each run of `verify`, and before the verifier."
   require-verifier:
     description: "Has a verifier read every change before FINISH. Off calls one only in case of doubt. Default: true."
   allow-failing-baseline:

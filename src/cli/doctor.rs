@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     evidence::{self, Inspector, Project},
-    model::{Role, Seconds},
+    model::{NotRun, Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Checkout, Repo, ignored},
@@ -212,10 +212,8 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         .run_baseline(Seconds(settings.timeout_minutes * 60.0).duration())
         .await;
     let Some(run) = baseline.verify else {
-        bail!(
-            "{}",
-            baseline.not_run.map(|it| it.reason).unwrap_or_default()
-        );
+        let why = baseline.not_run.as_ref().map(NotRun::with_last_words);
+        bail!("{}", why.unwrap_or_default());
     };
     if run.exit.is_missing_command() {
         bail!(

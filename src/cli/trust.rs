@@ -61,9 +61,12 @@ fn run(args: &TrustArgs) -> Result<String> {
     let settings = Sources::read(Some(&root), SettingsLayer::new())?.settings(&root)?;
     trust::set(&root, true)?;
     // Findings are faults in the agent's change, such as a skipped test or a secret.
-    let checks = match settings.verify {
-        Some(verify) => format!("Foreman looks for findings and runs: {verify}"),
-        None => format!(
+    let checks = match (settings.verify, settings.reset) {
+        (Some(verify), Some(reset)) => {
+            format!("Foreman looks for findings and runs: {reset}\nand then: {verify}")
+        }
+        (Some(verify), None) => format!("Foreman looks for findings and runs: {verify}"),
+        (None, _) => format!(
             "Foreman looks for findings. To have it run your tests too, set `verify` in {}.",
             settings::FILE
         ),

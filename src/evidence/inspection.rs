@@ -321,7 +321,10 @@ async fn deciding_run(
     earlier: Option<&TestRun>,
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
-    let mut run = runner.run_to_the_end(target, TestScope::AsWritten).await?;
+    let mut run = match runner.run_to_the_end(target, TestScope::AsWritten).await {
+        Err(Obstacle::Reset { .. }) => after_a_failed_reset(project, runner, target).await?,
+        result => result?,
+    };
     if let Some(earlier) = earlier {
         run.results.compare_with(&earlier.results);
         run.is_flaky = earlier.is_flaky || earlier.exit.passed() != run.exit.passed();
@@ -346,6 +349,26 @@ async fn deciding_run(
         mark_flaky_tests(runner, target, &mut run, deadline).await;
     }
     Ok(run)
+}
+
+/// Finds out why `reset` has failed on `target`, and runs `verify` there if it was by chance.
+///
+/// If it fails on the base too, the services are at fault. Otherwise the work is, for `reset` may
+/// run the project's own code, such as its migrations.
+async fn after_a_failed_reset(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    target: &Target,
+) -> Result<TestRun, Obstacle> {
+    runner.reset_on(&Target::base(&project.repo)).await?;
+    let mut result = runner.run_to_the_end(target, TestScope::AsWritten).await;
+    if let Err(Obstacle::Reset {
+        is_the_works_doing, ..
+    }) = &mut result
+    {
+        *is_the_works_doing = target.tree != project.repo.old_tree();
+    }
+    result
 }
 
 /// Marks the failing tests of `run` that pass on another try.

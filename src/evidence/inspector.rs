@@ -107,7 +107,15 @@ impl Inspector {
             state.base = result.ok();
             record
         } else {
-            BaselineRun::default()
+            // Only a verifier can pass the work then, and it needs the room and the services.
+            let result = match &mut state.runner {
+                Ok(runner) => runner.reset_on(&Target::base(&project.repo)).await,
+                Err(obstacle) => Err(obstacle.clone()),
+            };
+            BaselineRun {
+                not_run: result.err().map(|obstacle| obstacle.to_record(project)),
+                ..BaselineRun::default()
+            }
         };
         state.close_room().await;
         // This comes last, so that nothing which the work's install scripts do gets into the room.
@@ -152,13 +160,15 @@ impl Inspector {
             within,
         )
         .await;
-        state.close_room().await;
-        let (record, inspected) = result?;
-        state.latest = Some(inspected);
+        let record = result.map(|(record, inspected)| {
+            state.latest = Some(inspected);
+            record
+        });
+        state.end_check().await;
         Ok(Inspection {
             turn,
             new_baseline,
-            ..record
+            ..record?
         })
     }
 
@@ -186,7 +196,7 @@ impl Inspector {
             deadline,
         )
         .await;
-        state.close_room().await;
+        state.end_check().await;
         Ok(proof)
     }
 
@@ -199,7 +209,8 @@ impl Inspector {
         let runner = state.runner.as_mut().map_err(|obstacle| obstacle.clone())?;
         let exec = runner
             .prepare_for_reading(&Target::work(&order.work))
-            .await?;
+            .await
+            .map_err(|obstacle| anyhow!(obstacle.to_record(&self.project).with_last_words()))?;
         let project = self.project.clone();
         Ok(PreparedReview {
             tree: order.work.tree.clone(),
@@ -233,7 +244,7 @@ impl Inspector {
 
     /// Closes the room again to the Unix account that the agents run as, if they have their own.
     pub async fn end_review(&self) {
-        self.state.lock().await.close_room().await;
+        self.state.lock().await.end_check().await;
     }
 }
 
@@ -257,6 +268,14 @@ impl InspectorState {
         let record = baseline::record(project, &result);
         self.base = result.ok();
         Some(record)
+    }
+
+    /// Leaves the services fit for the latest work, and closes the room.
+    async fn end_check(&mut self) {
+        if let (Ok(runner), Some(latest)) = (&mut self.runner, &self.latest) {
+            runner.hand_services_back(&Target::work(&latest.work)).await;
+        }
+        self.close_room().await;
     }
 
     async fn close_room(&self) {

@@ -231,6 +231,8 @@ impl MutantTrial<'_> {
                 Ok(Some(MutantOutcome::Caught(Vec::new())))
             }
             Err(Obstacle::OutOfTime) => Ok(None),
+            // `reset` may run the broken code, and then no test had its say.
+            Err(Obstacle::Reset { .. } | Obstacle::SlowReset) => Ok(Some(MutantOutcome::Invalid)),
             Err(obstacle) => Err(obstacle),
         }
     }

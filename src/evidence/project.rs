@@ -58,6 +58,12 @@ impl Project {
         Some(self.settings.in_working_dir(install))
     }
 
+    /// The user's `reset` command, if one is set, for a shell that starts at the repository's root.
+    pub(super) fn reset_command(&self) -> Option<String> {
+        let reset = self.settings.reset.as_ref()?;
+        Some(self.settings.in_working_dir(reset))
+    }
+
     /// A finding (something wrong or suspicious in the work) as it is recorded: redacted, and with
     /// its message on one short line.
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {

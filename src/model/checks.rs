@@ -128,11 +128,32 @@ impl fmt::Display for VerifyRun {
 /// Why `verify` could not be run on a tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NotRun {
-    /// What stood in the way, in one sentence.
+    /// What stood in the way, and what the user can do about it.
     pub reason: Redacted,
-    /// What the install of the tree's dependencies printed, if it failed. A worker may be able to
-    /// mend that.
-    pub install_output: Option<Redacted>,
+    /// The end of what the command that stood in the way printed, such as an install.
+    #[serde(default, alias = "install_output")]
+    pub output: Option<Redacted>,
+    /// Whether only the user can remove the cause, so that no work can FINISH in this run.
+    #[serde(default)]
+    pub ends_the_run: bool,
+}
+
+impl NotRun {
+    /// Whether a command failed that a worker may be able to mend.
+    pub fn is_for_the_worker(&self) -> bool {
+        self.output.is_some() && !self.ends_the_run
+    }
+
+    /// The reason, followed by the last words of the output.
+    pub fn with_last_words(&self) -> String {
+        match &self.output {
+            Some(output) if !output.is_empty() => {
+                let last_words = output.tail(300).one_line(300);
+                format!("{} It said: {last_words}", self.reason)
+            }
+            _ => self.reason.to_string(),
+        }
+    }
 }
 
 /// `verify` on the base, before any worker. It is empty if no `verify` is set.

@@ -81,9 +81,9 @@ impl<'a> Facts<'a> {
         self.inspection?.not_run.as_ref()
     }
 
-    /// What the install of the dependencies printed, if it ran and failed.
-    pub fn install_output(&self) -> Option<&'a Redacted> {
-        self.not_run()?.install_output.as_ref()
+    /// Why `verify` was not run, if the work has broken the install or `reset`.
+    pub fn broken_preparation(&self) -> Option<&'a NotRun> {
+        self.not_run().filter(|it| it.is_for_the_worker())
     }
 
     pub fn is_proven(&self) -> bool {
@@ -220,7 +220,8 @@ pub enum Why {
     VerifyRan,
     /// `verify` fails only in tests that failed before the work, so the verifier decides.
     OnlyOldFailures,
-    /// The copy of the project in which `verify` runs, or its dependencies, could not be prepared.
+    /// The copy of the project in which `verify` runs, its dependencies or its services could not
+    /// be prepared.
     VerifyNotRun,
     NoFindings,
     Findings(usize),
@@ -426,9 +427,8 @@ fn verify(start: &Start, facts: &Facts) -> Ruling {
             Ruling::new(NotChecked, Why::OnlyOldFailures)
         }
         Some(_) => Ruling::new(Failed, Why::VerifyRan),
-        // The worker may be able to mend a failed install, so that fails the gate and sends it
-        // back.
-        None if facts.install_output().is_some() => Ruling::new(Failed, Why::VerifyNotRun),
+        // What the worker may be able to mend fails the gate, and so sends it back.
+        None if facts.broken_preparation().is_some() => Ruling::new(Failed, Why::VerifyNotRun),
         None if facts.not_run().is_some() => Ruling::new(NotChecked, Why::VerifyNotRun),
         None => Ruling::new(NotChecked, Why::NotGathered),
     }

@@ -55,6 +55,8 @@ pub(super) struct Ending {
     pub quotes: Vec<Quote>,
     /// How the agent itself failed, if it did. The question for a person depends on it.
     pub fault: Option<AgentError>,
+    /// What to ask a person, if the rule and the checks of the work do not settle that.
+    pub question: Option<String>,
 }
 
 impl Ending {
@@ -65,6 +67,7 @@ impl Ending {
             reason: reason.into(),
             quotes: Vec::new(),
             fault: None,
+            question: None,
         }
     }
 
@@ -77,6 +80,14 @@ impl Ending {
     pub fn caused_by(self, fault: AgentError) -> Self {
         Self {
             fault: Some(fault),
+            ..self
+        }
+    }
+
+    /// Sets the question for a person.
+    pub fn asking(self, question: String) -> Self {
+        Self {
+            question: Some(question),
             ..self
         }
     }

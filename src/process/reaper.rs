@@ -57,8 +57,19 @@ struct KnownProcesses {
     tracked: BTreeSet<u32>,
     /// Children of the shell that became Foreman by `exec`. They are never Foreman's to end.
     inherited: BTreeSet<u32>,
-    /// What the project's `setup` command left running, such as a database.
+    /// What the project's `setup` or `reset` command left running, such as a database.
     services: BTreeSet<u32>,
+}
+
+impl KnownProcesses {
+    /// The processes that are outside `scope`, as is all that is below them.
+    fn spared_by(&self, scope: KillScope) -> BTreeSet<u32> {
+        let mut spared = self.inherited.clone();
+        if scope == KillScope::Orphans {
+            spared.extend(self.tracked.iter().chain(&self.services));
+        }
+        spared
+    }
 }
 
 /// A process below Foreman.
@@ -209,6 +220,33 @@ pub fn keep_as_services() {
     known().services.extend(running.iter().map(|it| it.id));
 }
 
+/// Orphans that are spared until their owner ends them, or the run is over.
+#[derive(Default)]
+pub struct Services(BTreeSet<u32>);
+
+impl Services {
+    /// Takes in every process that is an orphan now.
+    pub fn adopt_orphans(&mut self) {
+        let mut known = known();
+        let orphans = descendants(&known.spared_by(KillScope::Orphans));
+        self.0.extend(orphans.iter().map(|it| it.id));
+        known.services.extend(&self.0);
+    }
+
+    pub fn are_running(&self) -> bool {
+        !self.0.is_empty()
+            && descendants(&BTreeSet::new())
+                .iter()
+                .any(|it| !it.is_zombie && self.0.contains(&it.id))
+    }
+
+    /// Ends them, and every other orphan.
+    pub async fn end(self) {
+        known().services.retain(|id| !self.0.contains(id));
+        kill_orphans().await;
+    }
+}
+
 /// Ends every descendant that nothing waits for.
 pub async fn kill_orphans() {
     end_descendants(KillScope::Orphans).await;
@@ -277,10 +315,7 @@ fn signal_descendants(
     signalled: &mut BTreeMap<u32, Signal>,
 ) -> bool {
     let known = known();
-    let mut spared = known.inherited.clone();
-    if scope == KillScope::Orphans {
-        spared.extend(known.tracked.iter().chain(&known.services));
-    }
+    let spared = known.spared_by(scope);
     let mut any_alive = false;
     for Descendant { id, is_zombie } in descendants(&spared) {
         let pid = Pid::from_raw(id.cast_signed());

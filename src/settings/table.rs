@@ -146,14 +146,18 @@ settings! {
     full_access: bool = "false", FlagOrInput;
     /// Keeps the model key from the agent, behind a proxy that counts tokens. On by default in the action.
     gateway: bool = "false", FlagOrInput;
-    /// Where the worker, `setup`, `install` and `verify` start: a directory in the repository. As an
-    /// input it is relative to the workspace, so it also finds a checkout that was made with `path`.
+    /// Where the worker, `setup`, `install`, `reset` and `verify` start: a directory in the repository.
+    /// As an input it is relative to the workspace, so it also finds a checkout that was made with
+    /// `path`.
     working_directory: Option<String> = "", Anywhere;
     /// A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy.
     verify: Option<String> = "", Anywhere;
     /// The command that installs the dependencies in the clean copy when the work changes them, if
     /// not the usual one for the lockfile.
     install: Option<String> = "", Anywhere;
+    /// A command that returns databases and other services to their starting state. It runs in the
+    /// clean copy before each run of `verify`, and before the verifier.
+    reset: Option<String> = "", Anywhere;
     /// Has a verifier read every change before FINISH. Off calls one only in case of doubt.
     require_verifier: bool = "true", Anywhere;
     /// Lets a failing `verify` FINISH, if every failing test also failed at the base and the verifier

@@ -42,6 +42,11 @@ pub fn job(
                 .to_owned(),
         );
     }
+    if let Some(reset) = &settings.reset {
+        terms.push(format!(
+            "Before each check, this command returns the services to their starting state: {reset}"
+        ));
+    }
     if let Some(baseline) = failing_baseline {
         terms.push(already_failing(settings, baseline));
     }

@@ -4,6 +4,7 @@
 //! nothing which the agent has left outside its tree can affect the result. Start at `runner.rs`.
 
 mod environment;
+mod reset;
 mod runner;
 mod test_run;
 

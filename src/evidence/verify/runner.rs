@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 
 use super::{
     environment,
+    reset::Resetter,
     test_run::{Obstacle, Target, TestRun},
 };
 use crate::{
@@ -52,6 +53,9 @@ pub struct VerifyRunner {
     /// The environment from which that of each command in the room is made.
     exec: ExecEnv,
     collector: Arc<Collector>,
+    resetter: Resetter,
+    /// The tree whose code was the last to use the services, such as a database.
+    services_used_by: Option<TreeId>,
     /// The latest install that a tree has needed. The room keeps only one beside the original.
     installed: Option<InstalledFor>,
     /// The trees for which the original dependencies will do.
@@ -110,6 +114,8 @@ impl VerifyRunner {
             room: Arc::new(Mutex::new(room)),
             exec,
             collector: Arc::new(collector),
+            resetter: Resetter::default(),
+            services_used_by: None,
             installed: None,
             needs_no_install: BTreeSet::new(),
             uses_hooks: true,
@@ -160,7 +166,7 @@ impl VerifyRunner {
             // The command was dropped in the middle, so its processes are still there.
             reaper::kill_orphans().await;
         }
-        result.unwrap_or(Err(Obstacle::OutOfTime))
+        result.unwrap_or_else(|| Err(self.resetter.obstacle_at_the_deadline()))
     }
 
     /// As [`Self::run`], for a run that only adds detail to an earlier result. If it cannot be
@@ -204,6 +210,12 @@ impl VerifyRunner {
     /// ones.
     pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
         match self.prepare(target).await {
+            Ok(exec) => {
+                self.reset(target, &exec).await?;
+                // The agent may run any code against the services.
+                self.services_used_by = None;
+                Ok(exec)
+            }
             Err(Obstacle::Install { .. }) => {
                 self.switch(target, false).await?;
                 Ok(environment::for_checks(
@@ -212,8 +224,37 @@ impl VerifyRunner {
                     None,
                 ))
             }
-            result => result,
+            Err(obstacle) => Err(obstacle),
         }
+    }
+
+    /// Runs `reset` on `target`, without `verify`.
+    pub async fn reset_on(&mut self, target: &Target) -> Result<(), Obstacle> {
+        if self.project.settings.reset.is_none() {
+            return Ok(());
+        }
+        let exec = self.prepare(target).await?;
+        self.reset(target, &exec).await
+    }
+
+    /// Runs `reset` on `work` if other code has used the services since, so that the agent does not
+    /// go on with the database of the old code or of a mutant.
+    pub async fn hand_services_back(&mut self, work: &Target) {
+        // The checks that have just ended are still valid, and the next ones meet the same fault.
+        if self.services_used_by.as_ref() != Some(&work.tree)
+            && let Err(obstacle) = self.reset_on(work).await
+        {
+            tracing::debug!("the services were not reset for the agent: {obstacle}");
+        }
+    }
+
+    /// Runs `reset` in the room, which holds `target`.
+    async fn reset(&mut self, target: &Target, exec: &ExecEnv) -> Result<(), Obstacle> {
+        self.services_used_by = Some(target.tree.clone());
+        let room = self.room_path().to_owned();
+        self.resetter
+            .run_in_room(&self.project, exec, &self.relocation, &room)
+            .await
     }
 
     /// Makes the room hold `target`. Returns the environment for a program that runs there.
@@ -330,9 +371,11 @@ impl VerifyRunner {
             TestScope::Plain
         };
         let mut exec = self.prepare(target).await?;
+        // Later runs get their time limits from this one, so its time includes that of `reset`.
+        let began = clock::now();
+        self.reset(target, &exec).await?;
         let records = self.with_room(|room| room.fresh_dir("results")).await?;
         self.collector.attach(&mut exec, scope, &records)?;
-        let began = clock::now();
         let began_at = SystemTime::now() - FILE_TIME_LAG;
         let mut printed = PrintedResults::default();
         let mut command = self.project.verify_command();

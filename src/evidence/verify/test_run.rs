@@ -53,6 +53,15 @@ pub enum Obstacle {
         exit: Exit,
         output: String,
     },
+    #[error("`reset` {exit}")]
+    Reset {
+        exit: Exit,
+        output: String,
+        /// Whether it has been seen to pass on the base, between two failures on the work.
+        is_the_works_doing: bool,
+    },
+    #[error("`reset` did not end in the time that there was")]
+    SlowReset,
     #[error("too little time was left")]
     OutOfTime,
 }
@@ -69,30 +78,50 @@ impl Obstacle {
         match self {
             Self::Room(_) => "the clean copy could not be prepared",
             Self::Install { .. } => "the dependencies could not be installed",
+            Self::Reset { .. } => "`reset` failed",
+            Self::SlowReset => "`reset` took too long",
             Self::OutOfTime => "too little time was left",
         }
     }
 
-    /// The obstacle as the timeline (the run's log of events) records it, with advice where the
-    /// user can do something.
-    pub fn to_record(&self, project: &Project) -> NotRun {
-        let advice = match self {
-            Self::Room(_) => " Check the free space in the temporary directory, or set `TMPDIR`.",
+    /// What the command that stood in the way printed.
+    pub fn output(&self) -> Option<&str> {
+        match self {
+            Self::Install { output, .. } | Self::Reset { output, .. } => Some(output),
+            Self::Room(_) | Self::SlowReset | Self::OutOfTime => None,
+        }
+    }
+
+    /// What the user can do about it, as a sentence. `None` if it is for the agent to mend, or may
+    /// be gone by the next run of `verify`.
+    fn cure(&self) -> Option<&'static str> {
+        match self {
+            Self::Room(_) => Some(
+                "Set `TMPDIR` to a directory that has free space, and from which programs may run.",
+            ),
             Self::Install { exit, .. } if exit.is_missing_command() => {
-                " Install that program, or set `install`."
+                Some("Install that program, or set `install`.")
             }
-            Self::Install { .. } | Self::OutOfTime => "",
-        };
-        // An install that ran and failed is for the agent to mend, so its output is kept.
-        let install_output = match self {
-            Self::Install { exit, output, .. } if !exit.is_missing_command() => {
-                Some(kept(project, output))
-            }
-            _ => None,
-        };
+            Self::Reset {
+                is_the_works_doing: false,
+                ..
+            } => Some("Start the services that it needs, or correct `reset`."),
+            Self::Install { .. } | Self::Reset { .. } | Self::SlowReset | Self::OutOfTime => None,
+        }
+    }
+
+    /// The obstacle as the timeline (the run's log of events) records it. One that only the user
+    /// can remove ends the run.
+    pub fn to_record(&self, project: &Project) -> NotRun {
+        let cure = self.cure();
+        let cause = project.sentence(&format!("`verify` was not run, because {self}."));
         NotRun {
-            reason: project.sentence(&format!("`verify` was not run, because {self}.{advice}")),
-            install_output,
+            reason: match cure {
+                Some(cure) => project.redactor.clean(&format!("{cause} {cure}")),
+                None => cause,
+            },
+            output: self.output().map(|output| kept(project, output)),
+            ends_the_run: cure.is_some(),
         }
     }
 }

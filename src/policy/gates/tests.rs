@@ -401,13 +401,14 @@ fn a_red_verify_passes_only_with_leave_old_failures_and_a_verdict() {
 
 #[test]
 fn a_verify_that_could_not_run_allows_no_finish() {
-    for (install_output, state) in [(None, NotChecked), (Some(Redacted::default()), Failed)] {
+    for (ends_the_run, state) in [(true, NotChecked), (false, Failed)] {
         let mut case = Case::new().with_verdict(true);
         let inspection = case.inspection.as_mut().unwrap();
         inspection.verify = None;
         inspection.not_run = Some(NotRun {
             reason: Redacted::default(),
-            install_output,
+            output: Some(Redacted::default()),
+            ends_the_run,
         });
         assert_eq!(case.evaluate().get(Gate::Verify).state, state);
         assert!(!case.unchanged().allows_finish(), "{state}");

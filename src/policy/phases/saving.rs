@@ -49,7 +49,9 @@ impl Saving {
     /// `evaluation` holds the checks of the last turn. It is `None` if the run ends in mid-turn.
     pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
         let facts = evaluation.map(|evaluation| evaluation.facts(run));
-        let question = wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref());
+        let question = ending.question.unwrap_or_else(|| {
+            wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref())
+        });
         let title = facts
             .as_ref()
             .and_then(|facts| facts.verdict?.title.clone());
@@ -228,12 +230,12 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
             .quotes
             .push(Quote::new(labels::VERIFY_OUTPUT, &verify.output));
     }
-    if let Some(output) = facts.install_output()
+    if let Some(output) = facts.not_run().and_then(|it| it.output.as_ref())
         && !output.is_empty()
     {
         summary
             .quotes
-            .push(Quote::new(labels::INSTALL_OUTPUT, output));
+            .push(Quote::new(labels::OBSTACLE_OUTPUT, output));
     }
 }
 

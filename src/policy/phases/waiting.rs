@@ -12,7 +12,7 @@ use crate::{
         run_state::RunState,
         transition::{Ending, EventOutcome, PhaseProgress, Transition},
         turns,
-        wording::{messages, reasons},
+        wording::{labels, messages, questions, reasons},
     },
 };
 
@@ -41,14 +41,26 @@ impl AwaitingBaseline {
 fn after_baseline(run: &mut RunState, baseline: &BaselineRun) -> Transition {
     run.note_baseline(baseline);
     run.baseline_ended_at = run.now;
-    match &baseline.missing_program {
-        // No worker is paid for if `verify` cannot start. In the other modes the work exists
-        // already, and the other checks of it are worth reporting whatever becomes of `verify`.
-        Some(program) if run.start.mode == Mode::Work => {
-            Ending::escalation(Rule::VerifyMissing, reasons::missing_program(program)).into()
-        }
+    // No worker is paid for if no work could finish. In the other modes the work exists already,
+    // and the other checks of it are worth reporting whatever becomes of `verify`.
+    match why_no_work_can_finish(baseline) {
+        Some(ending) if run.start.mode == Mode::Work => ending.into(),
         _ => Transition::CheckJob,
     }
+}
+
+/// The ending for a `baseline` which shows that `verify` cannot be run, whatever a worker does.
+fn why_no_work_can_finish(baseline: &BaselineRun) -> Option<Ending> {
+    if let Some(program) = &baseline.missing_program {
+        let reason = reasons::missing_program(program);
+        return Some(Ending::escalation(Rule::VerifyMissing, reason));
+    }
+    let not_run = baseline.not_run.as_ref().filter(|it| it.ends_the_run)?;
+    let output = not_run.output.as_ref().filter(|it| !it.is_empty());
+    let ending = Ending::escalation(Rule::VerifyNotRun, reasons::no_worker_started(not_run))
+        .asking(questions::about_the_obstacle(not_run))
+        .quoting(labels::OBSTACLE_OUTPUT, output);
+    Some(ending)
 }
 
 /// Waiting for the worker to stop, so that the next one does not work on the files beside it.

@@ -18,7 +18,8 @@ pub const JUDGE_ERROR: &str = "The judge's error";
 /// Heads the error of the verifier, the agent that reviews the work, when it gave no verdict.
 pub const VERIFIER: &str = "The verifier";
 pub const VERIFY_OUTPUT: &str = "The end of verify's output";
-pub const INSTALL_OUTPUT: &str = "The end of the install's output";
+/// Heads the output of what kept `verify` from running, such as an install.
+pub const OBSTACLE_OUTPUT: &str = "The end of the failed command's output";
 pub const NOT_DELIVERED: &str = "Why the work was not delivered";
 /// Heads a failure of Foreman itself.
 pub const OWN_ERROR: &str = "The error";

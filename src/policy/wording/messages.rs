@@ -146,13 +146,13 @@ fn work_elsewhere(findings: Vec<&Finding>) -> String {
     )
 }
 
-/// The message for a failed `verify` or a failed install, which ends with the command's output.
+/// The message for a failed `verify` or a failed step before it, which ends with the output.
 fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
-    if let Some(output) = facts.install_output() {
-        let reason = &facts.not_run()?.reason;
+    if let Some(not_run) = facts.broken_preparation() {
+        let (reason, output) = (&not_run.reason, not_run.output.as_ref()?);
         return Some(format!(
-            "The job is not done: {reason} A fresh install must work from the manifest and the \
-             lockfile.\n\n{output}"
+            "The job is not done: {reason} It must work in a fresh clone, from the files that you \
+             deliver, such as the manifest and the lockfile.\n\n{output}"
         ));
     }
     let (command, run) = (start.settings.verify.as_ref()?, facts.verify_run()?);

@@ -12,7 +12,7 @@
 //! the change, and is *open* until the verifier or a person clears it as no fault.
 
 use crate::{
-    model::{AgentError, ClearedBy, Finding, FindingKind, Gate, Rule},
+    model::{AgentError, ClearedBy, Finding, FindingKind, Gate, NotRun, Rule},
     policy::gates::Facts,
     secrets::Redacted,
     text::{self, escape},
@@ -32,10 +32,19 @@ pub fn for_ending(rule: Rule, fault: Option<AgentError>, facts: Option<&Facts>) 
         Rule::WorkerError => fault.and_then(about_the_agent),
         Rule::NeedsHuman | Rule::WorkerStoppedShort => facts.and_then(about_permission),
         Rule::NeedsApproval => facts.and_then(about_approval),
+        Rule::VerifyNotRun => facts.and_then(Facts::not_run).map(about_the_obstacle),
         Rule::ResumesSpent | Rule::NoProgress | Rule::GateFailed => facts.and_then(about_the_gates),
         _ => None,
     };
     particular.unwrap_or_else(|| for_rule(rule).into())
+}
+
+/// Asks for the removal of what kept `verify` from running.
+pub fn about_the_obstacle(not_run: &NotRun) -> String {
+    format!(
+        "Can you remove what kept `verify` from running? {} Then run the job again.",
+        not_run.reason
+    )
 }
 
 fn about_the_agent(fault: AgentError) -> Option<String> {
@@ -90,8 +99,8 @@ fn about_the_gates(facts: &Facts) -> Option<String> {
         .collect();
     let goal = if !facts.findings_for(Gate::Secrets).is_empty() {
         "do the job without putting a secret in it".into()
-    } else if facts.install_output().is_some() {
-        "get the dependencies to install".into()
+    } else if facts.broken_preparation().is_some() {
+        "mend the command that fails before `verify`".into()
     } else if let Some(run) = facts.verify_run().filter(|run| !run.exit.passed()) {
         let tests = run.tests.as_ref();
         let failing = tests.and_then(|it| named(&Vec::from_iter(&it.failing), it.failed));

@@ -14,7 +14,7 @@
 
 use super::trouble::describe_warning;
 use crate::{
-    model::{AgentError, Evidence, FindingKind, Gate, NoticeKind, QuestionId, Reminder},
+    model::{AgentError, Evidence, FindingKind, Gate, NotRun, NoticeKind, QuestionId, Reminder},
     policy::{
         gates::{Facts, GateResults, VerifierNeed},
         reply_class::{ReplyClass, Veto, WorkLeft},
@@ -99,6 +99,10 @@ pub fn waiting_for_a_reset(wait_ms: u64) -> String {
 
 pub fn missing_program(program: &str) -> String {
     format!("`verify` needs `{program}`, which is not on `PATH`, so no worker was started.")
+}
+
+pub fn no_worker_started(not_run: &NotRun) -> String {
+    format!("No worker was started. {}", not_run.with_last_words())
 }
 
 pub fn cost_limit(cost_usd: f64, limit: f64) -> String {
