@@ -246,6 +246,8 @@ impl Starter<'_> {
             tracing::debug!("{branch} was not fetched: {error:#}");
         }
         let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
+        let is_start_trusted = start == plan.base
+            && setup_commit::is_base_trusted(&plan, default_branch, &workspace, client).await?;
         workspace.check_out(&setup_commit).await?;
         let base = plan.base.clone();
         let template =
@@ -258,6 +260,7 @@ impl Starter<'_> {
             workspace,
             start,
             setup_commit,
+            is_start_trusted,
             destination,
             rules,
             template: self

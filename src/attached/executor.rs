@@ -137,6 +137,9 @@ impl Checks {
             // protected paths, and neither applies here.
             rules: AgentInstructions::default(),
             exec,
+            // The checkout holds the work already.
+            users_exec: None,
+            kept_room: Some(run.room_dir()),
             redactor,
             run_dir: run.dir.clone(),
             session: None,

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     hook_event::{HookCall, UserRequest},
     place::AgentFolder,
+    session::ROOM_DIR,
     trust,
 };
 use crate::{
@@ -225,6 +226,11 @@ impl OpenRun {
             self.forgotten_bytes = writer.length()?;
         }
         Ok(effects)
+    }
+
+    /// Where the session keeps its clean copy of the project, from one check to the next.
+    pub fn room_dir(&self) -> PathBuf {
+        self.store.with_file_name(ROOM_DIR)
     }
 
     /// Restores the policy, and feeds it one event.

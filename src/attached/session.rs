@@ -22,6 +22,10 @@ use crate::{policy::Notice, settings::user_dirs, temp_dir};
 /// How long an unused session is kept. An agent that is killed closes no session, so old ones have
 /// to be cleared.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The clean copy of the project is large, and can be made again, so it is cleared sooner.
+const ROOM_KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
+/// The directory, in a session's own, of the clean copy in which `verify` runs.
+pub const ROOM_DIR: &str = "room";
 const STATE_FILE: &str = "state.json";
 
 /// The directory of one session. It holds the person's message unredacted, so only its owner can
@@ -75,6 +79,9 @@ impl AgentSession {
     }
 
     pub fn remove(&self) -> Result<()> {
+        // This takes longest, and an agent may not wait for it. With the state's file still there,
+        // what is left is cleared later.
+        temp_dir::remove(&self.dir.join(ROOM_DIR))?;
         Ok(temp_dir::remove(&self.dir)?)
     }
 
@@ -125,7 +132,11 @@ impl AgentSession {
 fn remove_if_old(session: &Path) -> io::Result<()> {
     let changed_at = fs_err::metadata(session.join(STATE_FILE))?.modified()?;
     // A time in the future has no age, and so is not old.
-    if changed_at.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+    let age = changed_at.elapsed().unwrap_or_default();
+    if age > ROOM_KEPT_FOR {
+        temp_dir::remove(&session.join(ROOM_DIR))?;
+    }
+    if age > KEPT_FOR {
         temp_dir::remove(session)?;
     }
     Ok(())

@@ -200,6 +200,8 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         repo: Arc::new(repo),
         settings: settings.clone(),
         exec: exec.clone(),
+        users_exec: Some(exec.clone()),
+        kept_room: None,
         redactor: variables.redactor(),
         // No agent runs here, no run came before, and no pull request follows.
         session: None,

@@ -98,6 +98,7 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         settings: start.settings,
         variables: Variables::of_process(),
         exec: exec_env(),
+        users_exec: Some(exec_env()),
         mode: start.mode,
         continues: start.continues,
         set_up_on: None,

@@ -2,14 +2,15 @@
 //! starts from.
 //!
 //! It runs before the agent does, and again if the work merges newer commits. It shows which tests
-//! fail already, and which are flaky. It is also the first run under Foreman's *hooks*, which
-//! record each test's result from inside the test runner, so this file makes sure that they do no
-//! harm.
+//! fail already, and which are flaky. It is also the first run in the *room*, Foreman's clean copy of
+//! the project, and under its *hooks*, which record each test's result from inside the test runner.
+//! So a failure may be Foreman's doing, and this file finds that out before the base gets the blame.
 
 use std::time::Instant;
 
 use super::{
     checks,
+    missing_files::MissingFiles,
     project::Project,
     runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
@@ -19,29 +20,113 @@ use crate::{
     model::{BaselineRun, Exit},
 };
 
-/// Runs `verify` on the base. If that fails, further runs look for the cause until `deadline`.
-pub async fn run(
+/// How many more times `verify` has to fail in the room, after it has passed in the checkout, before
+/// that counts as more than chance.
+const TRIES_BEFORE_GIVING_UP: usize = 2;
+
+/// Runs `verify` on the base before any agent, and fits the room to the project. If `verify` fails,
+/// further runs look for the cause until `deadline`.
+pub async fn run_first(
     project: &Project,
     runner: &mut VerifyRunner,
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
+    let trying = clock::timeout_at(deadline, runner.try_the_install());
+    trying.await.unwrap_or(Err(Obstacle::OutOfTime))?;
     let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     // The dependencies may never have been installed. The agent would install them in its checkout,
     // which does nothing for the copy in which `verify` runs.
     if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await {
         run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     }
-    // Running a hung command again would only use up the time.
-    if run.exit.passed() || run.exit == Exit::Hung {
-        return Ok(run);
+    if !run.exit.passed() {
+        run = find_the_cause(project, runner, run, deadline).await?;
     }
-    if let Some(plain) = without_hooks(runner, &base, &mut run, deadline).await {
-        return Ok(plain);
-    }
-    // A failure that is hidden behind the first would later look like the agent's doing.
+    // The agent is about to change the originals of the files that this run has changed.
+    runner.tidy().await?;
+    Ok(run)
+}
+
+/// Runs `verify` on the base once the work has merged newer commits of it.
+pub async fn run_again(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    deadline: Instant,
+) -> Result<TestRun, Obstacle> {
+    let base = Target::base(&project.repo);
+    let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     runner.complete_results(&base, &mut run, deadline).await;
     Ok(run)
+}
+
+/// Returns the run that stands for the base, after `failed` has failed on it.
+async fn find_the_cause(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    mut failed: TestRun,
+    deadline: Instant,
+) -> Result<TestRun, Obstacle> {
+    let base = Target::base(&project.repo);
+    let mut missing = MissingFiles::after(runner, &failed);
+    let in_the_checkout = runner.run_in_the_checkout(&failed, deadline).await?;
+    let passes_for_the_user = in_the_checkout.as_ref().is_some_and(|it| it.exit.passed());
+    // Chance is ruled out first, or the next thing to be tried would get the credit for it.
+    if passes_for_the_user && passes_this_time(runner, &base, &mut failed, deadline).await {
+        return Ok(failed);
+    }
+    if passes_for_the_user || missing.may_explain(&failed) {
+        failed = missing.supply(runner, &base, failed, deadline).await?;
+    }
+    if failed.exit.passed() {
+        return Ok(failed);
+    }
+    // The run in the checkout had no hooks, so if it failed they are not the cause.
+    if (passes_for_the_user || in_the_checkout.is_none())
+        && failed.exit != Exit::Hung
+        && let Some(plain) = without_hooks(runner, &base, &mut failed, deadline).await
+    {
+        return Ok(plain);
+    }
+    if passes_for_the_user && !failed.is_flaky {
+        for _ in 0..TRIES_BEFORE_GIVING_UP {
+            if passes_this_time(runner, &base, &mut failed, deadline).await {
+                return Ok(failed);
+            }
+        }
+        // The user has said that a run may finish with such tests still failing.
+        let has_failing_tests = failed.results.failing().next().is_some();
+        if !(project.settings.allow_failing_baseline && has_failing_tests) {
+            return Err(Obstacle::OnlyInForeman {
+                exit: failed.exit,
+                output: failed.output,
+                is_in_a_sandbox: project.exec.account.is_some(),
+            });
+        }
+        runner.fails_only_in_foreman = true;
+    }
+    // A failure that is hidden behind the first would later look like the agent's doing.
+    runner.complete_results(&base, &mut failed, deadline).await;
+    Ok(failed)
+}
+
+/// Runs `verify` on `base` again. If it passes, this marks `failed` and its tests as flaky.
+async fn passes_this_time(
+    runner: &mut VerifyRunner,
+    base: &Target,
+    failed: &mut TestRun,
+    deadline: Instant,
+) -> bool {
+    // Running a hung command again would only use up the time.
+    if failed.exit == Exit::Hung {
+        return false;
+    }
+    runner.discard_builds();
+    if let Some(again) = runner.try_run(base, TestScope::AsWritten, deadline).await {
+        failed.results.compare_with(&again.results);
+        failed.is_flaky = again.exit.passed();
+    }
+    failed.is_flaky
 }
 
 /// Whether anything was installed. If that fails, the baseline stands as it came out.

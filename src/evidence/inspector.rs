@@ -100,7 +100,7 @@ impl Inspector {
             }
         } else if project.settings.verify.is_some() {
             let result = match &mut state.runner {
-                Ok(runner) => baseline::run(project, runner, deadline).await,
+                Ok(runner) => baseline::run_first(project, runner, deadline).await,
                 Err(obstacle) => Err(obstacle.clone()),
             };
             let record = baseline::record(project, &result);
@@ -264,7 +264,7 @@ impl InspectorState {
         self.base_tree = tree;
         let runner = self.runner.as_mut().ok()?;
         // The inspection that follows needs time too.
-        let result = baseline::run(project, runner, clock::now() + within / 2).await;
+        let result = baseline::run_again(project, runner, clock::now() + within / 2).await;
         let record = baseline::record(project, &result);
         self.base = result.ok();
         Some(record)

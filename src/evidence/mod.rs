@@ -13,6 +13,7 @@ mod dependencies;
 mod git_tree;
 mod inspection;
 mod inspector;
+mod missing_files;
 mod mutation;
 mod old_checks;
 mod project;

@@ -29,6 +29,11 @@ pub struct Project {
     /// The environment and the account in which the user's commands run: `verify`, which checks the
     /// work, and `install`, which installs its dependencies.
     pub exec: ExecEnv,
+    /// The environment and the account in which the user would run `verify`, outside any sandbox.
+    /// `None` if the base must not run with those rights, as a worker's commit or a fork's must not.
+    pub users_exec: Option<ExecEnv>,
+    /// Where the clean copy of the project outlasts this process. With `None` it is temporary.
+    pub kept_room: Option<PathBuf>,
     pub redactor: Redactor,
     /// Where Foreman writes this run's files. It may be inside the checkout, and is no part of the
     /// project.

@@ -56,7 +56,11 @@ pub fn keep_changing(root: &Path, paths: impl IntoIterator<Item = BString>) -> B
 ///
 /// This is the status change time of inode(7). Unlike the modification time, no program can set it.
 pub fn last_change(file: &Path) -> Option<SystemTime> {
-    let metadata: Metadata = file.symlink_metadata().ok()?;
+    changed_at(&file.symlink_metadata().ok()?)
+}
+
+/// As [`last_change`], for a file that has been looked at already.
+pub fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
     let seconds = u64::try_from(metadata.ctime()).ok()?;
     let nanos = u32::try_from(metadata.ctime_nsec()).ok()?;
     Some(SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos))

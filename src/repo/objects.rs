@@ -24,7 +24,7 @@ const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
 pub struct Objects(Repository);
 
 /// What a tree holds at one path: a file, a link, a submodule or a directory.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
 pub struct Entry {
     pub id: Oid,
     /// git's mode, such as `0o100644` for a plain file.

@@ -8,13 +8,14 @@
 
 use std::{
     collections::BTreeSet,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use anyhow::Result;
-use git2::{Repository, StatusOptions};
+use git2::{FileMode, Repository, StatusOptions};
+use walkdir::WalkDir;
 
-use super::repository::Repo;
+use super::{objects::as_path, repository::Repo};
 use crate::paths::{self, PathKind};
 
 /// Work inside a submodule that no remote has: a changed file, or the submodule's own commit.
@@ -44,6 +45,43 @@ pub fn uncommitted_files(repo: &Repo) -> Vec<UncommittedFile> {
     in_each(repo, uncommitted_in)
 }
 
+/// The files that the submodule at `dir` tracks, with those of the submodules in it, by their paths
+/// from `dir`.
+///
+/// If it cannot be read as a repository, that is every file outside a `.git`.
+pub fn tracked_files(dir: &Path) -> Vec<PathBuf> {
+    trust_any_owner();
+    let index = open(dir).and_then(|submodule| Ok(submodule.index()?));
+    let Ok(index) = index else {
+        let walk = WalkDir::new(dir).follow_root_links(false).into_iter();
+        let entries = walk.filter_entry(|it| it.file_name() != ".git").flatten();
+        let paths = entries.filter_map(|it| Some(it.path().strip_prefix(dir).ok()?.into()));
+        return paths.collect();
+    };
+    let mut files = Vec::new();
+    for entry in index.iter() {
+        let path = as_path(&entry.path);
+        // The index is not checked, and a path that is not a plain one could lead in a circle.
+        let is_plain = path
+            .components()
+            .all(|it| matches!(it, Component::Normal(_)));
+        let nested = dir.join(path);
+        if entry.mode == u32::from(FileMode::Commit) && is_plain && !nested.is_symlink() {
+            files.extend(tracked_files(&nested).iter().map(|it| path.join(it)));
+        }
+        files.push(path.into());
+    }
+    files
+}
+
+/// In the GitHub Action the submodules belong to the worker's account, and libgit2 would refuse to
+/// open them for Foreman, which is root (seen in git2 0.22).
+fn trust_any_owner() {
+    // If the call fails, that refusal follows. SAFETY: this sets one flag, and always to the same
+    // value.
+    unsafe { git2::opts::set_verify_owner_validation(false).ok() };
+}
+
 fn uncommitted_in(submodule: &Repository, path: &str) -> Result<Vec<UncommittedFile>> {
     let tree = submodule.head()?.peel_to_tree()?;
     let mut files = Vec::new();
@@ -69,10 +107,7 @@ fn in_each<T>(repo: &Repo, look: impl Fn(&Repository, &str) -> Result<Vec<T>>) -
     if paths.is_empty() {
         return Vec::new();
     }
-    // In the GitHub Action the submodules belong to the worker's account, and libgit2 would refuse
-    // to open them for Foreman, which is root (seen in git2 0.22). If the call fails, that refusal
-    // is logged below. SAFETY: this sets one flag, and always to the same value.
-    unsafe { git2::opts::set_verify_owner_validation(false).ok() };
+    trust_any_owner();
     let mut found = Vec::new();
     for path in paths {
         match open(&repo.checkout.root.join(&path)).and_then(|it| look(&it, &path)) {

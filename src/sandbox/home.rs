@@ -59,6 +59,8 @@ pub struct Sandbox {
     /// Runs git when Foreman reads the worker's files. It has the worker's user and limits, but
     /// nothing that `setup` or `pass-env` added.
     pub reader: ExecEnv,
+    /// Runs a command as `setup` ran, with none of the worker's limits.
+    pub unconfined: ExecEnv,
     pub boundary: Arc<Boundary>,
     _dir: TempDir,
 }
@@ -147,6 +149,7 @@ impl WorkerHome {
     /// Confines the worker, and gives it the home directory and the checkout at `root`. `isolation`
     /// names the worker's account and the repository's directories.
     pub fn hand_over(self, isolation: &Isolation, root: &Path) -> Result<Sandbox> {
+        let unconfined = self.as_for_setup();
         let Self {
             mut exec,
             mut reader,
@@ -185,6 +188,7 @@ impl WorkerHome {
         Ok(Sandbox {
             exec,
             reader,
+            unconfined,
             boundary,
             _dir: dir,
         })

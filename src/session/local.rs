@@ -11,6 +11,7 @@
 
 use std::{
     collections::BTreeSet,
+    fs::Metadata,
     ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
@@ -58,7 +59,26 @@ pub struct EarlierWorkers {
 impl EarlierWorkers {
     /// Whether `file` was last changed while an earlier worker ran.
     pub fn have_changed(&self, file: &Path) -> bool {
-        busy::last_change(file).is_some_and(|at| self.periods.iter().any(|it| it.contains(&at)))
+        file.symlink_metadata()
+            .is_ok_and(|found| self.have_changed_it(&found))
+    }
+
+    /// As [`Self::have_changed`], for a file that has been looked at already.
+    pub fn have_changed_it(&self, found: &Metadata) -> bool {
+        busy::changed_at(found).is_some_and(|at| self.was_one_running_at(at))
+    }
+
+    /// The file at `path` if the user had it before a worker changed it, or else the directory of
+    /// the user's that it is in. `None` if it is all the worker's.
+    pub fn users_path_at<'a>(&self, path: &'a Path, found: &Metadata) -> Option<&'a Path> {
+        let listed = path.ancestors().find(|it| self.used_as_left.contains(*it));
+        // Not every file system knows when a file was made.
+        let is_older = found.created().is_ok_and(|at| !self.was_one_running_at(at));
+        listed.or(is_older.then_some(path))
+    }
+
+    fn was_one_running_at(&self, time: SystemTime) -> bool {
+        self.periods.iter().any(|period| period.contains(&time))
     }
 }
 

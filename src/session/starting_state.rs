@@ -24,7 +24,7 @@ use super::{copies, local::EarlierWorkers};
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Checkout, Entry, Objects, Repo, ignored},
+    repo::{Checkout, Objects, Repo, ignored},
 };
 
 /// The file in the store that lists what git ignored at the start, with a NUL between the paths.
@@ -79,16 +79,10 @@ impl StartingState {
     pub fn workers_since(&self, repo: &Repo) -> Result<EarlierWorkers> {
         let listing = fs::read(self.store.join(IGNORED_PATHS))?;
         let ignored = listing.split_str("\0").filter(|path| !path.is_empty());
-        let mut had: Vec<PathBuf> = ignored.map(|it| it.to_path_lossy().into()).collect();
-        // `had` is what the person had outside the tree: ignored paths and submodules. The clean
-        // copy takes these as the agent left them, if there is no better version.
-        let mut submodules = repo.objects()?.files(&repo.start_tree)?;
-        submodules.retain(|file| file.new.is_some_and(Entry::is_submodule));
-        had.extend(submodules.iter().map(|it| it.relative_path().into()));
         Ok(EarlierWorkers {
             periods: vec![self.at..=SystemTime::now()],
             originals: copies::ignored_dir(repo),
-            used_as_left: had.into_iter().collect(),
+            used_as_left: ignored.map(|it| it.to_path_lossy().into()).collect(),
         })
     }
 }

@@ -39,6 +39,9 @@ pub struct RunOptions {
     pub variables: Variables,
     /// The account and the environment for the worker and for every command in the settings.
     pub exec: ExecEnv,
+    /// The same outside any sandbox, if no worker and no fork wrote the code that the run starts
+    /// from. `verify` runs there once if it fails on that code.
+    pub users_exec: Option<ExecEnv>,
     /// The proxy that the run's programs must go through, or `None` if the network is open.
     pub network: Option<RestrictedNetwork>,
     /// Whether a worker does the job, or existing work is checked.
@@ -127,9 +130,8 @@ impl RunContext {
         let agents = RunAgents::start(&settings, &exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
         // A run with no worker needs no agent installed, so none can serve as its judge either.
-        let mut agent = None;
+        let agent = mode.allows_worker().then_some(&agents.judge);
         if mode.allows_worker() {
-            agent = Some(&agents.judge);
             agents.worker.check(&dir)?;
             if let Some(proxy) = proxy {
                 proxy.allow(agents.worker.model_hosts(&variables)?);
@@ -163,6 +165,8 @@ impl RunContext {
             settings: settings.clone(),
             rules: rules.clone(),
             exec,
+            users_exec: options.users_exec,
+            kept_room: None,
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),

@@ -233,7 +233,8 @@ fn in_a_trusted_repository_a_false_claim_goes_back_with_what_failed() {
         .stop("Done.");
     assert_has(&agent.stop("It is fine.").to_string(), &["changed nothing"]);
     assert_eq!(
-        project.sh("cat notes.txt; find ../home/.local/state -name HEAD"),
+        project
+            .sh("cat notes.txt; find ../home/.local/state -name room -prune -o -name HEAD -print"),
         "mine"
     );
 }

@@ -69,6 +69,27 @@ pub async fn choose(
         .await
 }
 
+/// Whether the base of `plan` may run with more rights than a worker has, by the rule for `setup`.
+///
+/// Only a new job on a branch can have such a base, and that is never a fork's commit.
+pub async fn is_base_trusted(
+    plan: &RunPlan,
+    default_branch: &str,
+    workspace: &Workspace,
+    client: &GitHubClient,
+) -> Result<bool> {
+    let is_a_new_job = matches!(plan.kind, RunKind::Job(_)) && plan.kind.pull().is_none();
+    if !is_a_new_job || default_branch.is_empty() {
+        return Ok(false);
+    }
+    if plan.target == default_branch {
+        return Ok(true);
+    }
+    let marks = marks(client).await?;
+    let reviewed = reviewed_branch(plan, default_branch, workspace, &marks).await?;
+    Ok(reviewed.is_none())
+}
+
 /// The two ways in which a worker's commit shows in [`PEOPLE`].
 ///
 /// Foreman is the committer of all that it pushes, under the name and address that

@@ -48,6 +48,8 @@ pub struct Run {
     pub start: CommitId,
     /// The commit that `setup` runs on: `start`, or the last one before a worker's commits.
     pub setup_commit: CommitId,
+    /// Whether `start` may run outside the sandbox, since no worker and no fork wrote it.
+    pub is_start_trusted: bool,
     /// Where the work goes. `None` if nothing is to be pushed: in a dry run, or when there is no
     /// worker.
     pub destination: Option<Destination>,
@@ -214,6 +216,7 @@ impl Run {
             settings: self.plan.settings.clone(),
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
+            users_exec: self.is_start_trusted.then(|| sandbox.unconfined.clone()),
             network: sandbox
                 .boundary
                 .proxy

@@ -12,11 +12,11 @@ mod manifest;
 mod node;
 mod pip;
 mod python;
-#[expect(dead_code, reason = "the room does not rebuild yet")]
 mod rebuild;
 
 pub use self::{
     install::Install,
     manifest::{changed_manifests, uninstalled_manifests},
     pip::PACKAGES_DIR,
+    rebuild::{Rebuild, rebuilds},
 };

@@ -2,132 +2,174 @@
 //!
 //! The room is the copy of the project in which `verify`, the user's check command, runs. It is
 //! made once, before the worker (the coding agent) starts. Before each run it is given a git tree,
-//! such as the code with or without the worker's changes, and a layer: a saved copy of the
-//! untracked files, which hold the installed dependencies.
+//! such as the code with or without the worker's changes, and a layer: the untracked files, which
+//! hold the installed dependencies.
 
 use std::{
-    collections::HashSet,
-    fs::Permissions,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
 };
 
 use anyhow::Result;
-use fs_err::{self as fs, os::unix::fs::symlink};
 use walkdir::WalkDir;
 
 use super::{
-    contents::Contents,
+    builds::KeptBuilds,
+    contents::{Contents, ResetScope},
+    copied_dir::CopiedDir,
+    files,
     git_dir::GitDir,
     ignored,
-    layer::{self, LayerSource, UntrackedLayer},
+    layer::UntrackedLayer,
     relocate::Relocation,
+    room_dir::RoomDir,
+    surroundings::RoomSurroundings,
+    survey::{SurveyOf, Withheld},
+    tracked::TrackedFiles,
 };
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
     repo::Repo,
     session::EarlierWorkers,
-    temp_dir::{self, TempDir},
 };
-
-/// The most entries of the checkout's parent directory that get a link beside the room.
-const MAX_SIBLINGS: usize = 1000;
 
 /// A copy of the project.
 ///
 /// No process of the worker's account may be alive while it is changed, since one could swap a
 /// directory for a link under Foreman's hands.
-///
-/// ```text
-/// foreman-tmp-room-XXXXXXXX/
-///   layers/       the untracked files, which only Foreman reads
-///   scratch/      hooks, results and builds that belong outside the project
-///   work/NAME/    the room, beside a link to each neighbour of the checkout
-/// ```
 pub struct Room {
-    dir: TempDir,
-    repo: Arc<Repo>,
-    /// The account and the environment of the checks.
-    exec: ExecEnv,
-    relocation: Relocation,
-    contents: Contents,
+    originals: Originals,
+    surroundings: RoomSurroundings,
+    tracked: TrackedFiles,
+    project: CopiedDir,
+    /// The copies of [`RoomOptions::outside`].
+    outside: Vec<CopiedDir>,
     git_dir: GitDir,
-    /// The tree that the checkout held when `original` was taken.
+    builds: KeptBuilds,
+    /// The tree that the checkout held when the room was made.
     first_tree: TreeId,
-    /// The untracked files as they were before the worker started.
-    original: UntrackedLayer,
-    /// The untracked files as the latest install left them, if there has been one.
-    installed: Option<UntrackedLayer>,
-    /// Whether the room holds `installed`, and not `original`.
-    uses_installed: bool,
+    /// Whether anything but Foreman may have written to the room since the latest reset.
+    may_be_changed: bool,
+    /// This is last, so that it is removed after the layers that lie in it.
+    dir: RoomDir,
+}
+
+/// How to make a room.
+pub struct RoomOptions<'a> {
+    /// The account and the environment of the checks.
+    pub exec: &'a ExecEnv,
+    /// Directories outside the checkout that get a copy too, such as a virtual environment.
+    pub outside: &'a [PathBuf],
+    /// Foreman's own directory for this run, which may be inside the checkout.
+    pub run_dir: &'a Path,
+    /// In a resumed run, what the workers of the runs before did to ignored files. That is left
+    /// out, as far as it can be.
+    pub earlier: Option<&'a EarlierWorkers>,
+    /// A directory in which the room outlasts this process, so that the next copies only what has
+    /// changed. With `None` the room is temporary.
+    pub kept_in: Option<&'a Path>,
+}
+
+/// The directories that the room is a copy of.
+struct Originals {
+    repo: Arc<Repo>,
+    relocation: Relocation,
+    /// Foreman's own directories.
+    left_out: Vec<PathBuf>,
+    earlier: Option<EarlierWorkers>,
+}
+
+impl Originals {
+    /// Describes `root`, which is the checkout or a directory outside it, for a survey.
+    fn at<'a>(&'a self, root: &'a Path, tracked: &'a TrackedFiles) -> SurveyOf<'a> {
+        SurveyOf {
+            root,
+            tracked,
+            relocation: &self.relocation,
+            left_out: &self.left_out,
+            earlier: self.earlier.as_ref(),
+            withholds: root == self.repo.checkout.root,
+        }
+    }
+
+    /// Describes the room's own `copy` of a directory, for a survey after an install.
+    fn in_the_room<'a>(&'a self, copy: &'a Path, tracked: &'a TrackedFiles) -> SurveyOf<'a> {
+        SurveyOf {
+            left_out: &[],
+            earlier: None,
+            ..self.at(copy, tracked)
+        }
+    }
 }
 
 impl Room {
-    /// Copies the checkout as it is now, without Foreman's own `run_dir`.
-    ///
-    /// In a resumed run, `earlier` tells what the workers of the runs before did to ignored files.
-    /// That is left out too, as far as it can be.
-    pub fn create(
-        repo: Arc<Repo>,
-        exec: &ExecEnv,
-        run_dir: &Path,
-        earlier: Option<&EarlierWorkers>,
-    ) -> Result<Self> {
-        let dir = TempDir::new("room")?;
-        let relocation = lay_out(dir.path(), &repo.checkout.root, exec)?;
-        let first_tree = repo.capture()?.tree;
-        let contents =
-            Contents::copy_from_checkout(&repo, first_tree.clone(), &relocation, exec.account)?;
-        let origin = LayerSource {
-            relocation: &relocation,
-            is_tracked: &|path| contents.is_tracked(path),
-            left_out: &[run_dir.into(), dir.path().into()],
-            earlier,
+    /// Copies the checkout as it is now.
+    pub fn create(repo: Arc<Repo>, options: &RoomOptions) -> Result<Self> {
+        let (exec, checkout) = (options.exec, repo.checkout.root.clone());
+        let dir = RoomDir::open(options.kept_in, exec.account)?;
+        let originals = Originals {
+            relocation: Relocation::new(dir.copies(), &checkout, options.outside),
+            left_out: vec![options.run_dir.into(), dir.path().into()],
+            earlier: options.earlier.cloned(),
+            repo: repo.clone(),
         };
-        let original = UntrackedLayer::take(&origin, dir.path().join("layers/original"))?;
-        // The layer has no copy of builds and of very large dependencies, so they go straight into
-        // the room, and only this once.
-        let mut dirs = HashSet::new();
-        for kept in &original.kept {
-            contents.make_parents(kept, &mut dirs)?;
-            layer::copy_directory(&relocation, kept)?;
-            exec.own(&relocation.to.join(kept))?;
-        }
-        Ok(Self {
-            git_dir: GitDir::new(&repo, exec, &relocation.to)?,
-            dir,
-            repo,
-            exec: exec.clone(),
-            relocation,
-            contents,
+        let relocation = &originals.relocation;
+        let surroundings = RoomSurroundings::record(relocation, exec.account);
+        surroundings.restore()?;
+        let first_tree = repo.capture()?.tree;
+        let tracked = TrackedFiles::of_the_checkout(&repo, first_tree.clone())?;
+        let receipts = dir.read_receipts();
+        let copy = |root: &Path, tracked: &TrackedFiles| -> Result<CopiedDir> {
+            let layer = UntrackedLayer::take(originals.at(root, tracked), &dir.layers())?;
+            let mut contents = Contents::new(relocation.copy_of(root), relocation, exec.account);
+            contents.receipts.clone_from(&receipts);
+            Ok(CopiedDir::new(contents, layer))
+        };
+        let project = copy(&checkout, &tracked)?;
+        let outside = relocation.outside().iter();
+        let outside = outside.map(|root| copy(root, &TrackedFiles::default()));
+        let mut room = Self {
+            outside: outside.collect::<Result<_>>()?,
+            git_dir: GitDir::new(&repo, exec, &project.contents.root)?,
+            builds: KeptBuilds::default(),
+            may_be_changed: true,
+            originals,
+            surroundings,
+            tracked,
+            project,
             first_tree,
-            original,
-            installed: None,
-            uses_installed: false,
-        })
+            dir,
+        };
+        room.reset(TrackedSource::Checkout)?;
+        room.copy_builds()?;
+        Ok(room)
     }
 
     /// The project's root in the room.
     pub fn path(&self) -> &Path {
-        &self.relocation.to
+        &self.project.contents.root
     }
 
     /// Turns paths into the checkout into paths into the room.
     pub fn relocation(&self) -> &Relocation {
-        &self.relocation
+        &self.originals.relocation
     }
 
     /// A directory of Foreman's, outside the project, that a check can read.
     pub fn scratch_dir(&self) -> PathBuf {
-        self.dir.path().join("scratch")
+        self.dir.scratch()
     }
 
-    /// Whether an earlier worker changed installed packages, so that the room lacks some files.
+    /// An empty directory under the scratch directory, which a check can write to.
+    pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
+        self.dir.fresh_dir(name)
+    }
+
+    /// Whether files of installed packages are missing, because a worker changed their originals.
     pub fn lacks_dependencies(&self) -> bool {
-        self.original.lacks_dependencies
+        self.copies().any(|it| it.survey().lacks_dependencies)
     }
 
     /// The tree that the checkout held when the room was made.
@@ -135,32 +177,51 @@ impl Room {
         &self.first_tree
     }
 
-    /// The ignored files that were too large to copy. The room links to them, so it sees what the
-    /// worker does to them.
-    pub fn shared_with_checkout(&self) -> &[PathBuf] {
-        &self.original.linked
-    }
-
     /// The ignored files that the room has as an earlier worker changed them.
     pub fn changed_by_a_worker(&self) -> impl Iterator<Item = &PathBuf> {
-        self.original.as_left.iter()
+        self.project.original.survey.as_left.iter()
+    }
+
+    /// The ignored files that the checkout has, and that the room was made without.
+    pub fn withheld(&self) -> &[Withheld] {
+        &self.project.original.survey.withheld
+    }
+
+    /// The withheld files that the latest run has not made either.
+    pub fn still_missing(&self) -> Vec<Withheld> {
+        let is_absent = |it: &&Withheld| self.path().join(&it.path).symlink_metadata().is_err();
+        self.withheld().iter().filter(is_absent).cloned().collect()
+    }
+
+    /// Gives the room these withheld files from the next switch on, as the checkout has them now.
+    pub fn bring_in(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let checkout = &self.originals.repo.checkout.root;
+        for path in paths {
+            let of = self.originals.at(checkout, &self.tracked);
+            self.project.bring_in(of, path)?;
+        }
+        Ok(())
+    }
+
+    /// Undoes [`Self::bring_in`] for its latest `paths`.
+    pub fn take_out(&mut self, paths: &[PathBuf]) {
+        if !paths.is_empty() {
+            self.project.original.survey.remove_latest(paths);
+            self.builds.discard();
+        }
     }
 
     /// Lets the Unix account of the checks into the room. That account is the worker's too.
     pub fn open(&self) -> Result<()> {
-        self.set_mode(0o711)
+        self.dir.let_in()
     }
 
     /// Keeps the worker out of the room between runs, if it has an account of its own.
-    pub fn close(&self) -> Result<()> {
-        self.set_mode(0o700)
-    }
-
-    fn set_mode(&self, mode: u32) -> Result<()> {
-        if self.exec.account.is_some() {
-            fs::set_permissions(self.dir.path(), Permissions::from_mode(mode))?;
-        }
-        Ok(())
+    pub fn close(&mut self) -> Result<()> {
+        self.may_be_changed = true;
+        let receipts = self.copies().flat_map(|it| &it.contents.receipts);
+        self.dir.write_receipts(receipts)?;
+        self.dir.shut_out()
     }
 
     /// Makes the open room hold exactly `tree`, which git there sees as a commit after `parent`.
@@ -168,63 +229,53 @@ impl Room {
     /// With `installed` it has the dependencies of the latest install, and otherwise the original
     /// ones.
     pub fn switch(&mut self, tree: &TreeId, parent: &CommitId, installed: bool) -> Result<()> {
-        if installed != self.uses_installed {
-            self.contents.forget_untracked();
-            self.uses_installed = installed;
+        let repo = self.originals.repo.clone();
+        for copy in self.outside.iter_mut().chain([&mut self.project]) {
+            copy.use_installed(installed);
         }
-        let layer = match &self.installed {
-            Some(layer) if installed => layer,
-            _ => &self.original,
-        };
-        self.contents.reset(&self.repo, tree, layer)?;
+        self.tracked.switch_to(&repo, tree)?;
+        self.reset(TrackedSource::Store)?;
+        self.builds.note(tree);
         self.copy_moved_submodules()?;
+        self.may_be_changed = true;
         // Few checks call git, and one that does will say what it lacks.
-        if let Err(error) = self.git_dir.point_at(&self.repo, tree, parent) {
+        if let Err(error) = self.git_dir.point_at(&repo, tree, parent) {
             tracing::debug!("the room's git directory is not up to date: {error:#}");
         }
         Ok(())
     }
 
+    /// Undoes what the latest run did, while the originals are still there to be copied.
+    pub fn tidy(&mut self) -> Result<()> {
+        self.reset(TrackedSource::Store)
+    }
+
+    /// The builds that stay from one run to the next.
+    pub fn builds(&mut self) -> &mut KeptBuilds {
+        &mut self.builds
+    }
+
+    /// Makes sure that the original dependencies, which the room must hold, survive an install.
+    pub fn prepare_for_an_install(&mut self) -> Result<()> {
+        let mut copies = self.outside.iter_mut().chain([&mut self.project]);
+        copies.try_for_each(CopiedDir::prepare_for_an_install)
+    }
+
     /// Records the untracked files as they are now, after an install.
     pub fn keep_installed(&mut self) -> Result<()> {
-        if let Some(outdated) = self.installed.take() {
-            outdated.delete()?;
+        let (layers, none) = (self.dir.layers(), TrackedFiles::default());
+        let outside = self.outside.iter_mut().map(|copy| (copy, &none));
+        for (copy, tracked) in outside.chain([(&mut self.project, &self.tracked)]) {
+            let root = copy.contents.root.clone();
+            copy.keep_installed(self.originals.in_the_room(&root, tracked), &layers)?;
         }
-        // The install ran in the room, so the paths that it wrote are right already.
-        let unmoved = Relocation {
-            from: self.path().into(),
-            to: self.path().into(),
-        };
-        let origin = LayerSource {
-            relocation: &unmoved,
-            is_tracked: &|path| self.contents.is_tracked(path),
-            left_out: &[],
-            earlier: None,
-        };
-        let name = uuid::Uuid::new_v4().to_string();
-        let layer = UntrackedLayer::take(&origin, self.dir.path().join("layers").join(name))?;
-        self.contents.accept(&layer)?;
-        self.installed = Some(layer);
-        self.uses_installed = true;
         Ok(())
     }
 
     /// Treats the latest install as if it had been there from the start.
-    pub fn make_installed_the_original(&mut self) -> Result<()> {
-        if let Some(installed) = self.installed.take() {
-            std::mem::replace(&mut self.original, installed).delete()?;
-            self.uses_installed = false;
-        }
-        Ok(())
-    }
-
-    /// An empty directory under the scratch directory, which a check can write to.
-    pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
-        let dir = self.scratch_dir().join(name);
-        temp_dir::remove(&dir)?;
-        fs::create_dir(&dir)?;
-        self.exec.own(&dir)?;
-        Ok(dir)
+    pub fn make_installed_the_original(&mut self) {
+        let copies = self.outside.iter_mut().chain([&mut self.project]);
+        copies.for_each(CopiedDir::make_installed_the_original);
     }
 
     /// The files with one of these extensions that a run wrote after `time`, such as test reports.
@@ -237,7 +288,7 @@ impl Room {
             let extension = path.extension().unwrap_or_default();
             if entry.file_type().is_file()
                 && extensions.iter().any(|wanted| extension == *wanted)
-                && !self.contents.is_as_placed(path)
+                && !self.is_as_placed(path.strip_prefix(self.path()).unwrap_or(path))
                 && path.metadata().and_then(|file| file.modified()).ok() >= Some(time)
             {
                 written.push(entry.into_path());
@@ -246,58 +297,116 @@ impl Room {
         written
     }
 
+    fn is_as_placed(&self, path: &Path) -> bool {
+        let untracked = self.project.survey().files.get(path);
+        let version = self.tracked.files.get(path);
+        let version = version.or(untracked.map(|file| &file.version));
+        version.is_some_and(|version| self.project.contents.is_as_placed(path, *version))
+    }
+
+    fn copies(&self) -> impl Iterator<Item = &CopiedDir> {
+        self.outside.iter().chain([&self.project])
+    }
+
+    /// Makes the room hold its tree and its layers, and nothing else but its builds.
+    ///
+    /// Only files that differ are written, so only they look new to a build.
+    fn reset(&mut self, source: TrackedSource) -> Result<()> {
+        let scope = ResetScope {
+            trusts_packages: !self.may_be_changed,
+            keeps_builds: self.builds.may_stay(),
+        };
+        self.surroundings.restore()?;
+        let none = TrackedFiles::default();
+        for copy in &mut self.outside {
+            let scan = copy.remove_strays(&none, scope)?;
+            copy.restore(&none, &scan)?;
+        }
+        let scan = self.project.remove_strays(&self.tracked, scope)?;
+        self.builds.note_reset(scan.has_kept_a_build);
+        self.write_tracked(&scan.missing(&self.tracked), source)?;
+        self.project.restore(&self.tracked, &scan)?;
+        self.may_be_changed = false;
+        Ok(())
+    }
+
+    fn write_tracked(&mut self, paths: &[PathBuf], source: TrackedSource) -> Result<()> {
+        let (repo, contents) = (&self.originals.repo, &mut self.project.contents);
+        let mut from_store = Vec::new();
+        for path in paths {
+            contents.make_parents(path)?;
+            let (original, copy) = (repo.checkout.root.join(path), contents.root.join(path));
+            // A link, or a file that cannot be read, comes from the store in either case.
+            if source == TrackedSource::Store || copy_as_new(&original, &copy).is_err() {
+                from_store.push(path.clone());
+            }
+        }
+        repo.store
+            .check_out(&self.tracked.tree, &from_store, &contents.root)?;
+        for path in paths {
+            contents.adopt_tracked(path, self.tracked.files[path])?;
+        }
+        Ok(())
+    }
+
+    /// Gives the room the checkout's builds whose tool notices each change, as a head start.
+    fn copy_builds(&mut self) -> Result<()> {
+        let roots = self.originals.relocation.outside().iter();
+        let outside = roots.zip(&mut self.outside);
+        let checkout = &self.originals.repo.checkout.root;
+        for (root, copy) in outside.chain([(checkout, &mut self.project)]) {
+            let of = SurveyOf {
+                // Such a build is whole only with all its files, whoever wrote them.
+                earlier: None,
+                ..self.originals.at(root, &self.tracked)
+            };
+            for path in copy.missing_builds() {
+                copy.copy_once(of, &path)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Copies from the checkout each submodule that the room's tree has moved to another commit.
     ///
     /// The layer has a submodule's old files. Only the checkout has those that the work names.
-    fn copy_moved_submodules(&self) -> Result<()> {
-        let objects = self.repo.objects()?;
+    fn copy_moved_submodules(&mut self) -> Result<()> {
+        let repo = &self.originals.repo;
+        let objects = repo.objects()?;
         // This is the tree that the checkout held when Foreman last read it.
-        let latest = self.repo.last_seen().unwrap_or_default().work.tree;
-        for change in objects.changes(&self.first_tree, self.contents.tree())? {
-            let path = change.relative_path();
+        let latest = repo.last_seen().unwrap_or_default().work.tree;
+        for change in objects.changes(&self.first_tree, &self.tracked.tree)? {
             // The checkout's files are right only while it is at the same commit of the submodule.
             if change.new.is_some_and(|entry| entry.is_submodule())
                 && change.new == objects.entry(&latest, &change.path)
-                && self.contents.make_parents(path, &mut HashSet::new())?
             {
-                let copy = self.path().join(path);
-                temp_dir::remove(&copy)?;
-                layer::copy_directory(&self.relocation, path)?;
-                temp_dir::remove(&copy.join(".git"))?;
-                self.exec.own(&copy)?;
+                let of = self.originals.at(&repo.checkout.root, &self.tracked);
+                self.project.copy_once(of, change.relative_path())?;
             }
         }
         Ok(())
     }
 }
 
-fn may_hold_reports(entry: &walkdir::DirEntry) -> bool {
-    entry.file_name() != ".git" && !ignored::is_package_dir(entry.file_name())
+/// Where the tracked files that the room lacks are taken from.
+#[derive(Clone, Copy, PartialEq)]
+enum TrackedSource {
+    /// The user's checkout, where they have been through git's filters already.
+    Checkout,
+    /// Foreman's own git directory.
+    Store,
 }
 
-/// Makes the directories of an empty room in `dir`.
-fn lay_out(dir: &Path, checkout: &Path, exec: &ExecEnv) -> Result<Relocation> {
-    // Some tools go by the name of the project's directory.
-    let name = checkout.file_name().unwrap_or("project".as_ref());
-    let (work, layers) = (dir.join("work"), dir.join("layers"));
-    // The modes are set outright, so that no umask shuts the checks' account out.
-    for new in [&work.join(name), &layers, &dir.join("scratch")] {
-        fs::create_dir_all(new)?;
-        fs::set_permissions(new, Permissions::from_mode(0o755))?;
-    }
-    fs::set_permissions(&layers, Permissions::from_mode(0o700))?;
-    fs::set_permissions(&work, Permissions::from_mode(0o755))?;
-    exec.own(&work.join(name))?;
-    // A project may depend on `../another`. If the checkout's parent cannot be listed, the room has
-    // no neighbours, which most projects never notice.
-    let siblings = checkout.parent().and_then(|parent| parent.read_dir().ok());
-    for sibling in siblings.into_iter().flatten().flatten().take(MAX_SIBLINGS) {
-        if sibling.file_name() != name && sibling.path() != dir {
-            symlink(sibling.path(), work.join(sibling.file_name()))?;
-        }
-    }
-    Ok(Relocation {
-        from: checkout.into(),
-        to: work.join(name),
-    })
+/// Copies a regular file, so that the copy looks newer than any build.
+///
+/// A copied build may have the checkout's path compiled in, as Cargo 1.95 has `CARGO_MANIFEST_DIR`.
+/// Source that looks newer makes it build again.
+fn copy_as_new(original: &Path, copy: &Path) -> std::io::Result<()> {
+    let (content, mut stamp) = files::open(original)?;
+    stamp.modified = SystemTime::now();
+    files::create(copy, content, stamp, None).map(drop)
+}
+
+fn may_hold_reports(entry: &walkdir::DirEntry) -> bool {
+    entry.file_name() != ".git" && !ignored::is_package_dir(entry.file_name())
 }

@@ -1,62 +1,95 @@
-//! Copies and measures the files of the room, the copy of the project in which the checks run.
+//! Copies the files of the room, the copy of the project in which the checks run, and notices when
+//! one has changed.
 //!
 //! Untrusted code has written to these files, and Foreman may be root. So nothing here follows a
 //! symbolic link, or gives a copy more rights than reading, writing and running.
 
 use std::{
-    fs::{Metadata, Permissions},
-    io,
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    fs::{File, Metadata, Permissions},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, Read},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown},
     path::Path,
     time::SystemTime,
 };
 
-use fs_err as fs;
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use walkdir::WalkDir;
 
-/// What shows that a file has been written, replaced or given another mode.
-///
-/// It has the time of the last status change, which a program cannot set as it can the time of
-/// modification (inode(7)).
-#[derive(Clone, Copy, Debug, PartialEq)]
+use crate::process::Account;
+
+/// Tells one content of a file from another: a hash of its git object, or of its [`Stamp`].
+pub(super) type FileVersion = u64;
+
+/// What a file was like when it was listed. Writing to it changes this, and a new owner does not.
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
 pub(super) struct Stamp {
-    inode: u64,
-    size: u64,
-    changed_seconds: i64,
-    changed_nanoseconds: i64,
+    pub inode: u64,
+    pub size: u64,
+    pub mode: u32,
+    pub modified: SystemTime,
 }
 
 impl Stamp {
-    pub fn of(file: &Metadata) -> Self {
-        Self {
+    pub fn of(file: &Metadata) -> io::Result<Self> {
+        Ok(Self {
             inode: file.ino(),
             size: file.size(),
-            changed_seconds: file.ctime(),
-            changed_nanoseconds: file.ctime_nsec(),
-        }
+            mode: file.mode(),
+            modified: file.modified()?,
+        })
     }
 }
 
-/// Copies a file or a link to a path that does not exist yet, with its time of modification.
-pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let original = fs::symlink_metadata(from)?;
-    if original.is_symlink() {
-        return fs::os::unix::fs::symlink(fs::read_link(from)?, to);
-    }
-    // Where the file system can share blocks, the copy takes no space.
-    reflink_copy::reflink_or_copy(from, to)?;
-    set_attributes(to, &original, original.modified()?)
+/// The same number for the same value, in every process of one build of Foreman.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
-/// Gives a copy the permissions of its `original`, and this time of modification.
-pub(super) fn set_attributes(
-    copy: &Path,
-    original: &Metadata,
-    modified: SystemTime,
-) -> io::Result<()> {
+/// Opens a regular file. It fails for a link, and does not wait for the writer of a pipe.
+pub(super) fn open(path: &Path) -> io::Result<(File, Stamp)> {
+    let mut options = File::options();
+    let file = options
+        .read(true)
+        .custom_flags(O_NOFOLLOW | O_NONBLOCK)
+        .open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    Ok((file, Stamp::of(&metadata)?))
+}
+
+/// Writes `content` to the new file `path`, with the permissions and the time of `like`. Returns
+/// what the file is like then.
+///
+/// From a file, Linux copies without reading, and shares blocks where the file system can
+/// (copy_file_range(2)).
+pub(super) fn create(
+    path: &Path,
+    mut content: impl Read,
+    like: Stamp,
+    owner: Option<Account>,
+) -> io::Result<Metadata> {
+    let mut file = File::create_new(path)?;
+    io::copy(&mut content, &mut file)?;
     // The set-user-id bit is left out, since on root's copy it would make anyone root.
-    fs::set_permissions(copy, Permissions::from_mode(original.mode() & 0o777))?;
-    fs::File::open(copy)?.into_file().set_modified(modified)
+    file.set_permissions(Permissions::from_mode(like.mode & 0o777))?;
+    file.set_modified(like.modified)?;
+    if let Some(Account { uid, gid }) = owner {
+        fchown(&file, Some(uid), Some(gid))?;
+    }
+    file.metadata()
+}
+
+/// Gives `path` to `owner`, if the checks have an account of their own, and follows no link.
+pub(super) fn hand_over(path: &Path, owner: Option<Account>) -> io::Result<()> {
+    match owner {
+        Some(Account { uid, gid }) => lchown(path, Some(uid), Some(gid)),
+        None => Ok(()),
+    }
 }
 
 /// Whether the files under `path` hold more than `limit` bytes. It stops counting there.

@@ -4,12 +4,32 @@
 //! version of the source after another. It needs the installed dependencies, but nothing that
 //! remembers an earlier version.
 
-use std::{ffi::OsStr, path::Path};
+use std::{
+    ffi::OsStr,
+    fs::Metadata,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
+use walkdir::WalkDir;
+
+use super::files;
 use crate::{
-    package_managers,
+    languages, package_managers,
     paths::{self, Certainty, PathKind},
 };
+
+/// How the files begin that a compiler or a linker writes: ELF, Mach-O, a universal binary or a
+/// Java class, a static library, and WebAssembly.
+const COMPILED_SIGNATURES: [&[u8; 4]; 5] = [
+    b"\x7fELF",
+    b"\xcf\xfa\xed\xfe",
+    b"\xca\xfe\xba\xbe",
+    b"!<ar",
+    b"\0asm",
+];
+/// The extensions of the files that are no code themselves, and that generators make code from.
+const SCHEMA_EXTENSIONS: [&str; 5] = ["proto", "y", "l", "rl", "pegjs"];
 
 /// What becomes of an untracked file or directory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,13 +92,69 @@ fn of_a_build(dir: &Path) -> Option<UntrackedTreatment> {
     })
 }
 
-/// Whether a package manager fills this directory.
-///
-/// Such a directory may point back at the project, so only a copy of it tests the room's source.
-pub(super) fn holds_dependencies(dir: &Path) -> bool {
+/// Whether `dir` holds other people's code, or what an install has recorded.
+pub(super) fn is_of_others(dir: &Path) -> bool {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy();
     // A marker is a file that shows what its directory is, as `pyvenv.cfg` does.
-    dir.file_name().is_some_and(is_package_dir)
-        || paths::by_marker(|name| dir.join(name).exists()) == Some(PathKind::Environment)
+    let by_marker = paths::by_marker(|marker| dir.join(marker).exists());
+    let mut kinds = by_marker
+        .into_iter()
+        .chain(paths::of_dir(&name).map(|it| it.kind));
+    kinds.any(|kind| {
+        matches!(
+            kind,
+            PathKind::Packages
+                | PathKind::Environment
+                | PathKind::Vendored
+                | PathKind::PackageMetadata
+        )
+    })
+}
+
+/// Whether the name or the first bytes of the ignored `path` show that a build wrote it.
+pub(super) fn is_output(path: &Path, found: &Metadata) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let kind = if found.is_dir() {
+        paths::of_dir(&name).map(|it| it.kind)
+    } else {
+        paths::of_file(&name).map(|it| it.kind)
+    };
+    match kind {
+        Some(PathKind::BuildOutput | PathKind::Compiled | PathKind::Generated) => true,
+        _ => found.is_file() && is_compiled(path),
+    }
+}
+
+/// Whether there is source or compiled code below `dir`, other than that of dependencies.
+pub(super) fn holds_own_code(dir: &Path) -> bool {
+    let is_own = |it: &walkdir::DirEntry| !it.file_type().is_dir() || !is_of_others(it.path());
+    // What cannot be read will not be copied either.
+    let entries = WalkDir::new(dir).into_iter().filter_entry(is_own).flatten();
+    let mut files = entries.filter(|entry| entry.file_type().is_file());
+    files.any(|it| languages::is_code(&it.file_name().to_string_lossy()) || is_compiled(it.path()))
+}
+
+fn is_compiled(file: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = files::open(file).and_then(|(mut content, _)| content.read_exact(&mut start));
+    read.is_ok() && COMPILED_SIGNATURES.contains(&&start)
+}
+
+/// Whether a tool may make code of the same name from the tracked file at `path`.
+pub(super) fn may_be_compiled(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    languages::is_code(&path.to_string_lossy())
+        || SCHEMA_EXTENSIONS.iter().any(|it| extension == *it)
+}
+
+/// The source's path without its extension, if `path` is what was compiled from it: `a` for `a.js`
+/// and for `a.d.ts`.
+pub(super) fn without_extensions(path: &Path) -> PathBuf {
+    let stem = path.with_extension("");
+    if stem.extension().is_some_and(|it| it == "d") {
+        return stem.with_extension("");
+    }
+    stem
 }
 
 /// Whether a directory of this name holds installed packages, as `node_modules` does.
@@ -161,8 +237,7 @@ mod tests {
     #[test]
     fn the_directories_of_every_package_manager_are_known() {
         for dir in package_managers::packages_dirs() {
-            let is_known = holds_dependencies(dir.name.as_ref());
-            assert_eq!(is_known, !dir.is_ambiguous, "{dir:?}");
+            assert!(is_of_others(dir.name.as_ref()), "{dir:?}");
         }
         for build in package_managers::all().filter_map(|it| it.build_dir) {
             let root = tempfile::tempdir().unwrap();

@@ -1,264 +1,216 @@
-//! A layer: a saved copy of a project's untracked files, which no run can change.
+//! A layer: the untracked files of a directory at one moment, and where to get each of them again.
 //!
 //! `verify`, the user's check command, runs in the room, a copy of the project, and needs files
-//! that no git tree has, such as installed packages and `.env`. They are restored from a layer
-//! before each run. One layer is taken from the checkout before the worker (the coding agent)
-//! starts, and another from the room after an install. In a resumed run, earlier workers have had
-//! the checkout already, so what they changed is taken from older copies or left out.
+//! that no git tree has, such as installed packages and `.env`. Those that a run changes are put
+//! back before the next. One layer is taken from the checkout before the worker (the coding agent)
+//! starts, and another from the room after an install.
+//!
+//! The worker may change the originals at any time, so a layer keeps backups. Packages are too many
+//! for that, and runs seldom change them. They get a backup only once one is needed.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
+    fs::{File, Metadata},
+    io::{self, Read},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fs_err::{self as fs, os::unix::fs::symlink};
-use walkdir::WalkDir;
 
 use super::{
-    files,
-    ignored::{self, UntrackedTreatment},
+    files::{self, Stamp},
+    ignored,
     relocate::Relocation,
+    survey::{Survey, SurveyOf, UntrackedFile, UntrackedKind},
 };
-use crate::{session::EarlierWorkers, temp_dir};
+use crate::{process::Account, temp_dir};
 
-/// A larger directory is data, or a build that is quicker to repeat than to copy.
-const MAX_COPIED_BYTES: u64 = 2 << 30;
+/// A larger file gets a backup only once a run has changed it.
+const MAX_BACKED_UP_BYTES: u64 = 16 << 20;
 /// A larger file is copied as it is, without the room's path in place of the checkout's.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
-/// The untracked files of a project at one moment, from which the room's are restored.
+/// The untracked files of a directory at one moment, from which the room's are restored.
 pub(super) struct UntrackedLayer {
-    /// Where the copies are.
-    dir: PathBuf,
-    /// What is in `dir`. The order of the paths puts a directory before its content.
-    entries: BTreeMap<PathBuf, EntryKind>,
-    /// The files and directories that are too large to copy. The room gets a link to each original.
-    pub linked: Vec<PathBuf>,
-    /// The paths that are here as an earlier worker left them, for want of the user's version.
-    pub as_left: BTreeSet<PathBuf>,
-    /// The directories that only the room itself has, and that are never restored: builds, and
-    /// dependencies that are too large to copy twice.
-    pub kept: Vec<PathBuf>,
-    /// Whether a file of an installed package is left out, because an earlier worker changed it.
-    pub lacks_dependencies: bool,
+    /// What there was, by paths from `origin`.
+    pub survey: Survey,
+    /// The directory that was listed.
+    origin: PathBuf,
+    /// The directory of the backups, each under its position in the survey. It is deleted with the
+    /// layer. `None` if the files are written only once.
+    backups: Option<PathBuf>,
 }
 
-/// What a layer holds at a path.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum EntryKind {
-    Directory,
-    /// A file or a symbolic link.
-    File,
-}
-
-/// The project that a layer is taken from.
-pub(super) struct LayerSource<'a> {
-    /// Leads from the project's root to the room's.
+/// Where and how a layer's files are written.
+#[derive(Clone, Copy)]
+pub(super) struct Placement<'a> {
+    pub root: &'a Path,
     pub relocation: &'a Relocation,
-    /// Whether git tracks the file, or a file under the directory.
-    pub is_tracked: &'a dyn Fn(&Path) -> bool,
-    /// Foreman's own directories, which may be inside the project.
-    pub left_out: &'a [PathBuf],
-    /// What is known about the workers of earlier runs, if this run resumes one.
-    pub earlier: Option<&'a EarlierWorkers>,
+    pub owner: Option<Account>,
 }
 
 impl UntrackedLayer {
-    /// Copies the untracked files of `origin` into the new directory `dir`.
-    pub fn take(origin: &LayerSource, dir: PathBuf) -> Result<Self> {
-        fs::create_dir(&dir)?;
-        let mut layer = Self {
-            dir,
-            entries: BTreeMap::new(),
-            linked: Vec::new(),
-            as_left: BTreeSet::new(),
-            kept: Vec::new(),
-            lacks_dependencies: false,
+    /// Lists the untracked files, and keeps the backups in a new directory under `layers`.
+    pub fn take(of: SurveyOf, layers: &Path) -> Result<Self> {
+        let backups = layers.join(uuid::Uuid::new_v4().to_string());
+        fs::create_dir(&backups)?;
+        let layer = Self {
+            survey: Survey::take(of)?,
+            origin: of.root.into(),
+            backups: Some(backups),
         };
-        let root = &origin.relocation.from;
-        let mut walk = WalkDir::new(root).min_depth(1).into_iter();
-        while let Some(entry) = walk.next() {
-            let entry = match entry {
-                Ok(entry) => entry,
-                // A service's files may be closed to Foreman, or gone by now.
-                Err(error) => {
-                    tracing::debug!("left out of the room: {error}");
-                    continue;
-                }
-            };
-            let path = entry.path().strip_prefix(root)?;
-            // A tracked directory is still entered, since it may hold untracked files.
-            if (origin.is_tracked)(path) {
-                continue;
-            }
-            if !layer.add(origin, path)? && entry.file_type().is_dir() {
-                walk.skip_current_dir();
-            }
-        }
+        layer.back_up_from(0)?;
         Ok(layer)
     }
 
-    /// Each path from the project's root, with a directory before its content.
-    pub fn entries(&self) -> impl Iterator<Item = (&Path, EntryKind)> {
-        self.entries.iter().map(|(path, kind)| (&**path, *kind))
+    /// Lists only what is at `path`, for one copy that is made at once.
+    pub fn without_backups(of: SurveyOf, path: &Path) -> Result<Self> {
+        let mut survey = Survey::default();
+        survey.add(of, path)?;
+        Ok(Self {
+            survey,
+            origin: of.root.into(),
+            backups: None,
+        })
     }
 
-    pub fn has_directory(&self, path: &Path) -> bool {
-        self.entries.get(path) == Some(&EntryKind::Directory)
+    /// Adds the file or directory at `path`, which the survey held back.
+    pub fn add(&mut self, of: SurveyOf, path: &Path) -> Result<()> {
+        let first_new = self.survey.files.len();
+        self.survey.add(of, path)?;
+        self.back_up_from(first_new)
     }
 
-    /// Copies the layer's file at `path` to the same path under `room`.
-    pub fn copy_out(&self, path: &Path, room: &Path) -> io::Result<()> {
-        files::copy(&self.dir.join(path), &room.join(path))
-    }
-
-    pub fn delete(self) -> io::Result<()> {
-        temp_dir::remove(&self.dir)
-    }
-
-    /// Adds the untracked `path` in the way that suits it. Returns whether to add what is below it
-    /// too.
-    fn add(&mut self, origin: &LayerSource, path: &Path) -> Result<bool> {
-        let root = &origin.relocation.from;
-        let (original, copy) = (root.join(path), self.dir.join(path));
-        // `Drop` is for what must not enter the room, such as a cache. `Keep` is for what stays
-        // there from run to run, such as a build whose tool notices each change.
-        let treatment = ignored::treatment(root, path);
-        if treatment == UntrackedTreatment::Drop || origin.left_out.contains(&original) {
-            return Ok(false);
-        }
-        if let Some(earlier) = origin.earlier
-            && is_plain(&original)
-            && earlier.have_changed(&original)
-            && !self.takes_as_left(earlier, path)
-        {
-            self.add_as_it_was(earlier, path)?;
-            return Ok(false);
-        }
-        // Below an untracked directory, that one's size has been measured already.
-        let is_topmost = path.parent().is_none_or(|dir| !self.has_directory(dir));
-        let is_too_large = is_topmost && files::is_larger_than(&original, MAX_COPIED_BYTES);
-        let is_kept = match treatment {
-            // So large a build starts afresh.
-            UntrackedTreatment::Keep if is_too_large => return Ok(false),
-            UntrackedTreatment::Keep => true,
-            // Through a link, the dependencies would lead back to the checkout's source.
-            _ => is_too_large && ignored::holds_dependencies(&original),
-        };
-        if is_kept {
-            self.kept.push(path.into());
-            return Ok(false);
-        }
-        // Its parent is tracked, so the walk has not made that in the layer.
-        if is_topmost {
-            fs::create_dir_all(copy.parent().unwrap_or(&self.dir))?;
-        }
-        let kind = if is_too_large {
-            symlink(&original, &copy)?;
-            self.linked.push(path.into());
-            Some(EntryKind::File)
-        } else {
-            copy_relocated(origin.relocation, path, &copy)?
-        };
-        if let Some(kind) = kind {
-            self.entries.insert(path.into(), kind);
-        }
-        Ok(kind == Some(EntryKind::Directory))
-    }
-
-    /// Whether a file that `earlier` workers changed goes in as it is. If so, notes that.
-    fn takes_as_left(&mut self, earlier: &EarlierWorkers, path: &Path) -> bool {
-        // There is a better version if the package can be installed again, or the user's was
-        // copied.
-        if ignored::is_in_a_package_dir(path) || earlier.originals.join(path).is_file() {
-            return false;
-        }
-        // `used_as_left` has the user's files and directories that are better changed than absent.
-        let top = path
-            .ancestors()
-            .find(|it| earlier.used_as_left.contains(*it));
-        self.as_left.extend(top.map(PathBuf::from));
-        top.is_some()
-    }
-
-    /// Adds the user's version of a file that `earlier` workers changed, if there is a copy of it.
-    fn add_as_it_was(&mut self, earlier: &EarlierWorkers, path: &Path) -> Result<()> {
-        self.lacks_dependencies |= ignored::is_installed(path);
-        let (original, copy) = (earlier.originals.join(path), self.dir.join(path));
-        if original.is_file() {
-            fs::create_dir_all(copy.parent().unwrap_or(&self.dir))?;
-            files::copy(&original, &copy)?;
-            self.entries.insert(path.into(), EntryKind::File);
+    /// Makes the backups that need no occasion, for the files from position `first` on.
+    fn back_up_from(&self, first: usize) -> Result<()> {
+        for (index, file) in self.survey.files.values().enumerate().skip(first) {
+            if file.kind != UntrackedKind::OfAPackage && file.stamp.size <= MAX_BACKED_UP_BYTES {
+                self.back_up(index)?;
+            }
         }
         Ok(())
     }
-}
 
-/// Whether `path` is a file or a link, and no directory or socket.
-fn is_plain(path: &Path) -> bool {
-    path.is_symlink() || path.is_file()
-}
-
-/// Copies all of the directory at `path` from the checkout into the room.
-pub(super) fn copy_directory(relocation: &Relocation, path: &Path) -> Result<()> {
-    let entries = WalkDir::new(relocation.from.join(path)).follow_root_links(false);
-    // As in a layer, what is closed to Foreman or has vanished is left out.
-    for entry in entries.into_iter().flatten() {
-        let path = entry.path().strip_prefix(&relocation.from)?;
-        copy_relocated(relocation, path, &relocation.to.join(path))?;
-    }
-    Ok(())
-}
-
-/// Copies one file, link or empty directory, with the room's path in place of the checkout's.
-///
-/// Returns `None` if the original is gone, or cannot be read.
-fn copy_relocated(
-    relocation: &Relocation,
-    path: &Path,
-    copy: &Path,
-) -> io::Result<Option<EntryKind>> {
-    match copy_existing(relocation, path, copy) {
-        // Another program has removed it meanwhile.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result,
-    }
-}
-
-fn copy_existing(
-    relocation: &Relocation,
-    path: &Path,
-    copy: &Path,
-) -> io::Result<Option<EntryKind>> {
-    let original = relocation.from.join(path);
-    let Ok(metadata) = fs::symlink_metadata(&original) else {
-        return Ok(None);
-    };
-    if metadata.is_dir() {
-        fs::create_dir_all(copy)?;
-        return Ok(Some(EntryKind::Directory));
-    }
-    if metadata.is_symlink() {
-        symlink(relocation.of_path(&fs::read_link(&original)?), copy)?;
-    } else if !metadata.is_file() {
-        // A socket or a pipe leads to a running service, which a copy would not.
-        symlink(&original, copy)?;
-    } else if let Err(error) = fs::File::open(&original) {
-        // The checks could not read the original either.
-        tracing::debug!("left out of the room: {error}");
-        return Ok(None);
-    } else if metadata.len() > MAX_REWRITTEN_BYTES || ignored::is_a_packages_own_file(path) {
-        files::copy(&original, copy)?;
-    } else {
-        let mut content = fs::read(&original)?;
-        // A path of another length would break a binary file.
-        if !content.contains(&0) {
-            content = relocation.in_bytes(&content);
+    /// Copies the original of the file at `index` among the backups, if that is still possible and
+    /// has not been done.
+    pub fn back_up(&self, index: usize) -> Result<()> {
+        if let Some(backup) = self.backup_path(index)
+            && self.open_backup(index).is_none()
+            && let Some((content, stamp)) = self.open_original(index)
+        {
+            temp_dir::remove(&backup)?;
+            files::create(&backup, content, stamp, None)
+                .with_context(|| format!("cannot write {}", backup.display()))?;
         }
-        fs::write(copy, content)?;
-        files::set_attributes(copy, &metadata, metadata.modified()?)?;
+        Ok(())
     }
-    Ok(Some(EntryKind::File))
+
+    /// Makes `copy`, which is the room's file for `index`, its backup too, unless it has one.
+    ///
+    /// That takes no space. It suits an install, which replaces files and seldom writes into one.
+    pub fn link_as_backup(&self, index: usize, copy: &Path) -> Result<()> {
+        let is_a_link = matches!(self.survey.files[index].kind, UntrackedKind::Link(_));
+        if let Some(backup) = self.backup_path(index)
+            && !is_a_link
+            && !backup.exists()
+        {
+            fs::hard_link(copy, backup)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the file at `index` into the room, and returns what it is like there. Returns `None`
+    /// if it is lost: it has no backup, and the original has changed.
+    pub fn place(&mut self, index: usize, at: Placement) -> Result<Option<Metadata>> {
+        let (path, file) = self.file(index);
+        let copy = at.root.join(path);
+        if let UntrackedKind::Link(target) = &file.kind {
+            symlink(target, &copy)?;
+            files::hand_over(&copy, at.owner)?;
+            return Ok(Some(fs::symlink_metadata(&copy)?));
+        }
+        let found = self.open_original(index);
+        let Some((content, stamp)) = found.or_else(|| self.open_backup(index)) else {
+            tracing::debug!("{} cannot be put back", copy.display());
+            // A file that Foreman could never read is not one that an install would bring.
+            let is_unreadable =
+                self.origin.join(path).is_file() && self.open_source(index).is_err();
+            self.survey.lacks_dependencies |= ignored::is_installed(path) && !is_unreadable;
+            return Ok(None);
+        };
+        let written = write(&copy, content, stamp, &file.kind, at);
+        Ok(Some(written.with_context(|| {
+            format!("cannot write {}", copy.display())
+        })?))
+    }
+
+    /// The path and the record of the file at `index`.
+    pub fn file(&self, index: usize) -> (&Path, &UntrackedFile) {
+        let found = self.survey.files.get_index(index);
+        let (path, file) = found.expect("each position comes from the survey");
+        (path, file)
+    }
+
+    fn backup_path(&self, index: usize) -> Option<PathBuf> {
+        // A position is used again after files were taken out of the survey.
+        let name = format!("{index}-{}", files::hash(self.survey.files[index].stamp));
+        Some(self.backups.as_ref()?.join(name))
+    }
+
+    fn open_source(&self, index: usize) -> io::Result<(File, Stamp)> {
+        let (path, file) = self.file(index);
+        match &file.source {
+            Some(source) => files::open(source),
+            None => files::open(&self.origin.join(path)),
+        }
+    }
+
+    /// The original, if it still is the very file that was listed. So a link that the worker has put
+    /// in the place of a directory leads Foreman to no other file.
+    fn open_original(&self, index: usize) -> Option<(File, Stamp)> {
+        let (content, stamp) = self.open_source(index).ok()?;
+        (stamp == self.survey.files[index].stamp).then_some((content, stamp))
+    }
+
+    /// The backup, unless there is none or a run has written to it through a hard link.
+    fn open_backup(&self, index: usize) -> Option<(File, Stamp)> {
+        let (content, found) = files::open(&self.backup_path(index)?).ok()?;
+        let listed = self.survey.files[index].stamp;
+        (found.size == listed.size && found.modified == listed.modified)
+            .then_some((content, listed))
+    }
+}
+
+impl Drop for UntrackedLayer {
+    fn drop(&mut self) {
+        // What is left goes with the room's directory.
+        if let Some(Err(error)) = self.backups.as_deref().map(temp_dir::remove) {
+            tracing::debug!("a layer's backups were not removed: {error}");
+        }
+    }
+}
+
+/// Writes the new file `copy` in the way that suits its `kind`.
+fn write(
+    copy: &Path,
+    mut content: File,
+    mut stamp: Stamp,
+    kind: &UntrackedKind,
+    at: Placement,
+) -> io::Result<Metadata> {
+    if *kind == UntrackedKind::OfASubmodule {
+        stamp.modified = SystemTime::now();
+    }
+    if *kind != UntrackedKind::Local || stamp.size > MAX_REWRITTEN_BYTES {
+        // With the size, the copy needs no further call to find the end.
+        return files::create(copy, content.take(stamp.size), stamp, at.owner);
+    }
+    let mut bytes = Vec::new();
+    content.read_to_end(&mut bytes)?;
+    // A path of another length would break a binary file.
+    if !bytes.contains(&0) {
+        bytes = at.relocation.in_bytes(&bytes);
+    }
+    files::create(copy, bytes.as_slice(), stamp, at.owner)
 }

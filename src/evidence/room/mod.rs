@@ -1,21 +1,31 @@
 //! The clean room: a copy of the project, in which `verify` (the user's check command) and the
-//! verifier run.
+//! verifier (a second agent, which reviews the work) run.
 //!
-//! Checks run there so that they leave the user's checkout alone, and so that nothing which the
-//! worker (the coding agent) did to ignored files can make them pass. The room holds one git tree
-//! at a time, and the ignored files as they were before the worker started. A run has one room, so
-//! that a build which keeps track of its inputs stays incremental.
+//! It stands in for a fresh clone that has been set up as the project's CI would. So it holds one
+//! git tree at a time, with the dependencies and the other ignored files as they were before the
+//! worker (the coding agent) started, and without the output of earlier builds. It shares no file
+//! with the user's checkout.
 //!
-//! `clean_room` is the entry. `contents` puts the files back between runs, `layer` keeps the
-//! untracked ones, `ignored` decides which of those to keep, and `relocate` rewrites paths to the
-//! checkout. The verifier is a second conversation with the agent, which reviews the work.
+//! `clean_room` is the entry. `survey` lists the untracked files, by the rules in `ignored`, and
+//! `layer` knows where to get each. `contents` puts a directory's files back between runs,
+//! `surroundings` keeps the paths that lead out of it, and `relocate` rewrites those that lead in.
 
+mod builds;
 mod clean_room;
 mod contents;
+mod copied_dir;
 mod files;
 mod git_dir;
 mod ignored;
 mod layer;
 mod relocate;
+mod room_dir;
+mod surroundings;
+mod survey;
+mod tracked;
 
-pub use self::{clean_room::Room, relocate::Relocation};
+pub use self::{
+    clean_room::{Room, RoomOptions},
+    relocate::Relocation,
+    survey::{Withheld, WithheldKind},
+};

@@ -4,8 +4,11 @@
 //! nothing which the agent has left outside its tree can affect the result. Start at `runner.rs`.
 
 mod environment;
+mod in_the_checkout;
+mod outputs;
 mod reset;
 mod runner;
+mod set_up;
 mod test_run;
 
 pub use self::{

@@ -47,7 +47,7 @@ impl Resetter {
         }
         Err(Obstacle::Reset {
             exit: captured.exit,
-            output: relocation.reversed().in_text(&captured.all.text()),
+            output: relocation.undone_in(&captured.all.text()),
             is_the_works_doing: false,
         })
     }

@@ -1,38 +1,37 @@
-//! Prepares the room for a git tree, and runs `verify`, the user's check command, in it.
+//! Runs `verify`, the user's check command, on a git tree in the room.
 //!
-//! The *room* is one clean copy of the project, made before the agent starts. Its *original*
-//! dependencies are those that the checkout had then. For each run, a [`VerifyRunner`] switches the
-//! room to the tree, installs dependencies if the tree needs others, and attaches the *hooks* that
-//! record each test's result. The room is closed to the agent's Unix account between checks. A
-//! *target* is a tree to run on, and an *obstacle* is what kept a run from being made.
+//! The *room* is one clean copy of the project, made before the agent starts. For each run, a
+//! [`VerifyRunner`] takes the steps of a CI job: it sets the room up for the tree, builds what the
+//! install builds, resets the services, and attaches the *hooks* that record each test's result.
+//! The room is closed to the agent's Unix account between checks. A *target* is a tree to run on,
+//! and an *obstacle* is what kept a run from being made.
 
 use std::{
-    collections::BTreeSet,
     path::Path,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
-    environment,
+    in_the_checkout,
+    outputs::{BuiltOutput, FailedRebuild},
     reset::Resetter,
+    set_up::RoomSetUp,
     test_run::{Obstacle, Target, TestRun},
 };
 use crate::{
     clock,
     evidence::{
         checks,
-        dependencies::{self, Install},
         project::Project,
-        room::{Relocation, Room},
+        room::{Room, Withheld},
         runners::{self, Collector, REPORT_EXTENSIONS, ResultSources, TestScope},
     },
-    model::TreeId,
-    process::{Captured, Child, ExecEnv, reaper},
+    model::{Exit, TreeId},
+    process::{ExecEnv, reaper},
     test_results::{PrintedResults, TestResults},
-    util::blocking,
 };
 
 /// How far a file's time may lag behind the clock. Without this margin, a report that a run wrote
@@ -42,101 +41,67 @@ const FILE_TIME_LAG: Duration = Duration::from_millis(20);
 /// The room, with what it takes to run `verify` there.
 pub struct VerifyRunner {
     project: Arc<Project>,
-    /// The room is shared only with the thread that works on its files.
-    room: Arc<Mutex<Room>>,
-    /// Replaces the checkout's path with the room's.
-    relocation: Relocation,
-    /// The tree that the checkout held when the room was made.
-    first_tree: TreeId,
-    /// The tree that the original dependencies were installed for.
-    installed_for: TreeId,
-    /// The environment from which that of each command in the room is made.
-    exec: ExecEnv,
+    set_up: RoomSetUp,
+    outputs: BuiltOutput,
     collector: Arc<Collector>,
     resetter: Resetter,
     /// The tree whose code was the last to use the services, such as a database.
     services_used_by: Option<TreeId>,
-    /// The latest install that a tree has needed. The room keeps only one beside the original.
-    installed: Option<InstalledFor>,
-    /// The trees for which the original dependencies will do.
-    needs_no_install: BTreeSet<TreeId>,
     /// False once the hooks have been seen to change the verdict.
     pub uses_hooks: bool,
-    /// A sentence for each ignored file that `verify` sees as an agent left it.
-    gaps_of_room: Vec<String>,
-}
-
-/// An install that has run, and the tree whose dependencies it installed.
-struct InstalledFor {
-    tree: TreeId,
-    install: Install,
+    /// Whether `verify` has been seen to fail on the base in the room, and to pass in the checkout.
+    pub fails_only_in_foreman: bool,
 }
 
 impl VerifyRunner {
     /// Makes the room from the checkout as it is now.
     pub fn create(project: Arc<Project>) -> Result<Self> {
-        let (repo, earlier) = (&project.repo, project.earlier_workers.clone());
-        let room = Room::create(
-            repo.clone(),
-            &project.exec,
-            &project.run_dir,
-            earlier.as_ref(),
-        )?;
-        // `set_up_on` is the tree on which the user's `setup` script installed the dependencies, if
-        // that is not the one checked out. `earlier` is set if this run resumes another.
-        let installed_for = match (&project.set_up_on, earlier) {
-            // An earlier agent changed installed packages, which the room leaves out. Compared with
-            // an empty tree, every manifest has changed, so all are installed.
-            _ if room.lacks_dependencies() => repo.store.empty_tree()?,
-            (Some(tree), _) => tree.clone(),
-            // A resumed run's room has the dependencies from before the first agent.
-            (None, Some(_)) => repo.start_tree.clone(),
-            (None, None) => room.first_tree().clone(),
-        };
-        room.open()?;
-        let mut exec = environment::for_room(&project, &room)?;
-        let files = project.repo.objects()?.files(room.first_tree())?;
+        let mut set_up = RoomSetUp::create(project.clone())?;
+        let files = project.repo.objects()?.files(&set_up.first_tree)?;
         let has_file = |name: &str| {
             files
                 .iter()
                 .any(|file| file.relative_path().ends_with(name))
         };
-        let hooks = room.scratch_dir().join("hooks");
-        // The room's own virtual environment is not in place yet, but the checkout's is.
-        let collector = Collector::new(hooks, room.path(), &project.exec, has_file)?;
-        collector.redirect_imports(&mut exec, &project.repo.checkout.root);
+        let hooks = set_up.peek(|room| room.scratch_dir()).join("hooks");
+        let collector = Collector::new(hooks, &set_up.path, &project.exec, has_file)?;
+        collector.redirect_imports(&mut set_up.exec, &project.repo.checkout.root);
         Ok(Self {
             project,
-            relocation: room.relocation().clone(),
-            first_tree: room.first_tree().clone(),
-            installed_for,
-            gaps_of_room: gaps_of(&room),
-            room: Arc::new(Mutex::new(room)),
-            exec,
+            set_up,
+            outputs: BuiltOutput::default(),
             collector: Arc::new(collector),
             resetter: Resetter::default(),
             services_used_by: None,
-            installed: None,
-            needs_no_install: BTreeSet::new(),
             uses_hooks: true,
+            fails_only_in_foreman: false,
         })
     }
 
     pub fn room_path(&self) -> &Path {
-        &self.relocation.to
+        &self.set_up.path
     }
 
     /// Whether the room was made while the checkout held the base, the code with none of the
     /// agent's work.
     pub fn was_made_at_the_base(&self) -> bool {
-        self.first_tree == self.project.repo.old_tree()
+        self.set_up.first_tree == self.project.repo.old_tree()
     }
 
     /// The ways in which a run on `target` falls short of one on a fresh clone, as sentences for
     /// the report.
     pub fn gaps(&self, target: &Target) -> Vec<String> {
-        let mut gaps = self.gaps_of_room.clone();
+        let mut gaps = self.set_up.peek(|room| gaps_of(room));
+        gaps.extend(self.outputs.gap());
+        if self.fails_only_in_foreman {
+            gaps.push(
+                "The tests that failed at the base pass in the checkout, and fail only in \
+                 Foreman's copy, so they checked nothing."
+                    .into(),
+            );
+        }
         for name in self
+            .set_up
             .install_for(target)
             .iter()
             .flat_map(|it| &it.left_installed)
@@ -209,21 +174,14 @@ impl VerifyRunner {
     /// If the dependencies cannot be installed, it can still read the code, and gets the original
     /// ones.
     pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
-        match self.prepare(target).await {
+        match self.prepare_and_build(target).await {
             Ok(exec) => {
                 self.reset(target, &exec).await?;
                 // The agent may run any code against the services.
                 self.services_used_by = None;
                 Ok(exec)
             }
-            Err(Obstacle::Install { .. }) => {
-                self.switch(target, false).await?;
-                Ok(environment::for_checks(
-                    self.exec.clone(),
-                    self.room_path(),
-                    None,
-                ))
-            }
+            Err(Obstacle::Install { .. }) => self.set_up.prepare_without_an_install(target).await,
             Err(obstacle) => Err(obstacle),
         }
     }
@@ -233,7 +191,7 @@ impl VerifyRunner {
         if self.project.settings.reset.is_none() {
             return Ok(());
         }
-        let exec = self.prepare(target).await?;
+        let exec = self.prepare_and_build(target).await?;
         self.reset(target, &exec).await
     }
 
@@ -253,114 +211,135 @@ impl VerifyRunner {
         self.services_used_by = Some(target.tree.clone());
         let room = self.room_path().to_owned();
         self.resetter
-            .run_in_room(&self.project, exec, &self.relocation, &room)
+            .run_in_room(&self.project, exec, &self.set_up.relocation, &room)
             .await
     }
 
-    /// Makes the room hold `target`. Returns the environment for a program that runs there.
-    async fn prepare(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
-        if self.install_for(target).is_none()
-            && !self.needs_no_install.contains(&target.dependencies)
-        {
-            self.install_if_changed(target).await?;
-        }
-        let install = self.install_for(target);
-        self.switch(target, install.is_some()).await?;
-        Ok(environment::for_checks(
-            self.exec.clone(),
-            self.room_path(),
-            install,
-        ))
+    /// Makes the room hold `target` and what its install builds, as far as that can be built.
+    /// Returns the environment for a program that runs there.
+    async fn prepare_and_build(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
+        let exec = self.set_up.prepare(target).await?;
+        self.outputs
+            .rebuild(&self.project, &self.set_up, target, &exec)
+            .await?;
+        Ok(exec)
     }
 
     /// Keeps the agent's account out of the room until the next run.
     pub async fn close(&self) {
         // The check that has just ended is still valid, so this does not fail it.
-        if let Err(error) = self.with_room(|room| room.close()).await {
+        if let Err(error) = self.set_up.with_room(Room::close).await {
             tracing::debug!("the room was not closed: {error:#}");
         }
+    }
+
+    /// Undoes in the room what the latest run did.
+    pub async fn tidy(&self) -> Result<()> {
+        self.set_up.with_room(Room::tidy).await
     }
 
     /// Installs what the checkout has plainly never had, as if it had been there from the start.
     /// Returns whether there was any such thing.
     pub async fn install_what_is_missing(&mut self) -> Result<bool, Obstacle> {
-        let target = Target::base(&self.project.repo).with_tree(&self.installed_for);
-        self.switch(&target, false).await?;
-        let missing = {
-            let objects = self.project.repo.objects()?;
-            dependencies::uninstalled_manifests(&objects, &self.installed_for, self.room_path())
-        };
-        let own = self.project.install_command();
-        let Some(install) = Install::plan(&missing, own.as_deref(), self.room_path()) else {
-            return Ok(false);
-        };
-        self.install(&install).await?;
-        self.with_room(Room::make_installed_the_original).await?;
-        Ok(true)
+        self.set_up.install_what_is_missing().await
     }
 
-    /// The install that has run for the dependencies of `target`, if it was the latest.
-    fn install_for(&self, target: &Target) -> Option<&Install> {
-        let InstalledFor { tree, install } = self.installed.as_ref()?;
-        (*tree == target.dependencies).then_some(install)
+    /// Has the builds that stay between runs, such as CMake's, deleted before the next. Returns
+    /// whether the latest run began with one.
+    pub fn discard_builds(&mut self) -> bool {
+        self.set_up.peek(|room| room.builds().discard())
     }
 
-    /// Installs the dependencies of `target`, if its manifests differ from those of the original
-    /// ones.
+    /// Finds out whether the setting `install` builds output that the room lacks.
+    pub async fn try_the_install(&mut self) -> Result<(), Obstacle> {
+        self.outputs
+            .try_the_install(&self.project, &mut self.set_up)
+            .await
+    }
+
+    /// The files that the room has held back, and that the latest run has not made either.
+    pub fn still_missing(&self) -> Vec<Withheld> {
+        self.set_up.peek(|room| room.still_missing())
+    }
+
+    /// What the room is given beside the tree and its dependencies.
+    pub fn outputs(&self) -> &BuiltOutput {
+        &self.outputs
+    }
+
+    /// Has conventional build commands run before `verify`. Returns false if there is none, or if
+    /// they run already.
+    pub fn start_guessing_builds(&mut self) -> Result<bool> {
+        let is_new =
+            !self.outputs.uses_guesses && self.outputs.has_guesses(&self.project, &self.set_up)?;
+        self.outputs.uses_guesses |= is_new;
+        Ok(is_new)
+    }
+
+    /// Gives the room these files of the checkout, for all later runs.
+    pub async fn bring_in(&mut self, files: Vec<Withheld>) -> Result<()> {
+        self.outputs.bring_in(&self.set_up, files).await
+    }
+
+    /// Takes back what the room has been given since `earlier`.
+    pub fn go_back_to(&mut self, earlier: &BuiltOutput) {
+        self.outputs.go_back_to(earlier, &self.set_up);
+    }
+
+    /// Runs `verify` on the base as the user would, after it has `failed` in the room.
     ///
-    /// Each tree gets an install of its own, since an install script may build its source.
-    async fn install_if_changed(&mut self, target: &Target) -> Result<(), Obstacle> {
-        let changed = {
-            let objects = self.project.repo.objects()?;
-            dependencies::changed_manifests(&objects, &self.installed_for, &target.dependencies)?
+    /// Returns `None` if that is not allowed, if the checkout does not hold the base, or if there is
+    /// no time for it before `deadline`.
+    pub async fn run_in_the_checkout(
+        &mut self,
+        failed: &TestRun,
+        deadline: Instant,
+    ) -> Result<Option<TestRun>, Obstacle> {
+        let project = self.project.clone();
+        let Some(exec) = &project.users_exec else {
+            return Ok(None);
         };
-        if !changed.is_empty() {
-            self.switch(&target.with_tree(&target.dependencies), false)
-                .await?;
+        // Earlier workers may have left their code among the ignored files.
+        let holds_the_base = self.was_made_at_the_base() && project.earlier_workers.is_none();
+        if !holds_the_base || failed.took > clock::until(deadline) {
+            return Ok(None);
         }
-        let (tree, own) = (target.dependencies.clone(), self.project.install_command());
-        if let Some(install) = Install::plan(&changed, own.as_deref(), self.room_path()) {
-            self.install(&install).await?;
-            self.installed = Some(InstalledFor { tree, install });
-        } else {
-            self.needs_no_install.insert(tree);
+        // This run may change the originals of the files that the failed one has changed.
+        self.tidy().await?;
+        if let Some(reset) = project.reset_command() {
+            let root = &project.repo.checkout.root;
+            let resetting = self
+                .resetter
+                .run_script(&project, &project.exec, &reset, root);
+            if !resetting.await?.exit.passed() {
+                return Ok(None);
+            }
         }
-        Ok(())
-    }
-
-    /// Runs `install` in the room, and has the room keep what it leaves.
-    async fn install(&mut self, install: &Install) -> Result<(), Obstacle> {
-        // The earlier install is about to be overwritten, even if this one fails.
-        self.installed = None;
-        // The user's own install command gets the environment as it is.
-        let exec = match self.project.settings.install {
-            Some(_) => self.exec.clone(),
-            None => environment::for_usual_install(self.exec.clone()),
-        };
-        let captured = self.run_script(&exec, &install.script, |_| {}).await?;
-        if !captured.exit.passed() {
-            return Err(Obstacle::Install {
-                script: install.script.replace('\n', "; "),
-                exit: captured.exit,
-                output: self.as_in_the_checkout(&captured),
-            });
-        }
-        Ok(self.with_room(Room::keep_installed).await?)
-    }
-
-    /// Opens the room, and makes it hold `target`. `installed` chooses the latest install over the
-    /// original dependencies.
-    async fn switch(&self, target: &Target, installed: bool) -> Result<()> {
-        let target = target.clone();
-        self.with_room(move |room| {
-            room.open()?;
-            room.switch(&target.tree, &target.parent, installed)
-        })
-        .await
+        Ok(in_the_checkout::run(&project, exec, deadline).await?)
     }
 
     /// Runs `verify` on `target`, for as long as it takes.
     pub async fn run_to_the_end(
+        &mut self,
+        target: &Target,
+        scope: TestScope<'_>,
+    ) -> Result<TestRun, Obstacle> {
+        let run = self.run_once(target, scope).await?;
+        // A build that was kept may be in the way, as it is for `mkdir build`. That fails before
+        // any test does.
+        let has_failed_early = matches!(run.exit, Exit::Code(1..)) && run.results.is_empty();
+        if !(has_failed_early && target.is_delivered() && self.discard_builds()) {
+            return Ok(run);
+        }
+        let afresh = self.run_once(target, scope).await?;
+        if afresh.exit.passed() || !afresh.results.is_empty() {
+            self.set_up.peek(|room| room.builds().turn_off());
+        }
+        Ok(afresh)
+    }
+
+    /// Takes each step of a CI job on `target`.
+    async fn run_once(
         &mut self,
         target: &Target,
         scope: TestScope<'_>,
@@ -370,11 +349,20 @@ impl VerifyRunner {
         } else {
             TestScope::Plain
         };
-        let mut exec = self.prepare(target).await?;
-        // Later runs get their time limits from this one, so its time includes that of `reset`.
+        let mut exec = self.set_up.prepare(target).await?;
+        // Later runs get their time limits from this one, so its time includes each step of it.
         let began = clock::now();
+        let rebuilding = self
+            .outputs
+            .rebuild(&self.project, &self.set_up, target, &exec);
+        if let Some(failed) = rebuilding.await? {
+            return Ok(self.after_a_failed_rebuild(&failed, clock::since(began)));
+        }
         self.reset(target, &exec).await?;
-        let records = self.with_room(|room| room.fresh_dir("results")).await?;
+        let records = self
+            .set_up
+            .with_room(|room| room.fresh_dir("results"))
+            .await?;
         self.collector.attach(&mut exec, scope, &records)?;
         let began_at = SystemTime::now() - FILE_TIME_LAG;
         let mut printed = PrintedResults::default();
@@ -386,6 +374,7 @@ impl VerifyRunner {
         }
         let command = command.as_str();
         let captured = self
+            .set_up
             .run_script(&exec, command, |bytes| printed.push(bytes))
             .await?;
         let took = clock::since(began);
@@ -405,56 +394,36 @@ impl VerifyRunner {
         Ok(TestRun {
             exit: captured.exit,
             took,
-            output: self.as_in_the_checkout(&captured),
+            output: self.set_up.as_in_the_checkout(&captured),
             output_bytes: captured.all.total(),
-            results: self.with_room(gather).await?,
+            results: self.set_up.with_room(gather).await?,
             is_flaky: false,
         })
     }
 
-    /// Runs `script` in the room, and then ends all that it has started. `watch` gets its output as
-    /// it comes.
-    async fn run_script(
-        &self,
-        exec: &ExecEnv,
-        script: &str,
-        watch: impl FnMut(&[u8]),
-    ) -> Result<Captured> {
-        let shell = exec.strict_shell(&self.relocation.in_text(script), self.room_path());
-        let mut child = Child::spawn(shell).context("cannot start `bash`")?;
-        let silence = self.project.settings.idle_seconds.for_a_tool().duration();
-        // The script gets no input, and is stopped if it prints nothing for `silence`.
-        let captured = child.capture_and_watch("", silence, watch).await;
-        child.end_with_descendants().await;
-        Ok(captured)
-    }
-
-    /// The output with the checkout's path in place of the room's, so that the agent looks for the
-    /// fault in its own files.
-    fn as_in_the_checkout(&self, captured: &Captured) -> String {
-        self.relocation.reversed().in_text(&captured.all.text())
-    }
-
-    /// Runs `work` on the room, off the async thread, since it may copy many files.
-    async fn with_room<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Room) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let room = self.room.clone();
-        blocking(move || work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))).await
+    /// The run that stands for a build that failed before `verify`, as a CI job would have.
+    fn after_a_failed_rebuild(&self, failed: &FailedRebuild, took: Duration) -> TestRun {
+        let FailedRebuild { script, captured } = failed;
+        let (output, exit) = (self.set_up.as_in_the_checkout(captured), captured.exit);
+        TestRun {
+            exit,
+            took,
+            output: format!(
+                "{output}\n`{script}`, which builds the project before `verify`, {exit}."
+            ),
+            output_bytes: captured.all.total(),
+            results: TestResults::default(),
+            is_flaky: false,
+        }
     }
 }
 
 /// A sentence for each path in the room that an agent may have changed although git does not show
 /// it.
 fn gaps_of(room: &Room) -> Vec<String> {
-    let shared = room.shared_with_checkout().iter().map(|path| {
-        let path = path.display();
-        format!("`{path}` is too large to copy, so `verify` saw it as the worker left it.")
-    });
     let changed = room.changed_by_a_worker().map(|path| {
         let path = path.display();
         format!("`verify` saw `{path}`, which git does not track here, as the agent left it.")
     });
-    shared.chain(changed).collect()
+    changed.collect()
 }

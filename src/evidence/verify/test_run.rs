@@ -62,6 +62,13 @@ pub enum Obstacle {
     },
     #[error("`reset` did not end in the time that there was")]
     SlowReset,
+    #[error("it passes on the base in the checkout, but {exit} in Foreman's clean copy")]
+    OnlyInForeman {
+        exit: Exit,
+        output: String,
+        /// Whether the checks have an account and a network of their own, as in the GitHub Action.
+        is_in_a_sandbox: bool,
+    },
     #[error("too little time was left")]
     OutOfTime,
 }
@@ -80,6 +87,7 @@ impl Obstacle {
             Self::Install { .. } => "the dependencies could not be installed",
             Self::Reset { .. } => "`reset` failed",
             Self::SlowReset => "`reset` took too long",
+            Self::OnlyInForeman { .. } => "`verify` fails only in the clean copy",
             Self::OutOfTime => "too little time was left",
         }
     }
@@ -87,7 +95,9 @@ impl Obstacle {
     /// What the command that stood in the way printed.
     pub fn output(&self) -> Option<&str> {
         match self {
-            Self::Install { output, .. } | Self::Reset { output, .. } => Some(output),
+            Self::Install { output, .. }
+            | Self::Reset { output, .. }
+            | Self::OnlyInForeman { output, .. } => Some(output),
             Self::Room(_) | Self::SlowReset | Self::OutOfTime => None,
         }
     }
@@ -98,6 +108,22 @@ impl Obstacle {
         match self {
             Self::Room(_) => Some(
                 "Set `TMPDIR` to a directory that has free space, and from which programs may run.",
+            ),
+            Self::OnlyInForeman { output, .. } if output.contains("No space left on device") => {
+                Some("Set `TMPDIR` to a directory that has more free space.")
+            }
+            Self::OnlyInForeman {
+                is_in_a_sandbox: true,
+                ..
+            } => Some(
+                "The base is not at fault. If `verify` needs the network, set `allowed-hosts` or \
+                 `network: open`. If it needs root or Docker, do that part in `setup`. To finish \
+                 with those tests failing, set `allow-failing-baseline`.",
+            ),
+            Self::OnlyInForeman { .. } => Some(
+                "The base is not at fault: `verify` needs something that a copy at another path \
+                 lacks. Set `install` to the command that sets up a fresh clone, or set \
+                 `allow-failing-baseline` to finish with those tests failing.",
             ),
             Self::Install { exit, .. } if exit.is_missing_command() => {
                 Some("Install that program, or set `install`.")
@@ -114,7 +140,12 @@ impl Obstacle {
     /// can remove ends the run.
     pub fn to_record(&self, project: &Project) -> NotRun {
         let cure = self.cure();
-        let cause = project.sentence(&format!("`verify` was not run, because {self}."));
+        let cause = project.sentence(&match self {
+            Self::OnlyInForeman { .. } => {
+                format!("`verify` cannot judge the work, because {self}.")
+            }
+            _ => format!("`verify` was not run, because {self}."),
+        });
         NotRun {
             reason: match cure {
                 Some(cure) => project.redactor.clean(&format!("{cause} {cure}")),
@@ -203,6 +234,11 @@ impl Target {
             dependencies: work.tree.clone(),
             parent: work.head.clone(),
         }
+    }
+
+    /// Whether this is the base or the work, and no mix or fault of Foreman's making.
+    pub(super) fn is_delivered(&self) -> bool {
+        self.tree == self.dependencies
     }
 
     /// This target with other files, but the same dependencies, so that nothing is installed again.

@@ -17,6 +17,38 @@ fn the_worker_is_told_which_tests_fail_already() {
 }
 
 #[test]
+fn a_failure_that_only_foreman_causes_ends_the_run_before_the_worker() {
+    let mut project = with_suite("echo 42 >answer.txt");
+    let inode = project.sh("ls -i answer.txt");
+    let verify = format!("test \"$(ls -i answer.txt)\" = '{inode}' || {{ echo A copy; false; }}");
+    let run = project
+        .set("verify", &verify)
+        .run()
+        .escalates("verify-not-run");
+    assert_has(
+        &run.report(),
+        &["passes on the base in the checkout", "A copy", "`install`"],
+    );
+    assert_eq!(project.note("worker-1"), "");
+}
+
+#[test]
+fn what_the_run_in_the_checkout_leaves_is_no_part_of_the_work() {
+    let mut project = with_suite("echo a >kept.txt");
+    project
+        .set(
+            "verify",
+            "touch litter.txt; echo b >kept.txt; pwd >>$NOTES/dirs; sh suite.sh",
+        )
+        .run()
+        .finishes("proven");
+    let in_the_checkout = |dir: &&str| project.root == std::path::Path::new(dir);
+    let dirs = project.note("dirs");
+    assert_eq!(dirs.lines().filter(in_the_checkout).count(), 1);
+    assert_eq!(project.sh("git status --short"), " M answer.txt");
+}
+
+#[test]
 fn a_missing_program_ends_the_run_before_any_model_is_called() {
     for verify in by_name([
         "no-such-runner",

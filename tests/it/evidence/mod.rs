@@ -5,6 +5,7 @@ mod bad_input;
 mod baseline;
 mod dependencies;
 mod old_checks;
+mod outputs;
 mod proof;
 mod room;
 mod verifier;

@@ -4,6 +4,7 @@ use super::with_suite;
 use crate::support::{assert_has, assert_lacks, by_name, project::*};
 
 const DEPENDENCY: &str = "echo deps >.gitignore; mkdir deps; echo 41 >deps/value";
+const NEW_TEST: &str = "echo 'grep -qx 42 answer.txt' >tests/answer.sh";
 
 #[test]
 fn nothing_that_the_worker_does_to_ignored_files_counts() {
@@ -35,13 +36,16 @@ fn no_run_leaves_anything_for_the_next_or_in_the_checkout() {
     let litter = "mkdir -p new/inner; chmod 500 new; echo 40 >deps/value; touch deps/more; rm kept.txt; chmod 500 tests";
     let is_clean =
         "test ! -e new -a ! -e deps/more -a -e kept.txt -a -w tests; grep -q 41 deps/value";
+    // On a base that passes, nothing runs in the checkout.
+    project.sh("git rm -q tests/answer.sh; git commit -qm green");
     project
         .set("verify", &format!("{is_clean}; {litter}; sh suite.sh"))
+        .worker(&format!("{FIX}; {NEW_TEST}"))
         .run()
         .finishes("proven");
     assert_eq!(
         project.sh("git status --short --ignored; cat deps/*"),
-        " M answer.txt\n!! deps/\n41"
+        " M answer.txt\n?? tests/answer.sh\n!! deps/\n41"
     );
     assert_eq!(project.sh("ls ../tmp"), "");
 }
@@ -68,6 +72,52 @@ fn each_path_to_the_checkout_leads_to_the_room() {
             .run()
             .finishes("proven");
     }
+}
+
+#[test]
+fn the_checkouts_other_names_lead_to_the_room_and_paths_out_of_it_lead_where_they_did() {
+    let mut project = with_suite(&format!(
+        "{DEPENDENCY}; ln -s $PWD ../alias; echo \"cat $(dirname $PWD)/alias/answer.txt\" >deps/script
+        echo 42 >../neighbour; echo 'sh deps/script | grep -qx 42' >tests/answer.sh"
+    ));
+    let far = "cat ../../$(basename $(dirname $PWD))/neighbour | grep -qx 42";
+    let fresh = "test ! -e ../built -o ! -L ../neighbour; touch ../built";
+    project
+        .set("verify", &format!("{far}; {fresh}; sh suite.sh"))
+        .run()
+        .finishes("proven");
+}
+
+#[test]
+fn a_package_that_both_verify_and_the_worker_change_is_put_back() {
+    let mut project = with_suite(
+        "echo node_modules >.gitignore; mkdir -p node_modules/a; echo 41 >node_modules/a/value
+        git rm -q --ignore-unmatch tests/answer.sh; rm -f tests/answer.sh",
+    );
+    let spoil = "echo 40 >node_modules/a/value";
+    project
+        .set(
+            "verify",
+            &format!("grep -qx 41 node_modules/a/value; {spoil}; sh suite.sh"),
+        )
+        .worker(&format!("{FIX}; {NEW_TEST}; {spoil}"))
+        .run()
+        .finishes("proven");
+}
+
+#[test]
+fn a_large_ignored_file_that_a_worker_changed_is_still_there_after_a_resume() {
+    let mut project = with_suite("echo test.db >.gitignore; head -c 2000000 /dev/zero >test.db");
+    project
+        .set("verify", "test -s test.db; sh suite.sh")
+        .set("max-resumes", "0")
+        .worker(&format!(
+            "echo row >>test.db; if [ -e notes.txt ]; then {FIX}; fi; touch notes.txt"
+        ))
+        .run()
+        .escalates("resumes-spent");
+    let run = project.resume(&["--answer", "Go on."]).finishes("proven");
+    assert_has(&run.result["unchecked"].to_string(), &["test.db"]);
 }
 
 #[test]

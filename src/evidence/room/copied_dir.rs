@@ -1,0 +1,158 @@
+//! The room's copy of one directory: the checkout, or another such as a virtual environment.
+//!
+//! The room is where `verify`, the user's check command, runs. A copy's untracked files come from
+//! one of two *layers*: the *original* one from before the worker (the coding agent) started, or the
+//! one that the latest install of dependencies left.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{
+    contents::{Contents, ResetScope, Scan},
+    layer::UntrackedLayer,
+    survey::{Survey, SurveyOf},
+    tracked::TrackedFiles,
+};
+
+/// One copied directory, with the layers that it can be reset to.
+pub(super) struct CopiedDir {
+    pub contents: Contents,
+    pub original: UntrackedLayer,
+    installed: Option<UntrackedLayer>,
+    /// Whether the copy is to hold `installed`, and not `original`.
+    uses_installed: bool,
+    /// Whether the layer in use has been written once, so that a missing file is a run's doing.
+    is_filled: bool,
+}
+
+impl CopiedDir {
+    pub fn new(contents: Contents, original: UntrackedLayer) -> Self {
+        Self {
+            contents,
+            original,
+            installed: None,
+            uses_installed: false,
+            is_filled: false,
+        }
+    }
+
+    /// What the layer in use lists.
+    pub fn survey(&self) -> &Survey {
+        &self.layer().survey
+    }
+
+    /// Chooses the layer for the next reset.
+    pub fn use_installed(&mut self, installed: bool) {
+        let installed = installed && self.installed.is_some();
+        self.is_filled &= installed == self.uses_installed;
+        self.uses_installed = installed;
+    }
+
+    /// Adds to the original layer what its survey held back at `path`. The next reset writes it.
+    pub fn bring_in(&mut self, of: SurveyOf, path: &Path) -> Result<()> {
+        self.is_filled = false;
+        self.original.add(of, path)
+    }
+
+    /// Deletes what a run has added or changed. Call [`Self::restore`] next.
+    pub fn remove_strays(&mut self, tracked: &TrackedFiles, scope: ResetScope) -> Result<Scan> {
+        let scope = ResetScope {
+            trusts_packages: scope.trusts_packages && self.is_filled,
+            ..scope
+        };
+        let layer = match &self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &self.original,
+        };
+        self.contents.remove_strays(tracked, layer, scope)
+    }
+
+    /// Writes the untracked files that `scan` did not find.
+    pub fn restore(&mut self, tracked: &TrackedFiles, scan: &Scan) -> Result<()> {
+        let layer = match &mut self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &mut self.original,
+        };
+        self.contents
+            .restore(tracked, layer, scan, self.is_filled)?;
+        self.is_filled = true;
+        Ok(())
+    }
+
+    /// Copies all of `path` from the directory that `of` describes, in place of what is there.
+    /// Nothing puts it back later.
+    pub fn copy_once(&mut self, of: SurveyOf, path: &Path) -> Result<()> {
+        if !self.contents.make_parents(path)? {
+            return Ok(());
+        }
+        self.contents.remove(path)?;
+        let mut layer = UntrackedLayer::without_backups(of, path)?;
+        self.contents.fill(&mut layer)?;
+        for kept in &layer.survey.kept {
+            self.copy_once(of, kept)?;
+        }
+        Ok(())
+    }
+
+    /// Gives every file of the original layer a backup, since an install is about to replace some.
+    /// The copy must hold that layer.
+    pub fn prepare_for_an_install(&mut self) -> Result<()> {
+        self.installed = None;
+        self.uses_installed = false;
+        link_backups(&mut self.contents, &self.original)
+    }
+
+    /// Takes the layer that an install has left. `of` describes the copy itself.
+    pub fn keep_installed(&mut self, of: SurveyOf, layers: &Path) -> Result<()> {
+        let mut layer = UntrackedLayer::take(of, layers)?;
+        for (path, file) in &mut layer.survey.files {
+            // A file that both layers have in one version stays in place when they are switched.
+            if let Some(before) = self.original.survey.files.get(path)
+                && self.contents.is_as_placed(path, before.version)
+            {
+                file.version = before.version;
+            }
+            self.contents.accept(path, file.version)?;
+        }
+        link_backups(&mut self.contents, &layer)?;
+        self.installed = Some(layer);
+        self.uses_installed = true;
+        Ok(())
+    }
+
+    /// Treats the latest install as if it had been there from the start.
+    pub fn make_installed_the_original(&mut self) {
+        if let Some(mut installed) = self.installed.take() {
+            installed.survey.withheld = std::mem::take(&mut self.original.survey.withheld);
+            self.original = installed;
+            self.uses_installed = false;
+        }
+    }
+
+    /// The builds that the original has and the copy lacks.
+    pub fn missing_builds(&self) -> Vec<PathBuf> {
+        let kept = self.original.survey.kept.iter();
+        let missing = kept.filter(|path| !self.contents.root.join(path).exists());
+        missing.cloned().collect()
+    }
+
+    fn layer(&self) -> &UntrackedLayer {
+        match &self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &self.original,
+        }
+    }
+}
+
+/// Makes each file that is as `layer` has it a backup of itself.
+fn link_backups(contents: &mut Contents, layer: &UntrackedLayer) -> Result<()> {
+    for (index, (path, file)) in layer.survey.files.iter().enumerate() {
+        if contents.is_as_placed(path, file.version) {
+            layer.link_as_backup(index, &contents.root.join(path))?;
+            // A new link counts as a change of the file (inode(7), on ctime).
+            contents.accept(path, file.version)?;
+        }
+    }
+    Ok(())
+}

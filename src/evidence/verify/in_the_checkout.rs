@@ -1,0 +1,99 @@
+//! Runs `verify`, the user's check command, as the user would: in their checkout, outside the
+//! sandbox, and with none of Foreman's hooks.
+//!
+//! This is the one run that touches the checkout. It is made only when `verify` has failed on the
+//! base (the code before any work) in Foreman's own copy, to tell whether the base is at fault or
+//! Foreman is.
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use anyhow::Result;
+
+use super::{set_up, test_run::TestRun};
+use crate::{
+    clock,
+    evidence::project::Project,
+    process::{ExecEnv, reaper},
+    temp_dir,
+    test_results::TestResults,
+    util::blocking,
+};
+
+/// The ref in Foreman's own git directory that keeps the files as this run left them.
+const LEFT_BY_VERIFY: &str = "left-by-verify";
+
+/// Runs `verify` with `exec`, which is the user's account and environment. Returns `None` if it has
+/// not ended by `deadline`.
+pub(super) async fn run(
+    project: &Arc<Project>,
+    exec: &ExecEnv,
+    deadline: Instant,
+) -> Result<Option<TestRun>> {
+    let (shared, user) = (project.clone(), exec.clone());
+    blocking(move || hand_over(&shared, &user)).await?;
+    let (began, command) = (clock::now(), project.verify_command());
+    let root = &project.repo.checkout.root;
+    let running = set_up::run_script(project, exec, &command, root, |_| {});
+    let result = clock::timeout_at(deadline, running).await;
+    let took = clock::since(began);
+    // After the deadline, the command's processes are still there.
+    reaper::kill_orphans().await;
+    let shared = project.clone();
+    blocking(move || put_back(&shared)).await?;
+    Ok(result.transpose()?.map(|captured| TestRun {
+        exit: captured.exit,
+        took,
+        output: captured.all.text(),
+        output_bytes: captured.all.total(),
+        results: TestResults::default(),
+        is_flaky: false,
+    }))
+}
+
+/// Gives the checkout and the agent's home to the account of `exec`. Without a sandbox, there is
+/// only one account.
+fn hand_over(project: &Project, exec: &ExecEnv) -> Result<()> {
+    if project.exec.account.is_none() {
+        return Ok(());
+    }
+    let checkout = &project.repo.checkout;
+    let mut dirs = vec![checkout.root.clone(), checkout.common_dir.clone()];
+    dirs.extend(project.exec.get("HOME").map(PathBuf::from));
+    dirs.iter().try_for_each(|dir| exec.own(dir))
+}
+
+/// Undoes what `verify` did to files that git does not ignore, which would pass for the agent's
+/// work, and gives the checkout back to the agent.
+fn put_back(project: &Project) -> Result<()> {
+    hand_over(project, &project.exec)?;
+    // Without a session no agent follows, as in `foreman doctor`.
+    if project.session.is_none() {
+        return Ok(());
+    }
+    let repo = &project.repo;
+    let (base, now) = (repo.old_tree(), repo.capture()?.tree);
+    if now == base {
+        return Ok(());
+    }
+    // A person may have edited a file meanwhile, so no version is thrown away.
+    let kept = repo.store.commit_to(LEFT_BY_VERIFY, &now, &repo.base)?;
+    tracing::debug!("what `verify` changed in the checkout is undone, and kept as {kept}");
+    let mut changed = Vec::new();
+    for change in repo.objects()?.changes(&base, &now)? {
+        if [change.old, change.new]
+            .iter()
+            .flatten()
+            .any(|it| it.is_submodule())
+        {
+            continue;
+        }
+        if change.old.is_some() {
+            changed.push(change.relative_path().to_owned());
+        } else {
+            temp_dir::remove(&repo.checkout.root.join(change.relative_path()))?;
+        }
+    }
+    repo.store.check_out(&base, &changed, &repo.checkout.root)?;
+    hand_over(project, &project.exec)?;
+    repo.capture().map(drop)
+}

@@ -1,0 +1,187 @@
+//! Gives the room the build output that `verify` needs and does not build itself.
+//!
+//! The *room*, the clean copy of the project in which the user's `verify` command runs, *withholds*
+//! the output that the checkout has, since that was built from the old source. A *rebuild* makes it
+//! again before each run, from the tree under test, as the project's install does in CI. Only if
+//! nothing does that is the checkout's own *brought in*, and the report then says so.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use anyhow::Result;
+
+use super::{
+    set_up::RoomSetUp,
+    test_run::{Obstacle, Target},
+};
+use crate::{
+    evidence::{
+        dependencies::{self, Rebuild},
+        project::Project,
+        room::{Withheld, WithheldKind},
+    },
+    process::{Captured, ExecEnv},
+    text,
+};
+
+/// The most paths that a sentence names.
+const MAX_NAMED: usize = 5;
+
+/// What has been found out about the project's build output.
+#[derive(Clone, Default)]
+pub struct BuiltOutput {
+    /// The setting `install`, if it has been seen to build output. It is then the only rebuild.
+    own_install: Option<String>,
+    /// Whether conventional commands such as `npm run build` are among the rebuilds.
+    pub uses_guesses: bool,
+    /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
+    /// are still tried, since the job may be to mend them, but their failure decides nothing.
+    failing_on_the_base: HashSet<String>,
+    pub brought_in: Vec<Withheld>,
+}
+
+/// A rebuild that has failed on a tree, as it would fail the project's CI.
+pub struct FailedRebuild {
+    pub script: String,
+    pub captured: Captured,
+}
+
+impl BuiltOutput {
+    /// Finds out whether the setting `install` builds any of the withheld output, by running it on
+    /// the base.
+    pub async fn try_the_install(
+        &mut self,
+        project: &Project,
+        set_up: &mut RoomSetUp,
+    ) -> Result<(), Obstacle> {
+        let Some(install) = project.install_command() else {
+            return Ok(());
+        };
+        if missing_output(set_up).is_empty() {
+            return Ok(());
+        }
+        let base = Target::base(&project.repo);
+        let exec = set_up.prepare(&base).await?;
+        // These take less time than a whole install, and may be all that is needed.
+        self.rebuild(project, set_up, &base, &exec).await?;
+        let before = missing_output(set_up).len();
+        if before > 0 {
+            let captured = set_up.run_script(&exec, &install, |_| {}).await?;
+            if missing_output(set_up).len() < before && captured.exit.passed() {
+                self.own_install = Some(install);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the rebuilds of `target`, which the room must hold, up to the first that fails.
+    pub async fn rebuild(
+        &mut self,
+        project: &Project,
+        set_up: &RoomSetUp,
+        target: &Target,
+        exec: &ExecEnv,
+    ) -> Result<Option<FailedRebuild>> {
+        let is_the_base = target.tree == project.repo.old_tree();
+        for script in self.scripts(project, set_up, target, exec)? {
+            let may_fail = self.failing_on_the_base.contains(&script);
+            if may_fail && is_the_base {
+                continue;
+            }
+            let captured = set_up.run_script(exec, &script, |_| {}).await?;
+            if captured.exit.passed() || may_fail {
+                continue;
+            }
+            if !is_the_base {
+                return Ok(Some(FailedRebuild { script, captured }));
+            }
+            tracing::debug!("`{script}` fails on the base: {}", captured.all.text());
+            self.failing_on_the_base.insert(script);
+        }
+        Ok(None)
+    }
+
+    /// Whether the project has a conventional command that may build the withheld output.
+    pub fn has_guesses(&self, project: &Project, set_up: &RoomSetUp) -> Result<bool> {
+        let base = Target::base(&project.repo);
+        let rebuilds = known_rebuilds(project, set_up, &base, &set_up.exec)?;
+        Ok(self.own_install.is_none() && rebuilds.iter().any(|it| !it.is_part_of_install))
+    }
+
+    /// Gives the room these files of the checkout, for all later runs.
+    pub async fn bring_in(&mut self, set_up: &RoomSetUp, files: Vec<Withheld>) -> Result<()> {
+        let paths = paths_of(&files);
+        self.brought_in.extend(files);
+        set_up.with_room(move |room| room.bring_in(&paths)).await
+    }
+
+    /// Goes back to what was known at the time of `earlier`.
+    pub fn go_back_to(&mut self, earlier: &Self, set_up: &RoomSetUp) {
+        let needless = self.brought_in.split_off(earlier.brought_in.len());
+        set_up.peek(|room| room.take_out(&paths_of(&needless)));
+        self.uses_guesses = earlier.uses_guesses;
+    }
+
+    /// The sentence for the report, if `verify` runs with output of the old source.
+    pub fn gap(&self) -> Option<String> {
+        let stale = self.brought_in.iter();
+        let stale = stale.filter(|it| it.kind >= WithheldKind::MaybeOutput);
+        let mut names: Vec<_> = stale.map(|it| format!("`{}`", it.path.display())).collect();
+        if names.len() > MAX_NAMED {
+            let others = names.split_off(MAX_NAMED).len();
+            names.push(text::count(others, "other path"));
+        }
+        (!names.is_empty()).then(|| {
+            format!(
+                "`verify` needs {}, which it does not build, so it ran with the version from \
+                 before the work. If that is built from the source, build it in `verify`, or set \
+                 `install` to the command that does.",
+                names.join(", ")
+            )
+        })
+    }
+
+    fn scripts(
+        &self,
+        project: &Project,
+        set_up: &RoomSetUp,
+        target: &Target,
+        exec: &ExecEnv,
+    ) -> Result<Vec<String>> {
+        if let Some(install) = &self.own_install {
+            return Ok(vec![install.clone()]);
+        }
+        let mut rebuilds = known_rebuilds(project, set_up, target, exec)?;
+        rebuilds.retain(|it| it.is_part_of_install || self.uses_guesses);
+        Ok(rebuilds.into_iter().map(|it| it.script).collect())
+    }
+}
+
+/// The rebuilds that the manifests of `target` call for.
+fn known_rebuilds(
+    project: &Project,
+    set_up: &RoomSetUp,
+    target: &Target,
+    exec: &ExecEnv,
+) -> Result<Vec<Rebuild>> {
+    let mut output = set_up.peek(|room| room.withheld().to_vec());
+    output.retain(|it| it.kind != WithheldKind::LargeData);
+    let objects = project.repo.objects()?;
+    dependencies::rebuilds(
+        &objects,
+        &target.tree,
+        &set_up.path,
+        exec,
+        &paths_of(&output),
+    )
+}
+
+/// The withheld output that nothing has built in the room.
+fn missing_output(set_up: &RoomSetUp) -> Vec<Withheld> {
+    let mut missing = set_up.peek(|room| room.still_missing());
+    missing.retain(|it| it.kind != WithheldKind::LargeData);
+    missing
+}
+
+fn paths_of(files: &[Withheld]) -> Vec<PathBuf> {
+    files.iter().map(|it| it.path.clone()).collect()
+}

@@ -1,0 +1,91 @@
+//! Ignored build output, which must never stand in for the work.
+
+use crate::support::{assert_has, assert_lacks, each, project::*};
+
+/// `check.sh` runs what `build.sh` has made of `src/` in the ignored directory `out`. The checkout
+/// has been built, and the checks pass.
+fn built_into(out: &str) -> Project {
+    let mut project = Project::with_files(&format!(
+        "echo {out} >.gitignore; mkdir src; echo 'echo 42' >src/value.sh
+        echo '. {out}/value.sh' >src/main.sh
+        echo 'mkdir -p {out}; cp src/* {out}' >build.sh; sh build.sh
+        echo 'sh {out}/main.sh | grep -qx 42' >check.sh"
+    ));
+    project.set("verify", "sh check.sh").set("max-resumes", "0");
+    project
+}
+
+const MOVE: &str = "mv src/value.sh src/number.sh; sh build.sh";
+const TIDY: &str = "echo 'echo $((6 * 7))' >src/value.sh; sh build.sh";
+
+#[test]
+fn the_output_of_a_moved_file_is_gone_whoever_builds() {
+    let cases = [
+        ("dist", "verify", "sh build.sh; sh check.sh"),
+        ("compiled", "verify", "sh build.sh; sh check.sh"),
+        ("dist", "install", "sh build.sh"),
+    ];
+    each(&cases, |(out, setting, command)| {
+        let mut project = built_into(out);
+        project.set(setting, command);
+        project.worker(MOVE).run().escalates("resumes-spent");
+        project.sh("git checkout -q .; git clean -fq src");
+        let run = project.worker(TIDY).run().finishes("checked");
+        assert_lacks(&run.result["unchecked"].to_string(), &[out]);
+    });
+}
+
+#[test]
+fn output_that_nothing_builds_is_used_as_it_was_and_named() {
+    let mut project = built_into("dist");
+    project.sh("echo other >>.git/info/exclude; mkdir other; touch other/a.js");
+    let run = project.worker(TIDY).run().exits(0);
+    let unchecked = run.result["unchecked"].to_string();
+    assert_has(&unchecked, &["`verify` needs `dist`, which", "`install`"]);
+}
+
+#[test]
+fn very_large_data_is_copied_only_if_verify_needs_it() {
+    let mut project = Project::with_files(
+        "echo data >.gitignore; mkdir data; truncate -s 3G data/all; echo 41 >answer.txt",
+    );
+    project
+        .set(
+            "verify",
+            "test ! -e data; mkdir data; cp answer.txt data/copy",
+        )
+        .worker("echo Hello >README.md")
+        .run()
+        .finishes("checked");
+    assert_eq!(project.sh("ls data"), "all");
+}
+
+/// A stand-in for CMake, which notes each time that it starts afresh.
+const CONFIGURE: &str = "test -e build/CMakeCache.txt || echo >>$NOTES/fresh
+    mkdir -p build; touch build/CMakeCache.txt; cp *.sh build";
+
+#[test]
+fn a_configured_build_stays_until_a_file_is_taken_away() {
+    let cases = [
+        ("echo Hello >README.md", "", 0, 1),
+        ("rm value.sh", "", 3, 2),
+        ("echo Hello >README.md", "mkdir build", 0, 2),
+    ];
+    each(&cases, |(work, first, status, fresh_builds)| {
+        let mut project = Project::with_files("echo build >.gitignore; echo true >value.sh");
+        project
+            .set(
+                "verify",
+                &format!("{first}\n{CONFIGURE}; sh build/value.sh"),
+            )
+            .set("max-resumes", "0")
+            .worker(work)
+            .run()
+            .exits(*status);
+        let count = project.note("fresh").len();
+        assert!(
+            count == *fresh_builds || (*status == 3 && count > 2),
+            "{count}"
+        );
+    });
+}
