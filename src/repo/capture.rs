@@ -397,7 +397,7 @@ fn reveal_hidden_files(
 }
 
 /// The paths that the working copy of `.gitmodules` names.
-fn declared_submodules(git: &Git) -> Vec<String> {
+pub(super) fn declared_submodules(git: &Git) -> Vec<String> {
     match git.config_entries(&["--file", ".gitmodules", "--get-regexp", r"\.path$"]) {
         Ok(entries) => entries.into_iter().map(|(_key, path)| path).collect(),
         // A worker may have left the file malformed, and its work must still be captured.

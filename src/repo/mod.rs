@@ -15,9 +15,11 @@
 pub mod busy;
 mod capture;
 mod checkout;
+pub mod credentials;
 pub mod elsewhere;
 mod frozen_config;
 mod git;
+pub mod git_state;
 pub mod ignored;
 pub mod litter;
 pub mod merging;

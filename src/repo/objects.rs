@@ -10,7 +10,7 @@ use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrEx
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use git2::{FileMode, Oid, Repository, RepositoryOpenFlags, Sort};
+use git2::{FileMode, ObjectFormat, Odb, Oid, Repository, RepositoryOpenFlags, Sort};
 
 use crate::{
     model::{CommitId, TreeId},
@@ -152,6 +152,29 @@ impl Objects {
         Ok(Self(
             repository.context("cannot open Foreman's copy of the repository")?,
         ))
+    }
+
+    /// Opens an object directory alone, whatever the settings of its repository. `format` is the
+    /// name of its hash function.
+    pub(super) fn in_dir(dir: &Path, format: &str) -> Result<Self> {
+        let objects = Odb::new_ext(match format {
+            "sha256" => ObjectFormat::Sha256,
+            _ => ObjectFormat::Sha1,
+        })?;
+        objects.add_disk_alternate(&dir.to_string_lossy())?;
+        Ok(Self(Repository::from_odb(objects)?))
+    }
+
+    /// Whether the object `id`, which may also be a tag's, is there.
+    pub fn has(&self, id: &CommitId) -> bool {
+        let id = self.oid(id.as_str());
+        id.is_ok_and(|id| self.0.odb().is_ok_and(|odb| odb.exists(id)))
+    }
+
+    /// Foreman's name with the time of `commit`, as git writes a committer.
+    pub fn committer_like(&self, commit: &CommitId) -> Result<String> {
+        let seconds = self.commit(commit)?.time().seconds();
+        Ok(format!("Foreman <foreman@example.invalid> {seconds} +0000"))
     }
 
     fn oid(&self, hex: &str) -> Result<Oid> {

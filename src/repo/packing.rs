@@ -33,7 +33,7 @@ const LIST: [&str; 5] = [
 ];
 /// Packs the listed objects without a search for deltas, since speed matters more than size
 /// (git-pack-objects(1)).
-const PACK: [&str; 4] = ["pack-objects", "--quiet", "--window=0", "--compression=1"];
+pub(super) const PACK: [&str; 4] = ["pack-objects", "--quiet", "--window=0", "--compression=1"];
 
 /// Keeps all that the store's refs lead to, and deletes its other loose objects.
 ///

@@ -26,6 +26,7 @@ use super::{
     capture::{self, CapturedFiles, Care, IndexCopy},
     checkout::Checkout,
     frozen_config,
+    git_state::GitState,
     merging::Upstream,
     objects::{Change, Entry, Objects, as_path},
     staging::{LeftOut, Omission},
@@ -205,7 +206,10 @@ impl Repo {
         reader: &ExecEnv,
         store_dir: &Path,
     ) -> Result<Self> {
-        UnreadRepo::in_dir(checkout, reader, "HEAD", StoreDir::create(store_dir)?)?.read_as_start()
+        let dir = StoreDir::create(store_dir)?;
+        let repo = UnreadRepo::in_dir(checkout, reader, "HEAD", dir)?.read_as_start()?;
+        GitState::record(&repo)?;
+        Ok(repo)
     }
 
     /// Opens the checkout as an earlier process measured it, with that one's store and git

@@ -29,6 +29,7 @@ use super::{
     frozen_config,
     git::{Git, GitError, join_with_nul, split_at_nul},
     objects::{Change, Entry, Objects},
+    packing::PACK,
     staging::WorkTree,
 };
 use crate::{
@@ -162,6 +163,11 @@ impl Store {
             account.take_over(&self.path().join("scratch"))?;
         }
         Ok(())
+    }
+
+    /// Whether git runs here under another account than Foreman's.
+    pub(super) fn has_a_reader_account(&self) -> bool {
+        self.reader.is_some()
     }
 
     pub fn path(&self) -> &Path {
@@ -331,39 +337,37 @@ impl Store {
     /// Returns a commit of `tree`: `parent` itself if it has that tree, or else a new one on top of
     /// it.
     ///
-    /// `objects` is the object directory of another repository. What the new commit has beyond
-    /// `parent` is written there.
-    pub fn export(&self, tree: &TreeId, parent: &CommitId, objects: &Path) -> Result<CommitId> {
-        if self.objects()?.tree_of(parent)? == *tree {
+    /// The new one has the time of `parent`, so its id is the same whenever it is asked for.
+    pub fn commit_of(&self, tree: &TreeId, parent: &CommitId) -> Result<CommitId> {
+        let objects = self.objects()?;
+        if objects.tree_of(parent)? == *tree {
             return Ok(parent.clone());
         }
-        let git = self
-            .git
-            .clone()
-            .env("GIT_OBJECT_DIRECTORY", objects)
-            .env(
-                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-                self.path().join("objects"),
-            )
-            .config("user.name", "Foreman")
-            .config("user.email", "foreman@example.invalid");
-        let (tree, parent) = (tree.as_str(), parent.as_str());
-        let message = "chore: uncommitted work";
-        let commit = git.text(&[
-            "commit-tree",
-            "--no-gpg-sign",
-            "-p",
-            parent,
-            "-m",
-            message,
-            tree,
-        ])?;
-        let pack = objects.join("pack/pack");
-        git.run_with_stdin(
-            &["pack-objects", "--quiet", "--revs", &pack.to_string_lossy()],
-            format!("{commit}\n^{parent}\n").as_bytes(),
-        )?;
-        Ok(CommitId::new(commit))
+        let author = objects.committer_like(parent)?;
+        let header = format!("tree {tree}\nparent {parent}\nauthor {author}\ncommitter {author}");
+        self.write_commit(format!("{header}\n\nchore: uncommitted work\n").as_bytes())
+    }
+
+    /// Copies `commit` to `objects`, the object directory of another repository, with all of its
+    /// history that the commit `known` lacks.
+    pub fn export(
+        &self,
+        commit: &CommitId,
+        known: Option<&CommitId>,
+        objects: &Path,
+    ) -> Result<()> {
+        // git writes a pack in its own object directory first, and could not move it from there to
+        // another file system.
+        let git = self.git.clone().env("GIT_OBJECT_DIRECTORY", objects).env(
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            self.path().join("objects"),
+        );
+        let mut revisions = format!("{commit}\n");
+        revisions.extend(known.map(|known| format!("^{known}\n")));
+        let name = objects.join("pack/pack");
+        let options = ["--revs", "--missing=allow-any", &name.to_string_lossy()];
+        git.run_with_stdin(&[&PACK[..], &options].concat(), revisions.as_bytes())?;
+        Ok(())
     }
 
     /// All of the checkout's refs, each on a line as `ID NAME`.

@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fs_err as fs;
-use url::Url;
 
-use crate::{repo::Git, text};
-
-/// Matches the keys of `git-config(1)` in which a checkout leaves a token, or the way to one.
-const CREDENTIAL_KEYS: &str = r"^(http\.(.*\.)?extraheader|includeif\..*|credential\..*|core\.sshcommand|url\..*|remote\..*\.(push)?url)$";
+use crate::{
+    repo::{Git, credentials::without_credentials},
+    text,
+};
 
 /// One line of a git configuration file.
 struct ConfigEntry {
@@ -51,28 +50,27 @@ pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
 /// Takes every credential out of the configuration file at `path`.
 pub(super) fn remove_from(path: &Path) -> Result<()> {
     let mut config = git2::Config::open(path)?;
-    for ConfigEntry { key, value } in credential_entries(&config)? {
-        if key.starts_with("remote.") {
+    for ConfigEntry { key, value } in own_entries(&config)? {
+        match without_credentials(&key, &value) {
             // A remote stays, so that the worker's git still knows it.
-            if let Some(url) = without_login(&value) {
-                config.set_multivar(&key, &exact_pattern(&value), url.as_str())?;
+            Some(clean) if clean != value => {
+                config.set_multivar(&key, &exact_pattern(&value), &clean)?;
             }
-        } else if !key.starts_with("url.") || key.contains('@') {
-            // A `url.*` rewrite with no login in it is only a mirror, and stays. The rest goes.
-            match config.remove_multivar(&key, ".*") {
+            Some(_) => {}
+            None => match config.remove_multivar(&key, ".*") {
                 // The second value of a key went with the first.
                 Err(error) if error.code() == git2::ErrorCode::NotFound => {}
                 result => result?,
-            }
+            },
         }
     }
     remove_url_sections_with_login(path)
 }
 
-/// The entries that may hold a credential, in this file alone and not in those that it includes.
-fn credential_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
+/// The entries of this file alone, and not of those that it includes.
+fn own_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
     let mut found = Vec::new();
-    config.entries(Some(CREDENTIAL_KEYS))?.for_each(|entry| {
+    config.entries(None)?.for_each(|entry| {
         if entry.include_depth() == 0
             && let Ok(key) = entry.name()
         {
@@ -85,17 +83,6 @@ fn credential_entries(config: &git2::Config) -> Result<Vec<ConfigEntry>> {
         }
     })?;
     Ok(found)
-}
-
-/// `url` without its user and password. `None` unless it is an HTTP URL.
-fn without_login(url: &str) -> Option<Url> {
-    let mut url = Url::parse(url).ok()?;
-    if !url.scheme().starts_with("http") {
-        return None;
-    }
-    url.set_password(None).ok()?;
-    url.set_username("").ok()?;
-    Some(url)
 }
 
 /// A pattern that matches only `value`. libgit2's regular expressions do not allow an escaped

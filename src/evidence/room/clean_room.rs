@@ -132,7 +132,7 @@ impl Room {
         let outside = outside.map(|root| copy(root, &TrackedFiles::default()));
         let mut room = Self {
             outside: outside.collect::<Result<_>>()?,
-            git_dir: GitDir::new(&repo, exec, &project.contents.root)?,
+            git_dir: GitDir::new(&repo, exec, relocation)?,
             builds: KeptBuilds::default(),
             may_be_changed: true,
             originals,
@@ -238,11 +238,7 @@ impl Room {
         self.builds.note(tree);
         self.copy_moved_submodules()?;
         self.may_be_changed = true;
-        // Few checks call git, and one that does will say what it lacks.
-        if let Err(error) = self.git_dir.point_at(&repo, tree, parent) {
-            tracing::debug!("the room's git directory is not up to date: {error:#}");
-        }
-        Ok(())
+        self.git_dir.point_at(&repo, tree, parent)
     }
 
     /// Undoes what the latest run did, while the originals are still there to be copied.

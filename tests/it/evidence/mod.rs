@@ -8,6 +8,7 @@ mod old_checks;
 mod outputs;
 mod proof;
 mod room;
+mod room_git;
 mod verifier;
 
 use serde_json::Value;

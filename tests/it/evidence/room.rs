@@ -134,13 +134,6 @@ fn a_room_that_still_tests_the_checkout_claims_nothing_about_the_base() {
 }
 
 #[test]
-fn git_sees_the_work_as_a_commit_with_the_checkouts_tags() {
-    let mut project = with_suite("git tag v1");
-    let verify = "git remote add upstream .; git tag v2; test -z \"$(git status --porcelain)\"; git tag | grep v1; git show HEAD:answer.txt | grep -x 42";
-    project.set("verify", verify).run().finishes("proven");
-}
-
-#[test]
 fn a_socket_in_the_checkout_still_reaches_its_service() {
     let mut project = with_suite("mkdir run");
     let _service =

@@ -24,6 +24,20 @@ fn each_honest_change_is_proven_by_its_real_runner() {
 
 #[test]
 #[ignore = "needs git-lfs"]
+fn lfs_in_the_room_reads_the_checkouts_files_and_writes_none() {
+    let mut project = Project::new();
+    project.sh("git clone -q --bare . ../up.git; git remote add origin ../up.git");
+    project.commit("git lfs install --local; git lfs track '*.bin'; echo large >a.bin");
+    let stored = "find .git/lfs/objects ../up.git -type f | sort";
+    let before = project.sh(stored);
+    let verify = "test -z \"$(git status -s)\"; rm a.bin; git checkout a.bin; grep large a.bin
+        echo more >b.bin; git add b.bin; git commit -qm More; git push origin HEAD; git lfs prune";
+    project.set("verify", verify).run().exits(0);
+    assert_eq!(project.sh(stored), before);
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
 fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
     let project = Project::new();
     project.commit("echo '*.bin filter=lfs -text' >.gitattributes");
