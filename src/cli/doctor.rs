@@ -206,6 +206,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         // No agent runs here, no run came before, and no pull request follows.
         session: None,
         earlier_workers: None,
+        sandbox: None,
         set_up_on: None,
         proposal: None,
     };

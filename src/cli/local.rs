@@ -90,10 +90,11 @@ pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
 /// Supervises the run, and says where its report is.
 pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRun> {
     let dir = start.session.dir.clone();
-    // What is `None` here is for the action: a restricted network, the files that its `setup`
+    // What is `None` here is for the action: a sandbox and its network, the files that its `setup`
     // command ran on, a push and a pull request.
     let options = RunOptions {
         network: None,
+        checks_sandbox: None,
         session: start.session,
         settings: start.settings,
         variables: Variables::of_process(),

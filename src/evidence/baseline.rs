@@ -75,6 +75,15 @@ async fn find_the_cause(
     if passes_for_the_user && passes_this_time(runner, &base, &mut failed, deadline).await {
         return Ok(failed);
     }
+    // On a restricted network, `verify` may have missed a host in a way that could not be seen.
+    if passes_for_the_user
+        && let Some(better) = runner.try_with_the_proxy(&base, &failed, deadline).await
+    {
+        failed = better;
+        if failed.exit.passed() {
+            return Ok(failed);
+        }
+    }
     if passes_for_the_user || missing.may_explain(&failed) {
         failed = missing.supply(runner, &base, failed, deadline).await?;
     }

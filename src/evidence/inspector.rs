@@ -242,6 +242,11 @@ impl Inspector {
         )
     }
 
+    /// Gives the agent its own home back, after a check that may have been cut short.
+    pub fn restore_the_workers_home(&self) {
+        self.project.leave_the_checks_sandbox();
+    }
+
     /// Closes the room again to the Unix account that the agents run as, if they have their own.
     pub async fn end_review(&self) {
         self.state.lock().await.end_check().await;

@@ -12,6 +12,7 @@ use crate::{
     observe::AgentInstructions,
     process::ExecEnv,
     repo::Repo,
+    sandbox::ChecksSandbox,
     secrets::{Redacted, Redactor},
     session::{EarlierWorkers, Session},
     settings::Settings,
@@ -34,6 +35,8 @@ pub struct Project {
     pub users_exec: Option<ExecEnv>,
     /// Where the clean copy of the project outlasts this process. With `None` it is temporary.
     pub kept_room: Option<PathBuf>,
+    /// In the GitHub Actions, what the checks have in place of the agent's home and temporary files.
+    pub sandbox: Option<Arc<ChecksSandbox>>,
     pub redactor: Redactor,
     /// Where Foreman writes this run's files. It may be inside the checkout, and is no part of the
     /// project.
@@ -50,6 +53,19 @@ pub struct Project {
 }
 
 impl Project {
+    /// Gives the checks their own home and an empty temporary directory, if the run has a sandbox.
+    pub(super) fn enter_the_checks_sandbox(&self) -> anyhow::Result<()> {
+        self.sandbox.iter().try_for_each(|it| it.enter())
+    }
+
+    /// Gives the agent its own home back, if the checks have had theirs in its place.
+    pub(super) fn leave_the_checks_sandbox(&self) {
+        // The check that has just ended is still valid, so this does not fail it.
+        if let Err(error) = self.sandbox.iter().try_for_each(|it| it.leave()) {
+            tracing::debug!("{error:#}");
+        }
+    }
+
     /// The user's `verify` command, for a shell that starts at the repository's root.
     pub(super) fn verify_command(&self) -> String {
         let verify = self.settings.verify.as_deref().unwrap_or_default();

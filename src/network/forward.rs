@@ -6,7 +6,10 @@
 
 use std::{
     net::SocketAddr,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -35,6 +38,8 @@ pub(super) struct ProxyForwarder {
     pub allow_list: Mutex<AllowList>,
     /// Takes each refused host once, for the report.
     pub refusals: mpsc::UnboundedSender<Host>,
+    pub requests: AtomicUsize,
+    pub refused_requests: AtomicUsize,
     /// Says which requests go through the runner's own proxy, if there is one.
     pub upstream: Matcher,
 }
@@ -65,9 +70,11 @@ impl ProxyForwarder {
             let message = "Foreman's proxy takes CONNECT, or a whole http:// URL.\n";
             return (StatusCode::BAD_REQUEST, message).into_response();
         };
+        self.requests.fetch_add(1, Ordering::Relaxed);
         match self.forward(request, &host, port).await {
             Ok(response) => response,
             Err(Failure::Refused(host)) => {
+                self.refused_requests.fetch_add(1, Ordering::Relaxed);
                 let message = format!(
                     "Foreman refused the connection: the network is restricted, and {host} is not in `allowed-hosts`.\n"
                 );

@@ -16,5 +16,5 @@ pub use self::{
     dependencies::hosts_of_project,
     proxy::Proxy,
     relay::{Service, relay},
-    variables::local_proxy_ports,
+    variables::{local_proxy_ports, with_own_name_on_loopback},
 };

@@ -7,7 +7,7 @@
 use std::{
     convert::Infallible,
     net::{Ipv4Addr, SocketAddr, TcpListener},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering},
 };
 
 use anyhow::{Context, Result};
@@ -54,6 +54,8 @@ impl Proxy {
             forwarder: Arc::new(ProxyForwarder {
                 allow_list: Mutex::new(AllowList::new(listed)),
                 refusals: sender,
+                requests: 0.into(),
+                refused_requests: 0.into(),
                 upstream: variables::upstream(own)?,
             }),
             refusals: receiver.into(),
@@ -79,6 +81,27 @@ impl Proxy {
     /// Sets the variables that make the programs of `exec` use this proxy.
     pub fn point_at(&self, exec: &mut ExecEnv) {
         variables::point_at(self.address, &self.local_names, exec);
+    }
+
+    /// After [`Self::point_at`], includes every Java program. That reaches only Java's build tools.
+    pub fn point_all_java_at(&self, exec: &mut ExecEnv) {
+        variables::point_all_java_at(self.address, &self.local_names, exec);
+    }
+
+    /// After [`Self::point_at`], hides the proxy again from all but the package managers that the
+    /// shell `script` names, and Java's build tools.
+    pub fn leave_to_package_managers(&self, script: &str, exec: &mut ExecEnv) {
+        variables::leave_to_package_managers(self.address, script, exec);
+    }
+
+    /// How many requests it has had.
+    pub fn requests(&self) -> usize {
+        self.forwarder.requests.load(Ordering::Relaxed)
+    }
+
+    /// How many requests it has refused.
+    pub fn refused_requests(&self) -> usize {
+        self.forwarder.refused_requests.load(Ordering::Relaxed)
     }
 
     /// Lets every host through, and adds it to the allowed ones, until the result is dropped.

@@ -3,14 +3,15 @@
 //!
 //! Those that the GitHub runner gave Foreman name the upstream proxy, through which allowed traffic
 //! goes on. Those that Foreman gives the worker (the coding agent) and the checks name Foreman's
-//! own proxy, and the local names that need none.
+//! own proxy, and the local names that need none. An HTTP library that obeys them connects to the
+//! proxy and not to the host that a test has mocked, so the checks can also do without them.
 
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Result, ensure};
 use hyper_util::client::proxy::matcher::Matcher;
 
-use crate::{process::ExecEnv, settings::Variables};
+use crate::{package_managers, process::ExecEnv, settings::Variables};
 
 /// What `NO_PROXY` always lists.
 ///
@@ -85,7 +86,7 @@ pub fn local_proxy_ports(variables: &Variables) -> Result<Vec<u16>> {
     Ok(ports)
 }
 
-/// The names and addresses that lead to loopback, with `services`, the names of the workflow job's
+/// The names and addresses that lead to this machine, with `services`, the names of the workflow job's
 /// service containers.
 pub(super) fn local_names(services: &[&str]) -> Vec<String> {
     let hosts_file = fs_err::read_to_string("/etc/hosts").unwrap_or_else(|error| {
@@ -93,8 +94,9 @@ pub(super) fn local_names(services: &[&str]) -> Vec<String> {
         tracing::debug!("only the usual names count as local: {error}");
         String::new()
     });
+    let own_name = own_name();
     let mut names = ALWAYS_DIRECT.to_vec();
-    for name in loopback_names(&hosts_file)
+    for name in names_of_this_machine(&hosts_file, &own_name)
         .into_iter()
         .chain(services.iter().copied())
     {
@@ -105,18 +107,50 @@ pub(super) fn local_names(services: &[&str]) -> Vec<String> {
     names.into_iter().map(String::from).collect()
 }
 
-/// The names that a file in the format of hosts(5) gives to loopback addresses.
-fn loopback_names(hosts_file: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    for line in hosts_file.lines() {
-        let entry = line.split_once('#').map_or(line, |(entry, _comment)| entry);
-        let mut words = entry.split_whitespace();
-        let address = words.next().and_then(|it| it.parse::<IpAddr>().ok());
+fn own_name() -> String {
+    sysinfo::System::host_name().unwrap_or("localhost".into())
+}
+
+/// The address and then the names in a line of `/etc/hosts` (`hosts(5)`).
+fn words_of(line: &str) -> Vec<&str> {
+    let entry = line.split_once('#').map_or(line, |(entry, _comment)| entry);
+    entry.split_whitespace().collect()
+}
+
+/// What a `hosts_file` has for this machine: the names of loopback, and the other names and the
+/// addresses that go with `own_name`.
+fn names_of_this_machine<'a>(hosts_file: &'a str, own_name: &'a str) -> Vec<&'a str> {
+    let mut names = vec![own_name];
+    for words in hosts_file.lines().map(words_of) {
+        let address = words.first().and_then(|it| it.parse::<IpAddr>().ok());
         if address.is_some_and(|it| it.is_loopback()) {
+            names.extend(&words[1..]);
+        } else if words.contains(&own_name) {
             names.extend(words);
         }
     }
     names
+}
+
+/// A `hosts_file` in which the machine's own name leads to loopback, for a network namespace that
+/// has none of the machine's other addresses.
+pub fn with_own_name_on_loopback(hosts_file: &str) -> String {
+    move_to_loopback(hosts_file, &own_name())
+}
+
+fn move_to_loopback(hosts_file: &str, own_name: &str) -> String {
+    // Debian and Ubuntu use this address for a machine that has no fixed one.
+    const LOOPBACK: &str = "127.0.1.1";
+    let mut entries: Vec<_> = hosts_file.lines().map(words_of).collect();
+    if !entries.iter().any(|words| words.contains(&own_name)) {
+        entries.push(vec![LOOPBACK, own_name]);
+    }
+    for words in entries.iter_mut().filter(|words| words.contains(&own_name)) {
+        if !words[0].parse().is_ok_and(|it: IpAddr| it.is_loopback()) {
+            words[0] = LOOPBACK;
+        }
+    }
+    entries.iter().map(|words| words.join(" ") + "\n").collect()
 }
 
 /// Makes the programs of `exec` use `proxy` for all but `local_names`.
@@ -131,25 +165,60 @@ pub(super) fn point_at(proxy: SocketAddr, local_names: &[String], exec: &mut Exe
     for name in ["ALL_PROXY", "all_proxy"] {
         exec.unset(name);
     }
-    // Java ignores the variables, and Maven ignores Java's properties unless it is told not to:
-    // https://github.com/apache/maven-resolver/pull/266
-    let (host, port, direct) = (proxy.ip(), proxy.port(), local_names.join("|"));
-    let given = exec.get("JAVA_TOOL_OPTIONS").unwrap_or_default();
-    let options = format!(
-        "{} -Dhttp.proxyHost={host} -Dhttp.proxyPort={port} -Dhttps.proxyHost={host} -Dhttps.proxyPort={port} \
-         -Dhttp.nonProxyHosts={direct}|127.*|[::1] -Daether.connector.http.useSystemProperties=true",
-        given.to_string_lossy()
-    );
+    for name in package_managers::JAVA_OPTIONS_VARIABLES {
+        exec.prepend(name, java_options(proxy), " ");
+    }
+}
+
+/// Makes every Java program of `exec` use `proxy`, and not only the build tools. Each then says so
+/// in its first line of output.
+pub(super) fn point_all_java_at(proxy: SocketAddr, local_names: &[String], exec: &mut ExecEnv) {
+    let given = exec.get("JAVA_TOOL_OPTIONS").unwrap_or_default().display();
+    let (own, direct) = (java_options(proxy), local_names.join("|"));
+    let options = format!("{given} {own} -Dhttp.nonProxyHosts={direct}|127.*|*.localhost|[::1]");
     exec.set("JAVA_TOOL_OPTIONS", options.trim_start());
+}
+
+/// Java ignores the variables, and Maven ignores Java's properties unless it is told not to:
+/// <https://github.com/apache/maven-resolver/pull/266>
+///
+/// The local names are left to Java's default, since a launcher may pass their `|` to `eval`.
+fn java_options(proxy: SocketAddr) -> String {
+    let (host, port) = (proxy.ip(), proxy.port());
+    format!(
+        "-Dhttp.proxyHost={host} -Dhttp.proxyPort={port} -Dhttps.proxyHost={host} -Dhttps.proxyPort={port} \
+         -Daether.connector.http.useSystemProperties=true"
+    )
+}
+
+/// Takes from `exec` the variables that any HTTP library obeys. The package managers that the shell
+/// `script` names get `proxy` through variables of their own.
+pub(super) fn leave_to_package_managers(proxy: SocketAddr, script: &str, exec: &mut ExecEnv) {
+    for name in PROXY_VARIABLES {
+        exec.unset(name);
+    }
+    let words: Vec<_> = script.split(|it: char| !it.is_alphabetic()).collect();
+    let named = package_managers::all().filter(|it| words.contains(&it.program));
+    for name in named.flat_map(|it| it.proxy_variables) {
+        exec.set(name, format!("http://{proxy}"));
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const HOSTS: &str = "127.0.0.1\tapp.test # old\r\n10.0.0.1 mirror\n# 127.0.0.1 gone\n::1 six\n10.0.0.2 me.test me\n";
+
     #[test]
-    fn only_names_for_loopback_are_local() {
-        let file = "127.0.0.1\tapp.test db # old\r\n10.0.0.1 mirror\n# 127.0.0.1 gone\n::1 six\n";
-        assert_eq!(loopback_names(file), ["app.test", "db", "six"]);
+    fn only_loopback_and_the_machine_itself_are_local() {
+        let names = names_of_this_machine(HOSTS, "me").join(" ");
+        assert_eq!(names, "me app.test six 10.0.0.2 me.test me");
+    }
+
+    #[test]
+    fn the_machines_own_name_is_moved_or_added_to_loopback() {
+        assert!(move_to_loopback(HOSTS, "me").ends_with("::1 six\n127.0.1.1 me.test me\n"));
+        assert!(move_to_loopback(HOSTS, "new").ends_with("10.0.0.2 me.test me\n127.0.1.1 new\n"));
     }
 }

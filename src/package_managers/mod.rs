@@ -12,6 +12,16 @@ pub use self::table::{
     RUST, USUAL_REQUIREMENTS_FILES,
 };
 
+/// The variables in which the launchers of Java's build tools take options for Java. Unlike
+/// `JAVA_TOOL_OPTIONS`, they reach no test, and Java prints no line about them.
+pub const JAVA_OPTIONS_VARIABLES: [&str; 5] = [
+    "MAVEN_OPTS",
+    "GRADLE_OPTS",
+    "SBT_OPTS",
+    "ANT_OPTS",
+    "LEIN_JVM_OPTS",
+];
+
 /// The package managers that read the same manifests, such as npm, pnpm, Yarn and Bun.
 #[derive(Debug)]
 pub struct Ecosystem {
@@ -57,6 +67,8 @@ pub struct PackageManager {
     pub configuration: &'static [DependencyFile],
     /// The variables that name a further configuration file.
     pub configuration_variables: &'static [&'static str],
+    /// The variables that name a proxy to this manager, and to no HTTP library that a test may use.
+    pub proxy_variables: &'static [&'static str],
     /// What `foreman init` proposes for a project that uses it.
     pub in_ci: InCi,
     pub on_the_host: HostFootprint,

@@ -236,6 +236,7 @@ const PIP: PackageManager = PackageManager {
         file("constraints.txt", Everywhere),
     ],
     configuration_variables: &["PIP_CONFIG_FILE"],
+    proxy_variables: &["PIP_PROXY"],
     on_the_host: HostFootprint {
         variable_prefixes: &["PIP_"],
         cache_variables: &["PIP_CACHE_DIR"],
@@ -295,6 +296,8 @@ const NPM: PackageManager = PackageManager {
         test: "npm test",
         ..COMMANDS
     }),
+    // npm reads these in any letter case. axios obeys them too, but only all in upper or lower case.
+    proxy_variables: &["Npm_Config_Proxy", "Npm_Config_Https_Proxy"],
     on_the_host: HostFootprint {
         variable_prefixes: &["NPM_CONFIG_"],
         cache_variables: &["NPM_CONFIG_CACHE"],
@@ -406,6 +409,7 @@ pub static RUST: Ecosystem = Ecosystem {
             test: "cargo test --workspace",
             ..COMMANDS
         }),
+        proxy_variables: &["CARGO_HTTP_PROXY"],
         on_the_host: HostFootprint {
             variable_prefixes: &["CARGO_"],
             cache_variables: &["CARGO_HOME", "CARGO_TARGET_DIR"],
@@ -629,6 +633,7 @@ const MANAGER: PackageManager = PackageManager {
     build_dir: None,
     configuration: &[],
     configuration_variables: &[],
+    proxy_variables: &[],
     in_ci: InCi::NoRecipe,
     on_the_host: FOOTPRINT,
 };

@@ -10,9 +10,12 @@ use std::{
     ffi::{OsStr, OsString},
     io,
     net::{SocketAddr, TcpListener},
-    os::unix::{
-        fs::{MetadataExt, lchown},
-        process::CommandExt,
+    os::{
+        fd::BorrowedFd,
+        unix::{
+            fs::{MetadataExt, fchown, lchown},
+            process::CommandExt,
+        },
     },
     path::{Path, PathBuf},
     process::Command,
@@ -20,6 +23,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use nix::{errno::Errno, libc};
 
 use super::reaper;
 
@@ -63,6 +67,62 @@ impl Account {
         }
         Ok(())
     }
+
+    /// Makes `command` start as this account, with no supplementary groups.
+    pub fn run(self, command: &mut Command) {
+        // SAFETY: `switch_to` makes only system calls, and allocates nothing.
+        unsafe { command.pre_exec(move || self.switch_to(&[])) };
+    }
+
+    /// Gives up root for good, and becomes this account with the supplementary `groups`. It is safe
+    /// between fork and exec.
+    pub fn switch_to(self, groups: &[u32]) -> io::Result<()> {
+        let dir = WorkingDir::note()?;
+        self.take_over_standard_streams()?;
+        // SAFETY: the pointer and the length are those of one slice.
+        Errno::result(unsafe { libc::setgroups(groups.len() as _, groups.as_ptr()) })?;
+        // The user comes last, since only root may change groups (`setuid(2)`, `setgroups(2)`).
+        nix::unistd::setgid(self.gid.into())?;
+        nix::unistd::setuid(self.uid.into())?;
+        // Root has entered the directory, and the account must not be where it could not go itself.
+        dir.enter()
+    }
+
+    /// Makes this account the owner of the pipes and nameless files that Foreman has made for this
+    /// process's input and output. Opening `/dev/stderr` checks their permissions anew
+    /// (`proc_pid_fd(5)`), so a program could otherwise not write there.
+    fn take_over_standard_streams(self) -> io::Result<()> {
+        for number in 0..=2 {
+            // SAFETY: a new process has these three open, and nothing closes them before it starts.
+            let stream = unsafe { BorrowedFd::borrow_raw(number) };
+            let file = nix::sys::stat::fstat(stream)?;
+            if file.st_mode & libc::S_IFMT == libc::S_IFIFO || file.st_nlink == 0 {
+                fchown(stream, Some(self.uid), Some(self.gid))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The path of a process's working directory, which can be taken and used between fork and exec.
+pub struct WorkingDir([libc::c_char; libc::PATH_MAX as usize]);
+
+impl WorkingDir {
+    pub fn note() -> io::Result<Self> {
+        let mut path = [0; libc::PATH_MAX as usize];
+        // SAFETY: the pointer and the length are those of one array.
+        if unsafe { libc::getcwd(path.as_mut_ptr(), path.len()) }.is_null() {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self(path))
+    }
+
+    /// Goes to whatever is at the path now, with the process's present rights.
+    pub fn enter(&self) -> io::Result<()> {
+        // SAFETY: `getcwd` has ended the path with a zero.
+        Errno::result(unsafe { libc::chdir(self.0.as_ptr()) })?;
+        Ok(())
+    }
 }
 
 /// Limits what a program can reach, beyond what its account allows.
@@ -78,6 +138,12 @@ pub trait Confinement: Send + Sync {
     /// A path by which both Foreman and a confined program reach what that program has at `path`.
     fn shared_path(&self, path: &Path) -> PathBuf {
         path.into()
+    }
+
+    /// How often confined programs have so far asked a name server in vain, as one does that tries
+    /// to reach another host without a proxy.
+    fn failed_lookups(&self) -> usize {
+        0
     }
 }
 
@@ -108,6 +174,13 @@ impl ExecEnv {
         self.env.insert(name.into(), value.into());
     }
 
+    /// Sets a variable, unless it has a value already.
+    pub fn set_default(&mut self, name: &str, value: impl Into<OsString>) {
+        if self.get(name).is_none() {
+            self.set(name, value);
+        }
+    }
+
     /// The value of a variable. One that is empty counts as not set.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.env
@@ -136,10 +209,8 @@ impl ExecEnv {
             .env("PWD", dir);
         if let Some(confinement) = &self.confinement {
             confinement.apply(&mut command, self.account);
-        } else if let Some(Account { uid, gid }) = self.account {
-            // The standard library drops root's supplementary groups with the uid (see
-            // `CommandExt::uid`).
-            command.uid(uid).gid(gid);
+        } else if let Some(account) = self.account {
+            account.run(&mut command);
         }
         command
     }

@@ -14,7 +14,7 @@ pub mod watchdog;
 
 pub use self::{
     child::{Captured, Child, Output, SUPERVISED},
-    exec_env::{Account, Confinement, ExecEnv},
+    exec_env::{Account, Confinement, ExecEnv, WorkingDir},
     reaper::interruptible,
     tail::Tail,
 };

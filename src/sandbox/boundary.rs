@@ -18,7 +18,7 @@ use super::host::HostJob;
 #[cfg(target_os = "linux")]
 use super::{
     container::LoopbackOnly,
-    host::{Layout, Namespaces, relay_services},
+    host::{Layout, Namespaces, NetworkChoice, relay_services},
 };
 use crate::{
     background::Background,
@@ -26,6 +26,10 @@ use crate::{
     process::{Account, Confinement, ExecEnv},
     settings::{HostPattern, NetworkMode, Settings, Variables},
 };
+
+/// `TMPDIR` in the host action, where the worker has its own. It is not `/tmp`, which holds the
+/// home, because Codex 0.177 installs no helpers in a home that is under `TMPDIR`.
+pub(super) const TEMP_ON_THE_HOST: &str = "/var/tmp";
 
 /// The proxy and the relays of a run, and what is needed to confine its worker.
 pub struct Boundary {
@@ -78,60 +82,85 @@ impl Boundary {
         Service::bring_to_loopback(&self.services, &self.relays).await
     }
 
-    /// Confines every program that `exec` starts from now on.
-    ///
-    /// `home` is the worker's home directory. `checkout` lists the directories of the repository,
-    /// which stay writable.
+    /// Confines every program that `exec` starts from now on, and returns the like for the checks.
     #[cfg(target_os = "linux")]
-    pub(super) fn confine(
-        &self,
-        exec: &mut ExecEnv,
-        home: &Path,
-        checkout: &[PathBuf],
-    ) -> Result<()> {
-        exec.confinement = match (&self.host, exec.account) {
-            (Some(job), Some(worker)) => {
-                let layout = Layout::plan(job, checkout, exec, worker);
-                layout.furnish_home(home)?;
-                Some(self.on_the_host(layout, job.runner, worker)?)
-            }
-            _ if self.proxy.is_some() => {
-                // If the runner has a proxy of its own on loopback, it would lead past Foreman's.
-                let closed_ports = network::local_proxy_ports(&self.variables)?;
-                Some(Arc::new(LoopbackOnly::start(&closed_ports)?))
-            }
-            _ => None,
-        };
-        // In its own network namespace the worker has another loopback (`network_namespaces(7)`),
-        // so Foreman has to listen there too.
-        if let (Some(proxy), Some(_)) = (&self.proxy, &self.host) {
-            proxy.serve_on(exec.listen(proxy.address)?)?;
-            relay_services(exec, &self.variables, &self.relays)?;
+    pub(super) fn confine(&self, exec: &mut ExecEnv, dirs: &OwnDirs) -> Result<ChecksLimits> {
+        if let (Some(job), Some(worker)) = (&self.host, exec.account) {
+            return self.confine_on_the_host(exec, dirs, job, worker);
         }
-        Ok(())
+        if self.proxy.is_some() {
+            // If the runner has a proxy of its own on loopback, it would lead past Foreman's.
+            let closed_ports = network::local_proxy_ports(&self.variables)?;
+            exec.confinement = Some(Arc::new(LoopbackOnly::start(&closed_ports)?));
+        }
+        Ok(ChecksLimits {
+            confinement: exec.confinement.clone(),
+            temp: None,
+        })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub(super) fn confine(&self, _: &mut ExecEnv, _: &Path, _: &[PathBuf]) -> Result<()> {
+    pub(super) fn confine(&self, _: &mut ExecEnv, _: &OwnDirs) -> Result<ChecksLimits> {
         anyhow::bail!("the actions need Linux: use a Linux runner, or `foreman run`")
     }
 
-    /// Builds the namespaces, with a network namespace only if the network is restricted. `runner`
-    /// is the account that the workflow job's steps run as.
+    /// Builds two sets of namespaces, so that the checks see nothing that the worker writes to its
+    /// copies of the toolchains. They share a network namespace if the network is restricted.
     #[cfg(target_os = "linux")]
-    fn on_the_host(
+    fn confine_on_the_host(
         &self,
-        layout: Layout,
-        runner: Account,
+        exec: &mut ExecEnv,
+        dirs: &OwnDirs,
+        job: &HostJob,
         worker: Account,
-    ) -> Result<Arc<dyn Confinement>> {
-        let network = match self.proxy {
-            Some(_) => NetworkMode::Restricted,
-            None => NetworkMode::Open,
+    ) -> Result<ChecksLimits> {
+        let plan = |scratch| {
+            let mut layout = Layout::plan(job, dirs.checkout, exec, worker, scratch);
+            if self.proxy.is_some() {
+                layout.resolve_names_locally();
+            }
+            layout
         };
-        let namespaces = Namespaces::create(layout, runner, worker, network).context(
-            "cannot keep the worker apart from this runner, which takes Linux 5.19, the right to mount, and no container around the job: use the container action",
-        )?;
-        Ok(Arc::new(namespaces))
+        let (for_worker, for_checks) = (plan(job.scratch.path()), plan(dirs.aside));
+        for_worker.furnish_home(dirs.home)?;
+        let temp = for_checks.source_of_temporary(TEMP_ON_THE_HOST.as_ref());
+        let create = |layout, network| {
+            Namespaces::create(layout, job.runner, worker, network).context(
+                "cannot keep the worker apart from this runner, which takes Linux 5.19, the right to mount, and no container around the job: use the container action",
+            )
+        };
+        let network = match self.proxy {
+            Some(_) => NetworkChoice::Empty,
+            None => NetworkChoice::Open,
+        };
+        let workers = Arc::new(create(for_worker, network)?);
+        let checks = create(for_checks, NetworkChoice::SharedWith(&workers))?;
+        exec.confinement = Some(workers.clone());
+        // In its own network namespace the worker has another loopback (`network_namespaces(7)`),
+        // so Foreman has to listen there too.
+        if let Some(proxy) = &self.proxy {
+            proxy.serve_on(exec.listen(proxy.address)?)?;
+            relay_services(exec, &self.variables, &self.relays)?;
+        }
+        Ok(ChecksLimits {
+            confinement: Some(Arc::new(checks)),
+            temp,
+        })
     }
+}
+
+/// The directories that the worker and the checks may write to.
+pub(super) struct OwnDirs<'a> {
+    pub home: &'a Path,
+    /// The directories of the repository.
+    pub checkout: &'a [PathBuf],
+    /// A directory that only Foreman can enter, for what is the checks' alone.
+    pub aside: &'a Path,
+}
+
+/// How the project's checks are confined.
+pub(super) struct ChecksLimits {
+    pub confinement: Option<Arc<dyn Confinement>>,
+    /// Where Foreman finds their [`TEMP_ON_THE_HOST`], if they have one of their own.
+    pub temp: Option<PathBuf>,
 }

@@ -15,8 +15,15 @@ use std::{
 use anyhow::Result;
 use fs_err as fs;
 
-use super::{boundary::Boundary, environment, host, isolation::Isolation};
+use super::{
+    boundary::{Boundary, OwnDirs, TEMP_ON_THE_HOST},
+    checks::{ChecksSandbox, ChecksTemp, TwoHomes},
+    environment, host,
+    isolation::Isolation,
+    passwd,
+};
 use crate::{
+    package_managers::JAVA_OPTIONS_VARIABLES,
     process::{Account, ExecEnv},
     repo::Git,
     secrets::{self, VariableSource},
@@ -31,9 +38,8 @@ const GIT_AUTHOR_EMAIL: &str = "41898282+github-actions[bot]@users.noreply.githu
 /// The group with which git reads the worker's files. No account has it, and it alone may enter the
 /// git directory in which Foreman saves the worker's changes.
 const READER_GROUP: u32 = 10_002;
-/// The names of the worker's two directories, inside a temporary one of Foreman's.
+/// The name of the worker's home, inside a temporary directory of Foreman's.
 const HOME: &str = "home";
-const TEMP: &str = "tmp";
 
 /// The author of Foreman's and the worker's commits, as `Name <email>`.
 pub fn git_identity() -> String {
@@ -48,7 +54,7 @@ pub struct WorkerHome {
     reader: ExecEnv,
     /// What limits the worker's files and network. Its `host` is `None` in the container.
     pub(super) boundary: Arc<Boundary>,
-    /// Holds the directories [`HOME`] and [`TEMP`].
+    /// Holds the directory [`HOME`].
     dir: TempDir,
 }
 
@@ -62,7 +68,10 @@ pub struct Sandbox {
     /// Runs a command as `setup` ran, with none of the worker's limits.
     pub unconfined: ExecEnv,
     pub boundary: Arc<Boundary>,
+    /// What the project's checks have in place of the worker's home and temporary files.
+    pub checks: Arc<ChecksSandbox>,
     _dir: TempDir,
+    _temp_dirs: Vec<tempfile::TempDir>,
 }
 
 impl Sandbox {
@@ -93,7 +102,6 @@ impl WorkerHome {
         fs::set_permissions(dir.path(), Permissions::from_mode(0o755))?;
         let home = dir.path().join(HOME);
         fs::create_dir(&home)?;
-        fs::create_dir(dir.path().join(TEMP))?;
         // `safe.directory` lets git work in a checkout that another account owns (`git-config(1)`).
         let git_config = format!(
             "[user]\nname = {GIT_AUTHOR_NAME}\nemail = {GIT_AUTHOR_EMAIL}\n[safe]\ndirectory = *\n"
@@ -110,8 +118,6 @@ impl WorkerHome {
                     exec.set(name, value);
                 }
             }
-        } else {
-            point_java_at(&home, &mut exec);
         }
         let mut reader = environment::allowed(variables, &[])?;
         // The worker can write to no directory on Foreman's own `PATH`, so it cannot replace `git`.
@@ -130,7 +136,15 @@ impl WorkerHome {
         let mut exec = self.exec.clone();
         if let Some(job) = &self.boundary.host {
             job.run_as_a_step(&mut exec);
+        } else {
+            // Java takes the home directory from the account, which is root, and not from `HOME`.
+            exec.prepend(
+                "JAVA_TOOL_OPTIONS",
+                java_home_option(&self.dir.path().join(HOME)),
+                " ",
+            );
         }
+        environment::as_in_a_step(&mut exec);
         exec
     }
 
@@ -156,11 +170,20 @@ impl WorkerHome {
             boundary,
             dir,
         } = self;
-        let (home, temp) = (dir.path().join(HOME), dir.path().join(TEMP));
-        // `setup` may have given `JAVA_TOOL_OPTIONS` another value.
-        point_java_at(&home, &mut exec);
+        let (home, aside) = (dir.path().join(HOME), dir.path().join("aside"));
+        fs::create_dir(&aside)?;
+        fs::set_permissions(&aside, Permissions::from_mode(0o700))?;
         exec.account = isolation.worker();
-        boundary.confine(&mut exec, &home, isolation.roots())?;
+        if boundary.host.is_none() {
+            register_home(&home, &mut exec)?;
+        }
+        environment::as_in_a_step(&mut exec);
+        let dirs = OwnDirs {
+            home: &home,
+            checkout: isolation.roots(),
+            aside: &aside,
+        };
+        let limits = boundary.confine(&mut exec, &dirs)?;
         if let Some(proxy) = &boundary.proxy {
             proxy.point_at(&mut exec);
         }
@@ -169,16 +192,22 @@ impl WorkerHome {
             gid: READER_GROUP,
             ..worker
         });
+        let mut temp_dirs = Vec::new();
+        let temp = if let Some(real) = &limits.temp {
+            environment::use_temp_dir(&mut exec, TEMP_ON_THE_HOST.as_ref());
+            ChecksTemp::new(TEMP_ON_THE_HOST.as_ref(), real)?
+        } else {
+            temp_dirs = vec![short_temp_dir()?, short_temp_dir()?];
+            environment::use_temp_dir(&mut exec, temp_dirs[0].path());
+            ChecksTemp::new(temp_dirs[1].path(), temp_dirs[1].path())?
+        };
+        let checks = ChecksSandbox {
+            proxy: boundary.proxy.clone(),
+            confinement: limits.confinement,
+            homes: TwoHomes::by_copying(&home, &aside, &exec)?,
+            temp,
+        };
         exec.own(&home)?;
-        exec.own(&temp)?;
-        // This is beside the home directory and not above it, because Codex 0.177 installs no
-        // helpers in a home that is under `TMPDIR`.
-        exec.set("TMPDIR", &temp);
-        if boundary.host.is_some() {
-            // On the host the worker has a `/var/tmp` of its own, and that is short enough for the
-            // path of a socket (108 bytes, `unix(7)`).
-            exec.set("TMPDIR", "/var/tmp");
-        }
         isolation.hand_over_checkout()?;
         // A change of owner makes every file look changed, and git would read them all each time.
         // This only saves time, so it may fail.
@@ -190,18 +219,37 @@ impl WorkerHome {
             reader,
             unconfined,
             boundary,
+            checks: Arc::new(checks),
             _dir: dir,
+            _temp_dirs: temp_dirs,
         })
     }
 }
 
-/// Tells Java where `home` is, unless its options do already. Java takes the home directory from
-/// the account and not from `HOME`, and the worker's account has none.
-fn point_java_at(home: &Path, exec: &mut ExecEnv) {
-    const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
-    const OPTION: &str = "-Duser.home=";
-    let options = exec.get(VARIABLE).unwrap_or_default().to_string_lossy();
-    if !options.contains(OPTION) {
-        exec.prepend(VARIABLE, format!("{OPTION}{}", home.display()), " ");
+/// Makes `home` that of the account of `exec`, for the programs that do not read `HOME`.
+fn register_home(home: &Path, exec: &mut ExecEnv) -> Result<()> {
+    if let Some(worker) = exec.account
+        && passwd::write_in_the_image(worker, home)?
+    {
+        return Ok(());
     }
+    for name in JAVA_OPTIONS_VARIABLES {
+        exec.prepend(name, java_home_option(home), " ");
+    }
+    Ok(())
+}
+
+fn java_home_option(home: &Path) -> String {
+    format!("-Duser.home={}", home.display())
+}
+
+/// A directory like `/tmp`, and with hardly a longer path. Tests make sockets far below it, and the
+/// path of one has to fit in 108 bytes (`unix(7)`).
+fn short_temp_dir() -> Result<tempfile::TempDir> {
+    let dir = tempfile::Builder::new()
+        .prefix("")
+        .rand_bytes(3)
+        .tempdir()?;
+    fs::set_permissions(dir.path(), Permissions::from_mode(0o1777))?;
+    Ok(dir)
 }

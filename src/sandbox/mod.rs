@@ -6,9 +6,11 @@
 //! - [`Isolation`] changes the machine for the length of a run, and undoes that afterwards.
 //! - [`WorkerHome`] builds the worker's environment, and [`SetupRunner`] installs things in it.
 //! - [`Boundary`] limits the files and the network that the worker can reach.
+//! - [`ChecksSandbox`] keeps the worker's home and temporary files from the project's checks.
 
 mod account;
 mod boundary;
+mod checks;
 #[cfg(target_os = "linux")]
 mod container;
 mod environment;
@@ -17,6 +19,7 @@ mod git_credentials;
 mod home;
 mod host;
 mod isolation;
+mod passwd;
 mod setup;
 #[cfg(target_os = "linux")]
 mod tcp_servers;
@@ -24,6 +27,7 @@ mod tcp_servers;
 pub use self::{
     account::worker_account,
     boundary::Boundary,
+    checks::ChecksSandbox,
     home::{Sandbox, WorkerHome, git_identity},
     host::HostJob,
     isolation::Isolation,

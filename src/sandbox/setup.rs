@@ -54,6 +54,7 @@ impl SetupRunner<'_> {
         let mut learning = None;
         if let Some(proxy) = home.boundary.proxy.as_deref() {
             proxy.point_at(&mut exec);
+            proxy.point_all_java_at(&mut exec);
             learning = Some(proxy.learn());
         }
         let mut command = exec.command(shell, root);

@@ -20,6 +20,7 @@ use crate::{
     observe::AgentInstructions,
     process::ExecEnv,
     repo::{Care, Repo},
+    sandbox::ChecksSandbox,
     secrets::Redactor,
     session::Session,
     settings::{Settings, Variables},
@@ -42,6 +43,8 @@ pub struct RunOptions {
     /// The same outside any sandbox, if no worker and no fork wrote the code that the run starts
     /// from. `verify` runs there once if it fails on that code.
     pub users_exec: Option<ExecEnv>,
+    /// In the GitHub Actions, what the checks have in place of the worker's home and temporary files.
+    pub checks_sandbox: Option<Arc<ChecksSandbox>>,
     /// The proxy that the run's programs must go through, or `None` if the network is open.
     pub network: Option<RestrictedNetwork>,
     /// Whether a worker does the job, or existing work is checked.
@@ -167,6 +170,7 @@ impl RunContext {
             exec,
             users_exec: options.users_exec,
             kept_room: None,
+            sandbox: options.checks_sandbox,
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
@@ -174,7 +178,6 @@ impl RunContext {
             set_up_on: options.set_up_on,
             proposal: options.proposal,
         };
-        let inspector = Inspector::new(project);
         if start.mode.allows_worker() {
             session.prepare_for_a_worker(&redactor)?;
         }
@@ -188,7 +191,7 @@ impl RunContext {
             ledger,
             network: options.network,
             rules,
-            inspector,
+            inspector: Inspector::new(project),
             redactor,
             delivery: options.delivery,
         })

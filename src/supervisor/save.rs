@@ -68,6 +68,8 @@ pub(super) async fn save(
         stop_all.await;
         // A server or a watcher that the agent left running could still be changing files.
         reaper::kill_orphans().await;
+        // The worker may have left a worktree there.
+        saver.context.inspector.restore_the_workers_home();
         save_all(&saver).await
     };
     let too_late = async {

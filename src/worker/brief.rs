@@ -81,7 +81,8 @@ pub fn restricted_network(allowed_hosts: &[String]) -> String {
     };
     format!(
         "The network is restricted, also for the checks. You can reach loopback and the job's services, and {}. \
-         Do not try to get around that. If the job needs another host, name it and end your turn.",
+         Do not try to get around that. If the job needs another host, name it and end your turn. \
+         Run tests that mock HTTP or call their own servers with `NO_PROXY='*' no_proxy='*'`.",
         text::head(&hosts, MAX_LIST_BYTES)
     )
 }

@@ -49,6 +49,9 @@ fn command(launch: &Launch) -> Command {
     let Launch { exec, request, .. } = launch;
     let mut command = exec.command(PACKAGE.program, &request.dir);
     command.arg("--acp");
+    // With this variable, it keeps nearly all others from the commands that it runs
+    // (`sanitizeEnvironment` in its source), among them those of the proxy and the toolchains.
+    command.env_remove("GITHUB_SHA");
     if let Some(model) = launch.model() {
         command.args(["--model", model]);
     }

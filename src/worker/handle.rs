@@ -225,11 +225,12 @@ impl Worker {
         &self.choice
     }
 
-    /// The same agent, with the variables of `exec` laid over its own.
+    /// The same agent, within the limits of `exec`, whose variables are laid over its own.
     #[must_use]
     pub fn with_variables_of(&self, exec: &ExecEnv) -> Self {
         let mut agent = self.clone();
         agent.exec.env.extend(exec.env.clone());
+        agent.exec.confinement = exec.confinement.clone();
         agent
     }
 

@@ -7,6 +7,7 @@
     reason = "a table of cases is long, and still plain"
 )]
 
+mod account;
 mod action;
 mod answers;
 mod architecture;

@@ -66,6 +66,20 @@ fn the_worker_reaches_what_the_project_depends_on_and_the_report_names_the_rest(
 }
 
 #[test]
+fn a_new_test_that_needs_an_allowed_host_gets_the_proxy() {
+    let (mut action, _outside) = behind_a_proxy();
+    action
+        .project
+        .set("allowed-hosts", "listed.test")
+        .set("mutation-seconds", "0")
+        .set("verify", "sh test.sh; test ! -e more.sh || sh more.sh")
+        .worker(&format!(
+            "echo 'curl -fs http://listed.test/' >more.sh; {FIX}"
+        ));
+    action.dispatch().ends("FINISH", 0);
+}
+
+#[test]
 fn a_program_that_ignores_the_proxy_has_only_its_own_servers() {
     let (mut action, outside) = behind_a_proxy();
     let probe = "import socket

@@ -159,18 +159,6 @@ fn a_skip_leaves_no_file_of_roots_in_the_checkout() {
 }
 
 #[test]
-fn java_gets_the_workers_home_whatever_options_setup_gives_it() {
-    let mut action = Action::new(Project::new());
-    let check = r#"case $JAVA_TOOL_OPTIONS in "-Duser.home=$HOME"*) ;; *) exit 1;; esac"#;
-    let setup = format!("{check}; echo JAVA_TOOL_OPTIONS=-Xmx1g >>$GITHUB_ENV");
-    action
-        .project
-        .set("setup", &setup)
-        .set("verify", &format!("{check}; sh test.sh"));
-    action.dispatch().ends("FINISH", 0);
-}
-
-#[test]
 fn codex_without_full_access_is_refused_before_setup() {
     let mut action = Action::new(Project::new());
     action

@@ -217,6 +217,7 @@ impl Run {
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
             users_exec: self.is_start_trusted.then(|| sandbox.unconfined.clone()),
+            checks_sandbox: Some(sandbox.checks.clone()),
             network: sandbox
                 .boundary
                 .proxy

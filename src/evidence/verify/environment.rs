@@ -23,6 +23,9 @@ use crate::{
 /// The agent's environment, with nothing in it that leads back to the checkout.
 pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
     let mut exec = project.exec.clone();
+    if let Some(sandbox) = &project.sandbox {
+        sandbox.adopt(&mut exec);
+    }
     for value in exec.env.values_mut() {
         *value = room.relocation().in_value(value);
     }

@@ -6,6 +6,7 @@
 mod environment;
 mod in_the_checkout;
 mod outputs;
+mod proxy_choice;
 mod reset;
 mod runner;
 mod set_up;

@@ -17,6 +17,7 @@ use anyhow::Result;
 use super::{
     in_the_checkout,
     outputs::{BuiltOutput, FailedRebuild},
+    proxy_choice::ProxyChoice,
     reset::Resetter,
     set_up::RoomSetUp,
     test_run::{Obstacle, Target, TestRun},
@@ -47,6 +48,8 @@ pub struct VerifyRunner {
     resetter: Resetter,
     /// The tree whose code was the last to use the services, such as a database.
     services_used_by: Option<TreeId>,
+    /// `None` unless the network is restricted.
+    proxy_choice: Option<ProxyChoice>,
     /// False once the hooks have been seen to change the verdict.
     pub uses_hooks: bool,
     /// Whether `verify` has been seen to fail on the base in the room, and to pass in the checkout.
@@ -67,6 +70,7 @@ impl VerifyRunner {
         let collector = Collector::new(hooks, &set_up.path, &project.exec, has_file)?;
         collector.redirect_imports(&mut set_up.exec, &project.repo.checkout.root);
         Ok(Self {
+            proxy_choice: project.sandbox.as_ref().and_then(ProxyChoice::new),
             project,
             set_up,
             outputs: BuiltOutput::default(),
@@ -125,8 +129,8 @@ impl VerifyRunner {
         scope: TestScope<'_>,
         deadline: Instant,
     ) -> Result<TestRun, Obstacle> {
-        let running = clock::timeout_at(deadline, self.run_to_the_end(target, scope));
-        let result = running.await;
+        let running = self.run_and_try_the_proxy(target, scope, Some(deadline));
+        let result = clock::timeout_at(deadline, running).await;
         if result.is_none() {
             // The command was dropped in the middle, so its processes are still there.
             reaper::kill_orphans().await;
@@ -231,6 +235,7 @@ impl VerifyRunner {
         if let Err(error) = self.set_up.with_room(Room::close).await {
             tracing::debug!("the room was not closed: {error:#}");
         }
+        self.project.leave_the_checks_sandbox();
     }
 
     /// Undoes in the room what the latest run did.
@@ -324,6 +329,56 @@ impl VerifyRunner {
         target: &Target,
         scope: TestScope<'_>,
     ) -> Result<TestRun, Obstacle> {
+        self.run_and_try_the_proxy(target, scope, None).await
+    }
+
+    /// Runs `verify` with the variables of a restricted network's proxy, after it has `failed`
+    /// without them. Returns that run if it did better, and the variables then stay.
+    pub async fn try_with_the_proxy(
+        &mut self,
+        target: &Target,
+        failed: &TestRun,
+        deadline: Instant,
+    ) -> Option<TestRun> {
+        if !self.proxy_choice.as_mut()?.insist_on_a_trial() {
+            return None;
+        }
+        let with = self.try_run(target, TestScope::AsWritten, deadline).await?;
+        self.proxy_choice
+            .as_mut()?
+            .settle(&with, failed)
+            .then_some(with)
+    }
+
+    /// Runs `verify`. If it misses a host on a restricted network, and there is time before
+    /// `deadline`, it runs again with the proxy's variables. The better run counts.
+    async fn run_and_try_the_proxy(
+        &mut self,
+        target: &Target,
+        scope: TestScope<'_>,
+        deadline: Option<Instant>,
+    ) -> Result<TestRun, Obstacle> {
+        let without = self.run_on_a_sound_build(target, scope).await?;
+        if deadline.is_some_and(|it| without.took > clock::until(it))
+            || !self
+                .proxy_choice
+                .as_mut()
+                .is_some_and(ProxyChoice::ask_for_a_trial)
+        {
+            return Ok(without);
+        }
+        let with = self.run_on_a_sound_build(target, scope).await?;
+        let choice = self.proxy_choice.as_mut();
+        let has_helped = choice.is_some_and(|it| it.settle(&with, &without));
+        Ok(if has_helped { with } else { without })
+    }
+
+    /// Runs `verify` on `target`, and again if a build that was kept may have made it fail.
+    async fn run_on_a_sound_build(
+        &mut self,
+        target: &Target,
+        scope: TestScope<'_>,
+    ) -> Result<TestRun, Obstacle> {
         let run = self.run_once(target, scope).await?;
         // A build that was kept may be in the way, as it is for `mkdir build`. That fails before
         // any test does.
@@ -373,6 +428,9 @@ impl VerifyRunner {
             command = checks::without_linters(&command);
         }
         let command = command.as_str();
+        if let Some(choice) = &mut self.proxy_choice {
+            choice.begin_run(command, &mut exec);
+        }
         let captured = self
             .set_up
             .run_script(&exec, command, |bytes| printed.push(bytes))

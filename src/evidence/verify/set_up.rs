@@ -66,6 +66,7 @@ impl RoomSetUp {
             earlier,
             kept_in: project.kept_room.as_deref(),
         };
+        project.enter_the_checks_sandbox()?;
         let room = Room::create(repo.clone(), &options)?;
         // `set_up_on` is the tree on which the user's `setup` script installed the dependencies, if
         // that is not the one checked out. `earlier` is set if this run resumes another.
@@ -249,7 +250,9 @@ impl RoomSetUp {
     /// original dependencies.
     async fn switch(&self, target: &Target, installed: bool) -> Result<()> {
         let (target, repo) = (target.clone(), self.project.repo.clone());
+        let project = self.project.clone();
         self.with_room(move |room| {
+            project.enter_the_checks_sandbox()?;
             room.open()?;
             // On the base and on the work, the result must be that of a fresh build. The other
             // trees are Foreman's experiments, which such a leftover cannot turn into a proof.

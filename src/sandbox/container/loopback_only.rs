@@ -13,7 +13,10 @@ use std::{
         unix::{net::UnixStream, process::CommandExt},
     },
     process::Command,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::{Context, Result};
@@ -22,7 +25,7 @@ use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketType,
 };
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 
 use super::{
     closed_ports::{self, ClosedPorts},
@@ -42,6 +45,8 @@ pub struct LoopbackOnly {
     closed_ports: Arc<Option<ClosedPorts>>,
     /// Each new process sends its filter's listener to Foreman through this.
     channel: Arc<UnixStream>,
+    /// How many calls have had the form of a resolver's.
+    failed_lookups: Arc<AtomicUsize>,
 }
 
 impl LoopbackOnly {
@@ -55,13 +60,16 @@ impl LoopbackOnly {
             "cannot keep the worker from the name server or proxy on loopback, which takes Linux 6.7 and Landlock: use the host action, or set `network` to `open`",
         )?;
         let (channel, receiver) = UnixStream::pair()?;
+        let failed_lookups = Arc::new(AtomicUsize::new(0));
+        let counter = failed_lookups.clone();
         std::thread::Builder::new()
             .name("sockets".into())
-            .spawn(move || serve(&receiver))?;
+            .spawn(move || serve(&receiver, &counter))?;
         let confinement = Self {
             program: Arc::new(filter::program()),
             closed_ports: Arc::new(closed_ports),
             channel: Arc::new(channel),
+            failed_lookups,
         };
         confinement.probe().context(
             "cannot restrict the network, which takes Linux 5.14 and seccomp's user notifications: use the host action, or set `network` to `open`",
@@ -86,8 +94,8 @@ impl LoopbackOnly {
 
 impl Confinement for LoopbackOnly {
     fn apply(&self, command: &mut Command, account: Option<Account>) {
-        if let Some(Account { uid, gid }) = account {
-            command.uid(uid).gid(gid);
+        if let Some(account) = account {
+            account.run(command);
         }
         let (program, channel) = (self.program.clone(), self.channel.clone());
         let closed_ports = self.closed_ports.clone();
@@ -97,6 +105,10 @@ impl Confinement for LoopbackOnly {
         };
         // SAFETY: it makes only system calls, and allocates nothing.
         unsafe { command.pre_exec(confine) };
+    }
+
+    fn failed_lookups(&self) -> usize {
+        self.failed_lookups.load(Ordering::Relaxed)
     }
 }
 
@@ -108,10 +120,15 @@ fn resolv_conf() -> Result<String> {
 
 /// Answers the calls of every program that sends its listener through `channel`. Each program gets
 /// a thread, which ends with its last descendant.
-fn serve(channel: &UnixStream) {
+fn serve(channel: &UnixStream, failed_lookups: &Arc<AtomicUsize>) {
     while let Some(listener) = receive(channel).map(Listener) {
+        let failed_lookups = failed_lookups.clone();
         std::thread::spawn(move || {
             while let Some(call) = listener.next_call() {
+                // The resolvers of glibc, musl and Go ask for such a socket, and few others do.
+                if call.kind & !libc::SOCK_CLOEXEC == libc::SOCK_DGRAM | libc::SOCK_NONBLOCK {
+                    failed_lookups.fetch_add(1, Ordering::Relaxed);
+                }
                 listener.answer(&call, make_socket(&call));
             }
         });
@@ -161,10 +178,15 @@ fn receive(channel: &UnixStream) -> Option<OwnedFd> {
 /// another (`IP_PKTINFO` in `ip(7)`).
 fn make_socket(call: &SocketCall) -> io::Result<OwnedFd> {
     let kind = call.kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
+    let is_internet = [libc::AF_INET, libc::AF_INET6].contains(&call.family);
+    // Java (seen in 17) opens a UDP socket with no flags only to list the network's interfaces.
+    // Any socket answers those questions (`netdevice(7)`), and a Unix one can send to no host.
+    if is_internet && call.kind == libc::SOCK_DGRAM {
+        return Ok(Socket::new(Domain::UNIX, Type::DGRAM, None)?.into());
+    }
     // Protocol 0 asks for the default, which for these streams is TCP.
-    let is_tcp = [libc::AF_INET, libc::AF_INET6].contains(&call.family)
-        && kind == libc::SOCK_STREAM
-        && [0, libc::IPPROTO_TCP].contains(&call.protocol);
+    let is_tcp =
+        is_internet && kind == libc::SOCK_STREAM && [0, libc::IPPROTO_TCP].contains(&call.protocol);
     if !is_tcp {
         return Err(Errno::EACCES.into());
     }

@@ -16,7 +16,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use nix::libc::setgroups;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -68,7 +67,7 @@ pub struct HostJob {
     groups: Vec<u32>,
     node: PathBuf,
     /// Foreman's temporary directory, and the only one outside the checkout that the worker shares.
-    pub(super) scratch: TempDir,
+    pub(in crate::sandbox) scratch: TempDir,
     /// The lock on [`LOCK_FILE`], held until Foreman ends.
     _lock: Option<File>,
 }
@@ -173,12 +172,7 @@ impl Confinement for WithGroups {
 pub(super) fn switch_to(account: Option<Account>, groups: &[u32]) -> io::Result<()> {
     // With no account, the program would run as root.
     let account = account.ok_or(io::ErrorKind::PermissionDenied)?;
-    // SAFETY: the pointer and the length are those of one slice.
-    let result = unsafe { setgroups(groups.len() as _, groups.as_ptr()) };
-    nix::errno::Errno::result(result)?;
-    // The user comes last, since only root may change groups (`setuid(2)`, `setgroups(2)`).
-    nix::unistd::setgid(account.gid.into())?;
-    Ok(nix::unistd::setuid(account.uid.into())?)
+    account.switch_to(groups)
 }
 
 /// Takes the lock that the action's steps share, and returns the file that holds it.

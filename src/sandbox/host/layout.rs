@@ -15,7 +15,11 @@ use anyhow::Result;
 use fs_err as fs;
 
 use super::{credentials, job::HostJob, toolchains};
-use crate::process::{Account, ExecEnv};
+use crate::{
+    network,
+    process::{Account, ExecEnv},
+    sandbox::passwd,
+};
 
 /// The system's directories that are hidden. `/run` has the sockets of Docker, systemd and the name
 /// service.
@@ -49,7 +53,7 @@ pub struct Layout {
     pub(super) mounts: BTreeMap<PathBuf, Mount>,
     /// The home of the account that the workflow job's steps run as.
     runner_home: Option<PathBuf>,
-    /// Foreman's temporary directory.
+    /// Where the directories of the temporary mounts are made.
     scratch: PathBuf,
     /// How many directories in `scratch` have been named for temporary mounts.
     temporaries: usize,
@@ -58,14 +62,21 @@ pub struct Layout {
 impl Layout {
     /// Plans the view for `worker`, whose environment `exec` says which toolchains it needs.
     ///
-    /// `writable` is the checkout, and its git directory if that is elsewhere.
-    pub fn plan(job: &HostJob, writable: &[PathBuf], exec: &ExecEnv, worker: Account) -> Self {
+    /// `writable` is the checkout, and its git directory if that is elsewhere. What is written to
+    /// `/tmp` and the like will really be under `scratch`.
+    pub fn plan(
+        job: &HostJob,
+        writable: &[PathBuf],
+        exec: &ExecEnv,
+        worker: Account,
+        scratch: &Path,
+    ) -> Self {
         // A directory that does not exist needs no mount.
         let real = |name| job.path_in(name)?.canonicalize().ok();
         let mut layout = Self {
             mounts: BTreeMap::new(),
             runner_home: real("HOME"),
-            scratch: job.scratch.path().into(),
+            scratch: scratch.into(),
             temporaries: 0,
         };
         let (temp, workspace) = (real("RUNNER_TEMP"), real("GITHUB_WORKSPACE"));
@@ -110,6 +121,14 @@ impl Layout {
                 source.join(path.strip_prefix(dir).unwrap_or(path))
             }
             _ => path.into(),
+        }
+    }
+
+    /// Where Foreman finds the worker's empty directory at `dir`. `None` if there is no such mount.
+    pub fn source_of_temporary(&self, dir: &Path) -> Option<PathBuf> {
+        match self.mounts.get(&dir.canonicalize().ok()?)? {
+            Mount::Temporary(source) => Some(source.clone()),
+            _ => None,
         }
     }
 
@@ -225,30 +244,37 @@ impl Layout {
 
     /// Gives the worker's account a name, keeps name resolution working, and hides Docker's socket.
     fn replace_system_files(&mut self, job: &HostJob, exec: &ExecEnv, worker: Account) {
-        // Many programs refuse to run for an account that has no name.
-        if nix::unistd::User::from_uid(worker.uid.into()).is_ok_and(|user| user.is_none()) {
-            let Account { uid, gid } = worker;
-            let home = exec.get("HOME").unwrap_or_default().display();
-            let user = format!("agent:x:{uid}:{gid}::{home}:/bin/bash\n");
-            self.append_to("/etc/passwd", &user);
-            self.append_to("/etc/group", &format!("agent:x:{gid}:\n"));
-        }
+        let home = Path::new(exec.get("HOME").unwrap_or_default());
+        self.edit(passwd::USERS, |users| {
+            passwd::with_user(users, worker, home)
+        });
+        self.edit(passwd::GROUPS, |groups| passwd::with_group(groups, worker));
         // On Ubuntu this is a link into `/run`, which is hidden, so the worker needs a copy.
-        self.append_to("/etc/resolv.conf", "");
+        self.edit("/etc/resolv.conf", str::to_owned);
         let docker = job.variables.get("DOCKER_HOST").unwrap_or_default();
         if let Some(socket) = docker.strip_prefix("unix://") {
             self.cover(socket.as_ref(), Mount::File(String::new()));
         }
     }
 
-    /// Shows the worker a copy of the file at `path`, with `lines` after its own.
-    fn append_to(&mut self, path: &str, lines: &str) {
+    /// Makes the machine's own names lead to loopback, for a worker that has no other network.
+    #[cfg(target_os = "linux")]
+    pub fn resolve_names_locally(&mut self) {
+        let server = super::name_server::ADDRESS;
+        self.edit("/etc/resolv.conf", |_| {
+            format!("nameserver {}\n", server.ip())
+        });
+        self.edit("/etc/hosts", network::with_own_name_on_loopback);
+    }
+
+    /// Shows the worker a copy of the file at `path`, whose text has gone through `change`.
+    fn edit(&mut self, path: &str, change: impl FnOnce(&str) -> String) {
         // The worker may well manage without the system's own entries, so the run goes on.
         let content = fs::read_to_string(path).unwrap_or_else(|error| {
             tracing::debug!("the worker's copy starts empty: {error}");
             String::new()
         });
-        self.cover(path.as_ref(), Mount::File(content + lines));
+        self.cover(path.as_ref(), Mount::File(change(&content)));
     }
 
     /// Fills the worker's `home` with the package managers' configuration, and with links to the

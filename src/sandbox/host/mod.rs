@@ -16,9 +16,14 @@ mod loopback;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
+mod name_server;
+#[cfg(target_os = "linux")]
 mod namespaces;
 
 pub use self::job::HostJob;
 pub(super) use self::{layout::Layout, toolchains::value_for_the_worker};
 #[cfg(target_os = "linux")]
-pub(super) use self::{loopback::relay_services, namespaces::Namespaces};
+pub(super) use self::{
+    loopback::relay_services,
+    namespaces::{Namespaces, NetworkChoice},
+};

@@ -3,7 +3,8 @@
 //!
 //! There is a mount and an IPC namespace, and a network namespace if the setting `network` is
 //! `restricted`. No process holds them open. Foreman keeps a descriptor for each, and every program
-//! joins them between fork and exec (`setns(2)`). So the programs stay Foreman's descendants.
+//! joins them between fork and exec (`setns(2)`). So the programs stay Foreman's descendants. The
+//! project's checks share the worker's network, and have the other two of their own.
 
 use std::{
     fs::File,
@@ -26,10 +27,10 @@ use super::{
     job::switch_to,
     layout::Layout,
     mounts::{self, Builder},
+    name_server::{self, NameServer},
 };
 use crate::{
-    process::{Account, Confinement},
-    settings::NetworkMode,
+    process::{Account, Confinement, WorkingDir},
     temp_dir::TempDir,
 };
 
@@ -37,6 +38,8 @@ use crate::{
 pub struct Namespaces {
     handles: Arc<Handles>,
     layout: Layout,
+    /// `None` on an open network.
+    name_server: Option<NameServer>,
     /// Holds the files behind the mounts, for as long as the namespaces are in use.
     _staging: TempDir,
 }
@@ -49,6 +52,16 @@ struct Handles {
     network: File,
 }
 
+/// Which network namespace a new set of namespaces gets.
+#[derive(Clone, Copy)]
+pub enum NetworkChoice<'a> {
+    /// Foreman's own.
+    Open,
+    /// A new one, with only loopback in it.
+    Empty,
+    SharedWith(&'a Namespaces),
+}
+
 impl Namespaces {
     /// Makes the namespaces, with the file system as `layout` plans it. `runner` is the account
     /// whose files the worker gets copies of.
@@ -56,7 +69,7 @@ impl Namespaces {
         layout: Layout,
         runner: Account,
         worker: Account,
-        network: NetworkMode,
+        network: NetworkChoice,
     ) -> Result<Self> {
         let staging = TempDir::new("view")?;
         let builder = Builder {
@@ -65,9 +78,20 @@ impl Namespaces {
             worker,
         };
         let handles = on_another_thread(|| unshare(&builder, &layout, network))?;
+        let name_server = match network {
+            NetworkChoice::Open => None,
+            NetworkChoice::Empty => {
+                let socket = handles.in_its_network(|| UdpSocket::bind(name_server::ADDRESS));
+                Some(NameServer::start(
+                    socket.context("cannot start a name server")?,
+                ))
+            }
+            NetworkChoice::SharedWith(other) => other.name_server.clone(),
+        };
         Ok(Self {
             handles: Arc::new(handles),
             layout,
+            name_server,
             _staging: staging,
         })
     }
@@ -81,11 +105,15 @@ fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Moves the calling thread into new namespaces, sets them up, and returns their descriptors.
-fn unshare(builder: &Builder, layout: &Layout, network: NetworkMode) -> Result<Handles> {
+fn unshare(builder: &Builder, layout: &Layout, network: NetworkChoice) -> Result<Handles> {
+    let is_new_network = matches!(network, NetworkChoice::Empty);
     let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWIPC;
-    flags.set(UnshareFlags::NEWNET, network == NetworkMode::Restricted);
+    flags.set(UnshareFlags::NEWNET, is_new_network);
     // SAFETY: the table of open files stays shared with the other threads.
     unsafe { rustix::thread::unshare_unsafe(flags) }.context("cannot make namespaces")?;
+    if let NetworkChoice::SharedWith(other) = network {
+        move_into_link_name_space(other.handles.network.as_fd(), None)?;
+    }
     // The worker has to pass through the directories that are made here. `NEWNS` has given this
     // thread a umask of its own (`unshare(2)`).
     rustix::process::umask(0o022.into());
@@ -95,7 +123,7 @@ fn unshare(builder: &Builder, layout: &Layout, network: NetworkMode) -> Result<H
         ipc: open("ipc")?,
         network: open("net")?,
     };
-    if network == NetworkMode::Restricted {
+    if is_new_network {
         bring_up_loopback().context("cannot bring up loopback")?;
     }
     builder.build(layout)?;
@@ -118,15 +146,22 @@ fn bring_up_loopback() -> io::Result<()> {
 }
 
 impl Handles {
+    /// Makes a socket in the network namespace. It stays there, whichever thread then uses it.
+    fn in_its_network<T: Send>(
+        &self,
+        bind: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<T> {
+        on_another_thread(|| {
+            move_into_link_name_space(self.network.as_fd(), None)?;
+            bind()
+        })
+    }
+
     /// Moves this process into the namespaces as `account`, in the same directory. It is safe
     /// between fork and exec.
     fn enter(&self, account: Option<Account>) -> io::Result<()> {
         // Joining a mount namespace moves a process to its root, so the directory is noted first.
-        let mut dir = [0; libc::PATH_MAX as usize];
-        // SAFETY: the pointer and the length are those of one array.
-        if unsafe { libc::getcwd(dir.as_mut_ptr(), dir.len()) }.is_null() {
-            return Err(io::Error::last_os_error());
-        }
+        let dir = WorkingDir::note()?;
         for namespace in [&self.mount, &self.ipc, &self.network] {
             move_into_link_name_space(namespace.as_fd(), None)?;
         }
@@ -135,9 +170,7 @@ impl Handles {
         switch_to(account, &[])?;
         // This keeps sudo and every other setuid program from giving root back.
         rustix::thread::set_no_new_privs(true)?;
-        // SAFETY: `getcwd` has ended the path with a zero.
-        Errno::result(unsafe { libc::chdir(dir.as_ptr()) })?;
-        Ok(())
+        dir.enter()
     }
 }
 
@@ -153,11 +186,11 @@ impl Confinement for Namespaces {
     }
 
     fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
-        // A socket stays in the namespace in which it was made, whichever thread then accepts on
-        // it.
-        on_another_thread(|| {
-            move_into_link_name_space(self.handles.network.as_fd(), None)?;
-            TcpListener::bind(address)
-        })
+        self.handles.in_its_network(|| TcpListener::bind(address))
+    }
+
+    fn failed_lookups(&self) -> usize {
+        let server = self.name_server.as_ref();
+        server.map_or(0, NameServer::failed_lookups)
     }
 }

@@ -8,6 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{agents::done, container::secrets_and_addresses};
+use crate::account::{LOCAL_CALLS, ORDINARY};
 use crate::support::{
     action::{Action, saved_header},
     assert_has, assert_lacks, each,
@@ -107,6 +108,23 @@ fn the_worker_has_the_jobs_toolchains_and_nothing_else_of_the_runners() {
         ),
         ""
     );
+}
+
+#[test]
+#[ignore = "needs root and sudo"]
+fn the_checks_are_an_ordinary_step_and_see_nothing_that_the_worker_installs() {
+    let mut action = Action::new(Project::new());
+    let places = "~/added ~/.cargo/bin/added /tmp/added $TMPDIR/added";
+    let verify = format!(
+        "{ORDINARY}\n{LOCAL_CALLS}\ngetent hosts app.localhost; test $(four) = 4
+        for file in {places}; do test ! -e $file; done; sh test.sh"
+    );
+    action.project.set("verify", &verify).worker(&format!(
+        "set -e\n{ORDINARY}\ntouch {places}; printf 5 >~/.cargo/registry/half; {FIX}"
+    ));
+    let mut runner = Runner::new(&mut action, EARLIER_STEPS);
+    runner.env("PATH", "/home/runner/.cargo/bin:/usr/sbin:/usr/bin:/bin");
+    runner.run().ends("FINISH", 0);
 }
 
 #[test]
