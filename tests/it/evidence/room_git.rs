@@ -117,7 +117,7 @@ fn nothing_that_a_check_does_with_git_reaches_the_user() {
 fn uncommitted_work_is_a_clean_commit_that_stays_the_same() {
     let mut project = Project::new();
     project.sh("mkdir node_modules; touch node_modules/unignored; ln -s $PWD/answer.txt link");
-    let look = "git status -s; git log -1 --format='%H %s'; ls -i .git/HEAD .git/refs/heads/main";
+    let look = "git status -s; git log -1 --format='%H %s'; stat -c %y .git/HEAD";
     let verify = format!("if grep -qx 42 answer.txt; then ({look}) >$NOTES/verify; fi");
     project
         .set("verify", &verify)
@@ -125,8 +125,8 @@ fn uncommitted_work_is_a_clean_commit_that_stays_the_same() {
         .run()
         .exits(0);
     let seen = project.note("verify");
-    assert_eq!(seen.lines().count(), 3, "{seen}");
-    assert_eq!(seen.lines().next(), project.note("verifier").lines().next());
+    assert_eq!(seen.lines().count(), 2, "{seen}");
+    assert_eq!(seen, project.note("verifier"));
 }
 
 #[test]

@@ -30,7 +30,8 @@ fn lfs_in_the_room_reads_the_checkouts_files_and_writes_none() {
     project.commit("git lfs install --local; git lfs track '*.bin'; echo large >a.bin");
     let stored = "find .git/lfs/objects ../up.git -type f | sort";
     let before = project.sh(stored);
-    let verify = "test -z \"$(git status -s)\"; rm a.bin; git checkout a.bin; grep large a.bin
+    let verify =
+        "test -z \"$(git status -s)\"; git lfs fsck; rm a.bin; git checkout a.bin; grep large a.bin
         echo more >b.bin; git add b.bin; git commit -qm More; git push origin HEAD; git lfs prune";
     project.set("verify", verify).run().exits(0);
     assert_eq!(project.sh(stored), before);

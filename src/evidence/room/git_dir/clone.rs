@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::Result;
 use fs_err as fs;
+use walkdir::WalkDir;
 
 use super::{config::RoomConfig, index::SavedIndex, layout::GitDirLayout};
 use crate::{
@@ -89,6 +90,7 @@ impl<'a> RoomClone<'a> {
         layout.add(self.git_dir.join("objects/info/alternates"), alternates);
         self.add_refs(layout)?;
         self.add_shallow(layout);
+        self.add_lfs_objects(layout)?;
         self.config().add_to(layout);
 
         let dir = self.room.join(&self.path);
@@ -184,6 +186,32 @@ impl<'a> RoomClone<'a> {
             let lines: String = shallow.iter().map(|id| format!("{id}\n")).collect();
             layout.add(self.git_dir.join("shallow"), lines);
         }
+    }
+
+    /// Links to each file that Git LFS has stored. It replaces or deletes such a file, and never
+    /// writes into one (seen in 3.3), so the checkout's stay as they are.
+    fn add_lfs_objects(&self, layout: &mut GitDirLayout) -> Result<()> {
+        let storage = self.start.and_then(|start| start.setting("lfs.storage"));
+        let storage = self.history.common_dir.join(storage.unwrap_or("lfs"));
+        // A worker could plant a link here, to have Foreman list what the worker may not.
+        let stored = storage.join("objects");
+        if stored.canonicalize().ok().as_ref() != Some(&stored) {
+            return Ok(());
+        }
+        // The object `abcd…` is at `ab/cd/abcd…`. One that cannot be listed cannot be read either.
+        for entry in WalkDir::new(&stored)
+            .min_depth(3)
+            .max_depth(3)
+            .into_iter()
+            .flatten()
+        {
+            let link = self
+                .git_dir
+                .join("lfs")
+                .join(entry.path().strip_prefix(&storage)?);
+            layout.add_link(link, entry.into_path());
+        }
+        Ok(())
     }
 
     fn submodule_at_start(&self, path: &Path) -> Option<&'a GitState> {

@@ -26,6 +26,8 @@ pub(super) struct GitDirLayout<'a> {
     /// Names the account that the files belong to.
     exec: &'a ExecEnv,
     files: BTreeMap<PathBuf, GitDirFile>,
+    /// The target of each symbolic link.
+    links: BTreeMap<PathBuf, PathBuf>,
     /// The order of the paths puts a directory before those in it.
     dirs: BTreeSet<PathBuf>,
 }
@@ -36,6 +38,7 @@ impl<'a> GitDirLayout<'a> {
             room,
             exec,
             files: BTreeMap::new(),
+            links: BTreeMap::new(),
             dirs: BTreeSet::new(),
         }
     }
@@ -47,6 +50,11 @@ impl<'a> GitDirLayout<'a> {
     pub fn add_file(&mut self, path: PathBuf, file: GitDirFile) {
         self.add_dir(path.parent().unwrap_or(&path).into());
         self.files.insert(path, file);
+    }
+
+    pub fn add_link(&mut self, path: PathBuf, target: PathBuf) {
+        self.add_dir(path.parent().unwrap_or(&path).into());
+        self.links.insert(path, target);
     }
 
     pub fn add_dir(&mut self, path: PathBuf) {
@@ -101,6 +109,8 @@ impl<'a> GitDirLayout<'a> {
                 }
             } else if self.files.get(&path).is_some_and(|it| holds(&full, it)) {
                 self.files.remove(&path);
+            } else if found.is_symlink() && self.links.get(&path) == Some(&fs::read_link(&full)?) {
+                self.links.remove(&path);
             } else {
                 temp_dir::remove(&full)?;
             }
@@ -111,6 +121,10 @@ impl<'a> GitDirLayout<'a> {
         }
         for (path, file) in &self.files {
             create(&self.room.join(path), file)?;
+        }
+        // These come last, so that nothing is written through one.
+        for (path, target) in &self.links {
+            fs::os::unix::fs::symlink(target, self.room.join(path))?;
         }
         self.exec.own(&self.room.join(".git"))
     }
