@@ -54,6 +54,12 @@ pub struct Marker {
     pub approvable: Option<Approvable>,
     /// Whether scheduled runs wait for the answer.
     pub pauses: bool,
+    /// Whether they wait only until `verify`, the user's test command, passes on the base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_a_green_base: bool,
+    /// The run's setting `allow-failing-baseline`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allowed_old_failures: bool,
     /// The job's text. `None` if it was too long to keep, and the step must then give it again.
     pub job: Option<String>,
     /// What people have answered or asked for so far, oldest first.

@@ -41,8 +41,8 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    github::{self, CheckRunConclusion, GitHubClient, WorkflowEvent},
-    model::Outcome,
+    github::{self, CheckRunConclusion, CheckText, GitHubClient, WorkflowEvent},
+    model::{Outcome, Rule},
     report::DisplayStatus,
     sandbox::HostJob,
     settings::Variables,
@@ -205,6 +205,23 @@ impl MainStep {
         Ok(StepResult::Passed)
     }
 
+    /// Ends the step as skipped, although `check` has been opened. The open question, with its
+    /// saved work, stays as it is.
+    async fn skip_after_all(&self, reason: &SkipReason, check: &Check) -> Result<StepResult> {
+        if let Some(publisher) = self.publisher() {
+            let completion = CheckCompletion {
+                conclusion: CheckRunConclusion::Neutral,
+                text: CheckText {
+                    title: "Skipped".into(),
+                    summary: reason.to_string(),
+                },
+                annotations: Vec::new(),
+            };
+            publisher.complete_check(check, completion).await;
+        }
+        self.skip(reason, None).await
+    }
+
     /// Opens the check run. It also tries the other permissions, so that a missing one is named
     /// before money is spent.
     async fn announce(&self, run: &Run) -> Check {
@@ -247,6 +264,13 @@ impl MainStep {
             finished = running => finished?,
             never = check.keep_up_to_date(&self.client, run_dir) => match never {},
         };
+        let rule = finished.timeline.ending().map(|ending| ending.rule);
+        if rule == Some(Rule::BaseStillFails)
+            && let Some(url) = run.plan.red_base_question_url.clone()
+        {
+            let reason = SkipReason::AwaitsGreenBase { url };
+            return self.skip_after_all(&reason, check).await;
+        }
         let is_published = self.publish(run, &finished, check, run_dir).await?;
         Ok(match DisplayStatus::of(&finished.timeline) {
             _ if !is_published => StepResult::Failed,

@@ -137,6 +137,7 @@ impl OpenRun {
                 has_checks: state.is_some(),
             },
             continues: None,
+            needs_a_green_base: false,
             questions: Vec::new(),
             settings: settings.to_record(&variables.redactor())?,
         };

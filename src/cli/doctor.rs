@@ -7,7 +7,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::{
     flags::{Flags, InRepo},
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     evidence::{self, Inspector, Project},
-    model::{NotRun, Role, Seconds},
+    model::{Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Checkout, Repo, ignored},
@@ -28,6 +28,8 @@ use crate::{
 
 /// The most failing tests that are named.
 const MAX_TESTS: usize = 10;
+const NO_VERIFY: &str =
+    "not set, so a FINISH rests on a verifier alone: set `verify` to your test command";
 
 /// The arguments of `foreman doctor`.
 #[derive(clap::Args)]
@@ -178,18 +180,17 @@ async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Res
 /// Failing tests are no fault here: the job may be to mend them. Nor is a missing `verify`, since a
 /// run can finish on the word of the verifier, an agent that reviews the work.
 async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
-    let Some(command) = &settings.verify else {
-        return Ok(
-            "not set, so a FINISH rests on a verifier alone: set `verify` to your test command"
-                .into(),
-        );
-    };
-    if let Some(program) = evidence::not_on_path(command, exec, root) {
+    if let Some(command) = &settings.verify
+        && let Some(program) = evidence::not_on_path(command, exec, root)
+    {
         bail!("`{program}` was not found: install it, or correct `verify`");
     }
     // The line on the repository has the error itself.
-    let checkout =
-        Checkout::find(root).map_err(|_| anyhow!("not run, for want of a repository"))?;
+    let checkout = match Checkout::find(root) {
+        Ok(checkout) => checkout,
+        Err(_) if settings.verify.is_none() => return Ok(NO_VERIFY.into()),
+        Err(_) => bail!("not run, for want of a repository"),
+    };
     let repo = Repo::open(checkout, exec, "HEAD")?;
     let mut variables = Variables::of_process();
     // What `verify` prints is shown, and may hold a value from an ignored `.env` file.
@@ -214,9 +215,11 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
     let baseline = inspector
         .run_baseline(Seconds(settings.timeout_minutes * 60.0).duration())
         .await;
+    if let Some(not_run) = baseline.not_run {
+        bail!("{}", not_run.with_last_words());
+    }
     let Some(run) = baseline.verify else {
-        let why = baseline.not_run.as_ref().map(NotRun::with_last_words);
-        bail!("{}", why.unwrap_or_default());
+        return Ok(NO_VERIFY.into());
     };
     if run.exit.is_missing_command() {
         bail!(

@@ -102,6 +102,7 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         users_exec: Some(exec_env()),
         mode: start.mode,
         continues: start.continues,
+        needs_a_green_base: false,
         set_up_on: None,
         delivery: None,
         proposal: None,

@@ -37,7 +37,7 @@ pub async fn run_first(
     let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     // The dependencies may never have been installed. The agent would install them in its checkout,
     // which does nothing for the copy in which `verify` runs.
-    if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await {
+    if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await? {
         run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     }
     if !run.exit.passed() {
@@ -138,13 +138,13 @@ async fn passes_this_time(
     failed.is_flaky
 }
 
-/// Whether anything was installed. If that fails, the baseline stands as it came out.
-async fn install_what_is_missing(runner: &mut VerifyRunner, deadline: Instant) -> bool {
+/// Whether anything was installed.
+async fn install_what_is_missing(
+    runner: &mut VerifyRunner,
+    deadline: Instant,
+) -> Result<bool, Obstacle> {
     let installing = clock::timeout_at(deadline, runner.install_what_is_missing());
-    let result = installing.await.unwrap_or(Err(Obstacle::OutOfTime));
-    result
-        .inspect_err(|obstacle| tracing::debug!("nothing was installed: {obstacle}"))
-        .unwrap_or(false)
+    installing.await.unwrap_or(Err(Obstacle::OutOfTime))
 }
 
 /// Finds out whether the hooks made `verify` fail, since recording results must never change the
@@ -201,7 +201,7 @@ pub fn record(project: &Project, result: &Result<TestRun, Obstacle>) -> Baseline
             }
         }
         Err(obstacle) => BaselineRun {
-            not_run: Some(obstacle.to_record(project)),
+            not_run: Some(obstacle.to_record_for_the_base(project)),
             ..BaselineRun::default()
         },
     }

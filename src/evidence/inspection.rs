@@ -20,20 +20,19 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::{
-    baseline,
     checks::WorkDiff,
+    deciding_run::{self, DecidingRun, Earlier, WorkRunner},
     git_tree::GitTree,
     old_checks::{self, FindingsAndNotes, OldChecks},
     project::Project,
-    runners::TestScope,
     safeguards::Safeguards,
-    self_check,
+    self_check, unloaded,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
     detectors::{self, ChangeSet, RawFinding},
-    model::{Exit, Finding, FindingKind, Inspection, TestId, TestStatus, TreeId, TreeState},
+    model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeId, TreeState},
     repo::{Change, Repo},
     secrets::Redactor,
     text,
@@ -52,16 +51,6 @@ pub struct Inspected {
     /// The deciding run. `None` if no `verify` is set, or it could not be run.
     pub run: Option<TestRun>,
     pub old_checks: OldChecks,
-}
-
-/// The runs of `verify` that an inspection is compared with.
-#[derive(Clone, Copy)]
-pub struct Earlier<'a> {
-    /// The run from before the agent started.
-    pub base: Option<&'a TestRun>,
-    /// An earlier run on the very tree that is inspected now. A different result shows a flaky
-    /// test.
-    pub on_same_tree: Option<&'a TestRun>,
 }
 
 /// Inspects `work`, which the checkout must hold. Returns the summary for the timeline (the run's
@@ -86,7 +75,7 @@ pub async fn inspect(
         let results = earlier.base.iter().flat_map(|base| base.results.iter());
         let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
         blocking(move || {
-            let (verify, job) = (&project.verify_command(), &project.settings.job);
+            let (verify, job) = (&project.verify_and_reset(), &project.settings.job);
             let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
             let findings = safeguards.find(&project, &work, &diff.files)?;
             Ok((diff, findings))
@@ -117,11 +106,7 @@ pub async fn inspect(
         record.not_run = Some(obstacle.to_record(project));
         inspected.old_checks = OldChecks::NotReached;
     }
-    if let Some(run) = &inspected.run
-        && run.exit.passed()
-    {
-        findings.extend(signs_of_a_false_pass(run, earlier.base));
-    }
+    findings.extend(findings_in_results(&inspected, earlier.base));
     let FindingsAndNotes {
         findings: read,
         mut notes,
@@ -163,7 +148,17 @@ async fn run_checks(
 ) -> Result<(), Obstacle> {
     let runner = runner?;
     let target = Target::work(&inspected.work);
-    let run = deciding_run(project, runner, &target, earlier.on_same_tree, deadline).await?;
+    let on_the_work = WorkRunner {
+        project,
+        runner,
+        target: &target,
+        earlier,
+        deadline,
+    };
+    let DecidingRun {
+        run,
+        unexplained_failure,
+    } = on_the_work.decide().await?;
     let work = CheckedWork {
         target: &target,
         diff: &inspected.diff,
@@ -177,17 +172,38 @@ async fn run_checks(
         verify.has_only_old_failures =
             has_only_old_failures(project, runner, work, base, deadline).await;
     }
-    let is_allowed = verify.has_only_old_failures && project.settings.allow_failing_baseline;
+    let allows_failures = project.settings.allow_failing_baseline;
+    if allows_failures && verify.has_only_old_failures {
+        let suites = unloaded::about_the_change(project, runner, work, deadline).await?;
+        verify.needed_suites = project.names(suites);
+    }
+    let is_allowed = allows_failures && verify.has_only_allowable_failures();
     inspected.old_checks = if run.exit.passed() || is_allowed {
         old_checks::run(runner, work, earlier.base, deadline).await
     } else {
         OldChecks::NotReached
     };
-    let gaps = runner.gaps(&target);
+    let mut gaps = runner.gaps(&target);
+    gaps.extend(unexplained_failure);
     record.unchecked = gaps.iter().map(|gap| project.sentence(gap)).collect();
     record.verify = Some(verify);
     inspected.run = Some(run);
     Ok(())
+}
+
+/// The findings that come from the results of a deciding run that was good enough.
+fn findings_in_results(inspected: &Inspected, base: Option<&TestRun>) -> Vec<RawFinding> {
+    let Some(run) = &inspected.run else {
+        return Vec::new();
+    };
+    if matches!(inspected.old_checks, OldChecks::NotReached) {
+        return Vec::new();
+    }
+    let mut findings = deciding_run::flaky_tests_of_the_work(run, base, &inspected.diff.files);
+    if run.exit.passed() {
+        findings.extend(signs_of_a_false_pass(run, base));
+    }
+    findings
 }
 
 /// The findings and the notes that come from reading the changed files.
@@ -307,103 +323,6 @@ fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
         ));
     }
     gaps
-}
-
-/// Runs `verify` on the work, exactly as the user wrote it. After a failure, extra runs look for
-/// flaky tests.
-///
-/// `earlier` is a run on the same tree. `deadline` is only for the extra runs: the deciding one may
-/// take all the time that Foreman has left.
-async fn deciding_run(
-    project: &Project,
-    runner: &mut VerifyRunner,
-    target: &Target,
-    earlier: Option<&TestRun>,
-    deadline: Instant,
-) -> Result<TestRun, Obstacle> {
-    let mut run = match runner.run_to_the_end(target, TestScope::AsWritten).await {
-        Err(Obstacle::Reset { .. }) => after_a_failed_reset(project, runner, target).await?,
-        result => result?,
-    };
-    if let Some(earlier) = earlier {
-        run.results.compare_with(&earlier.results);
-        run.is_flaky = earlier.is_flaky || earlier.exit.passed() != run.exit.passed();
-    }
-    if run.exit.passed() || run.exit == Exit::Hung {
-        return Ok(run);
-    }
-    // The agent was given another turn and has changed nothing since. It found nothing to mend, so
-    // the fault may be in the hooks that record each test's result.
-    let was_sent_back = target.tree != project.repo.old_tree() && earlier.is_some();
-    if was_sent_back
-        && let Some(plain) = baseline::without_hooks(runner, target, &mut run, deadline).await
-    {
-        return Ok(plain);
-    }
-    if run.results.are_known() && run.results.failing().next().is_some() {
-        // The work may finish with old failures, so a new one must not stay hidden behind them.
-        if project.settings.allow_failing_baseline {
-            let limit = run.limit_before(deadline);
-            runner.complete_results(target, &mut run, limit).await;
-        }
-        mark_flaky_tests(runner, target, &mut run, deadline).await;
-    }
-    Ok(run)
-}
-
-/// Finds out why `reset` has failed on `target`, and runs `verify` there if it was by chance.
-///
-/// If it fails on the base too, the services are at fault. Otherwise the work is, for `reset` may
-/// run the project's own code, such as its migrations.
-async fn after_a_failed_reset(
-    project: &Project,
-    runner: &mut VerifyRunner,
-    target: &Target,
-) -> Result<TestRun, Obstacle> {
-    runner.reset_on(&Target::base(&project.repo)).await?;
-    let mut result = runner.run_to_the_end(target, TestScope::AsWritten).await;
-    if let Err(Obstacle::Reset {
-        is_the_works_doing, ..
-    }) = &mut result
-    {
-        *is_the_works_doing = target.tree != project.repo.old_tree();
-    }
-    result
-}
-
-/// Marks the failing tests of `run` that pass on another try.
-///
-/// They are run alone first, which is quick. But one that passes then may only suffer from the
-/// others, so it is flaky only if it also passes among them.
-async fn mark_flaky_tests(
-    runner: &mut VerifyRunner,
-    target: &Target,
-    run: &mut TestRun,
-    deadline: Instant,
-) {
-    let failing: Vec<TestId> = run.results.failing().cloned().collect();
-    let limit = run.limit_before(deadline);
-    let Some(alone) = runner
-        .try_run(target, TestScope::Only(&failing), limit)
-        .await
-    else {
-        return;
-    };
-    if !failing
-        .iter()
-        .any(|id| alone.results.status(id) == Some(TestStatus::Passed))
-    {
-        return;
-    }
-    // There are two tries, for a test that fails every other time.
-    for _ in 0..2 {
-        let limit = run.limit_before(deadline);
-        if run.results.flaky().next().is_none()
-            && let Some(again) = runner.try_run(target, TestScope::AsWritten, limit).await
-        {
-            run.results.compare_with(&again.results);
-        }
-    }
 }
 
 /// Whether `work` failed in nothing but tests that failed at the `base` too.

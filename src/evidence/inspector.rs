@@ -16,7 +16,8 @@ use tokio::sync::Mutex;
 
 use super::{
     baseline, checkout_install, checks,
-    inspection::{self, Earlier, Inspected},
+    deciding_run::Earlier,
+    inspection::{self, Inspected},
     project::Project,
     proof,
     safeguards::Safeguards,
@@ -121,6 +122,19 @@ impl Inspector {
         // This comes last, so that nothing which the work's install scripts do gets into the room.
         checkout_install::run(project, clock::now() + within).await;
         record
+    }
+
+    /// Runs `reset` on the work that the checkout holds already, if there is any, so that the agent
+    /// does not go on with the base's database.
+    pub async fn ready_services_for_earlier_work(&self) {
+        let state = &mut *self.state.lock().await;
+        if let Ok(runner) = &mut state.runner
+            && self.project.settings.reset.is_some()
+        {
+            let work = Target::opened(&self.project.repo);
+            runner.hand_services_back(&work).await;
+            state.close_room().await;
+        }
     }
 
     /// Why the baseline gave no result for each test, as a clause that follows "because". `None` if

@@ -9,6 +9,7 @@
 mod baseline;
 mod checkout_install;
 mod checks;
+mod deciding_run;
 mod dependencies;
 mod git_tree;
 mod inspection;
@@ -22,6 +23,7 @@ mod room;
 mod runners;
 mod safeguards;
 mod self_check;
+mod unloaded;
 mod verifier;
 mod verify;
 

@@ -85,6 +85,12 @@ impl Project {
         Some(self.settings.in_working_dir(reset))
     }
 
+    /// `verify` and `reset` as one script, to be read for the files that the checks run.
+    pub(super) fn verify_and_reset(&self) -> String {
+        let reset = self.settings.reset.as_deref().unwrap_or_default();
+        format!("{}\n{reset}", self.verify_command())
+    }
+
     /// A finding (something wrong or suspicious in the work) as it is recorded: redacted, and with
     /// its message on one short line.
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {

@@ -53,6 +53,7 @@ const TO_CLEAR: &str = "The supervisor's own checks gave the findings under `fin
     your reason. Otherwise fail the work. The work cannot finish with a finding that you have not cleared.";
 const OLD_FAILURES: &str = "The supervisor's command fails. Every test that fails also failed before the agent \
     started, and the user allows that. Fail the work if the job was to make any of them pass.";
+const FLAKY: &str = "Passes only some of the time (fail the work if it is the cause)";
 const FAILURE_APPROVED: &str =
     "A person has accepted that the supervisor's command fails on this work.";
 const DESCRIBE: &str = "The work is to become a pull request. If you pass it, add two fields to your verdict. \
@@ -138,7 +139,7 @@ fn instructions(order: &VerifierOrder, has_findings: bool) -> Vec<&'static str> 
         instructions.push(TO_CLEAR);
     }
     let verify = order.inspection.verify.as_ref();
-    if verify.is_some_and(|run| run.has_only_old_failures) {
+    if verify.is_some_and(|run| run.has_only_allowable_failures()) {
         instructions.push(OLD_FAILURES);
     }
     if order.waived.contains(&Gate::Verify) {
@@ -156,11 +157,10 @@ fn checks(project: &Project, order: &VerifierOrder) -> String {
             project.redactor.clean(&project.verify_command())
         ));
         lines.push(run.to_string());
-        lines.extend(
-            run.tests
-                .iter()
-                .flat_map(|tests| labelled("Fails", &tests.failing)),
-        );
+        if let Some(tests) = &run.tests {
+            lines.extend(labelled("Fails", &tests.failing));
+            lines.extend(labelled(FLAKY, &tests.flaky));
+        }
     }
     lines.extend(labelled("Not checked", &order.inspection.unchecked));
     // A proof is a test that passes on the work and fails on the old code. A line is unprotected if
@@ -168,6 +168,7 @@ fn checks(project: &Project, order: &VerifierOrder) -> String {
     if let Some(proof) = &order.proof {
         lines.push(proof.detail.clone());
         lines.extend(labelled("Proves it", &proof.tests));
+        lines.extend(labelled(FLAKY, &proof.flaky));
         let unprotected = proof.mutation.iter().flat_map(|it| &it.unprotected);
         lines.extend(unprotected.map(Finding::to_string));
         lines.extend(labelled("Not checked", &proof.unchecked));

@@ -74,6 +74,17 @@ pub struct VerifyRun {
     /// Whether it failed, but only in tests that failed at the base too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_only_old_failures: bool,
+    /// The files or packages of tests that did not load, and may be those that test the change.
+    /// They are looked for only if the old failures would otherwise be allowed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed_suites: Vec<Redacted>,
+}
+
+impl VerifyRun {
+    /// Whether it failed, but only in ways that `allow-failing-baseline` covers.
+    pub fn has_only_allowable_failures(&self) -> bool {
+        self.has_only_old_failures && self.needed_suites.is_empty()
+    }
 }
 
 /// How the tests of one run came out. Each list holds the first few names.
@@ -120,6 +131,13 @@ impl fmt::Display for VerifyRun {
             f.write_str(" Every failing test also failed at the base.")?;
         } else if self.at_base == Some(self.exit) {
             f.write_str(" It was already failing at the base, in a copy without the work.")?;
+        }
+        if let Some(suite) = self.needed_suites.first() {
+            write!(
+                f,
+                " But `{suite}` does not load, and may be what tests the change, so that is no \
+                 allowed failure."
+            )?;
         }
         Ok(())
     }

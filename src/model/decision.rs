@@ -104,8 +104,10 @@ pub enum Rule {
     NoVerdict,
     /// `verify` needs a command that does not exist.
     VerifyMissing,
-    /// The copy of the project in which `verify` runs could not be prepared.
+    /// The copy of the project in which `verify` runs, or its services, could not be prepared.
     VerifyNotRun,
+    /// A scheduled job waits for `verify` to pass on the base, and it does not yet.
+    BaseStillFails,
     /// Only what a person can approve, such as a change to a protected path, is in the way.
     NeedsApproval,
     /// The work met every condition, but could not be saved or pushed.

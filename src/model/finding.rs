@@ -47,6 +47,8 @@ pub enum FindingKind {
     TestFocused,
     /// A test is still there, but no longer runs.
     TestUndiscovered,
+    /// A test that the work adds or mends both passed and failed on it.
+    TestFlaky,
     AssertionChanged,
     VerifyScriptEdited,
     RunnerConfigEdited,
@@ -164,6 +166,7 @@ impl FindingKind {
             Self::TestSkipped
             | Self::TestFocused
             | Self::TestUndiscovered
+            | Self::TestFlaky
             | Self::FailureIgnored
             | Self::EarlyExit
             | Self::HardCoded

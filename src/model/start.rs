@@ -49,6 +49,10 @@ pub struct Start {
     /// The earlier run that this one goes on from, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<Continues>,
+    /// Whether the run is to end at once unless `verify`, the user's test command, passes on the
+    /// base. An earlier run of the job has shown that no work finishes without that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_a_green_base: bool,
     /// The questions that the judge is asked each time that it assesses the run, with their
     /// thresholds.
     pub questions: Vec<Question>,

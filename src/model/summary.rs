@@ -157,6 +157,9 @@ pub struct FollowUp {
     pub asks_permission: bool,
     /// Whether scheduled runs wait for the answer.
     pub pauses_schedule: bool,
+    /// Whether they wait only until `verify` passes on the base, since the work failed as that did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_a_green_base: bool,
 }
 
 /// What it means for somebody else's work, such as a pull request, that it did not pass every gate.

@@ -270,6 +270,7 @@ impl Evaluation {
         // The run remembers what the worker has been told. A reminder is a remark that fails no
         // gate, such as one about a commit message.
         if let Some(inspection) = &self.inspection {
+            run.reported_tree = Some(inspection.tree.clone());
             let findings = inspection.findings.iter();
             run.reported_findings.extend(findings.map(Finding::key));
             let reminders = inspection.reminders();
@@ -304,6 +305,7 @@ impl Evaluation {
             pending_warnings: run.warnings.pending().collect(),
             has_reply_to_check: run.has_run_a_worker() && run.work_requested != Some(false),
             reply: self.reply_class,
+            baseline: run.baseline.as_ref(),
             inspection: self.inspection.as_ref(),
             answers: self.answers.as_ref(),
             proof: self.proof.as_ref(),

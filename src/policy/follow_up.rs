@@ -14,7 +14,13 @@ use crate::model::{CheckResult, FollowUp, Gate, GateReport, GateState, Rule, Run
 
 /// What a person can do after the escalation in `summary`. `reply` is what the judge made of the
 /// worker's last reply, and `saved` says whether the work could be delivered.
-pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) -> FollowUp {
+/// `fails_as_the_base_did` says that `verify` fails on the work as it did before the job.
+pub(super) fn follow_up(
+    summary: &RunSummary,
+    reply: ReplyClass,
+    saved: &Saved,
+    fails_as_the_base_did: bool,
+) -> FollowUp {
     // These causes may pass by themselves, or are fixed elsewhere than in the GitHub issue that
     // asks the question.
     let needs_no_answer = matches!(
@@ -31,6 +37,12 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
         || reply.work_left.is_some()
         || (summary.rule == Rule::NeedsHuman && summary.gates.iter().any(is_a_failed_verify))
         || (reply.asks_permission && summary.rule != Rule::NeedsApproval);
+    let is_about_the_gates = !is_unfinished
+        && summary.gates.iter().any(is_a_failed_verify)
+        && matches!(
+            summary.rule,
+            Rule::NoProgress | Rule::ResumesSpent | Rule::GateFailed
+        );
     FollowUp {
         approvable: if is_unfinished {
             Vec::new()
@@ -40,6 +52,7 @@ pub(super) fn follow_up(summary: &RunSummary, reply: ReplyClass, saved: &Saved) 
         asks_permission: reply.asks_permission,
         // If the work could not be delivered, each further run would be paid for and refused too.
         pauses_schedule: !needs_no_answer || saved.problem.is_some(),
+        awaits_a_green_base: fails_as_the_base_did && is_about_the_gates && saved.problem.is_none(),
     }
 }
 

@@ -22,7 +22,7 @@ use crate::{
         Answers, Evidence, Finding, FindingKind, Gate,
         GateState::{self, Failed, NotChecked, NotNeeded, Passed, Waived},
         Inspection, Mode, NotRun, Proof, QuestionId, QuestionKind, RunConfig, Start, TellWorker,
-        TreeState, VerifierVerdict, VerifyRun, Waiver,
+        TreeState, VerifierVerdict, VerifyResult, VerifyRun, Waiver,
     },
     policy::reply_class::ReplyClass,
     secrets::Redacted,
@@ -41,6 +41,8 @@ pub struct Facts<'a> {
     pub has_reply_to_check: bool,
     /// What the judge made of that reply.
     pub reply: Option<ReplyClass>,
+    /// How `verify` came out before the work, if it ran there.
+    pub baseline: Option<&'a VerifyResult>,
     /// The result of `verify`, and the findings of Foreman's own checks.
     pub inspection: Option<&'a Inspection>,
     /// The judge's latest answers about this tree.
@@ -73,7 +75,27 @@ impl<'a> Facts<'a> {
             && start.mode.allows_worker()
             && self
                 .verify_run()
-                .is_some_and(|run| run.has_only_old_failures)
+                .is_some_and(VerifyRun::has_only_allowable_failures)
+    }
+
+    /// Whether `verify` fails, and shows no failure that it did not show before the work.
+    ///
+    /// This is looser than what `allow-failing-baseline` demands, since it lets no work finish:
+    /// where no test is named, the same exit status is enough.
+    pub fn fails_as_the_base_did(&self) -> bool {
+        let (Some(run), Some(base)) = (self.verify_run(), self.baseline) else {
+            return false;
+        };
+        let has_no_new_failure = match (&run.tests, &base.tests) {
+            (Some(now), Some(before)) if now.failed == 0 => before.failed == 0,
+            (Some(now), Some(before)) => {
+                now.failed <= before.failed
+                    && now.failing.iter().all(|test| before.failing.contains(test))
+            }
+            (None, None) => true,
+            (Some(_), None) | (None, Some(_)) => false,
+        };
+        run.has_only_old_failures || (run.at_base == Some(run.exit) && has_no_new_failure)
     }
 
     /// Why `verify` was not run, if it should have been.

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     model::{
         Action, Actor, BaselineRun, ConversationId, Decision, Event, FindingKey, FindingKind,
-        NoticeKind, RequestId, Rule, RunConfig, Start, TreeState, TurnId, VerifierRun,
+        NoticeKind, RequestId, Rule, RunConfig, Start, TreeId, TreeState, TurnId, VerifierRun,
         VerifyResult,
     },
     secrets::Redacted,
@@ -60,6 +60,8 @@ pub(super) struct RunState {
     pub is_warmed_up: bool,
     /// Whether the job is a command and not a question, once the judge has said.
     pub work_requested: Option<bool>,
+    /// The latest tree whose checks a worker has been sent back with.
+    pub reported_tree: Option<TreeId>,
     /// The kind and path of each finding that a worker has been sent back with.
     pub reported_findings: BTreeSet<FindingKey>,
     /// The kinds of reminder that a worker has been sent back with. A reminder is a finding that
@@ -97,6 +99,7 @@ impl RunState {
             notices: BTreeMap::new(),
             is_warmed_up: false,
             work_requested: None,
+            reported_tree: None,
             reported_findings: BTreeSet::new(),
             given_reminders: BTreeSet::new(),
             last_verifier_run: None,

@@ -79,8 +79,29 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
         NextStep::SendBack(feedback) if !run.start.mode.allows_worker() => {
             escalate(Rule::GateFailed, feedback.reason)
         }
+        NextStep::SendBack(feedback) if has_left_old_failures(run, evaluation) => {
+            let spent = run.budget.refuse_resume(run.config(), &feedback.reason);
+            NextStep::End(spent.unwrap_or_else(|| {
+                Ending::escalation(
+                    Rule::NoProgress,
+                    reasons::old_failures_left(&feedback.reason),
+                )
+            }))
+        }
         step => step,
     }
+}
+
+/// Whether the worker has been sent back for failures that are older than the job, has changed
+/// nothing since, and has nothing else to fix. It takes them to be no part of the job, and another
+/// turn would not change that.
+fn has_left_old_failures(run: &RunState, evaluation: &Evaluation) -> bool {
+    let facts = evaluation.facts(run);
+    let results = gates::evaluate(&run.start, &facts);
+    run.reported_tree.as_ref() == Some(&evaluation.work.tree)
+        && results.has_failed(Gate::Verify)
+        && facts.fails_as_the_base_did()
+        && feedback_on(|gate| gate != Gate::Verify, run, &facts, &results).is_none()
 }
 
 /// The next step that the reply calls for, or `None` once it calls for nothing more. The reply is

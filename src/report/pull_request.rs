@@ -121,13 +121,18 @@ fn to_look_at(ending: &RunSummary) -> Vec<String> {
         .chain(&observed.notes)
         .map(finding)
         .collect();
+    let mut flaky = Vec::new();
     if let Some(tests) = observed.after.as_ref().and_then(|run| run.tests.as_ref()) {
         if !tests.failing.is_empty() {
             lines.push(format!("Still failing: {}", names(&tests.failing)));
         }
-        if !tests.flaky.is_empty() {
-            lines.push(format!("Flaky: {}", names(&tests.flaky)));
-        }
+        flaky.clone_from(&tests.flaky);
+    }
+    flaky.extend(observed.proof.iter().flat_map(|it| it.flaky.clone()));
+    flaky.sort();
+    flaky.dedup();
+    if !flaky.is_empty() {
+        lines.push(format!("Flaky: {}", names(&flaky)));
     }
     lines.extend(ending.unchecked.iter().map(|gap| markdown_inline(gap)));
     lines.extend(observed.unprotected().iter().map(finding));

@@ -16,7 +16,7 @@ use crate::{
     evidence::Inspector,
     gateway::Ledger,
     judge::Judge,
-    model::{Event, Finding, ReplyCheck, Role, TreeState},
+    model::{Event, Finding, Mode, ReplyCheck, Role, TreeState},
     policy::Task,
     util::blocking,
 };
@@ -120,11 +120,16 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
         Task::RunBaseline { .. } => {
             // While this guard lives, the proxy allows each host that `verify` reaches, for good.
             // That is safe only on code that no agent wrote, which is what `trusts_the_base` says.
-            let _learning = match &context.network {
+            let learning = match &context.network {
                 Some(network) if network.trusts_the_base => Some(network.proxy.learn()),
                 _ => None,
             };
-            checker.carry_out(task).await
+            let event = checker.carry_out(task).await?;
+            drop(learning);
+            if context.start.mode == Mode::Work {
+                context.inspector.ready_services_for_earlier_work().await;
+            }
+            Ok(event)
         }
         Task::Inspect { work, .. } => {
             let work = work.clone();

@@ -51,6 +51,8 @@ pub struct RunOptions {
     pub mode: Mode,
     /// The earlier run that this one goes on from.
     pub continues: Option<Continues>,
+    /// Whether the run is to end at once unless `verify` passes on the old code.
+    pub needs_a_green_base: bool,
     /// The tree of files that the `setup` command installed the dependencies for, if that is not
     /// the one that is checked out.
     pub set_up_on: Option<TreeId>,
@@ -124,8 +126,7 @@ impl RunContext {
     /// the set-up.
     pub fn new(options: RunOptions) -> Result<Self> {
         let (settings, exec, mode) = (options.settings, options.exec, options.mode);
-        let mut variables = options.variables;
-        let session = Arc::new(options.session);
+        let (session, mut variables) = (Arc::new(options.session), options.variables);
         let (repo, root) = (&session.repo, &session.repo.checkout.root);
         let redactor = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
@@ -160,6 +161,7 @@ impl RunContext {
             keys: agents.worker.keys(),
             mode,
             continues: options.continues,
+            needs_a_green_base: options.needs_a_green_base,
             questions,
             settings: settings.to_record(&redactor)?,
         };

@@ -321,7 +321,7 @@ fn a_password_in_a_url_is_not_recorded_and_a_repository_cannot_turn_the_plugin_o
 fn a_repository_that_is_not_trusted_makes_foreman_run_nothing() {
     let project = Project::new();
     let trap = "touch $NOTES/ran";
-    let settings = json!({"verify": trap, "judge-command": trap, "install": trap});
+    let settings = json!({"verify": trap, "judge-command": trap, "install": trap, "reset": trap});
     project.sh(&format!(
         "mkdir .github; echo '{settings}' >.github/foreman.yml; echo '{trap}' >judge.sh; git init -q inner; cp -r .github inner
         git -C inner config core.worktree \"$PWD\"; git config core.fsmonitor '{trap}'"

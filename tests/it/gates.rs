@@ -13,7 +13,10 @@ fn a_failing_verify_goes_back_to_the_worker_and_is_never_a_finish() {
         .worker("echo 40 >answer.txt")
         .run()
         .escalates("no-progress");
-    assert_eq!(run.actions(), "START RESUME RESUME ESCALATE");
+    // The failure is older than the job, so one turn that changes nothing is enough.
+    assert_eq!(run.actions(), "START RESUME ESCALATE");
+    let question = run.result["question"].as_str().unwrap();
+    assert_has(question, &["`allow-failing-baseline`"]);
     assert_has(
         &project.note("worker-2"),
         &["answer.txt:1: not 42", "already failing at the base"],

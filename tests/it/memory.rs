@@ -9,6 +9,28 @@ fn night(action: &mut Action) -> Step {
 }
 
 #[test]
+fn the_schedule_waits_for_a_red_base_at_no_cost_and_goes_on_once_it_is_green() {
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .worker("echo notes >NOTES; echo >>$NOTES/turns");
+    night(&mut action).ends("ESCALATE", 3);
+    let question = action.body(1);
+
+    night(&mut action).ends("SKIPPED", 0);
+    assert_eq!(action.project.note("turns"), "\n\n");
+    assert_eq!(
+        (action.github.issues().len(), action.body(1)),
+        (1, question)
+    );
+    assert_eq!(action.github.branches().len(), 1);
+
+    action.push_to_main(FIX);
+    night(&mut action).ends("FINISH", 0);
+    assert_eq!(action.issue(1)["state"], "closed");
+}
+
+#[test]
 fn the_night_after_a_timeout_goes_on_unless_the_branch_is_gone() {
     let mut action = Action::new(Project::new());
     action

@@ -54,6 +54,9 @@ pub struct PlanFacts {
     pub open_pull_url: Option<String>,
     /// For a schedule: the page of this key's escalation, if that pauses the schedule.
     pub open_question_url: Option<String>,
+    /// For a schedule: the page of this key's escalation, if that pauses the schedule only until
+    /// the tests pass on the base.
+    pub red_base_question_url: Option<String>,
     /// For a schedule: an escalation that does not pause it, and has saved work to go on with.
     pub unfinished: Option<UnfinishedJob>,
     /// For a label, what people with write access have said on the issue. For a merge group or a
@@ -185,6 +188,7 @@ pub fn plan(
         description: draft.description,
         rejected: facts.rejected,
         delivered,
+        red_base_question_url: facts.red_base_question_url,
         job: redactor.redact(&draft.job),
         answers: draft.answers,
     })))

@@ -118,8 +118,18 @@ impl FactFinder<'_> {
         let open = with_permission_hint(WorkflowPermission::Issues, open);
         let what = "Cannot tell whether a question awaits its answer";
         for open in self.warnings.warn_on_error(what, open).unwrap_or_default() {
+            let marker = &open.marker;
+            // Turning `allow-failing-baseline` on answers a question about the base's failures.
+            let is_answered = marker.awaits_a_green_base
+                && self.settings.allow_failing_baseline
+                && !marker.allowed_old_failures;
+            // The saved work rests on the base that failed, so the job starts afresh on today's.
+            if marker.awaits_a_green_base && !is_answered {
+                facts.red_base_question_url = Some(open.issue.html_url);
+                continue;
+            }
             // The run that asked has recorded whether schedules are to wait for the answer.
-            if open.marker.pauses {
+            if marker.pauses && !is_answered {
                 facts.open_question_url = Some(open.issue.html_url);
                 return Ok(());
             }

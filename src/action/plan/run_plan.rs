@@ -51,6 +51,9 @@ pub struct RunPlan {
     pub rejected: Vec<RejectedChange>,
     /// For a command on Foreman's own pull request: that one's tip, when the command was read.
     pub delivered: Option<CommitId>,
+    /// The page of an open question that holds the job back while the tests fail on the base. The
+    /// run starts a worker only if they pass now, and otherwise counts as skipped.
+    pub red_base_question_url: Option<String>,
     /// The job without the answers, as a post may show or store it.
     pub job: Redacted,
     /// What people have answered or asked for so far, redacted and oldest first.

@@ -149,6 +149,10 @@ pub enum SkipReason {
     AwaitsAnswer {
         url: String,
     },
+    /// The tests still fail on the base, as they did when the question on this page was asked.
+    AwaitsGreenBase {
+        url: String,
+    },
 }
 
 /// What a person who asked for a run gets in its place.
@@ -191,6 +195,9 @@ impl fmt::Display for SkipReason {
             }
             Self::AwaitsReview { url } => return write!(f, "Earlier work awaits review: {url}"),
             Self::AwaitsAnswer { url } => return write!(f, "A question awaits its answer: {url}"),
+            Self::AwaitsGreenBase { url } => {
+                return write!(f, "`verify` still does not pass on the base, and a question awaits its answer: {url}");
+            }
             Self::OwnBranch => "The event is about one of Foreman's own branches.",
             Self::MergeQueueBranch => "The branch is the merge queue's, where Foreman does no job.",
             Self::DeletedBranch => "The branch that the workflow ran on has been deleted.",

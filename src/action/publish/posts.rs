@@ -49,6 +49,8 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
         approvable: approvable(report),
         asks_permission: follow_up.is_some_and(|follow_up| follow_up.asks_permission),
         pauses: follow_up.is_some_and(|follow_up| follow_up.pauses_schedule),
+        awaits_a_green_base: follow_up.is_some_and(|follow_up| follow_up.awaits_a_green_base),
+        allowed_old_failures: report.plan.settings.allow_failing_baseline,
         question: continuation::question(report.summary),
         description: description(report),
         ..report.plan.to_marker()

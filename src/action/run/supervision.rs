@@ -230,6 +230,7 @@ impl Run {
                 }),
             mode: opened.mode,
             continues: self.plan.kind.continues().map(Continues::run),
+            needs_a_green_base: self.plan.red_base_question_url.is_some(),
             proposal: Some(PullRequestContext {
                 template: self.template.to_string(),
                 rejected: self.plan.rejected.clone(),

@@ -11,6 +11,7 @@ use crate::{
     clock,
     evidence::{checks::WorkDiff, project::Project},
     model::{CommitId, Exit, NotRun, TestStatus, TestSummary, TreeId, TreeState, VerifyRun},
+    package_managers,
     repo::Repo,
     secrets::Redacted,
     test_results::TestResults,
@@ -144,6 +145,9 @@ impl Obstacle {
             Self::OnlyInForeman { .. } => {
                 format!("`verify` cannot judge the work, because {self}.")
             }
+            _ if project.settings.verify.is_none() => {
+                format!("No verifier can be started, because {self}.")
+            }
             _ => format!("`verify` was not run, because {self}."),
         });
         NotRun {
@@ -155,6 +159,48 @@ impl Obstacle {
             ends_the_run: cure.is_some(),
         }
     }
+
+    /// As [`Self::to_record`], for an obstacle on the base.
+    ///
+    /// An install that fails there fails for any work that leaves it so. That ends the run too,
+    /// unless the job may be to mend it, or earlier work may have done so.
+    pub fn to_record_for_the_base(&self, project: &Project) -> NotRun {
+        let record = self.to_record(project);
+        let Self::Install { script, exit, .. } = self else {
+            return record;
+        };
+        let may_be_mended = is_about_dependencies(&project.settings.job)
+            || project.repo.opened.tree != project.repo.old_tree();
+        if record.ends_the_run || may_be_mended {
+            return record;
+        }
+        let cause = project.sentence(&format!(
+            "`verify` was not run, because the base's dependencies cannot be installed: \
+             `{script}` {exit}."
+        ));
+        let cure = "Mend the lockfile or `install`, or say in the job that the worker is to mend \
+                    the lockfile.";
+        NotRun {
+            reason: project.redactor.clean(&format!("{cause} {cure}")),
+            ends_the_run: true,
+            ..record
+        }
+    }
+}
+
+/// Whether the `job` may be to mend an install, by the files or the words that it names.
+fn is_about_dependencies(job: &str) -> bool {
+    let job = job.to_lowercase();
+    let lockfiles = package_managers::all().flat_map(|manager| manager.lockfiles);
+    let words = [
+        "dependenc",
+        "install",
+        "lockfile",
+        "lock file",
+        "requirements",
+    ];
+    let mut signs = lockfiles.map(|file| file.name).chain(words);
+    signs.any(|sign| job.contains(&sign.to_lowercase()))
 }
 
 impl TestRun {
@@ -198,6 +244,7 @@ impl TestRun {
             at_base: None,
             tests,
             has_only_old_failures: false,
+            needed_suites: Vec::new(),
         }
     }
 }
@@ -239,6 +286,15 @@ impl Target {
     /// Whether this is the base or the work, and no mix or fault of Foreman's making.
     pub(super) fn is_delivered(&self) -> bool {
         self.tree == self.dependencies
+    }
+
+    /// The checkout as this run found it, with the work of any earlier run.
+    pub fn opened(repo: &Repo) -> Self {
+        Self {
+            tree: repo.opened.tree.clone(),
+            dependencies: repo.opened.tree.clone(),
+            parent: repo.opened.head.clone(),
+        }
     }
 
     /// This target with other files, but the same dependencies, so that nothing is installed again.

@@ -39,6 +39,7 @@ impl Case {
             at_base: None,
             tests: None,
             has_only_old_failures: false,
+            needed_suites: Vec::new(),
         };
         Self {
             start: start(),
@@ -122,6 +123,7 @@ impl Case {
             pending_warnings: self.pending_warning.iter().collect(),
             has_reply_to_check: false,
             reply: None,
+            baseline: None,
             inspection: self.inspection.as_ref(),
             answers: self.answers.as_ref(),
             proof: self.proof.as_ref(),
@@ -152,6 +154,7 @@ fn start() -> Start {
     let redactor = Redactor::new([]);
     Start {
         continues: None,
+        needs_a_green_base: false,
         format: 0,
         foreman_version: String::new(),
         run: RunId::default(),

@@ -39,6 +39,8 @@ pub struct Saving {
     /// What the judge made of the worker's last reply, which decides whether the work can be
     /// approved.
     reply: ReplyClass,
+    /// Whether `verify` fails on the work as it did before the job.
+    fails_as_the_base_did: bool,
     /// The judge's answers, to be stored with the last decision.
     figures: IndexMap<String, f64>,
 }
@@ -55,6 +57,7 @@ impl Saving {
         let title = facts
             .as_ref()
             .and_then(|facts| facts.verdict?.title.clone());
+        let fails_as_the_base_did = facts.as_ref().is_some_and(Facts::fails_as_the_base_did);
         let reply = facts.and_then(|facts| facts.reply).unwrap_or_default();
         let Ending {
             outcome,
@@ -90,6 +93,7 @@ impl Saving {
             summary,
             question,
             reply,
+            fails_as_the_base_did,
             figures,
         }
     }
@@ -153,7 +157,12 @@ impl Saving {
                 // A check of somebody else's work has nobody to ask, and gives a result instead.
                 if run.start.mode.allows_worker() {
                     summary.question = Some(self.question.clone());
-                    summary.follow_up = Some(follow_up::follow_up(&summary, self.reply, saved));
+                    summary.follow_up = Some(follow_up::follow_up(
+                        &summary,
+                        self.reply,
+                        saved,
+                        self.fails_as_the_base_did,
+                    ));
                 } else {
                     summary.check = Some(follow_up::check_result(&summary.gates));
                 }

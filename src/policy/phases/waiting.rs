@@ -41,6 +41,13 @@ impl AwaitingBaseline {
 fn after_baseline(run: &mut RunState, baseline: &BaselineRun) -> Transition {
     run.note_baseline(baseline);
     run.baseline_ended_at = run.now;
+    let is_red = match &baseline.verify {
+        Some(verify) => !verify.exit.passed(),
+        None => why_no_work_can_finish(baseline).is_some(),
+    };
+    if run.start.needs_a_green_base && is_red {
+        return Ending::escalation(Rule::BaseStillFails, reasons::BASE_STILL_FAILS).into();
+    }
     // No worker is paid for if no work could finish. In the other modes the work exists already,
     // and the other checks of it are worth reporting whatever becomes of `verify`.
     match why_no_work_can_finish(baseline) {

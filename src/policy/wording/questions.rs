@@ -42,7 +42,7 @@ pub fn for_ending(rule: Rule, fault: Option<AgentError>, facts: Option<&Facts>) 
 /// Asks for the removal of what kept `verify` from running.
 pub fn about_the_obstacle(not_run: &NotRun) -> String {
     format!(
-        "Can you remove what kept `verify` from running? {} Then run the job again.",
+        "Can you remove what kept the checks from running? {} Then run the job again.",
         not_run.reason
     )
 }
@@ -114,7 +114,25 @@ fn about_the_gates(facts: &Facts) -> Option<String> {
     } else {
         return None;
     };
-    Some(format!("How should the worker {goal}? {WAYS_ON}"))
+    let question = format!("How should the worker {goal}? {WAYS_ON}");
+    Some(match about_old_failures(facts) {
+        Some(advice) => format!("{question} {advice}"),
+        None => question,
+    })
+}
+
+/// The further ways on, if `verify` fails as it did before the job.
+fn about_old_failures(facts: &Facts) -> Option<&'static str> {
+    if !facts.fails_as_the_base_did() {
+        return None;
+    }
+    let run = facts.verify_run()?;
+    let names_a_failure = run.tests.as_ref().is_some_and(|tests| tests.failed > 0);
+    Some(if names_a_failure && run.needed_suites.is_empty() {
+        "It failed like this before the job too. If that is no part of the job, mend the base, or set `allow-failing-baseline`."
+    } else {
+        "It failed like this before the job too. If that is no part of the job, mend the base: `allow-failing-baseline` covers only tests that load and are named as failing."
+    })
 }
 
 /// The first few of `names`, as in "`a`, `b` and 3 more". There are `total` in all.

@@ -27,6 +27,8 @@ pub const CONVERSATION_IS_GONE: &str =
     "The agent could not resume the earlier conversation, so it starts a new one.";
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
+pub const BASE_STILL_FAILS: &str =
+    "`verify` still does not pass on the base, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =
     "The job seems to demand what the repository's rules forbid, so no worker was started.";
 
@@ -125,6 +127,10 @@ pub fn no_retry_left(reason: &str, limit: u64) -> String {
 
 pub fn no_progress(reason: &str, resumes: u64) -> String {
     format!("{reason} The last {resumes} resumes changed nothing.")
+}
+
+pub fn old_failures_left(reason: &str) -> String {
+    format!("{reason} The worker was sent back for that, and changed nothing.")
 }
 
 pub fn agent_error(error: AgentError) -> &'static str {

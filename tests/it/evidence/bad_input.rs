@@ -50,7 +50,7 @@ fn a_runner_that_dies_midway_is_not_taken_to_have_lost_tests() {
 }
 
 #[test]
-fn without_a_room_there_is_no_finish_and_the_work_is_kept() {
+fn without_a_room_no_worker_is_started() {
     let mut project = with_suite("");
     let missing = project.path("missing");
     let run = project
@@ -58,10 +58,10 @@ fn without_a_room_there_is_no_finish_and_the_work_is_kept() {
         .run()
         .escalates("verify-not-run");
     assert_has(
-        &run.result["unchecked"].to_string(),
+        run.result["reason"].as_str().unwrap(),
         &["the clean copy could not be prepared", "TMPDIR"],
     );
-    assert_has(&run.file("work.patch"), &["+42"]);
+    assert_eq!(project.note("worker-1"), "");
 }
 
 #[test]

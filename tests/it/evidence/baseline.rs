@@ -1,7 +1,7 @@
 //! The run before the worker, and what may still fail after it.
 
 use super::with_suite;
-use crate::support::{assert_has, by_name, project::*};
+use crate::support::{assert_has, by_name, each, project::*};
 
 #[test]
 fn the_worker_is_told_which_tests_fail_already() {
@@ -119,6 +119,33 @@ fn a_failure_with_no_named_test_is_never_an_old_one() {
         .worker("echo 40 >answer.txt")
         .run()
         .escalates("no-progress");
+}
+
+#[test]
+fn a_suite_that_does_not_load_may_go_on_failing_only_if_it_is_not_about_the_change() {
+    // Each case has what the broken suite imports, and what the other one does.
+    let cases = [
+        ("os", "app", "FINISH"),
+        ("app", "app", "ESCALATE"),
+        ("api", "os", "ESCALATE"),
+        ("os", "absent", "ESCALATE"),
+    ];
+    each(&cases, |(broken, other, outcome)| {
+        let test = "import unittest\nclass T(unittest.TestCase):\n def test(self): pass";
+        let mut project = Project::with_files(&format!(
+            "echo 'N = 1' >app.py; echo 'import app' >api.py
+            echo 'import absent, {broken}\n{test}' >test_one.py
+            echo 'import {other}\n{test}' >test_two.py"
+        ));
+        let run = project
+            .set("verify", "python3 -B -m unittest")
+            .set("allow-failing-baseline", "true")
+            .set("max-resumes", "0")
+            .worker("echo 'N = 2' >app.py")
+            .run();
+        assert_eq!(run.result["outcome"], *outcome, "{}", run.stderr);
+        assert_eq!(run.stderr.contains("does not load"), *outcome != "FINISH");
+    });
 }
 
 #[test]

@@ -67,3 +67,19 @@ fn dependencies_that_were_never_installed_are_installed_for_the_baseline() {
         .run()
         .finishes("proven");
 }
+
+#[test]
+fn a_base_that_cannot_be_installed_gets_a_worker_only_if_that_is_the_job() {
+    let mut project = project();
+    project.sh("rm -r node_modules");
+    let install = "grep 42 package.json || { echo 'No version 41'; false; }
+        mkdir node_modules; echo true >node_modules/runner; chmod +x node_modules/runner";
+    project
+        .set("install", install)
+        .set("verify", "node_modules/runner")
+        .worker(BUMP);
+    let run = project.run().escalates("verify-not-run");
+    assert_has(run.result["reason"].as_str().unwrap(), &["No version 41"]);
+    assert_eq!(project.note("worker-1"), "");
+    project.set("job", "Mend the lockfile.").run().exits(0);
+}

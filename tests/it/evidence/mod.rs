@@ -4,11 +4,13 @@
 mod bad_input;
 mod baseline;
 mod dependencies;
+mod flaky;
 mod old_checks;
 mod outputs;
 mod proof;
 mod room;
 mod room_git;
+mod services;
 mod verifier;
 
 use serde_json::Value;

@@ -77,6 +77,7 @@ fn usual_start() -> Start {
     };
     Start {
         continues: None,
+        needs_a_green_base: false,
         format: FORMAT,
         foreman_version: "0".into(),
         run: RunId::new(uuid::Uuid::new_v4()),
@@ -240,6 +241,7 @@ impl Simulation {
     fn verify_run(&self) -> Option<VerifyRun> {
         self.timeline.start.settings.verify.as_ref()?;
         Some(VerifyRun {
+            needed_suites: Vec::new(),
             exit: self.verify,
             duration_ms: 1,
             output: Redacted::default(),
