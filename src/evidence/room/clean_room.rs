@@ -16,14 +16,14 @@ use walkdir::WalkDir;
 
 use super::{
     builds::KeptBuilds,
-    contents::{Contents, ResetScope},
+    contents::Contents,
     copied_dir::CopiedDir,
     files,
     git_dir::GitDir,
     ignored,
     layer::UntrackedLayer,
     relocate::Relocation,
-    room_dir::RoomDir,
+    room_dir::{KnownFiles, RoomDir},
     surroundings::RoomSurroundings,
     survey::{SurveyOf, Withheld},
     tracked::TrackedFiles,
@@ -50,8 +50,6 @@ pub struct Room {
     builds: KeptBuilds,
     /// The tree that the checkout held when the room was made.
     first_tree: TreeId,
-    /// Whether anything but Foreman may have written to the room since the latest reset.
-    may_be_changed: bool,
     /// This is last, so that it is removed after the layers that lie in it.
     dir: RoomDir,
 }
@@ -120,11 +118,12 @@ impl Room {
         surroundings.restore()?;
         let first_tree = repo.capture()?.tree;
         let tracked = TrackedFiles::of_the_checkout(&repo, first_tree.clone())?;
-        let receipts = dir.read_receipts();
+        let known = dir.read_what_is_known();
         let copy = |root: &Path, tracked: &TrackedFiles| -> Result<CopiedDir> {
             let layer = UntrackedLayer::take(originals.at(root, tracked), &dir.layers())?;
             let mut contents = Contents::new(relocation.copy_of(root), relocation, exec.account);
-            contents.receipts.clone_from(&receipts);
+            contents.receipts.clone_from(&known.receipts);
+            contents.unchanged_dirs.seals.clone_from(&known.seals);
             Ok(CopiedDir::new(contents, layer))
         };
         let project = copy(&checkout, &tracked)?;
@@ -134,7 +133,6 @@ impl Room {
             outside: outside.collect::<Result<_>>()?,
             git_dir: GitDir::new(&repo, exec, relocation)?,
             builds: KeptBuilds::default(),
-            may_be_changed: true,
             originals,
             surroundings,
             tracked,
@@ -143,7 +141,6 @@ impl Room {
             dir,
         };
         room.reset(TrackedSource::Checkout)?;
-        room.copy_builds()?;
         Ok(room)
     }
 
@@ -218,9 +215,15 @@ impl Room {
 
     /// Keeps the worker out of the room between runs, if it has an account of its own.
     pub fn close(&mut self) -> Result<()> {
-        self.may_be_changed = true;
-        let receipts = self.copies().flat_map(|it| &it.contents.receipts);
-        self.dir.write_receipts(receipts)?;
+        if self.dir.is_kept() {
+            let mut known = KnownFiles::default();
+            for copy in self.outside.iter_mut().chain([&mut self.project]) {
+                copy.contents.unchanged_dirs.note_changes();
+                known.receipts.extend(&copy.contents.receipts);
+                known.seals.extend(&copy.contents.unchanged_dirs.seals);
+            }
+            self.dir.leave(&known)?;
+        }
         self.dir.shut_out()
     }
 
@@ -237,7 +240,6 @@ impl Room {
         self.reset(TrackedSource::Store)?;
         self.builds.note(tree);
         self.copy_moved_submodules()?;
-        self.may_be_changed = true;
         self.git_dir.point_at(&repo, tree, parent)
     }
 
@@ -308,22 +310,19 @@ impl Room {
     ///
     /// Only files that differ are written, so only they look new to a build.
     fn reset(&mut self, source: TrackedSource) -> Result<()> {
-        let scope = ResetScope {
-            trusts_packages: !self.may_be_changed,
-            keeps_builds: self.builds.may_stay(),
-        };
         self.surroundings.restore()?;
-        let none = TrackedFiles::default();
-        for copy in &mut self.outside {
-            let scan = copy.remove_strays(&none, scope)?;
-            copy.restore(&none, &scan)?;
+        let (originals, none) = (&self.originals, TrackedFiles::default());
+        for (root, copy) in originals.relocation.outside().iter().zip(&mut self.outside) {
+            let scan = copy.remove_strays(&none, false)?;
+            copy.restore(originals.at(root, &none), &scan)?;
         }
-        let scan = self.project.remove_strays(&self.tracked, scope)?;
+        let keeps_builds = self.builds.may_stay();
+        let scan = self.project.remove_strays(&self.tracked, keeps_builds)?;
         self.builds.note_reset(scan.has_kept_a_build);
         self.write_tracked(&scan.missing(&self.tracked), source)?;
-        self.project.restore(&self.tracked, &scan)?;
-        self.may_be_changed = false;
-        Ok(())
+        let checkout = &self.originals.repo.checkout.root;
+        self.project
+            .restore(self.originals.at(checkout, &self.tracked), &scan)
     }
 
     fn write_tracked(&mut self, paths: &[PathBuf], source: TrackedSource) -> Result<()> {
@@ -341,24 +340,6 @@ impl Room {
             .check_out(&self.tracked.tree, &from_store, &contents.root)?;
         for path in paths {
             contents.adopt_tracked(path, self.tracked.files[path])?;
-        }
-        Ok(())
-    }
-
-    /// Gives the room the checkout's builds whose tool notices each change, as a head start.
-    fn copy_builds(&mut self) -> Result<()> {
-        let roots = self.originals.relocation.outside().iter();
-        let outside = roots.zip(&mut self.outside);
-        let checkout = &self.originals.repo.checkout.root;
-        for (root, copy) in outside.chain([(checkout, &mut self.project)]) {
-            let of = SurveyOf {
-                // Such a build is whole only with all its files, whoever wrote them.
-                earlier: None,
-                ..self.originals.at(root, &self.tracked)
-            };
-            for path in copy.missing_builds() {
-                copy.copy_once(of, &path)?;
-            }
         }
         Ok(())
     }

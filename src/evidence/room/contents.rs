@@ -24,6 +24,7 @@ use super::{
     layer::{Placement, UntrackedLayer},
     relocate::Relocation,
     tracked::TrackedFiles,
+    unchanged_dirs::UnchangedDirs,
 };
 use crate::{process::Account, temp_dir};
 
@@ -35,17 +36,9 @@ pub(super) struct Contents {
     owner: Option<Account>,
     /// A file that has no receipt here is not as Foreman wrote it.
     pub receipts: HashSet<u64>,
-    /// The directories that are known to be real ones, since the latest reset began.
+    pub unchanged_dirs: UnchangedDirs,
+    /// The directories that the latest reset has looked into or made, which are thus no links.
     real_dirs: HashSet<PathBuf>,
-}
-
-/// How much of the room a reset leaves as it is.
-#[derive(Clone, Copy)]
-pub(super) struct ResetScope {
-    /// Whether the packages are known to be right, so that they need no look.
-    pub trusts_packages: bool,
-    /// Whether a directory that CMake or Meson has configured stays.
-    pub keeps_builds: bool,
 }
 
 /// What a look through the room has found.
@@ -56,11 +49,21 @@ pub(super) struct Scan {
     has_untracked: Vec<bool>,
     /// The receipts of the files that are right.
     receipts: HashSet<u64>,
+    /// The directories of the layer that were left as they are, with no look inside.
+    passed_over: HashSet<PathBuf>,
     /// Whether a configured build was left in place.
     pub has_kept_a_build: bool,
 }
 
 impl Scan {
+    /// Takes all that `layer` has below `dir` to be right.
+    fn pass_over(&mut self, dir: PathBuf, layer: &UntrackedLayer) {
+        if let Some(listed) = layer.survey.dirs.get(&dir) {
+            self.has_untracked[listed.files.clone()].fill(true);
+            self.passed_over.insert(dir);
+        }
+    }
+
     /// The tracked files that have to be written.
     pub fn missing(&self, tracked: &TrackedFiles) -> Vec<PathBuf> {
         let files = tracked.files.keys().zip(&self.has_tracked);
@@ -72,6 +75,7 @@ impl Scan {
 impl Contents {
     pub fn new(root: PathBuf, relocation: &Relocation, owner: Option<Account>) -> Self {
         Self {
+            unchanged_dirs: UnchangedDirs::new(&root),
             root,
             relocation: relocation.clone(),
             owner,
@@ -87,19 +91,23 @@ impl Contents {
     }
 
     /// Deletes all that is not as `tracked` and `layer` have it, and notes what is left.
+    ///
+    /// With `keeps_builds`, a directory that CMake or Meson has configured stays.
     pub fn remove_strays(
         &mut self,
         tracked: &TrackedFiles,
         layer: &UntrackedLayer,
-        scope: ResetScope,
+        keeps_builds: bool,
     ) -> Result<Scan> {
         let mut scan = Scan {
             has_tracked: vec![false; tracked.files.len()],
             has_untracked: vec![false; layer.survey.files.len()],
-            receipts: HashSet::with_capacity(self.receipts.len()),
+            receipts: HashSet::new(),
+            passed_over: HashSet::new(),
             has_kept_a_build: false,
         };
         self.real_dirs.clear();
+        self.unchanged_dirs.note_changes();
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
             for entry in fs::read_dir(self.root.join(&dir))? {
@@ -109,21 +117,28 @@ impl Contents {
                     if !self.note_if_right(&path, &found, tracked, layer, &mut scan) {
                         temp_dir::remove(&entry.path())?;
                     }
-                } else if !tracked.has_dir(&path) && self.stays(&path, layer, scope, &mut scan) {
-                    let below = layer.survey.dirs.get(&path).cloned().unwrap_or_default();
-                    scan.has_untracked[below].fill(true);
-                } else if tracked.has_dir(&path) || layer.survey.dirs.contains_key(&path) {
+                } else if tracked.has_dir(&path) {
                     // A test may have made the directory read-only.
                     temp_dir::make_writable(&entry.path(), &found)?;
                     pending.push(path);
-                } else {
+                } else if keeps_builds && self.is_a_build(&path, layer) {
+                    scan.has_kept_a_build = true;
+                    scan.pass_over(path, layer);
+                } else if let Some(listed) = layer.survey.dirs.get(&path) {
+                    if self.unchanged_dirs.has(&path, listed, &found) {
+                        scan.pass_over(path, layer);
+                        continue;
+                    }
+                    temp_dir::make_writable(&entry.path(), &found)?;
+                    pending.push(path);
+                } else if !self.is_kept(&path) {
                     temp_dir::remove(&entry.path())?;
                 }
             }
             self.real_dirs.insert(dir);
         }
         // Only a look at everything shows which receipts are of no more use.
-        if !scope.trusts_packages && !scan.has_kept_a_build {
+        if scan.passed_over.is_empty() {
             self.receipts = std::mem::take(&mut scan.receipts);
         }
         Ok(scan)
@@ -154,30 +169,18 @@ impl Contents {
         *is_right
     }
 
-    /// Whether the untracked `dir` stays as it is, with no look inside.
-    fn stays(
-        &self,
-        dir: &Path,
-        layer: &UntrackedLayer,
-        scope: ResetScope,
-        scan: &mut Scan,
-    ) -> bool {
-        let is_in_layer = layer.survey.dirs.contains_key(dir);
-        if is_in_layer && dir.file_name().is_some_and(ignored::is_package_dir) {
-            return scope.trusts_packages;
-        }
-        // A layer has a build only at its top, and it may have many directories below.
-        let is_topmost = dir
-            .parent()
-            .is_some_and(|it| !layer.survey.dirs.contains_key(it));
-        if scope.keeps_builds && is_topmost && builds::is_configured(&self.root.join(dir)) {
-            scan.has_kept_a_build = true;
-            return true;
-        }
-        // The room's `.git` is made anew by other code.
-        !is_in_layer
-            && (dir == Path::new(".git")
-                || ignored::treatment(&self.root, dir) == UntrackedTreatment::Keep)
+    /// Whether CMake or Meson has configured the untracked `dir`.
+    fn is_a_build(&self, dir: &Path, layer: &UntrackedLayer) -> bool {
+        // A build lies beside the source, so the many directories further down need no look.
+        let is_topmost = !layer.survey.dirs.contains_key(dir.parent().unwrap_or(dir));
+        let dir = self.root.join(dir);
+        is_topmost && !ignored::is_of_others(&dir) && builds::is_configured(&dir)
+    }
+
+    /// Whether `dir` stays as the last run left it, as a build does whose tool notices each change.
+    /// The room's `.git` is made anew by other code.
+    fn is_kept(&self, dir: &Path) -> bool {
+        dir == Path::new(".git") || ignored::treatment(&self.root, dir) == UntrackedTreatment::Keep
     }
 
     /// Writes each file of `layer` that `scan` did not find. With `backs_up`, each gets a backup
@@ -189,7 +192,7 @@ impl Contents {
         scan: &Scan,
         backs_up: bool,
     ) -> Result<()> {
-        self.make_empty_dirs(layer)?;
+        self.make_empty_dirs(layer, &scan.passed_over)?;
         let missing = scan.has_untracked.iter().enumerate();
         for (index, _) in missing.filter(|(_, is_right)| !**is_right) {
             let (path, _) = layer.file(index);
@@ -204,9 +207,15 @@ impl Contents {
         Ok(())
     }
 
+    /// Notes that the directories of `layer` are right now. Call it last in a reset.
+    pub fn seal(&mut self, tracked: &TrackedFiles, layer: &UntrackedLayer) {
+        self.unchanged_dirs
+            .seal(&layer.survey, &self.real_dirs, tracked);
+    }
+
     /// Writes all of `layer`, of which nothing may be there yet.
     pub fn fill(&mut self, layer: &mut UntrackedLayer) -> Result<()> {
-        self.make_empty_dirs(layer)?;
+        self.make_empty_dirs(layer, &HashSet::new())?;
         for index in 0..layer.survey.files.len() {
             if self.make_parents(layer.file(index).0)? {
                 self.place(layer, index)?;
@@ -216,9 +225,13 @@ impl Contents {
     }
 
     /// The other directories are made along with their files.
-    fn make_empty_dirs(&mut self, layer: &UntrackedLayer) -> Result<()> {
-        for (dir, below) in &layer.survey.dirs {
-            if below.is_empty() {
+    fn make_empty_dirs(
+        &mut self,
+        layer: &UntrackedLayer,
+        passed_over: &HashSet<PathBuf>,
+    ) -> Result<()> {
+        for (dir, listed) in &layer.survey.dirs {
+            if listed.files.is_empty() && !dir.ancestors().any(|it| passed_over.contains(it)) {
                 self.make_dir(dir)?;
             }
         }

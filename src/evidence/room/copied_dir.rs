@@ -4,12 +4,12 @@
 //! one of two *layers*: the *original* one from before the worker (the coding agent) started, or the
 //! one that the latest install of dependencies left.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::{
-    contents::{Contents, ResetScope, Scan},
+    contents::{Contents, Scan},
     layer::UntrackedLayer,
     survey::{Survey, SurveyOf},
     tracked::TrackedFiles,
@@ -56,27 +56,42 @@ impl CopiedDir {
     }
 
     /// Deletes what a run has added or changed. Call [`Self::restore`] next.
-    pub fn remove_strays(&mut self, tracked: &TrackedFiles, scope: ResetScope) -> Result<Scan> {
-        let scope = ResetScope {
-            trusts_packages: scope.trusts_packages && self.is_filled,
-            ..scope
-        };
+    pub fn remove_strays(&mut self, tracked: &TrackedFiles, keeps_builds: bool) -> Result<Scan> {
         let layer = match &self.installed {
             Some(layer) if self.uses_installed => layer,
             _ => &self.original,
         };
-        self.contents.remove_strays(tracked, layer, scope)
+        self.contents.remove_strays(tracked, layer, keeps_builds)
     }
 
-    /// Writes the untracked files that `scan` did not find.
-    pub fn restore(&mut self, tracked: &TrackedFiles, scan: &Scan) -> Result<()> {
+    /// Writes the untracked files that `scan` did not find, and the builds that `of` has and the
+    /// copy lacks.
+    pub fn restore(&mut self, of: SurveyOf, scan: &Scan) -> Result<()> {
         let layer = match &mut self.installed {
             Some(layer) if self.uses_installed => layer,
             _ => &mut self.original,
         };
         self.contents
-            .restore(tracked, layer, scan, self.is_filled)?;
+            .restore(of.tracked, layer, scan, self.is_filled)?;
         self.is_filled = true;
+        // These are a head start for a build, so only the first reset copies them. Such a build is
+        // whole only with all its files, whoever wrote them.
+        for path in std::mem::take(&mut self.original.survey.kept) {
+            if !self.contents.root.join(&path).exists() {
+                self.copy_once(
+                    SurveyOf {
+                        earlier: None,
+                        ..of
+                    },
+                    &path,
+                )?;
+            }
+        }
+        let layer = match &self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &self.original,
+        };
+        self.contents.seal(of.tracked, layer);
         Ok(())
     }
 
@@ -125,16 +140,10 @@ impl CopiedDir {
     pub fn make_installed_the_original(&mut self) {
         if let Some(mut installed) = self.installed.take() {
             installed.survey.withheld = std::mem::take(&mut self.original.survey.withheld);
+            installed.survey.kept.clear();
             self.original = installed;
             self.uses_installed = false;
         }
-    }
-
-    /// The builds that the original has and the copy lacks.
-    pub fn missing_builds(&self) -> Vec<PathBuf> {
-        let kept = self.original.survey.kept.iter();
-        let missing = kept.filter(|path| !self.contents.root.join(path).exists());
-        missing.cloned().collect()
     }
 
     fn layer(&self) -> &UntrackedLayer {

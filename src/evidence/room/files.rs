@@ -73,14 +73,21 @@ pub(super) fn create(
     like: Stamp,
     owner: Option<Account>,
 ) -> io::Result<Metadata> {
-    let mut file = File::create_new(path)?;
-    io::copy(&mut content, &mut file)?;
     // The set-user-id bit is left out, since on root's copy it would make anyone root.
-    file.set_permissions(Permissions::from_mode(like.mode & 0o777))?;
+    let mode = like.mode & 0o777;
+    let mut options = File::options();
+    let mut file = options.write(true).create_new(true).mode(mode).open(path)?;
+    io::copy(&mut content, &mut file)?;
     file.set_modified(like.modified)?;
     if let Some(Account { uid, gid }) = owner {
         fchown(&file, Some(uid), Some(gid))?;
     }
+    let written = file.metadata()?;
+    if written.mode() & 0o777 == mode {
+        return Ok(written);
+    }
+    // The umask has taken a permission away.
+    file.set_permissions(Permissions::from_mode(mode))?;
     file.metadata()
 }
 

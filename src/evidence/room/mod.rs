@@ -23,6 +23,8 @@ mod room_dir;
 mod surroundings;
 mod survey;
 mod tracked;
+mod unchanged_dirs;
+mod watcher;
 
 pub use self::{
     clean_room::{Room, RoomOptions},

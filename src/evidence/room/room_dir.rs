@@ -5,13 +5,14 @@
 //! layers/    backups of untracked files, which only Foreman reads
 //! scratch/   hooks, results and builds that belong outside the project
 //! receipts   in a kept room, what shows that a file is still as Foreman wrote it
+//! seals      in a kept room, the same for a whole directory
 //! ```
 //!
 //! It is temporary, except in a plugin. There each check is a new process, which would otherwise
 //! copy all the dependencies again.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{File, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -27,12 +28,22 @@ use crate::{
     temp_dir::{self, TempDir},
 };
 
+const RECEIPTS: &str = "receipts";
+const SEALS: &str = "seals";
+
 /// The room's directory, which no other Foreman uses while this exists.
 pub(super) struct RoomDir {
     path: PathBuf,
     /// Who runs the checks, if not Foreman's own account.
     owner: Option<Account>,
     hold: Hold,
+}
+
+/// What shows that the room's files are still as Foreman wrote them.
+#[derive(Default)]
+pub(super) struct KnownFiles {
+    pub receipts: HashSet<u64>,
+    pub seals: HashMap<u64, u64>,
 }
 
 /// What keeps other processes of Foreman's away from the directory.
@@ -92,6 +103,8 @@ impl RoomDir {
 
     /// Lets the account of the checks pass through the directory.
     pub fn let_in(&self) -> Result<()> {
+        // If this process is killed, the next must not take a directory for unchanged.
+        temp_dir::remove(&self.path.join(SEALS))?;
         self.set_mode(0o711)
     }
 
@@ -99,20 +112,38 @@ impl RoomDir {
         self.set_mode(0o700)
     }
 
-    /// The receipts that an earlier process left. Without them, every file is only written again.
-    pub fn read_receipts(&self) -> HashSet<u64> {
-        let bytes = fs::read(self.path.join("receipts")).unwrap_or_default();
-        let (receipts, _) = bytes.as_chunks();
-        receipts.iter().copied().map(u64::from_le_bytes).collect()
+    pub fn is_kept(&self) -> bool {
+        matches!(self.hold, Hold::Kept { .. })
     }
 
-    /// Leaves `receipts` for the next process, if the room is kept.
-    pub fn write_receipts<'a>(&self, receipts: impl Iterator<Item = &'a u64>) -> Result<()> {
-        if let Hold::Kept { .. } = self.hold {
-            let bytes: Vec<_> = receipts.flat_map(|it| it.to_le_bytes()).collect();
-            fs::write(self.path.join("receipts"), bytes)?;
+    /// What an earlier process has left. Without it, every file is only written again.
+    pub fn read_what_is_known(&self) -> KnownFiles {
+        let seals = self.read_numbers(SEALS);
+        let (pairs, _) = seals.as_chunks();
+        KnownFiles {
+            receipts: self.read_numbers(RECEIPTS).into_iter().collect(),
+            seals: pairs.iter().map(|[key, seal]| (*key, *seal)).collect(),
         }
-        Ok(())
+    }
+
+    /// Leaves `known` for the next process.
+    pub fn leave(&self, known: &KnownFiles) -> Result<()> {
+        self.write_numbers(RECEIPTS, known.receipts.iter())?;
+        self.write_numbers(
+            SEALS,
+            known.seals.iter().flat_map(|(key, seal)| [key, seal]),
+        )
+    }
+
+    fn read_numbers(&self, name: &str) -> Vec<u64> {
+        let bytes = fs::read(self.path.join(name)).unwrap_or_default();
+        let (numbers, _) = bytes.as_chunks();
+        numbers.iter().copied().map(u64::from_le_bytes).collect()
+    }
+
+    fn write_numbers<'a>(&self, name: &str, numbers: impl Iterator<Item = &'a u64>) -> Result<()> {
+        let bytes: Vec<_> = numbers.flat_map(|it| it.to_le_bytes()).collect();
+        Ok(fs::write(self.path.join(name), bytes)?)
     }
 
     fn set_mode(&self, mode: u32) -> Result<()> {

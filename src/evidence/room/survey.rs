@@ -48,8 +48,7 @@ pub(super) struct SurveyOf<'a> {
 pub(super) struct Survey {
     /// The files below one directory are next to each other.
     pub files: IndexMap<PathBuf, UntrackedFile>,
-    /// Each directory, with the positions in `files` of all that is below it.
-    pub dirs: HashMap<PathBuf, Range<usize>>,
+    pub dirs: HashMap<PathBuf, ListedDir>,
     /// The builds whose tool notices each change. They are copied once, and never restored.
     pub kept: Vec<PathBuf>,
     pub withheld: Vec<Withheld>,
@@ -57,6 +56,23 @@ pub(super) struct Survey {
     pub as_left: BTreeSet<PathBuf>,
     /// Whether a file of an installed package is left out, because an earlier worker changed it.
     pub lacks_dependencies: bool,
+    /// The sum of a hash of each entry so far.
+    checksum: u64,
+}
+
+/// One listed directory.
+pub(super) struct ListedDir {
+    /// The positions in [`Survey::files`] of all that is below it.
+    pub files: Range<usize>,
+    /// Changes with the name or the version of anything below it.
+    pub version: u64,
+}
+
+/// How far a survey had come when it entered a directory.
+#[derive(Clone, Copy)]
+struct DirStart {
+    files: usize,
+    checksum: u64,
 }
 
 /// One listed file or link.
@@ -191,7 +207,7 @@ impl<'a> Surveyor<'a> {
             } else if !self.in_submodules.contains(&path) {
                 self.add_or_withhold(&path, &found)?;
             } else if found.is_dir() {
-                let start = self.survey.files.len();
+                let start = self.open_dir();
                 self.add_source_dir(&path)?;
                 self.close_dir(&path, start);
             } else {
@@ -254,7 +270,7 @@ impl<'a> Surveyor<'a> {
         if !found.is_dir() {
             return self.add_file(path, found, UntrackedKind::Local);
         }
-        let start = self.survey.files.len();
+        let start = self.open_dir();
         // This is asked once for the directory, since there may be very many files.
         let holds_a_package = ignored::is_a_packages_own_file(&path.join("file"));
         for entry in self.entries_of(path) {
@@ -277,10 +293,26 @@ impl<'a> Surveyor<'a> {
         Ok(())
     }
 
-    /// Records a directory whose files were added from position `start` on.
-    fn close_dir(&mut self, dir: &Path, start: usize) {
-        let below = start..self.survey.files.len();
-        self.survey.dirs.insert(dir.into(), below);
+    fn open_dir(&self) -> DirStart {
+        DirStart {
+            files: self.survey.files.len(),
+            checksum: self.survey.checksum,
+        }
+    }
+
+    /// Records a directory, which holds all that was added since `start`.
+    fn close_dir(&mut self, dir: &Path, start: DirStart) {
+        self.add_to_checksum(dir, 0);
+        let listed = ListedDir {
+            files: start.files..self.survey.files.len(),
+            version: self.survey.checksum.wrapping_sub(start.checksum),
+        };
+        self.survey.dirs.insert(dir.into(), listed);
+    }
+
+    fn add_to_checksum(&mut self, path: &Path, version: FileVersion) {
+        let hash = files::hash((path.as_os_str(), version));
+        self.survey.checksum = self.survey.checksum.wrapping_add(hash);
     }
 
     fn add_file(&mut self, path: &Path, found: &Metadata, kind: UntrackedKind) -> Result<()> {
@@ -309,6 +341,7 @@ impl<'a> Surveyor<'a> {
             return Ok(());
         }
         file.version = files::hash(file.stamp);
+        self.add_to_checksum(path, file.version);
         self.survey.files.insert(path.into(), file);
         Ok(())
     }

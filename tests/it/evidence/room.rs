@@ -1,7 +1,11 @@
 //! What `verify` sees in the clean room.
 
+use std::collections::HashSet;
+
+use serde_json::json;
+
 use super::with_suite;
-use crate::support::{assert_has, assert_lacks, by_name, project::*};
+use crate::support::{assert_has, assert_lacks, by_name, hooks::with_its_judge, project::*};
 
 const DEPENDENCY: &str = "echo deps >.gitignore; mkdir deps; echo 41 >deps/value";
 const NEW_TEST: &str = "echo 'grep -qx 42 answer.txt' >tests/answer.sh";
@@ -103,6 +107,51 @@ fn a_package_that_both_verify_and_the_worker_change_is_put_back() {
         .worker(&format!("{FIX}; {NEW_TEST}; {spoil}"))
         .run()
         .finishes("proven");
+}
+
+/// So many files that Foreman watches their directories, and does not look at each.
+const MANY_PACKAGES: &str = "echo node_modules >.gitignore
+    for name in a b c; do mkdir -p node_modules/$name/lib; (cd node_modules/$name/lib; seq 400 | xargs touch); done
+    echo 41 >node_modules/a/lib/1";
+/// Fails if an earlier run has left its mark on those, and leaves one of each kind.
+const MARK_THE_PACKAGES: &str = "grep -qx 41 node_modules/a/lib/1
+    test -e node_modules/b/lib/2 -a ! -e node_modules/c/lib/new
+    echo 40 >node_modules/a/lib/1; mv node_modules/b/lib node_modules/b/old; mkdir node_modules/c/lib/new";
+
+#[test]
+fn each_change_among_many_packages_is_undone() {
+    let mut project = with_suite(&format!("{MANY_PACKAGES}; rm tests/answer.sh"));
+    project
+        .set("verify", &format!("{MARK_THE_PACKAGES}; sh suite.sh"))
+        .worker(&format!("{FIX}; {NEW_TEST}"))
+        .run()
+        .finishes("proven");
+}
+
+#[test]
+fn a_plugin_keeps_its_room_up_to_date_with_the_checkout_until_the_session_ends() {
+    let project = Project::with_files(&format!("{MANY_PACKAGES}; mkdir .github"));
+    let look = "cat node_modules/c/lib/3 >$NOTES/seen; ls -i node_modules/c/lib/4 >>$NOTES/inodes";
+    let settings = json!({"verify": format!("{MARK_THE_PACKAGES}; {look}")});
+    std::fs::write(
+        project.root.join(".github/foreman.yml"),
+        settings.to_string(),
+    )
+    .unwrap();
+    project.commit("");
+    project.foreman(&["trust"]).exits(0);
+    let agent = with_its_judge(&project);
+    for version in ["1", "2"] {
+        // The kernel's clock for files is coarse, so a new file could pass for the agent's.
+        project.sh(&format!("echo {version} >node_modules/c/lib/3; sleep 0.02"));
+        agent.request("Write notes.").work("echo a >>notes.md");
+        assert_has(&agent.stop("Done.").to_string(), &["passed"]);
+        assert_eq!(project.note("seen").trim(), version);
+    }
+    let inodes = project.note("inodes");
+    assert_eq!(inodes.lines().collect::<HashSet<_>>().len(), 1);
+    agent.send("SessionEnd", json!({}));
+    assert_eq!(project.sh("find ../home ../tmp -name node_modules"), "");
 }
 
 #[test]
