@@ -22,6 +22,8 @@ mod gateway;
 mod hooks;
 #[path = "parts/host.rs"]
 mod host;
+#[path = "parts/room.rs"]
+mod room;
 
 use std::{process::Command, time::Instant};
 
@@ -36,7 +38,7 @@ fn main() {
     let mut wanted: Vec<_> = std::env::args().skip(1).collect();
     // Cargo passes `--bench` to a benchmark that has no harness.
     wanted.retain(|argument| !argument.starts_with('-'));
-    let benches: [(&str, fn()); 11] = [
+    let benches: [(&str, fn()); 12] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -44,6 +46,7 @@ fn main() {
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
+        ("room", room::run),
         ("gateway", gateway::run),
         ("host", host::start),
         ("proxy", host::proxy),
