@@ -1,5 +1,7 @@
 //! `setup` runs as root, so it never runs on a worker's commit.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use crate::support::{action::*, assert_has, by_name, project::*};
@@ -140,6 +142,24 @@ fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
         action.project.note("runs"),
         format!("reviewed {root}\nreviewed {root}\nworker {root}\n")
     );
+}
+
+#[test]
+fn a_failing_verify_runs_outside_the_sandbox_once_and_never_on_a_workers_commit() {
+    let (mut action, branch) = after_a_workers_push();
+    let verify = "echo $PWD >>$NOTES/runs; touch litter.txt; test -e more.txt";
+    action.project.set("setup", "").set("verify", verify);
+    for (branch, times) in by_name([("main", 1), ("feature", 0), (branch.as_str(), 0)]) {
+        action.project.sh(": >../notes/runs");
+        action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
+        let event = json!({"repository": {"default_branch": "main"}});
+        let step = action.on("workflow_dispatch", &event).ends("FINISH", 0);
+        let runs = action.project.note("runs");
+        let in_the_checkout = runs.lines().filter(|dir| step.workspace == Path::new(dir));
+        assert_eq!(in_the_checkout.count(), times);
+        let delivered = format!("diff --name-only {branch} {}", step.output("branch"));
+        assert_eq!(action.github.git(&delivered), "more.txt");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 //! account, home and network limits.
 
 use std::{
+    fs::File,
     path::Path,
     sync::{Arc, OnceLock},
 };
@@ -211,13 +212,14 @@ impl Run {
                 pushed: OnceLock::new(),
             })
         });
+        let is_trusted = is_the_jobs_first_run(variables) && self.is_start_trusted;
         let options = RunOptions {
             session: opened.session,
             settings: self.plan.settings.clone(),
             variables: sandbox.with_its_secrets(variables),
             exec: sandbox.exec.clone(),
-            users_exec: self.is_start_trusted.then(|| sandbox.unconfined.clone()),
             checks_sandbox: Some(sandbox.checks.clone()),
+            users_exec: is_trusted.then(|| sandbox.unconfined.clone()),
             network: sandbox
                 .boundary
                 .proxy
@@ -256,6 +258,14 @@ impl Run {
             _context: context,
         })
     }
+}
+
+/// Whether no earlier step of this workflow job was Foreman's, whose worker may have left its code
+/// anywhere in the checkout. Each call leaves a mark, in a directory that the runner empties between
+/// jobs and that no worker can reach.
+fn is_the_jobs_first_run(variables: &Variables) -> bool {
+    let dir = variables.get("RUNNER_TEMP").map(Path::new);
+    dir.is_some_and(|dir| File::create_new(dir.join("foreman-has-run")).is_ok())
 }
 
 /// What the supervisor is to do for a run of this `kind`, which starts from the commit `start`.
