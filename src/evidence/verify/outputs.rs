@@ -5,7 +5,11 @@
 //! again before each run, from the tree under test, as the project's install does in CI. Only if
 //! nothing does that is the checkout's own *brought in*, and the report then says so.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::HashSet,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 
@@ -19,6 +23,8 @@ use crate::{
         project::Project,
         room::{Withheld, WithheldKind},
     },
+    languages::file_name,
+    package_managers::{ECOSYSTEMS, may_be_requirements_file},
     process::{Captured, ExecEnv},
     text,
 };
@@ -29,8 +35,8 @@ const MAX_NAMED: usize = 5;
 /// What has been found out about the project's build output.
 #[derive(Clone, Default)]
 pub struct BuiltOutput {
-    /// The setting `install`, if it has been seen to build output. It is then the only rebuild.
-    own_install: Option<String>,
+    /// Whether the setting `install` has been seen to build output. It is then the only rebuild.
+    is_built_by_the_install: bool,
     /// Whether conventional commands such as `npm run build` are among the rebuilds.
     pub uses_guesses: bool,
     /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
@@ -66,9 +72,8 @@ impl BuiltOutput {
         let before = missing_output(set_up).len();
         if before > 0 {
             let captured = set_up.run_script(&exec, &install, |_| {}).await?;
-            if missing_output(set_up).len() < before && captured.exit.passed() {
-                self.own_install = Some(install);
-            }
+            self.is_built_by_the_install =
+                missing_output(set_up).len() < before && captured.exit.passed();
         }
         Ok(())
     }
@@ -104,7 +109,7 @@ impl BuiltOutput {
     pub fn has_guesses(&self, project: &Project, set_up: &RoomSetUp) -> Result<bool> {
         let base = Target::base(&project.repo);
         let rebuilds = known_rebuilds(project, set_up, &base, &set_up.exec)?;
-        Ok(self.own_install.is_none() && rebuilds.iter().any(|it| !it.is_part_of_install))
+        Ok(!self.is_built_by_the_install && rebuilds.iter().any(|it| !it.is_part_of_install))
     }
 
     /// Gives the room these files of the checkout, for all later runs.
@@ -147,13 +152,47 @@ impl BuiltOutput {
         target: &Target,
         exec: &ExecEnv,
     ) -> Result<Vec<String>> {
-        if let Some(install) = &self.own_install {
-            return Ok(vec![install.clone()]);
+        if let Some(install) = project.install_command()
+            && (self.is_built_by_the_install || names_a_changed_file(project, &install, target)?)
+        {
+            return Ok(vec![install]);
         }
         let mut rebuilds = known_rebuilds(project, set_up, target, exec)?;
         rebuilds.retain(|it| it.is_part_of_install || self.uses_guesses);
         Ok(rebuilds.into_iter().map(|it| it.script).collect())
     }
+}
+
+/// Whether `install`, or a script that it names, names a file that `target` has changed.
+///
+/// Such an install may generate code among the packages, where Foreman cannot tell it from them.
+fn names_a_changed_file(project: &Project, install: &str, target: &Target) -> Result<bool> {
+    let (objects, base) = (project.repo.objects()?, project.repo.old_tree());
+    let mut named: HashSet<String> = paths_in(install).map(String::from).collect();
+    let dir = project.settings.working_dir(Path::new(""));
+    for path in paths_in(install) {
+        let path = dir.join(path);
+        let script = objects.text(objects.entry(&base, path.as_os_str().as_bytes()));
+        named.extend(paths_in(&script.unwrap_or_default()).map(String::from));
+    }
+    let changes = objects.changes(&base, &target.tree)?;
+    Ok(changes.iter().any(|change| {
+        let path = change.relative_path();
+        let path = path.strip_prefix(&dir).unwrap_or(path).to_string_lossy();
+        // A change to the dependencies has an install of its own.
+        named.contains(&*path) && !declares_dependencies(&path)
+    }))
+}
+
+fn declares_dependencies(path: &str) -> bool {
+    let mut files = ECOSYSTEMS.iter().flat_map(|it| it.files());
+    files.any(|file| file.name == file_name(path)) || may_be_requirements_file(path)
+}
+
+/// Each word of a command or a script that may be a relative path.
+fn paths_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|it: char| !it.is_alphanumeric() && !"_-./".contains(it));
+    words.map(|word| word.trim_start_matches("./"))
 }
 
 /// The rebuilds that the manifests of `target` call for.

@@ -36,6 +36,19 @@ fn the_output_of_a_moved_file_is_gone_whoever_builds() {
 }
 
 #[test]
+fn an_install_that_generates_a_package_runs_again_when_its_input_changes() {
+    let mut project = Project::with_files(
+        "echo node_modules >.gitignore; echo 41 >answer.txt
+        echo 'mkdir -p node_modules/client; cp answer.txt node_modules/client' >generate.sh; sh generate.sh",
+    );
+    project
+        .set("install", "sh ./generate.sh")
+        .set("verify", "grep -qx 42 node_modules/client/answer.txt")
+        .run()
+        .finishes("proven");
+}
+
+#[test]
 fn output_that_nothing_builds_is_used_as_it_was_and_named() {
     let mut project = built_into("dist");
     project.sh("echo other >>.git/info/exclude; mkdir other; touch other/a.js");
