@@ -1,5 +1,5 @@
 // Records the result of each Jest test for Foreman. preload.cjs calls this when Jest loads. It uses
-// Jest's internals, as they are in 29.7 and 30.5.
+// Jest's internals, as they are from 26.6 to 30.5.
 //
 // It adds a reporter to the scheduler. Adding it to the `reporters` option instead would displace
 // the default reporter, which Jest picks by looking at its environment.
@@ -73,27 +73,36 @@ function createReporter(recording, filesLeft) {
 
 /**
  * Makes each run of Jest record its results, and leave out the files that Foreman has not selected.
- * `core` is the module `@jest/core`.
- * @param {{createTestScheduler(config: object, context: object): Promise<Scheduler>}} core
+ * @param {Scheduler} prototype
+ */
+function patchScheduler(prototype) {
+  const { scheduleTests } = prototype;
+  prototype.scheduleTests = function (files, ...rest) {
+    quietly(() => {
+      const recording = startRecording();
+      if (!recording) return;
+      files = files.filter((file) => isSelected(file.path));
+      this.addReporter(createReporter(recording, files.length));
+    })();
+    return scheduleTests.call(this, files, ...rest);
+  };
+}
+
+/**
+ * Finds the scheduler's class in `core`, which is the module `@jest/core`.
+ * @param {object} core
+ * @param {{prototype: Scheduler}} [core.TestScheduler]
+ * @param {(config: object, context: object) => Promise<Scheduler>} core.createTestScheduler
  */
 function attach(core) {
-  // The scheduler's class is not exported, so reach it through a throwaway instance.
+  if (core.TestScheduler) {
+    patchScheduler(core.TestScheduler.prototype);
+    return;
+  }
+  // From Jest 27 on the class is not exported, so reach it through a throwaway instance.
   core
     .createTestScheduler({ reporters: [] }, {})
-    .then((sample) => {
-      /** @type {Scheduler} */
-      const prototype = Object.getPrototypeOf(sample);
-      const { scheduleTests } = prototype;
-      prototype.scheduleTests = function (files, ...rest) {
-        quietly(() => {
-          const recording = startRecording();
-          if (!recording) return;
-          files = files.filter((file) => isSelected(file.path));
-          this.addReporter(createReporter(recording, files.length));
-        })();
-        return scheduleTests.call(this, files, ...rest);
-      };
-    })
+    .then((sample) => patchScheduler(Object.getPrototypeOf(sample)))
     .catch(() => {});
 }
 

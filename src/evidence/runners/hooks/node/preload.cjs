@@ -7,7 +7,7 @@
 
 /** The CommonJS modules that give a runner away, and what to do with their exports. */
 const RUNNER_MODULES = [
-  { file: /[\\/]@jest[\\/]core[\\/]build[\\/]index\.js$/, hook: "./jest.cjs", call: "attach" },
+  { file: /[\\/]@jest[\\/]core[\\/]build[\\/](index|jest)\.js$/, hook: "./jest.cjs", call: "attach" },
   { file: /[\\/]jest-config[\\/]build[\\/]index\.js$/, hook: "./jest.cjs", call: "relaxConfig" },
   { file: /[\\/]mocha[\\/]lib[\\/]mocha\.c?js$/, hook: "./mocha.cjs", call: "attach" },
 ];

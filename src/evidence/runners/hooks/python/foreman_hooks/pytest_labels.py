@@ -34,14 +34,20 @@ def take_label(report: pytest.TestReport | pytest.CollectReport) -> Label:
 
 def identify_item(item: pytest.Item) -> TestId:
     """The id of a test: its file, the classes around it, and its name with any parameters."""
-    path = item.path
+    path = _path_of(item)
     groups: list[str] = []
     for node in item.listchain()[:-1]:
         if isinstance(node, pytest.File):
-            path, groups = node.path, []
-        elif node.path == item.path:
+            path, groups = _path_of(node), []
+        # pytest 6 has a node named "()" between a class and its tests.
+        elif _path_of(node) == _path_of(item) and node.name != "()":
             groups.append(node.name)
-    return identify(str(path), "::".join(groups), item.name)
+    return identify(path, "::".join(groups), item.name)
+
+
+def _path_of(node: Any) -> str:
+    """The file or directory of an item or a collector. pytest 6 has only `fspath`."""
+    return str(node.path if hasattr(node, "path") else node.fspath)
 
 
 def broken_conftest(error: BaseException) -> str | None:
@@ -86,13 +92,13 @@ class Labeller:
         with Guard():
             report = outcome.get_result() if not outcome.excinfo else None
             if report is not None and not report.passed:
-                test = list(identify(str(collector.path)))
+                test = list(identify(_path_of(collector)))
                 setattr(report, _ATTRIBUTE, Label(test=test, stops_collection=collector is collector.session))
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         """Adds the error to the label of a failed collection."""
         with Guard():
-            if isinstance(report, pytest.CollectReport) and call.excinfo is not None:
+            if getattr(report, "when", None) == "collect" and call.excinfo is not None:
                 label: Label = getattr(report, _ATTRIBUTE)
                 label["error"] = describe_load_error(call.excinfo.value)
                 conftest = broken_conftest(call.excinfo.value)

@@ -24,7 +24,7 @@ def install() -> None:
     def __init__(manager: Any, *args: Any, **kwargs: Any) -> None:
         original(manager, *args, **kwargs)
         with Guard():
-            if int(sys.modules["_pytest"].__version__.partition(".")[0]) >= 7:
+            if tuple(map(int, sys.modules["_pytest"].__version__.split(".")[:2])) >= (6, 1):
                 from .pytest_plugin import Plugin
 
                 manager.register(Plugin(), "foreman")

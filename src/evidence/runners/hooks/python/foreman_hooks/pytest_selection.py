@@ -29,15 +29,18 @@ class Filter:
     def __init__(self, selection: Selection) -> None:
         self._selection = selection
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        with Guard():
-            path = suite_of(str(collection_path))
-            # A directory outside the room may be on the way into it.
-            if path.partition("/")[0] != ".." and not self._selection.needs(path):
-                return True
-        # False would overrule the user's own reasons to ignore the path.
-        return None
+    # pytest 6 has no `collection_path`, and refuses a hook that asks for it. There only the tests are filtered.
+    if hasattr(pytest, "version_tuple"):
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+            with Guard():
+                path = suite_of(str(collection_path))
+                # A directory outside the room may be on the way into it.
+                if path.partition("/")[0] != ".." and not self._selection.needs(path):
+                    return True
+            # False would overrule the user's own reasons to ignore the path.
+            return None
 
     # Last, because other plugins may rename items.
     @pytest.hookimpl(trylast=True)
