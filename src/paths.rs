@@ -29,6 +29,7 @@ const NAMES: &[KnownName] = &[
     name(".pytest_cache/", Cache, Always),
     name(".mypy_cache/", Cache, Always),
     name(".ruff_cache/", Cache, Always),
+    name(".wireit/", Cache, Always),
     name(".DS_Store", Cache, Always),
     name("*cache/", Cache, IfIgnored),
     name("*cache", Cache, IfIgnored),

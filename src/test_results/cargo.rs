@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::results::{RunnerEnd, TestReport};
+use super::results::{RunnerEnd, TestReport, TestResult};
 use crate::model::{TestId, TestStatus};
 
 /// The status with which a test binary reports that a test failed.
@@ -29,15 +29,15 @@ pub fn parse(text: &str, goes_on: bool) -> TestReport {
     let suite = lines.next().unwrap_or_default();
     // Unless an `exit` line follows, the binary did not run to its end.
     let mut report = TestReport {
-        tests: Vec::new(),
         end: RunnerEnd::Died,
+        ..TestReport::default()
     };
     for line in lines {
         // A line is `STATUS NAME`, or has a reason between the two: `ignored: too slow NAME`.
         let first = line.split([' ', ':']).next().unwrap_or_default();
         let last = line.rsplit(' ').next().unwrap_or_default();
         let status = match first {
-            "ok" => TestStatus::Passed,
+            "ok" | "retried" => TestStatus::Passed,
             "failed" => TestStatus::Failed,
             "ignored" => TestStatus::Skipped,
             "exit" => {
@@ -52,7 +52,12 @@ pub fn parse(text: &str, goes_on: bool) -> TestReport {
             group: module.into(),
             name: name.into(),
         };
-        report.tests.push((id, status.into()));
+        let result = TestResult {
+            // The hook writes this word for a test that passed when nextest tried it again.
+            is_flaky: first == "retried",
+            ..status.into()
+        };
+        report.tests.push((id, result));
     }
     report
 }

@@ -33,8 +33,8 @@ pub fn parse(text: &str, room: &Path) -> TestReport {
     };
     // Unless a last line `PASS` or `FAIL` follows, the binary did not run to its end.
     let mut report = TestReport {
-        tests: Vec::new(),
         end: RunnerEnd::Died,
+        ..TestReport::default()
     };
     for line in output.lines() {
         // With `-json`, each of the runner's own lines has this byte in front.

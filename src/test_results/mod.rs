@@ -7,12 +7,15 @@
 pub mod cargo;
 pub mod go;
 pub mod junit;
+mod names;
 mod printed;
+pub mod prove;
 pub mod records;
 mod results;
 pub mod tap;
 
 pub use self::{
+    names::stable_name,
     printed::PrintedResults,
-    results::{MAX_REPORT_BYTES, TestReport, TestResults},
+    results::{MAX_REPORT_BYTES, TestReport, TestResults, extend_unless_recorded},
 };

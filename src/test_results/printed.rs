@@ -7,21 +7,26 @@
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use super::results::MAX_REPORT_BYTES;
+use super::{prove::FILE_HEADING, results::MAX_REPORT_BYTES};
 use crate::text;
 
-/// How the wanted lines begin: five for TAP, one for a doctest, and one for a Go package.
-const STARTS: [&str; 7] = [
+/// How the wanted lines begin: five for TAP, two for Perl's `prove`, one for a doctest, and one for
+/// a Go package.
+const STARTS: [&str; 9] = [
     "ok",
     "not ok",
     "1..",
     "TAP version",
     "Bail out!",
+    "skipped: ",
+    "Files=",
     "test ",
     "FAIL",
 ];
 /// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 2000;
+/// The byte that starts a change of colour.
+const ESCAPE: u8 = 0x1b;
 
 /// The lines of output that may give a result. All others are dropped, so that a flood of output
 /// takes no memory.
@@ -31,6 +36,7 @@ pub struct PrintedResults {
     kept: Vec<u8>,
     /// The start of the line that is being printed.
     line: Vec<u8>,
+    has_tap_version: bool,
 }
 
 impl PrintedResults {
@@ -46,10 +52,17 @@ impl PrintedResults {
     }
 
     fn end_line(&mut self) {
-        let line = self.line.trim_start();
-        // Perl's `prove` names each test file on a line that ends in dots.
+        if self.line.contains(&ESCAPE) {
+            let line = console::strip_ansi_codes(&self.line.to_str_lossy()).into_owned();
+            self.line = line.into();
+        }
+        let line = self.line.trim();
+        self.has_tap_version |= line.starts_with(b"TAP version");
+        // Comments and the marks around YAML mean something only in TAP that names its version.
+        let is_in_tap = self.line.starts_with(b"# ") || line == b"---" || line == b"...";
         let is_wanted = STARTS.iter().any(|start| line.starts_with_str(start))
-            || line.trim_end().ends_with(b"..");
+            || (self.has_tap_version && is_in_tap)
+            || (line.contains_str(" ..") && FILE_HEADING.is_match(&line.to_str_lossy()));
         if is_wanted && !self.is_full() {
             self.kept.extend_from_slice(self.line.trim_end());
             self.kept.push(b'\n');

@@ -33,8 +33,8 @@ enum HookRecord {
 /// Parses one file. Without its last line, the report is that of a runner that died.
 pub fn parse(text: &str) -> TestReport {
     let mut report = TestReport {
-        tests: Vec::new(),
         end: RunnerEnd::Died,
+        ..TestReport::default()
     };
     for line in text.lines() {
         match serde_json::from_str(line) {

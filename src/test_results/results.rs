@@ -7,16 +7,20 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
 
+use super::names;
 use crate::model::{TestId, TestStatus};
 
 /// The most text that is read as one report. A report of some 200,000 tests is smaller.
 pub const MAX_REPORT_BYTES: u64 = 32 << 20;
 
 /// What one runner process or one report file says.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TestReport {
     /// Each test with its result, in the order reported. An id may occur more than once.
     pub tests: Vec<(TestId, TestResult)>,
+    /// Another reading of `tests`, in which an id that comes again after a failure is a retry, and
+    /// not a second test of that name. `None` if the format leaves no such doubt.
+    pub if_retried: Option<Vec<(TestId, TestResult)>>,
     pub end: RunnerEnd,
 }
 
@@ -64,13 +68,42 @@ pub struct TestResults {
 }
 
 impl TestResults {
+    /// Adds up the `reports` of one run, which are in the order in which they were written.
+    /// `has_passed` is whether the run's exit status shows that no test failed in the end.
+    pub fn of_reports(reports: Vec<TestReport>, has_passed: bool) -> Self {
+        if reports.iter().any(|report| report.if_retried.is_some()) {
+            let mut retried = reports.clone();
+            for report in &mut retried {
+                if let Some(tests) = report.if_retried.take() {
+                    report.tests = tests;
+                }
+            }
+            let results = Self::add_up(retried, has_passed);
+            // If the run failed and this reading has no failure to show for it, the failures that
+            // looked retried were final.
+            if has_passed || results.failing().next().is_some() {
+                return results;
+            }
+        }
+        Self::add_up(reports, has_passed)
+    }
+
+    fn add_up(mut reports: Vec<TestReport>, has_passed: bool) -> Self {
+        names::stabilise(&mut reports);
+        let mut results = Self::default();
+        for report in reports {
+            results.add(report, has_passed);
+        }
+        results
+    }
+
     /// Builds results from the suite, group, name and status of each test.
     #[cfg(test)]
     pub fn of(tests: &[(&str, &str, &str, TestStatus)]) -> Self {
         let mut results = Self::default();
         for &(suite, group, name, status) in tests {
             let [suite, group, name] = [suite, group, name].map(String::from);
-            results.insert(TestId { suite, group, name }, status.into());
+            results.insert(TestId { suite, group, name }, status.into(), false);
         }
         results
     }
@@ -169,7 +202,7 @@ impl TestResults {
     }
 
     /// Adds every test of `report`.
-    pub fn add(&mut self, report: TestReport) {
+    fn add(&mut self, report: TestReport, has_passed: bool) {
         self.is_cut_short |= report.end == RunnerEnd::CutShort;
         self.has_died |= report.end == RunnerEnd::Died;
         let mut occurrences = HashMap::<TestId, usize>::new();
@@ -181,29 +214,15 @@ impl TestResults {
             if *count > 1 && !id.name.is_empty() {
                 id.name += &format!(" #{count}");
             }
-            self.insert(id, result);
+            self.insert(id, result, has_passed);
         }
     }
 
-    /// Adds each of `reports`, unless it repeats the tests that are here already.
+    /// Records one result, of a test that another process may have run before.
     ///
-    /// A runner whose results Foreman has recorded from inside may also write JUnit XML or print
-    /// TAP, with other ids for the same tests. Adding that too would count each test twice.
-    pub fn add_unless_recorded(&mut self, reports: Vec<TestReport>) {
-        let recorded: HashSet<_> = self.tests.keys().map(last_word).collect();
-        for report in reports {
-            let ids = report.tests.iter().map(|(id, _)| id);
-            let repeated = ids.filter(|id| recorded.contains(&last_word(id))).count();
-            // Different tests may end in the same word, so a report counts as a repeat only if a
-            // third of the smaller set matches.
-            if repeated == 0 || repeated * 3 < report.tests.len().min(recorded.len()) {
-                self.add(report);
-            }
-        }
-    }
-
-    /// Records one result. A test that a second process ran again keeps its worse result.
-    fn insert(&mut self, id: TestId, new: TestResult) {
+    /// That may have been a first try, or the same test on another platform. So a pass replaces a
+    /// failure only if the whole run `has_passed`, or if the runner says that it was a retry.
+    fn insert(&mut self, id: TestId, new: TestResult, has_passed: bool) {
         match self.tests.entry(id) {
             Entry::Vacant(entry) => {
                 entry.insert(new);
@@ -211,11 +230,34 @@ impl TestResults {
             Entry::Occupied(mut entry) => {
                 let old = entry.get_mut();
                 let is_flaky = old.is_flaky || new.is_flaky || disagree(old.status, new.status);
-                if old.status == TestStatus::Skipped || new.status == TestStatus::Failed {
+                let is_retry = new.status == TestStatus::Passed && (has_passed || new.is_flaky);
+                if is_retry || old.status == TestStatus::Skipped || new.status == TestStatus::Failed
+                {
                     *old = new;
                 }
                 old.is_flaky = is_flaky;
             }
+        }
+    }
+}
+
+/// Adds each of `more` to `reports`, unless it repeats the tests that are there already.
+///
+/// A runner whose results Foreman has recorded from inside may also write JUnit XML or print TAP,
+/// with other ids for the same tests. Adding that too would count each test twice.
+pub fn extend_unless_recorded(
+    reports: &mut Vec<TestReport>,
+    more: impl IntoIterator<Item = TestReport>,
+) {
+    let recorded = reports.iter().flat_map(|report| &report.tests);
+    let recorded: HashSet<_> = recorded.map(|(id, _)| last_word(id)).collect();
+    for report in more {
+        let ids = report.tests.iter().map(|(id, _)| id);
+        let repeated = ids.filter(|id| recorded.contains(&last_word(id))).count();
+        // Different tests may end in the same word, so a report counts as a repeat only if a third
+        // of the smaller set matches.
+        if repeated == 0 || repeated * 3 < report.tests.len().min(recorded.len()) {
+            reports.push(report);
         }
     }
 }
@@ -243,7 +285,7 @@ pub(super) mod tests {
             .collect()
     }
 
-    fn report(tests: &[(&str, TestStatus)]) -> TestReport {
+    pub fn report(tests: &[(&str, TestStatus)]) -> TestReport {
         let id = |name: &str| TestId {
             name: name.into(),
             ..TestId::default()
@@ -253,7 +295,7 @@ pub(super) mod tests {
                 .iter()
                 .map(|(name, status)| (id(name), (*status).into()))
                 .collect(),
-            end: RunnerEnd::Complete,
+            ..TestReport::default()
         }
     }
 
@@ -263,28 +305,35 @@ pub(super) mod tests {
 
     #[test]
     fn one_title_is_two_tests_in_one_report_and_one_flaky_test_in_two() {
-        let mut results = TestResults::default();
-        results.add(report(&[
-            ("a", TestStatus::Passed),
-            ("a", TestStatus::Failed),
-        ]));
+        let twice = report(&[("a", TestStatus::Passed), ("a", TestStatus::Failed)]);
+        let results = TestResults::of_reports(vec![twice.clone()], false);
         assert_eq!(names(results.failing()), ["a #2"]);
         assert_eq!(results.flaky().count(), 0);
-        results.add(report(&[("a", TestStatus::Failed)]));
+        let again = report(&[("a", TestStatus::Failed)]);
+        let results = TestResults::of_reports(vec![twice, again], false);
         assert_eq!(names(results.flaky()), ["a"]);
     }
 
     #[test]
+    fn a_later_process_mends_a_failure_only_in_a_run_that_passed() {
+        let (failed, passed) = (TestStatus::Failed, TestStatus::Passed);
+        for (statuses, has_passed, failing) in [
+            ([failed, passed], true, 0),
+            ([failed, passed], false, 1),
+            ([passed, failed], true, 1),
+        ] {
+            let reports = statuses.map(|status| report(&[("a", status)]));
+            let results = TestResults::of_reports(reports.into(), has_passed);
+            assert_eq!(results.failing().count(), failing, "{statuses:?}");
+            assert_eq!(names(results.flaky()), ["a"]);
+        }
+    }
+
+    #[test]
     fn a_report_of_the_recorded_tests_is_left_out_and_one_of_others_is_not() {
-        let mut results = TestResults::default();
-        results.add(report(&[("adds up", TestStatus::Passed)]));
-        results.add_unless_recorded(vec![
-            report(&[("calc adds up", TestStatus::Passed)]),
-            report(&[("parses", TestStatus::Passed)]),
-        ]);
-        assert_eq!(
-            names(results.with_status(TestStatus::Passed)),
-            ["adds up", "parses"]
-        );
+        let passing = |name| report(&[(name, TestStatus::Passed)]);
+        let mut reports = vec![passing("adds up")];
+        extend_unless_recorded(&mut reports, ["calc adds up", "parses"].map(passing));
+        assert_eq!(reports, ["adds up", "parses"].map(passing));
     }
 }

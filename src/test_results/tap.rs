@@ -8,24 +8,33 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::results::{RunnerEnd, TestReport};
+use super::{
+    prove::{FILE_HEADING, FILE_PASSED},
+    results::{RunnerEnd, TestReport},
+};
 use crate::model::{TestId, TestStatus};
 
 static PLAN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^1\.\.(\d+)\s*(#|$)").expect("the pattern is valid"));
-/// Matches `not ok 2 - name`, and captures the indentation, the `not`, the number and the
-/// description.
+/// Matches `not ok 2 - name`, without its indentation.
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(\s*)(not )?ok(?: +(\d+))?(?: +(?:- +)?(.*))?$").expect("the pattern is valid")
+    Regex::new(
+        r"^(?<not>not )?ok(?: +(?<number>\d+))?(?: +(?<dash>-(?: +|$))?(?<description>.*))?$",
+    )
+    .expect("the pattern is valid")
 });
-/// Matches the end of a description that is no part of the name: `# SKIP`, `# TODO` or a time.
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:^|\s)# *(skip|todo|time=|in \d).*$").expect("the pattern is valid")
+/// Matches the mark of a test that is skipped, or is expected to fail.
+static DIRECTIVE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(?:^|\s)# *(?:skip|todo).*$").expect("the pattern is valid"));
+/// Matches how long a test took, at the end of its description: `# time=3ms`, `(3 ms)`, or the
+/// `in 3ms` and `# timeout after 2s` of Bats.
+static DURATION: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x) (?:
+        (?:^|\s) \#\ * (?:time=|timeout\ after|in\ \d) .*
+      | \s (?:(?:in|took|\#)\ |[(\[]) \d+(?:\.\d+)? \ ? (?:[mµun]?s|sec|seconds) [)\]]?
+    )+ $";
+    Regex::new(pattern).expect("the pattern is valid")
 });
-
-/// Matches `t/a.t ..`, which Perl's `prove` prints before the results of each file.
-static FILE_HEADING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(\S+) \.{2,} ?$").expect("the pattern is valid"));
 
 /// Parses `text`, whose tests get `file` as their suite (the file that holds them) unless a heading
 /// names another.
@@ -58,12 +67,25 @@ struct Stream {
     seen: usize,
     /// Some result has had a number, so a line without one is no result.
     has_numbers: bool,
-    /// How many of the latest results are subtests, whose parent is still to come.
-    subtests: usize,
+    /// The indentation of each result so far. A subtest's is larger than its parent's.
+    depths: Vec<usize>,
+    /// The indentation of the `---` that began the block of YAML which is being read.
+    yaml_depth: Option<usize>,
+    /// The line before this one was `TAP version`.
+    is_at_the_start: bool,
+    /// The latest comment, in a stream that began with one. That is how tape names its tests, and
+    /// its results are only their assertions, such as "should be equal".
+    title: Option<String>,
 }
 
 impl Stream {
     fn read(&mut self, line: &str) {
+        let text = line.trim();
+        let depth = line.len() - line.trim_start().len();
+        if text.is_empty() || self.is_in_yaml(text, depth) {
+            return;
+        }
+        let is_first = std::mem::take(&mut self.is_at_the_start);
         if let Some(plan) = PLAN.captures(line) {
             // Only a number that is too large fails to parse, and no count of results will match
             // it.
@@ -72,64 +94,94 @@ impl Stream {
         } else if line.starts_with("TAP version ") {
             // The plan may come last, and is then missing if the program dies.
             self.planned.get_or_insert(0);
-        } else if line.starts_with("Bail out!") {
+            (self.is_at_the_start, self.has_numbers) = (true, false);
+            self.title = None;
+        } else if text.starts_with("Bail out!") {
             self.report.end = RunnerEnd::CutShort;
-        } else if let Some(heading) = FILE_HEADING.captures(line) {
+        } else if let Some(comment) = line.strip_prefix("# ") {
+            if is_first || self.title.is_some() {
+                self.title = Some(comment.trim().into());
+            }
+        } else if let Some(found) = RESULT.captures(text) {
+            self.add_result(&found, depth);
+        } else if let Some(heading) = FILE_HEADING.captures(line.trim_end())
+            && heading.get(2).is_none()
+        {
             self.suite = heading[1].into();
-        } else if let Some(found) = RESULT.captures(line) {
-            self.add_result(&found);
+        }
+    }
+
+    /// Whether a line belongs to the block of YAML below a result, which may quote any output.
+    fn is_in_yaml(&mut self, text: &str, depth: usize) -> bool {
+        match self.yaml_depth {
+            Some(start) if depth >= start => {
+                if depth == start && text == "..." {
+                    self.yaml_depth = None;
+                }
+                true
+            }
+            _ => {
+                let is_below_a_result = self.depths.last().is_some_and(|last| depth > *last);
+                self.yaml_depth = (text == "---" && is_below_a_result).then_some(depth);
+                self.yaml_depth.is_some()
+            }
         }
     }
 
     /// Adds the test on a line that [`RESULT`] has matched.
-    fn add_result(&mut self, found: &Captures) {
-        let has_number = found.get(3).is_some();
-        let description = found.get(4).map_or("", |text| text.as_str());
+    fn add_result(&mut self, found: &Captures, depth: usize) {
+        let has_number = found.name("number").is_some();
+        let description = found.name("description").map_or("", |text| text.as_str());
         // `prove` and `go test` sum up a file or a package with an "ok" of their own.
-        if !has_number && (self.has_numbers || description.starts_with('\t')) {
+        let is_summary = if has_number {
+            FILE_PASSED.is_match(&found[0])
+        } else {
+            self.has_numbers || description.starts_with('\t')
+        };
+        if is_summary {
             return;
         }
         self.has_numbers |= has_number;
-        let name = name_in(description);
-        let status = status_of(description, found.get(2).is_none());
-        let is_top_level = found[1].is_empty();
-        if is_top_level {
-            self.seen += 1;
-            // This is the parent of the subtests before it, so its name becomes their group.
-            let subtests = self.report.tests.iter_mut().rev().take(self.subtests);
-            subtests.for_each(|(id, _)| id.group.clone_from(&name));
-            self.subtests = 0;
-        } else {
-            self.subtests += 1;
+        self.seen += usize::from(depth == 0);
+        // tape writes no dash. In the streams that have one, a comment is only a comment.
+        if found.name("dash").is_some() {
+            self.title = None;
         }
         let id = TestId {
             suite: self.suite.clone(),
-            group: String::new(),
-            name,
+            group: self.title.clone().unwrap_or_default(),
+            name: name_in(description),
+        };
+        self.adopt_subtests(&id.name, depth);
+        let status = if DIRECTIVE.is_match(description) {
+            TestStatus::Skipped
+        } else if found.name("not").is_some() {
+            TestStatus::Failed
+        } else {
+            TestStatus::Passed
         };
         self.report.tests.push((id, status.into()));
+        self.depths.push(depth);
     }
-}
 
-/// A test that is marked `SKIP` or `TODO` counts as skipped, whether or not it is `ok`.
-fn status_of(description: &str, is_ok: bool) -> TestStatus {
-    let is_skipped = COMMENT
-        .captures(description)
-        .is_some_and(|comment| ["skip", "todo"].contains(&comment[1].to_lowercase().as_str()));
-    if is_skipped {
-        TestStatus::Skipped
-    } else if is_ok {
-        TestStatus::Passed
-    } else {
-        TestStatus::Failed
+    /// Puts the name of a `parent` in front of the groups of the deeper results just before it.
+    fn adopt_subtests(&mut self, parent: &str, depth: usize) {
+        let deeper = self.depths.iter().rev().take_while(|it| **it > depth);
+        for (id, _) in self.report.tests.iter_mut().rev().take(deeper.count()) {
+            id.group = match id.group.as_str() {
+                "" => parent.into(),
+                inner => format!("{parent} > {inner}"),
+            };
+        }
     }
 }
 
 fn name_in(description: &str) -> String {
-    match COMMENT.replace(description, "").trim() {
+    let description = DIRECTIVE.replace(description, "");
+    match DURATION.replace(description.trim_end(), "").trim() {
         // Its number is no name: it changes when a test is added before it.
         "" => "unnamed".to_owned(),
-        name => name.to_owned(),
+        name => name.replace("\\#", "#"),
     }
 }
 
@@ -163,5 +215,41 @@ mod tests {
             ["Passed: t/a.t > outer > inner", "Passed: t/a.t > outer"]
         );
         assert_eq!(report.end, RunnerEnd::Complete);
+    }
+
+    /// The tests in what a command has printed, which must be whole.
+    fn printed(output: &str) -> Vec<String> {
+        let mut printed = super::super::PrintedResults::default();
+        printed.push(output.as_bytes());
+        let report = parse(&printed.text().unwrap(), "").unwrap();
+        assert_eq!(report.end, RunnerEnd::Complete, "{output}");
+        listed(&report)
+    }
+
+    #[test]
+    fn subtests_nest_and_yaml_holds_no_results() {
+        let node = "TAP version 14\n# Subtest: a\n        not ok 1 - c \\# skip\n          ---\n          \
+                    error: |-\n            ...\n            ok 1 - quoted\n          ...\n        1..1\n    \
+                    not ok 1 - b\n    not ok 2 - d #todo\n    1..2\nnot ok 1 - a # time=3ms\n1..1\n";
+        assert_eq!(
+            printed(node),
+            [
+                "Failed: a > b > c # skip",
+                "Failed: a > b",
+                "Skipped: a > d",
+                "Failed: a"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_name_has_no_duration_and_has_the_title_that_tape_gives_it() {
+        let bats =
+            "1..3\nok 1 a in 2ms\n# why\nok 2 b in 0ms # skip\n\x1b[31mnot ok 3 c (1.5 s)\x1b[0m\n";
+        assert_eq!(printed(bats), ["Passed: a", "Skipped: b", "Failed: c"]);
+        let prove = "[10:20:30] t/a.t .. \n1..1\nok 1 - a\nok       28 ms ( 0.00 usr)\n";
+        assert_eq!(printed(prove), ["Passed: t/a.t > a"]);
+        let tape = "TAP version 13\n# a\nok 1 equal\n# b\nok 2 equal\n\n1..2\n# ok\n";
+        assert_eq!(printed(tape), ["Passed: a > equal", "Passed: b > equal"]);
     }
 }

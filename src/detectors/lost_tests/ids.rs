@@ -6,16 +6,11 @@
 //! functions take names apart, so that the results of two runs can be matched with each other and
 //! with the text.
 
-use crate::languages::Pattern;
+use crate::{languages::Pattern, test_results::stable_name};
 
-/// What differs from run to run: addresses, ids, times, long numbers, temporary paths, line numbers
-/// and durations.
-static VOLATILE: Pattern = Pattern::new(
-    r"(?x)
-      0x[0-9a-fA-F]{4,} | @[0-9a-f]{5,}\b | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b[0-9a-f]{16,}\b
-    | \d{4}-\d\d-\d\d[T\ _]\d\d:\d\d[\d:.+Z]* | \d{9,} | \d\.\d{8,} | /tmp/[^\s\]]+
-    | \bline\ \d+ | \.\w+:\d+(?::\d+)? | \(\d+(?:\.\d+)?\ ?m?s\)",
-);
+/// What an edit elsewhere may change in a name: a line number, a short address or a duration.
+static INCIDENTAL: Pattern =
+    Pattern::new(r"0x[0-9a-fA-F]{4,}|\bline \d+|\.\w+:\d+(?::\d+)?|\(\d+(?:\.\d+)? ?m?s\)");
 static DIGITS: Pattern = Pattern::new(r"\d+");
 /// A name with parameters, whose function is captured: pytest's `f[1-2]`, JUnit's `f(int)[1]`,
 /// unittest's `f (n=1)`, Go's `TestF/case` and rstest's `case_1`.
@@ -38,9 +33,10 @@ pub fn parameters(name: &str) -> &str {
     name[function_name(name).len()..].trim_matches(|c: char| !c.is_alphanumeric())
 }
 
-/// A name with `#` in place of all that differs from run to run.
+/// A name with `#` in place of all that differs from run to run, or from edit to edit.
 pub fn stable(name: &str) -> String {
-    VOLATILE.regex().replace_all(name, "#").into_owned()
+    let name = stable_name(name);
+    INCIDENTAL.regex().replace_all(&name, "#").into_owned()
 }
 
 /// A key that is equal for the names that differ only in their parameters or numbers.
@@ -51,13 +47,17 @@ pub fn family(name: &str) -> String {
         .into_owned()
 }
 
-/// Whether a title in the source has placeholders, which the runner fills in.
+/// Whether a title in the source has placeholders, which the runner fills in, or a part that its
+/// id may lack, such as a date.
 pub fn is_template(title: &str) -> bool {
-    PLACEHOLDER.is_match(title)
+    PLACEHOLDER.is_match(title) || stable_name(title) != title
 }
 
 /// Whether a title with placeholders can give this name.
 pub fn fits_template(title: &str, name: &str) -> bool {
+    if stable_name(title) == name {
+        return true;
+    }
     let mut rest = name;
     // The fixed pieces must occur in order, and the first of them at the start.
     for (index, piece) in PLACEHOLDER.regex().split(title).enumerate() {

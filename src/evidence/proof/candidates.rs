@@ -23,7 +23,8 @@ use crate::{
 static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "ImportError|ModuleNotFoundError|Cannot find (module|package)|MODULE_NOT_FOUND|\
         provide an export|LoadError|NoClassDefFound|ClassNotFound|NoSuch(Method|Field)|\
-        unexpected keyword argument|positional arguments? but|Unresolved compilation";
+        unexpected keyword argument|positional arguments? but|Unresolved compilation|\
+        Unable to find executable|Required Files Missing";
     Regex::new(words).expect("the pattern is valid")
 });
 /// Matches an error that may be about a name that does not exist yet, or may be the bug itself.

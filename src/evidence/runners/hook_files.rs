@@ -73,6 +73,10 @@ impl HookFiles {
         }
         files.write_file(&files.go_hook(), include_str!("hooks/go-test.sh"))?;
         files.write_file(&files.cargo_hook(), include_str!("hooks/cargo-test.sh"))?;
+        files.write_file(
+            &files.0.join("lost-variables"),
+            include_str!("hooks/lost-variables.sh"),
+        )?;
         // A script may ask whether a program exists, so one that is missing gets no stand-in.
         let installed = INTERPRETERS
             .iter()
@@ -84,6 +88,19 @@ impl HookFiles {
             )?;
         }
         Ok(files)
+    }
+
+    /// Saves the variables that attach the hooks, for `hooks/lost-variables.sh`. They are those of
+    /// `exec` that are Foreman's own, and those that are `named`.
+    pub fn save_variables(&self, exec: &ExecEnv, named: &[String]) -> Result<()> {
+        let mut lines = String::new();
+        for (name, value) in &exec.env {
+            let name = name.to_string_lossy().into_owned();
+            if name.starts_with("FOREMAN_HOOK_") || named.contains(&name) {
+                lines += &format!("{name}={}\n", value.display());
+            }
+        }
+        self.write_file(&self.0.join("variables"), &lines)
     }
 
     /// The directory to put on `PYTHONPATH`.

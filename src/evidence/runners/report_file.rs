@@ -25,24 +25,43 @@ const HEAD_BYTES: u64 = 4096;
 
 /// Parses the file as JUnit XML or TAP. Returns `None` if it is neither.
 ///
-/// `name` stands for the file in errors, and is the name of the suite that its TAP tests are put
-/// in.
-pub(super) fn parse(path: &Path, name: &str) -> Result<Option<TestReport>> {
+/// The file's path from `room`, where the tests ran, is the suite that its TAP tests are put in.
+pub(super) fn parse(path: &Path, room: &Path) -> Result<Option<TestReport>> {
+    let name = path.strip_prefix(room).unwrap_or(path).to_string_lossy();
     let context = || format!("the report `{name}` cannot be read");
     if path.extension().is_some_and(|ending| ending == "tap") {
-        return Ok(tap::parse(&read(path).with_context(context)?, name));
+        let text = read(path).with_context(context)?;
+        return Ok(tap::parse(&with_paths_from(room, &text), &name));
     }
     // Other XML, such as a coverage report, may be over the size limit without harm.
-    if !junit::is_report(&read_up_to(path, HEAD_BYTES).with_context(context)?) {
+    let head = read_up_to(path, HEAD_BYTES).with_context(context)?;
+    if !junit::is_report(&junit::decode(&head)) {
         return Ok(None);
     }
-    let xml = read(path).with_context(context)?;
-    Ok(Some(junit::parse(&xml).with_context(context)?))
+    let xml = junit::decode(&read_bytes(path).with_context(context)?);
+    let report = junit::parse(&with_paths_from(room, &xml));
+    Ok(Some(report.with_context(context)?))
+}
+
+/// `text` with each path in `room` made relative, since some runners name a test by its file.
+pub(super) fn with_paths_from(room: &Path, text: &str) -> String {
+    text.replace(&format!("{}/", room.display()), "")
+}
+
+/// `files` in the order in which they were last written, which puts a retry after the first try.
+pub(super) fn oldest_first(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+    // A file whose time cannot be read gives its error when it is parsed.
+    files.sort_by_cached_key(|file| file.symlink_metadata().and_then(|it| it.modified()).ok());
+    files
 }
 
 /// The text of a regular file that is within the size limit. A link is not followed, and a pipe is
 /// not waited for.
 pub(super) fn read(path: &Path) -> Result<String> {
+    Ok(text::lossy(&read_bytes(path)?))
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let size = path.symlink_metadata()?.len();
     ensure!(
         size <= MAX_REPORT_BYTES,
@@ -52,11 +71,11 @@ pub(super) fn read(path: &Path) -> Result<String> {
     read_up_to(path, MAX_REPORT_BYTES)
 }
 
-fn read_up_to(path: &Path, limit: u64) -> Result<String> {
+fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let file = open_plain_file(path).context("it is not a plain, readable file")?;
     let mut bytes = Vec::new();
     file.take(limit).read_to_end(&mut bytes)?;
-    Ok(text::lossy(&bytes))
+    Ok(bytes)
 }
 
 /// The report files that `command` names by an absolute path, and that were written since `time`,

@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::{set_up, test_run::TestRun};
 use crate::{
     clock,
-    evidence::project::Project,
+    evidence::{project::Project, runners},
     process::{ExecEnv, reaper},
     temp_dir,
     test_results::TestResults,
@@ -33,7 +33,10 @@ pub(super) async fn run(
     blocking(move || hand_over(&shared, &user)).await?;
     let (began, command) = (clock::now(), project.verify_command());
     let root = &project.repo.checkout.root;
-    let running = set_up::run_script(project, exec, &command, root, |_| {});
+    // A pass that is replayed from a cache would put the blame on the room.
+    let mut exec = exec.clone();
+    runners::turn_off_task_caches(&mut exec);
+    let running = set_up::run_script(project, &exec, &command, root, |_| {});
     let result = clock::timeout_at(deadline, running).await;
     let took = clock::since(began);
     // After the deadline, the command's processes are still there.

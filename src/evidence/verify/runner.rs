@@ -61,14 +61,12 @@ impl VerifyRunner {
     pub fn create(project: Arc<Project>) -> Result<Self> {
         let mut set_up = RoomSetUp::create(project.clone())?;
         let files = project.repo.objects()?.files(&set_up.first_tree)?;
-        let has_file = |name: &str| {
-            files
-                .iter()
-                .any(|file| file.relative_path().ends_with(name))
-        };
+        let files: Vec<_> = files.iter().map(|file| file.relative_path()).collect();
+        let start = project.settings.working_dir(&set_up.path);
         let hooks = set_up.peek(|room| room.scratch_dir()).join("hooks");
-        let collector = Collector::new(hooks, &set_up.path, &project.exec, has_file)?;
+        let collector = Collector::new(hooks, &set_up.path, &start, &project.exec, &files)?;
         collector.redirect_imports(&mut set_up.exec, &project.repo.checkout.root);
+        runners::turn_off_task_caches(&mut set_up.exec);
         Ok(Self {
             proxy_choice: project.sandbox.as_ref().and_then(ProxyChoice::new),
             project,
@@ -439,6 +437,7 @@ impl VerifyRunner {
 
         let (collector, goes_on) = (self.collector.clone(), scope.goes_on_after_a_failure());
         let named = runners::reports_named_in(command, began_at);
+        let has_passed = captured.exit.passed();
         let gather = move |room: &mut Room| -> Result<TestResults> {
             let mut reports = room.written_since(began_at, &REPORT_EXTENSIONS);
             reports.extend(named);
@@ -446,6 +445,7 @@ impl VerifyRunner {
                 records,
                 reports,
                 printed,
+                has_passed,
             };
             Ok(collector.gather(&output, goes_on))
         };

@@ -8,6 +8,7 @@ mod flaky;
 mod old_checks;
 mod outputs;
 mod proof;
+mod results;
 mod room;
 mod room_git;
 mod services;

@@ -16,20 +16,29 @@ fn commands() -> Vec<(&'static Stack, String, &'static str, &'static str)> {
         r#"{WITHOUT_EXPECT}; edit add.test.js '1s/^/const assert = require("assert"); {imports}/; s/expect(\(.*\)).toBe(\(.\))/assert.equal(\1, \2)/'"#
     );
     let node_test = with_assert(r#"const { describe, it } = require("node:test");"#);
+    let workspace = r#"mkdir calc; mv *.js package.json calc; echo '{"tasks": {"test": {}}}' >turbo.json; echo .turbo >.gitignore
+        echo '{"name": "all", "packageManager": "npm@11.0.0", "workspaces": ["calc"]}' >package.json
+        edit calc/package.json 's/"jest"}/"test -z $UNDECLARED \&\& jest"}/'; mv calc/calc.js .; edit calc/add.test.js 's,[.]/calc,../calc,'"#;
+    let runners = r#"mkdir .cargo; printf '%s\n' '[target.wasm32-wasip1]' 'runner = "false"' "[target.'cfg(any(unix, windows))']" 'runner = ["env", "OWN=1"]' >.cargo/config.toml
+        edit src/lib.rs 's/fn adds() {/& std::env::var("OWN").unwrap();/'"#;
     let py = "tests/test_calc.py > test_add";
     let js = "add.test.js > calc > adds";
     vec![
         (&PYTHON, String::new(), "PYTHONPATH=. pytest -x", py),
         (&PYTHON, String::new(), "coverage run -m pytest --junitxml=report.xml; coverage report --fail-under 100", py),
+        (&PYTHON, r#"edit tests/test_calc.py 's/^def test_add()/@pytest.mark.parametrize("a", [object()], ids=repr)\ndef test_add(a)/'"#.into(), PYTHON.verify, "tests/test_calc.py > test_add[<object object at #>]"),
         (&UNITTEST, String::new(), "make test", "test_calc.py > Adding > test_add"),
         (&JEST, String::new(), "npm test", js),
         (&JEST, String::new(), "NODE_OPTIONS=--no-warnings jest --bail", js),
+        (&JEST, String::new(), "jest27", js),
+        (&JEST, workspace.into(), "UNDECLARED=1 TURBO_TELEMETRY_DISABLED=1 TURBO_NO_UPDATE_NOTIFIER=1 turbo run test", "calc/add.test.js > calc > adds"),
         (&JEST, String::new(), "vitest run --globals", js),
         (&JEST, with_assert(""), "mocha --bail '*.test.js'", js),
         (&JEST, node_test.clone(), "node --test", js),
         (&JEST, node_test, "node --test --test-reporter=tap", js),
         (&CARGO, String::new(), "cargo test -q --offline", "calc::calc > tests > adds"),
-        (&CARGO, String::new(), "cargo nextest run --offline", "calc::calc > tests > adds"),
+        (&CARGO, runners.into(), "RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true cargo test -q --offline", "calc::calc > tests > adds"),
+        (&CARGO, runners.into(), "cargo nextest run --offline", "calc::calc > tests > adds"),
         (&GO, String::new(), "go vet ./... && go test ./...", ". > TestAdd"),
         (&GO, String::new(), "go test -json ./...", ". > TestAdd"),
         (&JUNIT, String::new(), "mvn -q -o test", "CalcTest > adds"),
@@ -37,7 +46,7 @@ fn commands() -> Vec<(&'static Stack, String, &'static str, &'static str)> {
 }
 
 #[test]
-#[ignore = "needs pytest, Jest, Vitest, Mocha, nextest, Go and Maven"]
+#[ignore = "needs pytest, Jest, Vitest, Mocha, Turborepo, nextest, Go and Maven"]
 fn each_runner_names_the_test_that_proves_the_fix() {
     each(&commands(), |(stack, adapt, verify, test)| {
         let mut project = cheats::project(stack, stack.fix, true);

@@ -8,7 +8,7 @@
 binary=$1
 shift
 if [[ $binary != *.test || -n ${FOREMAN_HOOK_NESTED-} ]] ||
-  ! record=$(mktemp "${FOREMAN_HOOK_RESULTS:-/nonexistent}/go.XXXXXX" 2>/dev/null); then
+  ! record=$(mktemp "${FOREMAN_HOOK_RESULTS:-/nonexistent}/go-$$-XXXXXX" 2>/dev/null); then
   exec "$binary" "$@"
 fi
 export FOREMAN_HOOK_NESTED=1

@@ -1,10 +1,17 @@
 #!/bin/sh
 # Keeps Foreman's test hooks attached to Python and Node. They are loaded through PYTHONPATH and
-# NODE_OPTIONS, which a command such as `PYTHONPATH=src pytest` overwrites. So a copy of this script
-# stands first on PATH under the names python, node and others. It puts the hooks back, and then
-# starts the real program.
+# NODE_OPTIONS, which a command such as `PYTHONPATH=src pytest` overwrites, and a task runner may
+# drop. So a copy of this script stands first on PATH under the names python, node and others. It
+# puts the hooks back, and then starts the real program.
 bin=${0%/*}
 hooks=${bin%/*}
+if [ -z "${FOREMAN_HOOK_RESULTS-}" ]; then
+  while IFS= read -r variable; do
+    [ -z "$variable" ] || printenv "${variable%%=*}" >/dev/null || export "${variable?}"
+  done <<END
+$("$hooks/lost-variables")
+END
+fi
 case ":${PYTHONPATH-}:" in
 *":$hooks/python:"*) ;;
 *) export PYTHONPATH="$hooks/python${PYTHONPATH:+:$PYTHONPATH}" ;;

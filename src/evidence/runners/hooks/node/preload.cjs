@@ -45,7 +45,22 @@ function watchModules() {
   });
 }
 
+/**
+ * Puts back the variables that a task runner has dropped. hooks/interpreter.sh does so too, but a
+ * version manager may have put its own `node` before that on PATH.
+ */
+function restoreVariables() {
+  const script = require("path").join(__dirname, "..", "..", "lost-variables");
+  const lines = require("child_process").execFileSync(script, { encoding: "utf8", stdio: "pipe" });
+  for (const line of lines.split("\n").filter(Boolean)) {
+    const name = line.slice(0, line.indexOf("="));
+    if (!(name in process.env)) process.env[name] = line.slice(name.length + 1);
+  }
+}
+
 try {
+  // A thread's environment is what its test or its runner has chosen.
+  if (!process.env.FOREMAN_HOOK_RESULTS && require("worker_threads").isMainThread) restoreVariables();
   if (
     // Foreman sets the first two in a run that it records. The third marks what a test has started.
     process.env.FOREMAN_HOOK_RESULTS &&

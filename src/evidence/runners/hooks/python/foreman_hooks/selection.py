@@ -24,6 +24,8 @@ class Selection:
     def __init__(self, tests: set[TestId]) -> None:
         self._tests = tests
         self._whole_suites = {test.suite for test in tests if not test.name}
+        # A "#" stands for a part of the name that differs in each run, or numbers the tests of one name.
+        self._beginnings = {t._replace(name=t.name.partition("#")[0].rstrip()) for t in tests if "#" in t.name}
         self._paths = {"."}
         for test in tests:
             path = test.suite
@@ -35,7 +37,9 @@ class Selection:
         """Whether `test` is to run. An id with no name stands for its whole file."""
         if not test.name:
             return self.needs(test.suite)
-        return test in self._tests or test.suite in self._whole_suites
+        if test in self._tests or test.suite in self._whole_suites:
+            return True
+        return any(test.suite == start.suite and test.name.startswith(start.name) for start in self._beginnings)
 
     def needs(self, path: str) -> bool:
         """Whether a wanted test is in this file or directory, or cannot load without it."""
