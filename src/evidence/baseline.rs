@@ -32,6 +32,7 @@ pub async fn run_first(
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
+    let allowed = clock::until(deadline);
     let trying = clock::timeout_at(deadline, runner.try_the_install());
     trying.await.unwrap_or(Err(Obstacle::OutOfTime))?;
     let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
@@ -40,7 +41,8 @@ pub async fn run_first(
     if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await? {
         run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     }
-    if !run.exit.passed() {
+    // A slow suite's first run is worth all of the time, but its second would cost the work too much.
+    if !run.exit.passed() && run.took * 2 < allowed / 2 {
         run = find_the_cause(project, runner, run, deadline).await?;
     }
     // The agent is about to change the originals of the files that this run has changed.
@@ -196,8 +198,8 @@ pub fn record(project: &Project, result: &Result<TestRun, Obstacle>) -> Baseline
             };
             BaselineRun {
                 verify: Some(run.to_record(project)),
-                not_run: None,
                 missing_program: missing.map(|program| project.sentence(&program)),
+                ..BaselineRun::default()
             }
         }
         Err(obstacle) => BaselineRun {

@@ -9,7 +9,11 @@
 //! - A *proof* looks for a test that passes on the work and fails on the old code.
 //! - A *review* lends the room to the *verifier*, a second agent that reads and tries the work.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::Mutex;
@@ -21,12 +25,15 @@ use super::{
     project::Project,
     proof,
     safeguards::Safeguards,
+    self_check::SelfCheck,
     verifier,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
-    model::{BaselineRun, Inspection, Proof, TreeId, TreeState, TurnId, VerifierVerdict},
+    model::{
+        BaselineRun, Inspection, Proof, TreeId, TreeState, TurnId, VerifierVerdict, VerifyCost,
+    },
     policy::VerifierOrder,
     process::ExecEnv,
     test_results::TestResults,
@@ -121,7 +128,10 @@ impl Inspector {
         state.close_room().await;
         // This comes last, so that nothing which the work's install scripts do gets into the room.
         checkout_install::run(project, clock::now() + within).await;
-        record
+        BaselineRun {
+            cost: state.take_cost(),
+            ..record
+        }
     }
 
     /// Runs `reset` on the work that the checkout holds already, if there is any, so that the agent
@@ -153,7 +163,8 @@ impl Inspector {
         within: Duration,
     ) -> Result<Inspection> {
         let state = &mut *self.state.lock().await;
-        let new_baseline = state.follow_the_base(&self.project, within).await;
+        let deadline = clock::now() + within;
+        let new_baseline = state.follow_the_base(&self.project, deadline).await;
         let on_same_tree = match &state.latest {
             Some(latest) if latest.work.tree == work.tree => latest.run.as_ref(),
             // Work that changes no file is the base's tree.
@@ -171,7 +182,7 @@ impl Inspector {
             runner,
             work,
             earlier,
-            within,
+            clock::until(deadline),
         )
         .await;
         let record = result.map(|(record, inspected)| {
@@ -182,6 +193,7 @@ impl Inspector {
         Ok(Inspection {
             turn,
             new_baseline,
+            cost: state.take_cost(),
             ..record?
         })
     }
@@ -211,7 +223,36 @@ impl Inspector {
         )
         .await;
         state.end_check().await;
-        Ok(proof)
+        Ok(Proof {
+            cost: state.take_cost(),
+            ..proof
+        })
+    }
+
+    /// Adds to `inspection`, the latest, whether its passing `verify` ran the change. A proof finds
+    /// that out too, so this is for a run that tries for none.
+    pub async fn add_self_check(&self, inspection: &mut Inspection, deadline: Instant) {
+        let state = &mut *self.state.lock().await;
+        if let (Ok(runner), Some(inspected)) = (&mut state.runner, &state.latest)
+            && let Some(run) = inspected.run.as_ref().filter(|run| run.exit.passed())
+            && inspected.diff.with_old_code != inspected.work.tree
+        {
+            let mut check = SelfCheck {
+                project: &self.project,
+                runner,
+                work: CheckedWork {
+                    target: &Target::work(&inspected.work),
+                    diff: &inspected.diff,
+                    run,
+                },
+                deadline,
+            };
+            let unseen = check.of_everything().await;
+            inspection.unrun = unseen.files;
+            inspection.unchecked.extend(unseen.gap);
+            inspection.cost = inspection.cost + state.take_cost();
+            state.end_check().await;
+        }
     }
 
     /// Opens the room on the work of `order`, the request for a review, and writes the verifier's
@@ -273,7 +314,7 @@ impl InspectorState {
     async fn follow_the_base(
         &mut self,
         project: &Project,
-        within: Duration,
+        deadline: Instant,
     ) -> Option<BaselineRun> {
         // This is the base's tree, with all that the work has merged from its target branch.
         let tree = project.repo.old_tree();
@@ -282,8 +323,7 @@ impl InspectorState {
         }
         self.base_tree = tree;
         let runner = self.runner.as_mut().ok()?;
-        // The inspection that follows needs time too.
-        let result = baseline::run_again(project, runner, clock::now() + within / 2).await;
+        let result = baseline::run_again(project, runner, deadline).await;
         let record = baseline::record(project, &result);
         self.base = result.ok();
         Some(record)
@@ -295,6 +335,15 @@ impl InspectorState {
             runner.hand_services_back(&Target::work(&latest.work)).await;
         }
         self.close_room().await;
+    }
+
+    /// The runs of `verify` since the last check ended.
+    fn take_cost(&self) -> VerifyCost {
+        match &self.runner {
+            Ok(runner) => runner.meter.take_cost(),
+            // Without a room nothing has run.
+            Err(_) => VerifyCost::default(),
+        }
     }
 
     async fn close_room(&self) {

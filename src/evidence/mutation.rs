@@ -180,7 +180,9 @@ impl Mutants {
 /// Time may run out, so the best mutant of each file comes before the second best of any.
 fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let mut ranked = Vec::new();
-    for (file, change) in diff.sources() {
+    let moved: HashSet<_> = diff.moves().into_values().collect();
+    // A file that was only moved has no changed line.
+    for (file, change) in diff.sources().filter(|(it, _)| !moved.contains(&*it.path)) {
         let text = file.new.as_deref().unwrap_or_default();
         let mutants = languages::mutants(&file.path, text, &file.added_lines());
         for (rank, mutant) in mutants.into_iter().enumerate() {
@@ -213,24 +215,24 @@ impl MutantTrial<'_> {
         candidate: &FileMutant<'_>,
         scope: TestScope<'_>,
     ) -> Result<Option<MutantOutcome>, Obstacle> {
-        if clock::now() >= self.deadline {
-            return Ok(None);
-        }
         let target = self.target(candidate)?;
         // A fault can make a loop endless. A run counts as endless if it takes far longer than it
         // did without the fault.
         let endless = clock::now() + self.work.run.took * 3 + Duration::from_secs(5);
-        match self
+        self.runner.meter.limits_memory = true;
+        let result = self
             .runner
             .run(&target, scope, endless.min(self.deadline))
-            .await
-        {
+            .await;
+        self.runner.meter.limits_memory = false;
+        match result {
             Ok(run) => Ok(Some(self.outcome(&run, scope))),
             // It loops for ever, so `verify` would not pass.
             Err(Obstacle::OutOfTime) if endless < self.deadline => {
                 Ok(Some(MutantOutcome::Caught(Vec::new())))
             }
-            Err(Obstacle::OutOfTime) => Ok(None),
+            Err(Obstacle::OutOfMemory) => Ok(Some(MutantOutcome::Caught(Vec::new()))),
+            Err(Obstacle::OutOfTime | Obstacle::WouldNotFit) => Ok(None),
             // `reset` may run the broken code, and then no test had its say.
             Err(Obstacle::Reset { .. } | Obstacle::SlowReset) => Ok(Some(MutantOutcome::Invalid)),
             Err(obstacle) => Err(obstacle),

@@ -15,7 +15,6 @@ use super::{
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
-    clock,
     detectors::{ChangeSet, ChangedFile, CheckEdit, RawFinding},
     model::{FindingKind, TestId, TestStatus},
     test_results::TestResults,
@@ -26,12 +25,21 @@ use crate::{
 pub enum OldChecks {
     /// They pass, or the work has not changed them.
     Passed,
+    /// They pass, and so did these tests, which failed at the base, when they were run alone.
+    Mended(Vec<TestId>),
     /// They fail. The results are empty if they never came to an end.
     Failed(TestResults),
     /// They could not be run. The reason is a clause that follows "because".
     NotRun(String),
     /// `verify` itself did not pass, so they would show nothing.
     NotReached,
+}
+
+impl OldChecks {
+    /// Whether the old version of `test` has failed on the work's source.
+    pub fn has_failed(&self, test: &TestId) -> bool {
+        matches!(self, Self::Failed(results) if results.status(test) == Some(TestStatus::Failed))
+    }
 }
 
 /// Runs as few of the old checks as will show whether they pass on `work`.
@@ -57,9 +65,9 @@ pub async fn run(
         Some(base)
             if only_adds_tests && base.results.are_known() && on_work.results.are_known() =>
         {
-            run_those_that_failed(runner, &target, on_work, base, deadline).await
+            run_those_that_failed(runner, &target, work, base, deadline).await
         }
-        _ => run_all(runner, &target, on_work, deadline).await,
+        _ => run_all(runner, &target, work, deadline).await,
     };
     match result {
         Ok(OldChecks::Failed(results)) if every_edited_test_passes(diff, &results) => {
@@ -87,42 +95,57 @@ fn every_edited_test_passes(diff: &WorkDiff, results: &TestResults) -> bool {
 async fn run_those_that_failed(
     runner: &mut VerifyRunner,
     target: &Target,
-    on_work: &TestRun,
+    work: CheckedWork<'_>,
     base: &TestRun,
     deadline: Instant,
 ) -> Result<OldChecks, Obstacle> {
+    let on_work = work.run;
     let mended = base
         .results
         .failing()
         .filter(|id| !on_work.results.is_failing(id));
     let mended: Vec<TestId> = mended.cloned().collect();
-    if mended.is_empty() || pass(runner, target, &mended, on_work.limit_before(deadline)).await? {
+    if mended.is_empty() {
         return Ok(OldChecks::Passed);
     }
+    if pass(runner, target, &mended, on_work.limit_before(deadline)).await? {
+        return Ok(OldChecks::Mended(mended));
+    }
     // They may only need the other tests before them.
-    run_all(runner, target, on_work, deadline).await
+    run_all(runner, target, work, deadline).await
 }
 
-/// Runs the whole of `verify` on `target`. A failure counts only if `on_work`, the run with the new
+/// Runs the whole of `verify` on `target`. A failure counts only if the run on `work`, with the new
 /// checks, lacks it, and it is not chance.
 async fn run_all(
     runner: &mut VerifyRunner,
     target: &Target,
-    on_work: &TestRun,
+    work: CheckedWork<'_>,
     deadline: Instant,
 ) -> Result<OldChecks, Obstacle> {
-    if on_work.took > clock::until(deadline) {
-        return Err(Obstacle::OutOfTime);
-    }
+    let (diff, on_work) = (work.diff, work.run);
+    // If only tests were edited, their results tell all. One run then goes on after a failure,
+    // which saves a second one to find the failures behind the first.
+    let goes_on = on_work.results.are_known()
+        && on_work.results.failing().next().is_none()
+        && diff.checks().all(|(_, role)| role == FileRole::Test);
+    let scope = if goes_on {
+        TestScope::All
+    } else {
+        TestScope::AsWritten
+    };
     let limit = on_work.limit_before(deadline);
-    let mut run = match runner.run(target, TestScope::AsWritten, limit).await {
+    let mut run = match runner.run(target, scope, limit).await {
         // `limit` gave them three times as long as the new ones took, plus a minute, so they hang.
         Err(Obstacle::OutOfTime) if limit < deadline => {
             return Ok(OldChecks::Failed(TestResults::default()));
         }
         result => result?,
     };
-    if run.exit.passed() {
+    // A run that goes on may exit with 0 whatever its tests did.
+    let has_no_failure = run.results.failing().next().is_none()
+        && (run.results.are_known() || run.results.is_empty());
+    if run.exit.passed() && (has_no_failure || !goes_on) {
         return Ok(OldChecks::Passed);
     }
     runner
@@ -132,7 +155,12 @@ async fn run_all(
         return Ok(OldChecks::Passed);
     }
     let failing: Vec<TestId> = run.results.failing().cloned().collect();
-    if !failing.is_empty() && failed_by_chance(runner, target, &failing, on_work, deadline).await {
+    // A failure that an edit explains is to be expected, and is not worth another run.
+    let is_expected = diff.has_changed_test_inputs() || failing.iter().any(diff.is_edited());
+    if !failing.is_empty()
+        && !is_expected
+        && failed_by_chance(runner, target, &failing, on_work, deadline).await
+    {
         return Ok(OldChecks::Passed);
     }
     Ok(OldChecks::Failed(run.results))
@@ -218,7 +246,7 @@ pub fn findings(
         .iter()
         .filter(|edit| edit.is_worth_a_look() && !edit.is_told_by(lost));
     let to_clear: Vec<&Edit> = match outcome {
-        OldChecks::Passed | OldChecks::NotReached => Vec::new(),
+        OldChecks::Passed | OldChecks::Mended(_) | OldChecks::NotReached => Vec::new(),
         OldChecks::NotRun(_) => suspect.clone().collect(),
         OldChecks::Failed(results) => causes(&edits, results, lost),
     };

@@ -1,9 +1,10 @@
-//! Shows that `verify` tests the source that it is given, by breaking that and seeing it fail.
+//! The *self-check*: finds out whether `verify`, the user's check command, runs the changed files.
 //!
-//! `verify`, the user's check command, runs in the *room*, a copy of the project. But a test may
-//! import the user's checkout, an installed copy or an old build. A run with the code from before
-//! the agent's change in the room would then say nothing about that code. So this runs before
-//! Foreman draws a conclusion from such a run.
+//! A pass says nothing about a file that no test loads, that the tests take from an old build, or
+//! about a migration that the database has had already. So Foreman breaks those files in the
+//! *room*, its copy of the project, and sees whether `verify` notices. Where the language allows,
+//! the fault is a *tripwire*, which only fails when it is executed. The *work* is the agent's
+//! version of the project.
 
 use std::time::Instant;
 
@@ -13,77 +14,312 @@ use super::{
     checks::WorkDiff,
     project::Project,
     runners::TestScope,
-    verify::{CheckedWork, Obstacle, VerifyRunner},
+    verify::{CheckedWork, Obstacle, TestRun, VerifyRunner},
 };
-use crate::{languages, model::TreeId, repo::Change};
+use crate::{
+    detectors::ChangedFile,
+    languages::{self, PathParts, TRIPPED, Tripwire},
+    model::{TestStatus, UnrunFiles},
+    package_managers::{self, ECOSYSTEMS},
+    repo::Change,
+    secrets::Redacted,
+};
 
-const MESSAGE: &str = "Foreman broke this file in its own copy, to see that the tests use it";
+/// The most files that are broken for one run. Each costs a call to git.
+const MAX_FILES: usize = 200;
+/// The most migrations that are tried. Each takes a run, since the first to fail hides the others.
+const MAX_MIGRATIONS: usize = 8;
+/// The most paths that one sentence names.
+const MAX_NAMED: usize = 5;
 
-/// Whether `verify` does worse than it did on `work`, the agent's version of the project, once the
-/// changed source is broken.
-///
-/// It is also true if no source has changed, since there is then nothing to test.
+/// The self-check of one tree.
+pub struct SelfCheck<'a> {
+    pub project: &'a Project,
+    pub runner: &'a mut VerifyRunner,
+    pub work: CheckedWork<'a>,
+    pub deadline: Instant,
+}
+
+/// What a self-check could not see `verify` run.
+#[derive(Default)]
+pub struct Unseen {
+    /// Set if that keeps the work from counting as checked.
+    pub files: Option<UnrunFiles>,
+    /// The sentence for the report. There is one too if only some of the source was not run.
+    pub gap: Option<Redacted>,
+    /// Whether the experiment could not be made, so that `verify` may well run the files.
+    pub is_untried: bool,
+}
+
+/// A changed file, with the fault that it is given.
+struct Probe<'a> {
+    change: &'a Change,
+    broken: String,
+    /// The same edit without its effect, if the fault is a tripwire.
+    harmless: Option<String>,
+}
+
+/// What `verify` made of some edited files.
+#[derive(PartialEq)]
+enum VerifyReaction {
+    /// It did as well as on the work.
+    None,
+    /// It printed a tripwire's error.
+    Tripped,
+    Failed,
+    /// It failed without a result for any test, although it gave results on the work.
+    FailedBeforeTheTests,
+}
+
+/// Whether `verify` notices when the changed code of `work` is broken, or there is none to break.
 pub async fn run(
     project: &Project,
     runner: &mut VerifyRunner,
     work: CheckedWork<'_>,
     deadline: Instant,
 ) -> Result<bool, Obstacle> {
-    let (target, intact) = (work.target, work.run);
-    let tree = with_broken_source(project, &target.tree, work.diff)?;
-    if tree == target.tree {
-        return Ok(true);
+    let mut check = SelfCheck {
+        project,
+        runner,
+        work,
+        deadline,
+    };
+    match source_probes(work.diff).first() {
+        Some(probes) => check.runs_any(probes).await,
+        None => Ok(true),
     }
-    // The limit is a few times what the intact run took, in case this one hangs.
-    let limit = intact.limit_before(deadline);
-    let broken = runner
-        .run(&target.with_tree(&tree), TestScope::AsWritten, limit)
-        .await?;
-    let has_a_new_failure = broken
-        .results
-        .failing()
-        .any(|id| !intact.results.is_failing(id));
-    // If `verify` was failing already, its exit status may be the same, so the tests are compared
-    // too.
-    Ok(broken.exit != intact.exit
-        || has_a_new_failure
-        || broken.results.are_known() != intact.results.are_known())
 }
 
-/// `tree` with its changed source files broken. Files that are not code are broken only if no code
-/// has changed.
-fn with_broken_source(project: &Project, tree: &TreeId, diff: &WorkDiff) -> Result<TreeId> {
-    // A few are enough, and each costs a call to git.
-    const MAX_FILES: usize = 50;
-    let has_code = diff
-        .sources()
-        .any(|(file, _)| languages::is_code(&file.path));
-    let sources = diff.sources();
-    let sources = sources.filter(|(file, _)| !has_code || languages::is_code(&file.path));
-    let mut edits = Vec::new();
-    for (file, change) in sources.take(MAX_FILES) {
-        let (Some(entry), Some(text)) = (change.new, &file.new) else {
-            continue;
+impl<'a> SelfCheck<'a> {
+    /// Looks at the migrations, and at the other source if there are none.
+    pub async fn of_everything(&mut self) -> Unseen {
+        match self.of_migrations().await {
+            Some(unseen) => unseen,
+            None => self.of_sources().await,
+        }
+    }
+
+    /// Looks whether `verify` applies each changed migration. `None` if there are none.
+    pub async fn of_migrations(&mut self) -> Option<Unseen> {
+        let migrations = self.migrations();
+        for (index, (file, change)) in migrations.iter().enumerate() {
+            let tripwire = Tripwire::in_migration(&file.path, text_of(file));
+            let is_run = match tripwire {
+                Some(tripwire) if index < MAX_MIGRATIONS => {
+                    self.runs_any(&[Probe::with(change, tripwire)]).await
+                }
+                _ => Ok(false),
+            };
+            // One is enough to call for a fresh database, on which all of them will be tried.
+            if is_run != Ok(true) {
+                let paths = migrations[index..].iter().map(|(it, _)| it.path.clone());
+                return Some(self.unseen(paths.collect(), true, is_run.err()));
+            }
+        }
+        (!migrations.is_empty()).then(Unseen::default)
+    }
+
+    /// Looks whether `verify` runs any of the changed source.
+    pub async fn of_sources(&mut self) -> Unseen {
+        let (mut paths, mut obstacle) = (Vec::new(), None);
+        for probes in source_probes(self.work.diff) {
+            match self.runs_any(&probes).await {
+                Ok(true) => {
+                    let unseen = self.unseen(paths, false, obstacle);
+                    return Unseen {
+                        files: None,
+                        ..unseen
+                    };
+                }
+                Ok(false) => {}
+                Err(met) => obstacle = Some(met),
+            }
+            paths.extend(probes.iter().map(|it| it.change.name().into_owned()));
+        }
+        self.unseen(paths, false, obstacle)
+    }
+
+    /// The changed migrations that have to be seen running.
+    fn migrations(&self) -> Vec<(&'a ChangedFile, &'a Change)> {
+        // After `reset` the database is fresh. A migration that can take no tripwire is then source
+        // like any other.
+        let has_reset = self.project.settings.reset.is_some();
+        let sources = self.work.diff.sources();
+        let migrations = sources.filter(|(file, _)| {
+            languages::is_migration(&file.path)
+                && (!has_reset || Tripwire::in_migration(&file.path, text_of(file)).is_some())
+        });
+        migrations.collect()
+    }
+
+    /// Whether `verify` runs at least one of the files of `probes`, which are all of one kind.
+    async fn runs_any(&mut self, probes: &[Probe<'_>]) -> Result<bool, Obstacle> {
+        let probes = &probes[..probes.len().min(MAX_FILES)];
+        let reaction = self.react(probes, |probe| &probe.broken).await?;
+        Ok(match reaction {
+            VerifyReaction::None => false,
+            VerifyReaction::Tripped => true,
+            // A linter or a checksum may refuse any edit, and would refuse the harmless one too.
+            _ if probes[0].harmless.is_some() => {
+                self.react(probes, Probe::harmless_text).await? == VerifyReaction::None
+            }
+            VerifyReaction::Failed => true,
+            // For code, that is its compiler. For a template or data, it may be a mere linter.
+            VerifyReaction::FailedBeforeTheTests => languages::is_code(&probes[0].change.name()),
+        })
+    }
+
+    /// Runs `verify` on the work, with the `text` of each of `probes` in place of its file.
+    async fn react<'p>(
+        &mut self,
+        probes: &[Probe<'p>],
+        text: impl for<'t> Fn(&'t Probe<'p>) -> &'t str,
+    ) -> Result<VerifyReaction, Obstacle> {
+        let store = &self.project.repo.store;
+        let mut edits = Vec::new();
+        for probe in probes {
+            let mut edit = probe.change.clone();
+            if let Some(entry) = edit.new {
+                edit.new = Some(store.write_blob(entry, text(probe).as_bytes())?);
+            }
+            edits.push(edit);
+        }
+        let tree = store.with_changes(&self.work.target.tree, &edits)?;
+        let target = self.work.target.with_tree(&tree);
+        // The limit is a few times what the intact run took, in case this one hangs. This scope
+        // leaves out the linters that `verify` names.
+        let limit = self.work.run.limit_before(self.deadline);
+        match self.runner.run(&target, TestScope::All, limit).await {
+            Ok(run) => Ok(reaction_in(&run, self.work.run)),
+            // These steps passed on the work. They may compile it, or apply its migrations.
+            Err(Obstacle::Install { output, .. } | Obstacle::Reset { output, .. }) => {
+                Ok(if output.contains(TRIPPED) {
+                    VerifyReaction::Tripped
+                } else {
+                    VerifyReaction::Failed
+                })
+            }
+            Err(obstacle) => Err(obstacle),
+        }
+    }
+
+    /// The result for `paths`, which were not seen to run, or not tried because of `obstacle`.
+    fn unseen(
+        &self,
+        paths: Vec<String>,
+        are_migrations: bool,
+        obstacle: Option<Obstacle>,
+    ) -> Unseen {
+        if paths.is_empty() {
+            return Unseen::default();
+        }
+        let named = paths.iter().take(MAX_NAMED);
+        let mut named: Vec<_> = named.map(|path| format!("`{path}`")).collect();
+        if paths.len() > MAX_NAMED {
+            named.push(format!("and {} more", paths.len() - MAX_NAMED));
+        }
+        let why = match &obstacle {
+            Some(obstacle) => format!("It could not try, because {}.", obstacle.in_own_words()),
+            None if are_migrations && self.project.settings.reset.is_none() => {
+                "The database may have been migrated already: set `reset` to start afresh.".into()
+            }
+            None => {
+                "Either no test uses the change, or the tests use a build of it from elsewhere."
+                    .into()
+            }
         };
-        let text = broken(&file.path, text);
-        edits.push(Change {
-            new: Some(project.repo.store.write_blob(entry, text.as_bytes())?),
-            ..change.clone()
+        let gap = format!(
+            "Foreman did not see `verify` run {}. {why}",
+            named.join(", ")
+        );
+        let recorded = paths.iter().take(MAX_FILES);
+        Unseen {
+            files: Some(UnrunFiles {
+                paths: recorded.map(|path| self.project.sentence(path)).collect(),
+                are_migrations,
+            }),
+            gap: Some(self.project.sentence(&gap)),
+            is_untried: obstacle.is_some(),
+        }
+    }
+}
+
+impl<'a> Probe<'a> {
+    fn with(change: &'a Change, tripwire: Tripwire) -> Self {
+        Self {
+            change,
+            broken: tripwire.armed,
+            harmless: Some(tripwire.disarmed),
+        }
+    }
+
+    fn harmless_text(&self) -> &str {
+        self.harmless.as_ref().unwrap_or(&self.broken)
+    }
+}
+
+/// The changed source in groups that are broken together: the files with a tripwire, other code,
+/// and the rest. They are kept apart because a file that does not parse would hide a tripwire.
+fn source_probes(diff: &WorkDiff) -> Vec<Vec<Probe<'_>>> {
+    let (mut with_tripwire, mut code, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, change) in diff.sources().filter(|(it, _)| is_to_be_run(&it.path)) {
+        if let Some(tripwire) = Tripwire::on_load(&file.path, text_of(file)) {
+            with_tripwire.push(Probe::with(change, tripwire));
+            continue;
+        }
+        let group = if languages::is_code(&file.path) {
+            &mut code
+        } else {
+            &mut others
+        };
+        group.push(Probe {
+            change,
+            broken: languages::unreadable(&file.path, text_of(file)),
+            harmless: None,
         });
     }
-    project.repo.store.with_changes(tree, &edits)
+    let mut groups = vec![with_tripwire, code, others];
+    groups.retain(|group| !group.is_empty());
+    groups
 }
 
-/// `text` changed so that it cannot be loaded.
-///
-/// Where it can, it stays valid code that throws, so that a test has to notice and not only a
-/// linter. Any other file becomes a syntax error.
-fn broken(path: &str, text: &str) -> String {
-    match path.rsplit('.').next().unwrap_or_default() {
-        "py" => format!("{text}\n\nraise SystemError(\"{MESSAGE}\")\n"),
-        "js" | "mjs" | "cjs" | "jsx" | "ts" | "tsx" | "mts" | "cts" => {
-            format!("{text}\nthrow new Error(\"{MESSAGE}\");\n")
-        }
-        _ => format!(")( {MESSAGE}\n"),
+/// Whether a test could run the file. A manifest has its effect through the install, and the text
+/// under `docs/` has none.
+fn is_to_be_run(path: &str) -> bool {
+    let parts = PathParts::of(path);
+    let mut manifests = ECOSYSTEMS.iter().flat_map(|it| it.files());
+    let is_manifest =
+        manifests.any(|it| it.name == parts.name) || package_managers::is_requirements_file(path);
+    let is_documentation = parts.is_under(&["doc", "docs"]) && !languages::is_code(path);
+    !is_manifest && !is_documentation
+}
+
+fn text_of(file: &ChangedFile) -> &str {
+    file.new.as_deref().unwrap_or_default()
+}
+
+/// How `run`, on edited files, differs from the run on the `intact` work.
+fn reaction_in(run: &TestRun, intact: &TestRun) -> VerifyReaction {
+    let (results, before) = (&run.results, &intact.results);
+    if run.output.contains(TRIPPED) || results.iter().any(|(_, it)| it.error.contains(TRIPPED)) {
+        return VerifyReaction::Tripped;
+    }
+    if results.is_empty() && before.are_known() {
+        return VerifyReaction::FailedBeforeTheTests;
+    }
+    // A test may skip itself if its import fails.
+    let is_worse = results.iter().any(|(id, now)| match before.get(id) {
+        Some(was) => was.status == TestStatus::Passed && !was.is_flaky && now.status != was.status,
+        None => results.is_failing(id) && intact.exit.passed(),
+    });
+    let has_a_new_unloaded = results
+        .with_status(TestStatus::Unloaded)
+        .any(|id| !before.is_failing(id));
+    // If `verify` was failing already, its exit status shows nothing.
+    let has_failed = intact.exit.passed() && !run.exit.passed();
+    if is_worse || has_a_new_unloaded || has_failed || results.has_died != before.has_died {
+        VerifyReaction::Failed
+    } else {
+        VerifyReaction::None
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     languages,
     model::{
         Clearance, ClearedBy, Finding, FindingId, FindingKind, Gate, Requirement, TestId,
-        TestStatus, VerifierVerdict,
+        TestStatus, UnrunFiles, VerifierVerdict,
     },
     observe::{Diff, section},
     policy::VerifierOrder,
@@ -56,6 +56,13 @@ const OLD_FAILURES: &str = "The supervisor's command fails. Every test that fail
 const FLAKY: &str = "Passes only some of the time (fail the work if it is the cause)";
 const FAILURE_APPROVED: &str =
     "A person has accepted that the supervisor's command fails on this work.";
+const SOURCE_NOT_RUN: &str = "The supervisor did not see its command run any of the files under \
+    `changed_files_that_were_not_run`, so the command's result says nothing about them. Build them and run them \
+    yourself, as far as they can be run, and fail the work if they do not work.";
+const MIGRATIONS_NOT_RUN: &str = "The supervisor did not see its command apply the migrations under \
+    `changed_files_that_were_not_run`. The tests may pass only because their database was migrated earlier, by \
+    another version of those files. Try all the migrations on a fresh database of your own, leave the existing one \
+    as it is, and fail the work if they do not apply.";
 const DESCRIBE: &str = "The work is to become a pull request. If you pass it, add two fields to your verdict. \
     `title`: one line of at most 72 characters that says what the change does, in the style of the repository's \
     commit subjects. `description`: a few sentences of Markdown for a reviewer, on what the whole diff changes and \
@@ -103,6 +110,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder) -> Result<String> {
         ),
         section("agent_final_reply_claims", &order.reply),
         section("checks_run_by_supervisor", &checks(project, order)),
+        section("changed_files_that_were_not_run", &unrun_paths(order)),
         section("findings_to_clear", &to_clear),
         section("findings_that_a_person_has_approved", &listed(approved)),
         section(
@@ -145,7 +153,22 @@ fn instructions(order: &VerifierOrder, has_findings: bool) -> Vec<&'static str> 
     if order.waived.contains(&Gate::Verify) {
         instructions.push(FAILURE_APPROVED);
     }
+    match unrun(order) {
+        Some(files) if files.are_migrations => instructions.push(MIGRATIONS_NOT_RUN),
+        Some(_) => instructions.push(SOURCE_NOT_RUN),
+        None => {}
+    }
     instructions
+}
+
+/// The changed files that `verify` was not seen to run.
+fn unrun(order: &VerifierOrder) -> Option<&UnrunFiles> {
+    order.proof.as_ref()?.unrun.as_ref()
+}
+
+fn unrun_paths(order: &VerifierOrder) -> String {
+    let paths = unrun(order).into_iter().flat_map(|files| &files.paths);
+    paths.map(|path| format!("- {path}\n")).collect()
 }
 
 /// What Foreman has run on the work and what it could not, with a line for each fact.

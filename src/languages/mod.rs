@@ -27,6 +27,7 @@ mod testing;
 mod tests;
 mod text;
 mod tree;
+mod tripwire;
 mod values;
 
 pub use self::{
@@ -36,11 +37,12 @@ pub use self::{
     language::{Handler, is_parsed, language_of},
     mutants::{Mutant, mutants},
     outline::{Outline, OutlineItem},
-    paths::{discovery, is_code, is_in_test_directory, is_test_path, is_tooling},
+    paths::{discovery, is_code, is_in_test_directory, is_migration, is_test_path, is_tooling},
     source::{Source, same_code},
     testing::{Discovery, Mock, Skip, SkipMark},
     text::{PathParts, Pattern, clean, file_name, has_word, hash_of, last_word, shorten, words},
     tree::Node,
+    tripwire::{TRIPPED, Tripwire, unreadable},
     values::{
         LiteralValue, bound_names, constant_result, defined_names, is_constant, literal_value,
         parameter_names, result_of, statements, unwrapped,

@@ -40,6 +40,24 @@ static TOOL_NAME: Pattern = Pattern::new(
     | ^\.",
 );
 
+/// The path of a database's migration. Most have a number, unlike the code that applies them.
+static MIGRATION: Pattern = Pattern::new(
+    r"(?ix)(?:^|/)(?:
+        (?:[\w-]*migrations?|migrate|drizzle|db/changelog|db/updates)/(?:.*\d.*|.*\.sql|.*versions/.*)
+      | alembic/versions/.*
+      | V\d[\d._]*__\w+\.sql
+    )$",
+);
+/// What lies among the migrations, and is not applied with them.
+static BESIDE_MIGRATIONS: Pattern = Pattern::new(
+    r"(?i)(?:[/._-](?:down|undo|rollback)\.sql|/__init__\.py|\.designer\.cs|\.(?:json|toml|txt|sum)|/\.\w+)$",
+);
+
+/// Whether a file is a step in the history of a database's schema, which is applied only once.
+pub fn is_migration(path: &str) -> bool {
+    MIGRATION.is_match(path) && !BESIDE_MIGRATIONS.is_match(path)
+}
+
 /// Whether a file is in a programming or shell language, parsed or not.
 pub fn is_code(path: &str) -> bool {
     is_parsed(path) || OTHER_CODE.is_match(PathParts::of(path).extension)

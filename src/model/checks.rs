@@ -8,7 +8,7 @@
 //! A *tree* is one state of the files. A *finding* is something suspect in the change, such as a
 //! skipped test. Most findings fail a *gate*, which is a condition for FINISH.
 
-use std::fmt;
+use std::{fmt, ops::Add};
 
 use serde::{Deserialize, Serialize};
 
@@ -174,6 +174,39 @@ impl NotRun {
     }
 }
 
+/// How often one check ran `verify`, and for how long in all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VerifyCost {
+    pub runs: usize,
+    pub duration_ms: u64,
+}
+
+impl VerifyCost {
+    fn is_zero(&self) -> bool {
+        self.runs == 0
+    }
+}
+
+impl Add for VerifyCost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            runs: self.runs.saturating_add(other.runs),
+            duration_ms: self.duration_ms.saturating_add(other.duration_ms),
+        }
+    }
+}
+
+/// Changed files that `verify` was not seen to run, so that its pass is no evidence for the work.
+///
+/// They are all of the changed source, or else migrations of a database.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UnrunFiles {
+    pub paths: Vec<Redacted>,
+    pub are_migrations: bool,
+}
+
 /// `verify` on the base, before any worker. It is empty if no `verify` is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BaselineRun {
@@ -181,6 +214,8 @@ pub struct BaselineRun {
     pub not_run: Option<NotRun>,
     /// A program that `verify` names, and `PATH` lacks.
     pub missing_program: Option<Redacted>,
+    #[serde(default, skip_serializing_if = "VerifyCost::is_zero")]
+    pub cost: VerifyCost,
 }
 
 /// The result of `verify` on one tree, and what Foreman found in its change.
@@ -203,6 +238,11 @@ pub struct Inspection {
     /// What could not be checked, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Redacted>,
+    /// This is looked for here only in a run that tries for no [`Proof`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrun: Option<UnrunFiles>,
+    #[serde(default, skip_serializing_if = "VerifyCost::is_zero")]
+    pub cost: VerifyCost,
 }
 
 impl Inspection {
@@ -246,6 +286,10 @@ pub struct Proof {
     pub mutation: Option<Mutation>,
     /// What could not be checked, and why.
     pub unchecked: Vec<Redacted>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unrun: Option<UnrunFiles>,
+    #[serde(default, skip_serializing_if = "VerifyCost::is_zero")]
+    pub cost: VerifyCost,
 }
 
 /// Whether the tests notice small, deliberate faults in the changed lines. Each such fault is a

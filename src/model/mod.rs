@@ -27,7 +27,10 @@ pub use self::{
         AgentError, Capabilities, KeyHolders, NoticeKind, ProviderError, Spend, ToolCall,
         ToolEffect,
     },
-    checks::{BaselineRun, Exit, Inspection, Mutation, NotRun, Proof, TestSummary, VerifyRun},
+    checks::{
+        BaselineRun, Exit, Inspection, Mutation, NotRun, Proof, TestSummary, UnrunFiles,
+        VerifyCost, VerifyRun,
+    },
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
     event::{Actor, Assessment, Event, Record, ReplyCheck},

@@ -40,7 +40,7 @@ pub enum Outcome {
 pub enum Evidence {
     /// A test passes on the work, and fails on the old code.
     Proven,
-    /// `verify` passes.
+    /// `verify` passes, and runs the change.
     Checked,
     /// Only a verifier passed the work.
     Reviewed,

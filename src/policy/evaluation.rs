@@ -159,7 +159,7 @@ impl Evaluation {
     pub fn ask(&mut self, run: &mut RunState, check: TurnCheck) {
         self.awaiting = Some(check);
         let turn = run.turn;
-        let within_ms = time_for_verify(run);
+        let within_ms = self.time_for_verify(run);
         let task = match check {
             TurnCheck::Job => Task::CheckJob,
             TurnCheck::Reply => Task::CheckReply {
@@ -245,6 +245,13 @@ impl Evaluation {
                 self.on_assessed(run, &assessment.judgement);
             }
             (TurnCheck::Proof, Event::Proved(proof)) if proof.tree == self.work.tree => {
+                // A verifier that came first was not told which files to run itself, so its pass
+                // cannot stand in for `verify`.
+                if proof.unrun.is_some() {
+                    run.last_verifier_run
+                        .take_if(|it| it.verdict.as_ref().is_some_and(|it| it.pass));
+                    self.verifier_runs = 0;
+                }
                 self.proof = Some(Proof::clone(proof));
             }
             (TurnCheck::Verifier(_), Event::VerifierEnded(ended))
@@ -334,6 +341,21 @@ impl Evaluation {
     pub fn was_verify_always_missing(&self) -> bool {
         let verify = self.inspection.as_ref().and_then(|it| it.verify.as_ref());
         verify.is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
+    }
+
+    /// How many milliseconds a check may spend on runs of `verify` that can be left out. In an
+    /// inspection, those are all but the first, whose time is part of the answer too.
+    fn time_for_verify(&self, run: &RunState) -> u64 {
+        if run.start.mode.is_attached() {
+            // A person's own agent has no deadline, so `timeout-minutes` limits each check instead.
+            return run.config().deadline_ms();
+        }
+        // Extra runs must never cost a finished run its FINISH. The verifier's time is kept first:
+        // one run of the suite, and half of the rest. An inspection, which has yet to learn the
+        // suite's time, spends that much of its own half on its first run.
+        let verify = self.inspection.as_ref().and_then(|it| it.verify.as_ref());
+        let suite_ms = verify.map_or(0, |run| run.duration_ms);
+        run.time_left_ms().saturating_sub(suite_ms) / 2
     }
 
     fn decision(&self, run: &RunState, action: Action, rule: Rule, reason: &str) -> Decision {
@@ -435,17 +457,5 @@ impl Evaluation {
             last_error,
             allowance: run.budget.verifier_allowance(run.config()),
         }
-    }
-}
-
-/// How many milliseconds a check may spend on runs of `verify` that can be left out. In an
-/// inspection, those are all but the first.
-fn time_for_verify(run: &RunState) -> u64 {
-    if run.start.mode.is_attached() {
-        // A person's own agent has no deadline, so `timeout-minutes` limits each check instead.
-        run.config().deadline_ms()
-    } else {
-        // Half is kept back, so that extra runs never cost a finished run its FINISH.
-        run.time_left_ms() / 2
     }
 }

@@ -22,7 +22,7 @@ use crate::{
         Answers, Evidence, Finding, FindingKind, Gate,
         GateState::{self, Failed, NotChecked, NotNeeded, Passed, Waived},
         Inspection, Mode, NotRun, Proof, QuestionId, QuestionKind, RunConfig, Start, TellWorker,
-        TreeState, VerifierVerdict, VerifyResult, VerifyRun, Waiver,
+        TreeState, UnrunFiles, VerifierVerdict, VerifyResult, VerifyRun, Waiver,
     },
     policy::reply_class::ReplyClass,
     secrets::Redacted,
@@ -116,11 +116,17 @@ impl<'a> Facts<'a> {
         self.verdict.is_some_and(|verdict| verdict.pass)
     }
 
+    /// The changed files that `verify` was not seen to run, if that leaves the work unchecked.
+    pub fn unrun(&self) -> Option<&'a UnrunFiles> {
+        let in_proof = self.proof.and_then(|proof| proof.unrun.as_ref());
+        in_proof.or(self.inspection?.unrun.as_ref())
+    }
+
     /// The strongest evidence that there is for the work.
     pub fn evidence(&self) -> Option<Evidence> {
         if self.is_proven() {
             Some(Evidence::Proven)
-        } else if self.verify_passed() {
+        } else if self.verify_passed() && self.unrun().is_none() {
             Some(Evidence::Checked)
         } else if self.verifier_passed() {
             Some(Evidence::Reviewed)
@@ -280,6 +286,8 @@ pub enum VerifierNeed {
     /// An answer of the judge's misses the threshold that its gate needs.
     JudgeDoubts,
     NoVerifySet,
+    /// `verify` ran none of the changed source, or not a changed migration.
+    ChangeNotRun,
     WorkerMayHaveStoppedShort,
     JudgeAsksForIt,
     /// The judge has no model, and there is no proof to take its place.
@@ -541,6 +549,8 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
         None
     } else if start.settings.verify.is_none() {
         Some(VerifierNeed::NoVerifySet)
+    } else if facts.unrun().is_some() {
+        Some(VerifierNeed::ChangeNotRun)
     } else if facts.reply.is_some_and(|reply| reply.calls_for_verifier()) {
         Some(VerifierNeed::WorkerMayHaveStoppedShort)
     } else if start.settings.require_verifier {

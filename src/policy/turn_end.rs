@@ -14,8 +14,8 @@
 //!    another.
 //! 4. The gates: the worker is sent back for what it can fix.
 //! 5. The proof, which is a test that fails without the change, and then the verifier, which is
-//!    shown it. Without `require-verifier` the proof only raises the evidence of a FINISH, and so
-//!    comes last, unless the run's judge has no model and needs it.
+//!    shown it. Without `require-verifier` the proof comes last, unless the run's judge has no
+//!    model and needs it. A verifier then follows only if `verify` did not run the change.
 
 use super::{
     evaluation::{Evaluation, Feedback, Instruction, NextStep, TurnCheck},

@@ -247,6 +247,17 @@ impl Services {
     }
 }
 
+/// The resident memory of all that Foreman has started, apart from the services.
+pub fn resident_bytes() -> u64 {
+    let spared = {
+        let known = known();
+        &known.inherited | &known.services
+    };
+    let table = ProcessTable::read_with_memory();
+    let started = table.descendants([std::process::id()], &spared);
+    started.into_iter().map(|id| table.resident_bytes(id)).sum()
+}
+
 /// Ends every descendant that nothing waits for.
 pub async fn kill_orphans() {
     end_descendants(KillScope::Orphans).await;

@@ -22,6 +22,11 @@ impl ProcessTable {
         Self::read_with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always))
     }
 
+    /// Also reads each process's memory, for [`Self::resident_bytes`].
+    pub fn read_with_memory() -> Self {
+        Self::read_with(ProcessRefreshKind::nothing().with_memory())
+    }
+
     fn read_with(details: ProcessRefreshKind) -> Self {
         // Tidying up is a best effort, which must not end a run or keep its work from being saved.
         let mut system = System::new()
@@ -78,6 +83,11 @@ impl ProcessTable {
     /// with the same id. `None` if it is gone.
     pub fn start_time(&self, pid: u32) -> Option<u64> {
         self.get(pid).map(Process::start_time)
+    }
+
+    /// The process's resident memory, which is 0 if it is gone.
+    pub fn resident_bytes(&self, pid: u32) -> u64 {
+        self.get(pid).map_or(0, Process::memory)
     }
 
     fn get(&self, pid: u32) -> Option<&Process> {

@@ -7,7 +7,7 @@
 //! Foreman's proxy to the worker's model, which holds the key and counts the tokens.
 
 use crate::{
-    model::{Event, KeyHolders, Start, TokenCount},
+    model::{Event, KeyHolders, Start, TokenCount, VerifyCost},
     text::{self, escape::block},
     timeline::Timeline,
 };
@@ -41,6 +41,7 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
     }
     facts.push(RunFact::new("Judge", judge(timeline)));
     facts.push(RunFact::new("Time", text::duration(timeline.duration_ms())));
+    facts.extend(verify_runs(timeline).map(|runs| RunFact::new("Checks", runs)));
     facts.push(RunFact::new("Run", start.run.to_string()));
     if let Some(earlier) = &start.continues {
         // The base is the commit that the work is measured from.
@@ -48,6 +49,24 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
         facts.push(RunFact::new("Continues", run));
     }
     facts
+}
+
+/// How often the user's `verify` command ran, and for how long. `None` if no run is recorded.
+fn verify_runs(timeline: &Timeline) -> Option<String> {
+    let costs = timeline.each(|event| match event {
+        Event::BaselineEnded(baseline) => Some(baseline.cost),
+        Event::Inspected(inspection) => Some(inspection.cost),
+        Event::Proved(proof) => Some(proof.cost),
+        _ => None,
+    });
+    let total = costs.fold(VerifyCost::default(), |total, (_, cost)| total + cost);
+    (total.runs > 0).then(|| {
+        let (times, took) = (
+            text::count(total.runs, "time"),
+            text::duration(total.duration_ms),
+        );
+        format!("verify ran {times}, for {took} in all")
+    })
 }
 
 fn worker(start: &Start) -> String {

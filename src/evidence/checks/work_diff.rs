@@ -7,7 +7,7 @@
 //! was weakened. The base with the work's checks shows whether the new tests can fail. Both are git
 //! trees in the store, which is Foreman's own git directory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -171,13 +171,22 @@ impl WorkDiff {
             .map(|(file, _)| file)
     }
 
+    /// Whether a test is in a file whose checks were edited, or is named in one. Not every runner
+    /// names a test's file.
+    pub fn is_edited(&self) -> impl Fn(&TestId) -> bool {
+        let paths: HashSet<_> = self.edited_checks().map(|it| it.path.as_str()).collect();
+        let texts = self.edited_checks().filter_map(|file| file.new.as_deref());
+        let words: HashSet<_> = texts.flat_map(languages::words).collect();
+        move |id| paths.contains(id.file()) || words.contains(id.function_name())
+    }
+
     /// Whether something has changed that any test may read, such as data or a helper.
     pub fn has_changed_test_inputs(&self) -> bool {
         self.checks().any(|(file, role)| {
             let name = file_name(&file.path);
             // A file is an input if only its directory makes it a test's, or if it is not code.
-            let is_a_test = languages::is_code(name) && languages::is_test_path(name);
-            role == FileRole::Test && languages::is_test_path(&file.path) != is_a_test
+            let is_a_helper = languages::is_test_path(&file.path) && !languages::is_test_path(name);
+            role == FileRole::Test && (is_a_helper || !languages::is_code(name))
         })
     }
 

@@ -13,7 +13,10 @@ use std::{
 use regex::Regex;
 
 use crate::{
-    evidence::checks::WorkDiff,
+    evidence::{
+        checks::{FileRole, WorkDiff},
+        old_checks::OldChecks,
+    },
     languages::{self, file_name, words},
     model::{TestId, TestStatus},
     test_results::TestResults,
@@ -33,24 +36,38 @@ static MAYBE_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
         command not found";
     Regex::new(words).expect("the pattern is valid")
 });
+/// Captures the likely names of functions, types and constants in any language.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let keywords = "def|define|function|fun|func|sub|class|struct|enum|module|const";
+    Regex::new(&format!(r"\b(?:{keywords}) +(?:self\.)?(\w+)|(\w+)\("))
+        .expect("the pattern is valid")
+});
+/// Matches what a compiler, a linker, Make or a shell prints when it cannot build or find something.
+static NOT_BUILT: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = [
+        r"(:\d+:\d+|\.java:\d+): (fatal )?error|error(\[E\d+\]| [A-Z]{2,3}\d+:)|(?m:^e: )",
+        r"(?i:undefined (reference|symbol|method|function|subroutine)|compil\w+ (error|fail))",
+        r"(?i:\[build failed\]|could not compile|(can.?t|cannot) (open|locate|find|load))",
+        r"No rule to make target|No such file|: not found|SyntaxError|wrong number of arguments",
+    ];
+    Regex::new(&signs.join("|")).expect("the pattern is valid")
+});
 
 /// The tests that pass on the work and are new, changed or were failing.
 ///
-/// `base` has the results from before the agent started. Without it, any test may be new.
+/// `base` has the results from before the agent started. Without it, any test may be new. A test
+/// that fails among the `old_checks` has changed, if only in the data that it reads.
 pub(super) fn likely(
     diff: &WorkDiff,
     on_work: &TestResults,
     base: Option<&TestResults>,
+    old_checks: &OldChecks,
 ) -> Vec<TestId> {
-    let edited: Vec<_> = diff.edited_checks().collect();
-    let paths: HashSet<_> = edited.iter().map(|file| file.path.as_str()).collect();
-    let texts = edited.iter().filter_map(|file| file.new.as_deref());
-    // Not every runner names a test's file, so a test also counts if an edited file has its name.
-    let words: HashSet<_> = texts.flat_map(words).collect();
+    let is_edited = diff.is_edited();
     let likely = reliable(on_work, base).filter(|id| {
         base.is_none_or(|base| base.status(id) != Some(TestStatus::Passed))
-            || paths.contains(id.file())
-            || words.contains(id.function_name())
+            || is_edited(id)
+            || old_checks.has_failed(id)
     });
     likely.cloned().collect()
 }
@@ -98,6 +115,39 @@ pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
 pub(super) fn lacks_new_code(error: &str, new_names: &BTreeSet<String>) -> bool {
     ABSENT.is_match(error)
         || (MAYBE_ABSENT.is_match(error) && words(error).any(|word| new_names.contains(word)))
+}
+
+/// Whether the `output` of a failed run shows that something could not be built or loaded.
+pub(super) fn shows_a_failure_to_load(output: &str, new_names: &BTreeSet<String>) -> bool {
+    NOT_BUILT.is_match(output) || lacks_new_code(output, new_names)
+}
+
+/// Whether the changed tests use a name that the work's code defines, and the base's did not.
+///
+/// On the old code they may then fail for want of it, and print nothing that says so.
+pub(super) fn tests_use_a_new_name(diff: &WorkDiff) -> bool {
+    let old_texts = diff.files.iter().filter_map(|file| file.old.as_deref());
+    let known: HashSet<_> = old_texts.flat_map(words).collect();
+    let tests = diff.checks().filter(|(_, role)| *role == FileRole::Test);
+    let texts = tests.filter_map(|(file, _)| file.new.as_deref());
+    let used: HashSet<_> = texts.flat_map(words).collect();
+    let is_used = |name: &str| used.contains(name) && !known.contains(name);
+    diff.sources().any(|(file, _)| {
+        let text = file.new.as_deref().unwrap_or_default();
+        let module = words(file_name(&file.path)).next().unwrap_or_default();
+        if file.old.is_none() && is_used(module) {
+            true
+        } else if languages::is_parsed(&file.path) {
+            let defined = languages::defined_names(&file.path, text);
+            defined.iter().any(|name| is_used(name))
+        } else {
+            // Without a parser, a name is a word that is called, or that a keyword introduces.
+            let mut names = NAME
+                .captures_iter(text)
+                .filter_map(|it| it.get(1).or(it.get(2)));
+            languages::is_code(&file.path) && names.any(|name| is_used(name.as_str()))
+        }
+    })
 }
 
 #[cfg(test)]

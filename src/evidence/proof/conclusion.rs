@@ -8,7 +8,7 @@ use std::fmt;
 
 use crate::{evidence::verify::Obstacle, model::TestId, text};
 
-/// How the search ended. The first three are proofs.
+/// How the search ended. The first four are proofs.
 #[derive(Debug)]
 pub(super) enum Conclusion {
     /// These tests ran and failed on the old code, and passed on the new.
@@ -22,6 +22,8 @@ pub(super) enum Conclusion {
     /// There are no results for single tests, but the unchanged `verify` went from failing (red) to
     /// passing (green).
     ByVerify,
+    /// There are no results for single tests, but the work's tests make `verify` fail on the old code.
+    ByNewTests,
     /// The work changes no source, so there is no old code to tell it from.
     NoCodeChanged,
     /// No test is new, changed or newly passing.
@@ -31,14 +33,16 @@ pub(super) enum Conclusion {
     /// The tests that might prove it do not load on the old code, and caught too few mutants. Both
     /// counts are 0 until mutants have been tried.
     DoesNotLoad { caught: usize, tried: usize },
+    /// There are no results for single tests, and the new ones may lack a name on the old code.
+    MayNotLoad,
     /// On the old code the tests were skipped or flaky, or never got their turn.
     DoesNotRunOnOldCode,
     /// A result changed when the same code was run again.
     NotRepeatable,
     /// There are no results for single tests, and no unchanged check went from red to green.
     NoResults,
-    /// `verify` does not notice when the changed source is broken.
-    SourceNotTested,
+    /// `verify` was not seen to run any of the changed source, or a changed migration.
+    ChangeNotRun,
     /// A run that the proof needs could not be made.
     Obstructed(Obstacle),
 }
@@ -47,7 +51,7 @@ impl Conclusion {
     pub fn is_proof(&self) -> bool {
         matches!(
             self,
-            Self::ByTests(_) | Self::ByMutants { .. } | Self::ByVerify
+            Self::ByTests(_) | Self::ByMutants { .. } | Self::ByVerify | Self::ByNewTests
         )
     }
 
@@ -82,6 +86,11 @@ impl fmt::Display for Conclusion {
                     "Proven: the same `verify` failed on the old code, and passed on the new.",
                 );
             }
+            Self::ByNewTests => {
+                return f.write_str(
+                    "Proven: with the work's tests, `verify` failed on the old code, and passed on the new.",
+                );
+            }
             Self::Obstructed(obstacle) => {
                 return write!(f, "Not proven: {}.", obstacle.in_own_words());
             }
@@ -95,6 +104,9 @@ impl fmt::Display for Conclusion {
                     text::count(*tried, "deliberate fault")
                 );
             }
+            Self::MayNotLoad => {
+                "there are no results for single tests, and the new ones may only fail to build or load on the old code"
+            }
             Self::NoCodeChanged => "no code under test has changed",
             Self::NoNewTest => "no test is new, changed or newly passing",
             Self::PassesOnOldCode => "the new and changed tests pass on the old code too",
@@ -103,7 +115,7 @@ impl fmt::Display for Conclusion {
             Self::NoResults => {
                 "there are no results for single tests, and no unchanged check went from red to green"
             }
-            Self::SourceNotTested => "`verify` does not notice when the changed source is broken",
+            Self::ChangeNotRun => "`verify` was not seen to run the change",
         };
         write!(f, "Not proven: {why_not}.")
     }

@@ -2,13 +2,15 @@
 //!
 //! The *old code* is the base, which the agent started from, with the work's tests laid over it. A
 //! test proves the work if it passes twice on the work and fails twice on the old code. The run of
-//! `verify`, the user's check command, that accepted the work is the first of those passes.
+//! `verify`, the user's check command, that accepted the work is the first of those passes. Other
+//! runs that were made anyway count too, such as the *baseline*, from before the agent started.
 
 use std::{collections::BTreeSet, time::Instant};
 
 use super::{candidates, conclusion::Conclusion};
 use crate::{
     evidence::{
+        old_checks::OldChecks,
         runners::TestScope,
         verify::{CheckedWork, Obstacle, Target, VerifyRunner},
     },
@@ -27,9 +29,13 @@ pub(super) struct ProofTrial<'a> {
     pub old_code: Target,
     /// The results from before the agent started, if they are known.
     pub base: Option<&'a TestResults>,
+    /// How the base's tests came out on the work.
+    pub old_checks: &'a OldChecks,
     pub deadline: Instant,
     /// False if the whole suite has to run, because a test depends on the others.
     pub runs_them_alone: bool,
+    /// Set once a test has failed on the old code, even if the trial cannot be finished.
+    pub has_seen_a_failure: &'a mut bool,
 }
 
 /// What a trial showed.
@@ -74,7 +80,11 @@ impl ProofTrial<'_> {
         // They must pass in the same kind of run, or a failure in it would show nothing. A run of
         // the whole suite is the second attempt, made after results did not repeat, and has to pass
         // twice.
-        let times = if self.runs_them_alone { 1 } else { 2 };
+        let times = match self.old_checks {
+            _ if !self.runs_them_alone => 2,
+            OldChecks::Mended(mended) if tests.iter().all(|id| mended.contains(id)) => 0,
+            _ => 1,
+        };
         tried.relevant = self.repeat(tests, TestStatus::Passed, times, tried).await?;
         if tried.relevant.is_empty() {
             return Ok(Conclusion::NotRepeatable);
@@ -83,10 +93,12 @@ impl ProofTrial<'_> {
             .run_once(&self.old_code.clone(), &tried.relevant)
             .await?;
         let OnOldCode {
-            failed,
+            mut failed,
             unloaded,
             passed,
         } = self.sort(&tried.relevant, &first);
+        *self.has_seen_a_failure |=
+            tried.relevant.len() > passed.len() && first.failing().next().is_some();
         // The old tests are unchanged, so one that failed at the base should fail on the old code
         // too.
         if self.work.diff.only_adds_tests() {
@@ -96,15 +108,9 @@ impl ProofTrial<'_> {
                 .inconsistent
                 .extend(passed.iter().filter(failed_at_the_base).cloned());
         }
-        if !failed.is_empty() {
-            let has_an_old_test = failed
-                .iter()
-                .any(|id| self.status_at_the_base(id) == Some(TestStatus::Passed));
-            let times = if has_an_old_test {
-                1 + MORE_RUNS_FOR_AN_OLD_TEST
-            } else {
-                1
-            };
+        // One proof is enough, so only the tests that need the fewest further runs get them.
+        if let Some(times) = failed.iter().map(|id| self.more_failures_for(id)).min() {
+            failed.retain(|id| self.more_failures_for(id) == times);
             let proving = self
                 .repeat(failed, TestStatus::Failed, times, tried)
                 .await?;
@@ -127,6 +133,19 @@ impl ProofTrial<'_> {
         } else {
             Conclusion::DoesNotRunOnOldCode
         })
+    }
+
+    /// How often a test that has failed once on the old code has to fail there again.
+    fn more_failures_for(&self, id: &TestId) -> usize {
+        match self.status_at_the_base(id) {
+            // The test is as it was, so the baseline was its first failure on the old code.
+            Some(TestStatus::Failed) if self.work.diff.only_adds_tests() => 0,
+            // If its old version fails on the new code, that already shows it to be about the change.
+            Some(TestStatus::Passed) if !self.old_checks.has_failed(id) => {
+                1 + MORE_RUNS_FOR_AN_OLD_TEST
+            }
+            _ => 1,
+        }
     }
 
     fn status_at_the_base(&self, id: &TestId) -> Option<TestStatus> {

@@ -4,7 +4,9 @@
 //! nothing which the agent has left outside its tree can affect the result. Start at `runner.rs`.
 
 mod environment;
+mod forecast;
 mod in_the_checkout;
+mod meter;
 mod outputs;
 mod proxy_choice;
 mod reset;

@@ -15,7 +15,9 @@ use std::{
 use anyhow::Result;
 
 use super::{
+    forecast::{self, Forecast},
     in_the_checkout,
+    meter::RunMeter,
     outputs::{BuiltOutput, FailedRebuild},
     proxy_choice::ProxyChoice,
     reset::Resetter,
@@ -46,6 +48,8 @@ pub struct VerifyRunner {
     outputs: BuiltOutput,
     collector: Arc<Collector>,
     resetter: Resetter,
+    forecast: Forecast,
+    pub meter: RunMeter,
     /// The tree whose code was the last to use the services, such as a database.
     services_used_by: Option<TreeId>,
     /// `None` unless the network is restricted.
@@ -69,6 +73,8 @@ impl VerifyRunner {
         runners::turn_off_task_caches(&mut set_up.exec);
         Ok(Self {
             proxy_choice: project.sandbox.as_ref().and_then(ProxyChoice::new),
+            meter: RunMeter::new(!project.settings.mutation_seconds.duration().is_zero()),
+            forecast: Forecast::default(),
             project,
             set_up,
             outputs: BuiltOutput::default(),
@@ -120,13 +126,17 @@ impl VerifyRunner {
         gaps
     }
 
-    /// Runs `verify` on `target`, for the tests in `scope`, and gives up at `deadline`.
+    /// Runs `verify` on `target`, for the tests in `scope`, and gives up at `deadline`. A run
+    /// that is unlikely to end by then is not started.
     pub async fn run(
         &mut self,
         target: &Target,
         scope: TestScope<'_>,
         deadline: Instant,
     ) -> Result<TestRun, Obstacle> {
+        if self.forecast.of(scope) >= clock::until(deadline) {
+            return Err(Obstacle::WouldNotFit);
+        }
         let running = self.run_and_try_the_proxy(target, scope, Some(deadline));
         let result = clock::timeout_at(deadline, running).await;
         if result.is_none() {
@@ -318,7 +328,8 @@ impl VerifyRunner {
                 return Ok(None);
             }
         }
-        Ok(in_the_checkout::run(&project, exec, deadline).await?)
+        let running = in_the_checkout::run(&project, exec, deadline);
+        Ok(self.meter.measure(running).await??)
     }
 
     /// Runs `verify` on `target`, for as long as it takes.
@@ -429,11 +440,12 @@ impl VerifyRunner {
         if let Some(choice) = &mut self.proxy_choice {
             choice.begin_run(command, &mut exec);
         }
-        let captured = self
+        let running = self
             .set_up
-            .run_script(&exec, command, |bytes| printed.push(bytes))
-            .await?;
+            .run_script(&exec, command, |bytes| printed.push(bytes));
+        let captured = self.meter.measure(running).await??;
         let took = clock::since(began);
+        let in_runners = forecast::time_in_runners(&records);
 
         let (collector, goes_on) = (self.collector.clone(), scope.goes_on_after_a_failure());
         let named = runners::reports_named_in(command, began_at);
@@ -449,14 +461,16 @@ impl VerifyRunner {
             };
             Ok(collector.gather(&output, goes_on))
         };
-        Ok(TestRun {
+        let run = TestRun {
             exit: captured.exit,
             took,
             output: self.set_up.as_in_the_checkout(&captured),
             output_bytes: captured.all.total(),
             results: self.set_up.with_room(gather).await?,
             is_flaky: false,
-        })
+        };
+        self.forecast.note(target, scope, &run, in_runners);
+        Ok(run)
     }
 
     /// The run that stands for a build that failed before `verify`, as a CI job would have.

@@ -72,6 +72,11 @@ pub enum Obstacle {
     },
     #[error("too little time was left")]
     OutOfTime,
+    /// Unlike a run that is out of time, this one was never started, and so did not hang.
+    #[error("too little time was left")]
+    WouldNotFit,
+    #[error("it took too much memory")]
+    OutOfMemory,
 }
 
 impl From<anyhow::Error> for Obstacle {
@@ -89,7 +94,8 @@ impl Obstacle {
             Self::Reset { .. } => "`reset` failed",
             Self::SlowReset => "`reset` took too long",
             Self::OnlyInForeman { .. } => "`verify` fails only in the clean copy",
-            Self::OutOfTime => "too little time was left",
+            Self::OutOfTime | Self::WouldNotFit => "too little time was left",
+            Self::OutOfMemory => "it took too much memory",
         }
     }
 
@@ -99,7 +105,7 @@ impl Obstacle {
             Self::Install { output, .. }
             | Self::Reset { output, .. }
             | Self::OnlyInForeman { output, .. } => Some(output),
-            Self::Room(_) | Self::SlowReset | Self::OutOfTime => None,
+            _ => None,
         }
     }
 
@@ -133,7 +139,7 @@ impl Obstacle {
                 is_the_works_doing: false,
                 ..
             } => Some("Start the services that it needs, or correct `reset`."),
-            Self::Install { .. } | Self::Reset { .. } | Self::SlowReset | Self::OutOfTime => None,
+            _ => None,
         }
     }
 

@@ -31,3 +31,20 @@ fn code_is_known_by_its_extension() {
     assert!(!is_parsed("a.rb") && is_code("a.rb") && is_code("a.sh"));
     assert!(!is_code("a.md") && !is_code("a.py/README") && !is_code("a.json"));
 }
+
+#[test]
+fn a_migration_is_told_from_the_code_around_it() {
+    for (path, expected) in [
+        ("shop/migrations/0002_item.py", true),
+        ("app/alembic/versions/add_item.py", true),
+        ("db/migrate/20260101_add_item.rb", true),
+        ("prisma/migrations/20260101_item/migration.sql", true),
+        ("sql/V2__add_item.sql", true),
+        ("shop/migrations/__init__.py", false),
+        ("migrations/0002_item.down.sql", false),
+        ("drizzle/meta/0002_snapshot.json", false),
+        ("django/db/migrations/executor.py", false),
+    ] {
+        assert_eq!(crate::languages::is_migration(path), expected, "{path}");
+    }
+}

@@ -17,7 +17,8 @@ use crate::{
 };
 
 /// The baseline, which is `verify` on the base, may take one part in this many of the run's time.
-const BASELINE_SHARE_OF_TIME: u64 = 4;
+/// A suite that needs more could not run again on the work.
+const BASELINE_SHARE_OF_TIME: u64 = 2;
 
 /// Waiting for `verify` on the base. That costs no money, and may show that no run could finish.
 #[derive(Debug)]

@@ -169,13 +169,15 @@ fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
             &tests.flaky,
         );
     }
+    // The cause may be something that the copy lacks, such as a build of the work.
+    message += &named("Foreman also noted:", &facts.inspection?.unchecked);
     Some(format!("{message}\n\n$ {command}\n{}", run.output))
 }
 
-/// A paragraph that lists `tests` under `heading`, or nothing if there is no test.
-fn named(heading: &str, tests: &[Redacted]) -> String {
-    let lines = tests.iter().take(MAX_LISTED_FINDINGS);
-    let lines: String = lines.map(|test| format!("\n- {test}")).collect();
+/// A paragraph that lists `items` under `heading`, or nothing if there are none.
+fn named(heading: &str, items: &[Redacted]) -> String {
+    let lines = items.iter().take(MAX_LISTED_FINDINGS);
+    let lines: String = lines.map(|item| format!("\n- {item}")).collect();
     if lines.is_empty() {
         lines
     } else {

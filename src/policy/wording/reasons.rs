@@ -185,6 +185,9 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
             "The judge doubts the work, so a verifier looks for what is missing."
         }
         VerifierNeed::NoVerifySet => "No `verify` is set, so a verifier must pass the work.",
+        VerifierNeed::ChangeNotRun => {
+            "`verify` was not seen to run the change, so a verifier must pass the work."
+        }
         VerifierNeed::WorkerMayHaveStoppedShort => {
             "The worker may have stopped short, so a verifier must pass the work."
         }
@@ -261,6 +264,10 @@ fn passed_every_gate(facts: &Facts) -> &'static str {
         }
         Some(Evidence::Checked) => "`verify` passes, and every gate passed.",
         Some(Evidence::Reviewed) => "A verifier passed the work, and every gate passed.",
+        // Only a check of somebody else's work gets here, since it has no verifier.
+        None if facts.unrun().is_some() => {
+            "Every gate passed, but `verify` was not seen to run the change."
+        }
         None => "A person approved the work.",
     }
 }

@@ -66,15 +66,16 @@ fn without_a_room_no_worker_is_started() {
 
 #[test]
 fn a_base_that_never_ends_costs_the_proof_and_not_the_finish() {
-    // That is more than the baseline and the proof may each take, and less than half of the run.
-    let hang = hang_for(45);
+    // The baseline may take half of the run, and the proof half of the rest.
+    let (first, later) = (hang_for(60), hang_for(30));
+    let hang = format!("if mkdir $NOTES/first; then {first}; else {later}; fi");
     let mut project = with_suite(&format!(
         "echo 'grep -qx 42 answer.txt || {hang}' >tests/answer.sh"
     ));
     let run = project
         .set("timeout-minutes", "1.9")
         .run()
-        .finishes("checked");
+        .finishes("reviewed");
     assert!(run.result["observed"]["before"].is_null());
     assert_has(&run.stderr, &["Not proven: too little time was left"]);
 }

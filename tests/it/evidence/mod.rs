@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod baseline;
+mod budget;
 mod dependencies;
 mod flaky;
 mod old_checks;
@@ -11,6 +12,7 @@ mod proof;
 mod results;
 mod room;
 mod room_git;
+mod self_check;
 mod services;
 mod verifier;
 

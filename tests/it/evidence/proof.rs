@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{markdown, with_suite};
-use crate::support::{assert_has, by_name, project::*};
+use crate::support::{assert_has, by_name, each, project::*};
 
 const GREEN: &str = "rm tests/answer.sh";
 
@@ -33,15 +33,31 @@ fn a_new_test_proves_the_work_only_if_it_fails_on_the_old_code() {
 }
 
 #[test]
-fn without_results_only_an_unchanged_check_that_was_red_is_proof() {
+fn the_exit_status_alone_can_go_from_red_to_green() {
     Project::new().run().finishes("proven");
-    with_suite(GREEN)
-        .set("verify", "sh suite.sh >/dev/null")
-        .worker(&format!(
-            "{FIX}; echo 'grep -q 42 answer.txt' >tests/new.sh"
-        ))
-        .run()
-        .finishes("checked");
+    // The change to `lib.sh`, the new test, and the evidence.
+    let cases = [
+        ("answer() { echo 42; }", "test $(answer) = 42", "proven"),
+        ("answer() { echo 42; }", "answer", "checked"),
+        ("more() { true; }", "more >&- 2>&- </dev/null", "checked"),
+        (
+            "LIMIT=1",
+            r#"test "$LIMIT" || ! echo a.c:1:2: error: LIMIT"#,
+            "checked",
+        ),
+    ];
+    each(&cases, |(change, test, evidence)| {
+        let mut project = Project::with_files(
+            "mkdir tests; echo 'answer() { echo 41; }' >lib.sh; echo answer >tests/old.sh",
+        );
+        project
+            .set("verify", "cat lib.* tests/* | sh -e")
+            .worker(&format!(
+                "echo '{change}' >>lib.sh; echo '{test}' >tests/new.sh"
+            ))
+            .run()
+            .finishes(evidence);
+    });
 }
 
 #[test]
@@ -99,12 +115,19 @@ fn a_line_that_no_test_protects_is_named_and_blocks_nothing() {
 }
 
 #[test]
-fn a_change_to_the_docs_takes_one_run_of_verify() {
-    let mut project = with_suite(GREEN);
+fn a_mutant_that_takes_all_memory_is_stopped_and_caught() {
+    // Only a mutant lacks the comparison. The note is left if it outlives its 700 MiB by long.
+    let hog = "import os, time\nall = b'x' * (700 << 20)\ntime.sleep(4)\nos.mkdir(os.environ['NOTES'] + '/outlived')";
+    let mut project = with_suite(&format!("{GREEN}; echo 'def f(a): return a' >calc.py"));
+    std::fs::write(project.notes.join("hog.py"), hog).unwrap();
+    let test = "grep -q a.\\<.b calc.py || ! grep -q b calc.py || ! mkdir $NOTES/once || python3 $NOTES/hog.py";
     project
-        .set("verify", "echo >>$NOTES/runs; sh suite.sh")
-        .worker("echo Hello >README.md; : >$NOTES/runs")
+        .set("mutation-seconds", "60")
+        .worker(&format!(
+            "echo 'c = a < b' >>calc.py; echo '{test}; grep -q b calc.py' >tests/new.sh"
+        ))
         .run()
-        .finishes("checked");
-    assert_eq!(project.note("runs"), "\n");
+        .finishes("proven");
+    assert!(project.notes.join("once").exists());
+    assert!(!project.notes.join("outlived").exists());
 }

@@ -170,15 +170,14 @@ fn a_large_ignored_file_that_a_worker_changed_is_still_there_after_a_resume() {
 }
 
 #[test]
-fn a_room_that_still_tests_the_checkout_claims_nothing_about_the_base() {
+fn a_room_that_still_tests_the_checkout_checks_nothing() {
     let mut project = Project::with_files("echo 'echo 41' >app.sh; ln -s $PWD/app.sh ../installed");
     let run = project
         .set("verify", "sh ../installed | grep -qx 42")
         .worker("echo 'echo 42' >app.sh")
         .run()
-        .finishes("checked");
-    assert!(run.result["observed"]["before"].is_null());
-    assert_has(&run.stderr, &["nothing is claimed about the base"]);
+        .finishes("reviewed");
+    assert_has(&run.stderr, &["did not see `verify` run `app.sh`"]);
     assert_lacks(&run.stderr, &["Flaky"]);
 }
 

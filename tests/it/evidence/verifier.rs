@@ -47,7 +47,7 @@ fn each_finding_is_cleared_by_its_id_and_with_a_reason() {
     let both = json!([{"id": "F1", "reason": "The job asks for it."}, {"id": "F2", "reason": "Harmless."}]);
     let (report, run) = run_with(json!({"pass": true, "cleared": both}));
     assert_eq!(
-        run.finishes("checked").actions(),
+        run.finishes("reviewed").actions(),
         "START START_VERIFIER FINISH"
     );
     assert_has(

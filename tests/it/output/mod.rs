@@ -10,7 +10,7 @@ mod reports;
 use crate::support::project::Project;
 
 /// What differs from one run to the next, and what is shown in its place.
-const VARYING: [(&str, &str); 11] = [
+const VARYING: [(&str, &str); 12] = [
     (r"\d{8}-\d{6}-[0-9a-f]{4}", "[RUN]"),
     (r"on its base [0-9a-f]{8}", "on its base [COMMIT]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[UUID]"),
@@ -21,6 +21,7 @@ const VARYING: [(&str, &str); 11] = [
     (r"\b(1 h 59 min|2 h)\b", "[TIME LEFT]"),
     (r"\b\d+(\.\d)? s\b", "[TIME]"),
     (r"\b\d:\d\d\b", "[CLOCK]"),
+    (r"verify ran \d+ times", "verify ran [N] times"),
     (r"(?m) +$", ""),
 ];
 
