@@ -10,7 +10,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    dependencies::{self, Install},
+    dependencies::{self, Install, InstallPlace},
     project::Project,
 };
 use crate::{clock, process::Child};
@@ -69,5 +69,11 @@ fn script(project: &Project) -> Result<Option<String>> {
     let repo = &project.repo;
     // `opened` is the checkout as this process found it, with the earlier work.
     let changed = dependencies::changed_manifests(&repo.objects()?, set_up_on, &repo.opened.tree)?;
-    Ok(Install::plan(&changed, None, &repo.checkout.root).map(Install::script_for_the_checkout))
+    let place = InstallPlace {
+        root: &repo.checkout.root,
+        exec: &project.exec,
+        installed_for: set_up_on,
+        wanted: &repo.opened.tree,
+    };
+    Ok(Install::for_changes(project, &place, &changed)?.map(|install| install.script))
 }

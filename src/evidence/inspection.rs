@@ -183,7 +183,7 @@ async fn run_checks(
     } else {
         OldChecks::NotReached
     };
-    let mut gaps = runner.gaps(&target);
+    let mut gaps = runner.gaps();
     gaps.extend(unexplained_failure);
     record.unchecked = gaps.iter().map(|gap| project.sentence(gap)).collect();
     record.verify = Some(verify);

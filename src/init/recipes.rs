@@ -191,8 +191,7 @@ mod tests {
             for manager in ecosystem.managers {
                 let lockfiles = manager.lockfiles.iter().map(|it| it.name);
                 match &manager.in_ci {
-                    // A tool that installs from its lockfile before `verify` can do so in `setup`.
-                    InCi::NoRecipe => assert_eq!(manager.install, None, "{}", manager.program),
+                    InCi::NoRecipe => {}
                     InCi::Commands(commands) => {
                         for sign in commands.if_file.map_or(lockfiles.collect(), |it| vec![it]) {
                             let manifest = commands.if_file.unwrap_or(ecosystem.manifest());

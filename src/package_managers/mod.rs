@@ -8,8 +8,8 @@
 mod table;
 
 pub use self::table::{
-    ECOSYSTEMS, NATIVE_LIBRARIES, NATIVE_PYTHON_BACKENDS, NODE, NODE_SCRIPTS, PROJECT_VENV, PYTHON,
-    RUST, USUAL_REQUIREMENTS_FILES,
+    CONSTRAINTS_FILE, ECOSYSTEMS, NATIVE_LIBRARIES, NATIVE_PYTHON_BACKENDS, NODE, NODE_SCRIPTS,
+    PATCH_DIRS, PROJECT_VENV, PYTHON, RUBY, RUST, USUAL_REQUIREMENTS_FILES,
 };
 
 /// The variables in which the launchers of Java's build tools take options for Java. Unlike
@@ -31,8 +31,6 @@ pub struct Ecosystem {
     pub manifests: &'static [DependencyFile],
     /// Where the packages are installed, beside the main manifest.
     pub packages_dir: Option<PackagesDir>,
-    /// What an install leaves beside the main manifest if it makes no `packages_dir`.
-    pub other_traces: &'static [&'static str],
     /// The commands that build a package's own source, where they are the same for every project.
     pub own_builds: &'static [OwnBuild],
     /// The command that installs a manifest's dependencies if no lockfile names another. `None` if
@@ -52,10 +50,22 @@ pub struct PackageManager {
     pub lockfiles: &'static [DependencyFile],
     /// The command that installs exactly what its lockfile says, before `verify` runs.
     pub install: Option<&'static str>,
+    /// Its command for a project in which git tracks no lockfile, if not the ecosystem's.
+    pub install_unlocked: Option<&'static str>,
+    /// An option without which `install` refuses some lockfiles that were made with it.
+    pub lenient_option: Option<LenientOption>,
+    /// The files, from the manifest's directory, which show that it is the one in use.
+    pub traces: &'static [&'static str],
     /// Takes the place of `install` in some projects.
     pub install_variant: Option<InstallVariant>,
     /// The variables that make its install stay inside the project, and do nothing else.
     pub install_variables: &'static [Variable],
+    /// The variables that send its global installs to the private prefix, a directory that stands
+    /// in for the user's while a check runs. In a value, `$prefix` is that directory, and `$kept`
+    /// is one that lasts from check to check.
+    pub prefix_variables: &'static [Variable],
+    /// Does the same where what the user has installed must be kept in sight.
+    pub prefix_script: Option<PrefixScript>,
     /// The virtual environment that it always installs into, beside its lockfile.
     pub environment: Option<&'static str>,
     /// The arguments that make it print a virtual environment that it keeps outside the project.
@@ -143,7 +153,8 @@ pub struct OwnBuild {
     pub command: &'static str,
     /// Whether every install runs it. If not, it is only a convention.
     pub is_part_of_install: bool,
-    /// The extensions of the files that a conventional command makes.
+    /// The extensions of the files that a conventional command makes. There are none if its output
+    /// is outside the project. It then runs only for a package with no other above it.
     pub outputs: &'static [&'static str],
 }
 
@@ -181,6 +192,23 @@ pub struct RegistryQuery {
 pub struct InstallVariant {
     pub if_file: &'static str,
     pub install: &'static str,
+}
+
+/// A script for `sh -e` that fills `$prefix`, and prints a line `NAME=VALUE` for each variable to
+/// set. `$verify` is the user's check command.
+#[derive(Clone, Copy, Debug)]
+pub struct PrefixScript {
+    /// The program that it starts, if any. That takes time, so it runs only where it is of use.
+    pub asks: Option<&'static str>,
+    pub script: &'static str,
+}
+
+/// An option that a project's CI must pass if its lockfile does not install without it.
+#[derive(Clone, Copy, Debug)]
+pub struct LenientOption {
+    pub option: &'static str,
+    /// Fails if the install would, and needs neither the network nor the packages.
+    pub dry_run: &'static str,
 }
 
 /// An environment variable with its value.
@@ -286,10 +314,12 @@ pub fn is_requirements_file(path: &str) -> bool {
 }
 
 /// As [`is_requirements_file`], and also true in a directory such as `test-requirements/`, which
-/// may as well hold prose.
+/// may as well hold prose, and for a file of constraints.
 pub fn may_be_requirements_file(path: &str) -> bool {
     let dir = path.rsplit('/').nth(1).unwrap_or_default();
-    is_requirements_file(path) || (path.ends_with(".txt") && dir.ends_with("requirements"))
+    is_requirements_file(path)
+        || path.ends_with(CONSTRAINTS_FILE)
+        || (path.ends_with(".txt") && dir.ends_with("requirements"))
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@
 use super::{
     BuildDir, CiCommands, DependencyFile,
     DependencyFormat::{self, Json, Lines, Pylock, Toml, VersionedRequirements},
-    Ecosystem, HostFootprint, ImpliedScript, InCi, InstallVariant, NodeScripts, OwnBuild,
-    PackageManager, PackagesDir, PythonCommands, RegistryQuery,
+    Ecosystem, HostFootprint, ImpliedScript, InCi, InstallVariant, LenientOption, NodeScripts,
+    OwnBuild, PackageManager, PackagesDir, PrefixScript, PythonCommands, RegistryQuery,
     UrlPlaces::{self, After, Everywhere, InJsonPackages, Nowhere},
     Variable,
 };
@@ -37,6 +37,12 @@ pub const USUAL_REQUIREMENTS_FILES: &[&str] = &[
     "requirements/tests.txt",
     "tests/requirements.txt",
 ];
+
+/// How the name of a file ends that limits the versions which pip may choose.
+pub const CONSTRAINTS_FILE: &str = "constraints.txt";
+
+/// Where a Node package keeps the patches that an install applies to its dependencies.
+pub const PATCH_DIRS: &[&str] = &[".yarn/patches", "patches"];
 
 /// The extensions of compiled code that an interpreter loads.
 pub const NATIVE_LIBRARIES: &[&str] = &["so", "dylib", "bundle"];
@@ -95,6 +101,9 @@ pub static PYTHON: Ecosystem = Ecosystem {
             Toml(&[
                 "/project/dependencies",
                 "/project/optional-dependencies",
+                "/project/scripts",
+                "/project/gui-scripts",
+                "/project/entry-points",
                 "/dependency-groups",
                 "/tool/uv",
                 "/tool/pdm/dev-dependencies",
@@ -126,7 +135,12 @@ echo "$index"; curl -fsL --max-time 5 "${index%/}/pip/" | grep -o 'href="[^"]*"'
 const UV: PackageManager = PackageManager {
     program: "uv",
     lockfiles: &[file("uv.lock", After(&["url = ", "source = "]))],
-    install: Some("uv sync --locked --all-extras --all-groups"),
+    install: Some("uv sync --locked"),
+    install_unlocked: Some("uv sync"),
+    prefix_variables: &[
+        variable("UV_TOOL_DIR", "$prefix/uv-tools"),
+        variable("UV_TOOL_BIN_DIR", "$prefix/bin"),
+    ],
     environment: Some(PROJECT_VENV),
     runs_tools: true,
     configuration: &[
@@ -158,11 +172,13 @@ const UV: PackageManager = PackageManager {
 const POETRY: PackageManager = PackageManager {
     program: "poetry",
     lockfiles: &[file("poetry.lock", After(&["url = "]))],
-    install: Some("poetry install --all-extras"),
+    install: Some("poetry install"),
+    install_unlocked: Some("poetry install"),
     install_variables: &[
         variable("POETRY_VIRTUALENVS_CREATE", "true"),
         variable("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
     ],
+    prefix_variables: &[variable("POETRY_VIRTUALENVS_PATH", "$prefix/poetry")],
     print_environment: Some(&["env", "info", "--path"]),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
@@ -185,7 +201,8 @@ const POETRY: PackageManager = PackageManager {
 const PDM: PackageManager = PackageManager {
     program: "pdm",
     lockfiles: &[file("pdm.lock", After(&["url = ", "git = "]))],
-    install: Some("pdm sync --clean"),
+    install: Some("pdm lock --check && pdm sync"),
+    install_unlocked: Some("pdm install"),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
         // PDM 2.29.4 accepts hishel 2.1.0, and then fails for want of its `SyncSqliteStorage`.
@@ -203,8 +220,14 @@ const PDM: PackageManager = PackageManager {
 const PIPENV: PackageManager = PackageManager {
     program: "pipenv",
     lockfiles: &[file("Pipfile.lock", After(&["\"url\"", "\"git\""]))],
-    install: Some("pipenv sync --dev"),
+    install: Some("pipenv verify && pipenv sync --dev"),
+    install_unlocked: Some("pipenv install --dev"),
     install_variables: &[variable("PIPENV_VENV_IN_PROJECT", "1")],
+    prefix_script: Some(PrefixScript {
+        asks: Some("pipenv"),
+        // Those who set this variable themselves may name an environment in it with `workon`.
+        script: r#"echo "WORKON_HOME=${WORKON_HOME:-$prefix/pipenv}""#,
+    }),
     print_environment: Some(&["--venv"]),
     runs_tools: true,
     in_ci: InCi::Python(PythonCommands {
@@ -230,6 +253,27 @@ const PIP: PackageManager = PackageManager {
         format: Pylock,
         urls: After(&["url = ", "index = "]),
     }],
+    // The install goes to a virtual environment or to a private directory, never to the system's.
+    install_variables: &[variable("PIP_BREAK_SYSTEM_PACKAGES", "1")],
+    prefix_variables: &[
+        variable("PIPX_HOME", "$prefix/pipx"),
+        variable("PIPX_BIN_DIR", "$prefix/bin"),
+        // Hatch makes an environment for each path of a project, and keeps it up to date.
+        variable("HATCH_DATA_DIR", "$kept/hatch"),
+    ],
+    // The prefix becomes the user's site (PEP 370), and the real one is added behind it. macOS has
+    // a layout of its own.
+    prefix_script: Some(PrefixScript {
+        asks: None,
+        script: r#"old=${PYTHONUSERBASE:-$HOME/.local}
+add() { mkdir -p "$1"; echo "import os, site, sys; site.addsitedir($2)" >"$1/~user.pth"; }
+for dir in "$old"/lib/python*/site-packages; do
+  [ ! -d "$dir" ] || add "$prefix${dir#"$old"}" "r'''$dir'''"
+done
+[ ! -d "$HOME/Library/Python" ] || add "$prefix/lib/python/site-packages" \
+  "os.path.expanduser('~/Library/Python/%d.%d/lib/python/site-packages' % sys.version_info[:2])"
+echo "PYTHONUSERBASE=$prefix""#,
+    }),
     configuration: &[
         file(".config/pip/pip.conf", Everywhere),
         file(".pip/pip.conf", Everywhere),
@@ -269,8 +313,6 @@ pub static NODE: Ecosystem = Ecosystem {
         name: "node_modules",
         is_ambiguous: false,
     }),
-    // Yarn's Plug'n'Play.
-    other_traces: &[".pnp.cjs"],
     own_builds: &[],
     plain_install: Some("npm install --no-package-lock"),
     registry_query: Some(RegistryQuery {
@@ -287,6 +329,34 @@ const NPM: PackageManager = PackageManager {
         file("npm-shrinkwrap.json", After(&["\"resolved\""])),
     ],
     install: Some("npm ci"),
+    lenient_option: Some(LenientOption {
+        option: "--legacy-peer-deps",
+        dry_run: "npm ci --dry-run --offline --ignore-scripts",
+    }),
+    traces: &["node_modules/.package-lock.json"],
+    // npm replaces a link to a package, and does not write through it. nvm refuses to work with a
+    // prefix. The prefix also decides where npm looks for the machine's settings. npm is slow
+    // to start, so it is asked only if it is not where Node's own archive has it.
+    prefix_script: Some(PrefixScript {
+        asks: Some("npm"),
+        script: r#"case $verify in *nvm*) exit ;; esac
+top=$(readlink -f "$(command -v npm)")
+top=${top%/lib/node_modules/npm/*}
+settings="prefix=$top
+globalconfig=$top/etc/npmrc"
+if [ ! "$top/bin/node" -ef "$(command -v node)" ] || { env | grep -i ^npm_; cat ~/.npmrc; } | grep -iqE '^(npm_config_)?(prefix *= *[~/]|globalconfig)'; then
+  settings=$(npm config get prefix globalconfig)
+fi
+old=$(echo "$settings" | sed -n 's/^prefix=//p')/lib/node_modules
+mkdir -p bin lib/node_modules
+for package in "$old"/[!@]* "$old"/@*/*; do
+  link=lib/node_modules${package#"$old"}
+  [ ! -e "$package" ] || { mkdir -p "${link%/*}"; ln -s "$package" "$link"; }
+done
+echo "$settings" | sed -n 's/^globalconfig=/npm_config_&/p'
+echo "npm_config_prefix=$prefix"
+echo "NPM_CONFIG_PREFIX=$prefix""#,
+    }),
     install_variables: &[variable("npm_config_audit", "false")],
     runs_tools: true,
     configuration: &[file(".npmrc", Everywhere)],
@@ -311,6 +381,8 @@ const PNPM: PackageManager = PackageManager {
     program: "pnpm",
     lockfiles: &[file("pnpm-lock.yaml", After(&["tarball:", "repo:"]))],
     install: Some("pnpm install --frozen-lockfile"),
+    install_unlocked: Some("pnpm install --no-frozen-lockfile"),
+    traces: &["node_modules/.modules.yaml"],
     runs_tools: true,
     in_ci: InCi::Commands(CiCommands {
         // pnpm 10 fetches the version that `packageManager` names by itself.
@@ -334,6 +406,12 @@ const YARN: PackageManager = PackageManager {
     program: "yarn",
     lockfiles: &[file("yarn.lock", After(&["resolved ", "resolution:"]))],
     install: Some("yarn install --frozen-lockfile"),
+    install_unlocked: Some("YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install"),
+    traces: &[
+        "node_modules/.yarn-integrity",
+        "node_modules/.yarn-state.yml",
+        ".pnp.cjs",
+    ],
     // Yarn 2 and later have this file, and another name for the option.
     install_variant: Some(InstallVariant {
         if_file: ".yarnrc.yml",
@@ -368,6 +446,11 @@ const BUN: PackageManager = PackageManager {
         file("bun.lockb", Nowhere),
     ],
     install: Some("bun install --frozen-lockfile"),
+    install_unlocked: Some("bun install"),
+    prefix_variables: &[
+        variable("BUN_INSTALL_GLOBAL_DIR", "$prefix/bun"),
+        variable("BUN_INSTALL_BIN", "$prefix/bin"),
+    ],
     runs_tools: true,
     configuration: &[file("bunfig.toml", Everywhere)],
     in_ci: InCi::Commands(CiCommands {
@@ -391,6 +474,7 @@ pub static RUST: Ecosystem = Ecosystem {
         program: "cargo",
         // A `registry+` source is only a name: Cargo fetches from another host.
         lockfiles: &[file("Cargo.lock", After(&["\"sparse+", "\"git+"]))],
+        prefix_variables: &[variable("CARGO_INSTALL_ROOT", "$prefix")],
         runs_tools: true,
         build_dir: Some(BuildDir {
             name: "target",
@@ -433,6 +517,19 @@ static GO: Ecosystem = Ecosystem {
     managers: &[PackageManager {
         program: "go",
         lockfiles: &[file("go.sum", Nowhere)],
+        // Scripts look for a tool in `$(go env GOPATH)/bin`, so `GOBIN` alone would not do. The
+        // tools are copied, since Go writes through a link.
+        prefix_script: Some(PrefixScript {
+            asks: Some("go"),
+            script: r#"old=$(go env GOPATH) own=$(go env GOBIN)
+old=${old%%:*}
+mkdir -p go/bin
+[ ! -d "$old/bin" ] || cp -RLp "$old/bin" go/ || true
+echo "GOMODCACHE=$(go env GOMODCACHE)"
+echo "GOPATH=$prefix/go"
+case :$PATH: in *":$old/bin:"*) echo "PATH=${PATH%%"$old/bin"*}$prefix/go/bin:$old/bin${PATH#*"$old/bin"}" ;; esac
+[ -z "$own" ] || echo "GOBIN=$prefix/bin""#,
+        }),
         runs_tools: true,
         in_ci: InCi::Commands(CiCommands {
             if_file: Some("go.mod"),
@@ -464,6 +561,12 @@ static JAVA: Ecosystem = Ecosystem {
         manifest("build.gradle", Lines),
         manifest("build.gradle.kts", Lines),
     ],
+    // A module that is built alone takes the others from the local repository.
+    own_builds: &[convention(
+        "pom.xml",
+        "mvn --batch-mode --quiet install -DskipTests",
+        &[],
+    )],
     managers: &[MAVEN, GRADLE],
     ..ECOSYSTEM
 };
@@ -528,7 +631,8 @@ const GRADLE: PackageManager = PackageManager {
     ..MANAGER
 };
 
-static RUBY: Ecosystem = Ecosystem {
+/// Ruby. A gem's `.gemspec` has no fixed name, so it is not among the manifests.
+pub static RUBY: Ecosystem = Ecosystem {
     name: "Ruby",
     manifests: &[manifest("Gemfile", Lines)],
     own_builds: &[convention(
@@ -540,6 +644,22 @@ static RUBY: Ecosystem = Ecosystem {
     managers: &[PackageManager {
         program: "bundle",
         lockfiles: &[file("Gemfile.lock", After(&["remote:"]))],
+        install: Some("BUNDLE_FROZEN=true bundle install"),
+        traces: &["vendor/bundle"],
+        // Bundler looks for a gem from a git repository in `GEM_HOME` alone. For `gem`, a `gemrc`
+        // that names a home wins over that variable, as conda-forge's does.
+        prefix_script: Some(PrefixScript {
+            asks: Some("gem"),
+            script: r#"old=$(gem env home)
+for gem in "$old"/bundler/gems/*; do
+  [ ! -e "$gem" ] || { mkdir -p bundler/gems; ln -s "$gem" bundler/gems/; }
+done
+path=$prefix:$(gem env path)
+{ echo ":gemhome: $prefix"; echo ":gempath:"; echo "$path" | tr : '\n' | sed 's/^/- /'; } >gemrc
+echo "GEMRC=${GEMRC:+$GEMRC:}$prefix/gemrc"
+echo "GEM_PATH=$path"
+echo "GEM_HOME=$prefix""#,
+        }),
         runs_tools: true,
         configuration: &[file(".gemrc", Everywhere)],
         on_the_host: HostFootprint {
@@ -557,7 +677,7 @@ static PHP: Ecosystem = Ecosystem {
     name: "PHP",
     manifests: &[manifest(
         "composer.json",
-        Json(&["/require", "/require-dev"]),
+        Json(&["/require", "/require-dev", "/repositories", "/conflict"]),
     )],
     packages_dir: Some(PackagesDir {
         name: "vendor",
@@ -614,7 +734,6 @@ const ECOSYSTEM: Ecosystem = Ecosystem {
     name: "",
     manifests: &[],
     packages_dir: None,
-    other_traces: &[],
     own_builds: &[],
     plain_install: None,
     registry_query: None,
@@ -625,8 +744,13 @@ const MANAGER: PackageManager = PackageManager {
     program: "",
     lockfiles: &[],
     install: None,
+    install_unlocked: None,
+    lenient_option: None,
+    traces: &[],
     install_variant: None,
     install_variables: &[],
+    prefix_variables: &[],
+    prefix_script: None,
     environment: None,
     print_environment: None,
     runs_tools: false,

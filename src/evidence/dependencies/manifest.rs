@@ -11,7 +11,9 @@ use serde_json::Value;
 use super::pip;
 use crate::{
     model::TreeId,
-    package_managers::{self, DependencyFile, DependencyFormat, ECOSYSTEMS, Ecosystem, PYTHON},
+    package_managers::{
+        self, DependencyFormat, ECOSYSTEMS, Ecosystem, NODE, PATCH_DIRS, PYTHON, RUBY,
+    },
     paths::{self, Certainty, PathKind},
     repo::Objects,
 };
@@ -36,18 +38,29 @@ pub(super) struct ManifestKind {
     pub format: DependencyFormat,
 }
 
-/// A file at the top of a project, and the directory that an install from it always makes.
-struct InstallTrace {
-    ecosystem: &'static Ecosystem,
-    file: &'static DependencyFile,
-    dir: &'static str,
+impl ManifestChange {
+    /// The directory of the package that the file belongs to. It is empty at the root.
+    pub(super) fn dir(&self) -> &Path {
+        package_dir(&self.path)
+    }
 }
 
-impl ManifestChange {
-    /// The file's directory, which is empty at the root, and otherwise ends in `/`.
-    pub(super) fn dir(&self) -> &str {
-        &self.path[..self.path.rfind('/').map_or(0, |slash| slash + 1)]
-    }
+/// The directory of the package that the manifest, lockfile or patch at `path` belongs to.
+pub(super) fn package_dir(path: &str) -> &Path {
+    let dir = Path::new(path).parent().unwrap_or(Path::new(""));
+    let patches = PATCH_DIRS
+        .iter()
+        .find(|it| is_a_patch(path) && dir.ends_with(it));
+    let depth = patches.map_or(0, |it| Path::new(it).iter().count());
+    dir.ancestors().nth(depth).unwrap_or(dir)
+}
+
+fn is_a_patch(path: &str) -> bool {
+    let path = Path::new(path);
+    path.extension().is_some_and(|it| it == "patch")
+        && PATCH_DIRS
+            .iter()
+            .any(|it| path.parent().is_some_and(|dir| dir.ends_with(it)))
 }
 
 /// The manifests and lockfiles in which `tree` has other dependencies than `installed_for`, the
@@ -60,70 +73,60 @@ pub fn changed_manifests(
     let mut changed = Vec::new();
     for change in objects.changes(installed_for, tree)? {
         let path = change.name().into_owned();
-        let Some(kind) = identify(&path) else {
-            continue;
-        };
-        let (old, new) = (objects.text(change.old), objects.text(change.new));
-        // A file that cannot be read as text, such as `bun.lockb`, counts whenever it changes.
-        if let (Some(old), Some(new)) = (&old, &new)
-            && dependencies(kind.format, old) == dependencies(kind.format, new)
-        {
-            continue;
+        if identify(&path).is_some() {
+            changed.extend(change_of(
+                path,
+                objects.text(change.old),
+                objects.text(change.new),
+            ));
         }
-        changed.push(ManifestChange {
-            path,
-            kind,
-            old: old.unwrap_or_default(),
-            new: new.unwrap_or_default(),
-        });
     }
     Ok(changed)
 }
 
-/// The manifests at the top of `tree` whose dependencies have plainly never been installed in
-/// `room`, the directory that holds that tree.
-pub fn uninstalled_manifests(objects: &Objects, tree: &TreeId, room: &Path) -> Vec<ManifestChange> {
-    let mut uninstalled = Vec::new();
-    for trace in install_traces() {
-        let (ecosystem, format) = (trace.ecosystem, trace.file.format);
-        let new = objects.text(objects.entry(tree, trace.file.name));
-        let new = new.unwrap_or_default();
-        let declares_any = dependencies(format, &new) != dependencies(format, "");
-        if declares_any && !room.join(trace.dir).exists() {
-            uninstalled.push(ManifestChange {
-                path: trace.file.name.into(),
-                kind: ManifestKind { ecosystem, format },
-                old: String::new(),
-                new,
-            });
-        }
+/// The change to the file at `path`, if it is one to the dependencies.
+///
+/// A text is `None` if the file cannot be read as one, as with `bun.lockb`. Any change counts then.
+pub(super) fn change_of(
+    path: String,
+    old: Option<String>,
+    new: Option<String>,
+) -> Option<ManifestChange> {
+    let kind = identify(&path)?;
+    if let (Some(old), Some(new)) = (&old, &new)
+        && dependencies(kind.format, old) == dependencies(kind.format, new)
+    {
+        return None;
     }
-    uninstalled
+    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+    // Whether a file is for pip is a matter of what it was, unless it is new.
+    let first = if old.trim().is_empty() { &new } else { &old };
+    let is_prose = package_managers::may_be_requirements_file(&path) && pip::is_prose(first);
+    (!is_prose).then_some(ManifestChange {
+        path,
+        kind,
+        old,
+        new,
+    })
 }
 
-/// The installs that can be seen to be missing. The others may go to a place outside the project.
-fn install_traces() -> Vec<InstallTrace> {
-    let mut traces = Vec::new();
-    for &ecosystem in ECOSYSTEMS {
-        if let Some(packages) = ecosystem.packages_dir {
-            traces.push(InstallTrace {
-                ecosystem,
-                // The first manifest is the main one, such as `package.json`.
-                file: &ecosystem.manifests[0],
-                dir: packages.name,
-            });
-        }
-        for manager in ecosystem.managers {
-            if let (Some(dir), [file, ..]) = (manager.environment, manager.lockfiles) {
-                traces.push(InstallTrace {
-                    ecosystem,
-                    file,
-                    dir,
-                });
-            }
-        }
+/// Whether `text` declares any dependency.
+pub(super) fn declares_any(format: DependencyFormat, text: &str) -> bool {
+    let is_empty = |value: &Value| match value {
+        Value::Array(list) => list.is_empty(),
+        Value::Object(table) => table.is_empty(),
+        other => other.is_null(),
+    };
+    !dependencies(format, text).iter().all(is_empty)
+}
+
+/// The text of a file that a project need not have.
+pub(super) fn text_of(file: &Path) -> String {
+    // An agent may have left a link to a device, which would be read for ever.
+    if !file.is_file() {
+        return String::new();
     }
-    traces
+    fs_err::read_to_string(file).unwrap_or_default()
 }
 
 /// What kind of manifest or lockfile is at `path`. `None` if it declares nothing for this project.
@@ -133,12 +136,15 @@ pub(super) fn identify(path: &str) -> Option<ManifestKind> {
         let format = ecosystem.files().find(|file| file.name == name)?.format;
         Some(ManifestKind { ecosystem, format })
     });
+    let by_lines = |ecosystem| ManifestKind {
+        ecosystem,
+        format: DependencyFormat::Lines,
+    };
     let kind = match listed {
         Some(kind) => kind,
-        None if package_managers::may_be_requirements_file(path) => ManifestKind {
-            ecosystem: &PYTHON,
-            format: DependencyFormat::Lines,
-        },
+        None if package_managers::may_be_requirements_file(path) => by_lines(&PYTHON),
+        None if name.ends_with(".gemspec") => by_lines(&RUBY),
+        None if is_a_patch(path) => by_lines(&NODE),
         None => return None,
     };
     if is_somebody_elses(path) {
@@ -157,8 +163,7 @@ pub(super) fn ecosystem_of_package(path: &str) -> Option<&'static Ecosystem> {
 
 /// Whether a manifest is an input to a test, or came with an installed package.
 ///
-/// A doubtful directory such as `samples/` does not count: a missed install would let an agent's
-/// change pass on the old dependencies.
+/// A doubtful directory such as `samples/` does not count. There it depends on what is installed.
 fn is_somebody_elses(path: &str) -> bool {
     paths::is_in_test_data(path, Certainty::Usually)
         || paths::along(path).any(|known| known.kind == PathKind::Packages)

@@ -2,21 +2,30 @@
 //! says how to install them.
 //!
 //! This comes before each run of `verify`, the user's check command, since a pass on the old
-//! dependencies shows nothing about the new ones. `manifest` finds the changes, `install` picks the
-//! commands, and `pip` works out Python's where no lockfile names a tool. `rebuild` repeats the
-//! part of an install that builds the project's own source. `node` and `python` read what those
-//! two ecosystems have installed.
+//! dependencies shows nothing about the new ones.
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `manifest` | Finds the changed manifests |
+//! | `site`, `workspace` | Say whose they are, and whether that package is installed |
+//! | `install` | Picks the commands |
+//! | `python_install`, `extras`, `pip` | Do the last two for Python |
+//! | `rebuild` | Repeats the part of an install that builds the project's own source |
+//! | `node`, `python` | Read those two ecosystems' packages |
 
+mod extras;
 mod install;
 mod manifest;
 mod node;
 mod pip;
 mod python;
+mod python_install;
 mod rebuild;
+mod site;
+mod workspace;
 
 pub use self::{
-    install::Install,
-    manifest::{changed_manifests, uninstalled_manifests},
-    pip::PACKAGES_DIR,
+    install::{Install, InstallPlace},
+    manifest::changed_manifests,
     rebuild::{Rebuild, rebuilds},
 };

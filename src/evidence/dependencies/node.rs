@@ -1,13 +1,10 @@
-//! Reads Node's packages: which of them one install covers, and which of their scripts it runs.
-//!
-//! A *workspace* is a package together with its *members*, the packages below it that it lists. A
-//! package that lists none is a workspace of one.
+//! Reads Node's packages: what they depend on, and which of their scripts an install runs.
 
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use serde_json::Value;
 
+use super::manifest::text_of;
 use crate::package_managers::{NODE, NODE_SCRIPTS};
 
 /// A directory with a `package.json`.
@@ -27,33 +24,6 @@ impl NodePackage {
             dir: dir.into(),
             manifest: serde_json::from_str(&text).unwrap_or_default(),
         }
-    }
-
-    /// Whether the package in `dir` is this one, or a member of its workspace.
-    pub fn covers(&self, root: &Path, dir: &Path) -> bool {
-        let Ok(below) = dir.strip_prefix(&self.dir) else {
-            return false;
-        };
-        let mut is_member = false;
-        for pattern in self.member_patterns(root) {
-            match pattern.strip_prefix('!') {
-                Some(excluded) if matches(excluded, below) => return false,
-                Some(_) => {}
-                None => is_member |= matches(&pattern, below),
-            }
-        }
-        is_member || dir == self.dir
-    }
-
-    /// pnpm lists the members in a file of its own, and Yarn 1 also takes a table with `packages`.
-    fn member_patterns(&self, root: &Path) -> Vec<String> {
-        let pnpm = text_of(&root.join(&self.dir).join("pnpm-workspace.yaml"));
-        let pnpm: Value = yaml_serde::from_str(&pnpm).unwrap_or_default();
-        let own = &self.manifest["workspaces"];
-        let lists = [&pnpm["packages"], own, &own["packages"]];
-        let patterns = lists.into_iter().filter_map(Value::as_array).flatten();
-        let patterns = patterns.filter_map(Value::as_str);
-        patterns.map(String::from).collect()
     }
 
     pub fn script(&self, name: &str) -> Option<&str> {
@@ -99,22 +69,6 @@ fn may_build(script: &str) -> bool {
         let says = |phrase: &&str| words.contains(&format!(" {phrase} "));
         !NODE_SCRIPTS.builds_nothing.iter().any(says)
     })
-}
-
-/// Whether a workspace's `pattern` names `dir`. A pattern that is not valid names nothing.
-fn matches(pattern: &str, dir: &Path) -> bool {
-    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.is_ok_and(|glob| glob.compile_matcher().is_match(dir))
-}
-
-/// The text of a file that a project need not have.
-pub(super) fn text_of(file: &Path) -> String {
-    // An agent may have left a link to a device, which would be read for ever.
-    if !file.is_file() {
-        return String::new();
-    }
-    fs_err::read_to_string(file).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,24 +1,25 @@
-//! Works out pip's commands for changed Python dependencies, where no lockfile names another tool.
+//! Reads the requirements in the manifests that pip understands, and works out its arguments.
 //!
-//! They run in the room, the copy of the project in which `verify`, the user's check command, runs.
-//! The packages go into a virtual environment there, or else into a directory there. The user's own
-//! environment, which may be outside the room, is never changed. A requirement is a line such as
-//! `attrs>=23`.
+//! A *requirement* is a line such as `attrs>=23`.
 
 use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::manifest::ManifestChange;
-use crate::package_managers::{DependencyFormat, may_be_requirements_file};
+use super::{
+    extras,
+    manifest::ManifestChange,
+    python::{PythonEnvironment, normalized},
+};
+use crate::package_managers::{CONSTRAINTS_FILE, DependencyFormat, may_be_requirements_file};
 
-/// Where the packages go in a room that has no virtual environment.
-pub const PACKAGES_DIR: &str = ".foreman-packages";
-/// The JSON pointers to the lists of requirements in `pyproject.toml` that pip understands.
-const REQUIRED: &str = "/project/dependencies";
-const EXTRAS: &str = "/project/optional-dependencies";
-const GROUPS: &str = "/dependency-groups";
+/// The JSON pointers to what an install makes of a `pyproject.toml`, besides its requirements.
+const ENTRY_POINTS: [&str; 3] = [
+    "/project/scripts",
+    "/project/gui-scripts",
+    "/project/entry-points",
+];
 
 /// A requirement with a version, after a quote or at the start of an indented line.
 static WITH_VERSION: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,104 +30,121 @@ static WITH_VERSION: LazyLock<Regex> = LazyLock::new(|| {
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^([A-Za-z][\w.-]*)\s*(?:$|[\[<>=!~;@#(])").expect("the pattern is valid")
 });
+/// An option such as `-r base.txt`, a path or a URL.
+static PATH_OR_OPTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:--?[a-z]|\.|[^\s/]*/\S*$)").expect("the pattern is valid"));
 /// A condition that only a lockfile's marker may have, such as `"dev" in dependency_groups`.
 static IN_A_GROUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"["'][\w.-]+["'] in (?:extras|dependency_groups)"#).expect("the pattern is valid")
 });
 
-/// What pip has to do for some changed manifests.
-#[derive(Default)]
-pub(super) struct PipInstall {
-    /// The arguments of `pip install`.
-    arguments: Vec<String>,
-    /// The packages that the manifests no longer name.
-    pub removed: BTreeSet<String>,
-    /// The virtual environment to install into, as a path from the room's root.
-    pub virtual_env: Option<String>,
+/// The arguments of `pip install` for `changes`, in a shell that starts at `root`.
+pub(super) fn arguments(
+    changes: &[&ManifestChange],
+    environment: Option<&PythonEnvironment>,
+    root: &Path,
+) -> Vec<String> {
+    let mut arguments = Vec::new();
+    // A file that is gone has an empty text.
+    for change in changes.iter().filter(|it| !it.new.is_empty()) {
+        if change.path.ends_with(CONSTRAINTS_FILE) {
+            // Constraints install nothing, so each package that they move is asked for by name.
+            let mut moved = changed_requirements(change);
+            moved.retain(|it| environment.is_some_and(|found| found.has(it)));
+            if !moved.is_empty() {
+                arguments.extend(["-c".into(), change.path.clone()]);
+                arguments.extend(moved.iter().map(|it| normalized(it)));
+            }
+        } else if may_be_requirements_file(&change.path) {
+            arguments.extend(["-r".into(), change.path.clone()]);
+        } else if let DependencyFormat::Toml(_) = change.kind.format {
+            arguments.extend(for_pyproject(change, environment, root));
+        } else {
+            arguments.extend(changed_requirements(change));
+        }
+    }
+    arguments
 }
 
-impl PipInstall {
-    pub fn new(changes: &[&ManifestChange], room: &Path) -> Self {
-        let mut install = Self::default();
-        let mut still_named = BTreeSet::new();
-        for change in changes {
-            let (old, new) = (listed(change, &change.old), listed(change, &change.new));
-            install.removed.extend(package_names(&old));
-            still_named.extend(package_names(&new));
-            if !may_be_requirements_file(&change.path) {
-                // An optional requirement that did not change may never have been installed, so it
-                // is not asked for.
-                let mut wanted = in_pyproject(&change.new, &[REQUIRED]);
-                wanted.extend(new.difference(&old).cloned());
-                install.arguments.extend(wanted);
-            } else if !change.new.is_empty() {
-                // A file that is gone has an empty text, and so is not given to pip.
-                install.arguments.extend(["-r".into(), change.path.clone()]);
-            }
-            if install.virtual_env.is_none() {
-                install.virtual_env =
-                    virtual_env(room, change.dir()).or_else(|| virtual_env(room, ""));
-            }
-        }
-        // A package may have moved from one file to another.
-        install.removed.retain(|name| !still_named.contains(name));
-        install
-    }
-
-    /// The lines of a shell script that starts at the root of `room`.
-    pub fn commands(&self, room: &Path) -> Vec<String> {
-        let mut commands = Vec::new();
-        let install = match &self.virtual_env {
-            Some(dir) => {
-                let pip = pip_for(dir, room);
-                if !self.removed.is_empty() {
-                    // This comes first, so that the install brings back what another package needs.
-                    let names = shell_words::join(&self.removed);
-                    commands.push(format!("{pip} uninstall --yes {names}"));
-                }
-                format!("{pip} install")
-            }
-            None => format!("python3 -m pip install --target {PACKAGES_DIR}"),
+/// The arguments for a changed `pyproject.toml`.
+fn for_pyproject(
+    change: &ManifestChange,
+    environment: Option<&PythonEnvironment>,
+    root: &Path,
+) -> Vec<String> {
+    let (old, new) = (parse_toml(&change.old), parse_toml(&change.new));
+    let mut arguments = extras::requirements_in(&new["project"]["dependencies"]);
+    let changed = changed_requirements(change);
+    let before = extras::in_pyproject(&old);
+    for set in extras::choose(&before, extras::in_pyproject(&new), environment) {
+        // A requirement may also have moved here from a set that is not installed.
+        let was_here = |it: &String| {
+            let mut same = before.iter().filter(|it| it.name == set.name);
+            same.any(|earlier| earlier.requirements.contains(it))
         };
-        if !self.arguments.is_empty() {
-            commands.push(format!("{install} {}", shell_words::join(&self.arguments)));
-        }
-        commands
+        let wanted = set
+            .requirements
+            .iter()
+            .filter(|it| changed.contains(*it) || !was_here(it));
+        arguments.extend(wanted.cloned());
     }
+    let installed = environment.and_then(|it| it.installed_from(&root.join(change.dir())));
+    if installed.is_some_and(|it| it.is_editable)
+        && ENTRY_POINTS
+            .iter()
+            .any(|it| old.pointer(it) != new.pointer(it))
+    {
+        arguments.extend(["-e".into(), format!("./{}", change.dir().display())]);
+    }
+    arguments
 }
 
-/// The command that starts pip for the virtual environment `dir`.
-fn pip_for(dir: &str, room: &Path) -> String {
-    let python = shell_words::quote(&format!("{dir}/bin/python")).into_owned();
-    if room.join(dir).join("bin/pip").exists() {
-        format!("{python} -m pip")
-    } else {
-        // uv 0.14 makes environments without pip.
-        format!("python3 -m pip --python {python}")
-    }
-}
-
-/// The first virtual environment, by name, in the room's directory `dir`.
-fn virtual_env(room: &Path, dir: &str) -> Option<String> {
-    // The directory is absent if the change deleted it.
-    let entries = room.join(dir).read_dir().ok()?.flatten();
-    let found = entries.filter(|entry| entry.path().join("pyvenv.cfg").exists());
-    let name = found.map(|entry| entry.file_name()).min()?;
-    Some(format!("{dir}{}", name.to_str()?))
+/// The requirements that `change` has added or altered.
+pub(super) fn changed_requirements(change: &ManifestChange) -> BTreeSet<String> {
+    &listed(change, &change.new) - &listed(change, &change.old)
 }
 
 /// The requirements in `text`, which is one version of the changed file.
-fn listed(change: &ManifestChange, text: &str) -> BTreeSet<String> {
+pub(super) fn listed(change: &ManifestChange, text: &str) -> BTreeSet<String> {
     match change.kind.format {
-        DependencyFormat::Toml(_) => in_pyproject(text, &[REQUIRED, EXTRAS, GROUPS]),
+        DependencyFormat::Toml(_) => {
+            let document = parse_toml(text);
+            let required = extras::requirements_in(&document["project"]["dependencies"]);
+            let sets = extras::in_pyproject(&document).into_iter();
+            sets.flat_map(|it| it.requirements)
+                .chain(required)
+                .collect()
+        }
         DependencyFormat::VersionedRequirements => versioned_requirements(text),
         DependencyFormat::Pylock => in_pylock(text),
         DependencyFormat::Lines if may_be_requirements_file(&change.path) => {
-            text.lines().map(|line| line.trim().to_owned()).collect()
+            in_requirements_file(text)
         }
         // pip cannot read a `Pipfile`, or another tool's lockfile.
         DependencyFormat::Lines | DependencyFormat::Json(_) => BTreeSet::new(),
     }
+}
+
+/// The requirements in a requirements file, without its options, paths and URLs.
+pub(super) fn in_requirements_file(text: &str) -> BTreeSet<String> {
+    let named = significant_lines(text).filter(|line| NAME.is_match(line));
+    named.map(String::from).collect()
+}
+
+/// Whether a file that is named like a requirements file is written for people.
+pub(super) fn is_prose(text: &str) -> bool {
+    let is_for_pip = |line: &&str| NAME.is_match(line) || PATH_OR_OPTION.is_match(line);
+    let (for_pip, others): (Vec<_>, Vec<_>) = significant_lines(text).partition(is_for_pip);
+    // A few lines that are wrong are a mistake, which the install has to show.
+    !others.is_empty() && others.len() >= for_pip.len()
+}
+
+fn significant_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text
+        .lines()
+        .map(|line| line.split(" #").next().unwrap_or(line));
+    let lines = lines.map(|line| line.trim().trim_end_matches('\\').trim_end());
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// The requirements in `setup.py` or `setup.cfg`. One without a version is missed, since it looks
@@ -138,20 +156,6 @@ pub(super) fn versioned_requirements(text: &str) -> BTreeSet<String> {
     found
         .filter(|it| it.contains(['<', '>', '!', '~']) || it.contains("=="))
         .collect()
-}
-
-/// The requirements of `pyproject.toml` at these places, each a list or a table of lists.
-fn in_pyproject(text: &str, places: &[&str]) -> BTreeSet<String> {
-    let document = parse_toml(text);
-    let mut lists = Vec::new();
-    for value in places.iter().filter_map(|place| document.pointer(place)) {
-        match value {
-            Value::Object(groups) => lists.extend(groups.values()),
-            list => lists.push(list),
-        }
-    }
-    let items = lists.into_iter().filter_map(Value::as_array).flatten();
-    items.filter_map(Value::as_str).map(String::from).collect()
 }
 
 /// The packages of `pylock.toml` (PEP 751) that come from an index, each as `name==version`.
@@ -183,14 +187,6 @@ fn in_pylock(text: &str) -> BTreeSet<String> {
 }
 
 /// A file that is not TOML names no requirement. `verify` shows whether that matters.
-fn parse_toml(text: &str) -> Value {
+pub(super) fn parse_toml(text: &str) -> Value {
     toml::from_str(text).unwrap_or_default()
-}
-
-/// The packages that `requirements` name, each in one spelling.
-fn package_names(requirements: &BTreeSet<String>) -> BTreeSet<String> {
-    let found = requirements.iter().filter_map(|it| NAME.captures(it));
-    found
-        .map(|found| found[1].to_lowercase().replace(['_', '.'], "-"))
-        .collect()
 }

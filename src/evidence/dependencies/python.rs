@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::node::text_of;
+use super::manifest::text_of;
 use crate::process::{ExecEnv, reaper};
 
 /// A Python interpreter, with all that it can import.
@@ -23,6 +23,7 @@ pub(super) struct PythonEnvironment {
 pub(super) struct Distribution {
     /// Its name, as [`normalized`] spells it.
     name: String,
+    version: String,
     /// The directory that it was installed from, if it came from one.
     source: Option<PathBuf>,
     pub is_editable: bool,
@@ -31,26 +32,26 @@ pub(super) struct Distribution {
 }
 
 impl PythonEnvironment {
-    /// The environments that the checks may use for the project in `dir` of `room`: the virtual
-    /// environments in or above that directory, and then those that `exec` leads to.
-    pub fn all_for(dir: &Path, room: &Path, exec: &ExecEnv) -> Vec<Self> {
+    /// The interpreters that the checks may use for the project in `dir` of `room`: those of the
+    /// virtual environments in or above that directory, and then those that `exec` leads to.
+    pub fn interpreters_for(dir: &Path, room: &Path, exec: &ExecEnv) -> Vec<PathBuf> {
         let inside = dir.ancestors().filter_map(|dir| virtual_env_in(room, dir));
         let mut dirs: Vec<_> = inside.map(|dir| room.join(dir)).collect();
         for name in ["UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"] {
             dirs.extend(exec.get(name).map(|dir| room.join(dir)));
         }
         let in_dirs = dirs.iter().map(|dir| dir.join("bin/python"));
-        let mut found: Vec<Self> = Vec::new();
+        let mut found: Vec<PathBuf> = Vec::new();
         for python in in_dirs.chain(exec.find("python3", room)) {
-            if !found.iter().any(|it| it.python.parent() == python.parent()) {
-                found.extend(Self::of(python, exec));
+            if !found.iter().any(|it| it.parent() == python.parent()) {
+                found.push(python);
             }
         }
         found
     }
 
     /// `None` if `python` does not start, in which case no check can use it either.
-    fn of(python: PathBuf, exec: &ExecEnv) -> Option<Self> {
+    pub fn of(python: PathBuf, exec: &ExecEnv) -> Option<Self> {
         let mut command = exec.command(&python, Path::new("/"));
         command.args(["-B", "-c", r"import sys; print('\n'.join(sys.path))"]);
         let output = reaper::output(&mut command, &[]).ok()?;
@@ -72,6 +73,50 @@ impl PythonEnvironment {
         self.distributions.iter().any(|it| it.name == name)
     }
 
+    /// Whether `requirement` is of the form `name==version`, and just that is installed.
+    pub fn has_exactly(&self, requirement: &str) -> bool {
+        let name = normalized(requirement);
+        let version = requirement.split_once("==").map(|it| it.1);
+        let mut all = self.distributions.iter();
+        all.any(|it| it.name == name && Some(&*it.version) == version)
+    }
+
+    /// Whether it looks as if `requirements` had been installed here, perhaps some time ago.
+    ///
+    /// One with a condition, as in `colorama; os_name == "nt"`, may rightly be absent.
+    pub fn has_most_of(&self, requirements: &[String]) -> bool {
+        let (present, absent): (Vec<_>, Vec<_>) = requirements.iter().partition(|it| self.has(it));
+        let missing = absent.iter().filter(|it| !it.contains(';'));
+        !present.is_empty() && present.len() >= missing.count()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.distributions.iter().map(|it| it.name.as_str())
+    }
+
+    /// Its directory, if it is a virtual environment.
+    pub fn virtual_dir(&self) -> Option<&Path> {
+        let dir = self.python.parent()?.parent()?;
+        dir.join("pyvenv.cfg").exists().then_some(dir)
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.virtual_dir().is_some()
+    }
+
+    /// The command that installs here what follows it. uv 0.14 makes environments without pip.
+    pub fn installer(&self, exec: &ExecEnv) -> String {
+        let python = self.python.to_string_lossy();
+        let python = shell_words::quote(&python);
+        if self.has("pip") || !self.is_virtual() {
+            format!("{python} -m pip install")
+        } else if exec.find("uv", Path::new("/")).is_some() {
+            format!("uv pip install --python {python}")
+        } else {
+            format!("pip3 --python {python} install")
+        }
+    }
+
     /// The distribution that was installed from `project`, a directory in the room.
     pub fn installed_from(&self, project: &Path) -> Option<&Distribution> {
         // An environment that was not copied names the checkout, whose path ends that of the room.
@@ -88,6 +133,7 @@ impl Distribution {
         let stem = entry.file_stem()?.to_str()?;
         let mut distribution = Self {
             name: normalized(stem.split('-').next()?),
+            version: stem.split('-').nth(1).unwrap_or_default().into(),
             source: None,
             is_editable: false,
             installer: String::new(),
@@ -122,7 +168,7 @@ impl Distribution {
 }
 
 /// The first virtual environment, by name, in `dir` of `root`, as a path from `root`.
-pub(super) fn virtual_env_in(root: &Path, dir: &Path) -> Option<PathBuf> {
+fn virtual_env_in(root: &Path, dir: &Path) -> Option<PathBuf> {
     // The directory is absent if the change deleted it.
     let entries = root.join(dir).read_dir().ok()?.flatten();
     let found = entries.filter(|entry| entry.path().join("pyvenv.cfg").exists());

@@ -5,7 +5,7 @@
 //! install, a *rebuild* repeats that part of the install, and fetches no dependency.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -13,10 +13,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{
-    install::{self, in_dir},
-    manifest,
-    node::{self, NodePackage, text_of},
+    install::in_dir,
+    manifest::{self, text_of},
+    node::{self, NodePackage},
     python::{self, Distribution, PythonEnvironment},
+    site, workspace,
 };
 use crate::{
     model::TreeId,
@@ -43,6 +44,8 @@ struct BuiltProject<'a> {
     room: &'a Path,
     exec: &'a ExecEnv,
     left_out: &'a [PathBuf],
+    /// What each Python has installed. The packages of a monorepo often share one.
+    pythons: BTreeMap<PathBuf, Option<PythonEnvironment>>,
 }
 
 /// The rebuilds of `tree`, in the order in which to run them. Those of the install come first.
@@ -56,10 +59,11 @@ pub fn rebuilds(
     exec: &ExecEnv,
     left_out: &[PathBuf],
 ) -> Result<Vec<Rebuild>> {
-    let project = BuiltProject {
+    let mut project = BuiltProject {
         room,
         exec,
         left_out,
+        pythons: BTreeMap::new(),
     };
     let mut manifests = Vec::new();
     objects.for_each_file(tree, |path, _| {
@@ -80,7 +84,7 @@ pub fn rebuilds(
 
 impl BuiltProject<'_> {
     /// The rebuilds of the packages of `ecosystem`, which are in `dirs`.
-    fn rebuilds_of(&self, ecosystem: &Ecosystem, dirs: &BTreeSet<&Path>) -> Vec<Rebuild> {
+    fn rebuilds_of(&mut self, ecosystem: &Ecosystem, dirs: &BTreeSet<&Path>) -> Vec<Rebuild> {
         let mut rebuilds = Vec::new();
         for dir in dirs {
             let own = if *ecosystem == NODE {
@@ -93,7 +97,7 @@ impl BuiltProject<'_> {
             let is_built = own.iter().any(|it| it.is_part_of_install);
             rebuilds.extend(own);
             for build in ecosystem.own_builds {
-                if !is_built && self.calls_for(build, dir) {
+                if !is_built && self.calls_for(build, dir, dirs) {
                     rebuilds.push(Rebuild {
                         script: in_dir(dir, build.command),
                         is_part_of_install: build.is_part_of_install,
@@ -104,9 +108,12 @@ impl BuiltProject<'_> {
         rebuilds
     }
 
-    fn calls_for(&self, build: &OwnBuild, dir: &Path) -> bool {
+    fn calls_for(&self, build: &OwnBuild, dir: &Path, dirs: &BTreeSet<&Path>) -> bool {
+        let is_topmost = !dir.ancestors().skip(1).any(|it| dirs.contains(it));
         self.room.join(dir).join(build.if_file).exists()
-            && (build.is_part_of_install || self.lacks_any(dir, build.outputs))
+            && (build.is_part_of_install
+                || self.lacks_any(dir, build.outputs)
+                || (build.outputs.is_empty() && is_topmost))
     }
 
     /// Whether a file with one of these extensions was left out of `dir`.
@@ -123,18 +130,16 @@ impl BuiltProject<'_> {
     /// The rebuilds of the workspace whose top is `dir`. A member's come with those of its top.
     fn of_node_workspace(&self, dir: &Path, dirs: &BTreeSet<&Path>) -> Vec<Rebuild> {
         let read = |dir: &Path| NodePackage::read(self.room, dir);
-        let mut above = dir.ancestors().skip(1);
-        let is_member = above.any(|top| read(top).covers(self.room, dir));
+        let top_of = |dir: &Path| workspace::top_of(&NODE, self.room, dir);
         // A package without dependencies leaves no trace of its install, so the root needs none.
-        let is_in_use = dir == Path::new("") || install::is_installed(&NODE, &self.room.join(dir));
-        if is_member || !is_in_use {
+        let is_in_use = dir == Path::new("") || site::is_installed(&NODE, &self.room.join(dir));
+        if top_of(dir) != dir || !is_in_use {
             return Vec::new();
         }
         let top = read(dir);
-        let manager = install::manager_in(&NODE, self.room, dir).unwrap_or(&NODE.managers[0]);
-        let members = dirs
-            .iter()
-            .filter(|it| **it != dir && top.covers(self.room, it));
+        let manager =
+            site::manager_seen_in(&NODE, &self.room.join(dir)).unwrap_or(&NODE.managers[0]);
+        let members = dirs.iter().filter(|it| **it != dir && top_of(it) == dir);
         let mut packages = node::in_build_order(members.map(|dir| read(dir)).collect());
         let has_build = top.script("build").is_some();
         packages.push(top);
@@ -187,7 +192,7 @@ impl BuiltProject<'_> {
     }
 
     /// Installs the Python package in `dir` again, if its install holds more than a pointer to it.
-    fn of_python_package(&self, dir: &Path) -> Option<Rebuild> {
+    fn of_python_package(&mut self, dir: &Path) -> Option<Rebuild> {
         let source = self.room.join(dir);
         let settings = text_of(&source.join(PYTHON.manifest()));
         let settings: Value = toml::from_str(&settings).unwrap_or_default();
@@ -200,9 +205,14 @@ impl BuiltProject<'_> {
         let builds = requires.iter().any(is_native)
             || self.lacks_any(dir, NATIVE_LIBRARIES)
             || self.left_out_of(dir).any(|it| self.is_in_a_module(it));
-        let environments = PythonEnvironment::all_for(dir, self.room, self.exec);
-        let (environment, installed) = environments
+        let interpreters = PythonEnvironment::interpreters_for(dir, self.room, self.exec);
+        for python in &interpreters {
+            let ask = || PythonEnvironment::of(python.clone(), self.exec);
+            self.pythons.entry(python.clone()).or_insert_with(ask);
+        }
+        let (environment, installed) = interpreters
             .iter()
+            .filter_map(|python| self.pythons[python].as_ref())
             .find_map(|it| Some((it, it.installed_from(&source)?)))?;
         if installed.is_editable && !builds {
             return None;
@@ -234,19 +244,19 @@ impl BuiltProject<'_> {
         if is_by("poetry") && installed.is_editable {
             return "poetry install --only-root".into();
         }
-        let python = environment.python.to_string_lossy();
-        let python = shell_words::quote(&python);
         let mut ways = Vec::new();
         if has_tools {
             ways.push(" --no-build-isolation");
         }
         let install = if is_by("uv") {
             ways.push(" --offline");
-            format!("uv pip install --python {python} --reinstall")
-        } else if environment.has("pip") {
-            format!("{python} -m pip install")
+            let python = environment.python.to_string_lossy();
+            format!(
+                "uv pip install --python {} --reinstall",
+                shell_words::quote(&python)
+            )
         } else {
-            format!("python3 -m pip --python {python} install")
+            environment.installer(self.exec)
         };
         ways.push("");
         let what = if installed.is_editable { "-e ." } else { "." };

@@ -44,7 +44,7 @@ pub struct Room {
     surroundings: RoomSurroundings,
     tracked: TrackedFiles,
     project: CopiedDir,
-    /// The copies of [`RoomOptions::outside`].
+    /// The copies of [`RoomOptions::outside`], and then the scratch directories that are restored.
     outside: Vec<CopiedDir>,
     git_dir: GitDir,
     builds: KeptBuilds,
@@ -162,6 +162,19 @@ impl Room {
     /// An empty directory under the scratch directory, which a check can write to.
     pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
         self.dir.fresh_dir(name)
+    }
+
+    /// Has `dir`, a directory under the scratch directory, put back as it is now before each run.
+    /// Like the copied directories, it keeps what an install adds.
+    pub fn restore_from_now_on(&mut self, dir: &Path) -> Result<()> {
+        let (layers, none) = (self.dir.layers(), TrackedFiles::default());
+        let of = self.originals.in_the_room(dir, &none);
+        let contents = Contents::new(dir.into(), self.relocation(), self.dir.owner);
+        let mut copy = CopiedDir::new(contents, UntrackedLayer::take(of, &layers)?);
+        copy.keep_installed(of, &layers)?;
+        copy.make_installed_the_original();
+        self.outside.push(copy);
+        Ok(())
     }
 
     /// Whether files of installed packages are missing, because a worker changed their originals.

@@ -35,7 +35,7 @@ const SEALS: &str = "seals";
 pub(super) struct RoomDir {
     path: PathBuf,
     /// Who runs the checks, if not Foreman's own account.
-    owner: Option<Account>,
+    pub owner: Option<Account>,
     hold: Hold,
 }
 

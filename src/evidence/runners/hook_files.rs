@@ -26,6 +26,7 @@ const PYTHON: &[(&str, &str)] = embedded!("python":
     "foreman_hooks/__init__.py",
     "foreman_hooks/hide_from_coverage.py",
     "foreman_hooks/naming.py",
+    "foreman_hooks/private_pip.py",
     "foreman_hooks/pytest_labels.py",
     "foreman_hooks/pytest_patch.py",
     "foreman_hooks/pytest_plugin.py",
@@ -38,6 +39,7 @@ const PYTHON: &[(&str, &str)] = embedded!("python":
     "foreman_hooks/unittest_patch.py",
     "foreman_hooks/unittest_recorder.py",
     "foreman_hooks/unittest_suites.py",
+    "foreman_uninstall.py",
     "sitecustomize.py",
 );
 const NODE: &[(&str, &str)] = embedded!("node":

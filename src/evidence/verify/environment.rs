@@ -5,23 +5,29 @@
 //! or to a build or a virtual environment made from it, would have the tests run the wrong code.
 //! [`for_room`] is applied once, and the other two functions add to it for each command.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
+use super::{outside::OutsideDependencies, prefix::PrivatePrefix};
 use crate::{
-    evidence::{
-        dependencies::{Install, PACKAGES_DIR},
-        project::Project,
-        room::Room,
-        runners,
-    },
+    evidence::{dependencies::Install, project::Project, room::Room, runners},
     package_managers::{self, PROJECT_VENV},
-    process::{ExecEnv, reaper},
+    process::ExecEnv,
 };
 
+/// Names the virtual environment of uv's projects.
+const UV_ENVIRONMENT: &str = "UV_PROJECT_ENVIRONMENT";
+
 /// The agent's environment, with nothing in it that leads back to the checkout.
-pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
+///
+/// `files` are the paths of the project's tracked files.
+pub(super) fn for_room(
+    project: &Project,
+    room: &mut Room,
+    outside: &OutsideDependencies,
+    files: &[String],
+) -> Result<ExecEnv> {
     let mut exec = project.exec.clone();
     if let Some(sandbox) = &project.sandbox {
         sandbox.adopt(&mut exec);
@@ -34,42 +40,33 @@ pub(super) fn for_room(project: &Project, room: &Room) -> Result<ExecEnv> {
     if runners::cargo_builds_elsewhere(&exec, room.path()) {
         exec.set("CARGO_TARGET_DIR", room.fresh_dir("cargo-target")?);
     }
-    // Poetry and Pipenv find their environment by the project's path, and would make an empty one
-    // for the room.
-    if let Some(dir) = outside_environment(project) {
-        exec.set("VIRTUAL_ENV", room.relocation().of_path(&dir));
+    if let Some(dir) = &outside.managed_env {
+        exec.set("VIRTUAL_ENV", room.relocation().of_path(dir));
     }
+    let prefix = PrivatePrefix {
+        dir: &room.fresh_dir("prefix")?,
+        kept: &room.fresh_dir("kept")?,
+    };
+    // uv makes or fills whatever this names. If it is outside and no virtual environment, the room
+    // has no copy of it.
+    let is_the_users = |dir: &Path| {
+        dir.is_absolute() && !dir.starts_with(room.path()) && !dir.join("pyvenv.cfg").exists()
+    };
+    if exec
+        .get(UV_ENVIRONMENT)
+        .is_some_and(|dir| is_the_users(dir.as_ref()))
+    {
+        exec.set(UV_ENVIRONMENT, prefix.dir.join("uv-environment"));
+    }
+    prefix.set_up(&mut exec, room.path(), files, &project.verify_command())?;
+    room.restore_from_now_on(prefix.dir)?;
     Ok(exec)
 }
 
-/// The virtual environment that Poetry or Pipenv keeps for the checkout, if the project uses one.
-fn outside_environment(project: &Project) -> Option<PathBuf> {
-    let root = &project.settings.working_dir(&project.repo.checkout.root);
-    let manager = package_managers::all()
-        .filter(|it| it.print_environment.is_some())
-        .find(|it| {
-            project.verify_command().contains(it.program)
-                || it
-                    .lockfiles
-                    .iter()
-                    .any(|file| root.join(file.name).exists())
-        })?;
-    let mut command = project
-        .exec
-        .command(project.exec.find(manager.program, root)?, root);
-    // If the tool does not start here, `verify`, the user's check command, will show the same fault
-    // to the user.
-    let output = reaper::output(command.args(manager.print_environment?), &[])
-        .inspect_err(|error| tracing::debug!("`{}` did not start: {error}", manager.program))
-        .ok()?;
-    let dir = PathBuf::from(String::from_utf8_lossy(&output.stdout).trim());
-    dir.is_dir().then_some(dir)
-}
-
 /// The environment for an install command that Foreman chose. It must change nothing outside the
-/// room, so every virtual environment is made inside.
+/// room, so it names the virtual environment that it goes on from, or else makes one inside.
 pub(super) fn for_usual_install(mut exec: ExecEnv) -> ExecEnv {
-    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"] {
+    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", UV_ENVIRONMENT] {
         exec.unset(name);
     }
     for variable in package_managers::all().flat_map(|it| it.install_variables) {
@@ -82,23 +79,15 @@ pub(super) fn for_usual_install(mut exec: ExecEnv) -> ExecEnv {
 
 /// The environment for `verify` and for the agent that reviews the work. `install` is what has
 /// brought the dependencies up to date, if they had changed.
-pub(super) fn for_checks(mut exec: ExecEnv, room: &Path, install: Option<&Install>) -> ExecEnv {
+pub(super) fn for_checks(mut exec: ExecEnv, install: Option<&Install>) -> ExecEnv {
     let installed = install.and_then(|install| install.virtual_env.as_ref());
-    if let Some(dir) = installed.map(|dir| room.join(dir)).filter(|it| it.is_dir()) {
+    if let Some(dir) = installed.filter(|dir| dir.is_dir()) {
         exec.prepend("PATH", dir.join("bin"), ":");
-        exec.set("UV_PROJECT_ENVIRONMENT", &dir);
         exec.set("VIRTUAL_ENV", dir);
-    }
-    // Without a virtual environment, pip has installed into this directory, and the hook that
-    // Foreman loads into Python puts it on `sys.path`.
-    let packages = room.join(PACKAGES_DIR);
-    if install.is_some() && packages.is_dir() {
-        exec.prepend("PATH", packages.join("bin"), ":");
-        exec.set("FOREMAN_HOOK_PACKAGES", packages);
-    }
-    // uv (seen in 0.14) would build the moved project again, which needs the network.
-    if room.join(PROJECT_VENV).is_dir() {
-        exec.set("UV_NO_SYNC", "1");
+        // By itself, uv finds each project's own `.venv`.
+        if exec.get(UV_ENVIRONMENT).is_some() || !dir.ends_with(PROJECT_VENV) {
+            exec.set(UV_ENVIRONMENT, dir);
+        }
     }
     exec
 }

@@ -6,8 +6,11 @@
 mod environment;
 mod forecast;
 mod in_the_checkout;
+mod maven;
 mod meter;
 mod outputs;
+mod outside;
+mod prefix;
 mod proxy_choice;
 mod reset;
 mod runner;

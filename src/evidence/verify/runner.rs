@@ -96,9 +96,9 @@ impl VerifyRunner {
         self.set_up.first_tree == self.project.repo.old_tree()
     }
 
-    /// The ways in which a run on `target` falls short of one on a fresh clone, as sentences for
+    /// The ways in which a run falls short of one on a fresh clone, as sentences for
     /// the report.
-    pub fn gaps(&self, target: &Target) -> Vec<String> {
+    pub fn gaps(&self) -> Vec<String> {
         let mut gaps = self.set_up.peek(|room| gaps_of(room));
         gaps.extend(self.outputs.gap());
         if self.fails_only_in_foreman {
@@ -107,16 +107,6 @@ impl VerifyRunner {
                  Foreman's copy, so they checked nothing."
                     .into(),
             );
-        }
-        for name in self
-            .set_up
-            .install_for(target)
-            .iter()
-            .flat_map(|it| &it.left_installed)
-        {
-            gaps.push(format!(
-                "Whether the work still needs `{name}`, which is installed outside the project."
-            ));
         }
         if !self.uses_hooks {
             gaps.push(

@@ -15,11 +15,12 @@ use anyhow::{Context, Result};
 
 use super::{
     environment,
+    outside::OutsideDependencies,
     test_run::{Obstacle, Target},
 };
 use crate::{
     evidence::{
-        dependencies::{self, Install},
+        dependencies::{self, Install, InstallPlace},
         project::Project,
         room::{Relocation, Room, RoomOptions},
     },
@@ -59,15 +60,18 @@ impl RoomSetUp {
     /// Makes the room from the checkout as it is now, and leaves it open.
     pub fn create(project: Arc<Project>) -> Result<Self> {
         let (repo, earlier) = (&project.repo, project.earlier_workers.as_ref());
+        let files = repo.objects()?.files(&repo.opened.tree)?;
+        let files: Vec<_> = files.iter().map(|it| it.name().into_owned()).collect();
+        project.enter_the_checks_sandbox()?;
+        let outside = OutsideDependencies::find(&project, &files);
         let options = RoomOptions {
             exec: &project.exec,
-            outside: &[],
+            outside: &outside.dirs,
             run_dir: &project.run_dir,
             earlier,
             kept_in: project.kept_room.as_deref(),
         };
-        project.enter_the_checks_sandbox()?;
-        let room = Room::create(repo.clone(), &options)?;
+        let mut room = Room::create(repo.clone(), &options)?;
         // `set_up_on` is the tree on which the user's `setup` script installed the dependencies, if
         // that is not the one checked out. `earlier` is set if this run resumes another.
         let installed_for = match (&project.set_up_on, earlier) {
@@ -80,7 +84,7 @@ impl RoomSetUp {
         };
         room.open()?;
         Ok(Self {
-            exec: environment::for_room(&project, &room)?,
+            exec: environment::for_room(&project, &mut room, &outside, &files)?,
             path: room.path().into(),
             relocation: room.relocation().clone(),
             first_tree: room.first_tree().clone(),
@@ -100,17 +104,13 @@ impl RoomSetUp {
             self.switch_with_its_dependencies(target).await?;
         }
         let install = self.install_for(target);
-        Ok(environment::for_checks(
-            self.exec.clone(),
-            &self.path,
-            install,
-        ))
+        Ok(environment::for_checks(self.exec.clone(), install))
     }
 
     /// As [`Self::prepare`], but with the original dependencies whatever `target` needs.
     pub async fn prepare_without_an_install(&self, target: &Target) -> Result<ExecEnv, Obstacle> {
         self.switch(target, false).await?;
-        Ok(environment::for_checks(self.exec.clone(), &self.path, None))
+        Ok(environment::for_checks(self.exec.clone(), None))
     }
 
     /// Installs what the checkout has plainly never had, as if it had been there from the start.
@@ -121,12 +121,8 @@ impl RoomSetUp {
         };
         let target = Target::base(&self.project.repo).with_tree(&tree);
         self.switch(&target, false).await?;
-        let missing = {
-            let objects = self.project.repo.objects()?;
-            dependencies::uninstalled_manifests(&objects, &tree, &self.path)
-        };
-        let own = self.project.install_command();
-        let Some(install) = Install::plan(&missing, own.as_deref(), &self.path) else {
+        let place = self.install_place(&tree, &tree);
+        let Some(install) = Install::of_what_is_missing(&self.project, &place)? else {
             return Ok(false);
         };
         self.install(&install).await?;
@@ -135,7 +131,7 @@ impl RoomSetUp {
     }
 
     /// The install that has run for the dependencies of `target`, if it was the latest.
-    pub fn install_for(&self, target: &Target) -> Option<&Install> {
+    fn install_for(&self, target: &Target) -> Option<&Install> {
         let InstalledFor { tree, install } = self.installed.as_ref()?;
         (*tree == target.dependencies).then_some(install)
     }
@@ -202,27 +198,39 @@ impl RoomSetUp {
     ///
     /// Each tree gets an install of its own, since an install script may build its source.
     async fn install_if_changed(&mut self, target: &Target) -> Result<(), Obstacle> {
-        let changed = {
-            let repo = &self.project.repo;
-            // Compared with an empty tree, every manifest has changed, so all are installed.
-            let before = match &self.installed_for {
-                Some(tree) => tree.clone(),
-                None => repo.store.empty_tree()?,
-            };
-            dependencies::changed_manifests(&repo.objects()?, &before, &target.dependencies)?
+        let (repo, tree) = (&self.project.repo, target.dependencies.clone());
+        // Compared with an empty tree, every manifest has changed, so all are installed.
+        let before = match &self.installed_for {
+            Some(tree) => tree.clone(),
+            None => repo.store.empty_tree()?,
         };
+        let changed = dependencies::changed_manifests(&repo.objects()?, &before, &tree)?;
         if !changed.is_empty() {
             self.switch(&target.with_tree(&target.dependencies), false)
                 .await?;
         }
-        let (tree, own) = (target.dependencies.clone(), self.project.install_command());
-        if let Some(install) = Install::plan(&changed, own.as_deref(), &self.path) {
+        let place = self.install_place(&before, &tree);
+        if let Some(install) = Install::for_changes(&self.project, &place, &changed)? {
             self.install(&install).await?;
             self.installed = Some(InstalledFor { tree, install });
         } else {
             self.needs_no_install.insert(tree);
         }
         Ok(())
+    }
+
+    /// The room as the place for an install, once it holds `wanted`.
+    fn install_place<'a>(
+        &'a self,
+        installed_for: &'a TreeId,
+        wanted: &'a TreeId,
+    ) -> InstallPlace<'a> {
+        InstallPlace {
+            root: &self.path,
+            exec: &self.exec,
+            installed_for,
+            wanted,
+        }
     }
 
     /// Runs `install` in the room, and has the room keep what it leaves.
@@ -238,7 +246,10 @@ impl RoomSetUp {
         let captured = self.run_script(&exec, &install.script, |_| {}).await?;
         if !captured.exit.passed() {
             return Err(Obstacle::Install {
-                script: install.script.replace('\n', "; "),
+                script: self
+                    .relocation
+                    .undone_in(&install.script)
+                    .replace('\n', "; "),
                 exit: captured.exit,
                 output: self.as_in_the_checkout(&captured),
             });

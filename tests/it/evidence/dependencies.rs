@@ -83,3 +83,33 @@ fn a_base_that_cannot_be_installed_gets_a_worker_only_if_that_is_the_job() {
     assert_eq!(project.note("worker-1"), "");
     project.set("job", "Mend the lockfile.").run().exits(0);
 }
+
+#[test]
+fn an_example_that_was_never_installed_starts_no_install() {
+    let mut project = project();
+    project.commit(
+        "mkdir examples docs; cp package.json examples; echo no-such==1 >docs/requirements.txt",
+    );
+    project
+        .set("verify", "true")
+        .worker("sed -i s/1/2/ examples/package.json docs/requirements.txt")
+        .run()
+        .finishes("checked");
+    assert_eq!(project.note("installs"), "");
+}
+
+#[test]
+fn a_virtual_environment_outside_the_checkout_is_neither_the_workers_nor_written_to() {
+    let mut project = with_suite("touch app.py; python3 -m venv --without-pip ../env");
+    let env = project.path("env");
+    project
+        .env("VIRTUAL_ENV", &env.to_string_lossy())
+        .set(
+            "verify",
+            "test ! -e $VIRTUAL_ENV/by-worker; mkdir $VIRTUAL_ENV/by-verify",
+        )
+        .worker("touch $VIRTUAL_ENV/by-worker; echo Notes >NOTES.md")
+        .run()
+        .finishes("checked");
+    assert!(!env.join("by-verify").exists());
+}

@@ -99,3 +99,64 @@ fn a_build_directory_that_the_checkout_uses_is_not_the_rooms() {
         .run()
         .finishes("proven");
 }
+
+#[test]
+#[ignore = "needs npm, Go and pip"]
+fn what_verify_installs_is_gone_before_the_next_run_and_is_never_the_users() {
+    let npm = r#"echo '{"name": "tool", "version": "1.0.0", "bin": "tool.sh"}' >package.json; echo '#!/bin/sh' >tool.sh"#;
+    let go = r"echo 'module tool' >go.mod; printf 'package main\nfunc main() {}\n' >main.go";
+    let pip = r#"mkdir tool-1.dist-info; cd tool-1.dist-info; touch RECORD
+        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' >WHEEL; printf 'Metadata-Version: 2.1\nName: tool\nVersion: 1\n' >METADATA
+        printf '[console_scripts]\ntool = sys:exit\n' >entry_points.txt; cd ..; python3 -m zipfile -c tool-1-py3-none-any.whl tool-1.dist-info"#;
+    let installs = [
+        (npm, "npm link --offline --no-audit", "tool"),
+        (go, "go install .", "$(go env GOPATH)/bin/tool"),
+        (
+            pip,
+            "/usr/bin/python3 -m pip install --user --break-system-packages --no-index *.whl",
+            "tool",
+        ),
+    ];
+    each(&installs, |(files, install, tool)| {
+        let mut project = Project::with_files(files);
+        let prefix = project.path("home/npm");
+        let verify = format!("if command -v {tool}; then exit 1; fi; {install}; {tool}");
+        project
+            .use_toolchains()
+            .env("npm_config_prefix", &prefix.to_string_lossy())
+            .set("verify", &verify)
+            .worker("echo Notes >NOTES.md")
+            .run()
+            .finishes("checked");
+        assert_eq!(project.sh("find ../home -name tool"), "");
+    });
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_conflict_of_peers_is_overlooked_only_if_the_base_had_one() {
+    each(
+        &["dep-1.0.0.tgz plugin-1.0.0.tgz", "dep-1.0.0.tgz"],
+        |at_the_base| {
+            let add = "npm install --silent --offline --legacy-peer-deps";
+            let mut project = Project::with_files(&format!(
+                r#"export HOME=$PWD/../home; echo node_modules >.gitignore; echo offline=true >.npmrc; echo {{}} >package.json
+            for name in dep plugin other; do
+              mkdir ../$name; peers=$([ $name != plugin ] || echo '"dep": "2"')
+              echo "{{\"name\": \"$name\", \"version\": \"1.0.0\", \"peerDependencies\": {{$peers}}}}" >../$name/package.json
+            done
+            npm pack --silent ../dep ../plugin ../other; {add} {at_the_base}"#
+            ));
+            let run = project
+                .set("verify", "true")
+                .set("max-resumes", "0")
+                .worker(&format!("{add} other-1.0.0.tgz plugin-1.0.0.tgz"))
+                .run();
+            if at_the_base.contains("plugin") {
+                run.finishes("checked");
+            } else {
+                assert_has(&run.exits(3).file("timeline.jsonl"), &["ERESOLVE"]);
+            }
+        },
+    );
+}

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 # A test runner's module, and the module of ours whose `install()` is called once that has been imported.
 RUNNERS = {"_pytest.config": "pytest_patch", "unittest": "unittest_patch"}
+# The same for pip's commands that change what is installed.
+INSTALLERS = {"pip._internal.commands.install": "private_pip", "pip._internal.commands.uninstall": "private_pip"}
+# Those of the two tables that this process watches for.
+WATCHED: dict[str, str] = {}
 
 
 def start(directory: str) -> None:
@@ -31,11 +35,13 @@ def start(directory: str) -> None:
     if "coverage" in sys.modules:
         _install("hide_from_coverage", directory)
     _install("redirect", directory)
-    # Imports are redirected in every run, but results are recorded only if Foreman names a directory for them.
+    WATCHED.update(INSTALLERS)
+    # Results are recorded only if Foreman names a directory for them.
     if os.environ.get("FOREMAN_HOOK_RESULTS"):
-        sys.meta_path.insert(0, RunnerWatcher())
-        for runner in RUNNERS.keys() & sys.modules.keys():
-            _install(RUNNERS[runner])
+        WATCHED.update(RUNNERS)
+    sys.meta_path.insert(0, RunnerWatcher())
+    for name in WATCHED.keys() & sys.modules.keys():
+        _install(WATCHED[name])
 
 
 def _install(module: str, *arguments: str) -> None:
@@ -75,7 +81,7 @@ class RunnerWatcher:
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         # Another finder may ask all the finders in turn, as this one does.
-        if name not in RUNNERS or name in self._searching:
+        if name not in WATCHED or name in self._searching:
             return None
         self._searching.add(name)
         try:
@@ -102,4 +108,4 @@ class InstallAfterLoading:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        _install(RUNNERS[self._spec.name])
+        _install(WATCHED[self._spec.name])

@@ -1,8 +1,8 @@
-"""Makes imports find the source in the "room", and the packages that Foreman installed for it.
+"""Makes imports find the source in the "room", the copy of the user's checkout in which Foreman runs the tests.
 
-The room is the copy of the user's checkout in which Foreman runs the tests. An editable install outside the room
-still names the checkout. Left so, the tests would run the wrong code and pass (seen with pip, uv 0.14 and setuptools
-84.2).
+A Python that is no virtual environment, such as the system's, is not copied with the checkout. An editable install
+there still names the checkout. Left so, the tests would run the wrong code and pass (seen with pip, uv 0.14 and
+setuptools 84.2).
 """
 
 from __future__ import annotations
@@ -19,11 +19,8 @@ def install(hook_directory: str) -> None:
     """Called as every Python starts. `hook_directory` holds Foreman's hooks, and stays where it is."""
     room = os.environ.get("FOREMAN_HOOK_ROOM")
     checkout = os.environ.get("FOREMAN_HOOK_CHECKOUT")
-    packages = os.environ.get("FOREMAN_HOOK_PACKAGES")
     if room and checkout:
         Redirect(checkout, room, hook_directory).apply()
-    if packages:
-        _add_packages(packages, room)
 
 
 class Redirect:
@@ -67,23 +64,6 @@ class Redirect:
         if not _is_within(real, self._checkout) or any(_is_within(real, kept) for kept in self._kept):
             return path
         return os.path.normpath(os.path.join(self._room, os.path.relpath(real, self._checkout)))
-
-
-def _add_packages(packages: str, room: str | None) -> None:
-    """Puts `packages` after the project and before site-packages."""
-    first_site = next((index for index, entry in enumerate(sys.path) if _is_site(entry)), len(sys.path))
-    # An editable install comes after site-packages, so it has to move up to stay ahead of `packages`.
-    later = sys.path[first_site:]
-    project = [
-        entry
-        for entry in later
-        if room and not _is_site(entry) and _is_within(os.path.realpath(entry), os.path.realpath(room))
-    ]
-    sys.path[first_site:] = [*project, packages, *(entry for entry in later if entry not in project)]
-
-
-def _is_site(entry: str) -> bool:
-    return os.path.basename(entry) in ("site-packages", "dist-packages")
 
 
 def _is_within(path: str, directory: str) -> bool:
