@@ -325,9 +325,12 @@ impl Room {
     fn reset(&mut self, source: TrackedSource) -> Result<()> {
         self.surroundings.restore()?;
         let (originals, none) = (&self.originals, TrackedFiles::default());
-        for (root, copy) in originals.relocation.outside().iter().zip(&mut self.outside) {
+        let mut roots = originals.relocation.outside().iter();
+        for copy in &mut self.outside {
+            // A scratch directory is its own original.
+            let root = roots.next().unwrap_or(&copy.contents.root).clone();
             let scan = copy.remove_strays(&none, false)?;
-            copy.restore(originals.at(root, &none), &scan)?;
+            copy.restore(originals.at(&root, &none), &scan)?;
         }
         let keeps_builds = self.builds.may_stay();
         let scan = self.project.remove_strays(&self.tracked, keeps_builds)?;
