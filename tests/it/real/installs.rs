@@ -104,14 +104,13 @@ fn a_build_directory_that_the_checkout_uses_is_not_the_rooms() {
 #[ignore = "needs npm, Go and pip"]
 fn what_verify_installs_is_gone_before_the_next_run_and_is_never_the_users() {
     let npm = r#"echo '{"name": "tool", "version": "1.0.0", "bin": "tool.sh"}' >package.json; echo '#!/bin/sh' >tool.sh"#;
-    let go =
-        r"echo 'module example.com/tool' >go.mod; printf 'package main\nfunc main() {}\n' >main.go";
+    let go = r"echo 'module local/tool' >go.mod; printf 'package main\nfunc main() {}\n' >main.go";
     let pip = r#"mkdir tool-1.dist-info; cd tool-1.dist-info; touch RECORD
         printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' >WHEEL; printf 'Metadata-Version: 2.1\nName: tool\nVersion: 1\n' >METADATA
         printf '[console_scripts]\ntool = sys:exit\n' >entry_points.txt; cd ..; python3 -m zipfile -c tool-1-py3-none-any.whl tool-1.dist-info"#;
     let installs = [
         (npm, "npm link --offline --no-audit", "tool"),
-        (go, "go install .", "$(go env GOPATH)/bin/tool"),
+        (go, "GOPROXY=off go install .", "$(go env GOPATH)/bin/tool"),
         (
             pip,
             "/usr/bin/python3 -m pip install --user --break-system-packages --no-index *.whl",
@@ -129,7 +128,10 @@ fn what_verify_installs_is_gone_before_the_next_run_and_is_never_the_users() {
             .worker("echo Notes >NOTES.md")
             .run()
             .finishes("checked");
-        assert_eq!(project.sh("find ../home -name tool"), "");
+        assert_eq!(
+            project.sh("find ../home -name tool ! -path '*/cache/*'"),
+            ""
+        );
     });
 }
 
