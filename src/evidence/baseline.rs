@@ -33,8 +33,10 @@ pub async fn run_first(
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
     let allowed = clock::until(deadline);
-    let trying = clock::timeout_at(deadline, runner.try_the_install());
-    trying.await.unwrap_or(Err(Obstacle::OutOfTime))?;
+    let trying = runner.outputs.try_the_install(project, &mut runner.set_up);
+    clock::timeout_at(deadline, trying)
+        .await
+        .unwrap_or(Err(Obstacle::OutOfTime))?;
     let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     // The dependencies may never have been installed. The agent would install them in its checkout,
     // which does nothing for the copy in which `verify` runs.
@@ -46,7 +48,7 @@ pub async fn run_first(
         run = find_the_cause(project, runner, run, deadline).await?;
     }
     // The agent is about to change the originals of the files that this run has changed.
-    runner.tidy().await?;
+    runner.set_up.tidy().await?;
     Ok(run)
 }
 
@@ -71,11 +73,21 @@ async fn find_the_cause(
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
     let mut missing = MissingFiles::after(runner, &failed);
+    // This is the most common cause, and mending it takes no run in the checkout.
+    let is_plainly_missing = missing.are_any_named();
+    if is_plainly_missing {
+        failed = missing.supply(project, runner, failed, deadline).await?;
+        if failed.exit.passed() {
+            return Ok(failed);
+        }
+    }
     let in_the_checkout = runner.run_in_the_checkout(&failed, deadline).await?;
     let passes_for_the_user = in_the_checkout.as_ref().is_some_and(|it| it.exit.passed());
     // Chance is ruled out first, or the next thing to be tried would get the credit for it.
-    if passes_for_the_user && passes_this_time(runner, &base, &mut failed, deadline).await {
-        return Ok(failed);
+    if passes_for_the_user
+        && let Some(passed) = pass_by_chance(runner, &base, &failed, deadline).await
+    {
+        return Ok(passed);
     }
     // On a restricted network, `verify` may have missed a host in a way that could not be seen.
     if passes_for_the_user
@@ -86,8 +98,8 @@ async fn find_the_cause(
             return Ok(failed);
         }
     }
-    if passes_for_the_user || missing.may_explain(&failed) {
-        failed = missing.supply(runner, &base, failed, deadline).await?;
+    if !is_plainly_missing && (passes_for_the_user || missing.may_explain(&failed)) {
+        failed = missing.supply(project, runner, failed, deadline).await?;
     }
     if failed.exit.passed() {
         return Ok(failed);
@@ -101,8 +113,8 @@ async fn find_the_cause(
     }
     if passes_for_the_user && !failed.is_flaky {
         for _ in 0..TRIES_BEFORE_GIVING_UP {
-            if passes_this_time(runner, &base, &mut failed, deadline).await {
-                return Ok(failed);
+            if let Some(passed) = pass_by_chance(runner, &base, &failed, deadline).await {
+                return Ok(passed);
             }
         }
         // The user has said that a run may finish with such tests still failing.
@@ -121,23 +133,23 @@ async fn find_the_cause(
     Ok(failed)
 }
 
-/// Runs `verify` on `base` again. If it passes, this marks `failed` and its tests as flaky.
-async fn passes_this_time(
+/// Runs `verify` on `base` again, after it has `failed` there. Returns that run if it passes, with
+/// the tests marked that are thus flaky.
+async fn pass_by_chance(
     runner: &mut VerifyRunner,
     base: &Target,
-    failed: &mut TestRun,
+    failed: &TestRun,
     deadline: Instant,
-) -> bool {
+) -> Option<TestRun> {
     // Running a hung command again would only use up the time.
     if failed.exit == Exit::Hung {
-        return false;
+        return None;
     }
-    runner.discard_builds();
-    if let Some(again) = runner.try_run(base, TestScope::AsWritten, deadline).await {
-        failed.results.compare_with(&again.results);
-        failed.is_flaky = again.exit.passed();
-    }
-    failed.is_flaky
+    runner.set_up.discard_builds();
+    let mut again = runner.try_run(base, TestScope::AsWritten, deadline).await?;
+    again.results.compare_with(&failed.results);
+    again.is_flaky = true;
+    again.exit.passed().then_some(again)
 }
 
 /// Whether anything was installed.
@@ -145,7 +157,7 @@ async fn install_what_is_missing(
     runner: &mut VerifyRunner,
     deadline: Instant,
 ) -> Result<bool, Obstacle> {
-    let installing = clock::timeout_at(deadline, runner.install_what_is_missing());
+    let installing = clock::timeout_at(deadline, runner.set_up.install_what_is_missing());
     installing.await.unwrap_or(Err(Obstacle::OutOfTime))
 }
 

@@ -23,6 +23,7 @@ use super::{
     checks::WorkDiff,
     deciding_run::{self, DecidingRun, Earlier, WorkRunner},
     git_tree::GitTree,
+    missing_files::MissingFiles,
     old_checks::{self, FindingsAndNotes, OldChecks},
     project::Project,
     safeguards::Safeguards,
@@ -185,6 +186,9 @@ async fn run_checks(
     };
     let mut gaps = runner.gaps();
     gaps.extend(unexplained_failure);
+    if !run.exit.passed() && !verify.has_only_old_failures {
+        gaps.extend(MissingFiles::after(runner, &run).hint());
+    }
     record.unchecked = gaps.iter().map(|gap| project.sentence(gap)).collect();
     record.verify = Some(verify);
     inspected.run = Some(run);

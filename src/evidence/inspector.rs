@@ -126,17 +126,19 @@ impl Inspector {
             }
         };
         state.close_room().await;
-        // This comes last, so that nothing which the work's install scripts do gets into the room.
-        checkout_install::run(project, clock::now() + within).await;
         BaselineRun {
             cost: state.take_cost(),
             ..record
         }
     }
 
-    /// Runs `reset` on the work that the checkout holds already, if there is any, so that the agent
-    /// does not go on with the base's database.
-    pub async fn ready_services_for_earlier_work(&self) {
+    /// Gets the checkout and the services ready for an agent that goes on with earlier work, in at
+    /// most `within` for the install.
+    ///
+    /// This runs that work's code. So call it after the baseline, when nothing that it does gets
+    /// into the room or among the hosts that a restricted network allows.
+    pub async fn get_ready_for_earlier_work(&self, within: Duration) {
+        checkout_install::run(&self.project, clock::now() + within).await;
         let state = &mut *self.state.lock().await;
         if let Ok(runner) = &mut state.runner
             && self.project.settings.reset.is_some()

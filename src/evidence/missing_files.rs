@@ -9,11 +9,12 @@
 use std::{collections::HashSet, time::Instant};
 
 use super::{
+    project::Project,
     room::Withheld,
     runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
-use crate::{languages, model::TestStatus};
+use crate::{languages, model::TestStatus, text};
 
 /// The withheld files that the latest run of `verify` has not made itself.
 pub struct MissingFiles {
@@ -26,9 +27,30 @@ impl MissingFiles {
     /// Looks at the room as `run` has left it.
     pub fn after(runner: &VerifyRunner, run: &TestRun) -> Self {
         let words = words_of(run);
-        let missing = runner.still_missing().into_iter();
+        let missing = runner.set_up.peek(|room| room.still_missing()).into_iter();
         let (named, others) = missing.partition(|it| is_named(it, &words));
         Self { named, others }
+    }
+
+    pub fn are_any_named(&self) -> bool {
+        !self.named.is_empty()
+    }
+
+    /// A sentence for the agent and the report, if the output of a failed run on the work names
+    /// such a file. The base did not need it, and by now the agent may have changed the checkout's.
+    pub fn hint(&self) -> Option<String> {
+        let names: Vec<_> = self
+            .named
+            .iter()
+            .map(|it| it.path.to_string_lossy())
+            .collect();
+        self.are_any_named().then(|| {
+            format!(
+                "Like a fresh clone, the clean copy lacks {}, which git ignores. If `verify` needs \
+                 that, `verify` or `install` has to make it.",
+                text::code_list(&names)
+            )
+        })
     }
 
     /// Whether `run` may have failed for want of these files. It has not if its tests all loaded,
@@ -37,44 +59,48 @@ impl MissingFiles {
         let has_run_its_tests = run.results.are_known()
             && !run.results.has_unloaded()
             && run.results.failing().next().is_some();
-        !self.named.is_empty() || (!self.others.is_empty() && !has_run_its_tests)
+        self.are_any_named() || (!self.others.is_empty() && !has_run_its_tests)
     }
 
-    /// Tries each step on `base`, and returns the best run, which may still be `failed`.
+    /// Tries each step on the base, and returns the best run, which may still be `failed`.
     pub async fn supply(
         &mut self,
+        project: &Project,
         runner: &mut VerifyRunner,
-        base: &Target,
         failed: TestRun,
         deadline: Instant,
     ) -> Result<TestRun, Obstacle> {
-        let mut best = failed;
+        let (base, mut best) = (&Target::base(&project.repo), failed);
         // A step may help only together with the next, so none is undone before the end.
-        let mut at_its_best = runner.outputs().clone();
+        let mut at_its_best = runner.outputs.clone();
         loop {
             let named_before = self.named.clone();
-            if !self.take_a_step(runner).await? {
+            if !self.take_a_step(project, runner).await? {
                 break;
             }
-            runner.discard_builds();
+            runner.set_up.discard_builds();
             let Some(run) = runner.try_run(base, TestScope::AsWritten, deadline).await else {
                 break;
             };
             *self = Self::after(runner, &run);
             if is_better(&run, &best, &named_before) {
-                (best, at_its_best) = (run, runner.outputs().clone());
+                (best, at_its_best) = (run, runner.outputs.clone());
                 if best.exit.passed() || !self.may_explain(&best) {
                     break;
                 }
             }
         }
-        runner.go_back_to(&at_its_best);
+        runner.outputs.go_back_to(&at_its_best, &runner.set_up);
         Ok(best)
     }
 
     /// Gives the room the least that it has not had yet. Returns false if there is nothing left.
-    async fn take_a_step(&mut self, runner: &mut VerifyRunner) -> Result<bool, Obstacle> {
-        let tried = &runner.outputs().brought_in;
+    async fn take_a_step(
+        &mut self,
+        project: &Project,
+        runner: &mut VerifyRunner,
+    ) -> Result<bool, Obstacle> {
+        let tried = &runner.outputs.brought_in;
         // `verify` may delete such a file, so that it is missing again.
         let tried: HashSet<_> = tried.iter().map(|it| it.path.clone()).collect();
         self.named.retain(|it| !tried.contains(&it.path));
@@ -87,9 +113,12 @@ impl MissingFiles {
         let Some(least) = candidates.iter().map(|it| it.kind).min() else {
             return Ok(false);
         };
-        if !runner.start_guessing_builds()? {
+        if !runner.outputs.start_guessing(project, &runner.set_up)? {
             let files = candidates.iter().filter(|it| it.kind == least);
-            runner.bring_in(files.cloned().collect()).await?;
+            runner
+                .outputs
+                .bring_in(&runner.set_up, files.cloned().collect())
+                .await?;
         }
         Ok(true)
     }

@@ -20,17 +20,16 @@ use crate::{
     detectors::ChangedFile,
     languages::{self, PathParts, TRIPPED, Tripwire},
     model::{TestStatus, UnrunFiles},
-    package_managers::{self, ECOSYSTEMS},
+    package_managers,
     repo::Change,
     secrets::Redacted,
+    text,
 };
 
 /// The most files that are broken for one run. Each costs a call to git.
 const MAX_FILES: usize = 200;
 /// The most migrations that are tried. Each takes a run, since the first to fail hides the others.
 const MAX_MIGRATIONS: usize = 8;
-/// The most paths that one sentence names.
-const MAX_NAMED: usize = 5;
 
 /// The self-check of one tree.
 pub struct SelfCheck<'a> {
@@ -213,11 +212,6 @@ impl<'a> SelfCheck<'a> {
         if paths.is_empty() {
             return Unseen::default();
         }
-        let named = paths.iter().take(MAX_NAMED);
-        let mut named: Vec<_> = named.map(|path| format!("`{path}`")).collect();
-        if paths.len() > MAX_NAMED {
-            named.push(format!("and {} more", paths.len() - MAX_NAMED));
-        }
         let why = match &obstacle {
             Some(obstacle) => format!("It could not try, because {}.", obstacle.in_own_words()),
             None if are_migrations && self.project.settings.reset.is_none() => {
@@ -230,7 +224,7 @@ impl<'a> SelfCheck<'a> {
         };
         let gap = format!(
             "Foreman did not see `verify` run {}. {why}",
-            named.join(", ")
+            text::code_list(&paths)
         );
         let recorded = paths.iter().take(MAX_FILES);
         Unseen {
@@ -287,11 +281,8 @@ fn source_probes(diff: &WorkDiff) -> Vec<Vec<Probe<'_>>> {
 /// under `docs/` has none.
 fn is_to_be_run(path: &str) -> bool {
     let parts = PathParts::of(path);
-    let mut manifests = ECOSYSTEMS.iter().flat_map(|it| it.files());
-    let is_manifest =
-        manifests.any(|it| it.name == parts.name) || package_managers::is_requirements_file(path);
     let is_documentation = parts.is_under(&["doc", "docs"]) && !languages::is_code(path);
-    !is_manifest && !is_documentation
+    !package_managers::declares_dependencies(path) && !is_documentation
 }
 
 fn text_of(file: &ChangedFile) -> &str {

@@ -305,6 +305,13 @@ pub fn packages_dirs() -> impl Iterator<Item = PackagesDir> {
     ECOSYSTEMS.iter().filter_map(|it| it.packages_dir)
 }
 
+/// Whether the file at `path` is a manifest, a lockfile or one of pip's lists of requirements.
+pub fn declares_dependencies(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let mut files = ECOSYSTEMS.iter().flat_map(|it| it.files());
+    files.any(|file| file.name == name) || is_requirements_file(path)
+}
+
 /// Whether `path` is one of pip's requirements files, which have no fixed name.
 pub fn is_requirements_file(path: &str) -> bool {
     let mut parts = path.rsplit('/');

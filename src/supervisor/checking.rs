@@ -17,7 +17,7 @@ use crate::{
     evidence::Inspector,
     gateway::Ledger,
     judge::Judge,
-    model::{Event, Finding, Mode, ReplyCheck, Role, TreeState},
+    model::{Event, Finding, ReplyCheck, Role, TreeState},
     policy::Task,
     util::blocking,
 };
@@ -118,7 +118,8 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
         rules: &context.start.rules,
     };
     match &task {
-        Task::RunBaseline { .. } => {
+        Task::RunBaseline { within_ms } => {
+            let within = Duration::from_millis(*within_ms);
             // While this guard lives, the proxy allows each host that `verify` reaches, for good.
             // That is safe only on code that no agent wrote, which is what `trusts_the_base` says.
             let learning = match &context.network {
@@ -127,8 +128,8 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
             };
             let event = checker.carry_out(task).await?;
             drop(learning);
-            if context.start.mode == Mode::Work {
-                context.inspector.ready_services_for_earlier_work().await;
+            if context.start.mode.allows_worker() {
+                context.inspector.get_ready_for_earlier_work(within).await;
             }
             Ok(event)
         }

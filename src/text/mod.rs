@@ -14,5 +14,5 @@ mod units;
 pub use self::{
     decode::{from_file_bytes, last_json, lossy, printable, read_file, read_if_present},
     truncate::{head, one_line, tail, truncate_middle},
-    units::{clock, count, duration},
+    units::{clock, code_list, count, duration},
 };

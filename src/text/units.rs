@@ -5,6 +5,17 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The first few `names`, each in backticks, and how many more there are.
+pub fn code_list(names: &[impl AsRef<str>]) -> String {
+    const MAX_NAMED: usize = 5;
+    let first = names.iter().take(MAX_NAMED);
+    let mut parts: Vec<_> = first.map(|name| format!("`{}`", name.as_ref())).collect();
+    if names.len() > MAX_NAMED {
+        parts.push(format!("and {} more", names.len() - MAX_NAMED));
+    }
+    parts.join(", ")
+}
+
 /// A length of time in words: "4.2 s", "12 min 5 s", "2 h 3 min".
 pub fn duration(millis: u64) -> String {
     let seconds = millis / 1000;

@@ -23,14 +23,10 @@ use crate::{
         project::Project,
         room::{Withheld, WithheldKind},
     },
-    languages::file_name,
-    package_managers::{ECOSYSTEMS, may_be_requirements_file},
+    package_managers,
     process::{Captured, ExecEnv},
     text,
 };
-
-/// The most paths that a sentence names.
-const MAX_NAMED: usize = 5;
 
 /// What has been found out about the project's build output.
 #[derive(Clone, Default)]
@@ -38,7 +34,7 @@ pub struct BuiltOutput {
     /// Whether the setting `install` has been seen to build output. It is then the only rebuild.
     is_built_by_the_install: bool,
     /// Whether conventional commands such as `npm run build` are among the rebuilds.
-    pub uses_guesses: bool,
+    uses_guesses: bool,
     /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
     /// are still tried, since the job may be to mend them, but their failure decides nothing.
     failing_on_the_base: HashSet<String>,
@@ -105,11 +101,16 @@ impl BuiltOutput {
         Ok(None)
     }
 
-    /// Whether the project has a conventional command that may build the withheld output.
-    pub fn has_guesses(&self, project: &Project, set_up: &RoomSetUp) -> Result<bool> {
+    /// Has conventional build commands run before `verify`. Returns false if there is none, or if
+    /// they run already.
+    pub fn start_guessing(&mut self, project: &Project, set_up: &RoomSetUp) -> Result<bool> {
+        if self.uses_guesses || self.is_built_by_the_install {
+            return Ok(false);
+        }
         let base = Target::base(&project.repo);
         let rebuilds = known_rebuilds(project, set_up, &base, &set_up.exec)?;
-        Ok(!self.is_built_by_the_install && rebuilds.iter().any(|it| !it.is_part_of_install))
+        self.uses_guesses = rebuilds.iter().any(|it| !it.is_part_of_install);
+        Ok(self.uses_guesses)
     }
 
     /// Gives the room these files of the checkout, for all later runs.
@@ -130,17 +131,13 @@ impl BuiltOutput {
     pub fn gap(&self) -> Option<String> {
         let stale = self.brought_in.iter();
         let stale = stale.filter(|it| it.kind >= WithheldKind::MaybeOutput);
-        let mut names: Vec<_> = stale.map(|it| format!("`{}`", it.path.display())).collect();
-        if names.len() > MAX_NAMED {
-            let others = names.split_off(MAX_NAMED).len();
-            names.push(text::count(others, "other path"));
-        }
+        let names: Vec<_> = stale.map(|it| it.path.to_string_lossy()).collect();
         (!names.is_empty()).then(|| {
             format!(
                 "`verify` needs {}, which it does not build, so it ran with the version from \
                  before the work. If that is built from the source, build it in `verify`, or set \
                  `install` to the command that does.",
-                names.join(", ")
+                text::code_list(&names)
             )
         })
     }
@@ -180,13 +177,8 @@ fn names_a_changed_file(project: &Project, install: &str, target: &Target) -> Re
         let path = change.relative_path();
         let path = path.strip_prefix(&dir).unwrap_or(path).to_string_lossy();
         // A change to the dependencies has an install of its own.
-        named.contains(&*path) && !declares_dependencies(&path)
+        named.contains(&*path) && !package_managers::declares_dependencies(&path)
     }))
-}
-
-fn declares_dependencies(path: &str) -> bool {
-    let mut files = ECOSYSTEMS.iter().flat_map(|it| it.files());
-    files.any(|file| file.name == file_name(path)) || may_be_requirements_file(path)
 }
 
 /// Each word of a command or a script that may be a relative path.

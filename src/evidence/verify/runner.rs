@@ -29,7 +29,7 @@ use crate::{
     evidence::{
         checks,
         project::Project,
-        room::{Room, Withheld},
+        room::Room,
         runners::{self, Collector, REPORT_EXTENSIONS, ResultSources, TestScope},
     },
     model::{Exit, TreeId},
@@ -44,8 +44,8 @@ const FILE_TIME_LAG: Duration = Duration::from_millis(20);
 /// The room, with what it takes to run `verify` there.
 pub struct VerifyRunner {
     project: Arc<Project>,
-    set_up: RoomSetUp,
-    outputs: BuiltOutput,
+    pub set_up: RoomSetUp,
+    pub outputs: BuiltOutput,
     collector: Arc<Collector>,
     resetter: Resetter,
     forecast: Forecast,
@@ -236,59 +236,6 @@ impl VerifyRunner {
         self.project.leave_the_checks_sandbox();
     }
 
-    /// Undoes in the room what the latest run did.
-    pub async fn tidy(&self) -> Result<()> {
-        self.set_up.with_room(Room::tidy).await
-    }
-
-    /// Installs what the checkout has plainly never had, as if it had been there from the start.
-    /// Returns whether there was any such thing.
-    pub async fn install_what_is_missing(&mut self) -> Result<bool, Obstacle> {
-        self.set_up.install_what_is_missing().await
-    }
-
-    /// Has the builds that stay between runs, such as CMake's, deleted before the next. Returns
-    /// whether the latest run began with one.
-    pub fn discard_builds(&mut self) -> bool {
-        self.set_up.peek(|room| room.builds().discard())
-    }
-
-    /// Finds out whether the setting `install` builds output that the room lacks.
-    pub async fn try_the_install(&mut self) -> Result<(), Obstacle> {
-        self.outputs
-            .try_the_install(&self.project, &mut self.set_up)
-            .await
-    }
-
-    /// The files that the room has held back, and that the latest run has not made either.
-    pub fn still_missing(&self) -> Vec<Withheld> {
-        self.set_up.peek(|room| room.still_missing())
-    }
-
-    /// What the room is given beside the tree and its dependencies.
-    pub fn outputs(&self) -> &BuiltOutput {
-        &self.outputs
-    }
-
-    /// Has conventional build commands run before `verify`. Returns false if there is none, or if
-    /// they run already.
-    pub fn start_guessing_builds(&mut self) -> Result<bool> {
-        let is_new =
-            !self.outputs.uses_guesses && self.outputs.has_guesses(&self.project, &self.set_up)?;
-        self.outputs.uses_guesses |= is_new;
-        Ok(is_new)
-    }
-
-    /// Gives the room these files of the checkout, for all later runs.
-    pub async fn bring_in(&mut self, files: Vec<Withheld>) -> Result<()> {
-        self.outputs.bring_in(&self.set_up, files).await
-    }
-
-    /// Takes back what the room has been given since `earlier`.
-    pub fn go_back_to(&mut self, earlier: &BuiltOutput) {
-        self.outputs.go_back_to(earlier, &self.set_up);
-    }
-
     /// Runs `verify` on the base as the user would, after it has `failed` in the room.
     ///
     /// Returns `None` if that is not allowed, if the checkout does not hold the base, or if there is
@@ -308,7 +255,7 @@ impl VerifyRunner {
             return Ok(None);
         }
         // This run may change the originals of the files that the failed one has changed.
-        self.tidy().await?;
+        self.set_up.tidy().await?;
         if let Some(reset) = project.reset_command() {
             let root = &project.repo.checkout.root;
             let resetting = self
@@ -382,7 +329,7 @@ impl VerifyRunner {
         // A build that was kept may be in the way, as it is for `mkdir build`. That fails before
         // any test does.
         let has_failed_early = matches!(run.exit, Exit::Code(1..)) && run.results.is_empty();
-        if !(has_failed_early && target.is_delivered() && self.discard_builds()) {
+        if !(has_failed_early && target.is_delivered() && self.set_up.discard_builds()) {
             return Ok(run);
         }
         let afresh = self.run_once(target, scope).await?;

@@ -154,6 +154,17 @@ impl RoomSetUp {
         self.relocation.undone_in(&captured.all.text())
     }
 
+    /// Undoes in the room what the latest run did.
+    pub async fn tidy(&self) -> Result<()> {
+        self.with_room(Room::tidy).await
+    }
+
+    /// Has the builds that stay between runs, such as CMake's, deleted before the next. Returns
+    /// whether the latest run began with one.
+    pub fn discard_builds(&self) -> bool {
+        self.peek(|room| room.builds().discard())
+    }
+
     /// Runs `work` on the room, off the async thread, since it may copy many files.
     pub async fn with_room<T: Send + 'static>(
         &self,

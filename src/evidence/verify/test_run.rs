@@ -123,14 +123,14 @@ impl Obstacle {
                 is_in_a_sandbox: true,
                 ..
             } => Some(
-                "The base is not at fault. If `verify` needs the network, set `allowed-hosts` or \
-                 `network: open`. If it needs root or Docker, do that part in `setup`. To finish \
-                 with those tests failing, set `allow-failing-baseline`.",
+                "If it needs the network, set `allowed-hosts` or `network: open`. If it needs root \
+                 or Docker, do that part in `setup`. To finish with those tests failing, set \
+                 `allow-failing-baseline`.",
             ),
             Self::OnlyInForeman { .. } => Some(
-                "The base is not at fault: `verify` needs something that a copy at another path \
-                 lacks. Set `install` to the command that sets up a fresh clone, or set \
-                 `allow-failing-baseline` to finish with those tests failing.",
+                "If it needs something that a fresh clone lacks, set `install` to the command that \
+                 makes that. If an old build hides a real failure in the checkout, delete the \
+                 build. To finish with those tests failing, set `allow-failing-baseline`.",
             ),
             Self::Install { exit, .. } if exit.is_missing_command() => {
                 Some("Install that program, or set `install`.")
