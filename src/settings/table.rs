@@ -153,7 +153,7 @@ settings! {
     /// A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy.
     verify: Option<String> = "", Anywhere;
     /// The command that installs the dependencies in the clean copy when the work changes them, if
-    /// not the usual one for the lockfile.
+    /// not the usual one for the lockfile. If it builds the project too, it runs before each `verify`.
     install: Option<String> = "", Anywhere;
     /// A command that returns databases and other services to their starting state. It runs in the
     /// clean copy before each run of `verify`, and before the verifier.

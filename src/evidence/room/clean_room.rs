@@ -25,7 +25,7 @@ use super::{
     relocate::Relocation,
     room_dir::{KnownFiles, RoomDir},
     surroundings::RoomSurroundings,
-    survey::{SurveyOf, Withheld},
+    survey::{SurveyOf, Withheld, WithheldKind},
     tracked::TrackedFiles,
 };
 use crate::{
@@ -201,6 +201,17 @@ impl Room {
     pub fn still_missing(&self) -> Vec<Withheld> {
         let is_absent = |it: &&Withheld| self.path().join(&it.path).symlink_metadata().is_err();
         self.withheld().iter().filter(is_absent).cloned().collect()
+    }
+
+    /// How many of the checkout's ignored files and directories may be built from the source, and
+    /// have not been built in the room `since` that time.
+    pub fn count_unbuilt(&self, since: SystemTime) -> usize {
+        let survey = &self.project.original.survey;
+        let withheld = survey.withheld.iter();
+        let output = withheld.filter(|it| it.kind != WithheldKind::LargeData);
+        let paths = output.map(|it| &it.path).chain(&survey.may_be_built);
+        let unbuilt = paths.filter(|path| !files::has_any_since(&self.path().join(path), since));
+        unbuilt.count()
     }
 
     /// Gives the room these withheld files from the next switch on, as the checkout has them now.

@@ -112,3 +112,13 @@ pub(super) fn is_larger_than(path: &Path, limit: u64) -> bool {
     }
     false
 }
+
+/// Whether any file at or under `path` was modified at `time` or later.
+pub(super) fn has_any_since(path: &Path, time: SystemTime) -> bool {
+    let entries = WalkDir::new(path).follow_root_links(false);
+    // What is missing or cannot be read shows no change.
+    let files = entries.into_iter().flatten().flat_map(|it| it.metadata());
+    files
+        .filter(|file| !file.is_dir())
+        .any(|file| file.modified().is_ok_and(|at| at >= time))
+}

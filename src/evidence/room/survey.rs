@@ -52,6 +52,9 @@ pub(super) struct Survey {
     /// The builds whose tool notices each change. They are copied once, and never restored.
     pub kept: Vec<PathBuf>,
     pub withheld: Vec<Withheld>,
+    /// What is copied although a build may write it: a kept build, or a single source file such as
+    /// `_version.py`, which may as well be a person's.
+    pub may_be_built: Vec<PathBuf>,
     /// The paths that are listed as an earlier worker left them, for want of the user's version.
     pub as_left: BTreeSet<PathBuf>,
     /// Whether a file of an installed package is left out, because an earlier worker changed it.
@@ -229,6 +232,7 @@ impl<'a> Surveyor<'a> {
             if !files::is_larger_than(&original, MAX_COPIED_BYTES) {
                 self.survey.kept.push(path.into());
             }
+            self.survey.may_be_built.push(path.into());
             return Ok(());
         }
         match self.reason_to_withhold(path, found) {
@@ -237,7 +241,12 @@ impl<'a> Surveyor<'a> {
                 self.survey.withheld.push(Withheld { path, kind });
                 Ok(())
             }
-            None => self.add_whole(path, found),
+            None => {
+                if found.is_file() && languages::is_code(&path.to_string_lossy()) {
+                    self.survey.may_be_built.push(path.into());
+                }
+                self.add_whole(path, found)
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use std::{
     collections::HashSet,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::Result;
@@ -48,7 +49,7 @@ pub struct FailedRebuild {
 }
 
 impl BuiltOutput {
-    /// Finds out whether the setting `install` builds any of the withheld output, by running it on
+    /// Finds out whether the setting `install` builds any ignored code, by running it on
     /// the base.
     pub async fn try_the_install(
         &mut self,
@@ -58,18 +59,19 @@ impl BuiltOutput {
         let Some(install) = project.install_command() else {
             return Ok(());
         };
-        if missing_output(set_up).is_empty() {
+        let began = SystemTime::now();
+        let count_unbuilt = |set_up: &RoomSetUp| set_up.peek(|room| room.count_unbuilt(began));
+        if count_unbuilt(set_up) == 0 {
             return Ok(());
         }
         let base = Target::base(&project.repo);
         let exec = set_up.prepare(&base).await?;
         // These take less time than a whole install, and may be all that is needed.
         self.rebuild(project, set_up, &base, &exec).await?;
-        let before = missing_output(set_up).len();
+        let before = count_unbuilt(set_up);
         if before > 0 {
             let captured = set_up.run_script(&exec, &install, |_| {}).await?;
-            self.is_built_by_the_install =
-                missing_output(set_up).len() < before && captured.exit.passed();
+            self.is_built_by_the_install = count_unbuilt(set_up) < before && captured.exit.passed();
         }
         Ok(())
     }
@@ -204,13 +206,6 @@ fn known_rebuilds(
         exec,
         &paths_of(&output),
     )
-}
-
-/// The withheld output that nothing has built in the room.
-fn missing_output(set_up: &RoomSetUp) -> Vec<Withheld> {
-    let mut missing = set_up.peek(|room| room.still_missing());
-    missing.retain(|it| it.kind != WithheldKind::LargeData);
-    missing
 }
 
 fn paths_of(files: &[Withheld]) -> Vec<PathBuf> {

@@ -36,16 +36,19 @@ fn the_output_of_a_moved_file_is_gone_whoever_builds() {
 }
 
 #[test]
-fn an_install_that_generates_a_package_runs_again_when_its_input_changes() {
-    let mut project = Project::with_files(
-        "echo node_modules >.gitignore; echo 41 >answer.txt
-        echo 'mkdir -p node_modules/client; cp answer.txt node_modules/client' >generate.sh; sh generate.sh",
-    );
-    project
-        .set("install", "sh ./generate.sh")
-        .set("verify", "grep -qx 42 node_modules/client/answer.txt")
-        .run()
-        .finishes("proven");
+fn an_install_that_generates_code_runs_again() {
+    let cases = [("answer.txt", "node_modules/client/a"), ("*.txt", "a.py")];
+    each(&cases, |(input, output)| {
+        let mut project = Project::with_files(&format!(
+            "printf 'node_modules\\na.py' >.gitignore; echo 41 >answer.txt
+            echo 'mkdir -p node_modules/client; cat {input} >{output}' >generate.sh; sh generate.sh"
+        ));
+        project
+            .set("install", "sh ./generate.sh")
+            .set("verify", &format!("grep -qx 42 {output}"))
+            .run()
+            .finishes("proven");
+    });
 }
 
 #[test]
