@@ -31,7 +31,7 @@ inputs:
   verify:
     description: "A command that must pass, such as `cargo test`. `bash -eo pipefail` runs it in a clean copy."
   install:
-    description: "The command that installs the dependencies in the clean copy when the work changes them, if not the usual one for the lockfile."
+    description: "The command that installs the dependencies in the clean copy when the work changes them, if not the usual one for the lockfile. If it builds the project too, it runs before each `verify`."
   reset:
     description: "A command that returns databases and other services to their starting state. It runs in the clean copy before each run of `verify`, and before the verifier."
   require-verifier:
