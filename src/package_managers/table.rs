@@ -523,6 +523,7 @@ static GO: Ecosystem = Ecosystem {
             asks: Some("go"),
             script: r#"old=$(go env GOPATH) own=$(go env GOBIN)
 old=${old%%:*}
+[ -n "$old" ] || exit
 mkdir -p go/bin
 [ ! -d "$old/bin" ] || cp -RLp "$old/bin" go/ || true
 echo "GOMODCACHE=$(go env GOMODCACHE)"

@@ -13,6 +13,8 @@ fn inputs(yaml: &str) -> serde_json::Value {
 fn the_recipes_in_the_docs_are_what_it_proposes() {
     let docs =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/recipes.md")).unwrap();
+    // `init` proposes no database.
+    let (docs, _) = docs.split_once("## PostgreSQL").unwrap();
     let recipes: Vec<_> = docs
         .split("```yaml\n")
         .skip(1)

@@ -62,10 +62,15 @@ fn a_resumed_run_is_set_up_on_its_base_and_installs_as_the_worker() {
         .comment(1, "writer", "/foreman 5432.")
         .ends("FINISH", 0);
     let (root, worker) = (own_uid(&action), action.project.note("uid"));
-    assert_eq!(
-        action.project.note("runs"),
-        format!("reviewed {root}\nreviewed {root}\nworker {worker}")
-    );
+    // The work changes the script that `install` names, so each check runs that too.
+    let runs = action.project.note("runs");
+    let mut runs: Vec<_> = runs.lines().collect();
+    runs.dedup();
+    let once = [
+        format!("reviewed {root}"),
+        format!("worker {}", worker.trim()),
+    ];
+    assert_eq!(runs, [once.clone(), once].concat());
     assert_eq!(action.project.note("seen"), "2\n2\n1\nsetup\n");
     assert_has(
         &action.project.note("worker-1"),

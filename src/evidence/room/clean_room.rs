@@ -103,7 +103,7 @@ impl Originals {
 }
 
 impl Room {
-    /// Copies the checkout as it is now.
+    /// Copies the checkout as it is now, and leaves the room open.
     pub fn create(repo: Arc<Repo>, options: &RoomOptions) -> Result<Self> {
         let (exec, checkout) = (options.exec, repo.checkout.root.clone());
         let dir = RoomDir::open(options.kept_in, exec.account)?;
@@ -140,6 +140,8 @@ impl Room {
             first_tree,
             dir,
         };
+        // git writes some of the files, as the account of the checks.
+        room.open()?;
         room.reset(TrackedSource::Checkout)?;
         Ok(room)
     }

@@ -100,6 +100,13 @@ impl BuiltOutput {
             tracing::debug!("`{script}` fails on the base: {}", captured.all.text());
             self.failing_on_the_base.insert(script);
         }
+        // This install has never been seen to pass on top of itself, so its failure decides nothing.
+        if let Some(install) = project.install_command()
+            && !self.is_built_by_the_install
+            && names_a_changed_file(project, &install, target)?
+        {
+            set_up.run_script(exec, &install, |_| {}).await?;
+        }
         Ok(None)
     }
 
@@ -152,7 +159,7 @@ impl BuiltOutput {
         exec: &ExecEnv,
     ) -> Result<Vec<String>> {
         if let Some(install) = project.install_command()
-            && (self.is_built_by_the_install || names_a_changed_file(project, &install, target)?)
+            && self.is_built_by_the_install
         {
             return Ok(vec![install]);
         }

@@ -82,7 +82,6 @@ impl RoomSetUp {
             (None, Some(_)) => Some(repo.start_tree.clone()),
             (None, None) => Some(room.first_tree().clone()),
         };
-        room.open()?;
         Ok(Self {
             exec: environment::for_room(&project, &mut room, &outside, &files)?,
             path: room.path().into(),
