@@ -33,19 +33,28 @@ pub async fn run_first(
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
     let allowed = clock::until(deadline);
-    let trying = runner.outputs.try_the_install(project, &mut runner.set_up);
-    clock::timeout_at(deadline, trying)
-        .await
-        .unwrap_or(Err(Obstacle::OutOfTime))?;
+    try_the_install(project, runner, deadline).await?;
     let mut run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     // The dependencies may never have been installed. The agent would install them in its checkout,
     // which does nothing for the copy in which `verify` runs.
     if run.exit.is_missing_command() && install_what_is_missing(runner, deadline).await? {
+        try_the_install(project, runner, deadline).await?;
         run = runner.run(&base, TestScope::AsWritten, deadline).await?;
     }
-    // A slow suite's first run is worth all of the time, but its second would cost the work too much.
-    if !run.exit.passed() && run.took * 2 < allowed / 2 {
-        run = find_the_cause(project, runner, run, deadline).await?;
+    let mut untried = None;
+    if !run.exit.passed() {
+        let missing = MissingFiles::after(runner, &run);
+        // This is the most common cause, and mending it takes no run in the checkout.
+        if missing.are_any_named() {
+            run = missing.supply(project, runner, run, deadline).await?;
+        } else {
+            untried = Some(missing);
+        }
+    }
+    // A slow suite's first run is worth all of the time, but more would cost the work too much.
+    runner.is_base_too_slow_to_retry = !run.exit.passed() && run.took * 4 >= allowed;
+    if !run.exit.passed() && !runner.is_base_too_slow_to_retry {
+        run = find_the_cause(project, runner, run, untried, deadline).await?;
     }
     // The agent is about to change the originals of the files that this run has changed.
     runner.set_up.tidy().await?;
@@ -64,23 +73,16 @@ pub async fn run_again(
     Ok(run)
 }
 
-/// Returns the run that stands for the base, after `failed` has failed on it.
+/// Returns the run that stands for the base, after `failed` has failed on it. `missing` are the
+/// withheld files, unless they have been tried.
 async fn find_the_cause(
     project: &Project,
     runner: &mut VerifyRunner,
     mut failed: TestRun,
+    missing: Option<MissingFiles>,
     deadline: Instant,
 ) -> Result<TestRun, Obstacle> {
     let base = Target::base(&project.repo);
-    let mut missing = MissingFiles::after(runner, &failed);
-    // This is the most common cause, and mending it takes no run in the checkout.
-    let is_plainly_missing = missing.are_any_named();
-    if is_plainly_missing {
-        failed = missing.supply(project, runner, failed, deadline).await?;
-        if failed.exit.passed() {
-            return Ok(failed);
-        }
-    }
     let in_the_checkout = runner.run_in_the_checkout(&failed, deadline).await?;
     let passes_for_the_user = in_the_checkout.as_ref().is_some_and(|it| it.exit.passed());
     // Chance is ruled out first, or the next thing to be tried would get the credit for it.
@@ -98,7 +100,9 @@ async fn find_the_cause(
             return Ok(failed);
         }
     }
-    if !is_plainly_missing && (passes_for_the_user || missing.may_explain(&failed)) {
+    if let Some(missing) = missing
+        && (passes_for_the_user || missing.may_explain(&failed))
+    {
         failed = missing.supply(project, runner, failed, deadline).await?;
     }
     if failed.exit.passed() {
@@ -150,6 +154,17 @@ async fn pass_by_chance(
     again.results.compare_with(&failed.results);
     again.is_flaky = true;
     again.exit.passed().then_some(again)
+}
+
+/// Finds out whether the setting `install` builds output that the room lacks.
+async fn try_the_install(
+    project: &Project,
+    runner: &mut VerifyRunner,
+    deadline: Instant,
+) -> Result<(), Obstacle> {
+    let trying = runner.outputs.try_the_install(project, &mut runner.set_up);
+    let result = clock::timeout_at(deadline, trying).await;
+    result.unwrap_or(Err(Obstacle::OutOfTime))
 }
 
 /// Whether anything was installed.

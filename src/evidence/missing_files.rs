@@ -10,7 +10,7 @@ use std::{collections::HashSet, time::Instant};
 
 use super::{
     project::Project,
-    room::Withheld,
+    room::{Withheld, WithheldKind},
     runners::TestScope,
     verify::{Obstacle, Target, TestRun, VerifyRunner},
 };
@@ -59,12 +59,17 @@ impl MissingFiles {
         let has_run_its_tests = run.results.are_known()
             && !run.results.has_unloaded()
             && run.results.failing().next().is_some();
-        self.are_any_named() || (!self.others.is_empty() && !has_run_its_tests)
+        // A test that lacks a table or a row fails like any other.
+        let has_a_database = self
+            .others
+            .iter()
+            .any(|it| it.kind == WithheldKind::Database);
+        self.are_any_named() || has_a_database || (!self.others.is_empty() && !has_run_its_tests)
     }
 
     /// Tries each step on the base, and returns the best run, which may still be `failed`.
     pub async fn supply(
-        &mut self,
+        mut self,
         project: &Project,
         runner: &mut VerifyRunner,
         failed: TestRun,
@@ -78,12 +83,18 @@ impl MissingFiles {
             if !self.take_a_step(project, runner).await? {
                 break;
             }
+            let latest = runner.outputs.brought_in.last();
+            let is_a_database = latest.is_some_and(|it| it.kind == WithheldKind::Database);
             runner.set_up.discard_builds();
             let Some(run) = runner.try_run(base, TestScope::AsWritten, deadline).await else {
                 break;
             };
-            *self = Self::after(runner, &run);
-            if is_better(&run, &best, &named_before) {
+            self = Self::after(runner, &run);
+            // With only an exit status, another last word is all that shows a failing base to need its
+            // database.
+            let is_in_doubt =
+                is_a_database && !run.results.are_known() && last_line(&run) != last_line(&best);
+            if is_better(&run, &best, &named_before) || is_in_doubt {
                 (best, at_its_best) = (run, runner.outputs.clone());
                 if best.exit.passed() || !self.may_explain(&best) {
                     break;
@@ -113,7 +124,8 @@ impl MissingFiles {
         let Some(least) = candidates.iter().map(|it| it.kind).min() else {
             return Ok(false);
         };
-        if !runner.outputs.start_guessing(project, &runner.set_up)? {
+        let is_code = least >= WithheldKind::ConfiguredBuild;
+        if !(is_code && runner.outputs.start_guessing(project, &runner.set_up)?) {
             let files = candidates.iter().filter(|it| it.kind == least);
             runner
                 .outputs
@@ -134,6 +146,10 @@ fn is_better(run: &TestRun, before: &TestRun, named: &[Withheld]) -> bool {
         || (passed(run) == passed(before) && complains_less)
 }
 
+fn last_line(run: &TestRun) -> Option<&str> {
+    run.output.trim_end().lines().next_back()
+}
+
 fn words_of(run: &TestRun) -> HashSet<&str> {
     languages::words(&run.output).collect()
 }
@@ -142,5 +158,6 @@ fn words_of(run: &TestRun) -> HashSet<&str> {
 fn is_named(file: &Withheld, words: &HashSet<&str>) -> bool {
     let name = file.path.file_name().unwrap_or_default().to_string_lossy();
     let first = languages::words(&name).next();
-    first.is_some_and(|word| words.contains(word))
+    // A database is often called `test` or `db`, and a failure seldom names its file.
+    file.kind != WithheldKind::Database && first.is_some_and(|word| words.contains(word))
 }

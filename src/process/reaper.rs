@@ -49,6 +49,7 @@ static KNOWN: Mutex<KnownProcesses> = Mutex::new(KnownProcesses {
     tracked: BTreeSet::new(),
     inherited: BTreeSet::new(),
     services: BTreeSet::new(),
+    adopted: BTreeSet::new(),
 });
 
 /// The descendants that are not orphans, by process id.
@@ -59,6 +60,8 @@ struct KnownProcesses {
     inherited: BTreeSet<u32>,
     /// What the project's `setup` or `reset` command left running, such as a database.
     services: BTreeSet<u32>,
+    /// Those of `services` that belong to some [`Services`], and not to `setup`.
+    adopted: BTreeSet<u32>,
 }
 
 impl KnownProcesses {
@@ -231,6 +234,7 @@ impl Services {
         let orphans = descendants(&known.spared_by(KillScope::Orphans));
         self.0.extend(orphans.iter().map(|it| it.id));
         known.services.extend(&self.0);
+        known.adopted.extend(&self.0);
     }
 
     pub fn are_running(&self) -> bool {
@@ -243,7 +247,47 @@ impl Services {
     /// Ends them, and every other orphan.
     pub async fn end(self) {
         known().services.retain(|id| !self.0.contains(id));
+        known().adopted.retain(|id| !self.0.contains(id));
         kill_orphans().await;
+    }
+}
+
+/// Processes that stand still until this is dropped.
+pub struct PausedServices(BTreeSet<u32>);
+
+/// Stops the processes of every [`Services`], and all that they have started.
+pub fn pause_services() -> PausedServices {
+    let mut paused = PausedServices(BTreeSet::new());
+    let adopted = known().adopted.clone();
+    if adopted.is_empty() {
+        return paused;
+    }
+    // One may start another before its signal arrives, so this goes on until none is new.
+    loop {
+        let table = ProcessTable::read();
+        // The id of one that has ended may be some other program's by now.
+        let own = table.descendants([std::process::id()], &BTreeSet::new());
+        let mut all = &adopted & &own;
+        all.extend(table.descendants(all.clone(), &BTreeSet::new()));
+        let new = &all - &paused.0;
+        if new.is_empty() {
+            return paused;
+        }
+        signal_each(&new, Signal::SIGSTOP);
+        paused.0.extend(new);
+    }
+}
+
+impl Drop for PausedServices {
+    fn drop(&mut self) {
+        signal_each(&self.0, Signal::SIGCONT);
+    }
+}
+
+fn signal_each(ids: &BTreeSet<u32>, signal: Signal) {
+    for id in ids {
+        // It may have ended meanwhile.
+        kill(Pid::from_raw(id.cast_signed()), signal).ok();
     }
 }
 

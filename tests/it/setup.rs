@@ -64,13 +64,14 @@ fn a_resumed_run_is_set_up_on_its_base_and_installs_as_the_worker() {
     let (root, worker) = (own_uid(&action), action.project.note("uid"));
     // The work changes the script that `install` names, so each check runs that too.
     let runs = action.project.note("runs");
-    let mut runs: Vec<_> = runs.lines().collect();
-    runs.dedup();
-    let once = [
-        format!("reviewed {root}"),
-        format!("worker {}", worker.trim()),
-    ];
-    assert_eq!(runs, [once.clone(), once].concat());
+    let as_root = runs.lines().filter(|it| it.ends_with(&format!(" {root}")));
+    if worker.trim() != root {
+        assert_eq!(
+            as_root.collect::<Vec<_>>(),
+            [&format!("reviewed {root}"); 2]
+        );
+    }
+    assert!(runs.ends_with(&format!("worker {worker}")), "{runs}");
     assert_eq!(action.project.note("seen"), "2\n2\n1\nsetup\n");
     assert_has(
         &action.project.note("worker-1"),

@@ -31,7 +31,7 @@ use super::{
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::Repo,
+    repo::{Entry, Repo},
     session::EarlierWorkers,
 };
 
@@ -123,7 +123,9 @@ impl Room {
             let layer = UntrackedLayer::take(originals.at(root, tracked), &dir.layers())?;
             let mut contents = Contents::new(relocation.copy_of(root), relocation, exec.account);
             contents.receipts.clone_from(&known.receipts);
-            contents.unchanged_dirs.seals.clone_from(&known.seals);
+            contents
+                .unchanged_dirs
+                .take_over(&known.seals, &layer.survey);
             Ok(CopiedDir::new(contents, layer))
         };
         let project = copy(&checkout, &tracked)?;
@@ -199,9 +201,13 @@ impl Room {
         &self.project.original.survey.withheld
     }
 
-    /// The withheld files that the latest run has not made either.
+    /// The withheld files that the latest run has not made either. A database is always among them,
+    /// since the mere attempt to read one creates its file.
     pub fn still_missing(&self) -> Vec<Withheld> {
-        let is_absent = |it: &&Withheld| self.path().join(&it.path).symlink_metadata().is_err();
+        let is_absent = |it: &&Withheld| {
+            it.kind == WithheldKind::Database
+                || self.path().join(&it.path).symlink_metadata().is_err()
+        };
         self.withheld().iter().filter(is_absent).cloned().collect()
     }
 
@@ -265,7 +271,7 @@ impl Room {
         self.tracked.switch_to(&repo, tree)?;
         self.reset(TrackedSource::Store)?;
         self.builds.note(tree);
-        self.copy_moved_submodules()?;
+        self.follow_submodules()?;
         self.git_dir.point_at(&repo, tree, parent)
     }
 
@@ -286,25 +292,35 @@ impl Room {
     }
 
     /// Records the untracked files as they are now, after an install.
-    pub fn keep_installed(&mut self) -> Result<()> {
+    ///
+    /// If that `is_for_every_tree`, it is treated as if it had been there from the start, and so
+    /// what it has built from the source is withheld.
+    pub fn keep_installed(&mut self, is_for_every_tree: bool) -> Result<()> {
+        // The install may have put a link in the place of a copy.
+        self.surroundings.restore()?;
+        let project_root = self.path().to_owned();
         let (layers, none) = (self.dir.layers(), TrackedFiles::default());
         let outside = self.outside.iter_mut().map(|copy| (copy, &none));
         for (copy, tracked) in outside.chain([(&mut self.project, &self.tracked)]) {
             let root = copy.contents.root.clone();
-            copy.keep_installed(self.originals.in_the_room(&root, tracked), &layers)?;
+            let of = SurveyOf {
+                withholds: is_for_every_tree && root == project_root,
+                ..self.originals.in_the_room(&root, tracked)
+            };
+            copy.keep_installed(of, &layers)?;
+            if is_for_every_tree {
+                copy.make_installed_the_original();
+            }
         }
         Ok(())
     }
 
-    /// Treats the latest install as if it had been there from the start.
-    pub fn make_installed_the_original(&mut self) {
-        let copies = self.outside.iter_mut().chain([&mut self.project]);
-        copies.for_each(CopiedDir::make_installed_the_original);
-    }
-
     /// The files with one of these extensions that a run wrote after `time`, such as test reports.
     pub fn written_since(&self, time: SystemTime, extensions: &[&str]) -> Vec<PathBuf> {
-        let entries = WalkDir::new(self.path()).sort_by_file_name().into_iter();
+        let entries = WalkDir::new(self.path())
+            .follow_root_links(false)
+            .sort_by_file_name()
+            .into_iter();
         let mut written = Vec::new();
         // What the run has made unreadable holds no report that Foreman could use.
         for entry in entries.filter_entry(may_hold_reports).flatten() {
@@ -373,19 +389,23 @@ impl Room {
         Ok(())
     }
 
-    /// Copies from the checkout each submodule that the room's tree has moved to another commit.
+    /// Copies from the checkout each submodule that the room's tree has moved to another commit, and
+    /// deletes each that it lacks.
     ///
     /// The layer has a submodule's old files. Only the checkout has those that the work names.
-    fn copy_moved_submodules(&mut self) -> Result<()> {
+    fn follow_submodules(&mut self) -> Result<()> {
         let repo = &self.originals.repo;
         let objects = repo.objects()?;
         // This is the tree that the checkout held when Foreman last read it.
         let latest = repo.last_seen().unwrap_or_default().work.tree;
         for change in objects.changes(&self.first_tree, &self.tracked.tree)? {
+            let is_a_submodule = |entry: Option<Entry>| entry.is_some_and(Entry::is_submodule);
+            if is_a_submodule(change.old) && !is_a_submodule(change.new) {
+                self.project
+                    .remove_untracked(change.relative_path(), &self.tracked)?;
+            }
             // The checkout's files are right only while it is at the same commit of the submodule.
-            if change.new.is_some_and(|entry| entry.is_submodule())
-                && change.new == objects.entry(&latest, &change.path)
-            {
+            if is_a_submodule(change.new) && change.new == objects.entry(&latest, &change.path) {
                 let of = self.originals.at(&repo.checkout.root, &self.tracked);
                 self.project.copy_once(of, change.relative_path())?;
             }

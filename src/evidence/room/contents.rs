@@ -110,12 +110,19 @@ impl Contents {
         self.unchanged_dirs.note_changes();
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
+            // These go last, since a manifest shows that the directory beside it is a build.
+            let mut wrong_files = Vec::new();
             for entry in fs::read_dir(self.root.join(&dir))? {
                 let entry = entry?;
-                let (path, found) = (dir.join(entry.file_name()), entry.metadata()?);
+                let path = dir.join(entry.file_name());
+                let found = match entry.metadata() {
+                    // A server that `reset` has started may delete its files at any time.
+                    Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                    result => result?,
+                };
                 if !found.is_dir() {
                     if !self.note_if_right(&path, &found, tracked, layer, &mut scan) {
-                        temp_dir::remove(&entry.path())?;
+                        wrong_files.push(entry.path());
                     }
                 } else if tracked.has_dir(&path) {
                     // A test may have made the directory read-only.
@@ -135,6 +142,7 @@ impl Contents {
                     temp_dir::remove(&entry.path())?;
                 }
             }
+            wrong_files.iter().try_for_each(|it| temp_dir::remove(it))?;
             self.real_dirs.insert(dir);
         }
         // Only a look at everything shows which receipts are of no more use.
@@ -302,6 +310,12 @@ impl Contents {
         }
         self.real_dirs.insert(dir.into());
         Ok(true)
+    }
+
+    /// Whether the latest reset has seen that no link leads to `path`.
+    pub fn is_in_a_real_dir(&self, path: &Path) -> bool {
+        path.parent()
+            .is_some_and(|dir| self.real_dirs.contains(dir))
     }
 
     /// Deletes the file or the directory at `path`.

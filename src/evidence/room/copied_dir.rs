@@ -110,6 +110,23 @@ impl CopiedDir {
         Ok(())
     }
 
+    /// Deletes the layer's files below `dir`, but for those that are `tracked` now.
+    pub fn remove_untracked(&mut self, dir: &Path, tracked: &TrackedFiles) -> Result<()> {
+        let survey = self.survey();
+        let mut paths = vec![dir.to_owned()];
+        if let Some(listed) = survey.dirs.get(dir) {
+            let files = survey.files.keys().take(listed.files.end);
+            paths.extend(files.skip(listed.files.start).cloned());
+        }
+        for path in paths.iter().filter(|path| !tracked.has(path)) {
+            // The tree may have a link in the place of a directory above it.
+            if self.contents.is_in_a_real_dir(path) {
+                self.contents.remove(path)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives every file of the original layer a backup, since an install is about to replace some.
     /// The copy must hold that layer.
     pub fn prepare_for_an_install(&mut self) -> Result<()> {
@@ -139,7 +156,10 @@ impl CopiedDir {
     /// Treats the latest install as if it had been there from the start.
     pub fn make_installed_the_original(&mut self) {
         if let Some(mut installed) = self.installed.take() {
-            installed.survey.withheld = std::mem::take(&mut self.original.survey.withheld);
+            let withheld = &mut installed.survey.withheld;
+            let mut earlier = std::mem::take(&mut self.original.survey.withheld);
+            earlier.retain(|it| !withheld.contains(it));
+            withheld.extend(earlier);
             installed.survey.kept.clear();
             self.original = installed;
             self.uses_installed = false;

@@ -134,10 +134,33 @@ pub(super) fn holds_own_code(dir: &Path) -> bool {
     files.any(|it| languages::is_code(&it.file_name().to_string_lossy()) || is_compiled(it.path()))
 }
 
+/// Whether `path` is an SQLite database or one of its journals, or a directory of nothing else.
+pub(super) fn holds_only_databases(path: &Path) -> bool {
+    let entries = WalkDir::new(path).into_iter().flatten();
+    let mut files = entries.filter(|it| !it.file_type().is_dir()).peekable();
+    files.peek().is_some() && files.all(|it| is_of_a_database(it.path()))
+}
+
+/// <https://www.sqlite.org/fileformat.html> has the header, and the names of the journals.
+fn is_of_a_database(file: &Path) -> bool {
+    let name = file.to_string_lossy();
+    let journal_of = |ending| name.strip_suffix(ending);
+    let database = ["-journal", "-wal", "-shm"]
+        .into_iter()
+        .find_map(journal_of);
+    first_bytes(database.map_or(file, Path::new)) == Some(*b"SQLite format 3\0")
+}
+
+/// `None` if the file is shorter, or cannot be read.
+fn first_bytes<const COUNT: usize>(file: &Path) -> Option<[u8; COUNT]> {
+    let (mut content, _) = files::open(file).ok()?;
+    let mut start = [0; COUNT];
+    content.read_exact(&mut start).ok()?;
+    Some(start)
+}
+
 fn is_compiled(file: &Path) -> bool {
-    let mut start = [0; 4];
-    let read = files::open(file).and_then(|(mut content, _)| content.read_exact(&mut start));
-    read.is_ok() && COMPILED_SIGNATURES.contains(&&start)
+    first_bytes(file).is_some_and(|start| COMPILED_SIGNATURES.contains(&&start))
 }
 
 /// Whether a tool may make code of the same name from the tracked file at `path`.

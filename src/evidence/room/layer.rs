@@ -79,6 +79,10 @@ impl UntrackedLayer {
     pub fn add(&mut self, of: SurveyOf, path: &Path) -> Result<()> {
         let first_new = self.survey.files.len();
         self.survey.add(of, path)?;
+        // After an install the layer's own origin is the room, which lacks these.
+        for (path, file) in self.survey.files.iter_mut().skip(first_new) {
+            file.source.get_or_insert_with(|| of.root.join(path));
+        }
         self.back_up_from(first_new)
     }
 

@@ -67,8 +67,11 @@ impl Relocation {
         let mut result = Vec::with_capacity(text.len());
         let mut copied = 0;
         for start in text.find_iter("/") {
-            // `/w/app` is not meant in `/other/w/app`.
-            let is_a_start = start >= copied && !text[..start].last().is_some_and(continues_a_name);
+            // `/app` is not meant in `/other/app`, nor in `postgres://app`.
+            let before = &text[..start];
+            let is_a_start = start >= copied
+                && !before.last().is_some_and(continues_a_name)
+                && !before.ends_with(b":/");
             if is_a_start && let Some(mention) = self.mention_at(&text[start..]) {
                 result.extend_from_slice(&text[copied..start]);
                 result.extend_from_slice(self.copy_of(&mention.path).as_os_str().as_bytes());
@@ -164,6 +167,7 @@ mod tests {
             ("'file:///w/app'", "'file:///room/w/app'"),
             ("/w/app2 /w/app.old /w/appé", "/w/app2 /w/app.old /w/appé"),
             ("/other/w/app", "/other/w/app"),
+            ("http://w/app", "http://w/app"),
         ] {
             assert_eq!(relocation.in_text(text), expected, "{text}");
             assert_eq!(relocation.in_text(expected), expected, "{text}");

@@ -69,6 +69,8 @@ pub(super) struct ListedDir {
     pub files: Range<usize>,
     /// Changes with the name or the version of anything below it.
     pub version: u64,
+    /// False once something has been added below it, which `files` and `version` do not cover.
+    pub is_complete: bool,
 }
 
 /// How far a survey had come when it entered a directory.
@@ -113,6 +115,8 @@ pub struct Withheld {
 pub enum WithheldKind {
     /// It is too large to copy without need.
     LargeData,
+    /// It is a database or holds one, whose schema may be that of the old source.
+    Database,
     /// CMake or Meson has configured it, and brings it up to date with the source.
     ConfiguredBuild,
     /// It holds code, so it is a build's output or a tool that was fetched.
@@ -161,6 +165,11 @@ impl Survey {
             surveyor.add_whole(path, &found)?;
         }
         *self = surveyor.survey;
+        for dir in path.ancestors().skip(1) {
+            if let Some(listed) = self.dirs.get_mut(dir) {
+                listed.is_complete = false;
+            }
+        }
         Ok(())
     }
 
@@ -269,6 +278,8 @@ impl<'a> Surveyor<'a> {
             Some(WithheldKind::MaybeOutput)
         } else if files::is_larger_than(&original, MAX_COPIED_BYTES) {
             Some(WithheldKind::LargeData)
+        } else if ignored::holds_only_databases(&original) {
+            Some(WithheldKind::Database)
         } else {
             None
         }
@@ -315,6 +326,7 @@ impl<'a> Surveyor<'a> {
         let listed = ListedDir {
             files: start.files..self.survey.files.len(),
             version: self.survey.checksum.wrapping_sub(start.checksum),
+            is_complete: true,
         };
         self.survey.dirs.insert(dir.into(), listed);
     }

@@ -39,6 +39,14 @@ impl UnchangedDirs {
         }
     }
 
+    /// Takes from `seals`, which an earlier process left, those of the directories of `survey`.
+    pub fn take_over(&mut self, seals: &HashMap<u64, u64>, survey: &Survey) {
+        for dir in survey.dirs.keys() {
+            let key = self.key(dir);
+            self.seals.extend(seals.get(&key).map(|seal| (key, *seal)));
+        }
+    }
+
     /// Breaks the seals of what has been written to. Call it before [`Self::has`].
     pub fn note_changes(&mut self) {
         let Some(watcher) = &mut self.watcher else {
@@ -52,7 +60,7 @@ impl UnchangedDirs {
 
     /// Whether `dir`, which is now as `found`, holds exactly what is `listed` for it.
     pub fn has(&self, dir: &Path, listed: &ListedDir, found: &Metadata) -> bool {
-        self.seals.get(&self.key(dir)) == Some(&seal(listed, found))
+        listed.is_complete && self.seals.get(&self.key(dir)) == Some(&seal(listed, found))
     }
 
     /// Seals the directories of `survey` that a reset has just `visited` and put right.

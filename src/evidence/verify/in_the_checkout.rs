@@ -8,6 +8,7 @@
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use anyhow::Result;
+use fs_err as fs;
 
 use super::{set_up, test_run::TestRun};
 use crate::{
@@ -19,8 +20,16 @@ use crate::{
     util::blocking,
 };
 
-/// The ref in Foreman's own git directory that keeps the files as this run left them.
-const LEFT_BY_VERIFY: &str = "left-by-verify";
+/// Puts the checkout back when it is dropped, so that a cancel does that too.
+struct Borrowed(Option<Arc<Project>>);
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.0.as_deref().map(put_back) {
+            tracing::warn!("the checkout may have files that `verify` left: {error:#}");
+        }
+    }
+}
 
 /// Runs `verify` with `exec`, which is the user's account and environment. Returns `None` if it has
 /// not ended by `deadline`.
@@ -29,6 +38,7 @@ pub(super) async fn run(
     exec: &ExecEnv,
     deadline: Instant,
 ) -> Result<Option<TestRun>> {
+    let mut borrowed = Borrowed(Some(project.clone()));
     let (shared, user) = (project.clone(), exec.clone());
     blocking(move || hand_over(&shared, &user)).await?;
     let (began, command) = (clock::now(), project.verify_command());
@@ -41,8 +51,9 @@ pub(super) async fn run(
     let took = clock::since(began);
     // After the deadline, the command's processes are still there.
     reaper::kill_orphans().await;
-    let shared = project.clone();
-    blocking(move || put_back(&shared)).await?;
+    if let Some(shared) = borrowed.0.take() {
+        blocking(move || put_back(&shared)).await?;
+    }
     Ok(result.transpose()?.map(|captured| TestRun {
         exit: captured.exit,
         took,
@@ -69,18 +80,23 @@ fn hand_over(project: &Project, exec: &ExecEnv) -> Result<()> {
 /// work, and gives the checkout back to the agent.
 fn put_back(project: &Project) -> Result<()> {
     hand_over(project, &project.exec)?;
-    // Without a session no agent follows, as in `foreman doctor`.
-    if project.session.is_none() {
-        return Ok(());
-    }
     let repo = &project.repo;
     let (base, now) = (repo.old_tree(), repo.capture()?.tree);
     if now == base {
         return Ok(());
     }
-    // A person may have edited a file meanwhile, so no version is thrown away.
-    let kept = repo.store.commit_to(LEFT_BY_VERIFY, &now, &repo.base)?;
-    tracing::debug!("what `verify` changed in the checkout is undone, and kept as {kept}");
+    // On a person's own machine, they may have saved a file meanwhile.
+    if project.exec.account.is_none() {
+        let dir = repo.checkout.runs_dir().with_file_name("undone");
+        let patch = dir.join(format!("{now}.patch"));
+        fs::create_dir_all(dir)?;
+        repo.store.write_patch(&base, &now, &patch)?;
+        tracing::warn!(
+            "`verify` ran once in the checkout, and what changed there meanwhile was undone. If \
+             any of it was yours: git apply {}",
+            shell_words::quote(&patch.to_string_lossy())
+        );
+    }
     let mut changed = Vec::new();
     for change in repo.objects()?.changes(&base, &now)? {
         if [change.old, change.new]

@@ -34,6 +34,8 @@ use crate::{
 pub struct BuiltOutput {
     /// Whether the setting `install` has been seen to build output. It is then the only rebuild.
     is_built_by_the_install: bool,
+    /// Whether `install` passes on the base with the dependencies in place. `None` until tried.
+    can_repeat_the_install: Option<bool>,
     /// Whether conventional commands such as `npm run build` are among the rebuilds.
     uses_guesses: bool,
     /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
@@ -76,6 +78,26 @@ impl BuiltOutput {
         Ok(())
     }
 
+    /// If `target` changes a file that the setting `install` names, finds out whether that can be run
+    /// on top of itself. Otherwise its failure would be laid to the work.
+    pub async fn try_the_install_for(
+        &mut self,
+        project: &Project,
+        set_up: &mut RoomSetUp,
+        target: &Target,
+    ) -> Result<(), Obstacle> {
+        if let Some(install) = project.install_command()
+            && !self.is_built_by_the_install
+            && self.can_repeat_the_install.is_none()
+            && names_a_changed_file(project, &install, target)?
+        {
+            let exec = set_up.prepare(&Target::base(&project.repo)).await?;
+            let captured = set_up.run_script(&exec, &install, |_| {}).await?;
+            self.can_repeat_the_install = Some(captured.exit.passed());
+        }
+        Ok(())
+    }
+
     /// Runs the rebuilds of `target`, which the room must hold, up to the first that fails.
     pub async fn rebuild(
         &mut self,
@@ -99,13 +121,6 @@ impl BuiltOutput {
             }
             tracing::debug!("`{script}` fails on the base: {}", captured.all.text());
             self.failing_on_the_base.insert(script);
-        }
-        // This install has never been seen to pass on top of itself, so its failure decides nothing.
-        if let Some(install) = project.install_command()
-            && !self.is_built_by_the_install
-            && names_a_changed_file(project, &install, target)?
-        {
-            set_up.run_script(exec, &install, |_| {}).await?;
         }
         Ok(None)
     }
@@ -136,8 +151,23 @@ impl BuiltOutput {
         self.uses_guesses = earlier.uses_guesses;
     }
 
-    /// The sentence for the report, if `verify` runs with output of the old source.
-    pub fn gap(&self) -> Option<String> {
+    /// The sentences for the report, if `verify` runs with what the old source has made.
+    pub fn gaps(&self, project: &Project) -> impl Iterator<Item = String> + use<> {
+        let databases = self.brought_in.iter();
+        let databases = databases.filter(|it| it.kind == WithheldKind::Database);
+        let names: Vec<_> = databases.map(|it| it.path.to_string_lossy()).collect();
+        let is_stale = !names.is_empty() && project.settings.reset.is_none();
+        let about_databases = is_stale.then(|| {
+            format!(
+                "`verify` ran on the database {} as it was before the work, which a fresh clone \
+                 lacks. Set `reset` to the command that makes it anew.",
+                text::code_list(&names)
+            )
+        });
+        self.gap_of_output().into_iter().chain(about_databases)
+    }
+
+    fn gap_of_output(&self) -> Option<String> {
         let stale = self.brought_in.iter();
         let stale = stale.filter(|it| it.kind >= WithheldKind::MaybeOutput);
         let names: Vec<_> = stale.map(|it| it.path.to_string_lossy()).collect();
@@ -159,7 +189,9 @@ impl BuiltOutput {
         exec: &ExecEnv,
     ) -> Result<Vec<String>> {
         if let Some(install) = project.install_command()
-            && self.is_built_by_the_install
+            && (self.is_built_by_the_install
+                || self.can_repeat_the_install == Some(true)
+                    && names_a_changed_file(project, &install, target)?)
         {
             return Ok(vec![install]);
         }
@@ -204,7 +236,7 @@ fn known_rebuilds(
     exec: &ExecEnv,
 ) -> Result<Vec<Rebuild>> {
     let mut output = set_up.peek(|room| room.withheld().to_vec());
-    output.retain(|it| it.kind != WithheldKind::LargeData);
+    output.retain(|it| it.kind >= WithheldKind::ConfiguredBuild);
     let objects = project.repo.objects()?;
     dependencies::rebuilds(
         &objects,

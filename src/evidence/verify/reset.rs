@@ -69,7 +69,7 @@ impl Resetter {
     /// Such a leftover would hold the port that its successor needs, and go on serving old data or
     /// old code. Yet a script that stops its server itself may fail if there is none. So the
     /// leftovers are ended only once the script has shown that it does not end them.
-    pub async fn run_script(
+    async fn run_script(
         &mut self,
         project: &Project,
         exec: &ExecEnv,

@@ -58,6 +58,8 @@ pub struct VerifyRunner {
     pub uses_hooks: bool,
     /// Whether `verify` has been seen to fail on the base in the room, and to pass in the checkout.
     pub fails_only_in_foreman: bool,
+    /// Whether it has failed on the base, and there was no time to find out why.
+    pub is_base_too_slow_to_retry: bool,
 }
 
 impl VerifyRunner {
@@ -83,6 +85,7 @@ impl VerifyRunner {
             services_used_by: None,
             uses_hooks: true,
             fails_only_in_foreman: false,
+            is_base_too_slow_to_retry: false,
         })
     }
 
@@ -100,7 +103,14 @@ impl VerifyRunner {
     /// the report.
     pub fn gaps(&self) -> Vec<String> {
         let mut gaps = self.set_up.peek(|room| gaps_of(room));
-        gaps.extend(self.outputs.gap());
+        gaps.extend(self.outputs.gaps(&self.project));
+        if self.is_base_too_slow_to_retry {
+            gaps.push(
+                "Whether `verify` fails on the base in your checkout too: it takes too long to run \
+                 twice."
+                    .into(),
+            );
+        }
         if self.fails_only_in_foreman {
             gaps.push(
                 "The tests that failed at the base pass in the checkout, and fail only in \
@@ -254,17 +264,14 @@ impl VerifyRunner {
         if !holds_the_base || failed.took > clock::until(deadline) {
             return Ok(None);
         }
+        // In the checkout, `reset` might delete a file of the user's, such as their own database.
+        let base = Target::base(&project.repo);
+        let resetting = clock::timeout_at(deadline, self.reset_on(&base));
+        if resetting.await.transpose()?.is_none() {
+            return Ok(None);
+        }
         // This run may change the originals of the files that the failed one has changed.
         self.set_up.tidy().await?;
-        if let Some(reset) = project.reset_command() {
-            let root = &project.repo.checkout.root;
-            let resetting = self
-                .resetter
-                .run_script(&project, &project.exec, &reset, root);
-            if !resetting.await?.exit.passed() {
-                return Ok(None);
-            }
-        }
         let running = in_the_checkout::run(&project, exec, deadline);
         Ok(self.meter.measure(running).await??)
     }
@@ -350,6 +357,9 @@ impl VerifyRunner {
         } else {
             TestScope::Plain
         };
+        self.outputs
+            .try_the_install_for(&self.project, &mut self.set_up, target)
+            .await?;
         let mut exec = self.set_up.prepare(target).await?;
         // Later runs get their time limits from this one, so its time includes each step of it.
         let began = clock::now();

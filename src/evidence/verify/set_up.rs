@@ -25,7 +25,7 @@ use crate::{
         room::{Relocation, Room, RoomOptions},
     },
     model::TreeId,
-    process::{Captured, Child, ExecEnv},
+    process::{Captured, Child, ExecEnv, reaper},
     util::blocking,
 };
 
@@ -125,7 +125,7 @@ impl RoomSetUp {
             return Ok(false);
         };
         self.install(&install).await?;
-        self.peek(Room::make_installed_the_original);
+        self.with_room(|room| room.keep_installed(true)).await?;
         Ok(true)
     }
 
@@ -169,8 +169,14 @@ impl RoomSetUp {
         &self,
         work: impl FnOnce(&mut Room) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let room = self.room.clone();
-        blocking(move || work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))).await
+        let (room, has_own_account) = (self.room.clone(), self.exec.account.is_some());
+        blocking(move || {
+            // A server that `reset` left running could swap a directory for a link under root's
+            // hands.
+            let _paused = has_own_account.then(reaper::pause_services);
+            work(&mut room.lock().unwrap_or_else(PoisonError::into_inner))
+        })
+        .await
     }
 
     /// Runs `look` on the room at once, so it has to be quick.
@@ -222,6 +228,7 @@ impl RoomSetUp {
         let place = self.install_place(&before, &tree);
         if let Some(install) = Install::for_changes(&self.project, &place, &changed)? {
             self.install(&install).await?;
+            self.with_room(|room| room.keep_installed(false)).await?;
             self.installed = Some(InstalledFor { tree, install });
         } else {
             self.needs_no_install.insert(tree);
@@ -243,7 +250,7 @@ impl RoomSetUp {
         }
     }
 
-    /// Runs `install` in the room, and has the room keep what it leaves.
+    /// Runs `install` in the room.
     async fn install(&mut self, install: &Install) -> Result<(), Obstacle> {
         // The earlier install is about to be overwritten, even if this one fails.
         self.installed = None;
@@ -264,7 +271,7 @@ impl RoomSetUp {
                 output: self.as_in_the_checkout(&captured),
             });
         }
-        Ok(self.with_room(Room::keep_installed).await?)
+        Ok(())
     }
 
     /// Opens the room, and makes it hold `target`. `installed` chooses the latest install over the

@@ -35,7 +35,7 @@ fn a_failure_that_only_foreman_causes_ends_the_run_before_the_worker() {
 #[test]
 fn what_the_run_in_the_checkout_leaves_is_no_part_of_the_work() {
     let mut project = with_suite("echo a >kept.txt");
-    project
+    let run = project
         .set(
             "verify",
             "touch litter.txt; echo b >kept.txt; pwd >>$NOTES/dirs; sh suite.sh",
@@ -46,6 +46,10 @@ fn what_the_run_in_the_checkout_leaves_is_no_part_of_the_work() {
     let dirs = project.note("dirs");
     assert_eq!(dirs.lines().filter(in_the_checkout).count(), 1);
     assert_eq!(project.sh("git status --short"), " M answer.txt");
+    // A person may have written those meanwhile, so they can be had back.
+    assert_has(&run.stderr, &["git apply"]);
+    let restore = "git apply .git/foreman/undone/*; cat kept.txt litter.txt";
+    assert_eq!(project.sh(restore), "b");
 }
 
 #[test]

@@ -105,3 +105,56 @@ fn a_configured_build_stays_until_a_file_is_taken_away() {
         );
     });
 }
+
+#[test]
+fn what_a_first_install_builds_is_built_again() {
+    let mut project = built_into("dist");
+    project.commit(
+        r#"echo node_modules >>.gitignore; echo '{"dependencies": {"a": "1"}}' >package.json"#,
+    );
+    project.sh("rm -r dist");
+    project
+        .set("install", "mkdir -p node_modules; echo sh check.sh >node_modules/run; chmod +x node_modules/run; sh build.sh")
+        .set("verify", "node_modules/run")
+        .worker("echo 'echo 41' >src/value.sh")
+        .run()
+        .escalates("resumes-spent");
+}
+
+#[test]
+fn an_old_database_is_used_only_if_verify_cannot_make_its_own() {
+    let create = "test -e app.db || { printf 'SQLite format 3\\0'; cat schema.txt; } >app.db";
+    each(&[(create, 3), ("true", 0)], |(first, status)| {
+        let mut project = Project::with_files(&format!(
+            "echo app.db >.gitignore; echo name >schema.txt; {create}"
+        ));
+        let run = project
+            .set("verify", &format!("{first}; grep -q name app.db"))
+            .set("max-resumes", "0")
+            .worker("echo title >schema.txt")
+            .run()
+            .exits(*status);
+        let unchecked = run.result["unchecked"].to_string();
+        assert_eq!(unchecked.contains("database `app.db`"), *status == 0);
+    });
+}
+
+#[test]
+fn a_submodule_has_the_output_that_verify_needs_and_goes_when_the_work_removes_it() {
+    let mut project = Project::with_files(
+        "git init -q ../lib; (cd ../lib; echo dist >.gitignore; touch a; git add .; git commit -qm One)
+        git -c protocol.file.allow=always submodule -q add ../lib lib
+        mkdir lib/dist; (cd lib/dist; seq -f %g.js 1000 | xargs touch)",
+    );
+    project
+        .set("verify", "cat lib/a lib/dist/1.js")
+        .set("max-resumes", "0")
+        .worker("touch README.md")
+        .run()
+        .finishes("checked");
+    project.sh("rm README.md");
+    project
+        .worker("git rm -qf lib")
+        .run()
+        .escalates("resumes-spent");
+}
