@@ -105,13 +105,15 @@ fn users_repository(exec: &ExecEnv, root: &Path, verify: &str) -> PathBuf {
             .next_back()
             .map(PathBuf::from)
     };
-    // Java takes the home directory from the account, and not from `HOME`.
-    let account = nix::unistd::User::from_uid(nix::unistd::geteuid())
-        .ok()
-        .flatten();
-    let home = option("-Duser.home=")
-        .or(account.map(|it| it.dir))
-        .unwrap_or_default();
+    // Java takes the home directory from the account, and not from `HOME`. But a sandbox gives the
+    // checks' account that home, in a list of accounts that Foreman may not see.
+    let accounts_home = if exec.account.is_some() {
+        exec.get("HOME").map(PathBuf::from)
+    } else {
+        let own = nix::unistd::User::from_uid(nix::unistd::geteuid());
+        own.ok().flatten().map(|it| it.dir)
+    };
+    let home = option("-Duser.home=").or(accounts_home).unwrap_or_default();
     // `verify` may name its settings with `-s`.
     let named = verify
         .split([' ', '=', '\n'])
