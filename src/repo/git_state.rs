@@ -135,7 +135,7 @@ impl GitState {
                 _ => withheld += &value,
             }
         }
-        state.add_rules();
+        state.add_rules(store);
         // A worker with an account of its own cannot write such a file, and Foreman, which is then
         // root, must not read one for it.
         if !store.has_a_reader_account() {
@@ -154,14 +154,23 @@ impl GitState {
     }
 
     /// Adds the files of `info/`. Each worktree has sparse patterns of its own.
-    fn add_rules(&mut self) {
+    fn add_rules(&mut self, store: &Store) {
         for (dir, name) in [
             (&self.history.common_dir, "info/exclude"),
             (&self.history.common_dir, "info/attributes"),
             (&self.history.git_dir, "info/sparse-checkout"),
         ] {
+            let path = dir.join(name);
+            // Foreman is root if the worker has an account of its own, and the worker of an earlier
+            // step may have left a link to a file that only root can read.
+            let content = if store.has_a_reader_account() {
+                let is_plain = !dir.join("info").is_symlink() && !path.is_symlink();
+                (is_plain && path.is_file()).then(|| read_git_file(&path))
+            } else {
+                fs::read(path).ok()
+            };
             // git too does without such a file if it cannot read it.
-            if let Ok(content) = fs::read(dir.join(name)) {
+            if let Some(content) = content {
                 self.files.insert(name.into(), GitDirFile::plain(content));
             }
         }
