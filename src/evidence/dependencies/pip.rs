@@ -131,6 +131,21 @@ pub(super) fn in_requirements_file(text: &str) -> BTreeSet<String> {
     named.map(String::from).collect()
 }
 
+/// The files that a requirements file includes, as paths from its own directory.
+pub(super) fn includes(text: &str) -> impl Iterator<Item = &str> {
+    let arguments = significant_lines(text).filter_map(|line| {
+        line.strip_prefix("--requirement")
+            .or(line.strip_prefix("-r"))
+    });
+    arguments.map(|it| it.trim_start_matches([' ', '=']))
+}
+
+/// The start of `requirement` up to the end of its extras, such as `celery[redis]`, if it has any.
+pub(super) fn with_extras(requirement: &str) -> Option<&str> {
+    let has_extras = NAME.find(requirement)?.as_str().ends_with('[');
+    has_extras.then_some(&requirement[..=requirement.find(']')?])
+}
+
 /// Whether a file that is named like a requirements file is written for people.
 pub(super) fn is_prose(text: &str) -> bool {
     let is_for_pip = |line: &&str| NAME.is_match(line) || PATH_OR_OPTION.is_match(line);

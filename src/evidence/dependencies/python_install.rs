@@ -14,15 +14,16 @@ use serde_json::Value;
 use super::{
     extras::{self, OptionalSet},
     install::in_dir,
-    manifest::ManifestChange,
+    manifest::{self, ManifestChange},
     pip,
     python::{PythonEnvironment, normalized},
-    site::{InstallSite, manager_seen_in, path_in},
+    site::{InstallSite, manager_seen_in, path_in, resolved},
 };
 use crate::{
     detectors::Tree,
     package_managers::{
-        PROJECT_VENV, PYTHON, PackageManager, USUAL_REQUIREMENTS_FILES, may_be_requirements_file,
+        CONSTRAINTS_FILE, PROJECT_VENV, PYTHON, PackageManager, USUAL_REQUIREMENTS_FILES,
+        may_be_requirements_file,
     },
 };
 
@@ -256,7 +257,8 @@ impl<'a> PythonInstall<'a> {
 
     /// The command that removes the packages which are no longer declared, if there are any.
     ///
-    /// It needs the module `foreman_uninstall`, which only the checks have on their `PYTHONPATH`.
+    /// It comes after the install, since a new package may require one of them. It needs the
+    /// module `foreman_uninstall`, which only the checks have on their `PYTHONPATH`.
     pub fn removal(&self) -> Option<String> {
         let (site, environment) = (self.site, self.target()?);
         let mut removed = BTreeSet::new();
@@ -264,10 +266,7 @@ impl<'a> PythonInstall<'a> {
         let new_sets = extras::in_pyproject(&pyproject(site.wanted, self.top));
         let chosen = extras::choose(&old_sets(site, self.top), new_sets, Some(environment));
         kept.extend(chosen.into_iter().flat_map(|it| it.requirements));
-        for name in USUAL_REQUIREMENTS_FILES {
-            let text = site.wanted.text(&path_in(self.top, name));
-            kept.extend(pip::in_requirements_file(&text.unwrap_or_default()));
-        }
+        kept.extend(self.required_by_manifests_in_use(environment));
         for change in &self.changes {
             removed.extend(
                 pip::listed(change, &change.old)
@@ -281,13 +280,56 @@ impl<'a> PythonInstall<'a> {
                 kept.extend(locked_names(&document(&change.new)));
             }
         }
+        // Only the installed packages know what an extra, as in `celery[redis]`, requires.
+        let with_extras: BTreeSet<_> = kept.iter().filter_map(|it| pip::with_extras(it)).collect();
         let kept: BTreeSet<_> = kept.iter().map(|it| normalized(it)).collect();
         let dropped = |name: &String| !kept.contains(name) && self.was_dropped(name);
         removed.retain(|name| environment.has(name) && dropped(name));
         let python = environment.python.to_string_lossy();
         let mut words = vec![python.as_ref(), "-m", "foreman_uninstall"];
         words.extend(removed.iter().map(String::as_str));
+        if !with_extras.is_empty() {
+            words.push("--keep");
+            words.extend(with_extras);
+        }
         (!removed.is_empty()).then(|| shell_words::join(words))
+    }
+
+    /// The requirements of each manifest, changed or not, that is installed in `environment`.
+    fn required_by_manifests_in_use(&self, environment: &PythonEnvironment) -> Vec<String> {
+        let site = self.site;
+        let mut required = Vec::new();
+        let usual = USUAL_REQUIREMENTS_FILES.iter();
+        let mut files: Vec<_> = usual.map(|name| path_in(self.top, name)).collect();
+        for path in site.wanted.paths() {
+            let Some(kind) = manifest::identify(path).filter(|it| *it.ecosystem == PYTHON) else {
+                continue;
+            };
+            let file = ManifestChange {
+                path: path.clone(),
+                kind,
+                old: site.installed_for.text(path).unwrap_or_default(),
+                new: site.wanted.text(path).unwrap_or_default(),
+            };
+            let dir = file.dir();
+            if may_be_requirements_file(path) {
+                let is_installed = self.changes.iter().any(|it| it.path == *path)
+                    || (!site.is_an_aside(path.as_ref()) && self.is_in_use(&file));
+                // Constraints install nothing.
+                if is_installed && !path.ends_with(CONSTRAINTS_FILE) {
+                    files.push(path.clone());
+                }
+            } else if dir == self.top || environment.installed_from(&site.root.join(dir)).is_some()
+            {
+                if path.ends_with(PYTHON.manifest()) {
+                    required.extend(declared(site.wanted, dir));
+                } else {
+                    required.extend(pip::listed(&file, &file.new));
+                }
+            }
+        }
+        required.extend(in_files_and_their_includes(site.wanted, files));
+        required
     }
 
     /// Whether the work took `name` out of a place. One that only stayed in a set which is not
@@ -300,6 +342,22 @@ impl<'a> PythonInstall<'a> {
             .any(|it| normalized(it) == name);
         was_required || !new.iter().any(has_it)
     }
+}
+
+/// The requirements in the requirements `files`, and in those that they include with `-r`.
+fn in_files_and_their_includes(tree: &dyn Tree, mut files: Vec<String>) -> Vec<String> {
+    let (mut required, mut seen) = (Vec::new(), BTreeSet::new());
+    while let Some(path) = files.pop() {
+        if seen.insert(path.clone())
+            && let Some(text) = tree.text(&path)
+        {
+            required.extend(pip::in_requirements_file(&text));
+            let dir = manifest::package_dir(&path);
+            let included = pip::includes(&text).filter_map(|it| resolved(dir, it.as_ref()));
+            files.extend(included.map(|it| it.to_string_lossy().into_owned()));
+        }
+    }
+    required
 }
 
 /// What the `pyproject.toml` in `top` requires in any case.

@@ -184,7 +184,7 @@ pub(super) fn path_in(dir: &Path, name: &str) -> String {
 }
 
 /// Where `path` leads from `dir`. `None` if that is outside the project.
-fn resolved(dir: &Path, path: &Path) -> Option<PathBuf> {
+pub(super) fn resolved(dir: &Path, path: &Path) -> Option<PathBuf> {
     let mut result = dir.to_owned();
     for part in path.components() {
         match part {

@@ -241,6 +241,18 @@ fn a_package_that_is_no_longer_declared_is_removed() {
 }
 
 #[test]
+fn a_package_that_an_include_or_an_extra_may_need_is_kept() {
+    let script = case()
+        .installed("a-1 b-1 redis-1")
+        .file("requirements/base.txt", "-r ../common.in\na")
+        .file("common.in", "b")
+        .change("requirements/dev.txt", "a\nb\nredis", "celery[redis]>5")
+        .script();
+    let removal = "foreman_uninstall redis --keep 'celery[redis]'";
+    assert!(script.ends_with(removal), "{script}");
+}
+
+#[test]
 fn pip_installs_the_versions_that_changed_in_a_pylock() {
     let old = r#"packages = [
         {name = "a", version = "1"},

@@ -1,11 +1,14 @@
 """Removes the packages that a project no longer declares: `python -m foreman_uninstall NAME...`.
 
+After `--keep` come the project's requirements that have extras, such as `celery[redis]`. What those need stays.
+
 A fresh install would lack them, so the tests must not find them either. It runs in the copy of the project, whose
 virtual environments and user's site are copies too. A package anywhere else is the user's, and is only hidden.
 """
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import os
 import re
@@ -14,21 +17,36 @@ import sys
 from importlib import metadata
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], kept: list[str]) -> None:
     installed = {_name(found.metadata["Name"] or ""): found for found in reversed(list(metadata.distributions()))}
     unwanted = set(names) & installed.keys()
     # What another package requires stays. The project's own record is left out, since it lists the old requirements.
     needed = [name for name, found in installed.items() if name not in unwanted and not _is_from_a_directory(found)]
-    while needed:
-        for requirement in installed[needed.pop()].requires or []:
-            if _name(requirement) in unwanted and not re.search(r"\bextra *==", requirement):
-                unwanted.remove(_name(requirement))
-                needed.append(_name(requirement))
+    unwanted -= _required_by([*needed, *kept], installed)
     for name in unwanted:
         if _is_a_copy(str(installed[name].locate_file(""))):
             _delete(installed[name])
         else:
             _hide(name, installed[name])
+
+
+def _required_by(requirements: list[str], installed: dict[str, metadata.Distribution]) -> set[str]:
+    """The names of `requirements`, and of all that they require in turn with the extras that they ask for."""
+    pending = set(requirements)
+    seen: set[str] = set()
+    while pending:
+        requirement = pending.pop()
+        seen.add(requirement)
+        found = installed.get(_name(requirement))
+        if found is None or _is_from_a_directory(found):
+            continue
+        listed = re.match(r"[\w.-]+ *\[(.*?)\]", requirement)
+        extras = {_name(extra.strip()) for extra in listed[1].split(",")} if listed else set()
+        for further in found.requires or []:
+            only_for = {_name(extra) for extra in re.findall(r"""\bextra *== *["'](.*?)["']""", further)}
+            if further not in seen and (not only_for or only_for & extras):
+                pending.add(further)
+    return {_name(requirement) for requirement in seen}
 
 
 def _name(requirement: str) -> str:
@@ -77,4 +95,8 @@ def _hide(name: str, found: metadata.Distribution) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--keep", nargs="*", default=[])
+    arguments = parser.parse_args()
+    main(arguments.names, arguments.keep)
