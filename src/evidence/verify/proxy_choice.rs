@@ -6,10 +6,15 @@
 //! real host. So `verify` starts without. A run that misses a host is repeated with them, which is
 //! a *trial*, and they stay if that helps.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use super::test_run::TestRun;
-use crate::{model::TestStatus, network::Proxy, process::ExecEnv, sandbox::ChecksSandbox};
+use crate::{
+    model::{TestStatus, TreeId},
+    network::Proxy,
+    process::ExecEnv,
+    sandbox::ChecksSandbox,
+};
 
 /// Whether `verify` gets the variables, with what is needed to change that.
 pub(super) struct ProxyChoice {
@@ -20,6 +25,8 @@ pub(super) struct ProxyChoice {
     is_trial_due: bool,
     /// How often a run may miss a host without a new trial, since the last one did not help.
     harmless_misses: usize,
+    /// The versions of the work whose failure has had a trial.
+    tried_on: BTreeSet<TreeId>,
     /// The sandbox's count when the latest run began, if that was without the variables.
     misses_before: Option<usize>,
     /// The proxy's count when the latest run began.
@@ -38,6 +45,7 @@ impl ProxyChoice {
             proxy,
             is_trial_due: false,
             harmless_misses: 0,
+            tried_on: BTreeSet::new(),
             misses_before: None,
             requests_before: 0,
         })
@@ -56,12 +64,17 @@ impl ProxyChoice {
     }
 
     /// Makes the next run a trial, if the latest calls for one. Returns whether it does.
-    pub fn ask_for_a_trial(&mut self) -> bool {
+    ///
+    /// `failed_work` is that run's tree, if it was the agent's work and failed. Few misses are then no
+    /// sign of harmless ones: a build stops at the first new dependency that it cannot fetch.
+    pub fn ask_for_a_trial(&mut self, failed_work: Option<&TreeId>) -> bool {
         let Some(before) = self.misses_before.take() else {
             return false;
         };
         let misses = self.sandbox.missed_hosts() - before;
-        self.is_trial_due = misses > self.harmless_misses;
+        let is_a_new_failure =
+            misses > 0 && failed_work.is_some_and(|tree| self.tried_on.insert(tree.clone()));
+        self.is_trial_due = is_a_new_failure || misses > self.harmless_misses;
         self.harmless_misses = self.harmless_misses.max(misses);
         self.is_trial_due
     }

@@ -312,11 +312,13 @@ impl VerifyRunner {
         deadline: Option<Instant>,
     ) -> Result<TestRun, Obstacle> {
         let without = self.run_on_a_sound_build(target, scope).await?;
+        let is_the_work = target.is_delivered() && target.tree != self.project.repo.old_tree();
+        let failed_work = (is_the_work && !without.exit.passed()).then_some(&target.tree);
         if deadline.is_some_and(|it| without.took > clock::until(it))
             || !self
                 .proxy_choice
                 .as_mut()
-                .is_some_and(ProxyChoice::ask_for_a_trial)
+                .is_some_and(|it| it.ask_for_a_trial(failed_work))
         {
             return Ok(without);
         }
