@@ -360,7 +360,7 @@ impl Repo {
     /// What git ignored before the worker ran, in the form of [`Repo::ignored`].
     ///
     /// The list is made once, so the first call must come before a worker starts.
-    pub(super) fn ignored_at_start(&self) -> Result<&[BString]> {
+    pub fn ignored_at_start(&self) -> Result<&[BString]> {
         if let Some(listed) = self.opened.ignored.get() {
             return Ok(listed);
         }

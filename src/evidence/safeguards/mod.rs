@@ -27,6 +27,8 @@ pub struct Safeguards {
     started: SystemTime,
     /// The user's own changes inside submodules, for which the worker is not to blame.
     unshared: BTreeSet<Unshared>,
+    /// The user's own ignored files, which are not new even if the worker's build rewrites them.
+    ignored: BTreeSet<String>,
 }
 
 impl Safeguards {
@@ -42,7 +44,11 @@ impl Safeguards {
                 started = *first.start();
             }
         }
-        Self { started, unshared }
+        Self {
+            started,
+            unshared,
+            ignored: source_ignored::users_files(project),
+        }
     }
 
     /// All findings about `work`, which changes `files`. The checkout must still hold that work.
@@ -63,7 +69,7 @@ impl Safeguards {
             findings.extend(missing::uncommitted_lost(session, work)?);
             findings.extend(missing::work_elsewhere(session, work)?);
         }
-        findings.extend(source_ignored::find(project, work, files, self.started)?);
+        findings.extend(source_ignored::find(project, work, files, &self.ignored)?);
         findings.extend(merges::merge_undone(repo, work)?);
         findings.extend(merges::unmerged(repo, files, self.started)?);
         findings.extend(missing::submodule_work(repo, &self.unshared));

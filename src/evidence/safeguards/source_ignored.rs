@@ -2,14 +2,17 @@
 //! *work* is the git tree that is delivered to the user, so it lacks such a file.
 //!
 //! The worker (the coding agent) may write a file that an ignore rule covers. Its code then works
-//! in the checkout and nowhere else. After each turn, the ignored files that it wrote are searched
+//! in the checkout and nowhere else. After each turn, the ignored files that it added are searched
 //! for such a one. Most are the output of tools, so a file counts only with a sign that the work
 //! needs it.
 
-use std::{collections::HashSet, path::Path, time::SystemTime};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::Path,
+};
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
@@ -38,14 +41,14 @@ struct Clues<'a> {
     delivered: HashSet<&'a str>,
 }
 
-/// The findings for `work`, which changes `files`. The worker began at `started`.
+/// The findings for `work`, which changes `files`. `old` is from [`users_files`].
 pub(super) fn find(
     project: &Project,
     work: &TreeState,
     files: &[ChangedFile],
-    started: SystemTime,
+    old: &BTreeSet<String>,
 ) -> Result<Vec<RawFinding>> {
-    let ignored = new_ignored_files(project, started)?;
+    let ignored = &ignored_files(project, &project.repo.ignored()?) - old;
     if ignored.is_empty() {
         return Ok(Vec::new());
     }
@@ -112,26 +115,37 @@ fn mentioned(file: &ChangedFile) -> Vec<&str> {
     words
 }
 
-/// The ignored files that were written since `started`, outside the directories of tools.
-fn new_ignored_files(project: &Project, started: SystemTime) -> Result<Vec<String>> {
+/// The ignored files that no worker made. This must be called before the worker starts.
+pub(super) fn users_files(project: &Project) -> BTreeSet<String> {
+    // If git cannot list them, the same error ends the first search for findings.
+    let tops = project.repo.ignored_at_start().unwrap_or_default();
+    let mut files = ignored_files(project, tops);
+    if let Some(earlier) = &project.earlier_workers {
+        files.retain(|path| !earlier.have_changed(&project.repo.checkout.root.join(path)));
+    }
+    files
+}
+
+/// The files in and below the ignored `tops`, outside the directories of tools.
+fn ignored_files(project: &Project, tops: &[BString]) -> BTreeSet<String> {
     let root = &project.repo.checkout.root;
     let is_wanted = |entry: &DirEntry| {
         !entry.path().starts_with(&project.run_dir) && !is_tool_output(entry, root)
     };
-    let mut paths = Vec::new();
-    for top in project.repo.ignored()? {
+    let mut paths = BTreeSet::new();
+    for top in tops {
         let entries = WalkDir::new(root.join(top.to_path_lossy())).follow_root_links(false);
         // Ignored files may vanish or be closed to Foreman, as a service's are. None of those is
         // source that the worker wrote.
         for entry in entries.into_iter().filter_entry(is_wanted).flatten() {
-            let modified = entry.metadata().ok().and_then(|file| file.modified().ok());
-            if entry.file_type().is_file() && modified >= Some(started) {
-                paths.push(entry.path().strip_prefix(root)?.to_string_lossy().into());
+            if entry.file_type().is_file()
+                && let Ok(path) = entry.path().strip_prefix(root)
+            {
+                paths.insert(path.to_string_lossy().into());
             }
         }
     }
-    paths.sort_unstable();
-    Ok(paths)
+    paths
 }
 
 /// Whether the entry is, or is in, a directory that a tool fills.
