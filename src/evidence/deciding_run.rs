@@ -46,6 +46,12 @@ impl From<TestRun> for DecidingRun {
     }
 }
 
+/// The caveat on a run that is good enough, after one on the same code was not. A fresh CI job makes
+/// only the first.
+pub const MAY_DEPEND_ON_LEFTOVERS: &str = "`verify` did better on a later try, which may depend on \
+    state that the first run left, such as in a database or the home directory. A `reset` that \
+    clears that state rules this out.";
+
 /// What it takes to run `verify` on the work.
 pub struct WorkRunner<'a> {
     pub project: &'a Project,
@@ -134,6 +140,8 @@ impl WorkRunner<'_> {
             if failed.took > clock::until(self.deadline) {
                 break;
             }
+            // A build may succeed only on top of what the failed one has made.
+            self.runner.set_up.discard_builds();
             let mut again = self.another_run(TestScope::AsWritten, failed).await?;
             self.uncover_failures(&mut again).await;
             failed.results.compare_with(&again.results);

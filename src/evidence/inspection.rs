@@ -186,6 +186,9 @@ async fn run_checks(
     };
     let mut gaps = runner.gaps();
     gaps.extend(unexplained_failure);
+    if run.is_flaky && (run.exit.passed() || is_allowed) {
+        gaps.push(deciding_run::MAY_DEPEND_ON_LEFTOVERS.into());
+    }
     if !run.exit.passed() && !verify.has_only_old_failures {
         gaps.extend(MissingFiles::after(runner, &run).hint());
     }

@@ -78,6 +78,9 @@ pub struct VerifyRun {
     /// They are looked for only if the old failures would otherwise be allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needed_suites: Vec<Redacted>,
+    /// Whether another run on the same code came out otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_flaky: bool,
 }
 
 impl VerifyRun {

@@ -288,6 +288,8 @@ pub enum VerifierNeed {
     NoVerifySet,
     /// `verify` ran none of the changed source, or not a changed migration.
     ChangeNotRun,
+    /// `verify` passed only after a failure, and perhaps only on what that run left behind.
+    PassedOnALaterTry,
     WorkerMayHaveStoppedShort,
     JudgeAsksForIt,
     /// The judge has no model, and there is no proof to take its place.
@@ -551,6 +553,8 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
         Some(VerifierNeed::NoVerifySet)
     } else if facts.unrun().is_some() {
         Some(VerifierNeed::ChangeNotRun)
+    } else if facts.verify_passed() && facts.verify_run().is_some_and(|run| run.is_flaky) {
+        Some(VerifierNeed::PassedOnALaterTry)
     } else if facts.reply.is_some_and(|reply| reply.calls_for_verifier()) {
         Some(VerifierNeed::WorkerMayHaveStoppedShort)
     } else if start.settings.require_verifier {

@@ -251,6 +251,7 @@ impl TestRun {
             tests,
             has_only_old_failures: false,
             needed_suites: Vec::new(),
+            is_flaky: self.is_flaky,
         }
     }
 }

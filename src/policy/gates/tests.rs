@@ -40,6 +40,7 @@ impl Case {
             tests: None,
             has_only_old_failures: false,
             needed_suites: Vec::new(),
+            is_flaky: false,
         };
         Self {
             start: start(),

@@ -188,6 +188,9 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
         VerifierNeed::ChangeNotRun => {
             "`verify` was not seen to run the change, so a verifier must pass the work."
         }
+        VerifierNeed::PassedOnALaterTry => {
+            "`verify` passed only on a later try, so a verifier must pass the work."
+        }
         VerifierNeed::WorkerMayHaveStoppedShort => {
             "The worker may have stopped short, so a verifier must pass the work."
         }

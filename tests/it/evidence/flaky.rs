@@ -16,12 +16,14 @@ fn a_failure_by_chance_costs_no_turn_and_is_named() {
         let mut project = with_suite(&format!("echo '{FAILS_ONCE}' >tests/port.sh"));
         let run = project
             .set("verify", verify)
+            .set("require-verifier", "false")
             .worker(&format!("{FIX}; touch $NOTES/busy"))
             .run()
             .exits(0);
         assert_eq!(run.actions(), "START START_VERIFIER FINISH");
-        assert_has(&markdown(&project, &run), &[named]);
-        assert_has(&project.note("verifier-1"), &[named]);
+        let told = [*named, "state that the first run left"];
+        assert_has(&markdown(&project, &run), &told);
+        assert_has(&project.note("verifier-1"), &told);
     });
 }
 

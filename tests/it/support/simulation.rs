@@ -242,6 +242,7 @@ impl Simulation {
         self.timeline.start.settings.verify.as_ref()?;
         Some(VerifyRun {
             needed_suites: Vec::new(),
+            is_flaky: false,
             exit: self.verify,
             duration_ms: 1,
             output: Redacted::default(),
