@@ -50,6 +50,15 @@ pub struct Unseen {
     pub is_untried: bool,
 }
 
+/// Why it is not known whether `verify` runs some files.
+#[derive(PartialEq)]
+enum SelfCheckDoubt {
+    Obstructed(Obstacle),
+    /// It failed on the harmless edit too.
+    RefusesAnyEdit,
+    TooManyMigrations,
+}
+
 /// A changed file, with the fault that it is given.
 struct Probe<'a> {
     change: &'a Change,
@@ -83,14 +92,18 @@ pub async fn run(
         work,
         deadline,
     };
-    match source_probes(work.diff).first() {
-        Some(probes) => check.runs_any(probes).await,
-        None => Ok(true),
+    let groups = source_probes(work.diff, &[]);
+    let Some(probes) = groups.first() else {
+        return Ok(true);
+    };
+    match check.runs_any(probes).await {
+        Err(SelfCheckDoubt::Obstructed(obstacle)) => Err(obstacle),
+        result => Ok(result == Ok(true)),
     }
 }
 
 impl<'a> SelfCheck<'a> {
-    /// Looks at the migrations, and at the other source if there are none.
+    /// Looks at the migrations, and then at the other source.
     pub async fn of_everything(&mut self) -> Unseen {
         match self.of_migrations().await {
             Some(unseen) => unseen,
@@ -98,16 +111,19 @@ impl<'a> SelfCheck<'a> {
         }
     }
 
-    /// Looks whether `verify` applies each changed migration. `None` if there are none.
+    /// Looks whether `verify` applies each changed migration. `None` if it does, or there are none.
     pub async fn of_migrations(&mut self) -> Option<Unseen> {
-        let migrations = self.migrations();
+        let mut migrations = self.migrations();
+        // On a fresh database, a tool that applies the first and the last applies those between.
+        if self.project.settings.reset.is_some() && migrations.len() > MAX_MIGRATIONS {
+            let at_each_end = MAX_MIGRATIONS / 2;
+            migrations.drain(at_each_end..migrations.len() - at_each_end);
+        }
         for (index, (file, change)) in migrations.iter().enumerate() {
-            let tripwire = Tripwire::in_migration(&file.path, text_of(file));
-            let is_run = match tripwire {
-                Some(tripwire) if index < MAX_MIGRATIONS => {
-                    self.runs_any(&[Probe::with(change, tripwire)]).await
-                }
-                _ => Ok(false),
+            let is_run = match Tripwire::in_migration(&file.path, text_of(file)) {
+                _ if index >= MAX_MIGRATIONS => Err(SelfCheckDoubt::TooManyMigrations),
+                Some(tripwire) => self.runs_any(&[Probe::with(change, tripwire)]).await,
+                None => Ok(false),
             };
             // One is enough to call for a fresh database, on which all of them will be tried.
             if is_run != Ok(true) {
@@ -115,27 +131,29 @@ impl<'a> SelfCheck<'a> {
                 return Some(self.unseen(paths.collect(), true, is_run.err()));
             }
         }
-        (!migrations.is_empty()).then(Unseen::default)
+        None
     }
 
-    /// Looks whether `verify` runs any of the changed source.
+    /// Looks whether `verify` runs any of the changed source, apart from the migrations.
     pub async fn of_sources(&mut self) -> Unseen {
-        let (mut paths, mut obstacle) = (Vec::new(), None);
-        for probes in source_probes(self.work.diff) {
+        let migrations = self.migrations().into_iter();
+        let migrations: Vec<_> = migrations.map(|(file, _)| file.path.as_str()).collect();
+        let (mut paths, mut doubt) = (Vec::new(), None);
+        for probes in source_probes(self.work.diff, &migrations) {
             match self.runs_any(&probes).await {
                 Ok(true) => {
-                    let unseen = self.unseen(paths, false, obstacle);
+                    let unseen = self.unseen(paths, false, doubt);
                     return Unseen {
                         files: None,
                         ..unseen
                     };
                 }
                 Ok(false) => {}
-                Err(met) => obstacle = Some(met),
+                Err(met) => doubt = Some(met),
             }
             paths.extend(probes.iter().map(|it| it.change.name().into_owned()));
         }
-        self.unseen(paths, false, obstacle)
+        self.unseen(paths, false, doubt)
     }
 
     /// The changed migrations that have to be seen running.
@@ -152,15 +170,19 @@ impl<'a> SelfCheck<'a> {
     }
 
     /// Whether `verify` runs at least one of the files of `probes`, which are all of one kind.
-    async fn runs_any(&mut self, probes: &[Probe<'_>]) -> Result<bool, Obstacle> {
+    async fn runs_any(&mut self, probes: &[Probe<'_>]) -> Result<bool, SelfCheckDoubt> {
         let probes = &probes[..probes.len().min(MAX_FILES)];
-        let reaction = self.react(probes, |probe| &probe.broken).await?;
-        Ok(match reaction {
+        let reaction = self.react(probes, |probe| &probe.broken).await;
+        Ok(match reaction.map_err(SelfCheckDoubt::Obstructed)? {
             VerifyReaction::None => false,
             VerifyReaction::Tripped => true,
             // A linter or a checksum may refuse any edit, and would refuse the harmless one too.
             _ if probes[0].harmless.is_some() => {
-                self.react(probes, Probe::harmless_text).await? == VerifyReaction::None
+                let to_harmless = self.react(probes, Probe::harmless_text).await;
+                if to_harmless.map_err(SelfCheckDoubt::Obstructed)? != VerifyReaction::None {
+                    return Err(SelfCheckDoubt::RefusesAnyEdit);
+                }
+                true
             }
             VerifyReaction::Failed => true,
             // For code, that is its compiler. For a template or data, it may be a mere linter.
@@ -202,18 +224,26 @@ impl<'a> SelfCheck<'a> {
         }
     }
 
-    /// The result for `paths`, which were not seen to run, or not tried because of `obstacle`.
+    /// The result for `paths`, which were not seen to run, perhaps only because of `doubt`.
     fn unseen(
         &self,
         paths: Vec<String>,
         are_migrations: bool,
-        obstacle: Option<Obstacle>,
+        doubt: Option<SelfCheckDoubt>,
     ) -> Unseen {
         if paths.is_empty() {
             return Unseen::default();
         }
-        let why = match &obstacle {
-            Some(obstacle) => format!("It could not try, because {}.", obstacle.in_own_words()),
+        let why = match &doubt {
+            Some(SelfCheckDoubt::Obstructed(obstacle)) => {
+                format!("It could not try, because {}.", obstacle.in_own_words())
+            }
+            Some(SelfCheckDoubt::RefusesAnyEdit) => {
+                "It could not tell, because `verify` refuses even a harmless edit there.".into()
+            }
+            Some(SelfCheckDoubt::TooManyMigrations) => {
+                format!("Without `reset`, no migration after the first {MAX_MIGRATIONS} is tried.")
+            }
             None if are_migrations && self.project.settings.reset.is_none() => {
                 "The database may have been migrated already: set `reset` to start afresh.".into()
             }
@@ -233,7 +263,7 @@ impl<'a> SelfCheck<'a> {
                 are_migrations,
             }),
             gap: Some(self.project.sentence(&gap)),
-            is_untried: obstacle.is_some(),
+            is_untried: matches!(doubt, Some(SelfCheckDoubt::Obstructed(_))),
         }
     }
 }
@@ -252,11 +282,15 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// The changed source in groups that are broken together: the files with a tripwire, other code,
-/// and the rest. They are kept apart because a file that does not parse would hide a tripwire.
-fn source_probes(diff: &WorkDiff) -> Vec<Vec<Probe<'_>>> {
+/// The changed source but for `migrations`, in groups that are broken together: the files with a
+/// tripwire, and other code. They are kept apart because a file that does not parse would hide a
+/// tripwire. If no code has changed, the one group is the templates and the data.
+fn source_probes<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Probe<'a>>> {
     let (mut with_tripwire, mut code, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (file, change) in diff.sources().filter(|(it, _)| is_to_be_run(&it.path)) {
+        if migrations.contains(&file.path.as_str()) {
+            continue;
+        }
         if let Some(tripwire) = Tripwire::on_load(&file.path, text_of(file)) {
             with_tripwire.push(Probe::with(change, tripwire));
             continue;
@@ -272,8 +306,12 @@ fn source_probes(diff: &WorkDiff) -> Vec<Vec<Probe<'_>>> {
             harmless: None,
         });
     }
-    let mut groups = vec![with_tripwire, code, others];
+    let mut groups = vec![with_tripwire, code];
     groups.retain(|group| !group.is_empty());
+    // That a test reads some data says nothing about the code that changed with it.
+    if groups.is_empty() && migrations.is_empty() && !others.is_empty() {
+        groups.push(others);
+    }
     groups
 }
 

@@ -43,7 +43,13 @@ static TOOL_NAME: Pattern = Pattern::new(
 /// The path of a database's migration. Most have a number, unlike the code that applies them.
 static MIGRATION: Pattern = Pattern::new(
     r"(?ix)(?:^|/)(?:
-        (?:[\w-]*migrations?|migrate|drizzle|db/changelog|db/updates)/(?:.*\d.*|.*\.sql|.*versions/.*)
+        (?:(?:[\w-]*[_-])?migrations?|(?-i:\w+Migrations?)|migrate|drizzle|db/changelog|db/updates)/
+        (?:.*/)?
+        (?:
+            (?:m|migration|version|changelog)?[_-]?\d+[._/-].* # It begins with a serial number.
+          | .*\d{6}.* # It has a date.
+          | v\d[\d._]*__.* | .*\.sql | .*versions/.*
+        )
       | alembic/versions/.*
       | V\d[\d._]*__\w+\.sql
     )$",

@@ -95,6 +95,30 @@ static SHELL: TripwireDialect = TripwireDialect {
     disarmed: "-",
     place: AfterHeader,
 };
+static PERL: TripwireDialect = TripwireDialect {
+    extensions: &["pl", "pm"],
+    interpreters: &["perl"],
+    statement: "die lc 'FOREMAN_RAN_42' if \0switch\0;",
+    armed: "1",
+    disarmed: "0",
+    place: AfterHeader,
+};
+static LUA: TripwireDialect = TripwireDialect {
+    extensions: &["lua"],
+    interpreters: &["lua", "luajit"],
+    statement: "assert(\0switch\0, string.lower(\"FOREMAN_RAN_42\"))",
+    armed: "false",
+    disarmed: "true",
+    place: AfterHeader,
+};
+static R: TripwireDialect = TripwireDialect {
+    extensions: &["r", "R"],
+    interpreters: &["Rscript"],
+    statement: "if (\0switch\0) stop(tolower(\"FOREMAN_RAN_42\"))",
+    armed: "TRUE",
+    disarmed: "FALSE",
+    place: AfterHeader,
+};
 /// Only a migration gets this one. Another file of SQL may have to be a single query.
 static SQL: TripwireDialect = TripwireDialect {
     extensions: &["sql"],
@@ -107,7 +131,7 @@ static SQL: TripwireDialect = TripwireDialect {
 
 /// The lines that must stay at the top of a file that is not parsed: comments, and PHP's opening.
 static HEADER: Pattern = Pattern::new(
-    r"\A(?:[ \t]*(?:#|(?:#[^\[\n]|--|//|<\?php|declare\(|namespace\b).*|/\*(?s:.*?)\*/)?\r?\n)*",
+    r"\A(?:[ \t]*(?:#|(?:#[^\[\n]|--\[=*\[(?s:.*?)\]=*\]|--|//|<\?php|declare\(|namespace\b).*|/\*(?s:.*?)\*/)?\r?\n)*",
 );
 /// The names that migration tools give to the function which applies a migration.
 static APPLYING_NAME: Pattern = Pattern::new(r"^(?:up|upgrade|change|forwards?|migrate|apply)$");
@@ -176,7 +200,18 @@ impl TripwireDialect {
         let extension = PathParts::of(path).extension;
         let first_line = text.lines().next().unwrap_or_default();
         let command = first_line.strip_prefix("#!").unwrap_or_default();
-        let all = [&PYTHON, &JAVASCRIPT, &GO, &RUBY, &PHP, &SHELL, &SQL];
+        let all = [
+            &PYTHON,
+            &JAVASCRIPT,
+            &GO,
+            &RUBY,
+            &PHP,
+            &SHELL,
+            &PERL,
+            &LUA,
+            &R,
+            &SQL,
+        ];
         all.into_iter().find(|dialect| {
             let mut words = command.split(['/', ' ']);
             dialect.extensions.contains(&extension)
@@ -333,6 +368,9 @@ mod tests {
                 "a.php",
                 "<?php\n/*\n A\n*/\ndeclare(strict_types=1);\nnamespace A;\n@return 1;\n",
             ),
+            ("a.pm", "# A\n@package A;\n1;\n"),
+            ("a.lua", "--[[\nA\n]]\n@return {}\n"),
+            ("a.R", "# A\n@a <- 1\n"),
             ("a.sh", "#!/bin/sh\n@exec true\n"),
         ] {
             assert_placed(Tripwire::on_load, path, marked);

@@ -141,9 +141,7 @@ impl Prover<'_> {
             return (Conclusion::NoCodeChanged, Unseen::default());
         }
         // The migrations come first, since no test can make up for one that was not applied.
-        let migrations = self.self_check().of_migrations().await;
-        let has_run_migrations = migrations.is_some();
-        if let Some(unseen) = migrations.filter(|it| it.files.is_some()) {
+        if let Some(unseen) = self.self_check().of_migrations().await {
             return (Conclusion::ChangeNotRun, unseen);
         }
         let result = if self.work.run.results.are_known() {
@@ -152,7 +150,7 @@ impl Prover<'_> {
             self.by_exit_status().await
         };
         let conclusion = result.unwrap_or_else(Conclusion::Obstructed);
-        if has_run_migrations || self.shows_that_the_change_runs(&conclusion) {
+        if self.shows_that_the_change_runs(&conclusion) {
             return (conclusion, Unseen::default());
         }
         let unseen = self.self_check().of_sources().await;

@@ -8,7 +8,7 @@ const STRICT: &str = "test $(wc -l <app.py) -le 2";
 
 #[test]
 fn a_file_that_verify_only_reads_is_named_and_needs_a_verifier() {
-    // The changed file, `verify`, and the evidence.
+    // The changed files, `verify`, and the evidence.
     let cases = [
         ("app.py", "python3 -Sc 'import app' 2>/dev/null", "checked"),
         ("app.py", "python3 -S -m py_compile app.py", "reviewed"),
@@ -16,19 +16,25 @@ fn a_file_that_verify_only_reads_is_named_and_needs_a_verifier() {
         ("add.c", "cp add.c copy.c", "reviewed"),
         ("add.c", "cc -c add.c", "checked"),
         ("page.html", "true", "reviewed"),
+        ("app.py page.html", "grep -q Hello page.html", "reviewed"),
     ];
-    each(&cases, |(file, verify, evidence)| {
+    each(&cases, |(files, verify, evidence)| {
+        let file = files.split(' ').next().unwrap();
         let mut project = Project::with_files(FILES);
         let run = project
             .set("verify", verify)
             .set("require-verifier", "false")
             .worker(&format!(
-                "sed -n 1p {file} >line; cat line >>{file}; rm line"
+                "for it in {files}; do sed -n 1p $it >line; cat line >>$it; rm line; done"
             ))
             .run()
             .finishes(evidence);
         if *evidence == "reviewed" {
             assert_has(&run.result["unchecked"].to_string(), &[file]);
+            let is_in_doubt = run.result["unchecked"]
+                .to_string()
+                .contains("could not tell");
+            assert_eq!(is_in_doubt, *verify == STRICT);
             let told = format!("<changed_files_that_were_not_run>\n- {file}");
             assert_has(&project.note("verifier-1"), &[&told]);
         }
