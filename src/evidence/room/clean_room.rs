@@ -193,12 +193,12 @@ impl Room {
 
     /// The ignored files that the room has as an earlier worker changed them.
     pub fn changed_by_a_worker(&self) -> impl Iterator<Item = &PathBuf> {
-        self.project.original.survey.as_left.iter()
+        self.project.original_survey().as_left.iter()
     }
 
     /// The ignored files that the checkout has, and that the room was made without.
     pub fn withheld(&self) -> &[Withheld] {
-        &self.project.original.survey.withheld
+        &self.project.original_survey().withheld
     }
 
     /// The withheld files that the latest run has not made either. A database is always among them,
@@ -214,7 +214,7 @@ impl Room {
     /// How many of the checkout's ignored files and directories may be built from the source, and
     /// have not been built in the room `since` that time.
     pub fn count_unbuilt(&self, since: SystemTime) -> usize {
-        let survey = &self.project.original.survey;
+        let survey = self.project.original_survey();
         let withheld = survey.withheld.iter();
         let output = withheld.filter(|it| it.kind != WithheldKind::LargeData);
         let paths = output.map(|it| &it.path).chain(&survey.may_be_built);
@@ -235,7 +235,7 @@ impl Room {
     /// Undoes [`Self::bring_in`] for its latest `paths`.
     pub fn take_out(&mut self, paths: &[PathBuf]) {
         if !paths.is_empty() {
-            self.project.original.survey.remove_latest(paths);
+            self.project.take_out(paths);
             self.builds.discard();
         }
     }

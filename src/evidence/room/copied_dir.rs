@@ -4,7 +4,7 @@
 //! one of two *layers*: the *original* one from before the worker (the coding agent) started, or the
 //! one that the latest install of dependencies left.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -18,65 +18,92 @@ use super::{
 /// One copied directory, with the layers that it can be reset to.
 pub(super) struct CopiedDir {
     pub contents: Contents,
-    pub original: UntrackedLayer,
+    layers: TwoLayers,
+    /// Whether the layer in use has been written once, so that a missing file is a run's doing.
+    is_filled: bool,
+}
+
+/// The original layer, and that of the latest install if there has been one.
+struct TwoLayers {
+    original: UntrackedLayer,
     installed: Option<UntrackedLayer>,
     /// Whether the copy is to hold `installed`, and not `original`.
     uses_installed: bool,
-    /// Whether the layer in use has been written once, so that a missing file is a run's doing.
-    is_filled: bool,
+}
+
+impl TwoLayers {
+    fn in_use(&self) -> &UntrackedLayer {
+        match &self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &self.original,
+        }
+    }
+
+    fn in_use_mut(&mut self) -> &mut UntrackedLayer {
+        match &mut self.installed {
+            Some(layer) if self.uses_installed => layer,
+            _ => &mut self.original,
+        }
+    }
 }
 
 impl CopiedDir {
     pub fn new(contents: Contents, original: UntrackedLayer) -> Self {
         Self {
             contents,
-            original,
-            installed: None,
-            uses_installed: false,
+            layers: TwoLayers {
+                original,
+                installed: None,
+                uses_installed: false,
+            },
             is_filled: false,
         }
     }
 
     /// What the layer in use lists.
     pub fn survey(&self) -> &Survey {
-        &self.layer().survey
+        &self.layers.in_use().survey
+    }
+
+    /// What the original layer lists.
+    pub fn original_survey(&self) -> &Survey {
+        &self.layers.original.survey
     }
 
     /// Chooses the layer for the next reset.
     pub fn use_installed(&mut self, installed: bool) {
-        let installed = installed && self.installed.is_some();
-        self.is_filled &= installed == self.uses_installed;
-        self.uses_installed = installed;
+        let installed = installed && self.layers.installed.is_some();
+        self.is_filled &= installed == self.layers.uses_installed;
+        self.layers.uses_installed = installed;
     }
 
     /// Adds to the original layer what its survey held back at `path`. The next reset writes it.
     pub fn bring_in(&mut self, of: SurveyOf, path: &Path) -> Result<()> {
         self.is_filled = false;
-        self.original.add(of, path)
+        self.layers.original.add(of, path)
+    }
+
+    /// Undoes [`Self::bring_in`] for its latest `paths`.
+    pub fn take_out(&mut self, paths: &[PathBuf]) {
+        self.layers.original.survey.remove_latest(paths);
     }
 
     /// Deletes what a run has added or changed. Call [`Self::restore`] next.
     pub fn remove_strays(&mut self, tracked: &TrackedFiles, keeps_builds: bool) -> Result<Scan> {
-        let layer = match &self.installed {
-            Some(layer) if self.uses_installed => layer,
-            _ => &self.original,
-        };
+        let layer = self.layers.in_use();
         self.contents.remove_strays(tracked, layer, keeps_builds)
     }
 
     /// Writes the untracked files that `scan` did not find, and the builds that `of` has and the
     /// copy lacks.
     pub fn restore(&mut self, of: SurveyOf, scan: &Scan) -> Result<()> {
-        let layer = match &mut self.installed {
-            Some(layer) if self.uses_installed => layer,
-            _ => &mut self.original,
-        };
+        let layer = self.layers.in_use_mut();
         self.contents
             .restore(of.tracked, layer, scan, self.is_filled)?;
         self.is_filled = true;
         // These are a head start for a build, so only the first reset copies them. Such a build is
         // whole only with all its files, whoever wrote them.
-        for path in std::mem::take(&mut self.original.survey.kept) {
+        for path in std::mem::take(&mut self.layers.original.survey.kept) {
             if !self.contents.root.join(&path).exists() {
                 self.copy_once(
                     SurveyOf {
@@ -87,10 +114,7 @@ impl CopiedDir {
                 )?;
             }
         }
-        let layer = match &self.installed {
-            Some(layer) if self.uses_installed => layer,
-            _ => &self.original,
-        };
+        let layer = self.layers.in_use();
         self.contents.seal(of.tracked, layer);
         Ok(())
     }
@@ -130,9 +154,9 @@ impl CopiedDir {
     /// Gives every file of the original layer a backup, since an install is about to replace some.
     /// The copy must hold that layer.
     pub fn prepare_for_an_install(&mut self) -> Result<()> {
-        self.installed = None;
-        self.uses_installed = false;
-        link_backups(&mut self.contents, &self.original)
+        self.layers.installed = None;
+        self.layers.uses_installed = false;
+        link_backups(&mut self.contents, &self.layers.original)
     }
 
     /// Takes the layer that an install has left. `of` describes the copy itself.
@@ -140,7 +164,7 @@ impl CopiedDir {
         let mut layer = UntrackedLayer::take(of, layers)?;
         for (path, file) in &mut layer.survey.files {
             // A file that both layers have in one version stays in place when they are switched.
-            if let Some(before) = self.original.survey.files.get(path)
+            if let Some(before) = self.layers.original.survey.files.get(path)
                 && self.contents.is_as_placed(path, before.version)
             {
                 file.version = before.version;
@@ -148,28 +172,21 @@ impl CopiedDir {
             self.contents.accept(path, file.version)?;
         }
         link_backups(&mut self.contents, &layer)?;
-        self.installed = Some(layer);
-        self.uses_installed = true;
+        self.layers.installed = Some(layer);
+        self.layers.uses_installed = true;
         Ok(())
     }
 
     /// Treats the latest install as if it had been there from the start.
     pub fn make_installed_the_original(&mut self) {
-        if let Some(mut installed) = self.installed.take() {
+        if let Some(mut installed) = self.layers.installed.take() {
             let withheld = &mut installed.survey.withheld;
-            let mut earlier = std::mem::take(&mut self.original.survey.withheld);
+            let mut earlier = std::mem::take(&mut self.layers.original.survey.withheld);
             earlier.retain(|it| !withheld.contains(it));
             withheld.extend(earlier);
             installed.survey.kept.clear();
-            self.original = installed;
-            self.uses_installed = false;
-        }
-    }
-
-    fn layer(&self) -> &UntrackedLayer {
-        match &self.installed {
-            Some(layer) if self.uses_installed => layer,
-            _ => &self.original,
+            self.layers.original = installed;
+            self.layers.uses_installed = false;
         }
     }
 }
