@@ -99,6 +99,7 @@ pub async fn inspect(
             runner,
             &mut inspected,
             &mut record,
+            &mut findings,
             earlier,
             deadline,
         )
@@ -139,11 +140,13 @@ pub async fn inspect(
 }
 
 /// Makes the deciding run and runs the old checks. The results go into `inspected` and `record`.
+/// Any of the `findings` so far that the run disproves is taken out.
 async fn run_checks(
     project: &Project,
     runner: Result<&mut VerifyRunner, Obstacle>,
     inspected: &mut Inspected,
     record: &mut Inspection,
+    findings: &mut Vec<RawFinding>,
     earlier: Earlier<'_>,
     deadline: Instant,
 ) -> Result<(), Obstacle> {
@@ -160,6 +163,9 @@ async fn run_checks(
         run,
         unexplained_failure,
     } = on_the_work.decide().await?;
+    // An ignored file that `verify` makes by itself is output, and no source that the work lacks.
+    let is_output = |path: &str| runner.room_path().join(path).symlink_metadata().is_ok();
+    findings.retain(|it| it.kind != FindingKind::SourceIgnored || !is_output(&it.path));
     let work = CheckedWork {
         target: &target,
         diff: &inspected.diff,

@@ -52,6 +52,17 @@ fn an_install_that_generates_code_runs_again() {
 }
 
 #[test]
+fn new_output_that_verify_makes_too_is_no_ignored_source() {
+    let mut project = built_into("stage");
+    let worker = "echo true >src/extra.sh; echo '. stage/extra.sh' >>src/main.sh; sh build.sh";
+    project
+        .set("verify", "sh build.sh; sh check.sh")
+        .worker(worker)
+        .run()
+        .finishes("checked");
+}
+
+#[test]
 fn output_that_nothing_builds_is_used_as_it_was_and_named() {
     let mut project = built_into("dist");
     project.sh("echo other >>.git/info/exclude; mkdir other; touch other/a.js");
