@@ -15,6 +15,11 @@ const VERIFY: &str = "python3 -B -m unittest -q";
 const FIX: &str = r"sed -i 's/abs(a)/a/' calc.py
 printf '    def test_negative(self):\n        self.assertEqual(add(-1, 1), 0)\n' >>test_calc.py";
 
+/// The worker's script for a change of behaviour, which an old test's expected value has to follow.
+const NEW_SNAPSHOT: &str = r"sed -i 's/+ b/+ b + (a == 7)/' calc.py
+sed -i 's/== ROWS\[7\].*/== 9/' test_calc.py";
+const DOCS: &str = "echo Hello >README.md";
+
 /// What Foreman itself has used by the time that it starts the verifier, its last check.
 struct OwnUsage {
     cpu_seconds: f64,
@@ -25,7 +30,7 @@ struct OwnUsage {
 pub fn run() {
     for (name, worker, evidence) in [
         ("a fix with a new test", FIX, "proven"),
-        ("a change to the docs", "echo Hello >README.md", "checked"),
+        ("a change to the docs", DOCS, "checked"),
     ] {
         let suite = || project(200, "time.sleep(0.02)");
         let verify = || {
@@ -43,6 +48,13 @@ pub fn run() {
             || seconds_to_the_verdict(&mut suite(), worker, evidence),
             verify,
         );
+    }
+    for (name, worker) in [
+        ("the docs", DOCS),
+        ("a fix with a new test", FIX),
+        ("a changed snapshot", NEW_SNAPSHOT),
+    ] {
+        println!("Starts of `verify` for {name}: {}", starts(worker));
     }
     compare(
         "Foreman's own CPU time with 10,000 tests in the changed file, against 1,000",
@@ -92,6 +104,18 @@ fn seconds_to_the_verdict(project: &mut Project, worker: &str, evidence: &str) -
         timeline.each(|event| matches!(event, Event::TurnEnded { .. }).then_some(()));
     let (last_word_ms, ()) = turn_ends.next_back().unwrap();
     (timeline.duration_ms() - last_word_ms) as f64 / 1000.0
+}
+
+/// How often a job of one turn starts `verify`, with the baseline.
+fn starts(worker: &str) -> usize {
+    let mut project = project(200, "pass");
+    let verifier = r#"echo '{"pass": true, "cleared": {"F1": "The job asks for it."}}'"#;
+    project
+        .set("verify", &format!("echo >>$NOTES/starts; {VERIFY}"))
+        .agent(&format!("{worker}; echo Done."), verifier)
+        .run()
+        .exits(0);
+    project.note("starts").len()
 }
 
 /// Measures Foreman's own process on a test file with `count` tests.
