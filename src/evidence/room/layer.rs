@@ -30,6 +30,8 @@ use crate::{process::Account, temp_dir};
 const MAX_BACKED_UP_BYTES: u64 = 16 << 20;
 /// A larger file is copied as it is, without the room's path in place of the checkout's.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
+/// A smaller file is read and written, which takes fewer calls than to have the kernel copy it.
+const MAX_READ_BYTES: u64 = 8 << 10;
 
 /// The untracked files of a directory at one moment, from which the room's are restored.
 pub(super) struct UntrackedLayer {
@@ -198,7 +200,7 @@ impl Drop for UntrackedLayer {
 /// Writes the new file `copy` in the way that suits its `kind`.
 fn write(
     copy: &Path,
-    mut content: File,
+    content: File,
     mut stamp: Stamp,
     kind: &UntrackedKind,
     at: Placement,
@@ -206,14 +208,16 @@ fn write(
     if *kind == UntrackedKind::OfASubmodule {
         stamp.modified = SystemTime::now();
     }
-    if *kind != UntrackedKind::Local || stamp.size > MAX_REWRITTEN_BYTES {
-        // With the size, the copy needs no further call to find the end.
-        return files::create(copy, content.take(stamp.size), stamp, at.owner);
+    let is_rewritten = *kind == UntrackedKind::Local && stamp.size <= MAX_REWRITTEN_BYTES;
+    // With the size, the copy needs no further call to find the end.
+    let mut content = content.take(stamp.size);
+    if !is_rewritten && stamp.size > MAX_READ_BYTES {
+        return files::create(copy, content, stamp, at.owner);
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(stamp.size as usize);
     content.read_to_end(&mut bytes)?;
     // A path of another length would break a binary file.
-    if !bytes.contains(&0) {
+    if is_rewritten && !bytes.contains(&0) {
         bytes = at.relocation.in_bytes(&bytes);
     }
     files::create(copy, bytes.as_slice(), stamp, at.owner)
