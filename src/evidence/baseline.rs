@@ -108,6 +108,9 @@ async fn find_the_cause(
     if failed.exit.passed() {
         return Ok(failed);
     }
+    if passes_for_the_user && let Some(passed) = without_rebuilds(runner, &base, deadline).await {
+        return Ok(passed);
+    }
     // The run in the checkout had no hooks, so if it failed they are not the cause.
     if (passes_for_the_user || in_the_checkout.is_none())
         && failed.exit != Exit::Hung
@@ -154,6 +157,23 @@ async fn pass_by_chance(
     again.results.compare_with(&failed.results);
     again.is_flaky = true;
     again.exit.passed().then_some(again)
+}
+
+/// Finds out whether `verify` fails because of a command that Foreman runs before it to build the
+/// project. If so, this turns those off, and returns the run that passed without them.
+async fn without_rebuilds(
+    runner: &mut VerifyRunner,
+    base: &Target,
+    deadline: Instant,
+) -> Option<TestRun> {
+    if runner.outputs.used.is_empty() {
+        return None;
+    }
+    runner.outputs.are_rebuilds_off = true;
+    let run = runner.try_run(base, TestScope::AsWritten, deadline).await;
+    let passed = run.filter(|run| run.exit.passed());
+    runner.outputs.are_rebuilds_off = passed.is_some();
+    passed
 }
 
 /// Finds out whether the setting `install` builds output that the room lacks.

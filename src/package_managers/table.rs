@@ -687,7 +687,7 @@ static PHP: Ecosystem = Ecosystem {
     // The autoloader lists the project's own classes and files too.
     own_builds: &[OwnBuild {
         if_file: "vendor/autoload.php",
-        command: "composer dump-autoload --no-interaction",
+        command: "composer dump-autoload --dev --no-interaction",
         is_part_of_install: true,
         outputs: &[],
     }],

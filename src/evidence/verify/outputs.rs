@@ -6,7 +6,7 @@
 //! nothing does that is the checkout's own *brought in*, and the report then says so.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -36,6 +36,10 @@ pub struct BuiltOutput {
     is_built_by_the_install: bool,
     /// Whether `install` passes on the base with the dependencies in place. `None` until tried.
     can_repeat_the_install: Option<bool>,
+    /// The rebuilds that have run so far.
+    pub used: BTreeSet<String>,
+    /// Whether `verify` has been seen to pass only without them.
+    pub are_rebuilds_off: bool,
     /// Whether conventional commands such as `npm run build` are among the rebuilds.
     uses_guesses: bool,
     /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
@@ -106,12 +110,16 @@ impl BuiltOutput {
         target: &Target,
         exec: &ExecEnv,
     ) -> Result<Option<FailedRebuild>> {
+        if self.are_rebuilds_off {
+            return Ok(None);
+        }
         let is_the_base = target.tree == project.repo.old_tree();
         for script in self.scripts(project, set_up, target, exec)? {
             let may_fail = self.failing_on_the_base.contains(&script);
             if may_fail && is_the_base {
                 continue;
             }
+            self.used.insert(script.clone());
             let captured = set_up.run_script(exec, &script, |_| {}).await?;
             if captured.exit.passed() || may_fail {
                 continue;
@@ -164,7 +172,16 @@ impl BuiltOutput {
                 text::code_list(&names)
             )
         });
-        self.gap_of_output().into_iter().chain(about_databases)
+        let about_rebuilds = self.are_rebuilds_off.then(|| {
+            format!(
+                "`verify` fails after {}, so what that builds was not built again. Set `install` \
+                 to the right command.",
+                text::code_list(&Vec::from_iter(&self.used))
+            )
+        });
+        [self.gap_of_output(), about_databases, about_rebuilds]
+            .into_iter()
+            .flatten()
     }
 
     fn gap_of_output(&self) -> Option<String> {

@@ -63,6 +63,29 @@ fn new_output_that_verify_makes_too_is_no_ignored_source() {
 }
 
 #[test]
+fn a_rebuild_that_breaks_the_base_is_left_out_and_named() {
+    let mut project = Project::with_files(
+        r#"echo '{"scripts": {"postinstall": "./generate"}}' >package.json
+        mkdir ../bin; printf '#!/bin/sh\n[ "$1" != run ] || touch broken' >../bin/npm; chmod +x ../bin/npm"#,
+    );
+    let path = format!(
+        "{}:{}",
+        project.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let run = project
+        .env("PATH", &path)
+        .set("verify", "test ! -e broken")
+        .worker("touch README.md")
+        .run()
+        .finishes("checked");
+    assert_has(
+        &run.result["unchecked"].to_string(),
+        &["fails after `npm run postinstall`"],
+    );
+}
+
+#[test]
 fn output_that_nothing_builds_is_used_as_it_was_and_named() {
     let mut project = built_into("dist");
     project.sh("echo other >>.git/info/exclude; mkdir other; touch other/a.js");
