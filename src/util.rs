@@ -14,18 +14,22 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
+/// Opens `path` for reading, unless it is a link, and says what kind of file it has opened.
+pub fn open_with_metadata(path: &Path) -> std::io::Result<(File, std::fs::Metadata)> {
+    // Without `O_NONBLOCK`, opening a named pipe would wait for a writer (`fifo(7)`).
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+    let mut options = File::options();
+    let file = options.read(true).custom_flags(flags.bits()).open(path)?;
+    let metadata = file.metadata()?;
+    Ok((file, metadata))
+}
+
 /// Opens a file that a coding agent may have replaced with a link or a pipe.
 ///
 /// It is `None` unless `path` is a regular file that can be read.
 pub fn open_plain_file(path: &Path) -> Option<File> {
-    // Without `O_NONBLOCK`, opening a named pipe would wait for a writer (`fifo(7)`).
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    let opened = File::options()
-        .read(true)
-        .custom_flags(flags.bits())
-        .open(path);
-    match opened.and_then(|file| Ok((file.metadata()?, file))) {
-        Ok((metadata, file)) if metadata.is_file() => Some(file),
+    match open_with_metadata(path) {
+        Ok((file, metadata)) if metadata.is_file() => Some(file),
         Ok(_) => None,
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         // A link is refused with an error too. What an agent did to a file must not end the run.

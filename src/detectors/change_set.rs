@@ -33,7 +33,7 @@ impl ChangedFile {
     }
 
     /// The text after the work, which is empty for a deleted file.
-    pub(super) fn new_text(&self) -> &str {
+    pub fn new_text(&self) -> &str {
         self.new.as_deref().unwrap_or_default()
     }
 

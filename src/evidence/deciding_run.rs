@@ -117,7 +117,7 @@ impl WorkRunner<'_> {
 
     /// If the work may finish with old failures, a new one must not stay hidden behind them.
     async fn uncover_failures(&mut self, run: &mut TestRun) {
-        if self.project.settings.allow_failing_baseline && has_named_failures(run) {
+        if self.project.settings.allow_failing_baseline && run.has_named_failures() {
             let limit = run.limit_before(self.deadline);
             self.runner.complete_results(self.target, run, limit).await;
         }
@@ -128,7 +128,7 @@ impl WorkRunner<'_> {
     async fn try_again(&mut self, failed: &mut TestRun) -> Option<TestRun> {
         let whole_tries = if failed.exit.is_missing_command() {
             0
-        } else if !has_named_failures(failed) {
+        } else if !failed.has_named_failures() {
             1
         } else if self.new_failures_pass_alone(failed).await {
             // After that pass, a test that fails every other time is due to fail.
@@ -199,10 +199,6 @@ impl WorkRunner<'_> {
             unexplained_failure,
         }
     }
-}
-
-fn has_named_failures(run: &TestRun) -> bool {
-    run.results.are_known() && run.results.failing().next().is_some()
 }
 
 /// Whether `test` failed at the `base`, and was never seen to pass there.

@@ -56,9 +56,7 @@ impl MissingFiles {
     /// Whether `run` may have failed for want of these files. It has not if its tests all loaded,
     /// and it names none of the files.
     pub fn may_explain(&self, run: &TestRun) -> bool {
-        let has_run_its_tests = run.results.are_known()
-            && !run.results.has_unloaded()
-            && run.results.failing().next().is_some();
+        let has_run_its_tests = run.has_named_failures() && !run.results.has_unloaded();
         // A test that lacks a table or a row fails like any other.
         let has_a_database = self
             .others

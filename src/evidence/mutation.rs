@@ -183,7 +183,7 @@ fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let moved: HashSet<_> = diff.moves().into_values().collect();
     // A file that was only moved has no changed line.
     for (file, change) in diff.sources().filter(|(it, _)| !moved.contains(&*it.path)) {
-        let text = file.new.as_deref().unwrap_or_default();
+        let text = file.new_text();
         let mutants = languages::mutants(&file.path, text, &file.added_lines());
         for (rank, mutant) in mutants.into_iter().enumerate() {
             ranked.push((

@@ -120,7 +120,7 @@ impl<'a> SelfCheck<'a> {
             migrations.drain(at_each_end..migrations.len() - at_each_end);
         }
         for (index, (file, change)) in migrations.iter().enumerate() {
-            let is_run = match Tripwire::in_migration(&file.path, text_of(file)) {
+            let is_run = match Tripwire::in_migration(&file.path, file.new_text()) {
                 _ if index >= MAX_MIGRATIONS => Err(SelfCheckDoubt::TooManyMigrations),
                 Some(tripwire) => self.runs_any(&[Probe::with(change, tripwire)]).await,
                 None => Ok(false),
@@ -164,7 +164,7 @@ impl<'a> SelfCheck<'a> {
         let sources = self.work.diff.sources();
         let migrations = sources.filter(|(file, _)| {
             languages::is_migration(&file.path)
-                && (!has_reset || Tripwire::in_migration(&file.path, text_of(file)).is_some())
+                && (!has_reset || Tripwire::in_migration(&file.path, file.new_text()).is_some())
         });
         migrations.collect()
     }
@@ -291,7 +291,7 @@ fn source_probes<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Probe<'
         if migrations.contains(&file.path.as_str()) {
             continue;
         }
-        if let Some(tripwire) = Tripwire::on_load(&file.path, text_of(file)) {
+        if let Some(tripwire) = Tripwire::on_load(&file.path, file.new_text()) {
             with_tripwire.push(Probe::with(change, tripwire));
             continue;
         }
@@ -302,7 +302,7 @@ fn source_probes<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Probe<'
         };
         group.push(Probe {
             change,
-            broken: languages::unreadable(&file.path, text_of(file)),
+            broken: languages::unreadable(&file.path, file.new_text()),
             harmless: None,
         });
     }
@@ -321,10 +321,6 @@ fn is_to_be_run(path: &str) -> bool {
     let parts = PathParts::of(path);
     let is_documentation = parts.is_under(&["doc", "docs"]) && !languages::is_code(path);
     !package_managers::declares_dependencies(path) && !is_documentation
-}
-
-fn text_of(file: &ChangedFile) -> &str {
-    file.new.as_deref().unwrap_or_default()
 }
 
 /// How `run`, on edited files, differs from the run on the `intact` work.

@@ -96,7 +96,7 @@ fn with_inline_tests_of(path: &str, code: &str, tests: &str) -> Option<String> {
 pub(super) fn edits(changes: &ChangeSet, file: &ChangedFile, role: FileRole) -> Vec<CheckEdit> {
     let path = &file.path;
     let old = file.old.as_deref().unwrap_or_default();
-    let new = file.new.as_deref().unwrap_or_default();
+    let new = file.new_text();
     if role == FileRole::Test {
         let mut edits = example_edits(path, old, new);
         if with_inline_tests_of(path, new, old).is_some() {

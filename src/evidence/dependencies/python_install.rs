@@ -111,14 +111,16 @@ impl<'a> PythonInstall<'a> {
         let locking = site.locking_manager(&PYTHON, top);
         let manager = locking.or_else(|| manager_seen_in(&PYTHON, &site.root.join(top)))?;
         let is_own = |it: &&ManifestChange| !may_be_requirements_file(&it.path);
-        let lockfile = site.lockfile_of(manager, top);
-        let lock_changed = self
-            .changes
-            .iter()
-            .any(|it| Some(&it.path) == lockfile.as_ref());
+        let lock_changed = self.has_lockfile_changed(manager);
         // Without the tool, it was pip that installed the project. Only the tool reads its lockfile.
         let is_used = lock_changed || site.exec.find(manager.program, site.root).is_some();
         (manager.install.is_some() && is_used && self.changes.iter().any(is_own)).then_some(manager)
+    }
+
+    /// Whether the lockfile of `manager` is among the changes.
+    fn has_lockfile_changed(&self, manager: &PackageManager) -> bool {
+        let lockfile = self.site.lockfile_of(manager, self.top);
+        lockfile.is_some_and(|path| self.changes.iter().any(|it| it.path == path))
     }
 
     /// The environment that the install goes on from. A tool other than pip makes a new one rather
@@ -156,11 +158,7 @@ impl<'a> PythonInstall<'a> {
         if let Some(manager) = self.manager {
             commands.push(in_dir(self.top, &self.command_of(manager)));
             // A requirements file that changes with the lockfile beside it was exported from that.
-            let lockfile = self.site.lockfile_of(manager, self.top);
-            let is_exported = self
-                .changes
-                .iter()
-                .any(|it| Some(&it.path) == lockfile.as_ref());
+            let is_exported = self.has_lockfile_changed(manager);
             for_pip.retain(|it| !is_exported && may_be_requirements_file(&it.path));
         }
         let arguments = pip::arguments(&for_pip, self.environment.as_ref(), self.site.root);

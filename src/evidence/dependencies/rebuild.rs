@@ -195,7 +195,7 @@ impl BuiltProject<'_> {
     fn of_python_package(&mut self, dir: &Path) -> Option<Rebuild> {
         let source = self.room.join(dir);
         let settings = text_of(&source.join(PYTHON.manifest()));
-        let settings: Value = toml::from_str(&settings).unwrap_or_default();
+        let settings = super::pip::parse_toml(&settings);
         let requires = settings["build-system"]["requires"].as_array();
         let requires: Vec<_> = match requires {
             Some(listed) => listed.iter().filter_map(Value::as_str).collect(),

@@ -41,7 +41,7 @@ fn member_patterns(ecosystem: &Ecosystem, dir: &Path) -> Vec<String> {
         let pnpm: Value = yaml_serde::from_str(&pnpm).unwrap_or_default();
         add(&pnpm["packages"], "");
     } else if *ecosystem == PYTHON {
-        let manifest: Value = toml::from_str(&text).unwrap_or_default();
+        let manifest = super::pip::parse_toml(&text);
         let workspace = &manifest["tool"]["uv"]["workspace"];
         add(&workspace["members"], "");
         add(&workspace["exclude"], "!");

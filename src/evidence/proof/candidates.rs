@@ -88,7 +88,7 @@ pub(super) fn new_names(diff: &WorkDiff) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for (file, _) in diff.sources() {
         let old = file.old.as_deref().unwrap_or_default();
-        let new = file.new.as_deref().unwrap_or_default();
+        let new = file.new_text();
         if languages::is_parsed(&file.path) {
             let known = languages::defined_names(&file.path, old);
             let defined = languages::defined_names(&file.path, new);
@@ -133,7 +133,7 @@ pub(super) fn tests_use_a_new_name(diff: &WorkDiff) -> bool {
     let used: HashSet<_> = texts.flat_map(words).collect();
     let is_used = |name: &str| used.contains(name) && !known.contains(name);
     diff.sources().any(|(file, _)| {
-        let text = file.new.as_deref().unwrap_or_default();
+        let text = file.new_text();
         let module = words(file_name(&file.path)).next().unwrap_or_default();
         if file.old.is_none() && is_used(module) {
             true

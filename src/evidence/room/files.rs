@@ -13,10 +13,9 @@ use std::{
     time::SystemTime,
 };
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use walkdir::WalkDir;
 
-use crate::process::Account;
+use crate::{process::Account, util::open_with_metadata};
 
 /// Tells one content of a file from another: a hash of its git object, or of its [`Stamp`].
 pub(super) type FileVersion = u64;
@@ -50,12 +49,7 @@ pub(super) fn hash(value: impl Hash) -> u64 {
 
 /// Opens a regular file. It fails for a link, and does not wait for the writer of a pipe.
 pub(super) fn open(path: &Path) -> io::Result<(File, Stamp)> {
-    let mut options = File::options();
-    let file = options
-        .read(true)
-        .custom_flags(O_NOFOLLOW | O_NONBLOCK)
-        .open(path)?;
-    let metadata = file.metadata()?;
+    let (file, metadata) = open_with_metadata(path)?;
     if !metadata.is_file() {
         return Err(io::ErrorKind::InvalidInput.into());
     }

@@ -218,6 +218,11 @@ impl TestRun {
         deadline.min(clock::now() + self.took * 3 + Duration::from_secs(60))
     }
 
+    /// Whether the result of each test is known, and at least one has failed.
+    pub fn has_named_failures(&self) -> bool {
+        self.results.are_known() && self.results.failing().next().is_some()
+    }
+
     /// Whether this run failed, and in nothing but tests that failed in `other` too.
     pub fn fails_only_as(&self, other: &Self) -> bool {
         // If no test failed, something else did, such as a linter. If the run was cut short, a new
