@@ -96,10 +96,12 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
 /// nothing since, and has nothing else to fix. It takes them to be no part of the job, and another
 /// turn would not change that.
 fn has_left_old_failures(run: &RunState, evaluation: &Evaluation) -> bool {
+    if run.reported_tree.as_ref() != Some(&evaluation.work.tree) {
+        return false;
+    }
     let facts = evaluation.facts(run);
     let results = gates::evaluate(&run.start, &facts);
-    run.reported_tree.as_ref() == Some(&evaluation.work.tree)
-        && results.has_failed(Gate::Verify)
+    results.has_failed(Gate::Verify)
         && facts.fails_as_the_base_did()
         && feedback_on(|gate| gate != Gate::Verify, run, &facts, &results).is_none()
 }

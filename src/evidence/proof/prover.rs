@@ -206,6 +206,7 @@ impl Prover<'_> {
         // These have failed once on the old code and passed twice on the new, so one run settles it.
         if let OldChecks::Mended(mended) = self.old_checks {
             let has_failed = |id| base.and_then(|it| it.status(id)) == Some(TestStatus::Failed);
+            let likely = BTreeSet::from_iter(&likely);
             let mended = mended
                 .iter()
                 .filter(|id| has_failed(id) && likely.contains(id));

@@ -265,14 +265,14 @@ impl<'a> Surveyor<'a> {
             return None;
         }
         // `tsc`, Cython and many generators write `a.js` beside `a.ts`.
-        let is_beside_its_source = languages::is_code(&path.to_string_lossy())
+        let is_beside_its_source = found.is_file()
+            && languages::is_code(&path.to_string_lossy())
             && self
                 .source_stems
                 .contains(&ignored::without_extensions(path));
         if found.is_dir() && builds::is_configured(&original) {
             Some(WithheldKind::ConfiguredBuild)
-        } else if ignored::is_output(&original, found) || (found.is_file() && is_beside_its_source)
-        {
+        } else if is_beside_its_source || ignored::is_output(&original, found) {
             Some(WithheldKind::Output)
         } else if found.is_dir() && ignored::holds_own_code(&original) {
             Some(WithheldKind::MaybeOutput)

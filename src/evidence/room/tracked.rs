@@ -45,6 +45,9 @@ impl TrackedFiles {
     }
 
     pub fn switch_to(&mut self, repo: &Repo, tree: &TreeId) -> Result<()> {
+        if *tree == self.tree {
+            return Ok(());
+        }
         for change in repo.objects()?.changes(&self.tree, tree)? {
             self.apply(&change);
         }

@@ -277,8 +277,7 @@ impl RoomSetUp {
     /// Opens the room, and makes it hold `target`. `installed` chooses the latest install over the
     /// original dependencies.
     async fn switch(&self, target: &Target, installed: bool) -> Result<()> {
-        let (target, repo) = (target.clone(), self.project.repo.clone());
-        let project = self.project.clone();
+        let (target, project) = (target.clone(), self.project.clone());
         self.with_room(move |room| {
             project.enter_the_checks_sandbox()?;
             room.open()?;
@@ -286,7 +285,7 @@ impl RoomSetUp {
             // trees are Foreman's experiments, which such a leftover cannot turn into a proof.
             if target.is_delivered() {
                 room.builds()
-                    .discard_if_outdated(&repo.objects()?, &target.tree)?;
+                    .discard_if_outdated(&project.repo.objects()?, &target.tree)?;
             }
             room.switch(&target.tree, &target.parent, installed)
         })
