@@ -1,7 +1,12 @@
-//! Small helpers that know nothing of Foreman: blocking work in async code, opening a file that
-//! cannot be trusted, and settings for property tests.
+//! Small helpers that know nothing of Foreman: blocking work in async code, following a relative
+//! path, opening a file that cannot be trusted, and settings for property tests.
 
-use std::{fs::File, io::ErrorKind, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{
+    fs::{File, Metadata},
+    io::{self, ErrorKind},
+    os::unix::fs::OpenOptionsExt,
+    path::{Component, Path, PathBuf},
+};
 
 use anyhow::Result;
 use nix::fcntl::OFlag;
@@ -14,8 +19,22 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
+/// Where `path` leads from `dir`. `None` if that is above the root that `dir` is given from.
+pub fn resolved(dir: &Path, path: &Path) -> Option<PathBuf> {
+    let mut result = dir.to_owned();
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => result.push(name),
+            Component::CurDir => {}
+            Component::ParentDir if result.pop() => {}
+            _ => return None,
+        }
+    }
+    Some(result)
+}
+
 /// Opens `path` for reading, unless it is a link, and says what kind of file it has opened.
-pub fn open_with_metadata(path: &Path) -> std::io::Result<(File, std::fs::Metadata)> {
+pub fn open_with_metadata(path: &Path) -> io::Result<(File, Metadata)> {
     // Without `O_NONBLOCK`, opening a named pipe would wait for a writer (`fifo(7)`).
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
     let mut options = File::options();

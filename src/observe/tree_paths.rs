@@ -7,13 +7,13 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, BTreeSet, HashMap},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use crate::{model::TreeId, repo::Objects};
+use crate::{model::TreeId, repo::Objects, util::resolved};
 
 /// The most links that are followed for one name, since they may form a loop.
 const MAX_LINKS: usize = 8;
@@ -136,14 +136,5 @@ fn below(dir: &Path, rest: &Path) -> PathBuf {
 
 /// Where `relative` leads from the directory of `file`. `None` if that is outside the repository.
 pub(super) fn beside(file: &Path, relative: &str) -> Option<PathBuf> {
-    let mut path = file.parent()?.to_owned();
-    for part in Path::new(relative).components() {
-        match part {
-            Component::Normal(name) => path.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if path.pop() => {}
-            _ => return None,
-        }
-    }
-    Some(path)
+    resolved(file.parent()?, relative.as_ref())
 }

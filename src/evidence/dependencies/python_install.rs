@@ -17,7 +17,7 @@ use super::{
     manifest::{self, ManifestChange},
     pip,
     python::{PythonEnvironment, normalized},
-    site::{InstallSite, manager_seen_in, path_in, resolved},
+    site::{InstallSite, manager_seen_in, path_in},
 };
 use crate::{
     detectors::Tree,
@@ -25,6 +25,7 @@ use crate::{
         CONSTRAINTS_FILE, PROJECT_VENV, PYTHON, PackageManager, USUAL_REQUIREMENTS_FILES,
         may_be_requirements_file,
     },
+    util::resolved,
 };
 
 /// What has to be done for the changed manifests of one top.

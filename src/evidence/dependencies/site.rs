@@ -8,7 +8,7 @@
 use std::{
     cell::OnceCell,
     collections::BTreeSet,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::LazyLock,
 };
 
@@ -19,6 +19,7 @@ use crate::{
     detectors::Tree,
     package_managers::{Ecosystem, PackageManager},
     process::ExecEnv,
+    util::resolved,
 };
 
 /// The words in a path that mark something which comes with a project, and is not tested with it.
@@ -181,18 +182,4 @@ pub(super) fn has_content(file: &Path) -> bool {
 /// The path from the project's root of the file `name` in `dir`.
 pub(super) fn path_in(dir: &Path, name: &str) -> String {
     dir.join(name).to_string_lossy().into_owned()
-}
-
-/// Where `path` leads from `dir`. `None` if that is outside the project.
-pub(super) fn resolved(dir: &Path, path: &Path) -> Option<PathBuf> {
-    let mut result = dir.to_owned();
-    for part in path.components() {
-        match part {
-            Component::Normal(name) => result.push(name),
-            Component::CurDir => {}
-            Component::ParentDir if result.pop() => {}
-            _ => return None,
-        }
-    }
-    Some(result)
 }
