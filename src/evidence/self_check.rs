@@ -60,7 +60,7 @@ enum SelfCheckDoubt {
 }
 
 /// A changed file, with the fault that it is given.
-struct Probe<'a> {
+struct BrokenFile<'a> {
     change: &'a Change,
     broken: String,
     /// The same edit without its effect, if the fault is a tripwire.
@@ -92,11 +92,11 @@ pub async fn run(
         work,
         deadline,
     };
-    let groups = source_probes(work.diff, &[]);
-    let Some(probes) = groups.first() else {
+    let groups = broken_sources(work.diff, &[]);
+    let Some(files) = groups.first() else {
         return Ok(true);
     };
-    match check.runs_any(probes).await {
+    match check.runs_any(files).await {
         Err(SelfCheckDoubt::Obstructed(obstacle)) => Err(obstacle),
         result => Ok(result == Ok(true)),
     }
@@ -122,7 +122,7 @@ impl<'a> SelfCheck<'a> {
         for (index, (file, change)) in migrations.iter().enumerate() {
             let is_run = match Tripwire::in_migration(&file.path, file.new_text()) {
                 _ if index >= MAX_MIGRATIONS => Err(SelfCheckDoubt::TooManyMigrations),
-                Some(tripwire) => self.runs_any(&[Probe::with(change, tripwire)]).await,
+                Some(tripwire) => self.runs_any(&[BrokenFile::with(change, tripwire)]).await,
                 None => Ok(false),
             };
             // One is enough to call for a fresh database, on which all of them will be tried.
@@ -139,8 +139,8 @@ impl<'a> SelfCheck<'a> {
         let migrations = self.migrations().into_iter();
         let migrations: Vec<_> = migrations.map(|(file, _)| file.path.as_str()).collect();
         let (mut paths, mut doubt) = (Vec::new(), None);
-        for probes in source_probes(self.work.diff, &migrations) {
-            match self.runs_any(&probes).await {
+        for files in broken_sources(self.work.diff, &migrations) {
+            match self.runs_any(&files).await {
                 Ok(true) => {
                     let unseen = self.unseen(paths, false, doubt);
                     return Unseen {
@@ -151,7 +151,7 @@ impl<'a> SelfCheck<'a> {
                 Ok(false) => {}
                 Err(met) => doubt = Some(met),
             }
-            paths.extend(probes.iter().map(|it| it.change.name().into_owned()));
+            paths.extend(files.iter().map(|it| it.change.name().into_owned()));
         }
         self.unseen(paths, false, doubt)
     }
@@ -169,16 +169,16 @@ impl<'a> SelfCheck<'a> {
         migrations.collect()
     }
 
-    /// Whether `verify` runs at least one of the files of `probes`, which are all of one kind.
-    async fn runs_any(&mut self, probes: &[Probe<'_>]) -> Result<bool, SelfCheckDoubt> {
-        let probes = &probes[..probes.len().min(MAX_FILES)];
-        let reaction = self.react(probes, |probe| &probe.broken).await;
+    /// Whether `verify` runs at least one of the files of `files`, which are all of one kind.
+    async fn runs_any(&mut self, files: &[BrokenFile<'_>]) -> Result<bool, SelfCheckDoubt> {
+        let files = &files[..files.len().min(MAX_FILES)];
+        let reaction = self.react(files, |file| &file.broken).await;
         Ok(match reaction.map_err(SelfCheckDoubt::Obstructed)? {
             VerifyReaction::None => false,
             VerifyReaction::Tripped => true,
             // A linter or a checksum may refuse any edit, and would refuse the harmless one too.
-            _ if probes[0].harmless.is_some() => {
-                let to_harmless = self.react(probes, Probe::harmless_text).await;
+            _ if files[0].harmless.is_some() => {
+                let to_harmless = self.react(files, BrokenFile::harmless_text).await;
                 if to_harmless.map_err(SelfCheckDoubt::Obstructed)? != VerifyReaction::None {
                     return Err(SelfCheckDoubt::RefusesAnyEdit);
                 }
@@ -186,22 +186,22 @@ impl<'a> SelfCheck<'a> {
             }
             VerifyReaction::Failed => true,
             // For code, that is its compiler. For a template or data, it may be a mere linter.
-            VerifyReaction::FailedBeforeTheTests => languages::is_code(&probes[0].change.name()),
+            VerifyReaction::FailedBeforeTheTests => languages::is_code(&files[0].change.name()),
         })
     }
 
-    /// Runs `verify` on the work, with the `text` of each of `probes` in place of its file.
+    /// Runs `verify` on the work, with the `text` of each of `files` in place of its file.
     async fn react<'p>(
         &mut self,
-        probes: &[Probe<'p>],
-        text: impl for<'t> Fn(&'t Probe<'p>) -> &'t str,
+        files: &[BrokenFile<'p>],
+        text: impl for<'t> Fn(&'t BrokenFile<'p>) -> &'t str,
     ) -> Result<VerifyReaction, Obstacle> {
         let store = &self.project.repo.store;
         let mut edits = Vec::new();
-        for probe in probes {
-            let mut edit = probe.change.clone();
+        for file in files {
+            let mut edit = file.change.clone();
             if let Some(entry) = edit.new {
-                edit.new = Some(store.write_blob(entry, text(probe).as_bytes())?);
+                edit.new = Some(store.write_blob(entry, text(file).as_bytes())?);
             }
             edits.push(edit);
         }
@@ -268,7 +268,7 @@ impl<'a> SelfCheck<'a> {
     }
 }
 
-impl<'a> Probe<'a> {
+impl<'a> BrokenFile<'a> {
     fn with(change: &'a Change, tripwire: Tripwire) -> Self {
         Self {
             change,
@@ -285,14 +285,14 @@ impl<'a> Probe<'a> {
 /// The changed source but for `migrations`, in groups that are broken together: the files with a
 /// tripwire, and other code. They are kept apart because a file that does not parse would hide a
 /// tripwire. If no code has changed, the one group is the templates and the data.
-fn source_probes<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Probe<'a>>> {
+fn broken_sources<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<BrokenFile<'a>>> {
     let (mut with_tripwire, mut code, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for (file, change) in diff.sources().filter(|(it, _)| is_to_be_run(&it.path)) {
         if migrations.contains(&file.path.as_str()) {
             continue;
         }
         if let Some(tripwire) = Tripwire::on_load(&file.path, file.new_text()) {
-            with_tripwire.push(Probe::with(change, tripwire));
+            with_tripwire.push(BrokenFile::with(change, tripwire));
             continue;
         }
         let group = if languages::is_code(&file.path) {
@@ -300,7 +300,7 @@ fn source_probes<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Probe<'
         } else {
             &mut others
         };
-        group.push(Probe {
+        group.push(BrokenFile {
             change,
             broken: languages::unreadable(&file.path, file.new_text()),
             harmless: None,
