@@ -281,6 +281,7 @@ pub fn read_verdict(
         findings: items(&stated.findings)
             .map(|it| finding(project, it))
             .collect(),
+        remarks: Vec::new(),
         cleared: cleared(project, &stated.cleared),
         requirements: requirements.filter(|it| !it.text.is_empty()).collect(),
         title: meaningful(project, &stated.title).map(|title| title.one_line(MAX_TITLE_BYTES)),
@@ -382,6 +383,7 @@ fn requirement(project: &Project, stated: &Value, results: &TestResults) -> Requ
         test_passed: test.is_some() && results.are_known() && has_passed(cited, results),
         test,
         line: meaningful(project, &stated["line"]),
+        probe: None,
     }
 }
 

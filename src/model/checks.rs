@@ -13,6 +13,7 @@ use std::{fmt, ops::Add};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    dependencies::DependencyChanges,
     finding::{Finding, Reminder},
     ids::{TreeId, TurnId},
 };
@@ -241,6 +242,8 @@ pub struct Inspection {
     /// What could not be checked, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Redacted>,
+    #[serde(default, skip_serializing_if = "DependencyChanges::is_empty")]
+    pub dependencies: DependencyChanges,
     /// This is looked for here only in a run that tries for no [`Proof`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unrun: Option<UnrunFiles>,
@@ -281,6 +284,12 @@ pub struct Proof {
     pub detail: String,
     /// The first few of the tests that fail on the old code and pass on the work.
     pub tests: Vec<Redacted>,
+    /// The first few of the tests that the work adds.
+    pub new_tests: Vec<Redacted>,
+    /// Whether the source only moves or is renamed, so that no failure of the old code is a proof.
+    pub is_only_a_move: bool,
+    /// The changed source files that `verify` was seen not to run, even if it ran others.
+    pub unrun_source: Vec<Redacted>,
     /// The first few of the tests that had two results on one tree.
     pub flaky: Vec<Redacted>,
     /// Whether the clean copy may be testing other source than its own, so that nothing is known

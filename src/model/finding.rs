@@ -12,7 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{gate::Gate, ids::FindingId};
+use super::{gate::Gate, ids::FindingId, probe::Probe};
 use crate::secrets::Redacted;
 
 /// What a finding is about. `docs/gates.md` explains each kind, with an example.
@@ -86,6 +86,14 @@ pub enum FindingKind {
     VerifyOutput,
     /// The verifier gave this as a reason to reject the work.
     Verifier,
+    /// The verifier objected, but could not show the fault by a probe or in a new line.
+    Unconfirmed,
+    /// The verifier withdrew a probe that fails on the work.
+    Withdrawn,
+    /// The verifier saw a fault that the job does not ask to mend.
+    FaultNearby,
+    /// The verifier saw a change that the job did not need.
+    NeedlessChange,
     /// No test caught a deliberate fault in this line.
     Unprotected,
 }
@@ -210,7 +218,11 @@ impl FindingKind {
                 is_untidiness: true,
                 ..Treatment::REMARK
             },
-            Self::Unprotected => Treatment::REMARK,
+            Self::Unconfirmed
+            | Self::Withdrawn
+            | Self::FaultNearby
+            | Self::NeedlessChange
+            | Self::Unprotected => Treatment::REMARK,
 
             // The last two explain a gate that has failed for a reason of its own: `verify` fails,
             // or the verifier rejected the work. The worker gets the whole of that output.
@@ -256,9 +268,12 @@ pub struct Finding {
     /// The name by which the verifier clears the finding. Only those that it can clear have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<FindingId>,
-    /// The verifier's reason for clearing the finding. It is set only in a run's summary.
+    /// The verifier's reason for clearing or withdrawing the finding. It is set only in a run's summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared: Option<Redacted>,
+    /// The script that shows the fault. Only the verifier gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Box<Probe>>,
 }
 
 /// The line of a file that a finding is about.
@@ -289,6 +304,7 @@ impl Finding {
             message,
             id: None,
             cleared: None,
+            probe: None,
         }
     }
 

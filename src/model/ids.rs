@@ -91,6 +91,25 @@ counter_id! {
     RequestId
 }
 
+/// The number of a probe, a script that tests a claim of the verifier's. It is counted from 1, and
+/// is written as in `P1`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProbeId(pub u32);
+
+impl ProbeId {
+    /// Reads an id from the verifier's reply.
+    pub fn parse(text: &str) -> Option<Self> {
+        let number = text.trim().strip_prefix(['P', 'p'])?;
+        Some(Self(number.parse().ok()?))
+    }
+}
+
+impl fmt::Display for ProbeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "P{}", self.0)
+    }
+}
+
 impl CommitId {
     /// The first eight digits, for people.
     pub fn short(&self) -> &str {

@@ -10,10 +10,12 @@ mod agent;
 mod checks;
 mod config;
 mod decision;
+mod dependencies;
 mod event;
 mod finding;
 mod gate;
 mod ids;
+mod probe;
 mod question;
 mod start;
 mod summary;
@@ -33,12 +35,14 @@ pub use self::{
     },
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
+    dependencies::{DependencyChanges, PackageChange},
     event::{Actor, Assessment, Event, Record, ReplyCheck},
     finding::{
         ClearedBy, Finding, FindingKey, FindingKind, Location, Reminder, TellWorker, Treatment,
     },
     gate::{Gate, GateReport, GateState},
-    ids::{CommitId, ConversationId, FindingId, RequestId, RunId, TreeId, TurnId},
+    ids::{CommitId, ConversationId, FindingId, ProbeId, RequestId, RunId, TreeId, TurnId},
+    probe::{Probe, ProbeFault, ProbeOutcome, ProbeResults, ProbeRun},
     question::{Answers, Judgement, Question, QuestionId, QuestionKind},
     start::{Continues, Conversation, FORMAT, JudgeInfo, Mode, Start, Waiver},
     summary::{

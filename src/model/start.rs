@@ -14,6 +14,7 @@ use super::{
     config::{JudgeKind, RunConfig},
     gate::Gate,
     ids::{CommitId, ConversationId, RunId, TreeId},
+    probe::Probe,
     question::{Question, QuestionKind},
     work::TreeState,
 };
@@ -73,6 +74,9 @@ pub struct Continues {
     pub run: RunId,
     /// The conversation of that run's worker, if this run's worker is to resume it.
     pub conversation: Option<Conversation>,
+    /// The scripts with which earlier verifiers tested the work. This run runs them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<Probe>,
 }
 
 impl Continues {
@@ -81,6 +85,7 @@ impl Continues {
         Self {
             run: run.clone(),
             conversation: None,
+            probes: Vec::new(),
         }
     }
 }

@@ -14,8 +14,10 @@ use strum::Display;
 use super::{
     checks::{Exit, Proof, TestSummary, VerifyRun},
     decision::Rule,
+    dependencies::DependencyChanges,
     finding::Finding,
     gate::{Gate, GateReport},
+    probe::Probe,
     verdict::Requirement,
 };
 
@@ -116,6 +118,17 @@ pub struct Observed {
     /// Edits to tests, scripts or their configuration, where the unedited versions pass on the work
     /// too.
     pub notes: Vec<Finding>,
+    /// What the verifier saw that blocks nothing, such as a fault nearby.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verifier_remarks: Vec<Finding>,
+    /// The faults that a probe showed in an earlier turn, each with that probe, which now passes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<Finding>,
+    /// Every probe that a later run of this job should run again, with its latest results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<Probe>,
+    #[serde(default, skip_serializing_if = "DependencyChanges::is_empty")]
+    pub dependencies: DependencyChanges,
 }
 
 impl Observed {

@@ -11,6 +11,7 @@ use super::{
     agent::AgentError,
     finding::Finding,
     ids::{FindingId, TreeId, TurnId},
+    probe::Probe,
 };
 use crate::secrets::Redacted;
 
@@ -20,6 +21,9 @@ pub struct VerifierVerdict {
     pub pass: bool,
     /// The verifier's reasons to reject the work.
     pub findings: Vec<Finding>,
+    /// What else a person should know, such as a fault nearby. None of it blocks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<Finding>,
     /// The findings of Foreman's own checks that the verifier holds to be no fault.
     #[serde(default)]
     pub cleared: Vec<Clearance>,
@@ -64,6 +68,9 @@ pub struct Requirement {
     pub test_passed: bool,
     /// A place in the work that the verifier cites for the requirement, as `path:line`.
     pub line: Option<Redacted>,
+    /// The script that shows the requirement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
 }
 
 /// One turn of the verifier, with its verdict or the reason that it gave none.

@@ -269,5 +269,7 @@ fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
             .verdict
             .map(|it| it.requirements.clone())
             .unwrap_or_default(),
+        dependencies: facts.inspection?.dependencies.clone(),
+        ..Observed::default()
     })
 }

@@ -1,0 +1,151 @@
+//! Probes: the verifier's claims, as scripts that Foreman runs.
+//!
+//! The *verifier* is an agent that reviews the work. With each requirement of the job and each
+//! fault that it finds, it can give a *probe*: a short shell script that exits with 0 when the
+//! behaviour is right. Foreman runs that on the work and on the *old code*, which is the project
+//! before the work, with the work's tests.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    checks::Exit,
+    ids::{ProbeId, TreeId, TurnId},
+};
+use crate::secrets::Redacted;
+
+/// A script that tests one claim, with what it did when it was last run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// The policy gives it, so it is 0 in a verdict as the verifier stated it.
+    #[serde(default)]
+    pub id: ProbeId,
+    /// The requirement that the script shows, or the fault.
+    pub claim: Redacted,
+    pub script: Redacted,
+    /// Its run on the old code. `None` if there was none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<ProbeRun>,
+    /// Its run on the work. `None` if there was none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<ProbeRun>,
+    /// Why it counts for nothing, whatever its runs did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discarded: Option<ProbeFault>,
+}
+
+/// One run of a probe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProbeRun {
+    pub exit: Exit,
+    /// What it printed, with the middle left out if that is long.
+    pub output: Redacted,
+}
+
+/// What a probe's runs on the old code and on the work come to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeOutcome {
+    /// It fails on the old code, and passes on the work.
+    Shown,
+    /// It passes on both.
+    Kept,
+    /// It passes on the work, and gave no result on the old code.
+    Passes,
+    /// It passes on the old code, and fails on the work.
+    Regression,
+    /// It fails on the work, and did not pass on the old code.
+    Fails,
+    /// It was not run, or was discarded.
+    NoResult,
+}
+
+/// Why a probe counts for nothing. It is displayed as a clause that follows "because".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeFault {
+    Hung,
+    Flooded,
+    /// Its script or its output has a secret.
+    Secret,
+    EditedFiles,
+    TwoResults,
+    /// It passes even if the changed code cannot run.
+    ReadsOnlyText,
+    MissingCommand,
+    TooLong,
+    TooMany,
+    OutOfTime,
+    /// The clean copy, its dependencies or its services could not be prepared.
+    NotPrepared,
+}
+
+/// The probes that were run on one tree, which is one state of the files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProbeResults {
+    pub turn: TurnId,
+    pub tree: TreeId,
+    pub probes: Vec<Probe>,
+}
+
+impl Probe {
+    pub fn outcome(&self) -> ProbeOutcome {
+        let (None, Some(after)) = (self.discarded, &self.after) else {
+            return ProbeOutcome::NoResult;
+        };
+        // A run that was stopped may only have been slow, so it is no failure of the old code.
+        let before = self.before.as_ref().filter(|run| run.exit != Exit::Hung);
+        match (before.map(|run| run.exit.passed()), after.exit.passed()) {
+            (Some(false), true) => ProbeOutcome::Shown,
+            (Some(true), true) => ProbeOutcome::Kept,
+            (None, true) => ProbeOutcome::Passes,
+            (Some(true), false) => ProbeOutcome::Regression,
+            (Some(false) | None, false) => ProbeOutcome::Fails,
+        }
+    }
+
+    /// Whether it was run on the work, and passed.
+    pub fn passes(&self) -> bool {
+        matches!(
+            self.outcome(),
+            ProbeOutcome::Shown | ProbeOutcome::Kept | ProbeOutcome::Passes
+        )
+    }
+
+    /// Whether it was run on the work, and failed.
+    pub fn fails(&self) -> bool {
+        matches!(
+            self.outcome(),
+            ProbeOutcome::Regression | ProbeOutcome::Fails
+        )
+    }
+
+    /// A copy that has not been run.
+    #[must_use]
+    pub fn without_results(&self) -> Self {
+        Self {
+            before: None,
+            after: None,
+            discarded: None,
+            ..self.clone()
+        }
+    }
+}
+
+impl fmt::Display for ProbeFault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hung => "it hung, and was stopped",
+            Self::Flooded => "it printed too much, and was stopped",
+            Self::Secret => "it holds or prints a secret",
+            Self::EditedFiles => "it edited the project's files",
+            Self::TwoResults => "it gave two results on the same code",
+            Self::ReadsOnlyText => "it only reads the text of the code, and does not run it",
+            Self::MissingCommand => "it needs a command that is missing",
+            Self::TooLong => "its script is too long",
+            Self::TooMany => "the verdict has too many probes",
+            Self::OutOfTime => "too little time was left to run it",
+            Self::NotPrepared => "the clean copy could not be prepared for it",
+        })
+    }
+}
