@@ -28,6 +28,8 @@ pub struct Ledger {
     /// Each open call of the worker holds a clone, so the count of references shows whether there
     /// is one.
     worker_calls: Arc<()>,
+    /// The same for the verifier.
+    verifier_calls: Arc<()>,
     sender: mpsc::UnboundedSender<Event>,
     receiver: tokio::sync::Mutex<mpsc::UnboundedReceiver<Event>>,
 }
@@ -40,6 +42,7 @@ impl Ledger {
             count: Mutex::default(),
             turn: AtomicU64::default(),
             worker_calls: Arc::default(),
+            verifier_calls: Arc::default(),
             sender,
             receiver: receiver.into(),
         }
@@ -76,18 +79,24 @@ impl Ledger {
         }
     }
 
-    /// Marks a call as open for as long as the result lives. Only the worker's calls are tracked.
+    /// Marks a call as open for as long as the result lives.
     pub(super) fn open_call(&self, role: Role) -> Option<Arc<()>> {
-        if role == Role::Worker {
-            Some(self.worker_calls.clone())
-        } else {
-            None
-        }
+        self.calls_of(role).cloned()
     }
 
-    /// Whether the worker has a call open, so that its silence is no hang.
-    pub fn is_worker_awaiting_a_reply(&self) -> bool {
-        Arc::strong_count(&self.worker_calls) > 1
+    /// Whether the agent in `role` has a call open, so that its silence is no hang.
+    pub fn is_awaiting_a_reply(&self, role: Role) -> bool {
+        self.calls_of(role)
+            .is_some_and(|calls| Arc::strong_count(calls) > 1)
+    }
+
+    /// What the open calls of `role` hold. `None` for a role that is not watched for a hang.
+    fn calls_of(&self, role: Role) -> Option<&Arc<()>> {
+        match role {
+            Role::Worker => Some(&self.worker_calls),
+            Role::Verifier => Some(&self.verifier_calls),
+            Role::Judge | Role::Writer => None,
+        }
     }
 
     pub fn count(&self) -> TokenCount {

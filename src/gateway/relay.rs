@@ -58,8 +58,8 @@ pub(super) struct ForwardedCall {
     pub api: Option<Api>,
     pub ledger: Arc<Ledger>,
     pub redactor: Redactor,
-    /// While this lives, the ledger knows that the worker, the agent that does the job, is waiting
-    /// for its model and has not hung. `None` for any other role's call.
+    /// While this lives, the ledger knows that the agent is waiting for its model and has not hung.
+    /// `None` for a role that is not watched for a hang.
     pub _open: Option<Arc<()>>,
 }
 

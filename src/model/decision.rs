@@ -29,6 +29,10 @@ pub enum Action {
     ResumeWorker,
     /// Starts a second conversation with the agent, which reviews the work.
     StartVerifier,
+    /// Sends the verifier a message in mid-turn.
+    SteerVerifier,
+    /// Ends the verifier's turn early.
+    StopVerifier,
     /// Ends the run with the job done.
     Finish,
     /// Ends the run with a question for a person.
@@ -49,9 +53,9 @@ pub enum Rule {
     Unconfirmed,
     /// The judge confirmed that the worker is stuck, is off track or breaks the rules.
     Warning,
-    /// The worker has been silent for too long.
+    /// The worker or the verifier has been silent for too long.
     Hang,
-    /// The worker repeats the same tool calls.
+    /// The worker or the verifier repeats the same tool calls.
     Loop,
     WorkerCrashed,
     /// The model's provider is down. The run waits, or escalates if that outlasts the deadline.
@@ -124,7 +128,7 @@ pub struct Decision {
     /// The numbers that the rule looked at.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub figures: IndexMap<String, f64>,
-    /// What the worker is told.
+    /// What the agent is told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

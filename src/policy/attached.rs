@@ -27,7 +27,7 @@ use super::{
     wording::{self, attached, labels, reasons, trouble::Trouble},
 };
 use crate::model::{
-    Action, Event, Gate, GateState, Mode, Outcome, Quote, Rule, RunSummary, ToolCall, TreeId,
+    Action, Event, Gate, GateState, Mode, Outcome, Quote, Role, Rule, RunSummary, ToolCall, TreeId,
 };
 
 /// The gates, or conditions on the work, that a plugin checks. The others are about delivery, or
@@ -100,12 +100,13 @@ impl Attached {
     /// Advises the agent if `call` shows that it is in a loop.
     fn watch(&mut self, run: &mut RunState, call: &ToolCall) -> EventOutcome {
         if let Some(trouble) = self.tools.observe(call) {
-            let decision = run.decision(Action::SteerWorker, Rule::Loop, trouble.describe());
+            let reason = trouble.describe(Role::Worker);
+            let decision = run.decision(Action::SteerWorker, Rule::Loop, reason);
             // `RunState::record` would add how often the agent was sent back, which the hook for a
             // tool call has not read. A replay of the whole timeline would then give another
             // decision.
             run.emit(Effect::Record(
-                decision.with_message(&trouble.advice(&run.start)),
+                decision.with_message(&trouble.advice(Role::Worker, &run.start)),
             ));
         }
         EventOutcome::Noted

@@ -271,7 +271,7 @@ impl Policy {
         let run = &mut self.run;
         self.phase = match transition {
             Transition::CheckJob => Phase::CheckingJob(CheckingJob::default()),
-            Transition::Run => Phase::Running(Box::new(Running::new(run.now))),
+            Transition::Run => Phase::Running(Box::new(Running::new(run))),
             Transition::Stop { rule, reason } => Phase::Stopping(Stopping { rule, reason }),
             Transition::BackOff { until } => Phase::BackingOff(BackingOff { until }),
             Transition::Evaluate { reply, work } => {

@@ -21,7 +21,9 @@ mod run_state;
 mod transition;
 mod turn_end;
 mod turns;
+mod verifier_watch;
 mod warnings;
+mod watch;
 mod wording;
 
 pub use self::{

@@ -83,6 +83,14 @@ impl RecentActivity {
 
     /// Takes in a decision other than CONTINUE, which only lets the run go on.
     pub(super) fn add_decision(&mut self, decision: &Decision) {
+        // The judge is asked whether the worker is stuck, and could take a verifier's trouble for
+        // the worker's.
+        if matches!(
+            decision.action,
+            Action::SteerVerifier | Action::StopVerifier
+        ) {
+            return;
+        }
         let is_new_worker = matches!(decision.action, Action::StartWorker | Action::RetryWorker);
         if is_new_worker {
             self.workers += 1;

@@ -33,7 +33,7 @@ pub(super) struct Raised {
     pub seen_at: u64,
 }
 
-/// How far the steering message for a warning has got.
+/// How far a steering message has got.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Steering {
     NotSent,
@@ -45,6 +45,15 @@ pub(super) enum Steering {
     Delivered {
         at: u64,
     },
+}
+
+impl Steering {
+    /// Notes that the agent has given its model the messages that were queued.
+    pub fn note_delivered(&mut self, now: u64) {
+        if matches!(self, Self::Queued { .. }) {
+            *self = Self::Delivered { at: now };
+        }
+    }
 }
 
 impl JudgeWarnings {
@@ -145,17 +154,14 @@ impl JudgeWarnings {
         self.steering.get(id).copied().unwrap_or(Steering::NotSent)
     }
 
-    pub fn note_steering_queued(&mut self, id: &QuestionId, now: u64) {
-        self.steering
-            .insert(id.clone(), Steering::Queued { at: now });
+    pub fn set_steering(&mut self, id: QuestionId, steering: Steering) {
+        self.steering.insert(id, steering);
     }
 
     /// Marks every queued message as delivered, since an agent gives them to its model together.
     pub fn note_steering_delivered(&mut self, now: u64) {
         for steering in self.steering.values_mut() {
-            if matches!(steering, Steering::Queued { .. }) {
-                *steering = Steering::Delivered { at: now };
-            }
+            steering.note_delivered(now);
         }
     }
 

@@ -227,7 +227,11 @@ fn marks(timeline: &Timeline, axis: TimeAxis) -> Vec<DecisionMark> {
             anchor: if fits_on_the_right { "start" } else { "end" },
             tone: match decision.action {
                 Action::Finish => Tone::Good,
-                Action::Escalate | Action::StopWorker | Action::SteerWorker => Tone::Bad,
+                Action::Escalate
+                | Action::StopWorker
+                | Action::SteerWorker
+                | Action::StopVerifier
+                | Action::SteerVerifier => Tone::Bad,
                 _ => Tone::Neutral,
             },
             reason: text::one_line(&decision.reason, 300),

@@ -6,7 +6,7 @@
 
 use crate::{
     model::{
-        Action, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, QuestionId,
+        Action, Actor, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, QuestionId,
         Record, Rule, VerifierRun,
     },
     text::{self, escape},
@@ -24,11 +24,13 @@ enum LineSubject {
     Foreman,
     /// The supervised agent.
     Worker,
+    /// The agent that reviews the work.
+    Verifier,
     /// The model that answers questions about the run.
     Judge,
     /// The checks on the work: `verify` (the user's test command), the findings (faults such as a
-    /// skipped test), the proof (a test that fails without the work) and the verifier (an agent
-    /// that reviews it).
+    /// skipped test), the proof (a test that fails without the work) and the verifier's
+    /// verdict.
     Gates,
 }
 
@@ -39,6 +41,14 @@ struct EventText {
 }
 
 impl LineSubject {
+    fn of(agent: Actor) -> Self {
+        if agent.is_worker() {
+            Self::Worker
+        } else {
+            Self::Verifier
+        }
+    }
+
     fn says(self, what: impl Into<String>) -> EventText {
         EventText {
             subject: self,
@@ -51,7 +61,7 @@ impl LineSubject {
 pub(super) fn line(record: &Record) -> Option<String> {
     let EventText { subject, what } = describe(&record.event)?;
     let line = format!(
-        "{:>7} {subject:<7}  {}",
+        "{:>7} {subject:<8} {}",
         text::clock(record.at_ms),
         text::one_line(&what, MAX_LINE_BYTES)
     );
@@ -65,12 +75,15 @@ fn describe(event: &Event) -> Option<EventText> {
             start.settings.worker, start.judge
         )),
         Event::BaselineEnded(baseline) => LineSubject::Gates.says(at_the_base(baseline)?),
-        Event::Output { text, .. } => LineSubject::Worker.says(text.lines().last()?),
-        Event::ToolStarted { tool, input, .. } => {
-            LineSubject::Worker.says(format!("{tool}: {input}"))
+        // What a verifier says is mostly its verdict as JSON, which gets a line in words.
+        Event::Output { by, text } if by.is_worker() => {
+            LineSubject::Worker.says(text.lines().last()?)
         }
-        Event::ToolFinished { call, .. } if call.failed => {
-            LineSubject::Worker.says(format!("failed: {}", call.output))
+        Event::ToolStarted { by, tool, input } => {
+            LineSubject::of(*by).says(format!("{tool}: {input}"))
+        }
+        Event::ToolFinished { by, call } if call.failed => {
+            LineSubject::of(*by).says(format!("failed: {}", call.output))
         }
         Event::ProviderFailed { error, .. } => {
             LineSubject::Foreman.says(format!("A model call failed: {}", error.message))
@@ -78,17 +91,17 @@ fn describe(event: &Event) -> Option<EventText> {
         Event::HostRefused { host } => {
             LineSubject::Foreman.says(format!("Refused a connection to {host}."))
         }
-        Event::Notice { kind, text, .. } => {
+        Event::Notice { by, kind, text } => {
             let what = match kind {
                 NoticeKind::Question => "asks",
                 NoticeKind::DeniedTool => "was denied",
                 NoticeKind::Hook => "was blocked by a hook",
                 NoticeKind::MaxTurns => "stopped",
             };
-            LineSubject::Worker.says(format!("{what}: {text}"))
+            LineSubject::of(*by).says(format!("{what}: {text}"))
         }
-        Event::SteerDelivered { .. } => {
-            LineSubject::Worker.says("has been given the steering message")
+        Event::SteerDelivered { by } => {
+            LineSubject::of(*by).says("has been given the steering message")
         }
         Event::TurnEnded { work, .. } => LineSubject::Foreman.says(format!(
             "The turn ended, with {} changed.",

@@ -138,6 +138,12 @@ impl Redacted {
         &self.0
     }
 
+    /// The text after `words`, which are written in Foreman's source.
+    #[must_use]
+    pub fn introduced_by(&self, words: &'static str) -> Self {
+        Self(format!("{words}{}", self.0))
+    }
+
     #[must_use]
     pub fn trimmed(&self) -> Self {
         Self(self.0.trim().to_owned())

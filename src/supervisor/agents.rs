@@ -62,9 +62,7 @@ pub(super) async fn run_worker(
         spent: order.allowance.spent_here,
         usd_left: order.allowance.usd_left,
     };
-    let events = channels.events.clone();
     let result = tokio::select! {
-        never = report_open_calls(&context, Actor::worker(turn), events) => match never {},
         result = run_turn(&context, &context.worker, &request, order.allowance, channels) => result,
         never = keep_checkpoints(&context) => match never {},
     };
@@ -111,23 +109,27 @@ async fn follow_upstream(context: &RunContext) -> Result<()> {
     .await
 }
 
-/// Sends an empty `Output` now and then while the worker waits for its model.
-///
-/// Some agents print nothing until a reply is whole, and the policy would take that silence for a
-/// hang.
-async fn report_open_calls(
+/// Sends a sign of life for the agent `by` now and then, whenever it `is_waiting` for something
+/// that is not its own doing. The policy would take that silence for a hang.
+async fn excuse_silence(
     context: &RunContext,
     by: Actor,
-    events: mpsc::Sender<Result<Event>>,
+    events: &mpsc::Sender<Result<Event>>,
+    is_waiting: impl Fn() -> bool,
 ) -> Infallible {
     loop {
         // `idle-seconds` of silence is a hang, so this has to come well within that time.
         tokio::time::sleep(context.settings.idle_seconds.duration() / 4).await;
-        if context.ledger.is_worker_awaiting_a_reply() {
-            let text = Redacted::default();
-            events.send(Ok(Event::Output { by, text })).await.ok();
+        if is_waiting() {
+            send_sign_of_life(by, events).await;
         }
     }
+}
+
+async fn send_sign_of_life(by: Actor, events: &mpsc::Sender<Result<Event>>) {
+    let text = Redacted::default();
+    // This fails only if the run is over, and nobody wants the event.
+    events.send(Ok(Event::Output { by, text })).await.ok();
 }
 
 /// Records the worker's files at intervals. Each call to the judge, the model that watches the
@@ -184,6 +186,7 @@ pub(super) async fn run_verifier(
         error: None,
         fault: None,
     };
+    let (by, events) = (channels.agent, channels.events.clone());
     match review(&context, order, channels).await {
         Ok(verdict) => ended.verdict = Some(verdict),
         Err(NoVerdict { fault, why }) => {
@@ -191,8 +194,12 @@ pub(super) async fn run_verifier(
             ended.error = Some(shortened(&context.redactor, &why, VERIFIER_ERROR_KEPT));
         }
     }
-    // The inspector is in charge of the copy that the verifier worked in.
-    context.inspector.end_review().await;
+    // The inspector is in charge of the copy that the verifier worked in. Closing that may run the
+    // user's `reset` command, whose time is not the verifier's.
+    tokio::select! {
+        () = context.inspector.end_review() => {}
+        never = excuse_silence(&context, by, &events, || true) => match never {},
+    }
     Ok(Event::VerifierEnded(ended))
 }
 
@@ -229,6 +236,8 @@ async fn review(
         usd_left: allowance.usd_left,
     };
     let agent = context.verifier.with_variables_of(&review.exec);
+    // The verifier's silence counts from here, and not from before its copy was prepared.
+    send_sign_of_life(channels.agent, &channels.events).await;
     match run_turn(context, &agent, &request, allowance, channels).await {
         TurnResult::Replied(reply) => {
             let verdict = context.inspector.read_verdict(&review, &reply).await;
@@ -262,7 +271,12 @@ async fn run_turn(
             events.send(Ok(event)).await.ok();
         }
     };
-    agent.run(request, controls, report).await
+    // Some agents print nothing until their model's reply is whole.
+    let awaits_its_model = || context.ledger.is_awaiting_a_reply(by.role);
+    tokio::select! {
+        result = agent.run(request, controls, report) => result,
+        never = excuse_silence(context, by, events, awaits_its_model) => match never {},
+    }
 }
 
 /// The event that records `activity`, or `None` if it is not recorded. `by` is the agent's role and
@@ -291,8 +305,8 @@ fn event_for(
                 lifts_in_ms: resets_in.and_then(|wait| wait.as_millis().try_into().ok()),
             },
         },
-        // Of a verifier's activity, only what it spends and its provider's errors are recorded.
-        _ if !by.is_worker() => return None,
+        // A verifier's conversation is never resumed.
+        Activity::Conversation(_) if !by.is_worker() => return None,
         Activity::Conversation(id) => Event::ConversationOpened { by, id },
         Activity::Text(text) => Event::Output {
             by,

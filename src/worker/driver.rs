@@ -22,7 +22,7 @@ use super::{
     interface::{Activity, AgentRole, Control, TurnResult},
     protocol::{Outbox, Protocol},
     spec::{AgentSpec, Launch},
-    turn::{Interrupt, Timeouts, Turn},
+    turn::{Interrupt, Turn},
 };
 use crate::{
     clock,
@@ -61,7 +61,11 @@ pub(super) async fn run<F: Future<Output = ()>>(
             },
             Some(control) = controls.recv() => driver.on_control(control),
             () = sleep_until(driver.sample_due()) => driver.sample(),
-            () = sleep_until(driver.turn.deadline()) => break driver.turn.on_deadline(),
+            () = sleep_until(driver.turn.deadline()) => {
+                if let Some(result) = driver.turn.on_deadline() {
+                    break result;
+                }
+            }
         }
     };
     // Ending descendants also ends every orphan that Foreman has adopted. A judge runs beside the
@@ -94,7 +98,9 @@ impl Driver {
         Self {
             protocol: (spec.start)(launch, &mut out),
             out,
-            turn: Turn::new(timeouts(launch), now),
+            // An agent that has replied, but may go on by itself, has as long to do so as it may
+            // be silent.
+            turn: Turn::new(launch.options.idle_seconds.duration()),
             stderr: Tail::default(),
             sample_interval: sample_interval(launch.options),
             next_sample: now,
@@ -104,9 +110,6 @@ impl Driver {
     /// Passes on to the state machine what the protocol has reported.
     fn advance_turn(&mut self) {
         let now = clock::now();
-        if self.out.has_anything_to_report() {
-            self.turn.on_activity(now);
-        }
         for progress in self.out.take_progress() {
             self.turn.on_progress(progress, now);
         }
@@ -170,22 +173,6 @@ impl Driver {
     fn sample(&mut self) {
         self.out.sample();
         self.next_sample = clock::now() + self.sample_interval;
-    }
-}
-
-/// The turn's time limits, from `idle-seconds`, the silence that counts as a hang. That is also how
-/// long an agent that has replied, but may go on by itself, has to do so.
-fn timeouts(launch: &Launch) -> Timeouts {
-    let idle = launch.options.idle_seconds;
-    let silence = match launch.request.role {
-        // The run itself watches a worker for a hang, and a judge's caller sets its own timeout.
-        AgentRole::Worker | AgentRole::Judge { .. } => None,
-        // A verifier may be waiting for a tool, so it gets the longer limit that tools have.
-        AgentRole::Verifier(_) => Some(idle.for_a_tool().duration()),
-    };
-    Timeouts {
-        provisional: idle.duration(),
-        silence,
     }
 }
 

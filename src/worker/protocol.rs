@@ -346,11 +346,6 @@ impl Outbox {
         mem::take(&mut self.progress)
     }
 
-    /// Whether the agent has given any sign of life that the driver has not taken yet.
-    pub fn has_anything_to_report(&self) -> bool {
-        self.has_unsampled_output || !self.activity.is_empty()
-    }
-
     pub fn has_unsampled_output(&self) -> bool {
         self.has_unsampled_output
     }

@@ -18,7 +18,6 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use super::interface::TurnResult;
-use crate::model::AgentError;
 
 /// How long an interrupted agent has to report what the turn cost. It is short, since a run that is
 /// being cancelled cannot wait long.
@@ -53,15 +52,6 @@ pub(super) enum Interrupt {
     NoAnswerExpected,
 }
 
-/// The time limits of a turn that depend on the settings.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Timeouts {
-    /// How long the agent has to start again after a provisional reply.
-    pub provisional: Duration,
-    /// How long the agent may be silent. `None` if the caller watches for that.
-    pub silence: Option<Duration>,
-}
-
 /// The phase that a turn is in.
 #[derive(Debug, PartialEq)]
 enum TurnState {
@@ -82,16 +72,15 @@ enum TurnState {
 #[derive(Debug)]
 pub(super) struct Turn {
     state: TurnState,
-    timeouts: Timeouts,
-    last_active: Instant,
+    /// How long the agent has to start again after a provisional reply.
+    provisional_timeout: Duration,
 }
 
 impl Turn {
-    pub fn new(timeouts: Timeouts, now: Instant) -> Self {
+    pub fn new(provisional_timeout: Duration) -> Self {
         Self {
             state: TurnState::Running,
-            timeouts,
-            last_active: now,
+            provisional_timeout,
         }
     }
 
@@ -106,16 +95,12 @@ impl Turn {
     /// When to call [`Self::on_deadline`], if nothing else has ended the turn.
     pub fn deadline(&self) -> Option<Instant> {
         match self.state {
-            TurnState::Running => Some(self.last_active + self.timeouts.silence?),
+            // The caller watches a running agent for a hang.
+            TurnState::Running => None,
             TurnState::Provisional { deadline, .. }
             | TurnState::Draining { deadline, .. }
             | TurnState::Stopping { deadline } => Some(deadline),
         }
-    }
-
-    /// Notes a sign of life, from which the limit on silence counts afresh.
-    pub fn on_activity(&mut self, now: Instant) {
-        self.last_active = now;
     }
 
     pub fn on_progress(&mut self, progress: TurnProgress, now: Instant) {
@@ -126,10 +111,10 @@ impl Turn {
         match progress {
             TurnProgress::Ended(result) => self.drain(result, now),
             TurnProgress::ProvisionalReply(reply) => {
-                self.hold(reply, now + self.timeouts.provisional);
+                self.hold(reply, now + self.provisional_timeout);
             }
             TurnProgress::ReplyBesideCommands(reply) => {
-                self.hold(reply, now + self.timeouts.provisional.min(COMMANDS_TIMEOUT));
+                self.hold(reply, now + self.provisional_timeout.min(COMMANDS_TIMEOUT));
             }
             TurnProgress::Working => self.state = TurnState::Running,
             TurnProgress::SteerRefused => {
@@ -160,26 +145,21 @@ impl Turn {
         }
     }
 
-    /// The result of a turn whose deadline has passed.
-    pub fn on_deadline(&self) -> TurnResult {
+    /// The result of a turn whose deadline has passed, or `None` if it has no deadline.
+    pub fn on_deadline(&self) -> Option<TurnResult> {
         match &self.state {
-            TurnState::Running => {
-                debug!("gave up on the agent: it was silent for too long");
-                TurnResult::Failed(AgentError::Crash, "It hung, and was stopped.".into())
-            }
-            TurnState::Provisional { reply, .. } => {
+            TurnState::Running => {}
+            TurnState::Provisional { .. } => {
                 debug!("the agent did not start again, so its provisional reply stands");
-                TurnResult::Replied(reply.clone())
             }
-            TurnState::Draining { result, .. } => {
+            TurnState::Draining { .. } => {
                 debug!("the agent gave its result and has not exited, so it is ended");
-                result.clone()
             }
             TurnState::Stopping { .. } => {
                 debug!("gave up waiting for the agent to exit after a stop");
-                TurnResult::Stopped
             }
         }
+        self.on_exit()
     }
 
     /// Keeps `reply` as the provisional one. A further provisional reply never makes the wait
@@ -207,17 +187,13 @@ impl Turn {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::AgentError;
 
     const SECOND: Duration = Duration::from_secs(1);
     const PROVISIONAL: Duration = Duration::from_secs(60);
 
-    fn start(silence: Option<Duration>) -> (Turn, Instant) {
-        let now = Instant::now();
-        let timeouts = Timeouts {
-            provisional: PROVISIONAL,
-            silence,
-        };
-        (Turn::new(timeouts, now), now)
+    fn start() -> (Turn, Instant) {
+        (Turn::new(PROVISIONAL), Instant::now())
     }
 
     fn replied(text: &str) -> TurnResult {
@@ -230,66 +206,54 @@ mod tests {
 
     #[test]
     fn a_running_turn_has_no_deadline_and_no_result() {
-        let (turn, _) = start(None);
+        let (turn, _) = start();
         assert!(turn.is_open());
         assert_eq!(turn.deadline(), None);
         assert_eq!(turn.on_exit(), None);
     }
 
     #[test]
-    fn silence_counts_from_the_last_activity_and_ends_in_a_crash() {
-        let (mut turn, now) = start(Some(SECOND * 9));
-        assert_eq!(turn.deadline(), Some(now + SECOND * 9));
-        turn.on_activity(now + SECOND);
-        assert_eq!(turn.deadline(), Some(now + SECOND * 10));
-        assert!(matches!(
-            turn.on_deadline(),
-            TurnResult::Failed(AgentError::Crash, _)
-        ));
-    }
-
-    #[test]
     fn a_reply_leaves_the_agent_time_to_exit() {
-        let (mut turn, now) = start(Some(SECOND));
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::Ended(replied("Done.")), now);
         assert!(!turn.is_open());
         assert_eq!(turn.deadline(), Some(now + EXIT_TIMEOUT));
         assert_eq!(turn.on_exit(), Some(replied("Done.")));
-        assert_eq!(turn.on_deadline(), replied("Done."));
+        assert_eq!(turn.on_deadline(), Some(replied("Done.")));
     }
 
     #[test]
     fn a_failure_ends_the_turn_at_once_and_nothing_later_replaces_it() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::Ended(failed()), now);
         turn.on_progress(TurnProgress::Working, now + SECOND);
         turn.on_progress(TurnProgress::Ended(replied("Done.")), now + SECOND);
         assert_eq!(turn.deadline(), Some(now));
-        assert_eq!(turn.on_deadline(), failed());
+        assert_eq!(turn.on_deadline(), Some(failed()));
     }
 
     #[test]
     fn the_last_provisional_reply_stands_at_the_first_ones_deadline() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
         turn.on_progress(TurnProgress::ProvisionalReply("Two.".into()), now + SECOND);
         assert!(turn.is_open());
         assert_eq!(turn.deadline(), Some(now + PROVISIONAL));
-        assert_eq!(turn.on_deadline(), replied("Two."));
+        assert_eq!(turn.on_deadline(), Some(replied("Two.")));
         assert_eq!(turn.on_exit(), Some(replied("Two.")));
     }
 
     #[test]
     fn a_server_that_is_left_running_costs_under_a_minute() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::ReplyBesideCommands("Done.".into()), now);
         assert_eq!(turn.deadline(), Some(now + SECOND * 45));
-        assert_eq!(turn.on_deadline(), replied("Done."));
+        assert_eq!(turn.on_deadline(), Some(replied("Done.")));
     }
 
     #[test]
     fn more_work_discards_a_provisional_reply() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
         turn.on_progress(TurnProgress::Working, now);
         assert_eq!(turn.state, TurnState::Running);
@@ -297,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_refused_steer_ends_only_a_turn_that_has_replied() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::SteerRefused, now);
         assert_eq!(turn.state, TurnState::Running);
         turn.on_progress(TurnProgress::ProvisionalReply("One.".into()), now);
@@ -308,7 +272,7 @@ mod tests {
 
     #[test]
     fn a_stop_waits_for_an_answer_but_does_not_take_it_as_the_result() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_stop(Interrupt::AnswerExpected, now);
         turn.on_progress(TurnProgress::Ended(failed()), now);
         assert!(!turn.is_open());
@@ -318,10 +282,10 @@ mod tests {
 
     #[test]
     fn a_stop_overrides_a_reply() {
-        let (mut turn, now) = start(None);
+        let (mut turn, now) = start();
         turn.on_progress(TurnProgress::Ended(replied("Done.")), now);
         turn.on_stop(Interrupt::NoAnswerExpected, now + SECOND);
         assert_eq!(turn.deadline(), Some(now + SECOND));
-        assert_eq!(turn.on_deadline(), TurnResult::Stopped);
+        assert_eq!(turn.on_deadline(), Some(TurnResult::Stopped));
     }
 }

@@ -94,8 +94,9 @@ fn a_verifier_that_hangs_is_stopped_and_tried_again() {
     );
     assert_eq!(
         project.run().finishes("reviewed").actions(),
-        "START START_VERIFIER START_VERIFIER FINISH"
+        "START START_VERIFIER STOP_VERIFIER START_VERIFIER FINISH"
     );
+    assert_has(&project.note("verifier-1"), &["It hung, and was stopped"]);
 }
 
 #[test]

@@ -48,5 +48,6 @@ mod settings;
 mod setup;
 mod support;
 mod user_work;
+mod verifier_watch;
 mod work;
 mod work_properties;

@@ -18,6 +18,7 @@ use crate::{
         transition::{Ending, EventOutcome, PhaseProgress},
         turn_end::next_step,
         turns,
+        verifier_watch::VerifierWatch,
         wording::reasons::{self, Underway},
     },
     secrets::Redacted,
@@ -27,6 +28,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Evaluating {
     evaluation: Evaluation,
+    verifier: VerifierWatch,
 }
 
 impl Evaluating {
@@ -39,7 +41,10 @@ impl Evaluating {
         run.last_verifier_run
             .take_if(|earlier| !still_holds(earlier, &work));
         let evaluation = Evaluation::new(reply, work);
-        Self { evaluation }
+        Self {
+            evaluation,
+            verifier: VerifierWatch::default(),
+        }
     }
 
     pub fn evaluation(&self) -> &Evaluation {
@@ -59,9 +64,14 @@ impl Evaluating {
         }
     }
 
-    /// Takes in the result of the check that is under way, and ignores any other event.
+    /// Takes in the result of the check that is under way and the verifier's activity, and ignores
+    /// any other event.
     pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
-        if self.evaluation.take(run, event) {
+        let awaits_the_verifier = matches!(self.underway(), Some(Underway::Verifier));
+        if awaits_the_verifier && self.verifier.observe(run, event) {
+            EventOutcome::Noted
+        } else if self.evaluation.take(run, &self.verifier.explain(event)) {
+            self.verifier = VerifierWatch::default();
             EventOutcome::Noted
         } else {
             EventOutcome::Ignored
@@ -80,7 +90,7 @@ impl Evaluating {
             return PhaseProgress::Leave(ending.into());
         }
         if evaluation.awaiting().is_some() {
-            return PhaseProgress::Wait(None);
+            return PhaseProgress::Wait(self.verifier.advance(run));
         }
         match next_step(run, evaluation) {
             // The judge or the verifier's provider has just failed, and is given time to recover.

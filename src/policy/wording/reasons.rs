@@ -14,7 +14,9 @@
 
 use super::trouble::describe_warning;
 use crate::{
-    model::{AgentError, Evidence, FindingKind, Gate, NotRun, NoticeKind, QuestionId, Reminder},
+    model::{
+        AgentError, Evidence, FindingKind, Gate, NotRun, NoticeKind, QuestionId, Reminder, Role,
+    },
     policy::{
         gates::{Facts, GateResults, VerifierNeed},
         reply_class::{ReplyClass, Veto, WorkLeft},
@@ -40,8 +42,6 @@ pub const MUTED_IN_WARM_UP: &str = "Warnings are muted during warm-up.";
 pub const UNCONFIRMED: &str = "A warning waits for its second high answer.";
 pub const CANNOT_BE_STEERED: &str = "It cannot be steered.";
 pub const STEERING_DID_NOT_HELP: &str = "Steering did not help.";
-pub const SILENT_SINCE_AN_OUTAGE: &str =
-    "The worker has been waiting since its provider failed, so it is started again.";
 pub const BACK_OFF_IS_OVER: &str = "The wait after the provider's outage is over.";
 
 // These are given after a turn.
@@ -76,6 +76,10 @@ pub fn timeout(deadline_ms: u64, underway: Option<Underway>) -> String {
         "The deadline of {} passed{during}.",
         text::duration(deadline_ms)
     )
+}
+
+pub fn silent_since_an_outage(role: Role) -> String {
+    format!("The {role} has been waiting since its provider failed, so it is started again.")
 }
 
 pub fn outage_until_the_deadline(deadline_ms: u64) -> String {

@@ -1,12 +1,13 @@
-//! The words for a worker in trouble in mid-turn: what a person reads, and what the worker is told.
+//! The words for an agent in trouble in mid-turn: what a person reads, and what the agent is told.
 //!
-//! The worker is the agent that does the job, and its trouble is of three kinds. A hang is a long
-//! silence. A loop is the same tool call coming back with the same result. A warning is a high
-//! answer from the judge to a question such as `worker_stuck`. The judge is usually a small model,
-//! which answers yes/no questions about a run with probabilities.
+//! The agent is the worker, which does the job, or the verifier, which reviews it. Trouble is of
+//! three kinds. A hang is a long silence. A loop is the same tool call coming back with the same
+//! result. A warning, which only a worker gets, is a high answer from the judge to a question such
+//! as `worker_stuck`. The judge is usually a small model, which answers yes/no questions about a
+//! run with probabilities.
 
 use crate::{
-    model::{QuestionId, Start},
+    model::{QuestionId, Role, Rule, Start},
     policy::loop_detection::Loop,
     secrets::Redacted,
     text,
@@ -15,8 +16,11 @@ use crate::{
 const STUCK_ADVICE: &str = "You seem to be stuck: the same steps keep coming back with nothing gained. \
     Stop, work out why the last attempt failed, and take a different approach. \
     If you cannot go on without a person, say so plainly and end your turn.";
+/// A verifier's reply has to be its verdict, also when that reply follows this message.
+const VERIFIER_ADVICE: &str = "Go on with your review without that step, and end with your verdict, \
+    in the form that you were asked for.";
 
-/// What is wrong with a worker, with the detail that its description needs.
+/// What is wrong with an agent, with the detail that its description needs.
 #[derive(Clone, Debug)]
 pub enum Trouble {
     Hang {
@@ -34,40 +38,76 @@ pub enum Trouble {
 }
 
 impl Trouble {
-    /// Describes the trouble to a person, as the reason for a decision.
-    pub fn describe(&self) -> String {
+    /// The name under which a decision about this trouble is recorded.
+    pub fn rule(&self) -> Rule {
+        match self {
+            Self::Hang { .. } => Rule::Hang,
+            Self::Loop { .. } => Rule::Loop,
+            Self::Warning { .. } => Rule::Warning,
+        }
+    }
+
+    /// Describes the trouble of the agent in `role` to a person, as the reason for a decision.
+    pub fn describe(&self, role: Role) -> String {
         match self {
             Self::Hang { silence_ms } => {
-                format!("The worker was silent for {}.", text::duration(*silence_ms))
+                format!("The {role} was silent for {}.", text::duration(*silence_ms))
             }
             Self::Loop { found, .. } => {
                 let what = match found {
-                    Loop::SameFailure { .. } => "The worker repeats a failing step",
-                    Loop::Cycle { .. } => "The worker goes in circles",
+                    Loop::SameFailure { .. } => "repeats a failing step",
+                    Loop::Cycle { .. } => "goes in circles",
                 };
-                format!("{what}: one step has {}.", repetition(*found))
+                format!("The {role} {what}: one step has {}.", repetition(*found))
             }
             Self::Warning { id, probability } => describe_warning(id, *probability),
         }
     }
 
-    /// Tells the worker what is wrong, and what to do about it. `start` holds the run's job, rules
-    /// and questions. At most 200 bytes of a repeated call's input are quoted.
-    pub fn advice(&self, start: &Start) -> String {
+    /// Tells the agent in `role` what is wrong, and what to do about it. `start` holds the run's
+    /// job, rules and questions. At most 200 bytes of a repeated call's input are quoted.
+    pub fn advice(&self, role: Role, start: &Start) -> String {
+        let is_worker = role == Role::Worker;
         match self {
-            Self::Hang { silence_ms } => format!(
-                "Nothing has happened for {}. If a command hangs, stop it and find another way.",
-                text::duration(*silence_ms)
-            ),
+            Self::Hang { silence_ms } => {
+                let advice = format!(
+                    "Nothing has happened for {}. If a command hangs, stop it and find another way.",
+                    text::duration(*silence_ms)
+                );
+                if is_worker {
+                    advice
+                } else {
+                    format!("{advice} {VERIFIER_ADVICE}")
+                }
+            }
             Self::Loop { found, input } => {
+                let advice = if is_worker {
+                    STUCK_ADVICE
+                } else {
+                    VERIFIER_ADVICE
+                };
                 format!(
-                    "This has {}: {}\n\n{STUCK_ADVICE}",
+                    "This has {}: {}\n\n{advice}",
                     repetition(*found),
                     input.one_line(200)
                 )
             }
             Self::Warning { id, .. } => advice_on_warning(id, start),
         }
+    }
+}
+
+/// Why a verifier that was stopped for `trouble` gave no verdict, for the next one and for a
+/// person. `latest_step` is the input of the last tool call that it began.
+pub fn why_verifier_was_stopped(trouble: &Trouble, latest_step: Option<&Redacted>) -> Redacted {
+    match (trouble, latest_step) {
+        (Trouble::Loop { input, .. }, _) => input.introduced_by(
+            "It was stopped, because it was in a loop. This step kept giving the same result: ",
+        ),
+        (_, Some(step)) => step.introduced_by(
+            "It hung, and was stopped. The last step that it began before its silence was: ",
+        ),
+        (_, None) => Redacted::literal("It hung, and was stopped: it was silent for too long."),
     }
 }
 

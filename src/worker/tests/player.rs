@@ -18,7 +18,7 @@ use crate::{
         protocol::{Outbox, Protocol},
         registry,
         spec::Launch,
-        turn::{Timeouts, Turn},
+        turn::Turn,
     },
 };
 
@@ -48,16 +48,12 @@ impl Player {
             request: &request,
             files_dir: "/files".as_ref(),
         };
-        let timeouts = Timeouts {
-            provisional: Duration::ZERO,
-            silence: None,
-        };
         let spec = registry::spec(kind);
         let mut out = Outbox::new(spec.package);
         Self {
             protocol: (spec.start)(&launch, &mut out),
             out,
-            turn: Turn::new(timeouts, Instant::now()),
+            turn: Turn::new(Duration::ZERO),
         }
     }
 

@@ -111,12 +111,15 @@ fn is_sent_back_until_it_finishes(agent: &str) {
     assert!(timeline.spend().unwrap().tokens >= 480);
 }
 
-/// With no model judge. An agent that cannot be steered is stopped at once. The timestamp keeps
-/// Gemini's own loop detector from ending the turn first.
+/// As the worker and as the verifier, with no model judge. An agent that cannot be steered is
+/// stopped at once. The timestamp keeps Gemini's own loop detector from ending the turn first.
 fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
     let (mut project, model) = on(
         agent,
-        json!({"worker": [{"shell": "sh test.sh # {time}", "until": "An earlier worker"}, {"shell": FIX}, done()]}),
+        json!({
+            "worker": [{"shell": "sh test.sh # {time}", "until": "An earlier worker"}, {"shell": FIX}, done()],
+            "verifier": [{"shell": "cat gone.txt # {time}", "until": "it was in a loop"}, {"text": r#"{"pass": true}"#}],
+        }),
     );
     let run = project
         .set("judge", "rules")
@@ -131,7 +134,7 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
     if run.timeline().start.worker.steers {
         assert_eq!(
             run.actions(),
-            "START STEER STOP RETRY START_VERIFIER FINISH"
+            "START STEER STOP RETRY START_VERIFIER STEER_VERIFIER STOP_VERIFIER START_VERIFIER FINISH"
         );
         assert!(
             requests
@@ -140,7 +143,10 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
                     && !request.contains("An earlier worker"))
         );
     } else {
-        assert_eq!(run.actions(), "START STOP RETRY START_VERIFIER FINISH");
+        assert_eq!(
+            run.actions(),
+            "START STOP RETRY START_VERIFIER STOP_VERIFIER START_VERIFIER FINISH"
+        );
     }
 }
 

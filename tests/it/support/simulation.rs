@@ -38,6 +38,10 @@ pub struct Simulation {
     pub findings: Vec<Finding>,
     pub verdict: Option<bool>,
     pub verifier_faults: Vec<AgentError>,
+    /// Whether a verifier goes on until it is stopped, or `end_review` is called.
+    pub verifier_is_slow: bool,
+    /// Each try of a verifier that was started.
+    pub reviews: Vec<VerifierOrder>,
     pub delivers: bool,
     wake_at: Option<u64>,
 }
@@ -146,6 +150,8 @@ impl Simulation {
             findings: Vec::new(),
             verdict: Some(true),
             verifier_faults: Vec::new(),
+            verifier_is_slow: false,
+            reviews: Vec::new(),
             delivers: true,
             wake_at: None,
         }
@@ -197,7 +203,11 @@ impl Simulation {
                 return None;
             }
             Task::Steer { .. } => return None,
-            Task::Stop(agent) => Event::WorkerStopped { turn: agent.turn },
+            Task::Stop(agent) if agent.is_worker() => Event::WorkerStopped { turn: agent.turn },
+            Task::Stop(_) => Event::VerifierEnded(VerifierRun {
+                verdict: None,
+                ..self.verifier_run()
+            }),
             Task::CheckJob => Event::JobChecked(judgement(&self.usual)),
             Task::Assess(order) => Event::Assessed(Assessment {
                 request: order.request,
@@ -229,7 +239,13 @@ impl Simulation {
                 tree,
                 ..Proof::default()
             })),
-            Task::RunVerifier(order) => Event::VerifierEnded(self.verifier_run(*order)),
+            Task::RunVerifier(order) => {
+                self.reviews.push(*order);
+                if self.verifier_is_slow {
+                    return None;
+                }
+                Event::VerifierEnded(self.verifier_run())
+            }
             Task::Save(_) => Event::Saved(Saved {
                 work: self.work.clone(),
                 problem: (!self.delivers).then(|| Redacted::literal("refused")),
@@ -253,7 +269,15 @@ impl Simulation {
         })
     }
 
-    fn verifier_run(&mut self, order: VerifierOrder) -> VerifierRun {
+    /// The slow verifier gives its verdict.
+    pub fn end_review(&mut self) -> &mut Self {
+        let ended = self.verifier_run();
+        self.feed(Event::VerifierEnded(ended));
+        self
+    }
+
+    fn verifier_run(&mut self) -> VerifierRun {
+        let order = self.reviews.last().unwrap().clone();
         let fault = self.verifier_faults.pop();
         let pass = self.verdict.filter(|_| fault.is_none());
         VerifierRun {
