@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     github::{ApiError, GitHubClient, GitHubUser, Issue, IssueNumber, PullNumber},
-    model::{CommitId, RunId},
+    model::{CommitId, Probe, RunId},
     session::continuation::{Answer, Approvable},
 };
 
@@ -24,6 +24,8 @@ const FORMAT: u64 = 1;
 const OPENING: &str = "<!-- foreman:";
 /// Leaves room for the report in a body of 65,536 characters, which is GitHub's limit.
 const MAX_PACKED_BYTES: usize = 40_000;
+/// A run can do without probes, so they may not take as much of the report's room.
+const MAX_PACKED_BYTES_WITH_PROBES: usize = 20_000;
 /// Keeps a small marker from unpacking to a huge one.
 const MAX_UNPACKED_BYTES: u64 = 2 * 1024 * 1024;
 
@@ -83,6 +85,10 @@ pub struct Marker {
     /// noticed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_digest: Option<String>,
+    /// The verifier's scripts, for the next run to run again. Those that matter most come first.
+    /// Each has only its id, its claim and its script.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<Probe>,
 }
 
 /// A marker's line, taken apart.
@@ -94,9 +100,10 @@ struct MarkerLine<'a> {
 impl Marker {
     /// The marker as one line of hidden Markdown.
     ///
-    /// If it is too long, the questions that are kept with `answers` are dropped, then the job, and
-    /// then the oldest answers.
+    /// If it is too long, probes are dropped, then the questions that are kept with `answers`, then
+    /// the job, and then the oldest answers.
     pub fn into_line(mut self) -> Result<String> {
+        self.drop_probes_to_fit(MAX_PACKED_BYTES_WITH_PROBES)?;
         loop {
             let packed = self.pack()?;
             if packed.len() <= MAX_PACKED_BYTES || (self.job.is_none() && self.answers.is_empty()) {
@@ -110,6 +117,14 @@ impl Marker {
                 self.answers.remove(0);
             }
         }
+    }
+
+    /// Drops the last probes until the marker's data has at most `limit` bytes, or none is left.
+    pub fn drop_probes_to_fit(&mut self, limit: usize) -> Result<()> {
+        while !self.probes.is_empty() && self.pack()?.len() > limit {
+            self.probes.pop();
+        }
+        Ok(())
     }
 
     /// Whether the last line of `body` has the form of a marker.
@@ -244,6 +259,27 @@ mod tests {
             serde_json::to_string(&marker).unwrap(),
             r#"{"key":"","step":"","run":"","base":"","settings_from":"","target":"","pull":7,"job_issue":3,"branch":null,"approvable":null,"pauses":false,"job":null,"answers":[]}"#
         );
+    }
+
+    #[test]
+    fn probes_have_a_fixed_form_and_give_way_to_the_job() {
+        let stored = r#"{"id":1,"claim":"It adds.","script":"sh add.sh"}"#;
+        let short: Probe = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&short).unwrap(), stored);
+        let noise: String = (0..2000)
+            .map(|_| uuid::Uuid::new_v4().to_string())
+            .collect();
+        let long = Probe {
+            script: crate::secrets::Redactor::new([]).redact(&noise),
+            ..short.clone()
+        };
+        let marker = |probes| Marker {
+            job: Some("Fix it.".into()),
+            probes,
+            ..Marker::default()
+        };
+        let line = marker(vec![short.clone(), long]).into_line().unwrap();
+        assert_eq!(Marker::read(&line).unwrap(), Some(marker(vec![short])));
     }
 
     #[test]

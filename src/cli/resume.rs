@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    model::{Continues, Mode, Role},
+    model::{Mode, Role},
     policy::Policy,
     repo::Checkout,
     session::{
@@ -85,7 +85,7 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
     };
     let settings = terms.settings(&root)?;
 
-    let mut continues = Continues::run(earlier.id());
+    let mut continues = earlier.continued_on(&terms);
     // Only the same agent can take up the earlier conversation.
     if settings.agent(Role::Worker).kind == timeline.start.settings.worker {
         // Replaying the timeline through the policy, which takes the decisions, finds the

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::SetupError,
     logging::terminal::eprint,
-    model::{Continues, Mode},
+    model::Mode,
     repo::Checkout,
     session::{CheckoutLock, EarlierRun, Session, Terms},
     settings,
@@ -78,7 +78,7 @@ fn prepare(args: &RunArgs) -> Result<LocalStart> {
         earlier.repo.base.short()
     ));
     Ok(LocalStart {
-        continues: Some(Continues::run(earlier.id())),
+        continues: Some(earlier.continued_on(&terms)),
         session: Session::after(lock, earlier, terms, out)?,
         settings,
         mode: Mode::Work,

@@ -22,11 +22,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    checkpoints, lost_lines,
+    checkpoints, kept_probes, lost_lines,
     record::{CheckoutLock, FoundStore, StoreRecord, Terms},
+    run_session::is_in_working_tree,
 };
 use crate::{
-    model::{Outcome, RunId, TreeId},
+    model::{Continues, Outcome, RunId, TreeId},
     process::ExecEnv,
     repo::{Change, Checkout, Objects, Repo, busy, refs::Refs},
     timeline::{self, Timeline},
@@ -154,6 +155,36 @@ impl EarlierRun {
     /// The run's settings, and the answers that it was given.
     pub fn terms(&self) -> &Terms {
         &self.record.terms
+    }
+
+    /// What a run on these `terms` takes over from this one, apart from the worker's conversation.
+    pub fn continued_on(&self, terms: &Terms) -> Continues {
+        let mut continues = Continues::run(self.id());
+        // A probe, a script of the verifier's, tests a claim about one job.
+        if self.terms().sources.job() == terms.sources.job() {
+            match self.own_timeline() {
+                Ok(timeline) => continues.probes = kept_probes::after(&timeline),
+                // The user may delete a run's directory, and a new verifier reads the work anyway.
+                Err(error) => tracing::debug!("the earlier probes are not kept: {error:#}"),
+            }
+        }
+        continues
+    }
+
+    /// The run's timeline, if it is still where Foreman wrote it, and not among the worker's files.
+    fn own_timeline(&self) -> Result<Timeline> {
+        let dir = Path::new(&self.record.latest.dir);
+        // Git ignores the directory there, so the worker could add a script that no diff shows.
+        ensure!(
+            !is_in_working_tree(&self.repo.checkout, dir),
+            "the run's directory is in the working tree"
+        );
+        let timeline = Timeline::open(dir)?;
+        ensure!(
+            timeline.start.run == *self.id(),
+            "the run's directory now holds another run"
+        );
+        Ok(timeline)
     }
 
     /// Refuses a checkout that is no longer as the run left it.

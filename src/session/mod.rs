@@ -11,6 +11,7 @@ pub mod continuation;
 mod copies;
 mod earlier_run;
 mod keeper;
+pub mod kept_probes;
 mod local;
 pub mod lookup;
 mod loss;

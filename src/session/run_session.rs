@@ -311,6 +311,6 @@ fn write_start_patch(repo: &Repo, dir: &Path, redactor: &Redactor) -> Result<()>
     repo.store.write_patch(&committed, &repo.start_tree, &path)
 }
 
-fn is_in_working_tree(checkout: &Checkout, dir: &Path) -> bool {
+pub(super) fn is_in_working_tree(checkout: &Checkout, dir: &Path) -> bool {
     dir.starts_with(&checkout.root) && !dir.starts_with(&checkout.common_dir)
 }

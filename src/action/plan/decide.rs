@@ -22,7 +22,7 @@ use crate::{
     action::marker::Marker,
     evidence::RejectedChange,
     github::{IssueNumber, LabelEvent, MergeGroup, Pull, PullEvent},
-    model::{CommitId, RunId},
+    model::{CommitId, Probe, RunId},
     secrets::Redactor,
     session::continuation::{Answer, PERMISSION_GIVEN, job_with_answers},
     settings::Settings,
@@ -103,6 +103,8 @@ struct Draft {
     description: Option<String>,
     /// What people have answered or asked for so far, oldest first.
     answers: Vec<Answer>,
+    /// The scripts with which the verifiers of earlier runs tested the work.
+    probes: Vec<Probe>,
 }
 
 /// A [`Draft`], or the reason why there is none.
@@ -191,6 +193,7 @@ pub fn plan(
         red_base_question_url: facts.red_base_question_url,
         job: redactor.redact(&draft.job),
         answers: draft.answers,
+        probes: draft.probes,
     })))
 }
 
@@ -206,6 +209,7 @@ fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
         title: None,
         description: None,
         answers: Vec::new(),
+        probes: Vec::new(),
     }
 }
 
@@ -221,16 +225,16 @@ fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     let Some(UnfinishedJob { issue, marker }) = &facts.unfinished else {
         return Ok(job_on_branch(settings, facts));
     };
+    let kind = RunKind::Resume(escalation(*issue, marker, false));
+    let mut draft = continued(kind, marker, settings);
     // The settings are today's, since a person may have raised the limit that ended that run.
-    Ok(Draft {
-        settings_from: facts.head.clone(),
-        job: settings.job.clone(),
-        ..continued(
-            RunKind::Resume(escalation(*issue, marker, false)),
-            marker,
-            settings,
-        )
-    })
+    draft.settings_from = facts.head.clone();
+    if draft.job != settings.job {
+        draft.job.clone_from(&settings.job);
+        // They test what the earlier job asked for.
+        draft.probes.clear();
+    }
+    Ok(draft)
 }
 
 /// The step's own job, on the branch of `pull`.
@@ -262,6 +266,7 @@ fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
         title: None,
         description: None,
         answers: Vec::new(),
+        probes: Vec::new(),
     }
 }
 
@@ -314,6 +319,7 @@ fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
         title: None,
         description: None,
         answers: Vec::new(),
+        probes: Vec::new(),
     }
 }
 
@@ -437,6 +443,7 @@ fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
         title: marker.title.clone(),
         description: marker.description.clone(),
         answers: marker.answers.clone(),
+        probes: marker.probes.clone(),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     delivery::{Destination, WorkBranch, branch_prefix_for},
     evidence::RejectedChange,
     github::{IssueNumber, PullNumber},
-    model::{CommitId, RunId},
+    model::{CommitId, Continues, Probe, RunId},
     secrets::Redacted,
     session::continuation::{Answer, Approvable},
     settings::Settings,
@@ -58,6 +58,8 @@ pub struct RunPlan {
     pub job: Redacted,
     /// What people have answered or asked for so far, redacted and oldest first.
     pub answers: Vec<Answer>,
+    /// The scripts with which the verifiers of earlier runs tested this job's work.
+    pub probes: Vec<Probe>,
 }
 
 /// What a run works on, and how it came to start.
@@ -195,6 +197,14 @@ impl RunPlan {
             .unwrap_or_default()
             .trim_start_matches(['#', ' ', '-', '*']);
         escape::plain(&text::one_line(words, MAX_SUBJECT_BYTES))
+    }
+
+    /// What the run takes over from the one that it goes on from, if there is one.
+    pub fn continues(&self) -> Option<Continues> {
+        Some(Continues {
+            probes: self.probes.clone(),
+            ..Continues::run(self.kind.continues()?)
+        })
     }
 
     /// The branch that has work of this job already, and that the run starts from.

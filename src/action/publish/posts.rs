@@ -21,7 +21,10 @@ use crate::{
         pull_request::{self, PullText},
         question, refused_hosts,
     },
-    session::continuation::{self, Approvable},
+    session::{
+        continuation::{self, Approvable},
+        kept_probes,
+    },
     text::{self, escape, markdown},
 };
 
@@ -53,6 +56,7 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
         allowed_old_failures: report.plan.settings.allow_failing_baseline,
         question: continuation::question(report.summary),
         description: description(report),
+        probes: kept_probes::after(report.timeline),
         ..report.plan.to_marker()
     };
     let text = format!(
@@ -157,7 +161,12 @@ pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<St
     let is_unedited = marker.text_digest == Some(digest_of(above));
     let body = match report.finished_work() {
         Some(pushed) if is_unedited => pull_body(report, pushed, marker)?,
-        _ => format!("{above}{}", marker.into_line()?),
+        _ => {
+            // The text around the marker cannot be shortened to make room for more probes.
+            marker.probes = kept_probes::after(report.timeline);
+            marker.drop_probes_to_fit(MAX_BODY_BYTES.saturating_sub(above.len() + below.len()))?;
+            format!("{above}{}", marker.into_line()?)
+        }
     };
     Ok(Some(format!("{body}{below}")))
 }
@@ -165,6 +174,7 @@ pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<St
 /// The description of a pull request for `pushed`, which ends in `marker`.
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
+    marker.probes = kept_probes::after(report.timeline);
     let mut notice = warnings(report, pushed);
     // If a labelled issue is the job, it closes when this is merged (GitHub docs, "Linking a pull
     // request to an issue").

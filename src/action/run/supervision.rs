@@ -29,7 +29,7 @@ use crate::{
     error::SetupError,
     evidence::PullRequestContext,
     github::GitHubClient,
-    model::{CommitId, Continues, Mode, TreeId},
+    model::{CommitId, Mode, TreeId},
     process::{interruptible, reaper},
     repo::Repo,
     report::DisplayStatus,
@@ -231,7 +231,7 @@ impl Run {
                     trusts_the_base: self.plan.base == self.setup_commit,
                 }),
             mode: opened.mode,
-            continues: self.plan.kind.continues().map(Continues::run),
+            continues: self.plan.continues(),
             needs_a_green_base: self.plan.red_base_question_url.is_some(),
             proposal: Some(PullRequestContext {
                 template: self.template.to_string(),
