@@ -198,9 +198,21 @@ fn permission(launch: &Launch) -> Option<Value> {
             "glob": "allow",
             "list": "allow",
             "bash": "allow",
+            "external_directory": temporary_directories(launch.exec),
         })),
         AgentRole::Judge { .. } => Some(json!({"*": "deny"})),
     }
+}
+
+/// The rules that allow paths in the temporary directories, where a verifier tries out its scripts.
+/// OpenCode refuses a whole command if `cat`, `cd` or `rm` in it names a path outside the project.
+fn temporary_directories(exec: &ExecEnv) -> Map<String, Value> {
+    let own = exec.get("TMPDIR").and_then(|dir| dir.to_str());
+    let dirs = ["/tmp"].into_iter().chain(own);
+    dirs.map(|dir| dir.trim_end_matches('/'))
+        .filter(|dir| !dir.is_empty())
+        .map(|dir| (format!("{dir}/*"), "allow".into()))
+        .collect()
 }
 
 /// Where OpenCode looks for a project's configuration, in each directory up to the repository's
