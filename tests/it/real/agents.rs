@@ -361,3 +361,20 @@ fn claude_is_told_of_the_work_in_its_own_worktree() {
     );
     assert_has(&run.file("worktree-1.patch"), &["+42"]);
 }
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_verifier_that_waits_for_a_slow_model_is_not_stopped() {
+    let script = json!({
+        "worker": [{"shell": FIX}, done()],
+        "verifier": [{"shell": "ls"}, {"delay": 15, "text": r#"{"pass": true}"#}],
+    });
+    let (mut project, _model) = on("claude", script);
+    let run = project
+        .set("judge", "rules")
+        .set("gateway", "true")
+        .set("idle-seconds", "8")
+        .set("steer-grace-seconds", "1")
+        .run();
+    assert_eq!(run.actions(), "START START_VERIFIER FINISH");
+}
