@@ -21,6 +21,14 @@ inputs:
     description: "Extra arguments for the agent, split as a shell would."
   model:
     description: "The worker's model, if not the agent's own default."
+  verifier-agent:
+    description: "The agent that reviews the work, if not the worker's. Another agent takes over none of the worker's model, arguments or command. One of `claude`, `codex`, `pi`, `opencode`, `gemini`, `acp`, `command`."
+  verifier-model:
+    description: "The verifier's model, if not the worker's or, for another agent, that agent's own default."
+  verifier-args:
+    description: "Extra arguments for the verifier's agent, in place of the worker's, split as a shell would."
+  verifier-command:
+    description: "The shell command of a `command` or `acp` verifier, if not the worker's."
   full-access:
     description: "Lets the agent run any command. On by default in the action. Off leaves the agent's own permission rules in force, with edits allowed."
   gateway:
@@ -92,7 +100,7 @@ inputs:
   setup:
     description: "A shell command that installs what the project needs. It runs without the tokens: as root in the container, and as the runner's account on the host."
   worker-version:
-    description: "The version of the agent to install, if not the one that Foreman is tested with."
+    description: "The version of the worker's agent to install, if not the one that Foreman is tested with."
   worker-user:
     description: "The account, by name or number, that runs the worker and `verify`, if not the one that Foreman provides."
   pass-env:

@@ -133,6 +133,7 @@ impl OpenRun {
                 reports_tokens: false,
             },
             keys: Default::default(),
+            verifier: None,
             mode: Mode::Attached {
                 has_checks: state.is_some(),
             },

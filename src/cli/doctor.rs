@@ -1,13 +1,15 @@
 //! `foreman doctor`: checks what a run needs, without starting a worker.
 //!
-//! It prints a line each for the repository, the settings, the worker (the agent), `verify` (the
-//! user's test command) and the judge (the model that answers yes/no questions about a run). Each
-//! is tried as a run would use it, so `verify` really runs and the judge gets one call. A failed
-//! check does not stop those after it, unless the settings are bad.
+//! It prints a line each for the repository, the settings, the worker (the agent that does the job),
+//! the verifier (the one that reviews it), `verify` (the user's test command) and the judge (the
+//! model that answers yes/no questions about a run). Each is tried as a run would use it, so
+//! `verify` really runs, and the judge and a verifier with settings of its own get one call each. A
+//! failed check does not stop those after it, unless the settings are bad.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
+use tokio::sync::mpsc;
 
 use super::{
     flags::{Flags, InRepo},
@@ -23,7 +25,7 @@ use crate::{
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
-    worker::{AgentOptions, Package, Worker},
+    worker::{Package, TurnResult, Worker, preflight},
 };
 
 /// The most failing tests that are named.
@@ -76,7 +78,10 @@ pub async fn main(args: DoctorArgs) -> Result<ExitStatus> {
     match valid_settings(&args.flags, &root, &list.redactor) {
         Ok(settings) => {
             list.show("settings", Ok(settings_source(&root)))?;
-            list.show("worker", worker(&settings, &exec, &variables, &root).await)?;
+            let agent = |role| Worker::new(role, &settings, &exec, &variables);
+            list.show("worker", worker(&agent(Role::Worker), &exec, &root).await)?;
+            let reviewer = verifier(&agent(Role::Verifier), &settings, &exec, &root).await;
+            list.show("verifier", reviewer)?;
             list.show("verify", verify(&settings, &exec, &root).await)?;
             list.show("judge", judge(&settings, &root).await)?;
         }
@@ -126,32 +131,67 @@ fn settings_source(root: &Path) -> String {
     }
 }
 
-/// Checks that the agent is installed, and says what it cannot do, such as be steered: take a
-/// message in mid-turn. No model is called.
-async fn worker(
+/// Checks the worker's agent. No model is called.
+async fn worker(agent: &Worker, exec: &ExecEnv, root: &Path) -> Result<String> {
+    let mut found = installed(agent, exec, root).await?;
+    if agent.package().is_some() {
+        found += ". Its key is not tried";
+    }
+    Ok(found + &limits(agent))
+}
+
+/// Checks a verifier that has settings of its own, with the one call that a run would make.
+async fn verifier(
+    agent: &Worker,
     settings: &Settings,
     exec: &ExecEnv,
-    variables: &Variables,
     root: &Path,
 ) -> Result<String> {
-    let choice = settings.agent(Role::Worker);
-    let worker = Worker::new(choice, AgentOptions::of(settings), exec, variables);
-    worker.check(root)?;
-    let mut found = worker.choice().kind.to_string();
-    if let Some(package) = worker.package() {
+    if !settings.has_its_own_verifier() {
+        return Ok("the worker's agent, in a new conversation".into());
+    }
+    let mut found = installed(agent, exec, root).await?;
+    if agent.package().is_some() {
+        // Nothing steers or stops this turn, so the sender is dropped.
+        let (_, no_controls) = mpsc::unbounded_channel();
+        let answer = preflight(agent, None, no_controls, |_| std::future::ready(())).await;
+        if let TurnResult::Failed(_, error) = answer {
+            let error = Variables::of_process().redactor().clean(&error);
+            bail!(
+                "{} failed a test call: check its key, `verifier-model` and `verifier-args`. It said: {}",
+                agent.choice().kind,
+                error.one_line(300)
+            );
+        }
+        found += ". It answered a test call";
+    }
+    Ok(found + &limits(agent))
+}
+
+/// Checks that the agent can start as it is set up, and names it with its model and version.
+async fn installed(agent: &Worker, exec: &ExecEnv, root: &Path) -> Result<String> {
+    agent.check(root)?;
+    let mut found = agent.choice().kind.to_string();
+    if let Some(package) = agent.package() {
+        if let Some(model) = &agent.choice().model {
+            found += &format!(" ({model})");
+        }
         let version = installed_version(package, exec, root).await?;
-        found += &format!(
-            ", version {version} (tested with {}). Its key is not tried",
-            package.version
-        );
-    }
-    if !worker.capabilities().steers {
-        found += "; cannot be steered";
-    }
-    if !worker.capabilities().reports_cost {
-        found += "; reports no cost";
+        found += &format!(", version {version} (tested with {})", package.version);
     }
     Ok(found)
+}
+
+/// What the agent cannot do, such as be steered: take a message in mid-turn.
+fn limits(agent: &Worker) -> String {
+    let mut limits = String::new();
+    if !agent.capabilities().steers {
+        limits += "; cannot be steered";
+    }
+    if !agent.capabilities().reports_cost {
+        limits += "; reports no cost";
+    }
+    limits
 }
 
 async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Result<String> {

@@ -7,10 +7,8 @@
 //! has tokens left.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -27,6 +25,7 @@ use super::{
     routes::Route,
 };
 use crate::{
+    model::Role,
     providers::Api,
     secrets::Redactor,
     settings::{NetworkMode, Variables},
@@ -50,7 +49,8 @@ pub(super) struct CallForwarder {
     /// Masks the real keys and Foreman's other secrets in a provider's errors.
     redactor: Redactor,
     network: NetworkMode,
-    calls: AtomicU64,
+    /// The roles that have made a call with a right dummy.
+    callers: Mutex<HashSet<Role>>,
 }
 
 impl CallForwarder {
@@ -67,13 +67,16 @@ impl CallForwarder {
             client: client(variables)?,
             ledger,
             network,
-            calls: AtomicU64::default(),
+            callers: Mutex::default(),
         })
     }
 
-    /// How many calls have come with a right dummy.
-    pub fn calls(&self) -> u64 {
-        self.calls.load(Ordering::Relaxed)
+    pub fn was_called_by(&self, role: Role) -> bool {
+        self.callers().contains(&role)
+    }
+
+    fn callers(&self) -> MutexGuard<'_, HashSet<Role>> {
+        self.callers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Handles one call: the provider's reply, or why there is none.
@@ -92,7 +95,7 @@ impl CallForwarder {
             let message = "invalid API key: use the dummy in the agent's environment";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
         };
-        self.calls.fetch_add(1, Ordering::Relaxed);
+        self.callers().insert(role);
         let path = match allowed::model_path(route.provider, rest) {
             Some(path) if head.method == Method::POST => path,
             // The dummy was right, so one of the run's agents may need this path. The user is told.

@@ -105,9 +105,8 @@ impl Ledger {
 
     /// Whether the tokens that were counted here have reached the limit.
     pub fn is_spent(&self) -> bool {
-        // The 0 stands for the agents' own reports of their tokens, which are left out here.
         self.limit
-            .is_some_and(|limit| self.count().total(0) >= limit)
+            .is_some_and(|limit| self.count().total() >= limit)
     }
 
     /// Waits for the next count or error. Safe to cancel.

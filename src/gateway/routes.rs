@@ -2,8 +2,8 @@
 //! that stand for their keys.
 //!
 //! An agent is given a random dummy in place of each real key, and calls the gateway with that.
-//! Each role (worker, verifier, judge) has its own dummies, so a call shows whose tokens it spends.
-//! The routes are fixed when the gateway starts.
+//! Each role (worker, verifier, judge) has its own dummies, and only for the keys that its agent
+//! needs, so a call shows whose tokens it spends. The routes are fixed when the gateway starts.
 //!
 //! The worker does the job, the verifier reviews the work, and the judge answers yes/no questions
 //! about the run.
@@ -14,6 +14,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{model::Role, providers::Provider, settings::Variables};
 
+/// The roles that an agent can play. The fourth, the writer of messages to the worker, is never one.
+const AGENT_ROLES: [Role; 3] = [Role::Worker, Role::Verifier, Role::Judge];
 /// The headers in which agents send a key: as a bearer token, in Anthropic's way, and in Google's.
 const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-goog-api-key"];
 /// How the token of a Claude subscription begins. Pi 1.11.0 knows one by this and then sends other
@@ -25,14 +27,14 @@ pub(super) struct Route {
     pub provider: &'static Provider,
     pub base_url: String,
     pub custom_headers: HeaderMap,
-    pub dummies: Vec<Dummy>,
+    dummies: Vec<Dummy>,
 }
 
 /// What one role is given in place of one key.
 pub(super) struct Dummy {
     /// The variable that holds the real key in Foreman's environment, and the dummy in the agent's.
     pub variable: &'static str,
-    pub role: Role,
+    role: Role,
     pub value: String,
     real: SecretString,
 }
@@ -46,25 +48,23 @@ struct KeySwap {
 }
 
 impl Route {
-    /// The route to `provider`, with dummies for each of its keys that is set and that the agent
-    /// uses, which `is_used` tells from the variable's name. `None` if there is no such key.
+    /// The route to `provider`, with a dummy for each of its keys that is set and each role that
+    /// `uses` it, going by the variable's name. `None` if there is no such key.
     pub fn new(
         provider: &'static Provider,
         variables: &Variables,
-        is_used: impl Fn(&str) -> bool,
+        uses: impl Fn(Role, &str) -> bool,
     ) -> Result<Option<Self>> {
         let mut dummies = Vec::new();
-        for variable in provider.key_variables.iter().filter(|name| is_used(name)) {
+        for variable in provider.key_variables {
             let Some(real) = variables.get(variable) else {
                 continue;
             };
-            ensure!(
-                real.bytes().all(|byte| byte.is_ascii_graphic()),
-                "{variable} holds a space or a character that no key has: copy it again"
-            );
-            // The fourth role, the writer of messages to the worker, is never an agent, so it needs
-            // no dummy.
-            for role in [Role::Worker, Role::Verifier, Role::Judge] {
+            for role in AGENT_ROLES.into_iter().filter(|role| uses(*role, variable)) {
+                ensure!(
+                    real.bytes().all(|byte| byte.is_ascii_graphic()),
+                    "{variable} holds a space or a character that no key has: copy it again"
+                );
                 dummies.push(Dummy::new(variable, role, real));
             }
         }
@@ -83,6 +83,11 @@ impl Route {
             custom_headers: provider.custom_headers(variables)?,
             dummies,
         }))
+    }
+
+    /// The dummies that `role` is given. There are none if its agent does not use this provider.
+    pub fn dummies_of(&self, role: Role) -> impl Iterator<Item = &Dummy> {
+        self.dummies.iter().filter(move |dummy| dummy.role == role)
     }
 
     /// Puts the real key in place of each dummy, in the header that the agent chose, and removes

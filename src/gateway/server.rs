@@ -43,9 +43,12 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Serves each provider that has a key which the agent needs, as `uses` tells from the
-    /// variable's name. `None` if there is no such key.
-    pub fn start(options: GatewayOptions, uses: impl Fn(&str) -> bool) -> Result<Option<Self>> {
+    /// Serves each provider that has a key which some role's agent needs, as `uses` tells from the
+    /// role and the variable's name. `None` if there is no such key.
+    pub fn start(
+        options: GatewayOptions,
+        uses: impl Fn(Role, &str) -> bool,
+    ) -> Result<Option<Self>> {
         let GatewayOptions {
             variables,
             ledger,
@@ -78,6 +81,9 @@ impl Gateway {
     /// spends.
     pub fn point_at(&self, exec: &mut ExecEnv, role: Role) {
         for route in &self.forwarder.routes {
+            if route.dummies_of(role).next().is_none() {
+                continue;
+            }
             let provider = route.provider;
             exec.set(
                 provider.url_variable,
@@ -87,7 +93,7 @@ impl Gateway {
             if let Some(name) = provider.headers_variable {
                 exec.unset(name);
             }
-            for dummy in route.dummies.iter().filter(|dummy| dummy.role == role) {
+            for dummy in route.dummies_of(role) {
                 exec.set(dummy.variable, &dummy.value);
             }
         }
@@ -103,18 +109,16 @@ impl Gateway {
         exec.set("NO_PROXY", &direct);
     }
 
-    /// The variables whose keys it holds.
-    pub fn keys(&self) -> Vec<&'static str> {
-        let dummies = self.forwarder.routes.iter().flat_map(|it| &it.dummies);
-        let mut names: Vec<_> = dummies.map(|dummy| dummy.variable).collect();
-        // Each key has a dummy for each role, and those stand together.
-        names.dedup();
-        names
+    /// The variables whose keys it holds for `role`.
+    pub fn keys(&self, role: Role) -> Vec<&'static str> {
+        let routes = self.forwarder.routes.iter();
+        let dummies = routes.flat_map(|route| route.dummies_of(role));
+        dummies.map(|dummy| dummy.variable).collect()
     }
 
-    /// How many calls agents have made through it.
-    pub fn calls(&self) -> u64 {
-        self.forwarder.calls()
+    /// Whether an agent in `role` has made a call through it.
+    pub fn was_called_by(&self, role: Role) -> bool {
+        self.forwarder.was_called_by(role)
     }
 }
 

@@ -32,7 +32,7 @@ use crate::{
     process::ExecEnv,
     secrets::Redactor,
     settings::{Settings, Variables, WriterKind},
-    worker::{AgentOptions, Worker},
+    worker::Worker,
 };
 
 /// A state is not made smaller than this for a model that finds it too large.
@@ -88,8 +88,7 @@ impl Judge {
         exec: &ExecEnv,
         dir: &Path,
     ) -> Result<Self> {
-        let choice = settings.agent(Role::Judge);
-        let agent = Worker::new(choice, AgentOptions::of(settings), exec, variables);
+        let agent = Worker::new(Role::Judge, settings, exec, variables);
         let installed = match agent.missing_package(dir) {
             Some(_) => None,
             None => Some(&agent),

@@ -26,10 +26,18 @@ pub struct Capabilities {
 /// Who had the credentials for the agent's model, by the names of their variables.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyHolders {
-    /// The variables that Foreman's proxy, the gateway, held. The worker had a dummy for each.
+    /// The variables that Foreman's proxy, the gateway, held. The agent had a dummy for each.
     pub gateway: Vec<String>,
-    /// The variables whose real values the worker had.
-    pub worker: Vec<String>,
+    /// The variables whose real values the agent had.
+    #[serde(rename = "worker")]
+    pub agent: Vec<String>,
+}
+
+/// How an agent failed, with its own account of that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentFailure {
+    pub fault: AgentError,
+    pub message: Redacted,
 }
 
 /// A model call of the worker's or the verifier's that failed. The agent may try it again.

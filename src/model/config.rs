@@ -90,7 +90,7 @@ impl Seconds {
     }
 }
 
-/// Which agent does the job: the values of the setting `worker`.
+/// A kind of agent: the values of the settings `worker` and `verifier-agent`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -106,6 +106,13 @@ pub enum WorkerKind {
     Acp,
     /// A command of the user's own.
     Command,
+}
+
+impl WorkerKind {
+    /// Whether Foreman knows the agent's own program. A command of the user's starts the others.
+    pub fn is_built_in(self) -> bool {
+        !matches!(self, Self::Acp | Self::Command)
+    }
 }
 
 /// What answers the questions about a run: the values of the setting `judge`.

@@ -12,7 +12,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    agent::{AgentError, NoticeKind, ProviderError, Spend, ToolCall},
+    agent::{AgentError, AgentFailure, NoticeKind, ProviderError, Spend, ToolCall},
     checks::{BaselineRun, Inspection, Proof},
     decision::Decision,
     ids::{ConversationId, RequestId, TurnId},
@@ -70,6 +70,8 @@ pub enum Event {
     /// The judge answered the questions about the job itself.
     #[serde(rename = "screened")]
     JobChecked(Judgement),
+    /// A verifier with settings of its own was asked for one word, before any worker was started.
+    VerifierTried { failure: Option<AgentFailure> },
 
     /// An agent named its conversation, so a later turn can resume it.
     #[serde(rename = "conversation")]

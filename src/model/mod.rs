@@ -26,8 +26,8 @@ mod work;
 
 pub use self::{
     agent::{
-        AgentError, Capabilities, KeyHolders, NoticeKind, ProviderError, Spend, ToolCall,
-        ToolEffect,
+        AgentError, AgentFailure, Capabilities, KeyHolders, NoticeKind, ProviderError, Spend,
+        ToolCall, ToolEffect,
     },
     checks::{
         BaselineRun, Exit, Inspection, Mutation, NotRun, Proof, TestSummary, UnrunFiles,
@@ -44,12 +44,12 @@ pub use self::{
     ids::{CommitId, ConversationId, FindingId, ProbeId, RequestId, RunId, TreeId, TurnId},
     probe::{Probe, ProbeFault, ProbeOutcome, ProbeResults, ProbeRun},
     question::{Answers, Judgement, Question, QuestionId, QuestionKind},
-    start::{Continues, Conversation, FORMAT, JudgeInfo, Mode, Start, Waiver},
+    start::{Continues, Conversation, FORMAT, JudgeInfo, Mode, Start, VerifierInfo, Waiver},
     summary::{
         CheckResult, Evidence, FollowUp, Observed, Outcome, Quote, RunSummary, VerifyResult,
     },
     test_id::{TestId, TestStatus},
-    tokens::{Role, TokenCount},
+    tokens::{ReportedTokens, Role, TokenCount},
     verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict},
     work::{Commit, Saved, TreeState},
 };

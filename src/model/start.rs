@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     agent::{Capabilities, KeyHolders, Spend},
-    config::{JudgeKind, RunConfig},
+    config::{JudgeKind, RunConfig, WorkerKind},
     gate::Gate,
     ids::{CommitId, ConversationId, RunId, TreeId},
     probe::Probe,
     question::{Question, QuestionKind},
+    tokens::Role,
     work::TreeState,
 };
 use crate::secrets::Redacted;
@@ -46,6 +47,9 @@ pub struct Start {
     /// Which of the model's credentials the worker had, and which were kept from it.
     #[serde(default)]
     pub keys: KeyHolders,
+    /// The agent that reviews the work. `None` if it is the worker's, set up as the worker is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<VerifierInfo>,
     pub mode: Mode,
     /// The earlier run that this one goes on from, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,6 +65,14 @@ pub struct Start {
 }
 
 impl Start {
+    /// What the agent in `role` can do.
+    pub fn capabilities_of(&self, role: Role) -> Capabilities {
+        match &self.verifier {
+            Some(verifier) if role == Role::Verifier => verifier.capabilities,
+            _ => self.worker,
+        }
+    }
+
     pub fn questions_of(&self, kind: QuestionKind) -> impl Iterator<Item = &Question> {
         self.questions
             .iter()
@@ -95,6 +107,25 @@ impl Continues {
 pub struct Conversation {
     pub id: ConversationId,
     pub spent: Spend,
+}
+
+/// A verifier that has an agent, a model, arguments or a command of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VerifierInfo {
+    pub agent: WorkerKind,
+    /// `None` if the choice was left to the agent.
+    pub model: Option<Redacted>,
+    pub capabilities: Capabilities,
+    pub keys: KeyHolders,
+}
+
+impl fmt::Display for VerifierInfo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.model {
+            Some(model) => write!(f, "{} ({model})", self.agent),
+            None => self.agent.fmt(f),
+        }
+    }
 }
 
 /// The judge that a run uses.

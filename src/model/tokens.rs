@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Who calls a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
@@ -41,21 +41,46 @@ impl TokenCount {
         *count = count.saturating_add(tokens);
     }
 
-    /// What the gateway has counted for workers and verifiers. It is 0 if they go around it.
+    /// The tokens of workers and verifiers together.
     pub fn by_agents(&self) -> u64 {
         self.worker.saturating_add(self.verifier)
     }
 
-    /// The tokens of the whole run.
-    ///
-    /// `reported` is the agents' own figure, which stands in if the gateway counted none.
-    pub fn total(&self, reported: u64) -> u64 {
-        let by_agents = match self.by_agents() {
-            0 => reported,
-            counted => counted,
-        };
-        by_agents
+    /// This count, with an agent's own figure for each role of which the gateway counted nothing.
+    /// One role's calls may go around the gateway while the other's pass through it.
+    #[must_use]
+    pub fn or_reported(mut self, reported: ReportedTokens) -> Self {
+        if self.worker == 0 {
+            self.worker = reported.worker;
+        }
+        if self.verifier == 0 {
+            self.verifier = reported.verifier;
+        }
+        self
+    }
+
+    /// The tokens of all roles together.
+    pub fn total(&self) -> u64 {
+        self.by_agents()
             .saturating_add(self.judge)
             .saturating_add(self.writer)
+    }
+}
+
+/// The tokens that the workers and the verifiers of a run have used, by their own reports.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReportedTokens {
+    worker: u64,
+    verifier: u64,
+}
+
+impl ReportedTokens {
+    /// Takes the new `total` of both. What has changed in it is due to the agent in `role`.
+    pub fn record(&mut self, role: Role, total: u64) {
+        if role == Role::Worker {
+            self.worker = total.saturating_sub(self.verifier);
+        } else {
+            self.verifier = total.saturating_sub(self.worker);
+        }
     }
 }

@@ -5,7 +5,7 @@
 //! The waits after a failure of the model's provider are counted here too.
 
 use super::{effect::Allowance, transition::Ending, wording::reasons};
-use crate::model::{Role, Rule, RunConfig, Spend, TokenCount, TreeId};
+use crate::model::{ReportedTokens, Role, Rule, RunConfig, Spend, TokenCount, TreeId};
 
 /// The run escalates, or ends with a question for a person, when this many resumes in a row have
 /// changed no file.
@@ -27,6 +27,8 @@ pub(super) struct Budget {
     outages_in_a_row: u32,
     /// What all the run's agents have used, by their own reports.
     total: Spend,
+    /// The tokens of `total`, by role.
+    reported: ReportedTokens,
     /// The tokens that Foreman has counted itself, which outrank the agents' reports.
     counted: TokenCount,
     /// The part of `total` that the current worker's conversation used.
@@ -121,6 +123,7 @@ impl Budget {
             let by_others = self.total - self.by_worker;
             self.by_worker = new_total - by_others;
         }
+        self.reported.record(role, new_total.tokens);
         self.total = new_total;
     }
 
@@ -130,7 +133,8 @@ impl Budget {
 
     /// The run's ending, if what it has spent reaches a limit.
     pub fn overspent(&self, config: &RunConfig) -> Option<Ending> {
-        let (cost, tokens) = (self.total.cost_usd, self.counted.total(self.total.tokens));
+        let cost = self.total.cost_usd;
+        let tokens = self.counted.or_reported(self.reported).total();
         let reason = match (config.max_cost_usd, config.max_tokens) {
             (Some(limit), _) if cost >= limit => reasons::cost_limit(cost, limit),
             (_, Some(limit)) if tokens >= limit => reasons::token_limit(tokens, limit),

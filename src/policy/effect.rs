@@ -46,6 +46,8 @@ pub enum Task {
     RunBaseline { within_ms: u64 },
     /// Ask the judge about the job. Gives `JobChecked`.
     CheckJob,
+    /// Ask the verifier's agent for one word, to see that it works. Gives `VerifierTried`.
+    TryVerifier { turn: TurnId, allowance: Allowance },
     /// Run one turn of the worker. Gives its activity, and then `TurnEnded`, `WorkerFailed` or
     /// `WorkerStopped`.
     RunWorker(WorkerOrder),

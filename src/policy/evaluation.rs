@@ -29,7 +29,7 @@ use super::{
 use crate::{
     model::{
         Action, AgentError, Answers, Decision, Event, Finding, Inspection, Judgement, Proof,
-        QuestionId, QuestionKind, RequestId, Rule, TreeState, VerifierRun,
+        QuestionId, QuestionKind, RequestId, Role, Rule, TreeState, VerifierRun,
     },
     secrets::Redacted,
 };
@@ -432,7 +432,7 @@ impl Evaluation {
                 let back_off = run.now + run.budget.count_outage();
                 self.ask_not_before = back_off.max(reset.unwrap_or(0));
                 run.outage
-                    .note_failure(&ended.error.clone().unwrap_or_default());
+                    .note_failure(Role::Verifier, &ended.error.clone().unwrap_or_default());
             }
             _ => self.verifier_runs += 1,
         }

@@ -11,17 +11,17 @@ use super::{
     effect::Effect,
     phases::{
         AwaitingBaseline, BackingOff, CheckingJob, Evaluating, Running, Saving, Stopping,
-        ending_for,
+        TryingVerifier, ending_for,
     },
     run_state::RunState,
     transition::{Ending, EventOutcome, PhaseProgress, Transition},
     wording::{
-        labels,
+        labels, questions,
         reasons::{self, Underway},
     },
 };
 use crate::{
-    model::{Conversation, Decision, Event, Rule, Start},
+    model::{AgentError, Conversation, Decision, Event, Rule, Start},
     timeline::Timeline,
 };
 
@@ -53,6 +53,7 @@ enum Phase {
     Baseline(AwaitingBaseline),
     /// The judge is asked about the job, before any worker starts.
     CheckingJob(CheckingJob),
+    TryingVerifier(TryingVerifier),
     Running(Box<Running>),
     Stopping(Stopping),
     /// The run waits out a failure of the model's provider.
@@ -176,6 +177,7 @@ impl Policy {
             Phase::Attached(phase) => phase.handle(run, event),
             Phase::Baseline(phase) => phase.handle(run, event),
             Phase::CheckingJob(phase) => phase.handle(run, event),
+            Phase::TryingVerifier(phase) => phase.handle(run, event),
             Phase::Running(phase) => phase.handle(run, event),
             Phase::Stopping(phase) => phase.handle(run, event),
             Phase::Evaluating(phase) => phase.handle(run, event),
@@ -230,12 +232,15 @@ impl Policy {
         }
         // If the model's provider is still failing, that is the cause to report.
         if let Some(error) = self.run.outage.error() {
-            let reason = reasons::outage_until_the_deadline(deadline);
-            let ending = Ending::escalation(Rule::ProviderOutage, reason);
+            let role = self.run.outage.role();
+            let reason = reasons::outage_until_the_deadline(role, deadline);
+            let ending = Ending::escalation(Rule::ProviderOutage, reason)
+                .asking(questions::about_the_agent(role, AgentError::Outage));
             return Some(ending.quoting(labels::PROVIDER_ERROR, Some(error)));
         }
         let underway = match &self.phase {
             Phase::Baseline(_) => Some(Underway::Verify),
+            Phase::TryingVerifier(_) => Some(Underway::Verifier),
             Phase::Running(_) => Some(Underway::Worker),
             Phase::Evaluating(phase) => phase.underway(),
             Phase::Attached(_)
@@ -261,6 +266,7 @@ impl Policy {
             Phase::Evaluating(phase) => phase.advance(run),
             Phase::Attached(_)
             | Phase::Baseline(_)
+            | Phase::TryingVerifier(_)
             | Phase::Stopping(_)
             | Phase::Saving(_)
             | Phase::Ended => PhaseProgress::Wait(None),
@@ -271,6 +277,7 @@ impl Policy {
         let run = &mut self.run;
         self.phase = match transition {
             Transition::CheckJob => Phase::CheckingJob(CheckingJob::default()),
+            Transition::TryVerifier => Phase::TryingVerifier(TryingVerifier::begin(run)),
             Transition::Run => Phase::Running(Box::new(Running::new(run))),
             Transition::Stop { rule, reason } => Phase::Stopping(Stopping { rule, reason }),
             Transition::BackOff { until } => Phase::BackingOff(BackingOff { until }),

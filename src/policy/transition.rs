@@ -4,7 +4,7 @@
 //! needs to know another's type.
 
 use crate::{
-    model::{AgentError, Outcome, Quote, Rule, TreeState},
+    model::{Outcome, Quote, Rule, TreeState},
     secrets::Redacted,
 };
 
@@ -29,6 +29,8 @@ pub(super) enum PhaseProgress {
 pub(super) enum Transition {
     /// The checks have run on the old code, so a model is asked about the job's text next.
     CheckJob,
+    /// The verifier, the agent that reviews the work, is to be tried before any work is paid for.
+    TryVerifier,
     /// A turn of the worker, the agent that does the job, has been started.
     Run,
     /// The worker has been told to stop, for this rule and reason.
@@ -53,8 +55,6 @@ pub(super) struct Ending {
     pub reason: String,
     /// Text by others that explains the ending, such as an agent's error.
     pub quotes: Vec<Quote>,
-    /// How the agent itself failed, if it did. The question for a person depends on it.
-    pub fault: Option<AgentError>,
     /// What to ask a person, if the rule and the checks of the work do not settle that.
     pub question: Option<String>,
 }
@@ -66,7 +66,6 @@ impl Ending {
             rule,
             reason: reason.into(),
             quotes: Vec::new(),
-            fault: None,
             question: None,
         }
     }
@@ -74,14 +73,6 @@ impl Ending {
     /// An ending that asks a person.
     pub fn escalation(rule: Rule, reason: impl Into<String>) -> Self {
         Self::new(Outcome::Escalate, rule, reason)
-    }
-
-    /// Marks the ending as the result of the agent's own failure.
-    pub fn caused_by(self, fault: AgentError) -> Self {
-        Self {
-            fault: Some(fault),
-            ..self
-        }
     }
 
     /// Sets the question for a person.

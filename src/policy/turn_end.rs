@@ -22,9 +22,9 @@ use super::{
     gates::{self, Facts, GateResult, GateResults, VerifierNeed, Why},
     run_state::RunState,
     transition::Ending,
-    wording::{self, labels, messages, reasons},
+    wording::{self, labels, messages, questions, reasons},
 };
-use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Rule, TellWorker};
+use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Role, Rule, TellWorker};
 
 /// The judge counts as unavailable after this many assessments that lack a needed answer.
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
@@ -306,12 +306,15 @@ fn has_findings_to_tell(run: &RunState, facts: &Facts, gate: Gate) -> bool {
 fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed) -> NextStep {
     let last_run = run.last_verifier_run.as_ref();
     let ending = match last_run.and_then(|last_run| last_run.fault) {
-        Some(error @ (AgentError::Credentials | AgentError::Quota)) => {
-            Ending::escalation(Rule::WorkerError, reasons::agent_error(error)).caused_by(error)
-        }
-        Some(error @ AgentError::Budget) => {
-            Ending::escalation(Rule::BudgetSpent, reasons::agent_error(error))
-        }
+        Some(error @ (AgentError::Credentials | AgentError::Quota)) => Ending::escalation(
+            Rule::WorkerError,
+            reasons::agent_error(Role::Verifier, error),
+        )
+        .asking(questions::about_the_agent(Role::Verifier, error)),
+        Some(error @ AgentError::Budget) => Ending::escalation(
+            Rule::BudgetSpent,
+            reasons::agent_error(Role::Verifier, error),
+        ),
         _ if evaluation.verifier_runs < MAX_VERIFIER_RUNS => {
             return NextStep::Ask(TurnCheck::Verifier(need));
         }

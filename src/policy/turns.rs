@@ -11,10 +11,10 @@ use super::{
     run_state::RunState,
     transition::{Ending, Transition},
     warnings::JudgeWarnings,
-    wording::{labels, messages, reasons},
+    wording::{labels, messages, questions, reasons},
 };
 use crate::{
-    model::{Action, AgentError, Decision, Rule},
+    model::{Action, AgentError, Decision, Role, Rule},
     secrets::Redacted,
 };
 
@@ -89,7 +89,7 @@ pub(super) fn after_failure(
     error: AgentError,
     message: &Redacted,
 ) -> Transition {
-    let reason = reasons::agent_error(error);
+    let reason = reasons::agent_error(Role::Worker, error);
     // A spent quota ends the run, unless the provider resets it before the deadline.
     if let (AgentError::Quota, Some(until)) = (error, run.reset_in_time()) {
         let reason = reasons::waiting_for_a_reset(until - run.now);
@@ -107,7 +107,7 @@ pub(super) fn after_failure(
         // A fresh worker would fail in the same way.
         AgentError::Credentials | AgentError::Quota | AgentError::Setup => {
             Ending::escalation(Rule::WorkerError, reason)
-                .caused_by(error)
+                .asking(questions::about_the_agent(Role::Worker, error))
                 .quoting(labels::WORKER_ERROR, Some(message))
                 .into()
         }
@@ -115,11 +115,11 @@ pub(super) fn after_failure(
             .quoting(labels::WORKER_ERROR, Some(message))
             .into(),
         AgentError::Outage => {
-            run.outage.note_failure(message);
+            run.outage.note_failure(Role::Worker, message);
             back_off(run)
         }
         AgentError::Overflow | AgentError::Crash => {
-            retry(run, Rule::WorkerCrashed, reason, Some(message))
+            retry(run, Rule::WorkerCrashed, &reason, Some(message))
         }
     }
 }
@@ -133,6 +133,7 @@ pub(super) fn back_off(run: &mut RunState) -> Transition {
     {
         let reason = reasons::limit_outlasts_the_run(at - run.now);
         return Ending::escalation(Rule::ProviderOutage, reason)
+            .asking(questions::about_the_agent(Role::Worker, AgentError::Outage))
             .quoting(labels::PROVIDER_ERROR, run.outage.error())
             .into();
     }

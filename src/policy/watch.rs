@@ -146,7 +146,7 @@ impl AgentWatch {
         steering: &mut Steering,
     ) -> WatchOutcome {
         let trouble = &alarm.trouble;
-        if !run.start.worker.steers {
+        if !run.start.capabilities_of(self.agent.role).steers {
             return self.stop_for(run, trouble, reasons::CANNOT_BE_STEERED);
         }
         if *steering == Steering::NotSent {

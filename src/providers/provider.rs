@@ -88,6 +88,13 @@ impl Provider {
         self.key_variables[0]
     }
 
+    /// Whether `name` is the variable for one of this provider's keys, its base URL or its headers.
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.key_variables.contains(&name)
+            || name == self.url_variable
+            || Some(name) == self.headers_variable
+    }
+
     /// The user's own base URL, or else the provider's, without [`Self::version`] or a final slash.
     pub fn base_url<'a>(&self, variables: &'a Variables) -> &'a str {
         let url = variables.get(self.url_variable);

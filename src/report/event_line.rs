@@ -7,7 +7,7 @@
 use crate::{
     model::{
         Action, Actor, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, QuestionId,
-        Record, Rule, VerifierRun,
+        Record, Rule, Start, VerifierRun,
     },
     text::{self, escape},
 };
@@ -70,10 +70,11 @@ pub(super) fn line(record: &Record) -> Option<String> {
 
 fn describe(event: &Event) -> Option<EventText> {
     Some(match event {
-        Event::Started(start) => LineSubject::Foreman.says(format!(
-            "Worker: {}. Judge: {}.",
-            start.settings.worker, start.judge
-        )),
+        Event::Started(start) => LineSubject::Foreman.says(who_runs(start)),
+        Event::VerifierTried { failure } => LineSubject::Verifier.says(match failure {
+            Some(failure) => format!("failed a test call: {}", failure.message),
+            None => "answered a test call".into(),
+        }),
         Event::BaselineEnded(baseline) => LineSubject::Gates.says(at_the_base(baseline)?),
         // What a verifier says is mostly its verdict as JSON, which gets a line in words.
         Event::Output { by, text } if by.is_worker() => {
@@ -85,8 +86,8 @@ fn describe(event: &Event) -> Option<EventText> {
         Event::ToolFinished { by, call } if call.failed => {
             LineSubject::of(*by).says(format!("failed: {}", call.output))
         }
-        Event::ProviderFailed { error, .. } => {
-            LineSubject::Foreman.says(format!("A model call failed: {}", error.message))
+        Event::ProviderFailed { by, error } => {
+            LineSubject::of(*by).says(format!("A model call failed: {}", error.message))
         }
         Event::HostRefused { host } => {
             LineSubject::Foreman.says(format!("Refused a connection to {host}."))
@@ -124,6 +125,14 @@ fn describe(event: &Event) -> Option<EventText> {
         Event::Cancelled => LineSubject::Foreman.says("Cancelled. Saving the work."),
         _ => return None,
     })
+}
+
+fn who_runs(start: &Start) -> String {
+    let (worker, judge) = (start.settings.worker, &start.judge);
+    match &start.verifier {
+        Some(verifier) => format!("Worker: {worker}. Verifier: {verifier}. Judge: {judge}."),
+        None => format!("Worker: {worker}. Judge: {judge}."),
+    }
 }
 
 fn decided(decision: &Decision) -> Option<EventText> {

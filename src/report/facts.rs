@@ -7,7 +7,7 @@
 //! Foreman's proxy to the worker's model, which holds the key and counts the tokens.
 
 use crate::{
-    model::{Event, KeyHolders, Start, TokenCount, VerifyCost},
+    model::{Event, Role, Start, TokenCount, VerifyCost},
     text::{self, escape::block},
     timeline::Timeline,
 };
@@ -34,8 +34,11 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
         facts.push(RunFact::new("Attached to", worker(start)));
     } else if start.mode.allows_worker() {
         facts.push(RunFact::new("Worker", worker(start)));
+        if let Some(verifier) = &start.verifier {
+            facts.push(RunFact::new("Verifier", verifier.to_string()));
+        }
         facts.push(RunFact::new("Cost", cost(timeline)));
-        if let Some(keys) = keys(&start.keys) {
+        if let Some(keys) = keys(start) {
             facts.push(RunFact::new("Keys", keys));
         }
     }
@@ -81,28 +84,29 @@ fn worker(start: &Start) -> String {
     worker
 }
 
-/// The run's cost, from two sources: `spend` is what the agents reported, and `count` is Foreman's
-/// own count of tokens.
+/// The run's tokens, and the money that its agents reported.
 fn cost(timeline: &Timeline) -> String {
-    let (spend, count) = (timeline.spend(), timeline.token_count());
+    let (start, spend, count) = (&timeline.start, timeline.spend(), timeline.tokens_used());
     if spend.is_none() && count.by_agents() == 0 && count.unknown_calls == 0 {
         return "not reported by this worker".into();
     }
-    let spend = spend.unwrap_or_default();
-    let tokens = tokens(&count, spend.tokens);
-    if timeline.start.worker.reports_cost {
-        format!("${:.2}, {tokens}", spend.cost_usd)
-    } else {
-        format!("{tokens}; this worker reports no cost")
+    let (usd, tokens) = (spend.unwrap_or_default().cost_usd, tokens(&count));
+    let reports_cost = |role| start.capabilities_of(role).reports_cost;
+    match (reports_cost(Role::Worker), reports_cost(Role::Verifier)) {
+        (true, true) => format!("${usd:.2}, {tokens}"),
+        (true, false) => {
+            format!("${usd:.2} for the worker alone, {tokens}; this verifier reports no cost")
+        }
+        (false, true) => {
+            format!("${usd:.2} for the verifier alone, {tokens}; this worker reports no cost")
+        }
+        (false, false) => format!("{tokens}; this worker reports no cost"),
     }
 }
 
-/// The run's tokens, divided by who used them. `reported` is the agents' own figure.
-fn tokens(count: &TokenCount, reported: u64) -> String {
-    // Agents that go around the gateway have only their own figure, which is for both together.
-    let uncounted = if count.by_agents() == 0 { reported } else { 0 };
+/// The run's tokens, divided by who used them.
+fn tokens(count: &TokenCount) -> String {
     let by_role = [
-        ("worker and verifier", uncounted),
         ("worker", count.worker),
         ("verifier", count.verifier),
         ("judge", count.judge),
@@ -110,7 +114,7 @@ fn tokens(count: &TokenCount, reported: u64) -> String {
     ];
     let by_role = by_role.iter().filter(|(_, tokens)| *tokens > 0);
     let by_role: Vec<_> = by_role.map(|(role, it)| format!("{role} {it}")).collect();
-    let mut line = format!("{} tokens", count.total(reported));
+    let mut line = format!("{} tokens", count.total());
     if by_role.len() > 1 {
         line += &format!(" ({})", by_role.join(", "));
     }
@@ -121,14 +125,22 @@ fn tokens(count: &TokenCount, reported: u64) -> String {
     line
 }
 
-/// Who held the model's credentials, or `None` if the run had none.
-fn keys(keys: &KeyHolders) -> Option<String> {
+/// Who held the models' credentials, or `None` if the run had none.
+fn keys(start: &Start) -> Option<String> {
+    let of_verifier = start.verifier.as_ref().map(|it| it.keys.clone());
+    let of_verifier = of_verifier.unwrap_or_default();
+    let mut in_gateway = [start.keys.gateway.clone(), of_verifier.gateway].concat();
+    in_gateway.sort();
+    in_gateway.dedup();
     let mut held = Vec::new();
-    if !keys.gateway.is_empty() {
-        held.push(format!("the gateway held {}", keys.gateway.join(", ")));
-    }
-    if !keys.worker.is_empty() {
-        held.push(format!("the worker held {}", keys.worker.join(", ")));
+    for (holder, names) in [
+        ("gateway", &in_gateway),
+        ("worker", &start.keys.agent),
+        ("verifier", &of_verifier.agent),
+    ] {
+        if !names.is_empty() {
+            held.push(format!("the {holder} held {}", names.join(", ")));
+        }
     }
     if held.is_empty() {
         return None;

@@ -1,7 +1,7 @@
 //! Installs what the worker (the agent that does the job) needs in a GitHub Action, before it
 //! starts.
 //!
-//! That is the user's `setup` script, and the agent's own npm package. Like a step of a workflow,
+//! That is the user's `setup` script, and each agent's own npm package. Like a step of a workflow,
 //! the script can set variables through the files `$GITHUB_ENV` and `$GITHUB_PATH`. Foreman gives
 //! it files of its own, so that they reach the worker and no later step.
 
@@ -102,7 +102,7 @@ impl SetupRunner<'_> {
             version,
             program,
         } = package;
-        let prefix = home.beside_home("agent");
+        let prefix = home.beside_home(&format!("agent-{program}"));
         fs::create_dir(&prefix)?;
         let mut exec = home.as_for_setup();
         exec.set("PATH", variables.get("PATH").unwrap_or_default());

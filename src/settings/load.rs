@@ -16,12 +16,48 @@ use super::{
     host_list::HostPattern,
     table::Settings,
 };
-use crate::text;
+use crate::{model::Role, text};
 
 /// The size in bytes above which the job, the text that says what to do, is refused.
 pub const JOB_LIMIT: usize = 512 * 1024;
 const JOB: &str = "job";
 const JOB_FILE: &str = "job-file";
+
+/// A setting that chooses a kind of thing, with the settings that make sense only for that kind.
+struct DependentSettings {
+    chooser: &'static str,
+    dependents: [&'static str; 3],
+}
+
+/// The judge is the model that answers questions about the run. Another kind would send its own key
+/// to this one's URL.
+const JUDGE: DependentSettings = DependentSettings {
+    chooser: "judge",
+    dependents: ["judge-url", "judge-model", "judge-command"],
+};
+/// The verifier is the agent that reviews the work.
+const VERIFIER: DependentSettings = DependentSettings {
+    chooser: "verifier-agent",
+    dependents: ["verifier-model", "verifier-args", "verifier-command"],
+};
+
+impl DependentSettings {
+    /// Takes the dependents out of `layer`, if the layers above it choose another kind than it does.
+    /// `higher` has the highest first.
+    fn drop_if_replaced(&self, layer: &mut SettingsLayer, higher: &[&SettingsLayer]) {
+        if let Some(chosen) = higher.iter().find_map(|it| self.choice_in(it))
+            && self.choice_in(layer).is_some_and(|own| own != chosen)
+        {
+            layer.retain(|name, _| !self.dependents.contains(&name.as_str()));
+        }
+    }
+
+    /// The kind that `layer` chooses, in a form that can be compared. A blank value chooses none.
+    fn choice_in(&self, layer: &SettingsLayer) -> Option<String> {
+        let given = layer.get(self.chooser).filter(|given| !given.is_unset())?;
+        Some(given.to_string().to_lowercase())
+    }
+}
 
 /// Lays the text of the settings `file`, and then the `given` flags or inputs, over `defaults`.
 ///
@@ -35,10 +71,9 @@ pub fn load(
     read_job: impl Fn(&Path) -> Result<String>,
 ) -> Result<Settings> {
     let mut settings = defaults;
-    apply_file(
-        &mut settings,
-        file::parse(file.unwrap_or_default(), Owner::Repository)?,
-    )?;
+    let mut file = file::parse(file.unwrap_or_default(), Owner::Repository)?;
+    VERIFIER.drop_if_replaced(&mut file.layer, &[given]);
+    apply_file(&mut settings, file)?;
     // This comes before the flags are applied, since their paths are not relative to `root`.
     if let Some(path) = &mut settings.job_file {
         *path = root.join(&*path).to_string_lossy().into_owned();
@@ -68,25 +103,11 @@ pub fn load(
 /// `higher` are the layers above that file, with the highest first.
 fn defaults_of_user(text: &str, higher: [&SettingsLayer; 2]) -> Result<Settings> {
     let mut file = file::parse(text, Owner::User)?;
-    // The judge is the model that answers questions about the run. The user's URL, model and
-    // command are for the user's kind of judge. Another kind would send its own key to that URL.
-    if let Some(chosen) = higher.into_iter().find_map(judge_in)
-        && judge_in(&file.layer).is_some_and(|own| own != chosen)
-    {
-        file.layer.retain(|name, _| {
-            !["judge-url", "judge-model", "judge-command"].contains(&name.as_str())
-        });
-    }
+    JUDGE.drop_if_replaced(&mut file.layer, &higher);
+    VERIFIER.drop_if_replaced(&mut file.layer, &higher);
     let mut settings = Settings::default();
     apply_file(&mut settings, file)?;
     Ok(settings)
-}
-
-/// The kind of judge that `layer` chooses, in a form that can be compared. A blank value chooses
-/// none.
-fn judge_in(layer: &SettingsLayer) -> Option<String> {
-    let given = layer.get("judge").filter(|given| !given.is_unset())?;
-    Some(given.to_string().to_lowercase())
 }
 
 /// Lays `file` over `settings`. Its thresholds and questions for the judge replace only those with
@@ -161,6 +182,11 @@ fn check(settings: &Settings) -> Result<()> {
         settings.back_to_work_threshold <= 1.0,
         "`back-to-work-threshold` must be from 0 to 1"
     );
+    let verifier = settings.agent(Role::Verifier).kind;
+    ensure!(
+        settings.verifier_model.is_none() || verifier.is_built_in(),
+        "`verifier-model` is set, but the `{verifier}` verifier cannot be told a model: name it in `verifier-args`, or choose another `verifier-agent`"
+    );
     let prefix = &settings.branch_prefix;
     ensure!(
         // libgit2 gives an error for a name that it cannot even take, such as one with a NUL. `key`
@@ -217,6 +243,7 @@ impl Sources {
         if flags.contains_key(JOB_FILE) {
             self.flags.remove(JOB);
         }
+        VERIFIER.drop_if_replaced(&mut self.flags, &[flags]);
         self.flags.extend(flags.clone());
     }
 
@@ -239,6 +266,64 @@ impl Sources {
 mod tests {
     use super::*;
 
+    fn layer(text: &str) -> SettingsLayer {
+        file::parse(text, Owner::Repository).unwrap().layer
+    }
+
+    /// The verifier's agent, model, inherited arguments, own arguments, command and version.
+    fn verifier_of(sources: &Sources) -> String {
+        let it = sources.settings(Path::new("")).unwrap();
+        let it = it.agent(Role::Verifier);
+        let [model, command, version] =
+            [it.model, it.command, it.version].map(Option::unwrap_or_default);
+        let [inherited, own] = [it.inherited_args, it.args].map(|args| args.join(" "));
+        [it.kind.to_string(), model, inherited, own, command, version].join("|")
+    }
+
+    #[test]
+    fn the_verifier_takes_over_the_workers_settings_only_for_the_same_program() {
+        let codex = "worker: codex\nmodel: small\nworker-args: -c a\nworker-version: '1'";
+        let script = "worker: command\nworker-command: work\nworker-args: -x";
+        for (worker, own, expected) in [
+            (codex, "", "codex|small|-c a|||1"),
+            (codex, "verifier-agent: Codex", "codex|small|-c a|||1"),
+            (codex, "verifier-model: large", "codex|large|-c a|||1"),
+            (codex, "verifier-args: [-c, b]", "codex|small||-c b||1"),
+            (codex, "verifier-args: none", "codex|small||||1"),
+            (codex, "verifier-agent: claude", "claude|||||"),
+            (script, "", "command||-x||work|"),
+            (script, "verifier-args: -y", "command|||-y|work|"),
+            (script, "verifier-command: read", "command||||read|"),
+            (script, "verifier-agent: acp", "acp|||||"),
+        ] {
+            let sources = Sources {
+                file: Some(format!("{worker}\n{own}")),
+                ..Sources::default()
+            };
+            assert_eq!(verifier_of(&sources), expected, "{worker}\n{own}");
+        }
+    }
+
+    #[test]
+    fn a_higher_choice_of_verifier_drops_what_was_meant_for_another() {
+        let lower = "verifier-agent: codex\nverifier-model: large\nverifier-args: -y";
+        for (higher, expected) in [
+            ("verifier-agent: codex", "codex|large||-y||"),
+            ("verifier-model: other", "codex|other||-y||"),
+            ("verifier-agent: gemini", "gemini|||||"),
+            ("verifier-agent: none", "claude|||||"),
+        ] {
+            let mut places = [(); 3].map(|()| Sources::default());
+            places[0].user_file = Some(lower.into());
+            places[1].file = Some(lower.into());
+            places[2].flags = layer(lower);
+            for mut sources in places {
+                sources.override_with(&layer(higher));
+                assert_eq!(verifier_of(&sources), expected, "{higher}");
+            }
+        }
+    }
+
     #[test]
     fn the_users_judge_url_is_dropped_only_for_another_judge() {
         let own = "judge: openai\njudge-url: https://a.test";
@@ -247,8 +332,7 @@ mod tests {
             ("judge: ''", true),
             ("judge: anthropic", false),
         ] {
-            let layer = file::parse(text, Owner::Repository).unwrap().layer;
-            let settings = defaults_of_user(own, [&SettingsLayer::new(), &layer]).unwrap();
+            let settings = defaults_of_user(own, [&SettingsLayer::new(), &layer(text)]).unwrap();
             assert_eq!(settings.judge_url.is_some(), is_kept, "{text}");
         }
     }

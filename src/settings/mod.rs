@@ -17,7 +17,7 @@ mod value;
 mod variables;
 
 pub use self::{
-    agent_choice::AgentChoice,
+    agent_choice::{AgentChoice, ChoiceSettings},
     credentials::CREDENTIALS,
     file::{FILE, FILE_LIMIT, read_file},
     given::{Given, SettingsLayer, unknown_name},

@@ -141,6 +141,15 @@ settings! {
     worker_args: Words = "", Anywhere;
     /// The worker's model, if not the agent's own default.
     model: Option<String> = "", Anywhere;
+    /// The agent that reviews the work, if not the worker's. Another agent takes over none of the
+    /// worker's model, arguments or command.
+    verifier_agent: Option<WorkerKind> = "", Anywhere;
+    /// The verifier's model, if not the worker's or, for another agent, that agent's own default.
+    verifier_model: Option<String> = "", Anywhere;
+    /// Extra arguments for the verifier's agent, in place of the worker's, split as a shell would.
+    verifier_args: Option<Words> = "", Anywhere;
+    /// The shell command of a `command` or `acp` verifier, if not the worker's.
+    verifier_command: Option<String> = "", Anywhere;
     /// Lets the agent run any command. On by default in the action. Off leaves the agent's own
     /// permission rules in force, with edits allowed.
     full_access: bool = "false", FlagOrInput;
@@ -220,7 +229,7 @@ settings! {
     /// A shell command that installs what the project needs. It runs without the tokens: as root in
     /// the container, and as the runner's account on the host.
     setup: Option<String> = "", InputOrFile;
-    /// The version of the agent to install, if not the one that Foreman is tested with.
+    /// The version of the worker's agent to install, if not the one that Foreman is tested with.
     worker_version: Option<String> = "", InputOrFile;
     /// The account, by name or number, that runs the worker and `verify`, if not the one that Foreman provides.
     worker_user: Option<String> = "", InputOrFile;
@@ -256,20 +265,57 @@ settings! {
 impl Settings {
     /// The agent that plays `role`.
     ///
-    /// Nothing else reads `worker`, `model`, `worker-args`, `worker-command` or `worker-version` to
+    /// Nothing else reads `worker`, `model`, `verifier-agent` or the settings that go with them to
     /// start an agent, so this alone decides which role gets which.
     pub fn agent(&self, role: Role) -> AgentChoice {
         let worker = AgentChoice {
+            role: Role::Worker,
             kind: self.worker,
             model: self.model.clone(),
             args: self.worker_args.0.clone(),
+            inherited_args: Vec::new(),
             command: self.worker_command.clone(),
             version: self.worker_version.clone(),
         };
         match role {
+            Role::Worker => worker,
+            Role::Verifier => self.verifier(worker),
             // The judge and the writer mostly call an API themselves. Their choice then says whose
             // API `auto` tries, and which agent can judge if there is no key for one.
-            Role::Worker | Role::Verifier | Role::Judge | Role::Writer => worker,
+            Role::Judge | Role::Writer => worker.inherited_by(role),
+        }
+    }
+
+    /// Whether the verifier's settings make it anything but the worker's agent over again.
+    pub fn has_its_own_verifier(&self) -> bool {
+        self.agent(Role::Verifier) != self.agent(Role::Worker).inherited_by(Role::Verifier)
+    }
+
+    /// The verifier's own settings, with those of the `worker` in the gaps if both are one program.
+    fn verifier(&self, worker: AgentChoice) -> AgentChoice {
+        let own = AgentChoice {
+            role: Role::Verifier,
+            kind: self.verifier_agent.unwrap_or(worker.kind),
+            model: self.verifier_model.clone(),
+            args: self.verifier_args.clone().map_or(Vec::new(), |it| it.0),
+            inherited_args: Vec::new(),
+            command: self.verifier_command.clone(),
+            version: None,
+        };
+        let has_another_command = own.command.is_some() && own.command != worker.command;
+        // One program's model, arguments and version mean nothing to another.
+        if own.kind != worker.kind || has_another_command {
+            return own;
+        }
+        AgentChoice {
+            model: own.model.or(worker.model),
+            inherited_args: match self.verifier_args {
+                Some(_) => Vec::new(),
+                None => worker.args,
+            },
+            command: worker.command,
+            version: worker.version,
+            ..own
         }
     }
 

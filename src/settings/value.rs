@@ -60,13 +60,20 @@ impl SettingValue for String {
 impl<T: SettingValue> SettingValue for Option<T> {
     const KIND: SettingKind = T::KIND;
     fn from_text(text: &str) -> Result<Self, String> {
-        // In free text, `none` may be meant as it stands.
-        let unset =
-            text.is_empty() || (T::KIND != SettingKind::Text && text.eq_ignore_ascii_case("none"));
+        // In free text, `none` may be meant as it stands. For a list it is the empty one.
+        let takes_none = matches!(T::KIND, SettingKind::Text | SettingKind::List);
+        let unset = text.is_empty() || (!takes_none && text.eq_ignore_ascii_case("none"));
         if unset {
             Ok(None)
         } else {
             T::from_text(text).map(Some)
+        }
+    }
+
+    fn from_given(given: &Given) -> Result<Self, String> {
+        match given {
+            Given::Text(text) => Self::from_text(text.trim()),
+            Given::Items(_) => T::from_given(given).map(Some),
         }
     }
 

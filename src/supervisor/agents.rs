@@ -16,12 +16,12 @@ use tokio::sync::mpsc;
 use super::context::RunContext;
 use crate::{
     evidence,
-    model::{Actor, AgentError, Event, ProviderError, VerifierRun, VerifierVerdict},
+    model::{Actor, AgentError, AgentFailure, Event, ProviderError, VerifierRun, VerifierVerdict},
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     repo::Care,
     secrets::{Redacted, Redactor},
     util::blocking,
-    worker::{Activity, AgentRole, Control, TurnRequest, TurnResult, Worker, brief},
+    worker::{Activity, AgentRole, Control, TurnRequest, TurnResult, Worker, brief, preflight},
 };
 
 /// How often the worker's files are recorded in mid-turn, so that a killed run loses little.
@@ -172,6 +172,30 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
     }
 }
 
+/// Asks the verifier's agent for one word, and returns `VerifierTried`.
+pub(super) async fn try_verifier(
+    context: Arc<RunContext>,
+    allowance: Allowance,
+    channels: TurnChannels,
+) -> Result<Event> {
+    let (context, by, events) = (&*context, channels.agent, &channels.events);
+    let report = |activity| send_activity(activity, by, allowance, context, events);
+    let tried = preflight(
+        &context.verifier,
+        allowance.usd_left,
+        channels.controls,
+        report,
+    );
+    let failure = match tried.await {
+        TurnResult::Failed(fault, message) => Some(AgentFailure {
+            fault,
+            message: shortened(&context.redactor, &message, VERIFIER_ERROR_KEPT),
+        }),
+        TurnResult::Replied(_) | TurnResult::Stopped => None,
+    };
+    Ok(Event::VerifierTried { failure })
+}
+
 /// Runs one turn of the verifier, and returns `VerifierEnded`, with a verdict or the reason that
 /// there is none.
 pub(super) async fn run_verifier(
@@ -265,17 +289,25 @@ async fn run_turn(
         events,
     } = channels;
     let events = &events;
-    let report = |activity| async move {
-        if let Some(event) = event_for(activity, by, allowance, context) {
-            // This fails only if the run is over, and nobody wants the event.
-            events.send(Ok(event)).await.ok();
-        }
-    };
+    let report = |activity| send_activity(activity, by, allowance, context, events);
     // Some agents print nothing until their model's reply is whole.
     let awaits_its_model = || context.ledger.is_awaiting_a_reply(by.role);
     tokio::select! {
         result = agent.run(request, controls, report) => result,
         never = excuse_silence(context, by, events, awaits_its_model) => match never {},
+    }
+}
+
+async fn send_activity(
+    activity: Activity,
+    by: Actor,
+    allowance: Allowance,
+    context: &RunContext,
+    events: &mpsc::Sender<Result<Event>>,
+) {
+    if let Some(event) = event_for(activity, by, allowance, context) {
+        // This fails only if the run is over, and nobody wants the event.
+        events.send(Ok(event)).await.ok();
     }
 }
 
@@ -297,7 +329,7 @@ fn event_for(
         // But only the agent knows when a subscription's limit is reset.
         Activity::ProviderFailed {
             resets_in: None, ..
-        } if context.worker.has_called_gateway() => return None,
+        } if context.agent_of(by).has_called_gateway() => return None,
         Activity::ProviderFailed { message, resets_in } => Event::ProviderFailed {
             by,
             error: ProviderError {

@@ -92,6 +92,7 @@ impl Checker<'_> {
             | Task::Steer { .. }
             | Task::Stop(_)
             | Task::Assess(_)
+            | Task::TryVerifier { .. }
             | Task::RunVerifier(_)
             | Task::Save(_) => bail!("the task {task:?} is not a check"),
         })

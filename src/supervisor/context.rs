@@ -15,7 +15,10 @@ use crate::{
     gateway::Ledger,
     judge::Judge,
     logging,
-    model::{Continues, Event, FORMAT, Finding, Mode, Outcome, Start, TreeId, TreeState},
+    model::{
+        Actor, Continues, Event, FORMAT, Finding, Mode, Outcome, Start, TreeId, TreeState,
+        VerifierInfo,
+    },
     network::Proxy,
     observe::AgentInstructions,
     process::ExecEnv,
@@ -136,10 +139,7 @@ impl RunContext {
         // A run with no worker needs no agent installed, so none can serve as its judge either.
         let agent = mode.allows_worker().then_some(&agents.judge);
         if mode.allows_worker() {
-            agents.worker.check(&dir)?;
-            if let Some(proxy) = proxy {
-                proxy.allow(agents.worker.model_hosts(&variables)?);
-            }
+            agents.prepare(&dir, &variables, proxy)?;
         }
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
@@ -148,6 +148,7 @@ impl RunContext {
         if mode.allows_worker() {
             judge.ensure_can_answer(&questions)?;
         }
+        let has_its_own_verifier = mode.allows_worker() && settings.has_its_own_verifier();
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
@@ -159,6 +160,7 @@ impl RunContext {
             judge: judge.info.clone(),
             worker: agents.worker.capabilities(),
             keys: agents.worker.keys(),
+            verifier: has_its_own_verifier.then(|| describe(&agents.verifier, &redactor)),
             mode,
             continues: kept_probes::admit(options.continues, &redactor),
             needs_a_green_base: options.needs_a_green_base,
@@ -213,8 +215,27 @@ impl RunContext {
         Some(Event::HostRefused { host })
     }
 
+    /// The agent that plays the role of `actor`.
+    pub(super) fn agent_of(&self, actor: Actor) -> &Worker {
+        if actor.is_worker() {
+            &self.worker
+        } else {
+            &self.verifier
+        }
+    }
+
     pub(super) fn repo(&self) -> &Arc<Repo> {
         &self.session.repo
+    }
+}
+
+fn describe(verifier: &Worker, redactor: &Redactor) -> VerifierInfo {
+    let choice = verifier.choice();
+    VerifierInfo {
+        agent: choice.kind,
+        model: choice.model.as_deref().map(|model| redactor.clean(model)),
+        capabilities: verifier.capabilities(),
+        keys: verifier.keys(),
     }
 }
 

@@ -82,6 +82,11 @@ impl TaskExecutor {
                     agents::run_worker(context, order, channels)
                 });
             }
+            Task::TryVerifier { turn, allowance } => {
+                self.spawn_turn(Actor::verifier(turn), |channels| {
+                    agents::try_verifier(context, allowance, channels)
+                });
+            }
             Task::RunVerifier(order) => {
                 self.spawn_turn(Actor::verifier(order.turn), |channels| {
                     agents::run_verifier(context, *order, channels)

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     model::{
-        Action, Assessment, Decision, Event, Record, Rule, RunSummary, Saved, Spend, Start,
-        TokenCount,
+        Action, Assessment, Decision, Event, Record, ReportedTokens, Rule, RunSummary, Saved,
+        Spend, Start, TokenCount,
     },
     secrets::Redacted,
 };
@@ -183,6 +183,17 @@ impl Timeline {
             _ => None,
         });
         last.unwrap_or_default()
+    }
+
+    /// The tokens of each role: Foreman's own count, or else what the role's agents reported.
+    pub fn tokens_used(&self) -> TokenCount {
+        let mut reported = ReportedTokens::default();
+        for record in &self.records {
+            if let Event::Spent { by, total } = &record.event {
+                reported.record(by.role, total.tokens);
+            }
+        }
+        self.token_count().or_reported(reported)
     }
 
     /// When there was first a changed file, a commit or an ended turn, or `u64::MAX` if there never

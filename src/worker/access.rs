@@ -9,7 +9,8 @@ use super::spec::{AgentProvider, AgentSpec};
 use crate::{
     model::KeyHolders,
     providers::{
-        Cloud, MODEL_PROVIDERS, Provider, is_key_of_another_provider, names_a_credentials_file,
+        ANTHROPIC, Cloud, GEMINI, MODEL_PROVIDERS, OPENAI, Provider, is_key_of_another_provider,
+        names_a_credentials_file,
     },
     secrets::{self, VariableSource},
     settings::{AgentChoice, Variables, credentials::is_foremans_alone},
@@ -23,6 +24,8 @@ pub(super) struct ModelAccess {
     /// The chosen model in lower case, or empty if the agent is to pick one.
     model: String,
     cloud: Option<Cloud>,
+    /// A provider that the agent could use, but whose keys the user gave for another role.
+    withheld: Option<&'static Provider>,
 }
 
 impl ModelAccess {
@@ -32,11 +35,47 @@ impl ModelAccess {
             AgentProvider::ByModelName => Cloud::of_model(&model),
             _ => Cloud::switched_on(spec.cloud_switches, variables),
         };
-        Self { spec, model, cloud }
+        Self {
+            spec,
+            model,
+            cloud,
+            withheld: None,
+        }
+    }
+
+    /// Gives up the keys of the provider that `other` calls, if this agent is known to call another.
+    ///
+    /// An agent that works with many providers would otherwise get the keys of all.
+    pub fn leave_keys_to(&mut self, other: &Self) {
+        let is_elsewhere = match self.provider() {
+            Some(own) => Some(own) != other.provider(),
+            None => self.cloud.is_some(),
+        };
+        if is_elsewhere && self.spec.provider == AgentProvider::ByModelName {
+            self.withheld = other.provider();
+        }
+    }
+
+    /// The provider of the chosen model, if that is known to be one of [`MODEL_PROVIDERS`].
+    fn provider(&self) -> Option<&'static Provider> {
+        match self.spec.provider {
+            _ if self.cloud.is_some() => None,
+            AgentProvider::Anthropic => Some(&ANTHROPIC),
+            AgentProvider::OpenAi => Some(&OPENAI),
+            AgentProvider::Google => Some(&GEMINI),
+            AgentProvider::ByModelName => {
+                let (named, _) = self.model.split_once('/')?;
+                MODEL_PROVIDERS.into_iter().find(|it| it.name == named)
+            }
+            AgentProvider::Unknown => None,
+        }
     }
 
     /// Whether the agent needs the variable `name` to reach its model.
     pub fn uses_variable(&self, name: &str) -> bool {
+        if self.withheld.is_some_and(|it| it.has_variable(name)) {
+            return false;
+        }
         // A model called `typesafe/…` must not get the agent the key that only Foreman uses, for
         // its own questions to a model.
         let is_another_providers_key = self.spec.provider == AgentProvider::ByModelName
@@ -63,12 +102,12 @@ impl ModelAccess {
     ///
     /// They are the base URL of each provider whose key the agent holds itself, and any other
     /// address in the variables that it uses, such as a cloud's endpoint. `keys` names the
-    /// variables whose real values the agent holds (`worker`), and those that the gateway holds for
+    /// variables whose real values the agent holds, and those that the gateway holds for
     /// it.
     pub fn direct_urls<'a>(&self, keys: &KeyHolders, variables: &'a Variables) -> Vec<&'a str> {
         let mut urls = Vec::new();
         for provider in MODEL_PROVIDERS {
-            if has_key_among(provider, &keys.worker) {
+            if has_key_among(provider, &keys.agent) {
                 urls.push(provider.base_url(variables));
             }
         }
@@ -88,7 +127,7 @@ impl ModelAccess {
     /// Whether a built-in agent, as opposed to the user's own command, is set up for a cloud, or
     /// holds a key that the gateway does not.
     pub fn has_another_provider(&self, keys: &KeyHolders) -> bool {
-        self.can_use_gateway() && (self.cloud.is_some() || !keys.worker.is_empty())
+        self.can_use_gateway() && (self.cloud.is_some() || !keys.agent.is_empty())
     }
 
     /// Whether Foreman knows how to point this agent at the gateway.

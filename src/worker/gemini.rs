@@ -62,7 +62,6 @@ fn command(launch: &Launch) -> Command {
             "auto_edit"
         };
         command.args(["--approval-mode", mode]);
-        command.args(&launch.choice.args);
         // Only the worker trusts the directory, because a trusted one's settings could run hooks
         // that the worker wrote.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
@@ -71,5 +70,6 @@ fn command(launch: &Launch) -> Command {
         // by the agent's role.
         command.args(["--approval-mode", "default"]);
     }
+    command.args(&launch.choice.args);
     command
 }

@@ -15,24 +15,23 @@ use tokio::sync::mpsc;
 use super::{
     access::ModelAccess,
     driver,
-    interface::{Activity, AgentRole, Control, TurnRequest, TurnResult},
+    interface::{Activity, Control, TurnRequest, TurnResult},
     registry,
     spec::{AgentSpec, Launch, Package},
 };
 use crate::{
-    gateway::{Gateway, GatewayOptions, Ledger},
+    gateway::Gateway,
     model::{AgentError, Capabilities, KeyHolders, Role, Seconds},
-    network::Proxy,
     process::ExecEnv,
     settings::{
-        AgentChoice, Host, NetworkMode, Settings, Variables, credentials::is_model_variable,
+        AgentChoice, ChoiceSettings, Host, Settings, Variables, credentials::is_model_variable,
     },
     temp_dir::TempDir,
 };
 
 /// The settings of a run that hold for an agent in any role.
 #[derive(Clone, Copy, Debug)]
-pub struct AgentOptions {
+pub(super) struct AgentOptions {
     /// Whether the worker may run any command, whatever its own permission rules say.
     pub(super) full_access: bool,
     /// How long a silence counts as a hang.
@@ -46,7 +45,7 @@ pub struct AgentOptions {
 }
 
 impl AgentOptions {
-    pub fn of(settings: &Settings) -> Self {
+    pub(super) fn of(settings: &Settings) -> Self {
         Self {
             full_access: settings.full_access,
             idle_seconds: settings.idle_seconds,
@@ -56,37 +55,6 @@ impl AgentOptions {
             has_token_limit: settings.max_tokens.is_some(),
             has_allowed_hosts: !settings.allowed_hosts.is_empty(),
         }
-    }
-}
-
-/// The agent for each role of one run. They share one gateway, if the run has one.
-pub struct RunAgents {
-    pub worker: Worker,
-    pub verifier: Worker,
-    /// The agent that can act as the judge. Whether it does is for the judge's settings to say.
-    pub judge: Worker,
-}
-
-impl RunAgents {
-    /// Sets up each role's agent, and starts the gateway if the settings ask for one.
-    ///
-    /// The gateway counts tokens into `ledger`. `proxy` is there if the network is restricted: it
-    /// is another proxy, which lets the agent reach only the allowed hosts.
-    pub fn start(
-        settings: &Settings,
-        exec: &ExecEnv,
-        variables: &Variables,
-        ledger: &Arc<Ledger>,
-        proxy: Option<&Proxy>,
-    ) -> Result<Self> {
-        let choice = settings.agent(Role::Worker);
-        let options = AgentOptions::of(settings);
-        let worker = Worker::behind_gateway(choice, options, exec, variables, ledger, proxy)?;
-        Ok(Self {
-            verifier: worker.for_another_role(settings.agent(Role::Verifier), exec, variables),
-            judge: worker.for_another_role(settings.agent(Role::Judge), exec, variables),
-            worker,
-        })
     }
 }
 
@@ -114,18 +82,23 @@ const WENT_AROUND_THE_GATEWAY: &str = "The agent never called Foreman's gateway,
     OPENAI_BASE_URL, or set `gateway` to false.";
 
 impl Worker {
-    /// An agent with no gateway.
+    /// The agent that `settings` choose for `role`, with no gateway.
     ///
     /// It runs in `exec`, with those of Foreman's `variables` added that it needs to reach its
     /// model. In the GitHub Action, that is how it gets its key.
-    pub fn new(
-        choice: AgentChoice,
-        options: AgentOptions,
-        exec: &ExecEnv,
-        variables: &Variables,
-    ) -> Self {
+    pub fn new(role: Role, settings: &Settings, exec: &ExecEnv, variables: &Variables) -> Self {
+        let (choice, options) = (settings.agent(role), AgentOptions::of(settings));
         let spec = registry::spec(choice.kind);
-        let access = ModelAccess::new(spec, &choice, variables);
+        let mut access = ModelAccess::new(spec, &choice, variables);
+        let other = settings.agent(match role {
+            Role::Verifier => Role::Worker,
+            Role::Worker | Role::Judge | Role::Writer => Role::Verifier,
+        });
+        access.leave_keys_to(&ModelAccess::new(
+            registry::spec(other.kind),
+            &other,
+            variables,
+        ));
         let mut exec = exec.clone();
         for (name, value) in variables.iter() {
             if access.uses_variable(name) && !value.is_empty() {
@@ -138,7 +111,7 @@ impl Worker {
             options,
             keys: KeyHolders {
                 gateway: Vec::new(),
-                worker: credentials_in(&exec, &access),
+                agent: credentials_in(&exec, &access),
             },
             is_metered: options.wants_gateway && access.is_served_by_gateway(variables),
             access,
@@ -147,58 +120,25 @@ impl Worker {
         }
     }
 
-    /// An agent with a running gateway, if the options ask for one and there is a key for it to
-    /// hold.
-    ///
-    /// With a `proxy` the network is restricted, and the gateway then keeps the provider from
-    /// reaching the web for the agent.
-    fn behind_gateway(
-        choice: AgentChoice,
-        options: AgentOptions,
-        exec: &ExecEnv,
-        variables: &Variables,
-        ledger: &Arc<Ledger>,
-        proxy: Option<&Proxy>,
-    ) -> Result<Self> {
-        let mut agent = Self::new(choice, options, exec, variables);
-        if !options.wants_gateway || !agent.access.can_use_gateway() {
-            return Ok(agent);
-        }
-        let gateway_options = GatewayOptions {
-            variables,
-            ledger: ledger.clone(),
-            exec,
-            network: match proxy {
-                Some(_) => NetworkMode::Restricted,
-                None => NetworkMode::Open,
-            },
-        };
-        let uses = |name: &str| agent.access.uses_variable(name);
-        if let Some(gateway) = Gateway::start(gateway_options, uses)? {
-            agent.use_gateway(Arc::new(gateway), exec);
-        }
-        Ok(agent)
+    /// Whether the gateway is to hold the key in the variable `name` for this agent.
+    pub(super) fn needs_from_gateway(&self, name: &str) -> bool {
+        self.options.wants_gateway
+            && self.access.can_use_gateway()
+            && self.access.uses_variable(name)
     }
 
-    /// The agent for another role of the same run, which shares this one's options and gateway.
-    ///
-    /// The gateway holds only the keys of the agent that started it, so `choice` must need no
-    /// other.
-    fn for_another_role(&self, choice: AgentChoice, exec: &ExecEnv, variables: &Variables) -> Self {
-        let mut agent = Self::new(choice, self.options, exec, variables);
-        if let Some(gateway) = &self.gateway {
-            agent.use_gateway(gateway.clone(), exec);
+    /// Sends the agent's calls through `gateway`, if that has a key for it, and records who then
+    /// holds which key. `shared` is the environment that every command of the run gets, without the
+    /// agent's own variables.
+    pub(super) fn use_gateway(&mut self, gateway: &Arc<Gateway>, shared: &ExecEnv) {
+        let mut hidden = gateway.keys(self.choice.role);
+        if hidden.is_empty() {
+            return;
         }
-        agent
-    }
-
-    /// Sends the agent's calls through `gateway`, and records who then holds which key. `shared` is
-    /// the environment that every command of the run gets, without the agent's own variables.
-    fn use_gateway(&mut self, gateway: Arc<Gateway>, shared: &ExecEnv) {
         // The gateway holds all that the agent needs, so any other secret under a provider's
         // prefix, such as an admin key, is taken away.
-        for name in &self.keys.worker {
-            let is_spare = is_model_variable(name) && !gateway.keys().contains(&name.as_str());
+        for name in &self.keys.agent {
+            let is_spare = is_model_variable(name) && !hidden.contains(&name.as_str());
             if is_spare && self.is_metered && shared.get(name).is_none() {
                 self.exec.unset(name);
             }
@@ -206,19 +146,18 @@ impl Worker {
         // The run's report names who held each key. That is worked out from the environment that a
         // turn will see.
         let mut seen = self.exec.clone();
-        gateway.point_at(&mut seen, Role::Worker);
+        gateway.point_at(&mut seen, self.choice.role);
         // A key that the user passes to `verify`, their command that checks the work, is not
         // hidden, since that runs the worker's code.
-        let mut hidden = gateway.keys();
         hidden.retain(|name| shared.get(name).is_none());
         for name in &hidden {
             seen.unset(name);
         }
         self.keys = KeyHolders {
             gateway: hidden.into_iter().map(String::from).collect(),
-            worker: credentials_in(&seen, &self.access),
+            agent: credentials_in(&seen, &self.access),
         };
-        self.gateway = Some(gateway);
+        self.gateway = Some(gateway.clone());
     }
 
     pub fn choice(&self) -> &AgentChoice {
@@ -247,12 +186,7 @@ impl Worker {
     ) -> TurnResult {
         let mut exec = self.exec.clone();
         if let Some(gateway) = &self.gateway {
-            let role = match request.role {
-                AgentRole::Worker => Role::Worker,
-                AgentRole::Verifier(_) => Role::Verifier,
-                AgentRole::Judge { .. } => Role::Judge,
-            };
-            gateway.point_at(&mut exec, role);
+            gateway.point_at(&mut exec, self.choice.role);
         }
         let files = match self.write_files() {
             Ok(files) => files,
@@ -319,17 +253,19 @@ impl Worker {
             urls.is_empty() && !self.is_metered && self.access.has_another_provider(&self.keys);
         ensure!(
             !is_unknown || self.options.has_allowed_hosts,
-            "the network is restricted, and Foreman does not know where the worker's model is: name its provider's hosts in `allowed-hosts`"
+            "the network is restricted, and Foreman does not know where the {}'s model is: name its provider's hosts in `allowed-hosts`",
+            self.choice.role
         );
         Ok(urls.into_iter().filter_map(Host::of_url).collect())
     }
 
-    /// Whether any agent of the run has called the gateway.
+    /// Whether this agent has called the gateway.
     ///
     /// If so, the gateway counts the tokens and reports the provider's errors, and the agent's own
     /// account of them would be a duplicate.
     pub fn has_called_gateway(&self) -> bool {
-        self.gateway.as_ref().is_some_and(|it| it.calls() > 0)
+        let gateway = self.gateway.as_ref();
+        gateway.is_some_and(|it| it.was_called_by(self.choice.role))
     }
 
     /// Whether the agent can be run with no tools, which only the built-in ones, those with a
@@ -362,7 +298,7 @@ impl Worker {
             .filter(|package| self.exec.find(package.program, dir).is_none())
     }
 
-    /// Refuses a worker that cannot start, or a budget that it cannot keep to.
+    /// Refuses an agent that cannot start, or a budget that it cannot keep to.
     pub fn check(&self, dir: &Path) -> Result<()> {
         self.check_program(dir)?;
         self.check_budgets()
@@ -371,18 +307,23 @@ impl Worker {
     /// Checks that exactly one of a package and a command says what to run, and that it is
     /// installed.
     fn check_program(&self, dir: &Path) -> Result<()> {
-        let worker = self.choice.kind;
+        let AgentChoice { role, kind, .. } = *self.choice;
+        let ChoiceSettings {
+            agent: agent_setting,
+            command: command_setting,
+            ..
+        } = self.choice.settings();
         match (self.package(), &self.choice.command) {
             (Some(_), Some(_)) => {
                 bail!(
-                    "`worker-command` is set, but the worker is `{worker}`: set `worker` to `command`"
+                    "`{command_setting}` is set, but the {role} is `{kind}`: set `{agent_setting}` to `command`"
                 )
             }
-            (None, None) => bail!("the `{worker}` worker has no command: set `worker-command`"),
+            (None, None) => bail!("the `{kind}` {role} has no command: set `{command_setting}`"),
             (None, Some(command)) => {
                 if let Some(program) = self.exec.missing_program(command, dir) {
                     bail!(
-                        "the worker's program `{program}` was not found: install it, or correct `worker-command`"
+                        "the {role}'s program `{program}` was not found: install it, or correct `{command_setting}`"
                     );
                 }
             }
@@ -394,7 +335,7 @@ impl Worker {
                 }) = self.missing_package(dir)
                 {
                     bail!(
-                        "the agent `{program}` is not on PATH: install it with `npm install -g {name}@{version}`, or choose another `worker`"
+                        "the {role}'s agent `{program}` is not on PATH: install it with `npm install -g {name}@{version}`, or choose another `{agent_setting}`"
                     );
                 }
             }
@@ -404,11 +345,11 @@ impl Worker {
 
     /// Checks that the agent reports what each limit on spending counts.
     fn check_budgets(&self) -> Result<()> {
-        let worker = self.choice.kind;
+        let AgentChoice { role, kind, .. } = *self.choice;
         let capabilities = self.capabilities();
         ensure!(
             capabilities.reports_cost || !self.options.has_cost_limit,
-            "the `{worker}` worker reports no cost, so `max-cost-usd` cannot be enforced: use {}",
+            "the `{kind}` {role} reports no cost, so `max-cost-usd` cannot be enforced: use {}",
             if capabilities.reports_tokens {
                 "`max-tokens`"
             } else {
@@ -417,7 +358,7 @@ impl Worker {
         );
         ensure!(
             capabilities.reports_tokens || !self.options.has_token_limit,
-            "the `{worker}` worker reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`, or the `gateway` with a provider that it serves"
+            "the `{kind}` {role} reports no tokens, so `max-tokens` cannot be enforced: use `timeout-minutes`, or the `gateway` with a provider that it serves"
         );
         Ok(())
     }

@@ -21,9 +21,11 @@ mod driver;
 mod handle;
 mod interface;
 mod json;
+mod preflight;
 mod protocol;
 mod provider_error;
 mod registry;
+mod run_agents;
 mod spec;
 mod turn;
 
@@ -42,8 +44,10 @@ mod recordings;
 mod tests;
 
 pub use self::{
-    handle::{AgentOptions, RunAgents, Worker},
+    handle::Worker,
     interface::{Activity, AgentRole, Control, TurnRequest, TurnResult},
+    preflight::preflight,
     registry::provider,
+    run_agents::RunAgents,
     spec::Package,
 };

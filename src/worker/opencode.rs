@@ -79,9 +79,8 @@ fn command(launch: &Launch) -> Command {
     if let Some(url) = launch.base_url(&ANTHROPIC) {
         command.env(ANTHROPIC.url_variable, [url, ANTHROPIC.version].concat());
     }
-    if request.role == AgentRole::Worker {
-        command.args(&launch.choice.args);
-    } else {
+    command.args(&launch.choice.args);
+    if request.role != AgentRole::Worker {
         // The checkout's own configuration could load plugins that the worker wrote.
         command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
     }
@@ -92,6 +91,7 @@ fn command(launch: &Launch) -> Command {
 /// prompt.
 fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
     let chosen = config(launch)["model"].as_str().map(String::from);
+    let setting = launch.choice.settings().model;
     let project_config = ProjectConfig::read(&launch.request.dir, launch.exec);
     acp::start_with_check(
         launch,
@@ -99,7 +99,7 @@ fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
         Box::new(move |offered| {
             project_config.undo_added_schema();
             match offered {
-                Some(offered) => check_model(chosen.as_deref(), offered),
+                Some(offered) => check_model(chosen.as_deref(), offered, setting),
                 None => Ok(()),
             }
         }),
@@ -107,19 +107,19 @@ fn start(launch: &Launch, out: &mut Outbox) -> Box<dyn Protocol> {
 }
 
 /// Checks that the session's model, `offered`, is the `chosen` one, or with none chosen is one that
-/// the user has a key for.
+/// the user has a key for. `setting` is the name of the setting that chooses it.
 ///
 /// OpenCode takes another model without a word if it cannot use the chosen one.
-fn check_model(chosen: Option<&str>, offered: &str) -> Result<(), String> {
-    const ADVICE: &str = "Set `model` as `provider/model`, and give that provider's key.";
+fn check_model(chosen: Option<&str>, offered: &str, setting: &str) -> Result<(), String> {
+    let advice = format!("Set `{setting}` as `provider/model`, and give that provider's key.");
     match chosen {
         // A variant of a model, such as its level of reasoning, follows a slash.
         Some(chosen) if offered == chosen || offered.starts_with(&format!("{chosen}/")) => Ok(()),
         Some(chosen) => Err(format!(
-            "OpenCode cannot use the model `{chosen}`. {ADVICE}"
+            "OpenCode cannot use the model `{chosen}`. {advice}"
         )),
         None if offered == NO_MODEL || is_on_the_fallback(offered) => {
-            Err(format!("OpenCode has no key for any model. {ADVICE}"))
+            Err(format!("OpenCode has no key for any model. {advice}"))
         }
         None => Ok(()),
     }

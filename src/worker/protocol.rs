@@ -317,7 +317,7 @@ impl Outbox {
             ),
             None => format!(
                 "Foreman cannot read the `{kind}` message from the agent that \
-                 `worker-command` runs: {error}."
+                 your command runs: {error}."
             ),
         };
         self.fail(AgentError::Setup, message);

@@ -1,4 +1,4 @@
-//! The list of agents: it maps each value of the setting `worker` to that agent's description.
+//! The list of agents: it maps each `WorkerKind` to that agent's description.
 //!
 //! It also says which provider's API an agent calls. With `judge: auto` or `writer: auto`, Foreman
 //! uses that to borrow the agent's key for its own calls to a small model: the judge answers yes/no

@@ -24,7 +24,7 @@ use crate::{
 /// The whole description of one agent.
 pub(super) struct AgentSpec {
     /// Where the agent is installed from. `None` for one that the user's own command starts, the
-    /// setting `worker-command`.
+    /// setting `worker-command` or `verifier-command`.
     pub package: Option<Package>,
     /// Whether it takes a message in mid-turn, resumes a conversation, and reports its spending.
     pub capabilities: Capabilities,
@@ -103,18 +103,14 @@ impl Launch<'_> {
         Some(provider.without_version(url))
     }
 
-    /// The user's extra arguments that this role may have.
-    ///
-    /// The worker gets them all. A verifier or a judge gets only `provider_options`, the options
-    /// that say how to reach the model, and their values, because any other option could widen its
-    /// access.
-    pub fn user_args(&self, provider_options: &[&str]) -> Vec<&str> {
-        let is_worker = self.request.role == AgentRole::Worker;
+    /// Those of the worker's extra arguments that another role may take over: `provider_options`,
+    /// which say how to reach the model, and their values. Any other option could widen its access.
+    pub fn inherited_args(&self, provider_options: &[&str]) -> Vec<&str> {
         let mut kept = Vec::new();
         let mut is_value = false;
-        for arg in &self.choice.args {
+        for arg in &self.choice.inherited_args {
             let option = arg.split('=').next().unwrap_or_default();
-            if is_worker || is_value || provider_options.contains(&option) {
+            if is_value || provider_options.contains(&option) {
                 kept.push(arg.as_str());
             }
             // In `--option value` the next argument belongs to this one. In `--option=value` it

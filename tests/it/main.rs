@@ -48,6 +48,7 @@ mod settings;
 mod setup;
 mod support;
 mod user_work;
+mod verifier_agent;
 mod verifier_watch;
 mod work;
 mod work_properties;

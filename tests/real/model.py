@@ -19,6 +19,7 @@ changed by each [sign, changes] in "judge" whose sign is in the prompt; a change
     "until": "sign"          the step repeats until the request holds this text
 
 The log has a line for each call: its role, body and key, and the tokens that it was billed.
+"preflight" is the one step that answers the test call to a verifier.
 With "no_model", calls to that model get a 404.
 """
 
@@ -299,6 +300,8 @@ class Model(ThreadingHTTPServer):
             role, step = "judge", {"delay": answers.pop("delay", 0), "text": json.dumps(answers)}
         elif "ended its turn before its job was done" in text:
             role, step = "writer", {"text": '{"instruction": "Write 42 to answer.txt."}'}
+        elif "This is a test of the connection" in text:
+            role, step = "preflight", self.script.get("preflight", {"text": "OK"})
         elif not tools:
             role, step = "other", {"text": "Summary."}
         else:

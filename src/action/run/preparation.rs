@@ -1,4 +1,4 @@
-//! From a checkout to a sandbox: runs `setup`, installs the agent, and confines the worker.
+//! From a checkout to a sandbox: runs `setup`, installs the agents, and confines the worker.
 //!
 //! `setup` is the user's script that installs what the project needs. The worker is the coding
 //! agent that does the job, and the sandbox is its account, home and network limits. `setup` has
@@ -24,10 +24,10 @@ use crate::{
     },
     model::{CommitId, Role, WorkerKind},
     network,
-    process::{ExecEnv, interruptible},
+    process::interruptible,
     sandbox::{Boundary, HostJob, Isolation, NpmPackage, Sandbox, SetupRunner, WorkerHome},
     settings::{Host, Settings, Variables},
-    worker::{AgentOptions, Worker},
+    worker::Worker,
 };
 
 /// What it takes to prepare one run. The commit on which `setup` is to run is checked out already.
@@ -77,7 +77,7 @@ impl Preparation<'_> {
         interruptible(self.cancel, move || home.hand_over(&isolation, &root)).await
     }
 
-    /// Runs `setup`, and then installs the agent, unless `setup` or the image has provided it.
+    /// Runs `setup`, and then installs each agent that neither `setup` nor the image has provided.
     async fn install(&self, home: &mut WorkerHome) -> Result<()> {
         let (settings, variables) = (&self.plan.settings, self.variables);
         let root = &self.workspace.checkout.root;
@@ -89,13 +89,22 @@ impl Preparation<'_> {
             let dir = settings.require_working_dir(root)?;
             setup.run_script(script, &dir, home).await?;
         }
-        if self.plan.kind.has_worker()
-            && let Some(package) = package_to_install(settings, &home.exec, variables, root)?
-        {
+        if !self.plan.kind.has_worker() {
+            return Ok(());
+        }
+        for role in roles_to_install_for(settings) {
+            let agent = Worker::new(role, settings, &home.exec, variables);
+            let Some(package) = package_to_install(&agent, root)? else {
+                continue;
+            };
+            let suspects = match agent.choice().version {
+                Some(_) => "`worker-version` and the network",
+                None => "the network",
+            };
             let installed = setup.install_npm_package(&package, variables, home).await;
-            installed.context(
-                "the agent is missing: check `worker-version` and the network, or install it in `setup`",
-            )?;
+            installed.with_context(|| {
+                format!("the {role}'s agent is missing: check {suspects}, or install it in `setup`")
+            })?;
         }
         Ok(())
     }
@@ -120,20 +129,20 @@ impl Preparation<'_> {
     }
 }
 
-/// The agent's npm package, if it has to be installed. `None` if the agent on `exec`'s `PATH` will
-/// do.
-fn package_to_install(
-    settings: &Settings,
-    exec: &ExecEnv,
-    variables: &Variables,
-    root: &Path,
-) -> Result<Option<NpmPackage>> {
-    let choice = settings.agent(Role::Worker);
-    let worker = Worker::new(choice.clone(), AgentOptions::of(settings), exec, variables);
+/// The worker, and the verifier too if it is another agent. The verifier reviews the work.
+fn roles_to_install_for(settings: &Settings) -> Vec<Role> {
+    let mut roles = vec![Role::Worker, Role::Verifier];
+    roles.dedup_by_key(|role| settings.agent(*role).kind);
+    roles
+}
+
+/// The npm package of `agent`, if it has to be installed. `None` if the one on its `PATH` will do.
+fn package_to_install(agent: &Worker, root: &Path) -> Result<Option<NpmPackage>> {
+    let choice = agent.choice();
     // A version that the user names is installed whatever is on `PATH`.
     let package = match choice.version {
-        Some(_) => worker.package(),
-        None => worker.missing_package(root),
+        Some(_) => agent.package(),
+        None => agent.missing_package(root),
     };
     let Some(package) = package else {
         return Ok(None);
@@ -156,10 +165,12 @@ fn package_to_install(
 /// That sandbox is bubblewrap, which needs user namespaces. Docker's default seccomp profile denies
 /// them, and so does AppArmor on Ubuntu 24.04 (openai/codex-action turns that restriction off).
 fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
-    ensure!(
-        settings.agent(Role::Worker).kind != WorkerKind::Codex || settings.full_access,
-        "Codex's sandbox cannot start in the action, so it could run no command: leave `full-access` on"
-    );
+    for role in [Role::Worker, Role::Verifier] {
+        ensure!(
+            settings.agent(role).kind != WorkerKind::Codex || settings.full_access,
+            "Codex's sandbox cannot start in the action, so the {role} could run no command: leave `full-access` on"
+        );
+    }
     Ok(())
 }
 

@@ -168,6 +168,7 @@ fn start() -> Start {
             model: None,
         },
         keys: crate::model::KeyHolders::default(),
+        verifier: None,
         worker: Capabilities {
             steers: true,
             resumable: true,

@@ -5,6 +5,7 @@
 //! call also shows whether the judge can be reached with the user's key, before any money is spent
 //! on an agent.
 
+use super::TryingVerifier;
 use crate::{
     model::{Event, Judgement, Mode, Outcome, QuestionId, Rule},
     policy::{
@@ -90,10 +91,11 @@ fn sees_a_conflict(run: &RunState, judgement: &Judgement) -> bool {
     run.start.mode == Mode::Work && !run.start.rules.is_empty() && answer == Some(true)
 }
 
-/// Starts the worker, or goes straight to the checks with work that is already there: work that a
-/// person has approved, or somebody else's pull request.
+/// Goes on towards the worker's start, or straight to the checks with work that is already there:
+/// work that a person has approved, or somebody else's pull request.
 fn begin_work(run: &mut RunState) -> Transition {
     match &run.start.mode {
+        _ if TryingVerifier::is_needed(&run.start) => Transition::TryVerifier,
         Mode::Work | Mode::Attached { .. } => turns::start_first(run),
         Mode::Approved { work, .. } | Mode::GatesOnly { work } => Transition::Evaluate {
             reply: Redacted::default(),

@@ -51,9 +51,9 @@ impl Saving {
     /// `evaluation` holds the checks of the last turn. It is `None` if the run ends in mid-turn.
     pub fn begin(run: &mut RunState, ending: Ending, evaluation: Option<&Evaluation>) -> Self {
         let facts = evaluation.map(|evaluation| evaluation.facts(run));
-        let question = ending.question.unwrap_or_else(|| {
-            wording::questions::for_ending(ending.rule, ending.fault, facts.as_ref())
-        });
+        let question = ending
+            .question
+            .unwrap_or_else(|| wording::questions::for_ending(ending.rule, facts.as_ref()));
         let title = facts
             .as_ref()
             .and_then(|facts| facts.verdict?.title.clone());
@@ -113,7 +113,7 @@ impl Saving {
 
     /// Replaces the outcome with a worse one, and keeps what has been found out about the work.
     fn overrule(&mut self, ending: Ending) {
-        self.question = wording::questions::for_ending(ending.rule, ending.fault, None);
+        self.question = wording::questions::for_ending(ending.rule, None);
         self.summary.outcome = ending.outcome;
         self.summary.rule = ending.rule;
         self.summary.reason = ending.reason;

@@ -12,7 +12,7 @@
 //! the change, and is *open* until the verifier or a person clears it as no fault.
 
 use crate::{
-    model::{AgentError, ClearedBy, Finding, FindingKind, Gate, NotRun, Rule},
+    model::{AgentError, ClearedBy, Finding, FindingKind, Gate, NotRun, Role, Rule},
     policy::gates::Facts,
     secrets::Redacted,
     text::{self, escape},
@@ -25,11 +25,10 @@ const WAYS_ON: &str = "Give it a hint, narrow the job, or finish the work yourse
 
 /// The question for a run that escalates by `rule`.
 ///
-/// `fault` is set if the agent itself failed. `facts`, which are what the checks found out about
-/// the work, are there if the run ended between turns.
-pub fn for_ending(rule: Rule, fault: Option<AgentError>, facts: Option<&Facts>) -> String {
+/// `facts`, which are what the checks found out about the work, are there if the run ended between
+/// turns.
+pub fn for_ending(rule: Rule, facts: Option<&Facts>) -> String {
     let particular = match rule {
-        Rule::WorkerError => fault.and_then(about_the_agent),
         Rule::NeedsHuman | Rule::WorkerStoppedShort => facts.and_then(about_permission),
         Rule::NeedsApproval => facts.and_then(about_approval),
         Rule::VerifyNotRun => facts.and_then(Facts::not_run).map(about_the_obstacle),
@@ -47,14 +46,27 @@ pub fn about_the_obstacle(not_run: &NotRun) -> String {
     )
 }
 
-fn about_the_agent(fault: AgentError) -> Option<String> {
-    let question = match fault {
-        AgentError::Credentials => "Can you give the worker a key that works?",
-        AgentError::Quota => "Can you add credit to the worker's account, or wait for its quota?",
-        AgentError::Setup => "Can you correct what the worker's error names, such as `model`?",
-        _ => return None,
+/// Asks for the cure of the `fault` with which the agent in `role` failed.
+pub fn about_the_agent(role: Role, fault: AgentError) -> String {
+    let model = match role {
+        Role::Verifier => "verifier-model",
+        Role::Worker | Role::Judge | Role::Writer => "model",
     };
-    Some(format!("{question} Then run the job again."))
+    let question = match fault {
+        AgentError::Credentials => format!("Can you give the {role} a key that works?"),
+        AgentError::Quota => {
+            format!("Can you add credit to the {role}'s account, or wait for its quota?")
+        }
+        AgentError::Outage => {
+            return format!(
+                "Is the provider answering again? Say so to go on from here, or choose another `{model}`."
+            );
+        }
+        AgentError::Setup | AgentError::Budget | AgentError::Overflow | AgentError::Crash => {
+            format!("Can you correct what the {role}'s error names, such as `{model}`?")
+        }
+    };
+    format!("{question} Then run the job again.")
 }
 
 /// Asks for an answer to the worker, if its last reply asked for permission.
@@ -164,14 +176,8 @@ fn for_rule(rule: Rule) -> &'static str {
         Rule::WorkerStoppedShort => {
             "How should the worker go on? Answer its last message, or narrow the job."
         }
-        Rule::WorkerError => {
-            "Can you fix the worker's key, quota or set-up? Then run the job again."
-        }
         Rule::Timeout => {
             "Should the work go on from here? Say so, raise `timeout-minutes`, or split the job."
-        }
-        Rule::ProviderOutage => {
-            "Is the provider answering again? Say so to go on from here, or choose another `model`."
         }
         Rule::BudgetSpent => "Is the job worth more? Say so, raise the budget, or narrow the job.",
         Rule::RetriesSpent => {

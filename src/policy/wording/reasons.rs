@@ -82,9 +82,9 @@ pub fn silent_since_an_outage(role: Role) -> String {
     format!("The {role} has been waiting since its provider failed, so it is started again.")
 }
 
-pub fn outage_until_the_deadline(deadline_ms: u64) -> String {
+pub fn outage_until_the_deadline(role: Role, deadline_ms: u64) -> String {
     format!(
-        "The worker's provider was still unavailable, or limiting the rate, at the deadline of {}.",
+        "The {role}'s provider was still unavailable, or limiting the rate, at the deadline of {}.",
         text::duration(deadline_ms)
     )
 }
@@ -137,22 +137,31 @@ pub fn old_failures_left(reason: &str) -> String {
     format!("{reason} The worker was sent back for that, and changed nothing.")
 }
 
-pub fn agent_error(error: AgentError) -> &'static str {
+pub fn agent_error(role: Role, error: AgentError) -> String {
     match error {
-        AgentError::Credentials => "The worker's key or token is missing or was rejected.",
-        AgentError::Quota => "The worker's quota or credit is spent.",
-        AgentError::Budget => "The worker reached `max-cost-usd`.",
-        AgentError::Setup => "The worker cannot run as it is set up.",
-        AgentError::Outage => "The worker's provider is unavailable.",
-        AgentError::Overflow => "The worker's conversation overflowed the model's context.",
-        AgentError::Crash => "The worker crashed.",
+        AgentError::Credentials => format!("The {role}'s key or token is missing or was rejected."),
+        AgentError::Quota => format!("The {role}'s quota or credit is spent."),
+        AgentError::Budget => format!("The {role} reached `max-cost-usd`."),
+        AgentError::Setup => format!("The {role} cannot run as it is set up."),
+        AgentError::Outage => format!("The {role}'s provider is unavailable."),
+        AgentError::Overflow => {
+            format!("The {role}'s conversation overflowed the model's context.")
+        }
+        AgentError::Crash => format!("The {role} crashed."),
     }
+}
+
+pub fn verifier_unusable(error: AgentError) -> String {
+    format!(
+        "{} No worker was started.",
+        agent_error(Role::Verifier, error)
+    )
 }
 
 pub fn backing_off(wait_ms: u64) -> String {
     format!(
         "{} Waiting {}.",
-        agent_error(AgentError::Outage),
+        agent_error(Role::Worker, AgentError::Outage),
         text::duration(wait_ms)
     )
 }

@@ -2,7 +2,7 @@
 //!
 //! This is Foreman's client for it. The agents Gemini CLI and OpenCode use it with command lines of
 //! their own. [`SPEC`] describes any other agent that speaks it, which the user chooses with
-//! `worker: acp` and starts with the setting `worker-command`.
+//! `worker: acp` and starts with a command of the user's.
 //!
 //! The message types are Foreman's own. Those of the crate `agent-client-protocol-schema` reject a
 //! stop reason that is missing or unknown, and have a turn's token usage only as an unstable

@@ -116,9 +116,8 @@ fn command(launch: &Launch) -> Command {
             command.env("CLAUDE_CODE_MAX_RETRIES", "0");
         }
     }
-    // The worker gets all of the user's extra arguments. The other roles get only this option,
-    // which may set up the provider.
-    command.args(launch.user_args(&["--settings"]));
+    command.args(launch.inherited_args(&["--settings"]));
+    command.args(&launch.choice.args);
     command
 }
 

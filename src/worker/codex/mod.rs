@@ -65,9 +65,8 @@ fn command(launch: &Launch) -> Command {
             "analytics.enabled=false",
         ]);
     }
-    // The worker gets all of the user's extra arguments. The other roles get only these options,
-    // which may set up the provider.
-    command.args(launch.user_args(&["-c", "--config"]));
+    command.args(launch.inherited_args(&["-c", "--config"]));
+    command.args(&launch.choice.args);
     command
 }
 

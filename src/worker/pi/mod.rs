@@ -66,6 +66,8 @@ fn command(launch: &Launch) -> Command {
         command.arg("--extension");
         command.arg(launch.files_dir.join(EXTENSION));
     }
+    // The last `--model` counts, so the worker's comes before the one that is chosen for this role.
+    command.args(launch.inherited_args(&["--provider", "--model"]));
     if let Some(model) = launch.model() {
         command.args(["--model", model]);
     }
@@ -73,8 +75,7 @@ fn command(launch: &Launch) -> Command {
         command.args(["--session", id.as_str()]);
     }
     command.args(role_args(&request.role));
-    // The worker gets all of the user's extra arguments, and the other roles only these options.
-    command.args(launch.user_args(&["--provider", "--model"]));
+    command.args(&launch.choice.args);
     command
 }
 

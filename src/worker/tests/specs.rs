@@ -2,7 +2,7 @@
 //! judge would use, and which environment variables the agent is given.
 
 use crate::{
-    model::{JudgeKind, WorkerKind},
+    model::{JudgeKind, Role, WorkerKind},
     process::ExecEnv,
     settings::{
         AgentChoice, Settings, Variables,
@@ -10,16 +10,18 @@ use crate::{
     },
     worker::{
         access::ModelAccess,
-        handle::{AgentOptions, Worker},
+        handle::Worker,
         registry::{provider, spec},
     },
 };
 
 fn choice(kind: WorkerKind, model: Option<&str>) -> AgentChoice {
     AgentChoice {
+        role: Role::Worker,
         kind,
         model: model.map(String::from),
         args: Vec::new(),
+        inherited_args: Vec::new(),
         command: None,
         version: None,
     }
@@ -66,12 +68,12 @@ fn the_small_model_falls_back_on_the_workers() {
         (WorkerKind::Gemini, keys(&[]), "large"),
         (WorkerKind::Pi, keys(&[]), "large"),
     ] {
-        let worker = Worker::new(
-            choice(kind, Some("large")),
-            AgentOptions::of(&Settings::default()),
-            &ExecEnv::default(),
-            &variables,
-        );
+        let settings = Settings {
+            worker: kind,
+            model: Some("large".into()),
+            ..Settings::default()
+        };
+        let worker = Worker::new(Role::Judge, &settings, &ExecEnv::default(), &variables);
         assert_eq!(
             worker.small_model(&variables).as_deref(),
             Some(expected),
@@ -125,5 +127,42 @@ fn a_clouds_variables_pass_only_when_it_is_chosen() {
             is_served,
             "{worker} {model} {switch}"
         );
+    }
+}
+
+#[test]
+fn an_agent_for_many_providers_is_not_given_the_key_of_the_other_role() {
+    use WorkerKind::{Claude, Codex, Command, Pi};
+    let (anthropic, openai, both) = (
+        ANTHROPIC_KEY,
+        OPENAI_KEY,
+        "ANTHROPIC_API_KEY OPENAI_API_KEY",
+    );
+    for (worker, verifier, expected) in [
+        ((Codex, None), (Claude, None), [openai, anthropic]),
+        ((Pi, Some("openai/a")), (Claude, None), [openai, anthropic]),
+        (
+            (Pi, Some("openai/a")),
+            (Pi, Some("anthropic/b")),
+            [openai, anthropic],
+        ),
+        ((Pi, Some("openai/a")), (Pi, Some("openai/b")), [both, both]),
+        // Foreman cannot tell which provider these workers call.
+        ((Pi, None), (Claude, None), [both, anthropic]),
+        ((Command, None), (Claude, None), [both, anthropic]),
+    ] {
+        let settings = Settings {
+            worker: worker.0,
+            model: worker.1.map(String::from),
+            verifier_agent: Some(verifier.0),
+            verifier_model: verifier.1.map(String::from),
+            ..Settings::default()
+        };
+        let variables = keys(&[ANTHROPIC_KEY, OPENAI_KEY]);
+        let held = [Role::Worker, Role::Verifier].map(|role| {
+            let agent = Worker::new(role, &settings, &ExecEnv::default(), &variables);
+            agent.keys().agent.join(" ")
+        });
+        assert_eq!(held, expected, "{worker:?} {verifier:?}");
     }
 }

@@ -56,7 +56,7 @@ fn assert_counted(timeline: &Timeline, model: &Model, key: &str) {
     let count = timeline.token_count();
     // OpenCode also asks for a title, in each role.
     let all = billed(&["worker", "verifier", "judge", "other"]);
-    assert_eq!((count.total(0), count.unknown_calls), (all, 0), "{count:?}");
+    assert_eq!((count.total(), count.unknown_calls), (all, 0), "{count:?}");
     assert!(count.worker >= billed(&["worker"]) && count.verifier >= billed(&["verifier"]));
     assert!(count.verifier > 0);
     assert!(

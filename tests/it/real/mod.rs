@@ -11,3 +11,4 @@ mod plugins;
 mod runners;
 mod terminal;
 mod tools;
+mod two_vendors;

@@ -28,6 +28,16 @@ pub struct Served {
 impl Served {
     /// Every provider is at `upstream`, with the same key. `more` are further variables.
     pub fn new(upstream: &str, limit: Option<u64>, more: &[(&str, &str)]) -> Self {
+        Self::for_roles(upstream, limit, more, |_, _| true)
+    }
+
+    /// Each role has only the keys that it `uses`.
+    pub fn for_roles(
+        upstream: &str,
+        limit: Option<u64>,
+        more: &[(&str, &str)],
+        uses: impl Fn(Role, &str) -> bool,
+    ) -> Self {
         let mut variables = Variables::default();
         for provider in MODEL_PROVIDERS {
             variables.set(provider.url_variable, upstream);
@@ -43,7 +53,7 @@ impl Served {
             exec: &ExecEnv::default(),
             network: NetworkMode::Restricted,
         };
-        let gateway = Gateway::start(options, |_| true);
+        let gateway = Gateway::start(options, uses);
         Self {
             gateway: gateway.unwrap().unwrap(),
             ledger,

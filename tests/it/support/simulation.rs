@@ -94,6 +94,7 @@ fn usual_start() -> Start {
             model: None,
         },
         keys: Default::default(),
+        verifier: None,
         worker: Capabilities {
             steers: true,
             resumable: true,
@@ -202,7 +203,7 @@ impl Simulation {
                 self.orders.push(order);
                 return None;
             }
-            Task::Steer { .. } => return None,
+            Task::Steer { .. } | Task::TryVerifier { .. } => return None,
             Task::Stop(agent) if agent.is_worker() => Event::WorkerStopped { turn: agent.turn },
             Task::Stop(_) => Event::VerifierEnded(VerifierRun {
                 verdict: None,
