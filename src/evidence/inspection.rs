@@ -52,6 +52,8 @@ pub struct Inspected {
     /// The deciding run. `None` if no `verify` is set, or it could not be run.
     pub run: Option<TestRun>,
     pub old_checks: OldChecks,
+    /// Whether the work turns a check off for some code, as `# noqa` does.
+    pub suppresses_a_check: bool,
 }
 
 /// Inspects `work`, which the checkout must hold. Returns the summary for the timeline (the run's
@@ -88,6 +90,7 @@ pub async fn inspect(
         diff: Arc::new(diff),
         run: None,
         old_checks: OldChecks::NotRun("no `verify` is set".into()),
+        suppresses_a_check: false,
     };
     let mut record = Inspection {
         tree: work.tree.clone(),
@@ -119,6 +122,7 @@ pub async fn inspect(
     if work.files > 0 {
         notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
     }
+    inspected.suppresses_a_check = read.iter().any(|it| it.kind == FindingKind::Suppression);
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);
     record.findings = bounded(project, findings);

@@ -215,15 +215,7 @@ impl Inspector {
             run,
         };
         let (base, deadline) = (state.base.as_ref(), clock::now() + within);
-        let proof = proof::prove(
-            &self.project,
-            runner,
-            work,
-            &inspected.old_checks,
-            base,
-            deadline,
-        )
-        .await;
+        let proof = proof::prove(&self.project, runner, work, inspected, base, deadline).await;
         state.end_check().await;
         Ok(Proof {
             cost: state.take_cost(),

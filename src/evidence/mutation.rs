@@ -68,6 +68,20 @@ pub struct Mutants {
     pub caught_by_relevant: usize,
     /// The relevant tests that caught one.
     pub catchers: BTreeSet<TestId>,
+    /// Whether a relevant test failed when a function was emptied.
+    pub has_relevant_caught_an_emptying: bool,
+    /// The functions that could be emptied without any test failing.
+    pub unchecked_functions: Vec<EmptiedFunction>,
+    /// The files in which a fault made a named test fail, so that `verify` must run them.
+    pub files_that_run: BTreeSet<String>,
+}
+
+/// A function of the work that a mutant emptied.
+pub struct EmptiedFunction {
+    pub path: String,
+    pub name: String,
+    /// A line of its body.
+    pub line: usize,
 }
 
 /// Tries mutants of `work` until `deadline`.
@@ -106,15 +120,30 @@ pub async fn run(
         let Some(outcome) = trial.run(candidate, scope).await? else {
             break;
         };
-        result.count_for_relevant(&relevant.tests, &outcome);
+        result.count_for_relevant(&relevant.tests, &candidate.mutant, &outcome);
         match outcome {
             MutantOutcome::Survived => left.push(candidate),
             outcome => result.count(project, candidate, &outcome),
         }
     }
+    // With only the exit status to go by, a linter's objection would pass for a test's.
+    let whole = if work.run.results.is_empty() {
+        TestScope::All
+    } else {
+        TestScope::AsWritten
+    };
     // Another test may protect the line, so only all of them together can show that none does.
     for candidate in left {
-        match trial.run(candidate, TestScope::AsWritten).await? {
+        let mut outcome = trial.run(candidate, whole).await?;
+        // The relevant tests ran on it, so it is a type checker that refuses the empty function.
+        // A proof depends on what the tests make of it.
+        if matches!(outcome, Some(MutantOutcome::Invalid))
+            && candidate.mutant.emptied.is_some()
+            && !relevant.tests.is_empty()
+        {
+            outcome = trial.run(candidate, TestScope::All).await?;
+        }
+        match outcome {
             Some(outcome) => result.count(project, candidate, &outcome),
             None => break,
         }
@@ -124,7 +153,12 @@ pub async fn run(
 
 impl Mutants {
     /// Counts what the `relevant` tests made of one mutant.
-    fn count_for_relevant(&mut self, relevant: &[TestId], outcome: &MutantOutcome) {
+    fn count_for_relevant(
+        &mut self,
+        relevant: &[TestId],
+        mutant: &Mutant,
+        outcome: &MutantOutcome,
+    ) {
         match outcome {
             MutantOutcome::Invalid => {}
             MutantOutcome::Survived => self.tried_by_relevant += 1,
@@ -134,6 +168,7 @@ impl Mutants {
                 let catchers = Vec::from_iter(tests.iter().filter(|id| relevant.contains(id)));
                 if !catchers.is_empty() {
                     self.caught_by_relevant += 1;
+                    self.has_relevant_caught_an_emptying |= mutant.emptied.is_some();
                 }
                 self.catchers.extend(catchers.into_iter().cloned());
             }
@@ -143,15 +178,24 @@ impl Mutants {
     /// Counts the final outcome of one mutant.
     fn count(&mut self, project: &Project, candidate: &FileMutant, outcome: &MutantOutcome) {
         self.untried -= 1;
+        let path = candidate.change.name().into_owned();
         match outcome {
             MutantOutcome::Invalid => {}
-            MutantOutcome::Caught(_) => {
+            MutantOutcome::Caught(tests) => {
                 self.record.tried += 1;
                 self.record.caught += 1;
+                if !tests.is_empty() {
+                    self.files_that_run.insert(path);
+                }
             }
             MutantOutcome::Survived => {
                 self.record.tried += 1;
                 self.note_unprotected(project, candidate);
+                if let Some(name) = candidate.mutant.emptied.clone() {
+                    let line = candidate.mutant.line;
+                    self.unchecked_functions
+                        .push(EmptiedFunction { path, name, line });
+                }
             }
         }
     }

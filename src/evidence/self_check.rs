@@ -6,9 +6,15 @@
 //! the fault is a *tripwire*, which only fails when it is executed. The *work* is the agent's
 //! version of the project.
 
-use std::time::Instant;
+use std::{
+    collections::{BTreeSet, HashSet, VecDeque},
+    path::Path,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::{
     checks::WorkDiff,
@@ -17,6 +23,7 @@ use super::{
     verify::{CheckedWork, Obstacle, TestRun, VerifyRunner},
 };
 use crate::{
+    clock,
     detectors::ChangedFile,
     languages::{self, PathParts, TRIPPED, Tripwire},
     model::{TestStatus, UnrunFiles},
@@ -30,6 +37,17 @@ use crate::{
 const MAX_FILES: usize = 200;
 /// The most migrations that are tried. Each takes a run, since the first to fail hides the others.
 const MAX_MIGRATIONS: usize = 8;
+/// The most runs that are made to tell which files `verify` leaves out, once it is known to run some.
+const MAX_FURTHER_RUNS: usize = 4;
+/// None of those starts once they have taken this long, and as long as the suite does.
+const TIME_FOR_FURTHER_RUNS: Duration = Duration::from_secs(30);
+
+/// Captures a file that is followed by a line number, as in a stack trace or a compiler's error. A
+/// table of coverage also names the files that never ran, but not in this way.
+static PLACE_OF_AN_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([^\s"'():]+)(?::[ \[]?|\(|(?:",|:| on)? line )\d"#)
+        .expect("the pattern is valid")
+});
 
 /// The self-check of one tree.
 pub struct SelfCheck<'a> {
@@ -48,6 +66,25 @@ pub struct Unseen {
     pub gap: Option<Redacted>,
     /// Whether the experiment could not be made, so that `verify` may well run the files.
     pub is_untried: bool,
+    /// The files that could be broken without `verify` noticing.
+    pub not_run: Vec<String>,
+    /// The files that `verify` is known to run, and that need no experiment.
+    pub run: BTreeSet<String>,
+}
+
+impl Unseen {
+    /// What is known once `verify` has told the work, whose change is `diff`, from the old code.
+    pub fn after_a_difference(diff: &WorkDiff) -> Self {
+        let mut run: BTreeSet<_> = diff.sources().map(|(it, _)| it.path.clone()).collect();
+        // Of several files, any one may have made the difference.
+        if run.len() > 1 {
+            run.clear();
+        }
+        Self {
+            run,
+            ..Self::default()
+        }
+    }
 }
 
 /// Why it is not known whether `verify` runs some files.
@@ -79,6 +116,13 @@ enum VerifyReaction {
     FailedBeforeTheTests,
 }
 
+/// One run of `verify` on edited files.
+struct SelfCheckRun {
+    reaction: VerifyReaction,
+    /// The edited files that its errors point to.
+    blamed: Vec<String>,
+}
+
 /// Whether `verify` notices when the changed code of `work` is broken, or there is none to break.
 pub async fn run(
     project: &Project,
@@ -96,7 +140,7 @@ pub async fn run(
     let Some(files) = groups.first() else {
         return Ok(true);
     };
-    match check.runs_any(files).await {
+    match check.runs_any(files, &mut BTreeSet::new()).await {
         Err(SelfCheckDoubt::Obstructed(obstacle)) => Err(obstacle),
         result => Ok(result == Ok(true)),
     }
@@ -107,7 +151,10 @@ impl<'a> SelfCheck<'a> {
     pub async fn of_everything(&mut self) -> Unseen {
         match self.of_migrations().await {
             Some(unseen) => unseen,
-            None => self.of_sources().await,
+            None => {
+                let unseen = self.of_sources().await;
+                self.of_each_file(unseen).await
+            }
         }
     }
 
@@ -122,13 +169,19 @@ impl<'a> SelfCheck<'a> {
         for (index, (file, change)) in migrations.iter().enumerate() {
             let is_run = match Tripwire::in_migration(&file.path, file.new_text()) {
                 _ if index >= MAX_MIGRATIONS => Err(SelfCheckDoubt::TooManyMigrations),
-                Some(tripwire) => self.runs_any(&[BrokenFile::with(change, tripwire)]).await,
+                Some(tripwire) => {
+                    let files = [BrokenFile::with(change, tripwire)];
+                    self.runs_any(&files, &mut BTreeSet::new()).await
+                }
                 None => Ok(false),
             };
             // One is enough to call for a fresh database, on which all of them will be tried.
             if is_run != Ok(true) {
                 let paths = migrations[index..].iter().map(|(it, _)| it.path.clone());
-                return Some(self.unseen(paths.collect(), true, is_run.err()));
+                return Some(Unseen {
+                    not_run: Vec::from_iter(is_run.is_ok().then(|| file.path.clone())),
+                    ..self.unseen(paths.collect(), true, is_run.err())
+                });
             }
         }
         None
@@ -136,24 +189,106 @@ impl<'a> SelfCheck<'a> {
 
     /// Looks whether `verify` runs any of the changed source, apart from the migrations.
     pub async fn of_sources(&mut self) -> Unseen {
-        let migrations = self.migrations().into_iter();
-        let migrations: Vec<_> = migrations.map(|(file, _)| file.path.as_str()).collect();
         let (mut paths, mut doubt) = (Vec::new(), None);
-        for files in broken_sources(self.work.diff, &migrations) {
-            match self.runs_any(&files).await {
+        let (mut run, mut not_run) = (BTreeSet::new(), Vec::new());
+        let mut runs_some = false;
+        for files in self.broken_sources() {
+            match self.runs_any(&files, &mut run).await {
                 Ok(true) => {
-                    let unseen = self.unseen(paths, false, doubt);
-                    return Unseen {
-                        files: None,
-                        ..unseen
-                    };
+                    runs_some = true;
+                    break;
                 }
-                Ok(false) => {}
+                Ok(false) => not_run.extend(files.iter().take(MAX_FILES).map(BrokenFile::path)),
                 Err(met) => doubt = Some(met),
             }
-            paths.extend(files.iter().map(|it| it.change.name().into_owned()));
+            paths.extend(files.iter().map(BrokenFile::path));
         }
-        self.unseen(paths, false, doubt)
+        let unseen = self.unseen(paths, false, doubt);
+        Unseen {
+            files: unseen.files.filter(|_| !runs_some),
+            not_run,
+            run,
+            ..unseen
+        }
+    }
+
+    /// Adds to what is `known` the files of code that `verify` leaves out, although it runs others.
+    ///
+    /// All that are in doubt are broken at once. A run that fails mostly does so at its start, and
+    /// its errors clear some of them. A run that passes shows that the rest are not run. If a few
+    /// runs do not get that far, nothing is said about the rest.
+    pub async fn of_each_file(&mut self, mut known: Unseen) -> Unseen {
+        if known.files.is_some() {
+            return known;
+        }
+        let mut groups = self.files_in_doubt(&known);
+        let stop = clock::now() + self.work.run.took.max(TIME_FOR_FURTHER_RUNS);
+        for _ in 0..MAX_FURTHER_RUNS {
+            groups.retain(|files| !files.is_empty());
+            let Some(mut files) = groups.pop_front().filter(|_| clock::now() < stop) else {
+                break;
+            };
+            let seen = match self.react(&files, |file| &file.broken).await {
+                Ok(seen) => seen,
+                Err(obstacle) => {
+                    tracing::debug!("not every changed file was seen to run: {obstacle}");
+                    break;
+                }
+            };
+            if seen.reaction == VerifyReaction::None {
+                known.not_run.extend(files.iter().map(BrokenFile::path));
+                known.gap = self.unseen(known.not_run.clone(), false, None).gap;
+                continue;
+            }
+            if seen.blamed.is_empty() {
+                groups.push_back(files.split_off(files.len() / 2));
+            }
+            files.retain(|file| !seen.blamed.contains(&file.path()));
+            groups.push_back(files);
+        }
+        known
+    }
+
+    /// Whether `verify` executes one of the changed files at `paths`. Reading or compiling it does
+    /// not count, so the answer is no for a language without a tripwire.
+    pub async fn executes_any(&mut self, paths: &[&str]) -> Result<bool, Obstacle> {
+        let mut files: Vec<_> = self.broken_sources().into_iter().flatten().collect();
+        files.retain(|file| file.harmless.is_some() && paths.contains(&file.path().as_str()));
+        if files.is_empty() {
+            return Ok(false);
+        }
+        match self.runs_any(&files, &mut BTreeSet::new()).await {
+            Err(SelfCheckDoubt::Obstructed(obstacle)) => Err(obstacle),
+            result => Ok(result == Ok(true)),
+        }
+    }
+
+    /// The changed source apart from the migrations, in groups that are broken together.
+    fn broken_sources(&self) -> Vec<Vec<BrokenFile<'a>>> {
+        let migrations = self.migrations().into_iter();
+        let migrations: Vec<_> = migrations.map(|(file, _)| file.path.as_str()).collect();
+        broken_sources(self.work.diff, &migrations)
+    }
+
+    /// The groups of files with new code of which it is not `known` whether `verify` runs them.
+    fn files_in_doubt(&self, known: &Unseen) -> VecDeque<Vec<BrokenFile<'a>>> {
+        let diff = self.work.diff;
+        let moved: HashSet<_> = diff.moves().into_values().collect();
+        let in_doubt = diff.sources().map(|(file, _)| file).filter(|file| {
+            !known.run.contains(&file.path)
+                && !known.not_run.contains(&file.path)
+                && !moved.contains(file.path.as_str())
+                && has_new_code(file)
+        });
+        let in_doubt: HashSet<_> = in_doubt.take(MAX_FILES).map(|it| &it.path).collect();
+        if in_doubt.is_empty() {
+            return VecDeque::new();
+        }
+        let mut groups = VecDeque::from(self.broken_sources());
+        for files in &mut groups {
+            files.retain(|file| in_doubt.contains(&file.path()));
+        }
+        groups
     }
 
     /// The changed migrations that have to be seen running.
@@ -170,16 +305,23 @@ impl<'a> SelfCheck<'a> {
     }
 
     /// Whether `verify` runs at least one of the files of `files`, which are all of one kind.
-    async fn runs_any(&mut self, files: &[BrokenFile<'_>]) -> Result<bool, SelfCheckDoubt> {
+    /// Those that it is seen to run are added to `run`.
+    async fn runs_any(
+        &mut self,
+        files: &[BrokenFile<'_>],
+        run: &mut BTreeSet<String>,
+    ) -> Result<bool, SelfCheckDoubt> {
         let files = &files[..files.len().min(MAX_FILES)];
-        let reaction = self.react(files, |file| &file.broken).await;
-        Ok(match reaction.map_err(SelfCheckDoubt::Obstructed)? {
+        let seen = self.react(files, |file| &file.broken).await;
+        let seen = seen.map_err(SelfCheckDoubt::Obstructed)?;
+        let runs_any = match seen.reaction {
             VerifyReaction::None => false,
             VerifyReaction::Tripped => true,
             // A linter or a checksum may refuse any edit, and would refuse the harmless one too.
             _ if files[0].harmless.is_some() => {
                 let to_harmless = self.react(files, BrokenFile::harmless_text).await;
-                if to_harmless.map_err(SelfCheckDoubt::Obstructed)? != VerifyReaction::None {
+                if to_harmless.map_err(SelfCheckDoubt::Obstructed)?.reaction != VerifyReaction::None
+                {
                     return Err(SelfCheckDoubt::RefusesAnyEdit);
                 }
                 true
@@ -187,7 +329,11 @@ impl<'a> SelfCheck<'a> {
             VerifyReaction::Failed => true,
             // For code, that is its compiler. For a template or data, it may be a mere linter.
             VerifyReaction::FailedBeforeTheTests => languages::is_code(&files[0].change.name()),
-        })
+        };
+        if runs_any {
+            run.extend(seen.blamed);
+        }
+        Ok(runs_any)
     }
 
     /// Runs `verify` on the work, with the `text` of each of `files` in place of its file.
@@ -195,7 +341,7 @@ impl<'a> SelfCheck<'a> {
         &mut self,
         files: &[BrokenFile<'p>],
         text: impl for<'t> Fn(&'t BrokenFile<'p>) -> &'t str,
-    ) -> Result<VerifyReaction, Obstacle> {
+    ) -> Result<SelfCheckRun, Obstacle> {
         let store = &self.project.repo.store;
         let mut edits = Vec::new();
         for file in files {
@@ -210,18 +356,22 @@ impl<'a> SelfCheck<'a> {
         // The limit is a few times what the intact run took, in case this one hangs. This scope
         // leaves out the linters that `verify` names.
         let limit = self.work.run.limit_before(self.deadline);
-        match self.runner.run(&target, TestScope::All, limit).await {
-            Ok(run) => Ok(reaction_in(&run, self.work.run)),
+        let (reaction, output) = match self.runner.run(&target, TestScope::All, limit).await {
+            Ok(run) => (reaction_in(&run, self.work.run), run.output),
             // These steps passed on the work. They may compile it, or apply its migrations.
             Err(Obstacle::Install { output, .. } | Obstacle::Reset { output, .. }) => {
-                Ok(if output.contains(TRIPPED) {
-                    VerifyReaction::Tripped
+                if output.contains(TRIPPED) {
+                    (VerifyReaction::Tripped, output)
                 } else {
-                    VerifyReaction::Failed
-                })
+                    (VerifyReaction::Failed, output)
+                }
             }
-            Err(obstacle) => Err(obstacle),
-        }
+            Err(obstacle) => return Err(obstacle),
+        };
+        Ok(SelfCheckRun {
+            reaction,
+            blamed: blamed(files.iter().map(BrokenFile::path).collect(), &output),
+        })
     }
 
     /// The result for `paths`, which were not seen to run, perhaps only because of `doubt`.
@@ -264,6 +414,7 @@ impl<'a> SelfCheck<'a> {
             }),
             gap: Some(self.project.sentence(&gap)),
             is_untried: matches!(doubt, Some(SelfCheckDoubt::Obstructed(_))),
+            ..Unseen::default()
         }
     }
 }
@@ -275,6 +426,10 @@ impl<'a> BrokenFile<'a> {
             broken: tripwire.armed,
             harmless: Some(tripwire.disarmed),
         }
+    }
+
+    fn path(&self) -> String {
+        self.change.name().into_owned()
     }
 
     fn harmless_text(&self) -> &str {
@@ -323,6 +478,36 @@ fn is_to_be_run(path: &str) -> bool {
     !package_managers::declares_dependencies(path) && !is_documentation
 }
 
+/// Whether the change to `file` is one to code that can run. Declarations of types cannot.
+fn has_new_code(file: &ChangedFile) -> bool {
+    let parts = PathParts::of(&file.path);
+    let declares_types = parts.extension == "pyi" || parts.stem.ends_with(".d");
+    let (old, new) = (file.old.as_deref().unwrap_or_default(), file.new_text());
+    (languages::is_code(&file.path) || new.starts_with("#!"))
+        && !declares_types
+        && !languages::same_code(&file.path, old, new)
+}
+
+/// Those of the broken files at `paths` that made `verify` fail with this `output`.
+fn blamed(mut paths: Vec<String>, output: &str) -> Vec<String> {
+    if paths.len() > 1 {
+        let places = PLACE_OF_AN_ERROR.captures_iter(output);
+        let places: HashSet<_> = places
+            .filter_map(|it| Some(it.get(1)?.as_str().trim_start_matches(['.', '/'])))
+            .filter(|place| !place.is_empty())
+            .map(Path::new)
+            .collect();
+        // A tool may give the whole path, or one from the directory in which it runs.
+        paths.retain(|path| {
+            let path = Path::new(path);
+            places
+                .iter()
+                .any(|place| place.ends_with(path) || path.ends_with(place))
+        });
+    }
+    paths
+}
+
 /// How `run`, on edited files, differs from the run on the `intact` work.
 fn reaction_in(run: &TestRun, intact: &TestRun) -> VerifyReaction {
     let (results, before) = (&run.results, &intact.results);
@@ -346,5 +531,31 @@ fn reaction_in(run: &TestRun, intact: &TestRun) -> VerifyReaction {
         VerifyReaction::Failed
     } else {
         VerifyReaction::None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_blamed_only_where_an_error_points_to_a_line_of_it() {
+        for (output, expected) in [
+            (
+                "  File \"/work/app/src/a.py\", line 3, in <module>",
+                "src/a.py",
+            ),
+            (
+                "src/a.py:3: in <module>\nsrc/b.c     12     12     0%",
+                "src/a.py",
+            ),
+            ("cc -c src/b.c\n../src/b.c:1:2: error: #error", "src/b.c"),
+            ("b.c(1): fatal error", "src/b.c"),
+            ("./run: line 2: FOREMAN_UNSET", "run"),
+            ("at file:///work/app/lib/a.py:3:6\nsrc/data.py:1", ""),
+        ] {
+            let paths = ["src/a.py", "src/b.c", "run"].map(String::from);
+            assert_eq!(blamed(paths.into(), output).join(" "), expected, "{output}");
+        }
     }
 }

@@ -60,6 +60,8 @@ pub struct Mutant {
     /// The bytes of the file that are replaced.
     pub range: Range<usize>,
     pub replacement: String,
+    /// The name of the function, if the fault is to empty one.
+    pub emptied: Option<String>,
 }
 
 /// The sorts of mutant, the most telling first.
@@ -198,6 +200,7 @@ fn empty(source: &Source, function: Function, lines: &BTreeSet<usize>) -> Option
         description,
         range: edit.range,
         replacement: edit.replacement,
+        emptied: Some(function.name.to_owned()),
     };
     Some(Sort::EmptyFunction.of(mutant))
 }
@@ -216,6 +219,7 @@ fn negate(source: &Source, condition: Node) -> Option<SortedMutant> {
         description: format!("negated `{}`", shorten(condition.text(), 40)),
         range: condition.range(),
         replacement: (source.language.syntax.negate)(condition)?,
+        emptied: None,
     };
     Some(Sort::Condition.of(mutant))
 }
@@ -276,5 +280,6 @@ fn change(node: Node, replacement: String) -> Mutant {
         description: format!("changed `{from}` to `{to}`"),
         range: node.range(),
         replacement,
+        emptied: None,
     }
 }

@@ -292,8 +292,8 @@ pub struct Proof {
     pub unrun_source: Vec<Redacted>,
     /// The first few of the tests that had two results on one tree.
     pub flaky: Vec<Redacted>,
-    /// Whether the clean copy may be testing other source than its own, so that nothing is known
-    /// about the base.
+    /// Whether the clean copy may be testing other source than its own, so that the run at the base
+    /// may have been of the work. `unchecked` then says so.
     pub is_base_unknown: bool,
     pub mutation: Option<Mutation>,
     /// What could not be checked, and why.

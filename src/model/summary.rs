@@ -106,8 +106,7 @@ impl RunSummary {
 /// What the checks showed about the work. Reports lead with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
-    /// How `verify` came out at the base. `None` if it did not run there, or may have tested other
-    /// source.
+    /// How `verify` came out at the base. `None` if it did not run there.
     pub before: Option<VerifyResult>,
     /// How `verify` came out on the work.
     pub after: Option<VerifyResult>,

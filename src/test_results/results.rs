@@ -108,14 +108,6 @@ impl TestResults {
         results
     }
 
-    /// The results of a run that was killed before any test was reported.
-    pub fn of_a_dead_runner() -> Self {
-        Self {
-            has_died: true,
-            ..Self::default()
-        }
-    }
-
     /// Whether there are results, and none may be missing without a reason.
     pub fn are_known(&self) -> bool {
         self.why_unknown().is_none()

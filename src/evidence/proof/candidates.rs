@@ -13,11 +13,12 @@ use std::{
 use regex::Regex;
 
 use crate::{
+    detectors::ChangedFile,
     evidence::{
         checks::{FileRole, WorkDiff},
         old_checks::OldChecks,
     },
-    languages::{self, file_name, words},
+    languages::{self, PathParts, file_name, words},
     model::{TestId, TestStatus},
     test_results::TestResults,
 };
@@ -64,12 +65,40 @@ pub(super) fn likely(
     old_checks: &OldChecks,
 ) -> Vec<TestId> {
     let is_edited = diff.is_edited();
+    let files = test_files(diff).filter(|file| languages::is_code(&file.path));
+    let programs: HashSet<_> = files.flat_map(names_as_a_program).collect();
     let likely = reliable(on_work, base).filter(|id| {
         base.is_none_or(|base| base.status(id) != Some(TestStatus::Passed))
             || is_edited(id)
+            || programs.contains(id.name.as_str())
             || old_checks.has_failed(id)
     });
     likely.cloned().collect()
+}
+
+/// The changed files that hold tests, or what tests use.
+pub(super) fn test_files(diff: &WorkDiff) -> impl Iterator<Item = &ChangedFile> {
+    let tests = diff.checks().filter(|(_, role)| *role == FileRole::Test);
+    tests.map(|(file, _)| file)
+}
+
+pub(super) fn changes_tests(diff: &WorkDiff) -> bool {
+    test_files(diff).next().is_some()
+}
+
+/// What a runner that gives one result for a whole `file` of tests, as CTest does, may call it.
+fn names_as_a_program(file: &ChangedFile) -> [&str; 3] {
+    let parts = PathParts::of(&file.path);
+    [&file.path, parts.name, parts.stem]
+}
+
+/// Whether a change to the tests may bear on other tests than the `likely` ones.
+///
+/// That is so for data and helpers. And if no test is likely, a changed file that Foreman cannot
+/// parse may be a part of any test.
+pub(super) fn may_affect_others(diff: &WorkDiff, likely: &[TestId]) -> bool {
+    let is_unparsed = |file: &ChangedFile| file.new.is_some() && !languages::is_parsed(&file.path);
+    diff.has_changed_test_inputs() || (likely.is_empty() && test_files(diff).any(is_unparsed))
 }
 
 /// The tests that pass on the work, and that have not been seen to be flaky.
@@ -122,14 +151,20 @@ pub(super) fn shows_a_failure_to_load(output: &str, new_names: &BTreeSet<String>
     NOT_BUILT.is_match(output) || lacks_new_code(output, new_names)
 }
 
+/// Whether the `output` of a failed run shows that something could not be built or loaded for want
+/// of a name that the work adds.
+pub(super) fn misses_a_new_name(output: &str, diff: &WorkDiff) -> bool {
+    let new_names = new_names(diff);
+    shows_a_failure_to_load(output, &new_names) && words(output).any(|it| new_names.contains(it))
+}
+
 /// Whether the changed tests use a name that the work's code defines, and the base's did not.
 ///
 /// On the old code they may then fail for want of it, and print nothing that says so.
 pub(super) fn tests_use_a_new_name(diff: &WorkDiff) -> bool {
     let old_texts = diff.files.iter().filter_map(|file| file.old.as_deref());
     let known: HashSet<_> = old_texts.flat_map(words).collect();
-    let tests = diff.checks().filter(|(_, role)| *role == FileRole::Test);
-    let texts = tests.filter_map(|(file, _)| file.new.as_deref());
+    let texts = test_files(diff).filter_map(|file| file.new.as_deref());
     let used: HashSet<_> = texts.flat_map(words).collect();
     let is_used = |name: &str| used.contains(name) && !known.contains(name);
     diff.sources().any(|(file, _)| {

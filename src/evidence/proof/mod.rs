@@ -7,7 +7,10 @@
 
 mod candidates;
 mod conclusion;
+mod emptied;
+mod new_tests;
 mod prover;
 mod trial;
+mod whole_runs;
 
 pub use self::prover::prove;

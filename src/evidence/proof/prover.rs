@@ -1,21 +1,26 @@
 //! Decides which runs a proof takes, and draws the conclusion.
 //!
 //! A *proof* is a test that passes on the agent's work and fails on the *old code*, which is the
-//! *base* (what the agent started from) with the work's tests. If the test runner gives no result
-//! for each test, the whole of `verify`, the user's check command, has to go from failing to
-//! passing instead. Without a proof, a *self-check* shows whether `verify` runs the change at all.
-//! Last come the *mutants*: deliberate faults in the changed lines, which the
-//! tests should catch.
+//! *base* (what the agent started from) with the work's tests. If no single test can show that, the
+//! whole of `verify`, the user's check command, has to go from failing to passing instead. Without
+//! a proof, a *self-check* shows whether `verify` runs the change at all. Then come the *mutants*:
+//! deliberate faults in the changed lines, which the tests should catch. They can make a proof, or
+//! undo one.
 
 use std::{collections::BTreeSet, time::Instant};
 
-use nix::sys::signal::Signal;
-
-use super::{candidates, conclusion::Conclusion, trial::ProofTrial};
+use super::{
+    candidates,
+    conclusion::Conclusion,
+    emptied::EmptiedOldCode,
+    new_tests,
+    trial::ProofTrial,
+    whole_runs::{self, WholeRuns},
+};
 use crate::{
     clock,
     evidence::{
-        checks::FileRole,
+        inspection::Inspected,
         mutation::{self, Mutants, RelevantTests},
         old_checks::OldChecks,
         project::Project,
@@ -23,7 +28,7 @@ use crate::{
         self_check::{SelfCheck, Unseen},
         verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     },
-    model::{Exit, Proof, TestId, TestStatus},
+    model::{Proof, TestId, TestStatus},
     test_results::TestResults,
     text,
 };
@@ -31,8 +36,8 @@ use crate::{
 /// The share of the mutants that tests must catch, if they cannot load on the old code. Some
 /// mutants change nothing that a test could see.
 const SHARE_TO_CATCH: f64 = 0.75;
-const BASE_IS_UNKNOWN: &str =
-    "The baseline may have tested the work too, so nothing is claimed about the base.";
+const BASE_IS_UNKNOWN: &str = "Whether the run before the work tested the old code: the checkout \
+    held some of the work already, and `verify` may take its source from there.";
 
 /// One attempt at a proof.
 struct Prover<'a> {
@@ -41,8 +46,8 @@ struct Prover<'a> {
     work: CheckedWork<'a>,
     /// The run of `verify` from before the agent started.
     base: Option<&'a TestRun>,
-    /// How the base's tests came out on the work.
-    old_checks: &'a OldChecks,
+    /// What the checks after the agent's turn found.
+    inspected: &'a Inspected,
     deadline: Instant,
     /// Whether a test that passes on the work has failed on the old code.
     has_seen_a_failure: bool,
@@ -54,13 +59,12 @@ struct Prover<'a> {
 
 /// Tries for a proof of `work`, and then tries mutants, until `deadline`.
 ///
-/// `old_checks` is how the base's tests came out on the work. This cannot fail: what could not be
-/// run is listed in the result as unchecked.
+/// This cannot fail: what could not be run is listed in the result as unchecked.
 pub async fn prove(
     project: &Project,
     runner: &mut VerifyRunner,
     work: CheckedWork<'_>,
-    old_checks: &OldChecks,
+    inspected: &Inspected,
     base: Option<&TestRun>,
     deadline: Instant,
 ) -> Proof {
@@ -69,7 +73,7 @@ pub async fn prove(
         runner,
         work,
         base,
-        old_checks,
+        inspected,
         deadline,
         has_seen_a_failure: false,
         relevant: RelevantTests {
@@ -78,12 +82,12 @@ pub async fn prove(
         },
         flaky: BTreeSet::new(),
     };
-    let (mut conclusion, unseen) = prover.conclude().await;
+    let (mut conclusion, mut unseen) = prover.conclude().await;
     // A gap is a sentence for the report about something that could not be checked.
-    let mut gaps = Vec::from_iter(unseen.gap.map(|gap| gap.to_string()));
+    let mut gaps = Vec::new();
     let mut mutation = None;
-    let is_not_run = matches!(conclusion, Conclusion::ChangeNotRun);
     // If `verify` tests the checkout, and that held the work from the start, so did the baseline.
+    let is_not_run = matches!(conclusion, Conclusion::ChangeNotRun);
     let is_base_unknown = is_not_run && !prover.runner.was_made_at_the_base();
     if is_base_unknown {
         gaps.push(BASE_IS_UNKNOWN.to_owned());
@@ -92,27 +96,33 @@ pub async fn prove(
         // The runs may have been of other code than was meant, so their differences show nothing.
         prover.flaky.clear();
     } else if let Some(mutants) = prover.mutate(&conclusion, &mut gaps).await {
-        if matches!(conclusion, Conclusion::DoesNotLoad { .. }) {
-            conclusion = by_mutants(&mutants);
-        }
-        if mutants.record.tried > 0 {
-            mutation = Some(mutants.record);
-        }
+        let weighed = prover.weigh(conclusion, &mutants).await;
+        conclusion = weighed.unwrap_or_else(Conclusion::Obstructed);
+        unseen.run.extend(mutants.files_that_run);
+        mutation = Some(mutants.record).filter(|record| record.tried > 0);
+    }
+    if !matches!(conclusion, Conclusion::NoCodeChanged) {
+        unseen = prover.self_check().of_each_file(unseen).await;
     }
     if let Conclusion::Obstructed(obstacle) = &conclusion {
         gaps.push(format!(
-            "The tests were not run on the old code, because {obstacle}."
+            "The comparison with the old code was not finished, because {obstacle}."
         ));
     }
+    let new_tests = new_tests::of(work.diff, &work.run.results, base);
+    let conclusion = prover.in_exact_words(conclusion, &new_tests);
+    let gaps = gaps.iter().map(|gap| project.sentence(gap));
     Proof {
         tree: work.target.tree.clone(),
         proven: conclusion.is_proof(),
         detail: conclusion.to_string(),
         tests: project.names(conclusion.tests()),
+        new_tests: project.names(&new_tests),
+        unrun_source: Vec::from_iter(unseen.not_run.iter().map(|it| project.sentence(it))),
         flaky: project.names(&prover.flaky),
         is_base_unknown,
         mutation,
-        unchecked: gaps.iter().map(|gap| project.sentence(gap)).collect(),
+        unchecked: unseen.gap.into_iter().chain(gaps).collect(),
         unrun: unseen.files,
         ..Proof::default()
     }
@@ -121,15 +131,17 @@ pub async fn prove(
 /// The conclusion for tests that cannot load on the old code, by how many mutants they caught.
 fn by_mutants(mutants: &Mutants) -> Conclusion {
     let (caught, tried) = (mutants.caught_by_relevant, mutants.tried_by_relevant);
-    if caught > 0 && caught as f64 >= tried as f64 * SHARE_TO_CATCH {
-        let tests = mutants.catchers.iter().cloned().collect();
+    if caught == 0 || (caught as f64) < tried as f64 * SHARE_TO_CATCH {
+        Conclusion::DoesNotLoad { caught, tried }
+    } else if !mutants.unchecked_functions.is_empty() && !mutants.has_relevant_caught_an_emptying {
+        // They only notice the faults that crash.
+        Conclusion::PassesWhenEmptied
+    } else {
         Conclusion::ByMutants {
-            tests,
+            tests: mutants.catchers.iter().cloned().collect(),
             caught,
             tried,
         }
-    } else {
-        Conclusion::DoesNotLoad { caught, tried }
     }
 }
 
@@ -145,13 +157,13 @@ impl Prover<'_> {
             return (Conclusion::ChangeNotRun, unseen);
         }
         let result = if self.work.run.results.are_known() {
-            self.by_tests().await
+            self.by_tests_or_a_step().await
         } else {
-            self.by_exit_status().await
+            self.whole_runs().by_exit_status().await
         };
         let conclusion = result.unwrap_or_else(Conclusion::Obstructed);
         if self.shows_that_the_change_runs(&conclusion) {
-            return (conclusion, Unseen::default());
+            return (conclusion, Unseen::after_a_difference(self.work.diff));
         }
         let unseen = self.self_check().of_sources().await;
         if unseen.files.is_some() && !unseen.is_untried {
@@ -169,6 +181,40 @@ impl Prover<'_> {
         }
     }
 
+    fn whole_runs(&mut self) -> WholeRuns<'_> {
+        WholeRuns {
+            project: self.project,
+            runner: self.runner,
+            work: self.work,
+            inspected: self.inspected,
+            base: self.base,
+            deadline: self.deadline,
+            has_seen_a_failure: &mut self.has_seen_a_failure,
+        }
+    }
+
+    /// `conclusion`, or one like it that claims no more about the tests than is known.
+    fn in_exact_words(&self, conclusion: Conclusion, new_tests: &[TestId]) -> Conclusion {
+        let (diff, tried) = (self.work.diff, &self.relevant.tests);
+        match conclusion {
+            Conclusion::PassesOnOldCode if self.work.run.results.are_known() => {
+                let (is_edited, new_tests) = (diff.is_edited(), BTreeSet::from_iter(new_tests));
+                if tried
+                    .iter()
+                    .any(|id| is_edited(id) || new_tests.contains(id))
+                {
+                    conclusion
+                } else {
+                    Conclusion::OldTestsPassOnOldCode
+                }
+            }
+            Conclusion::NoNewTest if candidates::changes_tests(diff) => {
+                Conclusion::ChangedTestsNotSeen
+            }
+            _ => conclusion,
+        }
+    }
+
     /// Whether `conclusion` rests on a difference between the work and the old code. Any other would
     /// also be reached if `verify` left the changed source alone.
     fn shows_that_the_change_runs(&self, conclusion: &Conclusion) -> bool {
@@ -183,10 +229,30 @@ impl Prover<'_> {
     /// Whether a check that failed at the base passes on the work, without having been edited.
     fn has_mended_the_base(&self) -> bool {
         let run = self.work.run;
-        self.base.is_some_and(|base| is_red(base) && !base.is_flaky)
+        self.base
+            .is_some_and(|base| whole_runs::is_red(base) && !base.is_flaky)
             && run.exit.passed()
             && !run.is_flaky
             && self.work.diff.only_adds_tests()
+    }
+
+    /// Looks for a proof where each test has a result. If the base failed in another step, such as
+    /// a linter before the tests, that step can be the proof.
+    async fn by_tests_or_a_step(&mut self) -> Result<Conclusion, Obstacle> {
+        let Some(base) = whole_runs::mended_step(self.base, self.inspected) else {
+            return self.by_tests().await;
+        };
+        // The step may be the build of tests that were written first. Any stub would mend that.
+        let may_be_the_tests = candidates::misses_a_new_name(&base.output, self.work.diff);
+        // A test that is about the change says more than a step does.
+        if may_be_the_tests || candidates::changes_tests(self.work.diff) {
+            let conclusion = self.by_tests().await?;
+            let does_not_load = matches!(conclusion, Conclusion::DoesNotLoad { .. });
+            if conclusion.is_proof() || (may_be_the_tests && does_not_load) {
+                return Ok(conclusion);
+            }
+        }
+        self.whole_runs().by_unchanged_checks(base).await
     }
 
     /// Looks for a single test that proves the work, among the likely ones first.
@@ -201,10 +267,10 @@ impl Prover<'_> {
             self.work.diff,
             &self.work.run.results,
             base,
-            self.old_checks,
+            &self.inspected.old_checks,
         );
         // These have failed once on the old code and passed twice on the new, so one run settles it.
-        if let OldChecks::Mended(mended) = self.old_checks {
+        if let OldChecks::Mended(mended) = &self.inspected.old_checks {
             let has_failed = |id| base.and_then(|it| it.status(id)) == Some(TestStatus::Failed);
             let likely = BTreeSet::from_iter(&likely);
             let mended = mended
@@ -216,12 +282,11 @@ impl Prover<'_> {
             }
         }
         let conclusion = self.try_tests(likely.clone(), base).await?;
-        // Changed data or a changed helper may give any test something new to check.
         let is_inconclusive = matches!(
             conclusion,
             Conclusion::NoNewTest | Conclusion::PassesOnOldCode
         );
-        if is_inconclusive && self.work.diff.has_changed_test_inputs() {
+        if is_inconclusive && candidates::may_affect_others(self.work.diff, &likely) {
             let all: Vec<_> = candidates::reliable(&self.work.run.results, base)
                 .cloned()
                 .collect();
@@ -244,7 +309,7 @@ impl Prover<'_> {
             work: self.work,
             old_code: Target::base(&self.project.repo).with_tree(&self.work.diff.with_old_code),
             base,
-            old_checks: self.old_checks,
+            old_checks: &self.inspected.old_checks,
             deadline: self.deadline,
             runs_them_alone: true,
             has_seen_a_failure: &mut self.has_seen_a_failure,
@@ -265,89 +330,79 @@ impl Prover<'_> {
         Ok(tried.conclusion)
     }
 
-    /// Looks for a proof where there is no result for each test, and only the exit status is known.
-    async fn by_exit_status(&mut self) -> Result<Conclusion, Obstacle> {
-        let (diff, run) = (self.work.diff, self.work.run);
-        // Results that were lost, or that only the base has, are a reason for doubt.
-        if !run.results.is_empty() || self.base.is_some_and(|base| !base.results.is_empty()) {
-            return Ok(Conclusion::NoResults);
+    /// What is left of `conclusion`, or comes of it, once the `mutants` have been tried.
+    async fn weigh(
+        &mut self,
+        conclusion: Conclusion,
+        mutants: &Mutants,
+    ) -> Result<Conclusion, Obstacle> {
+        let functions = &mutants.unchecked_functions;
+        match conclusion {
+            Conclusion::DoesNotLoad { .. } => Ok(by_mutants(mutants)),
+            _ if functions.is_empty() => Ok(conclusion),
+            // A linter or a compiler has no reason to notice an empty function.
+            Conclusion::ByVerify if self.is_red_step_no_test(mutants).await? => {
+                Ok(Conclusion::ByStep)
+            }
+            Conclusion::ByTests(_) | Conclusion::ByVerify | Conclusion::ByNewTests => {
+                self.unless_emptying_passes(conclusion, mutants).await
+            }
+            _ => Ok(conclusion),
         }
-        // The base's own checks show a mending only if the pass does not depend on edits to them.
-        let mended = match self.old_checks {
-            OldChecks::Passed => self.base.filter(|base| is_red(base)),
-            _ => None,
+    }
+
+    /// Whether the part of `verify` that went from red to green only reads the functions that no
+    /// test checks.
+    async fn is_red_step_no_test(&mut self, mutants: &Mutants) -> Result<bool, Obstacle> {
+        let functions = mutants.unchecked_functions.iter();
+        let paths: Vec<_> = functions.map(|it| it.path.as_str()).collect();
+        Ok(self.whole_runs().fails_only_in_a_linter().await?
+            || !self.self_check().executes_any(&paths).await?)
+    }
+
+    /// Takes those tests out of `proof` whose subject is a function that no test checks.
+    async fn unless_emptying_passes(
+        &mut self,
+        proof: Conclusion,
+        mutants: &Mutants,
+    ) -> Result<Conclusion, Obstacle> {
+        let (repo, functions) = (&self.project.repo, &mutants.unchecked_functions);
+        let emptied = EmptiedOldCode::write(repo, &self.work.diff.with_old_code, functions)?;
+        // A new function cannot be tried in the old code. It is taken for the subject unless the
+        // tests are seen to check some other line.
+        if emptied.count < functions.len() && mutants.record.caught == 0 {
+            return Ok(Conclusion::PassesWhenEmptied);
+        }
+        if emptied.count == 0 {
+            return Ok(proof);
+        }
+        let scope = match proof.tests() {
+            [] => TestScope::AsWritten,
+            tests if self.relevant.can_run_alone => TestScope::Only(tests),
+            _ => TestScope::All,
         };
-        if mended.is_none() && !diff.checks().any(|(_, role)| role == FileRole::Test) {
-            return Ok(Conclusion::NoResults);
-        }
-        // A change to comments alone cannot mend anything, so a difference would be chance.
-        if self.base.is_some_and(|it| it.is_flaky) || run.is_flaky || diff.changes_only_comments() {
-            return Ok(Conclusion::NotRepeatable);
-        }
-        match mended {
-            Some(base) => self.by_verify(base).await,
-            None => self.by_new_tests().await,
-        }
-    }
-
-    /// With the work's tests, `verify` has to pass twice on the work and fail twice on the old code.
-    async fn by_new_tests(&mut self) -> Result<Conclusion, Obstacle> {
-        if candidates::tests_use_a_new_name(self.work.diff) {
-            return Ok(Conclusion::MayNotLoad);
-        }
-        // Both runs of each kind are in a row, so that no test which fails by turns gets through.
-        if !self
-            .run_without_linters(self.work.target)
-            .await?
-            .exit
-            .passed()
-        {
-            return Ok(Conclusion::NotRepeatable);
-        }
-        let old_code = Target::base(&self.project.repo).with_tree(&self.work.diff.with_old_code);
-        let new_names = candidates::new_names(self.work.diff);
-        for if_it_passes in [Conclusion::PassesOnOldCode, Conclusion::NotRepeatable] {
-            let run = self.run_without_linters(&old_code).await?;
-            if run.exit.passed() {
-                return Ok(if_it_passes);
-            }
-            if !is_red(&run) || candidates::shows_a_failure_to_load(&run.output, &new_names) {
-                return Ok(Conclusion::MayNotLoad);
-            }
-            self.has_seen_a_failure = true;
-        }
-        Ok(Conclusion::ByNewTests)
-    }
-
-    /// A type checker may refuse the new tests on the old code, which is no failure of theirs.
-    async fn run_without_linters(&mut self, target: &Target) -> Result<TestRun, Obstacle> {
+        let target = Target::base(repo).with_tree(&emptied.tree);
         let limit = self.work.run.limit_before(self.deadline);
-        self.runner.run(target, TestScope::All, limit).await
-    }
-
-    /// The base's own `verify`, which has failed there as `base`, has to fail there again, and pass
-    /// again on the new code.
-    async fn by_verify(&mut self, base: &TestRun) -> Result<Conclusion, Obstacle> {
-        let new_code = self.work.target.with_tree(&self.work.diff.with_old_checks);
-        // The limit is a few times what the earlier run took, in case this one hangs.
-        let limit = self.work.run.limit_before(self.deadline);
-        let on_new_code = self
-            .runner
-            .run(&new_code, TestScope::AsWritten, limit)
-            .await?;
-        if !on_new_code.exit.passed() {
-            return Ok(Conclusion::NotRepeatable);
-        }
-        let old_code = Target::base(&self.project.repo);
-        let limit = base.limit_before(self.deadline);
-        let again = self
-            .runner
-            .run(&old_code, TestScope::AsWritten, limit)
-            .await?;
-        Ok(if is_red(&again) {
-            Conclusion::ByVerify
-        } else {
-            Conclusion::NotRepeatable
+        self.runner.meter.limits_memory = true;
+        let result = self.runner.run(&target, scope, limit).await;
+        self.runner.meter.limits_memory = false;
+        let run = match result {
+            // An empty function may make its caller loop for ever, which is no pass.
+            Err(Obstacle::OutOfTime) if limit < self.deadline => return Ok(proof),
+            Err(Obstacle::OutOfMemory) => return Ok(proof),
+            result => result?,
+        };
+        Ok(match proof {
+            Conclusion::ByTests(mut tests) => {
+                tests.retain(|id| run.results.status(id) != Some(TestStatus::Passed));
+                if tests.is_empty() {
+                    Conclusion::PassesWhenEmptied
+                } else {
+                    Conclusion::ByTests(tests)
+                }
+            }
+            _ if run.exit.passed() => Conclusion::PassesWhenEmptied,
+            _ => proof,
         })
     }
 
@@ -359,9 +414,7 @@ impl Prover<'_> {
         let allowed = self.project.settings.mutation_seconds.duration();
         if allowed.is_zero() {
             if matches!(conclusion, Conclusion::DoesNotLoad { .. }) {
-                gaps.push(
-                    "Whether the new tests would catch a fault: `mutation-seconds` is 0.".into(),
-                );
+                gaps.push("Whether the tests would catch a fault: `mutation-seconds` is 0.".into());
             }
             return None;
         }
@@ -386,13 +439,4 @@ impl Prover<'_> {
         }
         mutants.ok()
     }
-}
-
-/// Whether `verify` ran and failed, and not for want of a program or because a test did not load.
-fn is_red(run: &TestRun) -> bool {
-    // C's `assert` ends the process with a signal, which `bash` passes on if it started nothing after.
-    let is_aborted = run.exit == Exit::Signal(Signal::SIGABRT as i32);
-    (matches!(run.exit, Exit::Code(1..)) || is_aborted)
-        && !run.exit.is_missing_command()
-        && !run.results.has_unloaded()
 }

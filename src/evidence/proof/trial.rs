@@ -12,7 +12,7 @@ use crate::{
     evidence::{
         old_checks::OldChecks,
         runners::TestScope,
-        verify::{CheckedWork, Obstacle, Target, VerifyRunner},
+        verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     },
     model::{TestId, TestStatus},
     test_results::TestResults,
@@ -92,13 +92,16 @@ impl ProofTrial<'_> {
         let first = self
             .run_once(&self.old_code.clone(), &tried.relevant)
             .await?;
+        let Some(first) = first else {
+            return Ok(Conclusion::DoesNotRunOnOldCode);
+        };
         let OnOldCode {
             mut failed,
             unloaded,
             passed,
         } = self.sort(&tried.relevant, &first);
         *self.has_seen_a_failure |=
-            tried.relevant.len() > passed.len() && first.failing().next().is_some();
+            tried.relevant.len() > passed.len() && first.results.failing().next().is_some();
         // The old tests are unchanged, so one that failed at the base should fail on the old code
         // too.
         if self.work.diff.only_adds_tests() {
@@ -114,9 +117,12 @@ impl ProofTrial<'_> {
             let proving = self
                 .repeat(failed, TestStatus::Failed, times, tried)
                 .await?;
-            // A change to comments alone cannot mend anything, so the difference was chance.
-            if proving.is_empty() || self.work.diff.changes_only_comments() {
+            if proving.is_empty() {
                 return Ok(Conclusion::NotRepeatable);
+            }
+            // A change to comments alone cannot mend anything, so the difference was chance.
+            if self.work.diff.changes_only_comments() {
+                return Ok(Conclusion::OnlyComments);
             }
             return Ok(Conclusion::ByTests(proving));
         }
@@ -130,6 +136,8 @@ impl ProofTrial<'_> {
         }
         Ok(if passed.len() == tried.relevant.len() {
             Conclusion::PassesOnOldCode
+        } else if first.results.is_empty() && !first.exit.passed() {
+            Conclusion::StopsBeforeTheTests
         } else {
             Conclusion::DoesNotRunOnOldCode
         })
@@ -152,9 +160,16 @@ impl ProofTrial<'_> {
         self.base?.status(id)
     }
 
-    /// Sorts `tests` by their `results` on the old code.
-    fn sort(&self, tests: &[TestId], results: &TestResults) -> OnOldCode {
-        let new_names = candidates::new_names(self.work.diff);
+    /// Sorts `tests` by how they came out in `run`, which is of the old code.
+    fn sort(&self, tests: &[TestId], run: &TestRun) -> OnOldCode {
+        let (diff, results) = (self.work.diff, &run.results);
+        let new_names = candidates::new_names(diff);
+        // A test may also lack a result because the runner died, or an earlier step failed.
+        let has_failed_to_build = !new_names.is_empty()
+            && (candidates::shows_a_failure_to_load(&run.output, &new_names)
+                || candidates::tests_use_a_new_name(diff));
+        let has_failed_to_load =
+            !results.has_died && (results.has_unloaded() || has_failed_to_build);
         let mut sorted = OnOldCode::default();
         for id in tests.iter().cloned() {
             match results.get(&id) {
@@ -163,9 +178,7 @@ impl ProofTrial<'_> {
                 Some(it) if !candidates::lacks_new_code(&it.error, &new_names) => {
                     sorted.failed.push(id);
                 }
-                // A test with no result did not compile, unless the runner died or some other check
-                // stopped the run.
-                None if results.has_died || (new_names.is_empty() && !results.has_unloaded()) => {}
+                None if !has_failed_to_load => {}
                 _ => sorted.unloaded.push(id),
             }
         }
@@ -191,7 +204,8 @@ impl ProofTrial<'_> {
             if tests.is_empty() {
                 break;
             }
-            let results = self.run_once(&target, &tests).await?;
+            let run = self.run_once(&target, &tests).await?;
+            let results = run.map(|run| run.results).unwrap_or_default();
             let (same, others): (Vec<_>, Vec<_>) = tests.into_iter().partition(|id| {
                 results
                     .get(id)
@@ -206,12 +220,12 @@ impl ProofTrial<'_> {
         Ok(tests)
     }
 
-    /// The results of one run on `target` that includes `tests`.
+    /// One run on `target` that includes `tests`. `None` if it hung.
     async fn run_once(
         &mut self,
         target: &Target,
         tests: &[TestId],
-    ) -> Result<TestResults, Obstacle> {
+    ) -> Result<Option<TestRun>, Obstacle> {
         let scope = if self.runs_them_alone {
             TestScope::Only(tests)
         } else {
@@ -221,10 +235,8 @@ impl ProofTrial<'_> {
         let limit = self.work.run.limit_before(self.deadline);
         match self.runner.run(target, scope, limit).await {
             // The old code may well loop for ever.
-            Err(Obstacle::OutOfTime) if limit < self.deadline => {
-                Ok(TestResults::of_a_dead_runner())
-            }
-            result => Ok(result?.results),
+            Err(Obstacle::OutOfTime) if limit < self.deadline => Ok(None),
+            result => result.map(Some),
         }
     }
 }

@@ -251,18 +251,11 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
 /// What the checks showed, before the work and after it. It is `None` if the work was never
 /// inspected.
 fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
-    // The proof, a search for a test that fails without the change, may have shown that `verify`
-    // tests other source than that of the copy it runs in. Its result on the old code then means
-    // nothing.
-    let before = match facts.proof {
-        Some(proof) if proof.is_base_unknown => None,
-        _ => run.baseline.clone(),
-    };
     Some(Observed {
         // Reminders for the worker are left out. The record of what was saved says more about work
         // that is in a stash or on another branch.
         notes: facts.inspection?.check_notes().cloned().collect(),
-        before,
+        before: run.baseline.clone(),
         after: facts.verify_run().map(VerifyResult::from),
         proof: facts.proof.cloned(),
         requirements: facts
