@@ -17,6 +17,7 @@ mod inspector;
 mod missing_files;
 mod mutation;
 mod old_checks;
+mod probes;
 mod project;
 mod proof;
 mod room;

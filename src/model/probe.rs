@@ -3,7 +3,7 @@
 //! The *verifier* is an agent that reviews the work. With each requirement of the job and each
 //! fault that it finds, it can give a *probe*: a short shell script that exits with 0 when the
 //! behaviour is right. Foreman runs that on the work and on the *old code*, which is the project
-//! before the work, with the work's tests.
+//! before the work.
 
 use std::fmt;
 
@@ -33,6 +33,9 @@ pub struct Probe {
     /// Why it counts for nothing, whatever its runs did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub discarded: Option<ProbeFault>,
+    /// Whether the change to the source is what makes it pass. A new test that it runs is not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_proof: bool,
 }
 
 /// One run of a probe.
@@ -70,7 +73,7 @@ pub enum ProbeFault {
     Secret,
     EditedFiles,
     TwoResults,
-    /// It passes even if the changed code cannot run.
+    /// It passes, but only searches the text of the code.
     ReadsOnlyText,
     MissingCommand,
     TooLong,
@@ -127,8 +130,48 @@ impl Probe {
             before: None,
             after: None,
             discarded: None,
+            is_proof: false,
             ..self.clone()
         }
+    }
+
+    /// Takes the id and the results of `same`, which has the same script.
+    pub fn take_results_of(&mut self, same: &Self) {
+        *self = Self {
+            claim: std::mem::take(&mut self.claim),
+            ..same.clone()
+        };
+    }
+
+    /// Whether it has been run or discarded.
+    pub fn has_results(&self) -> bool {
+        self.after.is_some() || self.discarded.is_some()
+    }
+
+    /// Whether it shows that the work lacks the fault that it is about. A search of the text can show
+    /// that much, though it cannot show that anything works.
+    pub fn finds_no_fault(&self) -> bool {
+        self.passes() || self.discarded == Some(ProbeFault::ReadsOnlyText)
+    }
+
+    /// The script and what it did, as an agent is told.
+    pub fn transcript(&self) -> String {
+        let mut text = format!("Probe {}:\n{}", self.id, self.script);
+        if let Some(fault) = self.discarded {
+            return format!("{text}\nIt counts for nothing, because {fault}.");
+        }
+        for (place, run) in [("the work", &self.after), ("the old code", &self.before)] {
+            match run {
+                Some(ProbeRun { exit, output }) if output.is_empty() => {
+                    text += &format!("\nOn {place} it {exit}, and printed nothing.");
+                }
+                Some(ProbeRun { exit, output }) => {
+                    text += &format!("\nOn {place} it {exit}, and printed:\n{output}");
+                }
+                None => {}
+            }
+        }
+        text
     }
 }
 
@@ -140,7 +183,7 @@ impl fmt::Display for ProbeFault {
             Self::Secret => "it holds or prints a secret",
             Self::EditedFiles => "it edited the project's files",
             Self::TwoResults => "it gave two results on the same code",
-            Self::ReadsOnlyText => "it only reads the text of the code, and does not run it",
+            Self::ReadsOnlyText => "it passes without running the code",
             Self::MissingCommand => "it needs a command that is missing",
             Self::TooLong => "its script is too long",
             Self::TooMany => "the verdict has too many probes",

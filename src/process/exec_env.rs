@@ -232,10 +232,21 @@ impl ExecEnv {
 
     /// A command that runs `script` with bash, and stops at the first failure, also in a pipeline.
     pub fn strict_shell(&self, script: &str, dir: &Path) -> Command {
-        let bash = self.find("bash", dir).unwrap_or_else(|| "/bin/bash".into());
-        let mut command = self.command(bash, dir);
+        let mut command = self.bare_bash(dir);
         command.args(["-eo", "pipefail", "-c", script]);
         command
+    }
+
+    /// A command that runs `script` with bash, which goes on after a failure as it does at a prompt.
+    pub fn bash(&self, script: &str, dir: &Path) -> Command {
+        let mut command = self.bare_bash(dir);
+        command.args(["-c", script]);
+        command
+    }
+
+    fn bare_bash(&self, dir: &Path) -> Command {
+        let bash = self.find("bash", dir).unwrap_or_else(|| "/bin/bash".into());
+        self.command(bash, dir)
     }
 
     /// Puts `first` in front of a variable that holds a list.

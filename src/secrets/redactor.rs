@@ -82,6 +82,11 @@ impl Redactor {
         self.redact(&text::printable(text))
     }
 
+    /// Whether [`Self::clean`] would mask anything in `text`.
+    pub fn has_a_secret(&self, text: &str) -> bool {
+        !self.find(text::printable(text).as_bytes()).is_empty()
+    }
+
     /// The error with its causes, redacted.
     pub fn clean_error(&self, error: &anyhow::Error) -> Redacted {
         self.clean(&format!("{error:#}"))

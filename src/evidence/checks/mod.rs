@@ -15,6 +15,6 @@ mod work_diff;
 
 pub use self::{
     role::FileRole,
-    shell::{named_in_output, not_on_path, without_linters},
+    shell::{commands, named_in_output, not_on_path, without_linters},
     work_diff::WorkDiff,
 };

@@ -57,7 +57,7 @@ static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One program with its arguments.
 #[derive(Debug, PartialEq)]
-pub(super) struct SimpleCommand {
+pub struct SimpleCommand {
     /// The program and its arguments, without their quotes. A word that the shell would expand
     /// keeps its `$`.
     pub words: Vec<String>,
@@ -80,7 +80,7 @@ struct PendingNode<'a> {
 }
 
 /// The simple commands of `script`, in the order in which they stand.
-pub(super) fn commands(script: &str) -> Vec<SimpleCommand> {
+pub fn commands(script: &str) -> Vec<SimpleCommand> {
     let mut parser = Parser::new();
     // A syntax error still gives a tree. Only a grammar that does not fit the library gives none.
     if let Err(error) = parser.set_language(&tree_sitter_bash::LANGUAGE.into()) {

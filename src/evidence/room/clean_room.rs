@@ -6,6 +6,8 @@
 //! hold the installed dependencies.
 
 use std::{
+    io::Read,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
@@ -22,6 +24,7 @@ use super::{
     git_dir::GitDir,
     ignored,
     layer::UntrackedLayer,
+    listing::{Leftovers, RoomListing},
     relocate::Relocation,
     room_dir::{KnownFiles, RoomDir},
     surroundings::RoomSurroundings,
@@ -31,8 +34,9 @@ use super::{
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Entry, Repo},
+    repo::{Entry, Objects, Repo},
     session::EarlierWorkers,
+    temp_dir,
 };
 
 /// A copy of the project.
@@ -278,6 +282,52 @@ impl Room {
     /// Undoes what the latest run did, while the originals are still there to be copied.
     pub fn tidy(&mut self) -> Result<()> {
         self.reset(TrackedSource::Store)
+    }
+
+    /// What the room holds now, for [`Self::go_back_to`].
+    pub fn list(&mut self) -> Result<RoomListing> {
+        let mut listing = RoomListing::default();
+        for copy in &mut self.outside {
+            listing.add(copy, &TrackedFiles::default())?;
+        }
+        listing.add(&mut self.project, &self.tracked)?;
+        Ok(listing)
+    }
+
+    /// Deletes what has been added since the `earlier` listing, and says what else has changed.
+    pub fn go_back_to(&mut self, earlier: &RoomListing) -> Result<Leftovers> {
+        self.surroundings.restore()?;
+        let now = self.list()?;
+        let changed: Vec<_> = earlier.changed(&now).collect();
+        if changed.is_empty() {
+            earlier
+                .added(&now)
+                .try_for_each(|it| temp_dir::remove(it))?;
+            return Ok(Leftovers::None);
+        }
+        let objects = self.originals.repo.objects()?;
+        Ok(if changed.iter().any(|it| self.is_edited(&objects, it)) {
+            Leftovers::EditedSource
+        } else {
+            Leftovers::ChangedFiles
+        })
+    }
+
+    /// Whether `file` is tracked, and has other content than in the tree. A generator may write a
+    /// tracked file again as it was.
+    fn is_edited(&self, objects: &Objects, file: &Path) -> bool {
+        let path = file.strip_prefix(self.path()).unwrap_or(file);
+        let entry = objects.entry(&self.tracked.tree, path.as_os_str().as_bytes());
+        let Some(blob) = entry
+            .filter(|it| it.is_file())
+            .and_then(|it| objects.blob(it))
+        else {
+            return false;
+        };
+        let mut content = Vec::new();
+        let read = files::open(file)
+            .and_then(|(file, _)| file.take(blob.size() as u64 + 1).read_to_end(&mut content));
+        read.is_err() || content != blob.content()
     }
 
     /// The builds that stay from one run to the next.

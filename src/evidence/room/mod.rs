@@ -18,6 +18,7 @@ mod files;
 mod git_dir;
 mod ignored;
 mod layer;
+mod listing;
 mod relocate;
 mod room_dir;
 mod surroundings;
@@ -28,6 +29,7 @@ mod watcher;
 
 pub use self::{
     clean_room::{Room, RoomOptions},
+    listing::{Leftovers, RoomListing},
     relocate::Relocation,
     survey::{Withheld, WithheldKind},
 };

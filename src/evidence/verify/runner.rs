@@ -188,13 +188,30 @@ impl VerifyRunner {
     pub async fn prepare_for_reading(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
         match self.prepare_and_build(target).await {
             Ok(exec) => {
-                self.reset(target, &exec).await?;
-                // The agent may run any code against the services.
-                self.services_used_by = None;
+                self.reset_for_any_code(target, &exec).await?;
                 Ok(exec)
             }
             Err(Obstacle::Install { .. }) => self.set_up.prepare_without_an_install(target).await,
             Err(obstacle) => Err(obstacle),
+        }
+    }
+
+    /// Runs `reset` in the room, which holds `target`, for an agent or a script that may then do
+    /// anything to the services.
+    pub async fn reset_for_any_code(
+        &mut self,
+        target: &Target,
+        exec: &ExecEnv,
+    ) -> Result<(), Obstacle> {
+        self.reset(target, exec).await?;
+        self.services_used_by = None;
+        Ok(())
+    }
+
+    /// Gives the shell `script` the way to a restricted network that `verify` has been found to need.
+    pub fn confine_as_verify(&mut self, script: &str, exec: &mut ExecEnv) {
+        if let Some(choice) = &mut self.proxy_choice {
+            choice.begin_run(script, exec);
         }
     }
 
@@ -229,7 +246,7 @@ impl VerifyRunner {
 
     /// Makes the room hold `target` and what its install builds, as far as that can be built.
     /// Returns the environment for a program that runs there.
-    async fn prepare_and_build(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
+    pub async fn prepare_and_build(&mut self, target: &Target) -> Result<ExecEnv, Obstacle> {
         let exec = self.set_up.prepare(target).await?;
         self.outputs
             .rebuild(&self.project, &self.set_up, target, &exec)
@@ -386,9 +403,7 @@ impl VerifyRunner {
             command = checks::without_linters(&command);
         }
         let command = command.as_str();
-        if let Some(choice) = &mut self.proxy_choice {
-            choice.begin_run(command, &mut exec);
-        }
+        self.confine_as_verify(command, &mut exec);
         let running = self
             .set_up
             .run_script(&exec, command, |bytes| printed.push(bytes));
