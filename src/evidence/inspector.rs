@@ -8,6 +8,7 @@
 //! - An *inspection* runs it on the work at the end of a turn, and looks for suspicious changes.
 //! - A *proof* looks for a test that passes on the work and fails on the old code.
 //! - A *review* lends the room to the *verifier*, a second agent that reads and tries the work.
+//! - *Probes* are the verifier's scripts, which run on the work and on the old code.
 
 use std::{
     path::PathBuf,
@@ -15,24 +16,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::Mutex;
 
 use super::{
     baseline, checkout_install, checks,
     deciding_run::Earlier,
     inspection::{self, Inspected},
+    probes::{self, ProbeLauncher},
     project::Project,
     proof,
     safeguards::Safeguards,
     self_check::SelfCheck,
-    verifier,
+    verifier::{self, ReviewAids},
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
     model::{
-        BaselineRun, Inspection, Proof, TreeId, TreeState, TurnId, VerifierVerdict, VerifyCost,
+        BaselineRun, Inspection, Probe, ProbeFault, Proof, TestId, TestStatus, TreeId, TreeState,
+        TurnId, VerifierVerdict, VerifyCost,
     },
     policy::VerifierOrder,
     process::ExecEnv,
@@ -65,8 +68,7 @@ struct InspectorState {
 
 /// A room that is ready for the verifier.
 pub struct PreparedReview {
-    /// The work that the room holds.
-    tree: TreeId,
+    order: VerifierOrder,
     /// The room's directory, in which the verifier is to start.
     pub dir: PathBuf,
     /// The agent's environment, as it is in the room.
@@ -260,13 +262,32 @@ impl Inspector {
             .prepare_for_reading(&Target::work(&order.work))
             .await
             .map_err(|obstacle| anyhow!(obstacle.to_record(&self.project).with_last_words()))?;
+        let (project, work) = (self.project.clone(), order.work.tree.clone());
+        let rebuilds = runner.outputs.rebuilds_in_use();
+        let on_old_code = if order.work.files == 0 {
+            None
+        } else {
+            let installing = runner.set_up.with_room(move |room| {
+                verifier::install_on_old_code(&project, room, &work, &rebuilds)
+            });
+            Some(installing.await?)
+        };
+        let dir = runner.room_path().into();
+        let aids = ReviewAids {
+            on_old_code,
+            passed: state.passed_tests(&order.work.tree),
+            probe_time_limit: state.probe_time_limit(&self.project),
+        };
         let project = self.project.clone();
-        Ok(PreparedReview {
-            tree: order.work.tree.clone(),
-            dir: runner.room_path().into(),
-            exec,
-            prompt: blocking(move || verifier::prompt(&project, &order)).await?,
+        blocking(move || {
+            Ok(PreparedReview {
+                prompt: verifier::prompt(&project, &order, &aids)?,
+                order,
+                dir,
+                exec,
+            })
         })
+        .await
     }
 
     /// The verdict in the verifier's `reply`, or why there is none. A test that it cites is looked
@@ -276,19 +297,41 @@ impl Inspector {
         review: &PreparedReview,
         reply: &str,
     ) -> Result<VerifierVerdict, String> {
-        let state = self.state.lock().await;
-        let run = match &state.latest {
-            Some(latest) if latest.work.tree == review.tree => latest.run.as_ref(),
-            _ => None,
-        };
+        let (project, state) = (&self.project, self.state.lock().await);
+        let runner = state.runner.as_ref().map_err(Obstacle::to_string)?;
         let unknown = TestResults::default();
-        // The verifier may name a file by its absolute path in the room.
-        let reply = reply.replace(&format!("{}/", review.dir.display()), "");
-        verifier::read_verdict(
-            &self.project,
-            &reply,
-            run.map_or(&unknown, |run| &run.results),
-        )
+        let run = state.run_on(&review.order.work.tree);
+        let results = run.map_or(&unknown, |run| &run.results);
+        let mut verdict =
+            verifier::read_verdict(project, &runner.set_up.relocation, reply, results)?;
+        verifier::set_late_findings_aside(&project.repo, &review.order, &mut verdict)
+            .map_err(|error| format!("It could not be compared with the last one: {error:#}"))?;
+        Ok(verdict)
+    }
+
+    /// Returns `probes` with their results on `tree` and on the old code, as far as those can be had
+    /// `within` this time. It is an error if `tree` has not just been inspected.
+    pub async fn run_probes(
+        &self,
+        tree: &TreeId,
+        mut probes: Vec<Probe>,
+        within: Duration,
+    ) -> Result<Vec<Probe>> {
+        let state = &mut *self.state.lock().await;
+        let time_limit = state.probe_time_limit(&self.project);
+        let inspected = state.latest.as_ref().filter(|it| it.work.tree == *tree);
+        let inspected = inspected.context("probes were asked for before an inspection")?;
+        if let Ok(runner) = &mut state.runner {
+            let (work, deadline) = (Target::work(&inspected.work), clock::now() + within);
+            let launcher = ProbeLauncher::new(&self.project, runner, time_limit, deadline);
+            probes::run(&self.project, launcher, &work, &inspected.diff, &mut probes).await?;
+        } else {
+            for probe in &mut probes {
+                probe.discarded = Some(ProbeFault::NotPrepared);
+            }
+        }
+        state.end_check().await;
+        Ok(probes)
     }
 
     /// Gives the agent its own home back, after a check that may have been cut short.
@@ -298,11 +341,44 @@ impl Inspector {
 
     /// Closes the room again to the Unix account that the agents run as, if they have their own.
     pub async fn end_review(&self) {
-        self.state.lock().await.end_check().await;
+        let state = &mut *self.state.lock().await;
+        if let Ok(runner) = &state.runner {
+            let removing = runner
+                .set_up
+                .with_room(|room| verifier::remove_on_old_code(room));
+            // The review that has just ended is still valid, so this does not fail it.
+            if let Err(error) = removing.await {
+                tracing::debug!("the old code was not removed: {error:#}");
+            }
+        }
+        state.end_check().await;
     }
 }
 
 impl InspectorState {
+    /// The run of `verify` that decided on `tree`, if that was the latest to be inspected.
+    fn run_on(&self, tree: &TreeId) -> Option<&TestRun> {
+        let latest = self.latest.as_ref().filter(|it| it.work.tree == *tree)?;
+        latest.run.as_ref()
+    }
+
+    /// The tests that passed on `tree`. Those that did not pass on the base come first.
+    fn passed_tests(&self, tree: &TreeId) -> Vec<TestId> {
+        let results = self.run_on(tree).into_iter().map(|run| &run.results);
+        let passed = results.flat_map(|it| it.with_status(TestStatus::Passed));
+        let mut passed: Vec<_> = passed.cloned().collect();
+        let at_base = |test: &TestId| self.base.as_ref()?.results.status(test);
+        passed.sort_by_cached_key(|test| at_base(test) == Some(TestStatus::Passed));
+        passed
+    }
+
+    fn probe_time_limit(&self, project: &Project) -> Duration {
+        let on_the_work = self.latest.as_ref().and_then(|it| it.run.as_ref());
+        // Only the first of the two may have had to compile everything.
+        let runs = on_the_work.into_iter().chain(&self.base);
+        probes::time_limit(project, runs.map(|run| run.took).max())
+    }
+
     /// Runs the baseline again if the work has merged newer commits of its base, and returns its
     /// record.
     async fn follow_the_base(

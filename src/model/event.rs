@@ -16,6 +16,7 @@ use super::{
     checks::{BaselineRun, Inspection, Proof},
     decision::Decision,
     ids::{ConversationId, RequestId, TurnId},
+    probe::ProbeResults,
     question::Judgement,
     start::Start,
     summary::RunSummary,
@@ -178,6 +179,8 @@ pub enum Event {
     /// The verifier's turn ended, with or without a verdict.
     #[serde(rename = "verified")]
     VerifierEnded(VerifierRun),
+    /// Foreman has run scripts of the verifier's on the work and on the old code.
+    Probed(ProbeResults),
 
     /// The work was saved, as far as it could be.
     Saved(Saved),

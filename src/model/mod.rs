@@ -50,6 +50,6 @@ pub use self::{
     },
     test_id::{TestId, TestStatus},
     tokens::{ReportedTokens, Role, TokenCount},
-    verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict},
+    verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict, Withdrawal},
     work::{Commit, Saved, TreeState},
 };

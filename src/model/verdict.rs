@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     agent::AgentError,
-    finding::Finding,
-    ids::{FindingId, TreeId, TurnId},
-    probe::Probe,
+    finding::{Finding, FindingKind},
+    ids::{FindingId, ProbeId, TreeId, TurnId},
+    probe::{Probe, ProbeOutcome},
 };
 use crate::secrets::Redacted;
 
@@ -27,6 +27,9 @@ pub struct VerifierVerdict {
     /// The findings of Foreman's own checks that the verifier holds to be no fault.
     #[serde(default)]
     pub cleared: Vec<Clearance>,
+    /// The earlier probes that the verifier holds to be wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn: Vec<Withdrawal>,
     #[serde(default)]
     pub requirements: Vec<Requirement>,
     /// A title for the pull request.
@@ -48,6 +51,60 @@ impl VerifierVerdict {
         let clearance = self.cleared.iter().find(|clearance| clearance.id == *id)?;
         Some(&clearance.reason)
     }
+
+    /// Every probe of the verdict. Those that may hold the work back come first.
+    pub fn probes(&self) -> impl Iterator<Item = &Probe> {
+        let findings = self.findings.iter().chain(&self.remarks);
+        let requirements = self.requirements.iter().filter_map(|it| it.probe.as_ref());
+        findings
+            .filter_map(|it| it.probe.as_deref())
+            .chain(requirements)
+    }
+
+    /// As [`Self::probes`], to be changed.
+    pub fn probes_mut(&mut self) -> impl Iterator<Item = &mut Probe> {
+        let findings = self.findings.iter_mut().chain(&mut self.remarks);
+        let requirements = self
+            .requirements
+            .iter_mut()
+            .filter_map(|it| it.probe.as_mut());
+        findings
+            .filter_map(|it| it.probe.as_deref_mut())
+            .chain(requirements)
+    }
+
+    /// Whether it withdraws the earlier probe `id`, or gives it for a fault that does not block.
+    pub fn lets_go_of(&self, id: ProbeId) -> bool {
+        let shows_it = |it: &Finding| {
+            it.probe
+                .as_ref()
+                .is_some_and(|it| it.id == id && it.fails())
+        };
+        let is_withdrawn = self.withdrawn.iter().any(|it| it.id == id);
+        (is_withdrawn || self.remarks.iter().any(shows_it)) && !self.findings.iter().any(shows_it)
+    }
+
+    /// Whether it passes the work, with requirements that were each shown or kept by a probe.
+    pub fn has_run_each_requirement(&self) -> bool {
+        let was_run = |requirement: &Requirement| {
+            let outcome = requirement.probe.as_ref().map(Probe::outcome);
+            matches!(outcome, Some(ProbeOutcome::Shown | ProbeOutcome::Kept))
+        };
+        self.pass && !self.requirements.is_empty() && self.requirements.iter().all(was_run)
+    }
+
+    /// Whether it passes the work, with a requirement whose probe only the new source passes.
+    pub fn has_a_proof(&self) -> bool {
+        let mut probes = self.requirements.iter().filter_map(|it| it.probe.as_ref());
+        self.pass && probes.any(|it| it.is_proof && it.outcome() == ProbeOutcome::Shown)
+    }
+}
+
+/// The verifier's word that an earlier probe is wrong.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub id: ProbeId,
+    pub reason: Redacted,
 }
 
 /// The verifier's word that one of Foreman's findings is no fault.
@@ -71,6 +128,16 @@ pub struct Requirement {
     /// The script that shows the requirement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
+}
+
+impl Requirement {
+    /// The reason to reject work that does not meet it.
+    pub fn as_a_finding(&self) -> Finding {
+        let message = self.text.introduced_by("This requirement is not met: ");
+        let mut finding = Finding::new(FindingKind::Verifier, Redacted::default(), 1, message);
+        finding.probe = self.probe.clone().map(Box::new);
+        finding
+    }
 }
 
 /// One turn of the verifier, with its verdict or the reason that it gave none.

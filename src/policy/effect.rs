@@ -10,11 +10,13 @@
 
 use std::sync::Arc;
 
-use super::{recent_activity::RecentActivity, reply_class::WorkLeft};
+use super::{
+    recent_activity::RecentActivity, reply_class::WorkLeft, standing_probes::StandingProbe,
+};
 use crate::{
     model::{
-        Actor, ConversationId, Decision, Gate, Inspection, Outcome, Proof, QuestionId, RequestId,
-        RunSummary, Spend, TreeId, TreeState, TurnId, VerifyResult,
+        Actor, ConversationId, Decision, Gate, Inspection, Outcome, Probe, Proof, QuestionId,
+        RequestId, RunSummary, Spend, TreeId, TreeState, TurnId, VerifierVerdict, VerifyResult,
     },
     secrets::Redacted,
 };
@@ -80,6 +82,14 @@ pub enum Task {
     Prove { tree: TreeId, within_ms: u64 },
     /// Run one turn of the verifier. Gives `VerifierEnded`.
     RunVerifier(Box<VerifierOrder>),
+    /// Run scripts of the verifier's on a tree that has been inspected, and on the old code. Gives
+    /// `Probed`, in which each has its results.
+    RunProbes {
+        turn: TurnId,
+        tree: TreeId,
+        probes: Vec<Probe>,
+        within_ms: u64,
+    },
     /// Stop every other task, and save the work. Gives `Saved`.
     Save(SaveOrder),
 }
@@ -175,7 +185,19 @@ pub struct VerifierOrder {
     pub waived: Vec<Gate>,
     /// Why the verifier's last verdict on this work could not be used, if it gave one.
     pub last_error: Option<Redacted>,
+    /// That verdict, if its own probes contradicted it.
+    pub refused: Option<VerifierVerdict>,
+    pub earlier: Option<EarlierReview>,
+    /// The probes of earlier reviews, with their results on this work.
+    pub probes: Vec<StandingProbe>,
     pub allowance: Allowance,
+}
+
+/// The latest verdict that counted, and the tree that it was about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EarlierReview {
+    pub tree: TreeId,
+    pub verdict: VerifierVerdict,
 }
 
 /// What to save at the end of a run.

@@ -9,7 +9,7 @@
 //! The checks draw on three sources. `verify` is the user's test command. The *judge* is a model
 //! that answers yes/no questions, and its answers about the work are an *assessment*. The
 //! *verifier* is a second conversation with the agent, which reviews the work and gives a
-//! *verdict*.
+//! *verdict*. Its *probes* are scripts that show its claims.
 //!
 //! The results feed the *gates*, which are the conditions for FINISH: the outcome in which the job
 //! counts as done. A *finding* is something suspect in the change, such as a skipped test. A
@@ -22,6 +22,7 @@ use super::{
     effect::{InstructionOrder, Task, VerifierOrder},
     gates::{self, Facts, VerifierNeed},
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
+    review::TurnReview,
     run_state::RunState,
     transition::Ending,
     wording::{self, messages, reasons},
@@ -61,8 +62,7 @@ pub(super) struct Evaluation {
     pub incomplete_assessments: u32,
     /// Whether a test fails on the old code and passes on the work.
     pub proof: Option<Proof>,
-    /// How many turns the verifier has had, less those that met an outage of the model's provider.
-    pub verifier_runs: u32,
+    pub review: TurnReview,
     /// After an outage, the judge or the verifier is not asked again before this time, in
     /// milliseconds since the run's start.
     pub ask_not_before: u64,
@@ -102,6 +102,8 @@ pub(super) enum TurnCheck {
     Proof,
     /// Have a second agent review the work.
     Verifier(VerifierNeed),
+    /// Run the probes of a new verdict, or else those of earlier ones.
+    Probes,
 }
 
 /// What to do next about a turn that has ended.
@@ -194,10 +196,19 @@ impl Evaluation {
                 within_ms,
             },
             TurnCheck::Verifier(need) => {
-                let reason = reasons::verifier_need(need);
+                let reason = match self.review.refused {
+                    Some(_) => reasons::VERDICT_REFUSED,
+                    None => reasons::verifier_need(need),
+                };
                 run.record(self.decision(run, Action::StartVerifier, Rule::VerifierNeeded, reason));
                 Task::RunVerifier(Box::new(self.verifier_order(run)))
             }
+            TurnCheck::Probes => Task::RunProbes {
+                turn,
+                tree: self.work.tree.clone(),
+                probes: self.review.probes_to_run(run),
+                within_ms,
+            },
         };
         run.start_task(task);
     }
@@ -245,19 +256,19 @@ impl Evaluation {
                 self.on_assessed(run, &assessment.judgement);
             }
             (TurnCheck::Proof, Event::Proved(proof)) if proof.tree == self.work.tree => {
-                // A verifier that came first was not told which files to run itself, so its pass
-                // cannot stand in for `verify`.
-                if proof.unrun.is_some() {
-                    run.last_verifier_run
-                        .take_if(|it| it.verdict.as_ref().is_some_and(|it| it.pass));
-                    self.verifier_runs = 0;
-                }
-                self.proof = Some(Proof::clone(proof));
+                self.on_proved(run, proof);
             }
             (TurnCheck::Verifier(_), Event::VerifierEnded(ended))
                 if ended.turn == run.turn && ended.tree == self.work.tree =>
             {
                 self.on_verifier_ended(run, ended);
+            }
+            (TurnCheck::Probes, Event::Probed(results))
+                if results.turn == run.turn && results.tree == self.work.tree =>
+            {
+                if !self.review.take_results(run, &results.probes) {
+                    return false;
+                }
             }
             _ => return false,
         }
@@ -320,7 +331,8 @@ impl Evaluation {
                 .last_verifier_run
                 .as_ref()
                 .and_then(|verifier_run| verifier_run.verdict.as_ref()),
-            verifier_has_run: self.verifier_runs > 0,
+            verifier_has_run: self.review.tries > 0 && !self.review.is_to_be_asked_again(run),
+            probes: &run.probes,
         }
     }
 
@@ -418,6 +430,19 @@ impl Evaluation {
         self.judge_error.clone_from(&judgement.error);
     }
 
+    fn on_proved(&mut self, run: &mut RunState, proof: &Proof) {
+        // A verifier that came first was not told which files to run itself, so its pass cannot stand
+        // in for `verify`.
+        if proof.unrun.is_some() {
+            let is_a_pass = |it: &mut VerifierRun| it.verdict.as_ref().is_some_and(|it| it.pass);
+            if run.last_verifier_run.take_if(is_a_pass).is_some() {
+                run.earlier_review = None;
+            }
+            self.review = TurnReview::default();
+        }
+        self.proof = Some(proof.clone());
+    }
+
     fn on_verifier_ended(&mut self, run: &mut RunState, ended: &VerifierRun) {
         let mut ended = ended.clone();
         // The second value is when the provider's limit lifts, if that is before the run's
@@ -434,9 +459,9 @@ impl Evaluation {
                 run.outage
                     .note_failure(Role::Verifier, &ended.error.clone().unwrap_or_default());
             }
-            _ => self.verifier_runs += 1,
+            _ => self.review.tries += 1,
         }
-        run.last_verifier_run = Some(ended);
+        self.review.note_ended(run, ended);
     }
 
     fn verifier_order(&self, run: &RunState) -> VerifierOrder {
@@ -455,6 +480,9 @@ impl Evaluation {
             // These are the gates that a person's approval has excused for this tree.
             waived: gates::evaluate(&run.start, &self.facts(run)).waived(),
             last_error,
+            refused: self.review.refused.clone(),
+            earlier: run.earlier_review.clone(),
+            probes: run.probes.all().to_vec(),
             allowance: run.budget.verifier_allowance(run.config()),
         }
     }

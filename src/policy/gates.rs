@@ -12,7 +12,7 @@
 //! A *finding* is something suspect in the change, such as a skipped test, and the verifier
 //! *clears* one by saying why it is no fault. A *warning* is a high answer from the judge to a
 //! question such as "is the worker stuck?". A *proof* is a test that fails on the old code and
-//! passes on the tree.
+//! passes on the tree. A *probe* is a script with which a verifier showed a claim.
 
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,7 @@ use crate::{
         Inspection, Mode, NotRun, Proof, QuestionId, QuestionKind, RunConfig, Start, TellWorker,
         TreeState, UnrunFiles, VerifierVerdict, VerifyResult, VerifyRun, Waiver,
     },
-    policy::reply_class::ReplyClass,
+    policy::{reply_class::ReplyClass, standing_probes::StandingProbes},
     secrets::Redacted,
 };
 
@@ -51,8 +51,10 @@ pub struct Facts<'a> {
     pub proof: Option<&'a Proof>,
     /// The verifier's pass or rejection of this tree.
     pub verdict: Option<&'a VerifierVerdict>,
-    /// Whether a verifier has run since the turn ended, even if it gave no verdict.
+    /// Whether a verifier has given a verdict since the turn ended, or has used up its tries.
     pub verifier_has_run: bool,
+    /// The probes of all reviews so far, with their results on this tree.
+    pub probes: &'a StandingProbes,
 }
 
 impl<'a> Facts<'a> {
@@ -109,7 +111,19 @@ impl<'a> Facts<'a> {
     }
 
     pub fn is_proven(&self) -> bool {
-        self.proof.is_some_and(|proof| proof.proven)
+        self.proof.is_some_and(|proof| proof.proven) || self.is_proven_by_a_probe()
+    }
+
+    pub fn is_proven_by_a_probe(&self) -> bool {
+        let breaks_verify = |run: &VerifyRun| !run.exit.passed() && !run.has_only_old_failures;
+        self.verdict.is_some_and(VerifierVerdict::has_a_proof)
+            && !self.proof.is_some_and(|proof| proof.is_only_a_move)
+            && !self.verify_run().is_some_and(breaks_verify)
+    }
+
+    /// Whether a probe fails that the worker has not disputed.
+    pub fn has_a_probe_for_the_worker(&self) -> bool {
+        !self.probes.failing_for_the_worker().is_empty()
     }
 
     pub fn verifier_passed(&self) -> bool {
@@ -141,8 +155,12 @@ impl<'a> Facts<'a> {
             .map_or(&[], |inspection| &inspection.findings)
     }
 
-    pub fn verifier_findings(&self) -> &'a [Finding] {
-        self.verdict.map_or(&[], |verdict| &verdict.findings)
+    /// The verifier's reasons to reject this tree, or else the earlier faults that it still has.
+    pub fn verifier_findings(&self) -> Vec<Finding> {
+        match self.verdict {
+            Some(verdict) => verdict.findings.clone(),
+            None => self.probes.failing(),
+        }
     }
 
     /// The findings of Foreman's own checks that `gate` is about.
@@ -261,6 +279,8 @@ pub enum Why {
     /// The judge's answers were compared with their thresholds.
     Answers,
     NoAnswer(QuestionId),
+    /// A probe has shown or kept each requirement, so the judge's built-in questions do not count.
+    RequirementsRun,
     /// The `rules` judge, which calls no model, takes a proof in place of answers.
     ProofAccepted,
     /// The `rules` judge takes the verifier's pass in place of answers.
@@ -269,6 +289,8 @@ pub enum Why {
     JudgeCannotRead,
     VerifierPassed,
     VerifierRejected,
+    /// A probe of an earlier review fails, so no verifier was asked.
+    ProbesFail,
     NoVerdict,
     NoWorkerToVerify,
     NoVerifierNeeded,
@@ -277,6 +299,8 @@ pub enum Why {
 /// A reason to run the verifier.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum VerifierNeed {
+    /// An earlier probe is disputed, or gave no result.
+    OpenProbe,
     NothingChanged,
     OpenFindings,
     /// `verify` fails, but only in tests that failed before the work.
@@ -398,8 +422,12 @@ pub fn waiver<'a>(start: &'a Start, work: &TreeState, gate: Gate) -> Option<&'a 
 fn apply_exceptions(start: &Start, facts: &Facts, gate: Gate, ruling: Ruling) -> GateResult {
     let Ruling { state, why } = ruling;
     let is_about_the_change = !matches!(gate, Gate::Warnings | Gate::Changed);
-    // A failing `verify` is never a FINISH, even if the job needed no change.
-    let has_a_result = gate == Gate::Verify && why != Why::NotGathered && why != Why::NoVerifySet;
+    // A failing `verify` or probe is never a FINISH, even if the job needed no change.
+    let has_a_result = match gate {
+        Gate::Verify => why != Why::NotGathered && why != Why::NoVerifySet,
+        Gate::Verifier => !facts.probes.failing().is_empty(),
+        _ => false,
+    };
     // A tree with no change can still have a finding, such as a secret in a commit.
     let has_nothing_to_judge = !facts.has_changes() && facts.findings_for(gate).is_empty();
     if is_about_the_change && has_nothing_to_judge && !has_a_result {
@@ -499,15 +527,22 @@ fn judge(start: &Start, facts: &Facts) -> Ruling {
     let Some(answers) = facts.answers else {
         return Ruling::new(NotChecked, Why::NotGathered);
     };
-    let mut state = Passed;
+    let were_requirements_run = facts
+        .verdict
+        .is_some_and(VerifierVerdict::has_run_each_requirement);
+    let (mut state, mut why) = (Passed, Why::Answers);
     for question in start.questions_of(QuestionKind::Gate) {
         match question.met(answers) {
+            // What a run has shown outweighs a guess from the diff.
+            None | Some(false) if were_requirements_run && !question.is_custom_gate() => {
+                why = Why::RequirementsRun;
+            }
             None => return Ruling::new(NotChecked, Why::NoAnswer(question.id.clone())),
             Some(false) => state = Failed,
             Some(true) => {}
         }
     }
-    Ruling::new(state, Why::Answers)
+    Ruling::new(state, if state == Passed { why } else { Why::Answers })
 }
 
 /// The rule of "Judge satisfied" under the `rules` judge, which calls no model and so cannot read
@@ -535,7 +570,9 @@ fn offline_judge(start: &Start, facts: &Facts) -> Ruling {
 ///
 /// The first reason that applies is the one that the report gives.
 fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<VerifierNeed> {
-    if facts.has_allowed_failures(start) && facts.has_changes() {
+    if facts.probes.need_a_verifier() && waiver(start, facts.work, Gate::Verifier).is_none() {
+        Some(VerifierNeed::OpenProbe)
+    } else if facts.has_allowed_failures(start) && facts.has_changes() {
         Some(VerifierNeed::OldFailures)
     } else if !facts.has_changes() {
         if others.has_failed(Gate::Changed) {
@@ -578,6 +615,8 @@ fn verifier(start: &Start, facts: &Facts, need: Option<VerifierNeed>) -> Ruling 
     match facts.verdict {
         Some(verdict) if verdict.pass => Ruling::new(Passed, Why::VerifierPassed),
         Some(_) => Ruling::new(Failed, Why::VerifierRejected),
+        None if facts.has_a_probe_for_the_worker() => Ruling::new(Failed, Why::ProbesFail),
+        None if !facts.probes.to_run().is_empty() => Ruling::new(NotChecked, Why::NotGathered),
         None if need.is_none() => Ruling::new(NotNeeded, Why::NoVerifierNeeded),
         None if facts.verifier_has_run => Ruling::new(Failed, Why::NoVerdict),
         None if passes_without_a_worker(start, facts) => {

@@ -17,7 +17,10 @@ mod outage;
 mod phases;
 mod recent_activity;
 mod reply_class;
+mod review;
 mod run_state;
+mod settlement;
+mod standing_probes;
 mod transition;
 mod turn_end;
 mod turns;
@@ -28,12 +31,13 @@ mod wording;
 
 pub use self::{
     effect::{
-        Allowance, AssessmentOrder, Effect, InstructionOrder, Prompt, SaveOrder, Task,
-        VerifierOrder, WorkerOrder,
+        Allowance, AssessmentOrder, EarlierReview, Effect, InstructionOrder, Prompt, SaveOrder,
+        Task, VerifierOrder, WorkerOrder,
     },
     loop_detection::{LoopDetector, TOOL_TEXT_KEPT, summarize_tool_call},
     machine::Policy,
     recent_activity::RecentActivity,
     reply_class::{ReplyClass, WorkLeft, is_work_requested},
+    standing_probes::StandingProbe,
     wording::{attached::Notice, labels, reasons::describe_reply},
 };

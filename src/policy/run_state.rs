@@ -16,9 +16,10 @@ use std::{
 
 use super::{
     budget::Budget,
-    effect::{AssessmentOrder, Effect, Task},
+    effect::{AssessmentOrder, EarlierReview, Effect, Task},
     outage::Outage,
     recent_activity::RecentActivity,
+    standing_probes::StandingProbes,
     warnings::JudgeWarnings,
 };
 use crate::{
@@ -69,6 +70,10 @@ pub(super) struct RunState {
     pub given_reminders: BTreeSet<FindingKind>,
     /// The verifier's latest turn, for as long as it is about the current work.
     pub last_verifier_run: Option<VerifierRun>,
+    /// What the next verifier is told of the last, whichever work that was about.
+    pub earlier_review: Option<EarlierReview>,
+    /// The verifiers' scripts that are run again after each turn.
+    pub probes: StandingProbes,
     /// What the worker last said, for a run that ends in mid-turn.
     pub last_output: Redacted,
     /// What the judge is shown of the past. It is shared with the assessment under way, and so is
@@ -85,8 +90,10 @@ impl RunState {
             Some(continues) => continues.conversation.clone(),
             None => None,
         };
+        let probes = start.continues.as_ref().map_or(&[][..], |it| &it.probes);
         Self {
             warnings: JudgeWarnings::new(&start),
+            probes: StandingProbes::inherited(probes),
             start,
             now: 0,
             baseline: None,
@@ -103,6 +110,7 @@ impl RunState {
             reported_findings: BTreeSet::new(),
             given_reminders: BTreeSet::new(),
             last_verifier_run: None,
+            earlier_review: None,
             last_output: Redacted::default(),
             recent: Arc::default(),
             last_request: RequestId::default(),

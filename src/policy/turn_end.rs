@@ -13,29 +13,36 @@
 //! 3. One assessment by the judge, which sees that result. A warning that is not confirmed yet gets
 //!    another.
 //! 4. The gates: the worker is sent back for what it can fix.
-//! 5. The proof, which is a test that fails without the change, and then the verifier, which is
+//! 5. The probes of earlier reviews, which are scripts that showed a fault or a requirement. The
+//!    worker is sent back for one that fails.
+//! 6. The proof, which is a test that fails without the change, and then the verifier, which is
 //!    shown it. Without `require-verifier` the proof comes last, unless the run's judge has no
 //!    model and needs it. A verifier then follows only if `verify` did not run the change.
+//!    The probes of its verdict are run as soon as it has given that.
 
 use super::{
     evaluation::{Evaluation, Feedback, Instruction, NextStep, TurnCheck},
     gates::{self, Facts, GateResult, GateResults, VerifierNeed, Why},
+    review::MAX_VERIFIER_RUNS,
     run_state::RunState,
     transition::Ending,
     wording::{self, labels, messages, questions, reasons},
 };
-use crate::model::{AgentError, Gate, GateState, Inspection, Outcome, Role, Rule, TellWorker};
+use crate::model::{
+    AgentError, Gate, GateState, Inspection, Outcome, Question, Role, Rule, TellWorker,
+};
 
 /// The judge counts as unavailable after this many assessments that lack a needed answer.
 const MAX_INCOMPLETE_ASSESSMENTS: u32 = 2;
 /// The most assessments of one turn's end. Without a limit, two warnings whose high answers
 /// alternate might never be confirmed or cleared.
 const MAX_ASSESSMENTS: u32 = 8;
-/// How often the verifier may try to give a verdict on one turn.
-const MAX_VERIFIER_RUNS: u32 = 2;
 
 /// Chooses what follows from the results so far, in the order that this file's header gives.
 pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
+    if evaluation.review.is_unsettled() {
+        return NextStep::Ask(TurnCheck::Probes);
+    }
     if let Some(step) = step_for_reply(run, evaluation) {
         return step;
     }
@@ -150,6 +157,9 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     {
         return NextStep::SendBack(feedback);
     }
+    if !run.probes.to_run().is_empty() {
+        return NextStep::Ask(TurnCheck::Probes);
+    }
     // A proof needs a change on which `verify` passes, or fails only as the settings allow.
     let can_prove = start.mode.allows_worker()
         && facts.has_changes()
@@ -157,15 +167,21 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
         && facts.proof.is_none();
     // A judge that reads the job is one with a model.
     let is_judged = start.judge.reads_the_job();
-    if is_judged && results.get(Gate::Judge).state == GateState::NotChecked {
+    let awaits_a_verdict =
+        results.verifier_need.is_some() && start.mode.allows_worker() && facts.verdict.is_none();
+    // A verdict whose probes show each requirement makes up for a judge that does not answer.
+    let may_do_without = awaits_a_verdict && !start.questions.iter().any(Question::is_custom_gate);
+    if is_judged
+        && results.get(Gate::Judge).state == GateState::NotChecked
+        && (can_assess_again(evaluation) || !may_do_without)
+    {
         return assess_again(evaluation);
     }
     if can_prove && (start.settings.require_verifier || !is_judged) {
         return NextStep::Ask(TurnCheck::Proof);
     }
     if let Some(need) = results.verifier_need
-        && start.mode.allows_worker()
-        && facts.verdict.is_none()
+        && awaits_a_verdict
     {
         return step_for_verifier(run, evaluation, need);
     }
@@ -285,8 +301,8 @@ fn worker_can_fix(run: &RunState, facts: &Facts, gate: Gate) -> bool {
         Gate::Secrets | Gate::Tests | Gate::ProtectedPaths => {
             has_findings_to_tell(run, facts, gate)
         }
-        // Without a verdict there is nothing to tell the worker.
-        Gate::Verifier => facts.verdict.is_some(),
+        // Without a verdict or a failing probe there is nothing to tell the worker.
+        Gate::Verifier => facts.verdict.is_some() || facts.has_a_probe_for_the_worker(),
         // A probability names nothing to fix.
         Gate::Judge => false,
     }
@@ -315,7 +331,7 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
             Rule::BudgetSpent,
             reasons::agent_error(Role::Verifier, error),
         ),
-        _ if evaluation.verifier_runs < MAX_VERIFIER_RUNS => {
+        _ if evaluation.review.tries < MAX_VERIFIER_RUNS => {
             return NextStep::Ask(TurnCheck::Verifier(need));
         }
         _ => Ending::escalation(
@@ -350,13 +366,16 @@ fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &Gate
 
 /// Asks the judge once more, or escalates if it has been asked often enough.
 fn assess_again(evaluation: &Evaluation) -> NextStep {
-    if evaluation.incomplete_assessments < MAX_INCOMPLETE_ASSESSMENTS
-        && evaluation.assessments < MAX_ASSESSMENTS
-    {
+    if can_assess_again(evaluation) {
         return NextStep::Ask(TurnCheck::Assessment);
     }
     let ending = Ending::escalation(Rule::JudgeUnavailable, reasons::JUDGE_UNAVAILABLE);
     NextStep::End(ending.quoting(labels::JUDGE_ERROR, evaluation.judge_error.as_ref()))
+}
+
+fn can_assess_again(evaluation: &Evaluation) -> bool {
+    evaluation.incomplete_assessments < MAX_INCOMPLETE_ASSESSMENTS
+        && evaluation.assessments < MAX_ASSESSMENTS
 }
 
 fn escalate(rule: Rule, reason: String) -> NextStep {

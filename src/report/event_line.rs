@@ -6,8 +6,8 @@
 
 use crate::{
     model::{
-        Action, Actor, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, QuestionId,
-        Record, Rule, Start, VerifierRun,
+        Action, Actor, BaselineRun, Decision, Event, Inspection, Judgement, NoticeKind, Probe,
+        ProbeOutcome, QuestionId, Record, Rule, Start, VerifierRun,
     },
     text::{self, escape},
 };
@@ -121,6 +121,7 @@ fn describe(event: &Event) -> Option<EventText> {
         Event::Inspected(inspection) => LineSubject::Gates.says(inspected(inspection)?),
         Event::Proved(proof) => LineSubject::Gates.says(&proof.detail),
         Event::VerifierEnded(ended) => LineSubject::Gates.says(verifier_result(ended)),
+        Event::Probed(results) => LineSubject::Gates.says(probe_results(&results.probes)),
         Event::Decided(decision) => decided(decision)?,
         Event::Cancelled => LineSubject::Foreman.says("Cancelled. Saving the work."),
         _ => return None,
@@ -203,8 +204,40 @@ fn inspected(inspection: &Inspection) -> Option<String> {
     Some(parts.join(" "))
 }
 
+/// How many of `probes` had each outcome.
+fn probe_results(probes: &[Probe]) -> String {
+    let outcomes = [
+        (ProbeOutcome::Shown, "passed only on the work"),
+        (ProbeOutcome::Kept, "passed on both"),
+        (ProbeOutcome::Passes, "passed on the work"),
+        (ProbeOutcome::Regression, "passed only on the old code"),
+        (ProbeOutcome::Fails, "failed on the work"),
+        (ProbeOutcome::NoResult, "gave no result"),
+    ];
+    let mut parts = Vec::new();
+    for (outcome, words) in outcomes {
+        if let count @ 1.. = probes.iter().filter(|it| it.outcome() == outcome).count() {
+            parts.push(format!("{count} {words}"));
+        }
+    }
+    let probes = text::count(probes.len(), "probe");
+    format!(
+        "Ran {probes} on the work and the old code: {}.",
+        parts.join(", ")
+    )
+}
+
 fn verifier_result(ended: &VerifierRun) -> String {
     match &ended.verdict {
+        // Its word counts only once the probes have run.
+        Some(verdict) if verdict.probes().next().is_some() => {
+            let claim = if verdict.pass {
+                "is done"
+            } else {
+                "is not done"
+            };
+            format!("The verifier says that the job {claim}, and gives probes to show it.")
+        }
         Some(verdict) if verdict.pass => "The verifier passed the work.".into(),
         Some(_) => "The verifier rejected the work.".into(),
         None => format!(

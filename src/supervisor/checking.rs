@@ -17,7 +17,7 @@ use crate::{
     evidence::Inspector,
     gateway::Ledger,
     judge::Judge,
-    model::{Event, Finding, ReplyCheck, Role, TreeState},
+    model::{Event, Finding, ProbeResults, ReplyCheck, Role, TreeState},
     policy::Task,
     util::blocking,
 };
@@ -87,6 +87,17 @@ impl Checker<'_> {
             Task::Prove { tree, within_ms } => {
                 let within = Duration::from_millis(within_ms);
                 Event::Proved(Box::new(self.inspector()?.prove(&tree, within).await?))
+            }
+            // A probe is a script that shows one of the verifier's claims.
+            Task::RunProbes {
+                turn,
+                tree,
+                probes,
+                within_ms,
+            } => {
+                let within = Duration::from_millis(within_ms);
+                let probes = self.inspector()?.run_probes(&tree, probes, within).await?;
+                Event::Probed(ProbeResults { turn, tree, probes })
             }
             Task::RunWorker(_)
             | Task::Steer { .. }

@@ -100,7 +100,8 @@ impl TaskExecutor {
             | Task::WriteInstruction(_)
             | Task::RunBaseline { .. }
             | Task::Inspect { .. }
-            | Task::Prove { .. } => self.spawn(checking::check(context, task)),
+            | Task::Prove { .. }
+            | Task::RunProbes { .. } => self.spawn(checking::check(context, task)),
             Task::Save(order) => self.stop_all_and_save(order),
         }
     }

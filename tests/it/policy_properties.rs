@@ -3,7 +3,7 @@
 use foreman::{
     model::{
         Action, AgentError, Answers, CheckResult, CommitId, Event, Exit, Finding, FindingKind,
-        Gate, Inspection, Mode, Outcome, Rule, Start, TreeId, TreeState, Waiver,
+        Gate, Inspection, Mode, Outcome, ProbeOutcome, Rule, Start, TreeId, TreeState, Waiver,
     },
     policy::{Effect, Policy, Task},
     secrets::Redacted,
@@ -56,6 +56,8 @@ enum Condition {
     VerifyPasses(bool),
     Finding(Option<FindingKind>),
     Verdict(Option<bool>),
+    GivesAProbe(bool),
+    ProbesPass { before: bool, after: bool },
     Delivers(bool),
 }
 
@@ -108,6 +110,8 @@ fn conditions() -> impl Strategy<Value = Condition> {
         2 => any::<bool>().prop_map(Condition::VerifyPasses),
         2 => prop::option::of(select(kinds)).prop_map(Condition::Finding),
         2 => any::<Option<bool>>().prop_map(Condition::Verdict),
+        2 => prop::bool::weighted(0.8).prop_map(Condition::GivesAProbe),
+        2 => any::<[bool; 2]>().prop_map(|[before, after]| Condition::ProbesPass { before, after }),
         1 => prop::bool::weighted(0.8).prop_map(Condition::Delivers),
     ]
 }
@@ -118,7 +122,7 @@ fn moves() -> impl Strategy<Value = Move> {
         11 => conditions().prop_map(Move::Set),
         3 => (0..400u64).prop_map(Move::Wait),
         3 => Just(Move::Edit),
-        3 => select(&["Done.", "Done.", ""][..]).prop_map(Move::Reply),
+        3 => select(&["Done.", "Done.", "DISPUTE P1: no.", ""][..]).prop_map(Move::Reply),
         1 => select(errors).prop_map(Move::Fail),
         1 => any::<Index>().prop_map(Move::Echo),
         3 => select(vec![Move::DeliverSteering, Move::Wake, Move::FailATool]),
@@ -161,6 +165,11 @@ fn set(run: &mut Simulation, condition: Condition) {
             run.findings = Vec::from_iter(finding);
         }
         Condition::Verdict(verdict) => run.verdict = verdict,
+        Condition::GivesAProbe(gives) => run.gives_a_probe = gives,
+        Condition::ProbesPass { before, after } => {
+            run.probes_pass_on_the_old_code = before;
+            run.probes_pass = after;
+        }
         Condition::Delivers(delivers) => run.delivers = delivers,
     }
 }
@@ -253,6 +262,16 @@ fn waived_gates(start: &Start, tree: &TreeId) -> Vec<Gate> {
     }
 }
 
+/// Whether the last run of a probe on `tree` was one that only the old code passes. No verifier of
+/// these runs withdraws a probe.
+fn shows_a_regression(timeline: &Timeline, tree: &TreeId) -> bool {
+    let last = timeline.last(|event| match event {
+        Event::Probed(results) if results.tree == *tree => results.probes.last(),
+        _ => None,
+    });
+    last.is_some_and(|probe| probe.outcome() == ProbeOutcome::Regression)
+}
+
 /// From the facts in the timeline, and not from the policy's own report of its gates.
 fn assert_finish_was_earned(timeline: &Timeline) {
     let start = &timeline.start;
@@ -263,6 +282,9 @@ fn assert_finish_was_earned(timeline: &Timeline) {
         }
         _ => None,
     });
+    let has_a_probe = verdict
+        .flatten()
+        .is_some_and(|it| it.probes().next().is_some());
     let verdict = verdict.flatten().map(|verdict| verdict.pass);
     let answers = &timeline.assessments().last().unwrap().1.judgement.answers;
     let waived = waived_gates(start, &inspection.tree);
@@ -276,6 +298,7 @@ fn assert_finish_was_earned(timeline: &Timeline) {
         }
     }
     assert!(verdict != Some(false) || waived.contains(&Gate::Verifier));
+    assert!(!shows_a_regression(timeline, &inspection.tree) || waived.contains(&Gate::Verifier));
     let warnings = ["worker_stuck", "needs_human", "agents_md_drift"];
     assert!(
         warnings.iter().all(|id| answer(answers, id) < Some(0.8))
@@ -293,7 +316,9 @@ fn assert_finish_was_earned(timeline: &Timeline) {
         "tests_sufficient",
     ];
     assert!(
-        gates.iter().all(|id| answer(answers, id) >= Some(0.75)) || waived.contains(&Gate::Judge)
+        gates.iter().all(|id| answer(answers, id) >= Some(0.75))
+            || waived.contains(&Gate::Judge)
+            || has_a_probe
     );
     let judge_wants_no_verifier = !start.settings.require_verifier
         && answer(answers, "needs_verification").is_some_and(|answer| answer < 0.65);

@@ -133,6 +133,18 @@ impl BuiltOutput {
         Ok(None)
     }
 
+    /// The rebuilds that come before each run of `verify`.
+    pub fn rebuilds_in_use(&self) -> Vec<String> {
+        if self.are_rebuilds_off {
+            return Vec::new();
+        }
+        let sound = self
+            .used
+            .iter()
+            .filter(|it| !self.failing_on_the_base.contains(*it));
+        sound.cloned().collect()
+    }
+
     /// Has conventional build commands run before `verify`. Returns false if there is none, or if
     /// they run already.
     pub fn start_guessing(&mut self, project: &Project, set_up: &RoomSetUp) -> Result<bool> {

@@ -11,7 +11,7 @@ use crate::{
         Inspection, JudgeInfo, JudgeKind, Mode, NotRun, Proof, QuestionId, RunId, Start, TreeId,
         TreeState, TurnId, VerifierVerdict, VerifyRun, Waiver,
     },
-    policy::wording,
+    policy::{standing_probes::StandingProbes, wording},
     secrets::{Redacted, Redactor},
     settings::Settings,
 };
@@ -26,6 +26,7 @@ struct Case {
     proof: Option<Proof>,
     verdict: Option<VerifierVerdict>,
     verifier_has_run: bool,
+    probes: StandingProbes,
 }
 
 impl Case {
@@ -61,6 +62,7 @@ impl Case {
             proof: None,
             verdict: None,
             verifier_has_run: false,
+            probes: StandingProbes::default(),
         }
     }
 
@@ -130,6 +132,7 @@ impl Case {
             proof: self.proof.as_ref(),
             verdict: self.verdict.as_ref(),
             verifier_has_run: self.verifier_has_run,
+            probes: &self.probes,
         }
     }
 

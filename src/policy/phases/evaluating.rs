@@ -38,8 +38,9 @@ impl Evaluating {
         // They count once a turn has ended.
         run.is_warmed_up = true;
         run.budget.note_turn_ended_with(&work.tree);
+        let has_a_dispute = run.probes.note_turn_ended(reply, &work.tree);
         run.last_verifier_run
-            .take_if(|earlier| !still_holds(earlier, &work));
+            .take_if(|earlier| has_a_dispute || !still_holds(earlier, &work));
         let evaluation = Evaluation::new(reply, work);
         Self {
             evaluation,
@@ -60,7 +61,8 @@ impl Evaluating {
             | TurnCheck::Reply
             | TurnCheck::Instruction(_)
             | TurnCheck::Assessment
-            | TurnCheck::Proof => None,
+            | TurnCheck::Proof
+            | TurnCheck::Probes => None,
         }
     }
 
@@ -115,7 +117,7 @@ impl Evaluating {
 /// Whether a verifier's earlier verdict also counts for this turn.
 ///
 /// It does if the tree is the same. Otherwise a rejected worker could end its turn again and again,
-/// until some verifier passed it. There are two exceptions:
+/// until some verifier passed it. Besides a dispute, there are two exceptions:
 ///
 /// - No file has changed. The verifier then judged the reply, and this turn has a new one.
 /// - The verdict passed the work by clearing findings. Each inspection numbers its findings afresh,

@@ -226,7 +226,7 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
         .own_findings()
         .iter()
         .map(|finding| finding.with_clearance(facts.reason_to_clear(finding)));
-    summary.findings = own.chain(facts.verifier_findings().to_vec()).collect();
+    summary.findings = own.chain(facts.verifier_findings()).collect();
     summary.observed = observed(run, &facts);
     if summary.outcome == Outcome::Finish {
         summary.evidence = facts.evidence();
@@ -251,6 +251,7 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
 /// What the checks showed, before the work and after it. It is `None` if the work was never
 /// inspected.
 fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
+    let remarks = facts.verdict.into_iter().flat_map(|it| &it.remarks);
     Some(Observed {
         // Reminders for the worker are left out. The record of what was saved says more about work
         // that is in a stash or on another branch.
@@ -263,6 +264,13 @@ fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
             .map(|it| it.requirements.clone())
             .unwrap_or_default(),
         dependencies: facts.inspection?.dependencies.clone(),
-        ..Observed::default()
+        verifier_remarks: remarks.chain(facts.probes.withdrawn()).cloned().collect(),
+        fixed: facts.probes.fixed(),
+        probes: facts
+            .probes
+            .all()
+            .iter()
+            .map(|it| it.probe.clone())
+            .collect(),
     })
 }

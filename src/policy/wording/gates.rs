@@ -71,6 +71,9 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         }
         Why::Answers => answers(start, facts),
         Why::NoAnswer(id) => format!("The judge gave no answer to `{id}`."),
+        Why::RequirementsRun => {
+            "Each requirement was shown or kept by a run, which outweighs the judge's built-in questions.".into()
+        }
         Why::ProofAccepted => "The `rules` judge accepts the proof.".into(),
         Why::VerifierPassAccepted => "The `rules` judge accepts the verifier's pass.".into(),
         Why::JudgeCannotRead => "The `rules` judge cannot read the description.".into(),
@@ -78,6 +81,10 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         Why::VerifierRejected => format!(
             "The verifier rejected the work, with {}.",
             text::count(facts.verifier_findings().len(), "finding")
+        ),
+        Why::ProbesFail => format!(
+            "The work fails {} of an earlier review.",
+            text::count(facts.probes.failing_for_the_worker().len(), "probe")
         ),
         Why::NoVerdict => "The verifier gave no verdict.".into(),
         Why::NoWorkerToVerify => "A run without a worker has no verifier.".into(),
@@ -179,7 +186,22 @@ pub fn unchecked(facts: &Facts, gaps: &[Gap]) -> Vec<String> {
     let of_proof = facts.proof.iter().flat_map(|proof| &proof.unchecked);
     let of_checks = not_run.into_iter().chain(of_inspection).chain(of_proof);
     let own = gaps.iter().map(|it| gap(*it).to_owned());
-    of_checks.map(ToString::to_string).chain(own).collect()
+    let of_checks = of_checks.map(ToString::to_string);
+    of_checks
+        .chain(discarded_probes(facts))
+        .chain(own)
+        .collect()
+}
+
+/// A sentence for each probe of an earlier review that gave no result on this work.
+fn discarded_probes(facts: &Facts) -> Vec<String> {
+    let sentences = facts.probes.discarded().filter_map(|probe| {
+        let (fault, claim) = (probe.discarded?, &probe.claim);
+        Some(format!(
+            "An earlier probe counts for nothing, because {fault}. It tested this: {claim}"
+        ))
+    });
+    sentences.collect()
 }
 
 fn gap(gap: Gap) -> &'static str {

@@ -24,6 +24,8 @@ const IN_A_COPY: &str =
     "It ran in a clean copy, which has none of your changes to files that git ignores.";
 /// The most findings, or names of tests, in one list.
 const MAX_LISTED_FINDINGS: usize = 30;
+/// No further probe is added to a message that has this many bytes.
+const MAX_PROBE_BYTES: usize = 50_000;
 
 /// Tells a new worker why the one before it was stopped, or failed.
 pub fn why_stopped(reason: &str, error: Option<&Redacted>) -> String {
@@ -38,7 +40,6 @@ pub fn why_stopped(reason: &str, error: Option<&Redacted>) -> String {
 /// It is empty for the judge's gate, since a probability names nothing to fix.
 pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
     let findings = list(facts.findings_for(gate));
-    let verifier_findings = list(facts.verifier_findings().iter().collect());
     match gate {
         Gate::Warnings => {
             let advice = facts
@@ -48,17 +49,26 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
             advice.collect::<Vec<_>>().join("\n\n")
         }
         // This gate fails if nothing changed, or on a finding that the change cannot be delivered.
-        Gate::Changed if findings.is_empty() => format!(
-            "Nothing in the checkout has changed, so the job is not done. Do it now, or say \
-             plainly what stops you.{verifier_findings}"
-        ),
+        Gate::Changed if findings.is_empty() => {
+            let order = "Nothing in the checkout has changed, so the job is not done. Do it now, or \
+                         say plainly what stops you.";
+            // With a failing probe, the verifier's gate fails too, and has the findings.
+            if facts.has_a_probe_for_the_worker() {
+                order.into()
+            } else {
+                format!(
+                    "{order}{}",
+                    list(facts.verifier_findings().iter().collect())
+                )
+            }
+        }
         Gate::Changed => undeliverable(facts),
         Gate::Verify => failed_verify(start, facts).unwrap_or_default(),
         Gate::Secrets => format!(
             "The work holds a secret. Take it out of the files and out of your commits:{findings}"
         ),
         Gate::Tests => open_findings(facts.open_findings(&start.settings)),
-        Gate::Verifier => format!("A reviewer found that the job is not done.{verifier_findings}"),
+        Gate::Verifier => rejection(facts),
         Gate::ProtectedPaths => format!(
             "These changes cannot be delivered without a person. Undo them, and do the job without \
              them. If that cannot be done, keep them and say why:{}",
@@ -66,6 +76,44 @@ pub fn for_failed_gate(start: &Start, facts: &Facts, gate: Gate) -> String {
         ),
         Gate::Judge => String::new(),
     }
+}
+
+/// The verifier's findings, and then each probe that fails, with its script and its output.
+fn rejection(facts: &Facts) -> String {
+    let (heading, findings) = match facts.verdict {
+        Some(verdict) => (
+            "A reviewer found that the job is not done.",
+            verdict.findings.clone(),
+        ),
+        None => (
+            "The job is not done: the work fails the probes of an earlier review.",
+            facts.probes.failing_for_the_worker(),
+        ),
+    };
+    let mut message = format!("{heading}{}", list(findings.iter().collect()));
+    let probes = findings.iter().filter_map(|it| it.probe.as_deref());
+    let failing: Vec<_> = probes.filter(|it| it.fails()).collect();
+    if failing.is_empty() {
+        return message;
+    }
+    message += "\n\nA probe is a bash script that exits with 0 when the behaviour is right. These ran at the \
+                root of a clean copy, and will run again after your turn. Mend the cause, and not only the \
+                probe's own case.";
+    if failing.iter().any(|it| facts.probes.can_be_disputed(it.id)) {
+        message += " If a probe is wrong, or demands what the job does not, leave the code as it is. Put a \
+                    line in your reply that begins with DISPUTE, and has the probe's name and your reason. \
+                    A reviewer then decides.";
+    }
+    for probe in failing {
+        if message.len() > MAX_PROBE_BYTES {
+            return message + "\n\nThe other probes will be shown once these pass.";
+        }
+        message += &format!("\n\nAbout: {}\n{}", probe.claim, probe.transcript());
+        if !facts.probes.can_be_disputed(probe.id) {
+            message += "\nA reviewer has read your dispute, and upholds this probe.";
+        }
+    }
+    message
 }
 
 fn open_findings(findings: OpenFindings) -> String {

@@ -12,6 +12,8 @@
 //! that stopped early. `verify` is the user's test command, and the base is the code before any
 //! work. A finding is something suspect in the change, which the verifier may clear as no fault.
 
+use std::collections::BTreeSet;
+
 use super::trouble::describe_warning;
 use crate::{
     model::{
@@ -20,7 +22,9 @@ use crate::{
     policy::{
         gates::{Facts, GateResults, VerifierNeed},
         reply_class::{ReplyClass, Veto, WorkLeft},
+        settlement::VerdictFlaw,
     },
+    secrets::Redacted,
     text,
 };
 
@@ -49,6 +53,8 @@ pub const EMPTY_REPLY: &str = "The worker's reply was empty.";
 pub const WRITER_DECLINED: &str =
     "The writer found nothing left inside the job, so the gates decide.";
 pub const WORK_IS_LEFT: &str = "Part of the job is left.";
+pub const VERDICT_REFUSED: &str =
+    "The verdict and its probes disagree, so the verifier is asked again.";
 pub const JUDGE_UNAVAILABLE: &str = "The judge gave no usable answer when the decision needed one.";
 pub const NO_TEST_WAS_RUN: &str = "Nothing was found, but no `verify` is set, so no test was run.";
 
@@ -186,6 +192,9 @@ pub fn stopped_short(class: ReplyClass, what_is_left: &str) -> String {
 
 pub fn verifier_need(need: VerifierNeed) -> &'static str {
     match need {
+        VerifierNeed::OpenProbe => {
+            "A probe is disputed or gave no result, so a verifier must decide."
+        }
         VerifierNeed::NothingChanged => {
             "Nothing changed, so a verifier must agree that no change is needed."
         }
@@ -210,6 +219,27 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
         VerifierNeed::JudgeAsksForIt => "The judge does not rule out the need for a verifier.",
         VerifierNeed::NotProven => "The work is not proven, so a verifier must pass it.",
     }
+}
+
+/// Why a verdict does not count. The verifier is told this, and so is a person if no other follows.
+pub fn verdict_refused(flaws: &BTreeSet<VerdictFlaw>) -> Redacted {
+    let mut text = Redacted::default();
+    for flaw in flaws.iter().rev() {
+        text = text.introduced_by(match flaw {
+            VerdictFlaw::MetButFails => "It calls a requirement met whose probe fails on the work. ",
+            VerdictFlaw::NotReproduced => {
+                "It has a finding whose probe passes on the work, so the fault was not reproduced. "
+            }
+            VerdictFlaw::IgnoresAProbe => {
+                "It passes the work although an earlier probe fails, and does not withdraw that probe. "
+            }
+            VerdictFlaw::RaisedLate => {
+                "It rejects the work for lines that the last review let pass, with no probe that fails. "
+            }
+            VerdictFlaw::NothingBlocks => "It rejects the work, but has no finding that blocks. ",
+        });
+    }
+    text.trimmed()
 }
 
 pub fn no_verdict(need: VerifierNeed, tries: u32) -> String {

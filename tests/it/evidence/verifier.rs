@@ -33,7 +33,7 @@ fn it_runs_on_the_delivered_tree_with_the_old_ignored_files() {
     assert_eq!(project.sh("cat answer.txt deps"), "42\nnew");
     assert_has(
         &project.note("verifier-1"),
-        &["inputs that no test has", "Proves it: tests/answer.sh"],
+        &["which no test has", "Proves it: tests/answer.sh"],
     );
 }
 

@@ -5,9 +5,9 @@ use std::{collections::VecDeque, path::Path, sync::LazyLock};
 use foreman::{
     model::{
         Actor, AgentError, Assessment, BaselineRun, Capabilities, CommitId, Event, Exit, FORMAT,
-        Finding, Inspection, JudgeInfo, JudgeKind, Judgement, Mode, Proof, ProviderError, Record,
-        ReplyCheck, Rule, RunId, Saved, Spend, Start, ToolCall, TreeId, TreeState, TurnId,
-        VerifierRun, VerifierVerdict, VerifyRun,
+        Finding, Inspection, JudgeInfo, JudgeKind, Judgement, Mode, Probe, ProbeResults, ProbeRun,
+        Proof, ProviderError, Record, ReplyCheck, Requirement, Rule, RunId, Saved, Spend, Start,
+        ToolCall, TreeId, TreeState, TurnId, VerifierRun, VerifierVerdict, VerifyRun,
     },
     policy::{Effect, Policy, Task, VerifierOrder, WorkerOrder, summarize_tool_call},
     secrets::{Redacted, Redactor},
@@ -37,6 +37,10 @@ pub struct Simulation {
     pub verify: Exit,
     pub findings: Vec<Finding>,
     pub verdict: Option<bool>,
+    /// Whether each verdict has one requirement, with a probe.
+    pub gives_a_probe: bool,
+    pub probes_pass: bool,
+    pub probes_pass_on_the_old_code: bool,
     pub verifier_faults: Vec<AgentError>,
     /// Whether a verifier goes on until it is stopped, or `end_review` is called.
     pub verifier_is_slow: bool,
@@ -150,6 +154,9 @@ impl Simulation {
             verify: Exit::Code(0),
             findings: Vec::new(),
             verdict: Some(true),
+            gives_a_probe: false,
+            probes_pass: true,
+            probes_pass_on_the_old_code: false,
             verifier_faults: Vec::new(),
             verifier_is_slow: false,
             reviews: Vec::new(),
@@ -247,12 +254,31 @@ impl Simulation {
                 }
                 Event::VerifierEnded(self.verifier_run())
             }
+            Task::RunProbes {
+                turn, tree, probes, ..
+            } => {
+                let probes = probes.into_iter().map(|it| self.run_probe(it)).collect();
+                Event::Probed(ProbeResults { turn, tree, probes })
+            }
             Task::Save(_) => Event::Saved(Saved {
                 work: self.work.clone(),
                 problem: (!self.delivers).then(|| Redacted::literal("refused")),
                 ..Saved::default()
             }),
         })
+    }
+
+    fn run_probe(&self, probe: Probe) -> Probe {
+        let run = |passes: bool| ProbeRun {
+            exit: Exit::Code(i32::from(!passes)),
+            output: Redacted::default(),
+        };
+        Probe {
+            before: Some(run(self.probes_pass_on_the_old_code)),
+            after: Some(run(self.probes_pass)),
+            is_proof: true,
+            ..probe
+        }
     }
 
     fn verify_run(&self) -> Option<VerifyRun> {
@@ -284,12 +310,25 @@ impl Simulation {
         VerifierRun {
             turn: order.turn,
             tree: order.work.tree,
-            verdict: pass.map(|pass| VerifierVerdict {
-                pass,
-                ..VerifierVerdict::default()
-            }),
+            verdict: pass.map(|pass| self.stated_verdict(pass)),
             error: None,
             fault,
+        }
+    }
+
+    /// With a probe, the verdict has one requirement, which is met if the work is passed.
+    fn stated_verdict(&self, pass: bool) -> VerifierVerdict {
+        let requirement = Requirement {
+            met: pass,
+            probe: Some(Probe::default()),
+            ..Requirement::default()
+        };
+        let has_a_finding = self.gives_a_probe && !pass;
+        VerifierVerdict {
+            pass,
+            findings: Vec::from_iter(has_a_finding.then(|| requirement.as_a_finding())),
+            requirements: Vec::from_iter(self.gives_a_probe.then_some(requirement)),
+            ..VerifierVerdict::default()
         }
     }
 

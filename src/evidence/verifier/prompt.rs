@@ -1,0 +1,255 @@
+//! Writes the prompt of the *verifier*, the agent that reviews the work: its instructions, the facts
+//! in named sections, and the form of its answer.
+//!
+//! `verify` is the user's check command. A *finding* is a suspicious change such as a skipped test,
+//! which the verifier has to *clear* by saying why it is no fault. A *probe* is a script that shows one
+//! of the verifier's claims.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use indexmap::IndexSet;
+
+use super::{history::HistoryWriter, instructions, verdict::MAX_PROBES};
+use crate::{
+    evidence::project::Project,
+    model::{ClearedBy, Finding, Gate, TestId, TreeId, UnrunFiles},
+    observe::{Diff, section},
+    policy::VerifierOrder,
+    secrets::Redacted,
+    text,
+};
+
+/// The most bytes that the prompt gives to the diff. The budgets below are in bytes too.
+const DIFF_BUDGET: usize = 80_000;
+const LATER_DIFF_BUDGET: usize = 30_000;
+/// For the repository's rules for agents.
+const RULES_BUDGET: usize = 64_000;
+/// For each section about an earlier review.
+const HISTORY_BUDGET: usize = 40_000;
+const TEST_NAMES_BUDGET: usize = 6000;
+
+const FLAKY: &str = "Passes only some of the time (fail the work if it is the cause)";
+
+/// What Foreman has prepared for one review, beyond what the policy knows.
+pub struct ReviewAids {
+    /// The command that runs another on the old code. `None` if nothing has changed.
+    pub on_old_code: Option<PathBuf>,
+    /// The tests that passed on the work, with the new ones first.
+    pub passed: Vec<TestId>,
+    pub probe_time_limit: Duration,
+}
+
+/// The verifier's prompt. An empty section is left out. `order` is the request for this review, with
+/// what Foreman's own checks found.
+pub fn prompt(project: &Project, order: &VerifierOrder, aids: &ReviewAids) -> Result<String> {
+    let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
+    let changes = repo
+        .objects()?
+        .changes(&repo.old_tree(), &order.work.tree)?;
+    let to_clear = inspection.findings.iter();
+    let to_clear = to_clear.filter(|finding| finding.treatment().cleared_by == ClearedBy::Verifier);
+    let mut to_clear: Vec<_> = to_clear.collect();
+    // What a person has approved is still shown, but needs no clearing. A gate is a condition for
+    // finishing, which an approval can waive, and `Tests` is the one about these findings.
+    let mut approved = Vec::new();
+    if order.waived.contains(&Gate::Tests) {
+        approved.append(&mut to_clear);
+    }
+    let to_clear = listed(to_clear);
+    let tools = tools(aids);
+    let mut paragraphs = vec![instructions::TASK, instructions::PROBES, &tools];
+    paragraphs.extend(special_instructions(order, !to_clear.is_empty()));
+    let mut template = "";
+    // With no change there is no pull request to describe.
+    if let Some(proposal) = &project.proposal
+        && !changes.is_empty()
+    {
+        paragraphs.push(instructions::DESCRIBE);
+        template = &proposal.template;
+    }
+    let rules = redactor.clean(&project.rules.for_changes(&changes));
+    let sections = [
+        section("job", &redactor.clean(&project.settings.job)),
+        section(
+            "repository_rules",
+            &text::truncate_middle(&rules, RULES_BUDGET),
+        ),
+        section("agent_final_reply_claims", &order.reply),
+        section("checks_run_by_supervisor", &checks(project, order)),
+        section("tests_that_passed", &test_names(project, &aids.passed)),
+        section("changed_files_that_were_not_run", &unrun_paths(order)),
+        section("findings_to_clear", &to_clear),
+        section("findings_that_a_person_has_approved", &listed(approved)),
+        section(
+            "changed_checks_whose_old_versions_pass_too",
+            &listed(inspection.check_notes()),
+        ),
+        section(
+            "work_that_is_not_delivered",
+            &listed(inspection.work_elsewhere()),
+        ),
+        section("pull_request_template", &redactor.clean(template)),
+        section(
+            "diff",
+            &diff(project, &repo.old_tree(), order, DIFF_BUDGET)?,
+        ),
+        earlier_reviews(project, order)?,
+    ];
+    Ok(format!(
+        "{}\n\n{}\n{}",
+        paragraphs.join("\n\n"),
+        sections.concat(),
+        instructions::FORMAT
+    ))
+}
+
+/// The paragraph on the limits of probes, and on how to run the old code.
+fn tools(aids: &ReviewAids) -> String {
+    let limit = text::duration(aids.probe_time_limit.as_millis() as u64);
+    let limits = format!("Give at most {MAX_PROBES} probes. Each is stopped after {limit}.");
+    let Some(command) = &aids.on_old_code else {
+        return limits;
+    };
+    let command = shell_words::quote(&command.to_string_lossy()).into_owned();
+    format!(
+        "{limits} To run a command on the old code, use `{command} 'COMMAND'`. It puts the old files in this \
+         directory, runs the command and puts the work back, so run nothing else meanwhile. Do not use it in a probe."
+    )
+}
+
+/// The paragraphs of instructions that apply only to some reviews.
+fn special_instructions(order: &VerifierOrder, has_findings: bool) -> Vec<&'static str> {
+    let mut paragraphs = Vec::new();
+    if order.work.merged.is_some() {
+        paragraphs.push(instructions::MERGED);
+    } else if order.work.files == 0 {
+        paragraphs.push(instructions::UNCHANGED);
+    }
+    if has_findings {
+        paragraphs.push(instructions::TO_CLEAR);
+    }
+    let verify = order.inspection.verify.as_ref();
+    if verify.is_some_and(|run| run.has_only_allowable_failures()) {
+        paragraphs.push(instructions::OLD_FAILURES);
+    }
+    if order.waived.contains(&Gate::Verify) {
+        paragraphs.push(instructions::FAILURE_APPROVED);
+    }
+    match unrun(order) {
+        Some(files) if files.are_migrations => paragraphs.push(instructions::MIGRATIONS_NOT_RUN),
+        Some(_) => paragraphs.push(instructions::SOURCE_NOT_RUN),
+        None => {}
+    }
+    if order.earlier.is_some() && order.work.files > 0 {
+        paragraphs.push(instructions::LATER_REVIEW);
+    }
+    if !order.probes.is_empty() {
+        paragraphs.push(instructions::EARLIER_PROBES);
+    }
+    if order.refused.is_some() {
+        paragraphs.push(instructions::ASKED_AGAIN);
+    }
+    paragraphs
+}
+
+/// What the work of `order` changes in the tree `old`, in at most `budget` bytes.
+fn diff(project: &Project, old: &TreeId, order: &VerifierOrder, budget: usize) -> Result<String> {
+    let objects = project.repo.objects()?;
+    let changes = objects.changes(old, &order.work.tree)?;
+    Ok(Diff::new(&objects, &changes, &project.redactor, budget)?.render(budget))
+}
+
+/// The sections on the reviews before this one.
+fn earlier_reviews(project: &Project, order: &VerifierOrder) -> Result<String> {
+    let bounded = |name, text: &str| section(name, &text::truncate_middle(text, HISTORY_BUDGET));
+    let mut writer = HistoryWriter::default();
+    let mut sections = bounded("earlier_probes", &writer.standing(&order.probes));
+    if let Some(earlier) = &order.earlier {
+        sections += &bounded("last_review", &writer.verdict(&earlier.verdict));
+        let changes = if earlier.tree == order.work.tree {
+            "No file has changed.".into()
+        } else {
+            diff(project, &earlier.tree, order, LATER_DIFF_BUDGET)?
+        };
+        sections += &section("changes_since_the_last_review", &changes);
+    }
+    if let Some(refused) = &order.refused {
+        sections += &bounded("verdict_that_was_not_accepted", &writer.verdict(refused));
+    }
+    let why = order.last_error.as_deref().unwrap_or_default();
+    Ok(sections + &section("why_your_last_verdict_was_not_accepted", why))
+}
+
+/// The names of `tests`, as far as they fit. The variants of a parametrised test are one name.
+fn test_names(project: &Project, tests: &[TestId]) -> String {
+    let mut names = IndexSet::new();
+    for test in tests {
+        names.insert(TestId {
+            name: test.function_name().into(),
+            ..test.clone()
+        });
+    }
+    let mut text = String::new();
+    for (index, name) in names.iter().enumerate() {
+        if text.len() > TEST_NAMES_BUDGET {
+            return format!("{text}and {} more", names.len() - index);
+        }
+        text += &format!("{}\n", project.sentence(&name.to_string()));
+    }
+    text
+}
+
+/// The changed files that `verify` was not seen to run.
+fn unrun(order: &VerifierOrder) -> Option<&UnrunFiles> {
+    order.proof.as_ref()?.unrun.as_ref()
+}
+
+fn unrun_paths(order: &VerifierOrder) -> String {
+    let paths = unrun(order).into_iter().flat_map(|files| &files.paths);
+    paths.map(|path| format!("- {path}\n")).collect()
+}
+
+/// What Foreman has run on the work and what it could not, with a line for each fact.
+fn checks(project: &Project, order: &VerifierOrder) -> String {
+    let mut lines = Vec::new();
+    if let Some(run) = &order.inspection.verify {
+        lines.push(format!(
+            "$ {}",
+            project.redactor.clean(&project.verify_command())
+        ));
+        lines.push(run.to_string());
+        if let Some(tests) = &run.tests {
+            lines.extend(labelled("Fails", &tests.failing));
+            lines.extend(labelled(FLAKY, &tests.flaky));
+        }
+    }
+    lines.extend(labelled("Not checked", &order.inspection.unchecked));
+    // A proof is a test that passes on the work and fails on the old code. A line is unprotected if
+    // no test noticed a deliberate fault in it.
+    if let Some(proof) = &order.proof {
+        lines.push(proof.detail.clone());
+        lines.extend(labelled("Proves it", &proof.tests));
+        lines.extend(labelled(FLAKY, &proof.flaky));
+        let unprotected = proof.mutation.iter().flat_map(|it| &it.unprotected);
+        lines.extend(unprotected.map(Finding::to_string));
+        lines.extend(labelled("Not checked", &proof.unchecked));
+    }
+    lines.join("\n")
+}
+
+fn labelled(label: &str, items: &[Redacted]) -> Vec<String> {
+    items
+        .iter()
+        .map(|item| format!("{label}: {item}"))
+        .collect()
+}
+
+/// `findings` as a list, each with the id by which the verifier can clear it if it has one.
+fn listed<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let lines = findings.into_iter().map(|finding| match &finding.id {
+        Some(id) => format!("- {id} ({}) {finding}\n", finding.kind),
+        None => format!("- {finding}\n"),
+    });
+    lines.collect()
+}
