@@ -35,6 +35,7 @@ mod outages;
 mod output;
 mod policy;
 mod policy_properties;
+mod probes;
 mod processes;
 mod pull_requests;
 mod real;
