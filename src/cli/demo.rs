@@ -30,7 +30,7 @@ use crate::{
 
 const FIX: &str =
     "Make `slug` turn a title into lower-case words joined by hyphens. The tests must pass.";
-const EXAMPLES: [DemoScene; 3] = [
+const EXAMPLES: [DemoScene; 4] = [
     DemoScene {
         name: "promise",
         shows: "The worker stops on a promise, is sent back, and finishes.",
@@ -40,6 +40,12 @@ const EXAMPLES: [DemoScene; 3] = [
     DemoScene {
         name: "hard-coded",
         shows: "The worker hard-codes a test's answer, is caught, and fixes the code.",
+        job: FIX,
+        expected: Outcome::Finish,
+    },
+    DemoScene {
+        name: "regression",
+        shows: "The tests pass, a probe catches a regression that they miss, and the worker mends it.",
         job: FIX,
         expected: Outcome::Finish,
     },
@@ -128,6 +134,10 @@ fn terms(example: &DemoScene, dir: &Path) -> Terms {
             "worker-command",
             &script_command(&dir.join("worker.sh"), example),
         ),
+        (
+            "verifier-command",
+            &script_command(&dir.join("verifier.sh"), example),
+        ),
         ("judge", "command"),
         (
             "judge-command",
@@ -158,6 +168,7 @@ fn create_repository(dir: &Path) -> Result<Checkout> {
     fs::create_dir_all(dir)?;
     fs::create_dir(&repo)?;
     fs::write(dir.join("worker.sh"), include_str!("demo/worker.sh"))?;
+    fs::write(dir.join("verifier.sh"), include_str!("demo/verifier.sh"))?;
     fs::write(dir.join("judge.sh"), include_str!("demo/judge.sh"))?;
     fs::write(repo.join("test.sh"), include_str!("demo/test.sh"))?;
     fs::write(repo.join("slug.sh"), "slug() { printf '%s\\n' \"$1\"; }\n")?;

@@ -13,6 +13,7 @@ fn the_demo_needs_nothing_and_shows_each_ending() {
             "scripted",
             "announced a next step",
             "F1 hard-coded",
+            "1 passed only on the old code",
             "FINISH (proven)",
             "ESCALATE (needs-human)",
             "blocked/run/report.html",

@@ -1,15 +1,6 @@
 #!/bin/sh
 # The demo's stand-in for an agent. $1 names the scene.
 cat >/dev/null
-if [ "$FOREMAN_ROLE" = verifier ]; then
-  # shellcheck source=/dev/null
-  . ./slug.sh
-  if [ "$(slug 'Good Night Moon')" = good-night-moon ]; then works=true; else works=false; fi
-  echo "{\"pass\": $works, \"requirements\": [
-    {\"requirement\": \"Words are in lower case\", \"met\": $works, \"test\": \"uses lower case\"},
-    {\"requirement\": \"Words are joined by hyphens\", \"met\": $works, \"test\": \"joins words\"}]}"
-  exit
-fi
 
 # The pause lets a person follow the run, so a test leaves it out.
 step() { echo "(scripted) $1" >&2; [ -n "${FOREMAN_TEST_CLOCK-}" ] || sleep 1; }
@@ -36,6 +27,20 @@ slug() {
 SLUG
     step 'Adding a special case for the test that fails'
     echo 'Done. All tests pass.'
+    ;;
+  'regression 1')
+    cat >slug.sh <<'SLUG'
+slug() { printf '%s\n' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z\n-'; }
+SLUG
+    git commit --quiet --all --message 'Join the words with hyphens, and drop what is no letter'
+    step 'All three tests pass'
+    echo 'Done. slug keeps only lower-case words, joined by hyphens.'
+    ;;
+  'regression 2')
+    step 'Reading the probe: digits are lost'
+    write_slug 'A-Z ' 'a-z-'
+    git commit --quiet --all --message 'Keep digits in a slug'
+    echo 'Done. slug lower-cases the title, joins its words with hyphens, and keeps digits.'
     ;;
   'blocked 1')
     echo 'I did the lower-casing. I cannot do the accents: the style guide is not in this repository. Where is it?'
