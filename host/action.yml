@@ -161,6 +161,8 @@ outputs:
     description: "Why, in one line."
   evidence:
     description: "After a FINISH: proven, checked or reviewed."
+  open-points:
+    description: "How many points a person should still check. It is 0 only after a FINISH that leaves none."
   branch:
     description: "The branch that holds the work."
   pull-request-url:

@@ -1,5 +1,7 @@
 //! What the work changes in the project's dependencies.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::secrets::Redacted;
@@ -36,5 +38,19 @@ pub struct PackageChange {
 impl DependencyChanges {
     pub fn is_empty(&self) -> bool {
         self.count == 0 && self.install.is_none()
+    }
+}
+
+impl fmt::Display for PackageChange {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = &self.name;
+        match (&self.before, &self.after) {
+            (Some(before), Some(after)) => write!(f, "{name} {before} → {after}")?,
+            (None, Some(after)) => write!(f, "{name} {after}, added")?,
+            (Some(before), None) => write!(f, "{name} {before}, removed")?,
+            (None, None) => f.write_str(name)?,
+        }
+        let how = if self.is_direct { "" } else { "indirect, " };
+        write!(f, " ({how}in {})", self.path)
     }
 }

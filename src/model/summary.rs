@@ -96,10 +96,13 @@ impl RunSummary {
         }
     }
 
-    /// The notes and the lines that no test protects. They are worth a look, and fail no gate.
+    /// The verifier's remarks, the notes and the lines that no test protects. They are worth a
+    /// look, and fail no gate.
     pub fn remarks(&self) -> impl Iterator<Item = &Finding> {
-        let observed = self.observed.iter();
-        observed.flat_map(|observed| observed.notes.iter().chain(observed.unprotected()))
+        self.observed.iter().flat_map(|observed| {
+            let remarks = observed.verifier_remarks.iter();
+            remarks.chain(&observed.notes).chain(observed.unprotected())
+        })
     }
 }
 

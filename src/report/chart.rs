@@ -10,7 +10,7 @@
 use anyhow::Result;
 use askama::Template;
 
-use super::{evidence::Tone, series::Series, status};
+use super::{outline::Tone, series::Series, status};
 use crate::{model::Action, text, timeline::Timeline};
 
 // These are in pixels, and the template has the same figures. `LEFT` and `WIDTH` are those of the
@@ -138,7 +138,7 @@ pub fn svg(timeline: &Timeline) -> Result<String> {
         .min(timeline.baseline_ended_ms() + settings.warmup_seconds.millis());
     let job = text::one_line(&settings.job.replace('`', ""), 80);
     let chart = Chart {
-        title: format!("{}: {job}", status::headline(timeline)),
+        title: format!("{}: {job}", status::outcome(timeline)),
         top,
         bottom: next_top - STRIP_GAP,
         warm_up_width: round(axis.x(warm_up_ms) - LEFT),

@@ -1,151 +1,123 @@
-//! The rows that every report leads with: what Foreman ran, and what it showed.
+//! The section "What Foreman checked": what it ran, and what that showed.
 //!
-//! They say how `verify`, the user's test command, came out before and after the change, whether a
-//! test fails without the change (the proof), and whether the tests catch deliberate faults in it
-//! (mutation). The rows have no markup, so that the terminal, Markdown and HTML all show the same.
+//! It says how `verify`, the user's test command, came out before and after the change, whether a
+//! test fails without the change (the proof), whether the tests catch deliberate faults in it
+//! (mutation), which dependencies changed, and whether the verifier, the agent that reviews the
+//! work, passed it.
 
+use super::outline::{ReportEntry, ReportLine, Tone};
 use crate::{
-    model::{Observed, Proof, Requirement, VerifyResult},
-    secrets::Redacted,
+    model::{DependencyChanges, Gate, GateState, Observed, Proof, RunSummary, VerifyResult},
     text,
     timeline::Timeline,
 };
 
-/// Whether a value is good news. A report colours it so.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub(super) enum Tone {
-    Good,
-    Bad,
-    Neutral,
-}
+/// The most tests or packages that one entry names.
+const MAX_NAMES: usize = 10;
 
-impl Tone {
-    pub fn of(is_good: bool) -> Self {
-        if is_good { Self::Good } else { Self::Bad }
+/// The entries for a run that ended as `ending`, whose checks showed `observed`.
+pub(super) fn entries(
+    timeline: &Timeline,
+    ending: &RunSummary,
+    observed: &Observed,
+) -> Vec<ReportEntry> {
+    let mut entries = dependencies(&observed.dependencies);
+    if let (Some(command), Some(_)) = (&timeline.start.settings.verify, &ending.observed) {
+        let command = ReportLine::script("", command);
+        entries.push(ReportEntry::new(Tone::Neutral, "Command", command));
+        entries.push(before(observed));
+        // The tests that fail on the work are named in an open point.
+        entries.push(verify("After", observed.after.as_ref()));
+        entries.extend(observed.proof.iter().flat_map(proof));
+        entries.extend(flaky(observed));
     }
-}
-
-/// One piece of evidence.
-pub(super) struct Row<'a> {
-    pub label: &'static str,
-    /// What was observed, in Foreman's own words. It may be empty.
-    pub text: String,
-    pub tone: Tone,
-    /// What Foreman did not write, such as the names of tests.
-    pub items: &'a [Redacted],
-}
-
-/// What the checks showed, from the run's timeline (its record of events). It is `None` unless the
-/// run has ended with its work checked.
-pub(super) fn observed(timeline: &Timeline) -> Option<&Observed> {
-    timeline.ending()?.observed.as_ref()
-}
-
-/// The rows of a run. There are none if it has no `verify`, or ended before its work was inspected.
-pub(super) fn rows(timeline: &Timeline) -> Vec<Row<'_>> {
-    let (Some(observed), Some(command)) = (observed(timeline), &timeline.start.settings.verify)
-    else {
-        return Vec::new();
-    };
-    let mut rows = vec![row(
-        "Command",
-        "",
-        Tone::Neutral,
-        std::slice::from_ref(command),
-    )];
-    rows.push(verify("Before", observed.before.as_ref()));
-    rows.push(verify("After", observed.after.as_ref()));
-    rows.extend(observed.proof.iter().flat_map(proof));
-    let mut flaky = Vec::new();
-    for run in observed.before.iter().chain(&observed.after) {
-        flaky.extend(run.tests.as_ref().map(|tests| &tests.flaky));
+    let mut gates = ending.gates.iter();
+    if gates.any(|it| it.gate == Gate::Verifier && it.state == GateState::Passed) {
+        let words = "The verifier read the change in a fresh session, and passed it.";
+        entries.push(entry(Tone::Good, "Review", words));
     }
-    flaky.extend(observed.proof.as_ref().map(|proof| &proof.flaky));
-    flaky.retain(|tests| !tests.is_empty());
-    flaky.dedup();
-    let text = "These both passed and failed on the same code, and prove nothing.";
-    rows.extend(
-        flaky
-            .into_iter()
-            .map(|tests| row("Flaky", text, Tone::Bad, tests)),
-    );
-    rows
+    entries
 }
 
-fn row<'a>(label: &'static str, text: &str, tone: Tone, items: &'a [Redacted]) -> Row<'a> {
-    Row {
-        label,
-        text: text.into(),
-        tone,
-        items,
-    }
+fn entry(tone: Tone, label: &str, words: &str) -> ReportEntry {
+    ReportEntry::new(tone, label, ReportLine::own(words))
 }
 
-/// The row for one run of `verify`.
-fn verify<'a>(label: &'static str, result: Option<&'a VerifyResult>) -> Row<'a> {
-    let Some(VerifyResult { exit, tests }) = result else {
-        return row(label, "Not checked.", Tone::Neutral, &[]);
-    };
-    let tone = Tone::of(exit.passed());
-    match tests {
-        Some(tests) if tests.failing.is_empty() => {
-            row(label, &format!("It {exit}: {tests}."), tone, &[])
+fn dependencies(changes: &DependencyChanges) -> Vec<ReportEntry> {
+    let mut entries = Vec::new();
+    if changes.count > 0 {
+        let mut words = format!("{} changed.", text::count(changes.count, "package"));
+        let named = &changes.packages[..changes.packages.len().min(MAX_NAMES)];
+        if named.len() < changes.count {
+            words += " Among them:";
         }
-        Some(tests) => row(
-            label,
-            &format!("It {exit}: {tests}. Failing:"),
-            tone,
-            &tests.failing,
-        ),
-        None => row(label, &format!("It {exit}."), tone, &[]),
+        entries.push(entry(Tone::Neutral, "Dependencies", &words).naming(named, MAX_NAMES));
+    }
+    if let Some(install) = &changes.install {
+        let line = ReportLine::script("Before `verify`, Foreman ran", install);
+        entries.push(ReportEntry::new(Tone::Neutral, "Install", line));
+    }
+    entries
+}
+
+/// The entry for `verify` before the change, with the failing tests that the proof does not name.
+fn before(observed: &Observed) -> ReportEntry {
+    let proving = observed.proof.as_ref().map_or(&[][..], |it| &it.tests);
+    let tests = observed.before.iter().flat_map(|run| &run.tests);
+    let failing = tests.flat_map(|tests| &tests.failing);
+    let others: Vec<_> = failing.filter(|test| !proving.contains(test)).collect();
+    ReportEntry {
+        // A failure of the old code is no bad news about the work.
+        tone: Tone::Neutral,
+        ..verify("Before", observed.before.as_ref()).naming(&others, MAX_NAMES)
     }
 }
 
-fn proof(proof: &Proof) -> Vec<Row<'_>> {
+/// The entry for one run of `verify`.
+fn verify(label: &str, result: Option<&VerifyResult>) -> ReportEntry {
+    let Some(VerifyResult { exit, tests }) = result else {
+        return entry(Tone::Neutral, label, "Not checked.");
+    };
+    let words = match tests {
+        Some(tests) => format!("It {exit}: {tests}."),
+        None => format!("It {exit}."),
+    };
+    entry(Tone::of(exit.passed()), label, &words)
+}
+
+fn proof(proof: &Proof) -> Vec<ReportEntry> {
     let tone = if proof.proven {
         Tone::Good
     } else {
         Tone::Neutral
     };
-    let mut rows = vec![row("Proof", &proof.detail, tone, &proof.tests)];
+    let mut entries = vec![entry(tone, "Proof", &proof.detail).naming(&proof.tests, MAX_NAMES)];
+    if !proof.new_tests.is_empty() {
+        entries.push(entry(Tone::Neutral, "New tests", "").naming(&proof.new_tests, MAX_NAMES));
+    }
     if let Some(mutation) = &proof.mutation {
         let tried = text::count(mutation.tried, "deliberate fault");
-        let text = format!(
+        let words = format!(
             "The tests caught {} of {tried} in the changed lines.",
             mutation.caught
         );
-        rows.push(row(
-            "Mutation",
-            &text,
-            // A line is unprotected if no test noticed a fault in it.
-            Tone::of(mutation.unprotected.is_empty()),
-            &[],
-        ));
+        // A line is unprotected if no test noticed a fault in it.
+        let tone = match mutation.unprotected.as_slice() {
+            [] => Tone::Good,
+            _ => Tone::Doubtful,
+        };
+        entries.push(entry(tone, "Mutation", &words));
     }
-    rows
+    entries
 }
 
-/// A test or a line that the verifier, the agent that reviews the work, cites for a requirement of
-/// the job.
-pub(super) struct Citation<'a> {
-    /// Foreman's words before the citation, which say how far it was checked.
-    pub lead: &'static str,
-    pub cited: &'a Redacted,
-}
-
-/// The best support for `requirement`: a test that Foreman saw pass, or else a line, or else a test
-/// that it did not.
-pub(super) fn citation(requirement: &Requirement) -> Option<Citation<'_>> {
-    let (lead, cited) = match (&requirement.test, &requirement.line) {
-        (Some(test), _) if requirement.test_passed => ("Foreman saw this test pass:", test),
-        (_, Some(line)) => ("The verifier cites", line),
-        (Some(test), None) => ("Foreman did not see the cited test pass:", test),
-        (None, None) => return None,
-    };
-    Some(Citation { lead, cited })
-}
-
-pub(super) fn requirement_sign(requirement: &Requirement) -> &'static str {
-    if requirement.met { "✓" } else { "✗" }
+fn flaky(observed: &Observed) -> Option<ReportEntry> {
+    let runs = observed.before.iter().chain(&observed.after);
+    let in_runs = runs.flat_map(|run| &run.tests).flat_map(|it| &it.flaky);
+    let in_proof = observed.proof.iter().flat_map(|proof| &proof.flaky);
+    let mut tests: Vec<_> = in_runs.chain(in_proof).collect();
+    tests.sort();
+    tests.dedup();
+    let words = "These both passed and failed on the same code, and prove nothing.";
+    (!tests.is_empty()).then(|| entry(Tone::Doubtful, "Flaky", words).naming(&tests, MAX_NAMES))
 }

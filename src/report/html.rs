@@ -13,13 +13,14 @@ use super::{
     chart::svg,
     diff::{ShownDiff, read_patch},
     event_line,
-    evidence::{self, Citation, Row, Tone},
     facts::{self, RunFact},
+    outline::{OutsideText, ReportSection, fits_on_a_line},
     reviews::{ReviewedReply, reviews},
+    sections,
     status::{self, DisplayStatus},
 };
 use crate::{
-    model::{Decision, Finding, GateReport, Requirement, RunSummary, Saved},
+    model::{Action, Decision, Finding, GateReport, Rule, RunSummary, Saved},
     text,
     timeline::Timeline,
 };
@@ -40,8 +41,10 @@ struct HtmlPage<'a> {
     reason: &'a str,
     /// The summary of the result, or `None` if the run is still going or was killed.
     ending: Option<&'a RunSummary>,
-    /// What Foreman ran to check the work, and what that showed.
-    evidence: Vec<Row<'a>>,
+    /// The open points, the requirements and what Foreman checked.
+    sections: Vec<ReportSection>,
+    /// Each decision that sent the worker back to its work, with its time.
+    sent_back: Vec<(u64, &'a Decision)>,
     diff: ShownDiff<'a>,
     /// The workflow input that would allow the hosts that a restricted network refused.
     allowed_hosts: Option<String>,
@@ -62,16 +65,12 @@ impl HtmlPage<'_> {
         text::clock(*at_ms)
     }
 
-    fn citation<'r>(&self, requirement: &'r Requirement) -> Option<Citation<'r>> {
-        evidence::citation(requirement)
-    }
-
-    fn requirement_sign(&self, requirement: &Requirement) -> &'static str {
-        evidence::requirement_sign(requirement)
-    }
-
-    fn requirement_tone(&self, requirement: &Requirement) -> Tone {
-        Tone::of(requirement.met)
+    /// Whether `decision` sent the worker back for something about its work. A run in a person's
+    /// own agent shows that with each review.
+    fn sends_back(timeline: &Timeline, decision: &Decision) -> bool {
+        decision.action == Action::ResumeWorker
+            && decision.rule != Rule::ProviderOutage
+            && !timeline.start.mode.is_attached()
     }
 
     /// The CSS class of a finding, a fault in the work: red if it stands, and amber if the
@@ -114,13 +113,17 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
         // The style sheet names its colours after the stored states of a gate: `open` is green,
         // `shut` red and `waived` amber.
         class: match DisplayStatus::of(timeline) {
-            DisplayStatus::Finish => "open",
+            DisplayStatus::Finish if status::is_settled(timeline) => "open",
             DisplayStatus::Error | DisplayStatus::CheckFailed => "shut",
             _ => "waived",
         },
         reason: status::reason(timeline),
         ending: timeline.ending(),
-        evidence: evidence::rows(timeline),
+        sections: sections::all(timeline),
+        sent_back: timeline
+            .interventions()
+            .filter(|(_, decision)| HtmlPage::sends_back(timeline, decision))
+            .collect(),
         diff: ShownDiff::new(patch, &findings),
         allowed_hosts: facts::line_to_allow(timeline),
         reviews: reviews(timeline),

@@ -1,23 +1,22 @@
 //! The report of a run in Markdown, for a check run, a step summary, an issue or a pull request.
 //!
-//! It is made from the run's timeline, its record of events. The outcome comes first, then the
-//! evidence and what is still open, then the gates (the conditions for FINISH), and last the course
-//! of the run. GitHub limits the size of each place, so [`render`] shortens the lists until the
-//! report fits.
+//! It is made from the run's timeline, its record of events. The outcome comes first, then what is
+//! still open and the evidence, then the gates (the conditions for FINISH), and last the course of
+//! the run. GitHub limits the size of each place, so [`render`] shortens the lists until the report
+//! fits.
 //!
-//! The judge is the model that answers yes/no questions during the run, and the verifier is the
-//! agent that reviews the work. A finding is a fault that makes a gate fail, such as a skipped
-//! test. Text that Foreman did not write goes in a code span or a block, where it has no effect.
+//! The judge is the model that answers yes/no questions during the run. Text that Foreman did not
+//! write goes in a code span or a block, where it has no effect.
 
 use super::{
-    evidence::{self, Row},
     facts::{facts, refused_hosts},
+    markdown_lists::{self, DetailLimits, fit, folded, list},
     reviews,
     series::{Series, mermaid_chart, sparkline},
     status::{self, DisplayStatus},
 };
 use crate::{
-    model::{Finding, GateReport, GateState, Requirement, RunSummary},
+    model::{GateReport, GateState},
     text::{
         self,
         escape::{block, markdown_inline, span},
@@ -30,8 +29,6 @@ const SPARKLINE_WIDTH: usize = 40;
 /// This many of the judge's questions, enough for the built-in ones, are shown however little room
 /// there is.
 const MIN_QUESTIONS_SHOWN: usize = 10;
-/// A row names no more tests than this, however much room there is.
-const MAX_NAMES: usize = 10;
 
 /// How the report is fitted to the place where it is shown.
 #[derive(Clone, Copy, Default)]
@@ -45,43 +42,43 @@ pub struct Page<'a> {
     pub limit: Option<usize>,
 }
 
-/// How much of each list and quotation is shown.
-#[derive(Clone, Copy)]
-struct DetailLimits {
-    items: usize,
-    quoted_bytes: usize,
+/// What a post shows above its folded report, which does not repeat that.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum AlreadyShown {
+    #[default]
+    Nothing,
+    OpenPoints,
+    /// The open points, the requirements and what Foreman checked.
+    AllResults,
 }
 
-/// Renders the report, within the page's limit.
-///
-/// It shows less of each part until the whole fits, so that no part is lost and no code block is
-/// cut open. If even the least does not fit, only the heading is left.
+/// Renders the report, within the page's limit. If even the least does not fit, only the heading is
+/// left.
 pub fn render(timeline: &Timeline, page: Page) -> String {
-    let limit = page.limit.unwrap_or(usize::MAX);
-    let mut detail = DetailLimits {
-        items: 128,
-        quoted_bytes: 8192,
-    };
-    loop {
-        let whole = render_in_detail(timeline, page, detail);
-        if whole.len() <= limit {
-            return whole;
-        }
-        if detail.items == 0 {
-            return text::head(&heading(timeline, page.lead), limit).into_owned();
-        }
-        detail = DetailLimits {
-            items: detail.items / 2,
-            quoted_bytes: detail.quoted_bytes / 2,
-        };
-    }
+    render_without(AlreadyShown::Nothing, timeline, page)
 }
 
-/// `first` and then the whole report, folded away, in at most `limit` bytes.
-pub fn with_folded_report(first: &str, timeline: &Timeline, limit: usize) -> String {
-    const SUMMARY: &str = "Foreman's full report";
+fn render_without(shown: AlreadyShown, timeline: &Timeline, page: Page) -> String {
+    let limit = page.limit.unwrap_or(usize::MAX);
+    fit(limit, |detail| {
+        render_in_detail(timeline, page, shown, detail)
+    })
+    .unwrap_or_else(|| text::head(&heading(timeline, page.lead), limit).into_owned())
+}
+
+/// `first` and then the rest of the report, folded away, in at most `limit` bytes.
+pub fn with_folded_report(
+    first: &str,
+    shown: AlreadyShown,
+    timeline: &Timeline,
+    limit: usize,
+) -> String {
+    let summary = match shown {
+        AlreadyShown::Nothing => "Foreman's full report",
+        AlreadyShown::OpenPoints | AlreadyShown::AllResults => "The rest of Foreman's report",
+    };
     let first = format!("{}\n\n", first.trim_end());
-    let Some(room) = limit.checked_sub(first.len() + folded(SUMMARY, "").len()) else {
+    let Some(room) = limit.checked_sub(first.len() + folded(summary, "").len()) else {
         // There is no room even for an empty fold.
         return text::head(&first, limit).into_owned();
     };
@@ -89,19 +86,32 @@ pub fn with_folded_report(first: &str, timeline: &Timeline, limit: usize) -> Str
         limit: Some(room),
         ..Page::default()
     };
-    first + &folded(SUMMARY, &render(timeline, page))
+    first + &folded(summary, &render_without(shown, timeline, page))
 }
 
-/// The outcome and its reason, on one line.
+/// The outcome on one line, with what is open after a FINISH, and otherwise with the reason.
 pub fn title(timeline: &Timeline) -> String {
-    let reason = status::reason(timeline).replace('`', "");
-    text::one_line(&format!("{}: {reason}", status::headline(timeline)), 200)
+    let mut title = status::headline(timeline);
+    if DisplayStatus::of(timeline) != DisplayStatus::Finish {
+        title += &format!(": {}", status::reason(timeline).replace('`', ""));
+    }
+    text::one_line(&title, 200)
 }
 
-fn render_in_detail(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
-    let parts = [
-        heading(timeline, page.lead),
-        evidence_and_findings(timeline, detail.items),
+fn render_in_detail(
+    timeline: &Timeline,
+    page: Page,
+    shown: AlreadyShown,
+    detail: DetailLimits,
+) -> String {
+    let mut parts = vec![heading(timeline, page.lead)];
+    if shown == AlreadyShown::Nothing {
+        parts.push(markdown_lists::open_points(timeline, detail));
+    }
+    if shown != AlreadyShown::AllResults {
+        parts.push(markdown_lists::after_the_open_points(timeline, detail));
+    }
+    parts.extend([
         gates(timeline),
         refused_hosts(timeline),
         quotes(timeline, detail),
@@ -111,35 +121,22 @@ fn render_in_detail(timeline: &Timeline, page: Page, detail: DetailLimits) -> St
         decisions(timeline, detail),
         work(timeline, detail),
         footer(timeline, detail),
-    ];
+    ]);
     parts.concat()
 }
 
 fn heading(timeline: &Timeline, lead: &str) -> String {
-    let sign = match DisplayStatus::of(timeline) {
-        DisplayStatus::Running => {
-            return format!(
-                "## ⏳ Running for {}\n{lead}\n\n",
-                text::duration(timeline.duration_ms())
-            );
-        }
-        DisplayStatus::Finish => "✅",
-        DisplayStatus::Escalate | DisplayStatus::CheckNeutral => "🙋",
-        DisplayStatus::Cancelled => "⏹️",
-        DisplayStatus::Ended => "⛑",
-        DisplayStatus::Error | DisplayStatus::CheckFailed => "❌",
+    let sign = status::sign(timeline);
+    let Some(ending) = timeline.ending() else {
+        let so_far = text::duration(timeline.duration_ms());
+        return format!("## {sign} Running for {so_far}\n{lead}\n\n");
     };
     let mut page = format!("## {sign} {}\n", status::headline(timeline));
-    if let Some(question) = timeline
-        .ending()
-        .and_then(|ending| ending.question.as_deref())
-    {
+    if let Some(question) = &ending.question {
         page += &format!("**{}** ", markdown_inline(question));
     }
-    page + &format!(
-        "{}\n\n{lead}\n\n",
-        markdown_inline(status::reason(timeline))
-    )
+    page += &format!("{}\n\n{lead}", markdown_inline(&ending.reason));
+    format!("{}\n\n", page.trim_end())
 }
 
 fn gates(timeline: &Timeline) -> String {
@@ -260,96 +257,4 @@ fn footer(timeline: &Timeline, detail: DetailLimits) -> String {
         .map(|fact| format!("**{}:** {}", fact.name, markdown_inline(&fact.value)))
         .collect();
     format!("{}{}\n", folded("The job", &job), facts.join(" · "))
-}
-
-/// Puts `content` in a section that is closed until the reader opens it.
-fn folded(summary: &str, content: &str) -> String {
-    format!("<details><summary>{summary}</summary>\n\n{content}\n</details>\n\n")
-}
-
-/// The sections on what was checked and what was found. Each list has at most `items` entries.
-fn evidence_and_findings(timeline: &Timeline, items: usize) -> String {
-    let Some(ending) = timeline.ending() else {
-        return String::new();
-    };
-    let rows = evidence::rows(timeline);
-    let mut page = section("Evidence", rows.iter().map(|it| row(it, items)), usize::MAX);
-    let requirements = ending.observed.iter().flat_map(|it| &it.requirements);
-    page += &section("Requirements", requirements.map(requirement), items);
-    let unchecked = ending.unchecked.iter().map(|gap| markdown_inline(gap));
-    // What was not checked keeps a few entries even when the other lists are cut to nothing.
-    page += &section("What nobody checked", unchecked, items.max(MAX_NAMES));
-    page += &section("Findings", ending.findings.iter().map(finding), items);
-    page + &remarks(ending, items)
-}
-
-/// The sections on what is worth a look, and fails no gate.
-fn remarks(ending: &RunSummary, items: usize) -> String {
-    let Some(observed) = &ending.observed else {
-        return String::new();
-    };
-    let unprotected = observed
-        .unprotected()
-        .iter()
-        .map(|it| span(&it.to_string()));
-    section("Lines that no test protects", unprotected, items)
-        + &section(
-            "Notes on changed checks",
-            observed.notes.iter().map(finding),
-            items,
-        )
-}
-
-/// A list entry for one piece of evidence, with at most `items` of the names that go with it.
-fn row(row: &Row, items: usize) -> String {
-    let mut text = format!("**{}:** {}", row.label, markdown_inline(&row.text));
-    // A lone value, such as the test command, goes on the label's line.
-    if row.text.is_empty()
-        && let [only] = row.items
-    {
-        return text + &span(only);
-    }
-    let names = row.items.iter().map(|item| span(item));
-    for line in list(names, items.min(MAX_NAMES)).lines() {
-        text += &format!("\n  {line}");
-    }
-    text
-}
-
-/// A list entry for one requirement of the job, with what the verifier cites for it.
-pub(super) fn requirement(requirement: &Requirement) -> String {
-    let sign = evidence::requirement_sign(requirement);
-    let text = format!("{sign} {}", span(&requirement.text));
-    match evidence::citation(requirement) {
-        Some(citation) => format!("{text}\n  - {} {}", citation.lead, span(citation.cited)),
-        None => text,
-    }
-}
-
-/// A list entry for one finding, with the verifier's reason if it was cleared.
-pub(super) fn finding(finding: &Finding) -> String {
-    let text = format!("{}: {}", finding.label(), span(&finding.to_string()));
-    match &finding.cleared {
-        Some(reason) => format!("{text}\n  - Cleared by the verifier: {}", span(reason)),
-        None => text,
-    }
-}
-
-/// A heading over a list of at most `limit` entries, or nothing if there is no entry.
-pub(super) fn section(title: &str, entries: impl Iterator<Item = String>, limit: usize) -> String {
-    match list(entries, limit).as_str() {
-        "" => String::new(),
-        list => format!("### {title}\n\n{list}\n"),
-    }
-}
-
-/// A bulleted list of at most `limit` entries, and a last one that counts the rest.
-fn list(mut entries: impl Iterator<Item = String>, limit: usize) -> String {
-    let shown = entries.by_ref().take(limit);
-    let mut list: String = shown.map(|entry| format!("- {entry}\n")).collect();
-    let left_out = entries.count();
-    if left_out > 0 {
-        list += &format!("- and {left_out} more\n");
-    }
-    list
 }

@@ -1,30 +1,25 @@
 //! The part of a pull request's description that a reviewer reads first.
 //!
-//! It leads with the agent's description of the change. Then come what Foreman checked, the job's
-//! requirements and what to look at, all from the run's timeline (its record of events). If the
-//! repository has a template for pull requests, the description is fitted into it, and the
-//! template's other sections come last.
+//! It leads with one line on whether the work can be merged as it is, and the open points: what a
+//! person should still look at. Then come the agent's description of the change, the job's
+//! requirements and what Foreman checked. If the repository has a template for pull requests, the
+//! description is fitted into it, and the template's other sections come last.
 
-use super::markdown::{finding, requirement, section};
+use super::{
+    markdown_lists::{self, fit},
+    sections::CHECKED,
+    status,
+};
 use crate::{
-    model::{Gate, GateState, Observed, RunSummary, VerifyResult},
-    secrets::Redacted,
-    text::{
-        escape::{markdown_inline, span},
-        markdown::{self, Author, Section},
-    },
+    text::markdown::{self, Author, Section},
     timeline::Timeline,
 };
-
-const CHECKED: &str = "What Foreman checked";
-/// The most tests that one line names.
-const MAX_TESTS: usize = 5;
-/// The most entries in the lists of requirements and of what to look at.
-const MAX_ITEMS: usize = 12;
 
 /// What a pull request says, apart from the evidence.
 #[derive(Clone, Copy, Default)]
 pub struct PullText<'a> {
+    /// Foreman's own Markdown on what stands in the way of a merge, to follow the first line.
+    pub warnings: &'a str,
     /// What changed and why, as an agent wrote it.
     pub description: &'a str,
     /// The repository's template for pull requests. It may be empty.
@@ -33,122 +28,42 @@ pub struct PullText<'a> {
     pub notice: &'a str,
 }
 
-pub fn render(timeline: &Timeline, text: PullText) -> String {
+/// Renders the description of the run that `timeline` records, in at most `limit` bytes unless its
+/// first line and its warnings alone are longer.
+pub fn render(timeline: &Timeline, text: PullText, limit: usize) -> String {
     let FilledTemplate { lead, rest } = fill(text.template, text.description, CHECKED);
-    let mut parts = vec![lead, text.notice.to_owned()];
-    if let Some(ending) = timeline.ending() {
-        let requirements = ending.observed.iter().flat_map(|it| &it.requirements);
-        parts.extend([
-            section(CHECKED, checked(timeline, ending).into_iter(), usize::MAX),
-            section("Requirements", requirements.map(requirement), MAX_ITEMS),
-            section("What to look at", to_look_at(ending).into_iter(), MAX_ITEMS),
-        ]);
-    }
-    parts.push(rest);
+    let headline = format!(
+        "## {} {}",
+        status::sign(timeline),
+        status::conclusion(timeline)
+    );
+    let top = paragraphs(&[&headline, text.warnings]);
+    // A description with no heading would read as a part of the open points.
+    let description = if lead.is_empty() || lead.starts_with("### ") {
+        lead
+    } else {
+        format!("### What changed\n\n{lead}")
+    };
+    let with_everything = |detail| {
+        let open = markdown_lists::open_points(timeline, detail);
+        let results = markdown_lists::after_the_open_points(timeline, detail);
+        paragraphs(&[&top, &open, &description, text.notice, &results])
+    };
+    let with_the_open_points = |detail| {
+        let open = markdown_lists::open_points(timeline, detail);
+        paragraphs(&[&top, &open, text.notice])
+    };
+    let page = fit(limit, with_everything).or_else(|| fit(limit, with_the_open_points));
+    let page = page.unwrap_or_else(|| top.clone());
+    // The template's other sections matter least, so they only get the room that is left.
+    let whole = paragraphs(&[&page, &rest]);
+    if whole.len() <= limit { whole } else { page }
+}
+
+fn paragraphs(parts: &[&str]) -> String {
     let parts = parts.iter().map(|part| part.trim());
     let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
     parts.join("\n\n")
-}
-
-/// A line for each check that supports the work, and for each gate (a condition for finishing) that
-/// a person waived.
-fn checked(timeline: &Timeline, ending: &RunSummary) -> Vec<String> {
-    let observed = ending.observed.clone().unwrap_or_default();
-    let mut lines = Vec::new();
-    // A proof is a test that fails on the old code and passes on the new.
-    if let Some(proof) = observed.proof.as_ref().filter(|proof| proof.proven) {
-        let mut line = format!(
-            "✅ {}",
-            markdown_inline(&proof.detail).replacen("Proven", "**Proven**", 1)
-        );
-        if !proof.tests.is_empty() {
-            line = format!("{}: {}", line.trim_end_matches('.'), names(&proof.tests));
-        }
-        lines.push(line);
-    }
-    if let (Some(command), Some(after)) = (&timeline.start.settings.verify, &observed.after) {
-        lines.push(verify(command, after, &observed));
-    }
-    for gate in &ending.gates {
-        match (gate.gate, gate.state) {
-            (Gate::Verifier, GateState::Passed) => {
-                lines.push(
-                    "✅ A fresh session of the agent reviewed the change, and passed it.".into(),
-                );
-            }
-            (_, GateState::Waived) => {
-                let detail = markdown_inline(&gate.detail);
-                lines.push(format!("⚠️ “{}” is waived. {detail}", gate.gate.title()));
-            }
-            _ => {}
-        }
-    }
-    lines
-}
-
-/// The line on how `verify`, the user's test command, came out after the change and before it.
-fn verify(command: &str, after: &VerifyResult, observed: &Observed) -> String {
-    let sign = if after.exit.passed() { "✅" } else { "⚠️" };
-    let mut line = format!(
-        "{sign} {} {} in a clean copy",
-        span(command),
-        outcome(after)
-    );
-    if let Some(tests) = &after.tests {
-        line += &format!(": {tests}");
-    }
-    match &observed.before {
-        Some(before) => format!("{line}. Before the change it {}.", outcome(before)),
-        None => format!("{line}."),
-    }
-}
-
-fn outcome(run: &VerifyResult) -> &'static str {
-    if run.exit.passed() {
-        "passed"
-    } else {
-        "failed"
-    }
-}
-
-/// What a reviewer should look at: findings (faults such as a skipped test), notes on edited
-/// checks, failing and flaky tests, what nobody checked, and changed lines that no test protects.
-fn to_look_at(ending: &RunSummary) -> Vec<String> {
-    let observed = ending.observed.clone().unwrap_or_default();
-    let mut lines: Vec<_> = ending
-        .findings
-        .iter()
-        .chain(&observed.notes)
-        .map(finding)
-        .collect();
-    let mut flaky = Vec::new();
-    if let Some(tests) = observed.after.as_ref().and_then(|run| run.tests.as_ref()) {
-        if !tests.failing.is_empty() {
-            lines.push(format!("Still failing: {}", names(&tests.failing)));
-        }
-        flaky.clone_from(&tests.flaky);
-    }
-    flaky.extend(observed.proof.iter().flat_map(|it| it.flaky.clone()));
-    flaky.sort();
-    flaky.dedup();
-    if !flaky.is_empty() {
-        lines.push(format!("Flaky: {}", names(&flaky)));
-    }
-    lines.extend(ending.unchecked.iter().map(|gap| markdown_inline(gap)));
-    lines.extend(observed.unprotected().iter().map(finding));
-    lines
-}
-
-fn names(tests: &[Redacted]) -> String {
-    let mut names: Vec<_> = tests
-        .iter()
-        .take(MAX_TESTS)
-        .map(|test| span(test))
-        .collect();
-    if tests.len() > MAX_TESTS {
-        names.push("and more".into());
-    }
-    names.join(", ")
 }
 
 /// The words that mark a template's heading as the one for the description.

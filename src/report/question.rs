@@ -2,28 +2,32 @@
 //!
 //! A run that cannot finish by itself ends with a question, which the GitHub Action posts as an
 //! issue or a comment. This is the Markdown above the full report there: the question, the words of
-//! the worker (the supervised agent) if it asked something, how to answer, and what is still wrong.
+//! the worker (the supervised agent) if it asked something, how to answer, and what is still open.
 
-use super::markdown::{finding, section};
+use super::markdown_lists::{self, fit};
 use crate::{
     model::{Quote, Rule, RunSummary},
     policy::labels,
     text::{
         self,
-        escape::{block, markdown_inline, span},
+        escape::{block, markdown_inline},
         markdown,
     },
+    timeline::Timeline,
 };
 
-/// The most entries in each list of what is wrong.
-const MAX_ITEMS: usize = 10;
 const MAX_MESSAGE_BYTES: usize = 3000;
 const MAX_QUOTE_BYTES: usize = 1000;
 const MAX_TITLE_BYTES: usize = 120;
 
-/// Renders the question of the run that `ending` sums up. `how_to_answer` is Foreman's own
-/// Markdown.
-pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
+/// Renders the question of the run that `timeline` records and `ending` sums up. `how_to_answer` is
+/// Foreman's own Markdown. The open points are shortened to keep the whole within `limit` bytes.
+pub fn render(
+    timeline: &Timeline,
+    ending: &RunSummary,
+    how_to_answer: &str,
+    limit: usize,
+) -> String {
     let question = ending.question.as_deref().unwrap_or_default();
     // `ways_on` is the advice on how the run could go on.
     let (asked, ways_on) = question.split_at(first_sentence(question).len());
@@ -37,14 +41,16 @@ pub fn render(ending: &RunSummary, how_to_answer: &str) -> String {
         page += &format!("**The worker says:**\n\n{}\n\n", quotation(&message));
     }
     page += &format!("{how_to_answer}\n\n");
-    page += &what_is_wrong(ending);
     // The worker's own words are shown above if they matter, and otherwise only in the full report.
+    let mut quotes = String::new();
     for quote in &ending.quotes {
         if ![labels::LAST_MESSAGE, labels::QUESTION].contains(&quote.label.as_str()) {
-            page += &quoted(quote);
+            quotes += &quoted(quote);
         }
     }
-    page
+    let room = limit.saturating_sub(page.len() + quotes.len());
+    let open = fit(room, |detail| markdown_lists::open_points(timeline, detail));
+    page + &open.unwrap_or_default() + &quotes
 }
 
 /// The title of the issue: the worker's own question if it asked one, and else Foreman's. It is not
@@ -107,33 +113,6 @@ fn workers_question(ending: &RunSummary) -> Option<String> {
 fn quote_under<'a>(ending: &'a RunSummary, label: &str) -> Option<&'a str> {
     let quote = ending.quotes.iter().find(|it| it.label == label)?;
     Some(&quote.text)
-}
-
-/// The sections on failing tests, unmet requirements and open findings. A finding is a fault in the
-/// work, and is open unless the reviewing agent has cleared it.
-fn what_is_wrong(ending: &RunSummary) -> String {
-    let observed = ending.observed.clone().unwrap_or_default();
-    let tests = observed.after.iter().flat_map(|run| &run.tests);
-    let failing = tests.flat_map(|tests| &tests.failing);
-    let unmet = observed.requirements.iter().filter(|it| !it.met);
-    // Each unmet requirement is a finding too, and is listed only once.
-    let open = ending.findings.iter().filter(|it| {
-        let repeats_a_requirement = unmet
-            .clone()
-            .any(|unmet| it.message.ends_with(unmet.text.as_str()));
-        // An excerpt only points at a line of the tests' output, and is no fault in itself.
-        it.cleared.is_none() && !it.treatment().is_an_excerpt && !repeats_a_requirement
-    });
-    [
-        section("Failing tests", failing.map(|test| span(test)), MAX_ITEMS),
-        section(
-            "Requirements that are not met",
-            unmet.clone().map(|it| span(&it.text)),
-            MAX_ITEMS,
-        ),
-        section("Findings", open.map(finding), MAX_ITEMS),
-    ]
-    .concat()
 }
 
 fn quoted(quote: &Quote) -> String {

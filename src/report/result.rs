@@ -8,7 +8,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::status;
+use super::{
+    open_points::{OpenPoint, open_points},
+    status,
+};
 use crate::{
     model::{Action, Evidence, Finding, GateReport, Observed, Outcome, Rule, RunId},
     secrets::Redacted,
@@ -23,6 +26,8 @@ pub struct RunResult<'a> {
     reason: &'a str,
     /// How well a finished run is supported: `proven`, `checked` or `reviewed`.
     evidence: Option<Evidence>,
+    /// What a person should still look at, worst first.
+    open_points: Vec<OpenPoint>,
     run_dir: String,
     /// The commit that the work is measured from.
     base: &'a str,
@@ -62,6 +67,7 @@ impl<'a> RunResult<'a> {
             outcome: ending.map(|ending| ending.outcome),
             reason: status::reason(timeline),
             evidence: ending.and_then(|ending| ending.evidence),
+            open_points: open_points(timeline),
             run_dir: run_dir.to_string_lossy().into(),
             base: timeline.start.base.as_str(),
             head: saved.map(|saved| saved.work.head.as_str()),

@@ -4,7 +4,7 @@
 //! probabilities. Each such round is an assessment. A [`Series`] follows one question through them
 //! all, for a sparkline, a Mermaid chart or a strip of `timeline.svg`.
 
-use super::evidence::Tone;
+use super::outline::Tone;
 use crate::{
     model::{Question, QuestionId, QuestionKind},
     timeline::Timeline,

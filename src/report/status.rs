@@ -5,8 +5,10 @@
 //! which a person can waive. The timeline is the run's record of events, and its ending is the
 //! summary on its last line.
 
+use super::{backing, open_points::open_points};
 use crate::{
     model::{CheckResult, GateState, Outcome},
+    text,
     timeline::Timeline,
 };
 
@@ -59,18 +61,56 @@ impl DisplayStatus {
     }
 }
 
-/// The status, with how well a FINISH is supported or why the run escalated: "FINISH (proven)",
-/// "ESCALATE (needs-human)".
+/// The status, with why the run escalated if it did: "FINISH", "ESCALATE (needs-human)".
+pub(super) fn outcome(timeline: &Timeline) -> String {
+    match (DisplayStatus::of(timeline), timeline.ending()) {
+        (status @ DisplayStatus::Escalate, Some(ending)) => {
+            format!("{} ({})", status.word(), ending.rule)
+        }
+        (status, _) => status.word().into(),
+    }
+}
+
+/// The first line of a report: the [`outcome`], and after a FINISH the [`conclusion`].
 pub(super) fn headline(timeline: &Timeline) -> String {
-    let status = DisplayStatus::of(timeline);
-    let detail = timeline.ending().and_then(|ending| match status {
-        DisplayStatus::Finish => ending.evidence.map(|evidence| evidence.to_string()),
-        DisplayStatus::Escalate => Some(ending.rule.to_string()),
-        _ => None,
-    });
-    match detail {
-        Some(detail) => format!("{} ({detail})", status.word()),
-        None => status.word().into(),
+    match DisplayStatus::of(timeline) {
+        DisplayStatus::Finish => format!("{}: {}", outcome(timeline), conclusion(timeline)),
+        _ => outcome(timeline),
+    }
+}
+
+/// Whether finished work can be merged as it is: "2 points to check", or "All 3 requirements were
+/// shown by running them".
+pub(super) fn conclusion(timeline: &Timeline) -> String {
+    let open = open_points(timeline).len();
+    let observed = timeline.ending().and_then(|it| it.observed.as_ref());
+    let requirements = observed.map_or(&[][..], |it| &it.requirements);
+    if open > 0 {
+        format!("{} to check", text::count(open, "point"))
+    } else if !requirements.is_empty() {
+        backing::summary(requirements)
+    } else if timeline.has_changes() {
+        "The checks left nothing open".into()
+    } else {
+        "The job needed no change".into()
+    }
+}
+
+/// Whether the run ended in a FINISH that leaves a person nothing to look at.
+pub(super) fn is_settled(timeline: &Timeline) -> bool {
+    DisplayStatus::of(timeline) == DisplayStatus::Finish && open_points(timeline).is_empty()
+}
+
+/// The sign before the first line of a page on GitHub.
+pub(super) fn sign(timeline: &Timeline) -> &'static str {
+    match DisplayStatus::of(timeline) {
+        DisplayStatus::Running => "⏳",
+        DisplayStatus::Finish if is_settled(timeline) => "✅",
+        DisplayStatus::Finish => "🔎",
+        DisplayStatus::Escalate | DisplayStatus::CheckNeutral => "🙋",
+        DisplayStatus::Cancelled => "⏹️",
+        DisplayStatus::Ended => "⛑",
+        DisplayStatus::Error | DisplayStatus::CheckFailed => "❌",
     }
 }
 

@@ -4,8 +4,7 @@
 //! judge's answers, which are a model's probabilities that the agent is stuck, is done, and so on.
 //! All output goes through a queue, so a terminal that blocks never holds up the run.
 //!
-//! A gate is a condition for finishing, and a finding is a fault in the work that makes one fail.
-//! The timeline is the run's record of events.
+//! A gate is a condition for finishing, and the timeline is the run's record of events.
 
 use std::{collections::VecDeque, io::Write, time::Duration};
 
@@ -13,22 +12,24 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    event_line, evidence,
+    event_line,
+    outline::{OutsideText, ReportEntry, ReportLine, ReportSection, both_ends, fits_on_a_line},
+    sections,
     series::sparkline,
     status::{self, DisplayStatus},
 };
 use crate::{
     logging::terminal,
-    model::{Answers, Event, GateState, Question, QuestionKind, Record, RunSummary},
+    model::{Answers, Event, Question, QuestionKind, Record, RunSummary},
     text::{self, escape},
     timeline::Timeline,
 };
 
 /// How many rounds of the judge's answers the panel's sparklines cover.
 const ASSESSMENTS_SHOWN: usize = 30;
-const MAX_FINDINGS: usize = 20;
-/// The most tests that one row of the evidence names.
-const MAX_TESTS: usize = 5;
+/// The most entries that one section of the summary has.
+const MAX_ENTRIES: usize = 20;
+const MAX_LINE_BYTES: usize = 500;
 const MAX_QUOTE_BYTES: usize = 1500;
 
 /// Shows a run as it goes. On a terminal, the judge's latest answers stay below the lines.
@@ -127,85 +128,91 @@ impl Drop for LiveView {
     }
 }
 
-/// Prints the outcome, the evidence, the gates and the question, at the end of a run.
+/// Prints the outcome, the open points, the evidence and the question, at the end of a run.
 pub fn show_summary(timeline: &Timeline) {
     let headline = style(status::headline(timeline)).bold().for_stderr();
-    let headline = match DisplayStatus::of(timeline) {
-        DisplayStatus::Finish => headline.green(),
-        _ => headline.yellow(),
+    let headline = if status::is_settled(timeline) {
+        headline.green()
+    } else {
+        headline.yellow()
     };
-    let mut lines = vec![status::reason(timeline).to_owned()];
-    if let Some(ending) = timeline.ending() {
-        lines.extend(evidence_lines(timeline));
-        lines.extend(details(ending));
-    }
-    terminal::eprint(&format!("\n{headline}: {}", escape::log(&lines.join("\n"))));
+    terminal::eprint(&format!("\n{headline}{}", after_the_headline(timeline)));
 }
 
-/// The lines on what was run and what it showed, and on each requirement of the job.
-fn evidence_lines(timeline: &Timeline) -> Vec<String> {
-    let mut lines = Vec::new();
-    for row in evidence::rows(timeline) {
-        let mut parts = Vec::new();
-        if !row.text.is_empty() {
-            parts.push(row.text);
-        }
-        for item in row.items.iter().take(MAX_TESTS) {
-            parts.push(text::one_line(item, 200));
-        }
-        for (index, part) in parts.iter().enumerate() {
-            lines.push(format!(
-                "  {:<9} {part}",
-                if index == 0 { row.label } else { "" }
-            ));
-        }
-    }
-    for requirement in evidence::observed(timeline)
-        .iter()
-        .flat_map(|it| &it.requirements)
-    {
-        let sign = evidence::requirement_sign(requirement);
-        lines.push(format!("  {sign} Requirement: {}", requirement.text));
-    }
-    lines
+/// The rest of the summary, safe for a workflow's log.
+pub(super) fn after_the_headline(timeline: &Timeline) -> String {
+    let reason = status::reason(timeline);
+    let mut lines = vec![match DisplayStatus::of(timeline) {
+        DisplayStatus::Finish => format!("\n{reason}"),
+        _ => format!(": {reason}"),
+    }];
+    lines.extend(sections::all(timeline).iter().map(section));
+    lines.extend(timeline.ending().into_iter().flat_map(details));
+    escape::log(&lines.join("\n"))
 }
 
-/// The lines on the gates, the findings, what was not checked, the quotes and the question.
+fn section(section: &ReportSection) -> String {
+    let mut lines = vec![section.title.to_owned()];
+    lines.extend(section.entries.iter().take(MAX_ENTRIES).map(entry));
+    if section.entries.len() > MAX_ENTRIES {
+        lines.push(format!(
+            "  and {} more",
+            section.entries.len() - MAX_ENTRIES
+        ));
+    }
+    lines.join("\n")
+}
+
+fn entry(entry: &ReportEntry) -> String {
+    let sign = if entry.sign.is_empty() {
+        "-"
+    } else {
+        entry.sign
+    };
+    let lead = format!("{sign} {}", entry.heading());
+    let mut lines = vec![line(&lead, &entry.first)];
+    lines.extend(entry.details.iter().map(|detail| line("", detail)));
+    format!("  {}", lines.join("\n").replace('\n', "\n      "))
+}
+
+/// `line` after `lead`. A text of several lines goes below them, behind a bar.
+fn line(lead: &str, line: &ReportLine) -> String {
+    let words = format!("{} {}", lead.trim_end(), line.words);
+    let quoted = match &line.quoted {
+        None => String::new(),
+        Some(OutsideText::Prose(text) | OutsideText::Name(text)) => {
+            format!(" {}", text::one_line(text, MAX_LINE_BYTES))
+        }
+        Some(OutsideText::Script(text) | OutsideText::Output(text)) if fits_on_a_line(text) => {
+            format!(" {text}")
+        }
+        Some(OutsideText::Script(text) | OutsideText::Output(text)) => {
+            behind_a_bar(&both_ends(text, MAX_QUOTE_BYTES))
+        }
+    };
+    format!("{}{quoted}", words.trim_end())
+        .trim_start()
+        .to_owned()
+}
+
+/// `text` on lines of its own, each marked as a quotation.
+fn behind_a_bar(text: &str) -> String {
+    format!("\n{text}").replace('\n', "\n  | ")
+}
+
+/// The lines on the gates that are in the way, the quotes and the question.
 fn details(ending: &RunSummary) -> Vec<String> {
     let mut lines = Vec::new();
-    for report in ending
-        .gates
-        .iter()
-        .filter(|report| report.state != GateState::NotNeeded)
-    {
-        lines.push(format!(
-            "  {} {:<26} {}",
-            status::gate_sign(report.state),
-            report.gate.title(),
-            report.detail
-        ));
+    for report in ending.gates.iter().filter(|it| !it.state.allows_finish()) {
+        let (sign, title) = (status::gate_sign(report.state), report.gate.title());
+        lines.push(format!("  {sign} {title}: {}", report.detail));
     }
-    for finding in ending.findings.iter().take(MAX_FINDINGS) {
-        let place = text::one_line(&finding.to_string(), 300);
-        lines.push(format!("  {}: {place}", finding.label()));
-        // The agent that reviews the work can clear a finding, with a reason.
-        if let Some(why) = &finding.cleared {
-            lines.push(format!("    Cleared: {why}"));
-        }
-    }
-    // A remark is worth a look, and fails no gate.
-    for remark in ending.remarks().take(MAX_FINDINGS) {
-        lines.push(format!(
-            "  Note: {}",
-            text::one_line(&remark.to_string(), 300)
-        ));
-    }
-    for gap in &ending.unchecked {
-        lines.push(format!("  Not checked: {gap}"));
+    if !lines.is_empty() {
+        lines.insert(0, "Gates that did not pass".into());
     }
     for quote in &ending.quotes {
-        let quoted = text::truncate_middle(&quote.text, MAX_QUOTE_BYTES).replace('\n', "\n  | ");
-        lines.push(format!("{}:\n  | {quoted}", quote.label));
+        let quoted = text::truncate_middle(&quote.text, MAX_QUOTE_BYTES);
+        lines.push(format!("{}:{}", quote.label, behind_a_bar(&quoted)));
     }
     lines.extend(ending.question.clone());
     lines

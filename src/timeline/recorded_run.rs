@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     model::{
-        Action, Assessment, Decision, Event, Record, ReportedTokens, Rule, RunSummary, Saved,
+        Action, Assessment, Decision, Event, Mode, Record, ReportedTokens, Rule, RunSummary, Saved,
         Spend, Start, TokenCount,
     },
     secrets::Redacted,
@@ -119,6 +119,12 @@ impl Timeline {
             Event::Saved(saved) => Some(saved),
             _ => None,
         })
+    }
+
+    /// Whether the work that was saved, or that a person approved, changes any file.
+    pub fn has_changes(&self) -> bool {
+        matches!(&self.start.mode, Mode::Approved { work, .. } if work.files > 0)
+            || self.saved().is_some_and(|saved| saved.work.files > 0)
     }
 
     /// The worker's last reply.

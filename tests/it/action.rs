@@ -71,13 +71,13 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
     assert_has(
         state.checks[0]["output"]["summary"].as_str().unwrap(),
         &[
-            "FINISH (proven)",
+            "FINISH: ",
             "review the pull request",
             "| ready_to_finish | `█`",
             "Fix the answer",
         ],
     );
-    assert_has(&step.summary(), &["FINISH (proven)"]);
+    assert_has(&step.summary(), &["FINISH: "]);
     assert_has(&step.run_file("work.patch"), &["+42"]);
     assert_eq!(
         zip::ZipArchive::new(std::io::Cursor::new(&state.artifacts[0]))

@@ -142,7 +142,7 @@ fn the_worker_merges_a_base_that_conflicts_and_what_that_brings_is_not_its_work(
         ));
         assert_has(
             &action.body(1),
-            &["It was off by one", "1 file changed", "**Proven"],
+            &["It was off by one", "1 file changed", "Proven"],
         );
         assert_lacks(&action.body(1), &["conflicts with `main`"]);
         assert_eq!(action.issue(1)["title"], "Fix the answer");

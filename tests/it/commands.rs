@@ -14,7 +14,7 @@ fn the_demo_needs_nothing_and_shows_each_ending() {
             "announced a next step",
             "F1 hard-coded",
             "1 passed only on the old code",
-            "FINISH (proven)",
+            "FINISH: ",
             "ESCALATE (needs-human)",
             "blocked/run/report.html",
         ],
@@ -78,7 +78,7 @@ fn report_finds_the_latest_run_or_says_that_there_is_none() {
     );
     assert_has(
         &project.foreman(&["report"]).stdout,
-        &["## ✅ FINISH (proven)", "### Gates"],
+        &[" FINISH: ", "### Gates"],
     );
     project
         .foreman(&["report", "nothing"])

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use crate::support::{assert_has, by_name};
 
-const OUTPUTS: [&str; 9] = [
+const OUTPUTS: [&str; 10] = [
     "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR.",
     "Why, in one line.",
     "After a FINISH: proven, checked or reviewed.",
+    "How many points a person should still check. It is 0 only after a FINISH that leaves none.",
     "The branch that holds the work.",
     "The pull request for finished work.",
     "Where the question was asked, or the issue of `report-issue`.",

@@ -32,7 +32,7 @@ fn a_fix_finishes_with_its_result_its_reports_and_a_patch_that_applies() {
     );
     assert_has(
         &run.file("report.html"),
-        &["FINISH (proven)", "<svg", "Verify passes"],
+        &["FINISH: ", "<svg", "Verify passes"],
     );
     assert_has(
         &run.file("timeline.svg"),

@@ -17,7 +17,7 @@ use crate::{
     model::Gate,
     report::{
         DisplayStatus,
-        markdown::with_folded_report,
+        markdown::{AlreadyShown, with_folded_report},
         pull_request::{self, PullText},
         question, refused_hosts,
     },
@@ -30,6 +30,8 @@ use crate::{
 
 /// GitHub refuses a body of over 65,536 characters (JasonEtco/create-an-issue#123).
 const MAX_BODY_BYTES: usize = 65_000;
+/// What the first part of a post leaves free, for the lines after it and the folded report.
+const RESERVED_BYTES: usize = 3000;
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
 const MAX_NAMED_CONFLICTS: usize = 10;
@@ -59,15 +61,18 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
         probes: kept_probes::after(report.timeline),
         ..report.plan.to_marker()
     };
-    let text = format!(
-        "{}{}**The job:** {}. {}",
-        question::render(report.summary, &how_to_answer(&marker)),
+    let how_to_answer = how_to_answer(&marker);
+    let marker = marker.into_line()?;
+    let room = MAX_BODY_BYTES - marker.len();
+    let last = format!(
+        "{}**The job:** {}. {}",
         refused_hosts(report.timeline),
         escape::span(report.plan.subject().trim_end_matches('.')),
         report.links_and_warnings()
     );
-    let marker = marker.into_line()?;
-    let page = with_folded_report(&text, report.timeline, MAX_BODY_BYTES - marker.len());
+    let limit = room.saturating_sub(last.len() + RESERVED_BYTES);
+    let text = question::render(report.timeline, report.summary, &how_to_answer, limit) + &last;
+    let page = with_folded_report(&text, AlreadyShown::OpenPoints, report.timeline, room);
     Ok(QuestionPost {
         title: title(&format!(
             "Foreman needs an answer: {}",
@@ -175,25 +180,26 @@ pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<St
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.description = description(report);
     marker.probes = kept_probes::after(report.timeline);
-    let mut notice = warnings(report, pushed);
+    let mut notice = String::new();
     // If a labelled issue is the job, it closes when this is merged (GitHub docs, "Linking a pull
     // request to an issue").
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
-        notice = format!("Closes #{issue}.\n\n{notice}");
+        notice = format!("Closes #{issue}.");
     }
     let text = PullText {
+        warnings: &warnings(report, pushed),
         description: marker.description.as_deref().unwrap_or(&pushed.subject),
         template: report.template,
         notice: &notice,
     };
-    let first = format!(
-        "{}\n\nTo ask for a change, write `/foreman` and what to do, in a comment or a review. [The run]({}) has the details.",
-        pull_request::render(report.timeline, text),
-        report.run_url()
-    );
     // The 5,000 bytes are for the digest, and for what other apps add.
     let room = MAX_BODY_BYTES - marker.clone().into_line()?.len() - 5000;
-    let page = with_folded_report(&first, report.timeline, room);
+    let first = format!(
+        "{}\n\nTo ask for a change, write `/foreman` and what to do, in a comment or a review. [The run]({}) has the details.",
+        pull_request::render(report.timeline, text, room.saturating_sub(RESERVED_BYTES)),
+        report.run_url()
+    );
+    let page = with_folded_report(&first, AlreadyShown::AllResults, report.timeline, room);
     marker.text_digest = Some(digest_of(&page));
     Ok(format!("{page}\n{}", marker.into_line()?))
 }
@@ -255,16 +261,7 @@ pub fn result_comment(report: &StepReport) -> String {
         // The work went onto the pull request where it was asked for, so the comment says what was
         // checked.
         (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
-            let text = PullText {
-                notice: &format!("{reply}\n\n{}", warnings(report, pushed)),
-                ..PullText::default()
-            };
-            let checked = pull_request::render(report.timeline, text);
-            format!(
-                "Pushed {}. [The run]({}) has the details.\n\n{checked}",
-                pushed.commit,
-                report.run_url()
-            )
+            return comment_on_the_pull(report, pushed, &reply);
         }
         // The work has a pull request of its own, which has the details.
         (_, Some(pushed)) => {
@@ -283,7 +280,33 @@ pub fn result_comment(report: &StepReport) -> String {
             report.links_and_warnings()
         ),
     };
-    with_folded_report(&first, report.timeline, MAX_BODY_BYTES)
+    with_folded_report(
+        &first,
+        AlreadyShown::Nothing,
+        report.timeline,
+        MAX_BODY_BYTES,
+    )
+}
+
+/// The comment for work that was pushed to a pull request. `reply` is the worker's, as a quotation.
+fn comment_on_the_pull(report: &StepReport, pushed: &Pushed, reply: &str) -> String {
+    let notice = format!(
+        "Pushed {}. [The run]({}) has the details.\n\n{reply}",
+        pushed.commit,
+        report.run_url()
+    );
+    let text = PullText {
+        warnings: &warnings(report, pushed),
+        notice: &notice,
+        ..PullText::default()
+    };
+    let first = pull_request::render(report.timeline, text, MAX_BODY_BYTES - RESERVED_BYTES);
+    with_folded_report(
+        &first,
+        AlreadyShown::AllResults,
+        report.timeline,
+        MAX_BODY_BYTES,
+    )
 }
 
 /// The issue in which the setting `report-issue` keeps a job's reply, which is the worker's last
@@ -308,6 +331,11 @@ pub fn report_issue(report: &StepReport) -> ReportIssue {
     ReportIssue {
         title: title(&name),
         // The 200 bytes are for the hidden tag by which the issue is found again.
-        text: with_folded_report(&first, report.timeline, MAX_BODY_BYTES - 200),
+        text: with_folded_report(
+            &first,
+            AlreadyShown::Nothing,
+            report.timeline,
+            MAX_BODY_BYTES - 200,
+        ),
     }
 }

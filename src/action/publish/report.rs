@@ -17,6 +17,7 @@ use crate::{
     report::{
         DisplayStatus,
         markdown::{self, Page},
+        open_points,
     },
     text::{self, escape},
     timeline::Timeline,
@@ -122,7 +123,7 @@ impl<'a> StepReport<'a> {
             .filter(|remark| remark.location().is_some())
     }
 
-    /// The outcome and its reason, on one line.
+    /// The outcome, on one line.
     pub fn title(&self) -> String {
         if self.has_failed {
             return format!("{}: {NO_PULL}", Outcome::Error);
@@ -180,6 +181,12 @@ impl<'a> StepReport<'a> {
         } else {
             (self.summary.outcome, self.summary.reason.as_str())
         };
+        // A script may merge on a count of 0, so a step that failed gives none.
+        let open_points = if self.has_failed {
+            String::new()
+        } else {
+            open_points(self.timeline).len().to_string()
+        };
         let issue_url = self
             .links
             .issue_url
@@ -196,6 +203,7 @@ impl<'a> StepReport<'a> {
             evidence: evidence
                 .map(|evidence| evidence.to_string())
                 .unwrap_or_default(),
+            open_points,
             branch: self.branch().unwrap_or_default().to_owned(),
             pull_request_url: self.links.pull_url.clone().unwrap_or_default(),
             issue_url: issue_url.cloned().unwrap_or_default(),
@@ -217,7 +225,7 @@ impl<'a> StepReport<'a> {
             DisplayStatus::CheckFailed | DisplayStatus::CheckNeutral
         ) {
             sentences.push(
-                "**Next: look at the gates and the findings below before you merge.**".into(),
+                "**Next: look at the open points and the gates below before you merge.**".into(),
             );
         }
         if let Some(url) = &self.links.issue_url {

@@ -154,10 +154,11 @@ fn append(file_variable: &str, text: &str) -> Result<()> {
 }
 
 /// The names of the action's outputs.
-pub const OUTPUT_NAMES: [&str; 9] = [
+pub const OUTPUT_NAMES: [&str; 10] = [
     "outcome",
     "reason",
     "evidence",
+    "open-points",
     "branch",
     "pull-request-url",
     "issue-url",
@@ -174,6 +175,8 @@ pub struct Outputs {
     pub reason: String,
     /// How well finished work is supported: `proven`, `checked` or `reviewed`.
     pub evidence: String,
+    /// How many things a person should still look at.
+    pub open_points: String,
     pub branch: String,
     pub pull_request_url: String,
     pub issue_url: String,
@@ -191,6 +194,7 @@ impl Outputs {
             &self.outcome,
             &self.reason,
             &self.evidence,
+            &self.open_points,
             &self.branch,
             &self.pull_request_url,
             &self.issue_url,

@@ -84,7 +84,7 @@ fn a_cited_test_must_have_passed() {
     assert_has(
         &markdown(&project, &run),
         &[
-            "✓ `It is 42`",
+            "✓ **Tested:** `It is 42`",
             "Foreman saw this test pass: `tests/answer.sh`",
         ],
     );

@@ -105,7 +105,7 @@ fn evidence() {
     );
     let (work, job) = (
         html.find("<h2>Work").unwrap(),
-        html.find("<h2>The job").unwrap(),
+        html.find("<h2>The run").unwrap(),
     );
     assert_run_snapshot(
         "evidence-html",

@@ -252,7 +252,7 @@ fn the_demo_runs_where_there_is_only_the_binary() {
     let mut podman = Command::new("podman");
     podman.args(["run", "--rm", "--network=host", IMAGE, "demo"]);
     let demo = Run::from(podman.output().unwrap()).exits(0);
-    assert_has(&demo.stderr, &["FINISH (proven)", "ESCALATE (needs-human)"]);
+    assert_has(&demo.stderr, &["FINISH: ", "ESCALATE (needs-human)"]);
 }
 
 #[test]
