@@ -128,7 +128,10 @@ impl Inspector {
             }
         };
         state.close_room().await;
+        // Without a room nothing has been built.
+        let runner = state.runner.as_ref().ok();
         BaselineRun {
+            failed_build: runner.and_then(|it| it.outputs.failure_on_the_base(project)),
             cost: state.take_cost(),
             ..record
         }

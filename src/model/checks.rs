@@ -218,8 +218,19 @@ pub struct BaselineRun {
     pub not_run: Option<NotRun>,
     /// A program that `verify` names, and `PATH` lacks.
     pub missing_program: Option<Redacted>,
+    /// The end of the output of a build that failed before `verify`, which then ran all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_build: Option<Redacted>,
     #[serde(default, skip_serializing_if = "VerifyCost::is_zero")]
     pub cost: VerifyCost,
+}
+
+impl BaselineRun {
+    /// Whether `verify` failed, or a command before it, such as the install.
+    pub fn has_failed(&self) -> bool {
+        self.verify.as_ref().is_some_and(|run| !run.exit.passed())
+            || self.not_run.as_ref().is_some_and(|it| it.output.is_some())
+    }
 }
 
 /// The result of `verify` on one tree, and what Foreman found in its change.

@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     model::{
-        Actor, ConversationId, Decision, Gate, Inspection, Outcome, Probe, Proof, QuestionId,
-        RequestId, RunSummary, Spend, TreeId, TreeState, TurnId, VerifierVerdict, VerifyResult,
+        Actor, BaselineRun, ConversationId, Decision, Gate, Inspection, Outcome, Probe, Proof,
+        QuestionId, RequestId, RunSummary, Spend, TreeId, TreeState, TurnId, VerifierVerdict,
     },
     secrets::Redacted,
 };
@@ -103,8 +103,8 @@ pub struct WorkerOrder {
     pub conversation: Option<ConversationId>,
     pub allowance: Allowance,
     pub time_left_ms: u64,
-    /// How `verify` failed at the base, if it did.
-    pub failing_baseline: Option<VerifyResult>,
+    /// How `verify` failed at the base, or why it could not be run there.
+    pub failing_baseline: Option<Box<BaselineRun>>,
 }
 
 /// What the worker is told at the start of a turn. The job's text is left to the executor, because

@@ -40,6 +40,8 @@ pub(super) struct RunState {
     pub now: u64,
     /// How the user's `verify` command came out on the old code, if it ran there.
     pub baseline: Option<VerifyResult>,
+    /// The whole record of that run if it was red, for the worker to read.
+    pub failing_baseline: Option<Box<BaselineRun>>,
     /// When that first run of `verify` ended. `warmup-seconds` counts from then.
     pub baseline_ended_at: u64,
     /// The number of the worker's latest turn.
@@ -97,6 +99,7 @@ impl RunState {
             start,
             now: 0,
             baseline: None,
+            failing_baseline: None,
             baseline_ended_at: 0,
             turn: TurnId::default(),
             is_conversation_untried: inherited.is_some(),
@@ -161,6 +164,7 @@ impl RunState {
     /// Keeps the result of `verify` on the old code, which the work's result is compared with.
     pub fn note_baseline(&mut self, baseline: &BaselineRun) {
         self.baseline = baseline.verify.as_ref().map(VerifyResult::from);
+        self.failing_baseline = baseline.has_failed().then(|| Box::new(baseline.clone()));
     }
 
     pub fn emit(&mut self, effect: Effect) {

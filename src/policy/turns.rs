@@ -154,7 +154,7 @@ fn start(run: &mut RunState, prompt: Prompt) -> Transition {
         allowance: run.budget.worker_allowance(run.config()),
         time_left_ms: run.time_left_ms(),
         // The baseline is the result of the user's test command on the code before any work.
-        failing_baseline: run.baseline.clone().filter(|base| !base.exit.passed()),
+        failing_baseline: run.failing_baseline.clone(),
     }));
     Transition::Run
 }

@@ -158,7 +158,7 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
         &context.settings,
         terms,
         order.time_left_ms,
-        order.failing_baseline.as_ref(),
+        order.failing_baseline.as_deref(),
     );
     // These are the repository's instructions for agents, such as `AGENTS.md`.
     let rules = &context.rules;

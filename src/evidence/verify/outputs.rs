@@ -16,7 +16,7 @@ use anyhow::Result;
 
 use super::{
     set_up::RoomSetUp,
-    test_run::{Obstacle, Target},
+    test_run::{Obstacle, Target, kept},
 };
 use crate::{
     evidence::{
@@ -26,6 +26,7 @@ use crate::{
     },
     package_managers,
     process::{Captured, ExecEnv},
+    secrets::Redacted,
     text,
 };
 
@@ -45,6 +46,8 @@ pub struct BuiltOutput {
     /// The rebuilds that fail on the base, as one may that needs the network. On other trees they
     /// are still tried, since the job may be to mend them, but their failure decides nothing.
     failing_on_the_base: HashSet<String>,
+    /// What the first of those printed. Any later one may have failed only for want of it.
+    first_failure_on_the_base: Option<String>,
     pub brought_in: Vec<Withheld>,
 }
 
@@ -52,6 +55,15 @@ pub struct BuiltOutput {
 pub struct FailedRebuild {
     pub script: String,
     pub captured: Captured,
+}
+
+impl FailedRebuild {
+    /// What it printed, and then a sentence that names the command.
+    pub fn output(&self, set_up: &RoomSetUp) -> String {
+        let Self { script, captured } = self;
+        let (output, exit) = (set_up.as_in_the_checkout(captured), captured.exit);
+        format!("{output}\n`{script}`, which builds the project before `verify`, {exit}.")
+    }
 }
 
 impl BuiltOutput {
@@ -124,11 +136,14 @@ impl BuiltOutput {
             if captured.exit.passed() || may_fail {
                 continue;
             }
+            let failed = FailedRebuild { script, captured };
             if !is_the_base {
-                return Ok(Some(FailedRebuild { script, captured }));
+                return Ok(Some(failed));
             }
-            tracing::debug!("`{script}` fails on the base: {}", captured.all.text());
-            self.failing_on_the_base.insert(script);
+            let output = failed.output(set_up);
+            tracing::debug!("on the base: {output}");
+            self.first_failure_on_the_base.get_or_insert(output);
+            self.failing_on_the_base.insert(failed.script);
         }
         Ok(None)
     }
@@ -143,6 +158,12 @@ impl BuiltOutput {
             .iter()
             .filter(|it| !self.failing_on_the_base.contains(*it));
         sound.cloned().collect()
+    }
+
+    /// The output of the first rebuild that has failed on the base, as the timeline records it.
+    pub fn failure_on_the_base(&self, project: &Project) -> Option<Redacted> {
+        let output = self.first_failure_on_the_base.as_ref()?;
+        Some(kept(project, output))
     }
 
     /// Has conventional build commands run before `verify`. Returns false if there is none, or if

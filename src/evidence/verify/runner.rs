@@ -439,15 +439,11 @@ impl VerifyRunner {
 
     /// The run that stands for a build that failed before `verify`, as a CI job would have.
     fn after_a_failed_rebuild(&self, failed: &FailedRebuild, took: Duration) -> TestRun {
-        let FailedRebuild { script, captured } = failed;
-        let (output, exit) = (self.set_up.as_in_the_checkout(captured), captured.exit);
         TestRun {
-            exit,
+            exit: failed.captured.exit,
             took,
-            output: format!(
-                "{output}\n`{script}`, which builds the project before `verify`, {exit}."
-            ),
-            output_bytes: captured.all.total(),
+            output: failed.output(&self.set_up),
+            output_bytes: failed.captured.all.total(),
             results: TestResults::default(),
             is_flaky: false,
         }

@@ -262,7 +262,7 @@ impl TestRun {
 }
 
 /// The end of `output`, redacted.
-fn kept(project: &Project, output: &str) -> Redacted {
+pub(super) fn kept(project: &Project, output: &str) -> Redacted {
     project.redactor.clean(output).trimmed().tail(OUTPUT_KEPT)
 }
 

@@ -219,6 +219,8 @@ fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
     }
     // The cause may be something that the copy lacks, such as a build of the work.
     message += &named("Foreman also noted:", &facts.inspection?.unchecked);
+    // Without a prompt of its own, a second line of the command would look like output.
+    let command = command.trim().replace('\n', "\n$ ");
     Some(format!("{message}\n\n$ {command}\n{}", run.output))
 }
 

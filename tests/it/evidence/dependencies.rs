@@ -82,6 +82,7 @@ fn a_base_that_cannot_be_installed_gets_a_worker_only_if_that_is_the_job() {
     assert_has(run.result["reason"].as_str().unwrap(), &["No version 41"]);
     assert_eq!(project.note("worker-1"), "");
     project.set("job", "Mend the lockfile.").run().exits(0);
+    assert_has(&project.note("worker-1"), &["\n    No version 41"]);
 }
 
 #[test]
