@@ -43,7 +43,7 @@ pub use self::{
     change_set::{ChangeSet, ChangedFile, Tree},
     check_edits::{CheckEdit, check_edits},
     in_source::in_source,
-    lost_tests::lost_tests,
+    lost_tests::{lost_tests, without_variant},
 };
 
 /// A finding as a detector words it, before secrets are removed from its text.

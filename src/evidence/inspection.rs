@@ -11,20 +11,21 @@
 //! 4. Look for findings in the results and in the changed files, and list what went unchecked.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Arc, LazyLock},
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use regex::Regex;
 
 use super::{
     checks::WorkDiff,
     deciding_run::{self, DecidingRun, Earlier, WorkRunner},
+    dependencies::ChangedPackages,
     git_tree::GitTree,
     missing_files::MissingFiles,
     old_checks::{self, FindingsAndNotes, OldChecks},
+    output_places,
     project::Project,
     safeguards::Safeguards,
     self_check, unloaded,
@@ -33,17 +34,13 @@ use super::{
 use crate::{
     clock,
     detectors::{self, ChangeSet, RawFinding},
-    model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeId, TreeState},
-    repo::{Change, Repo},
-    secrets::Redactor,
+    model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeState},
     text,
     util::blocking,
 };
 
 /// The most findings of one kind that are kept. More would tell a reader nothing new.
 const MAX_FINDINGS: usize = 500;
-/// The most places, each a file and a line, that are taken from the output of a failing `verify`.
-const MAX_PLACES: usize = 20;
 
 /// A tree that has been inspected, with what the later checks need to know of it.
 pub struct Inspected {
@@ -133,14 +130,27 @@ pub async fn inspect(
     if let Some(run) = &record.verify
         && !run.exit.passed()
     {
-        let places = places_in_output(&project.repo, &work.tree, &run.output, &project.redactor);
+        let places = output_places::findings(project, &work.tree, &run.output);
         record.findings.extend(places?);
     }
     let gaps = gaps(&inspected, earlier.base);
     record
         .unchecked
         .extend(gaps.iter().map(|gap| project.sentence(gap)));
+    add_changed_packages(project, &mut record).await?;
     Ok((record, inspected))
+}
+
+/// Adds to `record` the packages that its tree adds, removes or moves to another version.
+async fn add_changed_packages(project: &Arc<Project>, record: &mut Inspection) -> Result<()> {
+    let (repo, tree) = (project.repo.clone(), record.tree.clone());
+    let changed =
+        blocking(move || ChangedPackages::between(&repo.objects()?, &repo.old_tree(), &tree))
+            .await?;
+    record.dependencies = changed.to_record(project, record.dependencies.install.take());
+    let gap = changed.gap();
+    record.unchecked.extend(gap.map(|it| project.sentence(&it)));
+    Ok(())
 }
 
 /// Makes the deciding run and runs the old checks. The results go into `inspected` and `record`.
@@ -167,6 +177,8 @@ async fn run_checks(
         run,
         unexplained_failure,
     } = on_the_work.decide().await?;
+    let install = runner.set_up.install_command_for(&target);
+    record.dependencies.install = install.map(|command| project.sentence(&command));
     // An ignored file that `verify` makes by itself is output, and no source that the work lacks.
     let is_output = |path: &str| runner.room_path().join(path).symlink_metadata().is_ok();
     findings.retain(|it| it.kind != FindingKind::SourceIgnored || !is_output(&it.path));
@@ -413,76 +425,5 @@ fn finding(kind: FindingKind, message: String) -> RawFinding {
         path: String::new(),
         line: 1,
         message,
-    }
-}
-
-/// Captures the file and the line of `a.rs:3`, Python's `"a.py", line 3`, TypeScript's `a.ts(3,1)`
-/// and Maven's `A.java:[3,1]`.
-static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"([\w./@+-]+\.\w+)(?::\[?|", line |\()([1-9]\d{0,6})"#)
-        .expect("the pattern is valid")
-});
-
-/// The places in `tree` that the `output` of a failing `verify` names, each with its line of
-/// output.
-fn places_in_output(
-    repo: &Repo,
-    tree: &TreeId,
-    output: &str,
-    redactor: &Redactor,
-) -> Result<Vec<Finding>> {
-    let objects = repo.objects()?;
-    let root = format!("{}/", repo.checkout.root.display());
-    // Listing every file is slow in a large repository, so it waits until a name needs it.
-    let mut files = None;
-    let mut seen = BTreeSet::new();
-    let mut findings = Vec::new();
-    for line in output.lines() {
-        for place in PLACE.captures_iter(line) {
-            let named = place[1]
-                .rsplit(&root)
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("./");
-            let path = if objects.entry(tree, named).is_some() {
-                named.to_owned()
-            } else {
-                // Go and Java name a file without its directory.
-                let files = match &mut files {
-                    Some(files) => files,
-                    None => files.insert(objects.files(tree)?),
-                };
-                let Some(path) = only_path_that_ends_in(named, files) else {
-                    continue;
-                };
-                path
-            };
-            let number = place[2].parse()?;
-            if findings.len() < MAX_PLACES && seen.insert((path.clone(), number)) {
-                let after_place = line.trim_start().strip_prefix(&format!("{}: ", &place[0]));
-                // The message is cut to 300 bytes.
-                let message = redactor.clean(after_place.unwrap_or(line)).one_line(300);
-                let path = redactor.redact(&path);
-                findings.push(Finding::new(
-                    FindingKind::VerifyOutput,
-                    path,
-                    number,
-                    message,
-                ));
-            }
-        }
-    }
-    Ok(findings)
-}
-
-/// The path of the one file among `files` that ends in `name`. `None` if there are none or several.
-fn only_path_that_ends_in(name: &str, files: &[Change]) -> Option<String> {
-    let ending = format!("/{name}");
-    let mut matching = files
-        .iter()
-        .filter(|file| file.path.ends_with(ending.as_bytes()));
-    match (matching.next(), matching.next()) {
-        (Some(only), None) => Some(only.name().into_owned()),
-        _ => None,
     }
 }

@@ -6,6 +6,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use super::test_names::{self, ListedTest};
 use crate::{
     detectors::RawFinding,
     model::{CommitId, Finding, TestId, TreeId},
@@ -17,9 +18,6 @@ use crate::{
     session::{EarlierWorkers, Session},
     settings::Settings,
 };
-
-/// The most names that a timeline keeps of a list of tests.
-const MAX_NAMES: usize = 50;
 
 /// The project under check.
 pub struct Project {
@@ -103,12 +101,21 @@ impl Project {
         self.redactor.clean(text).one_line(500)
     }
 
-    /// The names of the first few of `tests`, as they are recorded.
+    /// The names of the first few of `tests`, as they are recorded. The first of many variants of a
+    /// parametrised test stands for them all.
     pub(super) fn names<'a>(&self, tests: impl IntoIterator<Item = &'a TestId>) -> Vec<Redacted> {
-        let first = tests.into_iter().take(MAX_NAMES);
-        first
-            .map(|id| self.redactor.clean(&id.to_string()).one_line(300))
-            .collect()
+        let listed = test_names::listed(tests);
+        listed.iter().map(|it| self.name_of(it)).collect()
+    }
+
+    fn name_of(&self, test: &ListedTest) -> Redacted {
+        let name = self.redactor.clean(&test.id.to_string()).one_line(300);
+        match test.more_variants {
+            0 => name,
+            more => self
+                .redactor
+                .redact(&format!("{name} (and {more} more variants)")),
+        }
     }
 }
 

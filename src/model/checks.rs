@@ -99,8 +99,22 @@ pub struct TestSummary {
     pub failed: usize,
     pub skipped: usize,
     pub failing: Vec<Redacted>,
+    /// How many more failures the names in `failing` stand for, as variants of the same tests.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub grouped_failures: usize,
     /// The tests that both passed and failed on this tree.
     pub flaky: Vec<Redacted>,
+}
+
+impl TestSummary {
+    /// How many names `failing` would have if it were not cut short.
+    pub fn failing_names(&self) -> usize {
+        self.failed.saturating_sub(self.grouped_failures)
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl fmt::Display for TestSummary {

@@ -5,11 +5,19 @@
 //! host action's sandbox all ask here, and each makes its own decision from the answer. The host
 //! action is the GitHub Action that runs on the runner itself, and not in a container.
 
+mod listing;
 mod table;
+mod version;
+
+use std::path::Path;
 
 pub use self::table::{
     CONSTRAINTS_FILE, ECOSYSTEMS, NATIVE_LIBRARIES, NATIVE_PYTHON_BACKENDS, NODE, NODE_SCRIPTS,
     PATCH_DIRS, PROJECT_VENV, PYTHON, RUBY, RUST, USUAL_REQUIREMENTS_FILES,
+};
+pub use self::{
+    listing::{ListedPackages, Listing, ListingReader},
+    version::VersionRank,
 };
 
 /// The variables in which the launchers of Java's build tools take options for Java. Unlike
@@ -29,6 +37,8 @@ pub struct Ecosystem {
     pub name: &'static str,
     /// The files in which a person declares dependencies. The first is the main one.
     pub manifests: &'static [DependencyFile],
+    /// How its manifests that have no fixed name list packages, such as pip's requirements files.
+    pub other_listing: Listing,
     /// Where the packages are installed, beside the main manifest.
     pub packages_dir: Option<PackagesDir>,
     /// The commands that build a package's own source, where they are the same for every project.
@@ -90,6 +100,14 @@ pub struct DependencyFile {
     pub name: &'static str,
     pub format: DependencyFormat,
     pub urls: UrlPlaces,
+    pub listing: Listing,
+}
+
+impl DependencyFile {
+    /// The same file, which lists packages and their versions in this way.
+    const fn with(self, listing: Listing) -> Self {
+        Self { listing, ..self }
+    }
 }
 
 /// Which part of a file declares dependencies. A change to another part needs no install.
@@ -286,6 +304,18 @@ impl Ecosystem {
     pub fn files(&self) -> impl Iterator<Item = &'static DependencyFile> + use<> {
         let lockfiles = self.managers.iter().flat_map(|it| it.lockfiles);
         self.manifests.iter().chain(lockfiles)
+    }
+
+    /// Whether the file at `path` is the lockfile of one of its managers.
+    pub fn is_lockfile(&self, path: &str) -> bool {
+        let mut lockfiles = self.managers.iter().flat_map(|it| it.lockfiles);
+        lockfiles.any(|file| Path::new(path).ends_with(file.name))
+    }
+
+    /// How the file at `path`, which is one of this ecosystem's, lists packages.
+    pub fn listing_of(&self, path: &str) -> Listing {
+        let known = self.files().find(|it| Path::new(path).ends_with(it.name));
+        known.map_or(self.other_listing, |file| file.listing)
     }
 }
 

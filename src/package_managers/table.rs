@@ -9,12 +9,15 @@
 //! `Json` and `Toml` say which part of it declares dependencies. `in_ci` is the recipe, the
 //! commands that `foreman init` proposes for a workflow. `on_the_host` is what the coding agent
 //! may see of a manager when the GitHub Action runs on the runner itself, not in a container.
+//! `with` gives the patterns that find a file's packages and versions, which `listing.rs` explains.
 
 use super::{
     BuildDir, CiCommands, DependencyFile,
     DependencyFormat::{self, Json, Lines, Pylock, Toml, VersionedRequirements},
-    Ecosystem, HostFootprint, ImpliedScript, InCi, InstallVariant, LenientOption, NodeScripts,
-    OwnBuild, PackageManager, PackagesDir, PrefixScript, PythonCommands, RegistryQuery,
+    Ecosystem, HostFootprint, ImpliedScript, InCi, InstallVariant, LenientOption,
+    Listing::{self, InJson, InText, InToml, InXml, Nothing},
+    NodeScripts, OwnBuild, PackageManager, PackagesDir, PrefixScript, PythonCommands,
+    RegistryQuery,
     UrlPlaces::{self, After, Everywhere, InJsonPackages, Nowhere},
     Variable,
 };
@@ -112,11 +115,13 @@ pub static PYTHON: Ecosystem = Ecosystem {
                 "/tool/poetry/group",
                 "/tool/poetry/extras",
             ]),
-        ),
-        manifest("setup.py", VersionedRequirements),
-        manifest("setup.cfg", VersionedRequirements),
-        manifest("Pipfile", Lines),
+        )
+        .with(PYPROJECT),
+        manifest("setup.py", VersionedRequirements).with(SETUPTOOLS),
+        manifest("setup.cfg", VersionedRequirements).with(SETUPTOOLS),
+        manifest("Pipfile", Lines).with(PIPFILE),
     ],
+    other_listing: REQUIREMENTS,
     own_builds: &[convention(
         "setup.py",
         "python3 setup.py build_ext --inplace",
@@ -134,7 +139,7 @@ echo "$index"; curl -fsL --max-time 5 "${index%/}/pip/" | grep -o 'href="[^"]*"'
 
 const UV: PackageManager = PackageManager {
     program: "uv",
-    lockfiles: &[file("uv.lock", After(&["url = ", "source = "]))],
+    lockfiles: &[file("uv.lock", After(&["url = ", "source = "])).with(TOML_LOCK)],
     install: Some("uv sync --locked"),
     install_unlocked: Some("uv sync"),
     prefix_variables: &[
@@ -171,7 +176,7 @@ const UV: PackageManager = PackageManager {
 
 const POETRY: PackageManager = PackageManager {
     program: "poetry",
-    lockfiles: &[file("poetry.lock", After(&["url = "]))],
+    lockfiles: &[file("poetry.lock", After(&["url = "])).with(TOML_LOCK)],
     install: Some("poetry install"),
     install_unlocked: Some("poetry install"),
     install_variables: &[
@@ -200,7 +205,7 @@ const POETRY: PackageManager = PackageManager {
 
 const PDM: PackageManager = PackageManager {
     program: "pdm",
-    lockfiles: &[file("pdm.lock", After(&["url = ", "git = "]))],
+    lockfiles: &[file("pdm.lock", After(&["url = ", "git = "])).with(TOML_LOCK)],
     install: Some("pdm lock --check && pdm sync"),
     install_unlocked: Some("pdm install"),
     runs_tools: true,
@@ -219,7 +224,7 @@ const PDM: PackageManager = PackageManager {
 
 const PIPENV: PackageManager = PackageManager {
     program: "pipenv",
-    lockfiles: &[file("Pipfile.lock", After(&["\"url\"", "\"git\""]))],
+    lockfiles: &[file("Pipfile.lock", After(&["\"url\"", "\"git\""])).with(PIPFILE_LOCK)],
     install: Some("pipenv verify && pipenv sync --dev"),
     install_unlocked: Some("pipenv install --dev"),
     install_variables: &[variable("PIPENV_VENV_IN_PROJECT", "1")],
@@ -252,6 +257,7 @@ const PIP: PackageManager = PackageManager {
         name: "pylock.toml",
         format: Pylock,
         urls: After(&["url = ", "index = "]),
+        listing: TOML_LOCK,
     }],
     // The install goes to a virtual environment or to a private directory, never to the system's.
     install_variables: &[variable("PIP_BREAK_SYSTEM_PACKAGES", "1")],
@@ -306,9 +312,11 @@ pub static NODE: Ecosystem = Ecosystem {
                 "/pnpm",
                 "/workspaces",
             ]),
-        ),
+        )
+        .with(PACKAGE_JSON),
         manifest("pnpm-workspace.yaml", Lines),
     ],
+    other_listing: Nothing,
     packages_dir: Some(PackagesDir {
         name: "node_modules",
         is_ambiguous: false,
@@ -325,8 +333,8 @@ pub static NODE: Ecosystem = Ecosystem {
 const NPM: PackageManager = PackageManager {
     program: "npm",
     lockfiles: &[
-        file("package-lock.json", After(&["\"resolved\""])),
-        file("npm-shrinkwrap.json", After(&["\"resolved\""])),
+        file("package-lock.json", After(&["\"resolved\""])).with(NPM_LOCK),
+        file("npm-shrinkwrap.json", After(&["\"resolved\""])).with(NPM_LOCK),
     ],
     install: Some("npm ci"),
     lenient_option: Some(LenientOption {
@@ -379,7 +387,7 @@ echo "NPM_CONFIG_PREFIX=$prefix""#,
 
 const PNPM: PackageManager = PackageManager {
     program: "pnpm",
-    lockfiles: &[file("pnpm-lock.yaml", After(&["tarball:", "repo:"]))],
+    lockfiles: &[file("pnpm-lock.yaml", After(&["tarball:", "repo:"])).with(PNPM_LOCK)],
     install: Some("pnpm install --frozen-lockfile"),
     install_unlocked: Some("pnpm install --no-frozen-lockfile"),
     traces: &["node_modules/.modules.yaml"],
@@ -404,7 +412,7 @@ const PNPM: PackageManager = PackageManager {
 
 const YARN: PackageManager = PackageManager {
     program: "yarn",
-    lockfiles: &[file("yarn.lock", After(&["resolved ", "resolution:"]))],
+    lockfiles: &[file("yarn.lock", After(&["resolved ", "resolution:"])).with(YARN_LOCK)],
     install: Some("yarn install --frozen-lockfile"),
     install_unlocked: Some("YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install"),
     traces: &[
@@ -441,9 +449,9 @@ const BUN: PackageManager = PackageManager {
     program: "bun",
     lockfiles: &[
         // It has URLs only where a package comes from: https://bun.sh/reference/bun/BunLockFile
-        file("bun.lock", Everywhere),
+        file("bun.lock", Everywhere).with(BUN_LOCK),
         // This older format is binary.
-        file("bun.lockb", Nowhere),
+        file("bun.lockb", Nowhere).with(BUN_LOCK),
     ],
     install: Some("bun install --frozen-lockfile"),
     install_unlocked: Some("bun install"),
@@ -469,11 +477,11 @@ const BUN: PackageManager = PackageManager {
 /// Rust, where each build fetches what the manifest names.
 pub static RUST: Ecosystem = Ecosystem {
     name: "Rust",
-    manifests: &[manifest("Cargo.toml", Lines)],
+    manifests: &[manifest("Cargo.toml", Lines).with(CARGO_TOML)],
     managers: &[PackageManager {
         program: "cargo",
         // A `registry+` source is only a name: Cargo fetches from another host.
-        lockfiles: &[file("Cargo.lock", After(&["\"sparse+", "\"git+"]))],
+        lockfiles: &[file("Cargo.lock", After(&["\"sparse+", "\"git+"])).with(TOML_LOCK)],
         prefix_variables: &[variable("CARGO_INSTALL_ROOT", "$prefix")],
         runs_tools: true,
         build_dir: Some(BuildDir {
@@ -507,7 +515,7 @@ pub static RUST: Ecosystem = Ecosystem {
 
 static GO: Ecosystem = Ecosystem {
     name: "Go",
-    manifests: &[manifest("go.mod", Lines)],
+    manifests: &[manifest("go.mod", Lines).with(GO_MOD)],
     own_builds: &[convention("go.mod", "go generate ./...", &["go"])],
     registry_query: Some(RegistryQuery {
         if_any_of: &["go.mod"],
@@ -558,9 +566,9 @@ case :$PATH: in *":$old/bin:"*) echo "PATH=${PATH%%"$old/bin"*}$prefix/go/bin:$o
 static JAVA: Ecosystem = Ecosystem {
     name: "Java",
     manifests: &[
-        manifest("pom.xml", Lines),
-        manifest("build.gradle", Lines),
-        manifest("build.gradle.kts", Lines),
+        manifest("pom.xml", Lines).with(POM),
+        manifest("build.gradle", Lines).with(GRADLE_BUILD),
+        manifest("build.gradle.kts", Lines).with(GRADLE_BUILD),
     ],
     // A module that is built alone takes the others from the local repository.
     own_builds: &[convention(
@@ -635,7 +643,8 @@ const GRADLE: PackageManager = PackageManager {
 /// Ruby. A gem's `.gemspec` has no fixed name, so it is not among the manifests.
 pub static RUBY: Ecosystem = Ecosystem {
     name: "Ruby",
-    manifests: &[manifest("Gemfile", Lines)],
+    manifests: &[manifest("Gemfile", Lines).with(GEMS)],
+    other_listing: GEMS,
     own_builds: &[convention(
         "ext",
         "bundle exec rake compile",
@@ -644,7 +653,7 @@ pub static RUBY: Ecosystem = Ecosystem {
     plain_install: Some("bundle install"),
     managers: &[PackageManager {
         program: "bundle",
-        lockfiles: &[file("Gemfile.lock", After(&["remote:"]))],
+        lockfiles: &[file("Gemfile.lock", After(&["remote:"])).with(GEMFILE_LOCK)],
         install: Some("BUNDLE_FROZEN=true bundle install"),
         traces: &["vendor/bundle"],
         // Bundler looks for a gem from a git repository in `GEM_HOME` alone. For `gem`, a `gemrc`
@@ -679,7 +688,8 @@ static PHP: Ecosystem = Ecosystem {
     manifests: &[manifest(
         "composer.json",
         Json(&["/require", "/require-dev", "/repositories", "/conflict"]),
-    )],
+    )
+    .with(COMPOSER_JSON)],
     packages_dir: Some(PackagesDir {
         name: "vendor",
         is_ambiguous: true,
@@ -702,7 +712,8 @@ static PHP: Ecosystem = Ecosystem {
                 lists: &["/packages", "/packages-dev"],
                 first_of: &["/dist/url", "/source/url"],
             },
-        )],
+        )
+        .with(COMPOSER_LOCK)],
         on_the_host: HostFootprint {
             variable_prefixes: &["COMPOSER_HOME"],
             home_dirs: &[".cache/composer"],
@@ -715,10 +726,10 @@ static PHP: Ecosystem = Ecosystem {
 
 static ELIXIR: Ecosystem = Ecosystem {
     name: "Elixir",
-    manifests: &[manifest("mix.exs", Lines)],
+    manifests: &[manifest("mix.exs", Lines).with(MIX_EXS)],
     managers: &[PackageManager {
         program: "mix",
-        lockfiles: &[file("mix.lock", Nowhere)],
+        lockfiles: &[file("mix.lock", Nowhere).with(MIX_LOCK)],
         on_the_host: HostFootprint {
             variable_prefixes: &["MIX_"],
             home_dirs: &[".hex"],
@@ -729,11 +740,95 @@ static ELIXIR: Ecosystem = Ecosystem {
     ..ECOSYSTEM
 };
 
+// How each file lists its packages.
+
+/// A pattern for a Python requirement (PEP 508), such as `attrs[tests]>=23`, after `$start`.
+macro_rules! requirement_after {
+    ($start:literal) => {
+        concat!(
+            $start,
+            r"(?<name>[A-Za-z0-9][\w.-]*)\s*(?:\[.*?\])?\s*\(?",
+            r"(?:(?<version>[<>=!~@][^;#\\)]*)|$|[;#\\])"
+        )
+    };
+}
+
+const REQUIREMENTS: Listing = InText(&[requirement_after!(r"^\s*")]);
+const PYPROJECT: Listing = InToml(&[
+    r"^(?:project|tool poetry) name = (?<own>.+)",
+    requirement_after!(r"^(?:project|tool uv|tool pdm) \S*dependencies(?: \S+)? = "),
+    requirement_after!(r"^dependency-groups \S+ = "),
+    r"^tool poetry (?:group \S+ )?(?:dev-)?dependencies (?:python |(?<name>\S+) (?:(?:version )?= (?<version>.+))?)",
+]);
+/// Only a requirement with a version stands out from the other words of such a file.
+const SETUPTOOLS: Listing = InText(&[
+    r#"(?:^\s+|["'])(?<name>[A-Za-z][\w.-]*)(?:\[[\w, -]+\])? *(?<version>(?:[<>]=?|[=~!]=) *\d[^"'#;]*)"#,
+]);
+const PIPFILE: Listing =
+    InToml(&[r"^(?:dev-)?packages (?<name>\S+) (?:(?:version )?= (?<version>.+))?"]);
+const PIPFILE_LOCK: Listing = InJson(&[r"^\S+ (?<name>\S+) version = (?<version>==.+)"]);
+const TOML_LOCK: Listing = InText(&[
+    r#"^name = ["'](?<name>[^"']+)"#,
+    r#"^version = ["'](?<version>[^"']+)"#,
+]);
+const PACKAGE_JSON: Listing =
+    InJson(&[r"^(?:d|devD|optionalD|peerD)ependencies (?<name>\S+) = (?<version>.+)"]);
+/// The second pattern is for `lockfileVersion` 1.
+const NPM_LOCK: Listing = InJson(&[
+    r"^packages (?:\S*/)?node_modules/(?<name>\S+) version = (?<version>.+)",
+    r"^(?:dependencies \S+ )*dependencies (?<name>\S+) version = (?<version>\d.*)",
+]);
+/// A key is `a@1.0.0` in format 9, `/a@1.0.0` in 6 and `/a/1.0.0` in 5. Its peers may follow.
+const PNPM_LOCK: Listing = InText(&[
+    r"^  '?/?(?<name>(?:@[^/]+/)?[^@/\s':]+)[@/](?<version>\d+\.\d+\.\d[^(_':\s]*)\S*:(?: \{\})?$",
+]);
+/// The first two patterns are for Yarn 1.
+const YARN_LOCK: Listing = InText(&[
+    r#"^"?(?<name>@?[^@\s"]+)@"#,
+    r#"^  version "(?<version>[^"]+)"#,
+    r#"^  resolution: "(?<name>@?[^@]+)@npm:(?<version>[^":]+)"#,
+]);
+const BUN_LOCK: Listing = InText(&[r#"^ +"[^"]+": \["(?<name>@?[^@"]+)@(?<version>\d[^"]*)"#]);
+const CARGO_TOML: Listing = InToml(&[
+    r"^package name = (?<own>.+)",
+    r"dependencies \S+ package = (?<name>.+)",
+    r"^(?:workspace |target .+? )?(?:dev-|build-)?dependencies (?<name>\S+) (?:(?:version )?= (?<version>.+))?",
+]);
+/// It has the version of every module that is built, so `go.sum` would add nothing.
+const GO_MOD: Listing = InText(&[
+    r"(?:^require|^|=>)\s+(?<name>\S+) v(?<version>\d\S*)\s*(?://\s*(?<indirect>indirect)?.*)?$",
+]);
+/// A version is often a property, which is then shown as if it were a package.
+const POM: Listing = InXml(&[
+    r"^(?:dependency|plugin|parent) artifactId = (?<name>.+)",
+    r"^(?:dependency|plugin|parent) version = (?<version>.+)",
+    r"^properties (?<name>\S+[.-]version) = (?<version>.+)",
+]);
+const GRADLE_BUILD: Listing = InText(&[
+    r#"^[^/]*?["'][\w-]+\.[\w.-]+:(?<name>[A-Za-z][\w.-]*)(?::(?<version>[^"':]+))?["':]"#,
+    r#"^\s*id[ (]*["'](?<name>[\w.-]+)["']\)? version ["'](?<version>[^"']+)"#,
+]);
+const GEMS: Listing = InText(&[
+    r#"^\s*\w+\.name\s*=\s*["'](?<own>[^"']+)"#,
+    r#"^\s*(?:gem|\w+\.add_\w*dependency)[ (]+["'](?<name>[^"']+)["'](?:, *\[?["'](?<version>[^"']+))?"#,
+]);
+/// A platform may follow the version, after a dash.
+const GEMFILE_LOCK: Listing = InText(&[r"^    (?<name>\S+) \((?<version>\d[^-)]*)"]);
+const COMPOSER_JSON: Listing = InJson(&[r"^require(?:-dev)? (?<name>\S+) = (?<version>.+)"]);
+const COMPOSER_LOCK: Listing = InJson(&[
+    r"^packages(?:-dev)? name = (?<name>.+)",
+    r"^packages(?:-dev)? version = (?<version>.+)",
+]);
+const MIX_EXS: Listing =
+    InText(&[r#"\{:(?<name>\w+), *(?:"(?<version>[~>=< ]*\d[^"]*)"|(?:git|github|path):)"#]);
+const MIX_LOCK: Listing = InText(&[r#"^\s*"(?<name>[^"]+)": \{:hex, [^,]+, "(?<version>[^"]+)"#]);
+
 // The empty entries, which supply the fields that an entry above leaves out.
 
 const ECOSYSTEM: Ecosystem = Ecosystem {
     name: "",
     manifests: &[],
+    other_listing: Nothing,
     packages_dir: None,
     own_builds: &[],
     plain_install: None,
@@ -785,6 +880,7 @@ const fn manifest(name: &'static str, format: DependencyFormat) -> DependencyFil
         name,
         format,
         urls: Nowhere,
+        listing: Nothing,
     }
 }
 
@@ -794,6 +890,7 @@ const fn file(name: &'static str, urls: UrlPlaces) -> DependencyFile {
         name,
         format: Lines,
         urls,
+        listing: Nothing,
     }
 }
 

@@ -180,8 +180,9 @@ fn already_failing(settings: &Settings, baseline: &VerifyRun) -> String {
         term += " Those may go on failing, unless your job is to mend them.";
     }
     term.extend(tests.failing.iter().map(|test| format!("\n  - {test}")));
-    if tests.failed > tests.failing.len() {
-        term += &format!("\n  - and {} more", tests.failed - tests.failing.len());
+    let unnamed = tests.failing_names().saturating_sub(tests.failing.len());
+    if unnamed > 0 {
+        term += &format!("\n  - and {unnamed} more");
     }
     term
 }

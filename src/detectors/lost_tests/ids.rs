@@ -47,6 +47,16 @@ pub fn family(name: &str) -> String {
         .into_owned()
 }
 
+/// What the names of all the variants of one test have in common.
+///
+/// A title that is a sentence has no mark around its parameters, so only numbers are taken for them.
+pub fn without_variant(name: &str) -> String {
+    match function_name(name) {
+        title if title.contains(' ') => family(title),
+        function => function.into(),
+    }
+}
+
 /// Whether a title in the source has placeholders, which the runner fills in, or a part that its
 /// id may lack, such as a date.
 pub fn is_template(title: &str) -> bool {

@@ -18,6 +18,7 @@ mod whole_files;
 
 use std::collections::{BTreeMap, HashSet};
 
+pub use self::ids::without_variant;
 use self::{
     from_results::RunComparison,
     from_text::{TextComparison, removed_copies},

@@ -7,12 +7,14 @@
 //! | File | Job |
 //! | --- | --- |
 //! | `manifest` | Finds the changed manifests |
+//! | `changes` | Lists the packages that differ, for the report |
 //! | `site`, `workspace` | Say whose they are, and whether that package is installed |
 //! | `install` | Picks the commands |
 //! | `python_install`, `extras`, `pip` | Do the last two for Python |
 //! | `rebuild` | Repeats the part of an install that builds the project's own source |
 //! | `node`, `python` | Read those two ecosystems' packages |
 
+mod changes;
 mod extras;
 mod install;
 mod manifest;
@@ -25,6 +27,7 @@ mod site;
 mod workspace;
 
 pub use self::{
+    changes::ChangedPackages,
     install::{Install, InstallPlace},
     manifest::changed_manifests,
     rebuild::{Rebuild, rebuilds},

@@ -129,6 +129,17 @@ impl RoomSetUp {
         Ok(true)
     }
 
+    /// The command that has installed the dependencies of `target`, as a user would type it.
+    pub fn install_command_for(&self, target: &Target) -> Option<String> {
+        Some(self.command_of(self.install_for(target)?))
+    }
+
+    /// The script of `install` on one line, with the checkout's path in place of the room's.
+    fn command_of(&self, install: &Install) -> String {
+        let script = self.relocation.undone_in(&install.script);
+        script.trim().replace('\n', "; ")
+    }
+
     /// The install that has run for the dependencies of `target`, if it was the latest.
     fn install_for(&self, target: &Target) -> Option<&Install> {
         let InstalledFor { tree, install } = self.installed.as_ref()?;
@@ -263,10 +274,7 @@ impl RoomSetUp {
         let captured = self.run_script(&exec, &install.script, |_| {}).await?;
         if !captured.exit.passed() {
             return Err(Obstacle::Install {
-                script: self
-                    .relocation
-                    .undone_in(&install.script)
-                    .replace('\n', "; "),
+                script: self.command_of(install),
                 exit: captured.exit,
                 output: self.as_in_the_checkout(&captured),
             });

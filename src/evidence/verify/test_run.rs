@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::{
     clock,
-    evidence::{checks::WorkDiff, project::Project},
+    evidence::{checks::WorkDiff, project::Project, test_names},
     model::{CommitId, Exit, NotRun, TestStatus, TestSummary, TreeId, TreeState, VerifyRun},
     package_managers,
     repo::Repo,
@@ -245,6 +245,10 @@ impl TestRun {
             failed: results.failing().count(),
             skipped: results.with_status(TestStatus::Skipped).count(),
             failing: project.names(results.failing()),
+            grouped_failures: test_names::listed(results.failing())
+                .iter()
+                .map(|it| it.more_variants)
+                .sum(),
             flaky: project.names(results.flaky()),
         });
         VerifyRun {

@@ -115,7 +115,7 @@ fn about_the_gates(facts: &Facts) -> Option<String> {
         "mend the command that fails before `verify`".into()
     } else if let Some(run) = facts.verify_run().filter(|run| !run.exit.passed()) {
         let tests = run.tests.as_ref();
-        let failing = tests.and_then(|it| named(&Vec::from_iter(&it.failing), it.failed));
+        let failing = tests.and_then(|it| named(&Vec::from_iter(&it.failing), it.failing_names()));
         format!("get {} to pass", failing.as_deref().unwrap_or("`verify`"))
     } else if let Some(unmet) = named(&unmet, unmet.len()) {
         format!("meet {unmet}")

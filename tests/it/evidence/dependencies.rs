@@ -1,5 +1,7 @@
 //! Work that changes the dependencies. A script stands in for the package manager.
 
+use serde_json::json;
+
 use super::with_suite;
 use crate::support::{assert_has, project::*};
 
@@ -21,9 +23,31 @@ fn project() -> Project {
 #[test]
 fn they_are_installed_once_in_the_room_and_the_old_code_keeps_the_old_ones() {
     let mut project = project();
-    project.worker(BUMP).run().finishes("proven");
+    let run = project.worker(BUMP).run().finishes("proven");
+    let changes = &run.result["observed"]["dependencies"];
+    let package = json!({"name": "a", "path": "package.json", "before": "41", "after": "42",
+        "is_direct": true, "is_older": false});
+    assert_eq!(changes["packages"], json!([package]));
+    assert_eq!(changes["install"], INSTALL);
     assert_eq!(project.note("installs"), "\n");
     assert_eq!(project.sh("cat node_modules/a"), "41");
+}
+
+#[test]
+fn a_lockfile_is_compared_without_an_install_and_one_that_cannot_be_read_is_named() {
+    let mut project = with_suite(
+        r#"echo 'dependencies.a = "1"' >Cargo.toml
+        for name in a $(seq 200); do printf 'name = "%s"\r\nversion = "1.1"\r\n' $name; done >Cargo.lock"#,
+    );
+    let work = r"sed -i 's/1\.1/1.0/' Cargo.lock; printf '\0' >bun.lockb";
+    let run = project.set("verify", "true").worker(work).run().exits(0);
+    let changes = &run.result["observed"]["dependencies"];
+    assert_eq!(changes["count"], 201);
+    assert_eq!(changes["packages"].as_array().unwrap().len(), 100);
+    let first = json!({"name": "a", "path": "Cargo.lock", "before": "1.1", "after": "1.0",
+        "is_direct": true, "is_older": true});
+    assert_eq!(changes["packages"][0], first);
+    assert_has(&run.result["unchecked"].to_string(), &["`bun.lockb`"]);
 }
 
 #[test]
