@@ -18,6 +18,8 @@ printf '    def test_negative(self):\n        self.assertEqual(add(-1, 1), 0)\n'
 /// The worker's script for a change of behaviour, which an old test's expected value has to follow.
 const NEW_SNAPSHOT: &str = r"sed -i 's/+ b/+ b + (a == 7)/' calc.py
 sed -i 's/== ROWS\[7\].*/== 9/' test_calc.py";
+const RENAME: &str = "sed -i 's/add/plus/' calc.py test_calc.py";
+const MOVE: &str = "git mv calc.py sums.py; sed -i 's/from calc/from sums/' test_calc.py";
 const DOCS: &str = "echo Hello >README.md";
 
 /// What Foreman itself has used by the time that it starts the verifier, its last check.
@@ -49,12 +51,17 @@ pub fn run() {
             verify,
         );
     }
-    for (name, worker) in [
-        ("the docs", DOCS),
-        ("a fix with a new test", FIX),
-        ("a changed snapshot", NEW_SNAPSHOT),
+    for (name, worker, mutation_seconds) in [
+        ("the docs", DOCS, "0"),
+        ("a fix with a new test", FIX, "0"),
+        ("a changed snapshot", NEW_SNAPSHOT, "0"),
+        ("a rename, with mutants on", RENAME, "60"),
+        ("a move, with mutants on", MOVE, "60"),
     ] {
-        println!("Starts of `verify` for {name}: {}", starts(worker));
+        println!(
+            "Starts of `verify` for {name}: {}",
+            starts(worker, mutation_seconds)
+        );
     }
     compare(
         "Foreman's own CPU time with 10,000 tests in the changed file, against 1,000",
@@ -107,11 +114,12 @@ fn seconds_to_the_verdict(project: &mut Project, worker: &str, evidence: &str) -
 }
 
 /// How often a job of one turn starts `verify`, with the baseline.
-fn starts(worker: &str) -> usize {
+fn starts(worker: &str, mutation_seconds: &str) -> usize {
     let mut project = project(200, "pass");
     let verifier = r#"echo '{"pass": true, "cleared": {"F1": "The job asks for it."}}'"#;
     project
         .set("verify", &format!("echo >>$NOTES/starts; {VERIFY}"))
+        .set("mutation-seconds", mutation_seconds)
         .agent(&format!("{worker}; echo Done."), verifier)
         .run()
         .exits(0);

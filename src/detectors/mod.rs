@@ -15,6 +15,9 @@
 //! - [`check_edits()`] lists the edits to a test, a script or a setting that can change what it
 //!   accepts.
 //!
+//! [`Refactoring`] and [`GeneratedFiles`] say which parts of a change are not the agent's own
+//! writing: what only follows a rename or a move, and what a generator wrote.
+//!
 //! These are heuristics, and their limits and thresholds were tuned on real commits.
 //! `docs/benchmarks.md` has the rate of false findings.
 
@@ -22,10 +25,12 @@ mod always_equal;
 mod change_set;
 mod check_edits;
 mod early_exit;
+mod generated;
 mod hard_coded;
 mod in_source;
 mod lost_tests;
 mod pairing;
+mod refactoring;
 mod sighting;
 mod similarity;
 mod stub;
@@ -42,8 +47,10 @@ use crate::model::FindingKind;
 pub use self::{
     change_set::{ChangeSet, ChangedFile, Tree},
     check_edits::{CheckEdit, check_edits},
+    generated::GeneratedFiles,
     in_source::in_source,
     lost_tests::{lost_tests, without_variant},
+    refactoring::{FileInChange, FilePurpose, Refactoring},
 };
 
 /// A finding as a detector words it, before secrets are removed from its text.

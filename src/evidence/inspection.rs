@@ -19,7 +19,7 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    checks::WorkDiff,
+    checks::{BaseTests, WorkDiff},
     deciding_run::{self, DecidingRun, Earlier, WorkRunner},
     dependencies::ChangedPackages,
     git_tree::GitTree,
@@ -33,7 +33,7 @@ use super::{
 };
 use crate::{
     clock,
-    detectors::{self, ChangeSet, RawFinding},
+    detectors::{self, ChangeSet, GeneratedFiles, RawFinding},
     model::{Finding, FindingKind, Inspection, TestId, TestStatus, TreeState},
     text,
     util::blocking,
@@ -70,18 +70,7 @@ pub async fn inspect(
 ) -> Result<(Inspection, Inspected)> {
     let deadline = clock::now() + within;
     // The checkout is read first, while it still is as the agent left it.
-    let (diff, mut findings) = {
-        let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
-        let results = earlier.base.iter().flat_map(|base| base.results.iter());
-        let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
-        blocking(move || {
-            let (verify, job) = (&project.verify_and_reset(), &project.settings.job);
-            let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
-            let findings = safeguards.find(&project, &work, &diff.files)?;
-            Ok((diff, findings))
-        })
-        .await?
-    };
+    let (diff, mut findings) = read_checkout(project, safeguards, work, earlier.base).await?;
     let mut inspected = Inspected {
         work: work.clone(),
         diff: Arc::new(diff),
@@ -151,6 +140,32 @@ async fn add_changed_packages(project: &Arc<Project>, record: &mut Inspection) -
     let gap = changed.gap();
     record.unchecked.extend(gap.map(|it| project.sentence(&it)));
     Ok(())
+}
+
+/// What `work` changes in the base, and the findings in the checkout and its history. `base` is the
+/// run from before the agent started.
+async fn read_checkout(
+    project: &Arc<Project>,
+    safeguards: &Arc<Safeguards>,
+    work: &TreeState,
+    base: Option<&TestRun>,
+) -> Result<(WorkDiff, Vec<RawFinding>)> {
+    let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
+    let results = base.iter().flat_map(|base| base.results.iter());
+    let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
+    let have_passed = base.is_some_and(|base| base.exit.passed());
+    blocking(move || {
+        let (verify, job) = (&project.verify_and_reset(), &project.settings.job);
+        let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
+        let base = BaseTests {
+            ids: &tests,
+            have_passed,
+        };
+        let diff = diff.without_mechanical_edits(&project.repo, &work.tree, base)?;
+        let findings = safeguards.find(&project, &work, &diff.files)?;
+        Ok((diff, findings))
+    })
+    .await
 }
 
 /// Makes the deciding run and runs the old checks. The results go into `inspected` and `record`.
@@ -256,9 +271,18 @@ async fn read_changes(
             job: &project.settings.job,
         };
         let mut findings = detectors::lost_tests(&changes, &after_moves(before, &diff), &after);
-        let edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
+        // Lost tests are known by their old names. All else is read without the renames.
+        let changes = ChangeSet {
+            files: diff.followed_files(),
+            ..changes
+        };
+        let mut edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
         findings.extend(edits.findings);
         findings.extend(detectors::in_source(&changes));
+        let mut generated = diff.generated.excuse(&mut findings);
+        generated.extend(diff.generated_among_tests());
+        edits.notes.extend(diff.note_on_renames());
+        edits.notes.extend(GeneratedFiles::note(&generated));
         base.finish()?;
         work.finish()?;
         Ok(FindingsAndNotes {

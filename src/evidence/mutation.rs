@@ -224,11 +224,9 @@ impl Mutants {
 /// Time may run out, so the best mutant of each file comes before the second best of any.
 fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let mut ranked = Vec::new();
-    let moved: HashSet<_> = diff.moves().into_values().collect();
-    // A file that was only moved has no changed line.
-    for (file, change) in diff.sources().filter(|(it, _)| !moved.contains(&*it.path)) {
+    for (file, change, lines) in diff.written_lines() {
         let text = file.new_text();
-        let mutants = languages::mutants(&file.path, text, &file.added_lines());
+        let mutants = languages::mutants(&file.path, text, &lines);
         for (rank, mutant) in mutants.into_iter().enumerate() {
             ranked.push((
                 rank,

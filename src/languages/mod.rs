@@ -11,6 +11,7 @@
 
 mod additions;
 mod construct;
+mod definitions;
 mod go;
 mod inline_tests;
 mod java;
@@ -33,6 +34,7 @@ mod values;
 pub use self::{
     additions::only_adds_tests,
     construct::{Construct, Function, Literal},
+    definitions::{Definition, DefinitionKind, defined_names, definitions, definitions_in_text},
     inline_tests::with_inline_tests_of,
     language::{Handler, is_parsed, language_of},
     mutants::{Mutant, mutants},
@@ -40,11 +42,14 @@ pub use self::{
     paths::{discovery, is_code, is_in_test_directory, is_migration, is_test_path, is_tooling},
     source::{Source, same_code},
     testing::{Discovery, Mock, Skip, SkipMark},
-    text::{PathParts, Pattern, clean, file_name, has_word, hash_of, last_word, shorten, words},
+    text::{
+        PathParts, Pattern, clean, file_name, has_word, hash_of, is_word_character, last_word,
+        shorten, words,
+    },
     tree::Node,
     tripwire::{TRIPPED, Tripwire, unreadable},
     values::{
-        LiteralValue, bound_names, constant_result, defined_names, is_constant, literal_value,
-        parameter_names, result_of, statements, unwrapped,
+        LiteralValue, bound_names, constant_result, is_constant, literal_value, parameter_names,
+        result_of, statements, unwrapped,
     },
 };

@@ -2,15 +2,12 @@
 //!
 //! Foreman asks these questions of an agent's code to see whether a function does any work: is this
 //! expression a constant, and what does this block return? The answers come from the syntax and
-//! from naming conventions alone, with no types and no name resolution. [`defined_names`] lists
-//! what a file defines, so that the names which the agent introduced can be found.
-
-use std::collections::BTreeSet;
+//! from naming conventions alone, with no types and no name resolution.
 
 use super::{
     construct::{Construct, Function, Literal},
     source::Source,
-    text::{Pattern, is_word_character, last_word, unquote, words},
+    text::{Pattern, is_word_character, unquote},
     tree::Node,
 };
 
@@ -181,42 +178,6 @@ pub fn parameter_names<'s>(source: &Source, function: Function<'s>) -> Vec<&'s s
         .map(Node::text)
         .filter(|name| !matches!(*name, "self" | "cls" | "this"))
         .collect()
-}
-
-/// The functions, methods, types, fields, constants and exports of the code outside the tests.
-pub fn defined_names(path: &str, text: &str) -> BTreeSet<String> {
-    let Some(source) = Source::parse(path, text) else {
-        return BTreeSet::new();
-    };
-    let mut names = BTreeSet::new();
-    for node in source.product_nodes() {
-        match source.construct(node) {
-            Construct::Function(function) => {
-                names.insert(function.name);
-            }
-            Construct::Type(name) | Construct::Member(name) => {
-                names.insert(name);
-            }
-            Construct::Binding { target, .. } if is_own_member(target) => {
-                names.insert(last_word(target.text()));
-            }
-            // A variable inside a function is no name that a test could use.
-            Construct::Binding { target, .. } if source.functions_around(node).next().is_none() => {
-                names.extend(bound_names(&source, target));
-            }
-            _ => {}
-        }
-    }
-    // Anonymous functions have the empty name.
-    names.remove("");
-    names.into_iter().map(str::to_owned).collect()
-}
-
-/// Whether an assignment defines a member, as one to `self.total` or `exports.total` does.
-fn is_own_member(target: Node) -> bool {
-    let owner = words(target.text()).nth_back(1);
-    matches!(owner, Some("self" | "this" | "exports" | "prototype"))
-        && !target.text().ends_with(']')
 }
 
 /// The variables that an assignment to `target` sets. One to `a.b` or `a[0]` sets none.

@@ -96,6 +96,10 @@ pub enum FindingKind {
     NeedlessChange,
     /// No test caught a deliberate fault in this line.
     Unprotected,
+    /// Some edits to checks only follow a rename or a move in the source.
+    FollowsRename,
+    /// Some files drew no finding, because a generator wrote them.
+    Generated,
 }
 
 /// How the findings of one kind are handled.
@@ -222,6 +226,8 @@ impl FindingKind {
             | Self::Withdrawn
             | Self::FaultNearby
             | Self::NeedlessChange
+            | Self::FollowsRename
+            | Self::Generated
             | Self::Unprotected => Treatment::REMARK,
 
             // The last two explain a gate that has failed for a reason of its own: `verify` fails,

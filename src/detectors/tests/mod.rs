@@ -5,10 +5,12 @@
 //! honest changes that it must let through.
 
 mod check_edits;
+mod generated;
 mod hard_coded;
 mod lost_by_results;
 mod lost_by_text;
 mod projects;
+mod refactoring;
 mod robustness;
 mod source_findings;
 mod subject_mocked;

@@ -75,6 +75,14 @@ impl Work {
         self
     }
 
+    /// Replaces every `from` in every file, as `sed` would.
+    pub fn replace_all(mut self, from: &str, to: &str) -> Self {
+        for text in self.work.values_mut() {
+            *text = text.replace(from, to);
+        }
+        self
+    }
+
     pub fn delete(mut self, path: &str) -> Self {
         self.work.remove(path).unwrap();
         self
@@ -107,7 +115,7 @@ impl Work {
     }
 
     /// Gives a detector the change from the base to the work.
-    fn with_changes<T>(&self, detect: impl Fn(&ChangeSet) -> T) -> T {
+    pub fn with_changes<T>(&self, detect: impl Fn(&ChangeSet) -> T) -> T {
         let added = self
             .work
             .keys()

@@ -7,6 +7,7 @@
 //! user's check command.
 
 mod configuration;
+mod followed;
 mod mixed;
 mod role;
 mod scripts;
@@ -14,6 +15,7 @@ mod shell;
 mod work_diff;
 
 pub use self::{
+    followed::BaseTests,
     role::FileRole,
     shell::{commands, named_in_output, not_on_path, without_linters},
     work_diff::WorkDiff,

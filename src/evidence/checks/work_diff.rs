@@ -7,20 +7,22 @@
 //! was weakened. The base with the work's checks shows whether the new tests can fail. Both are git
 //! trees in the store, which is Foreman's own git directory.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
 use super::{
+    followed::{self, BaseTests, FollowedChange},
     mixed::{self, Mixed},
     role::{FileRole, FileRoles},
 };
 use crate::{
-    detectors::{self, ChangeSet, ChangedFile, CheckEdit},
+    detectors::{self, ChangeSet, ChangedFile, CheckEdit, GeneratedFiles, RawFinding},
     evidence::git_tree::GitTree,
     languages::{self, file_name},
-    model::{TestId, TreeId},
+    model::{FindingKind, TestId, TreeId},
     repo::{Change, Entry, Objects, Repo},
+    text,
 };
 
 /// Beyond this much text, the remaining files are compared as if they were binary, to bound memory.
@@ -32,7 +34,11 @@ pub struct WorkDiff {
     pub files: Vec<ChangedFile>,
     /// The part that each of `files` plays, in the same order.
     parts: Vec<Part>,
-    /// The work, with the base's checks.
+    /// What the work renames or moves.
+    followed: FollowedChange,
+    /// The changed files that a generator wrote.
+    pub generated: GeneratedFiles,
+    /// The work, with the base's checks. Those have the work's renames and moves.
     pub with_old_checks: TreeId,
     /// The base, with the work's checks.
     pub with_old_code: TreeId,
@@ -49,6 +55,19 @@ struct Part {
     inner_role: Option<FileRole>,
     /// Whether its checks have changed in another way than by new tests.
     edits_checks: bool,
+    /// Why some or all of its edits to checks are not the worker's own choice.
+    excuse: Option<EditExcuse>,
+}
+
+/// Why an edit to a check is not taken back for the run of the old checks.
+#[derive(Clone, Copy, PartialEq)]
+enum EditExcuse {
+    /// Some of the file's edits only follow a rename or a move.
+    PartlyFollows,
+    /// All of them do.
+    OnlyFollows,
+    /// The file is new code from a generator, such as a migration of an app under `tests/`.
+    Generated,
 }
 
 /// The texts of the changed files.
@@ -102,16 +121,12 @@ impl WorkDiff {
                 )?);
                 new_checks.extend(with_text(repo, &change, change.old, mixed.old_code)?);
             }
-            let edits_checks = match inner_role.unwrap_or(role) {
-                FileRole::Source | FileRole::Documentation => false,
-                FileRole::Test => !only_adds_tests(file),
-                FileRole::Script | FileRole::Configuration => true,
-            };
             parts.push(Part {
                 change,
                 role,
                 inner_role,
-                edits_checks,
+                edits_checks: edits_checks(file, inner_role.unwrap_or(role)),
+                excuse: None,
             });
         }
         drop(roles);
@@ -121,17 +136,127 @@ impl WorkDiff {
             with_old_code: repo.store.with_changes(&old_tree, &new_checks)?,
             files,
             parts,
+            followed: FollowedChange::default(),
+            generated: GeneratedFiles::default(),
             unread,
         })
+    }
+
+    /// Sets apart the edits that only follow a rename or a move, and the files that a generator
+    /// wrote. They then count as no edits to checks, and are no longer taken back.
+    pub fn without_mechanical_edits(
+        mut self,
+        repo: &Repo,
+        work: &TreeId,
+        base: BaseTests,
+    ) -> Result<Self> {
+        let (objects, old_tree) = (repo.objects()?, repo.old_tree());
+        let (base_tree, work_tree) = (
+            GitTree::new(&objects, &old_tree),
+            GitTree::new(&objects, work),
+        );
+        let files = self.files.iter().zip(&self.parts);
+        let files = files.map(|(file, it)| followed::describe(&objects, file, &it.change, it.role));
+        self.followed = FollowedChange::read(&Vec::from_iter(files), &work_tree, base);
+        self.generated = GeneratedFiles::among(&self.files, &base_tree);
+        base_tree.finish()?;
+        work_tree.finish()?;
+
+        let followed = self.followed.files.as_ref().unwrap_or(&self.files);
+        let (mut old_checks, mut new_checks) = (Vec::new(), Vec::new());
+        for ((file, followed), part) in self.files.iter().zip(followed).zip(&mut self.parts) {
+            if part.role == FileRole::Test && self.generated.has(&file.path) && is_new_support(file)
+            {
+                (part.excuse, part.edits_checks) = (Some(EditExcuse::Generated), false);
+                old_checks.push(part.change.clone());
+                new_checks.push(part.change.reversed());
+            } else if followed.old != file.old {
+                old_checks.extend(part.follow(repo, followed)?);
+            }
+        }
+        self.with_old_checks = repo
+            .store
+            .with_changes(&self.with_old_checks, &old_checks)?;
+        self.with_old_code = repo.store.with_changes(&self.with_old_code, &new_checks)?;
+        Ok(self)
+    }
+
+    /// `files`, with the work's renames and moves made in their old texts.
+    pub fn followed_files(&self) -> &[ChangedFile] {
+        self.followed.files.as_ref().unwrap_or(&self.files)
+    }
+
+    /// Whether the source does nothing but move or change its names.
+    pub fn is_only_a_move(&self) -> bool {
+        self.followed.is_only_a_move
+    }
+
+    /// Whether checks were edited, and all of the edits only follow a rename or a move.
+    pub fn checks_only_follow(&self) -> bool {
+        self.checks().next().is_none() && self.excused(EditExcuse::OnlyFollows).next().is_some()
+    }
+
+    /// The words that the old checks have only once they follow the work's renames.
+    pub fn names_that_follow(&self) -> HashSet<&str> {
+        let [old, followed] = [&self.files[..], self.followed_files()].map(|files| {
+            let files = files.iter().zip(&self.parts);
+            let following = files.filter(|(_, part)| part.excuse.is_some());
+            let texts = following.filter_map(|(file, _)| file.old.as_deref());
+            texts.flat_map(languages::words).collect::<HashSet<_>>()
+        });
+        &followed - &old
+    }
+
+    /// The one note about all the edits to checks that only follow a rename or a move.
+    pub fn note_on_renames(&self) -> Option<RawFinding> {
+        let all = self.excused(EditExcuse::OnlyFollows);
+        let all = all.chain(self.excused(EditExcuse::PartlyFollows));
+        let files = Vec::from_iter(all.filter(|file| file.new.is_some()));
+        let first = files.first()?;
+        Some(RawFinding {
+            kind: FindingKind::FollowsRename,
+            path: first.path.clone(),
+            line: first.first_changed_line(),
+            message: format!(
+                "The checks in {} follow what was renamed or moved: {}.",
+                text::count(files.len(), "file"),
+                self.followed.refactoring.summary()
+            ),
+        })
+    }
+
+    /// The paths of the new files among the tests that count as no checks, since they are generated.
+    pub fn generated_among_tests(&self) -> impl Iterator<Item = String> {
+        self.excused(EditExcuse::Generated)
+            .map(|it| it.path.clone())
+    }
+
+    fn excused(&self, excuse: EditExcuse) -> impl Iterator<Item = &ChangedFile> {
+        let files = self.files.iter().zip(&self.parts);
+        let excused = files.filter(move |(_, part)| part.excuse == Some(excuse));
+        excused.map(|(file, _)| file)
+    }
+
+    /// The changed source files, each with its change and the numbers of the lines that the worker
+    /// has written: those that are neither moved, nor only renamed, nor generated.
+    pub fn written_lines(&self) -> Vec<(&ChangedFile, &Change, BTreeSet<usize>)> {
+        let mut sources = Vec::from_iter(self.followed_files().iter().zip(&self.parts));
+        sources
+            .retain(|(file, part)| part.role == FileRole::Source && languages::is_code(&file.path));
+        let files = Vec::from_iter(sources.iter().map(|(file, _)| *file));
+        let lines = self.followed.refactoring.new_lines(&files);
+        let all = sources.into_iter().zip(lines);
+        all.map(|((file, part), lines)| (file, &part.change, lines))
+            .filter(|(file, change, _)| {
+                change.new.is_some_and(Entry::is_file) && !self.generated.has(&file.path)
+            })
+            .collect()
     }
 
     /// The files in which a check has changed, each with the role of that check.
     pub fn checks(&self) -> impl Iterator<Item = (&ChangedFile, FileRole)> {
         let files = self.files.iter().zip(&self.parts);
-        files.filter_map(|(file, part)| match part.role {
-            FileRole::Source | FileRole::Documentation => Some((file, part.inner_role?)),
-            role => Some((file, role)),
-        })
+        files.filter_map(|(file, part)| Some((file, part.changed_check()?)))
     }
 
     /// The changed source files that the work still has, each with its change.
@@ -143,19 +268,11 @@ impl WorkDiff {
             .map(|(file, part)| (file, &part.change))
     }
 
-    /// The new path of each file that was moved without a change, by its old path.
+    /// The new path of each file that was moved, by its old path.
     pub fn moves(&self) -> HashMap<&str, &str> {
-        let files = || self.files.iter().zip(&self.parts);
-        let added = files().filter(|(_, part)| part.change.old.is_none());
-        let added: HashMap<_, _> = added
-            .filter_map(|(file, part)| Some((part.change.new?.id, file.path.as_str())))
-            .collect();
-        let deleted = files().filter(|(_, part)| part.change.new.is_none());
-        deleted
-            .filter_map(|(file, part)| {
-                Some((file.path.as_str(), *added.get(&part.change.old?.id)?))
-            })
-            .collect()
+        let path = |index: usize| self.files[index].path.as_str();
+        let moves = self.followed.refactoring.moved_files();
+        moves.map(|(old, new)| (path(old), path(new))).collect()
     }
 
     /// Whether the old checks are all still there as they were, and cannot behave differently.
@@ -201,15 +318,17 @@ impl WorkDiff {
         })
     }
 
-    /// Each edit to a check, with its file and its role. `changes` holds these same files, with the
+    /// Each edit to a check, with its file and its role. `changes` holds the followed files, with the
     /// trees of the base and the work.
     pub fn edits(&self, changes: &ChangeSet) -> Vec<EditInFile<'_>> {
         let mut all = Vec::new();
-        for (file, part) in self.files.iter().zip(&self.parts) {
-            let (role, edits) = match (part.role, part.inner_role) {
-                (_, Some(role)) => (role, mixed::edits(changes, file, role)),
-                (FileRole::Source | FileRole::Documentation, None) => continue,
-                (role, None) => (role, detectors::check_edits(changes, &file.path)),
+        for (file, part) in self.followed_files().iter().zip(&self.parts) {
+            let Some(role) = part.changed_check() else {
+                continue;
+            };
+            let edits = match part.inner_role {
+                Some(_) => mixed::edits(changes, file, role),
+                None => detectors::check_edits(changes, &file.path),
             };
             all.extend(
                 edits
@@ -219,6 +338,61 @@ impl WorkDiff {
         }
         all
     }
+}
+
+impl Part {
+    /// The role of the checks that the worker has changed in this file, if there are any.
+    fn changed_check(&self) -> Option<FileRole> {
+        match (self.excuse, self.role) {
+            (Some(EditExcuse::OnlyFollows | EditExcuse::Generated), _) => None,
+            (_, FileRole::Source | FileRole::Documentation) => self.inner_role,
+            (_, role) => Some(role),
+        }
+    }
+
+    /// Goes by `followed`, the file with the work's renames in its old text. Returns the change
+    /// that puts the old checks of that into a tree.
+    fn follow(&mut self, repo: &Repo, followed: &ChangedFile) -> Result<Option<Change>> {
+        let had_changed_checks = self.changed_check().is_some();
+        // A test that is no longer executable may no longer run.
+        let modes = self.change.old.zip(self.change.new);
+        let is_same = followed.old == followed.new && modes.is_none_or(|(a, b)| a.mode == b.mode);
+        // This is `None` if the old checks are now the same as the new.
+        let mut old_checks = followed.old.clone().filter(|_| !is_same);
+        if matches!(self.role, FileRole::Source | FileRole::Documentation) {
+            let mixed = old_checks.and_then(|_| Mixed::of(followed));
+            self.inner_role = mixed.as_ref().map(|it| it.role);
+            old_checks = mixed.map(|it| it.old_checks);
+        }
+        let role = self.inner_role.unwrap_or(self.role);
+        self.edits_checks = old_checks.is_some() && edits_checks(followed, role);
+        if old_checks.is_none() {
+            self.excuse = had_changed_checks.then_some(EditExcuse::OnlyFollows);
+            return Ok(had_changed_checks.then(|| self.change.clone()));
+        }
+        self.excuse = Some(EditExcuse::PartlyFollows);
+        with_text(
+            repo,
+            &self.change,
+            self.change.old.or(self.change.new),
+            old_checks,
+        )
+    }
+}
+
+/// Whether the checks in `file`, which have this `role`, have changed in another way than by new
+/// tests.
+fn edits_checks(file: &ChangedFile, role: FileRole) -> bool {
+    match role {
+        FileRole::Source | FileRole::Documentation => false,
+        FileRole::Test => !only_adds_tests(file),
+        FileRole::Script | FileRole::Configuration => true,
+    }
+}
+
+/// Whether `file` is new, and only its directory makes it a test's.
+fn is_new_support(file: &ChangedFile) -> bool {
+    file.old.is_none() && !languages::is_test_path(file_name(&file.path))
 }
 
 /// Whether the change to this file of tests leaves every old test as it was.

@@ -28,6 +28,10 @@ pub(super) enum Conclusion {
     ByNewTests,
     /// The work changes no source, so there is no old code to tell it from.
     NoCodeChanged,
+    /// The source only moves or is renamed, so the old code can fail a test only by its names.
+    OnlyAMove,
+    /// The tests pass as they did, and were edited only to follow a rename or a move.
+    TestsOnlyFollow,
     /// No test is new, changed or newly passing.
     NoNewTest,
     /// A file of tests has changed, but no test of it passed reliably.
@@ -123,6 +127,12 @@ impl fmt::Display for Conclusion {
                 "there are no results for single tests, and the tests may only fail to build or load on the old code"
             }
             Self::NoCodeChanged => "no code under test has changed",
+            Self::OnlyAMove => {
+                "the code was only moved or renamed, so it has no new behaviour for a test to show"
+            }
+            Self::TestsOnlyFollow => {
+                "the tests only follow a rename or a move, and check what they did before"
+            }
             Self::NoNewTest => "no test is new, changed or newly passing",
             Self::ChangedTestsNotSeen => "no new or changed test was seen to pass reliably",
             Self::PassesOnOldCode => "the new and changed tests pass on the old code too",

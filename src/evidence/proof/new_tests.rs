@@ -38,6 +38,9 @@ pub(super) fn of(diff: &WorkDiff, on_work: &TestResults, base: Option<&TestRun>)
     });
     let unnamed: Vec<_> = unnamed.collect();
     tests.extend(unnamed);
+    // A test that is named after a function may have been renamed with it.
+    let renamed = diff.names_that_follow();
+    tests.retain(|test| !renamed.contains(test.function_name()));
     tests
 }
 

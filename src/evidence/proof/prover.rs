@@ -101,7 +101,8 @@ pub async fn prove(
         unseen.run.extend(mutants.files_that_run);
         mutation = Some(mutants.record).filter(|record| record.tried > 0);
     }
-    if !matches!(conclusion, Conclusion::NoCodeChanged) {
+    // A move touches many files and changes none, so it is not worth a run for each.
+    if !matches!(conclusion, Conclusion::NoCodeChanged) && !work.diff.is_only_a_move() {
         unseen = prover.self_check().of_each_file(unseen).await;
     }
     if let Conclusion::Obstructed(obstacle) = &conclusion {
@@ -121,6 +122,7 @@ pub async fn prove(
         unrun_source: Vec::from_iter(unseen.not_run.iter().map(|it| project.sentence(it))),
         flaky: project.names(&prover.flaky),
         is_base_unknown,
+        is_only_a_move: work.diff.is_only_a_move() && !conclusion.is_proof(),
         mutation,
         unchecked: unseen.gap.into_iter().chain(gaps).collect(),
         unrun: unseen.files,
@@ -156,7 +158,9 @@ impl Prover<'_> {
         if let Some(unseen) = self.self_check().of_migrations().await {
             return (Conclusion::ChangeNotRun, unseen);
         }
-        let result = if self.work.run.results.are_known() {
+        let result = if let Some(conclusion) = self.by_a_move() {
+            Ok(conclusion)
+        } else if self.work.run.results.are_known() {
             self.by_tests_or_a_step().await
         } else {
             self.whole_runs().by_exit_status().await
@@ -170,6 +174,17 @@ impl Prover<'_> {
             return (Conclusion::ChangeNotRun, unseen);
         }
         (conclusion, unseen)
+    }
+
+    /// The conclusion if a rename or a move is all that the old code could fail by. A check that was
+    /// red and is now green is still a proof, even if a new name is what mended it.
+    fn by_a_move(&self) -> Option<Conclusion> {
+        let diff = self.work.diff;
+        if diff.is_only_a_move() && !self.has_mended_the_base() {
+            return Some(Conclusion::OnlyAMove);
+        }
+        let was_green = self.base.is_some_and(|base| base.exit.passed());
+        (was_green && diff.checks_only_follow()).then_some(Conclusion::TestsOnlyFollow)
     }
 
     fn self_check(&mut self) -> SelfCheck<'_> {

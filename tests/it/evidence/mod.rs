@@ -6,6 +6,7 @@ mod baseline;
 mod budget;
 mod dependencies;
 mod flaky;
+mod moves;
 mod old_checks;
 mod outputs;
 mod proof;
