@@ -7,7 +7,9 @@
 
 use super::outline::{ReportEntry, ReportLine, Tone};
 use crate::{
-    model::{DependencyChanges, Gate, GateState, Observed, Proof, RunSummary, VerifyResult},
+    model::{
+        DependencyChanges, Evidence, Gate, GateState, Observed, Proof, RunSummary, VerifyResult,
+    },
     text,
     timeline::Timeline,
 };
@@ -28,9 +30,10 @@ pub(super) fn entries(
         entries.push(before(observed));
         // The tests that fail on the work are named in an open point.
         entries.push(verify("After", observed.after.as_ref()));
-        entries.extend(observed.proof.iter().flat_map(proof));
-        entries.extend(flaky(observed));
     }
+    entries.extend(proof(ending, observed));
+    entries.extend(observed.proof.iter().flat_map(new_tests_and_mutation));
+    entries.extend(flaky(observed));
     let mut gates = ending.gates.iter();
     if gates.any(|it| it.gate == Gate::Verifier && it.state == GateState::Passed) {
         let words = "The verifier read the change in a fresh session, and passed it.";
@@ -85,13 +88,34 @@ fn verify(label: &str, result: Option<&VerifyResult>) -> ReportEntry {
     entry(Tone::of(exit.passed()), label, &words)
 }
 
-fn proof(proof: &Proof) -> Vec<ReportEntry> {
-    let tone = if proof.proven {
-        Tone::Good
-    } else {
-        Tone::Neutral
-    };
-    let mut entries = vec![entry(tone, "Proof", &proof.detail).naming(&proof.tests, MAX_NAMES)];
+/// What proves the change, or why nothing does. A probe is the verifier's script for a requirement.
+fn proof(ending: &RunSummary, observed: &Observed) -> Option<ReportEntry> {
+    let probes = observed.requirements.iter().flat_map(|it| &it.probe);
+    let proving = probes.filter(|probe| probe.is_proof).count();
+    match &observed.proof {
+        Some(proof) if proof.proven => {
+            Some(entry(Tone::Good, "Proof", &proof.detail).naming(&proof.tests, MAX_NAMES))
+        }
+        by_tests if proving > 0 && ending.evidence == Some(Evidence::Proven) => {
+            let words = format!(
+                "Proven by {} that failed on the old code, and passed on the new.",
+                text::count(proving, "probe")
+            );
+            let mut entry = entry(Tone::Good, "Proof", &words);
+            if let Some(proof) = by_tests {
+                let why_not = proof.detail.trim_start_matches("Not proven: ");
+                let words = format!("`verify` alone does not prove it: {why_not}");
+                entry.details.push(ReportLine::own(&words));
+            }
+            Some(entry)
+        }
+        Some(proof) => Some(entry(Tone::Neutral, "Proof", &proof.detail)),
+        None => None,
+    }
+}
+
+fn new_tests_and_mutation(proof: &Proof) -> Vec<ReportEntry> {
+    let mut entries = Vec::new();
     if !proof.new_tests.is_empty() {
         entries.push(entry(Tone::Neutral, "New tests", "").naming(&proof.new_tests, MAX_NAMES));
     }

@@ -81,11 +81,6 @@ impl OpenPoint {
         let names = names.into_iter().map(|it| it.to_string()).collect();
         Self { names, ..self }
     }
-
-    fn probe(&self) -> Option<&Probe> {
-        let of_finding = self.finding.as_ref().and_then(|it| it.probe.as_deref());
-        of_finding.or_else(|| self.requirement.as_ref()?.probe.as_ref())
-    }
 }
 
 /// The open points of a run, worst first. A run that should have ended in FINISH, and did not, has
@@ -97,7 +92,7 @@ pub fn open_points(timeline: &Timeline) -> Vec<OpenPoint> {
         let observed = ending.observed.as_ref().unwrap_or(&nothing_observed);
         points.extend(about_findings(ending, observed));
         points.extend(observed.requirements.iter().filter_map(about_a_requirement));
-        points.extend(about_other_failing_probes(observed, &points));
+        points.extend(about_earlier_probes(observed, &points));
         points.extend(about_gates(ending, observed, &points));
         points.extend(about_failing_verify(ending, observed));
         points.extend(about_no_requirements(timeline, ending, observed));
@@ -133,9 +128,7 @@ fn about_findings(ending: &RunSummary, observed: &Observed) -> Vec<OpenPoint> {
 /// Whether `finding` is the one that each unmet requirement draws. The requirement is the point.
 fn repeats_a_requirement(finding: &Finding, observed: &Observed) -> bool {
     let mut unmet = observed.requirements.iter().filter(|it| !it.met);
-    finding.kind == FindingKind::Verifier
-        && finding.location().is_none()
-        && unmet.any(|it| finding.message.ends_with(it.text.as_str()))
+    unmet.any(|it| it.as_a_finding().message == finding.message)
 }
 
 fn about_a_finding(ending: &RunSummary, finding: &Finding) -> OpenPoint {
@@ -193,21 +186,28 @@ fn about_a_requirement(requirement: &Requirement) -> Option<OpenPoint> {
     })
 }
 
-/// A point for each probe that fails on the work and is in none of `points`, such as one that an
-/// earlier review gave.
-fn about_other_failing_probes(observed: &Observed, points: &[OpenPoint]) -> Vec<OpenPoint> {
-    let shown: Vec<_> = points.iter().filter_map(OpenPoint::probe).collect();
+/// A point for each probe of an earlier review that now fails or counts for nothing, unless one of
+/// `points` or a requirement has it already.
+fn about_earlier_probes(observed: &Observed, points: &[OpenPoint]) -> Vec<OpenPoint> {
+    let findings = points.iter().filter_map(|point| point.finding.as_ref());
+    let of_findings = findings.filter_map(|it| it.probe.as_deref());
+    let of_requirements = observed.requirements.iter().flat_map(|it| &it.probe);
+    let shown: Vec<_> = of_findings.chain(of_requirements).collect();
     let mut others = Vec::new();
-    for probe in observed.probes.iter().filter(|probe| probe.fails()) {
-        if shown.iter().all(|it| it.script != probe.script) {
-            let (no_path, claim) = (Redacted::default(), probe.claim.clone());
-            let mut finding = Finding::new(FindingKind::Verifier, no_path, 1, claim);
-            finding.probe = Some(Box::new(probe.clone()));
-            others.push(OpenPoint {
-                finding: Some(finding),
-                ..OpenPoint::new(OpenPointKind::Finding, "Failing probe")
-            });
-        }
+    for probe in &observed.probes {
+        let (kind, title) = match probe.discarded {
+            _ if shown.iter().any(|it| it.script == probe.script) => continue,
+            Some(_) => (OpenPointKind::Unconfirmed, "Earlier probe with no result"),
+            None if probe.fails() => (OpenPointKind::Finding, "Failing probe"),
+            None => continue,
+        };
+        let (no_path, claim) = (Redacted::default(), probe.claim.clone());
+        let mut finding = Finding::new(FindingKind::Verifier, no_path, 1, claim);
+        finding.probe = Some(Box::new(probe.clone()));
+        others.push(OpenPoint {
+            finding: Some(finding),
+            ..OpenPoint::new(kind, title)
+        });
     }
     others
 }

@@ -12,7 +12,10 @@ use super::{
     outline::{ReportEntry, ReportLine, ReportSection, Tone},
 };
 use crate::{
-    model::{Finding, FindingKind, Observed, Probe, ProbeFault, ProbeRun, Requirement},
+    model::{
+        Event, Finding, FindingKind, Observed, Probe, ProbeFault, ProbeOutcome, ProbeRun,
+        Requirement,
+    },
     timeline::Timeline,
 };
 
@@ -42,7 +45,9 @@ pub(super) fn after_the_open_points(timeline: &Timeline) -> Vec<ReportSection> {
     let gap = |gap: &String| ReportEntry::new(Tone::Neutral, "", ReportLine::own(gap));
     let mut sections = vec![
         section("Requirements", &observed.requirements, requirement),
-        section("Caught by a probe, and fixed", &observed.fixed, fixed),
+        section("Caught by a probe, and fixed", &observed.fixed, |it| {
+            fixed(timeline, it)
+        }),
         ReportSection {
             title: CHECKED,
             entries: evidence::entries(timeline, ending, observed),
@@ -141,7 +146,14 @@ fn requirement(requirement: &Requirement) -> ReportEntry {
 /// The probe of `requirement`, and the test or else the line that the verifier cites for it.
 fn support(requirement: &Requirement) -> Vec<ReportLine> {
     let mut lines = Vec::new();
-    lines.extend(requirement.probe.iter().flat_map(probe_lines));
+    if let Some(probe) = &requirement.probe {
+        lines.extend(probe_lines(probe));
+        if probe.outcome() == ProbeOutcome::Shown && !probe.is_proof {
+            lines.push(ReportLine::own(
+                "That proves no change to the source: the work's tests may be all that it needs.",
+            ));
+        }
+    }
     lines.extend(match (&requirement.test, &requirement.line) {
         (Some(test), _) if requirement.test_passed => {
             Some(ReportLine::name("Foreman saw this test pass:", test))
@@ -186,13 +198,27 @@ fn probe_run(place: &str, run: Option<&ProbeRun>) -> ReportLine {
     ReportLine::output(&format!("{place} it {exit}:"), output)
 }
 
-/// A fault of an earlier turn, with its probe, which passes now.
-fn fixed(finding: &Finding) -> ReportEntry {
+/// A fault of an earlier turn, with its probe, which failed then and passes now.
+fn fixed(timeline: &Timeline, finding: &Finding) -> ReportEntry {
     let mut entry = ReportEntry::new(Tone::Good, "Fixed", ReportLine::prose("", finding));
     entry.sign = "✓";
-    if let Some(probe) = &finding.probe {
-        entry.details = probe_lines(probe);
+    let Some(probe) = &finding.probe else {
+        return entry;
+    };
+    let failure = timeline.last(|event| match event {
+        Event::Probed(results) => {
+            let mut failing = results.probes.iter().filter(|it| it.fails());
+            failing.find(|it| it.script == probe.script)?.after.as_ref()
+        }
+        _ => None,
+    });
+    entry
+        .details
+        .push(ReportLine::script("Probe:", &probe.script));
+    if failure.is_some() {
+        entry.details.push(probe_run("Before the fix", failure));
     }
+    entry.details.push(probe_run("Now", probe.after.as_ref()));
     entry
 }
 

@@ -52,6 +52,7 @@ fn probe(before: i32, after: i32) -> Probe {
         script: text("python3 try_add.py 1 2"),
         before: Some(run(before)),
         after: Some(run(after)),
+        is_proof: before != 0 && after == 0,
         ..Probe::default()
     }
 }
@@ -211,10 +212,36 @@ fn a_failing_probe_is_one_point_wherever_it_is_recorded() {
         let timeline = run(|ending, observed| {
             set_gate(ending, Gate::Verifier, GateState::Failed);
             ending.findings = findings;
+            observed.requirements.clear();
+            ending.outcome = Outcome::Escalate;
             observed.probes = vec![probe(0, 1), probe(1, 0)];
         });
         assert_eq!(kinds(&timeline), [Kind::Finding]);
     }
+}
+
+#[test]
+fn an_earlier_probe_that_now_hangs_is_open() {
+    let timeline = run(|_, observed| {
+        observed.requirements = vec![tested()];
+        observed.probes.extend(discarded(ProbeFault::Hung).probe);
+    });
+    assert_eq!(kinds(&timeline), [Kind::Unconfirmed]);
+    assert!(pull(&timeline, usize::MAX).contains("because it hung"));
+}
+
+#[test]
+fn work_that_only_a_probe_proves_is_not_called_unproven() {
+    let timeline = run(|_, observed| {
+        let proof = observed.proof.as_mut().unwrap();
+        proof.proven = false;
+        proof.detail = "Not proven: no test is new.".into();
+    });
+    let page = pull(&timeline, usize::MAX);
+    assert!(
+        page.contains("Proven by 1 probe") && page.contains("does not prove it: no test is new.")
+    );
+    assert!(!page.contains("Not proven"));
 }
 
 #[test]
