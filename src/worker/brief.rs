@@ -52,14 +52,15 @@ pub fn job(
                 .to_owned(),
         );
     }
+    // These speak of "that command", so no other command may come between them and `verify`.
+    if let Some(baseline) = failing_baseline {
+        terms.extend(why_the_base_is_red(settings, baseline));
+    }
     if let Some(reset) = &settings.reset {
         terms.push(format!(
             "Before each check, this command returns the services to their starting state:{}",
             after_a_colon(reset)
         ));
-    }
-    if let Some(baseline) = failing_baseline {
-        terms.extend(why_the_base_is_red(settings, baseline));
     }
     if !settings.protected_paths.is_empty() {
         terms.push(format!(
