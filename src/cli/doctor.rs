@@ -1,8 +1,8 @@
 //! `foreman doctor`: checks what a run needs, without starting a worker.
 //!
-//! It prints a line each for the repository, the settings, the worker (the agent that does the job),
-//! the verifier (the one that reviews it), `verify` (the user's test command) and the judge (the
-//! model that answers yes/no questions about a run). Each is tried as a run would use it, so
+//! It prints a line each for the repository, the settings, the worker (the agent that does the
+//! job), the verifier (the one that reviews it), `verify` (the user's test command) and the judge
+//! (the model that answers yes/no questions about a run). Each is tried as a run would use it, so
 //! `verify` really runs, and the judge and a verifier with settings of its own get one call each. A
 //! failed check does not stop those after it, unless the settings are bad.
 

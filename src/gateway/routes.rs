@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{model::Role, providers::Provider, settings::Variables};
 
-/// The roles that an agent can play. The fourth, the writer of messages to the worker, is never one.
+/// The roles that an agent can play. The writer of messages to the worker is never one.
 const AGENT_ROLES: [Role; 3] = [Role::Worker, Role::Verifier, Role::Judge];
 /// The headers in which agents send a key: as a bearer token, in Anthropic's way, and in Google's.
 const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "x-goog-api-key"];

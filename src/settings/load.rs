@@ -42,8 +42,8 @@ const VERIFIER: DependentSettings = DependentSettings {
 };
 
 impl DependentSettings {
-    /// Takes the dependents out of `layer`, if the layers above it choose another kind than it does.
-    /// `higher` has the highest first.
+    /// Takes the dependents out of `layer`, if the layers above it choose another kind than it
+    /// does. `higher` has the highest first.
     fn drop_if_replaced(&self, layer: &mut SettingsLayer, higher: &[&SettingsLayer]) {
         if let Some(chosen) = higher.iter().find_map(|it| self.choice_in(it))
             && self.choice_in(layer).is_some_and(|own| own != chosen)

@@ -43,7 +43,7 @@ impl ModelAccess {
         }
     }
 
-    /// Gives up the keys of the provider that `other` calls, if this agent is known to call another.
+    /// Gives up the keys of the provider that `other` calls, if this agent calls another.
     ///
     /// An agent that works with many providers would otherwise get the keys of all.
     pub fn leave_keys_to(&mut self, other: &Self) {

@@ -120,11 +120,14 @@ impl Worker {
         }
     }
 
-    /// Whether the gateway is to hold the key in the variable `name` for this agent.
+    /// Whether the agent is given the variable `name`, or a dummy in its place.
+    pub(super) fn uses_variable(&self, name: &str) -> bool {
+        self.access.uses_variable(name)
+    }
+
+    /// Whether the gateway is to hold the key in the variable `name` for this agent's sake.
     pub(super) fn needs_from_gateway(&self, name: &str) -> bool {
-        self.options.wants_gateway
-            && self.access.can_use_gateway()
-            && self.access.uses_variable(name)
+        self.options.wants_gateway && self.access.can_use_gateway() && self.uses_variable(name)
     }
 
     /// Sends the agent's calls through `gateway`, if that has a key for it, and records who then

@@ -59,6 +59,10 @@ const CREDENTIALS_PHRASES: &[&str] = &[
     "not logged in",
 ];
 
+/// How Google says that there is no such model (see google-gemini/gemini-cli#24131). Gemini CLI
+/// 0.72.0 passes that on with the status 500, which would be waited out as an outage.
+const UNKNOWN_MODEL_PHRASE: &str = "is not found for api version";
+
 /// Phrases which say that the provider could not be reached, or could not serve. They are used only
 /// when there is no status.
 const OUTAGE_PHRASES: &[&str] = &[
@@ -99,6 +103,9 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> AgentError {
     }
     if contains_any(&message, CREDENTIALS_PHRASES) {
         return AgentError::Credentials;
+    }
+    if message.contains(UNKNOWN_MODEL_PHRASE) {
+        return AgentError::Setup;
     }
     match status {
         Some(401 | 403) => AgentError::Credentials,

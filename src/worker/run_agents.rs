@@ -50,9 +50,12 @@ impl RunAgents {
                 None => NetworkMode::Open,
             },
         };
+        // A command of the user's holds its keys itself. But one that the gateway hides from
+        // another role must not get out that way, so the command has a dummy for it too.
         let uses = |role, name: &str| {
             let agent = agents.iter().find(|agent| agent.choice().role == role);
-            agent.is_some_and(|agent| agent.needs_from_gateway(name))
+            agent.is_some_and(|agent| agent.uses_variable(name))
+                && agents.iter().any(|agent| agent.needs_from_gateway(name))
         };
         if let Some(gateway) = Gateway::start(options, uses)?.map(Arc::new) {
             for agent in &mut agents {

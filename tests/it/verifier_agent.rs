@@ -140,13 +140,14 @@ fn a_limit_is_refused_if_the_verifier_cannot_keep_to_it() {
 }
 
 #[test]
-fn the_action_installs_the_verifiers_agent_and_gives_it_only_a_dummy() {
+fn the_action_installs_the_verifiers_agent_and_keeps_its_key_from_both_roles() {
     let mut action = Action::new(Project::new());
     std::fs::write(action.project.notes.join("agent"), passing_claude()).unwrap();
     let npm = "#!/bin/sh\necho \"$*\" >>$NOTES/npm; mkdir bin; cp $NOTES/agent bin/claude; chmod 755 bin/claude";
     install(with_bare_path(&mut action.project), "npm", npm);
     action
         .project
+        .worker(&format!("env >$NOTES/worker-env; {FIX}"))
         .set("worker-version", "0.0.1")
         .set("verifier-agent", "claude")
         .set("anthropic-api-key", "dummy-key-1")
@@ -157,6 +158,16 @@ fn the_action_installs_the_verifiers_agent_and_gives_it_only_a_dummy() {
     assert_has(&seen, &["ANTHROPIC_API_KEY=foreman-verifier-"]);
     assert_lacks(&seen, &["dummy-key", "OPENAI"]);
     assert_lacks(&step.summary(), &["the verifier held"]);
+    // The worker is a command, which holds every key that the gateway has no other use for.
+    let seen = action.project.note("worker-env");
+    assert_has(
+        &seen,
+        &[
+            "ANTHROPIC_API_KEY=foreman-worker-",
+            "OPENAI_API_KEY=dummy-key-2",
+        ],
+    );
+    assert_lacks(&seen, &["dummy-key-1"]);
 }
 
 #[tokio::test]
@@ -218,11 +229,22 @@ fn only_a_fault_that_will_last_keeps_the_worker_from_starting() {
         (AgentError::Quota, 100_000, "ESCALATE"),
         (AgentError::Quota, 600, "START"),
         (AgentError::Outage, 0, "START"),
-        (AgentError::Crash, 0, "START"),
     ]) {
         let mut run = with_gemini(|_| {});
         fail_a_call(&mut run, lifts_in_seconds);
         assert_eq!(end_the_test_call(&mut run, Some(fault)).actions(), actions);
+    }
+}
+
+#[test]
+fn a_test_call_that_fails_for_no_known_cause_is_made_once_more() {
+    for (second, actions) in by_name([(None, "START"), (Some(AgentError::Crash), "ESCALATE")]) {
+        let mut run = with_gemini(|_| {});
+        assert_eq!(
+            end_the_test_call(&mut run, Some(AgentError::Crash)).actions(),
+            ""
+        );
+        assert_eq!(end_the_test_call(&mut run, second).actions(), actions);
     }
 }
 

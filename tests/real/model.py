@@ -247,6 +247,8 @@ class Handler(BaseHTTPRequestHandler):
             kind, code, google, message = ERRORS[status]
             error = {"type": kind, "message": message}
             if api is gemini:
+                if status == 404:
+                    message = "models/mock is not found for API version v1beta"
                 error = {"code": status, "status": google, "message": message}
             elif api is not anthropic:
                 error["code"] = code

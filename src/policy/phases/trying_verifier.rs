@@ -18,7 +18,10 @@ use crate::{
 
 /// Waiting for the verifier's agent to answer.
 #[derive(Debug)]
-pub struct TryingVerifier;
+pub struct TryingVerifier {
+    /// Whether this is the second call, after a first that failed for no known cause.
+    is_repeating: bool,
+}
 
 impl TryingVerifier {
     /// Whether the run has this phase. A verifier that is set up as the worker is has been tried by
@@ -29,21 +32,25 @@ impl TryingVerifier {
     }
 
     pub fn begin(run: &mut RunState) -> Self {
-        run.start_task(Task::TryVerifier {
-            turn: run.turn,
-            allowance: run.budget.verifier_allowance(run.config()),
-        });
-        Self
+        call(run);
+        Self {
+            is_repeating: false,
+        }
     }
 
     /// Starts the worker once the call is over, unless the verifier cannot work.
-    pub fn handle(&self, run: &mut RunState, event: &Event) -> EventOutcome {
+    pub fn handle(&mut self, run: &mut RunState, event: &Event) -> EventOutcome {
         let Event::VerifierTried { failure } = event else {
             return EventOutcome::Ignored;
         };
         if let Some(AgentFailure { fault, message }) = failure
             && will_last(run, *fault)
         {
+            if *fault == AgentError::Crash && !self.is_repeating {
+                self.is_repeating = true;
+                call(run);
+                return EventOutcome::Noted;
+            }
             let ending = Ending::escalation(Rule::WorkerError, reasons::verifier_unusable(*fault))
                 .asking(questions::about_the_agent(Role::Verifier, *fault))
                 .quoting(labels::VERIFIER, Some(message));
@@ -55,12 +62,21 @@ impl TryingVerifier {
     }
 }
 
+fn call(run: &mut RunState) {
+    run.start_task(Task::TryVerifier {
+        turn: run.turn,
+        allowance: run.budget.verifier_allowance(run.config()),
+    });
+}
+
 /// Whether the verifier would fail in the same way when there is work to review.
 fn will_last(run: &RunState, fault: AgentError) -> bool {
     match fault {
-        AgentError::Credentials | AgentError::Setup => true,
+        // Most agents report an unknown model or argument in words that name no cause, which makes
+        // it a crash.
+        AgentError::Credentials | AgentError::Setup | AgentError::Crash => true,
         AgentError::Quota => run.reset_in_time().is_none(),
         // The run's own count of what it has spent deals with the budget.
-        AgentError::Budget | AgentError::Outage | AgentError::Overflow | AgentError::Crash => false,
+        AgentError::Budget | AgentError::Outage | AgentError::Overflow => false,
     }
 }

@@ -158,10 +158,11 @@ pub fn agent_error(role: Role, error: AgentError) -> String {
 }
 
 pub fn verifier_unusable(error: AgentError) -> String {
-    format!(
-        "{} No worker was started.",
-        agent_error(Role::Verifier, error)
-    )
+    let cause = match error {
+        AgentError::Crash => "The verifier failed a test call twice.".into(),
+        _ => agent_error(Role::Verifier, error),
+    };
+    format!("{cause} No worker was started.")
 }
 
 pub fn backing_off(wait_ms: u64) -> String {

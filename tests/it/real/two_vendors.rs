@@ -1,5 +1,7 @@
 //! A real worker and a real verifier of two vendors, each on a scripted model of its own.
 
+use std::collections::BTreeSet;
+
 use foreman::timeline::Timeline;
 use serde_json::{Value, json};
 
@@ -12,6 +14,7 @@ use crate::support::{
     assert_has, assert_lacks, each,
     model::Model,
     project::*,
+    runner::Runner,
 };
 
 /// An agent and its model, with the way to its provider.
@@ -58,6 +61,8 @@ const OPENCODE: Vendor = Vendor {
     url_end: "/api/v1",
 };
 
+/// Shows an agent's model the variables that lead to a provider.
+const SHOW_VARIABLES: &str = "env | grep -e _API_KEY -e _BASE_URL";
 const WORKERS_KEY: &str = "real-key-of-one-7Hq2Zx9Lm4";
 const VERIFIERS_KEY: &str = "real-key-of-two-Vb8Nc1Kd5T";
 
@@ -74,11 +79,9 @@ impl TwoVendors {
     /// `preflight` is how the verifier's model answers the test call.
     fn new(worker: Vendor, verifier: Vendor, preflight: &Value) -> Self {
         let (mut action, other) = (Action::new(Project::new()), Project::new());
-        // In a script, since OpenCode refuses its verifier a command that names other directories.
-        std::fs::write(action.project.notes.join("note"), "env >$NOTES/env-$1").unwrap();
         let script = json!({
-            "worker": [{"shell": format!("sh $NOTES/note worker; {FIX}")}, done()],
-            "verifier": [{"shell": "sh $NOTES/note verifier"}, {"text": r#"{"pass": true}"#}],
+            "worker": [{"shell": format!("{SHOW_VARIABLES}; {FIX}")}, done()],
+            "verifier": [{"shell": SHOW_VARIABLES}, {"text": r#"{"pass": true}"#}],
             "preflight": preflight,
         });
         let workers_model = Model::start(&action.project, script.clone());
@@ -128,6 +131,7 @@ impl TwoVendors {
     fn assert_kept_apart(&self, step: &Step) {
         let timeline = Timeline::read(step.run_file("timeline.jsonl").as_bytes()).unwrap();
         let count = timeline.tokens_used();
+        let base_url = regex::Regex::new(r"_BASE_URL=http://127\.0\.0\.1:[\w/]+").unwrap();
         for (role, other_role, model, key, counted) in [
             (
                 "worker",
@@ -151,10 +155,10 @@ impl TwoVendors {
                 billed += call["tokens"].as_u64().unwrap();
             }
             assert_eq!((role, counted), (role, billed));
-            let seen = self.action.project.note(&format!("env-{role}"));
-            assert_has(&seen, &["_BASE_URL=http://127.0.0.1:"]);
+            let seen = model.requests(role).pop().unwrap();
             assert_lacks(&seen, &["real-key-", &format!("foreman-{other_role}-")]);
-            assert_eq!(seen.matches("_BASE_URL=").count(), 1, "{seen}");
+            let urls = base_url.find_iter(&seen).map(|url| url.as_str());
+            assert_eq!(BTreeSet::from_iter(urls).len(), 1, "{seen}");
             assert_lacks(&step.summary(), &[&format!("the {role} held")]);
         }
     }
@@ -188,7 +192,7 @@ fn a_bad_key_or_model_of_each_verifier_is_found_before_the_worker_is_paid() {
     let mut cases = Vec::new();
     for verifier in [CLAUDE, CODEX, GEMINI, PI, OPENCODE] {
         cases.push((verifier, 401, "key or token is missing or was rejected"));
-        cases.push((verifier, 404, "verifier cannot run as it is set up"));
+        cases.push((verifier, 404, "No worker was started"));
     }
     each(&cases, |&(verifier, status, words)| {
         let worker = if verifier.agent == "claude" {
@@ -215,6 +219,22 @@ fn the_image_installs_both_agents() {
     let step = step
         .ended(podman.output().unwrap().into())
         .ends("FINISH", 0);
+    assert_has(
+        &step.log,
+        &["Installing @openai/codex", "Installing @anthropic-ai"],
+    );
+    run.assert_kept_apart(&step);
+}
+
+#[test]
+#[ignore = "needs root, sudo, and npm's cache of the agents"]
+fn the_host_action_installs_both_agents() {
+    let mut run = TwoVendors::new(CLAUDE, CODEX, &json!({"text": "OK"}));
+    let cache = std::env::var("FOREMAN_TEST_NPM_CACHE").expect("it names npm's cache");
+    let earlier_steps = format!("mkdir home/runner/.npm; cp -r {cache}/_cacache home/runner/.npm");
+    let mut runner = Runner::new(&mut run.action, &earlier_steps);
+    runner.env("NPM_CONFIG_CACHE", "/home/runner/.npm");
+    let step = runner.run().ends("FINISH", 0);
     assert_has(
         &step.log,
         &["Installing @openai/codex", "Installing @anthropic-ai"],
