@@ -35,6 +35,18 @@ impl Backing {
             ProbeOutcome::NoResult => Self::OnlyRead,
         }
     }
+
+    /// The word with which a report marks the requirement.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Shown => "Shown",
+            Self::Kept => "Kept",
+            Self::PassingProbe => "Probed",
+            Self::PassingTest => "Tested",
+            Self::OnlyRead => "Not run",
+            Self::NotMet => "Not met",
+        }
+    }
 }
 
 /// One line on `requirements`, of which there is at least one, and each has a run behind it.
@@ -70,14 +82,14 @@ pub(super) fn summary(requirements: &[Requirement]) -> String {
         ),
     ] {
         let of_this_kind = requirements.iter().filter(|it| Backing::of(it) == backing);
-        let count = of_this_kind.count();
-        let words = if count == 1 { one } else { several };
-        if count == total {
-            return format!("{all} {words}");
-        }
-        if count > 0 {
-            groups.push(format!("{count} {words}"));
+        match of_this_kind.count() {
+            0 => {}
+            count if count < total => {
+                groups.push(format!("{count} {}", backing.label().to_lowercase()))
+            }
+            1 => return format!("{all} {one}"),
+            _ => return format!("{all} {several}"),
         }
     }
-    format!("{all} were checked: {}", groups.join(", "))
+    format!("{all} hold when run: {}", groups.join(", "))
 }

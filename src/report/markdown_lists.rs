@@ -4,7 +4,9 @@
 //! point* is what a person should still look at.
 
 use super::{
-    outline::{OutsideText, ReportEntry, ReportLine, ReportSection, both_ends, fits_on_a_line},
+    outline::{
+        OutsideText, ReportEntry, ReportLine, ReportSection, Tone, both_ends, fits_on_a_line,
+    },
     sections,
 };
 use crate::{
@@ -57,18 +59,41 @@ pub(super) fn open_points(timeline: &Timeline, detail: DetailLimits) -> String {
     if entries.is_empty() {
         return String::new();
     }
+    let point = |point: &ReportEntry| match point.tone {
+        Tone::Doubtful if entries.len() > 1 => with_a_folded_probe(point, detail),
+        _ => entry(point, detail),
+    };
     let items = detail.items.max(MIN_POINTS);
     if entries.len().min(items) <= MAX_UNFOLDED_POINTS {
-        return format!("### {title}\n\n{}\n", list_of(&entries, items, detail));
+        return format!(
+            "### {title}\n\n{}\n",
+            list(entries.iter().map(point), items)
+        );
     }
     let (worst, rest) = entries.split_at(MAX_UNFOLDED_POINTS);
+    let more = list(rest.iter().map(point), items - worst.len());
     format!(
         "### {title}\n\n{}\n{}",
-        list_of(worst, items, detail),
-        folded(
-            &format!("{} more", rest.len()),
-            &list_of(rest, items - worst.len(), detail)
-        )
+        list(worst.iter().map(point), items),
+        folded(&format!("{} more", rest.len()), &more)
+    )
+}
+
+/// An open point whose probe, the verifier's script for it, is folded away with its output if that
+/// is long. It would otherwise push the next points off the first screen.
+fn with_a_folded_probe(point: &ReportEntry, detail: DetailLimits) -> String {
+    let is_a_long_output = |line: &ReportLine| matches!(&line.quoted, Some(OutsideText::Output(text)) if !fits_on_a_line(text));
+    if !point.details.iter().any(is_a_long_output) {
+        return entry(point, detail);
+    }
+    let is_the_script = |line: &ReportLine| matches!(line.quoted, Some(OutsideText::Script(_)));
+    let start = point.details.iter().position(is_the_script);
+    let (before, probe) = point.details.split_at(start.unwrap_or_default());
+    format!(
+        "{}\n{}{}",
+        first_line(point, detail),
+        details(before, detail),
+        folded("The probe and its output", &details(probe, detail))
     )
 }
 
@@ -81,23 +106,27 @@ pub(super) fn after_the_open_points(timeline: &Timeline, detail: DetailLimits) -
             sections::CHECKED => usize::MAX,
             _ => detail.items,
         };
-        page += &format!("### {title}\n\n{}\n", list_of(&entries, items, detail));
+        let list = list(entries.iter().map(|it| entry(it, detail)), items);
+        page += &format!("### {title}\n\n{list}\n");
     }
     page
 }
 
-fn list_of(entries: &[ReportEntry], items: usize, detail: DetailLimits) -> String {
-    list(entries.iter().map(|it| entry(it, detail)), items)
+fn entry(entry: &ReportEntry, detail: DetailLimits) -> String {
+    let first = first_line(entry, detail);
+    format!("{first}\n{}", details(&entry.details, detail))
 }
 
-fn entry(entry: &ReportEntry, detail: DetailLimits) -> String {
+fn first_line(entry: &ReportEntry, detail: DetailLimits) -> String {
     let mut lead = entry.sign.to_owned();
     if !entry.label.is_empty() {
         lead += &format!(" **{}**", markdown_inline(&entry.heading()));
     }
-    let details = entry.details.iter().map(|it| line("", it, detail));
-    let first = line(&lead, &entry.first, detail);
-    format!("{first}\n{}", list(details, usize::MAX))
+    line(&lead, &entry.first, detail)
+}
+
+fn details(lines: &[ReportLine], detail: DetailLimits) -> String {
+    list(lines.iter().map(|it| line("", it, detail)), usize::MAX)
 }
 
 /// `line` after Foreman's own Markdown `lead`.

@@ -37,7 +37,12 @@ pub fn render(timeline: &Timeline, text: PullText, limit: usize) -> String {
         status::sign(timeline),
         status::conclusion(timeline)
     );
-    let top = paragraphs(&[&headline, text.warnings]);
+    let below = if text.warnings.is_empty() && status::is_settled(timeline) {
+        "No point is open."
+    } else {
+        text.warnings
+    };
+    let top = paragraphs(&[&headline, below]);
     // A description with no heading would read as a part of the open points.
     let description = if lead.is_empty() || lead.starts_with("### ") {
         lead

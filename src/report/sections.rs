@@ -126,15 +126,16 @@ fn about_a_finding(finding: &Finding) -> Vec<ReportLine> {
 }
 
 fn requirement(requirement: &Requirement) -> ReportEntry {
-    let (tone, sign, label) = match Backing::of(requirement) {
-        Backing::Shown => (Tone::Good, "✓", "Shown"),
-        Backing::Kept => (Tone::Good, "✓", "Kept"),
-        Backing::PassingProbe => (Tone::Good, "✓", "Run"),
-        Backing::PassingTest => (Tone::Good, "✓", "Tested"),
-        Backing::OnlyRead => (Tone::Doubtful, "?", "Not run"),
-        Backing::NotMet => (Tone::Bad, "✗", "Not met"),
+    let backing = Backing::of(requirement);
+    let (tone, sign) = match backing {
+        Backing::Shown | Backing::Kept | Backing::PassingProbe | Backing::PassingTest => {
+            (Tone::Good, "✓")
+        }
+        Backing::OnlyRead => (Tone::Doubtful, "?"),
+        Backing::NotMet => (Tone::Bad, "✗"),
     };
-    let mut entry = ReportEntry::new(tone, label, ReportLine::prose("", &requirement.text));
+    let text = ReportLine::prose("", &requirement.text);
+    let mut entry = ReportEntry::new(tone, backing.label(), text);
     entry.sign = sign;
     // Any other is an open point, and has its details there.
     if tone == Tone::Good {
@@ -180,6 +181,10 @@ fn probe_lines(probe: &Probe) -> Vec<ReportLine> {
             vec![ReportLine::script(&format!("{why}:"), &probe.script)]
         }
         (None, None) => vec![ReportLine::script("Its probe was not run:", &probe.script)],
+        (None, after) if probe.before == *after => vec![
+            ReportLine::script("Probe:", &probe.script),
+            probe_run("On the old code and on the work", after.as_ref()),
+        ],
         (None, after) => vec![
             ReportLine::script("Probe:", &probe.script),
             probe_run("On the old code", probe.before.as_ref()),

@@ -171,7 +171,7 @@ fn the_first_line_claims_no_more_than_was_run() {
         (vec![tested(); 2], "Both requirements have a passing test"),
         (
             vec![tested(), shown(), shown()],
-            "All 3 requirements were checked: 2 were shown by running them, 1 has a passing test",
+            "All 3 requirements hold when run: 2 shown, 1 tested",
         ),
         (vec![shown(), read_only()], "1 point to check"),
         (
