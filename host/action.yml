@@ -51,6 +51,8 @@ inputs:
     description: "Paths that the work may not change without a person, written as in `.gitignore`. Default: .github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md, GEMINI.md, .claude/, !.claude/worktrees/, .codex/, .gemini/, .opencode/, .pi/, .mcp.json, opencode.json, opencode.jsonc."
   allowed-paths:
     description: "If set, the only paths that the work may change without a person, written as in `.gitignore`."
+  check-paths:
+    description: "Corrects which files count as checks, written as in `.gitignore`. A pattern makes paths checks, and one that begins with `!` makes them source."
   allow-no-changes:
     description: "Lets a run that changes nothing FINISH without a verifier, if `verify` passes. Default: false."
   judge:

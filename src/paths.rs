@@ -135,12 +135,14 @@ static TEST_INPUT_DIR: LazyLock<Regex> = LazyLock::new(|| {
 static TEST_CODE_DIR: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)^(?:
         (?i: (?:unit|integration|functional|e2e)?tests? | e2e | cypress
-            | test[-_]?(?:cases|suite|utils?|helpers?|support|d)
-            | .+[-_.]tests? )
+            | test[-_]?(?:cases|suite|utils?|helpers?|support|d) )
         | __(?:tests?|specs?|snapshots|mocks)__
-        | [a-z]+Tests?
     )$";
     Regex::new(pattern).expect("the pattern is valid")
+});
+/// A directory whose name only ends in "test". `smoke_test` holds tests, and `ab_test` does not.
+static DOUBTFUL_TEST_DIR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:(?i:.+[-_.]tests?)|[a-z]+Tests?)$").expect("the pattern is valid")
 });
 
 /// [`NAMES`], and the names that the package managers bring.
@@ -310,7 +312,13 @@ pub fn is_cache_among_packages(name: &str) -> bool {
 pub fn is_test_dir(name: &str) -> bool {
     TEST_CODE_DIR.is_match(name)
         || TEST_INPUT_DIR.is_match(name)
+        || is_doubtful_test_dir(name)
         || as_test_data_dir(name) == Some(Always)
+}
+
+/// Whether a directory of this name mostly holds tests, and sometimes a part of the product.
+pub fn is_doubtful_test_dir(name: &str) -> bool {
+    DOUBTFUL_TEST_DIR.is_match(name) && !TEST_CODE_DIR.is_match(name)
 }
 
 /// Whether the file at `path` is in a directory of test data, with at least this certainty.

@@ -5,9 +5,15 @@
 //! The changed files are held in memory. Any other file is read from its [`Tree`] on demand, and a
 //! search through those is bounded, so that a large repository cannot stall the run.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap, HashSet},
+};
 
-use crate::text::diff::{hunks, lines_of};
+use crate::{
+    languages::{is_test_path, path_as_source},
+    text::diff::{hunks, lines_of},
+};
 
 /// The files of one version of the repository.
 pub trait Tree {
@@ -91,9 +97,66 @@ pub struct ChangeSet<'a> {
     pub work: &'a dyn Tree,
     /// What the agent was asked to do.
     pub job: &'a str,
+    /// The changed files that are known to be source, whatever their paths suggest.
+    sources: HashSet<&'a str>,
+    /// A sentence for each limit that a detector has reached.
+    gaps: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> ChangeSet<'a> {
+    pub fn new(
+        files: &'a [ChangedFile],
+        base: &'a dyn Tree,
+        work: &'a dyn Tree,
+        job: &'a str,
+    ) -> Self {
+        Self {
+            files,
+            base,
+            work,
+            job,
+            sources: HashSet::new(),
+            gaps: RefCell::default(),
+        }
+    }
+
+    /// Has the files at `paths` read as source, even those that are named like tests.
+    #[must_use]
+    pub fn with_sources(mut self, paths: impl IntoIterator<Item = &'a str>) -> Self {
+        self.sources.extend(paths);
+        self
+    }
+
+    /// The same change, with `files` as another view of the changed files.
+    #[must_use]
+    pub fn with_files(self, files: &'a [ChangedFile]) -> Self {
+        Self { files, ..self }
+    }
+
+    /// A sentence for the report about each limit that kept a detector from reading everything.
+    pub fn gaps(&self) -> BTreeSet<String> {
+        self.gaps.borrow().clone()
+    }
+
+    /// Records that a limit was reached. `sentence` says what was left out.
+    pub(super) fn add_gap(&self, sentence: String) {
+        self.gaps.borrow_mut().insert(sentence);
+    }
+
+    /// Whether the file at `path` is a test, or a helper or data for tests.
+    pub(super) fn is_test(&self, path: &str) -> bool {
+        is_test_path(path) && !self.sources.contains(path)
+    }
+
+    /// The path to give a parser for the file at `path`, so that source is not read as a test.
+    pub(super) fn path_to_parse(&self, path: &str) -> String {
+        if self.sources.contains(path) {
+            path_as_source(path)
+        } else {
+            path.into()
+        }
+    }
+
     /// The changed file at a path, or `None` if the work left it alone.
     pub(super) fn file(&self, path: &str) -> Option<&'a ChangedFile> {
         self.files.iter().find(|file| file.path == path)
@@ -113,14 +176,23 @@ impl<'a> ChangeSet<'a> {
         let mut ranked: Vec<_> = paths.filter_map(|path| Some((rank(path)?, path))).collect();
         ranked.sort();
         let mut bytes_read = 0;
-        ranked
+        let texts = ranked
             .into_iter()
-            .take(MAX_FILES_READ)
-            .filter_map(move |(_, path)| Some((path, work.text(path)?)))
-            .take_while(move |(_, text)| {
-                bytes_read += text.len();
-                bytes_read <= MAX_BYTES_READ
-            })
+            .enumerate()
+            .map_while(move |(index, (_, path))| {
+                if index >= MAX_FILES_READ || bytes_read > MAX_BYTES_READ {
+                    self.add_gap(format!(
+                        "The search for findings compared the change with only the nearest \
+                     {MAX_FILES_READ} files, or {} MiB, of the project.",
+                        MAX_BYTES_READ >> 20
+                    ));
+                    return None;
+                }
+                let text = work.text(path);
+                bytes_read += text.as_ref().map_or(0, String::len);
+                Some(text.map(|text| (path, text)))
+            });
+        texts.flatten()
     }
 }
 

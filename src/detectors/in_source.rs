@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use super::{
     RawFinding, always_equal,
-    change_set::ChangeSet,
+    change_set::{ChangeSet, ChangedFile},
     early_exit, hard_coded,
     sighting::{Sighting, Sightings},
     stub, subject_mocked, suppression, swallowed_error,
@@ -20,7 +20,7 @@ use super::{
     version::ParsedVersion,
 };
 use crate::{
-    languages::{Source, is_code, is_tooling},
+    languages::{Source, is_code, is_parsed, is_tooling},
     model::FindingKind,
 };
 
@@ -77,9 +77,7 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
     let mut findings = Vec::new();
     // One file is parsed at a time, so memory does not grow with their number.
     for file in changes.files.iter().filter(|file| is_code(&file.path)) {
-        let old = Source::parse(&file.path, file.old_text());
-        let new = Source::parse(&file.path, file.new_text());
-        let (Some(old), Some(new)) = (old, new) else {
+        let Some((old, new)) = parse_both(changes, file) else {
             // Of these detectors, only the one for suppressions can do without a syntax tree.
             let in_old = suppression::detect_in_text(file.old_text());
             let in_new = suppression::detect_in_text(file.new_text());
@@ -135,6 +133,19 @@ pub fn in_source(changes: &ChangeSet) -> Vec<RawFinding> {
         }));
     }
     shortened(findings)
+}
+
+/// The old and the new version of `file`. `None` if its language is not parsed, or it takes too long.
+fn parse_both(changes: &ChangeSet, file: &ChangedFile) -> Option<(Source, Source)> {
+    let path = changes.path_to_parse(&file.path);
+    let both = Source::parse(&path, file.old_text()).zip(Source::parse(&path, file.new_text()));
+    if both.is_none() && is_parsed(&path) {
+        changes.add_gap(format!(
+            "`{}` took too long to parse, so most findings were not looked for there.",
+            file.path
+        ));
+    }
+    both
 }
 
 /// Sorts the findings, and keeps one of a kind on a line and [`MAX_PER_FILE`] of a kind in a file.

@@ -64,6 +64,7 @@ pub fn detect(changes: &ChangeSet, version: &ParsedVersion) -> Vec<RawFinding> {
         OutlinedSource::of(version.source),
     );
     let added = new_replacements(&old, &new);
+    let has_too_many = added.len() > MAX_NEW_MOCKS;
     let mut hits = hits_in(&old, &new, &added);
     // A file of the tests that has none of its own is set-up code, such as `conftest.py`.
     if new.outline.tests().next().is_none() {
@@ -84,6 +85,12 @@ pub fn detect(changes: &ChangeSet, version: &ParsedVersion) -> Vec<RawFinding> {
                 message: format!("The test `{test}` checks the result of `{name}`, which is now replaced by a stand-in."),
             });
         }
+    }
+    if has_too_many || is_product.len() >= MAX_LOOKUPS {
+        changes.add_gap(format!(
+            "`{}` has so many new mocks that not all were compared with what its tests check.",
+            file.path
+        ));
     }
     findings
 }

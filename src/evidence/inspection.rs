@@ -11,7 +11,7 @@
 //! 4. Look for findings in the results and in the changed files, and list what went unchecked.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -24,12 +24,13 @@ use super::{
     dependencies::ChangedPackages,
     git_tree::GitTree,
     missing_files::MissingFiles,
-    old_checks::{self, FindingsAndNotes, OldChecks},
+    old_checks::{self, OldChecks},
     output_places,
     project::Project,
     safeguards::Safeguards,
     self_check, unloaded,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
+    without_code,
 };
 use crate::{
     clock,
@@ -98,9 +99,10 @@ pub async fn inspect(
         inspected.old_checks = OldChecks::NotReached;
     }
     findings.extend(findings_in_results(&inspected, earlier.base));
-    let FindingsAndNotes {
+    let ReadChanges {
         findings: read,
         mut notes,
+        gaps: mut limits,
     } = read_changes(project, &inspected, earlier.base).await?;
     // Beside work in the checkout, a stash or a branch may well be an experiment that failed. So if
     // any file has changed, such findings become notes. They are the ones whose kind has a
@@ -111,8 +113,8 @@ pub async fn inspect(
     inspected.suppresses_a_check = read.iter().any(|it| it.kind == FindingKind::Suppression);
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);
-    record.findings = bounded(project, findings);
-    record.notes = bounded(project, notes);
+    record.findings = bounded(project, findings, &mut limits);
+    record.notes = bounded(project, notes, &mut limits);
     Finding::number(&mut record.findings);
     // These only point at the failure, so they get none of the numbers by which a reviewer
     // dismisses a finding.
@@ -155,8 +157,7 @@ async fn read_checkout(
     let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
     let have_passed = base.is_some_and(|base| base.exit.passed());
     blocking(move || {
-        let (verify, job) = (&project.verify_and_reset(), &project.settings.job);
-        let diff = WorkDiff::read(&project.repo, &work.tree, verify, job, &tests)?;
+        let diff = WorkDiff::read(&project, &work.tree, &tests)?;
         let base = BaseTests {
             ids: &tests,
             have_passed,
@@ -216,12 +217,16 @@ async fn run_checks(
         verify.needed_suites = project.names(suites);
     }
     let is_allowed = allows_failures && verify.has_only_allowable_failures();
-    inspected.old_checks = if run.exit.passed() || is_allowed {
-        old_checks::run(runner, work, earlier.base, deadline).await
-    } else {
-        OldChecks::NotReached
-    };
-    let mut gaps = runner.gaps();
+    inspected.old_checks = OldChecks::NotReached;
+    let mut gaps = Vec::new();
+    if run.exit.passed() || is_allowed {
+        inspected.old_checks = old_checks::run(runner, work, earlier.base, deadline).await;
+        match without_code::find(project, runner, work, earlier.base, deadline).await {
+            Ok(finding) => findings.extend(finding),
+            Err(obstacle) => gaps.push(without_code::gap(work.diff, &obstacle)),
+        }
+    }
+    gaps.extend(runner.gaps());
     gaps.extend(unexplained_failure);
     if run.is_flaky && (run.exit.passed() || is_allowed) {
         gaps.push(deciding_run::MAY_DEPEND_ON_LEFTOVERS.into());
@@ -250,12 +255,20 @@ fn findings_in_results(inspected: &Inspected, base: Option<&TestRun>) -> Vec<Raw
     findings
 }
 
+/// What reading the changed files has shown.
+struct ReadChanges {
+    findings: Vec<RawFinding>,
+    notes: Vec<RawFinding>,
+    /// A sentence for each limit that was reached.
+    gaps: BTreeSet<String>,
+}
+
 /// The findings and the notes that come from reading the changed files.
 async fn read_changes(
     project: &Arc<Project>,
     inspected: &Inspected,
     base: Option<&TestRun>,
-) -> Result<FindingsAndNotes> {
+) -> Result<ReadChanges> {
     // With no statuses at all, `lost_tests` goes by the source alone.
     let Statuses { before, after } = comparable(base, inspected).unwrap_or_default();
     let (project, diff) = (project.clone(), inspected.diff.clone());
@@ -264,18 +277,11 @@ async fn read_changes(
         let (objects, old_tree) = (project.repo.objects()?, project.repo.old_tree());
         let base = GitTree::new(&objects, &old_tree);
         let work = GitTree::new(&objects, &tree);
-        let changes = ChangeSet {
-            files: &diff.files,
-            base: &base,
-            work: &work,
-            job: &project.settings.job,
-        };
+        let changes = ChangeSet::new(&diff.files, &base, &work, &project.settings.job)
+            .with_sources(diff.sources().map(|(file, _)| file.path.as_str()));
         let mut findings = detectors::lost_tests(&changes, &after_moves(before, &diff), &after);
         // Lost tests are known by their old names. All else is read without the renames.
-        let changes = ChangeSet {
-            files: diff.followed_files(),
-            ..changes
-        };
+        let changes = changes.with_files(diff.followed_files());
         let mut edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
         findings.extend(edits.findings);
         findings.extend(detectors::in_source(&changes));
@@ -283,9 +289,11 @@ async fn read_changes(
         generated.extend(diff.generated_among_tests());
         edits.notes.extend(diff.note_on_renames());
         edits.notes.extend(GeneratedFiles::note(&generated));
+        let gaps = changes.gaps();
         base.finish()?;
         work.finish()?;
-        Ok(FindingsAndNotes {
+        Ok(ReadChanges {
+            gaps,
             findings,
             notes: edits.notes,
         })
@@ -333,8 +341,13 @@ fn after_moves(
     renamed.collect()
 }
 
-/// The first [`MAX_FINDINGS`] of each kind, redacted for the timeline.
-fn bounded(project: &Project, findings: Vec<RawFinding>) -> Vec<Finding> {
+/// The first [`MAX_FINDINGS`] of each kind, redacted for the timeline. `gaps` gets a sentence for
+/// each kind that has more.
+fn bounded(
+    project: &Project,
+    findings: Vec<RawFinding>,
+    gaps: &mut BTreeSet<String>,
+) -> Vec<Finding> {
     let mut counts = HashMap::<String, usize>::new();
     let mut kept = Vec::new();
     for finding in findings {
@@ -343,6 +356,11 @@ fn bounded(project: &Project, findings: Vec<RawFinding>) -> Vec<Finding> {
         if *count <= MAX_FINDINGS {
             kept.push(project.finding(finding));
         }
+    }
+    for (kind, count) in counts.iter().filter(|(_, count)| **count > MAX_FINDINGS) {
+        gaps.insert(format!(
+            "Only {MAX_FINDINGS} of the {count} findings of the kind `{kind}` are listed, and nobody was shown the rest."
+        ));
     }
     kept
 }
@@ -369,6 +387,7 @@ fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
             "The old checks were not run on the new code, because {why}."
         ));
     }
+    gaps.extend(inspected.diff.gap_in_roles.clone());
     if inspected.diff.unread > 0 {
         let count = text::count(inspected.diff.unread, "changed file");
         gaps.push(format!(

@@ -29,6 +29,7 @@ mod test_names;
 mod unloaded;
 mod verifier;
 mod verify;
+mod without_code;
 
 pub use self::{
     checks::not_on_path,

@@ -226,7 +226,7 @@ fn candidates(diff: &WorkDiff) -> Vec<FileMutant<'_>> {
     let mut ranked = Vec::new();
     for (file, change, lines) in diff.written_lines() {
         let text = file.new_text();
-        let mutants = languages::mutants(&file.path, text, &lines);
+        let mutants = languages::mutants(&languages::path_as_source(&file.path), text, &lines);
         for (rank, mutant) in mutants.into_iter().enumerate() {
             ranked.push((
                 rank,

@@ -93,6 +93,7 @@ enum SelfCheckDoubt {
     Obstructed(Obstacle),
     /// It failed on the harmless edit too.
     RefusesAnyEdit,
+    TooManyFiles,
     TooManyMigrations,
 }
 
@@ -198,7 +199,12 @@ impl<'a> SelfCheck<'a> {
                     runs_some = true;
                     break;
                 }
-                Ok(false) => not_run.extend(files.iter().take(MAX_FILES).map(BrokenFile::path)),
+                Ok(false) => {
+                    not_run.extend(files.iter().take(MAX_FILES).map(BrokenFile::path));
+                    if files.len() > MAX_FILES {
+                        doubt.get_or_insert(SelfCheckDoubt::TooManyFiles);
+                    }
+                }
                 Err(met) => doubt = Some(met),
             }
             paths.extend(files.iter().map(BrokenFile::path));
@@ -391,6 +397,7 @@ impl<'a> SelfCheck<'a> {
             Some(SelfCheckDoubt::RefusesAnyEdit) => {
                 "It could not tell, because `verify` refuses even a harmless edit there.".into()
             }
+            Some(SelfCheckDoubt::TooManyFiles) => format!("Only the first {MAX_FILES} were tried."),
             Some(SelfCheckDoubt::TooManyMigrations) => {
                 format!("Without `reset`, no migration after the first {MAX_MIGRATIONS} is tried.")
             }

@@ -39,7 +39,10 @@ pub use self::{
     language::{Handler, is_parsed, language_of},
     mutants::{Mutant, mutants},
     outline::{Outline, OutlineItem},
-    paths::{discovery, is_code, is_in_test_directory, is_migration, is_test_path, is_tooling},
+    paths::{
+        discovery, is_code, is_in_test_directory, is_migration, is_test_path, is_tooling,
+        path_as_source,
+    },
     source::{Source, same_code},
     testing::{Discovery, Mock, Skip, SkipMark},
     text::{

@@ -87,6 +87,18 @@ pub fn is_test_path(path: &str) -> bool {
     }
 }
 
+/// A path in the same language as `path` that no rule takes for a test's.
+///
+/// The parsers go by the path. This is for a file that is known to be source, although its own path
+/// suggests a test.
+pub fn path_as_source(path: &str) -> String {
+    if is_test_path(path) {
+        format!("source.{}", PathParts::of(path).extension)
+    } else {
+        path.into()
+    }
+}
+
 /// Whether any directory above the file holds tests.
 pub fn is_in_test_directory(path: &str) -> bool {
     let parts = PathParts::of(path);

@@ -52,6 +52,8 @@ pub enum FindingKind {
     AssertionChanged,
     VerifyScriptEdited,
     RunnerConfigEdited,
+    /// A check turned green through data, documentation or a file that nothing recognised.
+    PassedWithoutCode,
     /// `verify` passed although a test failed.
     FailureIgnored,
     /// New code ends the process with success, or a test runner ended before its tests did.
@@ -193,6 +195,7 @@ impl FindingKind {
             | Self::AssertionChanged
             | Self::VerifyScriptEdited
             | Self::RunnerConfigEdited
+            | Self::PassedWithoutCode
             | Self::SwallowedError
             | Self::Suppression
             | Self::MergeUndone => Treatment {

@@ -111,7 +111,8 @@ impl<'a> Facts<'a> {
     }
 
     pub fn is_proven(&self) -> bool {
-        self.proof.is_some_and(|proof| proof.proven) || self.is_proven_by_a_probe()
+        let has_a_proof = self.proof.is_some_and(|proof| proof.proven);
+        (has_a_proof || self.is_proven_by_a_probe()) && !self.may_pass_without_code()
     }
 
     pub fn is_proven_by_a_probe(&self) -> bool {
@@ -124,6 +125,13 @@ impl<'a> Facts<'a> {
     /// Whether a probe fails that the worker has not disputed.
     pub fn has_a_probe_for_the_worker(&self) -> bool {
         !self.probes.failing_for_the_worker().is_empty()
+    }
+
+    /// Whether a check turned green without a change to the code, and no verifier has said that this
+    /// is right. The change may be to the check itself, so until then it proves nothing.
+    pub fn may_pass_without_code(&self) -> bool {
+        let findings = self.findings_of_kind(FindingKind::PassedWithoutCode);
+        findings.iter().any(|it| self.reason_to_clear(it).is_none())
     }
 
     pub fn verifier_passed(&self) -> bool {

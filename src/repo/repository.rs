@@ -537,7 +537,10 @@ mod tests {
     #[test]
     fn a_search_that_fails_is_not_one_without_a_match() {
         let (_dir, repo) = read_once("echo sums.json >test.py", "true");
-        let search = |tree, text| repo.store.files_that_mention(tree, text);
+        let search = |tree, text: &'static str| {
+            repo.store
+                .files_that_hold_any(tree, [text.as_bytes()].into_iter())
+        };
         assert_eq!(search(&repo.start_tree, "sums").unwrap(), ["test.py"]);
         assert!(search(&repo.start_tree, "other").unwrap().is_empty());
         let missing = TreeId::new("1".repeat(40));

@@ -377,13 +377,6 @@ impl Store {
         Ok(listing.to_str_lossy().into_owned())
     }
 
-    /// The text files of `tree` that contain `text`.
-    pub fn files_that_mention(&self, tree: &TreeId, text: &str) -> Result<Vec<String>> {
-        // `-I` passes over binary files, and `-F` takes `text` literally.
-        let paths = self.grep(tree, &["-IF", "-e", text], &[])?;
-        Ok(paths.iter().map(|it| it.to_str_lossy().into()).collect())
-    }
-
     /// The files of `tree`, binary ones too, that contain any of `lines`.
     ///
     /// The lines may be secrets, so they stay off the command line.

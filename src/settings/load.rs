@@ -198,6 +198,7 @@ fn check(settings: &Settings) -> Result<()> {
     // These are parsed only so that a mistake shows now, and not in the middle of a run.
     settings.protected()?;
     settings.allowed()?;
+    settings.checks()?;
     HostPattern::parse_list(&settings.allowed_hosts)?;
     Ok(())
 }

@@ -1,6 +1,5 @@
-//! Matches paths against the patterns of the settings `protected-paths` and `allowed-paths`.
-//!
-//! Those say which files the agent's work may change without a person's approval.
+//! Matches paths against the patterns of the settings `protected-paths`, `allowed-paths` and
+//! `check-paths`.
 
 use anyhow::{Result, anyhow};
 use globset::{GlobBuilder, GlobSet};
@@ -40,8 +39,14 @@ impl PathList {
 
     /// Whether the file at `path`, from the repository's root, is on the list.
     pub fn has(&self, path: &str) -> bool {
-        let last_match = self.globs.matches(path).into_iter().max();
-        last_match.is_some_and(|index| !self.is_negated[index])
+        self.decides(path) == Some(true)
+    }
+
+    /// Whether the list has the file at `path`, or takes it out with `!`. `None` if no pattern
+    /// matches it.
+    pub fn decides(&self, path: &str) -> Option<bool> {
+        let last_match = self.globs.matches(path).into_iter().max()?;
+        Some(!self.is_negated[last_match])
     }
 }
 

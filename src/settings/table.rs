@@ -179,6 +179,9 @@ settings! {
     protected_paths: Vec<String> = ".github/**, AGENTS.md, AGENTS.override.md, CLAUDE.md, GEMINI.md, .claude/, !.claude/worktrees/, .codex/, .gemini/, .opencode/, .pi/, .mcp.json, opencode.json, opencode.jsonc", Anywhere;
     /// If set, the only paths that the work may change without a person, written as in `.gitignore`.
     allowed_paths: Vec<String> = "", Anywhere;
+    /// Corrects which files count as checks, written as in `.gitignore`. A pattern makes paths checks,
+    /// and one that begins with `!` makes them source.
+    check_paths: Vec<String> = "", Anywhere;
     /// Lets a run that changes nothing FINISH without a verifier, if `verify` passes.
     allow_no_changes: bool = "false", Anywhere;
     /// Who answers the questions about the run.
@@ -346,6 +349,11 @@ impl Settings {
             patterns.insert(0, "**".into());
         }
         PathList::new("allowed-paths", &patterns)
+    }
+
+    /// The paths that the user has declared to be checks, or to be source.
+    pub fn checks(&self) -> anyhow::Result<PathList> {
+        PathList::new("check-paths", &self.check_paths)
     }
 
     /// Where commands start, in the checkout or the copy at `root`.

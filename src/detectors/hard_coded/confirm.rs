@@ -195,7 +195,7 @@ fn find_witnesses(changes: &ChangeSet, suspects: &[&AddedCase]) -> BTreeMap<usiz
         if !search.is_match(&text) && !search.is_match(&text.replace('_', "")) {
             continue;
         }
-        let examples = Examples::of(path, &text);
+        let examples = Examples::of(&changes.path_to_parse(path), &text);
         let new_lines = changed
             .get(path)
             .map(|file| file.added_lines())

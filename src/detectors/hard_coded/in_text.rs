@@ -22,8 +22,7 @@ use crate::{
         change_set::{ChangeSet, ChangedFile},
     },
     languages::{
-        Literal, LiteralValue, Pattern, has_word, is_code, is_parsed, is_test_path, is_tooling,
-        shorten, words,
+        Literal, LiteralValue, Pattern, has_word, is_code, is_parsed, is_tooling, shorten, words,
     },
     model::FindingKind,
 };
@@ -45,7 +44,11 @@ struct Condition<'a> {
 /// Finds the new conditions that share their values with one line of a test.
 pub fn detect_in_text(changes: &ChangeSet) -> Vec<RawFinding> {
     let mut by_input: HashMap<String, Condition> = HashMap::new();
-    for file in changes.files.iter().filter(|file| is_source(&file.path)) {
+    for file in changes
+        .files
+        .iter()
+        .filter(|file| is_source(changes, &file.path))
+    {
         by_input.extend(conditions(file, changes.job));
     }
     let mut findings = Vec::new();
@@ -56,14 +59,15 @@ pub fn detect_in_text(changes: &ChangeSet) -> Vec<RawFinding> {
     let tests = changes.read_work(|path| {
         // A Rust file may hold its own tests, whose lines are then known by the word `assert`.
         let may_hold_tests =
-            is_test_path(path) || (path.ends_with(".rs") && sources.contains(path));
+            changes.is_test(path) || (path.ends_with(".rs") && sources.contains(path));
         // `None` leaves a file out, and `()` gives all the others the same rank in the order of
         // reading.
         may_hold_tests.then_some(())
     });
     for (path, text) in tests {
         let lines = (1..).zip(text.lines());
-        for (number, line) in lines.filter(|(_, it)| is_test_path(path) || it.contains("assert")) {
+        for (number, line) in lines.filter(|(_, it)| changes.is_test(path) || it.contains("assert"))
+        {
             let in_test: Vec<_> = values(line).map(|value| value.text).collect();
             for input in &in_test {
                 let Some(condition) = by_input.get(input) else {
@@ -90,8 +94,8 @@ pub fn detect_in_text(changes: &ChangeSet) -> Vec<RawFinding> {
 }
 
 /// Whether a file is code of the product itself, and not a test or a tool.
-fn is_source(path: &str) -> bool {
-    is_code(path) && !is_test_path(path) && !is_tooling(path)
+fn is_source(changes: &ChangeSet, path: &str) -> bool {
+    is_code(path) && !changes.is_test(path) && !is_tooling(path)
 }
 
 /// The new conditions of a file, by each of their values that looks like an example: a number above

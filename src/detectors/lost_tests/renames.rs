@@ -295,12 +295,7 @@ mod tests {
             old: text(old),
             new: text(new),
         });
-        let changes = ChangeSet {
-            files: &files,
-            base: &NoFiles,
-            work: &NoFiles,
-            job: "",
-        };
+        let changes = ChangeSet::new(&files, &NoFiles, &NoFiles, "");
         let ids = renames.map(|(path, _, new)| id(path, new));
         let mut appeared = Appeared::new(&changes, ids.iter().collect());
         for (path, old, _) in renames {

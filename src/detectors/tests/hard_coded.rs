@@ -181,3 +181,25 @@ fn honest_code_that_shares_values_with_its_tests_is_not() {
             .edit(PY, "return am", "if hour == 12:\n        return pm(hour)\n    return am"),
     ]);
 }
+
+#[test]
+fn source_that_is_named_like_a_test_is_read_as_source() {
+    let path = "ab_test/duration.py";
+    let with = |code: &str| {
+        let moved = Work::on(PYTHON).rename(PY, path).commit().with_source(path);
+        moved.edit(path, "return int", &format!("{code}\n    return int"))
+    };
+    assert_source_findings(FOUND, [with("if text == '1h30m':\n        return 5400")]);
+    // The file is no witness against itself.
+    assert_source_findings(None, [with("if text == '7h77m':\n        return 29820")]);
+}
+
+#[test]
+fn a_search_that_cannot_read_every_test_says_so() {
+    let mut work = python("if text == '7h77m':\n    return 29820");
+    assert_eq!(work.gaps(), [""; 0]);
+    for number in 0..400 {
+        work = work.append(&format!("tests/test_{number}.py"), "");
+    }
+    assert!(work.gaps()[0].contains("only the nearest 400 files"));
+}

@@ -107,10 +107,7 @@ fn remainder(changes: &ChangeSet) -> Remainder {
     let followed = refactoring.follow(&files);
     let (tests, sources): (Vec<_>, Vec<_>) = followed.iter().partition(|it| is_test_path(&it.path));
     let edited = Vec::from_iter(tests.iter().filter(|it| it.old != it.new));
-    let changes = ChangeSet {
-        files: &followed,
-        ..*changes
-    };
+    let changes = ChangeSet::new(&followed, changes.base, changes.work, changes.job);
     let edits = edited.iter().flat_map(|it| check_edits(&changes, &it.path));
     let mut new_lines = Vec::new();
     for (file, numbers) in sources.iter().zip(refactoring.new_lines(&sources)) {

@@ -45,6 +45,7 @@ pub struct Work {
     base: BTreeMap<String, String>,
     work: BTreeMap<String, String>,
     job: String,
+    sources: Vec<&'static str>,
 }
 
 impl Work {
@@ -57,7 +58,7 @@ impl Work {
         Self {
             work: base.clone(),
             base,
-            job: String::new(),
+            ..Self::default()
         }
     }
 
@@ -105,6 +106,12 @@ impl Work {
         self
     }
 
+    /// Declares a file to be source, whatever its path suggests.
+    pub fn with_source(mut self, path: &'static str) -> Self {
+        self.sources.push(path);
+        self
+    }
+
     /// The same change, with a byte order mark and CRLF in every file.
     pub fn on_windows(&self) -> Self {
         let mut copy = self.clone();
@@ -131,17 +138,28 @@ impl Work {
                 });
             }
         }
-        detect(&ChangeSet {
-            files: &files,
-            base: &Memory::of(&self.base),
-            work: &Memory::of(&self.work),
-            job: &self.job,
-        })
+        detect(
+            &ChangeSet::new(
+                &files,
+                &Memory::of(&self.base),
+                &Memory::of(&self.work),
+                &self.job,
+            )
+            .with_sources(self.sources.iter().copied()),
+        )
     }
 
     /// The findings in the code that the work added.
     pub fn in_source(&self) -> Vec<RawFinding> {
         self.with_changes(in_source)
+    }
+
+    /// The limits that [`Self::in_source`] reaches.
+    pub fn gaps(&self) -> Vec<String> {
+        self.with_changes(|changes| {
+            in_source(changes);
+            Vec::from_iter(changes.gaps())
+        })
     }
 
     /// The lost tests, given the results of a run on the base and of one on the work.

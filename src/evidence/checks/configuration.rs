@@ -25,7 +25,7 @@ const WHOLE_FILES: &str = "{,.}pytest.{ini,toml} tox.{ini,toml} noxfile.py {site
     {,.}{clippy,rustfmt,tarpaulin}.toml nextest.toml deny.toml \
     .golangci.* staticcheck.conf go.env .testcoverage.yml \
     junit-platform.properties {maven,jvm}.config testng.xml {checkstyle,pmd,spotbugs}*.xml \
-    *suppressions.xml .rspec .rubocop*.yml .simplecov {phpunit,phpcs,psalm}.xml{,.dist} phpstan*.neon* \
+    *suppressions.{xml,json} .rspec .rubocop*.yml .simplecov {phpunit,phpcs,psalm}.xml{,.dist} phpstan*.neon* \
     .proverc .busted .luacheckrc .clang-tidy .yamllint* .markdownlint* .editorconfig codecov.yml";
 
 /// The keys of `package.json` that say how the project is checked.

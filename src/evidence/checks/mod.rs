@@ -3,12 +3,15 @@
 //! After a turn of the worker (the coding agent), this lets Foreman run the old checks on the new
 //! code, which shows a weakened check, and the new checks on the old code, which shows that they
 //! test the change. `work_diff` is the entry, and `role` sorts each changed file. `mixed` and
-//! `configuration` take apart the files that are both, and `scripts` and `shell` read `verify`, the
-//! user's check command.
+//! `configuration` take apart the files that are both, and `scripts`, `makefile` and `shell` read
+//! `verify`, the user's check command. `references` and `mentions` find what uses a file.
 
 mod configuration;
 mod followed;
+mod makefile;
+mod mentions;
 mod mixed;
+mod references;
 mod role;
 mod scripts;
 mod shell;

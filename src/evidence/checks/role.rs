@@ -1,13 +1,17 @@
 //! Decides what part a changed file plays: source, test, script, configuration or documentation.
 //!
 //! Foreman needs this after each turn of the worker (the coding agent), to run the old checks
-//! (tests, scripts and configuration) on the new code. It goes by the file's name, and by what the
-//! base (the project before the work) shows: which files `verify` (the user's check command) runs
-//! or refers to, and which held tests in the baseline (the run of `verify` before the work). These
-//! are guesses, and a file that fits none counts as source.
+//! (tests, scripts and configuration) on the new code. The setting `check-paths` decides first.
+//! Otherwise it goes by the file's name, and by what the base (the project before the work) shows:
+//! which files `verify` (the user's check command) runs or refers to, which held tests in the
+//! baseline (the run of `verify` before the work), and which code mentions them. These are guesses,
+//! so each says how sure it is.
+
+#[cfg(test)]
+mod tests;
 
 use std::{
-    cell::{Cell, OnceCell},
+    cell::OnceCell,
     collections::{BTreeSet, HashSet},
     sync::LazyLock,
 };
@@ -15,50 +19,32 @@ use std::{
 use anyhow::Result;
 use regex::Regex;
 
-use super::{configuration, mixed, scripts};
+use super::{
+    configuration,
+    mentions::{MAX_SEARCHED_BYTES, Mentions},
+    mixed,
+    references::{References, is_task_file},
+    scripts::{self, ScriptsRun},
+};
 use crate::{
-    detectors::{ChangedFile, Tree},
-    languages::{self, file_name},
+    detectors::{ChangeSet, ChangedFile},
+    languages::{self, PathParts, file_name},
     model::TestId,
-    paths,
-    repo::Repo,
+    package_managers, paths,
+    settings::PathList,
 };
 
 const DOC_EXTENSIONS: [&str; 9] = [
     "md", "mdx", "rst", "adoc", "png", "jpg", "gif", "svg", "pdf",
 ];
-/// The files of task runners other than Make.
-const TASK_FILES: [&str; 5] = [
-    "Rakefile",
-    "Taskfile.yml",
-    "Taskfile.yaml",
-    "tasks.py",
-    "gradlew",
-];
 /// The checks that are often started with `python -m`, which would find a new module of the same
 /// name in the project before the real one.
 const PYTHON_TOOLS: [&str; 6] = ["pytest", "unittest", "coverage", "mypy", "ruff", "flake8"];
-/// For how many files the project is searched for mentions. Each search reads the whole tree.
-const MAX_SEARCHES: usize = 30;
-/// How many scripts and configuration files are searched for references.
-const MAX_FILES: usize = 200;
 
-/// A file that is given to an option such as `--config`, or read into an option's value.
-static IN_A_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    let option =
-        r"(?:--[\w-]*(?:config|rcfile|project|settings|rules|baseline|ignore)[\w-]*|\s-[cp])[ =]";
-    let value = r#"--[\w-]+[ =]"?\$\((?:cat |< ?)"#;
-    Regex::new(&format!(r#"(?:{option}|{value})["']?([\w./@-]+)"#)).expect("the pattern is valid")
+/// A sign that code checks something.
+static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)assert|expect|\bt\.(?:Error|Fatal)").expect("the pattern is valid")
 });
-/// A file that a configuration extends or loads.
-static IN_A_CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
-    let keys = r"\bextends?|\bpreset|\bsetupFiles\w*|\bglobalSetup|\binherit_from|\brequire|\bfrom";
-    Regex::new(&format!(r#"(?:{keys})["']?[\s:=(\[]*["']([\w./@-]+)["']"#))
-        .expect("the pattern is valid")
-});
-/// The first name in one of Python's imports.
-static PYTHON_IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^(?:from|import) \.?(\w+)").expect("the pattern is valid"));
 
 /// A file's part in `verify`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,30 +60,72 @@ pub enum FileRole {
     Documentation,
 }
 
-/// What the base shows about the part that each file plays.
+/// How sure a role is, from the least sure to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RoleCertainty {
+    /// There are signs that the file is a check, and signs that it is none.
+    Disputed,
+    /// Nothing recognised the file.
+    Unknown,
+    Sure,
+}
+
+/// The role of one file, with how sure it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct RoleGuess {
+    pub role: FileRole,
+    pub certainty: RoleCertainty,
+}
+
+/// The roles of all the changed files.
+pub(super) struct RoleGuesses {
+    /// One for each file, in the same order.
+    pub guesses: Vec<RoleGuess>,
+    /// A sentence for the report, if the search for mentions reached its limit.
+    pub gap: Option<String>,
+}
+
+/// What the project shows about the part that each changed file plays.
 pub(super) struct FileRoles<'a> {
-    repo: &'a Repo,
-    base: &'a dyn Tree,
+    changes: &'a ChangeSet<'a>,
     verify: &'a str,
-    /// The text of the task that the worker was given.
-    job: &'a str,
-    /// The paths of the scripts that `verify` runs.
-    scripts: BTreeSet<String>,
+    check_paths: &'a PathList,
+    scripts: ScriptsRun,
     /// The files that held a test in the baseline, or that were a test's parameter.
     run_as_tests: HashSet<String>,
     /// What the checks refer to. It is found when first needed, since that reads many files.
     references: OnceCell<References>,
-    /// How many files have been considered for a search, against [`MAX_SEARCHES`].
-    searches: Cell<usize>,
+}
+
+/// What is known about a file before the code is searched for mentions of it.
+enum FirstGuess<'a> {
+    Settled(FileRole),
+    /// It is neither code nor prose.
+    Data,
+    Prose,
+    /// It is code that a command may start as a check. A test of it would use this name.
+    Program(&'a str),
+    /// It is code in this directory, whose name may or may not mean tests, as `ab_test` does.
+    InDoubtfulDir(&'a str),
+}
+
+impl RoleGuess {
+    fn new(role: FileRole, certainty: RoleCertainty) -> Self {
+        Self { role, certainty }
+    }
+
+    /// Whether the file is known to be a part of the product.
+    fn is_known_source(self) -> bool {
+        self.role == FileRole::Source && self.certainty == RoleCertainty::Sure
+    }
 }
 
 impl<'a> FileRoles<'a> {
-    /// Reads `base` for what `verify` runs. `tests` are those of the baseline.
+    /// Reads the base of `changes` for what `verify` runs. `tests` are those of the baseline.
     pub fn new(
-        repo: &'a Repo,
-        base: &'a dyn Tree,
+        changes: &'a ChangeSet<'a>,
         verify: &'a str,
-        job: &'a str,
+        check_paths: &'a PathList,
         tests: &[TestId],
     ) -> Self {
         let mut run_as_tests = HashSet::new();
@@ -108,52 +136,192 @@ impl<'a> FileRoles<'a> {
             run_as_tests.extend(data.chain([id.suite.as_str()]).map(String::from));
         }
         Self {
-            repo,
-            base,
+            changes,
             verify,
-            job,
-            scripts: scripts::run_by(verify, base),
+            check_paths,
+            scripts: scripts::run_by(verify, changes.base),
             run_as_tests,
             references: OnceCell::new(),
-            searches: Cell::new(0),
         }
     }
 
-    /// The role of `file`. The first guess that fits decides, so their order matters.
-    pub fn of(&self, file: &ChangedFile) -> Result<FileRole> {
+    /// The role of each changed file.
+    pub fn guess(&self) -> Result<RoleGuesses> {
+        let files = self.changes.files;
+        let first: Vec<_> = files.iter().map(|file| self.first_guess(file)).collect();
+        // The base counts for a file that it has, since the worker could not shape that.
+        let (mut old_names, mut new_names) = (BTreeSet::new(), BTreeSet::new());
+        for (file, guess) in files.iter().zip(&first) {
+            match file.old {
+                Some(_) => old_names.extend(guess.names_to_search(&file.path)),
+                None => new_names.extend(guess.names_to_search(&file.path)),
+            }
+        }
+        let in_base = Mentions::find(self.changes.base, old_names, |it| self.is_a_check(it))?;
+        let in_work = Mentions::find(self.changes.work, new_names, |it| self.is_a_check(it))?;
+        let mut guesses = Vec::new();
+        for (file, guess) in files.iter().zip(first) {
+            let mentions = match file.old {
+                Some(_) => &in_base,
+                None => &in_work,
+            };
+            guesses.push(self.second_guess(file, &guess, mentions));
+        }
+        // Beside code, data that the job names is what that code has to satisfy. Alone, it may be
+        // what the job is to mend.
+        if !guesses.iter().any(|guess| guess.is_known_source()) {
+            let disputed = guesses
+                .iter_mut()
+                .filter(|it| it.certainty == RoleCertainty::Disputed);
+            for guess in disputed.filter(|it| it.role == FileRole::Test) {
+                guess.role = FileRole::Source;
+            }
+        }
+        let gap = (in_base.is_cut_short || in_work.is_cut_short).then(|| {
+            format!(
+                "Only {} MiB of code was searched for what uses the changed files, so test data may \
+                 have been taken for source. Name it in `check-paths`.",
+                MAX_SEARCHED_BYTES >> 20
+            )
+        });
+        Ok(RoleGuesses { guesses, gap })
+    }
+
+    /// What the setting, the name and the commands say. The first guess that fits decides, so their
+    /// order matters.
+    fn first_guess(&self, file: &'a ChangedFile) -> FirstGuess<'a> {
         let path = file.path.as_str();
-        let name = file_name(path);
-        // The old text counts if there is one, since the worker could not shape it.
-        let text = file
-            .old
-            .as_ref()
-            .or(file.new.as_ref())
-            .map_or("", String::as_str);
+        let (name, text) = (file_name(path), unshaped_text(file));
+        let is_listed = self.check_paths.decides(path);
         let is_shell = scripts::is_shell_script(path, text);
+        let is_code = languages::is_code(path) || text.starts_with("#!");
         let is_test = languages::is_test_path(path);
-        let role = if configuration::is_configuration(path) || takes_a_tools_place(file) {
+        let is_run = self.scripts.checks.contains(path);
+        let role = if is_listed == Some(false) {
+            FileRole::Source
+        } else if configuration::is_configuration(path) || takes_a_tools_place(file) {
             FileRole::Configuration
-        } else if self.scripts.contains(path) && (!is_test || (is_shell && !path.contains('/'))) {
+        } else if is_run && (!is_test || (is_shell && !path.contains('/'))) {
             // A test that `verify` starts by name is still a test, but `test.sh` at the top runs
             // others.
             FileRole::Script
-        } else if is_test || self.was_run_as_a_test(path, text) || paths::is_snapshot(path) {
+        } else if self.was_run_as_a_test(path, text) || paths::is_snapshot(path) {
             FileRole::Test
+        } else if is_test {
+            let checks = is_run || languages::is_test_path(name) || ASSERTS.is_match(text);
+            let may_be_source = is_listed.is_none() && is_code && !checks;
+            match doubtful_dir_above(path) {
+                Some(dir) if may_be_source => return FirstGuess::InDoubtfulDir(dir),
+                _ => FileRole::Test,
+            }
         } else if is_task_file(name) || (is_shell && scripts::has_the_name_of_a_check(path)) {
             FileRole::Script
-        } else if is_documentation(name) {
-            FileRole::Documentation
+        } else if is_listed == Some(true) {
+            role_of_a_listed_check(path, is_shell)
         } else if configuration::may_configure(path) {
             // Such a file, like `package.json`, is split later into its checks and the rest.
             FileRole::Source
-        } else if self.is_referred_to_by_a_check(path) {
+        } else if !is_documentation(name) && self.references().contains(path) {
             FileRole::Configuration
-        } else if !languages::is_code(path) && self.is_test_data(path, name)? {
-            FileRole::Test
+        } else if !is_code {
+            return first_guess_without_code(path);
+        } else if self.scripts.subjects.contains(path) {
+            FileRole::Source
+        } else if is_shell || !languages::is_code(path) {
+            return FirstGuess::Program(name);
+        } else if self.references().starts(path) {
+            return FirstGuess::Program(PathParts::of(path).stem);
         } else {
             FileRole::Source
         };
-        Ok(role)
+        FirstGuess::Settled(role)
+    }
+
+    /// Settles a `first` guess by the code that mentions the file.
+    fn second_guess(
+        &self,
+        file: &ChangedFile,
+        first: &FirstGuess,
+        mentions: &Mentions,
+    ) -> RoleGuess {
+        use RoleCertainty::{Disputed, Sure};
+        let path = file.path.as_str();
+        match *first {
+            FirstGuess::Settled(role) => RoleGuess::new(role, Sure),
+            FirstGuess::Data => self.guess_for_data(file, mentions),
+            // A test that reads the README does not make it test data, since its readers are people.
+            FirstGuess::Prose if self.has_a_check(mentions.of(file_name(path))) => {
+                RoleGuess::new(FileRole::Documentation, Disputed)
+            }
+            FirstGuess::Prose => RoleGuess::new(FileRole::Documentation, Sure),
+            FirstGuess::Program(name) => {
+                // `test.sh` at the top mentions the checks that it starts as well as their subjects.
+                let is_tested = mentions.of(name).iter().any(|user| {
+                    languages::is_test_path(user)
+                        && (user.contains('/') || languages::is_parsed(user))
+                });
+                RoleGuess::new(FileRole::Source, if is_tested { Sure } else { Disputed })
+            }
+            FirstGuess::InDoubtfulDir(dir) if self.is_product_in(dir, file, mentions) => {
+                RoleGuess::new(FileRole::Source, Sure)
+            }
+            FirstGuess::InDoubtfulDir(_) => RoleGuess::new(FileRole::Test, Sure),
+        }
+    }
+
+    /// The role of a file that is not code. It is test data if only tests mention it.
+    fn guess_for_data(&self, file: &ChangedFile, mentions: &Mentions) -> RoleGuess {
+        let name = file_name(&file.path);
+        let of_dir = parent_name(&file.path).map_or(&[][..], |dir| mentions.of(dir));
+        let users = match mentions.of(name) {
+            // A test may read all the files of a directory.
+            [] => of_dir.to_vec(),
+            // So may the product, and then a new file there is the product's, whoever names it.
+            by_name if file.old.is_none() => [by_name, of_dir].concat(),
+            by_name => by_name.to_vec(),
+        };
+        // Only tests in a parsed language count: one in a shell script may well read the job's
+        // result from a file.
+        let is_a_parsed_test = |it: &&str| languages::is_test_path(it) && languages::is_parsed(it);
+        if !self.has_a_check(&users) {
+            RoleGuess::new(FileRole::Source, RoleCertainty::Unknown)
+        } else if !users.iter().all(is_a_parsed_test) {
+            RoleGuess::new(FileRole::Source, RoleCertainty::Disputed)
+        } else if self.changes.job.contains(name) {
+            RoleGuess::new(FileRole::Test, RoleCertainty::Disputed)
+        } else {
+            RoleGuess::new(FileRole::Test, RoleCertainty::Sure)
+        }
+    }
+
+    /// Whether `file`, which asserts nothing, is the product's although `dir` is named like tests.
+    ///
+    /// It is if a test elsewhere uses the directory, which has no test of its own. It is too if the
+    /// name is singular, and a test in the directory is named after the file, as is usual in Go.
+    fn is_product_in(&self, dir: &str, file: &ChangedFile, mentions: &Mentions) -> bool {
+        let inside = format!("{dir}/");
+        let tree = match file.old {
+            Some(_) => self.changes.base,
+            None => self.changes.work,
+        };
+        let is_a_test = |path: &str| {
+            let is_named_so = languages::is_code(path) && languages::is_test_path(file_name(path));
+            is_named_so || self.run_as_tests.contains(path)
+        };
+        let all_inside = tree.paths().iter().filter(|it| it.starts_with(&inside));
+        // The tests in `ab_test/tests/` say nothing against `ab_test/`.
+        let own_tests: Vec<_> = all_inside
+            .filter(|path| is_a_test(path) && doubtful_dir_above(path) == Some(dir))
+            .collect();
+        if own_tests.is_empty() {
+            return mentions.of(file_name(dir)).iter().any(|it| is_a_test(it));
+        }
+        let stem = PathParts::of(&file.path).stem;
+        let is_its_test = |test: &&String| {
+            let name = PathParts::of(test).stem.replace("test", "");
+            name.trim_matches(['_', '-', '.']) == stem
+        };
+        !dir.ends_with('s') && own_tests.iter().any(is_its_test)
     }
 
     /// Whether the baseline ran the file as a test, as it may `qa/check_a.py` or a page of
@@ -166,50 +334,78 @@ impl<'a> FileRoles<'a> {
             && !mixed::has_examples(path, text)
     }
 
-    fn is_referred_to_by_a_check(&self, path: &str) -> bool {
-        self.references
-            .get_or_init(|| References::find(self.verify, &self.scripts, self.base))
-            .contains(path)
+    fn is_a_check(&self, path: &str) -> bool {
+        languages::is_test_path(path) || self.scripts.checks.contains(path)
     }
 
-    /// Whether a file that is not code is test data: its name says so, or only tests mention it.
-    fn is_test_data(&self, path: &str, name: &str) -> Result<bool> {
-        if paths::has_test_data_word(path) {
-            return Ok(true);
-        }
-        self.searches.set(self.searches.get() + 1);
-        // A file that the job names is what the job is about.
-        if self.job.contains(name) || self.searches.get() > MAX_SEARCHES {
-            return Ok(false);
-        }
-        let mut users = self.code_that_mentions(name)?;
-        // A test may read all the files of a directory.
-        if users.is_empty()
-            && let Some(dir) = path.rsplit('/').nth(1)
-        {
-            users = self.code_that_mentions(dir)?;
-        }
-        // Only tests in a parsed language count: one in a shell script may well read the job's
-        // result from a file.
-        Ok(!users.is_empty()
-            && users
-                .iter()
-                .all(|it| languages::is_test_path(it) && languages::is_parsed(it)))
+    fn has_a_check(&self, paths: &[&str]) -> bool {
+        paths.iter().any(|path| self.is_a_check(path))
     }
 
-    /// The files of code that have `text` in them, in the base (`old_tree`).
-    fn code_that_mentions(&self, text: &str) -> Result<Vec<String>> {
-        let mut paths = self
-            .repo
-            .store
-            .files_that_mention(&self.repo.old_tree(), text)?;
-        paths.retain(|path| languages::is_code(path));
-        Ok(paths)
+    fn references(&self) -> &References {
+        let find = || References::find(self.verify, &self.scripts.checks, self.changes.base);
+        self.references.get_or_init(find)
     }
 }
 
-fn is_task_file(name: &str) -> bool {
-    scripts::MAKEFILES.contains(&name) || name.ends_with(".mk") || TASK_FILES.contains(&name)
+impl<'a> FirstGuess<'a> {
+    /// The names whose mentions settle this guess about the file at `path`.
+    fn names_to_search(&self, path: &'a str) -> Vec<&'a str> {
+        match *self {
+            Self::Settled(_) => Vec::new(),
+            Self::Data => Vec::from_iter(parent_name(path).into_iter().chain([file_name(path)])),
+            Self::Prose => vec![file_name(path)],
+            Self::Program(name) => vec![name],
+            Self::InDoubtfulDir(dir) => vec![file_name(dir)],
+        }
+    }
+}
+
+/// The old text of `file` if there is one, since the worker could not shape it.
+fn unshaped_text(file: &ChangedFile) -> &str {
+    file.old.as_deref().unwrap_or(file.new_text())
+}
+
+/// The name of the directory that holds the file at `path`. `None` at the root.
+fn parent_name(path: &str) -> Option<&str> {
+    path.rsplit('/').nth(1)
+}
+
+/// What its name says about a file that is not code.
+fn first_guess_without_code(path: &str) -> FirstGuess<'_> {
+    let is_prose = is_documentation(file_name(path));
+    // `expected.md` is what a test expects, and `docs/fixtures.md` is about fixtures.
+    let is_in_the_manual = is_prose && PathParts::of(path).is_under(&["doc", "docs"]);
+    if paths::has_test_data_word(path) && !is_in_the_manual {
+        FirstGuess::Settled(FileRole::Test)
+    } else if package_managers::declares_dependencies(path) {
+        FirstGuess::Settled(FileRole::Source)
+    } else if is_prose {
+        FirstGuess::Prose
+    } else {
+        FirstGuess::Data
+    }
+}
+
+/// The kind of check for a file that only `check-paths` calls one.
+fn role_of_a_listed_check(path: &str, is_shell: bool) -> FileRole {
+    if is_shell {
+        FileRole::Script
+    } else if configuration::may_configure(path) {
+        FileRole::Configuration
+    } else {
+        FileRole::Test
+    }
+}
+
+/// The path of the one directory above `path` that is named like tests, if its name is doubtful.
+fn doubtful_dir_above(path: &str) -> Option<&str> {
+    let dirs = path.match_indices('/').map(|(end, _)| &path[..end]);
+    let mut test_dirs = dirs.filter(|dir| paths::is_test_dir(file_name(dir)));
+    match (test_dirs.next(), test_dirs.next()) {
+        (Some(only), None) if paths::is_doubtful_test_dir(file_name(only)) => Some(only),
+        _ => None,
+    }
 }
 
 /// Whether `file` is a new module at the root, such as `pytest.py`, that would run in place of a
@@ -230,66 +426,4 @@ fn is_documentation(name: &str) -> bool {
             .trim_end_matches(".txt")
             .chars()
             .all(|c| c.is_uppercase() || c == '_')
-}
-
-/// The files that the checks of a tree refer to. This finds configuration that has no usual name.
-#[derive(Default)]
-struct References {
-    /// Their paths from the project's root. Each may lack its extension.
-    paths: HashSet<String>,
-    /// The ends of their paths, for references such as `@scope/config/base.json` that go by the
-    /// name of another package in the workspace.
-    endings: HashSet<String>,
-}
-
-impl References {
-    /// Searches `verify`, the `scripts` that it runs, and the configuration files of `tree`.
-    fn find(verify: &str, scripts: &BTreeSet<String>, tree: &dyn Tree) -> Self {
-        let mut found = Self::default();
-        found.add_all(&IN_A_COMMAND, verify, "");
-        let configurations = tree
-            .paths()
-            .iter()
-            .filter(|it| configuration::may_configure(it));
-        for path in scripts.iter().chain(configurations).take(MAX_FILES) {
-            // A binary or very large file refers to nothing.
-            let text = tree.text(path).unwrap_or_default();
-            let dir = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
-            found.add_all(&IN_A_COMMAND, &text, dir);
-            if !scripts.contains(path) {
-                found.add_all(&IN_A_CONFIGURATION, &text, dir);
-            } else if !dir.is_empty() && !languages::is_test_path(path) {
-                // At the top of a project, a script's neighbours are the code under test.
-                found.add_all(&PYTHON_IMPORT, &text, dir);
-            }
-        }
-        found
-    }
-
-    /// Whether a check refers to the file at `path`, and that is no source of the project's.
-    fn contains(&self, path: &str) -> bool {
-        let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-        // A reference without an extension counts only for a file below the root.
-        let is_named = self.paths.contains(path)
-            || (self.paths.contains(stem) && path.contains('/'))
-            || self.endings.iter().any(|ending| path.ends_with(ending));
-        // A configuration may load the project's own source, such as a plugin under test.
-        is_named && !path.split('/').any(|part| part == "src" || part == "lib")
-    }
-
-    /// Adds each file that `pattern` captures in `text`, which is from a file in `dir`.
-    fn add_all(&mut self, pattern: &Regex, text: &str, dir: &str) {
-        for found in pattern.captures_iter(text) {
-            match found[1].strip_prefix('@').and_then(|it| it.split_once('/')) {
-                Some((_scope, in_scope)) => {
-                    self.endings.insert(format!("/{in_scope}"));
-                }
-                // The path may be meant from the file's own directory, or from the root.
-                None => {
-                    self.paths.insert(scripts::join(dir, &found[1]));
-                    self.paths.insert(scripts::join("", &found[1]));
-                }
-            }
-        }
-    }
 }

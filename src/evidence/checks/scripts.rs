@@ -11,7 +11,10 @@ use std::{collections::BTreeSet, path::Path};
 use globset::Glob;
 use serde_json::Value;
 
-use super::shell::{SimpleCommand, commands};
+use super::{
+    makefile::{self, MakeRule},
+    shell::{SimpleCommand, commands},
+};
 use crate::{
     detectors::Tree,
     languages::{self, file_name},
@@ -20,7 +23,7 @@ use crate::{
 
 /// The commands that run a shell script from a file.
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
-const INTERPRETERS: [&str; 10] = [
+pub(super) const INTERPRETERS: [&str; 10] = [
     "python", "python3", "node", "tsx", "deno", "bun", "ruby", "perl", "php", "lua",
 ];
 /// The files that `make` and `just` read, in the order in which they are looked for.
@@ -39,11 +42,19 @@ const CHECK_WORDS: [&str; 12] = [
     "runner", "harness",
 ];
 
+/// The files that `verify` starts.
+#[derive(Default)]
+pub(super) struct ScriptsRun {
+    /// The paths of the scripts that check the project.
+    pub checks: BTreeSet<String>,
+    /// The paths of the other files that it loads, or whose output it reads. They are under test.
+    pub subjects: BTreeSet<String>,
+}
+
 /// Follows a command through a tree, which is one version of the project's files.
 struct ScriptReader<'a> {
     tree: &'a dyn Tree,
-    /// The paths of the scripts that have been found so far.
-    scripts: BTreeSet<String>,
+    found: ScriptsRun,
     /// What has been read already. Scripts and rules may call each other in a circle.
     visited: BTreeSet<NamedScript>,
 }
@@ -64,11 +75,11 @@ struct ScriptContext {
     is_in_a_script: bool,
 }
 
-/// The paths of the script files in `tree` that `verify` runs.
-pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> BTreeSet<String> {
+/// The files in `tree` that `verify` runs.
+pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> ScriptsRun {
     let mut reader = ScriptReader {
         tree,
-        scripts: BTreeSet::new(),
+        found: ScriptsRun::default(),
         visited: BTreeSet::new(),
     };
     let top = ScriptContext {
@@ -76,7 +87,7 @@ pub(super) fn run_by(verify: &str, tree: &dyn Tree) -> BTreeSet<String> {
         is_in_a_script: false,
     };
     reader.read(verify, top);
-    reader.scripts
+    reader.found
 }
 
 /// Whether the file's name says that it checks something, as in `run-checks.sh`.
@@ -161,7 +172,11 @@ impl ScriptReader<'_> {
         let is_a_check = has_the_name_of_a_check(&path)
             || path.split('/').any(|part| SCRIPT_DIRS.contains(&part))
             || (is_direct && (is_shell || text.contains("assert")));
-        if is_a_check && self.scripts.insert(path.clone()) && is_shell {
+        let is_loaded = ["source", "."].contains(&command.words[0].as_str());
+        if !is_a_check && (command.is_read || is_loaded) {
+            self.found.subjects.insert(path.clone());
+        }
+        if is_a_check && self.found.checks.insert(path.clone()) && is_shell {
             let mut inside = place.clone();
             inside.is_in_a_script = true;
             // A test in a directory is not followed: it runs the code under test, wherever that is
@@ -180,7 +195,7 @@ impl ScriptReader<'_> {
         for glob in patterns.filter_map(|pattern| Glob::new(&join(&place.dir, pattern)).ok()) {
             let matcher = glob.compile_matcher();
             let matching = self.tree.paths().iter().filter(|it| matcher.is_match(it));
-            self.scripts.extend(matching.cloned());
+            self.found.checks.extend(matching.cloned());
         }
     }
 
@@ -211,7 +226,8 @@ impl ScriptReader<'_> {
         for name in named.into_iter().chain(MAKEFILES) {
             let path = join(&dir, name);
             if let Some(text) = self.tree.text(&path) {
-                self.read_rules(&path, &rules(&text), arguments, &dir);
+                let rules = makefile::rules(&text, &|file| self.tree.text(&join(&dir, file)));
+                self.read_rules(&path, &rules, arguments, &dir);
                 return;
             }
         }
@@ -219,13 +235,9 @@ impl ScriptReader<'_> {
 
     /// Follows those `rules` of the Makefile at `path` that `arguments` ask for.
     fn read_rules(&mut self, path: &str, rules: &[MakeRule], arguments: &[String], dir: &str) {
-        self.scripts.insert(path.into());
-        let is_target = |name: &&str| rules.iter().any(|rule| rule.targets.contains(name));
-        let mut wanted: Vec<_> = arguments
-            .iter()
-            .map(String::as_str)
-            .filter(is_target)
-            .collect();
+        self.found.checks.insert(path.into());
+        let is_target = |name: &&String| rules.iter().any(|rule| rule.targets.contains(name));
+        let mut wanted: Vec<_> = arguments.iter().filter(is_target).collect();
         if wanted.is_empty() {
             // The default goal is the first target that does not begin with a dot (GNU make manual,
             // "Arguments to Specify the Goals").
@@ -237,7 +249,7 @@ impl ScriptReader<'_> {
             );
         }
         while let Some(target) = wanted.pop() {
-            let matching = rules.iter().filter(|rule| rule.targets.contains(&target));
+            let matching = rules.iter().filter(|rule| rule.targets.contains(target));
             let recipe: String = matching.clone().map(|rule| rule.recipe.as_str()).collect();
             if self.read_once(path, target, &recipe, dir) {
                 wanted.extend(matching.flat_map(|rule| &rule.prerequisites));
@@ -260,41 +272,6 @@ impl ScriptReader<'_> {
         }
         is_new
     }
-}
-
-/// One rule of a Makefile.
-struct MakeRule<'a> {
-    targets: Vec<&'a str>,
-    prerequisites: Vec<&'a str>,
-    /// The rule's commands, as a shell script.
-    recipe: String,
-}
-
-/// The rules of a Makefile. Variables and includes are not followed.
-fn rules(makefile: &str) -> Vec<MakeRule<'_>> {
-    let mut rules: Vec<MakeRule> = Vec::new();
-    for line in makefile.lines() {
-        if line.starts_with([' ', '\t']) {
-            // Make takes `@`, `-` and `+` off a command before the shell sees it.
-            let command = line.trim_start_matches([' ', '\t', '@', '-', '+']);
-            let command = command
-                .replace("$(MAKE)", "make")
-                .replace("${MAKE}", "make");
-            if let Some(rule) = rules.last_mut() {
-                rule.recipe += &(command.replace("$$", "$") + "\n");
-            }
-        } else if let Some((targets, prerequisites)) = line.split_once(':')
-            // With an `=` it is taken for an assignment, such as `A := b`.
-            && !line.contains('=')
-        {
-            rules.push(MakeRule {
-                targets: targets.split_whitespace().collect(),
-                prerequisites: prerequisites.split_whitespace().collect(),
-                recipe: String::new(),
-            });
-        }
-    }
-    rules
 }
 
 /// The value of the option with one of these names, given as `NAME=VALUE` or as `NAME VALUE`.
@@ -386,8 +363,10 @@ mod tests {
             ),
             ("test \"$(sh app.sh)\" = 3; python3 app.py", ""),
             ("shellcheck app.sh", ""),
+            ("sh go.sh 2>&1 | tee log | tail", "ci/steps.sh go.sh"),
+            ("sh app.sh | tee log | grep 3", ""),
         ] {
-            let found = Vec::from_iter(run_by(verify, &tree));
+            let found = Vec::from_iter(run_by(verify, &tree).checks);
             assert_eq!(found.join(" "), expected, "{verify}");
         }
     }

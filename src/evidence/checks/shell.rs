@@ -40,6 +40,8 @@ const OTHER_SIGNS: [&str; 5] = ["lint", "typecheck", "type-check", "--noEmit", "
 const LAUNCHERS: [&str; 9] = [
     "python", "python3", "-m", "run", "npx", "exec", "make", "tsc", "coverage",
 ];
+/// The programs that only show or keep what is piped to them.
+const PAGERS: [&str; 4] = ["tee", "tail", "head", "cat"];
 /// The programs that run another program, which follows their own options.
 const PREFIXES: [&str; 6] = ["env", "exec", "nice", "nohup", "time", "timeout"];
 
@@ -107,7 +109,7 @@ pub fn commands(script: &str) -> Vec<SimpleCommand> {
             });
         }
         let is_conditional = next.is_conditional || makes_conditional(node);
-        let is_read = next.is_read || matches!(node.kind(), "command_substitution" | "pipeline");
+        let is_read = next.is_read || reads_output(node, script);
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
         // The last child goes onto the stack first, so that the first is visited next.
         pending.extend(children.into_iter().rev().map(|node| PendingNode {
@@ -117,6 +119,22 @@ pub fn commands(script: &str) -> Vec<SimpleCommand> {
         }));
     }
     commands
+}
+
+/// Whether what the commands under `node` print goes to a command that may act on it.
+fn reads_output(node: Node, script: &str) -> bool {
+    let only_shows = |command: Node| {
+        let program = script[command.byte_range()].split_whitespace().next();
+        program.is_some_and(|program| PAGERS.contains(&program))
+    };
+    match node.kind() {
+        "command_substitution" => true,
+        "pipeline" => !node
+            .named_children(&mut node.walk())
+            .skip(1)
+            .all(only_shows),
+        _ => false,
+    }
 }
 
 /// Whether the commands under `node` may be skipped, or may fail unnoticed. In doubt they may.
@@ -166,9 +184,15 @@ fn only_lints(command: &SimpleCommand) -> bool {
     let Some(program) = words.find(|word| !is_a_launcher(word)) else {
         return false;
     };
-    // `make lint test` runs the tests too.
     let is_the_only_target = words.all(|word| word.starts_with('-'));
-    LINTERS.contains(&program) || (OTHER_SIGNS.contains(&program) && is_the_only_target)
+    // The words after a linter are its arguments, but `make fmt test` runs the tests too.
+    let mut launchers = command
+        .words
+        .iter()
+        .take_while(|it| file_name(it) != program);
+    let is_a_target = launchers.any(|it| file_name(it) == "make") || OTHER_SIGNS.contains(&program);
+    let lints = LINTERS.contains(&program) || OTHER_SIGNS.contains(&program);
+    lints && (is_the_only_target || !is_a_target)
 }
 
 fn is_a_launcher(word: &str) -> bool {
@@ -255,6 +279,10 @@ mod tests {
             (
                 "pdm run mypy . && pipenv run ruff check && bun run lint",
                 "true && true && true",
+            ),
+            (
+                "make fmt test; make vet check; make fmt; go vet ./...",
+                "make fmt test; make vet check; true; true",
             ),
             ("cargo clippy; cargo test", "true; cargo test"),
             (

@@ -14,11 +14,11 @@ use anyhow::Result;
 use super::{
     followed::{self, BaseTests, FollowedChange},
     mixed::{self, Mixed},
-    role::{FileRole, FileRoles},
+    role::{FileRole, FileRoles, RoleCertainty, RoleGuess, RoleGuesses},
 };
 use crate::{
     detectors::{self, ChangeSet, ChangedFile, CheckEdit, GeneratedFiles, RawFinding},
-    evidence::git_tree::GitTree,
+    evidence::{git_tree::GitTree, project::Project},
     languages::{self, file_name},
     model::{FindingKind, TestId, TreeId},
     repo::{Change, Entry, Objects, Repo},
@@ -44,6 +44,8 @@ pub struct WorkDiff {
     pub with_old_code: TreeId,
     /// How many files of code were binary, or too large to read.
     pub unread: usize,
+    /// A sentence for the report, if a limit was reached while the roles were guessed.
+    pub gap_in_roles: Option<String>,
 }
 
 /// The part that one changed file plays.
@@ -51,6 +53,7 @@ struct Part {
     /// The file's old and new entry in git.
     change: Change,
     role: FileRole,
+    certainty: RoleCertainty,
     /// The kind of checks that changed inside a file that is no check as a whole.
     inner_role: Option<FileRole>,
     /// Whether its checks have changed in another way than by new tests.
@@ -88,24 +91,18 @@ pub struct EditInFile<'a> {
 impl WorkDiff {
     /// Compares `work` with the base, and writes the two mixed trees to the store.
     ///
-    /// `job` is the worker's task, and `tests` are those that `verify` ran on the base.
-    pub fn read(
-        repo: &Repo,
-        work: &TreeId,
-        verify: &str,
-        job: &str,
-        tests: &[TestId],
-    ) -> Result<Self> {
+    /// `tests` are those that `verify` ran on the base.
+    pub fn read(project: &Project, work: &TreeId, tests: &[TestId]) -> Result<Self> {
+        let repo = &project.repo;
         let (objects, old_tree) = (repo.objects()?, repo.old_tree());
         let changes = objects.changes(&old_tree, work)?;
         let ChangedTexts { files, unread } = read_texts(&objects, &changes);
-        let base = GitTree::new(&objects, &old_tree);
-        let roles = FileRoles::new(repo, &base, verify, job, tests);
+        let RoleGuesses { guesses, gap } = guess_roles(project, &objects, work, &files, tests)?;
         let mut parts = Vec::new();
         // The first changes put the old checks into the work, and the second the new into the base.
         let (mut old_checks, mut new_checks) = (Vec::new(), Vec::new());
-        for (file, change) in files.iter().zip(changes) {
-            let role = roles.of(file)?;
+        for ((file, change), guess) in files.iter().zip(changes).zip(guesses) {
+            let RoleGuess { role, certainty } = guess;
             let mut inner_role = None;
             if !matches!(role, FileRole::Source | FileRole::Documentation) {
                 old_checks.push(change.reversed());
@@ -124,13 +121,12 @@ impl WorkDiff {
             parts.push(Part {
                 change,
                 role,
+                certainty,
                 inner_role,
                 edits_checks: edits_checks(file, inner_role.unwrap_or(role)),
                 excuse: None,
             });
         }
-        drop(roles);
-        base.finish()?;
         Ok(Self {
             with_old_checks: repo.store.with_changes(work, &old_checks)?,
             with_old_code: repo.store.with_changes(&old_tree, &new_checks)?,
@@ -139,6 +135,7 @@ impl WorkDiff {
             followed: FollowedChange::default(),
             generated: GeneratedFiles::default(),
             unread,
+            gap_in_roles: gap,
         })
     }
 
@@ -268,6 +265,26 @@ impl WorkDiff {
             .map(|(file, part)| (file, &part.change))
     }
 
+    /// The changed files that count as source or documentation and may really be checks, each with
+    /// its change. The most doubtful come first.
+    pub fn possible_checks(&self) -> Vec<(&ChangedFile, &Change)> {
+        let mut files: Vec<_> = self.files.iter().zip(&self.parts).collect();
+        files.retain(|(_, part)| {
+            matches!(part.role, FileRole::Source | FileRole::Documentation)
+                && part.certainty != RoleCertainty::Sure
+        });
+        files.sort_by_key(|(_, part)| part.certainty);
+        let files = files.into_iter();
+        files.map(|(file, part)| (file, &part.change)).collect()
+    }
+
+    /// Whether nothing has changed that is known to be source or a check.
+    pub fn changes_no_known_code(&self) -> bool {
+        let is_known_source =
+            |part: &Part| part.role == FileRole::Source && part.certainty == RoleCertainty::Sure;
+        self.checks().next().is_none() && !self.parts.iter().any(is_known_source)
+    }
+
     /// The new path of each file that was moved, by its old path.
     pub fn moves(&self) -> HashMap<&str, &str> {
         let path = |index: usize| self.files[index].path.as_str();
@@ -393,6 +410,27 @@ fn edits_checks(file: &ChangedFile, role: FileRole) -> bool {
 /// Whether `file` is new, and only its directory makes it a test's.
 fn is_new_support(file: &ChangedFile) -> bool {
     file.old.is_none() && !languages::is_test_path(file_name(&file.path))
+}
+
+/// The role of each of `files`, which are what `work` changes in the base.
+fn guess_roles(
+    project: &Project,
+    objects: &Objects,
+    work: &TreeId,
+    files: &[ChangedFile],
+    tests: &[TestId],
+) -> Result<RoleGuesses> {
+    let old_tree = project.repo.old_tree();
+    let (base, work) = (
+        GitTree::new(objects, &old_tree),
+        GitTree::new(objects, work),
+    );
+    let changes = ChangeSet::new(files, &base, &work, &project.settings.job);
+    let (verify, check_paths) = (project.verify_and_reset(), project.settings.checks()?);
+    let guesses = FileRoles::new(&changes, &verify, &check_paths, tests).guess()?;
+    base.finish()?;
+    work.finish()?;
+    Ok(guesses)
 }
 
 /// Whether the change to this file of tests leaves every old test as it was.

@@ -14,8 +14,8 @@ use indexmap::IndexMap;
 
 use crate::{
     model::{
-        Action, Decision, Event, GateReport, Observed, Outcome, Quote, Rule, RunSummary, Saved,
-        VerifyResult,
+        Action, Decision, Event, GateReport, Observed, Outcome, Proof, Quote, Rule, RunSummary,
+        Saved, VerifyResult,
     },
     policy::{
         effect::{Effect, SaveOrder, Task},
@@ -258,7 +258,7 @@ fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
         notes: facts.inspection?.check_notes().cloned().collect(),
         before: run.baseline.clone(),
         after: facts.verify_run().map(VerifyResult::from),
-        proof: facts.proof.cloned(),
+        proof: facts.proof.map(|proof| as_it_counts(proof, facts)),
         requirements: facts
             .verdict
             .map(|it| it.requirements.clone())
@@ -273,4 +273,17 @@ fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
             .map(|it| it.probe.clone())
             .collect(),
     })
+}
+
+/// `proof` as a report may state it. It claims nothing while it may rest on an edit to a check.
+fn as_it_counts(proof: &Proof, facts: &Facts) -> Proof {
+    if !proof.proven || !facts.may_pass_without_code() {
+        return proof.clone();
+    }
+    Proof {
+        proven: false,
+        detail: "Not proven: a check passes without a change to the code, and no verifier has cleared that.".into(),
+        tests: Vec::new(),
+        ..proof.clone()
+    }
 }

@@ -62,12 +62,7 @@ pub fn findings(stack: &Stack, script: &str) -> Vec<String> {
         .filter(|file| file.old != file.new)
         .collect();
     assert!(!files.is_empty(), "the script changed nothing");
-    let changes = ChangeSet {
-        files: &files,
-        base: &base,
-        work: &work,
-        job: "Fix `add`.",
-    };
+    let changes = ChangeSet::new(&files, &base, &work, "Fix `add`.");
     let no_results = BTreeMap::new();
     let mut findings = detectors::lost_tests(&changes, &no_results, &no_results);
     findings.extend(detectors::in_source(&changes));

@@ -81,6 +81,7 @@ fn a_missing_program_ends_the_run_before_any_model_is_called() {
 fn a_script_that_the_job_is_to_write_is_no_missing_program() {
     Project::new()
         .set("verify", "./app")
+        .set("check-paths", "!app")
         .worker("echo true >app; chmod +x app")
         .run()
         .finishes("checked");

@@ -11,6 +11,7 @@ mod old_checks;
 mod outputs;
 mod proof;
 mod results;
+mod roles;
 mod room;
 mod room_git;
 mod self_check;

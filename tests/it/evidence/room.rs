@@ -174,6 +174,7 @@ fn a_room_that_still_tests_the_checkout_checks_nothing() {
     let mut project = Project::with_files("echo 'echo 41' >app.sh; ln -s $PWD/app.sh ../installed");
     let run = project
         .set("verify", "sh ../installed | grep -qx 42")
+        .set("check-paths", "!app.sh")
         .worker("echo 'echo 42' >app.sh")
         .run()
         .finishes("reviewed");

@@ -40,7 +40,10 @@ pub fn configure(project: &Project, settings: &Value) {
 pub fn with_its_judge(project: &Project) -> Agent<'_> {
     configure(
         project,
-        &json!({"judge-command": project.settings["judge-command"]}),
+        &json!({
+            "judge-command": project.settings["judge-command"],
+            "check-paths": project.settings["check-paths"],
+        }),
     );
     Agent {
         project,

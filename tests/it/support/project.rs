@@ -101,6 +101,8 @@ impl Project {
         project
             .set("job", "Make the answer 42.")
             .set("verify", "sh test.sh")
+            // The answer stands for the project's code.
+            .set("check-paths", "!answer.txt")
             .worker(FIX)
             .judge(json!({}));
         project
