@@ -50,8 +50,8 @@ pub struct Inspected {
     /// The deciding run. `None` if no `verify` is set, or it could not be run.
     pub run: Option<TestRun>,
     pub old_checks: OldChecks,
-    /// Whether the work turns a check off for some code, as `# noqa` does.
-    pub suppresses_a_check: bool,
+    /// The files in which the work turns a check off, as `# noqa` does.
+    pub files_with_suppressions: Vec<String>,
 }
 
 /// Inspects `work`, which the checkout must hold. Returns the summary for the timeline (the run's
@@ -77,7 +77,7 @@ pub async fn inspect(
         diff: Arc::new(diff),
         run: None,
         old_checks: OldChecks::NotRun("no `verify` is set".into()),
-        suppresses_a_check: false,
+        files_with_suppressions: Vec::new(),
     };
     let mut record = Inspection {
         tree: work.tree.clone(),
@@ -110,7 +110,8 @@ pub async fn inspect(
     if work.files > 0 {
         notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
     }
-    inspected.suppresses_a_check = read.iter().any(|it| it.kind == FindingKind::Suppression);
+    let suppressions = read.iter().filter(|it| it.kind == FindingKind::Suppression);
+    inspected.files_with_suppressions = suppressions.map(|it| it.path.clone()).collect();
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);
     record.findings = bounded(project, findings, &mut limits);
@@ -373,6 +374,12 @@ fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
             gaps.push(format!(
                 "The result of each test is not known, because {why}."
             ));
+        } else if base.is_some_and(|base| !base.exit.passed() && base.results.is_empty()) {
+            gaps.push(
+                "The tests were not compared with the base's, where `verify` failed before any \
+                 test gave a result."
+                    .into(),
+            );
         } else if let Some(why) = base.and_then(|base| base.results.why_unknown()) {
             gaps.push(format!(
                 "The tests were not compared with the base's, where {why}."

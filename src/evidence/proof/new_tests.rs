@@ -24,20 +24,9 @@ pub(super) fn of(diff: &WorkDiff, on_work: &TestResults, base: Option<&TestRun>)
         return Vec::new();
     }
     let written = WrittenTests::in_files(&files);
-    let mut tests = from_results(&written, on_work, base);
+    let tests = from_results(&written, on_work, base);
     // A runner may give one result for a whole file, or none at all.
-    let named = on_work.iter().map(|(id, _)| id);
-    let named: HashSet<_> = named
-        .flat_map(|id| [id.function_name(), id.file()])
-        .collect();
-    let unnamed = written.new.into_iter().filter(|test| {
-        let is_a_whole_file = test.name.is_empty();
-        // The runner's new names are most likely those of the tests in such a file.
-        let is_told = is_a_whole_file && (!tests.is_empty() || named.contains(test.file()));
-        !is_told && !named.contains(test.name.as_str())
-    });
-    let unnamed: Vec<_> = unnamed.collect();
-    tests.extend(unnamed);
+    let mut tests = if tests.is_empty() { written.new } else { tests };
     // A test that is named after a function may have been renamed with it.
     let renamed = diff.names_that_follow();
     tests.retain(|test| !renamed.contains(test.function_name()));

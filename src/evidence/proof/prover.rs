@@ -214,10 +214,8 @@ impl Prover<'_> {
         match conclusion {
             Conclusion::PassesOnOldCode if self.work.run.results.are_known() => {
                 let (is_edited, new_tests) = (diff.is_edited(), BTreeSet::from_iter(new_tests));
-                if tried
-                    .iter()
-                    .any(|id| is_edited(id) || new_tests.contains(id))
-                {
+                let is_touched = |id| is_edited(id) || new_tests.contains(id);
+                if candidates::changes_tests(diff) && tried.iter().any(is_touched) {
                     conclusion
                 } else {
                     Conclusion::OldTestsPassOnOldCode

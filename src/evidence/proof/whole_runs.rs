@@ -20,6 +20,7 @@ use crate::{
         runners::TestScope,
         verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     },
+    languages::file_name,
     model::Exit,
 };
 
@@ -57,7 +58,9 @@ impl WholeRuns<'_> {
         if self.is_flaky() {
             return Ok(Conclusion::NotRepeatable);
         }
-        if self.inspected.suppresses_a_check {
+        // A check names the files that it objects to. A suppression elsewhere did not turn it green.
+        let mut suppressed = self.inspected.files_with_suppressions.iter();
+        if suppressed.any(|path| base.output.contains(file_name(path))) {
             return Ok(Conclusion::Suppressed);
         }
         // Comments and layout matter only to a linter. Any other difference would be chance.

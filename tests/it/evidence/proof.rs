@@ -174,7 +174,7 @@ fn a_test_that_passes_with_its_subject_emptied_proves_nothing() {
 
 #[test]
 fn an_unchanged_step_that_turns_green_is_a_proof_wherever_the_tests_come() {
-    let lint = "test $(grep -c 'return user.upper()$' app.py) = 0";
+    let lint = "if grep -H 'return user.upper()$' app.py; then exit 1; fi";
     let (before, after) = (format!("{lint}\n{UNITTEST}"), format!("{UNITTEST}\n{lint}"));
     let with_a_test = format!("{GUARD}; {}", new_test("pass"));
     let suppressed = "sed -i 's/upper()/upper()  # noqa/' app.py";

@@ -75,3 +75,18 @@ fn a_migration_counts_only_if_it_is_applied() {
         },
     );
 }
+
+#[test]
+fn a_resumed_run_whose_change_is_not_run_still_reports_its_baseline() {
+    let mut project = Project::with_files(FILES);
+    project
+        .set("verify", "test ! -e broken")
+        .set("max-resumes", "0")
+        .worker("echo 'int y;' >>add.c; rm broken || touch broken")
+        .run()
+        .escalates("resumes-spent");
+    let run = project.resume(&["--answer", "Go on."]).finishes("reviewed");
+    assert_eq!(run.result["observed"]["before"]["exit"]["code"], 0);
+    let unchecked = run.result["unchecked"].to_string();
+    assert_has(&unchecked, &["add.c", "the run before the work tested"]);
+}
