@@ -21,7 +21,7 @@ use super::{
     },
 };
 use crate::{
-    model::{AgentError, Conversation, Decision, Event, Rule, Start},
+    model::{AgentError, Conversation, Decision, Event, Probe, Rule, Start},
     timeline::Timeline,
 };
 
@@ -136,6 +136,11 @@ impl Policy {
             id: self.run.conversation.clone()?,
             spent: allowance.spent_here,
         })
+    }
+
+    /// The verifiers' scripts that are run again after each turn, with their latest results.
+    pub fn probes(&self) -> Vec<Probe> {
+        self.run.probes.with_results()
     }
 
     /// Whether a judge's warning about the current worker, such as that it is stuck, has ever been

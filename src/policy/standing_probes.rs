@@ -91,6 +91,11 @@ impl StandingProbes {
         &self.probes
     }
 
+    /// Each probe, with its results on the latest tree if it has run there.
+    pub fn with_results(&self) -> Vec<Probe> {
+        self.probes.iter().map(|it| it.probe.clone()).collect()
+    }
+
     /// Takes in the end of a turn: the disputes in its `reply`, and its `tree`. Returns whether a
     /// verifier has a dispute to decide.
     pub fn note_turn_ended(&mut self, reply: &str, tree: &TreeId) -> bool {
@@ -137,7 +142,7 @@ impl StandingProbes {
     /// Gives each probe of `verdict` an id. One whose script is known, here or from the `refused` verdict
     /// on the same tree, gets that id and those results, and so is not run again.
     pub fn identify(&mut self, verdict: &mut VerifierVerdict, refused: Option<&VerifierVerdict>) {
-        let mut known: Vec<_> = self.probes.iter().map(|it| it.probe.clone()).collect();
+        let mut known = self.with_results();
         known.extend(
             refused
                 .into_iter()

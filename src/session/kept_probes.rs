@@ -6,6 +6,7 @@
 
 use crate::{
     model::{Continues, Probe},
+    policy::Policy,
     secrets::Redactor,
     timeline::Timeline,
 };
@@ -20,13 +21,9 @@ pub fn after(timeline: &Timeline) -> Vec<Probe> {
     let observed = timeline.ending().and_then(|it| it.observed.as_ref());
     within_the_limit(match observed {
         Some(observed) => observed.probes.clone(),
-        // The run was killed, or ended in mid-turn.
-        None => timeline
-            .start
-            .continues
-            .iter()
-            .flat_map(|it| it.probes.clone())
-            .collect(),
+        // The run was killed, or ended in mid-turn. A replay of its events through the policy, which
+        // takes the run's decisions, finds the probes that it had then.
+        None => Policy::restore(timeline).probes(),
     })
 }
 

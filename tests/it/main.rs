@@ -29,6 +29,7 @@ mod gates;
 mod gateway;
 mod init;
 mod judges;
+mod kept_probes;
 mod memory;
 mod network;
 mod outages;

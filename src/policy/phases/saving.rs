@@ -266,12 +266,7 @@ fn observed(run: &RunState, facts: &Facts) -> Option<Observed> {
         dependencies: facts.inspection?.dependencies.clone(),
         verifier_remarks: remarks.chain(facts.probes.withdrawn()).cloned().collect(),
         fixed: facts.probes.fixed(),
-        probes: facts
-            .probes
-            .all()
-            .iter()
-            .map(|it| it.probe.clone())
-            .collect(),
+        probes: facts.probes.with_results(),
     })
 }
 
