@@ -11,6 +11,8 @@ changed by each [sign, changes] in "judge" whose sign is in the prompt; a change
 
     "thinking", "text"       what the model says; {} is an empty reply
     "shell": "cmd"           a call to the agent's shell tool; {time} becomes a timestamp
+                             and {on-old-code} the path of that script in the request
+    "verdict": {...}         an answer in JSON, through the agent's tool for that if it has one
     "write": [path, text]    a call to its tool for writing files
     "tool": [name, {...}]    a call to a tool by name
     "status": 401            a failure instead, with "retry_after" if wanted
@@ -25,6 +27,7 @@ With "no_model", calls to that model get a 404.
 
 import itertools
 import json
+import re
 import sys
 import threading
 import time
@@ -62,6 +65,18 @@ def offered_tools(body):
         if isinstance(item, dict):
             add(item.get("tools"))
     return found
+
+
+def filled_in(step, request, tools):
+    """Return the step with the parts that depend on the request."""
+    if "verdict" in step:
+        if "StructuredOutput" in tools:
+            return {**step, "tool": ["StructuredOutput", step["verdict"]]}
+        return {**step, "text": json.dumps(step["verdict"])}
+    script = re.search(r"/[\w./-]+/on-old-code", request)
+    if script and "shell" in step:
+        return {**step, "shell": step["shell"].replace("{on-old-code}", script[0])}
+    return step
 
 
 def tool_call(step, tools):
@@ -308,7 +323,7 @@ class Model(ThreadingHTTPServer):
             role, step = "other", {"text": "Summary."}
         else:
             role = "verifier" if "You are an independent verifier" in text else "worker"
-            step = self.take(self.script[role], text)
+            step = filled_in(self.take(self.script[role], text), text, tools)
         tokens = 0 if "status" in step else step.get("input_tokens", 100) + OUTPUT_TOKENS
         self.record(role, body, key, tokens)
         return step

@@ -1,6 +1,6 @@
 //! One conformance suite for the five real agents, each on a scripted model.
 
-use foreman::model::Event;
+use foreman::model::{Event, ProbeOutcome};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -150,6 +150,46 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
     }
 }
 
+/// Without `full-access`, so that each agent's own limits hold. The verifier first tries a script
+/// from the temporary directory on the old code and on the work.
+fn gives_a_verdict_with_probes(agent: &str) {
+    let tries = r#"file=$(mktemp); echo 'echo "tried on $(sh answer.sh || echo nothing)"' >$file
+        {on-old-code} sh $file; sh $file; cd /tmp; rm $file"#;
+    let probe = "got=$(sh answer.sh)\necho \"it is $got\"\ntest \"$got\" = 42";
+    let verdict = json!({
+        "pass": true,
+        "requirements": [{"requirement": "It is 42.", "met": true, "test": "", "line": "", "probe": probe}],
+        "findings": [{"path": "test.sh", "line": 1, "message": "It cannot be started.", "probe": "./test.sh || exit 1", "blocking": false}],
+    });
+    let script = json!({
+        "worker": [{"write": ["answer.sh", "echo 42\n"]}, done()],
+        "verifier": [{"shell": tries}, {"verdict": verdict}, {"text": "That is all."}],
+    });
+    let (mut project, _model) = on(agent, script);
+    project.commit(r#"echo 'test "$(sh answer.sh)" = 42' >test.sh"#);
+    let run = project
+        .set("judge", "rules")
+        .set("full-access", "false")
+        .run()
+        .exits(0);
+    assert_eq!(run.actions(), "START START_VERIFIER FINISH");
+    let timeline = run.timeline();
+    let outputs = timeline.each(|event| match event {
+        Event::ToolFinished { by, call } if !by.is_worker() => Some(call.output.to_string()),
+        _ => None,
+    });
+    assert_has(
+        &outputs.map(|(_, output)| output).collect::<String>(),
+        &["tried on nothing", "tried on 42"],
+    );
+    let observed = timeline.ending().unwrap().observed.clone().unwrap();
+    let shown = observed.requirements[0].probe.as_ref().unwrap();
+    assert_eq!(shown.script.as_str(), probe);
+    assert_eq!(shown.outcome(), ProbeOutcome::Shown);
+    let nearby = observed.verifier_remarks[0].probe.as_ref().unwrap();
+    assert_eq!(nearby.outcome(), ProbeOutcome::Fails);
+}
+
 fn leaves_no_process_when_it_is_stopped(agent: &str) {
     let (mut project, _model) = on(
         agent,
@@ -219,7 +259,7 @@ fn recovers_from_a_rate_limit(agent: &str) {
 macro_rules! conformance {
     ($($agent:ident),+) => {$(
         mod $agent {
-            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, leaves_no_process_when_it_is_stopped, resumes_its_conversation_with_an_answer, escalates_on_a_bad_key, recovers_from_a_rate_limit);
+            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, gives_a_verdict_with_probes, leaves_no_process_when_it_is_stopped, resumes_its_conversation_with_an_answer, escalates_on_a_bad_key, recovers_from_a_rate_limit);
         }
     )+};
     ($agent:ident: $($test:ident),+) => {$(

@@ -129,6 +129,31 @@ fn the_checks_are_an_ordinary_step_and_see_nothing_that_the_worker_installs() {
 
 #[test]
 #[ignore = "needs root and sudo"]
+fn the_verifier_can_run_the_old_code_and_its_probes_run_as_the_agent() {
+    let mut action = Action::new(Project::new());
+    let probe = "got=$(sh lib/half.sh); echo $(id -un) got $got; test x$got = x21";
+    let halves = json!({"requirement": "Saw %s.", "met": true, "probe": probe});
+    // The verifier can leave no note here, so its verdict says what it saw.
+    let verifier = format!(
+        "old=$(grep -o '[^`]*/on-old-code' | head -1)
+        seen=$({{ $old 'cat answer.txt; ls'; cat answer.txt; sh lib/half.sh; }} 2>&1)
+        printf '{}' \"$(echo $seen)\"",
+        json!({"pass": true, "requirements": [halves]})
+    );
+    action
+        .project
+        .worker(&format!("{FIX}; mkdir lib; echo 'echo 21' >lib/half.sh"))
+        .set("verifier-agent", "command")
+        .set("verifier-command", &verifier);
+    let step = Runner::new(&mut action, ":").run().ends("FINISH", 0);
+    assert_has(
+        &step.run_file("timeline.jsonl"),
+        &["Saw 41 answer.txt test.sh 42 21.", "agent got 21"],
+    );
+}
+
+#[test]
+#[ignore = "needs root and sudo"]
 fn a_cancel_or_a_killed_step_saves_the_work_and_the_post_step_waits_for_that() {
     each(&["INT", "TERM", "KILL"], |signal| {
         let mut action = Action::new(Project::new());
