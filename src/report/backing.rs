@@ -85,7 +85,7 @@ pub(super) fn summary(requirements: &[Requirement]) -> String {
         match of_this_kind.count() {
             0 => {}
             count if count < total => {
-                groups.push(format!("{count} {}", backing.label().to_lowercase()))
+                groups.push(format!("{count} {}", backing.label().to_lowercase()));
             }
             1 => return format!("{all} {one}"),
             _ => return format!("{all} {several}"),
