@@ -280,7 +280,9 @@ async fn read_changes(
         let work = GitTree::new(&objects, &tree);
         let changes = ChangeSet::new(&diff.files, &base, &work, &project.settings.job)
             .with_sources(diff.sources().map(|(file, _)| file.path.as_str()));
+        let has_only_new_ids = has_only_new_ids(&diff, &before, &after);
         let mut findings = detectors::lost_tests(&changes, &after_moves(before, &diff), &after);
+        findings.retain(|it| !(has_only_new_ids && it.kind == FindingKind::TestDeleted));
         // Lost tests are known by their old names. All else is read without the renames.
         let changes = changes.with_files(diff.followed_files());
         let mut edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
@@ -324,6 +326,17 @@ fn comparable(base: Option<&TestRun>, inspected: &Inspected) -> Option<Statuses>
         before: before.statuses(),
         after: after.statuses(),
     })
+}
+
+/// Whether the tests that ran `before` must all be among those that ran `after`, whatever their ids.
+/// That is so if nothing but names and places has changed, and no fewer have run.
+fn has_only_new_ids(
+    diff: &WorkDiff,
+    before: &BTreeMap<TestId, TestStatus>,
+    after: &BTreeMap<TestId, TestStatus>,
+) -> bool {
+    let [before, after] = [before, after].map(|all| all.values().filter(|it| it.has_run()).count());
+    diff.is_only_a_move() && diff.checks().next().is_none() && before > 0 && after >= before
 }
 
 /// The base's `tests` under the names that they have in the work. Where a test is a file and goes

@@ -20,6 +20,10 @@ static TITLE: Pattern = Pattern::new(
     r#"(?m)^[ \t]*(?:\w+\.)?(?:it|test|describe|context|suite|Run|@test|TEST_CASE)[ (]+("[^"\n]*"|'[^'\n]*')"#,
 );
 
+/// Captures what a test in Go prints when it fails, which by custom names the function under test.
+static FAILURE_MESSAGE: Pattern =
+    Pattern::new(r#"(?m)^[ \t]*[tb]\.(?:Error|Fatal|Log)f?\(("(?:[^"\\\n]|\\.)*")"#);
+
 /// The sort of text that a word stands in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextKind {
@@ -30,7 +34,7 @@ pub enum TextKind {
     Settings,
     /// The title of a test.
     Title,
-    /// A comment or a docstring.
+    /// A comment, a docstring or the like, which only people read.
     Comment,
 }
 
@@ -63,7 +67,7 @@ pub struct FileLayout<'t> {
     /// What each byte stands in.
     kinds: Vec<TextKind>,
     /// Whether `/` and `-` join words even in code, as they do in a shell script.
-    has_bare_paths: bool,
+    pub has_bare_paths: bool,
 }
 
 impl<'t> FileLayout<'t> {
@@ -81,9 +85,14 @@ impl<'t> FileLayout<'t> {
             None => layout.read_text(languages::is_test_path(path)),
         }
         if languages::is_test_path(path) {
-            let titles = TITLE.regex().captures_iter(text);
-            for title in titles.filter_map(|it| it.get(1)) {
-                layout.kinds[title.range()].fill(TextKind::Title);
+            for (pattern, kind) in [
+                (&TITLE, TextKind::Title),
+                (&FAILURE_MESSAGE, TextKind::Comment),
+            ] {
+                let all = pattern.regex().captures_iter(text);
+                for found in all.filter_map(|it| it.get(1)) {
+                    layout.kinds[found.range()].fill(kind);
+                }
             }
         }
         layout.read_imports();
@@ -200,6 +209,12 @@ impl<'t> FileLayout<'t> {
         let is_member =
             before.ends_with("->") || (before.ends_with('.') && !before.ends_with(".."));
         if is_member { ")" } else { "" }
+    }
+
+    /// The words in its imports.
+    pub fn imported_words(&self) -> impl Iterator<Item = &'t str> {
+        let imports = self.imports.iter().map(|range| &self.text[range.clone()]);
+        imports.flat_map(languages::words)
     }
 
     /// Whether a piece names an argument, as `limit` does in `f(limit=3)` and `f(limit: 3)`.

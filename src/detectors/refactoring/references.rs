@@ -27,6 +27,7 @@ pub struct FileReferences<'a> {
     /// Each word of the old code, after the word that it is a member of.
     old_uses: HashSet<(&'a str, &'a str)>,
     old_words: HashSet<&'a str>,
+    old_imports: HashSet<&'a str>,
     new_words: HashSet<&'a str>,
     /// The tests and helpers that only the new version defines.
     new_test_names: HashSet<&'a str>,
@@ -68,6 +69,7 @@ impl<'a> FileReferences<'a> {
             has_moved,
             new_words: code_in(new_rows).flat_map(Piece::words).collect(),
             new_test_names: test_names.filter(|it| !old_words.contains(it)).collect(),
+            old_imports: old.imported_words().collect(),
             old_uses,
             old_words,
         }
@@ -214,6 +216,10 @@ impl<'a> FileReferences<'a> {
         if self.has_moved && lost.iter().chain(gained).all(is_relative) {
             return true;
         }
+        // A number is a value, even if a file has it in its name.
+        if !old.iter().any(|word| word.contains(char::is_alphabetic)) {
+            return false;
+        }
         let is_renamed_to = |word: &&str| {
             let old_name = self.renames.old_names.get(*word);
             old_name.is_some_and(|it| lost.contains(&it.as_str()))
@@ -230,9 +236,7 @@ impl<'a> FileReferences<'a> {
                     };
                     usage.is_a_path || old.iter().filter(is_known).count() > 1
                 }
-                TextKind::Code if old.len() == 1 && !usage.is_a_path => {
-                    !gained.iter().any(|word| self.old_words.contains(word))
-                }
+                TextKind::Code if !usage.is_a_path => self.may_be_a_module(old, lost, gained),
                 _ => true,
             };
             is_meant
@@ -244,6 +248,21 @@ impl<'a> FileReferences<'a> {
                     .iter()
                     .all(|word| is_kept(word) || is_renamed_to(word) || it.to_words.contains(*word))
         })
+    }
+
+    /// Whether the words that the reference `old` has `lost` in code are a module's, and not those of
+    /// a function or a variable that happens to have the same name.
+    fn may_be_a_module(&self, old: &[&str], lost: &[&str], gained: &[&str]) -> bool {
+        let is_taken = old.len() == 1 && gained.iter().any(|it| self.old_words.contains(it));
+        let is_known = match lost.last() {
+            Some(last) if old.last() == Some(last) => {
+                self.old.has_bare_paths
+                    || self.old_imports.contains(last)
+                    || self.renames.names.contains_key(*last)
+            }
+            _ => true,
+        };
+        is_known && !is_taken && !old.iter().any(|it| ASSERTION.is_match(it))
     }
 
     /// Whether the file gets the same code from the new module as it got from the old.

@@ -272,8 +272,7 @@ impl DefinedNames {
         // One version is parsed at a time, so memory does not grow with their number.
         for (index, it) in files.iter().enumerate().filter(|(_, it)| is_code(it)) {
             let old = it.layout(it.file.old_text());
-            let imports = old.imports.iter().map(|range| &old.text[range.clone()]);
-            let imported = imports.flat_map(languages::words).map(String::from);
+            let imported = old.imported_words().map(String::from);
             defined.imported.insert(index, imported.collect());
             defined.old.insert(index, names_in(&old, index));
             let new = names_in(&it.layout(it.file.new_text()), index);

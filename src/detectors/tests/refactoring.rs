@@ -60,7 +60,7 @@ const OTHERS: Files = &[
     ),
     (
         "main_test.go",
-        "package main\n\nimport (\n\t\"m/bill\"\n\t\"testing\"\n)\n\nfunc TestDue(t *testing.T) {\n\tif bill.Due(1) != 1 {\n\t\tt.Fail()\n\t}\n}\n",
+        "package main\n\nimport (\n\t\"m/bill\"\n\t\"testing\"\n)\n\nfunc TestDue(t *testing.T) {\n\tif bill.Due(1) != 1 {\n\t\tt.Fatal(\"Due(1) is not 1\")\n\t}\n}\n",
     ),
     (
         "src/main/java/a/Till.java",
@@ -264,6 +264,13 @@ fn a_swap_that_only_looks_like_a_rename_is_still_an_edit() {
             .edit("shop/cart.py", TAX, "")
             .append("shop/fees.py", TAX)
             .edit("test_cart.py", "shop.cart import", "shop.fees import"),
+        // A file only happens to have the name of a value or a function.
+        with("table-42.json", "[1]\n")
+            .rename("table-42.json", "table-43.json")
+            .replace_all("42", "43"),
+        with("raises.py", "A = 1\n")
+            .rename("raises.py", "suppress.py")
+            .replace_all("raises", "suppress"),
         // The rename joins two names of the test into one.
         with(
             "test_cart.py",

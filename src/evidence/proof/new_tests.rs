@@ -29,7 +29,7 @@ pub(super) fn of(diff: &WorkDiff, on_work: &TestResults, base: Option<&TestRun>)
     let mut tests = if tests.is_empty() { written.new } else { tests };
     // A test that is named after a function may have been renamed with it.
     let renamed = diff.names_that_follow();
-    tests.retain(|test| !renamed.contains(test.function_name()));
+    tests.retain(|test| !renamed.contains(languages::last_word(test.function_name())));
     tests
 }
 
