@@ -282,7 +282,9 @@ impl WorkDiff {
     pub fn changes_no_known_code(&self) -> bool {
         let is_known_source =
             |part: &Part| part.role == FileRole::Source && part.certainty == RoleCertainty::Sure;
-        self.checks().next().is_none() && !self.parts.iter().any(is_known_source)
+        self.checks().next().is_none()
+            && !self.parts.iter().any(is_known_source)
+            && self.generated_among_tests().next().is_none()
     }
 
     /// The new path of each file that was moved, by its old path.
