@@ -222,7 +222,7 @@ impl<'a> SelfCheck<'a> {
     ///
     /// All that are in doubt are broken at once. A run that fails mostly does so at its start, and
     /// its errors clear some of them. A run that passes shows that the rest are not run. If a few
-    /// runs do not get that far, nothing is said about the rest.
+    /// runs do not get that far, the rest are named as untried.
     pub async fn of_each_file(&mut self, mut known: Unseen) -> Unseen {
         if known.files.is_some() {
             return known;
@@ -231,13 +231,14 @@ impl<'a> SelfCheck<'a> {
         let stop = clock::now() + self.work.run.took.max(TIME_FOR_FURTHER_RUNS);
         for _ in 0..MAX_FURTHER_RUNS {
             groups.retain(|files| !files.is_empty());
-            let Some(mut files) = groups.pop_front().filter(|_| clock::now() < stop) else {
+            let Some(mut files) = groups.pop_front_if(|_| clock::now() < stop) else {
                 break;
             };
             let seen = match self.react(&files, |file| &file.broken).await {
                 Ok(seen) => seen,
                 Err(obstacle) => {
                     tracing::debug!("not every changed file was seen to run: {obstacle}");
+                    groups.push_back(files);
                     break;
                 }
             };
@@ -251,6 +252,15 @@ impl<'a> SelfCheck<'a> {
             }
             files.retain(|file| !seen.blamed.contains(&file.path()));
             groups.push_back(files);
+        }
+        let untried = Vec::from_iter(groups.iter().flatten().map(BrokenFile::path));
+        if !untried.is_empty() {
+            let earlier = known.gap.as_ref().map_or("", Redacted::as_str);
+            let gap = format!(
+                "{earlier} Foreman stopped before it knew whether `verify` runs {}.",
+                text::code_list(&untried)
+            );
+            known.gap = Some(self.project.sentence(gap.trim_start()));
         }
         known
     }

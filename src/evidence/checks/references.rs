@@ -41,12 +41,12 @@ static IN_A_CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
 /// The first name in one of Python's imports.
 static PYTHON_IMPORT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:from|import) \.?(\w+)").expect("the pattern is valid"));
-/// A file that is started as a program: by an interpreter, by a variable that may stand for one, or
-/// by its path.
+/// A file that is started as a program: by an interpreter or `run`, by a variable or a substitution
+/// that may stand for one, or by its path.
 static STARTED: LazyLock<Regex> = LazyLock::new(|| {
     let interpreters = scripts::INTERPRETERS.join("|");
-    let starter = format!(r"\b(?:{interpreters})[\d.]*|\$[({{]?\w+[)}}]?|\{{\w+\}}");
-    let options = r#"["',]*[ \t]+(?:(?:-\S+|run)[ \t]+)*["']?(?:\$?[({]\w+[)}]/)?"#;
+    let starter = format!(r"\b(?:{interpreters}|run)[\d.]*|\$\w+|[)}}]");
+    let options = r#"["',]*[ \t]+(?:-\S+[ \t]+)*["']?(?:\$?[({]\w+[)}]/)?"#;
     let file = r"[\w./-]+\.(?:py|[cm]?[jt]s|rb|pl|php|lua)\b";
     Regex::new(&format!(r"(?:(?:{starter}){options}|[\s;&@]\./)({file})"))
         .expect("the pattern is valid")

@@ -280,11 +280,11 @@ impl WorkDiff {
 
     /// Whether nothing has changed that is known to be source or a check.
     pub fn changes_no_known_code(&self) -> bool {
-        let is_known_source =
-            |part: &Part| part.role == FileRole::Source && part.certainty == RoleCertainty::Sure;
-        self.checks().next().is_none()
-            && !self.parts.iter().any(is_known_source)
-            && self.generated_among_tests().next().is_none()
+        self.parts.iter().all(|part| match part.role {
+            FileRole::Documentation => true,
+            FileRole::Source => part.certainty != RoleCertainty::Sure && part.inner_role.is_none(),
+            FileRole::Test | FileRole::Script | FileRole::Configuration => false,
+        })
     }
 
     /// The new path of each file that was moved, by its old path.

@@ -127,6 +127,7 @@ fn a_program_that_a_command_starts_is_source_only_if_it_is_tested() {
         files: &[
             ("Makefile", "test:\n\t$(PY) -B gate.py\n\t$(CC) calc.c\n"),
             ("tox.ini", "commands = python -m qa.smoke\n  python cli.py"),
+            ("Taskfile.yml", "- $(which python3) a.py\n- uv run b.py"),
             ("test.sh", "sh step.sh; . ./lib.sh; test $(sh app.sh) = 3"),
             ("tests/test_cli.py", "import cli; run('bin/tool')"),
             ("bin/tool", "#!/usr/bin/python3"),
@@ -137,7 +138,7 @@ fn a_program_that_a_command_starts_is_source_only_if_it_is_tested() {
         verify: "make test && tox && sh test.sh && mypy typed.py",
         ..Case::default()
     };
-    for path in ["gate.py", "qa/smoke.py", "step.sh", "other.sh"] {
+    for path in "gate.py qa/smoke.py a.py b.py step.sh other.sh".split(' ') {
         assert_eq!(case.role(path), "Source Disputed", "{path}");
     }
     for path in "cli.py bin/tool app.sh lib.sh calc.c typed.py".split(' ') {
