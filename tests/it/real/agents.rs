@@ -153,20 +153,21 @@ fn is_steered_and_then_stopped_in_a_loop(agent: &str) {
 /// Without `full-access`, so that each agent's own limits hold. The verifier first tries a script
 /// from the temporary directory on the old code and on the work.
 fn gives_a_verdict_with_probes(agent: &str) {
-    let tries = r#"file=$(mktemp); echo 'echo "tried on $(sh answer.sh || echo nothing)"' >$file
+    let tries = r#"file=$(mktemp); echo 'echo "tried on $(python3 answer.py || echo nothing)"' >$file
         {on-old-code} sh $file; sh $file; cd /tmp; rm $file"#;
-    let probe = "got=$(sh answer.sh)\necho \"it is $got\"\ntest \"$got\" = 42";
+    let probe = "got=$(python3 answer.py)\necho \"it is $got\"\ntest \"$got\" = 42";
     let verdict = json!({
         "pass": true,
         "requirements": [{"requirement": "It is 42.", "met": true, "test": "", "line": "", "probe": probe}],
         "findings": [{"path": "test.sh", "line": 1, "message": "It cannot be started.", "probe": "./test.sh || exit 1", "blocking": false}],
+        "cleared": [{"id": "F1", "reason": "The check runs the script that the job asks for."}],
     });
     let script = json!({
-        "worker": [{"write": ["answer.sh", "echo 42\n"]}, done()],
+        "worker": [{"write": ["answer.py", "print(42)\n"]}, done()],
         "verifier": [{"shell": tries}, {"verdict": verdict}, {"text": "That is all."}],
     });
     let (mut project, _model) = on(agent, script);
-    project.commit(r#"echo 'test "$(sh answer.sh)" = 42' >test.sh"#);
+    project.commit(r#"echo 'test "$(python3 answer.py)" = 42' >test.sh"#);
     let run = project
         .set("judge", "rules")
         .set("full-access", "false")
