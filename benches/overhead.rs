@@ -22,6 +22,8 @@ mod gateway;
 mod hooks;
 #[path = "parts/host.rs"]
 mod host;
+#[path = "parts/probes.rs"]
+mod probes;
 #[path = "parts/room.rs"]
 mod room;
 
@@ -38,7 +40,7 @@ fn main() {
     let mut wanted: Vec<_> = std::env::args().skip(1).collect();
     // Cargo passes `--bench` to a benchmark that has no harness.
     wanted.retain(|argument| !argument.starts_with('-'));
-    let benches: [(&str, fn()); 12] = [
+    let benches: [(&str, fn()); 13] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -46,6 +48,7 @@ fn main() {
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
+        ("probes", probes::run),
         ("room", room::run),
         ("gateway", gateway::run),
         ("host", host::start),
