@@ -118,7 +118,6 @@ impl<'a> Facts<'a> {
     pub fn is_proven_by_a_probe(&self) -> bool {
         let breaks_verify = |run: &VerifyRun| !run.exit.passed() && !run.has_only_old_failures;
         self.verdict.is_some_and(VerifierVerdict::has_a_proof)
-            && !self.proof.is_some_and(|proof| proof.is_only_a_move)
             && !self.verify_run().is_some_and(breaks_verify)
     }
 

@@ -221,14 +221,10 @@ impl StandingProbes {
 
     /// Whether a probe is disputed, or gave no result, so that only a verifier can say what holds.
     pub fn need_a_verifier(&self) -> bool {
-        let awaits_a_ruling = |it: &StandingProbe| it.is_for_a_verifier() && it.probe.fails();
-        self.probes.iter().any(awaits_a_ruling) || self.discarded().next().is_some()
-    }
-
-    /// The probes that gave no result on the latest tree.
-    pub fn discarded(&self) -> impl Iterator<Item = &Probe> {
-        let probes = self.probes.iter().map(|it| &it.probe);
-        probes.filter(|it| it.discarded.is_some() && !it.finds_no_fault())
+        self.probes.iter().any(|it| {
+            let has_no_result = it.probe.discarded.is_some() && !it.probe.finds_no_fault();
+            has_no_result || (it.is_for_a_verifier() && it.probe.fails())
+        })
     }
 
     /// Whether the worker may still dispute the probe `id`.

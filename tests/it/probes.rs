@@ -216,6 +216,7 @@ fn a_probe_that_misbehaves_costs_only_itself() {
     assert_eq!(faults.collect::<Vec<_>>(), expected);
     assert_eq!(reviews(&project), 1);
     assert_lacks(&run.file("timeline.jsonl"), &[secret]);
+    assert_has(&run.report(), &["it hung", "it edited the project"]);
 }
 
 #[test]
@@ -248,10 +249,7 @@ fn each_probe_gets_fresh_services_and_starts_no_verify() {
             Event::Proved(proof) => proof.cost.runs,
             _ => 0,
         });
-    assert_eq!(
-        project.note("starts").len(),
-        counted.map(|it| it as usize).sum::<usize>()
-    );
+    assert_eq!(project.note("starts").len(), counted.sum::<usize>());
 }
 
 #[test]
@@ -266,4 +264,12 @@ fn the_verifier_runs_a_command_on_the_old_code_in_one_step() {
     project.agent(&worker, verifier).run().finishes("checked");
     let expected = "2\nadd.sh\nother.txt\ntest.sh\n7\n8\n4\nadd.sh\nnew dir\ntest.sh\n";
     assert_eq!(project.note("seen"), expected);
+}
+
+#[test]
+fn a_probe_proves_no_move() {
+    let worker = "git mv add.sh sum.sh; sed -i s/add.sh/sum.sh/ test.sh";
+    let project = project(worker, &[met(&["[ $(sh sum.sh 3 1) = 2 ]"])]);
+    let run = project.run().finishes("checked");
+    assert_eq!(observed(&run).probes[0].outcome(), ProbeOutcome::Shown);
 }

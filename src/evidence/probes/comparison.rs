@@ -88,7 +88,8 @@ impl ProbeComparison<'_, '_> {
         for probe in with_outcome(self.probes, ProbeOutcome::Regression) {
             expect(&mut self.launcher, &self.base, probe, true).await;
         }
-        let changes_the_source = diff.with_old_code != self.work.tree;
+        // Code that was only moved fails on the old code by its old name, which proves nothing.
+        let changes_the_source = diff.with_old_code != self.work.tree && !diff.is_only_a_move();
         let has_new_tests = diff.with_old_code != self.base.tree;
         for probe in with_outcome(self.probes, ProbeOutcome::Shown) {
             if changes_the_source && has_new_tests {

@@ -79,6 +79,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder, aids: &ReviewAids) -> Re
         section("checks_run_by_supervisor", &checks(project, order)),
         section("tests_that_passed", &test_names(project, &aids.passed)),
         section("changed_files_that_were_not_run", &unrun_paths(order)),
+        section("changed_dependencies", &dependencies(order)),
         section("findings_to_clear", &to_clear),
         section("findings_that_a_person_has_approved", &listed(approved)),
         section(
@@ -208,6 +209,11 @@ fn unrun(order: &VerifierOrder) -> Option<&UnrunFiles> {
 fn unrun_paths(order: &VerifierOrder) -> String {
     let paths = unrun(order).into_iter().flat_map(|files| &files.paths);
     paths.map(|path| format!("- {path}\n")).collect()
+}
+
+fn dependencies(order: &VerifierOrder) -> String {
+    let packages = order.inspection.dependencies.packages.iter();
+    packages.map(|package| format!("- {package}\n")).collect()
 }
 
 /// What Foreman has run on the work and what it could not, with a line for each fact.

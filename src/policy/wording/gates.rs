@@ -186,22 +186,7 @@ pub fn unchecked(facts: &Facts, gaps: &[Gap]) -> Vec<String> {
     let of_proof = facts.proof.iter().flat_map(|proof| &proof.unchecked);
     let of_checks = not_run.into_iter().chain(of_inspection).chain(of_proof);
     let own = gaps.iter().map(|it| gap(*it).to_owned());
-    let of_checks = of_checks.map(ToString::to_string);
-    of_checks
-        .chain(discarded_probes(facts))
-        .chain(own)
-        .collect()
-}
-
-/// A sentence for each probe of an earlier review that gave no result on this work.
-fn discarded_probes(facts: &Facts) -> Vec<String> {
-    let sentences = facts.probes.discarded().filter_map(|probe| {
-        let (fault, claim) = (probe.discarded?, &probe.claim);
-        Some(format!(
-            "An earlier probe counts for nothing, because {fault}. It tested this: {claim}"
-        ))
-    });
-    sentences.collect()
+    of_checks.map(ToString::to_string).chain(own).collect()
 }
 
 fn gap(gap: Gap) -> &'static str {
