@@ -102,11 +102,8 @@ fn proof(ending: &RunSummary, observed: &Observed) -> Option<ReportEntry> {
                 text::count(proving, "probe")
             );
             let mut entry = entry(Tone::Good, "Proof", &words);
-            if let Some(proof) = by_tests {
-                let why_not = proof.detail.trim_start_matches("Not proven: ");
-                let words = format!("`verify` alone does not prove it: {why_not}");
-                entry.details.push(ReportLine::own(&words));
-            }
+            let why_not = by_tests.iter().map(|proof| ReportLine::own(&proof.detail));
+            entry.details.extend(why_not);
             Some(entry)
         }
         Some(proof) => Some(entry(Tone::Neutral, "Proof", &proof.detail)),

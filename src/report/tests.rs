@@ -235,13 +235,10 @@ fn work_that_only_a_probe_proves_is_not_called_unproven() {
     let timeline = run(|_, observed| {
         let proof = observed.proof.as_mut().unwrap();
         proof.proven = false;
-        proof.detail = "Not proven: no test is new.".into();
+        proof.detail = "Not proven by `verify`: no test is new.".into();
     });
     let page = pull(&timeline, usize::MAX);
-    assert!(
-        page.contains("Proven by 1 probe") && page.contains("does not prove it: no test is new.")
-    );
-    assert!(!page.contains("Not proven"));
+    assert!(page.contains("**Proof:** Proven by 1 probe") && page.contains("no test is new."));
 }
 
 #[test]

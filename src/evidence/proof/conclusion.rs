@@ -153,7 +153,7 @@ impl fmt::Display for Conclusion {
         let verdict = if self.is_proof() {
             "Proven"
         } else {
-            "Not proven"
+            "Not proven by `verify`"
         };
         write!(f, "{verdict}: {clause}.")
     }

@@ -77,5 +77,8 @@ fn a_base_that_never_ends_costs_the_proof_and_not_the_finish() {
         .run()
         .finishes("reviewed");
     assert!(run.result["observed"]["before"].is_null());
-    assert_has(&run.stderr, &["Not proven: too little time was left"]);
+    assert_has(
+        &run.stderr,
+        &["Not proven by `verify`: too little time was left"],
+    );
 }

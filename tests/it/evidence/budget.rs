@@ -75,5 +75,8 @@ fn a_slow_suite_keeps_its_baseline_and_leaves_the_verifier_its_time() {
         .finishes("checked");
     assert_eq!(run.result["observed"]["before"]["tests"]["failed"], 1);
     assert_eq!(project.note("clock").lines().count(), 2);
-    assert_has(&run.stderr, &["Not proven: too little time was left"]);
+    assert_has(
+        &run.stderr,
+        &["Not proven by `verify`: too little time was left"],
+    );
 }
