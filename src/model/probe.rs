@@ -73,9 +73,10 @@ pub enum ProbeFault {
     Secret,
     EditedFiles,
     TwoResults,
-    /// It passes, but only searches the text of the code.
+    /// It only searches the text of the code.
     ReadsOnlyText,
     MissingCommand,
+    SyntaxError,
     TooLong,
     TooMany,
     OutOfTime,
@@ -151,7 +152,8 @@ impl Probe {
     /// Whether it shows that the work lacks the fault that it is about. A search of the text can show
     /// that much, though it cannot show that anything works.
     pub fn finds_no_fault(&self) -> bool {
-        self.passes() || self.discarded == Some(ProbeFault::ReadsOnlyText)
+        let has_passed = self.after.as_ref().is_some_and(|run| run.exit.passed());
+        has_passed && matches!(self.discarded, None | Some(ProbeFault::ReadsOnlyText))
     }
 
     /// The script and what it did, as an agent is told.
@@ -183,8 +185,9 @@ impl fmt::Display for ProbeFault {
             Self::Secret => "it holds or prints a secret",
             Self::EditedFiles => "it edited the project's files",
             Self::TwoResults => "it gave two results on the same code",
-            Self::ReadsOnlyText => "it passes without running the code",
+            Self::ReadsOnlyText => "it does not run the code",
             Self::MissingCommand => "it needs a command that is missing",
+            Self::SyntaxError => "its script has a syntax error",
             Self::TooLong => "its script is too long",
             Self::TooMany => "the verdict has too many probes",
             Self::OutOfTime => "too little time was left to run it",

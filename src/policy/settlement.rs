@@ -72,15 +72,19 @@ pub(super) fn settle(
     }
     let only_remarks = is_left_without_a_reason && !stated.remarks.is_empty();
     if only_remarks {
-        let is_late = stated
-            .remarks
-            .iter()
-            .any(|it| it.kind == FindingKind::Unconfirmed);
+        let has = |kind| stated.remarks.iter().any(|it| it.kind == kind);
+        let is_late = has(FindingKind::Unconfirmed);
         draft.flaws.insert(if is_late {
             VerdictFlaw::RaisedLate
         } else {
             VerdictFlaw::NothingBlocks
         });
+        // A rejection is overruled only if its reason is known, and is one that may not block.
+        let is_for_a_fault_nearby =
+            has(FindingKind::FaultNearby) && !stated.requirements.is_empty();
+        if !(is_late || is_for_a_fault_nearby) {
+            return Settlement::Refused(draft.flaws);
+        }
     }
     if !(draft.flaws.is_empty() || has_shown_a_fault || is_last_try) {
         return Settlement::Refused(draft.flaws);

@@ -9,17 +9,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::{
-    model::{Finding, FindingKind, Probe, ProbeId, ProbeOutcome, TreeId, VerifierVerdict},
+    model::{
+        Exit, Finding, FindingKind, Probe, ProbeFault, ProbeId, ProbeOutcome, ProbeRun, TreeId,
+        VerifierVerdict,
+    },
     secrets::Redacted,
 };
 
 /// Beyond this many, the oldest passing probes are dropped, so that a turn's checks stay short.
 const MAX_STANDING: usize = 40;
+const MAX_DISPUTE_BYTES: usize = 1000;
 
-/// A line of a reply that disputes a probe. The worker is asked for the first form. To take another
-/// line for a dispute costs only a review.
+/// A line of a reply that disputes a probe. The worker is asked for the first form.
 static DISPUTE: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = r"^\W*dispute|\b(I|we) (dispute|disagree)|\bprobe\b.{0,80}\bis (wrong|incorrect|invalid|mistaken)";
+    let forms =
+        r"^\W*dispute\b|\b(I|we) dispute\b|\bprobe( P\d+)? is (wrong|incorrect|invalid|mistaken)";
     Regex::new(&format!("(?i){forms}")).expect("the pattern is valid")
 });
 
@@ -39,6 +43,8 @@ pub struct StandingProbe {
     pub probe: Probe,
     /// The fault that it has shown. `None` if it has never failed in this run.
     fault: Option<Finding>,
+    /// The line of a reply in which the worker has disputed it.
+    dispute: Option<Redacted>,
     status: ProbeStatus,
 }
 
@@ -56,8 +62,17 @@ enum ProbeStatus {
 }
 
 impl StandingProbe {
-    pub fn is_disputed(&self) -> bool {
-        self.status == ProbeStatus::Disputed
+    /// The worker's reason, while a verifier has yet to decide on it.
+    pub fn open_dispute(&self) -> Option<&Redacted> {
+        match self.status {
+            ProbeStatus::Disputed => self.dispute.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the worker has been told that it fails, and has not disputed it yet.
+    fn is_open_to_dispute(&self) -> bool {
+        self.status == ProbeStatus::Open && self.fault.is_some() && !self.probe.finds_no_fault()
     }
 
     fn is_for_a_verifier(&self) -> bool {
@@ -98,24 +113,25 @@ impl StandingProbes {
 
     /// Takes in the end of a turn: the disputes in its `reply`, and its `tree`. Returns whether a
     /// verifier has a dispute to decide.
-    pub fn note_turn_ended(&mut self, reply: &str, tree: &TreeId) -> bool {
+    pub fn note_turn_ended(&mut self, reply: &Redacted, tree: &TreeId) -> bool {
         let disputes: Vec<_> = reply
-            .lines()
+            .redacted_lines()
             .filter(|line| DISPUTE.is_match(line))
             .collect();
         let is_a_new_tree = self.tree.replace(tree.clone()).as_ref() != Some(tree);
         for standing in &mut self.probes {
-            let is_named = disputes
-                .iter()
-                .any(|line| is_about(line, standing.probe.id));
-            if is_named && standing.fault.is_some() && standing.status == ProbeStatus::Open {
+            let dispute = disputes.iter().find(|it| is_about(it, standing.probe.id));
+            if let Some(dispute) = dispute
+                && standing.is_open_to_dispute()
+            {
                 standing.status = ProbeStatus::Disputed;
+                standing.dispute = Some(dispute.one_line(MAX_DISPUTE_BYTES));
             }
             if is_a_new_tree {
                 standing.probe = standing.probe.without_results();
             }
         }
-        self.probes.iter().any(StandingProbe::is_disputed)
+        self.probes.iter().any(|it| it.open_dispute().is_some())
     }
 
     /// The probes that have not been run on the latest tree.
@@ -131,8 +147,8 @@ impl StandingProbes {
                 .introduced_by("An earlier review tested this: ");
             let fault = Finding::new(FindingKind::Verifier, Redacted::default(), 1, message);
             if let Some(standing) = self.probes.iter_mut().find(|it| it.probe.id == result.id) {
-                standing.probe = result.clone();
-                if result.fails() {
+                standing.probe = with_a_hang_as_a_failure(result);
+                if standing.probe.fails() {
                     standing.fault.get_or_insert(fault);
                 }
             }
@@ -256,6 +272,7 @@ impl StandingProbes {
             self.probes.push(StandingProbe {
                 probe: probe.clone(),
                 fault: None,
+                dispute: None,
                 status: ProbeStatus::Open,
             });
         }
@@ -271,6 +288,24 @@ impl StandingProbes {
             surplus -= usize::from(is_dropped);
             !is_dropped
         });
+    }
+}
+
+/// A standing probe has ended in time before. If it now hangs or floods, that is the work's doing, and
+/// must not be a way out of it.
+fn with_a_hang_as_a_failure(result: &Probe) -> Probe {
+    let output = match (result.discarded, &result.after) {
+        (Some(ProbeFault::Hung), None) => "",
+        (Some(ProbeFault::Flooded), None) => "(more than is allowed)",
+        _ => return result.clone(),
+    };
+    let stopped = ProbeRun {
+        exit: Exit::Hung,
+        output: Redacted::literal(output),
+    };
+    Probe {
+        after: Some(stopped),
+        ..result.without_results()
     }
 }
 
@@ -294,6 +329,7 @@ mod tests {
             ("The probe P1 is wrong about zero.", true),
             ("DISPUTE P12: no.", false),
             ("I fixed what probe P1 showed.", false),
+            ("The probe showed that the zero case is wrong.", false),
             ("Added the dispute form.", false),
         ] {
             let is_heard = DISPUTE.is_match(line) && is_about(line, ProbeId(1));

@@ -154,6 +154,10 @@ impl Redacted {
         Self(self.0.trim().to_owned())
     }
 
+    pub fn redacted_lines(&self) -> impl Iterator<Item = Self> {
+        self.0.lines().map(|line| Self(line.to_owned()))
+    }
+
     /// The start of the text, in at most `limit` bytes.
     #[must_use]
     pub fn head(&self, limit: usize) -> Self {

@@ -35,6 +35,8 @@ const REPORT_KEPT: usize = 45_000;
 const OUTPUT_KEPT: usize = 500;
 const WORKER_ERROR_KEPT: usize = 2000;
 const VERIFIER_ERROR_KEPT: usize = 1000;
+/// The limit for a verdict that could not be read, which the next verifier is shown.
+const UNREAD_VERDICT_KEPT: usize = 8000;
 
 /// A turn's connection to the code that started it.
 pub(super) struct TurnChannels {
@@ -215,7 +217,11 @@ pub(super) async fn run_verifier(
         Ok(verdict) => ended.verdict = Some(verdict),
         Err(NoVerdict { fault, why }) => {
             ended.fault = fault;
-            ended.error = Some(shortened(&context.redactor, &why, VERIFIER_ERROR_KEPT));
+            let limit = match fault {
+                Some(_) => VERIFIER_ERROR_KEPT,
+                None => UNREAD_VERDICT_KEPT,
+            };
+            ended.error = Some(shortened(&context.redactor, &why, limit));
         }
     }
     // The inspector is in charge of the copy that the verifier worked in. Closing that may run the

@@ -60,6 +60,11 @@ pub fn printable(text: &str) -> String {
 
 /// The last JSON object in `text` that has the shape of `T`. Models wrap JSON in prose.
 pub fn last_json<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+    last_json_and_rest(text).map(|(found, _)| found)
+}
+
+/// As [`last_json`], with the text that follows the object.
+pub fn last_json_and_rest<T: serde::de::DeserializeOwned>(text: &str) -> Option<(T, &str)> {
     let mut found = None;
     let mut rest = text;
     while let Some(start) = rest.find('{') {
@@ -69,7 +74,9 @@ pub fn last_json<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
             Some(Ok(value)) => {
                 // An object of another shape is no error: it may be an example in the model's
                 // prose.
-                found = serde_json::from_value(value).ok().or(found);
+                if let Ok(value) = serde_json::from_value(value) {
+                    found = Some((value, &rest[values.byte_offset()..]));
+                }
                 values.byte_offset()
             }
             // This brace begins no JSON, so the search goes on after it.

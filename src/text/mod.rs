@@ -12,7 +12,10 @@ mod truncate;
 mod units;
 
 pub use self::{
-    decode::{from_file_bytes, last_json, lossy, printable, read_file, read_if_present},
+    decode::{
+        from_file_bytes, last_json, last_json_and_rest, lossy, printable, read_file,
+        read_if_present,
+    },
     truncate::{head, one_line, tail, truncate_middle},
     units::{clock, code_list, count, duration},
 };

@@ -86,6 +86,7 @@ fn a_probe_that_only_runs_a_new_test_or_reads_the_text_is_no_proof() {
         .map(|it| it.probe.as_ref().unwrap().discarded);
     let reads_text = Some(ProbeFault::ReadsOnlyText);
     assert_eq!(faults.collect::<Vec<_>>(), [None, reads_text, reads_text]);
+    assert_eq!(observed(&run).probes[0].outcome(), ProbeOutcome::Kept);
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn a_dispute_gets_one_review_which_may_withdraw_the_probe() {
     let run = withdrawn.run().finishes("proven");
     assert_has(
         &withdrawn.note("review-2"),
-        &["The agent disputes it.", "the job says to add"],
+        &["The agent disputes it: DISPUTE P1", "the job says to add"],
     );
     assert_eq!(
         observed(&run).verifier_remarks[0].kind,
@@ -197,6 +198,11 @@ fn a_probe_that_misbehaves_costs_only_itself() {
             Some(ProbeFault::EditedFiles),
         ),
         ("mkdir $NOTES/once".into(), Some(ProbeFault::TwoResults)),
+        ("echo 'unclosed".into(), Some(ProbeFault::SyntaxError)),
+        (
+            "grep -q ' - ' add.sh".into(),
+            Some(ProbeFault::ReadsOnlyText),
+        ),
         ("no-such-program".into(), Some(ProbeFault::MissingCommand)),
         (format!("#{}", "x".repeat(9000)), Some(ProbeFault::TooLong)),
         (leaves_files.clone(), None),
@@ -272,4 +278,28 @@ fn a_probe_proves_no_move() {
     let project = project(worker, &[met(&["[ $(sh sum.sh 3 1) = 2 ]"])]);
     let run = project.run().finishes("checked");
     assert_eq!(observed(&run).probes[0].outcome(), ProbeOutcome::Shown);
+}
+
+#[test]
+fn work_that_makes_an_earlier_probe_flood_does_not_escape_it() {
+    let floods = "echo '[ $1 = 5 ] && yes >&2 || echo $(($1 + $2))' >add.sh";
+    let worker = format!("if [ $FOREMAN_TURN = 1 ]; then {BREAKS_ZERO}; else {floods}; fi");
+    let project = project(&worker, &[rejects(&adds(5, 0)), met(&[adds(1, 2)])]);
+    project.run().escalates("no-progress");
+    assert_eq!(reviews(&project), 1);
+}
+
+#[test]
+fn a_draft_does_not_stand_in_for_a_verdict_that_is_not_valid_json() {
+    let reply = r#"At first I thought {"pass": true}. {"pass": false, "findings": [{"message": "No \d is matched."}]}"#;
+    let mut project = project(FIX, &[]);
+    project.agent(
+        &format!("{FIX}; echo Done."),
+        &format!("cat <<'END'\n{reply}\nEND"),
+    );
+    project.run().escalates("no-verdict");
+    assert_has(
+        &project.note("verifier-1"),
+        &["is not valid JSON", "is matched."],
+    );
 }

@@ -9,8 +9,12 @@ use anyhow::Result;
 
 use super::{launcher::ProbeLauncher, text_search};
 use crate::{
-    evidence::{checks::WorkDiff, project::Project, verify::Target},
-    model::{Probe, ProbeFault, ProbeOutcome},
+    evidence::{
+        checks::{FileRole, WorkDiff},
+        project::Project,
+        verify::Target,
+    },
+    model::{Exit, Probe, ProbeFault, ProbeOutcome},
 };
 
 /// Fills in the results of `probes` for `work`, whose changes are `diff`. Each then has a run on the
@@ -50,6 +54,18 @@ impl ProbeComparison<'_, '_> {
             match self.launcher.run(self.work, &probe.script).await {
                 Ok(run) => probe.after = Some(run),
                 Err(fault) => probe.discarded = Some(fault),
+            }
+            // Status 2 is bash's for a script that it cannot parse, and that of many programs too.
+            if probe
+                .after
+                .as_ref()
+                .is_some_and(|it| it.exit == Exit::Code(2))
+            {
+                let parse = shell_words::join(["bash", "-O", "extglob", "-n", "-c", &probe.script]);
+                let parsed = self.launcher.run(self.work, &parse).await;
+                if parsed.is_ok_and(|run| run.exit == Exit::Code(2)) {
+                    probe.discarded = Some(ProbeFault::SyntaxError);
+                }
             }
         }
     }
@@ -91,11 +107,17 @@ impl ProbeComparison<'_, '_> {
         // Code that was only moved fails on the old code by its old name, which proves nothing.
         let changes_the_source = diff.with_old_code != self.work.tree && !diff.is_only_a_move();
         let has_new_tests = diff.with_old_code != self.base.tree;
+        let only_tests_differ = diff.checks().all(|(_, role)| role == FileRole::Test);
         for probe in with_outcome(self.probes, ProbeOutcome::Shown) {
             if changes_the_source && has_new_tests {
                 let with_new_tests = self.base.with_tree(&diff.with_old_code);
                 let run = self.launcher.run(&with_new_tests, &probe.script).await;
-                probe.is_proof = run.is_ok_and(|run| !run.exit.passed());
+                match run {
+                    Ok(run) if !run.exit.passed() => probe.is_proof = true,
+                    // The old code lacked only the test, so the behaviour is kept and not new.
+                    Ok(run) if only_tests_differ => probe.before = Some(run),
+                    _ => {}
+                }
             } else {
                 let is_confirmed = expect(&mut self.launcher, &self.base, probe, false).await;
                 probe.is_proof = is_confirmed && changes_the_source;
@@ -103,10 +125,12 @@ impl ProbeComparison<'_, '_> {
         }
     }
 
-    /// Discards the passing probes that look at the code and do not run it.
+    /// Discards the probes that look at the code and do not run it, where they would show a requirement
+    /// or overrule the verifier. One that fails on both versions does neither.
     async fn discard_text_searches(&mut self, project: &Project, diff: &WorkDiff) -> Result<()> {
-        for probe in self.probes.iter_mut().filter(|it| it.passes()) {
-            if text_search::runs_no_program(probe) {
+        for probe in self.probes.iter_mut() {
+            let would_count = probe.passes() || probe.outcome() == ProbeOutcome::Regression;
+            if would_count && text_search::runs_no_program(probe) {
                 probe.discarded = Some(ProbeFault::ReadsOnlyText);
             }
         }
@@ -120,7 +144,12 @@ impl ProbeComparison<'_, '_> {
         let broken = text_search::with_code_that_cannot_run(&project.repo, self.work, diff)?;
         for probe in suspects {
             let run = self.launcher.run(&broken, &probe.script).await;
-            if run.is_ok_and(|run| run.exit.passed()) {
+            let Some(run) = run.ok().filter(|run| run.exit.passed()) else {
+                continue;
+            };
+            probe.is_proof = false;
+            // A probe that expects an error passes here too, but it prints another one.
+            if probe.after.as_ref() == Some(&run) {
                 probe.discarded = Some(ProbeFault::ReadsOnlyText);
             }
         }

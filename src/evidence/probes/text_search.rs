@@ -23,7 +23,7 @@ const SEARCH_TOOLS: &str = "grep egrep fgrep rg ag ack sed awk";
 const PLAIN_TOOLS: &str = "cat head tail wc ls find diff cmp stat sort uniq cut tr git test echo printf \
     true false exit set cd";
 
-/// Whether the passing `probe` looks at files with the shell's tools alone.
+/// Whether `probe` looks at files with the shell's tools alone.
 pub(super) fn runs_no_program(probe: &Probe) -> bool {
     let commands = checks::commands(&probe.script);
     let programs = commands.iter().filter_map(|it| it.words.first());
@@ -32,7 +32,11 @@ pub(super) fn runs_no_program(probe: &Probe) -> bool {
     let searches = programs.iter().any(|it| is_among(SEARCH_TOOLS, it));
     let is_a_tool = |it: &&String| is_among(SEARCH_TOOLS, it) || is_among(PLAIN_TOOLS, it);
     // A probe that tells the work from the old code has looked at files, whatever its commands are.
-    programs.iter().all(is_a_tool) && (searches || probe.outcome() == ProbeOutcome::Shown)
+    let has_two_results = matches!(
+        probe.outcome(),
+        ProbeOutcome::Shown | ProbeOutcome::Regression
+    );
+    programs.iter().all(is_a_tool) && (searches || has_two_results)
 }
 
 /// Whether `probe` names a file of code that has changed, as it has to in order to read it.

@@ -21,12 +21,10 @@ impl HistoryWriter {
     pub fn standing(&mut self, probes: &[StandingProbe]) -> String {
         let mut text = String::new();
         for standing in probes {
-            let note = if standing.is_disputed() {
-                " The agent disputes it."
-            } else {
-                ""
-            };
-            text += &format!("- About: {}{note}\n", standing.probe.claim);
+            text += &format!("- About: {}\n", standing.probe.claim);
+            if let Some(dispute) = standing.open_dispute() {
+                text += &format!("The agent disputes it: {dispute}\n");
+            }
             text += &self.probe(Some(&standing.probe));
         }
         text

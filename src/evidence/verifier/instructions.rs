@@ -73,7 +73,7 @@ pub(super) const LATER_REVIEW: &str = "This work has been reviewed before: see `
     probe, which you may copy.";
 pub(super) const EARLIER_PROBES: &str = "The supervisor has just run the probes under `earlier_probes` on the work. One \
     that fails there blocks, unless you put its id in `withdrawn` with your reason. Withdraw a probe only if it is \
-    itself wrong, or demands what the job does not. If the agent disputes one, its reply says why.";
+    itself wrong, or demands what the job does not. If one gave no result, check its claim yourself.";
 pub(super) const ASKED_AGAIN: &str = "A verdict on this very work was not accepted: see `verdict_that_was_not_accepted`, \
     which has what its probes did. Find out whether the probe or the claim was wrong, and give a whole new verdict. Keep \
     the wording of the requirements.";

@@ -82,10 +82,7 @@ pub fn prompt(project: &Project, order: &VerifierOrder, aids: &ReviewAids) -> Re
         section("changed_dependencies", &dependencies(order)),
         section("findings_to_clear", &to_clear),
         section("findings_that_a_person_has_approved", &listed(approved)),
-        section(
-            "changed_checks_whose_old_versions_pass_too",
-            &listed(inspection.check_notes()),
-        ),
+        section("notes_on_changed_checks", &listed(inspection.check_notes())),
         section(
             "work_that_is_not_delivered",
             &listed(inspection.work_elsewhere()),

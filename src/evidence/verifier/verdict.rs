@@ -4,6 +4,9 @@
 //! `"true"` for `true`, the field is read. Otherwise the verifier is asked again: a field that cannot be
 //! read must neither pass the work nor reject it. A *probe* is a script that shows one claim.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,6 +29,9 @@ const MAX_SCRIPT_BYTES: usize = 8000;
 const MAX_ITEMS: usize = 200;
 const MAX_TITLE_BYTES: usize = 100;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
+
+static PASS_FIELD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[{,]\s*"pass"\s*:"#).expect("the pattern is valid"));
 
 /// Why a reply cannot be accepted, in words that the verifier is shown if it is asked again.
 type Unreadable = String;
@@ -78,8 +84,25 @@ pub fn read_verdict(
 ) -> Result<VerifierVerdict, Unreadable> {
     // A later run has its copy elsewhere, so a probe is kept with the checkout's path.
     let reply = relocation.undone_in(reply);
-    let Stated { pass, fields } =
-        text::last_json(&reply).ok_or_else(|| format!("Its reply holds no verdict.\n{reply}"))?;
+    // The next verifier is a new conversation, and must not lose what this one has found.
+    read_fields(project, &reply, results).map_err(|why| format!("{why}\n{reply}"))
+}
+
+fn read_fields(
+    project: &Project,
+    reply: &str,
+    results: &TestResults,
+) -> Result<VerifierVerdict, Unreadable> {
+    let found = text::last_json_and_rest(reply);
+    // A draft or an example in the prose must not stand in for a verdict that does not parse.
+    let rest = found.as_ref().map_or(reply, |(_, rest)| rest);
+    if PASS_FIELD.is_match(rest) {
+        return Err(
+            "Its verdict is not valid JSON. Look at the quotes and backslashes in its strings."
+                .into(),
+        );
+    }
+    let (Stated { pass, fields }, _) = found.ok_or("Its reply holds no verdict.")?;
     let reader = VerdictReader { project, results };
     let mut verdict = VerifierVerdict {
         pass: yes_or_no(&pass, "pass")?.ok_or("`pass` must be true or false.")?,

@@ -277,7 +277,7 @@ fn as_it_counts(proof: &Proof, facts: &Facts) -> Proof {
     }
     Proof {
         proven: false,
-        detail: "Not proven: a check passes without a change to the code, and no verifier has cleared that.".into(),
+        detail: "Not proven by `verify`: a check passes without a change to the code, and no verifier has cleared that.".into(),
         tests: Vec::new(),
         ..proof.clone()
     }

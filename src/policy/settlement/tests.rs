@@ -140,11 +140,10 @@ fn a_remark_blocks_only_as_a_regression() {
         "{NotReproduced}",
         "pass unconfirmed",
     );
-    assert_settles(
-        &remarks(false, FindingKind::FaultNearby, None),
-        "{NothingBlocks}",
-        is_told,
-    );
+    let mut rejection = remarks(false, FindingKind::FaultNearby, None);
+    assert_settles(&rejection, "{NothingBlocks}", "{NothingBlocks}");
+    rejection.requirements = met(probe(1, FAILS, PASSES)).requirements;
+    assert_settles(&rejection, "{NothingBlocks}", is_told);
     assert_settles(
         &remarks(false, FindingKind::Unconfirmed, None),
         "{RaisedLate}",

@@ -10,7 +10,7 @@ mod reports;
 use crate::support::project::Project;
 
 /// What differs from one run to the next, and what is shown in its place.
-const VARYING: [(&str, &str); 12] = [
+const VARYING: [(&str, &str); 13] = [
     (r"\d{8}-\d{6}-[0-9a-f]{4}", "[RUN]"),
     (r"on its base [0-9a-f]{8}", "on its base [COMMIT]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[UUID]"),
@@ -22,6 +22,7 @@ const VARYING: [(&str, &str); 12] = [
     (r"\b\d+(\.\d)? s\b", "[TIME]"),
     (r"\b\d:\d\d\b", "[CLOCK]"),
     (r"verify ran \d+ times", "verify ran [N] times"),
+    (r"foreman-tmp-room-[0-9a-f]+", "[ROOM]"),
     (r"(?m) +$", ""),
 ];
 
