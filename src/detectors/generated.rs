@@ -18,10 +18,13 @@ use crate::{
     text::{self, diff::lines_of},
 };
 
-/// A comment that says that a program wrote the file.
+/// A comment that says that a program wrote the file. One about something else that is generated, such
+/// as an id, must not match.
 static HEADER: Pattern = Pattern::new(
-    r#"(?ix)^\s*(?:\#|//|/?\*|--|"""|<!--).*
-      (?:@generated|\b(?:auto-?|automatically\ )generated\b|\bgenerated\b.*\b(?:by|from|do\ not)\b)"#,
+    r#"(?ix)^\s*(?:\#|//|/?\*|--|"""|<!--)(?:
+        .*(?:@generated|generated\b.*\bdo\ not\ (?:edit|modify)|\bdo\ not\ (?:edit|modify)\b.*generated)
+      | \W*(?:(?:this\ )?(?:code|file|module)\ (?:is\ |was\ |has\ been\ )?)?
+          (?:(?:auto-?|automatically\ )generated\b|generated\ (?:by|from|with|using|automatically)\b))"#,
 );
 /// How far down the header may be, which leaves room for a licence.
 const HEADER_LINES: usize = 30;

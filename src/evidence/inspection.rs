@@ -156,11 +156,14 @@ async fn read_checkout(
     let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
     let results = base.iter().flat_map(|base| base.results.iter());
     let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();
+    let failing = base.iter().flat_map(|base| base.results.failing());
+    let failing: Vec<_> = failing.cloned().collect();
     let have_passed = base.is_some_and(|base| base.exit.passed());
     blocking(move || {
         let diff = WorkDiff::read(&project, &work.tree, &tests)?;
         let base = BaseTests {
             ids: &tests,
+            failing: &failing,
             have_passed,
         };
         let diff = diff.without_mechanical_edits(&project.repo, &work.tree, base)?;

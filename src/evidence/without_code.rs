@@ -93,10 +93,12 @@ pub fn gap(diff: &WorkDiff, obstacle: &Obstacle) -> String {
     )
 }
 
-/// Whether `verify`, or one of its tests, failed at the `base` and passes in `run`.
+/// Whether `verify`, one of its tests or a step before them failed at the `base`, and passes in `run`.
 fn has_turned_green(base: &TestRun, run: &TestRun) -> bool {
     let passes = |id| run.results.status(id) == Some(TestStatus::Passed);
-    !base.exit.passed() && (run.exit.passed() || base.results.failing().any(passes))
+    let now_reaches_the_tests = base.results.is_empty() && !run.results.is_empty();
+    !base.exit.passed()
+        && (run.exit.passed() || now_reaches_the_tests || base.results.failing().any(passes))
 }
 
 /// One finding for all of `files`, at the first of them. `None` if there are none.

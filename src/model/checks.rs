@@ -311,8 +311,6 @@ pub struct Proof {
     pub tests: Vec<Redacted>,
     /// The first few of the tests that the work adds.
     pub new_tests: Vec<Redacted>,
-    /// Whether the source only moves or is renamed, so that no failure of the old code is a proof.
-    pub is_only_a_move: bool,
     /// The changed source files that `verify` was seen not to run, even if it ran others.
     pub unrun_source: Vec<Redacted>,
     /// The first few of the tests that had two results on one tree.

@@ -94,6 +94,18 @@ fn row_key(renames: &Renames, row: &TextRow) -> u64 {
     pieces.fold(0, |key, piece| hash_of((key, piece_key(renames, piece))))
 }
 
+/// The comments at the ends of the imports of `row`, sorted.
+fn comments<'t>(layout: &FileLayout<'t>, row: &TextRow) -> Vec<&'t str> {
+    let mut comments = Vec::new();
+    for import in row.imports {
+        let text = layout.text[import.clone()].trim_end();
+        let start = text.find("# ").or(text.find("// "));
+        comments.extend(start.map(|start| &text[start..]));
+    }
+    comments.sort_unstable();
+    comments
+}
+
 impl Follower<'_> {
     fn add_rows(&mut self, old: &[TextRow], new: &[TextRow]) {
         let renames = self.renames;
@@ -132,6 +144,10 @@ impl Follower<'_> {
             .flat_map(|it| imports::items(self.old, it));
         let old_items = Vec::from_iter(old_items);
         if old_items.is_empty() || old_items.len() > MAX_IMPORT_ITEMS {
+            return None;
+        }
+        // A new comment may turn a linter off for its import.
+        if comments(self.new, new) != comments(self.old, old) {
             return None;
         }
         let references = &self.references;

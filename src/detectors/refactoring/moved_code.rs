@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What a formatter may add or drop, and what code gains when other modules start to use it.
-const OPTIONAL: [&str; 6] = [",", ";", "pub", "export", "public", "private"];
+const OPTIONAL: [&str; 5] = [";", "pub", "export", "public", "private"];
 /// What closes a type or a module, after the last chunk inside it.
 const CLOSERS: [&str; 3] = ["}", ")", "end"];
 
@@ -121,11 +121,18 @@ fn hashed_lines(renames: &Renames, layout: &FileLayout) -> Vec<HashedLine> {
 /// The pieces of a row that can have an effect. A row of imports has none.
 fn code_of<'r>(row: &'r TextRow) -> impl Iterator<Item = &'r Piece<'r>> {
     let pieces = row.pieces.iter().filter(|_| row.imports.is_empty());
-    pieces.filter(|piece| match piece.kind {
-        TextKind::Code => !piece.is_blank() && !OPTIONAL.contains(&piece.text),
-        TextKind::Value | TextKind::Settings => true,
-        TextKind::Title | TextKind::Comment => false,
-    })
+    let with_an_effect = pieces
+        .enumerate()
+        .filter(|(index, piece)| match piece.kind {
+            // The comma of `(a,)` makes a tuple. A formatter adds one only at the end of a line.
+            TextKind::Code if piece.text == "," => {
+                row.pieces.get(index + 1).is_some_and(|it| it.text == ")")
+            }
+            TextKind::Code => !piece.is_blank() && !OPTIONAL.contains(&piece.text),
+            TextKind::Value | TextKind::Settings => true,
+            TextKind::Title | TextKind::Comment => false,
+        });
+    with_an_effect.map(|(_, piece)| piece)
 }
 
 fn indentation(row: &TextRow) -> usize {

@@ -55,6 +55,8 @@ pub struct Renames {
     anchors: HashMap<String, Vec<usize>>,
     /// The same under the names of the new modules.
     destinations: HashMap<String, Vec<usize>>,
+    /// Each directory that is gone, with a directory that one of its files has gone to.
+    moved_directories: HashSet<(String, String)>,
     /// The old name of each new one.
     pub old_names: HashMap<String, String>,
     /// The words of all the paths in `moves`.
@@ -163,7 +165,11 @@ impl Renames {
                 &moved.from[..=end],
                 languages::last_word(&moved.from[..end]),
             );
-            if !directories.contains(directory) {
+            // The files that go the same way explain the same references, so one stands for them all.
+            let (to, _) = moved.to.rsplit_once('/').unwrap_or_default();
+            if !directories.contains(directory)
+                && self.moved_directories.insert((directory.into(), to.into()))
+            {
                 anchors.push(name.to_owned());
             }
         }

@@ -293,6 +293,7 @@ fn a_move_with_any_other_change_is_not_only_a_move() {
     let cases = [
         Work::on(PYTHON).replace_all("calc", "total"),
         renamed().replace_all("0.19", "0.2"),
+        renamed().replace_all("('calc')", "('calc',)"),
         renamed().replace_all("    return math", "        return math"),
         renamed().replace_all("import math", "import fast as math"),
         Work::on(&[("a.py", "def f(x=RED):\n    return x\n")]).replace_all("RED", "BLUE"),

@@ -19,6 +19,8 @@ use crate::{
 pub struct BaseTests<'a> {
     /// The tests that had a result.
     pub ids: &'a [TestId],
+    /// Those of them that failed.
+    pub failing: &'a [TestId],
     pub have_passed: bool,
 }
 
@@ -35,15 +37,8 @@ pub struct FollowedChange {
 impl FollowedChange {
     /// Reads the refactoring from `files`, which lead to the tree `work`.
     pub fn read(files: &[FileInChange], work: &dyn Tree, base: BaseTests) -> Self {
-        let suites: HashSet<_> = base.ids.iter().map(TestId::file).collect();
-        let names: HashSet<_> = base.ids.iter().map(TestId::function_name).collect();
-        // Not every runner names a test's file.
-        let has_run_tests = |file: &ChangedFile| {
-            let mut words = file.old.iter().flat_map(|text| languages::words(text));
-            suites.contains(file.path.as_str())
-                || (languages::is_parsed(&file.path) && words.any(|word| names.contains(word)))
-        };
-        let refactoring = Refactoring::find(files, work, has_run_tests);
+        let has_run_tests = holds_any_of(base.ids);
+        let refactoring = Refactoring::find(files, work, &has_run_tests);
         if refactoring.is_empty() {
             return Self {
                 refactoring,
@@ -51,6 +46,13 @@ impl FollowedChange {
             };
         }
         let mut followed = refactoring.follow(files);
+        // No rename mends a failing test, so an edit to one is judged as it stands.
+        let has_failing_tests = holds_any_of(base.failing);
+        for (it, file) in files.iter().zip(&mut followed) {
+            if it.purpose == FilePurpose::Test && has_failing_tests(it.file) {
+                file.old.clone_from(&it.file.old);
+            }
+        }
         let is_only_a_move = refactoring.is_all_of_the_source(files);
         // Tests often move with their code, from one file into another. They may meet another
         // set-up there, which can hide a failure only if one was there or the code has changed.
@@ -75,6 +77,17 @@ impl FollowedChange {
             files: Some(followed),
             is_only_a_move,
         }
+    }
+}
+
+/// Whether the old version of a file holds one of `tests`. Not every runner names a test's file.
+fn holds_any_of(tests: &[TestId]) -> impl Fn(&ChangedFile) -> bool {
+    let suites: HashSet<_> = tests.iter().map(TestId::file).collect();
+    let names: HashSet<_> = tests.iter().map(TestId::function_name).collect();
+    move |file| {
+        let mut words = file.old.iter().flat_map(|text| languages::words(text));
+        suites.contains(file.path.as_str())
+            || (languages::is_parsed(&file.path) && words.any(|word| names.contains(word)))
     }
 }
 

@@ -162,8 +162,12 @@ impl WorkDiff {
         let followed = self.followed.files.as_ref().unwrap_or(&self.files);
         let (mut old_checks, mut new_checks) = (Vec::new(), Vec::new());
         for ((file, followed), part) in self.files.iter().zip(followed).zip(&mut self.parts) {
-            if part.role == FileRole::Test && self.generated.has(&file.path) && is_new_support(file)
-            {
+            // Any new file among the tests could mend a failing one, by patching the code. A check that
+            // the migrations are complete is the one failure that calls for such a file.
+            let cannot_hide_a_failure = base.have_passed
+                || (base.failing.is_empty() && languages::is_migration(&file.path));
+            let is_generated_support = self.generated.has(&file.path) && is_new_support(file);
+            if part.role == FileRole::Test && is_generated_support && cannot_hide_a_failure {
                 (part.excuse, part.edits_checks) = (Some(EditExcuse::Generated), false);
                 old_checks.push(part.change.clone());
                 new_checks.push(part.change.reversed());

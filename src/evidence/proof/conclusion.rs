@@ -127,9 +127,7 @@ impl fmt::Display for Conclusion {
                 "there are no results for single tests, and the tests may only fail to build or load on the old code"
             }
             Self::NoCodeChanged => "no code under test has changed",
-            Self::OnlyAMove => {
-                "the code was only moved or renamed, so it has no new behaviour for a test to show"
-            }
+            Self::OnlyAMove => "the code was only moved or renamed",
             Self::TestsOnlyFollow => {
                 "the tests only follow a rename or a move, and check what they did before"
             }

@@ -122,7 +122,6 @@ pub async fn prove(
         unrun_source: Vec::from_iter(unseen.not_run.iter().map(|it| project.sentence(it))),
         flaky: project.names(&prover.flaky),
         is_base_unknown,
-        is_only_a_move: work.diff.is_only_a_move() && !conclusion.is_proof(),
         mutation,
         unchecked: unseen.gap.into_iter().chain(gaps).collect(),
         unrun: unseen.files,
