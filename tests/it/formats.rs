@@ -188,8 +188,8 @@ fn a_run_of_format_2_is_resumed_from_its_store_of_format_1() {
         run = earlier.run
     ));
     // A stand-in for the agent, whose one reply also serves as a verdict.
-    let reply =
-        json!({"type": "result", "is_error": false, "result": r#"{"pass":true,"findings":[]}"#});
+    let verdict = json!({"pass": true, "cleared": {"F1": "The job is to change that file."}});
+    let reply = json!({"type": "result", "is_error": false, "result": verdict.to_string()});
     let agent = format!(
         "#!/bin/sh\necho \"$*\" >>\"$NOTES/args\"; read -r prompt; rm -f extra.txt; printf '%s\\n' '{reply}'"
     );

@@ -230,7 +230,8 @@ fn a_judge_that_is_down_or_talks_nonsense_stops_no_worker_and_opens_no_gate() {
             .worker(&format!("sleep 0.3; {FIX}"))
             .run()
             .escalates("judge-unavailable");
-        assert_eq!(run.actions(), "START ESCALATE");
+        // The verifier's probes could have made up for the judge.
+        assert_eq!(run.actions(), "START START_VERIFIER ESCALATE");
         assert_has(&run.file("work.patch"), &["+42"]);
     });
 }

@@ -154,7 +154,11 @@ fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
 fn a_failing_verify_runs_outside_the_sandbox_once_and_never_on_a_workers_commit() {
     let (mut action, branch) = after_a_workers_push();
     let verify = "echo $PWD >>$NOTES/runs; touch litter.txt; test -e more.txt";
-    action.project.set("setup", "").set("verify", verify);
+    action
+        .project
+        .set("setup", "")
+        .set("verify", verify)
+        .set("check-paths", "!more.txt");
     for (branch, times) in by_name([("main", 1), ("feature", 0), (branch.as_str(), 0)]) {
         action.project.sh(": >../notes/runs");
         action.checkout = format!("git clone -q --depth 1 --branch {branch} $REMOTE .");
