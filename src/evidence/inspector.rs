@@ -326,7 +326,7 @@ impl Inspector {
         let inspected = inspected.context("probes were asked for before an inspection")?;
         if let Ok(runner) = &mut state.runner {
             let (work, deadline) = (Target::work(&inspected.work), clock::now() + within);
-            let launcher = ProbeLauncher::new(&self.project, runner, time_limit, deadline);
+            let launcher = ProbeLauncher::new(&self.project, runner, &probes, time_limit, deadline);
             probes::run(&self.project, launcher, &work, &inspected.diff, &mut probes).await?;
         } else {
             for probe in &mut probes {

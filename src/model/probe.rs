@@ -186,7 +186,7 @@ impl fmt::Display for ProbeFault {
             Self::EditedFiles => "it edited the project's files",
             Self::TwoResults => "it gave two results on the same code",
             Self::ReadsOnlyText => "it does not run the code",
-            Self::MissingCommand => "it needs a command that is missing",
+            Self::MissingCommand => "it needs a program that is missing, or that it does not build",
             Self::SyntaxError => "its script has a syntax error",
             Self::TooLong => "its script is too long",
             Self::TooMany => "the verdict has too many probes",

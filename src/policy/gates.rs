@@ -81,6 +81,8 @@ pub enum Why {
     ProofAccepted,
     /// The `rules` judge takes the verifier's pass in place of answers.
     VerifierPassAccepted,
+    /// The `rules` judge takes a person's approval in place of the verifier's pass.
+    ApprovalAccepted,
     /// The `rules` judge has neither a proof nor a verifier, in a run with no worker.
     JudgeCannotRead,
     VerifierPassed,
@@ -355,6 +357,8 @@ fn offline_judge(start: &Start, facts: &Facts) -> Ruling {
         Ruling::new(Passed, Why::ProofAccepted)
     } else if facts.verifier_passed() {
         Ruling::new(Passed, Why::VerifierPassAccepted)
+    } else if waiver(start, facts.work, Gate::Verifier).is_some() {
+        Ruling::new(NotNeeded, Why::ApprovalAccepted)
     } else if passes_without_a_worker(start, facts) {
         Ruling::new(NotNeeded, Why::JudgeCannotRead)
     } else {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use super::{
     effect::EarlierReview,
     run_state::RunState,
-    settlement::{Settlement, settle},
+    settlement::{Settlement, dropped_requirements, settle},
     wording::reasons,
 };
-use crate::model::{Probe, VerifierRun, VerifierVerdict};
+use crate::model::{Finding, FindingKind, Probe, VerifierRun, VerifierVerdict};
 
 /// How often the verifier may try to give a verdict on one turn.
 pub(super) const MAX_VERIFIER_RUNS: u32 = 2;
@@ -51,6 +51,16 @@ impl TurnReview {
             .as_ref()
             .is_some_and(|it| it.verdict.is_none());
         has_no_verdict && self.tries < MAX_VERIFIER_RUNS
+    }
+
+    /// The objections of the refused verdict that their probes did not bear out.
+    pub fn unreproduced(&self) -> Vec<Finding> {
+        let mut findings = Vec::from_iter(self.refused.iter().flat_map(|it| it.findings.clone()));
+        findings.retain(|it| it.probe.as_deref().is_some_and(Probe::finds_no_fault));
+        for finding in &mut findings {
+            finding.kind = FindingKind::Unconfirmed;
+        }
+        findings
     }
 
     /// The probes that have to run next: those of a verdict that waits, or else the standing ones.
@@ -103,7 +113,12 @@ impl TurnReview {
         if let Some(stated) = ended.verdict.take() {
             let is_last_try = self.tries >= MAX_VERIFIER_RUNS;
             match settle(&stated, &run.probes, self.refused.as_ref(), is_last_try) {
-                Settlement::Accepted(verdict) => {
+                Settlement::Accepted(mut verdict) => {
+                    if let Some(earlier) = &run.earlier_review {
+                        verdict
+                            .remarks
+                            .extend(dropped_requirements(&earlier.verdict, &verdict));
+                    }
                     run.probes.adopt(&verdict);
                     run.earlier_review = Some(EarlierReview {
                         tree: ended.tree.clone(),

@@ -163,6 +163,33 @@ impl SettledDraft {
     }
 }
 
+/// A remark for each requirement that the `earlier` verdict called unmet with no probe to run again, and
+/// that the passing `verdict` leaves out. A list as long as before is taken to have it in other words.
+pub(super) fn dropped_requirements(
+    earlier: &VerifierVerdict,
+    verdict: &VerifierVerdict,
+) -> Vec<Finding> {
+    if !verdict.pass || verdict.requirements.len() >= earlier.requirements.len() {
+        return Vec::new();
+    }
+    let mut remarks = Vec::new();
+    for unmet in earlier.requirements.iter().filter(|it| !it.met) {
+        let is_listed = verdict.requirements.iter().any(|it| it.text == unmet.text);
+        if !is_listed && !unmet.probe.as_ref().is_some_and(Probe::fails) {
+            let lead =
+                "An earlier review found this requirement not met, and the last leaves it out: ";
+            let message = unmet.text.introduced_by(lead);
+            remarks.push(Finding::new(
+                FindingKind::Unconfirmed,
+                Redacted::default(),
+                1,
+                message,
+            ));
+        }
+    }
+    remarks
+}
+
 /// A remark for each requirement whose probe failed in the `refused` verdict, and that `verdict` now
 /// calls met with no passing probe in its place.
 fn dropped_probes(refused: &VerifierVerdict, verdict: &VerifierVerdict) -> Vec<Finding> {

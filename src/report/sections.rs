@@ -151,7 +151,7 @@ fn support(requirement: &Requirement) -> Vec<ReportLine> {
         lines.extend(probe_lines(probe));
         if probe.outcome() == ProbeOutcome::Shown && !probe.is_proof {
             lines.push(ReportLine::own(
-                "That proves no change to the source: the work's tests may be all that it needs.",
+                "That is no proof of new behaviour: a new name or a changed test may be all that it needs.",
             ));
         }
     }

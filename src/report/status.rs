@@ -87,12 +87,12 @@ pub(super) fn conclusion(timeline: &Timeline) -> String {
     let requirements = observed.map_or(&[][..], |it| &it.requirements);
     if open > 0 {
         format!("{} to check", text::count(open, "point"))
-    } else if !requirements.is_empty() {
-        backing::summary(requirements)
-    } else if timeline.has_changes() {
+    } else if !timeline.has_changes() {
+        "The job needed no change".into()
+    } else if requirements.is_empty() {
         "The checks left nothing open".into()
     } else {
-        "The job needed no change".into()
+        backing::summary(requirements)
     }
 }
 

@@ -303,3 +303,24 @@ fn a_draft_does_not_stand_in_for_a_verdict_that_is_not_valid_json() {
         &["is not valid JSON", "is matched."],
     );
 }
+
+#[test]
+fn a_probe_never_runs_the_program_that_another_tree_has_built() {
+    let build = "mkdir -p target/debug && cp add.sh target/debug/sum && chmod +x target/debug/sum";
+    let runs = "[ \"$(target/debug/sum 1 2)\" = 3 ]";
+    let mut project = project(FIX, &[met(&[runs, &format!("{build} && {runs}")])]);
+    project.commit("touch Cargo.toml; echo target >.gitignore");
+    project.set("verify", &format!("{build} && sh test.sh"));
+    let requirements = observed(&project.run().finishes("proven")).requirements;
+    let [stale, built] = [0, 1].map(|index| requirements[index].probe.clone().unwrap());
+    assert_eq!(stale.discarded, Some(ProbeFault::MissingCommand));
+    assert_eq!(built.outcome(), ProbeOutcome::Shown);
+}
+
+#[test]
+fn objections_that_never_reproduce_go_to_a_person_whose_one_approval_is_enough() {
+    let mut project = project(FIX, &[rejects(&adds(5, 0))]);
+    let run = project.set("judge", "rules").run().escalates("no-verdict");
+    assert_has(&run.report(), &["Zero is lost.", "5 + 0 gave 5"]);
+    project.resume(&["--approve"]).finishes("checked");
+}

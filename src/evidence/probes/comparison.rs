@@ -9,12 +9,8 @@ use anyhow::Result;
 
 use super::{launcher::ProbeLauncher, text_search};
 use crate::{
-    evidence::{
-        checks::{FileRole, WorkDiff},
-        project::Project,
-        verify::Target,
-    },
-    model::{Exit, Probe, ProbeFault, ProbeOutcome},
+    evidence::{checks::WorkDiff, project::Project, verify::Target},
+    model::{Exit, Probe, ProbeFault, ProbeOutcome, ProbeRun},
 };
 
 /// Fills in the results of `probes` for `work`, whose changes are `diff`. Each then has a run on the
@@ -86,10 +82,7 @@ impl ProbeComparison<'_, '_> {
                 }
             }
             // A command that the old code has and the work lacks is the work's fault.
-            let lacks_a_command = probe
-                .after
-                .as_ref()
-                .is_some_and(|it| it.exit.is_missing_command());
+            let lacks_a_command = probe.after.as_ref().is_some_and(lacks_a_command);
             if lacks_a_command && probe.outcome() == ProbeOutcome::Fails {
                 probe.discarded = Some(ProbeFault::MissingCommand);
             }
@@ -107,7 +100,7 @@ impl ProbeComparison<'_, '_> {
         // Code that was only moved fails on the old code by its old name, which proves nothing.
         let changes_the_source = diff.with_old_code != self.work.tree && !diff.is_only_a_move();
         let has_new_tests = diff.with_old_code != self.base.tree;
-        let only_tests_differ = diff.checks().all(|(_, role)| role == FileRole::Test);
+        let only_adds_tests = diff.edited_checks().all(|file| file.old.is_none());
         for probe in with_outcome(self.probes, ProbeOutcome::Shown) {
             if changes_the_source && has_new_tests {
                 let with_new_tests = self.base.with_tree(&diff.with_old_code);
@@ -115,7 +108,7 @@ impl ProbeComparison<'_, '_> {
                 match run {
                     Ok(run) if !run.exit.passed() => probe.is_proof = true,
                     // The old code lacked only the test, so the behaviour is kept and not new.
-                    Ok(run) if only_tests_differ => probe.before = Some(run),
+                    Ok(run) if only_adds_tests => probe.before = Some(run),
                     _ => {}
                 }
             } else {
@@ -164,6 +157,16 @@ impl ProbeComparison<'_, '_> {
             }
         }
     }
+}
+
+/// Whether bash could not find a program. Inside `$(…)` or a pipeline, only its message shows that.
+fn lacks_a_command(run: &ProbeRun) -> bool {
+    let is_the_message = |line: &str| {
+        line.contains("bash: line ")
+            && (line.ends_with(": command not found")
+                || line.ends_with(": No such file or directory"))
+    };
+    run.exit.is_missing_command() || run.output.lines().any(is_the_message)
 }
 
 fn with_outcome(probes: &mut [Probe], outcome: ProbeOutcome) -> impl Iterator<Item = &mut Probe> {

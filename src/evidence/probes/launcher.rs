@@ -5,6 +5,7 @@
 //! [`ProbeFault`], and costs no other probe its result.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,7 +19,7 @@ use crate::{
         room::{Leftovers, RoomListing},
         verify::{Obstacle, Target, VerifyRunner},
     },
-    model::{Exit, ProbeFault, ProbeRun},
+    model::{Exit, Probe, ProbeFault, ProbeRun},
     process::{Child, ExecEnv, Output, Tail, reaper},
 };
 
@@ -43,6 +44,8 @@ pub struct ProbeLauncher<'a> {
     runner: &'a mut VerifyRunner,
     time_limit: Duration,
     deadline: Instant,
+    /// Each word of the probes that could be the name of a program.
+    names: Arc<HashSet<String>>,
     room: RoomState,
 }
 
@@ -65,14 +68,19 @@ impl<'a> ProbeLauncher<'a> {
     pub fn new(
         project: &'a Project,
         runner: &'a mut VerifyRunner,
+        probes: &[Probe],
         time_limit: Duration,
         deadline: Instant,
     ) -> Self {
+        let ends_a_name = |it: char| !it.is_alphanumeric() && !"_-".contains(it);
+        let words = probes.iter().flat_map(|it| it.script.split(ends_a_name));
+        let names = words.filter(|word| !word.is_empty()).map(String::from);
         Self {
             project,
             runner,
             time_limit,
             deadline,
+            names: Arc::new(names.collect()),
             room: RoomState::Unknown,
         }
     }
@@ -137,7 +145,13 @@ impl<'a> ProbeLauncher<'a> {
                 }
                 ready.exec
             }
-            None => self.runner.prepare_and_build(target).await?,
+            None => {
+                let (set_up, names) = (&self.runner.set_up, self.names.clone());
+                set_up
+                    .with_room(move |room| room.remove_built_programs(&names))
+                    .await?;
+                self.runner.prepare_and_build(target).await?
+            }
         };
         self.runner.reset_for_any_code(target, &exec).await?;
         let listing = self.runner.set_up.with_room(|room| room.list()).await?;

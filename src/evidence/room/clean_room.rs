@@ -6,6 +6,7 @@
 //! hold the installed dependencies.
 
 use std::{
+    collections::HashSet,
     io::Read,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -27,6 +28,7 @@ use super::{
     listing::{Leftovers, RoomListing},
     relocate::Relocation,
     room_dir::{KnownFiles, RoomDir},
+    stale_programs,
     surroundings::RoomSurroundings,
     survey::{SurveyOf, Withheld, WithheldKind},
     tracked::TrackedFiles,
@@ -282,6 +284,12 @@ impl Room {
     /// Undoes what the latest run did, while the originals are still there to be copied.
     pub fn tidy(&mut self) -> Result<()> {
         self.reset(TrackedSource::Store)
+    }
+
+    /// Deletes the programs with these `names` from the builds that outlast a switch of trees.
+    pub fn remove_built_programs(&self, names: &HashSet<String>) -> Result<()> {
+        self.surroundings.restore()?;
+        stale_programs::remove(self.path(), &self.tracked, names)
     }
 
     /// What the room holds now, for [`Self::go_back_to`].

@@ -92,6 +92,11 @@ fn of_a_build(dir: &Path) -> Option<UntrackedTreatment> {
     })
 }
 
+/// Whether `dir` is a build that stays from run to run, because its tool keeps it current.
+pub(super) fn is_a_current_build(dir: &Path) -> bool {
+    of_a_build(dir) == Some(UntrackedTreatment::Keep)
+}
+
 /// Whether `dir` holds other people's code, or what an install has recorded.
 pub(super) fn is_of_others(dir: &Path) -> bool {
     let name = dir.file_name().unwrap_or_default().to_string_lossy();

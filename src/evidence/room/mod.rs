@@ -21,6 +21,7 @@ mod layer;
 mod listing;
 mod relocate;
 mod room_dir;
+mod stale_programs;
 mod surroundings;
 mod survey;
 mod tracked;

@@ -40,6 +40,8 @@ shows it with its output to the agent and to a person, and refuses a verdict tha
 - A probe runs the code, as a user or a caller would. It does not search the code's text.
 - It starts in this directory, in a fresh copy without any file that you made. Write what it needs inline, or under \
 `mktemp -d`. It edits no file of the project, prints no secret, and gives the same result each time.
+- If the code has to be built, it builds it. If the work renames what it calls, it tries both names, so that it runs on \
+the old code too.
 - Its exit status is that of its last command, so join commands with `&&`. Have it print a few lines with the input \
 and the value that it got, also when it fails.
 - It tests one claim, and accepts any correct way to do the job. A probe that passes on the old code and fails on the \
@@ -69,8 +71,8 @@ pub(super) const MIGRATIONS_NOT_RUN: &str = "The supervisor did not see its comm
     as it is, and fail the work if they do not apply.";
 pub(super) const LATER_REVIEW: &str = "This work has been reviewed before: see `last_review` and \
     `changes_since_the_last_review`. Check that each of its findings is mended at its cause, and that the new lines \
-    break nothing. Raise anything else only with a probe that fails. List all the requirements again, each with its \
-    probe, which you may copy.";
+    break nothing. Raise anything else only with a probe that fails. List all the requirements again, in the same words, \
+    each with its probe, which you may copy.";
 pub(super) const EARLIER_PROBES: &str = "The supervisor has just run the probes under `earlier_probes` on the work. One \
     that fails there blocks, unless you put its id in `withdrawn` with your reason. Withdraw a probe only if it is \
     itself wrong, or demands what the job does not. If one gave no result, check its claim yourself.";

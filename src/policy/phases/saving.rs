@@ -228,6 +228,12 @@ pub fn add_gates(summary: &mut RunSummary, run: &RunState, evaluation: &Evaluati
         .map(|finding| finding.with_clearance(facts.reason_to_clear(finding)));
     summary.findings = own.chain(facts.verifier_findings()).collect();
     summary.observed = observed(run, &facts);
+    // With no verdict that counts, a person decides, and should see what the verifier objected to.
+    if let (Some(observed), None) = (&mut summary.observed, facts.verdict) {
+        observed
+            .verifier_remarks
+            .extend(evaluation.review.unreproduced());
+    }
     if summary.outcome == Outcome::Finish {
         summary.evidence = facts.evidence();
     }

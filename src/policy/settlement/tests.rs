@@ -187,3 +187,16 @@ fn a_failing_probe_that_is_dropped_and_not_replaced_is_a_remark() {
     without.requirements[0].probe = None;
     assert_eq!(settled(without), "pass unconfirmed");
 }
+
+#[test]
+fn an_unmet_requirement_that_a_later_pass_leaves_out_is_a_remark() {
+    let later = met(probe(1, FAILS, PASSES));
+    let mut earlier = later.clone();
+    earlier.requirements.push(Requirement {
+        text: Redacted::literal("It is documented"),
+        ..Requirement::default()
+    });
+    assert_eq!(dropped_requirements(&earlier, &later).len(), 1);
+    earlier.requirements.remove(0);
+    assert_eq!(dropped_requirements(&earlier, &later), []);
+}

@@ -76,6 +76,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         }
         Why::ProofAccepted => "The `rules` judge accepts the proof.".into(),
         Why::VerifierPassAccepted => "The `rules` judge accepts the verifier's pass.".into(),
+        Why::ApprovalAccepted => "The `rules` judge accepts the approval.".into(),
         Why::JudgeCannotRead => "The `rules` judge cannot read the description.".into(),
         Why::VerifierPassed => "A fresh review passed the work.".into(),
         Why::VerifierRejected => format!(
