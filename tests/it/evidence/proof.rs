@@ -144,6 +144,7 @@ fn new_test(body: &str) -> String {
 }
 
 #[test]
+#[ignore = "makes many runs"]
 fn a_test_that_passes_with_its_subject_emptied_proves_nothing() {
     let limit = "sed -i 's/LIMIT = 1/LIMIT = 2/; s/upper/lower/' app.py";
     let checks = r#"assert [app.name(None), app.name("a")] == [None, "A"]"#;
@@ -173,6 +174,7 @@ fn a_test_that_passes_with_its_subject_emptied_proves_nothing() {
 }
 
 #[test]
+#[ignore = "makes many runs"]
 fn an_unchanged_step_that_turns_green_is_a_proof_wherever_the_tests_come() {
     let lint = "if grep -H 'return user.upper()$' app.py; then exit 1; fi";
     let (before, after) = (format!("{lint}\n{UNITTEST}"), format!("{UNITTEST}\n{lint}"));

@@ -33,6 +33,7 @@ jobs:
         with:
           job: Make the answer 42.
           verify: sh test.sh
+          check-paths: '!answer.txt'
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
       - if: always()
         env:

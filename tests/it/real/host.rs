@@ -274,6 +274,7 @@ jobs:
         with:
           job: Make the answer 42.
           verify: test "$(cat answer.txt)" = "$(the-answer)"
+          check-paths: '!answer.txt'
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
       - if: always()
         env:
