@@ -17,7 +17,7 @@ pub fn run() {
 }
 
 /// The time from the verdict to the probes' results. Each probe is shown and the work has a new test,
-/// which is the case with the most runs.
+/// so each runs four times.
 fn seconds_in_ten_probes(files: usize) -> f64 {
     let mut project = Project::with_files(&format!(
         "echo 'def add(a, b): return a - b' >calc.py
