@@ -33,11 +33,10 @@ pub fn after(timeline: &Timeline) -> Vec<Probe> {
 /// would test something else, so such a probe is left out.
 pub fn admit(continues: Option<Continues>, redactor: &Redactor) -> Option<Continues> {
     let mut continues = continues?;
-    let has_no_secret = |text: &str| redactor.redact(text).as_str() == text;
     continues.probes = within_the_limit(continues.probes);
-    continues
-        .probes
-        .retain(|probe| has_no_secret(&probe.claim) && has_no_secret(&probe.script));
+    continues.probes.retain(|probe| {
+        !redactor.has_a_secret(&probe.claim) && !redactor.has_a_secret(&probe.script)
+    });
     Some(continues)
 }
 

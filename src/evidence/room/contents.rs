@@ -10,7 +10,7 @@ use std::{
     collections::HashSet,
     fs::Metadata,
     io::ErrorKind,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -327,11 +327,7 @@ impl Contents {
     }
 }
 
-/// A number that changes when the file is written, replaced or given another mode.
-///
-/// It has the time of the last status change, which a program cannot set as it can the time of
-/// modification (inode(7)).
+/// A number that changes whenever the file at `path` does.
 fn receipt(path: &Path, version: FileVersion, found: &Metadata) -> u64 {
-    let state = (found.ino(), found.size(), found.ctime(), found.ctime_nsec());
-    files::hash((path.as_os_str().as_bytes(), version, state))
+    files::hash((path.as_os_str().as_bytes(), version, files::state(found)))
 }

@@ -47,6 +47,14 @@ pub(super) fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// A value that changes when the file is written, replaced or given another mode.
+///
+/// It has the time of the last status change, which a program cannot set as it can the time of
+/// modification (inode(7)).
+pub(super) fn state(found: &Metadata) -> impl Hash {
+    (found.ino(), found.size(), found.ctime(), found.ctime_nsec())
+}
+
 /// Opens a regular file. It fails for a link, and does not wait for the writer of a pipe.
 pub(super) fn open(path: &Path) -> io::Result<(File, Stamp)> {
     let (file, metadata) = open_with_metadata(path)?;

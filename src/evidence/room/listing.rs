@@ -8,7 +8,6 @@
 use std::{
     collections::HashMap,
     io::ErrorKind,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -61,7 +60,7 @@ impl RoomListing {
                     result => result?,
                 };
                 if !found.is_dir() {
-                    let state = (found.ino(), found.size(), found.ctime(), found.ctime_nsec());
+                    let state = files::state(&found);
                     self.0
                         .insert(entry.path(), Listed::File(files::hash(state)));
                     continue;
