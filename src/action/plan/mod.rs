@@ -15,6 +15,7 @@ pub mod decide;
 #[cfg(test)]
 mod decide_tests;
 pub mod facts;
+mod rejections;
 pub mod request;
 pub mod run_plan;
 pub mod trigger;
