@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trust;
 use crate::{
-    repo::{self, ignored},
+    repo::{self, env_files},
     session::lookup,
     settings::Variables,
 };
@@ -88,7 +88,7 @@ impl AgentFolder {
 /// Adds the secrets of each `.env` file that is directly in `dir`.
 fn add_secrets_in(dir: &Path, variables: &mut Variables) -> std::io::Result<()> {
     for entry in fs_err::read_dir(dir)? {
-        variables.add_secrets(ignored::secrets_in(&entry?.path()));
+        variables.add_secrets(env_files::secrets_in(&entry?.path()));
     }
     Ok(())
 }

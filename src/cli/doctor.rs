@@ -21,7 +21,7 @@ use crate::{
     model::{Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
-    repo::{Checkout, Repo, ignored},
+    repo::{Checkout, Repo, env_files},
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
@@ -234,7 +234,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
     let repo = Repo::open(checkout, exec, "HEAD")?;
     let mut variables = Variables::of_process();
     // What `verify` prints is shown, and may hold a value from an ignored `.env` file.
-    variables.add_secrets(ignored::env_secrets(&repo)?);
+    variables.add_secrets(env_files::env_secrets(&repo)?);
     let project = Project {
         rules: AgentInstructions::read(&repo)?,
         run_dir: repo.checkout.runs_dir(),

@@ -17,6 +17,7 @@ mod capture;
 mod checkout;
 pub mod credentials;
 pub mod elsewhere;
+pub mod env_files;
 mod frozen_config;
 mod git;
 pub mod git_state;

@@ -22,7 +22,7 @@ use super::{
     uncommitted,
 };
 use crate::{
-    repo::{Repo, SMALL_FILE_BYTES, busy, ignored, submodules},
+    repo::{Repo, SMALL_FILE_BYTES, busy, env_files, ignored, submodules},
     secrets, text,
 };
 
@@ -83,7 +83,7 @@ pub(super) fn ignored_dir(repo: &Repo) -> PathBuf {
 pub(super) fn env_secrets(repo: &Repo) -> Vec<String> {
     let copies = listed(repo, IGNORED).into_iter();
     copies
-        .flat_map(|file| ignored::secrets_in(&file.copy))
+        .flat_map(|file| env_files::secrets_in(&file.copy))
         .collect()
 }
 

@@ -30,7 +30,7 @@ use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Checkout, Repo, ignored, refs::Refs, secret_scan::SecretScanner},
+    repo::{Checkout, Repo, env_files, refs::Refs, secret_scan::SecretScanner},
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -172,7 +172,7 @@ impl Session {
     /// files are read too, since an earlier worker may have deleted the originals.
     pub fn env_secrets(&self) -> Result<Vec<String>> {
         Ok([
-            ignored::env_secrets(&self.repo)?,
+            env_files::env_secrets(&self.repo)?,
             copies::env_secrets(&self.repo),
         ]
         .concat())
