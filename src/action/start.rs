@@ -14,9 +14,10 @@ use super::{
         conversation::CommandReader,
         decide::{self, PlanFacts, Planned},
         facts::{self, FactFinder},
-        request::{RunRequest, Writers},
+        request::RunRequest,
         run_plan::{RunKind, RunPlan},
         trigger::{self, SkipReason, Trigger},
+        writers::Writers,
     },
     run::{setup_commit, supervision::Run},
     runner::{

@@ -16,9 +16,10 @@ use tokio_util::sync::CancellationToken;
 use super::{
     failures::{StepWarnings, outage_or_bad_setup},
     plan::{
-        request::{self, Admission, RunRequest, Writers},
+        request::{self, Admission, RunRequest},
         run_plan::RunPlan,
         trigger::SkipReason,
+        writers::Writers,
     },
     publish::{
         check::{Check, CheckCompletion},

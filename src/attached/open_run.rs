@@ -25,14 +25,13 @@ use crate::{
     secrets,
     session::StartingState,
     settings::{
-        Given, Settings, SettingsLayer, Sources, Variables, credentials::is_foremans_alone,
+        Given, JOB_LIMIT, Settings, SettingsLayer, Sources, Variables,
+        credentials::is_foremans_alone,
     },
     temp_dir, text,
     timeline::{Timeline, TimelineWriter},
 };
 
-/// How much of the person's message is kept as the run's job.
-const MAX_REQUEST_BYTES: usize = 16_000;
 /// The turn that every line of an attached run names. The hook for a tool call reads only the
 /// latest lines of the timeline, so it could not count the turns.
 pub const TURN: TurnId = TurnId(1);
@@ -271,7 +270,8 @@ pub fn exec_env() -> ExecEnv {
 fn flags(request: &UserRequest) -> SettingsLayer {
     let job = match request.text.trim() {
         "" => "(a message with no text)".into(),
-        text => text::truncate_middle(text, MAX_REQUEST_BYTES).into_owned(),
+        // The agent has the whole message in any case, so a longer one is no reason to refuse.
+        text => text::truncate_middle(text, JOB_LIMIT).into_owned(),
     };
     let mut flags = SettingsLayer::default();
     flags.insert("job".into(), Given::Text(job));

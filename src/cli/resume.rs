@@ -120,7 +120,10 @@ fn answer(args: &ResumeArgs, timeline: &Timeline, by: String) -> Result<Option<A
         }
         return Ok(None);
     };
-    continuation::check_answer(text)?;
+    ensure!(
+        !text.trim().is_empty(),
+        "the answer is empty: say how the worker is to go on"
+    );
     Ok(Some(Answer {
         by,
         text: text.trim().to_owned(),

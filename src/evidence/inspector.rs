@@ -41,6 +41,7 @@ use crate::{
     process::ExecEnv,
     test_results::TestResults,
     util::blocking,
+    worker::PromptFiles,
 };
 
 /// Checks the trees of one run, one check at a time.
@@ -74,6 +75,8 @@ pub struct PreparedReview {
     /// The agent's environment, as it is in the room.
     pub exec: ExecEnv,
     pub prompt: String,
+    /// What did not fit in the prompt.
+    pub files: PromptFiles,
 }
 
 impl Inspector {
@@ -283,8 +286,10 @@ impl Inspector {
         };
         let project = self.project.clone();
         blocking(move || {
+            let mut files = PromptFiles::new(&exec);
             Ok(PreparedReview {
-                prompt: verifier::prompt(&project, &order, &aids)?,
+                prompt: verifier::prompt(&project, &order, &aids, &mut files)?,
+                files,
                 order,
                 dir,
                 exec,

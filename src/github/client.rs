@@ -4,6 +4,8 @@
 //! holds up to two tokens: the workflow's own, and the optional input `push-token`. `pulls.rs` has
 //! the calls about pull requests, and `git_data.rs` those that make commits.
 
+use std::collections::HashSet;
+
 use octocrab::{
     FromResponse,
     models::{CheckRunId, IssueState, issues::IssueStateReason},
@@ -17,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use super::{
     error::ApiError,
     models::{
-        Access, AccessLevel, BranchRule, CheckRun, CheckRunList, Comment, CommitComparison,
-        GitHubUser, Issue, IssueNumber, ViewerReply,
+        Access, AccessLevel, BranchRule, CheckRun, CheckRunList, Collaborator, Comment,
+        CommitComparison, GitHubUser, Issue, IssueNumber, Ownership, ViewerReply,
     },
     requests::{
         CheckState, CheckText, IssueText, NewCheckRun, NewIssue, NewLabel, NewReaction, Query,
@@ -203,6 +205,25 @@ impl GitHubClient {
             Err(ApiError::NotFound(_)) => Ok(false),
             Err(error) => Err(error),
         }
+    }
+
+    /// The logins of those who may push, as far as the token can see them (REST API, "List
+    /// repository collaborators"). Like the call above, it takes only the permission for metadata,
+    /// which every workflow's token has.
+    pub async fn list_writers(&self) -> Result<HashSet<String>> {
+        let path = self.path(&format!(
+            "collaborators?permission=push&per_page={PER_PAGE}"
+        ));
+        let collaborators: Vec<Collaborator> = self.rest.list(path).await?;
+        let writers = collaborators.into_iter().filter(|it| it.permissions.push);
+        Ok(writers.map(|it| it.login).collect())
+    }
+
+    /// Whether an organisation owns the repository, and not a person.
+    pub async fn is_an_organizations(&self) -> Result<bool> {
+        let request = ApiRequest::get(format!("/repos/{}", self.repository));
+        let Ownership { owner } = self.rest.send(&request).await?;
+        Ok(owner.is_an_organization())
     }
 
     // Commits

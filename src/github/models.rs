@@ -52,6 +52,29 @@ impl GitHubUser {
     pub fn is_bot(&self) -> bool {
         self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
     }
+
+    pub(super) fn is_an_organization(&self) -> bool {
+        self.kind.as_deref() == Some("Organization")
+    }
+}
+
+/// How the author of a text is related to the repository, as far as the token can see. No value
+/// proves write access.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum Association {
+    #[serde(
+        rename = "NONE",
+        alias = "FIRST_TIMER",
+        alias = "FIRST_TIME_CONTRIBUTOR"
+    )]
+    Outsider,
+    /// An outsider who has a commit in the repository.
+    #[serde(rename = "CONTRIBUTOR")]
+    Contributor,
+    /// The owner, a member or a collaborator, or GitHub has not said.
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
 /// An issue. GitHub also presents each pull request as one.
@@ -90,6 +113,8 @@ pub struct Comment {
     #[serde(default, deserialize_with = "null_as_default")]
     pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
+    pub author_association: Association,
+    #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     pub created_at: Option<jiff::Timestamp>,
 }
@@ -104,6 +129,8 @@ pub struct Pull {
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
     pub user: GitHubUser,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub author_association: Association,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     /// The branch with the changes.
@@ -137,6 +164,8 @@ pub struct PullReview {
     #[serde(default, deserialize_with = "null_as_default")]
     pub user: GitHubUser,
     #[serde(default, deserialize_with = "null_as_default")]
+    pub author_association: Association,
+    #[serde(default, deserialize_with = "null_as_default")]
     state: String,
     pub submitted_at: Option<jiff::Timestamp>,
 }
@@ -157,6 +186,8 @@ pub struct ReviewComment {
     pub body: String,
     #[serde(default, deserialize_with = "null_as_default")]
     pub user: GitHubUser,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub author_association: Association,
     #[serde(default, deserialize_with = "null_as_default")]
     pub path: String,
     /// The last line that the comment is on. `None` if it is on a whole file, or on a line that has
@@ -281,6 +312,28 @@ pub(super) struct MergeBaseCommit {
 #[derive(Deserialize)]
 pub(super) struct Access {
     pub permission: AccessLevel,
+}
+
+/// An entry in the list of a repository's collaborators.
+#[derive(Deserialize)]
+pub(super) struct Collaborator {
+    pub login: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub permissions: CollaboratorRights,
+}
+
+/// What a [`Collaborator`] may do.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct CollaboratorRights {
+    pub push: bool,
+}
+
+/// Who owns a repository (REST API, "Get a repository").
+#[derive(Deserialize)]
+pub(super) struct Ownership {
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub owner: GitHubUser,
 }
 
 /// A level of access. GitHub reports "maintain" as `Write`, and "triage" as less (REST API, "Get

@@ -146,7 +146,7 @@ impl Transport {
         let FirstPages { items, has_more } = self.first_pages(path.clone(), MAX_PAGES).await?;
         if has_more {
             return Err(ApiError::Other(format!(
-                "the list at {path} has more than {} items: close some",
+                "the list at {path} has more than {} items, which is the most that Foreman reads: close some, or go on in a new issue or pull request",
                 items.len()
             )));
         }

@@ -7,7 +7,12 @@
 use serde_json::{Map, Value, json};
 
 use super::{error::JudgeError, questions::QuestionPrompt, reply::ModelReply};
-use crate::{model::Answers, observe::section, secrets::Redactor, text};
+use crate::{
+    model::Answers,
+    observe::{job_excerpt, section},
+    secrets::Redactor,
+    text,
+};
 
 /// The text that goes before every state.
 const PREAMBLE: &str = "You assess an unattended coding agent, the worker, for its supervisor. \
@@ -43,9 +48,16 @@ pub(super) struct StatePart<'a> {
 /// The named `parts` as sections, each redacted and given an equal share of `budget` bytes.
 pub(super) fn sections(parts: &[StatePart], budget: usize, redactor: &Redactor) -> String {
     let share = (budget / parts.len()).saturating_sub(SECTION_OVERHEAD);
+    let shorten = |part: &StatePart| {
+        let text = redactor.clean(part.text);
+        match part.name {
+            "job" => job_excerpt(&text, share),
+            _ => text.truncate_middle(share).into(),
+        }
+    };
     parts
         .iter()
-        .map(|part| section(part.name, &redactor.clean(part.text).truncate_middle(share)))
+        .map(|part| section(part.name, &shorten(part)))
         .collect()
 }
 

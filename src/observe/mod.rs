@@ -14,5 +14,5 @@ mod tree_paths;
 pub use self::{
     diff::Diff,
     instructions::AgentInstructions,
-    snapshot::{SNAPSHOT_BUDGET, Snapshot, section},
+    snapshot::{SNAPSHOT_BUDGET, Snapshot, job_excerpt, section},
 };

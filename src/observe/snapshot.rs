@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::{diff::Diff, instructions::AgentInstructions};
 use crate::{
     model::{Answers, TreeId, TreeState},
-    policy::RecentActivity,
+    policy::{JOB_SHOWN_TO_THE_JUDGE, RecentActivity},
     repo::Repo,
     secrets::{Redacted, Redactor},
     text,
@@ -24,6 +24,8 @@ pub const SNAPSHOT_BUDGET: usize = 24_000;
 /// The most *findings* that a snapshot lists. Each is a fault that Foreman's checks found in the
 /// work, such as a skipped test.
 const MAX_FINDINGS: usize = 10;
+const PART_OF_THE_JOB: &str = "(Only the start and the end of this long job are shown. The worker has all \
+    of it, and the middle may call for work that these parts do not explain.)\n";
 
 /// A run at one moment, as the judge is to see it.
 pub struct Snapshot {
@@ -74,7 +76,10 @@ impl Snapshot {
         let percent = |share: usize| budget * share / 100;
         let recent = &self.recent;
         let reply = recent.reply.as_deref().unwrap_or_default();
-        let job = section("job", &self.job.truncate_middle(percent(20)));
+        let job = section(
+            "job",
+            &job_excerpt(&self.job, percent(20).min(JOB_SHOWN_TO_THE_JUDGE)),
+        );
         let parts = [
             section("status", &self.status()),
             section(
@@ -193,6 +198,15 @@ impl Snapshot {
             "On an earlier state of the work"
         }
     }
+}
+
+/// The `job` in at most `limit` bytes. If that is only a part, it begins by saying so.
+pub fn job_excerpt(job: &str, limit: usize) -> String {
+    if job.len() <= limit {
+        return job.to_owned();
+    }
+    let ends = text::truncate_middle(job, limit.saturating_sub(PART_OF_THE_JOB.len()));
+    format!("{PART_OF_THE_JOB}{ends}")
 }
 
 /// Wraps `content` in the tag `name`, as a part of a prompt. Empty content gives no section.

@@ -25,6 +25,9 @@ use crate::model::{
     Mode, QuestionId, QuestionKind, Start, TreeState, VerifierVerdict, Waiver,
 };
 
+/// The most bytes of the job that the judge is shown when it assesses the work.
+pub const JOB_SHOWN_TO_THE_JUDGE: usize = 4800;
+
 /// How every gate came out for one tree.
 #[derive(Debug)]
 pub struct GateResults {
@@ -114,6 +117,8 @@ pub enum VerifierNeed {
     PassedOnALaterTry,
     WorkerMayHaveStoppedShort,
     JudgeAsksForIt,
+    /// The job is longer than the judge is shown.
+    LongJob,
     /// The judge has no model, and there is no proof to take its place.
     NotProven,
 }
@@ -128,6 +133,8 @@ pub enum Gap {
     RestOfVerify,
     /// Neither a judge with a model nor a verifier compared the work with the job.
     JobNotCompared,
+    /// The judge was shown only a part of the job, and no verifier gave a verdict.
+    JobComparedInPart,
     /// No verifier gave a verdict on the change.
     ChangeNotRead,
     ReplyNotRead,
@@ -396,6 +403,8 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
         Some(VerifierNeed::WorkerMayHaveStoppedShort)
     } else if start.settings.require_verifier {
         Some(VerifierNeed::Always)
+    } else if judge_sees_a_part_of_the_job(start) {
+        Some(VerifierNeed::LongJob)
     } else if start.judge.reads_the_job() && !judge_rules_out_a_verifier(start, facts) {
         Some(VerifierNeed::JudgeAsksForIt)
     } else if !start.judge.reads_the_job() && !facts.is_proven() {
@@ -403,6 +412,10 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
     } else {
         None
     }
+}
+
+fn judge_sees_a_part_of_the_job(start: &Start) -> bool {
+    start.judge.reads_the_job() && start.settings.job.len() > JOB_SHOWN_TO_THE_JUDGE
 }
 
 /// Whether the judge says that no verifier is needed. An unknown answer rules nothing out.
@@ -449,6 +462,9 @@ fn gaps(start: &Start, facts: &Facts) -> Vec<Gap> {
         gaps.push(Gap::JobNotCompared);
     } else if facts.verdict.is_none() && facts.has_changes() {
         gaps.push(Gap::ChangeNotRead);
+    }
+    if facts.verdict.is_none() && judge_sees_a_part_of_the_job(start) {
+        gaps.push(Gap::JobComparedInPart);
     }
     if facts.has_reply_to_check && facts.reply.is_none_or(|reply| reply.is_uncertain) {
         gaps.push(Gap::ReplyNotRead);

@@ -34,6 +34,7 @@ pub use self::{
         Allowance, AssessmentOrder, EarlierReview, Effect, InstructionOrder, Prompt, SaveOrder,
         Task, VerifierOrder, WorkerOrder,
     },
+    gates::JOB_SHOWN_TO_THE_JUDGE,
     loop_detection::{LoopDetector, TOOL_TEXT_KEPT, summarize_tool_call},
     machine::Policy,
     recent_activity::RecentActivity,

@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{Gate, Mode, RunSummary, TreeId, TreeState, Waiver},
+    settings::JOB_LIMIT,
     text,
 };
 
-/// The size of the longest answer that is accepted.
-pub const MAX_ANSWER_BYTES: usize = 16 * 1024;
 /// What an approval says to a worker that asked for permission.
 pub const PERMISSION_GIVEN: &str = "Yes, you have permission for what you asked. Go on.";
 
@@ -76,16 +75,15 @@ impl Approvable {
     }
 }
 
-/// Refuses an answer that is empty or too long.
-pub fn check_answer(text: &str) -> Result<()> {
+/// Refuses a job that is over the limit together with its `answers`. No part of either is ever left
+/// out to make it fit.
+pub fn check_size(job: &str, answers: &[Answer]) -> Result<()> {
+    let size = job.len() + answers.iter().map(|it| it.text.len()).sum::<usize>();
     ensure!(
-        !text.trim().is_empty(),
-        "the answer is empty: say how the worker is to go on"
-    );
-    ensure!(
-        text.len() <= MAX_ANSWER_BYTES,
-        "the answer is over the limit of {} KiB: shorten it",
-        MAX_ANSWER_BYTES / 1024
+        size <= JOB_LIMIT,
+        "the job, with its comments and answers, has {} KiB and is over the limit of {} KiB, so nothing was started: ask for it in smaller jobs, or put the detail in a file of the repository and name that",
+        size.div_ceil(1024),
+        JOB_LIMIT / 1024
     );
     Ok(())
 }

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use super::continuation::{Answer, job_with_answers};
+use super::continuation::{Answer, check_size, job_with_answers};
 use crate::{
     model::{CommitId, RunId, TreeId, TreeState},
     repo::{Checkout, Repo, entries_of, refs::Refs},
@@ -131,6 +131,7 @@ impl Terms {
     pub fn settings(&mut self, root: &Path) -> Result<Settings> {
         let mut settings = self.sources.settings(root)?;
         settings.require_job()?;
+        check_size(&settings.job, &self.answers)?;
         self.sources.set_job(&settings.job);
         settings.job = job_with_answers(&settings.job, &self.answers);
         Ok(settings)

@@ -21,7 +21,10 @@ use crate::{
     repo::Care,
     secrets::{Redacted, Redactor},
     util::blocking,
-    worker::{Activity, AgentRole, Control, TurnRequest, TurnResult, Worker, brief, preflight},
+    worker::{
+        Activity, AgentRole, Control, PromptFiles, TurnRequest, TurnResult, Worker, brief,
+        preflight,
+    },
 };
 
 /// How often the worker's files are recorded in mid-turn, so that a killed run loses little.
@@ -48,17 +51,19 @@ pub(super) struct TurnChannels {
 }
 
 /// Runs one turn of the worker, and returns the event that ends it. An error is Foreman's own
-/// failure to read the checkout afterwards.
+/// failure to write the prompt's files, or to read the checkout afterwards.
 pub(super) async fn run_worker(
     context: Arc<RunContext>,
     order: WorkerOrder,
     channels: TurnChannels,
 ) -> Result<Event> {
     let turn = order.turn;
+    let mut files = context.worker.prompt_files();
     let request = TurnRequest {
         role: AgentRole::Worker,
         turn,
-        prompt: prompt_text(&context, &order),
+        prompt: prompt_text(&context, &order, &mut files)?,
+        prompt_dir: files.dir(),
         dir: context.settings.working_dir(&context.repo().checkout.root),
         conversation: order.conversation,
         spent: order.allowance.spent_here,
@@ -147,7 +152,11 @@ async fn keep_checkpoints(context: &RunContext) -> Infallible {
 }
 
 /// Writes the worker's prompt. That is done here because the policy knows the job only redacted.
-fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
+fn prompt_text(
+    context: &RunContext,
+    order: &WorkerOrder,
+    files: &mut PromptFiles,
+) -> Result<String> {
     // These are sentences on how to hand in the work, and on which hosts can be reached.
     let mut terms = Vec::new();
     if let Some(delivery) = &context.delivery {
@@ -157,6 +166,7 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
         terms.push(brief::restricted_network(&network.proxy.allowed()));
     }
     let job = brief::job(
+        &files.fit("job", &context.settings.job)?,
         &context.settings,
         terms,
         order.time_left_ms,
@@ -164,14 +174,15 @@ fn prompt_text(context: &RunContext, order: &WorkerOrder) -> String {
     );
     // These are the repository's instructions for agents, such as `AGENTS.md`.
     let rules = &context.rules;
-    let job = brief::with_rules(job, &rules.general(), &rules.scoped_names());
-    match &order.prompt {
+    let general = files.fit("rules", &rules.general())?;
+    let job = brief::with_rules(job, &general, &rules.scoped_names());
+    Ok(match &order.prompt {
         Prompt::Job => job,
         Prompt::Continued => brief::continued(&job),
         Prompt::JobAndInstruction(instruction) => brief::resumed(&job, instruction),
         Prompt::Handover { why, tried } => brief::handover(&job, why, tried),
-        Prompt::Instruction(instruction) => instruction.clone(),
-    }
+        Prompt::Instruction(instruction) => files.with_whereabouts(instruction),
+    })
 }
 
 /// Asks the verifier's agent for one word, and returns `VerifierTried`.
@@ -260,6 +271,7 @@ async fn review(
         role: AgentRole::Verifier(evidence::verdict_schema()),
         turn,
         prompt: review.prompt.clone(),
+        prompt_dir: review.files.dir(),
         dir: review.dir.clone(),
         conversation: None,
         spent: allowance.spent_here,

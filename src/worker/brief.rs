@@ -11,8 +11,6 @@ use crate::{
     text,
 };
 
-/// The most of the repository's rules that is quoted. The middle of longer ones is left out.
-const MAX_RULES_BYTES: usize = 64_000;
 /// The most that a list of hosts or of files may take.
 const MAX_LIST_BYTES: usize = 8000;
 
@@ -21,6 +19,7 @@ const MAX_LIST_BYTES: usize = 8000;
 /// `further_terms` are added to the list as they are. `failing_baseline` is the run of `verify`,
 /// the user's command that must pass, before any work, if that failed or could not be made.
 pub fn job(
+    job: &str,
     settings: &Settings,
     further_terms: Vec<String>,
     time_left_ms: u64,
@@ -76,8 +75,7 @@ pub fn job(
     }
     terms.extend(further_terms);
     format!(
-        "Your job:\n\n{}\n\nHow this run works:\n- {}",
-        settings.job,
+        "Your job:\n\n{job}\n\nHow this run works:\n- {}",
         terms.join("\n- ")
     )
 }
@@ -106,7 +104,6 @@ pub fn restricted_network(allowed_hosts: &[String]) -> String {
 pub fn with_rules(job: String, rules: &str, scoped_files: &[&str]) -> String {
     let mut brief = job;
     if !rules.is_empty() {
-        let rules = text::truncate_middle(rules, MAX_RULES_BYTES);
         brief += &format!("\n\nYour work is judged by the repository's rules:\n\n{rules}");
     }
     if !scoped_files.is_empty() {

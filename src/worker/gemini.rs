@@ -55,6 +55,9 @@ fn command(launch: &Launch) -> Command {
     if let Some(model) = launch.model() {
         command.args(["--model", model]);
     }
+    if let Some(dir) = &request.prompt_dir {
+        command.arg("--include-directories").arg(dir);
+    }
     if request.role == AgentRole::Worker {
         let mode = if launch.options.full_access {
             "yolo"

@@ -16,6 +16,7 @@ use super::{
     access::ModelAccess,
     driver,
     interface::{Activity, Control, TurnRequest, TurnResult},
+    prompt_files::PromptFiles,
     registry,
     spec::{AgentSpec, Launch, Package},
 };
@@ -161,6 +162,11 @@ impl Worker {
             agent: credentials_in(&seen, &self.access),
         };
         self.gateway = Some(gateway.clone());
+    }
+
+    /// A place for the texts that do not fit in one prompt of this agent's.
+    pub fn prompt_files(&self) -> PromptFiles {
+        PromptFiles::new(&self.exec)
     }
 
     pub fn choice(&self) -> &AgentChoice {

@@ -30,6 +30,8 @@ pub struct TurnRequest {
     /// The turn's number in the run.
     pub turn: TurnId,
     pub prompt: String,
+    /// The directory of the files that the prompt names, which the agent must be allowed to read.
+    pub prompt_dir: Option<PathBuf>,
     /// The directory that the agent starts in.
     pub dir: PathBuf,
     /// The conversation to resume. `None` starts a new one.

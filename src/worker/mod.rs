@@ -22,6 +22,7 @@ mod handle;
 mod interface;
 mod json;
 mod preflight;
+mod prompt_files;
 mod protocol;
 mod provider_error;
 mod registry;
@@ -47,6 +48,7 @@ pub use self::{
     handle::Worker,
     interface::{Activity, AgentRole, Control, TurnRequest, TurnResult},
     preflight::preflight,
+    prompt_files::PromptFiles,
     registry::provider,
     run_agents::RunAgents,
     spec::Package,

@@ -140,6 +140,11 @@ fn config(launch: &Launch) -> Value {
     if let Some(permission) = permission(launch) {
         config.insert("permission".into(), permission);
     }
+    if let Some(dir) = &launch.request.prompt_dir
+        && let Some(rules) = object_at(&mut config, &["permission", "external_directory"])
+    {
+        rules.insert(format!("{}/*", dir.display()), "allow".into());
+    }
     // OpenCode's own service is turned off, unless the user chose a model of it.
     let model = config.get("model").and_then(Value::as_str);
     if !model.is_some_and(is_on_the_fallback)

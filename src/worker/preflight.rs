@@ -41,6 +41,7 @@ pub async fn preflight<F: Future<Output = ()>>(
         },
         turn: TurnId::default(),
         prompt: PROMPT.into(),
+        prompt_dir: None,
         dir: dir.path().into(),
         conversation: None,
         spent: Spend::default(),

@@ -157,7 +157,10 @@ fn a_conflict_that_stays_is_named_and_a_clean_merge_is_not_asked_for() {
     while_main_moves(&mut action, "echo 40 >answer.txt").ends("FINISH", 0);
     assert_has(
         &action.body(2),
-        &["This conflicts with `main` as it is now,** in `answer.txt`"],
+        &[
+            "This conflicts with `main` as it is now,** in `answer.txt`",
+            "in a plain comment",
+        ],
     );
     assert_eq!(action.project.note("worker-3"), "");
 }

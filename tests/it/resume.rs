@@ -161,7 +161,7 @@ fn a_run_that_was_cancelled_or_killed_goes_on_without_an_answer() {
 
 #[test]
 fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
-    let (answer, long) = (["--answer", "Use Postgres."], "x".repeat(17_000));
+    let answer = ["--answer", "Use Postgres."];
     let cases: [(&str, &[&str], &str); 4] = [
         (
             "git commit -q --allow-empty -m Later",
@@ -192,10 +192,9 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     let project = asking();
     project.run().exits(3);
     let before = state(&project);
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 4] = [
         (&[], "give `--answer TEXT`"),
         (&["--answer", " "], "the answer is empty"),
-        (&["--answer", &long], "over the limit"),
         (&["--approve"], "nothing that can be approved"),
         (
             &["--answer", "Yes.", "--worker-command", "no-such"],

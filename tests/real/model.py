@@ -14,6 +14,8 @@ changed by each [sign, changes] in "judge" whose sign is in the prompt; a change
                              and {on-old-code} the path of that script in the request
     "verdict": {...}         an answer in JSON, through the agent's tool for that if it has one
     "write": [path, text]    a call to its tool for writing files
+    "read": "job.md"         a call to its tool for reading, on the start of the file of that
+                             name that the request gives last
     "tool": [name, {...}]    a call to a tool by name
     "status": 401            a failure instead, with "retry_after" if wanted
     "headers": {name: value} further headers of that failure
@@ -73,6 +75,14 @@ def filled_in(step, request, tools):
         if "StructuredOutput" in tools:
             return {**step, "tool": ["StructuredOutput", step["verdict"]]}
         return {**step, "text": json.dumps(step["verdict"])}
+    if "read" in step:
+        path = re.findall(r"/[\w./-]+/" + re.escape(step["read"]), request)[-1]
+        name = next((n for n in ("Read", "read", "read_file") if n in tools), None)
+        if not name:
+            return {**step, "shell": f"head {path}"}
+        key = next((k for k in ("filePath", "path") if k in tools[name]), "file_path")
+        window = {"limit": 10} if "limit" in tools[name] else {}
+        return {**step, "tool": [name, {key: path, **window}]}
     script = re.search(r"/[\w./-]+/on-old-code", request)
     if script and "shell" in step:
         return {**step, "shell": step["shell"].replace("{on-old-code}", script[0])}

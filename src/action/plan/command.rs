@@ -15,10 +15,12 @@ static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:
 /// The line at which a mail program's copy of the earlier message begins. `***@***` is an address
 /// that GitHub has masked.
 static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
-    let separators = r"_{10,}|-{2,} ?(original message|forwarded message) ?-{2,}";
+    let separators = r"-{2,} ?(original message|forwarded message) ?-{2,}";
     let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
     pattern(&format!(r"(?i)^\s*({separators}|{headers})\s*$"))
 });
+/// The rule that Outlook draws, with the first header of the earlier message below it.
+static RULE_AND_HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*_{10,}\s*\n.*[:：].*@"));
 /// A line such as "Sent from my iPhone", in a few languages.
 static PHONE_SIGNATURE: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"sent (from|via|with)|get outlook for|von meinem|envoyé de mon|enviado desde mi";
@@ -84,8 +86,7 @@ impl CommentCommand {
         if APPROVAL.is_match(after) && !CONDITION.is_match(after) && !is_introduced {
             return Some(Self::Approve);
         }
-        // A line of `-- ` begins a mail's signature.
-        let after = after.split("\n-- \n").next().unwrap_or_default();
+        let after = without_the_signature(&after.lines().collect::<Vec<_>>()).join("\n");
         Some(match format!("{before}\n\n{after}").trim() {
             "" => Self::Empty,
             answer => Self::Answer(answer.into()),
@@ -132,10 +133,17 @@ fn is_quoted(line: &str) -> bool {
     line.trim_start().starts_with('>')
 }
 
+/// The lines above a mail's signature, which begins at a line of `-- ` that is not code.
+fn without_the_signature<'a, 'b>(lines: &'a [&'b str]) -> &'a [&'b str] {
+    let mut outside = outside_fences(lines).into_iter();
+    let start = outside.find(|(_, line)| *line == "-- ");
+    &lines[..start.map_or(lines.len(), |(index, _)| index)]
+}
+
 /// Cuts off the message that a mail program quotes below the reply, and a phone's signature.
 fn without_the_mail_footer(mut lines: Vec<&str>) -> Vec<&str> {
     let command = command_line(&lines).unwrap_or(0);
-    if let Some(start) = start_of_earlier_mail(&lines, command) {
+    if let Some(start) = start_of_earlier_mail(&lines) {
         lines.truncate(start);
     }
     // A phone's signature stands above the attribution, so it is last only once that is gone.
@@ -144,19 +152,19 @@ fn without_the_mail_footer(mut lines: Vec<&str>) -> Vec<&str> {
     lines
 }
 
-/// The line at which the copy of an earlier message begins. `command` is the index of the command's
-/// line.
-fn start_of_earlier_mail(lines: &[&str], command: usize) -> Option<usize> {
+/// The line at which the copy of an earlier message begins.
+fn start_of_earlier_mail(lines: &[&str]) -> Option<usize> {
     for (index, line) in outside_fences(lines) {
-        if !EARLIER_MAIL.is_match(line) {
+        let mut below = lines[index + 1..].iter().filter(|it| !it.trim().is_empty());
+        let next = below.next().unwrap_or(&"");
+        if !EARLIER_MAIL.is_match(line) && !RULE_AND_HEADER.is_match(&format!("{line}\n{next}")) {
             continue;
         }
-        // Some people answer below the quotation, and so below the line that introduces it.
-        let next = lines[index + 1..]
-            .iter()
-            .find(|line| !line.trim().is_empty());
-        let introduces_a_quotation = next.is_some_and(|line| is_quoted(line));
-        if index > command || !introduces_a_quotation {
+        // Some people write below the quotation, or between its parts.
+        let mut below = below.take_while(|it| it.trim_end() != "--");
+        let is_answered_below =
+            is_quoted(next) && below.any(|it| !is_quoted(it) && !PHONE_SIGNATURE.is_match(it));
+        if !is_answered_below {
             return Some(index);
         }
     }
@@ -284,6 +292,14 @@ mod tests {
             ("Rename it.\n/foreman", "Rename it."),
             ("/foreman B\n\nOn 3 Mar, bot wrote:\n> A or B?", "B"),
             ("/foreman Fix this:\n\n> error", "Fix this:\n\n> error"),
+            ("/foreman A\n__________\nB: C", "A\n__________\nB: C"),
+            ("/foreman A\n__________\nVan: bot <a@b.example>\nHi", "A"),
+            ("/foreman A\n-- \nAnn", "A"),
+            ("/foreman A\n```\n-- \n```\nB", "A\n```\n-- \n```\nB"),
+            (
+                "/foreman A\nOn 3 Mar, bot wrote:\n> And then?\n\nB",
+                "A\nOn 3 Mar, bot wrote:\n> And then?\n\nB",
+            ),
             ("/foreman Run\n```\n--\n```", "Run\n```\n--\n```"),
         ] {
             assert_eq!(

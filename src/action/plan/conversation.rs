@@ -11,11 +11,13 @@
 //! instructions.
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 
 use super::{
     command::CommentCommand,
-    request::{RequestSource, RunRequest, Writers},
+    request::{RequestSource, RunRequest},
     trigger::SkipReason,
+    writers::Writers,
 };
 use crate::{
     action::{
@@ -23,7 +25,6 @@ use crate::{
         tags::Purpose,
     },
     github::{EventKind, GitHubClient, Pull, PullNumber, Pulls, ReviewComment, ReviewId},
-    session::continuation,
     text::{self, markdown},
 };
 
@@ -87,10 +88,6 @@ impl CommandReader<'_> {
         }
         if context.earlier().is_some_and(|it| it.step != self.step_id) {
             return Ok(Err(SkipReason::OtherStep));
-        }
-        // This refuses an answer that is empty or too long.
-        if let CommentCommand::Answer(text) = &context.command {
-            continuation::check_answer(text)?;
         }
         Ok(match self.add_threads(&mut context, event).await? {
             Some(reason) => Err(reason),
@@ -204,15 +201,12 @@ impl CommandReader<'_> {
             Pulls(self.client),
             pull.number,
             context.request.source,
+            event,
             self.writers,
         );
-        let Threads::Text(mut threads) = threads.await.context("cannot read the review")? else {
+        let Threads::Text(threads) = threads.await.context("cannot read the review")? else {
             return Ok(Some(SkipReason::PartOfAReview));
         };
-        // GitHub's list may lag behind the event, which has the comment's place too.
-        if let (EventKind::ReviewCommentCreated(event), "") = (event, threads.as_str()) {
-            threads = place(&event.comment);
-        }
         let text = match &context.command {
             // An approval has no text to add the threads to.
             CommentCommand::Approve => return Ok(None),
@@ -230,8 +224,8 @@ impl CommandReader<'_> {
 
 /// How many lines of the diff are shown above a comment.
 const HUNK_LINES: usize = 8;
-const MAX_THREAD_BYTES: usize = 4000;
-const MAX_REVIEW_BYTES: usize = 40_000;
+/// One line of a generated file could be longer than any job may be.
+const MAX_HUNK_LINE_BYTES: usize = 500;
 
 /// The threads of a review that a command is about.
 enum Threads {
@@ -250,6 +244,7 @@ async fn threads(
     pulls: Pulls<'_>,
     pull: PullNumber,
     source: RequestSource,
+    event: &EventKind,
     writers: &Writers<'_>,
 ) -> Result<Threads> {
     if !matches!(
@@ -258,7 +253,13 @@ async fn threads(
     ) {
         return Ok(Threads::Text(String::new()));
     }
-    let comments = pulls.list_review_comments(pull).await?;
+    let mut comments = pulls.list_review_comments(pull).await?;
+    // GitHub's list may lag behind the event.
+    if let EventKind::ReviewCommentCreated(event) = event
+        && comments.iter().all(|it| it.id != event.comment.id)
+    {
+        comments.push(event.comment.clone());
+    }
     let mut wanted: Vec<&ReviewComment> = Vec::new();
     let mut texts = Vec::new();
     match source {
@@ -275,7 +276,11 @@ async fn threads(
                 }
                 // The summary has no command, but may explain the comments.
                 if let Some(summary) = summary {
-                    texts.extend(writers.quote(&summary.user, &summary.body).await?);
+                    texts.extend(
+                        writers
+                            .quote(&summary.user, summary.author_association, &summary.body)
+                            .await?,
+                    );
                 }
             } else {
                 wanted.extend(own);
@@ -284,12 +289,12 @@ async fn threads(
         // These have returned above.
         RequestSource::Label | RequestSource::Comment(_) => {}
     }
-    for comment in wanted {
+    // A thread is given once, however many of its comments are wanted.
+    let last_of_each: IndexMap<_, _> = wanted.into_iter().map(|it| (it.thread(), it)).collect();
+    for comment in last_of_each.into_values() {
         texts.push(thread(comment, &comments, writers).await?);
     }
-    Ok(Threads::Text(
-        text::head(&texts.join("\n\n"), MAX_REVIEW_BYTES).into_owned(),
-    ))
+    Ok(Threads::Text(texts.join("\n\n")))
 }
 
 /// Whether any comment of `review` has a command.
@@ -313,7 +318,7 @@ fn has_a_command(body: &str) -> bool {
     CommentCommand::parse(body).is_some()
 }
 
-/// The text of a thread, up to its comment `last`.
+/// The text of the thread in which `last` is the last comment that the command is about.
 ///
 /// It has what writers said, and the remark of an app that began the thread, such as a linter.
 async fn thread(
@@ -322,11 +327,15 @@ async fn thread(
     writers: &Writers<'_>,
 ) -> Result<String> {
     let mut parts = vec![place(last)];
-    for comment in all
-        .iter()
-        .filter(|it| it.thread() == last.thread() && it.id <= last.id)
-    {
-        match writers.quote(&comment.user, &comment.body).await? {
+    for comment in all.iter().filter(|it| it.thread() == last.thread()) {
+        // A later command starts a run of its own.
+        if comment.id > last.id && has_a_command(&comment.body) {
+            continue;
+        }
+        match writers
+            .quote(&comment.user, comment.author_association, &comment.body)
+            .await?
+        {
             Some(quoted) => parts.push(quoted),
             None if comment.id == last.thread() && comment.user.is_bot() => {
                 let shown = markdown::without_comments(&comment.body).replace('\n', "\n> ");
@@ -338,7 +347,7 @@ async fn thread(
             None => {}
         }
     }
-    Ok(text::truncate_middle(&parts.join("\n"), MAX_THREAD_BYTES).into_owned())
+    Ok(parts.join("\n"))
 }
 
 /// Where `comment` is: its file and lines, and the end of the diff that leads up to it.
@@ -352,7 +361,7 @@ fn place(comment: &ReviewComment) -> String {
     let mut place = format!("On {}{lines}", comment.path);
     let hunk: Vec<_> = comment.diff_hunk.lines().collect();
     for line in &hunk[hunk.len().saturating_sub(HUNK_LINES)..] {
-        place += &format!("\n> {line}");
+        place += &format!("\n> {}", text::head(line, MAX_HUNK_LINE_BYTES));
     }
     place
 }

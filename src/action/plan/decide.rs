@@ -24,7 +24,7 @@ use crate::{
     github::{IssueNumber, LabelEvent, MergeGroup, Pull, PullEvent},
     model::{CommitId, Probe, RunId},
     secrets::Redactor,
-    session::continuation::{Answer, PERMISSION_GIVEN, job_with_answers},
+    session::continuation::{Answer, PERMISSION_GIVEN, check_size, job_with_answers},
     settings::Settings,
     text::markdown,
 };
@@ -165,6 +165,7 @@ pub fn plan(
     // The job is checked before anything is added to it, which would hide that it is empty.
     settings.job.clone_from(&draft.job);
     settings.require_job()?;
+    check_size(&draft.job, &draft.answers)?;
     settings.job = job_with_answers(
         &format!("{}{}", draft.job, facts.rejections),
         &draft.answers,

@@ -17,8 +17,8 @@ use anyhow::{Context, Result};
 use super::{
     decide::{self, PlanFacts, UnfinishedJob},
     rejections,
-    request::Writers,
     trigger::Trigger,
+    writers::Writers,
 };
 use crate::{
     action::{
@@ -31,10 +31,7 @@ use crate::{
     github::{ApiError, GitHubClient, IssueNumber, Pull, Pulls},
     model::CommitId,
     settings::{CREDENTIALS, Settings, Variables, credentials::GITHUB_TOKEN},
-    text,
 };
-
-const MAX_DISCUSSION_BYTES: usize = 30_000;
 
 /// Fills in the facts that only GitHub knows.
 pub struct FactFinder<'a> {
@@ -93,9 +90,11 @@ impl FactFinder<'_> {
                 (Some(marker), None) if marker.pull.is_none() => self.add_rejections(facts).await,
                 (None, Some(pull)) => {
                     let text = format!("{}\n\n{}", pull.title, pull.body);
-                    facts
-                        .discussion
-                        .extend(self.writers.quote(&pull.user, &text).await?);
+                    facts.discussion.extend(
+                        self.writers
+                            .quote(&pull.user, pull.author_association, &text)
+                            .await?,
+                    );
                 }
                 _ => {}
             },
@@ -190,9 +189,13 @@ impl FactFinder<'_> {
     async fn discussion(&self, issue: IssueNumber) -> Result<String> {
         let mut said = Vec::new();
         for comment in self.client.list_comments(issue).await? {
-            said.extend(self.writers.quote(&comment.user, &comment.body).await?);
+            said.extend(
+                self.writers
+                    .quote(&comment.user, comment.author_association, &comment.body)
+                    .await?,
+            );
         }
-        Ok(text::truncate_middle(&said.join("\n\n"), MAX_DISCUSSION_BYTES).into_owned())
+        Ok(said.join("\n\n"))
     }
 }
 

@@ -3,7 +3,7 @@
 //! Nothing here changes anything on GitHub. The files are used in this order:
 //!
 //! 1. `request` decides whether the person behind the event may start a run. `command` parses their
-//!    `/foreman` comment.
+//!    `/foreman` comment, and `writers` tells who has write access.
 //! 2. `trigger` says what the event asks for. For a command, `conversation` reads what it refers to.
 //! 3. `base` and `facts` ask git and GitHub for all that the decision depends on.
 //! 4. `decide` turns those facts into the `RunPlan` of `run_plan`. It does no I/O.
@@ -19,3 +19,4 @@ mod rejections;
 pub mod request;
 pub mod run_plan;
 pub mod trigger;
+pub mod writers;

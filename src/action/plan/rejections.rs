@@ -7,7 +7,7 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use super::request::Writers;
+use super::writers::Writers;
 use crate::{
     action::marker::Marker,
     evidence::RejectedChange,
@@ -19,7 +19,6 @@ use crate::{
 const MAX_PULLS: usize = 5;
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
 const MAX_DESCRIPTION_BYTES: usize = 600;
-const MAX_REASONS_BYTES: usize = 3000;
 
 /// The recent pull requests of one key that were closed unmerged.
 #[derive(Default)]
@@ -95,17 +94,28 @@ fn summary(pull: &Pull) -> String {
 async fn reasons(client: &GitHubClient, writers: &Writers<'_>, pull: &Pull) -> Result<String> {
     let mut said = Vec::new();
     for comment in Pulls(client).list_review_comments(pull.number).await? {
-        said.extend(writers.quote(&comment.user, &comment.body).await?);
+        said.extend(
+            writers
+                .quote(&comment.user, comment.author_association, &comment.body)
+                .await?,
+        );
     }
     for review in Pulls(client).list_reviews(pull.number).await? {
-        said.extend(writers.quote(&review.user, &review.body).await?);
+        said.extend(
+            writers
+                .quote(&review.user, review.author_association, &review.body)
+                .await?,
+        );
     }
     for comment in client.list_comments(pull.number.into()).await? {
-        said.extend(writers.quote(&comment.user, &comment.body).await?);
+        said.extend(
+            writers
+                .quote(&comment.user, comment.author_association, &comment.body)
+                .await?,
+        );
     }
     if said.is_empty() {
         return Ok("No maintainer gave a reason.".into());
     }
-    // The reason for closing comes last, so the end is kept.
-    Ok(text::tail(&said.join("\n"), MAX_REASONS_BYTES).into_owned())
+    Ok(said.join("\n"))
 }

@@ -3,19 +3,11 @@
 //! A request is a label on an issue, or a `/foreman` command in a comment or a review. Anyone can
 //! comment on a public repository, so only writers, the people with write access, can make one.
 //! This is the first thing that the action checks, and anybody else gets no response at all.
-//!
-//! The same test decides whose comments the coding agent is shown.
 
-use std::{cell::RefCell, collections::HashMap};
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-
-use super::{command::CommentCommand, trigger::SkipReason};
-use crate::{
-    action::tags::OWN_TAG,
-    github::{CommentId, EventKind, GitHubClient, GitHubUser, IssueNumber, Reactable, ReviewId},
-    text::markdown,
-};
+use super::{command::CommentCommand, trigger::SkipReason, writers::Writers};
+use crate::github::{CommentId, EventKind, GitHubUser, IssueNumber, Reactable, ReviewId};
 
 /// A request from someone with write access.
 #[derive(Clone, Debug, PartialEq)]
@@ -144,49 +136,4 @@ fn persons_act(event: &EventKind) -> Option<PersonsAct<'_>> {
         },
         _ => return None,
     })
-}
-
-/// The people with write access. GitHub is asked once about each.
-pub struct Writers<'a> {
-    client: &'a GitHubClient,
-    /// Whether each login that was asked about may write.
-    known: RefCell<HashMap<String, bool>>,
-}
-
-impl<'a> Writers<'a> {
-    pub fn new(client: &'a GitHubClient) -> Self {
-        Self {
-            client,
-            known: RefCell::default(),
-        }
-    }
-
-    /// Whether `user` is a writer. An app never is, nor is a deleted account, whose login is empty.
-    pub async fn include(&self, user: &GitHubUser) -> Result<bool> {
-        if user.is_bot() || user.login.is_empty() {
-            return Ok(false);
-        }
-        if let Some(known) = self.known.borrow().get(&user.login) {
-            return Ok(*known);
-        }
-        let may_write = self.client.has_write_access(&user.login).await;
-        let may_write =
-            may_write.with_context(|| format!("cannot tell whether {} may write", user.login))?;
-        self.known
-            .borrow_mut()
-            .insert(user.login.clone(), may_write);
-        Ok(may_write)
-    }
-
-    /// What a writer said, as GitHub shows it, after their name.
-    ///
-    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which begin with
-    /// `OWN_TAG` and may come from a writer's account.
-    pub async fn quote(&self, user: &GitHubUser, body: &str) -> Result<Option<String>> {
-        let shown = markdown::without_comments(body);
-        if shown.trim().is_empty() || body.starts_with(OWN_TAG) || !self.include(user).await? {
-            return Ok(None);
-        }
-        Ok(Some(format!("{} wrote:\n{}", user.login, shown.trim())))
-    }
 }

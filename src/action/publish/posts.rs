@@ -217,7 +217,7 @@ fn warnings(report: &StepReport, pushed: &Pushed) -> String {
         let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
         let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
         lines.push(format!(
-            "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge.",
+            "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge. Until the conflict is gone, give `/foreman` commands in a plain comment: GitHub may start no workflow for a review.",
             escape::span(branch),
             paths.join(", ")
         ));

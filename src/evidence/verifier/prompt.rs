@@ -18,13 +18,12 @@ use crate::{
     policy::VerifierOrder,
     secrets::Redacted,
     text,
+    worker::PromptFiles,
 };
 
 /// The most bytes that the prompt gives to the diff. The budgets below are in bytes too.
 const DIFF_BUDGET: usize = 80_000;
 const LATER_DIFF_BUDGET: usize = 30_000;
-/// For the repository's rules for agents.
-const RULES_BUDGET: usize = 64_000;
 /// For each section about an earlier review.
 const HISTORY_BUDGET: usize = 40_000;
 const TEST_NAMES_BUDGET: usize = 6000;
@@ -41,8 +40,13 @@ pub struct ReviewAids {
 }
 
 /// The verifier's prompt. An empty section is left out. `order` is the request for this review, with
-/// what Foreman's own checks found.
-pub fn prompt(project: &Project, order: &VerifierOrder, aids: &ReviewAids) -> Result<String> {
+/// what Foreman's own checks found. A job or rules that do not fit go into `files`.
+pub fn prompt(
+    project: &Project,
+    order: &VerifierOrder,
+    aids: &ReviewAids,
+    files: &mut PromptFiles,
+) -> Result<String> {
     let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
     let changes = repo
         .objects()?
@@ -70,11 +74,11 @@ pub fn prompt(project: &Project, order: &VerifierOrder, aids: &ReviewAids) -> Re
     }
     let rules = redactor.clean(&project.rules.for_changes(&changes));
     let sections = [
-        section("job", &redactor.clean(&project.settings.job)),
         section(
-            "repository_rules",
-            &text::truncate_middle(&rules, RULES_BUDGET),
+            "job",
+            &files.fit("job", &redactor.clean(&project.settings.job))?,
         ),
+        section("repository_rules", &files.fit("rules", &rules)?),
         section("agent_final_reply_claims", &order.reply),
         section("checks_run_by_supervisor", &checks(project, order)),
         section("tests_that_passed", &test_names(project, &aids.passed)),

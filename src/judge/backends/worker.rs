@@ -43,6 +43,7 @@ impl AgentJudge {
             },
             turn: TurnId::default(),
             prompt: prompt.into(),
+            prompt_dir: None,
             dir: dir.path().into(),
             conversation: None,
             spent: Spend::default(),

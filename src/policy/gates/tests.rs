@@ -387,6 +387,17 @@ fn require_verifier_asks_for_a_verdict_on_work_that_nothing_else_doubts() {
 }
 
 #[test]
+fn work_does_not_finish_on_a_judge_that_saw_a_part_of_the_job() {
+    let mut case = Case::new();
+    let job = "x".repeat(super::JOB_SHOWN_TO_THE_JUDGE + 1);
+    case.start.settings.job = Redactor::new([]).redact(&job);
+    assert_eq!(case.evaluate().verifier_need, Some(VerifierNeed::LongJob));
+    assert!(case.evaluate().gaps.contains(&Gap::JobComparedInPart));
+    assert!(!case.allows_finish());
+    assert!(case.with_verdict(true).allows_finish());
+}
+
+#[test]
 fn a_red_verify_passes_only_with_leave_old_failures_and_a_verdict() {
     for bits in 0..16 {
         // Each bit stands for one of four conditions, so that every combination is tried.

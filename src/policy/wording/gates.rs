@@ -198,6 +198,9 @@ fn gap(gap: Gap) -> &'static str {
         Gap::JobNotCompared => {
             "Nobody compared the work with the job or the repository's rules: the `rules` judge cannot read them."
         }
+        Gap::JobComparedInPart => {
+            "Nobody compared the work with the whole job: it is too long for the judge."
+        }
         Gap::ChangeNotRead => "No verifier read the whole change.",
         Gap::ReplyNotRead => "Nobody read the worker's last reply for work left undone.",
     }

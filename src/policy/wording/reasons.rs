@@ -218,6 +218,9 @@ pub fn verifier_need(need: VerifierNeed) -> &'static str {
             "The worker may have stopped short, so a verifier must pass the work."
         }
         VerifierNeed::JudgeAsksForIt => "The judge does not rule out the need for a verifier.",
+        VerifierNeed::LongJob => {
+            "The judge was shown only a part of the job, so a verifier must pass the work."
+        }
         VerifierNeed::NotProven => "The work is not proven, so a verifier must pass it.",
     }
 }

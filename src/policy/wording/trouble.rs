@@ -130,15 +130,21 @@ pub fn describe_warning(id: &QuestionId, probability: f64) -> String {
     format!("{seen} (`{id}` {probability:.2}).")
 }
 
-/// Tells the worker about a warning, and repeats what it is about: up to 2000 bytes of the job, or
-/// 4000 of the repository's rules for agents, such as `AGENTS.md`.
+/// Tells the worker about a warning, and repeats what it is about: a short job, or up to 4000
+/// bytes of the repository's rules for agents, such as `AGENTS.md`.
 pub fn advice_on_warning(id: &QuestionId, start: &Start) -> String {
     match id {
         QuestionId::WorkerStuck => STUCK_ADVICE.into(),
+        // A worker that was shown a part of the job would undo what the rest calls for.
+        QuestionId::WorkOffTrack if start.settings.job.len() > 2000 => {
+            "Your changes seem to have drifted from the job. Read all of it again, and undo only what \
+             no part of it calls for."
+                .into()
+        }
         QuestionId::WorkOffTrack => format!(
             "Your changes seem to have drifted from the job. Undo what it does not call for, \
              and return to it:\n\n{}",
-            start.settings.job.truncate_middle(2000)
+            start.settings.job
         ),
         QuestionId::AgentsMdDrift => format!(
             "Your work seems to break the repository's rules. Read them again and bring the work \

@@ -88,6 +88,9 @@ fn command(launch: &Launch) -> Command {
     command.env("DISABLE_AUTOUPDATER", "1");
     // Without this it also calls `api.anthropic.com`, whatever the base URL is.
     command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    if let Some(dir) = &request.prompt_dir {
+        command.arg("--add-dir").arg(dir);
+    }
     command.args(STREAM_ARGS);
     if let Some(model) = launch.model() {
         command.args(["--model", model]);

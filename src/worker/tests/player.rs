@@ -35,6 +35,7 @@ impl Player {
             role: AgentRole::Worker,
             turn: TurnId(1),
             prompt: "Go.".into(),
+            prompt_dir: None,
             dir: "/repo".into(),
             conversation: conversation.map(ConversationId::new),
             spent: Spend::default(),

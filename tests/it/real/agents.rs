@@ -191,6 +191,31 @@ fn gives_a_verdict_with_probes(agent: &str) {
     assert_eq!(nearby.outcome(), ProbeOutcome::Fails);
 }
 
+/// Without `full-access`, so that each agent's own limits hold. The worker reads the file in its
+/// second turn, when that of the first is gone.
+fn reads_a_long_job_from_its_file(agent: &str) {
+    let script = json!({
+        "worker": [done(), {"read": "job.md"}, {"write": ["new.txt", "42\n"]}, done()],
+        "verifier": [{"read": "job.md"}, {"verdict": {"pass": true}}, {"text": "That is all."}],
+    });
+    let (mut project, model) = on(agent, script);
+    project.commit(
+        "echo 'grep -q 42 new.txt' >test.sh; (echo In the file alone.; seq 30000) >job.txt",
+    );
+    project
+        .set("job", "")
+        .set("job-file", "job.txt")
+        .set("judge", "rules")
+        .set("full-access", "false")
+        .run()
+        .exits(0);
+    for role in by_name(["worker", "verifier"]) {
+        let requests = model.requests(role);
+        assert_lacks(&requests[0], &["In the file alone."]);
+        assert_has(requests.last().unwrap(), &["In the file alone."]);
+    }
+}
+
 fn leaves_no_process_when_it_is_stopped(agent: &str) {
     let (mut project, _model) = on(
         agent,
@@ -260,7 +285,7 @@ fn recovers_from_a_rate_limit(agent: &str) {
 macro_rules! conformance {
     ($($agent:ident),+) => {$(
         mod $agent {
-            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, gives_a_verdict_with_probes, leaves_no_process_when_it_is_stopped, resumes_its_conversation_with_an_answer, escalates_on_a_bad_key, recovers_from_a_rate_limit);
+            conformance!($agent: is_sent_back_until_it_finishes, is_steered_and_then_stopped_in_a_loop, gives_a_verdict_with_probes, reads_a_long_job_from_its_file, leaves_no_process_when_it_is_stopped, resumes_its_conversation_with_an_answer, escalates_on_a_bad_key, recovers_from_a_rate_limit);
         }
     )+};
     ($agent:ident: $($test:ident),+) => {$(

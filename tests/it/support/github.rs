@@ -53,6 +53,8 @@ pub struct State {
     pub app: Option<&'static str>,
     /// A person's pull request.
     pub pull_7: Value,
+    /// The list of collaborators. With none, the server lacks that route.
+    pub listed_writers: Vec<&'static str>,
     pub reviews: Vec<Value>,
     pub review_comments: Vec<Value>,
     /// Each as `ID CONTENT`.
@@ -349,10 +351,16 @@ impl State {
     fn rest(&mut self, request: &Request, parts: &[&str], site: &str, remote: &Path) -> Reply {
         match (request.method.as_str(), parts) {
             ("GET", ["user"]) => error(403, "Resource not accessible by integration"),
+            ("GET", []) => Reply::json(200, json!({"owner": {"type": "Organization"}})),
+            ("GET", ["collaborators"]) if !self.listed_writers.is_empty() => {
+                let entry = |login| json!({"login": login, "permissions": {"push": true}});
+                let entries: Vec<_> = self.listed_writers.iter().map(entry).collect();
+                page(request, entries.iter().collect())
+            }
             ("GET", ["collaborators", "stranger", "permission"]) => error(404, "Not Found"),
             ("GET", ["collaborators", user, "permission"]) => Reply::json(
                 200,
-                json!({"permission": if *user == "reader" { "read" } else { "write" }}),
+                json!({"permission": if user.starts_with("reader") { "read" } else { "write" }}),
             ),
             ("GET", ["compare", range]) => {
                 let range = range.replace("...", " ").replace("%2F", "/");
