@@ -1,15 +1,21 @@
-//! Small helpers that know nothing of Foreman: blocking work in async code, following a relative
-//! path, opening a file that cannot be trusted, and settings for property tests.
+//! Small helpers that know nothing of Foreman: blocking work in async code, locking, following a
+//! relative path, opening a file that cannot be trusted, and settings for property tests.
 
 use std::{
     fs::{File, Metadata},
     io::{self, ErrorKind},
     os::unix::fs::OpenOptionsExt,
     path::{Component, Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::Result;
 use nix::fcntl::OFlag;
+
+/// Locks `mutex`, even if a thread has panicked while it held it. The work must still be saved then.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Runs git or file work off the runtime's only thread, in the caller's log span.
 pub async fn blocking<T: Send + 'static>(

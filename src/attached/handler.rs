@@ -16,6 +16,7 @@ use super::{
 use crate::{
     model::{Actor, Event},
     policy::{Effect, Notice, summarize_tool_call},
+    repo::EnvSecrets,
     settings::Variables,
 };
 
@@ -108,6 +109,7 @@ fn on_tool(call: &ToolUse, state: &mut SessionState) -> HookAnswer {
     // An agent reads its queue after each tool call, so it has the request by this time.
     run.is_queued = false;
     let input = call.input_text();
+    run.learn_secrets(&input, EnvSecrets::QUICK);
     let redactor = run.variables(&[&input, &call.output]).redactor();
     let event = Event::ToolFinished {
         by: Actor::worker(TURN),
@@ -135,7 +137,10 @@ fn on_tool(call: &ToolUse, state: &mut SessionState) -> HookAnswer {
 
 fn on_stop(session: AgentSession, reply: &str, turn: Option<&str>) -> Result<HookOutcome> {
     Ok(match session.update(|state| run_to_review(turn, state))? {
-        Some(run) => HookOutcome::Review(Box::new(ReplyReview::new(session, run, reply))),
+        Some(mut run) => {
+            run.learn_secrets(reply, run.place.entries_to_search());
+            HookOutcome::Review(Box::new(ReplyReview::new(session, run, reply)))
+        }
         None => HookOutcome::Answer(HookAnswer::default()),
     })
 }

@@ -22,6 +22,7 @@ use crate::{
     model::{Capabilities, Event, FORMAT, Mode, Record, RunId, Start, TurnId, WorkerKind},
     policy::{Effect, Policy},
     process::ExecEnv,
+    repo::EnvSecrets,
     secrets,
     session::StartingState,
     settings::{
@@ -61,6 +62,9 @@ pub struct OpenRun {
     store: PathBuf,
     /// No line of the timeline before this offset matters for a tool call.
     forgotten_bytes: u64,
+    /// The secrets since the request. The agent may change or delete a file, and then quote it.
+    #[serde(default)]
+    env_secrets: EnvSecrets,
 }
 
 impl OpenRun {
@@ -79,6 +83,7 @@ impl OpenRun {
             sources: Sources::read(trusted_root, flags(request))?,
             dir: place.runs_dir.join(id.as_str()),
             store: session_dir.join(id.as_str()),
+            env_secrets: EnvSecrets::of_folder(&place.root),
             place,
             starting_state: None,
             has_used_a_tool: false,
@@ -98,6 +103,8 @@ impl OpenRun {
         if !settings.back_to_work || !own.settings(&run.place.root)?.back_to_work {
             return Ok(None);
         }
+        // The secrets are only to be masked, so they are read in an untrusted folder too.
+        run.learn_secrets(&request.text, run.place.entries_to_search());
         if run.place.is_trusted {
             // This fails in a repository with no commit, which has nothing to compare with. The
             // replies can still be reviewed, so the run goes on without checks.
@@ -146,10 +153,19 @@ impl OpenRun {
         TimelineWriter::create(&self.dir)?.append(&Record { at_ms: 0, event })
     }
 
+    /// Learns the secrets of the `.env` files that `text` names, and of those among `max_entries`
+    /// directory entries.
+    pub fn learn_secrets(&mut self, text: &str, max_entries: usize) {
+        let named = self.place.env_files_named_in(text);
+        self.env_secrets.include(named);
+        self.env_secrets.learn(max_entries);
+    }
+
     /// Foreman's environment variables, and all the secrets that it knows of. Those include any
     /// that the request and `texts` show by their form, such as the password in a URL.
     pub fn variables(&self, texts: &[&str]) -> Variables {
-        let mut variables = self.place.variables();
+        let mut variables = Variables::of_process();
+        variables.add_secrets(self.env_secrets.known());
         for text in [self.sources.job()].iter().chain(texts) {
             variables.add_secrets(secrets::in_prose(text));
         }

@@ -12,10 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use super::trust;
 use crate::{
-    repo::{self, env_files},
+    repo::{self, EnvSecrets},
+    secrets,
     session::lookup,
-    settings::Variables,
 };
+
+/// The person waits for the search, which takes about a second for this many entries.
+const MAX_ENTRIES_IN_A_CHECKOUT: usize = 500_000;
 
 /// Where a request was made.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,29 +69,22 @@ impl AgentFolder {
         })
     }
 
-    /// Foreman's environment variables, with the secrets of the `.env` files in the root and in the
-    /// agent's directory.
-    ///
-    /// Those secrets are only to be masked in what Foreman records and sends, so they are read in
-    /// an untrusted folder too.
-    pub fn variables(&self) -> Variables {
-        let mut variables = Variables::of_process();
-        let mut dirs = vec![&self.root, &self.cwd];
-        dirs.dedup();
-        for dir in dirs {
-            // The agent may have removed the directory since the request.
-            if let Err(error) = add_secrets_in(dir, &mut variables) {
-                tracing::debug!("cannot look for `.env` files: {error}");
-            }
+    /// How many directory entries are searched for `.env` files at a request and at a reply.
+    pub fn entries_to_search(&self) -> usize {
+        // A folder that is no checkout may be the person's whole home.
+        if self.root.join(".git").exists() {
+            MAX_ENTRIES_IN_A_CHECKOUT
+        } else {
+            EnvSecrets::QUICK
         }
-        variables
     }
-}
 
-/// Adds the secrets of each `.env` file that is directly in `dir`.
-fn add_secrets_in(dir: &Path, variables: &mut Variables) -> std::io::Result<()> {
-    for entry in fs_err::read_dir(dir)? {
-        variables.add_secrets(env_files::secrets_in(&entry?.path()));
+    /// The `.env` files that `text` names, such as a command or the input of a tool.
+    pub fn env_files_named_in(&self, text: &str) -> Vec<PathBuf> {
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`=;,<>|&()".contains(c));
+        let paths = words.map(Path::new).filter(|it| secrets::is_env_file(it));
+        paths
+            .flat_map(|path| [self.cwd.join(path), self.root.join(path)])
+            .collect()
     }
-    Ok(())
 }

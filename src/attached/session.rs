@@ -28,8 +28,8 @@ const ROOM_KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
 pub const ROOM_DIR: &str = "room";
 const STATE_FILE: &str = "state.json";
 
-/// The directory of one session. It holds the person's message unredacted, so only its owner can
-/// enter it.
+/// The directory of one session. It holds the person's message and the project's secrets
+/// unredacted, so only its owner can enter it.
 #[derive(Clone)]
 pub struct AgentSession {
     dir: PathBuf,

@@ -21,7 +21,7 @@ use crate::{
     model::{Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
-    repo::{Checkout, Repo, env_files},
+    repo::{Checkout, EnvSecrets, Repo},
     secrets::Redactor,
     settings::{self, Settings, Variables},
     text::{self, escape},
@@ -71,6 +71,11 @@ pub async fn main(args: DoctorArgs) -> Result<ExitStatus> {
         .as_ref()
         .map_or(&args.place.repo, |checkout| &checkout.root)
         .clone();
+    // What the programs print is shown, and may hold a value from an `.env` file.
+    if checkout.is_ok() {
+        let secrets = EnvSecrets::of_folder(&root).learn(EnvSecrets::WHOLE);
+        list.redactor.learn(secrets);
+    }
     list.show(
         "repository",
         checkout.and_then(|checkout| repository(checkout, &exec)),
@@ -82,7 +87,8 @@ pub async fn main(args: DoctorArgs) -> Result<ExitStatus> {
             list.show("worker", worker(&agent(Role::Worker), &exec, &root).await)?;
             let reviewer = verifier(&agent(Role::Verifier), &settings, &exec, &root).await;
             list.show("verifier", reviewer)?;
-            list.show("verify", verify(&settings, &exec, &root).await)?;
+            let baseline = verify(&settings, &exec, &root, list.redactor.clone()).await;
+            list.show("verify", baseline)?;
             list.show("judge", judge(&settings, &root).await)?;
         }
         Err(error) => list.show("settings", Err(error))?,
@@ -219,7 +225,12 @@ async fn installed_version(package: Package, exec: &ExecEnv, root: &Path) -> Res
 ///
 /// Failing tests are no fault here: the job may be to mend them. Nor is a missing `verify`, since a
 /// run can finish on the word of the verifier, an agent that reviews the work.
-async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<String> {
+async fn verify(
+    settings: &Settings,
+    exec: &ExecEnv,
+    root: &Path,
+    redactor: Redactor,
+) -> Result<String> {
     if let Some(command) = &settings.verify
         && let Some(program) = evidence::not_on_path(command, exec, root)
     {
@@ -232,9 +243,6 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         Err(_) => bail!("not run, for want of a repository"),
     };
     let repo = Repo::open(checkout, exec, "HEAD")?;
-    let mut variables = Variables::of_process();
-    // What `verify` prints is shown, and may hold a value from an ignored `.env` file.
-    variables.add_secrets(env_files::env_secrets(&repo)?);
     let project = Project {
         rules: AgentInstructions::read(&repo)?,
         run_dir: repo.checkout.runs_dir(),
@@ -243,7 +251,7 @@ async fn verify(settings: &Settings, exec: &ExecEnv, root: &Path) -> Result<Stri
         exec: exec.clone(),
         users_exec: Some(exec.clone()),
         kept_room: None,
-        redactor: variables.redactor(),
+        redactor,
         // No agent runs here, no run came before, and no pull request follows.
         session: None,
         earlier_workers: None,

@@ -26,7 +26,7 @@ use crate::{
     logging::terminal::eprint,
     model::{Answers, Question},
     observe::{AgentInstructions, SNAPSHOT_BUDGET, Snapshot},
-    repo::{Checkout, Repo, UnreadRepo, env_files},
+    repo::{Checkout, EnvSecrets, Repo, UnreadRepo},
     settings::{Settings, Variables},
 };
 
@@ -107,7 +107,7 @@ fn prepare(args: &JudgeArgs) -> Result<JudgeInput> {
     let work = repo.measure(repo.opened.tree.clone(), repo.opened.head.clone())?;
     let mut variables = Variables::of_process();
     // The diff may quote a value from an ignored `.env` file, which must not reach the judge.
-    variables.add_secrets(env_files::env_secrets(&repo)?);
+    variables.add_secrets(EnvSecrets::of_run(&repo)?.learn(EnvSecrets::WHOLE));
     let redactor = variables.redactor();
     Ok(JudgeInput {
         root,

@@ -18,6 +18,7 @@ mod checkout;
 pub mod credentials;
 pub mod elsewhere;
 pub mod env_files;
+mod env_secrets;
 mod frozen_config;
 mod git;
 pub mod git_state;
@@ -36,6 +37,7 @@ pub mod submodules;
 pub use self::{
     capture::Care,
     checkout::{Checkout, entries_of, runs_dir_in},
+    env_secrets::EnvSecrets,
     git::{Git, GitError},
     objects::{Change, Entry, Objects},
     repository::{Capture, Repo, UnreadRepo},

@@ -13,7 +13,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -35,6 +35,7 @@ use super::{
 use crate::{
     model::{CommitId, TreeId, TreeState},
     process::ExecEnv,
+    util::lock,
 };
 
 /// A file that was written this soon before the run may be one that is written all the time.
@@ -484,10 +485,6 @@ fn lfs_id(pointer: &str) -> Option<&str> {
         .split_once("oid sha256:")?;
     rest.get(..64)
         .filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

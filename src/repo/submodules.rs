@@ -76,7 +76,7 @@ pub fn tracked_files(dir: &Path) -> Vec<PathBuf> {
 
 /// In the GitHub Action the submodules belong to the worker's account, and libgit2 would refuse to
 /// open them for Foreman, which is root (seen in git2 0.22).
-fn trust_any_owner() {
+pub(super) fn trust_any_owner() {
     // If the call fails, that refusal follows. SAFETY: this sets one flag, and always to the same
     // value.
     unsafe { git2::opts::set_verify_owner_validation(false).ok() };

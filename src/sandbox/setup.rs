@@ -18,6 +18,7 @@ use super::home::WorkerHome;
 use crate::{
     logging::terminal::eprint,
     process::{Child, reaper},
+    repo::EnvSecrets,
     secrets::Redactor,
     settings::Variables,
     text::{self, escape},
@@ -38,6 +39,8 @@ pub struct NpmPackage {
 /// container, and as the runner's account on the host, which is the GitHub runner itself.
 pub struct SetupRunner<'a> {
     pub redactor: &'a Redactor,
+    /// The root of the checkout.
+    pub root: &'a Path,
     pub cancel: &'a CancellationToken,
 }
 
@@ -144,6 +147,9 @@ impl SetupRunner<'_> {
         let capture = child.capture("", SILENCE_TIMEOUT);
         let captured = self.cancel.run_until_cancelled(capture).await;
         let captured = captured.context("the run was cancelled")?;
+        // The command may have written an `.env` file, and printed from it.
+        let secrets = EnvSecrets::of_folder(self.root).learn(EnvSecrets::WHOLE);
+        self.redactor.learn(secrets);
         let output = self.redactor.clean(&captured.all.text());
         eprint(&escape::log(output.trim_end()));
         ensure!(

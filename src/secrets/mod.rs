@@ -1,9 +1,10 @@
 //! Finds and removes secrets: the values that Foreman knows, and tokens by their shape.
 //!
-//! At the start of a run, `variable.rs` picks the secrets out of the environment and of `.env`
-//! files. A [`Redactor`] made from those then masks all outside text before it is stored, shown to
-//! a model or posted. It also finds the secrets that an agent's changes would commit.
+//! `variable.rs` picks the secrets out of the environment, and out of what `env_file.rs` reads. A
+//! [`Redactor`] made from those then masks all outside text before it is stored, shown to a model
+//! or posted. It also finds the secrets that an agent's changes would commit.
 
+mod env_file;
 mod forms;
 mod name;
 mod redactor;
@@ -12,6 +13,7 @@ mod value;
 mod variable;
 
 pub use self::{
+    env_file::{in_env_file, is_env_file, is_example},
     redactor::{Redacted, Redactor, mask},
-    variable::{VariableSource, in_env_file, in_prose, in_variable, is_env_file},
+    variable::{VariableSource, in_prose, in_variable},
 };

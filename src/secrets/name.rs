@@ -31,7 +31,13 @@ const TOKEN_ENDINGS: [&str; 8] = [
     "_PAT",
 ];
 /// These make a name a [`NameKind::Hint`] at its end.
-const HINT_ENDINGS: [&str; 9] = [
+const HINT_ENDINGS: [&str; 15] = [
+    "SESSION",
+    "SALT",
+    "KEYS",
+    "TOKENS",
+    "PEPPER",
+    "HOOK_URL",
     "KEY",
     "CREDENTIAL",
     "CREDENTIALS",
@@ -98,6 +104,9 @@ impl NameKind {
             Self::Token
         } else if ends_with_any(&HINT_ENDINGS) || HINTS.iter().any(|it| name.contains(it)) {
             Self::Hint
+        } else if matches!(last_word, "ID" | "IDS" | "UUID" | "GUID") {
+            // This comes after the hints, since Vault's `SECRET_ID` is a password.
+            Self::Ordinary
         } else {
             Self::Neutral
         }

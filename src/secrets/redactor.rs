@@ -8,7 +8,7 @@ use std::{
     collections::BTreeSet,
     fmt,
     ops::{Deref, Range},
-    sync::LazyLock,
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use aho_corasick::AhoCorasick;
@@ -16,7 +16,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{forms, shapes};
-use crate::text;
+use crate::{text, util::lock};
 
 const MASK: &str = "[REDACTED]";
 
@@ -24,20 +24,44 @@ const MASK: &str = "[REDACTED]";
 static WIDE_TEXT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:[\t-~]\x00){7,}[\t-~]").expect("the pattern is valid"));
 
-/// Knows the secrets of a run, in each form that they are likely to take.
+/// Knows the secrets of a run, in each form that they are likely to take. Its clones share what it
+/// learns later.
 #[derive(Clone)]
 pub struct Redactor {
-    known: AhoCorasick,
+    known: Arc<Mutex<KnownSecrets>>,
+}
+
+/// Some secrets, and what finds their forms.
+struct KnownSecrets {
+    values: BTreeSet<String>,
+    forms: AhoCorasick,
+}
+
+impl KnownSecrets {
+    fn new(values: BTreeSet<String>) -> Self {
+        let forms = values.iter().flat_map(|value| forms::of(value.trim()));
+        let forms: BTreeSet<_> = forms.collect();
+        Self {
+            forms: AhoCorasick::new(forms).expect("short patterns always fit"),
+            values,
+        }
+    }
 }
 
 impl Redactor {
     /// A redactor for the secrets in `values`. With none, it still finds tokens by their shape.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let values: BTreeSet<_> = values.into_iter().collect();
-        let forms = values.iter().flat_map(|value| forms::of(value.trim()));
-        let forms: BTreeSet<_> = forms.collect();
+        let known = KnownSecrets::new(values.into_iter().collect());
         Self {
-            known: AhoCorasick::new(forms).expect("short patterns always fit"),
+            known: Arc::new(Mutex::new(known)),
+        }
+    }
+
+    /// Adds `values` to the secrets.
+    pub fn learn(&self, values: Vec<String>) {
+        let mut known = lock(&self.known);
+        if !values.iter().all(|value| known.values.contains(value)) {
+            *known = KnownSecrets::new(known.values.iter().cloned().chain(values).collect());
         }
     }
 
@@ -65,7 +89,9 @@ impl Redactor {
 
     /// The secrets in text that has one byte for each ASCII character. The ranges may overlap.
     fn find_in_narrow_text(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let known = self.known.find_overlapping_iter(bytes);
+        // The clone is cheap, and frees the lock for the time of the search.
+        let forms = lock(&self.known).forms.clone();
+        let known = forms.find_overlapping_iter(bytes);
         let known = known.map(|found| found.range());
         known.chain(shapes::find(bytes)).collect()
     }

@@ -7,8 +7,10 @@
 
 use std::path::Path;
 
+use super::forms::MIN_SECRET_BYTES;
+
 /// The characters that divide a value into segments, each of which is judged alone.
-const SEPARATORS: &str = "-_./:,;@= \t\r\n|*%()[]{}<>\"'";
+const SEPARATORS: &str = "-_./:,;@= \t\r\n|*%()[]{}<>\"'\\";
 /// A longer run of letters in one case is no word.
 const MAX_WORD_BYTES: usize = 20;
 /// The longest run of consonants in a word. `https` is a word, and so is `strengths`.
@@ -21,9 +23,51 @@ const PLACEHOLDER_WORDS: &str = "a admin api app be change changeme db default d
     postgres prod production pw replace required root sample secret set sk studio test testing \
     and at characters jwt least long super the this to todo token undefined unset unused use used user value with your";
 
+/// Among other words, one of these shows that a value is a default for development.
+const DEFAULT_WORDS: &str = "change changeme changethis default dev development dummy example \
+    fake insecure local mock placeholder replace sample test testing your";
+/// The start of keys that their vendors publish for local emulators: Azurite's, Cosmos DB's and the
+/// first account of Hardhat and Anvil.
+const PUBLISHED_KEYS: [&str; 3] = [
+    "Eby8vdM02xNOcqFlqUwJ",
+    "C2y6yDjf5/R+ob0N8A7C",
+    "0xac0974bec39a17e36b",
+];
+/// A random segment of this length is a key, however many words stand around it.
+const LONG_SEGMENT_BYTES: usize = 16;
+
 /// Whether `value` is made of words and numbers, as names, regions, versions and addresses are.
 pub(super) fn is_words(value: &str) -> bool {
     segments(value).all(is_word_or_number)
+}
+
+/// Whether `value` looks generated, even under a name that points to no secret.
+///
+/// That takes more than not being words, since the names of models, classes and platforms have odd
+/// parts too, such as `x86` or `A3B`. A UUID does not count, as most of them only name something.
+pub(super) fn is_generated(value: &str) -> bool {
+    let is_random = |it: &&str| !is_word_or_number(it) && !is_mostly_words(it);
+    let random: Vec<_> = segments(value).filter(is_random).map(str::len).collect();
+    let (random_bytes, longest) = (random.iter().sum::<usize>(), random.iter().max());
+    let all_bytes: usize = segments(value).map(str::len).sum();
+    let is_mostly_random = random_bytes >= MIN_SECRET_BYTES && random_bytes * 3 >= all_bytes * 2;
+    let is_a_uuid = value.contains('-') && uuid::Uuid::try_parse(value).is_ok();
+    (is_mostly_random || longest >= Some(&LONG_SEGMENT_BYTES)) && !is_a_uuid
+}
+
+/// Whether `segment` is a name in code, such as `S3Boto3Storage` or `^/api/(users)$`, with two
+/// thirds of it in words.
+fn is_mostly_words(segment: &str) -> bool {
+    let runs = segment.split(|c: char| !c.is_ascii_alphanumeric());
+    let pieces = runs.flat_map(pieces_of_camel_case);
+    let is_a_word = |it: &&str| it.len() >= 4 && is_a_camel_case_word(it);
+    let letters = pieces.filter(is_a_word).collect::<String>();
+    letters.len() * 3 >= segment.len() * 2 && has_enough_vowels(&letters)
+}
+
+/// Whether `text` has the form of the id of a git commit.
+pub(super) fn is_a_commit(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Whether `value` only stands in for a secret, as `not-needed`, `<your key>` and `${API_KEY}` do.
@@ -34,6 +78,21 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || is_a_blank("$(", ")")
         || is_a_blank("{{", "}}")
         || segments(value).all(is_filler)
+        || is_a_default(value)
+        || value.contains("EXAMPLE")
+        || PUBLISHED_KEYS.iter().any(|it| value.starts_with(it))
+}
+
+/// Whether `value` is words that say so themselves, as in `dev-signing-secret-change-me`.
+fn is_a_default(value: &str) -> bool {
+    let is_the_sign = |word: &str| {
+        DEFAULT_WORDS
+            .split(' ')
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    runs.flat_map(pieces_of_camel_case).any(is_the_sign)
+        && segments(value).all(|it| is_word_or_number(it) || is_mostly_words(it))
 }
 
 /// Whether `segment` is a placeholder's word, a row of `x` or a number of up to four digits. Digits
@@ -97,10 +156,15 @@ fn is_camel_case(text: &str) -> bool {
         .into_iter()
         .partition(|piece| is_a_camel_case_word(piece));
     let letters = words.concat();
-    // About one random letter in four is a vowel, and real words together have more: at least three
-    // in ten are required.
-    let has_enough_vowels = letters.matches(is_vowel).count() * 10 >= letters.len() * 3;
-    others.len() <= 1 && letters.len() * 2 > text.len() && (has_enough_vowels || words.len() == 1)
+    others.len() <= 1
+        && letters.len() * 2 > text.len()
+        && (has_enough_vowels(&letters) || words.len() == 1)
+}
+
+/// About one random letter in four is a vowel, and real words together have more: at least three in
+/// ten are required.
+fn has_enough_vowels(letters: &str) -> bool {
+    letters.matches(is_vowel).count() * 10 >= letters.len() * 3
 }
 
 /// Whether `piece` is a word. The test is stricter than for text in one case, because random text

@@ -1,10 +1,10 @@
-//! Picks the secrets out of environment variables and `.env` files, before a run starts.
+//! Picks the secrets out of environment variables, and out of those in `.env` files.
 //!
 //! The name and the value decide together: the more a name points to a secret, the less random the
 //! value has to look. A false secret would be masked everywhere and would block an agent's honest
 //! changes. So of a URL, a connection string or JSON, only the password or the key inside counts.
 
-use std::{path::Path, sync::LazyLock};
+use std::sync::LazyLock;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use percent_encoding::percent_decode_str;
@@ -39,15 +39,15 @@ pub enum VariableSource {
     /// It is one of many, and a secret only if its name or its value says so.
     Environment,
     /// The user chose it, in an `.env` file or in `pass-env`, the setting that passes variables on
-    /// to the agent. It is a secret unless it plainly is none.
+    /// to the agent. It is a secret also if only its value looks like one.
     Chosen,
 }
 
 /// The secrets that a variable holds: its whole value, or parts such as the password in a URL.
 pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<String> {
-    // A `Neutral` name says nothing, a `Hint` may mean a secret, and an `Ordinary` one means none.
+    // Among all of a shell's variables, a name that says nothing is no reason for suspicion.
     let kind = match NameKind::of(name) {
-        NameKind::Neutral if source == VariableSource::Chosen => NameKind::Hint,
+        NameKind::Neutral if source == VariableSource::Environment => NameKind::Ordinary,
         kind => kind,
     };
     let mut secrets = in_value(kind, value.trim());
@@ -74,13 +74,13 @@ fn in_value(kind: NameKind, value: &str) -> Vec<String> {
     let tokens = shapes::find(value.as_bytes()).filter_map(|range| value.get(range));
     let mut secrets: Vec<_> = tokens.map(String::from).collect();
     secrets.extend(url_passwords(value));
-    if matches!(kind, NameKind::Neutral | NameKind::Ordinary) {
+    if kind == NameKind::Ordinary {
         return secrets;
     }
     if let Ok(json @ Value::Object(_)) = serde_json::from_str(value) {
         secrets.extend(in_json("", &json));
     } else if value.contains("://") && !value.contains(char::is_whitespace) {
-        secrets.extend(url_keys(value));
+        secrets.extend(url_keys(kind, value));
     } else if is_secret(kind, value) {
         secrets.push(value.to_owned());
         secrets.extend(in_base64(value));
@@ -101,7 +101,8 @@ fn is_secret(kind: NameKind, value: &str) -> bool {
         NameKind::Password => true,
         NameKind::Token => value.len() > MAX_NAME_BYTES || !value::is_words(value),
         NameKind::Hint => !value::is_words(value),
-        NameKind::Neutral | NameKind::Ordinary => false,
+        NameKind::Neutral => value::is_generated(value),
+        NameKind::Ordinary => false,
     }
 }
 
@@ -119,20 +120,27 @@ fn url_passwords(value: &str) -> Vec<String> {
 
 /// The long, random parts of a URL. A webhook has its key in the path, and some services have it in
 /// place of the user's name.
-fn url_keys(address: &str) -> Vec<String> {
+fn url_keys(kind: NameKind, address: &str) -> Vec<String> {
     let Ok(url) = url::Url::parse(address) else {
         return Vec::new();
     };
     let query = url.query().unwrap_or_default().split(['&', '=']);
     let parts = url.path().split('/').chain(query).chain([url.username()]);
-    let keys = parts.filter(|part| part.len() >= MIN_URL_KEY_BYTES && !value::is_words(part));
+    let is_a_key = |part: &str| match kind {
+        NameKind::Neutral => value::is_generated(part) && !value::is_a_commit(part),
+        _ => !value::is_words(part),
+    };
+    let keys = parts.filter(|part| part.len() >= MIN_URL_KEY_BYTES && is_a_key(part));
     keys.map(String::from).collect()
 }
 
 /// The secrets among the `name=value` pairs inside `value`, each judged by its own name.
 fn in_settings(value: &str) -> Vec<String> {
     let settings = SETTING.captures_iter(value);
-    let secret = settings.filter(|setting| is_secret(NameKind::of(&setting[1]), &setting[2]));
+    let secret = settings.filter(|setting| {
+        let kind = NameKind::of(&setting[1]);
+        kind != NameKind::Neutral && is_secret(kind, &setting[2])
+    });
     secret.map(|setting| setting[2].to_owned()).collect()
 }
 
@@ -157,50 +165,6 @@ fn in_base64(value: &str) -> Vec<String> {
         Some(text) => in_variable("", &text, VariableSource::Chosen),
         None => Vec::new(),
     }
-}
-
-/// Captures the name and the value on a line of an `.env` file, even in a comment.
-///
-/// A dotenv library would expand each `$`, and skip a key that is commented out but still valid.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r#"(?mx) ^[\ \t\#]* (?:export\ +)? (?<name>[\w.-]+) (?:[\ \t]*=|:\ )[\ \t]*
-        (?: "(?<double>(?:\\.|[^"\\])*)" | '(?<single>[^']*)' | (?<bare>.*?)(?:\ \#|$) )"#,
-    )
-    .expect("the pattern is valid")
-});
-
-/// Whether the file is likely to hold secrets: `.env`, `.env.local`, `prod.env` and `.envrc` are,
-/// and `.env.example` is not. A file that is one bare secret, such as `master.key`, counts too.
-pub fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.to_lowercase();
-    let is_a_template = ["example", "sample", "template"]
-        .iter()
-        .any(|word| name.contains(word));
-    let endings = [".env", ".dev.vars", ".key", ".secret", ".token"];
-    !is_a_template && (name.starts_with(".env") || endings.iter().any(|it| name.ends_with(it)))
-}
-
-/// The secrets in the text of a file for which [`is_env_file`] holds.
-pub fn in_env_file(text: &str) -> Vec<String> {
-    // A bare key in base64 may end in `=`, which does not make it an assignment.
-    let is_one_value = !text.trim().trim_end_matches('=').contains(['=', ' ', '\n']);
-    if is_one_value {
-        return in_variable("", text, VariableSource::Chosen);
-    }
-    let mut secrets = Vec::new();
-    for found in ASSIGNMENT.captures_iter(text) {
-        let value = match found.name("double") {
-            Some(quoted) => quoted.as_str().replace(r"\n", "\n").replace(r#"\""#, "\""),
-            None => {
-                let value = found.name("single").or(found.name("bare"));
-                value.map_or("", |value| value.as_str()).to_owned()
-            }
-        };
-        secrets.extend(in_variable(&found["name"], &value, VariableSource::Chosen));
-    }
-    secrets
 }
 
 #[cfg(test)]
@@ -276,26 +240,5 @@ mod tests {
                 "{name}"
             );
         }
-    }
-
-    #[test]
-    fn a_bare_key_and_a_line_of_yaml_are_read() {
-        assert_eq!(in_env_file("Zq7Xk29Lm40=\n"), ["Zq7Xk29Lm40="]);
-        assert_eq!(in_env_file("DB_PASSWORD: Zq7Xk29Lm40\n"), ["Zq7Xk29Lm40"]);
-    }
-
-    #[test]
-    fn each_way_to_write_a_value_is_read() {
-        let text = "# Keys\nexport A=Zq7$Xk29a # live\nB = 'Zq7 #Xk29b'\n#C=\"Zq7\\\"Xk29c\"\n\
-                    PORT=3000\nD=\"Zq7Xk29d\nZq7Xk29e\"\nEMPTY=\nNODE_ENV=development\n";
-        assert_eq!(
-            in_env_file(text),
-            [
-                "Zq7$Xk29a",
-                "Zq7 #Xk29b",
-                "Zq7\"Xk29c",
-                "Zq7Xk29d\nZq7Xk29e"
-            ]
-        );
     }
 }

@@ -22,7 +22,7 @@ use super::{
     uncommitted,
 };
 use crate::{
-    repo::{Repo, SMALL_FILE_BYTES, busy, env_files, ignored, submodules},
+    repo::{Repo, SMALL_FILE_BYTES, busy, ignored, submodules},
     secrets, text,
 };
 
@@ -77,14 +77,6 @@ fn copy_if_changed(repo: &Repo, path: &Path, dir: &str, since: Option<SystemTime
 /// The directory of the copies of ignored files.
 pub(super) fn ignored_dir(repo: &Repo) -> PathBuf {
     repo.store.path().join(IGNORED)
-}
-
-/// The secrets in the copies of `.env` files. An earlier worker may have deleted the originals.
-pub(super) fn env_secrets(repo: &Repo) -> Vec<String> {
-    let copies = listed(repo, IGNORED).into_iter();
-    copies
-        .flat_map(|file| env_files::secrets_in(&file.copy))
-        .collect()
 }
 
 /// The copied files that have lost something since.

@@ -30,7 +30,7 @@ use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Checkout, Repo, env_files, refs::Refs, secret_scan::SecretScanner},
+    repo::{Checkout, EnvSecrets, Repo, env_files, refs::Refs, secret_scan::SecretScanner},
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -168,14 +168,13 @@ impl Session {
         }
     }
 
-    /// The secrets in the `.env` files that the user has not committed. The store's copies of those
-    /// files are read too, since an earlier worker may have deleted the originals.
-    pub fn env_secrets(&self) -> Result<Vec<String>> {
-        Ok([
-            env_files::env_secrets(&self.repo)?,
-            copies::env_secrets(&self.repo),
-        ]
-        .concat())
+    /// What learns the secrets in the checkout's `.env` files. It reads the store's copies of those
+    /// too, since an earlier worker may have deleted the originals.
+    pub fn env_secrets(&self) -> Result<EnvSecrets> {
+        let mut secrets = EnvSecrets::of_run(&self.repo)?;
+        let copies = copies::ignored_dir(&self.repo);
+        secrets.include(env_files::below(&copies, EnvSecrets::WHOLE));
+        Ok(secrets)
     }
 
     /// When the runs that this one goes on from had a worker running, if there are any. The times

@@ -18,7 +18,7 @@ use crate::{
     evidence,
     model::{Actor, AgentError, AgentFailure, Event, ProviderError, VerifierRun, VerifierVerdict},
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
-    repo::Care,
+    repo::{Care, EnvSecrets},
     secrets::{Redacted, Redactor},
     util::blocking,
     worker::{
@@ -75,6 +75,7 @@ pub(super) async fn run_worker(
     };
     Ok(match result {
         TurnResult::Replied(reply) => {
+            context.search_for_secrets(EnvSecrets::WHOLE).await?;
             let reply = context.redactor.clean(&reply).trimmed();
             // An agent that keeps no conversation is a plain command, whose reply is the end of all
             // that it printed.
@@ -323,6 +324,9 @@ async fn send_activity(
     context: &RunContext,
     events: &mpsc::Sender<Result<Event>>,
 ) {
+    if matches!(activity, Activity::Text(_) | Activity::ToolFinished { .. }) {
+        context.secret_watch.search_if_affordable();
+    }
     if let Some(event) = event_for(activity, by, allowance, context) {
         // This fails only if the run is over, and nobody wants the event.
         events.send(Ok(event)).await.ok();

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::secret_watch::SecretWatch;
 use crate::{
     evidence::{Inspector, Project, PullRequestContext},
     gateway::Ledger,
@@ -22,7 +23,7 @@ use crate::{
     network::Proxy,
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::{Care, Repo},
+    repo::{Care, EnvSecrets, Repo},
     sandbox::ChecksSandbox,
     secrets::Redactor,
     session::{Session, kept_probes},
@@ -121,6 +122,7 @@ pub struct RunContext {
     pub(super) rules: AgentInstructions,
     pub(super) inspector: Inspector,
     pub(super) redactor: Redactor,
+    pub(super) secret_watch: Arc<SecretWatch>,
     pub(super) delivery: Option<Arc<dyn Deliver>>,
 }
 
@@ -131,7 +133,7 @@ impl RunContext {
         let (settings, exec, mode) = (options.settings, options.exec, options.mode);
         let (session, mut variables) = (Arc::new(options.session), options.variables);
         let (repo, root) = (&session.repo, &session.repo.checkout.root);
-        let redactor = learn_secrets(&session, &mut variables)?;
+        let (redactor, secret_watch) = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
         let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
         let agents = RunAgents::start(&settings, &exec, &variables, &ledger, proxy)?;
@@ -197,6 +199,7 @@ impl RunContext {
             rules,
             inspector: Inspector::new(project),
             redactor,
+            secret_watch: Arc::new(secret_watch),
             delivery: options.delivery,
         })
     }
@@ -204,7 +207,21 @@ impl RunContext {
     /// Records all the files of the checkout as a git tree, which is also kept as a checkpoint.
     pub(super) async fn capture(&self, care: Care) -> Result<TreeState> {
         let session = self.session.clone();
-        Ok(blocking(move || session.keeper.capture(care)).await?.work)
+        let work = blocking(move || session.keeper.capture(care)).await?.work;
+        // This comes second, so that it knows each secret that the tree can hold.
+        self.search_for_secrets(EnvSecrets::QUICK).await?;
+        Ok(work)
+    }
+
+    /// Learns the secrets of `.env` files that are new or changed, among `max_entries` directory
+    /// entries.
+    pub(super) async fn search_for_secrets(&self, max_entries: usize) -> Result<()> {
+        let watch = self.secret_watch.clone();
+        blocking(move || {
+            watch.search(max_entries);
+            Ok(())
+        })
+        .await
     }
 
     /// Waits for the proxy to refuse a new host. It returns `None` at once if the network is open,
@@ -240,9 +257,10 @@ fn describe(verifier: &Worker, redactor: &Redactor) -> VerifierInfo {
 }
 
 /// Adds the secrets of the checkout's `.env` files to `variables`, and keeps them out of the log.
-fn learn_secrets(session: &Session, variables: &mut Variables) -> Result<Redactor> {
-    variables.add_secrets(session.env_secrets()?);
+fn learn_secrets(session: &Session, variables: &mut Variables) -> Result<(Redactor, SecretWatch)> {
+    let mut secrets = session.env_secrets()?;
+    variables.add_secrets(secrets.learn(EnvSecrets::WHOLE));
     let redactor = variables.redactor();
     logging::set_redactor(redactor.clone());
-    Ok(redactor)
+    Ok((redactor.clone(), SecretWatch::new(secrets, redactor)))
 }

@@ -14,6 +14,7 @@ mod live;
 mod patches;
 mod save;
 mod save_report;
+mod secret_watch;
 
 pub use self::{
     checking::Checker,

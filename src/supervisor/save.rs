@@ -25,7 +25,7 @@ use crate::{
     model::{Event, Outcome, TreeState},
     policy::SaveOrder,
     process::{interruptible, reaper},
-    repo::{Capture, Care, Omission, SMALL_FILE_BYTES, elsewhere::WorkElsewhere},
+    repo::{Capture, Care, EnvSecrets, Omission, SMALL_FILE_BYTES, elsewhere::WorkElsewhere},
     report::PATCH_FILE,
     util::blocking,
 };
@@ -185,7 +185,9 @@ impl Saver {
         }
         // If the checkout cannot be read, the last state that was seen is better than nothing. The
         // pass for the large files needs no such fallback, since the small ones are saved by then.
-        self.context.session.keeper.capture(care).or_else(|error| {
+        let captured = self.context.session.keeper.capture(care);
+        self.context.secret_watch.search(EnvSecrets::QUICK);
+        captured.or_else(|error| {
             anyhow::ensure!(care != Care::Exact, error);
             let problem = error.context("only an earlier state of the work is saved");
             self.report().add_problem(Err(problem));

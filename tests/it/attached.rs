@@ -22,9 +22,12 @@ fn rules(project: &Project) -> Vec<Option<Rule>> {
 #[test]
 fn a_promise_is_sent_back_and_the_review_is_on_record_without_its_secrets() {
     let project = promising();
-    project.sh("echo API_TOKEN=k3J9x0Qm7Zp2Lw8Vt5Rb >.env");
+    project.sh("mkdir api; echo API_TOKEN=k3J9x0Qm7Zp2Lw8Vt5Rb >api/.env");
     let agent = with_its_judge(&project);
-    agent.request(REQUEST).work("cat .env");
+    agent.request(REQUEST);
+    // The key is rotated, so one secret is new and the other is in no file any more.
+    project.sh("echo API_TOKEN=Vb62Jd90Qs4Hn7Gt45Yc >api/.env");
+    agent.work("grep -r API_TOKEN api");
     let answer = agent.stop(&format!("{PROMISE} With k3J9x0Qm7Zp2Lw8Vt5Rb."));
     assert_eq!(answer["systemMessage"], NOTICE);
     let instruction = message(&answer);
@@ -35,7 +38,10 @@ fn a_promise_is_sent_back_and_the_review_is_on_record_without_its_secrets() {
     let asked = project.note("judge");
     assert_eq!(asked.matches("- work_requested").count(), 1);
     assert_lacks(&asked, &["Take the step", "k3J9x0Qm"]);
-    assert_lacks(&project.sh("cat .git/foreman/runs/*/*"), &["k3J9x0Qm"]);
+    assert_lacks(
+        &project.sh("cat .git/foreman/runs/*/*"),
+        &["k3J9x0Qm", "Vb62Jd90"],
+    );
     assert_eq!(rules(&project), [Some(Rule::ReplyChecked)]);
     assert_has(&project.foreman(&["runs"]).stdout, &["ENDED", REQUEST]);
     let report = project.foreman(&["report"]).exits(0).stdout;

@@ -90,6 +90,13 @@ BRAND_COLOR=#1a2b3cff
 XSRF_TOKEN=X-CSRFToken
 AZURE_TENANT_ID=72f988bf-86f1-41af-91ab-2d7cd011db47
 JWT_SECRET=your-super-secret-jwt-token-with-at-least-32-characters-long
+LLM=Qwen/Qwen3-30B-A3B-Instruct-2507
+STORAGES=storages.backends.s3boto3.S3Boto3Storage
+PLATFORM=x86_64-unknown-linux-gnu
+CIPHERS=ECDHE-RSA-AES128-GCM-SHA256
+WORKSPACE=0b9d6f1e-3c52-4a7e-9f14-6d2e8a7c5b30
+PRICE_ID=price_1Nq7Xk29Lm40aB3d
+SIGNING_SECRET=dev-signing-secret-change-me-before-launch
 TIMEZONE=America/Los_Angeles";
 
 /// Text that looks random, and differs for each `seed`.
@@ -216,7 +223,10 @@ fn no_kind_of_secret_reaches_a_branch_a_post_the_judge_or_the_run_directory() {
     action
         .project
         .set("pass-env", &passed.join(","))
-        .set("setup", "cp $NOTES/env .env; cat $NOTES/vars >$GITHUB_ENV")
+        .set(
+            "setup",
+            "cp $NOTES/env .env; cat .env; cat $NOTES/vars >$GITHUB_ENV",
+        )
         .set("max-resumes", "0")
         .set("verify", "cat $NOTES/spill; false")
         .worker(&format!(
@@ -232,17 +242,26 @@ fn no_kind_of_secret_reaches_a_branch_a_post_the_judge_or_the_run_directory() {
 }
 
 #[test]
-fn a_value_from_an_ignored_env_file_is_a_secret_in_a_local_run() {
+fn a_value_from_an_ignored_nested_or_new_env_file_is_a_secret_in_a_local_run() {
     let mut project = Project::new();
     project.commit("echo '.env*' >.gitignore; mkdir api; touch api/main.py");
     project.sh("printf 'STAGE=development\\nMAPS=Zq7Xk29Lm40\\n' >api/.env.local");
+    project.sh("git init -q lib; echo lib >>.git/info/exclude; echo PAY=Pw81Rt53Hn7 >lib/.env");
+    std::fs::write(project.notes.join("vault"), "MAIL=Vb62Jd90Qs4\n").unwrap();
     project.set("max-resumes", "0").worker(&format!(
-        "{FIX}; cat api/.env.local | tee api/main.py; rm api/.env.local"
+        "{FIX}; cp $NOTES/vault .env; echo FIXTURE=Gt45Yc17Kx8 >api/test.env
+        cat api/.env.local lib/.env .env | tee api/main.py; rm api/.env.local"
     ));
     let run = project.run().escalates("resumes-spent");
-    assert_has(&run.file("work.patch"), &["+STAGE=development"]);
+    assert_has(
+        &run.file("work.patch"),
+        &["+STAGE=development", "+FIXTURE=Gt45Yc17Kx8"],
+    );
     let seen = run.file("work.patch") + &run.file("timeline.jsonl") + &project.note("judge");
-    assert_lacks(&(seen + &run.stderr), &["Zq7Xk29Lm40"]);
+    assert_lacks(
+        &(seen + &run.stderr),
+        &["Zq7Xk29Lm40", "Pw81Rt53Hn7", "Vb62Jd90Qs4"],
+    );
     assert_has(&project.sh("cat api/main.py"), &["Zq7Xk29Lm40"]);
     let resumed = project.resume(&["--answer", "Go on.", "--worker-command", "echo Done."]);
     assert_eq!(resumed.exits(3).result["findings"][0]["kind"], "secret");

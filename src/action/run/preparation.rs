@@ -83,6 +83,7 @@ impl Preparation<'_> {
         let root = &self.workspace.checkout.root;
         let setup = SetupRunner {
             redactor: &variables.redactor(),
+            root,
             cancel: self.cancel,
         };
         if let Some(script) = &settings.setup {

@@ -1,0 +1,134 @@
+//! Tells an environment file by its name, and reads the assignments in its text.
+//!
+//! There is no one format: dotenv libraries, Compose and the shells each have their own. A dotenv
+//! library would also expand each `$`, and skip a key that is commented out but still valid.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+use super::variable::{VariableSource, in_variable};
+
+/// The endings of environment files, and of files that are one bare secret, such as `master.key`.
+const ENDINGS: [&str; 7] = [
+    ".env",
+    ".flaskenv",
+    ".dev.vars",
+    ".key",
+    ".secret",
+    ".secrets",
+    ".token",
+];
+/// After `env.`, these make an environment file. Most other endings there make source code.
+const VARIANTS: &str =
+    "backup bak dev development example local old prod production sample sh staging template test";
+
+/// Captures the name and the value of the assignment that a text begins with, even in a comment.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?x) ^[\ \t\#]* (?: (?i:export|set|readonly|declare\ -x)[\ \t]+ | \$[Ee]nv: )?
+        (?: (?<name>[A-Za-z0-9_.-]+) [\ \t]*= | (?<key>[A-Za-z0-9_.-]+) :\  ) [\ \t]*
+        (?: "(?<double>(?:\\(?s:.)|[^"\\])*)" | '(?<single>[^']*)' | `(?<ticked>[^`]*)`
+          | (?<bare>.*) )"#,
+    )
+    .expect("the pattern is valid")
+});
+
+/// Whether the file's name is that of an environment file, in any letter case: `.env`,
+/// `.env.local`, `prod.env` or `.envrc`.
+pub fn is_env_file(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    let is_a_variant = name.rsplit_once('.').is_some_and(|(stem, variant)| {
+        (stem == "env" || stem.ends_with(".env") || stem == ".dev.vars")
+            && VARIANTS.split(' ').any(|it| it == variant)
+    });
+    name.starts_with(".env")
+        || ENDINGS.iter().any(|it| name.ends_with(it))
+        || is_a_variant
+        // Compose projects keep a file for each service there, under the service's name.
+        || path.iter().rev().take(3).any(|it| it == ".envs")
+}
+
+/// Whether the environment file's name says that it is there to be copied, as `.env.example` does.
+pub fn is_example(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    let words = ["example", "sample", "template"];
+    words.iter().any(|word| name.contains(word))
+}
+
+fn lower_case_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().to_ascii_lowercase()
+}
+
+/// The values that look secret in the text of an environment file.
+pub fn in_env_file(text: &str) -> Vec<String> {
+    // A bare key in base64 may end in `=`, which does not make it an assignment.
+    let is_one_value = !text.trim().trim_end_matches('=').contains(['=', ' ', '\n']);
+    if is_one_value {
+        return in_variable("KEY", text, VariableSource::Chosen);
+    }
+    let mut secrets = Vec::new();
+    // Each line is tried, even inside a value, so that a stray quote hides no later assignment.
+    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1);
+    for start in [0].into_iter().chain(line_starts) {
+        if let Some(found) = ASSIGNMENT.captures(&text[start..])
+            && let Some(name) = name_of(&found)
+        {
+            secrets.extend(in_variable(name, &value_of(&found), VariableSource::Chosen));
+        }
+    }
+    secrets
+}
+
+/// The variable's name, or `None` for a comment such as `# Note: see below`.
+fn name_of<'a>(found: &Captures<'a>) -> Option<&'a str> {
+    let is_a_comment = found[0].trim_start().starts_with('#');
+    let key = found.name("key").map(|it| it.as_str());
+    let key = key.filter(|key| !is_a_comment || key.contains('_'));
+    found.name("name").map(|it| it.as_str()).or(key)
+}
+
+fn value_of(found: &Captures) -> String {
+    if let Some(quoted) = found.name("double") {
+        let escapes = [("\\\n", ""), (r"\n", "\n"), (r#"\""#, "\""), (r"\$", "$")];
+        let unescape = |text: String, (old, new): (&str, &str)| text.replace(old, new);
+        return escapes.into_iter().fold(quoted.as_str().into(), unescape);
+    }
+    if let Some(quoted) = found.name("single").or(found.name("ticked")) {
+        return quoted.as_str().into();
+    }
+    let line = found["bare"].replace('\t', " ");
+    let value = line.split(" #").next().unwrap_or_default();
+    if value.starts_with("# ") {
+        return String::new();
+    }
+    // A word processor curls the quotes, and a shell script may end a line with `;`.
+    let is_no_part_of_it = |c: char| c.is_whitespace() || "\"'“”‘’;".contains(c);
+    value.trim_matches(is_no_part_of_it).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_way_to_write_a_value_is_read() {
+        for (text, secret) in [
+            ("Zq7Xk29Lm40=\n", "Zq7Xk29Lm40="),
+            ("db_password: Zq7Xk29Lm40\n", "Zq7Xk29Lm40"),
+            ("export\tA=Zq7$Xk29Lm40\t# live\nB=", "Zq7$Xk29Lm40"),
+            ("A = 'Zq7 #Xk29Lm40'", "Zq7 #Xk29Lm40"),
+            ("#A=\"Zq7\\\"Xk29Lm40\"", "Zq7\"Xk29Lm40"),
+            ("A=\"Zq7Xk29d\nZq7Xk29e\"\nPORT=3000", "Zq7Xk29d\nZq7Xk29e"),
+            ("A=`Zq7Xk29Lm40`", "Zq7Xk29Lm40"),
+            ("SET A=“Zq7Xk29Lm40”;", "Zq7Xk29Lm40"),
+            ("$env:A = \"Zq7Xk29Lm40\"", "Zq7Xk29Lm40"),
+            ("TITLE=\"My shop\nA=\"Zq7Xk29Lm40\"", "Zq7Xk29Lm40"),
+            ("# See: Zq7Xk29Lm41\nA=Zq7Xk29Lm40", "Zq7Xk29Lm40"),
+            ("B_PASSWORD= # ask Ann\nA=Zq7Xk29Lm40", "Zq7Xk29Lm40"),
+        ] {
+            assert_eq!(in_env_file(text), [secret], "{text}");
+        }
+    }
+}
